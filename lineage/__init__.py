@@ -1,0 +1,18 @@
+"""How a value in a warehouse was computed, and from which raw records."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that a command pays only for what it needs.
+_API = {
+    "LineageError": "lineage.model",
+    "build_graph": "lineage.graph",
+    "load_project": "lineage.readers",
+}
+__all__ = list(_API)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _API:
+        raise AttributeError(f"module 'lineage' has no attribute {name!r}")
+    return getattr(import_module(_API[name]), name)

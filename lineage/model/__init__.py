@@ -1,0 +1,54 @@
+"""The frozen values that readers produce and everything else consumes."""
+
+from lineage.model.datatype import DataType, array_of
+from lineage.model.diagnostics import (
+    Diagnostic,
+    Diagnostics,
+    LineageError,
+    Location,
+    did_you_mean,
+    fault,
+)
+from lineage.model.loading import Loading
+from lineage.model.project import Domain, Function, Parameter, Project
+from lineage.model.reads import Derivation, EdgeKind, Read, RowRule
+from lineage.model.table import (
+    UNKNOWN_COLUMNS,
+    Column,
+    ForeignKey,
+    Index,
+    Layer,
+    Table,
+    TableKind,
+    Validation,
+    table_name,
+)
+
+__all__ = [
+    "UNKNOWN_COLUMNS",
+    "Column",
+    "DataType",
+    "Derivation",
+    "Diagnostic",
+    "Diagnostics",
+    "Domain",
+    "EdgeKind",
+    "ForeignKey",
+    "Function",
+    "Index",
+    "Layer",
+    "LineageError",
+    "Loading",
+    "Location",
+    "Parameter",
+    "Project",
+    "Read",
+    "RowRule",
+    "Table",
+    "TableKind",
+    "Validation",
+    "array_of",
+    "did_you_mean",
+    "fault",
+    "table_name",
+]

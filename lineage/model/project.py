@@ -1,0 +1,70 @@
+"""A whole model, read and linked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from sqlglot import exp
+
+from lineage.model.datatype import DataType
+from lineage.model.diagnostics import Diagnostic, Location
+from lineage.model.table import Table
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Parameter:
+    name: str
+    """Empty when the body knows it only as `$n`."""
+    type: DataType | None
+    default: exp.Expr | None = None
+    variadic: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Function:
+    """A user-defined function, or one overload of it."""
+
+    name: str
+    """Spelt like a table's name."""
+    location: Location
+    parameters: tuple[Parameter, ...] = ()
+    returns: DataType | None = None
+    """A `record` with fields for RETURNS TABLE and OUT parameters."""
+    returns_set: bool = False
+    body: exp.Query | None = None
+    """None unless it is one SQL query; then the function depends on its arguments alone."""
+    language: str = "sql"
+    volatility: str = "volatile"
+    strict: bool = False
+    aggregate: bool = False
+    dialect: str = "postgres"
+    search_path: tuple[str, ...] = ()
+    definition: str = ""
+    """The statement that creates it, as written."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # Calls in a tree point at their function, and trees are copied often.
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class Domain:
+    """A named group of tables."""
+
+    name: str
+    tables: tuple[str, ...]
+    description: str = ""
+    reference: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    tables: Mapping[str, Table]
+    """By name. Each comes after the tables that it reads, refers to or journals."""
+    functions: tuple[Function, ...] = ()
+    types: Mapping[str, DataType] = field(default_factory=dict)
+    """Composite types, enums and domains, each as the type that it stands for."""
+    domains: tuple[Domain, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """The model's files, under the names that locations use."""

@@ -1,0 +1,60 @@
+"""What a column or a row set reads: the raw material of the graph."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlglot import exp
+
+
+class EdgeKind(StrEnum):
+    """OpenLineage's kinds. With the first three the value flows; the others steer it."""
+
+    IDENTITY = "identity"
+    TRANSFORMATION = "transformation"
+    AGGREGATION = "aggregation"
+    CONDITIONAL = "conditional"
+    WINDOW = "window"
+    SORT = "sort"
+    FILTER = "filter"
+    JOIN = "join"
+    GROUP_BY = "group_by"
+
+    @property
+    def flows(self) -> bool:
+        return self in _FLOWING
+
+
+_FLOWING = frozenset({EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION, EdgeKind.AGGREGATION})
+
+
+class Read(NamedTuple):
+    """One input, one hop away."""
+
+    table: str
+    column: str | None
+    """None when the table is read as a whole, as in COUNT(*)."""
+    kind: EdgeKind
+    uncertain: bool = False
+    """The name could also belong to another table, whose columns are not known."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Derivation:
+    """How a column is computed. A column of a UNION has one for each branch."""
+
+    expression: exp.Expr
+    reads: tuple[Read, ...]
+    steps: tuple[tuple[str, exp.Expr], ...] = ()
+    """The computed columns of CTEs and subqueries that the expression uses, nearest first."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RowRule:
+    """A clause that decides which rows a query returns."""
+
+    keyword: str
+    """As in SQL: WHERE, LEFT JOIN, GROUP BY, HAVING, DISTINCT, UNION, LIMIT and so on."""
+    expressions: tuple[exp.Expr, ...]
+    """The clause's condition or keys; none where it compares whole rows."""
+    reads: tuple[Read, ...]

@@ -1,0 +1,169 @@
+"""Tables and columns. A table is loaded from files or defined by one query."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Literal
+
+from sqlglot import exp
+
+from lineage.model.datatype import DataType
+from lineage.model.diagnostics import Location
+from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
+from lineage.model.reads import Derivation, Read, RowRule
+
+UNKNOWN_COLUMNS = "*"
+"""The name of the column that stands for the unlisted columns of an external table."""
+
+
+class Layer(StrEnum):
+    BRONZE = "bronze"
+    SILVER = "silver"
+    GOLD = "gold"
+
+
+class TableKind(StrEnum):
+    TABLE = "table"
+    VIEW = "view"
+    MATERIALIZED_VIEW = "materialized view"
+    EPHEMERAL = "ephemeral"
+    EXTERNAL = "external"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    location: Location
+    declared_type: DataType | None = None
+    description: str = ""
+    reference: str = ""
+    facts: tuple[tuple[str, str], ...] = ()
+    """Further labelled statements for the column's page."""
+    tags: tuple[str, ...] = ()
+    owner: str = ""
+    not_null: bool = False
+    default: exp.Expr | None = None
+    generated: exp.Expr | None = None
+    """An expression over other columns of the same table."""
+    source: FileSource | None = None
+    """In a loaded table; linking gives a plain column the file's column of its own name."""
+    decided_by: tuple[str, ...] = ()
+    """For a column that validation fills: the columns of this table that steer it."""
+    hidden: bool = False
+    """Left out of stars, NATURAL joins and whole-row references."""
+
+    # Filled by linking.
+    stored_type: DataType | None = None
+    """What the engine holds. A view's column has its expression's type, whatever is declared."""
+    derivations: tuple[Derivation, ...] = ()
+    functions: tuple[str, ...] = ()
+    """The user-defined and unknown functions that it calls."""
+
+    @property
+    def type(self) -> DataType | None:
+        return self.declared_type or self.stored_type
+
+    @cached_property
+    def reads(self) -> tuple[Read, ...]:
+        return tuple(dict.fromkeys(read for way in self.derivations for read in way.reads))
+
+
+@dataclass(frozen=True, slots=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    table: str
+    referenced: tuple[str, ...] = ()
+    """Linking fills in the other table's primary key when this is empty."""
+    is_parent: bool = False
+    """The other table is this one's parent, not only a table that it refers to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Index:
+    name: str
+    columns: tuple[str, ...]
+    using: str = ""
+    include: tuple[str, ...] = ()
+    unique: bool = False
+    before_loading: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    """What happens to a row that fails a key check."""
+
+    action: Literal["stop", "ignore", "journal"] = "stop"
+    journal: str | None = None
+    duplicate_flag: str | None = None
+    """The column that is set to DUPLICATE on a kept row that had duplicates."""
+
+
+def table_name(schema: str | None, relation: str) -> str:
+    """The one name of a table: `public` is left out, and a part that holds a dot is quoted."""
+    parts = (relation,) if schema in (None, "", "public") else (schema, relation)
+    return ".".join(f'"{part}"' if "." in part else part for part in parts if part)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    schema: str | None
+    relation: str
+    location: Location
+    kind: TableKind = TableKind.TABLE
+    columns: tuple[Column, ...] = ()
+    """A reader lists those that the model describes. After linking, all of them, in order."""
+    query: exp.Query | None = None
+    dialect: str = "postgres"
+    search_path: tuple[str, ...] = ()
+    """Schemas tried, before the default one, for the query's unqualified table names."""
+    output_names: tuple[str, ...] = ()
+    """Names for the query's first outputs, as in CREATE VIEW v (a, b)."""
+    fixed_columns: bool = False
+    """`columns` sets the order and the stored types, as when a query fills a declared table."""
+    loading: Loading | None = None
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    validation: Validation = Validation()
+    journal_of: str | None = None
+    """The table whose failed rows this one keeps. The runtime fills it; its query is lineage."""
+    indexes: tuple[Index, ...] = ()
+    layer: Layer | None = None
+    """As declared; the graph infers the rest."""
+    description: str = ""
+    grain: str = ""
+    reference: str = ""
+    facts: tuple[tuple[str, str], ...] = ()
+    tags: tuple[str, ...] = ()
+    owner: str = ""
+
+    # Filled by linking.
+    outputs: tuple[str, ...] = ()
+    """The columns that the query computes, in its order."""
+    row_rules: tuple[RowRule, ...] = ()
+
+    @cached_property
+    def name(self) -> str:
+        return table_name(self.schema, self.relation)
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def row_reads(self) -> tuple[Read, ...]:
+        return tuple(dict.fromkeys(read for rule in self.row_rules for read in rule.reads))
+
+    @property
+    def parent(self) -> ForeignKey | None:
+        return next((key for key in self.foreign_keys if key.is_parent), None)
+
+    @property
+    def file_column(self) -> Column | None:
+        """FILE, in a loaded table."""
+        return next((c for c in self.columns if isinstance(c.source, FileName)), None)
+
+    @property
+    def record_column(self) -> Column | None:
+        """RECORD, in a loaded table."""
+        return next((c for c in self.columns if isinstance(c.source, RecordNumber)), None)

@@ -1,0 +1,42 @@
+"""What a reader is given, and what it hands to linking."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lineage.model import DataType, Domain, Function, Location, Table
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    name: str
+    """As locations show it."""
+    text: str
+    path: Path | None = None
+    """None for a text that is not on disk."""
+
+    @property
+    def data_folder(self) -> Path | None:
+        return self.path and self.path.parent / "data"
+
+
+@dataclass(frozen=True, slots=True)
+class Deferred:
+    """A table that can be lowered only when the columns of other tables are known."""
+
+    name: str
+    location: Location
+    needs: Callable[[Collection[str]], Iterable[str]]
+    """Given the names of all tables, says which must be linked first."""
+    lower: Callable[[Mapping[str, Table]], Table]
+    """Given the tables linked so far. May raise LineageError, as `needs` may."""
+
+
+@dataclass(slots=True)
+class Definitions:
+    tables: list[Table | Deferred] = field(default_factory=list)
+    functions: list[Function] = field(default_factory=list)
+    types: dict[str, DataType] = field(default_factory=dict)
+    domains: list[Domain] = field(default_factory=list)
+    broken: set[str] = field(default_factory=set)
+    """Tables whose definition was reported as faulty, so that their readers get no echo of it."""

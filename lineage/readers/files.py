@@ -1,0 +1,60 @@
+"""Finding and decoding the files of a model."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from bs4 import UnicodeDammit
+
+from lineage.model import Diagnostics, Location
+from lineage.readers.definitions import SourceFile
+
+SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")
+
+
+def decode(content: bytes) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, with plain line ends."""
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFile]:
+    """Each file once, however often the paths name it."""
+    found = {file.resolve(): file for path in paths for file in _files_at(path, diagnostics)}
+    files = []
+    for path in found.values():
+        try:
+            files.append(SourceFile(_shown_name(path), decode(path.read_bytes()), path))
+        except OSError as error:
+            diagnostics.error(
+                f"cannot read this model: {error.strerror}",
+                Location(str(path)),
+                "name a model file or a folder of them with -m",
+            )
+    return files
+
+
+def _files_at(path: Path, diagnostics: Diagnostics) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    files = [
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in SUFFIXES
+        and file.is_file()
+        and file.stem != "mkdocs"
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    ]
+    if not files:
+        diagnostics.error(
+            "this folder holds no model",
+            Location(str(path)),
+            f"add a file that ends in {', '.join(SUFFIXES)}, or name another folder with -m",
+        )
+    yield from files
+
+
+def _shown_name(path: Path) -> str:
+    """Relative to the working folder where it can be, so that pages show no local path."""
+    here = Path.cwd()
+    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()

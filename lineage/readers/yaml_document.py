@@ -1,0 +1,113 @@
+"""YAML values that know their line."""
+
+from dataclasses import dataclass
+
+import yaml
+
+from lineage.model import Diagnostics, LineageError, Location, fault
+from lineage.readers.definitions import SourceFile
+
+_TAG = "tag:yaml.org,2002:"
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """A node of a document. Asking for the wrong shape raises LineageError."""
+
+    node: yaml.Node
+    file: SourceFile
+
+    @property
+    def location(self) -> Location:
+        return Location(self.file.name, self.node.start_mark.line + 1)
+
+    @property
+    def text_location(self) -> Location:
+        """Where a scalar's text starts: for a block, on the line after its `|` or `>`."""
+        is_block = getattr(self.node, "style", None) in ("|", ">")
+        return Location(self.file.name, self.node.start_mark.line + 1 + is_block)
+
+    @property
+    def tag(self) -> str:
+        """What YAML takes it for: map, seq, str, int, float, bool, null or timestamp."""
+        return str(self.node.tag).removeprefix(_TAG)
+
+    def text(self) -> str:
+        """A scalar as it was typed, so that `01` and `no` stay what they are. Null is empty."""
+        if not isinstance(self.node, yaml.ScalarNode):
+            raise self._wrong_shape("a single value")
+        return "" if self.tag == "null" else str(self.node.value)
+
+    def flag(self) -> bool:
+        value = yaml.SafeLoader.bool_values.get(self.text().lower())
+        if value is None:
+            raise self._wrong_shape("true or false")
+        return bool(value)
+
+    def items(self) -> list["Value"]:
+        """A list's items. Null is an empty list."""
+        if isinstance(self.node, yaml.SequenceNode):
+            return [Value(item, self.file) for item in self.node.value]
+        if self.tag == "null":
+            return []
+        raise self._wrong_shape("a list")
+
+    def pairs(self) -> list[tuple["Value", "Value"]]:
+        """A mapping's keys and values, with `<<` merged in. Null is an empty mapping."""
+        if isinstance(self.node, yaml.MappingNode):
+            return [(Value(k, self.file), Value(v, self.file)) for k, v in self.node.value]
+        if self.tag == "null":
+            return []
+        raise self._wrong_shape("keys with values")
+
+    def mapping(self) -> dict[str, "Value"]:
+        return {key.text(): value for key, value in self.pairs()}
+
+    def _wrong_shape(self, wanted: str) -> LineageError:
+        found = {"map": "keys with values", "seq": "a list"}.get(self.tag, f'"{self.node.value}"')
+        return fault(f"expected {wanted}, found {found}", self.location, f"write {wanted} here")
+
+
+def read_documents(file: SourceFile, diagnostics: Diagnostics) -> list[Value]:
+    """The documents of a file. Reports repeated keys; raises LineageError for bad YAML."""
+    try:
+        roots = list(yaml.compose_all(file.text, yaml.CSafeLoader))
+        for root in roots:
+            _settle_keys(root, file, diagnostics)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise fault(
+            f"this is not valid YAML: {getattr(error, 'problem', None) or error}",
+            Location(file.name, mark.line + 1 if mark else 0),
+            "check the indentation, and quote a value that holds a colon, a # or brackets",
+        ) from None
+    return [value for root in roots if (value := Value(root, file)).tag != "null"]
+
+
+def _settle_keys(root: yaml.Node, file: SourceFile, diagnostics: Diagnostics) -> None:
+    """Report the repeated keys of each mapping, then merge its `<<` entries."""
+    seen: set[int] = set()
+    merging = []
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, yaml.ScalarNode) or id(node) in seen:
+            continue
+        seen.add(id(node))
+        if isinstance(node, yaml.SequenceNode):
+            stack.extend(node.value)
+            continue
+        first: dict[str, yaml.Node] = {}
+        for key, value in node.value:
+            stack.append(value)
+            if key.tag == f"{_TAG}merge":
+                merging.append(node)
+            elif isinstance(key.value, str) and first.setdefault(key.value, key) is not key:
+                diagnostics.error(
+                    f'the key "{key.value}" is repeated',
+                    Value(key, file).location,
+                    f"remove it, or merge it with line {first[key.value].start_mark.line + 1}",
+                )
+    for node in merging:
+        yaml.constructor.SafeConstructor().flatten_mapping(node)
+        node.value = list({str(key.value): (key, value) for key, value in node.value}.values())

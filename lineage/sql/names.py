@@ -1,0 +1,63 @@
+"""The names of tables and functions in a tree."""
+
+from collections.abc import Container, Iterable, Iterator
+
+from sqlglot import exp
+
+from lineage.model import table_name
+
+CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
+"""In the others, even quoted names match in any letter case."""
+
+
+def name_of(table: exp.Table) -> str:
+    """The model's name for a table reference. A database, if it is kept, joins the schema."""
+    return table_name(".".join(filter(None, (table.catalog, table.db))), table.name)
+
+
+def table_node(schema: str | None, relation: str) -> exp.Table:
+    return exp.Table(
+        this=exp.to_identifier(relation, quoted=True),
+        db=exp.to_identifier(schema, quoted=True) if schema else None,
+    )
+
+
+def table_references(tree: exp.Expr, dialect: str = "postgres") -> Iterator[exp.Table]:
+    """Yield each node that names a stored table, and not a CTE or a function."""
+    key = str if dialect in CASE_SENSITIVE_DIALECTS else str.lower
+    stack: list[tuple[exp.Expr, frozenset[str]]] = [(tree, frozenset())]
+    while stack:
+        node, ctes = stack.pop()
+        with_ = node.args.get("with_")
+        if with_:
+            if with_.recursive:
+                ctes |= {key(cte.alias) for cte in with_.expressions}
+            for cte in with_.expressions:
+                stack.append((cte, ctes))
+                ctes |= {key(cte.alias)}
+        is_named = isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)
+        if is_named and isinstance(node, exp.Table) and (node.db or key(node.name) not in ctes):
+            yield node
+        stack.extend(
+            (child, ctes)
+            for child in node.iter_expressions(reverse=True)
+            if child is not with_ and not isinstance(child, (exp.Column, exp.Lock))
+        )
+
+
+def find_on_path(name: str, search_path: Iterable[str], known: Container[str]) -> str | None:
+    """The first schema of the path that has a table or function of this unqualified name."""
+    return next((schema for schema in search_path if table_name(schema, name) in known), None)
+
+
+def call_name(node: exp.Expr) -> str | None:
+    """The name, with its schema, of a call that was kept as written; None for any other node."""
+    if not isinstance(node, exp.Anonymous):
+        return None
+    name = node.this.name if isinstance(node.this, exp.Identifier) else node.this.lower()
+    parent, schema = node.parent, ""
+    if isinstance(parent, exp.Dot) and node.arg_key == "expression":
+        schema = parent.this.name
+    elif isinstance(parent, exp.Table) and node.arg_key == "this":
+        schema = parent.db
+    return table_name(None if schema == "pg_catalog" else schema, name)

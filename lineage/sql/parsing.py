@@ -1,0 +1,141 @@
+"""Text to sqlglot trees whose names are folded and whose lines are those of the model file."""
+
+import logging
+import re
+from typing import NamedTuple
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokens import Token
+
+from lineage.model import DataType, LineageError, Location, fault
+from lineage.sql.tokens import KEEP_AS_WRITTEN, OPEN_SLICE, repair
+from lineage.sql.types import from_sqlglot
+
+# What sqlglot cannot read, we report ourselves, with its place.
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_SESSION_NAMES = {"user": exp.CurrentUser, "current_role": exp.CurrentUser}
+
+
+def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
+    """The tokens of a text that starts at `at`. Raises LineageError."""
+    try:
+        tokens = Dialect.get_or_raise(dialect).tokenize(text)
+    except TokenError as error:
+        line = max(at.line, 1) + text.count("\n", 0, getattr(error, "start", 0) or 0)
+        raise fault(
+            "this SQL has a quote or a comment that is never closed",
+            Location(at.file, line),
+            "close it",
+        ) from None
+    if at.line > 1:
+        for token in tokens:
+            token.line += at.line - 1
+    return tokens
+
+
+def parse_tokens(
+    tokens: list[Token], text: str, at: Location, dialect: str = "postgres", *, fold: bool = False
+) -> exp.Expr:
+    """Parse one statement or expression, whose tokens come from `text`. Raises LineageError.
+
+    Unquoted names are put in lower case; with `fold`, quoted ones too.
+    """
+    try:
+        parser = Dialect.get_or_raise(dialect).parser()
+        trees = parser.parse(repair(tokens) if dialect == "postgres" else tokens, text)
+    except ParseError as error:
+        raise _syntax_error(error, at) from None
+    except RecursionError:
+        raise fault("this SQL is nested too deeply", at, "split it into CTEs or views") from None
+    found = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
+    if len(found) != 1:
+        raise fault("expected one piece of SQL here", at, "write one, without semicolons")
+    return _normalize(found[0], dialect, fold)
+
+
+def parse_expression(
+    text: str, at: Location, dialect: str = "postgres", *, fold: bool = False
+) -> exp.Expr:
+    """Parse what could stand in a select list, without an alias.
+
+    >>> parse_expression("#(hll_add_agg(Bene))", Location("model.yaml", 3)).sql()
+    'HLL_CARDINALITY(HLL_ADD_AGG(bene))'
+    """
+    # A bare expression such as `comment` or `end_date` could be taken for a statement.
+    select = parse_query(f"SELECT {text}", at, dialect, fold=fold)
+    clauses = [key for key, value in select.args.items() if value and key != "expressions"]
+    if clauses or len(select.selects) != 1 or isinstance(select.selects[0], exp.Alias):
+        raise fault(
+            f"this is not one SQL expression: {' '.join(text.split())[:80]}",
+            at,
+            "check its operators and commas, and put a subquery in parentheses",
+        )
+    return select.selects[0].pop()
+
+
+def parse_query(
+    text: str, at: Location, dialect: str = "postgres", *, fold: bool = False
+) -> exp.Query:
+    tree = parse_tokens(tokenize(text, at, dialect), text, at, dialect, fold=fold)
+    if not isinstance(tree, exp.Query):
+        raise fault("this SQL is not a query", at, "write a SELECT")
+    return tree
+
+
+class ColumnType(NamedTuple):
+    type: DataType
+    default: exp.Expr | None
+    not_null: bool
+
+
+def parse_column_type(text: str, at: Location, dialect: str = "postgres") -> ColumnType:
+    """Parse a type with what may follow it, such as `VARCHAR(12) DEFAULT 'PASS'`."""
+    statement = f"CREATE TABLE t (c {text})"
+    try:
+        tree = parse_tokens(tokenize(statement, at, dialect), statement, at, dialect)
+        definitions = tree.this.expressions if isinstance(tree, exp.Create) else []
+    except LineageError:
+        definitions = []
+    if len(definitions) != 1 or not definitions[0].args.get("kind"):
+        raise fault(f'"{text}" is not a type', at, "write one such as INT, VARCHAR(12) or DATE")
+    column = definitions[0]
+    default = column.find(exp.DefaultColumnConstraint)
+    not_null = column.find(exp.NotNullColumnConstraint)
+    return ColumnType(
+        from_sqlglot(column.args["kind"]),
+        default and default.this.pop(),
+        bool(not_null and not not_null.args.get("allow_null")),
+    )
+
+
+def _syntax_error(error: ParseError, at: Location) -> LineageError:
+    detail = error.errors[0] if error.errors else {}
+    near = f' near "{detail["highlight"]}"' if detail.get("highlight") else ""
+    expected = re.fullmatch(
+        r"Expect(?:ing|ed) ([^<]+?)( but got .*)?", detail.get("description", "")
+    )
+    return fault(
+        f"this SQL does not parse{near}",
+        Location(at.file, detail.get("line") or at.line),
+        f"expected {expected[1]}" if expected else "correct the syntax there",
+    )
+
+
+def _normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
+    for node in list(tree.dfs()):
+        if isinstance(node, exp.Identifier):
+            name = node.this
+            # Snowflake folds to upper case, so there "ID" and id are one name.
+            if fold or not node.quoted or (dialect == "snowflake" and name == name.upper()):
+                node.set("this", name.lower())
+        elif isinstance(node, exp.Column) and dialect == "postgres" and not node.table:
+            session_value = _SESSION_NAMES.get(node.name.lower())
+            if session_value and not node.this.args.get("quoted"):
+                node.replace(session_value())
+        if node.comments:
+            if OPEN_SLICE in node.comments:
+                node.pop()
+            node.comments = [c for c in node.comments if c != KEEP_AS_WRITTEN] or None
+    return tree

@@ -1,0 +1,50 @@
+"""Between sqlglot's types and the model's."""
+
+from sqlglot import exp
+
+from lineage.model import DataType, array_of
+
+_NAMES = {
+    exp.DType.BIGSERIAL: "bigint",
+    exp.DType.BPCHAR: "char",
+    exp.DType.DATETIME: "timestamp",
+    exp.DType.DECIMAL: "numeric",
+    exp.DType.DOUBLE: "double precision",
+    exp.DType.FLOAT: "real",
+    exp.DType.INT: "integer",
+    exp.DType.SERIAL: "integer",
+    exp.DType.SMALLSERIAL: "smallint",
+    exp.DType.TIMESTAMPNTZ: "timestamp",
+    exp.DType.VARBINARY: "bytea",
+}
+
+
+def from_sqlglot(node: exp.DataType) -> DataType:
+    """The model's type for a parsed one."""
+    if node.this == exp.DType.ARRAY:
+        return array_of(from_sqlglot(node.expressions[0]) if node.expressions else None)
+    if node.this == exp.DType.STRUCT:
+        members = [(field.name, field.args.get("kind")) for field in node.expressions]
+        return DataType("record", fields=tuple((n, k and from_sqlglot(k)) for n, k in members))
+    if node.this == exp.DType.USERDEFINED:
+        kind = node.args["kind"]
+        name = kind if isinstance(kind, str) else ".".join(_names(kind))
+        return DataType(name.removeprefix("public.").removeprefix("pg_catalog."))
+    if isinstance(node.this, exp.Interval):
+        return DataType("interval")
+    if not isinstance(node.this, exp.DType):
+        return DataType(str(node.this).lower())
+    sizes = tuple(int(size.name) for size in node.expressions if size.name.isdigit())
+    return DataType(_NAMES.get(node.this) or node.this.value.lower(), sizes)
+
+
+def _names(kind: exp.Expr) -> list[str]:
+    return [part.name for part in (kind.parts if isinstance(kind, exp.Dot) else [kind])]
+
+
+def to_sqlglot(datatype: DataType) -> exp.DataType:
+    """A new sqlglot node for a type, as PostgreSQL means it."""
+    if datatype.name == "array":
+        element = to_sqlglot(datatype.element or DataType("text"))
+        return exp.DataType(this=exp.DType.ARRAY, expressions=[element], nested=True)
+    return exp.DataType.build(str(datatype), dialect="postgres", udt=True)

@@ -1,0 +1,51 @@
+"""Fixtures for every test: the command line, and a throwaway PostgreSQL."""
+
+import uuid
+
+import pytest
+from click.testing import CliRunner
+
+from lineage.cli import main
+from tests.support import postgres_server
+
+
+@pytest.fixture
+def cli():
+    """Run `lineage` in this process. The result has `exit_code`, `stdout` and `stderr`."""
+    return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def postgres_port():
+    with postgres_server() as port:
+        yield port
+
+
+@pytest.fixture(scope="session")
+def new_postgres(postgres_port):
+    """A function that creates an empty database and returns its URL."""
+    import psycopg
+
+    server = f"postgresql://postgres@127.0.0.1:{postgres_port}"
+
+    def create():
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
+            admin.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    return create
+
+
+@pytest.fixture
+def postgres(new_postgres):
+    """The URL of an empty database."""
+    return new_postgres()
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def db(request, tmp_path):
+    """A value for `--db`, once for each engine."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres")
+    return str(tmp_path / "warehouse.duckdb")

@@ -1,0 +1,62 @@
+"""What tests and benchmarks need from the machine."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+MODELS = ROOT / "models"
+
+
+def unavailable(reason):
+    """Skip a test whose server or browser is missing. In CI, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def shared(path):
+    """A path in the acceptance material beside the checkout, which is not part of the project."""
+    found = ROOT.parent / "shared" / path
+    if not found.exists():
+        pytest.skip(f"../shared/{path} is not there")
+    return found
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def postgres_program(name):
+    found = [*Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), shutil.which(name)]
+    if not found[0]:
+        unavailable("PostgreSQL is not installed (Debian: postgresql and postgresql-15-hll)")
+    return found[0]
+
+
+@contextmanager
+def postgres_server():
+    """Run an empty PostgreSQL on loopback, and yield its port."""
+    initdb, pg_ctl = postgres_program("initdb"), postgres_program("pg_ctl")
+    user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="lineage-postgres-") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(*command):
+            subprocess.run(command, user=user, cwd=folder, check=True, capture_output=True)
+
+        settings = f"-p {port} -k {folder} -c listen_addresses=127.0.0.1 -c fsync=off -c jit=off"
+        run(initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N")
+        run(pg_ctl, "start", "-D", "data", "-w", "-l", "log", "-o", settings)
+        try:
+            yield port
+        finally:
+            run(pg_ctl, "stop", "-D", "data", "-m", "immediate")
