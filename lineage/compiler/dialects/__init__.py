@@ -1,0 +1,27 @@
+"""Typed trees to one engine's SQL. A model's SQL means what PostgreSQL means, on every engine.
+
+A new engine is one folder with a `Dialect`, and one entry in `DIALECTS`.
+"""
+
+from collections.abc import Mapping
+
+from lineage.compiler.dialects.base import Dialect, Support
+from lineage.compiler.dialects.duckdb import DuckDB
+from lineage.compiler.dialects.marks import assignment, native
+from lineage.compiler.dialects.postgres import Postgres
+from lineage.model import Project, did_you_mean, fault
+
+__all__ = ["DIALECTS", "Dialect", "Support", "assignment", "get_dialect", "native"]
+
+DIALECTS: Mapping[str, type[Dialect]] = {"duckdb": DuckDB, "postgres": Postgres}
+
+
+def get_dialect(name: str, project: Project, *, standalone: bool = False) -> Dialect:
+    """A new writer of the project's SQL for one engine. Raises LineageError.
+
+    With `standalone`, its SQL calls none of our helpers, so it suits a read-only database.
+    """
+    if name not in DIALECTS:
+        known = f"use one of {', '.join(DIALECTS)}"
+        raise fault(f'there is no dialect "{name}"', None, did_you_mean(name, DIALECTS, known))
+    return DIALECTS[name](project, standalone=standalone)
