@@ -1,12 +1,17 @@
 """The graph of a project's columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING, NamedTuple
 
-import networkx as nx
+from sqlglot import exp
 
-from lineage.model import EdgeKind, Project, Table
+from lineage.model import Column, EdgeKind, Project, Table
+from lineage.sql.names import name_of, table_references
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 class Node(NamedTuple):
@@ -24,6 +29,12 @@ class Edge(NamedTuple):
     kind: EdgeKind
     uncertain: bool = False
 
+    @property
+    def links_rows(self) -> bool:
+        """One table takes its rows from another. Walks add these links; the graph has none."""
+        between_rows = self.source.column is None and self.target.column is None
+        return between_rows and self.kind is EdgeKind.IDENTITY
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
@@ -31,6 +42,8 @@ class Graph:
     columns: "nx.DiGraph[Node]"
     """Each arc holds its `edges`: one for each part that the source plays."""
     tables: "nx.DiGraph[str]"
+    row_sources: Mapping[str, tuple[str, ...]]
+    """For each table, those that it takes its rows from: the ones in its FROM clauses."""
 
     def inputs(self, node: Node) -> list[Edge]:
         return [edge for arc in self.columns.pred[node].values() for edge in arc["edges"]]
@@ -38,19 +51,50 @@ class Graph:
     def outputs(self, node: Node) -> list[Edge]:
         return [edge for arc in self.columns.succ[node].values() for edge in arc["edges"]]
 
+    def edges(self) -> Iterator[Edge]:
+        """Every edge, by the name of its target table and then in that table's order."""
+        for name in sorted(self.project.tables):
+            yield from _edges_into(self.project.tables[name])
+
 
 def build_graph(project: Project) -> Graph:
-    graph = Graph(project, nx.DiGraph(), nx.DiGraph())
+    """The graph of a loaded project."""
+    # Importing networkx takes longer than importing sqlglot, and finding a name needs none of it.
+    import networkx as nx
+
+    row_sources = {name: _row_sources(table, project) for name, table in project.tables.items()}
+    graph = Graph(project, nx.DiGraph(), nx.DiGraph(), row_sources)
     for table in project.tables.values():
         graph.tables.add_node(table.name)
         graph.columns.add_nodes_from(Node(table.name, name) for name in (None, *table.by_name))
     for table in project.tables.values():
+        arcs: dict[tuple[Node, Node], list[Edge]] = {}
         for edge in _edges_into(table):
-            graph.columns.add_edge(edge.source, edge.target)
-            graph.columns[edge.source][edge.target].setdefault("edges", []).append(edge)
-            if edge.source.table != table.name:
-                graph.tables.add_edge(edge.source.table, table.name)
+            arcs.setdefault((edge.source, edge.target), []).append(edge)
+        graph.columns.add_edges_from((*arc, {"edges": edges}) for arc, edges in arcs.items())
+        sources = dict.fromkeys((*row_sources[table.name], *(source.table for source, _ in arcs)))
+        graph.tables.add_edges_from((name, table.name) for name in sources if name != table.name)
     return graph
+
+
+def columns_in_order(project: Project) -> Iterator[tuple[Node, Column]]:
+    """Every column, after the columns that it reads."""
+    for table in project.tables.values():
+        for column in _generated_last(table):
+            yield Node(table.name, column.name), column
+
+
+def _generated_last(table: Table) -> list[Column]:
+    own_inputs = {
+        column.name: [r.column for r in column.reads if r.table == table.name and r.column]
+        for column in table.columns
+    }
+    if not any(own_inputs.values()):
+        return list(table.columns)
+    try:
+        return [table.by_name[name] for name in TopologicalSorter(own_inputs).static_order()]
+    except CycleError:  # a column that validation fills may be steered by one computed from it
+        return list(table.columns)
 
 
 def _edges_into(table: Table) -> Iterator[Edge]:
@@ -58,3 +102,25 @@ def _edges_into(table: Table) -> Iterator[Edge]:
         target = Node(table.name, name)
         for read in reads:
             yield Edge(Node(read.table, read.column), target, read.kind, read.uncertain)
+
+
+def _row_sources(table: Table, project: Project) -> tuple[str, ...]:
+    if table.query is None:
+        return ()
+    references = table_references(table.query, table.dialect)
+    names = (name_of(node) for node in references if _supplies_rows(node))
+    return tuple(dict.fromkeys(n for n in names if n in project.tables and n != table.name))
+
+
+def _supplies_rows(node: exp.Expr) -> bool:
+    """False for a table in a subquery of an expression, which has edges of its own."""
+    while node.parent:
+        if isinstance(node.parent, exp.Select) and node.arg_key not in _FROM_CLAUSES:
+            return False
+        if isinstance(node.parent, exp.Join) and node.arg_key == "on":
+            return False
+        node = node.parent
+    return True
+
+
+_FROM_CLAUSES = frozenset({"from_", "joins", "laterals", "with_"})

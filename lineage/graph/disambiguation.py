@@ -1,0 +1,137 @@
+"""Columns that together settle a disagreement between records.
+
+A primary value is picked by a fixed rule, as in `MIN(dob)`. A secondary one is filled only when
+the records disagree, and a flag says whether they did. Each is known by its expression.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from sqlglot import exp
+
+from lineage.graph.core import Graph, Node, columns_in_order
+from lineage.graph.formulas import computation, is_plain_copy, unwrapped
+from lineage.model import Column, EdgeKind
+
+Role = Literal["primary", "secondary", "flag"]
+_ROLES: tuple[Role, ...] = ("primary", "secondary", "flag")
+_VERDICTS = frozenset({"AMBIGUOUS", "CONSISTENT", "INCONSISTENT"})
+_PICKS = frozenset(
+    {"min", "max", "mode", "any_value", "first", "last", "arg_min", "arg_max", "min_by", "max_by"}
+    | {"array_agg", "string_agg", "group_concat"}
+)
+
+
+class Partners(NamedTuple):
+    role: Role
+    primary: Node | None
+    secondary: Node | None
+    flag: Node | None
+
+
+class _Question(NamedTuple):
+    """The table that groups the records, and the columns on which they may disagree."""
+
+    table: str
+    sources: frozenset[Node]
+
+
+class _Part(NamedTuple):
+    question: _Question
+    role: Role
+
+
+def partners(graph: Graph) -> dict[Node, Partners]:
+    """Each column that has partners: those of its own table, or else where they are computed."""
+    parts: dict[Node, _Part] = {}
+    members: dict[tuple[_Part, str | None], list[Node]] = {}
+    for node, column in columns_in_order(graph.project):
+        if part := _part(node, column, parts):
+            parts[node] = part
+            members.setdefault((part, node.table), []).append(node)
+            if not is_plain_copy(column):
+                members.setdefault((part, None), []).append(node)
+
+    def member(part: _Part, table: str) -> Node | None:
+        nodes = members.get((part, table)) or members.get((part, None), [])
+        sources = {source.column for source in part.question.sources}
+        return min(nodes, key=lambda node: node.column not in sources, default=None)
+
+    found = {}
+    for node, (question, role) in parts.items():
+        group = [member(_Part(question, other), node.table) for other in _ROLES]
+        if role != "primary" or node == group[0]:
+            group[_ROLES.index(role)] = node
+            if sum(partner is not None for partner in group) > 1:
+                found[node] = Partners(role, *group)
+    return found
+
+
+def _part(node: Node, column: Column, parts: dict[Node, _Part]) -> _Part | None:
+    if len(column.derivations) != 1:
+        return None
+    sources = [Node(read.table, read.column) for read in column.reads]
+    if is_plain_copy(column):
+        return parts.get(sources[0])
+    tree = computation(column.derivations[0])
+    flowing = frozenset(Node(read.table, read.column) for read in column.reads if read.kind.flows)
+    if _is_secondary(tree):
+        return _Part(_Question(node.table, flowing), "secondary")
+    if _is_pick(tree) and any(read.kind is EdgeKind.AGGREGATION for read in column.reads):
+        return _Part(_Question(node.table, flowing), "primary")
+    if not _is_verdict(tree):
+        return None
+    if _tests_agreement(tree):
+        return _Part(_Question(node.table, frozenset(sources)), "flag")
+    read_parts = [parts[source] for source in sources if source in parts]
+    questions = {part.question for part in read_parts}
+    says_so = any(text.name.upper() in _VERDICTS for text in tree.find_all(exp.Literal))
+    if len(questions) == 1 and (says_so or any(part.role == "secondary" for part in read_parts)):
+        return _Part(questions.pop(), "flag")
+    return None
+
+
+def _call(node: exp.Expr) -> str:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower()
+    return node.sql_name().lower() if isinstance(node, exp.Func) else ""
+
+
+def _is_pick(tree: exp.Expr) -> bool:
+    while isinstance(tree, (exp.Bracket, exp.Filter, exp.WithinGroup, exp.IgnoreNulls)):
+        tree = unwrapped(tree.this)
+    return _call(tree) in _PICKS
+
+
+def _tests_agreement(tree: exp.Expr) -> bool:
+    """Whether it compares MIN(x) with MAX(x), or COUNT(DISTINCT x) with a small number."""
+    for comparison in tree.find_all(exp.Predicate, exp.Nullif):
+        sides = [unwrapped(side) for side in comparison.iter_expressions()]
+        if {_call(side) for side in sides} == {"min", "max"}:
+            return len({side.find(exp.Column) for side in sides}) == 1
+        counts = any(_call(side) == "count" and side.find(exp.Distinct) for side in sides)
+        if counts and any(side.is_number and side.name in ("1", "2") for side in sides):
+            return True
+    return False
+
+
+def _results(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """What a CASE or an IF may return, apart from NULL."""
+    branches = tree.args["ifs"] if isinstance(tree, exp.Case) else [tree]
+    values = [branch.args.get(key) for branch in branches for key in ("true", "false")]
+    for value in filter(None, (*values, tree.args.get("default"))):
+        if not isinstance(unwrapped(value), exp.Null):
+            yield unwrapped(value)
+
+
+def _is_secondary(tree: exp.Expr) -> bool:
+    if isinstance(tree, (exp.Case, exp.If)):
+        results = list(_results(tree))
+        return len(results) == 1 and _is_pick(results[0]) and _tests_agreement(tree)
+    return isinstance(tree, exp.Nullif) and _tests_agreement(tree)
+
+
+def _is_verdict(tree: exp.Expr) -> bool:
+    if isinstance(tree, (exp.Case, exp.If)):
+        return all(isinstance(result, (exp.Literal, exp.Boolean)) for result in _results(tree))
+    return isinstance(tree, (exp.Predicate, exp.Not))

@@ -1,0 +1,64 @@
+"""A column's SQL, for people to read and for other modules to recognise."""
+
+from typing import NamedTuple
+
+from sqlglot import ErrorLevel, exp
+
+from lineage.model import Column, Derivation, EdgeKind, RowRule, Table
+
+
+class Way(NamedTuple):
+    """One way in which a column is computed."""
+
+    sql: str
+    tables: tuple[str, ...]
+    """The tables that it reads. Equal branches of a UNION are one way."""
+    steps: tuple[tuple[str, str], ...]
+    """The computed columns of CTEs and subqueries that it uses, by name."""
+
+
+def expressions(table: Table, column: Column) -> list[Way]:
+    ways: dict[tuple[str, tuple[tuple[str, str], ...]], dict[str, None]] = {}
+    for way in column.derivations:
+        steps = tuple((name, sql_text(step, table)) for name, step in way.steps)
+        tables = ways.setdefault((sql_text(way.expression, table), steps), {})
+        tables.update(dict.fromkeys(read.table for read in way.reads))
+    return [Way(sql, tuple(tables), steps) for (sql, steps), tables in ways.items()]
+
+
+def rule_text(rule: RowRule, table: Table) -> str:
+    keys = ", ".join(sql_text(expression, table) for expression in rule.expressions)
+    return f"{rule.keyword} {keys}".rstrip()
+
+
+def sql_text(expression: exp.Expr, table: Table) -> str:
+    bare = expression.unalias()
+    while isinstance(bare, exp.Paren):
+        bare = bare.this
+    return bare.sql(table.dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)
+
+
+def unwrapped(expression: exp.Expr) -> exp.Expr:
+    """The expression inside any alias, parentheses and casts."""
+    while isinstance(expression, (exp.Alias, exp.Paren, exp.Cast)):
+        expression = expression.this
+    return expression
+
+
+def computation(way: Derivation) -> exp.Expr:
+    """What computes the column, even if a CTE does it and the query only passes it on."""
+    expression = unwrapped(way.expression)
+    for _, step in way.steps:
+        if not isinstance(expression, exp.Column):
+            break
+        expression = unwrapped(step)
+    return expression
+
+
+def is_plain_copy(column: Column) -> bool:
+    """Every value is another column's, unchanged. A branch of a UNION may lack the column."""
+    return (
+        bool(column.reads)
+        and all(read.kind is EdgeKind.IDENTITY and not read.uncertain for read in column.reads)
+        and all(way.reads or isinstance(computation(way), exp.Null) for way in column.derivations)
+    )

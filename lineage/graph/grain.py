@@ -1,0 +1,107 @@
+"""What one row of a table stands for."""
+
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from lineage.graph.core import Graph
+from lineage.graph.formulas import is_plain_copy, sql_text
+from lineage.graph.layering import aggregates
+from lineage.model import Table
+from lineage.model.loading import EachValue
+
+
+class Grain(NamedTuple):
+    text: str
+    columns: tuple[str, ...] = ()
+    """The columns that tell its rows apart, if they are known."""
+
+
+def grains(graph: Graph) -> dict[str, Grain]:
+    """The grain of each table for which it is declared or certain."""
+    found: dict[str, Grain] = {}
+    for name, table in graph.project.tables.items():
+        grain = _declared(table) or _of_files(table) or _of_query(graph, table, found)
+        if grain:
+            found[name] = grain
+    return found
+
+
+def _per(columns: tuple[str, ...]) -> Grain:
+    return Grain(f"one row per {', '.join(columns)}", columns)
+
+
+def _declared(table: Table) -> Grain | None:
+    if table.grain:
+        return Grain(table.grain, table.primary_key)
+    if table.journal_of:
+        return Grain(f"one row per rejected row of {table.journal_of}")
+    return _per(table.primary_key) if table.primary_key else None
+
+
+def _of_files(table: Table) -> Grain | None:
+    if table.loading is None:
+        return None
+    spread = [f" and {c.name}" for c in table.columns if isinstance(c.source, EachValue)]
+    return Grain(f"one row per record of its files{''.join(spread)}")
+
+
+def _of_query(graph: Graph, table: Table, known: dict[str, Grain]) -> Grain | None:
+    query = table.query and table.query.unnest()
+    if isinstance(query, exp.Union):
+        row = "distinct row" if query.args.get("distinct") else "row"
+        return Grain(f"one row per {row} of the queries that it unites")
+    if not isinstance(query, exp.Select) or any(map(_may_repeat_rows, query.selects)):
+        return None
+    distinct, group = query.args.get("distinct"), query.args.get("group")
+    if distinct:
+        on = distinct.args.get("on")
+        return _of_keys(table, query, on.expressions) if on else _per(table.outputs)
+    if group:
+        plain = not group.args.get("all") and not group.find(exp.Rollup, exp.Cube, exp.GroupingSets)
+        return _of_keys(table, query, group.expressions) if plain else None
+    source = query.args.get("from_")
+    if query.args.get("with_") or not source or not isinstance(source.this, exp.Table):
+        return None
+    if aggregates(graph, table):
+        return Grain("a single row")
+    if query.args.get("joins") or query.args.get("laterals") or not graph.row_sources[table.name]:
+        return None
+    return _of_source(table, graph.row_sources[table.name][0], known)
+
+
+def _may_repeat_rows(output: exp.Expr) -> bool:
+    return any(
+        isinstance(node, (exp.Explode, exp.Unnest, exp.GenerateSeries))
+        or (isinstance(node, exp.Anonymous) and node.name.lower().endswith(_SET_RETURNING))
+        for node in output.walk(prune=lambda node: isinstance(node, exp.Query))
+    )
+
+
+_SET_RETURNING = (
+    *("unnest", "generate_series", "generate_subscripts", "regexp_matches", "_to_table"),
+    *("_array_elements", "_array_elements_text", "_each", "_each_text", "_object_keys"),
+)
+
+
+def _of_keys(table: Table, query: exp.Select, keys: list[exp.Expr]) -> Grain:
+    """Each key goes by the name of the output that shows it, or else by its SQL."""
+    names = {}
+    if not query.is_star:
+        for position, (output, name) in enumerate(zip(query.selects, table.outputs, strict=False)):
+            names[sql_text(output, table)] = names[str(position + 1)] = name
+    shown = tuple(names.get(text, text) for text in (sql_text(key, table) for key in keys))
+    grain = _per(shown)
+    return grain if all(name in table.by_name for name in shown) else Grain(grain.text)
+
+
+def _of_source(table: Table, source: str, known: dict[str, Grain]) -> Grain:
+    copies = {
+        column.reads[0].column: column.name
+        for column in reversed(table.columns)
+        if is_plain_copy(column) and column.reads[0].table == source
+    }
+    key = known[source].columns if source in known else ()
+    if key and all(name in copies for name in key):
+        return _per(tuple(copies[name] for name in key))
+    return Grain(f"one row per {'selected ' if table.row_rules else ''}row of {source}")
