@@ -10,6 +10,17 @@ CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
 """In the others, even quoted names match in any letter case."""
 
 
+def fold_name(name: str, quoted: bool, dialect: str) -> str:
+    """A name as the model spells it. Snowflake folds to upper case, so there "ID" is id."""
+    is_plain = not quoted or (dialect == "snowflake" and name == name.upper())
+    return name.lower() if is_plain else name
+
+
+def name_key(name: str, dialect: str) -> str:
+    """Two folded names are the same name when their keys are equal."""
+    return name if dialect in CASE_SENSITIVE_DIALECTS else name.lower()
+
+
 def name_of(table: exp.Table) -> str:
     """The model's name for a table reference. A database, if it is kept, joins the schema."""
     return table_name(".".join(filter(None, (table.catalog, table.db))), table.name)

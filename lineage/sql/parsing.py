@@ -2,13 +2,15 @@
 
 import logging
 import re
+from functools import cache
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token
+from sqlglot.tokens import Token, Tokenizer
 
 from lineage.model import DataType, LineageError, Location, fault
+from lineage.sql.names import fold_name
 from lineage.sql.tokens import KEEP_AS_WRITTEN, OPEN_SLICE, repair
 from lineage.sql.types import from_sqlglot
 
@@ -18,10 +20,17 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 _SESSION_NAMES = {"user": exp.CurrentUser, "current_role": exp.CurrentUser}
 
 
+@cache
+def _tokenizer(dialect: str) -> type[Tokenizer]:
+    """The dialect's own makes one string of all that follows a word such as CALL or BEGIN."""
+    own = Dialect.get_or_raise(dialect).tokenizer_class
+    return type("Tokenizer", (own,), {"COMMANDS": set()})
+
+
 def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
     """The tokens of a text that starts at `at`. Raises LineageError."""
     try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(text)
+        tokens = _tokenizer(dialect)(dialect).tokenize(text)
     except TokenError as error:
         line = max(at.line, 1) + text.count("\n", 0, getattr(error, "start", 0) or 0)
         raise fault(
@@ -78,10 +87,21 @@ def parse_expression(
 def parse_query(
     text: str, at: Location, dialect: str = "postgres", *, fold: bool = False
 ) -> exp.Query:
-    tree = parse_tokens(tokenize(text, at, dialect), text, at, dialect, fold=fold)
-    if not isinstance(tree, exp.Query):
-        raise fault("this SQL is not a query", at, "write a SELECT")
-    return tree
+    return as_query(parse_tokens(tokenize(text, at, dialect), text, at, dialect, fold=fold), at)
+
+
+def as_query(tree: exp.Expr, at: Location) -> exp.Query:
+    """A statement as a query, without parentheses around the whole. Raises LineageError."""
+    while isinstance(tree, (exp.Subquery, exp.Paren)) and sum(map(bool, tree.args.values())) == 1:
+        tree = tree.this.pop()
+    if isinstance(tree, exp.Pivot):
+        tree = exp.Subquery(this=tree)
+    elif not isinstance(tree, exp.Values):
+        if not isinstance(tree, exp.Query):
+            raise fault("this SQL is not a query", at, "write a SELECT")
+        return tree
+    tree.set("alias", tree.args.get("alias") or exp.TableAlias(this=exp.to_identifier("given")))
+    return exp.Select(expressions=[exp.Star()], from_=exp.From(this=tree))
 
 
 class ColumnType(NamedTuple):
@@ -126,10 +146,9 @@ def _syntax_error(error: ParseError, at: Location) -> LineageError:
 def _normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
     for node in list(tree.dfs()):
         if isinstance(node, exp.Identifier):
-            name = node.this
-            # Snowflake folds to upper case, so there "ID" and id are one name.
-            if fold or not node.quoted or (dialect == "snowflake" and name == name.upper()):
-                node.set("this", name.lower())
+            name = fold_name(node.this, node.quoted and not fold, dialect)
+            if name != node.this:
+                node.set("this", name)
         elif isinstance(node, exp.Column) and dialect == "postgres" and not node.table:
             session_value = _SESSION_NAMES.get(node.name.lower())
             if session_value and not node.this.args.get("quoted"):

@@ -1,0 +1,109 @@
+"""The columns and constraints of CREATE TABLE and ALTER TABLE."""
+
+from dataclasses import replace
+
+from lineage.model import Column, Index
+from lineage.readers.sql.cursor import Cursor, phrases
+from lineage.readers.sql.script import Borrowed, Draft, Script
+
+AFTER_TYPE = phrases("""
+    AFTER AS AUTOINCREMENT AUTO_INCREMENT CHECK COLLATE COMMENT COMPRESSION CONSTRAINT DEFAULT
+    FIRST FOREIGN+KEY GENERATED IDENTITY MASK MASKING NOT NULL OPTIONS PRIMARY+KEY REFERENCES
+    STORAGE TAG UNIQUE USING
+""")
+_AFTER_DEFAULT = AFTER_TYPE - {"AS", "NULL"}
+_LIKE_OPTIONS = frozenset({"COMMENTS", "DEFAULTS", "GENERATED", "INDEXES"})
+
+
+def read_element(item: Cursor, draft: Draft, script: Script) -> None:
+    """One entry between the parentheses of CREATE TABLE."""
+    if item.take("LIKE"):
+        draft.columns.append(read_like(item, script))
+    elif not read_constraint(item, draft, script):
+        draft.columns.append(read_column(item, draft, script))
+
+
+def read_like(item: Cursor, script: Script) -> Borrowed:
+    source = script.refer(item.name(), item.location)
+    keeps: frozenset[str] = frozenset()
+    while verb := item.take("INCLUDING", "EXCLUDING"):
+        option = item.identifier().upper()
+        options = _LIKE_OPTIONS if option == "ALL" else {option}
+        keeps = keeps | options if verb == "INCLUDING" else keeps - options
+    return Borrowed(source, keeps)
+
+
+def read_constraint(item: Cursor, draft: Draft, script: Script) -> bool:
+    """Read a table's constraint, and say whether it was one."""
+    name = item.identifier() if item.take("CONSTRAINT") else ""
+    if item.take("PRIMARY KEY"):
+        if item.peek() == "(":
+            draft.primary_key = item.names()
+    elif item.take("FOREIGN KEY"):
+        columns = item.names()
+        item.expect("REFERENCES")
+        _read_reference(item, columns, draft, script)
+    elif item.take("UNIQUE"):
+        item.until(("(",))
+        if item:
+            _add_unique(draft, item.names(), name)
+    else:
+        is_exclusion = item.peek() == "EXCLUDE" and item.peek(1) in ("(", "USING")
+        return bool(name or is_exclusion or item.take("CHECK (", "NOT NULL"))
+    return True
+
+
+def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
+    column = Column(item.identifier(), item.start)
+    if not item.take("WITH OPTIONS"):
+        declared = item.until(AFTER_TYPE)
+        if declared and word_at_end(declared) == "WITH":
+            declared.tokens.pop()
+        column = replace(column, declared_type=declared.datatype())
+    while item:
+        if item.take("NOT NULL"):
+            column = replace(column, not_null=True)
+        elif item.take("BY DEFAULT", "SET DEFAULT", "AS IDENTITY"):
+            continue
+        elif item.take("DEFAULT"):
+            column = replace(column, default=item.until(_AFTER_DEFAULT, True).expression())
+        elif item.take("AS"):
+            value = item.group() if item.peek() == "(" else item.until(_AFTER_DEFAULT, True)
+            column = replace(column, generated=value.expression())
+        elif item.take("PRIMARY KEY"):
+            draft.primary_key = (column.name,)
+        elif item.take("UNIQUE"):
+            _add_unique(draft, (column.name,), "")
+        elif item.take("REFERENCES"):
+            _read_reference(item, (column.name,), draft, script)
+        elif (description := read_description(item)) is not None:
+            column = replace(column, description=description)
+        else:
+            item.skip()
+    return column
+
+
+def word_at_end(cursor: Cursor) -> str:
+    return cursor.peek(len(cursor.tokens) - cursor.at - 1)
+
+
+def read_description(cursor: Cursor) -> str | None:
+    """COMMENT 'text' or OPTIONS (description = 'text'), if one comes next."""
+    if cursor.take("COMMENT"):
+        cursor.take("=")
+        return cursor.string() if cursor.at_string() else None
+    if cursor.peek(1) == "(" and cursor.take("OPTIONS"):
+        options = cursor.group().items()
+        described = [item for item in options if item.take("DESCRIPTION =") and item.at_string()]
+        return described[0].string() if described else ""
+    return None
+
+
+def _read_reference(item: Cursor, columns: tuple[str, ...], draft: Draft, script: Script) -> None:
+    other = script.refer(item.name(), item.location)
+    draft.foreign_keys.append((columns, other, item.names() if item.peek() == "(" else ()))
+
+
+def _add_unique(draft: Draft, columns: tuple[str, ...], name: str) -> None:
+    name = name or "_".join([draft.name.relation, *columns, "key"])
+    draft.indexes.append(Index(name, columns, unique=True))

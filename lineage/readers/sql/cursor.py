@@ -1,0 +1,221 @@
+"""A position in the tokens of one statement.
+
+sqlglot gives up on much valid DDL, so we read a statement's frame word by word, and give sqlglot
+only the queries, expressions and types inside it.
+"""
+
+from collections.abc import Container
+from functools import lru_cache
+from typing import NamedTuple
+
+from sqlglot import exp
+from sqlglot.tokens import Token, TokenType
+
+from lineage.model import DataType, LineageError, Location, fault, table_name
+from lineage.readers.definitions import SourceFile
+from lineage.sql.names import fold_name
+from lineage.sql.parsing import as_query, parse_column_type, parse_tokens
+
+STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+_QUOTED = STRINGS | {TokenType.IDENTIFIER}
+_DEPTHS = {
+    TokenType.L_PAREN: 1,
+    TokenType.L_BRACKET: 1,
+    TokenType.L_BRACE: 1,
+    TokenType.R_PAREN: -1,
+    TokenType.R_BRACKET: -1,
+    TokenType.R_BRACE: -1,
+}
+_GENERIC_TYPES = {"ARRAY", "MAP", "RANGE", "STRUCT", "TABLE"}
+
+
+class Name(NamedTuple):
+    database: str
+    schema: str
+    relation: str
+
+    def __str__(self) -> str:
+        return table_name(".".join(filter(None, self[:2])), self.relation)
+
+    @classmethod
+    def of(cls, parts: list[str]) -> "Name":
+        return cls(*["", "", "", *parts][-3:])
+
+
+def phrases(text: str) -> frozenset[str]:
+    """The words of a text. `PRIMARY+KEY` is one phrase."""
+    return frozenset(word.replace("+", " ") for word in text.split())
+
+
+def word_of(token: Token) -> str:
+    """A keyword or a sign in upper case. Quoted text is no word."""
+    return "" if token.token_type in _QUOTED else token.text.upper()
+
+
+class Cursor:
+    def __init__(self, tokens: list[Token], file: SourceFile, dialect: str, line: int = 0) -> None:
+        self.tokens = tokens
+        self.file = file
+        self.dialect = dialect
+        self.at = 0
+        self.start = Location(file.name, tokens[0].line if tokens else line)
+
+    def __bool__(self) -> bool:
+        return self.at < len(self.tokens)
+
+    @property
+    def location(self) -> Location:
+        if not self.tokens:
+            return self.start
+        return Location(self.file.name, self.tokens[min(self.at, len(self.tokens) - 1)].line)
+
+    @property
+    def text(self) -> str:
+        """All of it, as written."""
+        return self.file.text[self.tokens[0].start : self.tokens[-1].end + 1] if self.tokens else ""
+
+    def peek(self, ahead: int = 0) -> str:
+        at = self.at + ahead
+        return word_of(self.tokens[at]) if at < len(self.tokens) else ""
+
+    def at_string(self) -> bool:
+        return bool(self) and self.tokens[self.at].token_type in STRINGS
+
+    def take(self, *choices: str) -> str:
+        """Pass the first of these phrases that comes next, and return it."""
+        for phrase in choices:
+            rest, count = f"{phrase} ", 0
+            while rest and (word := self.peek(count)) and rest.startswith(f"{word} "):
+                rest, count = rest[len(word) + 1 :], count + 1
+            if not rest:
+                self.at += count
+                return phrase
+        return ""
+
+    def expect(self, *choices: str) -> str:
+        if found := self.take(*choices):
+            return found
+        raise self.unexpected(" or ".join(choices))
+
+    def unexpected(self, wanted: str) -> LineageError:
+        near = f'near "{self.tokens[self.at].text[:40]}"' if self else "at its end"
+        return fault(f"this SQL does not parse {near}", self.location, f"expected {wanted}")
+
+    def skip(self) -> None:
+        """Pass one token, or all that it brackets."""
+        depth = angles = 0
+        while self:
+            word, kind = self.peek(), self.tokens[self.at].token_type
+            depth += _DEPTHS.get(kind, 0)
+            self.at += 1
+            if word in _GENERIC_TYPES and self.dialect != "postgres" and self.take("<"):
+                angles += 1
+            elif angles and word == ">":
+                angles -= 1
+            if depth <= 0 and not angles:
+                return
+        if depth > 0:
+            raise self.unexpected("a closing bracket")
+
+    def until(self, words: Container[str], at_least_one: bool = False) -> "Cursor":
+        """Pass and return what comes before one of these words, outside brackets."""
+        first = self.at
+        if at_least_one:
+            self.skip()
+        while self and (self.peek() not in words or self.peek(-1) == "."):
+            self.skip()
+        return self.part(first, self.at)
+
+    def rest(self) -> "Cursor":
+        first, self.at = self.at, len(self.tokens)
+        return self.part(first, self.at)
+
+    def part(self, first: int, end: int) -> "Cursor":
+        return Cursor(self.tokens[first:end], self.file, self.dialect, self.location.line)
+
+    def group(self) -> "Cursor":
+        """Pass the parentheses that come next, and return their inside."""
+        if self.peek() != "(":
+            raise self.unexpected("(")
+        first = self.at
+        self.skip()
+        return self.part(first + 1, self.at - 1)
+
+    def items(self) -> list["Cursor"]:
+        """The rest, split at commas."""
+        found = []
+        while self:
+            found.append(self.until((",",)))
+            self.take(",")
+        return found
+
+    def identifier(self) -> str:
+        if not self or not (self.peek()[:1].isalnum() or self.peek()[:1] in ("", "_")):
+            raise self.unexpected("a name")
+        token = self.tokens[self.at]
+        self.at += 1
+        return fold_name(token.text, token.token_type in _QUOTED, self.dialect)
+
+    def parts(self) -> list[str]:
+        """A dotted name."""
+        parts = [self.identifier()]
+        while sign := self.take(".", *(["-"] if self.dialect == "bigquery" else [])):
+            if sign == "-":
+                parts[-1] += f"-{self.identifier()}"
+                if parts[-1].endswith("."):  # `project-1.` ends in a number
+                    parts[-1] += self.identifier()
+            else:
+                parts.append("public" if self.peek() == "." else self.identifier())
+        return ".".join(parts).split(".") if self.dialect == "bigquery" else parts
+
+    def name(self) -> Name:
+        return Name.of(self.parts())
+
+    def names(self) -> tuple[str, ...]:
+        """A list of columns in parentheses."""
+        return tuple(item.identifier() for item in self.group().items())
+
+    def string(self) -> str:
+        """A string constant, which may continue in further ones."""
+        if not self.at_string():
+            raise self.unexpected("a string in quotes")
+        text = ""
+        while self.at_string():
+            text += self.tokens[self.at].text
+            self.at += 1
+        return text
+
+    def tree(self) -> exp.Expr:
+        """The rest, parsed as a statement."""
+        if not self:
+            raise self.unexpected("a query")
+        return parse_tokens(self.rest().tokens, self.file.text, self.start, self.dialect)
+
+    def query(self) -> exp.Query:
+        at = self.location
+        return as_query(self.tree(), at)
+
+    def expression(self) -> exp.Expr:
+        if not self:
+            raise self.unexpected("an expression")
+        rest = self.rest()
+        first = rest.tokens[0]
+        rest.tokens.insert(0, Token(TokenType.SELECT, "SELECT", first.line))
+        expression: exp.Expr = rest.query().selects[0].pop()
+        return expression
+
+    def datatype(self) -> DataType | None:
+        """The rest, as a type."""
+        text = self.rest().text
+        return (
+            _datatype(text, self.dialect) if text and not text.upper().endswith("%TYPE") else None
+        )
+
+
+@lru_cache(maxsize=1024)
+def _datatype(text: str, dialect: str) -> DataType:
+    try:
+        return parse_column_type(text, Location(""), dialect).type
+    except LineageError:
+        # An extension may give its types any modifiers, as in geometry(Point, 4326).
+        return DataType(" ".join(text.partition("(")[0].lower().split()).removeprefix("public."))

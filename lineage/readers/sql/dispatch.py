@@ -1,0 +1,151 @@
+"""Each kind of statement, and what reads it."""
+
+from collections.abc import Callable, Collection
+
+from lineage.model import did_you_mean, fault
+from lineage.readers.sql.altering import RELATIONS, alter_relation, comment_on
+from lineage.readers.sql.creating import create_index, create_relation, create_type, drop_relations
+from lineage.readers.sql.cursor import Cursor, phrases
+from lineage.readers.sql.functions import create_function, read_search_path
+from lineage.readers.sql.inserting import empty, insert, query_statement, truncate
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.unfollowed import not_followed
+
+Reader = Callable[[Cursor, Script], None]
+
+_MODIFIERS = phrases("""
+    OR+REPLACE OR+ALTER OR+REFRESH CONSTRAINT DYNAMIC EXTERNAL FORCE FOREIGN GLOBAL HYBRID ICEBERG
+    LIVE LOCAL MATERIALIZED RECURSIVE SECURE SNAPSHOT STREAMING TEMP TEMPORARY TRANSIENT UNIQUE
+    UNLOGGED VOLATILE
+""")
+_CREATORS: dict[str, Callable[[Cursor, Script, Collection[str]], None]] = {
+    "TABLE FUNCTION": create_function,
+    "AGGREGATE FUNCTION": create_function,
+    "AGGREGATE": create_function,
+    "FUNCTION": create_function,
+    "MACRO": create_function,
+    "TABLE": create_relation,
+    "VIEW": create_relation,
+    "TYPE": create_type,
+    "DOMAIN": create_type,
+    "INDEX": create_index,
+}
+_MOVING_OBJECTS = ("PIPE", "PROCEDURE", "RULE", "STREAM", "SUBSCRIPTION", "TASK", "TRIGGER")
+_INERT_OBJECTS = phrases("""
+    ACCESS AGGREGATION ALERT API ASSIGNMENT BLOOMFILTER CAPACITY CAST CATALOG COLLATION CONNECTION
+    CONVERSION DATA DATABASE DEFAULT EVENT EXTENSION FILE GROUP INTEGRATION LANGUAGE MASKING MODEL
+    NETWORK NOTIFICATION OPERATOR PERSISTENT POLICY PROCEDURAL PUBLICATION RESERVATION RESOURCE
+    ROLE ROW SCHEMA SEARCH SECRET SECURITY SEQUENCE SERVER SHARE STAGE STATISTICS STORAGE
+    TABLESPACE TAG TEXT TRANSFORM TRUSTED USER VECTOR VOLUME WAREHOUSE
+""")
+_MOVING = phrases("""
+    CACHE CALL COPY DO ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP MERGE
+    PREPARE PUT REPEAT REPLACE RESTORE UNLOAD UPDATE WHILE
+""")
+_INERT = phrases("""
+    ABORT ADD ANALYZE ASSERT ATTACH CHECKPOINT CLOSE CLUSTER COMMIT DEALLOCATE DECLARE DESC
+    DESCRIBE DETACH DISCARD END EXPLAIN FETCH GRANT INSTALL LIST LISTEN LOCK MSCK NOTIFY OPTIMIZE
+    PRAGMA RAISE REASSIGN REFRESH REINDEX RELEASE RETURN REVOKE ROLLBACK SAVEPOINT SECURITY SHOW
+    START SUMMARIZE UNCACHE UNDROP UNLISTEN UNSET VACUUM
+""")
+
+
+def read_statement(cursor: Cursor, script: Script) -> None:
+    """Raises LineageError."""
+    if any(cursor.peek(at) in ("{", "{%", "{{", "{#") for at in (0, 1)):
+        raise fault(
+            "this is a template, not SQL",
+            cursor.start,
+            "for a dbt project, run `dbt docs generate` and give -m target/manifest.json",
+        )
+    if verb := cursor.take(*_READERS):
+        _READERS[verb](cursor, script)
+    elif cursor.peek() == "LOAD" and cursor.peek(1) != "DATA":
+        return
+    elif cursor.take(*_MOVING):
+        not_followed(cursor, script)
+    elif not cursor.take(*_INERT):
+        raise _unknown_word(cursor, [*_READERS, *_MOVING, *_INERT], "a statement")
+
+
+def _unknown_word(cursor: Cursor, known: list[str], wanted: str) -> Exception:
+    found = cursor.unexpected(wanted).diagnostics[0]
+    return fault(found.message, found.location, did_you_mean(cursor.peek(), known, found.fix))
+
+
+def _create(cursor: Cursor, script: Script) -> None:
+    modifiers = list(iter(lambda: cursor.take(*_MODIFIERS), ""))
+    if subject := cursor.take(*_CREATORS):
+        _CREATORS[subject](cursor, script, [*modifiers, *subject.split()])
+    elif cursor.take(*_MOVING_OBJECTS):
+        not_followed(cursor, script)
+    elif not cursor.take(*_INERT_OBJECTS):
+        known = [*_CREATORS, *_MODIFIERS, *_MOVING_OBJECTS, *_INERT_OBJECTS]
+        raise _unknown_word(cursor, known, "TABLE, VIEW or another kind of object")
+
+
+def _alter(cursor: Cursor, script: Script) -> None:
+    if cursor.take(*RELATIONS):
+        alter_relation(cursor, script)
+
+
+def _drop(cursor: Cursor, script: Script) -> None:
+    if cursor.take(*RELATIONS):
+        drop_relations(cursor, script)
+
+
+def _delete(cursor: Cursor, script: Script) -> None:
+    cursor.take("FROM")
+    name = cursor.name()
+    cursor.take("WHERE TRUE", "WHERE 1 = 1")
+    if not cursor:
+        empty(name, cursor.start, script)
+    else:
+        not_followed(cursor, script)
+
+
+def _set(cursor: Cursor, script: Script) -> None:
+    cursor.take("SESSION", "LOCAL")
+    if cursor.take("SEARCH_PATH", "SCHEMA"):
+        cursor.take("TO", "=")
+        path = read_search_path(cursor)
+        is_one_string = script.dialect == "duckdb"
+        script.search_path = tuple(",".join(path).split(",")) if is_one_string else path
+
+
+def _reset(cursor: Cursor, script: Script) -> None:
+    if cursor.take("SEARCH_PATH", "ALL"):
+        script.search_path = ()
+
+
+def _use(cursor: Cursor, script: Script) -> None:
+    subject = cursor.take("CATALOG", "DATABASE", "SCHEMA", "ROLE", "SECONDARY", "WAREHOUSE")
+    if subject in ("ROLE", "SECONDARY", "WAREHOUSE"):
+        return
+    parts = cursor.parts()
+    is_database = script.dialect == "snowflake" and subject != "SCHEMA"
+    if len(parts) > 1 or subject == "CATALOG" or is_database:
+        script.database = parts.pop(0)
+    script.search_path = tuple(parts)
+
+
+def _begin(cursor: Cursor, script: Script) -> None:
+    """A transaction, or a block whose first statement follows without a semicolon."""
+    if cursor.peek() in _READERS or cursor.peek() in _MOVING:
+        read_statement(cursor.rest(), script)
+
+
+_READERS: dict[str, Reader] = {
+    "CREATE": _create,
+    "ALTER": _alter,
+    "COMMENT": comment_on,
+    "INSERT": insert,
+    "DROP": _drop,
+    "DELETE": _delete,
+    "TRUNCATE": truncate,
+    "SET": _set,
+    "RESET": _reset,
+    "USE": _use,
+    "BEGIN": _begin,
+    **dict.fromkeys(["SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "("], query_statement),
+}

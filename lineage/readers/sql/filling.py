@@ -1,0 +1,154 @@
+"""The inserts into one table, as one query."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from sqlglot import exp
+
+from lineage.model import Column, did_you_mean, fault
+from lineage.readers.sql.script import Fill
+from lineage.sql.types import to_sqlglot
+
+
+def combine(
+    columns: Sequence[Column], listed: list[Fill], own: set[int]
+) -> tuple[exp.Query, tuple[str, ...]]:
+    """The UNION ALL of fills that list their columns, and the columns that it computes.
+
+    `own` holds the ids of the nodes that name the table itself.
+    """
+    by_name = {column.name: column for column in columns}
+    for fill in listed:
+        _type_values(fill, by_name)
+    listed = _merge_values(listed)
+    if len(listed) == 1 and not listed[0].constants and set(listed[0].columns) <= set(by_name):
+        return listed[0].query, listed[0].columns
+    used = {name for fill in listed for name in (*fill.columns, *fill.constants)}
+    reads_itself = any(id(r.node) in own for fill in listed[1:] for r in fill.references)
+    wanted = [c for c in columns if c.name in used or (reads_itself and not c.generated)]
+    names = tuple(column.name for column in wanted)
+    earlier: list[exp.CTE] = []
+    branches: list[exp.Query] = []
+    for fill in listed:
+        nodes = [r.node for r in fill.references if r.node and id(r.node) in own]
+        if nodes and branches:
+            earlier.append(_rows_so_far(branches, names, len(earlier) + 1, nodes))
+            branches = [
+                exp.select("*").from_(exp.Table(this=earlier[-1].args["alias"].this.copy()))
+            ]
+        branches.append(_aligned(fill, wanted))
+    query = _union(branches)
+    if earlier:
+        query.set("with_", exp.With(expressions=earlier))
+    return query, names
+
+
+def filled_columns(
+    table: str, fill: Fill, columns: Sequence[Column], outputs: Sequence[str]
+) -> tuple[str, ...]:
+    """The columns that a statement's query fills, in the query's order."""
+    known = {column.name.lower(): column.name for column in columns}
+    known |= {column.name: column.name for column in columns}
+    given = fill.columns or (outputs if fill.by_name else ())
+    for name in (*given, *fill.constants):
+        if name not in known:
+            raise fault(
+                f'this INSERT fills "{name}", which {table} does not have',
+                fill.location,
+                did_you_mean(name, known.values(), "add the column to the table"),
+            )
+    free = [c.name for c in columns if not c.generated and c.name not in fill.constants]
+    names = [known[name] for name in given] or free[: len(outputs)]
+    if len(names) != len(outputs):
+        raise fault(
+            f"this INSERT gives {len(outputs)} values for {len(names)} columns of {table}",
+            fill.location,
+            "give one value for each column",
+        )
+    return tuple(names)
+
+
+def values_of(query: exp.Query) -> exp.Values | None:
+    """The rows of a query that is nothing but VALUES."""
+    source = query.args.get("from_")
+    is_bare = query.is_star and sum(map(bool, query.args.values())) == 2
+    if source and is_bare and isinstance(source.this, exp.Values) and len(query.selects) == 1:
+        return source.this
+    return None
+
+
+def _type_values(fill: Fill, columns: dict[str, Column]) -> None:
+    """In an INSERT, a string takes the column's type, and DEFAULT the column's default."""
+    values = values_of(fill.query)
+    for row in values.expressions if values else []:
+        for name, value in zip(fill.columns, list(row.expressions), strict=False):
+            column = columns.get(name) or Column(name, fill.location)
+            datatype = column.declared_type
+            if isinstance(value, exp.Var) and value.name.upper() == "DEFAULT":
+                value.replace(_default(column))
+            elif value.is_string and datatype and not datatype.is_text:
+                value.replace(exp.Cast(this=value.copy(), to=to_sqlglot(datatype)))
+
+
+def _merge_values(fills: list[Fill]) -> list[Fill]:
+    merged = fills[:1]
+    for fill in fills[1:]:
+        last = merged[-1]
+        rows, more = values_of(last.query), values_of(fill.query)
+        is_plain = not (fill.references or fill.constants or last.constants)
+        if rows and more and is_plain and last.columns == fill.columns:
+            for row in more.expressions:
+                rows.append("expressions", row)
+        else:
+            merged.append(fill)
+    return merged
+
+
+def _default(column: Column) -> exp.Expr:
+    if column.default:
+        return column.default.copy()
+    datatype = column.declared_type
+    return exp.Cast(this=exp.null(), to=to_sqlglot(datatype)) if datatype else exp.null()
+
+
+def _identifiers(names: Sequence[str]) -> list[exp.Identifier]:
+    return [exp.to_identifier(name) for name in names]
+
+
+def _aligned(fill: Fill, wanted: Sequence[Column]) -> exp.Query:
+    """A branch that has the wanted columns, in their order."""
+    query = fill.query
+    if fill.columns == tuple(column.name for column in wanted):
+        has_tail = any(query.args.get(key) for key in ("with_", "order", "limit", "offset"))
+        return exp.Subquery(this=query) if has_tail or not isinstance(query, exp.Select) else query
+    alias = exp.TableAlias(this=exp.to_identifier("inserted"), columns=_identifiers(fill.columns))
+    outputs = [
+        exp.column(column.name)
+        if column.name in fill.columns
+        else exp.alias_(fill.constants.get(column.name) or _default(column), column.name)
+        for column in wanted
+    ]
+    source = exp.Subquery(this=query, alias=alias)
+    return exp.Select(expressions=outputs, from_=exp.From(this=source))
+
+
+def _rows_so_far(
+    branches: list[exp.Query], names: Sequence[str], number: int, readers: list[exp.Table]
+) -> exp.CTE:
+    """A CTE of the earlier inserts, which an insert that reads its own table then reads."""
+    name = exp.to_identifier(f"inserted_before_{number}")
+    for node in readers:
+        alias = node.args.get("alias") or exp.TableAlias(this=node.this.copy())
+        for key, value in {
+            "alias": alias,
+            "this": name.copy(),
+            "db": None,
+            "catalog": None,
+        }.items():
+            node.set(key, value)
+    alias = exp.TableAlias(this=name, columns=_identifiers(names))
+    return exp.CTE(this=_union(branches), alias=alias)
+
+
+def _union(branches: list[exp.Query]) -> exp.Query:
+    return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), branches)

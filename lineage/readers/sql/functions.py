@@ -1,0 +1,169 @@
+"""CREATE FUNCTION, AGGREGATE and MACRO."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model import DataType, Function, LineageError, Location, Parameter
+from lineage.readers.definitions import SourceFile
+from lineage.readers.sql.creating import record_of
+from lineage.readers.sql.cursor import Cursor, phrases
+from lineage.readers.sql.script import Script
+from lineage.sql.parsing import tokenize
+
+_AFTER_RETURNS = phrases("""
+    AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
+    LEAKPROOF MEMOIZABLE NOT NULL OPTIONS PARALLEL READS REMOTE RETURN RETURNS ROWS SECURITY SET
+    STABLE STRICT SUPPORT TRANSFORM VOLATILE WINDOW
+""")
+# In `timestamp with time zone`, the first word is not the parameter's name.
+_SECOND_WORDS_OF_TYPES = {"(", "[", ".", "%", "ARRAY", "PRECISION", "VARYING", "WITH", "WITHOUT"}
+_QUERY_STARTS = ("SELECT", "WITH", "VALUES", "TABLE", "FROM")
+_DEFAULT_SIGNS = ("DEFAULT", "=", ":=")
+
+
+def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
+    cursor.take("IF NOT EXISTS")
+    name = str(script.placed(cursor.name())._replace(database=""))
+    blank = Function(
+        name,
+        cursor.start,
+        aggregate="AGGREGATE" in modifiers,
+        returns_set="TABLE" in modifiers,
+        dialect=script.dialect,
+        search_path=script.search_path,
+        definition=cursor.text,
+    )
+    # DuckDB lists a macro's overloads in one statement.
+    for overload in cursor.items() if script.dialect == "duckdb" else [cursor]:
+        function = _read_signature(overload, blank)
+        function = _read_clauses(overload, function, script)
+        key = (name, *(str(p.type and replace(p.type, sizes=())) for p in function.parameters))
+        script.functions[key] = function
+
+
+def _read_signature(cursor: Cursor, function: Function) -> Function:
+    inputs: list[Parameter] = []
+    outputs: list[tuple[str, DataType | None]] = []
+    listed = cursor.group() if cursor.peek() == "(" else cursor.part(0, 0)
+    while listed:
+        item = listed.until((",", "ORDER BY"))
+        listed.take(",", "ORDER BY")
+        if not item or item.take("*"):
+            continue
+        mode, parameter = _read_parameter(item)
+        if mode != "OUT":
+            inputs.append(parameter)
+        if mode.endswith("OUT"):
+            outputs.append((parameter.name or f"column{len(outputs) + 1}", parameter.type))
+    returns = DataType("record", fields=tuple(outputs)) if outputs else None
+    return replace(function, parameters=tuple(inputs), returns=returns)
+
+
+def _read_parameter(item: Cursor) -> tuple[str, Parameter]:
+    modes = ("IN OUT", "INOUT", "IN", "OUT", "VARIADIC")
+    mode = item.take(*modes)
+    head = item.until(_DEFAULT_SIGNS)
+    has_name = len(head.tokens) > 1 and head.peek(1) not in _SECOND_WORDS_OF_TYPES
+    name = head.identifier() if has_name or item.dialect not in ("postgres", "trino") else ""
+    mode = mode or head.take(*modes)
+    default = item.until(("COMMENT",)).expression() if item.take(*_DEFAULT_SIGNS) else None
+    datatype = None if head.take("ANY TYPE") else head.until(("COMMENT", "NOT")).datatype()
+    return mode, Parameter(name, datatype, default, mode == "VARIADIC")
+
+
+def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Function:
+    body: Cursor | None = None
+    quoted = False
+    while cursor:
+        if cursor.take("RETURNS NULL ON NULL INPUT", "STRICT"):
+            function = replace(function, strict=True)
+        elif cursor.take("RETURNS"):
+            function = _read_returns(cursor, function)
+        elif cursor.take("LANGUAGE"):
+            function = replace(function, language=cursor.identifier().lower())
+        elif volatility := cursor.take("IMMUTABLE", "STABLE", "VOLATILE"):
+            function = replace(function, volatility=volatility.lower())
+        elif cursor.take("SET SEARCH_PATH TO", "SET SEARCH_PATH ="):
+            function = replace(function, search_path=read_search_path(cursor))
+        elif cursor.take("BEGIN ATOMIC"):
+            body = cursor.part(cursor.at, len(cursor.tokens) - 1)
+            break
+        elif cursor.peek() == "BEGIN":
+            return replace(function, language="procedural sql")
+        elif word := cursor.take("AS", "RETURN"):
+            if word == "AS" and cursor.at_string() and script.dialect != "duckdb":
+                body, quoted = cursor.part(cursor.at, cursor.at + 1), True
+                continue
+            if cursor.take("TABLE"):
+                function = replace(function, returns_set=True)
+            body = cursor.until(("OPTIONS",) if script.dialect == "bigquery" else ())
+        else:
+            cursor.skip()
+    if function.aggregate and body is None:
+        return replace(function, language="internal")
+    if body is None or function.language != "sql" or (quoted and script.dialect == "spark"):
+        return function
+    return replace(function, body=_read_body(body, quoted, function, script))
+
+
+def _read_returns(cursor: Cursor, function: Function) -> Function:
+    if cursor.peek() == "TABLE" and cursor.peek(1) == "<":
+        first = cursor.at + 2
+        cursor.skip()
+        fields = cursor.part(first, cursor.at - 1)
+        return replace(function, returns=record_of(fields), returns_set=True)
+    if cursor.take("TABLE"):
+        returns = record_of(cursor.group()) if cursor.peek() == "(" else None
+        return replace(function, returns=returns, returns_set=True)
+    returns_set = bool(cursor.take("SETOF"))
+    declared = cursor.until(_AFTER_RETURNS, True).datatype()
+    is_row = declared is None or declared.name == "record"
+    returns = function.returns if is_row and function.returns else declared
+    return replace(function, returns=returns, returns_set=returns_set)
+
+
+def read_search_path(cursor: Cursor) -> tuple[str, ...]:
+    schemas = [cursor.identifier()]
+    while cursor.take(","):
+        schemas.append(cursor.identifier())
+    return tuple(s for s in schemas if s not in ("", "$user", "default", "pg_catalog", "pg_temp"))
+
+
+def _read_body(body: Cursor, quoted: bool, function: Function, script: Script) -> exp.Query | None:
+    """The body as one query. Where it is none, we say that we do not follow it."""
+    try:
+        steps = _quoted_statements(body) if quoted else _inline_statements(body)
+        if len(steps) == 1 and steps[0].peek() not in ("INSERT", "UPDATE", "DELETE", "MERGE"):
+            step = steps[0]
+            if step.peek() in _QUERY_STARTS or (quoted and script.dialect == "postgres"):
+                return step.query()
+            step.take("RETURN")
+            value = step.expression()
+            is_query = isinstance(value, exp.Subquery) and function.returns_set
+            return value.this.pop() if is_query else exp.Select(expressions=[value])
+        reason = "it is not one query"
+    except LineageError as error:
+        reason = error.diagnostics[0].message
+    script.diagnostics.warn(
+        f"the body of the function {function.name} is not followed: {reason}",
+        function.location,
+        "its result depends on its arguments alone; to see more, write the body as one SELECT",
+    )
+    return None
+
+
+def _inline_statements(body: Cursor) -> list[Cursor]:
+    steps = []
+    while body:
+        steps.append(body.until((";",)))
+        body.take(";")
+    return [step for step in steps if step]
+
+
+def _quoted_statements(body: Cursor) -> list[Cursor]:
+    text = body.tokens[0].text
+    at = Location(body.file.name, body.tokens[0].line - body.text.count("\n"))
+    tokens = tokenize(text, at, body.dialect)
+    return _inline_statements(Cursor(tokens, SourceFile(at.file, text), body.dialect))

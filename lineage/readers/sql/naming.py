@@ -1,0 +1,89 @@
+"""Each table's final name, written into the queries that read it."""
+
+from collections import Counter, defaultdict
+
+from sqlglot import exp
+
+from lineage.model import TableKind, table_name
+from lineage.readers.sql.cursor import Name
+from lineage.readers.sql.script import Draft, Reference, Script
+
+
+class Naming:
+    """Names leave out the database, unless that would make one table of two."""
+
+    def __init__(self, script: Script) -> None:
+        self._script = script
+        self.drafts = _surviving(script)
+        databases: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        for draft in self.drafts:
+            for name in (draft.name, *(reference.name for reference in draft.references())):
+                databases[self._key(name)].add(script.key(name.database))
+        self._clashing = {key for key, found in databases.items() if len(found - {""}) > 1}
+        self._versions: dict[Draft, int] = {}
+        counts: Counter[Name] = Counter()
+        for draft in self.drafts:
+            if draft.replaced:
+                counts[draft.name] += 1
+                self._versions[draft] = counts[draft.name]
+
+    def _key(self, name: Name) -> tuple[str, str]:
+        return self._script.key(name.schema or "public"), self._script.key(name.relation)
+
+    def _parts(self, name: Name) -> tuple[str | None, str]:
+        if name.database and self._key(name) in self._clashing:
+            return f"{name.database}.{name.schema or 'public'}", name.relation
+        return name.schema or None, name.relation
+
+    def of_draft(self, draft: Draft) -> tuple[str | None, str]:
+        """Schema and relation. An earlier table of the same name is numbered: `staging__1`."""
+        schema, relation = self._parts(draft.name)
+        version = self._versions.get(draft)
+        return (
+            None if schema == "public" else schema,
+            f"{relation}__{version}" if version else relation,
+        )
+
+    def of_reference(self, reference: Reference) -> str:
+        draft = self._script.target(reference)
+        return table_name(*(self.of_draft(draft) if draft else self._parts(reference.name)))
+
+    def write(self, reference: Reference) -> None:
+        """Make a query's table node spell the final name."""
+        node, draft = reference.node, self._script.target(reference)
+        assert node is not None
+        schema, relation = self.of_draft(draft) if draft else self._parts(reference.name)
+        if draft and not schema and (node.db or reference.search_path or relation != node.name):
+            schema = "public"
+        if relation != node.name:
+            alias = node.args.get("alias") or exp.TableAlias()
+            alias.set("this", alias.this or node.this.copy())
+            node.set("alias", alias)
+            node.this.set("this", relation)
+            node.this.set("quoted", True)
+        database, _, last = (schema or "").rpartition(".")
+        if schema and schema != node.db and schema != f"{node.catalog}.{node.db}":
+            node.set("db", exp.to_identifier(last, quoted=True))
+            node.set("catalog", exp.to_identifier(database, quoted=True) if database else None)
+        elif schema == node.db:
+            node.set("catalog", None)
+
+
+def _surviving(script: Script) -> list[Draft]:
+    """The tables that exist in the end, and the earlier ones from which they took rows.
+
+    A DROP in another file removes nothing, because files have no order.
+    """
+    kept = {d for d in script.drafts if not d.replaced and d.dropped_in != d.file.name}
+    stack = list(kept)
+    while stack:
+        draft = stack.pop()
+        for reference in draft.references():
+            old = reference.draft
+            if old and old.replaced and draft.kind is TableKind.VIEW and not draft.replaced:
+                reference.draft = None  # a view reads whatever has the name
+            source = script.target(reference)
+            if source and source not in kept:
+                kept.add(source)
+                stack.append(source)
+    return [draft for draft in script.drafts if draft in kept]

@@ -1,0 +1,179 @@
+"""What the statements have said so far."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlglot import exp
+
+from lineage.model import Column, Diagnostics, Function, Index, Location, TableKind
+from lineage.readers.definitions import Definitions, SourceFile
+from lineage.readers.sql.cursor import Name
+from lineage.sql.names import name_key, table_references
+
+
+@dataclass(eq=False)
+class Reference:
+    """A table's name where a statement uses it."""
+
+    name: Name
+    location: Location
+    search_path: tuple[str, ...]
+    draft: "Draft | None"
+    """The table that the same file had made under this name by then."""
+    node: exp.Table | None = None
+    edits_seen: int = 0
+    """How many of that table's edits came before."""
+
+
+@dataclass(eq=False)
+class Fill:
+    """A query that puts rows into a table."""
+
+    query: exp.Query
+    location: Location
+    references: list[Reference]
+    columns: tuple[str, ...] = ()
+    by_name: bool = False
+    constants: dict[str, exp.Expr] = field(default_factory=dict)
+    """Columns that the statement sets itself, as in PARTITION (year = 2020)."""
+    edits_seen: int | None = None
+    """How many of the table's edits came before, if one file holds both."""
+
+
+@dataclass(frozen=True, eq=False)
+class Borrowed:
+    """The columns of another table, through LIKE, INHERITS or PARTITION OF."""
+
+    source: Reference
+    keeps: frozenset[str] = frozenset()
+    """What comes with them, as LIKE's INCLUDING names it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """A change to one column. Without changes, the column is dropped."""
+
+    column: str
+    location: Location
+    changes: dict[str, Any] | None
+    adds: bool = False
+
+
+@dataclass(eq=False)
+class Draft:
+    name: Name
+    location: Location
+    file: SourceFile
+    search_path: tuple[str, ...]
+    kind: TableKind = TableKind.TABLE
+    temporary: bool = False
+    columns: list[Column | Borrowed] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    definition: Fill | None = None
+    inserts: list[Fill] = field(default_factory=list)
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: list[tuple[tuple[str, ...], Reference, tuple[str, ...]]] = field(
+        default_factory=list
+    )
+    indexes: list[Index] = field(default_factory=list)
+    description: str = ""
+    dropped_in: str = ""
+    """The file that dropped it."""
+    replaced: bool = False
+    broken: bool = False
+    declared: bool = True
+    """False when only an INSERT names it."""
+
+    @property
+    def fills(self) -> list[Fill]:
+        return [self.definition, *self.inserts] if self.definition else self.inserts
+
+    def references(self) -> Iterator[Reference]:
+        """The tables from which it takes rows or columns."""
+        yield from (entry.source for entry in self.columns if isinstance(entry, Borrowed))
+        yield from (reference for fill in self.fills for reference in fill.references)
+
+
+@dataclass
+class Script:
+    dialect: str
+    definitions: Definitions
+    diagnostics: Diagnostics
+    drafts: list[Draft] = field(default_factory=list)
+    functions: dict[tuple[str, ...], Function] = field(default_factory=dict)
+    """By name and parameter types."""
+    waiting: list[tuple[Reference, Callable[[Draft], None], str]] = field(default_factory=list)
+    """Changes to tables that a later statement or another file may create."""
+    inserts: list[tuple[Reference, Draft, Callable[[Draft], None]]] = field(default_factory=list)
+    """The same for inserts, each with the table to add if none is created."""
+    database: str = ""
+    search_path: tuple[str, ...] = ()
+    _by_relation: dict[str, list[Draft]] = field(default_factory=dict)
+
+    def key(self, name: str) -> str:
+        return name_key(name, self.dialect)
+
+    def placed(self, name: Name) -> Name:
+        """Where a new object of this name goes."""
+        schema = name.schema or next(iter(self.search_path), "public")
+        return Name(name.database or self.database, schema, name.relation)
+
+    def find(self, name: Name, search_path: tuple[str, ...] = ()) -> Draft | None:
+        """The latest table of this name."""
+        namesakes = self._by_relation.get(self.key(name.relation), [])
+        for schema in [name.schema] if name.schema else [*search_path, "public"]:
+            found = [
+                draft
+                for draft in namesakes
+                if self.key(draft.name.schema) == self.key(schema)
+                and not draft.replaced
+                and self.key(draft.name.database or name.database)
+                == self.key(name.database or draft.name.database)
+            ]
+            if found:
+                exact = [draft for draft in found if draft.name.database == name.database]
+                return (exact or found)[-1] if exact or len(found) == 1 else None
+        return None
+
+    def add(self, draft: Draft) -> None:
+        self.drafts.append(draft)
+        self._by_relation.setdefault(self.key(draft.name.relation), []).append(draft)
+
+    def rename(self, draft: Draft, name: Name) -> None:
+        self._by_relation[self.key(draft.name.relation)].remove(draft)
+        if (old := self.find(name)) and old.dropped_in:
+            old.replaced = True
+        draft.name = name
+        self._by_relation.setdefault(self.key(name.relation), []).append(draft)
+
+    def refer(self, name: Name, at: Location, node: exp.Table | None = None) -> Reference:
+        name = name._replace(database=name.database or self.database)
+        draft = self.find(name, self.search_path)
+        if not draft or draft.file.name != at.file or draft.dropped_in:
+            return Reference(name, at, self.search_path, None, node)
+        return Reference(name, at, self.search_path, draft, node, len(draft.edits))
+
+    def target(self, reference: Reference) -> Draft | None:
+        """The table that a reference means, once every statement has been read."""
+        return reference.draft or self.find(reference.name, reference.search_path)
+
+    def fill(self, query: exp.Query, at: Location, columns: tuple[str, ...] = ()) -> Fill:
+        references = [
+            self.refer(Name(node.catalog, node.db, node.name), at, node)
+            for node in table_references(query, self.dialect)
+        ]
+        return Fill(query, at, references, columns)
+
+    def change(
+        self, name: Name, at: Location, change: Callable[[Draft], None], statement: str = ""
+    ) -> None:
+        """Change a table now, or at the end if this file has not made it yet.
+
+        A named `statement` is reported if the table is never made.
+        """
+        reference = self.refer(name, at)
+        if reference.draft:
+            change(reference.draft)
+        else:
+            self.waiting.append((reference, change, statement))
