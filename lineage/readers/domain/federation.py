@@ -1,0 +1,236 @@
+"""A table whose `from` holds patterns: a UNION with one branch for each match."""
+
+import fnmatch
+import glob
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+from sqlglot import exp
+
+from lineage.model import (
+    Column,
+    DataType,
+    Diagnostics,
+    LineageError,
+    Location,
+    Table,
+    did_you_mean,
+    fault,
+    table_name,
+)
+from lineage.model.datatype import VARCHAR
+from lineage.readers.domain import fragments
+from lineage.readers.domain.columns import Entry
+from lineage.readers.domain.fields import Fields, name_in
+from lineage.readers.domain.wildcards import expand_macros
+from lineage.readers.yaml_document import Value
+from lineage.sql.types import to_sqlglot
+
+_SLOT = "{column_name}"
+_CATALOG_NAMES = {
+    "varchar": "character varying",
+    "char": "character",
+    "time": "time without time zone",
+    "timetz": "time with time zone",
+    "timestamp": "timestamp without time zone",
+    "timestamptz": "timestamp with time zone",
+}
+"""Where information_schema names a type otherwise than the model does."""
+
+
+def is_federation(create: Fields) -> bool:
+    if "from" not in create:
+        return False
+    return create["from"].tag == "seq" or bool(re.fullmatch(r"[^\s(]*\*\S*", create.text("from")))
+
+
+def matching_tables(
+    create: Fields, schema: str | None, names: Collection[str], diagnostics: Diagnostics
+) -> list[str]:
+    """Those of `names` that `from` matches and `exclude` does not, in alphabetical order."""
+    matches: set[str] = set()
+    patterns = {pattern: _matches(pattern, schema, names) for pattern in create.each("from")}
+    matches = matches.union(*patterns.values())
+    for pattern in create.each("exclude"):
+        matches -= set(_matches(pattern, "*", matches)) | set(_matches(pattern, None, matches))
+    if not matches:
+        written = ", ".join(pattern.text() for pattern in patterns)
+        fix = did_you_mean(written, names, "correct the patterns, or add the tables' model with -m")
+        if any(patterns.values()):
+            fix = '"exclude" leaves out every match; shorten it'
+        raise fault(f'no table matches "{written}"', create["from"].location, fix)
+    for pattern, found in patterns.items():
+        if not found and "*" not in pattern.text():
+            fix = did_you_mean(pattern.text(), names, "remove it, or add its model with -m")
+            diagnostics.warn(f'no table is named "{pattern.text()}"', pattern.location, fix)
+    return sorted(matches)
+
+
+def _matches(pattern: Value, own_schema: str | None, names: Collection[str]) -> list[str]:
+    """A pattern without a schema looks in the domain's, then the default one, then all others."""
+    schema, relation = fragments.schema_and_relation(name_in(pattern))
+    for place in [schema] if schema else [own_schema, None, "*"]:
+        whole = table_name(place, relation)
+        escaped = "*".join(map(glob.escape, whole.split("*")))
+        match = re.compile(fnmatch.translate(escaped), re.IGNORECASE).match
+        if found := [name for name in names if match(name) and ("." in name) == ("." in whole)]:
+            return found
+    return []
+
+
+@dataclass(slots=True)
+class Pick:
+    """How one column of a federation finds its value in each table."""
+
+    column: Column
+    at: Location
+    candidates: tuple[str, ...] = ()
+    arrays: tuple[tuple[str, ...], ...] = ()
+    sql: exp.Expr | None = None
+    optional: bool = False
+    written_type: str = ""
+    casts: Mapping[str, exp.Expr] = field(default_factory=dict)
+
+
+def read_pick(entry: Entry) -> Pick:
+    fields, column = entry.fields, entry.column
+    sources = [] if entry.describes_only else fields.each("source")
+    at = fields["source"].location if sources else column.location
+    if entry.source:
+        fix = "write candidate columns, or SQL in parentheses"
+        raise fault("a federation cannot have this kind of source", at, fix)
+    if len(sources) == 1 and sources[0].text().lstrip().startswith("("):
+        sql = fragments.expression(sources[0].text(), sources[0].text_location)
+        return Pick(column, at, sql=sql)
+    for source in sources:
+        if re.search(r"[(']|::|\|\|", source.text()):
+            fix = "put SQL in parentheses, as the column's only source"
+            raise fault(f'"{source.text().strip()}" is not a column\'s name', source.location, fix)
+    plain = [name_in(source) for source in sources if "$" not in source.text()]
+    casts = {name_in(key): _cast(value) for key, value in fields.pairs("cast")}
+    return Pick(
+        column,
+        at,
+        candidates=tuple(dict.fromkeys(plain)) if sources else (column.name,),
+        arrays=tuple(expand_macros(s, fields) for s in sources if "$" in s.text()),
+        optional=fields.flag("optional"),
+        written_type=fields.text("type").lower(),
+        casts=casts if "type" in fields else {},
+    )
+
+
+def _cast(template: Value) -> exp.Expr:
+    # A cast is a Python format string, in which a doubled brace is one brace.
+    text = template.text().replace("{{", "{").replace("}}", "}")
+    return fragments.expression(text, template.text_location, _SLOT)
+
+
+def federate(name: str, picks: Sequence[Pick], tables: Sequence[Table], at: Location) -> exp.Query:
+    """The query of the table `name`. Raises LineageError with a fault for each bad column."""
+    faults = Diagnostics()
+    columns = []
+    for pick in picks:
+        with faults.collecting():
+            columns.append(_outputs(f"{name}.{pick.column.name}", pick, tables))
+    if errors := list(faults):
+        raise LineageError(*errors)
+    branches: list[exp.Query] = [
+        exp.Select(
+            expressions=outputs,
+            from_=exp.From(this=fragments.table(table.schema or "public", table.relation, at)),
+        )
+        for table, *outputs in zip(tables, *columns, strict=True)
+    ]
+    return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=True), branches)
+
+
+def _outputs(name: str, pick: Pick, tables: Sequence[Table]) -> list[exp.Expr]:
+    """One column's expression in each branch."""
+    values = [_value(name, pick, table) for table in tables]
+    lacking = [table for table, value in zip(tables, values, strict=True) if value is None]
+    if lacking and not pick.optional:
+        raise _no_candidate(name, pick, lacking)
+    return [
+        fragments.output(value or _null(pick, tables), pick.column.name, pick.column.location)
+        for value in values
+    ]
+
+
+def _value(name: str, pick: Pick, table: Table) -> exp.Expr | None:
+    if pick.sql:
+        return pick.sql.copy()
+    found = _found(pick, table)
+    if len(found) > 1:
+        raise fault(
+            f"{name} has more than one candidate in {table.name}: "
+            + " and ".join(names[0] for names in found),
+            pick.at,
+            "keep one of them, or choose between them with SQL in parentheses",
+        )
+    if not found:
+        return None
+    if found[0] in pick.arrays:
+        return exp.Array(expressions=[fragments.column(part, pick.at) for part in found[0]])
+    return _converted(name, pick, table, table.by_name[found[0][0]])
+
+
+def _found(pick: Pick, table: Table) -> list[tuple[str, ...]]:
+    """The table's complete macro candidates, or else its plain ones."""
+    arrays = [names for names in pick.arrays if all(name in table.by_name for name in names)]
+    return arrays or [(name,) for name in pick.candidates if name in table.by_name]
+
+
+def _converted(name: str, pick: Pick, table: Table, source: Column) -> exp.Expr:
+    value: exp.Expr = fragments.column(source.name, pick.at)
+    datatype = source.stored_type or source.type or DataType("unknown")
+    type_name = _CATALOG_NAMES.get(datatype.name, datatype.name)
+    if not pick.casts or type_name == pick.written_type:
+        return value
+    template = pick.casts.get(type_name) or pick.casts.get("*")
+    if not template:
+        raise fault(
+            f"{name} has no cast from {type_name}, the type of {table.name}.{source.name}",
+            pick.at,
+            f'add "{type_name}" or "*" to its "cast"',
+        )
+    if datatype.is_text:
+        value = exp.Nullif(this=exp.Trim(this=value), expression=exp.Literal.string(""))
+    return fragments.fill(template.copy(), _SLOT, value.copy)
+
+
+def _null(pick: Pick, tables: Sequence[Table]) -> exp.Expr:
+    """Typed as the other branches are, since PostgreSQL takes a union of two NULLs for text."""
+    datatype = pick.column.declared_type
+    for table in () if datatype else tables:
+        if found := _found(pick, table):
+            source = table.by_name[found[0][0]]
+            datatype = source.stored_type or source.type
+            if found[0] in pick.arrays:
+                datatype = DataType("array", element=datatype)
+            break
+    return exp.Cast(this=exp.Null(), to=to_sqlglot(datatype or VARCHAR))
+
+
+def _no_candidate(name: str, pick: Pick, lacking: Sequence[Table]) -> LineageError:
+    first = lacking[0]
+    wanted = [
+        *pick.candidates,
+        *(next(part for part in names if part not in first.by_name) for names in pick.arrays),
+    ]
+    others = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
+    nearest = did_you_mean(wanted[0], first.by_name)
+    return fault(
+        f"{name} finds no column {' or '.join(wanted)} in {first.name}{others}",
+        pick.at,
+        f'{nearest} Otherwise add its name there to "source", or set "optional: true"'
+        if nearest
+        else 'add its name there to "source", or set "optional: true"',
+    )
+
+
+def holds_default(pick: Pick, tables: Sequence[Table]) -> bool:
+    """Whether a stored table fills this column itself, as it does `quality`."""
+    named_only = pick.candidates == (pick.column.name,) and not pick.arrays
+    return bool(pick.column.default) and named_only and not any(_found(pick, t) for t in tables)

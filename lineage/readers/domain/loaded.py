@@ -1,0 +1,240 @@
+"""Tables without `create`: where their files are, and what each column reads from them."""
+
+import codecs
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, cast
+
+from lineage.model import Column, Diagnostics, Loading, Table, array_of, did_you_mean, fault
+from lineage.model.datatype import BIGINT
+from lineage.model.loading import (
+    ColumnPerValue,
+    Computed,
+    EachValue,
+    FileColumn,
+    FileColumns,
+    FileName,
+    FileSource,
+    RecordNumber,
+)
+from lineage.readers.domain.columns import Entry
+from lineage.readers.domain.fields import Fields, choose, fold
+from lineage.readers.domain.keys import QUOTINGS
+from lineage.readers.yaml_document import Value
+
+_SLOT = re.compile(r"\{0?(?::(0\d)?[ds]?)?\}")
+
+
+def read_loading(fields: Fields, relation: str) -> Loading:
+    return Loading(
+        files=tuple(glob.text().replace("{table}", relation) for glob in fields.each("files")),
+        data_folder=fields.whole.file.data_folder,
+        file_columns=fields.names("source_columns"),
+        **{key: read(fields[key]) for key, read in _SETTINGS.items() if key in fields},
+    )
+
+
+def _quoting(value: Value) -> str:
+    spellings = {
+        spelling: word
+        for number, word in enumerate(QUOTINGS)
+        for spelling in (word, f"quote_{word}", str(number))
+    }
+    return spellings[choose(value, spellings)]
+
+
+def _encoding(value: Value) -> str:
+    try:
+        "".encode(value.text())
+        codecs.lookup(value.text())
+    except (LookupError, ValueError):
+        fix = "write one such as utf-8, utf-16 or windows-1252"
+        raise fault(f'"{value.text()}" is not a text encoding', value.location, fix) from None
+    return value.text()
+
+
+def _delimiter(value: Value) -> str:
+    delimiter = "\t" if value.text().lower() in ("\\t", "tab") else value.text()
+    if len(delimiter) != 1 or delimiter in '\r\n"':
+        fix = 'write one character in quotes, such as ";" or "\\t"'
+        raise fault(f'"{value.text()}" cannot be a delimiter', value.location, fix)
+    return delimiter
+
+
+def _date_format(value: Value) -> str:
+    if "%" not in value.text():
+        fix = 'write a strptime format in quotes, such as "%d/%m/%Y"'
+        raise fault(f'"{value.text()}" is not a date format', value.location, fix)
+    return value.text()
+
+
+_SETTINGS: dict[str, Callable[[Value], Any]] = {
+    "header": Value.flag,
+    "quoting": _quoting,
+    "encoding": _encoding,
+    "delimiter": _delimiter,
+    "date_format": _date_format,
+    "decimal_mark": lambda value: choose(value, ".,"),
+}
+
+
+def linked_to(parent: Table, own: Loading, fields: Fields) -> Loading:
+    """The loading of a `hard_linked` child: its parent's files, read in the parent's way."""
+    if not parent.loading:
+        raise fault(
+            f"{parent.name} is not loaded from files, so its child cannot be hard_linked",
+            fields["hard_linked"].location,
+            'remove "hard_linked"',
+        )
+    in_order = [c.source.name for c in parent.columns if isinstance(c.source, FileColumn)]
+    implied = tuple(dict.fromkeys(in_order)) if parent.loading.header is False else ()
+    return replace(
+        parent.loading,
+        files=(),
+        files_of=parent.loading.files_of or parent.name,
+        file_columns=parent.loading.file_columns or own.file_columns or implied,
+    )
+
+
+def loaded_columns(
+    entries: list[Entry], loading: Loading, diagnostics: Diagnostics
+) -> tuple[Column, ...]:
+    columns = [entry.column for entry in entries]
+    for at, entry in enumerate(entries):
+        if not entry.column.generated and ("source" in entry.fields or _is_serial_record(entry)):
+            with diagnostics.collecting():
+                columns[at] = _with_source(entry, _source(entry, loading))
+    _check_parameters(columns, diagnostics)
+    return tuple(_transposed(columns))
+
+
+def _is_serial_record(entry: Entry) -> bool:
+    return entry.column.name == "record" and "serial" in entry.fields.text("type").lower()
+
+
+def _source(entry: Entry, loading: Loading) -> FileSource:
+    if "source" not in entry.fields:
+        return RecordNumber()
+    written = entry.fields["source"]
+    if written.tag == "seq" or (entry.source and "select" in entry.source):
+        fix = 'add "create" to the table, or name one column of the file'
+        raise fault("this source needs a table that is made from others", written.location, fix)
+    if entry.source:
+        return _SOURCES[entry.source.choice("type", "column")](entry.source)
+    if written.tag == "int" and written.text().isdecimal():
+        return _at_position(written, loading)
+    return _named(entry.column.name if entry.describes_only else written.text())
+
+
+def _named(name: str) -> FileSource:
+    return FileColumns(fold(name)) if "*" in name else FileColumn(fold(name))
+
+
+def _at_position(position: Value, loading: Loading) -> FileSource:
+    if float(position.text()) >= len(loading.file_columns):
+        raise fault(
+            f'a number is a position in "source_columns", from 0, and {position.text()} is not one',
+            position.location,
+            "list the file's columns in \"source_columns\", or put a column's name in quotes",
+        )
+    return FileColumn(loading.file_columns[int(position.text())])
+
+
+def _computed(source: Fields) -> FileSource:
+    computed = Computed(
+        source["code"].text().strip(), source.names("parameters"), source.names("columns")
+    )
+    count = len(computed.parameters) + len(computed.file_columns)
+    for number in re.findall(r"(?<!\{)\{(\d{1,9})\}", computed.code):
+        if not 1 <= int(number) <= count:
+            raise fault(
+                f"this code uses {{{number}}}, but it is given {count} column(s)",
+                source["code"].location,
+                'count from {1} through "parameters", then "columns"',
+            )
+    return computed
+
+
+def _each_value(source: Fields) -> FileSource:
+    values = tuple(value.text() for value in source["values"].items())
+    if not values:
+        raise fault("this range has no values", source["values"].location, "list at least one")
+    return EachValue(values)
+
+
+_SOURCES: dict[str, Callable[[Fields], FileSource]] = {
+    "column": lambda source: _named(source["column" if "column" in source else "name"].text()),
+    "file": lambda _: FileName(),
+    "record": lambda _: RecordNumber(),
+    "compute": _computed,
+    "range": _each_value,
+    "multi_column": lambda source: ColumnPerValue(fold(source["pattern"].text())),
+}
+
+
+def _with_source(entry: Entry, source: FileSource) -> Column:
+    column, datatype = entry.column, entry.column.declared_type
+    if isinstance(source, RecordNumber) and "type" not in entry.fields:
+        datatype = BIGINT
+    if isinstance(source, FileColumns) and datatype and datatype.name != "array":
+        datatype = array_of(datatype)
+    return replace(column, source=source, declared_type=datatype)
+
+
+def _check_parameters(columns: list[Column], diagnostics: Diagnostics) -> None:
+    for column in columns:
+        if isinstance(column.source, Computed):
+            others = [other.name for other in columns if other is not column]
+            for name in column.source.parameters:
+                if name not in others:
+                    diagnostics.error(
+                        f'{column.name} takes the parameter "{name}", which is not a column',
+                        column.location,
+                        did_you_mean(name, others, 'list a column of the file under "columns"'),
+                    )
+
+
+def _transposed(columns: list[Column]) -> list[Column]:
+    """Check that `multi_column` has its one `range`, and give each pattern a plain `{}`."""
+    ranges = [column for column in columns if isinstance(column.source, EachValue)]
+    if len(ranges) > 1:
+        fix = f"keep either this one or {ranges[0].name}"
+        raise fault("a table can have only one range column", ranges[1].location, fix)
+    widths = set()
+    for at, column in enumerate(columns):
+        if isinstance(column.source, ColumnPerValue):
+            slot = _SLOT.search(column.source.pattern)
+            if not ranges or not slot:
+                raise fault(
+                    f"{column.name} needs a range column, and a pattern that holds {{}}",
+                    column.location,
+                    'write pattern: "X_{}", and a source {type: range, values: [1, 2]}',
+                )
+            widths.add(int(slot[1] or 0))
+            pattern = _SLOT.sub("{}", column.source.pattern)
+            columns[at] = replace(column, source=ColumnPerValue(pattern))
+    if any(widths):
+        columns[columns.index(ranges[0])] = _zero_padded(ranges[0], widths)
+    return columns
+
+
+def _zero_padded(column: Column, widths: set[int]) -> Column:
+    """`X_{:02d}` over 1, 2 is `X_{}` over 01, 02, as long as the column stores numbers."""
+    if len(widths) > 1 or not (column.declared_type and column.declared_type.is_integer):
+        raise fault(
+            f"a pattern pads the values of {column.name} with zeros",
+            column.location,
+            "give this column an integer type, and pad all its patterns alike",
+        )
+    values = cast(EachValue, column.source).values
+    return replace(column, source=EachValue(tuple(value.zfill(*widths) for value in values)))
+
+
+def key_column(parent: Table, name: str) -> Column:
+    """A parent's key column, for a loaded child that does not list it."""
+    column = parent.by_name[name]
+    own = replace(column, stored_type=None, derivations=(), functions=(), default=None)
+    if parent.loading and not column.generated:
+        return own
+    return replace(own, declared_type=column.type, generated=None)

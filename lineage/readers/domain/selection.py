@@ -1,0 +1,187 @@
+"""A table that is made by one SELECT: `from`, `select`, its columns and its groups."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location, Table, fault, table_name
+from lineage.readers.domain import fragments
+from lineage.readers.domain.columns import Entry
+from lineage.readers.domain.fields import Fields
+from lineage.readers.domain.sources import Lookup, correlate, fill_identifiers, read_source
+
+
+@dataclass(slots=True)
+class Selection:
+    """The parsed parts of a query. `build` puts them together, once."""
+
+    query: exp.Query
+    last: exp.Select
+    """The SELECT that `from` belongs to. It is all of the query, unless `select` holds a UNION."""
+    has_select: bool
+    keys: list[exp.Expr]
+    nullable: bool
+    sources: list[tuple[Entry, exp.Expr | Lookup | None]]
+
+    def items(self) -> list[exp.Expr]:
+        """What stands in FROM."""
+        clauses = [self.last.args.get("from_"), *self.last.args.get("joins", ())]
+        return [clause.this for clause in clauses if clause]
+
+
+def read_selection(create: Fields, entries: list[Entry], diagnostics: Diagnostics) -> Selection:
+    sources, keys = [], []
+    for entry in entries:
+        with diagnostics.collecting():
+            if not entry.column.generated and not entry.describes_only:
+                sources.append((entry, read_source(entry)))
+    if "group by" in create and "nullable group by" in create:
+        at = create["nullable group by"].location
+        diagnostics.error("a table has only one kind of group by", at, "remove one of them")
+    for key in create.each("group by") + create.each("nullable group by"):
+        with diagnostics.collecting():
+            keys += _group_keys(key.text(), key.text_location)
+    query, last = _skeleton(create)
+    if keys and last.args.get("group"):
+        raise fault("this table is grouped twice", create.whole.location, "keep one group by")
+    if "group by" in create and last.args.get("where"):
+        fix = 'use "nullable group by" and test the keys in that WHERE, or filter in a view'
+        raise fault('"group by" adds its own WHERE', create["group by"].location, fix)
+    return Selection(query, last, "select" in create, keys, "group by" not in create, sources)
+
+
+def _group_keys(text: str, at: Location) -> list[exp.Expr]:
+    keys = fragments.query(f"SELECT {text}", at).selects
+    if not keys or any(isinstance(key, (exp.Literal, exp.Alias, exp.Star)) for key in keys):
+        raise fault(f'"{text}" is not a group key', at, "name a column, or write an expression")
+    return list(keys)
+
+
+def _skeleton(create: Fields) -> tuple[exp.Query, exp.Select]:
+    if "select" not in create:
+        select = fragments.select_from(create["from"])
+        return select, select
+    written = create["select"]
+    query = last = fragments.query(f"SELECT {written.text()}", written.text_location)
+    while isinstance(last, exp.SetOperation):
+        last = last.expression
+    if not isinstance(last, exp.Select) or (last.args.get("from_") and "from" in create):
+        fix = 'end it with a select list, which "from" continues'
+        raise fault('"from" cannot follow this "select"', written.location, fix)
+    if "from" in create:
+        for clause, value in fragments.select_from(create["from"]).args.items():
+            if value:
+                last.set(clause, value)
+    return query, last
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What a query needs to know of the other tables."""
+
+    schema: str | None
+    tables: Mapping[str, Table]
+    renames: Mapping[str, Mapping[str, str]]
+
+    def offers(self, item: exp.Expr, column: str) -> bool | None:
+        """Whether an item of FROM has this column; None where its columns are not known."""
+        table = next(
+            (self.tables[n] for n in names_of(item, self.schema) if n in self.tables), None
+        )
+        if not table or UNKNOWN_COLUMNS in table.by_name:
+            return None
+        return column in table.by_name
+
+    def lacks(self, selection: Selection, column: str) -> bool:
+        return all(self.offers(item, column) is False for item in selection.items())
+
+
+def names_of(item: exp.Expr, schema: str | None) -> Iterator[str]:
+    """The tables that an item of FROM could be, the likeliest first."""
+    if isinstance(item, exp.Table):
+        yield table_name(item.db or schema, item.name)
+        yield table_name(item.db, item.name)
+
+
+def build(selection: Selection, is_stored: bool, around: Surroundings) -> tuple[str, ...]:
+    """Complete the query, and return the primary key that its `group by` implies."""
+    keys = [_group_key(key, selection, around) for key in selection.keys]
+    values: list[tuple[Entry, exp.Expr]] = []
+    for entry, source in selection.sources:
+        if isinstance(source, Lookup):
+            outer = [_qualified(key, selection, around, source.at) for key in keys]
+            source = correlate(source, outer, selection.nullable, around.schema, around.renames)
+        elif source is None and _is_selected(entry, selection, is_stored, around):
+            source = fragments.column(entry.column.name, entry.column.location)
+        if source:
+            values.append((entry, source))
+    identifiers = [(entry, value) for entry, value in values if entry.fields.flag("identifier")]
+    for entry, value in values:
+        others = [part for other, part in identifiers if other is not entry]
+        value = fill_identifiers(entry, value, others)
+        output = fragments.output(value, entry.column.name, entry.column.location)
+        selection.last.append("expressions", output)
+    if keys:
+        selection.last.set("group", exp.Group(expressions=keys))
+    if selection.nullable or not keys:
+        return ()
+    selection.last.set("where", _null_filter(keys))
+    return _key_outputs(keys, selection.last) if selection.query is selection.last else ()
+
+
+def _is_selected(entry: Entry, selection: Selection, is_stored: bool, around: Surroundings) -> bool:
+    """Whether a column without a source is added to the select list under its own name."""
+    name = entry.column.name
+    if not selection.has_select:
+        return not (is_stored and entry.column.default and around.lacks(selection, name))
+    # After a `select`, a stored table's further columns hold their default.
+    outputs = selection.last.selects
+    return not is_stored and not any(o.is_star or o.output_name == name for o in outputs)
+
+
+def _group_key(key: exp.Expr, selection: Selection, around: Surroundings) -> exp.Expr:
+    """As in SQL, a name that FROM lacks may be that of an output."""
+    if not isinstance(key, exp.Column) or key.table or not around.lacks(selection, key.name):
+        return key
+    outputs = {entry.column.name: source for entry, source in selection.sources}
+    outputs |= {output.alias: output.this for output in selection.last.selects if output.alias}
+    output = outputs.get(key.name)
+    return output.copy() if isinstance(output, exp.Expr) else key
+
+
+def _qualified(
+    key: exp.Expr, selection: Selection, around: Surroundings, at: Location
+) -> exp.Column:
+    if not isinstance(key, exp.Column):
+        fix = "compute the key in a view, or write this subquery as SQL"
+        raise fault("a subquery can be correlated only on group keys that are columns", at, fix)
+    key = key.copy()
+    items = selection.items()
+    if items and not key.table:
+        item = next((item for item in items if around.offers(item, key.name)), items[0])
+        key.set("table", fragments.identifier(item.alias_or_name, at))
+    return key
+
+
+def _null_filter(keys: list[exp.Expr]) -> exp.Where:
+    operands = (key.copy() if isinstance(key, exp.Column) else exp.paren(key) for key in keys)
+    tests = [exp.Is(this=operand, expression=exp.Null(), negate=True) for operand in operands]
+    where = exp.Where(this=exp.and_(*tests, copy=False, wrap=False))
+    where.meta["null_group_key"] = True
+    return where
+
+
+def _key_outputs(keys: list[exp.Expr], select: exp.Select) -> tuple[str, ...]:
+    """The names under which the keys are selected; none, if one of them is left out."""
+    names = []
+    for key in keys:
+        same = (o for o in select.selects if _is_same(o.unalias().unnest(), key.unnest()))
+        names.append(next((output.output_name for output in same), ""))
+    return tuple(dict.fromkeys(names)) if all(names) else ()
+
+
+def _is_same(one: exp.Expr, other: exp.Expr) -> bool:
+    if isinstance(one, exp.Column) and isinstance(other, exp.Column):
+        return one.name == other.name and len({one.table, other.table} - {""}) < 2
+    return type(one) is type(other) and one == other
