@@ -1,8 +1,14 @@
 """Between sqlglot's types and the model's."""
 
+from functools import cache
+
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from lineage.model import DataType, array_of
+from lineage.sql.coercion import UNKNOWN, can_coerce, settled
+
+__all__ = ["UNKNOWN", "can_coerce", "from_sqlglot", "settled", "to_sqlglot"]
 
 _NAMES = {
     exp.DType.BIGSERIAL: "bigint",
@@ -12,11 +18,13 @@ _NAMES = {
     exp.DType.DOUBLE: "double precision",
     exp.DType.FLOAT: "real",
     exp.DType.INT: "integer",
+    exp.DType.NVARCHAR: "varchar",
     exp.DType.SERIAL: "integer",
     exp.DType.SMALLSERIAL: "smallint",
     exp.DType.TIMESTAMPNTZ: "timestamp",
     exp.DType.VARBINARY: "bytea",
 }
+_BITS_OF_REAL = 24
 
 
 def from_sqlglot(node: exp.DataType) -> DataType:
@@ -35,6 +43,10 @@ def from_sqlglot(node: exp.DataType) -> DataType:
     if not isinstance(node.this, exp.DType):
         return DataType(str(node.this).lower())
     sizes = tuple(int(size.name) for size in node.expressions if size.name.isdigit())
+    if node.this == exp.DType.DOUBLE and sizes:
+        return DataType("real" if sizes[0] <= _BITS_OF_REAL else "double precision")
+    if node.this in (exp.DType.CHAR, exp.DType.NCHAR):
+        return DataType("char", sizes or (1,))
     return DataType(_NAMES.get(node.this) or node.this.value.lower(), sizes)
 
 
@@ -47,4 +59,14 @@ def to_sqlglot(datatype: DataType) -> exp.DataType:
     if datatype.name == "array":
         element = to_sqlglot(datatype.element or DataType("text"))
         return exp.DataType(this=exp.DType.ARRAY, expressions=[element], nested=True)
-    return exp.DataType.build(str(datatype), dialect="postgres", udt=True)
+    if datatype.name == "char" and not datatype.sizes:
+        return exp.DataType(this=exp.DType.BPCHAR)
+    return _parsed(str(datatype)).copy()
+
+
+@cache
+def _parsed(text: str) -> exp.DataType:
+    try:
+        return exp.DataType.build(text, dialect="postgres", udt=True)
+    except SqlglotError:
+        return exp.DataType(this=exp.DType.USERDEFINED, kind=exp.to_identifier(text, quoted=True))

@@ -1,0 +1,159 @@
+"""Which overload of a built-in function or operator PostgreSQL picks.
+
+signatures.txt lists them, as read from the catalog of PostgreSQL 15 with the hll extension.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from lineage.model import DataType, array_of
+from lineage.sql.coercion import CATEGORIES, PREFERRED, coerces, common_type
+
+_ELEMENTS = frozenset({"anyelement", "anynonarray", "anycompatible"})
+_ARRAYS = frozenset({"anyarray", "anycompatiblearray"})
+_OPEN = ("unknown", "?")
+"""An untyped literal, and a value whose type we do not know."""
+
+# What hll lacks, what sqlglot keeps as a call, and what came after PostgreSQL 15.
+_ADDED = """
+any_value anyelement>anyelement
+current_date >date
+current_timestamp >timestamptz
+hll_arr_agg anyarray>hll
+localtime >time
+localtimestamp >timestamp
+"""
+
+
+class Overload(NamedTuple):
+    parameters: tuple[str, ...]
+    result: str
+
+
+class Signature(NamedTuple):
+    """An overload, applied to some operands."""
+
+    overload: Overload
+    parameters: tuple[DataType | None, ...]
+    """What each operand is converted to."""
+    result: DataType | None
+
+
+@cache
+def catalog() -> Mapping[str, str]:
+    text = files(__package__).joinpath("signatures.txt").read_text(encoding="utf-8") + _ADDED
+    return dict(line.partition(" ")[::2] for line in text.splitlines() if line)
+
+
+@cache
+def overloads(name: str) -> tuple[Overload, ...]:
+    parts = (entry.rpartition(">") for entry in catalog().get(name, "").split(";") if entry)
+    return tuple(Overload(tuple(filter(None, left.split(","))), right) for left, _, right in parts)
+
+
+def resolve(name: str, types: Sequence[DataType | None]) -> Signature | None:
+    """The signature of a call, or None when no overload fits or several do.
+
+    >>> str(resolve("sum", [DataType("integer")]).result)
+    'bigint'
+    """
+    overload = _choose(name, tuple(map(_key, types)))
+    if not overload:
+        return None
+    pairs = list(zip(overload.parameters, types, strict=True))
+    bound = [
+        given.element if given and wanted in _ARRAYS and given.name == "array" else given
+        for wanted, given in pairs
+        if wanted in _ARRAYS or wanted in _ELEMENTS
+    ]
+    element = common_type(bound) if bound else None
+    parameters = (given if wanted == "any" else _type(wanted, element) for wanted, given in pairs)
+    return Signature(overload, tuple(parameters), _type(overload.result, element))
+
+
+def _key(datatype: DataType | None) -> str:
+    if not datatype:
+        return "?"
+    return f"{_key(datatype.element)}[]" if datatype.name == "array" else datatype.name
+
+
+def _type(name: str, element: DataType | None) -> DataType | None:
+    if name in _ELEMENTS:
+        return element
+    if name in _ARRAYS:
+        # PostgreSQL has one type for arrays of any depth.
+        return element if element and element.name == "array" else array_of(element)
+    return array_of(DataType(name[:-2])) if name.endswith("[]") else DataType(name)
+
+
+@cache
+def _choose(name: str, given: tuple[str, ...]) -> Overload | None:
+    found = [_spread(overload, len(given)) for overload in overloads(name)]
+    found = [
+        overload
+        for overload in dict.fromkeys(found)
+        if len(overload.parameters) == len(given) and all(map(_accepts, overload.parameters, given))
+    ]
+    found = [overload for overload in found if _is_consistent(overload, given)]
+    if "?" in given and len({overload.result for overload in found}) > 1:
+        return None
+    known = {key for key in given if key not in _OPEN}
+    alike = tuple(known) * len(given) if len(known) == 1 else ()
+    is_operator = not name[0].isalpha()
+    if is_operator and (same := [o for o in found if o.parameters == alike]):
+        return same[0]
+    found = _best(found, given, lambda wanted, key: wanted == key)
+    found = _best(found, given, lambda wanted, key: wanted == key or _is_preferred(wanted, key))
+    for at, key in enumerate(given):
+        if key in _OPEN and len(found) > 1:
+            found = _for_literal(found, at)
+    if len(found) > 1 and alike:
+        found = [o for o in found if all(map(_accepts, o.parameters, alike))]
+    return found[0] if len(found) == 1 else None
+
+
+def _spread(overload: Overload, count: int) -> Overload:
+    *fixed, last = overload.parameters or ("",)
+    if not last.endswith("..."):
+        return overload
+    return Overload((*fixed, *[last[:-3]] * max(count - len(fixed), 1)), overload.result)
+
+
+def _accepts(wanted: str, key: str) -> bool:
+    if key in _OPEN or wanted in ("any", "anyelement", "anycompatible"):
+        return True
+    if wanted in _ARRAYS or wanted == "anynonarray":
+        return key.endswith("[]") == (wanted in _ARRAYS)
+    if wanted.endswith("[]") and key.endswith("[]"):
+        return _accepts(wanted[:-2], key[:-2])
+    return coerces(key, wanted)
+
+
+def _is_consistent(overload: Overload, given: tuple[str, ...]) -> bool:
+    """No element of an array is an array."""
+    pairs = zip(overload.parameters, given, strict=True)
+    has_array = any(wanted in _ARRAYS for wanted in overload.parameters)
+    return not (has_array and any(w in _ELEMENTS and key.endswith("[]") for w, key in pairs))
+
+
+def _is_preferred(wanted: str, key: str) -> bool:
+    return wanted in PREFERRED and CATEGORIES.get(key) == CATEGORIES[wanted]
+
+
+def _best(
+    found: list[Overload], given: tuple[str, ...], counts: Callable[[str, str], bool]
+) -> list[Overload]:
+    scores = [sum(map(counts, overload.parameters, given)) for overload in found]
+    return [overload for overload, score in zip(found, scores, strict=True) if score == max(scores)]
+
+
+def _for_literal(found: list[Overload], at: int) -> list[Overload]:
+    """An untyped literal leans to text, and then to the preferred type of its category."""
+    categories = {CATEGORIES.get(overload.parameters[at]) for overload in found}
+    if "string" in categories:
+        found = [o for o in found if CATEGORIES.get(o.parameters[at]) == "string"]
+    elif len(categories) > 1:
+        return found
+    return [overload for overload in found if overload.parameters[at] in PREFERRED] or found

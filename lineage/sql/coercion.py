@@ -1,0 +1,81 @@
+"""PostgreSQL's implicit conversions."""
+
+from collections.abc import Iterable, Mapping
+
+from lineage.model import DataType, array_of
+
+UNKNOWN = DataType("unknown")
+"""The type of NULL and of a quoted literal, until their context gives them one."""
+
+_NUMBERS = ("smallint", "integer", "bigint", "numeric", "real", "double precision")
+_MOMENTS = ("date", "timestamp", "timestamptz")
+_STRINGS = ("char", "varchar", "text")
+
+CATEGORIES: Mapping[str, str] = {
+    **dict.fromkeys(_NUMBERS, "number"),
+    **dict.fromkeys((*_MOMENTS, "time"), "moment"),
+    **dict.fromkeys(_STRINGS, "string"),
+    "boolean": "boolean",
+    "interval": "interval",
+}
+PREFERRED = frozenset({"boolean", "double precision", "interval", "text", "timestamptz"})
+
+_IMPLICIT = frozenset(
+    [(a, b) for order in (_NUMBERS, _MOMENTS) for at, a in enumerate(order) for b in order[at:]]
+    + [(a, b) for a in _STRINGS for b in _STRINGS]
+    + [("time", "interval")]
+)
+
+
+def coerces(source: str, target: str) -> bool:
+    return source in (target, "unknown") or (source, target) in _IMPLICIT
+
+
+def can_coerce(source: DataType, target: DataType) -> bool:
+    """Whether PostgreSQL converts such a value without being asked."""
+    if source.element and target.element:
+        return can_coerce(source.element, target.element)
+    return coerces(source.name, target.name)
+
+
+def settled(datatype: DataType | None) -> DataType | None:
+    """The type of a query's output: a literal that found no other type is text."""
+    return DataType("text") if datatype == UNKNOWN else datatype
+
+
+def places_of(datatype: DataType | None) -> tuple[int, int] | None:
+    """The fewest and the most decimal places of a number; None when they are as in the data."""
+    if datatype and datatype.is_integer:
+        return 0, 0
+    if datatype and datatype.name == "numeric" and datatype.sizes:
+        scale = (*datatype.sizes, 0)[1]
+        return scale, scale
+    return datatype.places if datatype else None
+
+
+def common_type(types: Iterable[DataType | None]) -> DataType | None:
+    """The type that UNION, CASE and COALESCE give to values of these types."""
+    given = list(types)
+    known = [datatype for datatype in given if datatype and datatype != UNKNOWN]
+    if not known:
+        return DataType("text") if given and all(given) else None
+    chosen = known[0].name
+    for other in known:
+        if coerces(chosen, other.name) and not coerces(other.name, chosen):
+            chosen = other.name
+    if not all(given) and CATEGORIES.get(chosen) in ("number", "moment"):
+        return DataType(chosen) if chosen in PREFERRED else None
+    if chosen == "array":
+        return array_of(common_type(datatype.element for datatype in known))
+    if chosen == "numeric" and not (known[0].sizes and len(set(given)) == 1):
+        places = [places_of(t) for t in given if t and (t != UNKNOWN or t.places)]
+        spans = [span for span in places if span]
+        if len(spans) < len(places):
+            # Whole numbers do not disturb numbers that are as in the data.
+            return DataType(chosen, places=VARYING if any(most for _, most in spans) else None)
+        return DataType(chosen, places=(min(s[0] for s in spans), max(s[1] for s in spans)))
+    return known[0] if len(set(given)) == 1 or chosen == "record" else DataType(chosen)
+
+
+VARYING = (0, 1000)
+"""The places of a numeric of which nothing more is known, such as a quotient."""
