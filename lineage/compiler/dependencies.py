@@ -1,0 +1,114 @@
+"""What a table needs in order to be built, and a fingerprint of what decides its rows."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+
+from sqlglot import exp
+
+from lineage.model import Column, Function, Loading, Project, Table, table_name
+from lineage.sql.names import call_name, find_on_path, name_of, table_references
+
+_WHERE_FILES_ARE = ("files", "data_folder")
+
+
+def checksum(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def functions_called(table: Table, project: Project) -> list[Function]:
+    """Every overload of the model's functions that the table may call, directly or not."""
+    called: list[Function] = []
+    trees = _trees(table) if project.functions else []
+    while trees:
+        names = {_bare(call_name(call) or "") for call in trees.pop().find_all(exp.Anonymous)}
+        for function in project.functions:
+            if _bare(function.name) in names and function not in called:
+                called.append(function)
+                trees += filter(None, [function.body, *(p.default for p in function.parameters)])
+    return called
+
+
+def inputs(table: Table, project: Project) -> list[str]:
+    """The other tables that this one reads, through functions too, refers to or journals."""
+    if table.journal_of:
+        return [table.journal_of]
+    names = {key.table for key in table.foreign_keys}
+    for tree in _trees(table):
+        names.update(map(name_of, table_references(tree, table.dialect)))
+    for function in functions_called(table, project):
+        names.update(_tables_read(function, project))
+    return sorted((names & project.tables.keys()) - {table.name})
+
+
+def upstream(names: Iterable[str], project: Project) -> set[str]:
+    """These tables, and all that they need."""
+    found, waiting = set(), list(names)
+    while waiting:
+        name = waiting.pop()
+        if name not in found:
+            found.add(name)
+            waiting += inputs(project.tables[name], project)
+    return found
+
+
+def fingerprint(table: Table, project: Project) -> str:
+    """Changes with all that decides the table's rows from its inputs: not with prose or indexes."""
+    return checksum(
+        str(table.kind),
+        [_column(column) for column in table.columns],
+        table.journal_of or (_text(table.query), table.dialect),
+        table.loading and _reading_settings(table.loading),
+        table.primary_key,
+        [(key.columns, key.table, key.referenced, key.is_parent) for key in table.foreign_keys],
+        (table.validation.action, table.validation.journal, table.validation.duplicate_flag),
+        sorted(repr(_function(function)) for function in functions_called(table, project)),
+    )
+
+
+def _trees(table: Table) -> list[exp.Expr]:
+    of_columns = (tree for column in table.columns for tree in (column.generated, column.default))
+    return [] if table.journal_of else list(filter(None, (table.query, *of_columns)))
+
+
+def _bare(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _tables_read(function: Function, project: Project) -> Iterator[str]:
+    for node in table_references(function.body, function.dialect) if function.body else ():
+        schema = None if node.db else find_on_path(node.name, function.search_path, project.tables)
+        yield table_name(schema, node.name) if schema else name_of(node)
+
+
+def _text(tree: exp.Expr | None) -> str | None:
+    return tree and tree.sql("postgres", comments=False, identify=True)
+
+
+def _column(column: Column) -> tuple[object, ...]:
+    return (
+        column.name,
+        str(column.stored_type or column.declared_type),
+        column.not_null,
+        _text(column.default),
+        _text(column.generated),
+        column.source,
+    )
+
+
+def _reading_settings(loading: Loading) -> list[tuple[str, object]]:
+    """Only those that are set, so that a new kind of setting leaves old fingerprints valid."""
+    return [
+        (field.name, getattr(loading, field.name))
+        for field in fields(loading)
+        if field.name not in _WHERE_FILES_ARE and getattr(loading, field.name) != field.default
+    ]
+
+
+def _function(function: Function) -> tuple[object, ...]:
+    return (
+        function.name,
+        [(p.name, str(p.type), _text(p.default), p.variadic) for p in function.parameters],
+        (str(function.returns), function.returns_set, function.strict, function.search_path),
+        _text(function.body) or function.definition,
+    )

@@ -1,0 +1,200 @@
+"""The rows that arrive at a table, completed with its types, defaults and generated columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from sqlglot import exp
+
+from lineage.compiler import trees
+from lineage.compiler.dialects import assignment
+from lineage.model import Column, DataType, EdgeKind, Project, Table, TableKind
+from lineage.model.datatype import TEXT
+from lineage.sql.annotations import set_type, type_of
+from lineage.sql.explicit import explicit_expression, explicit_query
+from lineage.sql.inference import common_type
+from lineage.sql.names import name_of, table_references
+
+Origin = tuple[str | None, str | None]
+"""The columns that hold FILE and RECORD."""
+
+_BORROWED = ("lineage_file", "lineage_record")
+_READ_AS_TYPED = frozenset(
+    {"smallint", "integer", "bigint", "real", "double precision", "numeric", "boolean", "bytea"}
+    | {"text", "varchar", "char", "date", "time", "timestamp", "timestamptz"}
+)
+"""The file readers hand over values of any other type as text."""
+
+
+def stored_kind(table: Table) -> TableKind:
+    """What the table must be in a database. Only a real table can turn rows away."""
+    if table.loading or table.journal_of or table.validation.action != "stop":
+        return TableKind.TABLE
+    return TableKind.VIEW if table.kind == TableKind.EPHEMERAL else table.kind
+
+
+def origin_of(table: Table, project: Project) -> Origin:
+    """The table's own columns that hold FILE and RECORD, under whatever names."""
+    return _carrier(table, project, "file"), _carrier(table, project, "record")
+
+
+def _carrier(table: Table, project: Project, part: str) -> str | None:
+    if table.loading:
+        own = table.file_column if part == "file" else table.record_column
+        return own and own.name
+    if part in table.by_name:
+        return part
+    return next((c.name for c in table.columns if _is_copy(c, project, part, table)), None)
+
+
+def _is_copy(column: Column, project: Project, part: str, owner: Table) -> bool:
+    flowing = [read for read in column.reads if read.kind.flows]
+    for read in flowing:
+        source = project.tables.get(read.table)
+        if read.kind != EdgeKind.IDENTITY or not source or source is owner:
+            return False
+        held = source.by_name.get(read.column or "")
+        if source.loading or not held or held.name == part:
+            if read.column != _carrier(source, project, part):
+                return False
+        elif not _is_copy(held, project, part, source):
+            return False
+    return bool(flowing)
+
+
+class Incoming:
+    """The trees that turn a table's files or query into its rows, before any key check."""
+
+    def __init__(self, table: Table, project: Project) -> None:
+        self.table = table
+        self.project = project
+
+    def query(self) -> exp.Query:
+        """A new explicit tree of the table's query, with the `borrowed` outputs after its own."""
+        query = self._explicit.copy()
+        for alias, value in self._borrowed_values.items():
+            query.append("expressions", exp.Alias(this=value.copy(), alias=trees.name(alias)))
+        return query
+
+    @property
+    def borrowed(self) -> tuple[str, ...]:
+        """FILE and RECORD of the row that is read, where a checked table does not store them."""
+        return tuple(self._borrowed_values)
+
+    @cached_property
+    def origin(self) -> Origin:
+        return _BORROWED if self.borrowed else origin_of(self.table, self.project)
+
+    @cached_property
+    def types(self) -> Mapping[str, DataType | None]:
+        """Of each column of a complete row: the table's, and then the borrowed ones."""
+        own = {c.name: c.stored_type or c.declared_type for c in self.table.columns}
+        return own | {alias: type_of(value) for alias, value in self._borrowed_values.items()}
+
+    def columns(self, of: str | None, names: Iterable[str]) -> dict[str, exp.Expr]:
+        """Typed references to a complete row's columns."""
+        return {name: trees.column(name, of, self.types.get(name)) for name in names}
+
+    def complete(self, rows: exp.Query | exp.Table, extra: Sequence[str] = ()) -> exp.Query:
+        """Select the columns of `types`, then `extra`, from rows like `query()`'s or a file's."""
+        plain = [column for column in self.table.columns if not column.generated]
+        values = {column.name: self._value(column) for column in plain}
+        passed = [*self.borrowed, *extra]
+        values |= self.columns("incoming", passed)
+        is_unchanged = all(isinstance(value, exp.Column) for value in values.values())
+        if not (is_unchanged and isinstance(rows, exp.Query) and rows.named_selects == [*values]):
+            rows = trees.select(values, trees.aliased(rows, "incoming"))
+        if not self.generated:
+            return rows
+        row = self.columns("typed", values)
+        row |= {name: trees.substitute(value, row) for name, value in self.generated.items()}
+        in_order = {name: row[name] for name in (*self.types, *extra)}
+        return trees.select(in_order, trees.aliased(rows, "typed"))
+
+    @cached_property
+    def generated(self) -> Mapping[str, exp.Expr]:
+        """Each generated column's value, in terms of the plain columns alone."""
+        written = {c.name: c.generated for c in self.table.columns if c.generated}
+
+        def expanded(name: str) -> exp.Expr:
+            value = explicit_expression(written[name], self.table, self.project)
+            needed = {node.name for node in value.find_all(exp.Column)} & written.keys()
+            inner: dict[str, exp.Expr] = {}
+            for other in needed:
+                inner[other] = exp.Paren(this=expanded(other))
+                set_type(inner[other], self.types[other])
+            return as_type(trees.substitute(value, inner), self.types[name])
+
+        return {name: expanded(name) for name in written}
+
+    def default(self, column: Column) -> exp.Expr:
+        given = column.default and explicit_expression(column.default, self.table, self.project)
+        return as_type(given or exp.null(), self.types[column.name])
+
+    def _value(self, column: Column) -> exp.Expr:
+        wanted = self.types[column.name]
+        if self.table.loading:
+            element = wanted and (wanted.element or wanted)
+            is_typed = not element or element.name in _READ_AS_TYPED
+            as_text = DataType("array", element=TEXT) if wanted and wanted.element else TEXT
+            given = wanted if is_typed else as_text
+        elif column.name in self._output_types:
+            is_converted = column.declared_type and stored_kind(self.table) == TableKind.TABLE
+            given = self._output_types[column.name] if is_converted else wanted
+        else:
+            return self.default(column)
+        return as_type(trees.column(column.name, "incoming", given), wanted)
+
+    @cached_property
+    def _explicit(self) -> exp.Query:
+        return explicit_query(self.table, self.project)
+
+    @cached_property
+    def _output_types(self) -> Mapping[str, DataType | None]:
+        return dict(zip(self.table.outputs, _types(self._explicit), strict=False))
+
+    @cached_property
+    def _borrowed_values(self) -> Mapping[str, exp.Expr]:
+        table = self.table
+        is_checked = table.primary_key or table.foreign_keys
+        if not table.query or not is_checked or any(origin_of(table, self.project)):
+            return {}
+        query = self._explicit
+        first = query.args.get("from_") and query.args["from_"].this
+        if not _keeps_rows(query) or not any(first is node for node in table_references(query)):
+            return {}
+        source = self.project.tables[name_of(first)]
+        origin = origin_of(source, self.project)
+        if not all(origin) or first.alias_column_names:
+            return {}
+        return {
+            alias: trees.column(name, first.alias_or_name, source.by_name[name].stored_type)
+            for alias, name in zip(_BORROWED, filter(None, origin), strict=True)
+        }
+
+
+def as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
+    """`value` as a column of this type holds it."""
+    if wanted is None or type_of(value) == wanted:
+        return value
+    cast = assignment(value, wanted)
+    set_type(cast, wanted)
+    return cast
+
+
+def _keeps_rows(query: exp.Query) -> bool:
+    """Whether each output row comes from one row of the first FROM item."""
+    if not isinstance(query, exp.Select):
+        return False
+    if any(query.args.get(clause) for clause in ("group", "having", "distinct")):
+        return False
+    return not any(
+        read_kind == EdgeKind.AGGREGATION for read_kind in query.meta.get("kinds", ())
+    ) and not query.find(exp.AggFunc)
+
+
+def _types(query: exp.Expr) -> list[DataType | None]:
+    if isinstance(query, exp.Subquery):
+        return _types(query.this)
+    if isinstance(query, exp.SetOperation):
+        return list(map(common_type, zip(_types(query.left), _types(query.right), strict=True)))
+    return [type_of(output.unalias()) for output in query.expressions]

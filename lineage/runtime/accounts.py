@@ -1,0 +1,100 @@
+"""Where each table's incoming rows went. An account holds counts and file names, never a value."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from os import PathLike
+
+from lineage.model import Project
+from lineage.runtime.engines import open_database
+from lineage.runtime.ledger import AccountEntry, Ledger, RunEntry
+from lineage.runtime.state import require_built
+
+NULL_GROUP_KEY = "NULL GROUP KEY"
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    rows_in: int = 0
+    """For a table that groups, the rows before grouping."""
+    kept: int = 0
+    journaled: Mapping[str, int] = field(default_factory=dict)
+    """By reason."""
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    """By reason: a key check's under IGNORE, or NULL GROUP KEY."""
+    files: Mapping[str, int] = field(default_factory=dict)
+    """The rows that each loaded file brought."""
+
+    @property
+    def rejected_shares(self) -> dict[str, float]:
+        """For each reason, the part of the incoming rows that was journaled or dropped."""
+        rejected = Counter(self.journaled) + Counter(self.dropped)
+        return {reason: count / self.rows_in for reason, count in rejected.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class PastRun:
+    number: int
+    started_at: datetime
+    """In UTC."""
+    accounts: Mapping[str, Account]
+    """Of the files that it loaded and the tables that it built."""
+
+
+def read_accounts(db: str | PathLike[str], project: Project) -> dict[str, Account]:
+    """The account of each of the model's tables that the database holds. Raises LineageError."""
+    with open_database(db) as engine:
+        ledger = Ledger(engine)
+        built = [name for name in project.tables if name in ledger.tables]
+        require_built(engine, project, built or None)
+        accounts = current_accounts(ledger)
+    return {name: accounts[name] for name in built}
+
+
+def read_history(db: str | PathLike[str]) -> list[PastRun]:
+    """Every run that changed the database, oldest first. Raises LineageError."""
+    with open_database(db) as engine:
+        ledger = Ledger(engine)
+        by_run: dict[int, list[AccountEntry]] = {}
+        for entry in ledger.read(AccountEntry):
+            by_run.setdefault(entry.run, []).append(entry)
+        return [
+            PastRun(past.run, past.started_at, _by_table(by_run.get(past.run, ())))
+            for past in ledger.read(RunEntry)
+        ]
+
+
+def current_accounts(ledger: Ledger) -> dict[str, Account]:
+    """For what each table holds now, which several runs may have loaded."""
+
+    def is_current(entry: AccountEntry) -> bool:
+        name = entry.table_name
+        last = ledger.files.get(name, {}).get(entry.file) if entry.file else ledger.tables.get(name)
+        return last is not None and last.run == entry.run
+
+    found = _by_table(filter(is_current, ledger.read(AccountEntry)))
+    return {
+        name: found.get(name) or Account(entry.row_count, entry.row_count)
+        for name, entry in ledger.tables.items()
+    }
+
+
+def _by_table(entries: Iterable[AccountEntry]) -> dict[str, Account]:
+    grouped: dict[str, list[AccountEntry]] = {}
+    for entry in entries:
+        grouped.setdefault(entry.table_name, []).append(entry)
+    return {name: _account(own) for name, own in grouped.items()}
+
+
+def _account(entries: list[AccountEntry]) -> Account:
+    totals: dict[str, Counter[str]] = {o: Counter() for o in ("in", "kept", "journaled", "dropped")}
+    for entry in entries:
+        totals[entry.outcome][entry.reason] += entry.row_count
+    return Account(
+        totals["in"].total(),
+        totals["kept"].total(),
+        dict(+totals["journaled"]),
+        dict(+totals["dropped"]),
+        {e.file: e.row_count for e in entries if e.file and e.outcome == "in"},
+    )

@@ -1,0 +1,45 @@
+"""One interface to every database that a model can run on."""
+
+import re
+from contextlib import AbstractContextManager
+from importlib import import_module
+from os import PathLike, fspath
+
+from lineage.model import fault
+from lineage.runtime.engines.base import Engine, EngineError, Relation
+
+__all__ = ["DEFAULT_DB", "Engine", "EngineError", "Relation", "open_database"]
+
+DEFAULT_DB = "build/warehouse.duckdb"
+
+_MODULES = {"": "duckdb", "postgresql": "postgres", "postgres": "postgres"}
+"""By URL scheme. Each module has a function `connect`, and its driver an extra of its name."""
+
+
+def open_database(
+    db: str | PathLike[str], *, write: bool = False, memory_limit: str | None = None
+) -> AbstractContextManager[Engine]:
+    """Open a DuckDB file or a database URL, inside a transaction that ends in a rollback.
+
+    A writer has the database to itself, and keeps what it commits. A reader sees one snapshot,
+    and may create temporary tables. Raises LineageError.
+    """
+    db = fspath(db)
+    if re.search(r"\b(host|dbname|password)\s*=", db) and "://" not in db:
+        raise fault("the database is not a file or a URL", fix=_FORMS)
+    url = re.match(r"([\w+:.-]{2,}?):/", db)
+    scheme = url[1].lower() if url else ""
+    if scheme not in _MODULES:
+        raise fault(f'there is no engine for "{scheme}://"', fix=_FORMS)
+    try:
+        module = import_module(f"{__name__}.{_MODULES[scheme]}")
+    except ModuleNotFoundError as error:
+        raise fault(
+            f"this database needs the package {error.name}",
+            fix=f'pip install "medallion-lineage[{_MODULES[scheme]}]"',
+        ) from None
+    opened: AbstractContextManager[Engine] = module.connect(db, write, memory_limit)
+    return opened
+
+
+_FORMS = "give --db a DuckDB file, or a URL such as postgresql://user@host/database"

@@ -1,0 +1,180 @@
+"""DuckDB: a database in one file."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+from sqlglot import exp
+
+from lineage.model import LineageError, Location, fault
+from lineage.runtime.engines.base import Engine, EngineError, Row
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# The file is attached under this name: under its own, one that is named like a schema would make
+# two-part names ambiguous.
+_CATALOG = '"lineage warehouse"'
+_HERE = "database_name = current_database()"
+_FETCH_ROWS = 10_000
+
+
+class DuckDB(Engine):
+    dialect = "duckdb"
+
+    _RELATIONS = f"""
+        SELECT NULLIF(schema_name, 'main'), table_name, IF(v.sql IS NULL, 'table', 'view'),
+            list(column_name ORDER BY column_index), list(data_type ORDER BY column_index),
+            COALESCE(v.sql, '')
+        FROM (FROM duckdb_columns() WHERE {_HERE})
+        LEFT JOIN (
+            SELECT schema_name, view_name AS table_name, sql FROM duckdb_views() WHERE {_HERE}
+        ) AS v USING (schema_name, table_name)
+        GROUP BY ALL"""
+    _NAMES = f"""
+        SELECT NULLIF(schema_name, 'main'), table_name FROM duckdb_tables() WHERE {_HERE} UNION ALL
+        SELECT NULLIF(schema_name, 'main'), view_name FROM duckdb_views() WHERE {_HERE}"""
+    _FUNCTIONS = f"""
+        SELECT NULLIF(schema_name, 'main'), function_name FROM duckdb_functions() WHERE {_HERE}"""
+    _ATTACHED = f"""
+        SELECT NULLIF(schema_name, 'main'), table_name, 'index', index_name
+        FROM duckdb_indexes() WHERE {_HERE}"""
+    _ROW_HASH = "hash(*COLUMNS(t.*))"
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, label: str) -> None:
+        self._connection = connection
+        self.label = label
+        self.own_name = Path(label).name.partition(".")[0].lower()
+        self.has_committed = False
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
+        with _translated():
+            self._connection.execute(sql, parameters or None)
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        with _translated():
+            return self._connection.execute(sql, parameters or None).fetchall()
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with _translated():
+            result = self._connection.execute(sql)
+            while rows := result.fetchmany(_FETCH_ROWS):
+                yield from rows
+
+    def hold(self, table: exp.Table) -> None:
+        """A writer has the whole file to itself."""
+
+    def commit(self) -> None:
+        super().commit()
+        self.has_committed = True
+
+    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], statement: str) -> None:
+        import pyarrow as pa
+
+        remaining = iter(batches)
+        first = next(remaining, None)
+        if first is None:
+            return
+        raised: list[BaseException] = []
+
+        def watched() -> Iterator["pa.RecordBatch"]:
+            # DuckDB would turn an exception into text, so the stream ends and it is raised here.
+            try:
+                yield from chain([first], remaining)
+            except (Exception, KeyboardInterrupt) as error:
+                raised.append(error)
+
+        reader = pa.RecordBatchReader.from_batches(first.schema, watched())
+        # Given the reader itself, DuckDB scans it through pyarrow, which reads ahead without limit.
+        self._connection.register(name, reader.__arrow_c_stream__())
+        self.execute(statement)
+        self._connection.unregister(name)
+        if raised:
+            raise raised[0]
+
+
+@contextmanager
+def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
+    path = Path(db).expanduser().absolute()
+    is_new = not path.exists()
+    if is_new and not write:
+        raise fault("there is no such database", Location(db), "build it with `lineage run`")
+    with ExitStack() as stack:
+        spill = f"{path}.tmp" if write else stack.enter_context(tempfile.TemporaryDirectory())
+        settings = {"temp_directory": spill, "autoinstall_known_extensions": "false"}
+        engine = DuckDB(stack.enter_context(duckdb.connect(config={**settings})), db)
+        if memory_limit:
+            engine.execute(f"SET memory_limit = {_text(memory_limit)}")
+        try:
+            is_new = is_new and _create(engine, path)
+            _attach(engine, path, write)
+        except (EngineError, OSError) as error:
+            raise _cannot_open(db, error) from None
+        engine.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'; BEGIN")
+        try:
+            yield engine
+        finally:
+            if is_new and not engine.has_committed:
+                with suppress(OSError):
+                    path.unlink()
+
+
+def _create(engine: Engine, path: Path) -> bool:
+    """Put an empty database in place in one step, and say whether another process did not."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
+        empty = Path(folder, "empty")
+        engine.execute(f"ATTACH {_text(empty)} AS empty (STORAGE_VERSION 'latest'); DETACH empty")
+        try:
+            path.hardlink_to(empty)
+        except OSError as error:  # without hard links, DuckDB creates the file as it attaches it
+            return not isinstance(error, FileExistsError)
+    return True
+
+
+def _attach(engine: Engine, path: Path, write: bool) -> None:
+    options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
+    engine.execute(f"ATTACH {_text(path)} AS {_CATALOG} ({options})")
+    engine.execute(f"USE {_CATALOG}; DETACH memory")
+
+
+def _text(value: object) -> str:
+    return exp.Literal.string(str(value)).sql("duckdb")
+
+
+def _cannot_open(db: str, error: EngineError | OSError) -> LineageError:
+    reason = error.message if isinstance(error, EngineError) else error.strerror or ""
+    if re.search("Could not set lock|file handle conflict|already attached|being used", reason):
+        holder = re.search(r"\(PID \d+\)", reason)
+        return fault(
+            f"another run or program has this database open {holder[0] if holder else ''}".strip(),
+            Location(db),
+            "wait for it to end, or close it, and try again",
+        )
+    return fault(
+        f"cannot open this database: {reason}",
+        Location(db),
+        "give --db a DuckDB file, in a folder that you may write to",
+    )
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.Error as error:
+        # What follows the first paragraph quotes our SQL, or advises on DuckDB's settings.
+        message = re.sub(r"^[\w ]+ Error: ", "", str(error).split("\n\n")[0]).strip()
+        is_memory = isinstance(error, duckdb.OutOfMemoryException)
+        raise EngineError(message, "raise --memory-limit" if is_memory else "") from None
+    except RuntimeError as error:
+        if "interrupted" in str(error):
+            raise KeyboardInterrupt from None
+        raise

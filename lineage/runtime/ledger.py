@@ -1,0 +1,193 @@
+"""Our bookkeeping in the schema `lineage`: what was built, from which files, with what account."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, fields
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, ClassVar, TypeVar
+
+from lineage.model import fault
+from lineage.runtime.engines import Engine
+
+SCHEMA = "lineage"
+FORMAT_VERSION = 1
+
+_TYPES = {str: "TEXT", str | None: "TEXT", int: "BIGINT", bool: "BOOLEAN", datetime: "TIMESTAMP"}
+_ROWS_PER_INSERT = 500
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One row of the bookkeeping table TABLE, whose first KEY columns identify it."""
+
+    TABLE: ClassVar[str]
+    KEY: ClassVar[int] = 1
+
+
+@dataclass(frozen=True)
+class RunEntry(_Entry):
+    TABLE = "runs"
+    run: int
+    started_at: datetime
+
+
+@dataclass(frozen=True)
+class TableEntry(_Entry):
+    TABLE = "tables"
+    name: str
+    is_loaded: bool
+    definition: str
+    """The table's fingerprint in the model."""
+    inputs: str
+    """The names of the tables that it needs, as JSON."""
+    input_state: str
+    """A checksum of their state when it was last filled or checked."""
+    shape: str
+    """A checksum of its kind and columns in the database, by which we know it as ours."""
+    row_count: int
+    """The rows that we put in."""
+    run: int
+    """The last run that changed its rows."""
+
+
+@dataclass(frozen=True)
+class ObjectEntry(_Entry):
+    TABLE, KEY = "objects", 3
+    kind: str
+    name: str
+    owner: str
+    """The table that it is or belongs to. For a function, its signature."""
+    checksum: str
+    removal: str
+    """The SQL that drops it."""
+    position: int
+    """Objects were created in this order, so they can be dropped in the reverse."""
+
+
+@dataclass(frozen=True)
+class FileEntry(_Entry):
+    TABLE, KEY = "files", 2
+    table_name: str
+    file: str
+    content_hash: str
+    records_hash: str | None
+    run: int
+
+
+@dataclass(frozen=True)
+class AccountEntry(_Entry):
+    TABLE, KEY = "accounts", 5
+    run: int
+    table_name: str
+    file: str
+    """Empty for a table that is not loaded from files."""
+    outcome: str
+    """in, kept, journaled or dropped."""
+    reason: str
+    row_count: int
+
+
+_ENTRIES = (RunEntry, TableEntry, ObjectEntry, FileEntry, AccountEntry)
+TABLES = ("format", *(entry.TABLE for entry in _ENTRIES))
+E = TypeVar("E", bound=_Entry)
+
+
+class Ledger:
+    """Reads and writes the bookkeeping, within the engine's transaction."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.exists = _has_ledger(engine)
+        self.tables = {entry.name: entry for entry in self.read(TableEntry)}
+        self.objects = {(e.kind, e.name, e.owner): e for e in self.read(ObjectEntry)}
+        self.files: dict[str, dict[str, FileEntry]] = {}
+        for entry in self.read(FileEntry):
+            self.files.setdefault(entry.table_name, {})[entry.file] = entry
+        self._run: int | None = None
+
+    def read(self, kind: type[E]) -> list[E]:
+        columns = ", ".join(field.name for field in fields(kind))
+        order = ", ".join(field.name for field in fields(kind)[: kind.KEY])
+        query = f"SELECT {columns} FROM {SCHEMA}.{kind.TABLE} ORDER BY {order}"
+        return [kind(*row) for row in self.engine.rows(query)] if self.exists else []
+
+    def create(self) -> None:
+        if self.exists:
+            return
+        self.engine.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+        self.engine.execute(f"CREATE TABLE {SCHEMA}.format AS SELECT {FORMAT_VERSION} AS version")
+        for kind in _ENTRIES:
+            columns = ", ".join(f"{field.name} {_TYPES[field.type]}" for field in fields(kind))
+            self.engine.execute(f"CREATE TABLE {SCHEMA}.{kind.TABLE} ({columns})")
+        self.exists = True
+
+    @property
+    def run(self) -> int:
+        """This run's number. It is entered on first use, so an idle run leaves no trace."""
+        if self._run is None:
+            self._run = 1 + self.engine.value(f"SELECT COALESCE(MAX(run), 0) FROM {SCHEMA}.runs")
+            self.add([RunEntry(self._run, datetime.now(UTC).replace(tzinfo=None))])
+        return self._run
+
+    def add(self, entries: Iterable[E]) -> None:
+        remaining = iter(entries)
+        while chunk := list(islice(remaining, _ROWS_PER_INSERT)):
+            values = [value for entry in chunk for value in astuple(entry)]
+            marks = (f"${number}" for number in range(1, len(values) + 1))
+            rows = ", ".join(f"({', '.join(islice(marks, len(fields(e))))})" for e in chunk)
+            self.engine.execute(f"INSERT INTO {SCHEMA}.{chunk[0].TABLE} VALUES {rows}", values)
+            for entry in chunk:
+                if place := self._place(entry):
+                    place[0][place[1]] = entry
+
+    def remove(self, entry: _Entry) -> None:
+        key = [field.name for field in fields(entry)[: entry.KEY]]
+        same = " AND ".join(f"{name} = ${number}" for number, name in enumerate(key, 1))
+        statement = f"DELETE FROM {SCHEMA}.{entry.TABLE} WHERE {same}"
+        self.engine.execute(statement, astuple(entry)[: entry.KEY])
+        if place := self._place(entry):
+            del place[0][place[1]]
+
+    def put(self, entry: TableEntry | ObjectEntry) -> None:
+        """Add an entry, in the place of one with its key."""
+        place = self._place(entry)
+        before = place and place[0].get(place[1])
+        if before and before != entry:
+            self.remove(before)
+        if before != entry:
+            self.add([entry])
+
+    def _place(self, entry: _Entry) -> tuple[dict[Any, Any], object] | None:
+        """The mapping that holds such entries in memory, and this one's key in it."""
+        match entry:
+            case TableEntry():
+                return self.tables, entry.name
+            case ObjectEntry():
+                return self.objects, (entry.kind, entry.name, entry.owner)
+            case FileEntry():
+                return self.files.setdefault(entry.table_name, {}), entry.file
+        return None
+
+
+def _has_ledger(engine: Engine) -> bool:
+    found = engine.rows(
+        "SELECT table_name FROM information_schema.tables "
+        f"WHERE table_schema = '{SCHEMA}' AND table_catalog = current_database()"
+    )
+    present = {name for (name,) in found} & set(TABLES)
+    if not present:
+        return False
+    versions = engine.rows(f"SELECT * FROM {SCHEMA}.format") if "format" in present else []
+    if versions == [(FORMAT_VERSION,)] and len(present) == len(TABLES):
+        return True
+    if len(versions) == 1 and isinstance(versions[0][0], int) and versions[0][0] != FORMAT_VERSION:
+        raise fault(
+            f"{engine.label} keeps its bookkeeping in format {versions[0][0]}, "
+            f"and this version of lineage reads format {FORMAT_VERSION}",
+            fix="use the version of lineage that built it, or build a new database",
+        )
+    raise fault(
+        f'the schema "{SCHEMA}" of {engine.label} has a table "{min(present)}", '
+        "but is not our bookkeeping, or not all of it",
+        fix="rename that schema, or use another database",
+    )

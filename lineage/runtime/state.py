@@ -1,0 +1,68 @@
+"""Whether what a database holds is what a model would build."""
+
+from collections.abc import Iterable
+
+from lineage.compiler.dependencies import checksum, fingerprint, inputs, upstream
+from lineage.model import Project, Table, TableKind, fault
+from lineage.runtime.engines import Engine
+from lineage.runtime.ledger import Ledger
+from lineage.sql.names import table_node
+
+
+class States:
+    """What each table holds, in short. A table is stale when this changes for one of its inputs."""
+
+    def __init__(self, project: Project, ledger: Ledger) -> None:
+        self.project = project
+        self.ledger = ledger
+        self._known: dict[tuple[str, int], object] = {}
+
+    def of_inputs(self, table: Table) -> str:
+        tables = self.project.tables
+        return checksum([self._of(tables[name]) for name in inputs(table, self.project)])
+
+    def _of(self, table: Table) -> object:
+        engine, node = self.ledger.engine, table_node(table.schema, table.relation)
+        entry = self.ledger.tables.get(table.name)
+        key = table.name, entry.run if entry else 0
+        if key not in self._known:
+            if table.kind == TableKind.EXTERNAL:
+                self._known[key] = engine.digest(node)
+            else:  # other clients may have added rows to a real table
+                is_real = entry and ("table", table.name, table.name) in self.ledger.objects
+                self._known[key] = key, is_real and engine.count(node)
+        return self._known[key]
+
+
+def require_built(engine: Engine, project: Project, tables: Iterable[str] | None = None) -> None:
+    """Refuse a database unless it holds these tables, and all they need, as the model has them.
+
+    By default, all the model's tables. Raises LineageError with the fix.
+    """
+    ledger = Ledger(engine)
+    if not ledger.exists:
+        raise fault(f"{engine.label} was not built by lineage", fix="build it with `lineage run`")
+    needed = project.tables.keys() if tables is None else upstream(tables, project)
+    states, present = States(project, ledger), engine.relation_names()
+    for table in (table for name, table in project.tables.items() if name in needed):
+        entry = ledger.tables.get(table.name)
+        is_external = table.kind == TableKind.EXTERNAL
+        command = "lineage run"
+        if table.name not in present or not (entry or is_external):
+            problem = f"was built from a different model, or only in part: it lacks {table.name}"
+        elif not entry or is_external:
+            continue
+        elif entry.definition != fingerprint(table, project):
+            problem = f"was built from a different model: {table.name} is defined in another way"
+            command += " --reset" if entry.is_loaded else ""
+        elif not (entry.is_loaded or table.journal_of) and (
+            entry.input_state != states.of_inputs(table)
+        ):
+            problem = f"is out of date: what {table.name} reads has changed since it was built"
+        else:
+            continue
+        raise fault(
+            f"{engine.label} {problem}",
+            table.location,
+            f"bring it up to date with `{command}`, or name the model that built it with -m",
+        )
