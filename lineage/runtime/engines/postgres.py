@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import psycopg
+from sqlglot import exp
 
 from lineage.model import fault
 from lineage.runtime.engines.base import Engine, EngineError, Row
