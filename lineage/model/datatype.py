@@ -1,6 +1,6 @@
 """Column types, under PostgreSQL's names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 
@@ -18,6 +18,8 @@ class DataType:
     """Length, or precision and scale."""
     element: "DataType | None" = None
     fields: "tuple[tuple[str, DataType | None], ...]" = ()
+    places: tuple[int, int] | None = field(default=None, compare=False)
+    """For a computed numeric without sizes: the fewest and the most decimal places of its values."""
 
     def __str__(self) -> str:
         if self.name == "array":

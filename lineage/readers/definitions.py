@@ -38,5 +38,7 @@ class Definitions:
     functions: list[Function] = field(default_factory=list)
     types: dict[str, DataType] = field(default_factory=dict)
     domains: list[Domain] = field(default_factory=list)
+    finishers: dict[str, Callable[[Table], Table]] = field(default_factory=dict)
+    """By table: a last step that needs the table's own linked columns. May raise LineageError."""
     broken: set[str] = field(default_factory=set)
     """Tables whose definition was reported as faulty, so that their readers get no echo of it."""

@@ -87,14 +87,14 @@ def read_documents(file: SourceFile, diagnostics: Diagnostics) -> list[Value]:
 def _settle_keys(root: yaml.Node, file: SourceFile, diagnostics: Diagnostics) -> None:
     """Report the repeated keys of each mapping, then merge its `<<` entries."""
     seen: set[int] = set()
-    merging = []
+    merging: list[yaml.MappingNode] = []
     stack = [root]
     while stack:
         node = stack.pop()
         if isinstance(node, yaml.ScalarNode) or id(node) in seen:
             continue
         seen.add(id(node))
-        if isinstance(node, yaml.SequenceNode):
+        if not isinstance(node, yaml.MappingNode):
             stack.extend(node.value)
             continue
         first: dict[str, yaml.Node] = {}

@@ -1,0 +1,29 @@
+"""What an explicit tree says about its nodes. Annotations survive copying."""
+
+from typing import TypeVar
+
+from sqlglot import exp
+
+from lineage.model import DataType, Function
+
+_Node = TypeVar("_Node", bound=exp.Expr)
+
+
+def type_of(node: exp.Expr) -> DataType | None:
+    found: DataType | None = node.meta_get("datatype")
+    return found
+
+
+def set_type(node: _Node, datatype: DataType | None) -> _Node:
+    node.meta["datatype"] = datatype
+    return node
+
+
+def function_of(node: exp.Expr) -> Function | None:
+    """The overload of a user-defined function that a call means."""
+    found: Function | None = node.meta_get("function")
+    return found
+
+
+def set_function(node: exp.Expr, function: Function) -> None:
+    node.meta["function"] = function

@@ -1,0 +1,139 @@
+"""Writing what resolution found into the tree."""
+
+from collections.abc import Callable
+from functools import partial
+
+from sqlglot import exp
+
+from lineage.model import DataType
+from lineage.model.datatype import BOOLEAN, INTEGER, TEXT
+from lineage.sql.annotations import set_type, type_of
+from lineage.sql.explicit.aliases import Aliases
+from lineage.sql.resolve.expressions import is_scalar_function
+from lineage.sql.resolve.relation import identifier
+from lineage.sql.resolve.roles import aggregates_rows
+from lineage.sql.resolve.scope import Bindings, Slot
+from lineage.sql.types import to_sqlglot
+
+
+def rewrite(root: exp.Expr, bindings: Bindings) -> None:
+    _Rewrite(root, bindings).apply()
+
+
+class _Rewrite:
+    def __init__(self, root: exp.Expr, bindings: Bindings) -> None:
+        self.bindings = bindings
+        self.aliases = Aliases(root, bindings)
+        self.outputs: dict[int, exp.Expr] = {}
+        """The aliased output for each of a select list's slots."""
+        self.copying: dict[int, Callable[[], None]] = {}
+        """By node: rewrites that copy another part of the tree, which must be finished first."""
+
+    def apply(self) -> None:
+        bindings = self.bindings
+        for select, outputs in bindings.outputs.values():
+            written = {id(item): item for item in map(self._output, outputs)}
+            select.set("expressions", list(written.values()))
+            select.set("windows", None)
+            group = select.args.get("group")
+            if group and group.args.get("all") and not group.expressions:
+                self.copying[id(group)] = partial(self._group_by_all, group, select)
+        for node, slot, members in bindings.columns.values():
+            if slot.origins:
+                _replace(node, _members(self._column(slot), members))
+            elif id(slot) in self.outputs:
+                self.copying[id(node)] = partial(self._copy_output, node, slot, members)
+        for node, slots in bindings.rows.values():
+            _replace(node, self._row(slots))
+        for node, position in bindings.positions.values():
+            node.replace(exp.Literal.number(position))
+        for join, keys in bindings.keys.values():
+            self._join_on(join, keys)
+        for window, chain in bindings.windows.values():
+            self.copying[id(window)] = partial(self._inline_window, window, chain)
+        while self.copying:
+            self.copying.popitem()[1]()
+
+    def _column(self, slot: Slot) -> exp.Expr:
+        first, *others = (
+            set_type(self.aliases.column(s, one), one.type) for s, one in slot.origins
+        )
+        if not others:
+            return first
+        return set_type(exp.Coalesce(this=first, expressions=others), slot.field.type)
+
+    def _output(self, slot: Slot) -> exp.Expr:
+        if slot.expression and isinstance(slot.expression.parent, exp.Aliases):
+            return slot.expression.parent
+        value = slot.expression or (self._column(slot) if slot.origins else exp.Null())
+        if slot.field.is_open:
+            return value
+        alias = exp.Alias(this=value, alias=identifier(slot.field.stored_as))
+        self.outputs[id(slot)] = alias
+        return set_type(alias, slot.field.type)
+
+    def _row(self, slots: list[Slot]) -> exp.Expr:
+        if is_scalar_function(slots):
+            return self._column(slots[0])
+        fields = [
+            exp.PropertyEQ(this=identifier(slot.field.name), expression=self._column(slot))
+            for slot in slots
+            if slot.origins
+        ]
+        return exp.Struct(expressions=fields)
+
+    def _join_on(self, join: exp.Join, keys: list[tuple[Slot, Slot]]) -> None:
+        if not all(slot.origins for pair in keys for slot in pair):
+            return  # a key of unknown tables
+        tests = [
+            set_type(exp.EQ(this=self._column(left), expression=self._column(right)), BOOLEAN)
+            for left, right in keys
+        ]
+        join.set("using", None)
+        join.set("method", None if join.method == "NATURAL" else join.args.get("method"))
+        join.set("on", set_type(exp.and_(*tests, copy=False) if tests else exp.true(), BOOLEAN))
+
+    def _finished_copy(self, holder: exp.Expr) -> exp.Expr:
+        for node in list(holder.dfs()):
+            if pending := self.copying.pop(id(node), None):
+                pending()
+        return holder.copy()
+
+    def _key(self, output: exp.Expr) -> exp.Expr:
+        """An output's expression. A bare constant would be taken for a position."""
+        value: exp.Expr = self._finished_copy(output).unalias()
+        core = value.unnest()
+        if not (core.is_number or isinstance(core, (exp.Literal, exp.Null, exp.Boolean))):
+            return value
+        datatype = type_of(output) or (INTEGER if core.is_int else TEXT)
+        return set_type(exp.Cast(this=value, to=to_sqlglot(datatype)), datatype)
+
+    def _copy_output(self, node: exp.Expr, slot: Slot, members: list[str]) -> None:
+        value = self._key(self.outputs[id(slot)])
+        is_operand = isinstance(node.parent, (exp.Binary, exp.Unary, exp.Predicate))
+        if is_operand and not isinstance(value, exp.Column):
+            value = set_type(exp.Paren(this=value), type_of(value))
+        _replace(node, _members(value, members))
+
+    def _group_by_all(self, group: exp.Group, select: exp.Select) -> None:
+        keys = [self._key(output) for output in select.expressions]
+        keys = [key for key in keys if not aggregates_rows(key) and not key.find(exp.Window)]
+        select.set("group", exp.Group(expressions=keys) if keys else None)
+
+    def _inline_window(self, window: exp.Window, chain: list[exp.Window]) -> None:
+        window.set("alias", None)
+        for definition in map(self._finished_copy, chain):
+            for key in ("partition_by", "order", "spec"):
+                if not window.args.get(key):
+                    window.set(key, definition.args.get(key))
+
+
+def _replace(node: exp.Expr, new: exp.Expr) -> None:
+    datatype: DataType | None = type_of(new) or type_of(node)
+    node.replace(set_type(new, datatype))
+
+
+def _members(value: exp.Expr, members: list[str]) -> exp.Expr:
+    for member in members:
+        value = exp.Dot(this=value, expression=identifier(member))
+    return value

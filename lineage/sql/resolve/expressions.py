@@ -1,0 +1,217 @@
+"""What one expression reads, and its type."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model import DataType, Derivation, EdgeKind, Read
+from lineage.sql.annotations import set_type
+from lineage.sql.builtins import is_builtin
+from lineage.sql.inference import infer
+from lineage.sql.names import call_name
+from lineage.sql.resolve.calls import call_value, resolve_call
+from lineage.sql.resolve.lookup import find_column, find_row
+from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
+from lineage.sql.resolve.roles import is_aggregate, operands
+from lineage.sql.resolve.scope import Scope, Slot, Source, possible
+
+_INERT = (exp.Identifier, exp.DataType, exp.Var, exp.JSONPath)
+
+
+def value_of(expression: exp.Expr, scope: Scope) -> Field:
+    """Resolve an expression. A bare column keeps the derivations of the column that it names."""
+    core = expression.unalias()
+    walk = _Walk(scope)
+    walk.visit(expression)
+    if isinstance(core, exp.Column) and walk.named and walk.named[0].ways and walk.is_copy:
+        return walk.named[0]
+    reads = tuple(walk.reads)
+    way = Derivation(core, reads, tuple(walk.steps.values()))
+    return Field("", walk.types.get(id(expression)), reads, (way,), tuple(walk.functions))
+
+
+class _Walk:
+    """Visits with a stack, since a chain of a thousand ORs is a tree a thousand deep."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.context = scope.context
+        self.reads: dict[Read, None] = {}
+        self.functions: dict[str, None] = {}
+        self.steps: dict[int, tuple[str, exp.Expr]] = {}
+        self.types: dict[int, DataType | None] = {}
+        self.named: list[Field] = []
+        self.is_copy = True
+
+    def visit(self, root: exp.Expr) -> None:
+        visited = []
+        stack = [(root, EdgeKind.IDENTITY)]
+        while stack:
+            node, kind = stack.pop()
+            if isinstance(node, _INERT):
+                continue
+            visited.append(node)
+            if value := self._whole_value(node):
+                self._use(value, kind)
+                self.types[id(node)] = value.type
+                continue
+            self._note_call(node, kind)
+            parts = operands(node)
+            if isinstance(node, exp.Window):
+                parts += self._inherited_window(node)
+            stack.extend((child, through(kind, part)) for child, part in reversed(parts))
+        for node in reversed(visited):
+            if id(node) not in self.types:
+                self.types[id(node)] = self._type(node)
+            if self.context.bindings:
+                set_type(node, self.types[id(node)])
+
+    def _use(self, value: Field, kind: EdgeKind) -> None:
+        self.reads.update(dict.fromkeys(used_as(kind, value.reads)))
+        self.functions.update(dict.fromkeys(value.functions))
+        for way in value.ways:
+            is_copy = isinstance(way.expression, exp.Column) and way.expression.name == value.name
+            if value.name and not is_copy:
+                self.steps.setdefault(id(way.expression), (value.name, way.expression))
+            for step in way.steps:
+                self.steps.setdefault(id(step[1]), step)
+
+    def _type(self, node: exp.Expr) -> DataType | None:
+        if isinstance(node, exp.Dot):
+            if isinstance(node.expression, exp.Identifier):
+                return self._member_type(self.types.get(id(node.this)), node.name)
+            return self.types.get(id(node.expression))
+        return infer(node, lambda operand: self.types.get(id(operand)))
+
+    def _member_type(self, row: DataType | None, name: str) -> DataType | None:
+        return dict(self.context.catalog.members(row)).get(name)
+
+    def _whole_value(self, node: exp.Expr) -> Field | None:
+        """The value of a node that is not simply a function of its operands."""
+        if isinstance(node, exp.Column):
+            return self._column(node)
+        if isinstance(node, (exp.Query, exp.Values)):
+            return _subquery_value(node, self.context.resolve_query(node, self.scope))
+        if isinstance(node, exp.Anonymous):
+            call = resolve_call(node, self.scope, value_of)
+            return call_value(call) if call else None
+        if isinstance(node, exp.Dot):
+            return self._column_of_row(node)
+        if isinstance(node, exp.Parameter) and node.name.isdigit():
+            return self._parameter(node)
+        if isinstance(node, exp.Comprehension):
+            return self._comprehension(node)
+        if isinstance(node, exp.Star) and not is_aggregate(node.parent or node):
+            return self._row(node, [slot for item in self.scope.items for slot in item.star()])
+        return None
+
+    def _column(self, node: exp.Column) -> Field:
+        found = find_row(self.scope, node) if node.is_star else find_column(self.scope, node)
+        if found is None:
+            return Field()
+        if isinstance(found, Source):
+            return self._row(node, found.star())
+        slot, members = (found, []) if isinstance(found, Slot) else found
+        if self.context.bindings:
+            self.context.bindings.columns[id(node)] = node, slot, members
+        value = slot.field
+        self.named.append(value)
+        for member in members:
+            self.is_copy = False
+            reads = tuple(used_as(EdgeKind.TRANSFORMATION, value.reads))
+            value = replace(value, type=self._member_type(value.type, member), reads=reads)
+        return value
+
+    def _row(self, node: exp.Expr, slots: list[Slot]) -> Field:
+        if self.context.bindings:
+            self.context.bindings.rows[id(node)] = node, slots
+        fields = [slot.field for slot in slots]
+        if is_scalar_function(slots):
+            return fields[0]
+        return Field(
+            type=DataType("record", fields=tuple((one.name, one.type) for one in fields)),
+            reads=distinct(
+                r for one in fields for r in used_as(EdgeKind.TRANSFORMATION, one.reads)
+            ),
+            functions=tuple(name for one in fields for name in one.functions),
+        )
+
+    def _column_of_row(self, node: exp.Dot) -> Field | None:
+        """`(t).a` reads one column, not the whole row of t."""
+        row = node.this.unnest()
+        if not (isinstance(row, exp.Column) and isinstance(node.expression, exp.Identifier)):
+            return None
+        source = find_row(self.scope, row) if row.is_star else find_column(self.scope, row)
+        if not isinstance(source, Source):
+            return None
+        slots = source.find(node.name, self.context.exact) or possible(source, node.name)
+        if slots and self.context.bindings:
+            self.context.bindings.columns[id(node)] = node, slots[0], []
+        return slots[0].field if slots else None
+
+    def _parameter(self, node: exp.Parameter) -> Field:
+        """`$1`: a function's parameter, which the outermost scope holds, or a column of FROM."""
+        *_, outermost = self.scope.outward()
+        slots = [slot for item in outermost.items or self.scope.items for slot in item.star()]
+        if not 0 < int(node.name) <= len(slots):
+            self.context.error(node, f"reads ${node.name}, which nothing gives", "name a column")
+            return Field()
+        return slots[int(node.name) - 1].field
+
+    def _comprehension(self, node: exp.Comprehension) -> Field:
+        items = value_of(node.args["iterator"], self.scope)
+        names = filter(None, (node.expression, node.args.get("position")))
+        variables = Relation([Field(name.name, reads=items.reads) for name in names])
+        inner = self.scope.inner([Source("", variables)])
+        reads = [*used_as(EdgeKind.TRANSFORMATION, items.reads + value_of(node.this, inner).reads)]
+        if condition := node.args.get("condition"):
+            reads += used_as(EdgeKind.FILTER, value_of(condition, inner).reads)
+        return Field(reads=distinct(reads))
+
+    def _note_call(self, node: exp.Expr, kind: EdgeKind) -> None:
+        if (name := call_name(node)) and not is_builtin(name):
+            self.functions[name] = None
+        counts_rows = is_aggregate(node) and not isinstance(node.parent, exp.WithinGroup)
+        is_unkeyed_window = isinstance(node, exp.Window) and not node.args.get("alias")
+        if (counts_rows or is_unkeyed_window) and not node.find(exp.Column):
+            part = through(kind, EdgeKind.AGGREGATION if counts_rows else EdgeKind.WINDOW)
+            self.reads.update({Read(table, None, part): None for table in self.scope.tables})
+
+    def _inherited_window(self, window: exp.Window) -> list[tuple[exp.Expr, EdgeKind]]:
+        """The operands of the named windows that this one builds on."""
+        chain: list[exp.Window] = []
+        name = window.alias
+        while name and len(chain) <= len(self.scope.windows):
+            if name not in self.scope.windows:
+                fix = "define it in a WINDOW clause"
+                self.context.error(window, f'names the unknown window "{name}"', fix)
+                break
+            chain.append(self.scope.windows[name])
+            name = chain[-1].alias
+        if chain and self.context.bindings:
+            self.context.bindings.windows[id(window)] = window, chain
+        return [part for definition in chain for part in operands(definition)]
+
+
+def is_scalar_function(row: list[Slot]) -> bool:
+    """The row of a function that returns one column is that column's value."""
+    if len(row) != 1 or len(row[0].origins) != 1:
+        return False
+    node = row[0].origins[0][0].node
+    return node is not None and (isinstance(node, exp.Func) or isinstance(node.this, exp.Func))
+
+
+def _subquery_value(node: exp.Expr, relation: Relation) -> Field:
+    """A subquery's value depends on its select list and on all that decides its rows."""
+    outputs = [] if isinstance(node.parent, exp.Exists) else relation.fields
+    reads = [read for one in outputs for read in one.reads]
+    reads += relation.row_reads()
+    is_array = isinstance(node.parent, exp.Array) and not isinstance(node, exp.Subquery)
+    if is_array:
+        reads = [*used_as(EdgeKind.AGGREGATION, reads), *relation.order]
+    reads += relation.unnamed_tables(reads, EdgeKind.FILTER)
+    return Field(
+        type=relation.fields[0].type if relation.fields else None,
+        reads=distinct(reads),
+        functions=tuple(name for one in outputs for name in one.functions),
+    )

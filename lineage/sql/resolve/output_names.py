@@ -1,0 +1,67 @@
+"""The name that a select list gives to an expression without an alias."""
+
+from sqlglot import exp
+
+from lineage.sql.names import call_name
+from lineage.sql.types import from_sqlglot
+
+_CAST_NAMES = {
+    "bigint": "int8",
+    "boolean": "bool",
+    "char": "bpchar",
+    "double precision": "float8",
+    "integer": "int4",
+    "real": "float4",
+    "smallint": "int2",
+}
+_NODE_NAMES: dict[type[exp.Expr], str] = {
+    exp.AtTimeZone: "timezone",
+    exp.Boolean: "bool",
+    exp.Explode: "unnest",
+    exp.GroupConcat: "string_agg",
+    exp.Interval: "interval",
+    exp.JSONArrayAgg: "json_agg",
+    exp.StrPosition: "position",
+    exp.Trim: "btrim",
+    exp.Tuple: "row",
+}
+_TRANSPARENT = (exp.Bracket, exp.Collate, exp.Filter, exp.Paren, exp.Window, exp.WithinGroup)
+_NAMELESS = "?column?"
+
+
+def output_name(expression: exp.Expr, dialect: str) -> str:
+    if isinstance(expression, exp.Alias):
+        return expression.alias
+    if dialect == "postgres":
+        return _own_name(expression) or _fallback_name(expression.unnest())
+    core = expression.unnest()
+    return core.name if isinstance(core, (exp.Column, exp.Dot)) else core.sql(dialect).lower()
+
+
+def _own_name(node: exp.Expr) -> str | None:
+    """A name that survives a cast around the expression."""
+    if isinstance(node, (*_TRANSPARENT, exp.Cast, exp.Subquery, exp.SetOperation)):
+        return _own_name(node.this)
+    if isinstance(node, exp.Case):
+        return _own_name(node.args["default"]) if node.args.get("default") else None
+    if isinstance(node, exp.Select):
+        return output_name(node.selects[0], "postgres") if node.selects else None
+    if isinstance(node, exp.Dot):
+        return _own_name(node.expression)
+    if isinstance(node, (exp.Column, exp.Identifier)):
+        return node.table if isinstance(node, exp.Column) and node.is_star else node.name
+    if name := call_name(node):
+        return name.rpartition(".")[2]
+    if isinstance(node, (exp.Boolean, exp.Interval)):
+        return None
+    if isinstance(node, exp.Func) and not isinstance(node, exp.Binary):
+        return _NODE_NAMES.get(type(node)) or node.sql_name().lower()
+    return _NODE_NAMES.get(type(node))
+
+
+def _fallback_name(node: exp.Expr) -> str:
+    if isinstance(node, exp.Cast):
+        datatype = from_sqlglot(node.to)
+        name = (datatype.element or datatype).name.rpartition(".")[2]
+        return _CAST_NAMES.get(name, name)
+    return "case" if isinstance(node, exp.Case) else _NODE_NAMES.get(type(node), _NAMELESS)

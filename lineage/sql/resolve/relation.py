@@ -1,0 +1,163 @@
+"""What resolution knows of a value, a column and a set of rows."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from sqlglot import exp
+
+from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind, Read, RowRule
+
+Reads = tuple[Read, ...]
+Rules = dict[Hashable, RowRule]
+"""Keyed by clause, so that a CTE that is read many times gives its rules once."""
+
+_STRENGTH = {EdgeKind.IDENTITY: 0, EdgeKind.TRANSFORMATION: 1, EdgeKind.AGGREGATION: 2}
+
+
+def through(outer: EdgeKind, inner: EdgeKind) -> EdgeKind:
+    """The kind of an input that plays the part `inner` in a value that plays the part `outer`.
+
+    Steering wins over flowing, and the outer steering part over the inner, as in OpenLineage.
+    """
+    return outer if _STRENGTH.get(outer, 3) >= _STRENGTH.get(inner, 3) else inner
+
+
+def used_as(kind: EdgeKind, reads: Iterable[Read]) -> Iterable[Read]:
+    if kind is EdgeKind.IDENTITY:
+        return reads
+    return [Read(r.table, r.column, through(kind, r.kind), r.uncertain) for r in reads]
+
+
+def uncertain(reads: Iterable[Read]) -> Reads:
+    return tuple(read._replace(uncertain=True) for read in reads)
+
+
+def distinct(reads: Iterable[Read]) -> Reads:
+    return tuple(dict.fromkeys(reads))
+
+
+@dataclass(slots=True, eq=False)
+class Field:
+    """A value: a relation's column, or the result of an expression. Never changed once made."""
+
+    name: str = ""
+    type: DataType | None = None
+    reads: Reads = ()
+    ways: tuple[Derivation, ...] = ()
+    """None for a stored column."""
+    functions: tuple[str, ...] = ()
+    hidden: bool = False
+    stored_as: str = ""
+    """Its name in an explicit tree, where alias lists are gone and no name is repeated."""
+
+    @property
+    def is_open(self) -> bool:
+        """It stands for any number of columns that we do not know."""
+        return self.name == UNKNOWN_COLUMNS
+
+    def named(self, name: str) -> "Field":
+        """The same column under an alias."""
+        return replace(self, name=name, stored_as=self.stored_as or self.name)
+
+    def column(self, name: str) -> "Field":
+        """One of the columns that an open field stands for."""
+        reads = [
+            read._replace(column=name)
+            if read.column == UNKNOWN_COLUMNS and read.kind.flows
+            else read
+            for read in self.reads
+        ]
+        return Field(name, reads=tuple(reads), functions=self.functions)
+
+    def doubted(self) -> "Field":
+        return Field(self.name, reads=uncertain(self.reads), functions=self.functions)
+
+    def derivations(self) -> tuple[Derivation, ...]:
+        return self.ways or (Derivation(column_node(self.stored_as or self.name), self.reads),)
+
+
+def identifier(name: str) -> exp.Identifier:
+    plain = name.isascii() and name.isidentifier() and name == name.lower()
+    return exp.Identifier(this=name, quoted=not plain)
+
+
+def unused_name(name: str, taken: set[str]) -> str:
+    """`name`, or `name_2` and so on. It is added to `taken`, which holds lower-case names."""
+    unique, count = name, 1
+    while unique.lower() in taken:
+        count += 1
+        unique = f"{name}_{count}"
+    taken.add(unique.lower())
+    return unique
+
+
+def column_node(name: str) -> exp.Expr:
+    return exp.Star() if name == UNKNOWN_COLUMNS else exp.Column(this=identifier(name))
+
+
+def either(fields: list[Field], datatype: DataType | None) -> Field:
+    """A value that is any of these, under the first one's name."""
+    ways: dict[Hashable, Derivation] = {}
+    for way in (way for one in fields for way in one.derivations()):
+        key = way.reads if isinstance(way.expression, exp.Column) else id(way.expression)
+        known = ways.setdefault(key, way)
+        if known.reads != way.reads:  # from two rounds of a recursive CTE
+            ways[key] = replace(way, reads=distinct(known.reads + way.reads))
+    return Field(
+        fields[0].name,
+        datatype,
+        distinct(read for one in fields for read in one.reads),
+        tuple(ways.values()),
+        tuple(dict.fromkeys(name for one in fields for name in one.functions)),
+        stored_as=fields[0].stored_as,
+    )
+
+
+@dataclass(eq=False)
+class Relation:
+    fields: list[Field]
+    rules: Rules = field(default_factory=dict)
+    tables: tuple[str, ...] = ()
+    """The stored tables that its rows come from."""
+    order: Reads = ()
+    """What ORDER BY reads, whether or not it decides the rows."""
+
+    @cached_property
+    def positions(self) -> dict[str, list[int]]:
+        """Where each name stands, by its lower-case spelling."""
+        found: dict[str, list[int]] = {}
+        for position, one in enumerate(self.fields):
+            found.setdefault(one.name.lower(), []).append(position)
+        return found
+
+    @property
+    def visible(self) -> list[Field]:
+        return [one for one in self.fields if not one.hidden]
+
+    def row_reads(self) -> Iterator[Read]:
+        return (read for rule in self.rules.values() for read in rule.reads)
+
+    def unnamed_tables(self, reads: Iterable[Read], kind: EdgeKind) -> Reads:
+        """Whole-table reads for the tables that give rows but have no part in `reads`."""
+        named = {read.table for read in reads}
+        return tuple(Read(table, None, kind) for table in self.tables if table not in named)
+
+
+def add_rule(
+    rules: Rules,
+    clause: exp.Expr,
+    keyword: str,
+    expressions: Iterable[exp.Expr],
+    kind: EdgeKind,
+    values: Iterable[Field],
+) -> None:
+    reads = distinct(read for value in values for read in used_as(kind, value.reads))
+    merge_rules(rules, {(id(clause), keyword): RowRule(keyword, tuple(expressions), reads)})
+
+
+def merge_rules(rules: Rules, more: Rules) -> None:
+    for key, rule in more.items():
+        known = rules.setdefault(key, rule)
+        if known is not rule:
+            rules[key] = replace(rule, reads=distinct(known.reads + rule.reads))

@@ -1,0 +1,171 @@
+"""The names that are visible at one place in a query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlglot import exp
+
+from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location
+from lineage.sql.names import CASE_SENSITIVE_DIALECTS
+from lineage.sql.resolve.relation import Field, Relation
+
+if TYPE_CHECKING:
+    from lineage.sql.catalog import Catalog
+
+
+class Slot(NamedTuple):
+    """A column as a query can name it."""
+
+    field: Field
+    origins: tuple[tuple[Source, Field], ...] = ()
+    """The FROM items' columns behind it: more than one for the key of a FULL JOIN."""
+    expression: exp.Expr | None = None
+    """Or the select list's expression behind it."""
+
+
+@dataclass(slots=True, eq=False)
+class Source:
+    """One item of FROM."""
+
+    alias: str
+    relation: Relation
+    node: exp.Expr | None = None
+    table: str = ""
+    """The stored table's name, if it is one."""
+    schema: str = ""
+    """Set when it has no alias, and so may be named with its schema."""
+    joined: list[Slot] | None = None
+    """For an aliased join: what each column stands for."""
+    cte: exp.CTE | None = None
+
+    def slot(self, position: int) -> Slot:
+        one = self.relation.fields[position]
+        if self.joined is not None:
+            return Slot(one, self.joined[position].origins)
+        return Slot(one, ((self, one),))
+
+    def find(self, name: str, exact: bool) -> list[Slot]:
+        slots = map(self.slot, self.relation.positions.get(name.lower(), ()))
+        return [slot for slot in slots if not exact or slot.field.name == name]
+
+    def star(self) -> list[Slot]:
+        return [self.slot(at) for at, one in enumerate(self.relation.fields) if not one.hidden]
+
+    def sources(self) -> Iterator[Source]:
+        yield self
+
+
+@dataclass(slots=True, eq=False)
+class Joined:
+    """Two items of FROM and the columns that USING merges."""
+
+    left: FromItem
+    right: FromItem
+    merged: list[Slot] = field(default_factory=list)
+
+    def find(self, name: str, exact: bool) -> list[Slot]:
+        merged = [slot for slot in self.merged if same_name(slot.field.name, name, exact)]
+        return merged or self.left.find(name, exact) + self.right.find(name, exact)
+
+    def star(self) -> list[Slot]:
+        keys = {slot.field.name for slot in self.merged}
+        sides = self.left.star() + self.right.star()
+        return self.merged + [slot for slot in sides if slot.field.name not in keys]
+
+    def sources(self) -> Iterator[Source]:
+        yield from self.left.sources()
+        yield from self.right.sources()
+
+
+FromItem = Source | Joined
+
+
+def same_name(one: str, other: str, exact: bool) -> bool:
+    return one == other if exact else one.lower() == other.lower()
+
+
+def possible(item: FromItem, name: str) -> list[Slot]:
+    """The columns of this name that the item's unknown tables might have."""
+    slots = []
+    for slot in item.find(UNKNOWN_COLUMNS, exact=True):
+        one = slot.field.column(name)
+        slots.append(Slot(one, tuple((source, one) for source, _ in slot.origins)))
+    return slots
+
+
+@dataclass(slots=True)
+class Bindings:
+    """What each part of a tree turned out to mean, by the node's id, for making it explicit."""
+
+    sources: dict[int, Source] = field(default_factory=dict)
+    columns: dict[int, tuple[exp.Expr, Slot, list[str]]] = field(default_factory=dict)
+    """With the members that are taken from it, as in `column.a.b`."""
+    rows: dict[int, tuple[exp.Expr, list[Slot]]] = field(default_factory=dict)
+    cte_columns: dict[int, list[str]] = field(default_factory=dict)
+    outputs: dict[int, tuple[exp.Select, list[Slot]]] = field(default_factory=dict)
+    keys: dict[int, tuple[exp.Join, list[tuple[Slot, Slot]]]] = field(default_factory=dict)
+    windows: dict[int, tuple[exp.Window, list[exp.Window]]] = field(default_factory=dict)
+    positions: dict[int, tuple[exp.Expr, int]] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Context:
+    """What stays the same throughout one query."""
+
+    catalog: Catalog
+    subject: str
+    """What messages call the thing being defined."""
+    location: Location
+    dialect: str
+    search_path: tuple[str, ...]
+    diagnostics: Diagnostics
+    resolve_query: Callable[[exp.Expr, Scope], Relation]
+    bindings: Bindings | None = None
+
+    @property
+    def exact(self) -> bool:
+        """Whether letter case tells names apart."""
+        return self.dialect in CASE_SENSITIVE_DIALECTS
+
+    def error(self, node: exp.Expr, message: str, fix: str) -> None:
+        """Report "<subject> <message>" at the node's line."""
+        line = next(filter(None, (part.meta_get("line") for part in node.dfs())), None)
+        subject, top = self.subject, node
+        while top.parent and not (_is_output(top) and not top.parent.parent_select):
+            top = top.parent
+        if isinstance(top, (exp.Alias, exp.Column)) and top.parent:
+            subject += f".{top.alias_or_name}"
+        at = Location(self.location.file, line or self.location.line)
+        self.diagnostics.error(f"{subject} {message}", at, fix)
+
+
+def _is_output(node: exp.Expr) -> bool:
+    return isinstance(node.parent, exp.Select) and node.arg_key == "expressions"
+
+
+@dataclass(slots=True, eq=False)
+class Scope:
+    context: Context
+    parent: Scope | None = None
+    items: list[FromItem] = field(default_factory=list)
+    ctes: dict[str, tuple[exp.CTE, Callable[[], Relation]]] = field(default_factory=dict)
+    aliases: list[Slot] = field(default_factory=list)
+    """The select list's outputs, where an expression may name them."""
+    windows: dict[str, exp.Window] = field(default_factory=dict)
+    tables: tuple[str, ...] = ()
+    """What COUNT(*) reads."""
+
+    def inner(self, items: list[FromItem] | None = None) -> Scope:
+        return Scope(self.context, self, items or [])
+
+    def outward(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def sources(self) -> Iterator[Source]:
+        return (source for item in self.items for source in item.sources())

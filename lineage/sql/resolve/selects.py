@@ -1,0 +1,138 @@
+"""One SELECT: its outputs, and the clauses that decide its rows."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from lineage.model import EdgeKind
+from lineage.sql.resolve.expressions import value_of
+from lineage.sql.resolve.lookup import named_output
+from lineage.sql.resolve.relation import Field, Relation, Rules, add_rule, distinct, used_as
+from lineage.sql.resolve.roles import aggregates_rows
+from lineage.sql.resolve.scope import Scope, Slot
+from lineage.sql.resolve.select_list import resolve_outputs
+from lineage.sql.resolve.sources import resolve_from
+from lineage.sql.resolve.table_functions import returns_set
+
+_NOT_FOLLOWED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "pivots": "PIVOT"}
+_KEY_GROUPS = (exp.Cube, exp.GroupingSets, exp.Paren, exp.Rollup, exp.Tuple)
+
+
+def resolve_select(select: exp.Select, outer: Scope) -> Relation:
+    scope, rules = resolve_from(select, outer)
+    scope.windows = {window.name: window for window in select.args.get("windows") or []}
+    for key, keyword in _NOT_FOLLOWED.items():
+        if select.args.get(key):
+            fix = "write it with joins, windows or a recursive CTE"
+            scope.context.error(select, f"uses {keyword}, which we cannot follow", fix)
+    outputs = resolve_outputs(select, scope)
+    _add_filter(rules, select, "where", scope)
+    if group := select.args.get("group"):
+        _add_grouping(rules, group, outputs, scope)
+    _add_filter(rules, select, "having", scope)
+    _add_filter(rules, select, "qualify", scope)
+    for slot in outputs:
+        for call in _set_returning_calls(slot.expression, scope):
+            add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope)])
+    scope.aliases = outputs
+    if unique := select.args.get("distinct"):
+        keys = unique.args["on"].expressions if unique.args.get("on") else []
+        values = [_sort_key(key, outputs, scope) for key in keys] or [s.field for s in outputs]
+        keyword = "DISTINCT ON" if keys else "DISTINCT"
+        add_rule(rules, unique, keyword, keys, EdgeKind.GROUP_BY, values)
+    relation = Relation([slot.field for slot in outputs], rules, scope.tables)
+    add_order_and_limit(relation, select, outputs, scope)
+    return relation
+
+
+def _add_filter(rules: Rules, select: exp.Select, key: str, scope: Scope) -> None:
+    if clause := select.args.get(key):
+        value = value_of(clause.this, scope)
+        add_rule(rules, clause, key.upper(), [clause.this], EdgeKind.FILTER, [value])
+
+
+def _set_returning_calls(expression: exp.Expr | None, scope: Scope) -> list[exp.Expr]:
+    if expression is None or isinstance(expression, exp.Column):
+        return []
+    nodes = expression.dfs(prune=lambda node: isinstance(node, exp.Query))
+    return [node for node in nodes if isinstance(node, exp.Func) and returns_set(node, scope)]
+
+
+def group_keys(group: exp.Expr) -> Iterator[exp.Expr]:
+    """The keys of GROUP BY, through ROLLUP, CUBE and GROUPING SETS."""
+    for child in group.iter_expressions():
+        if isinstance(child, _KEY_GROUPS):
+            yield from group_keys(child)
+        else:
+            yield child
+
+
+def _add_grouping(rules: Rules, group: exp.Group, outputs: list[Slot], scope: Scope) -> None:
+    if group.args.get("all") and not group.expressions:
+        slots = [s for s in outputs if not (s.expression and aggregates_rows(s.expression))]
+        shown = [slot.field.derivations()[0].expression for slot in slots]
+        add_rule(rules, group, "GROUP BY", shown, EdgeKind.GROUP_BY, [s.field for s in slots])
+        return
+    values, shown = [], []
+    for key in group_keys(group):
+        # Unlike ORDER BY, GROUP BY prefers an input to an output of the same name.
+        is_input = isinstance(key, exp.Column) and scope.context.dialect != "bigquery"
+        if is_input and any(item.find(key.name, scope.context.exact) for item in scope.items):
+            output = None
+        else:
+            output = _output(key, outputs, scope)
+        values.append(output.field if output else value_of(key, scope))
+        shown.append(output.expression if output and output.expression else key)
+    is_plain = not group.find(exp.Cube, exp.GroupingSets, exp.Rollup)
+    clauses = shown if is_plain else list(group.iter_expressions())
+    add_rule(rules, group, "GROUP BY", clauses, EdgeKind.GROUP_BY, values)
+
+
+def _output(key: exp.Expr, outputs: list[Slot], scope: Scope) -> Slot | None:
+    """The output that a key names by its position or its bare name."""
+    slot, core = None, key.unnest()
+    if isinstance(core, exp.Literal) and core.is_int:
+        position = int(core.name)
+        unknown = [one for one in outputs[:position] if one.field.is_open]
+        if unknown:
+            return Slot(unknown[0].field.doubted())
+        if not 0 < position <= len(outputs):
+            message = f"refers to output {position}, but has {len(outputs)}"
+            scope.context.error(key, message, "name the column instead")
+            return None
+        slot = outputs[position - 1]
+    elif isinstance(core, exp.Column) and not core.table:
+        slot = named_output(outputs, core.name, scope.context.exact)
+    if slot and (bindings := scope.context.bindings):
+        if slot.origins or slot.expression:
+            bindings.columns[id(key)] = key, slot, []
+        else:
+            bindings.positions[id(key)] = key, outputs.index(slot) + 1
+    return slot
+
+
+def _sort_key(key: exp.Expr, outputs: list[Slot], scope: Scope) -> Field:
+    if isinstance(key, exp.Var) and key.name.upper() == "ALL":
+        return Field(reads=distinct(read for slot in outputs for read in slot.field.reads))
+    output = _output(key, outputs, scope)
+    return output.field if output else value_of(key, scope)
+
+
+def add_order_and_limit(
+    relation: Relation, query: exp.Expr, outputs: list[Slot], scope: Scope
+) -> None:
+    """ORDER BY decides rows only together with LIMIT, OFFSET or DISTINCT ON."""
+    cuts = [clause for key in ("limit", "offset") if (clause := query.args.get(key))]
+    keys = query.args["order"].expressions if query.args.get("order") else []
+    values = [_sort_key(key.this, outputs, scope) for key in keys]
+    if keys:
+        relation.order = distinct(r for one in values for r in used_as(EdgeKind.SORT, one.reads))
+    unique = query.args.get("distinct")
+    if relation.order and (cuts or (isinstance(unique, exp.Distinct) and unique.args.get("on"))):
+        sorted_by = [Field(reads=relation.order)]
+        add_rule(relation.rules, query, "ORDER BY", keys, EdgeKind.SORT, sorted_by)
+    for clause in cuts:
+        counts = list(filter(None, [clause.expression or clause.args.get("count")]))
+        limits = [value_of(count, scope) for count in counts]
+        keyword = "OFFSET" if isinstance(clause, exp.Offset) else "LIMIT"
+        add_rule(relation.rules, clause, keyword, counts, EdgeKind.FILTER, limits)

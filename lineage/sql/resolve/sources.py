@@ -1,0 +1,211 @@
+"""The FROM clause: its items, their aliases, and joins."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model import Derivation, EdgeKind, did_you_mean
+from lineage.sql.inference import common_type
+from lineage.sql.names import name_of
+from lineage.sql.resolve.expressions import value_of
+from lineage.sql.resolve.lookup import any_of
+from lineage.sql.resolve.relation import (
+    Field,
+    Relation,
+    Rules,
+    add_rule,
+    column_node,
+    distinct,
+    merge_rules,
+    used_as,
+)
+from lineage.sql.resolve.scope import FromItem, Joined, Scope, Slot, Source, possible
+from lineage.sql.resolve.table_functions import function_rows
+
+
+def resolve_from(select: exp.Select, outer: Scope) -> tuple[Scope, Rules]:
+    """The scope that a SELECT's FROM gives to its other clauses, and what decides its rows."""
+    clause = _From(outer)
+    items: list[FromItem] = []
+    if first := select.args.get("from_"):
+        items = clause.joined(first.this, select.args.get("joins") or [], [])
+    for lateral_view in select.args.get("laterals") or []:
+        items.append(clause.item(lateral_view, items))
+    scope = outer.inner(items)
+    scope.tables = tuple(clause.tables)
+    return scope, clause.rules
+
+
+def renamed(relation: Relation, names: list[str], node: exp.Expr, scope: Scope) -> Relation:
+    """A relation under an alias list."""
+    if not names:
+        return relation
+    fields, waiting = [], names[::-1]
+    for one in relation.fields:
+        if one.is_open and not one.hidden:
+            # Which of the unknown columns each name takes cannot be known.
+            fields += [replace(one.doubted(), name=name) for name in reversed(waiting)]
+            fields.append(one)
+            waiting = []
+        else:
+            fields.append(one.named(waiting.pop()) if waiting and not one.hidden else one)
+    if waiting:
+        scope.context.error(
+            node,
+            f"gives {len(names)} names to {len(names) - len(waiting)} columns",
+            f'remove "{waiting[-1]}" and the names after it',
+        )
+        fields += [Field(name) for name in reversed(waiting)]
+    return replace(relation, fields=fields)
+
+
+def is_parenthesized_item(node: exp.Expr) -> bool:
+    """Whether parentheses hold an item of FROM or a join, and not a query."""
+    inner = node.this if isinstance(node, exp.Subquery) else None
+    if isinstance(inner, (exp.Subquery, exp.Values)):
+        is_item = inner.args.get("alias") or inner.args.get("joins")
+        return bool(is_item) or is_parenthesized_item(inner)
+    return inner is not None and not isinstance(inner, exp.Query)
+
+
+class _From:
+    def __init__(self, outer: Scope) -> None:
+        self.outer = outer
+        self.context = outer.context
+        self.rules: Rules = {}
+        self.tables: dict[str, None] = {}
+
+    def joined(
+        self, first: exp.Expr, joins: list[exp.Join], left: list[FromItem]
+    ) -> list[FromItem]:
+        """The items between commas, which bind less tightly than JOIN."""
+        items = [self.item(first, left)]
+        for join in joins:
+            right = self.item(join.this, left + items)
+            if any(value for key, value in join.args.items() if key != "this"):
+                items[-1] = self._join(join, items[-1], right, left + items[:-1])
+            else:
+                items.append(right)
+        return items
+
+    def item(self, node: exp.Expr, left: list[FromItem]) -> FromItem:
+        """One item, with any joins that hang on it. It may see the items `left` of it."""
+        item = self._bare_item(node, left)
+        for join in node.args.get("joins") or []:
+            item = self._join(join, item, self.item(join.this, [*left, item]), left)
+        return item
+
+    def _bare_item(self, node: exp.Expr, left: list[FromItem]) -> FromItem:
+        if node.args.get("pivots"):
+            self.context.error(node, "uses PIVOT, which we cannot follow", "write it with CASE")
+        if is_parenthesized_item(node):
+            inner = self.item(node.this, left)
+            return self._aliased_join(node, inner) if node.alias else inner
+        source = self._source(node, left)
+        merge_rules(self.rules, source.relation.rules)
+        self.tables.update(dict.fromkeys(source.relation.tables))
+        source.relation = renamed(source.relation, node.alias_column_names, node, self.outer)
+        if sample := node.args.get("sample"):
+            value = value_of(sample, self.outer)
+            add_rule(self.rules, sample, "TABLESAMPLE", [sample], EdgeKind.FILTER, [value])
+        if self.context.bindings:
+            self.context.bindings.sources[id(node)] = source
+        return source
+
+    def _source(self, node: exp.Expr, left: list[FromItem]) -> Source:
+        lateral = self.outer.inner(list(left))
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+            return self._named(node)
+        query = node.this if isinstance(node, exp.Lateral) else node
+        if isinstance(query, (exp.Subquery, exp.Values)):
+            sees_left = query is not node or self.context.dialect in ("duckdb", "snowflake")
+            relation = self.context.resolve_query(query, lateral if sees_left else self.outer)
+            return Source(node.alias or query.alias, relation, node)
+        relation = function_rows(node, lateral)
+        own_name = "unnest" if isinstance(query, exp.Unnest) else ""
+        call = node.this.expression if isinstance(node.this, exp.Dot) else node.this
+        return Source(node.alias or own_name or (call.name.lower() if call else ""), relation, node)
+
+    def _named(self, node: exp.Table) -> Source:
+        key = node.name if self.context.exact else node.name.lower()
+        for level in () if node.db else self.outer.outward():
+            if key in level.ctes:
+                cte, resolved = level.ctes[key]
+                return Source(node.alias_or_name, resolved(), node, cte=cte)
+        name = name_of(node)
+        schema = "" if node.alias else ".".join(filter(None, (node.catalog, node.db))) or "public"
+        return Source(node.alias_or_name, self.context.catalog.relation(name), node, name, schema)
+
+    def _aliased_join(self, node: exp.Expr, inner: FromItem) -> Source:
+        slots = inner.star()
+        relation = Relation([slot.field for slot in slots])
+        named = renamed(relation, node.alias_column_names, node, self.outer)
+        slots += [Slot(one) for one in named.fields[len(slots) :]]
+        source = Source(node.alias, named, node, joined=slots)
+        if self.context.bindings:
+            self.context.bindings.sources[id(node)] = source
+        return source
+
+    def _join(
+        self, join: exp.Join, left: FromItem, right: FromItem, earlier: list[FromItem]
+    ) -> FromItem:
+        keyword = " ".join(filter(None, (join.method, join.side, join.kind, "JOIN")))
+        keys = self._keys(join, left, right)
+        result = Joined(left, right, [_merged(join.side, *pair) for pair in keys])
+        if keys or join.method == "NATURAL":
+            fields = [slot.field for pair in keys for slot in pair]
+            fields += _possible_keys(left, right) if join.method == "NATURAL" else []
+            names = [column_node(pair[0].field.name) for pair in keys]
+            add_rule(self.rules, join, keyword, names, EdgeKind.JOIN, fields)
+            if self.context.bindings:
+                self.context.bindings.keys[id(join)] = join, keys
+        around = self.outer if self.context.dialect == "postgres" else self.outer.inner(earlier)
+        conditions = list(filter(None, (join.args.get("on"), join.args.get("match_condition"))))
+        if conditions:
+            values = [value_of(condition, around.inner([result])) for condition in conditions]
+            add_rule(self.rules, join, keyword, conditions, EdgeKind.JOIN, values)
+        return left if join.kind in ("SEMI", "ANTI") else result
+
+    def _keys(self, join: exp.Join, left: FromItem, right: FromItem) -> list[tuple[Slot, Slot]]:
+        """The two sides of each column that USING or NATURAL joins on."""
+        names = [key.name for key in join.args.get("using") or []]
+        if join.method == "NATURAL":
+            shared = {slot.field.name for slot in right.star() if not slot.field.is_open}
+            names = [slot.field.name for slot in left.star() if slot.field.name in shared]
+        return [(self._key(join, left, name), self._key(join, right, name)) for name in names]
+
+    def _key(self, join: exp.Join, side: FromItem, name: str) -> Slot:
+        slots = side.find(name, self.context.exact)
+        found = slots[0] if slots else any_of(possible(side, name))
+        if len(slots) > 1:
+            message = f'joins on "{name}", which one side has twice'
+            self.context.error(join, message, "join with ON, naming the tables")
+        elif found is None:
+            tables = " and ".join(source.table or source.alias for source in side.sources())
+            fix = did_you_mean(name, [slot.field.name for slot in side.star()], "join with ON")
+            self.context.error(join, f'joins on "{name}", which is not in {tables}', fix)
+        return found or Slot(Field(name))
+
+
+def _possible_keys(left: FromItem, right: FromItem) -> list[Field]:
+    """With an unknown table in a NATURAL join, any column of the other side may be a key."""
+    return [
+        one.doubted()
+        for side, other in ((left, right), (right, left))
+        for slot in side.star()
+        for guess in possible(other, slot.field.name)
+        for one in (slot.field, guess.field)
+    ]
+
+
+def _merged(side: str, left: Slot, right: Slot) -> Slot:
+    if side != "FULL":
+        return right if side == "RIGHT" else left
+    name, both = left.field.name, (left.field, right.field)
+    reads = distinct(used_as(EdgeKind.TRANSFORMATION, left.field.reads + right.field.reads))
+    origins = left.origins + right.origins
+    sides = [exp.column(name, source.alias) for source, _ in origins] or [exp.column(name)]
+    way = Derivation(exp.Coalesce(this=sides[0], expressions=sides[1:]), reads)
+    functions = left.field.functions + right.field.functions
+    merged = Field(name, common_type(one.type for one in both), reads, (way,), functions)
+    return Slot(merged, origins)
