@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import Column, EdgeKind, Project, Table
+from lineage.graph.layering import layers
+from lineage.model import Column, EdgeKind, Layer, Project, Table
 from lineage.sql.names import name_of, table_references
 
 if TYPE_CHECKING:
@@ -44,6 +46,10 @@ class Graph:
     tables: "nx.DiGraph[str]"
     row_sources: Mapping[str, tuple[str, ...]]
     """For each table, those that it takes its rows from: the ones in its FROM clauses."""
+
+    @cached_property
+    def layers(self) -> Mapping[str, Layer]:
+        return layers(self)
 
     def inputs(self, node: Node) -> list[Edge]:
         return [edge for arc in self.columns.pred[node].values() for edge in arc["edges"]]

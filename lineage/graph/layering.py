@@ -1,11 +1,14 @@
 """Which layer a table is in: as declared, else as its name says, else as its place shows."""
 
 import re
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from lineage.graph.core import Graph
 from lineage.model import EdgeKind, Layer, Table
+
+if TYPE_CHECKING:
+    from lineage.graph.core import Graph
 
 _LAYER_PREFIX = re.compile(r"_*(bronze|silver|gold)(?![a-z])", re.IGNORECASE)
 
@@ -21,7 +24,7 @@ def stated_layer(table: Table) -> Layer | None:
     return Layer(match[1].lower()) if match else None
 
 
-def layers(graph: Graph) -> dict[str, Layer]:
+def layers(graph: "Graph") -> dict[str, Layer]:
     """Bronze has no query. Gold is the last aggregate of Silver, and what is built on Gold."""
     tables = graph.project.tables
     known = {
@@ -37,7 +40,7 @@ def layers(graph: Graph) -> dict[str, Layer]:
     return {name: known[name] for name in tables}
 
 
-def _marts(graph: Graph, known: dict[str, Layer]) -> set[str]:
+def _marts(graph: "Graph", known: dict[str, Layer]) -> set[str]:
     """The summaries that are read only to be presented: not aggregated again, nor joined back."""
     tables = graph.project.tables
     aggregating = {name for name, table in tables.items() if aggregates(graph, table)}
@@ -60,7 +63,7 @@ def _marts(graph: Graph, known: dict[str, Layer]) -> set[str]:
     return final & aggregating
 
 
-def aggregates(graph: Graph, table: Table) -> bool:
+def aggregates(graph: "Graph", table: Table) -> bool:
     """Whether a row of the table stands for a group of rows."""
     return any(rule.keyword == "GROUP BY" for rule in table.row_rules) or any(
         read.kind is EdgeKind.AGGREGATION

@@ -1,18 +1,24 @@
 """`lineage graph`: every table, column and edge."""
 
-from importlib import import_module
 from pathlib import Path
 
 import click
 
 from lineage.cli.options import format_option, load, model_options
+from lineage.cli.results import print_document, print_graph
 from lineage.graph import build_graph
 
 
 @click.command("graph")
 @model_options
 @format_option("json", "csv", "dot", "svg", "mermaid", "openlineage")
-def command(models: tuple[Path, ...], dialect: str, output_format: str) -> None:
+@click.option(
+    "--namespace",
+    default="default",
+    show_default=True,
+    help="The namespace of jobs and datasets in OpenLineage events.",
+)
+def command(models: tuple[Path, ...], dialect: str, output_format: str, namespace: str) -> None:
     """Print the whole graph.
 
     \b
@@ -20,4 +26,9 @@ def command(models: tuple[Path, ...], dialect: str, output_format: str) -> None:
       lineage graph -m models/climate --format csv > edges.csv
     """
     graph = build_graph(load(models, dialect))
-    click.echo(import_module(f"lineage.graph.formats.{output_format}").render(graph), nl=False)
+    if output_format == "openlineage":
+        from lineage.graph.formats import openlineage
+
+        print_document(openlineage.render(graph, namespace))
+    else:
+        print_graph(graph, None, output_format)

@@ -1,6 +1,8 @@
 """The graph, or one walk through it, in forms that other tools read. One module for each."""
 
-from lineage.graph.core import Edge, Graph
+from collections.abc import Iterable
+
+from lineage.graph.core import Edge, Graph, Node
 from lineage.graph.walks import Walk
 
 
@@ -17,3 +19,19 @@ def edge_fields(edge: Edge) -> dict[str, str | None]:
         "target_column": edge.target.column,
         "kind": edge.kind.value,
     }
+
+
+def parallel_edges(edges: Iterable[Edge]) -> dict[tuple[Node, Node], list[Edge]]:
+    """The edges between each source and target."""
+    arcs: dict[tuple[Node, Node], list[Edge]] = {}
+    for edge in edges:
+        arcs.setdefault((edge.source, edge.target), []).append(edge)
+    return arcs
+
+
+def kinds_label(edges: Iterable[Edge]) -> str:
+    labels = (
+        "from" if edge.links_rows else f"{edge.kind}{' (uncertain)' * edge.uncertain}"
+        for edge in edges
+    )
+    return ", ".join(dict.fromkeys(labels))

@@ -9,7 +9,6 @@ from lineage.graph.describing import descriptions
 from lineage.graph.families import family
 from lineage.graph.formats import edge_fields, exported_edges
 from lineage.graph.formulas import expressions, rule_text
-from lineage.graph.layering import layers
 from lineage.graph.tags import flowing_tags
 from lineage.graph.walks import Walk
 from lineage.model import Column, Table
@@ -52,14 +51,13 @@ def _edge(edge: Edge) -> dict[str, Any]:
 class _Facts:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._layers = layers(graph)
         self._descriptions = descriptions(graph)
         self._tags = flowing_tags(graph)
 
     def table(self, table: Table) -> dict[str, Any]:
         return {
             "name": table.name,
-            "layer": self._layers[table.name].value,
+            "layer": self._graph.layers[table.name].value,
             "kind": table.kind.value,
             "description": table.description,
             "location": str(table.location),
@@ -77,7 +75,7 @@ class _Facts:
             "name": column.name,
             "type": str(column.type) if column.type else None,
             "description": described.text if described else "",
-            "layer": self._layers[table.name].value,
+            "layer": self._graph.layers[table.name].value,
             "family": family(self._graph, node).value,
             "expression": " | ".join(way.sql for way in ways) or None,
             "location": str(column.location),

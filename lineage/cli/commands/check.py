@@ -1,0 +1,113 @@
+"""`lineage check`: every diagnostic, description coverage, and a team's own limits."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+import click
+
+from lineage.cli.column_tree import LAYER_COLOURS
+from lineage.cli.options import load, model_options
+from lineage.cli.results import print_styled, styled
+from lineage.graph import Graph, Node, build_graph, checks
+from lineage.graph.checks import Coverage
+from lineage.model import Diagnostics, Layer
+
+_TABLES_SHOWN = 20
+_COLUMNS_SHOWN = 5
+
+
+def _tags_and_layers(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> list[tuple[str, Layer]]:
+    pairs = [value.rpartition(":")[::2] for value in values]
+    if not all(tag and layer.lower() in list(Layer) for tag, layer in pairs):
+        raise click.BadParameter("write a tag, a colon and bronze, silver or gold, as in pii:gold")
+    return [(tag, Layer(layer.lower())) for tag, layer in pairs]
+
+
+@click.command("check")
+@model_options
+@click.option(
+    "--forbid-tag",
+    "forbidden",
+    multiple=True,
+    metavar="TAG:LAYER",
+    callback=_tags_and_layers,
+    help="Fail if the tag reaches the layer. May be repeated.",
+)
+@click.option(
+    "--min-coverage",
+    type=click.FloatRange(0, 100),
+    default=0,
+    metavar="PERCENT",
+    help="Fail if fewer of the columns have a description.",
+)
+@click.option("--layer-rules", is_flag=True, help="Fail if a layer breaks the medallion rules.")
+@click.option("--unread", is_flag=True, help="Print only the Bronze columns that nothing reads.")
+@click.option("--undescribed", is_flag=True, help="Print only the columns without a description.")
+def command(
+    models: tuple[Path, ...],
+    dialect: str,
+    forbidden: list[tuple[str, Layer]],
+    min_coverage: float,
+    layer_rules: bool,
+    unread: bool,
+    undescribed: bool,
+) -> None:
+    """Report every fault in a model, and how much of it is described.
+
+    \b
+    Example:
+      lineage check -m models/claims --min-coverage 80 --layer-rules
+    """
+    if unread and undescribed:
+        raise click.UsageError("give --unread or --undescribed, not both")
+    graph = build_graph(load(models, dialect))
+    coverage = checks.coverage(graph)
+    if not (unread or undescribed):
+        print_styled((*_coverage_table(coverage), *_unread_summary(graph)))
+    elif nodes := (checks.unread_columns if unread else checks.undescribed_columns)(graph):
+        print_styled(styled(str(node)) for node in nodes)
+
+    failures = Diagnostics()
+    failures.add(*checks.coverage_below(coverage["all"], min_coverage))
+    for tag, layer in forbidden:
+        failures.add(*checks.tag_in_layer(graph, tag, layer))
+    if layer_rules:
+        failures.add(*checks.broken_layer_rules(graph))
+    failures.settle(graph.project.texts)
+    if not (unread or undescribed):
+        warnings = len(graph.project.warnings)
+        counted = f"{warnings or 'no'} warning{'s' * (warnings != 1)}"
+        print_styled(("", styled(f"No errors, {counted}.", "yellow" if warnings else "green")))
+
+
+def _coverage_table(coverage: dict[str, Coverage]) -> Iterator[str]:
+    yield styled(f"{'Described':<10}{'tables':>16}{'columns':>20}{'coverage':>10}", bold=True)
+    colours = {layer.value: colour for layer, colour in LAYER_COLOURS.items()}
+    for name, found in coverage.items():
+        tables = f"{found.described_tables:,} of {found.tables:,}"
+        columns = f"{found.described_columns:,} of {found.columns:,}"
+        percent = math.floor(found.percent * 10) / 10  # never rounded up to a threshold
+        yield (
+            styled(f"{name:<10}", colours.get(name)) + f"{tables:>16}{columns:>20}{percent:>9.1f}%"
+        )
+
+
+def _unread_summary(graph: Graph) -> Iterator[str]:
+    nodes = checks.unread_columns(graph)
+    if not nodes:
+        return
+    yield from ("", styled(f"Bronze columns that nothing reads: {len(nodes):,}", bold=True))
+    tables = [list(group) for _, group in groupby(nodes, lambda node: node.table)]
+    yield from map(_unread_line, tables[:_TABLES_SHOWN])
+    if len(tables) > _TABLES_SHOWN or max(map(len, tables)) > _COLUMNS_SHOWN:
+        yield styled("  --unread lists them all", dim=True)
+
+
+def _unread_line(nodes: list[Node]) -> str:
+    names = ", ".join(str(node.column) for node in nodes[:_COLUMNS_SHOWN])
+    more = f" and {len(nodes) - _COLUMNS_SHOWN:,} more" if len(nodes) > _COLUMNS_SHOWN else ""
+    return f"  {styled(nodes[0].table, LAYER_COLOURS[Layer.BRONZE])}: {styled(names + more)}"

@@ -1,0 +1,108 @@
+"""OpenLineage job events, which describe a job without claiming that it ran. One for each line."""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from lineage.graph.core import Graph, Node
+from lineage.graph.describing import descriptions
+from lineage.graph.formulas import expressions, sql_text
+from lineage.model import UNKNOWN_COLUMNS, Column, Read, Table
+
+_SPEC = "https://openlineage.io/spec"
+_FACETS = {
+    "columnLineage": ("1-2-0", "ColumnLineageDatasetFacet"),
+    "documentation": ("1-1-0", "DocumentationDatasetFacet"),
+    "schema": ("1-2-0", "SchemaDatasetFacet"),
+    "sql": ("1-1-0", "SQLJobFacet"),
+}
+
+
+def render(graph: Graph, namespace: str = "default") -> str:
+    """An event for each derived table, in the order of building."""
+    events = _Events(graph, namespace)
+    derived = (table for table in graph.project.tables.values() if table.query)
+    return "".join(json.dumps(events.of(table)) + "\n" for table in derived)
+
+
+class _Events:
+    def __init__(self, graph: Graph, namespace: str) -> None:
+        self._graph = graph
+        self._namespace = namespace
+        self._descriptions = descriptions(graph)
+        self._producer = f"urn:medallion-lineage:{version('medallion-lineage')}"
+        seconds = int(os.environ.get("SOURCE_DATE_EPOCH") or time.time())
+        self._time = datetime.fromtimestamp(seconds, UTC).isoformat()
+
+    def of(self, table: Table) -> dict[str, Any]:
+        assert table.query
+        sql = {"query": sql_text(table.query, table), "dialect": table.dialect}
+        lineage = {
+            "fields": {column.name: self._field(table, column) for column in table.columns},
+            "dataset": self._input_fields(table.row_reads),
+        }
+        inputs = (self._graph.project.tables[name] for name in self._graph.tables.pred[table.name])
+        return {
+            "eventTime": self._time,
+            "producer": self._producer,
+            "schemaURL": f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/JobEvent",
+            "job": self._named(table.name) | self._facets({"sql": sql}),
+            "inputs": [self._dataset(source, {}) for source in inputs],
+            "outputs": [self._dataset(table, {"columnLineage": lineage})],
+        }
+
+    def _named(self, table: str) -> dict[str, Any]:
+        return {"namespace": self._namespace, "name": table}
+
+    def _facets(self, bodies: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+        facets = {}
+        for key, body in bodies.items():
+            release, title = _FACETS[key]
+            url = f"{_SPEC}/facets/{release}/{title}.json#/$defs/{title}"
+            facets[key] = {"_producer": self._producer, "_schemaURL": url, **body}
+        return {"facets": facets}
+
+    def _dataset(self, table: Table, more: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+        fields = []
+        for position, column in enumerate(table.columns, 1):
+            described = self._descriptions.get(Node(table.name, column.name))
+            field = {
+                "name": column.name,
+                "type": column.type and str(column.type),
+                "description": described and described.text,
+                "ordinal_position": position,
+            }
+            if column.name != UNKNOWN_COLUMNS:
+                fields.append({key: value for key, value in field.items() if value})
+        bodies: dict[str, dict[str, Any]] = {"schema": {"fields": fields}, **more}
+        if table.description:
+            bodies["documentation"] = {"description": table.description}
+        return self._named(table.name) | self._facets(bodies)
+
+    def _field(self, table: Table, column: Column) -> dict[str, Any]:
+        field: dict[str, Any] = {"inputFields": self._input_fields(column.reads)}
+        if ways := expressions(table, column):
+            field["transformationDescription"] = " | ".join(way.sql for way in ways)
+        # An input field must have a name, so a table that is read as a whole is listed apart.
+        if whole := dict.fromkeys(read.table for read in column.reads if read.column is None):
+            field["inputDatasets"] = [self._named(name) for name in whole]
+        return field
+
+    def _input_fields(self, reads: Iterable[Read]) -> list[dict[str, Any]]:
+        parts: dict[tuple[str, str], list[dict[str, str]]] = {}
+        for read in reads:
+            if read.column is not None:
+                part = {
+                    "type": "DIRECT" if read.kind.flows else "INDIRECT",
+                    "subtype": read.kind.name,
+                    **({"description": "uncertain"} if read.uncertain else {}),
+                }
+                parts.setdefault((read.table, read.column), []).append(part)
+        return [
+            self._named(table) | {"field": column, "transformations": transformations}
+            for (table, column), transformations in parts.items()
+        ]
