@@ -112,7 +112,7 @@ class _DomainReader:
             self.definitions.broken.update(names)
             return names
         self.definitions.tables.append(Deferred(head.name, head.location, draft.needs, draft.lower))
-        getattr(self.definitions, "finishers", {})[head.name] = draft.finish
+        self.definitions.finishers[head.name] = draft.finish
         if policy and policy.journal:
             self.definitions.tables.append(journal(head.name, *policy.journal, policy.location))
         return names
