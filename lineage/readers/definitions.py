@@ -40,5 +40,7 @@ class Definitions:
     domains: list[Domain] = field(default_factory=list)
     finishers: dict[str, Callable[[Table], Table]] = field(default_factory=dict)
     """By table: a last step that needs the table's own linked columns. May raise LineageError."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """Texts that locations name, beside the model's own files: the SQL in a dbt manifest."""
     broken: set[str] = field(default_factory=set)
     """Tables whose definition was reported as faulty, so that their readers get no echo of it."""

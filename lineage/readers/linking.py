@@ -22,6 +22,7 @@ from lineage.sql.resolve.tables import resolve_table
 
 def link(definitions: Definitions, diagnostics: Diagnostics, texts: Mapping[str, str]) -> Project:
     """Raises LineageError with every fault that the readers and linking found."""
+    texts = {**definitions.texts, **texts}
     linker = _Linker(definitions, diagnostics)
     for name in linker.drafts:
         linker.link(name)

@@ -33,6 +33,21 @@ def table_node(schema: str | None, relation: str) -> exp.Table:
     )
 
 
+def point_at(node: exp.Table, schema: str | None, relation: str) -> None:
+    """Make a reference name this table. Its columns can still be qualified as before."""
+    if relation != node.name:
+        alias = node.args.get("alias") or exp.TableAlias()
+        alias.set("this", alias.this or node.this.copy())
+        node.set("alias", alias)
+        node.this.set("this", relation)
+        node.this.set("quoted", True)
+    # Without a schema, a CTE of the same name would hide the table.
+    database, _, last = (schema or ("public" if node.db else "")).rpartition(".")
+    for key, part in (("catalog", database), ("db", last)):
+        if part != node.text(key):
+            node.set(key, exp.to_identifier(part) if part else None)
+
+
 def table_references(tree: exp.Expr, dialect: str = "postgres") -> Iterator[exp.Table]:
     """Yield each node that names a stored table, and not a CTE or a function."""
     key = str if dialect in CASE_SENSITIVE_DIALECTS else str.lower

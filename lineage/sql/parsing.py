@@ -2,7 +2,7 @@
 
 import logging
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
@@ -128,6 +128,15 @@ def parse_column_type(text: str, at: Location, dialect: str = "postgres") -> Col
         default and default.this.pop(),
         bool(not_null and not not_null.args.get("allow_null")),
     )
+
+
+@lru_cache(maxsize=1024)
+def parse_type(text: str, dialect: str) -> DataType:
+    """A type that a database has accepted. An extension's may have any modifiers."""
+    try:
+        return parse_column_type(text, Location(""), dialect).type
+    except LineageError:
+        return DataType(" ".join(text.partition("(")[0].lower().split()).removeprefix("public."))
 
 
 def _syntax_error(error: ParseError, at: Location) -> LineageError:

@@ -5,7 +5,6 @@ only the queries, expressions and types inside it.
 """
 
 from collections.abc import Container
-from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -14,7 +13,7 @@ from sqlglot.tokens import Token, TokenType
 from lineage.model import DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
 from lineage.sql.names import fold_name
-from lineage.sql.parsing import as_query, parse_column_type, parse_tokens
+from lineage.sql.parsing import as_query, parse_tokens, parse_type
 
 STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
 _QUOTED = STRINGS | {TokenType.IDENTIFIER}
@@ -207,15 +206,5 @@ class Cursor:
     def datatype(self) -> DataType | None:
         """The rest, as a type."""
         text = self.rest().text
-        return (
-            _datatype(text, self.dialect) if text and not text.upper().endswith("%TYPE") else None
-        )
-
-
-@lru_cache(maxsize=1024)
-def _datatype(text: str, dialect: str) -> DataType:
-    try:
-        return parse_column_type(text, Location(""), dialect).type
-    except LineageError:
-        # An extension may give its types any modifiers, as in geometry(Point, 4326).
-        return DataType(" ".join(text.partition("(")[0].lower().split()).removeprefix("public."))
+        is_borrowed = text.upper().endswith("%TYPE")
+        return parse_type(text, self.dialect) if text and not is_borrowed else None

@@ -5,7 +5,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from lineage.model import Column, did_you_mean, fault
+from lineage.model import UNKNOWN_COLUMNS, Column, did_you_mean, fault
 from lineage.readers.sql.script import Fill
 from lineage.sql.types import to_sqlglot
 
@@ -59,6 +59,8 @@ def filled_columns(
             )
     free = [c.name for c in columns if not c.generated and c.name not in fill.constants]
     names = [known[name] for name in given] or free[: len(outputs)]
+    if UNKNOWN_COLUMNS in outputs:
+        return tuple(names if given else free)
     if len(names) != len(outputs):
         raise fault(
             f"this INSERT gives {len(outputs)} values for {len(names)} columns of {table}",

@@ -1,17 +1,29 @@
 """From drafts to tables."""
 
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.model import Column, ForeignKey, Loading, Table, did_you_mean, fault, table_name
+from lineage.model import (
+    UNKNOWN_COLUMNS,
+    Column,
+    ForeignKey,
+    Loading,
+    Table,
+    did_you_mean,
+    fault,
+    table_name,
+)
 from lineage.readers.definitions import Deferred
 from lineage.readers.sql.edits import edited, later_name, read_as_before, reshapes
 from lineage.readers.sql.filling import combine, filled_columns, values_of
 from lineage.readers.sql.naming import Naming
 from lineage.readers.sql.script import Borrowed, Draft, Fill, Script
+from lineage.sql.catalog import Catalog
+from lineage.sql.resolve.shape import output_names
 
 
 def add_tables(script: Script) -> None:
@@ -25,6 +37,7 @@ def add_tables(script: Script) -> None:
             script.definitions.tables.append(
                 Deferred(lowering.name, draft.location, lowering.needs, lowering.lower)
             )
+            script.definitions.finishers[lowering.name] = lowering.finish
 
 
 class _Lowering:
@@ -70,6 +83,13 @@ class _Lowering:
         own = {id(r.node) for r in draft.references() if self.script.target(r) is draft}
         query, names = combine(table.columns, [self._listed(f) for f in draft.fills], own)
         return replace(table, query=query, output_names=names, fixed_columns=True)
+
+    def finish(self, table: Table) -> Table:
+        """Check that each comment on a query's column names one of its outputs."""
+        if self.is_plain_query and UNKNOWN_COLUMNS not in table.outputs:
+            outputs = [table.by_name[name] for name in table.outputs]
+            edited(self.name, outputs, self.draft.edits, self.script.dialect, complete=True)
+        return table
 
     def _foreign_keys(self) -> Iterable[ForeignKey]:
         for columns, other, referenced in self.draft.foreign_keys:
@@ -135,7 +155,13 @@ class _Lowering:
         values = values_of(fill.query)
         if values:
             return [f"column{n}" for n, _ in enumerate(values.expressions[0].expressions, 1)]
-        return fill.query.named_selects
+        draft, definitions = self.draft, self.script.definitions
+        own = Table(*self.naming.of_draft(draft), fill.location, dialect=self.script.dialect)
+        catalog = Catalog(self.tables, definitions.functions, definitions.types)
+        if "_first_columns" in vars(self):
+            own = replace(own, columns=tuple(self.columns_after(fill.edits_seen)))
+            catalog.tables = ChainMap({self.name: own}, self.tables)  # type: ignore[arg-type]
+        return output_names(replace(own, query=fill.query), catalog)
 
     def _listed(self, fill: Fill) -> Fill:
         """The fill with the final names of the columns that it fills."""

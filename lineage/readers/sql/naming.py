@@ -2,11 +2,10 @@
 
 from collections import Counter, defaultdict
 
-from sqlglot import exp
-
 from lineage.model import TableKind, table_name
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.script import Draft, Reference, Script
+from lineage.sql.names import point_at
 
 
 class Naming:
@@ -53,20 +52,8 @@ class Naming:
         node, draft = reference.node, self._script.target(reference)
         assert node is not None
         schema, relation = self.of_draft(draft) if draft else self._parts(reference.name)
-        if draft and not schema and (node.db or reference.search_path or relation != node.name):
-            schema = "public"
-        if relation != node.name:
-            alias = node.args.get("alias") or exp.TableAlias()
-            alias.set("this", alias.this or node.this.copy())
-            node.set("alias", alias)
-            node.this.set("this", relation)
-            node.this.set("quoted", True)
-        database, _, last = (schema or "").rpartition(".")
-        if schema and schema != node.db and schema != f"{node.catalog}.{node.db}":
-            node.set("db", exp.to_identifier(last, quoted=True))
-            node.set("catalog", exp.to_identifier(database, quoted=True) if database else None)
-        elif schema == node.db:
-            node.set("catalog", None)
+        is_hidden = draft and not schema and reference.search_path
+        point_at(node, "public" if is_hidden else schema, relation)
 
 
 def _surviving(script: Script) -> list[Draft]:

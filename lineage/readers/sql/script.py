@@ -11,6 +11,8 @@ from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.sql.names import name_key, table_references
 
+_DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default"}
+
 
 @dataclass(eq=False)
 class Reference:
@@ -114,6 +116,10 @@ class Script:
     def key(self, name: str) -> str:
         return name_key(name, self.dialect)
 
+    def _schema_key(self, schema: str) -> str:
+        key = self.key(schema)
+        return "public" if key == _DEFAULT_SCHEMAS.get(self.dialect) else key
+
     def placed(self, name: Name) -> Name:
         """Where a new object of this name goes."""
         schema = name.schema or next(iter(self.search_path), "public")
@@ -126,7 +132,7 @@ class Script:
             found = [
                 draft
                 for draft in namesakes
-                if self.key(draft.name.schema) == self.key(schema)
+                if self._schema_key(draft.name.schema) == self._schema_key(schema)
                 and not draft.replaced
                 and self.key(draft.name.database or name.database)
                 == self.key(name.database or draft.name.database)
