@@ -1,0 +1,118 @@
+"""Which of a file's columns each column of a table reads."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from lineage.model import Column, DataType, Diagnostics, Location, Table, did_you_mean
+from lineage.model.datatype import BIGINT, TEXT
+from lineage.model.loading import (
+    ColumnPerValue,
+    Computed,
+    EachValue,
+    FileColumn,
+    FileColumns,
+    FileSource,
+    RecordNumber,
+)
+from lineage.runtime.files.datafile import DataFile
+from lineage.runtime.files.names import Columns, Expected, fold
+from lineage.runtime.files.records import Source
+
+_LISTED = 8
+
+
+def stored_columns(table: Table) -> list[Column]:
+    return [column for column in table.columns if column.generated is None]
+
+
+def type_of(column: Column) -> DataType:
+    datatype = column.type or (BIGINT if isinstance(column.source, RecordNumber) else TEXT)
+    if isinstance(column.source, FileColumns) and datatype.name != "array":
+        return DataType("array", element=datatype)
+    return datatype
+
+
+def source_of(column: Column) -> FileSource | None:
+    """None for a column that validation fills."""
+    return column.source or (None if column.decided_by else FileColumn(column.name))
+
+
+def each_value(table: Table) -> tuple[str, ...]:
+    sources = (column.source for column in table.columns)
+    return next((source.values for source in sources if isinstance(source, EachValue)), ())
+
+
+def _names_read(table: Table) -> Iterator[tuple[str, Column, DataType]]:
+    for column in stored_columns(table):
+        match source_of(column):
+            case FileColumn(name):
+                yield name, column, type_of(column)
+            case ColumnPerValue(pattern):
+                for value in each_value(table):
+                    yield pattern.replace("{}", value), column, type_of(column)
+            case Computed(file_columns=names):
+                yield from ((name, column, TEXT) for name in names)
+
+
+def expectation(table: Table, discreet: bool) -> Expected:
+    read = list(_names_read(table))
+    needed = {n for n, c, _ in read if c.default is None or isinstance(c.source, Computed)}
+    names = tuple(dict.fromkeys(name for name, _, _ in read))
+    return Expected(
+        names,
+        optional=frozenset(names) - needed,
+        typed=frozenset(name for name, _, datatype in read if not datatype.is_text),
+        globs=tuple(c.source.pattern for c in table.columns if isinstance(c.source, FileColumns)),
+        discreet=discreet,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    positions: Mapping[str, int]
+    """By the name that the model uses. An optional column that the file lacks has none."""
+    groups: Mapping[str, list[int]]
+    """By glob."""
+    types: Mapping[int, DataType]
+
+
+def bind(file: DataFile, source: Source, table: Table, expected: Expected) -> Binding:
+    """Raises LineageError for every column that is missing or repeated."""
+    columns = Columns(source.names, expected)
+    found = {name: columns.named(name) for name in expected.names}
+    groups = {glob: columns.matching(glob) for glob in expected.globs}
+    diagnostics, place = Diagnostics(), Location(file.name, source.header_line)
+    repeated = [name for name, positions in found.items() if len(positions) > 1]
+    for group in groups.values():
+        names = [fold(source.names[at]) for at in group]
+        repeated += [name for name in names if names.count(name) > 1]
+    for name in repeated:
+        diagnostics.error(f'the column "{name}" is repeated', place, "rename or remove one")
+    missing = [name for name in expected.required if not found[name]]
+    missing += [glob for glob, group in groups.items() if not group]
+    if not any(found.values()) and not groups:
+        missing = list(expected.names)
+    if missing:
+        used = {at for positions in found.values() for at in positions}
+        spare = [name for at, name in enumerate(source.names) if at not in used]
+        fix = "add it to the file, or give the column a `source` or a default"
+        if not used and source.header_line:
+            fix = "check `delimiter`, or set `header: false` if the file has no header"
+        listed = ", ".join(f'"{name}"' for name in missing[:_LISTED])
+        more = f" and {len(missing) - _LISTED} more" if len(missing) > _LISTED else ""
+        message = f"this file lacks the column{'s' * (len(missing) > 1)} {listed}{more}"
+        diagnostics.error(
+            f"{message} of {table.name}",
+            place,
+            did_you_mean(missing[0], spare if used else (), fix),
+        )
+    diagnostics.settle({})
+    positions = {name: at[0] for name, at in found.items() if at}
+    types: dict[int, DataType] = {}
+    for name, _, datatype in _names_read(table):
+        if name in positions and types.get(positions[name], TEXT).is_text:
+            types[positions[name]] = datatype
+    for column in table.columns:
+        if isinstance(column.source, FileColumns):
+            types |= dict.fromkeys(groups[column.source.pattern], type_of(column).element or TEXT)
+    return Binding(positions, groups, types)

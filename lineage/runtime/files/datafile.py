@@ -1,0 +1,118 @@
+"""One data file, plain, gzipped or inside an archive, and its bytes."""
+
+import gzip
+import hashlib
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from lineage.model import LineageError, Location, fault
+from lineage.runtime.files import limits
+
+CHUNK_BYTES = 2 * limits.MEGABYTE
+
+_DAMAGE = (
+    EOFError,
+    NotImplementedError,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class DataFile:
+    name: str
+    """FILE: the path under the data folder, continued by the path inside an archive."""
+    path: Path
+    size: int
+    member: zipfile.ZipInfo | tarfile.TarInfo | None = field(default=None, compare=False)
+    known_hash: str = ""
+    """A tar archive has no index, so its members are hashed in the one pass that lists them."""
+
+    @property
+    def extension(self) -> str:
+        """What names the format, such as `.csv` in `a.CSV.gz`."""
+        return extension_of(self.name)
+
+    def fault(self, message: str, line: int = 0, fix: str = "") -> LineageError:
+        return fault(message, Location(self.name, line), fix)
+
+
+def extension_of(name: str) -> str:
+    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    file: DataFile
+    content: IO[bytes]
+    stored: IO[bytes]
+    """The stream before gzip is undone, whose position counts towards `file.size`."""
+
+    def chunks(self) -> Iterator[bytes]:
+        """The content in pieces, which end with a line where lines have a usual length."""
+        stored_bytes, expanded = self.file.path.stat().st_size, 0
+        while chunk := self.content.read(CHUNK_BYTES):
+            chunk += self.content.readline(CHUNK_BYTES)
+            expanded += len(chunk)
+            check_expansion(self.file.name, stored_bytes, expanded)
+            yield chunk
+
+
+@contextmanager
+def open_file(file: DataFile) -> Iterator[Opened]:
+    with reporting_damage(file.name), ExitStack() as stack:
+        stored: IO[bytes]
+        if isinstance(file.member, zipfile.ZipInfo):
+            stored = stack.enter_context(zipfile.ZipFile(file.path)).open(file.member)
+        elif file.member:
+            archive = stack.enter_context(tarfile.open(file.path))
+            stored = cast(IO[bytes], archive.extractfile(file.member))
+        else:
+            stored = file.path.open("rb")
+        content = stack.enter_context(stored)
+        if file.name.lower().endswith(".gz"):
+            content = cast(IO[bytes], stack.enter_context(gzip.open(stored)))
+        yield Opened(file, content, stored)
+
+
+def content_hash(file: DataFile) -> str:
+    """A hash of the file's bytes, which packing them again does not change."""
+    if file.known_hash:
+        return file.known_hash
+    digest = hashlib.sha256()
+    with open_file(file) as opened:
+        for chunk in opened.chunks():
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        reason = str(error).partition("\n")[0].rstrip(":") or "it ends early"
+        message = f"this file is truncated or damaged: {reason}"
+        raise fault(message, Location(name), "copy or download it again") from None
+    except OSError as error:
+        message = f"cannot read this file: {error.strerror or error}"
+        raise fault(message, Location(name), "check the file and its permissions") from None
+
+
+def check_expansion(name: str, stored_bytes: int, expanded: int) -> None:
+    if expanded > max(limits.FREE_EXPANSION, stored_bytes * limits.EXPANSION_RATIO):
+        raise fault(
+            f"this file expands to more than {limits.EXPANSION_RATIO} times its size, the limit",
+            Location(name),
+            "if you trust it, unpack it into the data folder",
+        )

@@ -1,0 +1,101 @@
+"""Dates and times as people write them."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from functools import lru_cache
+
+from lineage.model import DataType
+from lineage.runtime.files.unfit import Ambiguous, Unfit
+
+DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+
+_DAY_AND_TIME = re.compile(r"(.+?)(?:(?:T|,? +|:(?=\d\d:\d\d:))(\d{1,2}:\d\d.*))?")
+_TIME = re.compile(
+    r"(?P<hour>\d{1,2})(?P<rest>:\d\d(?::\d\d)?)(?:(?<=:\d\d:\d\d)[.,](?P<fraction>\d+))?"
+    r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?",
+    re.IGNORECASE | re.ASCII,
+)
+_CLEAR_FORMATS = ("%Y/%m/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%Y/%b/%d")
+_TOO_FINE = "is finer than a microsecond, and would be rounded"
+
+
+def readings(text: str, date_format: str | None) -> dict[str, datetime]:
+    """The moment that the text means with the day first and with the month first, where valid."""
+    if date_format and (moment := _parsed(text, date_format)):
+        return dict.fromkeys((DAY_FIRST, MONTH_FIRST), moment)
+    if not (parts := _DAY_AND_TIME.fullmatch(" ".join(text.split()))):
+        return {}
+    days = _days(parts[1], date_format)
+    clock = to_time(parts[2]) if parts[2] and days else time()
+    return {order: datetime.combine(day, clock) for order, day in days.items()}
+
+
+@lru_cache(maxsize=1 << 16)
+def _days(text: str, date_format: str | None) -> dict[str, datetime]:
+    spelling = re.sub(r"[-./, ]+", "/", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
+    spelling = re.sub(r"(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d)", "/", spelling)
+    spelling = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1/\2/\3", spelling)
+    if date_format:
+        day_format = re.split(r"[ T]%[HI]", date_format)[0]
+        respelt = re.sub(r"[-./, ]+", "/", day_format)
+        if day := _parsed(text, day_format) or _parsed(spelling, respelt):
+            return dict.fromkeys((DAY_FIRST, MONTH_FIRST), day)
+        if re.match(r"%Y.?%d", date_format):
+            return {}
+    for form in _CLEAR_FORMATS:
+        if day := _parsed(spelling, form):
+            return dict.fromkeys((DAY_FIRST, MONTH_FIRST), day)
+    if date_format:
+        return {}
+    return {form: day for form in (DAY_FIRST, MONTH_FIRST) if (day := _parsed(spelling, form))}
+
+
+def _parsed(text: str, form: str) -> datetime | None:
+    # Without separators, strptime would read 2021113 as one of two dates.
+    if text.isdigit() and len(text) != len(form) + 2 * form.count("%Y") + form.count("%j"):
+        return None
+    with suppress(ValueError, re.error):
+        return datetime.strptime(text, form)
+    return None
+
+
+def not_a_date(text: str, date_format: str | None) -> Unfit:
+    if date_format:
+        return Unfit(f'is not a date in the format "{date_format}"')
+    if re.fullmatch(r"\d\d?[-./ ](\d\d?|[A-Za-z]+)[-./ ]\d\d( .*)?", text):
+        return Ambiguous("has a year of two digits", 'set `date_format`, such as "%d/%m/%y"')
+    if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+        fix = "format the spreadsheet's column as a date, and save it again"
+        return Unfit("is not a date, but may be a spreadsheet's serial number for one", fix)
+    return Unfit("is not a date", "correct the value, or describe its spelling with `date_format`")
+
+
+def to_time(text: str) -> time:
+    if parts := _TIME.fullmatch(" ".join(text.split())):
+        fraction = (parts["fraction"] or "").rstrip("0")
+        if len(fraction) > 6:
+            raise Unfit(_TOO_FINE)
+        hour, zone = int(parts["hour"]), parts["zone"] or ""
+        if parts["half"]:
+            hour = hour % 12 + 12 * (parts["half"].upper() == "PM") if hour <= 12 else 99
+        zone = "Z" if zone.isalpha() else zone
+        with suppress(ValueError):
+            return time.fromisoformat(f"{hour:02}{parts['rest']}{fraction and '.'}{fraction}{zone}")
+    raise Unfit("is not a valid time")
+
+
+def to_moment(moment: datetime, datatype: DataType) -> date:
+    """Refuses what the type would drop. A time without a zone is taken as UTC."""
+    if datatype.name == "date":
+        if moment.time() != time():
+            raise Unfit("has a time of day, which would be cut", "make the column a timestamp")
+        return moment.date()
+    if datatype.name == "timestamptz":
+        try:
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except OverflowError:
+            raise Unfit("is out of range") from None
+    if moment.utcoffset():
+        raise Unfit("has a time zone, which would be cut", "make the column a timestamptz")
+    return moment.replace(tzinfo=None)

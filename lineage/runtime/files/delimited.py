@@ -1,0 +1,207 @@
+"""CSV and its kin, with the physical line of every record.
+
+Arrow parses each block that is provably regular. Any other goes through Python's strict reader,
+which either copes or says exactly what is wrong.
+"""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from lineage.model import DataType, LineageError, Loading
+from lineage.runtime.files import limits
+from lineage.runtime.files.datafile import DataFile
+from lineage.runtime.files.layout import find_layout
+from lineage.runtime.files.names import Expected
+from lineage.runtime.files.records import Records, check_width
+from lineage.runtime.files.text import Block, blocks
+from lineage.runtime.files.unfit import quoted
+
+_HEAD_LINES = 1000
+_QUOTE_FIX = "close the quote and double each quote inside it, or set `quoting: none`"
+
+
+class Delimited:
+    def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
+        self._file, self._loading, self._discreet = file, loading, expected.discreet
+        start = self._first_lines()
+        self._layout = layout = find_layout(file, start, loading, expected)
+        self._dialect = layout.dialect
+        self.names = [name.strip() for name in layout.names]
+        self.header_line = layout.header_line
+        self.delimiter = layout.dialect.delimiter
+        self.kinds: Mapping[int, DataType] = {}
+        check_width(file, len(self.names), self.header_line)
+        self._header = b""
+        if self.header_line:
+            lines = start[self.header_line - 1 : layout.first_line - 1]
+            self._header = "".join(f"{line}\n" for line in lines).encode()
+            self._check_header()
+
+    def _first_lines(self) -> list[str]:
+        lines: list[bytes] = []
+        with closing(blocks(self._file, self._loading.encoding)) as found:
+            for block in found:
+                lines += block.data.split(b"\n", _HEAD_LINES)[:-1]
+                if len(lines) >= _HEAD_LINES or block.line > 1:
+                    break
+        if lines and b"\0" in lines[0]:
+            fix = "save it as CSV, give it its real extension, or set `encoding`"
+            raise self._file.fault("this is not a text file", fix=fix)
+        return [line.decode() for line in lines]
+
+    def _check_header(self) -> None:
+        try:
+            list(self._dialect.reader(io.StringIO(self._header.decode()), strict=True))
+        except csv.Error as error:
+            raise self._malformed(error, self.header_line) from None
+
+    def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
+        pending = self._body()
+        for block in pending:
+            records = self._parse_regular(block) or self._parse_strictly(block, pending)
+            if len(records.lines):
+                yield records
+
+    def _body(self) -> Iterator[Block]:
+        for whole in blocks(self._file, self._loading.encoding):
+            block = whole.from_line(self._layout.first_line)
+            if self._header and len(self.names) > 1:
+                self._refuse_second_header(block)
+            if block.count:
+                yield block
+
+    def _refuse_second_header(self, block: Block) -> None:
+        if self._header not in block.data:
+            return
+        if again := re.search(rb"(?m)^(?:\xef\xbb\xbf)?" + re.escape(self._header), block.data):
+            fix = "remove this line, or put the joined files in a folder named after the table"
+            raise self._file.fault("the header is repeated here", block.line_at(again.start()), fix)
+
+    def _parse_regular(self, block: Block) -> Records | None:
+        data, dialect = block.data, self._dialect
+        has_quotes = dialect.quoted and b'"' in data
+        if dialect.spaced or not dialect.delimiter.isascii() or b"\r" in data:
+            return None
+        if data.startswith("\ufeff".encode()):  # Arrow would drop it
+            return None
+        if has_quotes and not _is_well_quoted(data, dialect.delimiter):
+            return None
+        names = list(map(str, range(len(self.names))))
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=names
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=dialect.delimiter,
+                    quote_char='"' if has_quotes else False,
+                    newlines_in_values=has_quotes,
+                    ignore_empty_lines=False,
+                ),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        return _without_empty_rows(columns, _lines(block, columns), block.position)
+
+    def _parse_strictly(self, block: Block, pending: Iterator[Block]) -> Records:
+        """Takes further blocks while a quoted value runs on."""
+        waiting = deque(block.lines())
+        start = next_line = block.line
+        position = block.position
+
+        def feed() -> Iterator[str]:
+            nonlocal next_line, position
+            while True:
+                while waiting:
+                    next_line += 1
+                    yield waiting.popleft() + "\n"
+                if not (more := next(pending, None)):
+                    return
+                waiting.extend(more.lines())
+                position = more.position
+
+        rows, lines = [], []
+        try:
+            for row in self._dialect.reader(feed(), strict=True):
+                if "".join(row).strip():
+                    if len(row) != len(self.names):
+                        raise self._ragged(row, start)
+                    rows.append(row)
+                    lines.append(start)
+                start = next_line
+                if not waiting:
+                    break
+        except csv.Error as error:
+            raise self._malformed(error, start) from None
+        fields = zip(*rows, strict=True)
+        columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in fields]
+        return Records(columns, pa.array(lines, pa.int64()), position)
+
+    def _ragged(self, row: list[str], line: int) -> LineageError:
+        width = len(self.names)
+        owner = "the header has" if self.header_line else "the table expects"
+        message = f"this row has {len(row)} field{'s' * (len(row) != 1)}, but {owner} {width}"
+        if len(row) < width:
+            message += f': it ends before column "{self.names[len(row)]}"'
+        elif not self._discreet:
+            message += f': {quoted(row[width])} follows the last column, "{self.names[-1]}"'
+        fix = "correct the row, quote values that hold the delimiter, or set `delimiter`"
+        if not self._dialect.quoted and '"' in "".join(row):
+            fix = "the model says that this file has no quoting; set `quoting: minimal` if it has"
+        return self._file.fault(message, line, fix)
+
+    def _malformed(self, error: csv.Error, line: int) -> LineageError:
+        size = limits.RECORD_BYTES // limits.MEGABYTE
+        causes = {
+            "end of data": ("a quote opens in this row and is never closed", _QUOTE_FIX),
+            "field limit": (f"a quote is not closed within {size} MB, the limit", _QUOTE_FIX),
+            "expected after": ("a quote in this row is not closed at its field's end", _QUOTE_FIX),
+            "new-line": ("this row holds a stray carriage return", "remove it, or quote the value"),
+        }
+        found = (cause for sign, cause in causes.items() if sign in str(error))
+        message, fix = next(found, (f"this row cannot be read: {error}", "correct the row"))
+        return self._file.fault(message, line, fix)
+
+
+def _is_well_quoted(data: bytes, delimiter: str) -> bool:
+    """Arrow reads `"a"b` and an unclosed quote without complaint, so these are ruled out first."""
+    ends = rf"\x{ord(delimiter):02x}\n"
+    pattern = rf'\A(?:(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?[{ends}])*\z'
+    return bool(pc.match_substring_regex(pa.scalar(data), pattern).as_py())
+
+
+def _lines(block: Block, columns: list[pa.Array]) -> pa.Array:
+    rows = len(columns[0])
+    lines = pa.arange(block.line, block.line + rows)
+    if rows == block.count:
+        return lines
+    inside = reduce(pc.add, (pc.count_substring(texts, "\n").fill_null(0) for texts in columns))
+    return pc.add(lines, pc.subtract(pc.cumulative_sum(inside), inside))
+
+
+def _without_empty_rows(columns: list[pa.Array], lines: pa.Array, position: int) -> Records:
+    empty = None
+    for texts in columns:
+        blank = pc.utf8_is_space(texts).fill_null(True)
+        empty = blank if empty is None else pc.and_(empty, blank)
+        if not empty.true_count:
+            return Records(columns, lines, position)
+    kept = pc.invert(empty)
+    return Records([texts.filter(kept) for texts in columns], lines.filter(kept), position)

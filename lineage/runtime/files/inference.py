@@ -1,0 +1,126 @@
+"""The type of each column of a file, from all its values.
+
+A type is chosen only if loading accepts every value, and the value stays what it was: `02138`,
+`+4930123` and `1E5` are codes.
+"""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lineage.model import DataType, Diagnostics, Loading, Location
+from lineage.model.datatype import VARCHAR
+from lineage.runtime.files import numbers
+from lineage.runtime.files.datafile import DataFile
+from lineage.runtime.files.delimited import Delimited
+from lineage.runtime.files.records import Source, text_bytes
+from lineage.runtime.files.spelling import Spelling, is_number
+from lineage.runtime.files.survey import Survey
+from lineage.runtime.files.unfit import Ambiguous, Unfit, quoted
+from lineage.runtime.files.values import convert
+
+_WHOLE = r"[-−]?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)"
+_DIGITS = r"(0|[1-9]\d*|[1-9]\d{0,2}([.,' \x{a0}\x{202f}]\d{3})+)"
+_EXACT = rf"[-−]?({_DIGITS}([.,]\d+)?|\.\d+)"
+_SHAPES = {
+    DataType("integer"): _WHOLE,
+    DataType("bigint"): _WHOLE,
+    DataType("numeric"): _EXACT,
+    DataType("double precision"): (
+        r"-?(0|[1-9]\d{0,14})?\.\d+([eE][-+]?\d+)?|-?(0|[1-9]\d{0,14})([eE][-+]\d+)?"
+        r"|(?i:nan|-?inf(inity)?)"
+    ),
+    DataType("boolean"): r"(?i:true|false)",
+    DataType("date"): r".*[^\d].*",
+    DataType("timestamp"): r".*[^\d].*",
+    DataType("timestamptz"): r".*[^\d].*",
+    DataType("time"): r"\d\d:\d\d:\d\d(\.\d+)?",
+}
+"""In order of preference, with what a value must look like before it is tried."""
+_NUMERIC, _DATE = DataType("numeric"), DataType("date")
+
+
+class _Guess:
+    def __init__(self) -> None:
+        self.types = list(_SHAPES)
+        self.has_digits = self.has_values = False
+        self.doubt: tuple[int, str, Ambiguous] | None = None
+
+    def narrow(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
+        values = pc.utf8_trim_whitespace(texts.unique().drop_null())
+        values = values.filter(pc.not_equal(values, ""))
+        self.has_values |= bool(len(values))
+        self.has_digits = self.has_digits or _any(values, r"\d")
+        for datatype in list(self.types):
+            try:
+                shape = f"^(?:{_SHAPES[datatype]})$"
+                if pc.match_substring_regex(values[:1], shape).false_count or (
+                    pc.match_substring_regex(values, shape).false_count
+                ):
+                    raise Unfit("has another shape")
+                convert(values, datatype, number if is_number(datatype) else date)
+            except Unfit as unfit:
+                self.types.remove(datatype)
+                if isinstance(unfit, Ambiguous) and not self.doubt:
+                    value = values[unfit.index].as_py()
+                    index = pc.index(pc.utf8_trim_whitespace(texts), value).as_py()
+                    self.doubt = lines[index].as_py(), value, unfit
+
+    @property
+    def type(self) -> DataType:
+        fitting = (each for each in self.types if self.has_digits or not is_number(each))
+        return next(fitting, VARCHAR) if self.has_values else VARCHAR
+
+
+def infer_types(
+    file: DataFile, source: Source, loading: Loading, diagnostics: Diagnostics
+) -> Mapping[int, DataType | None]:
+    """By position; None for a column without values. An ambiguous column stays text."""
+    positions = range(len(source.names))
+    guesses = {at: _Guess() for at in positions}
+    for at, kind in source.kinds.items():
+        # A JSON string is text or a date, even if it looks like a number.
+        guesses[at].types = [t for t in _SHAPES if kind.is_text and t.name.startswith(("da", "ti"))]
+    as_numbers = Survey(file, source, loading, dict.fromkeys(positions, _NUMERIC))
+    as_dates = Survey(file, source, loading, dict.fromkeys(positions, _DATE))
+    with_commas: set[int] = set()
+    with_points: set[int] = set()
+    for records in source.records({}):
+        for at, guess in guesses.items():
+            texts = records.columns[at]
+            if guess.types:
+                spellings = as_numbers.spelling(at, records), as_dates.spelling(at, records)
+                guess.narrow(texts, records.lines, *spellings)
+                with_commas |= {at} if b"," in text_bytes(texts) else set()
+                with_points |= {at} if b"." in text_bytes(texts) else set()
+            else:
+                guess.has_values |= texts.null_count < len(texts)
+    types = {at: guess.type for at, guess in guesses.items()}
+    for at, guess in guesses.items():
+        if guess.doubt and types[at] == VARCHAR:
+            line, value, doubt = guess.doubt
+            message = f'column "{source.names[at]}" is left as text: {quoted(value)} {doubt.reason}'
+            diagnostics.warn(message, Location(file.name, line), doubt.fix)
+    numeric = {at for at in positions if is_number(types[at])}
+    if not loading.decimal_mark and numeric & with_commas:
+        for at in _unsafe(source, as_numbers, numeric & with_commas, numeric & with_points):
+            types[at] = VARCHAR
+            message = f'column "{source.names[at]}" is left as text: its decimal mark is ambiguous'
+            diagnostics.warn(message, Location(file.name), 'set `decimal_mark` to "." or ","')
+    given = {at: kind for at, kind in source.kinds.items() if not kind.is_text}
+    return {at: types[at] if guesses[at].has_values else None for at in positions} | given
+
+
+def _unsafe(
+    source: Source, survey: Survey, with_commas: set[int], with_points: set[int]
+) -> set[int]:
+    """Where commas part the fields, "1,2" may be a list. Elsewhere it puts 1.234 in doubt."""
+    decimal = {at for at in with_commas if numbers.COMMA in survey.evidence[at]}
+    if isinstance(source, Delimited) and source.delimiter == ",":
+        return decimal
+    return {at for at in with_points if decimal and len(survey.evidence[at]) != 1}
+
+
+def _any(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(values, pattern).true_count)

@@ -1,0 +1,210 @@
+"""Where the table lies in a delimited file: its delimiter, its header and its first record."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+from lineage.model import Loading
+from lineage.runtime.files import limits
+from lineage.runtime.files.datafile import DataFile
+from lineage.runtime.files.names import Expected, fold, glob_pattern, loosely
+
+_DELIMITERS = ",\t;|"
+_SAMPLE_ROWS = 100
+_VALUE = re.compile(r"\s*[-+]?\d[\d.,:/ T-]*")
+_PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d)?")
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    delimiter: str
+    quoted: bool
+    spaced: bool = False
+    """A space follows each delimiter."""
+
+    def reader(self, lines: Iterator[str], strict: bool) -> Iterator[list[str]]:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.spaced,
+            strict=strict,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    dialect: Dialect
+    names: Sequence[str]
+    header_line: int
+    """0 when there is no header."""
+    first_line: int
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    line: int
+    end: int
+    dialect: Dialect
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def holds_values(self) -> bool:
+        return any(map(_VALUE.fullmatch, self.cells))
+
+
+def find_layout(file: DataFile, start: Sequence[str], loading: Loading, want: Expected) -> Layout:
+    """Judge by the first lines. The model's names tell more about a file than any sniffer."""
+    samples = [
+        rows for dialect in _dialects(file, start, loading) if (rows := _rows(start, dialect))
+    ]
+    if not samples:
+        if loading.header is False or loading.file_columns:
+            return Layout(Dialect(",", True), loading.file_columns or want.names, 0, 1)
+        raise file.fault("this file is empty: it has no header", fix="export it again or remove it")
+    regular = max(samples, key=_regularity)
+    if not want.names and not want.globs:
+        return _unprompted(regular, loading.header)
+    if header := _header_by_names(samples, loading, want):
+        _refuse_records_above(file, header)
+        return _under(header[-1], loading)
+    order = loading.file_columns or want.names
+    if loading.header and not loading.file_columns:
+        return _under(_widest_start(regular), loading)
+    widths = (len(order),) if loading.file_columns else (len(order), len(want.required))
+    rows = max(samples, key=lambda rows: (len(rows[0].cells) in widths, _regularity(rows)))
+    if loading.header:
+        return _under(_widest_start(rows), loading)
+    if len(rows[0].cells) in widths[1:]:
+        order = want.names if len(rows[0].cells) == len(want.names) else want.required
+    values = (cell for name, cell in zip(order, rows[0].cells, strict=False) if name in want.typed)
+    if loading.header is False or loading.file_columns or any(map(_VALUE.fullmatch, values)):
+        return Layout(rows[0].dialect, order, 0, 1)
+    return _under(_widest_start(regular), loading)
+
+
+def _dialects(file: DataFile, start: Sequence[str], loading: Loading) -> list[Dialect]:
+    """The likeliest first. A quoted header shows that a file is quoted, whatever the model says."""
+    delimiter = loading.delimiter
+    if not delimiter and start and (hint := re.fullmatch(r"sep=(.)", start[0])):
+        delimiter = hint[1]
+    if delimiter and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise file.fault(f"{delimiter!r} cannot be a delimiter", fix="set it to one character")
+    usual = "\t" + _DELIMITERS if file.extension in (".tsv", ".tab") else _DELIMITERS
+    quotings = (False, True) if loading.quoting == "none" else (True,)
+    return [Dialect(each, quoted) for quoted in quotings for each in delimiter or usual]
+
+
+def _rows(start: Sequence[str], dialect: Dialect) -> list[_Row]:
+    """The first rows that are not empty."""
+    taken = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal taken
+        for line in start:
+            taken += 1
+            yield line.replace("\r", " ") + "\n"
+
+    def rows() -> Iterator[_Row]:
+        end = 0
+        with suppress(csv.Error):
+            for cells in replace(dialect, spaced=dialect.delimiter != " ").reader(lines(), False):
+                yield _Row(cells, end + 1, taken, _spacing(start[end], dialect))
+                end = taken
+
+    return list(islice((row for row in rows() if row.filled), _SAMPLE_ROWS))
+
+
+def _spacing(line: str, dialect: Dialect) -> Dialect:
+    bare = re.sub(r'"[^"]*"', "x", line)
+    spaced = 0 < bare.count(dialect.delimiter) == bare.count(dialect.delimiter + " ")
+    return replace(dialect, spaced=spaced)
+
+
+def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
+    """The commonest number of fields above one, and how many rows have it."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(1, 0))
+
+
+def _regularity(rows: Sequence[_Row]) -> tuple[bool, float, int]:
+    width, count = _usual_width(rows)
+    return width > 1, count / len(rows), width
+
+
+def _widest_start(rows: Sequence[_Row]) -> _Row:
+    """The likeliest header, where names cannot tell: the first row that is about as full as any."""
+    width, _ = _usual_width(rows)
+    fullest = max(row.filled for row in rows if len(row.cells) == width)
+    for row, below in zip(rows, [*rows[1:], None], strict=True):
+        is_banner = below and row.filled < below.filled == fullest and not below.holds_values
+        if row.filled * 2 > fullest and not (is_banner and row.filled < fullest - 1):
+            return row
+    return rows[0]
+
+
+def _unprompted(rows: Sequence[_Row], has_header: bool | None) -> Layout:
+    """Numbers and dates mark a row as a record, but a run of years or months may name columns."""
+    row = _widest_start(rows)
+    if has_header is None:
+        values = [cell.strip() for cell in row.cells if _VALUE.fullmatch(cell)]
+        are_periods = len(values) > 1 and values == sorted(set(values))
+        has_header = not values or (are_periods and all(map(_PERIOD.fullmatch, values)))
+    if has_header:
+        return Layout(row.dialect, row.cells, row.line, row.end + 1)
+    return Layout(rows[0].dialect, [""] * len(rows[0].cells), 0, 1)
+
+
+def _header_by_names(samples: list[list[_Row]], loading: Loading, want: Expected) -> list[_Row]:
+    """The rows down to the one that holds the most declared names, if it holds enough."""
+    keys = set(map(loosely, (*want.names, *loading.file_columns)))
+    globs = [glob_pattern(glob) for glob in want.globs]
+    enough = len(loading.file_columns or want.required) + len(globs)
+    best: list[_Row] = []
+    most = 0
+    for rows in samples:
+        for index, row in enumerate(rows):
+            cells = set(map(loosely, row.cells))
+            score = len(cells & keys) + sum(
+                any(glob.fullmatch(fold(cell)) for cell in row.cells) for glob in globs
+            )
+            if score > most:
+                best, most = rows[: index + 1], score
+            if most >= max(len(keys) + len(globs), 1):
+                return best
+    is_first = len(best) == 1 and (most > 1 or loading.header is not False)
+    return best if most * 2 > enough or is_first or (most and loading.header) else []
+
+
+def _refuse_records_above(file: DataFile, rows: Sequence[_Row]) -> None:
+    *above, header = rows
+    for row in above:
+        if header.filled > 2 and row.filled >= header.filled and row.holds_values:
+            message = f"this line looks like a record, but the header is on line {header.line}"
+            raise file.fault(message, row.line, "move the header to the top of the file")
+
+
+def _under(header: _Row, loading: Loading) -> Layout:
+    """`file_columns` renames a header's columns, unless the header shows another order."""
+    names: Sequence[str] = header.cells
+    given, found = list(map(loosely, loading.file_columns)), list(map(loosely, names))
+    if (
+        loading.header
+        and len(given) == len(found)
+        and all(
+            mine == theirs or theirs not in given or found.count(theirs) > 1
+            for mine, theirs in zip(given, found, strict=True)
+        )
+    ):
+        names = loading.file_columns
+    return Layout(header.dialect, names, header.line, header.end + 1)

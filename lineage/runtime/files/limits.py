@@ -1,0 +1,10 @@
+"""Bounds far above real use, which keep a hostile or damaged file from exhausting the machine."""
+
+MEGABYTE = 1 << 20
+
+RECORD_BYTES = 32 * MEGABYTE
+COLUMNS = 10_000
+ARCHIVE_MEMBERS = 100_000
+EXPANSION_RATIO = 500
+FREE_EXPANSION = 128 * MEGABYTE
+"""Up to this size, compressed data may expand at any ratio."""

@@ -1,0 +1,122 @@
+"""Parquet. Values pass through text, so that they are judged as those of any other file."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lineage.model import DataType, Loading, array_of
+from lineage.runtime.files import jsontext
+from lineage.runtime.files.datafile import DataFile, open_file
+from lineage.runtime.files.names import Expected
+from lineage.runtime.files.records import Records, check_width
+
+_BATCH_CELLS = 500_000
+_TYPE_NAMES = {
+    **dict.fromkeys(("int8", "int16", "uint8"), "smallint"),
+    **dict.fromkeys(("int32", "uint16"), "integer"),
+    **dict.fromkeys(("int64", "uint32"), "bigint"),
+    **dict.fromkeys(("float", "halffloat"), "real"),
+    **dict.fromkeys(("binary", "large_binary", "binary_view", "fixed_size_binary"), "bytea"),
+    **dict.fromkeys(("date32", "date64"), "date"),
+    **dict.fromkeys(("time32", "time64"), "time"),
+    "uint64": "numeric",
+    "double": "double precision",
+    "bool": "boolean",
+    "extension<arrow.uuid>": "uuid",
+    "extension<arrow.json>": "jsonb",
+}
+
+
+class Parquet:
+    header_line = 0
+
+    def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
+        self._file = file
+        with self._opened() as parquet:
+            schema = parquet.schema_arrow
+        self.names = schema.names
+        self.kinds: Mapping[int, DataType] = dict(enumerate(map(_model_type, schema.types)))
+        check_width(file, len(self.names))
+
+    def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
+        native = frozenset(at for at, kind in self.kinds.items() if not kind.is_text)
+        done = 0
+        with self._opened() as parquet:
+            size = _BATCH_CELLS // max(len(self.names), 10)
+            for batch in parquet.iter_batches(size, use_threads=False):
+                columns = [
+                    _texts(values, self.kinds[at], types.get(at))
+                    for at, values in enumerate(batch.columns)
+                ]
+                lines = pa.arange(done + 1, done + len(batch) + 1)
+                done += len(batch)
+                position = self._file.size * done // max(parquet.metadata.num_rows, 1)
+                yield Records(columns, lines, position, native)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        from pyarrow.parquet import ParquetFile
+
+        with open_file(self._file) as opened:
+            try:
+                yield ParquetFile(
+                    opened.content,
+                    buffer_size=1 << 16,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                )
+            except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+                message = f"this Parquet file is truncated, damaged or unsupported: {error}"
+                raise self._file.fault(message.strip(), fix="write or copy it again") from None
+
+
+def _model_type(kind: pa.DataType) -> DataType:
+    if pa.types.is_dictionary(kind):
+        return _model_type(kind.value_type)
+    if pa.types.is_decimal(kind):
+        return DataType("numeric", (kind.precision, kind.scale))
+    if pa.types.is_timestamp(kind):
+        return DataType("timestamptz" if kind.tz else "timestamp")
+    if pa.types.is_nested(kind):
+        is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
+        if is_list and not pa.types.is_nested(kind.value_type):
+            return array_of(_model_type(kind.value_type))
+        return DataType("jsonb")
+    return DataType(_TYPE_NAMES.get(str(kind).partition("[")[0], "varchar"))
+
+
+def _texts(values: pa.Array, kind: DataType, wanted: DataType | None) -> pa.Array:
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if kind.name == "bytea" and wanted and wanted.is_text:
+        return values.cast(pa.binary()).cast(pa.string())
+    if pa.types.is_nested(values.type) or kind.name in ("bytea", "uuid"):
+        items = (_jsonable(item) for item in values.to_pylist(maps_as_pydicts="strict"))
+        return pa.array(map(jsontext.as_text, items), pa.string())
+    if pa.types.is_duration(values.type):
+        return pc.binary_join_element_wise(values.cast(pa.string()), values.type.unit, " ")
+    if isinstance(values, pa.ExtensionArray):
+        values = values.storage
+    if kind.name == "timestamptz":
+        values = values.cast(pa.timestamp(values.type.unit, "UTC"))
+    texts = values.cast(pa.string())
+    if kind.name.startswith("time"):
+        texts = pc.replace_substring_regex(texts, r"\.0+(Z?)$|(\.\d{6})000(Z?)$", r"\1\2\3")
+    texts.validate(full=True)
+    return texts
+
+
+def _jsonable(item: Any) -> Any:
+    if isinstance(item, dict):
+        return {key: _jsonable(value) for key, value in item.items()}
+    if isinstance(item, list):
+        return list(map(_jsonable, item))
+    if isinstance(item, bytes):
+        return "\\x" + item.hex()
+    if isinstance(item, Decimal):
+        return jsontext.Number(item)
+    return item if item is None or isinstance(item, int | float) else str(item)

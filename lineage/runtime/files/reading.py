@@ -1,0 +1,71 @@
+"""One file, read for one table as a stream of typed batches."""
+
+from collections.abc import Callable, Collection, Iterator
+
+import pyarrow as pa
+
+from lineage.model import LineageError, Loading, Table
+from lineage.runtime.files.binding import bind, expectation, stored_columns, type_of
+from lineage.runtime.files.datafile import DataFile
+from lineage.runtime.files.formats import open_source
+from lineage.runtime.files.records import RecordsDigest
+from lineage.runtime.files.rows import RowBuilder
+from lineage.runtime.files.values import arrow_type
+
+Progress = Callable[[int], object]
+
+
+def arrow_schema(table: Table) -> pa.Schema:
+    """Every column that is not generated, in the table's order."""
+    return pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(table)])
+
+
+class Reading:
+    """Iterate over it for the batches. Bad data raises LineageError."""
+
+    def __init__(
+        self, file: DataFile, table: Table, progress: Progress, redacted: Collection[str]
+    ) -> None:
+        self._file, self._table, self._progress, self._redacted = file, table, progress, redacted
+        self.schema = arrow_schema(table)
+        self.rows = 0
+        self.digest: str | None = None
+        """After the last batch: equal for files with the same records, and None without any."""
+        self.error: LineageError | None = None
+        """Kept for callers whose engine pulls the batches, and wraps what they raise."""
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from self._batches()
+        except LineageError as error:
+            self.error = error
+            raise
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        file, table = self._file, self._table
+        expected = expectation(table, discreet=bool(self._redacted))
+        source = open_source(file, table.loading or Loading(), expected)
+        binding = bind(file, source, table, expected)
+        builder = RowBuilder(file, table, source, binding, self._redacted)
+        digest = RecordsDigest(source.names)
+        self.rows = position = 0
+        for records in source.records(binding.types):
+            digest.add(records)
+            for arrays in builder.arrays(records):
+                self.rows += len(records.lines)
+                yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+            self._progress(records.position - position)
+            position = records.position
+        self._progress(file.size - position)
+        self.digest = digest.hexdigest() if self.rows else None
+
+
+def read_file(
+    file: DataFile, table: Table, progress: Progress | None = None, redacted: Collection[str] = ()
+) -> Reading:
+    """Read a file in constant memory.
+
+    `progress` gets counts of bytes that add up to `file.size`. The values of `redacted` columns
+    appear in no message. A column of the file that the table does not name is left out.
+    """
+    return Reading(file, table, progress or (lambda _: None), redacted)
