@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sqlglot import exp
 
-from lineage.model import Column, DataType, Diagnostics, LineageError, Location, fault
+from lineage.model import Column, DataType, Diagnostic, Diagnostics, LineageError, Location, fault
 from lineage.model.datatype import VARCHAR
 from lineage.readers.domain import fragments
 from lineage.readers.domain.fields import Fields, read_fields
@@ -17,6 +17,7 @@ from lineage.sql.parsing import ColumnType, parse_column_type
 _GENERATED = re.compile(
     r"(\s*GENERATED\s+ALWAYS\s+AS\s*)\((.*)\)\s*(?:STORED|VIRTUAL)?\s*", re.IGNORECASE | re.DOTALL
 )
+_CONSTRAINT = re.compile(r"\b(GENERATED|PRIMARY KEY|UNIQUE|CHECK|REFERENCES)\b", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -25,7 +26,7 @@ class Entry:
 
     column: Column
     fields: Fields
-    source: Fields | None
+    source: Fields | None = None
     """Its `source`, when that is a mapping."""
 
     @property
@@ -35,21 +36,27 @@ class Entry:
 
 
 def read_columns(table: Fields, diagnostics: Diagnostics) -> list[Entry]:
+    """Raises LineageError if the name of some column is not known."""
     entries: dict[str, Entry] = {}
+    nameless: list[Diagnostic] = []
     default_type = None if "create" in table else VARCHAR
     for item in table["columns"].items() if "columns" in table else ():
         try:
             key, written = _split(item, diagnostics)
-            for name, fields in expand_column(key, written):
-                if name in entries:
-                    first = entries[name].column.location.line
-                    fix = f"remove it, or merge it with line {first}; names ignore letter case"
-                    raise fault(f'the column "{name}" is repeated', key.location, fix)
-                entries[name] = _entry(name, key.location, fields, default_type, diagnostics)
+            expanded = expand_column(key, written)
         except LineageError as error:
-            diagnostics.add(*error.diagnostics)
-        if len(entries) > MOST_NAMES:
+            nameless += error.diagnostics
+            continue
+        if len(entries) + len(expanded) > MOST_NAMES:
             raise too_many("this table has", item.location)
+        for name, fields in expanded:
+            entry = _entry(name, key.location, fields, default_type, diagnostics)
+            first = entries.setdefault(name, entry)
+            if first is not entry:
+                fix = f"remove it, or merge it with line {first.column.location.line}"
+                diagnostics.error(f'the column "{name}" is repeated', key.location, fix)
+    if nameless:
+        raise LineageError(*nameless)
     return list(entries.values())
 
 
@@ -75,6 +82,17 @@ def _entry(
 ) -> Entry:
     written = fields.values.get("source")
     source = read_fields("source", written, faults) if written and written.tag == "map" else None
+    try:
+        return Entry(_column(name, at, fields, source, default_type), fields, source)
+    except LineageError as error:
+        faults.add(*error.diagnostics)
+        empty = exp.Null() if source else None
+        return Entry(Column(name, at, generated=empty), fields, source)
+
+
+def _column(
+    name: str, at: Location, fields: Fields, source: Fields | None, default_type: DataType | None
+) -> Column:
     generated = None
     if source and source.choice("type") == "generated":
         generated, default_type = _generated(source["code"]), VARCHAR
@@ -82,7 +100,7 @@ def _entry(
         _column_type(fields["type"]) if "type" in fields else (default_type, None, False)
     )
     description, facts = fields.prose()
-    column = Column(
+    return Column(
         name,
         at,
         datatype,
@@ -95,11 +113,13 @@ def _entry(
         default=default,
         generated=generated,
     )
-    return Entry(column, fields, source)
 
 
 def _column_type(value: Value) -> ColumnType:
     text = value.text()
+    if clause := " " in text and _CONSTRAINT.search(re.sub("'[^']*'", "", text)):
+        fix = 'use "primary_key", "indices", "children" or a generated "source" for that'
+        raise fault(f"a type cannot carry {clause[0].upper()}", value.location, fix)
     return _shared_type(text) or parse_column_type(text, value.text_location)
 
 

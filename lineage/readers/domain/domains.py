@@ -1,15 +1,18 @@
 """From documents to domains, and from each domain to its tables and their children."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from lineage.model import Diagnostics, Domain, Table, fault
 from lineage.readers.definitions import Deferred, Definitions
+from lineage.readers.domain.drafts import Shared
 from lineage.readers.domain.fields import Fields, name_in, read_fields
 from lineage.readers.domain.fragments import schema_and_relation
+from lineage.readers.domain.indexes import uniquely_named
 from lineage.readers.domain.keys import INHERITED, NOT_A_DOMAIN
-from lineage.readers.domain.tables import Shared, read_table
+from lineage.readers.domain.tables import read_table
 from lineage.readers.domain.validation import journal, read_policy
 from lineage.readers.yaml_document import Value
 
@@ -17,7 +20,7 @@ MOST_GENERATIONS = 100
 
 
 def read(documents: list[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
-    shared = Shared(diagnostics, definitions.broken)
+    shared = Shared(diagnostics)
     domains: dict[str, Domain] = {}
     for document in documents:
         file_schema = document.mapping().get("schema")
@@ -101,18 +104,21 @@ class _DomainReader:
     def _define(self, head: Table, fields: Fields, parent: str | None) -> list[str]:
         inherited = {key: self.domain[key] for key in INHERITED if key in self.domain}
         fields = replace(fields, values=inherited | fields.values)
-        faults, policy, draft = Diagnostics(), None, None
-        with faults.collecting():
-            policy = read_policy(fields, self.domain, head.schema, head.relation, faults)
-        with faults.collecting():
-            draft = read_table(head, fields, policy, parent, self.shared, faults)
-        self.shared.diagnostics.add(*faults)
-        names = [head.name, *([policy.journal_name] if policy and policy.journal_name else [])]
-        if not draft or any(found.severity == "error" for found in faults):
-            self.definitions.broken.update(names)
-            return names
-        self.definitions.tables.append(Deferred(head.name, head.location, draft.needs, draft.lower))
-        self.definitions.finishers[head.name] = draft.finish
-        if policy and policy.journal:
-            self.definitions.tables.append(journal(head.name, *policy.journal, policy.location))
-        return names
+        diagnostics, policy, draft = self.shared.diagnostics, None, None
+        with diagnostics.collecting():
+            policy = read_policy(fields, self.domain, head.schema, head.relation, diagnostics)
+        with diagnostics.collecting():
+            draft = read_table(head, fields, policy, parent, self.shared)
+        if draft:
+            self._add(Deferred(head.name, head.location, draft.needs, draft.lower), draft.finish)
+        else:
+            self.definitions.broken.add(head.name)
+        if not policy or not policy.journal:
+            return [head.name]
+        kept = journal(head.name, *policy.journal, policy.location)
+        self._add(kept, partial(uniquely_named, taken=self.shared.index_names))
+        return [head.name, kept.name]
+
+    def _add(self, table: Deferred, finish: Callable[[Table], Table]) -> None:
+        self.definitions.tables.append(table)
+        self.definitions.finishers.setdefault(table.name, finish)

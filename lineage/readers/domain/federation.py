@@ -50,9 +50,8 @@ def matching_tables(
     create: Fields, schema: str | None, names: Collection[str], diagnostics: Diagnostics
 ) -> list[str]:
     """Those of `names` that `from` matches and `exclude` does not, in alphabetical order."""
-    matches: set[str] = set()
     patterns = {pattern: _matches(pattern, schema, names) for pattern in create.each("from")}
-    matches = matches.union(*patterns.values())
+    matches = {name for found in patterns.values() for name in found}
     for pattern in create.each("exclude"):
         matches -= set(_matches(pattern, "*", matches)) | set(_matches(pattern, None, matches))
     if not matches:
@@ -94,7 +93,20 @@ class Pick:
     casts: Mapping[str, exp.Expr] = field(default_factory=dict)
 
 
-def read_pick(entry: Entry) -> Pick:
+def read_picks(create: Fields, entries: list[Entry], diagnostics: Diagnostics) -> list[Pick]:
+    for key in ("select", "group by", "nullable group by"):
+        if key in create:
+            fix = "move it to a second table that reads this one"
+            raise fault(f'a federation has no "{key}"', create[key].location, fix)
+    picks = []
+    for entry in (entry for entry in entries if not entry.column.generated):
+        picks.append(Pick(entry.column, entry.column.location, sql=exp.Null()))
+        with diagnostics.collecting():
+            picks[-1] = _pick(entry)
+    return picks
+
+
+def _pick(entry: Entry) -> Pick:
     fields, column = entry.fields, entry.column
     sources = [] if entry.describes_only else fields.each("source")
     at = fields["source"].location if sources else column.location
@@ -127,15 +139,20 @@ def _cast(template: Value) -> exp.Expr:
     return fragments.expression(text, template.text_location, _SLOT)
 
 
-def federate(name: str, picks: Sequence[Pick], tables: Sequence[Table], at: Location) -> exp.Query:
-    """The query of the table `name`. Raises LineageError with a fault for each bad column."""
-    faults = Diagnostics()
+def federate(
+    name: str, picks: Sequence[Pick], tables: Sequence[Table], at: Location, faults: Diagnostics
+) -> exp.Query:
+    """The query of the table `name`."""
     columns = []
     for pick in picks:
-        with faults.collecting():
-            columns.append(_outputs(f"{name}.{pick.column.name}", pick, tables))
-    if errors := list(faults):
-        raise LineageError(*errors)
+        try:
+            values = _values(f"{name}.{pick.column.name}", pick, tables)
+        except LineageError as error:
+            faults.add(*error.diagnostics)
+            values = [_null(pick, tables) for _ in tables]
+        columns.append(
+            [fragments.output(v, pick.column.name, pick.column.location) for v in values]
+        )
     branches: list[exp.Query] = [
         exp.Select(
             expressions=outputs,
@@ -146,16 +163,14 @@ def federate(name: str, picks: Sequence[Pick], tables: Sequence[Table], at: Loca
     return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=True), branches)
 
 
-def _outputs(name: str, pick: Pick, tables: Sequence[Table]) -> list[exp.Expr]:
+def _values(name: str, pick: Pick, tables: Sequence[Table]) -> list[exp.Expr]:
     """One column's expression in each branch."""
     values = [_value(name, pick, table) for table in tables]
     lacking = [table for table, value in zip(tables, values, strict=True) if value is None]
     if lacking and not pick.optional:
         raise _no_candidate(name, pick, lacking)
-    return [
-        fragments.output(value or _null(pick, tables), pick.column.name, pick.column.location)
-        for value in values
-    ]
+    null = _null(pick, tables) if lacking else exp.Null()
+    return [value or null.copy() for value in values]
 
 
 def _value(name: str, pick: Pick, table: Table) -> exp.Expr | None:

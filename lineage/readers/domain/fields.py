@@ -106,20 +106,16 @@ def _words(value: Value) -> str:
 def read_fields(kind: str, value: Value, diagnostics: Diagnostics) -> Fields:
     """Warns of each key that an object of this kind does not have."""
     known, values = KEYS[kind], {}
+    spellings: dict[str, str] = {}
     for key, item in value.pairs():
-        name = key.text().lower()
+        written = key.text()
+        name = written.lower()
         if name not in known and not any(re.match(p, name) for p in KEY_PATTERNS.get(kind, ())):
             fix = did_you_mean(name, known, f"remove it, or use one of: {', '.join(known)}")
-            diagnostics.warn(f'the key "{key.text()}" is not known here', key.location, fix)
-        elif name in values and not any(key.text() == other for other in _before(key, value)):
+            diagnostics.warn(f'the key "{written}" is not known here', key.location, fix)
+        elif spellings.setdefault(name, written) != written:
             fix = "remove one; keys ignore letter case"
-            diagnostics.error(f'the key "{key.text()}" is repeated', key.location, fix)
+            diagnostics.error(f'the key "{written}" is repeated', key.location, fix)
         elif item.tag != "null":
             values[name] = item
     return Fields(kind, value, values)
-
-
-def _before(key: Value, mapping: Value) -> list[str]:
-    """The keys above this one. An exact repeat among them is reported with the document."""
-    keys = [other for other, _ in mapping.pairs()]
-    return [other.text() for other in keys[: keys.index(key)]]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain, count
 
 from lineage.model import Column, Diagnostics, Index, Table, TableKind, fault
 from lineage.readers.domain.columns import Entry
@@ -42,7 +43,10 @@ def read_indexing(
             if not index.names("columns"):
                 raise fault("this index has no columns", key.location, 'list them in "columns"')
             ask(_index(f"{relation}_{name_in(key)}_idx", index.names("columns"), index), key)
-    return Indexing(fields.choice("index", "selected"), tuple(asked.values()), frozenset(deciding))
+    policy = "selected"
+    with diagnostics.collecting():
+        policy = fields.choice("index", policy)
+    return Indexing(policy, tuple(asked.values()), frozenset(deciding))
 
 
 def _column_index(relation: str, column: str, value: Value, faults: Diagnostics) -> Index | None:
@@ -76,6 +80,17 @@ def all_indexes(table: Table, indexing: Indexing) -> tuple[Index, ...]:
             name = f"{table.relation}_{column.name}_idx"
             indexes.setdefault(name, Index(name, (column.name,)))
     return tuple(_with_method(index, table.by_name) for index in indexes.values())
+
+
+def uniquely_named(table: Table, taken: set[tuple[str | None, str]]) -> Table:
+    """Index names are shared by a schema, where `a_b.c` and `a.b_c` would give the same one."""
+    indexes = []
+    for index in table.indexes:
+        names = chain([index.name], (f"{index.name}_{number}" for number in count(2)))
+        name = next(name for name in names if (table.schema, name) not in taken)
+        taken.add((table.schema, name))
+        indexes.append(index if name == index.name else replace(index, name=name))
+    return replace(table, indexes=tuple(indexes))
 
 
 def _is_covered(column: Column, policy: str) -> bool:

@@ -1,13 +1,20 @@
 """Tables without `create`: where their files are, and what each column reads from them."""
 
-import codecs
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
-from lineage.model import Column, Diagnostics, Loading, Table, array_of, did_you_mean, fault
-from lineage.model.datatype import BIGINT
+from lineage.model import (
+    Column,
+    Diagnostics,
+    Loading,
+    Location,
+    Table,
+    array_of,
+    fault,
+)
+from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.loading import (
     ColumnPerValue,
     Computed,
@@ -26,12 +33,16 @@ from lineage.readers.yaml_document import Value
 _SLOT = re.compile(r"\{0?(?::(0\d)?[ds]?)?\}")
 
 
-def read_loading(fields: Fields, relation: str) -> Loading:
+def read_loading(fields: Fields, relation: str, diagnostics: Diagnostics) -> Loading:
+    settings = {}
+    for key in filter(fields.values.__contains__, _SETTINGS):
+        with diagnostics.collecting():
+            settings[key] = _SETTINGS[key](fields[key])
     return Loading(
         files=tuple(glob.text().replace("{table}", relation) for glob in fields.each("files")),
         data_folder=fields.whole.file.data_folder,
         file_columns=fields.names("source_columns"),
-        **{key: read(fields[key]) for key, read in _SETTINGS.items() if key in fields},
+        **settings,
     )
 
 
@@ -46,8 +57,7 @@ def _quoting(value: Value) -> str:
 
 def _encoding(value: Value) -> str:
     try:
-        "".encode(value.text())
-        codecs.lookup(value.text())
+        "a".encode(value.text())
     except (LookupError, ValueError):
         fix = "write one such as utf-8, utf-16 or windows-1252"
         raise fault(f'"{value.text()}" is not a text encoding', value.location, fix) from None
@@ -105,7 +115,6 @@ def loaded_columns(
         if not entry.column.generated and ("source" in entry.fields or _is_serial_record(entry)):
             with diagnostics.collecting():
                 columns[at] = _with_source(entry, _source(entry, loading))
-    _check_parameters(columns, diagnostics)
     return tuple(_transposed(columns))
 
 
@@ -182,19 +191,6 @@ def _with_source(entry: Entry, source: FileSource) -> Column:
     return replace(column, source=source, declared_type=datatype)
 
 
-def _check_parameters(columns: list[Column], diagnostics: Diagnostics) -> None:
-    for column in columns:
-        if isinstance(column.source, Computed):
-            others = [other.name for other in columns if other is not column]
-            for name in column.source.parameters:
-                if name not in others:
-                    diagnostics.error(
-                        f'{column.name} takes the parameter "{name}", which is not a column',
-                        column.location,
-                        did_you_mean(name, others, 'list a column of the file under "columns"'),
-                    )
-
-
 def _transposed(columns: list[Column]) -> list[Column]:
     """Check that `multi_column` has its one `range`, and give each pattern a plain `{}`."""
     ranges = [column for column in columns if isinstance(column.source, EachValue)]
@@ -231,10 +227,9 @@ def _zero_padded(column: Column, widths: set[int]) -> Column:
     return replace(column, source=EachValue(tuple(value.zfill(*widths) for value in values)))
 
 
-def key_column(parent: Table, name: str) -> Column:
+def key_column(parent: Table, name: str, at: Location) -> Column:
     """A parent's key column, for a loaded child that does not list it."""
-    column = parent.by_name[name]
-    own = replace(column, stored_type=None, derivations=(), functions=(), default=None)
-    if parent.loading and not column.generated:
-        return own
-    return replace(own, declared_type=column.type, generated=None)
+    column = parent.by_name.get(name) or Column(name, at)
+    return Column(
+        name, at, column.type or VARCHAR, column.description, tags=column.tags, source=column.source
+    )

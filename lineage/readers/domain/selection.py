@@ -1,6 +1,6 @@
 """A table that is made by one SELECT: `from`, `select`, its columns and its groups."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -10,6 +10,7 @@ from lineage.readers.domain import fragments
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
 from lineage.readers.domain.sources import Lookup, correlate, fill_identifiers, read_source
+from lineage.sql.names import find_on_path
 
 
 @dataclass(slots=True)
@@ -31,17 +32,17 @@ class Selection:
 
 
 def read_selection(create: Fields, entries: list[Entry], diagnostics: Diagnostics) -> Selection:
-    sources, keys = [], []
+    sources: list[tuple[Entry, exp.Expr | Lookup | None]] = []
     for entry in entries:
-        with diagnostics.collecting():
-            if not entry.column.generated and not entry.describes_only:
-                sources.append((entry, read_source(entry)))
+        if not entry.column.generated and not (entry.describes_only and "select" in create):
+            sources.append((entry, exp.Null()))
+            with diagnostics.collecting():
+                sources[-1] = entry, read_source(entry)
     if "group by" in create and "nullable group by" in create:
         at = create["nullable group by"].location
-        diagnostics.error("a table has only one kind of group by", at, "remove one of them")
-    for key in create.each("group by") + create.each("nullable group by"):
-        with diagnostics.collecting():
-            keys += _group_keys(key.text(), key.text_location)
+        raise fault("a table has only one kind of group by", at, "remove one of them")
+    written = create.each("group by") + create.each("nullable group by")
+    keys = [key for value in written for key in _group_keys(value.text(), value.text_location)]
     query, last = _skeleton(create)
     if keys and last.args.get("group"):
         raise fault("this table is grouped twice", create.whole.location, "keep one group by")
@@ -86,9 +87,7 @@ class Surroundings:
 
     def offers(self, item: exp.Expr, column: str) -> bool | None:
         """Whether an item of FROM has this column; None where its columns are not known."""
-        table = next(
-            (self.tables[n] for n in names_of(item, self.schema) if n in self.tables), None
-        )
+        table = self.tables.get(table_of(item, self.schema, self.tables) or "")
         if not table or UNKNOWN_COLUMNS in table.by_name:
             return None
         return column in table.by_name
@@ -97,11 +96,26 @@ class Surroundings:
         return all(self.offers(item, column) is False for item in selection.items())
 
 
-def names_of(item: exp.Expr, schema: str | None) -> Iterator[str]:
-    """The tables that an item of FROM could be, the likeliest first."""
-    if isinstance(item, exp.Table):
-        yield table_name(item.db or schema, item.name)
-        yield table_name(item.db, item.name)
+def table_of(item: exp.Expr, schema: str | None, names: Container[str]) -> str | None:
+    """Which of these tables an item of FROM is."""
+    if not isinstance(item, exp.Table):
+        return None
+    name = table_name(item.db or find_on_path(item.name, [schema or ""], names), item.name)
+    return name if name in names else None
+
+
+def inherited_source(
+    parent: Table, key: str, selection: Selection, around: Surroundings
+) -> exp.Expr | None:
+    """The parent's source for its key column, unless the child's FROM has its own such column."""
+    query = parent.query
+    if not isinstance(query, exp.Select) or not query.args.get("from_"):
+        return None
+    read = {(item.text("db") or around.schema, item.name) for item in selection.items()}
+    origin = query.args["from_"].this
+    if (origin.text("db") or around.schema, origin.name) in read or around.lacks(selection, key):
+        return next((output.this.copy() for output in query.selects if output.alias == key), None)
+    return None
 
 
 def build(selection: Selection, is_stored: bool, around: Surroundings) -> tuple[str, ...]:
@@ -136,7 +150,7 @@ def _is_selected(entry: Entry, selection: Selection, is_stored: bool, around: Su
     if not selection.has_select:
         return not (is_stored and entry.column.default and around.lacks(selection, name))
     # After a `select`, a stored table's further columns hold their default.
-    outputs = selection.last.selects
+    outputs = selection.query.selects
     return not is_stored and not any(o.is_star or o.output_name == name for o in outputs)
 
 

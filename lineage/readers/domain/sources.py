@@ -25,7 +25,7 @@ class Lookup:
 
 def read_source(entry: Entry) -> exp.Expr | Lookup | None:
     """None for a column that names no source."""
-    if "source" not in entry.fields:
+    if "source" not in entry.fields or entry.describes_only:
         return None
     written = entry.fields["source"]
     if written.tag == "seq":
@@ -72,6 +72,7 @@ def correlate(
     inner = select.args["from_"].this
     renamed = renames.get(table_name(inner.db or schema, inner.name), {})
     if any(key.table == inner.alias_or_name for key in keys):
+        renamed = {}
         inner.set("alias", exp.TableAlias(this=exp.to_identifier(f"other_{inner.name}")))
     conditions: list[exp.Expr] = []
     for key in keys:
@@ -97,12 +98,13 @@ def renamed_sources(entries: Iterable[Entry]) -> dict[str, str]:
 
 def fill_identifiers(entry: Entry, value: exp.Expr, parts: Sequence[exp.Expr]) -> exp.Expr:
     """Replace `{identifiers}` by the row of these expressions' first arguments."""
-    if entry.source or _IDENTIFIERS not in entry.fields.text("source").lower():
+    source = entry.fields.values.get("source")
+    if not source or source.tag != "str" or _IDENTIFIERS not in source.text().lower():
         return value
     if not parts:
         raise fault(
             f"{entry.column.name} uses {_IDENTIFIERS}, but no other column is an identifier",
-            entry.fields["source"].location,
+            source.location,
             'set "identifier: true" on the columns that identify a row',
         )
 

@@ -1,0 +1,145 @@
+"""Tables that have been read, and wait for the columns of others."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from lineage.model import Column, Diagnostics, ForeignKey, Table, TableKind, did_you_mean, fault
+from lineage.readers.domain import federation, loaded, selection
+from lineage.readers.domain.columns import Entry
+from lineage.readers.domain.fields import Fields
+from lineage.readers.domain.indexes import Indexing, all_indexes, uniquely_named
+from lineage.readers.domain.validation import Policy, validated
+from lineage.sql.names import name_of, table_references
+
+
+@dataclass(slots=True)
+class Shared:
+    """What the tables of all domains know of each other."""
+
+    diagnostics: Diagnostics
+    renames: dict[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each table, the name that it gives to each of its source columns."""
+    primary_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """As declared."""
+    index_names: set[tuple[str | None, str]] = field(default_factory=set)
+
+
+@dataclass
+class Draft(ABC):
+    table: Table
+    fields: Fields
+    entries: list[Entry]
+    indexing: Indexing
+    policy: Policy | None
+    parent: str | None
+    shared: Shared
+
+    def needs(self, names: Collection[str]) -> list[str]:
+        # A parent may read its child, so wait for it only when it has something to give.
+        key = self.shared.primary_keys.get(self.parent or "", ())
+        waits = not key or self._missing(key) or self.fields.flag("hard_linked")
+        return [self.parent] if self.parent and waits else []
+
+    def lower(self, tables: Mapping[str, Table]) -> Table:
+        if not self.parent:
+            return validated(self._define(tables, ()), self.policy)
+        key = self.shared.primary_keys.get(self.parent) or tables[self.parent].primary_key
+        if not key:
+            fix = f'add a "primary_key" to {self.parent}'
+            raise fault(f"the parent of {self.table.name} has no key", self.table.location, fix)
+        table = self._define(tables, self._missing(key))
+        foreign_key = ForeignKey(key, self.parent, key, is_parent=True)
+        return validated(replace(table, foreign_keys=(foreign_key,)), self.policy)
+
+    def _missing(self, key: tuple[str, ...]) -> tuple[str, ...]:
+        """The columns of its parent's key that this table is given."""
+        return tuple(name for name in key if name not in self.table.by_name)
+
+    @abstractmethod
+    def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table: ...
+
+    def finish(self, table: Table) -> Table:
+        """What can be settled only when the table's own columns are known."""
+        if table.query:
+            self._check_described(table)
+            # Linking lets a table with fixed columns read itself, as SQL scripts may.
+            references = table_references(table.query) if table.fixed_columns else ()
+            if table.name in map(name_of, references):
+                fix = "make it read an earlier table instead"
+                raise fault(f"{table.name} is made from itself in a cycle", table.location, fix)
+        table = replace(table, indexes=all_indexes(table, self.indexing))
+        return uniquely_named(table, self.shared.index_names)
+
+    def _check_described(self, table: Table) -> None:
+        outputs = set(table.outputs)
+        for entry in self.entries:
+            column = entry.column
+            must_be_selected = entry.describes_only or table.kind is not TableKind.TABLE
+            if must_be_selected and not column.generated and column.name not in outputs:
+                self.shared.diagnostics.error(
+                    f'{table.name} describes "{column.name}", which its query does not select',
+                    column.location,
+                    did_you_mean(column.name, outputs, 'give it a "source"'),
+                )
+
+
+@dataclass
+class Loaded(Draft):
+    def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
+        table = self.table
+        if not self.parent or not table.loading:
+            return table
+        if self.fields.flag("hard_linked"):
+            loading = loaded.linked_to(tables[self.parent], table.loading, self.fields)
+            table = replace(table, loading=loading)
+        keys = (loaded.key_column(tables[self.parent], name, table.location) for name in missing)
+        return replace(table, columns=(*table.columns, *keys))
+
+
+@dataclass
+class Federated(Draft):
+    create: Fields
+    picks: list[federation.Pick]
+    matches: list[str] = field(default_factory=list)
+
+    def needs(self, names: Collection[str]) -> list[str]:
+        others = set(names) - {self.table.name, self.policy and self.policy.journal_name}
+        self.matches = federation.matching_tables(
+            self.create, self.table.schema, others, self.shared.diagnostics
+        )
+        return [*super().needs(names), *self.matches]
+
+    def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
+        table, at = self.table, self.create["from"].location
+        keys = [Column(name, table.location) for name in missing]
+        picks = self.picks + [federation.Pick(key, key.location, (key.name,)) for key in keys]
+        branches = [tables[name] for name in self.matches]
+        if table.kind is TableKind.TABLE:
+            picks = [pick for pick in picks if not federation.holds_default(pick, branches)]
+        query = federation.federate(table.name, picks, branches, at, self.shared.diagnostics)
+        return replace(table, columns=(*table.columns, *keys), query=query)
+
+
+@dataclass
+class Selected(Draft):
+    parts: selection.Selection
+
+    def needs(self, names: Collection[str]) -> list[str]:
+        found = (selection.table_of(item, self.table.schema, names) for item in self.parts.items())
+        return [*super().needs(names), *filter(None, found)]
+
+    def _missing(self, key: tuple[str, ...]) -> tuple[str, ...]:
+        return () if self.parts.has_select else super()._missing(key)
+
+    def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
+        table, parts = self.table, self.parts
+        around = selection.Surroundings(table.schema, tables, self.shared.renames)
+        keys = [Column(name, table.location) for name in missing]
+        for key in keys:
+            source = selection.inherited_source(tables[self.parent or ""], key.name, parts, around)
+            parts.sources.append((Entry(key, Fields("column", self.fields.whole, {})), source))
+        implied = selection.build(parts, table.kind is TableKind.TABLE, around)
+        primary_key = table.primary_key or implied
+        columns = (*table.columns, *keys)
+        return replace(table, columns=columns, query=parts.query, primary_key=primary_key)
