@@ -126,6 +126,8 @@ class ColumnTree:
             ways = expressions(table, table.by_name[node.column])
             texts = []
             for way in ways:
+                if way.sql == node.column and len(ways) == 1 and not way.steps:
+                    continue  # its edge says all there is to say
                 sources = f"  -- from {', '.join(way.tables)}" if way.tables and ways[1:] else ""
                 texts.append(f"= {way.sql}{sources}")
                 texts += (f"  where {name} = {sql}" for name, sql in way.steps)

@@ -6,11 +6,12 @@ from lineage.graph.disambiguation import Partners, partners
 from lineage.graph.families import Family, family
 from lineage.graph.formulas import Way, expressions
 from lineage.graph.grain import Grain, grains
+from lineage.graph.impact import Impact
 from lineage.graph.layering import layers
 from lineage.graph.lookup import find_column, find_table
 from lineage.graph.provenance import Origin, Provenance, RowProvenance, Step
 from lineage.graph.tags import Tag, flowing_tags
-from lineage.graph.walks import Walk, downstream, impact, upstream
+from lineage.graph.walks import Walk, downstream, upstream
 
 __all__ = [
     "Description",
@@ -18,6 +19,7 @@ __all__ = [
     "Family",
     "Grain",
     "Graph",
+    "Impact",
     "Node",
     "Origin",
     "Partners",
@@ -36,7 +38,6 @@ __all__ = [
     "find_table",
     "flowing_tags",
     "grains",
-    "impact",
     "layers",
     "partners",
     "upstream",

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlglot import ErrorLevel, exp
 
-from lineage.model import Column, Derivation, EdgeKind, RowRule, Table
+from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
 
 
 class Way(NamedTuple):
@@ -31,11 +31,11 @@ def rule_text(rule: RowRule, table: Table) -> str:
     return f"{rule.keyword} {keys}".rstrip()
 
 
-def sql_text(expression: exp.Expr, table: Table) -> str:
+def sql_text(expression: exp.Expr, owner: Table | Function) -> str:
     bare = expression.unalias()
     while isinstance(bare, exp.Paren):
         bare = bare.this
-    return bare.sql(table.dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)
+    return bare.sql(owner.dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)
 
 
 def unwrapped(expression: exp.Expr) -> exp.Expr:

@@ -51,7 +51,9 @@ def _of_query(graph: Graph, table: Table, known: dict[str, Grain]) -> Grain | No
     if isinstance(query, exp.Union):
         row = "distinct row" if query.args.get("distinct") else "row"
         return Grain(f"one row per {row} of the queries that it unites")
-    if not isinstance(query, exp.Select) or any(map(_may_repeat_rows, query.selects)):
+    if not isinstance(query, exp.Select) or any(
+        rule.keyword == "SELECT" for rule in table.row_rules
+    ):
         return None
     distinct, group = query.args.get("distinct"), query.args.get("group")
     if distinct:
@@ -68,20 +70,6 @@ def _of_query(graph: Graph, table: Table, known: dict[str, Grain]) -> Grain | No
     if query.args.get("joins") or query.args.get("laterals") or not graph.row_sources[table.name]:
         return None
     return _of_source(table, graph.row_sources[table.name][0], known)
-
-
-def _may_repeat_rows(output: exp.Expr) -> bool:
-    return any(
-        isinstance(node, (exp.Explode, exp.Unnest, exp.GenerateSeries))
-        or (isinstance(node, exp.Anonymous) and node.name.lower().endswith(_SET_RETURNING))
-        for node in output.walk(prune=lambda node: isinstance(node, exp.Query))
-    )
-
-
-_SET_RETURNING = (
-    *("unnest", "generate_series", "generate_subscripts", "regexp_matches", "_to_table"),
-    *("_array_elements", "_array_elements_text", "_each", "_each_text", "_object_keys"),
-)
 
 
 def _of_keys(table: Table, query: exp.Select, keys: list[exp.Expr]) -> Grain:

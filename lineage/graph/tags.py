@@ -1,9 +1,10 @@
 """Tags, which go wherever their column's value flows or steers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lineage.graph.core import Graph, Node
+from lineage.graph.core import Edge, Graph, Node
+from lineage.graph.deduplication import duplicate_edges
 from lineage.graph.walks import edges_out_of
 
 
@@ -16,11 +17,17 @@ class Tag(NamedTuple):
 
 
 def flowing_tags(graph: Graph) -> dict[Node, list[Tag]]:
-    """The tags of each column, and of each table whose rows a tagged column decides."""
+    """The tags of each column, and of each table whose rows a tagged column decides.
+
+    Removing duplicates reveals nothing of a value, so the row edges of DISTINCT pass no tag.
+    """
     found: dict[Node, list[Tag]] = {}
-    for origin, names, starts in _origins(graph):
-        flowing = _reach(graph, starts, steering=False)
-        for node in _reach(graph, starts, steering=True):
+    origins = list(_origins(graph))
+    tables = graph.project.tables.values() if origins else ()
+    silent = {edge for table in tables for edge in duplicate_edges(table)}
+    for origin, names, starts in origins:
+        flowing = _reach(graph, starts, lambda edge: edge.kind.flows)
+        for node in _reach(graph, starts, lambda edge: edge not in silent):
             found.setdefault(node, []).extend(Tag(name, origin, node in flowing) for name in names)
     return found
 
@@ -35,12 +42,12 @@ def _origins(graph: Graph) -> Iterator[tuple[Node, tuple[str, ...], list[Node]]]
                 yield Node(table.name, column.name), column.tags, [Node(table.name, column.name)]
 
 
-def _reach(graph: Graph, starts: list[Node], *, steering: bool) -> dict[Node, None]:
+def _reach(graph: Graph, starts: list[Node], passes: Callable[[Edge], bool]) -> dict[Node, None]:
     reached = dict.fromkeys(starts)
     queue = list(starts)
     for node in queue:
         for edge in edges_out_of(graph, node):
-            if (steering or edge.kind.flows) and edge.target not in reached:
+            if passes(edge) and edge.target not in reached:
                 reached[edge.target] = None
                 queue.append(edge.target)
     return reached

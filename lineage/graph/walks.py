@@ -4,7 +4,6 @@ A table's rows are a node of their own. A filter, a join key or a group key lead
 lead to whole-table reads such as COUNT(*) and to the rows of each table that selects from them.
 """
 
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from lineage.graph.core import Edge, Graph, Node
@@ -60,54 +59,3 @@ def edges_out_of(graph: Graph, node: Node) -> list[Edge]:
 
 def _row_link(source: str, target: str) -> Edge:
     return Edge(Node(source, None), Node(target, None), EdgeKind.IDENTITY)
-
-
-class Impact:
-    """What may hold other values after a change.
-
-    This is more than lies downstream: when a table's rows change, so do all of its columns, and a
-    key decides the rows of a table that drops or journals those that fail its checks.
-    """
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._checked: dict[Node, list[Node]] = {}
-        for key, rows in _key_checks(graph):
-            self._checked.setdefault(key, []).append(rows)
-
-    def of(self, changed: Iterable[Node]) -> set[Node]:
-        """The changed nodes, and all that they affect."""
-        reached = set(changed)
-        queue = list(reached)
-        for node in queue:
-            for affected in self._next(node):
-                if affected not in reached:
-                    reached.add(affected)
-                    queue.append(affected)
-        return reached
-
-    def _next(self, node: Node) -> Iterator[Node]:
-        yield from (edge.target for edge in edges_out_of(self._graph, node))
-        yield from self._checked.get(node, ())
-        if node.column is None:
-            names = self._graph.project.tables[node.table].by_name
-            yield from (Node(node.table, name) for name in names)
-
-
-def impact(graph: Graph, changed: Iterable[Node]) -> set[Node]:
-    """The changed nodes, and all that they affect."""
-    return Impact(graph).of(changed)
-
-
-def _key_checks(graph: Graph) -> Iterator[tuple[Node, Node]]:
-    """Each column that a key check reads, with the rows that the check decides."""
-    for table in graph.project.tables.values():
-        if table.validation.action == "stop":
-            continue
-        keys = [Node(table.name, name) for name in table.primary_key]
-        for foreign in table.foreign_keys:
-            keys += [Node(table.name, name) for name in foreign.columns]
-            keys += [Node(foreign.table, name) for name in foreign.referenced]
-        for decided in filter(None, (table.name, table.validation.journal)):
-            if decided in graph.project.tables:
-                yield from ((key, Node(decided, None)) for key in keys)

@@ -1,0 +1,65 @@
+"""`lineage plan`: what a change to a model does."""
+
+from pathlib import Path
+
+import click
+
+from lineage.cli.options import dialect_option, format_option
+from lineage.cli.output import report
+from lineage.cli.plan_text import plan_lines
+from lineage.cli.results import line_width, print_document, print_styled
+from lineage.cli.revisions import load_sides
+from lineage.graph.plan import ChangeClass, plan
+from lineage.graph.plan.formats import FORMATS, counted
+from lineage.model import Diagnostic, fault
+
+
+@click.command("plan")
+@click.argument("old")
+@click.argument("new")
+@click.option(
+    "-m",
+    "--model",
+    "models",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="The model's file or folder within each side. May be repeated.  "
+    "[default: models, if there is such a folder]",
+)
+@dialect_option
+@format_option("text", *FORMATS)
+@click.option(
+    "--fail-on",
+    type=click.Choice([one.value for one in ChangeClass], case_sensitive=False),
+    help="Exit with 1 if a change is of this class or a more severe one.",
+)
+def command(
+    old: str,
+    new: str,
+    models: tuple[Path, ...],
+    dialect: str,
+    output_format: str,
+    fail_on: str | None,
+) -> None:
+    """Show what changed between two versions of a model, and all that it affects.
+
+    OLD and NEW are each a path, a git revision, or REVISION:PATH.
+
+    \b
+    Example:
+      lineage plan origin/main . -m models/claims --fail-on breaking
+    """
+    was, now = load_sides(old, new, models, dialect)
+    report(now.warnings)
+    if was is None:
+        report(
+            [Diagnostic(f'revision "{old}" lacks this model, so all is new', severity="warning")]
+        )
+    result = plan(was, now)
+    if output_format == "text":
+        print_styled(plan_lines(result, line_width()))
+    else:
+        print_document(FORMATS[output_format](result))
+    if fail_on and (severe := result.at_least(ChangeClass(fail_on))):
+        worse = "" if fail_on == ChangeClass.BREAKING else " or worse"
+        raise fault(f"the plan has {counted(len(severe), f'{fail_on} change')}{worse}")

@@ -1,0 +1,55 @@
+"""What may hold other values after a change.
+
+This is more than lies downstream: when a table's rows change, so do all of its columns, and a key
+decides the rows of a table that drops or journals those that fail its checks.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from lineage.graph.core import Edge, Graph, Node
+from lineage.graph.deduplication import duplicate_edges, may_merge_rows
+from lineage.graph.walks import edges_out_of
+
+
+class Impact:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._checked: dict[Node, list[Node]] = {}
+        for key, rows in _key_checks(graph):
+            self._checked.setdefault(key, []).append(rows)
+        self._idle: set[Edge] = set()
+        for table in graph.project.tables.values():
+            if not may_merge_rows(graph, table):
+                self._idle |= duplicate_edges(table)
+
+    def of(self, changed: Iterable[Node]) -> set[Node]:
+        """The changed nodes, and all that they affect."""
+        reached = set(changed)
+        queue = list(reached)
+        for node in queue:
+            for affected in self._next(node):
+                if affected not in reached:
+                    reached.add(affected)
+                    queue.append(affected)
+        return reached
+
+    def _next(self, node: Node) -> Iterator[Node]:
+        yield from (e.target for e in edges_out_of(self._graph, node) if e not in self._idle)
+        yield from self._checked.get(node, ())
+        if node.column is None:
+            names = self._graph.project.tables[node.table].by_name
+            yield from (Node(node.table, name) for name in names)
+
+
+def _key_checks(graph: Graph) -> Iterator[tuple[Node, Node]]:
+    """Each column that a key check reads, with the rows that the check decides."""
+    for table in graph.project.tables.values():
+        if table.validation.action == "stop":
+            continue
+        keys = [Node(table.name, name) for name in table.primary_key]
+        for foreign in table.foreign_keys:
+            keys += [Node(table.name, name) for name in foreign.columns]
+            keys += [Node(foreign.table, name) for name in foreign.referenced]
+        for decided in filter(None, (table.name, table.validation.journal)):
+            if decided in graph.project.tables:
+                yield from ((key, Node(decided, None)) for key in keys)

@@ -1,0 +1,48 @@
+"""What a change to a model does."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from lineage.graph.core import Node
+from lineage.graph.plan.changes import Change, ChangeClass, Finding, Plan, Scope
+from lineage.graph.plan.columns import column_changes
+from lineage.graph.plan.functions import function_changes
+from lineage.graph.plan.tables import added_and_dropped_tables, row_changes, setting_changes
+from lineage.graph.plan.versions import Version
+from lineage.model import Project, TableKind
+
+__all__ = ["Change", "ChangeClass", "Plan", "Scope", "plan"]
+
+_COMPARISONS: tuple[Callable[[Version, Version], Iterable[Finding]], ...] = (
+    added_and_dropped_tables,
+    function_changes,
+    setting_changes,
+    row_changes,
+    column_changes,
+)
+_STORED = (TableKind.TABLE, TableKind.MATERIALIZED_VIEW)
+
+
+def plan(old: Project | None, new: Project) -> Plan:
+    """Compare two loaded projects. With no old one, everything is new."""
+    was, now = Version(old or Project({})), Version(new)
+    changes: list[Change] = []
+    backfill: dict[str, None] = {}
+    replay: dict[str, None] = {}
+    stale: set[str] = set()
+    for finding in (found for compare in _COMPARISONS for found in compare(was, now)):
+        affected = _affected(finding, was if finding.in_old else now)
+        changes.append(replace(finding.change, affects=tuple(map(str, affected))))
+        if finding.backfill is None:
+            stale.update(node.table for node in affected)
+        backfill.update(dict.fromkeys(finding.backfill or ()))
+        replay.update(dict.fromkeys(finding.replay))
+    backfill.update((n, None) for n, t in new.tables.items() if n in stale and t.kind in _STORED)
+    changes.sort(key=lambda change: -change.change_class.severity)
+    impact = sorted({name for change in changes for name in change.affects})
+    return Plan(tuple(changes), Scope(tuple(backfill)), Scope(tuple(replay)), tuple(impact))
+
+
+def _affected(finding: Finding, version: Version) -> list[Node]:
+    reached, order = version.impact.of(finding.nodes), version.shown_columns
+    return sorted(reached & order.keys(), key=order.__getitem__)

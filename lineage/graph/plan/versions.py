@@ -1,0 +1,61 @@
+"""One version of a model, with the fingerprints that comparisons need."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from lineage.graph.core import Node, build_graph
+from lineage.graph.impact import Impact
+from lineage.graph.plan.fingerprints import Fingerprint, combine
+from lineage.graph.plan.shapes import fingerprint_of, shape_of
+from lineage.model import Column, Project, Table
+from lineage.sql.explicit import explicit_expression, explicit_query
+
+
+class Version:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.graph = build_graph(project)
+
+    @cached_property
+    def impact(self) -> Impact:
+        return Impact(self.graph)
+
+    @cached_property
+    def fingerprints(self) -> dict[Node, Fingerprint]:
+        """For every column, and for every table's rows."""
+        tables = self.project.tables.values()
+        return {node: found for table in tables for node, found in self._of_table(table)}
+
+    @cached_property
+    def shown_columns(self) -> dict[Node, int]:
+        """Those that are not hidden, numbered in the order of building."""
+        tables = self.project.tables.values()
+        nodes = (Node(t.name, c.name) for t in tables for c in t.columns if not c.hidden)
+        return {node: number for number, node in enumerate(nodes)}
+
+    def _of_table(self, table: Table) -> Iterator[tuple[Node, Fingerprint]]:
+        rows, outputs = combine("no query"), {}
+        if table.query:
+            shape = shape_of(explicit_query(table, self.project))
+            rows, found = shape.rows, [output for _, output in shape.outputs]
+            if len(found) != len(table.outputs):  # one expression with several outputs
+                found = [shape.whole()] * len(table.outputs)
+            outputs = dict(zip(table.outputs, found, strict=True))
+        yield Node(table.name, None), rows
+        for column in table.columns:
+            own = self._of_column(table, column)
+            yield Node(table.name, column.name), combine(outputs.get(column.name, ""), *own)
+
+    def _of_column(self, table: Table, column: Column) -> Iterator[Fingerprint | str]:
+        yield repr(column.source)
+        yield from column.decided_by
+        for expression in (column.generated, column.default):
+            explicit = expression and explicit_expression(expression, table, self.project)
+            yield fingerprint_of(explicit) if explicit else ""
+
+
+def kept_tables(old: Version, new: Version) -> Iterator[tuple[Table, Table]]:
+    """The old and the new form of each table that is in both versions."""
+    for name, table in new.project.tables.items():
+        if name in old.project.tables:
+            yield old.project.tables[name], table
