@@ -1,0 +1,49 @@
+"""`lineage build`: the data dictionary, as a site or as Markdown."""
+
+from pathlib import Path
+
+import click
+
+from lineage.cli.options import format_option, load, model_options
+from lineage.cli.output import printable
+
+counts_option = click.option(
+    "--db",
+    help="A DuckDB file or a database URL, from which pages add row counts and loaded files.",
+)
+
+
+@click.command("build")
+@model_options
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A new or empty folder, or that of an earlier build.",
+)
+@format_option("html", "markdown")
+@counts_option
+def command(
+    models: tuple[Path, ...], dialect: str, out: Path, output_format: str, db: str | None
+) -> None:
+    """Write the data dictionary.
+
+    \b
+    Example:
+      lineage build -m models/claims --out build/dictionary
+    """
+    from lineage.dictionary.knowledge import Knowledge
+    from lineage.dictionary.output_folder import replacing
+
+    knows = Knowledge(load(models, dialect), db)
+    with replacing(out) as folder:
+        if output_format == "markdown":
+            from lineage.dictionary.markdown import write_markdown
+
+            write_markdown(knows, folder)
+        else:
+            from lineage.dictionary.plugin import build_site
+
+            build_site(knows, folder)
+    start = out / ("index.md" if output_format == "markdown" else "index.html")
+    click.echo(printable(f"Wrote the dictionary. It starts at {start}"), err=True)

@@ -1,0 +1,31 @@
+"""`lineage serve`: the data dictionary, rebuilt whenever the model changes."""
+
+from pathlib import Path
+
+import click
+
+from lineage.cli.commands.build import counts_option
+from lineage.cli.options import model_options
+from lineage.cli.output import printable
+
+
+@click.command("serve")
+@model_options
+@click.option(
+    "--port",
+    default=8000,
+    show_default=True,
+    type=click.IntRange(1, 65535),
+    help="The port on 127.0.0.1. No other machine can connect.",
+)
+@counts_option
+def command(models: tuple[Path, ...], dialect: str, port: int, db: str | None) -> None:
+    """Serve the data dictionary, and rebuild it when the model changes.
+
+    \b
+    Example:
+      lineage serve -m models/claims
+    """
+    from lineage.dictionary.plugin import serve_site
+
+    serve_site(models, dialect, db, port, lambda text: click.echo(printable(text), err=True))

@@ -1,0 +1,1 @@
+"""The data dictionary: its pages, diagrams and search data, and the MkDocs plugin."""

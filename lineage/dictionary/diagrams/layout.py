@@ -1,0 +1,117 @@
+"""Placing boxes from top to bottom, with Graphviz.
+
+Graphviz is given no names and no widths, so all diagrams of one shape share one layout, and the
+result does not depend on the fonts of the machine.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from lineage.dictionary.diagrams.parts import HEADER, Diagram, Port
+
+HEADER_HEIGHT = 40
+ROW_HEIGHT = 20
+_FOOT = 4
+_BOX_GAP = 16
+_TRACK_GAP = 8
+
+Track = tuple[Port, int]
+"""Where the arrows from a port cross a rank that they do not end in."""
+_Shape = tuple[tuple[tuple[int, int], ...], tuple[tuple[Port, Port], ...]]
+
+
+class Layout(NamedTuple):
+    tops: tuple[int, ...]
+    tracks: Mapping[Track, int]
+    height: int
+
+
+def box_height(rows: int) -> int:
+    return HEADER_HEIGHT + rows * ROW_HEIGHT + (_FOOT if rows else 0)
+
+
+def port_offset(row: int) -> int:
+    """From the top of a box to the middle of a row."""
+    if row == HEADER:
+        return HEADER_HEIGHT // 2
+    return HEADER_HEIGHT + _FOOT // 2 + row * ROW_HEIGHT + ROW_HEIGHT // 2
+
+
+def lay_out(diagram: Diagram) -> Layout:
+    boxes = tuple((box.rank, len(box.rows)) for box in diagram.boxes)
+    return _lay_out((boxes, tuple((arrow.source, arrow.target) for arrow in diagram.arrows)))
+
+
+@lru_cache(maxsize=20_000)
+def _lay_out(shape: _Shape) -> Layout:
+    boxes, arrows = shape
+    tracks: dict[Track, int] = {}
+    steps: dict[tuple[str, str], None] = {}
+    for source, target in arrows:
+        first, last = boxes[source.box][0], boxes[target.box][0]
+        if first < last:
+            crossed = (
+                tracks.setdefault((source, rank), len(boxes) + len(tracks))
+                for rank in range(first + 1, last)
+            )
+            steps.update(dict.fromkeys(pairwise((_end(source), *map(str, crossed), _end(target)))))
+    ranks = [*(rank for rank, _ in boxes), *(rank for _, rank in tracks)]
+    heights = [*(box_height(rows) for _, rows in boxes), *(0 for _ in tracks)]
+    middles = _run_dot([rows for _, rows in boxes], len(tracks), list(steps))
+    tops = _spread(ranks, heights, middles)
+    return Layout(
+        tuple(tops[: len(boxes)]),
+        {track: tops[number] for track, number in tracks.items()},
+        max((top + height for top, height in zip(tops, heights, strict=True)), default=0),
+    )
+
+
+def _end(port: Port) -> str:
+    return f"{port.box}:p{port.row + 1}"
+
+
+def _run_dot(boxes: list[int], tracks: int, steps: list[tuple[str, str]]) -> list[float]:
+    """The middle of each box, then of each track. Graphviz sees the diagram turned on its side."""
+    from pygraphviz import AGraph
+
+    lines = [
+        *(f"{number} [label={_cells(rows)}]" for number, rows in enumerate(boxes)),
+        'node [shape=box label="" width=0.01 height=0.01]',
+        *(str(len(boxes) + number) for number in range(tracks)),
+        *(f"{source} -> {target}" for source, target in steps),
+    ]
+    # The limits on iterations matter only to graphs of thousands of arrows.
+    settings = f"splines=none nslimit=20 nodesep={_BOX_GAP / 72:.3f} node [shape=plain]"
+    placed = AGraph(string=f"digraph {{ {settings} {' '.join(lines)} }}")
+    placed.layout("dot")
+    middles = [
+        float(placed.get_node(str(number)).attr["pos"].partition(",")[0])
+        for number in range(len(boxes) + tracks)
+    ]
+    placed.close()
+    return middles
+
+
+def _cells(rows: int) -> str:
+    cells = "".join(
+        f'<td port="p{number}" width="{size}" height="9"></td>'
+        for number, size in enumerate((HEADER_HEIGHT, *(ROW_HEIGHT for _ in range(rows))))
+    )
+    return f'<<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>>'
+
+
+def _spread(ranks: list[int], heights: list[int], middles: list[float]) -> list[int]:
+    """Tops, from zero. Graphviz ranks unconnected parts as it likes, so they may need parting."""
+    wanted = [
+        round(middle - (height - _FOOT * (height > HEADER_HEIGHT)) / 2)
+        for middle, height in zip(middles, heights, strict=True)
+    ]
+    origin = min(wanted, default=0)
+    tops = [0] * len(ranks)
+    free: dict[int, int] = {}
+    for number in sorted(range(len(ranks)), key=middles.__getitem__):
+        tops[number] = max(wanted[number] - origin, free.get(ranks[number], 0))
+        free[ranks[number]] = tops[number] + heights[number] + _TRACK_GAP
+    return tops

@@ -1,0 +1,177 @@
+"""Drawing a diagram as SVG. Its colours and fonts are in templates/assets/diagram.css."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from importlib.resources import files
+from itertools import accumulate, groupby
+from typing import NamedTuple
+from unicodedata import east_asian_width
+
+from lineage.dictionary.diagrams.layout import (
+    HEADER_HEIGHT,
+    ROW_HEIGHT,
+    Layout,
+    box_height,
+    lay_out,
+    port_offset,
+)
+from lineage.dictionary.diagrams.parts import Arrow, Box, Diagram, Port, Row, xml_text
+from lineage.graph import Node
+
+Link = Callable[[Node], str]
+"""The address of a column's page, or of a table's."""
+
+_LETTER, _SMALL_LETTER = 7.25, 6.05  # the widths of monospace letters at 12px and at 10px
+_LONGEST_LABEL = 40
+_PADDING = 10
+_BUTTON_WIDTH = 18
+_RANK_GAP = 44
+_LANE_HEAD, _LANE_FOOT = 38, 16
+_TIP = 6
+
+
+class _Label(NamedTuple):
+    markup: str
+    letters: int
+
+
+class _Grid(NamedTuple):
+    """Where each rank and each box stands."""
+
+    diagram: Diagram
+    layout: Layout
+    lefts: list[int]
+    widths: list[int]
+
+    def y(self, port: Port) -> int:
+        return _LANE_HEAD + self.layout.tops[port.box] + port_offset(port.row)
+
+    def right(self, rank: int) -> int:
+        return self.lefts[rank] + self.widths[rank]
+
+
+def to_svg(diagram: Diagram, link: Link | None = None) -> str:
+    """An image that carries its own styles, for a file or for any page."""
+    styles = files("lineage.templates").joinpath("assets/diagram.css").read_text(encoding="utf-8")
+    head, _, rest = inline_svg(diagram, link).partition(">")
+    head = head.replace('class="lineage-svg"', 'class="lineage-svg standalone"')
+    return f'{head} xmlns="http://www.w3.org/2000/svg"><style>{styles}</style>{rest}\n'
+
+
+def inline_svg(diagram: Diagram, link: Link | None = None, *, explorable: bool = False) -> str:
+    """An image for a page that has the styles. The explorer needs each box to name its tables."""
+    widths = [0] * (1 + max((box.rank for box in diagram.boxes), default=0))
+    for box in diagram.boxes:
+        widths[box.rank] = max(widths[box.rank], _width(box) + _BUTTON_WIDTH * explorable)
+    *lefts, end = accumulate((width + _RANK_GAP for width in widths), initial=_RANK_GAP // 2)
+    grid = _Grid(diagram, lay_out(diagram), lefts, widths)
+    width, height = end - _RANK_GAP // 2, _LANE_HEAD + grid.layout.height + _LANE_FOOT
+    parts = (
+        f'<svg class="lineage-svg" viewBox="0 0 {width} {height}" width="{width}"'
+        f' height="{height}" style="--width:{width}px" role="group" aria-label="Lineage diagram">',
+        *_lanes(grid, height),
+        *(_arrow(grid, arrow) for arrow in diagram.arrows),
+        *(_box(grid, number, link, explorable) for number in range(len(diagram.boxes))),
+        "</svg>",
+    )
+    return "".join(parts)
+
+
+@lru_cache(maxsize=50_000)
+def _label(text: str) -> _Label:
+    shown = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    wide = 0 if shown.isascii() else sum(east_asian_width(letter) in "WF" for letter in shown)
+    hint = "" if shown is text else f"<title>{xml_text(text)}</title>"
+    return _Label(xml_text(shown) + hint, len(shown) + wide)
+
+
+def _width(box: Box) -> int:
+    lines = (
+        _label(box.title).letters * _LETTER,
+        _label(box.caption).letters * _SMALL_LETTER,
+        *(
+            _label(row.label).letters * _LETTER
+            + (_label(row.aside).letters * _SMALL_LETTER + _PADDING if row.aside else 0)
+            for row in box.rows
+        ),
+    )
+    return max(round(max(lines)) + 2 * _PADDING, 72)
+
+
+def _lanes(grid: _Grid, height: int) -> Iterator[str]:
+    for layer, boxes in groupby(grid.diagram.boxes, key=lambda box: box.layer):
+        ranks = [box.rank for box in boxes]
+        left = grid.lefts[ranks[0]] - _RANK_GAP // 2 + 2
+        width = grid.right(ranks[-1]) + _RANK_GAP // 2 - 2 - left
+        yield (
+            f'<g class="lane {layer}"><rect x="{left}" width="{width}" height="{height}" rx="8"/>'
+            f'<text x="{grid.lefts[ranks[0]]}" y="23">{layer.title()}</text></g>'
+        )
+
+
+def _arrow(grid: _Grid, arrow: Arrow) -> str:
+    first, last = (grid.diagram.boxes[port.box].rank for port in (arrow.source, arrow.target))
+    x, y, end_y = grid.right(first), grid.y(arrow.source), grid.y(arrow.target)
+    path = [f"M{x} {y}"]
+    if first < last:
+        for rank in range(first + 1, last):
+            track = _LANE_HEAD + grid.layout.tracks[arrow.source, rank]
+            path.append(f"{_curve(x, y, grid.lefts[rank], track)}H{grid.right(rank)}")
+            x, y = grid.right(rank), track
+        end, tip = grid.lefts[last], -_TIP
+        path.append(_curve(x, y, end + tip, end_y))
+    else:
+        # Within a table, or against the order of the layers: it comes back in from the right.
+        end, tip = grid.right(last), _TIP
+        path.append(f"C{x + 24} {y - 4} {end + 26} {end_y + 2} {end + tip} {end_y}")
+    style = "edge" + " dashed" * arrow.dashed + " uncertain" * ("uncertain" in arrow.label)
+    hint = f"<title>{arrow.label}</title>" if arrow.label else ""
+    return (
+        f'<g class="{style}">{hint}<path d="{"".join(path)}"/>'
+        f'<path class="tip" d="M{end} {end_y}l{tip} -3v6z"/></g>'
+    )
+
+
+def _curve(x: int, y: int, to_x: int, to_y: int) -> str:
+    middle = (x + to_x) // 2
+    return f"C{middle} {y} {middle} {to_y} {to_x} {to_y}"
+
+
+def _box(grid: _Grid, number: int, link: Link | None, explorable: bool) -> str:
+    box = grid.diagram.boxes[number]
+    width = grid.widths[box.rank]
+    names = f' data-tables="{xml_text(json.dumps(box.tables))}"' if explorable else ""
+    cap = f"M0 {HEADER_HEIGHT}V6q0-6 6-6H{width - 6}q6 0 6 6V{HEADER_HEIGHT}z"
+    whole = f'width="{width}" height="{box_height(len(box.rows))}" rx="6"'
+    head = (
+        (f'<path class="cap" d="{cap}"/>' if box.rows else f'<rect class="cap" {whole}/>')
+        + f'<text class="caption" x="{_PADDING}" y="15">{_label(box.caption).markup}</text>'
+        + f'<text class="name" x="{_PADDING}" y="31">{_label(box.title).markup}</text>'
+    )
+    target = Node(box.tables[0], None) if len(box.tables) == 1 else None
+    return (
+        f'<g class="box {box.layer} {box.style}"{names}'
+        f' transform="translate({grid.lefts[box.rank]} {_LANE_HEAD + grid.layout.tops[number]})">'
+        f'<rect class="body" {whole}/>{_linked(head, "head", target, link)}'
+        f"{''.join(_row(row, place, width, link) for place, row in enumerate(box.rows))}"
+        f'<rect class="outline" {whole}/></g>'
+    )
+
+
+def _row(row: Row, place: int, width: int, link: Link | None) -> str:
+    y = port_offset(place)
+    content = (
+        f'<rect y="{y - ROW_HEIGHT // 2}" width="{width}" height="{ROW_HEIGHT}"/>'
+        f'<text x="{_PADDING}" y="{y + 4}">{_label(row.label).markup}</text>'
+    )
+    if row.aside:
+        aside = _label(row.aside).markup
+        content += f'<text class="aside" x="{width - _PADDING}" y="{y + 4}">{aside}</text>'
+    return _linked(content, f"row {row.style}", row.node, link)
+
+
+def _linked(content: str, style: str, node: Node | None, link: Link | None) -> str:
+    if node and link:
+        return f'<a class="{style}" href="{xml_text(link(node))}">{content}</a>'
+    return f'<g class="{style}">{content}</g>'

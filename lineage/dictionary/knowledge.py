@@ -1,0 +1,70 @@
+"""All that the pages say about a project. Each part is worked out once."""
+
+from collections.abc import Mapping
+from os.path import commonpath
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lineage.dictionary.diagrams.atlas import atlas_of
+from lineage.graph import (
+    Node,
+    RowProvenance,
+    build_graph,
+    descriptions,
+    family,
+    flowing_tags,
+    grains,
+    partners,
+)
+from lineage.model import Location, Project, Table
+
+if TYPE_CHECKING:
+    from lineage.runtime.accounts import Account
+
+DEFAULT_SCHEMA = "public"
+
+
+class Knowledge:
+    def __init__(self, project: Project, db: str | None = None) -> None:
+        """Only with `db` is a database opened, and then only for counts and file names."""
+        self.project = project
+        self.graph = build_graph(project)
+        self.atlas = atlas_of(self.graph)
+        self.layers = self.graph.layers
+        self.descriptions = descriptions(self.graph)
+        self.partners = partners(self.graph)
+        self.grains = grains(self.graph)
+        self.tags = flowing_tags(self.graph)
+        self.provenance = RowProvenance(self.graph)
+        self.accounts = _read_accounts(db, project) if db else {}
+        self.schemas: dict[str, list[Table]] = {}
+        self.referrers: dict[str, dict[str, bool]] = {name: {} for name in project.tables}
+        """The tables whose foreign keys name each table, with whether it is their parent."""
+        for name, table in sorted(project.tables.items()):
+            self.schemas.setdefault(table.schema or DEFAULT_SCHEMA, []).append(table)
+            for key in table.foreign_keys:
+                referrers = self.referrers.setdefault(key.table, {})
+                referrers[name] = key.is_parent or referrers.get(name, False)
+        self._file_names = _without_local_folders(list(project.texts))
+
+    def tag_names(self, node: Node) -> list[str]:
+        return sorted({tag.name for tag in self.tags.get(node, ())})
+
+    def family(self, node: Node) -> str:
+        return family(self.graph, node).label
+
+    def place(self, location: Location) -> str:
+        return str(Location(self._file_names.get(location.file, location.file), location.line))
+
+
+def _read_accounts(db: str, project: Project) -> "Mapping[str, Account]":
+    from lineage.runtime.accounts import read_accounts
+
+    return read_accounts(db, project)
+
+
+def _without_local_folders(files: list[str]) -> dict[str, str]:
+    """A published page should not show where the model lay on the machine that built it."""
+    absolute = [file for file in files if Path(file).is_absolute()]
+    folder = commonpath([Path(file).parent for file in absolute]) if absolute else ""
+    return {file: Path(file).relative_to(folder).as_posix() for file in absolute}

@@ -1,0 +1,51 @@
+"""The pages of the dictionary.
+
+A new page is one entry in TOPICS. A new section is one entry in SECTIONS of `table` or `column`.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.pages.column import column_page
+from lineage.dictionary.pages.index import index_pages
+from lineage.dictionary.pages.overview import overview_pages
+from lineage.dictionary.pages.schemas import schema_pages
+from lineage.dictionary.pages.table import table_page
+from lineage.dictionary.view import Drawings, Page, View
+from lineage.model import Table
+
+
+class Topic(NamedTuple):
+    """An entry of the dictionary's bar and of the site's navigation."""
+
+    title: str
+    folder: str
+    pages: Callable[[View], Iterator[Page]]
+    """Yields the folder's own page, and any under it."""
+    applies: Callable[[Knowledge], bool] = lambda knows: True
+
+
+TOPICS = (
+    Topic("Overview", "", overview_pages),
+    Topic("Columns", "columns/", index_pages),
+    Topic("Schemas", "schemas/", schema_pages),
+)
+
+
+class Dictionary:
+    """Makes the pages of one project, when they are asked for."""
+
+    def __init__(self, knows: Knowledge, drawings: Drawings | None = None) -> None:
+        self.knows = knows
+        self.topics = [topic for topic in TOPICS if topic.applies(knows)]
+        self._view = View(knows, {topic.folder: topic.title for topic in self.topics}, drawings)
+
+    def topic_pages(self) -> Iterator[Page]:
+        for topic in self.topics:
+            yield from topic.pages(self._view.at(topic.folder.count("/")))
+
+    def table_pages(self, table: Table) -> Iterator[Page]:
+        yield table_page(self._view.at(2), table)
+        view = self._view.at(3)
+        yield from (column_page(view, table, column) for column in table.columns)

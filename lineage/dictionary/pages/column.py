@@ -1,0 +1,101 @@
+"""A column's page."""
+
+from collections.abc import Callable
+
+from markupsafe import Markup
+
+from lineage.dictionary.addresses import folder_of
+from lineage.dictionary.diagrams import column_diagram
+from lineage.dictionary.diagrams.compose import edge_label
+from lineage.dictionary.pages import shared
+from lineage.dictionary.pages.trace_command import trace_command
+from lineage.dictionary.view import Page, View, macros, section
+from lineage.graph import Node, Walk, downstream, expressions, upstream
+from lineage.graph.formulas import sql_text
+from lineage.graph.walks import edges_into, edges_out_of
+from lineage.model import Column, Table
+
+_MOST_HOP_BYTES = 250_000
+"""Of the text of a path in one direction. The column's own edges are always there in full."""
+
+
+def column_page(view: View, table: Table, column: Column) -> Page:
+    node = Node(table.name, column.name)
+    sections = {title: render(view, table, column) for title, render in SECTIONS.items()}
+    head = macros("column").head(view, table, column, node)
+    return view.page(folder_of(node), str(node), head, sections)
+
+
+def _lineage(view: View, table: Table, column: Column) -> Markup:
+    graph, node = view.knows.graph, Node(table.name, column.name)
+    up, down = upstream(graph, node), downstream(graph, node)
+    if not up.edges and not down.edges:
+        return Markup(macros("column").no_lineage())
+    diagram = column_diagram(graph, (*up.edges, *down.edges), node, fold=True)
+    return Markup(macros("column").lineage(view, node, diagram, _hops(view, up), _hops(view, down)))
+
+
+def _hops(view: View, walk: Walk) -> Markup:
+    """A walk as text: each of its columns, nearest first, beside its edges."""
+    if not walk.edges:
+        return Markup()
+    rows: list[Markup] = []
+    size = 0
+    for node in walk.nodes:
+        if size > _MOST_HOP_BYTES:
+            break
+        rows.append(_hop(view, node, walk.downstream))
+        size += len(rows[-1])
+    left_out = len(walk.nodes) - len(rows)
+    return Markup(macros("column").hops(walk, Markup("".join(rows)), left_out))
+
+
+def _hop(view: View, node: Node, is_downstream: bool) -> Markup:
+    def render() -> Markup:
+        ends: dict[Node, list[str]] = {}
+        for edge in (edges_out_of if is_downstream else edges_into)(view.knows.graph, node):
+            ends.setdefault(edge.target if is_downstream else edge.source, []).append(
+                edge_label(edge)
+            )
+        by_kinds: dict[str, list[Node]] = {}
+        for end, kinds in ends.items():
+            by_kinds.setdefault(", ".join(kinds), []).append(end)
+        return Markup(macros("column").hop(view, node, by_kinds) if ends else "")
+
+    return view.once((node, is_downstream), render)
+
+
+def _expression(view: View, table: Table, column: Column) -> Markup:
+    ways = expressions(table, column)
+    default = sql_text(column.default, table) if column.default else ""
+    return Markup(
+        macros("column").expression(view, table, ways, default) if ways or default else ""
+    )
+
+
+def _functions(view: View, table: Table, column: Column) -> Markup:
+    def render(name: str) -> Markup:
+        overloads = [f for f in view.knows.project.functions if f.name == name]
+        return view.once(("call", name), lambda: macros("column").function(view, name, overloads))
+
+    return Markup("".join(map(render, column.functions)))
+
+
+def _trace(view: View, table: Table, column: Column) -> Markup:
+    command = trace_command(view.knows, table, column)
+    return Markup(macros("column").trace(command) if command else "")
+
+
+def _of_node(render: Callable[[View, Node], Markup]) -> Callable[[View, Table, Column], Markup]:
+    return lambda view, table, column: render(view, Node(table.name, column.name))
+
+
+SECTIONS: dict[str, Callable[[View, Table, Column], Markup]] = {
+    "Expression": _expression,
+    "Lineage": _lineage,
+    "Disambiguation": _of_node(section("column", "partners")),
+    "Tags": _of_node(shared.tags),
+    "Functions": _functions,
+    "Row provenance": _of_node(shared.row_provenance),
+    "Trace a value": _trace,
+}

@@ -1,0 +1,61 @@
+"""A table's page."""
+
+from collections.abc import Callable
+
+from markupsafe import Markup
+from sqlglot import ErrorLevel
+
+from lineage.dictionary.addresses import folder_of
+from lineage.dictionary.diagrams import table_diagram
+from lineage.dictionary.pages import shared
+from lineage.dictionary.view import Page, View, macros, section
+from lineage.graph import Node
+from lineage.graph.formulas import rule_text
+from lineage.model import Table
+
+_LONGEST_SQL = 400_000
+
+
+def table_page(view: View, table: Table) -> Page:
+    sections = {title: render(view, table) for title, render in SECTIONS.items()}
+    folder = folder_of(Node(table.name, None))
+    return view.page(folder, table.name, macros("table").head(view, table), sections)
+
+
+def _neighbours(view: View, table: Table) -> Markup:
+    graph = view.knows.graph
+    inputs, readers = sorted(graph.tables.pred[table.name]), sorted(graph.tables.succ[table.name])
+    if not inputs and not readers and not any(column.reads for column in table.columns):
+        return Markup()
+    diagram = table_diagram(graph, (table.name, *inputs, *readers), table.name, fold=True)
+    return Markup(macros("table").neighbours(view, table, diagram, inputs, readers))
+
+
+def _rows(view: View, table: Table) -> Markup:
+    """Each clause once, however many branches of a UNION have it, with what it reads by table."""
+    rules: dict[str, dict[str, dict[str | None, None]]] = {}
+    for rule in table.row_rules:
+        reads = rules.setdefault(rule_text(rule, table), {})
+        for read in rule.reads:
+            reads.setdefault(read.table, {})[read.column] = None
+    return Markup(macros("table").rows(view, table, rules))
+
+
+def _sql(view: View, table: Table) -> Markup:
+    if table.query is None:
+        return Markup()
+    sql = table.query.sql(table.dialect, pretty=True, unsupported_level=ErrorLevel.IGNORE)
+    return Markup(macros("table").query(view, table, sql[:_LONGEST_SQL], len(sql) > _LONGEST_SQL))
+
+
+SECTIONS: dict[str, Callable[[View, Table], Markup]] = {
+    "Neighbours": _neighbours,
+    "Tags": lambda view, table: shared.tags(view, Node(table.name, None)),
+    "Columns": section("table", "columns"),
+    "What decides its rows": _rows,
+    "Validation": section("table", "validation"),
+    "Files": section("table", "files"),
+    "Last run": section("table", "last_run"),
+    "Row provenance": lambda view, table: shared.row_provenance(view, Node(table.name, None)),
+    "SQL": _sql,
+}

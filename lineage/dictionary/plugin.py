@@ -1,0 +1,231 @@
+"""All that knows MkDocs: the plugin, and the site that needs no mkdocs.yml.
+
+MkDocs builds only the pages in its navigation. For the thousands of others, the theme is rendered
+once around placeholders, and that frame is filled for each.
+"""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files as package_files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from jinja2 import Environment
+from markupsafe import escape
+from mkdocs.commands.build import build, get_context
+from mkdocs.config import Config, config_options, load_config
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.exceptions import PluginError
+from mkdocs.plugins import BasePlugin, event_priority, get_plugin_logger
+from mkdocs.structure.files import File, Files, InclusionLevel
+from mkdocs.structure.nav import Navigation
+from mkdocs.structure.pages import Page as SitePage
+
+from lineage.dictionary.addresses import FOLDER, folder_of
+from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.pages import Dictionary
+from lineage.dictionary.view import Drawings, Page, macros, summary
+from lineage.dictionary.writing import Writer
+from lineage.graph import Node
+from lineage.model import LineageError, fault
+from lineage.readers import load_project
+
+log = get_plugin_logger("lineage")
+
+_TITLE, _BODY = "LINEAGE-SLOT-TITLE", "<h1>LINEAGE-SLOT-BODY</h1>"
+_STEP = "lineage-slot-folder/"
+_SLOTS = re.compile(f"({_TITLE}|{_BODY}|(?:{_STEP})+)")
+_META = {"title": _TITLE, "hide": ["navigation", "toc"], "search": {"exclude": True}}
+_MOST_IN_SITE_SEARCH = 10_000
+"""The theme's search indexes in the browser, so beyond this many columns it gets tables only."""
+
+
+class _Options(Config):
+    models = config_options.Type((str, list), default="models")
+    dialect = config_options.Type(str, default="postgres")
+    db = config_options.Optional(config_options.Type(str))
+
+
+class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
+    def __init__(self) -> None:
+        self.given: Knowledge | None = None
+        """Set by a caller that has read the model itself."""
+        self._dictionary: Dictionary | None = None
+        self._drawings: Drawings | None = None
+        self._notice = ""
+
+    def on_startup(self, *, command: str, dirty: bool) -> None:
+        # With this hook, MkDocs keeps the plugin from one build to the next.
+        self._drawings = Drawings() if command == "serve" else None
+
+    def on_config(self, config: MkDocsConfig) -> None:
+        base = Path(config.config_file_path or "mkdocs.yml").absolute().parent
+        models = self.config.models
+        paths = [base / str(path) for path in (models if isinstance(models, list) else [models])]
+        config.watch.extend(str(path) for path in paths if path.exists())
+        self._drawings = self._drawings and Drawings(self._drawings)
+        self._dictionary = Dictionary(self.given or self._read(paths, base), self._drawings)
+        self._topics = {f"{FOLDER}/{t.folder}index.md": t.title for t in self._dictionary.topics}
+        if config.nav and f"{FOLDER}/index.md" not in json.dumps(config.nav):
+            config.nav.append({"Dictionary": [{title: uri} for uri, title in self._topics.items()]})
+
+    def _read(self, paths: list[Path], base: Path) -> Knowledge:
+        db = self.config.db
+        try:
+            project = load_project(paths, self.config.dialect)
+            knows = Knowledge(project, db if not db or "://" in db else str(base / db))
+        except LineageError as error:
+            if not (self._drawings and self._dictionary):
+                raise PluginError(str(error)) from error
+            # While serving, a faulty edit leaves the last good dictionary up, under the faults.
+            log.error(str(error))
+            self._notice = str(macros("page").notice(str(error)))
+            return self._dictionary.knows
+        self._notice = ""
+        for warning in project.warnings:
+            log.info(str(warning))  # a warning would fail --strict for every external table
+        return knows
+
+    def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
+        for uri, title in self._topics.items():
+            file = File.generated(config, uri, content=f"# {title}")
+            if taken := next((f for f in files if f.dest_uri == file.dest_uri), None):
+                raise PluginError(
+                    f"{taken.src_uri} would be built as {file.dest_uri}, which is a page of the"
+                    " dictionary: rename it"
+                )
+            if config.nav and uri not in json.dumps(config.nav):
+                file.inclusion = InclusionLevel.NOT_IN_NAV
+            files.append(file)
+        return files
+
+    def on_nav(self, nav: Navigation, /, *, config: MkDocsConfig, files: Files) -> None:
+        self._nav, self._files = nav, files
+
+    def on_page_markdown(self, markdown: str, /, *, page: SitePage, **_: Any) -> None:
+        if page.file.src_uri in self._topics:
+            page.meta["search"] = _META["search"]
+
+    def on_env(self, env: Environment, /, **_: Any) -> None:
+        self._env = env
+
+    @event_priority(-75)  # after the search plugin has written its index
+    def on_post_build(self, *, config: MkDocsConfig) -> None:
+        assert self._dictionary
+        frame = cache(lambda folder: self._frame(folder, config))
+
+        def render(page: Page) -> tuple[str, str]:
+            is_topic = f"{FOLDER}/{page.folder}index.md" in self._topics
+            parts = frame(page.folder if is_topic else _STEP * page.folder.count("/"))[:]
+            texts = {_TITLE: escape(page.title), _BODY: self._notice + str(page.body)}
+            parts[1::2] = [texts.get(slot, page.folder) for slot in parts[1::2]]
+            return "index.html", "".join(parts)
+
+        folder = Path(config.site_dir, FOLDER)
+        Writer(self._dictionary, folder, render).write(parallel=not self._drawings)
+        _extend_site_search(self._dictionary.knows, Path(config.site_dir))
+        if self._drawings:
+            log.info(f"drew {self._drawings.drawn:,} of {len(self._drawings.kept):,} diagrams")
+
+    def _frame(self, folder: str, config: MkDocsConfig) -> list[str]:
+        """The theme's page for this folder, split so that every second part is a placeholder."""
+        uri = f"{FOLDER}/{folder}index.md"
+        current = self._files.src_uris[uri if uri in self._topics else f"{FOLDER}/index.md"].page
+        assert current
+        page = SitePage(_TITLE, File(uri, None, config.site_dir, config.use_directory_urls), config)
+        page.meta, page.content = dict(_META), _BODY
+        with _without_web_fonts(config):
+            current.active = True
+            context = get_context(self._nav, self._files, config, page)
+            html = self._env.get_template("main.html").render(context)
+            current.active = False
+        # Themes indent deeply, and the frame is written thousands of times.
+        return _SLOTS.split(html if "<pre" in html else re.sub(r"\s*\n\s*", "\n", html))
+
+
+@contextmanager
+def _without_web_fonts(config: MkDocsConfig) -> Iterator[None]:
+    remote = {key: config.theme[key] for key in ("font", "highlightjs") if key in config.theme}
+    config.theme.update(dict.fromkeys(remote, False))
+    yield
+    config.theme.update(remote)
+
+
+def _extend_site_search(knows: Knowledge, site: Path) -> None:
+    """Let the theme's own search box find tables and columns too."""
+    path = site / "search" / "search_index.json"
+    if not path.exists():
+        return
+    texts = {Node(name, None): table.description for name, table in knows.project.tables.items()}
+    columns = [Node(name, c) for name, table in knows.project.tables.items() for c in table.by_name]
+    if len(columns) <= _MOST_IN_SITE_SEARCH:
+        described = knows.descriptions
+        texts |= {node: described[node].text if node in described else "" for node in columns}
+    index = json.loads(path.read_bytes())
+    index["docs"] += [
+        {
+            "location": f"{FOLDER}/{folder_of(node)}index.html",
+            "title": escape(f"{node.column} · {node.table}" if node.column else node.table),
+            "text": escape(summary(text)),
+        }
+        for node, text in texts.items()
+    ]
+    path.write_text(json.dumps(index, separators=(",", ":")), encoding="ascii")
+
+
+def build_site(knows: Knowledge, folder: Path) -> None:
+    """Write a whole site that holds only the dictionary."""
+    with _settings({}) as path:
+        config = load_config(path, site_dir=str(folder.absolute()))
+        config.theme.static_templates.clear()  # they need the site's address, and carry the date
+        plugin = config.plugins["lineage"]
+        assert isinstance(plugin, LineagePlugin)
+        plugin.given = knows
+        build(config)
+
+
+def serve_site(
+    models: Sequence[Path], dialect: str, db: str | None, port: int, show: Callable[[str], None]
+) -> None:
+    """Serve the dictionary on loopback until interrupted, telling `show` what happens."""
+    from mkdocs.commands.serve import serve
+    from mkdocs.exceptions import Abort
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            show(record.getMessage())
+
+    logging.getLogger("mkdocs").addHandler(Handler())
+    logging.getLogger("mkdocs").setLevel(logging.INFO)
+    options = {
+        "models": [str(path.absolute()) for path in models],
+        "dialect": dialect,
+        "db": db if not db or "://" in db else str(Path(db).absolute()),
+    }
+    with _settings(options) as path:
+        try:
+            serve(path, dev_addr=f"127.0.0.1:{port}")
+        except Abort:
+            raise LineageError from None  # the handler has shown the faults
+        except OSError as error:
+            message = f"cannot serve on port {port}: {error.strerror}"
+            raise fault(message, fix="choose another port with --port") from None
+
+
+@contextmanager
+def _settings(options: dict[str, Any]) -> Iterator[str]:
+    """The path of a temporary mkdocs.yml for a site that holds only the dictionary."""
+    source = package_files("lineage.templates") / "standalone"
+    with TemporaryDirectory(prefix="lineage-") as name:
+        folder = Path(name)
+        (folder / "docs").mkdir()
+        (folder / "docs/index.html").write_bytes((source / "index.html").read_bytes())
+        plugins = json.dumps([{"lineage": options}], ensure_ascii=False)
+        text = f"{(source / 'mkdocs.yml').read_text(encoding='utf-8')}plugins: {plugins}\n"
+        (folder / "mkdocs.yml").write_text(text, encoding="utf-8")
+        yield str(folder / "mkdocs.yml")

@@ -1,0 +1,176 @@
+"""Turning knowledge into HTML: the templates, and the links and diagrams that they call for."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.ext import Extension
+from markupsafe import Markup, escape
+
+from lineage.dictionary.addresses import folder_of, schema_folder
+from lineage.dictionary.diagrams import Diagram, inline_svg
+from lineage.dictionary.highlighting import highlight
+from lineage.dictionary.knowledge import DEFAULT_SCHEMA, Knowledge
+from lineage.graph import Node
+
+_WEB_ADDRESS = re.compile(r"""(https?://[^\s<>"]*[^\s<>"'.,;:!?)])""", re.IGNORECASE)
+
+
+class Page(NamedTuple):
+    folder: str
+    """Under the dictionary's folder: empty, or ending in a slash."""
+    title: str
+    body: Markup
+
+
+class Drawings:
+    """The diagrams of one build, kept so that the next draws only those that changed."""
+
+    def __init__(self, earlier: "Drawings | None" = None) -> None:
+        self.kept: dict[object, str] = {}
+        self.drawn = 0
+        self._earlier: Mapping[object, str] = earlier.kept if earlier else {}
+
+    def get(self, key: object, draw: Callable[[], str]) -> str:
+        if key not in self.kept:
+            self.drawn += key not in self._earlier
+            self.kept[key] = self._earlier.get(key) or draw()
+        return self.kept[key]
+
+
+class View:
+    """The dictionary as seen from the pages at one depth, which share their relative links."""
+
+    def __init__(
+        self, knows: Knowledge, tabs: Mapping[str, str], drawings: Drawings | None
+    ) -> None:
+        self.knows = knows
+        self.tabs = tabs
+        """The titles in the dictionary's bar, by folder."""
+        self.root = ""
+        self._drawings = drawings
+        self._fragments: dict[object, Markup] = {}
+        self._depths = {0: self}
+
+    def at(self, depth: int) -> "View":
+        """The view from pages that lie this many folders below the overview."""
+        if depth not in self._depths:
+            view = self._depths[depth] = copy(self)
+            view.root, view._fragments = "../" * depth, {}
+        return self._depths[depth]
+
+    def href(self, node: Node) -> str:
+        return f"{self.root}{folder_of(node)}index.html"
+
+    def schema_href(self, schema: str | None) -> str:
+        return f"{self.root}{schema_folder(schema or DEFAULT_SCHEMA)}index.html"
+
+    def table(self, name: str) -> Markup:
+        """A link to a table, in the colour of its layer."""
+        return self.once(name, lambda: self._link(Node(name, None), "chip", escape(name)))
+
+    def column(self, table: str, name: str) -> Markup:
+        """A link to a column, without its table's name."""
+        return self._link(Node(table, name), "name", escape(name))
+
+    def node(self, node: Node) -> Markup:
+        """A link to a column under its full name, or to a table's rows."""
+        if (found := self._fragments.get(node)) is None:
+            end = " <i>(rows)</i>" if node.column is None else f".<wbr><b>{escape(node.column)}</b>"
+            found = self._fragments[node] = self._link(node, "node", f"{escape(node.table)}{end}")
+        return found
+
+    def tables(self, names: Iterable[str]) -> list[Markup]:
+        return list(map(self.table, names))
+
+    def nodes(self, nodes: Iterable[Node]) -> list[Markup]:
+        return list(map(self.node, nodes))
+
+    def _link(self, node: Node, style: str, text: str) -> Markup:
+        layer = self.knows.layers[node.table]
+        return Markup(f'<a class="{style} {layer}" href="{self.href(node)}">{text}</a>')
+
+    def once(self, key: object, make: Callable[[], Markup]) -> Markup:
+        """A fragment that many pages show."""
+        if key not in self._fragments:
+            self._fragments[key] = make()
+        return self._fragments[key]
+
+    def svg(self, diagram: Diagram, explorable: bool = False) -> Markup:
+        def draw() -> str:
+            return inline_svg(diagram, self.href, explorable=explorable)
+
+        key = (diagram, self.root, explorable)
+        return Markup(self._drawings.get(key, draw) if self._drawings else draw())
+
+    def page(
+        self, folder: str, title: str, head: Markup, sections: Mapping[str, Markup] | None = None
+    ) -> Page:
+        """A page under the dictionary's bar. Empty sections are left out."""
+        tab = next(
+            (tab for tab in self.tabs if folder.startswith(tab) and (tab or not folder)), None
+        )
+        bar = self.once(("bar", tab), lambda: macros("page").bar(self, tab))
+        titled = "".join(_heading(name) + body for name, body in (sections or {}).items() if body)
+        return Page(folder, title, macros("page").page(bar, head, Markup(titled)))
+
+
+@cache
+def _heading(title: str) -> Markup:
+    return macros("page").heading(title)
+
+
+def section(template: str, macro: str) -> Callable[..., Markup]:
+    """A section that is one macro, and needs no Python of its own."""
+    return lambda *arguments: Markup(getattr(macros(template), macro)(*arguments))
+
+
+@cache
+def macros(template: str) -> Any:
+    """The macros of templates/NAME.html."""
+    return _environment().get_template(f"{template}.html").module
+
+
+class _OneLine(Extension):
+    """Drops the templates' line breaks and indentation: on 45,000 pages, they add up."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return re.sub(r"\n\s*", " ", re.sub(r"(?<=[>}])\n\s*(?=[<{])|\n$", "", source))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("lineage.templates", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        extensions=[_OneLine],
+    )
+    environment.filters.update(prose=_prose, sql=highlight, counted=_counted, summary=summary)
+    environment.globals.update(Node=Node)
+    return environment
+
+
+@lru_cache(maxsize=4096)
+def _prose(text: str) -> Markup:
+    """Users' text, as text. Blank lines part it, and only web addresses become links."""
+    pieces = [
+        f'<a href="{escape(piece)}" rel="noreferrer">{escape(piece)}</a>'
+        if place % 2
+        else re.sub(r"\n\s*\n", "<br><br>", escape(piece))
+        for place, piece in enumerate(_WEB_ADDRESS.split(text.strip()))
+    ]
+    return Markup("".join(pieces))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def summary(text: str, most: int = 200) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[:most].rsplit(' ', 1)[0]}…"
