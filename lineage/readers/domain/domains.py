@@ -8,7 +8,7 @@ from functools import partial
 from lineage.model import Diagnostics, Domain, Table, fault
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.domain.drafts import Shared
-from lineage.readers.domain.fields import Fields, name_in, read_fields
+from lineage.readers.domain.fields import Fields, name_in, read_fields, schema_in
 from lineage.readers.domain.fragments import schema_and_relation
 from lineage.readers.domain.indexes import uniquely_named
 from lineage.readers.domain.keys import INHERITED, NOT_A_DOMAIN
@@ -61,7 +61,7 @@ def _add(domain: Domain, domains: dict[str, Domain]) -> None:
 
 
 def _read_domain(name: str, fields: Fields, shared: Shared, definitions: Definitions) -> Domain:
-    schema = name_in(fields["schema"]) if fields.text("schema") else None
+    schema = schema_in(fields["schema"]) if fields.text("schema") else None
     reader = _DomainReader(fields, schema, shared, definitions)
     tables = tuple(reader.tables(fields.pairs("tables"), ()))
     return Domain(name, tables, fields.prose()[0], fields.text("reference"))

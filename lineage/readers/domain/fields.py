@@ -23,6 +23,14 @@ def name_in(value: Value) -> str:
     return name
 
 
+def schema_in(value: Value) -> str:
+    name = name_in(value)
+    if "." in name:
+        fix = "name the schema alone, without a database or a table"
+        raise fault(f'"{name}" is not a schema\'s name', value.location, fix)
+    return name
+
+
 def one_or_more(value: Value) -> list[Value]:
     return value.items() if value.tag == "seq" else [value]
 
@@ -89,17 +97,18 @@ class Fields:
             if value and value.tag != "map":
                 texts.append(_words(value))
             elif value:
-                entries = {label: _words(fact) for label, fact in value.mapping().items()}
+                entries = {label.text(): _words(fact) for label, fact in value.pairs()}
                 texts.append(entries.pop("text", ""))
                 facts += [fact for fact in entries.items() if fact[1]]
         return "\n\n".join(filter(None, texts)), tuple(facts)
 
 
 def _words(value: Value) -> str:
-    if value.tag == "seq":
-        return ", ".join(map(_words, value.items()))
-    if value.tag == "map":
-        return ", ".join(f"{key}: {_words(item)}" for key, item in value.mapping().items())
+    tag = value.tag
+    if tag == "seq":
+        return ", ".join(item.text() for item in value.items())
+    if tag == "map":
+        return ", ".join(f"{key}: {item.text()}" for key, item in value.mapping().items())
     return value.text().strip()
 
 

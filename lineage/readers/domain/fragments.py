@@ -1,7 +1,8 @@
 """The pieces of SQL that a model holds, as trees that know their line."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import TypeVar
 
 from sqlglot import exp
@@ -48,7 +49,10 @@ def expression(text: str, at: Location, slot: str = "") -> exp.Expr:
     """Parse an expression. A `slot` such as `{identifiers}` becomes a column, for `fill`."""
     if slot:
         text = re.sub(re.escape(slot), f'"{slot}"', text, flags=re.IGNORECASE)
-    return _without_databases(parse_expression(text, at, fold=True), text)
+    tree = parse_expression(text, at, fold=True)
+    if isinstance(tree.this if isinstance(tree, exp.Column) else tree, exp.Star):
+        raise fault("a star is not one value", at, 'name a column, or move the star to "select"')
+    return _without_databases(tree, text)
 
 
 def query(text: str, at: Location) -> exp.Query:
@@ -65,6 +69,11 @@ def select_from(value: Value) -> exp.Select:
         raise fault('"from" holds a second query', at, 'list its tables, or move it to "select"')
     select.set("expressions", [])
     return select
+
+
+def all_of(conditions: Iterable[exp.Expr]) -> exp.Where:
+    terms = (exp.Paren(this=term) if isinstance(term, exp.Or) else term for term in conditions)
+    return exp.Where(this=reduce(lambda a, b: exp.And(this=a, expression=b), terms))
 
 
 def fill(tree: exp.Expr, slot: str, make: Callable[[], exp.Expr]) -> exp.Expr:

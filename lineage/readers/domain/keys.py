@@ -132,6 +132,7 @@ KEYS: dict[str, dict[str, Key]] = {
         "columns": Key(_TEXTS, "The columns of the file that `compute` reads."),
         "values": Key(_list_of(_SCALAR), "For `range`: a record becomes a row for each."),
         "pattern": Key(_TEXT, "For `multi_column`: the file's column, with `{}` for the value."),
+        "parameter": Key(_TEXT, "Has no effect; `multi_column` follows the one `range` column."),
         "select": Key(_TEXT, "The value of a subquery that is correlated on the group keys."),
         "from": Key(_TEXT, "The subquery's table."),
         "where": Key(_TEXT, "A further condition of the subquery."),

@@ -179,9 +179,11 @@ def _qualified(
 
 
 def _null_filter(keys: list[exp.Expr]) -> exp.Where:
-    operands = (key.copy() if isinstance(key, exp.Column) else exp.paren(key) for key in keys)
+    operands = (
+        key.copy() if isinstance(key, exp.Column) else exp.Paren(this=key.copy()) for key in keys
+    )
     tests = [exp.Is(this=operand, expression=exp.Null(), negate=True) for operand in operands]
-    where = exp.Where(this=exp.and_(*tests, copy=False, wrap=False))
+    where = fragments.all_of(tests)
     where.meta["null_group_key"] = True
     return where
 

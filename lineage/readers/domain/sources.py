@@ -53,8 +53,14 @@ def _lookup(source: Fields) -> Lookup:
     select.set("distinct", value.args.get("distinct"))
     if "where" in source:
         where = source["where"]
-        select.where(fragments.expression(where.text(), where.text_location), copy=False)
+        conditions = [fragments.expression(where.text(), where.text_location)]
+        select.set("where", fragments.all_of(conditions + _conditions(select)))
     return Lookup(select, source.whole.location)
+
+
+def _conditions(select: exp.Select) -> list[exp.Expr]:
+    where = select.args.get("where")
+    return [where.this] if where else []
 
 
 def correlate(
@@ -79,10 +85,8 @@ def correlate(
         other = fragments.column(renamed.get(key.name, key.name), lookup.at)
         other.set("table", fragments.identifier(inner.alias_or_name, lookup.at))
         conditions.append((exp.NullSafeEQ if nullable else exp.EQ)(this=key, expression=other))
-    if where := select.args.get("where"):
-        conditions.append(where.this)
     if conditions:
-        select.set("where", exp.Where(this=exp.and_(*conditions, copy=False)))
+        select.set("where", fragments.all_of(conditions + _conditions(select)))
     return exp.Subquery(this=select)
 
 

@@ -20,7 +20,7 @@ from lineage.model import (
 )
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.readers.definitions import Deferred
-from lineage.readers.domain.fields import Facts, Fields, name_in, read_fields
+from lineage.readers.domain.fields import Facts, Fields, name_in, read_fields, schema_in
 
 _FLAG_COLUMN = "quality"
 
@@ -65,7 +65,7 @@ def _name(target: Fields, key: str, domain: Fields) -> str | None:
         schemas = [f"${known}" for known in domain.values if known.startswith("schema.")]
         fix = did_you_mean(name, schemas, f'add "{name[1:]}" to the domain')
         raise fault(f'the domain has no key "{name[1:]}"', target[key].location, fix)
-    return name_in(domain[name[1:]])
+    return schema_in(domain[name[1:]])
 
 
 def validated(table: Table, policy: Policy | None) -> Table:

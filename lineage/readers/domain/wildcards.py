@@ -54,14 +54,15 @@ def _values(ranges: str, at: Location) -> list[str]:
 
 
 def _with_value(fields: Fields, variable: str, value: str) -> Fields:
-    def replaced(node: yaml.Node) -> yaml.Node:
+    # The deepest text of a source is in a list in a mapping; an alias could go on for ever.
+    def replaced(node: yaml.Node, depth: int = 2) -> yaml.Node:
         new = copy(node)
         if isinstance(node, yaml.ScalarNode):
             new.value = node.value.replace(variable, value)
-        elif isinstance(node, yaml.SequenceNode):
-            new.value = [replaced(item) for item in node.value]
-        else:
-            new.value = [(key, replaced(item)) for key, item in node.value]
+        elif depth and isinstance(node, yaml.SequenceNode):
+            new.value = [replaced(item, depth - 1) for item in node.value]
+        elif depth:
+            new.value = [(key, replaced(item, depth - 1)) for key, item in node.value]
         return new
 
     changed = {

@@ -59,6 +59,7 @@ ERRORS = [
     "t:\n  create: {select: '*', from: raw.states}\n  columns:\n  - nam: {source: None}  #! name",
     VIEW + '  - bron  #! did you mean "born"',
     VIEW + "  - a:\n      source: |\n        id +\n        1 + + )  #! does not parse",
+    VIEW + "  - a: {source: '*'}  #! not one value",
     VIEW + "  - a: {source: [st, state]}  #! needs a federation",
     VIEW + "  - a: {source: {type: file}}  #! loaded from files",
     VIEW + "  - a: {source: 'COUNT({identifiers})'}  #! identifier: true",
@@ -141,9 +142,17 @@ def test_not_a_domain(text):
     assert any("is not a domain" in one.message for one in diagnostics({"d.yaml": text}))
 
 
-def test_children_inside_themselves():
-    text = "d: {tables: &a {t: {columns: [id], primary_key: id, children: *a}}}"
-    assert diagnostics({"d.yaml": text})
+@pytest.mark.parametrize(
+    "text",
+    [
+        "d: {tables: &a {t: {columns: [id], primary_key: id, children: *a}}}",
+        "d: {tables: {t: {columns: [id], description: &a {a: [*a]}}}}",
+        "d: {tables: {t: {columns: ['a[$n=1:2]': {source: &a {name: [*a]}}]}}}",
+        "d: {schema: db.s, tables: {t: {columns: [id]}}}",
+    ],
+)
+def test_refused(text):
+    assert any(one.severity == "error" for one in diagnostics({"d.yaml": text}))
 
 
 JUNK = [

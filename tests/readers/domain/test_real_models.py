@@ -9,7 +9,8 @@ import yaml
 
 from lineage.readers import load_project
 from lineage.readers.domain import json_schema
-from tests.support import MODELS, shared
+from lineage.readers.domain.keys import KEYS
+from tests.support import MODELS, ROOT, shared
 
 EXAMPLES = [MODELS / "climate", MODELS / "claims"]
 MEDICARE = ["medicare/medicare_cms.yaml", "medicare/medicare.yaml", "medicare/lookups.sql"]
@@ -68,3 +69,11 @@ def test_the_graph_is_exact(cli, tmp_path, models, keys):
         command = [sys.executable, shared("tools/score.py"), shared(f"cases/{key}"), graph]
         scored = subprocess.run(command, capture_output=True, text=True, check=False)
         assert scored.returncode == 0, scored.stdout
+
+
+def test_the_manual_names_every_key_and_its_first_example_loads():
+    page = (ROOT / "site" / "domain-language.md").read_text()
+    keys = {key for known in KEYS.values() for key in known} - {"parameter"}
+    assert not {key for key in keys if key not in page}
+    example = page.split("```yaml\n")[1].split("```")[0]
+    assert "weather.stations" in load_project({"weather.yaml": example}).tables
