@@ -30,6 +30,11 @@ def load_sides(
         return _load_revision(side, inside, dialect)
 
     was, now = load(old), load(new)
+    if was is None and (ignored := _git("check-ignore", "--", *map(str, inside))):
+        raise fault(
+            f"git ignores {ignored.splitlines()[0]}, so no revision holds it",
+            fix="generate the model from both versions, and name the two paths",
+        )
     if now is None:
         places = ", ".join(map(str, inside)) or _USUAL_FOLDER
         raise fault(f'revision "{new}" has no model at {places}', fix="name the model with -m")
@@ -46,8 +51,10 @@ def _within(side: Path, models: Sequence[Path]) -> list[Path]:
             f"-m {absolute[0]} would be the same model on both sides",
             fix="give its path within each side, as in `lineage plan main . -m models`",
         )
-    if not side.is_dir():
-        return [side]
+    if models and not side.is_dir():
+        raise fault(
+            f"{side} is a file, so -m has nothing to look in", fix="name its folder instead"
+        )
     if models:
         return [side / model for model in models]
     return [side / _USUAL_FOLDER if (side / _USUAL_FOLDER).is_dir() else side]

@@ -71,7 +71,7 @@ def unread_columns(graph: Graph) -> list[Node]:
 
 
 def coverage_below(found: Coverage, threshold: float) -> Iterator[Diagnostic]:
-    if found.percent < threshold:
+    if not found.percent >= threshold:
         yield Diagnostic(
             f"{found.described_columns:,} of {found.columns:,} columns have a description, "
             f"which is below {threshold:g}%",

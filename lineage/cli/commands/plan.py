@@ -61,5 +61,5 @@ def command(
     else:
         print_document(FORMATS[output_format](result))
     if fail_on and (severe := result.at_least(ChangeClass(fail_on))):
-        worse = "" if fail_on == ChangeClass.BREAKING else " or worse"
-        raise fault(f"the plan has {counted(len(severe), f'{fail_on} change')}{worse}")
+        classes = " or ".join(dict.fromkeys(change.change_class for change in severe))
+        raise fault(f"the plan has {counted(len(severe), f'{classes} change')}")

@@ -9,7 +9,7 @@ from lineage.graph.formulas import expressions
 from lineage.graph.plan.changes import Change, ChangeClass, Finding
 from lineage.graph.plan.versions import Version, kept_tables
 from lineage.graph.plan.widening import is_widening
-from lineage.model import Column, Table, TableKind
+from lineage.model import Column, DataType, Table, TableKind
 from lineage.model.loading import FileColumn
 
 
@@ -49,7 +49,7 @@ def _kept(old: Version, new: Version, node: Node) -> Iterator[Finding]:
     if was.type and now.type and was.type != now.type:
         widens = is_widening(was.type, now.type)
         change_class = ChangeClass.WIDENING if widens else ChangeClass.BREAKING
-        change = _change(change_class, node, now, f"type changed from {was.type} to {now.type}")
+        change = _change(change_class, node, now, f"type changed {_from_to(was.type, now.type)}")
         yield Finding(change, (node,), backfill=() if widens else None)
     if old.fingerprints[node].digest != new.fingerprints[node].digest:
         before, after = _formula(old_table, was), _formula(table, now)
@@ -60,6 +60,10 @@ def _kept(old: Version, new: Version, node: Node) -> Iterator[Finding]:
         yield Finding(_change(ChangeClass.BREAKING, node, now, "NULL is now refused"), (node,))
     if was.not_null and not now.not_null:
         yield Finding(_change(ChangeClass.WIDENING, node, now, "NULL is now allowed"), (node,))
+
+
+def _from_to(was: DataType, now: DataType) -> str:
+    return "in its fields" if str(was) == str(now) else f"from {was} to {now}"
 
 
 def _decides_rows(version: Version, table: Table, column: Column) -> bool:

@@ -26,7 +26,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def others_affected(change: Change) -> dict[str, list[str]]:
-    """The affected columns by table, less the changed one and those of a table that came or went."""
+    """The affected columns by table, less those that are the change's own subject."""
     kind, _, name = change.subject.partition(":")
     tables: dict[str, list[str]] = {}
     for affected in change.affects:

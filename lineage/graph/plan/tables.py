@@ -141,5 +141,6 @@ def setting_changes(old: Version, new: Version) -> Iterator[Finding]:
                 detail = f"{setting.label} changed"
                 change = _change(setting.change_class, setting.kind, now, detail)
                 decides = setting.decides_rows(was) or setting.decides_rows(now)
-                nodes = (Node(now.name, None),) if decides else ()
+                tables = filter(None, (now.name, now.validation.journal)) if decides else ()
+                nodes = tuple(Node(name, None) for name in tables)
                 yield Finding(replace(change, before=before, after=after), nodes, backfill=None)
