@@ -45,7 +45,7 @@ _ATTRIBUTES = {
 
 
 class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
-    """NULL has no attributes and no text, so that it spreads as it does in SQL."""
+    """Keeps an f-string from turning NULL into the text None."""
 
     def _eval_formattedvalue(self, node: Any) -> Any:
         _text_of(self._eval(node.value))

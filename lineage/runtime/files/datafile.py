@@ -14,6 +14,7 @@ from typing import IO, cast
 
 from lineage.model import LineageError, Location, fault
 from lineage.runtime.files import limits
+from lineage.runtime.files.members import open_member
 
 CHUNK_BYTES = 2 * limits.MEGABYTE
 
@@ -71,15 +72,8 @@ class Opened:
 @contextmanager
 def open_file(file: DataFile) -> Iterator[Opened]:
     with reporting_damage(file.name), ExitStack() as stack:
-        stored: IO[bytes]
-        if isinstance(file.member, zipfile.ZipInfo):
-            stored = stack.enter_context(zipfile.ZipFile(file.path)).open(file.member)
-        elif file.member:
-            archive = stack.enter_context(tarfile.open(file.path))
-            stored = cast(IO[bytes], archive.extractfile(file.member))
-        else:
-            stored = file.path.open("rb")
-        content = stack.enter_context(stored)
+        opening = open_member(file.path, file.member) if file.member else file.path.open("rb")
+        content = stored = stack.enter_context(opening)
         if file.name.lower().endswith(".gz"):
             content = cast(IO[bytes], stack.enter_context(gzip.open(stored)))
         yield Opened(file, content, stored)

@@ -7,10 +7,11 @@ which either copes or says exactly what is wrong.
 import csv
 import io
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import reduce
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,13 +30,28 @@ _HEAD_LINES = 1000
 _QUOTE_FIX = "close the quote and double each quote inside it, or set `quoting: none`"
 
 
+class _Pending:
+    """The blocks that are still to be parsed."""
+
+    def __init__(self, found: Iterator[Block]) -> None:
+        self._found = found
+        self._returned: list[Block] = []
+
+    def take(self) -> Block | None:
+        return self._returned.pop() if self._returned else next(self._found, None)
+
+    def put_back(self, block: Block) -> None:
+        if block.count:
+            self._returned.append(block)
+
+
 class Delimited:
     def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
         self._file, self._loading, self._discreet = file, loading, expected.discreet
         start = self._first_lines()
         self._layout = layout = find_layout(file, start, loading, expected)
         self._dialect = layout.dialect
-        self.names = [name.strip() for name in layout.names]
+        self.names: Sequence[str] = [name.strip() for name in layout.names]
         self.header_line = layout.header_line
         self.delimiter = layout.dialect.delimiter
         self.kinds: Mapping[int, DataType] = {}
@@ -65,9 +81,14 @@ class Delimited:
             raise self._malformed(error, self.header_line) from None
 
     def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
-        pending = self._body()
-        for block in pending:
-            records = self._parse_regular(block) or self._parse_strictly(block, pending)
+        pending = _Pending(self._body())
+        while block := pending.take():
+            records = self._parse_regular(block)
+            if not records and self._dialect.quoted and (parts := _before_open_quote(block)):
+                block, rest = parts
+                pending.put_back(rest)
+                records = self._parse_regular(block)
+            records = records or self._parse_strictly(block, pending)
             if len(records.lines):
                 yield records
 
@@ -120,22 +141,17 @@ class Delimited:
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         return _without_empty_rows(columns, _lines(block, columns), block.position)
 
-    def _parse_strictly(self, block: Block, pending: Iterator[Block]) -> Records:
-        """Takes further blocks while a quoted value runs on."""
-        waiting = deque(block.lines())
+    def _parse_strictly(self, block: Block, pending: _Pending) -> Records:
+        """Reads on into further blocks only to finish a quoted value."""
         start = next_line = block.line
-        position = block.position
+        end, last = block.line + block.count, block
 
         def feed() -> Iterator[str]:
-            nonlocal next_line, position
-            while True:
-                while waiting:
+            nonlocal next_line, last
+            for last in chain([block], iter(pending.take, None)):
+                for line in last.lines():
                     next_line += 1
-                    yield waiting.popleft() + "\n"
-                if not (more := next(pending, None)):
-                    return
-                waiting.extend(more.lines())
-                position = more.position
+                    yield line + "\n"
 
         rows, lines = [], []
         try:
@@ -146,13 +162,14 @@ class Delimited:
                     rows.append(row)
                     lines.append(start)
                 start = next_line
-                if not waiting:
+                if next_line >= end:
                     break
         except csv.Error as error:
             raise self._malformed(error, start) from None
+        pending.put_back(last.from_line(next_line))
         fields = zip(*rows, strict=True)
         columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in fields]
-        return Records(columns, pa.array(lines, pa.int64()), position)
+        return Records(columns, pa.array(lines, pa.int64()), last.position)
 
     def _ragged(self, row: list[str], line: int) -> LineageError:
         width = len(self.names)
@@ -178,6 +195,19 @@ class Delimited:
         found = (cause for sign, cause in causes.items() if sign in str(error))
         message, fix = next(found, (f"this row cannot be read: {error}", "correct the row"))
         return self._file.fault(message, line, fix)
+
+
+def _before_open_quote(block: Block) -> tuple[Block, Block] | None:
+    """Splits off the record in whose quoted value a block ends, so that the rest is regular."""
+    data = block.data
+    cut, quotes = len(data), data.count(b'"')
+    while quotes % 2:
+        start = data.rfind(b"\n", 0, data.rfind(b'"', 0, cut)) + 1
+        cut, quotes = start, quotes - data.count(b'"', start, cut)
+    if cut in (0, len(data)):
+        return None
+    line = block.line_at(cut)
+    return replace(block, data=data[:cut], count=line - block.line), block.from_line(line)
 
 
 def _is_well_quoted(data: bytes, delimiter: str) -> bool:

@@ -15,14 +15,16 @@ from lineage.runtime.files import numbers
 from lineage.runtime.files.datafile import DataFile
 from lineage.runtime.files.delimited import Delimited
 from lineage.runtime.files.records import Source, text_bytes
-from lineage.runtime.files.spelling import Spelling, is_number
+from lineage.runtime.files.spelling import MOMENTS, Spelling, is_number
 from lineage.runtime.files.survey import Survey
 from lineage.runtime.files.unfit import Ambiguous, Unfit, quoted
 from lineage.runtime.files.values import convert
 
 _WHOLE = r"[-−]?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)"
-_DIGITS = r"(0|[1-9]\d*|[1-9]\d{0,2}([.,' \x{a0}\x{202f}]\d{3})+)"
-_EXACT = rf"[-−]?({_DIGITS}([.,]\d+)?|\.\d+)"
+_EXACT = (
+    r"[-−]?((0|[1-9]\d*|[1-9]\d{0,2}([,' \x{a0}\x{202f}]\d{3})+)([.,]\d+)?"
+    r"|[1-9]\d{0,2}(\.\d{3})+,\d+|\.\d+)"
+)
 _SHAPES = {
     DataType("integer"): _WHOLE,
     DataType("bigint"): _WHOLE,
@@ -38,13 +40,19 @@ _SHAPES = {
     DataType("time"): r"\d\d:\d\d:\d\d(\.\d+)?",
 }
 """In order of preference, with what a value must look like before it is tried."""
+_ZONED = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
 _NUMERIC, _DATE = DataType("numeric"), DataType("date")
 
 
 class _Guess:
-    def __init__(self) -> None:
-        self.types = list(_SHAPES)
-        self.has_digits = self.has_values = False
+    """The types that every value so far fits. `given` is what the file's format says."""
+
+    def __init__(self, given: DataType | None) -> None:
+        self._given = given if given and not given.is_text else None
+        # A JSON string may be a date, but it is no number even if it looks like one.
+        shaped = [each for each in _SHAPES if not given or each.name in MOMENTS]
+        self.types = [self._given] if self._given else shaped
+        self.has_digits = self.has_values = bool(self._given)
         self.doubt: tuple[int, str, Ambiguous] | None = None
 
     def narrow(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
@@ -54,10 +62,7 @@ class _Guess:
         self.has_digits = self.has_digits or _any(values, r"\d")
         for datatype in list(self.types):
             try:
-                shape = f"^(?:{_SHAPES[datatype]})$"
-                if pc.match_substring_regex(values[:1], shape).false_count or (
-                    pc.match_substring_regex(values, shape).false_count
-                ):
+                if not self._given and not _have_shape(values, datatype):
                     raise Unfit("has another shape")
                 convert(values, datatype, number if is_number(datatype) else date)
             except Unfit as unfit:
@@ -78,18 +83,15 @@ def infer_types(
 ) -> Mapping[int, DataType | None]:
     """By position; None for a column without values. An ambiguous column stays text."""
     positions = range(len(source.names))
-    guesses = {at: _Guess() for at in positions}
-    for at, kind in source.kinds.items():
-        # A JSON string is text or a date, even if it looks like a number.
-        guesses[at].types = [t for t in _SHAPES if kind.is_text and t.name.startswith(("da", "ti"))]
+    guesses = {at: _Guess(source.kinds.get(at)) for at in positions}
     as_numbers = Survey(file, source, loading, dict.fromkeys(positions, _NUMERIC))
     as_dates = Survey(file, source, loading, dict.fromkeys(positions, _DATE))
     with_commas: set[int] = set()
     with_points: set[int] = set()
-    for records in source.records({}):
+    for records in source.records(source.kinds):
         for at, guess in guesses.items():
             texts = records.columns[at]
-            if guess.types:
+            if guess.types and texts.null_count < len(texts):
                 spellings = as_numbers.spelling(at, records), as_dates.spelling(at, records)
                 guess.narrow(texts, records.lines, *spellings)
                 with_commas |= {at} if b"," in text_bytes(texts) else set()
@@ -108,8 +110,7 @@ def infer_types(
             types[at] = VARCHAR
             message = f'column "{source.names[at]}" is left as text: its decimal mark is ambiguous'
             diagnostics.warn(message, Location(file.name), 'set `decimal_mark` to "." or ","')
-    given = {at: kind for at, kind in source.kinds.items() if not kind.is_text}
-    return {at: types[at] if guesses[at].has_values else None for at in positions} | given
+    return {at: types[at] if guesses[at].has_values else None for at in positions}
 
 
 def _unsafe(
@@ -120,6 +121,12 @@ def _unsafe(
     if isinstance(source, Delimited) and source.delimiter == ",":
         return decimal
     return {at for at in with_points if decimal and len(survey.evidence[at]) != 1}
+
+
+def _have_shape(values: pa.Array, datatype: DataType) -> bool:
+    if datatype.name in ("date", "timestamp") and _any(values, _ZONED):
+        return False
+    return not pc.match_substring_regex(values, f"^(?:{_SHAPES[datatype]})$").false_count
 
 
 def _any(values: pa.Array, pattern: str) -> bool:

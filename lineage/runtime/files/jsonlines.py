@@ -1,7 +1,7 @@
 """JSON Lines: one object on each line. A key that a record lacks is NULL there."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -40,7 +40,7 @@ class JsonLines:
         # Keys that differ in case are one column, unless some record has both.
         first: dict[str, str] = {}
         self._columns = {key: key if together else first.setdefault(fold(key), key) for key in seen}
-        self.names = list(dict.fromkeys(self._columns.values()) or expected.names)
+        self.names: Sequence[str] = list(dict.fromkeys(self._columns.values()) or expected.names)
         self.kinds: Mapping[int, DataType] = {
             self.names.index(self._columns[key]): datatype
             for kind, datatype in reversed(_KINDS.items())

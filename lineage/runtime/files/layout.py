@@ -76,7 +76,7 @@ def find_layout(file: DataFile, start: Sequence[str], loading: Loading, want: Ex
     if not want.names and not want.globs:
         return _unprompted(regular, loading.header)
     if header := _header_by_names(samples, loading, want):
-        _refuse_records_above(file, header)
+        _refuse_records_above(file, header, loading)
         return _under(header[-1], loading)
     order = loading.file_columns or want.names
     if loading.header and not loading.file_columns:
@@ -186,10 +186,17 @@ def _header_by_names(samples: list[list[_Row]], loading: Loading, want: Expected
     return best if most * 2 > enough or is_first or (most and loading.header) else []
 
 
-def _refuse_records_above(file: DataFile, rows: Sequence[_Row]) -> None:
+def _refuse_records_above(file: DataFile, rows: Sequence[_Row], loading: Loading) -> None:
+    """A title is short or names things. A record is as wide as the header, and holds values."""
     *above, header = rows
     for row in above:
-        if header.filled > 2 and row.filled >= header.filled and row.holds_values:
+        is_full = row.filled >= header.filled
+        has_values = (
+            row.holds_values if row.filled > 2 else is_full and _VALUE.fullmatch(row.cells[0])
+        )
+        if len(row.cells) == len(header.cells) and (
+            has_values or (is_full and loading.header is False)
+        ):
             message = f"this line looks like a record, but the header is on line {header.line}"
             raise file.fault(message, row.line, "move the header to the top of the file")
 

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from lineage.model import DataType
 from lineage.model.datatype import TEXT
-from lineage.runtime.files import dates, jsontext, numbers
+from lineage.runtime.files import dates, intervals, jsontext, numbers
 from lineage.runtime.files.records import text_bytes
 from lineage.runtime.files.spelling import MOMENTS, Spelling, is_number
 from lineage.runtime.files.unfit import Unfit
@@ -241,6 +241,7 @@ _PARSERS: dict[str, Callable[[str, DataType, Spelling], Any]] = {
     "boolean": _boolean,
     "json": _json,
     "jsonb": _json,
+    "interval": lambda text, to, spelling: intervals.to_interval(text),
     "uuid": _uuid,
     "bytea": _bytes,
 }

@@ -1,0 +1,184 @@
+import gzip
+import random
+from datetime import date
+
+import pytest
+
+from lineage.model import LineageError
+from lineage.runtime.files import datafile
+from tests.runtime.files.reading_support import rows, table, tarred, zipped
+
+PEOPLE = "id int; name text; born date"
+CLEAN = "id,name,born\n1,Zoë,1941-03-22\n2,,1950-12-02\n"
+VALUES = [(1, "Zoë", date(1941, 3, 22)), (2, None, date(1950, 12, 2))]
+BODY = CLEAN.partition("\n")[2]
+
+SAVED = {
+    "clean": (CLEAN, [2, 3]),
+    "byte-order mark": (CLEAN.encode("utf-8-sig"), [2, 3]),
+    "windows-1252": (CLEAN.encode("cp1252"), [2, 3]),
+    "utf-16": (CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"), [2, 3]),
+    "utf-16 without a mark": (CLEAN.encode("utf-16-be"), [2, 3]),
+    "crlf": (CLEAN.replace("\n", "\r\n"), [2, 3]),
+    "doubled cr": (CLEAN.replace("\n", "\r\r\n"), [2, 3]),
+    "cr": (CLEAN.replace("\n", "\r"), [2, 3]),
+    "no last line end": (CLEAN.rstrip(), [2, 3]),
+    "semicolons": (CLEAN.replace(",", ";"), [2, 3]),
+    "excel's hint": ("sep=^\n" + CLEAN.replace(",", "^"), [3, 4]),
+    "spaces after commas": (CLEAN.replace(",", ", "), [2, 3]),
+    "title": ("People, by name\n\n" + CLEAN, [4, 5]),
+    "padded title": ("People,,\n,,\n" + CLEAN, [4, 5]),
+    "empty rows": (CLEAN.replace("\n2", "\n\n,,\n  \n2") + "\n,,\n", [2, 6]),
+    "padded header": (" ID , Name,BORN \n" + BODY, [2, 3]),
+    "other order": ("born,x,name,id\n1941-03-22,,Zoë,1\n1950-12-02,9,,2\n", [2, 3]),
+    "all quoted": ('"id","name","born"\n"1","Zoë","1941-03-22"\n"2","","1950-12-02"\n', [2, 3]),
+    "day first": ("id,name,born\n1,Zoë,22.03.1941\n2,,02.12.1950\n", [2, 3]),
+    "month first": ("id,name,born\n1,Zoë,3/22/1941\n2,,12/2/1950\n", [2, 3]),
+    "no header": (BODY, [1, 2]),
+}
+
+
+@pytest.mark.parametrize("header", [None, False])
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, header):
+    content, lines = SAVED[name]
+    expected = [(*values, line) for values, line in zip(VALUES, lines, strict=True)]
+    assert rows(tmp_path, content, table(PEOPLE, header=header)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "settings", "expected"),
+    [
+        ("x,1\n", "n int; s text", {"file_columns": ("s", "n")}, [(1, "x", 1)]),
+        ("p,q\nx,1\n", "n int", {"file_columns": ("s", "n"), "header": True}, [(1, 2)]),
+        ("n,s\n1,x\n", "n int", {"file_columns": ("s", "n"), "header": True}, [(1, 2)]),
+        ('a,b\n"x,5"\n', "a text; b text", {"quoting": "none"}, [('"x', '5"', 2)]),
+        ('"a","b"\n"x,y",5\n', "a text; b int", {"quoting": "none"}, [("x,y", 5, 2)]),
+        ('a,b\n5" pipe, 007 \n', "a text; b text", {}, [('5" pipe', " 007 ", 2)]),
+        ('a,b\r\n"x\r\ny",1\r\nz,2\r\n', "a text", {}, [("x\ny", 2), ("z", 4)]),
+        ('a,b\n"x\ry",1\nz,2\n', "a text", {}, [("x\ry", 2), ("z", 3)]),
+        ("a\nx;y\n\nz\n", "a text", {}, [("x;y", 2), ("z", 4)]),
+        ("a\nДом\n".encode("cp1251"), "a text", {"encoding": "cp1251"}, [("Дом", 2)]),
+        ("Bene ID\n1\n", "bene_id int", {}, [(1, 2)]),
+        ("a\n1\n", "a int; b int DEFAULT -2; c text DEFAULT 'x'", {}, [(1, -2, "x", 2)]),
+        ("a,b\n1,\n", "a int; b int DEFAULT 2", {}, [(1, None, 2)]),
+        ("a,b\n", "a int; b int", {}, []),
+    ],
+)
+def test_settings_and_corners(tmp_path, content, columns, settings, expected):
+    assert rows(tmp_path, content, table(columns, **settings)) == expected
+
+
+BAD = [
+    (CLEAN + "3,x\n", ["t.csv:4:", "2 fields", '"born"']),
+    (CLEAN + "3,Smith, J,1950-01-01\n", ["t.csv:4:", "4 fields", '"1950-01-01"']),
+    (CLEAN + '3,"x,1950-01-01\n4,y,1950-01-01\n', ["t.csv:4:", "never closed"]),
+    (CLEAN + '3,x,"1950-01-01\n', ["t.csv:4:", "never closed"]),
+    (CLEAN + '3,"x"y,1950-01-01\n', ["t.csv:4:", "quote"]),
+    (CLEAN + "3,x,1950-01-01\r4,y,1950-01-01\n", ["t.csv:4:", "carriage return"]),
+    (CLEAN + "3,x,1950-02-30\nz,x,\n", ["t.csv:4:", '"born"', '"1950-02-30"']),
+    (CLEAN + "3,x\0,\n", ["t.csv:4:", "NUL"]),
+    (CLEAN + CLEAN, ["t.csv:4:", "header is repeated"]),
+    (BODY + CLEAN, ["t.csv:1:", "looks like a record"]),
+    ("id,nme,born\n", ["t.csv:1:", 'lacks the column "name"', 'mean "nme"']),
+    ("id,name,born,NAME\n", ["t.csv:1:", '"name" is repeated']),
+    ("p,q,r\nx,y,z\n", ["t.csv:1:", "header: false"]),
+    ("", ["t.csv:", "empty"]),
+    (b"\x00\x01\x02\x03\x04\x00\x00\x07" * 3, ["t.csv:"]),
+    (CLEAN.encode() + b"3,\xe9,\n", ["t.csv:", "`encoding`"]),
+    ("id,name,born\n1,Москва,\n".encode("cp1251"), ["t.csv:2:", "`encoding`"]),
+    ("id,name,born\n1,x,03/04/2021\n", ["t.csv:2:", '"03/04/2021"', "`date_format`"]),
+    ("id,name,born\n1,x,13/04/2021\n2,x,04/13/2021\n", ["t.csv:2:", "both kinds"]),
+    ('id,name,born\n"1,234",x,\n', ["t.csv:2:", '"1,234"', "`decimal_mark`"]),
+    ("id;name;born\n1.000;x;\n", ["t.csv:2:", '"1.000"', "`decimal_mark`"]),
+]
+
+
+@pytest.mark.parametrize(("content", "parts"), BAD)
+def test_bad_data_names_its_place(tmp_path, content, parts):
+    with pytest.raises(LineageError) as raised:
+        rows(tmp_path, content, table(PEOPLE))
+    assert [part for part in parts if part not in str(raised.value)] == []
+
+
+@pytest.mark.parametrize("record", ["1,secret", "1,2,secret", "secret,2,3"])
+def test_a_redacted_value_is_in_no_message(tmp_path, record):
+    with pytest.raises(LineageError, match=r"t\.csv:2") as raised:
+        rows(tmp_path, f"a,ssn\n{record}\n", table("a int; ssn int"), redacted=["SSN"])
+    assert "secret" not in str(raised.value)
+
+
+def test_late_evidence_counts_for_the_whole_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(datafile, "CHUNK_BYTES", 32)
+    content = "d;s\n" + "03/04/2021;x\n" * 50 + "25/04/2021;é\n"
+    found = rows(tmp_path, content.encode("cp1252"), table("d date; s text"))
+    assert (found[0], found[-1]) == ((date(2021, 4, 3), "x", 2), (date(2021, 4, 25), "é", 52))
+
+
+@pytest.mark.parametrize("chunk", [16, 1000])
+def test_a_decimal_comma_puts_points_in_doubt(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(datafile, "CHUNK_BYTES", chunk)
+    content = "a;b\n" + "1.234;1\n" * 20 + "2.500;12,5\n"
+    with pytest.raises(LineageError, match="decimal_mark"):
+        rows(tmp_path, content, table("a float; b float"))
+    assert rows(tmp_path, content, table("a float; b float", decimal_mark=","))[-1][0] == 2500
+
+
+def brute_force(text):
+    """Each record and its line, one character at a time."""
+    found, cells, cell, line, start, inside, at = [], [], "", 1, 1, False, 0
+    while at < len(text):
+        character = text[at]
+        if inside and text[at : at + 2] == '""':
+            cell, at = cell + '"', at + 1
+        elif character == '"' and (inside or text[at - 1] in ",\n"):
+            inside = not inside
+        elif inside or character not in ",\n":
+            cell += character
+        else:
+            cells, cell = [*cells, cell], ""
+            if character == "\n":
+                if "".join(cells).strip():
+                    found.append((*(each or None for each in cells), start))
+                cells, start = [], line + 1
+        line += character == "\n"
+        at += 1
+    return found
+
+
+def random_text(chance):
+    def field():
+        value = "".join(chance.choices('xyé ,"\n', [5, 5, 1, 1, 1, 1, 1], k=chance.randrange(5)))
+        if set(value) & set(",\n") or value.startswith('"') or chance.random() < 0.1:
+            return '"' + value.replace('"', '""') + '"'
+        return value
+
+    lines = [
+        chance.choice(["", ",,", " "])
+        if chance.random() < 0.15
+        else f"{field()},{field()},{field()}"
+        for _ in range(chance.randrange(40))
+    ]
+    return chance.choice(["", "\n", "Title\n\n"]), "\n".join(["a,b,c", *lines]) + "\n"
+
+
+PACKINGS = {
+    "t.csv": lambda data: data,
+    "t.csv.gz": gzip.compress,
+    "t.zip": lambda data: zipped({"x.csv": data}),
+    "t.tgz": lambda data: tarred({"x.csv": data}, "w:gz"),
+}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_record_is_the_line_that_a_brute_force_reader_finds(tmp_path, monkeypatch, seed):
+    chance = random.Random(seed)
+    for attempt in range(40):
+        monkeypatch.setattr(datafile, "CHUNK_BYTES", chance.choice([16, 50, 10_000]))
+        title, text = random_text(chance)
+        saved = (title + text).replace("\n", chance.choice(["\n", "\r\n", "\r"]))
+        name, pack = chance.choice(list(PACKINGS.items()))
+        content = pack(saved.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])))
+        expected = brute_force(title + text)[1 + ("Title" in title) :]
+        found = rows(tmp_path / str(attempt), content, table("a text; b text; c text"), name)
+        assert found == expected, saved

@@ -1,0 +1,146 @@
+import gzip
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+from lineage.model import LineageError
+from lineage.runtime.files import content_hash, find_files, limits
+from tests.runtime.files.reading_support import parquet, rows, table, tarred, write, zipped
+from tests.support import ROOT
+
+TEXT = b"a\n" + b"".join(b"%d\n" % n for n in range(300))
+
+
+def names(folder, files, *tables):
+    write(folder, files)
+    found = find_files(tables, folder)
+    claimed = {name: [file.name for file in each] for name, each in found.files.items()}
+    return claimed, list(found.unclaimed)
+
+
+def test_files_are_found_by_the_tables_name(tmp_path):
+    plain = [
+        "T.CSV",
+        "t.tsv.gz",
+        "t/2011/a.jsonl",
+        "t/README.md",
+        "t/.DS_Store",
+        "t2.csv",
+        "t.1.csv",
+    ]
+    archive = zipped({"b.csv": TEXT, "__MACOSX/._b.csv": b"", "readme.txt": b"", "../up.csv": TEXT})
+    files = dict.fromkeys(plain, TEXT) | {"t.zip": archive, "other.zip": b"never opened"}
+    claimed, unclaimed = names(tmp_path, files, table(schema="cms"), table(name="u"))
+    assert claimed == {
+        "cms.t": ["T.CSV", "t.tsv.gz", "t.zip/../up.csv", "t.zip/b.csv", "t/2011/a.jsonl"],
+        "u": [],
+    }
+    assert unclaimed == ["other.zip", "t.1.csv", "t.zip/readme.txt", "t/README.md", "t2.csv"]
+
+
+def test_globs_and_children_share_files(tmp_path):
+    files = {"a.csv": TEXT, "x/y/b.CSV": TEXT, "all.tar": tarred({"./c.csv": TEXT, "d.csv": TEXT})}
+    claimed, unclaimed = names(
+        tmp_path,
+        files,
+        table(name="grandchild", files_of="child"),
+        table(name="child", files_of="a"),
+        table(name="a"),
+        table(name="top", files=("*.csv",)),
+        table(name="deep", files=("**/*.csv", "a.*")),
+        table(name="member", files=("*.tar/c*",)),
+    )
+    assert claimed == {
+        **{name: ["a.csv"] for name in ("grandchild", "child", "a", "top")},
+        "deep": ["a.csv", "x/y/b.CSV"],
+        "member": ["all.tar/c.csv"],
+    }
+    assert unclaimed == ["all.tar/d.csv"]
+
+
+def test_two_tables_cannot_claim_one_file_by_name(tmp_path):
+    with pytest.raises(LineageError, match=r"t.csv: error: both a.t and b.t claim"):
+        names(tmp_path, {"t.csv": TEXT}, table(schema="a"), table(schema="b"))
+
+
+def test_the_hash_follows_the_content(tmp_path):
+    files = {
+        "t.csv": TEXT,
+        "t.csv.gz": gzip.compress(TEXT),
+        "t.tar": tarred({"a.csv": TEXT}),
+        "t.zip": zipped({"a.csv": TEXT, "b.csv": TEXT + b"1\n"}),
+    }
+    write(tmp_path, files)
+    found = pickle.loads(pickle.dumps(find_files([table()], tmp_path).files["t"]))
+    *same, other = map(content_hash, found)
+    assert len(set(same)) == 1
+    assert other not in same
+
+
+TAR = tarred({"a.csv": TEXT, "b.csv": TEXT})
+SECOND_HEADER = TAR.index(b"b.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv.gz", gzip.compress(TEXT)[:-9], "truncated"),
+        ("t.zip", zipped({"a.csv": TEXT})[:-30], "truncated"),
+        ("t.tgz", gzip.compress(TAR)[:-4], "truncated"),
+        ("t.tar", TAR[:1000], "truncated"),
+        ("t.tar", TAR[:SECOND_HEADER], "truncated"),
+        ("t.tar", TAR[: SECOND_HEADER + 100], "truncated"),
+        ("t.tar", TAR.replace(b"b.csv", b"c.csv"), "damaged"),
+        ("t.parquet", parquet({"a": [1]})[:-9], "truncated"),
+        ("t.zip", zipped({"in.zip": zipped({"a.csv": TEXT})}), "inside an archive"),
+        ("t.xlsx", b"PK", "cannot be read"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else value,
+)
+def test_a_file_that_cannot_be_read_whole_is_refused(tmp_path, name, content, message):
+    with pytest.raises(LineageError, match=f"{name}.*{message}"):
+        rows(tmp_path, content, table("a int"), name)
+
+
+@pytest.mark.parametrize(
+    ("limit", "name", "content"),
+    [
+        ("ARCHIVE_MEMBERS", "t.zip", zipped(dict.fromkeys("abc", TEXT))),
+        ("ARCHIVE_MEMBERS", "t.tar", tarred(dict.fromkeys("abc", TEXT))),
+        ("COLUMNS", "t.csv", b"a,b,c\n"),
+        ("COLUMNS", "t.jsonl", b'{"a": 1}\n{"b": 1}\n{"c": 1}\n'),
+        ("RECORD_BYTES", "t.csv", b"a\n12345"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else value,
+)
+def test_limits(tmp_path, monkeypatch, limit, name, content):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(LineageError, match="the limit"):
+        rows(tmp_path, content, table("a int"), name)
+
+
+CAPPED = """
+import resource, sys
+from pathlib import Path
+from lineage.model import LineageError
+from lineage.runtime.files import content_hash, find_files
+from tests.runtime.files.reading_support import table
+
+resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+try:
+    content_hash(*find_files([table()], Path(sys.argv[1])).files["t"])
+except LineageError as error:
+    status = Path("/proc/self/status").read_text()
+    print(int(status.split("VmHWM:")[1].split()[0]) // 1024, error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
+def test_a_bomb_is_refused_quickly_and_in_little_memory(tmp_path):
+    write(tmp_path, {"t.csv.gz": gzip.compress(b"1\n" * (1 << 22)) * 64})
+    command = [sys.executable, "-c", CAPPED, tmp_path]
+    printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    assert "expands to more than 500 times" in printed
+    assert int(printed.split()[0]) < 250
