@@ -8,11 +8,9 @@ import click
 
 from lineage.cli.output import report
 from lineage.model import Project
-from lineage.readers import load_project
+from lineage.readers import SQL_DIALECTS, load_project
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-
-SQL_DIALECTS = ("postgres", "duckdb", "snowflake", "bigquery", "spark", "trino")
 
 model_option = click.option(
     "-m",

@@ -19,7 +19,7 @@ class DataType:
     element: "DataType | None" = None
     fields: "tuple[tuple[str, DataType | None], ...]" = ()
     places: tuple[int, int] | None = field(default=None, compare=False)
-    """For a computed numeric without sizes: the fewest and the most decimal places of its values."""
+    """For a computed numeric without sizes: the fewest and most decimal places of its values."""
 
     def __str__(self) -> str:
         if self.name == "array":

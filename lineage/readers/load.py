@@ -13,6 +13,7 @@ from lineage.readers.yaml_document import Value, read_documents
 
 AnyPath = str | PathLike[str]
 
+SQL_DIALECTS = ("postgres", "duckdb", "snowflake", "bigquery", "spark", "trino")
 _ENTITY_KINDS = {"spec", "mapping", "metrics", "marts", "catalog", "steps"}
 
 
