@@ -9,10 +9,11 @@ from lineage.compiler import trees
 from lineage.compiler.dialects import assignment
 from lineage.model import Column, DataType, EdgeKind, Project, Table, TableKind
 from lineage.model.datatype import TEXT
-from lineage.sql.annotations import set_type, type_of
+from lineage.sql.annotations import function_of, set_type, type_of
+from lineage.sql.builtins import AGGREGATES
 from lineage.sql.explicit import explicit_expression, explicit_query
 from lineage.sql.inference import common_type
-from lineage.sql.names import name_of, table_references
+from lineage.sql.names import call_name, name_of, table_references
 
 Origin = tuple[str | None, str | None]
 """The columns that hold FILE and RECORD."""
@@ -96,19 +97,22 @@ class Incoming:
 
     def complete(self, rows: exp.Query | exp.Table, extra: Sequence[str] = ()) -> exp.Query:
         """Select the columns of `types`, then `extra`, from rows like `query()`'s or a file's."""
-        plain = [column for column in self.table.columns if not column.generated]
-        values = {column.name: self._value(column) for column in plain}
-        passed = [*self.borrowed, *extra]
-        values |= self.columns("incoming", passed)
-        is_unchanged = all(isinstance(value, exp.Column) for value in values.values())
-        if not (is_unchanged and isinstance(rows, exp.Query) and rows.named_selects == [*values]):
-            rows = trees.select(values, trees.aliased(rows, "incoming"))
+        typed = self.typed(rows, extra)
         if not self.generated:
-            return rows
-        row = self.columns("typed", values)
+            return typed
+        row = self.columns("typed", typed.named_selects)
         row |= {name: trees.substitute(value, row) for name, value in self.generated.items()}
         in_order = {name: row[name] for name in (*self.types, *extra)}
-        return trees.select(in_order, trees.aliased(rows, "typed"))
+        return trees.select(in_order, trees.aliased(typed, "typed"))
+
+    def typed(self, rows: exp.Query | exp.Table, extra: Sequence[str] = ()) -> exp.Query:
+        """As `complete`, without the generated columns."""
+        values = {c.name: self._value(c) for c in self.table.columns if not c.generated}
+        values |= self.columns("incoming", (*self.borrowed, *extra))
+        is_unchanged = all(isinstance(value, exp.Column) for value in values.values())
+        if is_unchanged and isinstance(rows, exp.Query) and rows.named_selects == [*values]:
+            return rows
+        return trees.select(values, trees.aliased(rows, "incoming"))
 
     @cached_property
     def generated(self) -> Mapping[str, exp.Expr]:
@@ -118,10 +122,7 @@ class Incoming:
         def expanded(name: str) -> exp.Expr:
             value = explicit_expression(written[name], self.table, self.project)
             needed = {node.name for node in value.find_all(exp.Column)} & written.keys()
-            inner: dict[str, exp.Expr] = {}
-            for other in needed:
-                inner[other] = exp.Paren(this=expanded(other))
-                set_type(inner[other], self.types[other])
+            inner = {n: set_type(exp.Paren(this=expanded(n)), self.types[n]) for n in needed}
             return as_type(trees.substitute(value, inner), self.types[name])
 
         return {name: expanded(name) for name in written}
@@ -138,7 +139,7 @@ class Incoming:
             as_text = DataType("array", element=TEXT) if wanted and wanted.element else TEXT
             given = wanted if is_typed else as_text
         elif column.name in self._output_types:
-            is_converted = column.declared_type and stored_kind(self.table) == TableKind.TABLE
+            is_converted = column.declared_type and self.table.kind == TableKind.TABLE
             given = self._output_types[column.name] if is_converted else wanted
         else:
             return self.default(column)
@@ -176,20 +177,22 @@ def as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
     """`value` as a column of this type holds it."""
     if wanted is None or type_of(value) == wanted:
         return value
-    cast = assignment(value, wanted)
-    set_type(cast, wanted)
-    return cast
+    return set_type(assignment(value, wanted), wanted)
 
 
 def _keeps_rows(query: exp.Query) -> bool:
     """Whether each output row comes from one row of the first FROM item."""
-    if not isinstance(query, exp.Select):
+    merges = any(query.args.get(clause) for clause in ("group", "having", "distinct"))
+    if merges or not isinstance(query, exp.Select):
         return False
-    if any(query.args.get(clause) for clause in ("group", "having", "distinct")):
-        return False
+    calls = (call for output in query.selects for call in output.find_all(exp.Func))
     return not any(
-        read_kind == EdgeKind.AGGREGATION for read_kind in query.meta.get("kinds", ())
-    ) and not query.find(exp.AggFunc)
+        call.parent_select is query and not call.find_ancestor(exp.Window)
+        for call in calls
+        if isinstance(call, exp.AggFunc)
+        or call_name(call) in AGGREGATES
+        or ((function := function_of(call)) and function.aggregate)
+    )
 
 
 def _types(query: exp.Expr) -> list[DataType | None]:

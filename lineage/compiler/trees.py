@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from sqlglot import exp
 
 from lineage.model import DataType, Table
-from lineage.sql.annotations import set_type
+from lineage.sql.annotations import set_type, type_of
 from lineage.sql.names import table_node
+
+OURS = "compiler"
+"""Marks a SELECT that we built, from which an output can be removed without changing its rows."""
 
 
 def name(text: str) -> exp.Identifier:
@@ -14,9 +17,7 @@ def name(text: str) -> exp.Identifier:
 
 
 def column(text: str, of: str | None = None, datatype: DataType | None = None) -> exp.Column:
-    node = exp.Column(this=name(text), table=name(of) if of else None)
-    set_type(node, datatype)
-    return node
+    return set_type(exp.Column(this=name(text), table=name(of) if of else None), datatype)
 
 
 def stored(table: Table) -> exp.Table:
@@ -31,8 +32,13 @@ def aliased(rows: exp.Query | exp.Table, alias: str) -> exp.Expr:
 
 
 def select(values: Mapping[str, exp.Expr], source: exp.Expr) -> exp.Select:
-    outputs = [exp.Alias(this=value, alias=name(alias)) for alias, value in values.items()]
-    return exp.Select(expressions=outputs, from_=exp.From(this=source))
+    outputs = [
+        set_type(exp.Alias(this=value, alias=name(alias)), type_of(value))
+        for alias, value in values.items()
+    ]
+    query = exp.Select(expressions=outputs, from_=exp.From(this=source))
+    query.meta[OURS] = True
+    return query
 
 
 def case(*branches: tuple[exp.Expr, exp.Expr], otherwise: exp.Expr | None = None) -> exp.Expr:

@@ -43,7 +43,7 @@ class TableEntry(_Entry):
     input_state: str
     """A checksum of their state when it was last filled or checked."""
     shape: str
-    """A checksum of its kind and columns in the database, by which we know it as ours."""
+    """Checksums of how the database described it, by which we know it as ours."""
     row_count: int
     """The rows that we put in."""
     run: int
@@ -57,6 +57,8 @@ class ObjectEntry(_Entry):
     name: str
     owner: str
     """The table that it is or belongs to. For a function, its signature."""
+    target: str
+    """The table that a foreign key refers to."""
     checksum: str
     removal: str
     """The SQL that drops it."""
@@ -71,6 +73,7 @@ class FileEntry(_Entry):
     file: str
     content_hash: str
     records_hash: str | None
+    kept: int
     run: int
 
 
@@ -114,7 +117,7 @@ class Ledger:
     def create(self) -> None:
         if self.exists:
             return
-        self.engine.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+        self.engine.ensure_schema(SCHEMA)
         self.engine.execute(f"CREATE TABLE {SCHEMA}.format AS SELECT {FORMAT_VERSION} AS version")
         for kind in _ENTRIES:
             columns = ", ".join(f"{field.name} {_TYPES[field.type]}" for field in fields(kind))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lineage.compiler.dependencies import checksum, fingerprint, inputs, upstream
 from lineage.model import Project, Table, TableKind, fault
-from lineage.runtime.engines import Engine
+from lineage.runtime.engines import Engine, EngineError
 from lineage.runtime.ledger import Ledger
 from lineage.sql.names import table_node
 
@@ -21,17 +21,35 @@ class States:
         tables = self.project.tables
         return checksum([self._of(tables[name]) for name in inputs(table, self.project)])
 
+    def look_at_externals(self, table: Table) -> None:
+        """Raises LineageError if the database lacks an external table that this one needs."""
+        for name in inputs(table, self.project):
+            if self.project.tables[name].kind == TableKind.EXTERNAL:
+                self._of(self.project.tables[name])
+
     def _of(self, table: Table) -> object:
         engine, node = self.ledger.engine, table_node(table.schema, table.relation)
         entry = self.ledger.tables.get(table.name)
-        key = table.name, entry.run if entry else 0
+        key = table.name, entry.run if entry and table.kind != TableKind.EXTERNAL else 0
         if key not in self._known:
             if table.kind == TableKind.EXTERNAL:
-                self._known[key] = engine.digest(node)
+                self._known[key] = _external_digest(engine, table)
             else:  # other clients may have added rows to a real table
                 is_real = entry and ("table", table.name, table.name) in self.ledger.objects
-                self._known[key] = key, is_real and engine.count(node)
+                self._known[key] = key, is_real and engine.count(node.sql(engine.dialect))
         return self._known[key]
+
+
+def _external_digest(engine: Engine, table: Table) -> str:
+    try:
+        return engine.digest(table_node(table.schema, table.relation).sql(engine.dialect))
+    except EngineError as error:
+        raise fault(
+            f"the model does not define {table.name}, and {engine.label} does not offer it: "
+            + error.message.partition("\n")[0],
+            table.location,
+            "create it in the database, or define it in the model",
+        ) from None
 
 
 def require_built(engine: Engine, project: Project, tables: Iterable[str] | None = None) -> None:
@@ -46,12 +64,11 @@ def require_built(engine: Engine, project: Project, tables: Iterable[str] | None
     states, present = States(project, ledger), engine.relation_names()
     for table in (table for name, table in project.tables.items() if name in needed):
         entry = ledger.tables.get(table.name)
-        is_external = table.kind == TableKind.EXTERNAL
         command = "lineage run"
-        if table.name not in present or not (entry or is_external):
-            problem = f"was built from a different model, or only in part: it lacks {table.name}"
-        elif not entry or is_external:
+        if table.kind == TableKind.EXTERNAL:
             continue
+        if not entry or engine.key(table.name) not in present:
+            problem = f"was built from a different model, or only in part: it lacks {table.name}"
         elif entry.definition != fingerprint(table, project):
             problem = f"was built from a different model: {table.name} is defined in another way"
             command += " --reset" if entry.is_loaded else ""

@@ -31,24 +31,26 @@ class Relation(NamedTuple):
     """Each name, with its type in the engine's spelling."""
     query: str
     """For a view, its text as the engine prints it."""
+    has_comment: bool
 
 
 class Engine(ABC):
     dialect: ClassVar[str]
     label: str
     """The database's name for messages. It holds no password."""
+    version: str
     own_name: str = ""
     """A name that other clients know the database by, and would confuse with a schema's."""
 
     _RELATIONS: ClassVar[str]
-    """Schema (NULL for the default one), name, kind, column names, column types, view text."""
+    """Schema, name, kind, column names, column types, the rest."""
     _NAMES: ClassVar[str]
     _FUNCTIONS: ClassVar[str]
     """Both give a schema and a name."""
     _ATTACHED: ClassVar[str]
     """Schema, table, kind and name of what would be dropped along with a table."""
-    _ROW_HASH: ClassVar[str]
-    """A number for the row `t`."""
+    _ALL_COLUMNS: ClassVar[str]
+    """Those of the row `t`, as a list of values."""
 
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
@@ -74,34 +76,53 @@ class Engine(ABC):
         self.execute("COMMIT")
         self.execute("BEGIN")
 
+    def key(self, name: str) -> str:
+        """The same for every spelling of a model's name that means one object here."""
+        return name
+
     def relations(self) -> dict[str, Relation]:
-        """The tables and views, under the names that a model gives them."""
+        """The tables and views, by `key`."""
         return {
-            table_name(schema, name): Relation(kind, tuple(zip(names, types, strict=True)), text)
-            for schema, name, kind, names, types, text in self.rows(self._RELATIONS)
+            self._key(schema, name): Relation(kind, tuple(zip(names, types, strict=True)), *rest)
+            for schema, name, kind, names, types, *rest in self.rows(self._RELATIONS)
         }
 
     def relation_names(self) -> set[str]:
         """The keys of `relations`, for less work."""
-        return {table_name(schema, name) for schema, name in self.rows(self._NAMES)}
+        return {self._key(schema, name) for schema, name in self.rows(self._NAMES)}
 
     def functions(self) -> set[str]:
-        """The names of the functions that are not the engine's own."""
-        return {table_name(schema, name) for schema, name in self.rows(self._FUNCTIONS)}
+        """The `key` of each function that is not the engine's own."""
+        return {self._key(schema, name) for schema, name in self.rows(self._FUNCTIONS)}
 
-    def attached(self) -> list[tuple[str, str, str]]:
-        """The table, kind and name of each index, trigger and the like."""
+    def attached(self) -> set[tuple[str, str, str]]:
+        """The table's `key`, the kind and the name of each index, trigger and the like."""
         found = self.rows(self._ATTACHED)
-        return [(table_name(schema, table), kind, name) for schema, table, kind, name in found]
+        return {(self._key(schema, table), kind, name) for schema, table, kind, name in found}
+
+    def ensure_schema(self, schema: str | None) -> None:
+        # Even IF NOT EXISTS needs the right to create one.
+        known = "information_schema.schemata WHERE catalog_name = current_database()"
+        present = {"public", *(name for (name,) in self.rows(f"SELECT schema_name FROM {known}"))}
+        if schema and schema not in present:
+            name = exp.to_identifier(schema, quoted=True).sql(self.dialect)
+            self.execute(f"CREATE SCHEMA IF NOT EXISTS {name}")
 
     @abstractmethod
-    def hold(self, table: exp.Table) -> None:
-        """Keep other clients from changing a table until the transaction ends."""
+    def hold(self, table: str) -> None:
+        """Keep other clients from changing a table, given in SQL, until the transaction ends."""
 
-    def count(self, table: exp.Table) -> int:
-        return int(self.value(f"SELECT COUNT(*) FROM {table.sql(self.dialect)}"))
+    @abstractmethod
+    def hash_sql(self, values: str) -> str:
+        """SQL for a number that stands for a list of values."""
 
-    def digest(self, table: exp.Table) -> str:
-        """A text that changes with the table's rows."""
-        source = table.sql(self.dialect)
-        return str(self.rows(f"SELECT COUNT(*), SUM({self._ROW_HASH}) FROM {source} AS t")[0])
+    def count(self, table: str) -> int:
+        return int(self.value(f"SELECT COUNT(*) FROM {table}"))
+
+    def digest(self, table: str) -> str:
+        """A text that changes with the table's rows. Every value is computed for it."""
+        total = f"SUM({self.hash_sql(self._ALL_COLUMNS)})"
+        return str(self.rows(f"SELECT COUNT(*), {total} FROM {table} AS t")[0])
+
+    def _key(self, schema: str, name: str) -> str:
+        return self.key(table_name(schema, name))

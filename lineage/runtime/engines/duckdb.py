@@ -21,30 +21,29 @@ if TYPE_CHECKING:
 # two-part names ambiguous.
 _CATALOG = '"lineage warehouse"'
 _HERE = "database_name = current_database()"
+_ENTRIES = f"""
+    SELECT schema_name, table_name, 'table' AS kind, '' AS query, comment
+    FROM duckdb_tables() WHERE {_HERE}
+    UNION ALL SELECT schema_name, view_name, 'view', sql, comment FROM duckdb_views() WHERE {_HERE}"""
 _FETCH_ROWS = 10_000
 
 
 class DuckDB(Engine):
     dialect = "duckdb"
+    version = duckdb.__version__
 
     _RELATIONS = f"""
-        SELECT NULLIF(schema_name, 'main'), table_name, IF(v.sql IS NULL, 'table', 'view'),
-            list(column_name ORDER BY column_index), list(data_type ORDER BY column_index),
-            COALESCE(v.sql, '')
-        FROM (FROM duckdb_columns() WHERE {_HERE})
-        LEFT JOIN (
-            SELECT schema_name, view_name AS table_name, sql FROM duckdb_views() WHERE {_HERE}
-        ) AS v USING (schema_name, table_name)
-        GROUP BY ALL"""
-    _NAMES = f"""
-        SELECT NULLIF(schema_name, 'main'), table_name FROM duckdb_tables() WHERE {_HERE} UNION ALL
-        SELECT NULLIF(schema_name, 'main'), view_name FROM duckdb_views() WHERE {_HERE}"""
-    _FUNCTIONS = f"""
-        SELECT NULLIF(schema_name, 'main'), function_name FROM duckdb_functions() WHERE {_HERE}"""
+        SELECT schema_name, table_name, kind, names, types, query, comment IS NOT NULL
+        FROM ({_ENTRIES}) JOIN (
+            SELECT schema_name, table_name, list(column_name ORDER BY column_index) AS names,
+                list(data_type ORDER BY column_index) AS types
+            FROM duckdb_columns() WHERE {_HERE} GROUP BY ALL
+        ) USING (schema_name, table_name)"""
+    _NAMES = f"SELECT schema_name, table_name FROM ({_ENTRIES})"
+    _FUNCTIONS = f"SELECT schema_name, function_name FROM duckdb_functions() WHERE {_HERE}"
     _ATTACHED = f"""
-        SELECT NULLIF(schema_name, 'main'), table_name, 'index', index_name
-        FROM duckdb_indexes() WHERE {_HERE}"""
-    _ROW_HASH = "hash(*COLUMNS(t.*))"
+        SELECT schema_name, table_name, 'index', index_name FROM duckdb_indexes() WHERE {_HERE}"""
+    _ALL_COLUMNS = "*COLUMNS(t.*)"
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, label: str) -> None:
         self._connection = connection
@@ -66,7 +65,13 @@ class DuckDB(Engine):
             while rows := result.fetchmany(_FETCH_ROWS):
                 yield from rows
 
-    def hold(self, table: exp.Table) -> None:
+    def key(self, name: str) -> str:
+        return name.lower().removeprefix("main.")
+
+    def hash_sql(self, values: str) -> str:
+        return f"hash({values})"
+
+    def hold(self, table: str) -> None:
         """A writer has the whole file to itself."""
 
     def commit(self) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import psycopg
-from sqlglot import exp
 
+from lineage.compiler.abilities import JUDGED_SETTING
 from lineage.model import fault
 from lineage.runtime.engines.base import Engine, EngineError, Row
 
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _LOCK = int.from_bytes(b"lineage")
-_SETTINGS = """
+_SETTINGS = f"""
     SET search_path = public; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY';
     SET standard_conforming_strings = on; SET extra_float_digits = 1;
-    SET client_min_messages = warning"""
+    SET client_min_messages = warning; SET {JUDGED_SETTING} = 'on'"""
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.DependentObjectsStillExist: (
@@ -40,7 +40,8 @@ class PostgreSQL(Engine):
             CASE c.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' ELSE 'table' END,
             array_agg(a.attname::text ORDER BY a.attnum),
             array_agg(format_type(a.atttypid, a.atttypmod) ORDER BY a.attnum),
-            CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) ELSE '' END
+            CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) ELSE '' END,
+            obj_description(c.oid, 'pg_class') IS NOT NULL
         FROM pg_class AS c
         JOIN pg_namespace AS n ON n.oid = c.relnamespace
         JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -64,11 +65,12 @@ class PostgreSQL(Engine):
         ) AS attached (owner, kind, name)
         JOIN pg_class AS c ON c.oid = owner
         JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE {_USER_SCHEMA}"""
-    _ROW_HASH = "hashtextextended(ROW(t.*)::text, 0)"
+    _ALL_COLUMNS = "t.*"
 
     def __init__(self, connection: psycopg.Connection[Row]) -> None:
         self._connection = connection
         info = connection.info
+        self.version = str(info.server_version)
         self.label = f"postgresql://{info.user}@{info.host}:{info.port}/{info.dbname}"
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
@@ -99,8 +101,11 @@ class PostgreSQL(Engine):
         self.execute(statement)
         self.execute(f"DROP VIEW {name}; DROP TABLE {name}_copy")
 
-    def hold(self, table: exp.Table) -> None:
-        self.execute(f"LOCK TABLE {table.sql(self.dialect)} IN SHARE ROW EXCLUSIVE MODE")
+    def hash_sql(self, values: str) -> str:
+        return f"hashtextextended(ROW({values})::text, 0)"
+
+    def hold(self, table: str) -> None:
+        self.execute(f"LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")
 
     def lock(self, write: bool) -> None:
         """Wait a little, since the server needs a moment to notice that a client was killed."""

@@ -1,0 +1,111 @@
+"""A run's progress bars, and its closing account."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from lineage.cli import output
+from lineage.model import Diagnostic, Location
+from lineage.runtime.running import Progress, Report
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_HEADINGS = ("table", "rows in", "kept", "journaled", "dropped", "")
+_NAMES_SHOWN = 20
+
+
+class _Bars(Progress):
+    def __init__(self, bars: "rich.progress.Progress") -> None:
+        self._bars = bars
+        self._tables = bars.add_task("checking the files", total=None)
+        self._file = bars.add_task("", visible=False)
+
+    def begin(self, table: str, number: int, total: int) -> None:
+        shown = output.printable(table)
+        self._bars.update(self._tables, description=shown, completed=number - 1, total=total)
+        self._bars.update(self._file, visible=False)
+
+    def reading(self, file: str, size: int) -> None:
+        self._bars.reset(self._file, description=output.printable(file), total=size, visible=True)
+
+    def advance(self, read: int) -> None:
+        self._bars.advance(self._file, read)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """On standard error, when that is a terminal."""
+    if not sys.stderr.isatty():
+        yield Progress()
+        return
+    from rich import console, progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bars:
+        yield _Bars(bars)
+
+
+def print_report(report: Report) -> None:
+    lines = [*_table([_HEADINGS, *(_row(report, name) for name in report.accounts)]), ""]
+    for label, names in (
+        ("Files that no table claimed", report.unclaimed),
+        ("Dropped, since the model no longer defines them", report.dropped),
+        ("Left as they are, since the model does not define them", report.left),
+    ):
+        lines += [f"{label}: {_listed(names)}"] if names else []
+    changed = sum(name in report.changed for name in report.accounts)
+    done = f"{changed} of {_counted(len(report.accounts), 'table')} changed"
+    lines.append(f"{report.database}: {done if changed else 'up to date, no rows changed'}.")
+    click.echo(output.printable("\n".join(lines)))
+    if schema := report.ambiguous_schema:
+        message = f'other DuckDB clients will confuse the schema "{schema}" with this file\'s name'
+        fix = "rename the file, or have them ATTACH it under another name"
+        output.report([Diagnostic(message, Location(report.database), fix, "warning")])
+
+
+def _row(report: Report, name: str) -> Sequence[str]:
+    account = report.accounts[name]
+    notes = [] if name in report.changed else ["unchanged"]
+    if name in report.loaded:
+        new, total = len(report.loaded[name]), len(account.files)
+        parts = [f"{_counted(new, 'file')} loaded"] if new else []
+        parts += [f"{_counted(total - new, 'file')} loaded before"] if total > new else []
+        notes = [", ".join(parts) or "empty: no file"]
+    notes += _reasons("journaled", account.journaled) + _reasons("dropped", account.dropped)
+    counts = (account.rows_in, account.kept, *map(_total, (account.journaled, account.dropped)))
+    return (name, *(f"{count:,}" for count in counts), "; ".join(notes))
+
+
+def _total(counts: Mapping[str, int]) -> int:
+    return sum(counts.values())
+
+
+def _reasons(outcome: str, counts: Mapping[str, int]) -> list[str]:
+    listed = ", ".join(f"{reason} {count:,}" for reason, count in counts.items())
+    return [f"{outcome}: {listed}"] if counts else []
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """One line a table, however narrow the terminal, so that it can be searched."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *counts, note in rows:
+        aligned = (count.rjust(width) for count, width in zip(counts, widths[1:], strict=False))
+        yield "  ".join((name.ljust(widths[0]), *aligned, note)).rstrip()
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -1,0 +1,32 @@
+"""What each engine can declare. The compiler makes up for what it cannot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+JUDGED_SETTING = "lineage.judged"
+"""A session that sets this to `on` has judged its rows itself, and the trigger lets them pass."""
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    generated_columns: bool = False
+    materialized_views: bool = False
+    foreign_keys: bool = False
+    triggers: bool = False
+    indexes: bool = False
+    """Whether they are worth having. Without, a run keeps only those that are declared unique."""
+    longest_name: int | None = None
+    """In bytes."""
+
+
+ABILITIES: Mapping[str, Abilities] = {
+    "duckdb": Abilities(),
+    "postgres": Abilities(
+        generated_columns=True,
+        materialized_views=True,
+        foreign_keys=True,
+        triggers=True,
+        indexes=True,
+        longest_name=63,
+    ),
+}

@@ -1,0 +1,72 @@
+"""One script that builds the model in an empty database."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from lineage.compiler import keys, trees
+from lineage.compiler.attachments import FOREIGN_KEY, attachments
+from lineage.compiler.dialects import Support, get_dialect, native
+from lineage.compiler.ordering import has_statements, in_order
+from lineage.compiler.statements import JUDGED, Statements
+from lineage.compiler.targets import Artifact
+from lineage.model import Diagnostics, Project, TableKind
+
+
+def artifacts(project: Project, dialect_name: str) -> list[Artifact]:
+    dialect, diagnostics = get_dialect(dialect_name, project), Diagnostics()
+    sections: dict[Statements, list[str]] = {}
+    references: list[str] = []
+    for table in filter(has_statements, project.tables.values()):
+        with diagnostics.collecting():
+            sql = Statements(table, dialect)
+            sections[sql] = list(_section(sql, references))
+    diagnostics.settle(project.texts)
+
+    supports = dialect.support()
+    schemas = [support.schema for support in supports if support.kind != "extension"]
+    schemas += [member.table.schema for sql in sections for member in sql.members]
+    wanted = [schema for schema in dict.fromkeys(schemas) if schema and schema != "public"]
+    blocks = [_block([f"CREATE SCHEMA IF NOT EXISTS {dialect.identifier(s)}" for s in wanted])]
+    for item in in_order(list(sections), supports):
+        if isinstance(item, Support):
+            blocks.append(_block([item.create]))
+        else:
+            blocks.append(_block(sections[item], f"{item.table.name} ({item.table.location})"))
+    blocks.append(_block(references, "Foreign keys"))
+    return [Artifact(f"{dialect_name}.sql", "\n".join(filter(None, blocks)), "script")]
+
+
+def _block(statements: list[str], title: str = "") -> str:
+    heading = f"-- {' '.join(title.split())}\n" if title and statements else ""
+    return heading + "".join(f"{statement.rstrip(';')};\n" for statement in statements)
+
+
+def _section(sql: Statements, references: list[str]) -> Iterator[str]:
+    """Foreign keys go to `references`, for the end, since they may point at later tables."""
+    attached = [attachment for member in sql.members for attachment in attachments(member)]
+    references += (s for a in attached if a.kind == FOREIGN_KEY for s in a.create)
+    yield from (statement for member in sql.members for statement in member.create)
+    yield from (s for a in attached if a.before_loading for s in a.create)
+    if sql.table.query and sql.kind == TableKind.TABLE:
+        yield from _fill(sql)
+    later = (a for a in attached if not a.before_loading and a.kind != FOREIGN_KEY)
+    yield from (statement for attachment in later for statement in attachment.create)
+
+
+def _fill(sql: Statements) -> Iterator[str]:
+    if sql.table.validation.action != "stop":
+        yield sql.judge(sql.incoming.complete(sql.source()))
+        yield from sql.route()
+        yield f"DROP TABLE {JUDGED}"
+        return
+    yield sql.insert_unchecked
+    if sql.abilities.foreign_keys:
+        return
+    for key in keys.checked_foreign_keys(sql.table, sql.dialect.project):
+        message = trees.text(
+            f"{keys.FOREIGN_KEY}: a row of {sql.table.name} has none in {key.table}"
+        )
+        check = keys.orphans(sql.incoming, trees.stored(sql.table), key, ())
+        check.set("expressions", [native(exp.Anonymous(this="error", expressions=[message]))])
+        yield sql.sql(check)

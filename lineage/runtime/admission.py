@@ -1,0 +1,156 @@
+"""Letting rows into a table: each is kept, journaled or dropped, or it stops the run."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from sqlglot import exp
+
+from lineage.compiler import keys, trees
+from lineage.compiler.statements import JUDGED, Statements
+from lineage.model import ForeignKey, LineageError, Location, fault
+from lineage.runtime.engines import Engine
+from lineage.sql.names import table_node
+
+Rejections = Counter[tuple[str, str]]
+"""Rows by FILE, which is empty unless the table is loaded from files, and by reason."""
+
+_STAGED = "lineage_staged"
+
+
+def admit(
+    engine: Engine, sql: Statements, deliver: Callable[[str], object], *, is_empty: bool
+) -> Rejections:
+    """Add the incoming rows to a real table. `deliver` must run a statement that reads them."""
+    table, incoming = sql.table, sql.incoming
+    stops = table.validation.action == "stop"
+    is_checked = table.primary_key or keys.checked_foreign_keys(table, incoming.project)
+    if not is_checked or (stops and is_empty and not sql.declares_key):
+        deliver(sql.insert_unchecked)
+        require_valid(engine, sql)
+        return Rejections()
+
+    staged = table_node(None, _STAGED)
+    if table.loading:
+        engine.execute(f"CREATE TEMPORARY TABLE {_STAGED} AS SELECT * FROM {sql.name} LIMIT 0")
+        deliver(f"INSERT INTO {_STAGED}\n{sql.rows_sql}")
+    else:
+        deliver(f"CREATE TEMPORARY TABLE {_STAGED} AS\n{sql.rows_sql}")
+    rejections = Rejections()
+    if not _any_fails(engine, sql, staged, beside_stored=not is_empty):
+        values = incoming.columns("staged", table.by_name)
+        engine.execute(sql.insert(trees.select(values, trees.aliased(staged, "staged"))))
+    elif stops:
+        raise _violation(engine, sql, staged, beside_stored=not is_empty)
+    else:
+        rejections = _route(engine, sql, staged, beside_stored=not is_empty)
+    engine.execute(f"DROP TABLE {_STAGED}")
+    return rejections
+
+
+def require_valid(engine: Engine, sql: Statements) -> None:
+    """Stop at the first row of a filled table, or of a view, that fails a key check."""
+    rows: keys.Rows = trees.stored(sql.table)
+    if _any_fails(engine, sql, trees.stored(sql.table), beside_stored=False):
+        if sql.incoming.borrowed:
+            rows = sql.incoming.complete(sql.source())
+        raise _violation(engine, sql, rows, beside_stored=False)
+
+
+def require_parents(engine: Engine, sql: Statements, references: Sequence[ForeignKey]) -> None:
+    """Stop at the first stored row that one of these foreign keys leaves without a parent."""
+    origin = [name for name in sql.incoming.origin if name and name in sql.table.by_name]
+    for key in references:
+        names = [*origin, *key.columns]
+        orphans = keys.orphans(sql.incoming, trees.stored(sql.table), key, names)
+        orphans.order_by(*keys.arrival_order(sql.incoming, "candidate", names), copy=False)
+        for row in _first(engine, sql, orphans):
+            is_judged = sql.table.validation.action != "stop"
+            fix = "judge the table's files again with --replace" if is_judged else ""
+            raise _stop(sql, row, _no_parent(key, row), fix)
+
+
+def _any_fails(engine: Engine, sql: Statements, rows: exp.Table, *, beside_stored: bool) -> bool:
+    probes = keys.failure_probes(sql.incoming, rows, beside_stored)
+    return any(engine.rows(sql.sql(probe)) for probe in probes)
+
+
+def _route(
+    engine: Engine, sql: Statements, staged: exp.Table, *, beside_stored: bool
+) -> Rejections:
+    engine.execute(sql.judge(staged, beside_stored=beside_stored))
+    flagging = sql.flag(_lost_to_held(sql)) if beside_stored and sql.table.primary_key else []
+    for statement in (*flagging, *sql.route()):
+        engine.execute(statement)
+    file = sql.names_sql([sql.incoming.origin[0] or ""]) if sql.table.loading else "''"
+    counts = engine.rows(
+        f"SELECT {file}, {keys.REASON}, COUNT(*) FROM {JUDGED} "
+        f"WHERE {keys.REASON} IS NOT NULL GROUP BY 1, 2"
+    )
+    engine.execute(f"DROP TABLE {JUDGED}")
+    return Rejections({(file, reason): count for file, reason, count in counts})
+
+
+def _lost_to_held(sql: Statements) -> exp.Expr:
+    held, lost = (
+        sql.incoming.columns(of, sql.table.primary_key).values() for of in ("held", "judged")
+    )
+    is_duplicate = trees.equals(trees.column(keys.REASON, "judged"), trees.text(keys.DUPLICATE))
+    losers = trees.select({"found": exp.true()}, trees.aliased(table_node(None, JUDGED), "judged"))
+    losers.where(trees.all_of([is_duplicate, *map(trees.equals, held, lost)]), copy=False)
+    return exp.Exists(this=losers)
+
+
+def _violation(
+    engine: Engine, sql: Statements, rows: keys.Rows, *, beside_stored: bool
+) -> LineageError:
+    table, incoming = sql.table, sql.incoming
+    references = keys.checked_foreign_keys(table, incoming.project)
+    names = [*filter(None, incoming.origin), *table.primary_key]
+    names += [name for key in references for name in key.columns]
+    judged = keys.judged_rows(incoming, rows.copy(), beside_stored=beside_stored)
+    values = incoming.columns("judged", (*names, keys.REASON, *keys.KEPT))
+    failed = trees.select(values, trees.aliased(judged, "judged"))
+    failed.where(trees.is_set(trees.column(keys.REASON, "judged")), copy=False)
+    order = keys.arrival_order(incoming, "judged", names)
+    (row,) = _first(engine, sql, failed.order_by(*order, copy=False))
+    own_key = f"the primary key {_key_text(table.primary_key, row)}"
+    if row[keys.REASON] == keys.PRIMARY_KEY:
+        return _stop(sql, row, f"{keys.PRIMARY_KEY}: {own_key} has a NULL")
+    if row[keys.REASON] == keys.DUPLICATE:
+        holder = _place(*(row[name] for name in keys.KEPT)) or "another row"
+        return _stop(sql, row, f"{keys.DUPLICATE}: {own_key} is already taken by {holder}")
+    for key in references:
+        orphans = keys.orphans(incoming, rows.copy(), key, names)
+        orphans.order_by(*keys.arrival_order(incoming, "candidate", names), copy=False)
+        if row | (_first(engine, sql, orphans) or [{"": None}])[0] == row:
+            break
+    return _stop(sql, row, _no_parent(key, row))
+
+
+def _first(engine: Engine, sql: Statements, query: exp.Select) -> list[dict[str, object]]:
+    rows = engine.rows(sql.sql(query.limit(1, copy=False)))
+    return [dict(zip(query.named_selects, row, strict=True)) for row in rows]
+
+
+def _no_parent(key: ForeignKey, row: dict[str, object]) -> str:
+    return f"{keys.FOREIGN_KEY}: {key.table} has no row for {_key_text(key.columns, row)}"
+
+
+def _key_text(names: Sequence[str], row: dict[str, object]) -> str:
+    values = ("NULL" if row[name] is None else str(row[name])[:80] for name in names)
+    return f"({', '.join(names)}) = ({', '.join(values)})"
+
+
+def _place(file: object, record: object) -> str:
+    return ":".join(str(part) for part in (file, record) if part is not None)
+
+
+def _stop(sql: Statements, row: dict[str, object], problem: str, fix: str = "") -> LineageError:
+    table = sql.table
+    file, record = (row.get(name or "") for name in sql.incoming.origin)
+    fix = fix or f"correct the data, or give {table.name} a policy for invalid records"
+    if table.loading and isinstance(record, int) and file:
+        return fault(f"{table.name}: {problem}", Location(str(file), record), fix)
+    place = _place(file, record)
+    subject = f"{table.name}, in the row from {place}" if place else table.name
+    return fault(f"{subject}: {problem}", table.location, fix)

@@ -1,0 +1,83 @@
+"""Bringing a table that has a query up to date."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lineage.compiler.grouping import grouping_counts
+from lineage.compiler.statements import Statements
+from lineage.model import TableKind
+from lineage.runtime.accounts import NULL_GROUP_KEY
+from lineage.runtime.admission import Rejections, admit, require_valid
+from lineage.runtime.planning import Step
+from lineage.runtime.work import Work, rejected_as
+
+_EARLIER = "lineage_earlier"
+
+
+def build(work: Work, step: Step, *, is_read: bool) -> None:
+    """Fill the table again if its inputs have changed. `is_read` says that another reads it."""
+    sql, engine = step.sql, work.engine
+    input_state = work.states.of_inputs(step.table)
+    if not (step.loses_rows or _is_stale(work, sql, input_state)):
+        return
+    rejections = Rejections()
+    if sql.kind == TableKind.TABLE:
+        with _keeping_dates(work, sql, step):
+            for member in sql.members if not step.creates else ():
+                work.holdings.empty(member)
+            rejections = admit(engine, sql, engine.execute, is_empty=True)
+    else:
+        _check_view(work, step, is_read)
+    kept = engine.count(sql.name)
+    counts = {("in", ""): kept + rejections.total(), ("kept", ""): kept}
+    counts |= {(rejected_as(step.table), reason): n for (_, reason), n in rejections.items()}
+    if grouping := grouping_counts(sql.incoming):
+        ((rows_in, grouped),) = engine.rows(sql.sql(grouping))
+        counts |= {("in", ""): rows_in, ("dropped", NULL_GROUP_KEY): rows_in - grouped}
+    work.ledger.add(work.account(sql, "", counts))
+    for member, rows in zip(sql.members, (kept, rejections.total()), strict=False):
+        work.update(
+            member.table, rows - work.ledger.tables[member.table.name].row_count, input_state
+        )
+
+
+def _is_stale(work: Work, sql: Statements, input_state: str) -> bool:
+    tables = work.ledger.tables
+    if tables[sql.table.name].input_state != input_state:
+        return True
+    return sql.kind == TableKind.TABLE and any(
+        work.engine.count(member.name) < tables[member.table.name].row_count
+        for member in sql.members
+    )
+
+
+def _check_view(work: Work, step: Step, is_read: bool) -> None:
+    sql, engine = step.sql, work.engine
+    if sql.kind == TableKind.MATERIALIZED_VIEW and not step.creates:
+        work.holdings.drop_indexes(sql)
+        engine.execute(f"REFRESH MATERIALIZED VIEW {sql.name}")
+    if sql.kind == TableKind.VIEW and not is_read:
+        engine.digest(sql.name)  # a value that cannot be computed stops the run, not a later reader
+    require_valid(engine, sql)
+
+
+@contextmanager
+def _keeping_dates(work: Work, sql: Statements, step: Step) -> Iterator[None]:
+    """A row that is journaled again keeps the time at which it first was."""
+    journal, engine = sql.journal, work.engine
+    if step.creates or not journal or "recorded_at" not in journal.table.by_name:
+        yield
+        return
+    references = (name for key in sql.table.foreign_keys for name in key.columns)
+    named = {*sql.incoming.origin, *sql.table.primary_key, *references, "reason"}
+    identity = engine.hash_sql(sql.names_sql(n for n in journal.table.by_name if n in named))
+    engine.execute(
+        f"CREATE TEMPORARY TABLE {_EARLIER} AS "
+        f"SELECT {identity} AS lineage_row, MIN(recorded_at) AS lineage_first "
+        f"FROM {journal.name} GROUP BY 1"
+    )
+    yield
+    engine.execute(
+        f"UPDATE {journal.name} SET recorded_at = lineage_first FROM {_EARLIER} "
+        f"WHERE lineage_row = {identity}; DROP TABLE {_EARLIER}"
+    )

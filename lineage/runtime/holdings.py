@@ -1,0 +1,234 @@
+"""Creating and removing objects, so that we touch only what we made, and lose nobody's rows."""
+
+import json
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+from lineage.compiler.attachments import Attachment
+from lineage.compiler.dependencies import checksum, fingerprint, inputs
+from lineage.compiler.dialects import Support
+from lineage.compiler.statements import Statements
+from lineage.model import Location, Table, fault, table_name
+from lineage.runtime.engines import Relation
+from lineage.runtime.ledger import SCHEMA, Ledger, ObjectEntry, TableEntry
+
+_RELATIONS = ("table", "view", "materialized view")
+_ROUTINES = ("function", "aggregate", "macro", "table macro")
+
+
+class Holdings:
+    """Our objects in one database. On creation, it forgets those that are no longer there."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.engine = engine = ledger.engine
+        self._relations = engine.relations()
+        self._attached = engine.attached()
+        self._functions: set[str] | None = None
+        self._position = max((entry.position for entry in ledger.objects.values()), default=0)
+        self._undescribed: set[str] = set()
+        self.taken_over: set[str] = set()
+        """Tables of ours that someone has altered, or replaced with their own."""
+        for entry in list(ledger.tables.values()):
+            found = self._relations.get(engine.key(entry.name))
+            if not found:
+                self._forget(entry.name)
+            elif not _is_same(entry.shape, self._shape(found)):
+                self.taken_over.add(entry.name)
+        for part in self._objects(lambda e: e.kind in ("index", "constraint", "trigger")):
+            if (engine.key(part.owner), part.kind, part.name) not in self._attached:
+                self._remove(part, is_gone=True)
+
+    def require_ours(self, table: Table) -> None:
+        """Refuse a name that something we did not create already has."""
+        found = self._relations.get(self.engine.key(table.name))
+        if table.name in self.taken_over:
+            problem = "has been altered or replaced since lineage created it"
+        elif found and table.name not in self.ledger.tables:
+            problem = "already exists, and lineage did not create it"
+        else:
+            return
+        raise fault(
+            f"{table.name} in {self.engine.label} {problem}",
+            table.location,
+            "rename or drop it yourself, give the model's table another name, or use another --db",
+        )
+
+    def is_as_written(self, sql: Statements) -> bool:
+        """Whether the table was made by these very statements."""
+        entry = self.ledger.objects.get((sql.kind, sql.table.name, sql.table.name))
+        return entry is not None and entry.checksum == _statements_checksum(sql)
+
+    def create(self, sql: Statements) -> None:
+        table, project = sql.table, sql.dialect.project
+        self.engine.ensure_schema(table.schema)
+        for statement in sql.create:
+            self.engine.execute(statement)
+        self._enter(sql.kind, table.name, table.name, _statements_checksum(sql), sql.drop)
+        is_loaded = project.tables[table.journal_of or table.name].loading is not None
+        needs = json.dumps(inputs(table, project))
+        definition = fingerprint(table, project)
+        self.ledger.put(TableEntry(table.name, is_loaded, definition, needs, "", "", 0, 0))
+        self._undescribed.add(table.name)
+
+    def commit(self) -> None:
+        """Note the shapes of the new tables, and keep all that was done."""
+        relations = self.engine.relations() if self._undescribed else {}
+        while self._undescribed:
+            entry = self.ledger.tables[self._undescribed.pop()]
+            shape = self._shape(relations[self.engine.key(entry.name)])
+            self.ledger.put(replace(entry, shape=shape))
+        self.engine.commit()
+
+    def attach(self, table: Table, wanted: Iterable[Attachment]) -> None:
+        for part in wanted:
+            if (part.kind, part.name, table.name) not in self.ledger.objects:
+                self.engine.execute(";\n".join(part.create))
+                digest = checksum(part.create)
+                self._enter(part.kind, part.name, table.name, digest, part.removal, part.target)
+
+    def detach_others(self, table: Table, wanted: Iterable[Attachment]) -> None:
+        """Remove the attachments that the model no longer has in this form."""
+        kept = {(part.kind, part.name, checksum(part.create)) for part in wanted}
+        for entry in self._objects(lambda e: e.owner == table.name and e.kind not in _RELATIONS):
+            if (entry.kind, entry.name, entry.checksum) not in kept:
+                self._remove(entry)
+
+    def release(self, name: str) -> None:
+        """Remove our foreign keys to a table that is about to lose rows. The run adds them again."""
+        for entry in self._objects(lambda e: e.target == name):
+            self._remove(entry)
+
+    def empty(self, sql: Statements) -> None:
+        """Delete a real table's rows. The table stays, with its grants and others' views on it."""
+        name = sql.table.name
+        self._refuse_added_rows(name, sql.name, sql.table.location)
+        self.release(name)
+        self.drop_indexes(sql)
+        self.engine.execute(f"TRUNCATE {sql.name}")
+        self._forget_files(name)
+        self.ledger.put(replace(self.ledger.tables[name], row_count=0, run=self.ledger.run))
+
+    def drop_indexes(self, sql: Statements) -> None:
+        """Building them after a table is filled is faster than keeping them up to date."""
+        if sql.abilities.indexes:
+            for entry in self._objects(lambda e: e.owner == sql.table.name and e.kind == "index"):
+                self._remove(entry)
+
+    def drop(self, names: Collection[str]) -> None:
+        """Drop these tables of ours. Whatever else depends on one makes the engine refuse."""
+        for name in names:
+            self._refuse_foreign_attachments(name)
+            self.release(name)
+        for entry in self._objects(lambda e: e.owner in names and e.kind in _RELATIONS):
+            if entry.kind == "table":
+                self._refuse_added_rows(entry.name, entry.removal.removeprefix("DROP TABLE "), None)
+            self.engine.execute(entry.removal)
+            self._forget(entry.name)
+
+    def provide(self, support: Support) -> None:
+        """Create a function, type or extension, unless it is there as we want it."""
+        key = support.kind, table_name(support.schema, support.name), support.drop
+        entry = self.ledger.objects.get(key)
+        is_routine = support.kind in _ROUTINES
+        is_there = not is_routine or self.engine.key(key[1]) in self._present_functions()
+        if entry and entry.checksum == checksum(support.create) and is_there:
+            return
+        was_ours = any(other[1] == key[1] for other in self.ledger.objects if other[0] in _ROUTINES)
+        if is_routine and is_there and not was_ours:
+            raise fault(
+                f"the function {key[1]} already exists in {self.engine.label}, "
+                "and lineage did not create it",
+                fix="rename or drop it yourself, or give the model's function another name",
+            )
+        self.engine.ensure_schema(support.schema)
+        self.engine.execute(support.create)
+        self._enter(*key, checksum(support.create), support.drop)
+
+    def withdraw(self, wanted: Iterable[Support], *, unused: bool) -> None:
+        """Drop the model's functions and types that have changed, and perhaps the `unused` ones."""
+        current = {(table_name(s.schema, s.name), s.drop, checksum(s.create)) for s in wanted}
+        names = {name for name, _, _ in current}
+        for entry in self._objects(lambda e: e.kind in (*_ROUTINES, "type")):
+            is_outdated = (entry.name, entry.owner, entry.checksum) not in current
+            is_helper = entry.name.startswith((f"{SCHEMA}.", "hll_"))
+            if is_outdated and not is_helper and (unused or entry.name in names):
+                is_routine = entry.kind in _ROUTINES
+                is_gone = (
+                    is_routine and self.engine.key(entry.name) not in self._present_functions()
+                )
+                self._remove(entry, is_gone=is_gone)
+                self._functions = None
+
+    def _present_functions(self) -> set[str]:
+        if self._functions is None:
+            self._functions = self.engine.functions()
+        return self._functions
+
+    def _objects(self, matches: Callable[[ObjectEntry], bool]) -> list[ObjectEntry]:
+        """The newest first, which is an order to drop them in."""
+        return sorted(filter(matches, self.ledger.objects.values()), key=lambda e: -e.position)
+
+    def _enter(
+        self, kind: str, name: str, owner: str, digest: str, removal: str, target: str = ""
+    ) -> None:
+        self._position += 1
+        self.ledger.put(
+            ObjectEntry(str(kind), name, owner, target, digest, removal, self._position)
+        )
+
+    def _remove(self, entry: ObjectEntry, *, is_gone: bool = False) -> None:
+        # A trigger's function outlives the trigger and its table.
+        if entry.removal and (not is_gone or entry.kind == "trigger"):
+            self.engine.execute(entry.removal)
+        self.ledger.remove(entry)
+        self._attached.discard((self.engine.key(entry.owner), entry.kind, entry.name))
+
+    def _forget(self, name: str) -> None:
+        """Strike out a table that is no longer in the database."""
+        for entry in self._objects(lambda e: e.owner == name):
+            self._remove(entry, is_gone=True)
+        self._forget_files(name)
+        self.ledger.remove(self.ledger.tables[name])
+
+    def _forget_files(self, name: str) -> None:
+        for file in list(self.ledger.files.get(name, {}).values()):
+            self.ledger.remove(file)
+
+    def _refuse_added_rows(self, name: str, table_sql: str, at: Location | None) -> None:
+        self.engine.hold(table_sql)
+        added = self.engine.count(table_sql) - self.ledger.tables[name].row_count
+        if added > 0:
+            raise fault(
+                f"{name} must be built again, which would lose the {added:,} "
+                f"{'row' if added == 1 else 'rows'} that other clients added to it",
+                at,
+                f"save what you need, in a data file if it is to stay; then `DELETE FROM {table_sql}`"
+                " and run with --reset",
+            )
+
+    def _refuse_foreign_attachments(self, name: str) -> None:
+        for table, kind, attached in sorted(self._attached):
+            if table == self.engine.key(name) and (kind, attached, name) not in self.ledger.objects:
+                raise fault(
+                    f"{name} must be dropped, and with it would go the {kind} {attached}, "
+                    "which lineage did not create",
+                    fix="drop that yourself, run again, and then restore it",
+                )
+
+    def _shape(self, found: Relation) -> str:
+        # The types of a DuckDB view's columns follow those of the tables that it reads.
+        columns = found.columns if found.kind == "table" else ()
+        lasting = checksum(found.kind, columns, found.has_comment)
+        return f"{lasting[:16]} {self.engine.version} {checksum(found.query)[:16]}"
+
+
+def _is_same(before: str, now: str) -> bool:
+    """Another version of the engine may print a view's query in another way."""
+    (lasting, version, _), (lasting_now, version_now, _) = before.split(), now.split()
+    return before == now or (lasting == lasting_now and version != version_now)
+
+
+def _statements_checksum(sql: Statements) -> str:
+    fills = sql.table.query and not sql.table.journal_of
+    return checksum(sql.create, fills and sql.rows_sql)

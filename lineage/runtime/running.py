@@ -1,0 +1,178 @@
+"""A run, from raw files to Gold."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from lineage.compiler import keys
+from lineage.compiler.attachments import FOREIGN_KEY
+from lineage.compiler.dependencies import inputs
+from lineage.compiler.dialects import Support
+from lineage.compiler.ordering import in_order
+from lineage.model import Project, TableKind, fault
+from lineage.runtime.accounts import Account, current_accounts
+from lineage.runtime.admission import require_parents
+from lineage.runtime.building import build
+from lineage.runtime.engines import DEFAULT_DB, EngineError, open_database
+from lineage.runtime.files import Discovery, find_files
+from lineage.runtime.holdings import Holdings
+from lineage.runtime.ledger import Ledger
+from lineage.runtime.loading import load, unload
+from lineage.runtime.planning import Plan, Step, Wishes, make_plan
+from lineage.runtime.state import States
+from lineage.runtime.work import Progress, Work, blaming
+
+__all__ = ["Progress", "Report", "run"]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    database: str
+    """Its name, without a password."""
+    accounts: Mapping[str, Account]
+    """For all that each table now holds, in the order of building."""
+    changed: Collection[str]
+    """The tables whose rows this run changed."""
+    loaded: Mapping[str, Sequence[str]]
+    """For each loaded table, the files that this run added."""
+    unclaimed: Sequence[str]
+    """Files in the data folder that no table reads."""
+    dropped: Sequence[str]
+    """Tables that were made from the model's, and that it no longer defines."""
+    left: Sequence[str]
+    """Other tables of ours that the model does not define."""
+    ambiguous_schema: str | None
+    """A schema that other clients will confuse with the database, which has the same name."""
+
+
+def run(
+    project: Project,
+    db: str | PathLike[str] = DEFAULT_DB,
+    data: str | PathLike[str] | None = None,
+    *,
+    tables: Sequence[str] = (),
+    incremental: bool = False,
+    replace: bool = False,
+    reset: bool = False,
+    memory_limit: str | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Load the files that are new, and build the tables that are out of date.
+
+    `data` defaults to the folder `data` beside each table's model. The other arguments are the
+    options of `lineage run`. Raises LineageError, and then leaves the database as it was, but for
+    the files that an incremental run had finished.
+    """
+    discovery = find_files(project.tables.values(), None if data is None else Path(data))
+    with open_database(db, write=True, memory_limit=memory_limit) as engine:
+        ledger = Ledger(engine)
+        holdings, states = Holdings(ledger), States(project, ledger)
+        _require_data(project, discovery, ledger, data)
+        plan = make_plan(project, holdings, discovery.files, Wishes(tables, replace, reset))
+        for step in plan.steps.values():
+            states.look_at_externals(step.table)
+        work = Work(project, engine, ledger, holdings, states, progress or Progress(), incremental)
+        ledger.create()
+        _clear(work, plan, is_whole=not tables)
+        _fill(work, plan)
+        _link(work, plan)
+        report = _report(work, plan, discovery)
+        holdings.commit()
+    return report
+
+
+def _require_data(project: Project, discovery: Discovery, ledger: Ledger, data: object) -> None:
+    loaded = [table for table in project.tables.values() if table.loading]
+    has_externals = any(table.kind == TableKind.EXTERNAL for table in project.tables.values())
+    has_files = any(discovery.files[table.name] or ledger.files.get(table.name) for table in loaded)
+    if not loaded or has_files or has_externals:
+        return
+    first = loaded[0]
+    folder = data or (first.loading and first.loading.data_folder)
+    others = (
+        f"; no table claims {', '.join(discovery.unclaimed[:5])}" if discovery.unclaimed else ""
+    )
+    raise fault(
+        f"there is no data: no table has a file{f' in {folder}' if folder else ''}{others}",
+        fix=f"name a file after its table, as in {first.relation}.csv, or give --data the folder",
+    )
+
+
+def _clear(work: Work, plan: Plan, *, is_whole: bool) -> None:
+    """All that goes, goes first: an incremental run then only ever adds, and can resume."""
+    steps, holdings = plan.steps.values(), work.holdings
+    outdated = {member.table.name for s in steps if s.creates for member in s.sql.members}
+    holdings.drop((outdated & work.ledger.tables.keys()) | plan.abandoned)
+    for step in steps:
+        with blaming(step.table, work.project):
+            for table, wanted in step.attachments.items():
+                holdings.detach_others(table, wanted)
+            if step.table.loading:
+                unload(work, step)
+    is_alone = is_whole and work.ledger.tables.keys() <= work.project.tables.keys()
+    holdings.withdraw(plan.supports, unused=is_alone)
+
+
+def _fill(work: Work, plan: Plan) -> None:
+    steps = plan.steps
+    read = {name for step in steps.values() for name in inputs(step.table, work.project)}
+    numbers = {name: number for number, name in enumerate(steps, 1)}
+    for item in in_order([step.sql for step in steps.values()], plan.supports):
+        if isinstance(item, Support):
+            _provide(work, item)
+            continue
+        step = steps[item.table.name]
+        work.progress.begin(item.table.name, numbers[item.table.name], len(steps))
+        with blaming(step.table, work.project):
+            _take(work, step, is_read=item.table.name in read)
+
+
+def _provide(work: Work, support: Support) -> None:
+    try:
+        work.holdings.provide(support)
+    except EngineError as error:
+        own = (f for f in work.project.functions if f.name.rpartition(".")[2] == support.name)
+        place = next((function.location for function in own), None)
+        fix = "install it on the server" if support.kind == "extension" else "check its definition"
+        message = f"cannot create the {support.kind} {support.name}: {error.message}"
+        raise fault(message, place, error.fix or fix) from None
+
+
+def _take(work: Work, step: Step, *, is_read: bool) -> None:
+    for member in step.sql.members if step.creates else ():
+        work.holdings.create(member)
+    for table, wanted in step.attachments.items():
+        work.holdings.attach(table, (part for part in wanted if part.before_loading))
+    if step.table.loading:
+        load(work, step)
+    else:
+        build(work, step, is_read=is_read)
+    for table, wanted in step.attachments.items():
+        work.holdings.attach(table, (part for part in wanted if part.kind != FOREIGN_KEY))
+
+
+def _link(work: Work, plan: Plan) -> None:
+    """Check the foreign keys that point at the table itself or at a later one, and declare all."""
+    for step in plan.steps.values():
+        table = step.table
+        checked = keys.checked_foreign_keys(table, work.project)
+        late = [k for k in table.foreign_keys if k not in checked and k.table in work.ledger.tables]
+        with blaming(table, work.project):
+            require_parents(work.engine, step.sql, late)
+            work.holdings.attach(table, step.attachments[table])
+
+
+def _report(work: Work, plan: Plan, discovery: Discovery) -> Report:
+    accounts, steps = current_accounts(work.ledger), plan.steps
+    schemas = {(table.schema or "").lower() for table in work.project.tables.values()} - {""}
+    return Report(
+        work.engine.label,
+        {name: accounts[name] for name in steps},
+        frozenset(work.changed),
+        {name: [file.name for file in s.files] for name, s in steps.items() if s.table.loading},
+        discovery.unclaimed,
+        sorted(plan.abandoned),
+        sorted(work.ledger.tables.keys() - work.project.tables.keys()),
+        work.engine.own_name if work.engine.own_name in {*schemas, "lineage"} else None,
+    )
