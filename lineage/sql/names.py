@@ -48,6 +48,11 @@ def point_at(node: exp.Table, schema: str | None, relation: str) -> None:
             node.set(key, exp.to_identifier(part) if part else None)
 
 
+def may_recur(cte: exp.CTE, dialect: str) -> bool:
+    """Outside PostgreSQL, a CTE without a UNION reads the table of its name, despite RECURSIVE."""
+    return dialect == "postgres" or isinstance(cte.this.unnest(), exp.Union)
+
+
 def table_references(tree: exp.Expr, dialect: str = "postgres") -> Iterator[exp.Table]:
     """Yield each node that names a stored table, and not a CTE or a function."""
     key = str if dialect in CASE_SENSITIVE_DIALECTS else str.lower
@@ -57,7 +62,7 @@ def table_references(tree: exp.Expr, dialect: str = "postgres") -> Iterator[exp.
         with_ = node.args.get("with_")
         if with_:
             if with_.recursive:
-                ctes |= {key(cte.alias) for cte in with_.expressions}
+                ctes |= {key(cte.alias) for cte in with_.expressions if may_recur(cte, dialect)}
             for cte in with_.expressions:
                 stack.append((cte, ctes))
                 ctes |= {key(cte.alias)}

@@ -11,13 +11,21 @@ from sqlglot.tokens import Token, Tokenizer
 
 from lineage.model import DataType, LineageError, Location, fault
 from lineage.sql.names import fold_name
-from lineage.sql.tokens import KEEP_AS_WRITTEN, OPEN_SLICE, repair
+from lineage.sql.plain import make_plain
+from lineage.sql.tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS, repair
 from lineage.sql.types import from_sqlglot
 
 # What sqlglot cannot read, we report ourselves, with its place.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _SESSION_NAMES = {"user": exp.CurrentUser, "current_role": exp.CurrentUser}
+_FORMS = ("nfc", "nfd", "nfkc", "nfkd")
+_KEYWORDS_OF: dict[str, type[exp.Expr]] = {
+    **dict.fromkeys(_SESSION_NAMES, exp.Expr),
+    **dict.fromkeys(_FORMS, exp.Normalize),
+    **dict.fromkeys(("document", "normalized", *(f"{f} normalized" for f in _FORMS)), exp.Is),
+}
+"""Words that sqlglot reads as columns, and the node in which each is a keyword."""
 
 
 @cache
@@ -56,12 +64,15 @@ def parse_tokens(
         trees = parser.parse(repair(tokens) if dialect == "postgres" else tokens, text)
     except ParseError as error:
         raise _syntax_error(error, at) from None
+    except (TypeError, AttributeError, IndexError, ValueError):  # sqlglot, on some bad input
+        raise fault("this SQL does not parse", at, "correct its syntax") from None
     except RecursionError:
         raise fault("this SQL is nested too deeply", at, "split it into CTEs or views") from None
     found = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
     if len(found) != 1:
         raise fault("expected one piece of SQL here", at, "write one, without semicolons")
-    return _normalize(found[0], dialect, fold)
+    tree = _normalize(found[0], dialect, fold)
+    return tree if dialect == "postgres" else make_plain(tree, dialect)
 
 
 def parse_expression(
@@ -94,12 +105,10 @@ def as_query(tree: exp.Expr, at: Location) -> exp.Query:
     """A statement as a query, without parentheses around the whole. Raises LineageError."""
     while isinstance(tree, (exp.Subquery, exp.Paren)) and sum(map(bool, tree.args.values())) == 1:
         tree = tree.this.pop()
-    if isinstance(tree, exp.Pivot):
-        tree = exp.Subquery(this=tree)
-    elif not isinstance(tree, exp.Values):
-        if not isinstance(tree, exp.Query):
-            raise fault("this SQL is not a query", at, "write a SELECT")
+    if isinstance(tree, exp.Query):
         return tree
+    if not isinstance(tree, exp.Values):
+        raise fault("this SQL is not a query", at, "write a SELECT")
     tree.set("alias", tree.args.get("alias") or exp.TableAlias(this=exp.to_identifier("given")))
     return exp.Select(expressions=[exp.Star()], from_=exp.From(this=tree))
 
@@ -158,12 +167,32 @@ def _normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
             name = fold_name(node.this, node.quoted and not fold, dialect)
             if name != node.this:
                 node.set("this", name)
-        elif isinstance(node, exp.Column) and dialect == "postgres" and not node.table:
-            session_value = _SESSION_NAMES.get(node.name.lower())
-            if session_value and not node.this.args.get("quoted"):
-                node.replace(session_value())
+        elif isinstance(node, exp.Column) and dialect == "postgres":
+            _keyword_as_column(node)
         if node.comments:
-            if OPEN_SLICE in node.comments:
-                node.pop()
-            node.comments = [c for c in node.comments if c != KEEP_AS_WRITTEN] or None
+            _apply_marks(node, node.comments)
     return tree
+
+
+def _keyword_as_column(node: exp.Column) -> None:
+    name = node.name.lower()
+    if name in _KEYWORDS_OF and not node.table and not node.this.args.get("quoted"):
+        if name in _SESSION_NAMES:
+            node.replace(_SESSION_NAMES[name]())
+        elif isinstance(node.parent, _KEYWORDS_OF[name]) and node.arg_key != "this":
+            node.replace(exp.Var(this=name.upper()))
+
+
+def _apply_marks(node: exp.Expr, comments: list[str]) -> None:
+    """Act on the comments that token repairs left, and take them out."""
+    if OPEN_SLICE in comments:
+        node.pop()
+    if COLUMN_LIST in comments and node.parent:
+        node.parent.meta["columns"] = names = node.name.split("\0")
+        node.replace(exp.Var(this=", ".join(exp.to_identifier(n, True).sql() for n in names)))
+    for comment in comments:
+        if comment.startswith(USING_ALIAS) and (join := node.find_ancestor(exp.Join)):
+            join.meta["using_alias"] = comment.removeprefix(USING_ALIAS)
+    node.comments = [
+        c for c in comments if not c.startswith((KEEP_AS_WRITTEN, USING_ALIAS))
+    ] or None

@@ -13,8 +13,9 @@ from lineage.readers.sql.columns import (
     read_element,
     read_like,
 )
-from lineage.readers.sql.cursor import Cursor, Name, word_of
+from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Borrowed, Draft, Script
+from lineage.sql.tokens.editing import word_of
 
 _QUERY_TAILS = (
     "WITH NO DATA",

@@ -14,9 +14,8 @@ from lineage.model import DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
 from lineage.sql.names import fold_name
 from lineage.sql.parsing import as_query, parse_tokens, parse_type
+from lineage.sql.tokens.editing import QUOTED, STRINGS, word_of
 
-STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
-_QUOTED = STRINGS | {TokenType.IDENTIFIER}
 _DEPTHS = {
     TokenType.L_PAREN: 1,
     TokenType.L_BRACKET: 1,
@@ -44,11 +43,6 @@ class Name(NamedTuple):
 def phrases(text: str) -> frozenset[str]:
     """The words of a text. `PRIMARY+KEY` is one phrase."""
     return frozenset(word.replace("+", " ") for word in text.split())
-
-
-def word_of(token: Token) -> str:
-    """A keyword or a sign in upper case. Quoted text is no word."""
-    return "" if token.token_type in _QUOTED else token.text.upper()
 
 
 class Cursor:
@@ -153,7 +147,7 @@ class Cursor:
             raise self.unexpected("a name")
         token = self.tokens[self.at]
         self.at += 1
-        return fold_name(token.text, token.token_type in _QUOTED, self.dialect)
+        return fold_name(token.text, token.token_type in QUOTED, self.dialect)
 
     def parts(self) -> list[str]:
         """A dotted name."""

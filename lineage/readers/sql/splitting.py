@@ -8,8 +8,9 @@ from sqlglot.tokens import Token, TokenType
 
 from lineage.model import Location
 from lineage.readers.definitions import SourceFile
-from lineage.readers.sql.cursor import Cursor, word_of
+from lineage.readers.sql.cursor import Cursor
 from lineage.sql.parsing import tokenize
+from lineage.sql.tokens.editing import word_of
 
 _PSQL = re.compile(
     r"""

@@ -33,7 +33,8 @@ class _Rewrite:
         bindings = self.bindings
         for select, outputs in bindings.outputs.values():
             written = {id(item): item for item in map(self._output, outputs)}
-            select.set("expressions", list(written.values()))
+            # Not every engine has rows without columns.
+            select.set("expressions", list(written.values()) or [exp.alias_(exp.true(), "present")])
             select.set("windows", None)
             group = select.args.get("group")
             if group and group.args.get("all") and not group.expressions:

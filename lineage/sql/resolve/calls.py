@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import DataType, EdgeKind, Function, Read
+from lineage.model import DataType, EdgeKind, Function, Parameter, Read
 from lineage.sql.annotations import set_function
 from lineage.sql.builtins import is_builtin
+from lineage.sql.coercion import PREFERRED, UNKNOWN, can_coerce
 from lineage.sql.names import call_name
 from lineage.sql.resolve.relation import (
     Field,
@@ -21,6 +22,7 @@ from lineage.sql.resolve.relation import (
 )
 from lineage.sql.resolve.scope import Context, Scope, Source
 
+_NAMED = (exp.Kwarg, exp.PropertyEQ)
 _ARGUMENT = ""
 """In a resolved body, the table whose columns "0", "1", ... are the function's parameters."""
 
@@ -45,16 +47,15 @@ def resolve_call(
     if not overloads:
         return None
     given = [
-        (arg.this.name.lower(), arg.expression) if isinstance(arg, exp.Kwarg) else ("", arg)
+        (arg.this.name.lower(), arg.expression) if isinstance(arg, _NAMED) else ("", arg)
         for arg in node.expressions
     ]
     values = [value_of(arg, scope) for _, arg in given]
-    # A quoted literal takes the type that the function asks for.
-    types = [None if a.is_string else v.type for (_, a), v in zip(given, values, strict=True)]
+    types = [value.type for value in values]
     fits = {}
     for function in overloads:
         if (places := _places(function, [keyword for keyword, _ in given])) is not None:
-            wanted = [function.parameters[place].type for place in places]
+            wanted = [_wanted(function.parameters[place]) for place in places]
             fits[function] = places, [_fit(*pair) for pair in zip(types, wanted, strict=True)]
     fitting = {f: fit for f, fit in fits.items() if 0 not in fit[1]}
     if not fitting and (is_builtin(name) or not fits):
@@ -87,8 +88,8 @@ def _places(function: Function, keywords: list[str]) -> list[int] | None:
     return places if complete else None
 
 
-_NUMBERS = ["smallint", "integer", "bigint", "numeric", "real", "double precision"]
-_MOMENTS = ["date", "timestamp", "timestamptz"]
+def _wanted(parameter: Parameter) -> DataType | None:
+    return parameter.type.element if parameter.variadic and parameter.type else parameter.type
 
 
 def _fit(given: DataType | None, wanted: DataType | None) -> int:
@@ -99,12 +100,9 @@ def _fit(given: DataType | None, wanted: DataType | None) -> int:
         return _fit(given.element, wanted.element)
     if given.name == wanted.name:
         return 100
-    if given.is_text and wanted.is_text:
-        return 2 + (wanted.name == "text")
-    for widening in (_NUMBERS, _MOMENTS):
-        if given.name in widening and wanted.name in widening[widening.index(given.name) :]:
-            return 2 + (wanted.name == widening[-1])  # PostgreSQL prefers the widest
-    return 0
+    if given.name == UNKNOWN.name:
+        return 2 + wanted.is_text + (wanted.name == "text")
+    return 2 + (wanted.name in PREFERRED) if can_coerce(given, wanted) else 0
 
 
 def _by_parameter(function: Function, places: list[int], values: list[Field]) -> list[list[Field]]:
@@ -160,7 +158,7 @@ def _result(overload: Overload) -> Relation:
     """The columns and rows that one overload gives for the call's arguments."""
     function, arguments, body = overload
     values = [value for argument in arguments for value in argument]
-    names = (function.name, *(name for value in values for name in value.functions))
+    names = (function.name, *dict.fromkeys(name for value in values for name in value.functions))
     if body is None:
         kind = EdgeKind.AGGREGATION if function.aggregate else EdgeKind.TRANSFORMATION
         reads = distinct(read for value in values for read in used_as(kind, value.reads))

@@ -1,13 +1,16 @@
 """WITH, and recursion to a fixed point."""
 
 from dataclasses import replace
+from itertools import chain, repeat
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, Derivation, EdgeKind
+from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind
+from lineage.sql.names import may_recur
 from lineage.sql.resolve.relation import Field, Relation, add_rule, distinct, unused_name, used_as
 from lineage.sql.resolve.scope import Scope
-from lineage.sql.resolve.sources import renamed
+from lineage.sql.resolve.sources import renamed, with_settled_types
+from lineage.sql.types import settled
 
 
 def with_ctes(clause: exp.With, outer: Scope) -> Scope:
@@ -16,7 +19,8 @@ def with_ctes(clause: exp.With, outer: Scope) -> Scope:
     key = str if outer.context.exact else str.lower
     ctes = {key(node.alias): (node, _Cte(node, scope)) for node in clause.expressions}
     if clause.recursive:
-        scope.ctes.update(ctes)
+        dialect = outer.context.dialect
+        scope.ctes.update({name: cte for name, cte in ctes.items() if may_recur(cte[0], dialect)})
     for name, (node, resolved) in ctes.items():
         resolved()
         scope.ctes[name] = node, resolved
@@ -43,7 +47,10 @@ class _Cte:
         result = self._round()
         if self.was_read:
             # It reads itself. The first round only told us its columns; start again from nothing.
-            result = Relation([replace(one, reads=(), ways=()) for one in result.fields])
+            types = chain(self._first_types(), repeat(None))
+            result = Relation(
+                [Field(f.name, next(types), stored_as=f.stored_as) for f in result.fields]
+            )
             size = -1
             while size < (size := _size(result)):
                 self.relation = result
@@ -51,9 +58,19 @@ class _Cte:
         self.relation = result
         return result
 
+    def _first_types(self) -> list[DataType | None]:
+        """The types of the branch before UNION, which are those of the whole."""
+        body = self.node.this.unnest()
+        if not isinstance(body, exp.SetOperation):
+            return []
+        scope = with_ctes(body.args["with_"], self.scope) if body.args.get("with_") else self.scope
+        return [settled(one.type) for one in scope.context.resolve_query(body.this, scope).fields]
+
     def _round(self) -> Relation:
         body = self.scope.context.resolve_query(self.node.this, self.scope)
-        relation = renamed(body, self.node.alias_column_names, self.node, self.scope)
+        relation = renamed(
+            with_settled_types(body), self.node.alias_column_names, self.node, self.scope
+        )
         if (bindings := self.scope.context.bindings) and self.node.alias_column_names:
             taken: set[str] = set()
             fields = [
@@ -71,10 +88,13 @@ def _size(relation: Relation) -> int:
 
 def _with_search_and_cycle(relation: Relation, cte: exp.CTE) -> Relation:
     """Add the columns that SEARCH ... SET and CYCLE ... SET ... USING define."""
-    clauses = [cte.parent.args.get(key) for key in ("search", "cycle")] if cte.parent else []
+    assert cte.parent is not None
+    if cte is not cte.parent.expressions[-1]:  # token repairs have made their CTE the last
+        return relation
+    clauses = [cte.parent.args.get(key) for key in ("search", "cycle")]
     result = replace(relation, fields=list(relation.fields), rules=dict(relation.rules))
     for clause in filter(None, clauses):
-        names = {name.name for name in clause.this.find_all(exp.Identifier)}
+        names = clause.meta_get("columns") or [clause.this.name]
         keys = [one for one in relation.fields if one.name in names]
         reads = distinct(r for one in keys for r in used_as(EdgeKind.TRANSFORMATION, one.reads))
         for added in filter(None, (clause.expression, clause.args.get("using"))):

@@ -10,12 +10,19 @@ from lineage.sql.builtins import is_builtin
 from lineage.sql.inference import infer
 from lineage.sql.names import call_name
 from lineage.sql.resolve.calls import call_value, resolve_call
-from lineage.sql.resolve.lookup import find_column, find_row
+from lineage.sql.resolve.lookup import at_position, column_at, find_column, find_row
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
 from lineage.sql.resolve.roles import is_aggregate, operands
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
+from lineage.sql.resolve.stars import all_columns, narrowed, picked
+from lineage.sql.resolve.structs import built, kept_members, member, row_of
+from lineage.sql.types import settled
 
 _INERT = (exp.Identifier, exp.DataType, exp.Var, exp.JSONPath)
+_OWN_RULES = (
+    *(exp.Query, exp.Values, exp.Anonymous, exp.Dot, exp.Parameter, exp.PositionalColumn, exp.Star),
+    *(exp.Bracket, exp.Columns, exp.Comprehension, exp.Struct, exp.StructExtract),
+)
 
 
 def value_of(expression: exp.Expr, scope: Scope) -> Field:
@@ -23,11 +30,16 @@ def value_of(expression: exp.Expr, scope: Scope) -> Field:
     core = expression.unalias()
     walk = _Walk(scope)
     walk.visit(expression)
+    if isinstance(core, exp.PositionalColumn) and walk.values:
+        return walk.values[id(core)]
     if isinstance(core, exp.Column) and walk.named and walk.named[0].ways and walk.is_copy:
         return walk.named[0]
     reads = tuple(walk.reads)
     way = Derivation(core, reads, tuple(walk.steps.values()))
-    return Field("", walk.types.get(id(expression)), reads, (way,), tuple(walk.functions))
+    has_structs = any(value.members for value in walk.values.values())
+    members = kept_members(expression, walk.values) if has_structs else ()
+    datatype = walk.types.get(id(expression))
+    return Field("", datatype, reads, (way,), tuple(walk.functions), members=members)
 
 
 class _Walk:
@@ -40,6 +52,7 @@ class _Walk:
         self.functions: dict[str, None] = {}
         self.steps: dict[int, tuple[str, exp.Expr]] = {}
         self.types: dict[int, DataType | None] = {}
+        self.values: dict[int, Field] = {}
         self.named: list[Field] = []
         self.is_copy = True
 
@@ -53,6 +66,7 @@ class _Walk:
             visited.append(node)
             if value := self._whole_value(node):
                 self._use(value, kind)
+                self.values[id(node)] = value
                 self.types[id(node)] = value.type
                 continue
             self._note_call(node, kind)
@@ -90,51 +104,85 @@ class _Walk:
         """The value of a node that is not simply a function of its operands."""
         if isinstance(node, exp.Column):
             return self._column(node)
+        if not isinstance(node, _OWN_RULES):
+            return None
         if isinstance(node, (exp.Query, exp.Values)):
-            return _subquery_value(node, self.context.resolve_query(node, self.scope))
+            relation = self.context.resolve_query(node, self.scope)
+            return _subquery_value(node, relation, self.scope)
         if isinstance(node, exp.Anonymous):
             call = resolve_call(node, self.scope, value_of)
             return call_value(call) if call else None
         if isinstance(node, exp.Dot):
-            return self._column_of_row(node)
-        if isinstance(node, exp.Parameter) and node.name.isdigit():
-            return self._parameter(node)
+            return self._column_of_row(node) or self._method_call(node) or self._member(node)
+        if isinstance(node, (exp.Parameter, exp.PositionalColumn)):
+            return self._parameter(node) if node.name.isdigit() else None
+        if isinstance(node, exp.Star):
+            if is_aggregate(node.parent or node):
+                return None
+            return self._row(node, narrowed(node, all_columns(self.scope), self.scope))
+        return self._of_other_dialect(node) if self.context.dialect != "postgres" else None
+
+    def _of_other_dialect(self, node: exp.Expr) -> Field | None:
         if isinstance(node, exp.Comprehension):
             return self._comprehension(node)
-        if isinstance(node, exp.Star) and not is_aggregate(node.parent or node):
-            return self._row(node, [slot for item in self.scope.items for slot in item.star()])
+        if isinstance(node, exp.Columns):
+            return row_of([slot.field for slot in picked(node, self.scope)], self.scope)
+        if isinstance(node, exp.Struct):
+            return built(node, self.scope, value_of)
+        key = node.expression or next(iter(node.expressions), None)
+        if isinstance(node, (exp.Bracket, exp.StructExtract)) and key and key.is_string:
+            row = value_of(node.this, self.scope)
+            return member(row, key.name, self.scope)
         return None
+
+    def _member(self, node: exp.Dot) -> Field | None:
+        if self.context.dialect == "postgres" or not isinstance(node.expression, exp.Identifier):
+            return None
+        if isinstance(node.this, exp.Identifier):
+            return Field()  # of a lambda's parameter
+        return member(value_of(node.this, self.scope), node.name, self.scope)
+
+    def _method_call(self, node: exp.Dot) -> Field | None:
+        """DuckDB's `name.upper()`, which sqlglot reads as a function in the schema `name`."""
+        parts = node.parts if self.context.dialect == "duckdb" else []
+        if len(parts) < 2 or not isinstance(node.expression, exp.Func):
+            return None
+        if not all(isinstance(part, exp.Identifier) for part in parts[:-1]):
+            return None
+        name = parts[0].name
+        levels = self.scope.outward()
+        sources = [source for level in levels for source in level.sources()]
+        if not any(s.alias.lower() == name.lower() or s.find(name, False) for s in sources):
+            return None
+        values = [
+            value_of(column_at(parts[:-1]), self.scope),
+            value_of(node.expression, self.scope),
+        ]
+        return replace(row_of(values, self.scope), type=None, members=())
 
     def _column(self, node: exp.Column) -> Field:
         found = find_row(self.scope, node) if node.is_star else find_column(self.scope, node)
         if found is None:
             return Field()
+        if isinstance(found, exp.Expr):
+            return value_of(found, self.scope)
         if isinstance(found, Source):
-            return self._row(node, found.star())
-        slot, members = (found, []) if isinstance(found, Slot) else found
+            return self._row(node, narrowed(node.this, found.star(), self.scope))
+        slot, members = found
         if self.context.bindings:
             self.context.bindings.columns[id(node)] = node, slot, members
         value = slot.field
         self.named.append(value)
-        for member in members:
+        for name in members:
             self.is_copy = False
-            reads = tuple(used_as(EdgeKind.TRANSFORMATION, value.reads))
-            value = replace(value, type=self._member_type(value.type, member), reads=reads)
+            value = replace(member(value, name, self.scope), name=value.name, ways=value.ways)
         return value
 
     def _row(self, node: exp.Expr, slots: list[Slot]) -> Field:
         if self.context.bindings:
             self.context.bindings.rows[id(node)] = node, slots
         fields = [slot.field for slot in slots]
-        if is_scalar_function(slots):
-            return fields[0]
-        return Field(
-            type=DataType("record", fields=tuple((one.name, one.type) for one in fields)),
-            reads=distinct(
-                r for one in fields for r in used_as(EdgeKind.TRANSFORMATION, one.reads)
-            ),
-            functions=tuple(name for one in fields for name in one.functions),
-        )
+        return fields[0] if is_scalar_function(slots) else row_of(fields, self.scope)
 
     def _column_of_row(self, node: exp.Dot) -> Field | None:
         """`(t).a` reads one column, not the whole row of t."""
@@ -149,14 +197,17 @@ class _Walk:
             self.context.bindings.columns[id(node)] = node, slots[0], []
         return slots[0].field if slots else None
 
-    def _parameter(self, node: exp.Parameter) -> Field:
+    def _parameter(self, node: exp.Expr) -> Field:
         """`$1`: a function's parameter, which the outermost scope holds, or a column of FROM."""
         *_, outermost = self.scope.outward()
-        slots = [slot for item in outermost.items or self.scope.items for slot in item.star()]
-        if not 0 < int(node.name) <= len(slots):
+        is_parameter = outermost.items and isinstance(node, exp.Parameter)
+        slot = at_position(all_columns(outermost if is_parameter else self.scope), int(node.name))
+        if slot is None:
             self.context.error(node, f"reads ${node.name}, which nothing gives", "name a column")
             return Field()
-        return slots[int(node.name) - 1].field
+        if self.context.bindings and not is_parameter:
+            self.context.bindings.columns[id(node)] = node, slot, []
+        return slot.field
 
     def _comprehension(self, node: exp.Comprehension) -> Field:
         items = value_of(node.args["iterator"], self.scope)
@@ -198,20 +249,25 @@ def is_scalar_function(row: list[Slot]) -> bool:
     if len(row) != 1 or len(row[0].origins) != 1:
         return False
     node = row[0].origins[0][0].node
-    return node is not None and (isinstance(node, exp.Func) or isinstance(node.this, exp.Func))
+    inner = node.this if node else None
+    return isinstance(node, exp.Func) or isinstance(inner, (exp.Func, exp.Dot))
 
 
-def _subquery_value(node: exp.Expr, relation: Relation) -> Field:
+def _subquery_value(node: exp.Expr, relation: Relation, scope: Scope) -> Field:
     """A subquery's value depends on its select list and on all that decides its rows."""
     outputs = [] if isinstance(node.parent, exp.Exists) else relation.fields
-    reads = [read for one in outputs for read in one.reads]
-    reads += relation.row_reads()
     is_array = isinstance(node.parent, exp.Array) and not isinstance(node, exp.Subquery)
-    if is_array:
-        reads = [*used_as(EdgeKind.AGGREGATION, reads), *relation.order]
-    reads += relation.unnamed_tables(reads, EdgeKind.FILTER)
-    return Field(
-        type=relation.fields[0].type if relation.fields else None,
-        reads=distinct(reads),
-        functions=tuple(name for one in outputs for name in one.functions),
-    )
+    steering = [*relation.row_reads(), *(relation.order if is_array else ())]
+    flowing = [read for one in outputs for read in one.reads]
+    steering += relation.unnamed_tables(flowing + steering, EdgeKind.FILTER)
+    part = EdgeKind.AGGREGATION if is_array else EdgeKind.IDENTITY
+
+    def steered(value: Field) -> Field:
+        reads = distinct([*used_as(part, value.reads), *steering])
+        members = tuple(map(steered, value.members))
+        return Field(value.name, settled(value.type), reads, (), value.functions, members=members)
+
+    if len(outputs) == 1 and node.unnest().args.get("kind") != "STRUCT":
+        return replace(steered(outputs[0]), name="")
+    row = row_of(outputs, scope)
+    return steered(row if node.unnest().args.get("kind") else replace(row, reads=tuple(flowing)))

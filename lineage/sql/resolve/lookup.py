@@ -1,12 +1,22 @@
 """Finding the column, or the whole row, that a name means."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from sqlglot import exp
 
 from lineage.model import did_you_mean
 from lineage.sql.resolve.relation import Field, either
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible, same_name
 
-_SYSTEM_COLUMNS = frozenset({"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"})
+_SYSTEM_COLUMNS = {
+    "bigquery": {"_file_name", "_partitiondate", "_partitiontime", "_table_suffix"},
+    "duckdb": {"rowid"},
+    "postgres": {"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"},
+    "snowflake": {"metadata$action", "metadata$filename", "metadata$isupdate", "metadata$row_id"},
+    "spark": {"_metadata", "grouping__id"},
+    "trino": {"$bucket", "$file_modified_time", "$file_size", "$partition", "$path"},
+}
 
 
 def find_source(scope: Scope, qualifier: list[str], node: exp.Expr) -> Source | None:
@@ -40,10 +50,15 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
         if source := find_source(scope, parts[:length], node):
             name = parts[length]
             slots = source.find(name, scope.context.exact)
+            if isinstance(node.this, exp.Parameter) and name.isdigit():
+                slots = list(filter(None, [at_position(source.star(), int(name))]))
             if len(slots) > 1:
                 _ambiguous(scope, node, name, slots)
             if slot := slots[0] if slots else any_of(possible(source, name)):
                 return slot, parts[length + 1 :]
+            has_structs = length == 1 and scope.context.dialect != "postgres"
+            if has_structs and (slots := source.find(parts[0], scope.context.exact)):
+                return slots[0], parts[1:]  # a struct that is named like its table
             return _unknown(scope, node, name, [source])
     if len(parts) > 1 and scope.context.dialect == "postgres" and not _is_parameter(scope, parts):
         slot = None
@@ -51,7 +66,7 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
         slot = _unqualified(scope, node, parts[0])
     if slot:
         return slot, parts[1:]
-    if len(parts) > 1:
+    if len(parts) > 1 and parts[0] != "_metadata":
         _unknown_table(scope, node, parts[:-1])
         return None
     sources = [source for level in scope.outward() for source in level.sources()]
@@ -91,6 +106,8 @@ def any_of(candidates: list[Slot]) -> Slot | None:
     """The one candidate, or a column that reads each of several, uncertainly."""
     if len(candidates) < 2:
         return candidates[0] if candidates else None
+    if all(slot.field.reads == candidates[0].field.reads for slot in candidates):
+        return Slot(replace(candidates[0].field))
     return Slot(either([slot.field.doubted() for slot in candidates], None))
 
 
@@ -112,7 +129,7 @@ def _ambiguous(scope: Scope, node: exp.Expr, name: str, slots: list[Slot]) -> No
 def _unknown(
     scope: Scope, node: exp.Expr, name: str, sources: list[Source]
 ) -> tuple[Slot, list[str]] | None:
-    if name in _SYSTEM_COLUMNS and any(source.table for source in sources):
+    if name in _SYSTEM_COLUMNS.get(scope.context.dialect, ()) and sources:
         return Slot(Field(name)), []
     labels = list(dict.fromkeys(map(_label, sources)))
     if len(labels) == 1:
@@ -136,13 +153,25 @@ def _unknown_table(scope: Scope, node: exp.Expr, qualifier: list[str]) -> None:
     )
 
 
-def find_row(scope: Scope, node: exp.Column) -> Source | Slot | None:
+def find_row(scope: Scope, node: exp.Column) -> Source | exp.Expr | None:
     """What `t.*` expands: a FROM item, or outside PostgreSQL a column that holds a struct."""
     qualifier = [part.name for part in node.parts[:-1]]
     if source := find_source(scope, qualifier, node):
         return source
-    if scope.context.dialect == "postgres":
+    if scope.context.dialect == "postgres" and not _is_parameter(scope, qualifier):
         _unknown_table(scope, node, qualifier)
         return None
-    found = find_column(scope, exp.column(*reversed(node.parts[:-1])))  # type: ignore[call-overload]
-    return found[0] if isinstance(found, tuple) else found
+    return column_at(node.parts[:-1])
+
+
+def column_at(parts: Sequence[exp.Expr]) -> exp.Column:
+    keys = ("this", "table", "db", "catalog")
+    return exp.Column(**{key: p.copy() for key, p in zip(keys, reversed(parts), strict=False)})
+
+
+def at_position(slots: list[Slot], position: int) -> Slot | None:
+    """The column that `$2` names. An unknown table's gets that name."""
+    unknown = next((slot for slot in slots[:position] if slot.field.is_open), None)
+    if unknown:
+        return Slot(unknown.field.column(f"${position}"))
+    return slots[position - 1] if 0 < position <= len(slots) else None

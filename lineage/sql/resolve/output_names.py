@@ -18,6 +18,7 @@ _NODE_NAMES: dict[type[exp.Expr], str] = {
     exp.AtTimeZone: "timezone",
     exp.Boolean: "bool",
     exp.Explode: "unnest",
+    exp.ExplodingGenerateSeries: "generate_series",
     exp.GroupConcat: "string_agg",
     exp.Interval: "interval",
     exp.JSONArrayAgg: "json_agg",

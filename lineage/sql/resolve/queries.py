@@ -14,6 +14,8 @@ from lineage.sql.resolve.scope import Bindings, Context, Scope, Slot, Source
 from lineage.sql.resolve.selects import add_order_and_limit, resolve_select
 from lineage.sql.resolve.set_operations import resolve_set_operation
 
+_VALUES_NAMES = {"duckdb": ("col", 0), "spark": ("col", 1), "trino": ("_col", 0)}
+
 
 def context_of(
     owner: Table | Function,
@@ -61,9 +63,9 @@ def _values(values: exp.Values, scope: Scope) -> Relation:
     if len({len(row) for row in rows}) > 1:
         scope.context.error(values, "has VALUES rows of different lengths", "make them equal")
     fields = []
-    for number, column in enumerate(zip(*rows, strict=False), 1):
+    for number, column in enumerate(zip(*rows, strict=False)):
         cells = [value_of(cell, scope) for cell in column]
-        typed = [one for one, cell in zip(cells, column, strict=True) if not cell.is_string]
-        merged = either(cells, common_type(one.type for one in typed or cells))
-        fields.append(replace(merged, name=f"column{number}", stored_as=""))
+        merged = either(cells, common_type(one.type for one in cells))
+        prefix, first = _VALUES_NAMES.get(scope.context.dialect, ("column", 1))
+        fields.append(replace(merged, name=f"{prefix}{first + number}", stored_as=""))
     return Relation(fields)

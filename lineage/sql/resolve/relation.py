@@ -50,6 +50,8 @@ class Field:
     hidden: bool = False
     stored_as: str = ""
     """Its name in an explicit tree, where alias lists are gone and no name is repeated."""
+    members: tuple["Field", ...] = ()
+    """The fields of a struct that the query builds, or of the structs in such an array."""
 
     @property
     def is_open(self) -> bool:
@@ -111,7 +113,16 @@ def either(fields: list[Field], datatype: DataType | None) -> Field:
         tuple(ways.values()),
         tuple(dict.fromkeys(name for one in fields for name in one.functions)),
         stored_as=fields[0].stored_as,
+        members=_either_members(fields) if fields[0].members else (),
     )
+
+
+def _either_members(fields: list[Field]) -> tuple[Field, ...]:
+    """Engines match the fields of structs by name or by position; here both must agree."""
+    if len({tuple(member.name for member in one.members) for one in fields}) > 1:
+        return ()
+    namesakes = zip(*(one.members for one in fields), strict=True)
+    return tuple(either(list(members), members[0].type) for members in namesakes)
 
 
 @dataclass(eq=False)

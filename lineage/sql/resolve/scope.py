@@ -65,19 +65,24 @@ class Joined:
     left: FromItem
     right: FromItem
     merged: list[Slot] = field(default_factory=list)
+    key_names: set[str] = field(default_factory=set)
+    """The merged columns, as each side spells them."""
+    using: Source | None = None
+    """The merged columns under the name of `USING (...) AS name`."""
 
     def find(self, name: str, exact: bool) -> list[Slot]:
         merged = [slot for slot in self.merged if same_name(slot.field.name, name, exact)]
         return merged or self.left.find(name, exact) + self.right.find(name, exact)
 
     def star(self) -> list[Slot]:
-        keys = {slot.field.name for slot in self.merged}
         sides = self.left.star() + self.right.star()
-        return self.merged + [slot for slot in sides if slot.field.name not in keys]
+        return self.merged + [slot for slot in sides if slot.field.name not in self.key_names]
 
     def sources(self) -> Iterator[Source]:
         yield from self.left.sources()
         yield from self.right.sources()
+        if self.using:
+            yield self.using
 
 
 FromItem = Source | Joined

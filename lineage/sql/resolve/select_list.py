@@ -1,17 +1,22 @@
 """The outputs of a SELECT, with its stars expanded."""
 
+import re
 from dataclasses import replace
-from fnmatch import fnmatch
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, Derivation, EdgeKind, did_you_mean
+from lineage.model import UNKNOWN_COLUMNS, Derivation
 from lineage.sql.annotations import set_type
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.lookup import find_column, find_row
 from lineage.sql.resolve.output_names import output_name
-from lineage.sql.resolve.relation import Field, distinct, identifier, unused_name, used_as
-from lineage.sql.resolve.scope import Scope, Slot, Source, same_name
+from lineage.sql.resolve.relation import Field, identifier, unused_name
+from lineage.sql.resolve.scope import Scope, Slot, Source
+from lineage.sql.resolve.stars import all_columns, narrowed, picked, positions
+from lineage.sql.resolve.structs import member, members_of
+from lineage.sql.resolve.table_functions import GENERATORS, generated_columns
+
+_Outputs = list[tuple[str, Slot]]
 
 
 def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
@@ -23,8 +28,9 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
     for item in select.expressions:
         for name, slot in _item_outputs(item, scope):
             one, unique = slot.field, unused_name(name, taken)
+            ways = one.derivations()
             named = Field(
-                name, one.type, one.reads, one.derivations(), one.functions, False, unique
+                name, one.type, one.reads, ways, one.functions, False, unique, one.members
             )
             outputs.append(Slot(named, slot.origins, slot.expression))
     if scope.context.bindings:
@@ -32,73 +38,95 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
     return outputs
 
 
-def _item_outputs(item: exp.Expr, scope: Scope) -> list[tuple[str, Slot]]:
+def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
+    dialect = scope.context.dialect
     if isinstance(item, exp.Star):
-        return _modified(item, [slot for one in scope.items for slot in one.star()], scope)
-    if isinstance(item, exp.Column) and item.is_star:
-        row = find_row(scope, item)
-        if isinstance(row, Slot):
-            return _modified(item.this, _members(item, row.field, scope), scope)
-        return _modified(item.this, row.star() if row else [], scope)
-    if isinstance(item, exp.Dot) and item.is_star:
-        inner = item.this.unnest()
-        is_name = isinstance(inner, exp.Column) and not inner.is_star
-        if is_name and isinstance(whole := find_column(scope, inner), Source):
-            return _modified(item.expression, whole.star(), scope)
-        row_value = value_of(item.this, scope)
-        return _modified(item.expression, _members(item.this, row_value, scope), scope)
-    if isinstance(item, exp.Aliases):
-        slot = Slot(value_of(item.this, scope), expression=item.this)
-        return [(alias.name, slot) for alias in item.expressions]
+        return _modified(item, all_columns(scope), scope)
+    if isinstance(item, (exp.Column, exp.Dot)) and item.is_star:
+        star = item.this if isinstance(item, exp.Column) else item.expression
+        return _modified(star, _row_columns(item, scope), scope)
+    if dialect == "duckdb" and (spread := _for_each_column(item, scope)) is not None:
+        return spread
+    if dialect == "duckdb" and isinstance(call := item.unalias(), exp.Explode):
+        row = value_of(call.this, scope)
+        if row.type and row.type.name == "record":
+            return [(slot.field.name, slot) for slot in _members(call.this, scope)]
+    if isinstance(item, exp.Aliases) or (dialect == "spark" and isinstance(item, GENERATORS)):
+        call = item.this if isinstance(item, exp.Aliases) else item
+        names = [alias.name for alias in item.expressions] if call is not item else []
+        fields = generated_columns(call, names, scope)
+        return [(one.name, Slot(one, expression=call)) for one in fields]
     slot = Slot(value_of(item, scope), expression=item.unalias())
-    return [(output_name(item, scope.context.dialect), slot)]
+    if isinstance(item, exp.PositionalColumn):
+        return [(slot.field.name, slot)]
+    return [(output_name(item, dialect), slot)]
 
 
-def _members(row: exp.Expr, value: Field, scope: Scope) -> list[Slot]:
-    """The outputs of `(row).*`."""
-    reads = distinct(used_as(EdgeKind.TRANSFORMATION, value.reads))
-    slots = []
-    for name, datatype in scope.context.catalog.members(value.type) or [(UNKNOWN_COLUMNS, None)]:
-        member = exp.Dot(this=row.copy(), expression=identifier(name))
-        one = Field(name, datatype, reads, (Derivation(member, reads),), value.functions)
+def _row_columns(item: exp.Column | exp.Dot, scope: Scope) -> list[Slot]:
+    """The outputs of `t.*`, `(t).*` or `(value).*`."""
+    if isinstance(item, exp.Column):
+        found = find_row(scope, item)
+        if not isinstance(found, exp.Expr):
+            return found.star() if found else []
+        return _members(found, scope)
+    inner = item.this.unnest()
+    if isinstance(inner, exp.Column):
+        whole = find_row(scope, inner) if inner.is_star else find_column(scope, inner)
+        if isinstance(whole, Source):
+            return whole.star()
+    return _members(item.this, scope)
+
+
+def _members(row: exp.Expr, scope: Scope) -> list[Slot]:
+    value, slots = value_of(row, scope), []
+    for name, datatype in members_of(value, scope) or [(UNKNOWN_COLUMNS, None)]:
+        node = exp.Dot(this=row.copy(), expression=identifier(name))
+        one = member(value, name, scope)
         if scope.context.bindings:
-            value_of(set_type(member, datatype), scope)
-        slots.append(Slot(one, expression=member))
+            value_of(set_type(node, datatype), scope)
+        ways = (Derivation(node, one.reads),)
+        slots.append(Slot(replace(one, name=name, ways=ways), expression=node))
     return slots
 
 
-def _modified(star: exp.Expr, slots: list[Slot], scope: Scope) -> list[tuple[str, Slot]]:
+def _for_each_column(item: exp.Expr, scope: Scope) -> _Outputs | None:
+    """DuckDB repeats an expression for each column that its COLUMNS(...) picks."""
+
+    def spreading(tree: exp.Expr) -> list[exp.Columns]:
+        nodes = tree.dfs(prune=lambda node: isinstance(node, exp.Query))
+        return [n for n in nodes if isinstance(n, exp.Columns) and not n.args.get("unpack")]
+
+    found = spreading(item)
+    if not found:
+        return None
+    outputs = []
+    for slot in picked(found[0], scope):
+        name, holder = slot.field.name, exp.Paren(this=item.unalias().copy())
+        table = slot.origins[0][0].alias if len(slot.origins) == 1 else ""
+        for node in spreading(holder):
+            node.replace(exp.Column(this=identifier(name), table=table and identifier(table)))
+        if item.alias and found[0].this.is_string and (match := re.search(found[0].name, name)):
+            groups = [name, *match.groups()]
+            name = re.sub(r"\\(\d)", lambda m, g=groups: "".join(g[int(m[1]) :][:1]), item.alias)  # type: ignore[misc]
+        elif item.alias:
+            name = item.alias.replace("\\0", name)
+        outputs.append((name, Slot(value_of(holder.this, scope), expression=holder.this)))
+    return outputs
+
+
+def _modified(star: exp.Expr, slots: list[Slot], scope: Scope) -> _Outputs:
     """Apply a star's ILIKE, EXCLUDE, REPLACE and RENAME."""
-    if pattern := star.args.get("ilike"):
-        glob = pattern.name.lower().replace("%", "*").replace("_", "?")
-        slots = [s for s in slots if s.field.is_open or fnmatch(s.field.name.lower(), glob)]
-    for column in star.args.get("except_") or []:
-        gone = _positions(column, slots, scope)
-        slots = [slot for at, slot in enumerate(slots) if at not in gone]
+    slots = narrowed(star, slots, scope)
     for alias in star.args.get("replace") or []:
         new = Slot(replace(value_of(alias, scope), name=alias.alias), expression=alias.this)
-        places = _positions(alias.args["alias"], slots, scope)
+        places = positions(alias.args["alias"], slots, scope)
         slots = [new if at in places else slot for at, slot in enumerate(slots)]
         slots += [] if places else [new]
     outputs = [(slot.field.name, slot) for slot in slots]
     for alias in star.args.get("rename") or []:
-        places = _positions(alias.this, slots, scope)
+        places = positions(alias.this, slots, scope)
         for at in places:
             outputs[at] = alias.alias, slots[at]
         if not places:
             outputs.append((alias.alias, Slot(value_of(alias, scope), expression=alias.this)))
     return outputs
-
-
-def _positions(column: exp.Expr, slots: list[Slot], scope: Scope) -> list[int]:
-    exact, table = scope.context.exact, column.text("table")
-    found = [
-        at
-        for at, slot in enumerate(slots)
-        if same_name(slot.field.name, column.name, exact)
-        and (not table or any(same_name(one.alias, table, exact) for one, _ in slot.origins))
-    ]
-    if not found and not any(slot.field.is_open for slot in slots):
-        fix = did_you_mean(column.name, [slot.field.name for slot in slots], "remove it")
-        scope.context.error(column, f'names "{column.name}", which its * does not give', fix)
-    return found

@@ -7,6 +7,7 @@ from sqlglot import exp
 from lineage.model import EdgeKind
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.lookup import named_output
+from lineage.sql.resolve.patterns import add_hierarchy, match_rows
 from lineage.sql.resolve.relation import Field, Relation, Rules, add_rule, distinct, used_as
 from lineage.sql.resolve.roles import aggregates_rows
 from lineage.sql.resolve.scope import Scope, Slot
@@ -14,17 +15,18 @@ from lineage.sql.resolve.select_list import resolve_outputs
 from lineage.sql.resolve.sources import resolve_from
 from lineage.sql.resolve.table_functions import returns_set
 
-_NOT_FOLLOWED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "pivots": "PIVOT"}
 _KEY_GROUPS = (exp.Cube, exp.GroupingSets, exp.Paren, exp.Rollup, exp.Tuple)
 
 
 def resolve_select(select: exp.Select, outer: Scope) -> Relation:
     scope, rules = resolve_from(select, outer)
     scope.windows = {window.name: window for window in select.args.get("windows") or []}
-    for key, keyword in _NOT_FOLLOWED.items():
-        if select.args.get(key):
-            fix = "write it with joins, windows or a recursive CTE"
-            scope.context.error(select, f"uses {keyword}, which we cannot follow", fix)
+    if match := select.args.get("match"):
+        match_rows(match, scope, rules)
+    if hierarchy := select.args.get("connect"):
+        add_hierarchy(hierarchy, scope, rules)
+    if select.args.get("pivots"):
+        scope.context.error(select, "has a PIVOT that we cannot follow", "pivot a subquery instead")
     outputs = resolve_outputs(select, scope)
     _add_filter(rules, select, "where", scope)
     if group := select.args.get("group"):
@@ -40,6 +42,8 @@ def resolve_select(select: exp.Select, outer: Scope) -> Relation:
         values = [_sort_key(key, outputs, scope) for key in keys] or [s.field for s in outputs]
         keyword = "DISTINCT ON" if keys else "DISTINCT"
         add_rule(rules, unique, keyword, keys, EdgeKind.GROUP_BY, values)
+    if sample := select.args.get("sample"):
+        add_rule(rules, sample, "TABLESAMPLE", [sample], EdgeKind.FILTER, [value_of(sample, scope)])
     relation = Relation([slot.field for slot in outputs], rules, scope.tables)
     add_order_and_limit(relation, select, outputs, scope)
     return relation
@@ -69,7 +73,7 @@ def group_keys(group: exp.Expr) -> Iterator[exp.Expr]:
 
 def _add_grouping(rules: Rules, group: exp.Group, outputs: list[Slot], scope: Scope) -> None:
     if group.args.get("all") and not group.expressions:
-        slots = [s for s in outputs if not (s.expression and aggregates_rows(s.expression))]
+        slots = [slot for slot in outputs if _is_key(slot, outputs, scope)]
         shown = [slot.field.derivations()[0].expression for slot in slots]
         add_rule(rules, group, "GROUP BY", shown, EdgeKind.GROUP_BY, [s.field for s in slots])
         return
@@ -86,6 +90,19 @@ def _add_grouping(rules: Rules, group: exp.Group, outputs: list[Slot], scope: Sc
     is_plain = not group.find(exp.Cube, exp.GroupingSets, exp.Rollup)
     clauses = shown if is_plain else list(group.iter_expressions())
     add_rule(rules, group, "GROUP BY", clauses, EdgeKind.GROUP_BY, values)
+
+
+def _is_key(slot: Slot, outputs: list[Slot], scope: Scope) -> bool:
+    """GROUP BY ALL takes each output that uses no aggregate, even through an earlier alias."""
+    if slot.expression is None:
+        return True
+    if aggregates_rows(slot.expression) or slot.expression.find(exp.Window):
+        return False
+    earlier, exact = outputs[: outputs.index(slot)], scope.context.exact
+    names = [column.name for column in slot.expression.find_all(exp.Column) if not column.table]
+    aliases = [name for name in names if not any(item.find(name, exact) for item in scope.items)]
+    used = filter(None, (named_output(earlier, name, exact) for name in aliases))
+    return all(_is_key(one, earlier, scope) for one in used)
 
 
 def _output(key: exp.Expr, outputs: list[Slot], scope: Scope) -> Slot | None:

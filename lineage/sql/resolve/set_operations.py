@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from lineage.model import DataType, EdgeKind
+from lineage.model import EdgeKind
 from lineage.sql.inference import common_type
 from lineage.sql.resolve.relation import Field, Relation, Rules, add_rule, either, merge_rules
 from lineage.sql.resolve.scope import Scope
@@ -34,7 +34,8 @@ def resolve_set_operation(root: exp.SetOperation, scope: Scope) -> Relation:
             reads = [read for one in compared for read in one.reads]
             compared.append(Field(reads=right.unnamed_tables(reads, EdgeKind.FILTER)))
             add_rule(rules, operation, keyword, [], EdgeKind.FILTER, compared)
-    return Relation([either(column, _type(column)) for column in columns], rules, tuple(tables))
+    fields = [either(column, common_type(one.type for one in column)) for column in columns]
+    return Relation(fields, rules, tuple(tables))
 
 
 def _has_own_clauses(operation: exp.SetOperation) -> bool:
@@ -47,24 +48,24 @@ def _is_followed_by_union(operation: exp.SetOperation, root: exp.SetOperation) -
     return isinstance(later, exp.Union) and bool(later.args.get("distinct"))
 
 
-def _type(column: list[Field]) -> DataType | None:
-    # A quoted literal takes the type of the other branches.
-    typed = [one for one in column if not all(w.expression.is_string for w in one.derivations())]
-    return common_type(one.type for one in typed or column)
-
-
 def _aligned(
     operation: exp.SetOperation, columns: list[list[Field]], right: list[Field], scope: Scope
 ) -> list[list[Field]]:
     """For each column so far, the fields of the right side that may stand under it."""
     left = [column[0] for column in columns]
     if operation.args.get("by_name"):
-        known = {one.name.lower() for one in left}
-        columns += [[one] for one in right if one.name.lower() not in known]
+        known, given = ({one.name.lower() for one in side} for side in (left, right))
+        if operation.side != "LEFT" and operation.kind != "INNER":
+            columns += [[one] for one in right if one.name.lower() not in known]
+        if operation.kind == "INNER":
+            columns[:] = [column for column in columns if column[0].name.lower() in given]
         return [_by_name(column[0].name, right) for column in columns]
     opens = [at for side in (left, right) for at, one in enumerate(side) if one.is_open]
     if opens:
         # Past an unknown table's star, positions are not known.
+        if [one.is_open for one in left] == [one.is_open for one in right] and len(opens) == 2:
+            # The two stars are equally wide, but may list their columns in another order.
+            return [[one.doubted() if one.is_open else one] for one in right]
         sure = min(*opens, len(left), len(right))
         rest = [one.doubted() for one in right[sure:]]
         return [[one] for one in right[:sure]] + [rest] * (len(left) - sure)

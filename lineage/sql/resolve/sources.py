@@ -1,14 +1,16 @@
 """The FROM clause: its items, their aliases, and joins."""
 
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
-from lineage.model import Derivation, EdgeKind, did_you_mean
+from lineage.model import UNKNOWN_COLUMNS, Derivation, EdgeKind, did_you_mean
 from lineage.sql.inference import common_type
-from lineage.sql.names import name_of
+from lineage.sql.names import name_key, name_of
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.lookup import any_of
+from lineage.sql.resolve.output_names import output_name
 from lineage.sql.resolve.relation import (
     Field,
     Relation,
@@ -20,7 +22,8 @@ from lineage.sql.resolve.relation import (
     used_as,
 )
 from lineage.sql.resolve.scope import FromItem, Joined, Scope, Slot, Source, possible
-from lineage.sql.resolve.table_functions import function_rows
+from lineage.sql.resolve.table_functions import call_of, function_rows, listed_names
+from lineage.sql.types import settled
 
 
 def resolve_from(select: exp.Select, outer: Scope) -> tuple[Scope, Rules]:
@@ -57,6 +60,13 @@ def renamed(relation: Relation, names: list[str], node: exp.Expr, scope: Scope) 
         )
         fields += [Field(name) for name in reversed(waiting)]
     return replace(relation, fields=fields)
+
+
+def with_settled_types(relation: Relation) -> Relation:
+    """A query's outputs as another query sees them: an untyped literal has become text."""
+    if all(one.type == settled(one.type) for one in relation.fields):
+        return relation
+    return replace(relation, fields=[replace(f, type=settled(f.type)) for f in relation.fields])
 
 
 def is_parenthesized_item(node: exp.Expr) -> bool:
@@ -96,15 +106,14 @@ class _From:
         return item
 
     def _bare_item(self, node: exp.Expr, left: list[FromItem]) -> FromItem:
-        if node.args.get("pivots"):
-            self.context.error(node, "uses PIVOT, which we cannot follow", "write it with CASE")
         if is_parenthesized_item(node):
             inner = self.item(node.this, left)
             return self._aliased_join(node, inner) if node.alias else inner
         source = self._source(node, left)
         merge_rules(self.rules, source.relation.rules)
         self.tables.update(dict.fromkeys(source.relation.tables))
-        source.relation = renamed(source.relation, node.alias_column_names, node, self.outer)
+        names = listed_names(node, self.context.dialect)
+        source.relation = renamed(source.relation, names, node, self.outer)
         if sample := node.args.get("sample"):
             value = value_of(sample, self.outer)
             add_rule(self.rules, sample, "TABLESAMPLE", [sample], EdgeKind.FILTER, [value])
@@ -120,11 +129,14 @@ class _From:
         if isinstance(query, (exp.Subquery, exp.Values)):
             sees_left = query is not node or self.context.dialect in ("duckdb", "snowflake")
             relation = self.context.resolve_query(query, lateral if sees_left else self.outer)
-            return Source(node.alias or query.alias, relation, node)
-        relation = function_rows(node, lateral)
-        own_name = "unnest" if isinstance(query, exp.Unnest) else ""
-        call = node.this.expression if isinstance(node.this, exp.Dot) else node.this
-        return Source(node.alias or own_name or (call.name.lower() if call else ""), relation, node)
+            return Source(node.alias or query.alias, with_settled_types(relation), node)
+        if not isinstance(call := call_of(node), (exp.Func, exp.UDTF)):
+            self.context.error(node, "reads from something that we cannot follow", "name a table")
+            return Source(node.alias, Relation([Field(UNKNOWN_COLUMNS)]), node)
+        # BigQuery's alias names the element, not the rows.
+        is_element = self.context.dialect == "bigquery" and isinstance(call, exp.Unnest)
+        name = "" if is_element else node.alias or output_name(call, "postgres")
+        return Source(name, function_rows(node, lateral), node)
 
     def _named(self, node: exp.Table) -> Source:
         key = node.name if self.context.exact else node.name.lower()
@@ -152,6 +164,10 @@ class _From:
         keyword = " ".join(filter(None, (join.method, join.side, join.kind, "JOIN")))
         keys = self._keys(join, left, right)
         result = Joined(left, right, [_merged(join.side, *pair) for pair in keys])
+        result.key_names = {slot.field.name for pair in keys for slot in pair}
+        if alias := join.meta_get("using_alias"):
+            keyed = Relation([slot.field for slot in result.merged])
+            result.using = Source(alias, keyed, joined=result.merged)
         if keys or join.method == "NATURAL":
             fields = [slot.field for pair in keys for slot in pair]
             fields += _possible_keys(left, right) if join.method == "NATURAL" else []
@@ -170,8 +186,9 @@ class _From:
         """The two sides of each column that USING or NATURAL joins on."""
         names = [key.name for key in join.args.get("using") or []]
         if join.method == "NATURAL":
-            shared = {slot.field.name for slot in right.star() if not slot.field.is_open}
-            names = [slot.field.name for slot in left.star() if slot.field.name in shared]
+            key = partial(name_key, dialect=self.context.dialect)
+            shared = {key(slot.field.name) for slot in right.star() if not slot.field.is_open}
+            names = [slot.field.name for slot in left.star() if key(slot.field.name) in shared]
         return [(self._key(join, left, name), self._key(join, right, name)) for name in names]
 
     def _key(self, join: exp.Join, side: FromItem, name: str) -> Slot:
@@ -206,6 +223,6 @@ def _merged(side: str, left: Slot, right: Slot) -> Slot:
     origins = left.origins + right.origins
     sides = [exp.column(name, source.alias) for source, _ in origins] or [exp.column(name)]
     way = Derivation(exp.Coalesce(this=sides[0], expressions=sides[1:]), reads)
-    functions = left.field.functions + right.field.functions
+    functions = tuple(dict.fromkeys(left.field.functions + right.field.functions))
     merged = Field(name, common_type(one.type for one in both), reads, (way,), functions)
     return Slot(merged, origins)

@@ -1,156 +1,240 @@
 """The columns of a function in FROM."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind
 from lineage.model.datatype import BIGINT, INTEGER, TEXT
-from lineage.sql.builtins import is_builtin
+from lineage.sql.builtins import SET_RETURNING, is_builtin
 from lineage.sql.names import call_name
 from lineage.sql.resolve.calls import call_rows, resolve_call
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.output_names import output_name
-from lineage.sql.resolve.relation import Field, Relation, add_rule, distinct, merge_rules, used_as
+from lineage.sql.resolve.relation import (
+    Field,
+    Relation,
+    add_rule,
+    distinct,
+    either,
+    merge_rules,
+    used_as,
+)
 from lineage.sql.resolve.scope import Scope
+from lineage.sql.resolve.structs import member, members_of
 from lineage.sql.types import from_sqlglot
+
+GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
 
 _Columns = tuple[tuple[str, DataType | None], ...]
 
-_JSON, _JSONB = DataType("json"), DataType("jsonb")
+
+def _untyped(names: str) -> _Columns:
+    return tuple((name, None) for name in names.split())
+
+
+_UNKNOWN, _PAIR = _untyped(UNKNOWN_COLUMNS), _untyped("key value")
 _NAMED_COLUMNS: dict[str, _Columns] = {
+    "aclexplode": _untyped("grantor grantee privilege_type is_grantable"),
     "each": (("key", TEXT), ("value", TEXT)),
-    "json_array_elements": (("value", _JSON),),
+    "flatten": _untyped("seq key path index value this"),
+    "generator": _untyped("generated"),
+    "json_array_elements": (("value", DataType("json")),),
     "json_array_elements_text": (("value", TEXT),),
-    "json_each": (("key", TEXT), ("value", _JSON)),
-    "json_each_text": (("key", TEXT), ("value", TEXT)),
-    "jsonb_array_elements": (("value", _JSONB),),
+    "jsonb_array_elements": (("value", DataType("jsonb")),),
     "jsonb_array_elements_text": (("value", TEXT),),
-    "jsonb_each": (("key", TEXT), ("value", _JSONB)),
-    "jsonb_each_text": (("key", TEXT), ("value", TEXT)),
+    "split_to_table": _untyped("seq index value"),
+    "strtok_split_to_table": _untyped("seq index value"),
 }
-_ONE_COLUMN = frozenset(
-    """
-    generate_series generate_subscripts json_object_keys jsonb_object_keys jsonb_path_query
-    regexp_matches regexp_split_to_table string_to_table
-    """.split()
-)
 _POPULATED = frozenset(f"json{b}_populate_record{s}" for b in ("", "b") for s in ("", "set"))
-_FLATTEN = tuple((name, None) for name in ("seq", "key", "path", "index", "value", "this"))
 
 
 def returns_set(node: exp.Expr, scope: Scope) -> bool:
     """Whether a call in a select list makes several rows of one."""
-    if isinstance(node, (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries)):
+    if isinstance(node, (*GENERATORS, exp.Unnest, exp.ExplodingGenerateSeries)):
         return True
     name, context = call_name(node), scope.context
     return name is not None and (
         name in _NAMED_COLUMNS
-        or name in _ONE_COLUMN
+        or name in SET_RETURNING
         or any(one.returns_set for one in context.catalog.overloads(name, context.search_path))
     )
 
 
+def call_of(item: exp.Expr) -> exp.Expr:
+    """The call in an item of FROM, without its schema. Of ROWS FROM, the first."""
+    while isinstance(item, (exp.Table, exp.Lateral, exp.TableFromRows, exp.Dot)):
+        item = (
+            item.expression if isinstance(item, exp.Dot) else item.this or item.args["rows_from"][0]
+        )
+    return item
+
+
+def listed_names(item: exp.Expr, dialect: str) -> list[str]:
+    """An item's alias list. sqlglot moves the last name of UNNEST's to its offset."""
+    call = call_of(item)
+    offset = call.args.get("offset") if isinstance(call, exp.Unnest) else None
+    if dialect == "bigquery" and isinstance(call, exp.Unnest):
+        return []
+    return [*item.alias_column_names, *([offset.name] if isinstance(offset, exp.Expr) else [])]
+
+
 def function_rows(item: exp.Expr, scope: Scope) -> Relation:
     """The relation of `f(...)`, `unnest(...)` or `ROWS FROM (...)`, before its alias list."""
-    alias = item.args.get("alias")
-    core = item if isinstance(item, exp.Unnest) else item.this
-    calls = [(one.this, one.args.get("alias")) for one in item.args.get("rows_from") or []]
     result = Relation([])
-    for call, declared in calls or [(core, alias)]:
-        one = _call_rows(call, _definitions(declared), scope)
+    for part in item.args.get("rows_from") or [item]:
+        one = _call_rows(call_of(part), part.args.get("alias"), scope)
         result.fields += one.fields
         result.tables += one.tables
         merge_rules(result.rules, one.rules)
-    if len(result.fields) == 1 and result.fields[0].stored_as and item.alias:
+    is_named_by_alias = item.alias and scope.context.dialect != "spark"
+    if len(result.fields) == 1 and result.fields[0].stored_as and is_named_by_alias:
         result.fields = [replace(result.fields[0], name=item.alias)]
     result.fields = [replace(one, stored_as="") for one in result.fields]
-    offset = core.args.get("offset") if isinstance(core, exp.Unnest) else None
+    call = call_of(item)
+    offset = call.args.get("offset") if isinstance(call, exp.Unnest) else None
     if offset or item.args.get("ordinality"):
-        name = offset.name if isinstance(offset, exp.Expr) else "ordinality"
+        is_named = isinstance(offset, exp.Expr) and scope.context.dialect == "bigquery"
+        name = call.text("offset") if is_named else "ordinality"
         reads = distinct(read for one in result.fields for read in one.reads)
-        result.fields.append(Field(name, BIGINT, reads, (Derivation(core or item, reads),)))
+        result.fields.append(Field(name, BIGINT, reads, (Derivation(call, reads),)))
     return result
 
 
-def _definitions(alias: exp.Expr | None) -> _Columns:
-    """The columns of `AS t (a int, b text)`."""
-    columns = alias.args.get("columns") or [] if alias else []
-    return tuple((c.name, from_sqlglot(c.args["kind"])) for c in columns if c.args.get("kind"))
+def generated_columns(call: exp.Expr, names: Sequence[str], scope: Scope) -> list[Field]:
+    """The columns of one of Spark's generators in a select list."""
+    alias = exp.TableAlias(columns=[exp.to_identifier(name) for name in names])
+    fields = _call_rows(call, alias, scope).fields
+    return [replace(one, name=n) for one, n in zip(fields, names, strict=False)] or fields
 
 
-def _call_rows(call: exp.Expr, declared: _Columns, scope: Scope) -> Relation:
-    if isinstance(call, exp.Dot):
-        call = call.expression
+def _call_rows(call: exp.Expr, alias: exp.Expr | None, scope: Scope) -> Relation:
+    listed = alias.args.get("columns") or [] if alias else []
+    declared = _definitions(listed)
     if isinstance(call, exp.Anonymous) and (defined := resolve_call(call, scope, value_of)):
         result = call_rows(defined)
         function = defined[0].function
         columns = declared or scope.context.catalog.members(function.returns)
+        if not columns and function.returns is None and function.body:
+            columns = tuple((one.name, one.type) for one in result.fields)
         if len(result.fields) == len(columns):
             pairs = zip(result.fields, columns, strict=True)
             result.fields = [_field(call, value, *column) for value, column in pairs]
-            if defined[0].body:
-                return result
         else:
             result.fields = _fields(call, replace(result.fields[0], type=function.returns), columns)
-    elif isinstance(call, exp.Unnest):
-        arrays = [value_of(array, scope) for array in call.expressions]
-        result = Relation([f for array in arrays for f in _elements(call, array, declared, scope)])
-    elif isinstance(call, exp.Explode) and scope.context.dialect != "snowflake":
-        result = Relation(_elements(call, value_of(call.this, scope), declared, scope))
-        if isinstance(call, exp.Posexplode):
-            result.fields.insert(0, replace(result.fields[0], name="pos", type=INTEGER))
     else:
-        value = value_of(call, scope)
-        result = Relation(_fields(call, value, declared or _known_columns(call, value, scope)))
+        result = Relation(_builtin_fields(call, declared, [name.name for name in listed], scope))
     if not result.rules:
         add_rule(result.rules, call, "FROM", [call], EdgeKind.JOIN, result.fields)
     return result
 
 
+def _definitions(columns: Sequence[exp.Expr]) -> _Columns:
+    """The columns of `AS t (a int, b text)`."""
+    return tuple((c.name, from_sqlglot(c.args["kind"])) for c in columns if c.args.get("kind"))
+
+
+def _builtin_fields(
+    call: exp.Expr, declared: _Columns, names: list[str], scope: Scope
+) -> list[Field]:
+    dialect = scope.context.dialect
+    if isinstance(call, exp.Unnest) and dialect == "bigquery":
+        return _bigquery_elements(call, names, scope)
+    if isinstance(call, exp.Stack):
+        return _stacked(call, scope)
+    if isinstance(call, (exp.Unnest, *GENERATORS)) and dialect != "snowflake":
+        arrays = (
+            call.expressions if isinstance(call, exp.Unnest) else [call.this, *call.expressions]
+        )
+        arrays = [array for array in arrays if not isinstance(array, (exp.PropertyEQ, exp.Kwarg))]
+        fields = [one for array in arrays for one in _elements(call, array, declared, scope)]
+        if isinstance(call, exp.Posexplode):
+            fields.insert(0, replace(fields[0], name="pos", type=INTEGER, members=()))
+        # An element of unknown type may be a map's entry or a row, as the alias list shows.
+        is_unknown = dialect != "postgres" and fields[-1].type is None
+        return fields + [fields[-1]] * (len(names) - len(fields) if is_unknown else 0)
+    value = value_of(call, scope)
+    columns = declared or _known_columns(call, value, scope)
+    if columns == _UNKNOWN and names and dialect == "spark":
+        columns = tuple((name, None) for name in names)
+    return _fields(call, value, columns)
+
+
 def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
     """None for a function that returns plain values."""
-    name = call_name(call)
-    if isinstance(call, exp.Explode):
-        return _FLATTEN
     if isinstance(call, exp.XMLTable):
-        return _definitions(call)
-    if name in _NAMED_COLUMNS:
-        return _NAMED_COLUMNS[name]
+        listed = call.args["columns"]
+        return tuple((c.name, dict(_definitions(listed)).get(c.name, INTEGER)) for c in listed)
+    name = call_name(call)
+    own_name = "flatten" if isinstance(call, exp.Explode) else output_name(call, "postgres")
+    if own_name in _NAMED_COLUMNS:
+        return _NAMED_COLUMNS[own_name]
     if name in _POPULATED:
-        row = value_of(call.expressions[0], scope).type
-        return scope.context.catalog.members(row) or ((UNKNOWN_COLUMNS, None),)
-    is_plain = name in _ONE_COLUMN or (name and is_builtin(name) and value.type)
-    if is_plain or isinstance(call, (exp.GenerateSeries, exp.Cast, exp.Coalesce)):
-        return ()
-    return ((UNKNOWN_COLUMNS, None),)
+        return scope.context.catalog.members(value_of(call.expressions[0], scope).type) or _UNKNOWN
+    if columns := scope.context.catalog.members(value.type):
+        return columns
+    is_record = value.type is not None and value.type.name == "record"
+    if name is None or (is_builtin(name) and not is_record):
+        is_plain = scope.context.dialect == "postgres" or isinstance(call, exp.GenerateSeries)
+        return () if is_plain or value.type else _UNKNOWN
+    return _UNKNOWN
 
 
-def _elements(call: exp.Expr, array: Field, declared: _Columns, scope: Scope) -> list[Field]:
-    """The columns that one argument of `unnest` gives."""
-    element = array.type.element if array.type else None
-    members = declared or scope.context.catalog.members(element)
-    if array.type and array.type.name == "map":
-        members = (("key", None), ("value", None))
-    value = replace(array, type=element)
-    if scope.context.dialect == "bigquery":
-        # The element is one column, and the fields of a struct can be named without it.
-        unknown = () if element else ((UNKNOWN_COLUMNS, None),)
-        named = [
-            replace(_field(call, value, *one), hidden=not members) for one in members or unknown
-        ]
-        return [replace(_fields(call, value, ())[0], hidden=bool(members)), *named]
-    return _fields(call, value, members)
+def _element(array: exp.Expr, scope: Scope) -> Field:
+    value = value_of(array, scope)
+    is_map = value.type and value.type.name == "map"
+    return value if is_map else replace(value, type=value.type.element if value.type else None)
+
+
+def _elements(call: exp.Expr, array: exp.Expr, declared: _Columns, scope: Scope) -> list[Field]:
+    """The columns that one argument of `unnest` or `explode` gives."""
+    element, dialect = _element(array, scope), scope.context.dialect
+    if element.type and element.type.name == "map":
+        return _fields(call, element, _PAIR)
+    columns = declared or members_of(element, scope)
+    if isinstance(call, exp.Inline):
+        columns = columns or _UNKNOWN
+    elif dialect == "spark":
+        columns = ()
+    if columns and dialect != "duckdb":
+        return [_field(call, member(element, name, scope), name, kind) for name, kind in columns]
+    name = "col" if dialect == "spark" else "unnest"
+    return [replace(_field(call, element, name, element.type), stored_as=name)]
+
+
+def _bigquery_elements(call: exp.Unnest, names: list[str], scope: Scope) -> list[Field]:
+    """The element is one column, and the fields of a struct can be named without it."""
+    element = _element(call.expressions[0], scope)
+    columns = members_of(element, scope)
+    whole = _field(call, element, names[0] if names else "f0_", element.type)
+    fields = [
+        replace(_field(call, member(element, name, scope), name, kind), hidden=not columns)
+        for name, kind in columns or (() if element.type else _UNKNOWN)
+    ]
+    return [replace(whole, hidden=bool(columns)), *fields]
+
+
+def _stacked(call: exp.Stack, scope: Scope) -> list[Field]:
+    """`stack(n, ...)` deals its values out to n rows."""
+    values = [value_of(value, scope) for value in call.expressions]
+    width = -(-len(values) // max(int(call.this.name), 1)) if call.this.is_int else 1
+    return [
+        replace(either(values[at::width], values[at].type), name=f"col{at}") for at in range(width)
+    ]
 
 
 def _fields(call: exp.Expr, value: Field, columns: _Columns) -> list[Field]:
     if columns:
-        return [_field(call, value, *column) for column in columns]
-    name = "unnest" if isinstance(call, exp.Unnest) else output_name(call, "postgres")
+        return [_field(call, replace(value, members=()), *column) for column in columns]
+    name = output_name(call, "postgres")
+    if isinstance(call, exp.GenerateSeries) and call.args.get("is_end_exclusive"):
+        name = "range"
     # `stored_as` marks a plain value, which the item's alias names.
     return [replace(_field(call, value, name, value.type), stored_as=name)]
 
 
 def _field(call: exp.Expr, value: Field, name: str, datatype: DataType | None) -> Field:
     reads = distinct(used_as(EdgeKind.TRANSFORMATION, value.reads))
-    return Field(name, datatype, reads, (Derivation(call, reads),), value.functions)
+    ways = (Derivation(call, reads),)
+    return Field(name, datatype, reads, ways, value.functions, members=value.members)

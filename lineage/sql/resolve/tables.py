@@ -14,6 +14,7 @@ from lineage.sql.resolve.queries import context_of, resolve_query
 from lineage.sql.resolve.relation import Field, Relation, column_node, either
 from lineage.sql.resolve.scope import Context, Scope, Source
 from lineage.sql.resolve.sources import renamed
+from lineage.sql.types import settled
 
 
 def resolve_table(table: Table, catalog: Catalog, diagnostics: Diagnostics) -> Table:
@@ -88,7 +89,7 @@ def _column(table: Table, name: str, output: Field | None) -> Column:
     column = column or Column(name, _place(table, output))
     return replace(
         column,
-        stored_type=(column.declared_type if table.fixed_columns else None) or output.type,
+        stored_type=(column.declared_type if table.fixed_columns else None) or settled(output.type),
         derivations=tuple(replace(w, reads=_settled(w.reads)) for w in output.derivations()),
         functions=tuple(dict.fromkeys(output.functions)),
     )
@@ -121,7 +122,7 @@ def _from_own_table(column: Column, table: Table, scope: Scope) -> Column:
         value = value_of(column.generated, scope)
         return replace(
             column,
-            stored_type=column.declared_type or value.type,
+            stored_type=column.declared_type or settled(value.type),
             derivations=value.derivations(),
             functions=value.functions,
         )

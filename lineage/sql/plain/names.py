@@ -1,0 +1,80 @@
+"""Things that stand where a table's name does."""
+
+from sqlglot import exp
+
+from lineage.sql.names import fold_name, table_references
+
+_FILE_READERS = (exp.ReadCSV, exp.ReadParquet)
+_FILE_READER_PREFIXES = ("read_", "parquet_scan", "delta_scan", "iceberg_scan")
+
+
+def written_name(node: exp.DynamicIdentifier, dialect: str) -> None:
+    """`IDENTIFIER('orders')` is `orders`."""
+    if not node.this.is_string:
+        return
+    texts = node.this.name.split(".")
+    parts = [exp.to_identifier(fold_name(t.strip('"`'), t[:1] in '"`', dialect)) for t in texts]
+    if isinstance(node.parent, exp.Table):
+        table = node.parent
+        for key, part in zip(("this", "db", "catalog"), reversed(parts), strict=False):
+            table.set(key, part)
+    elif not node.expressions:
+        keys = ("this", "table", "db", "catalog")
+        node.replace(exp.Column(**dict(zip(keys, reversed(parts), strict=False))))
+
+
+def source(node: exp.Table, dialect: str) -> None:
+    if path := _file_of(node.this):
+        node.set("this", exp.to_identifier(path, quoted=True))
+    elif dialect == "bigquery" and node.db and _starts_with_alias(node):
+        _as_unnest(node)
+
+
+def _file_of(call: exp.Expr | None) -> str | None:
+    """A file or a stage is an external table, named by its path."""
+    if isinstance(call, exp.Var) or (isinstance(call, exp.Literal) and call.is_string):
+        return call.name
+    is_reader = isinstance(call, exp.Anonymous) and call.name.lower().startswith(
+        _FILE_READER_PREFIXES
+    )
+    if call and (is_reader or isinstance(call, _FILE_READERS)):
+        first = next(iter(call.iter_expressions()), None)
+        paths = first.expressions if isinstance(first, exp.Array) else [first]
+        if all(path and path.is_string for path in paths):
+            return ", ".join(path.name for path in paths if path)
+    return None
+
+
+def _starts_with_alias(node: exp.Table) -> bool:
+    first, select = node.parts[0].name.lower(), node.parent_select
+    while select:
+        clauses = [select.args.get("from_"), *(select.args.get("joins") or [])]
+        for item in (clause.this for clause in clauses if clause):
+            names = item.alias_column_names or [item.alias_or_name]
+            if item is not node and first in map(str.lower, names):
+                return True
+        select = select.parent_select
+    return False
+
+
+def _as_unnest(node: exp.Table) -> None:
+    """In BigQuery, `FROM t.tags` unnests the array of an earlier table."""
+    first, second, *rest = (part.copy() for part in node.parts)
+    array: exp.Expr = exp.Column(this=second, table=first)
+    for part in rest:
+        array = exp.Dot(this=array, expression=part)
+    alias = exp.TableAlias(columns=[exp.to_identifier(node.alias or node.parts[-1].name)])
+    node.replace(exp.Unnest(expressions=[array], alias=alias))
+
+
+def implied_recursion(clause: exp.With, dialect: str) -> None:
+    """Snowflake lets the second half of a UNION ALL read its own CTE without RECURSIVE."""
+    for cte in clause.expressions if dialect == "snowflake" else ():
+        body = cte.this.unnest()
+        if isinstance(body, exp.Union):
+            first, second = (
+                any(not t.db and t.name == cte.alias for t in table_references(side, dialect))
+                for side in (body.this, body.expression)
+            )
+            if second and not first:
+                clause.set("recursive", True)

@@ -1,0 +1,40 @@
+"""Repairs to PostgreSQL tokens that sqlglot would refuse or misread.
+
+Its compiled parser cannot be subclassed, so each repair is a pass over the tokens.
+"""
+
+from collections.abc import Callable, Collection
+
+from sqlglot.tokens import Token
+
+from lineage.sql.tokens import clauses, expressions, words
+from lineage.sql.tokens.clauses import COLUMN_LIST, USING_ALIAS
+from lineage.sql.tokens.editing import Tokens
+from lineage.sql.tokens.expressions import KEEP_AS_WRITTEN, OPEN_SLICE
+
+__all__ = ["COLUMN_LIST", "KEEP_AS_WRITTEN", "OPEN_SLICE", "USING_ALIAS", "repair"]
+
+_REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
+    (words.plain_names, {".", *words.NOT_RESERVED}),
+    (clauses.sort_operators, {"USING"}),
+    (expressions.other_operators, expressions.OPERATOR_STARTS),
+    (words.other_spellings, words.FIRST_WORDS),
+    (expressions.hll_cardinality, {"#"}),
+    (expressions.open_slices, {":"}),
+    (expressions.array_bounds, {"["}),
+    (clauses.using_aliases, {"USING"}),
+    (clauses.nested_joins, {"CROSS", "NATURAL"}),
+    (clauses.lateral_first, {"LATERAL", "UNNEST"}),
+    (clauses.search_columns, {"SEARCH", "CYCLE"}),
+    (clauses.search_and_cycle, {"SEARCH", "CYCLE"}),
+    (expressions.keep_calls_as_written, {"("}),
+)
+"""Each with the words without which it has nothing to do."""
+
+
+def repair(tokens: list[Token]) -> list[Token]:
+    present = {text.upper() for text in {token.text for token in tokens}}
+    for one_repair, triggers in _REPAIRS:
+        if not present.isdisjoint(triggers):
+            tokens = one_repair(tokens)
+    return tokens

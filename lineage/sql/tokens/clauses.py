@@ -1,0 +1,114 @@
+"""Repairs to FROM, WITH and ORDER BY."""
+
+from sqlglot.tokens import Token, TokenType
+
+from lineage.sql.tokens.editing import (
+    QUOTED,
+    Tokens,
+    closing,
+    like,
+    on_this_level,
+    places,
+    word_at,
+    written,
+)
+
+USING_ALIAS = "using alias "
+"""Starts a comment on the last key of `USING (key) AS name`, which parsing moves to the join."""
+COLUMN_LIST = "column list"
+"""A comment on one name that stands for several, which it joins with NUL."""
+
+_JOIN_WORDS = {"FULL", "INNER", "LEFT", "OUTER", "RIGHT"}
+_ENDS_FROM_ITEM = {",", "SELECT", "WHERE"}
+_QUERY_STARTS = {"SELECT", "VALUES", "TABLE", "("}
+
+
+def sort_operators(tokens: Tokens) -> Tokens:
+    """`ORDER BY a USING >` is `ORDER BY a DESC`."""
+    for at in places(tokens, TokenType.USING):
+        end = closing(tokens, at + 3) if word_at(tokens, at + 1) == "OPERATOR" else at + 1
+        signs = {word_at(tokens, place) for place in range(at + 1, end + 1)} & {"<", ">"}
+        if signs:
+            tokens[at : end + 1] = written("DESC" if ">" in signs else "ASC", tokens[at])
+    return tokens
+
+
+def using_aliases(tokens: Tokens) -> Tokens:
+    for at in places(tokens, TokenType.USING):
+        end = closing(tokens, at + 2) if word_at(tokens, at + 1) == "(" else len(tokens)
+        if word_at(tokens, end + 1) == "AS" and end + 2 < len(tokens):
+            tokens[end - 1].comments.append(USING_ALIAS + _folded(tokens[end + 2]))
+            del tokens[end + 1 : end + 3]
+    return tokens
+
+
+def _folded(name: Token) -> str:
+    return name.text if name.token_type in QUOTED else name.text.lower()
+
+
+def nested_joins(tokens: Tokens) -> Tokens:
+    """In `a JOIN b CROSS JOIN c ON x`, the ON belongs to the first join: add parentheses."""
+    brackets: list[tuple[int, str]] = []
+    for start in (0, *(at + 1 for at in places(tokens, TokenType.L_PAREN))):
+        waiting: list[int] = []
+        last_join = -1
+        for at in on_this_level(tokens, start):
+            word = word_at(tokens, at)
+            if word == "JOIN":
+                last_join = at
+                waiting += [at] if _takes_condition(tokens, at) else []
+            elif word in ("ON", "USING") and waiting:
+                if (join := waiting.pop()) != last_join:
+                    brackets += [(join + 1, "("), (at, ")")]
+            elif word in _ENDS_FROM_ITEM:
+                waiting = []
+    for at, bracket in sorted(brackets, reverse=True):
+        tokens[at:at] = written(bracket, tokens[at])
+    return tokens
+
+
+def _takes_condition(tokens: Tokens, join: int) -> bool:
+    while word_at(tokens, join - 1) in _JOIN_WORDS:
+        join -= 1
+    return word_at(tokens, join - 1) not in ("CROSS", "NATURAL")
+
+
+def lateral_first(tokens: Tokens) -> Tokens:
+    """sqlglot lets no LATERAL or UNNEST open a join in parentheses: put an empty row before it."""
+    for at in places(tokens, TokenType.LATERAL, TokenType.UNNEST):
+        opens = word_at(tokens, at - 1) == "("
+        if opens and any(word_at(tokens, place) == "JOIN" for place in on_this_level(tokens, at)):
+            tokens[at:at] = written(f"(SELECT) AS one_row_{at} CROSS JOIN", tokens[at])
+    return tokens
+
+
+def search_columns(tokens: Tokens) -> Tokens:
+    """sqlglot takes one column after SEARCH ... BY and after CYCLE."""
+    for end in places(tokens, TokenType.SET):
+        first = end - 1
+        while word_at(tokens, first - 1) == ",":
+            first -= 2
+        if first < end - 1 and word_at(tokens, first - 1) in ("BY", "CYCLE"):
+            names = "\0".join(map(_folded, tokens[first:end:2]))
+            tokens[first:end] = [like(tokens[first], TokenType.IDENTIFIER, names)]
+            tokens[first].comments.append(COLUMN_LIST)
+    return tokens
+
+
+def search_and_cycle(tokens: Tokens) -> Tokens:
+    """sqlglot lets only the last CTE have SEARCH or CYCLE: start a new WITH after any other."""
+    for at in places(tokens, TokenType.R_PAREN):
+        if word_at(tokens, at + 1) not in ("SEARCH", "CYCLE"):
+            continue
+        has_set = False
+        for place in on_this_level(tokens, at + 1):
+            word = word_at(tokens, place)
+            has_set = word == "SET" or (has_set and word != "CYCLE")
+            if word in _QUERY_STARTS:
+                break
+            if word == "," and has_set:
+                end, comma = closing(tokens, place), tokens[place]
+                tokens[end:end] = written(") AS rest", comma)
+                tokens[place : place + 1] = written("SELECT * FROM (WITH RECURSIVE", comma)
+                break
+    return tokens

@@ -1,0 +1,69 @@
+"""Reading and making tokens."""
+
+from functools import cache
+
+from sqlglot import Dialect
+from sqlglot.parsers.postgres import PostgresParser
+from sqlglot.tokens import Token, TokenType
+
+Tokens = list[Token]
+
+STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
+QUOTED = STRINGS | {TokenType.IDENTIFIER}
+ENDS_OPERAND = frozenset(
+    {
+        *PostgresParser.ID_VAR_TOKENS,
+        *QUOTED,
+        TokenType.NUMBER,
+        TokenType.R_PAREN,
+        TokenType.R_BRACKET,
+    }
+) - {TokenType.CASE, TokenType.ALL}
+_DEPTHS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+
+
+def word_of(token: Token) -> str:
+    """A keyword or a sign in upper case. Quoted text is no word."""
+    return "" if token.token_type in QUOTED else token.text.upper()
+
+
+def word_at(tokens: Tokens, at: int) -> str:
+    return word_of(tokens[at]) if 0 <= at < len(tokens) else ""
+
+
+def places(tokens: Tokens, *kinds: TokenType) -> list[int]:
+    """Where these tokens stand, last first, so that an edit moves none that is still to come."""
+    return [at for at, token in enumerate(tokens) if token.token_type in kinds][::-1]
+
+
+def like(token: Token, token_type: TokenType, text: str) -> Token:
+    return Token(token_type, text, token.line, token.col, token.start, token.end)
+
+
+def written(text: str, place: Token) -> Tokens:
+    """The tokens of a text of ours."""
+    return [like(place, token.token_type, token.text) for token in _tokenized(text)]
+
+
+@cache
+def _tokenized(text: str) -> Tokens:
+    return Dialect.get_or_raise("postgres").tokenize(text)
+
+
+def closing(tokens: Tokens, inside: int) -> int:
+    """Where the parentheses around a place close; at the end if there are none."""
+    depth = 0
+    for at in range(inside, len(tokens)):
+        depth += _DEPTHS.get(tokens[at].token_type, 0)
+        if depth < 0:
+            return at
+    return len(tokens)
+
+
+def on_this_level(tokens: Tokens, start: int) -> list[int]:
+    """The places from `start` to the closing parenthesis, without those in further ones."""
+    found, at = [], start
+    while at < len(tokens) and tokens[at].token_type is not TokenType.R_PAREN:
+        found.append(at)
+        at = closing(tokens, at + 1) + 1 if tokens[at].token_type is TokenType.L_PAREN else at + 1
+    return found

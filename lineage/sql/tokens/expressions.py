@@ -1,0 +1,115 @@
+"""Repairs to calls, operators and subscripts."""
+
+import re
+
+from sqlglot import exp
+from sqlglot.parsers.postgres import PostgresParser
+from sqlglot.tokens import TokenType
+
+from lineage.sql.builtins import PARSED_BY_SQLGLOT
+from lineage.sql.tokens.editing import ENDS_OPERAND, QUOTED, Tokens, like, word_at, written
+
+KEEP_AS_WRITTEN = exp.SQLGLOT_ANONYMOUS
+OPEN_SLICE = "open slice"
+"""A comment on the bound that `open_slices` supplies, by which parsing takes it out again."""
+
+_MISREAD = PostgresParser.FUNCTIONS.keys() - {name.upper() for name in PARSED_BY_SQLGLOT}
+_SIGNS = frozenset("+-*/<>=~!@#%^&|?")
+OPERATOR_STARTS = _SIGNS | {"<=>", "&&", "@@", "<@", "@>", "<->"}
+_READ_IN_PARTS = frozenset({"!~", "!~*", "!~~", "!~~*", "<<", ">>"})
+
+
+def other_operators(tokens: Tokens) -> Tokens:
+    """Any run of signs is one operator. Write those that sqlglot lacks as OPERATOR(...)."""
+    signs = [
+        at for at, t in enumerate(tokens) if t.text[:1] in _SIGNS and t.token_type not in QUOTED
+    ]
+    runs: list[list[int]] = []
+    for at in signs:
+        if runs and runs[-1][-1] == at - 1 and tokens[at - 1].end + 1 == tokens[at].start:
+            runs[-1].append(at)
+        else:
+            runs.append([at])
+    for run in reversed(runs):
+        if tokens[run[-1]].text == "#" and tokens[run[0]].text != "#":
+            continue  # as in `2*#sketch`
+        if len(run) == 1 and tokens[run[0]].text != "<=>":
+            continue
+        texts = [tokens[at].text for at in run]
+        # As in `a<-1`, a last + or - is a sign of its own unless a rarer character comes before.
+        while len(texts) > 1 and texts[-1] in "+-" and not re.search("[~!@#%^&|?]", "".join(texts)):
+            texts.pop()
+        name, first = "".join(texts), tokens[run[0]]
+        is_foreign = (len(texts) > 1 or name == "<=>") and name not in _READ_IN_PARTS
+        is_infix = tokens[run[0] - 1].token_type in ENDS_OPERAND
+        if is_foreign and is_infix and word_at(tokens, run[0] - 2) != "OPERATOR":
+            call = written("OPERATOR()", first)
+            call.insert(2, like(first, TokenType.VAR, name))
+            tokens[run[0] : run[0] + len(texts)] = call
+    return tokens
+
+
+def keep_calls_as_written(tokens: Tokens) -> Tokens:
+    """sqlglot gives many names the meaning that another engine has for them."""
+    keep: list[bool] = []
+    opening, shutting = TokenType.L_PAREN, TokenType.R_PAREN
+    for at, token in enumerate(tokens):
+        kind = token.token_type
+        if kind is opening:
+            keep.append(tokens[at - 1].text.upper() in _MISREAD)
+        elif kind is shutting and keep and keep.pop():
+            token.comments.append(KEEP_AS_WRITTEN)
+    return tokens
+
+
+def hll_cardinality(tokens: Tokens) -> Tokens:
+    """A prefix `#x` is `hll_cardinality(x)`."""
+    for at in reversed(range(len(tokens) - 1)):
+        token = tokens[at]
+        if token.token_type == TokenType.HASH and not (
+            at and tokens[at - 1].token_type in ENDS_OPERAND
+        ):
+            if tokens[at + 1].token_type != TokenType.L_PAREN:
+                tokens.insert(_operand_end(tokens, at + 1), like(token, TokenType.R_PAREN, ")"))
+                tokens.insert(at + 1, like(token, TokenType.L_PAREN, "("))
+            tokens[at] = like(token, TokenType.VAR, "hll_cardinality")
+    return tokens
+
+
+def _operand_end(tokens: Tokens, start: int) -> int:
+    """Where the dotted name or the call that begins at `start` ends."""
+    end = start + 1
+    while end + 1 < len(tokens) and tokens[end].token_type == TokenType.DOT:
+        end += 2
+    depth = 0
+    while end < len(tokens) and (depth or tokens[end].token_type == TokenType.L_PAREN):
+        depth += {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}.get(tokens[end].token_type, 0)
+        end += 1
+    return end
+
+
+def open_slices(tokens: Tokens) -> Tokens:
+    """`a[:n]` is a slice, not a bind parameter."""
+    repaired: Tokens = []
+    for token in tokens:
+        after_bracket = repaired and repaired[-1].token_type == TokenType.L_BRACKET
+        if token.token_type == TokenType.COLON and after_bracket:
+            repaired.append(like(token, TokenType.NUMBER, "1"))
+            repaired[-1].comments.append(OPEN_SLICE)
+        repaired.append(token)
+    return repaired
+
+
+def array_bounds(tokens: Tokens) -> Tokens:
+    """In `x::char(1)[12]` the bound belongs to the type, and PostgreSQL ignores it."""
+    bounds: set[int] = set()
+    for at, token in enumerate(tokens[:-1]):
+        if token.token_type == TokenType.DCOLON:
+            end = _operand_end(tokens, at + 1)
+            while [t.token_type for t in tokens[end : end + 3]] == _BOUND:
+                bounds.add(end + 1)
+                end += 3
+    return [token for at, token in enumerate(tokens) if at not in bounds]
+
+
+_BOUND = [TokenType.L_BRACKET, TokenType.NUMBER, TokenType.R_BRACKET]

@@ -1,0 +1,105 @@
+"""Names that sqlglot takes for keywords, and phrases that it knows under another spelling."""
+
+from sqlglot.tokens import TokenType
+
+from lineage.sql.tokens.editing import (
+    ENDS_OPERAND,
+    Tokens,
+    like,
+    on_this_level,
+    places,
+    word_at,
+    word_of,
+    written,
+)
+
+_NEVER_KEYWORDS = frozenset(
+    {"ANTI", "APPLY", "ASOF", "FINAL", "GLOB", "PIVOT", "POSITIONAL", "PREWHERE", "REGEXP", "RLIKE"}
+    | {"SEMI", "STRAIGHT_JOIN", "UNCACHE", "UNPIVOT", "USE", "XOR"}
+)
+_KEYWORDS_ELSEWHERE = frozenset(
+    {"ALTER", "DROP", "IF", "INSERT", "INTERVAL", "LOCK", "QUALIFY", "REVOKE", "ROLLBACK", "VALUES"}
+)
+"""Each is a name where no operand follows it."""
+NOT_RESERVED = _NEVER_KEYWORDS | _KEYWORDS_ELSEWHERE
+_AFTER_OPERAND = frozenset(
+    {"", ",", ")", ".", "::", "+", "-", "*", "/", "||", "=", "<", ">", "<=", ">=", "<>", "!="}
+    | {"AND", "AS", "ASC", "DESC", "ELSE", "END", "FROM", "IN", "IS", "OR", "THEN", "WHEN", "WHERE"}
+)
+
+
+def plain_names(tokens: Tokens) -> Tokens:
+    """After a dot any word is a name, and so are other engines' keywords."""
+    for at, token in enumerate(tokens):
+        if token.token_type is TokenType.VAR and token.text.upper() != "IF":
+            continue
+        word = word_of(token)
+        if word in _NEVER_KEYWORDS or (word[:1].isalpha() and word_at(tokens, at - 1) == "."):
+            token.token_type = TokenType.VAR
+        elif word in _KEYWORDS_ELSEWHERE and _stands_alone(tokens, at):
+            token.token_type, token.text = TokenType.IDENTIFIER, token.text.lower()
+    return tokens
+
+
+def _stands_alone(tokens: Tokens, at: int) -> bool:
+    is_quoted = at + 1 < len(tokens) and not word_of(tokens[at + 1])
+    before = tokens[at - 1]
+    is_type = tokens[at].token_type is TokenType.INTERVAL and (
+        word_of(before) in ("::", "AS") or before.token_type in ENDS_OPERAND
+    )
+    return word_at(tokens, at + 1) in _AFTER_OPERAND and not is_quoted and not is_type
+
+
+_SPELLINGS = {
+    "BIT VARYING": "varbit",
+    "COLLATION FOR (": "pg_collation_for(",
+    "LATERAL ROWS FROM": "ROWS FROM",
+    "NATIONAL CHARACTER": "character",
+    "NATIONAL CHARACTER VARYING": "varchar",
+    "TRIM ( BOTH FROM": "trim(",
+    "TRIM ( LEADING FROM": "ltrim(",
+    "TRIM ( TRAILING FROM": "rtrim(",
+    "XMLPARSE ( CONTENT": "xmlparse(content =>",
+    "XMLPARSE ( DOCUMENT": "xmlparse(document =>",
+    "XMLSERIALIZE ( CONTENT": "xmlserialize(",
+    "XMLSERIALIZE ( DOCUMENT": "xmlserialize(",
+}
+_TRIMS = {"BOTH": "btrim", "LEADING": "ltrim", "TRAILING": "rtrim"}
+_NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+FIRST_WORDS = {phrase.split()[0] for phrase in _SPELLINGS} | {"NORMALIZED", "POSITION", "SIMILAR"}
+
+
+def other_spellings(tokens: Tokens) -> Tokens:
+    for at in reversed(range(len(tokens))):
+        token = tokens[at]
+        if token.text.upper() not in FIRST_WORDS:
+            continue
+        for length in (4, 3, 2):
+            if new := _SPELLINGS.get(" ".join(map(word_of, tokens[at : at + length]))):
+                tokens[at : at + length] = written(new, token)
+                break
+        else:
+            _irregular(tokens, at)
+    return tokens
+
+
+def _irregular(tokens: Tokens, at: int) -> None:
+    token, word = tokens[at], word_at(tokens, at)
+    if word == "TRIM" and word_at(tokens, at + 2) in _TRIMS:
+        if all(word_at(tokens, place) != "FROM" for place in on_this_level(tokens, at + 2)):
+            tokens[at : at + 3] = written(f"{_TRIMS[word_at(tokens, at + 2)]}(", token)
+    elif word == "NORMALIZED" and word_at(tokens, at - 1) in _NORMAL_FORMS:
+        tokens[at - 1].text += f" {tokens.pop(at).text}"
+    elif token.text == "position" and not word and word_at(tokens, at + 1) == "(":
+        tokens[at] = like(token, TokenType.VAR, "strpos")  # quoted, it takes the string first
+    elif word == "SIMILAR" and tokens[at - 1].token_type in ENDS_OPERAND:
+        escapes = [p for p in on_this_level(tokens, at) if word_at(tokens, p) == "ESCAPE"]
+        if escapes and _in_substring(tokens, at):
+            tokens[at], tokens[escapes[0]] = written("FROM FOR", token)
+
+
+def _in_substring(tokens: Tokens, at: int) -> bool:
+    return any(
+        word_at(tokens, opening - 1) == "SUBSTRING" and at in on_this_level(tokens, opening + 1)
+        for opening in places(tokens[:at], TokenType.L_PAREN)
+    )
