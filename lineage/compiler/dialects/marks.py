@@ -5,23 +5,28 @@ from typing import TypeVar
 from sqlglot import exp
 
 from lineage.model import DataType
+from lineage.sql.annotations import set_type
 from lineage.sql.types import to_sqlglot
 
-E = TypeVar("E", bound=exp.Expr)
-
-NATIVE = "native"
-LOWERED = "lowered"
-ASSIGNMENT = "assignment"
+_Node = TypeVar("_Node", bound=exp.Expr)
 
 
-def native(node: E) -> E:
+def native(node: _Node) -> _Node:
     """Mark a node as the engine's own, to be written as it is. Its operands are still rewritten."""
-    node.meta[NATIVE] = True
+    node.meta["native"] = True
     return node
+
+
+def is_lowered(node: exp.Expr) -> bool:
+    return bool(node.meta_get("native"))
 
 
 def assignment(value: exp.Expr, to: DataType) -> exp.Cast:
     """`value` as a column of this type stores it: a cast, but too long a text is an error."""
     cast = exp.Cast(this=value, to=to_sqlglot(to))
-    cast.meta[ASSIGNMENT] = True
-    return cast
+    cast.meta["assignment"] = True
+    return set_type(cast, to)
+
+
+def is_assignment(node: exp.Expr) -> bool:
+    return bool(node.meta_get("assignment"))

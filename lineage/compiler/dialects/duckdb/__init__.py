@@ -1,12 +1,61 @@
-"""The duckdb dialect."""
+"""DuckDB, where each operation is rewritten to give PostgreSQL's answer, or is refused."""
 
-from lineage.compiler.dialects.base import Dialect
-from lineage.model import DataType
-from lineage.sql.types import to_sqlglot
+from functools import cache
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.base import Dialect, Support
+from lineage.compiler.dialects.duckdb import hll
+from lineage.compiler.dialects.duckdb.functions import Macros
+from lineage.compiler.dialects.duckdb.rewriter import Rewriter
+from lineage.compiler.dialects.duckdb.types import type_sql
+from lineage.compiler.dialects.duckdb.writer import Writer, macro_support
+from lineage.compiler.dialects.preparing import bottom_up
+from lineage.compiler.dialects.user_functions import called_function
+from lineage.model import DataType, Project
 
 
 class DuckDB(Dialect):
     name = "duckdb"
 
-    def type_sql(self, datatype: DataType) -> str:
-        return to_sqlglot(datatype).sql(self.name)
+    def __init__(self, project: Project, *, standalone: bool = False) -> None:
+        super().__init__(project, standalone=standalone)
+        self._writer = Writer(self.generator(), standalone=standalone)
+        self._macros = Macros(self, self._writer, _is_taken)
+        self._stores_sketches = False
+
+    def support(self) -> list[Support]:
+        public = []
+        if self._stores_sketches or any(s.name.startswith("hll_") for s in self._writer.support()):
+            defined = {function.name for function in self.project.functions}
+            public = [
+                macro_support(None, name, name, [f"({parameters}) AS {self._writer.link(body)}"])
+                for name, (parameters, body) in hll.PUBLIC.items()
+                if name not in defined
+            ]
+        return [*self._writer.support(), *public, *self._macros.support()]
+
+    def _type_sql(self, datatype: DataType) -> str:
+        self._stores_sketches |= datatype.name in ("hll", "hll_hashval")
+        return type_sql(datatype)
+
+    def _rewrite(self, tree: exp.Expr) -> None:
+        Rewriter(self._writer, self._macros).rewrite(tree)
+
+    def _adopt(self, tree: exp.Expr) -> None:
+        for function in filter(None, map(called_function, bottom_up(tree))):
+            self._macros.used.use(function)
+
+
+def _is_taken(name: str) -> bool:
+    """Whether a macro of this name would hide one of DuckDB's functions."""
+    return name in _own_functions()
+
+
+@cache
+def _own_functions() -> frozenset[str]:
+    import duckdb
+
+    with duckdb.connect() as connection:
+        names = connection.execute("SELECT DISTINCT function_name FROM duckdb_functions()")
+        return frozenset(name for (name,) in names.fetchall())

@@ -1,12 +1,172 @@
-"""The postgres dialect."""
+"""PostgreSQL, where a model's SQL already means the right thing."""
 
-from lineage.compiler.dialects.base import Dialect
-from lineage.model import DataType
-from lineage.sql.types import to_sqlglot
+import re
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.base import HELPER_SCHEMA, Dialect, Support
+from lineage.compiler.dialects.marks import is_assignment
+from lineage.compiler.dialects.postgres.functions import create_function, function_support
+from lineage.compiler.dialects.postgres.helpers import HELPERS, HLL_EXTENSION
+from lineage.compiler.dialects.preparing import bottom_up, target_of
+from lineage.compiler.dialects.quoting import quoted_name
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.user_functions import (
+    Definition,
+    UsedFunctions,
+    called_function,
+    split_name,
+    without_schema,
+)
+from lineage.model import DataType, Project
+from lineage.sql.annotations import set_type, type_of
+from lineage.sql.names import call_name
+
+_LENGTH_HEADER = 4
+"""What PostgreSQL adds to a length to make a type modifier."""
 
 
 class Postgres(Dialect):
     name = "postgres"
 
-    def type_sql(self, datatype: DataType) -> str:
-        return to_sqlglot(datatype).sql(self.name)
+    def __init__(self, project: Project, *, standalone: bool = False) -> None:
+        super().__init__(project, standalone=standalone)
+        self._needed: dict[Support, None] = {}
+        self._functions = UsedFunctions(project, self._define)
+
+    def support(self) -> list[Support]:
+        functions = [function_support(definition, self) for definition in self._functions]
+        return [*self._needed, *functions]
+
+    def _type_sql(self, datatype: DataType) -> str:
+        if datatype.name == "array":
+            return f"{self._type_sql(datatype.element or DataType('text'))}[]"
+        if datatype.name in ("hll", "hll_hashval"):
+            self._needed[HLL_EXTENSION] = None
+        if datatype.fields:
+            return self._composite(datatype)
+        if datatype.name == "char" and not datatype.sizes:
+            return "bpchar"
+        if re.fullmatch(r"[a-z_][a-z0-9_]*|double precision", datatype.name):
+            return "text" if datatype.name == "unknown" else str(datatype)
+        return quoted_name(*split_name(datatype.name))
+
+    def _composite(self, row: DataType) -> str:
+        """The name of the model's composite type with these fields."""
+        names = [name for name, _ in row.fields]
+        for name, meant in self.project.types.items():
+            if [field for field, _ in meant.fields] == names:
+                schema, own = split_name(name)
+                full = quoted_name(schema, own)
+                fields = ", ".join(
+                    f"{quoted_name(field)} {self._type_sql(kind or DataType('text'))}"
+                    for field, kind in row.fields
+                )
+                create = f"CREATE TYPE {full} AS ({fields})"
+                guarded = f"BEGIN {create}; EXCEPTION WHEN duplicate_object THEN NULL; END"
+                block = f"DO {exp.Literal.string(guarded).sql(self.name)}"
+                self._needed[Support("type", schema, own, block, f"DROP TYPE {full}")] = None
+                return full
+        return "record"
+
+    def _rewrite(self, tree: exp.Expr) -> None:
+        for node in bottom_up(tree):
+            if isinstance(node, exp.Anonymous):
+                self._call(node)
+            elif isinstance(node, exp.TryCast):
+                self._try_cast(node)
+            elif isinstance(node, exp.Cast):
+                self._cast(node)
+            elif isinstance(node, exp.Struct):
+                node.replace(_row_of(node))
+
+    def _call(self, node: exp.Anonymous) -> None:
+        name = call_name(node) or ""
+        if function := called_function(node):
+            if not self._functions.is_open(function):
+                self._functions.use(function)
+            without_schema(node).set("this", exp.Var(this=quoted_name(*split_name(function.name))))
+            _keep_case(node)
+        elif name.startswith("hll_"):
+            self._needed[HLL_EXTENSION] = None
+            if name in HELPERS:
+                without_schema(node).replace(self._helper(name, *node.expressions))
+
+    def _helper(self, name: str, *operands: exp.Expr) -> exp.Expr:
+        self._needed[HELPERS[name]] = None
+        return exp.Anonymous(this=f"{HELPER_SCHEMA}.{name}", expressions=list(operands))
+
+    def _cast(self, node: exp.Cast) -> None:
+        target = target_of(node)
+        if is_assignment(node):
+            node.set("this", self._fitted(node.this, target))
+        written = node.to.this
+        # sqlglot's node keeps what the model's type leaves out, such as INTERVAL DAY.
+        is_plain = isinstance(written, exp.DType) and not node.to.find(exp.DataTypeParam)
+        if is_plain or written == exp.DType.ARRAY or is_assignment(node) or target.sizes:
+            node.set("to", _type_node(self._type_sql(target)))
+
+    def _try_cast(self, node: exp.TryCast) -> None:
+        text = exp.Cast(this=node.this, to=_type_node("text"))
+        target = _type_node(self._type_sql(target_of(node)))
+        call = self._helper("try_cast", text, exp.Literal.string(target.sql(self.name)))
+        call.append("expressions", exp.Cast(this=exp.Null(), to=target))
+        node.replace(exp.Cast(this=call, to=target.copy()))
+
+    def _fitted(self, value: exp.Expr, target: DataType) -> exp.Expr:
+        """A value that fails where the cast to `target` would cut it."""
+        wanted, given = target.element or target, type_of(value)
+        given = given and (given.element or given)
+        if not (wanted.is_text and wanted.sizes) or isinstance(value, exp.Null):
+            return value
+        if given and given.is_text and given.sizes and given.sizes <= wanted.sizes:
+            return value
+        if target.element:
+            texts = exp.Cast(this=value, to=_type_node("text[]"))
+            return self._helper("fitted", texts, exp.Literal.number(wanted.sizes[0]))
+        text = exp.Cast(this=value, to=_type_node("varchar"))
+        modifier = exp.Literal.number(wanted.sizes[0] + _LENGTH_HEADER)
+        return exp.Anonymous(this="pg_catalog.varchar", expressions=[text, modifier, exp.false()])
+
+    def _define(self, definition: Definition) -> str:
+        function = definition.function
+        if function.dialect != self.name:
+            raise Unsupported(f"{function.name}, a function in the SQL of {function.dialect}")
+        if not definition.body:
+            self._use_mentioned(definition)
+        return create_function(definition, self)
+
+    def _use_mentioned(self, definition: Definition) -> None:
+        """A body that we cannot read may need whatever it names."""
+        words = set(re.findall(r"\w+", definition.function.definition.lower()))
+        if any(word.startswith("hll") for word in words):
+            self._needed[HLL_EXTENSION] = None
+        for other in self.project.functions:
+            if split_name(other.name)[1].lower() in words and not self._functions.is_open(other):
+                self._functions.use(other)
+
+
+def _type_node(text: str) -> exp.DataType:
+    return exp.DataType(this=exp.DType.USERDEFINED, kind=exp.Var(this=text))
+
+
+def _keep_case(call: exp.Expr) -> None:
+    """sqlglot lowers the letters of a function's name, even in quotes, unless it follows a dot."""
+    name = call.this.name
+    if name != name.lower():
+        schema, own = split_name(name)
+        call.set("this", exp.to_identifier(own, quoted=True))
+        qualifier = exp.to_identifier(schema or "public", quoted=True)
+        if isinstance(call.parent, exp.Table):
+            call.parent.set("db", qualifier)
+        else:
+            call.replace(exp.Dot(this=qualifier)).set("expression", call)
+
+
+def _row_of(struct: exp.Expr) -> exp.Expr:
+    """A whole row. Only a subquery gives names to its fields."""
+    if isinstance(struct.parent, (exp.Count, exp.Distinct, exp.Is)):
+        return exp.Anonymous(this="row", expressions=[f.expression for f in struct.expressions])
+    fields = [exp.Alias(this=field.expression, alias=field.this) for field in struct.expressions]
+    row = exp.select("_row").from_(exp.Select(expressions=fields).subquery("_row"))
+    return set_type(row.subquery(), type_of(struct))

@@ -1,0 +1,104 @@
+"""Aggregates and window functions."""
+
+from typing import TypeVar
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.duckdb import json
+from lineage.compiler.dialects.duckdb.casts import each, within
+from lineage.compiler.dialects.duckdb.numbers import DOUBLE, FROM_DOUBLE, quotient
+from lineage.compiler.dialects.duckdb.site import Rule, Site, Table
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.templates import constant
+
+_Modifier = TypeVar("_Modifier", exp.Distinct, exp.Order)
+
+
+def own(call: exp.Expr, kind: type[_Modifier]) -> _Modifier | None:
+    """The DISTINCT or the ORDER BY inside a call's parentheses."""
+    for operand in call.iter_expressions():
+        for node in (operand, operand.this if isinstance(operand, exp.Order) else None):
+            if isinstance(node, kind):
+                return node
+    return None
+
+
+def _sorted(site: Site, values: str) -> str:
+    """PostgreSQL finds distinct values by sorting them, and people rely on that."""
+    is_unordered = own(site.node, exp.Distinct) and not own(site.node, exp.Order)
+    return f"{values} ORDER BY $1" if is_unordered else values
+
+
+def _array_agg(site: Site) -> str:
+    return f"array_agg{{{_sorted(site, '$1')}}}"
+
+
+def _string_agg(site: Site) -> str:
+    if constant(site.operands[1]) is None:
+        raise Unsupported("string_agg with a computed separator", "write it as a literal")
+    return f"string_agg{{{_sorted(site, '$1, $2')}}}"
+
+
+def _json_agg(site: Site) -> str:
+    items = each(json.to_json(site.given[0]))
+    return f"to_json({within(items, _array_agg(site))})"
+
+
+def _json_object_agg(site: Site) -> str:
+    key, value = json.key(site.given[0]), within(json.to_json(site.given[1]), "$2")
+    return f"to_json(map_from_entries(array_agg{{row({key}, {value})}}))"
+
+
+def _spread(site: Site) -> str:
+    site.wanted = [DOUBLE]
+    return within(FROM_DOUBLE, "@{$1}")
+
+
+def _ordered_set(template: str) -> Rule:
+    """WITHIN GROUP, whose ORDER BY goes inside the parentheses."""
+
+    def rule(site: Site) -> str:
+        group = site.node.parent
+        [ordered] = group.expression.expressions if group else []
+        if len(site.operands) > 1 and not site.operands[0].is_number:
+            raise Unsupported(f"{site.name} of a computed fraction", "write it as a literal")
+        return template.replace("ASC", "DESC" if ordered.args.get("desc") else "ASC")
+
+    return rule
+
+
+def _count(site: Site) -> str:
+    return "count{$*}" if site.operands else "count{*}"
+
+
+_ORDERED = "int|numeric|float|text|char|date|time|timestamp|timestamptz|interval|array"
+_STATISTICS = "stddev stddev_pop stddev_samp variance var_pop var_samp"
+_VALUES = "list_sort(list_filter(array_agg{$2}, lambda _item: _item IS NOT NULL), 'ASC')"
+
+RULES: Table = {
+    "count": _count,
+    f"min max: {_ORDERED}": "@{$1}",
+    "any_value bool_and bool_or": "@{$1}",
+    "every": "bool_and{$1}",
+    "bit_and bit_or bit_xor: int": "@{$1}",
+    "sum: int|numeric|real": "CAST(sum{$1} AS $type)",
+    "sum: double precision|interval": "sum{$1}",
+    "avg: int|numeric": lambda site: quotient("sum{$1}", "count{$1}", site.given[0]),
+    "avg: float": "avg{$1}",
+    "avg: interval": "lineage.scale_interval(sum{$1}, 1, count{$1})",
+    f"{_STATISTICS}: float": "@{$1}",
+    f"{_STATISTICS}: int|numeric": _spread,
+    "covar_pop covar_samp regr_avgx regr_avgy": "@{$*}",
+    "corr regr_slope regr_intercept": "nullif(@{$*}, CAST('NaN' AS DOUBLE))",
+    "regr_count": "CAST(@{$*} AS BIGINT)",
+    "array_agg: anynonarray": _array_agg,
+    "string_agg: text, text": _string_agg,
+    "json_agg jsonb_agg": _json_agg,
+    "json_object_agg jsonb_object_agg": _json_object_agg,
+    "percentile_cont: float, float": _ordered_set(f"lineage.interpolated({_VALUES}, $1)"),
+    "percentile_disc: float, any": _ordered_set(f"lineage.at_fraction({_VALUES}, $1)"),
+    "mode: any": _ordered_set(f"list_mode({_VALUES.replace('$2', '$1')})"),
+    "row_number rank dense_rank percent_rank cume_dist:": "@{}",
+    "ntile": "CAST(ntile{$1} AS INTEGER)",
+    "lag lead first_value last_value nth_value": "@{$*}",
+}

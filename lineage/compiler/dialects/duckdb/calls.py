@@ -1,0 +1,115 @@
+"""Rewriting a call of a built-in function or operator by the rule for its overload."""
+
+import re
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.duckdb import aggregates, arrays, dates, hll, json, numbers, text
+from lineage.compiler.dialects.duckdb.conversion import kind_of
+from lineage.compiler.dialects.duckdb.site import SAME, Rule, Site
+from lineage.compiler.dialects.duckdb.types import type_sql
+from lineage.compiler.dialects.duckdb.writer import Writer
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rules import Rules
+from lineage.compiler.dialects.templates import QUOTED, leaf, substitute
+from lineage.model import DataType
+from lineage.sql.annotations import set_type, type_of
+from lineage.sql.builtins import SET_RETURNING, is_builtin
+from lineage.sql.builtins.calls import OPERATORS, Call
+from lineage.sql.builtins.overloads import resolve
+
+RULES = Rules[Rule](*(part.RULES for part in (aggregates, arrays, dates, hll, json, numbers, text)))
+
+WRAPPERS = (exp.Escape, exp.Filter, exp.Window, exp.WithinGroup)
+"""Syntax that follows a call, and that belongs to it."""
+
+_AGGREGATE = re.compile(rf"{QUOTED}|(\w+)\{{([^{{}}]*)\}}")
+_WORD = re.compile(rf"{QUOTED}|\$type|@")
+_FOR_ANY_TYPE = frozenset({"+", "-", "*", "max", "min", "sum"})
+"""What keeps its meaning, or fails, when we do not know the types of its operands."""
+_KEYWORD_CALLS = frozenset({"make_interval"})
+
+
+def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) -> exp.Expr:
+    """What replaces `whole`, which is the call `core` with its wrappers."""
+    given = [kind_of(operand) for operand in call.operands]
+    signature = resolve(call.name, given)
+    if not signature and None in given and call.name in _FOR_ANY_TYPE:
+        return whole
+    rule = signature and RULES.find(call.name, signature.overload.parameters)
+    if not (signature and rule) or _has_special_operand(call):
+        raise _unknown(call, given)
+    escape = whole.expression if isinstance(whole, exp.Escape) else None
+    result = type_of(whole) or signature.result
+    site = Site(writer, core, *call, given, list(signature.parameters), result, escape)
+    template = rule if isinstance(rule, str) else rule(site)
+    operands = site.converted()
+    if template == SAME and type(core) in OPERATORS:
+        core.set("this", operands[0])
+        core.set("expression", operands[1] if operands[1:] else None)
+        return whole
+    words = {"$type": type_sql(result), "@": call.name}
+    template = _WORD.sub(lambda w: words.get(w[0], w[0]), "@($*)" if template == SAME else template)
+    template = _with_aggregates(writer, template, operands, whole, core)
+    filled = writer.fill(f"NOT ({template})" if core.args.get("negate") else template, *operands)
+    return set_type(_rows(writer, filled) if call.name in SET_RETURNING else filled, result)
+
+
+def _has_special_operand(call: Call) -> bool:
+    special = (exp.Variadic,) if call.name in _KEYWORD_CALLS else (exp.Variadic, exp.Kwarg)
+    return any(isinstance(operand, special) for operand in call.operands)
+
+
+def _unknown(call: Call, given: list[DataType | None]) -> Unsupported:
+    types = [str(datatype or "?").replace("unknown", "literal") for datatype in given]
+    is_operator = not call.name[0].isalpha() and call.name[0] not in '_"'
+    what = f"{call.name}({', '.join(types)})"
+    if is_operator:
+        what = "the operator " + " ".join([*types[:-1], call.name, types[-1]])
+    if not is_builtin(call.name):
+        return Unsupported(what, f"define {call.name} in the model, as a SQL function")
+    if None in given:
+        return Unsupported(what, "cast the operand marked ?, or define the table that it is from")
+    return Unsupported(what)
+
+
+def _rows(writer: Writer, items: exp.Expr) -> exp.Expr:
+    """The rule of a set-returning function gives a list."""
+    rows = writer.fill("unnest($1)", items)
+    rows.meta["items"] = writer.write(items)
+    return rows
+
+
+def _with_aggregates(
+    writer: Writer, template: str, operands: list[exp.Expr], whole: exp.Expr, core: exp.Expr
+) -> str:
+    """Add each `name{...}` of the template to the operands, and leave a hole for it."""
+    holes: dict[str, str] = {}
+    own = list(operands)
+
+    def aggregate(found: re.Match[str]) -> str:
+        if found[1] and found[0] not in holes:
+            inside = substitute(writer.link(found[2]), own, writer.write)
+            operands.append(leaf(f"{found[1]}{_modified(writer, inside, whole, core)}"))
+            holes[found[0]] = f"${len(operands)}"
+        return holes.get(found[0], found[0])
+
+    return _AGGREGATE.sub(aggregate, template)
+
+
+def _modified(writer: Writer, inside: str, whole: exp.Expr, core: exp.Expr) -> str:
+    """An aggregate's parentheses, and all that follows them."""
+    if aggregates.own(core, exp.Distinct):
+        inside = f"DISTINCT {inside}"
+    if order := aggregates.own(core, exp.Order):
+        inside += f" ORDER BY {', '.join(map(writer.write, order.expressions))}"
+    text = f"({inside})"
+    wrapper = core
+    while wrapper is not whole and wrapper.parent:
+        wrapper = wrapper.parent
+        if isinstance(wrapper, exp.Filter):
+            text += f" FILTER (WHERE {writer.write(wrapper.expression.this)})"
+        elif isinstance(wrapper, exp.Window):
+            clause = {key: value for key, value in wrapper.args.items() if key != "this"}
+            text += " " + writer.write(exp.Window(this=exp.Var(this=""), **clause))
+    return text

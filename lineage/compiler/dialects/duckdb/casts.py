@@ -1,0 +1,170 @@
+"""PostgreSQL's casts, as templates over `$1`.
+
+A char(n) is held without its padding, which makes it compare and convert as PostgreSQL's does.
+"""
+
+from collections.abc import Callable, Mapping
+
+from lineage.compiler.dialects.duckdb.types import decimal, scale_of, type_sql
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rules import Rules, family
+from lineage.model import DataType, array_of
+from lineage.model.datatype import TEXT
+from lineage.sql.coercion import places_of
+
+_PLAIN = "CAST($1 AS $type)"
+_EXACT_IN_DOUBLE = 6
+"""Up to so many places DuckDB's own cast of a decimal gives the nearest double."""
+
+
+def cast(source: DataType | None, target: DataType, *, assigning: bool = False) -> str:
+    """The template that converts a value. Raises Unsupported."""
+    if target.is_text:
+        text = to_text(source) if source else _PLAIN.replace("$type", "VARCHAR")
+        return within(_to_length(source, target, assigning), text)
+    if source and source.name == "array" and source.element and target.element:
+        return each(cast(source.element, target.element, assigning=assigning), target)
+    if source and (source.is_text or source.name == "unknown") and target.element:
+        return within(cast(array_of(TEXT), target, assigning=assigning), "lineage.parse_array($1)")
+    rule = _find(source, target)
+    template = rule if isinstance(rule, str) else rule(source or target, target)
+    return within(_to_precision(source, target), template.replace("$type", type_sql(target)))
+
+
+def within(outer: str, inner: str) -> str:
+    """One template applied to the result of another. Each is a term, and names `$1` once."""
+    return outer.replace("$1", inner)
+
+
+def each(template: str, result: DataType | None = None) -> str:
+    """A template applied to each element of an array."""
+    if template == "$1":
+        return template
+    if result and template == f"CAST($1 AS {type_sql(result.element)})":
+        return f"CAST($1 AS {type_sql(result)})"
+    return f"list_transform($1, lambda _item: {within(template, '_item')})"
+
+
+def to_text(source: DataType) -> str:
+    if source.name in ("boolean", "char"):
+        return "CAST($1 AS VARCHAR)" if source.name == "boolean" else "$1"
+    return output(source)
+
+
+def output(source: DataType | None) -> str:
+    """A value as PostgreSQL prints it, which `concat` and arrays use in place of the cast."""
+    rule = _OUTPUT.get(source.name) if source else None
+    if not source or not rule:
+        raise Unsupported(f"the text of a value of type {source or 'unknown'}")
+    return rule if isinstance(rule, str) else rule(source)
+
+
+def _numeric_output(source: DataType) -> str:
+    places = places_of(source)
+    if not places:
+        return "lineage.trimmed_number($1)"
+    if places != (scale_of(source),) * 2:
+        raise Unsupported(
+            "the text of a numeric whose number of decimal places depends on its value",
+            "fix the places first, with round(x, 2), or drop its zeros with trim_scale(x)",
+        )
+    return f"CAST(CAST($1 AS {decimal(places[0])}) AS VARCHAR)"
+
+
+def _padded(source: DataType) -> str:
+    if not source.sizes:
+        fix = "cast it to text, or to char(n)"
+        raise Unsupported("the padding of a char value whose length is not known", fix)
+    return f"rpad($1, {source.sizes[0]}, ' ')"
+
+
+_OUTPUT: Mapping[str, str | Callable[[DataType], str]] = {
+    **dict.fromkeys(("text", "varchar", "unknown"), "$1"),
+    **dict.fromkeys(("smallint", "integer", "bigint", "uuid", "json"), "CAST($1 AS VARCHAR)"),
+    **dict.fromkeys(("date", "time", "timestamp", "timestamptz"), "CAST($1 AS VARCHAR)"),
+    "array": lambda source: f"lineage.array_text({each(output(source.element))})",
+    "boolean": "left(CAST($1 AS VARCHAR), 1)",
+    "bytea": r"('\x' || lower(hex($1)))",
+    "char": _padded,
+    "double precision": "lineage.float_text(CAST($1 AS VARCHAR), 15)",
+    "interval": "lineage.interval_text($1)",
+    "numeric": _numeric_output,
+    "real": "lineage.float_text(CAST($1 AS VARCHAR), 6)",
+}
+
+
+def _to_length(source: DataType | None, target: DataType, assigning: bool) -> str:
+    is_trimmed = source and (source.name == "char" or source.is_integer)
+    trim = "rtrim($1, ' ')" if target.name == "char" else "$1"
+    fits = source and source.is_text and source.sizes and source.sizes <= target.sizes
+    if fits or not target.sizes:
+        return "$1" if is_trimmed else trim
+    return within(trim, f"{'lineage.fitted' if assigning else 'left'}($1, {target.sizes[0]})")
+
+
+def _to_precision(source: DataType | None, target: DataType) -> str:
+    if family(target) not in ("time", "timestamp", "timestamptz", "interval") or source == target:
+        return "$1"
+    if not target.sizes or target.sizes[0] >= 6:
+        return "$1"
+    if not target.name.startswith("timestamp"):
+        raise Unsupported(f"the type {target}", f"use {target.name}, without a precision")
+    return (
+        f"make_{target.name}(lineage.rounded_moment(epoch_us($1), {10 ** (6 - target.sizes[0])}))"
+    )
+
+
+def _numeric_to_float(source: DataType, target: DataType) -> str:
+    is_exact = scale_of(source) <= _EXACT_IN_DOUBLE and target.name != "real"
+    return _PLAIN if is_exact else "CAST(CAST($1 AS VARCHAR) AS $type)"
+
+
+def _float_to_numeric(source: DataType, _: DataType) -> str:
+    return f"CAST(printf('%.{6 if source.name == 'real' else 15}g', $1) AS $type)"
+
+
+_Rule = str | Callable[[DataType, DataType], str]
+
+# Under the target's name, with the source as the parameter.
+_CASTS = Rules[_Rule](
+    {
+        "int: int|numeric|float|boolean": _PLAIN,
+        "int: text": "CAST(lineage.integer_syntax($1) AS $type)",
+        "int: json": "CAST(CAST(CAST($1 AS VARCHAR) AS DECIMAL(38, 18)) AS $type)",
+        "numeric float: json": "CAST(CAST($1 AS VARCHAR) AS $type)",
+        "boolean: json": "lineage.json_boolean($1)",
+        "numeric: int|numeric": _PLAIN,
+        "numeric: float": _float_to_numeric,
+        "numeric float: text": "CAST(lineage.number_syntax($1) AS $type)",
+        "float: int|float": _PLAIN,
+        "float: numeric": _numeric_to_float,
+        "boolean: int": "($1 <> 0)",
+        "boolean: text": "lineage.parse_boolean($1)",
+        "date: text": "lineage.parse_date($1)",
+        "timestamp: text": "lineage.parse_timestamp($1)",
+        "timestamptz: text": "lineage.parse_timestamptz($1)",
+        "time: text": "lineage.parse_time($1)",
+        "interval: text": "lineage.parse_interval($1)",
+        "date timestamp timestamptz: date|timestamp|timestamptz": _PLAIN,
+        "time: timestamp": _PLAIN,
+        "time: timestamptz": "CAST(CAST($1 AS TIMESTAMP) AS TIME)",
+        "interval: time": "to_microseconds(epoch_us($1))",
+        "uuid json: text": _PLAIN,
+        "json: json": "$1",
+        "bytea: text": "lineage.parse_bytea($1)",
+        "record: record": _PLAIN,
+    }
+)
+
+
+def _find(source: DataType | None, target: DataType) -> _Rule:
+    if not source or (source.name == "array" and not source.element):
+        return _PLAIN
+    if source.name == target.name and source.name not in ("numeric", "record"):
+        return "$1"
+    if source.sizes and source == target:
+        return "$1"
+    written = "text" if source.is_text or source.name == "unknown" else source.name
+    if rule := _CASTS.find(family(target), (written,)):
+        return rule
+    raise Unsupported(f"a cast from {source} to {target}")

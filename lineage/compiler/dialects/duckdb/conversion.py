@@ -1,0 +1,79 @@
+"""Applying casts, those that are written and those that PostgreSQL implies."""
+
+import re
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.duckdb.casts import cast
+from lineage.compiler.dialects.duckdb.types import type_sql
+from lineage.compiler.dialects.duckdb.writer import Writer, text_literal
+from lineage.compiler.dialects.templates import constant, is_simple, leaf
+from lineage.model import DataType
+from lineage.sql.annotations import set_type, type_of
+from lineage.sql.coercion import places_of
+from lineage.sql.inference import operand_type
+
+_DAY = r"[1-9]\d{3}-\d\d-\d\d"
+# Literals that DuckDB's own cast reads as PostgreSQL does.
+_PLAIN_LITERALS = {
+    **dict.fromkeys(("smallint", "integer", "bigint"), r"-?\d+"),
+    **dict.fromkeys(("numeric", "real", "double precision"), r"-?\d+(\.\d+)?"),
+    "date": _DAY,
+    "interval": r"-?\d+ (year|month|week|day|hour|minute|second)s?",
+    "timestamp": rf"{_DAY}( \d\d:\d\d:[0-5]\d)?",
+}
+
+
+def kind_of(node: exp.Expr) -> DataType | None:
+    return type_of(node) or operand_type(node, type_of)
+
+
+def convert(
+    writer: Writer, value: exp.Expr, target: DataType | None, *, assigning: bool = False
+) -> exp.Expr:
+    """`value` as a `target`, held as DuckDB holds that type."""
+    if not target or (target.name == "array" and not target.element):
+        return value
+    text = constant(value)
+    if isinstance(value.unnest(), exp.Null):
+        result = leaf(f"CAST(NULL AS {type_sql(target)})", simple=True)
+    elif text is not None and target.is_text and not target.sizes:
+        result = exp.Literal.string(text.rstrip(" ") if target.name == "char" else text)
+    elif text is not None and _is_plain(text, target):
+        result = leaf(f"CAST({text_literal(text)} AS {type_sql(target)})", simple=True)
+    elif target.is_float and (number := value.meta_get("written")):
+        result = leaf(f"CAST('{number}' AS {type_sql(target)})", simple=True)
+    else:
+        template = cast(kind_of(value), target, assigning=assigning)
+        result = writer.fill(template, value)
+        if template.startswith("CAST($1") and is_simple(value):
+            result.meta["simple"] = True
+    return set_type(result, target)
+
+
+def _is_plain(text: str, target: DataType) -> bool:
+    return bool(re.fullmatch(_PLAIN_LITERALS.get(target.name, "(?!)"), text, re.ASCII))
+
+
+def coerce(writer: Writer, value: exp.Expr, wanted: DataType | None) -> exp.Expr:
+    """An operand as the parameter of a built-in takes it. A number keeps its places."""
+    given = kind_of(value)
+    if not wanted or not given:
+        return value
+    if given.name == wanted.name and not (wanted.element and wanted.element.name == "numeric"):
+        return value if given.element == wanted.element else convert(writer, value, wanted)
+    if wanted.name == "numeric" and not wanted.sizes and not wanted.places:
+        wanted = replace(wanted, places=places_of(given))
+    return convert(writer, value, wanted)
+
+
+def unify(writer: Writer, value: exp.Expr, common: DataType | None) -> exp.Expr:
+    """One of several values that share a type. DuckDB would round a decimal to the widest."""
+    given = kind_of(value)
+    if not common or not given or common.name == "record":
+        return value
+    is_number = isinstance(value, exp.Literal) and given.is_integer and common.is_integer
+    if is_number or (isinstance(value, exp.Null) and not common.is_text):
+        return value
+    return convert(writer, value, common)

@@ -1,0 +1,112 @@
+"""Dates, times and intervals."""
+
+import re
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.duckdb import formats
+from lineage.compiler.dialects.duckdb.site import SAME, Site, Table
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.model import DataType
+from lineage.model.datatype import INTEGER
+
+_CALENDAR = "year quarter month week day dow isodow doy isoyear decade century millennium".split()
+_CLOCK = "hour minute second millisecond microsecond epoch".split()
+_FIELDS = {
+    "date": [*_CALENDAR, "epoch"],
+    "interval": ["year", "month", "day", *_CLOCK],
+    "time": _CLOCK,
+    "timestamp": _CALENDAR + _CLOCK,
+    "timestamptz": _CALENDAR + _CLOCK,
+}
+_TRUNCATED = "decade year quarter month week day hour minute second millisecond microsecond".split()
+_FRACTIONAL = {"second": "0.000001", "millisecond": "0.001", "epoch": "0.000001"}
+
+
+def _field(site: Site, known: list[str]) -> str:
+    field = site.text(1).lower().removesuffix("s")
+    if field not in known:
+        raise Unsupported(f"{site.name} of {site.text(1)} from {site.wanted[1]}")
+    return field
+
+
+def _extract(site: Site) -> str:
+    source = site.wanted[1].name if site.wanted[1] else ""
+    is_exact = site.name == "extract"
+    if source == "date" and not is_exact:
+        site.wanted[1] = DataType(source := "timestamp")
+    field = _field(site, _FIELDS[source])
+    if field not in _FRACTIONAL:
+        return f"CAST(date_part('{field}', $2) AS $type)"
+    units = "date_part('microsecond', $2)"
+    if field == "epoch":
+        units = "lineage.interval_epoch($2)" if source == "interval" else "epoch_us($2)"
+    value = f"CAST({units} AS DECIMAL(24, 0)) * {_FRACTIONAL[field]}"
+    return f"CAST({value} AS $type)"
+
+
+def _time_zone(site: Site) -> str:
+    """An offset or an abbreviation means something else to each engine."""
+    if not re.fullmatch(r"(?i)utc|gmt|\w+/[\w/-]+", site.text(1)):
+        fix = "name the zone, as in 'America/New_York' or 'UTC'"
+        raise Unsupported(f"the time zone '{site.text(1)}'", fix)
+    return SAME
+
+
+_UNITS = ("years", "months", "weeks", "days", "hours", "mins", "secs")
+
+
+def _make_interval(site: Site) -> str:
+    terms = ["INTERVAL 0 DAY"]
+    for at, operand in enumerate(site.operands):
+        unit = _UNITS[at]
+        if isinstance(operand, exp.Kwarg):
+            unit, site.operands[at] = operand.this.name.lower(), operand.expression
+        if unit not in _UNITS:
+            raise Unsupported(f"make_interval with {unit}", f"name one of {', '.join(_UNITS)}")
+        site.wanted[at] = DataType("double precision") if unit == "secs" else INTEGER
+        spelt = {"mins": "to_minutes($1)", "secs": "to_microseconds(CAST($1 * 1e6 AS BIGINT))"}
+        terms.append(spelt.get(unit, f"to_{unit}($1)").replace("$1", f"${at + 1}"))
+    return " + ".join(terms[1:] or terms)
+
+
+RULES: Table = {
+    "+ -: date, int": SAME,
+    "+: int, date": SAME,
+    "-: date, date": "CAST($1 - $2 AS INTEGER)",
+    "+ -: date|time|timestamp|timestamptz|interval, interval": SAME,
+    "+: interval, date|time|timestamp|timestamptz": SAME,
+    "+: date, time": SAME,
+    "+: time, date": SAME,
+    "-: interval": SAME,
+    "-: timestamp, timestamp": SAME,
+    "-: timestamptz, timestamptz": "make_timestamp(epoch_us($1)) - make_timestamp(epoch_us($2))",
+    "-: time, time": "to_microseconds(epoch_us($1) - epoch_us($2))",
+    "*: interval, float": "lineage.scale_interval($1, $2, 1)",
+    "*: float, interval": "lineage.scale_interval($2, $1, 1)",
+    "/: interval, float": "lineage.scale_interval($1, 1, $2)",
+    "extract date_part": _extract,
+    "date_trunc: text, timestamp|timestamptz": lambda site: (
+        f"date_trunc('{_field(site, _TRUNCATED)}', $2)"
+    ),
+    "age: timestamp|timestamptz, timestamp|timestamptz": (
+        "age(CAST($1 AS TIMESTAMP), CAST($2 AS TIMESTAMP))"
+    ),
+    "age: timestamp|timestamptz": "age(CAST(current_date AS TIMESTAMP), CAST($1 AS TIMESTAMP))",
+    "date: timestamp|timestamptz": "CAST($1 AS DATE)",
+    "isfinite: date|timestamp|timestamptz": SAME,
+    "make_date: int, int, int": "make_date(lineage.common_era($1), $2, $3)",
+    "make_time: int, int, float": SAME,
+    "make_timestamp: int, int, int, int, int, float": (
+        "make_timestamp(lineage.common_era($1), $2, $3, $4, $5, $6)"
+    ),
+    "make_interval": _make_interval,
+    "timezone: text, timestamp|timestamptz": _time_zone,
+    "to_char: timestamp|timestamptz, text": formats.date_to_char,
+    "to_date to_timestamp: text, text": formats.parse_moment,
+    "to_timestamp: float": SAME,
+    "now current_timestamp transaction_timestamp statement_timestamp:": "now()",
+    "current_date:": "current_date",
+    "localtimestamp:": "CAST(now() AS TIMESTAMP)",
+    "localtime:": "CAST(CAST(now() AS TIMESTAMP) AS TIME)",
+}

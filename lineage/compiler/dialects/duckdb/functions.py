@@ -1,0 +1,219 @@
+"""The model's SQL functions as macros."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.base import Dialect, Support
+from lineage.compiler.dialects.duckdb.conversion import convert
+from lineage.compiler.dialects.duckdb.writer import Writer, macro_support
+from lineage.compiler.dialects.marks import assignment
+from lineage.compiler.dialects.preparing import underlying
+from lineage.compiler.dialects.quoting import quoted_name
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.templates import leaf
+from lineage.compiler.dialects.user_functions import Definition, UsedFunctions, split_name
+from lineage.model import DataType, Function
+from lineage.sql.annotations import set_type, type_of
+from lineage.sql.names import call_name
+
+_CLAUSES = ("from_", "where", "group", "having", "limit", "offset", "with_")
+
+
+class Macros:
+    def __init__(self, dialect: Dialect, writer: Writer, is_taken: Callable[[str], bool]) -> None:
+        self._dialect = dialect
+        self._writer = writer
+        self._is_taken = is_taken
+        self.used = UsedFunctions(dialect.project, self._define)
+
+    def call(self, node: exp.Expr, function: Function) -> exp.Expr:
+        if function.dialect != "duckdb" and (not function.body or function.aggregate):
+            what = f"{function.name}, a function that is not one SQL query"
+            raise Unsupported(what, "write it as one SELECT, in LANGUAGE sql")
+        is_item = isinstance(node.parent, (exp.Table, exp.Lateral))
+        if function.returns_set and not is_item:
+            raise Unsupported(f"the rows of {function.name} in a select list", "call it in FROM")
+        definition = self.used.use(function)
+        arguments = self._arguments(node, function)
+        if "SELECT" in definition.text and any(map(_is_bound_to_query, arguments)):
+            what = f"count(*) or a window function as an argument of {function.name}"
+            raise Unsupported(what, "compute the argument in a subquery")
+        result = leaf(
+            f"{self._full_name(function)}({', '.join(map(self._writer.write, arguments))})"
+        )
+        result.meta["table"] = function.returns_set
+        return result
+
+    def support(self) -> list[Support]:
+        """One macro for each name, with the overloads that are called."""
+        named: dict[str, list[Definition]] = {}
+        for definition in self.used:
+            name = self._full_name(definition.function)
+            named[name] = [*named.get(name, []), definition]
+        return [self._support(full_name, named[full_name]) for full_name in self._in_order(named)]
+
+    def _in_order(self, named: dict[str, list[Definition]]) -> list[str]:
+        calls = {
+            name: [
+                other
+                for other in named
+                if other != name and any(f"{other}(" in d.text for d in own)
+            ]
+            for name, own in named.items()
+        }
+        ordered: dict[str, None] = {}
+
+        def visit(name: str, path: tuple[str, ...]) -> None:
+            for other in calls[name]:
+                if other not in path and other not in ordered:
+                    visit(other, (*path, other))
+            ordered[name] = None
+
+        for name in named:
+            visit(name, (name,))
+        return list(ordered)
+
+    def _support(self, full_name: str, overloads: list[Definition]) -> Support:
+        function = overloads[0].function
+        schema, name = self._name(function)
+        support = macro_support(schema, name, full_name, dict.fromkeys(d.text for d in overloads))
+        tables = tuple(dict.fromkeys(table for d in overloads for table in d.tables))
+        if function.returns_set:
+            drop = f"DROP MACRO TABLE IF EXISTS {full_name}"
+            support = replace(support, kind="table macro", drop=drop)
+        return replace(support, tables=tables)
+
+    def _name(self, function: Function) -> tuple[str | None, str]:
+        """A function's own name, numbered where DuckDB could not tell it from another."""
+        schema, name = split_name(function.name)
+        family = [f for f in self._dialect.project.functions if f.name == function.name]
+        shapes = {(*map(self._type_sql, (p.type for p in f.parameters)),) for f in family}
+        calls_itself = any(
+            call_name(call) == function.name
+            for f in family
+            if f.body
+            for call in f.body.find_all(exp.Anonymous)
+        )
+        is_mixed = len({f.returns_set for f in family}) > 1
+        is_unclear = len(shapes) < len(family) or calls_itself or is_mixed
+        if function.dialect != "duckdb" and (is_unclear or (not schema and self._is_taken(name))):
+            name = f"{name}_{family.index(function) + 1}"
+        return schema, name
+
+    def _full_name(self, function: Function) -> str:
+        return quoted_name(*self._name(function))
+
+    def _type(self, datatype: DataType | None) -> DataType | None:
+        """A function ignores the sizes of its parameters and of its result."""
+        if not datatype or datatype.name.startswith("any") or datatype.name in ("record", "void"):
+            return None
+        if datatype.name in self._dialect.project.tables:
+            return None
+        datatype = underlying(datatype, self._dialect.project.types)
+        return replace(datatype, sizes=(), element=self._type(datatype.element))
+
+    def _type_sql(self, datatype: DataType | None) -> str:
+        held = self._type(datatype)
+        return f" {self._dialect.type_sql(held)}" if held else ""
+
+    def _arguments(self, node: exp.Expr, function: Function) -> list[exp.Expr]:
+        named = {
+            a.this.name.lower(): a.expression for a in node.expressions if isinstance(a, exp.Kwarg)
+        }
+        listed = [a for a in node.expressions if not isinstance(a, exp.Kwarg)]
+        arguments = []
+        for at, parameter in enumerate(function.parameters):
+            wanted = self._type(parameter.type)
+            value = listed[at] if at < len(listed) else named.get(parameter.name)
+            if parameter.variadic and value and not isinstance(value, exp.Variadic):
+                items = [convert(self._writer, v, wanted and wanted.element) for v in listed[at:]]
+                value = self._writer.fill("[$*]", *items, datatype=wanted)
+            elif isinstance(value, exp.Variadic):
+                value = value.this
+            value = value or self._dialect.lower(parameter.default or exp.Null(), function)
+            arguments.append(convert(self._writer, value, wanted))
+        return arguments
+
+    def _define(self, definition: Definition) -> str:
+        function, body = definition.function, definition.body
+        if not body:
+            raise Unsupported(f"{function.name}, a macro that we cannot read")
+        names = [quoted_name(f"_{p.name or at}") for at, p in enumerate(function.parameters, 1)]
+        for parameter in list(body.find_all(exp.Parameter)):
+            at = int(parameter.name) - 1
+            value = leaf(names[at], simple=True)
+            parameter.replace(set_type(value, self._type(function.parameters[at].type)))
+        _rename_aliases(body, split_name(function.name)[1])
+        typed = [
+            n + self._type_sql(p.type) for n, p in zip(names, function.parameters, strict=True)
+        ]
+        if function.dialect == "duckdb":
+            typed = [
+                f"{text} := {self._dialect.sql(p.default, function)}" if p.default else text
+                for text, p in zip(typed, function.parameters, strict=True)
+            ]
+        write = self._rows if function.returns_set else self._value
+        return f"({', '.join(typed)}) AS {write(function, body, names)}"
+
+    def _value(self, function: Function, body: exp.Query, names: list[str]) -> str:
+        if len(body.selects) != 1:
+            raise Unsupported(
+                f"{function.name}, which returns a row", "return a TABLE, and call it in FROM"
+            )
+        result: exp.Expr = body.selects[0].unalias()
+        is_plain = isinstance(body, exp.Select) and not any(map(body.args.get, _CLAUSES))
+        if not is_plain or result.find(exp.AggFunc, exp.Window, exp.Explode):
+            limit = body.args.get("limit")
+            first = body if limit is None else exp.select("*").from_(body.subquery("_first"))
+            if not (limit and limit.expression and limit.expression.name == "1"):
+                body = first.limit(1)
+            result = set_type(body.subquery(), type_of(result))
+        if returns := self._type(function.returns):
+            result = assignment(result, returns)
+        text = self._dialect.sql(result, function)
+        if function.strict and names:
+            text = f"CASE WHEN {_all_given(names)} THEN {text} END"
+        if "SELECT" not in text and any(text.count(name) > 1 for name in names):
+            # DuckDB would copy each argument into every place that names it.
+            listed = ", ".join(names)
+            return f"invoke(lambda {listed}:\n{text},\n{listed})"
+        return f"(\n{text}\n)"
+
+    def _rows(self, function: Function, body: exp.Query, names: list[str]) -> str:
+        returns = function.returns and underlying(function.returns, self._dialect.project.types)
+        fields = (returns and returns.fields) or [(split_name(function.name)[1], returns)]
+        if len(fields) == len(body.selects) and function.dialect != "duckdb":
+            outputs = []
+            for output, (name, datatype) in zip(body.selects, fields, strict=True):
+                column = set_type(exp.column(output.alias, "_rows", quoted=True), type_of(output))
+                held = self._type(datatype)
+                outputs.append(exp.alias_(assignment(column, held) if held else column, name))
+            body = exp.select(*outputs).from_(body.subquery("_rows"))
+        text = self._dialect.sql(body, function)
+        if function.strict and names:
+            text = f"SELECT * FROM ({text}) WHERE {_all_given(names)}"
+        return f"TABLE\n{text}"
+
+
+def _all_given(names: list[str]) -> str:
+    return " AND ".join(f"{name} IS NOT NULL" for name in names)
+
+
+def _rename_aliases(body: exp.Query, function: str) -> None:
+    """DuckDB binds an argument inside the body, where an alias could capture its column."""
+    prefix = re.sub(r"\W", "", function)
+    aliases = [a for a in body.find_all(exp.TableAlias) if not isinstance(a.parent, exp.CTE)]
+    names = [alias.this for alias in aliases] + [
+        c.args.get("table") for c in body.find_all(exp.Column)
+    ]
+    for name in filter(None, names):
+        name.set("this", f"{prefix}_{name.name}")
+
+
+def _is_bound_to_query(argument: exp.Expr) -> bool:
+    """Inside a subquery, these would belong to that subquery."""
+    text = argument.sql("duckdb").lower()
+    return "select" not in text and bool(re.search(r"\b(count|sum)\([*1]\)|\bover \(", text))

@@ -1,0 +1,102 @@
+-- The usual spellings, with PostgreSQL's default order of month, day and year.
+parse_date(value) AS
+  CASE WHEN regexp_full_match(value,
+         '\s*([1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d?-\d\d?([ T]([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?\s*')
+       THEN CAST(regexp_extract(value, '[\d-]+') AS DATE)
+       WHEN lower(value) IN ('infinity', '-infinity', 'epoch') THEN CAST(value AS DATE)
+       ELSE coalesce(
+         CASE WHEN regexp_full_match(value, '\s*([1-9]\d{7}|[1-9]\d{3}\D.*|.*\D[1-9]\d{3})\s*')
+              THEN CAST(try_strptime(trim(value), ['%Y/%m/%d', '%Y.%m.%d', '%m/%d/%Y', '%m-%d-%Y',
+                '%d-%b-%Y', '%d %b %Y', '%d %B %Y', '%d%b%Y', '%b %d %Y', '%b %d, %Y', '%B %d %Y', '%B %d, %Y']) AS DATE) END,
+         CASE WHEN regexp_full_match(value, '\s*[1-9]\d{7}\s*')
+              THEN CAST(try_strptime(trim(value), '%Y%m%d') AS DATE) END,
+         error('cannot read as a date: "' || value || '"')) END;
+
+parse_time(value) AS
+  CASE WHEN regexp_full_match(value, '\s*\d\d?:\d\d(:\d\d(\.\d{1,6})?)?\s*') THEN CAST(value AS TIME)
+       ELSE error('cannot read as a time: "' || value || '"') END;
+
+-- A zone in the text is ignored, and a seventh decimal place rounds.
+parse_timestamp(value) AS
+  invoke(lambda part:
+    CASE WHEN part.clock = '' OR value IS NULL THEN CAST(lineage.parse_date(value) AS TIMESTAMP)
+         ELSE lineage.parse_date(part.day) + CAST(part.clock AS TIME)
+           + to_microseconds(CAST(regexp_matches(part.clock, '\.\d{6}[5-9]') AS INTEGER)) END,
+    regexp_extract(value,
+      '^(.*?)[ T](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?\s*$', ['day', 'clock']));
+
+parse_timestamptz(value) AS
+  invoke(lambda moment, zone:
+    CASE WHEN zone.whole = '' THEN CAST(moment AS TIMESTAMPTZ)
+         ELSE timezone('UTC', moment - to_minutes(CAST(zone.sign || '1' AS INTEGER)
+           * (60 * CAST('0' || zone.hours AS INTEGER) + CAST('0' || zone.minutes AS INTEGER)))) END,
+    lineage.parse_timestamp(value),
+    regexp_extract(value, ':[\d.]+ ?(Z|UTC|([-+])(\d\d):?(\d\d)?)\s*$', ['whole', 'sign', 'hours', 'minutes']));
+
+-- Whole numbers of units, then perhaps a time of day.
+parse_interval(value) AS
+  CASE WHEN regexp_full_match(value,
+         '(?i)\s*(-?\d+ ?((year|month|mon|week|day|hour|minute|min|second|sec|millisecond|microsecond)s?|[ydh])(\s+|$))*(-?\d+:[0-5]\d:[0-5]\d(\.\d{1,6})?)?\s*')
+         OR regexp_full_match(value, '(?i)\s*-?\d+\.\d{1,3} ?(day|hour|minute|second)s?\s*')
+       THEN CAST(trim(value) AS INTERVAL)
+       ELSE error('cannot read as an interval: "' || value || '"') END;
+
+matching(value, expression, pattern) AS
+  CASE WHEN regexp_matches(value, expression) THEN value
+       ELSE error('"' || value || '" does not follow the pattern ' || pattern) END;
+
+common_era(year) AS
+  CASE WHEN year < 1 THEN error('year out of range: ' || year) ELSE year END;
+
+clock_hour(hour) AS
+  CASE WHEN hour BETWEEN 1 AND 12 THEN hour % 12
+       ELSE error('hour ' || hour || ' is invalid for the 12-hour clock') END;
+
+assemble_timestamp(year, month, day, hour, minute, second, afternoon, microsecond) AS
+  CASE WHEN hour > 23 OR second > 59 THEN error('time of day out of range')
+       ELSE make_timestamp(lineage.common_era(year), month, day, hour + afternoon, minute, second)
+         + to_microseconds(microsecond) END;
+
+-- Microseconds since 1970. PostgreSQL rounds away from the year 2000.
+rounded_moment(moment, unit) AS
+  946684800000000 + sign(moment - 946684800000000)
+    * ((abs(moment - 946684800000000) + unit // 2) // unit * unit);
+
+interval_clock(span) AS
+  hour(span) * 3600000000 + minute(span) * 60000000 + microsecond(span);
+
+interval_epoch(span) AS
+  (year(span) * 31557600 + month(span) * 2592000 + day(span) * 86400) * 1000000
+    + lineage.interval_clock(span);
+
+-- What is left of a month becomes days, and what is left of a day becomes seconds.
+scale_interval(span, factor, divisor) AS
+  invoke(lambda months, days, clock:
+    invoke(lambda spilt:
+      invoke(lambda seconds:
+        to_months(CAST(trunc(months) AS INTEGER))
+          + to_days(CAST(trunc(days) + trunc(spilt) + trunc(seconds / 86400) AS INTEGER))
+          + to_microseconds(CAST(clock + (seconds - trunc(seconds / 86400) * 86400) * 1e6 AS BIGINT)),
+        round((days - trunc(days) + spilt - trunc(spilt)) * 86400, 6)),
+      round((months - trunc(months)) * 30, 6)),
+    CAST(year(span) * 12 + month(span) AS DOUBLE) * factor // divisor,
+    CAST(day(span) AS DOUBLE) * factor // divisor,
+    CAST(lineage.interval_clock(span) AS DOUBLE) * factor // divisor);
+
+-- A positive part is signed when the part before it is negative.
+interval_part(amount, unit, previous) AS
+  CASE WHEN amount <> 0 THEN CASE WHEN amount > 0 AND previous < 0 THEN '+' ELSE '' END
+    || amount || ' ' || unit || CASE WHEN amount = 1 THEN '' ELSE 's' END END;
+
+interval_text(span) AS
+  invoke(lambda clock, before_days, before_clock:
+    CASE WHEN span IS NOT NULL THEN concat_ws(' ',
+      lineage.interval_part(year(span), 'year', 0),
+      lineage.interval_part(month(span), 'mon', year(span)),
+      lineage.interval_part(day(span), 'day', before_days),
+      CASE WHEN clock <> 0 OR before_clock IS NULL
+           THEN CASE WHEN clock < 0 THEN '-' WHEN before_clock < 0 THEN '+' ELSE '' END
+             || CAST(to_microseconds(abs(clock)) AS VARCHAR) END) END,
+    lineage.interval_clock(span),
+    coalesce(nullif(month(span), 0), year(span)),
+    coalesce(nullif(day(span), 0), nullif(month(span), 0), nullif(year(span), 0)));

@@ -1,0 +1,121 @@
+-- Text that PostgreSQL reads as a number. DuckDB also reads 2.5, 1e3, 0x1f and 1_000 as integers.
+integer_syntax(value) AS
+  CASE WHEN CAST(TRY_CAST(value AS BIGINT) AS VARCHAR) = value THEN value
+       WHEN regexp_full_match(value, '\s*[-+]?\d+\s*') THEN value
+       ELSE error('invalid input syntax for an integer: "' || value || '"') END;
+
+number_syntax(value) AS
+  CASE WHEN regexp_full_match(value, '(?i)\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)\s*')
+       THEN value
+       ELSE error('invalid input syntax for a number: "' || value || '"') END;
+
+trimmed_number(value) AS
+  rtrim(rtrim(CAST(CAST(value AS DECIMAL(38, 20)) AS VARCHAR), '0'), '.');
+
+-- From DuckDB's text of a float. PostgreSQL writes an exponent beyond so many whole digits.
+float_text(value, digits) AS
+  CASE WHEN value LIKE '%nan' THEN 'NaN'
+       WHEN value LIKE '%inf' THEN replace(value, 'inf', 'Infinity')
+       WHEN value LIKE '%e%' THEN value
+       WHEN strpos(ltrim(value, '-'), '.') - 1 <= digits THEN regexp_replace(value, '\.0$', '')
+       ELSE rtrim(regexp_replace(rtrim(replace(value, '.', ''), '0'), '\d', '\0.'), '.')
+         || printf('e+%02d', strpos(ltrim(value, '-'), '.') - 2) END;
+
+-- Both have 20 places. Each partial product fits in 38 digits.
+multiply(a, b) AS
+  invoke(lambda whole, part, other:
+    whole * b + part * trunc(b) + CAST(
+      part * trunc(other, 18) + round(part, 18) * (other - trunc(other, 18)) AS DECIMAL(38, 20)),
+    trunc(a), a - trunc(a), b - trunc(b));
+
+power_of_ten(exponent) AS
+  CAST(pow(10, exponent) AS HUGEINT);
+
+-- The places of PostgreSQL's quotient, which it estimates from the leading digits in base 10000.
+quotient_places(a, b) AS
+  invoke(lambda a_weight, b_weight:
+    16 - 4 * CAST(a_weight - b_weight AS INTEGER) + CASE
+      WHEN floor(a / pow(1e4, a_weight) + 1e-10) <= floor(b / pow(1e4, b_weight) + 1e-10)
+      THEN 4 ELSE 0 END,
+    floor(log10(greatest(a, 1e-20)) / 4), floor(log10(greatest(b, 1e-20)) / 4));
+
+-- a * low * high / b, rounded to a multiple of unit, by long division in two steps.
+divide_units(a, b, low, high, unit) AS
+  invoke(lambda cut, rest:
+    CASE WHEN unit = 1 THEN cut + CAST(rest >= b - rest AS INTEGER)
+         ELSE (cut + unit // 2) // unit * unit END,
+    CASE WHEN high = 1 THEN a // b
+         ELSE (a // b * low + a % b * low // b) * high + a % b * low % b * high // b END,
+    CASE WHEN unit > 1 THEN 0 ELSE a % b * low % b * high % b END);
+
+-- Both have 20 places, and so has the exact result. DuckDB's own `/` gives a double.
+divide(a, b, fewest_places) AS
+  invoke(lambda divisor:
+    CAST(sign(a) * sign(b) * lineage.divide_units(
+      CAST(replace(CAST(abs(a) AS VARCHAR), '.', '') AS HUGEINT),
+      CAST(replace(divisor, '.', '') AS HUGEINT),
+      lineage.power_of_ten((length(divisor) - strpos(divisor, '.')) // 2),
+      lineage.power_of_ten((length(divisor) - strpos(divisor, '.') + 1) // 2),
+      lineage.power_of_ten(20 - least(20, greatest(fewest_places,
+        lineage.quotient_places(abs(CAST(a AS DOUBLE)), abs(CAST(b AS DOUBLE))))))
+    ) AS DECIMAL(38, 0)) * 0.00000000000000000001,
+    rtrim(CAST(abs(b) AS VARCHAR), '0'));
+
+-- DuckDB's round and trunc take only a literal for the places.
+round_to(value, places, nearest) AS
+  invoke(lambda unit:
+    CAST(sign(value) * (
+      (CAST(replace(CAST(abs(value) AS VARCHAR), '.', '') AS HUGEINT)
+        + CASE WHEN nearest THEN unit // 2 ELSE 0 END) // unit * unit
+    ) AS DECIMAL(38, 0)) * 0.00000000000000000001,
+    CAST('1' || repeat('0', 20 - places) AS HUGEINT));
+
+round_half_even(value) AS
+  CASE WHEN abs(value - trunc(value)) = 0.5 THEN 2 * round(value / 2) ELSE round(value) END;
+
+positive(value) AS
+  CASE WHEN value <= 0 THEN error('cannot take the logarithm of zero or less') ELSE value END;
+
+unit_range(value) AS
+  CASE WHEN abs(value) > 1 AND NOT isnan(value) THEN error('input is out of range') ELSE value END;
+
+square_root(value) AS
+  CASE WHEN value < 0 THEN error('cannot take the square root of a negative number')
+       ELSE sqrt(value) END;
+
+exponential(value) AS
+  CASE WHEN isfinite(value) AND (isinf(exp(value)) OR exp(value) = 0)
+       THEN error('value out of range') ELSE exp(value) END;
+
+power(base, exponent) AS
+  invoke(lambda result:
+    CASE WHEN isfinite(base) AND isfinite(exponent)
+           AND (NOT isfinite(result) OR (result = 0 AND base <> 0))
+         THEN error('a power is undefined or out of range') ELSE result END,
+    pow(base, exponent));
+
+width_bucket(value, low, high, buckets) AS
+  CASE WHEN value + low + high + buckets IS NULL THEN NULL
+       WHEN buckets <= 0 OR low = high OR isnan(value) THEN error('invalid buckets for width_bucket')
+       WHEN (low < high AND value < low) OR (low > high AND value > low) THEN 0
+       WHEN (low < high AND value >= high) OR (low > high AND value <= high) THEN buckets + 1
+       ELSE CAST(floor(buckets * (value - low) / (high - low)) AS INTEGER) + 1 END;
+
+-- to_char. `value` is the number's text, already rounded; see formats.py for the rest.
+format_number(value, digits, zeros, grouped, kept, width, overflow) AS
+  invoke(lambda minus, whole, fraction:
+    CASE WHEN length(whole) > digits
+         THEN CASE WHEN minus = '' AND width > 0 THEN ' ' ELSE minus END || overflow
+         ELSE invoke(lambda shown:
+           repeat(' ', width - length(shown)) || shown,
+           minus || invoke(lambda padded:
+             CASE WHEN grouped
+                  THEN ltrim(reverse(regexp_replace(reverse(padded), '\d{3}', '\0,', 'g')), ',')
+                  ELSE padded END,
+             lpad(whole, CAST(greatest(length(whole), zeros,
+               CAST(length(fraction) <= 1 AND digits > 0 AS INTEGER)) AS INTEGER), '0'))
+           || fraction) END,
+    CASE WHEN value LIKE '-%' THEN '-' ELSE '' END,
+    ltrim(split_part(value, '.', 1), '-0'),
+    invoke(lambda fraction: left(fraction, greatest(kept + 1, length(rtrim(fraction, '0')))),
+      regexp_extract(value, '\.\d*')));

@@ -1,0 +1,118 @@
+"""The parts of a query that are not expressions: set operations, VALUES and functions in FROM."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.duckdb.conversion import kind_of, unify
+from lineage.compiler.dialects.duckdb.types import scale_of
+from lineage.compiler.dialects.duckdb.writer import Writer
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.templates import leaf
+from lineage.sql.annotations import set_type, type_of
+from lineage.sql.coercion import common_type
+
+
+def set_operation(writer: Writer, node: exp.Expr) -> exp.Expr:
+    """Give each column PostgreSQL's type in every branch."""
+    if isinstance(node.parent, exp.SetOperation):
+        return node
+    rows = list(_branches(node))
+    if len({len(row) for row in rows}) == 1:
+        if _is_recursive(node):
+            _check_places(rows)
+        _unify(writer, rows)
+    return node
+
+
+def values(writer: Writer, node: exp.Expr) -> exp.Expr:
+    rows = [row.expressions for row in node.expressions]
+    if len({len(row) for row in rows}) == 1:
+        _unify(writer, rows)
+    return node
+
+
+def _branches(query: exp.Expr) -> Iterator[list[exp.Expr]]:
+    stack = [query]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, exp.SetOperation):
+            stack += [node.expression, node.this]
+        elif isinstance(node, exp.Subquery):
+            stack.append(node.this)
+        elif isinstance(node, exp.Values):
+            yield from (row.expressions for row in node.expressions)
+        else:
+            yield [output.unalias() for output in node.expressions]
+
+
+def _unify(writer: Writer, rows: list[list[exp.Expr]]) -> None:
+    for column in zip(*rows, strict=True):
+        types = [kind_of(value) for value in column]
+        common = common_type(types) if all(types) else None
+        for value in column:
+            value.replace(unify(writer, value, common))
+
+
+def _is_recursive(node: exp.Expr) -> bool:
+    cte = node.parent
+    if not (isinstance(cte, exp.CTE) and cte.parent and cte.parent.args.get("recursive")):
+        return False
+    return any(table.name == cte.alias for table in node.find_all(exp.Table))
+
+
+def _check_places(rows: list[list[exp.Expr]]) -> None:
+    """The later rows would be read with the places of the first ones."""
+    for first, *later in zip(*rows, strict=True):
+        datatype = kind_of(first)
+        is_numeric = datatype and datatype.name == "numeric"
+        if is_numeric and any(scale_of(kind_of(value)) > scale_of(datatype) for value in later):
+            what = "a recursive query whose numeric gains decimal places"
+            raise Unsupported(what, "cast its first value to numeric", first)
+
+
+def from_item(writer: Writer, node: exp.Expr) -> exp.Expr:
+    """Calls in FROM become a subquery, in whose select list they advance together."""
+    calls = [one.this for one in node.args.get("rows_from") or []] or [node.this]
+    if isinstance(node, exp.Unnest):
+        calls = [_elements(writer, array) for array in node.expressions]
+    elif not isinstance(calls[0], exp.Var):
+        return node
+    alias = node.args.get("alias")
+    offset = node.args.get("offset")
+    if alias and isinstance(offset, exp.Identifier):
+        alias.append("columns", offset)
+    columns = [text for call in calls for text in _columns(call)]
+    if offset or node.args.get("ordinality"):
+        lengths = ", ".join(f"len({call.meta_get('items') or '[1]'})" for call in calls)
+        columns.append(f"unnest(range(1, greatest({lengths}) + 1))")
+    source = f" FROM {calls[0].name}" if calls[0].meta_get("table") else ""
+    if source and len(columns) > 1:
+        raise Unsupported("a SQL function that returns rows, WITH ORDINALITY or in ROWS FROM")
+    rows = exp.Subquery(this=leaf(f"SELECT {', '.join(columns)}{source}"), alias=alias)
+    rows.set("joins", node.args.get("joins"))
+    return rows
+
+
+def _elements(writer: Writer, array: exp.Expr) -> exp.Expr:
+    datatype = kind_of(array)
+    rows = writer.fill("unnest($1)", array)
+    rows.meta["items"] = writer.write(array)
+    return set_type(rows, datatype.element if datatype else None)
+
+
+def _columns(call: exp.Expr) -> list[str]:
+    datatype = type_of(call)
+    if call.meta_get("table"):
+        return ["*"]
+    if datatype and datatype.fields:
+        items = call.meta_get("items")
+        return [f"unnest({items}, max_depth := 2)" if items else f"unnest({call.name})"]
+    return [call.name]
+
+
+def fetch(_: Writer, node: exp.Expr) -> exp.Expr:
+    options = node.args.get("limit_options")
+    if options and options.args.get("with_ties"):
+        raise Unsupported("FETCH ... WITH TIES", "filter on rank() in a subquery")
+    return node

@@ -1,0 +1,133 @@
+"""Expressions that are syntax and not calls: literals, casts, CASE, arrays and subscripts."""
+
+from decimal import Decimal
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.duckdb import casts
+from lineage.compiler.dialects.duckdb.comparisons import compared
+from lineage.compiler.dialects.duckdb.conversion import coerce, convert, kind_of, unify
+from lineage.compiler.dialects.duckdb.patterns import from_similar, translate
+from lineage.compiler.dialects.duckdb.types import type_sql
+from lineage.compiler.dialects.duckdb.writer import Writer
+from lineage.compiler.dialects.marks import is_assignment
+from lineage.compiler.dialects.preparing import target_of
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.templates import constant, leaf
+from lineage.model import DataType
+from lineage.model.datatype import INTEGER
+from lineage.sql.annotations import type_of
+from lineage.sql.inference import branches
+
+
+def literal(writer: Writer, node: exp.Expr) -> exp.Expr:
+    """DuckDB reads a number with an exponent, or with many digits, as a float."""
+    datatype = type_of(node)
+    if not datatype or datatype.name != "numeric":
+        return node
+    plain = format(Decimal(node.name), "f")
+    whole, _, fraction = plain.partition(".")
+    result = leaf(f"CAST('{plain}' AS {type_sql(datatype)})", simple=True)
+    if fraction and datatype.places == (len(fraction),) * 2 and len(whole + fraction) < 19:
+        result = exp.Literal.number(plain)
+    result.meta["written"] = node.name
+    return result
+
+
+def string(_: Writer, node: exp.Expr) -> exp.Expr:
+    return exp.Literal.string(node.name)
+
+
+def interval(writer: Writer, node: exp.Expr) -> exp.Expr:
+    unit, text = node.args.get("unit"), constant(node.this)
+    if isinstance(unit, exp.IntervalSpan) or (text is None and not node.this.is_number):
+        raise Unsupported("this form of interval", "write it as INTERVAL '1 day 2 hours'")
+    written = f"{node.this.name} {unit.name.lower() if unit else ''}".strip()
+    return convert(writer, exp.Literal.string(written), DataType("interval"))
+
+
+def cast(writer: Writer, node: exp.Expr) -> exp.Expr:
+    source, target = kind_of(node.this), target_of(node)
+    if isinstance(node.args["to"].this, exp.Interval):
+        raise Unsupported("an interval type with fields", "use plain interval")
+    if (
+        source
+        and source.name == "json"
+        and target.is_text
+        and not isinstance(node.this, exp.Column)
+    ):
+        raise Unsupported("the text of computed JSON", "take its values with ->>")
+    return convert(writer, node.this, target, assigning=is_assignment(node))
+
+
+def try_cast(writer: Writer, node: exp.Expr) -> exp.Expr:
+    source, target = kind_of(node.this), target_of(node)
+    return writer.attempt(casts.cast(source, target), node.this)
+
+
+def choice(writer: Writer, node: exp.Expr) -> exp.Expr:
+    """CASE, COALESCE, GREATEST and LEAST."""
+    if isinstance(node, exp.If) and isinstance(node.parent, exp.Case) and node.arg_key == "ifs":
+        return node
+    for value in branches(node):
+        value.replace(unify(writer, value, type_of(node)))
+    if isinstance(node, exp.Case) and node.this:
+        whens = node.args["ifs"]
+        subject, *tests = compared(writer, node.this, *(when.this for when in whens))
+        for when, test in zip(whens, tests, strict=True):
+            when.set("this", test)
+        node.set("this", subject)
+    if isinstance(node, (exp.Greatest, exp.Least)):
+        return writer.fill(f"{node.key}($*)", node.this, *node.expressions)
+    return node
+
+
+def array(writer: Writer, node: exp.Expr) -> exp.Expr:
+    datatype = type_of(node)
+    element = datatype.element if datatype else None
+    if element and element.name == "array":
+        raise Unsupported("an array of several dimensions")
+    if node.expressions and isinstance(node.expressions[0], (exp.Select, exp.SetOperation)):
+        return writer.fill("ARRAY($1)", node.expressions[0])
+    items = [unify(writer, item, element) for item in node.expressions]
+    if element and all(isinstance(item, exp.Null) for item in items):
+        return writer.fill(f"CAST([$*] AS {type_sql(datatype)})", *items)
+    return writer.fill("[$*]", *items)
+
+
+def subscript(writer: Writer, node: exp.Expr) -> exp.Expr:
+    whole, index = kind_of(node.this), node.expressions[0]
+    if not whole or whole.name != "array" or node.this.meta_get("subscripted"):
+        raise Unsupported(f"this subscript of a value of type {whole or 'unknown'}")
+    if isinstance(index, exp.Slice):
+        low = index.this or exp.Literal.number(1)
+        high = index.expression or exp.Literal.number(2**31 - 1)
+        bounds = [coerce(writer, bound, INTEGER) for bound in (low, high)]
+        result = writer.fill("lineage.slice($*)", node.this, *bounds)
+    else:
+        is_plain = isinstance(index, exp.Literal) and index.is_int and index.to_py() >= 0
+        template = "$1[$2]" if is_plain else "$1[greatest($2, 0)]"
+        result = writer.fill(template, node.this, coerce(writer, index, INTEGER))
+    result.meta["subscripted"] = True
+    return result
+
+
+def similar_to(writer: Writer, node: exp.Expr) -> exp.Expr:
+    pattern = constant(node.expression)
+    if pattern is None or isinstance(node.parent, exp.Escape):
+        raise Unsupported("SIMILAR TO with ESCAPE or a computed pattern", "use a literal and ~")
+    expression = translate(from_similar(pattern), False, extracts=False).sql
+    return writer.fill(
+        f"regexp_matches({casts.output(kind_of(node.this))}, {expression})", node.this
+    )
+
+
+def collate(_: Writer, node: exp.Expr) -> exp.Expr:
+    if node.expression.name not in ("C", "POSIX", "ucs_basic"):
+        raise Unsupported(f"the collation {node.expression.name}", 'use "C", or none')
+    value: exp.Expr = node.this
+    return value
+
+
+def grouping(writer: Writer, node: exp.Expr) -> exp.Expr:
+    return writer.fill("CAST(grouping($*) AS INTEGER)", *node.expressions)

@@ -1,0 +1,83 @@
+"""Rewrites are written as SQL with holes, which are filled with whole, rendered operands.
+
+`$1` is the first operand and `$*` all of them. The result is a leaf of the tree.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.quoting import is_operation
+from lineage.sql.inference import STRINGS
+
+QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
+_HOLE = re.compile(rf"{QUOTED}|\$(\d+|\*)")
+_NESTED = re.compile(rf"{QUOTED}|\([^()'\"]*\)|\[[^][()'\"]*\]")
+_OPENS = re.compile(r"(?:^|[(\[,:]|\b(?:WHEN|THEN|ELSE|DISTINCT))\s*$")
+_CLOSES = re.compile(r"\s*(?:$|[)\],]|(?:AS|WHEN|THEN|ELSE|END|ORDER)\b)")
+_SIMPLE = (exp.Column, exp.Literal, exp.Null, exp.Boolean)
+
+
+def constant(node: exp.Expr) -> str | None:
+    """The text of a quoted literal."""
+    while isinstance(node, exp.Paren):
+        node = node.this
+    return node.name if node.is_string or isinstance(node, STRINGS) else None
+
+
+def leaf(text: str, *, simple: bool = False) -> exp.Expr:
+    """Finished SQL that needs no parentheses. A `simple` one costs nothing to repeat."""
+    node = exp.Var(this=text)
+    node.meta["simple"] = simple
+    return node
+
+
+def is_simple(node: exp.Expr) -> bool:
+    return isinstance(node, _SIMPLE) or bool(node.meta_get("simple"))
+
+
+def is_loose(node: exp.Expr) -> bool:
+    """Whether it needs parentheses to be an operand."""
+    return is_operation(node) or bool(node.meta_get("loose"))
+
+
+def repeated(template: str, operands: Sequence[exp.Expr]) -> list[int]:
+    """The operands that the template would compute more than once, or inside a lambda."""
+    uses = Counter(int(hole[1]) for hole in _HOLE.finditer(template) if hole[1] not in (None, "*"))
+    return [
+        number
+        for number, count in uses.items()
+        if not is_simple(operands[number - 1]) and (count > 1 or _is_in_lambda(template, number))
+    ]
+
+
+def _is_in_lambda(template: str, number: int) -> bool:
+    return "lambda" in template[: template.rfind(f"${number}")]
+
+
+def substitute(
+    template: str, operands: Sequence[exp.Expr], write: Callable[[exp.Expr], str]
+) -> str:
+    def operand(hole: re.Match[str]) -> str:
+        if not hole[1]:
+            return hole[0]
+        if hole[1] == "*":
+            return ", ".join(map(write, operands))
+        node = operands[int(hole[1]) - 1]
+        is_enclosed = _CLOSES.match(template, hole.end()) and _OPENS.search(
+            template, max(hole.start() - 12, 0), hole.start()
+        )
+        return f"({write(node)})" if is_loose(node) and not is_enclosed else write(node)
+
+    return _HOLE.sub(operand, template)
+
+
+def is_term(template: str) -> bool:
+    """Whether a template has no operator outside its parentheses."""
+    count = 1
+    while count:
+        template, count = _NESTED.subn("", template)
+    is_case = template.startswith("CASE ") and template.endswith(" END")
+    return (is_case and " END " not in template) or bool(re.fullmatch(r"[\w.$]*", template))
