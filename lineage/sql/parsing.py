@@ -167,6 +167,9 @@ def _normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
             name = fold_name(node.this, node.quoted and not fold, dialect)
             if name != node.this:
                 node.set("this", name)
+            elif name.startswith(USING_ALIAS) and node.parent:
+                node.parent.meta["using_alias"] = name.removeprefix(USING_ALIAS)
+                node.pop()
         elif isinstance(node, exp.Column) and dialect == "postgres":
             _keyword_as_column(node)
         if node.comments:
@@ -190,9 +193,4 @@ def _apply_marks(node: exp.Expr, comments: list[str]) -> None:
     if COLUMN_LIST in comments and node.parent:
         node.parent.meta["columns"] = names = node.name.split("\0")
         node.replace(exp.Var(this=", ".join(exp.to_identifier(n, True).sql() for n in names)))
-    for comment in comments:
-        if comment.startswith(USING_ALIAS) and (join := node.find_ancestor(exp.Join)):
-            join.meta["using_alias"] = comment.removeprefix(USING_ALIAS)
-    node.comments = [
-        c for c in comments if not c.startswith((KEEP_AS_WRITTEN, USING_ALIAS))
-    ] or None
+    node.comments = [comment for comment in comments if comment != KEEP_AS_WRITTEN] or None

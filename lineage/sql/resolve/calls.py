@@ -192,6 +192,17 @@ def call_rows(call: Call) -> Relation:
     return _result(call[0]) if len(call) == 1 else Relation([call_value(call)])
 
 
+def _members(result: Relation, returns: DataType | None) -> tuple[Field, ...]:
+    """The columns of a function that returns a row, each with its own inputs."""
+    if not returns or len(returns.fields) != len(result.fields):
+        return ()
+    members = []
+    for one, (name, datatype) in zip(result.fields, returns.fields, strict=True):
+        reads = distinct([*used_as(EdgeKind.TRANSFORMATION, one.reads), *result.row_reads()])
+        members.append(Field(name, datatype, reads, functions=one.functions))
+    return tuple(members)
+
+
 def call_value(call: Call) -> Field:
     """The call as a value. It transforms, even when its body only copies."""
     values = []
@@ -207,6 +218,7 @@ def call_value(call: Call) -> Field:
                 type=result.fields[0].type if is_polymorphic and overload.body else returns,
                 reads=distinct(reads),
                 functions=tuple(name for one in result.fields for name in one.functions),
+                members=_members(result, returns),
             )
         )
     if len(values) == 1:

@@ -91,14 +91,7 @@ class _Walk:
                 self.steps.setdefault(id(step[1]), step)
 
     def _type(self, node: exp.Expr) -> DataType | None:
-        if isinstance(node, exp.Dot):
-            if isinstance(node.expression, exp.Identifier):
-                return self._member_type(self.types.get(id(node.this)), node.name)
-            return self.types.get(id(node.expression))
         return infer(node, lambda operand: self.types.get(id(operand)))
-
-    def _member_type(self, row: DataType | None, name: str) -> DataType | None:
-        return dict(self.context.catalog.members(row)).get(name)
 
     def _whole_value(self, node: exp.Expr) -> Field | None:
         """The value of a node that is not simply a function of its operands."""
@@ -136,15 +129,16 @@ class _Walk:
         return None
 
     def _member(self, node: exp.Dot) -> Field | None:
-        if self.context.dialect == "postgres" or not isinstance(node.expression, exp.Identifier):
+        if not isinstance(node.expression, exp.Identifier):
             return None
         if isinstance(node.this, exp.Identifier):
             return Field()  # of a lambda's parameter
-        return member(value_of(node.this, self.scope), node.name, self.scope)
+        row = value_of(node.this, self.scope)
+        return replace(member(row, node.name, self.scope), ways=row.ways)
 
     def _method_call(self, node: exp.Dot) -> Field | None:
         """DuckDB's `name.upper()`, which sqlglot reads as a function in the schema `name`."""
-        parts = node.parts if self.context.dialect == "duckdb" else []
+        parts = _dotted(node) if self.context.dialect == "duckdb" else []
         if len(parts) < 2 or not isinstance(node.expression, exp.Func):
             return None
         if not all(isinstance(part, exp.Identifier) for part in parts[:-1]):
@@ -242,6 +236,10 @@ class _Walk:
         if chain and self.context.bindings:
             self.context.bindings.windows[id(window)] = window, chain
         return [part for definition in chain for part in operands(definition)]
+
+
+def _dotted(node: exp.Expr) -> list[exp.Expr]:
+    return [*_dotted(node.this), node.expression] if isinstance(node, exp.Dot) else [node]
 
 
 def is_scalar_function(row: list[Slot]) -> bool:

@@ -59,6 +59,11 @@ def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
     slot = Slot(value_of(item, scope), expression=item.unalias())
     if isinstance(item, exp.PositionalColumn):
         return [(slot.field.name, slot)]
+    if isinstance(item, exp.Column) and not scope.context.exact:
+        # These engines name the output as the table spells it.
+        found = find_column(scope, item)
+        if isinstance(found, tuple) and not found[1]:
+            return [(found[0].field.name, slot)]
     return [(output_name(item, dialect), slot)]
 
 

@@ -13,8 +13,8 @@ from lineage.sql.tokens.editing import (
     written,
 )
 
-USING_ALIAS = "using alias "
-"""Starts a comment on the last key of `USING (key) AS name`, which parsing moves to the join."""
+USING_ALIAS = "\0"
+"""Starts a further key that stands for the name in `USING (key) AS name`, until it is parsed."""
 COLUMN_LIST = "column list"
 """A comment on one name that stands for several, which it joins with NUL."""
 
@@ -37,8 +37,8 @@ def using_aliases(tokens: Tokens) -> Tokens:
     for at in places(tokens, TokenType.USING):
         end = closing(tokens, at + 2) if word_at(tokens, at + 1) == "(" else len(tokens)
         if word_at(tokens, end + 1) == "AS" and end + 2 < len(tokens):
-            tokens[end - 1].comments.append(USING_ALIAS + _folded(tokens[end + 2]))
-            del tokens[end + 1 : end + 3]
+            name = like(tokens[end], TokenType.IDENTIFIER, USING_ALIAS + _folded(tokens[end + 2]))
+            tokens[end : end + 3] = [*written(",", name), name, tokens[end]]
     return tokens
 
 
