@@ -73,6 +73,7 @@ def _count(site: Site) -> str:
 
 _ORDERED = "int|numeric|float|text|char|date|time|timestamp|timestamptz|interval|array"
 _STATISTICS = "stddev stddev_pop stddev_samp variance var_pop var_samp"
+_TOTAL_TIME = "lineage.interval_sum(array_agg{$1})"
 _VALUES = "list_sort(list_filter(array_agg{$2}, lambda _item: _item IS NOT NULL), 'ASC')"
 
 RULES: Table = {
@@ -82,10 +83,11 @@ RULES: Table = {
     "every": "bool_and{$1}",
     "bit_and bit_or bit_xor: int": "@{$1}",
     "sum: int|numeric|real": "CAST(sum{$1} AS $type)",
-    "sum: double precision|interval": "sum{$1}",
+    "sum: double precision": "sum{$1}",
+    "sum: interval": _TOTAL_TIME,
     "avg: int|numeric": lambda site: quotient("sum{$1}", "count{$1}", site.given[0]),
     "avg: float": "avg{$1}",
-    "avg: interval": "lineage.scale_interval(sum{$1}, 1, count{$1})",
+    "avg: interval": f"lineage.scale_interval({_TOTAL_TIME}, 1, count{{$1}})",
     f"{_STATISTICS}: float": "@{$1}",
     f"{_STATISTICS}: int|numeric": _spread,
     "covar_pop covar_samp regr_avgx regr_avgy": "@{$*}",

@@ -76,12 +76,13 @@ def _build_object(site: Site) -> str:
     return f"json_object({', '.join(f'{k}, {v}' for k, v in zip(names, values, strict=True))})"
 
 
-def _pairs(value: str) -> str:
+def _pairs(keys: str, value: str) -> str:
     member = within(value, "lineage.json_member($1, _key)")
-    keys = "json_keys(lineage.json_of_type($1, 'OBJECT'))"
     return f"list_transform({keys}, lambda _key: struct_pack(key := _key, value := {member}))"
 
 
+_KEYS = "json_keys(lineage.json_of_type($1, 'OBJECT'))"
+_SORTED_KEYS = f"lineage.jsonb_order({_KEYS})"
 _ELEMENTS = "json_extract(lineage.json_of_type($1, 'ARRAY'), '$[*]')"
 _ELEMENT = "json_extract($1, '$[' || CASE WHEN $2 < 0 THEN '#' ELSE '' END || $2 || ']')"
 
@@ -101,9 +102,12 @@ RULES: Table = {
     ),
     "json_array_elements jsonb_array_elements": _ELEMENTS,
     "json_array_elements_text jsonb_array_elements_text": within(each(_AS_TEXT), _ELEMENTS),
-    "json_object_keys jsonb_object_keys": "json_keys(lineage.json_of_type($1, 'OBJECT'))",
-    "json_each jsonb_each": _pairs("$1"),
-    "json_each_text jsonb_each_text": _pairs(_AS_TEXT),
+    "json_object_keys": _KEYS,
+    "jsonb_object_keys": _SORTED_KEYS,
+    "json_each": _pairs(_KEYS, "$1"),
+    "jsonb_each": _pairs(_SORTED_KEYS, "$1"),
+    "json_each_text": _pairs(_KEYS, _AS_TEXT),
+    "jsonb_each_text": _pairs(_SORTED_KEYS, _AS_TEXT),
     "to_json to_jsonb": lambda site: to_json(site.given[0]),
     "row_to_json array_to_json: record|array": lambda site: to_json(site.given[0]),
     "json_build_array jsonb_build_array": lambda s: f"json_array({', '.join(s.holes(to_json))})",

@@ -100,3 +100,8 @@ interval_text(span) AS
     lineage.interval_clock(span),
     coalesce(nullif(month(span), 0), year(span)),
     coalesce(nullif(day(span), 0), nullif(month(span), 0), nullif(year(span), 0)));
+
+-- The order of the steps matters when one of them crosses a change of the clocks.
+later(moment, span) AS
+  moment + to_months(year(span) * 12 + month(span)) + to_days(day(span))
+    + to_microseconds(lineage.interval_clock(span));

@@ -37,3 +37,8 @@ json_boolean(document) AS
 
 json_float(value) AS
   CASE WHEN value LIKE '%N' OR value LIKE '%y' THEN to_json(value) ELSE CAST(value AS JSON) END;
+
+-- jsonb keeps shorter keys first.
+jsonb_order(names) AS
+  list_transform(list_sort(list_transform(names, lambda name: row(strlen(name), name))),
+    lambda pair: pair[2]);

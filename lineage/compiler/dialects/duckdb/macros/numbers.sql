@@ -50,16 +50,17 @@ divide_units(a, b, low, high, unit) AS
 
 -- Both have 20 places, and so has the exact result. DuckDB's own `/` gives a double.
 divide(a, b, fewest_places) AS
-  invoke(lambda divisor:
+  invoke(lambda dividend, divisor:
     CAST(sign(a) * sign(b) * lineage.divide_units(
-      CAST(replace(CAST(abs(a) AS VARCHAR), '.', '') AS HUGEINT),
+      CAST(replace(dividend, '.', '') AS HUGEINT),
       CAST(replace(divisor, '.', '') AS HUGEINT),
       lineage.power_of_ten((length(divisor) - strpos(divisor, '.')) // 2),
       lineage.power_of_ten((length(divisor) - strpos(divisor, '.') + 1) // 2),
       lineage.power_of_ten(20 - least(20, greatest(fewest_places,
+        length(rtrim(dividend, '0')) - strpos(dividend, '.'), length(divisor) - strpos(divisor, '.'),
         lineage.quotient_places(abs(CAST(a AS DOUBLE)), abs(CAST(b AS DOUBLE))))))
     ) AS DECIMAL(38, 0)) * 0.00000000000000000001,
-    rtrim(CAST(abs(b) AS VARCHAR), '0'));
+    CAST(abs(a) AS VARCHAR), rtrim(CAST(abs(b) AS VARCHAR), '0'));
 
 -- DuckDB's round and trunc take only a literal for the places.
 round_to(value, places, nearest) AS
