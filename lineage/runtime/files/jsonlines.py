@@ -93,6 +93,8 @@ class JsonLines:
                 jsontext.dumps([[record]]).encode()
         except json.JSONDecodeError as error:
             message = f"this line is not JSON: {error.msg.lower()}, at character {error.colno}"
+            if text.lstrip().startswith("["):
+                message = "this line starts a JSON array, but the file must be JSON Lines"
         except jsontext.RepeatedKey as error:
             message = f'this record has the key "{error}" twice'
         except RecursionError:

@@ -15,6 +15,7 @@ from uuid import UUID
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lineage.compiler.dialects.duckdb.types import NUMERIC_PLACES
 from lineage.model import DataType
 from lineage.model.datatype import TEXT
 from lineage.runtime.files import dates, intervals, jsontext, numbers
@@ -22,7 +23,6 @@ from lineage.runtime.files.records import text_bytes
 from lineage.runtime.files.spelling import MOMENTS, Spelling, is_number
 from lineage.runtime.files.unfit import Unfit
 
-NUMERIC_PLACES = 20
 _FIRST_DAY = (date.min - date(1970, 1, 1)).days
 _ARROW_TYPES = {
     "smallint": pa.int16(),
@@ -90,17 +90,26 @@ def _cast_plain(texts: pa.Array, datatype: DataType, spelling: Spelling) -> pa.A
     if not is_number(datatype):
         return None
     marks = text_bytes(texts).translate(None, b"0123456789-")
-    if marks and (marks.strip(b".") or not spelling.reads_plain_numbers):
+    if marks.strip(b".eE+" if datatype.is_float else b"."):
         return None
-    if not datatype.is_integer:
-        longest = pc.max(pc.binary_length(texts)).as_py()
-        if datatype.is_float and longest > 38:
-            return None
-        if not datatype.is_float and longest + target.scale > 38:
-            fitting = rf"^-?\d{{1,{max(38 - target.scale, 1)}}}(\.\d{{0,{target.scale}}})?$"
-            if pc.match_substring_regex(texts, fitting).false_count or target.scale > 37:
-                return None
+    if b"." in marks and not spelling.reads_plain_numbers:
+        return None
+    if not datatype.is_integer and _may_overflow(texts, target, bool(marks.strip(b"."))):
+        return None
     return texts.cast(target)
+
+
+def _may_overflow(texts: pa.Array, target: pa.DataType, has_exponents: bool) -> bool:
+    longest = pc.max(pc.binary_length(texts)).as_py()
+    if pa.types.is_floating(target):
+        if not has_exponents:
+            return bool(longest > 38)
+        safe = r"^-?\d{1,24}(\.\d{0,24})?$|^-?[1-9](\.\d*)?[eE][-+]?[012]?\d$"
+    elif longest + target.scale <= 38:
+        return False
+    else:
+        safe = rf"^-?\d{{0,{max(38 - target.scale, 0)}}}(\.\d{{0,{target.scale}}})?$"
+    return bool(pc.match_substring_regex(texts, safe).false_count)
 
 
 def _is_coarse(datatype: DataType) -> bool:
