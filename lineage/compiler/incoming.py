@@ -177,6 +177,8 @@ def as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
     """`value` as a column of this type holds it."""
     if wanted is None or type_of(value) == wanted:
         return value
+    if value.is_string and wanted.name == "varchar" and (len(value.name),) <= wanted.sizes:
+        return set_type(value, wanted)
     return set_type(assignment(value, wanted), wanted)
 
 

@@ -23,12 +23,22 @@ JUDGED = "lineage_judged"
 class Statements:
     """Raises LineageError for what the engine cannot express.
 
+    `dialect` writes `create` and `rows_sql`, and so learns what the table needs. A caller that
+    asks for the other statements only later gives a standalone `passing` dialect for those.
     Without `declare_key`, the primary key is left to the caller's own check.
     """
 
-    def __init__(self, table: Table, dialect: Dialect, *, declare_key: bool = True) -> None:
+    def __init__(
+        self,
+        table: Table,
+        dialect: Dialect,
+        passing: Dialect | None = None,
+        *,
+        declare_key: bool = True,
+    ) -> None:
         self.table = table
         self.dialect = dialect
+        self._passing = passing or dialect
         self.abilities = ABILITIES[dialect.name]
         self.incoming = Incoming(table, dialect.project)
         self.declares_key = declare_key and bool(table.primary_key)
@@ -41,7 +51,8 @@ class Statements:
     @cached_property
     def journal(self) -> "Statements | None":
         name = self.table.validation.journal
-        return Statements(self.dialect.project.tables[name], self.dialect) if name else None
+        tables = self.dialect.project.tables
+        return Statements(tables[name], self.dialect, self._passing) if name else None
 
     @property
     def members(self) -> list["Statements"]:
@@ -61,6 +72,11 @@ class Statements:
         body = ",\n".join(f"  {line}" for line in lines)
         return [f"CREATE TABLE {self.name} (\n{body}\n)"]
 
+    @cached_property
+    def checksum(self) -> str:
+        has_rows = self.table.query and not self.table.journal_of
+        return checksum(self.create, has_rows and self.rows_sql)
+
     @property
     def drop(self) -> str:
         return f"DROP {self.kind.upper()} {self.name}"
@@ -72,7 +88,8 @@ class Statements:
     def rows_sql(self) -> str:
         """The complete rows. Only those of a real table have the borrowed columns."""
         rows = self.incoming.complete(self.source())
-        return self.sql(rows if self.kind == TableKind.TABLE else _only(rows, self.table.by_name))
+        rows = rows if self.kind == TableKind.TABLE else _only(rows, self.table.by_name)
+        return self.dialect.sql(rows, self.table)
 
     @cached_property
     def insert_unchecked(self) -> str:
@@ -110,7 +127,7 @@ class Statements:
         return [f"{update} WHERE {self.sql(condition)}"] if changes else []
 
     def sql(self, tree: exp.Expr) -> str:
-        return self.dialect.sql(tree, self.table)
+        return self._passing.sql(tree, self.table)
 
     def names_sql(self, names: Iterable[str]) -> str:
         return ", ".join(map(self.dialect.identifier, names))
@@ -143,14 +160,17 @@ class Statements:
         words = [self.dialect.identifier(column.name)]
         words.append(self.dialect.type_sql(datatype) if datatype else "TEXT")
         if self._computes(column):
-            value = self.sql(self.incoming.generated[column.name])
+            value = self.dialect.sql(self.incoming.generated[column.name], self.table)
             words.append(f"GENERATED ALWAYS AS ({value}) STORED")
         return " ".join((*words, *self._constraints(column)))
 
     def _constraints(self, column: Column) -> list[str]:
         words = []
         if column.default and not self.table.journal_of:
-            words.append(f"DEFAULT ({self.sql(self.incoming.default(column))})")
+            value = self.dialect.sql(self.incoming.default(column), self.table)
+            # DuckDB takes the parameters of our macros for columns. Our own rows come complete.
+            if self.abilities.generated_columns or f"{HELPER_SCHEMA}." not in value:
+                words.append(f"DEFAULT ({value})")
         if column.not_null and column.name not in self.table.primary_key:
             words.append("NOT NULL")
         return words

@@ -54,17 +54,17 @@ class Holdings:
             "rename or drop it yourself, give the model's table another name, or use another --db",
         )
 
-    def is_as_written(self, sql: Statements) -> bool:
-        """Whether the table was made by these very statements."""
+    def checksum_of(self, sql: Statements) -> str | None:
+        """That of the statements which made the table."""
         entry = self.ledger.objects.get((sql.kind, sql.table.name, sql.table.name))
-        return entry is not None and entry.checksum == _statements_checksum(sql)
+        return entry.checksum if entry else None
 
     def create(self, sql: Statements) -> None:
         table, project = sql.table, sql.dialect.project
         self.engine.ensure_schema(table.schema)
         for statement in sql.create:
             self.engine.execute(statement)
-        self._enter(sql.kind, table.name, table.name, _statements_checksum(sql), sql.drop)
+        self._enter(sql.kind, table.name, table.name, sql.checksum, sql.drop)
         is_loaded = project.tables[table.journal_of or table.name].loading is not None
         needs = json.dumps(inputs(table, project))
         definition = fingerprint(table, project)
@@ -227,8 +227,3 @@ def _is_same(before: str, now: str) -> bool:
     """Another version of the engine may print a view's query in another way."""
     (lasting, version, _), (lasting_now, version_now, _) = before.split(), now.split()
     return before == now or (lasting == lasting_now and version != version_now)
-
-
-def _statements_checksum(sql: Statements) -> str:
-    fills = sql.table.query and not sql.table.journal_of
-    return checksum(sql.create, fills and sql.rows_sql)

@@ -79,17 +79,20 @@ class _Planner:
         self.project, self.holdings, self.found, self.wishes = project, holdings, found, wishes
         self.ledger = holdings.ledger
         self.dialect = get_dialect(holdings.engine.dialect, project)
+        self._passing = get_dialect(holdings.engine.dialect, project, standalone=True)
         self.steps: dict[str, Step] = {}
         self._hashes: dict[DataFile, str] = {}
 
     def add(self, table: Table) -> None:
         # Where indexes do not pay, a key's index would only cost memory for each row.
-        sql = Statements(table, self.dialect, declare_key=ABILITIES[self.dialect.name].indexes)
+        declare_key = ABILITIES[self.dialect.name].indexes
+        sql = Statements(table, self.dialect, self._passing, declare_key=declare_key)
         for member in sql.members:
             self.holdings.require_ours(member.table)
         step = Step(sql, {member.table: attachments(member) for member in sql.members})
         # Writing the statements also tells the dialect which functions they need.
-        is_as_written = all([self.holdings.is_as_written(member) for member in sql.members])  # noqa: C419
+        written = [member.checksum for member in sql.members]
+        is_as_written = written == [self.holdings.checksum_of(member) for member in sql.members]
         step.creates = not all(self._is_defined(member.table) for member in sql.members)
         if table.loading:
             self._plan_loading(step)

@@ -16,6 +16,7 @@ from lineage.runtime.engines.base import Engine, EngineError, Row
 if TYPE_CHECKING:
     import pyarrow as pa
 
+LOCK_WAIT = "5s"
 _LOCK = int.from_bytes(b"lineage")
 _SETTINGS = f"""
     SET search_path = public; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY';
@@ -111,7 +112,9 @@ class PostgreSQL(Engine):
         """Wait a little, since the server needs a moment to notice that a client was killed."""
         function = "pg_advisory_lock" if write else "pg_advisory_lock_shared"
         try:
-            self._connection.execute(f"SET LOCAL lock_timeout = '5s'; SELECT {function}({_LOCK})")
+            self._connection.execute(
+                f"SET LOCAL lock_timeout = '{LOCK_WAIT}'; SELECT {function}({_LOCK})"
+            )
         except psycopg.errors.LockNotAvailable:
             raise fault(
                 f"another run or trace is using {self.label}",
@@ -148,7 +151,9 @@ def connect(url: str, write: bool, memory_limit: str | None) -> Iterator[Engine]
 def _connection(url: str) -> psycopg.Connection[Row]:
     # With these in a password, libpq would take part of it for the host, and quote that.
     authority, at, _ = url.partition("://")[2].rpartition("@")
-    is_in_query = re.fullmatch(r"([^@/?]*@)?[^@/?:]*(:\d*)?/[^@?]*\?\w+=.*", authority)
+    is_in_query = re.fullmatch(
+        r"([^@/?]*@)?[^@/?:]*(:\d*)?/[^@?]*\?.*(user|password)=.*", authority
+    )
     if "://" not in url or (at and re.search("[@/]", authority) and not is_in_query):
         raise fault("the database URL cannot be read", fix=_URL_FIX)
     try:
