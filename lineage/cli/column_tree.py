@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lineage.cli.results import styled
-from lineage.graph import Edge, Graph, Node, Walk, descriptions, expressions, flowing_tags
+from lineage.graph import Edge, Graph, Node, Tag, Walk, descriptions, expressions, flowing_tags
 from lineage.graph.formats import kinds_label, parallel_edges
 from lineage.graph.formulas import rule_text
 from lineage.graph.walks import edges_into, edges_out_of
@@ -109,9 +109,7 @@ class ColumnTree:
         if described := descriptions(self._graph).get(node):
             origin = f" (from {described.origin})" if described.origin != node else ""
             notes.append(" ".join(described.text.split()) + origin)
-        for tag in flowing_tags(self._graph).get(node, ()):
-            how = "from" if tag.flows else "steered by"
-            notes.append(f"tag {tag.name}" + (f", {how} {tag.origin}" * (tag.origin != node)))
+        notes += _tag_notes(node, flowing_tags(self._graph).get(node, []))
         notes.append(
             str(self._graph.project.tables[node.table].by_name[node.column or ""].location)
         )
@@ -151,3 +149,15 @@ class ColumnTree:
             yield from ("", styled("── the value flows   ╌╌ it only steers", dim=True))
         if any(edge.uncertain for edge in self._walk.edges):
             yield styled("uncertain: the name could also belong to another table", dim=True)
+
+
+def _tag_notes(node: Node, tags: list[Tag]) -> Iterator[str]:
+    for name in dict.fromkeys(tag.name for tag in tags):
+        note = f"tag {name}"
+        inherited = [tag for tag in tags if tag.name == name and tag.origin != node]
+        for how, flows in (("from", True), ("steered by", False)):
+            origins = [t.origin for t in inherited if t.flows == flows]
+            if origins:
+                more = f" and {len(origins) - 1} more" if origins[1:] else ""
+                note += f", {how} {origins[0]}{more}"
+        yield note

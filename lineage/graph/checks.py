@@ -9,6 +9,7 @@ from lineage.graph.formulas import is_plain_copy
 from lineage.graph.layering import stated_layer
 from lineage.graph.tags import Tag, flowing_tags
 from lineage.model import Diagnostic, Layer, Table, TableKind, did_you_mean
+from lineage.model.loading import FileName, RecordNumber
 
 _MAY_READ = {
     Layer.BRONZE: (Layer.BRONZE,),
@@ -66,7 +67,12 @@ def coverage(graph: Graph) -> dict[str, Coverage]:
 def unread_columns(graph: Graph) -> list[Node]:
     """The Bronze columns that no column is computed from and that decide no rows."""
     bronze = (table for table in _own_tables(graph) if graph.layers[table.name] is Layer.BRONZE)
-    nodes = (node for table in bronze for node in _shown_columns(table))
+    nodes = (
+        Node(table.name, column.name)
+        for table in bronze
+        for column in table.columns
+        if not (column.hidden or isinstance(column.source, (FileName, RecordNumber)))
+    )
     return [node for node in nodes if not graph.columns.succ[node]]
 
 

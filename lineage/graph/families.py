@@ -23,6 +23,7 @@ class Family(StrEnum):
     WINDOW = "window"
     FEDERATION = "federation"
     ARRAY = "array"
+    VALIDATION = "validation"
 
     @property
     def label(self) -> str:
@@ -33,6 +34,7 @@ _LABELS = {
     Family.COPY: "copy or cast",
     Family.LOOKUP: "lookup or rollup",
     Family.ARRAY: "array collapse or unnest",
+    Family.VALIDATION: "filled by validation",
 }
 _FILE_SOURCES: dict[type, Family] = {
     FileColumns: Family.ARRAY,
@@ -49,6 +51,8 @@ def family(graph: Graph, node: Node) -> Family:
     column = table.by_name[node.column or ""]
     if table.kind is TableKind.EXTERNAL:
         return Family.EXTERNAL
+    if column.decided_by or column.name == table.validation.duplicate_flag:
+        return Family.VALIDATION
     if column.source or (table.query is None and column.generated is None):
         return _FILE_SOURCES.get(type(column.source), Family.LOADED)
     branches = {frozenset(read.table for read in way.reads) for way in column.derivations}
@@ -73,7 +77,7 @@ def _by_expression(graph: Graph, table: Table, column: Column) -> Family:
     if EdgeKind.AGGREGATION in kinds:
         return Family.AGGREGATION
     if not kinds:
-        return Family.CONSTANT
+        return Family.VALIDATION if table.journal_of else Family.CONSTANT
     if any(map(_reshapes, nodes)):
         return Family.ARRAY
     copies = all(isinstance(unwrapped(tree), (exp.Column, exp.Star, exp.Null)) for tree in trees)

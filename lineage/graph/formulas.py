@@ -1,8 +1,9 @@
 """A column's SQL, for people to read and for other modules to recognise."""
 
+from functools import cache
 from typing import NamedTuple
 
-from sqlglot import ErrorLevel, exp
+from sqlglot import Dialect, ErrorLevel, Generator, exp
 
 from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
 
@@ -35,7 +36,19 @@ def sql_text(expression: exp.Expr, owner: Table | Function) -> str:
     bare = expression.unalias()
     while isinstance(bare, exp.Paren):
         bare = bare.this
-    return bare.sql(owner.dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)
+    if isinstance(bare, exp.Column) and all(_is_bare_word(part) for part in bare.parts):
+        return ".".join(part.name for part in bare.parts)  # most columns, and far quicker
+    return _generator(owner.dialect).generate(bare)
+
+
+def _is_bare_word(part: exp.Expr) -> bool:
+    return isinstance(part, exp.Identifier) and not part.quoted
+
+
+@cache
+def _generator(dialect: str) -> Generator:
+    writer = Dialect.get_or_raise(dialect)
+    return writer.generator(comments=False, unsupported_level=ErrorLevel.IGNORE)
 
 
 def unwrapped(expression: exp.Expr) -> exp.Expr:

@@ -9,6 +9,8 @@ from lineage.graph.formulas import is_plain_copy, sql_text
 from lineage.graph.layering import aggregates
 from lineage.model import Table
 from lineage.model.loading import EachValue
+from lineage.sql.explicit import explicit_query
+from lineage.sql.names import name_of
 
 
 class Grain(NamedTuple):
@@ -67,9 +69,32 @@ def _of_query(graph: Graph, table: Table, known: dict[str, Grain]) -> Grain | No
         return None
     if aggregates(graph, table):
         return Grain("a single row")
-    if query.args.get("joins") or query.args.get("laterals") or not graph.row_sources[table.name]:
+    first = name_of(source.this)
+    if query.args.get("laterals") or first not in graph.row_sources[table.name]:
         return None
-    return _of_source(table, graph.row_sources[table.name][0], known)
+    if query.args.get("joins"):
+        joins = explicit_query(table, graph.project).unnest().args["joins"]
+        if not all(_finds_one_row(join, first, known) for join in joins):
+            return None
+    return _of_source(table, first, known)
+
+
+def _finds_one_row(join: exp.Join, first: str, known: dict[str, Grain]) -> bool:
+    """Whether an inner or left join fixes the whole key of another table."""
+    joined, test = join.this, join.args.get("on")
+    if not isinstance(joined, exp.Table) or not test or join.side not in ("", "LEFT"):
+        return False
+    name, test = name_of(joined), test.unnest()
+    fixed = {
+        side.name
+        for part in (test.flatten() if isinstance(test, exp.And) else [test])
+        if isinstance(part, exp.EQ)
+        for side, other in ((part.left, part.right), (part.right, part.left))
+        if isinstance(side, exp.Column) and side.table == joined.alias
+        if all(column.table != joined.alias for column in other.find_all(exp.Column))
+    }
+    key = known[name].columns if name in known and name != first else ()
+    return bool(key) and fixed.issuperset(key)
 
 
 def _of_keys(table: Table, query: exp.Select, keys: list[exp.Expr]) -> Grain:
@@ -92,4 +117,5 @@ def _of_source(table: Table, source: str, known: dict[str, Grain]) -> Grain:
     key = known[source].columns if source in known else ()
     if key and all(name in copies for name in key):
         return _per(tuple(copies[name] for name in key))
-    return Grain(f"one row per {'selected ' if table.row_rules else ''}row of {source}")
+    selects = any(not rule.keyword.endswith("LEFT JOIN") for rule in table.row_rules)
+    return Grain(f"one row per {'selected ' * selects}row of {source}")

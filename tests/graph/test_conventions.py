@@ -81,6 +81,9 @@ def test_families(graph_of, query, expected):
         ("SELECT k, sum(x) FROM t GROUP BY ROLLUP (k)", None),
         ("SELECT id, unnest(xs) FROM t", None),
         ("SELECT id FROM t JOIN u USING (id)", None),
+        ("SELECT u.x, k FROM u LEFT JOIN t USING (id)", "one row per row of u"),
+        ("SELECT s.id FROM s JOIN t ON t.id = s.x AND t.x > 0", "one row per id"),
+        ("SELECT s.id FROM s JOIN t ON t.id = s.x OR t.x > 0", None),
     ],
 )
 def test_grain(graph_of, query, expected):
@@ -179,6 +182,7 @@ def test_medicare(medicare):
     gold = {name for name, layer in medicare.layers.items() if layer == "gold"}
     assert gold == {"medicare.qc_enrollments", "medicare.qc_admissions"}
     assert medicare.layers["medicare_audit.admissions"] == "silver"
+    assert family(medicare, Node("medicare.admissions", "quality")) == "validation"
 
     found = partners(medicare)
     groups = {

@@ -30,7 +30,7 @@ def command(
 
     \b
     Example:
-      lineage column -m models/climate t_mean_in_c
+      lineage column -m models/climate silver_temperature.celsius
     """
     project = load(models, dialect)
     table, column = find_column(project, name)
