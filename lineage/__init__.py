@@ -6,8 +6,14 @@ from typing import Any
 # Each name is imported on first use, so that a command pays only for what it needs.
 _API = {
     "LineageError": "lineage.model",
+    "Target": "lineage.compiler.artifacts",
     "build_graph": "lineage.graph",
+    "compile_project": "lineage.compiler.artifacts",
+    "follow_record": "lineage.trace.line",
     "load_project": "lineage.readers",
+    "plan": "lineage.graph.plan",
+    "run": "lineage.runtime.run",
+    "trace": "lineage.trace.cell",
 }
 __all__ = list(_API)
 

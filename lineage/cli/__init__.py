@@ -1,5 +1,7 @@
 """The command line: the only place that prints."""
 
+import atexit
+import gc
 import pkgutil
 from importlib import import_module
 from typing import Any
@@ -27,6 +29,10 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A model is a great many objects that all stay alive: collecting them took a third of a
+        # command's time, at the default pace and again at exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except LineageError as error:
@@ -41,5 +47,5 @@ def main() -> None:
 
     \b
     Example:
-      lineage column -m models/climate t_mean_in_c
+      lineage column -m models/climate silver_temperature.celsius
     """
