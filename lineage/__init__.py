@@ -6,13 +6,13 @@ from typing import Any
 # Each name is imported on first use, so that a command pays only for what it needs.
 _API = {
     "LineageError": "lineage.model",
-    "Target": "lineage.compiler.artifacts",
+    "Target": "lineage.compiler.targets",
     "build_graph": "lineage.graph",
-    "compile_project": "lineage.compiler.artifacts",
+    "compile_project": "lineage.compiler.targets",
     "follow_record": "lineage.trace.line",
     "load_project": "lineage.readers",
     "plan": "lineage.graph.plan",
-    "run": "lineage.runtime.run",
+    "run": "lineage.runtime.running",
     "trace": "lineage.trace.cell",
 }
 __all__ = list(_API)
