@@ -13,10 +13,10 @@ from lineage.sql.names import (
     CASE_SENSITIVE_DIALECTS,
     call_name,
     find_on_path,
+    identifier,
     name_of,
     table_references,
 )
-from lineage.sql.resolve.relation import identifier
 from lineage.sql.resolve.tables import resolve_table
 
 

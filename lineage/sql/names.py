@@ -9,6 +9,24 @@ from lineage.model import table_name
 CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
 """In the others, even quoted names match in any letter case."""
 
+_RESERVED_WORDS = """
+    all analyse analyze and any array as asc asymmetric authorization binary both case cast check
+    collate collation column concurrently constraint create cross current_catalog current_date
+    current_role current_schema current_time current_timestamp current_user default deferrable desc
+    distinct do else end except false fetch for foreign freeze from full grant group having ilike in
+    initially inner intersect into is isnull join lateral leading left like limit localtime
+    localtimestamp natural not notnull null offset on only or order outer overlaps placing primary
+    references returning right select session_user similar some symmetric table tablesample then to
+    trailing true union unique user using variadic verbose when where window with
+"""
+RESERVED = frozenset(_RESERVED_WORDS.split())
+
+
+def identifier(name: str) -> exp.Identifier:
+    """The node for a folded name, quoted only where it must be."""
+    plain = name.isascii() and name.isidentifier() and name == name.lower()
+    return exp.Identifier(this=name, quoted=not plain or name in RESERVED)
+
 
 def fold_name(name: str, quoted: bool, dialect: str) -> str:
     """A name as the model spells it. Snowflake folds to upper case, so there "ID" is id."""

@@ -37,10 +37,12 @@ def _tokenizer(dialect: str) -> type[Tokenizer]:
 
 def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
     """The tokens of a text that starts at `at`. Raises LineageError."""
+    tokenizer = _tokenizer(dialect)(dialect)
     try:
-        tokens = _tokenizer(dialect)(dialect).tokenize(text)
-    except TokenError as error:
-        line = max(at.line, 1) + text.count("\n", 0, getattr(error, "start", 0) or 0)
+        tokens = tokenizer.tokenize(text)
+    except TokenError:
+        rest = text[tokenizer.tokens[-1].end + 1 :] if tokenizer.tokens else text
+        line = max(at.line, 1) + text.count("\n", 0, len(text) - len(rest.lstrip()))
         raise fault(
             "this SQL has a quote or a comment that is never closed",
             Location(at.file, line),

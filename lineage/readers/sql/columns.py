@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from sqlglot import Parser, TokenType
+
 from lineage.model import Column, Index
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.script import Borrowed, Draft, Script
@@ -12,6 +14,8 @@ AFTER_TYPE = phrases("""
     STORAGE TAG UNIQUE USING
 """)
 _AFTER_DEFAULT = AFTER_TYPE - {"AS", "NULL"}
+_BEFORE_ANY_WORD = phrases("COLUMN ENCODE POLICY STORAGE TAG TO WITHOUT")
+_NOT_TYPES = {TokenType.NULL, TokenType.YEAR}
 _LIKE_OPTIONS = frozenset({"COMMENTS", "DEFAULTS", "GENERATED", "INDEXES"})
 
 
@@ -57,8 +61,11 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
     column = Column(item.identifier(), item.start)
     if not item.take("WITH OPTIONS"):
         declared = item.until(AFTER_TYPE)
-        if declared and word_at_end(declared) == "WITH":
+        if declared.peek(len(declared.tokens) - 1) == "WITH":  # WITH MASKING POLICY
             declared.tokens.pop()
+        declared.skip()
+        _check_commas(declared)
+        declared.at = 0
         column = replace(column, declared_type=declared.datatype())
     while item:
         if item.take("NOT NULL"):
@@ -79,12 +86,20 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
         elif (description := read_description(item)) is not None:
             column = replace(column, description=description)
         else:
+            _check_commas(item.part(item.at, item.at + 2))
             item.skip()
     return column
 
 
-def word_at_end(cursor: Cursor) -> str:
-    return cursor.peek(len(cursor.tokens) - cursor.at - 1)
+def _check_commas(rest: Cursor) -> None:
+    """A further name with a type is the next column."""
+    while len(rest.tokens) > rest.at + 1:
+        name, following = rest.tokens[rest.at : rest.at + 2]
+        is_name = name.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
+        is_known = rest.peek() in _BEFORE_ANY_WORD
+        if is_name and not is_known and following.token_type in Parser.TYPE_TOKENS - _NOT_TYPES:
+            raise rest.unexpected("a comma before it")
+        rest.skip()
 
 
 def read_description(cursor: Cursor) -> str | None:

@@ -114,7 +114,7 @@ def _at_query(cursor: Cursor) -> bool:
 
 def _read_definition(cursor: Cursor, draft: Draft, script: Script, recursive: bool) -> None:
     rest = cursor.rest()
-    words = " ".join(word_of(token) for token in rest.tokens[-4:])
+    words = " ".join(word_of(token) for token in rest.tokens[-5:])
     tail = next((tail for tail in _QUERY_TAILS if words.endswith(f" {tail}")), "")
     query = rest.part(0, len(rest.tokens) - len(tail.split())).query()
     names = tuple(column.name for column in draft.columns if isinstance(column, Column))
@@ -124,10 +124,12 @@ def _read_definition(cursor: Cursor, draft: Draft, script: Script, recursive: bo
         with_ = exp.With(expressions=[exp.CTE(this=query, alias=alias)], recursive=True)
         query = exp.select("*").from_(exp.Table(this=name.copy()))
         query.set("with_", with_)
-    if tail == "WITH NO DATA" and draft.kind is TableKind.TABLE:
+    is_empty = tail == "WITH NO DATA" and draft.kind is TableKind.TABLE
+    if is_empty:
         query = exp.select("*").from_(query.subquery("shape", copy=False), copy=False)
         query.where(exp.false(), copy=False)
     draft.definition = script.fill(query, draft.location, names)
+    draft.definition.is_empty = is_empty
 
 
 def _define_as_copy(cursor: Cursor, draft: Draft, script: Script) -> None:

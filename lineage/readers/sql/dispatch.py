@@ -1,8 +1,9 @@
 """Each kind of statement, and what reads it."""
 
+import re
 from collections.abc import Callable, Collection
 
-from lineage.model import did_you_mean, fault
+from lineage.model import LineageError, did_you_mean, fault
 from lineage.readers.sql.altering import RELATIONS, alter_relation, comment_on
 from lineage.readers.sql.creating import create_index, create_relation, create_type, drop_relations
 from lineage.readers.sql.cursor import Cursor, phrases
@@ -52,12 +53,16 @@ _INERT = phrases("""
 
 def read_statement(cursor: Cursor, script: Script) -> None:
     """Raises LineageError."""
-    if any(cursor.peek(at) in ("{", "{%", "{{", "{#") for at in (0, 1)):
-        raise fault(
-            "this is a template, not SQL",
-            cursor.start,
-            "for a dbt project, run `dbt docs generate` and give -m target/manifest.json",
-        )
+    try:
+        _dispatch(cursor, script)
+    except LineageError:
+        if not re.search(r"\{[{%#]", cursor.text):
+            raise
+        fix = "for a dbt project, run `dbt docs generate` and give -m target/manifest.json"
+        raise fault("this is a template, not SQL", cursor.start, fix) from None
+
+
+def _dispatch(cursor: Cursor, script: Script) -> None:
     if verb := cursor.take(*_READERS):
         _READERS[verb](cursor, script)
     elif cursor.peek() == "LOAD" and cursor.peek(1) != "DATA":
@@ -68,7 +73,7 @@ def read_statement(cursor: Cursor, script: Script) -> None:
         raise _unknown_word(cursor, [*_READERS, *_MOVING, *_INERT], "a statement")
 
 
-def _unknown_word(cursor: Cursor, known: list[str], wanted: str) -> Exception:
+def _unknown_word(cursor: Cursor, known: list[str], wanted: str) -> LineageError:
     found = cursor.unexpected(wanted).diagnostics[0]
     return fault(found.message, found.location, did_you_mean(cursor.peek(), known, found.fix))
 

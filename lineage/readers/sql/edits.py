@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from lineage.model import Column, did_you_mean, fault
 from lineage.readers.sql.script import Edit
-from lineage.sql.names import name_key
+from lineage.sql.names import identifier, name_key
 
 
 def reshapes(edit: Edit) -> bool:
@@ -46,10 +46,11 @@ def _reading(column: Column, old: str, new: str) -> Column:
     """A generated column follows the renaming of its input."""
     if not column.generated:
         return column
-    generated = column.generated.transform(
-        lambda node: exp.column(new) if isinstance(node, exp.Column) and node.name == old else node
-    )
-    return replace(column, generated=generated)
+    generated = exp.Paren(this=column.generated.copy())
+    for node in generated.find_all(exp.Column):
+        if node.name == old:
+            node.set("this", identifier(new))
+    return replace(column, generated=generated.this.pop())
 
 
 def later_name(name: str, edits: Iterable[Edit]) -> str | None:
@@ -67,7 +68,11 @@ def read_as_before(node: exp.Table, names: Sequence[str], edits: Sequence[Edit])
     outputs = []
     for name in names:
         now = later_name(name, edits)
-        outputs.append(exp.alias_(exp.column(now) if now else exp.null(), name, copy=False))
+        outputs.append(
+            exp.alias_(
+                exp.column(identifier(now)) if now else exp.null(), identifier(name), copy=False
+            )
+        )
     view = exp.Subquery(alias=node.args.get("alias") or exp.TableAlias(this=node.this.copy()))
     view.set("joins", node.args.get("joins"))
     node.replace(view)

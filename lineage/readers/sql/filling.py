@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Column, did_you_mean, fault
 from lineage.readers.sql.script import Fill
+from lineage.sql.names import identifier
 from lineage.sql.types import to_sqlglot
 
 
@@ -114,7 +115,7 @@ def _default(column: Column) -> exp.Expr:
 
 
 def _identifiers(names: Sequence[str]) -> list[exp.Identifier]:
-    return [exp.to_identifier(name) for name in names]
+    return [identifier(name) for name in names]
 
 
 def _aligned(fill: Fill, wanted: Sequence[Column]) -> exp.Query:
@@ -123,11 +124,13 @@ def _aligned(fill: Fill, wanted: Sequence[Column]) -> exp.Query:
     if fill.columns == tuple(column.name for column in wanted):
         has_tail = any(query.args.get(key) for key in ("with_", "order", "limit", "offset"))
         return exp.Subquery(this=query) if has_tail or not isinstance(query, exp.Select) else query
-    alias = exp.TableAlias(this=exp.to_identifier("inserted"), columns=_identifiers(fill.columns))
+    alias = exp.TableAlias(this=identifier("inserted"), columns=_identifiers(fill.columns))
     outputs = [
-        exp.column(column.name)
+        exp.column(identifier(column.name))
         if column.name in fill.columns
-        else exp.alias_(fill.constants.get(column.name) or _default(column), column.name)
+        else exp.alias_(
+            fill.constants.get(column.name) or _default(column), identifier(column.name)
+        )
         for column in wanted
     ]
     source = exp.Subquery(this=query, alias=alias)
@@ -138,7 +141,7 @@ def _rows_so_far(
     branches: list[exp.Query], names: Sequence[str], number: int, readers: list[exp.Table]
 ) -> exp.CTE:
     """A CTE of the earlier inserts, which an insert that reads its own table then reads."""
-    name = exp.to_identifier(f"inserted_before_{number}")
+    name = identifier(f"inserted_before_{number}")
     for node in readers:
         alias = node.args.get("alias") or exp.TableAlias(this=node.this.copy())
         for key, value in {

@@ -128,7 +128,7 @@ def read_search_path(cursor: Cursor) -> tuple[str, ...]:
     schemas = [cursor.identifier()]
     while cursor.take(","):
         schemas.append(cursor.identifier())
-    return tuple(s for s in schemas if s not in ("", "$user", "default", "pg_catalog", "pg_temp"))
+    return tuple(s for s in schemas if s not in ("", "$user", "default", "pg_temp"))
 
 
 def _read_body(body: Cursor, quoted: bool, function: Function, script: Script) -> exp.Query | None:

@@ -1,6 +1,5 @@
 """From drafts to tables."""
 
-from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -81,7 +80,8 @@ class _Lowering:
             fill = draft.definition
             return replace(table, query=fill.query, output_names=fill.columns)
         own = {id(r.node) for r in draft.references() if self.script.target(r) is draft}
-        query, names = combine(table.columns, [self._listed(f) for f in draft.fills], own)
+        fills = [fill for fill in draft.fills if not fill.is_empty] or draft.fills
+        query, names = combine(table.columns, [self._listed(fill) for fill in fills], own)
         return replace(table, query=query, output_names=names, fixed_columns=True)
 
     def finish(self, table: Table) -> Table:
@@ -151,16 +151,22 @@ class _Lowering:
                 return self.tables[self.naming.of_reference(entry.source)].primary_key
         return ()
 
-    def _names_of(self, fill: Fill) -> Sequence[str]:
+    def _names_of(self, fill: Fill, columns: Sequence[Column] = ()) -> Sequence[str]:
+        """The outputs of a query that may read this table's `columns`."""
         values = values_of(fill.query)
         if values:
             return [f"column{n}" for n, _ in enumerate(values.expressions[0].expressions, 1)]
         draft, definitions = self.draft, self.script.definitions
-        own = Table(*self.naming.of_draft(draft), fill.location, dialect=self.script.dialect)
-        catalog = Catalog(self.tables, definitions.functions, definitions.types)
-        if "_first_columns" in vars(self):
-            own = replace(own, columns=tuple(self.columns_after(fill.edits_seen)))
-            catalog.tables = ChainMap({self.name: own}, self.tables)  # type: ignore[arg-type]
+        own = Table(
+            *self.naming.of_draft(draft),
+            fill.location,
+            columns=tuple(columns),
+            dialect=self.script.dialect,
+            search_path=draft.search_path,
+        )
+        read = map(self.naming.of_reference, fill.references)
+        tables = {name: self.tables[name] for name in read if name in self.tables}
+        catalog = Catalog({**tables, self.name: own}, definitions.functions, definitions.types)
         return output_names(replace(own, query=fill.query), catalog)
 
     def _listed(self, fill: Fill) -> Fill:
@@ -170,7 +176,7 @@ class _Lowering:
         else:
             seen = len(self.draft.edits) if fill.edits_seen is None else fill.edits_seen
             columns = self.columns_after(seen)
-            names = list(filled_columns(self.name, fill, columns, self._names_of(fill)))
+            names = list(filled_columns(self.name, fill, columns, self._names_of(fill, columns)))
         later = self.draft.edits[seen:]
         final = tuple(later_name(name, later) or f"dropped {name}" for name in names)
         return replace(fill, columns=final)

@@ -67,7 +67,7 @@ def _surviving(script: Script) -> list[Draft]:
         draft = stack.pop()
         for reference in draft.references():
             old = reference.draft
-            if old and old.replaced and draft.kind is TableKind.VIEW and not draft.replaced:
+            if old and old.replaced and draft.kind is not TableKind.TABLE and not draft.replaced:
                 reference.draft = None  # a view reads whatever has the name
             source = script.target(reference)
             if source and source not in kept:

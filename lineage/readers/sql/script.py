@@ -37,6 +37,7 @@ class Fill:
     references: list[Reference]
     columns: tuple[str, ...] = ()
     by_name: bool = False
+    is_empty: bool = False
     constants: dict[str, exp.Expr] = field(default_factory=dict)
     """Columns that the statement sets itself, as in PARTITION (year = 2020)."""
     edits_seen: int | None = None
@@ -122,7 +123,7 @@ class Script:
 
     def placed(self, name: Name) -> Name:
         """Where a new object of this name goes."""
-        schema = name.schema or next(iter(self.search_path), "public")
+        schema = name.schema or next((s for s in self.search_path if s != "pg_catalog"), "public")
         return Name(name.database or self.database, schema, name.relation)
 
     def find(self, name: Name, search_path: tuple[str, ...] = ()) -> Draft | None:

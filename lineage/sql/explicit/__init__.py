@@ -12,10 +12,10 @@ from sqlglot import exp
 from lineage.model import Diagnostics, Function, Project, Table
 from lineage.sql.catalog import Catalog
 from lineage.sql.explicit.rewrite import rewrite
+from lineage.sql.names import identifier
 from lineage.sql.resolve.calls import parameter_scope
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.queries import context_of, resolve_query
-from lineage.sql.resolve.relation import identifier
 from lineage.sql.resolve.scope import Bindings, Context, Scope
 from lineage.sql.resolve.tables import own_columns
 

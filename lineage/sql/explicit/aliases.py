@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from sqlglot import exp
 
-from lineage.sql.resolve.relation import Field, identifier, unused_name
+from lineage.sql.names import identifier
+from lineage.sql.resolve.relation import Field, unused_name
 from lineage.sql.resolve.scope import Bindings, Source
 
 
@@ -58,10 +59,13 @@ class Aliases:
             # Engines name the columns of VALUES and of functions in their own ways.
             taken: set[str] = set()
             names = self._listed[id(node)] = [unused_name(one.name, taken) for one in fields]
-            if not any(isinstance(column, exp.ColumnDef) for column in columns):
+            if any(isinstance(column, exp.ColumnDef) for column in columns):
+                names[:] = [one.name for one in fields]  # they are also the keys to be read
+            else:
                 columns = [identifier(name) for name in names]
-            if isinstance(node, exp.Unnest) and node.args.get("offset"):
-                node.set("offset", columns.pop())
+            call = node.this if isinstance(node, exp.Lateral) else node
+            if isinstance(call, exp.Unnest) and call.args.get("offset"):
+                call.set("offset", columns.pop())
         node.set("alias", exp.TableAlias(this=identifier(alias), columns=columns or None))
 
 

@@ -9,8 +9,8 @@ from lineage.model import DataType
 from lineage.model.datatype import BOOLEAN, INTEGER, TEXT
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.explicit.aliases import Aliases
+from lineage.sql.names import identifier
 from lineage.sql.resolve.expressions import is_scalar_function
-from lineage.sql.resolve.relation import identifier
 from lineage.sql.resolve.roles import aggregates_rows
 from lineage.sql.resolve.scope import Bindings, Slot
 from lineage.sql.types import to_sqlglot
@@ -77,7 +77,7 @@ class _Rewrite:
         if is_scalar_function(slots):
             return self._column(slots[0])
         fields = [
-            exp.PropertyEQ(this=identifier(slot.field.name), expression=self._column(slot))
+            exp.PropertyEQ(this=identifier(_name_in_row(slot)), expression=self._column(slot))
             for slot in slots
             if slot.origins
         ]
@@ -127,6 +127,11 @@ class _Rewrite:
             for key in ("partition_by", "order", "spec"):
                 if not window.args.get(key):
                     window.set(key, definition.args.get(key))
+
+
+def _name_in_row(slot: Slot) -> str:
+    """A stored table's row keeps its own names, whatever an alias list says."""
+    return (slot.origins[0][0].table and slot.field.stored_as) or slot.field.name
 
 
 def _replace(node: exp.Expr, new: exp.Expr) -> None:

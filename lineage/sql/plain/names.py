@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from lineage.sql.names import fold_name, table_references
+from lineage.sql.names import fold_name, identifier, table_references
 
 _FILE_READERS = (exp.ReadCSV, exp.ReadParquet)
 _FILE_READER_PREFIXES = ("read_", "parquet_scan", "delta_scan", "iceberg_scan")
@@ -63,7 +63,7 @@ def _as_unnest(node: exp.Table) -> None:
     array: exp.Expr = exp.Column(this=second, table=first)
     for part in rest:
         array = exp.Dot(this=array, expression=part)
-    alias = exp.TableAlias(columns=[exp.to_identifier(node.alias or node.parts[-1].name)])
+    alias = exp.TableAlias(columns=[identifier(node.alias or node.parts[-1].name)])
     node.replace(exp.Unnest(expressions=[array], alias=alias))
 
 

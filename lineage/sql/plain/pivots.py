@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS
+from lineage.sql.names import identifier
 
 
 def as_query(pivot: exp.Pivot, dialect: str) -> None:
@@ -23,7 +24,7 @@ def as_query(pivot: exp.Pivot, dialect: str) -> None:
     pivots, joins = source.args.pop("pivots"), source.args.pop("joins", None)
     result = source.replace(exp.Subquery())
     for one in pivots:
-        name = exp.to_identifier(source.alias_or_name or "pivoted")
+        name = identifier(source.alias_or_name or "pivoted")
         alias = one.args.get("alias") or exp.TableAlias(this=name)
         source = exp.Subquery(this=_turned(one, source, dialect), alias=alias)
     source.set("joins", joins)
@@ -109,7 +110,7 @@ def _pivoted(pivot: exp.Pivot, source: exp.Expr, dialect: str) -> exp.Query:
             if default := pivot.args.get("default_on_null"):
                 value = exp.Coalesce(this=value, expressions=[default.copy()])
             name = _column_name(choices, total, len(totals) > 1, dialect)
-            outputs.append(exp.Alias(this=value, alias=exp.to_identifier(name)))
+            outputs.append(exp.Alias(this=value, alias=identifier(name)))
     return _select(outputs, source, group=group or exp.Group(all=True))
 
 

@@ -1,16 +1,14 @@
 """WITH, and recursion to a fixed point."""
 
 from dataclasses import replace
-from itertools import chain, repeat
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind
+from lineage.model import UNKNOWN_COLUMNS, Derivation, EdgeKind
 from lineage.sql.names import may_recur
 from lineage.sql.resolve.relation import Field, Relation, add_rule, distinct, unused_name, used_as
 from lineage.sql.resolve.scope import Scope
 from lineage.sql.resolve.sources import renamed, with_settled_types
-from lineage.sql.types import settled
 
 
 def with_ctes(clause: exp.With, outer: Scope) -> Scope:
@@ -34,51 +32,46 @@ class _Cte:
         self.node = node
         self.scope = scope
         self.relation: Relation | None = None
-        self.was_read = False
+        self.is_started = False
+        self.reads_itself = False
 
     def __call__(self) -> Relation:
-        if self.relation is None:
-            return self._resolve()
-        self.was_read = True
+        if self.relation is None and self.is_started:
+            self.reads_itself = True
+            self.relation = self._first_rows()
+        elif self.relation is None:
+            self.is_started = True
+            result, size = self._round(self.node.this, self.scope), -1
+            while self.reads_itself and size < (size := _size(result)):
+                self.relation = result
+                result = self._round(self.node.this, self.scope)
+            self.relation = result
         return self.relation
 
-    def _resolve(self) -> Relation:
-        self.relation = Relation([Field(UNKNOWN_COLUMNS)])
-        result = self._round()
-        if self.was_read:
-            # It reads itself. The first round only told us its columns; start again from nothing.
-            types = chain(self._first_types(), repeat(None))
-            result = Relation(
-                [Field(f.name, next(types), stored_as=f.stored_as) for f in result.fields]
-            )
-            size = -1
-            while size < (size := _size(result)):
-                self.relation = result
-                result = self._round()
-        self.relation = result
-        return result
-
-    def _first_types(self) -> list[DataType | None]:
-        """The types of the branch before UNION, which are those of the whole."""
+    def _first_rows(self) -> Relation:
+        """Recursion starts from the branch before UNION."""
         body = self.node.this.unnest()
-        if not isinstance(body, exp.SetOperation):
-            return []
+        self.relation = Relation([Field(UNKNOWN_COLUMNS)])
+        if not isinstance(body, exp.Union):
+            message = f'has a CTE "{self.node.alias}" that reads itself without a UNION'
+            self.scope.context.error(self.node, message, "rename it, or give the table's schema")
+            return self.relation
         scope = with_ctes(body.args["with_"], self.scope) if body.args.get("with_") else self.scope
-        return [settled(one.type) for one in scope.context.resolve_query(body.this, scope).fields]
+        return self._round(body.this, scope)
 
-    def _round(self) -> Relation:
-        body = self.scope.context.resolve_query(self.node.this, self.scope)
-        relation = renamed(
-            with_settled_types(body), self.node.alias_column_names, self.node, self.scope
-        )
+    def _round(self, query: exp.Expr, scope: Scope) -> Relation:
+        body = scope.context.resolve_query(query, scope)
+        relation = renamed(with_settled_types(body), self.node.alias_column_names, self.node, scope)
+        clauses = _search_and_cycle(self.node)
         if (bindings := self.scope.context.bindings) and self.node.alias_column_names:
             taken: set[str] = set()
             fields = [
-                replace(one, stored_as=unused_name(one.name, taken)) for one in relation.fields
+                replace(one, stored_as=one.name if clauses else unused_name(one.name, taken))
+                for one in relation.fields
             ]
             relation = replace(relation, fields=fields)
             bindings.cte_columns[id(self.node)] = [f.stored_as for f in fields if not f.is_open]
-        return _with_search_and_cycle(relation, self.node) if self.was_read else relation
+        return _with_added_columns(relation, clauses) if clauses else relation
 
 
 def _size(relation: Relation) -> int:
@@ -86,14 +79,17 @@ def _size(relation: Relation) -> int:
     return column_reads + len(set(relation.row_reads())) + len(relation.tables)
 
 
-def _with_search_and_cycle(relation: Relation, cte: exp.CTE) -> Relation:
+def _search_and_cycle(cte: exp.CTE) -> list[exp.Expr]:
+    """Token repairs have made the CTE that has these clauses the last of its WITH."""
+    if cte.parent is None or cte is not cte.parent.expressions[-1]:
+        return []
+    return [clause for key in ("search", "cycle") if (clause := cte.parent.args.get(key))]
+
+
+def _with_added_columns(relation: Relation, clauses: list[exp.Expr]) -> Relation:
     """Add the columns that SEARCH ... SET and CYCLE ... SET ... USING define."""
-    assert cte.parent is not None
-    if cte is not cte.parent.expressions[-1]:  # token repairs have made their CTE the last
-        return relation
-    clauses = [cte.parent.args.get(key) for key in ("search", "cycle")]
     result = replace(relation, fields=list(relation.fields), rules=dict(relation.rules))
-    for clause in filter(None, clauses):
+    for clause in clauses:
         names = clause.meta_get("columns") or [clause.this.name]
         keys = [one for one in relation.fields if one.name in names]
         reads = distinct(r for one in keys for r in used_as(EdgeKind.TRANSFORMATION, one.reads))

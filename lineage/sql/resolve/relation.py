@@ -7,6 +7,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind, Read, RowRule
+from lineage.sql.names import identifier
 
 Reads = tuple[Read, ...]
 Rules = dict[Hashable, RowRule]
@@ -77,11 +78,6 @@ class Field:
 
     def derivations(self) -> tuple[Derivation, ...]:
         return self.ways or (Derivation(column_node(self.stored_as or self.name), self.reads),)
-
-
-def identifier(name: str) -> exp.Identifier:
-    plain = name.isascii() and name.isidentifier() and name == name.lower()
-    return exp.Identifier(this=name, quoted=not plain)
 
 
 def unused_name(name: str, taken: set[str]) -> str:

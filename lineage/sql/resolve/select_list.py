@@ -7,10 +7,11 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Derivation
 from lineage.sql.annotations import set_type
+from lineage.sql.names import identifier
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.lookup import find_column, find_row
 from lineage.sql.resolve.output_names import output_name
-from lineage.sql.resolve.relation import Field, identifier, unused_name
+from lineage.sql.resolve.relation import Field, unused_name
 from lineage.sql.resolve.scope import Scope, Slot, Source
 from lineage.sql.resolve.stars import all_columns, narrowed, picked, positions
 from lineage.sql.resolve.structs import member, members_of

@@ -47,7 +47,10 @@ def renamed(relation: Relation, names: list[str], node: exp.Expr, scope: Scope) 
     for one in relation.fields:
         if one.is_open and not one.hidden:
             # Which of the unknown columns each name takes cannot be known.
-            fields += [replace(one.doubted(), name=name) for name in reversed(waiting)]
+            reads = tuple(
+                r._replace(uncertain=True) if r.column == one.name else r for r in one.reads
+            )
+            fields += [replace(one, name=name, reads=reads, ways=()) for name in reversed(waiting)]
             fields.append(one)
             waiting = []
         else:

@@ -7,8 +7,9 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind
 from lineage.model.datatype import BIGINT, INTEGER, TEXT
-from lineage.sql.builtins import SET_RETURNING, is_builtin
-from lineage.sql.names import call_name
+from lineage.sql.builtins import SET_RETURNING
+from lineage.sql.builtins.overloads import overloads
+from lineage.sql.names import call_name, identifier
 from lineage.sql.resolve.calls import call_rows, resolve_call
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.output_names import output_name
@@ -104,7 +105,7 @@ def function_rows(item: exp.Expr, scope: Scope) -> Relation:
 
 def generated_columns(call: exp.Expr, names: Sequence[str], scope: Scope) -> list[Field]:
     """The columns of one of Spark's generators in a select list."""
-    alias = exp.TableAlias(columns=[exp.to_identifier(name) for name in names])
+    alias = exp.TableAlias(columns=[identifier(name) for name in names])
     fields = _call_rows(call, alias, scope).fields
     return [replace(one, name=n) for one, n in zip(fields, names, strict=False)] or fields
 
@@ -174,11 +175,11 @@ def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
         return scope.context.catalog.members(value_of(call.expressions[0], scope).type) or _UNKNOWN
     if columns := scope.context.catalog.members(value.type):
         return columns
-    is_record = value.type is not None and value.type.name == "record"
-    if name is None or (is_builtin(name) and not is_record):
+    if name is None:
         is_plain = scope.context.dialect == "postgres" or isinstance(call, exp.GenerateSeries)
         return () if is_plain or value.type else _UNKNOWN
-    return _UNKNOWN
+    results = {value.type.name} if value.type else {one.result for one in overloads(name)}
+    return () if results and "record" not in results else _UNKNOWN
 
 
 def _element(array: exp.Expr, scope: Scope) -> Field:

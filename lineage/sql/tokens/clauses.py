@@ -19,7 +19,9 @@ COLUMN_LIST = "column list"
 """A comment on one name that stands for several, which it joins with NUL."""
 
 _JOIN_WORDS = {"FULL", "INNER", "LEFT", "OUTER", "RIGHT"}
-_ENDS_FROM_ITEM = {",", "SELECT", "WHERE"}
+_SHAPING_JOINS = [
+    TokenType[name] for name in ("L_PAREN", "R_PAREN", "JOIN", "ON", "USING", "SELECT")
+]
 _QUERY_STARTS = {"SELECT", "VALUES", "TABLE", "("}
 
 
@@ -49,19 +51,23 @@ def _folded(name: Token) -> str:
 def nested_joins(tokens: Tokens) -> Tokens:
     """In `a JOIN b CROSS JOIN c ON x`, the ON belongs to the first join: add parentheses."""
     brackets: list[tuple[int, str]] = []
-    for start in (0, *(at + 1 for at in places(tokens, TokenType.L_PAREN))):
-        waiting: list[int] = []
-        last_join = -1
-        for at in on_this_level(tokens, start):
-            word = word_at(tokens, at)
-            if word == "JOIN":
-                last_join = at
-                waiting += [at] if _takes_condition(tokens, at) else []
-            elif word in ("ON", "USING") and waiting:
-                if (join := waiting.pop()) != last_join:
-                    brackets += [(join + 1, "("), (at, ")")]
-            elif word in _ENDS_FROM_ITEM:
-                waiting = []
+    # For each open parenthesis: the joins that wait for their condition, and the last join of all.
+    waiting: list[list[int]] = [[]]
+    latest = [-1]
+    for at in reversed(places(tokens, *_SHAPING_JOINS)):
+        kind = tokens[at].token_type
+        if kind is TokenType.L_PAREN:
+            waiting.append([])
+            latest.append(-1)
+        elif kind is TokenType.R_PAREN and len(latest) > 1:
+            del waiting[-1], latest[-1]
+        elif kind is TokenType.JOIN:
+            latest[-1] = at
+            waiting[-1] += [at] if _takes_condition(tokens, at) else []
+        elif kind is TokenType.SELECT:
+            waiting[-1] = []
+        elif waiting[-1] and (join := waiting[-1].pop()) != latest[-1]:
+            brackets += [(join + 1, "("), (at, ")")]
     for at, bracket in sorted(brackets, reverse=True):
         tokens[at:at] = written(bracket, tokens[at])
     return tokens

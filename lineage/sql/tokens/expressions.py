@@ -7,7 +7,7 @@ from sqlglot.parsers.postgres import PostgresParser
 from sqlglot.tokens import TokenType
 
 from lineage.sql.builtins import PARSED_BY_SQLGLOT
-from lineage.sql.tokens.editing import ENDS_OPERAND, QUOTED, Tokens, like, word_at, written
+from lineage.sql.tokens.editing import ENDS_OPERAND, QUOTED, Tokens, like, places, word_at, written
 
 KEEP_AS_WRITTEN = exp.SQLGLOT_ANONYMOUS
 OPEN_SLICE = "open slice"
@@ -98,6 +98,14 @@ def open_slices(tokens: Tokens) -> Tokens:
             repaired[-1].comments.append(OPEN_SLICE)
         repaired.append(token)
     return repaired
+
+
+def identifier_arrays(tokens: Tokens) -> Tokens:
+    """sqlglot has no arrays of `oid` or `regclass`, only of types that it does not know."""
+    for at in places(tokens, TokenType.OBJECT_IDENTIFIER):
+        if word_at(tokens, at + 1) == "[":
+            tokens[at].token_type = TokenType.VAR
+    return tokens
 
 
 def array_bounds(tokens: Tokens) -> Tokens:

@@ -1,0 +1,106 @@
+import pytest
+
+from lineage import load_project
+from lineage.model import LineageError
+from tests.sql.resolve.notation import TABLES
+
+FIRST_LINE = TABLES.count("\n") + 1
+
+
+def errors(sql, dialect="postgres"):
+    with pytest.raises(LineageError) as raised:
+        load_project({"m.sql": TABLES + sql}, dialect)
+    return list(raised.value.diagnostics)
+
+
+@pytest.mark.parametrize(
+    ("sql", "line", "message", "fix"),
+    [
+        ("CREATE VIEW v AS\nSELECT a,\n dd FROM u", 2, 'reads "dd", which u does not have', '"d"'),
+        ("CREATE VIEW v AS\nSELECT a FROM t, u", 1, "ambiguous", "t.a or u.a"),
+        ("CREATE VIEW v AS SELECT t.a FROM t x", 0, '"t" is not in its FROM', '"x"'),
+        ("CREATE VIEW v AS SELECT 1 FROM t JOIN u USING (b)", 0, "not in u", "ON"),
+        ("CREATE VIEW v AS TABLE t UNION TABLE u", 0, "3 columns before UNION", "same"),
+        ("CREATE VIEW v AS SELECT * FROM t, u", 0, 'two columns called "a"', "name"),
+        ("CREATE VIEW v (p, q, r) AS TABLE u", 0, "3 names to 2 columns", '"r"'),
+        ("CREATE VIEW v AS SELECT a FROM t GROUP BY 2", 0, "output 2", "name"),
+        ("CREATE VIEW v AS WITH RECURSIVE t AS (TABLE t) TABLE t", 0, "reads itself", "rename"),
+        ("CREATE VIEW v AS TABLE w; CREATE VIEW w AS TABLE v", 0, "v → w → v", "earlier"),
+        ("CREATE TABLE t (z int)", 0, "defined twice", "m.sql:2"),
+        ("CREATE VIEW v AS SELECT a FROM t\nCREATE VIEW w AS TABLE t", 1, "not parse", ""),
+        ("CREATE TABLE v (a int)\nCREATE TABLE w (a int)", 1, "not parse", "semicolon"),
+        ("CREATE TABLE v (a int,\n b int", 1, "not parse", "closing bracket"),
+        ("CREATE TABLE v (a int\n b int)", 1, "not parse", "comma"),
+        ("CREAT TABLE v (a int)", 0, 'near "CREAT"', '"CREATE"'),
+        ("CREATE VEIW v AS TABLE t", 0, 'near "VEIW"', '"VIEW"'),
+        ("CREATE VIEW v AS\nSELECT 'a FROM t", 1, "never closed", "close"),
+        ("INSERT INTO u (a, dd) SELECT 1, 2", 0, 'fills "dd"', '"d"'),
+        ("INSERT INTO u TABLE t", 0, "3 values for 2 columns", "one value"),
+        ("COMMENT ON COLUMN u.dd IS 'D'", 0, 'u has no column "dd"', '"d"'),
+        ("CREATE VIEW v AS TABLE u;\nCOMMENT ON COLUMN v.dd IS 'D'", 1, 'no column "dd"', '"d"'),
+        ("CREATE TABLE v (LIKE uu)", 0, "uu, which is not defined", '"u"'),
+        ("select * from {{ ref('orders') }}", 0, "template", "manifest.json"),
+        (
+            "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS $$\nSELECT dd\nFROM u $$;\n"
+            "CREATE VIEW v AS SELECT f()",
+            1,
+            'the function f.dd reads "dd"',
+            '"d"',
+        ),
+    ],
+)
+def test_error(sql, line, message, fix):
+    (error,) = errors(sql)
+    assert message in error.message
+    assert fix in error.fix
+    assert error.location.line == FIRST_LINE + line
+
+
+def test_one_bad_statement_spoils_no_other_and_has_no_echo():
+    found = errors(
+        "CREATE VIEW v AS SELECT FROM WHERE;\nCREATE VIEW w AS SELECT z FROM v;\n"
+        "CREATE VIEW x AS SELECT z FROM t"
+    )
+    assert [error.location.line - FIRST_LINE for error in found] == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "named"),
+    [
+        ("postgres", "UPDATE t SET a = 1", "UPDATE t is"),
+        ("postgres", "WITH s AS (TABLE u) UPDATE t SET a = d FROM s", "UPDATE t is"),
+        ("postgres", "MERGE INTO t USING u ON true WHEN MATCHED THEN DELETE", "MERGE INTO t is"),
+        ("postgres", "DELETE FROM t WHERE a = 1", "DELETE FROM t is"),
+        ("postgres", "COPY t FROM '/data/t.csv'", "COPY t FROM is"),
+        ("postgres", "CALL load_day('2020-01-01')", "CALL load_day is"),
+        ("postgres", "SELECT load_day(1)", "load_day"),
+        ("postgres", "DO $$ BEGIN UPDATE t SET a = 1; END $$", "DO is"),
+        (
+            "postgres",
+            "CREATE PROCEDURE p() BEGIN ATOMIC DELETE FROM t; DELETE FROM u; END",
+            "DURE p",
+        ),
+        ("postgres", "CREATE TRIGGER g AFTER INSERT ON t EXECUTE FUNCTION f()", "TRIGGER g"),
+        ("postgres", "CREATE RULE r AS ON INSERT TO t DO (DELETE FROM u; DELETE FROM t)", "RULE r"),
+        ("postgres", "WITH s AS (DELETE FROM t RETURNING a) INSERT INTO u TABLE s", "WITH clause"),
+        ("postgres", "INSERT INTO u VALUES (1) ON CONFLICT (a) DO UPDATE SET d = a", "DO UPDATE"),
+        ("postgres", "CREATE FUNCTION f() RETURNS void AS 'DELETE FROM t' LANGUAGE sql", "tion f"),
+        ("postgres", "SELECT a FROM t", "defines no table"),
+        ("postgres", "COMMENT ON TABLE uu IS 'U'", "names uu"),
+        ("postgres", "INSERT INTO x (p) SELECT a FROM t", "names x"),
+        ("postgres", "CREATE VIEW v AS SELECT z FROM e", "nothing defines e"),
+        ("snowflake", "INSERT ALL INTO t INTO u SELECT 1", "several tables"),
+        ("snowflake", "CREATE TASK k SCHEDULE = '1 minute' AS DELETE FROM t", "TASK k"),
+        (
+            "bigquery",
+            "CREATE PROCEDURE p() BEGIN IF true THEN DELETE t WHERE a = 1; END IF; SELECT 1; END",
+            "PROCEDURE p",
+        ),
+    ],
+)
+def test_warning(dialect, sql, named):
+    project = load_project({"m.sql": f"{TABLES}{sql};\nCREATE VIEW later AS SELECT 1"}, dialect)
+    (warning,) = project.warnings
+    assert named in warning.message
+    assert warning.location.line == FIRST_LINE
+    assert "later" in project.tables
