@@ -1,0 +1,40 @@
+import json
+from pathlib import Path
+
+import click
+
+from lineage.cli.options import db_option, format_option, load, model_options
+
+
+@click.command("trace")
+@click.argument("cell", metavar="TABLE.COLUMN")
+@click.option("--where", required=True, help="A SQL condition that one row of the table meets.")
+@model_options
+@db_option
+@format_option("tree", "json", "html")
+def command(
+    cell: str, where: str, models: tuple[Path, ...], dialect: str, db: str, output_format: str
+) -> None:
+    """Trace one value back to the lines of the raw files.
+
+    \b
+    Example:
+      lineage trace -m models/claims people.dob --where "person_id = 'P003'"
+    """
+    from lineage.cli.results import print_document, print_styled
+    from lineage.trace.cell import trace
+
+    project = load(models, dialect)
+    found = trace(project, cell, where, db)
+    if output_format == "json":
+        from lineage.trace.documents import trace_document
+
+        print_document(json.dumps(trace_document(found), ensure_ascii=False) + "\n")
+    elif output_format == "html":
+        from lineage.dictionary.trace_report import trace_report
+
+        print_document(trace_report(project, found))
+    else:
+        from lineage.cli.trace_tree import trace_lines
+
+        print_styled(trace_lines(found))

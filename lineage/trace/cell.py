@@ -1,0 +1,137 @@
+"""A cell, back to its records."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+
+from sqlglot import exp
+
+from lineage.compiler import trees
+from lineage.graph.formulas import sql_text
+from lineage.graph.lookup import find_column
+from lineage.model import Column, Project, Table
+from lineage.runtime.engines import DEFAULT_DB, open_database
+from lineage.runtime.state import require_built
+from lineage.trace.backward.demands import Demand, Role
+from lineage.trace.backward.walk import Findings, Selection, walk_back
+from lineage.trace.plan.operators import Definition
+from lineage.trace.plan.scope import source_of
+from lineage.trace.plan.tables import plan_tables
+from lineage.trace.results import Formula, Record, Step, Trace
+from lineage.trace.samples import SAMPLE_SIZE, by_name, key_of, named, sample
+from lineage.trace.selecting import find_row, parse_where
+from lineage.trace.workspace import Workspace
+
+
+def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEFAULT_DB) -> Trace:
+    """Trace the column `cell` of the one row that the SQL condition `where` names.
+
+    Only reads the database. Raises LineageError.
+    """
+    table, column = find_column(project, cell)
+    condition = parse_where(where, table, project)
+    with open_database(db) as engine:
+        require_built(engine, project, [table.name])
+        definitions = plan_tables(project, [table.name])
+        workspace = Workspace(engine, project)
+        workspace.owner = table
+        read = [
+            column.name,
+            *key_of(table, project),
+            *(c.name for c in condition.find_all(exp.Column)),
+        ]
+        source = source_of(definitions[table.name], dict.fromkeys(read))
+        test, value = find_row(workspace, source, project, column.name, condition)
+        wanted = frozenset({by_name(source)[column.name]})
+        demands = [Demand(source, (test,), wanted, role) for role in (Role.CANDIDATE, Role.RECORD)]
+        findings = walk_back(workspace, demands)
+        records, beaten = _records(workspace, findings)
+        steps = _steps(workspace, project, definitions, findings, records)
+    return Trace(
+        f"{table.name}.{column.name}", where, value, steps, records, beaten, findings.doubts
+    )
+
+
+def _records(
+    workspace: Workspace, findings: Findings
+) -> tuple[tuple[Record, ...], tuple[Record, ...]]:
+    """Those behind the cell, and those that they beat."""
+    lines: dict[Role, dict[tuple[str, str, int], dict[str, str | None]]] = {r: {} for r in Role}
+    for table, selections in findings.records.items():
+        for request, rows in selections:
+            names = [(at, n) for at, n in enumerate(request.key) if n in request.wanted]
+            for row in workspace.texts(rows, rows.held, (), None):
+                values = lines[request.role].setdefault((table.name, row[0], int(row[1])), {})
+                _add_values(values, {str(name): row[at] for at, name in names})
+    behind, picked = lines[Role.RECORD], lines[Role.SUPPLIER]
+    return (
+        tuple(Record(*line, behind[line], line in picked) for line in sorted(behind)),
+        tuple(Record(*at, v) for at, v in sorted(lines[Role.BEATEN].items()) if at not in behind),
+    )
+
+
+def _add_values(known: dict[str, str | None], more: Mapping[str, str | None]) -> None:
+    """A transposed record gives a column several values, which are listed."""
+    for name, value in more.items():
+        if known.setdefault(name, value) != value:
+            known[name] = ", ".join(sorted({*(known[name] or "").split(", "), value or ""}))
+
+
+def _steps(
+    workspace: Workspace,
+    project: Project,
+    definitions: Mapping[str, Definition],
+    findings: Findings,
+    records: tuple[Record, ...],
+) -> tuple[Step, ...]:
+    steps: dict[str, Step] = {}
+    by_table: dict[str, list[Record]] = {}
+    for record in records:
+        by_table.setdefault(record.table, []).append(record)
+    for name, definition in definitions.items():
+        table = project.tables[name]
+        selections = [*findings.selections.get(table, ()), *findings.records.get(table, ())]
+        selections = [one for one in selections if one.request.role is Role.RECORD]
+        wanted = [c for c in table.by_name if any(c in one.request.wanted for one in selections)]
+        if name in by_table:
+            size = len(by_table[name])
+            rows = tuple(
+                {"FILE": record.file, "RECORD": str(record.record), **record.values}
+                for record in by_table[name][:SAMPLE_SIZE]
+            )
+        elif selections:
+            workspace.owner = table
+            size, rows = _sample(workspace, project, definition, selections, wanted)
+        else:
+            continue
+        inputs = tuple(one for one in steps if one in findings.inputs.get(name, ()))
+        formulas = tuple(_formula(table, table.by_name[column], inputs) for column in wanted)
+        if size:
+            steps[name] = Step(name, formulas, size, rows, inputs)
+    return tuple(reversed(steps.values()))
+
+
+def _sample(
+    workspace: Workspace,
+    project: Project,
+    definition: Definition,
+    selections: list[Selection],
+    wanted: list[str],
+) -> tuple[int, tuple[Mapping[str, str | None], ...]]:
+    assert definition.table is not None
+    source = source_of(definition)
+    columns = by_name(source)
+    chosen = trees.any_of(selection.test(columns) for selection in selections)
+    shown = named(columns, [*key_of(definition.table, project), *wanted])
+    return sample(workspace, source, shown, [chosen])
+
+
+def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:
+    """Of a UNION's branches, those that gave rows."""
+
+    def taken() -> Iterator[exp.Expr]:
+        for way in column.derivations:
+            read = {one.table for one in way.reads} - {table.name}
+            if len(column.derivations) == 1 or not read or read.intersection(inputs):
+                yield way.expression
+
+    return Formula(column.name, tuple(dict.fromkeys(sql_text(one, table) for one in taken())))

@@ -1,0 +1,1 @@
+"""From one record forward to the rows that it is behind."""

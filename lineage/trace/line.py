@@ -1,0 +1,149 @@
+"""A line of a raw file, forward to the rows that it is behind."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import PurePath
+
+from sqlglot import exp
+
+from lineage.compiler import trees
+from lineage.compiler.dependencies import inputs
+from lineage.model import Location, Project, Table, did_you_mean, fault
+from lineage.runtime.engines import DEFAULT_DB, open_database
+from lineage.runtime.ledger import Ledger
+from lineage.runtime.state import require_built
+from lineage.trace.forward.hits import Hit, is_among, merged
+from lineage.trace.forward.reach import Reach
+from lineage.trace.forward.stops import explain, key_fault
+from lineage.trace.plan.operators import Definition, Filter, Opaque, Source
+from lineage.trace.plan.tables import plan_tables
+from lineage.trace.results import Journey, Reached, Stopped
+from lineage.trace.samples import key_of, named, sample
+from lineage.trace.workspace import Workspace
+
+
+def follow_record(
+    project: Project, file: str, line: int, db: str | PathLike[str] = DEFAULT_DB
+) -> Journey:
+    """What the record on this line of a loaded file reached, and where it stopped.
+
+    `file` is FILE, the end of it, or a path that ends in it. Only reads the database. Raises
+    LineageError.
+    """
+    with open_database(db) as engine:
+        require_built(engine, project)
+        loads = Ledger(engine).files
+        file = _loaded_name(file, {name for files in loads.values() for name in files})
+        starts = [name for name in project.tables if file in loads.get(name, ())]
+        follower = _Follower(Workspace(engine, project), project, Location(file, line))
+        affected = _downstream(project, starts)
+        for name, definition in plan_tables(project, affected).items():
+            if name in affected:
+                follower.follow(definition, starts)
+        if not (follower.reached or follower.stopped):
+            raise fault(
+                "no record starts on this line",
+                follower.line,
+                "name the first line of a record: a header or an empty line is none",
+            )
+    doubts = tuple(dict.fromkeys(follower.doubts))
+    return Journey(file, line, tuple(follower.reached.values()), tuple(follower.stopped), doubts)
+
+
+def _loaded_name(given: str, loaded: set[str]) -> str:
+    path = f"/{PurePath(given).as_posix()}"
+    within = [name for name in loaded if path.endswith(f"/{name}")]
+    found = [max(within, key=len)] if within else sorted(n for n in loaded if n.endswith(path))
+    if len(found) > 1:
+        raise fault(
+            f'several loaded files are called "{given}"', fix=f"name one of {', '.join(found)}"
+        )
+    if not found:
+        fix = did_you_mean(given, loaded, "name it by its path under the data folder")
+        raise fault(f'no file "{given}" was loaded', fix=fix)
+    return found[0]
+
+
+def _downstream(project: Project, starts: Iterable[str]) -> set[str]:
+    found = set(starts)
+    for name, table in project.tables.items():
+        if not found.isdisjoint(inputs(table, project)):
+            found.add(name)
+    return found
+
+
+class _Follower:
+    def __init__(self, workspace: Workspace, project: Project, line: Location) -> None:
+        self.workspace = workspace
+        self.project = project
+        self.line = line
+        self.reach = Reach(workspace)
+        self.reached: dict[str, Reached] = {}
+        self.stopped: list[Stopped] = []
+        self.doubts: list[str] = []
+
+    def follow(self, definition: Definition, starts: list[str]) -> None:
+        table = self.workspace.owner = definition.table
+        assert table is not None
+        names = {variable: name for name, variable in definition.outputs.items()}
+        stored = Source(definition, trees.stored(table), names, is_whole=False)
+        if definition.rows:
+            hits = self._derived(definition, stored, table)
+        else:
+            hits = self._loaded(stored, table) if (table.journal_of or table.name) in starts else []
+        self.reach.known[definition] = hits
+        if hits:
+            self.reached[table.name] = self._reached(definition, table, hits)
+
+    def _loaded(self, stored: Source, table: Table) -> list[Hit]:
+        columns = stored.definition.outputs
+        file, record = (columns[c.name] for c in (table.file_column, table.record_column) if c)
+        is_line = (
+            trees.equals(file.node(), trees.text(self.line.file)),
+            trees.equals(record.node(), exp.Literal.number(self.line.line)),
+        )
+        hits = self.reach.kept(Hit(Filter(stored, is_line)), stored.columns)
+        checked = self.project.tables[table.journal_of or table.name]
+        if hits and table.journal_of:
+            told = named(columns, ("reason", "ref_file", "ref_record", *checked.primary_key))
+            row = sample(self.workspace, hits[0].rows, told)[1][0]
+            key = {name: row[name] for name in checked.primary_key}
+            reason = row["reason"] or ""
+            self.stopped.append(key_fault(checked, reason, row["ref_file"], row["ref_record"], key))
+        elif not hits and table.validation.action == "ignore":
+            detail = "no row has this line: it holds no record, or the key checks dropped it"
+            self.stopped.append(Stopped(table.name, "IGNORE", detail))
+        return hits
+
+    def _derived(self, definition: Definition, stored: Source, table: Table) -> list[Hit]:
+        assert definition.rows is not None
+        self.reach.ends, self.reach.doubts = [], []
+        if isinstance(definition.rows, Opaque):
+            hits = [Hit(stored) for _ in self.reach.hits(definition.rows)]
+        else:
+            hits = self.reach.of_definition(definition)
+        if definition.rows.loose or any(variable.stability for variable in stored.columns):
+            # Computing these rows again does not give what the table holds, so we look them up.
+            held = [(hit, is_among(self.workspace, hit.rows, stored.columns)) for hit in hits]
+            found = [hit._replace(rows=Filter(stored, (test,))) for hit, test in held]
+            hits = [kept for hit in found for kept in self.reach.kept(hit, stored.columns)]
+        self.doubts += [f"{table.name} {why}" for why in self.reach.doubts]
+        if self.reach.ends and not table.journal_of and all(hit.columns for hit in hits):
+            stops = [explain(self.workspace, table, *end) for end in self.reach.ends]
+            unique = {(stop.reason, stop.detail): stop for stop in stops}
+            self.stopped += [replace(stop, inputs=self._inputs(table)) for stop in unique.values()]
+        return hits
+
+    def _reached(self, definition: Definition, table: Table, hits: list[Hit]) -> Reached:
+        outputs = definition.outputs
+        rows = merged(self.workspace, [hit.rows for hit in hits], tuple(outputs.values()))
+        size, first = sample(self.workspace, rows, named(outputs, key_of(table, self.project)))
+        touched = tuple(n for n, one in outputs.items() if any(hit.touches([one]) for hit in hits))
+        is_whole = any(hit.columns is None for hit in hits)
+        return Reached(table.name, size, first, None if is_whole else touched, self._inputs(table))
+
+    def _inputs(self, table: Table) -> tuple[str, ...]:
+        read = {read.table for column in table.columns for read in column.reads}
+        read |= {read.table for read in table.row_reads}
+        return tuple(name for name in self.reached if name in read)

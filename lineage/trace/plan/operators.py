@@ -1,0 +1,413 @@
+"""The operators of a plan, and the SQL that gives each one's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from sqlglot import exp
+
+from lineage.compiler import keys, trees
+from lineage.compiler.incoming import Incoming
+from lineage.model import Table
+from lineage.trace.plan.variables import Stability, Variable, stability, variables
+
+
+def selecting(outputs: Iterable[Variable], source: exp.Expr) -> exp.Select:
+    """A SELECT needs an output, even when only the number of its rows matters."""
+    values = [variable.node() for variable in outputs] or [exp.alias_(exp.true(), "lineage_row")]
+    return exp.Select(expressions=values, from_=exp.From(this=source))
+
+
+def _with_values(select: exp.Select, values: Mapping[Variable, exp.Expr]) -> exp.Select:
+    for variable, value in values.items():
+        select.append("expressions", exp.Alias(this=value.copy(), alias=trees.name(variable.name)))
+    return select
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    @property
+    def inputs(self) -> tuple[Rows, ...]:
+        return ()
+
+    @property
+    def columns(self) -> tuple[Variable, ...]:
+        raise AssertionError(type(self))
+
+    @property
+    def computed(self) -> Mapping[Variable, exp.Expr]:
+        """The columns that it adds, each with what it is made of."""
+        return {}
+
+    @property
+    def deciding(self) -> tuple[exp.Expr, ...]:
+        """The expressions that decide which rows it has."""
+        return ()
+
+    @cached_property
+    def free(self) -> frozenset[Variable]:
+        """The columns of enclosing queries that it reads."""
+        used = variables([*self.computed.values(), *self.deciding])
+        used.update(*(rows.free for rows in self.inputs))
+        return frozenset(used.difference(*(rows.columns for rows in self.inputs)))
+
+    @cached_property
+    def loose(self) -> bool:
+        """Its SQL gives more rows than it has, since a volatile condition is left out."""
+        return any(rows.loose for rows in self.inputs)
+
+    def sql(self) -> exp.Select:
+        raise AssertionError(type(self))
+
+    def select(self, outputs: Iterable[Variable], where: Iterable[exp.Expr] = ()) -> exp.Select:
+        query = selecting(outputs, trees.aliased(self.sql(), "lineage_rows"))
+        conditions = [condition.copy() for condition in where]
+        return query.where(trees.all_of(conditions), copy=False) if conditions else query
+
+
+@dataclass(eq=False)
+class Definition:
+    """A table or a CTE: rows that several queries may read."""
+
+    outputs: dict[str, Variable]
+    table: Table | None = None
+    rows: Rows | None = None
+    """None for a table that is loaded from files or is external."""
+    rank: int = 0
+    """Higher than that of every definition that it reads."""
+    is_stored: bool = False
+    is_recursive: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A subquery, or a SQL function's body, inside an expression."""
+
+    rows: Rows
+    outputs: tuple[Variable, ...]
+    matched: Rows
+    """For ORDER BY ... LIMIT 1, the rows among which it chose. Otherwise `rows`."""
+    is_coarse: bool = False
+    """It makes several rows of one, and we cannot tell which of its own gave which."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @cached_property
+    def reads_tables(self) -> bool:
+        waiting = [self.rows]
+        for rows in waiting:
+            values = [*rows.computed.values(), *rows.deciding]
+            if isinstance(rows, Source) or any(site.reads_tables for site in sites(values)):
+                return True
+            waiting += rows.inputs
+        return False
+
+
+def site_of(node: exp.Expr) -> Site | None:
+    found: Site | None = node.meta_get("site")
+    return found
+
+
+def sites(expressions: Iterable[exp.Expr]) -> Iterator[Site]:
+    for expression in expressions:
+        nodes = expression.dfs(prune=lambda node: isinstance(node, exp.Query))
+        yield from filter(None, map(site_of, nodes))
+
+
+@dataclass(frozen=True, eq=False)
+class Source(Rows):
+    """One reading of a table or a CTE."""
+
+    definition: Definition
+    item: exp.Table | exp.Query
+    names: Mapping[Variable, str]
+    is_whole: bool = True
+    """False when `item` holds only some of the definition's rows."""
+
+    @property
+    def columns(self) -> tuple[Variable, ...]:
+        return tuple(self.names)
+
+    @cached_property
+    def free(self) -> frozenset[Variable]:
+        rows = self.definition.rows
+        return rows.free if rows else frozenset(variables([self.item]))
+
+    @cached_property
+    def loose(self) -> bool:
+        rows = self.definition.rows
+        return bool(rows and rows.loose and not self.definition.is_stored)
+
+    def sql(self) -> exp.Select:
+        definition = self.definition
+        if self.loose and self.is_whole and definition.rows and not definition.is_recursive:
+            source = trees.aliased(definition.rows.sql(), "lineage_rows")
+            values = {v.name: definition.outputs[name].node() for v, name in self.names.items()}
+        else:
+            source = trees.aliased(self.item.copy(), "lineage_source")
+            values = {
+                v.name: trees.column(name, "lineage_source", v.type)
+                for v, name in self.names.items()
+            }
+        return trees.select(values or {"lineage_row": exp.true()}, source)
+
+
+@dataclass(frozen=True, eq=False)
+class Generated(Rows):
+    """VALUES, a function in FROM, or the one row of a SELECT without FROM."""
+
+    item: exp.Expr | None
+    names: Mapping[Variable, str] = field(default_factory=dict)
+    arguments: Mapping[Variable, exp.Expr] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> tuple[Variable, ...]:
+        return tuple(self.names)
+
+    @property
+    def computed(self) -> Mapping[Variable, exp.Expr]:
+        return self.arguments
+
+    @property
+    def deciding(self) -> tuple[exp.Expr, ...]:
+        return (self.item,) if self.item else ()
+
+    def sql(self) -> exp.Select:
+        if not self.item:
+            return exp.select(exp.alias_(exp.true(), "lineage_row"))
+        alias = self.item.alias
+        values = {v.name: trees.column(name, alias, v.type) for v, name in self.names.items()}
+        return trees.select(values or {"lineage_row": exp.true()}, self.item.copy())
+
+
+@dataclass(frozen=True, eq=False)
+class _OneInput(Rows):
+    input: Rows
+
+    @property
+    def inputs(self) -> tuple[Rows, ...]:
+        return (self.input,)
+
+    @cached_property
+    def columns(self) -> tuple[Variable, ...]:
+        return (*self.input.columns, *self.computed)
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(_OneInput):
+    conditions: tuple[exp.Expr, ...]
+    reason: str = "filter"
+    written: tuple[exp.Expr, ...] = ()
+    """The conditions in the model's own names, to show."""
+
+    @property
+    def deciding(self) -> tuple[exp.Expr, ...]:
+        return self.conditions
+
+    @cached_property
+    def testable(self) -> tuple[exp.Expr, ...]:
+        return tuple(test for test in self.conditions if stability(test) < Stability.VOLATILE)
+
+    @cached_property
+    def loose(self) -> bool:
+        return self.input.loose or len(self.testable) < len(self.conditions)
+
+    def sql(self) -> exp.Select:
+        return self.input.select(self.columns, self.testable)
+
+
+@dataclass(frozen=True, eq=False)
+class Project(_OneInput):
+    """Adds columns to each row."""
+
+    values: Mapping[Variable, exp.Expr]
+
+    @property
+    def computed(self) -> Mapping[Variable, exp.Expr]:
+        return self.values
+
+    def sql(self) -> exp.Select:
+        return _with_values(self.input.select(self.input.columns), self.values)
+
+
+class Expand(Project):
+    """Adds set-returning calls, which make several rows of one."""
+
+
+class Windows(Project):
+    """Adds window calls."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group(_OneInput):
+    """GROUP BY, a bare aggregate, or DISTINCT."""
+
+    keys: tuple[Variable, ...]
+    aggregates: Mapping[Variable, exp.Expr] = field(default_factory=dict)
+    grouping_sets: exp.Group | None = None
+    rolled_up: Mapping[Variable, Variable] = field(default_factory=dict)
+    """With grouping sets, for each key: the aggregate that is 1 where the key is left out."""
+
+    @cached_property
+    def columns(self) -> tuple[Variable, ...]:
+        return (*self.keys, *self.aggregates)
+
+    @property
+    def computed(self) -> Mapping[Variable, exp.Expr]:
+        return self.aggregates
+
+    @property
+    def deciding(self) -> tuple[exp.Expr, ...]:
+        return tuple(key.node() for key in self.keys)
+
+    def sql(self) -> exp.Select:
+        query = self.input.select(self.keys)
+        if not self.keys:
+            query.set("expressions", [exp.alias_(trees.count_rows(), "lineage_row")])
+        if self.grouping_sets:
+            query.set("group", self.grouping_sets.copy())
+        elif self.keys:
+            query.set("group", exp.Group(expressions=list(self.deciding)))
+        return _with_values(query, self.aggregates)
+
+
+@dataclass(frozen=True, eq=False)
+class Join(Rows):
+    sides: tuple[Rows, ...]
+    present: tuple[Variable, ...]
+    """For each side: true, or NULL where an outer join found no row of it."""
+    shape: exp.Select
+    """The FROM clause, with a placeholder for each side."""
+    written: tuple[exp.Expr, ...] = ()
+
+    @property
+    def inputs(self) -> tuple[Rows, ...]:
+        return self.sides
+
+    @cached_property
+    def columns(self) -> tuple[Variable, ...]:
+        return (*(column for side in self.sides for column in side.columns), *self.present)
+
+    @cached_property
+    def deciding(self) -> tuple[exp.Expr, ...]:
+        return tuple(join_conditions(self.shape))
+
+    def sql(self) -> exp.Select:
+        query = self.shape.copy()
+        siblings = set(self.columns)
+        for node in [node for node in query.dfs() if node.meta_get("side") is not None]:
+            at = node.meta["side"]
+            side = _with_values(self.sides[at].sql(), {self.present[at]: exp.true()})
+            item: exp.Expr = exp.Subquery(this=side)
+            if self.sides[at].free & siblings:
+                item = exp.Lateral(this=item)
+            item.set("alias", exp.TableAlias(this=trees.name(f"lineage_side_{at}")))
+            if joins := node.args.get("joins"):
+                item.set("joins", joins)
+            node.replace(item)
+        query.set("expressions", [column.node() for column in self.columns])
+        return query
+
+
+def join_conditions(select: exp.Select) -> Iterator[exp.Expr]:
+    def is_inner_query(node: exp.Expr) -> bool:
+        return node is not select and isinstance(node, (exp.Select, exp.SetOperation))
+
+    for node in select.dfs(prune=is_inner_query):
+        if isinstance(node, exp.Join):
+            yield from filter(None, (node.args.get("on"), node.args.get("match_condition")))
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    rows: Rows
+    outputs: tuple[Variable, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Combine(Rows):
+    """UNION ALL of any number of branches, or INTERSECT or EXCEPT of two."""
+
+    operation: type[exp.SetOperation]
+    distinct: bool
+    branches: tuple[Branch, ...]
+    outputs: tuple[Variable, ...]
+
+    @property
+    def inputs(self) -> tuple[Rows, ...]:
+        return tuple(branch.rows for branch in self.branches)
+
+    @property
+    def columns(self) -> tuple[Variable, ...]:
+        return self.outputs
+
+    @property
+    def giving(self) -> tuple[Branch, ...]:
+        """The branches whose rows become its own."""
+        return self.branches[:1] if self.operation is exp.Except else self.branches
+
+    def values_in(self, branch: Branch) -> dict[Variable, exp.Expr]:
+        return {
+            ours: theirs.node() for ours, theirs in zip(self.outputs, branch.outputs, strict=True)
+        }
+
+    def sql(self) -> exp.Select:
+        parts: list[exp.Query] = []
+        for branch in self.branches:
+            values = {variable.name: value for variable, value in self.values_in(branch).items()}
+            parts.append(trees.select(values, trees.aliased(branch.rows.sql(), "lineage_rows")))
+        whole = parts[0]
+        for part in parts[1:]:
+            whole = self.operation(this=whole, expression=part, distinct=self.distinct)
+        return selecting(self.outputs, trees.aliased(whole, "lineage_rows"))
+
+
+@dataclass(frozen=True, eq=False)
+class Judged(Rows):
+    """A table's incoming rows with the verdict of its key checks."""
+
+    input: Rows
+    incoming: Incoming
+    names: Mapping[str, Variable]
+    """The input's column for each of the table's."""
+    verdict: Mapping[str, Variable]
+    """By the names in `compiler.keys`."""
+
+    @property
+    def inputs(self) -> tuple[Rows, ...]:
+        return (self.input,)
+
+    @cached_property
+    def columns(self) -> tuple[Variable, ...]:
+        return (*self.names.values(), *self.verdict.values())
+
+    def sql(self) -> exp.Select:
+        named = {name: variable.node() for name, variable in self.names.items()}
+        rows = trees.select(named, trees.aliased(self.input.sql(), "lineage_rows"))
+        values = {
+            variable.name: trees.column(name, "lineage_judged", variable.type)
+            for name, variable in (*self.names.items(), *self.verdict.items())
+        }
+        judged = keys.judged_rows(self.incoming, rows)
+        return trees.select(values, trees.aliased(judged, "lineage_judged"))
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque(Rows):
+    """A query that we cannot ask: any row of its inputs may be behind any of its own."""
+
+    sources: tuple[Source, ...]
+    outputs: tuple[Variable, ...]
+    why: str
+
+    @property
+    def inputs(self) -> tuple[Rows, ...]:
+        return self.sources
+
+    @property
+    def columns(self) -> tuple[Variable, ...]:
+        return self.outputs

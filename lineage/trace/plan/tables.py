@@ -1,0 +1,80 @@
+"""Planning a model's tables: their queries, and the key checks and journals around them."""
+
+from collections.abc import Iterable
+from itertools import count
+
+from sqlglot import exp
+
+from lineage.compiler import keys, trees
+from lineage.compiler.dependencies import inputs, upstream
+from lineage.compiler.incoming import Incoming, stored_kind
+from lineage.model import Project, Table, TableKind
+from lineage.model.datatype import BOOLEAN, TEXT
+from lineage.trace.plan.operators import Definition, Filter, Judged, Opaque, Rows
+from lineage.trace.plan.operators import Project as Projection
+from lineage.trace.plan.queries import plan_query
+from lineage.trace.plan.scope import Scope, Unplannable, source_of
+from lineage.trace.plan.variables import Stability, Variable, variable_for
+
+KEY_CHECKS = "key checks"
+
+
+def plan_tables(project: Project, names: Iterable[str]) -> dict[str, Definition]:
+    """The definitions of these tables and of all that they need, in the project's order."""
+    definitions: dict[str, Definition] = {}
+    ranks = count(1)
+    scope = Scope(project, definitions.__getitem__, plan_query, ranks.__next__)
+    wanted = upstream(names, project)
+    for table in (table for name, table in project.tables.items() if name in wanted):
+        outputs = {column.name: Variable(column.stored_type) for column in table.columns}
+        is_stored = stored_kind(table) != TableKind.VIEW
+        definition = definitions[table.name] = Definition(outputs, table, is_stored=is_stored)
+        if table.query:
+            definition.rows, definition.outputs = _plan_table(table, scope)
+        definition.rank = next(ranks)
+    return definitions
+
+
+def _plan_table(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]:
+    try:
+        return _plan_rows(table, scope)
+    except Unplannable as reason:
+        origin = scope.project.tables[table.journal_of or table.name]
+        read = {r.table for one in origin.columns for r in one.reads}
+        read |= {r.table for r in origin.row_reads}
+        sources = [scope.definition_of(n) for n in inputs(origin, scope.project) if n in read]
+        outputs = {column.name: Variable(column.stored_type) for column in table.columns}
+        return Opaque(tuple(map(source_of, sources)), tuple(outputs.values()), str(reason)), outputs
+
+
+def _plan_rows(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]:
+    checked = scope.project.tables[table.journal_of or table.name]
+    if any(read.table == table.name for read in table.row_reads):
+        raise Unplannable("reads its own table")
+    incoming = Incoming(checked, scope.project)
+    planned = plan_query(incoming.complete(incoming.query()), scope)
+    named = dict(zip(incoming.types, planned.outputs, strict=True))
+    if checked.validation.action == "stop":
+        return planned.rows, {name: named[name] for name in table.by_name}
+    if planned.rows.loose or any(
+        named[name].stability == Stability.VOLATILE for name in checked.primary_key
+    ):
+        raise Unplannable("checks keys that change each time they are computed")
+    file, record = (incoming.types[name] if name else TEXT for name in incoming.origin)
+    types = {keys.REASON: TEXT, keys.KEPT[0]: file, keys.KEPT[1]: record, keys.DUPLICATED: BOOLEAN}
+    verdict = {name: Variable(datatype) for name, datatype in types.items()}
+    judged = Judged(planned.rows, incoming, named, verdict)
+    reason = verdict[keys.REASON].node()
+    row: dict[str, exp.Expr] = {name: named[name].node() for name in checked.by_name}
+    if table.journal_of:
+        told = [verdict[name].node() for name in (keys.REASON, *keys.KEPT)]
+        row, passes = keys.journal_values(incoming, row, told), trees.is_set(reason)
+    else:
+        passes = trees.is_null(reason)
+    flagged = () if table.journal_of else keys.flagged_values(incoming, None)
+    outputs = {
+        name: variable_for(value, Stability.VOLATILE if name in flagged else Stability.STABLE)
+        for name, value in row.items()
+    }
+    values = {outputs[name]: value for name, value in row.items()}
+    return Projection(Filter(judged, (passes,), KEY_CHECKS), values), outputs
