@@ -1,5 +1,6 @@
 """A run's progress bars, and its closing account."""
 
+import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,13 @@ _HEADINGS = ("table", "rows in", "kept", "journaled", "dropped", "")
 _NAMES_SHOWN = 20
 
 
-class _Bars(Progress):
+class _Quiet(Progress):
+    def committing(self) -> None:
+        # After a Ctrl-C from here on, we could not say whether the run was kept.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+class _Bars(_Quiet):
     def __init__(self, bars: "rich.progress.Progress") -> None:
         self._bars = bars
         self._tables = bars.add_task("checking the files", total=None)
@@ -39,8 +46,16 @@ class _Bars(Progress):
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """On standard error, when that is a terminal."""
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        yield from _shown()
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)
+
+
+def _shown() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield Progress()
+        yield _Quiet()
         return
     from rich import console, progress
 

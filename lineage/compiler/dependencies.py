@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from sqlglot import exp
 
-from lineage.model import Column, Function, Loading, Project, Table, table_name
+from lineage.model import Column, DataType, Function, Loading, Project, Table, table_name
 from lineage.sql.names import call_name, find_on_path, name_of, table_references
 
 _WHERE_FILES_ARE = ("files", "data_folder")
@@ -82,13 +82,18 @@ def _tables_read(function: Function, project: Project) -> Iterator[str]:
 
 
 def _text(tree: exp.Expr | None) -> str | None:
-    return tree and tree.sql("postgres", comments=False, identify=True)
+    return tree.sql("postgres", comments=False, identify=True) if tree else None
+
+
+def _type(datatype: DataType | None) -> object:
+    members = (datatype.element or datatype).fields if datatype else ()
+    return [(name, _type(member)) for name, member in members] or str(datatype)
 
 
 def _column(column: Column) -> tuple[object, ...]:
     return (
         column.name,
-        str(column.stored_type or column.declared_type),
+        _type(column.stored_type or column.declared_type),
         column.not_null,
         _text(column.default),
         _text(column.generated),
@@ -108,7 +113,7 @@ def _reading_settings(loading: Loading) -> list[tuple[str, object]]:
 def _function(function: Function) -> tuple[object, ...]:
     return (
         function.name,
-        [(p.name, str(p.type), _text(p.default), p.variadic) for p in function.parameters],
-        (str(function.returns), function.returns_set, function.strict, function.search_path),
+        [(p.name, _type(p.type), _text(p.default), p.variadic) for p in function.parameters],
+        (_type(function.returns), function.returns_set, function.strict, function.search_path),
         _text(function.body) or function.definition,
     )

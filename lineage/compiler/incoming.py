@@ -139,8 +139,7 @@ class Incoming:
             as_text = DataType("array", element=TEXT) if wanted and wanted.element else TEXT
             given = wanted if is_typed else as_text
         elif column.name in self._output_types:
-            is_converted = column.declared_type and self.table.kind == TableKind.TABLE
-            given = self._output_types[column.name] if is_converted else wanted
+            given = self._output_types[column.name] if self.table.fixed_columns else wanted
         else:
             return self.default(column)
         return as_type(trees.column(column.name, "incoming", given), wanted)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from sqlglot import exp
 
 from lineage.compiler import trees
+from lineage.compiler.dialects import native
 from lineage.compiler.incoming import Incoming, as_type
 from lineage.model import DataType, ForeignKey, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
@@ -35,6 +36,12 @@ def checked_foreign_keys(table: Table, project: Project) -> list[ForeignKey]:
     names = list(project.tables)
     earlier = set(names[: names.index(table.name)])
     return [key for key in table.foreign_keys if key.table in earlier]
+
+
+def late_foreign_keys(table: Table, project: Project) -> list[ForeignKey]:
+    """Those that point at the table itself or at a later one, and are checked at the end."""
+    checked = checked_foreign_keys(table, project)
+    return [key for key in table.foreign_keys if key not in checked and key.table in project.tables]
 
 
 def judged_rows(
@@ -153,7 +160,7 @@ def arrival_order(incoming: Incoming, of: str, names: Iterable[str]) -> list[exp
         if datatype.name.startswith("hll"):
             continue
         if datatype.name in _UNORDERED:
-            value, datatype = exp.cast(value, exp.DType.TEXT), TEXT
+            value, datatype = native(exp.cast(value, exp.DType.TEXT)), TEXT
         if datatype.is_text:
             value = exp.Collate(this=value, expression=trees.name("C"))
         keys.append(exp.Ordered(this=value, nulls_first=False))

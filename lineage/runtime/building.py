@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lineage.compiler.grouping import grouping_counts
+from lineage.compiler.grouping import groupings
 from lineage.compiler.statements import Statements
 from lineage.model import TableKind
 from lineage.runtime.accounts import NULL_GROUP_KEY
@@ -29,16 +29,24 @@ def build(work: Work, step: Step, *, is_read: bool) -> None:
     else:
         _check_view(work, step, is_read)
     kept = engine.count(sql.name)
-    counts = {("in", ""): kept + rejections.total(), ("kept", ""): kept}
-    counts |= {(rejected_as(step.table), reason): n for (_, reason), n in rejections.items()}
-    if grouping := grouping_counts(sql.incoming):
-        ((rows_in, grouped),) = engine.rows(sql.sql(grouping))
-        counts |= {("in", ""): rows_in, ("dropped", NULL_GROUP_KEY): rows_in - grouped}
-    work.ledger.add(work.account(sql, "", counts))
+    work.ledger.add(work.account(sql, "", _counts(work, sql, kept, rejections)))
     for member, rows in zip(sql.members, (kept, rejections.total()), strict=False):
         work.update(
             member.table, rows - work.ledger.tables[member.table.name].row_count, input_state
         )
+
+
+def _counts(
+    work: Work, sql: Statements, kept: int, rejections: Rejections
+) -> dict[tuple[str, str], int]:
+    counts = {(rejected_as(sql.table), reason): n for (_, reason), n in rejections.items()}
+    arrived, dropped = kept + rejections.total(), 0
+    for grouping in groupings(sql.incoming):
+        ((rows, grouped),) = work.engine.rows(sql.sql(grouping.counts))
+        arrived = grouped if grouping.is_whole else arrived
+        dropped += rows - grouped
+    counts |= {("dropped", NULL_GROUP_KEY): dropped} if dropped else {}
+    return counts | {("in", ""): arrived + dropped, ("kept", ""): kept}
 
 
 def _is_stale(work: Work, sql: Statements, input_state: str) -> bool:
@@ -54,7 +62,7 @@ def _is_stale(work: Work, sql: Statements, input_state: str) -> bool:
 def _check_view(work: Work, step: Step, is_read: bool) -> None:
     sql, engine = step.sql, work.engine
     if sql.kind == TableKind.MATERIALIZED_VIEW and not step.creates:
-        work.holdings.drop_indexes(sql)
+        work.holdings.loosen(sql)
         engine.execute(f"REFRESH MATERIALIZED VIEW {sql.name}")
     if sql.kind == TableKind.VIEW and not is_read:
         engine.digest(sql.name)  # a value that cannot be computed stops the run, not a later reader

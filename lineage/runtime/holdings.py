@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
-from lineage.compiler.attachments import Attachment
+from lineage.compiler.attachments import FOREIGN_KEY, Attachment
 from lineage.compiler.dependencies import checksum, fingerprint, inputs
 from lineage.compiler.dialects import Support
 from lineage.compiler.statements import Statements
@@ -26,6 +26,7 @@ class Holdings:
         self._attached = engine.attached()
         self._functions: set[str] | None = None
         self._position = max((entry.position for entry in ledger.objects.values()), default=0)
+        self._routines = {e.name for e in ledger.objects.values() if e.kind in _ROUTINES}
         self._undescribed: set[str] = set()
         self.taken_over: set[str] = set()
         """Tables of ours that someone has altered, or replaced with their own."""
@@ -35,7 +36,7 @@ class Holdings:
                 self._forget(entry.name)
             elif not _is_same(entry.shape, self._shape(found)):
                 self.taken_over.add(entry.name)
-        for part in self._objects(lambda e: e.kind in ("index", "constraint", "trigger")):
+        for part in self._objects(lambda e: e.kind in ("index", FOREIGN_KEY, "trigger")):
             if (engine.key(part.owner), part.kind, part.name) not in self._attached:
                 self._remove(part, is_gone=True)
 
@@ -95,7 +96,7 @@ class Holdings:
                 self._remove(entry)
 
     def release(self, name: str) -> None:
-        """Remove our foreign keys to a table that is about to lose rows. The run adds them again."""
+        """Remove our foreign keys to a table, which the run adds again at its end."""
         for entry in self._objects(lambda e: e.target == name):
             self._remove(entry)
 
@@ -104,16 +105,16 @@ class Holdings:
         name = sql.table.name
         self._refuse_added_rows(name, sql.name, sql.table.location)
         self.release(name)
-        self.drop_indexes(sql)
+        self.loosen(sql)
         self.engine.execute(f"TRUNCATE {sql.name}")
         self._forget_files(name)
         self.ledger.put(replace(self.ledger.tables[name], row_count=0, run=self.ledger.run))
 
-    def drop_indexes(self, sql: Statements) -> None:
-        """Building them after a table is filled is faster than keeping them up to date."""
-        if sql.abilities.indexes:
-            for entry in self._objects(lambda e: e.owner == sql.table.name and e.kind == "index"):
-                self._remove(entry)
+    def loosen(self, sql: Statements) -> None:
+        """Remove indexes and foreign keys: adding them to a full table is faster than upkeep."""
+        kinds = ("index", FOREIGN_KEY) if sql.abilities.indexes else ()
+        for entry in self._objects(lambda e: e.owner == sql.table.name and e.kind in kinds):
+            self._remove(entry)
 
     def drop(self, names: Collection[str]) -> None:
         """Drop these tables of ours. Whatever else depends on one makes the engine refuse."""
@@ -130,12 +131,10 @@ class Holdings:
         """Create a function, type or extension, unless it is there as we want it."""
         key = support.kind, table_name(support.schema, support.name), support.drop
         entry = self.ledger.objects.get(key)
-        is_routine = support.kind in _ROUTINES
-        is_there = not is_routine or self.engine.key(key[1]) in self._present_functions()
+        is_there = self._is_there(*key[:2])
         if entry and entry.checksum == checksum(support.create) and is_there:
             return
-        was_ours = any(other[1] == key[1] for other in self.ledger.objects if other[0] in _ROUTINES)
-        if is_routine and is_there and not was_ours:
+        if support.kind in _ROUTINES and is_there and key[1] not in self._routines:
             raise fault(
                 f"the function {key[1]} already exists in {self.engine.label}, "
                 "and lineage did not create it",
@@ -143,27 +142,29 @@ class Holdings:
             )
         self.engine.ensure_schema(support.schema)
         self.engine.execute(support.create)
+        self._routines.add(key[1])
         self._enter(*key, checksum(support.create), support.drop)
 
-    def withdraw(self, wanted: Iterable[Support], *, unused: bool) -> None:
-        """Drop the model's functions and types that have changed, and perhaps the `unused` ones."""
+    def withdraw(self, wanted: Iterable[Support], in_use: Collection[str], *, unused: bool) -> None:
+        """Drop the model's functions and types that have changed, and perhaps the `unused` ones.
+
+        Those `in_use` by a table that stays, and our own helpers, are replaced in place instead.
+        """
         current = {(table_name(s.schema, s.name), s.drop, checksum(s.create)) for s in wanted}
         names = {name for name, _, _ in current}
         for entry in self._objects(lambda e: e.kind in (*_ROUTINES, "type")):
             is_outdated = (entry.name, entry.owner, entry.checksum) not in current
-            is_helper = entry.name.startswith((f"{SCHEMA}.", "hll_"))
-            if is_outdated and not is_helper and (unused or entry.name in names):
-                is_routine = entry.kind in _ROUTINES
-                is_gone = (
-                    is_routine and self.engine.key(entry.name) not in self._present_functions()
-                )
-                self._remove(entry, is_gone=is_gone)
-                self._functions = None
+            stays = entry.name in in_use or entry.name.startswith((f"{SCHEMA}.", "hll_"))
+            if is_outdated and not stays and (unused or entry.name in names):
+                self._remove(entry, is_gone=not self._is_there(entry.kind, entry.name))
 
-    def _present_functions(self) -> set[str]:
+    def _is_there(self, kind: str, name: str) -> bool:
+        """As the run found it. Only routines are looked up."""
+        if kind not in _ROUTINES:
+            return True
         if self._functions is None:
             self._functions = self.engine.functions()
-        return self._functions
+        return self.engine.key(name) in self._functions
 
     def _objects(self, matches: Callable[[ObjectEntry], bool]) -> list[ObjectEntry]:
         """The newest first, which is an order to drop them in."""
@@ -203,8 +204,8 @@ class Holdings:
                 f"{name} must be built again, which would lose the {added:,} "
                 f"{'row' if added == 1 else 'rows'} that other clients added to it",
                 at,
-                f"save what you need, in a data file if it is to stay; then `DELETE FROM {table_sql}`"
-                " and run with --reset",
+                "save those you need, in a data file if they are to stay; "
+                f"then `DELETE FROM {table_sql}` and run again",
             )
 
     def _refuse_foreign_attachments(self, name: str) -> None:

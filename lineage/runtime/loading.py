@@ -9,9 +9,9 @@ from lineage.compiler import keys
 from lineage.compiler.statements import FILE_ROWS, Statements
 from lineage.model import Location, fault
 from lineage.runtime.admission import admit, require_parents
-from lineage.runtime.files import DataFile, content_hash, read_file
+from lineage.runtime.files import DataFile, read_file
 from lineage.runtime.ledger import AccountEntry, FileEntry
-from lineage.runtime.planning import Step
+from lineage.runtime.planning import Content, Step, stamp
 from lineage.runtime.work import Work, rejected_as
 
 
@@ -38,8 +38,8 @@ def load(work: Work, step: Step) -> None:
         for member in sql.members:
             work.update(member.table)
     if work.incremental:
-        for file, digest in step.files.items():
-            _append(work, sql, {file: digest})
+        for file, content in step.files.items():
+            _append(work, sql, {file: content})
             work.holdings.commit()
     elif step.files:
         _append(work, sql, step.files)
@@ -73,7 +73,7 @@ def _remove_file(work: Work, sql: Statements, file: FileEntry) -> None:
     work.update(table, -file.kept)
 
 
-def _append(work: Work, sql: Statements, files: Mapping[DataFile, str]) -> None:
+def _append(work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> None:
     """The files are judged together, which costs one look at the stored keys."""
     engine, table = work.engine, sql.table
     for member in sql.members:
@@ -95,7 +95,9 @@ def _append(work: Work, sql: Statements, files: Mapping[DataFile, str]) -> None:
         counts |= {(rejected_as(table), reason): count for reason, count in own.items()}
         accounts += work.account(sql, file.name, counts)
         entries.append(
-            FileEntry(table.name, file.name, files[file], records_hash, kept, work.ledger.run)
+            FileEntry(
+                table.name, file.name, files[file].digest, records_hash, kept, work.ledger.run
+            )
         )
     work.ledger.add(entries)
     work.ledger.add(accounts)
@@ -111,7 +113,7 @@ def _append(work: Work, sql: Statements, files: Mapping[DataFile, str]) -> None:
 class _Delivery:
     """The batches of several files, one file after the other."""
 
-    def __init__(self, work: Work, sql: Statements, files: Mapping[DataFile, str]) -> None:
+    def __init__(self, work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> None:
         self._progress, self._table, self._files = work.progress, sql.table, files
         loaded = work.ledger.files.get(sql.table.name, {})
         self._names = {entry.records_hash: name for name, entry in loaded.items()}
@@ -119,11 +121,11 @@ class _Delivery:
         """The number of rows in each finished file, and the hash of its records."""
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        for file, digest in self._files.items():
+        for file, content in self._files.items():
             self._progress.reading(file.name, file.size)
             reading = read_file(file, self._table, self._progress.advance)
             yield from reading
-            if content_hash(file) != digest:
+            if stamp(file) != content.stamp:
                 message = "this file changed while it was being loaded"
                 raise file.fault(message, fix="run again when it is complete")
             first = self._names.setdefault(reading.digest, file.name)

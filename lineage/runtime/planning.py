@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.attachments import Attachment, attachments
@@ -22,6 +23,20 @@ class Wishes:
     reset: bool = False
 
 
+class Content(NamedTuple):
+    stamp: object
+    digest: str
+
+
+def stamp(file: DataFile) -> object:
+    """Changes when the file is written to, moved or replaced."""
+    try:
+        status = file.path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 @dataclass(slots=True)
 class Step:
     """One table, with its journal."""
@@ -33,8 +48,8 @@ class Step:
     """The table stays, and all its rows go."""
     replaced: list[str] = field(default_factory=list)
     """The files whose rows go."""
-    files: dict[DataFile, str] = field(default_factory=dict)
-    """Those to load, each with the hash of its content."""
+    files: dict[DataFile, Content] = field(default_factory=dict)
+    """Those to load."""
 
     @property
     def table(self) -> Table:
@@ -81,7 +96,7 @@ class _Planner:
         self.dialect = get_dialect(holdings.engine.dialect, project)
         self._passing = get_dialect(holdings.engine.dialect, project, standalone=True)
         self.steps: dict[str, Step] = {}
-        self._hashes: dict[DataFile, str] = {}
+        self._hashes: dict[DataFile, Content] = {}
 
     def add(self, table: Table) -> None:
         # Where indexes do not pay, a key's index would only cost memory for each row.
@@ -134,8 +149,8 @@ class _Planner:
         files = {file: self._hash(file) for file in self.found[table.name]}
         changed = [
             file.name
-            for file, digest in files.items()
-            if file.name in loaded and loaded[file.name].content_hash != digest
+            for file, content in files.items()
+            if file.name in loaded and loaded[file.name].content_hash != content.digest
         ]
         if changed and not (wishes.replace or wishes.reset):
             others = f", as have {len(changed) - 1} more" if changed[1:] else ""
@@ -162,7 +177,7 @@ class _Planner:
         parents = (self._step_of(name) for name in inputs(table, self.project))
         return any(not step or step.loses_rows or not step.table.loading for step in parents)
 
-    def _require_all_files(self, table: Table, files: Mapping[DataFile, str]) -> None:
+    def _require_all_files(self, table: Table, files: Mapping[DataFile, Content]) -> None:
         gone = sorted(self.ledger.files.get(table.name, {}).keys() - {file.name for file in files})
         if gone:
             listed = ", ".join(gone[:5]) + (f" and {len(gone) - 5} more" if gone[5:] else "")
@@ -172,7 +187,7 @@ class _Planner:
                 "put them back; or, to give up their rows, drop the table yourself",
             )
 
-    def _hash(self, file: DataFile) -> str:
+    def _hash(self, file: DataFile) -> Content:
         if file not in self._hashes:
-            self._hashes[file] = content_hash(file)
+            self._hashes[file] = Content(stamp(file), content_hash(file))
         return self._hashes[file]

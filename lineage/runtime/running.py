@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lineage.compiler import keys
 from lineage.compiler.attachments import FOREIGN_KEY
-from lineage.compiler.dependencies import inputs
+from lineage.compiler.dependencies import functions_called, inputs
 from lineage.compiler.dialects import Support
 from lineage.compiler.ordering import in_order
 from lineage.model import Project, TableKind, fault
@@ -78,6 +78,7 @@ def run(
         _fill(work, plan)
         _link(work, plan)
         report = _report(work, plan, discovery)
+        work.progress.committing()
         holdings.commit()
     return report
 
@@ -110,8 +111,12 @@ def _clear(work: Work, plan: Plan, *, is_whole: bool) -> None:
                 holdings.detach_others(table, wanted)
             if step.table.loading:
                 unload(work, step)
+            for key in keys.late_foreign_keys(step.table, work.project) if step.files else ():
+                holdings.release(key.table)
     is_alone = is_whole and work.ledger.tables.keys() <= work.project.tables.keys()
-    holdings.withdraw(plan.supports, unused=is_alone)
+    staying = (step.table for step in steps if not step.creates)
+    in_use = {f.name for table in staying for f in functions_called(table, work.project)}
+    holdings.withdraw(plan.supports, in_use, unused=is_alone)
 
 
 def _fill(work: Work, plan: Plan) -> None:
@@ -156,8 +161,7 @@ def _link(work: Work, plan: Plan) -> None:
     """Check the foreign keys that point at the table itself or at a later one, and declare all."""
     for step in plan.steps.values():
         table = step.table
-        checked = keys.checked_foreign_keys(table, work.project)
-        late = [k for k in table.foreign_keys if k not in checked and k.table in work.ledger.tables]
+        late = keys.late_foreign_keys(table, work.project)
         with blaming(table, work.project):
             require_parents(work.engine, step.sql, late)
             work.holdings.attach(table, step.attachments[table])

@@ -15,11 +15,14 @@ class States:
     def __init__(self, project: Project, ledger: Ledger) -> None:
         self.project = project
         self.ledger = ledger
+        self._places = {name: place for place, name in enumerate(project.tables)}
         self._known: dict[tuple[str, int], object] = {}
 
     def of_inputs(self, table: Table) -> str:
-        tables = self.project.tables
-        return checksum([self._of(tables[name]) for name in inputs(table, self.project)])
+        """Without the later tables that its foreign keys refer to, which do not decide its rows."""
+        place = self._places[table.name]
+        earlier = (name for name in inputs(table, self.project) if self._places[name] < place)
+        return checksum([self._of(self.project.tables[name]) for name in earlier])
 
     def look_at_externals(self, table: Table) -> None:
         """Raises LineageError if the database lacks an external table that this one needs."""

@@ -26,6 +26,9 @@ class Progress:
     def advance(self, read: int) -> None:
         """This many more of its bytes were read. May be called from another thread."""
 
+    def committing(self) -> None:
+        """All is done, and is about to be kept."""
+
 
 @dataclass(slots=True)
 class Work:

@@ -24,8 +24,16 @@ _HERE = "database_name = current_database()"
 _ENTRIES = f"""
     SELECT schema_name, table_name, 'table' AS kind, '' AS query, comment
     FROM duckdb_tables() WHERE {_HERE}
-    UNION ALL SELECT schema_name, view_name, 'view', sql, comment FROM duckdb_views() WHERE {_HERE}"""
+    UNION ALL
+    SELECT schema_name, view_name, 'view', sql, comment FROM duckdb_views() WHERE {_HERE}"""
 _FETCH_ROWS = 10_000
+_DISK_FIX = "check that the disk has room for the database, and run again"
+_FIXES: dict[type[duckdb.Error], str] = {
+    duckdb.OutOfMemoryException: "raise --memory-limit, or make room on the disk",
+    duckdb.IOException: _DISK_FIX,
+    duckdb.TransactionException: _DISK_FIX,
+    duckdb.FatalException: _DISK_FIX,
+}
 
 
 class DuckDB(Engine):
@@ -177,8 +185,7 @@ def _translated() -> Iterator[None]:
     except duckdb.Error as error:
         # What follows the first paragraph quotes our SQL, or advises on DuckDB's settings.
         message = re.sub(r"^[\w ]+ Error: ", "", str(error).split("\n\n")[0]).strip()
-        is_memory = isinstance(error, duckdb.OutOfMemoryException)
-        raise EngineError(message, "raise --memory-limit" if is_memory else "") from None
+        raise EngineError(message, _FIXES.get(type(error), "")) from None
     except RuntimeError as error:
         if "interrupted" in str(error):
             raise KeyboardInterrupt from None

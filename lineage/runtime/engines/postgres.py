@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 LOCK_WAIT = "5s"
 _LOCK = int.from_bytes(b"lineage")
+_USUAL_PATH = "nullif(current_setting('search_path'), '')"
 _SETTINGS = f"""
-    SET search_path = public; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY';
+    SELECT set_config('search_path', concat_ws(', ', 'public', {_USUAL_PATH}), false);
+    SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY';
     SET standard_conforming_strings = on; SET extra_float_digits = 1;
     SET client_min_messages = warning; SET {JUDGED_SETTING} = 'on'"""
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
