@@ -14,8 +14,8 @@ AFTER_TYPE = phrases("""
     STORAGE TAG UNIQUE USING
 """)
 _AFTER_DEFAULT = AFTER_TYPE - {"AS", "NULL"}
-_BEFORE_ANY_WORD = phrases("COLUMN ENCODE POLICY STORAGE TAG TO WITHOUT")
-_NOT_TYPES = {TokenType.NULL, TokenType.YEAR}
+_NOT_NAMES = phrases("COLUMN ENCODE POLICY STORAGE TAG TO WITHOUT")
+_TYPES = Parser.TYPE_TOKENS - {TokenType.ARRAY, TokenType.NULL, TokenType.YEAR}
 _LIKE_OPTIONS = frozenset({"COMMENTS", "DEFAULTS", "GENERATED", "INDEXES"})
 
 
@@ -64,7 +64,8 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
         if declared.peek(len(declared.tokens) - 1) == "WITH":  # WITH MASKING POLICY
             declared.tokens.pop()
         declared.skip()
-        _check_commas(declared)
+        while declared:
+            _skip_word(declared)
         declared.at = 0
         column = replace(column, declared_type=declared.datatype())
     while item:
@@ -86,20 +87,17 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
         elif (description := read_description(item)) is not None:
             column = replace(column, description=description)
         else:
-            _check_commas(item.part(item.at, item.at + 2))
-            item.skip()
+            _skip_word(item)
     return column
 
 
-def _check_commas(rest: Cursor) -> None:
-    """A further name with a type is the next column."""
-    while len(rest.tokens) > rest.at + 1:
-        name, following = rest.tokens[rest.at : rest.at + 2]
-        is_name = name.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
-        is_known = rest.peek() in _BEFORE_ANY_WORD
-        if is_name and not is_known and following.token_type in Parser.TYPE_TOKENS - _NOT_TYPES:
-            raise rest.unexpected("a comma before it")
-        rest.skip()
+def _skip_word(item: Cursor) -> None:
+    """Pass what we have no use for, unless it is a further name with a type: the next column."""
+    kinds = [token.token_type for token in item.tokens[item.at : item.at + 2]]
+    is_name = kinds[0] in (TokenType.VAR, TokenType.IDENTIFIER) and item.peek() not in _NOT_NAMES
+    if is_name and kinds[-1] in _TYPES:
+        raise item.unexpected("a comma before it")
+    item.skip()
 
 
 def read_description(cursor: Cursor) -> str | None:

@@ -14,7 +14,7 @@ from lineage.model import DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
 from lineage.sql.names import fold_name
 from lineage.sql.parsing import as_query, parse_tokens, parse_type
-from lineage.sql.tokens.editing import QUOTED, STRINGS, word_of
+from lineage.sql.tokens.editing import QUOTED, STRINGS, word_at
 
 _DEPTHS = {
     TokenType.L_PAREN: 1,
@@ -68,8 +68,7 @@ class Cursor:
         return self.file.text[self.tokens[0].start : self.tokens[-1].end + 1] if self.tokens else ""
 
     def peek(self, ahead: int = 0) -> str:
-        at = self.at + ahead
-        return word_of(self.tokens[at]) if at < len(self.tokens) else ""
+        return word_at(self.tokens, self.at + ahead)
 
     def at_string(self) -> bool:
         return bool(self) and self.tokens[self.at].token_type in STRINGS
