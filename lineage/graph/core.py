@@ -41,11 +41,37 @@ class Edge(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Graph:
     project: Project
-    columns: "nx.DiGraph[Node]"
-    """Each arc holds its `edges`: one for each part that the source plays."""
-    tables: "nx.DiGraph[str]"
     row_sources: Mapping[str, tuple[str, ...]]
     """For each table, those that it takes its rows from: the ones in its FROM clauses."""
+
+    @cached_property
+    def sources(self) -> Mapping[str, tuple[str, ...]]:
+        """For each table, all the others that it reads."""
+        return {name: _sources(table, self) for name, table in self.project.tables.items()}
+
+    @cached_property
+    def tables(self) -> "nx.DiGraph[str]":
+        # Importing networkx takes longer than importing sqlglot, and an export needs none of it.
+        import networkx as nx
+
+        tables: nx.DiGraph[str] = nx.DiGraph()
+        tables.add_nodes_from(self.sources)
+        tables.add_edges_from((s, name) for name, sources in self.sources.items() for s in sources)
+        return tables
+
+    @cached_property
+    def columns(self) -> "nx.DiGraph[Node]":
+        """Each arc holds its `edges`: one for each part that the source plays."""
+        import networkx as nx
+
+        columns: nx.DiGraph[Node] = nx.DiGraph()
+        arcs: dict[tuple[Node, Node], list[Edge]] = {}
+        for table in self.project.tables.values():
+            columns.add_nodes_from(Node(table.name, name) for name in (None, *table.by_name))
+            for edge in _edges_into(table):
+                arcs.setdefault((edge.source, edge.target), []).append(edge)
+        columns.add_edges_from((*arc, {"edges": edges}) for arc, edges in arcs.items())
+        return columns
 
     @cached_property
     def layers(self) -> Mapping[str, Layer]:
@@ -65,22 +91,13 @@ class Graph:
 
 def build_graph(project: Project) -> Graph:
     """The graph of a loaded project."""
-    # Importing networkx takes longer than importing sqlglot, and finding a name needs none of it.
-    import networkx as nx
+    return Graph(project, {name: _row_sources(t, project) for name, t in project.tables.items()})
 
-    row_sources = {name: _row_sources(table, project) for name, table in project.tables.items()}
-    graph = Graph(project, nx.DiGraph(), nx.DiGraph(), row_sources)
-    for table in project.tables.values():
-        graph.tables.add_node(table.name)
-        graph.columns.add_nodes_from(Node(table.name, name) for name in (None, *table.by_name))
-    for table in project.tables.values():
-        arcs: dict[tuple[Node, Node], list[Edge]] = {}
-        for edge in _edges_into(table):
-            arcs.setdefault((edge.source, edge.target), []).append(edge)
-        graph.columns.add_edges_from((*arc, {"edges": edges}) for arc, edges in arcs.items())
-        sources = dict.fromkeys((*row_sources[table.name], *(source.table for source, _ in arcs)))
-        graph.tables.add_edges_from((name, table.name) for name in sources if name != table.name)
-    return graph
+
+def _sources(table: Table, graph: Graph) -> tuple[str, ...]:
+    reads = (*(read for column in table.columns for read in column.reads), *table.row_reads)
+    names = dict.fromkeys((*graph.row_sources[table.name], *(read.table for read in reads)))
+    return tuple(name for name in names if name != table.name)
 
 
 def columns_in_order(project: Project) -> Iterator[tuple[Node, Column]]:

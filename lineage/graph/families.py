@@ -9,7 +9,7 @@ from lineage.graph.core import Graph, Node
 from lineage.graph.formulas import computation, unwrapped
 from lineage.model import Column, EdgeKind, Table, TableKind
 from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumns
-from lineage.sql.names import call_name
+from lineage.sql.names import call_name, nodes_of
 
 
 class Family(StrEnum):
@@ -69,7 +69,7 @@ def _by_expression(graph: Graph, table: Table, column: Column) -> Family:
         for way in column.derivations
         for tree in (way.expression, *(step for _, step in way.steps))
     ]
-    nodes = [node for tree in trees for node in tree.walk()]
+    nodes = [node for tree in trees for node in nodes_of(tree, exp.Expr)]
     if any(isinstance(node, exp.Window) for node in nodes):
         return Family.WINDOW
     if any(read.table not in own for read in column.reads) or _names_rollup(graph, column):

@@ -6,6 +6,13 @@ from typing import NamedTuple
 from sqlglot import Dialect, ErrorLevel, Generator, exp
 
 from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
+from lineage.sql.names import nodes_of
+
+_KEPT_INTACT = frozenset(
+    {exp.And, exp.Or, exp.Paren, exp.Between, exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT}
+    | {exp.LTE, exp.Add, exp.Sub, exp.Mul, exp.Sum, exp.Avg, exp.Count, exp.Star, exp.Literal}
+)
+"""sqlglot changes some trees as it writes them. These need no copy, which is half of the work."""
 
 
 class Way(NamedTuple):
@@ -38,7 +45,10 @@ def sql_text(expression: exp.Expr, owner: Table | Function) -> str:
         bare = bare.this
     if isinstance(bare, exp.Column) and all(_is_bare_word(part) for part in bare.parts):
         return ".".join(part.name for part in bare.parts)  # most columns, and far quicker
-    return _generator(owner.dialect).generate(bare)
+    is_plain = owner.dialect == "postgres" and _KEPT_INTACT.issuperset(
+        map(type, nodes_of(bare, exp.Expr))
+    )
+    return _generator(owner.dialect).generate(bare, copy=not is_plain)
 
 
 def _is_bare_word(part: exp.Expr) -> bool:

@@ -35,7 +35,7 @@ def layers(graph: "Graph") -> dict[str, Layer]:
     marts = _marts(graph, known)
     for name in tables:
         if name not in known:
-            on_gold = any(known.get(source) is Layer.GOLD for source in graph.tables.pred[name])
+            on_gold = any(known.get(source) is Layer.GOLD for source in graph.sources[name])
             known[name] = Layer.GOLD if on_gold or name in marts else Layer.SILVER
     return {name: known[name] for name in tables}
 
@@ -56,10 +56,12 @@ def _marts(graph: "Graph", known: dict[str, Layer]) -> set[str]:
         elif sources and summaries.issuperset(sources):
             summaries.add(name)
     final: set[str] = set()
+    reused: set[str] = set()
     for name in reversed(list(tables)):
-        readers = graph.tables.succ[name]
-        if name in summaries and all(r in final and r not in aggregating for r in readers):
+        if name in summaries and name not in reused:
             final.add(name)
+        if name not in final or name in aggregating:
+            reused.update(graph.sources[name])
     return final & aggregating
 
 

@@ -15,6 +15,7 @@ from lineage.sql.names import (
     find_on_path,
     identifier,
     name_of,
+    nodes_of,
     table_references,
 )
 from lineage.sql.resolve.tables import resolve_table
@@ -106,7 +107,7 @@ class _Linker:
             tree, owner = waiting.pop()
             for node in table_references(tree, owner.dialect):
                 names[self._qualify(node, owner)] = None
-            for call in tree.find_all(exp.Anonymous) if self.has_functions else ():
+            for call in nodes_of(tree, exp.Anonymous) if self.has_functions else ():
                 for function in self.catalog.overloads(call_name(call) or "", owner.search_path):
                     if function.body and function not in seen:
                         seen.add(function)

@@ -1,10 +1,14 @@
 """The names of tables and functions in a tree."""
 
 from collections.abc import Container, Iterable, Iterator
+from typing import TypeVar
 
 from sqlglot import exp
 
 from lineage.model import table_name
+
+_Node = TypeVar("_Node", bound=exp.Expr)
+_LEAVES = frozenset({type(None), bool, str, exp.Column, exp.Identifier, exp.Literal})
 
 CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
 """In the others, even quoted names match in any letter case."""
@@ -73,25 +77,43 @@ def may_recur(cte: exp.CTE, dialect: str) -> bool:
 
 def table_references(tree: exp.Expr, dialect: str = "postgres") -> Iterator[exp.Table]:
     """Yield each node that names a stored table, and not a CTE or a function."""
-    key = str if dialect in CASE_SENSITIVE_DIALECTS else str.lower
-    stack: list[tuple[exp.Expr, frozenset[str]]] = [(tree, frozenset())]
-    while stack:
-        node, ctes = stack.pop()
-        with_ = node.args.get("with_")
-        if with_:
-            if with_.recursive:
-                ctes |= {key(cte.alias) for cte in with_.expressions if may_recur(cte, dialect)}
-            for cte in with_.expressions:
-                stack.append((cte, ctes))
-                ctes |= {key(cte.alias)}
-        is_named = isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)
-        if is_named and isinstance(node, exp.Table) and (node.db or key(node.name) not in ctes):
+    for node in nodes_of(tree, exp.Table):
+        is_named = isinstance(node.this, exp.Identifier) and not isinstance(node.parent, exp.Lock)
+        if is_named and (node.db or not _names_cte(node, tree, dialect)):
             yield node
-        stack.extend(
-            (child, ctes)
-            for child in node.iter_expressions(reverse=True)
-            if child is not with_ and not isinstance(child, (exp.Column, exp.Lock))
-        )
+
+
+def nodes_of(tree: exp.Expr, kind: type[_Node]) -> list[_Node]:
+    """As `find_all`, in reading order, but quicker: it does not look inside names and constants."""
+    found, stack = [], [tree]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, kind):
+            found.append(node)
+        for value in reversed(node.args.values()):
+            if type(value) is list:
+                stack += [
+                    v for v in reversed(value) if type(v) not in _LEAVES and isinstance(v, exp.Expr)
+                ]
+            elif type(value) not in _LEAVES and isinstance(value, exp.Expr):
+                stack.append(value)
+    return found
+
+
+def _names_cte(table: exp.Table, top: exp.Expr, dialect: str) -> bool:
+    key = name_key(table.name, dialect)
+    node: exp.Expr = table
+    while node is not top and (parent := node.parent):
+        ctes = []
+        if isinstance(parent, exp.With) and isinstance(node, exp.CTE):
+            ctes = parent.expressions[: node.index]
+            ctes += [c for c in parent.expressions if parent.recursive and may_recur(c, dialect)]
+        elif (clause := parent.args.get("with_")) and clause is not node:
+            ctes = clause.expressions
+        if ctes and any(name_key(cte.alias, dialect) == key for cte in ctes):
+            return True
+        node = parent
+    return False
 
 
 def find_on_path(name: str, search_path: Iterable[str], known: Container[str]) -> str | None:

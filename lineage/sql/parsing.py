@@ -11,7 +11,6 @@ from sqlglot.tokens import Token, Tokenizer
 
 from lineage.model import DataType, LineageError, Location, fault
 from lineage.sql.names import fold_name
-from lineage.sql.plain import make_plain
 from lineage.sql.tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS, repair
 from lineage.sql.types import from_sqlglot
 
@@ -74,7 +73,11 @@ def parse_tokens(
     if len(found) != 1:
         raise fault("expected one piece of SQL here", at, "write one, without semicolons")
     tree = _normalize(found[0], dialect, fold)
-    return tree if dialect == "postgres" else make_plain(tree, dialect)
+    if dialect == "postgres":
+        return tree
+    from lineage.sql.plain import make_plain
+
+    return make_plain(tree, dialect)
 
 
 def parse_expression(
@@ -165,27 +168,27 @@ def _syntax_error(error: ParseError, at: Location) -> LineageError:
 
 def _normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
     for node in list(tree.dfs()):
-        if isinstance(node, exp.Identifier):
-            name = fold_name(node.this, node.quoted and not fold, dialect)
-            if name != node.this:
-                node.set("this", name)
-            elif name.startswith(USING_ALIAS) and node.parent:
+        if type(node) is exp.Identifier:
+            name = node.args["this"]
+            if not name.islower():
+                node.set("this", fold_name(name, node.quoted and not fold, dialect))
+            if dialect == "postgres" and name.lower() in _KEYWORDS_OF:
+                _keyword_as_column(node.parent)
+            if name.startswith(USING_ALIAS) and node.parent:
                 node.parent.meta["using_alias"] = name.removeprefix(USING_ALIAS)
                 node.pop()
-        elif isinstance(node, exp.Column) and dialect == "postgres":
-            _keyword_as_column(node)
         if node.comments:
             _apply_marks(node, node.comments)
     return tree
 
 
-def _keyword_as_column(node: exp.Column) -> None:
-    name = node.name.lower()
-    if name in _KEYWORDS_OF and not node.table and not node.this.args.get("quoted"):
-        if name in _SESSION_NAMES:
-            node.replace(_SESSION_NAMES[name]())
-        elif isinstance(node.parent, _KEYWORDS_OF[name]) and node.arg_key != "this":
-            node.replace(exp.Var(this=name.upper()))
+def _keyword_as_column(node: exp.Expr | None) -> None:
+    if not isinstance(node, exp.Column) or node.table or node.this.args.get("quoted"):
+        return
+    if node.name in _SESSION_NAMES:
+        node.replace(_SESSION_NAMES[node.name]())
+    elif isinstance(node.parent, _KEYWORDS_OF[node.name]) and node.arg_key != "this":
+        node.replace(exp.Var(this=node.name.upper()))
 
 
 def _apply_marks(node: exp.Expr, comments: list[str]) -> None:

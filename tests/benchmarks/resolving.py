@@ -5,6 +5,7 @@ python -m tests.benchmarks.resolving [MODEL.sql...]
 Without files, it writes 100 queries of the size and the kinds of TPC-DS over a star schema.
 """
 
+import compileall
 import random
 import sys
 import tempfile
@@ -73,6 +74,8 @@ def against_the_peer(files):
 
 
 def main(files):
+    # As pip does on installing, and has done for the peer's sqlglot.
+    compileall.compile_dir(ROOT / "lineage", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         model, chooser = Path(folder, "model.sql"), random.Random(0)
         views = [f"CREATE VIEW q{n} AS {query(chooser)};" for n in range(100)]

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from lineage.graph.core import Edge, Graph, Node
 from lineage.graph.describing import descriptions
 from lineage.graph.families import family
-from lineage.graph.formats import edge_fields, exported_edges
+from lineage.graph.formats import exported_edges
 from lineage.graph.formulas import expressions, rule_text
 from lineage.graph.tags import flowing_tags
 from lineage.graph.walks import Walk
@@ -28,7 +29,7 @@ def render(graph: Graph, walk: Walk | None = None) -> str:
         shown = [c for c in table.columns if not walk or Node(name, c.name) in walk.nodes]
         columns = (_encode(facts.column(table, column)) for column in shown)
         tables.append(_with_lists(facts.table(table), "  ", columns=columns))
-    edges = (_encode(_edge(edge)) for edge in exported_edges(graph, walk))
+    edges = map(_edge, exported_edges(graph, walk))
     return _with_lists(head, "", tables=tables, edges=edges) + "\n"
 
 
@@ -44,8 +45,18 @@ def _with_lists(fields: dict[str, Any], indent: str, **lists: Iterable[str]) -> 
     return text + "}"
 
 
-def _edge(edge: Edge) -> dict[str, Any]:
-    return {**edge_fields(edge), "uncertain": True} if edge.uncertain else edge_fields(edge)
+_encode_name = lru_cache(maxsize=1 << 14)(_encode)
+
+
+def _edge(edge: Edge) -> str:
+    """Encoded by hand: there are a great many, and they repeat a few names."""
+    (table, column), (target, target_column), kind, uncertain = edge
+    doubt = ', "uncertain": true' if uncertain else ""
+    return (
+        f'{{"source_table": {_encode_name(table)}, "source_column": {_encode_name(column)}, '
+        f'"target_table": {_encode_name(target)}, "target_column": {_encode_name(target_column)}, '
+        f'"kind": "{kind}"{doubt}}}'
+    )
 
 
 class _Facts:

@@ -58,7 +58,7 @@ def read_constraint(item: Cursor, draft: Draft, script: Script) -> bool:
 
 
 def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
-    column = Column(item.identifier(), item.start)
+    name, datatype = item.identifier(), None
     if not item.take("WITH OPTIONS"):
         declared = item.until(AFTER_TYPE)
         if declared.peek(len(declared.tokens) - 1) == "WITH":  # WITH MASKING POLICY
@@ -67,7 +67,8 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
         while declared:
             _skip_word(declared)
         declared.at = 0
-        column = replace(column, declared_type=declared.datatype())
+        datatype = declared.datatype()
+    column = Column(name, item.start, datatype)
     while item:
         if item.take("NOT NULL"):
             column = replace(column, not_null=True)

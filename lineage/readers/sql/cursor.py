@@ -75,7 +75,10 @@ class Cursor:
 
     def take(self, *choices: str) -> str:
         """Pass the first of these phrases that comes next, and return it."""
-        for phrase in choices:
+        first = self.peek()
+        for phrase in choices if first else ():
+            if not phrase.startswith(first):
+                continue
             rest, count = f"{phrase} ", 0
             while rest and (word := self.peek(count)) and rest.startswith(f"{word} "):
                 rest, count = rest[len(word) + 1 :], count + 1
@@ -96,18 +99,25 @@ class Cursor:
     def skip(self) -> None:
         """Pass one token, or all that it brackets."""
         depth = angles = 0
-        while self:
-            word, kind = self.peek(), self.tokens[self.at].token_type
-            depth += _DEPTHS.get(kind, 0)
+        for at in range(self.at, len(self.tokens)):
+            token = self.tokens[at]
+            kind = token.token_type
             self.at += 1
-            if word in _GENERIC_TYPES and self.dialect != "postgres" and self.take("<"):
+            if kind in _DEPTHS:
+                depth += _DEPTHS[kind]
+            elif kind is TokenType.LT and self._opens_type(-2):
                 angles += 1
-            elif angles and word == ">":
+            elif kind is TokenType.GT and angles:
                 angles -= 1
-            if depth <= 0 and not angles:
+            if depth <= 0 and not angles and not self._opens_type(-1):
                 return
         if depth > 0:
             raise self.unexpected("a closing bracket")
+
+    def _opens_type(self, ahead: int) -> bool:
+        """Whether `ARRAY<` or the like stands there."""
+        has_them = self.dialect != "postgres"
+        return has_them and self.peek(ahead) in _GENERIC_TYPES and self.peek(ahead + 1) == "<"
 
     def until(self, words: Container[str], at_least_one: bool = False) -> "Cursor":
         """Pass and return what comes before one of these words, outside brackets."""

@@ -109,10 +109,9 @@ class _Lowering:
         columns: dict[str, Column] = {}
         for entry in draft.columns:
             for column in self._borrow(entry) if isinstance(entry, Borrowed) else [entry]:
-                inherited = columns.get(column.name, column).declared_type
-                columns[column.name] = replace(
-                    column, declared_type=column.declared_type or inherited
-                )
+                if column.name in columns and not column.declared_type:
+                    column = replace(column, declared_type=columns[column.name].declared_type)
+                columns[column.name] = column
         names: Sequence[str] = ()
         if draft.definition and not self.is_plain_query:
             names = self._names_of(draft.definition)[len(columns) :]

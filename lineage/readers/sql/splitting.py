@@ -21,6 +21,7 @@ _PSQL = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
+_SEMICOLON = TokenType.SEMICOLON
 _ROUTINES = {"FUNCTION", "PROCEDURE", "TASK", "TRIGGER"}
 _ENDS_OF_OTHER_BLOCKS = {"FOR", "IF", "LOOP", "REPEAT", "WHILE"}
 
@@ -54,7 +55,7 @@ def _end(tokens: list[Token], start: int) -> int:
             return _end_outside(tokens, start, {"("}, ")")
         if _ROUTINES & set(head):
             return _end_outside(tokens, start, {"BEGIN", "CASE"}, "END")
-    ends = (at for at in range(start, len(tokens)) if tokens[at].token_type is TokenType.SEMICOLON)
+    ends = (at for at in range(start, len(tokens)) if tokens[at].token_type is _SEMICOLON)
     return next(ends, len(tokens))
 
 

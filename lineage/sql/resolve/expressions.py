@@ -1,6 +1,8 @@
 """What one expression reads, and its type."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 from sqlglot import exp
 
@@ -12,12 +14,13 @@ from lineage.sql.names import call_name
 from lineage.sql.resolve.calls import call_value, resolve_call
 from lineage.sql.resolve.lookup import at_position, column_at, find_column, find_row
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
-from lineage.sql.resolve.roles import is_aggregate, operands
+from lineage.sql.resolve.roles import is_aggregate, only_transforms, operands
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
 from lineage.sql.resolve.stars import all_columns, narrowed, picked
 from lineage.sql.resolve.structs import built, kept_members, member, row_of
 from lineage.sql.types import settled
 
+_SAME, _CHANGED = EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION
 _INERT = (exp.Identifier, exp.DataType, exp.Var, exp.JSONPath)
 _OWN_RULES = (
     *(exp.Query, exp.Values, exp.Anonymous, exp.Dot, exp.Parameter, exp.PositionalColumn, exp.Star),
@@ -25,21 +28,48 @@ _OWN_RULES = (
 )
 
 
+def reads_of(expression: exp.Expr, scope: Scope) -> Field:
+    """Resolve a condition or a key, of which only the reads are wanted."""
+    walk = _Walk(scope)
+    visited = walk.visit(expression)
+    if scope.context.bindings:
+        walk.infer_types(visited)
+    return Field(reads=tuple(walk.reads))
+
+
 def value_of(expression: exp.Expr, scope: Scope) -> Field:
     """Resolve an expression. A bare column keeps the derivations of the column that it names."""
     core = expression.unalias()
     walk = _Walk(scope)
-    walk.visit(expression)
+    walk.infer_types(walk.visit(expression))
     if isinstance(core, exp.PositionalColumn) and walk.values:
         return walk.values[id(core)]
     if isinstance(core, exp.Column) and walk.named and walk.named[0].ways and walk.is_copy:
         return walk.named[0]
     reads = tuple(walk.reads)
-    way = Derivation(core, reads, tuple(walk.steps.values()))
+    way = Derivation(core, reads, _steps(walk.values.values()))
     has_structs = any(value.members for value in walk.values.values())
     members = kept_members(expression, walk.values) if has_structs else ()
     datatype = walk.types.get(id(expression))
     return Field("", datatype, reads, (way,), tuple(walk.functions), members=members)
+
+
+@cache
+def _is_operator(kind: type[exp.Expr]) -> bool:
+    return only_transforms(kind) and not issubclass(kind, (exp.Column, *_OWN_RULES))
+
+
+def _steps(values: Iterable[Field]) -> tuple[tuple[str, exp.Expr], ...]:
+    """The computed columns of CTEs and subqueries behind these values."""
+    steps: dict[int, tuple[str, exp.Expr]] = {}
+    for value in values:
+        for way in value.ways:
+            is_copy = isinstance(way.expression, exp.Column) and way.expression.name == value.name
+            if value.name and not is_copy:
+                steps.setdefault(id(way.expression), (value.name, way.expression))
+            for step in way.steps:
+                steps.setdefault(id(step[1]), step)
+    return tuple(steps.values())
 
 
 class _Walk:
@@ -50,48 +80,46 @@ class _Walk:
         self.context = scope.context
         self.reads: dict[Read, None] = {}
         self.functions: dict[str, None] = {}
-        self.steps: dict[int, tuple[str, exp.Expr]] = {}
         self.types: dict[int, DataType | None] = {}
         self.values: dict[int, Field] = {}
         self.named: list[Field] = []
         self.is_copy = True
 
-    def visit(self, root: exp.Expr) -> None:
+    def visit(self, root: exp.Expr) -> list[exp.Expr]:
+        """Returns the nodes, each before its operands."""
         visited = []
-        stack = [(root, EdgeKind.IDENTITY)]
+        stack = [(root, _SAME)]
         while stack:
             node, kind = stack.pop()
             if isinstance(node, _INERT):
                 continue
             visited.append(node)
-            if value := self._whole_value(node):
-                self._use(value, kind)
-                self.values[id(node)] = value
-                self.types[id(node)] = value.type
+            if type(node) is exp.Literal:
                 continue
-            self._note_call(node, kind)
-            parts = operands(node)
-            if isinstance(node, exp.Window):
-                parts += self._inherited_window(node)
-            stack.extend((child, through(kind, part)) for child, part in reversed(parts))
+            if _is_operator(type(node)):
+                kind = _CHANGED if kind is _SAME else kind
+                stack += [(child, kind) for child in node.iter_expressions(reverse=True)]
+            elif value := self._whole_value(node):
+                self.values[id(node)] = value
+                self.reads.update(dict.fromkeys(used_as(kind, value.reads)))
+                self.functions.update(dict.fromkeys(value.functions))
+            else:
+                self._note_call(node, kind)
+                parts = operands(node)
+                if isinstance(node, exp.Window):
+                    parts += self._inherited_window(node)
+                stack += [(child, through(kind, part)) for child, part in reversed(parts)]
+        return visited
+
+    def infer_types(self, visited: list[exp.Expr]) -> None:
+        def type_of(operand: exp.Expr) -> DataType | None:
+            return self.types.get(id(operand))
+
         for node in reversed(visited):
-            if id(node) not in self.types:
-                self.types[id(node)] = self._type(node)
+            value = self.values.get(id(node))
+            self.types[id(node)] = value.type if value else infer(node, type_of)
             if self.context.bindings:
                 set_type(node, self.types[id(node)])
-
-    def _use(self, value: Field, kind: EdgeKind) -> None:
-        self.reads.update(dict.fromkeys(used_as(kind, value.reads)))
-        self.functions.update(dict.fromkeys(value.functions))
-        for way in value.ways:
-            is_copy = isinstance(way.expression, exp.Column) and way.expression.name == value.name
-            if value.name and not is_copy:
-                self.steps.setdefault(id(way.expression), (value.name, way.expression))
-            for step in way.steps:
-                self.steps.setdefault(id(step[1]), step)
-
-    def _type(self, node: exp.Expr) -> DataType | None:
-        return infer(node, lambda operand: self.types.get(id(operand)))
 
     def _whole_value(self, node: exp.Expr) -> Field | None:
         """The value of a node that is not simply a function of its operands."""

@@ -45,6 +45,8 @@ def find_source(scope: Scope, qualifier: list[str], node: exp.Expr) -> Source | 
 
 def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Source | None:
     """A column with the members taken from it, a whole row, or None for an unknown name."""
+    if not node.args.get("table") and (slot := _unqualified(scope, node, node.name)):
+        return slot, []
     parts = [part.name for part in node.parts]
     for length in range(len(parts) - 1, 0, -1):
         if source := find_source(scope, parts[:length], node):
@@ -84,12 +86,14 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
     sees_aliases = scope.context.dialect != "postgres"
     candidates: list[Slot] = []
     for level in scope.outward():
-        slots = [slot for item in level.items for slot in item.find(name, exact)]
+        slots: list[Slot] = []
+        for item in level.items:
+            slots += item.find(name, exact)
         if len(slots) > 1:
             _ambiguous(scope, node, name, slots)
         if slots:
             # An unknown table of this level cannot have it too: the query would be ambiguous.
-            return any_of([slots[0], *candidates])
+            return any_of([slots[0], *candidates]) if candidates else slots[0]
         candidates += [slot for item in level.items for slot in possible(item, name)]
         if sees_aliases and (alias := named_output(level.aliases, name, exact)):
             return any_of([alias, *candidates])

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from sqlglot import exp
 
@@ -13,6 +13,7 @@ Reads = tuple[Read, ...]
 Rules = dict[Hashable, RowRule]
 """Keyed by clause, so that a CTE that is read many times gives its rules once."""
 
+_IDENTITY = EdgeKind.IDENTITY
 _STRENGTH = {EdgeKind.IDENTITY: 0, EdgeKind.TRANSFORMATION: 1, EdgeKind.AGGREGATION: 2}
 
 
@@ -25,9 +26,12 @@ def through(outer: EdgeKind, inner: EdgeKind) -> EdgeKind:
 
 
 def used_as(kind: EdgeKind, reads: Iterable[Read]) -> Iterable[Read]:
-    if kind is EdgeKind.IDENTITY:
-        return reads
-    return [Read(r.table, r.column, through(kind, r.kind), r.uncertain) for r in reads]
+    return reads if kind is _IDENTITY else [_used_as(kind, read) for read in reads]
+
+
+@lru_cache(maxsize=1 << 14)
+def _used_as(kind: EdgeKind, read: Read) -> Read:
+    return read._replace(kind=through(kind, read.kind))
 
 
 def uncertain(reads: Iterable[Read]) -> Reads:

@@ -1,5 +1,7 @@
 """The part that each operand plays in an expression."""
 
+from functools import cache
+
 from sqlglot import exp
 
 from lineage.model import EdgeKind
@@ -64,6 +66,13 @@ def _has_window(call: exp.Expr) -> bool:
     while call.arg_key == "this" and isinstance(call.parent, wrappers):
         call = call.parent
     return call.arg_key == "this" and isinstance(call.parent, exp.Window)
+
+
+@cache
+def only_transforms(kind: type[exp.Expr]) -> bool:
+    """Whether such a node is no more than a function of each of its operands."""
+    special = (exp.AggFunc, exp.Anonymous, exp.DecodeCase, exp.WithinGroup)
+    return kind not in _OPERAND_PARTS and not issubclass(kind, special)
 
 
 def operands(node: exp.Expr) -> list[tuple[exp.Expr, EdgeKind]]:

@@ -48,8 +48,10 @@ class Source:
         return Slot(one, ((self, one),))
 
     def find(self, name: str, exact: bool) -> list[Slot]:
-        slots = map(self.slot, self.relation.positions.get(name.lower(), ()))
-        return [slot for slot in slots if not exact or slot.field.name == name]
+        positions, fields = self.relation.positions.get(name.lower()), self.relation.fields
+        if positions is None:
+            return []
+        return [self.slot(at) for at in positions if not exact or fields[at].name == name]
 
     def star(self) -> list[Slot]:
         return [self.slot(at) for at, one in enumerate(self.relation.fields) if not one.hidden]

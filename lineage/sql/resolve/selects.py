@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from lineage.model import EdgeKind
-from lineage.sql.resolve.expressions import value_of
+from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.lookup import named_output
 from lineage.sql.resolve.patterns import add_hierarchy, match_rows
 from lineage.sql.resolve.relation import Field, Relation, Rules, add_rule, distinct, used_as
@@ -51,7 +51,7 @@ def resolve_select(select: exp.Select, outer: Scope) -> Relation:
 
 def _add_filter(rules: Rules, select: exp.Select, key: str, scope: Scope) -> None:
     if clause := select.args.get(key):
-        value = value_of(clause.this, scope)
+        value = reads_of(clause.this, scope)
         add_rule(rules, clause, key.upper(), [clause.this], EdgeKind.FILTER, [value])
 
 
@@ -85,7 +85,7 @@ def _add_grouping(rules: Rules, group: exp.Group, outputs: list[Slot], scope: Sc
             output = None
         else:
             output = _output(key, outputs, scope)
-        values.append(output.field if output else value_of(key, scope))
+        values.append(output.field if output else reads_of(key, scope))
         shown.append(output.expression if output and output.expression else key)
     is_plain = not group.find(exp.Cube, exp.GroupingSets, exp.Rollup)
     clauses = shown if is_plain else list(group.iter_expressions())
@@ -132,7 +132,7 @@ def _sort_key(key: exp.Expr, outputs: list[Slot], scope: Scope) -> Field:
     if isinstance(key, exp.Var) and key.name.upper() == "ALL":
         return Field(reads=distinct(read for slot in outputs for read in slot.field.reads))
     output = _output(key, outputs, scope)
-    return output.field if output else value_of(key, scope)
+    return output.field if output else reads_of(key, scope)
 
 
 def add_order_and_limit(

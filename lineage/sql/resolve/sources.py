@@ -8,7 +8,7 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS, Derivation, EdgeKind, did_you_mean
 from lineage.sql.inference import common_type
 from lineage.sql.names import name_key, name_of
-from lineage.sql.resolve.expressions import value_of
+from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.lookup import any_of
 from lineage.sql.resolve.output_names import output_name
 from lineage.sql.resolve.relation import (
@@ -67,7 +67,7 @@ def renamed(relation: Relation, names: list[str], node: exp.Expr, scope: Scope) 
 
 def with_settled_types(relation: Relation) -> Relation:
     """A query's outputs as another query sees them: an untyped literal has become text."""
-    if all(one.type == settled(one.type) for one in relation.fields):
+    if all(one.type is settled(one.type) for one in relation.fields):
         return relation
     return replace(relation, fields=[replace(f, type=settled(f.type)) for f in relation.fields])
 
@@ -181,7 +181,7 @@ class _From:
         around = self.outer if self.context.dialect == "postgres" else self.outer.inner(earlier)
         conditions = list(filter(None, (join.args.get("on"), join.args.get("match_condition"))))
         if conditions:
-            values = [value_of(condition, around.inner([result])) for condition in conditions]
+            values = [reads_of(condition, around.inner([result])) for condition in conditions]
             add_rule(self.rules, join, keyword, conditions, EdgeKind.JOIN, values)
         return left if join.kind in ("SEMI", "ANTI") else result
 

@@ -1,11 +1,11 @@
 """Filling in a table's columns, types and reads from its query."""
 
-from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from sqlglot import exp
 
-from lineage.model import Column, Derivation, Diagnostics, EdgeKind, Location, Read, RowRule, Table
+from lineage.model import Column, Derivation, Diagnostics, EdgeKind, Location, RowRule, Table
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.loading import Computed, FileColumn, FileName, RecordNumber
 from lineage.sql.catalog import Catalog, stored_relation
@@ -15,6 +15,8 @@ from lineage.sql.resolve.relation import Field, Relation, column_node, either
 from lineage.sql.resolve.scope import Context, Scope, Source
 from lineage.sql.resolve.sources import renamed
 from lineage.sql.types import settled
+
+_Reading = TypeVar("_Reading", Derivation, RowRule)
 
 
 def resolve_table(table: Table, catalog: Catalog, diagnostics: Diagnostics) -> Table:
@@ -60,17 +62,17 @@ def _by_name(relation: Relation, table: Table, diagnostics: Diagnostics) -> dict
 
 
 def _row_rules(relation: Relation) -> list[RowRule]:
-    rules = [replace(rule, reads=_settled(rule.reads)) for rule in relation.rules.values()]
+    rules = list(map(_settled, relation.rules.values()))
     reads = [*relation.row_reads(), *(read for one in relation.fields for read in one.reads)]
     if unnamed := relation.unnamed_tables(reads, EdgeKind.JOIN):
         rules.insert(0, RowRule("FROM", (), unnamed))
     return rules
 
 
-def _settled(reads: Iterable[Read]) -> tuple[Read, ...]:
+def _settled(part: _Reading) -> _Reading:
     """Without the uncertain reads that are also certain."""
-    found = dict.fromkeys(reads)
-    return tuple(r for r in found if not (r.uncertain and r._replace(uncertain=False) in found))
+    echoes = [r for r in part.reads if r.uncertain and r._replace(uncertain=False) in part.reads]
+    return replace(part, reads=tuple(r for r in part.reads if r not in echoes)) if echoes else part
 
 
 def _place(table: Table, output: Field) -> Location:
@@ -86,13 +88,13 @@ def _column(table: Table, name: str, output: Field | None) -> Column:
         is_plain = table.loading and not (column.source or column.generated)
         source = FileColumn(name) if is_plain else column.source
         return replace(column, source=source, stored_type=column.declared_type)
-    column = column or Column(name, _place(table, output))
-    return replace(
-        column,
-        stored_type=(column.declared_type if table.fixed_columns else None) or settled(output.type),
-        derivations=tuple(replace(w, reads=_settled(w.reads)) for w in output.derivations()),
-        functions=tuple(dict.fromkeys(output.functions)),
-    )
+    declared = column.declared_type if column and table.fixed_columns else None
+    linked: dict[str, Any] = {
+        "stored_type": declared or settled(output.type),
+        "derivations": tuple(map(_settled, output.derivations())),
+        "functions": tuple(dict.fromkeys(output.functions)),
+    }
+    return replace(column, **linked) if column else Column(name, _place(table, output), **linked)
 
 
 _PROVENANCE = (

@@ -15,7 +15,8 @@ from lineage.sql.tokens.expressions import KEEP_AS_WRITTEN, OPEN_SLICE
 __all__ = ["COLUMN_LIST", "KEEP_AS_WRITTEN", "OPEN_SLICE", "USING_ALIAS", "repair"]
 
 _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
-    (words.plain_names, {".", *words.NOT_RESERVED}),
+    (words.dotted_names, {"."}),
+    (words.unreserved_names, words.NOT_RESERVED),
     (clauses.sort_operators, {"USING"}),
     (expressions.other_operators, expressions.OPERATOR_STARTS),
     (words.other_spellings, words.FIRST_WORDS),

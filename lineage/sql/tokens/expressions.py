@@ -105,6 +105,7 @@ def identifier_arrays(tokens: Tokens) -> Tokens:
     for at in places(tokens, TokenType.OBJECT_IDENTIFIER):
         if word_at(tokens, at + 1) == "[":
             tokens[at].token_type = TokenType.VAR
+            tokens[at:at] = written("pg_catalog.", tokens[at])
     return tokens
 
 

@@ -28,13 +28,19 @@ _AFTER_OPERAND = frozenset(
 )
 
 
-def plain_names(tokens: Tokens) -> Tokens:
-    """After a dot any word is a name, and so are other engines' keywords."""
-    for at, token in enumerate(tokens):
-        if token.token_type is TokenType.VAR and token.text.upper() != "IF":
-            continue
-        word = word_of(token)
-        if word in _NEVER_KEYWORDS or (word[:1].isalpha() and word_at(tokens, at - 1) == "."):
+def dotted_names(tokens: Tokens) -> Tokens:
+    """After a dot any word is a name."""
+    for at in places(tokens, TokenType.DOT):
+        if word_at(tokens, at + 1)[:1].isalpha():
+            tokens[at + 1].token_type = TokenType.VAR
+    return tokens
+
+
+def unreserved_names(tokens: Tokens) -> Tokens:
+    """Other engines' keywords are names here."""
+    for at in [at for at, token in enumerate(tokens) if token.text.upper() in NOT_RESERVED]:
+        token, word = tokens[at], word_at(tokens, at)
+        if word in _NEVER_KEYWORDS:
             token.token_type = TokenType.VAR
         elif word in _KEYWORDS_ELSEWHERE and _stands_alone(tokens, at):
             token.token_type, token.text = TokenType.IDENTIFIER, token.text.lower()
