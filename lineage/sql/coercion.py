@@ -53,6 +53,13 @@ def places_of(datatype: DataType | None) -> tuple[int, int] | None:
     return datatype.places if datatype else None
 
 
+def unsized(datatype: DataType | None) -> DataType | None:
+    """A value's type once it has passed through a function."""
+    if not datatype or not (datatype.sizes or datatype.element):
+        return datatype
+    return DataType(datatype.name, element=unsized(datatype.element), places=places_of(datatype))
+
+
 def common_type(types: Iterable[DataType | None]) -> DataType | None:
     """The type that UNION, CASE and COALESCE give to values of these types."""
     given = list(types)

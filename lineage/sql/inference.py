@@ -1,7 +1,6 @@
 """The type of one expression, from the types of its operands, by PostgreSQL's rules."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 
 from sqlglot import Dialect, exp
 
@@ -42,7 +41,7 @@ def operand_type(node: exp.Expr, type_of: TypeOf) -> DataType | None:
 
 
 def branches(node: exp.Expr) -> list[exp.Expr]:
-    """The values that CASE, COALESCE, GREATEST or LEAST chooses among, by their weight in typing."""
+    """The values that CASE, COALESCE, GREATEST or LEAST chooses among; ELSE comes first."""
     if isinstance(node, exp.Case):
         values = [node.args.get("default"), *(when.args["true"] for when in node.args["ifs"])]
     elif isinstance(node, exp.If):
@@ -200,12 +199,7 @@ def _of_other_dialect(node: exp.Expr, type_of: TypeOf) -> DataType | None:
     if isinstance(node, _LIKE_FIRST_OPERAND):
         first = type_of(node.this)
         return DataType("numeric") if first and first.name == "numeric" else first
-    return _declared_result(type(node))
-
-
-@cache
-def _declared_result(kind: type[exp.Expr]) -> DataType | None:
-    result = Dialect.EXPRESSION_METADATA.get(kind, {}).get("returns")
+    result = Dialect.EXPRESSION_METADATA.get(type(node), {}).get("returns")
     if not isinstance(result, exp.DType) or result == exp.DType.UNKNOWN:
         return None
     return from_sqlglot(exp.DataType(this=result))

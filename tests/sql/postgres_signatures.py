@@ -24,7 +24,8 @@ FUNCTIONS = """
 SELECT proname, proargtypes::oid[]::regtype[]::text[], prorettype::regtype::text,
        provariadic::regtype::text, pronargdefaults, prokind, proretset
 FROM pg_proc
-WHERE coalesce(obj_description(oid, 'pg_proc'), '') !~ '^(implementation of|I/O|aggregate |hash)'
+WHERE coalesce(obj_description(oid, 'pg_proc'), '')
+    !~ '^(implementation of|I/O|aggregate \\w+ function|hash)'
   AND NOT (proargtypes::oid[] || prorettype)::regtype[] && '{internal,cstring}'
   AND pronamespace::regnamespace::text <> 'information_schema'
 UNION ALL
@@ -61,6 +62,8 @@ def signatures(connection):
 if __name__ == "__main__":
     import psycopg
 
-    with postgres_server() as port:
-        with psycopg.connect(f"postgresql://postgres@127.0.0.1:{port}/postgres") as connection:
-            (ROOT / "lineage/sql/builtins/signatures.txt").write_text(signatures(connection))
+    with (
+        postgres_server() as port,
+        psycopg.connect(f"host=127.0.0.1 port={port} user=postgres") as c,
+    ):
+        (ROOT / "lineage/sql/builtins/signatures.txt").write_text(signatures(c))

@@ -9,14 +9,14 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from lineage.model import DataType, array_of
-from lineage.sql.coercion import CATEGORIES, PREFERRED, coerces, common_type
+from lineage.sql.coercion import CATEGORIES, PREFERRED, coerces, common_type, unsized
 
 _ELEMENTS = frozenset({"anyelement", "anynonarray", "anycompatible"})
 _ARRAYS = frozenset({"anyarray", "anycompatiblearray"})
 _OPEN = ("unknown", "?")
 """An untyped literal, and a value whose type we do not know."""
 
-# What hll lacks, what sqlglot keeps as a call, and what came after PostgreSQL 15.
+# What hll lacks, what is syntax or an operator's own function, and what came after version 15.
 _ADDED = """
 any_value anyelement>anyelement
 current_date >date
@@ -24,6 +24,7 @@ current_timestamp >timestamptz
 hll_arr_agg anyarray>hll
 localtime >time
 localtimestamp >timestamp
+starts_with text,text>boolean
 """
 
 
@@ -68,7 +69,7 @@ def resolve(name: str, types: Sequence[DataType | None]) -> Signature | None:
         for wanted, given in pairs
         if wanted in _ARRAYS or wanted in _ELEMENTS
     ]
-    element = common_type(bound) if bound else None
+    element = unsized(common_type(bound)) if bound else None
     parameters = (given if wanted == "any" else _type(wanted, element) for wanted, given in pairs)
     return Signature(overload, tuple(parameters), _type(overload.result, element))
 
@@ -111,6 +112,7 @@ def _choose(name: str, given: tuple[str, ...]) -> Overload | None:
             found = _for_literal(found, at)
     if len(found) > 1 and alike:
         found = [o for o in found if all(map(_accepts, o.parameters, alike))]
+        found = [overload for overload in found if _is_consistent(overload, alike)]
     return found[0] if len(found) == 1 else None
 
 

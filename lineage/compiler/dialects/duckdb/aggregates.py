@@ -10,6 +10,7 @@ from lineage.compiler.dialects.duckdb.numbers import DOUBLE, FROM_DOUBLE, quotie
 from lineage.compiler.dialects.duckdb.site import Rule, Site, Table
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.templates import constant
+from lineage.model.datatype import BIGINT
 
 _Modifier = TypeVar("_Modifier", exp.Distinct, exp.Order)
 
@@ -85,7 +86,7 @@ RULES: Table = {
     "sum: int|numeric|real": "CAST(sum{$1} AS $type)",
     "sum: double precision": "sum{$1}",
     "sum: interval": _TOTAL_TIME,
-    "avg: int|numeric": lambda site: quotient("sum{$1}", "count{$1}", site.given[0]),
+    "avg: int|numeric": lambda site: quotient("sum{$1}", "count{$1}", [site.given[0], BIGINT]),
     "avg: float": "avg{$1}",
     "avg: interval": f"lineage.scale_interval({_TOTAL_TIME}, 1, count{{$1}})",
     f"{_STATISTICS}: float": "@{$1}",

@@ -27,16 +27,21 @@ RULES: Table = {
     "<@: array, array": "lineage.holds_all($2, $1)",
     "&&: array, array": "list_has_any($1, $2)",
     "cardinality: array": "CAST(len($1) AS INTEGER)",
-    "array_length array_upper: array, int": "CASE WHEN $2 = 1 THEN CAST(nullif(len($1), 0) AS INTEGER) END",
+    "array_length array_upper: array, int": (
+        "CASE WHEN $2 = 1 THEN CAST(nullif(len($1), 0) AS INTEGER) END"
+    ),
     "array_lower: array, int": "CASE WHEN $2 = 1 AND len($1) > 0 THEN 1 END",
     "array_ndims: array": "CASE WHEN len($1) > 0 THEN 1 END",
     "array_position: array, any": "list_position($1, $2)",
+    "array_positions: array, any": "lineage.positions($1, $2)",
     "array_remove: array, any": "list_filter($1, lambda _item: _item IS DISTINCT FROM $2)",
     "array_replace: array, any, any": (
-        "list_transform($1, lambda _item: CASE WHEN _item IS DISTINCT FROM $2 THEN _item ELSE $3 END)"
+        "list_transform($1, lambda _item: if(_item IS DISTINCT FROM $2, _item, $3))"
     ),
     "array_to_string": _joined,
     "unnest: array": "$1",
     "generate_series": _series,
-    "generate_subscripts: array, int": "CASE WHEN $2 = 1 THEN CAST(range(1, len($1) + 1) AS INTEGER[]) END",
+    "generate_subscripts: array, int": (
+        "CASE WHEN $2 = 1 THEN CAST(range(1, len($1) + 1) AS INTEGER[]) END"
+    ),
 }

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from lineage.compiler.dialects.duckdb import aggregates, arrays, dates, hll, json, numbers, text
-from lineage.compiler.dialects.duckdb.conversion import kind_of
+from lineage.compiler.dialects.duckdb.conversion import kind_of, unify
 from lineage.compiler.dialects.duckdb.site import SAME, Rule, Site
 from lineage.compiler.dialects.duckdb.types import type_sql
 from lineage.compiler.dialects.duckdb.writer import Writer
@@ -42,6 +42,9 @@ def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) ->
     escape = whole.expression if isinstance(whole, exp.Escape) else None
     result = type_of(whole) or signature.result
     site = Site(writer, core, *call, given, list(signature.parameters), result, escape)
+    for at, parameter in enumerate(signature.overload.parameters):
+        if parameter.startswith("anycompatible"):
+            site.operands[at] = unify(writer, site.operands[at], site.wanted[at])
     template = rule if isinstance(rule, str) else rule(site)
     operands = site.converted()
     if template == SAME and type(core) in OPERATORS:

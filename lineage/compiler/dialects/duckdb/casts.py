@@ -80,8 +80,10 @@ def _padded(source: DataType) -> str:
 
 _OUTPUT: Mapping[str, str | Callable[[DataType], str]] = {
     **dict.fromkeys(("text", "varchar", "unknown"), "$1"),
-    **dict.fromkeys(("smallint", "integer", "bigint", "uuid", "json"), "CAST($1 AS VARCHAR)"),
-    **dict.fromkeys(("date", "time", "timestamp", "timestamptz"), "CAST($1 AS VARCHAR)"),
+    **dict.fromkeys(
+        ("smallint", "integer", "bigint", "uuid", "json", "time"), "CAST($1 AS VARCHAR)"
+    ),
+    **dict.fromkeys(("date", "timestamp", "timestamptz"), "lineage.moment_text($1)"),
     "array": lambda source: f"lineage.array_text({each(output(source.element))})",
     "boolean": "left(CAST($1 AS VARCHAR), 1)",
     "bytea": r"('\x' || lower(hex($1)))",
@@ -135,7 +137,8 @@ _CASTS = Rules[_Rule](
         "boolean: json": "lineage.json_boolean($1)",
         "numeric: int|numeric": _PLAIN,
         "numeric: float": _float_to_numeric,
-        "numeric float: text": "CAST(lineage.number_syntax($1) AS $type)",
+        "numeric: text": "CAST(lineage.number_syntax($1) AS $type)",
+        "float: text": lambda _, target: f"lineage.parse_{type_sql(target).lower()}($1)",
         "float: int|float": _PLAIN,
         "float: numeric": _numeric_to_float,
         "boolean: int": "($1 <> 0)",
@@ -149,9 +152,10 @@ _CASTS = Rules[_Rule](
         "time: timestamp": _PLAIN,
         "time: timestamptz": "CAST(CAST($1 AS TIMESTAMP) AS TIME)",
         "interval: time": "to_microseconds(epoch_us($1))",
-        "uuid json: text": _PLAIN,
+        "uuid: text": _PLAIN,
+        "json: text": "CAST(lineage.json_syntax($1) AS JSON)",
         "json: json": "$1",
-        "bytea: text": "lineage.parse_bytea($1)",
+        "bytea: text": lambda source, _: f"lineage.parse_bytea({output(source)})",
         "record: record": _PLAIN,
     }
 )

@@ -2,7 +2,8 @@
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb.conversion import coerce, convert, kind_of
+from lineage.compiler.dialects.duckdb.conversion import coerce, convert, kind_of, unify
+from lineage.compiler.dialects.duckdb.queries import output_rows
 from lineage.compiler.dialects.duckdb.writer import Writer
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.templates import constant
@@ -50,10 +51,26 @@ def comparison(writer: Writer, node: exp.Expr) -> exp.Expr:
     left, right = members(node.this), members(node.expression)
     if left and right and type(node) in OPERATORS:
         return _rows(writer, OPERATORS[type(node)], left, right)
-    if not isinstance(node.expression, (exp.Any, exp.All)):
-        first, second = compared(writer, node.this, node.expression)
-        node.set("this", first)
-        node.set("expression", second)
+    if isinstance(node.expression, (exp.Any, exp.All)):
+        return _with_query(writer, node, node.expression.this)
+    first, second = compared(writer, node.this, node.expression)
+    node.set("this", first)
+    node.set("expression", second)
+    return node
+
+
+def _with_query(writer: Writer, node: exp.Expr, query: exp.Expr) -> exp.Expr:
+    """IN, ANY and ALL over a subquery, where DuckDB would round decimals to one scale."""
+    left, rows = members(node.this) or [node.this], list(output_rows(query))
+    if any(len(row) != len(left) for row in rows):
+        return node
+    for column in zip(left, *rows, strict=True):
+        converted = compared(writer, *(value.copy() for value in column))
+        common = common_type(map(kind_of, converted))
+        for value, new in zip(column, converted, strict=True):
+            value.replace(
+                unify(writer, new, common) if common and common.name == "numeric" else new
+            )
     return node
 
 
@@ -94,6 +111,8 @@ def between(writer: Writer, node: exp.Expr) -> exp.Expr:
 
 def in_list(writer: Writer, node: exp.Expr) -> exp.Expr:
     items = node.expressions
+    if query := node.args.get("query"):
+        return _with_query(writer, node, query)
     if not items:
         return node
     if (left := members(node.this)) and all(map(members, items)):

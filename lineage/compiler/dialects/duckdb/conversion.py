@@ -19,7 +19,6 @@ _DAY = r"[1-9]\d{3}-\d\d-\d\d"
 _PLAIN_LITERALS = {
     **dict.fromkeys(("smallint", "integer", "bigint"), r"-?\d+"),
     **dict.fromkeys(("numeric", "real", "double precision"), r"-?\d+(\.\d+)?"),
-    "array": r"\{\}",
     "boolean": "(?i)true|false|t|f",
     "date": _DAY,
     "interval": r"-?\d+ (year|month|week|day|hour|minute|second)s?",
@@ -42,6 +41,8 @@ def convert(
         result = leaf(f"CAST(NULL AS {type_sql(target)})", simple=True)
     elif text is not None and target.is_text and (len(text),) <= (target.sizes or (len(text),)):
         result = exp.Literal.string(text.rstrip(" ") if target.name == "char" else text)
+    elif text == "{}" and target.element:
+        result = leaf(f"CAST([] AS {type_sql(target)})", simple=True)
     elif text is not None and _is_plain(text, target):
         result = leaf(f"CAST({text_literal(text)} AS {type_sql(target)})", simple=True)
     elif target.is_float and (number := value.meta_get("written")):

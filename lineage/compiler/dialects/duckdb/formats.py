@@ -8,14 +8,14 @@ from lineage.compiler.dialects.duckdb.types import decimal
 from lineage.compiler.dialects.duckdb.writer import text_literal
 from lineage.compiler.dialects.refusal import Unsupported
 
-_NUMBER = re.compile(r"(FM)?([09]*|[09]{1,3}(?:,[09]{3})+)(?:\.([09]+))?")
+_NUMBER = re.compile(r"(FM)?([09]+|[09]{1,3}(?:,[09]{3})+)(?:\.([09]+))?")
 _DIGITS_OF_DOUBLE = 15
 
 
 def number_to_char(site: Site) -> str:
     written = site.text(2)
     found = _NUMBER.fullmatch(written.upper().replace("G", ",").replace("D", "."))
-    if not found or not (found[2] or found[3]):
+    if not found:
         raise Unsupported(
             f"to_char with the pattern '{written}'", "use FM, 9, 0, commas and a point"
         )
@@ -168,6 +168,7 @@ def parse_moment(site: Site) -> str:
     # PostgreSQL ignores what follows the last field, unless that runs on.
     pattern = text_literal(expression + r"(?:$|[^0-9])")
     names = ", ".join(f"'f{number}'" for number in range(1, len(fields) + 1))
-    matched = f"regexp_extract(lineage.matching($1, {pattern}, $2), {pattern}, [{names}])"
+    matched = f"regexp_extract($1, {pattern}, [{names}])"
     moment = f"lineage.assemble_timestamp({', '.join(values)})"
+    moment = f"CASE WHEN _parts.f1 = '' THEN lineage.mismatch($1, $2) ELSE {moment} END"
     return f"CAST(list_transform([{matched}], lambda _parts: {moment})[1] AS $type)"

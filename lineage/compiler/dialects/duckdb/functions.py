@@ -18,6 +18,7 @@ from lineage.compiler.dialects.user_functions import Definition, UsedFunctions, 
 from lineage.model import DataType, Function
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.names import call_name
+from lineage.sql.resolve.roles import aggregates_rows
 
 _CLAUSES = ("from_", "where", "group", "having", "limit", "offset", "with_")
 
@@ -89,7 +90,7 @@ class Macros:
     def _name(self, function: Function) -> tuple[str | None, str]:
         """A function's own name, numbered where DuckDB could not tell it from another."""
         schema, name = split_name(function.name)
-        family = [f for f in self._dialect.project.functions if f.name == function.name]
+        family = self._family(function)
         shapes = {(*map(self._type_sql, (p.type for p in f.parameters)),) for f in family}
         calls_itself = any(
             call_name(call) == function.name
@@ -102,6 +103,9 @@ class Macros:
         if function.dialect != "duckdb" and (is_unclear or (not schema and self._is_taken(name))):
             name = f"{name}_{family.index(function) + 1}"
         return schema, name
+
+    def _family(self, function: Function) -> list[Function]:
+        return [other for other in self._dialect.project.functions if other.name == function.name]
 
     def _full_name(self, function: Function) -> str:
         return quoted_name(*self._name(function))
@@ -141,14 +145,22 @@ class Macros:
         function, body = definition.function, definition.body
         if not body:
             raise Unsupported(f"{function.name}, a macro that we cannot read")
-        names = [quoted_name(f"_{p.name or at}") for at, p in enumerate(function.parameters, 1)]
+        # A column of the same name would be taken for the parameter.
+        prefix = "" if function.dialect == "duckdb" else "_"
+        names = [
+            quoted_name(f"{prefix}{p.name or at}") for at, p in enumerate(function.parameters, 1)
+        ]
+        is_overloaded = len(self._family(function)) > 1
         for parameter in list(body.find_all(exp.Parameter)):
             at = int(parameter.name) - 1
             value = leaf(names[at], simple=True)
+            if is_overloaded and _is_beside_aggregate(parameter):
+                value = leaf(f"(SELECT {names[at]})")
             parameter.replace(set_type(value, self._type(function.parameters[at].type)))
         _rename_aliases(body, split_name(function.name)[1])
         typed = [
-            n + self._type_sql(p.type) for n, p in zip(names, function.parameters, strict=True)
+            name + self._type_sql(parameter.type) * is_overloaded
+            for name, parameter in zip(names, function.parameters, strict=True)
         ]
         if function.dialect == "duckdb":
             typed = [
@@ -165,7 +177,7 @@ class Macros:
             )
         result: exp.Expr = body.selects[0].unalias()
         is_plain = isinstance(body, exp.Select) and not any(map(body.args.get, _CLAUSES))
-        if not is_plain or result.find(exp.AggFunc, exp.Window, exp.Explode):
+        if not is_plain or aggregates_rows(result) or result.find(exp.Window, exp.Explode):
             limit = body.args.get("limit")
             first = body if limit is None else exp.select("*").from_(body.subquery("_first"))
             if not (limit and limit.expression and limit.expression.name == "1"):
@@ -200,6 +212,14 @@ class Macros:
 
 def _all_given(names: list[str]) -> str:
     return " AND ".join(f"{name} IS NOT NULL" for name in names)
+
+
+def _is_beside_aggregate(parameter: exp.Expr) -> bool:
+    """There DuckDB takes a typed parameter for a column that is not grouped."""
+    select = parameter.parent_select
+    if not select or parameter.find_ancestor(exp.Where, exp.Join, exp.Select) is not select:
+        return False
+    return bool(select.args.get("group")) or any(map(aggregates_rows, select.expressions))
 
 
 def _rename_aliases(body: exp.Query, function: str) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from lineage.compiler.dialects.duckdb.casts import each, output, within
 from lineage.compiler.dialects.duckdb.site import Rule, Site, Table
 from lineage.compiler.dialects.duckdb.writer import text_literal
-from lineage.compiler.dialects.quoting import quoted_name
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.templates import constant
 from lineage.model import DataType
@@ -16,8 +15,8 @@ _AS_TEXT = "lineage.json_text($1)"
 
 def _object(datatype: DataType) -> str:
     members = (
-        f"{text_literal(name)}, {within(to_json(kind), f'_row.{quoted_name(name)}')}"
-        for name, kind in datatype.fields
+        f"{text_literal(name)}, {within(to_json(kind), f'struct_extract_at(_row, {at})')}"
+        for at, (name, kind) in enumerate(datatype.fields, 1)
     )
     return f"list_transform([$1], lambda _row: json_object({', '.join(members)}))[1]"
 
@@ -31,8 +30,8 @@ _TO_JSON: Mapping[str, str | Callable[[DataType], str]] = {
     "array": lambda datatype: f"to_json({each(to_json(datatype.element))})",
     "numeric": "CAST(lineage.trimmed_number($1) AS JSON)",
     "record": _object,
-    "timestamp": "to_json(replace(CAST($1 AS VARCHAR), ' ', 'T'))",
-    "timestamptz": "to_json(regexp_replace(replace(CAST($1 AS VARCHAR), ' ', 'T'), '[-+]\\d\\d$', '\\0:00'))",
+    "timestamp": "lineage.json_moment($1)",
+    "timestamptz": "lineage.json_moment($1)",
     "unknown": "to_json(CAST($1 AS VARCHAR))",
 }
 
@@ -85,10 +84,17 @@ _KEYS = "json_keys(lineage.json_of_type($1, 'OBJECT'))"
 _SORTED_KEYS = f"lineage.jsonb_order({_KEYS})"
 _ELEMENTS = "json_extract(lineage.json_of_type($1, 'ARRAY'), '$[*]')"
 _ELEMENT = "json_extract($1, '$[' || CASE WHEN $2 < 0 THEN '#' ELSE '' END || $2 || ']')"
+# To jsonb, a plain value is an array of one.
+_JSONB_ELEMENT = (
+    "CASE WHEN $2 IN (0, -1) AND json_type($1) NOT IN ('ARRAY', 'OBJECT') "
+    f"THEN $1 ELSE {_ELEMENT} END"
+)
 
 RULES: Table = {
     "->: json, text": _member,
     "->>: json, text": _as_text(_member),
+    "->: jsonb, integer": _JSONB_ELEMENT,
+    "->>: jsonb, integer": _as_text(_JSONB_ELEMENT),
     "->: json, int": _ELEMENT,
     "->>: json, int": _as_text(_ELEMENT),
     "#>: json, text[]": "lineage.json_path($1, $2)",

@@ -1,5 +1,7 @@
 """Arithmetic."""
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from lineage.compiler.dialects.duckdb.casts import cast, within
@@ -7,11 +9,14 @@ from lineage.compiler.dialects.duckdb.site import SAME, Rule, Site, Table
 from lineage.compiler.dialects.duckdb.types import NUMERIC_PLACES, decimal, scale_of
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.model import DataType
-from lineage.sql.coercion import places_of
+from lineage.sql.coercion import VARYING, places_of
 
 DOUBLE = DataType("double precision")
 FROM_DOUBLE = cast(DOUBLE, DataType("numeric"))
 _WIDE = decimal(NUMERIC_PLACES)
+_WHOLE_DIGITS = 18
+_SPARE_PLACES = 4
+"""With so few places in one operand, DuckDB's own fast arithmetic has room for 14 whole digits."""
 
 
 def _widened(template: str) -> Rule:
@@ -33,27 +38,31 @@ def _sum(site: Site) -> str:
 
 def _product(site: Site) -> str:
     scales = [scale_of(datatype) for datatype in site.given]
-    if sum(scales) > NUMERIC_PLACES:
+    if sum(scales) > NUMERIC_PLACES + _SPARE_PLACES:
         return f"lineage.multiply(CAST($1 AS {_WIDE}), CAST($2 AS {_WIDE}))"
     _sum(site)
-    return f"CAST($1 AS {decimal(scales[0])}) * $2"
+    product = f"CAST($1 AS {decimal(scales[0])}) * $2"
+    return f"CAST({product} AS $type)" if sum(scales) > NUMERIC_PLACES else product
 
 
-def quotient(dividend: str, divisor: str, *types: DataType | None) -> str:
+def quotient(dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
     """PostgreSQL keeps 16 digits, and at least as many places as either operand has."""
-    places = [places_of(datatype) for datatype in types]
-    fewest = min(max(span[1] if span else 0 for span in places), NUMERIC_PLACES)
-    return f"lineage.divide(CAST({dividend} AS {_WIDE}), CAST({divisor} AS {_WIDE}), {fewest})"
+    above, below = map(scale_of, types)
+    exact = f"lineage.divide(CAST({dividend} AS {_WIDE}), CAST({divisor} AS {_WIDE}))"
+    if below <= _SPARE_PLACES and above <= NUMERIC_PLACES:
+        narrow = f"DECIMAL({_WHOLE_DIGITS - below + above}, {above})"
+        exact = f"decimal_division(CAST({dividend} AS {narrow}), {divisor}, {NUMERIC_PLACES})"
+    fewest = []
+    for operand, datatype in zip((dividend, divisor), types, strict=True):
+        low, high = places_of(datatype) or VARYING
+        fewest += [str(low)] if low == high else [str(low), f"lineage.places({operand})"]
+    places = max(fewest, key=int) if len(fewest) == 2 else f"greatest({', '.join(fewest)})"
+    return f"lineage.quotient({exact}, {dividend}, {divisor}, {places})"
 
 
 def _quotient(site: Site) -> str:
     _sum(site)
-    return quotient("$1", "$2", *site.given)
-
-
-def _whole_quotient(site: Site) -> str:
-    units = f"CAST(replace(CAST(CAST($1 AS {_WIDE}) AS VARCHAR), '.', '') AS HUGEINT)"
-    return f"CAST({units} // {within(units, '$2')} AS $type)"
+    return quotient("$1", "$2", site.given)
 
 
 def _rounded(site: Site) -> str:
@@ -73,10 +82,10 @@ def _through_double(template: str) -> Rule:
 
 def _shift(site: Site) -> str:
     bits = site.whole(2)
-    if bits is None or not 0 <= bits < 16:
-        raise Unsupported("a shift by anything but a literal from 0 to 15", "multiply or divide")
-    site.wanted[1] = None
-    return SAME
+    if bits is None or not 0 <= bits < 15:
+        raise Unsupported("a shift by anything but a literal from 0 to 14", "multiply or divide")
+    # DuckDB refuses to shift a negative number left.
+    return f"$1 * {2**bits}" if site.name == "<<" else f"$1 >> {bits}"
 
 
 def _negative(site: Site) -> str:
@@ -106,7 +115,7 @@ RULES: Table = {
     "*: numeric, numeric": _product,
     "/: numeric, numeric": _quotient,
     "% mod: numeric, numeric": "CAST($1 AS $type) % CAST($2 AS $type)",
-    "div: numeric, numeric": _whole_quotient,
+    "div: numeric, numeric": "CAST(lineage.units($1) // lineage.units($2) AS $type)",
     "ceil ceiling floor round trunc sign: numeric": "CAST(@($1) AS $type)",
     "round trunc: numeric, int": _rounded,
     "trim_scale: numeric": "CAST($1 AS $type)",
@@ -128,6 +137,9 @@ RULES: Table = {
     "power pow: float, float": "lineage.power($1, $2)",
     "pi random gen_random_uuid:": SAME,
     "width_bucket: float, float, float, int": "lineage.width_bucket($*)",
+    "width_bucket: numeric, numeric, numeric, int": (
+        f"lineage.exact_bucket(CAST($1 AS {_WIDE}), CAST($2 AS {_WIDE}), CAST($3 AS {_WIDE}), $4)"
+    ),
     "num_nulls": lambda site: _count(site, "IS NULL"),
     "num_nonnulls": lambda site: _count(site, "IS NOT NULL"),
 }

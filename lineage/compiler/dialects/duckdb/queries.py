@@ -17,7 +17,7 @@ def set_operation(writer: Writer, node: exp.Expr) -> exp.Expr:
     """Give each column PostgreSQL's type in every branch."""
     if isinstance(node.parent, exp.SetOperation):
         return node
-    rows = list(_branches(node))
+    rows = list(output_rows(node))
     if len({len(row) for row in rows}) == 1:
         if _is_recursive(node):
             _check_places(rows)
@@ -32,7 +32,8 @@ def values(writer: Writer, node: exp.Expr) -> exp.Expr:
     return node
 
 
-def _branches(query: exp.Expr) -> Iterator[list[exp.Expr]]:
+def output_rows(query: exp.Expr) -> Iterator[list[exp.Expr]]:
+    """The select list of each branch of a query."""
     stack = [query]
     while stack:
         node = stack.pop()
@@ -73,15 +74,17 @@ def _check_places(rows: list[list[exp.Expr]]) -> None:
 
 def from_item(writer: Writer, node: exp.Expr) -> exp.Expr:
     """Calls in FROM become a subquery, in whose select list they advance together."""
+    if node.arg_key == "rows_from":
+        return node
     calls = [one.this for one in node.args.get("rows_from") or []] or [node.this]
     if isinstance(node, exp.Unnest):
         calls = [_elements(writer, array) for array in node.expressions]
     elif not isinstance(calls[0], exp.Var):
         return node
-    alias = node.args.get("alias")
-    offset = node.args.get("offset")
-    if alias and isinstance(offset, exp.Identifier):
-        alias.append("columns", offset)
+    alias, offset = node.args.get("alias"), node.args.get("offset")
+    named = node.parent.args.get("alias") if isinstance(node.parent, exp.Lateral) else alias
+    if named and isinstance(offset, exp.Identifier):
+        named.append("columns", offset)
     columns = [text for call in calls for text in _columns(call)]
     if offset or node.args.get("ordinality"):
         lengths = ", ".join(f"len({call.meta_get('items') or '[1]'})" for call in calls)

@@ -100,7 +100,8 @@ class Rewriter:
             return rewrite(self._writer, core)
         if function := called_function(core):
             return self._macros.call(core, function)
-        call = as_call(core.parent if isinstance(core.parent, exp.WithinGroup) else core)
+        is_ordered_set = core is not node and isinstance(core.parent, exp.WithinGroup)
+        call = as_call(core.parent if is_ordered_set and core.parent else core)
         if call and call.name not in _SAME_CALLS:
             return rewrite_call(self._writer, node, core, call)
         if not call and isinstance(core, _OTHERWISE_REFUSED) and not isinstance(core, _SAME):

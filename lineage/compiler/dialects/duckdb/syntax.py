@@ -19,6 +19,8 @@ from lineage.model.datatype import INTEGER
 from lineage.sql.annotations import type_of
 from lineage.sql.inference import branches
 
+_KEYS = (exp.Group, exp.Ordered, exp.Distinct)
+
 
 def literal(writer: Writer, node: exp.Expr) -> exp.Expr:
     """DuckDB reads a number with an exponent, or with many digits, as a float."""
@@ -57,7 +59,12 @@ def cast(writer: Writer, node: exp.Expr) -> exp.Expr:
         and not isinstance(node.this, exp.Column)
     ):
         raise Unsupported("the text of computed JSON", "take its values with ->>")
-    return convert(writer, node.this, target, assigning=is_assignment(node))
+    result = convert(writer, node.this, target, assigning=is_assignment(node))
+    is_key = isinstance(node.find_ancestor(exp.Func, *_KEYS), _KEYS)
+    if is_key and isinstance(result.unnest(), (exp.Literal, exp.Boolean)):
+        # A bare number would be taken for the position of a column.
+        return writer.fill(f"CAST($1 AS {type_sql(target)})", result)
+    return result
 
 
 def try_cast(writer: Writer, node: exp.Expr) -> exp.Expr:
@@ -78,6 +85,10 @@ def choice(writer: Writer, node: exp.Expr) -> exp.Expr:
             when.set("this", test)
         node.set("this", subject)
     if isinstance(node, (exp.Greatest, exp.Least)):
+        if type_of(node) == DataType("interval"):
+            # DuckDB's own functions put 36 hours before 1 day.
+            extreme = "max" if isinstance(node, exp.Greatest) else "min"
+            return writer.fill(f"list_{extreme}([$*])", node.this, *node.expressions)
         return writer.fill(f"{node.key}($*)", node.this, *node.expressions)
     return node
 
@@ -105,7 +116,7 @@ def subscript(writer: Writer, node: exp.Expr) -> exp.Expr:
         bounds = [coerce(writer, bound, INTEGER) for bound in (low, high)]
         result = writer.fill("lineage.slice($*)", node.this, *bounds)
     else:
-        is_plain = isinstance(index, exp.Literal) and index.is_int and index.to_py() >= 0
+        is_plain = isinstance(index, exp.Literal) and index.name.isdecimal() and index.is_int
         template = "$1[$2]" if is_plain else "$1[greatest($2, 0)]"
         result = writer.fill(template, node.this, coerce(writer, index, INTEGER))
     result.meta["subscripted"] = True

@@ -52,7 +52,8 @@ def _replace(site: Site) -> str:
     new = text_literal(replacement(site.text(3), pattern.groups))
     if pattern.every:
         pattern.must_advance()
-    return f"regexp_replace($1, {pattern.sql}, {new}{', ' + text_literal('g') if pattern.every else ''})"
+        return f"regexp_replace($1, {pattern.sql}, {new}, 'g')"
+    return f"regexp_replace($1, {pattern.sql}, {new})"
 
 
 def _all_matches(site: Site) -> str:
@@ -89,7 +90,7 @@ def _pad(site: Site) -> str:
     fill = constant(site.operands[2]) if len(site.operands) > 2 else " "
     if fill:
         return f"@($1, $2, {text_literal(fill)})"
-    return "CASE WHEN $3 = '' THEN left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END) ELSE @($1, $2, $3) END"
+    return "CASE WHEN $3 = '' THEN left($1, if($2 < 0, 0, $2)) ELSE @($1, $2, $3) END"
 
 
 def _concatenate(site: Site) -> str:
@@ -166,6 +167,8 @@ RULES: Table = {
     "regexp_count: text, text": _with_pattern("CAST(len(regexp_extract_all($1, $2)) AS INTEGER)"),
     "regexp_split_to_array regexp_split_to_table": _with_pattern("string_split_regex($1, $2)"),
     "to_char: int|numeric|double precision, text": formats.number_to_char,
+    "to_hex: integer": "lower(to_hex($1 & 4294967295))",
+    "to_hex: bigint": "lower(to_hex($1))",
     "md5: bytea": SAME,
     "sha256: bytea": "unhex(sha256($1))",
     "length octet_length: bytea": "CAST(octet_length($1) AS INTEGER)",

@@ -16,7 +16,8 @@ HELPERS = dict(
         _helper(
             "hll_arr_agg",
             "items anyarray",
-            """RETURNS hll LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT AS $$
+            """RETURNS hll LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+SET search_path FROM CURRENT AS $$
   SELECT coalesce(hll_add_agg(hll_hash_text(item::text)), hll_empty()) FROM unnest(items) AS item
 $$""",
         ),

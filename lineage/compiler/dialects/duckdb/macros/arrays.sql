@@ -41,3 +41,9 @@ slice(items, low, high) AS
 
 series_step(step) AS
   CASE WHEN step = -step THEN error('step size cannot equal zero') ELSE step END;
+
+positions(items, wanted) AS
+  list_filter(
+    list_transform(items, lambda item, place:
+      CASE WHEN item IS NOT DISTINCT FROM wanted THEN CAST(place AS INTEGER) END),
+    lambda place: place IS NOT NULL);

@@ -1,6 +1,8 @@
 -- The usual spellings, with PostgreSQL's default order of month, day and year.
 parse_date(value) AS
-  CASE WHEN regexp_full_match(value,
+  CASE WHEN length(value) = 10 AND CAST(TRY_CAST(value AS DATE) AS VARCHAR) = value
+       THEN CAST(value AS DATE)
+       WHEN regexp_full_match(value,
          '\s*([1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d?-\d\d?([ T]([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?\s*')
        THEN CAST(regexp_extract(value, '[\d-]+') AS DATE)
        WHEN lower(value) IN ('infinity', '-infinity', 'epoch') THEN CAST(value AS DATE)
@@ -17,13 +19,21 @@ parse_time(value) AS
        ELSE error('cannot read as a time: "' || value || '"') END;
 
 -- A zone in the text is ignored, and a seventh decimal place rounds.
-parse_timestamp(value) AS
+parse_any_timestamp(value) AS
   invoke(lambda part:
     CASE WHEN part.clock = '' OR value IS NULL THEN CAST(lineage.parse_date(value) AS TIMESTAMP)
          ELSE lineage.parse_date(part.day) + CAST(part.clock AS TIME)
-           + to_microseconds(CAST(regexp_matches(part.clock, '\.\d{6}[5-9]') AS INTEGER)) END,
+           + to_microseconds(CAST(regexp_matches(part.clock, '\.\d{6}[5-9]') AS INTEGER))
+           + to_hours(CASE WHEN part.half = '' THEN 0
+             ELSE lineage.clock_hour(hour(CAST(part.clock AS TIME))) - hour(CAST(part.clock AS TIME))
+               + 12 * CAST(lower(part.half) = 'pm' AS INTEGER) END) END,
     regexp_extract(value,
-      '^(.*?)[ T](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?\s*$', ['day', 'clock']));
+      '^(.*?)[ T](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:([AaPp][Mm])|Z|UTC|[-+]\d\d(?::?\d\d)?)?\s*$',
+      ['day', 'clock', 'half']));
+
+parse_timestamp(value) AS
+  CASE WHEN regexp_full_match(value, '[1-9]\d{3}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,6})?')
+       THEN CAST(value AS TIMESTAMP) ELSE lineage.parse_any_timestamp(value) END;
 
 parse_timestamptz(value) AS
   invoke(lambda moment, zone:
@@ -36,17 +46,23 @@ parse_timestamptz(value) AS
 -- Whole numbers of units, then perhaps a time of day.
 parse_interval(value) AS
   CASE WHEN regexp_full_match(value,
-         '(?i)\s*(-?\d+ ?((year|month|mon|week|day|hour|minute|min|second|sec|millisecond|microsecond)s?|[ydh])(\s+|$))*(-?\d+:[0-5]\d:[0-5]\d(\.\d{1,6})?)?\s*')
+         '(?i)\s*([-+]?\d+ ?((year|month|mon|week|day|hour|minute|min|second|sec|millisecond|microsecond)s?|[ydh])(\s+|$))*([-+]?\d+:[0-5]\d(:[0-5]\d(\.\d{1,6})?)?)?\s*')
          OR regexp_full_match(value, '(?i)\s*-?\d+\.\d{1,3} ?(day|hour|minute|second)s?\s*')
-       THEN CAST(trim(value) AS INTERVAL)
+       THEN CAST(replace(trim(value), '+', '') AS INTERVAL)
+       WHEN regexp_full_match(value, '\s*-?\d+(\.\d{1,6})?\s*')
+       THEN to_microseconds(CAST(CAST(value AS DECIMAL(18, 6)) * 1000000 AS BIGINT))
        ELSE error('cannot read as an interval: "' || value || '"') END;
 
-matching(value, expression, pattern) AS
-  CASE WHEN regexp_matches(value, expression) THEN value
-       ELSE error('"' || value || '" does not follow the pattern ' || pattern) END;
+mismatch(value, pattern) AS
+  CAST(error('"' || value || '" does not follow the pattern ' || pattern) AS TIMESTAMP);
 
 common_era(year) AS
-  CASE WHEN year < 1 THEN error('year out of range: ' || year) ELSE year END;
+  CASE WHEN year = 0 THEN error('there is no year 0') WHEN year < 0 THEN year + 1 ELSE year END;
+
+moment_text(moment) AS
+  invoke(lambda written:
+    CASE WHEN contains(written, '(') THEN replace(written, ' (BC)', '') || ' BC' ELSE written END,
+    CAST(moment AS VARCHAR));
 
 clock_hour(hour) AS
   CASE WHEN hour BETWEEN 1 AND 12 THEN hour % 12

@@ -42,3 +42,11 @@ json_float(value) AS
 jsonb_order(names) AS
   list_transform(list_sort(list_transform(names, lambda name: row(strlen(name), name))),
     lambda pair: pair[2]);
+
+-- DuckDB also reads a trailing comma, NaN and Infinity.
+json_syntax(value) AS
+  CASE WHEN regexp_matches(regexp_replace(value, '"([^"\\]|\\.)*"', '""', 'g'), '(?i),\s*[]}]|nan|inf')
+       THEN error('invalid input syntax for JSON: ' || value) ELSE value END;
+
+json_moment(moment) AS
+  to_json(regexp_replace(replace(CAST(moment AS VARCHAR), ' ', 'T'), '[-+]\d\d$', '\0:00'));

@@ -9,6 +9,17 @@ number_syntax(value) AS
        THEN value
        ELSE error('invalid input syntax for a number: "' || value || '"') END;
 
+-- DuckDB reads too large a number as infinity.
+in_range(number, written) AS
+  CASE WHEN isinf(number) AND written NOT ILIKE '%inf%'
+       THEN error('"' || written || '" is out of range') ELSE number END;
+
+parse_double(value) AS
+  lineage.in_range(CAST(lineage.number_syntax(value) AS DOUBLE), value);
+
+parse_float(value) AS
+  lineage.in_range(CAST(lineage.number_syntax(value) AS FLOAT), value);
+
 trimmed_number(value) AS
   rtrim(rtrim(CAST(CAST(value AS DECIMAL(38, 20)) AS VARCHAR), '0'), '.');
 
@@ -28,6 +39,10 @@ multiply(a, b) AS
       part * trunc(other, 18) + round(part, 18) * (other - trunc(other, 18)) AS DECIMAL(38, 20)),
     trunc(a), a - trunc(a), b - trunc(b));
 
+-- A number as a count of its twentieth decimal place.
+units(value) AS
+  CAST(replace(CAST(CAST(value AS DECIMAL(38, 20)) AS VARCHAR), '.', '') AS HUGEINT);
+
 power_of_ten(exponent) AS
   CAST(pow(10, exponent) AS HUGEINT);
 
@@ -39,37 +54,47 @@ quotient_places(a, b) AS
       THEN 4 ELSE 0 END,
     floor(log10(greatest(a, 1e-20)) / 4), floor(log10(greatest(b, 1e-20)) / 4));
 
--- a * low * high / b, rounded to a multiple of unit, by long division in two steps.
-divide_units(a, b, low, high, unit) AS
-  invoke(lambda cut, rest:
-    CASE WHEN unit = 1 THEN cut + CAST(rest >= b - rest AS INTEGER)
-         ELSE (cut + unit // 2) // unit * unit END,
-    CASE WHEN high = 1 THEN a // b
-         ELSE (a // b * low + a % b * low // b) * high + a % b * low % b * high // b END,
-    CASE WHEN unit > 1 THEN 0 ELSE a % b * low % b * high % b END);
+-- The quotient of a and b, which has 20 places, rounded to those that PostgreSQL would keep.
+quotient(exact, a, b, fewest_places) AS
+  invoke(lambda unit:
+    invoke(lambda rest:
+      exact - rest + CASE WHEN abs(rest + rest) >= unit THEN sign(rest) * unit ELSE 0 END,
+      exact % unit),
+    CAST(lineage.power_of_ten(20 - least(20, greatest(fewest_places,
+      lineage.quotient_places(abs(CAST(a AS DOUBLE)), abs(CAST(b AS DOUBLE)))))
+    ) AS DECIMAL(38, 0)) * 0.00000000000000000001);
 
--- Both have 20 places, and so has the exact result. DuckDB's own `/` gives a double.
-divide(a, b, fewest_places) AS
-  invoke(lambda dividend, divisor:
-    CAST(sign(a) * sign(b) * lineage.divide_units(
-      CAST(replace(dividend, '.', '') AS HUGEINT),
-      CAST(replace(divisor, '.', '') AS HUGEINT),
-      lineage.power_of_ten((length(divisor) - strpos(divisor, '.')) // 2),
-      lineage.power_of_ten((length(divisor) - strpos(divisor, '.') + 1) // 2),
-      lineage.power_of_ten(20 - least(20, greatest(fewest_places,
-        length(rtrim(dividend, '0')) - strpos(dividend, '.'), length(divisor) - strpos(divisor, '.'),
-        lineage.quotient_places(abs(CAST(a AS DOUBLE)), abs(CAST(b AS DOUBLE))))))
-    ) AS DECIMAL(38, 0)) * 0.00000000000000000001,
-    CAST(abs(a) AS VARCHAR), rtrim(CAST(abs(b) AS VARCHAR), '0'));
+places(value) AS
+  invoke(lambda written: length(rtrim(written, '0')) - strpos(written, '.'),
+    CAST(CAST(value AS DECIMAL(38, 20)) AS VARCHAR));
+
+-- a * low * high / b, rounded, by long division in two steps.
+divide_units(a, b, low, high) AS
+  invoke(lambda rest:
+    (a // b * low + rest // b) * high + (rest % b * high + b // 2) // b,
+    a % b * low);
+
+-- Both have 20 places. DuckDB's own exact division needs room for the divisor's places too.
+divide(a, b) AS
+  CASE WHEN abs(a) < 100000000000000 AND b = round(b, 4)
+       THEN decimal_division(CAST(a AS DECIMAL(34, 20)), round(b, 4), 20)
+       ELSE invoke(lambda divisor:
+         CAST(sign(a) * sign(b) * lineage.divide_units(
+           lineage.units(abs(a)),
+           CAST(replace(divisor, '.', '') AS HUGEINT),
+           lineage.power_of_ten((length(divisor) - strpos(divisor, '.')) // 2),
+           lineage.power_of_ten((length(divisor) - strpos(divisor, '.') + 1) // 2)
+         ) AS DECIMAL(38, 0)) * 0.00000000000000000001,
+         rtrim(CAST(abs(b) AS VARCHAR), '0')) END;
 
 -- DuckDB's round and trunc take only a literal for the places.
 round_to(value, places, nearest) AS
   invoke(lambda unit:
     CAST(sign(value) * (
-      (CAST(replace(CAST(abs(value) AS VARCHAR), '.', '') AS HUGEINT)
+      (lineage.units(abs(value))
         + CASE WHEN nearest THEN unit // 2 ELSE 0 END) // unit * unit
     ) AS DECIMAL(38, 0)) * 0.00000000000000000001,
-    CAST('1' || repeat('0', 20 - places) AS HUGEINT));
+    CAST('1' || repeat('0', CASE WHEN places < -18 THEN 38 ELSE 20 - places END) AS HUGEINT));
 
 round_half_even(value) AS
   CASE WHEN abs(value - trunc(value)) = 0.5 THEN 2 * round(value / 2) ELSE round(value) END;
@@ -102,6 +127,12 @@ width_bucket(value, low, high, buckets) AS
        WHEN (low < high AND value >= high) OR (low > high AND value <= high) THEN buckets + 1
        ELSE CAST(floor(buckets * (value - low) / (high - low)) AS INTEGER) + 1 END;
 
+exact_bucket(value, low, high, buckets) AS
+  CASE WHEN value IS NULL OR low IS NULL OR high IS NULL OR buckets IS NULL THEN NULL
+       WHEN buckets <= 0 OR low = high THEN error('invalid buckets for width_bucket')
+       WHEN sign(value - low) = -sign(high - low) THEN 0
+       ELSE CAST(least(lineage.units(value - low) * buckets // lineage.units(high - low), buckets) AS INTEGER) + 1 END;
+
 -- to_char. `value` is the number's text, already rounded; see formats.py for the rest.
 format_number(value, digits, zeros, grouped, kept, width, overflow) AS
   invoke(lambda minus, whole, fraction:
@@ -114,7 +145,7 @@ format_number(value, digits, zeros, grouped, kept, width, overflow) AS
                   THEN ltrim(reverse(regexp_replace(reverse(padded), '\d{3}', '\0,', 'g')), ',')
                   ELSE padded END,
              lpad(whole, CAST(greatest(length(whole), zeros,
-               CAST(length(fraction) <= 1 AND digits > 0 AS INTEGER)) AS INTEGER), '0'))
+               CAST(length(fraction) <= 1 AS INTEGER)) AS INTEGER), '0'))
            || fraction) END,
     CASE WHEN value LIKE '-%' THEN '-' ELSE '' END,
     ltrim(split_part(value, '.', 1), '-0'),

@@ -1,0 +1,55 @@
+"""What PostgreSQL's meaning costs on DuckDB: each rewrite against DuckDB's own operation."""
+
+import time
+
+import duckdb
+
+from lineage.compiler.dialects import get_dialect
+from lineage.readers.load import load_project
+from lineage.sql.explicit import explicit_query
+
+ROWS = 2_000_000
+TABLE = "CREATE TABLE t (i int, n numeric(12,3), u numeric, digits text, day text)"
+FILL = f"""
+CREATE SCHEMA lineage;
+CREATE TABLE t AS SELECT
+    r::INTEGER AS i, (r / 7)::DECIMAL(12,3) AS n, (r / 7 + 1)::DECIMAL(38,20) AS u,
+    r::VARCHAR AS digits, (DATE '2000-01-01' + (r % 5000)::INTEGER)::VARCHAR AS day
+FROM range({ROWS}) AS numbers (r)"""
+
+# What a model says, and the nearest that DuckDB has.
+PAIRS = {
+    "i / 7": "i / 7",
+    "digits::int": "digits::int",
+    "day::date": "day::date",
+    "to_date(day, 'YYYY-MM-DD')": "strptime(day, '%Y-%m-%d')",
+    "to_char(i, '00000000')": "printf('%08d', i)",
+    "n * n": "n * n",
+    "u * 1.05": "u * 1.05",
+    "n / 7": "n / 7",
+    "n / u": "n / u",
+    "#hll_add_agg(hll_hash_text(digits))": "count(DISTINCT digits)",
+}
+
+
+def cpu(connection, query):
+    start = time.process_time()
+    connection.execute(f"CREATE OR REPLACE TABLE result AS {query}")
+    return time.process_time() - start
+
+
+def main():
+    connection = duckdb.connect(config={"threads": 1})
+    connection.execute(FILL)
+    for written, own in PAIRS.items():
+        project = load_project({"model.sql": f"{TABLE}; CREATE VIEW v AS SELECT {written} FROM t"})
+        dialect = get_dialect("duckdb", project)
+        query = dialect.sql(explicit_query(project.tables["v"], project))
+        for support in dialect.support():
+            connection.execute(support.create)
+        ours, theirs = cpu(connection, query), cpu(connection, f"SELECT {own} FROM t")
+        print(f"{written}: {ours / theirs:.1f} times {own} ({ours / ROWS * 1e6:.2f} s per million)")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""PostgreSQL, asked the SQL as it is written, judges what we write for both engines."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from lineage.compiler.dialects.duckdb import dates
+from lineage.model import LineageError
+from tests.compiler.dialects import generator, overloads
+from tests.compiler.dialects.inputs import INPUTS
+from tests.compiler.dialects.samples import SAMPLES
+
+HERE = Path(__file__).parent
+EXPRESSIONS = re.findall(r"(?m)^[^#\n].*", (HERE / "expressions.txt").read_text(encoding="utf-8"))
+QUERIES = (HERE / "queries.sql").read_text(encoding="utf-8").split("\n\n")[1:]
+SEEDS = int(os.environ.get("LINEAGE_RANDOM_EXPRESSIONS", 60))
+
+# The limits in the manual, where DuckDB stops although PostgreSQL has an answer.
+KNOWN_STOPS = re.compile(
+    "stops .*(text of a JSON object|DECIMAL|INT128|out of range|logarithm|no year 0).* on duckdb"
+)
+UNORDERED = ("array_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg", "count()")
+REFUSED_CASTS = {"p1::time", "j1::text", "j1::varchar(20)", "j1::char(4)"}
+
+
+def unexplained(faults):
+    return [fault for fault in faults if not KNOWN_STOPS.match(fault)]
+
+
+@pytest.mark.parametrize("line", EXPRESSIONS)
+def test_expression(judge, line):
+    assert judge.faults(line.removeprefix("~"), exact=not line.startswith("~")) == []
+
+
+@pytest.mark.parametrize("block", QUERIES, ids=lambda block: block[:40])
+def test_query(judge, block):
+    judge.postgres.execute("CREATE EXTENSION IF NOT EXISTS hll")
+    *model, query = block.strip().rstrip(";").split(";\n")
+    assert judge.query_faults(query, ";\n".join(model)) == []
+
+
+@pytest.mark.parametrize(("call", "is_aggregate", "exact"), list(overloads.expressions()))
+def test_every_overload_with_a_rule(judge, call, is_aggregate, exact):
+    if not is_aggregate:
+        assert unexplained(judge.faults(call, exact)) == []
+    elif not call.startswith(UNORDERED):
+        value = f"{call}::text" if judge.type_name(call) == "interval" else call
+        rows = "WHERE abs(g1) < 10000" if "g1" in call and not exact else ""
+        query = f"SELECT id % 3, {value} FROM t {rows} GROUP BY 1 ORDER BY 1"
+        assert judge.query_faults(query, exact=exact) == []
+
+
+@pytest.mark.parametrize("prefix", SAMPLES)
+def test_casts(judge, prefix):
+    casts = {f"{prefix}1::{datatype}" for datatype, _ in SAMPLES.values()} - REFUSED_CASTS
+    assert [f for cast in sorted(filter(judge.type_name, casts)) for f in judge.faults(cast)] == []
+
+
+@pytest.mark.parametrize("datatype", INPUTS)
+def test_text_input(judge, datatype):
+    texts = ", ".join(f"'{text}'" for text in INPUTS[datatype].split("|"))
+    assert judge.faults(f"(ARRAY[{texts}])[id]::{datatype}", errors=30) == []
+
+
+@pytest.mark.parametrize("prefix", "dpkmz")
+def test_fields_of_dates(judge, prefix):
+    fields = dates._FIELDS[generator.NAMES[prefix]]
+    calls = [f"extract({field} FROM {prefix}1)" for field in fields]
+    parts = [f"date_part('{field}', {prefix}1)" for field in fields]
+    if prefix in "mz":
+        parts += [f"date_trunc('{field}', {prefix}1)::text" for field in dates._TRUNCATED]
+    assert judge.query_faults(f"SELECT {', '.join(calls + parts)} FROM t ORDER BY id") == []
+
+
+def test_random_expressions(judge):
+    """Half of them are written with the macros in place, as for a read-only database."""
+    faults, tried = [], 0
+    for seed in range(SEEDS):
+        expression = generator.expression(seed)
+        try:
+            if judge.type_name(expression):
+                found = judge.faults(expression, exact=False, standalone=seed % 2 == 0)
+                # DuckDB skips an operand that would fail when the result is NULL anyway.
+                found = [f for f in unexplained(found) if not f.startswith("gives [None], not an")]
+                faults += [(seed, expression, fault) for fault in found[:1]]
+                tried += 1
+        except LineageError as refusal:
+            assert refusal.diagnostics[0].code == "UnsupportedByTarget"
+    assert faults == []
+    assert tried > 0.9 * SEEDS
