@@ -65,6 +65,6 @@ def _read_accounts(db: str, project: Project) -> "Mapping[str, Account]":
 
 def _without_local_folders(files: list[str]) -> dict[str, str]:
     """A published page should not show where the model lay on the machine that built it."""
-    absolute = [file for file in files if Path(file).is_absolute()]
-    folder = commonpath([Path(file).parent for file in absolute]) if absolute else ""
-    return {file: Path(file).relative_to(folder).as_posix() for file in absolute}
+    outside = {f: Path(f).resolve() for f in files if Path(f).is_absolute() or f.startswith("../")}
+    folder = commonpath([path.parent for path in outside.values()]) if outside else ""
+    return {file: path.relative_to(folder).as_posix() for file, path in outside.items()}

@@ -27,4 +27,4 @@ def _render(page: Page) -> tuple[str, str]:
     # Themes put a page's title into their HTML as it is.
     title = json.dumps(xml_text(page.title).translate(_INERT), ensure_ascii=False)
     settings = f"title: {title}\nhide: [navigation, toc]\nsearch:\n  exclude: true"
-    return "index.md", f"---\n{settings}\n---\n\n{str(page.body).translate(_INERT)}\n"
+    return "index.md", f"---\n{settings}\n---\n\n{page.body.translate(_INERT)}\n"

@@ -33,7 +33,7 @@ from lineage.dictionary.view import Drawings, Page, macros, summary
 from lineage.dictionary.writing import Writer
 from lineage.graph import Node
 from lineage.model import LineageError, fault
-from lineage.readers import load_project
+from lineage.readers import SQL_DIALECTS, load_project
 
 log = get_plugin_logger("lineage")
 
@@ -47,7 +47,7 @@ _MOST_IN_SITE_SEARCH = 10_000
 
 class _Options(Config):
     models = config_options.Type((str, list), default="models")
-    dialect = config_options.Type(str, default="postgres")
+    dialect = config_options.Choice(SQL_DIALECTS, default="postgres")
     db = config_options.Optional(config_options.Type(str))
 
 
@@ -122,7 +122,7 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         def render(page: Page) -> tuple[str, str]:
             is_topic = f"{FOLDER}/{page.folder}index.md" in self._topics
             parts = frame(page.folder if is_topic else _STEP * page.folder.count("/"))[:]
-            texts = {_TITLE: escape(page.title), _BODY: self._notice + str(page.body)}
+            texts = {_TITLE: escape(page.title), _BODY: self._notice + page.body}
             parts[1::2] = [texts.get(slot, page.folder) for slot in parts[1::2]]
             return "index.html", "".join(parts)
 

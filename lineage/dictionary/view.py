@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, cast
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
@@ -16,6 +16,8 @@ from lineage.dictionary.highlighting import highlight
 from lineage.dictionary.knowledge import DEFAULT_SCHEMA, Knowledge
 from lineage.graph import Node
 
+NOTHING = Markup()
+_escaped = lru_cache(maxsize=4096)(escape)
 _WEB_ADDRESS = re.compile(r"""(https?://[^\s<>"]*[^\s<>"'.,;:!?)])""", re.IGNORECASE)
 
 
@@ -23,7 +25,8 @@ class Page(NamedTuple):
     folder: str
     """Under the dictionary's folder: empty, or ending in a slash."""
     title: str
-    body: Markup
+    body: str
+    """HTML."""
 
 
 class Drawings:
@@ -70,7 +73,13 @@ class View:
 
     def table(self, name: str) -> Markup:
         """A link to a table, in the colour of its layer."""
-        return self.once(name, lambda: self._link(Node(name, None), "chip", escape(name)))
+        if (found := self._fragments.get(name)) is None:
+            found = self._fragments[name] = self._link(Node(name, None), "chip", escape(name))
+        return found
+
+    def in_tables(self, nodes: Iterable[Node]) -> Markup:
+        """Links to columns of one name, each under its table's name."""
+        return Markup(" ".join(self._link(node, "chip", _escaped(node.table)) for node in nodes))
 
     def column(self, table: str, name: str) -> Markup:
         """A link to a column, without its table's name."""
@@ -90,7 +99,7 @@ class View:
         return list(map(self.node, nodes))
 
     def _link(self, node: Node, style: str, text: str) -> Markup:
-        layer = self.knows.layers[node.table]
+        layer = self.knows.layers[node.table].value
         return Markup(f'<a class="{style} {layer}" href="{self.href(node)}">{text}</a>')
 
     def once(self, key: object, make: Callable[[], Markup]) -> Markup:
@@ -114,8 +123,11 @@ class View:
             (tab for tab in self.tabs if folder.startswith(tab) and (tab or not folder)), None
         )
         bar = self.once(("bar", tab), lambda: macros("page").bar(self, tab))
-        titled = "".join(_heading(name) + body for name, body in (sections or {}).items() if body)
-        return Page(folder, title, macros("page").page(bar, head, Markup(titled)))
+        parts = ['<div class="lineage">', bar, head]
+        for name, body in (sections or {}).items():
+            if body:
+                parts += _heading(name), body
+        return Page(folder, title, "".join((*parts, "</div>")))
 
 
 @cache
@@ -125,13 +137,17 @@ def _heading(title: str) -> Markup:
 
 def section(template: str, macro: str) -> Callable[..., Markup]:
     """A section that is one macro, and needs no Python of its own."""
-    return lambda *arguments: Markup(getattr(macros(template), macro)(*arguments))
+    return lambda *arguments: getattr(macros(template), macro)(*arguments)
+
+
+class Macros(Protocol):
+    def __getattr__(self, name: str) -> Callable[..., Markup]: ...
 
 
 @cache
-def macros(template: str) -> Any:
+def macros(template: str) -> Macros:
     """The macros of templates/NAME.html."""
-    return _environment().get_template(f"{template}.html").module
+    return cast(Macros, environment().get_template(f"{template}.html").module)
 
 
 class _OneLine(Extension):
@@ -142,16 +158,18 @@ class _OneLine(Extension):
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    jinja = Environment(
         loader=PackageLoader("lineage.templates", "."),
         autoescape=True,
         undefined=StrictUndefined,
         extensions=[_OneLine],
     )
-    environment.filters.update(prose=_prose, sql=highlight, counted=_counted, summary=summary)
-    environment.globals.update(Node=Node)
-    return environment
+    # Jinja's own lookup falls back to items, which no template here needs, and is far slower.
+    jinja.getattr = getattr  # type: ignore[method-assign, assignment]
+    jinja.filters.update(prose=_prose, sql=highlight, counted=_counted, summary=summary)
+    jinja.globals.update(Node=Node)
+    return jinja
 
 
 @lru_cache(maxsize=4096)

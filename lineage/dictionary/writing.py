@@ -17,7 +17,7 @@ from lineage.dictionary.data import project_data, table_data
 from lineage.dictionary.pages import Dictionary
 from lineage.dictionary.view import Page
 
-_COLUMNS_PER_WORKER = 2000
+_COLUMNS_PER_WORKER = 5000
 
 
 class Writer(NamedTuple):

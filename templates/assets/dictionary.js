@@ -54,21 +54,21 @@
     button.hidden = !navigator.clipboard;
     button.addEventListener("click", async () => {
       const code = button.parentElement.querySelector("code");
-      await navigator.clipboard.writeText(code ? code.textContent : location.href);
-      button.textContent = "Copied";
+      const copying = navigator.clipboard.writeText(code ? code.textContent : location.href);
+      button.textContent = await copying.then(() => "Copied", () => "Not allowed");
       setTimeout(() => (button.textContent = label), 1500);
     });
   }
 
   // A diagram that is larger than its frame opens on what the page is about.
-  for (const frame of document.querySelectorAll(".lineage-diagram .viewport")) {
-    const focus = frame.querySelector(".box.focus")?.getBoundingClientRect();
-    const seen = frame.getBoundingClientRect();
-    if (focus) {
-      frame.scrollBy(
-        focus.x + focus.width / 2 - seen.x - seen.width / 2,
-        focus.y + focus.height / 2 - seen.y - seen.height / 2,
-      );
-    }
-  }
+  Lineage.centre = (frame) => {
+    const focus = frame.querySelector(".row.focus") ?? frame.querySelector(".box.focus");
+    if (!focus) return;
+    const [wanted, seen] = [focus.getBoundingClientRect(), frame.getBoundingClientRect()];
+    frame.scrollBy(
+      wanted.x + wanted.width / 2 - seen.x - seen.width / 2,
+      wanted.y + wanted.height / 2 - seen.y - seen.height / 2,
+    );
+  };
+  document.querySelectorAll(".lineage-diagram .viewport").forEach(Lineage.centre);
 })();

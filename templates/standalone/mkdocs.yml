@@ -1,5 +1,6 @@
 # The site of `lineage build` and `lineage serve`, which add the plugin and its options.
 site_name: Data dictionary
+copyright: Built by lineage, with Material for MkDocs
 use_directory_urls: false
 nav: []
 extra:

@@ -1,5 +1,6 @@
 """`lineage build`: the data dictionary, as a site or as Markdown."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -35,6 +36,8 @@ def command(
     from lineage.dictionary.knowledge import Knowledge
     from lineage.dictionary.output_folder import replacing
 
+    # A build keeps nearly all that it allocates, so frequent collections would find nothing.
+    gc.set_threshold(200_000)
     knows = Knowledge(load(models, dialect), db)
     with replacing(out) as folder:
         if output_format == "markdown":
@@ -45,5 +48,6 @@ def command(
             from lineage.dictionary.plugin import build_site
 
             build_site(knows, folder)
+    gc.freeze()  # spares the collection at exit
     start = out / ("index.md" if output_format == "markdown" else "index.html")
     click.echo(printable(f"Wrote the dictionary. It starts at {start}"), err=True)

@@ -7,6 +7,7 @@ result does not depend on the fonts of the machine.
 from collections.abc import Mapping
 from functools import lru_cache
 from itertools import pairwise
+from operator import add
 from typing import NamedTuple
 
 from lineage.dictionary.diagrams.parts import HEADER, Diagram, Port
@@ -26,6 +27,8 @@ class Layout(NamedTuple):
     tops: tuple[int, ...]
     tracks: Mapping[Track, int]
     height: int
+    climbs: list[int]
+    """How far the steepest arrow rises or falls after each rank. A steep one needs more room."""
 
 
 def box_height(rows: int) -> int:
@@ -48,39 +51,42 @@ def lay_out(diagram: Diagram) -> Layout:
 def _lay_out(shape: _Shape) -> Layout:
     boxes, arrows = shape
     tracks: dict[Track, int] = {}
-    steps: dict[tuple[str, str], None] = {}
+    steps: dict[tuple[Port, Port], None] = {}
     for source, target in arrows:
         first, last = boxes[source.box][0], boxes[target.box][0]
         if first < last:
             crossed = (
-                tracks.setdefault((source, rank), len(boxes) + len(tracks))
+                Port(tracks.setdefault((source, rank), len(boxes) + len(tracks)), HEADER)
                 for rank in range(first + 1, last)
             )
-            steps.update(dict.fromkeys(pairwise((_end(source), *map(str, crossed), _end(target)))))
+            steps.update(dict.fromkeys(pairwise((source, *crossed, target))))
     ranks = [*(rank for rank, _ in boxes), *(rank for _, rank in tracks)]
     heights = [*(box_height(rows) for _, rows in boxes), *(0 for _ in tracks)]
-    middles = _run_dot([rows for _, rows in boxes], len(tracks), list(steps))
-    tops = _spread(ranks, heights, middles)
+    tops = _spread(ranks, heights, _run_dot([rows for _, rows in boxes], len(tracks), list(steps)))
+    climbs = [0] * (1 + max(ranks, default=0))
+    for step in steps:
+        start, end = (tops[box] + (port_offset(row) if heights[box] else 0) for box, row in step)
+        climbs[ranks[step[0].box]] = max(climbs[ranks[step[0].box]], abs(end - start))
     return Layout(
         tuple(tops[: len(boxes)]),
         {track: tops[number] for track, number in tracks.items()},
-        max((top + height for top, height in zip(tops, heights, strict=True)), default=0),
+        max(map(add, tops, heights), default=0),
+        climbs,
     )
 
 
-def _end(port: Port) -> str:
-    return f"{port.box}:p{port.row + 1}"
-
-
-def _run_dot(boxes: list[int], tracks: int, steps: list[tuple[str, str]]) -> list[float]:
+def _run_dot(boxes: list[int], tracks: int, steps: list[tuple[Port, Port]]) -> list[float]:
     """The middle of each box, then of each track. Graphviz sees the diagram turned on its side."""
     from pygraphviz import AGraph
+
+    def end(port: Port) -> str:
+        return f"{port.box}:p{port.row + 1}" if port.box < len(boxes) else str(port.box)
 
     lines = [
         *(f"{number} [label={_cells(rows)}]" for number, rows in enumerate(boxes)),
         'node [shape=box label="" width=0.01 height=0.01]',
         *(str(len(boxes) + number) for number in range(tracks)),
-        *(f"{source} -> {target}" for source, target in steps),
+        *(f"{end(source)} -> {end(target)}" for source, target in steps),
     ]
     # The limits on iterations matter only to graphs of thousands of arrows.
     settings = f"splines=none nslimit=20 nodesep={_BOX_GAP / 72:.3f} node [shape=plain]"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from importlib.resources import files
 from itertools import accumulate, groupby
+from operator import add
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
@@ -50,6 +51,12 @@ class _Grid(NamedTuple):
     def right(self, rank: int) -> int:
         return self.lefts[rank] + self.widths[rank]
 
+    def border(self, rank: int) -> int:
+        """Halfway between a rank and the one before it."""
+        if rank == len(self.lefts):
+            return self.right(rank - 1) + _RANK_GAP // 2
+        return (self.right(rank - 1) + self.lefts[rank]) // 2 if rank else 0
+
 
 def to_svg(diagram: Diagram, link: Link | None = None) -> str:
     """An image that carries its own styles, for a file or for any page."""
@@ -64,9 +71,11 @@ def inline_svg(diagram: Diagram, link: Link | None = None, *, explorable: bool =
     widths = [0] * (1 + max((box.rank for box in diagram.boxes), default=0))
     for box in diagram.boxes:
         widths[box.rank] = max(widths[box.rank], _width(box) + _BUTTON_WIDTH * explorable)
-    *lefts, end = accumulate((width + _RANK_GAP for width in widths), initial=_RANK_GAP // 2)
-    grid = _Grid(diagram, lay_out(diagram), lefts, widths)
-    width, height = end - _RANK_GAP // 2, _LANE_HEAD + grid.layout.height + _LANE_FOOT
+    layout = lay_out(diagram)
+    gaps = [_RANK_GAP + min(_RANK_GAP, climb // 6) for climb in layout.climbs]
+    *lefts, end = accumulate(map(add, widths, gaps), initial=_RANK_GAP // 2)
+    grid = _Grid(diagram, layout, lefts, widths)
+    width, height = end - _RANK_GAP // 2, _LANE_HEAD + layout.height + _LANE_FOOT
     parts = (
         f'<svg class="lineage-svg" viewBox="0 0 {width} {height}" width="{width}"'
         f' height="{height}" style="--width:{width}px" role="group" aria-label="Lineage diagram">',
@@ -102,8 +111,8 @@ def _width(box: Box) -> int:
 def _lanes(grid: _Grid, height: int) -> Iterator[str]:
     for layer, boxes in groupby(grid.diagram.boxes, key=lambda box: box.layer):
         ranks = [box.rank for box in boxes]
-        left = grid.lefts[ranks[0]] - _RANK_GAP // 2 + 2
-        width = grid.right(ranks[-1]) + _RANK_GAP // 2 - 2 - left
+        left = grid.border(ranks[0]) + 2
+        width = grid.border(ranks[-1] + 1) - 2 - left
         yield (
             f'<g class="lane {layer}"><rect x="{left}" width="{width}" height="{height}" rx="8"/>'
             f'<text x="{grid.lefts[ranks[0]]}" y="23">{layer.title()}</text></g>'

@@ -1,6 +1,7 @@
 """A column's page."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from markupsafe import Markup
 
@@ -9,14 +10,15 @@ from lineage.dictionary.diagrams import column_diagram
 from lineage.dictionary.diagrams.compose import edge_label
 from lineage.dictionary.pages import shared
 from lineage.dictionary.pages.trace_command import trace_command
-from lineage.dictionary.view import Page, View, macros, section
+from lineage.dictionary.view import NOTHING, Page, View, macros
 from lineage.graph import Node, Walk, downstream, expressions, upstream
-from lineage.graph.formulas import sql_text
+from lineage.graph.formulas import is_plain_copy, sql_text
 from lineage.graph.walks import edges_into, edges_out_of
 from lineage.model import Column, Table
 
 _MOST_HOP_BYTES = 250_000
 """Of the text of a path in one direction. The column's own edges are always there in full."""
+_ways = lru_cache(maxsize=4096)(expressions)
 
 
 def column_page(view: View, table: Table, column: Column) -> Page:
@@ -28,17 +30,17 @@ def column_page(view: View, table: Table, column: Column) -> Page:
 
 def _lineage(view: View, table: Table, column: Column) -> Markup:
     graph, node = view.knows.graph, Node(table.name, column.name)
+    if not column.reads and not graph.columns.succ[node]:
+        return view.once(("no lineage",), macros("column").no_lineage)
     up, down = upstream(graph, node), downstream(graph, node)
-    if not up.edges and not down.edges:
-        return Markup(macros("column").no_lineage())
     diagram = column_diagram(graph, (*up.edges, *down.edges), node, fold=True)
-    return Markup(macros("column").lineage(view, node, diagram, _hops(view, up), _hops(view, down)))
+    return macros("column").lineage(view, node, diagram, _hops(view, up), _hops(view, down))
 
 
 def _hops(view: View, walk: Walk) -> Markup:
     """A walk as text: each of its columns, nearest first, beside its edges."""
     if not walk.edges:
-        return Markup()
+        return NOTHING
     rows: list[Markup] = []
     size = 0
     for node in walk.nodes:
@@ -47,7 +49,7 @@ def _hops(view: View, walk: Walk) -> Markup:
         rows.append(_hop(view, node, walk.downstream))
         size += len(rows[-1])
     left_out = len(walk.nodes) - len(rows)
-    return Markup(macros("column").hops(walk, Markup("".join(rows)), left_out))
+    return macros("column").hops(walk, Markup("".join(rows)), left_out)
 
 
 def _hop(view: View, node: Node, is_downstream: bool) -> Markup:
@@ -60,17 +62,31 @@ def _hop(view: View, node: Node, is_downstream: bool) -> Markup:
         by_kinds: dict[str, list[Node]] = {}
         for end, kinds in ends.items():
             by_kinds.setdefault(", ".join(kinds), []).append(end)
-        return Markup(macros("column").hop(view, node, by_kinds) if ends else "")
+        formula = NOTHING if is_downstream else _formula(view, node)
+        return macros("column").hop(view, node, by_kinds, formula) if ends else NOTHING
 
     return view.once((node, is_downstream), render)
 
 
+def _formula(view: View, node: Node) -> Markup:
+    """A column's SQL, if it is one expression that does more than copy."""
+    table = view.knows.project.tables[node.table]
+    column = table.by_name.get(node.column or "")
+    ways = _ways(table, column) if column and not is_plain_copy(column) else []
+    return macros("column").formula(ways[0], table.dialect) if len(ways) == 1 else NOTHING
+
+
 def _expression(view: View, table: Table, column: Column) -> Markup:
-    ways = expressions(table, column)
+    if not column.derivations and not column.default:
+        return NOTHING
+    ways = _ways(table, column)
     default = sql_text(column.default, table) if column.default else ""
-    return Markup(
-        macros("column").expression(view, table, ways, default) if ways or default else ""
-    )
+    node = origin = Node(table.name, column.name)
+    while is_plain_copy(column) and len(column.reads) == 1 and column.reads[0].column:
+        origin = Node(column.reads[0].table, column.reads[0].column)
+        column = view.knows.project.tables[origin.table].by_name[column.reads[0].column]
+    formula = _formula(view, origin) if origin != node else ""
+    return macros("column").expression(view, table, ways, default, origin, formula)
 
 
 def _functions(view: View, table: Table, column: Column) -> Markup:
@@ -78,12 +94,17 @@ def _functions(view: View, table: Table, column: Column) -> Markup:
         overloads = [f for f in view.knows.project.functions if f.name == name]
         return view.once(("call", name), lambda: macros("column").function(view, name, overloads))
 
-    return Markup("".join(map(render, column.functions)))
+    return NOTHING.join(map(render, column.functions)) if column.functions else NOTHING
+
+
+def _partners(view: View, node: Node) -> Markup:
+    group = view.knows.partners.get(node)
+    return macros("column").partners(view, node, group) if group else NOTHING
 
 
 def _trace(view: View, table: Table, column: Column) -> Markup:
     command = trace_command(view.knows, table, column)
-    return Markup(macros("column").trace(command) if command else "")
+    return macros("column").trace(command) if command else NOTHING
 
 
 def _of_node(render: Callable[[View, Node], Markup]) -> Callable[[View, Table, Column], Markup]:
@@ -93,7 +114,7 @@ def _of_node(render: Callable[[View, Node], Markup]) -> Callable[[View, Table, C
 SECTIONS: dict[str, Callable[[View, Table, Column], Markup]] = {
     "Expression": _expression,
     "Lineage": _lineage,
-    "Disambiguation": _of_node(section("column", "partners")),
+    "Disambiguation": _of_node(_partners),
     "Tags": _of_node(shared.tags),
     "Functions": _functions,
     "Row provenance": _of_node(shared.row_provenance),

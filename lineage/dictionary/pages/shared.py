@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from lineage.dictionary.view import View, macros
+from lineage.dictionary.view import NOTHING, View, macros
 from lineage.graph import Node, Origin, Tag
 
 
@@ -13,7 +13,7 @@ def row_provenance(view: View, node: Node) -> Markup:
         origins: dict[tuple[str | None, str | None], list[Origin]] = {}
         for origin in sorted(provenance.origins, key=lambda origin: origin.table):
             origins.setdefault((origin.file, origin.record), []).append(origin)
-        return Markup(macros("shared").provenance(view, list(origins.values()), provenance.steps))
+        return macros("shared").provenance(view, list(origins.values()), provenance.steps)
 
     # Equal answers are one object, and hashing a long one would cost more than it saves.
     return view.once(("provenance", id(provenance)), render)
@@ -23,7 +23,7 @@ def tags(view: View, node: Node) -> Markup:
     grouped: dict[tuple[str, str], list[Node]] = {}
     for tag in view.knows.tags.get(node, ()):
         grouped.setdefault((tag.name, _arrival(tag, node)), []).append(tag.origin)
-    return Markup(macros("shared").tags(view, sorted(grouped.items())) if grouped else "")
+    return macros("shared").tags(view, sorted(grouped.items())) if grouped else NOTHING
 
 
 def _arrival(tag: Tag, node: Node) -> str:

@@ -8,7 +8,7 @@ from sqlglot import ErrorLevel
 from lineage.dictionary.addresses import folder_of
 from lineage.dictionary.diagrams import table_diagram
 from lineage.dictionary.pages import shared
-from lineage.dictionary.view import Page, View, macros, section
+from lineage.dictionary.view import NOTHING, Page, View, macros, section
 from lineage.graph import Node
 from lineage.graph.formulas import rule_text
 from lineage.model import Table
@@ -26,9 +26,9 @@ def _neighbours(view: View, table: Table) -> Markup:
     graph = view.knows.graph
     inputs, readers = sorted(graph.tables.pred[table.name]), sorted(graph.tables.succ[table.name])
     if not inputs and not readers and not any(column.reads for column in table.columns):
-        return Markup()
+        return NOTHING
     diagram = table_diagram(graph, (table.name, *inputs, *readers), table.name, fold=True)
-    return Markup(macros("table").neighbours(view, table, diagram, inputs, readers))
+    return macros("table").neighbours(view, table, diagram, inputs, readers)
 
 
 def _rows(view: View, table: Table) -> Markup:
@@ -38,14 +38,14 @@ def _rows(view: View, table: Table) -> Markup:
         reads = rules.setdefault(rule_text(rule, table), {})
         for read in rule.reads:
             reads.setdefault(read.table, {})[read.column] = None
-    return Markup(macros("table").rows(view, table, rules))
+    return macros("table").rows(view, table, rules)
 
 
 def _sql(view: View, table: Table) -> Markup:
     if table.query is None:
-        return Markup()
+        return NOTHING
     sql = table.query.sql(table.dialect, pretty=True, unsupported_level=ErrorLevel.IGNORE)
-    return Markup(macros("table").query(view, table, sql[:_LONGEST_SQL], len(sql) > _LONGEST_SQL))
+    return macros("table").query(view, table, sql[:_LONGEST_SQL], len(sql) > _LONGEST_SQL)
 
 
 SECTIONS: dict[str, Callable[[View, Table], Markup]] = {

@@ -19,6 +19,7 @@
   const folds = new Map(
     [...original.querySelectorAll(".box")].flatMap((box) => tablesOf(box).map((name) => [name, box])),
   );
+  const tops = new Map([...folds].map(([name, box]) => [name, box.transform.baseVal[0].matrix.f]));
   let [state, scene, graph, newest, moved] = [START, null, null, 0, false];
   const view = Lineage.viewport(frame, () => moved && share());
 
@@ -43,7 +44,8 @@
     state = Object.fromEntries(Object.entries(START).map(([key, usual]) => [key, read(key, usual)]));
     await render();
     if (values.has("view")) view.restore(values.get("view").split("_").map(Number));
-    else frame.querySelector(".row.focus")?.scrollIntoView({ block: "center", inline: "center" });
+    else if (scene) Lineage.centre(frame);
+    if (scene || values.has("view")) figure.scrollIntoView();
   }
 
   function addToggles(picture) {
@@ -111,8 +113,8 @@
     }
     if (turn !== newest) return;
     scene = next;
-    const picture = addToggles(scene ? Lineage.draw(scene) : original);
-    if (!picture.isConnected) frame.replaceChildren(picture);
+    const picture = addToggles(scene ? Lineage.draw(scene, tops) : original);
+    if (!picture.isConnected) view.show(picture);
     showControls();
     showDetails(scene?.selected);
     figure.removeAttribute("aria-busy");
@@ -123,6 +125,7 @@
     const before = frame.contains(source) && source.getBoundingClientRect();
     const { action, table, column } = source?.dataset ?? {};
     state = { ...state, ...values };
+    share();
     await render();
     if (table !== undefined) {
       const own = [...frame.querySelectorAll("[data-action]")].filter((e) => e.dataset.table === table);

@@ -24,8 +24,19 @@
     return Math.max(Math.round(widest) + 2 * PADDING, 72) + BUTTON;
   }
 
+  // Boxes that were on screen stay in their order, so that the reader does not lose them.
+  function keptOrder(boxes, earlierTops) {
+    const topOf = (box) => earlierTops.get(box.tables[0].name);
+    const seen = boxes
+      .filter((box) => topOf(box) !== undefined)
+      .sort((a, b) => a.rank - b.rank || topOf(a) - topOf(b));
+    return seen.flatMap((box, at) =>
+      seen[at + 1]?.rank === box.rank ? [{ left: box.id, right: seen[at + 1].id }] : [],
+    );
+  }
+
   // dagre orders and aligns the boxes, and a track for each pair of them that skips a rank.
-  function place(boxes, arrows) {
+  function place(boxes, arrows, earlierTops) {
     const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", nodesep: BOX_GAP });
     const items = [];
     const add = (item, id) => {
@@ -47,7 +58,7 @@
         last = next;
       }
     }
-    dagre.layout(graph);
+    dagre.layout(graph, { constraints: keptOrder(boxes, earlierTops), useDynamic: false });
     const free = [];
     for (const item of items.sort((a, b) => graph.node(a.id).y - graph.node(b.id).y)) {
       const wanted = LANE_HEAD + Math.round(graph.node(item.id).y - item.height / 2);
@@ -57,27 +68,34 @@
     return Math.max(...free.filter(Boolean)) - BOX_GAP + LANE_FOOT;
   }
 
-  function ranksOf(boxes) {
+  function ranksOf(boxes, arrows) {
     const ranks = [];
     for (const box of boxes) {
-      const rank = (ranks[box.rank] ??= { width: 0, layer: box.tables[0].layer });
+      const rank = (ranks[box.rank] ??= { width: 0, climb: 0, layer: box.tables[0].layer });
       rank.width = Math.max(rank.width, widthOf(box));
     }
-    ranks.forEach((rank, number) => {
-      rank.left = number ? ranks[number - 1].right + RANK_GAP : RANK_GAP / 2;
-      rank.right = rank.left + rank.width;
-    });
+    for (const { source, target } of arrows) {
+      const rank = ranks[source.box.rank];
+      rank.climb = Math.max(rank.climb, Math.abs(portY(source) - portY(target)));
+    }
+    let [left, start] = [RANK_GAP / 2, 0];
+    for (const rank of ranks) {
+      const gap = RANK_GAP + Math.min(RANK_GAP, Math.round(rank.climb / 6));
+      const right = left + rank.width;
+      Object.assign(rank, { start, left, right, end: right + gap / 2 });
+      [left, start] = [right + gap, rank.end];
+    }
     return ranks;
   }
 
   function drawLane(layer, ranks, height) {
     const own = ranks.filter((rank) => rank.layer === layer);
     if (!own.length) return null;
-    const x = own[0].left - RANK_GAP / 2 + 2;
+    const x = own[0].start + 2;
     return svg(
       "g",
       { class: `lane ${layer}` },
-      svg("rect", { x, width: own.at(-1).right + RANK_GAP / 2 - 2 - x, height, rx: 8 }),
+      svg("rect", { x, width: own.at(-1).end - 2 - x, height, rx: 8 }),
       svg("text", { x: own[0].left, y: 23 }, layer),
     );
   }
@@ -151,11 +169,11 @@
     );
   }
 
-  Lineage.draw = (scene) => {
+  Lineage.draw = (scene, earlierTops) => {
     const { boxes, arrows, selected } = scene;
-    const height = place(boxes, arrows);
-    const ranks = ranksOf(boxes);
-    const width = ranks.at(-1).right + RANK_GAP / 2;
+    const height = place(boxes, arrows, earlierTops);
+    const ranks = ranksOf(boxes, arrows);
+    const width = ranks.at(-1).end;
     return svg(
       "svg",
       {

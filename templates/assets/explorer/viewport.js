@@ -5,8 +5,12 @@ Lineage.viewport = (frame, onChange) => {
   const scale = () => picture().getBoundingClientRect().width / picture().viewBox.baseVal.width;
   let zoom = null; // until it is set, the style sheet sizes the picture
 
+  // The page's own picture shows whole. One that grows larger scrolls inside the frame.
+  const hold = () => (frame.style.maxHeight ||= `max(78vh, ${frame.offsetHeight}px)`);
+
   function setZoom(value) {
     zoom = value ? Math.min(4, Math.max(0.05, value)) : null;
+    if (zoom) hold();
     frame.classList.toggle("zoomed", zoom !== null);
     frame.style.setProperty("--zoom", zoom ?? "");
   }
@@ -57,6 +61,10 @@ Lineage.viewport = (frame, onChange) => {
   return {
     zoomBy,
     fit,
+    show(next) {
+      hold();
+      frame.replaceChildren(next);
+    },
     save: () => [+(zoom ?? 0).toFixed(3), Math.round(frame.scrollLeft), Math.round(frame.scrollTop)],
     restore([value, left, top]) {
       setZoom(value);

@@ -1,0 +1,77 @@
+"""The dictionary of 44,700 columns: its cost against a tenth as many, its pages and its search.
+
+python -m tests.benchmarks.site_scale
+"""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from playwright.sync_api import sync_playwright
+
+from tests.benchmarks.measure import LINEAGE, cost, judge
+from tests.support import ROOT
+
+TOOLS = ROOT.parent / "shared/tools"
+QUERIES = ("f", "peer", "wh.sum149.t25", "measure 59 filed 2023", "nothing like this")
+# From the keystroke to the frame that shows the results.
+ANSWER = """async (query) => {
+  const input = document.querySelector(".finder input");
+  const status = document.querySelector(".finder [role=status]");
+  const answered = new Promise((done) => new MutationObserver(done).observe(status, {childList: true}));
+  const start = performance.now();
+  input.value = query;
+  input.dispatchEvent(new Event("input"));
+  await answered;
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return performance.now() - start;
+}"""
+
+
+def save(path, *command):
+    with path.open("w") as file:
+        subprocess.run(list(map(str, command)), stdout=file, check=True)
+    return path
+
+
+def build(folder, areas):
+    maker = (sys.executable, TOOLS / "make_warehouse.py", "areas", areas)
+    model = save(folder / f"{areas}.yaml", *maker)
+    used = cost(LINEAGE, "build", "-m", model, "--out", folder / str(areas))
+    print(f"areas {areas}: {used.cpu:.1f} s of CPU, {used.megabytes:.0f} MB")
+    return used
+
+
+def slowest_search(site):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
+        page.goto((site / "dictionary/index.html").as_uri())
+        loading = "async () => { const t = performance.now(); await Lineage.entries(); return performance.now() - t }"
+        print(f"loading the search data, once, on focus: {page.evaluate(loading):.0f} ms")
+        page.focus(".finder input")
+        return max(page.evaluate(ANSWER, query) for query in QUERIES)
+
+
+def main():
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        small, large = build(folder, 15), build(folder, 150)
+        site = folder / "150"
+        largest = max(page.stat().st_size for page in site.rglob("*.html"))
+        results = [
+            judge("CPU of ten times the columns", large.cpu / small.cpu, 12),
+            judge("memory of the largest process, in GB", large.megabytes / 1024, 1.5),
+            judge("largest page, in MB", largest / 1e6, 1),
+            judge("slowest search, in ms", slowest_search(site), 100),
+        ]
+        model = folder / "150.yaml"
+        graph = save(folder / "graph.json", LINEAGE, "graph", "-m", model, "--format", "json")
+        check = subprocess.run([sys.executable, TOOLS / "check_site.py", site, graph])
+    return all(results) and check.returncode == 0
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

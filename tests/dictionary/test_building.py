@@ -1,0 +1,164 @@
+"""The commands and the plugin, run as users run them."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from lineage.dictionary.addresses import folder_of
+from lineage.graph import Node
+from tests.dictionary.sites import HOSTILE, SOURCES, body, contents, text_of
+from tests.support import ROOT, free_port, unavailable
+
+SETTINGS = """
+site_name: Manual
+site_url: https://example.org/manual/
+theme: {name: material}
+nav: [index.md]
+plugins: [search, lineage]
+"""
+# Two workers, however small the model and the machine.
+IN_PARALLEL = (
+    "from lineage.dictionary import writing; writing._workers = lambda columns: 2;"
+    "from lineage.cli import main; main()"
+)
+
+
+@pytest.fixture
+def manual(tmp_path):
+    shutil.copytree(SOURCES["shop"], tmp_path / "models")
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/index.md").write_text("# Manual\n\n[Dictionary](dictionary/index.md)")
+    (tmp_path / "mkdocs.yml").write_text(SETTINGS)
+    return tmp_path
+
+
+def python(*arguments, cwd=None, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True
+    )
+
+
+def test_builds_are_identical_whatever_the_hash_seed_and_the_workers(tmp_path):
+    for seed, program in (("1", ("-m", "lineage")), ("2", ("-c", IN_PARALLEL))):
+        models = ("-m", SOURCES["claims"], "-m", SOURCES["awkward"])
+        result = python(*program, "build", *models, "--out", tmp_path / seed, PYTHONHASHSEED=seed)
+        assert result.returncode == 0, result.stderr
+    assert contents(tmp_path / "1") == contents(tmp_path / "2")
+    assert not any(str(ROOT).encode() in content for content in contents(tmp_path / "1").values())
+
+
+def test_a_faulty_model_writes_nothing(cli, tmp_path):
+    (tmp_path / "m.sql").write_text("CREATE TABLE t (a int); CREATE VIEW v AS SELECT b FROM t")
+    result = cli("build", "-m", tmp_path / "m.sql", "--out", tmp_path / "out")
+    assert (result.exit_code, "m.sql:1: error" in result.stderr) == (1, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_plugin_adds_the_dictionary_to_a_strict_build(manual):
+    result = python("-m", "mkdocs", "build", "--strict", "-f", manual / "mkdocs.yml")
+    assert result.returncode == 0, result.stderr
+    site = manual / "site"
+    page = (site / "dictionary/tables/shop.sales/born/index.html").read_text()
+    assert "<title>shop.sales.born - Manual</title>" in page
+    assert 'href="https://example.org/manual/dictionary/tables/shop.sales/born/"' in page
+    assert "fonts.g" not in page
+    assert "slot" not in page.lower()
+    assert 'href="dictionary/columns/"' in (site / "index.html").read_text()
+    entries = json.loads((site / "search/search_index.json").read_text())["docs"]
+    assert "dictionary/tables/shop.sales/born/index.html" in [e["location"] for e in entries]
+
+
+def test_the_plugin_reports_a_faulty_model_and_keeps_the_built_site(manual):
+    (manual / "models/bad.sql").write_text("CREATE VIEW v AS SELECT bron FROM shop.sales")
+    (manual / "site").mkdir()
+    (manual / "site/index.html").write_text("earlier")
+    result = python("-m", "mkdocs", "build", cwd=manual)
+    assert result.returncode == 1
+    assert 'did you mean "born"?' in result.stderr
+    assert "Traceback" not in result.stderr
+    assert (manual / "site/index.html").read_text() == "earlier"
+
+
+@contextmanager
+def serving(folder, *command):
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen([sys.executable, "-m", *command], cwd=folder, stderr=log)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGINT)
+        try:
+            process.wait(30)
+        finally:
+            process.kill()
+    assert "Traceback" not in (folder / "log").read_text()
+
+
+def wait_for(address, words):
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as got:
+                if words in (page := got.read().decode()):
+                    return page
+        except OSError:
+            pass
+        time.sleep(0.2)
+    pytest.fail(f"{address} never showed {words!r}")
+
+
+@pytest.mark.parametrize(
+    ("command", "prefix"),
+    [("mkdocs serve --dev-addr 127.0.0.1:{}", "/manual"), ("lineage serve --port {}", "")],
+)
+def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix):
+    port = free_port()
+    address = f"http://127.0.0.1:{port}{prefix}/dictionary/tables/gold.totals/index.html"
+    marts = manual / "models/marts.sql"
+    text = marts.read_text()
+    with serving(manual, *command.format(port).split()):
+        wait_for(address, "revenue")
+        marts.write_text(text.replace("WHERE buyer", "WHERE byer"))
+        assert "revenue" in wait_for(address, "did you mean")
+        marts.write_text(text.replace("AS revenue", "AS takings"))
+        assert "did you mean" not in wait_for(address, "takings")
+    log = (manual / "log").read_text()
+    counts = [line.split("drew ")[1].split()[:3:2] for line in log.splitlines() if "drew " in line]
+    # The renamed column, and the eight on its path.
+    assert [drawn for drawn, _ in counts if drawn != "0"] == [counts[0][1], "9"]
+    assert f"http://127.0.0.1:{port}" in log
+
+
+def test_zensical_builds_the_markdown(cli, site, sites_folder, visit, tmp_path):
+    zensical = shutil.which("zensical", path=ROOT / ".venv-zensical/bin")
+    zensical = zensical or unavailable("Zensical is not installed in .venv-zensical")
+    result = cli(
+        "build", "-m", SOURCES["awkward"], "--format", "markdown", "--out", tmp_path / "docs"
+    )
+    assert result.exit_code == 0
+    settings = "site_name: Z\nnav: [index.md, dictionary/index.md]\ntheme: {font: false}\n"
+    (tmp_path / "mkdocs.yml").write_text(settings)
+    subprocess.run([zensical, "build", "--strict"], cwd=tmp_path, check=True, capture_output=True)
+    built = shutil.copytree(tmp_path / "site", sites_folder / "under/zensical")
+    for page in (site("awkward") / "dictionary").rglob("index.html"):
+        folder = page.parent.relative_to(site("awkward") / "dictionary")
+        assert body(built, folder).text == body(site("awkward"), folder).text
+    table = folder_of(Node(HOSTILE, None))
+    assert "{{ 6 * 7 }}" in text_of(built, table)
+    page = visit(built, table, served=True)
+    page.get_by_role("button", name="Columns of Copy", exact=True).click()
+    page.locator(".row[data-column=index]").click()
+    page.locator(".details a").click()
+    expect(page.locator(".lineage h1")).to_have_text("index")
+    page.locator(".finder input").fill("名前")
+    expect(page.locator(".finder [role=option]")).to_have_count(3)
