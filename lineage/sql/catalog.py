@@ -35,6 +35,12 @@ class Catalog:
         names = [name] if "." in name else [*(qualified(s, name) for s in search_path), name]
         return next((self._overloads[n] for n in names if n in self._overloads), [])
 
+    def base_type(self, datatype: DataType | None) -> DataType | None:
+        """For a domain, the type that it restricts."""
+        base = self.types.get(datatype.name) if datatype else None
+        is_domain = base and base.name not in ("enum", "record") and base != datatype
+        return base if is_domain else datatype
+
     def members(self, datatype: DataType | None) -> tuple[tuple[str, DataType | None], ...]:
         """The fields of a row type: a record, a composite type or a table's row."""
         if datatype is None:

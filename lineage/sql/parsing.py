@@ -7,24 +7,16 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token, Tokenizer
+from sqlglot.tokenizer_core import Token
+from sqlglot.tokens import Tokenizer
 
 from lineage.model import DataType, LineageError, Location, fault
-from lineage.sql.names import fold_name
-from lineage.sql.tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS, repair
+from lineage.sql.normalizing import normalize
+from lineage.sql.tokens import repair
 from lineage.sql.types import from_sqlglot
 
 # What sqlglot cannot read, we report ourselves, with its place.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
-
-_SESSION_NAMES = {"user": exp.CurrentUser, "current_role": exp.CurrentUser}
-_FORMS = ("nfc", "nfd", "nfkc", "nfkd")
-_KEYWORDS_OF: dict[str, type[exp.Expr]] = {
-    **dict.fromkeys(_SESSION_NAMES, exp.Expr),
-    **dict.fromkeys(_FORMS, exp.Normalize),
-    **dict.fromkeys(("document", "normalized", *(f"{f} normalized" for f in _FORMS)), exp.Is),
-}
-"""Words that sqlglot reads as columns, and the node in which each is a keyword."""
 
 
 @cache
@@ -72,12 +64,15 @@ def parse_tokens(
     found = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
     if len(found) != 1:
         raise fault("expected one piece of SQL here", at, "write one, without semicolons")
-    tree = _normalize(found[0], dialect, fold)
+    tree = normalize(found[0], dialect, fold)
     if dialect == "postgres":
         return tree
     from lineage.sql.plain import make_plain
 
-    return make_plain(tree, dialect)
+    try:
+        return make_plain(tree, dialect)
+    except (TypeError, AttributeError, IndexError, ValueError):
+        raise fault("this PIVOT or UNPIVOT lacks a part", at, "correct its syntax") from None
 
 
 def parse_expression(
@@ -164,38 +159,3 @@ def _syntax_error(error: ParseError, at: Location) -> LineageError:
         Location(at.file, detail.get("line") or at.line),
         f"expected {expected[1]}" if expected else "correct the syntax there",
     )
-
-
-def _normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
-    for node in list(tree.dfs()):
-        if type(node) is exp.Identifier:
-            name = node.args["this"]
-            if not name.islower():
-                node.set("this", fold_name(name, node.quoted and not fold, dialect))
-            if dialect == "postgres" and name.lower() in _KEYWORDS_OF:
-                _keyword_as_column(node.parent)
-            if name.startswith(USING_ALIAS) and node.parent:
-                node.parent.meta["using_alias"] = name.removeprefix(USING_ALIAS)
-                node.pop()
-        if node.comments:
-            _apply_marks(node, node.comments)
-    return tree
-
-
-def _keyword_as_column(node: exp.Expr | None) -> None:
-    if not isinstance(node, exp.Column) or node.table or node.this.args.get("quoted"):
-        return
-    if node.name in _SESSION_NAMES:
-        node.replace(_SESSION_NAMES[node.name]())
-    elif isinstance(node.parent, _KEYWORDS_OF[node.name]) and node.arg_key != "this":
-        node.replace(exp.Var(this=node.name.upper()))
-
-
-def _apply_marks(node: exp.Expr, comments: list[str]) -> None:
-    """Act on the comments that token repairs left, and take them out."""
-    if OPEN_SLICE in comments:
-        node.pop()
-    if COLUMN_LIST in comments and node.parent:
-        node.parent.meta["columns"] = names = node.name.split("\0")
-        node.replace(exp.Var(this=", ".join(exp.to_identifier(n, True).sql() for n in names)))
-    node.comments = [comment for comment in comments if comment != KEEP_AS_WRITTEN] or None

@@ -50,7 +50,8 @@ def channel(chooser):
     return f"""
         SELECT {keys[0]} AS k1, {keys[1]} AS k2, sum({measure()} - {measure()}) AS total,
                avg(CASE WHEN {attribute()} = 'x' THEN coalesce({measure()}, 0) END) AS share
-        FROM {", ".join([fact, *dimensions])} WHERE {" AND ".join(tests)} GROUP BY {", ".join(keys)}"""
+        FROM {", ".join([fact, *dimensions])} WHERE {" AND ".join(tests)}
+        GROUP BY {", ".join(keys)}"""
 
 
 def query(chooser):

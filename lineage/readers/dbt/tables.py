@@ -23,6 +23,7 @@ from lineage.readers.dbt.naming import Naming
 from lineage.readers.dbt.snapshots import with_history_columns
 from lineage.readers.definitions import Definitions
 from lineage.readers.files import read_files
+from lineage.readers.sql.unfollowed import writing_verb
 from lineage.sql.catalog import Catalog
 from lineage.sql.parsing import parse_query, parse_type
 from lineage.sql.resolve.shape import output_names
@@ -33,9 +34,6 @@ _KINDS = {
     "materialized_view": TableKind.MATERIALIZED_VIEW,
     "view": TableKind.VIEW,
 }
-_WRITING_HOOK = re.compile(
-    r"\b(insert\s+into|update\s.+?\sset|merge\s+into|delete\s+from)\b", re.I | re.S
-)
 
 
 class Lowering:
@@ -131,10 +129,11 @@ class Lowering:
     def _warn_of_hooks(self) -> None:
         for key in ("pre-hook", "post-hook"):
             for hook in self.node.config.get(key) or []:
-                if found := _WRITING_HOOK.search(hook["sql"] if isinstance(hook, dict) else hook):
+                code = hook["sql"] if isinstance(hook, dict) else hook
+                if verb := writing_verb(re.sub(r"{{.*?}}", "this", code)):
                     self.diagnostics.warn(
-                        f"the {found[0].split()[0].upper()} in a {key} of {self.table.name} is not "
-                        "followed, so the data that it moves has no lineage",
+                        f"the {verb} in a {key} of {self.table.name} is not followed, "
+                        "so the data that it moves has no lineage",
                         self.table.location,
                         "to see it, write it as a model",
                     )

@@ -3,6 +3,8 @@
 from dataclasses import fields, replace
 from typing import Any
 
+from sqlglot import exp
+
 from lineage.readers.sql.columns import (
     AFTER_TYPE,
     read_column,
@@ -11,6 +13,7 @@ from lineage.readers.sql.columns import (
 )
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Draft, Edit, Script
+from lineage.readers.sql.unfollowed import not_followed
 
 RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TABLE")
 _NOT_COLUMNS = (
@@ -69,6 +72,11 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
     changes: dict[str, Any]
     if action.take("SET DATA TYPE", "TYPE"):
         changes = {"declared_type": action.until(AFTER_TYPE).datatype()}
+        action.until(("USING",))
+        if action.take("USING") and {c.name for c in action.expression().find_all(exp.Column)} - {
+            name
+        }:
+            not_followed(action, script, f"the USING that converts {draft.name}.{name}")
     elif action.take("SET DEFAULT"):
         changes = {"default": action.expression()}
     elif action.take("SET EXPRESSION AS"):

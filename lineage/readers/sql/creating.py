@@ -6,7 +6,6 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, DataType, Index, TableKind
-from lineage.model.datatype import TEXT
 from lineage.readers.sql.columns import (
     AFTER_TYPE,
     read_description,
@@ -152,13 +151,15 @@ def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> N
         return
     datatype: DataType | None
     if cursor.take("ENUM"):
-        datatype = TEXT
+        datatype = DataType("enum")
     elif cursor.peek() == "(":
         datatype = record_of(cursor.group())
     else:
         datatype = None if cursor.take("RANGE") else cursor.until(AFTER_TYPE).datatype()
     if datatype:
-        script.definitions.types[name] = datatype
+        base = script.definitions.types.get(datatype.name)
+        is_over_domain = base and base.name != "enum"
+        script.definitions.types[name] = base if base and is_over_domain else datatype
 
 
 def record_of(fields: Cursor) -> DataType:

@@ -8,7 +8,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.model import DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
@@ -203,7 +203,10 @@ class Cursor:
         rest = self.rest()
         first = rest.tokens[0]
         rest.tokens.insert(0, Token(TokenType.SELECT, "SELECT", first.line))
-        expression: exp.Expr = rest.query().selects[0].pop()
+        outputs = rest.query().selects
+        if len(outputs) != 1:
+            raise self.unexpected("one expression")
+        expression: exp.Expr = outputs[0].pop()
         return expression
 
     def datatype(self) -> DataType | None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Collection
 
+from sqlglot import TokenType
+
 from lineage.model import LineageError, did_you_mean, fault
 from lineage.readers.sql.altering import RELATIONS, alter_relation, comment_on
 from lineage.readers.sql.creating import create_index, create_relation, create_type, drop_relations
@@ -11,6 +13,7 @@ from lineage.readers.sql.functions import create_function, read_search_path
 from lineage.readers.sql.inserting import empty, insert, query_statement, truncate
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.unfollowed import not_followed
+from lineage.sql.tokens.editing import places, word_at
 
 Reader = Callable[[Cursor, Script], None]
 
@@ -64,6 +67,8 @@ def read_statement(cursor: Cursor, script: Script) -> None:
 
 def _dispatch(cursor: Cursor, script: Script) -> None:
     if verb := cursor.take(*_READERS):
+        if verb not in ("BEGIN", "CREATE"):
+            _check_semicolons(cursor)
         _READERS[verb](cursor, script)
     elif cursor.peek() == "LOAD" and cursor.peek(1) != "DATA":
         return
@@ -71,6 +76,17 @@ def _dispatch(cursor: Cursor, script: Script) -> None:
         not_followed(cursor, script)
     elif not cursor.take(*_INERT):
         raise _unknown_word(cursor, [*_READERS, *_MOVING, *_INERT], "a statement")
+    elif cursor.peek(-1) not in ("EXPLAIN", "GRANT", "REVOKE", "SHOW"):
+        _check_semicolons(cursor)
+
+
+def _check_semicolons(cursor: Cursor) -> None:
+    """We pass over the rest of many statements, and must not pass over a definition in it."""
+    for at in places(cursor.tokens, TokenType.CREATE):
+        starts_line = at > 0 and cursor.tokens[at].line > cursor.tokens[at - 1].line
+        if starts_line and word_at(cursor.tokens, at + 1) in {*_CREATORS, *_MODIFIERS, "OR"}:
+            cursor.at = at
+            raise cursor.unexpected("a semicolon before it")
 
 
 def _unknown_word(cursor: Cursor, known: list[str], wanted: str) -> LineageError:
@@ -81,12 +97,16 @@ def _unknown_word(cursor: Cursor, known: list[str], wanted: str) -> LineageError
 def _create(cursor: Cursor, script: Script) -> None:
     modifiers = list(iter(lambda: cursor.take(*_MODIFIERS), ""))
     if subject := cursor.take(*_CREATORS):
+        if subject in ("DOMAIN", "INDEX", "TYPE"):
+            _check_semicolons(cursor)
         _CREATORS[subject](cursor, script, [*modifiers, *subject.split()])
     elif cursor.take(*_MOVING_OBJECTS):
         not_followed(cursor, script)
     elif not cursor.take(*_INERT_OBJECTS):
         known = [*_CREATORS, *_MODIFIERS, *_MOVING_OBJECTS, *_INERT_OBJECTS]
         raise _unknown_word(cursor, known, "TABLE, VIEW or another kind of object")
+    else:
+        _check_semicolons(cursor)
 
 
 def _alter(cursor: Cursor, script: Script) -> None:

@@ -10,6 +10,7 @@ from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.creating import record_of
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.script import Script
+from lineage.readers.sql.unfollowed import not_followed, writing_verb
 from lineage.sql.parsing import tokenize
 
 _AFTER_RETURNS = phrases("""
@@ -41,6 +42,8 @@ def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) 
         function = _read_clauses(overload, function, script)
         key = (name, *(str(p.type and replace(p.type, sizes=())) for p in function.parameters))
         script.functions[key] = function
+        if function.language != "sql" and (verb := writing_verb(function.definition)):
+            not_followed(cursor, script, f"the {verb} in the function {name}")
 
 
 def _read_signature(cursor: Cursor, function: Function) -> Function:

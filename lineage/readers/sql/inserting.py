@@ -134,7 +134,7 @@ def _updates_otherwise(cursor: Cursor) -> bool:
 def _add_fill(name: Name, fill: Fill, cursor: Cursor, script: Script) -> None:
     def add(draft: Draft) -> None:
         if draft.kind is TableKind.TABLE:
-            fill.edits_seen = len(draft.edits) if draft.file.name == fill.location.file else None
+            fill.edits_seen = reference.edits_seen if reference.draft else None
             draft.inserts.append(fill)
         else:
             not_followed(cursor, script, f"this INSERT into the view {name}")
@@ -157,7 +157,7 @@ def truncate(cursor: Cursor, script: Script) -> None:
 def empty(name: Name, at: Location, script: Script) -> None:
     """Forget the rows that this file has inserted. Statements that read them keep their source."""
     old = script.refer(name, at).draft
-    if old and old.inserts and not old.definition:
-        old.replaced = True
-        lists = {key: list(value) for key, value in vars(old).items() if isinstance(value, list)}
-        script.add(replace(old, **{**lists, "inserts": [], "replaced": False}))  # type: ignore[arg-type]
+    if old and {fill.location.file for fill in old.inserts} == {at.file} and not old.definition:
+        new = replace(old, inserts=[], edits=[*old.edits], indexes=[*old.indexes])
+        old.replaced, new.foreign_keys = True, [*old.foreign_keys]
+        script.add(new)

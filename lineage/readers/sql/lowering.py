@@ -20,7 +20,7 @@ from lineage.readers.definitions import Deferred
 from lineage.readers.sql.edits import edited, later_name, read_as_before, reshapes
 from lineage.readers.sql.filling import combine, filled_columns, values_of
 from lineage.readers.sql.naming import Naming
-from lineage.readers.sql.script import Borrowed, Draft, Fill, Script
+from lineage.readers.sql.script import Borrowed, Draft, Edit, Fill, Reference, Script
 from lineage.sql.catalog import Catalog
 from lineage.sql.resolve.shape import output_names
 
@@ -174,6 +174,9 @@ class _Lowering:
             names, seen = [column.name for column in self._first_columns], 0
         else:
             seen = len(self.draft.edits) if fill.edits_seen is None else fill.edits_seen
+            is_elsewhere = fill.location.file != self.draft.file.name
+            if is_elsewhere and all(e.adds for e in self.draft.edits[seen:] if reshapes(e)):
+                seen = len(self.draft.edits)  # whichever file adds a column, the others see it
             columns = self.columns_after(seen)
             names = list(filled_columns(self.name, fill, columns, self._names_of(fill, columns)))
         later = self.draft.edits[seen:]
@@ -188,9 +191,25 @@ class _Lowering:
                 continue
             later = [edit for edit in source.edits[reference.edits_seen :] if reshapes(edit)]
             named = {column.name for column in fill.query.find_all(exp.Column)} if later else set()
-            if later and (fill.query.find(exp.Star) or named & {edit.column for edit in later}):
+            named &= {edit.column for edit in later if not edit.adds}
+            in_order = all(edit.location.file == fill.location.file for edit in later)
+            if named or (later and in_order and fill.query.find(exp.Star)):
                 before = self.others[source].columns_after(reference.edits_seen)
+                self._warn_of_dropped(fill, [c.name for c in before], later, reference)
                 read_as_before(node, [column.name for column in before], later)
+
+    def _warn_of_dropped(
+        self, fill: Fill, names: list[str], later: list[Edit], source: Reference
+    ) -> None:
+        for name in names:
+            is_read = any(c.name == name for c in fill.query.find_all(exp.Column))
+            if not later_name(name, later) and (is_read or fill.query.find(exp.Star)):
+                self.script.diagnostics.warn(
+                    f'{self.name} reads "{name}", which is later dropped from {source.name}, '
+                    "so its lineage ends here",
+                    fill.location,
+                    "keep the column to see where its values came from",
+                )
 
 
 def _kept(expression: exp.Expr | None, keep: bool) -> exp.Expr | None:

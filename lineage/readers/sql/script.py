@@ -22,7 +22,7 @@ class Reference:
     location: Location
     search_path: tuple[str, ...]
     draft: "Draft | None"
-    """The table that the same file had made under this name by then."""
+    """The table that had this name by then."""
     node: exp.Table | None = None
     edits_seen: int = 0
     """How many of that table's edits came before."""
@@ -41,7 +41,7 @@ class Fill:
     constants: dict[str, exp.Expr] = field(default_factory=dict)
     """Columns that the statement sets itself, as in PARTITION (year = 2020)."""
     edits_seen: int | None = None
-    """How many of the table's edits came before, if one file holds both."""
+    """How many of the table's edits came before. None if the table itself came later."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +157,7 @@ class Script:
     def refer(self, name: Name, at: Location, node: exp.Table | None = None) -> Reference:
         name = name._replace(database=name.database or self.database)
         draft = self.find(name, self.search_path)
-        if not draft or draft.file.name != at.file or draft.dropped_in:
+        if not draft or draft.dropped_in or (draft.temporary and draft.file.name != at.file):
             return Reference(name, at, self.search_path, None, node)
         return Reference(name, at, self.search_path, draft, node, len(draft.edits))
 
@@ -175,7 +175,7 @@ class Script:
     def change(
         self, name: Name, at: Location, change: Callable[[Draft], None], statement: str = ""
     ) -> None:
-        """Change a table now, or at the end if this file has not made it yet.
+        """Change a table now, or at the end if it is not made yet.
 
         A named `statement` is reported if the table is never made.
         """

@@ -1,10 +1,22 @@
 """The warning for a statement that moves data in a way that we do not follow."""
 
+import re
+
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.script import Script
 
 _AFTER_SUBJECT = {"(", "AS", "SET", "USING", "WHERE", "WHEN", "BEFORE", "AFTER", "INSTEAD", "BEGIN"}
 _LONGEST = 12
+_WRITING = re.compile(
+    r"\b(insert\s+into|merge\s+into|delete\s+from|update\s+(only\s+)?\S+(\s+\w+){0,2}\s+set)\b",
+    re.IGNORECASE,
+)
+
+
+def writing_verb(code: str) -> str | None:
+    """The first statement that changes rows, in code that we do not parse."""
+    found = _WRITING.search(code)
+    return found[0].split()[0].upper() if found else None
 
 
 def not_followed(cursor: Cursor, script: Script, what: str = "") -> None:

@@ -37,11 +37,12 @@ def _joined_so_far(join: exp.Join) -> exp.Expr:
     assert select is not None
     joins, count = select.args["joins"], (join.index or 0) + 1
     first = select.args["from_"].this
-    whole = first.replace(exp.Subquery(pivots=join.args.pop("pivots")))
+    whole = exp.Subquery(pivots=join.args.pop("pivots"))
+    first.replace(whole)
     first.set("joins", joins[:count])
     whole.set("this", first)
     select.set("joins", joins[count:])
-    return exp.Expr.assert_is(whole, exp.Subquery)
+    return whole
 
 
 def _turned(pivot: exp.Pivot, source: exp.Expr, dialect: str) -> exp.Query:
@@ -126,7 +127,8 @@ def _column_name(choices: Sequence[_Choice], total: exp.Expr, several: bool, dia
 
 def _only_where(total: exp.Expr, test: exp.Expr) -> exp.Expr:
     """Let each aggregate see only the rows that pass the test."""
-    for call in list(total.find_all(exp.AggFunc)) or [total]:
+    calls: list[exp.Expr] = list(total.find_all(exp.AggFunc))
+    for call in calls or [total]:
         argument = next(call.iter_expressions())
         if isinstance(argument, exp.Distinct):
             argument = argument.expressions[0]

@@ -51,11 +51,12 @@ def resolve_call(
         for arg in node.expressions
     ]
     values = [value_of(arg, scope) for _, arg in given]
-    types = [value.type for value in values]
+    base_type = context.catalog.base_type
+    types = [base_type(value.type) for value in values]
     fits = {}
     for function in overloads:
         if (places := _places(function, [keyword for keyword, _ in given])) is not None:
-            wanted = [_wanted(function.parameters[place]) for place in places]
+            wanted = [base_type(_wanted(function.parameters[place])) for place in places]
             fits[function] = places, [_fit(*pair) for pair in zip(types, wanted, strict=True)]
     fitting = {f: fit for f, fit in fits.items() if 0 not in fit[1]}
     if not fitting and (is_builtin(name) or not fits):
@@ -215,7 +216,7 @@ def call_value(call: Call) -> Field:
         is_polymorphic = returns is None or returns.name.startswith("any")
         values.append(
             Field(
-                type=result.fields[0].type if is_polymorphic and overload.body else returns,
+                type=result.fields[0].type if is_polymorphic and result.fields else returns,
                 reads=distinct(reads),
                 functions=tuple(name for one in result.fields for name in one.functions),
                 members=_members(result, returns),

@@ -12,19 +12,20 @@ from lineage.sql.builtins import is_builtin
 from lineage.sql.inference import infer
 from lineage.sql.names import call_name
 from lineage.sql.resolve.calls import call_value, resolve_call
-from lineage.sql.resolve.lookup import at_position, column_at, find_column, find_row
+from lineage.sql.resolve.lookup import at_position, find_column, find_row
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
 from lineage.sql.resolve.roles import is_aggregate, only_transforms, operands
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
-from lineage.sql.resolve.stars import all_columns, narrowed, picked
-from lineage.sql.resolve.structs import built, kept_members, member, row_of
+from lineage.sql.resolve.special_forms import SPECIAL_FORMS
+from lineage.sql.resolve.stars import all_columns, narrowed
+from lineage.sql.resolve.structs import kept_members, member, row_of
 from lineage.sql.types import settled
 
 _SAME, _CHANGED = EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION
 _INERT = (exp.Identifier, exp.DataType, exp.Var, exp.JSONPath)
 _OWN_RULES = (
     *(exp.Query, exp.Values, exp.Anonymous, exp.Dot, exp.Parameter, exp.PositionalColumn, exp.Star),
-    *(exp.Bracket, exp.Columns, exp.Comprehension, exp.Struct, exp.StructExtract),
+    *SPECIAL_FORMS,
 )
 
 
@@ -55,7 +56,7 @@ def value_of(expression: exp.Expr, scope: Scope) -> Field:
 
 
 @cache
-def _is_operator(kind: type[exp.Expr]) -> bool:
+def _is_operator(kind: type) -> bool:
     return only_transforms(kind) and not issubclass(kind, (exp.Column, *_OWN_RULES))
 
 
@@ -94,9 +95,10 @@ class _Walk:
             if isinstance(node, _INERT):
                 continue
             visited.append(node)
-            if type(node) is exp.Literal:
+            node_type: type = type(node)
+            if node_type is exp.Literal:
                 continue
-            if _is_operator(type(node)):
+            if _is_operator(node_type):
                 kind = _CHANGED if kind is _SAME else kind
                 stack += [(child, kind) for child in node.iter_expressions(reverse=True)]
             elif value := self._whole_value(node):
@@ -113,7 +115,7 @@ class _Walk:
 
     def infer_types(self, visited: list[exp.Expr]) -> None:
         def type_of(operand: exp.Expr) -> DataType | None:
-            return self.types.get(id(operand))
+            return self.context.catalog.base_type(self.types.get(id(operand)))
 
         for node in reversed(visited):
             value = self.values.get(id(node))
@@ -134,27 +136,19 @@ class _Walk:
             call = resolve_call(node, self.scope, value_of)
             return call_value(call) if call else None
         if isinstance(node, exp.Dot):
-            return self._column_of_row(node) or self._method_call(node) or self._member(node)
+            return self._column_of_row(node) or self._member(node) or self._special(node)
         if isinstance(node, (exp.Parameter, exp.PositionalColumn)):
             return self._parameter(node) if node.name.isdigit() else None
         if isinstance(node, exp.Star):
             if is_aggregate(node.parent or node):
                 return None
             return self._row(node, narrowed(node, all_columns(self.scope), self.scope))
-        return self._of_other_dialect(node) if self.context.dialect != "postgres" else None
+        return self._special(node)
 
-    def _of_other_dialect(self, node: exp.Expr) -> Field | None:
-        if isinstance(node, exp.Comprehension):
-            return self._comprehension(node)
-        if isinstance(node, exp.Columns):
-            return row_of([slot.field for slot in picked(node, self.scope)], self.scope)
-        if isinstance(node, exp.Struct):
-            return built(node, self.scope, value_of)
-        key = node.expression or next(iter(node.expressions), None)
-        if isinstance(node, (exp.Bracket, exp.StructExtract)) and key and key.is_string:
-            row = value_of(node.this, self.scope)
-            return member(row, key.name, self.scope)
-        return None
+    def _special(self, node: exp.Expr) -> Field | None:
+        if self.context.dialect == "postgres" or type(node) not in SPECIAL_FORMS:
+            return None
+        return SPECIAL_FORMS[type(node)](node, self.scope, value_of)
 
     def _member(self, node: exp.Dot) -> Field | None:
         if not isinstance(node.expression, exp.Identifier):
@@ -163,24 +157,6 @@ class _Walk:
             return Field()  # of a lambda's parameter
         row = value_of(node.this, self.scope)
         return replace(member(row, node.name, self.scope), ways=row.ways)
-
-    def _method_call(self, node: exp.Dot) -> Field | None:
-        """DuckDB's `name.upper()`, which sqlglot reads as a function in the schema `name`."""
-        parts = _dotted(node) if self.context.dialect == "duckdb" else []
-        if len(parts) < 2 or not isinstance(node.expression, exp.Func):
-            return None
-        if not all(isinstance(part, exp.Identifier) for part in parts[:-1]):
-            return None
-        name = parts[0].name
-        levels = self.scope.outward()
-        sources = [source for level in levels for source in level.sources()]
-        if not any(s.alias.lower() == name.lower() or s.find(name, False) for s in sources):
-            return None
-        values = [
-            value_of(column_at(parts[:-1]), self.scope),
-            value_of(node.expression, self.scope),
-        ]
-        return replace(row_of(values, self.scope), type=None, members=())
 
     def _column(self, node: exp.Column) -> Field:
         found = find_row(self.scope, node) if node.is_star else find_column(self.scope, node)
@@ -231,16 +207,6 @@ class _Walk:
             self.context.bindings.columns[id(node)] = node, slot, []
         return slot.field
 
-    def _comprehension(self, node: exp.Comprehension) -> Field:
-        items = value_of(node.args["iterator"], self.scope)
-        names = filter(None, (node.expression, node.args.get("position")))
-        variables = Relation([Field(name.name, reads=items.reads) for name in names])
-        inner = self.scope.inner([Source("", variables)])
-        reads = [*used_as(EdgeKind.TRANSFORMATION, items.reads + value_of(node.this, inner).reads)]
-        if condition := node.args.get("condition"):
-            reads += used_as(EdgeKind.FILTER, value_of(condition, inner).reads)
-        return Field(reads=distinct(reads))
-
     def _note_call(self, node: exp.Expr, kind: EdgeKind) -> None:
         if (name := call_name(node)) and not is_builtin(name):
             self.functions[name] = None
@@ -264,10 +230,6 @@ class _Walk:
         if chain and self.context.bindings:
             self.context.bindings.windows[id(window)] = window, chain
         return [part for definition in chain for part in operands(definition)]
-
-
-def _dotted(node: exp.Expr) -> list[exp.Expr]:
-    return [*_dotted(node.this), node.expression] if isinstance(node, exp.Dot) else [node]
 
 
 def is_scalar_function(row: list[Slot]) -> bool:

@@ -17,6 +17,7 @@ _SYSTEM_COLUMNS = {
     "spark": {"_metadata", "grouping__id"},
     "trino": {"$bucket", "$file_modified_time", "$file_size", "$partition", "$path"},
 }
+_UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "second"}
 
 
 def find_source(scope: Scope, qualifier: list[str], node: exp.Expr) -> Source | None:
@@ -68,11 +69,22 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
         slot = _unqualified(scope, node, parts[0])
     if slot:
         return slot, parts[1:]
-    if len(parts) > 1 and parts[0] != "_metadata":
+    if _is_keyword(node, parts, scope):
+        return Slot(Field(parts[-1])), []
+    if len(parts) > 1:
         _unknown_table(scope, node, parts[:-1])
         return None
     sources = [source for level in scope.outward() for source in level.sources()]
     return find_source(scope, parts, node) or _unknown(scope, node, parts[0], sources)
+
+
+def _is_keyword(node: exp.Column, parts: list[str], scope: Scope) -> bool:
+    """What sqlglot takes for a column: a sequence's next value, a file's facts, a unit."""
+    if scope.context.dialect == "postgres":
+        return False
+    if len(parts) > 1:
+        return parts[-1] == "nextval" or parts[0] == "_metadata"
+    return parts[0] in _UNITS and isinstance(node.parent, (exp.Anonymous, exp.Trunc))
 
 
 def _is_parameter(scope: Scope, parts: list[str]) -> bool:
@@ -84,6 +96,9 @@ def _is_parameter(scope: Scope, parts: list[str]) -> bool:
 def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
     exact = scope.context.exact
     sees_aliases = scope.context.dialect != "postgres"
+    is_free = scope.prefers_aliases and not node.find_ancestor(exp.AggFunc)
+    if is_free and (alias := named_output(scope.aliases, name, exact)):
+        return alias
     candidates: list[Slot] = []
     for level in scope.outward():
         slots: list[Slot] = []

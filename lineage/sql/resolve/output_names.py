@@ -22,11 +22,13 @@ _NODE_NAMES: dict[type[exp.Expr], str] = {
     exp.GroupConcat: "string_agg",
     exp.Interval: "interval",
     exp.JSONArrayAgg: "json_agg",
+    exp.JSONObject: "json_object",
     exp.StrPosition: "position",
     exp.Trim: "btrim",
     exp.Tuple: "row",
 }
 _TRANSPARENT = (exp.Bracket, exp.Collate, exp.Filter, exp.Paren, exp.Window, exp.WithinGroup)
+_OPERATORS_READ_AS_CALLS = (exp.Abs, exp.Cbrt, exp.Sqrt, exp.StartsWith)
 _NAMELESS = "?column?"
 
 
@@ -53,7 +55,9 @@ def _own_name(node: exp.Expr) -> str | None:
         return node.table if isinstance(node, exp.Column) and node.is_star else node.name
     if name := call_name(node):
         return name.rpartition(".")[2]
-    if isinstance(node, (exp.Boolean, exp.Interval)):
+    # Only a call has a position; `@ x` and `|/ x` are operators.
+    is_operator = isinstance(node, _OPERATORS_READ_AS_CALLS) and not node.meta_get("line")
+    if is_operator or isinstance(node, (exp.Boolean, exp.Interval)):
         return None
     if isinstance(node, exp.Func) and not isinstance(node, exp.Binary):
         return _NODE_NAMES.get(type(node)) or node.sql_name().lower()

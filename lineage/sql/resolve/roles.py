@@ -1,7 +1,5 @@
 """The part that each operand plays in an expression."""
 
-from functools import cache
-
 from sqlglot import exp
 
 from lineage.model import EdgeKind
@@ -63,13 +61,13 @@ def aggregates_rows(expression: exp.Expr) -> bool:
 
 def _has_window(call: exp.Expr) -> bool:
     wrappers = (exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
+    call = call.parent if isinstance(call.parent, exp.Dot) else call
     while call.arg_key == "this" and isinstance(call.parent, wrappers):
         call = call.parent
     return call.arg_key == "this" and isinstance(call.parent, exp.Window)
 
 
-@cache
-def only_transforms(kind: type[exp.Expr]) -> bool:
+def only_transforms(kind: type) -> bool:
     """Whether such a node is no more than a function of each of its operands."""
     special = (exp.AggFunc, exp.Anonymous, exp.DecodeCase, exp.WithinGroup)
     return kind not in _OPERAND_PARTS and not issubclass(kind, special)

@@ -161,6 +161,8 @@ class Scope:
     ctes: dict[str, tuple[exp.CTE, Callable[[], Relation]]] = field(default_factory=dict)
     aliases: list[Slot] = field(default_factory=list)
     """The select list's outputs, where an expression may name them."""
+    prefers_aliases: bool = False
+    """An output hides an input of its name, except inside an aggregate."""
     windows: dict[str, exp.Window] = field(default_factory=dict)
     tables: tuple[str, ...] = ()
     """What COUNT(*) reads."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import count
 
 from sqlglot import exp
 
@@ -13,7 +14,7 @@ from lineage.sql.resolve.lookup import find_column, find_row
 from lineage.sql.resolve.output_names import output_name
 from lineage.sql.resolve.relation import Field, unused_name
 from lineage.sql.resolve.scope import Scope, Slot, Source
-from lineage.sql.resolve.stars import all_columns, narrowed, picked, positions
+from lineage.sql.resolve.stars import NAME_TESTS, all_columns, narrowed, passes, picked, positions
 from lineage.sql.resolve.structs import member, members_of
 from lineage.sql.resolve.table_functions import GENERATORS, generated_columns
 
@@ -29,6 +30,8 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
     for item in select.expressions:
         for name, slot in _item_outputs(item, scope):
             one, unique = slot.field, unused_name(name, taken)
+            if scope.context.dialect == "duckdb" and unique != name and not one.is_open:
+                name = unique = _numbered(name, outputs)
             ways = one.derivations()
             named = Field(
                 name, one.type, one.reads, ways, one.functions, False, unique, one.members
@@ -39,6 +42,21 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
     return outputs
 
 
+def _numbered(name: str, outputs: list[Slot]) -> str:
+    """DuckDB calls a second `a` `a_1`."""
+    taken = {slot.field.name.lower() for slot in outputs}
+    return next(new for number in count(1) if (new := f"{name}_{number}").lower() not in taken)
+
+
+def _gives_struct_as_rows(item: exp.Expr) -> bool:
+    """BigQuery's SELECT AS VALUE, where it stands for a table."""
+    select = item.parent
+    if select is None or select.args.get("kind") != "VALUE":
+        return False
+    holder = select.parent.parent if isinstance(select.parent, exp.Subquery) else select.parent
+    return holder is None or isinstance(holder, (exp.CTE, exp.From, exp.Join))
+
+
 def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
     dialect = scope.context.dialect
     if isinstance(item, exp.Star):
@@ -46,6 +64,24 @@ def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
     if isinstance(item, (exp.Column, exp.Dot)) and item.is_star:
         star = item.this if isinstance(item, exp.Column) else item.expression
         return _modified(star, _row_columns(item, scope), scope)
+    if dialect != "postgres" and (special := _special_outputs(item, scope)) is not None:
+        return special
+    slot = Slot(value_of(item, scope), expression=item.unalias())
+    return [(_name(item, slot, scope), slot)]
+
+
+def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
+    """Other engines' further ways to make several outputs of one item."""
+    dialect = scope.context.dialect
+    if _gives_struct_as_rows(item) and members_of(value_of(item, scope), scope):
+        return [(slot.field.name, slot) for slot in _members(item.unalias(), scope)]
+    if isinstance(item, exp.Aliases) and item.this.is_star:
+        pairs = zip(item.expressions, _item_outputs(item.this, scope), strict=False)
+        return [(alias.name, slot) for alias, (_, slot) in pairs]
+    test = item.this if isinstance(item, exp.Not) else item
+    if isinstance(test, NAME_TESTS) and test.this.is_star:
+        outputs = _item_outputs(test.this, scope)
+        return [o for o in outputs if o[1].field.is_open or passes(o[0], test) == (test is item)]
     if dialect == "duckdb" and (spread := _for_each_column(item, scope)) is not None:
         return spread
     if dialect == "duckdb" and isinstance(call := item.unalias(), exp.Explode):
@@ -57,15 +93,18 @@ def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
         names = [alias.name for alias in item.expressions] if call is not item else []
         fields = generated_columns(call, names, scope)
         return [(one.name, Slot(one, expression=call)) for one in fields]
-    slot = Slot(value_of(item, scope), expression=item.unalias())
+    return None
+
+
+def _name(item: exp.Expr, slot: Slot, scope: Scope) -> str:
     if isinstance(item, exp.PositionalColumn):
-        return [(slot.field.name, slot)]
+        return slot.field.name
     if isinstance(item, exp.Column) and not scope.context.exact:
         # These engines name the output as the table spells it.
         found = find_column(scope, item)
         if isinstance(found, tuple) and not found[1]:
-            return [(found[0].field.name, slot)]
-    return [(output_name(item, dialect), slot)]
+            return found[0].field.name
+    return output_name(item, scope.context.dialect)
 
 
 def _row_columns(item: exp.Column | exp.Dot, scope: Scope) -> list[Slot]:
@@ -112,8 +151,10 @@ def _for_each_column(item: exp.Expr, scope: Scope) -> _Outputs | None:
         for node in spreading(holder):
             node.replace(exp.Column(this=identifier(name), table=table and identifier(table)))
         if item.alias and found[0].this.is_string and (match := re.search(found[0].name, name)):
-            groups = [name, *match.groups()]
-            name = re.sub(r"\\(\d)", lambda m, g=groups: "".join(g[int(m[1]) :][:1]), item.alias)  # type: ignore[misc]
+            groups = [name, *match.groups("")]
+            name = item.alias
+            for number, group in enumerate(groups):
+                name = name.replace(f"\\{number}", group)
         elif item.alias:
             name = item.alias.replace("\\0", name)
         outputs.append((name, Slot(value_of(holder.this, scope), expression=holder.this)))
@@ -124,6 +165,9 @@ def _modified(star: exp.Expr, slots: list[Slot], scope: Scope) -> _Outputs:
     """Apply a star's ILIKE, EXCLUDE, REPLACE and RENAME."""
     slots = narrowed(star, slots, scope)
     for alias in star.args.get("replace") or []:
+        if not isinstance(alias, exp.Alias):
+            scope.context.error(alias, "has a REPLACE without a name", "write `value AS column`")
+            continue
         new = Slot(replace(value_of(alias, scope), name=alias.alias), expression=alias.this)
         places = positions(alias.args["alias"], slots, scope)
         slots = [new if at in places else slot for at, slot in enumerate(slots)]

@@ -29,13 +29,14 @@ def resolve_select(select: exp.Select, outer: Scope) -> Relation:
         scope.context.error(select, "has a PIVOT that we cannot follow", "pivot a subquery instead")
     outputs = resolve_outputs(select, scope)
     _add_filter(rules, select, "where", scope)
+    calls = [call for slot in outputs for call in _set_returning_calls(slot.expression, scope)]
+    for call in calls:
+        add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope)])
+    scope.prefers_aliases = scope.context.dialect == "bigquery"
     if group := select.args.get("group"):
         _add_grouping(rules, group, outputs, scope)
     _add_filter(rules, select, "having", scope)
     _add_filter(rules, select, "qualify", scope)
-    for slot in outputs:
-        for call in _set_returning_calls(slot.expression, scope):
-            add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope)])
     scope.aliases = outputs
     if unique := select.args.get("distinct"):
         keys = unique.args["on"].expressions if unique.args.get("on") else []
@@ -58,7 +59,7 @@ def _add_filter(rules: Rules, select: exp.Select, key: str, scope: Scope) -> Non
 def _set_returning_calls(expression: exp.Expr | None, scope: Scope) -> list[exp.Expr]:
     if expression is None or isinstance(expression, exp.Column):
         return []
-    nodes = expression.dfs(prune=lambda node: isinstance(node, exp.Query))
+    nodes = expression.dfs(prune=lambda node: isinstance(node, (exp.Query, exp.Column, exp.In)))
     return [node for node in nodes if isinstance(node, exp.Func) and returns_set(node, scope)]
 
 

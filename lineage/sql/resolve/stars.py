@@ -1,12 +1,15 @@
 """Which columns a star, or DuckDB's COLUMNS(...), picks."""
 
 import re
-from fnmatch import fnmatch
+from contextlib import suppress
+from fnmatch import fnmatchcase
 
 from sqlglot import exp
 
 from lineage.model import did_you_mean
 from lineage.sql.resolve.scope import Scope, Slot, same_name
+
+NAME_TESTS = (exp.Glob, exp.ILike, exp.Like, exp.RegexpFullMatch)
 
 
 def all_columns(scope: Scope) -> list[Slot]:
@@ -16,8 +19,8 @@ def all_columns(scope: Scope) -> list[Slot]:
 def narrowed(star: exp.Expr, slots: list[Slot], scope: Scope) -> list[Slot]:
     """Apply a star's ILIKE and EXCLUDE."""
     if pattern := star.args.get("ilike"):
-        glob = pattern.name.lower().replace("%", "*").replace("_", "?")
-        slots = [s for s in slots if s.field.is_open or fnmatch(s.field.name.lower(), glob)]
+        test = exp.ILike(expression=pattern.copy())
+        slots = [slot for slot in slots if slot.field.is_open or passes(slot.field.name, test)]
     for column in star.args.get("except_") or []:
         if isinstance(column, exp.Columns):
             names = {slot.field.name for slot in picked(column, scope)}
@@ -26,6 +29,18 @@ def narrowed(star: exp.Expr, slots: list[Slot], scope: Scope) -> list[Slot]:
             gone = positions(column, slots, scope)
             slots = [slot for at, slot in enumerate(slots) if at not in gone]
     return slots
+
+
+def passes(name: str, test: exp.Expr) -> bool:
+    """Whether a column's name passes the test in `* LIKE 'a%'`."""
+    pattern = test.expression.name
+    if isinstance(test, exp.RegexpFullMatch):
+        with suppress(re.error):
+            return re.fullmatch(pattern, name) is not None
+    if isinstance(test, exp.ILike):
+        name, pattern = name.lower(), pattern.lower()
+    glob = pattern if isinstance(test, exp.Glob) else pattern.replace("%", "*").replace("_", "?")
+    return fnmatchcase(name, glob) != bool(test.args.get("negate"))
 
 
 def _is_member(column: exp.Expr, slots: list[Slot]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import DataType, EdgeKind
+from lineage.model import DataType, EdgeKind, Read
 from lineage.sql.resolve.relation import Field, distinct, through, used_as
 from lineage.sql.resolve.roles import operands
 from lineage.sql.resolve.scope import Scope
@@ -66,7 +66,7 @@ def kept_members(root: exp.Expr, values: dict[int, Field]) -> tuple[Field, ...]:
     Each field reads its own inputs, and whatever else the expression reads.
     """
     own: dict[str, list[Field]] = {}
-    common = []
+    common: list[Read] = []
     stack = [(root, EdgeKind.IDENTITY, True)]
     while stack:
         node, kind, is_kept = stack.pop()

@@ -10,7 +10,7 @@ from lineage.model.datatype import BIGINT, INTEGER, TEXT
 from lineage.sql.builtins import SET_RETURNING
 from lineage.sql.builtins.overloads import overloads
 from lineage.sql.names import call_name, identifier
-from lineage.sql.resolve.calls import call_rows, resolve_call
+from lineage.sql.resolve.calls import call_rows, call_value, resolve_call
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.output_names import output_name
 from lineage.sql.resolve.relation import (
@@ -123,7 +123,7 @@ def _call_rows(call: exp.Expr, alias: exp.Expr | None, scope: Scope) -> Relation
             pairs = zip(result.fields, columns, strict=True)
             result.fields = [_field(call, value, *column) for value, column in pairs]
         else:
-            result.fields = _fields(call, replace(result.fields[0], type=function.returns), columns)
+            result.fields = _fields(call, replace(call_value(defined), members=()), columns)
     else:
         result = Relation(_builtin_fields(call, declared, [name.name for name in listed], scope))
     if not result.rules:
@@ -169,6 +169,8 @@ def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
         return tuple((c.name, dict(_definitions(listed)).get(c.name, INTEGER)) for c in listed)
     name = call_name(call)
     own_name = "flatten" if isinstance(call, exp.Explode) else output_name(call, "postgres")
+    if (own_name, scope.context.dialect) == ("range", "spark"):
+        return (("id", BIGINT),)
     if own_name in _NAMED_COLUMNS:
         return _NAMED_COLUMNS[own_name]
     if name in _POPULATED:

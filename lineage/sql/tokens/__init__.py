@@ -5,7 +5,7 @@ Its compiled parser cannot be subclassed, so each repair is a pass over the toke
 
 from collections.abc import Callable, Collection
 
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from lineage.sql.tokens import clauses, expressions, words
 from lineage.sql.tokens.clauses import COLUMN_LIST, USING_ALIAS

@@ -1,6 +1,6 @@
 """Repairs to FROM, WITH and ORDER BY."""
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.sql.tokens.editing import (
     QUOTED,

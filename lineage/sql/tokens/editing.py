@@ -4,7 +4,7 @@ from functools import cache
 
 from sqlglot import Dialect
 from sqlglot.parsers.postgres import PostgresParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 Tokens = list[Token]
 

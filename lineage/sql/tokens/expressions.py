@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 from sqlglot.parsers.postgres import PostgresParser
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from lineage.sql.builtins import PARSED_BY_SQLGLOT
 from lineage.sql.tokens.editing import ENDS_OPERAND, QUOTED, Tokens, like, places, word_at, written

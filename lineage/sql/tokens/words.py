@@ -1,6 +1,6 @@
 """Names that sqlglot takes for keywords, and phrases that it knows under another spelling."""
 
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from lineage.sql.tokens.editing import (
     ENDS_OPERAND,

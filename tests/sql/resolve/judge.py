@@ -117,7 +117,7 @@ def insert_random_rows(connection, chooser):
 
 
 def compare_rows(connection, view, query):
-    """ "same", "unusable" if the view itself fails on the data, or how the query differs from it."""
+    """Returns "same", "unusable" if the view itself fails, or how the query differs from it."""
 
     def rows(sql):
         return sorted(connection.execute(f"SELECT ROW(q.*)::text FROM ({sql}) AS q".encode()))

@@ -41,7 +41,7 @@ FORMS = {
             ({ints})[{int}]; cardinality({ints}); ({pair}).n; CAST({bool} AS integer)
             ({int_query} LIMIT 1); (SELECT max(m) FROM ({int_query}) AS one (m)); ({int})::int4
             extract(day FROM DATE '2020-01-01' + {int})::int; ({int} OPERATOR(pg_catalog.+) {int})
-            date_part('day', timestamp '2020-01-01' AT TIME ZONE 'UTC' + {int} * interval '1 day')::int
+            date_part('day', timestamp 'epoch' AT TIME ZONE 'UTC' + {int} * interval '1 day')::int
             pg_catalog.strpos({text}, {text}); num_nulls(VARIADIC {ints}); (|/ abs({int}))::int
         """,
         "text": """
@@ -83,6 +83,7 @@ FORMS = {
             percentile_disc(0.5) WITHIN GROUP (ORDER BY {int}); count({row})::int
             mode() WITHIN GROUP (ORDER BY {int}); (rank(1) WITHIN GROUP (ORDER BY {int}))::int
             count(DISTINCT ({int}, {text}))::int; bool_or({bool})::int; bit_or({int})
+            pg_catalog.max({int}) FILTER (WHERE {bool}); pg_catalog.count(*)::int
         """,
         "text_aggregate": "max({text}); string_agg({text}, ',' ORDER BY {int} DESC, {text})",
         "ints_aggregate": "array_agg({int} ORDER BY {text} NULLS FIRST); array_agg(DISTINCT {int})",
@@ -91,6 +92,7 @@ FORMS = {
         "int_window": """
             (row_number() OVER {window})::int; (sum({int}) OVER {window})::int
             lag({int}, 1, {int}) OVER {window}; (count(*) OVER {window})::int
+            pg_catalog.min({int}) FILTER (WHERE {bool}) OVER {window}
             max({int}) FILTER (WHERE {bool}) OVER {window}; nth_value({int}, 2) OVER {window}
         """,
         "frame": """
@@ -280,7 +282,8 @@ class Generator(random.Random):
         ]
         inner = scope._replace(ctes=()).inside(items)
         outputs = ", ".join(self.expression(kind, inner, 1) for kind in kinds)
-        step = f"SELECT {outputs}, step + 1 FROM {name} JOIN {table} ON {self.expression('bool', inner, 0)}"
+        test = self.expression("bool", inner, 0)
+        step = f"SELECT {outputs}, step + 1 FROM {name} JOIN {table} ON {test}"
         search = (
             f" SEARCH {self.choice(['DEPTH', 'BREADTH'])} FIRST BY {', '.join(columns[:2])} SET seq"
         )
@@ -419,6 +422,9 @@ class Generator(random.Random):
             named = "WINDOW w1 AS (PARTITION BY {text}), w2 AS (w1 ORDER BY {int})"
             clauses.append(self.fill(named, scope, 1))
             scope = scope._replace(windows=("w1", "w2"))
+        if not kinds and self.chance(0.2):  # PostgreSQL names it
+            form = self.choice(FORMS[self.choice(["int", "text", "bool", "ints", "json"])])
+            outputs, names = [*outputs, self.fill(form, scope, 1)], [*names, "unnamed"]
         kinds = kinds or self.kinds(3)
         for kind, name in zip(kinds, self.names(kinds), strict=True):
             value = self.expression(kind, scope, depth)

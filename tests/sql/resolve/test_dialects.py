@@ -1,6 +1,15 @@
+import re
+from collections import Counter
+
+import duckdb
 import pytest
 
-from tests.sql.resolve.notation import cases, lineage_of, view
+from lineage import load_project
+from lineage.sql.explicit import explicit_query
+from tests.sql.resolve.notation import TABLES, cases, lineage_of, view
+
+NEEDS_MORE = re.compile(r"FROM e\b|read_csv|MACRO|PIVOT t ON b USING")
+"""Cases that need a table, a file, a macro or data that the model does not have."""
 
 DUCKDB = """
 SELECT a + 1 AS x, x * b AS y FROM t WHERE y > 0
@@ -33,16 +42,20 @@ SELECT b FROM t ASOF JOIN u ON t.a >= u.a
 SELECT max(COLUMNS('[ab]')) AS "top_\\0" FROM t WHERE COLUMNS(['c']) > 0
 => top_a: t.a aggregation; top_b: t.b aggregation; rows: t.c filter
 
+SELECT * NOT LIKE 'a%', * GLOB 'd' FROM t, u
+=> b: t.b; c: t.c; d: u.d; d_1: u.d
+
 SELECT #2, "A", c.abs() AS x FROM t
 => b: t.b; a: t.a; x: t.c transformation
 
-WITH x AS (SELECT {'p': a, 'q': {'r': b, 's': c}} AS s FROM t) SELECT s.p, s.q.r, s['q']['s'] AS y FROM x
+WITH x AS (SELECT {'p': a, 'q': {'r': b, 's': c}} AS s
+  FROM t) SELECT s.p, s.q.r, s['q']['s'] AS y FROM x
 => p: t.a transformation; r: t.b transformation; y: t.c transformation
 
 SELECT unnest(s) FROM (SELECT struct_pack(p := a, q := b) AS s FROM t)
 => p: t.a transformation; q: t.b transformation
 
-SELECT list_transform([a], x -> x + b) AS x, [y FOR y IN [a] IF y > c] AS y FROM t
+SELECT list_transform([a], lambda x: x + b) AS x, [y FOR y IN [a] IF y > c] AS y FROM t
 => x: t.a transformation, t.b transformation; y: t.a filter, t.a transformation, t.c filter
 
 SELECT * FROM t PIVOT (sum(c) FOR b IN (1 AS one, 2))
@@ -74,7 +87,8 @@ SELECT "A", f.value:k::int AS x, g.index FROM t, LATERAL FLATTEN(input => b) f, 
 SELECT value FROM t, TABLE(SPLIT_TO_TABLE(a, ','))
 => value: t.a transformation; rows: t.a join
 
-SELECT IFF(a > 0, b, 0) AS x, DECODE(a, 1, b, c) AS y, OBJECT_CONSTRUCT(* EXCLUDE (a, b)) AS z FROM t
+SELECT IFF(a > 0, b, 0) AS x, DECODE(a, 1, b, c) AS y, OBJECT_CONSTRUCT(* EXCLUDE (a, b)) AS z
+FROM t
 => x: t.a conditional, t.b transformation;
    y: t.a conditional, t.b transformation, t.c transformation; z: t.c transformation
 
@@ -87,6 +101,11 @@ SELECT * FROM t PIVOT (max(c) FOR b IN ('x', 'y')) AS p (k, x, y)
 
 SELECT x FROM t UNPIVOT INCLUDE NULLS (x FOR k IN (a, b))
 => x: t.a, t.b
+
+SELECT "1" AS x, seq.nextval AS n, trunc(c, year) AS y
+FROM t JOIN u USING (a) PIVOT (sum(d) FOR b IN (1))
+=> x: t.b conditional, u.d aggregation; n:; y: t.c transformation;
+   rows: t.a group_by, t.a join, t.c group_by, u.a join
 
 WITH r (x, y) AS (SELECT a, d FROM u UNION ALL SELECT y, x FROM r) SELECT x FROM r
 => x: u.a, u.d
@@ -130,6 +149,15 @@ SELECT (SELECT AS STRUCT a, d FROM u).d
 SELECT e.y FROM t, UNNEST([STRUCT(a AS x, b AS y)]) e
 => y: t.b transformation; rows: t.a join, t.b join
 
+SELECT x.d FROM (SELECT AS VALUE u FROM u) x
+=> d: u.d transformation
+
+SELECT a AS b FROM t GROUP BY b HAVING b > sum(b)
+=> b: t.a; rows: t.a filter, t.a group_by, t.b filter
+
+SELECT x FROM score(TABLE u)
+=> x: u.a transformation, u.d transformation; rows: u.a join, u.d join
+
 SELECT total_x FROM t PIVOT (sum(c) AS total FOR b IN ('x'))
 => total_x: t.b conditional, t.c aggregation; rows: t.a group_by
 
@@ -142,7 +170,8 @@ SELECT f(a, b) AS x FROM t WHERE _PARTITIONTIME IS NULL
 """
 
 SPARK = """
-SELECT x, p FROM t LATERAL VIEW explode(array(a)) e AS x LATERAL VIEW OUTER posexplode(array(b)) f AS p, y
+SELECT x, p FROM t LATERAL VIEW explode(array(a)) e AS x
+  LATERAL VIEW OUTER posexplode(array(b)) f AS p, y
 => x: t.a transformation; p: t.b transformation; rows: t.a join, t.b join
 
 CREATE TABLE n (m MAP<STRING, INT>, xs ARRAY<STRUCT<p: INT, q: INT>>) USING parquet;
@@ -156,7 +185,8 @@ SELECT stack(2, 'a', a, 'b', b) AS (k, x) FROM t
 SELECT y FROM t LATERAL VIEW json_tuple(a, 'x', 'y') j AS x, y
 => y: t.a transformation; rows: t.a join
 
-SELECT s.q, transform(array(a), x -> x + c) AS x FROM (SELECT *, named_struct('p', a, 'q', b) AS s FROM t)
+SELECT s.q, transform(array(a), x -> x + c) AS x
+  FROM (SELECT *, named_struct('p', a, 'q', b) AS s FROM t)
 => q: t.b transformation; x: t.a transformation, t.c transformation
 
 SELECT * FROM u LEFT SEMI JOIN t ON d = b
@@ -178,6 +208,12 @@ SELECT k, x, r.q FROM n CROSS JOIN UNNEST(m) AS z (k, x)
 SELECT x FROM e CROSS JOIN UNNEST(e.m) AS z (k, x)
 => x: e.m transformation; rows: e.m join
 
+SELECT x.p FROM (SELECT CAST(ROW(a, b) AS ROW(p int, q int)) AS x FROM t)
+=> p: t.a transformation
+
+SELECT u.* AS (p, q) FROM u
+=> p: u.a; q: u.d
+
 SELECT reduce(ARRAY[a], 0, (s, x) -> s + x + b, s -> s) AS x, max_by(a, c) AS y FROM t
 => x: t.a transformation, t.b transformation; y: t.a aggregation, t.c sort
 """
@@ -198,3 +234,16 @@ ALL = {
 def test_lineage(dialect, sql, expected):
     definitions, _, query = sql.rpartition(";\n")
     assert lineage_of(view(query, definitions, dialect)) == expected
+
+
+@pytest.mark.parametrize("query", [sql for sql, _ in cases(DUCKDB) if not NEEDS_MORE.search(sql)])
+def test_duckdb_gives_the_same_columns_and_rows_for_the_explicit_query(query):
+    project = load_project({"m.sql": f"{TABLES} CREATE VIEW v AS {query}"}, "duckdb")
+    with duckdb.connect() as database:
+        database.execute(TABLES)
+        database.execute("INSERT INTO t VALUES (1, 1, 5), (1, 2, NULL), (2, 1, -7), (3, 9, 1)")
+        database.execute("INSERT INTO u VALUES (1, 4), (4, 6)")
+        explicit = explicit_query(project.tables["v"], project).sql("duckdb")
+        theirs, ours = database.sql(f"FROM ({query})"), database.sql(explicit)
+        assert theirs.columns == ours.columns == list(project.tables["v"].outputs)
+        assert Counter(map(repr, theirs.fetchall())) == Counter(map(repr, ours.fetchall()))

@@ -4,7 +4,8 @@ from tests.sql.resolve.notation import cases, lineage_of, view
 
 SETUP = """
 CREATE TYPE pair AS (n int, label text);
-CREATE TABLE w (xs int[], ys int[], j jsonb, p pair, "Mixed" text, mixed text)
+CREATE DOMAIN price AS bigint;
+CREATE TABLE w (cost price, xs int[], ys int[], j jsonb, p pair, "Mixed" text, mixed text)
 """
 
 KINDS = """
@@ -86,7 +87,8 @@ SELECT b AS a FROM t GROUP BY a, 1 ORDER BY a LIMIT 1
 WITH RECURSIVE r (x, y, z) AS (SELECT * FROM t UNION ALL SELECT y, z, x FROM r) SELECT x FROM r
 => x: t.a, t.b, t.c
 
-WITH RECURSIVE r AS (SELECT a, d FROM u UNION ALL SELECT a, d FROM r) CYCLE a, d SET seen USING path,
+WITH RECURSIVE r AS (SELECT a, d FROM u UNION ALL SELECT a, d FROM r)
+  CYCLE a, d SET seen USING path,
      s AS (SELECT seen FROM r)
 SELECT * FROM s
 => seen: u.a transformation, u.d transformation; rows: u.a filter, u.d filter
@@ -158,7 +160,8 @@ CREATE FUNCTION f(text) RETURNS int LANGUAGE sql AS 'SELECT max(d) FROM u';
 SELECT f(e.x) AS x FROM e
 => x: u.a aggregation?, u.d aggregation?; rows: e join
 
-CREATE FUNCTION f(k int) RETURNS TABLE (x int, y int) BEGIN ATOMIC SELECT a, d FROM u WHERE a > k; END;
+CREATE FUNCTION f(k int) RETURNS TABLE (x int, y int) BEGIN ATOMIC SELECT a, d
+  FROM u WHERE a > k; END;
 SELECT y FROM t, f(b)
 => y: u.d transformation; rows: t.b filter, u.a filter
 
@@ -180,8 +183,8 @@ SELECT f(a, b) AS x FROM t
 => x: t.a transformation, t.b transformation
 
 CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int);
-SELECT total(a) AS x FROM t
-=> x: t.a aggregation
+SELECT total(a) AS x, public.total(a) FILTER (WHERE b > 0) AS y FROM t
+=> x: t.a aggregation; y: t.a aggregation, t.b filter
 """
 
 
@@ -206,6 +209,7 @@ def test_a_column_lists_the_functions_that_it_calls():
         ("SELECT x FROM (SELECT 'a' AS x) s", "text"),
         ("WITH RECURSIVE r (x) AS (SELECT 1 UNION SELECT x + 1 FROM r) TABLE r", "integer"),
         ("SELECT x FROM w, unnest(xs) AS x", "integer"),
+        ("SELECT cost + 1 AS x FROM w", "bigint"),
         ("SELECT (p).label AS x FROM w", "text"),
     ],
 )

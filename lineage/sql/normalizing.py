@@ -1,0 +1,70 @@
+"""Folding the names of a freshly parsed tree, and finishing the repairs to its tokens."""
+
+from functools import reduce
+
+from sqlglot import exp
+
+from lineage.sql.names import fold_name
+from lineage.sql.tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS
+
+_AROUND_CALLS = frozenset({exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup})
+_SESSION_NAMES = {"user": exp.CurrentUser, "current_role": exp.CurrentUser}
+_FORMS = ("nfc", "nfd", "nfkc", "nfkd")
+_KEYWORDS_OF: dict[str, type[exp.Expr]] = {
+    **dict.fromkeys(_SESSION_NAMES, exp.Expr),
+    **dict.fromkeys(_FORMS, exp.Normalize),
+    **dict.fromkeys(("document", "normalized", *(f"{f} normalized" for f in _FORMS)), exp.Is),
+}
+"""Words that sqlglot reads as columns, and the node in which each is a keyword."""
+
+
+def normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
+    for node in list(tree.dfs()):
+        if type(node) is exp.Identifier:
+            name = node.args["this"]
+            if not name.islower():
+                node.set("this", fold_name(name, node.quoted and not fold, dialect))
+            if dialect == "postgres" and name.lower() in _KEYWORDS_OF:
+                _keyword_as_column(node.parent)
+            if name.startswith(USING_ALIAS) and node.parent:
+                node.parent.meta["using_alias"] = name.removeprefix(USING_ALIAS)
+                node.pop()
+        elif type(node) in _AROUND_CALLS and isinstance(node.parent, (exp.Column, exp.Dot)):
+            _qualify_call(node, node.parent)
+        if node.comments:
+            _apply_marks(node, node.comments)
+    return tree
+
+
+def _qualify_call(wrapper: exp.Expr, qualified: exp.Column | exp.Dot) -> None:
+    """In `s.f(x) FILTER (...)`, sqlglot gives the schema to the whole, and not to the call."""
+    if isinstance(qualified, exp.Column):
+        parts = [qualified.args.get(key) for key in ("catalog", "db", "table")]
+        schema = reduce(lambda a, b: exp.Dot(this=a, expression=b), filter(None, parts))
+    elif wrapper is qualified.expression:
+        schema = qualified.this
+    else:
+        return
+    qualified.replace(wrapper)
+    while type(wrapper.this) in _AROUND_CALLS:
+        wrapper = wrapper.this
+    wrapper.set("this", exp.Dot(this=schema, expression=wrapper.this))
+
+
+def _keyword_as_column(node: exp.Expr | None) -> None:
+    if not isinstance(node, exp.Column) or node.table or node.this.args.get("quoted"):
+        return
+    if node.name in _SESSION_NAMES:
+        node.replace(_SESSION_NAMES[node.name]())
+    elif isinstance(node.parent, _KEYWORDS_OF[node.name]) and node.arg_key != "this":
+        node.replace(exp.Var(this=node.name.upper()))
+
+
+def _apply_marks(node: exp.Expr, comments: list[str]) -> None:
+    """Act on the comments that token repairs left, and take them out."""
+    if OPEN_SLICE in comments:
+        node.pop()
+    if COLUMN_LIST in comments and node.parent:
+        node.parent.meta["columns"] = names = node.name.split("\0")
+        node.replace(exp.Var(this=", ".join(exp.to_identifier(n, True).sql() for n in names)))
+    node.comments = [comment for comment in comments if comment != KEEP_AS_WRITTEN] or None
