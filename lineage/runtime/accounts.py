@@ -8,6 +8,7 @@ from os import PathLike
 
 from lineage.model import Project
 from lineage.runtime.engines import open_database
+from lineage.runtime.externals import described
 from lineage.runtime.ledger import AccountEntry, Ledger, RunEntry
 from lineage.runtime.state import require_built
 
@@ -45,7 +46,7 @@ class PastRun:
 def read_accounts(db: str | PathLike[str], project: Project) -> dict[str, Account]:
     """The account of each of the model's tables that the database holds. Raises LineageError."""
     with open_database(db) as engine:
-        ledger = Ledger(engine)
+        project, ledger = described(engine, project), Ledger(engine)
         built = [name for name in project.tables if name in ledger.tables]
         require_built(engine, project, built or None)
         accounts = current_accounts(ledger)

@@ -14,6 +14,7 @@ from lineage.model import Diagnostics, Location, Project, Table, TableKind, faul
 from lineage.runtime.files import DataFile, content_hash
 from lineage.runtime.holdings import Holdings
 from lineage.runtime.selection import abandoned_tables, selected_tables
+from lineage.runtime.state import States
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,11 +69,16 @@ class Plan:
 
 
 def make_plan(
-    project: Project, holdings: Holdings, found: Mapping[str, Sequence[DataFile]], wishes: Wishes
+    project: Project,
+    holdings: Holdings,
+    states: States,
+    found: Mapping[str, Sequence[DataFile]],
+    wishes: Wishes,
 ) -> Plan:
     """Raises LineageError with every reason not to start."""
     ledger, diagnostics = holdings.ledger, Diagnostics()
     selected = selected_tables(project, ledger, wishes.tables)
+    states.look_at_externals(selected)
     planner = _Planner(project, holdings, found, wishes)
     for table in project.tables.values():
         if table.name in selected and has_statements(table):

@@ -15,6 +15,7 @@ from lineage.runtime.accounts import Account, current_accounts
 from lineage.runtime.admission import require_parents
 from lineage.runtime.building import build
 from lineage.runtime.engines import DEFAULT_DB, EngineError, open_database
+from lineage.runtime.externals import described
 from lineage.runtime.files import Discovery, find_files
 from lineage.runtime.holdings import Holdings
 from lineage.runtime.ledger import Ledger
@@ -66,12 +67,10 @@ def run(
     """
     discovery = find_files(project.tables.values(), None if data is None else Path(data))
     with open_database(db, write=True, memory_limit=memory_limit) as engine:
-        ledger = Ledger(engine)
+        project, ledger = described(engine, project), Ledger(engine)
         holdings, states = Holdings(ledger), States(project, ledger)
         _require_data(project, discovery, ledger, data)
-        plan = make_plan(project, holdings, discovery.files, Wishes(tables, replace, reset))
-        for step in plan.steps.values():
-            states.look_at_externals(step.table)
+        plan = make_plan(project, holdings, states, discovery.files, Wishes(tables, replace, reset))
         work = Work(project, engine, ledger, holdings, states, progress or Progress(), incremental)
         ledger.create()
         _clear(work, plan, is_whole=not tables)

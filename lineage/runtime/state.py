@@ -24,9 +24,9 @@ class States:
         earlier = (name for name in inputs(table, self.project) if self._places[name] < place)
         return checksum([self._of(self.project.tables[name]) for name in earlier])
 
-    def look_at_externals(self, table: Table) -> None:
-        """Raises LineageError if the database lacks an external table that this one needs."""
-        for name in inputs(table, self.project):
+    def look_at_externals(self, names: Iterable[str]) -> None:
+        """Raises LineageError if the database lacks an external table among these."""
+        for name in sorted(names):
             if self.project.tables[name].kind == TableKind.EXTERNAL:
                 self._of(self.project.tables[name])
 
@@ -58,7 +58,7 @@ def _external_digest(engine: Engine, table: Table) -> str:
 def require_built(engine: Engine, project: Project, tables: Iterable[str] | None = None) -> None:
     """Refuse a database unless it holds these tables, and all they need, as the model has them.
 
-    By default, all the model's tables. Raises LineageError with the fix.
+    By default, all the model's tables. The project must be `described`. Raises LineageError.
     """
     ledger = Ledger(engine)
     if not ledger.exists:

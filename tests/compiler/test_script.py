@@ -21,7 +21,9 @@ d:
       create: {select: "id, name", from: given}
       columns:
         - name: {source: None, description: Who, index: true}
-        - loud: {type: text, source: {type: generated, code: GENERATED ALWAYS AS (upper(name)) STORED}}
+        - loud:
+            type: text
+            source: {type: generated, code: GENERATED ALWAYS AS (upper(name)) STORED}
       primary_key: [id]
       invalid.records: {action: INSERT, target: {schema: $schema.audit}}
       children:
@@ -46,6 +48,7 @@ def execute(db, script):
     done = subprocess.run(command, input=script, text=True, capture_output=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
+    return done.stdout
 
 
 def dialect_of(db):

@@ -5,9 +5,10 @@ import re
 import pytest
 
 from lineage import LineageError, load_project
+from lineage.runtime.accounts import read_accounts
 from lineage.runtime.engines import open_database
 from lineage.runtime.state import require_built
-from tests.runtime.warehouse import contents
+from tests.runtime.warehouse import Warehouse, contents
 
 VISITS = """
 d:
@@ -81,7 +82,7 @@ def test_a_key_violation_names_the_key_and_both_records(house, kind):
         d:
           tables:
             raw: {{columns: [id, who]}}
-            visits: {{create: {{type: {kind}, select: "id, who", from: raw}}, primary_key: [id]}}""")
+            visits: {{create: {{type: {kind}, select: "*", from: raw}}, primary_key: [id]}}""")
     house.file("raw.csv", "id,who\nk,a\nk,b\n")
     assert (
         "model.yaml:5: error: visits, in the row from raw.csv:3: DUPLICATE: "
@@ -148,6 +149,38 @@ def test_an_external_table_is_read_and_followed(house):
     house.ask("UPDATE theirs SET n = 9")
     house.run()
     assert house.rows("halves") == [(9, 4)]
+
+
+def test_rows_of_an_external_table_are_judged(house):
+    house.model(VISITS.replace('"id, who", from: raw', '"*", from: theirs'))
+    house.ask("CREATE TABLE theirs AS SELECT * FROM (VALUES (1, 'b'), (1, 'a')) AS v (id, who)")
+    house.run()
+    assert house.rows("visits") == [(1, "a", "DUPLICATE", False)]
+    assert house.rows("audit.visits", "who, reason") == [("b", "DUPLICATE")]
+    assert read_accounts(house.db, load_project(house.folder))["visits"].rows_in == 2
+    house.edit('"*"', '"id, whom"')
+    assert 'did you mean "who"' in house.refusal()
+
+
+def test_the_engine_gives_the_types_that_we_cannot_tell(tmp_path, postgres, cli):
+    house = Warehouse(tmp_path, postgres, cli)
+    house.ask("CREATE FUNCTION unlisted() RETURNS int RETURN 5")
+    house.model(VISITS.replace('"id, who"', '"id, unlisted() AS n"'))
+    house.file("raw.csv", "id,who\n1,a\n1,b\n")
+    house.run()
+    assert house.rows("visits") == [(1, 5, "DUPLICATE", False)]
+    assert house.rows("audit.visits", "n, ref_record") == [(5, 2)]
+
+
+def test_a_model_in_the_sql_of_duckdb_runs_there(tmp_path, cli):
+    house = Warehouse(tmp_path, str(tmp_path / "warehouse.duckdb"), cli)
+    house.script("""
+        CREATE TABLE main.a (n int PRIMARY KEY);
+        CREATE TABLE h AS SELECT n / 2 AS half FROM main.a;""")
+    house.file("a.csv", "n\n7\n")
+    house.run("--dialect", "duckdb")
+    assert house.rows("h") == [(3.5,)]
+    assert "up to date" in house.run("--dialect", "duckdb")
 
 
 def test_a_database_of_another_model_is_refused_for_reading(chain):

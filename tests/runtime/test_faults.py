@@ -69,13 +69,16 @@ def test_ctrl_c_in_a_long_statement_leaves_the_database_as_it_was(house):
     house.run()
     before = contents(house.db)
     house.file("a/2.csv", "n\n" + "".join(f"{n}\n" for n in range(20_000)))
-    slow = "SELECT count(*) FROM a AS x, a AS y, a AS z WHERE x.n + y.n + z.n < 0"
+    slow = "SELECT count(*) FROM a AS x, a AS y, a AS z WHERE (x.n * y.n + z.n) % 7 = 3"
     house.script(f"CREATE TABLE a (n int); CREATE TABLE endless AS {slow};")
     with start(house) as process:
         process.stderr.readline()
         time.sleep(2)
         process.send_signal(signal.SIGINT)
-        said = process.communicate(timeout=60)[1]
+        try:
+            said = process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
     assert (process.returncode, said.strip()) == (130, "interrupted: the database is as it was")
     assert contents(house.db) == before
 
@@ -107,7 +110,7 @@ def test_a_lost_connection_is_reported_and_undone(tmp_path, postgres, cli):
                 f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {ours}",
             )
 
-    with pytest.raises(LineageError, match="connection to .* was lost"):
+    with pytest.raises(LineageError, match=r"connection to .* was lost"):
         run(load_project(house.folder), postgres, progress=Cut())
     assert contents(postgres) == {}
 

@@ -2,11 +2,12 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import duckdb
 from sqlglot import exp
@@ -16,6 +17,8 @@ from lineage.runtime.engines.base import Engine, EngineError, Row
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+T = TypeVar("T")
 
 # The file is attached under this name: under its own, one that is named like a schema would make
 # two-part names ambiguous.
@@ -53,25 +56,37 @@ class DuckDB(Engine):
         SELECT schema_name, table_name, 'index', index_name FROM duckdb_indexes() WHERE {_HERE}"""
     _ALL_COLUMNS = "*COLUMNS(t.*)"
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, label: str) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, worker: Executor, label: str) -> None:
+        self._worker = worker
         self._connection = connection
         self.label = label
         self.own_name = Path(label).name.partition(".")[0].lower()
         self.has_committed = False
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
-        with _translated():
-            self._connection.execute(sql, parameters or None)
+        self._wait_for(lambda: self._connection.execute(sql, parameters or None))
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        with _translated():
-            return self._connection.execute(sql, parameters or None).fetchall()
+        return self._wait_for(lambda: self._connection.execute(sql, parameters or None).fetchall())
 
     def stream(self, sql: str) -> Iterator[Row]:
-        with _translated():
-            result = self._connection.execute(sql)
-            while rows := result.fetchmany(_FETCH_ROWS):
-                yield from rows
+        self.execute(sql)
+        while rows := self._wait_for(lambda: self._connection.fetchmany(_FETCH_ROWS)):
+            yield from rows
+
+    def _wait_for(self, call: Callable[[], T]) -> T:
+        """DuckDB does not look for Ctrl-C within a long step, so another thread makes the call."""
+        future = self._worker.submit(call)
+        try:
+            return future.result()
+        except duckdb.Error as error:
+            # What follows the first paragraph quotes our SQL, or advises on DuckDB's settings.
+            message = re.sub(r"^[\w ]+ Error: ", "", str(error).split("\n\n")[0]).strip()
+            raise EngineError(message, _FIXES.get(type(error), "")) from None
+        finally:
+            while not future.done():
+                self._connection.interrupt()
+                wait([future], timeout=0.05)
 
     def key(self, name: str) -> str:
         return name.lower().removeprefix("main.")
@@ -99,7 +114,7 @@ class DuckDB(Engine):
             # DuckDB would turn an exception into text, so the stream ends and it is raised here.
             try:
                 yield from chain([first], remaining)
-            except (Exception, KeyboardInterrupt) as error:
+            except Exception as error:
                 raised.append(error)
 
         reader = pa.RecordBatchReader.from_batches(first.schema, watched())
@@ -120,7 +135,8 @@ def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
     with ExitStack() as stack:
         spill = f"{path}.tmp" if write else stack.enter_context(tempfile.TemporaryDirectory())
         settings = {"temp_directory": spill, "autoinstall_known_extensions": "false"}
-        engine = DuckDB(stack.enter_context(duckdb.connect(config={**settings})), db)
+        connection = stack.enter_context(duckdb.connect(config={**settings}))
+        engine = DuckDB(connection, stack.enter_context(ThreadPoolExecutor(1)), db)
         if memory_limit:
             engine.execute(f"SET memory_limit = {_text(memory_limit)}")
         try:
@@ -174,19 +190,3 @@ def _cannot_open(db: str, error: EngineError | OSError) -> LineageError:
         Location(db),
         "give --db a DuckDB file, in a folder that you may write to",
     )
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
-    except duckdb.Error as error:
-        # What follows the first paragraph quotes our SQL, or advises on DuckDB's settings.
-        message = re.sub(r"^[\w ]+ Error: ", "", str(error).split("\n\n")[0]).strip()
-        raise EngineError(message, _FIXES.get(type(error), "")) from None
-    except RuntimeError as error:
-        if "interrupted" in str(error):
-            raise KeyboardInterrupt from None
-        raise
