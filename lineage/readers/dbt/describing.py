@@ -35,7 +35,7 @@ def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
         ),
         description=node.entry.get("description")
         or (node.catalogued.get("metadata") or {}).get("comment")
-        or "",
+        or table.description,
         tags=_tags(node.entry),
         owner=_owner(meta),
         layer=next((one for one in Layer if one == str(meta.get("layer")).lower()), None),

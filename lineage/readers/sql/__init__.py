@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lineage.model import Diagnostics, did_you_mean
+from lineage.model import Diagnostics, Location, did_you_mean
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.dispatch import read_statement
 from lineage.readers.sql.lowering import add_tables
@@ -16,6 +16,8 @@ def read(
     script = Script(dialect, definitions, diagnostics)
     for file in files:
         script.database, script.search_path = "", ()
+        if not file.text.strip():
+            diagnostics.warn("this file is empty", Location(file.name), "fill it, or remove it")
         with diagnostics.collecting():
             for cursor in statements(file, dialect):
                 with diagnostics.collecting():

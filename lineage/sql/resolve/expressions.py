@@ -134,7 +134,10 @@ class _Walk:
             return _subquery_value(node, relation, self.scope)
         if isinstance(node, exp.Anonymous):
             call = resolve_call(node, self.scope, value_of)
-            return call_value(call) if call else None
+            if call is None:
+                return None
+            value, steps = call_value(call), _steps(v for given in call[0].arguments for v in given)
+            return replace(value, name="", ways=(Derivation(node, value.reads, steps),))
         if isinstance(node, exp.Dot):
             return self._column_of_row(node) or self._member(node) or self._special(node)
         if isinstance(node, (exp.Parameter, exp.PositionalColumn)):

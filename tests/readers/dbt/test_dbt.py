@@ -102,6 +102,15 @@ def test_without_a_catalog_the_sources_are_external(tmp_path):
     assert list(project.tables["main.countries"].by_name)[:2] == ["code", "country"]
 
 
+def test_a_sql_file_may_declare_the_sources():
+    manifest = (HERE / "compiled/manifest.json").read_text()
+    sources = "CREATE TABLE raw.customers (id int, name text, country_code text);"
+    sources += "CREATE TABLE raw.shop_orders (id int, customer_id int, status text, cents int, "
+    tables = load_project({"manifest.json": manifest, "s.sql": sources + "placedat date)"}).tables
+    assert lineage_of(tables["main.stg_customers"]) == LINEAGE["main.stg_customers"]
+    assert tables["raw.shop_orders"].by_name["cents"].description == "The total in cents."
+
+
 def test_one_name_in_two_databases_keeps_them(tmp_path):
     def move(nodes):
         nodes["customer_value"].update(database="marts", alias="stg_orders")

@@ -196,6 +196,13 @@ def test_lineage(sql, expected):
     assert lineage_of(view(query, f"{SETUP};{definitions}")) == expected
 
 
+@pytest.mark.parametrize("value", ["sum(x)", "f(x)", "f(sum(x))"])
+def test_a_column_keeps_the_steps_of_its_ctes(value):
+    query = f"WITH s AS (SELECT a + 1 AS x FROM t) SELECT {value} AS y FROM s"
+    (way,) = view(query, "CREATE FUNCTION f(bigint) RETURNS int RETURN $1").columns[0].derivations
+    assert [(name, step.sql()) for name, step in way.steps] == [("x", "a + 1")]
+
+
 def test_a_column_lists_the_functions_that_it_calls():
     table = view("SELECT lower(x) AS x FROM (SELECT scrub(a) AS x FROM t) s")
     assert table.by_name["x"].functions == ("scrub",)
