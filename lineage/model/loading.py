@@ -25,6 +25,8 @@ class Loading:
     """A strptime format, which settles dates such as 03/04/2021."""
     decimal_mark: Literal[".", ","] | None = None
     """Settles numbers such as 1,234."""
+    redacted: tuple[str, ...] = ()
+    """Columns of the files whose values no message may show."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,13 @@ class FileColumn:
     """The file's column of this name."""
 
     name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp(FileColumn):
+    """As FileColumn; where a file lacks the column, the loader says which delivery this is."""
+
+    part: Literal["load", "time", "row"]
 
 
 @dataclass(frozen=True, slots=True)

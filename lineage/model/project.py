@@ -8,6 +8,8 @@ from sqlglot import exp
 
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Diagnostic, Location
+from lineage.model.measures import Mart, Metric
+from lineage.model.quality import Entity, Reconciliation
 from lineage.model.table import Table
 
 
@@ -68,3 +70,7 @@ class Project:
     warnings: tuple[Diagnostic, ...] = ()
     texts: Mapping[str, str] = field(default_factory=dict)
     """The model's files, under the names that locations use."""
+    entities: Mapping[str, Entity] = field(default_factory=dict)
+    reconciliations: Mapping[str, Reconciliation] = field(default_factory=dict)
+    marts: Mapping[str, Mart] = field(default_factory=dict)
+    metrics: Mapping[str, Metric] = field(default_factory=dict)

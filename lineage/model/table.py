@@ -11,6 +11,8 @@ from sqlglot import exp
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Location
 from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
+from lineage.model.measures import Scorecard
+from lineage.model.quality import Audit, Routing
 from lineage.model.reads import Derivation, Read, RowRule
 
 UNKNOWN_COLUMNS = "*"
@@ -127,6 +129,10 @@ class Table:
     validation: Validation = Validation()
     journal_of: str | None = None
     """The table whose failed rows this one keeps. The runtime fills it; its query is lineage."""
+    routing: Routing | None = None
+    """For a table whose rows are deduplicated and judged by rules."""
+    scorecard: Scorecard | None = None
+    audits: tuple[Audit, ...] = ()
     indexes: tuple[Index, ...] = ()
     layer: Layer | None = None
     """As declared; the graph infers the rest."""
@@ -157,6 +163,12 @@ class Table:
     @property
     def parent(self) -> ForeignKey | None:
         return next((key for key in self.foreign_keys if key.is_parent), None)
+
+    @property
+    def lasting_journal(self) -> str | None:
+        """A journal that keeps its rows when this table is built again."""
+        quarantine = self.routing and self.routing.entity.quarantine
+        return quarantine.journal if quarantine else self.scorecard and self.scorecard.history
 
     @property
     def file_column(self) -> Column | None:

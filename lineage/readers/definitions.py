@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lineage.model import DataType, Domain, Function, Location, Table
+from lineage.model.measures import Mart, Metric
+from lineage.model.quality import Entity, Reconciliation
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,3 +46,9 @@ class Definitions:
     """Texts that locations name, beside the model's own files: the SQL in a dbt manifest."""
     broken: set[str] = field(default_factory=set)
     """Tables whose definition was reported as faulty, so that their readers get no echo of it."""
+    unread: set[str] = field(default_factory=set)
+    """Files whose fault is reported, and which may define what the others lack."""
+    entities: dict[str, Entity] = field(default_factory=dict)
+    reconciliations: dict[str, Reconciliation] = field(default_factory=dict)
+    marts: dict[str, Mart] = field(default_factory=dict)
+    metrics: dict[str, Metric] = field(default_factory=dict)

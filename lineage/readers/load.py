@@ -1,20 +1,22 @@
 """From files to a linked project: each file goes to the reader of its language."""
 
+import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path, PurePath
 
-from lineage.model import Diagnostics, Project
+from lineage.model import Diagnostics, LineageError, Location, Project
+from lineage.model.refusals import SpecParseError, classified
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.files import read_files
 from lineage.readers.linking import link
-from lineage.readers.yaml_document import Value, read_documents
 
 AnyPath = str | PathLike[str]
 
 SQL_DIALECTS = ("postgres", "duckdb", "snowflake", "bigquery", "spark", "trino")
-_ENTITY_KINDS = {"spec", "mapping", "metrics", "marts", "catalog", "steps"}
+_ENTITY_KEY = re.compile(r"\b(spec|mapping|metrics|marts|catalog|steps)_version\b")
 
 
 def load_project(
@@ -32,30 +34,55 @@ def load_project(
         files = read_files(map(Path, paths), diagnostics)
     files.sort(key=lambda file: file.name)
 
-    scripts, manifests = [], []
+    definitions = Definitions()
+    by_suffix: dict[str, list[SourceFile]] = {".sql": [], ".json": [], ".yaml": []}
+    for file in files:
+        by_suffix.get(PurePath(file.name).suffix.lower(), by_suffix[".yaml"]).append(file)
+    if scripts := by_suffix[".sql"]:
+        import_module("lineage.readers.sql").read(scripts, dialect, definitions, diagnostics)
+    if manifests := by_suffix[".json"]:
+        import_module("lineage.readers.dbt").read(manifests, definitions, diagnostics)
+    if by_suffix[".yaml"]:
+        _read_yaml(by_suffix[".yaml"], definitions, diagnostics)
+    _require_definitions(files, definitions, diagnostics)
+    try:
+        project = link(definitions, diagnostics, {file.name: file.text for file in files})
+    except LineageError as error:
+        raise classified(error) from None
+    return replace(
+        project,
+        entities=definitions.entities,
+        reconciliations=definitions.reconciliations,
+        marts=definitions.marts,
+        metrics=definitions.metrics,
+    )
+
+
+def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics) -> None:
+    from lineage.readers.yaml_document import Value, read_documents
+
     documents: dict[str, list[Value]] = {}
     for file in files:
-        suffix = PurePath(file.name).suffix.lower()
-        if suffix == ".sql":
-            scripts.append(file)
-        elif suffix == ".json":
-            manifests.append(file)
-        else:
-            with diagnostics.collecting():
-                for document in read_documents(file, diagnostics):
-                    documents.setdefault(_language(document), []).append(document)
-
-    definitions = Definitions()
-    if scripts:
-        import_module("lineage.readers.sql").read(scripts, dialect, definitions, diagnostics)
-    if manifests:
-        import_module("lineage.readers.dbt").read(manifests, definitions, diagnostics)
+        faults = Diagnostics()
+        with faults.collecting():
+            for document in read_documents(file, faults):
+                is_entities = any(map(_ENTITY_KEY.fullmatch, document.mapping()))
+                documents.setdefault("entities" if is_entities else "domain", []).append(document)
+        code = SpecParseError.__name__ if _ENTITY_KEY.search(file.text) else ""
+        diagnostics.add(*(replace(found, code=code) for found in faults))
+        if code and list(faults):
+            definitions.unread.add(file.name)
     for language, group in documents.items():
         import_module(f"lineage.readers.{language}").read(group, definitions, diagnostics)
-    return link(definitions, diagnostics, {file.name: file.text for file in files})
 
 
-def _language(document: Value) -> str:
-    """The name of the reader for a YAML document."""
-    keys = document.mapping().keys()
-    return "entities" if any(f"{kind}_version" in keys for kind in _ENTITY_KINDS) else "domain"
+def _require_definitions(
+    files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics
+) -> None:
+    is_defined = definitions.tables or definitions.functions or definitions.entities
+    if files and not is_defined and not any(found.severity == "error" for found in diagnostics):
+        diagnostics.error(
+            "this model defines no table",
+            Location(files[0].name),
+            "add a table to it, or name another model with -m",
+        )

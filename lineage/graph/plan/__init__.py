@@ -6,7 +6,10 @@ from dataclasses import replace
 from lineage.graph.core import Node
 from lineage.graph.plan.changes import Change, ChangeClass, Finding, Plan, Scope
 from lineage.graph.plan.columns import column_changes
+from lineage.graph.plan.entities import entity_changes
 from lineage.graph.plan.functions import function_changes
+from lineage.graph.plan.measures import declared_tables, measure_changes
+from lineage.graph.plan.rules import with_orphans
 from lineage.graph.plan.tables import added_and_dropped_tables, row_changes, setting_changes
 from lineage.graph.plan.versions import Version
 from lineage.model import Project, TableKind
@@ -19,13 +22,16 @@ _COMPARISONS: tuple[Callable[[Version, Version], Iterable[Finding]], ...] = (
     setting_changes,
     row_changes,
     column_changes,
+    entity_changes,
+    measure_changes,
 )
 _STORED = (TableKind.TABLE, TableKind.MATERIALIZED_VIEW)
 
 
 def plan(old: Project | None, new: Project) -> Plan:
     """Compare two loaded projects. With no old one, everything is new."""
-    was, now = Version(old or Project({})), Version(new)
+    old = old or Project({})
+    was, now = Version(old, declared_tables(old)), Version(new, declared_tables(new))
     changes: list[Change] = []
     backfill: dict[str, None] = {}
     replay: dict[str, None] = {}
@@ -40,7 +46,9 @@ def plan(old: Project | None, new: Project) -> Plan:
     backfill.update((n, None) for n, t in new.tables.items() if n in stale and t.kind in _STORED)
     changes.sort(key=lambda change: -change.change_class.severity)
     impact = sorted({name for change in changes for name in change.affects})
-    return Plan(tuple(changes), Scope(tuple(backfill)), Scope(tuple(replay)), tuple(impact))
+    return Plan(
+        tuple(changes), Scope(tuple(backfill)), Scope(with_orphans(replay, new)), tuple(impact)
+    )
 
 
 def _affected(finding: Finding, version: Version) -> list[Node]:

@@ -23,8 +23,8 @@ def added_and_dropped_tables(old: Version, new: Version) -> Iterator[Finding]:
 
 
 def _defined_only_in(version: Version, other: Version) -> Iterator[Table]:
-    for name, table in version.project.tables.items():
-        twin = other.project.tables.get(name)
+    for name, table in version.tables.items():
+        twin = other.tables.get(name)
         if _is_defined(table) and not (twin and _is_defined(twin)):
             yield table
 

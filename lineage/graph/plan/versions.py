@@ -1,6 +1,6 @@
 """One version of a model, with the fingerprints that comparisons need."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from lineage.graph.core import Node, build_graph
@@ -12,8 +12,10 @@ from lineage.sql.explicit import explicit_expression, explicit_query
 
 
 class Version:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, declared: Collection[str] = ()) -> None:
+        """The `declared` tables follow from other definitions, which are compared instead."""
         self.project = project
+        self.tables = {name: one for name, one in project.tables.items() if name not in declared}
         self.graph = build_graph(project)
 
     @cached_property
@@ -23,7 +25,7 @@ class Version:
     @cached_property
     def fingerprints(self) -> dict[Node, Fingerprint]:
         """For every column, and for every table's rows."""
-        tables = self.project.tables.values()
+        tables = self.tables.values()
         return {node: found for table in tables for node, found in self._of_table(table)}
 
     @cached_property
@@ -56,6 +58,6 @@ class Version:
 
 def kept_tables(old: Version, new: Version) -> Iterator[tuple[Table, Table]]:
     """The old and the new form of each table that is in both versions."""
-    for name, table in new.project.tables.items():
-        if name in old.project.tables:
-            yield old.project.tables[name], table
+    for name, table in new.tables.items():
+        if name in old.tables:
+            yield old.tables[name], table

@@ -1,0 +1,175 @@
+"""Rules that decide each row, the journal of the rows they reject, and audits that stop a run."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlglot import exp
+
+from lineage.model.datatype import DataType
+from lineage.model.diagnostics import Location
+
+Settings = tuple[tuple[str, str], ...]
+"""Labelled texts, to show and to compare."""
+
+FILE, RECORD = "_file", "_record"
+SOURCE, ROW_ID, LOAD_ID, INGESTED_AT = "_source", "_source_row_id", "_load_id", "_ingested_at"
+FLAGS = "_quality_flags"
+
+VERDICTS = "lineage_verdicts"
+"""The name under which a routed table's other queries read its `Routing.verdicts`."""
+WON, REJECTED, STOPS, FIRED, REPLAYED = "_won", "_rejected", "_stops", "_fired", "_replayed"
+
+SUPERSEDED = "(superseded)"
+"""Stands for the failed rules of a reject that fails none, but lost its key to another row."""
+WHOLE_ENTITY = "(entity)"
+"""Stands for the rule in a scorecard's accounting row."""
+
+
+class Disposition(StrEnum):
+    FLAG = "flag"
+    QUARANTINE = "quarantine"
+    FAIL = "fail"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Audit:
+    """A query that must return no rows. Its columns FILE and RECORD, if any, place an offender."""
+
+    name: str
+    query: exp.Query
+    """In a routed table it may read VERDICTS."""
+    problem: str
+    """What a returned row means."""
+    fix: str
+    location: Location
+    blocking: bool = True
+    """If not, the rows are only there to be looked at."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What a rule lets pass, where two versions of it can be compared."""
+
+    low: Decimal | datetime | None = None
+    high: Decimal | datetime | None = None
+    members: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    kind: str
+    disposition: Disposition
+    columns: tuple[str, ...]
+    fires_when: str
+    """In words."""
+    location: Location
+    settings: Settings = ()
+    limits: Limits | None = None
+    parent: str | None = None
+    """The entity in which it looks for a row."""
+    is_latent: bool = False
+    """Listed only once it has fired."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where one feed takes a field from."""
+
+    feed: str
+    path: str
+    steps: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    type: DataType
+    location: Location
+    required: bool = False
+    renamed_from: str | None = None
+    origins: tuple[Origin, ...] = ()
+    """Without any, the field has no column."""
+    asserted: Settings = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """A Bronze table that gives rows to an entity."""
+
+    name: str
+    """What SOURCE holds."""
+    table: str
+    kept_raw: tuple[str, ...]
+    """The columns that a reject keeps."""
+
+
+@dataclass(frozen=True, slots=True)
+class Quarantine:
+    """A journal of rejects that outlasts runs. Its key is `reject_id`, a hash of SOURCE and ROW_ID.
+
+    A reject ages from `resolved_at`, or while that is NULL from `last_seen`. One whose
+    `resolved_at` equals its `last_evaluated_at` was replayed, and feeds the table from then on.
+    """
+
+    journal: str
+    retention: timedelta
+    redacted: tuple[str, ...]
+
+    @property
+    def kept_for(self) -> str:
+        hours = self.retention // timedelta(hours=1)
+        count, unit = (hours, "hour") if hours % 24 else (hours // 24, "day")
+        return f"{count:,} {unit}{'s' * (count != 1)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """What a model promises of a table's rows, apart from the SQL that keeps the promise."""
+
+    name: str
+    table: str
+    """Not in the project unless the entity has a feed."""
+    location: Location
+    grain: str
+    key: tuple[str, ...]
+    fields: tuple[Field, ...]
+    feeds: tuple[Feed, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    dedupe: tuple[str, ...] = ()
+    """The columns whose greatest values win a key."""
+    quarantine: Quarantine | None = None
+    materialization: str = "full"
+    partition_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Routing:
+    """The queries that run an entity. They read its journal back, which is not lineage."""
+
+    entity: Entity
+    rows: exp.Query
+    """The table's query, with the replayed rows that Bronze no longer has."""
+    verdicts: exp.Query
+    """Every incoming row: the table's columns, SOURCE, WON, REJECTED, STOPS, FIRED and REPLAYED.
+
+    The table holds those that WON their key and are not REJECTED.
+    """
+    entries: exp.Select | None = None
+    """Each row of VERDICTS, as the journal would hold it."""
+    redaction: tuple[tuple[exp.Expr, exp.Expr], ...] = ()
+    """Conditions on the journal that find redacted values, each with the `raw` that lacks them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reconciliation:
+    """Two measurements that must agree for each key."""
+
+    name: str
+    table: str
+    entity: str
+    disposition: Disposition
+    location: Location
+    settings: Settings

@@ -1,0 +1,40 @@
+"""Reading each document against the keys of its kind."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from lineage.model import Diagnostics
+from lineage.model.refusals import SpecParseError
+from lineage.readers.entities.keys import DOCUMENTS, REFUSED_DOCUMENTS
+from lineage.readers.entities.shapes import Entries
+from lineage.readers.yaml_document import Value
+
+
+@contextmanager
+def parsing(diagnostics: Diagnostics) -> Iterator[Diagnostics]:
+    """Collects faults, and takes each that has no class for a SpecParseError."""
+    own = Diagnostics()
+    with own.collecting():
+        yield own
+    diagnostics.add(*(replace(one, code=one.code or SpecParseError.__name__) for one in own))
+
+
+def read_documents(
+    values: Iterable[Value], diagnostics: Diagnostics
+) -> tuple[dict[str, list[Entries]], list[Value]]:
+    """The documents by kind, and those that could not be read."""
+    found: dict[str, list[Entries]] = {kind: [] for kind in DOCUMENTS}
+    unread = []
+    for value in values:
+        keys = {key.text(): key for key, _ in value.pairs()}
+        kind = next(kind for kind in (*DOCUMENTS, *REFUSED_DOCUMENTS) if f"{kind}_version" in keys)
+        if kind in REFUSED_DOCUMENTS:
+            message, at = f"a {kind} document is not supported", keys[f"{kind}_version"].location
+            diagnostics.error(message, at, REFUSED_DOCUMENTS[kind])
+            continue
+        unread.append(value)
+        with diagnostics.collecting():
+            found[kind].append(DOCUMENTS[kind].read(value, diagnostics))
+            unread.pop()
+    return found, unread

@@ -1,0 +1,157 @@
+"""Marts: an entity, widened by the rows that it refers to and by the grains of its dates."""
+
+from sqlglot import exp
+
+from lineage.model import Column, DataType, Layer, Location, Table, did_you_mean
+from lineage.model.datatype import BOOLEAN
+from lineage.model.measures import Mart
+from lineage.model.quality import FILE, RECORD, Audit
+from lineage.model.refusals import GuardrailError, MissingReference
+from lineage.readers.entities import scorecard, trees
+from lineage.readers.entities.drafts import Draft, Relationship, partition_column
+from lineage.readers.entities.metrics import Metrics, with_ratios
+from lineage.readers.entities.shapes import Entries, Word
+from lineage.readers.entities.specs import Spec, require_joinable
+from lineage.readers.entities.trees import column, columns, select, sql
+from lineage.readers.entities.types import DATE, JSON, TIMESTAMP
+
+
+def read_mart(name: Word, given: Entries, spec: Spec, metrics: Metrics) -> tuple[Mart, Table]:
+    """Raises LineageError."""
+    if name in (scorecard.NAME, f"{scorecard.NAME}_history"):
+        message = f'"{name}" is the name of a table of the quality mart'
+        raise GuardrailError.of(message, name.at, "give yours another name")
+    base = spec.built(given["base"])
+    if spec.entity(given["grain"]) is not base:
+        message = f"a mart has one row for each row of its base, {base.name}"
+        raise GuardrailError.of(message, given["grain"].at, f"write `grain: {base.name}`")
+    wide = _Wide(name, base, spec)
+    for step in given.get("flatten", ()):
+        wide.join(step) if "via" in step else wide.add_role(step)
+    for written in given.get("partition_by", ()):
+        wide.find(Word.placed(partition_column(written), written.at))
+    measures = _measures(given, wide, spec, metrics)
+    query = select(wide.values, trees.table(base.table, "base"))
+    query.set("joins", wide.joins)
+    partitioned = [("partitioned by", ", ".join(given.get("partition_by", ())))]
+    table = Table(
+        "gold",
+        f"mart_{name}",
+        name.at,
+        columns=tuple(wide.columns.values()),
+        query=query,
+        audits=tuple(wide.audits),
+        layer=Layer.GOLD,
+        description=given.get("description", "").strip(),
+        grain=" ".join(base.given["grain"].split()),
+        facts=tuple(fact for fact in (("measures", ", ".join(measures)), *partitioned) if fact[1]),
+        tags=tuple(given.get("tags", ())),
+        owner=given.get("owner", ""),
+    )
+    dimensions = tuple(own for own, one in wide.columns.items() if one.declared_type != JSON)
+    settings = (*wide.settings, *(("measure", str(one)) for one in given.get("measures", ())))
+    cost = given.get("cost_hint", 1)
+    roles = tuple(wide.roles)
+    return Mart(
+        str(name), table.name, name.at, measures, dimensions, roles, cost, True, settings
+    ), table
+
+
+def _measures(given: Entries, wide: "_Wide", spec: Spec, metrics: Metrics) -> tuple[str, ...]:
+    listed = given.get("measures", ())
+    for name in listed:
+        grain = spec.find("metric", name, metrics).grain
+        if grain is not wide.base:
+            message = f"{name} measures {grain.name}, and would be repeated or lost in this mart"
+            raise GuardrailError.of(
+                message, name.at, f"list it in a mart with `base: {grain.name}`"
+            )
+    if listed and not wide.roles:
+        fix = 'add one to "flatten", as in `{date: placed_at, role: placed}`'
+        raise GuardrailError.of("a mart with measures needs a date role", listed[0].at, fix)
+    return with_ratios(listed, metrics)
+
+
+class _Wide:
+    def __init__(self, name: Word, base: Draft, spec: Spec) -> None:
+        self.name, self.base, self._spec = name, base, spec
+        self.values: dict[str, exp.Expr] = {}
+        self.columns: dict[str, Column] = {}
+        self.joins: list[exp.Join] = []
+        self.audits: list[Audit] = []
+        self.roles: list[str] = []
+        self.settings = [("base", str(base.name))]
+        self._aliases = {base.table: "base"}
+        for field, datatype in base.mapped.items():
+            self._add(field, column(field, "base"), datatype, name.at)
+        if base.has_rules:
+            flagged, text = sql("NOT base._quality_ok"), "A rule flagged the row."
+            self._add("has_quality_flags", flagged, BOOLEAN, name.at, text)
+
+    def join(self, step: Entries) -> None:
+        via = step["via"]
+        relationship = self._spec.relationship(via)
+        child, parent = relationship.child, relationship.parent
+        if relationship.cardinality == "one_to_many":
+            message = f"{via} leads to many rows, so the mart would repeat those of {child.name}"
+            raise GuardrailError.of(message, via.at, f"start the mart from {parent.name}")
+        if child.table not in self._aliases:
+            message = f"{via} starts at {child.name}, which this mart has not joined"
+            raise GuardrailError.of(
+                message, via.at, f"first flatten a relationship to {child.name}"
+            )
+        require_joinable(relationship, self._spec, via)
+        alias = f"{parent.name[:50]}_{len(self.joins) + 1}"
+        matches = (
+            sql("a = b", a=column(ours, self._aliases[child.table]), b=column(theirs, alias))
+            for ours, theirs in relationship.via.items()
+        )
+        source = trees.table(parent.table, alias)
+        self.joins.append(exp.Join(this=source, side="LEFT", on=trees.all_of(matches)))
+        self.settings.append((f"join {step['prefix']}", f"{parent.name} on {relationship.via}"))
+        self._aliases.setdefault(parent.table, alias)
+        for field, datatype in parent.mapped.items():
+            self._add(step["prefix"] + field, column(field, alias), datatype, step.at)
+        if not set(parent.key) <= set(relationship.via.values()):
+            self.audits.append(self._one_match(relationship, step.at))
+
+    def add_role(self, step: Entries) -> None:
+        source = self.find(step["date"])
+        if source.declared_type not in (DATE, TIMESTAMP):
+            fix = "name a date or a timestamp"
+            raise GuardrailError.of(f'"{source.name}" is not a date', step["date"].at, fix)
+        for name, value in scorecard.by_grain(step["role"], self.values[source.name]).items():
+            text = f"The start of the {name.rpartition('_')[2]} of {source.name}."
+            self._add(name, value, DATE, step.at, text)
+        self.settings.append((f"role {step['role']}", source.name))
+        self.roles.append(str(step["role"]))
+
+    def find(self, name: Word) -> Column:
+        if name.lower() not in self.columns:
+            fix = did_you_mean(name, self.columns, "name a field of the base, or a joined one")
+            raise MissingReference.of(f'the mart {self.name} has no column "{name}"', name.at, fix)
+        return self.columns[name.lower()]
+
+    def _add(
+        self, name: str, value: exp.Expr, kind: DataType, at: Location, text: str = ""
+    ) -> None:
+        if name in self.values:
+            message = f'the mart {self.name} would have two columns called "{name}"'
+            raise GuardrailError.of(message, at, "choose another prefix or role")
+        self.values[name], self.columns[name] = value, Column(name, at, kind, text)
+
+    def _one_match(self, relationship: Relationship, at: Location) -> Audit:
+        """The joined columns are not the parent's key, so nothing else keeps them unique."""
+        names, parent = list(relationship.via.values()), relationship.parent
+        copies = trees.over(sql("count(*)"), list(map(column, names)))
+        filled = trees.all_of(sql("x IS NOT NULL", x=column(name)) for name in names)
+        rows = select(columns((FILE, RECORD, *names)) | {"_place": copies}, parent.table, filled)
+        return Audit(
+            f"mart_{self.name}_{relationship.name}_to_one",
+            select(
+                columns((FILE, RECORD, *names)), trees.subquery(rows, "parents"), sql("_place > 1")
+            ),
+            f"another row of {parent.name} has these values, so the mart would repeat its rows",
+            f"give them a unique rule that quarantines, or join on the key of {parent.name}",
+            at,
+        )

@@ -1,0 +1,122 @@
+"""The journal of an entity's rejected rows."""
+
+from sqlglot import exp
+
+from lineage.model import Column, Index, Layer, Table
+from lineage.model.quality import FILE, FIRED, INGESTED_AT, LOAD_ID, RECORD, ROW_ID, SOURCE
+from lineage.readers.entities import trees
+from lineage.readers.entities.drafts import Source
+from lineage.readers.entities.pipeline import Pipeline
+from lineage.readers.entities.trees import column, columns, literal, sql
+
+DESCRIPTIONS = {
+    SOURCE: "The source that the row came from.",
+    LOAD_ID: "The delivery that the row came in.",
+    INGESTED_AT: "When that delivery arrived, in UTC.",
+    ROW_ID: "Identifies the row within its source.",
+    FILE: "The file that the row was loaded from.",
+    RECORD: "The line of that file on which the record starts.",
+}
+_COLUMNS = {
+    "reject_id": "Identifies the reject: a SHA-256 of its source and its row id.",
+    "source_relation": DESCRIPTIONS[SOURCE],
+    "mapping": "The source and the entity.",
+    "mapping_version": "The version of the mapping's format.",
+    "failed_rules": "Every rule that the row fired, whatever its disposition.",
+    "key_values": "The transformed key, with null where it did not convert.",
+    "raw": "The source's columns as they were delivered, without the redacted ones.",
+    **{name: DESCRIPTIONS[name] for name in (LOAD_ID, INGESTED_AT, ROW_ID)},
+    "first_seen": "When the row was first delivered.",
+    "last_seen": "When it was last delivered.",
+    "resolved_at": "When it entered the entity. NULL while it has not.",
+    "last_evaluated_at": "When a replay last judged it.",
+    **{name: DESCRIPTIONS[name] for name in (FILE, RECORD)},
+}
+_REJECT_ID = (
+    "encode(sha256(convert_to('S' || CAST(length(_source) AS text) || ':' || _source || 'S' || "
+    "CAST(length(_source_row_id) AS text) || ':' || _source_row_id, 'UTF8')), 'hex')"
+)
+
+
+def reject_table(pipeline: Pipeline) -> Table:
+    draft = pipeline.draft
+    at, relation = draft.given["quarantine"].at, f"{draft.name}__reject"
+    return Table(
+        "silver",
+        relation,
+        at,
+        columns=tuple(
+            Column(name, at, description=text, hidden=name in (FILE, RECORD))
+            for name, text in _COLUMNS.items()
+        ),
+        query=pipeline.rejected(entry_values(pipeline)),
+        journal_of=draft.table,
+        indexes=(Index(f"{relation}_row_idx", (ROW_ID,)),),
+        layer=Layer.SILVER,
+        description=f"The rows that a rule kept out of {draft.table}, until they are purged.",
+        grain="one row per rejected source row",
+        facts=(("retention", str(draft.given["quarantine"]["retention"])),),
+        tags=tuple(draft.given.get("tags", ())),
+        owner=draft.given.get("owner", ""),
+    )
+
+
+def entry_values(pipeline: Pipeline) -> dict[str, exp.Expr]:
+    draft = pipeline.draft
+    key = {str(draft.spellings[name]): column(pipeline.name("key", name)) for name in draft.key}
+    for name in (name for name in draft.key if draft.types[name].sizes):
+        written = str(draft.spellings[name])  # engines differ on a decimal's trailing zeros
+        key[written] = sql("CAST(CAST(x AS text) AS json)", x=key[written])
+    raws = [
+        exp.If(this=literal(source.name), true=_raw(pipeline, source)) for source in draft.sources
+    ]
+    return {
+        "reject_id": sql(_REJECT_ID),
+        "source_relation": column(SOURCE),
+        "mapping": sql("_source || target", target=f"->{draft.name}"),
+        "mapping_version": literal(1),
+        "failed_rules": column(FIRED),
+        "key_values": _object(key),
+        "raw": exp.Case(this=column(SOURCE), ifs=raws) if raws[1:] else raws[0].args["true"],
+        **columns((LOAD_ID, INGESTED_AT, ROW_ID)),
+        **{name: column(INGESTED_AT) for name in ("first_seen", "last_seen")},
+        **{name: sql("CAST(NULL AS timestamp)") for name in ("resolved_at", "last_evaluated_at")},
+        **columns((FILE, RECORD)),
+    }
+
+
+def _raw(pipeline: Pipeline, source: Source) -> exp.Expr:
+    return _object({w: column(pipeline.name("raw", name)) for name, w in source.stored.items()})
+
+
+_MOST_MEMBERS = 50
+"""PostgreSQL's functions take 100 arguments."""
+
+
+def _object(members: trees.Values) -> exp.Expr:
+    pairs = [(literal(name), value) for name, value in members.items()]
+    parts = [
+        trees.call(
+            "json_build_object", *(n for pair in pairs[at : at + _MOST_MEMBERS] for n in pair)
+        )
+        for at in range(0, len(pairs), _MOST_MEMBERS)
+    ]
+    whole = parts[0]
+    for part in parts[1:]:
+        joined = "CAST(left(CAST(a AS text), -1) || ',' || substr(CAST(b AS text), 2) AS json)"
+        whole = sql(joined, a=whole, b=part)
+    return whole
+
+
+def redactions(pipeline: Pipeline) -> tuple[tuple[exp.Expr, exp.Expr], ...]:
+    """For rejects that were journaled before a column was redacted."""
+    found = []
+    for source in pipeline.draft.sources:
+        if hidden := [w for name, w in source.mentioned.items() if name not in source.stored]:
+            holds = (sql("json_extract_path(raw, name) IS NOT NULL", name=name) for name in hidden)
+            where = sql("source_relation = name AND x", name=source.name, x=trees.any_of(holds))
+            kept = {
+                w: sql("json_extract_path_text(raw, name)", name=w) for w in source.stored.values()
+            }
+            found.append((where, _object(kept)))
+    return tuple(found)

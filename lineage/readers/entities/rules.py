@@ -1,0 +1,170 @@
+"""Every field rule: its parameters, and the condition under which it fires."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from lineage.model import DataType, Location
+from lineage.model.datatype import BIGINT
+from lineage.model.quality import WON, Limits, Settings
+from lineage.model.refusals import GuardrailError, SpecParseError
+from lineage.readers.entities import casts, shapes, types
+from lineage.readers.entities.regexes import extracting, portable
+from lineage.readers.entities.shapes import Entries, Key, Shape, Word
+from lineage.readers.entities.transforms import Step
+from lineage.readers.entities.trees import any_of, column, literal, over, sql
+from lineage.readers.entities.types import JSON, TIMESTAMP
+
+
+class Subject(NamedTuple):
+    """The field that a rule is about."""
+
+    name: str
+    type: DataType
+    steps: tuple[Step, ...] = ()
+    partition: tuple[str, ...] = ()
+
+    @property
+    def value(self) -> exp.Expr:
+        return column(self.name)
+
+    @property
+    def text(self) -> exp.Expr:
+        return casts.to_text(self.value, self.type)
+
+
+class Test(NamedTuple):
+    fires: exp.Expr | None
+    """None where that depends on the chains, as it does for `coercible`."""
+    words: str
+    suffix: str = ""
+    settings: Settings = ()
+    limits: Limits | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FieldRule:
+    test: Callable[[Subject, Entries], Test]
+    parameters: Mapping[str, Key] = field(default_factory=dict)
+
+
+def _bounded(value: exp.Expr, datatype: DataType, what: str, given: Entries) -> Test:
+    ends = {end: Word.placed(given[end], given.at) for end in ("min", "max") if end in given}
+    if not ends:
+        raise SpecParseError.of("this rule has no bound", given.at, 'add "min", "max" or both')
+    nodes = {end: _bound(word, datatype, given.at) for end, word in ends.items()}
+    low, high = (nodes[end][1] if end in nodes else None for end in ("min", "max"))
+    if low is not None and high is not None and low > high:  # type: ignore[operator]
+        raise SpecParseError.of('"min" is above "max"', given.at, "swap them")
+    signs = {"min": ("x < bound", "below"), "max": ("x > bound", "above")}
+    return Test(
+        any_of(sql(signs[end][0], x=value, bound=node) for end, (node, _) in nodes.items()),
+        f"{what} is {' or '.join(f'{signs[end][1]} {word}' for end, word in ends.items())}",
+        f"_{next(iter(ends))}" if len(ends) == 1 else "",
+        tuple((end, _canonical(bound)) for end, (_, bound) in nodes.items()),
+        Limits(low, high),
+    )
+
+
+def _canonical(bound: Decimal | datetime) -> str:
+    return f"{bound.normalize():f}" if isinstance(bound, Decimal) else str(bound)
+
+
+def _bound(word: Word, datatype: DataType, at: Location) -> tuple[exp.Expr, Decimal | datetime]:
+    family = types.family(datatype)
+    if family in ("int", "decimal"):
+        return types.constant(word, DataType("numeric")), types.number(word)
+    if family in ("date", "timestamp"):
+        return types.constant(word, TIMESTAMP), types.moment(word)
+    fix = "bound a number, a date or a timestamp; for text, use length or pattern"
+    raise GuardrailError.of(f"a value of the type {family} has no range", at, fix)
+
+
+def _pattern(subject: Subject, given: Entries) -> Test:
+    regex = given["regex"]
+    fires = sql("NOT x ~ pattern", x=subject.text, pattern=portable(regex))
+    return Test(fires, f"the value does not match {regex}", settings=(("regex", regex),))
+
+
+def _outside(value: exp.Expr, members: list[exp.Expr]) -> exp.Expr:
+    return exp.Not(this=exp.In(this=value, expressions=members))
+
+
+def _in_set(subject: Subject, given: Entries) -> Test:
+    listed = sorted(set(given["values"]))
+    fires = _outside(subject.value, [types.constant(word, subject.type) for word in listed])
+    words = f"the value is none of {', '.join(listed)}"
+    return Test(fires, words, "", (("values", repr(listed)),), Limits(members=frozenset(listed)))
+
+
+def _in_enum(subject: Subject, given: Entries) -> Test:
+    names = [step.name for step in subject.steps if step.name != "to_string"]
+    if names[-1:] != ["enum_map"]:
+        fix = "end the chain with an enum_map, or list the values under in_set"
+        raise GuardrailError.of("in_enum has no enum_map to check against", given.at, fix)
+    words = [word for step in subject.steps if step.name == "enum_map" for word in step.arguments]
+    targets = sorted(set(words[1::2]))
+    value = sql("json_extract_path_text(json_build_object('v', x), 'v')", x=subject.value)
+    return Test(
+        _outside(value if subject.type == JSON else subject.value, list(map(literal, targets))),
+        f"the value is none of {', '.join(targets)}",
+        settings=(("targets", repr(targets)), ("spellings", repr(sorted(set(words[::2]))))),
+        limits=Limits(members=frozenset(words)),
+    )
+
+
+def _unique(subject: Subject, _: Entries) -> Test:
+    value = subject.text if subject.type == JSON else subject.value
+    copies = over(sql("count(*)"), [column(WON), value, *map(column, subject.partition)])
+    fires = sql("won AND x IS NOT NULL AND copies > 1", won=column(WON), x=value, copies=copies)
+    within = f" and the same {', '.join(subject.partition)}" if subject.partition else ""
+    settings = (("within", ", ".join(subject.partition)),)
+    return Test(fires, f"another row has the value{within}", settings=settings)
+
+
+def _bounds(shape: Shape) -> dict[str, Key]:
+    return {"min": Key(shape, "The least that passes."), "max": Key(shape, "The most that passes.")}
+
+
+VALUES = shapes.list_of(shapes.exact(shapes.SCALAR), least=1)
+REGEX = shapes.text()
+COERCIBLE = "coercible"
+
+FIELD_RULES: Mapping[str, FieldRule] = {
+    COERCIBLE: FieldRule(lambda *_: Test(None, "the source has a value that does not convert")),
+    "not_null": FieldRule(lambda f, _: Test(sql("x IS NULL", x=f.value), "the value is NULL")),
+    "range": FieldRule(
+        lambda f, given: _bounded(f.value, f.type, "the value", given), _bounds(shapes.SCALAR)
+    ),
+    "length": FieldRule(
+        lambda f, given: _bounded(sql("length(x)", x=f.text), BIGINT, "the length", given),
+        _bounds(shapes.whole()),
+    ),
+    "pattern": FieldRule(_pattern, {"regex": Key(REGEX, "In the portable subset.", True)}),
+    "in_enum": FieldRule(_in_enum),
+    "in_set": FieldRule(_in_set, {"values": Key(VALUES, "The values that pass.", True)}),
+    "unique": FieldRule(_unique),
+}
+
+ASSERTIONS = {
+    "min": ("range", "min"),
+    "max": ("range", "max"),
+    "not_null": ("not_null", ""),
+    "enum": ("in_set", "values"),
+    "regex": ("pattern", "regex"),
+}
+"""The rule, and its parameter, that each key of `assert` stands for."""
+
+
+def assertion(subject: Subject, key: str, given: Entries) -> Test:
+    if key == "regex":  # any pattern, which may match anywhere
+        fires = sql("NOT x ~ pattern", x=subject.text, pattern=extracting(given[key], 0))
+        return Test(fires, f"the value does not match {given[key]}")
+    rule, parameter = ASSERTIONS[key]
+    parameters = Entries({parameter: given[key]})
+    parameters.at = given.at
+    return FIELD_RULES[rule].test(subject, parameters)

@@ -1,0 +1,179 @@
+"""Putting the documents together: each entity with its mappings, and the relationships."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from lineage.model import Diagnostics, LineageError, did_you_mean
+from lineage.model.refusals import (
+    GuardrailError,
+    MissingReference,
+    ResolutionError,
+    SpecParseError,
+    TypeCheckError,
+)
+from lineage.readers.entities import types
+from lineage.readers.entities.chains import read_chain
+from lineage.readers.entities.drafts import Draft, Relationship, Source
+from lineage.readers.entities.shapes import Entries, Word
+
+_Found = TypeVar("_Found")
+
+_RESERVED_ENTITIES = ("canonical", "exposure", "mart", "metric", "source", "step")
+_RESERVED_FIELDS = re.compile(
+    "_(load_id|ingested_at|source_row_id|source|quality_flags|quality_ok|quality_repairs|file"
+    "|record|place|won|rejected|stops|fired|replayed|judged|(raw|cast|key|rule)_.*)"
+    "|has_quality_flags|metric_time"
+)
+
+
+@dataclass(slots=True)
+class Spec:
+    """None stands for a definition whose fault is reported."""
+
+    entities: dict[str, Draft | None] = field(default_factory=dict)
+    relationships: dict[str, Relationship | None] = field(default_factory=dict)
+    is_whole: bool = True
+    """False if a name may be missing only because its definition could not be read."""
+
+    def entity(self, name: Word) -> Draft:
+        return self.find("entity", name, self.entities)
+
+    def built(self, name: Word) -> Draft:
+        """An entity that has a table."""
+        draft = self.entity(name)
+        if not draft.is_whole:
+            raise LineageError
+        if not draft.sources:
+            fix = f"add a mapping with `target: {name}`"
+            raise ResolutionError.of(f"{name} has no mapping, and so no table", name.at, fix)
+        return draft
+
+    def relationship(self, name: Word) -> Relationship:
+        return self.find("relationship", name, self.relationships)
+
+    def find(self, what: str, name: Word, known: Mapping[str, _Found | None]) -> _Found:
+        """Raises LineageError, which is empty if the fault is already reported."""
+        if (found := known.get(name)) is not None:
+            return found
+        if name in known or not self.is_whole:
+            raise LineageError
+        fix = did_you_mean(name, known, f"define the {what}, or correct the name")
+        raise MissingReference.of(f'there is no {what} "{name}"', name.at, fix)
+
+
+def read_spec(documents: Mapping[str, list[Entries]], spec: Spec, diagnostics: Diagnostics) -> None:
+    for document in documents["spec"]:
+        spec.is_whole &= document.is_whole
+        for name, given in document["entities"].items():
+            with diagnostics.collecting():
+                claim("entity", name, spec.entities)
+                spec.entities[name] = given and _draft(name, given, diagnostics)
+    for given in sorted(documents["mapping"], key=lambda given: given["source"]):
+        with diagnostics.collecting():
+            _add_source(spec.entity(given["target"]), given, diagnostics)
+    for given in (one for d in documents["spec"] for one in d.get("relationships", ())):
+        with diagnostics.collecting():
+            claim("relationship", given["name"], spec.relationships)
+            spec.relationships[given["name"]] = _relationship(given, spec)
+
+
+def claim(what: str, name: Word, known: dict[str, _Found | None]) -> None:
+    if name in known:
+        first = next(other for other in known if other == name)
+        place = f"; the other is at {first.at}" if isinstance(first, Word) else ""
+        message = f'the {what} "{name}" is defined twice'
+        raise SpecParseError.of(message, name.at, f"rename or remove one{place}")
+    known[name] = None
+
+
+def _draft(name: Word, given: Entries, diagnostics: Diagnostics) -> Draft | None:
+    draft, faults = Draft(name, given, is_whole=given.is_whole), Diagnostics()
+    if name in _RESERVED_ENTITIES or name.endswith(("__reject", "__reconcile")):
+        diagnostics.error(f'an entity cannot be called "{name}"', name.at, "give it another name")
+    for written, described in given["fields"].items():
+        with faults.collecting():
+            _add_field(draft, written, described)
+    for column in () if list(faults) else given["key"]:
+        with faults.collecting():
+            if draft.types[draft.column(column, column.at)] == types.JSON:
+                raise TypeCheckError.of("a variant cannot be a key", column.at, "make it a string")
+    diagnostics.add(*faults)
+    return None if list(faults) else draft
+
+
+def _add_field(draft: Draft, written: Word, described: Entries) -> None:
+    name = written.lower()
+    if _RESERVED_FIELDS.fullmatch(name):
+        message = f'"{written}" is the name of a column that lineage adds'
+        raise SpecParseError.of(message, written.at, "give the field another name")
+    if name in draft.fields:
+        message = f'"{written}" differs from another field only in letter case'
+        raise SpecParseError.of(message, written.at, "rename one")
+    draft.types[name] = types.read_type(described["type"])
+    draft.fields[name], draft.spellings[name] = described, written
+
+
+def _add_source(draft: Draft, given: Entries, diagnostics: Diagnostics) -> None:
+    source, faults = Source(given), Diagnostics()
+    if any(other.table == source.table for other in draft.sources):
+        message = f"{source.name} is mapped to {draft.name} twice"
+        raise GuardrailError.of(message, given["source"].at, "merge the two mappings")
+    for part in ("key", "fields"):
+        for written, mapped in given.get(part, {}).items():
+            with faults.collecting():
+                _map_field(draft, source, written, mapped, is_key=part == "key")
+    named = {name.lower() for part in ("key", "fields") for name in given.get(part, ())}
+    for name in (name for name in draft.key if name not in named):
+        fix = f'add it under "key", as in `{name}: {{from: $.{name}}}`'
+        message = f'this mapping does not give the key column "{name}" of {draft.name}'
+        faults.error(message, given.at, fix, ResolutionError.__name__)
+    diagnostics.add(*faults)
+    is_read = len(source.mapped) == len(named) and all(m.is_whole for m in source.mapped.values())
+    draft.is_whole &= given.is_whole and is_read and not list(faults)
+    source.given.is_whole &= is_read
+    draft.sources.append(source)
+
+
+def _map_field(
+    draft: Draft, source: Source, written: Word, mapped: Entries | None, *, is_key: bool
+) -> None:
+    name = written.lower()
+    if name not in draft.types:
+        fix = did_you_mean(written, draft.types, f"add it to the fields of {draft.name}")
+        raise MissingReference.of(f'{draft.name} has no field "{written}"', written.at, fix)
+    if is_key != (name in draft.key) or name in source.mapped:
+        message = f'"{written}" is {"" if name in draft.key else "not "}in the key of {draft.name}'
+        fix = f'map it once, under "{"key" if name in draft.key else "fields"}"'
+        raise ResolutionError.of(message, written.at, fix)
+    if mapped is not None:
+        source.mapped[name] = mapped
+        steps = mapped.get("transform", [])
+        source.chains[name] = read_chain(mapped["from"], steps, draft.types[name], mapped.at)
+
+
+def _relationship(given: Entries, spec: Spec) -> Relationship:
+    child, parent = spec.entity(given["from"]), spec.entity(given["to"])
+    for draft, names in ((child, given["via"]), (parent, given["via"].values())):
+        for name in (name for name in names if name.lower() not in draft.types):
+            draft.column(name, name.at)
+    via = {ours.lower(): theirs.lower() for ours, theirs in given["via"].items()}
+    return Relationship(given["name"], child, parent, via, given["cardinality"])
+
+
+def require_joinable(relationship: Relationship, spec: Spec, used: Word) -> None:
+    """That both sides have the columns, with types that compare."""
+    child, parent = relationship.child, relationship.parent
+    spec.built(Word.placed(parent.name, used.at))
+    for ours, theirs in relationship.via.items():
+        own = child.types[child.column(ours, relationship.name.at)]
+        other = parent.types[parent.column(theirs, relationship.name.at)]
+        families = {types.family(own), types.family(other)}
+        if "variant" in families or (len(families) > 1 and families != {"int", "decimal"}):
+            raise GuardrailError.of(
+                f"{relationship.name} compares {child.name}.{ours} ({types.spelt(own)}) "
+                f"with {parent.name}.{theirs} ({types.spelt(other)})",
+                relationship.name.at,
+                "give both fields one type, other than variant",
+            )

@@ -1,0 +1,144 @@
+"""Builders for the trees that this reader writes. Users' text only ever fills a hole."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+from sqlglot import exp
+
+from lineage.model import DataType, Location
+from lineage.sql.names import identifier
+from lineage.sql.parsing import parse_expression
+from lineage.sql.types import to_sqlglot
+
+Values = Mapping[str, exp.Expr]
+_LOOSE = (exp.Binary, exp.Not, exp.Predicate, exp.Neg)
+_ENCLOSING = (exp.Func, exp.Paren, exp.Window, exp.Ordered)
+
+
+@cache
+def _parsed(template: str) -> exp.Expr:
+    tree = parse_expression(template, Location(""))
+    for node in tree.walk():
+        node.meta.pop("line", None)
+    return tree
+
+
+def sql(template: str, **holes: exp.Expr | str | int) -> exp.Expr:
+    """An expression, with a copy of each hole's value in the place of the column of its name.
+
+    >>> sql("length(x) > n", x=column("code"), n=3).sql()
+    'LENGTH(code) > 3'
+    """
+    holder = exp.Paren(this=_parsed(template).copy())
+    for node in list(holder.find_all(exp.Column)):
+        if node.name in holes and not node.table:
+            given = holes[node.name]
+            value = given.copy() if isinstance(given, exp.Expr) else literal(given)
+            is_operand = isinstance(node.parent, _LOOSE) or not isinstance(node.parent, _ENCLOSING)
+            node.replace(exp.Paren(this=value) if is_operand and _is_loose(value) else value)
+    filled: exp.Expr = holder.this.pop()
+    return filled
+
+
+def _is_loose(value: exp.Expr) -> bool:
+    return isinstance(value, _LOOSE)
+
+
+def literal(value: str | int) -> exp.Expr:
+    return exp.Literal.string(str(value)) if isinstance(value, str) else exp.Literal.number(value)
+
+
+def column(name: str, of: str | None = None) -> exp.Expr:
+    return exp.Column(this=identifier(str(name)), table=identifier(of) if of else None)
+
+
+def columns(names: Iterable[str], of: str | None = None) -> dict[str, exp.Expr]:
+    return {name: column(name, of) for name in names}
+
+
+def cast(value: exp.Expr, to: DataType) -> exp.Expr:
+    return exp.Cast(this=value, to=to_sqlglot(to))
+
+
+def try_cast(value: exp.Expr, to: DataType) -> exp.Expr:
+    return exp.TryCast(this=value, to=to_sqlglot(to))
+
+
+def call(name: str, *arguments: exp.Expr) -> exp.Expr:
+    return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def when(condition: exp.Expr, then: exp.Expr, otherwise: exp.Expr | None = None) -> exp.Expr:
+    return exp.Case(ifs=[exp.If(this=condition, true=then)], default=otherwise)
+
+
+def all_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
+    listed = list(conditions)
+    return exp.and_(*listed, copy=False) if listed else exp.true()
+
+
+def any_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
+    listed = list(conditions)
+    return exp.or_(*listed, copy=False) if listed else exp.false()
+
+
+def table(name: str, alias: str | None = None) -> exp.Table:
+    schema, _, relation = name.rpartition(".")
+    return exp.Table(
+        this=identifier(relation),
+        db=identifier(schema) if schema else None,
+        alias=exp.TableAlias(this=identifier(alias)) if alias else None,
+    )
+
+
+def subquery(query: exp.Query, alias: str) -> exp.Expr:
+    return exp.Subquery(this=query, alias=exp.TableAlias(this=identifier(alias)))
+
+
+def select(values: Values, source: exp.Expr | str, where: exp.Expr | None = None) -> exp.Select:
+    outputs = [
+        value
+        if isinstance(value, exp.Column) and value.name == name
+        else exp.Alias(this=value, alias=identifier(str(name)))
+        for name, value in values.items()
+    ]
+    return exp.Select(
+        expressions=outputs,
+        from_=exp.From(this=table(source) if isinstance(source, str) else source),
+        where=where and exp.Where(this=where),
+    )
+
+
+def exists(source: exp.Expr, where: exp.Expr) -> exp.Expr:
+    return exp.Exists(this=select({"found": literal(1)}, source, where))
+
+
+def grouped(query: exp.Select, keys: Iterable[exp.Expr]) -> exp.Select:
+    query.set("group", exp.Group(expressions=list(keys)))
+    return query
+
+
+def left_join(query: exp.Select, source: exp.Expr, on: exp.Expr) -> exp.Select:
+    query.append("joins", exp.Join(this=source, side="LEFT", on=on))
+    return query
+
+
+def over(function: exp.Expr, partition: list[exp.Expr], order: Sequence[exp.Expr] = ()) -> exp.Expr:
+    ordering = exp.Order(expressions=list(order)) if order else None
+    return exp.Window(this=function, partition_by=partition, order=ordering, over="OVER")
+
+
+def union_all(queries: Sequence[exp.Query]) -> exp.Query:
+    """Balanced, so that hundreds of branches stay shallow."""
+    if len(queries) == 1:
+        return queries[0]
+    middle = (len(queries) + 1) // 2
+    right = union_all(queries[middle:])
+    right = exp.Subquery(this=right) if isinstance(right, exp.Union) else right
+    return exp.Union(this=union_all(queries[:middle]), expression=right, distinct=False)
+
+
+def with_steps(query: exp.Select, steps: Mapping[str, exp.Query]) -> exp.Select:
+    ctes = [exp.CTE(this=q, alias=exp.TableAlias(this=identifier(n))) for n, q in steps.items()]
+    query.set("with_", exp.With(expressions=ctes))
+    return query
