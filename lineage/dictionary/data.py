@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lineage.dictionary.addresses import slug
 from lineage.dictionary.diagrams.atlas import LANES
-from lineage.dictionary.diagrams.compose import caption, edge_label
+from lineage.dictionary.diagrams.compose import caption, edge_label, is_solid
 from lineage.dictionary.knowledge import Knowledge
 from lineage.graph import Edge, Node
 from lineage.graph.walks import edges_into, edges_out_of
@@ -45,7 +45,7 @@ def _arcs(edges: list[tuple[Node, Node, Edge]]) -> list[object]:
     for own, other, edge in edges:
         parallel.setdefault((own, other), []).append(edge)
     return [
-        (own.column, *other, ", ".join(map(edge_label, arc)), int(any(e.kind.flows for e in arc)))
+        (own.column, *other, ", ".join(map(edge_label, arc)), int(any(map(is_solid, arc))))
         for (own, other), arc in parallel.items()
     ]
 

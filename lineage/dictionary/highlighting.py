@@ -5,7 +5,7 @@ from functools import lru_cache
 from markupsafe import Markup, escape
 from sqlglot import Dialect
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 _LONGEST = 120_000
 """Longer SQL stays uncoloured, which keeps its page small."""

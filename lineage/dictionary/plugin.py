@@ -45,7 +45,7 @@ _MOST_IN_SITE_SEARCH = 10_000
 """The theme's search indexes in the browser, so beyond this many columns it gets tables only."""
 
 
-class _Options(Config):
+class _Options(Config):  # type: ignore[no-untyped-call]
     models = config_options.Type((str, list), default="models")
     dialect = config_options.Choice(SQL_DIALECTS, default="postgres")
     db = config_options.Optional(config_options.Type(str))

@@ -2,7 +2,8 @@
 site_name: Data dictionary
 copyright: Built by lineage, with Material for MkDocs
 use_directory_urls: false
-nav: []
+nav:
+  - Overview: dictionary/index.md
 extra:
   homepage: dictionary/index.html
   generator: false

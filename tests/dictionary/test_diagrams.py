@@ -51,7 +51,9 @@ def read_picture(diagram):
 
 
 def arcs(edges):
-    solid = {(edge.source, edge.target) for edge in edges if edge.kind.flows}
+    solid = {
+        (edge.source, edge.target) for edge in edges if edge.kind.flows and not edge.links_rows
+    }
     return {(e.source, e.target, (e.source, e.target) not in solid) for e in edges}
 
 

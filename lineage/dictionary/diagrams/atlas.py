@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from lineage.graph import Graph
+from lineage.graph import Graph, Node
 from lineage.model import Layer, Table
 
 LANES = {layer: lane for lane, layer in enumerate(Layer)}
@@ -18,6 +18,8 @@ class Atlas(NamedTuple):
     layers: Mapping[str, Layer]
     order: Mapping[str, tuple[int, int]]
     """By layer, then after the tables that it reads."""
+    positions: Mapping[Node, int]
+    """By table name, then as in the table, with its rows last."""
     series: Mapping[str, str]
     """For tables whose names differ only in a year or a date, the pattern that they share."""
     inputs: Mapping[str, Mapping[str, bool]]
@@ -29,10 +31,12 @@ def atlas_of(graph: Graph) -> Atlas:
     tables, layer_of = graph.project.tables, graph.layers
     patterns = {name: _DATE.sub("*", name) for name in tables}
     sizes = Counter(patterns.values())
+    nodes = (Node(name, c) for name in sorted(tables) for c in (*tables[name].by_name, None))
     return Atlas(
         tables,
         layer_of,
         {name: (LANES[layer_of[name]], place) for place, name in enumerate(tables)},
+        {node: place for place, node in enumerate(nodes)},
         {name: pattern for name, pattern in patterns.items() if sizes[pattern] > 1},
         {name: _inputs(graph, table) for name, table in tables.items()},
     )

@@ -27,11 +27,15 @@ def edge_label(edge: Edge) -> str:
     return f"{kind} (uncertain)" if edge.uncertain else kind
 
 
+def is_solid(edge: Edge) -> bool:
+    return edge.kind.flows and not edge.links_rows
+
+
 def column_diagram(
     graph: Graph, edges: Iterable[Edge], focus: Node | None = None, *, fold: bool = False
 ) -> Diagram:
     """Columns, grouped in their tables. A folded box keeps the columns of the first edges."""
-    links = [_Link(e.source, e.target, edge_label(e), not e.kind.flows) for e in edges]
+    links = [_Link(e.source, e.target, edge_label(e), not is_solid(e)) for e in edges]
     nodes = [*([focus] if focus else ()), *(node for link in links for node in link[:2])]
     return _with_columns(atlas_of(graph), dict.fromkeys(nodes, ""), links, focus, fold)
 
@@ -94,7 +98,7 @@ def _with_columns(
     for group in group_tables(atlas, by_table, _between_tables(links), centre, most):
         nodes = [node for name in group.tables for node in by_table[name]]
         kept, left_out = _cut(nodes, priority.__getitem__) if fold else (nodes, [])
-        kept.sort(key=lambda node: (node.table, node.column is None, node.column))
+        kept.sort(key=atlas.positions.__getitem__)
         members = dict(zip(group.tables, group.members, strict=True))
         rows = [
             Row(

@@ -10,8 +10,8 @@ from lineage.dictionary.view import Page, View, macros, summary
 from lineage.graph import Node
 from lineage.model import Layer
 
-_PAGE_BYTES = 750_000
-_LINK_BYTES, _ENTRY_BYTES = 60, 40
+_PAGE_BYTES = 850_000
+_LINK_BYTES, _ENTRY_BYTES, _OPTION_BYTES = 60, 40, 26
 _MOST_IN_ENTRY = 1000
 
 
@@ -32,13 +32,14 @@ class _Entry(NamedTuple):
 
 
 def index_pages(view: View) -> Iterator[Page]:
-    parts = _paginate(_entries(view))
+    choices = _choices(view)
+    options = sum(_OPTION_BYTES + 2 * len(value) for values in choices.values() for value in values)
+    parts = _paginate(_entries(view), max(_PAGE_BYTES - options, _PAGE_BYTES // 4))
     folders = ["columns/", *(f"columns/{number}/" for number in range(2, len(parts) + 1))]
     starts: dict[str, str] = {}
     for folder, entries in zip(folders, parts, strict=True):
         starts.update((entry.letter, folder) for entry in entries if entry.letter not in starts)
     spans = {folder: entries for folder, entries in zip(folders, parts, strict=True) if entries}
-    choices = _choices(view)
     for folder, entries in zip(folders, parts, strict=True):
         here = view.at(folder.count("/"))
         letters = [(letter, list(own)) for letter, own in groupby(entries, lambda e: e.letter)]
@@ -64,11 +65,11 @@ def _entries(view: View) -> list[_Entry]:
     return sorted(entries, key=lambda entry: (entry.letter, entry.name.casefold(), entry.name))
 
 
-def _paginate(entries: list[_Entry]) -> list[list[_Entry]]:
+def _paginate(entries: list[_Entry], room: int) -> list[list[_Entry]]:
     parts: list[list[_Entry]] = [[]]
     used = 0
     for entry in entries:
-        if used + entry.size > _PAGE_BYTES and parts[-1]:
+        if used + entry.size > room and parts[-1]:
             parts.append([])
             used = 0
         parts[-1].append(entry)

@@ -25,8 +25,6 @@ def table_page(view: View, table: Table) -> Page:
 def _neighbours(view: View, table: Table) -> Markup:
     graph = view.knows.graph
     inputs, readers = sorted(graph.tables.pred[table.name]), sorted(graph.tables.succ[table.name])
-    if not inputs and not readers and not any(column.reads for column in table.columns):
-        return NOTHING
     diagram = table_diagram(graph, (table.name, *inputs, *readers), table.name, fold=True)
     return macros("table").neighbours(view, table, diagram, inputs, readers)
 
