@@ -154,3 +154,7 @@ SELECT a.id, b.id FROM t AS a LEFT JOIN t AS b ON b.i1 = ANY(a.ai1) AND a.n1 / 2
 SELECT id, EXISTS (SELECT 1 FROM t AS o WHERE o.u1 = round(t.n1)), count(t.*) OVER () FROM t WHERE NOT (b1 AND i1 > 2) IS TRUE ORDER BY id;
 
 SELECT u1, n FROM t JOIN (SELECT round(n1) AS u1, id AS n FROM t) AS o USING (u1) ORDER BY 1, 2;
+
+CREATE TYPE mood AS ENUM ('sad', 'fine');
+CREATE DOMAIN price AS numeric(6,2);
+SELECT (CASE WHEN b1 THEN 'sad' ELSE 'fine' END)::mood = 'sad', (i1 % 100)::price * 2 FROM t ORDER BY id;

@@ -37,6 +37,7 @@ REFUSED = [
     ("(SELECT a / b FROM elsewhere)", "", "? / ?"),
     ("(SELECT i1 FROM t ORDER BY i1 FETCH FIRST 1 ROW WITH TIES)", "", "WITH TIES"),
     ("(SELECT count(*) FROM t TABLESAMPLE SYSTEM (10))", "", "TABLESAMPLE"),
+    ("x1::size > 'small'", "CREATE TYPE size AS ENUM ('small', 'large')", "order of the enum size"),
     ("f(i1)", LOOP, "not one SQL query"),
     ("g(i1)", RECURSIVE, "recursive function g"),
     ("f(count(*)::int)", LOOKUP, "count(*)"),

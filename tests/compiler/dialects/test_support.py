@@ -112,3 +112,13 @@ def test_nesting_does_not_blow_up(judge, step):
     text = judge.compile(f"SELECT id, {expression} FROM t WHERE id = 1", "duckdb")[0]
     assert len(text) < 400 * 25
     assert len(judge.rows("duckdb", text)) == 1
+
+
+@ENGINES
+def test_long_chains(judge, engine):
+    total = " + ".join(["id / 2"] * 300)
+    query = " UNION ALL ".join(
+        [f"SELECT id, {total} FROM t WHERE id = 4", *["SELECT 1, 1.5"] * 200]
+    )
+    rows = judge.rows(engine, judge.compile(query, engine)[0])
+    assert sorted(rows) == [*[(1, 1.5)] * 200, (4, 600)]
