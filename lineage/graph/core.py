@@ -130,7 +130,7 @@ def _edges_into(table: Table) -> Iterator[Edge]:
 def _row_sources(table: Table, project: Project) -> tuple[str, ...]:
     if table.query is None:
         return ()
-    references = table_references(table.query, table.dialect)
+    references = table_references(table.query, table.dialect, _OTHER_CLAUSES)
     names = (name_of(node) for node in references if _supplies_rows(node))
     return tuple(dict.fromkeys(n for n in names if n in project.tables and n != table.name))
 
@@ -146,4 +146,5 @@ def _supplies_rows(node: exp.Expr) -> bool:
     return True
 
 
+_OTHER_CLAUSES = frozenset({"alias", "group", "having", "on", "order", "where"})
 _FROM_CLAUSES = frozenset({"from_", "joins", "laterals", "with_"})

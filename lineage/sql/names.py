@@ -75,28 +75,30 @@ def may_recur(cte: exp.CTE, dialect: str) -> bool:
     return dialect == "postgres" or isinstance(cte.this.unnest(), exp.Union)
 
 
-def table_references(tree: exp.Expr, dialect: str = "postgres") -> Iterator[exp.Table]:
+def table_references(
+    tree: exp.Expr, dialect: str = "postgres", outside: Container[str] = ()
+) -> Iterator[exp.Table]:
     """Yield each node that names a stored table, and not a CTE or a function."""
-    for node in nodes_of(tree, exp.Table):
+    for node in nodes_of(tree, exp.Table, outside):
         is_named = isinstance(node.this, exp.Identifier) and not isinstance(node.parent, exp.Lock)
         if is_named and (node.db or not _names_cte(node, tree, dialect)):
             yield node
 
 
-def nodes_of(tree: exp.Expr, kind: type[_Node]) -> list[_Node]:
-    """As `find_all`, in reading order, but quicker: it does not look inside names and constants."""
+def nodes_of(tree: exp.Expr, kind: type[_Node], outside: Container[str] = ()) -> list[_Node]:
+    """As `find_all`, in reading order, but looking into no name, constant or `outside` clause."""
     found, stack = [], [tree]
     while stack:
         node = stack.pop()
         if isinstance(node, kind):
             found.append(node)
         for value in reversed(node.args.values()):
-            if type(value) is list:
-                stack += [
-                    v for v in reversed(value) if type(v) not in _LEAVES and isinstance(v, exp.Expr)
-                ]
-            elif type(value) not in _LEAVES and isinstance(value, exp.Expr):
-                stack.append(value)
+            if type(value) in _LEAVES:
+                continue
+            for child in reversed(value) if type(value) is list else (value,):
+                is_inner = type(child) not in _LEAVES and isinstance(child, exp.Expr)
+                if is_inner and child.arg_key not in outside:
+                    stack.append(child)
     return found
 
 

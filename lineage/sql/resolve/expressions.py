@@ -23,7 +23,7 @@ from lineage.sql.types import settled
 
 _SAME, _CHANGED = EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION
 _INERT = (exp.Identifier, exp.DataType, exp.Var, exp.JSONPath)
-_OWN_RULES = (
+_OWN_RULES: tuple[type, ...] = (
     *(exp.Query, exp.Values, exp.Anonymous, exp.Dot, exp.Parameter, exp.PositionalColumn, exp.Star),
     *SPECIAL_FORMS,
 )
@@ -215,7 +215,7 @@ class _Walk:
             self.functions[name] = None
         counts_rows = is_aggregate(node) and not isinstance(node.parent, exp.WithinGroup)
         is_unkeyed_window = isinstance(node, exp.Window) and not node.args.get("alias")
-        if (counts_rows or is_unkeyed_window) and not node.find(exp.Column):
+        if (counts_rows or is_unkeyed_window) and not _names_column(node):
             part = through(kind, EdgeKind.AGGREGATION if counts_rows else EdgeKind.WINDOW)
             self.reads.update({Read(table, None, part): None for table in self.scope.tables})
 
@@ -233,6 +233,10 @@ class _Walk:
         if chain and self.context.bindings:
             self.context.bindings.windows[id(window)] = window, chain
         return [part for definition in chain for part in operands(definition)]
+
+
+def _names_column(node: exp.Expr) -> bool:
+    return isinstance(node.this, exp.Column) or node.find(exp.Column) is not None
 
 
 def is_scalar_function(row: list[Slot]) -> bool:

@@ -53,6 +53,8 @@ def _own_name(node: exp.Expr) -> str | None:
         return _own_name(node.expression)
     if isinstance(node, (exp.Column, exp.Identifier)):
         return node.table if isinstance(node, exp.Column) and node.is_star else node.name
+    if node.args.get("date_part"):
+        return "date_part"
     if name := call_name(node):
         return name.rpartition(".")[2]
     # Only a call has a position; `@ x` and `|/ x` are operators.
@@ -65,6 +67,8 @@ def _own_name(node: exp.Expr) -> str | None:
 
 
 def _fallback_name(node: exp.Expr) -> str:
+    while isinstance(node, (exp.Bracket, exp.Collate, exp.Paren)):
+        node = node.this
     if isinstance(node, exp.Cast):
         datatype = from_sqlglot(node.to)
         name = (datatype.element or datatype).name.rpartition(".")[2]
