@@ -79,7 +79,7 @@ def read_documents(file: SourceFile, diagnostics: Diagnostics) -> list[Value]:
         raise fault(
             f"this is not valid YAML: {getattr(error, 'problem', None) or error}",
             Location(file.name, mark.line + 1 if mark else 0),
-            "check the indentation, and quote a value that holds a colon, a # or brackets",
+            "indent evenly and without tabs, and quote a value that holds a colon, # or brackets",
         ) from None
     return [value for root in roots if (value := Value(root, file)).tag != "null"]
 

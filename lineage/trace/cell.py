@@ -10,16 +10,19 @@ from lineage.graph.formulas import sql_text
 from lineage.graph.lookup import find_column
 from lineage.model import Column, Project, Table
 from lineage.runtime.engines import DEFAULT_DB, open_database
+from lineage.runtime.externals import described
 from lineage.runtime.state import require_built
 from lineage.trace.backward.demands import Demand, Role
 from lineage.trace.backward.walk import Findings, Selection, walk_back
 from lineage.trace.plan.operators import Definition
 from lineage.trace.plan.scope import source_of
 from lineage.trace.plan.tables import plan_tables
-from lineage.trace.results import Formula, Record, Step, Trace
+from lineage.trace.results import Formula, Record, Step, Trace, Values
 from lineage.trace.samples import SAMPLE_SIZE, by_name, key_of, named, sample
 from lineage.trace.selecting import find_row, parse_where
 from lineage.trace.workspace import Workspace
+
+_NO_FILE = "(inserted by another client)"
 
 
 def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEFAULT_DB) -> Trace:
@@ -27,9 +30,10 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
 
     Only reads the database. Raises LineageError.
     """
-    table, column = find_column(project, cell)
-    condition = parse_where(where, table, project)
     with open_database(db) as engine:
+        project = described(engine, project)
+        table, column = find_column(project, cell)
+        condition = parse_where(where, table, project)
         require_built(engine, project, [table.name])
         definitions = plan_tables(project, [table.name])
         workspace = Workspace(engine, project)
@@ -60,7 +64,8 @@ def _records(
         for request, rows in selections:
             names = [(at, n) for at, n in enumerate(request.key) if n in request.wanted]
             for row in workspace.texts(rows, rows.held, (), None):
-                values = lines[request.role].setdefault((table.name, row[0], int(row[1])), {})
+                line = table.name, row[0] or _NO_FILE, int(row[1] or 0)
+                values = lines[request.role].setdefault(line, {})
                 _add_values(values, {str(name): row[at] for at, name in names})
     behind, picked = lines[Role.RECORD], lines[Role.SUPPLIER]
     return (
@@ -94,7 +99,7 @@ def _steps(
         wanted = [c for c in table.by_name if any(c in one.request.wanted for one in selections)]
         if name in by_table:
             size = len(by_table[name])
-            rows = tuple(
+            rows: tuple[Values, ...] = tuple(
                 {"FILE": record.file, "RECORD": str(record.record), **record.values}
                 for record in by_table[name][:SAMPLE_SIZE]
             )
@@ -103,7 +108,7 @@ def _steps(
             size, rows = _sample(workspace, project, definition, selections, wanted)
         else:
             continue
-        inputs = tuple(one for one in steps if one in findings.inputs.get(name, ()))
+        inputs = tuple(sorted(findings.inputs[name] & steps.keys()))
         formulas = tuple(_formula(table, table.by_name[column], inputs) for column in wanted)
         if size:
             steps[name] = Step(name, formulas, size, rows, inputs)
@@ -116,7 +121,7 @@ def _sample(
     definition: Definition,
     selections: list[Selection],
     wanted: list[str],
-) -> tuple[int, tuple[Mapping[str, str | None], ...]]:
+) -> tuple[int, tuple[Values, ...]]:
     assert definition.table is not None
     source = source_of(definition)
     columns = by_name(source)

@@ -11,13 +11,15 @@ from lineage.compiler import trees
 from lineage.compiler.dependencies import inputs
 from lineage.model import Location, Project, Table, did_you_mean, fault
 from lineage.runtime.engines import DEFAULT_DB, open_database
+from lineage.runtime.externals import described
 from lineage.runtime.ledger import Ledger
 from lineage.runtime.state import require_built
-from lineage.trace.forward.hits import Hit, is_among, merged
+from lineage.trace.forward.hits import Hit, is_among
 from lineage.trace.forward.reach import Reach
+from lineage.trace.forward.rules import RULES
 from lineage.trace.forward.stops import explain, key_fault
 from lineage.trace.plan.operators import Definition, Filter, Opaque, Source
-from lineage.trace.plan.tables import plan_tables
+from lineage.trace.plan.tables import plan_tables, tables_read
 from lineage.trace.results import Journey, Reached, Stopped
 from lineage.trace.samples import key_of, named, sample
 from lineage.trace.workspace import Workspace
@@ -32,6 +34,7 @@ def follow_record(
     LineageError.
     """
     with open_database(db) as engine:
+        project = described(engine, project)
         require_built(engine, project)
         loads = Ledger(engine).files
         file = _loaded_name(file, {name for files in loads.values() for name in files})
@@ -73,12 +76,19 @@ def _downstream(project: Project, starts: Iterable[str]) -> set[str]:
     return found
 
 
+def _is_looked_up(stored: Source) -> bool:
+    """Whether computing the table's rows again may not give what it holds."""
+    rows = stored.definition.rows
+    is_inexact = rows and (rows.loose or isinstance(rows, Opaque))
+    return bool(is_inexact) or any(variable.stability for variable in stored.columns)
+
+
 class _Follower:
     def __init__(self, workspace: Workspace, project: Project, line: Location) -> None:
         self.workspace = workspace
         self.project = project
         self.line = line
-        self.reach = Reach(workspace)
+        self.reach = Reach(workspace, RULES)
         self.reached: dict[str, Reached] = {}
         self.stopped: list[Stopped] = []
         self.doubts: list[str] = []
@@ -88,13 +98,15 @@ class _Follower:
         assert table is not None
         names = {variable: name for name, variable in definition.outputs.items()}
         stored = Source(definition, trees.stored(table), names, is_whole=False)
+        self.reach.ends, self.reach.doubts = [], []
         if definition.rows:
             hits = self._derived(definition, stored, table)
         else:
             hits = self._loaded(stored, table) if (table.journal_of or table.name) in starts else []
         self.reach.known[definition] = hits
         if hits:
-            self.reached[table.name] = self._reached(definition, table, hits)
+            self.reached[table.name] = self._reached(stored, table, hits)
+        self.doubts += [f"{table.name} {why}" for why in self.reach.doubts]
 
     def _loaded(self, stored: Source, table: Table) -> list[Hit]:
         columns = stored.definition.outputs
@@ -118,32 +130,28 @@ class _Follower:
 
     def _derived(self, definition: Definition, stored: Source, table: Table) -> list[Hit]:
         assert definition.rows is not None
-        self.reach.ends, self.reach.doubts = [], []
         if isinstance(definition.rows, Opaque):
             hits = [Hit(stored) for _ in self.reach.hits(definition.rows)]
         else:
             hits = self.reach.of_definition(definition)
-        if definition.rows.loose or any(variable.stability for variable in stored.columns):
-            # Computing these rows again does not give what the table holds, so we look them up.
+        if _is_looked_up(stored):
             held = [(hit, is_among(self.workspace, hit.rows, stored.columns)) for hit in hits]
             found = [hit._replace(rows=Filter(stored, (test,))) for hit, test in held]
             hits = [kept for hit in found for kept in self.reach.kept(hit, stored.columns)]
-        self.doubts += [f"{table.name} {why}" for why in self.reach.doubts]
         if self.reach.ends and not table.journal_of and all(hit.columns for hit in hits):
             stops = [explain(self.workspace, table, *end) for end in self.reach.ends]
             unique = {(stop.reason, stop.detail): stop for stop in stops}
             self.stopped += [replace(stop, inputs=self._inputs(table)) for stop in unique.values()]
         return hits
 
-    def _reached(self, definition: Definition, table: Table, hits: list[Hit]) -> Reached:
-        outputs = definition.outputs
-        rows = merged(self.workspace, [hit.rows for hit in hits], tuple(outputs.values()))
+    def _reached(self, stored: Source, table: Table, hits: list[Hit]) -> Reached:
+        outputs = stored.definition.outputs
+        whole = stored if _is_looked_up(stored) else stored.definition.rows or stored
+        rows = self.reach.merged(whole, [hit.rows for hit in hits])
         size, first = sample(self.workspace, rows, named(outputs, key_of(table, self.project)))
         touched = tuple(n for n, one in outputs.items() if any(hit.touches([one]) for hit in hits))
         is_whole = any(hit.columns is None for hit in hits)
         return Reached(table.name, size, first, None if is_whole else touched, self._inputs(table))
 
     def _inputs(self, table: Table) -> tuple[str, ...]:
-        read = {read.table for column in table.columns for read in column.reads}
-        read |= {read.table for read in table.row_reads}
-        return tuple(name for name in self.reached if name in read)
+        return tuple(name for name in tables_read(table) if name in self.reached)

@@ -17,7 +17,7 @@ from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.sql.annotations import set_type
 from lineage.sql.types import to_sqlglot
 from lineage.trace.plan.operators import Rows
-from lineage.trace.plan.variables import Variable, operand, variables
+from lineage.trace.plan.variables import Variable, operand
 
 Where = tuple[exp.Expr, ...]
 """Conditions that must all hold."""
@@ -114,15 +114,15 @@ def tested_set(condition: exp.Expr) -> tuple[RowSet, dict[Variable, exp.Expr]] |
     return found.rows, dict(zip(found.columns, condition.expressions, strict=True))
 
 
-def weakened(where: Iterable[exp.Expr], may_read: Callable[[Variable], bool]) -> Where:
-    """What the conditions imply about the columns that may be read."""
+def weakened(where: Iterable[exp.Expr], may_use: Callable[[exp.Expr], bool]) -> Where:
+    """What the conditions imply, when only some expressions may be used."""
     implied = []
     for condition in where:
-        if all(map(may_read, variables([condition]))):
+        if may_use(condition):
             implied.append(condition)
         elif tested := tested_set(condition):
             rows, values = tested
-            kept = {k: v.copy() for k, v in values.items() if all(map(may_read, variables([v])))}
+            kept = {k: v.copy() for k, v in values.items() if may_use(v)}
             implied.append(member(rows, kept))
     return tuple(implied)
 

@@ -48,7 +48,7 @@ def is_not_true(test: exp.Expr) -> exp.Expr:
 
 
 class Pick(NamedTuple):
-    """An aggregate that takes `value` from the first row, in `order`, of those that pass `among`."""
+    """An aggregate that takes `value` from the first row in `order` that passes `among`."""
 
     value: exp.Expr
     order: list[exp.Expr]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import count
 
 from sqlglot import exp
 
@@ -14,6 +13,7 @@ from lineage.runtime.engines import Engine
 from lineage.runtime.engines.base import Row
 from lineage.sql.annotations import set_type
 from lineage.sql.types import to_sqlglot
+from lineage.trace.narrowing import narrowed
 from lineage.trace.plan.operators import Rows
 from lineage.trace.plan.variables import Variable, variables
 from lineage.trace.rowsets import RowSet, as_text, is_listable, spell_out
@@ -28,7 +28,7 @@ class Workspace:
         self.dialect = get_dialect(engine.dialect, project, standalone=True)
         self.owner: Table | None = None
         """The table whose SQL the questions are about."""
-        self._numbers = count(1)
+        self._stored: dict[str, RowSet] = {}
 
     def keep(
         self,
@@ -46,7 +46,8 @@ class Workspace:
             f"k{at}": as_text(variable.node()) if variable in as_texts else variable.node()
             for at, variable in enumerate(held)
         }
-        query = _in_context(values or {"k0": exp.true()}, rows, held, where, context)
+        rows = narrowed(rows, tuple(where), self.keep)
+        query = _in_context(values or {"k0": exp.true()}, rows, held, (), context)
         query.set("distinct", exp.Distinct() if distinct else None)
         return self._store(query, held, as_texts)
 
@@ -98,8 +99,17 @@ class Workspace:
     def _store(
         self, query: exp.Query, held: tuple[Variable, ...], as_texts: frozenset[Variable]
     ) -> RowSet:
-        name = f"lineage_set_{next(self._numbers)}"
-        self.engine.execute(f"CREATE TEMPORARY TABLE {name} AS {self._sql(query)}")
+        """The same question is often asked twice: for the records, and for the supplier."""
+        sql = self._sql(query)
+        if sql not in self._stored:
+            self._stored[sql] = self._create(sql, held, as_texts)
+        return self._stored[sql].renamed(held)
+
+    def _create(
+        self, sql: str, held: tuple[Variable, ...], as_texts: frozenset[Variable]
+    ) -> RowSet:
+        name = f"lineage_set_{len(self._stored)}"
+        self.engine.execute(f"CREATE TEMPORARY TABLE {name} AS {sql}")
         counts = "".join(f", COUNT(k{at})" for at in range(len(held)))
         size, *filled = self.engine.rows(f"SELECT COUNT(*){counts} FROM {name}")[0]
         with_nulls = frozenset(v for v, some in zip(held, filled, strict=True) if some < size)

@@ -19,7 +19,7 @@ def command(
 
     \b
     Example:
-      lineage trace -m models/claims people.dob --where "person_id = 'P003'"
+      lineage trace -m models/claims people.dob --where "member_id = 'M0003'"
     """
     from lineage.cli.results import print_document, print_styled
     from lineage.trace.cell import trace

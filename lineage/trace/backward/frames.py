@@ -62,7 +62,10 @@ def _own_rows(asker: Asker, demand: Demand, rows: Windows) -> Where | None:
     where = demand.where
     if might:
         matches = trees.all_of(condition.copy() for condition in where)
-        where = (*weakened(where, lambda one: one not in tested), trees.any_of([matches, *might]))
+        where = (
+            *weakened(where, lambda part: variables([part]).isdisjoint(tested)),
+            trees.any_of([matches, *might]),
+        )
     columns = variables(demand.where).union(*map(placing_columns, tested.values()))
     found = asker.identify(demand, placed, where, rows.input, columns)
     if might and demand.role is Role.RECORD and found.size:
@@ -76,7 +79,9 @@ def _might_match(
     """A condition for the rows that could match if their ties fell another way."""
     placed, possible = windows.place(rows, window), Variable(BIGINT)
     if isinstance(windows.call_of(window), exp.RowNumber):
-        flagged, flag = with_flag(placed.rows, weakened(where, lambda one: one == value))
+        flagged, flag = with_flag(
+            placed.rows, weakened(where, lambda part: variables([part]) <= {value})
+        )
         any_peer = placed.among_peers(exp.Max(this=flag.node()))
         return Windows(flagged, {possible: any_peer}), trees.all_of(
             [placed.is_tied, is_one(possible)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import Table, TableKind
+from lineage.model import Table
 from lineage.trace.backward.demands import Asker, Demand, Role
 from lineage.trace.backward.rules import RULES
 from lineage.trace.plan.operators import Definition, Source
@@ -124,8 +124,6 @@ class _Walk:
             self.findings.inputs[self.workspace.owner.name].add(table.name)
         if table and is_loaded:
             self.findings.records[table].append(Selection(request, rows))
-            return
-        if table and table.kind is TableKind.EXTERNAL and demand.role is not Role.RECORD:
             return
         self.owners[definition] = table or self.workspace.owner
         self.pending.setdefault(definition, {}).setdefault(request, []).append(rows)

@@ -59,16 +59,24 @@ def _rolled_up(
     return exp.Exists(this=query.where(trees.all_of(tests), copy=False))
 
 
-def merged(workspace: Workspace, parts: Sequence[Rows], columns: tuple[Variable, ...]) -> Rows:
-    """Parts that may hold the same rows, as one: each row as often as the part with most has it."""
-    if len(parts) == 1:
-        return parts[0]
-    values = [_comparable(workspace, variable) for variable in columns if not variable.stability]
-    numbering = over(exp.RowNumber(), values)
-    copy, first = variable_for(numbering), variable_for(numbering)
-    outputs = (*columns, copy)
-    branches = tuple(Branch(Windows(part, {copy: numbering}), outputs) for part in parts)
-    together = Combine(exp.Union, False, branches, outputs)
-    return Filter(
-        Windows(together, {first: over(exp.RowNumber(), [*values, copy.node()])}), (is_one(first),)
-    )
+def merged(workspace: Workspace, whole: Rows, parts: Sequence[Rows]) -> tuple[Rows, bool]:
+    """Parts of `whole` that may overlap, as one, and whether that holds no row too many.
+
+    Where `whole` has equal rows, we cannot tell whether two parts hold the same one or one each.
+    """
+    together = _appended([Branch(part, whole.columns) for part in parts])
+    if len(parts) == 1 or whole.free:  # a subquery only asks whether there is a row
+        return parts[0] if len(parts) == 1 else together, True
+    stable = [variable for variable in whole.columns if not variable.stability]
+    numbering = over(exp.RowNumber(), [_comparable(workspace, variable) for variable in stable])
+    copy = variable_for(numbering)
+    numbered = (*stable, copy)
+    equal = Filter(whole, (is_among(workspace, together, stable),))
+    given = is_among(workspace, Windows(together, {copy: numbering}), numbered)
+    most = workspace.keep(Windows(equal, {copy: numbering}), whole.columns, [given], distinct=False)
+    overlapping = _appended([Branch(Windows(part, {copy: numbering}), numbered) for part in parts])
+    return most, most.size == workspace.keep(overlapping, numbered).size
+
+
+def _appended(branches: list[Branch]) -> Rows:
+    return Combine(exp.Union, False, tuple(branches), branches[0].outputs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -80,6 +80,9 @@ class Definition:
     """Higher than that of every definition that it reads."""
     is_stored: bool = False
     is_recursive: bool = False
+    free: frozenset[Variable] = frozenset()
+    loose: bool = False
+    """As for `Rows`. A stored table's rows are settled, however they were computed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,25 +137,29 @@ class Source(Rows):
 
     @cached_property
     def free(self) -> frozenset[Variable]:
-        rows = self.definition.rows
-        return rows.free if rows else frozenset(variables([self.item]))
+        return self.definition.free
 
     @cached_property
     def loose(self) -> bool:
-        rows = self.definition.rows
-        return bool(rows and rows.loose and not self.definition.is_stored)
+        return self.definition.loose
+
+    def reading(self, rows: Rows) -> Source:
+        """The same source, with only these of the definition's rows."""
+        outputs = self.definition.outputs
+        values = {name: outputs[name].node() for name in self.names.values()}
+        item = trees.select(values, trees.aliased(rows.sql(), "lineage_rows"))
+        return replace(self, item=item, is_whole=False)
 
     def sql(self) -> exp.Select:
-        definition = self.definition
-        if self.loose and self.is_whole and definition.rows and not definition.is_recursive:
-            source = trees.aliased(definition.rows.sql(), "lineage_rows")
-            values = {v.name: definition.outputs[name].node() for v, name in self.names.items()}
-        else:
-            source = trees.aliased(self.item.copy(), "lineage_source")
-            values = {
-                v.name: trees.column(name, "lineage_source", v.type)
-                for v, name in self.names.items()
-            }
+        definition, item = self.definition, self.item
+        plan = None if isinstance(definition.rows, Opaque) else definition.rows
+        if self.loose and self.is_whole and plan:
+            item = self.reading(plan).item
+        values = {
+            variable.name: trees.column(name, "lineage_source", variable.type)
+            for variable, name in self.names.items()
+        }
+        source = trees.aliased(item.copy(), "lineage_source")
         return trees.select(values or {"lineage_row": exp.true()}, source)
 
 
@@ -403,6 +410,11 @@ class Opaque(Rows):
     sources: tuple[Source, ...]
     outputs: tuple[Variable, ...]
     why: str
+    is_volatile: bool
+
+    @cached_property
+    def loose(self) -> bool:
+        return self.is_volatile or any(source.loose for source in self.sources)
 
     @property
     def inputs(self) -> tuple[Rows, ...]:

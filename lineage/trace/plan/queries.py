@@ -13,7 +13,7 @@ from lineage.trace.plan.operators import Branch, Combine, Definition, Group, Pro
 from lineage.trace.plan.scope import Cte, Planned, Scope, Unplannable
 from lineage.trace.plan.selects import limited, plan_select
 from lineage.trace.plan.sources import generated, output_names
-from lineage.trace.plan.variables import Stability, Variable, stability
+from lineage.trace.plan.variables import Stability, Variable, variables
 
 
 def plan_query(query: exp.Expr, scope: Scope) -> Planned:
@@ -55,14 +55,18 @@ def _with_ctes(clause: exp.With, scope: Scope) -> Scope:
         if read.intersection(names[at + 1 :]):
             raise Unplannable("has a CTE that reads a later one")
         columns = node.alias_column_names or output_names(node.this)
-        definition = Definition({}, is_recursive=node.alias in read)
+        outer = (cte.definition.free for name, cte in scope.ctes.items() if name in read)
+        free = frozenset(variables([node.this]).union(*outer))
+        definition = Definition({}, is_recursive=node.alias in read, free=free)
         if definition.is_recursive:
-            if stability(node.this) == Stability.VOLATILE:
-                raise Unplannable("repeats something that changes each time it is computed")
             types = _first_types(node.this)
             definition.outputs = {n: Variable(t) for n, t in zip(columns, types, strict=True)}
         scope = replace(scope, ctes={**scope.ctes, node.alias: Cte(node, definition)})
         planned = plan_query(node.this.copy(), scope)
+        is_volatile = any(one.stability == Stability.VOLATILE for one in planned.outputs)
+        if definition.is_recursive and (planned.rows.loose or is_volatile):
+            raise Unplannable("repeats something that changes each time it is computed")
+        definition.loose = planned.rows.loose
         definition.outputs = dict(zip(columns, planned.outputs, strict=True))
         definition.rows, definition.rank = planned.rows, scope.next_rank()
     return scope

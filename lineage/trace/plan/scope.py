@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlglot import exp
 
@@ -14,8 +14,19 @@ from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.explicit import explicit_body
 from lineage.sql.names import name_of
 from lineage.sql.types import to_sqlglot
-from lineage.trace.plan.operators import Branch, Definition, Filter, Rows, Site, Source, site_of
+from lineage.trace.plan.operators import (
+    Branch,
+    Definition,
+    Filter,
+    Opaque,
+    Rows,
+    Site,
+    Source,
+    site_of,
+)
 from lineage.trace.plan.variables import Stability, Variable, operand
+
+_Query = TypeVar("_Query", bound=exp.Expr)
 
 
 class Unplannable(Exception):
@@ -51,7 +62,10 @@ class Scope:
         """A reading of the table or CTE, of which the query names the columns `read`."""
         cte = None if node.db else self.ctes.get(node.name)
         if not cte:
-            return source_of(self.definition_of(name_of(node)), read)
+            definition = self.definition_of(name_of(node))
+            if definition.loose and isinstance(definition.rows, Opaque):
+                raise Unplannable(f"reads {name_of(node)}, whose rows change each time it is read")
+            return source_of(definition, read)
         rows = self._with_ctes(exp.select("*").from_(exp.Table(this=node.this.copy()), copy=False))
         return _reading(cte.definition, rows, cte.definition.outputs)
 
@@ -89,7 +103,7 @@ class Scope:
         matched = planned.candidates if is_scalar else None
         node.meta["site"] = Site(rows, outputs, matched or rows, is_coarse)
 
-    def _with_ctes(self, query: exp.Query) -> exp.Query:
+    def _with_ctes(self, query: _Query) -> _Query:
         """Give a query the CTEs that it reads, so that it can run apart from its statement."""
         used: set[str] = set()
         waiting: list[exp.Expr] = [query]
@@ -121,7 +135,11 @@ def source_of(definition: Definition, read: Mapping[str, DataType | None] | None
 def _reading(definition: Definition, item: exp.Table | exp.Query, names: Iterable[str]) -> Source:
     most = Stability.UNREPEATABLE if definition.is_stored else Stability.VOLATILE
     outputs = {name: definition.outputs.get(name) or Variable(None) for name in names}
-    fresh = {Variable(one.type, min(one.stability, most)): name for name, one in outputs.items()}
+    is_computed = not (definition.is_stored or definition.is_recursive)
+    fresh = {
+        Variable(one.type, min(one.stability, most), one.is_looked_up and is_computed): name
+        for name, one in outputs.items()
+    }
     return Source(definition, item, fresh)
 
 

@@ -180,8 +180,8 @@ def _grouped(rows: Rows, select: exp.Select, later: list[exp.Expr], scope: Scope
     if not (group and group.find(exp.Cube, exp.GroupingSets, exp.Rollup)):
         return Group(rows, all_keys, aggregates)
     flags = {key: Variable(INTEGER) for key in all_keys}
-    for key, flag in flags.items():
-        aggregates[flag] = set_type(exp.Grouping(expressions=[key.node()]), INTEGER)
+    for one, flag in flags.items():
+        aggregates[flag] = set_type(exp.Grouping(expressions=[one.node()]), INTEGER)
     return Group(rows, all_keys, aggregates, group, flags)
 
 

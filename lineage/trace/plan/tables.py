@@ -6,7 +6,7 @@ from itertools import count
 from sqlglot import exp
 
 from lineage.compiler import keys, trees
-from lineage.compiler.dependencies import inputs, upstream
+from lineage.compiler.dependencies import upstream
 from lineage.compiler.incoming import Incoming, stored_kind
 from lineage.model import Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
@@ -14,7 +14,7 @@ from lineage.trace.plan.operators import Definition, Filter, Judged, Opaque, Row
 from lineage.trace.plan.operators import Project as Projection
 from lineage.trace.plan.queries import plan_query
 from lineage.trace.plan.scope import Scope, Unplannable, source_of
-from lineage.trace.plan.variables import Stability, Variable, variable_for
+from lineage.trace.plan.variables import Stability, Variable, stability, variable_for
 
 KEY_CHECKS = "key checks"
 
@@ -31,6 +31,7 @@ def plan_tables(project: Project, names: Iterable[str]) -> dict[str, Definition]
         definition = definitions[table.name] = Definition(outputs, table, is_stored=is_stored)
         if table.query:
             definition.rows, definition.outputs = _plan_table(table, scope)
+            definition.loose = definition.rows.loose and not is_stored
         definition.rank = next(ranks)
     return definitions
 
@@ -40,11 +41,15 @@ def _plan_table(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]:
         return _plan_rows(table, scope)
     except Unplannable as reason:
         origin = scope.project.tables[table.journal_of or table.name]
-        read = {r.table for one in origin.columns for r in one.reads}
-        read |= {r.table for r in origin.row_reads}
-        sources = [scope.definition_of(n) for n in inputs(origin, scope.project) if n in read]
+        sources = tuple(source_of(scope.definition_of(name)) for name in tables_read(origin))
         outputs = {column.name: Variable(column.stored_type) for column in table.columns}
-        return Opaque(tuple(map(source_of, sources)), tuple(outputs.values()), str(reason)), outputs
+        is_volatile = bool(origin.query and stability(origin.query) == Stability.VOLATILE)
+        return Opaque(sources, tuple(outputs.values()), str(reason), is_volatile), outputs
+
+
+def tables_read(table: Table) -> list[str]:
+    reads = (*table.row_reads, *(read for column in table.columns for read in column.reads))
+    return sorted({read.table for read in reads} - {table.name})
 
 
 def _plan_rows(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]:

@@ -30,6 +30,8 @@ class Stability(IntEnum):
 class Variable:
     type: DataType | None = field(compare=False)
     stability: Stability = field(default=Stability.STABLE, compare=False)
+    is_looked_up: bool = field(default=False, compare=False)
+    """Reading it runs a subquery or a SQL function."""
     number: int = field(default_factory=count().__next__)
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -73,7 +75,9 @@ def operand(value: exp.Expr) -> exp.Expr:
 
 
 def variable_for(value: exp.Expr, at_least: Stability = Stability.STABLE) -> Variable:
-    return Variable(type_of(value), max(stability(value), at_least))
+    has_subquery = any(node.meta_get("site") for node in value.dfs())
+    is_looked_up = has_subquery or any(one.is_looked_up for one in variables([value]))
+    return Variable(type_of(value), max(stability(value), at_least), is_looked_up)
 
 
 def stability(expression: exp.Expr) -> Stability:
