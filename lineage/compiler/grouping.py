@@ -36,5 +36,6 @@ def _counts(select: exp.Select) -> exp.Select:
     clauses = {key: select.args.get(key) for key in ("with_", "from_", "joins", "laterals")}
     where, grouped = select.args.get("where"), trees.count_rows()
     if where and _drops_null_keys(select):
-        where, grouped = None, exp.Count(this=trees.case((where.this, exp.Literal.number(1))))
+        grouped = exp.Count(this=trees.case((where.this, exp.Literal.number(1))))
+        where = None
     return exp.Select(expressions=[trees.count_rows(), grouped], where=where, **clauses)

@@ -41,7 +41,7 @@ def origin_of(table: Table, project: Project) -> Origin:
 def _carrier(table: Table, project: Project, part: str) -> str | None:
     if table.loading:
         own = table.file_column if part == "file" else table.record_column
-        return own and own.name
+        return own.name if own else None
     if part in table.by_name:
         return part
     return next((c.name for c in table.columns if _is_copy(c, project, part, table)), None)
@@ -159,8 +159,9 @@ class Incoming:
         if not table.query or not is_checked or any(origin_of(table, self.project)):
             return {}
         query = self._explicit
-        first = query.args.get("from_") and query.args["from_"].this
-        if not _keeps_rows(query) or not any(first is node for node in table_references(query)):
+        clause = query.args.get("from_")
+        first = next((n for n in table_references(query) if clause and n is clause.this), None)
+        if not first or not _keeps_rows(query):
             return {}
         source = self.project.tables[name_of(first)]
         origin = origin_of(source, self.project)

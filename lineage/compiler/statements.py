@@ -1,5 +1,6 @@
 """The statements that create and fill one table, on one engine."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -18,6 +19,8 @@ FILE_ROWS = "lineage_file_rows"
 """The relation under which an engine receives a file's rows."""
 JUDGED = "lineage_judged"
 """The temporary table of judged rows."""
+
+_HAS_LAMBDA = re.compile(rf"\blambda |\b{HELPER_SCHEMA}\.")
 
 
 class Statements:
@@ -168,8 +171,8 @@ class Statements:
         words = []
         if column.default and not self.table.journal_of:
             value = self.dialect.sql(self.incoming.default(column), self.table)
-            # DuckDB takes the parameters of our macros for columns. Our own rows come complete.
-            if self.abilities.generated_columns or f"{HELPER_SCHEMA}." not in value:
+            # DuckDB allows no lambda here, and our macros use them. Our own rows come complete.
+            if self.abilities.generated_columns or not _HAS_LAMBDA.search(value):
                 words.append(f"DEFAULT ({value})")
         if column.not_null and column.name not in self.table.primary_key:
             words.append("NOT NULL")

@@ -12,7 +12,13 @@ from lineage.runtime.engines import Engine
 SCHEMA = "lineage"
 FORMAT_VERSION = 1
 
-_TYPES = {str: "TEXT", str | None: "TEXT", int: "BIGINT", bool: "BOOLEAN", datetime: "TIMESTAMP"}
+_TYPES: dict[object, str] = {
+    str: "TEXT",
+    str | None: "TEXT",
+    int: "BIGINT",
+    bool: "BOOLEAN",
+    datetime: "TIMESTAMP",
+}
 _ROWS_PER_INSERT = 500
 
 

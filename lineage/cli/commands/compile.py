@@ -1,15 +1,17 @@
 """`lineage compile`: the model as SQL."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from lineage.cli.options import SQL_DIALECTS, load, model_option
+from lineage.cli.options import load, model_option
 from lineage.cli.output import printable
 from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.targets import Artifact, Target, compile_project
 from lineage.model import Location, fault
+from lineage.readers.load import SQL_DIALECTS
 
 
 @click.command("compile")
@@ -53,7 +55,7 @@ def command(
     for artifact in artifacts:
         if out:
             click.echo(printable(str(_write(artifact, out))))
-        elif click.get_text_stream("stdout").isatty():
+        elif sys.stdout.isatty():
             click.echo(printable(artifact.content), nl=False)
         else:
             click.echo(artifact.content.encode(), nl=False)
