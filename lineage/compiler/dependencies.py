@@ -63,7 +63,15 @@ def fingerprint(table: Table, project: Project) -> str:
         [(key.columns, key.table, key.referenced, key.is_parent) for key in table.foreign_keys],
         (table.validation.action, table.validation.journal, table.validation.duplicate_flag),
         sorted(repr(_function(function)) for function in functions_called(table, project)),
+        *_judging(table),
     )
+
+
+def _judging(table: Table) -> Iterator[object]:
+    """What decides a table's rejects, or stops its run, beside its query."""
+    if table.routing:
+        yield from (_text(table.routing.verdicts), _text(table.routing.entries))
+    yield from ((audit.name, audit.blocking, _text(audit.query)) for audit in table.audits)
 
 
 def _trees(table: Table) -> list[exp.Expr]:

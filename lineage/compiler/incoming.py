@@ -1,6 +1,7 @@
 """The rows that arrive at a table, completed with its types, defaults and generated columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from sqlglot import exp
@@ -146,7 +147,9 @@ class Incoming:
 
     @cached_property
     def _explicit(self) -> exp.Query:
-        return explicit_query(self.table, self.project)
+        routing = self.table.routing
+        running = replace(self.table, query=routing.rows) if routing else self.table
+        return explicit_query(running, self.project)
 
     @cached_property
     def _output_types(self) -> Mapping[str, DataType | None]:

@@ -57,6 +57,12 @@ class Statements:
         tables = self.dialect.project.tables
         return Statements(tables[name], self.dialect, self._passing) if name else None
 
+    @cached_property
+    def lasting_journal(self) -> "Statements | None":
+        """Not a member: it is never emptied or dropped."""
+        name, tables = self.table.lasting_journal, self.dialect.project.tables
+        return Statements(tables[name], self.dialect, self._passing) if name else None
+
     @property
     def members(self) -> list["Statements"]:
         """A table and its journal are created, emptied and filled together."""

@@ -52,3 +52,6 @@ BOOLEAN = DataType("boolean")
 INTEGER = DataType("integer")
 TEXT = DataType("text")
 VARCHAR = DataType("varchar")
+
+ANY_LAYOUT = "any_layout"
+"""A reader sets this in the `meta` of a cast from JSON to text whose spaces do not matter."""

@@ -167,8 +167,9 @@ class Table:
     @property
     def lasting_journal(self) -> str | None:
         """A journal that keeps its rows when this table is built again."""
-        quarantine = self.routing and self.routing.entity.quarantine
-        return quarantine.journal if quarantine else self.scorecard and self.scorecard.history
+        if self.routing and self.routing.entity.quarantine:
+            return self.routing.entity.quarantine.journal
+        return self.scorecard.history if self.scorecard else None
 
     @property
     def file_column(self) -> Column | None:

@@ -1,6 +1,6 @@
 """Where each table's incoming rows went. An account holds counts and file names, never a value."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,6 +13,7 @@ from lineage.runtime.ledger import AccountEntry, Ledger, RunEntry
 from lineage.runtime.state import require_built
 
 NULL_GROUP_KEY = "NULL GROUP KEY"
+QUARANTINED, DEDUPLICATED, PURGED = "quarantined", "deduplicated", "purged"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +24,15 @@ class Account:
     journaled: Mapping[str, int] = field(default_factory=dict)
     """By reason."""
     dropped: Mapping[str, int] = field(default_factory=dict)
-    """By reason: a key check's under IGNORE, or NULL GROUP KEY."""
+    """By reason: a key check's under IGNORE, NULL GROUP KEY, deduplicated or purged."""
     files: Mapping[str, int] = field(default_factory=dict)
     """The rows that each loaded file brought."""
+    flagged: int = 0
+    """Of those that are kept."""
+    fired: Mapping[str, int] = field(default_factory=dict)
+    """By rule, the kept and the rejected rows that fired it."""
+    purged: Mapping[str, int] = field(default_factory=dict)
+    """By rule, how many of those are rejects that were purged."""
 
     @property
     def rejected_shares(self) -> dict[str, float]:
@@ -89,7 +96,7 @@ def _by_table(entries: Iterable[AccountEntry]) -> dict[str, Account]:
 
 
 def _account(entries: list[AccountEntry]) -> Account:
-    totals: dict[str, Counter[str]] = {o: Counter() for o in ("in", "kept", "journaled", "dropped")}
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
     for entry in entries:
         totals[entry.outcome][entry.reason] += entry.row_count
     return Account(
@@ -98,4 +105,7 @@ def _account(entries: list[AccountEntry]) -> Account:
         dict(+totals["journaled"]),
         dict(+totals["dropped"]),
         {e.file: e.row_count for e in entries if e.file and e.outcome == "in"},
+        totals["flagged"].total(),
+        dict(totals["fired"]),
+        dict(totals[PURGED]),
     )

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from lineage.compiler.audits import Companions
 from lineage.compiler.grouping import groupings
 from lineage.compiler.statements import Statements
 from lineage.model import TableKind
 from lineage.runtime.accounts import NULL_GROUP_KEY
 from lineage.runtime.admission import Rejections, admit, require_valid
 from lineage.runtime.planning import Step
+from lineage.runtime.quality.auditing import require_passing
+from lineage.runtime.quality.routing import route
+from lineage.runtime.quality.scorecard import complete_scorecard
 from lineage.runtime.work import Work, rejected_as
 
 _EARLIER = "lineage_earlier"
@@ -18,7 +22,11 @@ def build(work: Work, step: Step, *, is_read: bool) -> None:
     """Fill the table again if its inputs have changed. `is_read` says that another reads it."""
     sql, engine = step.sql, work.engine
     input_state = work.states.of_inputs(step.table)
-    if not (step.loses_rows or _is_stale(work, sql, input_state)):
+    is_asked = work.errand.concerns(step.table.name)
+    if not (step.loses_rows or is_asked or _is_stale(work, sql, input_state)):
+        return
+    if step.table.routing:
+        route(work, sql, input_state, is_new=step.creates)
         return
     rejections = Rejections()
     if sql.kind == TableKind.TABLE:
@@ -28,6 +36,9 @@ def build(work: Work, step: Step, *, is_read: bool) -> None:
             rejections = admit(engine, sql, engine.execute, is_empty=True)
     else:
         _check_view(work, step, is_read)
+    require_passing(engine, sql, Companions(step.table, work.project), step.table.audits)
+    if step.table.scorecard:
+        complete_scorecard(work, sql)
     kept = engine.count(sql.name)
     work.ledger.add(work.account(sql, "", _counts(work, sql, kept, rejections)))
     for member, rows in zip(sql.members, (kept, rejections.total()), strict=False):
@@ -52,6 +63,8 @@ def _counts(
 def _is_stale(work: Work, sql: Statements, input_state: str) -> bool:
     tables = work.ledger.tables
     if tables[sql.table.name].input_state != input_state:
+        return True
+    if (journal := sql.table.lasting_journal) and journal not in tables:
         return True
     return sql.kind == TableKind.TABLE and any(
         work.engine.count(member.name) < tables[member.table.name].row_count

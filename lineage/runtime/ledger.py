@@ -91,7 +91,7 @@ class AccountEntry(_Entry):
     file: str
     """Empty for a table that is not loaded from files."""
     outcome: str
-    """in, kept, journaled or dropped."""
+    """in, kept, journaled or dropped; under rules, also flagged, fired and purged."""
     reason: str
     row_count: int
 

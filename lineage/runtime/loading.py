@@ -12,6 +12,7 @@ from lineage.runtime.admission import admit, require_parents
 from lineage.runtime.files import DataFile, read_file
 from lineage.runtime.ledger import AccountEntry, FileEntry
 from lineage.runtime.planning import Content, Step, stamp
+from lineage.runtime.stamps import deliveries
 from lineage.runtime.work import Work, rejected_as
 
 
@@ -115,6 +116,8 @@ class _Delivery:
 
     def __init__(self, work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> None:
         self._progress, self._table, self._files = work.progress, sql.table, files
+        digests = {file.name: content.digest for file, content in files.items()}
+        self._delivered = deliveries(work.engine, sql.table, digests)
         loaded = work.ledger.files.get(sql.table.name, {})
         self._names = {entry.records_hash: name for name, entry in loaded.items()}
         self.read: dict[DataFile, tuple[int, str | None]] = {}
@@ -123,7 +126,8 @@ class _Delivery:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for file, content in self._files.items():
             self._progress.reading(file.name, file.size)
-            reading = read_file(file, self._table, self._progress.advance)
+            delivered = self._delivered.get(file.name)
+            reading = read_file(file, self._table, self._progress.advance, (), delivered)
             yield from reading
             if stamp(file) != content.stamp:
                 message = "this file changed while it was being loaded"

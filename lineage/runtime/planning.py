@@ -108,7 +108,7 @@ class _Planner:
         # Where indexes do not pay, a key's index would only cost memory for each row.
         declare_key = ABILITIES[self.dialect.name].indexes
         sql = Statements(table, self.dialect, self._passing, declare_key=declare_key)
-        for member in sql.members:
+        for member in filter(None, (*sql.members, sql.lasting_journal)):
             self.holdings.require_ours(member.table)
         step = Step(sql, {member.table: attachments(member) for member in sql.members})
         # Writing the statements also tells the dialect which functions they need.

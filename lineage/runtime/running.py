@@ -21,7 +21,9 @@ from lineage.runtime.holdings import Holdings
 from lineage.runtime.ledger import Ledger
 from lineage.runtime.loading import load, unload
 from lineage.runtime.planning import Plan, Step, Wishes, make_plan
-from lineage.runtime.state import States
+from lineage.runtime.quality.errands import Errand
+from lineage.runtime.quality.routing import require_bronze
+from lineage.runtime.state import States, require_built
 from lineage.runtime.work import Progress, Work, blaming
 
 __all__ = ["Progress", "Report", "run"]
@@ -80,6 +82,31 @@ def run(
         work.progress.committing()
         holdings.commit()
     return report
+
+
+def run_errand(
+    project: Project, db: str | PathLike[str], errand: Errand, *, dry_run: bool = False
+) -> None:
+    """A run of the errand's tables that loads no file. Raises LineageError."""
+    names = [*errand.replay, *errand.purge]
+    with open_database(db, write=True) as engine:
+        project, ledger = described(engine, project), Ledger(engine)
+        feeds = (f.table for e in project.entities.values() if e.table in names for f in e.feeds)
+        # A replay applies the model's changes to what Bronze holds. A purge must apply none.
+        require_built(engine, project, names if errand.purge else feeds)
+        holdings, states = Holdings(ledger), States(project, ledger)
+        nothing = dict.fromkeys(project.tables, ())
+        plan = make_plan(project, holdings, states, nothing, Wishes(names))
+        derived = {name: s for name, s in plan.steps.items() if s.creates or not s.table.loading}
+        plan = Plan(derived, plan.supports, plan.abandoned)
+        work = Work(project, engine, ledger, holdings, states, Progress(), False, errand=errand)
+        for step in derived.values():
+            require_bronze(work, step.sql)
+        _clear(work, plan, is_whole=False)
+        _fill(work, plan)
+        _link(work, plan)
+        if not dry_run and (errand.replay or any(one.deleted for one in errand.purged.values())):
+            holdings.commit()
 
 
 def _require_data(project: Project, discovery: Discovery, ledger: Ledger, data: object) -> None:

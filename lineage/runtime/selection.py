@@ -33,6 +33,7 @@ def selected_tables(project: Project, ledger: Ledger, asked: Collection[str]) ->
         more |= {name for name in built & outdated if calls[name] & functions}
         more |= {other for name in selected for other in needs[name] & outdated}
         more |= {project.tables[name].validation.journal or name for name in selected}
+        more |= {project.tables[name].lasting_journal or name for name in selected}
         more |= {project.tables[name].journal_of or name for name in selected}
         if more <= selected:
             return selected

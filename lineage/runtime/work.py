@@ -11,6 +11,7 @@ from lineage.model import Project, Table, TableKind, fault
 from lineage.runtime.engines import Engine, EngineError
 from lineage.runtime.holdings import Holdings
 from lineage.runtime.ledger import AccountEntry, Ledger
+from lineage.runtime.quality.errands import Errand
 from lineage.runtime.state import States
 
 
@@ -41,6 +42,7 @@ class Work:
     incremental: bool
     changed: set[str] = field(default_factory=set)
     """The tables whose rows this run has changed."""
+    errand: Errand = field(default_factory=Errand)
 
     def update(self, table: Table, added_rows: int = 0, input_state: str | None = None) -> None:
         """Book a change to a table's rows."""

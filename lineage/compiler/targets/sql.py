@@ -10,6 +10,7 @@ from lineage.compiler.dialects import Support, get_dialect, native
 from lineage.compiler.ordering import has_statements, in_order
 from lineage.compiler.statements import JUDGED, Statements
 from lineage.compiler.targets import Artifact
+from lineage.compiler.targets.sql_quality import audited, routed
 from lineage.model import Diagnostics, Project, TableKind
 
 
@@ -46,10 +47,12 @@ def _section(sql: Statements, references: list[str]) -> Iterator[str]:
     """Foreign keys go to `references`, for the end, since they may point at later tables."""
     attached = [attachment for member in sql.members for attachment in attachments(member)]
     references += (s for a in attached if a.kind == FOREIGN_KEY for s in a.create)
-    yield from (statement for member in sql.members for statement in member.create)
+    created = filter(None, (*sql.members, sql.lasting_journal))
+    yield from (statement for member in created for statement in member.create)
     yield from (s for a in attached if a.before_loading for s in a.create)
     if sql.table.query and sql.kind == TableKind.TABLE:
-        yield from _fill(sql)
+        yield from routed(sql) if sql.table.routing else _fill(sql)
+        yield from audited(sql)
     later = (a for a in attached if not a.before_loading and a.kind != FOREIGN_KEY)
     yield from (statement for attachment in later for statement in attachment.create)
 

@@ -19,12 +19,14 @@ def render(graph: Graph, walk: Walk | None = None) -> str:
     return csv_text(_HEADER, rows)
 
 
-def csv_text(header: Sequence[str], rows: Iterable[Iterable[str | None]]) -> str:
+def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows([_inert(cell or "") for cell in row] for row in rows)
+    writer.writerows(
+        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
     return text.getvalue()
 
 

@@ -88,7 +88,8 @@ def _differing(own: _Definition | None, other: _Definition | None) -> str:
 
 def declared_tables(project: Project) -> set[str]:
     """The tables that follow from entities, checks and marts, whose changes speak for them."""
-    names = {one.table for one in (*project.reconciliations.values(), *project.marts.values())}
+    names = {check.table for check in project.reconciliations.values()}
+    names |= {mart.table for mart in project.marts.values()}
     for entity in project.entities.values():
         names |= {entity.table, *(feed.table for feed in entity.feeds)}
     return names | {name for name, table in project.tables.items() if table.journal_of in names}

@@ -20,12 +20,17 @@ def rule_changes(old: Entity, new: Entity) -> Iterator[Finding]:
             f"quality:{name}",
             f"quality rule {detail}",
             new.name,
-            after and after.location,
-            *(f"{r.disposition} when {r.fires_when}" if r else "" for r in (before, after)),
+            after.location if after else None,
+            _in_words(before),
+            _in_words(after),
         )
         nodes = tuple(node for rule in (before, after) if rule for node in _nodes(rule, new))
         replays = new.quarantine and before and _may_admit_more(before, after)
         yield Finding(change, nodes, backfill=(new.name,), replay=(new.name,) if replays else ())
+
+
+def _in_words(rule: Rule | None) -> str:
+    return f"{rule.disposition} when {rule.fires_when}" if rule else ""
 
 
 def _detail(before: Rule | None, after: Rule | None) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from sqlglot import exp
 
 from lineage.model import DataType
-from lineage.model.datatype import BIGINT, TEXT
+from lineage.model.datatype import ANY_LAYOUT, BIGINT, TEXT
 from lineage.readers.entities.trees import call, cast, literal, sql, try_cast, when
 from lineage.readers.entities.types import DATE, JSON, TIMESTAMP, family
 
@@ -66,11 +66,18 @@ def document(text: exp.Expr) -> exp.Expr:
     )
 
 
+def laid_out(value: exp.Expr) -> exp.Expr:
+    """The text of a JSON value, with whatever spaces the engine gives it."""
+    text = cast(value.copy(), TEXT)
+    text.meta[ANY_LAYOUT] = True
+    return text
+
+
 def compact(value: exp.Expr) -> exp.Expr:
-    """The text of a JSON value without its layout, which engines keep or drop as they like."""
-    pattern = r'("[^"\\]*(?:\\.[^"\\]*)*")|[ \t\n\r]+'
+    """The text of a JSON value without the spaces between its parts."""
+    pattern = r'\s*([^\t\n\r "]+|"[^"\\]*(?:\\.[^"\\]*)*")\s*'
     return sql(
-        "regexp_replace(CAST(x AS text), pattern, kept, 'g')", x=value, pattern=pattern, kept=r"\1"
+        "regexp_replace(x, pattern, kept, 'g')", x=laid_out(value), pattern=pattern, kept=r"\1"
     )
 
 

@@ -21,7 +21,7 @@ class Chain:
     path: Word
     steps: tuple[Step, ...]
     value: exp.Expr
-    """Over the Bronze table's columns. NULL, or what a later step makes of NULL, if a cast fails."""
+    """Over the Bronze table's columns. A cast that fails gives NULL."""
     failure: exp.Expr | None
     """True where a cast fails. None if none can."""
     is_regular: bool
@@ -57,7 +57,7 @@ def read_chain(path: Word, steps: list[Step], declared: DataType, at: Location) 
         flow.take(Typed(casts.from_text(flow.tree, declared), declared, may_fail=True))
     if not types.fits(flow.type, declared):
         raise TypeCheckError.of(
-            f"this chain ends in {types.spelt(flow.type)}, and the field is {types.spelt(declared)}",
+            f"this chain ends in {types.spelt(flow.type)}, not in {types.spelt(declared)}",
             steps[-1].name.at if steps else at,
             "add a step that converts it, or change the field's type",
         )

@@ -1,7 +1,8 @@
 """What an entity must say so that no row is lost, and no redacted value is kept."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from lineage.model import Diagnostics, did_you_mean
 from lineage.model.quality import Disposition
@@ -21,17 +22,18 @@ from lineage.readers.entities.types import JSON
 
 def check_entity(draft: Draft, diagnostics: Diagnostics) -> None:
     redacted = draft.given.get("quarantine", {}).get("redact", ())
-    for check, subjects in (
+    checks: tuple[tuple[Callable[[Draft, Any], None], Iterable[object]], ...] = (
         (_tie_break, draft.order[:1]),
         (_ordering, draft.order),
         (_partition, draft.given.get("partition_by", ())),
         (_ingestion, draft.sources if draft.ingestion else ()),
         (_redaction, redacted),
         (_retention, [draft.name]),
-    ):
+    )
+    for check, subjects in checks:
         for subject in subjects:
             with diagnostics.collecting():
-                check(draft, subject)  # type: ignore[operator]
+                check(draft, subject)
 
 
 def _tie_break(draft: Draft, field: Word) -> None:

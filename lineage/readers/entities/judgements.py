@@ -36,11 +36,11 @@ def read_judgements(draft: Draft, spec: Spec, diagnostics: Diagnostics) -> list[
     for given in row_rules:
         with diagnostics.collecting():
             one = _ROW_RULES[given["rule"]](draft, given, spec)
-            if one.rule.name in named:
+            if other := named.get(one.rule.name):
                 raise GuardrailError.of(
                     f'{draft.name} has two rules called "{one.rule.name}"',
                     given.at,
-                    f"rename or remove this one; the other is at {named[one.rule.name].rule.location}",
+                    f"rename or remove this one; the other is at {other.rule.location}",
                 )
             named[one.rule.name] = one
     return [named[name] for name in sorted(named)]

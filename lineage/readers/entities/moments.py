@@ -42,7 +42,8 @@ _DIRECTIVES: Mapping[str, _Directive] = {
         "hour",
         _SHORT,
         "CASE WHEN CAST(x AS int) BETWEEN 1 AND 12 "
-        "THEN CAST(CAST(x AS int) % 12 + CASE lower(half) WHEN 'pm' THEN 12 ELSE 0 END AS text) END",
+        "THEN CAST(CAST(x AS int) % 12 + CASE lower(half) WHEN 'pm' THEN 12 ELSE 0 END AS text) "
+        "END",
     ),
     "%p": _Directive("half", "[AaPp][Mm]"),
     "%M": _Directive("minute", "[0-5]?[0-9]", "lpad(x, 2, '0')"),

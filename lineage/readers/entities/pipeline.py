@@ -76,7 +76,7 @@ class Pipeline:
         draft = self.draft
         extra = [REPLAYED, *(self.name("raw", name) for name in self.raw if draft.journal)]
         steps = {"mapped": self._mapping(extra, reads_back=bool(draft.journal))}
-        ranked, won = "mapped", exp.true()
+        ranked, won = "mapped", sql("TRUE")
         if draft.ingestion:
             steps[ranked := "ranked"] = self._ranked(extra)
             won = sql("_place = 1" if draft.order else "_place = 1 OR NOT _replayed")

@@ -103,7 +103,7 @@ def _side(written: Word, spec: Spec) -> _Side:
 def _check_keys(left: _Side, right: _Side, given: Entries) -> None:
     if set(left.keys) != set(right.keys):
         raise GuardrailError.of(
-            f"the left side is keyed by {', '.join(left.keys)}, the right by {', '.join(right.keys)}",
+            f"the left is keyed by {', '.join(left.keys)}, the right by {', '.join(right.keys)}",
             given.at,
             "group both by the same names",
         )

@@ -5,6 +5,7 @@ from sqlglot import exp
 from lineage.model import Column, Index, Layer, Table
 from lineage.model.quality import FILE, FIRED, INGESTED_AT, LOAD_ID, RECORD, ROW_ID, SOURCE
 from lineage.readers.entities import trees
+from lineage.readers.entities.casts import laid_out
 from lineage.readers.entities.drafts import Source
 from lineage.readers.entities.pipeline import Pipeline
 from lineage.readers.entities.trees import column, columns, literal, sql
@@ -103,8 +104,8 @@ def _object(members: trees.Values) -> exp.Expr:
     ]
     whole = parts[0]
     for part in parts[1:]:
-        joined = "CAST(left(CAST(a AS text), -1) || ',' || substr(CAST(b AS text), 2) AS json)"
-        whole = sql(joined, a=whole, b=part)
+        joined = "CAST(left(a, -1) || ',' || substr(b, 2) AS json)"
+        whole = sql(joined, a=laid_out(whole), b=laid_out(part))
     return whole
 
 

@@ -22,7 +22,7 @@ _LABELS = {
 }
 _COUNTS = {
     "rows_evaluated": "In an accounting row: the rows that were kept or rejected.",
-    "rows_failed": "The rows that fired the rule, or the keys that the check found out of tolerance.",
+    "rows_failed": "The rows that fired the rule, or the keys that are out of tolerance.",
     "rows_quarantined": "In an accounting row: the rows that were rejected.",
     "rows_deduped": "In an accounting row: the rows that lost their key to another.",
 }

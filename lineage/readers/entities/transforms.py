@@ -111,7 +111,7 @@ def _to_utc(x: Input, zone: Word) -> Typed:
 def _with_literal(template: str) -> Callable[..., Typed]:
     def apply(x: Input, word: Word) -> Typed:
         if x.type == JSON:
-            text = sql(template, x=cast(x.tree, TEXT), value=types.json_text(word))
+            text = sql(template, x=casts.compact(x.tree), value=types.json_text(word))
             return Typed(cast(text, JSON), JSON)
         value = types.constant(word, x.type)
         if x.type.sizes:

@@ -9,7 +9,7 @@ from lineage.runtime.files.binding import bind, expectation, stored_columns, typ
 from lineage.runtime.files.datafile import DataFile
 from lineage.runtime.files.formats import open_source
 from lineage.runtime.files.records import RecordsDigest
-from lineage.runtime.files.rows import RowBuilder
+from lineage.runtime.files.rows import Delivered, RowBuilder
 from lineage.runtime.files.values import arrow_type
 
 Progress = Callable[[int], object]
@@ -24,9 +24,15 @@ class Reading:
     """Iterate over it for the batches. Bad data raises LineageError."""
 
     def __init__(
-        self, file: DataFile, table: Table, progress: Progress, redacted: Collection[str]
+        self,
+        file: DataFile,
+        table: Table,
+        progress: Progress,
+        redacted: Collection[str],
+        delivered: Delivered | None,
     ) -> None:
         self._file, self._table, self._progress, self._redacted = file, table, progress, redacted
+        self._delivered = delivered
         self.schema = arrow_schema(table)
         self.rows = 0
         self.digest: str | None = None
@@ -46,7 +52,7 @@ class Reading:
         expected = expectation(table, discreet=bool(self._redacted))
         source = open_source(file, table.loading or Loading(), expected)
         binding = bind(file, source, table, expected)
-        builder = RowBuilder(file, table, source, binding, self._redacted)
+        builder = RowBuilder(file, table, source, binding, self._redacted, self._delivered)
         digest = RecordsDigest(source.names)
         self.rows = position = 0
         for records in source.records(binding.types):
@@ -61,11 +67,16 @@ class Reading:
 
 
 def read_file(
-    file: DataFile, table: Table, progress: Progress | None = None, redacted: Collection[str] = ()
+    file: DataFile,
+    table: Table,
+    progress: Progress | None = None,
+    redacted: Collection[str] = (),
+    delivered: Delivered | None = None,
 ) -> Reading:
     """Read a file in constant memory.
 
-    `progress` gets counts of bytes that add up to `file.size`. The values of `redacted` columns
-    appear in no message. A column of the file that the table does not name is left out.
+    `progress` gets counts of bytes that add up to `file.size`. The values of `redacted` columns,
+    and of the table's own, appear in no message. A column of the file that the table does not name is left out.
     """
-    return Reading(file, table, progress or (lambda _: None), redacted)
+    hidden = (*redacted, *(table.loading.redacted if table.loading else ()))
+    return Reading(file, table, progress or (lambda _: None), hidden, delivered)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import product
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +19,7 @@ from lineage.model.loading import (
     FileColumns,
     FileName,
     RecordNumber,
+    Stamp,
 )
 from lineage.runtime.files.binding import Binding, source_of, stored_columns, type_of
 from lineage.runtime.files.compute import Formula
@@ -32,6 +34,18 @@ from lineage.runtime.files.values import arrow_type, convert
 
 _OURS = Spelling(native=True)
 """For text that the model or Python wrote, not the file."""
+
+
+class Delivered(NamedTuple):
+    """What the Stamp columns hold, in a file that lacks them."""
+
+    load: str
+    time: str
+    row: str
+    """What stands before the line number."""
+
+
+_LINE_DIGITS = 12
 
 
 @dataclass
@@ -54,9 +68,10 @@ class RowBuilder:
         source: Source,
         binding: Binding,
         redacted: Collection[str],
+        delivered: Delivered | None,
     ) -> None:
         self._file, self._table, self._names, self._binding = file, table, source.names, binding
-        self._columns = stored_columns(table)
+        self._columns, self._delivered = stored_columns(table), delivered
         self._redacted = set(map(fold, redacted))
         self._survey = Survey(file, source, table.loading or Loading(), binding.types)
         self._now = datetime.now(UTC)
@@ -105,6 +120,11 @@ class RowBuilder:
         match source_of(column):
             case FileColumn(name) if name in positions:
                 return self._field(column, positions[name], type_of(column), batch)
+            case Stamp(part="row") if self._delivered:
+                lines = pc.utf8_lpad(batch.records.lines.cast(pa.string()), _LINE_DIGITS, "0")
+                return pc.binary_join_element_wise(self._delivered.row, lines, "")
+            case Stamp(part=part) if self._delivered:
+                return self._constant(column, getattr(self._delivered, part), batch)
             case ColumnPerValue(pattern):
                 name = pattern.replace("{}", next(iter(batch.chosen.values()), ""))
                 if name in positions:

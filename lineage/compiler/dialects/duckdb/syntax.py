@@ -15,7 +15,7 @@ from lineage.compiler.dialects.preparing import target_of
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.templates import constant, leaf
 from lineage.model import DataType
-from lineage.model.datatype import INTEGER
+from lineage.model.datatype import ANY_LAYOUT, INTEGER
 from lineage.sql.annotations import type_of
 from lineage.sql.inference import branches
 
@@ -56,7 +56,7 @@ def cast(writer: Writer, node: exp.Expr) -> exp.Expr:
         source
         and source.name == "json"
         and target.is_text
-        and not isinstance(node.this, exp.Column)
+        and not (isinstance(node.this, exp.Column) or node.meta_get(ANY_LAYOUT))
     ):
         raise Unsupported("the text of computed JSON", "take its values with ->>")
     result = convert(writer, node.this, target, assigning=is_assignment(node))

@@ -34,7 +34,11 @@ $$""",
             "value text, type text, INOUT result anyelement",
             """LANGUAGE plpgsql STABLE AS $$
 BEGIN
-  EXECUTE format('SELECT CAST($1 AS %s)', type) INTO result USING value;
+  IF strpos(type, '(') = 0 THEN
+    result := value;  -- the same cast, without planning a query for each value
+  ELSE
+    EXECUTE format('SELECT CAST($1 AS %s)', type) INTO result USING value;
+  END IF;
 EXCEPTION WHEN data_exception THEN
   result := NULL;
 END

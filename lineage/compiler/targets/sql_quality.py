@@ -1,0 +1,34 @@
+"""Rules, rejects and audits in the script that builds an empty database."""
+
+from collections.abc import Iterator
+
+from lineage.compiler import trees
+from lineage.compiler.audits import Companions
+from lineage.compiler.statements import Statements
+from lineage.model.quality import VERDICTS
+
+
+def routed(sql: Statements) -> Iterator[str]:
+    """Leaves VERDICTS for `audited`."""
+    routing, companions = sql.table.routing, Companions(sql.table, sql.dialect.project)
+    assert routing
+    yield f"CREATE TEMPORARY TABLE {VERDICTS} AS\n{sql.sql(companions.verdicts)}"
+    yield sql.insert(companions.kept())
+    if routing.entries and sql.lasting_journal:
+        rejected = routing.entries.where("_won AND _rejected")
+        yield sql.lasting_journal.insert(companions.explicit(rejected))
+
+
+def audited(sql: Statements) -> Iterator[str]:
+    """Each audit is a query that fails, with the audit's name, if there is an offender."""
+    table, companions = sql.table, Companions(sql.table, sql.dialect.project)
+    for audit in (audit for audit in table.audits if audit.blocking):
+        message = sql.sql(trees.text(f"the audit {audit.name} fails; offending rows: "))
+        yield (
+            f"SELECT CAST({message} || COUNT(*) AS INTEGER) FROM (\n"
+            f"{sql.sql(companions.explicit(audit.query))}\n) AS offenders HAVING COUNT(*) > 0"
+        )
+    if table.routing:
+        yield f"DROP TABLE {VERDICTS}"
+    if table.scorecard and sql.lasting_journal:
+        yield f"INSERT INTO {sql.lasting_journal.name} SELECT * FROM {sql.name}"

@@ -1,0 +1,1 @@
+"""Running rules: verdicts, audits, the journal of rejects, and the scorecard."""

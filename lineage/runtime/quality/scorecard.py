@@ -1,0 +1,30 @@
+"""Completing the scorecard with what only the bookkeeping knows, and keeping its history."""
+
+from lineage.compiler.statements import Statements
+from lineage.model.quality import WHOLE_ENTITY
+from lineage.runtime.accounts import PURGED, current_accounts
+from lineage.runtime.quality.lasting import book, open_journal
+from lineage.runtime.work import Work
+
+
+def complete_scorecard(work: Work, sql: Statements) -> None:
+    """A purged reject still counts as rejected while Bronze has it: a purge mends no data."""
+    engine, accounts = work.engine, current_accounts(work.ledger)
+    update, row = f"UPDATE {sql.name} SET", "WHERE entity = $2 AND rule = $3"
+    engine.execute(f"{update} run_id = $1", [str(work.ledger.run)])
+    for entity in work.project.entities.values():
+        account = accounts.get(entity.table)
+        if not (account and PURGED in account.dropped):
+            continue
+        changes = "rows_evaluated = rows_evaluated + $1, rows_quarantined = rows_quarantined + $1"
+        changes += ", rows_deduped = rows_deduped - $1" if entity.dedupe else ""
+        whole = [account.dropped[PURGED], entity.name, WHOLE_ENTITY]
+        engine.execute(f"{update} {changes} {row}", whole)
+        for rule, count in account.purged.items():
+            engine.execute(
+                f"{update} rows_failed = rows_failed + $1 {row}", [count, entity.name, rule]
+            )
+    history = open_journal(work, sql)
+    names = sql.names_sql(sql.table.by_name)
+    engine.execute(f"INSERT INTO {history.name} ({names}) SELECT {names} FROM {sql.name}")
+    book(work, history)
