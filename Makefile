@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Material for MkDocs prints a notice about its successor on every run.
+export NO_MKDOCS_2_WARNING := true
+
+.PHONY: serve site examples test test-all lint
+
+serve: examples  ## The manual and the examples' dictionary, at http://127.0.0.1:8000
+	LINEAGE_DB=build/warehouse.duckdb $(BIN)/mkdocs serve
+
+site: examples  ## The same, built into build/site
+	LINEAGE_DB=build/warehouse.duckdb $(BIN)/mkdocs build --strict
+
+examples: .venv/ready  ## Run the example models into build/warehouse.duckdb
+	$(BIN)/lineage run --reset
+
+test: .venv/ready
+	$(BIN)/pytest -n auto
+
+test-all: .venv/ready-spark .venv-tools/ready .venv-sqlmesh/ready .venv-zensical/ready
+	$(BIN)/pytest -n auto --dist loadfile -m 'not opt_in' $(PYTEST_FLAGS)
+
+lint: .venv/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/ready-spark: .venv/ready
+	$(BIN)/python -m pip install --quiet --editable '.[spark]'
+	touch $@
+
+# These tools pin versions that conflict with ours and with each other's.
+.venv-tools/ready: PACKAGES = dbt-duckdb 'dbt-core<1.12' cwltool
+.venv-sqlmesh/ready: PACKAGES = 'sqlmesh>=0.236'
+.venv-zensical/ready: PACKAGES = zensical
+.venv-%/ready: Makefile
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(PACKAGES)
+	touch $@

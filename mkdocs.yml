@@ -1,0 +1,51 @@
+site_name: lineage
+site_description: How a value in a warehouse was computed, and from which raw records
+docs_dir: site
+site_dir: build/site
+use_directory_urls: false
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      toggle: {icon: material/weather-night, name: Dark}
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      toggle: {icon: material/weather-sunny, name: Light}
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - tables
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - lineage:
+      models: models
+      # `make serve` and `make site` run the examples first, and name their database here.
+      db: !ENV [LINEAGE_DB, null]
+
+nav:
+  - index.md
+  - Models:
+      - domain-language.md
+      - sql.md
+      - dbt.md
+  - Lineage:
+      - graph.md
+      - edges.md
+      - dictionary.md
+      - trace.md
+      - check.md
+      - plan.md
+  - Running:
+      - run.md
+      - files.md
+      - engines.md
+      - compile.md
+  - The project:
+      - architecture.md
