@@ -4,17 +4,25 @@ from importlib import import_module
 from typing import Any
 
 # Each name is imported on first use, so that a command pays only for what it needs.
-_API = {
-    "LineageError": "lineage.model",
-    "Target": "lineage.compiler.targets",
-    "build_graph": "lineage.graph",
-    "compile_project": "lineage.compiler.targets",
-    "follow_record": "lineage.trace.line",
-    "load_project": "lineage.readers",
-    "plan": "lineage.graph.plan",
-    "run": "lineage.runtime.running",
-    "trace": "lineage.trace.cell",
+_MODULES = {
+    "compiler.metrics": "MetricRequest Predicate plan_metrics",
+    "compiler.targets": "Target compile_project",
+    "graph": "build_graph",
+    "graph.plan": "plan",
+    "model": "LineageError",
+    "model.refusals": """
+        DedupeDispositionConflict DedupeTieBreakMissing GuardrailError IngestionMetadataMissing
+        MissingReference QuarantineRetentionMissing RedactionConflict Refusal RenameTargetMissing
+        ResolutionError SpecParseError TypeCheckError UnknownMember UnknownTransformError
+    """,
+    "readers": "load_project",
+    "runtime.metrics": "query_metrics",
+    "runtime.quarantine": "purge replay",
+    "runtime.running": "run",
+    "trace.cell": "trace",
+    "trace.line": "follow_record",
 }
+_API = {name: f"lineage.{module}" for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_API)
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from lineage.model import Diagnostics, Location
 from lineage.readers.definitions import SourceFile
 
@@ -13,7 +11,12 @@ SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")
 
 def decode(content: bytes) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, with plain line ends."""
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if content.isascii():
+        text = content.decode()  # spares the import, a tenth of a whole command's time
+    else:
+        from bs4 import UnicodeDammit
+
+        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
