@@ -79,13 +79,19 @@ def table_references(
     tree: exp.Expr, dialect: str = "postgres", outside: Container[str] = ()
 ) -> Iterator[exp.Table]:
     """Yield each node that names a stored table, and not a CTE or a function."""
-    for node in nodes_of(tree, exp.Table, outside):
-        is_named = isinstance(node.this, exp.Identifier) and not isinstance(node.parent, exp.Lock)
-        if is_named and (node.db or not _names_cte(node, tree, dialect)):
+    found: list[exp.Expr] = nodes_of(tree, (exp.Table, exp.CTE), outside)
+    ctes = {node.alias.lower() for node in found if isinstance(node, exp.CTE)}
+    for node in found:
+        if not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier):
+            continue
+        is_cte = node.name.lower() in ctes and not node.db and _names_cte(node, tree, dialect)
+        if not is_cte and not isinstance(node.parent, exp.Lock):
             yield node
 
 
-def nodes_of(tree: exp.Expr, kind: type[_Node], outside: Container[str] = ()) -> list[_Node]:
+def nodes_of(
+    tree: exp.Expr, kind: type[_Node] | tuple[type[_Node], ...], outside: Container[str] = ()
+) -> list[_Node]:
     """As `find_all`, in reading order, but looking into no name, constant or `outside` clause."""
     found, stack = [], [tree]
     while stack:

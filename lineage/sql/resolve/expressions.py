@@ -31,6 +31,8 @@ _OWN_RULES: tuple[type, ...] = (
 
 def reads_of(expression: exp.Expr, scope: Scope) -> Field:
     """Resolve a condition or a key, of which only the reads are wanted."""
+    if named := _plain_column(expression, scope):
+        return named
     walk = _Walk(scope)
     visited = walk.visit(expression)
     if scope.context.bindings:
@@ -41,6 +43,11 @@ def reads_of(expression: exp.Expr, scope: Scope) -> Field:
 def value_of(expression: exp.Expr, scope: Scope) -> Field:
     """Resolve an expression. A bare column keeps the derivations of the column that it names."""
     core = expression.unalias()
+    if named := _plain_column(core, scope):
+        if named.ways:
+            return named
+        ways = (Derivation(core, named.reads),)
+        return Field("", named.type, named.reads, ways, named.functions)
     walk = _Walk(scope)
     walk.infer_types(walk.visit(expression))
     if isinstance(core, exp.PositionalColumn) and walk.values:
@@ -53,6 +60,14 @@ def value_of(expression: exp.Expr, scope: Scope) -> Field:
     members = kept_members(expression, walk.values) if has_structs else ()
     datatype = walk.types.get(id(expression))
     return Field("", datatype, reads, (way,), tuple(walk.functions), members=members)
+
+
+def _plain_column(node: exp.Expr, scope: Scope) -> Field | None:
+    """Most expressions are one column, and need no walk."""
+    if type(node) is not exp.Column or scope.context.bindings or node.is_star:
+        return None
+    found = find_column(scope, node)
+    return found[0].field if isinstance(found, tuple) and not found[1] else None
 
 
 @cache

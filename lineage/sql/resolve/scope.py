@@ -51,6 +51,8 @@ class Source:
         positions, fields = self.relation.positions.get(name.lower()), self.relation.fields
         if positions is None:
             return []
+        if len(positions) == 1:
+            return [] if exact and fields[positions[0]].name != name else [self.slot(positions[0])]
         return [self.slot(at) for at in positions if not exact or fields[at].name == name]
 
     def star(self) -> list[Slot]:

@@ -117,7 +117,7 @@ SELECT (p).*, "Mixed", MIXED FROM w
 SELECT pivot, semi.interval FROM u AS semi (pivot, interval) WHERE interval + 1 <=> pivot
 => pivot: u.a; interval: u.d; rows: u.a filter, u.d filter
 
-SELECT date_part('day', a), (b::jsonb)['k'], @ c, abs(c) FROM t
+SELECT date_part('day', a), ('{}'::jsonb)[b], @ c, abs(c) FROM t
 => date_part: t.a transformation; jsonb: t.b transformation; ?column?: t.c transformation;
    abs: t.c transformation
 
