@@ -1,8 +1,10 @@
 """What a reader is given, and what it hands to linking."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from sqlglot import exp
 
 from lineage.model import DataType, Domain, Function, Location, Table
 from lineage.model.measures import Mart, Metric
@@ -32,6 +34,8 @@ class Deferred:
     """Given the names of all tables, says which must be linked first."""
     lower: Callable[[Mapping[str, Table]], Table]
     """Given the tables linked so far. May raise LineageError, as `needs` may."""
+    references: Sequence[exp.Table] | None = None
+    """The nodes that name tables in its query, if the reader has already looked for them."""
 
 
 @dataclass(slots=True)

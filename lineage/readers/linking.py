@@ -1,6 +1,6 @@
 """Joining the readers' definitions into one project, each table after those that it reads."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
@@ -75,6 +75,7 @@ class _Linker:
 
     def _steps(self, draft: Table | Deferred) -> Iterator[str]:
         """Link one table, pausing with the name of each table that must be linked first."""
+        references = draft.references if isinstance(draft, Deferred) else None
         with self.diagnostics.collecting():
             if isinstance(draft, Deferred):
                 needs = list(draft.needs(self.names))
@@ -82,7 +83,7 @@ class _Linker:
                 if any(name in self.names and name not in self.tables for name in needs):
                     return  # the fault of that table is already reported
                 draft = draft.lower(self.tables)
-            inputs = self._tables_read(draft)
+            inputs = self._tables_read(draft, references)
             if draft.fixed_columns:
                 # Its columns are declared, so it may read itself, as an incremental load does.
                 self.tables[draft.name] = draft
@@ -97,7 +98,7 @@ class _Linker:
             if finish := self.finishers.get(draft.name):
                 self.tables[draft.name] = finish(self.tables[draft.name])
 
-    def _tables_read(self, table: Table) -> list[str]:
+    def _tables_read(self, table: Table, references: Sequence[exp.Table] | None) -> list[str]:
         """Those that its SQL names, and the SQL functions that it calls."""
         trees = [table.query, *(column.generated for column in table.columns)]
         waiting: list[tuple[exp.Expr, Table | Function]] = [(t, table) for t in trees if t]
@@ -105,7 +106,8 @@ class _Linker:
         seen: set[Function] = set()
         while waiting:
             tree, owner = waiting.pop()
-            for node in table_references(tree, owner.dialect):
+            known = references if tree is table.query else None
+            for node in known or table_references(tree, owner.dialect):
                 names[self._qualify(node, owner)] = None
             for call in nodes_of(tree, exp.Anonymous) if self.has_functions else ():
                 for function in self.catalog.overloads(call_name(call) or "", owner.search_path):

@@ -19,7 +19,7 @@ TOOLS = ROOT.parent / "shared" / "tools"
 FACTS = [f"f{n}" for n in range(7)]
 DIMENSIONS = [f"d{n}" for n in range(17)]
 MEASURES, ATTRIBUTES = 12, 14
-RUNS = 5
+RUNS = 7
 
 
 def schema():

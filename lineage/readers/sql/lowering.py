@@ -33,8 +33,9 @@ def add_tables(script: Script) -> None:
         if draft.broken:
             script.definitions.broken.add(lowering.name)
         else:
+            nodes = [r.node for r in draft.references() if r.node and lowering.is_plain_query]
             script.definitions.tables.append(
-                Deferred(lowering.name, draft.location, lowering.needs, lowering.lower)
+                Deferred(lowering.name, draft.location, lowering.needs, lowering.lower, nodes)
             )
             script.definitions.finishers[lowering.name] = lowering.finish
 

@@ -94,7 +94,8 @@ def _with_added_columns(relation: Relation, clauses: list[exp.Expr]) -> Relation
         keys = [one for one in relation.fields if one.name in names]
         reads = distinct(r for one in keys for r in used_as(EdgeKind.TRANSFORMATION, one.reads))
         for added in filter(None, (clause.expression, clause.args.get("using"))):
-            result.fields.append(Field(added.name, None, reads, (Derivation(clause, reads),)))
+            ways = (Derivation(clause, reads),)
+            result.fields.append(Field(added.name, None, reads, ways, hidden=True))
         if clause.args.get("using"):
             add_rule(result.rules, clause, "CYCLE", [clause.this], EdgeKind.FILTER, keys)
     return result

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from lineage.model import EdgeKind
+from lineage.sql.names import nodes_of
 from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.lookup import named_output
 from lineage.sql.resolve.patterns import add_hierarchy, match_rows
@@ -59,8 +60,9 @@ def _add_filter(rules: Rules, select: exp.Select, key: str, scope: Scope) -> Non
 def _set_returning_calls(expression: exp.Expr | None, scope: Scope) -> list[exp.Expr]:
     if expression is None or isinstance(expression, exp.Column):
         return []
-    nodes = expression.dfs(prune=lambda node: isinstance(node, (exp.Query, exp.Column, exp.In)))
-    return [node for node in nodes if isinstance(node, exp.Func) and returns_set(node, scope)]
+    select = expression.parent_select
+    calls = [call for call in nodes_of(expression, exp.Func) if returns_set(call, scope)]
+    return [c for c in calls if c.parent_select is select and not isinstance(c.parent, exp.In)]
 
 
 def group_keys(group: exp.Expr) -> Iterator[exp.Expr]:
@@ -88,7 +90,7 @@ def _add_grouping(rules: Rules, group: exp.Group, outputs: list[Slot], scope: Sc
             output = _output(key, outputs, scope)
         values.append(output.field if output else reads_of(key, scope))
         shown.append(output.expression if output and output.expression else key)
-    is_plain = not group.find(exp.Cube, exp.GroupingSets, exp.Rollup)
+    is_plain = not nodes_of(group, (exp.Cube, exp.GroupingSets, exp.Rollup))
     clauses = shown if is_plain else list(group.iter_expressions())
     add_rule(rules, group, "GROUP BY", clauses, EdgeKind.GROUP_BY, values)
 

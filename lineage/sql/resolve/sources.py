@@ -23,6 +23,7 @@ from lineage.sql.resolve.relation import (
 )
 from lineage.sql.resolve.scope import FromItem, Joined, Scope, Slot, Source, possible
 from lineage.sql.resolve.table_functions import call_of, function_rows, listed_names
+from lineage.sql.tokens.clauses import AFTER_SEARCH
 from lineage.sql.types import settled
 
 
@@ -146,7 +147,7 @@ class _From:
         for level in () if node.db else self.outer.outward():
             if key in level.ctes:
                 cte, resolved = level.ctes[key]
-                return Source(node.alias_or_name, resolved(), node, cte=cte)
+                return Source(node.alias_or_name, _as_seen(resolved(), cte, node), node, cte=cte)
         name = name_of(node)
         schema = "" if node.alias else ".".join(filter(None, (node.catalog, node.db))) or "public"
         return Source(node.alias_or_name, self.context.catalog.relation(name), node, name, schema)
@@ -205,6 +206,18 @@ class _From:
             fix = did_you_mean(name, [slot.field.name for slot in side.star()], "join with ON")
             self.context.error(join, f'joins on "{name}", which is not in {tables}', fix)
         return found or Slot(Field(name))
+
+
+def _as_seen(relation: Relation, cte: exp.CTE, reader: exp.Table) -> Relation:
+    """Stars give the columns of SEARCH and CYCLE only in the very query that has the WITH."""
+    owner = cte.parent and cte.parent.parent
+    if not owner or not any(one.hidden for one in relation.fields):
+        return relation
+    while (clause := owner.args.get("from_")) and clause.this.alias == AFTER_SEARCH:
+        owner = clause.this.this
+    if reader.parent_select is not owner:
+        return relation
+    return replace(relation, fields=[replace(one, hidden=False) for one in relation.fields])
 
 
 def _possible_keys(left: FromItem, right: FromItem) -> list[Field]:

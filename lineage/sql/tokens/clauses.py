@@ -17,6 +17,8 @@ USING_ALIAS = "\0"
 """Starts a further key that stands for the name in `USING (key) AS name`, until it is parsed."""
 COLUMN_LIST = "column list"
 """A comment on one name that stands for several, which it joins with NUL."""
+AFTER_SEARCH = "after_search"
+"""The alias under which `search_and_cycle` nests the rest of a query."""
 
 _JOIN_WORDS = {"FULL", "INNER", "LEFT", "OUTER", "RIGHT"}
 _SHAPING_JOINS = [
@@ -114,7 +116,7 @@ def search_and_cycle(tokens: Tokens) -> Tokens:
                 break
             if word == "," and has_set:
                 end, comma = closing(tokens, place), tokens[place]
-                tokens[end:end] = written(") AS rest", comma)
+                tokens[end:end] = written(f") AS {AFTER_SEARCH}", comma)
                 tokens[place : place + 1] = written("SELECT * FROM (WITH RECURSIVE", comma)
                 break
     return tokens
