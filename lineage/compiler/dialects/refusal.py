@@ -17,6 +17,10 @@ class Unsupported(Exception):
         self.what, self.fix, self.node = what, fix, node
 
 
+class Inexpressible(Unsupported):
+    """A template uses a word that the engine lacks. Whoever chose the template can say more."""
+
+
 def refusal(found: Unsupported, target: str, owner: Owner) -> LineageError:
     subject = owner.name if owner else "this SQL"
     what = found.what if len(found.what) <= 2 * _WIDTH else found.what[: 2 * _WIDTH] + "…"

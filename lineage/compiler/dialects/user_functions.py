@@ -1,15 +1,20 @@
 """The model's own functions, as every dialect needs them."""
 
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from lineage.compiler.dialects.preparing import underlying
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.model import Function, Project
-from lineage.sql.annotations import function_of
+from lineage.model import DataType, Function, Project
+from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.explicit import explicit_body
 from lineage.sql.names import name_of, table_references
+from lineage.sql.resolve.roles import aggregates_rows
+
+_CLAUSES = ("from_", "where", "group", "having", "limit", "offset", "with_")
 
 
 def split_name(name: str) -> tuple[str | None, str]:
@@ -82,3 +87,49 @@ def without_schema(call: exp.Expr) -> exp.Expr:
     elif isinstance(parent, exp.Table) and call.arg_key == "this":
         parent.set("db", None)
     return call
+
+
+def held_type(datatype: DataType | None, project: Project) -> DataType | None:
+    """A function ignores the sizes of its parameters and of its result."""
+    if not datatype or datatype.name.startswith("any") or datatype.name in ("record", "void"):
+        return None
+    if datatype.name in project.tables:
+        return None
+    datatype = underlying(datatype, project.types)
+    return replace(datatype, sizes=(), element=held_type(datatype.element, project))
+
+
+def given_arguments(call: exp.Expr, function: Function) -> list[list[exp.Expr]]:
+    """For each parameter: nothing, its argument, or the several of a variadic one."""
+    named = {
+        a.this.name.lower(): [a.expression] for a in call.expressions if isinstance(a, exp.Kwarg)
+    }
+    listed = [a for a in call.expressions if not isinstance(a, exp.Kwarg)]
+    return [
+        listed[at : None if parameter.variadic else at + 1] or named.get(parameter.name, [])
+        for at, parameter in enumerate(function.parameters)
+    ]
+
+
+def first_value(body: exp.Query) -> exp.Expr:
+    """What a function with this body returns, as an expression."""
+    result: exp.Expr = body.selects[0].unalias()
+    is_plain = isinstance(body, exp.Select) and not any(map(body.args.get, _CLAUSES))
+    if is_plain and not aggregates_rows(result) and not result.find(exp.Window, exp.Explode):
+        return result
+    limit = body.args.get("limit")
+    first = body if limit is None else exp.select("*").from_(body.subquery("_first"))
+    if not (limit and limit.expression and limit.expression.name == "1"):
+        body = first.limit(1)
+    return set_type(body.subquery(), type_of(result))
+
+
+def rename_aliases(body: exp.Query, function: Function) -> None:
+    """An argument ends up inside the body, where an alias could capture its column."""
+    prefix = re.sub(r"\W", "", split_name(function.name)[1])
+    aliases = [a for a in body.find_all(exp.TableAlias) if not isinstance(a.parent, exp.CTE)]
+    names = [alias.this for alias in aliases] + [
+        c.args.get("table") for c in body.find_all(exp.Column)
+    ]
+    for name in filter(None, names):
+        name.set("this", f"{prefix}_{name.name}")

@@ -15,7 +15,7 @@ from uuid import UUID
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lineage.compiler.dialects.duckdb.types import NUMERIC_PLACES
+from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES
 from lineage.model import DataType
 from lineage.model.datatype import TEXT
 from lineage.runtime.files import dates, intervals, jsontext, numbers

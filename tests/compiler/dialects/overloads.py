@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from lineage.compiler.dialects.duckdb.calls import RULES
+from lineage.compiler.dialects.rewriting.builtins import RULES
 from lineage.sql.builtins import AGGREGATES, VOLATILE
 from lineage.sql.builtins.overloads import catalog, overloads
 from tests.compiler.dialects.samples import SAMPLES

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lineage.compiler.dialects.duckdb import dates
+from lineage.compiler.dialects.rewriting.builtins import dates
 from lineage.model import LineageError
 from tests.compiler.dialects import generator, overloads
 from tests.compiler.dialects.inputs import INPUTS

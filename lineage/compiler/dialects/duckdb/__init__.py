@@ -5,12 +5,12 @@ from functools import cache
 from sqlglot import exp
 
 from lineage.compiler.dialects.base import Dialect, Support
-from lineage.compiler.dialects.duckdb import hll
 from lineage.compiler.dialects.duckdb.functions import Macros
-from lineage.compiler.dialects.duckdb.rewriter import Rewriter
-from lineage.compiler.dialects.duckdb.types import type_sql
-from lineage.compiler.dialects.duckdb.writer import Writer, macro_support
+from lineage.compiler.dialects.duckdb.writer import MacroWriter, macro_support
 from lineage.compiler.dialects.preparing import bottom_up
+from lineage.compiler.dialects.rewriting.builtins import hll
+from lineage.compiler.dialects.rewriting.rewriter import Rewriter
+from lineage.compiler.dialects.rewriting.types import type_sql
 from lineage.compiler.dialects.user_functions import called_function
 from lineage.model import DataType, Project
 
@@ -20,7 +20,7 @@ class DuckDB(Dialect):
 
     def __init__(self, project: Project, *, standalone: bool = False) -> None:
         super().__init__(project, standalone=standalone)
-        self._writer = Writer(self.generator(), standalone=standalone)
+        self._writer = MacroWriter(self.generator(), standalone=standalone)
         self._macros = Macros(self, self._writer, _is_taken)
         self._stores_sketches = False
 
@@ -40,7 +40,7 @@ class DuckDB(Dialect):
         return type_sql(datatype)
 
     def _rewrite(self, tree: exp.Expr) -> None:
-        Rewriter(self._writer, self._macros).rewrite(tree)
+        Rewriter(self._writer, self._macros.call).rewrite(tree)
 
     def _adopt(self, tree: exp.Expr) -> None:
         for function in filter(None, map(called_function, bottom_up(tree))):

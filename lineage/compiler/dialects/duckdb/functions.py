@@ -7,20 +7,27 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.compiler.dialects.base import Dialect, Support
-from lineage.compiler.dialects.duckdb.conversion import convert
-from lineage.compiler.dialects.duckdb.writer import Writer, macro_support
+from lineage.compiler.dialects.duckdb.writer import macro_support
 from lineage.compiler.dialects.marks import assignment
 from lineage.compiler.dialects.preparing import underlying
 from lineage.compiler.dialects.quoting import quoted_name
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import leaf
-from lineage.compiler.dialects.user_functions import Definition, UsedFunctions, split_name
+from lineage.compiler.dialects.rewriting.conversion import convert
+from lineage.compiler.dialects.rewriting.templates import leaf
+from lineage.compiler.dialects.rewriting.writer import Writer
+from lineage.compiler.dialects.user_functions import (
+    Definition,
+    UsedFunctions,
+    first_value,
+    given_arguments,
+    held_type,
+    rename_aliases,
+    split_name,
+)
 from lineage.model import DataType, Function
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.names import call_name
 from lineage.sql.resolve.roles import aggregates_rows
-
-_CLAUSES = ("from_", "where", "group", "having", "limit", "offset", "with_")
 
 
 class Macros:
@@ -111,29 +118,21 @@ class Macros:
         return quoted_name(*self._name(function))
 
     def _type(self, datatype: DataType | None) -> DataType | None:
-        """A function ignores the sizes of its parameters and of its result."""
-        if not datatype or datatype.name.startswith("any") or datatype.name in ("record", "void"):
-            return None
-        if datatype.name in self._dialect.project.tables:
-            return None
-        datatype = underlying(datatype, self._dialect.project.types)
-        return replace(datatype, sizes=(), element=self._type(datatype.element))
+        return held_type(datatype, self._dialect.project)
 
     def _type_sql(self, datatype: DataType | None) -> str:
         held = self._type(datatype)
         return f" {self._dialect.type_sql(held)}" if held else ""
 
     def _arguments(self, node: exp.Expr, function: Function) -> list[exp.Expr]:
-        named = {
-            a.this.name.lower(): a.expression for a in node.expressions if isinstance(a, exp.Kwarg)
-        }
-        listed = [a for a in node.expressions if not isinstance(a, exp.Kwarg)]
         arguments = []
-        for at, parameter in enumerate(function.parameters):
+        for parameter, given in zip(
+            function.parameters, given_arguments(node, function), strict=True
+        ):
             wanted = self._type(parameter.type)
-            value = listed[at] if at < len(listed) else named.get(parameter.name)
+            value = given[0] if given else None
             if parameter.variadic and value and not isinstance(value, exp.Variadic):
-                items = [convert(self._writer, v, wanted and wanted.element) for v in listed[at:]]
+                items = [convert(self._writer, v, wanted and wanted.element) for v in given]
                 value = self._writer.fill("[$*]", *items, datatype=wanted)
             elif isinstance(value, exp.Variadic):
                 value = value.this
@@ -157,7 +156,7 @@ class Macros:
             if is_overloaded and _is_beside_aggregate(parameter):
                 value = leaf(f"(SELECT {names[at]})")
             parameter.replace(set_type(value, self._type(function.parameters[at].type)))
-        _rename_aliases(body, split_name(function.name)[1])
+        rename_aliases(body, function)
         typed = [
             name + self._type_sql(parameter.type) * is_overloaded
             for name, parameter in zip(names, function.parameters, strict=True)
@@ -175,14 +174,7 @@ class Macros:
             raise Unsupported(
                 f"{function.name}, which returns a row", "return a TABLE, and call it in FROM"
             )
-        result: exp.Expr = body.selects[0].unalias()
-        is_plain = isinstance(body, exp.Select) and not any(map(body.args.get, _CLAUSES))
-        if not is_plain or aggregates_rows(result) or result.find(exp.Window, exp.Explode):
-            limit = body.args.get("limit")
-            first = body if limit is None else exp.select("*").from_(body.subquery("_first"))
-            if not (limit and limit.expression and limit.expression.name == "1"):
-                body = first.limit(1)
-            result = set_type(body.subquery(), type_of(result))
+        result = first_value(body)
         if returns := self._type(function.returns):
             result = assignment(result, returns)
         text = self._dialect.sql(result, function)
@@ -220,17 +212,6 @@ def _is_beside_aggregate(parameter: exp.Expr) -> bool:
     if not select or parameter.find_ancestor(exp.Where, exp.Join, exp.Select) is not select:
         return False
     return bool(select.args.get("group")) or any(map(aggregates_rows, select.expressions))
-
-
-def _rename_aliases(body: exp.Query, function: str) -> None:
-    """DuckDB binds an argument inside the body, where an alias could capture its column."""
-    prefix = re.sub(r"\W", "", function)
-    aliases = [a for a in body.find_all(exp.TableAlias) if not isinstance(a.parent, exp.CTE)]
-    names = [alias.this for alias in aliases] + [
-        c.args.get("table") for c in body.find_all(exp.Column)
-    ]
-    for name in filter(None, names):
-        name.set("this", f"{prefix}_{name.name}")
 
 
 def _is_bound_to_query(argument: exp.Expr) -> bool:

@@ -11,7 +11,7 @@ number_syntax(value) AS
 
 -- DuckDB reads too large a number as infinity.
 in_range(number, written) AS
-  CASE WHEN isinf(number) AND written NOT ILIKE '%inf%'
+  CASE WHEN isinf(number) AND lower(written) NOT LIKE '%inf%'
        THEN error('"' || written || '" is out of range') ELSE number END;
 
 parse_double(value) AS

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb.casts import cast
-from lineage.compiler.dialects.duckdb.types import type_sql
-from lineage.compiler.dialects.duckdb.writer import Writer, text_literal
-from lineage.compiler.dialects.templates import constant, is_simple, leaf
+from lineage.compiler.dialects.refusal import Inexpressible, Unsupported
+from lineage.compiler.dialects.rewriting.casts import cast
+from lineage.compiler.dialects.rewriting.templates import constant, is_simple, text_literal
+from lineage.compiler.dialects.rewriting.types import type_sql
+from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.coercion import places_of
@@ -33,23 +34,26 @@ def kind_of(node: exp.Expr) -> DataType | None:
 def convert(
     writer: Writer, value: exp.Expr, target: DataType | None, *, assigning: bool = False
 ) -> exp.Expr:
-    """`value` as a `target`, held as DuckDB holds that type."""
+    """`value` as a `target`, held as the engine holds that type."""
     if not target or (target.name == "array" and not target.element):
         return value
     text = constant(value)
     if isinstance(value.unnest(), exp.Null):
-        result = leaf(f"CAST(NULL AS {type_sql(target)})", simple=True)
+        result = writer.constant(f"CAST(NULL AS {type_sql(target)})")
     elif text is not None and target.is_text and (len(text),) <= (target.sizes or (len(text),)):
         result = exp.Literal.string(text.rstrip(" ") if target.name == "char" else text)
     elif text == "{}" and target.element:
-        result = leaf(f"CAST([] AS {type_sql(target)})", simple=True)
+        result = writer.constant(f"CAST([] AS {type_sql(target)})")
     elif text is not None and _is_plain(text, target):
-        result = leaf(f"CAST({text_literal(text)} AS {type_sql(target)})", simple=True)
+        result = writer.constant(f"CAST({text_literal(text)} AS {type_sql(target)})")
     elif target.is_float and (number := value.meta_get("written")):
-        result = leaf(f"CAST('{number}' AS {type_sql(target)})", simple=True)
+        result = writer.constant(f"CAST('{number}' AS {type_sql(target)})")
     else:
-        template = cast(kind_of(value), target, assigning=assigning)
-        result = writer.fill(template, value)
+        template = cast(kind_of(value), target, assigning=assigning, own=writer.casts)
+        try:
+            result = writer.fill(template, value)
+        except Inexpressible:
+            raise Unsupported(f"a cast from {kind_of(value)} to {target}") from None
         if template.startswith("CAST($1") and is_simple(value):
             result.meta["simple"] = True
     return set_type(result, target)

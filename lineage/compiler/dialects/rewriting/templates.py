@@ -54,7 +54,8 @@ def repeated(template: str, operands: Sequence[exp.Expr]) -> list[int]:
 
 
 def _is_in_lambda(template: str, number: int) -> bool:
-    return "lambda" in template[: template.rfind(f"${number}")]
+    before = template[: template.rfind(f"${number}")]
+    return "lambda" in before or " -> " in before
 
 
 def substitute(
@@ -81,3 +82,11 @@ def is_term(template: str) -> bool:
         template, count = _NESTED.subn("", template)
     is_case = template.startswith("CASE ") and template.endswith(" END")
     return (is_case and " END " not in template) or bool(re.fullmatch(r"[\w.$]*", template))
+
+
+def text_literal(text: str) -> str:
+    """Text as SQL on one line, so that indenting it changes nothing."""
+    quoted = "'" + text.replace("'", "''") + "'"
+    if "\n" not in text:
+        return quoted
+    return "(" + quoted.replace("\n", "' || chr(10) || '") + ")"

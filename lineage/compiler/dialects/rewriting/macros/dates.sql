@@ -64,9 +64,12 @@ moment_text(moment) AS
     CASE WHEN contains(written, '(') THEN replace(written, ' (BC)', '') || ' BC' ELSE written END,
     CAST(moment AS VARCHAR));
 
+instant_text(moment) AS
+  lineage.moment_text(moment);
+
 clock_hour(hour) AS
   CASE WHEN hour BETWEEN 1 AND 12 THEN hour % 12
-       ELSE error('hour ' || hour || ' is invalid for the 12-hour clock') END;
+       ELSE error('hour ' || CAST(hour AS VARCHAR) || ' is invalid for the 12-hour clock') END;
 
 assemble_timestamp(year, month, day, hour, minute, second, afternoon, microsecond) AS
   CASE WHEN hour > 23 OR second > 59 THEN error('time of day out of range')
@@ -75,8 +78,8 @@ assemble_timestamp(year, month, day, hour, minute, second, afternoon, microsecon
 
 -- Microseconds since 1970. PostgreSQL rounds away from the year 2000.
 rounded_moment(moment, unit) AS
-  946684800000000 + sign(moment - 946684800000000)
-    * ((abs(moment - 946684800000000) + unit // 2) // unit * unit);
+  946684800000000 + CAST(sign(moment - 946684800000000) AS BIGINT)
+    * (divide(abs(moment - 946684800000000) + divide(unit, 2), unit) * unit);
 
 interval_clock(span) AS
   hour(span) * 3600000000 + minute(span) * 60000000 + microsecond(span);
@@ -121,3 +124,6 @@ interval_text(span) AS
 later(moment, span) AS
   moment + to_months(year(span) * 12 + month(span)) + to_days(day(span))
     + to_microseconds(lineage.interval_clock(span));
+
+month_number(name) AS
+  divide(strpos('jan feb mar apr may jun jul aug sep oct nov dec', lower(left(name, 3))) + 3, 4);

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from itertools import combinations
 
-from lineage.compiler.dialects.duckdb.writer import text_literal
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rewriting.templates import text_literal
 
 _TOKEN = re.compile(
     r"\\.?|\[\^?\]?(?:\[:\w+:\]|\\.|[^]\\])*\]|\(\?.?|(?:[*+?]|\{\d+(?:,\d*)?\})\??|.", re.DOTALL

@@ -6,10 +6,10 @@ from typing import Final
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb.conversion import coerce, kind_of
-from lineage.compiler.dialects.duckdb.writer import Writer
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import constant
+from lineage.compiler.dialects.rewriting.conversion import coerce, kind_of
+from lineage.compiler.dialects.rewriting.templates import constant
+from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType
 from lineage.sql.places import whole_number
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb.conversion import kind_of, unify
-from lineage.compiler.dialects.duckdb.types import scale_of
-from lineage.compiler.dialects.duckdb.writer import Writer
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import leaf
-from lineage.sql.annotations import set_type, type_of
+from lineage.compiler.dialects.rewriting.conversion import kind_of, unify
+from lineage.compiler.dialects.rewriting.templates import leaf
+from lineage.compiler.dialects.rewriting.types import scale_of
+from lineage.compiler.dialects.rewriting.writer import Writer
+from lineage.sql.annotations import set_type
 from lineage.sql.coercion import common_type
 
 
@@ -72,46 +72,30 @@ def _check_places(rows: list[list[exp.Expr]]) -> None:
             raise Unsupported(what, "cast its first value to numeric", first)
 
 
-def from_item(writer: Writer, node: exp.Expr) -> exp.Expr:
-    """Calls in FROM become a subquery, in whose select list they advance together."""
-    if node.arg_key == "rows_from":
-        return node
+def listed_calls(writer: Writer, node: exp.Expr) -> tuple[list[exp.Expr], bool]:
+    """The rewritten calls of a FROM item, if it has any, and whether it numbers their rows."""
     calls = [one.this for one in node.args.get("rows_from") or []] or [node.this]
     if isinstance(node, exp.Unnest):
         calls = [_elements(writer, array) for array in node.expressions]
-    elif not isinstance(calls[0], exp.Var):
-        return node
-    alias, offset = node.args.get("alias"), node.args.get("offset")
-    named = node.parent.args.get("alias") if isinstance(node.parent, exp.Lateral) else alias
+    elif node.arg_key == "rows_from" or not isinstance(calls[0], exp.Var):
+        return [], False
+    offset = node.args.get("offset")
+    named = (node.parent if isinstance(node.parent, exp.Lateral) else node).args.get("alias")
     if named and isinstance(offset, exp.Identifier):
         named.append("columns", offset)
-    columns = [text for call in calls for text in _columns(call)]
-    if offset or node.args.get("ordinality"):
-        lengths = ", ".join(f"len({call.meta_get('items') or '[1]'})" for call in calls)
-        columns.append(f"unnest(range(1, greatest({lengths}) + 1))")
-    source = f" FROM {calls[0].name}" if calls[0].meta_get("table") else ""
-    if source and len(columns) > 1:
-        raise Unsupported("a SQL function that returns rows, WITH ORDINALITY or in ROWS FROM")
-    rows = exp.Subquery(this=leaf(f"SELECT {', '.join(columns)}{source}"), alias=alias)
-    rows.set("joins", node.args.get("joins"))
+    return calls, bool(offset or node.args.get("ordinality"))
+
+
+def rows_of(writer: Writer, items: exp.Expr) -> exp.Expr:
+    """The rule of a set-returning function gives a list."""
+    rows = leaf(f"unnest({writer.write(items)})")
+    rows.meta["items"] = writer.write(items)
     return rows
 
 
 def _elements(writer: Writer, array: exp.Expr) -> exp.Expr:
     datatype = kind_of(array)
-    rows = writer.fill("unnest($1)", array)
-    rows.meta["items"] = writer.write(array)
-    return set_type(rows, datatype.element if datatype else None)
-
-
-def _columns(call: exp.Expr) -> list[str]:
-    datatype = type_of(call)
-    if call.meta_get("table"):
-        return ["*"]
-    if datatype and datatype.fields:
-        items = call.meta_get("items")
-        return [f"unnest({items}, max_depth := 2)" if items else f"unnest({call.name})"]
-    return [call.name]
+    return set_type(rows_of(writer, array), datatype.element if datatype else None)
 
 
 def fetch(_: Writer, node: exp.Expr) -> exp.Expr:

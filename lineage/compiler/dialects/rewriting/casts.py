@@ -5,9 +5,9 @@ A char(n) is held without its padding, which makes it compare and convert as Pos
 
 from collections.abc import Callable, Mapping
 
-from lineage.compiler.dialects.duckdb.types import decimal, scale_of, type_sql
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.rules import Rules, family
+from lineage.compiler.dialects.rewriting.rules import Rules, family
+from lineage.compiler.dialects.rewriting.types import decimal, scale_of, type_sql
 from lineage.model import DataType, array_of
 from lineage.model.datatype import TEXT
 from lineage.sql.coercion import places_of
@@ -17,16 +17,27 @@ _EXACT_IN_DOUBLE = 6
 """Up to so many places DuckDB's own cast of a decimal gives the nearest double."""
 
 
-def cast(source: DataType | None, target: DataType, *, assigning: bool = False) -> str:
-    """The template that converts a value. Raises Unsupported."""
+CastRule = str | Callable[[DataType, DataType], str]
+
+
+def cast(
+    source: DataType | None,
+    target: DataType,
+    *,
+    assigning: bool = False,
+    own: Rules[CastRule] | None = None,
+) -> str:
+    """The template that converts a value, by the engine's `own` rule if it has one. Raises Unsupported."""
     if target.is_text:
         text = to_text(source) if source else _PLAIN.replace("$type", "VARCHAR")
         return within(_to_length(source, target, assigning), text)
     if source and source.name == "array" and source.element and target.element:
-        return each(cast(source.element, target.element, assigning=assigning), target)
+        return each(cast(source.element, target.element, assigning=assigning, own=own), target)
     if source and (source.is_text or source.name == "unknown") and target.element:
-        return within(cast(array_of(TEXT), target, assigning=assigning), "lineage.parse_array($1)")
-    rule = _find(source, target)
+        return within(
+            cast(array_of(TEXT), target, assigning=assigning, own=own), "lineage.parse_array($1)"
+        )
+    rule = _find(source, target, own)
     template = rule if isinstance(rule, str) else rule(source or target, target)
     return within(_to_precision(source, target), template.replace("$type", type_sql(target)))
 
@@ -83,7 +94,8 @@ _OUTPUT: Mapping[str, str | Callable[[DataType], str]] = {
     **dict.fromkeys(
         ("smallint", "integer", "bigint", "uuid", "json", "time"), "CAST($1 AS VARCHAR)"
     ),
-    **dict.fromkeys(("date", "timestamp", "timestamptz"), "lineage.moment_text($1)"),
+    **dict.fromkeys(("date", "timestamp"), "lineage.moment_text($1)"),
+    "timestamptz": "lineage.instant_text($1)",
     "array": lambda source: f"lineage.array_text({each(output(source.element))})",
     "boolean": "left(CAST($1 AS VARCHAR), 1)",
     "bytea": r"('\x' || lower(hex($1)))",
@@ -111,9 +123,9 @@ def _to_precision(source: DataType | None, target: DataType) -> str:
         return "$1"
     if not target.name.startswith("timestamp"):
         raise Unsupported(f"the type {target}", f"use {target.name}, without a precision")
-    return (
-        f"make_{target.name}(lineage.rounded_moment(epoch_us($1), {10 ** (6 - target.sizes[0])}))"
-    )
+    moment = "$1" if target.name == "timestamp" else "timezone('UTC', $1)"
+    unit = 10 ** (6 - target.sizes[0])
+    return f"make_{target.name}(lineage.rounded_moment(epoch_us({moment}), {unit}))"
 
 
 def _numeric_to_float(source: DataType, target: DataType) -> str:
@@ -125,10 +137,8 @@ def _float_to_numeric(source: DataType, _: DataType) -> str:
     return f"CAST(printf('%.{6 if source.name == 'real' else 15}g', $1) AS $type)"
 
 
-_Rule = str | Callable[[DataType, DataType], str]
-
 # Under the target's name, with the source as the parameter.
-_CASTS = Rules[_Rule](
+_CASTS = Rules[CastRule](
     {
         "int: int|numeric|float|boolean": _PLAIN,
         "int: text": "CAST(lineage.integer_syntax($1) AS $type)",
@@ -161,7 +171,7 @@ _CASTS = Rules[_Rule](
 )
 
 
-def _find(source: DataType | None, target: DataType) -> _Rule:
+def _find(source: DataType | None, target: DataType, own: Rules[CastRule] | None) -> CastRule:
     if not source or (source.name == "array" and not source.element):
         return _PLAIN
     if source.name == target.name and source.name not in ("numeric", "record"):
@@ -169,6 +179,7 @@ def _find(source: DataType | None, target: DataType) -> _Rule:
     if source.sizes and source == target:
         return "$1"
     written = "text" if source.is_text or source.name == "unknown" else source.name
-    if rule := _CASTS.find(family(target), (written,)):
+    key = family(target), (written,)
+    if rule := (own and own.find(*key)) or _CASTS.find(*key):
         return rule
     raise Unsupported(f"a cast from {source} to {target}")

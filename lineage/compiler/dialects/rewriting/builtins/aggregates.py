@@ -4,12 +4,12 @@ from typing import TypeVar
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb import json
-from lineage.compiler.dialects.duckdb.casts import each, within
-from lineage.compiler.dialects.duckdb.numbers import DOUBLE, FROM_DOUBLE, quotient
-from lineage.compiler.dialects.duckdb.site import Rule, Site, Table
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import constant
+from lineage.compiler.dialects.rewriting.builtins import json
+from lineage.compiler.dialects.rewriting.builtins.numbers import DOUBLE, FROM_DOUBLE, quotient
+from lineage.compiler.dialects.rewriting.casts import each, within
+from lineage.compiler.dialects.rewriting.site import Rule, Site, Table
+from lineage.compiler.dialects.rewriting.templates import constant
 from lineage.model.datatype import BIGINT
 
 _Modifier = TypeVar("_Modifier", exp.Distinct, exp.Order)
@@ -24,25 +24,15 @@ def own(call: exp.Expr, kind: type[_Modifier]) -> _Modifier | None:
     return None
 
 
-def _sorted(site: Site, values: str) -> str:
-    """PostgreSQL finds distinct values by sorting them, and people rely on that."""
-    is_unordered = own(site.node, exp.Distinct) and not own(site.node, exp.Order)
-    return f"{values} ORDER BY $1" if is_unordered else values
-
-
-def _array_agg(site: Site) -> str:
-    return f"array_agg{{{_sorted(site, '$1')}}}"
-
-
 def _string_agg(site: Site) -> str:
     if constant(site.operands[1]) is None:
         raise Unsupported("string_agg with a computed separator", "write it as a literal")
-    return f"string_agg{{{_sorted(site, '$1, $2')}}}"
+    return "string_agg{$1, $2}"
 
 
 def _json_agg(site: Site) -> str:
     items = each(json.to_json(site.given[0]))
-    return f"to_json({within(items, _array_agg(site))})"
+    return f"to_json({within(items, 'array_agg{$1}')})"
 
 
 def _json_object_agg(site: Site) -> str:
@@ -94,7 +84,7 @@ RULES: Table = {
     "covar_pop covar_samp regr_avgx regr_avgy": "@{$*}",
     "corr regr_slope regr_intercept": "nullif(@{$*}, CAST('NaN' AS DOUBLE))",
     "regr_count": "CAST(@{$*} AS BIGINT)",
-    "array_agg: anynonarray": _array_agg,
+    "array_agg: anynonarray": "array_agg{$1}",
     "string_agg: text, text": _string_agg,
     "json_agg jsonb_agg": _json_agg,
     "json_object_agg jsonb_object_agg": _json_object_agg,

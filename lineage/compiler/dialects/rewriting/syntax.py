@@ -4,16 +4,16 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb import casts
-from lineage.compiler.dialects.duckdb.comparisons import compared
-from lineage.compiler.dialects.duckdb.conversion import coerce, convert, kind_of, unify
-from lineage.compiler.dialects.duckdb.patterns import from_similar, translate
-from lineage.compiler.dialects.duckdb.types import type_sql
-from lineage.compiler.dialects.duckdb.writer import Writer
 from lineage.compiler.dialects.marks import is_assignment
 from lineage.compiler.dialects.preparing import target_of
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import constant, leaf
+from lineage.compiler.dialects.rewriting import casts
+from lineage.compiler.dialects.rewriting.comparisons import compared
+from lineage.compiler.dialects.rewriting.conversion import coerce, convert, kind_of, unify
+from lineage.compiler.dialects.rewriting.patterns import from_similar, translate
+from lineage.compiler.dialects.rewriting.templates import constant
+from lineage.compiler.dialects.rewriting.types import type_sql
+from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType
 from lineage.model.datatype import ANY_LAYOUT, INTEGER
 from lineage.sql.annotations import type_of
@@ -29,7 +29,7 @@ def literal(writer: Writer, node: exp.Expr) -> exp.Expr:
         return node
     plain = format(Decimal(node.name), "f")
     whole, _, fraction = plain.partition(".")
-    result = leaf(f"CAST('{plain}' AS {type_sql(datatype)})", simple=True)
+    result = writer.constant(f"CAST('{plain}' AS {type_sql(datatype)})")
     if fraction and datatype.places == (len(fraction),) * 2 and len(whole + fraction) < 19:
         result = exp.Literal.number(plain)
     result.meta["written"] = node.name
@@ -69,7 +69,7 @@ def cast(writer: Writer, node: exp.Expr) -> exp.Expr:
 
 def try_cast(writer: Writer, node: exp.Expr) -> exp.Expr:
     source, target = kind_of(node.this), target_of(node)
-    return writer.attempt(casts.cast(source, target), node.this)
+    return writer.attempt(casts.cast(source, target, own=writer.casts), node.this)
 
 
 def choice(writer: Writer, node: exp.Expr) -> exp.Expr:

@@ -2,13 +2,12 @@
 
 import re
 
-from lineage.compiler.dialects.duckdb import formats
-from lineage.compiler.dialects.duckdb.casts import output, to_text
-from lineage.compiler.dialects.duckdb.patterns import Pattern, replacement, translate
-from lineage.compiler.dialects.duckdb.site import SAME, Rule, Site, Table
-from lineage.compiler.dialects.duckdb.writer import text_literal
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import constant
+from lineage.compiler.dialects.rewriting.builtins import formats
+from lineage.compiler.dialects.rewriting.casts import output, to_text
+from lineage.compiler.dialects.rewriting.patterns import Pattern, replacement, translate
+from lineage.compiler.dialects.rewriting.site import SAME, Rule, Site, Table
+from lineage.compiler.dialects.rewriting.templates import constant, text_literal
 from lineage.model.datatype import TEXT
 
 

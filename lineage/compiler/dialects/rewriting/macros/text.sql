@@ -2,7 +2,7 @@
 fitted(value, size) AS
   CASE WHEN length(value) <= size THEN value
        WHEN length(rtrim(value, ' ')) <= size THEN left(value, size)
-       ELSE error('value too long for a length of ' || size || ': "' || value || '"') END;
+       ELSE error('value too long for a length of ' || CAST(size AS VARCHAR) || ': "' || value || '"') END;
 
 parse_boolean(value) AS
   invoke(lambda word:

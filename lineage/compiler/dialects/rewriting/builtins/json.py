@@ -3,11 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 
-from lineage.compiler.dialects.duckdb.casts import each, output, within
-from lineage.compiler.dialects.duckdb.site import Rule, Site, Table
-from lineage.compiler.dialects.duckdb.writer import text_literal
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import constant
+from lineage.compiler.dialects.rewriting.casts import each, output, within
+from lineage.compiler.dialects.rewriting.site import Rule, Site, Table
+from lineage.compiler.dialects.rewriting.templates import constant, text_literal
 from lineage.model import DataType
 
 _AS_TEXT = "lineage.json_text($1)"

@@ -2,16 +2,16 @@
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb.aggregates import own
-from lineage.compiler.dialects.duckdb.casts import each, to_text
-from lineage.compiler.dialects.duckdb.site import Site, Table
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rewriting.builtins.aggregates import own
+from lineage.compiler.dialects.rewriting.casts import each, to_text
+from lineage.compiler.dialects.rewriting.site import Site, Table
 
 _HASH = "lineage.hll_hash($1)"
 
 
 def _hash(site: Site) -> str:
-    seed = " || '/' || $2" if len(site.operands) > 1 else ""
+    seed = " || '/' || CAST($2 AS VARCHAR)" if len(site.operands) > 1 else ""
     return f"lineage.hll_hash(CAST($1 AS VARCHAR){seed})"
 
 

@@ -1,4 +1,4 @@
-"""How DuckDB holds PostgreSQL's types."""
+"""How PostgreSQL's types are held, under DuckDB's names."""
 
 from lineage.compiler.dialects.quoting import quoted_name
 from lineage.model import DataType
@@ -21,7 +21,7 @@ _NAMES = {
 
 
 def scale_of(datatype: DataType | None) -> int:
-    """The decimal places that DuckDB keeps for a number of this type."""
+    """The decimal places that are kept for a number of this type."""
     if datatype and datatype.name == "numeric" and datatype.sizes and datatype.sizes[0] <= _WIDEST:
         return (*datatype.sizes, 0)[1]
     places = places_of(datatype)

@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb import comparisons, queries, syntax
-from lineage.compiler.dialects.duckdb.calls import WRAPPERS, rewrite_call
-from lineage.compiler.dialects.duckdb.conversion import kind_of
-from lineage.compiler.dialects.duckdb.functions import Macros
-from lineage.compiler.dialects.duckdb.writer import Writer
 from lineage.compiler.dialects.marks import is_lowered
 from lineage.compiler.dialects.preparing import bottom_up
 from lineage.compiler.dialects.quoting import is_operand
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import is_loose, leaf
+from lineage.compiler.dialects.rewriting import comparisons, queries, syntax
+from lineage.compiler.dialects.rewriting.calls import WRAPPERS, rewrite_call
+from lineage.compiler.dialects.rewriting.conversion import kind_of
+from lineage.compiler.dialects.rewriting.templates import is_loose, leaf
+from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.compiler.dialects.user_functions import called_function, without_schema
+from lineage.model import Function
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.builtins.calls import as_call
 from lineage.sql.inference import STRINGS
@@ -28,7 +28,6 @@ _REWRITES: Mapping[type[exp.Expr], Callable[[Writer, exp.Expr], exp.Expr]] = {
     **dict.fromkeys(_CHOICES, syntax.choice),
     **dict.fromkeys(STRINGS, syntax.string),
     **dict.fromkeys((exp.Except, exp.Intersect, exp.Union), queries.set_operation),
-    **dict.fromkeys((exp.Lateral, exp.Table, exp.Unnest), queries.from_item),
     exp.Array: syntax.array,
     exp.Between: comparisons.between,
     exp.Bracket: syntax.subscript,
@@ -52,9 +51,10 @@ _OTHERWISE_REFUSED = (exp.Binary, exp.BitString, exp.Func, exp.HexString, exp.Ta
 
 
 class Rewriter:
-    def __init__(self, writer: Writer, macros: Macros) -> None:
+    def __init__(self, writer: Writer, call: Callable[[exp.Expr, Function], exp.Expr]) -> None:
+        """`call` rewrites a call of one of the model's functions."""
         self._writer = writer
-        self._macros = macros
+        self._call = call
 
     def rewrite(self, tree: exp.Expr) -> None:
         for node in bottom_up(tree):
@@ -96,10 +96,10 @@ class Rewriter:
             return node
         if isinstance(core, exp.Predicate) and comparisons.quantified_array(core):
             return self._quantified(core)
-        if rewrite := _REWRITES.get(type(core)):
+        if rewrite := self._writer.rewrites.get(type(core)) or _REWRITES.get(type(core)):
             return rewrite(self._writer, core)
         if function := called_function(core):
-            return self._macros.call(core, function)
+            return self._call(core, function)
         is_ordered_set = core is not node and isinstance(core.parent, exp.WithinGroup)
         call = as_call(core.parent if is_ordered_set and core.parent else core)
         if call and call.name not in _SAME_CALLS:
@@ -120,5 +120,5 @@ class Rewriter:
             negate=node.args.get("negate"),
         )
         body = self._writer.write(self._rewritten(test))
-        template = f"lineage.{word}_true(list_transform($2, lambda _each: {body}))"
-        return self._writer.fill(template, left, items)
+        linked = self._writer.link(f"lineage.{word}_true(list_transform($2, lambda _each: _test))")
+        return self._writer.fill_linked(linked.replace("_test", body), left, items)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from lineage.compiler.dialects.duckdb.site import Site
-from lineage.compiler.dialects.duckdb.types import decimal
-from lineage.compiler.dialects.duckdb.writer import text_literal
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rewriting.site import Site
+from lineage.compiler.dialects.rewriting.templates import text_literal
+from lineage.compiler.dialects.rewriting.types import decimal
 
 _NUMBER = re.compile(r"(FM)?([09]+|[09]{1,3}(?:,[09]{3})+)(?:\.([09]+))?")
 _DIGITS_OF_DOUBLE = 15
@@ -54,7 +54,7 @@ _NUMBERS = {
 }
 _FRACTIONS = {"MS": "%g", "US": "%f"}
 _WORDS = {"MONTH": "%B", "MON": "%b", "DAY": "%A", "DY": "%a", "AM": "%p", "PM": "%p"}
-_COMPUTED = {"Q": "quarter($1)", "WW": "(dayofyear($1) + 6) // 7", "D": "dayofweek($1) + 1"}
+_COMPUTED = {"Q": "quarter($1)", "WW": "divide(dayofyear($1) + 6, 7)", "D": "dayofweek($1) + 1"}
 _LONGEST_WORD = 9
 
 _FIELDS = sorted([*_NUMBERS, *_FRACTIONS, *_WORDS, *_COMPUTED], key=len, reverse=True)
@@ -137,7 +137,7 @@ _LETTERS = {
 }
 _VALUES = {
     "YY": "CAST({0} AS INTEGER) + CASE WHEN CAST({0} AS INTEGER) < 70 THEN 2000 ELSE 1900 END",
-    **dict.fromkeys(("MON", "MONTH"), "month(strptime(left({0}, 3), '%b'))"),
+    **dict.fromkeys(("MON", "MONTH"), "lineage.month_number({0})"),
     **dict.fromkeys(("HH", "HH12"), "lineage.clock_hour(CAST({0} AS INTEGER))"),
     **dict.fromkeys(("AM", "PM"), "CASE WHEN lower({0}) = 'pm' THEN 12 ELSE 0 END"),
     **dict.fromkeys(("MS", "US"), "CAST(rpad({0}, 6, '0') AS INTEGER)"),

@@ -2,11 +2,11 @@
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb.conversion import coerce, convert, kind_of, unify
-from lineage.compiler.dialects.duckdb.queries import output_rows
-from lineage.compiler.dialects.duckdb.writer import Writer
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.templates import constant
+from lineage.compiler.dialects.rewriting.conversion import coerce, convert, kind_of, unify
+from lineage.compiler.dialects.rewriting.queries import output_rows
+from lineage.compiler.dialects.rewriting.templates import constant
+from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType, array_of
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.builtins.calls import OPERATORS
@@ -27,7 +27,7 @@ def compared(writer: Writer, first: exp.Expr, *others: exp.Expr) -> list[exp.Exp
         left, right = signature.parameters if signature else (None, None)
         targets.append(left)
         converted.append(_comparable(writer, other, right))
-    return [_comparable(writer, first, common_type(targets)), *converted]
+    return writer.comparable([_comparable(writer, first, common_type(targets)), *converted])
 
 
 def _comparable(writer: Writer, value: exp.Expr, wanted: DataType | None) -> exp.Expr:

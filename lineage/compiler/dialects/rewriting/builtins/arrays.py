@@ -1,8 +1,8 @@
 """Arrays of one dimension, and series."""
 
-from lineage.compiler.dialects.duckdb.casts import each, output
-from lineage.compiler.dialects.duckdb.site import Site, Table
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rewriting.casts import each, output
+from lineage.compiler.dialects.rewriting.site import Site, Table
 
 
 def _joined(site: Site) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb.casts import cast, within
-from lineage.compiler.dialects.duckdb.site import SAME, Rule, Site, Table
-from lineage.compiler.dialects.duckdb.types import NUMERIC_PLACES, decimal, scale_of
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rewriting.casts import cast, within
+from lineage.compiler.dialects.rewriting.site import SAME, Rule, Site, Table
+from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES, decimal, scale_of
 from lineage.model import DataType
 from lineage.sql.coercion import VARYING, places_of
 

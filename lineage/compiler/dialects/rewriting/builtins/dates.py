@@ -4,9 +4,9 @@ import re
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb import formats
-from lineage.compiler.dialects.duckdb.site import SAME, Site, Table
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rewriting.builtins import formats
+from lineage.compiler.dialects.rewriting.site import SAME, Site, Table
 from lineage.model import DataType
 from lineage.model.datatype import INTEGER
 

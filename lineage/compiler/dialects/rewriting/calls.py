@@ -4,21 +4,19 @@ import re
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.duckdb import aggregates, arrays, dates, hll, json, numbers, text
-from lineage.compiler.dialects.duckdb.conversion import kind_of, unify
-from lineage.compiler.dialects.duckdb.site import SAME, Rule, Site
-from lineage.compiler.dialects.duckdb.types import type_sql
-from lineage.compiler.dialects.duckdb.writer import Writer
-from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.rules import Rules
-from lineage.compiler.dialects.templates import QUOTED, leaf, substitute
+from lineage.compiler.dialects.refusal import Inexpressible, Unsupported
+from lineage.compiler.dialects.rewriting.builtins import RULES, aggregates
+from lineage.compiler.dialects.rewriting.conversion import kind_of, unify
+from lineage.compiler.dialects.rewriting.queries import rows_of
+from lineage.compiler.dialects.rewriting.site import SAME, Rule, Site
+from lineage.compiler.dialects.rewriting.templates import QUOTED, leaf, substitute
+from lineage.compiler.dialects.rewriting.types import type_sql
+from lineage.compiler.dialects.rewriting.writer import Aggregate, Writer
 from lineage.model import DataType
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.builtins import SET_RETURNING, is_builtin
 from lineage.sql.builtins.calls import OPERATORS, Call
 from lineage.sql.builtins.overloads import resolve
-
-RULES = Rules[Rule](*(part.RULES for part in (aggregates, arrays, dates, hll, json, numbers, text)))
 
 WRAPPERS = (exp.Escape, exp.Filter, exp.Window, exp.WithinGroup)
 """Syntax that follows a call, and that belongs to it."""
@@ -27,6 +25,8 @@ _AGGREGATE = re.compile(rf"{QUOTED}|(\w+)\{{([^{{}}]*)\}}")
 _WORD = re.compile(rf"{QUOTED}|\$type|@")
 _FOR_ANY_TYPE = frozenset({"+", "-", "*", "max", "min", "sum"})
 """What keeps its meaning, or fails, when we do not know the types of its operands."""
+_SORTED = ("array_agg", "string_agg")
+"""PostgreSQL finds their distinct values by sorting them, and people rely on that."""
 _KEYWORD_CALLS = frozenset({"make_interval"})
 
 
@@ -36,7 +36,7 @@ def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) ->
     signature = resolve(call.name, given)
     if not signature and None in given and call.name in _FOR_ANY_TYPE:
         return whole
-    rule = signature and RULES.find(call.name, signature.overload.parameters)
+    rule = signature and rule_for(writer, call.name, signature.overload.parameters)
     if not (signature and rule) or _has_special_operand(call):
         raise _unknown(call, given)
     escape = whole.expression if isinstance(whole, exp.Escape) else None
@@ -53,9 +53,17 @@ def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) ->
         return whole
     words = {"$type": type_sql(result), "@": call.name}
     template = _WORD.sub(lambda w: words.get(w[0], w[0]), "@($*)" if template == SAME else template)
-    template = _with_aggregates(writer, template, operands, whole, core)
-    filled = writer.fill(f"NOT ({template})" if core.args.get("negate") else template, *operands)
-    return set_type(_rows(writer, filled) if call.name in SET_RETURNING else filled, result)
+    try:
+        template = _with_aggregates(writer, template, operands, whole, core)
+        is_negated = core.args.get("negate")
+        filled = writer.fill(f"NOT ({template})" if is_negated else template, *operands)
+    except Inexpressible:
+        raise _unknown(call, given) from None
+    return set_type(rows_of(writer, filled) if call.name in SET_RETURNING else filled, result)
+
+
+def rule_for(writer: Writer | type[Writer], name: str, parameters: tuple[str, ...]) -> Rule | None:
+    return writer.rules.find(name, parameters) or RULES.find(name, parameters)
 
 
 def _has_special_operand(call: Call) -> bool:
@@ -76,13 +84,6 @@ def _unknown(call: Call, given: list[DataType | None]) -> Unsupported:
     return Unsupported(what)
 
 
-def _rows(writer: Writer, items: exp.Expr) -> exp.Expr:
-    """The rule of a set-returning function gives a list."""
-    rows = writer.fill("unnest($1)", items)
-    rows.meta["items"] = writer.write(items)
-    return rows
-
-
 def _with_aggregates(
     writer: Writer, template: str, operands: list[exp.Expr], whole: exp.Expr, core: exp.Expr
 ) -> str:
@@ -93,21 +94,27 @@ def _with_aggregates(
     def aggregate(found: re.Match[str]) -> str:
         if found[1] and found[0] not in holes:
             inside = substitute(writer.link(found[2]), own, writer.write)
-            operands.append(leaf(f"{found[1]}{_modified(writer, inside, whole, core)}"))
+            call = _modified(found[1], inside, core, _clauses(writer, whole, core))
+            if call.distinct and not call.order and call.name in _SORTED:
+                first = leaf(substitute("$1", own, writer.write))
+                key = exp.Ordered(this=set_type(first, kind_of(own[0])), nulls_first=False)
+                call = call._replace(order=[key] if aggregates.own(core, exp.Distinct) else [])
+            operands.append(leaf(writer.aggregate(call)))
             holes[found[0]] = f"${len(operands)}"
         return holes.get(found[0], found[0])
 
     return _AGGREGATE.sub(aggregate, template)
 
 
-def _modified(writer: Writer, inside: str, whole: exp.Expr, core: exp.Expr) -> str:
-    """An aggregate's parentheses, and all that follows them."""
-    if aggregates.own(core, exp.Distinct):
-        inside = f"DISTINCT {inside}"
-    if order := aggregates.own(core, exp.Order):
-        inside += f" ORDER BY {', '.join(map(writer.write, order.expressions))}"
-    text = f"({inside})"
-    wrapper = core
+def _modified(name: str, inside: str, core: exp.Expr, clauses: str) -> Aggregate:
+    operands, order = inside.removeprefix("DISTINCT "), aggregates.own(core, exp.Order)
+    is_distinct = operands != inside or aggregates.own(core, exp.Distinct) is not None
+    return Aggregate(name, operands, is_distinct, order.expressions if order else [], clauses)
+
+
+def _clauses(writer: Writer, whole: exp.Expr, core: exp.Expr) -> str:
+    """All that follows an aggregate's parentheses."""
+    text, wrapper = "", core
     while wrapper is not whole and wrapper.parent:
         wrapper = wrapper.parent
         if isinstance(wrapper, exp.Filter):
