@@ -77,9 +77,9 @@ class View:
             found = self._fragments[name] = self._link(Node(name, None), "chip", escape(name))
         return found
 
-    def in_tables(self, nodes: Iterable[Node]) -> Markup:
+    def in_tables(self, nodes: Iterable[Node]) -> list[Markup]:
         """Links to columns of one name, each under its table's name."""
-        return Markup(" ".join(self._link(node, "chip", _escaped(node.table)) for node in nodes))
+        return [self._link(node, "chip", _escaped(node.table)) for node in nodes]
 
     def column(self, table: str, name: str) -> Markup:
         """A link to a column, without its table's name."""

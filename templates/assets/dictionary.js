@@ -28,7 +28,10 @@
   // Children that are strings become text, never markup.
   function filled(element, attributes = {}, ...children) {
     for (const [name, value] of Object.entries(attributes)) {
-      if (value !== undefined) element.setAttribute(name, value);
+      if (value === undefined) continue;
+      if (name === "xlink:href")
+        element.setAttributeNS("http://www.w3.org/1999/xlink", name, value);
+      else element.setAttribute(name, value);
     }
     element.append(...children.flat().filter((child) => child));
     return element;
@@ -55,14 +58,17 @@
     button.addEventListener("click", async () => {
       const code = button.parentElement.querySelector("code");
       const copying = navigator.clipboard.writeText(code ? code.textContent : location.href);
-      button.textContent = await copying.then(() => "Copied", () => "Not allowed");
+      button.textContent = await copying.then(
+        () => "Copied",
+        () => "Not allowed",
+      );
       setTimeout(() => (button.textContent = label), 1500);
     });
   }
 
   // A diagram that is larger than its frame opens on what the page is about.
   Lineage.centre = (frame) => {
-    const focus = frame.querySelector(".row.focus") ?? frame.querySelector(".box.focus");
+    const focus = frame.querySelector(".field.focus") ?? frame.querySelector(".box.focus");
     if (!focus) return;
     const [wanted, seen] = [focus.getBoundingClientRect(), frame.getBoundingClientRect()];
     frame.scrollBy(

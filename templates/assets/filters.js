@@ -22,9 +22,18 @@
       "tr",
       {},
       html("td", {}, html("a", { class: "name", href: address(entry) }, entry.name)),
-      html("td", {}, html("a", { class: `chip ${entry.layer}`, href: page(entry.slug) }, entry.table)),
+      html(
+        "td",
+        {},
+        html("a", { class: `chip ${entry.layer}`, href: page(entry.slug) }, entry.table),
+      ),
       html("td", { class: "type" }, entry.type),
-      html("td", {}, tagsOf(entry).map((tag) => html("span", { class: "tag" }, tag)), entry.about),
+      html(
+        "td",
+        {},
+        tagsOf(entry).map((tag) => html("span", { class: "tag" }, tag)),
+        entry.about,
+      ),
     );
 
   function showMore() {

@@ -13,18 +13,34 @@
       const ofColumns = [];
       for (const [table, slug, relation, lane, about, columns] of tables) {
         const layer = LAYERS[lane];
-        const path = table.toLowerCase();
+        const owner = table.toLowerCase();
         ofTables.push({
-          table, slug, layer, path, name: relation, key: relation.toLowerCase(),
-          about: texts[about], words: lower[about], tags: "",
+          table,
+          slug,
+          layer,
+          owner,
+          name: relation,
+          key: relation.toLowerCase(),
+          column: "",
+          type: "table",
+          about: texts[about],
+          words: lower[about],
+          tags: "",
         });
         for (let at = 0; at < columns.length; at += 4) {
           const name = texts[columns[at]];
           const key = lower[columns[at]];
           ofColumns.push({
-            table, slug, layer, name, key, path: `${path}.${key}`,
-            column: slugOf.get(name) ?? name, type: texts[columns[at + 1]],
-            about: texts[columns[at + 2]], words: lower[columns[at + 2]],
+            table,
+            slug,
+            layer,
+            owner,
+            name,
+            key,
+            column: slugOf.get(name) ?? name,
+            type: texts[columns[at + 1]],
+            about: texts[columns[at + 2]],
+            words: lower[columns[at + 2]],
             tags: texts[columns[at + 3]],
           });
         }
@@ -37,19 +53,24 @@
   function find(all, typed) {
     const query = typed.trim().toLowerCase();
     const terms = query.split(/\s+/);
-    const suffix = `.${query}`;
+    const isDotted = query.includes(".");
     const tiers = [[], [], [], [], [], []];
     for (const entry of all) {
-      const { key, path, words } = entry;
-      if (!terms.every((term) => path.includes(term) || words.includes(term) || key === term)) {
-        continue;
+      const { key, owner, words } = entry;
+      // Joining 45,000 names takes longer than the search, so only a dotted query has it done.
+      const path = isDotted && entry.column ? `${owner}.${key}` : owner;
+      let [matches, needsTable] = [true, false];
+      for (let at = 0; matches && at < terms.length; at += 1) {
+        if (key.includes(terms[at]) || words.includes(terms[at])) continue;
+        needsTable = true;
+        matches = path.includes(terms[at]);
       }
+      if (!matches) continue;
       const at = key.indexOf(query);
-      let tier = 5;
+      let tier = needsTable ? 5 : 4;
       if (entry.name === typed) tier = 0;
-      else if (key === query || path === query || path.endsWith(suffix)) tier = 1;
+      else if (key === query || (isDotted && `.${path}`.endsWith(`.${query}`))) tier = 1;
       else if (at >= 0) tier = at === 0 ? 2 : 3;
-      else if (terms.every((term) => key.includes(term) || words.includes(term))) tier = 4;
       tiers[tier].push(entry);
     }
     return [].concat(...tiers);
@@ -70,7 +91,7 @@
       { href: address(entry), role: "option", id: `lineage-result-${place}`, tabindex: -1 },
       html("b", {}, entry.name),
       html("span", { class: `chip ${entry.layer}` }, entry.table),
-      html("span", { class: "type" }, entry.column ? entry.type : "table"),
+      html("span", { class: "type" }, entry.type),
       entry.about && html("small", {}, entry.about),
     );
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
@@ -16,11 +17,17 @@ from tests.support import ROOT
 
 TOOLS = ROOT.parent / "shared/tools"
 QUERIES = ("f", "peer", "wh.sum149.t25", "measure 59 filed 2023", "nothing like this")
+LOAD = """async () => {
+  const start = performance.now();
+  await Lineage.entries();
+  return performance.now() - start;
+}"""
 # From the keystroke to the frame that shows the results.
 ANSWER = """async (query) => {
   const input = document.querySelector(".finder input");
   const status = document.querySelector(".finder [role=status]");
-  const answered = new Promise((done) => new MutationObserver(done).observe(status, {childList: true}));
+  const changes = {childList: true};
+  const answered = new Promise((done) => new MutationObserver(done).observe(status, changes));
   const start = performance.now();
   input.value = query;
   input.dispatchEvent(new Event("input"));
@@ -49,10 +56,12 @@ def slowest_search(site):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
         page.goto((site / "dictionary/index.html").as_uri())
-        loading = "async () => { const t = performance.now(); await Lineage.entries(); return performance.now() - t }"
-        print(f"loading the search data, once, on focus: {page.evaluate(loading):.0f} ms")
+        print(f"loading the search data, once, on focus: {page.evaluate(LOAD):.0f} ms")
         page.focus(".finder input")
-        return max(page.evaluate(ANSWER, query) for query in QUERIES)
+        rounds = [[page.evaluate(ANSWER, query) for query in QUERIES] for _ in range(5)]
+    # These are wall times, which other processes disturb: each query counts by its median.
+    print(f"the first search: {rounds[0][0]:.0f} ms")
+    return max(map(median, zip(*rounds, strict=True)))
 
 
 def main():

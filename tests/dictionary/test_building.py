@@ -57,6 +57,24 @@ def test_builds_are_identical_whatever_the_hash_seed_and_the_workers(tmp_path):
     assert not any(str(ROOT).encode() in content for content in contents(tmp_path / "1").values())
 
 
+# A worker sends each to its own build: Ctrl-C goes to the process group, as from a terminal.
+@pytest.mark.parametrize("stop", ["os.killpg(0, signal.SIGINT)", "os.kill(os.getppid(), 9)"])
+def test_a_stopped_build_ends_its_workers_and_leaves_the_old_site(cli, tmp_path, stop):
+    arguments = ["build", "-m", SOURCES["shop"], "--format", "markdown", "--out", tmp_path]
+    cli(*arguments)
+    before = contents(tmp_path / "dictionary")
+    sabotage = (
+        "import os, signal; from lineage.dictionary.writing import Writer;"
+        f"Writer.write_table = lambda self, name: name == 'shop.sales' and {stop};"
+    )
+    command = [sys.executable, "-c", sabotage + IN_PARALLEL, *arguments]
+    result = subprocess.run(command, start_new_session=True, capture_output=True, timeout=120)
+    assert result.returncode != 0
+    assert b"Traceback" not in result.stderr
+    assert contents(tmp_path / "dictionary") == before
+    assert cli(*arguments).exit_code == 0
+
+
 def test_a_faulty_model_writes_nothing(cli, tmp_path):
     (tmp_path / "m.sql").write_text("CREATE TABLE t (a int); CREATE VIEW v AS SELECT b FROM t")
     result = cli("build", "-m", tmp_path / "m.sql", "--out", tmp_path / "out")
@@ -76,6 +94,22 @@ def test_the_plugin_adds_the_dictionary_to_a_strict_build(manual):
     assert 'href="dictionary/columns/"' in (site / "index.html").read_text()
     entries = json.loads((site / "search/search_index.json").read_text())["docs"]
     assert "dictionary/tables/shop.sales/born/index.html" in [e["location"] for e in entries]
+
+
+def test_it_works_under_instant_navigation(manual, server, sites_folder, visit):
+    built = sites_folder / "under/instant"
+    settings = SETTINGS.replace("https://example.org/manual", f"{server}/under/instant")
+    features = "material, font: false, features: [navigation.instant, navigation.tabs]"
+    (manual / "mkdocs.yml").write_text(settings.replace("material", features))
+    assert python("-m", "mkdocs", "build", "--site-dir", built, cwd=manual).returncode == 0
+    page = visit(built, "schemas/", served=True)
+    for tab in ("Manual", "Dictionary"):
+        page.locator(".md-tabs").get_by_role("link", name=tab).click()
+        expect(page.locator("h1")).to_contain_text(tab, ignore_case=True)
+    page.get_by_role("button", name="Columns of gold.totals").click()
+    expect(page.locator("[data-column]")).to_have_count(2)
+    page.locator(".lineage-diagram a", has_text="totals").click()
+    expect(page.locator("h1")).to_have_text("totals")
 
 
 def test_the_plugin_reports_a_faulty_model_and_keeps_the_built_site(manual):
@@ -157,7 +191,7 @@ def test_zensical_builds_the_markdown(cli, site, sites_folder, visit, tmp_path):
     assert "{{ 6 * 7 }}" in text_of(built, table)
     page = visit(built, table, served=True)
     page.get_by_role("button", name="Columns of Copy", exact=True).click()
-    page.locator(".row[data-column=index]").click()
+    page.locator(".field[data-column=index]").click()
     page.locator(".details a").click()
     expect(page.locator(".lineage h1")).to_have_text("index")
     page.locator(".finder input").fill("名前")

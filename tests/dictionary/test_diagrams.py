@@ -22,6 +22,7 @@ CREATE VIEW bronze.third AS SELECT b FROM silver.second;
 CREATE TABLE silver.apart (c int);
 CREATE VIEW gold.apart AS SELECT c FROM silver.apart;
 """
+HREF = "{http://www.w3.org/1999/xlink}href"
 MODELS = {**SOURCES, "backwards": {"m.sql": AGAINST_THE_LAYERS}}
 
 
@@ -39,9 +40,9 @@ def read_picture(diagram):
         width, height = (int(group.find("{*}rect").get(size)) for size in ("width", "height"))
         boxes.append((x, y, x + width, y + height))
         for link in group.findall("{*}a"):
-            if link.get("class").startswith("row"):
+            if link.get("class").startswith("field"):
                 middle = y + int(link.find("{*}rect").get("y")) + 10
-                rows[x, middle] = rows[x + width, middle] = nodes[int(link.get("href"))]
+                rows[x, middle] = rows[x + width, middle] = nodes[int(link.get(HREF))]
     for group in root.findall("{*}g"):
         if group.get("class").startswith("edge"):
             ends = (re.match(r"M(\d+) (\d+)", path.get("d")) for path in group.findall("{*}path"))

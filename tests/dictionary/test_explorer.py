@@ -10,7 +10,7 @@ from lineage.graph import downstream, upstream
 from tests.dictionary.sites import CLIPBOARD, SOURCES
 
 REVENUE = "#open=gold.totals&table=gold.totals&column=revenue"
-LIT = """() => [...document.querySelectorAll(".row.lit[data-column]")]
+LIT = """() => [...document.querySelectorAll(".field.lit[data-column]")]
     .map((row) => `${row.dataset.table}.${row.dataset.column}`)"""
 WHOLE_PATH = {
     "gold.totals.revenue",
@@ -95,7 +95,7 @@ def test_a_path_steps_one_hop_at_a_time(visit):
     expect(page.locator(".lineage h1")).to_have_text("spent")
     page.get_by_role("link", name="Explore this path").click()
     page.wait_for_url(re.compile("shop.buyers/index.html"))
-    expect(page.locator(".row.focus")).to_have_text("spent")
+    expect(page.locator(".field.focus")).to_have_text("spent")
 
 
 def test_a_table_steps_to_further_neighbours_and_years_unfold(visit):
@@ -169,7 +169,7 @@ def test_the_keyboard_alone_explores(visit):
     tab_to("[data-column=revenue]")
     page.keyboard.press("Space")
     assert lit(page) == WHOLE_PATH
-    expect(page.locator(".row.focus")).to_be_focused()
+    expect(page.locator(".field.focus")).to_be_focused()
     page.keyboard.press("+")
     expect(page.locator(".viewport.zoomed")).to_be_visible()
     page.keyboard.press("Escape")

@@ -99,7 +99,8 @@ def test_every_name_has_a_page_of_its_own_on_any_file_system(site):
 
 def test_only_web_addresses_become_links(site):
     for page in (site("awkward") / "dictionary").rglob("index.html"):
-        links = [link["href"] for link in body(site("awkward"), page.parent).select("a")]
+        anchors = body(site("awkward"), page.parent).select("a")
+        links = [link.get("href") or link["xlink:href"] for link in anchors]
         assert {link.partition(":")[0] for link in links if ":" in link} <= {"https"}
     assert "javascript:alert(1)" in text_of(site("awkward"), "tables/referred")
 

@@ -30,6 +30,7 @@ _BUTTON_WIDTH = 18
 _RANK_GAP = 44
 _LANE_HEAD, _LANE_FOOT = 38, 16
 _TIP = 6
+_NAMESPACES = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
 
 
 class _Label(NamedTuple):
@@ -63,7 +64,7 @@ def to_svg(diagram: Diagram, link: Link | None = None) -> str:
     styles = files("lineage.templates").joinpath("assets/diagram.css").read_text(encoding="utf-8")
     head, _, rest = inline_svg(diagram, link).partition(">")
     head = head.replace('class="lineage-svg"', 'class="lineage-svg standalone"')
-    return f'{head} xmlns="http://www.w3.org/2000/svg"><style>{styles}</style>{rest}\n'
+    return f"{head} {_NAMESPACES}><style>{styles}</style>{rest}\n"
 
 
 def inline_svg(diagram: Diagram, link: Link | None = None, *, explorable: bool = False) -> str:
@@ -177,10 +178,11 @@ def _row(row: Row, place: int, width: int, link: Link | None) -> str:
     if row.aside:
         aside = _label(row.aside).markup
         content += f'<text class="aside" x="{width - _PADDING}" y="{y + 4}">{aside}</text>'
-    return _linked(content, f"row {row.style}", row.node, link)
+    return _linked(content, f"field {row.style}", row.node, link)
 
 
 def _linked(content: str, style: str, node: Node | None, link: Link | None) -> str:
     if node and link:
-        return f'<a class="{style}" href="{xml_text(link(node))}">{content}</a>'
+        # Material's instant navigation fails on a plain href in SVG.
+        return f'<a class="{style}" xlink:href="{xml_text(link(node))}">{content}</a>'
     return f'<g class="{style}">{content}</g>'

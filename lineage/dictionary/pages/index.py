@@ -11,7 +11,7 @@ from lineage.graph import Node
 from lineage.model import Layer
 
 _PAGE_BYTES = 850_000
-_LINK_BYTES, _ENTRY_BYTES, _OPTION_BYTES = 60, 40, 26
+_LINK_BYTES, _ENTRY_BYTES, _OPTION_BYTES = 60, 70, 26
 _MOST_IN_ENTRY = 1000
 
 

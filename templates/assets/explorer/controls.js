@@ -6,8 +6,16 @@
   const UNFOLDED_AT_ONCE = 12;
   // `up` and `down` count hops from the page's table; `before` and `after`, from the column.
   const START = {
-    open: [], whole: [], show: [], table: "", column: "",
-    up: 1, down: 1, before: Infinity, after: Infinity, dashed: 1,
+    open: [],
+    whole: [],
+    show: [],
+    table: "",
+    column: "",
+    up: 1,
+    down: 1,
+    before: Infinity,
+    after: Infinity,
+    dashed: 1,
   };
 
   const figure = document.querySelector(".lineage-diagram[data-explorer]");
@@ -17,7 +25,9 @@
   const original = frame.querySelector("svg");
   const tablesOf = (box) => JSON.parse(box.dataset.tables);
   const folds = new Map(
-    [...original.querySelectorAll(".box")].flatMap((box) => tablesOf(box).map((name) => [name, box])),
+    [...original.querySelectorAll(".box")].flatMap((box) =>
+      tablesOf(box).map((name) => [name, box]),
+    ),
   );
   const tops = new Map([...folds].map(([name, box]) => [name, box.transform.baseVal[0].matrix.f]));
   let [state, scene, graph, newest, moved] = [START, null, null, 0, false];
@@ -25,7 +35,9 @@
 
   function changes() {
     const changed = Object.entries(state).filter(([key, value]) => `${value}` !== `${START[key]}`);
-    return new URLSearchParams(changed.flatMap(([key, value]) => [value].flat().map((v) => [key, v])));
+    return new URLSearchParams(
+      changed.flatMap(([key, value]) => [value].flat().map((v) => [key, v])),
+    );
   }
 
   function share() {
@@ -41,7 +53,9 @@
       if (typeof usual === "string") return values.get(key) ?? usual;
       return /^\d+$/.test(values.get(key)) ? Number(values.get(key)) : usual;
     };
-    state = Object.fromEntries(Object.entries(START).map(([key, usual]) => [key, read(key, usual)]));
+    state = Object.fromEntries(
+      Object.entries(START).map(([key, usual]) => [key, read(key, usual)]),
+    );
     await render();
     if (values.has("view")) view.restore(values.get("view").split("_").map(Number));
     else if (scene) Lineage.centre(frame);
@@ -52,13 +66,20 @@
     for (const box of picture.querySelectorAll(".box:not(:has(.toggle))")) {
       const [table, ...others] = tablesOf(box);
       const isOpen = box.classList.contains("open");
-      const title = others.length ? `Unfold ${box.querySelector(".name").textContent}` : `Columns of ${table}`;
+      const title = others.length
+        ? `Unfold ${box.querySelector(".name").textContent}`
+        : `Columns of ${table}`;
       const x = box.querySelector(".body").getAttribute("width") - 24;
       const toggle = svg(
         "g",
         {
-          class: "toggle", role: "button", tabindex: 0, transform: `translate(${x} 8)`,
-          "aria-expanded": isOpen, "data-action": "toggle", "data-table": table,
+          class: "toggle",
+          role: "button",
+          tabindex: 0,
+          transform: `translate(${x} 8)`,
+          "aria-expanded": isOpen,
+          "data-action": "toggle",
+          "data-table": table,
         },
         svg("title", {}, title),
         svg("rect", { width: 22, height: 24, rx: 5 }),
@@ -84,7 +105,12 @@
     const button = ({ table, column }) =>
       html(
         "button",
-        { class: `chip ${table.layer}`, "data-action": "select", "data-table": table.name, "data-column": column },
+        {
+          class: `chip ${table.layer}`,
+          "data-action": "select",
+          "data-table": table.name,
+          "data-column": column,
+        },
         `${table.name}.${column}`,
       );
     const columns = ends.filter(({ column }) => column !== null);
@@ -96,7 +122,12 @@
     const ends = (edges, end) => edges.filter((e) => state.dashed || !e.dashed).map((e) => e[end]);
     const name = `${node.table.name}.${node.column}`;
     const parts = [
-      html("p", {}, html("a", { class: "name", href: page(node.table.slug, node.slug) }, name), html("i", { class: "type" }, node.type)),
+      html(
+        "p",
+        {},
+        html("a", { class: "name", href: page(node.table.slug, node.slug) }, name),
+        html("i", { class: "type" }, node.type),
+      ),
       neighbours("One hop up", ends(node.inputs, "source")),
       neighbours("One hop down", ends(node.outputs, "target")),
     ];
@@ -109,7 +140,12 @@
     figure.setAttribute("aria-busy", true);
     if (changes().size) {
       await Promise.all([load("tables"), ...PARTS.map((part) => script(`assets/${part}.js`))]);
-      next = await Lineage.scene(await (graph ??= Lineage.openGraph()), state, folds, figure.dataset.explorer);
+      next = await Lineage.scene(
+        await (graph ??= Lineage.openGraph()),
+        state,
+        folds,
+        figure.dataset.explorer,
+      );
     }
     if (turn !== newest) return;
     scene = next;
@@ -128,8 +164,11 @@
     share();
     await render();
     if (table !== undefined) {
-      const own = [...frame.querySelectorAll("[data-action]")].filter((e) => e.dataset.table === table);
-      const successor = own.find((e) => e.dataset.action === action && e.dataset.column === column) ?? own[0];
+      const own = [...frame.querySelectorAll("[data-action]")].filter(
+        (e) => e.dataset.table === table,
+      );
+      const successor =
+        own.find((e) => e.dataset.action === action && e.dataset.column === column) ?? own[0];
       const after = successor?.getBoundingClientRect();
       if (before && after) frame.scrollBy(after.x - before.x, after.y - before.y);
       (successor ?? frame).focus({ preventScroll: Boolean(before) });

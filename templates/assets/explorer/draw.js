@@ -53,8 +53,11 @@
       let last = source.box;
       for (let rank = last.rank + 1; rank <= target.box.rank; rank += 1) {
         const isEnd = rank === target.box.rank;
-        const next = isEnd ? target.box : (tracks[rank] ??= add({ rank, height: 2 }, `${id} ${rank}`));
-        if (lit || !graph.hasEdge(last.id, next.id)) graph.setEdge(last.id, next.id, { weight: lit ? 8 : 1 });
+        const next = isEnd
+          ? target.box
+          : (tracks[rank] ??= add({ rank, height: 2 }, `${id} ${rank}`));
+        if (lit || !graph.hasEdge(last.id, next.id))
+          graph.setEdge(last.id, next.id, { weight: lit ? 8 : 1 });
         last = next;
       }
     }
@@ -111,10 +114,20 @@
       d += `${curve(ranks[rank].left, top)}H${ranks[rank].right}`;
       [x, y] = [ranks[rank].right, top];
     }
-    d += first < last ? curve(end + tip, endY) : `C${x + 24} ${y - 4} ${end + 26} ${endY + 2} ${end + tip} ${endY}`;
+    d +=
+      first < last
+        ? curve(end + tip, endY)
+        : `C${x + 24} ${y - 4} ${end + 26} ${endY + 2} ${end + tip} ${endY}`;
     return svg(
       "g",
-      { class: classes("edge", dashed && "dashed", lit && "lit", label.includes("uncertain") && "uncertain") },
+      {
+        class: classes(
+          "edge",
+          dashed && "dashed",
+          lit && "lit",
+          label.includes("uncertain") && "uncertain",
+        ),
+      },
       label && svg("title", {}, label),
       svg("path", { d }),
       svg("path", { class: "tip", d: `M${end} ${endY}l${tip} -3v6z` }),
@@ -126,14 +139,28 @@
     const { node, table, rest } = row;
     const isLit = (rest ?? [row]).some(({ node }) => lit.has(node));
     const isNote = rest || node?.column === null;
-    const style = classes("row", isNote && "note", isLit && "lit", node && node === selected && "focus");
-    const button = { role: "button", tabindex: 0, "data-table": (node?.table ?? box.tables[0]).name };
+    const style = classes(
+      "field",
+      isNote && "note",
+      isLit && "lit",
+      node && node === selected && "focus",
+    );
+    const button = {
+      role: "button",
+      tabindex: 0,
+      "data-table": (node?.table ?? box.tables[0]).name,
+    };
     let attributes = {};
-    if (table) attributes = { href: page(table.slug) };
+    if (table) attributes = { "xlink:href": page(table.slug) };
     else if (rest) attributes = { ...button, "data-action": box.open ? "whole" : "toggle" };
     else if (!isNote) {
       const pressed = node === selected;
-      attributes = { ...button, "data-action": "select", "data-column": node.column, "aria-pressed": pressed };
+      attributes = {
+        ...button,
+        "data-action": "select",
+        "data-column": node.column,
+        "aria-pressed": pressed,
+      };
     }
     return svg(
       table ? "a" : "g",
@@ -152,15 +179,23 @@
     return svg(
       "g",
       {
-        class: classes("box", table.layer, table === scene.focus && "focus", box.lit && "lit", box.open && "open"),
+        class: classes(
+          "box",
+          table.layer,
+          table === scene.focus && "focus",
+          box.lit && "lit",
+          box.open && "open",
+        ),
         transform: `translate(${left} ${box.top})`,
         "data-tables": JSON.stringify(box.tables.map(({ name }) => name)),
       },
       svg("rect", { class: "body", ...whole }),
       svg(
         isOne ? "a" : "g",
-        { class: "head", href: isOne ? page(table.slug) : undefined },
-        box.rows.length ? svg("path", { class: "cap", d: cap }) : svg("rect", { class: "cap", ...whole }),
+        { class: "head", "xlink:href": isOne ? page(table.slug) : undefined },
+        box.rows.length
+          ? svg("path", { class: "cap", d: cap })
+          : svg("rect", { class: "cap", ...whole }),
         label(box.caption, { class: "caption", x: PADDING, y: 15 }),
         label(box.title, { class: "name", x: PADDING, y: 31 }),
       ),
@@ -184,7 +219,11 @@
         "aria-label": "Lineage diagram",
       },
       Lineage.LAYERS.map((layer) => drawLane(layer, ranks, height)),
-      svg("g", { class: "rest" }, arrows.filter(({ lit }) => !lit).map((a) => drawArrow(a, ranks))),
+      svg(
+        "g",
+        { class: "rest" },
+        arrows.filter(({ lit }) => !lit).map((a) => drawArrow(a, ranks)),
+      ),
       arrows.filter(({ lit }) => lit).map((arrow) => drawArrow(arrow, ranks)),
       boxes.map((box) => drawBox(box, ranks[box.rank], scene)),
     );

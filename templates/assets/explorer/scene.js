@@ -87,7 +87,11 @@
     box.lit = onPath.length > 0;
     if (box.open) {
       const nodes = nodesOf(table).filter((node) => node?.slug || lit.has(node));
-      box.rows = cut(nodes.map(row), state.whole.includes(table.name) ? Infinity : MOST_COLUMNS, weight);
+      box.rows = cut(
+        nodes.map(row),
+        state.whole.includes(table.name) ? Infinity : MOST_COLUMNS,
+        weight,
+      );
     } else if (box.lit) {
       box.rows = cut(onPath.map(row), MOST_ROWS, weight);
     } else {
@@ -107,7 +111,7 @@
     });
     const open = new Set(boxes.filter((box) => box.open).map((box) => box.tables[0]));
     const ofColumns = [...open]
-      .flatMap((table) => [...table.nodes?.values() ?? []])
+      .flatMap((table) => [...(table.nodes?.values() ?? [])])
       .flatMap((node) => [...node.inputs, ...node.outputs]);
     const ofTables = boxes
       .flatMap((box) => box.tables.flatMap((table) => table.inputs))
@@ -148,7 +152,11 @@
     ]);
     const boxes = boxesOf(tables, folds, pinned);
     for (const box of boxes) fill(box, state, lit, selected);
-    const arrows = arrowsOf(boxes, along.flatMap((walk) => walk.edges), state.dashed);
+    const arrows = arrowsOf(
+      boxes,
+      along.flatMap((walk) => walk.edges),
+      state.dashed,
+    );
     return { boxes, arrows, lit, selected, focus, walks: selected ? along : around };
   };
 })();

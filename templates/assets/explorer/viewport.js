@@ -65,7 +65,11 @@ Lineage.viewport = (frame, onChange) => {
       hold();
       frame.replaceChildren(next);
     },
-    save: () => [+(zoom ?? 0).toFixed(3), Math.round(frame.scrollLeft), Math.round(frame.scrollTop)],
+    save: () => [
+      +(zoom ?? 0).toFixed(3),
+      Math.round(frame.scrollLeft),
+      Math.round(frame.scrollTop),
+    ],
     restore([value, left, top]) {
       setZoom(value);
       frame.scrollTo(left || 0, top || 0);

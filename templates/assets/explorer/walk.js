@@ -3,8 +3,18 @@ Lineage.openGraph = async () => {
   const { LAYERS, load } = Lineage;
   const listed = (await load("tables")).map(
     ([name, slug, relation, schema, caption, lane, series, reads], order) => ({
-      name, slug, relation, schema, caption, lane, series, reads, order,
-      layer: LAYERS[lane], inputs: [], outputs: [],
+      name,
+      slug,
+      relation,
+      schema,
+      caption,
+      lane,
+      series,
+      reads,
+      order,
+      layer: LAYERS[lane],
+      inputs: [],
+      outputs: [],
     }),
   );
   for (const target of listed) {
@@ -19,7 +29,8 @@ Lineage.openGraph = async () => {
   // There is one object for each column, and for each table's rows, whose column is null.
   function node(table, column) {
     table.nodes ??= new Map();
-    if (!table.nodes.has(column)) table.nodes.set(column, { table, column, inputs: [], outputs: [] });
+    if (!table.nodes.has(column))
+      table.nodes.set(column, { table, column, inputs: [], outputs: [] });
     return table.nodes.get(column);
   }
 
