@@ -81,7 +81,17 @@ class _Rewrite:
             for slot in slots
             if slot.origins
         ]
-        return exp.Struct(expressions=fields)
+        row = exp.Struct(expressions=fields)
+        sources = {source for slot in slots for source, _ in slot.origins}
+        if not fields or not all(source.is_optional for source in sources):
+            return row
+        # Where an outer join finds no match, the row is NULL, and not a row of NULLs.
+        tests = [set_type(field.expression.is_(exp.null()), BOOLEAN) for field in fields]
+        missing = set_type(exp.and_(*tests, copy=False), BOOLEAN)
+        datatype = DataType("record", fields=tuple((s.field.name, s.field.type) for s in slots))
+        return exp.Case(
+            ifs=[exp.If(this=missing, true=exp.null())], default=set_type(row, datatype)
+        )
 
     def _join_on(self, join: exp.Join, keys: list[tuple[Slot, Slot]]) -> None:
         if not all(slot.origins for pair in keys for slot in pair):

@@ -39,6 +39,8 @@ class Source:
     """Set when it has no alias, and so may be named with its schema."""
     joined: list[Slot] | None = None
     """For an aliased join: what each column stands for."""
+    is_optional: bool = False
+    """An outer join may give no row of it."""
     cte: exp.CTE | None = None
 
     def slot(self, position: int) -> Slot:

@@ -166,6 +166,11 @@ class _From:
         self, join: exp.Join, left: FromItem, right: FromItem, earlier: list[FromItem]
     ) -> FromItem:
         keyword = " ".join(filter(None, (join.method, join.side, join.kind, "JOIN")))
+        for side in {"LEFT": [right], "RIGHT": [left], "FULL": [left, right]}.get(join.side, []):
+            for source in side.sources():
+                inner = [origin for slot in source.joined or () for origin, _ in slot.origins]
+                for one in (source, *inner):
+                    one.is_optional = True
         keys = self._keys(join, left, right)
         result = Joined(left, right, [_merged(join.side, *pair) for pair in keys])
         result.key_names = {slot.field.name for pair in keys for slot in pair}

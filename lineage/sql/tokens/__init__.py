@@ -26,7 +26,7 @@ _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
     (expressions.array_bounds, {"["}),
     (clauses.using_aliases, {"USING"}),
     (clauses.nested_joins, {"JOIN"}),
-    (clauses.lateral_first, {"LATERAL", "UNNEST"}),
+    (clauses.lateral_first, {"LATERAL", "UNNEST", "ORDINALITY"}),
     (clauses.search_columns, {"SEARCH", "CYCLE"}),
     (clauses.search_and_cycle, {"SEARCH", "CYCLE"}),
     (expressions.keep_calls_as_written, {"("}),

@@ -82,10 +82,14 @@ def _takes_condition(tokens: Tokens, join: int) -> bool:
 
 
 def lateral_first(tokens: Tokens) -> Tokens:
-    """sqlglot lets no LATERAL or UNNEST open a join in parentheses: put an empty row before it."""
-    for at in places(tokens, TokenType.LATERAL, TokenType.UNNEST):
-        opens = word_at(tokens, at - 1) == "("
-        if opens and any(word_at(tokens, place) == "JOIN" for place in on_this_level(tokens, at)):
+    """Put an empty row before a LATERAL, UNNEST or WITH ORDINALITY that opens a bracketed join.
+
+    sqlglot cannot read the first two there, and writes the last back in the wrong place.
+    """
+    for at in (place + 1 for place in places(tokens, TokenType.L_PAREN)):
+        level = [word_at(tokens, place) for place in on_this_level(tokens, at)]
+        first = level[: level.index("JOIN")] if "JOIN" in level else []
+        if first and "SELECT" not in first and {"LATERAL", "UNNEST", "ORDINALITY"} & set(first):
             tokens[at:at] = written(f"(SELECT) AS one_row_{at} CROSS JOIN", tokens[at])
     return tokens
 

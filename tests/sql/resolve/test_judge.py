@@ -77,3 +77,20 @@ def test_an_explicit_query_gives_the_same_rows(random_views):
         }
     assert {name: how for name, how in outcomes.items() if how not in ("same", "unusable")} == {}
     assert list(outcomes.values()).count("same") > 0.6 * len(views)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT count(t2) AS n, jsonb_agg(t2) AS j FROM t1 LEFT JOIN t2 ON false",
+        "SELECT n FROM (generate_series(2, 3) WITH ORDINALITY AS g (id, n) JOIN t1 USING (id))",
+    ],
+)
+def test_explicit_forms_that_few_random_views_have(postgres, query):
+    statements = f"{SCHEMA} CREATE VIEW v AS {query}"
+    project = load_project({"m.sql": statements})
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        connection.execute(statements.encode())
+        judge.insert_random_rows(connection, random.Random(0))
+        explicit = explicit_query(project.tables["v"], project)
+        assert judge.compare_rows(connection, "v", explicit) == "same"
