@@ -55,7 +55,8 @@ def renamed(relation: Relation, names: list[str], node: exp.Expr, scope: Scope) 
             fields.append(one)
             waiting = []
         else:
-            fields.append(one.named(waiting.pop()) if waiting and not one.hidden else one)
+            is_provenance = one.hidden and not one.ways
+            fields.append(one.named(waiting.pop()) if waiting and not is_provenance else one)
     if waiting:
         scope.context.error(
             node,

@@ -94,9 +94,9 @@ SELECT * FROM s
 => seen: u.a transformation, u.d transformation; rows: u.a filter, u.d filter
 
 WITH RECURSIVE r AS (SELECT a FROM u UNION ALL SELECT a FROM r) SEARCH DEPTH FIRST BY a SET n,
-     s AS (SELECT * FROM r)
-SELECT * FROM r, s AS s (x)
-=> a: u.a; n: u.a transformation; x: u.a
+     s AS (SELECT *, y FROM r AS r (x, y))
+SELECT * FROM r, s
+=> a: u.a; n: u.a transformation; x: u.a; y: u.a transformation
 
 SELECT a, b FROM t UNION ALL SELECT d, a FROM u
 => a: t.a, u.d; b: t.b, u.a
