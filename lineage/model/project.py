@@ -11,6 +11,7 @@ from lineage.model.diagnostics import Diagnostic, Location
 from lineage.model.measures import Mart, Metric
 from lineage.model.quality import Entity, Reconciliation
 from lineage.model.table import Table
+from lineage.model.workflow import Workflow
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,3 +75,4 @@ class Project:
     reconciliations: Mapping[str, Reconciliation] = field(default_factory=dict)
     marts: Mapping[str, Mart] = field(default_factory=dict)
     metrics: Mapping[str, Metric] = field(default_factory=dict)
+    workflows: Mapping[str, Workflow] = field(default_factory=dict)

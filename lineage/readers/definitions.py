@@ -9,6 +9,7 @@ from sqlglot import exp
 from lineage.model import DataType, Domain, Function, Location, Table
 from lineage.model.measures import Mart, Metric
 from lineage.model.quality import Entity, Reconciliation
+from lineage.model.workflow import Workflow
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,3 +57,4 @@ class Definitions:
     reconciliations: dict[str, Reconciliation] = field(default_factory=dict)
     marts: dict[str, Mart] = field(default_factory=dict)
     metrics: dict[str, Metric] = field(default_factory=dict)
+    workflows: dict[str, Workflow] = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """From files to a linked project: each file goes to the reader of its language."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
@@ -55,6 +55,7 @@ def load_project(
         reconciliations=definitions.reconciliations,
         marts=definitions.marts,
         metrics=definitions.metrics,
+        workflows=definitions.workflows,
     )
 
 
@@ -66,20 +67,28 @@ def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: D
         faults = Diagnostics()
         with faults.collecting():
             for document in read_documents(file, faults):
-                is_entities = any(map(_ENTITY_KEY.fullmatch, document.mapping()))
-                documents.setdefault("entities" if is_entities else "domain", []).append(document)
+                documents.setdefault(_language(file, document.mapping()), []).append(document)
         code = SpecParseError.__name__ if _ENTITY_KEY.search(file.text) else ""
         diagnostics.add(*(replace(found, code=code) for found in faults))
         if code and list(faults):
             definitions.unread.add(file.name)
-    for language, group in documents.items():
+    # Workflows come last, since their steps name the others' tables.
+    for language, group in sorted(documents.items(), key=lambda pair: pair[0] == "workflow"):
         import_module(f"lineage.readers.{language}").read(group, definitions, diagnostics)
+
+
+def _language(file: SourceFile, keys: Collection[str]) -> str:
+    if "cwlVersion" in keys or file.name.lower().endswith(".cwl"):
+        return "workflow"
+    return "entities" if any(map(_ENTITY_KEY.fullmatch, keys)) else "domain"
 
 
 def _require_definitions(
     files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics
 ) -> None:
-    is_defined = definitions.tables or definitions.functions or definitions.entities
+    is_defined = any(
+        (definitions.tables, definitions.functions, definitions.entities, definitions.workflows)
+    )
     if files and not is_defined and not any(found.severity == "error" for found in diagnostics):
         diagnostics.error(
             "this model defines no table",

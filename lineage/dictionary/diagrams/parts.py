@@ -28,12 +28,14 @@ class Box(NamedTuple):
     title: str
     caption: str
     tables: tuple[str, ...]
-    layer: Layer
+    layer: Layer | None
     rank: int
     """Its column in the diagram, from the left."""
     rows: tuple[Row, ...] = ()
     style: str = ""
     """`focus`, `external` or nothing."""
+    href: str = ""
+    """Where its head leads, if it is not a table."""
 
 
 class Port(NamedTuple):
@@ -51,6 +53,8 @@ class Arrow(NamedTuple):
 class Diagram(NamedTuple):
     boxes: tuple[Box, ...]
     arrows: tuple[Arrow, ...]
+    has_lanes: bool = True
+    """One for each layer, with the boxes in their order."""
 
 
 def xml_text(text: str) -> str:

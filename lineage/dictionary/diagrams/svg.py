@@ -80,7 +80,7 @@ def inline_svg(diagram: Diagram, link: Link | None = None, *, explorable: bool =
     parts = (
         f'<svg class="lineage-svg" viewBox="0 0 {width} {height}" width="{width}"'
         f' height="{height}" style="--width:{width}px" role="group" aria-label="Lineage diagram">',
-        *_lanes(grid, height),
+        *(_lanes(grid, height) if diagram.has_lanes else ()),
         *(_arrow(grid, arrow) for arrow in diagram.arrows),
         *(_box(grid, number, link, explorable) for number in range(len(diagram.boxes))),
         "</svg>",
@@ -116,7 +116,7 @@ def _lanes(grid: _Grid, height: int) -> Iterator[str]:
         width = grid.border(ranks[-1] + 1) - 2 - left
         yield (
             f'<g class="lane {layer}"><rect x="{left}" width="{width}" height="{height}" rx="8"/>'
-            f'<text x="{grid.lefts[ranks[0]]}" y="23">{layer.title()}</text></g>'
+            f'<text x="{grid.lefts[ranks[0]]}" y="23">{str(layer).title()}</text></g>'
         )
 
 
@@ -159,11 +159,11 @@ def _box(grid: _Grid, number: int, link: Link | None, explorable: bool) -> str:
         + f'<text class="caption" x="{_PADDING}" y="15">{_label(box.caption).markup}</text>'
         + f'<text class="name" x="{_PADDING}" y="31">{_label(box.title).markup}</text>'
     )
-    target = Node(box.tables[0], None) if len(box.tables) == 1 else None
+    href = link(Node(box.tables[0], None)) if link and len(box.tables) == 1 else box.href
     return (
-        f'<g class="box {box.layer} {box.style}"{names}'
+        f'<g class="box {box.layer or "plain"} {box.style}"{names}'
         f' transform="translate({grid.lefts[box.rank]} {_LANE_HEAD + grid.layout.tops[number]})">'
-        f'<rect class="body" {whole}/>{_linked(head, "head", target, link)}'
+        f'<rect class="body" {whole}/>{_linked(head, "head", href)}'
         f"{''.join(_row(row, place, width, link) for place, row in enumerate(box.rows))}"
         f'<rect class="outline" {whole}/></g>'
     )
@@ -178,11 +178,11 @@ def _row(row: Row, place: int, width: int, link: Link | None) -> str:
     if row.aside:
         aside = _label(row.aside).markup
         content += f'<text class="aside" x="{width - _PADDING}" y="{y + 4}">{aside}</text>'
-    return _linked(content, f"field {row.style}", row.node, link)
+    return _linked(content, f"field {row.style}", link(row.node) if link and row.node else "")
 
 
-def _linked(content: str, style: str, node: Node | None, link: Link | None) -> str:
-    if node and link:
+def _linked(content: str, style: str, href: str) -> str:
+    if href:
         # Material's instant navigation fails on a plain href in SVG.
-        return f'<a class="{style}" xlink:href="{xml_text(link(node))}">{content}</a>'
+        return f'<a class="{style}" xlink:href="{xml_text(href)}">{content}</a>'
     return f'<g class="{style}">{content}</g>'

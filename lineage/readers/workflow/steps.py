@@ -1,0 +1,138 @@
+"""A workflow's inputs, steps and outputs, and what connects them."""
+
+from collections.abc import Collection, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from lineage.model import Diagnostics, did_you_mean, fault
+from lineage.model.workflow import Socket, Step, Workflow
+from lineage.readers.workflow import shapes
+from lineage.readers.workflow.documents import WORKFLOW, Library, Process, is_remote
+from lineage.readers.workflow.shapes import Entry, Fields, listed, short_name, text
+from lineage.readers.yaml_document import Value
+
+_DEEPEST = 50
+
+
+class Reader:
+    def __init__(self, library: Library, diagnostics: Diagnostics) -> None:
+        self._library, self._diagnostics = library, diagnostics
+        self.workflows: dict[str, Workflow] = {}
+        self.presets: dict[tuple[str, str], tuple[Socket, ...]] = {}
+        """By workflow and step: the inputs of what the step runs, with their defaults."""
+        self._names: dict[int, str] = {}
+        self._open: list[int] = []
+
+    def read(self, process: Process) -> str | None:
+        """The name under which a workflow is kept; None for a tool. Raises LineageError."""
+        key = id(process.value.node)
+        if process.kind == WORKFLOW and key not in self._names:
+            self._names[key] = process.name
+            self._open.append(key)
+            with self._diagnostics.collecting():
+                self.workflows[process.name] = self._workflow(process)
+            self._open.pop()
+        return self._names.get(key)
+
+    def _entries(self, fields: Fields, key: str, shorthand: str) -> list[Entry]:
+        return shapes.entries(self._library.imported(fields.get(key)), shorthand)
+
+    def _workflow(self, process: Process) -> Workflow:
+        fields, at = process.value.mapping(), process.value.location
+        if "steps" not in fields:
+            raise fault("this workflow has no steps", at, "list them under `steps:`")
+        inputs, drafts = self._inputs(fields), self._entries(fields, "steps", "run")
+        offered = {socket.name for socket in inputs}
+        offered |= {f"{one.name}/{out}" for one in drafts for out in _outputs(one.fields)}
+        steps = []
+        for draft in drafts:
+            with self._diagnostics.collecting():
+                steps.append(self._step(process.name, draft, offered))
+        outputs = tuple(
+            self._socket(entry, offered, "outputSource")
+            for entry in self._entries(fields, "outputs", "type")
+        )
+        ordered = _in_order({step.name: step for step in steps})
+        return Workflow(process.name, at, shapes.description(fields), inputs, outputs, ordered)
+
+    def _inputs(self, fields: Fields) -> tuple[Socket, ...]:
+        return tuple(self._socket(e, (), "") for e in self._entries(fields, "inputs", "type"))
+
+    def _step(self, workflow: str, draft: Entry, offered: Collection[str]) -> Step:
+        fields = draft.fields
+        if not listed(run := fields.get("run")) or not run:
+            fix = "add `run:` with the file of a tool or of a workflow"
+            raise fault(f"the step {draft.name} runs nothing", draft.location, fix)
+        inputs = [self._socket(e, offered, "source") for e in self._entries(fields, "in", "source")]
+        names = [socket.name for socket in inputs]
+        run = run.mapping().get("$import", run) if run.tag == "map" else run
+        runs, process = self._process(run, f"{workflow}#{draft.name}")
+        if process:
+            self.presets[workflow, draft.name] = self._inputs(process.value.mapping())
+        return Step(
+            draft.name,
+            draft.location,
+            shapes.description(fields),
+            runs,
+            run.tag != "map" and is_remote(runs),
+            self.read(process) if process else None,
+            tuple(inputs),
+            _outputs(fields),
+            tuple(self._named(one, names, "input") for one in listed(fields.get("scatter"))),
+            text(fields, "scatterMethod"),
+            text(fields, "when").strip(),
+        )
+
+    def _process(self, run: Value, inline_name: str) -> tuple[str, Process | None]:
+        if run.tag != "map" and is_remote(run.text()):
+            return run.text(), None
+        process = Process(inline_name, run) if run.tag == "map" else self._library.find(run)
+        if not process:
+            return run.text().rpartition("/")[2], None
+        if id(process.value.node) in self._open:
+            fix = "a workflow may not run itself, directly or through others"
+            raise fault(f"{process.name} is run by one of its own steps", run.location, fix)
+        if len(self._open) > _DEEPEST:
+            message = f"workflows are nested more than {_DEEPEST} deep"
+            raise fault(message, run.location, "move steps into the outer workflows")
+        return process.kind if run.tag == "map" else process.name, process
+
+    def _socket(self, entry: Entry, offered: Collection[str], source_key: str) -> Socket:
+        fields = entry.fields
+        return Socket(
+            entry.name,
+            shapes.type_text(fields.get("type")),
+            shapes.description(fields),
+            tuple(self._named(one, offered, "source") for one in listed(fields.get(source_key))),
+            shapes.values(fields.get("default")),
+            text(fields, "valueFrom").strip(),
+        )
+
+    def _named(self, value: Value, known: Collection[str], role: str) -> str:
+        """The known name that a reference means. After `#`, it may start with its scope."""
+        written = value.text()
+        parts = written.rpartition("#")[2].split("/")
+        tails = ["/".join(parts[-2:]), parts[-1]] if "#" in written else [written]
+        if found := next((tail for tail in tails if tail in known), None):
+            return found
+        fixes = {
+            "source": "name an input of the workflow, or STEP/OUTPUT with an output under `out:`",
+            "input": "name one of the step's inputs",
+        }
+        fix = did_you_mean(tails[0], known, fixes[role])
+        self._diagnostics.error(f'there is no {role} "{written}"', value.location, fix)
+        return tails[0]
+
+
+def _outputs(fields: Fields) -> tuple[str, ...]:
+    return tuple(short_name(entry.name) for entry in shapes.entries(fields.get("out"), "id"))
+
+
+def _in_order(steps: Mapping[str, Step]) -> tuple[Step, ...]:
+    sorter = TopologicalSorter({name: step.after for name, step in steps.items()})
+    try:
+        return tuple(steps[name] for name in sorter.static_order() if name in steps)
+    except CycleError as error:
+        cycle = error.args[1]
+        message = f"these steps wait for each other in a cycle: {' → '.join(cycle)}"
+        fix = "take away one of those inputs"
+        raise fault(message, steps[cycle[0]].location, fix) from None
