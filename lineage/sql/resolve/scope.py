@@ -81,7 +81,7 @@ class Joined:
         return merged or self.left.find(name, exact) + self.right.find(name, exact)
 
     def star(self) -> list[Slot]:
-        sides = self.left.star() + self.right.star()
+        sides = joined_columns(self.left) + joined_columns(self.right)
         return self.merged + [slot for slot in sides if slot.field.name not in self.key_names]
 
     def sources(self) -> Iterator[Source]:
@@ -92,6 +92,13 @@ class Joined:
 
 
 FromItem = Source | Joined
+
+
+def joined_columns(item: FromItem) -> list[Slot]:
+    """A join shows even the columns of SEARCH and CYCLE that its CTE's own star leaves out."""
+    if isinstance(item, Source) and item.cte:
+        return [item.slot(at) for at in range(len(item.relation.fields))]
+    return item.star()
 
 
 def same_name(one: str, other: str, exact: bool) -> bool:

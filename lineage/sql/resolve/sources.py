@@ -21,7 +21,15 @@ from lineage.sql.resolve.relation import (
     merge_rules,
     used_as,
 )
-from lineage.sql.resolve.scope import FromItem, Joined, Scope, Slot, Source, possible
+from lineage.sql.resolve.scope import (
+    FromItem,
+    Joined,
+    Scope,
+    Slot,
+    Source,
+    joined_columns,
+    possible,
+)
 from lineage.sql.resolve.table_functions import call_of, function_rows, listed_names
 from lineage.sql.tokens.clauses import AFTER_SEARCH
 from lineage.sql.types import settled
@@ -155,7 +163,7 @@ class _From:
 
     def _aliased_join(self, node: exp.Expr, inner: FromItem) -> Source:
         slots = inner.star()
-        relation = Relation([slot.field for slot in slots])
+        relation = Relation([replace(slot.field, hidden=False) for slot in slots])
         named = renamed(relation, node.alias_column_names, node, self.outer)
         slots += [Slot(one) for one in named.fields[len(slots) :]]
         source = Source(node.alias, named, node, joined=slots)
@@ -197,8 +205,12 @@ class _From:
         names = [key.name for key in join.args.get("using") or []]
         if join.method == "NATURAL":
             key = partial(name_key, dialect=self.context.dialect)
-            shared = {key(slot.field.name) for slot in right.star() if not slot.field.is_open}
-            names = [slot.field.name for slot in left.star() if key(slot.field.name) in shared]
+            shared = {
+                key(slot.field.name) for slot in joined_columns(right) if not slot.field.is_open
+            }
+            names = [
+                slot.field.name for slot in joined_columns(left) if key(slot.field.name) in shared
+            ]
         return [(self._key(join, left, name), self._key(join, right, name)) for name in names]
 
     def _key(self, join: exp.Join, side: FromItem, name: str) -> Slot:
