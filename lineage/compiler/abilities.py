@@ -15,6 +15,9 @@ class Abilities:
     triggers: bool = False
     indexes: bool = False
     """Whether they are worth having. Without, a run keeps only those that are declared unique."""
+    constraints: bool = True
+    """Primary keys, unique indexes and defaults."""
+    temporary_tables: bool = True
     longest_name: int | None = None
     """In bytes."""
 
@@ -29,4 +32,6 @@ ABILITIES: Mapping[str, Abilities] = {
         indexes=True,
         longest_name=63,
     ),
+    "spark": Abilities(constraints=False, temporary_tables=False),
+    "trino": Abilities(constraints=False, temporary_tables=False),
 }

@@ -41,7 +41,7 @@ def _comments(sql: Statements) -> Attachment:
     """The table always has one: a table of its name without any was made by someone else."""
 
     def comment(subject: str, text: str) -> str:
-        literal = trees.text(text.strip().replace("\0", "")).sql(sql.dialect.name)
+        literal = sql.dialect.sql(trees.text(text.strip().replace("\0", "")))
         return f"COMMENT ON {subject} IS {literal if text else 'NULL'}"
 
     table = sql.table

@@ -28,7 +28,8 @@ class Statements:
 
     `dialect` writes `create` and `rows_sql`, and so learns what the table needs. A caller that
     asks for the other statements only later gives a standalone `passing` dialect for those.
-    Without `declare_key`, the primary key is left to the caller's own check.
+    Without `declare_key`, the primary key is left to the caller's own check. With `stored`, a
+    view becomes a table.
     """
 
     def __init__(
@@ -38,15 +39,17 @@ class Statements:
         passing: Dialect | None = None,
         *,
         declare_key: bool = True,
+        stored: bool = False,
     ) -> None:
         self.table = table
         self.dialect = dialect
         self._passing = passing or dialect
         self.abilities = ABILITIES[dialect.name]
         self.incoming = Incoming(table, dialect.project)
-        self.declares_key = declare_key and bool(table.primary_key)
+        self.declares_key = declare_key and self.abilities.constraints and bool(table.primary_key)
         self.kind = stored_kind(table)
-        if self.kind == TableKind.MATERIALIZED_VIEW and not self.abilities.materialized_views:
+        is_materialized = self.kind == TableKind.MATERIALIZED_VIEW
+        if stored or (is_materialized and not self.abilities.materialized_views):
             self.kind = TableKind.TABLE
         self._check_names()
         self.name = self.table_sql(table)
@@ -175,7 +178,7 @@ class Statements:
 
     def _constraints(self, column: Column) -> list[str]:
         words = []
-        if column.default and not self.table.journal_of:
+        if column.default and self.abilities.constraints and not self.table.journal_of:
             value = self.dialect.sql(self.incoming.default(column), self.table)
             # DuckDB allows no lambda here, and our macros use them. Our own rows come complete.
             if self.abilities.generated_columns or not _HAS_LAMBDA.search(value):

@@ -9,7 +9,7 @@ from lineage.compiler import keys
 from lineage.compiler.statements import FILE_ROWS, Statements
 from lineage.model import Location, fault
 from lineage.runtime.admission import admit, require_parents
-from lineage.runtime.files import DataFile, read_file
+from lineage.runtime.files import DataFile, Reading, read_file
 from lineage.runtime.ledger import AccountEntry, FileEntry
 from lineage.runtime.planning import Content, Step, stamp
 from lineage.runtime.stamps import deliveries
@@ -124,18 +124,27 @@ class _Delivery:
         """The number of rows in each finished file, and the hash of its records."""
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        for file, content in self._files.items():
+        for file in self._files:
             self._progress.reading(file.name, file.size)
             delivered = self._delivered.get(file.name)
             reading = read_file(file, self._table, self._progress.advance, (), delivered)
             yield from reading
-            if stamp(file) != content.stamp:
-                message = "this file changed while it was being loaded"
-                raise file.fault(message, fix="run again when it is complete")
-            first = self._names.setdefault(reading.digest, file.name)
-            if reading.digest and first != file.name:
-                raise file.fault(
-                    f"this file would give {self._table.name} the records of {first} again",
-                    fix=f"remove this copy; if it is {first} under a new name, rename it back",
-                )
-            self.read[file] = reading.rows, reading.digest
+            self.finish(file, reading.rows, reading.digest)
+
+    def readings(self) -> dict[DataFile, Reading]:
+        return {
+            file: read_file(file.anywhere, self._table, delivered=self._delivered.get(file.name))
+            for file in self._files
+        }
+
+    def finish(self, file: DataFile, rows: int, digest: str | None) -> None:
+        if stamp(file) != self._files[file].stamp:
+            message = "this file changed while it was being loaded"
+            raise file.fault(message, fix="run again when it is complete")
+        first = self._names.setdefault(digest, file.name)
+        if digest and first != file.name:
+            raise file.fault(
+                f"this file would give {self._table.name} the records of {first} again",
+                fix=f"remove this copy; if it is {first} under a new name, rename it back",
+            )
+        self.read[file] = rows, digest

@@ -107,7 +107,8 @@ class _Planner:
     def add(self, table: Table) -> None:
         # Where indexes do not pay, a key's index would only cost memory for each row.
         declare_key = ABILITIES[self.dialect.name].indexes
-        sql = Statements(table, self.dialect, self._passing, declare_key=declare_key)
+        stored = self.holdings.engine.stores_views
+        sql = Statements(table, self.dialect, self._passing, declare_key=declare_key, stored=stored)
         for member in filter(None, (*sql.members, sql.lasting_journal)):
             self.holdings.require_ours(member.table)
         step = Step(sql, {member.table: attachments(member) for member in sql.members})
@@ -152,7 +153,7 @@ class _Planner:
                 table.location,
                 "undo the change, or reload every file with --reset",
             )
-        files = {file: self._hash(file) for file in self.found[table.name]}
+        files = self._contents(self.found[table.name])
         changed = [
             file.name
             for file, content in files.items()
@@ -193,7 +194,8 @@ class _Planner:
                 "put them back; or, to give up their rows, drop the table yourself",
             )
 
-    def _hash(self, file: DataFile) -> Content:
-        if file not in self._hashes:
-            self._hashes[file] = Content(stamp(file), content_hash(file))
-        return self._hashes[file]
+    def _contents(self, files: Sequence[DataFile]) -> dict[DataFile, Content]:
+        stamps = {file: stamp(file) for file in files if file not in self._hashes}
+        digests = self.holdings.engine.each(content_hash, [file.anywhere for file in stamps])
+        self._hashes.update(zip(stamps, map(Content, stamps.values(), digests), strict=True))
+        return {file: self._hashes[file] for file in files}

@@ -16,7 +16,7 @@ from lineage.runtime.ledger import SCHEMA
 SUPPLIED_ROW_ID = "[0-9]{8}-[0-9]{4}-[0-9]{12}"
 """The load, the revision and the line. Padded, so that they sort as numbers."""
 
-_LOADS = f"{SCHEMA}.loads"
+LOADS = f"{SCHEMA}.loads"
 _TICK = timedelta(microseconds=1)
 
 
@@ -25,10 +25,10 @@ def deliveries(engine: Engine, table: Table, digests: Mapping[str, str]) -> dict
     if not any(isinstance(column.source, Stamp) for column in table.columns):
         return {}
     engine.execute(
-        f"CREATE TABLE IF NOT EXISTS {_LOADS} (table_name TEXT, file TEXT, content_hash TEXT, "
+        f"CREATE TABLE IF NOT EXISTS {LOADS} (table_name TEXT, file TEXT, content_hash TEXT, "
         "load BIGINT, revision BIGINT, loaded_at TIMESTAMP)"
     )
-    listing = f"SELECT file, content_hash, load, revision, loaded_at FROM {_LOADS}"
+    listing = f"SELECT file, content_hash, load, revision, loaded_at FROM {LOADS}"
     loads: dict[str, tuple[int, datetime]] = {}
     revisions: dict[str, dict[str, int]] = {}
     for file, digest, load, revision, at in engine.rows(
@@ -47,6 +47,6 @@ def deliveries(engine: Engine, table: Table, digests: Mapping[str, str]) -> dict
         if digest not in known:
             known[digest] = len(known) + 1
             entry = [table.name, file, digest, load, known[digest], at]
-            engine.execute(f"INSERT INTO {_LOADS} VALUES ($1, $2, $3, $4, $5, $6)", entry)
+            engine.execute(f"INSERT INTO {LOADS} VALUES ($1, $2, $3, $4, $5, $6)", entry)
         found[file] = Delivered(f"{load:08}", at.isoformat(" "), f"{load:08}-{known[digest]:04}-")
     return found

@@ -9,11 +9,18 @@ from lineage.compiler.dialects.base import Dialect, Support
 from lineage.compiler.dialects.duckdb import DuckDB
 from lineage.compiler.dialects.marks import assignment, native
 from lineage.compiler.dialects.postgres import Postgres
+from lineage.compiler.dialects.spark import Spark
+from lineage.compiler.dialects.trino import Trino
 from lineage.model import Project, did_you_mean, fault
 
 __all__ = ["DIALECTS", "Dialect", "Support", "assignment", "get_dialect", "native"]
 
-DIALECTS: Mapping[str, type[Dialect]] = {"duckdb": DuckDB, "postgres": Postgres}
+DIALECTS: Mapping[str, type[Dialect]] = {
+    "duckdb": DuckDB,
+    "postgres": Postgres,
+    "spark": Spark,
+    "trino": Trino,
+}
 
 
 def get_dialect(name: str, project: Project, *, standalone: bool = False) -> Dialect:

@@ -1,15 +1,14 @@
 """One script that builds the model in an empty database."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
-from sqlglot import exp
-
-from lineage.compiler import keys, trees
 from lineage.compiler.attachments import FOREIGN_KEY, attachments
-from lineage.compiler.dialects import Support, get_dialect, native
+from lineage.compiler.dialects import Support, get_dialect
 from lineage.compiler.ordering import has_statements, in_order
 from lineage.compiler.statements import JUDGED, Statements
 from lineage.compiler.targets import Artifact
+from lineage.compiler.targets.sql_checks import checks
 from lineage.compiler.targets.sql_quality import audited, routed
 from lineage.model import Diagnostics, Project, TableKind
 
@@ -21,7 +20,7 @@ def artifacts(project: Project, dialect_name: str) -> list[Artifact]:
     for table in filter(has_statements, project.tables.values()):
         with diagnostics.collecting():
             sql = Statements(table, dialect)
-            sections[sql] = list(_section(sql, references))
+            sections[sql] = list(_runnable(sql, _section(sql, references)))
     diagnostics.settle(project.texts)
 
     supports = dialect.support()
@@ -43,6 +42,15 @@ def _block(statements: list[str], title: str = "") -> str:
     return heading + "".join(f"{statement.rstrip(';')};\n" for statement in statements)
 
 
+def _runnable(sql: Statements, statements: Iterable[str]) -> Iterator[str]:
+    """Without what the engine lacks. `checks` makes up for its constraints."""
+    for statement in statements:
+        if not sql.abilities.temporary_tables:
+            statement = re.sub("^CREATE TEMPORARY ", "CREATE ", statement)
+        if sql.abilities.constraints or not statement.startswith(("CREATE UNIQUE ", "ALTER ")):
+            yield statement
+
+
 def _section(sql: Statements, references: list[str]) -> Iterator[str]:
     """Foreign keys go to `references`, for the end, since they may point at later tables."""
     attached = [attachment for member in sql.members for attachment in attachments(member)]
@@ -52,6 +60,7 @@ def _section(sql: Statements, references: list[str]) -> Iterator[str]:
     yield from (s for a in attached if a.before_loading for s in a.create)
     if sql.table.query and sql.kind == TableKind.TABLE:
         yield from routed(sql) if sql.table.routing else _fill(sql)
+        yield from checks(sql)
         yield from audited(sql)
     later = (a for a in attached if not a.before_loading and a.kind != FOREIGN_KEY)
     yield from (statement for attachment in later for statement in attachment.create)
@@ -64,12 +73,3 @@ def _fill(sql: Statements) -> Iterator[str]:
         yield f"DROP TABLE {JUDGED}"
         return
     yield sql.insert_unchecked
-    if sql.abilities.foreign_keys:
-        return
-    for key in keys.checked_foreign_keys(sql.table, sql.dialect.project):
-        message = trees.text(
-            f"{keys.FOREIGN_KEY}: a row of {sql.table.name} has none in {key.table}"
-        )
-        check = keys.orphans(sql.incoming, trees.stored(sql.table), key, ())
-        check.set("expressions", [native(exp.Anonymous(this="error", expressions=[message]))])
-        yield sql.sql(check)

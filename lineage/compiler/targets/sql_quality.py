@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from lineage.compiler import trees
 from lineage.compiler.audits import Companions
 from lineage.compiler.statements import Statements
+from lineage.compiler.targets.sql_checks import failing
 from lineage.model.quality import VERDICTS
 
 
@@ -23,11 +23,8 @@ def audited(sql: Statements) -> Iterator[str]:
     """Each audit is a query that fails, with the audit's name, if there is an offender."""
     table, companions = sql.table, Companions(sql.table, sql.dialect.project)
     for audit in (audit for audit in table.audits if audit.blocking):
-        message = sql.sql(trees.text(f"the audit {audit.name} fails; offending rows: "))
-        yield (
-            f"SELECT CAST({message} || COUNT(*) AS INTEGER) FROM (\n"
-            f"{sql.sql(companions.explicit(audit.query))}\n) AS offenders HAVING COUNT(*) > 0"
-        )
+        offenders = sql.sql(companions.explicit(audit.query))
+        yield failing(sql, offenders, f"the audit {audit.name} fails")
     if table.routing:
         yield f"DROP TABLE {VERDICTS}"
     if table.scorecard and sql.lasting_journal:

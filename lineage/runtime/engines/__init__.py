@@ -12,7 +12,13 @@ __all__ = ["DEFAULT_DB", "Engine", "EngineError", "Relation", "open_database"]
 
 DEFAULT_DB = "build/warehouse.duckdb"
 
-_MODULES = {"": "duckdb", "postgresql": "postgres", "postgres": "postgres"}
+_MODULES = {
+    "": "duckdb",
+    "postgresql": "postgres",
+    "postgres": "postgres",
+    "spark": "spark",
+    "sc": "spark",
+}
 """By URL scheme. Each module has a function `connect`, and its driver an extra of its name."""
 
 
@@ -42,4 +48,6 @@ def open_database(
     return opened
 
 
-_FORMS = "give --db a DuckDB file, or a URL such as postgresql://user@host/database"
+_FORMS = (
+    "give --db a DuckDB file, or a URL such as postgresql://user@host/database or spark://local"
+)

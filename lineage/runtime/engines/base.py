@@ -1,8 +1,8 @@
 """What the runtime and the tracer ask of an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sqlglot import exp
 
@@ -11,6 +11,10 @@ from lineage.model import Diagnostic, LineageError, table_name
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from lineage.runtime.files import DataFile, Reading
+
+T = TypeVar("T")
+R = TypeVar("R")
 Row = tuple[Any, ...]
 
 
@@ -34,6 +38,17 @@ class Relation(NamedTuple):
     has_comment: bool
 
 
+class Delivery(Protocol):
+    """The rows of some files. An engine iterates over it, or has the files read elsewhere."""
+
+    def __iter__(self) -> Iterator["pa.RecordBatch"]: ...
+
+    def readings(self) -> Mapping["DataFile", "Reading"]:
+        """Each can be pickled, and is then to be reported to `finish`."""
+
+    def finish(self, file: "DataFile", rows: int, digest: str | None) -> None: ...
+
+
 class Engine(ABC):
     dialect: ClassVar[str]
     label: str
@@ -41,6 +56,9 @@ class Engine(ABC):
     version: str
     own_name: str = ""
     """A name that other clients know the database by, and would confuse with a schema's."""
+
+    stores_views: ClassVar[bool] = False
+    """Whether a view's rows are stored, as a table's are."""
 
     _RELATIONS: ClassVar[str]
     """Schema, name, kind, column names, column types, the rest."""
@@ -65,8 +83,12 @@ class Engine(ABC):
         """Yield a query's rows without holding them all. Run nothing else meanwhile."""
 
     @abstractmethod
-    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], statement: str) -> None:
+    def receive(self, name: str, batches: Delivery, statement: str) -> None:
         """Run a statement that reads the batches, once, as the relation `name`."""
+
+    def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Call a function that reads files, wherever this engine has them read."""
+        return list(map(function, items))
 
     def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         return self.rows(sql, parameters)[0][0]

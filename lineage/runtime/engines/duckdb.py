@@ -158,7 +158,8 @@ def _create(engine: Engine, path: Path) -> bool:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
         empty = Path(folder, "empty")
-        engine.execute(f"ATTACH {_text(empty)} AS empty (STORAGE_VERSION 'latest'); DETACH empty")
+        # Tools that still need DuckDB 1, such as SQLMesh, can open this version.
+        engine.execute(f"ATTACH {_text(empty)} AS empty (STORAGE_VERSION 'v1.5.0'); DETACH empty")
         try:
             path.hardlink_to(empty)
         except OSError as error:  # without hard links, DuckDB creates the file as it attaches it

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -43,6 +43,11 @@ class DataFile:
     def extension(self) -> str:
         """What names the format, such as `.csv` in `a.CSV.gz`."""
         return extension_of(self.name)
+
+    @property
+    def anywhere(self) -> "DataFile":
+        """The same file, for a process that has another working folder."""
+        return replace(self, path=self.path.absolute())
 
     def fault(self, message: str, line: int = 0, fix: str = "") -> LineageError:
         return fault(message, Location(self.name, line), fix)

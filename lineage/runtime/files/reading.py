@@ -66,6 +66,10 @@ class Reading:
         self.digest = digest.hexdigest() if self.rows else None
 
 
+def _unheard(_: int) -> None:
+    """Unlike a lambda, it can be pickled."""
+
+
 def read_file(
     file: DataFile,
     table: Table,
@@ -76,7 +80,8 @@ def read_file(
     """Read a file in constant memory.
 
     `progress` gets counts of bytes that add up to `file.size`. The values of `redacted` columns,
-    and of the table's own, appear in no message. A column of the file that the table does not name is left out.
+    and of the table's own, appear in no message.
+    A column of the file that the table does not name is left out.
     """
     hidden = (*redacted, *(table.loading.redacted if table.loading else ()))
-    return Reading(file, table, progress or (lambda _: None), hidden, delivered)
+    return Reading(file, table, progress or _unheard, hidden, delivered)

@@ -13,6 +13,7 @@ from lineage.runtime.engines import Engine
 from lineage.runtime.ledger import SCHEMA
 from lineage.runtime.quality.errands import Purged, Replayed
 from lineage.runtime.stamps import SUPPLIED_ROW_ID
+from lineage.sql.parsing import parse_expression
 
 TOMBSTONES = f"{SCHEMA}.purged"
 _ENTRIES = "lineage_entries"
@@ -22,7 +23,7 @@ _MOVES = "lineage_moves"
 _SAME = "j.source_relation = v._source AND j._source_row_id = v._source_row_id"
 _IS_LOADED = f"EXISTS (SELECT 1 FROM {VERDICTS} AS v WHERE {_SAME} AND NOT v._replayed)"
 _IS_FED = "(j.resolved_at IS NULL OR j.resolved_at = j.last_evaluated_at)"
-_LOST = f"array_prepend(CAST('{SUPERSEDED}' AS TEXT), v._fired)"
+_LOST = f"array_prepend(CAST('{SUPERSEDED}' AS TEXT), CAST(v._fired AS TEXT[]))"
 _CONTENT = "md5(replace(CAST({0}.raw AS TEXT), {0}._source_row_id, ''))"
 _DELIVERY = ("key_values", "raw", "_load_id", "_ingested_at", "_file", "_record")
 
@@ -45,6 +46,10 @@ class Rejects:
             f"CREATE TABLE IF NOT EXISTS {TOMBSTONES} (journal TEXT, source_relation TEXT, "
             "_source_row_id TEXT, _ingested_at TIMESTAMP, _file TEXT, content_hash TEXT)"
         )
+        if sql.abilities.indexes:
+            engine.execute(
+                f"CREATE INDEX IF NOT EXISTS purged_rows ON {TOMBSTONES} (_source_row_id)"
+            )
 
     def count(self, where: str = "j.resolved_at IS NULL") -> int:
         return int(self._engine.value(f"SELECT COUNT(*) FROM {self.name} AS j WHERE {where}"))
@@ -67,13 +72,13 @@ class Rejects:
             self._engine.execute(f"UPDATE {self.name} SET raw = {raw} WHERE {where}")
 
     def follow_replaced_files(self) -> bool:
-        """A replaced file's lines get new row ids. A reject follows its record, if that is there."""
+        """A replaced file's lines get new row ids. A reject follows its record, if it can."""
         moved = ("reject_id", "_source_row_id")
         self._follow(TOMBSTONES, self._own, "j.content_hash", moved[1:])
         return self._follow(self.name, "TRUE", _CONTENT.format("j"), moved)
 
     def _follow(self, table: str, own: str, content: str, moved: tuple[str, ...]) -> bool:
-        is_supplied = f"j._source_row_id SIMILAR TO '{SUPPLIED_ROW_ID}'"
+        is_supplied = self._spelt(f"CAST(j._source_row_id AS TEXT) ~ '^{SUPPLIED_ROW_ID}$'")
         strays = f"{table} AS j WHERE {own} AND {is_supplied} AND NOT {_IS_LOADED}"
         if not self._engine.rows(f"SELECT 1 FROM {strays} LIMIT 1"):
             return False
@@ -105,7 +110,7 @@ class Rejects:
         return has_moved
 
     def begin_replay(self) -> bool:
-        """Let in every reject that Bronze no longer has, for `turn_back` to judge. Are there any?"""
+        """Let in the rejects that Bronze no longer has, for `turn_back` to judge. Any?"""
         self._update(f"last_evaluated_at = {self._now}", "j.resolved_at IS NULL")
         feeds = ", ".join(f"'{feed.name}'" for feed in self._routing.entity.feeds)
         unloaded = f"j.resolved_at IS NULL AND j.source_relation IN ({feeds}) AND NOT {_IS_LOADED}"
@@ -123,7 +128,7 @@ class Rejects:
             self._update(
                 f"resolved_at = NULL, failed_rules = {rules}", f"v._replayed AND {where}", VERDICTS
             )
-            for where, rules in ((fails, "v._fired"), (loses, _LOST))
+            for where, rules in ((fails, "v._fired"), (loses, self._spelt(_LOST)))
         )
 
     def record(self, *, is_replay: bool) -> None:
@@ -143,8 +148,9 @@ class Rejects:
         admitted = "v._won AND NOT v._rejected AND j.resolved_at IS NULL"
         self._update(f"resolved_at = {self._now}", admitted, _ENTRIES)
         if is_replay:
+            lost = self._spelt(_LOST)
             rules = (
-                f"failed_rules = CASE WHEN v._rejected OR v._stops THEN v._fired ELSE {_LOST} END"
+                f"failed_rules = CASE WHEN v._rejected OR v._stops THEN v._fired ELSE {lost} END"
             )
             self._update(rules, "NOT v._won AND j.resolved_at IS NULL", _ENTRIES)
         latest = [f"{name} = v.{name}" for name in _DELIVERY]
@@ -160,9 +166,8 @@ class Rejects:
     def replayed(self) -> Replayed:
         judged = f"j.last_evaluated_at = {self._now}"
         resolved = self.count(f"{judged} AND j.resolved_at IS NOT NULL")
-        lost = self.count(
-            f"{judged} AND j.resolved_at IS NULL AND '{SUPERSEDED}' = ANY(j.failed_rules)"
-        )
+        is_lost = self._spelt(f"'{SUPERSEDED}' = ANY(CAST(j.failed_rules AS TEXT[]))")
+        lost = self.count(f"{judged} AND j.resolved_at IS NULL AND {is_lost}")
         return Replayed(resolved, lost, self.count(judged) - resolved - lost)
 
     def purge(self) -> Purged:
@@ -181,6 +186,10 @@ class Rejects:
             f"DELETE FROM {self.name} AS j WHERE {expired} AND NOT {is_held}"
         )
         return Purged(counts[0], counts[1], counts[2], self.count("TRUE"))
+
+    def _spelt(self, expression: str) -> str:
+        """For the few operations that engines write in different ways."""
+        return self._sql.sql(parse_expression(expression, self._journal.table.location))
 
     def _update(self, changes: str, where: str, rows: str = "") -> bool:
         """Change the rejects that match, each beside its row of `rows`. Are there any?"""

@@ -116,7 +116,7 @@ class Judge:
             got |= {n: self._by_row(engine, text, [n])[n] for n in failing[:errors]}
             for n, value in got.items():
                 if fault := _difference(value, wanted.get(n), ours, exact):
-                    faults.append(f"{fault} on {engine} for {self._inputs(expression, n)}")
+                    faults.append(f"{fault} on {engine} for {self.inputs(expression, n)}")
         return faults
 
     def _type_faults(self, text, ours, theirs, dialect):
@@ -141,7 +141,7 @@ class Judge:
         half = len(ids) // 2
         return self._by_row(engine, query, ids[:half]) | self._by_row(engine, query, ids[half:])
 
-    def _inputs(self, expression, n):
+    def inputs(self, expression, n):
         names = [name for name in samples.COLUMNS if re.search(rf"\b{name}\b", expression)]
         listed = "".join(f", {name}::text" for name in names)
         values = self.postgres.execute(f"SELECT id{listed} FROM t WHERE id = {n}").fetchone()[1:]

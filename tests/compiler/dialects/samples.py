@@ -95,12 +95,13 @@ COLUMNS = {f"{prefix}{n}": kind for prefix, kind in SAMPLES.items() for n in (1,
 CREATE = f"CREATE TABLE t (id integer, {', '.join(f'{c} {t}' for c, (t, _) in COLUMNS.items())})"
 
 
-def fill(rows):
+def fill(rows, leaving_out=None):
     """The query for t's rows. Each column shows each of its values, and NULL, in its own order."""
     chance, columns = random.Random(1), []
     for name, (datatype, values) in COLUMNS.items():
         texts = ", ".join("'" + str(value).replace("'", "''") + "'" for value in values)
         places = list(range(1, len(values) + 2))
         order = [p for _ in range(rows) for p in chance.sample(places, len(places))][:rows]
-        columns.append(f"CAST((ARRAY[{texts}])[(ARRAY{order})[id]] AS {datatype}) AS {name}")
+        if datatype != leaving_out:
+            columns.append(f"CAST((ARRAY[{texts}])[(ARRAY{order})[id]] AS {datatype}) AS {name}")
     return f"SELECT id, {', '.join(columns)} FROM generate_series(1, {rows}) AS id"

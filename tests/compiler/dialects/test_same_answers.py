@@ -66,11 +66,11 @@ def test_text_input(judge, datatype):
 
 @pytest.mark.parametrize("prefix", "dpkmz")
 def test_fields_of_dates(judge, prefix):
-    fields = dates._FIELDS[generator.NAMES[prefix]]
+    fields = dates.FIELDS[generator.NAMES[prefix]]
     calls = [f"extract({field} FROM {prefix}1)" for field in fields]
     parts = [f"date_part('{field}', {prefix}1)" for field in fields]
     if prefix in "mz":
-        parts += [f"date_trunc('{field}', {prefix}1)::text" for field in dates._TRUNCATED]
+        parts += [f"date_trunc('{field}', {prefix}1)::text" for field in dates.TRUNCATED]
     assert judge.query_faults(f"SELECT {', '.join(calls + parts)} FROM t ORDER BY id") == []
 
 

@@ -22,7 +22,7 @@ WRAPPERS = (exp.Escape, exp.Filter, exp.Window, exp.WithinGroup)
 """Syntax that follows a call, and that belongs to it."""
 
 _AGGREGATE = re.compile(rf"{QUOTED}|(\w+)\{{([^{{}}]*)\}}")
-_WORD = re.compile(rf"{QUOTED}|\$type|@")
+_WORD = re.compile(rf"{QUOTED}|\$type|\$\*|@")
 _FOR_ANY_TYPE = frozenset({"+", "-", "*", "max", "min", "sum"})
 """What keeps its meaning, or fails, when we do not know the types of its operands."""
 _SORTED = ("array_agg", "string_agg")
@@ -45,21 +45,27 @@ def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) ->
     for at, parameter in enumerate(signature.overload.parameters):
         if parameter.startswith("anycompatible"):
             site.operands[at] = unify(writer, site.operands[at], site.wanted[at])
+    try:
+        filled = _applied(rule, site, whole)
+    except Inexpressible:
+        raise _unknown(call, given) from None
+    if filled is whole:
+        return whole
+    return set_type(rows_of(writer, filled) if call.name in SET_RETURNING else filled, result)
+
+
+def _applied(rule: Rule, site: Site, whole: exp.Expr) -> exp.Expr:
     template = rule if isinstance(rule, str) else rule(site)
-    operands = site.converted()
+    core, operands = site.node, site.converted()
     if template == SAME and type(core) in OPERATORS:
         core.set("this", operands[0])
         core.set("expression", operands[1] if operands[1:] else None)
         return whole
-    words = {"$type": type_sql(result), "@": call.name}
+    holes = ", ".join(f"${number}" for number in range(1, len(operands) + 1))
+    words = {"$type": type_sql(site.result), "@": site.name, "$*": holes}
     template = _WORD.sub(lambda w: words.get(w[0], w[0]), "@($*)" if template == SAME else template)
-    try:
-        template = _with_aggregates(writer, template, operands, whole, core)
-        is_negated = core.args.get("negate")
-        filled = writer.fill(f"NOT ({template})" if is_negated else template, *operands)
-    except Inexpressible:
-        raise _unknown(call, given) from None
-    return set_type(rows_of(writer, filled) if call.name in SET_RETURNING else filled, result)
+    template = _with_aggregates(site.writer, template, operands, whole, core)
+    return site.writer.fill(f"NOT ({template})" if core.args.get("negate") else template, *operands)
 
 
 def rule_for(writer: Writer | type[Writer], name: str, parameters: tuple[str, ...]) -> Rule | None:

@@ -36,7 +36,7 @@ class Pattern:
 
     @property
     def sql(self) -> str:
-        return text_literal(self.source)
+        return text_literal(self.source.replace("\n", r"\n"))
 
     def must_advance(self) -> None:
         """The engines move on differently after an empty match."""

@@ -6,7 +6,7 @@ from typing import Final
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.refusal import Inexpressible, Unsupported
 from lineage.compiler.dialects.rewriting.conversion import coerce, kind_of
 from lineage.compiler.dialects.rewriting.templates import constant
 from lineage.compiler.dialects.rewriting.writer import Writer
@@ -53,6 +53,11 @@ class Site:
             for number, operand in enumerate(self.operands, 1)
             if number >= start
         ]
+
+
+def refused(site: Site) -> str:
+    """The rule for what one engine cannot do, although a shared rule exists."""
+    raise Inexpressible(site.name)
 
 
 Rule = str | Callable[[Site], str]

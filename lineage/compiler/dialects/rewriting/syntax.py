@@ -114,7 +114,7 @@ def subscript(writer: Writer, node: exp.Expr) -> exp.Expr:
         low = index.this or exp.Literal.number(1)
         high = index.expression or exp.Literal.number(2**31 - 1)
         bounds = [coerce(writer, bound, INTEGER) for bound in (low, high)]
-        result = writer.fill("lineage.slice($*)", node.this, *bounds)
+        result = writer.fill("lineage.slice($1, $2, $3)", node.this, *bounds)
     else:
         is_plain = isinstance(index, exp.Literal) and index.name.isdecimal() and index.is_int
         template = "$1[$2]" if is_plain else "$1[greatest($2, 0)]"

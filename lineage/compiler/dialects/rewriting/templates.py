@@ -49,11 +49,11 @@ def repeated(template: str, operands: Sequence[exp.Expr]) -> list[int]:
     return [
         number
         for number, count in uses.items()
-        if not is_simple(operands[number - 1]) and (count > 1 or _is_in_lambda(template, number))
+        if not is_simple(operands[number - 1]) and (count > 1 or is_in_lambda(template, number))
     ]
 
 
-def _is_in_lambda(template: str, number: int) -> bool:
+def is_in_lambda(template: str, number: int) -> bool:
     before = template[: template.rfind(f"${number}")]
     return "lambda" in before or " -> " in before
 

@@ -12,18 +12,18 @@ from lineage.model.datatype import INTEGER
 
 _CALENDAR = "year quarter month week day dow isodow doy isoyear decade century millennium".split()
 _CLOCK = "hour minute second millisecond microsecond epoch".split()
-_FIELDS = {
+FIELDS = {
     "date": [*_CALENDAR, "epoch"],
     "interval": ["year", "month", "day", *_CLOCK],
     "time": _CLOCK,
     "timestamp": _CALENDAR + _CLOCK,
     "timestamptz": _CALENDAR + _CLOCK,
 }
-_TRUNCATED = "decade year quarter month week day hour minute second millisecond microsecond".split()
-_FRACTIONAL = {"second": "0.000001", "millisecond": "0.001", "epoch": "0.000001"}
+TRUNCATED = "decade year quarter month week day hour minute second millisecond microsecond".split()
+FRACTIONAL = {"second": "0.000001", "millisecond": "0.001", "epoch": "0.000001"}
 
 
-def _field(site: Site, known: list[str]) -> str:
+def field_of(site: Site, known: list[str]) -> str:
     field = site.text(1).lower().removesuffix("s")
     if field not in known:
         raise Unsupported(f"{site.name} of {site.text(1)} from {site.wanted[1]}")
@@ -35,17 +35,17 @@ def _extract(site: Site) -> str:
     is_exact = site.name == "extract"
     if source == "date" and not is_exact:
         site.wanted[1] = DataType(source := "timestamp")
-    field = _field(site, _FIELDS[source])
-    if field not in _FRACTIONAL:
+    field = field_of(site, FIELDS[source])
+    if field not in FRACTIONAL:
         return f"CAST(date_part('{field}', $2) AS $type)"
     units = "date_part('microsecond', $2)"
     if field == "epoch":
         units = "lineage.interval_epoch($2)" if source == "interval" else "epoch_us($2)"
-    value = f"CAST({units} AS DECIMAL(24, 0)) * {_FRACTIONAL[field]}"
+    value = f"CAST({units} AS DECIMAL(24, 0)) * {FRACTIONAL[field]}"
     return f"CAST({value} AS $type)"
 
 
-def _time_zone(site: Site) -> str:
+def time_zone(site: Site) -> str:
     """An offset or an abbreviation means something else to each engine."""
     if not re.fullmatch(r"(?i)utc|gmt|\w+/[\w/-]+", site.text(1)):
         fix = "name the zone, as in 'America/New_York' or 'UTC'"
@@ -90,7 +90,7 @@ RULES: Table = {
     "/: interval, float": "lineage.scale_interval($1, 1, $2)",
     "extract date_part": _extract,
     "date_trunc: text, timestamp|timestamptz": lambda site: (
-        f"date_trunc('{_field(site, _TRUNCATED)}', $2)"
+        f"date_trunc('{field_of(site, TRUNCATED)}', $2)"
     ),
     "age: timestamp|timestamptz, timestamp|timestamptz": (
         "age(CAST($1 AS TIMESTAMP), CAST($2 AS TIMESTAMP))"
@@ -104,7 +104,7 @@ RULES: Table = {
         "make_timestamp(lineage.common_era($1), $2, $3, $4, $5, $6)"
     ),
     "make_interval": _make_interval,
-    "timezone: text, timestamp|timestamptz": _time_zone,
+    "timezone: text, timestamp|timestamptz": time_zone,
     "to_char: timestamp|timestamptz, text": formats.date_to_char,
     "to_date to_timestamp: text, text": formats.parse_moment,
     "to_timestamp: float": SAME,

@@ -146,6 +146,14 @@ _VALUES = {
 
 def parse_moment(site: Site) -> str:
     """to_date and to_timestamp. Text that does not follow the pattern closely is an error."""
+    pattern, count, moment = reading(site)
+    names = ", ".join(f"'f{number}'" for number in range(1, count + 1))
+    matched = f"regexp_extract($1, {pattern}, [{names}])"
+    return f"CAST(list_transform([{matched}], lambda _parts: {moment})[1] AS $type)"
+
+
+def reading(site: Site) -> tuple[str, int, str]:
+    """A regular expression, its number of groups, and the timestamp from `_parts.f1` and so on."""
     parts = list(_parts(site))
     values = ["NULL", "1", "1", "0", "0", "0", "0", "0"]
     expression, fields = r"(?is)^\s*", []
@@ -167,8 +175,6 @@ def parse_moment(site: Site) -> str:
         raise Unsupported(f"{site.name} with the pattern '{site.text(2)}'", "give it a year")
     # PostgreSQL ignores what follows the last field, unless that runs on.
     pattern = text_literal(expression + r"(?:$|[^0-9])")
-    names = ", ".join(f"'f{number}'" for number in range(1, len(fields) + 1))
-    matched = f"regexp_extract($1, {pattern}, [{names}])"
     moment = f"lineage.assemble_timestamp({', '.join(values)})"
     moment = f"CASE WHEN _parts.f1 = '' THEN lineage.mismatch($1, $2) ELSE {moment} END"
-    return f"CAST(list_transform([{matched}], lambda _parts: {moment})[1] AS $type)"
+    return pattern, len(fields), moment

@@ -59,7 +59,7 @@ def _path(site: Site) -> str:
     return f"lineage.json_path($1, [{steps}])"
 
 
-def _as_text(rule: Rule) -> Rule:
+def as_text(rule: Rule) -> Rule:
     return lambda site: within(_AS_TEXT, rule if isinstance(rule, str) else rule(site))
 
 
@@ -91,15 +91,15 @@ _JSONB_ELEMENT = (
 
 RULES: Table = {
     "->: json, text": _member,
-    "->>: json, text": _as_text(_member),
+    "->>: json, text": as_text(_member),
     "->: jsonb, integer": _JSONB_ELEMENT,
-    "->>: jsonb, integer": _as_text(_JSONB_ELEMENT),
+    "->>: jsonb, integer": as_text(_JSONB_ELEMENT),
     "->: json, int": _ELEMENT,
-    "->>: json, int": _as_text(_ELEMENT),
+    "->>: json, int": as_text(_ELEMENT),
     "#>: json, text[]": "lineage.json_path($1, $2)",
-    "#>>: json, text[]": _as_text("lineage.json_path($1, $2)"),
+    "#>>: json, text[]": as_text("lineage.json_path($1, $2)"),
     "json_extract_path jsonb_extract_path": _path,
-    "json_extract_path_text jsonb_extract_path_text": _as_text(_path),
+    "json_extract_path_text jsonb_extract_path_text": as_text(_path),
     "?: json, text": "lineage.json_has($1, $2)",
     "json_typeof jsonb_typeof": "lineage.json_kind($1)",
     "json_array_length jsonb_array_length": (

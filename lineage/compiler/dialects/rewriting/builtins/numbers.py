@@ -19,7 +19,7 @@ _SPARE_PLACES = 4
 """With so few places in one operand, DuckDB's own fast arithmetic has room for 14 whole digits."""
 
 
-def _widened(template: str) -> Rule:
+def widened(template: str) -> Rule:
     """DuckDB gives a literal the type of the other operand, so `small + 1` could overflow."""
 
     def rule(site: Site) -> str:
@@ -52,12 +52,16 @@ def quotient(dividend: str, divisor: str, types: Sequence[DataType | None]) -> s
     if below <= _SPARE_PLACES and above <= NUMERIC_PLACES:
         narrow = f"DECIMAL({_WHOLE_DIGITS - below + above}, {above})"
         exact = f"decimal_division(CAST({dividend} AS {narrow}), {divisor}, {NUMERIC_PLACES})"
+    places = fewest_places(dividend, divisor, types)
+    return f"lineage.quotient({exact}, {dividend}, {divisor}, {places})"
+
+
+def fewest_places(dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
     fewest = []
     for operand, datatype in zip((dividend, divisor), types, strict=True):
         low, high = places_of(datatype) or VARYING
         fewest += [str(low)] if low == high else [str(low), f"lineage.places({operand})"]
-    places = max(fewest, key=int) if len(fewest) == 2 else f"greatest({', '.join(fewest)})"
-    return f"lineage.quotient({exact}, {dividend}, {divisor}, {places})"
+    return max(fewest, key=int) if len(fewest) == 2 else f"greatest({', '.join(fewest)})"
 
 
 def _quotient(site: Site) -> str:
@@ -102,9 +106,9 @@ _INEXACT = {
 }
 
 RULES: Table = {
-    "+ - * % & |: int, int": _widened(SAME),
-    "/: int, int": _widened("$1 // $2"),
-    "#: int, int": _widened("xor($1, $2)"),
+    "+ - * % & |: int, int": widened(SAME),
+    "/: int, int": widened("$1 // $2"),
+    "#: int, int": widened("xor($1, $2)"),
     "mod: int, int": "$1 % $2",
     "<< >>: int, int": _shift,
     "~: int": SAME,

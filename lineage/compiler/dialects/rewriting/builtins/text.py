@@ -11,24 +11,28 @@ from lineage.compiler.dialects.rewriting.templates import constant, text_literal
 from lineage.model.datatype import TEXT
 
 
-def _subject(site: Site) -> str:
+def subject_of(site: Site) -> str:
     """The first operand; a char(n) is matched with its padding."""
     wanted = site.wanted[0]
     return output(site.given[0]) if wanted and wanted.name == "char" else "$1"
 
 
-def _like(site: Site) -> str:
-    pattern = constant(site.operands[1])
+def escape_of(site: Site) -> str:
     escape = constant(site.escape) if site.escape else "\\"
     if escape is None:
         raise Unsupported("a computed ESCAPE", "write it as a literal")
-    subject, word = _subject(site), "LIKE" if site.name == "~~" else "ILIKE"
+    return escape
+
+
+def _like(site: Site) -> str:
+    pattern, escape = constant(site.operands[1]), escape_of(site)
+    subject, word = subject_of(site), "LIKE" if site.name == "~~" else "ILIKE"
     if not escape or (pattern is not None and escape not in pattern):
         return f"{subject} {word} $2"
     return f"{subject} {word} $2 ESCAPE {text_literal(escape)}"
 
 
-def _pattern(site: Site, flags_at: int = 3, *, extracts: bool = True) -> Pattern:
+def pattern_of(site: Site, flags_at: int = 3, *, extracts: bool = True) -> Pattern:
     flags = site.text(flags_at) if len(site.operands) >= flags_at else ""
     allowed = "gic" if site.name in ("regexp_replace", "regexp_matches") else "ic"
     if flags.strip(allowed):
@@ -38,16 +42,16 @@ def _pattern(site: Site, flags_at: int = 3, *, extracts: bool = True) -> Pattern
 
 
 def _matches(site: Site) -> str:
-    return f"regexp_matches({_subject(site)}, {_pattern(site, extracts=False).sql})"
+    return f"regexp_matches({subject_of(site)}, {pattern_of(site, extracts=False).sql})"
 
 
 def _substring_of_pattern(site: Site) -> str:
-    pattern = _pattern(site)
+    pattern = pattern_of(site)
     return f"regexp_extract_all($1, {pattern.sql}, {min(pattern.groups, 1)})[1]"
 
 
 def _replace(site: Site) -> str:
-    pattern = _pattern(site, 4)
+    pattern = pattern_of(site, 4)
     new = text_literal(replacement(site.text(3), pattern.groups))
     if pattern.every:
         pattern.must_advance()
@@ -57,7 +61,7 @@ def _replace(site: Site) -> str:
 
 def _all_matches(site: Site) -> str:
     """A list that holds, for each match, the list of its groups."""
-    pattern = _pattern(site)
+    pattern = pattern_of(site)
     if pattern.every:
         pattern.must_advance()
     numbers = range(1, pattern.groups + 1) or [0]
@@ -71,7 +75,7 @@ def _all_matches(site: Site) -> str:
 
 def _with_pattern(template: str) -> Rule:
     def rule(site: Site) -> str:
-        pattern = _pattern(site)
+        pattern = pattern_of(site)
         pattern.must_advance()
         return template.replace("$2", pattern.sql)
 
@@ -133,7 +137,7 @@ RULES: Table = {
     "concat_ws": lambda site: f"concat_ws($1, {', '.join(site.holes(output, 2))})",
     "format": _format,
     "length char_length character_length: text|char": "CAST(length($1) AS INTEGER)",
-    "octet_length: text|char": lambda site: f"CAST(strlen({_subject(site)}) AS INTEGER)",
+    "octet_length: text|char": lambda site: f"CAST(strlen({subject_of(site)}) AS INTEGER)",
     "lower upper md5 ascii: text": SAME,
     "initcap: text": "lineage.initcap($1)",
     "reverse: text": "array_to_string(list_reverse(string_split($1, '')), '')",
@@ -159,7 +163,7 @@ RULES: Table = {
     "~ ~* regexp_like: text|char, text": _matches,
     "regexp_like: text, text, text": _matches,
     "substring: text, text": _substring_of_pattern,
-    "regexp_substr: text, text": lambda site: f"regexp_extract_all($1, {_pattern(site).sql})[1]",
+    "regexp_substr: text, text": lambda site: f"regexp_extract_all($1, {pattern_of(site).sql})[1]",
     "regexp_replace: text, text, text": _replace,
     "regexp_replace: text, text, text, text": _replace,
     "regexp_match regexp_matches": _all_matches,

@@ -1,0 +1,153 @@
+"""Calls whose translation depends on a literal: regular expressions, formats and intervals."""
+
+import re
+from collections.abc import Mapping
+
+from lineage.compiler.dialects.inlining.translating import Form
+from lineage.compiler.dialects.refusal import Inexpressible
+from lineage.compiler.dialects.rewriting.templates import text_literal
+
+ANY_CASE = "(?iu"
+"""Without the `u`, Java knows the case of ASCII letters only."""
+
+_REGEX_TOKEN = re.compile(
+    r"\\p\{\w+\}|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]\\])*\]|\{\d+(?:,\d*)?\}|.", re.S
+)
+_IN_CLASS = re.compile(r"\[:(\w+):\]|\\.|[][&]")
+# Trino's classes know all of Unicode, so their members are spelt out.
+_MEMBERS = {
+    **dict.fromkeys((r"\d", "digit"), "0-9"),
+    **dict.fromkeys((r"\s", "space"), r" \t-\r"),
+    r"\v": r"\x0B",
+    r"\w": "0-9A-Za-z_",
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1F\x7F",
+    "lower": "a-z",
+    "punct": r"!-/:-@\[-`{-~",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+_JAVA = {
+    **{name: f"[{_MEMBERS[name]}]" for name in (r"\d", r"\s", r"\v", r"\w")},
+    **{name.upper(): f"[^{_MEMBERS[name]}]" for name in (r"\d", r"\s", r"\w")},
+    "$": r"\z",
+    "{": r"\{",
+}
+
+
+def _text(operand: str) -> str:
+    if not re.fullmatch("'(?:[^']|'')*'", operand):
+        raise Inexpressible("a computed pattern")
+    return operand[1:-1].replace("''", "'")
+
+
+def _java(operand: str) -> str:
+    """From RE2's syntax to Java's."""
+    java = "".join(map(_java_token, _REGEX_TOKEN.findall(_text(operand))))
+    return java if java.isascii() else re.sub(r"^\(\?i", ANY_CASE, java)
+
+
+def _java_token(token: str) -> str:
+    def member(found: re.Match[str]) -> str:
+        return _MEMBERS.get(found[1] or found[0]) or "\\" + found[0][-1]
+
+    is_class = token[0] == "[" and len(token) > 1
+    return f"[{_IN_CLASS.sub(member, token[1:-1])}]" if is_class else _JAVA.get(token, token)
+
+
+def _replacement(operand: str, shift: int) -> str:
+    def escape(found: re.Match[str]) -> str:
+        if found[1]:  # the backslash keeps a digit that follows out of the group's number
+            return f"${int(found[1]) + shift}" + (f"\\{found[2]}" if found[2] else "")
+        return r"\$" if found[0] == "$" else found[0]
+
+    return re.sub(r"\\(\d)(\d?)|\\.|\$", escape, _text(operand))
+
+
+def _replace(_: str, pattern: str, new: str, every: str = "") -> str:
+    """Java replaces every match, so a pattern for the first one starts at the beginning."""
+    java, replacement = _java(pattern), _replacement(new, 0)
+    if not every:
+        java, replacement = rf"\A((?s:.*?))({java})", "$1" + _replacement(new, 2)
+    return f"own.regexp_replace(a, {text_literal(java)}, {text_literal(replacement)})"
+
+
+def _group(_: str, pattern: str, number: str) -> str:
+    """A back reference tells a group that matched empty text from one that took no part."""
+    java = _java(pattern)
+    took_part = rf"\A(?>(?s:.*?)(?:{java}))" + f"\\{number}" * (number != "0")
+    found = f"own.regexp_extract(a, {text_literal(java)}, c)"
+    otherwise = f"CASE WHEN own.regexp_like(a, {text_literal(took_part)}) THEN '' END"
+    return f"coalesce(nullif({found}, ''), {otherwise})"
+
+
+def _with_pattern(body: str, around: str = "{}") -> Form:
+    return lambda _, pattern, *rest: body.format(text_literal(around.format(_java(pattern))))
+
+
+_NUMBERED = {
+    "Y": ("year(m)", 4),
+    "G": ("isoyear(m)", 4),
+    "y": ("year(m) % 100", 2),
+    "m": ("month(m)", 2),
+    "d": ("day(m)", 2),
+    "j": ("dayofyear(m)", 3),
+    "V": ("week(m)", 2),
+    "u": ("isodow(m)", 1),
+    "H": ("hour(m)", 2),
+    "I": ("(hour(m) + 11) % 12 + 1", 2),
+    "M": ("minute(m)", 2),
+    "S": ("second(m)", 2),
+    "g": ("divide(microsecond(m) % 1000000, 1000)", 3),
+    "f": ("microsecond(m) % 1000000", 6),
+}
+_CODES = {
+    **{c: f"lpad(CAST({v} AS VARCHAR), {width}, '0')" for c, (v, width) in _NUMBERED.items()},
+    "B": "monthname(m)",
+    "b": "left(monthname(m), 3)",
+    "A": "dayname(m)",
+    "a": "left(dayname(m), 3)",
+    "p": "CASE WHEN hour(m) < 12 THEN 'AM' ELSE 'PM' END",
+    "%": "'%'",
+}
+
+
+def _strftime(_: str, codes: str) -> str:
+    parts = re.findall("%(.)|([^%]+)", _text(codes))
+    joined = " || ".join(_CODES[code] if code else text_literal(text) for code, text in parts)
+    return f"invoke(lambda m: CASE WHEN m IS NOT NULL THEN {joined} END, CAST(a AS TIMESTAMP))"
+
+
+_UNITS = {
+    "year": (12, 0, 0),
+    "month": (1, 0, 0),
+    "week": (0, 7, 0),
+    "day": (0, 1, 0),
+    "hour": (0, 0, 3600 * 10**6),
+    "minute": (0, 0, 60 * 10**6),
+    "second": (0, 0, 10**6),
+}
+
+
+def _interval(operand: str) -> str | None:
+    found = re.fullmatch(r"'(-?\d+) (\w+?)s?'", operand)
+    parts = found and [int(found[1]) * size for size in _UNITS[found[2]]]
+    return f"CAST({parts} AS BIGINT[])" if parts else None
+
+
+FORMS: Mapping[str, Form] = {
+    "regexp_matches": _with_pattern("own.regexp_like(a, {})"),
+    "regexp_full_match": _with_pattern("own.regexp_like(a, {})", r"\A(?:{})\z"),
+    "regexp_extract_all": _with_pattern("own.regexp_extract_all(a, {}, 0)"),
+    "regexp_extract": lambda _, pattern, number="0": (
+        f"CASE WHEN a IS NOT NULL THEN "
+        f"coalesce(own.regexp_extract(a, {text_literal(_java(pattern))}, {number}), '') END"
+    ),
+    "regexp_group": _group,
+    "regexp_replace": _replace,
+    "string_split_regex": _with_pattern("split_at_matches(a, {})"),
+    "strftime": _strftime,
+    "CAST AS INTERVAL": _interval,
+}

@@ -1,0 +1,107 @@
+"""Writing the model's SQL functions in the place of their calls."""
+
+from sqlglot import exp
+
+from lineage.compiler.dialects.marks import assignment
+from lineage.compiler.dialects.preparing import prepare, underlying
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.user_functions import (
+    first_value,
+    given_arguments,
+    held_type,
+    rename_aliases,
+    split_name,
+    without_schema,
+)
+from lineage.model import DataType, Function, Project
+from lineage.sql.annotations import set_type, type_of
+from lineage.sql.builtins.calls import as_call
+from lineage.sql.explicit import explicit_body
+from lineage.sql.names import call_name
+from lineage.sql.types import to_sqlglot
+
+
+def inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
+    """Replace a call with the function's body, and return that."""
+    if not function.body or function.aggregate or function.dialect != "postgres":
+        what = f"{function.name}, a function that is not one SQL query"
+        raise Unsupported(what, "write it as one SELECT, in LANGUAGE sql", call)
+    is_item = isinstance(without_schema(call).parent, (exp.Table, exp.Lateral))
+    if function.returns_set and not is_item:
+        raise Unsupported(f"the rows of {function.name} in a select list", "call it in FROM", call)
+    body, arguments = explicit_body(function, project), _arguments(call, function, project)
+    prepare(body, project.types)
+    rename_aliases(body, function)
+    _check(call, body, function)
+    for parameter in list(body.find_all(exp.Parameter)):
+        parameter.replace(arguments[int(parameter.name) - 1].copy())
+    given = [exp.Not(this=a.copy().is_(exp.null())) for a in arguments if function.strict]
+    if is_item:
+        return _as_rows(call, function, body, given, project)
+    if len(body.selects) != 1:
+        what = f"{function.name}, which returns a row"
+        raise Unsupported(what, "return a TABLE, and call it in FROM", call)
+    value = first_value(body)
+    if returns := held_type(function.returns, project):
+        value = assignment(value, returns)
+    if given:
+        value = exp.Case(ifs=[exp.If(this=exp.and_(*given), true=value)])
+    inlined: exp.Expr = call.replace(set_type(exp.Paren(this=value), returns or type_of(call)))
+    return inlined
+
+
+def _check(call: exp.Expr, body: exp.Query, function: Function) -> None:
+    calls = filter(None, map(as_call, call.find_all(exp.Func)))
+    if any(found.name in ("random", "gen_random_uuid") for found in calls) or (
+        call.find(exp.Window) and body.find(exp.From)
+    ):
+        what = f"a window function or a random value as an argument of {function.name}"
+        raise Unsupported(what, "compute the argument in a subquery", call)
+    hiding = {cte.alias for cte in call.root().find_all(exp.CTE)}
+    if hidden := hiding & {table.name for table in body.find_all(exp.Table) if not table.db}:
+        what = f"a WITH query named like {min(hidden)}, which {function.name} reads"
+        raise Unsupported(what, "rename it", call)
+
+
+def _arguments(call: exp.Expr, function: Function, project: Project) -> list[exp.Expr]:
+    arguments = []
+    for parameter, given in zip(function.parameters, given_arguments(call, function), strict=True):
+        value = (given[0] if given else parameter.default or exp.Null()).copy()
+        if isinstance(value, exp.Variadic):
+            value = value.this
+        elif parameter.variadic and given:
+            value = exp.Array(expressions=[item.copy() for item in given])
+        arguments.append(_as_type(value, held_type(parameter.type, project)))
+    return arguments
+
+
+def _as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
+    if wanted:
+        return set_type(exp.Cast(this=value, to=to_sqlglot(wanted)), wanted)
+    return set_type(exp.Paren(this=value), type_of(value))
+
+
+def _as_rows(
+    call: exp.Expr, function: Function, body: exp.Query, given: list[exp.Expr], project: Project
+) -> exp.Expr:
+    item = call.parent
+    if not item or item.args.get("ordinality") or item.arg_key == "rows_from":
+        what = "a SQL function that returns rows, WITH ORDINALITY or in ROWS FROM"
+        raise Unsupported(what, node=call)
+    returns = function.returns and underlying(function.returns, project.types)
+    fields = (returns and returns.fields) or [(split_name(call_name(call) or "")[1], returns)]
+    if len(fields) != len(body.selects):
+        fields = [(output.alias, None) for output in body.selects]
+    if not function.returns_set:
+        body = exp.select(exp.alias_(first_value(body), body.selects[0].alias))
+    outputs = []
+    for output, (name, datatype) in zip(body.selects, fields, strict=True):
+        column = set_type(exp.column(output.alias, "_rows"), type_of(output.unalias()))
+        held = held_type(datatype, project)
+        outputs.append(exp.alias_(assignment(column, held) if held else column, name))
+    rows = exp.select(*outputs).from_(body.subquery("_rows")).where(*given)
+    alias = item.args.get("alias")
+    is_first = isinstance(item.parent, exp.From)
+    new = exp.Subquery(this=rows, alias=alias if is_first else None)
+    inlined: exp.Expr = item.replace(new if is_first else exp.Lateral(this=new, alias=alias))
+    return inlined

@@ -1,0 +1,87 @@
+dayofweek(moment) AS
+  isodow(moment) % 7;
+
+epoch_us(moment) AS
+  CAST(day_number(CAST(moment AS DATE)) AS BIGINT) * 86400000000
+    + (hour(moment) * 60 + minute(moment)) * CAST(60000000 AS BIGINT) + microsecond(moment);
+
+make_date(year, month, day) AS
+  CAST(lpad(CAST(year AS VARCHAR), greatest(length(CAST(year AS VARCHAR)), 4), '0')
+    || '-' || CAST(month AS VARCHAR) || '-' || CAST(day AS VARCHAR) AS DATE);
+
+-- Only casts use it, and only for UTC.
+timezone(zone, instant) AS
+  lineage.in_utc(instant);
+
+lineage.common_era(year) AS
+  CASE WHEN year < 1 THEN error('a year before 1 is not supported') ELSE year END;
+
+lineage.cut_to(moment, unit) AS
+  invoke(lambda units: make_timestamp(units - lineage.modulo(units, unit)), epoch_us(moment));
+
+lineage.local_time(instant) AS
+  change_zone(lineage.in_utc(instant), 'UTC', own.current_timezone());
+
+lineage.instant(moment) AS
+  lineage.instant_in(moment, own.current_timezone());
+
+-- A time that the clocks show twice is the later one to PostgreSQL, and the earlier to Java.
+lineage.instant_in(moment, zone) AS
+  make_timestamptz(invoke(lambda earlier:
+    invoke(lambda later:
+      CASE WHEN change_zone(make_timestamp(later), 'UTC', zone) = moment THEN later ELSE earlier END,
+      epoch_us(moment) + earlier + 86400000000
+        - epoch_us(change_zone(make_timestamp(earlier + 86400000000), 'UTC', zone))),
+    epoch_us(change_zone(moment, zone, 'UTC'))));
+
+lineage.moment_text(moment) AS
+  regexp_replace(CAST(moment AS VARCHAR), '(\.\d*[1-9])0+$|\.0+$', '\1', 'g');
+
+lineage.instant_text(instant) AS
+  invoke(lambda local, utc:
+    lineage.moment_text(local) || invoke(lambda seconds:
+      CASE WHEN seconds < 0 THEN '-' ELSE '+' END
+        || regexp_replace(CAST(make_timestamp(abs(seconds) * 1000000) AS VARCHAR), '^.* |(:00){0,2}(\.0+)?$', '', 'g'),
+      divide(epoch_us(local) - epoch_us(utc), 1000000)),
+    lineage.local_time(instant), lineage.in_utc(instant));
+
+-- The usual spellings, with PostgreSQL's default order of month, day and year.
+lineage.parse_date(value) AS
+  CAST(CASE
+    WHEN regexp_full_match(value,
+      '\s*([1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d?-\d\d?([ T]([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?\s*')
+    THEN regexp_extract(value, '[\d-]+')
+    WHEN regexp_full_match(value, '\s*[1-9]\d{3}(\d{4}|/\d\d?/\d\d?)\s*')
+    THEN regexp_replace(value, '\s*(\d{4})/?(\d\d?)/?(\d\d?)\s*', '\1-\2-\3', 'g')
+    WHEN regexp_full_match(value, '\s*(\d\d?/\d\d?/|\d\d?-\d\d?-)[1-9]\d{3}\s*')
+    THEN regexp_replace(value, '\s*(\d+).(\d+).(\d+)\s*', '\3-\1-\2', 'g')
+    ELSE error('cannot read as a date: "' || value || '"') END AS DATE);
+
+-- A zone in the text is ignored, and a seventh decimal place rounds.
+lineage.parse_timestamp(value) AS
+  invoke(lambda clock:
+    CASE WHEN clock = '' THEN CAST(lineage.parse_date(value) AS TIMESTAMP)
+         ELSE make_timestamp(
+           CAST(day_number(lineage.parse_date(regexp_extract(value, '^\s*[^ T]*'))) AS BIGINT) * 86400000000
+             + lineage.clock_units(clock)) END,
+    regexp_extract(value,
+      '^\s*[^ T]+[ T]((?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?\s*$', 1));
+
+lineage.clock_units(clock) AS
+  (CAST(regexp_extract(clock, '\d+') AS BIGINT) * 60 + CAST(regexp_extract(clock, ':(\d+)', 1) AS BIGINT)) * 60000000
+    + CAST(CAST(CAST('0' || regexp_extract(clock, ':.*:(.*)', 1) AS DECIMAL(8, 6)) * 1000000 AS DECIMAL(9, 0)) AS BIGINT);
+
+lineage.parse_timestamptz(value) AS
+  invoke(lambda moment, zone:
+    CASE WHEN zone = '' THEN lineage.instant(moment)
+         ELSE make_timestamptz(epoch_us(moment) - CAST(regexp_extract(zone, '-') || '60000000' AS BIGINT)
+           * (60 * CAST('0' || regexp_extract(zone, '\d\d') AS BIGINT)
+             + CAST('0' || regexp_extract(zone, '\d\d:?(\d\d)', 1) AS BIGINT))) END,
+    lineage.parse_timestamp(value),
+    regexp_extract(value, ':[\d.]+ ?(Z|UTC|[-+]\d\d(?::?\d\d)?)\s*$', 1));
+
+lineage.assemble_timestamp(year, month, day, hour, minute, second, afternoon, microsecond) AS
+  CASE WHEN hour > 23 OR minute > 59 OR second > 59 THEN error('time of day out of range')
+       ELSE make_timestamp(
+         (((CAST(day_number(make_date(lineage.common_era(year), month, day)) AS BIGINT) * 24
+           + hour + afternoon) * 60 + minute) * 60 + second) * 1000000 + microsecond) END;

@@ -1,0 +1,89 @@
+list_transform(items, change) AS
+  own.transform(items, change);
+
+list_filter(items, test) AS
+  own.filter(items, test);
+
+len(items) AS
+  own.cardinality(items);
+
+list_count(items) AS
+  len(lineage.present(items));
+
+list_contains(items, wanted) AS
+  len(list_filter(items, lambda item: item = wanted)) > 0;
+
+list_slice(items, low, high) AS
+  own.slice(items, low, greatest(least(high, len(items)) - low + 1, 0));
+
+list_concat(one, other) AS
+  own.concat(coalesce(one, []), coalesce(other, []));
+
+list_append(items, item) AS
+  own.concat(coalesce(items, []), [item]);
+
+list_prepend(item, items) AS
+  own.concat([item], coalesce(items, []));
+
+list_position(items, wanted) AS
+  lineage.positions(items, wanted)[1];
+
+list_has_any(one, other) AS
+  own.arrays_overlap(lineage.present(one), lineage.present(other));
+
+list_has_all(items, wanted) AS
+  len(own.array_except(lineage.present(wanted), items)) = 0;
+
+list_join(items, separator) AS
+  own.array_join(items, separator);
+
+list_sum(items) AS
+  own.reduce(items, 0e0, lambda total, item: total + item, lambda total: total);
+
+list_sort(items, direction) AS
+  CASE WHEN direction = 'ASC' THEN own.array_sort(items) ELSE own.reverse(own.array_sort(items)) END;
+
+range(low, beyond) AS
+  lineage.series(low, beyond - 1, 1);
+
+if(test, yes, no) AS
+  CASE WHEN test THEN yes ELSE no END;
+
+lineage.present(items) AS
+  list_filter(items, lambda item: item IS NOT NULL);
+
+-- The engines' own series counts down when the second bound is the lower.
+lineage.series(low, high, step) AS
+  CASE WHEN low IS NULL OR high IS NULL OR step IS NULL THEN NULL
+       WHEN step = 0 THEN error('step size cannot equal zero')
+       WHEN (step > 0 AND low > high) OR (step < 0 AND low < high) THEN []
+       ELSE own.sequence(low, high, step) END;
+
+lineage.indexes(size) AS
+  CASE WHEN size > 0 THEN own.sequence(1, size) WHEN size <= 0 THEN [] END;
+
+lineage.positions(items, wanted) AS
+  CAST(list_filter(lineage.indexes(len(items)),
+    lambda place: items[place] IS NOT DISTINCT FROM wanted) AS INTEGER[]);
+
+lineage.join_texts(items, separator) AS
+  list_join(items, separator);
+
+lineage.joined(items, separator) AS
+  CASE WHEN list_count(items) > 0 THEN list_join(items, separator) END;
+
+-- NULL equals NULL inside an array, and comes after any value. This form holds no NULL.
+lineage.array_key(items) AS
+  list_transform(items, lambda item: pair(item IS NULL, lineage.present([item])));
+
+-- The same sketch as on DuckDB.
+lineage.hll_of(hashes) AS
+  invoke(lambda sorted:
+    CASE WHEN len(sorted) > 1024 OR sorted[1] = -1
+         THEN list_prepend(-1, lineage.present(own.zip_with(sorted, list_prepend(-1, sorted),
+           lambda hash, before: CASE WHEN shift_right(hash, 51) <> shift_right(before, 51) THEN hash END)))
+         ELSE sorted END,
+    own.array_sort(own.array_distinct(lineage.present(hashes))));
+
+lineage.hll_merged(sketches) AS
+  CASE WHEN list_count(sketches) > 0 THEN lineage.hll_of(own.flatten(lineage.present(sketches))) END;

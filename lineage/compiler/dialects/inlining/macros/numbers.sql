@@ -1,0 +1,95 @@
+trunc(value) AS
+  CASE WHEN value < 0 THEN ceil(value) ELSE floor(value) END;
+
+isinf(value) AS
+  abs(value) = CAST('Infinity' AS DOUBLE);
+
+isfinite(value) AS
+  NOT (isinf(value) OR isnan(value));
+
+lineage.modulo(value, unit) AS
+  (value % unit + unit) % unit;
+
+lineage.float_quotient(dividend, divisor) AS
+  CASE WHEN divisor = 0 AND dividend IS NOT NULL THEN error('division by zero')
+       ELSE dividend / divisor END;
+
+lineage.integer_syntax(value) AS
+  CASE WHEN regexp_full_match(value, '\s*[-+]?\d+\s*') THEN lineage.bare(value)
+       ELSE error('invalid input syntax for an integer: "' || value || '"') END;
+
+lineage.number_syntax(value) AS
+  CASE WHEN regexp_full_match(value, '\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*') THEN lineage.bare(value)
+       WHEN regexp_full_match(value, '(?i)\s*nan\s*') THEN 'NaN'
+       WHEN regexp_full_match(value, '(?i)\s*[-+]?inf(inity)?\s*')
+       THEN regexp_extract(value, '-') || 'Infinity'
+       ELSE error('invalid input syntax for a number: "' || value || '"') END;
+
+-- Java does not always write the fewest digits that read back as the same float.
+lineage.shortest(value, digits) AS
+  invoke(lambda number, narrow:
+    CASE WHEN digits = 6
+         THEN list_filter(
+           [printf('%.5e', narrow), printf('%.6e', narrow), printf('%.7e', narrow), printf('%.8e', narrow)],
+           lambda written: CAST(written AS FLOAT) = CAST(value AS FLOAT))[1]
+         ELSE list_filter([printf('%.14e', number), printf('%.15e', number), printf('%.16e', number)],
+           lambda written: CAST(written AS DOUBLE) = number)[1] END,
+    CAST(value AS DOUBLE), CAST(CAST(value AS FLOAT) AS DOUBLE));
+
+-- PostgreSQL writes an exponent beyond so many whole digits.
+lineage.float_text(value, digits) AS
+  CASE WHEN value IS NULL OR value IN ('NaN', 'Infinity', '-Infinity') THEN value
+       ELSE invoke(lambda written:
+         CASE WHEN CAST(regexp_extract(written, 'e\+?(.*)', 1) AS INTEGER) BETWEEN -4 AND digits - 1
+              THEN regexp_extract(written, '^-') || lineage.trimmed_number(ltrim(written, '-'))
+              ELSE regexp_replace(written, '\.?0*e', 'e') END,
+         lineage.shortest(value, digits)) END;
+
+-- A decimal as a whole count of its last place, and the way back.
+lineage.digits(value) AS
+  CAST(replace(CAST(value AS VARCHAR), '.', '') AS DECIMAL(38, 0));
+
+lineage.scaled(units, exponent) AS
+  CAST(units AS VARCHAR) || exponent;
+
+lineage.whole_quotient(a, b) AS
+  CAST((a - a % b) / b AS DECIMAL(38, 0));
+
+lineage.ten_to(exponent) AS
+  CAST(rpad('1', exponent + 1, '0') AS DECIMAL(38, 0));
+
+-- Both count the twentieth place, as does the result. Each partial product fits in 38 digits.
+lineage.long_product(a, b) AS
+  invoke(lambda part, other:
+    lineage.whole_quotient(a, 100000000000000000000.) * b
+      + part * lineage.whole_quotient(b, 100000000000000000000.)
+      + lineage.whole_quotient(
+        part * lineage.whole_quotient(other, 10000000000)
+          + lineage.whole_quotient(part * (other % 10000000000), 10000000000)
+          + CAST(sign(part) * sign(other) AS BIGINT) * 5000000000,
+        10000000000),
+    a % 100000000000000000000., b % 100000000000000000000.);
+
+-- Long division, five digits at a time, gives a quotient with 20 places and what is left over.
+lineage.long_division(a, b) AS
+  own.reduce([1, 2, 3, 4], CAST([lineage.whole_quotient(a, b), a % b] AS DECIMAL(38, 0)[]),
+    lambda state, step: CAST([
+      state[1] * 100000 + lineage.whole_quotient(state[2] * 100000, b),
+      state[2] * 100000 % b] AS DECIMAL(38, 0)[]),
+    lambda state: state);
+
+lineage.long_quotient(a, b, places) AS
+  CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN
+    CAST(sign(a) * sign(b) AS INTEGER) * invoke(lambda state, unit:
+      state[1] - state[1] % unit + CASE
+        WHEN state[1] % unit * 2 >= unit OR (unit = 1 AND state[2] * 2 >= abs(b)) THEN unit ELSE 0 END,
+      lineage.long_division(abs(a), abs(b)), lineage.ten_to(20 - least(places, 20))) END;
+
+lineage.hll_count(sketch) AS
+  CASE WHEN sketch[1] IS DISTINCT FROM -1 THEN CAST(len(sketch) AS DOUBLE)
+       ELSE invoke(lambda empty, total:
+         CASE WHEN empty >= 250 THEN 4096 * ln(4096e0 / empty)
+              ELSE 0.7213e0 / (1 + 1.079e0 / 4096) * 4096 * 4096 / (empty + total) END,
+         4097 - len(sketch),
+         list_sum(list_transform(list_filter(sketch, lambda hash: hash >= 0), lambda hash:
+           pow(2, floor(log2(greatest(hash % 2251799813685248, 1))) - 51)))) END;

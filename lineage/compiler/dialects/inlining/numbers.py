@@ -1,0 +1,89 @@
+"""Arithmetic. These engines shorten a wide decimal's fraction, so we compute on whole units."""
+
+from collections.abc import Sequence
+
+from lineage.compiler.dialects.rewriting.builtins.numbers import fewest_places, widened
+from lineage.compiler.dialects.rewriting.site import Site, Table, refused
+from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES, decimal, scale_of
+from lineage.model import DataType
+from lineage.model.datatype import BIGINT
+
+_KEPT_PLACES = 6
+"""The fewest that Spark leaves to a product."""
+_SPARE_PLACES = 4
+
+
+def _units(value: str, scale: int) -> str:
+    return f"lineage.digits(CAST({value} AS {decimal(scale)}))"
+
+
+def _narrowed(operator: str) -> str:
+    """One digit is left for the carry."""
+    return (
+        f"CAST(CAST($1 AS DECIMAL(37, {{0}})) {operator} CAST($2 AS DECIMAL(37, {{0}})) AS $type)"
+    )
+
+
+def _sum(site: Site) -> str:
+    return _narrowed("%" if site.name == "mod" else site.name).format(scale_of(site.result))
+
+
+def _product(site: Site) -> str:
+    first, second = map(scale_of, site.given)
+    if first + second <= _KEPT_PLACES:
+        return f"CAST(CAST($1 AS {decimal(first)}) * CAST($2 AS {decimal(second)}) AS $type)"
+    units, scale = f"{_units('$1', first)} * {_units('$2', second)}", first + second
+    if scale > NUMERIC_PLACES + _SPARE_PLACES:
+        scale = NUMERIC_PLACES
+        units = f"lineage.long_product({_units('$1', scale)}, {_units('$2', scale)})"
+    return f"CAST(lineage.scaled({units}, 'E-{scale}') AS $type)"
+
+
+def quotient(dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
+    scale = max(map(scale_of, types))
+    sizes = f"abs(CAST({dividend} AS DOUBLE)), abs(CAST({divisor} AS DOUBLE))"
+    places = (
+        f"greatest({fewest_places(dividend, divisor, types)}, lineage.quotient_places({sizes}))"
+    )
+    units = f"lineage.long_quotient({_units(dividend, scale)}, {_units(divisor, scale)}, {places})"
+    return f"CAST(lineage.scaled({units}, 'E-{NUMERIC_PLACES}') AS $type)"
+
+
+def _whole_quotient(site: Site) -> str:
+    scale = max(map(scale_of, site.given))
+    return f"CAST(lineage.whole_quotient({_units('$1', scale)}, {_units('$2', scale)}) AS $type)"
+
+
+def _rounded(site: Site) -> str:
+    digits, scale = site.whole(2) if site.operands[1:] else 0, scale_of(site.given[0])
+    if digits is None:
+        return refused(site)
+    if digits >= scale:
+        return "CAST($1 AS $type)"
+    if site.name == "round":
+        return f"CAST(own.round(CAST($1 AS {decimal(scale)}), {digits}) AS $type)"
+    unit = f"CAST('{10.0**-digits:.{max(digits, 0)}f}' AS DECIMAL(37, {scale}))"
+    rest = f"CAST($1 AS DECIMAL(37, {scale})) % {unit}"
+    return _narrowed("-").format(scale).replace("$2", rest)
+
+
+RULES: Table = {
+    "/: int, int": widened("CAST(divide($1, $2) AS $type)"),
+    "&: int, int": widened("CAST(bitwise_and($1, $2) AS $type)"),
+    "|: int, int": widened("CAST(bitwise_or($1, $2) AS $type)"),
+    "#: int, int": widened("CAST(xor($1, $2) AS $type)"),
+    "~: int": "CAST(-1 - $1 AS $type)",
+    "<< >>": refused,
+    "+ - % mod: numeric, numeric": _sum,
+    "*: numeric, numeric": _product,
+    "/: numeric, numeric": lambda site: quotient("$1", "$2", site.given),
+    "div: numeric, numeric": _whole_quotient,
+    "ceil ceiling floor: numeric": "CAST(own.@($1) AS $type)",
+    "round trunc: numeric": _rounded,
+    "round trunc: numeric, int": _rounded,
+    "avg: int|numeric": lambda site: quotient("sum{$1}", "count{$1}", [site.given[0], BIGINT]),
+    "avg: float": "avg{CAST($1 AS DOUBLE)}",
+    "/: float, float": "CAST(lineage.float_quotient($1, $2) AS $type)",
+    "ceiling: float": "ceil($1)",
+    "gen_random_uuid:": "CAST(own.uuid() AS VARCHAR)",
+}

@@ -1,0 +1,77 @@
+"""The rules in which Spark and Trino both differ from DuckDB."""
+
+from lineage.compiler.dialects.inlining import dates, json, numbers
+from lineage.compiler.dialects.rewriting.builtins import formats, text
+from lineage.compiler.dialects.rewriting.casts import CastRule
+from lineage.compiler.dialects.rewriting.rules import Rules
+from lineage.compiler.dialects.rewriting.site import Rule, Site, Table, refused
+from lineage.compiler.dialects.rewriting.templates import text_literal
+from lineage.compiler.dialects.rewriting.types import decimal
+from lineage.model import DataType
+
+
+def order_key(datatype: DataType | None) -> str:
+    """A template whose results compare and sort as PostgreSQL's values of this type do."""
+    if datatype and datatype.name == "interval":
+        return "lineage.interval_key($1)"
+    return "lineage.array_key($1)" if datatype and datatype.name == "array" else "$1"
+
+
+def _like(site: Site) -> str:
+    escape, subject, pattern = text.escape_of(site), text.subject_of(site), "$2"
+    if not escape:
+        escape, pattern = "\\", r"replace($2, '\', '\\')"
+    if site.name == "~~*":
+        subject, pattern, escape = f"lower({subject})", f"lower({pattern})", escape.lower()
+    return f"{subject} LIKE {pattern} ESCAPE {text_literal(escape)}"
+
+
+def _extracted(site: Site) -> str:
+    pattern = text.pattern_of(site)
+    number = min(pattern.groups, 1) if site.name == "substring" else 0
+    return f"regexp_group($1, {pattern.sql}, {number})"
+
+
+def _first_match(site: Site) -> str:
+    pattern = text.pattern_of(site)
+    groups = (f"regexp_group($1, {pattern.sql}, {n})" for n in range(1, pattern.groups + 1) or [0])
+    return f"CASE WHEN regexp_matches($1, {pattern.sql}) THEN [{', '.join(groups)}] END"
+
+
+def _string_agg(site: Site) -> str:
+    site.text(2)
+    return "lineage.joined(array_agg{$1}, $2)"
+
+
+def _extreme(site: Site) -> str:
+    return f"@_by{{$1, {order_key(site.given[0])}}}"
+
+
+_TEXT: Table = {
+    "~~ ~~*: text|char, text": _like,
+    "substring regexp_substr: text, text": _extracted,
+    "regexp_match": _first_match,
+    "regexp_matches to_hex": refused,
+    "reverse: text": "own.reverse($1)",
+    "chr: int": "CASE WHEN $1 = 0 THEN error('null character not permitted') ELSE character($1) END",
+    "md5: text": "md5(encode($1))",
+    "to_char: int|numeric, text": formats.number_to_char,
+    "to_char: float, text": refused,
+    "length octet_length: bytea": "CAST(length($1) AS INTEGER)",
+}
+_AGGREGATES: Table = {
+    "min max: array|interval": _extreme,
+    "string_agg: text, text": _string_agg,
+    "row_number rank dense_rank:": "CAST(@{} AS BIGINT)",
+}
+
+RULES = Rules[Rule](numbers.RULES, dates.RULES, json.RULES, _TEXT, _AGGREGATES)
+CASTS = Rules[CastRule](
+    dates.CASTS,
+    {
+        "int: numeric": f"CAST(CAST($1 AS {decimal(0)}) AS $type)",
+        "int: json": f"CAST(CAST(CAST($1 AS {decimal(18)}) AS {decimal(0)}) AS $type)",
+        "int: float": "CAST(lineage.round_half_even(CAST($1 AS DOUBLE)) AS $type)",
+        "uuid: text": "lineage.parse_uuid($1)",
+    },
+)

@@ -1,0 +1,77 @@
+"""Spark SQL, in its default ANSI mode."""
+
+import re
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel
+from sqlglot.generator import Generator
+
+from lineage.compiler.dialects.inlining import Inlining
+from lineage.compiler.dialects.inlining.layers import aliases, is_grouped, own_nodes
+from lineage.compiler.dialects.inlining.reshaping import subqueries_first
+from lineage.compiler.dialects.refusal import Owner, Unsupported
+from lineage.compiler.dialects.rewriting.templates import QUOTED
+from lineage.compiler.dialects.spark.writer import SparkWriter
+
+
+def _refuse_outer_columns(select: exp.Select) -> None:
+    """Spark can plan them only in the conditions of a subquery that aggregates."""
+    for node in own_nodes(select, "expressions", "having") if is_grouped(select) else ():
+        if isinstance(node, exp.Column) and node.table and node.table not in aliases(select):
+            what = "a subquery that aggregates, with an outer column in its select list or HAVING"
+            raise Unsupported(what, "use that column only in its WHERE, or outside it", node)
+
+
+def _ordered_windows(select: exp.Select) -> None:
+    """Spark wants an order for these, even where any would do."""
+    for window in select.find_all(exp.Window):
+        if isinstance(window.this, _RANKING):
+            window.set("spec", None)
+            if not window.args.get("order"):
+                window.set("order", exp.Order(expressions=[exp.Ordered(this=exp.true())]))
+
+
+_RANKING = (
+    exp.CumeDist,
+    exp.DenseRank,
+    exp.Lag,
+    exp.Lead,
+    exp.Ntile,
+    exp.PercentRank,
+    exp.Rank,
+    exp.RowNumber,
+)
+
+
+class Spark(Inlining):
+    name = "spark"
+    writer = SparkWriter
+    passes = (_refuse_outer_columns, subqueries_first, _ordered_windows)
+
+    def generator(self) -> Generator:
+        """Standard SQL, whose quotes `sql` changes last. sqlglot's own would rewrite our trees."""
+        return sqlglot.Dialect().generator(
+            pretty=True,
+            comments=False,
+            normalize_functions="lower",
+            unsupported_level=ErrorLevel.RAISE,
+        )
+
+    def sql(self, tree: exp.Expr, owner: Owner = None) -> str:
+        return re.sub(QUOTED, lambda found: _requoted(found[0]), super().sql(tree, owner))
+
+
+def _requoted(quoted: str) -> str:
+    text = quoted[1:-1].replace(quoted[0] * 2, quoted[0])
+    return text_literal(text) if quoted[0] == "'" else quoted_name(text)
+
+
+def quoted_name(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def text_literal(text: str) -> str:
+    """Spark would put a setting or an environment variable in the place of `${name}`."""
+    escaped = re.sub(r"['\\]", r"\\\g<0>", text)
+    return "'" + escaped.replace("${", r"$\u007B") + "'"

@@ -1,0 +1,55 @@
+"""The constraints that an engine cannot declare, as queries that fail when one is broken."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from lineage.compiler import keys, trees
+from lineage.compiler.statements import Statements
+from lineage.model.datatype import TEXT
+
+
+def checks(sql: Statements) -> Iterator[str]:
+    """For a table that has been filled."""
+    table, is_judged = sql.table, sql.table.validation.action != "stop"
+    if not (sql.abilities.foreign_keys or is_judged):
+        for key in keys.checked_foreign_keys(table, sql.dialect.project):
+            message = f"{keys.FOREIGN_KEY}: a row of {table.name} has none in {key.table}"
+            yield _failing(sql, keys.orphans(sql.incoming, trees.stored(table), key, ()), message)
+    if sql.abilities.constraints:
+        return
+    required = [c.name for c in table.columns if c.not_null or c.name in table.primary_key]
+    if required:
+        lacks = trees.any_of(map(trees.is_null, sql.incoming.columns("held", required).values()))
+        message = f"NOT NULL: a row of {table.name} lacks one of {', '.join(required)}"
+        yield _failing(sql, _rows(sql).where(lacks), message)
+    unique = [index.columns for index in table.indexes if index.unique]
+    for names in filter(None, [() if is_judged else table.primary_key, *unique]):
+        message = f"{keys.DUPLICATE}: rows of {table.name} share their {', '.join(names)}"
+        yield _failing(sql, _repeated(sql, names), message)
+
+
+def _rows(sql: Statements) -> exp.Select:
+    return trees.select({"found": exp.true()}, trees.aliased(trees.stored(sql.table), "held"))
+
+
+def _repeated(sql: Statements, names: Sequence[str]) -> exp.Select:
+    key = sql.incoming.columns("held", names).values()
+    rows = _rows(sql).where(trees.all_of(trees.is_set(part.copy()) for part in key))
+    repeats = exp.GT(this=trees.count_rows(), expression=exp.Literal.number(1))
+    return rows.group_by(*key).having(repeats)
+
+
+def _failing(sql: Statements, offenders: exp.Select, message: str) -> str:
+    offenders.set("expressions", [exp.alias_(exp.true(), "found")])
+    return failing(sql, sql.sql(offenders), message)
+
+
+def failing(sql: Statements, offenders: str, message: str) -> str:
+    """A query that fails with the message if there are offenders: it casts that to a number."""
+    text = sql.sql(trees.text(f"{message}; offending rows: "))
+    count = f"CAST(COUNT(*) AS {sql.dialect.type_sql(TEXT)})"
+    return (
+        f"SELECT CAST({text} || {count} AS INTEGER) FROM (\n"
+        f"{offenders}\n) AS offenders HAVING COUNT(*) > 0"
+    )

@@ -1,0 +1,27 @@
+"""Spark: executors read the files and compute the tables, which are kept as Parquet."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import duckdb
+
+from lineage.runtime.engines.base import Engine
+from lineage.runtime.engines.duckdb import DuckDB
+from lineage.runtime.engines.spark.books import Books
+from lineage.runtime.engines.spark.cluster import Cluster, parse_address
+from lineage.runtime.engines.spark.engine import Spark
+from lineage.runtime.engines.spark.warehouse import open_warehouse
+
+
+@contextmanager
+def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
+    address = parse_address(db)
+    with (
+        open_warehouse(address.warehouse, write=write) as warehouse,
+        duckdb.connect() as memory,
+        ThreadPoolExecutor(1) as worker,
+        Cluster(address, memory_limit) as cluster,
+    ):
+        books = Books(DuckDB(memory, worker, address.label), warehouse)
+        yield Spark(cluster, warehouse, books, address.label)

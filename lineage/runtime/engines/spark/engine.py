@@ -1,0 +1,129 @@
+"""The runtime's interface to a database, over a cluster and a warehouse."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow.parquet as pq
+import pyspark
+
+from lineage.model import fault
+from lineage.runtime.engines.base import Delivery, Engine, Relation, Row
+from lineage.runtime.engines.spark import text
+from lineage.runtime.engines.spark.books import Books
+from lineage.runtime.engines.spark.changes import change
+from lineage.runtime.engines.spark.cluster import Cluster, reporting
+from lineage.runtime.engines.spark.tables import Tables
+from lineage.runtime.engines.spark.warehouse import Warehouse
+from lineage.runtime.files import Reading
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Spark(Engine):
+    dialect = "spark"
+    version = pyspark.__version__
+    stores_views = True
+
+    _ALL_COLUMNS = "t.*"
+
+    def __init__(self, cluster: Cluster, warehouse: Warehouse, books: Books, label: str) -> None:
+        self._cluster, self._warehouse, self._books = cluster, warehouse, books
+        self._tables = Tables(cluster, warehouse)
+        self.label = label
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
+        if self._books.concern(sql):
+            self._books.memory.execute(sql, parameters)
+            return
+        with reporting():
+            for statement in text.statements(sql, parameters):
+                change(self._tables, statement)
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        if self._books.concern(sql):
+            return self._books.memory.rows(sql, parameters)
+        with reporting():
+            [query] = text.statements(sql, parameters)
+            found = self._tables.query(query).toArrow()
+        return list(zip(*(column.to_pylist() for column in found.columns), strict=True))
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        with reporting():
+            yield from map(tuple, self._tables.query(*text.statements(sql, ())).toLocalIterator())
+
+    def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return self._cluster.each(function, items)
+
+    def receive(self, name: str, batches: Delivery, statement: str) -> None:
+        """Executors write each file's rows as Parquet, which Spark can then split as it likes."""
+        folder = self._warehouse.folder / self._warehouse.new_part(name)
+        folder.mkdir(parents=True)
+        readings = batches.readings()
+        outcomes = self.each(partial(_convert, folder), list(enumerate(readings.values())))
+        for file, (rows, digest) in zip(readings, outcomes, strict=True):
+            batches.finish(file, rows, digest)
+        with reporting():
+            self._tables.read([folder]).createOrReplaceTempView(name)
+        self.execute(statement)
+        shutil.rmtree(folder)
+
+    def commit(self) -> None:
+        self._books.save()
+        self._warehouse.commit()
+
+    def key(self, name: str) -> str:
+        return name.lower()
+
+    def relations(self) -> dict[str, Relation]:
+        return {
+            key: Relation("table", tuple(field[:2] for field in stored.columns), "", True)
+            for key, stored in self._tables.stored.items()
+        }
+
+    def relation_names(self) -> set[str]:
+        return set(self._tables.stored)
+
+    def functions(self) -> set[str]:
+        return set()
+
+    def attached(self) -> set[tuple[str, str, str]]:
+        stored = self._tables.stored
+        return {(key, "index", name) for key in stored for name in stored[key].unique}
+
+    def ensure_schema(self, schema: str | None) -> None:
+        """A schema is only a part of its tables' names."""
+
+    def hold(self, table: str) -> None:
+        """A writer has the whole warehouse to itself."""
+
+    def hash_sql(self, values: str) -> str:
+        """Spark's hash passes over a NULL, and its JSON drops microseconds."""
+        return f"CAST(xxhash64(to_json(struct({values})), {values}) AS DECIMAL(20, 0))"
+
+    def count(self, table: str) -> int:
+        stored = self._tables.stored.get(text.key_of(table)) if text.is_table(table) else None
+        return stored.rows if stored else super().count(table)
+
+    def digest(self, table: str) -> str:
+        """Parts are never changed, so their names will do."""
+        self._tables.columns(key := text.key_of(table))
+        return str(self._tables.stored[key].parts)
+
+
+def _convert(folder: Path, task: tuple[int, Reading]) -> tuple[int, str | None]:
+    """Runs on an executor. A task may be tried twice at once, so its file appears in one step."""
+    number, reading = task
+    if not folder.is_dir():
+        fix = "give ?warehouse= a folder that this machine and every executor share"
+        raise fault(f"an executor does not have the folder {folder.parent.parent}", fix=fix)
+    draft = folder / f".{uuid.uuid4().hex}"
+    with pq.ParquetWriter(draft, reading.schema) as writer:
+        for batch in reading:
+            writer.write_batch(batch)
+    draft.replace(folder / f"{number}.parquet")
+    return reading.rows, reading.digest
