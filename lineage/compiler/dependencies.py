@@ -9,7 +9,7 @@ from sqlglot import exp
 from lineage.model import Column, DataType, Function, Loading, Project, Table, table_name
 from lineage.sql.names import call_name, find_on_path, name_of, table_references
 
-_WHERE_FILES_ARE = ("files", "data_folder")
+_WITHOUT_EFFECT_ON_ROWS = ("files", "data_folder", "optional", "redacted")
 
 
 def checksum(*parts: object) -> str:
@@ -114,7 +114,8 @@ def _reading_settings(loading: Loading) -> list[tuple[str, object]]:
     return [
         (field.name, getattr(loading, field.name))
         for field in fields(loading)
-        if field.name not in _WHERE_FILES_ARE and getattr(loading, field.name) != field.default
+        if field.name not in _WITHOUT_EFFECT_ON_ROWS
+        and getattr(loading, field.name) != field.default
     ]
 
 

@@ -19,7 +19,7 @@ from lineage.graph import (
 from lineage.model import Location, Project, Table
 
 if TYPE_CHECKING:
-    from lineage.runtime.accounts import Account
+    from lineage.runtime.accounts import Account, PastRun
 
 DEFAULT_SCHEMA = "public"
 
@@ -37,6 +37,7 @@ class Knowledge:
         self.tags = flowing_tags(self.graph)
         self.provenance = RowProvenance(self.graph)
         self.accounts = _read_accounts(db, project) if db else {}
+        self.history = _read_history(db) if db else []
         self.schemas: dict[str, list[Table]] = {}
         self.referrers: dict[str, dict[str, bool]] = {name: {} for name in project.tables}
         """The tables whose foreign keys name each table, with whether it is their parent."""
@@ -61,6 +62,12 @@ def _read_accounts(db: str, project: Project) -> "Mapping[str, Account]":
     from lineage.runtime.accounts import read_accounts
 
     return read_accounts(db, project)
+
+
+def _read_history(db: str) -> "list[PastRun]":
+    from lineage.runtime.accounts import read_history
+
+    return read_history(db)
 
 
 def _without_local_folders(files: list[str]) -> dict[str, str]:

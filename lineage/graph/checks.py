@@ -123,7 +123,8 @@ def broken_layer_rules(graph: Graph) -> Iterator[Diagnostic]:
     """An error for each table that is not built as its declared or named layer demands."""
     for table in _own_tables(graph):
         layer = stated_layer(table)
-        if layer and not table.journal_of and (offence := _offence(graph, table, layer)):
+        is_bookkeeping = table.journal_of or table.scorecard
+        if layer and not is_bookkeeping and (offence := _offence(graph, table, layer)):
             yield Diagnostic(
                 f"{table.name} is {layer.title()}, but {offence}",
                 table.location,

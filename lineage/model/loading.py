@@ -25,6 +25,8 @@ class Loading:
     """A strptime format, which settles dates such as 03/04/2021."""
     decimal_mark: Literal[".", ","] | None = None
     """Settles numbers such as 1,234."""
+    optional: tuple[str, ...] = ()
+    """Columns that a file may lack, although they have no default."""
     redacted: tuple[str, ...] = ()
     """Columns of the files whose values no message may show."""
 

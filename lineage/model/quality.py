@@ -157,6 +157,8 @@ class Routing:
 
     The table holds those that WON their key and are not REJECTED.
     """
+    key_columns: tuple[str, ...]
+    """Those of the verdicts that hold the key, before any rule replaced a value."""
     entries: exp.Select | None = None
     """Each row of VERDICTS, as the journal would hold it."""
     redaction: tuple[tuple[exp.Expr, exp.Expr], ...] = ()

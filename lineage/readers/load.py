@@ -64,13 +64,13 @@ def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: D
 
     documents: dict[str, list[Value]] = {}
     for file in files:
-        faults = Diagnostics()
+        faults, found = Diagnostics(), []
         with faults.collecting():
-            for document in read_documents(file, faults):
+            for document in (found := read_documents(file, faults)):
                 documents.setdefault(_language(file, document.mapping()), []).append(document)
         code = SpecParseError.__name__ if _ENTITY_KEY.search(file.text) else ""
-        diagnostics.add(*(replace(found, code=code) for found in faults))
-        if code and list(faults):
+        diagnostics.add(*(replace(one, code=code) for one in faults))
+        if code and list(faults) and not found:
             definitions.unread.add(file.name)
     # Workflows come last, since their steps name the others' tables.
     for language, group in sorted(documents.items(), key=lambda pair: pair[0] == "workflow"):

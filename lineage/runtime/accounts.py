@@ -35,6 +35,12 @@ class Account:
     """By rule, how many of those are rejects that were purged."""
 
     @property
+    def evaluated(self) -> int:
+        """The incoming rows that met the rules or the key checks."""
+        unjudged = (self.dropped.get(reason, 0) for reason in (DEDUPLICATED, NULL_GROUP_KEY))
+        return self.rows_in - sum(unjudged)
+
+    @property
     def rejected_shares(self) -> dict[str, float]:
         """For each reason, the part of the incoming rows that was journaled or dropped."""
         rejected = Counter(self.journaled) + Counter(self.dropped)

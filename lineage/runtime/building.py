@@ -12,7 +12,7 @@ from lineage.runtime.admission import Rejections, admit, require_valid
 from lineage.runtime.planning import Step
 from lineage.runtime.quality.auditing import require_passing
 from lineage.runtime.quality.routing import route
-from lineage.runtime.quality.scorecard import complete_scorecard
+from lineage.runtime.quality.scorecard import complete_scorecard, out_of_tolerance
 from lineage.runtime.work import Work, rejected_as
 
 _EARLIER = "lineage_earlier"
@@ -57,6 +57,7 @@ def _counts(
         arrived = grouped if grouping.is_whole else arrived
         dropped += rows - grouped
     counts |= {("dropped", NULL_GROUP_KEY): dropped} if dropped else {}
+    counts |= out_of_tolerance(work, sql)
     return counts | {("in", ""): arrived + dropped, ("kept", ""): kept}
 
 

@@ -8,12 +8,13 @@ from sqlglot import exp
 from lineage.compiler import trees
 from lineage.graph.formulas import sql_text
 from lineage.graph.lookup import find_column
-from lineage.model import Column, Project, Table
+from lineage.model import Column, Project, Table, fault
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
 from lineage.runtime.state import require_built
 from lineage.trace.backward.demands import Demand, Role
 from lineage.trace.backward.walk import Findings, Selection, walk_back
+from lineage.trace.plan.journals import is_history, with_loaded_rejects
 from lineage.trace.plan.operators import Definition
 from lineage.trace.plan.scope import source_of
 from lineage.trace.plan.tables import plan_tables
@@ -35,6 +36,11 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
         table, column = find_column(project, cell)
         condition = parse_where(where, table, project)
         require_built(engine, project, [table.name])
+        if is_history(table, project):
+            message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
+            raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
+        project = with_loaded_rejects(project)
+        table = project.tables[table.name]
         definitions = plan_tables(project, [table.name])
         workspace = Workspace(engine, project)
         workspace.owner = table

@@ -10,6 +10,7 @@ from sqlglot import exp
 from lineage.compiler import trees
 from lineage.compiler.dependencies import inputs
 from lineage.model import Location, Project, Table, did_you_mean, fault
+from lineage.model.quality import ROW_ID
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
 from lineage.runtime.ledger import Ledger
@@ -18,6 +19,8 @@ from lineage.trace.forward.hits import Hit, is_among
 from lineage.trace.forward.reach import Reach
 from lineage.trace.forward.rules import RULES
 from lineage.trace.forward.stops import explain, key_fault
+from lineage.trace.forward.verdicts import routing_stop
+from lineage.trace.plan.journals import is_history, with_loaded_rejects
 from lineage.trace.plan.operators import Definition, Filter, Opaque, Source
 from lineage.trace.plan.tables import plan_tables, tables_read
 from lineage.trace.results import Journey, Reached, Stopped
@@ -39,8 +42,8 @@ def follow_record(
         loads = Ledger(engine).files
         file = _loaded_name(file, {name for files in loads.values() for name in files})
         starts = [name for name in project.tables if file in loads.get(name, ())]
+        affected, project = _downstream(project, starts), with_loaded_rejects(project)
         follower = _Follower(Workspace(engine, project), project, Location(file, line))
-        affected = _downstream(project, starts)
         for name, definition in plan_tables(project, affected).items():
             if name in affected:
                 follower.follow(definition, starts)
@@ -71,7 +74,7 @@ def _loaded_name(given: str, loaded: set[str]) -> str:
 def _downstream(project: Project, starts: Iterable[str]) -> set[str]:
     found = set(starts)
     for name, table in project.tables.items():
-        if not found.isdisjoint(inputs(table, project)):
+        if not found.isdisjoint(inputs(table, project)) and not is_history(table, project):
             found.add(name)
     return found
 
@@ -99,8 +102,12 @@ class _Follower:
         names = {variable: name for name, variable in definition.outputs.items()}
         stored = Source(definition, trees.stored(table), names, is_whole=False)
         self.reach.ends, self.reach.doubts = [], []
+        checked = self.project.tables[table.journal_of or table.name]
+        is_fed = checked.routing and any(f.table in starts for f in checked.routing.entity.feeds)
         if definition.rows:
-            hits = self._derived(definition, stored, table)
+            hits = self._derived(definition, stored, table, is_fed=bool(is_fed))
+        elif checked.routing:
+            hits = self._rejected(stored, checked) if is_fed else []
         else:
             hits = self._loaded(stored, table) if (table.journal_of or table.name) in starts else []
         self.reach.known[definition] = hits
@@ -108,14 +115,30 @@ class _Follower:
             self.reached[table.name] = self._reached(stored, table, hits)
         self.doubts += [f"{table.name} {why}" for why in self.reach.doubts]
 
-    def _loaded(self, stored: Source, table: Table) -> list[Hit]:
+    def _on_line(self, stored: Source, table: Table, *more: exp.Expr) -> list[Hit]:
         columns = stored.definition.outputs
         file, record = (columns[c.name] for c in (table.file_column, table.record_column) if c)
         is_line = (
             trees.equals(file.node(), trees.text(self.line.file)),
             trees.equals(record.node(), exp.Literal.number(self.line.line)),
         )
-        hits = self.reach.kept(Hit(Filter(stored, is_line)), stored.columns)
+        return self.reach.kept(Hit(Filter(stored, (*is_line, *more))), stored.columns)
+
+    def _rejected(self, stored: Source, routed: Table) -> list[Hit]:
+        """A reject from before the file was replaced is not the record that is on its line now."""
+        assert routed.routing and stored.definition.table
+        feeds = {feed.table for feed in routed.routing.entity.feeds}
+        same = [
+            trees.equals(stored.definition.outputs[ROW_ID].node(), trees.text(row[ROW_ID] or ""))
+            for loaded, hits in self.reach.known.items()
+            if hits and loaded.table and loaded.table.name in feeds
+            for row in sample(self.workspace, hits[0].rows, named(loaded.outputs, [ROW_ID]))[1]
+        ]
+        return self._on_line(stored, stored.definition.table, *same[:1])
+
+    def _loaded(self, stored: Source, table: Table) -> list[Hit]:
+        columns = stored.definition.outputs
+        hits = self._on_line(stored, table)
         checked = self.project.tables[table.journal_of or table.name]
         if hits and table.journal_of:
             told = named(columns, ("reason", "ref_file", "ref_record", *checked.primary_key))
@@ -128,7 +151,9 @@ class _Follower:
             self.stopped.append(Stopped(table.name, "IGNORE", detail))
         return hits
 
-    def _derived(self, definition: Definition, stored: Source, table: Table) -> list[Hit]:
+    def _derived(
+        self, definition: Definition, stored: Source, table: Table, *, is_fed: bool
+    ) -> list[Hit]:
         assert definition.rows is not None
         if isinstance(definition.rows, Opaque):
             hits = [Hit(stored) for _ in self.reach.hits(definition.rows)]
@@ -138,7 +163,15 @@ class _Follower:
             held = [(hit, is_among(self.workspace, hit.rows, stored.columns)) for hit in hits]
             found = [hit._replace(rows=Filter(stored, (test,))) for hit, test in held]
             hits = [kept for hit in found for kept in self.reach.kept(hit, stored.columns)]
-        if self.reach.ends and not table.journal_of and all(hit.columns for hit in hits):
+        if is_fed:
+            is_kept = not all(hit.columns for hit in hits)
+            stop = None if is_kept else routing_stop(self.workspace, self.project, table, self.line)
+            self.stopped += [replace(stop, inputs=self._inputs(table))] if stop else []
+        elif (
+            self.reach.ends
+            and not (table.journal_of or table.scorecard)
+            and all(hit.columns for hit in hits)
+        ):
             stops = [explain(self.workspace, table, *end) for end in self.reach.ends]
             unique = {(stop.reason, stop.detail): stop for stop in stops}
             self.stopped += [replace(stop, inputs=self._inputs(table)) for stop in unique.values()]
@@ -154,4 +187,7 @@ class _Follower:
         return Reached(table.name, size, first, None if is_whole else touched, self._inputs(table))
 
     def _inputs(self, table: Table) -> tuple[str, ...]:
-        return tuple(name for name in tables_read(table) if name in self.reached)
+        routing = self.project.tables[table.journal_of or table.name].routing
+        feeds = [feed.table for feed in routing.entity.feeds] if routing else []
+        read = dict.fromkeys((*tables_read(table), *feeds))
+        return tuple(name for name in read if name in self.reached)

@@ -19,6 +19,10 @@ def key_of(table: Table, project: Project) -> list[str]:
     origin = origin_of(table, project)
     if table.primary_key and not table.loading:
         return list(table.primary_key)
+    if table.routing:
+        return list(table.routing.entity.key)
+    if table.scorecard:
+        return ["entity", "rule"]
     if grouped := _group_keys(table):
         return grouped
     if all(origin) or table.primary_key:

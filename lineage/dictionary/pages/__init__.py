@@ -10,8 +10,10 @@ from lineage.dictionary.knowledge import Knowledge
 from lineage.dictionary.pages.column import column_page
 from lineage.dictionary.pages.index import index_pages
 from lineage.dictionary.pages.overview import overview_pages
+from lineage.dictionary.pages.quality import has_checks, quality_pages
 from lineage.dictionary.pages.schemas import schema_pages
 from lineage.dictionary.pages.table import table_page
+from lineage.dictionary.pages.workflows import workflow_pages
 from lineage.dictionary.view import Drawings, Page, View
 from lineage.model import Table
 
@@ -30,6 +32,8 @@ TOPICS = (
     Topic("Overview", "", overview_pages),
     Topic("Columns", "columns/", index_pages),
     Topic("Schemas", "schemas/", schema_pages),
+    Topic("Quality", "quality/", quality_pages, has_checks),
+    Topic("Workflows", "workflows/", workflow_pages, lambda knows: bool(knows.project.workflows)),
 )
 
 

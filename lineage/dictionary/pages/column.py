@@ -8,7 +8,7 @@ from markupsafe import Markup
 from lineage.dictionary.addresses import folder_of
 from lineage.dictionary.diagrams import column_diagram
 from lineage.dictionary.diagrams.compose import edge_label
-from lineage.dictionary.pages import shared
+from lineage.dictionary.pages import entity, shared
 from lineage.dictionary.pages.trace_command import trace_command
 from lineage.dictionary.view import NOTHING, Page, View, macros
 from lineage.graph import Node, Walk, downstream, expressions, upstream
@@ -112,6 +112,8 @@ def _of_node(render: Callable[[View, Node], Markup]) -> Callable[[View, Table, C
 
 
 SECTIONS: dict[str, Callable[[View, Table, Column], Markup]] = {
+    "Mapping": entity.mapping,
+    "Rules": entity.column_rules,
     "Expression": _expression,
     "Lineage": _lineage,
     "Disambiguation": _of_node(_partners),

@@ -7,7 +7,7 @@ from sqlglot import ErrorLevel
 
 from lineage.dictionary.addresses import folder_of
 from lineage.dictionary.diagrams import table_diagram
-from lineage.dictionary.pages import shared
+from lineage.dictionary.pages import entity, shared, workflows
 from lineage.dictionary.view import NOTHING, Page, View, macros, section
 from lineage.graph import Node
 from lineage.graph.formulas import rule_text
@@ -48,11 +48,15 @@ def _sql(view: View, table: Table) -> Markup:
 
 SECTIONS: dict[str, Callable[[View, Table], Markup]] = {
     "Neighbours": _neighbours,
+    "Routing": entity.routing,
     "Tags": lambda view, table: shared.tags(view, Node(table.name, None)),
     "Columns": section("table", "columns"),
+    "Rules": entity.table_rules,
+    "Metrics": entity.measures,
     "What decides its rows": _rows,
     "Validation": section("table", "validation"),
     "Files": section("table", "files"),
+    "Workflow steps": workflows.steps_section,
     "Last run": section("table", "last_run"),
     "Row provenance": lambda view, table: shared.row_provenance(view, Node(table.name, None)),
     "SQL": _sql,

@@ -52,5 +52,7 @@ def plan(old: Project | None, new: Project) -> Plan:
 
 
 def _affected(finding: Finding, version: Version) -> list[Node]:
-    reached, order = version.impact.of(finding.nodes), version.shown_columns
+    # An entity or a field that no mapping fills is not in the graph.
+    nodes = tuple(node for node in finding.nodes if node in version.graph.columns)
+    reached, order = version.impact.of(nodes), version.shown_columns
     return sorted(reached & order.keys(), key=order.__getitem__)

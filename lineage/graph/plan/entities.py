@@ -8,7 +8,7 @@ from lineage.graph.plan.changes import Change, ChangeClass, Finding
 from lineage.graph.plan.rules import rule_changes
 from lineage.graph.plan.versions import Version
 from lineage.graph.plan.widening import is_widening
-from lineage.model import did_you_mean
+from lineage.model import DataType, did_you_mean
 from lineage.model.quality import Entity, Field
 from lineage.model.refusals import RenameTargetMissing
 
@@ -122,10 +122,9 @@ def _change(change_class: ChangeClass, entity: Entity, field: Field, detail: str
 def _kept_field(was: Field, now: Field, old: Entity, entity: Entity) -> Iterator[Finding]:
     node = Node(entity.table, now.name)
     if was.type != now.type:
-        change_class = _WIDENING if is_widening(was.type, now.type) else _BREAKING
+        change_class = _WIDENING if _holds(now.type, was.type) else _BREAKING
         detail = f"type changed from {was.type} to {now.type}"
-        backfill = (entity.name,) * (change_class is _BREAKING)
-        yield Finding(_change(change_class, entity, now, detail), (node,), backfill=backfill)
+        yield Finding(_change(change_class, entity, now, detail), (node,))
     if was.required != now.required:
         verdict = (_BREAKING, "now required") if now.required else (_WIDENING, "now optional")
         yield Finding(_change(verdict[0], entity, now, verdict[1]), (node,))
@@ -142,6 +141,10 @@ def _kept_field(was: Field, now: Field, old: Entity, entity: Entity) -> Iterator
         yield Finding(
             change, (node, *[Node(entity.table, None)] * decides), backfill=(entity.name,)
         )
+
+
+def _holds(new: DataType, old: DataType) -> bool:
+    return new.name == "json" or (new.name == old.name and is_widening(old, new))
 
 
 def _origins(field: Field) -> str:

@@ -25,7 +25,7 @@ def rule_changes(old: Entity, new: Entity) -> Iterator[Finding]:
             _in_words(after),
         )
         nodes = tuple(node for rule in (before, after) if rule for node in _nodes(rule, new))
-        replays = new.quarantine and before and _may_admit_more(before, after)
+        replays = before and _may_admit_more(before, after)
         yield Finding(change, nodes, backfill=(new.name,), replay=(new.name,) if replays else ())
 
 
@@ -60,8 +60,10 @@ def _nodes(rule: Rule, entity: Entity) -> Iterator[Node]:
 def _may_admit_more(before: Rule, after: Rule | None) -> bool:
     if before.disposition is not Disposition.QUARANTINE:
         return False
-    if not after or after.disposition is not Disposition.QUARANTINE:
-        return not after or after.disposition is Disposition.FLAG
+    if not after or after.disposition is Disposition.FLAG:
+        return True
+    if before.settings == after.settings:
+        return False
     was, now = before.limits, after.limits
     if not (was and now):
         return True  # two patterns or expressions cannot be compared

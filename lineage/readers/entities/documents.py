@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lineage.model import Diagnostics
-from lineage.model.refusals import SpecParseError
+from lineage.model.refusals import CLASSES, GuardrailError, Refusal, SpecParseError, TypeCheckError
 from lineage.readers.entities.keys import DOCUMENTS, REFUSED_DOCUMENTS
 from lineage.readers.entities.shapes import Entries
 from lineage.readers.yaml_document import Value
@@ -18,6 +18,17 @@ def parsing(diagnostics: Diagnostics) -> Iterator[Diagnostics]:
     with own.collecting():
         yield own
     diagnostics.add(*(replace(one, code=one.code or SpecParseError.__name__) for one in own))
+
+
+@contextmanager
+def guarding(diagnostics: Diagnostics) -> Iterator[None]:
+    """Collects a fault. In a rule or a check, a wrong name or bad SQL is a GuardrailError."""
+    own = Diagnostics()
+    with own.collecting():
+        yield
+    for found in own:
+        is_named = issubclass(CLASSES.get(found.code, Refusal), (GuardrailError, TypeCheckError))
+        diagnostics.add(found if is_named else replace(found, code=GuardrailError.__name__))
 
 
 def read_documents(

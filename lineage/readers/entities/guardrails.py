@@ -15,6 +15,7 @@ from lineage.model.refusals import (
     TypeCheckError,
 )
 from lineage.readers.entities.chains import column_of
+from lineage.readers.entities.documents import guarding
 from lineage.readers.entities.drafts import INGESTION, Draft, Source, partition_column
 from lineage.readers.entities.shapes import Word
 from lineage.readers.entities.types import JSON
@@ -32,7 +33,7 @@ def check_entity(draft: Draft, diagnostics: Diagnostics) -> None:
     )
     for check, subjects in checks:
         for subject in subjects:
-            with diagnostics.collecting():
+            with guarding(diagnostics):
                 check(draft, subject)
 
 

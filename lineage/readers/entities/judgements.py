@@ -11,6 +11,7 @@ from lineage.model import Diagnostics, Location
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.quality import Disposition, Rule
 from lineage.model.refusals import DedupeDispositionConflict, GuardrailError
+from lineage.readers.entities.documents import guarding
 from lineage.readers.entities.drafts import Draft, Judgement, Source
 from lineage.readers.entities.expressions import read_expression, type_in
 from lineage.readers.entities.rules import COERCIBLE, FIELD_RULES, Subject
@@ -34,7 +35,7 @@ def read_judgements(draft: Draft, spec: Spec, diagnostics: Diagnostics) -> list[
     named = _numbered(_merged(found, len(draft.sources)))
     row_rules = sorted(draft.given.get("quality", ()), key=lambda r: r["rule"] == "expression")
     for given in row_rules:
-        with diagnostics.collecting():
+        with guarding(diagnostics):
             one = _ROW_RULES[given["rule"]](draft, given, spec)
             if other := named.get(one.rule.name):
                 raise GuardrailError.of(
@@ -43,7 +44,16 @@ def read_judgements(draft: Draft, spec: Spec, diagnostics: Diagnostics) -> list[
                     f"rename or remove this one; the other is at {other.rule.location}",
                 )
             named[one.rule.name] = one
-    return [named[name] for name in sorted(named)]
+    return [_with_paths(named[name], draft) for name in sorted(named)]
+
+
+def _with_paths(one: Judgement, draft: Draft) -> Judgement:
+    """What a cast reads is its setting: from another path, a reject may convert."""
+    if one.rule.kind != COERCIBLE:
+        return one
+    chains = (source.chains.get(one.rule.columns[0]) for source in draft.sources)
+    paths = ", ".join(sorted({chain.path for chain in chains if chain}))
+    return replace(one, rule=replace(one.rule, settings=(("from", paths),)))
 
 
 def generated_name(*parts: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lineage.model import Diagnostics
 from lineage.readers.definitions import Definitions
 from lineage.readers.entities import scorecard
-from lineage.readers.entities.documents import parsing, read_documents
+from lineage.readers.entities.documents import guarding, parsing, read_documents
 from lineage.readers.entities.drafts import Draft
 from lineage.readers.entities.guardrails import check_entity, check_order
 from lineage.readers.entities.judgements import read_judgements
@@ -38,7 +38,9 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
         _lower_entities(drafts, spec, made, faults)
         _lower_checks(by_kind["spec"], spec, made, faults)
         _lower_marts(by_kind, spec, made, faults)
-    if list(faults):  # so that tables of other languages, which read ours, give no echo
+    if (
+        list(faults) or definitions.unread
+    ):  # so that tables of other languages, which read ours, give no echo
         definitions.broken |= {table.name for table in made.tables}
         definitions.broken |= {f"silver.{name}" for name in spec.entities}
         return
@@ -70,7 +72,7 @@ def _lower_checks(
 ) -> None:
     names: dict[str, None] = {}
     for given in (one for model in models for one in model.get("reconcile", ())):
-        with faults.collecting():
+        with guarding(faults):
             claim("reconcile check", given["name"], names)
             check, table = read_check(given, spec)
             made.reconciliations[check.name] = check

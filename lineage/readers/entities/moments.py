@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import DataType
-from lineage.model.refusals import SpecParseError
+from lineage.model.refusals import SpecParseError, TypeCheckError
 from lineage.readers.entities.regexes import escaped
 from lineage.readers.entities.shapes import Word
 from lineage.readers.entities.trees import literal, sql, try_cast, when
@@ -94,7 +94,7 @@ def _tokens(written: Word) -> list[str]:
     for token in tokens:
         if token[0] == "%" and token not in (*_DIRECTIVES, "%%"):
             fix = f"use {' '.join(_DIRECTIVES)}; read a time with an offset as ISO8601_INSTANT"
-            raise SpecParseError.of(f'a format cannot hold "{token}"', written.at, fix)
+            raise TypeCheckError.of(f'a format cannot hold "{token}"', written.at, fix)
     parts = [_DIRECTIVES[token].part for token in tokens if token in _DIRECTIVES]
     if "year" not in parts or len(set(parts)) < len(parts):
         fix = 'write ISO8601, or a format such as "%d/%m/%Y", with a year and each part once'

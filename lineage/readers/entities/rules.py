@@ -1,5 +1,6 @@
 """Every field rule: its parameters, and the condition under which it fires."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -76,6 +77,9 @@ def _canonical(bound: Decimal | datetime) -> str:
 
 def _bound(word: Word, datatype: DataType, at: Location) -> tuple[exp.Expr, Decimal | datetime]:
     family = types.family(datatype)
+    if not re.fullmatch(rf"{types.NUMBER}|[0-9]{{4}}-.*", word):
+        fix = "write a number, or a date or time in ISO 8601"
+        raise SpecParseError.of(f'"{word}" is not a bound', at, fix)
     if family in ("int", "decimal"):
         return types.constant(word, DataType("numeric")), types.number(word)
     if family in ("date", "timestamp"):
@@ -119,8 +123,8 @@ def _in_enum(subject: Subject, given: Entries) -> Test:
 
 def _unique(subject: Subject, _: Entries) -> Test:
     value = subject.text if subject.type == JSON else subject.value
-    copies = over(sql("count(*)"), [column(WON), value, *map(column, subject.partition)])
-    fires = sql("won AND x IS NOT NULL AND copies > 1", won=column(WON), x=value, copies=copies)
+    copies = over(sql("count(x)", x=value), [column(WON), value, *map(column, subject.partition)])
+    fires = sql("won AND copies > 1", won=column(WON), copies=copies)
     within = f" and the same {', '.join(subject.partition)}" if subject.partition else ""
     settings = (("within", ", ".join(subject.partition)),)
     return Test(fires, f"another row has the value{within}", settings=settings)

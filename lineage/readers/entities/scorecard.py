@@ -114,24 +114,28 @@ def _accounting(entity: Entity) -> exp.Select:
     if quarantine := entity.quarantine:
         rejected = _count(quarantine.journal, sql("resolved_at IS NULL"))
         counts = {"rows_evaluated": _sum([kept, rejected]), "rows_quarantined": rejected.copy()}
-        same = sql("loaded._source_row_id = reject._source_row_id")
-        loaded = (
-            sql("source_relation = name AND x", name=feed.name, x=found)
-            for feed in entity.feeds
-            for found in [trees.exists(trees.table(feed.table, "loaded"), same.copy())]
-        )
-        where = sql(
-            "(resolved_at IS NULL OR resolved_at = last_evaluated_at "
-            "AND source_relation = ANY(names)) AND NOT loaded",
-            names=exp.Array(expressions=[literal(feed.name) for feed in entity.feeds]),
-            loaded=trees.any_of(loaded),
-        )
-        delivered.append(_count(trees.table(quarantine.journal, "reject"), where))
+        delivered += _only_journaled(entity, quarantine.journal)
     if entity.dedupe:
         counts["rows_deduped"] = sql("a - b", a=_sum(delivered), b=counts["rows_evaluated"])
     query = select(_row(entity, literal(WHOLE_ENTITY), literal(WHOLE_ENTITY), **counts), "")
     query.set("from_", None)
     return query
+
+
+def _only_journaled(entity: Entity, journal: str) -> Iterator[exp.Expr]:
+    """A count for each feed, since PostgreSQL is quick only with NOT EXISTS outside any OR."""
+    for feed in entity.feeds:
+        same = sql("loaded._source_row_id = reject._source_row_id")
+        where = sql(
+            "source_relation = name AND (resolved_at IS NULL OR resolved_at = last_evaluated_at) "
+            "AND NOT present",
+            name=feed.name,
+            present=trees.exists(trees.table(feed.table, "loaded"), same),
+        )
+        yield _count(trees.table(journal, "reject"), where)
+    names = [literal(feed.name) for feed in entity.feeds]
+    is_fed = exp.In(this=column("source_relation"), expressions=names)
+    yield _count(journal, sql("resolved_at IS NULL AND NOT x", x=is_fed))
 
 
 def _by_rule(entity: Entity) -> exp.Select:

@@ -119,7 +119,7 @@ def _add_source(draft: Draft, given: Entries, diagnostics: Diagnostics) -> None:
     source, faults = Source(given), Diagnostics()
     if any(other.table == source.table for other in draft.sources):
         message = f"{source.name} is mapped to {draft.name} twice"
-        raise GuardrailError.of(message, given["source"].at, "merge the two mappings")
+        raise ResolutionError.of(message, given["source"].at, "merge the two mappings")
     for part in ("key", "fields"):
         for written, mapped in given.get(part, {}).items():
             with faults.collecting():
@@ -143,8 +143,8 @@ def _map_field(
     if name not in draft.types:
         fix = did_you_mean(written, draft.types, f"add it to the fields of {draft.name}")
         raise MissingReference.of(f'{draft.name} has no field "{written}"', written.at, fix)
-    if is_key != (name in draft.key) or name in source.mapped:
-        message = f'"{written}" is {"" if name in draft.key else "not "}in the key of {draft.name}'
+    if (name in draft.key and not is_key) or name in source.mapped:
+        message = f'"{written}" is mapped twice, or in the wrong place'
         fix = f'map it once, under "{"key" if name in draft.key else "fields"}"'
         raise ResolutionError.of(message, written.at, fix)
     if mapped is not None:

@@ -1,11 +1,10 @@
 """The Bronze tables that mappings read, and the Silver table of each entity."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
-
-from sqlglot import exp
 
 from lineage.model import Column, Diagnostics, Index, Layer, Loading, Table
 from lineage.model.datatype import TEXT
@@ -62,23 +61,32 @@ def bronze_tables(
         for draft, source in group:
             left_out = (redacted - read) | draft.redacted
             source.stored = {n: w for n, w in source.mentioned.items() if n not in left_out}
-        first = sources[0].given["source"]
         with diagnostics.collecting():
-            yield Table(
-                "bronze",
-                first.lower(),
-                first.at,
-                columns=_bronze_columns(sources, read),
-                loading=Loading(
-                    data_folder=folders[first.at.file], redacted=tuple(sorted(redacted))
-                ),
-                layer=Layer.BRONZE,
-                description=next(filter(None, (s.given.get("description") for s in sources)), "")
-                or f"The files of {first}, as text.",
+            table = _bronze_table(sources, any(draft.journal for draft, _ in group))
+            optional = (name for name in table.by_name if name in _STAMPS or name not in read)
+            loading = Loading(
+                data_folder=folders[table.location.file],
+                optional=tuple(optional),
+                redacted=tuple(sorted(redacted)),
             )
+            yield replace(table, loading=loading)
 
 
-def _bronze_columns(sources: list[Source], read: set[str]) -> tuple[Column, ...]:
+def _bronze_table(sources: list[Source], has_rejects: bool) -> Table:
+    first = sources[0].given["source"]
+    described = filter(None, (source.given.get("description") for source in sources))
+    return Table(
+        "bronze",
+        first.lower(),
+        first.at,
+        columns=_bronze_columns(sources),
+        indexes=(Index("", (ROW_ID,)),) * has_rejects,
+        layer=Layer.BRONZE,
+        description=next(described, f"The files of {first}, as text."),
+    )
+
+
+def _bronze_columns(sources: list[Source]) -> tuple[Column, ...]:
     paths = [one["from"] for source in sources for one in source.mapped.values()]
     paths += [path for source in sources for path in source.given.get("unmapped", ())]
     places = {column_of(path): path.at for path in reversed(paths)}
@@ -93,7 +101,6 @@ def _bronze_columns(sources: list[Source], read: set[str]) -> tuple[Column, ...]
                 places[name],
                 TEXT,
                 _ADDED[name] if name in _STAMPS else "",
-                default=exp.null() if name in _STAMPS or name not in read else None,
                 source=Stamp(name, _STAMPS[name]) if name in _STAMPS else FileColumn(name),
             )
         )
@@ -151,13 +158,15 @@ def silver_tables(
     """`looked_up` holds the columns by which other tables find this one's rows."""
     pipeline, given = Pipeline(draft), draft.given
     query = pipeline.kept()
-    routing = Routing(entity, query, pipeline.verdicts())
+    key = tuple(pipeline.name("key", name) for name in draft.key)
+    routing = Routing(entity, query, pipeline.verdicts(), key)
     if draft.journal:
         yield rejects.reject_table(pipeline)
         routing = Routing(
             entity,
             pipeline.kept(reads_back=True),
             routing.verdicts,
+            key,
             select(rejects.entry_values(pipeline), VERDICTS),
             rejects.redactions(pipeline),
         )

@@ -57,6 +57,7 @@ def _names_read(table: Table) -> Iterator[tuple[str, Column, DataType]]:
 def expectation(table: Table, discreet: bool) -> Expected:
     read = list(_names_read(table))
     needed = {n for n, c, _ in read if c.default is None or isinstance(c.source, Computed)}
+    needed -= set(table.loading.optional if table.loading else ())
     names = tuple(dict.fromkeys(name for name, _, _ in read))
     return Expected(
         names,

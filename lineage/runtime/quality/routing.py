@@ -46,6 +46,8 @@ class _Judge:
     def __init__(self, work: Work, sql: Statements, companions: Companions) -> None:
         self._engine = work.engine
         self._create = f"CREATE TEMPORARY TABLE {VERDICTS} AS\n{sql.sql(companions.verdicts)}"
+        if sql.abilities.indexes and sql.lasting_journal:  # in case the planner loops over rejects
+            self._create += f"; CREATE INDEX ON {VERDICTS} USING hash (_source_row_id)"
         self._drop = ""
 
     def __call__(self) -> None:

@@ -28,3 +28,12 @@ def complete_scorecard(work: Work, sql: Statements) -> None:
     names = sql.names_sql(sql.table.by_name)
     engine.execute(f"INSERT INTO {history.name} ({names}) SELECT {names} FROM {sql.name}")
     book(work, history)
+
+
+def out_of_tolerance(work: Work, sql: Statements) -> dict[tuple[str, str], int]:
+    """For the account of a reconcile check's table."""
+    checks = work.project.reconciliations.values() if sql.table.audits else ()
+    failing = f"{sql.name} WHERE NOT within_tolerance"
+    return {
+        ("fired", c.name): work.engine.count(failing) for c in checks if c.table == sql.table.name
+    }

@@ -10,6 +10,7 @@ from lineage.compiler.dependencies import upstream
 from lineage.compiler.incoming import Incoming, stored_kind
 from lineage.model import Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
+from lineage.trace.plan.journals import is_history
 from lineage.trace.plan.operators import Definition, Filter, Judged, Opaque, Rows
 from lineage.trace.plan.operators import Project as Projection
 from lineage.trace.plan.queries import plan_query
@@ -25,6 +26,9 @@ def plan_tables(project: Project, names: Iterable[str]) -> dict[str, Definition]
     ranks = count(1)
     scope = Scope(project, definitions.__getitem__, plan_query, ranks.__next__)
     wanted = upstream(names, project)
+    wanted |= {
+        t.lasting_journal or n for n, t in project.tables.items() if n in wanted and t.routing
+    }
     for table in (table for name, table in project.tables.items() if name in wanted):
         outputs = {column.name: Variable(column.stored_type) for column in table.columns}
         is_stored = stored_kind(table) != TableKind.VIEW
@@ -54,6 +58,8 @@ def tables_read(table: Table) -> list[str]:
 
 def _plan_rows(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]:
     checked = scope.project.tables[table.journal_of or table.name]
+    if is_history(table, scope.project):
+        raise Unplannable("keeps the counts of earlier runs, whose rows may be gone")
     if any(read.table == table.name for read in table.row_reads):
         raise Unplannable("reads its own table")
     incoming = Incoming(checked, scope.project)
