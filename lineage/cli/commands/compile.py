@@ -1,4 +1,4 @@
-"""`lineage compile`: the model as SQL."""
+"""`lineage compile`: the model as SQL, or as a project for another tool."""
 
 import sys
 from collections.abc import Sequence
@@ -7,10 +7,11 @@ from pathlib import Path
 import click
 
 from lineage.cli.options import load, model_option
-from lineage.cli.output import printable
+from lineage.cli.output import printable, report
 from lineage.compiler.abilities import ABILITIES
-from lineage.compiler.targets import Artifact, Target, compile_project
-from lineage.model import Location, fault
+from lineage.compiler.targets import Target, compile_project
+from lineage.compiler.targets.folder import write_artifacts
+from lineage.model import Diagnostic, Location, fault
 from lineage.readers.load import SQL_DIALECTS
 
 
@@ -40,33 +41,38 @@ from lineage.readers.load import SQL_DIALECTS
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Write files into this folder, instead of printing.",
+    help="The folder to write into.  [default: build/TARGET; sql is printed]",
 )
 def command(
     models: Sequence[Path], target: str, dialect: str, model_dialect: str, out: Path | None
 ) -> None:
-    """Print the SQL that builds the model, in dependency order.
+    """Print the SQL that builds the model, or write a project for another tool.
 
     \b
-    Example:
+    Examples:
       lineage compile -m models/claims --dialect postgres | psql -v ON_ERROR_STOP=1 warehouse
+      lineage compile -m models/inventory --target dbt --out build/dbt
     """
     artifacts = compile_project(load(models, model_dialect), Target(target), dialect)
-    for artifact in artifacts:
-        if out:
-            click.echo(printable(str(_write(artifact, out))))
-        elif sys.stdout.isatty():
-            click.echo(printable(artifact.content), nl=False)
-        else:
-            click.echo(artifact.content.encode(), nl=False)
+    if not out and target == Target.SQL:
+        text = "".join(artifact.content for artifact in artifacts)
+        click.echo(printable(text) if sys.stdout.isatty() else text.encode(), nl=False)
+        return
+    out = out or Path("build", target)
+    if target != Target.SQL:
+        _require_apart(out, models)
+    outcome = write_artifacts(artifacts, target, out)
+    for path in outcome.written:
+        click.echo(printable(str(path)))
+    for path in outcome.removed:
+        click.echo(printable(f"removed {path}, which the model no longer needs"), err=True)
+    message = "the model no longer needs this file, which was edited and so is kept"
+    report([Diagnostic(message, Location(str(p)), "delete it", "warning") for p in outcome.left])
 
 
-def _write(artifact: Artifact, folder: Path) -> Path:
-    path = folder / artifact.path
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(artifact.content.encode())
-    except OSError as error:
-        message = f"cannot write this file: {error.strerror}"
-        raise fault(message, Location(str(path)), "give --out another folder") from None
-    return path
+def _require_apart(out: Path, models: Sequence[Path]) -> None:
+    place = out.resolve()
+    for model in models:
+        if place.is_relative_to(model.resolve()) or model.resolve() == place / "models":
+            message = f"files written here would be read as part of the model in {model}"
+            raise fault(message, Location(str(out)), "give --out a folder of its own")

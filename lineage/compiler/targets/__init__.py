@@ -1,10 +1,11 @@
 """A model as files for another tool. A new target is one module and one member of `Target`."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from importlib import import_module
 
+from lineage.compiler.targets.folder import signed
 from lineage.model import Project
 
 
@@ -12,6 +13,10 @@ class Target(StrEnum):
     """Each names a module here, with a function `artifacts(project, dialect)`."""
 
     SQL = "sql"
+    SQLMESH = "sqlmesh"
+    DBT = "dbt"
+    CUBE = "cube"
+    CWL = "cwl"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,4 +39,5 @@ def compile_project(
 
     Raises LineageError with all that the target or the dialect cannot express.
     """
-    return tuple(import_module(f"{__name__}.{Target(target)}").artifacts(project, dialect))
+    made = import_module(f"{__name__}.{Target(target)}").artifacts(project, dialect)
+    return tuple(replace(one, content=signed(one.path, one.content, target)) for one in made)

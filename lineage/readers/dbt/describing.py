@@ -26,7 +26,7 @@ def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
                 node.documented_at,
                 did_you_mean(name, table.by_name, "remove its entry"),
             )
-    meta = _meta(node.entry)
+    meta = meta_of(node.entry)
     return replace(
         table,
         columns=tuple(
@@ -39,7 +39,7 @@ def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
         tags=_tags(node.entry),
         owner=_owner(meta),
         layer=next((one for one in Layer if one == str(meta.get("layer")).lower()), None),
-        facts=_facts(node),
+        facts=table.facts + _facts(node),
     )
 
 
@@ -50,11 +50,11 @@ def _column(column: Column, entry: Json, catalogued: Json, node: Node) -> Column
         stored_type=parse_type(written, node.dialect) if written else column.stored_type,
         description=entry.get("description") or catalogued.get("comment") or column.description,
         tags=_tags(entry),
-        owner=_owner(_meta(entry)),
+        owner=_owner(meta_of(entry)),
     )
 
 
-def _meta(entry: Json) -> Json:
+def meta_of(entry: Json) -> Json:
     return {**(entry.get("meta") or {}), **((entry.get("config") or {}).get("meta") or {})}
 
 

@@ -16,6 +16,7 @@ from lineage.model import (
     Table,
     TableKind,
 )
+from lineage.readers.dbt.declared import own_query, with_declarations
 from lineage.readers.dbt.describing import described
 from lineage.readers.dbt.keys import with_keys
 from lineage.readers.dbt.manifest import Node
@@ -49,8 +50,10 @@ class Lowering:
         if node.code and not node.is_python:
             definitions.texts[node.location.file] = node.code
             query = parse_query(node.code, node.location, node.dialect)
-            self.inputs = naming.write(query, node)
-            self.table = replace(self.table, query=query)
+            own = own_query(query, node)
+            self.inputs = naming.write(own or query, node)
+            self.table = replace(self.table, query=own or query)
+            self.table = with_declarations(self.table, node) if own else self.table
         self._warn_of_hooks()
 
     def needs(self, known: Collection[str]) -> Iterable[str]:
@@ -87,7 +90,7 @@ class Lowering:
             )
             return replace(table, columns=columns or (Column(UNKNOWN_COLUMNS, table.location),))
         if columns:
-            return replace(table, columns=columns, loading=self._loading())
+            return with_declarations(replace(table, columns=columns, loading=self._loading()), node)
         self.diagnostics.warn(
             f"the columns of {table.name} are not known, so it is shown as external",
             table.location,

@@ -1,0 +1,13 @@
+CREATE VIEW odd."../up {{ 1 }}" AS
+SELECT
+  id AS "ticket {{ id }}",
+  '{{ ref("x") }} {% if %} {# @start_ds @{x} ''q'' \ invoke(lambda a: a, 1)' AS "me@home",
+  odd.braced(queue) AS "order",
+  odd.hours_of(queue) AS hours,
+  id / 2 AS half
+FROM odd.tickets;
+
+CREATE TABLE "odd one".keyed ("ticket {{ id }}" integer PRIMARY KEY, "order" text);
+INSERT INTO "odd one".keyed SELECT "ticket {{ id }}", "order" FROM odd."../up {{ 1 }}";
+
+CREATE VIEW queues AS SELECT queue, hours FROM odd.queues;

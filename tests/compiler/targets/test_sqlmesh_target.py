@@ -1,0 +1,122 @@
+import shutil
+
+import duckdb
+import pytest
+
+from lineage import LineageError, compile_project, load_project, replay
+from lineage.compiler.targets.sqlmesh.older_duckdb import DIVISION, OlderDuckDB, for_duckdb_1
+from lineage.sql.explicit import explicit_query
+from tests.compiler.targets.tools import AWKWARD, INVENTORY, deliver, execute, inventory
+from tests.support import MODELS
+
+PLAN = ("sqlmesh", "plan", "--auto-apply", "--no-prompts")
+RUN = ("sqlmesh", "run", "--ignore-cron")
+JOURNAL = "silver.inventory_level__reject"
+
+
+def test_the_files_for_the_inventory_case():
+    assert sorted(one.path for one in compile_project(load_project(inventory()), "sqlmesh")) == [
+        "audits/inventory_level_conservation.sql",
+        "audits/inventory_level_ingestion_metadata.sql",
+        "audits/inventory_level_stock_level_not_null.sql",
+        "audits/stock_level_matches_snapshot_reconcile.sql",
+        "config.yaml",
+        "models/gold/mart_data_quality.sql",
+        "models/silver/inventory_level.sql",
+        "models/silver/inventory_level__reject.sql",
+        "models/silver/stock_level_matches_snapshot__reconcile.sql",
+        "replay/inventory_level.sql",
+    ]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "invoke(lambda a: a * a, b + 1)",
+        "invoke(lambda a, b: [a, b, invoke(lambda a: a - b, a)], b, a)",
+        "invoke(lambda \"x y\", t: \"x y\" || t || ',) invoke(lambda a: ''', 'LIMIT ALL', NULL)",
+        "invoke(lambda a: {'x': a, 'y': coalesce(a, 1)}, NULL)",
+        "decimal_division(a::DECIMAL(10, 2), 0.7, 20)",
+        "decimal_division(-999999999999999999::DECIMAL(18, 0), b::DECIMAL(4, 0), 20)",
+    ],
+)
+def test_the_older_spelling_has_the_same_value(expression):
+    query = f"SELECT {expression} FROM (VALUES (2, 3), (-5, 7), (NULL, 1)) AS t (a, b)"
+    with duckdb.connect() as connection:
+        connection.execute(f"CREATE SCHEMA lineage; {for_duckdb_1(DIVISION)}")
+        assert for_duckdb_1(query) != query
+        assert connection.sql(for_duckdb_1(query)).fetchall() == connection.sql(query).fetchall()
+
+
+@pytest.mark.parametrize("expression", ["a / b", "a % b", "mod(a, b)", "a / 2.5 / b", "div(a, b)"])
+def test_a_division_by_zero_stops_where_the_engine_would_give_null(expression):
+    script = f"CREATE TABLE t (a int, b int); CREATE VIEW v AS SELECT {expression} AS x FROM t"
+    project = load_project({"m.sql": script})
+    dialect, view = OlderDuckDB(project), project.tables["v"]
+    query = for_duckdb_1(dialect.sql(explicit_query(view, project), view))
+    with duckdb.connect() as connection:
+        connection.execute("CREATE SCHEMA lineage; CREATE TABLE t (a int, b int)")
+        for support in dialect.support():
+            connection.execute(for_duckdb_1(support.create))
+        connection.execute("INSERT INTO t VALUES (NULL, 0), (0, 4)")
+        assert connection.sql(query).fetchall() == [(None,), (0,)]
+        connection.execute("INSERT INTO t VALUES (1, 0)")
+        with pytest.raises(duckdb.InvalidInputException, match=r"Error: division by zero$"):
+            connection.sql(query).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ('CREATE VIEW v AS SELECT 1 AS "@start_ds"', 'the name "@start_ds" in v'),
+        ('CREATE VIEW v AS SELECT 1 AS "{% a"', 'the name "{% a" in v'),
+        ("CREATE VIEW v AS SELECT * FROM gold.mart_data_quality_history", "v reads gold.mart"),
+    ],
+)
+def test_what_it_cannot_express_is_refused(script, reason):
+    with pytest.raises(LineageError) as raised:
+        compile_project(load_project({**inventory(), "v.sql": script}), "sqlmesh")
+    assert "v.sql:1: error: UnsupportedByTarget: " in str(raised.value)
+    assert reason in str(raised.value)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+def test_sqlmesh_gives_our_rows_twice(stack, engine):
+    built = stack("sqlmesh", engine)
+    built.prepare([MODELS / "claims", AWKWARD])
+    built.call(*PLAN)
+    assert built.differences() == {}
+    execute(built.theirs, "DELETE FROM claims.admissions")
+    built.call(*RUN)
+    assert built.differences() == {}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+def test_rejects_last_between_runs_and_the_script_replays_them(stack, engine, tmp_path):
+    built, data = stack("sqlmesh", engine), shutil.copytree(INVENTORY / "data", tmp_path / "data")
+    built.prepare(inventory(), data)
+    built.call(*PLAN)
+    assert built.differences() == {}
+
+    deliver(data, "later.csv", "EDI,2025-03-01,-2,,L10,2025-03-09 08:00:00,r30")
+    built.prepare(inventory(), data)
+    built.call(*RUN)
+    assert built.differences() == {}
+
+    # Two rejects are now only in the journal, and the relaxed rule passes one of them.
+    for db in (built.ours, built.theirs):
+        execute(db, "DELETE FROM bronze.wms__stock_levels WHERE _source_row_id IN ('r18', 'r30')")
+    built.compile(inventory("min: 0", "min: -50"))
+    assert replay(built.project, built.ours)["inventory_level"].resolved > 1
+    execute(built.theirs, (built.out / "replay/inventory_level.sql").read_text())
+    assert not {"silver.inventory_level", JOURNAL} & built.differences().keys()
+
+    built.call(*PLAN)
+    built.call(*RUN)
+    assert built.differences().keys() <= {"gold.mart_data_quality_history"}
+    assert execute(built.theirs, "SELECT 1 FROM silver.inventory_level WHERE warehouse_id = 'EDI'")
+
+    execute(built.theirs, "UPDATE bronze.wms__stock_levels SET on_hand = NULL")
+    assert "inventory_level_stock_level_not_null" in built.call(*RUN, succeeds=False)

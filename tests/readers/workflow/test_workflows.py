@@ -1,0 +1,140 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lineage import LineageError, load_project
+from tests.compiler.targets.tools import program
+from tests.support import MODELS
+
+INGEST = Path(__file__).parent / "ingest"
+TABLES = "CREATE TABLE a.t (x int); CREATE TABLE b.t (x int); CREATE TABLE u (x int);"
+TOOL = "{class: CommandLineTool, inputs: [], outputs: []}"
+
+
+def workflow(steps, inputs="{}"):
+    return f"cwlVersion: v1.2\nclass: Workflow\ninputs: {inputs}\noutputs: []\nsteps:\n{steps}\n"
+
+
+def outline(project):
+    return {
+        name: [(step.name, step.after, step.tables, step.workflow) for step in one.steps]
+        for name, one in project.workflows.items()
+    }
+
+
+def test_steps_come_in_order_with_their_tables_and_sub_workflows():
+    everything = ("care.visits", "raw.visits", "raw.wards")
+    project = load_project(INGEST)
+    assert project.warnings == ()
+    assert outline(project) == {
+        "nightly.cwl": [
+            ("fetch", (), (), None),
+            ("load", ("fetch",), ("raw.visits", "raw.wards"), "refresh.cwl"),
+            ("join", ("load",), ("care.visits",), "refresh.cwl"),
+            ("summarize", ("join",), (), "nightly.cwl#summarize"),
+        ],
+        "nightly.cwl#summarize": [("count", (), ("care.floors",), None)],
+        "refresh.cwl": [("fill", (), everything, None), ("index", ("fill",), everything, None)],
+    }
+    nightly = project.workflows["nightly.cwl"]
+    fetch, load, _, summarize = nightly.steps
+    assert [socket.type for socket in nightly.inputs] == ["string", "string[]", "boolean?"]
+    assert (fetch.runs, fetch.is_remote) == ("https://workflows.invalid/fetch.cwl", True)
+    assert (load.scatter, summarize.condition) == (("table",), "$(inputs.publish)")
+
+
+def test_files_that_steps_run_are_read_without_being_named():
+    named = load_project([INGEST / "nightly.cwl", INGEST / "tables.sql"])
+    assert outline(named) == outline(load_project(INGEST))
+
+
+def test_imported_parts_are_read():
+    files = {
+        "w.cwl": workflow("  s: {run: {$import: parts/inner.cwl}}"),
+        "parts/inner.cwl": workflow("  t: {run: ../tool.cwl}"),
+        "tool.cwl": "{class: Operation, inputs: {table: {default: u}}}",
+    }
+    assert outline(load_project({**files, "t.sql": TABLES})) == {
+        "inner.cwl": [("t", (), ("u",), None)],
+        "w.cwl": [("s", (), (), "inner.cwl")],
+    }
+
+
+def test_a_workflow_needs_no_tables():
+    assert load_project(INGEST / "refresh.cwl").warnings == ()
+
+
+def test_the_example_names_each_of_its_tables():
+    project = load_project(MODELS / "climate")
+    steps = project.workflows["pipeline.cwl"].steps
+    assert sorted(name for step in steps for name in step.tables) == sorted(project.tables)
+
+
+@pytest.mark.heavy
+def test_what_cwltool_packs_reads_as_its_parts_do(tmp_path):
+    local = tmp_path / "nightly.cwl"
+    text = (INGEST / "nightly.cwl").read_text().replace("https://workflows.invalid/", "")
+    text = text.replace("run: refresh", f"run: {INGEST}/refresh")
+    local.write_text(text.replace("run: tools", f"run: {INGEST}/tools"))
+    fetch = {"cwlVersion": "v1.2", "class": "CommandLineTool", "baseCommand": "true"}
+    fetch |= {"inputs": {"day": "string"}, "outputs": {"files": "stdout"}}
+    (tmp_path / "fetch.cwl").write_text(json.dumps(fetch))
+    packed = subprocess.check_output([program("cwltool"), "--pack", local], text=True)
+    tables = (INGEST / "tables.sql").read_text()
+
+    def steps(project):
+        return sorted(step[:3] for listed in outline(project).values() for step in listed)
+
+    assert steps(load_project({"p.cwl": packed, "t.sql": tables})) == steps(load_project(INGEST))
+
+
+@pytest.mark.parametrize(
+    ("given", "inputs", "tables", "warning"),
+    [
+        ("table: {valueFrom: A.T}", "{}", ("a.t",), ""),
+        ("table: {default: t}, schema: {default: b}", "{}", ("b.t",), ""),
+        ("table: which", "{which: {type: string, default: u}}", ("u",), ""),
+        ("table: {source: which, default: u}", "{which: string?}", ("u",), ""),
+        ("table: which", "{which: string}", (), ""),
+        ("table: {valueFrom: $(inputs.x)}", "{}", (), ""),
+        ("table: {default: t}", "{}", (), "could be a.t or b.t"),
+        ("table: {default: t}, domain: {default: c}", "{}", (), '"c.t", which the model does not'),
+        ("table: {default: uu}", "{}", (), 'did you mean "u"?'),
+    ],
+)
+def test_a_table_is_linked_only_when_it_is_certain(given, inputs, tables, warning):
+    text = workflow(f"  s: {{run: {TOOL}, in: {{{given}}}, out: []}}", inputs)
+    project = load_project({"w.cwl": text, "t.sql": TABLES})
+    assert project.workflows["w.cwl"].steps[0].tables == tables
+    assert [warning in str(found) for found in project.warnings] == [True] * bool(warning)
+
+
+def test_a_missing_file_is_a_warning_on_its_line():
+    (found,) = load_project({"w.cwl": workflow("  s:\n    run: gone.cwl")}).warnings
+    assert str(found).startswith('w.cwl:7: warning: there is no file "gone.cwl"')
+
+
+@pytest.mark.parametrize(
+    ("steps", "wanted"),
+    [
+        ("  s: {in: {}}", "w.cwl:6: error: the step s runs nothing"),
+        ("  - run: x.cwl", "w.cwl:6: error: this entry has no id"),
+        (f"  - {{id: s, run: {TOOL}}}\n  - {{id: s}}", 'w.cwl:7: error: the id "s" is repeated'),
+        (f"  s:\n    run: {TOOL}\n    in: {{x: nobody/log}}", "w.cwl:8: error: there is no source"),
+        (f"  s:\n    run: {TOOL}\n    scatter: x", 'w.cwl:8: error: there is no input "x"'),
+        ("  s: {run: w.cwl}", "w.cwl:6: error: w.cwl is run by one of its own steps"),
+        ("  s: {run: '#tool'}", 'w.cwl:6: error: there is no process "#tool"'),
+        ("  s: {run: {class: Workflw}}", 'did you mean "Workflow"?'),
+        ("  s: {run: {class: Workflow}}", "w.cwl:6: error: this workflow has no steps"),
+        ("  s: &s {run: {class: Workflow, steps: {t: *s}}}", "is run by one of its own steps"),
+        ("  s: {run: [a, b]}", "w.cwl:6: error: expected a single value"),
+        (f"  s: {{run: {TOOL}, in: {{x: s/o}}, out: [o]}}", "in a cycle: s → s"),
+        ("  $import: https://workflows.invalid/steps.yml", "w.cwl:6: error: this part"),
+    ],
+)
+def test_a_fault_names_its_place(steps, wanted):
+    with pytest.raises(LineageError) as raised:
+        load_project({"w.cwl": workflow(steps)})
+    assert wanted in str(raised.value)
