@@ -118,6 +118,8 @@ def first_value(body: exp.Query) -> exp.Expr:
     if is_plain and not aggregates_rows(result) and not result.find(exp.Window, exp.Explode):
         return result
     limit = body.args.get("limit")
+    if aggregates_rows(result) and not body.args.get("group") and isinstance(body, exp.Select):
+        return set_type(body.subquery(), type_of(result))
     first = body if limit is None else exp.select("*").from_(body.subquery("_first"))
     if not (limit and limit.expression and limit.expression.name == "1"):
         body = first.limit(1)

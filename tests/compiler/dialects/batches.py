@@ -63,7 +63,7 @@ class BatchJudge:
     def query_faults(self, query, model="", exact=True):
         """The query must order its rows."""
         if model:
-            self.judge.postgres.execute(model.replace("CREATE F", "CREATE OR REPLACE F"))
+            self.judge.postgres.execute(model)
         cursor = self.judge.postgres.execute(query)
         wanted = cursor.fetchall()
         try:
@@ -78,6 +78,22 @@ class BatchJudge:
             for ours, theirs in zip(got, wanted, strict=True)
             if not all(map(is_same, ours, theirs, types, [exact] * len(types)))
         ][:1]
+
+    def misread(self, texts, datatype):
+        """The texts of which TRY_CAST gives a value, and not PostgreSQL's."""
+        listed = ", ".join(f"({at}, '{text}')" for at, text in enumerate(texts))
+        as_text = "::text" * datatype.startswith((*AS_TEXT, "uuid"))
+        value = f"TRY_CAST(v AS {datatype}){as_text}"
+        query, (_, held) = self._compile(f"SELECT n, {value} FROM (VALUES {listed}) AS g (n, v)")
+        read = {texts[at]: got for at, got in self._ask(query) if got is not None}
+        assert read
+        asked = {text: f"SELECT '{text}'::{datatype}{as_text}" for text in read}
+        wanted = {text: self.judge.rows("postgres", sql) for text, sql in asked.items()}
+        return [
+            (text, got)
+            for text, got in read.items()
+            if isinstance(wanted[text], Exception) or not is_same(got, *wanted[text][0], held, True)
+        ]
 
     def _compile(self, query, model="", width=2):
         return self.judge.compile(query, self.engine, model, width=width)[:2]
@@ -128,7 +144,9 @@ class BatchJudge:
             parts = (questions[at : at + step] for at in range(0, len(questions), step))
             return [fault for part in parts for fault in self._batch_faults(part)]
         _, *columns = zip(*sorted(rows, key=lambda row: row[0]), strict=True)
-        return [f for pair in zip(questions, columns, strict=True) for f in self._differences(*pair)]
+        return [
+            f for pair in zip(questions, columns, strict=True) for f in self._differences(*pair)
+        ]
 
     def _differences(self, question, values):
         datatype = question.datatype or DataType("")

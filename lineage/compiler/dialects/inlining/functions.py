@@ -71,11 +71,11 @@ def _arguments(call: exp.Expr, function: Function, project: Project) -> list[exp
             value = value.this
         elif parameter.variadic and given:
             value = exp.Array(expressions=[item.copy() for item in given])
-        arguments.append(_as_type(value, held_type(parameter.type, project)))
+        arguments.append(as_type(value, held_type(parameter.type, project)))
     return arguments
 
 
-def _as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
+def as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
     if wanted:
         return set_type(exp.Cast(this=value, to=to_sqlglot(wanted)), wanted)
     return set_type(exp.Paren(this=value), type_of(value))

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.inlining.functions import inline
+from lineage.compiler.dialects.inlining.functions import as_type, inline
 from lineage.compiler.dialects.inlining.layers import (
+    aliases,
     first_of_each,
     fresh_name,
     group_first,
@@ -31,13 +32,14 @@ _AFTER_GROUPING = ("expressions", "having", "order")
 
 
 def reshape(tree: exp.Expr, project: Project, passes: Sequence[Pass]) -> None:
-    for select in tree.find_all(exp.Select):
+    for select in list(tree.find_all(exp.Select)):
         _order_by_outputs(select)
+        _unwrap(select)
     _inline_functions(tree, project, ())
     for node in reversed(list(tree.find_all(exp.In, exp.Any, exp.All, exp.Array))):
         if not is_lowered(node):
             _listed_query(node) if isinstance(node, exp.Array) else _quantified_query(node)
-    for step in (first_of_each, _rows_to_from, _cross_joins, *passes):
+    for step in (first_of_each, _rows_to_from, _cross_joins, _refuse_outer_columns, *passes):
         for select in list(tree.find_all(exp.Select)):
             if not is_lowered(select):
                 step(select)
@@ -51,6 +53,25 @@ def _order_by_outputs(select: exp.Select) -> None:
         is_plain = order_key(type_of(sort.this)) == "$1"
         if is_plain and not isinstance(sort.this, exp.Column) and sort.this in outputs:
             sort.set("this", exp.Literal.number(outputs.index(sort.this) + 1))
+
+
+def _is_value(select: exp.Select) -> bool:
+    """Whether it is a subquery in an expression."""
+    holders = (exp.All, exp.Any, exp.CTE, exp.From, exp.Join, exp.Lateral, exp.Query)
+    holder = select.parent
+    if not isinstance(holder, exp.Subquery) or holder.arg_key == "query":
+        return False
+    return not isinstance(holder.parent, holders) or holder.arg_key in ("expressions", "on")
+
+
+def _unwrap(select: exp.Select) -> None:
+    """`(SELECT x)` is x. Spark resolves an outer column through only one subquery."""
+    is_bare = list(select.iter_expressions()) == select.expressions[:1]
+    if is_bare and _is_value(select) and select.parent and not is_lowered(select):
+        has_window = any(isinstance(node, exp.Window) for node in own_nodes(select))
+        if not (has_window or is_grouped(select) or _set_returning(select)):
+            value, datatype = select.expressions[0].unalias(), type_of(select.parent)
+            select.parent.replace(as_type(value, datatype if type_of(value) != datatype else None))
 
 
 def _inline_functions(tree: exp.Expr, project: Project, callers: tuple[Function, ...]) -> None:
@@ -190,6 +211,14 @@ def _cross_joins(select: exp.Select) -> None:
             join.set("kind", "CROSS")
 
 
+def _refuse_outer_columns(select: exp.Select) -> None:
+    """The engines can plan them only in the conditions of a subquery that aggregates."""
+    for node in own_nodes(select, "expressions", "having") if is_grouped(select) else ():
+        if isinstance(node, exp.Column) and node.table and node.table not in aliases(select):
+            what = "a subquery that aggregates, with an outer column in its select list or HAVING"
+            raise Unsupported(what, "use that column only in its WHERE, or outside it", node)
+
+
 def subqueries_first(select: exp.Select) -> None:
     """Spark allows no subquery near a lambda, and the template of any call may have one."""
 
@@ -218,11 +247,8 @@ def _is_operand(node: exp.Expr) -> bool:
 
 def first_by_aggregate(select: exp.Select) -> None:
     """Trino cannot take the first row of a subquery that is correlated by more than `=`."""
-    limit, holder = select.args.get("limit"), select.parent
-    is_value = isinstance(holder, exp.Subquery) and not isinstance(
-        holder.parent, (exp.From, exp.Join, exp.Lateral, exp.In, exp.SetOperation, exp.Subquery)
-    )
-    if not (limit and is_value and limit.expression == exp.Literal.number(1)):
+    limit = select.args.get("limit")
+    if not (limit and _is_value(select) and limit.expression == exp.Literal.number(1)):
         return
     select.set("limit", None)
     datatype = type_of(select.expressions[0])

@@ -54,8 +54,13 @@ class Vocabulary:
         return self.types.get(written, written)
 
     def bind(self, values: Mapping[str, str], body: str) -> str:
-        for name, value in values.items():
-            body = self.first.format(f"transform({self.array.format(value)}, {name} -> {body})")
+        """Two at a time, since Trino's time to plan doubles with each lambda inside another."""
+        waiting = list(values)
+        while waiting:
+            names, waiting = waiting[:2], waiting[2:]
+            lists = ", ".join(self.array.format(values[name]) for name in names)
+            function = "zip_with" if names[1:] else "transform"
+            body = self.first.format(f"{function}({lists}, {_lambda(names, body)})")
         return body
 
 
@@ -80,8 +85,7 @@ class Translator:
         if names := _variables(pieces):
             own = {n: n if n[0] == "_" else f"_{n}{scope.depth}" for n in names}
             inner = replace(scope, values={**scope.values, **own}, depth=scope.depth + 1)
-            listed = ", ".join(own.values())
-            return f"{f'({listed})' if names[1:] else listed} -> {self._text(pieces[1:], inner)}"
+            return _lambda(list(own.values()), self._text(pieces[1:], inner))
         texts: list[str] = []
         for before, piece in zip((" ", *pieces), pieces, strict=False):
             follows_word = isinstance(before, str) and bool(_WORD.fullmatch(before))
@@ -157,6 +161,10 @@ class Translator:
                 bound[values[name]] = operand
         text = self._text(body, replace(scope, values=values, depth=scope.depth + 1))
         return self._vocabulary.bind(bound, text) if bound else _term(text)
+
+
+def _lambda(names: Sequence[str], body: str) -> str:
+    return f"({', '.join(names)}) -> {body}" if names[1:] else f"{names[0]} -> {body}"
 
 
 def _arity(parameters: str) -> int | None:

@@ -103,7 +103,7 @@ _OUTPUT: Mapping[str, str | Callable[[DataType], str]] = {
     "double precision": "lineage.float_text(CAST($1 AS VARCHAR), 15)",
     "interval": "lineage.interval_text($1)",
     "numeric": _numeric_output,
-    "real": "lineage.float_text(CAST($1 AS VARCHAR), 6)",
+    "real": "lineage.real_text($1)",
 }
 
 

@@ -15,14 +15,6 @@ from lineage.compiler.dialects.rewriting.templates import QUOTED
 from lineage.compiler.dialects.spark.writer import SparkWriter
 
 
-def _refuse_outer_columns(select: exp.Select) -> None:
-    """Spark can plan them only in the conditions of a subquery that aggregates."""
-    for node in own_nodes(select, "expressions", "having") if is_grouped(select) else ():
-        if isinstance(node, exp.Column) and node.table and node.table not in aliases(select):
-            what = "a subquery that aggregates, with an outer column in its select list or HAVING"
-            raise Unsupported(what, "use that column only in its WHERE, or outside it", node)
-
-
 def _ordered_windows(select: exp.Select) -> None:
     """Spark wants an order for these, even where any would do."""
     for window in select.find_all(exp.Window):
@@ -47,7 +39,7 @@ _RANKING = (
 class Spark(Inlining):
     name = "spark"
     writer = SparkWriter
-    passes = (_refuse_outer_columns, subqueries_first, _ordered_windows)
+    passes = (subqueries_first, _ordered_windows)
 
     def generator(self) -> Generator:
         """Standard SQL, whose quotes `sql` changes last. sqlglot's own would rewrite our trees."""

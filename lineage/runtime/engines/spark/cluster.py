@@ -30,6 +30,7 @@ _LOCAL = "spark://local"
 _FORMS = "write spark://local, spark://host:7077 or sc://host:15002, and then ?warehouse=FOLDER"
 _PORTS = {"spark": 7077, "sc": 15002}
 _PATIENCE_SECONDS = 10
+_JAVA_OPTIONS = "spark.driver.extraJavaOptions"
 _LOGGING = Path(__file__).with_name("log4j2.properties")
 
 _MEANING = {
@@ -45,7 +46,6 @@ _MEANING = {
 """Settings that decide what a statement gives, so a cluster's own must not count."""
 _DRIVER = {
     "spark.app.name": "lineage",
-    "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={_LOGGING.as_uri()}",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }
@@ -53,6 +53,8 @@ _ONE_MACHINE = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "4g",
+    # With it, each session compiles the same code again.
+    "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
 }
 
@@ -122,14 +124,18 @@ class Cluster:
             holder = "driver" if is_local else "executor"
             settings[f"spark.{holder}.memory"] = re.sub(r"\s|i?b", "", self._memory_limit.lower())
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        builder = SparkSession.Builder().master(master)
-        session = builder.config(map={**settings, **self._address.settings}).getOrCreate()
+        if is_local:
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        settings |= self._address.settings
+        quiet = f"-Dlog4j2.configurationFile={_LOGGING.as_uri()}"
+        settings[_JAVA_OPTIONS] = f"{quiet} {settings.get(_JAVA_OPTIONS, '')}"
+        session = SparkSession.Builder().master(master).config(map={**settings}).getOrCreate()
         if (running := session.sparkContext.master).partition("[")[0] != master.partition("[")[0]:
             raise fault(f"this process already drives {running}", fix="use another process")
         return session.newSession()
 
     def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """Call the function on executors, in a task for each item. Raises its first LineageError."""
+        """Call the function on executors, in a task for each item. Raises LineageError."""
         tasks = [pickle.dumps((function, item)) for item in items]
 
         def work(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

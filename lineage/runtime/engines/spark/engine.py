@@ -17,7 +17,7 @@ from lineage.runtime.engines.spark.books import Books
 from lineage.runtime.engines.spark.changes import change
 from lineage.runtime.engines.spark.cluster import Cluster, reporting
 from lineage.runtime.engines.spark.tables import Tables
-from lineage.runtime.engines.spark.warehouse import Warehouse
+from lineage.runtime.engines.spark.warehouse import SHARE_IT, Warehouse
 from lineage.runtime.files import Reading
 
 T = TypeVar("T")
@@ -107,7 +107,7 @@ class Spark(Engine):
 
     def count(self, table: str) -> int:
         stored = self._tables.stored.get(text.key_of(table)) if text.is_table(table) else None
-        return stored.rows if stored else super().count(table)
+        return sum(map(self._warehouse.count, stored.parts)) if stored else super().count(table)
 
     def digest(self, table: str) -> str:
         """Parts are never changed, so their names will do."""
@@ -119,8 +119,7 @@ def _convert(folder: Path, task: tuple[int, Reading]) -> tuple[int, str | None]:
     """Runs on an executor. A task may be tried twice at once, so its file appears in one step."""
     number, reading = task
     if not folder.is_dir():
-        fix = "give ?warehouse= a folder that this machine and every executor share"
-        raise fault(f"an executor does not have the folder {folder.parent.parent}", fix=fix)
+        raise fault(f"an executor does not have the folder {folder.parent.parent}", fix=SHARE_IT)
     draft = folder / f".{uuid.uuid4().hex}"
     with pq.ParquetWriter(draft, reading.schema) as writer:
         for batch in reading:

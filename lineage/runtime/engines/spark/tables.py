@@ -11,7 +11,7 @@ from lineage.compiler.dialects.spark import quoted_name, text_literal
 from lineage.runtime.engines.base import EngineError
 from lineage.runtime.engines.spark import text
 from lineage.runtime.engines.spark.cluster import Cluster
-from lineage.runtime.engines.spark.warehouse import Field, Stored, Warehouse
+from lineage.runtime.engines.spark.warehouse import SHARE_IT, Field, Stored, Warehouse
 
 
 class Tables:
@@ -40,6 +40,8 @@ class Tables:
         self.columns(key)
         if self.temporary.pop(key, None) is None:
             del self.stored[key]
+        else:
+            self._cluster.session.catalog.dropTempView(key)
 
     def write(self, key: str, rows: DataFrame, given: Sequence[str], *, append: bool) -> None:
         """Store rows that have the `given` columns, beside the table's own or in their place."""
@@ -51,6 +53,8 @@ class Tables:
             return
         part, before = self._warehouse.new_part(key), self.stored[key]
         rows.write.parquet(f"file:{self._warehouse.folder / part}")
+        if not (self._warehouse.folder / part).is_dir():
+            raise EngineError(f"what Spark wrote is not in {self._warehouse.folder}", SHARE_IT)
         count = self._warehouse.count(part)
         kept = before if append else replace(before, parts=[], rows=0)
         self.stored[key] = replace(

@@ -22,6 +22,7 @@ from lineage.runtime.engines.base import EngineError
 
 _MANIFEST = "manifest.json"
 _FORMAT = 1
+SHARE_IT = "give ?warehouse= a folder that this machine and every executor share"
 _PARTS = "tables"
 _WRITER, _READERS = "writer.lock", "readers.lock"
 
@@ -45,6 +46,7 @@ class Stored:
 class Warehouse:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
+        self._counts: dict[str, int] = {}
         self._committed = self._read()
         self.tables = dict(self._committed)
         """As this run has them so far."""
@@ -53,12 +55,15 @@ class Warehouse:
         return f"{_PARTS}/{re.sub(r'[^a-z0-9_.]', '_', table)[:100]}-{uuid.uuid4().hex[:12]}"
 
     def count(self, part: str) -> int:
-        """From the files' footers."""
-        files = list((self.folder / part).glob("*.parquet"))
-        if not files:
-            fix = "give ?warehouse= a folder that this machine and every executor share"
-            raise EngineError(f"what Spark wrote is not in {self.folder}", fix)
-        return sum(pq.read_metadata(file).num_rows for file in files)
+        """From the files' footers, so that a lost file shows as lost rows."""
+        if part not in self._counts:
+            try:
+                files = (self.folder / part).glob("*.parquet")
+                self._counts[part] = sum(pq.read_metadata(file).num_rows for file in files)
+            except (OSError, ValueError) as error:
+                fix = "restore that folder; or delete it, and run again with --reset"
+                raise EngineError(f"cannot read {self.folder / part}: {error}", fix) from None
+        return self._counts[part]
 
     def commit(self) -> None:
         if self.tables == self._committed:

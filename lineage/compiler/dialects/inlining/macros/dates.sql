@@ -27,12 +27,16 @@ lineage.instant(moment) AS
 
 -- A time that the clocks show twice is the later one to PostgreSQL, and the earlier to Java.
 lineage.instant_in(moment, zone) AS
-  make_timestamptz(invoke(lambda earlier:
-    invoke(lambda later:
-      CASE WHEN change_zone(make_timestamp(later), 'UTC', zone) = moment THEN later ELSE earlier END,
-      epoch_us(moment) + earlier + 86400000000
-        - epoch_us(change_zone(make_timestamp(earlier + 86400000000), 'UTC', zone))),
-    epoch_us(change_zone(moment, zone, 'UTC'))));
+  lineage.later_reading(moment, zone, change_zone(moment, zone, 'UTC'));
+
+lineage.later_reading(moment, zone, earlier) AS
+  invoke(lambda later:
+    utc_instant(CASE WHEN change_zone(later, 'UTC', zone) = moment THEN later ELSE earlier END),
+    add_seconds(add_seconds(earlier, 86400),
+      seconds_between(change_zone(add_seconds(earlier, 86400), 'UTC', zone), moment)));
+
+make_timestamptz(units) AS
+  utc_instant(make_timestamp(units));
 
 lineage.moment_text(moment) AS
   regexp_replace(CAST(moment AS VARCHAR), '(\.\d*[1-9])0+$|\.0+$', '\1', 'g');

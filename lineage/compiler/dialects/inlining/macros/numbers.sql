@@ -45,9 +45,13 @@ lineage.float_text(value, digits) AS
               ELSE regexp_replace(written, '\.?0*e', 'e') END,
          lineage.shortest(value, digits)) END;
 
+-- Trino's text of a real has too few digits.
+lineage.real_text(value) AS
+  lineage.float_text(CAST(CAST(value AS DOUBLE) AS VARCHAR), 6);
+
 -- A decimal as a whole count of its last place, and the way back.
 lineage.digits(value) AS
-  CAST(replace(CAST(value AS VARCHAR), '.', '') AS DECIMAL(38, 0));
+  CAST(own.replace(CAST(value AS VARCHAR), '.') AS DECIMAL(38, 0));
 
 lineage.scaled(units, exponent) AS
   CAST(units AS VARCHAR) || exponent;

@@ -32,6 +32,9 @@ float_text(value, digits) AS
        ELSE rtrim(regexp_replace(rtrim(replace(value, '.', ''), '0'), '\d', '\0.'), '.')
          || printf('e+%02d', strpos(ltrim(value, '-'), '.') - 2) END;
 
+real_text(value) AS
+  lineage.float_text(CAST(value AS VARCHAR), 6);
+
 -- Both have 20 places. Each partial product fits in 38 digits.
 multiply(a, b) AS
   invoke(lambda whole, part, other:

@@ -45,6 +45,10 @@ floor(value) AS
 lineage.round_half_even(value) AS
   own.rint(value);
 
+-- Spark's cast reads what PostgreSQL's does.
+lineage.integer_syntax(value) AS
+  value;
+
 printf(pattern, value) AS
   CASE WHEN value IS NOT NULL THEN own.format_string(pattern, value) END;
 
@@ -127,6 +131,15 @@ make_timestamp(units) AS
 
 make_timestamptz(units) AS
   own.timestamp_micros(units);
+
+utc_instant(moment) AS
+  make_timestamptz(epoch_us(moment));
+
+add_seconds(moment, count) AS
+  own.timestampadd(SECOND, count, moment);
+
+seconds_between(earlier, later) AS
+  (epoch_us(later) - epoch_us(earlier)) div 1000000;
 
 change_zone(moment, old, new) AS
   own.convert_timezone(old, new, moment);

@@ -124,12 +124,22 @@ monthname(moment) AS
 dayname(moment) AS
   own.date_format(moment, '%W');
 
+-- What is added to a timestamp must fit in an integer.
 make_timestamp(units) AS
-  own.date_add('second', (units - lineage.modulo(units, 1000000)) / 1000000,
-    CAST('1970-01-01 00:00:00.' || own.lpad(CAST(lineage.modulo(units, 1000000) AS VARCHAR), 6, '0') AS TIMESTAMP));
+  add_days(
+    add_seconds(
+      CAST('1970-01-01 00:00:00.' || own.lpad(CAST(lineage.modulo(units, 1000000) AS VARCHAR), 6, '0') AS TIMESTAMP),
+      lineage.modulo(units, 86400000000) / 1000000),
+    (units - lineage.modulo(units, 86400000000)) / 86400000000);
 
-make_timestamptz(units) AS
-  own.with_timezone(make_timestamp(units), 'UTC');
+utc_instant(moment) AS
+  own.with_timezone(moment, 'UTC');
+
+add_seconds(moment, count) AS
+  own.date_add('second', count, moment);
+
+seconds_between(earlier, later) AS
+  own.date_diff('second', earlier, later);
 
 change_zone(moment, old, new) AS
   CAST(own.at_timezone(own.with_timezone(moment, old), new) AS TIMESTAMP);

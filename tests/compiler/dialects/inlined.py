@@ -1,0 +1,87 @@
+"""The tests that Spark and Trino share. A module imports them, and has a fixture `batches`."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.compiler.dialects import generator, overloads
+from tests.compiler.dialects.inputs import INPUTS
+from tests.compiler.dialects.samples import SAMPLES
+from tests.compiler.dialects.test_same_answers import EXPRESSIONS, QUERIES, UNORDERED
+
+OWN_QUERIES = (Path(__file__).parent / "queries_inlined.sql").read_text("utf-8").split("\n\n")[1:]
+SEEDS = int(os.environ.get("LINEAGE_RANDOM_EXPRESSIONS", 100))
+FAILING = ["7 / i1", "f1 / f2", "n1 / n2", "x1::int", "x1::date", "s1 * s1", "g1::int", "f1::int"]
+
+
+def _query_faults(batches, blocks):
+    batches.judge.postgres.execute("CREATE EXTENSION IF NOT EXISTS hll")
+    parts = (block.strip().rstrip(";").rpartition(";\n") for block in blocks)
+    return [fault for model, _, query in parts for fault in batches.query_faults(query, model)]
+
+
+class SameAnswers:
+    """Each test also bounds the refusals, so that refusing everything cannot pass."""
+
+    def test_expressions(self, batches):
+        assert batches.faults((e.removeprefix("~"), e[0] != "~") for e in EXPRESSIONS) == []
+        assert len(batches.refused) <= 11
+
+    def test_errors(self, batches):
+        assert batches.faults(((e, True) for e in FAILING), errors=True) == []
+        assert not batches.refused
+
+    def test_reshaped_queries(self, batches):
+        assert _query_faults(batches, OWN_QUERIES) == []
+        assert not batches.refused
+
+    @pytest.mark.opt_in
+    def test_queries(self, batches):
+        assert _query_faults(batches, QUERIES) == []
+        assert len(batches.refused) <= len(QUERIES) // 3
+
+    @pytest.mark.opt_in
+    def test_every_overload(self, batches):
+        calls = [
+            (c, exact) for c, is_aggregate, exact in overloads.expressions() if not is_aggregate
+        ]
+        assert batches.faults(calls) == []
+        assert len(batches.refused) <= len(calls) // 5
+
+    @pytest.mark.opt_in
+    def test_every_aggregate(self, batches):
+        faults, calls = (
+            [],
+            [(c, exact) for c, is_aggregate, exact in overloads.expressions() if is_aggregate],
+        )
+        for call, exact in (pair for pair in calls if not pair[0].startswith(UNORDERED)):
+            value = (
+                f"{call}::text"
+                if batches.judge.type_name(call).startswith(("interval", "timestamp"))
+                else call
+            )
+            rows = "WHERE abs(g1) < 10000" if "g1" in call and not exact else ""
+            query = f"SELECT id % 3, {value} FROM t {rows} GROUP BY 1 ORDER BY 1"
+            faults += batches.query_faults(query, exact=exact)
+        assert faults == []
+        assert len(batches.refused) <= len(calls) // 3
+
+    @pytest.mark.opt_in
+    def test_casts(self, batches):
+        casts = [f"{prefix}1::{datatype}" for prefix in SAMPLES for datatype, _ in SAMPLES.values()]
+        assert batches.faults((cast, True) for cast in filter(batches.judge.type_name, casts)) == []
+        assert len(batches.refused) <= 20
+
+    @pytest.mark.opt_in
+    @pytest.mark.parametrize("datatype", [name for name in INPUTS if name != "time"])
+    def test_text_input(self, batches, datatype):
+        """A rare spelling may be refused, but none may be misread."""
+        assert batches.misread(INPUTS[datatype].split("|"), datatype) == []
+
+    @pytest.mark.opt_in
+    def test_random_expressions(self, batches):
+        nests = filter(batches.judge.type_name, map(generator.expression, range(SEEDS)))
+        faults = batches.faults((nest, False) for nest in nests)
+        assert [fault for fault in faults if " stops (" not in fault] == []
+        assert len(batches.refused) + len(faults) <= SEEDS // 4

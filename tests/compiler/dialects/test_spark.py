@@ -1,0 +1,35 @@
+"""PostgreSQL, asked the SQL as it is written, judges what we write for Spark."""
+
+import pytest
+
+from tests.clusters import local_spark
+from tests.compiler.dialects.batches import BatchJudge
+from tests.compiler.dialects.inlined import SameAnswers
+from tests.compiler.dialects.judge import Judge
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory, new_postgres):
+    db = local_spark(tmp_path_factory.mktemp("spark"))
+    from lineage.runtime.engines.spark.cluster import Cluster, parse_address
+
+    session, judge = Cluster(parse_address(db), None).session, Judge(new_postgres())
+    for name in ("spark.sql.timestampType", "spark.sql.variable.substitute"):
+        session.conf.unset(name)  # the SQL must not need our settings
+    session.conf.set("spark.sql.session.timeZone", "America/New_York")
+    session.conf.set("spark.sql.codegen.factoryMode", "NO_CODEGEN")
+    samples = session.sql(BatchJudge(judge, "spark", None).sample_table())
+    samples.localCheckpoint().createOrReplaceTempView("t")
+    yield judge, "spark", lambda sql: session.sql(sql).collect()
+    judge.postgres.close()
+
+
+@pytest.fixture
+def batches(spark):
+    return BatchJudge(*spark)
+
+
+class TestSpark(SameAnswers):
+    pass

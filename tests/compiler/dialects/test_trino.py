@@ -1,0 +1,70 @@
+"""What we write for Trino, on a real server. PostgreSQL and DuckDB are the judges."""
+
+import os
+import uuid
+from contextlib import nullcontext
+
+import pytest
+
+from lineage import load_project
+from tests.clusters import WHOLE_MODELS, model_folder, trino_server
+from tests.compiler.dialects.batches import BatchJudge
+from tests.compiler.dialects.inlined import SameAnswers
+from tests.compiler.dialects.judge import Judge
+from tests.compiler.scripts import script_differences, statements
+
+pytestmark = pytest.mark.opt_in
+
+
+@pytest.fixture(scope="module")
+def connect(tmp_path_factory):
+    """A function that opens a session in a new schema, and gives a function to ask it with."""
+    running = os.environ.get("TMP_TRINO")
+    with (
+        nullcontext(int(running))
+        if running
+        else trino_server(tmp_path_factory.mktemp("trino")) as port
+    ):
+        import trino
+
+        def opened(zone="UTC"):
+            schema = f"test_{uuid.uuid4().hex}"
+            where = {"host": "127.0.0.1", "port": port, "catalog": "memory", "schema": schema}
+            cursor = trino.dbapi.connect(user="test", timezone=zone, **where).cursor()
+            cursor.execute(f"CREATE SCHEMA {schema}").fetchall()
+            return lambda sql: cursor.execute(sql).fetchall()
+
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def samples(connect, new_postgres):
+    ask, judge = connect("America/New_York"), Judge(new_postgres())
+    ask(f"CREATE TABLE t AS {BatchJudge(judge, 'trino', ask).sample_table()}")
+    yield judge, "trino", ask
+    judge.postgres.close()
+
+
+@pytest.fixture
+def batches(samples):
+    return BatchJudge(*samples)
+
+
+class TestTrino(SameAnswers):
+    pass
+
+
+@pytest.mark.parametrize("model", WHOLE_MODELS)
+def test_the_script_gives_the_rows_of_duckdb(model, connect, tmp_path):
+    assert script_differences(model_folder(model), "trino", connect(), tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "reason"), [("(1, 1), (1, 2)", "DUPLICATE"), ("(1, NULL)", "NOT NULL")]
+)
+def test_the_script_fails_on_a_broken_constraint(rows, reason, connect):
+    model = f"""
+        CREATE TABLE kept (id int PRIMARY KEY, n int NOT NULL);
+        INSERT INTO kept SELECT id, n::int FROM (VALUES {rows}) AS given (id, n);"""
+    with pytest.raises(Exception, match=reason):
+        list(map(connect(), statements(load_project({"model.sql": model}), "trino")))
