@@ -13,6 +13,7 @@ from lineage.readers import load_project
 from lineage.readers.files import SUFFIXES
 
 _USUAL_FOLDER = "models"
+_MANIFEST = "target/manifest.json"
 
 
 def load_sides(
@@ -57,6 +58,8 @@ def _within(side: Path, models: Sequence[Path]) -> list[Path]:
         )
     if models:
         return [side / model for model in models]
+    if (side / "dbt_project.yml").exists():  # its models folder holds templates
+        return [side / _MANIFEST if (side / _MANIFEST).exists() else side]
     return [side / _USUAL_FOLDER if (side / _USUAL_FOLDER).is_dir() else side]
 
 

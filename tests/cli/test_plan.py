@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import ROOT
+
 OLD = """\
 CREATE TABLE t (x int, y int);
 CREATE VIEW s AS SELECT x + 1 AS a, y FROM t;
@@ -37,6 +39,16 @@ def repository(tmp_path, monkeypatch):
     commit("broken", {"models/a b/m.sql": OLD.replace("x + 1", "z + 1")})
     commit("v1", {"models/a b/m.sql": OLD, "copy/m.sql": OLD})
     commit("v2", {"models/a b/m.sql": NEW})
+
+
+def test_a_dbt_project_is_read_by_its_manifest(cli, monkeypatch):
+    compiled = ROOT / "tests/readers/dbt/compiled"
+    files = {f"shop/target/{file.name}": file.read_text() for file in compiled.iterdir()}
+    commit("dbt", {"shop/dbt_project.yml": "", "shop/models/a.sql": "{{ ref('b') }}", **files})
+    monkeypatch.chdir("shop")
+    manifest = Path("target/manifest.json")
+    manifest.write_text(manifest.read_text().replace("sum(", "max("))
+    assert "column:main.spend.total" in cli("plan", "dbt", ".").stdout
 
 
 def test_text(cli):

@@ -60,7 +60,14 @@ PAIRS = [
     ("WITH RECURSIVE r (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i < 3) SELECT i FROM r",
      "WITH RECURSIVE s (j) AS (SELECT 1 UNION ALL SELECT j + 1 FROM s WHERE j < 3) "
      "SELECT j AS i FROM s", ""),
+    ("SELECT id FROM t WHERE x > 0 AND y > 0 AND id > 0",
+     "SELECT id FROM t WHERE x > 0 AND (y > 0 AND (id > 0))", ""),
     # One column changes.
+    ("SELECT a.n FROM (SELECT count(*) n FROM t WHERE y > 2) a, (SELECT count(*) n FROM u) b",
+     "SELECT b.n FROM (SELECT count(*) n FROM t WHERE y > 2) a, (SELECT count(*) n FROM u) b",
+     "column:v.n"),
+    ("SELECT a.y FROM (SELECT y FROM t) a, (SELECT y FROM t JOIN u USING (id)) b",
+     "SELECT b.y FROM (SELECT y FROM t) a, (SELECT y FROM t JOIN u USING (id)) b", "column:v.y"),
     ("SELECT id, x + y * 2 AS a FROM t", "SELECT id, (x + y) * 2 AS a FROM t", "column:v.a"),
     ("SELECT id, k = 'b' AS a FROM t", "SELECT id, k = 'B' AS a FROM t", "column:v.a"),
     ("WITH c AS (SELECT id, x + 1 AS a FROM t) SELECT * FROM c",
@@ -81,6 +88,10 @@ PAIRS = [
      "SELECT a FROM t LEFT JOIN (SELECT id, coalesce(z, 0) AS a FROM u) s USING (id)",
      "column:v.a"),
     # The rows change.
+    ("SELECT id, x FROM t UNION ALL SELECT id, z FROM u ORDER BY 2 LIMIT 1",
+     "SELECT id, x FROM t UNION ALL SELECT id, -z FROM u ORDER BY 2 LIMIT 1", "rows:v column:v.x"),
+    ("SELECT id FROM t WHERE x > 0 AND y > 5 OR id > 2",
+     "SELECT id FROM t WHERE x > 0 AND (y > 5 OR id > 2)", "rows:v"),
     ("SELECT id FROM t WHERE y > 2", "SELECT id FROM t WHERE y >= 2", "rows:v"),
     ("SELECT x FROM t JOIN u USING (id)", "SELECT x FROM t LEFT JOIN u USING (id)", "rows:v"),
     ("SELECT x FROM t", "SELECT x FROM t, u", "rows:v"),
@@ -110,6 +121,23 @@ def test_reports_just_what_changed(old, new, subjects):
     differing = {name for name in after if before.get(name) != after[name]}
     assert bool(differing) == bool(subjects)
     assert differing <= set(found.downstream_impact)
+
+
+def test_order_by_all_reads_every_output():
+    old = model("SELECT x + 1 AS a, id FROM t ORDER BY ALL LIMIT 1")
+    sides = (load_project({"m.sql": sql}, "duckdb") for sql in (old, old.replace("x + 1", "-x")))
+    assert "v.id" in plan(*sides).downstream_impact
+
+
+def test_a_typed_alias_list_picks_fields_by_name():
+    old = model("SELECT r.first AS a FROM t, json_to_record(k::json) AS r (first int)")
+    assert "v.a" in changes(old, old.replace("first", "second")).downstream_impact
+
+
+def test_a_function_under_distinct_decides_the_rows():
+    function = "CREATE FUNCTION f(n int) RETURNS int LANGUAGE sql AS $$ SELECT n * 1 $$;"
+    old = function + model("SELECT DISTINCT k, f(y) AS a FROM t")
+    assert changes(old, old.replace("n * 1", "n * 0")).downstream_impact == ("v.a", "v.k", "w.n")
 
 
 SCHEMA = """

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lineage.graph.core import Node
-from lineage.graph.deduplication import may_merge_rows
 from lineage.graph.formulas import expressions
 from lineage.graph.plan.changes import Change, ChangeClass, Finding
 from lineage.graph.plan.versions import Version, kept_tables
@@ -45,17 +44,17 @@ def _dropped(old: Version, new: Version, node: Node, added: list[Column]) -> Fin
 def _kept(old: Version, new: Version, node: Node) -> Iterator[Finding]:
     old_table, table = old.project.tables[node.table], new.project.tables[node.table]
     was, now = old_table.by_name[node.column or ""], table.by_name[node.column or ""]
-    nodes = (node, Node(node.table, None)) if _decides_rows(new, table, now) else (node,)
     if was.type and now.type and was.type != now.type:
         widens = is_widening(was.type, now.type)
         change_class = ChangeClass.WIDENING if widens else ChangeClass.BREAKING
         change = _change(change_class, node, now, f"type changed {_from_to(was.type, now.type)}")
-        yield Finding(change, (node,), backfill=() if widens else None)
+        nodes = (node,) if widens else new.recomputed(node)
+        yield Finding(change, nodes, backfill=() if widens else None)
     if old.fingerprints[node].digest != new.fingerprints[node].digest:
         before, after = _formula(old_table, was), _formula(table, now)
         change = _change(ChangeClass.RESTATING, node, now, f"computed differently{_how(was, now)}")
         shown = replace(change, before=before, after=after) if before != after else change
-        yield Finding(shown, nodes, backfill=None)
+        yield Finding(shown, new.recomputed(node), backfill=None)
     if now.not_null and not was.not_null:
         yield Finding(_change(ChangeClass.BREAKING, node, now, "NULL is now refused"), (node,))
     if was.not_null and not now.not_null:
@@ -64,10 +63,6 @@ def _kept(old: Version, new: Version, node: Node) -> Iterator[Finding]:
 
 def _from_to(was: DataType, now: DataType) -> str:
     return "in its fields" if str(was) == str(now) else f"from {was} to {now}"
-
-
-def _decides_rows(version: Version, table: Table, column: Column) -> bool:
-    return may_merge_rows(version.graph, table) and column.name in table.outputs
 
 
 def _how(was: Column, now: Column) -> str:

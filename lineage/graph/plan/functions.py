@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from sqlglot import Dialect, TokenType
 from sqlglot.errors import TokenError
@@ -30,7 +31,8 @@ class _Functions:
                 n for n, f in self.fingerprints.items() if called in f.calls and n not in names
             ]
         nodes = self._version.fingerprints.items()
-        return tuple(node for node, found in nodes if not found.calls.isdisjoint(names))
+        calling = (node for node, found in nodes if not found.calls.isdisjoint(names))
+        return tuple(chain.from_iterable(map(self._version.recomputed, calling)))
 
     def _of(self, function: Function) -> Fingerprint:
         if function.body is None:

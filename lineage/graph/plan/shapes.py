@@ -4,7 +4,8 @@ Each column and the row set get their own. A reference stands for what it refers
 inside a CTE alters the fingerprints of just the outputs that use it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -15,12 +16,14 @@ from lineage.sql.builtins import SET_RETURNING
 from lineage.sql.names import call_name, name_of
 from lineage.sql.resolve.roles import aggregates_rows
 
+_Outputs = tuple[tuple[str, Fingerprint], ...]
+
 
 class Shape(NamedTuple):
     """A query, or an item of FROM."""
 
     rows: Fingerprint
-    outputs: tuple[tuple[str, Fingerprint], ...] = ()
+    outputs: _Outputs = ()
     tables: frozenset[str] = frozenset()
     """Those behind it. Two items of FROM with the same tables are told apart by their order."""
 
@@ -34,6 +37,13 @@ class _Source(NamedTuple):
     """What any other column name belongs to."""
     level: int
     occurrence: int
+
+
+class _Earlier(NamedTuple):
+    """What the items of one FROM have offered so far."""
+
+    tables: list[frozenset[str]]
+    values: Counter[Fingerprint]
 
 
 class _Scope(NamedTuple):
@@ -64,7 +74,18 @@ def _query(query: exp.Expr, outer: _Scope, *, is_final: bool = False) -> Shape:
     scope.sources[""] = _Source(dict(shape.outputs), shape.rows, scope.level, 0)
     keys = (*_CUTS, "order") if _cuts(query) or not is_final else ()
     clauses = [_expression(query.args[key], scope) for key in keys if query.args.get(key)]
+    if keys and (order := query.args.get("order")):
+        clauses += _sorted_by_position(order, shape.outputs)
     return shape._replace(rows=combine(shape.rows, *clauses)) if clauses else shape
+
+
+def _sorted_by_position(order: exp.Order, outputs: _Outputs) -> Iterator[Fingerprint]:
+    """The outputs that `ORDER BY 2` and `ORDER BY ALL` stand for."""
+    for key in (one.this.unnest() for one in order.expressions):
+        if key.is_int:
+            yield from (output for _, output in outputs[int(key.name) - 1 : int(key.name)])
+        elif isinstance(key, exp.Var):
+            yield from (output for _, output in outputs)
 
 
 _CUTS = ("limit", "offset")
@@ -120,7 +141,7 @@ def _set_operation(root: exp.SetOperation, scope: _Scope, is_final: bool) -> Sha
 
 def _stacked(
     left: list[tuple[str, Fingerprint]],
-    right: tuple[tuple[str, Fingerprint], ...],
+    right: _Outputs,
     *,
     by_name: bool,
 ) -> list[tuple[str, Fingerprint]]:
@@ -136,7 +157,7 @@ def _stacked(
 
 def _select(select: exp.Select, outer: _Scope, is_final: bool) -> Shape:
     scope = outer._replace(level=outer.level + 1)
-    behind: list[frozenset[str]] = []
+    behind = _Earlier([], Counter())
     start = select.args.get("from_")
     items = [*([start.this] if start else ()), *(select.args.get("joins") or ())]
     parts = _from_items([*items, *(select.args.get("laterals") or ())], scope, behind)
@@ -149,12 +170,14 @@ def _select(select: exp.Select, outer: _Scope, is_final: bool) -> Shape:
         if value and key not in skipped and (keeps_order or key != "order"):
             clauses = value if isinstance(value, list) else [value]
             parts += (_expression(c, scope) if isinstance(c, exp.Expr) else c for c in clauses)
+    if keeps_order and (order := select.args.get("order")):
+        parts += _sorted_by_position(order, outputs)
     if unique and not unique.args.get("on") and not is_final:
         parts += sorted(output for _, output in outputs)
     if not select.args.get("group") and any(map(aggregates_rows, select.expressions)):
         parts.append(combine("one group"))
     parts += sorted({_expression(call, scope) for call in _row_makers(select)})
-    return Shape(combine("select", *parts), outputs, frozenset().union(*behind))
+    return Shape(combine("select", *parts), outputs, frozenset().union(*behind.tables))
 
 
 def _row_makers(select: exp.Select) -> Iterable[exp.Expr]:
@@ -169,9 +192,7 @@ def _makes_rows(node: exp.Expr) -> bool:
     return function.returns_set if function else call_name(node) in SET_RETURNING
 
 
-def _from_items(
-    items: list[exp.Expr], scope: _Scope, behind: list[frozenset[str]]
-) -> list[Fingerprint]:
+def _from_items(items: list[exp.Expr], scope: _Scope, behind: _Earlier) -> list[Fingerprint]:
     """Adds each item to the scope, and returns what each adds to the rows."""
     parts = []
     for item in items:
@@ -184,16 +205,23 @@ def _from_items(
             parts.append(combine(*_from_items([item.this], scope, behind)))
         else:
             shape = _source(item, scope)
-            stored = combine(*sorted(shape.tables))
-            occurrence = behind.count(shape.tables)
-            scope.sources[item.alias] = _Source(
-                dict(shape.outputs), stored, scope.level, occurrence
-            )
-            behind.append(shape.tables)
+            scope.sources[item.alias] = _told_apart(shape, scope.level, behind)
             parts.append(shape.rows)
         if not isinstance(item, exp.Join):
             parts += _from_items(item.args.get("joins") or [], scope, behind)
     return parts
+
+
+def _told_apart(shape: Shape, level: int, behind: _Earlier) -> _Source:
+    """Two items may offer one expression, such as `COUNT(*)`, over different rows."""
+    columns = {
+        name: combine(value, behind.values[value]) if value in behind.values else value
+        for name, value in shape.outputs
+    }
+    occurrence = behind.tables.count(shape.tables)
+    behind.tables.append(shape.tables)
+    behind.values.update({value for _, value in shape.outputs})
+    return _Source(columns, combine(*sorted(shape.tables)), level, occurrence)
 
 
 def _source(item: exp.Expr, scope: _Scope) -> Shape:
@@ -215,8 +243,10 @@ def _source(item: exp.Expr, scope: _Scope) -> Shape:
 
 
 def _opaque(item: exp.Expr, scope: _Scope) -> Shape:
-    """VALUES or a function, whose columns are known by position."""
-    whole = _expression(item, scope)
+    """VALUES or a function. Its columns go by position, or by name if they are given types."""
+    alias = item.args.get("alias")
+    typed = [_expression(one, scope) for one in alias.find_all(exp.ColumnDef)] if alias else []
+    whole = combine(_expression(item, scope), *typed)
     names = list(item.alias_column_names)
     if isinstance(ordinal := item.args.get("offset"), exp.Identifier):
         names.append(ordinal.name)
@@ -234,9 +264,20 @@ def _expression(root: exp.Expr, scope: _Scope) -> Fingerprint:
             done[id(node)] = _column(node, scope)
         elif isinstance(node, (exp.Paren, exp.Alias)):
             done[id(node)] = done[id(node.this)]
+        elif isinstance(node, (exp.And, exp.Or)):  # a AND (b AND c) is (a AND b) AND c
+            found = done[id(node.this)]
+            for operand in _operands(node.expression, type(node)):
+                found = combine(node.key, found, done[id(operand)])
+            done[id(node)] = found
         else:
             done[id(node)] = of_node(node, done)
     return done[id(root)]
+
+
+def _operands(root: exp.Expr, kind: type[exp.Expr]) -> Iterator[exp.Expr]:
+    inner = (kind, exp.Paren)
+    nodes = root.dfs(prune=lambda node: not isinstance(node, inner))
+    return (node for node in nodes if not isinstance(node, inner))
 
 
 def _column(column: exp.Column, scope: _Scope) -> Fingerprint:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from lineage.graph.core import Node, build_graph
+from lineage.graph.deduplication import may_merge_rows
 from lineage.graph.impact import Impact
 from lineage.graph.plan.fingerprints import Fingerprint, combine
 from lineage.graph.plan.shapes import fingerprint_of, shape_of
@@ -34,6 +35,12 @@ class Version:
         tables = self.project.tables.values()
         nodes = (Node(t.name, c.name) for t in tables for c in t.columns if not c.hidden)
         return {node: number for number, node in enumerate(nodes)}
+
+    def recomputed(self, node: Node) -> tuple[Node, ...]:
+        """Where a new formula takes effect: under DISTINCT or UNION, in the rows too."""
+        table = self.project.tables[node.table]
+        decides_rows = node.column in table.outputs and may_merge_rows(self.graph, table)
+        return (node, Node(table.name, None)) if decides_rows else (node,)
 
     def _of_table(self, table: Table) -> Iterator[tuple[Node, Fingerprint]]:
         rows, outputs = combine("no query"), {}
