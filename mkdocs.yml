@@ -33,8 +33,10 @@ nav:
   - index.md
   - Models:
       - domain-language.md
+      - entity-language.md
       - sql.md
       - dbt.md
+      - workflows.md
   - Lineage:
       - graph.md
       - edges.md
@@ -45,7 +47,10 @@ nav:
   - Running:
       - run.md
       - files.md
+      - quality.md
       - engines.md
+      - spark.md
       - compile.md
+      - targets.md
   - The project:
       - architecture.md
