@@ -40,6 +40,10 @@ def _files_at(path: Path, diagnostics: Diagnostics) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
+    if (path / "dbt_project.yml").exists():
+        fix = f"run `dbt docs generate`, and give -m {path / 'target/manifest.json'}"
+        diagnostics.error("this folder is a dbt project", Location(str(path)), fix)
+        return
     files = [
         file
         for file in path.rglob("*")

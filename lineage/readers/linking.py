@@ -8,7 +8,7 @@ from lineage.model import Diagnostics, Function, Location, Project, Table, fault
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.externals import with_externals
 from lineage.readers.keys import in_building_order, with_checked_keys
-from lineage.sql.catalog import Catalog
+from lineage.sql.catalog import Catalog, NotLinkedError
 from lineage.sql.names import (
     CASE_SENSITIVE_DIALECTS,
     call_name,
@@ -56,6 +56,7 @@ class _Linker:
         self.undefined: dict[str, tuple[exp.Table, Location]] = {}
         """Each table that nothing defines, and where it is first read."""
         self.catalog = Catalog(self.tables, definitions.functions, definitions.types)
+        self.catalog.unlinked.update(self.drafts)
         self.has_functions = bool(definitions.functions)
         self.finishers = definitions.finishers
         self.done: set[str] = set()
@@ -76,6 +77,7 @@ class _Linker:
     def _steps(self, draft: Table | Deferred) -> Iterator[str]:
         """Link one table, pausing with the name of each table that must be linked first."""
         references = draft.references if isinstance(draft, Deferred) else None
+        self.catalog.unlinked.discard(draft.name)
         with self.diagnostics.collecting():
             if isinstance(draft, Deferred):
                 needs = list(draft.needs(self.names))
@@ -90,13 +92,22 @@ class _Linker:
                 inputs = [name for name in inputs if name != draft.name]
             self.inputs[draft.name] = inputs
             yield from inputs
-            try:
-                self.tables[draft.name] = resolve_table(draft, self.catalog, self.diagnostics)
-            except RecursionError:
-                message = f"{draft.name} is nested too deeply"
-                raise fault(message, draft.location, "split it into CTEs or views") from None
+            while row_type := self._resolve(draft):
+                yield row_type
             if finish := self.finishers.get(draft.name):
                 self.tables[draft.name] = finish(self.tables[draft.name])
+
+    def _resolve(self, table: Table) -> str | None:
+        """Add the table, or name another whose row type it needs first."""
+        try:
+            self.tables[table.name] = resolve_table(table, self.catalog, self.diagnostics)
+        except NotLinkedError as error:
+            self.catalog.bodies.clear()  # some were under way
+            return error.table
+        except RecursionError:
+            message = f"{table.name} is nested too deeply"
+            raise fault(message, table.location, "split it into CTEs or views") from None
+        return None
 
     def _tables_read(self, table: Table, references: Sequence[exp.Table] | None) -> list[str]:
         """Those that its SQL names, and the SQL functions that it calls."""

@@ -1,5 +1,6 @@
 """YAML values that know their line."""
 
+import re
 from dataclasses import dataclass
 
 import yaml
@@ -8,6 +9,7 @@ from lineage.model import Diagnostics, LineageError, Location, fault
 from lineage.readers.definitions import SourceFile
 
 _TAG = "tag:yaml.org,2002:"
+_WORD = re.compile(r"(?:'[^']*'|\S)+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,19 @@ class Value:
         if not isinstance(self.node, yaml.ScalarNode):
             raise self._wrong_shape("a single value")
         return "" if self.tag == "null" else str(self.node.value)
+
+    def sql(self) -> str:
+        """The text with the line breaks that YAML folded away, so that a fault has its own line."""
+        text, start, end = self.text(), self.node.start_mark, self.node.end_mark
+        style = getattr(self.node, "style", None)
+        # In a comment or a dollar quote, a line break would change the meaning.
+        if start.line == end.line or style == "|" or "--" in text or text.count("$") > 1:
+            return text
+        lines = self.file.text.split("\n")[start.line : end.line + 1]
+        lines[-1] = lines[-1][: end.column]
+        lines[0] = lines[0][start.column :]
+        gaps, words = _WORD.split("\n".join(lines[style == ">" :])), _WORD.findall(text)
+        return "".join(map(str.__add__, gaps, words)) if len(gaps) == len(words) + 1 else text
 
     def flag(self) -> bool:
         value = yaml.SafeLoader.bool_values.get(self.text().lower())

@@ -4,7 +4,18 @@ from collections.abc import Iterable, Mapping
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, EdgeKind, Function, Read, Table, TableKind
 from lineage.model import table_name as qualified
+from lineage.sql.coercion import CATEGORIES
 from lineage.sql.resolve.relation import Field, Relation
+
+_BUILT_IN = {*CATEGORIES, "array", "enum", "json", "jsonb", "map", "name", "record", "uuid", "xml"}
+"""A table called `date` does not hide the type."""
+
+
+class NotLinkedError(Exception):
+    """A query needs the row type of this table, whose columns are not known yet."""
+
+    def __init__(self, table: str) -> None:
+        self.table = table
 
 
 class Catalog:
@@ -16,6 +27,8 @@ class Catalog:
     ) -> None:
         self.tables = tables
         self.types = types or {}
+        self.unlinked: set[str] = set()
+        """Tables that linking will add when asked, through NotLinkedError."""
         self.bodies: dict[Function, Relation | None] = {}
         """Each function's body, resolved once. None while that is under way."""
         self._overloads: dict[str, list[Function]] = {}
@@ -43,8 +56,10 @@ class Catalog:
 
     def members(self, datatype: DataType | None) -> tuple[tuple[str, DataType | None], ...]:
         """The fields of a row type: a record, a composite type or a table's row."""
-        if datatype is None:
-            return ()
+        if datatype is None or datatype.name in _BUILT_IN:
+            return datatype.fields if datatype else ()
+        if datatype.name in self.unlinked:
+            raise NotLinkedError(datatype.name)
         if table := self.tables.get(datatype.name):
             return tuple((c.name, c.stored_type) for c in table.columns if not c.hidden)
         return self.types.get(datatype.name, datatype).fields

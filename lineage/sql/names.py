@@ -1,6 +1,6 @@
 """The names of tables and functions in a tree."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from sqlglot import exp
@@ -32,6 +32,11 @@ def identifier(name: str) -> exp.Identifier:
     return exp.Identifier(this=name, quoted=not plain or name in RESERVED)
 
 
+def column_at(parts: Sequence[exp.Expr]) -> exp.Column:
+    keys = ("this", "table", "db", "catalog")
+    return exp.Column(**{key: p.copy() for key, p in zip(keys, reversed(parts), strict=False)})
+
+
 def fold_name(name: str, quoted: bool, dialect: str) -> str:
     """A name as the model spells it. Snowflake folds to upper case, so there "ID" is id."""
     is_plain = not quoted or (dialect == "snowflake" and name == name.upper())
@@ -57,17 +62,33 @@ def table_node(schema: str | None, relation: str) -> exp.Table:
 
 def point_at(node: exp.Table, schema: str | None, relation: str) -> None:
     """Make a reference name this table. Its columns can still be qualified as before."""
-    if relation != node.name:
+    is_renamed = relation != node.name
+    # Without a schema, a CTE of the same name would hide the table.
+    database, _, last = (schema or ("public" if node.db else "")).rpartition(".")
+    if not node.alias and (is_renamed or last != (node.db or last)):
+        for column in _fully_qualified_columns(node):
+            column.set("catalog", None)
+            column.set("db", None)
+    if is_renamed:
         alias = node.args.get("alias") or exp.TableAlias()
         alias.set("this", alias.this or node.this.copy())
         node.set("alias", alias)
         node.this.set("this", relation)
         node.this.set("quoted", True)
-    # Without a schema, a CTE of the same name would hide the table.
-    database, _, last = (schema or ("public" if node.db else "")).rpartition(".")
     for key, part in (("catalog", database), ("db", last)):
         if part != node.text(key):
             node.set(key, exp.to_identifier(part) if part else None)
+
+
+def _fully_qualified_columns(table: exp.Table) -> list[exp.Column]:
+    """Those that name it with its schema, as `shop.orders.id` does."""
+    columns = (table.parent_select or table).find_all(exp.Column)
+    schema = table.db.lower()
+    return [
+        column
+        for column in columns
+        if column.table.lower() == table.name.lower() and schema in ("", column.db.lower())
+    ]
 
 
 def may_recur(cte: exp.CTE, dialect: str) -> bool:

@@ -1,5 +1,6 @@
 """Folding the names of a freshly parsed tree, and finishing the repairs to its tokens."""
 
+from collections.abc import Callable
 from functools import reduce
 
 from sqlglot import exp
@@ -31,6 +32,8 @@ def normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
                 node.pop()
         elif type(node) in _AROUND_CALLS and isinstance(node.parent, (exp.Column, exp.Dot)):
             _qualify_call(node, node.parent)
+        elif type(node) in _NOT_WHAT_THEY_SEEM:
+            _NOT_WHAT_THEY_SEEM[type(node)](node)
         if node.comments:
             _apply_marks(node, node.comments)
     return tree
@@ -49,6 +52,26 @@ def _qualify_call(wrapper: exp.Expr, qualified: exp.Column | exp.Dot) -> None:
     while type(wrapper.this) in _AROUND_CALLS:
         wrapper = wrapper.this
     wrapper.set("this", exp.Dot(this=schema, expression=wrapper.this))
+
+
+def _collation(node: exp.Expr) -> None:
+    """sqlglot takes `COLLATE pg_catalog."default"` for a column."""
+    if isinstance(name := node.expression, exp.Column):
+        name.replace(exp.Var(this=name.sql("postgres")))
+
+
+def _variable(node: exp.Expr) -> None:
+    """In `:schema.orders` or `${schema}.orders`, the variable is part of the table's name."""
+    if isinstance(node.parent, exp.Table):
+        name = f":{node.name}" if isinstance(node, exp.Placeholder) else f"${{{node.name}}}"
+        node.replace(exp.to_identifier(name, quoted=True))
+
+
+_NOT_WHAT_THEY_SEEM: dict[type[exp.Expr], Callable[[exp.Expr], None]] = {
+    exp.Collate: _collation,
+    exp.Parameter: _variable,
+    exp.Placeholder: _variable,
+}
 
 
 def _keyword_as_column(node: exp.Expr | None) -> None:

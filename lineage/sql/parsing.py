@@ -53,8 +53,7 @@ def parse_tokens(
     Unquoted names are put in lower case; with `fold`, quoted ones too.
     """
     try:
-        parser = Dialect.get_or_raise(dialect).parser()
-        trees = parser.parse(repair(tokens) if dialect == "postgres" else tokens, text)
+        trees = _parse(repair(tokens) if dialect == "postgres" else tokens, text, dialect)
     except ParseError as error:
         raise _syntax_error(error, at) from None
     except (TypeError, AttributeError, IndexError, ValueError):  # sqlglot, on some bad input
@@ -73,6 +72,19 @@ def parse_tokens(
         return make_plain(tree, dialect)
     except (TypeError, AttributeError, IndexError, ValueError):
         raise fault("this PIVOT or UNPIVOT lacks a part", at, "correct its syntax") from None
+
+
+def _parse(tokens: list[Token], text: str, dialect: str) -> list[exp.Expr | None]:
+    # sqlglot reads Spark's `json:path` only under the name of Databricks.
+    parser = Dialect.get_or_raise("databricks" if dialect == "spark" else dialect).parser()
+    try:
+        return parser.parse(tokens, text)
+    except ParseError:
+        from lineage.sql.tokens.rare import RARE_REPAIRS
+
+        for rare_repair in RARE_REPAIRS.get(dialect, ()):
+            tokens = rare_repair(tokens)
+        return parser.parse(tokens, text)
 
 
 def parse_expression(

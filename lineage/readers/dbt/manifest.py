@@ -14,7 +14,14 @@ from lineage.sql.names import CASE_SENSITIVE_DIALECTS, fold_name
 
 Json = dict[str, Any]
 
-_DIALECTS = {"alloydb": "postgres", "glue": "spark", "sqlserver": "tsql", "synapse": "tsql"}
+_DIALECTS = {
+    "alloydb": "postgres",
+    "athena": "trino",
+    "databricks": "spark",
+    "glue": "spark",
+    "sqlserver": "tsql",
+    "synapse": "tsql",
+}
 _TABLES = ("model", "seed", "snapshot", "source")
 _HOW_TO_WRITE = "run `dbt docs generate`, and give -m target/manifest.json"
 

@@ -1,13 +1,15 @@
 """The model's name for each node, written into the compiled SQL."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from sqlglot import exp
 
-from lineage.model import table_name
+from lineage.model import LineageError, table_name
 from lineage.readers.dbt.manifest import Node
 from lineage.sql.names import name_key, name_of, point_at, table_references
+from lineage.sql.parsing import parse_query
 
 _INLINED = "__dbt__cte__"
 
@@ -41,18 +43,14 @@ class Naming:
         An ephemeral model, which dbt has pasted in as a CTE, becomes a table again.
         """
         _remove_inlined(query)
-        inlined = {
-            f"{_INLINED}{parent.entry.get(key)}".lower(): parent
-            for parent in self.parents(reader)
-            for key in ("name", "alias")
-        }
+        stand_ins = {name: parent for parent in self.parents(reader) for name in _stand_ins(parent)}
         names = []
         for table in list(table_references(query, reader.dialect)):
             database, schema, relation = (
                 name_key(part, reader.dialect) for part in (table.catalog, table.db, table.name)
             )
             namesakes = self._namesakes.get((schema or "public", relation), {})
-            node = inlined.get(relation.lower()) or namesakes.get(database)
+            node = stand_ins.get(relation.lower()) or namesakes.get(database)
             if not database:
                 node = node or namesakes.get(_stored_name(reader)[0])
                 node = node or next(iter(namesakes.values()), None)
@@ -72,6 +70,17 @@ def _stored_name(node: Node) -> tuple[str, str, str]:
     # dbt folds nothing, so only the quotes in the relation's name tell how it is stored.
     database, schema, relation = (node.fold(p) if f'"{p}"' in written else p.lower() for p in parts)
     return database, schema, relation
+
+
+def _stand_ins(node: Node) -> Iterator[str]:
+    """What compiled SQL may have in place of the node's name: a CTE, or a source's files."""
+    yield from (f"{_INLINED}{node.entry.get(key)}".lower() for key in ("name", "alias"))
+    written = node.entry.get("relation_name") or ""
+    if node.resource == "source" and "'" in written:
+        with suppress(LineageError):
+            query = parse_query(f"SELECT * FROM {written}", node.location, node.dialect)
+            if isinstance(files := query.args["from_"].this, exp.Table):
+                yield files.name.lower()
 
 
 def _remove_inlined(query: exp.Query) -> None:

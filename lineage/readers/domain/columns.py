@@ -134,7 +134,7 @@ def _shared_type(text: str) -> ColumnType | None:
 
 
 def _generated(code: Value) -> exp.Expr:
-    clause = _GENERATED.fullmatch(code.text())
+    clause = _GENERATED.fullmatch(code.sql())
     if not clause:
         fix = "write GENERATED ALWAYS AS (expression) STORED"
         raise fault("this is not the code of a generated column", code.location, fix)

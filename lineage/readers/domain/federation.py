@@ -114,7 +114,7 @@ def _pick(entry: Entry) -> Pick:
         fix = "write candidate columns, or SQL in parentheses"
         raise fault("a federation cannot have this kind of source", at, fix)
     if len(sources) == 1 and sources[0].text().lstrip().startswith("("):
-        sql = fragments.expression(sources[0].text(), sources[0].text_location)
+        sql = fragments.expression(sources[0].sql(), sources[0].text_location)
         return Pick(column, at, sql=sql)
     for source in sources:
         if re.search(r"[(']|::|\|\|", source.text()):
@@ -135,7 +135,7 @@ def _pick(entry: Entry) -> Pick:
 
 def _cast(template: Value) -> exp.Expr:
     # A cast is a Python format string, in which a doubled brace is one brace.
-    text = template.text().replace("{{", "{").replace("}}", "}")
+    text = template.sql().replace("{{", "{").replace("}}", "}")
     return fragments.expression(text, template.text_location, _SLOT)
 
 

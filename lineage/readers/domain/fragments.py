@@ -61,7 +61,7 @@ def query(text: str, at: Location) -> exp.Query:
 
 def select_from(value: Value) -> exp.Select:
     """A SELECT with no outputs, whose FROM clause is this value."""
-    text, at = value.text(), value.text_location
+    text, at = value.sql(), value.text_location
     if _TABLE_NAME.fullmatch(text.strip()):
         return exp.Select(from_=exp.From(this=table(*schema_and_relation(text), at)))
     select = query(f"SELECT 1 FROM {text}", at)

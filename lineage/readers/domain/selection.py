@@ -42,7 +42,7 @@ def read_selection(create: Fields, entries: list[Entry], diagnostics: Diagnostic
         at = create["nullable group by"].location
         raise fault("a table has only one kind of group by", at, "remove one of them")
     written = create.each("group by") + create.each("nullable group by")
-    keys = [key for value in written for key in _group_keys(value.text(), value.text_location)]
+    keys = [key for value in written for key in _group_keys(value.sql(), value.text_location)]
     query, last = _skeleton(create)
     if keys and last.args.get("group"):
         raise fault("this table is grouped twice", create.whole.location, "keep one group by")
@@ -64,7 +64,7 @@ def _skeleton(create: Fields) -> tuple[exp.Query, exp.Select]:
         select = fragments.select_from(create["from"])
         return select, select
     written = create["select"]
-    query = last = fragments.query(f"SELECT {written.text()}", written.text_location)
+    query = last = fragments.query(f"SELECT {written.sql()}", written.text_location)
     while isinstance(last, exp.SetOperation):
         last = last.expression
     if not isinstance(last, exp.Select) or (last.args.get("from_") and "from" in create):

@@ -33,7 +33,7 @@ def read_source(entry: Entry) -> exp.Expr | Lookup | None:
         raise fault("a list of candidates needs a federation", written.location, fix)
     if not entry.source:
         slot = _IDENTIFIERS if "{" in written.text() else ""
-        return fragments.expression(written.text(), written.text_location, slot)
+        return fragments.expression(written.sql(), written.text_location, slot)
     if any(key in entry.source for key in ("select", "from", "where")):
         return _lookup(entry.source)
     if entry.source.choice("type", "column") != "column":
@@ -45,7 +45,7 @@ def read_source(entry: Entry) -> exp.Expr | Lookup | None:
 
 def _lookup(source: Fields) -> Lookup:
     select = fragments.select_from(source["from"])
-    value = fragments.query(f"SELECT {source['select'].text()}", source["select"].text_location)
+    value = fragments.query(f"SELECT {source['select'].sql()}", source["select"].text_location)
     if not isinstance(value, exp.Select) or len(value.selects) != 1 or value.args.get("from_"):
         fix = 'write one expression, and its table under "from"'
         raise fault("a subquery selects one value", source["select"].location, fix)
@@ -53,7 +53,7 @@ def _lookup(source: Fields) -> Lookup:
     select.set("distinct", value.args.get("distinct"))
     if "where" in source:
         where = source["where"]
-        conditions = [fragments.expression(where.text(), where.text_location)]
+        conditions = [fragments.expression(where.sql(), where.text_location)]
         select.set("where", fragments.all_of(conditions + _conditions(select)))
     return Lookup(select, source.whole.location)
 

@@ -8,6 +8,7 @@ from lineage.readers.sql.dispatch import read_statement
 from lineage.readers.sql.lowering import add_tables
 from lineage.readers.sql.script import Reference, Script
 from lineage.readers.sql.splitting import statements
+from lineage.readers.sql.variables import Variables
 
 
 def read(
@@ -15,7 +16,7 @@ def read(
 ) -> None:
     script = Script(dialect, definitions, diagnostics)
     for file in files:
-        script.database, script.search_path = "", ()
+        script.database, script.search_path, script.variables = "", (), Variables()
         if not file.text.strip():
             diagnostics.warn("this file is empty", Location(file.name), "fill it, or remove it")
         with diagnostics.collecting():

@@ -31,8 +31,11 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
     cursor.take("ONLY")
     name = cursor.name()
     cursor.take("*")
+    verb = ""
     for action in cursor.items():
-        if verb := action.take(*_ACTIONS):
+        # Snowflake and Spark write the verb once, as in `ADD COLUMN a int, b int`.
+        goes_on = verb in ("ADD", "ALTER", "DROP", "MODIFY") and script.dialect != "postgres"
+        if verb := action.take(*_ACTIONS) or (verb if goes_on else ""):
             _alter(name, verb, action, script)
 
 

@@ -46,7 +46,8 @@ def create_relation(cursor: Cursor, script: Script, modifiers: Collection[str]) 
 
 def new_draft(name: Name, cursor: Cursor, script: Script, modifiers: Collection[str] = ()) -> Draft:
     temporary = any(word in modifiers for word in ("TEMP", "TEMPORARY", "VOLATILE"))
-    place = script.placed(name)
+    is_global = script.dialect == "spark" and "GLOBAL" in modifiers
+    place = script.placed(name._replace(schema="global_temp") if is_global else name)
     return Draft(place, cursor.start, cursor.file, script.search_path, temporary=temporary)
 
 

@@ -14,7 +14,7 @@ from lineage.model import DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
 from lineage.sql.names import fold_name
 from lineage.sql.parsing import as_query, parse_tokens, parse_type
-from lineage.sql.tokens.editing import QUOTED, STRINGS, word_at
+from lineage.sql.tokens.editing import QUOTED, STRINGS, word_at, written
 
 _DEPTHS = {
     TokenType.L_PAREN: 1,
@@ -194,8 +194,11 @@ class Cursor:
         return parse_tokens(self.rest().tokens, self.file.text, self.start, self.dialect)
 
     def query(self) -> exp.Query:
-        at = self.location
-        return as_query(self.tree(), at)
+        at, rest = self.location, self.rest()
+        if self.dialect == "bigquery" and rest.peek() == "VALUES":  # sqlglot takes it for a name
+            opening = written("SELECT * FROM (", rest.tokens[0])
+            rest.tokens = [*opening, *rest.tokens, *written(") AS given", rest.tokens[-1])]
+        return as_query(rest.tree(), at)
 
     def expression(self) -> exp.Expr:
         if not self:

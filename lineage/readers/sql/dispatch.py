@@ -13,6 +13,7 @@ from lineage.readers.sql.functions import create_function, read_search_path
 from lineage.readers.sql.inserting import empty, insert, query_statement, truncate
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.unfollowed import not_followed
+from lineage.readers.sql.variables import SET_WORDS, read_assignment, read_declaration
 from lineage.sql.tokens.editing import places, word_at
 
 Reader = Callable[[Cursor, Script], None]
@@ -36,26 +37,30 @@ _CREATORS: dict[str, Callable[[Cursor, Script, Collection[str]], None]] = {
 }
 _MOVING_OBJECTS = ("PIPE", "PROCEDURE", "RULE", "STREAM", "SUBSCRIPTION", "TASK", "TRIGGER")
 _INERT_OBJECTS = phrases("""
-    ACCESS AGGREGATION ALERT API ASSIGNMENT BLOOMFILTER CAPACITY CAST CATALOG COLLATION CONNECTION
-    CONVERSION DATA DATABASE DEFAULT EVENT EXTENSION FILE GROUP INTEGRATION LANGUAGE MASKING MODEL
-    NETWORK NOTIFICATION OPERATOR PERSISTENT POLICY PROCEDURAL PUBLICATION RESERVATION RESOURCE
-    ROLE ROW SCHEMA SEARCH SECRET SECURITY SEQUENCE SERVER SHARE STAGE STATISTICS STORAGE
-    TABLESPACE TAG TEXT TRANSFORM TRUSTED USER VECTOR VOLUME WAREHOUSE
+    ACCESS AGGREGATION ALERT API ASSIGNMENT AUTHENTICATION BLOOMFILTER CAPACITY CAST CATALOG
+    COLLATION COMPUTE CONNECTION CONVERSION CORTEX DATA DATABASE DEFAULT EVENT EXTENSION FILE
+    FILE+FORMAT GROUP INTEGRATION LANGUAGE MASKING MODEL NETWORK NOTEBOOK NOTIFICATION OPERATOR
+    PASSWORD PERSISTENT POLICY PROCEDURAL PROJECTION PUBLICATION RESERVATION RESOURCE ROLE ROW
+    SCHEMA SEARCH SECRET SECURITY SEMANTIC+VIEW SEQUENCE SERVER SESSION SHARE STAGE STATISTICS
+    STORAGE STORAGE+INTEGRATION STREAMLIT TABLESPACE TAG TEXT TRANSFORM TRUSTED USER VECTOR VOLUME
+    WAREHOUSE
 """)
 _MOVING = phrases("""
     CACHE CALL COPY DO ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP MERGE
     PREPARE PUT REPEAT REPLACE RESTORE UNLOAD UPDATE WHILE
 """)
 _INERT = phrases("""
-    ABORT ADD ANALYZE ASSERT ATTACH CHECKPOINT CLOSE CLUSTER COMMIT DEALLOCATE DECLARE DESC
-    DESCRIBE DETACH DISCARD END EXPLAIN FETCH GRANT INSTALL LIST LISTEN LOCK MSCK NOTIFY OPTIMIZE
-    PRAGMA RAISE REASSIGN REFRESH REINDEX RELEASE RETURN REVOKE ROLLBACK SAVEPOINT SECURITY SHOW
-    START SUMMARIZE UNCACHE UNDROP UNLISTEN UNSET VACUUM
+    ABORT ADD ADD+ARCHIVE ADD+FILE ADD+JAR ANALYZE ASSERT ATTACH BEGIN+TRANSACTION CHECKPOINT CLOSE
+    CLUSTER COMMIT DEALLOCATE DEALLOCATE+PREPARE DESC DESCRIBE DETACH DISCARD END EXPLAIN FETCH
+    GRANT INSTALL LIST LISTEN LOCK LS MSCK+REPAIR NOTIFY OPTIMIZE PRAGMA RAISE REASSIGN REFRESH
+    REINDEX RELEASE REMOVE RESET+SESSION RETURN REVOKE RM ROLLBACK SAVEPOINT SECURITY SHOW START
+    SUMMARIZE UNCACHE UNDROP UNLISTEN UNSET VACUUM
 """)
 
 
 def read_statement(cursor: Cursor, script: Script) -> None:
     """Raises LineageError."""
+    script.variables.write_into(cursor.tokens)
     try:
         _dispatch(cursor, script)
     except LineageError:
@@ -67,7 +72,7 @@ def read_statement(cursor: Cursor, script: Script) -> None:
 
 def _dispatch(cursor: Cursor, script: Script) -> None:
     if verb := cursor.take(*_READERS):
-        if verb not in ("BEGIN", "CREATE"):
+        if verb not in ("BEGIN", "CREATE", "DECLARE"):
             _check_semicolons(cursor)
         _READERS[verb](cursor, script)
     elif cursor.peek() == "LOAD" and cursor.peek(1) != "DATA":
@@ -102,11 +107,26 @@ def _create(cursor: Cursor, script: Script) -> None:
         _CREATORS[subject](cursor, script, [*modifiers, *subject.split()])
     elif cursor.take(*_MOVING_OBJECTS):
         not_followed(cursor, script)
+    elif script.dialect == "postgres" and cursor.take("SCHEMA"):
+        _create_schema(cursor, script)
     elif not cursor.take(*_INERT_OBJECTS):
         known = [*_CREATORS, *_MODIFIERS, *_MOVING_OBJECTS, *_INERT_OBJECTS]
         raise _unknown_word(cursor, known, "TABLE, VIEW or another kind of object")
     else:
         _check_semicolons(cursor)
+
+
+def _create_schema(cursor: Cursor, script: Script) -> None:
+    """The statement may go on, without semicolons, to create what is in the schema."""
+    cursor.take("IF NOT EXISTS")
+    cursor.take("AUTHORIZATION")
+    outside = script.search_path
+    script.search_path = (cursor.identifier(), *outside)
+    cursor.until(("CREATE",))
+    while cursor:
+        with script.diagnostics.collecting():
+            read_statement(cursor.until(("CREATE", "GRANT"), at_least_one=True), script)
+    script.search_path = outside
 
 
 def _alter(cursor: Cursor, script: Script) -> None:
@@ -136,6 +156,19 @@ def _set(cursor: Cursor, script: Script) -> None:
         path = read_search_path(cursor)
         is_one_string = script.dialect == "duckdb"
         script.search_path = tuple(",".join(path).split(",")) if is_one_string else path
+    elif (words := SET_WORDS.get(script.dialect)) is not None:
+        is_assignment = cursor.take(*words) if words else not cursor.peek().startswith("@")
+        for name, value in read_assignment(cursor) if is_assignment else ():
+            script.variables.assign(name, value)
+
+
+def _declare(cursor: Cursor, script: Script) -> None:
+    """PostgreSQL declares a cursor, Snowflake starts a block, and the others make variables."""
+    if script.dialect == "snowflake":
+        not_followed(cursor, script, "a block that starts with DECLARE")
+    elif script.dialect in SET_WORDS:
+        for name, value in read_declaration(cursor):
+            script.variables.assign(name, value)
 
 
 def _reset(cursor: Cursor, script: Script) -> None:
@@ -169,6 +202,7 @@ _READERS: dict[str, Reader] = {
     "DELETE": _delete,
     "TRUNCATE": truncate,
     "SET": _set,
+    "DECLARE": _declare,
     "RESET": _reset,
     "USE": _use,
     "BEGIN": _begin,

@@ -122,7 +122,8 @@ def _read_returns(cursor: Cursor, function: Function) -> Function:
         return replace(function, returns=returns, returns_set=True)
     returns_set = bool(cursor.take("SETOF"))
     declared = cursor.until(_AFTER_RETURNS, True).datatype()
-    is_row = declared is None or declared.name == "record"
+    # With one OUT parameter, SETOF int is TABLE (name int).
+    is_row = declared is None or declared.name == "record" or returns_set
     returns = function.returns if is_row and function.returns else declared
     return replace(function, returns=returns, returns_set=returns_set)
 

@@ -9,6 +9,7 @@ from sqlglot import exp
 from lineage.model import Column, Diagnostics, Function, Index, Location, TableKind
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
+from lineage.readers.sql.variables import Variables
 from lineage.sql.names import name_key, table_references
 
 _DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default"}
@@ -112,6 +113,7 @@ class Script:
     """The same for inserts, each with the table to add if none is created."""
     database: str = ""
     search_path: tuple[str, ...] = ()
+    variables: Variables = field(default_factory=Variables)
     _by_relation: dict[str, list[Draft]] = field(default_factory=dict)
 
     def key(self, name: str) -> str:
@@ -166,6 +168,7 @@ class Script:
         return reference.draft or self.find(reference.name, reference.search_path)
 
     def fill(self, query: exp.Query, at: Location, columns: tuple[str, ...] = ()) -> Fill:
+        query = self.variables.around(query)
         references = [
             self.refer(Name(node.catalog, node.db, node.name), at, node)
             for node in table_references(query, self.dialect)

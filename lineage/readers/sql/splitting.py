@@ -10,7 +10,7 @@ from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.sql.parsing import tokenize
-from lineage.sql.tokens.editing import word_of
+from lineage.sql.tokens.editing import closing, word_at, word_of
 
 _PSQL = re.compile(
     r"""
@@ -24,6 +24,8 @@ _PSQL = re.compile(
 _SEMICOLON = TokenType.SEMICOLON
 _ROUTINES = {"FUNCTION", "PROCEDURE", "TASK", "TRIGGER"}
 _ENDS_OF_OTHER_BLOCKS = {"FOR", "IF", "LOOP", "REPEAT", "WHILE"}
+_AFTER_NAME = {",", ")", "FROM"}
+_STARTS_TRANSACTION = {";", "NAME", "TRANSACTION", "WORK"}
 
 
 def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
@@ -33,7 +35,7 @@ def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
     tokens = tokenize(file.text, Location(file.name, 1), dialect)
     start = 0
     while start < len(tokens):
-        end = _end(tokens, start)
+        end = _end(tokens, start, dialect)
         if end > start:
             yield Cursor(tokens[start:end], file, dialect)
         start = end + 1
@@ -48,27 +50,46 @@ def _without_psql(match: re.Match[str]) -> str:
     return match[0]
 
 
-def _end(tokens: list[Token], start: int) -> int:
+def _end(tokens: list[Token], start: int, dialect: str) -> int:
     head = [word_of(token) for token in tokens[start : start + 6]]
+    if head[0] == "DECLARE" and dialect == "snowflake":
+        return _end_of_routine(tokens, start)
     if head[0] == "CREATE" and not {"TABLE", "VIEW"} & set(head[:4]):
         if "RULE" in head:
-            return _end_outside(tokens, start, {"("}, ")")
+            return _end_of_rule(tokens, start)
         if _ROUTINES & set(head):
-            return _end_outside(tokens, start, {"BEGIN", "CASE"}, "END")
+            return _end_of_routine(tokens, start)
+    return _next_semicolon(tokens, start)
+
+
+def _next_semicolon(tokens: list[Token], start: int) -> int:
     ends = (at for at in range(start, len(tokens)) if tokens[at].token_type is _SEMICOLON)
     return next(ends, len(tokens))
 
 
-def _end_outside(tokens: list[Token], start: int, openers: set[str], closer: str) -> int:
-    """The end of a statement that holds other statements."""
-    depth = 0
-    words = ["", ""]
+def _end_of_rule(tokens: list[Token], start: int) -> int:
+    """A rule may hold several statements in parentheses."""
+    at = start
+    while at < len(tokens) and tokens[at].token_type is not _SEMICOLON:
+        at = closing(tokens, at + 1) + 1 if word_at(tokens, at) == "(" else at + 1
+    return min(at, len(tokens))
+
+
+def _end_of_routine(tokens: list[Token], start: int) -> int:
+    """The end of a statement whose body may be a block: `[DECLARE ...] BEGIN ... END`."""
+    depth, is_declaring = 0, False
     for at in range(start, len(tokens)):
-        words = [*words[-2:], word_of(tokens[at])]
-        if words[2] == ";" and depth <= 0:
+        before, word, after = (word_at(tokens, place) for place in (at - 1, at, at + 1))
+        if word == ";" and depth <= 0 and not is_declaring:
             return at
-        if words[1] == "END":
-            depth += words[2] in _ENDS_OF_OTHER_BLOCKS
-        if words[1] not in (".", "AS"):
-            depth += (words[2] in openers and words[1] != "END") - (words[2] == closer)
-    return _end_outside(tokens, start, set(), closer) if depth > 0 else len(tokens)
+        if before == "." or (before == "AS" and after in _AFTER_NAME):
+            continue
+        if word == "DECLARE" and not depth:
+            is_declaring = True
+        elif word == "BEGIN" and after not in _STARTS_TRANSACTION:
+            depth, is_declaring = depth + 1, False
+        elif word == "CASE" and before != "END":
+            depth += 1
+        elif word == "END" and before != "AS" and after not in _ENDS_OF_OTHER_BLOCKS:
+            depth -= 1
+    return _next_semicolon(tokens, start) if depth > 0 or is_declaring else len(tokens)

@@ -32,5 +32,7 @@ def _opening(cursor: Cursor) -> str:
     opening = cursor.part(0, _LONGEST)
     opening.skip()
     while opening and not opening.at_string() and opening.peek() not in _AFTER_SUBJECT:
+        if opening.peek(1) == "=":  # an option
+            break
         opening.at += 1
     return " ".join(opening.part(0, opening.at).text.split())

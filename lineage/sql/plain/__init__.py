@@ -8,10 +8,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage.sql.plain import names, pivots
+from lineage.sql.plain import calls, names, pivots
 
 _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
+    exp.Anonymous: calls.aggregate,
+    exp.Dot: calls.chained,
     exp.DynamicIdentifier: names.written_name,
+    exp.Group: calls.time_window,
     exp.Pivot: pivots.as_query,
     exp.Table: names.source,
     exp.With: names.implied_recursion,

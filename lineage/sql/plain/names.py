@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from lineage.sql.names import fold_name, identifier, table_references
+from lineage.sql.names import column_at, fold_name, identifier, table_references
 
 _FILE_READERS = (exp.ReadCSV, exp.ReadParquet)
 _FILE_READER_PREFIXES = ("read_", "parquet_scan", "delta_scan", "iceberg_scan")
@@ -19,8 +19,7 @@ def written_name(node: exp.DynamicIdentifier, dialect: str) -> None:
         for key, part in zip(("this", "db", "catalog"), reversed(parts), strict=False):
             table.set(key, part)
     elif not node.expressions:
-        keys = ("this", "table", "db", "catalog")
-        node.replace(exp.Column(**dict(zip(keys, reversed(parts), strict=False))))
+        node.replace(column_at(parts))
 
 
 def source(node: exp.Table, dialect: str) -> None:
@@ -31,9 +30,11 @@ def source(node: exp.Table, dialect: str) -> None:
 
 
 def _file_of(call: exp.Expr | None) -> str | None:
-    """A file or a stage is an external table, named by its path."""
+    """A file, a stage or a name that only a run can tell is an external table, named as written."""
     if isinstance(call, exp.Var) or (isinstance(call, exp.Literal) and call.is_string):
         return call.name
+    if isinstance(call, exp.DynamicIdentifier):
+        return call.sql("snowflake")
     is_reader = isinstance(call, exp.Anonymous) and call.name.lower().startswith(
         _FILE_READER_PREFIXES
     )

@@ -213,6 +213,8 @@ def call_value(call: Call) -> Field:
         reads = [*used_as(EdgeKind.TRANSFORMATION, reads), *result.row_reads()]
         reads += result.unnamed_tables(reads, EdgeKind.FILTER)
         returns = overload.function.returns
+        if returns and len(returns.fields) == 1:  # TABLE (a int) gives values, not rows
+            returns = returns.fields[0][1]
         is_polymorphic = returns is None or returns.name.startswith("any")
         values.append(
             Field(

@@ -1,11 +1,11 @@
 """Finding the column, or the whole row, that a name means."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from lineage.model import did_you_mean
+from lineage.sql.names import column_at
 from lineage.sql.resolve.relation import Field, either
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible, same_name
 
@@ -181,11 +181,6 @@ def find_row(scope: Scope, node: exp.Column) -> Source | exp.Expr | None:
         _unknown_table(scope, node, qualifier)
         return None
     return column_at(node.parts[:-1])
-
-
-def column_at(parts: Sequence[exp.Expr]) -> exp.Column:
-    keys = ("this", "table", "db", "catalog")
-    return exp.Column(**{key: p.copy() for key, p in zip(keys, reversed(parts), strict=False)})
 
 
 def at_position(slots: list[Slot], position: int) -> Slot | None:

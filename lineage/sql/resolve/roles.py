@@ -20,6 +20,7 @@ _OPERAND_PARTS: dict[type[exp.Expr], dict[str, EdgeKind]] = {
     exp.Order: {"expressions": EdgeKind.SORT},
     exp.ArgMax: {"expression": EdgeKind.SORT},
     exp.ArgMin: {"expression": EdgeKind.SORT},
+    exp.HavingMax: {"expression": EdgeKind.SORT},
     exp.Window: {
         "partition_by": EdgeKind.WINDOW,
         "order": EdgeKind.WINDOW,
@@ -48,7 +49,17 @@ _ORDERED_BY_VALUE = (exp.Mode, exp.PercentileCont, exp.PercentileDisc)
 def is_aggregate(node: exp.Expr) -> bool:
     if isinstance(node, exp.AggFunc):
         return not isinstance(node, _NOT_AGGREGATES)
-    return call_name(node) in AGGREGATES
+    name = call_name(node)
+    return name is not None and (name in AGGREGATES or _is_called_as_aggregate(node))
+
+
+def _is_called_as_aggregate(call: exp.Expr) -> bool:
+    """Of a function that we do not know, as an extension's, the syntax may still tell."""
+    whole = call.parent if isinstance(call.parent, exp.Dot) else call
+    has_clause = isinstance(whole.parent, (exp.Filter, exp.Window, exp.WithinGroup))
+    return (has_clause and whole.arg_key == "this") or any(
+        isinstance(argument, (exp.Distinct, exp.Order)) for argument in call.expressions
+    )
 
 
 def aggregates_rows(expression: exp.Expr) -> bool:

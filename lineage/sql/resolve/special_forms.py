@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from lineage.model import EdgeKind
-from lineage.sql.resolve.lookup import column_at
+from lineage.sql.names import column_at
 from lineage.sql.resolve.relation import Field, Relation, distinct, used_as
 from lineage.sql.resolve.scope import Scope, Source
 from lineage.sql.resolve.stars import picked

@@ -164,8 +164,8 @@ def _builtin_fields(
 
 def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
     """None for a function that returns plain values."""
-    if isinstance(call, exp.XMLTable):
-        listed = call.args["columns"]
+    if isinstance(call, (exp.JSONTable, exp.XMLTable)):
+        listed = [c for c in call.find_all(exp.ColumnDef, exp.JSONColumnDef, bfs=False) if c.name]
         return tuple((c.name, dict(_definitions(listed)).get(c.name, INTEGER)) for c in listed)
     name = call_name(call)
     own_name = "flatten" if isinstance(call, exp.Explode) else output_name(call, "postgres")
@@ -186,6 +186,8 @@ def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
 
 def _element(array: exp.Expr, scope: Scope) -> Field:
     value = value_of(array, scope)
+    if value.type and value.type.name == "tsvector":
+        return replace(value, type=DataType("record", fields=_untyped("lexeme positions weights")))
     is_map = value.type and value.type.name == "map"
     return value if is_map else replace(value, type=value.type.element if value.type else None)
 

@@ -146,6 +146,35 @@ def test_an_error_quotes_the_compiled_line(tmp_path):
         changed(tmp_path, spoil)
 
 
+def test_a_column_that_is_qualified_by_a_ref(tmp_path):
+    def qualify(nodes):
+        nodes["stg_orders"]["alias"] = "Orders"
+        ref = '"shop"."main"."Orders"'
+        nodes["order_log"]["compiled_code"] = f"select {ref}.order_id from {ref}"
+
+    table = changed(tmp_path, qualify).tables["main.order_log"]
+    assert lineage_of(table) == "order_id: main.orders.order_id"
+
+
+def test_a_source_that_is_a_file(tmp_path):
+    manifest = json.loads((HERE / "compiled/manifest.json").read_text())
+    source = next(s for s in manifest["sources"].values() if s["name"] == "customers")
+    written, source["relation_name"] = source["relation_name"], "read_csv('data/customers.csv')"
+    for node in manifest["nodes"].values():
+        if code := node.get("compiled_code"):
+            node["compiled_code"] = code.replace(written, source["relation_name"])
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    shutil.copy(HERE / "compiled/catalog.json", tmp_path)
+    table = load_project(tmp_path / "manifest.json").tables["main.stg_customers"]
+    assert "data/customers.csv" in json.dumps(manifest["nodes"])
+    assert lineage_of(table) == LINEAGE["main.stg_customers"]
+
+
+def test_the_folder_of_a_project_points_to_its_manifest():
+    with pytest.raises(LineageError, match=r"(?s)is a dbt project.*shop/target/manifest.json"):
+        load_project(HERE / "shop")
+
+
 def test_a_manifest_that_was_only_parsed(tmp_path):
     with pytest.raises(LineageError, match=r"(?s)no compiled SQL for spend.*dbt docs generate"):
         changed(tmp_path, lambda nodes: nodes["spend"].pop("compiled_code"))

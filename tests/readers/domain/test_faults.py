@@ -199,6 +199,14 @@ def mutated(text, chance):
     return yaml.dump(model, Dumper=yaml.CSafeDumper, sort_keys=False)
 
 
+@pytest.mark.parametrize("opening", [">\n      ", ">-\n      ", "", '"'])
+def test_a_fault_in_folded_sql_has_its_own_line(opening):
+    source = f"{opening}id || 'a  b' ||\n\n      id ||\n      idd" + '"' * (opening == '"')
+    files = texts(f"{VIEW}  - a:\n     source: {source}")
+    (found,) = diagnostics(files)
+    assert "idd" in files["d.yaml"].split("\n")[found.location.line - 1]
+
+
 def test_a_mangled_model_gets_diagnostics_and_no_traceback():
     chance = random.Random(1)
     files = {path.name: path.read_text() for path in sorted((MODELS / "claims").glob("*.yaml"))}

@@ -33,7 +33,7 @@ def errors(sql, dialect="postgres"):
         ("CREATE TABLE v (a int\n b int)", 1, "not parse", "comma"),
         ("CREATE TABLE v (a int NOT NULL\n b int)", 1, "not parse", "comma"),
         ("DROP TABLE IF EXISTS v\nCREATE TABLE v (a int)", 1, "not parse", "semicolon"),
-        ("CREATE SCHEMA s\nCREATE VIEW s.v AS TABLE t", 1, "not parse", "semicolon"),
+        ("CREATE SEQUENCE s\nCREATE VIEW v AS TABLE t", 1, "not parse", "semicolon"),
         ("CREAT TABLE v (a int)", 0, 'near "CREAT"', '"CREATE"'),
         ("CREATE VEIW v AS TABLE t", 0, 'near "VEIW"', '"VIEW"'),
         ("CREATE VIEW v AS\nSELECT 'a FROM t", 1, "never closed", "close"),

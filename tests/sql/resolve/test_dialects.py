@@ -12,6 +12,13 @@ NEEDS_MORE = re.compile(r"FROM e\b|read_csv|MACRO|PIVOT t ON b USING")
 """Cases that need a table, a file, a macro or data that the model does not have."""
 
 DUCKDB = """
+SELECT (a + 1).abs() AS x, abs(t.b).round(c) AS y,
+  list_filter([a], lambda b: b > 0).len() AS z FROM t
+=> x: t.a transformation; y: t.b transformation, t.c transformation; z: t.a transformation
+
+SELECT a, product(b) AS x, mean(c) AS y FROM t GROUP BY ALL
+=> a: t.a; x: t.b aggregation; y: t.c aggregation; rows: t.a group_by
+
 SELECT a + 1 AS x, x * b AS y FROM t WHERE y > 0
 => x: t.a transformation; y: t.a transformation, t.b transformation; rows: t.a filter, t.b filter
 
@@ -125,6 +132,9 @@ SELECT f(b) AS x, y FROM t, TABLE(g(c))
 """
 
 BIGQUERY = """
+SELECT a, hll_count.init(b) AS x, any_value(b HAVING MAX c) AS y FROM t GROUP BY ALL
+=> a: t.a; x: t.b aggregation; y: t.b aggregation, t.c sort; rows: t.a group_by
+
 SELECT * EXCEPT (a) REPLACE (A + 1 AS b) FROM t
 => b: t.a transformation; c: t.c
 
@@ -170,6 +180,12 @@ SELECT f(a, b) AS x FROM t WHERE _PARTITIONTIME IS NULL
 """
 
 SPARK = """
+SELECT window.start, try_sum(b) AS x FROM t GROUP BY window(a, '1 day')
+=> start: t.a transformation; x: t.b aggregation; rows: t.a group_by
+
+SELECT a:p AS x, b:p.q AS y FROM t
+=> x: t.a transformation; y: t.b transformation
+
 SELECT x, p FROM t LATERAL VIEW explode(array(a)) e AS x
   LATERAL VIEW OUTER posexplode(array(b)) f AS p, y
 => x: t.a transformation; p: t.b transformation; rows: t.a join, t.b join

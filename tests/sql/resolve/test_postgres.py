@@ -41,6 +41,12 @@ SELECT a FROM t, generate_series(1, 2), (SELECT 1 FROM u) s
 """
 
 CONSTRUCTS = """
+SELECT f(a) FILTER (WHERE b > 1_000) AS x, s.f(DISTINCT a) AS y, f(a ORDER BY b) AS z FROM t
+=> x: t.a aggregation, t.b filter; y: t.a aggregation; z: t.a aggregation, t.b sort
+
+SELECT q.* FROM t, json_table(a, '$' COLUMNS (x int, NESTED PATH '$.p' COLUMNS (y text))) q
+=> x: t.a transformation; y: t.a transformation; rows: t.a join
+
 WITH x AS (SELECT *, a + 1 AS e FROM u) SELECT * FROM x
 => a: u.a; d: u.d; e: u.a transformation
 

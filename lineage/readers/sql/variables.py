@@ -1,0 +1,88 @@
+"""A script's variables. A query that uses one reads whatever went into its value."""
+
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from lineage.readers.sql.cursor import Cursor
+from lineage.sql.names import identifier
+from lineage.sql.tokens.editing import Tokens, like, word_at, written
+
+SET_WORDS = {
+    "bigquery": (),
+    "duckdb": ("VARIABLE",),
+    "snowflake": (),
+    "spark": ("VARIABLE", "VAR"),
+}
+"""The engines that have variables, each with what follows SET in an assignment."""
+_NAMED_LIKE_COLUMNS = ("bigquery", "spark")
+
+
+def read_declaration(cursor: Cursor) -> list[tuple[str, Cursor]]:
+    """What follows DECLARE."""
+    cursor.take("OR REPLACE")
+    cursor.take("VARIABLE")
+    names = [item.identifier() for item in cursor.until(("DEFAULT", "=")).items()]
+    value = cursor.rest() if cursor.take("DEFAULT", "=") else _null(cursor)
+    return [(name, value) for name in names]
+
+
+def read_assignment(cursor: Cursor) -> list[tuple[str, Cursor]]:
+    """What follows SET: `a = value`, `(a, b) = (one, two)` or `(a, b) = (query)`."""
+    names = cursor.names() if cursor.peek() == "(" else (cursor.name().relation,)
+    cursor.expect("=", "TO")
+    if len(names) == 1:
+        return [(names[0], cursor.rest())]
+    cursor.take("STRUCT")
+    values = cursor.group()
+    if not values.take("SELECT AS STRUCT", "SELECT"):
+        return list(zip(names, values.items(), strict=False))
+    outputs, clauses = values.until(("FROM",)).items(), values.rest().tokens
+    opening, select, shutting = written("(SELECT)", cursor.tokens[0])
+    for output in outputs:
+        output.tokens = [opening, select, *output.tokens, *clauses, shutting]
+    return list(zip(names, outputs, strict=False))
+
+
+def _null(cursor: Cursor) -> Cursor:
+    return Cursor(written("NULL", cursor.tokens[0]), cursor.file, cursor.dialect)
+
+
+@dataclass
+class Variables:
+    """Those of one file."""
+
+    _texts: dict[str, Tokens] = field(default_factory=dict)
+    _trees: dict[str, exp.Expr] = field(default_factory=dict)
+    """The values of those that a query names as it does a column."""
+
+    def assign(self, name: str, value: Cursor) -> None:
+        if value.dialect not in _NAMED_LIKE_COLUMNS:
+            self._texts[name.lower()] = value.tokens
+            return
+        tree = value.part(0, len(value.tokens)).expression()
+        query = self.around(exp.select(tree))
+        self._trees[name] = query.subquery() if query.args.get("from_") else tree
+
+    def write_into(self, tokens: Tokens) -> None:
+        """Replace each `$name` and `getvariable('name')` by its value."""
+        for at in reversed(range(len(tokens) - 1 if self._texts else 0)):
+            is_call = word_at(tokens, at) == "GETVARIABLE"
+            use = tokens[at : at + (4 if is_call else 2)]
+            is_use = is_call or use[0].token_type is TokenType.PARAMETER
+            if is_use and (text := self._texts.get(use[-1 - is_call].text.lower())):
+                value = [like(use[-1], token.token_type, token.text) for token in text]
+                opening, shutting = written("()", use[-1])
+                tokens[at : at + len(use)] = [opening, *value, shutting] if value[1:] else value
+
+    def around(self, query: exp.Query) -> exp.Query:
+        """Put a query where it sees the variables that it names, unless a column hides them."""
+        columns = query.find_all(exp.Column) if self._trees else ()
+        names = sorted(self._trees.keys() & {column.parts[0].name for column in columns})
+        if not names:
+            return query
+        outputs = [exp.Alias(this=self._trees[n].copy(), alias=identifier(n)) for n in names]
+        values = exp.Select(expressions=outputs)
+        rows = exp.Lateral(this=query.subquery(), alias=exp.TableAlias(this=identifier("result")))
+        return exp.select("result.*").from_(values.subquery("variables")).join(rows)

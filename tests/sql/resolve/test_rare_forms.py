@@ -1,0 +1,30 @@
+"""Rare forms of PostgreSQL, as written and as it writes them back, against its own analyser."""
+
+import psycopg
+
+from tests.sql.resolve.judge import answer_key, as_postgres_writes, disagreements
+
+SCHEMA = """
+CREATE TYPE mood AS ENUM ('sad', 'glad');
+CREATE TABLE t (a int, c text, m mood, x xml, span interval, xs int[], words tsvector);
+"""
+QUERIES = """
+SELECT c COLLATE pg_catalog."default" AS y FROM t
+SELECT m = mood 'sad' AS y, public.mood 'glad' AS z, now() AT TIME ZONE 'utc' AS w FROM t
+SELECT a AS select, c AS from FROM t
+SELECT qualify.a FROM t JOIN t qualify ON qualify.c = t.c
+SELECT span::interval day to second(2) AS y, xs::int ARRAY[3] AS z FROM t
+SELECT xmlexists('//a' PASSING BY REF x), xmlparse(DOCUMENT c) AS y FROM t
+SELECT q.* FROM t, xmltable('/r' PASSING x COLUMNS o text, p int PATH 'a') q
+SELECT q.* FROM t, unnest(words) q
+"""
+
+
+def test_postgres_agrees(postgres):
+    queries = QUERIES.strip().splitlines()
+    views = {f"v{n}": f"CREATE VIEW v{n} AS {query};" for n, query in enumerate(queries)}
+    with psycopg.connect(postgres) as connection:
+        connection.execute(SCHEMA + "".join(views.values()))
+    key = answer_key(postgres)
+    assert disagreements(SCHEMA, views, key) == {}
+    assert disagreements(SCHEMA, as_postgres_writes(postgres, views), key) == {}
