@@ -49,7 +49,19 @@ def sql_text(expression: exp.Expr, owner: Table | Function) -> str:
     is_plain = owner.dialect == "postgres" and _KEPT_INTACT.issuperset(
         map(type, nodes_of(bare, exp.Expr))
     )
-    return _generator(owner.dialect).generate(bare, copy=not is_plain)
+    shown = bare if is_plain else as_shown(bare) if owner.dialect == "postgres" else bare.copy()
+    return _generator(owner.dialect).generate(shown, copy=False)
+
+
+def as_shown(tree: exp.Expr) -> exp.Expr:
+    """A copy to print. For PostgreSQL, sqlglot would write a TRY_CAST as a CAST, which fails."""
+    holder = exp.Paren(this=tree.copy())
+    for node in reversed(list(holder.find_all(exp.TryCast, bfs=False))):
+        node.replace(call := exp.Anonymous(this="TRY_CAST"))
+        to = exp.Var(this=node.to.sql("postgres"))
+        call.append("expressions", exp.Alias(this=node.this, alias=to))
+    shown: exp.Expr = holder.this.pop()
+    return shown
 
 
 def _is_bare_word(part: exp.Expr) -> bool:

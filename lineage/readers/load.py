@@ -1,17 +1,21 @@
 """From files to a linked project: each file goes to the reader of its language."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from lineage.model import Diagnostics, LineageError, Location, Project
 from lineage.model.refusals import SpecParseError, classified
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.files import read_files
 from lineage.readers.linking import link
+
+if TYPE_CHECKING:
+    from lineage.readers.yaml_document import Value
 
 AnyPath = str | PathLike[str]
 
@@ -60,7 +64,7 @@ def load_project(
 
 
 def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics) -> None:
-    from lineage.readers.yaml_document import Value, read_documents
+    from lineage.readers.yaml_document import read_documents
 
     documents: dict[str, list[Value]] = {}
     for file in files:
@@ -77,10 +81,15 @@ def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: D
         import_module(f"lineage.readers.{language}").read(group, definitions, diagnostics)
 
 
-def _language(file: SourceFile, keys: Collection[str]) -> str:
+def _language(file: SourceFile, keys: "Mapping[str, Value]") -> str:
     if "cwlVersion" in keys or file.name.lower().endswith(".cwl"):
         return "workflow"
-    return "entities" if any(map(_ENTITY_KEY.fullmatch, keys)) else "domain"
+    if any(map(_ENTITY_KEY.fullmatch, keys)):
+        return "entities"
+    # One that lacks its version key gets that fault, unless the word is the name of a domain.
+    telling = (keys[word] for word in ("entities", "target", "metrics", "marts") if word in keys)
+    is_entities = any(value.tag != "map" or "tables" not in value.mapping() for value in telling)
+    return "entities" if is_entities else "domain"
 
 
 def _require_definitions(

@@ -10,7 +10,7 @@ from lineage.dictionary.diagrams import table_diagram
 from lineage.dictionary.pages import entity, shared, workflows
 from lineage.dictionary.view import NOTHING, Page, View, macros, section
 from lineage.graph import Node
-from lineage.graph.formulas import rule_text
+from lineage.graph.formulas import as_shown, rule_text
 from lineage.model import Table
 
 _LONGEST_SQL = 400_000
@@ -42,7 +42,8 @@ def _rows(view: View, table: Table) -> Markup:
 def _sql(view: View, table: Table) -> Markup:
     if table.query is None:
         return NOTHING
-    sql = table.query.sql(table.dialect, pretty=True, unsupported_level=ErrorLevel.IGNORE)
+    query = as_shown(table.query) if table.dialect == "postgres" else table.query.copy()
+    sql = query.sql(table.dialect, copy=False, pretty=True, unsupported_level=ErrorLevel.IGNORE)
     return macros("table").query(view, table, sql[:_LONGEST_SQL], len(sql) > _LONGEST_SQL)
 
 

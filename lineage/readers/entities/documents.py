@@ -39,7 +39,10 @@ def read_documents(
     unread = []
     for value in values:
         keys = {key.text(): key for key, _ in value.pairs()}
-        kind = next(kind for kind in (*DOCUMENTS, *REFUSED_DOCUMENTS) if f"{kind}_version" in keys)
+        stated = (kind for kind in (*DOCUMENTS, *REFUSED_DOCUMENTS) if f"{kind}_version" in keys)
+        kind = next(stated, None) or max(
+            DOCUMENTS, key=lambda k: len(keys.keys() & DOCUMENTS[k].keys)
+        )
         if kind in REFUSED_DOCUMENTS:
             message, at = f"a {kind} document is not supported", keys[f"{kind}_version"].location
             diagnostics.error(message, at, REFUSED_DOCUMENTS[kind])

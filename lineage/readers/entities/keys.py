@@ -17,7 +17,7 @@ _TEXT = shapes.text()
 _NAME = shapes.text("[a-z][a-z0-9_]*", "a lower-case letter, then such letters, digits or _")
 _RULE_NAME = shapes.text("[a-z0-9_]+", "lower-case letters, digits and _")
 _FIELD = shapes.text(r"[^.\s](?:[^.]*[^.\s])?", "a field's name, without a dot")
-_VERSION = Key(shapes.whole(1, 1), "The kind of this document.", True)
+_VERSION = Key(shapes.whole(1, 1), "It is 1, and gives the kind of this document.", True)
 _DESCRIPTION = {"description": Key(_TEXT, "Shown in the dictionary.")}
 _DESCRIBED = {
     **_DESCRIPTION,

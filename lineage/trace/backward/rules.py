@@ -9,6 +9,7 @@ from sqlglot import exp
 from lineage.trace.backward.demands import ALIKE, Asker, Demand, Role, identity
 from lineage.trace.backward.frames import ask_windows
 from lineage.trace.plan import operators as op
+from lineage.trace.plan.key_checks import Judged
 from lineage.trace.plan.variables import Variable, substituted, variable_for, variables
 from lineage.trace.rowsets import Where, member
 from lineage.trace.suppliers import pick_of
@@ -124,7 +125,7 @@ def _combine(asker: Asker, demand: Demand, rows: op.Combine) -> Demands:
         yield demand.of(branch.rows, asked)
 
 
-def _judged(asker: Asker, demand: Demand, rows: op.Judged) -> Demands:
+def _judged(asker: Asker, demand: Demand, rows: Judged) -> Demands:
     """Passing a key check adds no record, so only the incoming row itself is asked for."""
     columns: list[Variable] = [one for one in rows.names.values() if not one.stability]
     found = asker.keep(demand, rows, columns, demand.where)
@@ -147,7 +148,7 @@ RULES: dict[type[op.Rows], Callable[[Asker, Demand, Any], Demands]] = {
     op.Generated: _generated,
     op.Group: _group,
     op.Join: _join,
-    op.Judged: _judged,
+    Judged: _judged,
     op.Opaque: _opaque,
     op.Project: _project,
     op.Windows: ask_windows,

@@ -12,6 +12,7 @@ from lineage.trace import windows
 from lineage.trace.forward.hits import Hit, is_among
 from lineage.trace.forward.reach import Hits, Reach
 from lineage.trace.plan import operators as op
+from lineage.trace.plan.key_checks import Judged
 from lineage.trace.plan.needs import outer_needs
 from lineage.trace.plan.variables import Variable, variables
 
@@ -139,7 +140,7 @@ def _combine(reach: Reach, rows: op.Combine) -> Hits:
             yield from reach.passing(rows, hit, Hit(equal, columns))
 
 
-def _judged(reach: Reach, rows: op.Judged) -> Hits:
+def _judged(reach: Reach, rows: Judged) -> Hits:
     for hit in reach.hits(rows.input):
         same = op.Filter(rows, (is_among(reach.workspace, hit.rows, rows.names.values()),))
         for judged in reach.kept(hit._replace(rows=same), rows.columns):
@@ -161,7 +162,7 @@ RULES: dict[type[op.Rows], Callable[[Reach, Any], Hits]] = {
     op.Generated: _generated,
     op.Group: _group,
     op.Join: _join,
-    op.Judged: _judged,
+    Judged: _judged,
     op.Opaque: _opaque,
     op.Project: _project,
     op.Source: _source,

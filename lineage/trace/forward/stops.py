@@ -6,6 +6,7 @@ from lineage.compiler import keys
 from lineage.graph.formulas import sql_text
 from lineage.model import Table
 from lineage.trace.plan import operators as op
+from lineage.trace.plan.key_checks import Judged
 from lineage.trace.results import Stopped
 from lineage.trace.samples import sample
 from lineage.trace.workspace import Workspace
@@ -18,7 +19,7 @@ _KEY_FAULTS = {
 
 
 def explain(workspace: Workspace, table: Table, operator: op.Rows, rows: op.Rows) -> Stopped:
-    if isinstance(operator, op.Filter) and isinstance(operator.input, op.Judged):
+    if isinstance(operator, op.Filter) and isinstance(operator.input, Judged):
         return _key_check(workspace, table, operator.input, rows)
     if isinstance(operator, op.Filter):
         failed = (
@@ -38,7 +39,7 @@ def explain(workspace: Workspace, table: Table, operator: op.Rows, rows: op.Rows
     return Stopped(table.name, "no elements", "the array or set that it is spread over is empty")
 
 
-def _key_check(workspace: Workspace, table: Table, judged: op.Judged, rows: op.Rows) -> Stopped:
+def _key_check(workspace: Workspace, table: Table, judged: Judged, rows: op.Rows) -> Stopped:
     key = {name: judged.names[name] for name in table.primary_key}
     _, (row, *_) = sample(workspace, rows, {**judged.verdict, **key})
     named = {name: row[name] for name in key}

@@ -9,8 +9,7 @@ from typing import Self
 
 from sqlglot import exp
 
-from lineage.compiler import keys, trees
-from lineage.compiler.incoming import Incoming
+from lineage.compiler import trees
 from lineage.model import Table
 from lineage.trace.plan.variables import Stability, Variable, stability, variables
 
@@ -371,36 +370,6 @@ class Combine(Rows):
         for part in parts[1:]:
             whole = self.operation(this=whole, expression=part, distinct=self.distinct)
         return selecting(self.outputs, trees.aliased(whole, "lineage_rows"))
-
-
-@dataclass(frozen=True, eq=False)
-class Judged(Rows):
-    """A table's incoming rows with the verdict of its key checks."""
-
-    input: Rows
-    incoming: Incoming
-    names: Mapping[str, Variable]
-    """The input's column for each of the table's."""
-    verdict: Mapping[str, Variable]
-    """By the names in `compiler.keys`."""
-
-    @property
-    def inputs(self) -> tuple[Rows, ...]:
-        return (self.input,)
-
-    @cached_property
-    def columns(self) -> tuple[Variable, ...]:
-        return (*self.names.values(), *self.verdict.values())
-
-    def sql(self) -> exp.Select:
-        named = {name: variable.node() for name, variable in self.names.items()}
-        rows = trees.select(named, trees.aliased(self.input.sql(), "lineage_rows"))
-        values = {
-            variable.name: trees.column(name, "lineage_judged", variable.type)
-            for name, variable in (*self.names.items(), *self.verdict.items())
-        }
-        judged = keys.judged_rows(self.incoming, rows)
-        return trees.select(values, trees.aliased(judged, "lineage_judged"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from lineage.compiler.incoming import Incoming, stored_kind
 from lineage.model import Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.trace.plan.journals import is_history
-from lineage.trace.plan.operators import Definition, Filter, Judged, Opaque, Rows
+from lineage.trace.plan.key_checks import Judged
+from lineage.trace.plan.operators import Definition, Filter, Opaque, Rows
 from lineage.trace.plan.operators import Project as Projection
 from lineage.trace.plan.queries import plan_query
 from lineage.trace.plan.scope import Scope, Unplannable, source_of

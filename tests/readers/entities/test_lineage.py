@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from lineage import load_project
+from lineage.graph import expressions
 
 PROJECT = load_project(Path(__file__).parent / "cases/orders/specs")
 
@@ -48,3 +49,9 @@ def test_a_journal_has_lineage_and_reading_it_back_is_no_edge():
         "shop__orders"
     }
     assert "card_holder" not in PROJECT.tables["bronze.shop__orders"].by_name
+
+
+def test_a_formula_shows_that_its_cast_cannot_fail():
+    table = PROJECT.tables["silver.order_item"]
+    (way,) = expressions(table, table.by_name["amount"])
+    assert "THEN TRY_CAST(amount AS DECIMAL(12, 2)) END" in way.sql

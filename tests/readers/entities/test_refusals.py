@@ -66,6 +66,8 @@ def measured(mart=None, **metric):
 PARSE, GUARD, TYPE = "SpecParseError", "GuardrailError", "TypeCheckError"
 WIDE = {"grain": "meter", "base": "meter"}
 REFUSED = [
+    (meter().replace("mapping_version: 1\n", ""), PARSE, 'lacks the key "mapping_version"'),
+    (meter().replace("spec_version: 1\n", ""), PARSE, 'lacks the key "spec_version"'),
     (meter(scd="type2"), PARSE, '"type2" is not supported'),
     (meter(grants={}), PARSE, '"grants" is not supported'),
     (meter({"type": "int", "canonical": "x"}), PARSE, '"canonical" is not supported'),

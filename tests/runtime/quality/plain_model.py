@@ -62,7 +62,7 @@ class Plain:
         return [r for i, r in self.rejects.items() if r.state == state and i not in loaded]
 
     def judge(self):
-        """Each incoming row, with whether it won, the rules it fires, and whether they reject it."""
+        """By row: whether it won, the rules it fires, and whether they reject it."""
         rows = self.bronze + [reject.row for reject in self.unloaded("replayed")]
         best = {}
         for row in sorted(rows, key=lambda row: (row.at, row.load, row.row_id)):
