@@ -12,6 +12,7 @@ _KEPT_INTACT = frozenset(
     {exp.And, exp.Or, exp.Paren, exp.Between, exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT}
     | {exp.LTE, exp.Add, exp.Sub, exp.Mul, exp.Sum, exp.Avg, exp.Count, exp.Star, exp.Literal}
     | {exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Null, exp.Window, exp.Order, exp.Rank}
+    | {exp.Ordered, exp.Rollup, exp.Tuple, exp.Is, exp.Not, exp.Neg, exp.Max, exp.Min}
 )
 """sqlglot changes some trees as it writes them. These need no copy, which is half of the work."""
 

@@ -63,6 +63,8 @@ def table_node(schema: str | None, relation: str) -> exp.Table:
 def point_at(node: exp.Table, schema: str | None, relation: str) -> None:
     """Make a reference name this table. Its columns can still be qualified as before."""
     is_renamed = relation != node.name
+    if not (is_renamed or schema or node.args.get("db")):
+        return
     # Without a schema, a CTE of the same name would hide the table.
     database, _, last = (schema or ("public" if node.db else "")).rpartition(".")
     if not node.alias and (is_renamed or last != (node.db or last)):

@@ -21,19 +21,21 @@ _KEYWORDS_OF: dict[str, type[exp.Expr]] = {
 
 def normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
     for node in list(tree.dfs()):
-        if type(node) is exp.Identifier:
+        kind = type(node)
+        if kind is exp.Identifier:
             name = node.args["this"]
-            if not name.islower():
-                node.set("this", fold_name(name, node.quoted and not fold, dialect))
-            if dialect == "postgres" and name.lower() in _KEYWORDS_OF:
+            if name != (lower := name.lower()):
+                is_quoted = bool(node.args.get("quoted"))
+                node.set("this", fold_name(name, is_quoted and not fold, dialect))
+            if lower in _KEYWORDS_OF and dialect == "postgres":
                 _keyword_as_column(node.parent)
             if name.startswith(USING_ALIAS) and node.parent:
                 node.parent.meta["using_alias"] = name.removeprefix(USING_ALIAS)
                 node.pop()
-        elif type(node) in _AROUND_CALLS and isinstance(node.parent, (exp.Column, exp.Dot)):
+        elif kind in _AROUND_CALLS and isinstance(node.parent, (exp.Column, exp.Dot)):
             _qualify_call(node, node.parent)
-        elif type(node) in _NOT_WHAT_THEY_SEEM:
-            _NOT_WHAT_THEY_SEEM[type(node)](node)
+        elif kind in _NOT_WHAT_THEY_SEEM:
+            _NOT_WHAT_THEY_SEEM[kind](node)
         if node.comments:
             _apply_marks(node, node.comments)
     return tree

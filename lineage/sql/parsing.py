@@ -53,7 +53,7 @@ def parse_tokens(
     Unquoted names are put in lower case; with `fold`, quoted ones too.
     """
     try:
-        trees = _parse(repair(tokens) if dialect == "postgres" else tokens, text, dialect)
+        trees = _parse(repair(tokens, dialect), text, dialect)
     except ParseError as error:
         raise _syntax_error(error, at) from None
     except (TypeError, AttributeError, IndexError, ValueError):  # sqlglot, on some bad input

@@ -69,16 +69,20 @@ def _next_semicolon(tokens: list[Token], start: int) -> int:
 
 def _end_of_rule(tokens: list[Token], start: int) -> int:
     """A rule may hold several statements in parentheses."""
-    at = start
-    while at < len(tokens) and tokens[at].token_type is not _SEMICOLON:
+    ends = (at for at in _outside_parentheses(tokens, start) if word_at(tokens, at) == ";")
+    return next(ends, len(tokens))
+
+
+def _outside_parentheses(tokens: list[Token], at: int) -> Iterator[int]:
+    while at < len(tokens):
+        yield at
         at = closing(tokens, at + 1) + 1 if word_at(tokens, at) == "(" else at + 1
-    return min(at, len(tokens))
 
 
 def _end_of_routine(tokens: list[Token], start: int) -> int:
     """The end of a statement whose body may be a block: `[DECLARE ...] BEGIN ... END`."""
     depth, is_declaring = 0, False
-    for at in range(start, len(tokens)):
+    for at in _outside_parentheses(tokens, start):
         before, word, after = (word_at(tokens, place) for place in (at - 1, at, at + 1))
         if word == ";" and depth <= 0 and not is_declaring:
             return at

@@ -251,7 +251,7 @@ class _Walk:
 
 
 def _names_column(node: exp.Expr) -> bool:
-    return isinstance(node.this, exp.Column) or node.find(exp.Column) is not None
+    return isinstance(node.this, exp.Column) or exp.Column in map(type, node.dfs())
 
 
 def is_scalar_function(row: list[Slot]) -> bool:

@@ -142,11 +142,11 @@ class Context:
     diagnostics: Diagnostics
     resolve_query: Callable[[exp.Expr, Scope], Relation]
     bindings: Bindings | None = None
+    exact: bool = field(init=False)
+    """Whether letter case tells names apart."""
 
-    @property
-    def exact(self) -> bool:
-        """Whether letter case tells names apart."""
-        return self.dialect in CASE_SENSITIVE_DIALECTS
+    def __post_init__(self) -> None:
+        self.exact = self.dialect in CASE_SENSITIVE_DIALECTS
 
     def error(self, node: exp.Expr, message: str, fix: str) -> None:
         """Report "<subject> <message>" at the node's line."""

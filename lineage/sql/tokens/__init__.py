@@ -1,4 +1,4 @@
-"""Repairs to PostgreSQL tokens that sqlglot would refuse or misread.
+"""Repairs to tokens, mostly of PostgreSQL, that sqlglot would refuse or misread.
 
 Its compiled parser cannot be subclassed, so each repair is a pass over the tokens.
 """
@@ -34,7 +34,9 @@ _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
 """Each with the words without which it has nothing to do."""
 
 
-def repair(tokens: list[Token]) -> list[Token]:
+def repair(tokens: list[Token], dialect: str) -> list[Token]:
+    if dialect != "postgres":
+        return expressions.computed_units(tokens, dialect)
     present = {text.upper() for text in {token.text for token in tokens}}
     for one_repair, triggers in _REPAIRS:
         if not present.isdisjoint(triggers):

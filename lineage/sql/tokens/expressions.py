@@ -7,13 +7,28 @@ from sqlglot.parsers.postgres import PostgresParser
 from sqlglot.tokenizer_core import TokenType
 
 from lineage.sql.builtins import PARSED_BY_SQLGLOT
-from lineage.sql.tokens.editing import ENDS_OPERAND, QUOTED, Tokens, like, places, word_at, written
+from lineage.sql.tokens.editing import (
+    ENDS_OPERAND,
+    QUOTED,
+    STRINGS,
+    Tokens,
+    closing,
+    like,
+    places,
+    word_at,
+    written,
+)
 
 KEEP_AS_WRITTEN = exp.SQLGLOT_ANONYMOUS
 OPEN_SLICE = "open slice"
 """A comment on the bound that `open_slices` supplies, by which parsing takes it out again."""
 
 _MISREAD = PostgresParser.FUNCTIONS.keys() - {name.upper() for name in PARSED_BY_SQLGLOT}
+_WITH_TEXT_UNIT = {
+    "duckdb": ("DATE_DIFF", "DATE_TRUNC", "DATEDIFF", "DATETRUNC"),
+    "spark": ("DATE_TRUNC",),
+    "trino": ("DATE_ADD", "DATE_DIFF", "DATE_TRUNC"),
+}
 _SIGNS = frozenset("+-*/<>=~!@#%^&|?")
 OPERATOR_STARTS = _SIGNS | {"<=>", "&&", "@@", "<@", "@>", "<->"}
 _READ_IN_PARTS = frozenset({"!~", "!~*", "!~~", "!~~*", "<<", ">>"})
@@ -46,6 +61,16 @@ def other_operators(tokens: Tokens) -> Tokens:
             call = written("OPERATOR()", first)
             call.insert(2, like(first, TokenType.VAR, name))
             tokens[run[0] : run[0] + len(texts)] = call
+    return tokens
+
+
+def computed_units(tokens: Tokens, dialect: str) -> Tokens:
+    """In `date_trunc(grain, day)`, sqlglot takes the column `grain` for a keyword."""
+    for at in places(tokens[:-1], TokenType.L_PAREN):
+        is_computed = tokens[at + 1].token_type not in STRINGS
+        if is_computed and word_at(tokens, at - 1) in _WITH_TEXT_UNIT.get(dialect, ()):
+            for token in tokens[closing(tokens, at + 1) :][:1]:
+                token.comments.append(KEEP_AS_WRITTEN)
     return tokens
 
 

@@ -28,6 +28,11 @@ CREATE VIEW x AS SELECT k, g FROM t, f(b) AS g
 CREATE TABLE s.k (p int); CREATE VIEW x AS SELECT s.k.p FROM s.k; ALTER TABLE s.k RENAME TO old
 => p: s.old.p
 
+CREATE FUNCTION f(declare int, begin int) RETURNS int LANGUAGE sql AS 'SELECT $2';
+CREATE VIEW x AS SELECT f(a, b) AS end FROM t;
+CREATE FUNCTION g() RETURNS int BEGIN ATOMIC SELECT 1; END
+=> end: t.b transformation
+
 CREATE VIEW x AS SELECT a FROM :source.t
 => a: :source.t.a
 """

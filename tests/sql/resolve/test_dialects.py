@@ -213,6 +213,9 @@ SELECT x FROM t PIVOT (sum(c) FOR b IN (1 AS x))
 """
 
 TRINO = """
+SELECT date_trunc(a, b) AS x, date_add('day', a, c) AS y FROM t
+=> x: t.a transformation, t.b transformation; y: t.a transformation, t.c transformation
+
 SELECT x, y, n FROM t CROSS JOIN UNNEST(ARRAY[a], ARRAY[b]) WITH ORDINALITY AS z (x, y, n)
 => x: t.a transformation; y: t.b transformation; n: t.a transformation, t.b transformation;
    rows: t.a join, t.b join
