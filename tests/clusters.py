@@ -45,7 +45,8 @@ def _plain(value, column):
     if isinstance(value, float):  # sums depend on the order of their terms
         return float(f"{value:.12g}")
     if isinstance(value, str) and str(column.stored_type).startswith("json"):
-        return json.loads(value)
+        found = json.loads(value)
+        return [i for i in found.items() if i[0] not in CLOCKS] if type(found) is dict else found
     return value.normalize() if isinstance(value, Decimal) else value
 
 

@@ -17,6 +17,7 @@ class Abilities:
     """Whether they are worth having. Without, a run keeps only those that are declared unique."""
     constraints: bool = True
     """Primary keys, unique indexes and defaults."""
+    not_null: bool = True
     temporary_tables: bool = True
     longest_name: int | None = None
     """In bytes."""
@@ -33,5 +34,5 @@ ABILITIES: Mapping[str, Abilities] = {
         longest_name=63,
     ),
     "spark": Abilities(constraints=False, temporary_tables=False),
-    "trino": Abilities(constraints=False, temporary_tables=False),
+    "trino": Abilities(constraints=False, not_null=False, temporary_tables=False),
 }

@@ -158,3 +158,5 @@ SELECT u1, n FROM t JOIN (SELECT round(n1) AS u1, id AS n FROM t) AS o USING (u1
 CREATE TYPE mood AS ENUM ('sad', 'fine');
 CREATE DOMAIN price AS numeric(6,2);
 SELECT (CASE WHEN b1 THEN 'sad' ELSE 'fine' END)::mood = 'sad', (i1 % 100)::price * 2 FROM t ORDER BY id;
+
+SELECT to_json(u), to_json(ROW(NULL::int)) FROM t LEFT JOIN (SELECT id, i1 FROM t) AS u ON u.id = t.id + 20 ORDER BY t.id;

@@ -56,7 +56,8 @@ class TestTrino(SameAnswers):
 
 @pytest.mark.parametrize("model", WHOLE_MODELS)
 def test_the_script_gives_the_rows_of_duckdb(model, connect, tmp_path):
-    assert script_differences(model_folder(model), "trino", connect(), tmp_path) == []
+    comments = model != "medicare"  # it has thousands, and each is a query
+    assert script_differences(model_folder(model), "trino", connect(), tmp_path, comments) == []
 
 
 @pytest.mark.parametrize(

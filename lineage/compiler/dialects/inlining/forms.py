@@ -83,6 +83,11 @@ def _group(_: str, pattern: str, number: str) -> str:
     return f"coalesce(nullif({found}, ''), {otherwise})"
 
 
+def _extract(_: str, pattern: str, number: str = "0") -> str:
+    found = f"own.regexp_extract(a, {text_literal(_java(pattern))}, {number})"
+    return f"CASE WHEN a IS NOT NULL THEN coalesce({found}, '') END"
+
+
 def _with_pattern(body: str, around: str = "{}") -> Form:
     return lambda _, pattern, *rest: body.format(text_literal(around.format(_java(pattern))))
 
@@ -141,10 +146,7 @@ FORMS: Mapping[str, Form] = {
     "regexp_matches": _with_pattern("own.regexp_like(a, {})"),
     "regexp_full_match": _with_pattern("own.regexp_like(a, {})", r"\A(?:{})\z"),
     "regexp_extract_all": _with_pattern("own.regexp_extract_all(a, {}, 0)"),
-    "regexp_extract": lambda _, pattern, number="0": (
-        f"CASE WHEN a IS NOT NULL THEN "
-        f"coalesce(own.regexp_extract(a, {text_literal(_java(pattern))}, {number}), '') END"
-    ),
+    "regexp_extract": _extract,
     "regexp_group": _group,
     "regexp_replace": _replace,
     "string_split_regex": _with_pattern("split_at_matches(a, {})"),

@@ -1,5 +1,7 @@
 """Writing the model's SQL functions in the place of their calls."""
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from lineage.compiler.dialects.marks import assignment
@@ -82,7 +84,7 @@ def as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
 
 
 def _as_rows(
-    call: exp.Expr, function: Function, body: exp.Query, given: list[exp.Expr], project: Project
+    call: exp.Expr, function: Function, body: exp.Query, given: Sequence[exp.Expr], project: Project
 ) -> exp.Expr:
     item = call.parent
     if not item or item.args.get("ordinality") or item.arg_key == "rows_from":

@@ -10,6 +10,7 @@ from lineage.sql.annotations import set_type, type_of
 from lineage.sql.resolve.roles import aggregates_rows, is_aggregate
 
 _SOURCES = ("from_", "joins", "laterals")
+_ITEMS = (exp.Lateral, exp.Subquery, exp.Table, exp.Unnest, exp.Values)
 _CLAUSES = ("expressions", "distinct", "where", "group", "having", "order")
 
 
@@ -29,22 +30,36 @@ def is_grouped(select: exp.Select) -> bool:
     return bool(has_clause) or any(map(aggregates_rows, parts(select, "expressions", "order")))
 
 
-def aliases(select: exp.Select) -> set[str]:
-    """The names of its FROM items."""
-    sources = (
-        part.dfs(prune=lambda n: isinstance(n, exp.Select)) for part in parts(select, *_SOURCES)
-    )
-    items = (exp.Lateral, exp.Subquery, exp.Table, exp.Unnest, exp.Values)
-    return {node.alias_or_name for nodes in sources for node in nodes if isinstance(node, items)}
+def _offers(select: exp.Select, column: exp.Column) -> bool:
+    """Only the tracer leaves columns unqualified, and those are the outputs of subqueries."""
+    for part in parts(select, *_SOURCES):
+        for node in part.dfs(prune=lambda node: isinstance(node, exp.Select)):
+            if column.table and isinstance(node, _ITEMS) and node.alias_or_name == column.table:
+                return True
+            is_listing = isinstance(node, (exp.Select, exp.TableAlias))
+            if not column.table and is_listing and column.name in _listed(node):
+                return True
+    return False
+
+
+def _listed(node: exp.Expr) -> list[str]:
+    return [item.alias_or_name for item in node.args.get("columns") or node.expressions]
+
+
+def owner(column: exp.Column) -> exp.Select | None:
+    """The query whose FROM gives the column; None for an output that ORDER BY names."""
+    nearest = column.parent_select
+    order = column.parent.parent if isinstance(column.parent, exp.Ordered) else None
+    is_sorted = order and isinstance(order.parent, exp.Query)
+    if nearest and is_sorted and not column.table and column.name in nearest.named_selects:
+        return None
+    while nearest and not _offers(nearest, column):
+        nearest = nearest.parent_select
+    return nearest
 
 
 def is_column_of(node: exp.Expr, select: exp.Select) -> bool:
-    if not isinstance(node, exp.Column):
-        return False
-    nearest = node.parent_select
-    while nearest and nearest is not select and node.table not in aliases(nearest):
-        nearest = nearest.parent_select
-    return nearest is select and node.table in aliases(select)
+    return isinstance(node, exp.Column) and owner(node) is select
 
 
 def fresh_name(stem: str, select: exp.Expr) -> str:
@@ -57,12 +72,16 @@ def split(
     select: exp.Select, moved: tuple[str, ...], is_inner: Callable[[exp.Expr], bool]
 ) -> exp.Select:
     """Move FROM and these clauses into a subquery, which also computes the `is_inner` nodes."""
-    name, values = fresh_name("rows", select), {}
+    name = fresh_name("rows", select)
+    values: dict[exp.Expr, str] = {}
     staying = [part for part in parts(select) if part.arg_key not in moved]
     found = [node for part in staying for node in part.dfs(prune=is_inner) if is_inner(node)]
     for node in found:
         alias = values.setdefault(node.copy(), f"c{len(values) + 1}")
-        node.replace(set_type(exp.column(alias, name), type_of(node)))
+        read: exp.Expr = set_type(exp.column(alias, name), type_of(node))
+        if isinstance(node, exp.Column) and isinstance(node.parent, exp.Select):
+            read = set_type(exp.Alias(this=read, alias=node.this.copy()), type_of(node))
+        node.replace(read)
     outputs = [set_type(exp.alias_(v, alias), type_of(v)) for v, alias in values.items()]
     inner = exp.Select(expressions=outputs or [exp.alias_(exp.true(), "present")])
     for key in (*_SOURCES, *moved):
@@ -81,11 +100,12 @@ def group_first(select: exp.Select) -> exp.Select:
     keys = {node.copy() for node in listed if not isinstance(node, sets)}
 
     def is_inner(node: exp.Expr) -> bool:
-        columns = [is_column_of(column, select) for column in node.find_all(exp.Column)]
-        if node.parent_select is not select and not (columns and all(columns)):
+        if isinstance(node, exp.Column):
+            return is_column_of(node, select)
+        if not (node in keys or isinstance(node, exp.Grouping) or _is_whole_aggregate(node)):
             return False
-        is_key = node in keys or is_column_of(node, select)
-        return is_key or isinstance(node, exp.Grouping) or _is_whole_aggregate(node)
+        columns = [is_column_of(column, select) for column in node.find_all(exp.Column)]
+        return node.parent_select is select or (bool(columns) and all(columns))
 
     inner = split(select, ("where", "group"), is_inner)
     if having := select.args.get("having"):

@@ -6,13 +6,14 @@ from sqlglot import exp
 
 from lineage.compiler.dialects.inlining.functions import as_type, inline
 from lineage.compiler.dialects.inlining.layers import (
-    aliases,
     first_of_each,
     fresh_name,
     group_first,
     is_column_of,
     is_grouped,
     own_nodes,
+    owner,
+    parts,
     split,
 )
 from lineage.compiler.dialects.inlining.rules import order_key
@@ -121,7 +122,7 @@ def _quantified_query(node: exp.Expr) -> None:
     )
     if not (test and isinstance(query, exp.Query)) or (test is node and _only_filters(node)):
         return
-    select, query = exp.select(exp.true()), query.unnest()
+    select = exp.select(exp.true())
     name = fresh_name("items", test)
     lefts = members(test.this) or [test.this]
     columns = [exp.to_identifier(f"c{at}") for at in range(len(lefts))]
@@ -133,7 +134,7 @@ def _quantified_query(node: exp.Expr) -> None:
     kind = exp.EQ if test is node else type(test)
     holds = exp.Paren(this=kind(this=test.this, expression=right, negate=test.args.get("negate")))
     alias = exp.TableAlias(this=exp.to_identifier(name), columns=columns)
-    select.set("from_", exp.From(this=exp.Subquery(this=query, alias=alias)))
+    select.set("from_", exp.From(this=exp.Subquery(this=query.unnest(), alias=alias)))
     is_all = isinstance(node, exp.All)
     deciding = exp.Not(this=holds.copy()) if is_all else holds.copy()
     branches = [
@@ -214,23 +215,39 @@ def _cross_joins(select: exp.Select) -> None:
 def _refuse_outer_columns(select: exp.Select) -> None:
     """The engines can plan them only in the conditions of a subquery that aggregates."""
     for node in own_nodes(select, "expressions", "having") if is_grouped(select) else ():
-        if isinstance(node, exp.Column) and node.table and node.table not in aliases(select):
+        if isinstance(node, exp.Column) and (found := owner(node)) and found is not select:
             what = "a subquery that aggregates, with an outer column in its select list or HAVING"
             raise Unsupported(what, "use that column only in its WHERE, or outside it", node)
 
 
 def subqueries_first(select: exp.Select) -> None:
-    """Spark allows no subquery near a lambda, and the template of any call may have one."""
+    """Spark allows no subquery near a lambda, and the template of any call may have one.
+
+    Nor does it look through a subquery for the columns of one inside that.
+    """
 
     def found(*clauses: str) -> list[exp.Expr]:
-        nodes = own_nodes(select, *clauses)
-        return [n for n in nodes if isinstance(n, (exp.Subquery, exp.Exists)) and _is_operand(n)]
+        nodes = (n for p in parts(select, *clauses) for n in p.find_all(exp.Subquery, exp.Exists))
+        return [
+            node
+            for node in nodes
+            if (_is_operand(node) if node.parent_select is select else _reads_only(node, select))
+        ]
 
     if is_grouped(select) and not all(map(_is_aggregated, found(*_AFTER_GROUPING))):
         subqueries_first(group_first(select))
     if subqueries := {id(node) for node in found()}:
         moved = () if found("where") else ("where",)
         split(select, moved, lambda node: id(node) in subqueries or is_column_of(node, select))
+
+
+def _reads_only(node: exp.Expr, select: exp.Select) -> bool:
+    """Whether it is a value that is correlated with this select, and with no other."""
+    if not isinstance(node.this, exp.Select):
+        return False
+    owners = {id(owner(column) or node.this) for column in node.find_all(exp.Column)}
+    outer = owners - set(map(id, node.find_all(exp.Select)))
+    return outer == {id(select)} and (isinstance(node, exp.Exists) or _is_value(node.this))
 
 
 def _is_operand(node: exp.Expr) -> bool:

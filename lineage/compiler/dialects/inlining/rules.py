@@ -5,7 +5,7 @@ from lineage.compiler.dialects.rewriting.builtins import formats, text
 from lineage.compiler.dialects.rewriting.casts import CastRule
 from lineage.compiler.dialects.rewriting.rules import Rules
 from lineage.compiler.dialects.rewriting.site import Rule, Site, Table, refused
-from lineage.compiler.dialects.rewriting.templates import text_literal
+from lineage.compiler.dialects.rewriting.templates import constant, text_literal
 from lineage.compiler.dialects.rewriting.types import decimal
 from lineage.model import DataType
 
@@ -21,6 +21,9 @@ def _like(site: Site) -> str:
     escape, subject, pattern = text.escape_of(site), text.subject_of(site), "$2"
     if not escape:
         escape, pattern = "\\", r"replace($2, '\', '\\')"
+    elif escape == "\\" and "\\" in (constant(site.operands[1]) or "\\"):
+        # The engines refuse an escape before any other character.
+        pattern = r"regexp_replace($2, '(?s)(\\[%_\\])|\\(.)', '\1\2', 'g')"
     if site.name == "~~*":
         subject, pattern, escape = f"lower({subject})", f"lower({pattern})", escape.lower()
     return f"{subject} LIKE {pattern} ESCAPE {text_literal(escape)}"
@@ -53,7 +56,7 @@ _TEXT: Table = {
     "regexp_match": _first_match,
     "regexp_matches to_hex": refused,
     "reverse: text": "own.reverse($1)",
-    "chr: int": "CASE WHEN $1 = 0 THEN error('null character not permitted') ELSE character($1) END",
+    "chr: int": "if($1 = 0, error('null character not permitted'), character($1))",
     "md5: text": "md5(encode($1))",
     "to_char: int|numeric, text": formats.number_to_char,
     "to_char: float, text": refused,

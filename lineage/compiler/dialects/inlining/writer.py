@@ -17,7 +17,7 @@ from lineage.compiler.dialects.rewriting.helpers import Macro, helpers, macros_o
 from lineage.compiler.dialects.rewriting.queries import listed_calls
 from lineage.compiler.dialects.rewriting.templates import QUOTED, is_in_lambda, repeated
 from lineage.compiler.dialects.rewriting.types import decimal, scale_of
-from lineage.compiler.dialects.rewriting.writer import Aggregate, Writer
+from lineage.compiler.dialects.rewriting.writer import Aggregate, Rewrites, Writer
 from lineage.sql.annotations import type_of
 
 SAME = frozenset(
@@ -47,7 +47,7 @@ class InlineWriter(Writer):
     vocabulary: ClassVar[Vocabulary]
     rules = RULES
     casts = CASTS
-    rewrites = {
+    rewrites: ClassVar[Rewrites] = {
         **syntax.REWRITES,
         **dict.fromkeys((exp.Lateral, exp.Table, exp.Unnest), lambda w, node: w.from_item(node)),
     }

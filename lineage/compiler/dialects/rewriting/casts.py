@@ -27,7 +27,7 @@ def cast(
     assigning: bool = False,
     own: Rules[CastRule] | None = None,
 ) -> str:
-    """The template that converts a value, by the engine's `own` rule if it has one. Raises Unsupported."""
+    """The template that converts a value, by an engine's `own` rules first. Raises Unsupported."""
     if target.is_text:
         text = to_text(source) if source else _PLAIN.replace("$type", "VARCHAR")
         return within(_to_length(source, target, assigning), text)

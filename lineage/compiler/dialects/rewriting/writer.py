@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from lineage.compiler.dialects.rewriting.site import Rule
 
 
+Rewrites = Mapping[type[exp.Expr], Callable[[Any, exp.Expr], exp.Expr]]
+
+
 class Aggregate(NamedTuple):
     """A call of an aggregate or a window function."""
 
@@ -31,7 +34,7 @@ class Aggregate(NamedTuple):
 class Writer(ABC):
     rules: ClassVar[Rules["Rule"]] = Rules()
     casts: ClassVar[Rules[CastRule]] = Rules()
-    rewrites: ClassVar[Mapping[type[exp.Expr], Callable[[Any, exp.Expr], exp.Expr]]] = {}
+    rewrites: ClassVar[Rewrites] = {}
     """The engine's own entries. They come before the shared ones."""
 
     def __init__(self, generator: Generator) -> None:

@@ -8,9 +8,8 @@ from sqlglot.errors import ErrorLevel
 from sqlglot.generator import Generator
 
 from lineage.compiler.dialects.inlining import Inlining
-from lineage.compiler.dialects.inlining.layers import aliases, is_grouped, own_nodes
 from lineage.compiler.dialects.inlining.reshaping import subqueries_first
-from lineage.compiler.dialects.refusal import Owner, Unsupported
+from lineage.compiler.dialects.refusal import Owner
 from lineage.compiler.dialects.rewriting.templates import QUOTED
 from lineage.compiler.dialects.spark.writer import SparkWriter
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import ClassVar
 
 from sqlglot import exp
 
@@ -11,7 +12,7 @@ from lineage.compiler.dialects.inlining.writer import SAME, InlineWriter, macros
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.rewriting import queries
 from lineage.compiler.dialects.rewriting.templates import QUOTED, leaf
-from lineage.compiler.dialects.rewriting.writer import Aggregate, Writer
+from lineage.compiler.dialects.rewriting.writer import Aggregate, Rewrites, Writer
 
 _TYPES = {
     **{name: name for name in "BIGINT BOOLEAN DATE DOUBLE FLOAT INTEGER SMALLINT".split()},
@@ -36,7 +37,7 @@ def _values(writer: Writer, node: exp.Expr) -> exp.Expr:
 
 
 class SparkWriter(InlineWriter):
-    rewrites = {**InlineWriter.rewrites, exp.Values: _values}
+    rewrites: ClassVar[Rewrites] = {**InlineWriter.rewrites, exp.Values: _values}
     vocabulary = Vocabulary(
         macros(__package__),
         SAME | {"ascii", "contains", "dayofyear", "hex", "isnan", "md5", "now", "repeat", "unhex"},
@@ -85,7 +86,8 @@ class SparkWriter(InlineWriter):
         holes = [f"${number}" for number in range(1, len(lists) + 1)]
         values = [f"{hole}[_at]" for hole in holes] + ["CAST(_at AS BIGINT)"] * is_numbered
         longest = f"greatest(0, {', '.join(f'len({hole})' for hole in holes)})"
-        rows = f"list_transform(lineage.indexes({longest}), lambda _at: own.struct({', '.join(values)}))"
+        row = f"own.struct({', '.join(values)})"
+        rows = f"list_transform(lineage.indexes({longest}), lambda _at: {row})"
         return f"inline({self.write(self.fill(rows, *map(leaf, lists)))})"
 
 

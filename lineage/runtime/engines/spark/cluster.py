@@ -130,7 +130,9 @@ class Cluster:
         quiet = f"-Dlog4j2.configurationFile={_LOGGING.as_uri()}"
         settings[_JAVA_OPTIONS] = f"{quiet} {settings.get(_JAVA_OPTIONS, '')}"
         session = SparkSession.Builder().master(master).config(map={**settings}).getOrCreate()
-        if (running := session.sparkContext.master).partition("[")[0] != master.partition("[")[0]:
+        if (running := session.sparkContext.master or "").partition("[")[0] != master.partition(
+            "["
+        )[0]:
             raise fault(f"this process already drives {running}", fix="use another process")
         return session.newSession()
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
 
@@ -95,7 +95,7 @@ class Warehouse:
     def _read(self) -> dict[str, Stored]:
         path = self.folder / _MANIFEST
         try:
-            found = (
+            found: Any = (
                 json.loads(path.read_bytes())
                 if path.exists()
                 else {"format": _FORMAT, "tables": {}}

@@ -17,7 +17,8 @@ def _object(datatype: DataType) -> str:
         f"{text_literal(name)}, {within(to_json(kind), f'struct_extract_at(_row, {at})')}"
         for at, (name, kind) in enumerate(datatype.fields, 1)
     )
-    return f"list_transform([$1], lambda _row: json_object({', '.join(members)}))[1]"
+    written = f"CASE WHEN _row IS NOT NULL THEN json_object({', '.join(members)}) END"
+    return f"list_transform([$1], lambda _row: {written})[1]"
 
 
 _TO_JSON: Mapping[str, str | Callable[[DataType], str]] = {
