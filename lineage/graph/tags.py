@@ -1,10 +1,10 @@
 """Tags, which go wherever their column's value flows or steers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from lineage.graph.core import Edge, Graph, Node
-from lineage.graph.deduplication import duplicate_edges
+from lineage.graph.core import Graph, Node
+from lineage.graph.deduplication import duplicate_edges, may_merge_rows
 from lineage.graph.walks import edges_out_of
 
 
@@ -19,15 +19,24 @@ class Tag(NamedTuple):
 def flowing_tags(graph: Graph) -> dict[Node, list[Tag]]:
     """The tags of each column, and of each table whose rows a tagged column decides.
 
-    Removing duplicates reveals nothing of a value, so the row edges of DISTINCT pass no tag.
+    A DISTINCT or UNION that can merge no rows decides nothing, so its row edges pass no tag.
     """
     found: dict[Node, list[Tag]] = {}
     origins = list(_origins(graph))
     tables = graph.project.tables.values() if origins else ()
-    silent = {edge for table in tables for edge in duplicate_edges(table)}
+    idle = {edge for t in tables if not may_merge_rows(graph, t) for edge in duplicate_edges(t)}
+
+    def fed(node: Node) -> Iterator[Node]:
+        return (edge.target for edge in edges_out_of(graph, node) if edge.kind.flows)
+
+    def steered(node: Node) -> Iterator[Node]:
+        yield from (edge.target for edge in edges_out_of(graph, node) if edge not in idle)
+        if node.column is None:
+            yield from _looking_into(graph, node.table)
+
     for origin, names, starts in origins:
-        flowing = _reach(graph, starts, lambda edge: edge.kind.flows)
-        for node in _reach(graph, starts, lambda edge: edge not in silent):
+        flowing = _reach(starts, fed)
+        for node in _reach(starts, steered):
             found.setdefault(node, []).extend(Tag(name, origin, node in flowing) for name in names)
     return found
 
@@ -42,12 +51,21 @@ def _origins(graph: Graph) -> Iterator[tuple[Node, tuple[str, ...], list[Node]]]
                 yield Node(table.name, column.name), column.tags, [Node(table.name, column.name)]
 
 
-def _reach(graph: Graph, starts: list[Node], passes: Callable[[Edge], bool]) -> dict[Node, None]:
+def _looking_into(graph: Graph, table: str) -> Iterator[Node]:
+    """What subqueries of this table feed: whether they find a row reveals what chose its rows."""
+    for name in graph.project.tables[table].by_name:
+        for edge in graph.outputs(Node(table, name)):
+            reader = edge.target.table
+            if reader != table and table not in graph.row_sources[reader]:
+                yield edge.target
+
+
+def _reach(starts: list[Node], following: Callable[[Node], Iterable[Node]]) -> dict[Node, None]:
     reached = dict.fromkeys(starts)
     queue = list(starts)
     for node in queue:
-        for edge in edges_out_of(graph, node):
-            if passes(edge) and edge.target not in reached:
-                reached[edge.target] = None
-                queue.append(edge.target)
+        for target in following(node):
+            if target not in reached:
+                reached[target] = None
+                queue.append(target)
     return reached

@@ -140,7 +140,7 @@ TAGGED = {"t": {"columns": ["id", "state", {"dx": {"tags": ["pii"]}}]}}
         ("SELECT id, CASE WHEN dx = 'B20' THEN 1 END AS c FROM t", {"v.c": False}),
         ("SELECT id FROM t WHERE dx = 'B20'", {"v": False}),
         ("SELECT count(*) AS c FROM (SELECT 1 FROM t WHERE dx = 'B20') AS q", {"v": False}),
-        ("SELECT DISTINCT id, dx FROM t", {"v.dx": True}),
+        ("SELECT DISTINCT id, dx FROM t", {"v.dx": True, "v": False}),
         ("SELECT state, count(*) AS c FROM t GROUP BY state", {}),
     ],
 )
@@ -149,6 +149,28 @@ def test_tags(graph_of, query, expected):
     found = {str(node): tag for node, (tag,) in tags.items() if node.table == "v"}
     assert {name: tag.flows for name, tag in found.items()} == expected
     assert all(tag[:2] == ("pii", Node("t", "dx")) for tag in found.values())
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT id, EXISTS (SELECT 1 FROM sick s WHERE s.id = t.id) AS hiv FROM t", {"v.hiv"}),
+        ("SELECT id FROM t WHERE id IN (SELECT id FROM sick)", {"v"}),
+        ("SELECT id FROM sick", {"v"}),
+    ],
+)
+def test_a_tag_passes_through_a_table_whose_rows_it_chose(graph_of, query, expected):
+    sql = f"CREATE VIEW sick AS SELECT id FROM t WHERE dx = 'B20'; CREATE VIEW v AS {query}"
+    tags = flowing_tags(graph_of(sql, TAGGED))
+    assert {str(node) for node in tags if node.table == "v"} == expected
+
+
+def test_a_union_that_keeps_file_and_record_tags_no_rows(graph_of):
+    marks = [{kind: {"source": {"type": kind}}} for kind in ("file", "record")]
+    table = {"columns": [{"dx": {"tags": ["pii"]}}, *marks]}
+    sql = "CREATE VIEW v AS SELECT * FROM a UNION SELECT * FROM b"
+    tags = flowing_tags(graph_of(sql, {"a": table, "b": table}))
+    assert {str(node) for node in tags if node.table == "v"} == {"v.dx"}
 
 
 def test_a_tables_tag_is_on_each_of_its_columns(graph_of):
