@@ -31,6 +31,7 @@ plugins:
 
 nav:
   - index.md
+  - tutorial.md
   - Models:
       - domain-language.md
       - entity-language.md
@@ -53,4 +54,6 @@ nav:
       - compile.md
       - targets.md
   - The project:
+      - limits.md
+      - figures.md
       - architecture.md

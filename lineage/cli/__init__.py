@@ -10,7 +10,7 @@ import click
 
 from lineage.cli import commands
 from lineage.cli.output import report
-from lineage.model import LineageError, did_you_mean
+from lineage.model import Diagnostic, LineageError, Location, did_you_mean
 
 
 class _Commands(click.Group):
@@ -37,7 +37,13 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except LineageError as error:
             report(error.diagnostics)
-            ctx.exit(1)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            place = Location(str(error.filename)) if error.filename else None
+            fix = "check the path, its permissions and the free space"
+            report([Diagnostic(error.strerror or str(error), place, fix)])
+        ctx.exit(1)
 
 
 @click.group("lineage", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -7,6 +7,7 @@ from lineage.model import Diagnostics, Location
 from lineage.readers.definitions import SourceFile
 
 SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")
+_LARGEST = 1 << 30
 
 
 def decode(content: bytes) -> str:
@@ -26,7 +27,11 @@ def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFi
     files = []
     for path in found.values():
         try:
-            files.append(SourceFile(_shown_name(path), decode(path.read_bytes()), path))
+            if path.stat().st_size > _LARGEST:
+                message = "this model file is larger than 1 GB, the limit"
+                diagnostics.error(message, Location(str(path)), "keep data out of the model")
+            else:
+                files.append(SourceFile(_shown_name(path), decode(path.read_bytes()), path))
         except OSError as error:
             diagnostics.error(
                 f"cannot read this model: {error.strerror}",

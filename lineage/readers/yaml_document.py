@@ -7,6 +7,7 @@ import yaml
 
 from lineage.model import Diagnostics, LineageError, Location, fault
 from lineage.readers.definitions import SourceFile
+from lineage.readers.yaml_aliases import check_aliases
 
 _TAG = "tag:yaml.org,2002:"
 _WORD = re.compile(r"(?:'[^']*'|\S)+")
@@ -86,6 +87,7 @@ class Value:
 def read_documents(file: SourceFile, diagnostics: Diagnostics) -> list[Value]:
     """The documents of a file. Reports repeated keys; raises LineageError for bad YAML."""
     try:
+        check_aliases(file)
         roots = list(yaml.compose_all(file.text, yaml.CSafeLoader))
         for root in roots:
             _settle_keys(root, file, diagnostics)
