@@ -131,7 +131,7 @@ def _numbered(found: list[Judgement]) -> dict[str, Judgement]:
 
 
 def _expression(draft: Draft, given: Entries, _: Spec) -> Judgement:
-    tree = read_expression(given["expr"], draft, ingestion=True)
+    tree = read_expression(given["expr"], draft, is_rule=True)
     if (datatype := type_in(tree, draft)) not in (BOOLEAN, None):
         message = f"this expression gives a value of the type {datatype}, not a condition"
         raise GuardrailError.of(message, given["expr"].at, "compare it with something")

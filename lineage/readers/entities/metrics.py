@@ -62,7 +62,7 @@ def _require_keys(name: Word, given: Entries, wanted: str, barred: str) -> None:
 def _additive(name: Word, given: Entries, spec: Spec) -> Measured:
     draft, tree = spec.built(given["grain"]), None
     if "expr" in given:
-        tree = read_expression(given["expr"], draft, ingestion=False)
+        tree = read_expression(given["expr"], draft, is_rule=False)
         kind = type_in(tree, draft)
         is_number = not kind or kind.is_integer or kind.is_float or kind.name == "numeric"
         is_ordered = not kind or kind.name not in ("boolean", "json")

@@ -157,3 +157,36 @@ def test_a_reject_keeps_more_columns_than_one_call_takes(db, tmp_path):
     run(load_project({"m.yaml": text}), db, tmp_path)
     ((raw,),) = ask(db, "SELECT CAST(raw AS TEXT) FROM silver.m__reject")
     assert json.loads(raw).items() >= {name: name for name in names}.items()
+
+
+# Each with the rows that it flags.
+EXPRESSIONS = {
+    "a / b <= 0.5": "p",
+    "a / 2 / 2 <> 0.75": "p",
+    "a % b = 0": "p",
+    "price / b < 0.25": "p",
+    "day <= current_date AND day < now()": "q",
+    "year(day) - month(day) - day(day) = 2015": "q",
+    "date_diff('day', day, DATE '2020-03-01') * 2 = 54": "q",
+    "NOT contains(code, 'b') OR len(code) > 2": "p",
+    "ends_with(code, 'b')": "q",
+    "NOT regexp_matches(ifnull(NULLIF(code, 'ab'), '1'), '[0-9]')": "p",
+}
+
+
+def test_expressions_mean_what_they_do_in_duckdb(db, tmp_path):
+    kinds = {"a": "int", "b": "int", "price": "decimal(5,2)", "day": "date", "code": "string"}
+    listed = [
+        {"rule": "expression", "name": f"e{at}", "expr": expr, "on_fail": "flag"}
+        for at, expr in enumerate(EXPRESSIONS)
+    ]
+    text = model({"m": entity(kinds, quality=listed)}, mapping("m", {name: {} for name in kinds}))
+    (tmp_path / "ms.csv").write_text(
+        "id,a,b,price,day,code\np,3,4,1.50,2020-02-03,ab\nq,0,0,1,9000-01-01,x\n"
+    )
+    run(load_project({"m.yaml": text}), db, tmp_path)
+    flags = ask(db, "SELECT id, _quality_flags FROM silver.m ORDER BY id")
+    assert {
+        rule["expr"]: "".join(row for row, names in flags if rule["name"] in names)
+        for rule in listed
+    } == EXPRESSIONS
