@@ -43,7 +43,7 @@ class _Commands(click.Group):
             place = Location(str(error.filename)) if error.filename else None
             fix = "check the path, its permissions and the free space"
             report([Diagnostic(error.strerror or str(error), place, fix)])
-        ctx.exit(1)
+        raise click.exceptions.Exit(1)
 
 
 @click.group("lineage", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
