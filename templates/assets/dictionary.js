@@ -77,4 +77,10 @@
     );
   };
   document.querySelectorAll(".lineage-diagram .viewport").forEach(Lineage.centre);
+
+  // As tags of the page, these would run in any order under Material's instant navigation.
+  for (const wanted of document.querySelectorAll(".lineage [data-script]")) {
+    const src = `${root}assets/${wanted.dataset.script}.js`;
+    wanted.replaceWith(Object.assign(document.createElement("script"), { src, async: false }));
+  }
 })();

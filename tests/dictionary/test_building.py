@@ -103,6 +103,8 @@ def test_it_works_under_instant_navigation(manual, server, sites_folder, visit):
     (manual / "mkdocs.yml").write_text(settings.replace("material", features))
     assert python("-m", "mkdocs", "build", "--site-dir", built, cwd=manual).returncode == 0
     page = visit(built, "schemas/", served=True)
+    # Material starts all of a page's scripts at once, so one that comes late must still run first.
+    page.route("**/viewport.js", lambda route: (page.wait_for_timeout(1000), route.continue_()))
     for tab in ("Manual", "Dictionary"):
         page.locator(".md-tabs").get_by_role("link", name=tab).click()
         expect(page.locator("h1")).to_contain_text(tab, ignore_case=True)
