@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,8 +54,8 @@ def _install(out: Path, new: Path, old: Path, record: Path) -> None:
     earlier = set(json.loads(record.read_bytes())) if record.exists() else set()
     written = set(_contents(new))
     entries = sorted({path.partition("/")[0] for path in earlier | written})
-    for path in _contents(out):
-        if path not in earlier and path.partition("/")[0] in entries:
+    for path in _contents(out, among=entries):
+        if path not in earlier:
             _carry_over(out / path, new / path)
     # Until the swap is over, files of either build may be there.
     _save(record, earlier | written)
@@ -70,10 +70,12 @@ def _install(out: Path, new: Path, old: Path, record: Path) -> None:
     _save(record, written)
 
 
-def _contents(folder: Path | str, prefix: str = "") -> Iterator[str]:
-    """The files, links and empty folders under a folder."""
+def _contents(
+    folder: Path | str, prefix: str = "", among: Container[str] | None = None
+) -> Iterator[str]:
+    """The files, links and empty folders under a folder, or under some of its entries."""
     with os.scandir(folder) as listing:
-        entries = list(listing)
+        entries = [entry for entry in listing if among is None or entry.name in among]
     if prefix and not entries:
         yield prefix.rstrip("/")
     for entry in entries:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cache, lru_cache
-from typing import NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
+from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from lineage.dictionary.addresses import folder_of, schema_folder
@@ -157,6 +158,14 @@ class _OneLine(Extension):
         return re.sub(r"\n\s*", " ", re.sub(r"(?<=[>}])\n\s*(?=[<{])|\n$", "", source))
 
 
+class _PlainCalls(Context):
+    """Jinja asks at every call whether the function wants its context. None of ours does."""
+
+    def call(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+        named.pop("_loop_vars", None)
+        return function(*arguments, **named)
+
+
 @cache
 def environment() -> Environment:
     jinja = Environment(
@@ -167,6 +176,7 @@ def environment() -> Environment:
     )
     # Jinja's own lookup falls back to items, which no template here needs, and is far slower.
     jinja.getattr = getattr  # type: ignore[method-assign, assignment]
+    jinja.context_class = _PlainCalls
     jinja.filters.update(prose=_prose, sql=highlight, counted=_counted, summary=summary)
     jinja.globals.update(Node=Node)
     return jinja

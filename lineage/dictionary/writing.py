@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -51,7 +52,9 @@ class Writer(NamedTuple):
         gc.freeze()
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (self,))
         try:
-            list(pool.map(_write_table, names))
+            with _interrupts_held():  # workers inherit this, and leave Ctrl-C to the parent
+                written = pool.map(_write_table, names)
+            list(written)
         finally:
             pool.shutdown(cancel_futures=True)
             gc.unfreeze()
@@ -61,9 +64,12 @@ class Writer(NamedTuple):
         self._save(page.folder + name, text)
 
     def _save(self, path: str, text: str) -> None:
-        target = self.folder / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(text.encode(errors="replace"))
+        target = (
+            f"{self.folder}/{path}"  # a Path for each of 45,000 files costs more than its write
+        )
+        os.makedirs(target.rpartition("/")[0], exist_ok=True)  # noqa: PTH103
+        with open(target, "wb") as file:  # noqa: PTH123
+            file.write(text.encode(errors="replace"))
 
 
 def _workers(columns: int) -> int:
@@ -73,13 +79,21 @@ def _workers(columns: int) -> int:
     return min(len(os.sched_getaffinity(0)), columns // _COLUMNS_PER_WORKER, 8)
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 _writer: Writer
 
 
 def _adopt(writer: Writer) -> None:
     global _writer
     _writer = writer
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops the pool
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -55,11 +55,14 @@
     const terms = query.split(/\s+/);
     const isDotted = query.includes(".");
     const tiers = [[], [], [], [], [], []];
-    for (const entry of all) {
+    // The first search runs before the browser has optimized this loop, so it uses no iterator.
+    for (let place = 0; place < all.length; place += 1) {
+      const entry = all[place];
       const { key, owner, words } = entry;
       // Joining 45,000 names takes longer than the search, so only a dotted query has it done.
       const path = isDotted && entry.column ? `${owner}.${key}` : owner;
-      let [matches, needsTable] = [true, false];
+      let matches = true;
+      let needsTable = false;
       for (let at = 0; matches && at < terms.length; at += 1) {
         if (key.includes(terms[at]) || words.includes(terms[at])) continue;
         needsTable = true;

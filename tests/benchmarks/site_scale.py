@@ -51,17 +51,23 @@ def build(folder, areas):
     return used
 
 
-def slowest_search(site):
+def search_times(site):
+    """In ms: the page's CPU for loading the data and searching once, and the slowest search."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
         page.goto((site / "dictionary/index.html").as_uri())
+        page.screenshot()  # waits for the page's own first paint, which is not the search's
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
         print(f"loading the search data, once, on focus: {page.evaluate(LOAD):.0f} ms")
         page.focus(".finder input")
+        print(f"the first search: {page.evaluate(ANSWER, QUERIES[0]):.0f} ms")
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        cold = 1000 * next(one["value"] for one in metrics if one["name"] == "TaskDuration")
         rounds = [[page.evaluate(ANSWER, query) for query in QUERIES] for _ in range(5)]
     # These are wall times, which other processes disturb: each query counts by its median.
-    print(f"the first search: {rounds[0][0]:.0f} ms")
-    return max(map(median, zip(*rounds, strict=True)))
+    return cold, max(map(median, zip(*rounds, strict=True)))
 
 
 def main():
@@ -70,11 +76,13 @@ def main():
         small, large = build(folder, 15), build(folder, 150)
         site = folder / "150"
         largest = max(page.stat().st_size for page in site.rglob("*.html"))
+        cold, slowest = search_times(site)
         results = [
             judge("CPU of ten times the columns", large.cpu / small.cpu, 12),
             judge("memory of the largest process, in GB", large.megabytes / 1024, 1.5),
             judge("largest page, in MB", largest / 1e6, 1),
-            judge("slowest search, in ms", slowest_search(site), 100),
+            judge("CPU of the first search, with loading its data, in ms", cold, 100),
+            judge("slowest search, in ms", slowest, 100),
         ]
         model = folder / "150.yaml"
         graph = save(folder / "graph.json", LINEAGE, "graph", "-m", model, "--format", "json")
