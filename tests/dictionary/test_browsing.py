@@ -48,6 +48,13 @@ def test_search_by_keyboard_and_by_mouse(visit, served):
     expect(page.locator(".lineage h1")).to_have_text("revenue")
 
 
+def test_descriptions_do_not_squeeze_names_onto_two_lines(visit):
+    page = visit("claims", "columns/#layer=silver", viewport={"width": 1100, "height": 800})
+    links = page.locator(".filtered td > a")
+    expect(links.first).to_be_visible()
+    assert max(links.evaluate_all("all => all.map((a) => a.getBoundingClientRect().height)")) < 30
+
+
 def test_the_index_filters_and_keeps_its_filters_in_the_address(visit):
     page = visit("shop", "columns/")
     status = page.locator(".filtered [role=status]")

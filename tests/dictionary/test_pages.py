@@ -56,6 +56,11 @@ SAYS = [
 ]
 
 
+def test_the_described_share_leaves_out_the_columns_that_loading_adds():
+    project = load_project({"m.yaml": "d: {tables: {t: {columns: [a, b: {description: Known}]}}}"})
+    assert "50% of columns described" in next(Dictionary(Knowledge(project)).topic_pages()).body
+
+
 @pytest.mark.parametrize(("folder", "heading", "words"), SAYS)
 def test_a_page_says(site, folder, heading, words):
     assert words in text_of(site("shop"), folder, heading)

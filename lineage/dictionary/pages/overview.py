@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lineage.dictionary.diagrams import table_diagram
 from lineage.dictionary.view import Page, View, macros
+from lineage.graph.checks import coverage
 from lineage.model import Layer
 
 _MOST_LISTED = 1000
@@ -14,7 +15,8 @@ def overview_pages(view: View) -> Iterator[Page]:
     knows, template = view.knows, macros("overview")
     tables = [table for _, table in sorted(knows.project.tables.items())]
     columns = sum(len(table.columns) for table in tables)
-    head = template.head(view, table_diagram(knows.graph, fold=True), columns)
+    diagram = table_diagram(knows.graph, fold=True)
+    head = template.head(view, diagram, columns, coverage(knows.graph)["all"])
     sections = {"Domains": template.domains(view)}
     if len(tables) > _MOST_LISTED:
         sections["Schemas"] = macros("schemas").listing(view)
