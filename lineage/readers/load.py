@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from lineage.model import Diagnostics, LineageError, Location, Project
+from lineage.model.collecting import rarely_collecting
 from lineage.model.refusals import SpecParseError, classified
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.files import read_files
@@ -23,6 +24,7 @@ SQL_DIALECTS = ("postgres", "duckdb", "snowflake", "bigquery", "spark", "trino")
 _ENTITY_KEY = re.compile(r"\b(spec|mapping|metrics|marts|catalog|steps)_version\b")
 
 
+@rarely_collecting()
 def load_project(
     model: AnyPath | Iterable[AnyPath] | Mapping[str, str], dialect: str = "postgres"
 ) -> Project:

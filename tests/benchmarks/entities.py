@@ -4,7 +4,7 @@ import sys
 import time
 from itertools import pairwise
 
-from lineage import compile_project, load_project
+from lineage import Target, compile_project, load_project
 from tests.benchmarks.measure import judge
 from tests.readers.entities.specs import DEDUPE, entity, mapping, model, rules
 
@@ -40,7 +40,7 @@ def chain_of(count):
 def seconds(count):
     """In this process, since start-up would flatter the ratio."""
     text, start = chain_of(count), time.process_time()
-    compile_project(load_project({"model.yaml": text}))
+    compile_project(load_project({"model.yaml": text}), Target.SQL)
     return time.process_time() - start
 
 

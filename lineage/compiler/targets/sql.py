@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from lineage.compiler.attachments import FOREIGN_KEY, attachments
+from lineage.compiler.audits import Companions
 from lineage.compiler.dialects import Support, get_dialect
 from lineage.compiler.ordering import has_statements, in_order
 from lineage.compiler.statements import JUDGED, Statements
@@ -59,9 +60,10 @@ def _section(sql: Statements, references: list[str]) -> Iterator[str]:
     yield from (statement for member in created for statement in member.create)
     yield from (s for a in attached if a.before_loading for s in a.create)
     if sql.table.query and sql.kind == TableKind.TABLE:
-        yield from routed(sql) if sql.table.routing else _fill(sql)
+        companions = Companions(sql.table, sql.dialect.project)
+        yield from routed(sql, companions) if sql.table.routing else _fill(sql)
         yield from checks(sql)
-        yield from audited(sql)
+        yield from audited(sql, companions)
     later = (a for a in attached if not a.before_loading and a.kind != FOREIGN_KEY)
     yield from (statement for attachment in later for statement in attachment.create)
 

@@ -8,9 +8,9 @@ from lineage.compiler.targets.sql_checks import failing
 from lineage.model.quality import VERDICTS
 
 
-def routed(sql: Statements) -> Iterator[str]:
+def routed(sql: Statements, companions: Companions) -> Iterator[str]:
     """Leaves VERDICTS for `audited`."""
-    routing, companions = sql.table.routing, Companions(sql.table, sql.dialect.project)
+    routing = sql.table.routing
     assert routing
     yield f"CREATE TEMPORARY TABLE {VERDICTS} AS\n{sql.sql(companions.verdicts)}"
     yield sql.insert(companions.kept())
@@ -19,9 +19,9 @@ def routed(sql: Statements) -> Iterator[str]:
         yield sql.lasting_journal.insert(companions.explicit(rejected))
 
 
-def audited(sql: Statements) -> Iterator[str]:
+def audited(sql: Statements, companions: Companions) -> Iterator[str]:
     """Each audit is a query that fails, with the audit's name, if there is an offender."""
-    table, companions = sql.table, Companions(sql.table, sql.dialect.project)
+    table = sql.table
     for audit in (audit for audit in table.audits if audit.blocking):
         offenders = sql.sql(companions.explicit(audit.query))
         yield failing(sql, offenders, f"the audit {audit.name} fails")

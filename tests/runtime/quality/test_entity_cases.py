@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lineage.compiler.targets import compile_project
+from lineage.compiler.targets import Target, compile_project
 from lineage.readers import load_project
 from lineage.runtime.files import find_files
 from tests.runtime.warehouse import ask, connect, contents
@@ -57,7 +57,7 @@ def test_a_fail_rule_names_its_line_and_leaves_nothing(cli, db):
 @pytest.mark.parametrize("name", ["orders", "inventory_stops"])
 def test_the_compiled_script_does_what_a_run_does(name, cli, db, tmp_path):
     project = load_project(CASES / name / "specs")
-    (script,) = compile_project(project, dialect="postgres" if "://" in db else "duckdb")
+    (script,) = compile_project(project, Target.SQL, "postgres" if "://" in db else "duckdb")
     loads = {}
     for table, (file,) in find_files(project.tables.values(), CASES / name / "data").files.items():
         with connect(":memory:") as reader:

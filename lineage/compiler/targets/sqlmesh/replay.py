@@ -55,7 +55,7 @@ def replay_statements(sql: Statements) -> Iterator[str]:
     yield f"DROP TABLE {_MERGED}"
     rules = f"failed_rules = CASE WHEN v._rejected OR v._stops THEN v._fired ELSE {_LOST} END"
     yield update(rules, "NOT v._won AND j.resolved_at IS NULL", VERDICTS)
-    yield from audited(sql)
+    yield from audited(sql, companions)
     yield "COMMIT"
 
 
