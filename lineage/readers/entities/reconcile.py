@@ -133,6 +133,9 @@ def _comparison(left: _Side, right: _Side, tolerance: exp.Expr) -> exp.Select:
     difference = sql("abs(left_value - right_value)")
     within = sql("COALESCE(x <= tolerance, FALSE)", x=difference, tolerance=tolerance)
     values = columns((*left.keys, *sides)) | {"difference": difference, "within_tolerance": within}
+    averaged = [name for name, side in sides.items() if side.aggregate == "avg"]
+    for name in averaged and (*averaged, "difference"):  # shown as floats, once compared exactly
+        values[name] = sql("CAST(x AS double precision)", x=values[name])
     return trees.with_steps(select(values, "paired"), steps)
 
 

@@ -9,6 +9,7 @@ from lineage.readers.entities.casts import laid_out
 from lineage.readers.entities.drafts import Source
 from lineage.readers.entities.pipeline import Pipeline
 from lineage.readers.entities.trees import column, columns, literal, sql
+from lineage.readers.entities.types import family
 
 DESCRIPTIONS = {
     SOURCE: "The source that the row came from.",
@@ -37,6 +38,8 @@ _REJECT_ID = (
     "encode(sha256(convert_to('S' || CAST(length(_source) AS text) || ':' || _source || 'S' || "
     "CAST(length(_source_row_id) AS text) || ':' || _source_row_id, 'UTF8')), 'hex')"
 )
+_AS_MEMBER = {"decimal": "CAST(CAST(x AS text) AS json)", "timestamp": "CAST(x AS text)"}
+"""A key in JSON: a number that every engine writes, and a time as the entity shows it."""
 
 
 def reject_table(pipeline: Pipeline) -> Table:
@@ -64,10 +67,12 @@ def reject_table(pipeline: Pipeline) -> Table:
 
 def entry_values(pipeline: Pipeline) -> dict[str, exp.Expr]:
     draft = pipeline.draft
-    key = {str(draft.spellings[name]): column(pipeline.name("key", name)) for name in draft.key}
-    for name in (name for name in draft.key if draft.types[name].sizes):
-        written = str(draft.spellings[name])  # engines differ on a decimal's trailing zeros
-        key[written] = sql("CAST(CAST(x AS text) AS json)", x=key[written])
+    key = {
+        str(draft.spellings[name]): sql(
+            _AS_MEMBER.get(family(draft.types[name]), "x"), x=column(pipeline.name("key", name))
+        )
+        for name in draft.key
+    }
     raws = [
         exp.If(this=literal(source.name), true=_raw(pipeline, source)) for source in draft.sources
     ]

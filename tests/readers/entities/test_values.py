@@ -190,3 +190,19 @@ def test_expressions_mean_what_they_do_in_duckdb(db, tmp_path):
         rule["expr"]: "".join(row for row, names in flags if rule["name"] in names)
         for rule in listed
     } == EXPRESSIONS
+
+
+def test_averages_and_a_rejects_key_read_as_plain_values(db, tmp_path):
+    kinds = {"at": "timestamp", "rate": "decimal(4,2)", "x": "decimal(4,2)"}
+    mapped = mapping("m", {"x": {}})
+    mapped["key"] |= {name: {"from": f"$.{name}"} for name in ("at", "rate")}
+    check = {"name": "c", "left": "avg(m.x) by id", "right": "max(m.x) by id", "on_fail": "fail"}
+    entities = {"m": entity(kinds, key=["id", "at", "rate"])}
+    text = model(entities, mapped, reconcile=[check | {"tolerance": "0.05"}])
+    lines = (f"a,2025-01-01T10:00,{at}.5,{x}\n" for at, x in enumerate(("1.1", "1.2", "bad")))
+    (tmp_path / "ms.csv").write_text("id,at,rate,x\n" + "".join(lines))
+    run(load_project({"m.yaml": text}), db, tmp_path)
+    shown = "CAST(left_value AS TEXT), CAST(difference AS TEXT), within_tolerance"
+    assert ask(db, f"SELECT {shown} FROM silver.c__reconcile") == [("1.15", "0.05", True)]
+    ((key,),) = ask(db, "SELECT CAST(key_values AS TEXT) FROM silver.m__reject")
+    assert json.loads(key) == {"id": "a", "at": "2025-01-01 10:00:00", "rate": 2.5}
