@@ -175,6 +175,7 @@ def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix
     assert f"http://127.0.0.1:{port}" in log
 
 
+@pytest.mark.heavy
 def test_zensical_builds_the_markdown(cli, site, sites_folder, visit, tmp_path):
     zensical = shutil.which("zensical", path=ROOT / ".venv-zensical/bin")
     zensical = zensical or unavailable("Zensical is not installed in .venv-zensical")
