@@ -32,6 +32,8 @@ SELECT b1, next_text(max(i2) / 1000), count(next_text(i2)) FROM t GROUP BY b1 OR
 
 SELECT '${env:HOME} \ '' `', 1 AS "a`b", 2 AS delete, timestamp '2020-11-01 01:30' AT TIME ZONE 'America/New_York' AT TIME ZONE 'UTC';
 
-SELECT b1, b2, count(*) FROM t WHERE false GROUP BY ROLLUP (b1, b2) ORDER BY 1, 2;
+SELECT b1, b2, grouping(b1, b2), count(*), sum(n1) FROM t WHERE id < 0 GROUP BY ROLLUP (b1, b2) ORDER BY 1, 2;
+
+SELECT b1, grouping(b1), count(*) FROM t GROUP BY GROUPING SETS ((b1), ()) ORDER BY 2, 1;
 
 SELECT id, regexp_replace(x1 || E'\n', 'b$', '$1'), x1 ~ '[[:punct:]&]', 'Aé' ~* 'aé', substring(x1 FROM '(z*)a'), to_json(x1), upper(x1) FROM t ORDER BY id;

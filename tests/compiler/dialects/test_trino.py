@@ -1,8 +1,6 @@
 """What we write for Trino, on a real server. PostgreSQL and DuckDB are the judges."""
 
-import os
 import uuid
-from contextlib import nullcontext
 
 import pytest
 
@@ -19,12 +17,7 @@ pytestmark = pytest.mark.opt_in
 @pytest.fixture(scope="module")
 def connect(tmp_path_factory):
     """A function that opens a session in a new schema, and gives a function to ask it with."""
-    running = os.environ.get("TMP_TRINO")
-    with (
-        nullcontext(int(running))
-        if running
-        else trino_server(tmp_path_factory.mktemp("trino")) as port
-    ):
+    with trino_server(tmp_path_factory.mktemp("trino")) as port:
         import trino
 
         def opened(zone="UTC"):

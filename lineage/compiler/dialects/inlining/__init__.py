@@ -70,6 +70,8 @@ def _check_type(node: exp.Expr) -> None:
         return
     if (datatype.element or datatype).name == "time":
         raise Unsupported("a value of type time", "use a timestamp, or text", node)
+    if datatype.element and isinstance(node, exp.TryCast):
+        raise Unsupported("TRY_CAST to an array", node=node)
     if order_key(datatype) != "$1" and isinstance(node, (exp.Greatest, exp.Least, exp.Nullif)):
         raise Unsupported(f"{node.key} of values of type {datatype}", "use CASE", node)
     if datatype.name == "interval" and _is_key(node):

@@ -13,8 +13,6 @@ from lineage.compiler.dialects.inlining.layers import (
     is_grouped,
     own_nodes,
     owner,
-    parts,
-    split,
 )
 from lineage.compiler.dialects.inlining.rules import order_key
 from lineage.compiler.dialects.marks import is_lowered
@@ -29,7 +27,7 @@ from lineage.sql.resolve.roles import is_aggregate
 
 Pass = Callable[[exp.Select], None]
 
-_AFTER_GROUPING = ("expressions", "having", "order")
+AFTER_GROUPING = ("expressions", "having", "order")
 
 
 def reshape(tree: exp.Expr, project: Project, passes: Sequence[Pass]) -> None:
@@ -56,7 +54,7 @@ def _order_by_outputs(select: exp.Select) -> None:
             sort.set("this", exp.Literal.number(outputs.index(sort.this) + 1))
 
 
-def _is_value(select: exp.Select) -> bool:
+def is_value(select: exp.Select) -> bool:
     """Whether it is a subquery in an expression."""
     holders = (exp.All, exp.Any, exp.CTE, exp.From, exp.Join, exp.Lateral, exp.Query)
     holder = select.parent
@@ -68,7 +66,7 @@ def _is_value(select: exp.Select) -> bool:
 def _unwrap(select: exp.Select) -> None:
     """`(SELECT x)` is x. Spark resolves an outer column through only one subquery."""
     is_bare = list(select.iter_expressions()) == select.expressions[:1]
-    if is_bare and _is_value(select) and select.parent and not is_lowered(select):
+    if is_bare and is_value(select) and select.parent and not is_lowered(select):
         has_window = any(isinstance(node, exp.Window) for node in own_nodes(select))
         if not (has_window or is_grouped(select) or _set_returning(select)):
             value, datatype = select.expressions[0].unalias(), type_of(select.parent)
@@ -91,13 +89,13 @@ def _inline_functions(tree: exp.Expr, project: Project, callers: tuple[Function,
 
 
 def _reads_groups_in_subquery(select: exp.Select) -> bool:
-    for node in own_nodes(select, *_AFTER_GROUPING):
+    for node in own_nodes(select, *AFTER_GROUPING):
         reads = (
             any(is_column_of(column, select) for column in node.find_all(exp.Column))
             if isinstance(node, exp.Query)
             else called_function(node)
         )
-        if reads and not _is_aggregated(node):
+        if reads and not is_aggregated(node):
             return True
     return False
 
@@ -106,7 +104,7 @@ def _has_computed_key(select: exp.Select) -> bool:
     return any(isinstance(n, exp.Cast) or as_call(n) for n in own_nodes(select, "group"))
 
 
-def _is_aggregated(node: exp.Expr) -> bool:
+def is_aggregated(node: exp.Expr) -> bool:
     above = node.parent
     while above and not isinstance(above, exp.Select):
         if is_aggregate(above) and not above.find_ancestor(exp.Window):
@@ -220,52 +218,10 @@ def _refuse_outer_columns(select: exp.Select) -> None:
             raise Unsupported(what, "use that column only in its WHERE, or outside it", node)
 
 
-def subqueries_first(select: exp.Select) -> None:
-    """Spark allows no subquery near a lambda, and the template of any call may have one.
-
-    Nor does it look through a subquery for the columns of one inside that.
-    """
-
-    def found(*clauses: str) -> list[exp.Expr]:
-        nodes = (n for p in parts(select, *clauses) for n in p.find_all(exp.Subquery, exp.Exists))
-        return [
-            node
-            for node in nodes
-            if (_is_operand(node) if node.parent_select is select else _reads_only(node, select))
-        ]
-
-    if is_grouped(select) and not all(map(_is_aggregated, found(*_AFTER_GROUPING))):
-        subqueries_first(group_first(select))
-    if subqueries := {id(node) for node in found()}:
-        moved = () if found("where") else ("where",)
-        split(select, moved, lambda node: id(node) in subqueries or is_column_of(node, select))
-
-
-def _reads_only(node: exp.Expr, select: exp.Select) -> bool:
-    """Whether it is a value that is correlated with this select, and with no other."""
-    if not isinstance(node.this, exp.Select):
-        return False
-    owners = {id(owner(column) or node.this) for column in node.find_all(exp.Column)}
-    outer = owners - set(map(id, node.find_all(exp.Select)))
-    return outer == {id(select)} and (isinstance(node, exp.Exists) or _is_value(node.this))
-
-
-def _is_operand(node: exp.Expr) -> bool:
-    above = node.parent
-    if isinstance(above, exp.In) and node.arg_key == "query":
-        return False
-    while above and not isinstance(above, exp.Select):
-        is_comparison = isinstance(above, (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE))
-        if isinstance(above, (exp.Cast, exp.Bracket)) or (as_call(above) and not is_comparison):
-            return True
-        above = above.parent
-    return False
-
-
 def first_by_aggregate(select: exp.Select) -> None:
     """Trino cannot take the first row of a subquery that is correlated by more than `=`."""
     limit = select.args.get("limit")
-    if not (limit and _is_value(select) and limit.expression == exp.Literal.number(1)):
+    if not (limit and is_value(select) and limit.expression == exp.Literal.number(1)):
         return
     select.set("limit", None)
     datatype = type_of(select.expressions[0])

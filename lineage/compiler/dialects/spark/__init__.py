@@ -8,37 +8,16 @@ from sqlglot.errors import ErrorLevel
 from sqlglot.generator import Generator
 
 from lineage.compiler.dialects.inlining import Inlining
-from lineage.compiler.dialects.inlining.reshaping import subqueries_first
 from lineage.compiler.dialects.refusal import Owner
 from lineage.compiler.dialects.rewriting.templates import QUOTED
+from lineage.compiler.dialects.spark.reshaping import PASSES
 from lineage.compiler.dialects.spark.writer import SparkWriter
-
-
-def _ordered_windows(select: exp.Select) -> None:
-    """Spark wants an order for these, even where any would do."""
-    for window in select.find_all(exp.Window):
-        if isinstance(window.this, _RANKING):
-            window.set("spec", None)
-            if not window.args.get("order"):
-                window.set("order", exp.Order(expressions=[exp.Ordered(this=exp.true())]))
-
-
-_RANKING = (
-    exp.CumeDist,
-    exp.DenseRank,
-    exp.Lag,
-    exp.Lead,
-    exp.Ntile,
-    exp.PercentRank,
-    exp.Rank,
-    exp.RowNumber,
-)
 
 
 class Spark(Inlining):
     name = "spark"
     writer = SparkWriter
-    passes = (subqueries_first, _ordered_windows)
+    passes = PASSES
 
     def generator(self) -> Generator:
         """Standard SQL, whose quotes `sql` changes last. sqlglot's own would rewrite our trees."""
