@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from lineage.compiler import trees
 from lineage.compiler.audits import Companions, reads_only_verdicts
 from lineage.compiler.statements import Statements
 from lineage.model import fault
@@ -91,6 +92,24 @@ def require_bronze(work: Work, sql: Statements) -> None:
             sql.table.location,
             "load them again with `lineage run --reset`",
         )
+
+
+def count_replayed(work: Work, bronze: Statements) -> int:
+    """The rows that Bronze lacks, and that a replay has brought back from a journal."""
+    built, selects = work.ledger.tables, []
+    for entity in work.project.entities.values():
+        for feed in (feed for feed in entity.feeds if feed.table == bronze.table.name):
+            require_bronze(work, Statements(work.project.tables[entity.table], bronze.dialect))
+            if entity.quarantine and entity.quarantine.journal in built:
+                journal = bronze.table_sql(work.project.tables[entity.quarantine.journal])
+                selects.append(
+                    f"SELECT _source_row_id FROM {journal} WHERE resolved_at = last_evaluated_at "
+                    f"AND source_relation = {bronze.sql(trees.text(feed.name))}"
+                )
+    if not selects:
+        return 0
+    loaded = f"SELECT _source_row_id FROM {bronze.name}"
+    return work.engine.count(f"({' UNION '.join(selects)} EXCEPT {loaded}) AS replayed")
 
 
 def _account(
