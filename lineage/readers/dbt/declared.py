@@ -18,6 +18,10 @@ from lineage.sql.parsing import parse_expression
 _HELD: dict[str, FileSource] = {"file": FileName(), "record": RecordNumber()}
 
 
+def is_in_default_schema(node: Node) -> bool:
+    return bool(_declared(node.entry).get("default_schema"))
+
+
 def own_query(query: exp.Query, node: Node) -> exp.Query | None:
     declared = _declared(node.entry)
     code = str(node.entry.get("raw_code")).partition("\n")[2]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from sqlglot import exp
 
 from lineage.model import LineageError, table_name
+from lineage.readers.dbt.declared import is_in_default_schema
 from lineage.readers.dbt.manifest import Node
 from lineage.sql.names import name_key, name_of, point_at, table_references
 from lineage.sql.parsing import parse_query
@@ -29,7 +30,7 @@ class Naming:
         database, schema, relation = _stored_name(node)
         if len(self._namesakes[schema, relation]) > 1:
             return f"{database}.{schema}", relation
-        return None if schema in ("", "public") else schema, relation
+        return None if schema in ("", "public") or is_in_default_schema(node) else schema, relation
 
     def name(self, node: Node) -> str:
         return table_name(*self.parts(node))

@@ -15,15 +15,11 @@ def test_a_name_that_dbt_cannot_write_is_refused():
 
 
 def outline(project):
-    """Each table with its columns, keys and edges. dbt names the default schema, and we do not."""
-
-    def reads(listed):
-        return {read._replace(table=read.table.removeprefix("main.")) for read in listed}
-
+    """Each table with its columns, keys and edges."""
     return {
-        name.removeprefix("main."): (
-            [(c.name, c.description.strip(), reads(c.reads)) for c in table.columns],
-            reads(table.row_reads),
+        name: (
+            [(c.name, c.description.strip(), set(c.reads)) for c in table.columns],
+            set(table.row_reads),
             table.description.strip(),
             table.primary_key,
             {(key.columns, key.table, key.referenced) for key in table.foreign_keys},
@@ -38,7 +34,7 @@ def test_dbt_gives_our_rows_and_its_manifest_gives_our_graph(stack):
     built.prepare([*EXAMPLES, AWKWARD])
     built.call("dbt", "build")
     assert built.differences() == {}
-    built.call("dbt", "docs", "generate", "--select", "resource_type:model", "resource_type:source")
+    built.call("dbt", "docs", "generate", "--no-compile")
     manifest = built.out / "target/manifest.json"
     again = load_project([manifest, AWKWARD / "functions.sql"])
     assert again.warnings == ()

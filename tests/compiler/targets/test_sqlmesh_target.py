@@ -9,7 +9,7 @@ from lineage.sql.explicit import explicit_query
 from tests.compiler.targets.tools import AWKWARD, INVENTORY, deliver, execute, inventory
 from tests.support import MODELS
 
-PLAN = ("sqlmesh", "plan", "--auto-apply", "--no-prompts")
+PLAN = ("sqlmesh", "plan", "--auto-apply")
 RUN = ("sqlmesh", "run", "--ignore-cron")
 JOURNAL = "silver.inventory_level__reject"
 

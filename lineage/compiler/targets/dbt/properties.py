@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from lineage.compiler.dialects.quoting import needs_quotes
+from lineage.compiler.keys import checked_foreign_keys
 from lineage.compiler.targets import Artifact
 from lineage.compiler.targets.blueprint import Blueprint, Kind, Model
 from lineage.compiler.targets.blueprint.checks import Check
@@ -79,11 +80,11 @@ class _Properties:
             {"unique_combination_of_columns": {"arguments": {"combination_of_columns": [*names]}}}
             for names in dict.fromkeys(check.columns for check in checks if check.columns[1:])
         ]
+        declared = declared | filled(default_schema=not table.schema)
         return filled(
             name=self._nodes.names[table.name],
             description=jinja_text(table.description),
-            config=config
-            | _labels(table, layer=table.layer and table.layer.value, lineage=declared),
+            config=config | _labels(table, layer=table.layer, lineage=declared),
             data_tests=combined,
             columns=[self._column(c, checks) for c in table.columns if c.name != UNKNOWN_COLUMNS],
         )
@@ -112,7 +113,8 @@ class _Properties:
         found: list[Entry] = []
         if table.primary_key:
             found.append({"type": "primary_key", "columns": _texts(table.primary_key)})
-        for key in (key for key in table.foreign_keys if key.table in self._tables):
+        # dbt takes a constraint for a dependency, so one to a later table would make a cycle.
+        for key in checked_foreign_keys(table, self._blueprint.dialect.project):
             to = self._nodes.call(self._tables[key.table])
             own, theirs = _texts(key.columns), _texts(key.referenced)
             found.append({"type": "foreign_key", "columns": own, "to": to, "to_columns": theirs})

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 
 from lineage.compiler.targets.texts import filled, jinja_text, yaml_text
 
+_ADVICE = """\
+# Follow each `sqlmesh plan` with `sqlmesh run --ignore-cron`. A plan alters a changed model's
+# table, and leaves its rows to the next run.
+"""
 # SQLMesh renders the whole file with Jinja before it reads it as YAML.
 _CONNECTIONS = {
     "duckdb": """\
@@ -35,4 +39,4 @@ def config_text(dialect: str, before: Sequence[str], after: Sequence[str]) -> st
         after_all=list(after),
     )
     gateway = f"gateways:\n  warehouse:\n    connection:\n      type: {dialect}\n"
-    return gateway + _CONNECTIONS[dialect] + jinja_text(yaml_text(settings))
+    return _ADVICE + gateway + _CONNECTIONS[dialect] + jinja_text(yaml_text(settings))

@@ -11,3 +11,6 @@ CREATE TABLE "odd one".keyed ("ticket {{ id }}" integer PRIMARY KEY, "order" tex
 INSERT INTO "odd one".keyed SELECT "ticket {{ id }}", "order" FROM odd."../up {{ 1 }}";
 
 CREATE VIEW queues AS SELECT queue, hours FROM odd.queues;
+
+CREATE TABLE odd.chain (id integer PRIMARY KEY, earlier integer REFERENCES odd.chain (id));
+INSERT INTO odd.chain SELECT id, lag(id) OVER (ORDER BY id) FROM odd.tickets;
