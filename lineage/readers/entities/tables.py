@@ -59,7 +59,7 @@ def bronze_tables(
         read = {name for source in sources for name in source.read}
         redacted = {name for draft, s in group for name in draft.redacted if name in s.mentioned}
         for draft, source in group:
-            left_out = (redacted - read) | draft.redacted
+            left_out = redacted - source.read
             source.stored = {n: w for n, w in source.mentioned.items() if n not in left_out}
         with diagnostics.collecting():
             table = _bronze_table(sources, any(draft.journal for draft, _ in group))

@@ -11,7 +11,7 @@ import yaml
 from lineage.readers import load_project
 from lineage.runtime.running import run
 from tests.readers.entities.specs import entity, mapping, model, rules
-from tests.runtime.warehouse import ask
+from tests.runtime.warehouse import ask, contents
 
 BAD = "rejected"
 # The type, the path's members and the chain; then each input with its result as text.
@@ -206,3 +206,14 @@ def test_averages_and_a_rejects_key_read_as_plain_values(db, tmp_path):
     assert ask(db, f"SELECT {shown} FROM silver.c__reconcile") == [("1.15", "0.05", True)]
     ((key,),) = ask(db, "SELECT CAST(key_values AS TEXT) FROM silver.m__reject")
     assert json.loads(key) == {"id": "a", "at": "2025-01-01 10:00:00", "rate": 2.5}
+
+
+def test_a_redacted_column_reaches_only_the_entity_that_reads_it(tmp_path):
+    hiding = entity({"x": "int"}, quarantine={"retention": "1d", "redact": ["$.ssn"]})
+    entities = {"hides": hiding, "lists": entity({"x": "int"}), "reads": entity({"ssn": "string"})}
+    listing = (mapping(name, {"x": {}}, "people", ["$.ssn"]) for name in ("hides", "lists"))
+    text = model(entities, *listing, mapping("reads", {"ssn": {}}, "people"))
+    (tmp_path / "people.csv").write_text("id,x,ssn\n1,bad,SECRET\n")
+    run(load_project({"m.yaml": text}), db := str(tmp_path / "w.duckdb"), tmp_path)
+    holders = {table for table, rows in contents(db).items() if "SECRET" in repr(rows)}
+    assert holders == {"bronze.people", "silver.reads"}
