@@ -58,7 +58,7 @@ def bronze_tables(
         sources = [source for _, source in group]
         read = {name for source in sources for name in source.read}
         redacted = {name for draft, s in group for name in draft.redacted if name in s.mentioned}
-        for draft, source in group:
+        for source in sources:
             left_out = redacted - source.read
             source.stored = {n: w for n, w in source.mentioned.items() if n not in left_out}
         with diagnostics.collecting():
