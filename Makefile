@@ -36,8 +36,8 @@ lint: .venv/ready
 	touch $@
 
 # These tools pin versions that conflict with ours and with each other's.
-.venv-tools/ready: PACKAGES = dbt-duckdb 'dbt-core<1.12' cwltool
-.venv-sqlmesh/ready: PACKAGES = 'sqlmesh>=0.236'
+.venv-tools/ready: PACKAGES = dbt-duckdb dbt-postgres 'dbt-core<1.12' cwltool
+.venv-sqlmesh/ready: PACKAGES = 'sqlmesh>=0.236' psycopg2-binary
 .venv-zensical/ready: PACKAGES = zensical
 .venv-%/ready: Makefile
 	$(PYTHON) -m venv $(@D)
