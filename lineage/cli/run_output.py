@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import click
 
 from lineage.cli import output
-from lineage.model import Diagnostic, Location
 from lineage.runtime.running import Progress, Report
 
 if TYPE_CHECKING:
@@ -81,10 +80,7 @@ def print_report(report: Report) -> None:
     done = f"{changed} of {_counted(len(report.accounts), 'table')} changed"
     lines.append(f"{report.database}: {done if changed else 'up to date, no rows changed'}.")
     click.echo(output.printable("\n".join(lines)))
-    if schema := report.ambiguous_schema:
-        message = f'other DuckDB clients will confuse the schema "{schema}" with this file\'s name'
-        fix = "rename the file, or have them ATTACH it under another name"
-        output.report([Diagnostic(message, Location(report.database), fix, "warning")])
+    output.report(report.warnings)
 
 
 def _row(report: Report, name: str) -> Sequence[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from lineage.compiler import trees
 from lineage.compiler.abilities import JUDGED_SETTING
@@ -40,9 +41,12 @@ def attachments(sql: Statements) -> list[Attachment]:
 def _comments(sql: Statements) -> Attachment:
     """The table always has one: a table of its name without any was made by someone else."""
 
+    @cache  # the columns of a wide table often share their descriptions
+    def literal(text: str) -> str:
+        return sql.dialect.sql(trees.text(text.strip().replace("\0", ""))) if text else "NULL"
+
     def comment(subject: str, text: str) -> str:
-        literal = sql.dialect.sql(trees.text(text.strip().replace("\0", "")))
-        return f"COMMENT ON {subject} IS {literal if text else 'NULL'}"
+        return f"COMMENT ON {subject} IS {literal(text)}"
 
     table = sql.table
     described = {

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.compiler.dialects import native
-from lineage.compiler.incoming import Incoming, as_type
+from lineage.compiler.incoming import Incoming, as_type, stored_kind
 from lineage.model import DataType, ForeignKey, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import EachValue
@@ -30,8 +30,8 @@ _UNORDERED = frozenset({"json", "jsonb", "xml", "point"})
 
 
 def checked_foreign_keys(table: Table, project: Project) -> list[ForeignKey]:
-    """Those whose other table is complete before this one is filled."""
-    if not table.foreign_keys:
+    """Those that judge incoming rows, since their other table is complete before. Not a view's."""
+    if not table.foreign_keys or stored_kind(table) != TableKind.TABLE:
         return []
     names = list(project.tables)
     earlier = set(names[: names.index(table.name)])
@@ -39,7 +39,7 @@ def checked_foreign_keys(table: Table, project: Project) -> list[ForeignKey]:
 
 
 def late_foreign_keys(table: Table, project: Project) -> list[ForeignKey]:
-    """Those that point at the table itself or at a later one, and are checked at the end."""
+    """The others, which are checked at the end."""
     checked = checked_foreign_keys(table, project)
     return [key for key in table.foreign_keys if key not in checked and key.table in project.tables]
 

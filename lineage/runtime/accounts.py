@@ -1,7 +1,7 @@
 """Where each table's incoming rows went. An account holds counts and file names, never a value."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
@@ -12,7 +12,7 @@ from lineage.runtime.externals import described
 from lineage.runtime.ledger import AccountEntry, Ledger, RunEntry
 from lineage.runtime.state import require_built
 
-NULL_GROUP_KEY = "NULL GROUP KEY"
+NULL_GROUP_KEY, EMPTY_ROW = "NULL GROUP KEY", "EMPTY ROW"
 QUARANTINED, DEDUPLICATED, PURGED = "quarantined", "deduplicated", "purged"
 
 
@@ -24,7 +24,7 @@ class Account:
     journaled: Mapping[str, int] = field(default_factory=dict)
     """By reason."""
     dropped: Mapping[str, int] = field(default_factory=dict)
-    """By reason: a key check's under IGNORE, NULL GROUP KEY, deduplicated or purged."""
+    """By reason: a key check's under IGNORE, NULL GROUP KEY, EMPTY ROW, deduplicated or purged."""
     files: Mapping[str, int] = field(default_factory=dict)
     """The rows that each loaded file brought."""
     flagged: int = 0
@@ -37,8 +37,8 @@ class Account:
     @property
     def evaluated(self) -> int:
         """The incoming rows that met the rules or the key checks."""
-        unjudged = (self.dropped.get(reason, 0) for reason in (DEDUPLICATED, NULL_GROUP_KEY))
-        return self.rows_in - sum(unjudged)
+        unjudged = (DEDUPLICATED, NULL_GROUP_KEY, EMPTY_ROW)
+        return self.rows_in - sum(self.dropped.get(reason, 0) for reason in unjudged)
 
     @property
     def rejected_shares(self) -> dict[str, float]:
@@ -81,17 +81,25 @@ def read_history(db: str | PathLike[str]) -> list[PastRun]:
 
 def current_accounts(ledger: Ledger) -> dict[str, Account]:
     """For what each table holds now, which several runs may have loaded."""
-
-    def is_current(entry: AccountEntry) -> bool:
-        name = entry.table_name
-        last = ledger.files.get(name, {}).get(entry.file) if entry.file else ledger.tables.get(name)
-        return last is not None and last.run == entry.run
-
-    found = _by_table(filter(is_current, ledger.read(AccountEntry)))
+    found = _by_table(_current_entries(ledger))
     return {
         name: found.get(name) or Account(entry.row_count, entry.row_count)
         for name, entry in ledger.tables.items()
     }
+
+
+def dropped_by_checks(ledger: Ledger, file: str) -> dict[str, Mapping[str, int]]:
+    """For each table that loaded a file, how many of its rows IGNORE dropped, by reason."""
+    own = (e for e in _current_entries(ledger) if e.file == file and e.reason != EMPTY_ROW)
+    return {name: account.dropped for name, account in _by_table(own).items()}
+
+
+def _current_entries(ledger: Ledger) -> Iterator[AccountEntry]:
+    for entry in ledger.read(AccountEntry):
+        name = entry.table_name
+        last = ledger.files.get(name, {}).get(entry.file) if entry.file else ledger.tables.get(name)
+        if last and last.run == entry.run:
+            yield entry
 
 
 def _by_table(entries: Iterable[AccountEntry]) -> dict[str, Account]:

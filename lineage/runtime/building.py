@@ -1,14 +1,16 @@
 """Bringing a table that has a query up to date."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from lineage.compiler.audits import Companions
 from lineage.compiler.grouping import groupings
+from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.model import TableKind
 from lineage.runtime.accounts import NULL_GROUP_KEY
 from lineage.runtime.admission import Rejections, admit, require_valid
+from lineage.runtime.edits import seal
 from lineage.runtime.planning import Step
 from lineage.runtime.quality.auditing import require_passing
 from lineage.runtime.quality.routing import route
@@ -27,13 +29,15 @@ def build(work: Work, step: Step, *, is_read: bool) -> None:
         return
     if step.table.routing:
         route(work, sql, input_state, is_new=step.creates)
+        seal(work.ledger, sql)
         return
     rejections = Rejections()
     if sql.kind == TableKind.TABLE:
         with _keeping_dates(work, sql, step):
             for member in sql.members if not step.creates else ():
                 work.holdings.empty(member)
-            rejections = admit(engine, sql, engine.execute, is_empty=True)
+            with _checking(work, sql):
+                rejections = admit(engine, sql, engine.execute, is_empty=True)
     else:
         _check_view(work, step, is_read)
     require_passing(engine, sql, Companions(step.table, work.project), step.table.audits)
@@ -45,6 +49,8 @@ def build(work: Work, step: Step, *, is_read: bool) -> None:
         work.update(
             member.table, rows - work.ledger.tables[member.table.name].row_count, input_state
         )
+        if member.kind == TableKind.TABLE:
+            seal(work.ledger, member)
 
 
 def _counts(
@@ -80,7 +86,12 @@ def _check_view(work: Work, step: Step, is_read: bool) -> None:
         engine.execute(f"REFRESH MATERIALIZED VIEW {sql.name}")
     if sql.kind == TableKind.VIEW and not is_read:
         engine.digest(sql.name)  # a value that cannot be computed stops the run, not a later reader
-    require_valid(engine, sql)
+    with _checking(work, sql):
+        require_valid(engine, sql)
+
+
+def _checking(work: Work, sql: Statements) -> AbstractContextManager[None]:
+    return work.only_warning() if stored_kind(sql.table) == TableKind.VIEW else nullcontext()
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from lineage.compiler.attachments import FOREIGN_KEY, Attachment
 from lineage.compiler.dependencies import checksum, fingerprint, inputs
 from lineage.compiler.dialects import Support
 from lineage.compiler.statements import Statements
-from lineage.model import Location, Table, fault, table_name
+from lineage.model import Table, fault, table_name
+from lineage.runtime.edits import refuse_edits
 from lineage.runtime.engines import Relation
 from lineage.runtime.ledger import SCHEMA, Ledger, ObjectEntry, TableEntry
 
@@ -19,8 +20,10 @@ _ROUTINES = ("function", "aggregate", "macro", "table macro")
 class Holdings:
     """Our objects in one database. On creation, it forgets those that are no longer there."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, *, restores: bool = False) -> None:
+        """`restores` allows filling a table again from which other clients deleted rows."""
         self.ledger = ledger
+        self._restores = restores
         self.engine = engine = ledger.engine
         self._relations = engine.relations()
         self._attached = engine.attached()
@@ -103,7 +106,7 @@ class Holdings:
     def empty(self, sql: Statements) -> None:
         """Delete a real table's rows. The table stays, with its grants and others' views on it."""
         name = sql.table.name
-        self._refuse_added_rows(name, sql.name, sql.table.location)
+        refuse_edits(self.ledger, name, sql.name, sql.table.location, restores=self._restores)
         self.release(name)
         self.loosen(sql)
         self.engine.execute(f"TRUNCATE {sql.name}")
@@ -123,7 +126,8 @@ class Holdings:
             self.release(name)
         for entry in self._objects(lambda e: e.owner in names and e.kind in _RELATIONS):
             if entry.kind == "table":
-                self._refuse_added_rows(entry.name, entry.removal.removeprefix("DROP TABLE "), None)
+                table_sql = entry.removal.removeprefix("DROP TABLE ")
+                refuse_edits(self.ledger, entry.name, table_sql, None, restores=self._restores)
             self.engine.execute(entry.removal)
             self._forget(entry.name)
 
@@ -195,18 +199,6 @@ class Holdings:
     def _forget_files(self, name: str) -> None:
         for file in list(self.ledger.files.get(name, {}).values()):
             self.ledger.remove(file)
-
-    def _refuse_added_rows(self, name: str, table_sql: str, at: Location | None) -> None:
-        self.engine.hold(table_sql)
-        added = self.engine.count(table_sql) - self.ledger.tables[name].row_count
-        if added > 0:
-            raise fault(
-                f"{name} must be built again, which would lose the {added:,} "
-                f"{'row' if added == 1 else 'rows'} that other clients added to it",
-                at,
-                "save those you need, in a data file if they are to stay; "
-                f"then `DELETE FROM {table_sql}` and run again",
-            )
 
     def _refuse_foreign_attachments(self, name: str) -> None:
         for table, kind, attached in sorted(self._attached):

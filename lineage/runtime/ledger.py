@@ -54,6 +54,8 @@ class TableEntry(_Entry):
     """The rows that we put in."""
     run: int
     """The last run that changed its rows."""
+    rows_hash: str = ""
+    """The engine's version, and the sum of the hashes of the rows that we put in."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """Appending files to a Bronze table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pyarrow as pa
 
-from lineage.compiler import keys
+from lineage.compiler import keys, trees
 from lineage.compiler.statements import FILE_ROWS, Statements
-from lineage.model import Location, fault
+from lineage.model import Diagnostic, Location, fault
+from lineage.runtime.accounts import EMPTY_ROW
 from lineage.runtime.admission import admit, require_parents
-from lineage.runtime.files import DataFile, Reading, read_file
+from lineage.runtime.edits import refuse_updates, sealing
+from lineage.runtime.files import DataFile, Reading, Summary, read_file
 from lineage.runtime.ledger import AccountEntry, FileEntry
 from lineage.runtime.planning import Content, Step, stamp
 from lineage.runtime.stamps import deliveries
@@ -25,8 +28,8 @@ def unload(work: Work, step: Step) -> None:
             work.changed.add(member.table.name)
         elif not step.creates:
             _require_all_rows(work, member)
-    for name in step.replaced:
-        _remove_file(work, sql, work.ledger.files[sql.table.name][name])
+    if step.replaced:
+        _remove_files(work, sql, step.replaced)
 
 
 def load(work: Work, step: Step) -> None:
@@ -56,22 +59,31 @@ def _require_all_rows(work: Work, sql: Statements) -> None:
         )
 
 
-def _remove_file(work: Work, sql: Statements, file: FileEntry) -> None:
+def _remove_files(work: Work, sql: Statements, names: list[str]) -> None:
     table, engine = sql.table, work.engine
-    rows = f"{sql.name} WHERE {sql.names_sql([sql.incoming.origin[0] or ''])} = $1"
+    loaded = work.ledger.files[table.name]
     engine.hold(sql.name)
-    held = engine.value(f"SELECT COUNT(*) FROM {rows}", [file.file])
-    if held > file.kept:
-        raise fault(
-            f"{table.name} has {held - file.kept:,} more rows under this FILE than were loaded, "
-            "and replacing the file would lose them",
-            Location(file.file),
-            "give the rows that other clients added another FILE",
-        )
+    for name in names:
+        added = engine.count(f"{sql.name} WHERE {_is_from(sql, [name])}") - loaded[name].kept
+        if added > 0:
+            raise fault(
+                f"{table.name} has {added:,} more rows under this FILE than were loaded, "
+                "and replacing the file would lose them",
+                Location(name),
+                "give the rows that other clients added another FILE",
+            )
+    refuse_updates(work.ledger, table.name, sql.name, table.location, _is_from(sql, loaded))
     work.holdings.release(table.name)
-    engine.execute(f"DELETE FROM {rows}", [file.file])
-    work.ledger.remove(file)
-    work.update(table, -file.kept)
+    with sealing(work.ledger, sql, _is_from(sql, names)):
+        engine.execute(f"DELETE FROM {sql.name} WHERE {_is_from(sql, names)}")
+    for name in names:
+        work.update(table, -loaded[name].kept)
+        work.ledger.remove(loaded[name])
+
+
+def _is_from(sql: Statements, files: Iterable[str]) -> str:
+    names = ", ".join(sql.sql(trees.text(name)) for name in files)
+    return f"{sql.names_sql([sql.incoming.origin[0] or ''])} IN ({names})"
 
 
 def _append(work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> None:
@@ -81,19 +93,26 @@ def _append(work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> N
         engine.hold(member.name)
     before = [engine.count(member.name) for member in sql.members]
     delivery = _Delivery(work, sql, files)
-    rejections = admit(
-        engine,
-        sql,
-        lambda statement: engine.receive(FILE_ROWS, delivery, statement),
-        is_empty=before[0] == 0,
-    )
+    # A new row may set the flag of any stored one.
+    touched = "TRUE" if table.validation.duplicate_flag else _is_from(sql, (f.name for f in files))
+    with ExitStack() as seals:
+        for member in sql.members:
+            seals.enter_context(sealing(work.ledger, member, touched))
+        rejections = admit(
+            engine,
+            sql,
+            lambda statement: engine.receive(FILE_ROWS, delivery, statement),
+            is_empty=before[0] == 0,
+        )
     entries: list[FileEntry] = []
     accounts: list[AccountEntry] = []
-    for file, (rows, records_hash) in delivery.read.items():
+    for file, (rows, records_hash, empty, totals_line) in delivery.read.items():
         own = {reason: count for (name, reason), count in rejections.items() if name == file.name}
         kept = rows - sum(own.values())
-        counts = {("in", ""): rows, ("kept", ""): kept}
+        counts = {("in", ""): rows + empty, ("kept", ""): kept}
+        counts |= {("dropped", EMPTY_ROW): empty} if empty else {}
         counts |= {(rejected_as(table), reason): count for reason, count in own.items()}
+        work.warnings += [_totals(sql, file, totals_line)] if totals_line else []
         accounts += work.account(sql, file.name, counts)
         entries.append(
             FileEntry(
@@ -111,6 +130,15 @@ def _append(work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> N
         work.update(member.table, added)
 
 
+def _totals(sql: Statements, file: DataFile, line: int) -> Diagnostic:
+    return Diagnostic(
+        f"this line looks like a row of totals, and {sql.table.name} takes it as a record",
+        Location(file.name, line),
+        "if it sums the other lines, remove it and run again with --replace",
+        "warning",
+    )
+
+
 class _Delivery:
     """The batches of several files, one file after the other."""
 
@@ -120,8 +148,7 @@ class _Delivery:
         self._delivered = deliveries(work.engine, sql.table, digests)
         loaded = work.ledger.files.get(sql.table.name, {})
         self._names = {entry.records_hash: name for name, entry in loaded.items()}
-        self.read: dict[DataFile, tuple[int, str | None]] = {}
-        """The number of rows in each finished file, and the hash of its records."""
+        self.read: dict[DataFile, Summary] = {}
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for file in self._files:
@@ -129,7 +156,7 @@ class _Delivery:
             delivered = self._delivered.get(file.name)
             reading = read_file(file, self._table, self._progress.advance, (), delivered)
             yield from reading
-            self.finish(file, reading.rows, reading.digest)
+            self.finish(file, reading.summary)
 
     def readings(self) -> dict[DataFile, Reading]:
         return {
@@ -137,14 +164,14 @@ class _Delivery:
             for file in self._files
         }
 
-    def finish(self, file: DataFile, rows: int, digest: str | None) -> None:
+    def finish(self, file: DataFile, summary: Summary) -> None:
         if stamp(file) != self._files[file].stamp:
             message = "this file changed while it was being loaded"
             raise file.fault(message, fix="run again when it is complete")
-        first = self._names.setdefault(digest, file.name)
-        if digest and first != file.name:
+        first = self._names.setdefault(summary.digest, file.name)
+        if summary.digest and first != file.name:
             raise file.fault(
                 f"this file would give {self._table.name} the records of {first} again",
                 fix=f"remove this copy; if it is {first} under a new name, rename it back",
             )
-        self.read[file] = rows, digest
+        self.read[file] = summary

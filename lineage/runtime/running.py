@@ -1,6 +1,6 @@
 """A run, from raw files to Gold."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,8 +9,9 @@ from lineage.compiler import keys
 from lineage.compiler.attachments import FOREIGN_KEY
 from lineage.compiler.dependencies import functions_called, inputs
 from lineage.compiler.dialects import Support
+from lineage.compiler.incoming import stored_kind
 from lineage.compiler.ordering import in_order
-from lineage.model import Project, TableKind, fault
+from lineage.model import Diagnostic, Location, Project, TableKind, fault
 from lineage.runtime.accounts import Account, current_accounts
 from lineage.runtime.admission import require_parents
 from lineage.runtime.building import build
@@ -18,7 +19,7 @@ from lineage.runtime.engines import DEFAULT_DB, EngineError, open_database
 from lineage.runtime.externals import described
 from lineage.runtime.files import Discovery, find_files
 from lineage.runtime.holdings import Holdings
-from lineage.runtime.ledger import Ledger
+from lineage.runtime.ledger import SCHEMA, Ledger
 from lineage.runtime.loading import load, unload
 from lineage.runtime.planning import Plan, Step, Wishes, make_plan
 from lineage.runtime.quality.errands import Errand
@@ -45,8 +46,7 @@ class Report:
     """Tables that were made from the model's, and that it no longer defines."""
     left: Sequence[str]
     """Other tables of ours that the model does not define."""
-    ambiguous_schema: str | None
-    """A schema that other clients will confuse with the database, which has the same name."""
+    warnings: Sequence[Diagnostic]
 
 
 def run(
@@ -70,7 +70,7 @@ def run(
     discovery = find_files(project.tables.values(), None if data is None else Path(data))
     with open_database(db, write=True, memory_limit=memory_limit) as engine:
         project, ledger = described(engine, project), Ledger(engine)
-        holdings, states = Holdings(ledger), States(project, ledger)
+        holdings, states = Holdings(ledger, restores=reset), States(project, ledger)
         _require_data(project, discovery, ledger, data)
         plan = make_plan(project, holdings, states, discovery.files, Wishes(tables, replace, reset))
         work = Work(project, engine, ledger, holdings, states, progress or Progress(), incremental)
@@ -184,18 +184,21 @@ def _take(work: Work, step: Step, *, is_read: bool) -> None:
 
 
 def _link(work: Work, plan: Plan) -> None:
-    """Check the foreign keys that point at the table itself or at a later one, and declare all."""
+    """Check the foreign keys that judged no incoming rows, and declare all."""
     for step in plan.steps.values():
         table = step.table
         late = keys.late_foreign_keys(table, work.project)
         with blaming(table, work.project):
-            require_parents(work.engine, step.sql, late)
+            if stored_kind(table) == TableKind.TABLE:
+                require_parents(work.engine, step.sql, late)
+            elif table.name in work.changed:
+                with work.only_warning():
+                    require_parents(work.engine, step.sql, late)
             work.holdings.attach(table, step.attachments[table])
 
 
 def _report(work: Work, plan: Plan, discovery: Discovery) -> Report:
     accounts, steps = current_accounts(work.ledger), plan.steps
-    schemas = {(table.schema or "").lower() for table in work.project.tables.values()} - {""}
     return Report(
         work.engine.label,
         {name: accounts[name] for name in steps},
@@ -204,5 +207,13 @@ def _report(work: Work, plan: Plan, discovery: Discovery) -> Report:
         discovery.unclaimed,
         sorted(plan.abandoned),
         sorted(work.ledger.tables.keys() - work.project.tables.keys()),
-        work.engine.own_name if work.engine.own_name in {*schemas, "lineage"} else None,
+        [*work.warnings, *_ambiguous_name(work)],
     )
+
+
+def _ambiguous_name(work: Work) -> Iterator[Diagnostic]:
+    schemas = {table.schema.lower() for table in work.project.tables.values() if table.schema}
+    if (name := work.engine.own_name) in {*schemas, SCHEMA}:
+        message = f'other DuckDB clients will confuse the schema "{name}" with this file\'s name'
+        fix = "rename the file, or have them ATTACH it under another name"
+        yield Diagnostic(message, Location(work.engine.label), fix, "warning")

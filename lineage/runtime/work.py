@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from lineage.compiler.dependencies import inputs
 from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import Statements
-from lineage.model import Project, Table, TableKind, fault
+from lineage.model import Diagnostic, LineageError, Project, Table, TableKind, fault
 from lineage.runtime.engines import Engine, EngineError
 from lineage.runtime.holdings import Holdings
 from lineage.runtime.ledger import AccountEntry, Ledger
@@ -43,6 +43,17 @@ class Work:
     changed: set[str] = field(default_factory=set)
     """The tables whose rows this run has changed."""
     errand: Errand = field(default_factory=Errand)
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    @contextmanager
+    def only_warning(self) -> Iterator[None]:
+        """For the keys of a view, which admits no rows, and so can turn none away."""
+        try:
+            yield
+        except EngineError:
+            raise
+        except LineageError as error:
+            self.warnings += (replace(one, severity="warning") for one in error.diagnostics)
 
     def update(self, table: Table, added_rows: int = 0, input_state: str | None = None) -> None:
         """Book a change to a table's rows."""

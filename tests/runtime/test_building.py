@@ -76,7 +76,7 @@ def test_a_rebuilt_journal_holds_each_row_once_with_its_first_date(house):
     assert new[0] == "c" and new[1] > first[1]
 
 
-@pytest.mark.parametrize("kind", ["table", "view", "materialized view"])
+@pytest.mark.parametrize("kind", ["table", "materialized view"])
 def test_a_key_violation_names_the_key_and_both_records(house, kind):
     house.model(f"""
         d:
@@ -88,6 +88,34 @@ def test_a_key_violation_names_the_key_and_both_records(house, kind):
         "model.yaml:5: error: visits, in the row from raw.csv:3: DUPLICATE: "
         "the primary key (id) = (k) is already taken by raw.csv:2"
     ) in house.refusal()
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "reason"),
+    [
+        ("view", "[]", "FOREIGN KEY"),
+        ("materialized view", "[]", "FOREIGN KEY"),
+        ("view", "[who]", "DUPLICATE"),
+    ],
+)
+def test_a_view_keeps_the_rows_that_break_its_keys_and_warns(house, kind, key, reason):
+    house.model(f"""
+        d:
+          tables:
+            raw: {{columns: [id, who]}}
+            people:
+              create: {{type: materialized view, from: raw, group by: [id]}}
+              columns: [id]
+              children:
+                visits:
+                  create: {{type: {kind}, from: raw}}
+                  columns: [who]
+                  primary_key: {key}""")
+    house.file("raw.csv", "id,who\nk,a\n,a\n")
+    done = house.cli("run", "-m", house.folder, "--db", house.db)
+    assert done.exit_code == 0
+    assert "warning: visits" in done.stderr and reason in done.stderr
+    assert house.rows("visits", "id, who") == [("k", "a"), (None, "a")]
 
 
 def test_only_what_depends_on_a_change_is_built_again(chain):

@@ -16,10 +16,12 @@ from tests.runtime.warehouse import Warehouse, ask, contents
 from tests.support import free_port
 
 HISTORY = ("lineage.runs", "lineage.accounts", "run", "input_state", "position", "recorded_at")
+HISTORY += ("rows_hash",)  # a journal's rows hold a time
 
 # Runs a model, and announces each statement before it sends it.
 ANNOUNCING = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
 from lineage.cli import main
 from lineage.runtime.engines import duckdb, postgres
 def announcing(method):
@@ -136,7 +138,7 @@ def test_a_duckdb_file_may_have_any_name(tmp_path, cli, name):
     assert "up to date" in house.run()
     with open_database(house.db) as engine:
         engine.execute("CREATE TEMPORARY TABLE copied AS SELECT * FROM memory.v")
-        assert list(engine.stream("SELECT * FROM copied")) == [(1,)]
+        assert engine.rows("SELECT * FROM copied") == [(1,)]
 
 
 def test_a_file_that_is_no_database_is_left_alone(tmp_path):

@@ -102,6 +102,39 @@ def test_rows_that_others_added_to_silver_stop_its_rebuilding(small):
     assert small.rows("t") == [(2,), (4,)]
 
 
+@pytest.mark.parametrize("table", ["a", "t"])
+@pytest.mark.parametrize(
+    "edit", ["UPDATE {0} SET n = 7", "DELETE FROM {0}; INSERT INTO {0} (n) VALUES (7)"]
+)
+def test_changed_rows_are_not_overwritten(small, table, edit):
+    small.run()
+    small.ask(edit.format(table))
+    lost = f"{table} must be built again, which would lose the changes that other clients made"
+    assert lost in small.refusal("--reset")
+    small.file("a/1.csv", "n\n2\n")
+    assert lost in small.refusal("--replace")
+    small.ask(f"DELETE FROM {table}")
+    small.run("--reset")
+    assert small.rows("v") == [(4,)]
+
+
+def test_a_change_to_bronze_is_remembered_through_later_files(small):
+    small.run()
+    small.ask("UPDATE a SET n = 7")
+    small.file("a/2.csv", "n\n2\n")
+    small.run()
+    assert "would lose the changes" in small.refusal("--reset")
+
+
+def test_deleted_rows_come_back_only_with_reset(small):
+    small.file("a/2.csv", "n\n2\n")
+    small.run()
+    small.ask("DELETE FROM t WHERE n = 2")
+    assert "t lacks 1 of the rows" in small.refusal()
+    small.run("--reset")
+    assert small.rows("t") == [(2,), (4,)]
+
+
 def test_a_unique_index_holds_through_rebuilding(house):
     house.script(
         "CREATE TABLE a (n int); CREATE TABLE t AS SELECT n FROM a; CREATE UNIQUE INDEX u ON t (n);"

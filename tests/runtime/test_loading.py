@@ -190,3 +190,29 @@ def test_values_of_every_type_arrive_as_written(house):
             *("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", ['a",b', None, "NULL", "\\"]),
         )
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept", "empty"),
+    [
+        ("id,v\n1,a\n,\n\n2,b\n , \n", 2, 2),
+        ('id,v\n1,"a\n,\n"\n"",""\n  \n', 1, 1),
+        ("id,v\n,\n", 0, 1),
+    ],
+)
+def test_rows_of_empty_fields_are_counted_and_blank_lines_are_not(house, text, kept, empty):
+    house.script(PLAIN)
+    house.file("t.csv", text)
+    house.run()
+    account = read_accounts(house.db, load_project(house.folder))["t"]
+    assert (account.rows_in, account.kept) == (kept + empty, kept)
+    assert account.dropped == {"EMPTY ROW": empty}
+
+
+@pytest.mark.parametrize(("label", "warns"), [("Grand Total:", True), ("Total Care Ltd", False)])
+def test_a_row_of_totals_is_loaded_with_a_warning(house, label, warns):
+    house.script("CREATE TABLE t (name text, n int);")
+    house.file("t.csv", f"name,n\na,1\nb,2\n{label},3\n")
+    said = house.cli("run", "-m", house.folder, "--db", house.db).stderr
+    assert ("t.csv:4: warning: this line looks like a row of totals" in said) == warns
+    assert len(house.rows("t")) == 3

@@ -11,7 +11,7 @@ from lineage.model import Diagnostic, LineageError, table_name
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from lineage.runtime.files import DataFile, Reading
+    from lineage.runtime.files import DataFile, Reading, Summary
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -46,7 +46,7 @@ class Delivery(Protocol):
     def readings(self) -> Mapping["DataFile", "Reading"]:
         """Each can be pickled, and is then to be reported to `finish`."""
 
-    def finish(self, file: "DataFile", rows: int, digest: str | None) -> None: ...
+    def finish(self, file: "DataFile", summary: "Summary") -> None: ...
 
 
 class Engine(ABC):
@@ -59,6 +59,8 @@ class Engine(ABC):
 
     stores_views: ClassVar[bool] = False
     """Whether a view's rows are stored, as a table's are."""
+    is_shared: ClassVar[bool] = False
+    """Whether other clients can change the rows of our tables."""
 
     _RELATIONS: ClassVar[str]
     """Schema, name, kind, column names, column types, the rest."""
@@ -77,10 +79,6 @@ class Engine(ABC):
     @abstractmethod
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Run a query and fetch all that it returns. Raises EngineError."""
-
-    @abstractmethod
-    def stream(self, sql: str) -> Iterator[Row]:
-        """Yield a query's rows without holding them all. Run nothing else meanwhile."""
 
     @abstractmethod
     def receive(self, name: str, batches: Delivery, statement: str) -> None:
@@ -143,8 +141,12 @@ class Engine(ABC):
 
     def digest(self, table: str) -> str:
         """A text that changes with the table's rows. Every value is computed for it."""
+        return str(self.hash_sum(table))
+
+    def hash_sum(self, table: str, condition: str = "TRUE") -> int:
+        """The sum of a hash of each row that meets the condition."""
         total = f"SUM({self.hash_sql(self._ALL_COLUMNS)})"
-        return str(self.rows(f"SELECT COUNT(*), {total} FROM {table} AS t")[0])
+        return int(self.value(f"SELECT {total} FROM {table} AS t WHERE {condition}") or 0)
 
     def _key(self, schema: str, name: str) -> str:
         return self.key(table_name(schema, name))

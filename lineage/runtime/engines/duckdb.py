@@ -29,7 +29,6 @@ _ENTRIES = f"""
     FROM duckdb_tables() WHERE {_HERE}
     UNION ALL
     SELECT schema_name, view_name, 'view', sql, comment FROM duckdb_views() WHERE {_HERE}"""
-_FETCH_ROWS = 10_000
 _DISK_FIX = "check that the disk has room for the database, and run again"
 _FIXES: dict[type[duckdb.Error], str] = {
     duckdb.OutOfMemoryException: "raise --memory-limit, or make room on the disk",
@@ -42,6 +41,7 @@ _FIXES: dict[type[duckdb.Error], str] = {
 class DuckDB(Engine):
     dialect = "duckdb"
     version = duckdb.__version__
+    is_shared = True
 
     _RELATIONS = f"""
         SELECT schema_name, table_name, kind, names, types, query, comment IS NOT NULL
@@ -68,11 +68,6 @@ class DuckDB(Engine):
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         return self._wait_for(lambda: self._connection.execute(sql, parameters or None).fetchall())
-
-    def stream(self, sql: str) -> Iterator[Row]:
-        self.execute(sql)
-        while rows := self._wait_for(lambda: self._connection.fetchmany(_FETCH_ROWS)):
-            yield from rows
 
     def _wait_for(self, call: Callable[[], T]) -> T:
         """DuckDB does not look for Ctrl-C within a long step, so another thread makes the call."""

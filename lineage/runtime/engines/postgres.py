@@ -37,6 +37,7 @@ _FIXES: dict[type[psycopg.Error], str] = {
 
 class PostgreSQL(Engine):
     dialect = "postgres"
+    is_shared = True
 
     _RELATIONS = f"""
         SELECT n.nspname, c.relname,
@@ -83,11 +84,6 @@ class PostgreSQL(Engine):
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         with self._translated():
             return self._connection.execute(sql.encode(), parameters or None).fetchall()
-
-    def stream(self, sql: str) -> Iterator[Row]:
-        with self._translated(), self._connection.cursor("lineage_stream") as cursor:
-            cursor.itersize = 10_000
-            yield from cursor.execute(sql.encode())
 
     def receive(self, name: str, batches: Iterable["pa.RecordBatch"], statement: str) -> None:
         from lineage.runtime.engines.postgres_copy import as_csv, staging

@@ -2,7 +2,7 @@
 
 from lineage.runtime.files.datafile import DataFile, content_hash
 from lineage.runtime.files.discovery import Discovery, find_files
-from lineage.runtime.files.reading import Reading, arrow_schema, read_file
+from lineage.runtime.files.reading import Reading, Summary, read_file
 from lineage.runtime.files.rows import Delivered
 
 __all__ = [
@@ -10,7 +10,7 @@ __all__ = [
     "Delivered",
     "Discovery",
     "Reading",
-    "arrow_schema",
+    "Summary",
     "content_hash",
     "find_files",
     "read_file",

@@ -89,7 +89,7 @@ class Delimited:
                 pending.put_back(rest)
                 records = self._parse_regular(block)
             records = records or self._parse_strictly(block, pending)
-            if len(records.lines):
+            if len(records.lines) or records.empty:
                 yield records
 
     def _body(self) -> Iterator[Block]:
@@ -139,7 +139,7 @@ class Delimited:
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        return _without_empty_rows(columns, _lines(block, columns), block.position)
+        return _without_empty_rows(columns, block)
 
     def _parse_strictly(self, block: Block, pending: _Pending) -> Records:
         """Reads on into further blocks only to finish a quoted value."""
@@ -153,7 +153,7 @@ class Delimited:
                     next_line += 1
                     yield line + "\n"
 
-        rows, lines = [], []
+        rows, lines, empty = [], [], 0
         try:
             for row in self._dialect.reader(feed(), strict=True):
                 if "".join(row).strip():
@@ -161,15 +161,17 @@ class Delimited:
                         raise self._ragged(row, start)
                     rows.append(row)
                     lines.append(start)
+                elif len(row) > 1 or len(self.names) == 1:
+                    empty += 1
                 start = next_line
                 if next_line >= end:
                     break
         except csv.Error as error:
             raise self._malformed(error, start) from None
         pending.put_back(last.from_line(next_line))
-        fields = zip(*rows, strict=True)
+        fields = zip(*rows, strict=True) if rows else [()] * len(self.names)
         columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in fields]
-        return Records(columns, pa.array(lines, pa.int64()), last.position)
+        return Records(columns, pa.array(lines, pa.int64()), last.position, empty=empty)
 
     def _ragged(self, row: list[str], line: int) -> LineageError:
         width = len(self.names)
@@ -226,12 +228,17 @@ def _lines(block: Block, columns: list[pa.Array]) -> pa.Array:
     return pc.add(lines, pc.subtract(pc.cumulative_sum(inside), inside))
 
 
-def _without_empty_rows(columns: list[pa.Array], lines: pa.Array, position: int) -> Records:
-    empty = None
+def _without_empty_rows(columns: list[pa.Array], block: Block) -> Records:
+    lines, empty = _lines(block, columns), None
     for texts in columns:
         blank = pc.utf8_is_space(texts).fill_null(True)
         empty = blank if empty is None else pc.and_(empty, blank)
         if not empty.true_count:
-            return Records(columns, lines, position)
+            return Records(columns, lines, block.position)
     kept = pc.invert(empty)
-    return Records([texts.filter(kept) for texts in columns], lines.filter(kept), position)
+    count = kept.false_count
+    if len(columns) > 1:  # in a file of one column, a blank line may stand for a NULL
+        texts = block.data.split(b"\n")
+        count = sum(bool(texts[line - block.line]) for line in lines.filter(empty).to_pylist())
+    columns = [values.filter(kept) for values in columns]
+    return Records(columns, lines.filter(kept), block.position, empty=count)

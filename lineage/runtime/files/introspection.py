@@ -19,6 +19,7 @@ from lineage.runtime.files.discovery import looks_like_data, stem_of
 from lineage.runtime.files.formats import open_source
 from lineage.runtime.files.inference import infer_types
 from lineage.runtime.files.names import Expected, fold, loosely
+from lineage.sql.names import RESERVED
 
 _NAME_BYTES = 56
 """PostgreSQL cuts names at 63 bytes, and a number may follow."""
@@ -35,15 +36,6 @@ _TAKEN = (
     "tableoid",
     "rowid",
 )
-_RESERVED_WORDS = """all analyse analyze and any array as asc asymmetric authorization binary both
-case cast check collate collation column concurrently constraint create cross current_catalog
-current_date current_role current_schema current_time current_timestamp current_user default
-deferrable desc distinct do else end except false fetch for foreign freeze from full grant group
-having ilike in initially inner intersect into is isnull join lateral leading left like limit
-localtime localtimestamp natural not notnull null offset on only or order outer overlaps placing
-primary references returning right select session_user similar some symmetric table tablesample then
-to trailing true union unique user using variadic verbose when where window with"""
-_RESERVED = frozenset(_RESERVED_WORDS.split())
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,5 +117,5 @@ def usable_names(texts: Sequence[str], kind: str, taken: Collection[str]) -> lis
 def _usable(text: str, kind: str) -> str:
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
     name = "_".join(re.findall(r"\w+", fold(bare)))
-    name = f"{kind}_{name}" if name[:1].isdigit() else name + "_" * (name in _RESERVED)
+    name = f"{kind}_{name}" if name[:1].isdigit() else name + "_" * (name in RESERVED)
     return name.encode()[:_NAME_BYTES].decode(errors="ignore")

@@ -24,6 +24,8 @@ class Records:
     """How much of the file's size has been read."""
     native: frozenset[int] = frozenset()
     """The columns that the format itself gave as numbers, which no setting may reinterpret."""
+    empty: int = 0
+    """How many rows were left out because all their fields are empty. A blank line is no row."""
 
 
 class Source(Protocol):

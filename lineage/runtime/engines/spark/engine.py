@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -18,7 +18,7 @@ from lineage.runtime.engines.spark.changes import change
 from lineage.runtime.engines.spark.cluster import Cluster, reporting
 from lineage.runtime.engines.spark.tables import Tables
 from lineage.runtime.engines.spark.warehouse import SHARE_IT, Warehouse
-from lineage.runtime.files import Reading
+from lineage.runtime.files import Reading, Summary
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -52,10 +52,6 @@ class Spark(Engine):
             found = self._tables.query(query).toArrow()
         return list(zip(*(column.to_pylist() for column in found.columns), strict=True))
 
-    def stream(self, sql: str) -> Iterator[Row]:
-        with reporting():
-            yield from map(tuple, self._tables.query(*text.statements(sql, ())).toLocalIterator())
-
     def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return self._cluster.each(function, items)
 
@@ -65,8 +61,8 @@ class Spark(Engine):
         folder.mkdir(parents=True)
         readings = batches.readings()
         outcomes = self.each(partial(_convert, folder), list(enumerate(readings.values())))
-        for file, (rows, digest) in zip(readings, outcomes, strict=True):
-            batches.finish(file, rows, digest)
+        for file, summary in zip(readings, outcomes, strict=True):
+            batches.finish(file, summary)
         with reporting():
             self._tables.read([folder]).createOrReplaceTempView(name)
         self.execute(statement)
@@ -115,7 +111,7 @@ class Spark(Engine):
         return str(self._tables.stored[key].parts)
 
 
-def _convert(folder: Path, task: tuple[int, Reading]) -> tuple[int, str | None]:
+def _convert(folder: Path, task: tuple[int, Reading]) -> Summary:
     """Runs on an executor. A task may be tried twice at once, so its file appears in one step."""
     number, reading = task
     if not folder.is_dir():
@@ -125,4 +121,4 @@ def _convert(folder: Path, task: tuple[int, Reading]) -> tuple[int, str | None]:
         for batch in reading:
             writer.write_batch(batch)
     draft.replace(folder / f"{number}.parquet")
-    return reading.rows, reading.digest
+    return reading.summary
