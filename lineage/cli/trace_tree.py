@@ -40,7 +40,7 @@ def journey_lines(journey: Journey) -> Iterator[str]:
     children: dict[str, list[str]] = {}
     entries: list[Stopped | Reached] = [*journey.stopped, *journey.reached]
     for at, entry in enumerate(entries):
-        name = entry.table if isinstance(entry, Reached) else f"stop {at}"
+        name = entry.table if isinstance(entry, Reached) else f"{entry.table}\0{at}"
         lines[name] = list(_reached(entry) if isinstance(entry, Reached) else _stopped(entry))
         for parent in entry.inputs or ("",):
             children.setdefault(parent, []).append(name)
@@ -53,13 +53,14 @@ def _tree(
     children: Mapping[str, Sequence[str]],
     describe: Callable[[str], Sequence[str] | Iterator[str]],
 ) -> Iterator[str]:
-    """A node that is reached twice is described once."""
+    """A node that is reached twice is described once. Its name is a table's, up to any NUL."""
     seen: set[str] = set()
     stack = [(name, "", "") for name in reversed(roots)]
     while stack:
         name, joint, margin = stack.pop()
         if name in seen:
-            yield styled(joint, dim=True) + styled(f"{name} (shown above)", dim=True)
+            table = name.partition("\0")[0]
+            yield styled(joint, dim=True) + styled(f"{table} (shown above)", dim=True)
             continue
         seen.add(name)
         below = children.get(name, ())
@@ -118,7 +119,8 @@ def _reached(entry: Reached) -> Iterator[str]:
 
 
 def _stopped(entry: Stopped) -> Iterator[str]:
-    yield f"{styled(entry.table, bold=True)}  {styled(f'stopped: {entry.reason}', 'red', bold=True)}"
+    reason = styled(f"stopped: {entry.reason}", "red", bold=True)
+    yield f"{styled(entry.table, bold=True)}  {reason}"
     if entry.detail:
         yield styled(entry.detail)
     if entry.kept:

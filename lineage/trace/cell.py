@@ -65,26 +65,32 @@ def _records(
     workspace: Workspace, findings: Findings
 ) -> tuple[tuple[Record, ...], tuple[Record, ...]]:
     """Those behind the cell, and those that they beat."""
-    lines: dict[Role, dict[tuple[str, str, int], dict[str, str | None]]] = {r: {} for r in Role}
+    lines: dict[Role, dict[tuple[str, str, int], dict[str, set[str | None]]]] = {
+        r: {} for r in Role
+    }
     for table, selections in findings.records.items():
         for request, rows in selections:
             names = [(at, n) for at, n in enumerate(request.key) if n in request.wanted]
             for row in workspace.texts(rows, rows.held, (), None):
                 line = table.name, row[0] or _NO_FILE, int(row[1] or 0)
                 values = lines[request.role].setdefault(line, {})
-                _add_values(values, {str(name): row[at] for at, name in names})
-    behind, picked = lines[Role.RECORD], lines[Role.SUPPLIER]
+                for at, name in names:
+                    values.setdefault(str(name), set()).add(row[at])
+    behind, picked, beaten = lines[Role.RECORD], lines[Role.SUPPLIER], lines[Role.BEATEN]
     return (
-        tuple(Record(*line, behind[line], line in picked) for line in sorted(behind)),
-        tuple(Record(*at, v) for at, v in sorted(lines[Role.BEATEN].items()) if at not in behind),
+        tuple(Record(*line, _listed(behind[line]), line in picked) for line in sorted(behind)),
+        tuple(Record(*line, _listed(beaten[line])) for line in sorted(beaten.keys() - behind)),
     )
 
 
-def _add_values(known: dict[str, str | None], more: Mapping[str, str | None]) -> None:
-    """A transposed record gives a column several values, which are listed."""
-    for name, value in more.items():
-        if known.setdefault(name, value) != value:
-            known[name] = ", ".join(sorted({*(known[name] or "").split(", "), value or ""}))
+def _listed(values: Mapping[str, set[str | None]]) -> Values:
+    """A transposed record gives a column several values."""
+    return {
+        name: ", ".join(sorted("NULL" if one is None else one for one in found))
+        if len(found) > 1
+        else next(iter(found))
+        for name, found in values.items()
+    }
 
 
 def _steps(

@@ -1,6 +1,6 @@
 """A line of a raw file, forward to the rows that it is behind."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import PurePath
@@ -11,6 +11,7 @@ from lineage.compiler import trees
 from lineage.compiler.dependencies import inputs
 from lineage.model import Location, Project, Table, did_you_mean, fault
 from lineage.model.quality import ROW_ID
+from lineage.runtime.accounts import dropped_by_checks
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
 from lineage.runtime.ledger import Ledger
@@ -39,11 +40,13 @@ def follow_record(
     with open_database(db) as engine:
         project = described(engine, project)
         require_built(engine, project)
-        loads = Ledger(engine).files
+        ledger = Ledger(engine)
+        loads = ledger.files
         file = _loaded_name(file, {name for files in loads.values() for name in files})
         starts = [name for name in project.tables if file in loads.get(name, ())]
         affected, project = _downstream(project, starts), with_loaded_rejects(project)
-        follower = _Follower(Workspace(engine, project), project, Location(file, line))
+        dropped = dropped_by_checks(ledger, file)
+        follower = _Follower(Workspace(engine, project), project, Location(file, line), dropped)
         for name, definition in plan_tables(project, affected).items():
             if name in affected:
                 follower.follow(definition, starts)
@@ -51,7 +54,7 @@ def follow_record(
             raise fault(
                 "no record starts on this line",
                 follower.line,
-                "name the first line of a record: a header or an empty line is none",
+                "name the first line of a record: a header or a line without values is none",
             )
     doubts = tuple(dict.fromkeys(follower.doubts))
     return Journey(file, line, tuple(follower.reached.values()), tuple(follower.stopped), doubts)
@@ -87,7 +90,14 @@ def _is_looked_up(stored: Source) -> bool:
 
 
 class _Follower:
-    def __init__(self, workspace: Workspace, project: Project, line: Location) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        project: Project,
+        line: Location,
+        dropped: Mapping[str, Mapping[str, int]],
+    ) -> None:
+        self.dropped = dropped
         self.workspace = workspace
         self.project = project
         self.line = line
@@ -146,8 +156,9 @@ class _Follower:
             key = {name: row[name] for name in checked.primary_key}
             reason = row["reason"] or ""
             self.stopped.append(key_fault(checked, reason, row["ref_file"], row["ref_record"], key))
-        elif not hits and table.validation.action == "ignore":
-            detail = "no row has this line: it holds no record, or the key checks dropped it"
+        elif not hits and (dropped := self.dropped.get(table.name)):
+            counts = ", ".join(f"{reason} {count:,}" for reason, count in dropped.items())
+            detail = f"no row has this line; of this file's rows, the key checks dropped: {counts}"
             self.stopped.append(Stopped(table.name, "IGNORE", detail))
         return hits
 

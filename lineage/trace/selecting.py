@@ -1,5 +1,7 @@
 """Finding the one row that `--where` names."""
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from lineage.compiler import trees
@@ -7,12 +9,14 @@ from lineage.model import Diagnostics, LineageError, Location, Project, Table, f
 from lineage.runtime.engines import EngineError
 from lineage.sql.catalog import Catalog
 from lineage.sql.explicit import explicit_expression
+from lineage.sql.names import identifier
 from lineage.sql.parsing import parse_expression
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.queries import context_of
 from lineage.sql.resolve.tables import own_columns
 from lineage.trace.plan.operators import Source
 from lineage.trace.results import Values
+from lineage.trace.rowsets import is_listable
 from lineage.trace.samples import by_name, key_of, named, sample
 from lineage.trace.workspace import Workspace
 
@@ -55,23 +59,35 @@ def find_row(
         raise fault(error.message, _PLACE, "check the condition's values and types") from None
     if size == 1:
         return where, rows[0][column]
-    if size == 0:
-        size, rows = sample(workspace, source, named(columns, key))
-        if size == 0:
-            raise fault(f"{table.name} has no rows", _PLACE, "load data with `lineage run`")
-        problem = f"no row of {table.name} matches"
-    else:
-        problem = f"{size:,} rows of {table.name} match"
-    choices = dict.fromkeys(_condition(row, key, source) for row in rows)
+    plain = (n for n, one in columns.items() if is_listable(one.type) and not one.is_looked_up)
+    shown = named(columns, [*key, *plain])
+    rows = sample(workspace, source, shown, [where] if size else [])[1]
+    if not rows:
+        raise fault(f"{table.name} has no rows", _PLACE, "load data with `lineage run`")
+    problem = f"{size:,} rows of {table.name} match" if size else f"no row of {table.name} matches"
+    telling = _telling_apart(rows, key)
+    choices = dict.fromkeys(_condition(row, telling, source) for row in rows)
     listed = "".join(f"\n      {choice}" for choice in list(choices)[:_CANDIDATES])
-    raise fault(problem, _PLACE, f"name one row, as these conditions do:{listed}")
+    raise fault(problem, _PLACE, f"name one row, with a condition such as:{listed}")
+
+
+def _telling_apart(rows: Sequence[Values], key: list[str]) -> list[str]:
+    """The key, and where rows share it, the columns in which they differ."""
+
+    def kinds(names: list[str]) -> int:
+        return len({tuple(row[name] for name in names) for row in rows})
+
+    names = list(key)
+    for name in rows[0]:
+        names += [name] if kinds([*names, name]) > kinds(names) else []
+    return names
 
 
 def _condition(row: Values, key: list[str], source: Source) -> str:
     tests = []
     for name in key:
         value, datatype = row[name], by_name(source)[name].type
-        column = exp.column(name, quoted=name != name.lower() or None)
+        column = exp.Column(this=identifier(name))
         if value is None:
             tests.append(trees.is_null(column))
         else:

@@ -183,6 +183,14 @@ REFUSED = {
 }
 
 
+def test_the_conditions_that_an_error_offers_name_one_row_each(shop, db):
+    project = shop('CREATE VIEW v AS SELECT id, name, town, born AS "when" FROM people;')
+    with pytest.raises(LineageError) as caught:
+        trace(project, "v.name", "id = 1", db)
+    offered = str(caught.value).splitlines()[2:]
+    assert [trace(project, "v.name", one, db).records[0].record for one in offered] == [3, 2]
+
+
 def test_a_where_must_name_one_row(shop, db):
     project = shop("")
     for where, message in REFUSED.items():
@@ -210,3 +218,20 @@ def test_depth_costs_no_more_than_its_length(tmp_path):
     project, db = load_project({"model.sql": sql}), tmp_path / "deep.duckdb"
     run(project, db, tmp_path / "data")
     assert marks(trace(project, "v.x", "id = 2", db).records) == "t3"
+
+
+def test_a_transposed_record_lists_its_values_as_they_are(tmp_path, db):
+    model = """
+    d:
+      tables:
+        raw:
+          columns:
+            - part: {type: INT, source: {type: range, values: [1, 2, 3]}}
+            - who: {source: {type: multi_column, pattern: "who_{}"}}
+        named:
+          create: {type: view, select: "count(who) AS n", from: raw}"""
+    (tmp_path / "raw.csv").write_text('who_1,who_2,who_3\n"Roe, Al",,"Doe, Jo"\n')
+    project = load_project({"d.yaml": model})
+    run(project, db, tmp_path)
+    (record,) = trace(project, "named.n", ONE, db).records
+    assert record.values == {"who": "Doe, Jo, NULL, Roe, Al"}

@@ -114,3 +114,50 @@ def test_key_checks_of_loaded_tables(tmp_path, db):
     assert (stop.table, stop.reason) == ("shop.totals", "NULL group key")
     (record,) = trace(project, "audit.orders.amount", "reason = 'FOREIGN KEY'", db).records
     assert (record.file, record.record, record.values) == ("orders.csv", 5, {"amount": "7"})
+
+
+def test_a_line_that_no_subquery_matches_does_not_reach_its_table(shop, db):
+    counted = "(SELECT count(*) FROM orders WHERE person = p.id)"
+    project = shop(f"CREATE VIEW v AS SELECT id, {counted} AS n FROM people p;")
+    assert reached(follow(project, db, "orders.csv:6")) == {"orders": 1}
+
+
+def test_groups_by_a_time_that_cannot_be_computed_again_are_a_superset(shop, db):
+    project = shop(
+        """
+        CREATE TABLE dated AS SELECT id, now() + id * interval '1 day' AS due FROM orders;
+        CREATE VIEW v AS SELECT due, count(*) FROM dated GROUP BY due;
+        """
+    )
+    journey = follow(project, db, "orders.csv:2")
+    assert reached(journey)["v"] == 1 or not journey.exact
+
+
+FLAGGED = """
+d:
+  tables:
+    raw:
+      columns: [id, who]
+      primary_key: [who]
+      invalid.records: {action: IGNORE}
+    visits:
+      create: {type: table, select: "id, who", from: raw}
+      columns: [quality: VARCHAR(12) DEFAULT 'PASS']
+      primary_key: [id]
+      invalid.records: {action: IGNORE}
+    counts:
+      create: {type: materialized view, from: visits, group by: [quality]}
+      columns: [quality, n: {source: COUNT(*)}]
+"""
+
+
+def test_the_flag_of_a_kept_duplicate_is_followed_exactly(tmp_path, db):
+    (tmp_path / "raw.csv").write_text("id,who\n1,a\n1,b\n2,c\n3,c\n")
+    project = load_project({"d.yaml": FLAGGED})
+    run(project, db, tmp_path)
+
+    found = trace(project, "counts.n", "quality = 'DUPLICATE'", db)
+    assert ([record.record for record in found.records], found.exact) == ([2], True)
+    assert follow(project, db, "raw.csv:4").reached[-1].sample == ({"quality": "PASS"},)
+    (stop,) = follow(project, db, "raw.csv:5").stopped
+    assert stop.reason == "IGNORE" and stop.detail.endswith("DUPLICATE 1")

@@ -130,7 +130,9 @@ def identity(rows: Rows, tested: set[Variable]) -> list[Variable]:
     if not any(variable.stability for variable in own):
         return own
     stable = [variable for variable in rows.columns if not variable.stability]
-    if isinstance(rows, Source) and (table := rows.definition.table) and table.primary_key:
+    # Nothing holds a plain view to its key.
+    table = rows.definition.table if isinstance(rows, Source) else None
+    if isinstance(rows, Source) and rows.definition.is_stored and table and table.primary_key:
         key = [variable for variable in stable if rows.names[variable] in table.primary_key]
         return key if len(key) == len(table.primary_key) else stable
     return stable

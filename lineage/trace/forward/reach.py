@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from lineage.trace.forward.hits import Hit, merged
 from lineage.trace.plan import operators as op
-from lineage.trace.plan.variables import Variable, variables
+from lineage.trace.plan.variables import Variable, enclosed, variables
 from lineage.trace.workspace import Workspace
 
 Hits = Iterator[Hit]
@@ -113,4 +113,4 @@ class Reach:
 
 
 def _having_any(rows: op.Rows, correlated: op.Rows) -> op.Rows:
-    return op.Filter(rows, (exp.Exists(this=correlated.select(())),))
+    return op.Filter(rows, (exp.Exists(this=enclosed(correlated.select(()), correlated.free)),))

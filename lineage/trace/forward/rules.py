@@ -9,6 +9,7 @@ from sqlglot import exp
 from lineage.compiler import trees
 from lineage.model.datatype import INTEGER
 from lineage.trace import windows
+from lineage.trace.backward.demands import ALIKE
 from lineage.trace.forward.hits import Hit, is_among
 from lineage.trace.forward.reach import Hits, Reach
 from lineage.trace.plan import operators as op
@@ -16,7 +17,7 @@ from lineage.trace.plan.key_checks import Judged
 from lineage.trace.plan.needs import outer_needs
 from lineage.trace.plan.variables import Variable, variables
 
-_ALIKE = "has rows that tie in a window, or in an order that decides between them"
+_TIED = "has rows that tie in a window, or in an order that decides between them"
 
 
 def _source(reach: Reach, rows: op.Source) -> Hits:
@@ -70,7 +71,17 @@ def _group(reach: Reach, rows: op.Group) -> Hits:
         if columns is None or not columns.isdisjoint(rows.columns):
             test = is_among(reach.workspace, hit.rows, rows.keys, dict(rows.rolled_up))
             groups = Hit(op.Filter(rows, (test,)), columns and columns & {*rows.columns})
-            yield from reach.kept(groups, rows.columns)
+            for found in reach.kept(groups, rows.columns):
+                if any(key.stability for key in rows.keys) and not rows.free:
+                    _doubt_if_alike(reach, found.rows, rows.keys)
+                yield found
+
+
+def _doubt_if_alike(reach: Reach, groups: op.Rows, keys: tuple[Variable, ...]) -> None:
+    """Groups are found by their stable keys, which several of them may share."""
+    named = reach.workspace.keep(groups, (key for key in keys if not key.stability))
+    if reach.workspace.count(groups) > named.size:
+        reach.doubts.append(ALIKE)
 
 
 def _placed_like(reach: Reach, rows: op.Windows, hit: op.Rows) -> exp.Expr:
@@ -78,7 +89,7 @@ def _placed_like(reach: Reach, rows: op.Windows, hit: op.Rows) -> exp.Expr:
     tests = [is_among(reach.workspace, hit, rows.input.columns)]
     for window in filter(windows.depends_on_ties, rows.values.values()):
         placed = windows.place(rows.input, window)
-        reach.doubt_if_any(op.Filter(placed.rows, (tests[0], placed.is_tied)), _ALIKE)
+        reach.doubt_if_any(op.Filter(placed.rows, (tests[0], placed.is_tied)), _TIED)
         keyed = windows.placing_columns(window).intersection(rows.input.columns)
         tests.append(is_among(reach.workspace, hit, sorted(keyed)))
     return trees.any_of(test.copy() for test in tests)
@@ -92,7 +103,7 @@ def _windows(reach: Reach, rows: op.Windows) -> Hits:
             if not rows.free and reach.workspace.count(found.rows) > reach.workspace.count(
                 hit.rows
             ):
-                reach.doubts.append(_ALIKE)
+                reach.doubts.append(_TIED)
             yield found
         for variable, window in rows.values.items():
             if hit.touches({variable, *variables([window])}):

@@ -10,6 +10,7 @@ from lineage.compiler.dependencies import upstream
 from lineage.compiler.incoming import Incoming, stored_kind
 from lineage.model import Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
+from lineage.sql.annotations import set_type
 from lineage.trace.plan.journals import is_history
 from lineage.trace.plan.key_checks import Judged
 from lineage.trace.plan.operators import Definition, Filter, Opaque, Rows
@@ -83,10 +84,11 @@ def _plan_rows(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]:
         row, passes = keys.journal_values(incoming, row, told), trees.is_set(reason)
     else:
         passes = trees.is_null(reason)
-    flagged = () if table.journal_of else keys.flagged_values(incoming, None)
-    outputs = {
-        name: variable_for(value, Stability.VOLATILE if name in flagged else Stability.STABLE)
-        for name, value in row.items()
-    }
+        had_duplicates = verdict[keys.DUPLICATED].node()
+        for name, flagged in keys.flagged_values(incoming, None).items():
+            flagged = trees.substitute(flagged, {n: named[n].node() for n in checked.by_name})
+            value = trees.case((had_duplicates.copy(), flagged), otherwise=row[name])
+            row[name] = set_type(value, incoming.types[name])
+    outputs = {name: variable_for(value) for name, value in row.items()}
     values = {outputs[name]: value for name, value in row.items()}
     return Projection(Filter(judged, (passes,), KEY_CHECKS), values), outputs

@@ -1,6 +1,6 @@
 """The columns of a plan. Each has a name that no other has, so none needs a qualifier."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import count
@@ -55,6 +55,14 @@ def variable_of(node: exp.Expr) -> Variable | None:
 def variables(expressions: Iterable[exp.Expr]) -> set[Variable]:
     nodes = (node for expression in expressions for node in expression.find_all(exp.Column))
     return set(filter(None, map(variable_of, nodes)))
+
+
+def enclosed(query: exp.Select, free: Collection[Variable]) -> exp.Select:
+    """Make a plan's SQL a subquery, of which only the `free` columns count as read."""
+    for node in query.find_all(exp.Column):
+        if (variable := variable_of(node)) and variable not in free:
+            del node.meta["variable"]
+    return query
 
 
 def substituted(expression: exp.Expr, values: Mapping[Variable, exp.Expr]) -> exp.Expr:
