@@ -1,12 +1,14 @@
 import shutil
 
 import duckdb
+import psycopg
 import pytest
+import yaml
 
-from lineage import LineageError, compile_project, load_project, replay
+from lineage import LineageError, compile_project, load_project, replay, run
 from lineage.compiler.targets.sqlmesh.older_duckdb import DIVISION, OlderDuckDB, for_duckdb_1
 from lineage.sql.explicit import explicit_query
-from tests.compiler.targets.tools import AWKWARD, INVENTORY, deliver, execute, inventory
+from tests.compiler.targets.tools import AWKWARD, INVENTORY, deliver, execute, inventory, rows
 from tests.support import MODELS
 
 PLAN = ("sqlmesh", "plan", "--auto-apply")
@@ -78,6 +80,27 @@ def test_what_it_cannot_express_is_refused(script, reason):
         compile_project(load_project({**inventory(), "v.sql": script}), "sqlmesh")
     assert "v.sql:1: error: UnsupportedByTarget: " in str(raised.value)
     assert reason in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ("DELETE FROM bronze.wms__stock_levels", "Bronze has lost rows"),
+        ("UPDATE bronze.wms__stock_levels SET on_hand = NULL", "stock_level_not_null"),
+    ],
+)
+def test_a_replay_that_would_lose_rows_or_break_a_rule_changes_nothing(db, change, reason):
+    project = load_project(inventory())
+    run(project, db, INVENTORY / "data")
+    made = compile_project(project, "sqlmesh", "postgres" if "://" in db else "duckdb")
+    texts = {one.path: one.content for one in made}
+    setup = yaml.safe_load(texts["config.yaml"].partition("\nbefore_all:")[2].split("after_all")[0])
+    execute(db, ";".join([*setup, change]))
+    tables = [project.tables[name] for name in ("silver.inventory_level", JOURNAL)]
+    before = [rows(db, table) for table in tables]
+    with pytest.raises((duckdb.Error, psycopg.Error), match=reason):
+        execute(db, texts["replay/inventory_level.sql"])
+    assert [rows(db, table) for table in tables] == before
 
 
 @pytest.mark.heavy

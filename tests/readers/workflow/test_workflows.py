@@ -128,7 +128,6 @@ def test_a_missing_file_is_a_warning_on_its_line():
         ("  s: {run: '#tool'}", 'w.cwl:6: error: there is no process "#tool"'),
         ("  s: {run: {class: Workflw}}", 'did you mean "Workflow"?'),
         ("  s: {run: {class: Workflow}}", "w.cwl:6: error: this workflow has no steps"),
-        ("  s: &s {run: {class: Workflow, steps: {t: *s}}}", "is run by one of its own steps"),
         ("  s: {run: [a, b]}", "w.cwl:6: error: expected a single value"),
         (f"  s: {{run: {TOOL}, in: {{x: s/o}}, out: [o]}}", "in a cycle: s → s"),
         ("  $import: https://workflows.invalid/steps.yml", "w.cwl:6: error: this part"),

@@ -6,6 +6,7 @@ from lineage.compiler import trees
 from lineage.compiler.audits import Companions
 from lineage.compiler.statements import Statements
 from lineage.compiler.targets.blueprint.journals import NOW, REJECT_KEY, merged_rejects
+from lineage.compiler.targets.sql_checks import failing
 from lineage.compiler.targets.sql_quality import audited
 from lineage.model.quality import SUPERSEDED, VERDICTS
 
@@ -64,11 +65,7 @@ def _require_bronze(sql: Statements, journal: Statements) -> str:
     assert sql.table.routing
     tables = sql.dialect.project.tables
     feeds = [sql.table_sql(tables[feed.table]) for feed in sql.table.routing.entity.feeds]
-    places = "\n  EXCEPT ".join(
+    places = "\nEXCEPT ".join(
         f"SELECT _source_row_id FROM {name}" for name in (sql.name, *feeds, journal.name)
     )
-    message = sql.sql(trees.text(f"Bronze has lost rows that {sql.table.name} holds: "))
-    return (
-        f"SELECT CAST({message} || COUNT(*) AS INTEGER) FROM (\n  {places}\n) AS lost "
-        "HAVING COUNT(*) > 0"
-    )
+    return failing(sql, places, f"Bronze has lost rows that {sql.table.name} holds")
