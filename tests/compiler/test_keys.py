@@ -89,7 +89,7 @@ def test_judged_rows(db, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_trigger(postgres, seed):
     rows = random_rows(seed)
-    (script,) = compile_project(PROJECT, dialect="postgres")
+    (script,) = compile_project(PROJECT, "sql", "postgres")
     with psycopg.connect(postgres, autocommit=True) as client:
         client.execute(script.content)
         client.execute("INSERT INTO parents (p) VALUES (1), (2), (3); SET search_path = audit")

@@ -69,7 +69,7 @@ def test_the_script_stops_at_a_row_without_a_parent(db):
 
 
 def test_postgres_gets_its_own_kinds_of_object(postgres):
-    execute(postgres, compile_project(project(), dialect="postgres")[0].content)
+    execute(postgres, compile_project(project(), Target.SQL, "postgres")[0].content)
     for sql, expected in {
         "matviewname FROM pg_matviews": ["counts"],
         "attname FROM pg_attribute WHERE attgenerated = 's'": ["loud"],
@@ -93,7 +93,7 @@ def test_whole_models_run(cli, db, model):
 
 def test_out_writes_what_the_function_returns(cli, tmp_path):
     assert cli("compile", "-m", MODELS / "climate", "--out", tmp_path / "sql").exit_code == 0
-    (artifact,) = compile_project(load_project(MODELS / "climate"))
+    (artifact,) = compile_project(load_project(MODELS / "climate"), Target.SQL)
     written = (tmp_path / "sql" / artifact.path).read_bytes()
     assert hashlib.sha256(written).hexdigest() == artifact.checksum
 

@@ -6,7 +6,8 @@ from enum import StrEnum
 from importlib import import_module
 
 from lineage.compiler.targets.folder import signed
-from lineage.model import Project
+from lineage.model import Project, fault
+from lineage.model.collecting import rarely_collecting
 
 
 class Target(StrEnum):
@@ -32,12 +33,18 @@ class Artifact:
         return hashlib.sha256(self.content.encode()).hexdigest()
 
 
+@rarely_collecting()
 def compile_project(
-    project: Project, target: Target = Target.SQL, dialect: str = "duckdb"
+    project: Project,
+    target: Target = Target.SQLMESH,
+    dialect: str = "duckdb",
+    catalog: object = None,
 ) -> tuple[Artifact, ...]:
     """The files that build the project with another tool. Needs no database.
 
     Raises LineageError with all that the target or the dialect cannot express.
     """
+    if catalog is not None:
+        raise fault("a catalog is not supported", fix="leave `catalog` out; no target needs one")
     made = import_module(f"{__name__}.{Target(target)}").artifacts(project, dialect)
     return tuple(replace(one, content=signed(one.path, one.content, target)) for one in made)

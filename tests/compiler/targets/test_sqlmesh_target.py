@@ -17,7 +17,7 @@ JOURNAL = "silver.inventory_level__reject"
 
 
 def test_the_files_for_the_inventory_case():
-    assert sorted(one.path for one in compile_project(load_project(inventory()), "sqlmesh")) == [
+    assert sorted(one.path for one in compile_project(load_project(inventory()))) == [
         "audits/inventory_level_conservation.sql",
         "audits/inventory_level_ingestion_metadata.sql",
         "audits/inventory_level_stock_level_not_null.sql",
@@ -29,6 +29,11 @@ def test_the_files_for_the_inventory_case():
         "models/silver/stock_level_matches_snapshot__reconcile.sql",
         "replay/inventory_level.sql",
     ]
+
+
+def test_a_catalog_is_refused_by_name():
+    with pytest.raises(LineageError, match="a catalog is not supported"):
+        compile_project(load_project(inventory()), catalog={})
 
 
 @pytest.mark.parametrize(
