@@ -15,6 +15,7 @@ from lineage.runtime.edits import refuse_updates, sealing
 from lineage.runtime.files import DataFile, Reading, Summary, read_file
 from lineage.runtime.ledger import AccountEntry, FileEntry
 from lineage.runtime.planning import Content, Step, stamp
+from lineage.runtime.quality.routing import count_replayed
 from lineage.runtime.stamps import deliveries
 from lineage.runtime.work import Work, rejected_as
 
@@ -51,7 +52,7 @@ def load(work: Work, step: Step) -> None:
 
 def _require_all_rows(work: Work, sql: Statements) -> None:
     missing = work.ledger.tables[sql.table.name].row_count - work.engine.count(sql.name)
-    if missing > 0:
+    if missing > 0 and missing > count_replayed(work, sql):
         raise fault(
             f"{sql.table.name} lacks {missing:,} of the rows that were loaded into it",
             sql.table.location,

@@ -92,7 +92,7 @@ def bind(file: DataFile, source: Source, table: Table, expected: Expected) -> Bi
     missing = [name for name in expected.required if not found[name]]
     missing += [glob for glob, group in groups.items() if not group]
     if not any(found.values()) and not groups:
-        missing = list(expected.names)
+        missing = list(expected.required or expected.names)
     if missing:
         used = {at for positions in found.values() for at in positions}
         spare = [name for at, name in enumerate(source.names) if at not in used]
