@@ -16,7 +16,7 @@ from pathlib import Path
 from tests.support import MODELS, free_port, shared, unavailable
 
 WHOLE_MODELS = ["claims", "climate", "inventory", "medicare"]
-CLOCKS = {"recorded_at", "_ingested_at", "first_seen", "last_seen", "run_date", "evaluated_at"}
+CLOCKS = {"recorded_at", "_ingested_at", "first_seen", "last_seen", "run_date", "last_evaluated_at"}
 
 
 def model_folder(name):
@@ -143,9 +143,10 @@ def trino_server(folder):
     for name, text in files.items():
         (folder / "etc" / name).write_text(f"{text}\n")
     (folder / "plugins").mkdir()
-    plugins = Path(launcher).parent.parent / "opt/trino-server/plugin"
-    (folder / "plugins/memory").symlink_to(plugins / "memory")
-    command = [launcher, "run", "--etc-dir", folder / "etc", "--data-dir", folder / "data"]
+    home = Path(launcher).parent.parent / "opt/trino-server"
+    (folder / "plugins/memory").symlink_to(home / "plugin/memory")
+    command = [home / "bin/launcher", "run", "--etc-dir", folder / "etc"]
+    command += ["--data-dir", folder / "data"]
     log = folder / "trino.log"
     with _serving(command, lambda: "SERVER STARTED" in log.read_text(), log):
         yield port

@@ -1,6 +1,7 @@
 """`lineage run`, `trace` and `record` on Spark. DuckDB is the judge of the rows."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -109,6 +110,16 @@ def test_a_rejected_record_is_explained_as_on_duckdb(built):
     ours, theirs = (follow_record(project, "wms_stock/2026-03-03.csv", 7, db) for db in dbs)
     assert ours == theirs
     assert ours.stopped
+
+
+@pytest.mark.opt_in
+def test_replay_and_purge_do_what_they_do_on_duckdb(built, cli, tmp_path):
+    project, folder, _, duckdb = built("inventory")
+    dbs = local_spark(shutil.copytree(folder, tmp_path / "spark")), shutil.copy(duckdb, tmp_path)
+    for name in ("replay", "purge"):
+        ours, theirs = (cli(name, "-m", model_folder("inventory"), "--db", db) for db in dbs)
+        assert (ours.exit_code, ours.stdout) == (0, theirs.stdout), ours.stderr
+        assert differing(project, tmp_path / "spark", dbs[1]) == []
 
 
 @pytest.mark.opt_in

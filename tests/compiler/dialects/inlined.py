@@ -14,7 +14,7 @@ from tests.compiler.dialects.test_same_answers import EXPRESSIONS, QUERIES, UNOR
 OWN_QUERIES = (Path(__file__).parent / "queries_inlined.sql").read_text("utf-8").split("\n\n")[1:]
 SEEDS = int(os.environ.get("LINEAGE_RANDOM_EXPRESSIONS", 100))
 KNOWN_STOPS = re.compile(
-    " stops .*(text of a JSON object|year before 1|a power is|(?i:decimal).38)"
+    " stops .*(text of a JSON object|year before 1|a power is|DECIMAL.38|38 digits)"
 )
 FAILING = ["7 / i1", "f1 / f2", "n1 / n2", "x1::int", "x1::date", "s1 * s1", "g1::int", "f1::int"]
 

@@ -1,7 +1,6 @@
 """Calls whose translation depends on a literal: regular expressions, formats and intervals."""
 
 import re
-from collections.abc import Mapping
 
 from lineage.compiler.dialects.inlining.translating import Form
 from lineage.compiler.dialects.refusal import Inexpressible
@@ -142,7 +141,7 @@ def _interval(operand: str) -> str | None:
     return f"CAST({parts} AS BIGINT[])" if parts else None
 
 
-FORMS: Mapping[str, Form] = {
+FORMS: dict[str, Form] = {
     "regexp_matches": _with_pattern("own.regexp_like(a, {})"),
     "regexp_full_match": _with_pattern("own.regexp_like(a, {})", r"\A(?:{})\z"),
     "regexp_extract_all": _with_pattern("own.regexp_extract_all(a, {}, 0)"),

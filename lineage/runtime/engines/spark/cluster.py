@@ -36,6 +36,8 @@ _LOGGING = Path(__file__).with_name("log4j2.properties")
 _MEANING = {
     "spark.sql.ansi.enabled": "true",
     "spark.sql.caseSensitive": "false",
+    # With it, Spark fails to plan a UNION of some temporary tables.
+    "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
