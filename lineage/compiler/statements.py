@@ -183,7 +183,11 @@ class Statements:
             # DuckDB allows no lambda here, and our macros use them. Our own rows come complete.
             if self.abilities.generated_columns or not _HAS_LAMBDA.search(value):
                 words.append(f"DEFAULT ({value})")
-        if column.not_null and self.abilities.not_null and column.name not in self.table.primary_key:
+        if (
+            column.not_null
+            and self.abilities.not_null
+            and column.name not in self.table.primary_key
+        ):
             words.append("NOT NULL")
         return words
 

@@ -18,7 +18,9 @@ def to_dot(diagram: Diagram) -> str:
         edge_attr={"color": "#64748b", "arrowsize": "0.6"},
     )
     for layer, boxes in groupby(enumerate(diagram.boxes), key=lambda entry: entry[1].layer):
-        with dot.subgraph(name=f"cluster_{layer}", graph_attr={"label": str(layer).title()}) as lane:
+        with dot.subgraph(
+            name=f"cluster_{layer}", graph_attr={"label": str(layer).title()}
+        ) as lane:
             for number, box in boxes:
                 lane.node(f"t{number}", _label(box))
     for arrow in diagram.arrows:
@@ -33,7 +35,9 @@ def _end(port: Port) -> str:
 
 def _label(box: Box) -> str:
     title = box.tables[0] if len(box.tables) == 1 else f"{box.title} ({box.caption})"
-    cells = [f'<td port="r0" bgcolor="{_FILLS[box.layer or Layer.SILVER]}"><b>{_text(title)}</b></td>']
+    cells = [
+        f'<td port="r0" bgcolor="{_FILLS[box.layer or Layer.SILVER]}"><b>{_text(title)}</b></td>'
+    ]
     for number, row in enumerate(box.rows, 1):
         fill = ' bgcolor="#dbeafe"' if row.style == "focus" else ""
         text = _text(f"{row.label} ({row.aside})" if row.aside else row.label)
