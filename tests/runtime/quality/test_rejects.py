@@ -164,8 +164,13 @@ def test_replay_copes_with_bronze_rows_deleted_by_hand_but_loses_no_kept_row(fee
     start(feed, "p,1", "q,-1")
     feed.edit("min: 0", "min: -5")
     feed.ask("DELETE FROM bronze.ms WHERE id = 'q'")
+    assert "lacks 1 of the rows" in feed.refusal()
     feed.ok("replay")
+    feed.file("ms/later.csv", "id,x\np,2\n")
+    feed.run()
+    assert feed.rows("silver.m", "id, x") == [("p", 2), ("q", -1)]
     feed.ask("DELETE FROM bronze.ms")
+    assert "has lost 1 of the rows" in feed.refusal()
     assert "has lost 1 of the rows" in feed.refused("replay")
     assert feed.rows("silver.m", "id") == [("p",), ("q",)]
 
