@@ -1,6 +1,7 @@
 """Why a routed table lacks a line: the rules that rejected it, and the row that took its key."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lineage.compiler.audits import Companions
 from lineage.model import Location, Project, Table
@@ -21,6 +22,11 @@ def routing_stop(
     stop = _Inquiry(workspace, companions, line).stop()
     engine.execute(f"DROP TABLE {VERDICTS}")
     return stop
+
+
+class _Winner(NamedTuple):
+    values: Values
+    is_rejected: bool
 
 
 class _Inquiry:
@@ -83,15 +89,17 @@ class _Inquiry:
         found = self.rows(f"SELECT failed_rules FROM {self._journal} WHERE {where}", self.place)
         return list(found[0][0]) if found else []
 
-    def _winner(self, rivals: str) -> Values | None:
+    def _winner(self, rivals: str) -> _Winner | None:
         names = (*self.routing.entity.key, "FILE", "RECORD")
         shown = ", ".join(f"CAST(winner.{one} AS TEXT)" for one in (*self.keys, "_file", "_record"))
-        found = self.rows(f"SELECT {shown} FROM {rivals} WHERE winner._won", self.place)
-        return dict(zip(names, found[0], strict=True)) if found else None
+        query = f"SELECT winner._rejected, {shown} FROM {rivals} WHERE winner._won"
+        for is_rejected, *values in self.rows(query, self.place):
+            return _Winner(dict(zip(names, values, strict=True)), is_rejected)
+        return None
 
 
 def _stop(
-    table: Table, routing: Routing, fired: Sequence[str], winner: Values | None, *, is_saved: bool
+    table: Table, routing: Routing, fired: Sequence[str], winner: _Winner | None, *, is_saved: bool
 ) -> Stopped:
     flags = {rule.name for rule in routing.entity.rules if rule.disposition is Disposition.FLAG}
     rejecting = [name for name in fired if name not in flags and name != SUPERSEDED]
@@ -104,6 +112,8 @@ def _stop(
     if winner:
         order = ", ".join(dict.fromkeys((*routing.entity.dedupe, "_source_row_id")))
         by = f", by {order}" if routing.entity.dedupe else ""
-        details.append(f"{winner['FILE']}:{winner['RECORD']} wins its key{by}")
+        fate = ", and is rejected" * winner.is_rejected
+        details.append(f"{winner.values['FILE']}:{winner.values['RECORD']} wins its key{by}{fate}")
     reason = ", ".join(rejecting) or ("superseded" if SUPERSEDED in fired else "rejected")
-    return Stopped(table.name, reason, "; ".join(details), winner)
+    kept = winner.values if winner and not winner.is_rejected else None
+    return Stopped(table.name, reason, "; ".join(details), kept)

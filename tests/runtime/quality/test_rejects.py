@@ -91,6 +91,8 @@ def test_a_passer_that_lost_its_key_is_superseded(feed, dedupe):
 
 def test_a_purged_reject_stays_away_and_lets_no_older_row_in(feed):
     start(feed, "p,1", "p,-1", "q,2")
+    (beaten,) = feed.json("record", "b.csv:2")["stopped"]
+    assert (beaten["kept"], beaten["detail"].endswith("and is rejected")) == (None, True)
     before = contents(feed.db)
     assert "Would delete 0 rejects" in feed.ok("purge", "--dry-run")
     assert purge(feed, dry_run=True).deleted == 1
