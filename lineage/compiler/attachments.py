@@ -31,7 +31,7 @@ def attachments(sql: Statements) -> list[Attachment]:
     if sql.kind != TableKind.VIEW:
         found += (_index(sql, index) for index in _indexes(sql))
     if sql.kind == TableKind.TABLE and sql.abilities.foreign_keys:
-        declared = [key for key in sql.table.foreign_keys if _can_be_declared(sql, key)]
+        declared = [key for key in sql.table.foreign_keys if can_be_declared(sql, key)]
         found += (_foreign_key(sql, key, number) for number, key in enumerate(declared, 1))
     if sql.abilities.triggers and sql.table.validation.action != "stop":
         found.append(_trigger(sql))
@@ -82,7 +82,7 @@ def _index(sql: Statements, index: Index) -> Attachment:
     return Attachment("index", name, (" ".join(words),), removal, "", index.before_loading)
 
 
-def _can_be_declared(sql: Statements, key: ForeignKey) -> bool:
+def can_be_declared(sql: Statements, key: ForeignKey) -> bool:
     other: Table | None = sql.dialect.project.tables.get(key.table)
     if not other or stored_kind(other) != TableKind.TABLE:
         return False

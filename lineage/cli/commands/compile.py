@@ -9,7 +9,7 @@ import click
 from lineage.cli.options import load, model_option
 from lineage.cli.output import printable, report
 from lineage.compiler.abilities import ABILITIES
-from lineage.compiler.targets import Target, compile_project
+from lineage.compiler.targets import Target, compile_project, omissions
 from lineage.compiler.targets.folder import write_artifacts
 from lineage.model import Diagnostic, Location, fault
 from lineage.readers.load import SQL_DIALECTS
@@ -53,7 +53,9 @@ def command(
       lineage compile -m models/claims --dialect postgres | psql -v ON_ERROR_STOP=1 warehouse
       lineage compile -m models/inventory --target dbt --out build/dbt
     """
-    artifacts = compile_project(load(models, model_dialect), Target(target), dialect)
+    project = load(models, model_dialect)
+    artifacts = compile_project(project, Target(target), dialect)
+    report(omissions(project, Target(target), dialect))
     if not out and target == Target.SQL:
         text = "".join(artifact.content for artifact in artifacts)
         click.echo(printable(text) if sys.stdout.isatty() else text.encode(), nl=False)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from importlib import import_module
 
 from lineage.compiler.targets.folder import signed
-from lineage.model import Project, fault
+from lineage.model import Diagnostic, Project, fault
 from lineage.model.collecting import rarely_collecting
 
 
@@ -42,9 +42,20 @@ def compile_project(
 ) -> tuple[Artifact, ...]:
     """The files that build the project with another tool. Needs no database.
 
-    Raises LineageError with all that the target or the dialect cannot express.
+    Raises LineageError with all that the target or the dialect cannot express. What it can
+    do without is not an error: see `omissions`.
     """
     if catalog is not None:
         raise fault("a catalog is not supported", fix="leave `catalog` out; no target needs one")
     made = import_module(f"{__name__}.{Target(target)}").artifacts(project, dialect)
     return tuple(replace(one, content=signed(one.path, one.content, target)) for one in made)
+
+
+def omissions(
+    project: Project, target: Target = Target.SQLMESH, dialect: str = "duckdb"
+) -> tuple[Diagnostic, ...]:
+    """A warning for each part of the model that the files of `compile_project` leave out."""
+    from lineage.compiler.dialects import get_dialect
+    from lineage.compiler.targets.omitted import left_out
+
+    return left_out(project, Target(target), get_dialect(dialect, project).name)

@@ -1,21 +1,21 @@
 """The constraints that an engine cannot declare, as queries that fail when one is broken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sqlglot import exp
 
 from lineage.compiler import keys, trees
+from lineage.compiler.attachments import can_be_declared
 from lineage.compiler.statements import Statements
+from lineage.model import ForeignKey
 from lineage.model.datatype import TEXT
 
 
 def checks(sql: Statements) -> Iterator[str]:
     """For a table that has been filled."""
     table, is_judged = sql.table, sql.table.validation.action != "stop"
-    if not (sql.abilities.foreign_keys or is_judged):
-        for key in keys.checked_foreign_keys(table, sql.dialect.project):
-            message = f"{keys.FOREIGN_KEY}: a row of {table.name} has none in {key.table}"
-            yield _failing(sql, keys.orphans(sql.incoming, trees.stored(table), key, ()), message)
+    if not is_judged:
+        yield from _parents(sql, keys.checked_foreign_keys(table, sql.dialect.project))
     if sql.abilities.constraints:
         return
     required = [c.name for c in table.columns if c.not_null or c.name in table.primary_key]
@@ -27,6 +27,19 @@ def checks(sql: Statements) -> Iterator[str]:
     for names in filter(None, [() if is_judged else table.primary_key, *unique]):
         message = f"{keys.DUPLICATE}: rows of {table.name} share their {', '.join(names)}"
         yield _failing(sql, _repeated(sql, names), message)
+
+
+def late_checks(sql: Statements) -> Iterator[str]:
+    """For the end of the script, when the tables that come later are filled too."""
+    return _parents(sql, keys.late_foreign_keys(sql.table, sql.dialect.project))
+
+
+def _parents(sql: Statements, wanted: Iterable[ForeignKey]) -> Iterator[str]:
+    table = sql.table
+    for key in wanted:
+        if not (sql.abilities.foreign_keys and can_be_declared(sql, key)):
+            message = f"{keys.FOREIGN_KEY}: a row of {table.name} has none in {key.table}"
+            yield _failing(sql, keys.orphans(sql.incoming, trees.stored(table), key, ()), message)
 
 
 def _rows(sql: Statements) -> exp.Select:

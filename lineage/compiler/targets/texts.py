@@ -7,12 +7,14 @@ import yaml
 
 from lineage.model import Diagnostic, LineageError, Location
 
+UNSUPPORTED = "UnsupportedByTarget"
+
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]{0,119}")
 _JINJA = re.compile(r"\{(?=[{%#])|\r")
 
 
 def unsupported(message: str, location: Location | None, fix: str) -> LineageError:
-    return LineageError(Diagnostic(message, location, fix, code="UnsupportedByTarget"))
+    return LineageError(Diagnostic(message, location, fix, code=UNSUPPORTED))
 
 
 def is_plain(name: str) -> bool:

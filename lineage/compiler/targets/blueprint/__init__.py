@@ -74,7 +74,7 @@ def draw_up(dialect: Dialect, diagnostics: Diagnostics, *, replays: bool) -> Blu
     blueprint, tables = Blueprint(dialect), dialect.project.tables
     for table in tables.values():
         with diagnostics.collecting():
-            if _is_source(table, tables):
+            if is_source(table, tables):
                 blueprint.sources.append(table)
             else:
                 blueprint.models[table.name] = _model(table, dialect, replays)
@@ -82,7 +82,7 @@ def draw_up(dialect: Dialect, diagnostics: Diagnostics, *, replays: bool) -> Blu
     return blueprint
 
 
-def _is_source(table: Table, tables: Mapping[str, Table]) -> bool:
+def is_source(table: Table, tables: Mapping[str, Table]) -> bool:
     """A loaded table's rows are judged as they are loaded, so its journal is a source too."""
     filled_with = tables[table.journal_of or table.name]
     return table.kind == TableKind.EXTERNAL or not filled_with.query

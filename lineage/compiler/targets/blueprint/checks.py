@@ -1,7 +1,7 @@
 """What must hold of a built table. A tool uses its own test for a kind, or else the query."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sqlglot import exp
@@ -9,9 +9,9 @@ from sqlglot import exp
 from lineage.compiler import keys, trees
 from lineage.compiler.audits import Companions
 from lineage.compiler.dialects import Dialect
-from lineage.compiler.incoming import Incoming
+from lineage.compiler.incoming import Incoming, stored_kind
 from lineage.compiler.targets.blueprint.fragments import Sql, written
-from lineage.model import ForeignKey, Table
+from lineage.model import ForeignKey, Table, TableKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,8 @@ class Check:
 
 
 def checks_of(table: Table, dialect: Dialect) -> Iterator[Check]:
-    yield from _key_checks(table, dialect)
+    blocking = stored_kind(table) != TableKind.VIEW  # as in a run, a view's keys only warn
+    yield from (replace(check, blocking=blocking) for check in _key_checks(table, dialect))
     companions = Companions(table, dialect.project)
     for audit in table.audits:
         offenders = written(companions.standalone(audit.query), table, dialect)

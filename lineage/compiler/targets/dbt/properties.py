@@ -76,16 +76,13 @@ class _Properties:
 
     def _entry(self, table: Table, config: Entry, declared: Entry) -> Entry:
         checks = list(filter(has_generic_test, self._blueprint.checks[table.name]))
-        combined = [
-            {"unique_combination_of_columns": {"arguments": {"combination_of_columns": [*names]}}}
-            for names in dict.fromkeys(check.columns for check in checks if check.columns[1:])
-        ]
+        combined = {check.columns: self._test(check) for check in checks if check.columns[1:]}
         declared = declared | filled(default_schema=not table.schema)
         return filled(
             name=self._nodes.names[table.name],
             description=jinja_text(table.description),
             config=config | _labels(table, layer=table.layer, lineage=declared),
-            data_tests=combined,
+            data_tests=list(combined.values()),
             columns=[self._column(c, checks) for c in table.columns if c.name != UNKNOWN_COLUMNS],
         )
 
@@ -103,10 +100,16 @@ class _Properties:
         )
 
     def _test(self, check: Check) -> object:
-        if not check.key:
-            return "not_null" if check.kind == "not_null" else "unique"
-        to = self._nodes.call(self._tables[check.key.table])
-        return {"relationships": {"arguments": {"to": to, "field": check.key.referenced[0]}}}
+        name = "not_null" if check.kind == "not_null" else "unique"
+        arguments: Entry = {}
+        if check.key:
+            to = self._nodes.call(self._tables[check.key.table])
+            name, arguments = "relationships", {"to": to, "field": check.key.referenced[0]}
+        elif check.columns[1:]:
+            name = "unique_combination_of_columns"
+            arguments = {"combination_of_columns": [*check.columns]}
+        settings = filled(arguments=arguments, config=not check.blocking and {"severity": "warn"})
+        return {name: settings} if settings else name
 
     def _constraints(self, table: Table) -> list[Entry]:
         """Without a contract, dbt only records them. The tests enforce them."""

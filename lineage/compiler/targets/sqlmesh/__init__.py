@@ -1,6 +1,6 @@
 """A SQLMesh project: a model for each derived table, audits, and replay scripts."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lineage.compiler import trees
 from lineage.compiler.dependencies import checksum
@@ -88,8 +88,7 @@ class _Writer:
 
     def _model(self, model: Model) -> Iterator[Artifact]:
         table, checks = model.table, self._hosted[model.table.name]
-        required = [check.columns[0] for check in checks if check.kind == "not_null"]
-        audits = [f"not_null(columns := {_list(map(quoted_name, required))})"] if required else []
+        audits = _not_null([check for check in checks if check.kind == "not_null"])
         for check in (check for check in checks if check.kind != "not_null"):
             audits.append(name := self._names.claim(check.name))
             yield self._audit(name, check, table)
@@ -174,6 +173,14 @@ class _Writer:
 
     def _text(self, text: str) -> str:
         return trees.text(text.strip().replace("\0", "")).sql(self._dialect.name)
+
+
+def _not_null(checks: Sequence[Check]) -> list[str]:
+    """One of SQLMesh's own audits serves for all the columns."""
+    if not checks:
+        return []
+    audit = "not_null" if checks[0].blocking else "not_null_non_blocking"
+    return [f"{audit}(columns := {_list(quoted_name(check.columns[0]) for check in checks)})"]
 
 
 def _list(items: Iterable[str]) -> str:
