@@ -15,7 +15,6 @@ from pathlib import Path
 
 from tests.support import MODELS, free_port, shared, unavailable
 
-WHOLE_MODELS = ["claims", "climate", "inventory", "medicare"]
 CLOCKS = {"recorded_at", "_ingested_at", "first_seen", "last_seen", "run_date", "last_evaluated_at"}
 
 

@@ -17,6 +17,7 @@ class Abilities:
     """Whether they are worth having. Without, a run keeps only those that are declared unique."""
     constraints: bool = True
     """Primary keys, unique indexes and defaults."""
+    comments: bool = True
     not_null: bool = True
     temporary_tables: bool = True
     longest_name: int | None = None
@@ -33,6 +34,6 @@ ABILITIES: Mapping[str, Abilities] = {
         indexes=True,
         longest_name=63,
     ),
-    "spark": Abilities(constraints=False, temporary_tables=False),
+    "spark": Abilities(comments=False, constraints=False, temporary_tables=False),
     "trino": Abilities(constraints=False, not_null=False, temporary_tables=False),
 }

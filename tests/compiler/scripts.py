@@ -21,7 +21,7 @@ def statements(project, engine):
     return [re.sub(r"^\s*(--.*\n)?", "", s) for s in _STATEMENT[engine].findall(script.content)]
 
 
-def script_differences(folder, engine, ask, scratch, comments=True):
+def script_differences(folder, engine, ask, scratch):
     """How the tables that the script builds differ from those of `lineage run` on DuckDB."""
     project = load_project(folder)
     dialect = get_dialect(engine, project)
@@ -37,8 +37,7 @@ def script_differences(folder, engine, ask, scratch, comments=True):
     loaded = {f"CREATE TABLE {name(t)} (": t for t in project.tables.values() if t.loading}
     with open_database(scratch / "warehouse.duckdb") as duckdb:
         for statement in statements(project, engine):
-            if comments or not statement.startswith("COMMENT ON COLUMN"):
-                ask(statement)
+            ask(statement)
             table = loaded.get(statement.partition("\n")[0])
             if table and duckdb.count(table.name):
                 ask(f"INSERT INTO {name(table)} {_bronze(table, duckdb, dialect)}")

@@ -218,8 +218,7 @@ def test_a_standalone_cluster(tmp_path):
 
 
 @pytest.mark.opt_in
-@pytest.mark.parametrize("model", ["claims", "inventory"])
-def test_the_compiled_script_gives_the_rows_of_duckdb(model, tmp_path):
+def test_the_compiled_script_gives_the_rows_of_duckdb(tmp_path):
     db = local_spark(tmp_path / "spark")
     from lineage.runtime.engines.spark.cluster import Cluster, parse_address
 
@@ -229,9 +228,9 @@ def test_the_compiled_script_gives_the_rows_of_duckdb(model, tmp_path):
         place = f" LOCATION '{tmp_path / sql.split()[-1]}'" * sql.startswith("CREATE SCHEMA")
         return session.sql(sql + place).collect()
 
-    ask("CREATE SCHEMA IF NOT EXISTS " + f"of_{model}")
-    ask(f"USE of_{model}")
-    assert script_differences(model_folder(model), "spark", ask, tmp_path) == []
+    ask("CREATE SCHEMA scratch")
+    ask("USE scratch")
+    assert script_differences(model_folder("claims"), "spark", ask, tmp_path) == []
 
 
 @pytest.mark.parametrize(

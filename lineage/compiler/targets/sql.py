@@ -9,7 +9,7 @@ from lineage.compiler.dialects import Support, get_dialect
 from lineage.compiler.ordering import has_statements, in_order
 from lineage.compiler.statements import JUDGED, Statements
 from lineage.compiler.targets import Artifact
-from lineage.compiler.targets.sql_checks import checks
+from lineage.compiler.targets.sql_checks import checks, late_checks
 from lineage.compiler.targets.sql_quality import audited, routed
 from lineage.model import Diagnostics, Project, TableKind
 
@@ -46,6 +46,8 @@ def _block(statements: list[str], title: str = "") -> str:
 def _runnable(sql: Statements, statements: Iterable[str]) -> Iterator[str]:
     """Without what the engine lacks. `checks` makes up for its constraints."""
     for statement in statements:
+        if statement.startswith("COMMENT ") and not sql.abilities.comments:
+            continue
         if not sql.abilities.temporary_tables:
             statement = re.sub("^CREATE TEMPORARY ", "CREATE ", statement)
         if sql.abilities.constraints or not statement.startswith(("CREATE UNIQUE ", "ALTER ")):
@@ -63,6 +65,7 @@ def _section(sql: Statements, references: list[str]) -> Iterator[str]:
         companions = Companions(sql.table, sql.dialect.project)
         yield from routed(sql, companions) if sql.table.routing else _fill(sql)
         yield from checks(sql)
+        references += late_checks(sql)
         yield from audited(sql, companions)
     later = (a for a in attached if not a.before_loading and a.kind != FOREIGN_KEY)
     yield from (statement for attachment in later for statement in attachment.create)

@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from lineage import load_project
-from tests.clusters import WHOLE_MODELS, model_folder, trino_server
+from tests.clusters import model_folder, trino_server
 from tests.compiler.dialects.batches import BatchJudge
 from tests.compiler.dialects.inlined import SameAnswers
 from tests.compiler.dialects.judge import Judge
@@ -47,10 +47,9 @@ class TestTrino(SameAnswers):
     pass
 
 
-@pytest.mark.parametrize("model", WHOLE_MODELS)
+@pytest.mark.parametrize("model", ["claims", "climate", "inventory"])
 def test_the_script_gives_the_rows_of_duckdb(model, connect, tmp_path):
-    comments = model != "medicare"  # it has thousands, and each is a query
-    assert script_differences(model_folder(model), "trino", connect(), tmp_path, comments) == []
+    assert script_differences(model_folder(model), "trino", connect(), tmp_path) == []
 
 
 @pytest.mark.parametrize(

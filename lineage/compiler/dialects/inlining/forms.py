@@ -141,7 +141,8 @@ def _interval(operand: str) -> str | None:
     return f"CAST({parts} AS BIGINT[])" if parts else None
 
 
-FORMS: dict[str, Form] = {
+FORMS: dict[str, Form] = {"CAST AS INTERVAL": _interval}
+FORMS |= {
     "regexp_matches": _with_pattern("own.regexp_like(a, {})"),
     "regexp_full_match": _with_pattern("own.regexp_like(a, {})", r"\A(?:{})\z"),
     "regexp_extract_all": _with_pattern("own.regexp_extract_all(a, {}, 0)"),
@@ -150,5 +151,4 @@ FORMS: dict[str, Form] = {
     "regexp_replace": _replace,
     "string_split_regex": _with_pattern("split_at_matches(a, {})"),
     "strftime": _strftime,
-    "CAST AS INTERVAL": _interval,
 }
