@@ -80,13 +80,20 @@ def _column_labels(table: Table, _: Abilities) -> Iterator[Omission]:
         yield what, "only a model can have them", "look them up in the dictionary"
 
 
+def _descriptions(table: Table, abilities: Abilities) -> Iterator[Omission]:
+    if not abilities.comments and any((table.description, *(c.description for c in table.columns))):
+        fix = "look them up in the dictionary"
+        yield "its descriptions", "the script for this engine has no comments", fix
+
+
 _OF_TOOLS = (_retention, _materialization, _indexes, _trigger)
 _OF_MODELS: Mapping[str, tuple[Finder, ...]] = {
-    "sql": (_retention,),
+    "sql": (_retention, _descriptions),
     "dbt": (*_OF_TOOLS, _replay),
     "sqlmesh": (*_OF_TOOLS, _column_labels),
 }
 _OF_SOURCES: Mapping[str, tuple[Finder, ...]] = {
+    "sql": (_descriptions,),
     "dbt": (_loading,),
     "sqlmesh": (_loading, _source_checks),
 }

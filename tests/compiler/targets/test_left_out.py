@@ -1,0 +1,124 @@
+"""No part of a model is lost without a word, and no target is stricter or laxer than a run."""
+
+import json
+
+import duckdb
+import psycopg
+import pytest
+
+from lineage import compile_project, load_project
+from lineage.compiler.targets import omissions
+from tests.compiler.targets.tools import INVENTORY, execute, inventory
+from tests.support import MODELS
+
+ORDERS = INVENTORY.parent / "orders"
+LEVEL, BRONZE = "silver.inventory_level", "bronze.wms__stock_levels"
+RETENTION = (LEVEL, "the retention of 90 days for its rejects")
+LOADING = (BRONZE, "loading its files")
+SCRIPT = """
+CREATE TABLE raw (id int PRIMARY KEY, code text);
+CREATE TABLE t AS SELECT id, code FROM raw;
+CREATE INDEX ON t (code);
+CREATE UNIQUE INDEX ON t (id, code);
+CREATE MATERIALIZED VIEW m AS SELECT id FROM t;
+"""
+BROKEN_VIEW = """
+loose:
+  schema: loose
+  tables:
+    twice:
+      create:
+        type: view
+        select: "1 AS n, CAST(NULL AS int) AS m"
+        from: silver.order
+      primary_key: [n, m]
+    same:
+      create:
+        type: view
+        select: n
+        from: twice
+      primary_key: [n]
+"""
+
+
+def left_out(project, target, dialect="duckdb"):
+    found = omissions(project, target, dialect)
+    assert all((one.severity, one.code) == ("warning", "UnsupportedByTarget") for one in found)
+    said = (one.message.partition(", since ")[0] for one in found)
+    return {tuple(text.split(f": the target {target} leaves out ")) for text in said}
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("sql", {RETENTION}),
+        ("dbt", {RETENTION, LOADING, (LEVEL, "the replay of its rejects")}),
+        ("sqlmesh", {RETENTION, LOADING}),
+        ("cube", set()),
+        ("cwl", set()),
+    ],
+)
+def test_of_an_entity(target, expected):
+    assert left_out(load_project(inventory()), target) == expected
+
+
+def test_of_a_script_it_is_what_a_run_creates_on_that_engine():
+    project, loading = load_project({"m.sql": SCRIPT}), ("raw", "loading its files")
+    assert left_out(project, "dbt") == {loading, ("t", "its indexes on (id, code)")}
+    assert left_out(project, "sqlmesh", "postgres") == {
+        loading,
+        ("raw", "the checks of its keys and NULLs"),
+        ("t", "its indexes on (code), (id, code)"),
+        ("m", "its materialized view"),
+    }
+
+
+def test_a_materialization_a_trigger_and_the_tags_of_columns():
+    kept = inventory("    quarantine:", "    materialization: incremental_by_key\n    quarantine:")
+    assert left_out(load_project([MODELS / "claims"]), "sqlmesh", "postgres") >= {
+        ("claims.admissions", "the trigger that checks the rows of other clients"),
+        ("claims.stays", "the tags and owners of the columns member_id"),
+    }
+    assert (LEVEL, "its materialization incremental_by_key") in left_out(load_project(kept), "dbt")
+
+
+def test_descriptions_where_the_script_has_no_comments():
+    project = load_project({"m.sql": f"{SCRIPT} COMMENT ON COLUMN raw.id IS 'A number';"})
+    assert left_out(project, "sql", "spark") == {("raw", "its descriptions")}
+    assert left_out(project, "sql", "trino") == set()
+
+
+def test_the_command_warns_and_still_writes(cli, tmp_path):
+    done = cli("compile", "-m", INVENTORY / "specs", "--target", "dbt", "--out", tmp_path)
+    assert done.exit_code == 0
+    assert f"entity_model.yaml:3: warning: UnsupportedByTarget: {LEVEL}: " in done.stderr
+    assert (tmp_path / "dbt_project.yml").exists()
+
+
+@pytest.mark.parametrize("parent", ["t", "v"])
+@pytest.mark.parametrize("value", [1, 2])
+def test_the_script_checks_a_foreign_key_that_is_late_or_cannot_be_declared(db, parent, value):
+    script = f"""
+        CREATE VIEW v AS SELECT 1 AS id;
+        CREATE TABLE t (id int PRIMARY KEY, up int REFERENCES {parent} (id));
+        INSERT INTO t SELECT id, {value} FROM v;
+    """
+    dialect = "postgres" if "://" in db else "duckdb"
+    (made,) = compile_project(load_project({"m.sql": script}), "sql", dialect)
+    if value == 1:
+        assert execute(db, f"{made.content} SELECT * FROM t") == [(1, 1)]
+        return
+    with pytest.raises((duckdb.Error, psycopg.Error), match=r"(?i)foreign key"):
+        execute(db, made.content)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("command", ["dbt build", "sqlmesh plan --auto-apply"])
+def test_the_answers_for_orders_and_a_view_whose_broken_key_only_warns(stack, command):
+    built = stack(command.split()[0])
+    texts = {path.name: path.read_text() for path in (ORDERS / "specs").iterdir()}
+    built.prepare({**texts, "loose.yaml": BROKEN_VIEW}, ORDERS / "data")
+    assert "twice" in built.call(*command.split())
+    assert built.differences() == {}
+    for query in json.loads((ORDERS / "expected.json").read_text())["queries"]:
+        assert list(map(list, execute(built.theirs, query["sql"]))) == query["rows"], query["name"]
