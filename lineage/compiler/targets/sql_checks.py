@@ -62,7 +62,8 @@ def failing(sql: Statements, offenders: str, message: str) -> str:
     """A query that fails with the message if there are offenders: it casts that to a number."""
     text = sql.sql(trees.text(f"{message}; offending rows: "))
     count = f"CAST(COUNT(*) AS {sql.dialect.type_sql(TEXT)})"
+    # Spark computes the select list before HAVING.
     return (
-        f"SELECT CAST({text} || {count} AS INTEGER) FROM (\n"
+        f"SELECT CAST(CASE WHEN COUNT(*) > 0 THEN {text} || {count} END AS INTEGER) FROM (\n"
         f"{offenders}\n) AS offenders HAVING COUNT(*) > 0"
     )
