@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Material for MkDocs prints a notice about its successor on every run.
 export NO_MKDOCS_2_WARNING := true
 
-.PHONY: serve site examples test test-all lint
+.PHONY: serve site examples test test-all test-heavy tools lint
 
 serve: examples  ## The manual and the examples' dictionary, at http://127.0.0.1:8000
 	LINEAGE_DB=build/warehouse.duckdb $(BIN)/mkdocs serve
@@ -17,8 +17,12 @@ examples: .venv/ready  ## Run the example models into build/warehouse.duckdb
 test: .venv/ready
 	$(BIN)/pytest -n auto
 
-test-all: .venv/ready-spark .venv-tools/ready .venv-sqlmesh/ready .venv-zensical/ready
-	$(BIN)/pytest -n auto --dist loadfile -m 'not opt_in' $(PYTEST_FLAGS)
+test-all: test test-heavy
+
+test-heavy: tools
+	$(BIN)/pytest -n auto --dist loadfile -m 'heavy and not opt_in'
+
+tools: .venv/ready-spark .venv-tools/ready .venv-sqlmesh/ready .venv-zensical/ready
 
 lint: .venv/ready
 	$(BIN)/ruff check

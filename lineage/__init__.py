@@ -6,7 +6,7 @@ from typing import Any
 # Each name is imported on first use, so that a command pays only for what it needs.
 _MODULES = {
     "compiler.metrics": "MetricRequest Predicate plan_metrics",
-    "compiler.targets": "Target compile_project",
+    "compiler.targets": "Target compile_project omissions",
     "graph": "build_graph",
     "graph.plan": "plan",
     "model": "LineageError",
