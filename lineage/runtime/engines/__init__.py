@@ -42,7 +42,7 @@ def open_database(
     except ModuleNotFoundError as error:
         raise fault(
             f"this database needs the package {error.name}",
-            fix=f'pip install "medallion-lineage[{_MODULES[scheme]}]"',
+            fix=f'install lineage with its extra: pip install ".[{_MODULES[scheme]}]"',
         ) from None
     opened: AbstractContextManager[Engine] = module.connect(db, write, memory_limit)
     return opened
