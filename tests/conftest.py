@@ -8,6 +8,8 @@ from click.testing import CliRunner
 from lineage.cli import main
 from tests.support import postgres_server
 
+pytest.register_assert_rewrite("tests.compiler.dialects.inlined")
+
 
 @pytest.fixture
 def cli():

@@ -13,9 +13,11 @@ from lineage.compiler.dialects.inlining.layers import (
 from lineage.compiler.dialects.inlining.reshaping import (
     AFTER_GROUPING,
     Pass,
+    gather,
     is_aggregated,
     is_value,
 )
+from lineage.model.datatype import INTEGER
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.builtins.calls import as_call
 from lineage.sql.resolve.roles import aggregates_rows
@@ -30,6 +32,26 @@ _RANKING = (
     exp.Rank,
     exp.RowNumber,
 )
+
+
+def _first_by_order(select: exp.Select) -> None:
+    """In a correlated subquery, Spark may take any row for ORDER BY ... LIMIT 1."""
+    limit = select.args.get("limit")
+    takes_first = limit and limit.expression and limit.expression.name == "1"
+    if not (takes_first and select.args.get("order") and is_value(select)):
+        return
+    inside = set(map(id, select.find_all(exp.Select)))
+    if all(id(owner(column) or select) in inside for column in select.find_all(exp.Column)):
+        return
+    datatype = type_of(select.expressions[0].unalias())
+    select.set("limit", None)
+    if not gather(select):
+        select.set("limit", limit)
+        return
+    values = select.expressions[0]
+    listed = set_type(exp.Paren(this=values), type_of(values))
+    first = exp.Bracket(this=listed, expressions=[set_type(exp.Literal.number(0), INTEGER)])
+    select.set("expressions", [set_type(first, datatype)])
 
 
 def _subqueries_first(select: exp.Select) -> None:
@@ -119,6 +141,7 @@ def _ordered_windows(select: exp.Select) -> None:
 
 
 PASSES: tuple[Pass, ...] = (
+    _first_by_order,
     _total_of_nothing,
     _subqueries_first,
     _pass_on_outer_columns,
