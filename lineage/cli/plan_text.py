@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from lineage.cli.results import styled
 from lineage.graph.plan import Change, ChangeClass, Plan
-from lineage.graph.plan.formats import counted, others_affected, summary
+from lineage.graph.plan.formats import others_affected, summary
+from lineage.model.wording import counted
 
 _COLOURS = {
     ChangeClass.ADDITIVE: "green",

@@ -9,13 +9,21 @@ from sqlglot import exp
 
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Location
+from lineage.model.wording import counted
 
 Settings = tuple[tuple[str, str], ...]
 """Labelled texts, to show and to compare."""
 
 FILE, RECORD = "_file", "_record"
 SOURCE, ROW_ID, LOAD_ID, INGESTED_AT = "_source", "_source_row_id", "_load_id", "_ingested_at"
-FLAGS = "_quality_flags"
+FLAGS, OK = "_quality_flags", "_quality_ok"
+
+SOURCE_RELATION, FAILED_RULES, KEY_VALUES = "source_relation", "failed_rules", "key_values"
+RAW, RESOLVED_AT = "raw", "resolved_at"
+"""Columns of a quarantine's journal."""
+KEY_FAULT = ("reason", "ref_file", "ref_record")
+"""The columns that a journal of failed key checks adds: the check, and the row that was kept."""
+SCORECARD_KEY = ("entity", "rule")
 
 VERDICTS = "lineage_verdicts"
 """The name under which a routed table's other queries read its `Routing.verdicts`."""
@@ -72,6 +80,8 @@ class Rule:
     """The entity in which it looks for a row."""
     is_latent: bool = False
     """Listed only once it has fired."""
+    replaces: bool = False
+    """Where it fires, its columns get another value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +132,7 @@ class Quarantine:
     def kept_for(self) -> str:
         hours = self.retention // timedelta(hours=1)
         count, unit = (hours, "hour") if hours % 24 else (hours // 24, "day")
-        return f"{count:,} {unit}{'s' * (count != 1)}"
+        return counted(count, unit)
 
 
 @dataclass(frozen=True, slots=True)

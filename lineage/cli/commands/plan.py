@@ -10,8 +10,9 @@ from lineage.cli.plan_text import plan_lines
 from lineage.cli.results import line_width, print_document, print_styled
 from lineage.cli.revisions import load_sides
 from lineage.graph.plan import ChangeClass, plan
-from lineage.graph.plan.formats import FORMATS, counted
+from lineage.graph.plan.formats import FORMATS
 from lineage.model import Diagnostic, fault
+from lineage.model.wording import counted
 
 
 @click.command("plan")

@@ -23,7 +23,7 @@ def command(
       lineage purge -m models/inventory --dry-run
     """
     from lineage.cli.columns import print_columns
-    from lineage.graph.plan.formats import counted
+    from lineage.model.wording import counted
     from lineage.runtime.quarantine import purge
 
     done = purge(load(models, dialect), db, entities=entities, dry_run=dry_run)

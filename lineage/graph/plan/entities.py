@@ -1,7 +1,8 @@
 """Changes to entities: their fields, their dedupe and their quarantine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from lineage.graph.core import Node
 from lineage.graph.plan.changes import Change, ChangeClass, Finding
@@ -9,7 +10,7 @@ from lineage.graph.plan.rules import rule_changes
 from lineage.graph.plan.versions import Version
 from lineage.graph.plan.widening import is_widening
 from lineage.model import DataType, did_you_mean
-from lineage.model.quality import Entity, Field
+from lineage.model.quality import RAW, Entity, Field
 from lineage.model.refusals import RenameTargetMissing
 
 _ADDITIVE, _WIDENING, _RENAME, _RESTATING, _BREAKING = ChangeClass
@@ -29,24 +30,27 @@ def entity_changes(old: Version, new: Version) -> Iterator[Finding]:
             yield Finding(change, (Node(entity.table, None),))
 
 
-def _listed(names: object) -> str:
-    return ", ".join(names) if isinstance(names, (tuple, list)) else str(names)
+class _Setting(NamedTuple):
+    label: str
+    change_class: ChangeClass
+    values: Callable[[Entity], Iterable[str]]
+    decides_rows: bool = False
+    subject: str = "entity"
 
 
-_SETTINGS: tuple[tuple[str, str, ChangeClass, bool, Callable[[Entity], object]], ...] = (
-    ("entity", "grain", _BREAKING, False, lambda entity: entity.grain),
-    ("entity", "key", _BREAKING, True, lambda entity: entity.key),
-    ("entity", "materialization", _BREAKING, False, lambda entity: entity.materialization),
-    ("entity", "partitioning", _ADDITIVE, False, lambda entity: entity.partition_by),
-    ("entity", "source", _RESTATING, True, lambda entity: [feed.name for feed in entity.feeds]),
-    ("dedupe", "dedupe", _RESTATING, True, lambda entity: entity.dedupe),
+_SETTINGS = (
+    _Setting("grain", _BREAKING, lambda entity: [entity.grain]),
+    _Setting("key", _BREAKING, lambda entity: entity.key, decides_rows=True),
+    _Setting("materialization", _BREAKING, lambda entity: [entity.materialization]),
+    _Setting("partitioning", _ADDITIVE, lambda entity: entity.partition_by),
+    _Setting("source", _RESTATING, lambda e: [feed.name for feed in e.feeds], decides_rows=True),
+    _Setting("dedupe", _RESTATING, lambda e: e.dedupe, decides_rows=True, subject="dedupe"),
 )
-"""The subject, the label, the class, whether it decides the rows, and the value."""
 
 
 def _settings(was: Entity, now: Entity) -> Iterator[Finding]:
-    for kind, label, change_class, decides, value in _SETTINGS:
-        before, after = _listed(value(was)), _listed(value(now))
+    for label, change_class, values, decides, kind in _SETTINGS:
+        before, after = ", ".join(values(was)), ", ".join(values(now))
         if before != after:
             subject = f"{kind}:{now.name}"
             change = Change(
@@ -80,7 +84,7 @@ def _quarantine(was: Entity, now: Entity) -> Iterator[Finding]:
     ):
         if names:
             yield found(
-                change_class, f"{label}: {_listed(sorted(names))}", Node(after.journal, "raw")
+                change_class, f"{label}: {', '.join(sorted(names))}", Node(after.journal, RAW)
             )
 
 
@@ -110,7 +114,7 @@ def _renamed(field: Field, left: dict[str, Field], entity: Entity) -> Field:
             f'"{field.name}" is renamed from "{field.renamed_from}", '
             f"which is not a field that {entity.name} has lost",
             field.location,
-            did_you_mean(field.renamed_from or "", left, 'remove "renamed_from"'),
+            did_you_mean(field.renamed_from or "", left, "remove the old name"),
         )
     return left.pop(field.renamed_from)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from lineage.graph.formats.csv import csv_text
 from lineage.graph.plan.changes import Change, Plan
+from lineage.model.wording import counted
 
 _COMMENT_LIMIT = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
@@ -19,10 +20,6 @@ def summary(plan: Plan) -> str:
     counts = Counter(change.change_class for change in plan.changes)
     classes = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     return f"{counted(len(plan.changes), 'change')}: {classes}."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def others_affected(change: Change) -> dict[str, list[str]]:

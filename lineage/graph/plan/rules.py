@@ -6,7 +6,7 @@ from typing import Any
 from lineage.graph.core import Node
 from lineage.graph.plan.changes import Change, ChangeClass, Finding
 from lineage.model import Project
-from lineage.model.quality import FLAGS, Disposition, Entity, Rule
+from lineage.model.quality import FAILED_RULES, FLAGS, OK, Disposition, Entity, Rule
 
 
 def rule_changes(old: Entity, new: Entity) -> Iterator[Finding]:
@@ -47,14 +47,14 @@ def _detail(before: Rule | None, after: Rule | None) -> str:
 def _nodes(rule: Rule, entity: Entity) -> Iterator[Node]:
     yield Node(entity.table, FLAGS)
     if rule.disposition is Disposition.FLAG:
-        yield Node(entity.table, "_quality_ok")
-        if ("replaces", "True") in rule.settings:
+        yield Node(entity.table, OK)
+        if rule.replaces:
             yield from (Node(entity.table, name) for name in rule.columns)
     if rule.disposition is Disposition.QUARANTINE:
         yield Node(entity.table, None)
     if entity.quarantine:
         rejects = rule.disposition is Disposition.QUARANTINE
-        yield Node(entity.quarantine.journal, None if rejects else "failed_rules")
+        yield Node(entity.quarantine.journal, None if rejects else FAILED_RULES)
 
 
 def _may_admit_more(before: Rule, after: Rule | None) -> bool:

@@ -171,6 +171,7 @@ def _referential(draft: Draft, given: Entries, spec: Spec) -> Judgement:
         given.at,
         (("via", repr((parent.table, sorted(via.items())))), ("replaces", str(is_replaced))),
         parent=str(parent.name),
+        replaces=is_replaced,
     )
     fires = all_of((*(sql("x IS NOT NULL", x=column(name)) for name in via), is_orphan))
     return Judgement(rule, fires, replacement=literal(UNKNOWN_MEMBER) if is_replaced else None)
