@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from lineage.cli.results import styled
 from lineage.graph import Edge, Graph, Node, Tag, Walk, descriptions, expressions, flowing_tags
-from lineage.graph.formats import kinds_label, parallel_edges
+from lineage.graph.core import parallel_edges
+from lineage.graph.formats import kinds_label
 from lineage.graph.formulas import rule_text
 from lineage.graph.walks import edges_into, edges_out_of
 from lineage.model import Layer, TableKind

@@ -1,6 +1,6 @@
 """The graph of a project's columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sqlglot import exp
 
 from lineage.graph.layering import layers
-from lineage.model import Column, EdgeKind, Layer, Project, Table
+from lineage.model import Column, EdgeKind, Layer, Project, Table, TableKind
 from lineage.sql.names import name_of, table_references
 
 if TYPE_CHECKING:
@@ -65,13 +65,16 @@ class Graph:
         import networkx as nx
 
         columns: nx.DiGraph[Node] = nx.DiGraph()
-        arcs: dict[tuple[Node, Node], list[Edge]] = {}
-        for table in self.project.tables.values():
-            columns.add_nodes_from(Node(table.name, name) for name in (None, *table.by_name))
-            for edge in _edges_into(table):
-                arcs.setdefault((edge.source, edge.target), []).append(edge)
+        tables = self.project.tables.values()
+        columns.add_nodes_from(Node(t.name, name) for t in tables for name in (None, *t.by_name))
+        arcs = parallel_edges(edge for table in tables for edge in _edges_into(table))
         columns.add_edges_from((*arc, {"edges": edges}) for arc, edges in arcs.items())
         return columns
+
+    @cached_property
+    def own_tables(self) -> list[Table]:
+        """All but the external ones."""
+        return [t for t in self.project.tables.values() if t.kind is not TableKind.EXTERNAL]
 
     @cached_property
     def layers(self) -> Mapping[str, Layer]:
@@ -92,6 +95,14 @@ class Graph:
 def build_graph(project: Project) -> Graph:
     """The graph of a loaded project."""
     return Graph(project, {name: _row_sources(t, project) for name, t in project.tables.items()})
+
+
+def parallel_edges(edges: Iterable[Edge]) -> dict[tuple[Node, Node], list[Edge]]:
+    """The edges between each source and target."""
+    arcs: dict[tuple[Node, Node], list[Edge]] = {}
+    for edge in edges:
+        arcs.setdefault((edge.source, edge.target), []).append(edge)
+    return arcs
 
 
 def _sources(table: Table, graph: Graph) -> tuple[str, ...]:

@@ -10,7 +10,13 @@ def _removes_duplicates(rule: RowRule) -> bool:
     return rule.keyword in ("DISTINCT", "UNION")
 
 
-def duplicate_edges(table: Table) -> set[Edge]:
+def idle_edges(graph: Graph) -> set[Edge]:
+    """The row edges of each DISTINCT and UNION that can merge no rows, and so decides nothing."""
+    tables = (table for table in graph.project.tables.values() if not may_merge_rows(graph, table))
+    return {edge for table in tables for edge in _duplicate_edges(table)}
+
+
+def _duplicate_edges(table: Table) -> set[Edge]:
     """The row edges that exist only because whole rows are compared."""
     others: set[Read] = set()
     others.update(*(rule.reads for rule in table.row_rules if not _removes_duplicates(rule)))

@@ -6,9 +6,9 @@ decides the rows of a table that drops or journals those that fail its checks.
 
 from collections.abc import Iterable, Iterator
 
-from lineage.graph.core import Edge, Graph, Node
-from lineage.graph.deduplication import duplicate_edges, may_merge_rows
-from lineage.graph.walks import edges_out_of
+from lineage.graph.core import Graph, Node
+from lineage.graph.deduplication import idle_edges
+from lineage.graph.walks import edges_out_of, reachable
 
 
 class Impact:
@@ -17,21 +17,11 @@ class Impact:
         self._checked: dict[Node, list[Node]] = {}
         for key, rows in _key_checks(graph):
             self._checked.setdefault(key, []).append(rows)
-        self._idle: set[Edge] = set()
-        for table in graph.project.tables.values():
-            if not may_merge_rows(graph, table):
-                self._idle |= duplicate_edges(table)
+        self._idle = idle_edges(graph)
 
     def of(self, changed: Iterable[Node]) -> set[Node]:
         """The changed nodes, and all that they affect."""
-        reached = set(changed)
-        queue = list(reached)
-        for node in queue:
-            for affected in self._next(node):
-                if affected not in reached:
-                    reached.add(affected)
-                    queue.append(affected)
-        return reached
+        return set(reachable(changed, self._next))
 
     def _next(self, node: Node) -> Iterator[Node]:
         yield from (e.target for e in edges_out_of(self._graph, node) if e not in self._idle)

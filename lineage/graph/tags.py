@@ -1,11 +1,11 @@
 """Tags, which go wherever their column's value flows or steers."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from lineage.graph.core import Graph, Node
-from lineage.graph.deduplication import duplicate_edges, may_merge_rows
-from lineage.graph.walks import edges_out_of
+from lineage.graph.deduplication import idle_edges
+from lineage.graph.walks import edges_out_of, reachable
 
 
 class Tag(NamedTuple):
@@ -23,8 +23,7 @@ def flowing_tags(graph: Graph) -> dict[Node, list[Tag]]:
     """
     found: dict[Node, list[Tag]] = {}
     origins = list(_origins(graph))
-    tables = graph.project.tables.values() if origins else ()
-    idle = {edge for t in tables if not may_merge_rows(graph, t) for edge in duplicate_edges(t)}
+    idle = idle_edges(graph) if origins else set()
 
     def fed(node: Node) -> Iterator[Node]:
         return (edge.target for edge in edges_out_of(graph, node) if edge.kind.flows)
@@ -35,8 +34,8 @@ def flowing_tags(graph: Graph) -> dict[Node, list[Tag]]:
             yield from _looking_into(graph, node.table)
 
     for origin, names, starts in origins:
-        flowing = _reach(starts, fed)
-        for node in _reach(starts, steered):
+        flowing = reachable(starts, fed)
+        for node in reachable(starts, steered):
             found.setdefault(node, []).extend(Tag(name, origin, node in flowing) for name in names)
     return found
 
@@ -58,14 +57,3 @@ def _looking_into(graph: Graph, table: str) -> Iterator[Node]:
             reader = edge.target.table
             if reader != table and table not in graph.row_sources[reader]:
                 yield edge.target
-
-
-def _reach(starts: list[Node], following: Callable[[Node], Iterable[Node]]) -> dict[Node, None]:
-    reached = dict.fromkeys(starts)
-    queue = list(starts)
-    for node in queue:
-        for target in following(node):
-            if target not in reached:
-                reached[target] = None
-                queue.append(target)
-    return reached

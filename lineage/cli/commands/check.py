@@ -10,8 +10,15 @@ import click
 from lineage.cli.column_tree import LAYER_COLOURS
 from lineage.cli.options import load, model_options
 from lineage.cli.results import print_styled, styled
-from lineage.graph import Graph, Node, build_graph, checks
-from lineage.graph.checks import Coverage
+from lineage.graph import Graph, Node, build_graph
+from lineage.graph.coverage import (
+    Coverage,
+    coverage,
+    coverage_below,
+    undescribed_columns,
+    unread_columns,
+)
+from lineage.graph.layer_rules import broken_layer_rules, tag_in_layer
 from lineage.model import Diagnostics, Layer
 
 _TABLES_SHOWN = 20
@@ -65,18 +72,18 @@ def command(
     if unread and undescribed:
         raise click.UsageError("give --unread or --undescribed, not both")
     graph = build_graph(load(models, dialect))
-    coverage = checks.coverage(graph)
+    covered = coverage(graph)
     if not (unread or undescribed):
-        print_styled((*_coverage_table(coverage), *_unread_summary(graph)))
-    elif nodes := (checks.unread_columns if unread else checks.undescribed_columns)(graph):
+        print_styled((*_coverage_table(covered), *_unread_summary(graph)))
+    elif nodes := (unread_columns if unread else undescribed_columns)(graph):
         print_styled(styled(str(node)) for node in nodes)
 
     failures = Diagnostics()
-    failures.add(*checks.coverage_below(coverage["all"], min_coverage))
+    failures.add(*coverage_below(covered["all"], min_coverage))
     for tag, layer in forbidden:
-        failures.add(*checks.tag_in_layer(graph, tag, layer))
+        failures.add(*tag_in_layer(graph, tag, layer))
     if layer_rules:
-        failures.add(*checks.broken_layer_rules(graph))
+        failures.add(*broken_layer_rules(graph))
     failures.settle(graph.project.texts)
     if not (unread or undescribed):
         warnings = len(graph.project.warnings)
@@ -97,7 +104,7 @@ def _coverage_table(coverage: dict[str, Coverage]) -> Iterator[str]:
 
 
 def _unread_summary(graph: Graph) -> Iterator[str]:
-    nodes = checks.unread_columns(graph)
+    nodes = unread_columns(graph)
     if not nodes:
         return
     yield from ("", styled(f"Bronze columns that nothing reads: {len(nodes):,}", bold=True))

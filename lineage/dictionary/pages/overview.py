@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lineage.dictionary.diagrams import table_diagram
 from lineage.dictionary.view import Page, View, macros
-from lineage.graph.checks import coverage
+from lineage.graph.coverage import coverage
 from lineage.model import Layer
 
 _MOST_LISTED = 1000

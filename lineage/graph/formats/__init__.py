@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lineage.graph.core import Edge, Graph, Node
+from lineage.graph.core import Edge, Graph
 from lineage.graph.walks import Walk
 
 
@@ -19,14 +19,6 @@ def edge_fields(edge: Edge) -> dict[str, str | None]:
         "target_column": edge.target.column,
         "kind": edge.kind.value,
     }
-
-
-def parallel_edges(edges: Iterable[Edge]) -> dict[tuple[Node, Node], list[Edge]]:
-    """The edges between each source and target."""
-    arcs: dict[tuple[Node, Node], list[Edge]] = {}
-    for edge in edges:
-        arcs.setdefault((edge.source, edge.target), []).append(edge)
-    return arcs
 
 
 def kinds_label(edges: Iterable[Edge]) -> str:

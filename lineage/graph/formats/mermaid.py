@@ -2,8 +2,8 @@
 
 import re
 
-from lineage.graph.core import Graph, Node
-from lineage.graph.formats import exported_edges, kinds_label, parallel_edges
+from lineage.graph.core import Graph, Node, parallel_edges
+from lineage.graph.formats import exported_edges, kinds_label
 from lineage.graph.walks import Walk
 from lineage.model import Layer
 

@@ -13,6 +13,7 @@ from lineage.graph.plan.changes import Change, ChangeClass, Finding
 from lineage.graph.plan.fingerprints import Fingerprint, combine, signature
 from lineage.graph.plan.shapes import fingerprint_of, shape_of
 from lineage.graph.plan.versions import Version
+from lineage.graph.walks import reachable
 from lineage.model import Function
 from lineage.sql.explicit import explicit_body
 
@@ -25,14 +26,13 @@ class _Functions:
 
     def callers(self, name: str) -> tuple[Node, ...]:
         """The columns and rows that call it, directly or through other functions."""
-        names = [name]
-        for called in names:
-            names += [
-                n for n, f in self.fingerprints.items() if called in f.calls and n not in names
-            ]
+        names = reachable([name], self._direct_callers)
         nodes = self._version.fingerprints.items()
         calling = (node for node, found in nodes if not found.calls.isdisjoint(names))
         return tuple(chain.from_iterable(map(self._version.recomputed, calling)))
+
+    def _direct_callers(self, name: str) -> Iterator[str]:
+        return (caller for caller, found in self.fingerprints.items() if name in found.calls)
 
     def _of(self, function: Function) -> Fingerprint:
         if function.body is None:
