@@ -29,6 +29,12 @@ class Loading:
     """Columns that a file may lack, although they have no default."""
     redacted: tuple[str, ...] = ()
     """Columns of the files whose values no message may show."""
+    has_settings: bool = False
+    """Whether the user can give the settings above. A `CREATE TABLE` has no place for them."""
+
+    def fix(self, in_file: str, by_setting: str) -> str:
+        """What to do about bad data: change the file, or a setting where there can be one."""
+        return f"{in_file}, or {by_setting}" if self.has_settings else in_file
 
 
 @dataclass(frozen=True, slots=True)
