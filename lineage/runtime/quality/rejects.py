@@ -7,25 +7,19 @@ again while Bronze still has it.
 from datetime import datetime
 
 from lineage.compiler.audits import Companions
+from lineage.compiler.rejects import IS_LOADED, SAME_ROW, RejectStatements, Update
 from lineage.compiler.statements import Statements
 from lineage.model.quality import SUPERSEDED, VERDICTS
 from lineage.runtime.engines import Engine
 from lineage.runtime.ledger import SCHEMA
 from lineage.runtime.quality.errands import Purged, Replayed
 from lineage.runtime.stamps import SUPPLIED_ROW_ID
-from lineage.sql.parsing import parse_expression
 
 TOMBSTONES = f"{SCHEMA}.purged"
-_ENTRIES = "lineage_entries"
 _MOVES = "lineage_moves"
 
 # In these, `j` is the journal or the tombstones, and `v` the verdicts or their entries.
-_SAME = "j.source_relation = v._source AND j._source_row_id = v._source_row_id"
-_IS_LOADED = f"EXISTS (SELECT 1 FROM {VERDICTS} AS v WHERE {_SAME} AND NOT v._replayed)"
-_IS_FED = "(j.resolved_at IS NULL OR j.resolved_at = j.last_evaluated_at)"
-_LOST = f"array_prepend(CAST('{SUPERSEDED}' AS TEXT), CAST(v._fired AS TEXT[]))"
 _CONTENT = "md5(replace(CAST({0}.raw AS TEXT), {0}._source_row_id, ''))"
-_DELIVERY = ("key_values", "raw", "_load_id", "_ingested_at", "_file", "_record")
 
 
 class Rejects:
@@ -33,15 +27,12 @@ class Rejects:
         self, engine: Engine, sql: Statements, companions: Companions, now: datetime
     ) -> None:
         routing, journal = sql.table.routing, sql.lasting_journal
-        assert routing and routing.entries and journal
+        assert routing and journal
         self._engine, self._sql, self._companions = engine, sql, companions
         self._routing, self._journal, self.name = routing, journal, journal.name
         self._moment, self._now = now, f"TIMESTAMP '{now.isoformat(' ')}'"
         self._own = f"j.journal = '{journal.table.name}'"
-        entries = routing.entries.select(
-            "_source", "_won", "_rejected", "_stops", "_fired", "_replayed"
-        )
-        self._entries = sql.sql(companions.explicit(entries))
+        self._statements = RejectStatements(sql, companions, self._now)
         engine.execute(
             f"CREATE TABLE IF NOT EXISTS {TOMBSTONES} (journal TEXT, source_relation TEXT, "
             "_source_row_id TEXT, _ingested_at TIMESTAMP, _file TEXT, content_hash TEXT)"
@@ -56,15 +47,15 @@ class Rejects:
 
     def count_unloaded(self) -> int:
         """The unresolved rejects that Bronze no longer has."""
-        return self.count(f"j.resolved_at IS NULL AND NOT {_IS_LOADED}")
+        return self.count(f"j.resolved_at IS NULL AND NOT {IS_LOADED}")
 
     def is_purged(self) -> str:
         """A condition on the verdicts `v`."""
-        return f"EXISTS (SELECT 1 FROM {TOMBSTONES} AS j WHERE {self._own} AND {_SAME})"
+        return f"EXISTS (SELECT 1 FROM {TOMBSTONES} AS j WHERE {self._own} AND {SAME_ROW})"
 
     def is_unresolved(self) -> str:
         """A condition on the verdicts `v`."""
-        return f"EXISTS (SELECT 1 FROM {self.name} AS j WHERE {_SAME} AND j.resolved_at IS NULL)"
+        return f"EXISTS (SELECT 1 FROM {self.name} AS j WHERE {SAME_ROW} AND j.resolved_at IS NULL)"
 
     def redact(self) -> None:
         for pair in self._routing.redaction:
@@ -78,8 +69,10 @@ class Rejects:
         return self._follow(self.name, "TRUE", _CONTENT.format("j"), moved)
 
     def _follow(self, table: str, own: str, content: str, moved: tuple[str, ...]) -> bool:
-        is_supplied = self._spelt(f"CAST(j._source_row_id AS TEXT) ~ '^{SUPPLIED_ROW_ID}$'")
-        strays = f"{table} AS j WHERE {own} AND {is_supplied} AND NOT {_IS_LOADED}"
+        is_supplied = self._statements.spelt(
+            f"CAST(j._source_row_id AS TEXT) ~ '^{SUPPLIED_ROW_ID}$'"
+        )
+        strays = f"{table} AS j WHERE {own} AND {is_supplied} AND NOT {IS_LOADED}"
         if not self._engine.rows(f"SELECT 1 FROM {strays} LIMIT 1"):
             return False
         nth = "ROW_NUMBER() OVER (PARTITION BY {0}._file, {1} ORDER BY {0}._source_row_id) AS nth"
@@ -94,9 +87,9 @@ class Rejects:
             ) AS stray JOIN (
                 SELECT v.source_relation, v.reject_id, v._source_row_id, v._file,
                     {theirs} AS content_hash, {nth.format("v", theirs)}
-                FROM ({self._entries}) AS v
+                FROM ({self._statements.entries}) AS v
                 WHERE NOT v._replayed AND v._file IN (SELECT j._file FROM {strays})
-                    AND NOT EXISTS (SELECT 1 FROM {self.name} AS j WHERE {_SAME})
+                    AND NOT {self._statements.is_known}
                     AND NOT {self.is_purged()}
             ) AS heir USING (source_relation, _file, content_hash, nth)"""
         )
@@ -111,62 +104,30 @@ class Rejects:
 
     def begin_replay(self) -> bool:
         """Let in the rejects that Bronze no longer has, for `turn_back` to judge. Any?"""
-        self._update(f"last_evaluated_at = {self._now}", "j.resolved_at IS NULL")
-        feeds = ", ".join(f"'{feed.name}'" for feed in self._routing.entity.feeds)
-        unloaded = f"j.resolved_at IS NULL AND j.source_relation IN ({feeds}) AND NOT {_IS_LOADED}"
-        return self._update(f"resolved_at = {self._now}", unloaded)
+        dating, letting_in = self._statements.begin_replay()
+        self._update(dating)
+        return self._update(letting_in)
 
     def turn_back(self) -> bool:
-        """Reopen the replayed rejects that cannot stay. That changes other rows' verdicts.
-
-        Those that fail go first, so that none of them takes a key from one that passes.
-        """
-        is_new = f"j.resolved_at = {self._now}"
-        fails = f"(v._won AND v._rejected OR {is_new} AND (v._rejected OR v._stops))"
-        loses = f"NOT v._won AND {is_new}" if self._routing.entity.dedupe else "NOT v._won"
-        return any(
-            self._update(
-                f"resolved_at = NULL, failed_rules = {rules}", f"v._replayed AND {where}", VERDICTS
-            )
-            for where, rules in ((fails, "v._fired"), (loses, self._spelt(_LOST)))
-        )
+        """Reopen the replayed rejects that cannot stay. Any? Then the verdicts are out of date."""
+        return any(map(self._update, self._statements.turn_back()))
 
     def record(self, *, is_replay: bool) -> None:
         """Add the new rejects, and bring the others up to date."""
-        engine = self._engine
-        engine.execute(
-            f"DELETE FROM {TOMBSTONES} AS j USING {VERDICTS} AS v WHERE {self._own} AND {_SAME} "
+        self._engine.execute(
+            f"DELETE FROM {TOMBSTONES} AS j USING {VERDICTS} AS v WHERE {self._own} AND {SAME_ROW} "
             "AND (v._won AND NOT v._rejected OR v._ingested_at > j._ingested_at)"
         )
-        is_known = f"EXISTS (SELECT 1 FROM {self.name} AS j WHERE {_SAME})"
-        engine.execute(
-            f"CREATE TEMPORARY TABLE {_ENTRIES} AS SELECT * FROM ({self._entries}) AS v "
-            f"WHERE v._won AND v._rejected AND NOT {self.is_purged()} OR {is_known}"
-        )
-        reopened = "resolved_at = NULL, failed_rules = v._fired"
-        self._update(reopened, "v._won AND v._rejected", _ENTRIES)
-        admitted = "v._won AND NOT v._rejected AND j.resolved_at IS NULL"
-        self._update(f"resolved_at = {self._now}", admitted, _ENTRIES)
-        if is_replay:
-            lost = self._spelt(_LOST)
-            rules = (
-                f"failed_rules = CASE WHEN v._rejected OR v._stops THEN v._fired ELSE {lost} END"
-            )
-            self._update(rules, "NOT v._won AND j.resolved_at IS NULL", _ENTRIES)
-        latest = [f"{name} = v.{name}" for name in _DELIVERY]
-        latest.append("last_seen = GREATEST(j.last_seen, v.last_seen)")
-        self._update(", ".join(latest), f"NOT v._replayed AND {_IS_FED}", _ENTRIES)
-        self._update("_record = v._record", "j._file = v._file", _ENTRIES)
-        names = self._sql.names_sql(self._journal.table.by_name)
-        engine.execute(
-            f"INSERT INTO {self.name} ({names}) SELECT {names} FROM {_ENTRIES} AS v "
-            f"WHERE NOT {is_known}; DROP TABLE {_ENTRIES}"
-        )
+        for step in self._statements.record(is_replay=is_replay, is_purged=self.is_purged()):
+            if isinstance(step, Update):
+                self._update(step)
+            else:
+                self._engine.execute(step)
 
     def replayed(self) -> Replayed:
         judged = f"j.last_evaluated_at = {self._now}"
         resolved = self.count(f"{judged} AND j.resolved_at IS NOT NULL")
-        is_lost = self._spelt(f"'{SUPERSEDED}' = ANY(CAST(j.failed_rules AS TEXT[]))")
+        is_lost = self._statements.spelt(f"'{SUPERSEDED}' = ANY(CAST(j.failed_rules AS TEXT[]))")
         lost = self.count(f"{judged} AND j.resolved_at IS NULL AND {is_lost}")
         return Replayed(resolved, lost, self.count(judged) - resolved - lost)
 
@@ -175,7 +136,9 @@ class Rejects:
         retention = min(self._routing.entity.quarantine.retention, self._moment - datetime.min)
         limit = (self._moment - retention).isoformat(" ")
         expired = f"COALESCE(j.resolved_at, j.last_seen) < TIMESTAMP '{limit}'"
-        is_held = f"EXISTS (SELECT 1 FROM {VERDICTS} AS v WHERE {_SAME} AND v._replayed AND v._won)"
+        is_held = (
+            f"EXISTS (SELECT 1 FROM {VERDICTS} AS v WHERE {SAME_ROW} AND v._replayed AND v._won)"
+        )
         unresolved = f"{expired} AND j.resolved_at IS NULL"
         resolved = f"{expired} AND j.resolved_at IS NOT NULL AND NOT {is_held}"
         counts = [self.count(where) for where in (unresolved, resolved, f"{expired} AND {is_held}")]
@@ -187,17 +150,8 @@ class Rejects:
         )
         return Purged(counts[0], counts[1], counts[2], self.count("TRUE"))
 
-    def _spelt(self, expression: str) -> str:
-        """For the few operations that engines write in different ways."""
-        return self._sql.sql(parse_expression(expression, self._journal.table.location))
-
-    def _update(self, changes: str, where: str, rows: str = "") -> bool:
-        """Change the rejects that match, each beside its row of `rows`. Are there any?"""
-        where = f"{_SAME} AND {where}" if rows else where
-        beside = f"{rows} AS v" if rows else ""
-        both = ", ".join(filter(None, (f"{self.name} AS j", beside)))
-        if not self._engine.rows(f"SELECT 1 FROM {both} WHERE {where} LIMIT 1"):
-            return False
-        source = f" FROM {beside}" if rows else ""
-        self._engine.execute(f"UPDATE {self.name} AS j SET {changes}{source} WHERE {where}")
-        return True
+    def _update(self, update: Update) -> bool:
+        """Whether it changed a row. Spark would write the whole journal again for none."""
+        if found := bool(self._engine.rows(update.probe)):
+            self._engine.execute(update.statement)
+        return found

@@ -8,6 +8,7 @@ from sqlglot import exp
 from lineage.compiler import trees
 from lineage.compiler.audits import Companions
 from lineage.compiler.dialects import Dialect
+from lineage.compiler.rejects import IS_DELIVERED
 from lineage.compiler.targets.blueprint.fragments import Sql
 from lineage.model import Table
 from lineage.model.quality import REJECTED, REPLAYED, ROW_ID, SOURCE, WON
@@ -16,8 +17,7 @@ REJECT_KEY = "reject_id"
 NOW = "(CURRENT_TIMESTAMP AT TIME ZONE 'UTC')"
 
 # In these, `j` is the reject as the journal has it, and `v` as the verdicts have it now.
-_IS_DELIVERED = "NOT v._replayed AND (j.resolved_at IS NULL OR j.resolved_at = j.last_evaluated_at)"
-_LATEST = f"CASE WHEN {_IS_DELIVERED} THEN v.{{0}} ELSE j.{{0}} END"
+_LATEST = f"CASE WHEN {IS_DELIVERED} THEN v.{{0}} ELSE j.{{0}} END"
 _MERGED = {
     **{name: _LATEST.format(name) for name in ("key_values", "raw", "_load_id", "_ingested_at")},
     "failed_rules": "CASE WHEN v._won AND v._rejected THEN v.failed_rules ELSE j.failed_rules END",
