@@ -15,11 +15,11 @@ from lineage.runtime.state import require_built
 from lineage.trace.backward.demands import Demand, Role
 from lineage.trace.backward.walk import Findings, Selection, walk_back
 from lineage.trace.plan.journals import is_history, with_loaded_rejects
-from lineage.trace.plan.operators import Definition
+from lineage.trace.plan.rows import Definition
 from lineage.trace.plan.scope import source_of
 from lineage.trace.plan.tables import plan_tables
 from lineage.trace.results import Formula, Record, Step, Trace, Values
-from lineage.trace.samples import SAMPLE_SIZE, by_name, key_of, named, sample
+from lineage.trace.samples import SAMPLE_SIZE, key_of, named, sample
 from lineage.trace.selecting import find_row, parse_where
 from lineage.trace.workspace import Workspace
 
@@ -51,7 +51,7 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
         ]
         source = source_of(definitions[table.name], dict.fromkeys(read))
         test, value = find_row(workspace, source, project, column.name, condition)
-        wanted = frozenset({by_name(source)[column.name]})
+        wanted = frozenset({source.by_name[column.name]})
         demands = [Demand(source, (test,), wanted, role) for role in (Role.CANDIDATE, Role.RECORD)]
         findings = walk_back(workspace, demands)
         records, beaten = _records(workspace, findings)
@@ -136,7 +136,7 @@ def _sample(
 ) -> tuple[int, tuple[Values, ...]]:
     assert definition.table is not None
     source = source_of(definition)
-    columns = by_name(source)
+    columns = source.by_name
     chosen = trees.any_of(selection.test(columns) for selection in selections)
     shown = named(columns, [*key_of(definition.table, project), *wanted])
     return sample(workspace, source, shown, [chosen])

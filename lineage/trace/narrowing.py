@@ -9,7 +9,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.trace.plan.operators import Filter, Group, Project, Rows, Source, sites
+from lineage.trace.plan.nested import nested_in
+from lineage.trace.plan.operators import Filter, Group, Projection, Source
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Variable, substituted, variables
 from lineage.trace.rowsets import RowSet, Where, member, tested_set, weakened
 
@@ -20,17 +22,17 @@ def narrowed(rows: Rows, where: Where, keep: Keep) -> Rows:
     """The rows that match, as a plan that costs no more than filtering them."""
     if rows.free or isinstance(rows, RowSet) or not variables(where) <= {*rows.columns}:
         return _filtered(rows, where)
-    if any(site.reads_tables for site in sites(filter(tested_set, where))):
+    if any(nested.reads_tables for nested in nested_in(filter(tested_set, where))):
         return _by_distinct_inputs(rows, where, keep)
     if isinstance(rows, Filter) and not rows.loose:
         return narrowed(rows.input, where + rows.conditions, keep)
     if any(variable.is_looked_up for variable in variables(where)):
-        if isinstance(rows, Project) and type(rows) is Project:
+        if isinstance(rows, Projection) and type(rows) is Projection:
             inner = tuple(substituted(condition, rows.values) for condition in where)
             return replace(rows, input=narrowed(rows.input, inner, keep))
         if isinstance(rows, Source) and rows.is_whole and (plan := rows.definition.rows):
             return _inside_view(rows, plan, where, keep)
-    if isinstance(rows, (Project, Group)):
+    if isinstance(rows, (Projection, Group)):
         rows = replace(rows, input=narrowed(rows.input, (), keep))
     return _filtered(rows, where)
 
@@ -53,7 +55,7 @@ def _by_distinct_inputs(rows: Rows, where: Where, keep: Keep) -> Rows:
 
 
 def _is_lookup(value: exp.Expr) -> bool:
-    return any(sites([value]))
+    return any(nested_in([value]))
 
 
 def _inside_view(source: Source, plan: Rows, where: Where, keep: Keep) -> Rows:

@@ -12,11 +12,11 @@ from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.compiler.dialects import native
-from lineage.model import DataType
+from lineage.model import DataType, Location
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.sql.annotations import set_type
 from lineage.sql.types import to_sqlglot
-from lineage.trace.plan.operators import Rows
+from lineage.trace.plan.rows import Rows, selecting_as
 from lineage.trace.plan.variables import Variable, operand
 
 Where = tuple[exp.Expr, ...]
@@ -66,7 +66,7 @@ class RowSet(Rows):
         for variable in self.as_text:
             back = exp.Cast(this=values[variable.name], to=to_sqlglot(variable.type or TEXT))
             values[variable.name] = set_type(back, variable.type)
-        return trees.select(values or {"lineage_row": exp.true()}, self.table())
+        return selecting_as(values, self.table())
 
     def has(self, *conditions: exp.Expr) -> exp.Expr:
         query = exp.Select(expressions=[exp.true()], from_=exp.From(this=self.table()))
@@ -104,6 +104,13 @@ def member(
     test = exp.Anonymous(this="lineage_member", expressions=list(values.values()))
     test.meta["membership"] = _Membership(rows, tuple(values), wildcards or {})
     return set_type(test, BOOLEAN)
+
+
+def is_on_line(file: Variable, record: Variable, line: Location) -> Where:
+    return (
+        trees.equals(file.node(), trees.text(line.file)),
+        trees.equals(record.node(), exp.Literal.number(line.line)),
+    )
 
 
 def tested_set(condition: exp.Expr) -> tuple[RowSet, dict[Variable, exp.Expr]] | None:

@@ -6,7 +6,8 @@ from sqlglot import exp
 
 from lineage.compiler.incoming import origin_of
 from lineage.model import Project, Table
-from lineage.trace.plan.operators import Rows, Source
+from lineage.model.quality import SCORECARD_KEY
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Variable
 from lineage.trace.results import Values
 from lineage.trace.workspace import Workspace
@@ -22,7 +23,7 @@ def key_of(table: Table, project: Project) -> list[str]:
     if table.routing:
         return list(table.routing.entity.key)
     if table.scorecard:
-        return ["entity", "rule"]
+        return list(SCORECARD_KEY)
     if grouped := _group_keys(table):
         return grouped
     if all(origin) or table.primary_key:
@@ -39,10 +40,6 @@ def _group_keys(table: Table) -> list[str]:
         for column in table.columns
         if any(way.expression in keys for way in column.derivations)
     ]
-
-
-def by_name(source: Source) -> dict[str, Variable]:
-    return {name: variable for variable, name in source.names.items()}
 
 
 def sample(

@@ -17,7 +17,7 @@ from lineage.sql.resolve.tables import own_columns
 from lineage.trace.plan.operators import Source
 from lineage.trace.results import Values
 from lineage.trace.rowsets import is_listable
-from lineage.trace.samples import by_name, key_of, named, sample
+from lineage.trace.samples import key_of, named, sample
 from lineage.trace.workspace import Workspace
 
 _PLACE = Location("--where")
@@ -49,7 +49,7 @@ def find_row(
     workspace: Workspace, source: Source, project: Project, column: str, condition: exp.Expr
 ) -> tuple[exp.Expr, str | None]:
     """The condition in the source's variables, and the cell's value. Raises LineageError."""
-    table, columns = source.definition.table, by_name(source)
+    table, columns = source.definition.table, source.by_name
     assert table is not None
     where = trees.substitute(condition, {name: one.node() for name, one in columns.items()})
     key = key_of(table, project)
@@ -86,7 +86,7 @@ def _telling_apart(rows: Sequence[Values], key: list[str]) -> list[str]:
 def _condition(row: Values, key: list[str], source: Source) -> str:
     tests = []
     for name in key:
-        value, datatype = row[name], by_name(source)[name].type
+        value, datatype = row[name], source.by_name[name].type
         column = exp.Column(this=identifier(name))
         if value is None:
             tests.append(trees.is_null(column))

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.sql.resolve.roles import operands
-from lineage.trace.plan.operators import site_of
+from lineage.trace.plan.nested import nested_at
 from lineage.trace.plan.variables import operand, variable_of
 from lineage.trace.rowsets import Where
 from lineage.trace.windows import call_of, frame_of, rows_between
@@ -18,7 +18,7 @@ def flowing(expression: exp.Expr) -> Iterator[tuple[exp.Expr, Where]]:
     stack: list[tuple[exp.Expr, Where]] = [(expression, ())]
     while stack:
         node, guards = stack.pop()
-        if variable_of(node) or site_of(node):
+        if variable_of(node) or nested_at(node):
             yield node, guards
         if not isinstance(node, (exp.Column, exp.Query)):
             stack.extend((value, guards + more) for value, more in _choices(node))

@@ -8,7 +8,8 @@ from sqlglot import exp
 from lineage.compiler import trees
 from lineage.model.datatype import BIGINT, INTEGER
 from lineage.sql.annotations import set_type
-from lineage.trace.plan.operators import Project, Rows, Windows
+from lineage.trace.plan.operators import Projection, Windows
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Variable, operand, variable_for, variables
 
 _WHOLE_PARTITION = (exp.CumeDist, exp.Ntile, exp.PercentRank)
@@ -122,7 +123,7 @@ def place(rows: Rows, window: exp.Expr) -> Placed:
     end = exp.Sub(
         this=exp.Add(this=first.node(), expression=peers.node()), expression=exp.Literal.number(1)
     )
-    return Placed(Project(Windows(rows, places), {last: end}), number, first, peers, last)
+    return Placed(Projection(Windows(rows, places), {last: end}), number, first, peers, last)
 
 
 def with_flag(rows: Rows, where: Iterable[exp.Expr]) -> tuple[Rows, Variable]:
@@ -130,7 +131,7 @@ def with_flag(rows: Rows, where: Iterable[exp.Expr]) -> tuple[Rows, Variable]:
     holds = trees.all_of([exp.true(), *(condition.copy() for condition in where)])
     value = trees.case((holds, exp.Literal.number(1)), otherwise=exp.Literal.number(0))
     flag = Variable(INTEGER)
-    return Project(rows, {flag: set_type(value, INTEGER)}), flag
+    return Projection(rows, {flag: set_type(value, INTEGER)}), flag
 
 
 def is_one(value: Variable) -> exp.Expr:
@@ -139,4 +140,4 @@ def is_one(value: Variable) -> exp.Expr:
 
 def with_columns(rows: Rows, values: Iterable[exp.Expr]) -> tuple[Rows, list[Variable]]:
     added = {variable_for(value): operand(value) for value in values}
-    return Project(rows, added), list(added)
+    return Projection(rows, added), list(added)

@@ -14,7 +14,7 @@ from lineage.runtime.engines.base import Row
 from lineage.sql.annotations import set_type
 from lineage.sql.types import to_sqlglot
 from lineage.trace.narrowing import narrowed
-from lineage.trace.plan.operators import Rows
+from lineage.trace.plan.rows import Rows, selecting_as
 from lineage.trace.plan.variables import Variable, variables
 from lineage.trace.rowsets import RowSet, as_text, is_listable, spell_out
 
@@ -47,7 +47,7 @@ class Workspace:
             for at, variable in enumerate(held)
         }
         rows = narrowed(rows, tuple(where), self.keep)
-        query = _in_context(values or {"k0": exp.true()}, rows, held, (), context)
+        query = _in_context(values, rows, held, (), context)
         query.set("distinct", exp.Distinct() if distinct else None)
         return self._store(query, held, as_texts)
 
@@ -73,7 +73,26 @@ class Workspace:
     ) -> list[Row]:
         """These columns as PostgreSQL would print them."""
         values = {f"k{at}": self._printed(variable) for at, variable in enumerate(columns)}
-        query = _in_context(values or {"k0": exp.true()}, rows, columns, (), None)
+        return self._ordered(values, rows, columns, order, limit)
+
+    def first(self, rows: Rows, columns: Sequence[Variable], order: Sequence[Variable]) -> Row:
+        """The first row's values as the engine's driver gives them; empty if there is none."""
+        values = {f"k{at}": variable.node() for at, variable in enumerate(columns)}
+        return next(iter(self._ordered(values, rows, (*columns, *order), order, 1)), ())
+
+    def lacks_equality(self, datatype: DataType | None) -> bool:
+        core = datatype and (datatype.element or datatype)
+        return bool(core and core.name in _WITHOUT_EQUALITY.get(self.engine.dialect, ()))
+
+    def _ordered(
+        self,
+        values: dict[str, exp.Expr],
+        rows: Rows,
+        columns: Sequence[Variable],
+        order: Sequence[Variable],
+        limit: int | None,
+    ) -> list[Row]:
+        query = _in_context(values, rows, columns, (), None)
         keys = [
             exp.Ordered(this=variable.node(), nulls_first=False)
             for variable in order
@@ -81,10 +100,6 @@ class Workspace:
         ]
         query.set("order", exp.Order(expressions=keys) if keys else None)
         return self.engine.rows(self._sql(query.limit(limit, copy=False) if limit else query))
-
-    def lacks_equality(self, datatype: DataType | None) -> bool:
-        core = datatype and (datatype.element or datatype)
-        return bool(core and core.name in _WITHOUT_EQUALITY.get(self.engine.dialect, ()))
 
     def _printed(self, variable: Variable) -> exp.Expr:
         cast = set_type(exp.Cast(this=variable.node(), to=to_sqlglot(TEXT)), TEXT)
@@ -142,8 +157,8 @@ def _in_context(
     own = set(rows.columns)
     inner = rows.select([variable for variable in dict.fromkeys(columns) if variable in own], where)
     if not (context and (rows.free or (variables(where) | set(columns)) - own)):
-        return trees.select(values, trees.aliased(inner, "lineage_found"))
-    query = trees.select(values, trees.aliased(context.sql(), "lineage_context"))
+        return selecting_as(values, trees.aliased(inner, "lineage_found"))
+    query = selecting_as(values, trees.aliased(context.sql(), "lineage_context"))
     alias = exp.TableAlias(this=trees.name("lineage_found"))
     lateral = exp.Lateral(this=exp.Subquery(this=inner), alias=alias)
     query.set("joins", [exp.Join(this=lateral, kind="CROSS")])

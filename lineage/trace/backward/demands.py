@@ -7,14 +7,15 @@ from enum import Enum
 from sqlglot import exp
 
 from lineage.compiler import trees
+from lineage.trace import doubts
 from lineage.trace.plan.needs import needed
-from lineage.trace.plan.operators import Rows, Site, Source, site_of, sites
+from lineage.trace.plan.nested import Nested, nested_at, nested_in
+from lineage.trace.plan.operators import Source
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Stability, Variable, stability, variable_of
 from lineage.trace.rowsets import RowSet, Where, member
 from lineage.trace.suppliers import flowing, is_not_true
 from lineage.trace.workspace import Workspace
-
-ALIKE = "has rows that cannot be told apart by any column that comes out the same each time"
 
 
 class Role(Enum):
@@ -87,7 +88,7 @@ class Asker:
         return found
 
     def doubt_if_others(
-        self, demand: Demand, rows: Rows, where: Where, found: RowSet, why: str = ALIKE
+        self, demand: Demand, rows: Rows, where: Where, found: RowSet, why: str = doubts.ALIKE
     ) -> None:
         matches = trees.all_of([exp.true(), *(test.copy() for test in where)])
         others = (member(found), is_not_true(matches))
@@ -98,11 +99,13 @@ class Asker:
         self, demand: Demand, rows: Rows, where: Where, values: Iterable[exp.Expr]
     ) -> Iterator[Demand]:
         """Ask the subqueries and SQL functions of values that are computed for these rows."""
-        for site in sites(values) if demand.role is Role.RECORD else ():
-            if context := self._context(demand, rows, where, site):
-                if site.is_coarse:
+        for nested in nested_in(values) if demand.role is Role.RECORD else ():
+            if context := self._context(demand, rows, where, nested):
+                if nested.is_coarse:
                     self.doubt(demand, "calls a function that returns several rows")
-                yield Demand(site.matched, (), frozenset(site.outputs), demand.role, context, True)
+                yield Demand(
+                    nested.matched, (), frozenset(nested.outputs), demand.role, context, True
+                )
 
     def suppliers(
         self, demand: Demand, rows: Rows, where: Where, value: exp.Expr
@@ -110,17 +113,17 @@ class Asker:
         """Follow a value that is computed for these rows into the operands that give it."""
         for node, guards in flowing(value):
             guarded = where + tuple(g for g in guards if stability(g) < Stability.VOLATILE)
-            if site := site_of(node):
-                role = demand.role if site.matched is site.rows else Role.SUPPLIER
-                if context := self._context(demand, rows, guarded, site):
-                    yield Demand(site.rows, (), frozenset(site.outputs), role, context)
+            if nested := nested_at(node):
+                role = demand.role if nested.matched is nested.rows else Role.SUPPLIER
+                if context := self._context(demand, rows, guarded, nested):
+                    yield Demand(nested.rows, (), frozenset(nested.outputs), role, context)
             elif (variable := variable_of(node)) and variable in rows.columns:
                 yield replace(demand, rows=rows, where=guarded, wanted=frozenset({variable}))
 
-    def _context(self, demand: Demand, rows: Rows, where: Where, site: Site) -> RowSet | None:
-        if not site.reads_tables:
+    def _context(self, demand: Demand, rows: Rows, where: Where, nested: Nested) -> RowSet | None:
+        if not nested.reads_tables:
             return None
-        context = self.workspace.keep(rows, sorted(site.rows.free), where, demand.context)
+        context = self.workspace.keep(rows, sorted(nested.rows.free), where, demand.context)
         return context if context.size else None
 
 

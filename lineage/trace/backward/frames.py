@@ -7,15 +7,14 @@ from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.model.datatype import BIGINT
-from lineage.trace import windows
+from lineage.trace import doubts, windows
 from lineage.trace.backward.demands import Asker, Demand, Role, identity
-from lineage.trace.plan.operators import Filter, Rows, Windows
+from lineage.trace.plan.operators import Filter, Windows
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Variable, operand, variables
 from lineage.trace.rowsets import RowSet, Where, member, weakened
 from lineage.trace.suppliers import FramePick, frame_pick_of, is_not_true
 from lineage.trace.windows import is_one, over, partition_of, placing_columns, with_flag
-
-_TIES = "has rows that tie in an order that decides between them"
 
 
 def ask_windows(asker: Asker, demand: Demand, rows: Windows) -> Iterator[Demand]:
@@ -69,7 +68,7 @@ def _own_rows(asker: Asker, demand: Demand, rows: Windows) -> Where | None:
     columns = variables(demand.where).union(*map(placing_columns, tested.values()))
     found = asker.identify(demand, placed, where, rows.input, columns)
     if might and demand.role is Role.RECORD and found.size:
-        asker.doubt_if_others(demand, rows, demand.where, found, _TIES)
+        asker.doubt_if_others(demand, rows, demand.where, found, doubts.TIED)
     return (member(found),) if found.size else None
 
 
@@ -159,6 +158,6 @@ def _in_frames(
             placed.rows, (inside, placed.is_tied), demand.context
         )
         if is_tied or (spec and spec.args.get("exclude")):
-            asker.doubt(demand, _TIES if is_tied else "has a frame with EXCLUDE")
+            asker.doubt(demand, doubts.TIED if is_tied else "has a frame with EXCLUDE")
     tested = placing_columns(window) | (variables([pick.value]) if pick else set())
     return asker.identify(demand, placed.rows, (inside,), rows, tested)

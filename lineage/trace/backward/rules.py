@@ -6,10 +6,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage.trace.backward.demands import ALIKE, Asker, Demand, Role, identity
+from lineage.trace import doubts
+from lineage.trace.backward.demands import Asker, Demand, Role, identity
 from lineage.trace.backward.frames import ask_windows
 from lineage.trace.plan import operators as op
 from lineage.trace.plan.key_checks import Judged
+from lineage.trace.plan.nested import nested_at
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Variable, substituted, variable_for, variables
 from lineage.trace.rowsets import Where, member
 from lineage.trace.suppliers import pick_of
@@ -20,14 +23,14 @@ Demands = Iterator[Demand]
 
 def _filter(asker: Asker, demand: Demand, rows: op.Filter) -> Demands:
     if len(rows.testable) < len(rows.conditions):
-        asker.doubt(demand, "has a volatile condition, or takes first rows without an order")
+        asker.doubt(demand, doubts.VOLATILE)
     where = demand.where + rows.testable
     yield demand.of(rows.input, where)
     if demand.steering:
         yield from asker.subqueries(demand, rows.input, where, rows.conditions)
 
 
-def _values(asker: Asker, demand: Demand, rows: op.Project, where: Where) -> Demands:
+def _values(asker: Asker, demand: Demand, rows: op.Projection, where: Where) -> Demands:
     """Ask for the wanted values, given which input rows they are computed for."""
     if demand.role.follows_value:
         for variable in sorted(demand.wanted):
@@ -38,7 +41,7 @@ def _values(asker: Asker, demand: Demand, rows: op.Project, where: Where) -> Dem
         yield from asker.subqueries(demand, rows.input, where, demand.expressions)
 
 
-def _project(asker: Asker, demand: Demand, rows: op.Project) -> Demands:
+def _project(asker: Asker, demand: Demand, rows: op.Projection) -> Demands:
     where = tuple(substituted(condition, rows.values) for condition in demand.where)
     return _values(asker, demand, rows, where)
 
@@ -52,7 +55,7 @@ def _expand(asker: Asker, demand: Demand, rows: op.Expand) -> Demands:
 
 def _generated(asker: Asker, demand: Demand, rows: op.Generated) -> Demands:
     values = rows.deciding if demand.steering else demand.expressions
-    calls = [rows.item] if rows.item and op.site_of(rows.item.this or rows.item) else []
+    calls = [rows.item] if rows.item and nested_at(rows.item.this or rows.item) else []
     return asker.subqueries(demand, rows, demand.where, calls or values)
 
 
@@ -103,7 +106,7 @@ def _join(asker: Asker, demand: Demand, rows: op.Join) -> Demands:
         asked = replace(demand.of(side, (member(found),)), context=context)
         is_coarser = not tested.intersection(side.columns) <= set(key)
         if is_coarser and asker.workspace.count(side, asked.where, context) > found.size:
-            asker.doubt(demand, ALIKE)
+            asker.doubt(demand, doubts.ALIKE)
         yield asked
     if demand.steering and pairs.size:
         yield from asker.subqueries(demand, rows, demand.where, rows.deciding)
@@ -141,7 +144,7 @@ def _opaque(asker: Asker, demand: Demand, rows: op.Opaque) -> Demands:
         yield replace(demand, rows=source, where=(), wanted=frozenset(source.columns))
 
 
-RULES: dict[type[op.Rows], Callable[[Asker, Demand, Any], Demands]] = {
+RULES: dict[type[Rows], Callable[[Asker, Demand, Any], Demands]] = {
     op.Combine: _combine,
     op.Expand: _expand,
     op.Filter: _filter,
@@ -150,6 +153,6 @@ RULES: dict[type[op.Rows], Callable[[Asker, Demand, Any], Demands]] = {
     op.Join: _join,
     Judged: _judged,
     op.Opaque: _opaque,
-    op.Project: _project,
+    op.Projection: _project,
     op.Windows: ask_windows,
 }

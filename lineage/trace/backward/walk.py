@@ -10,7 +10,8 @@ from sqlglot import exp
 from lineage.model import Table
 from lineage.trace.backward.demands import Asker, Demand, Role
 from lineage.trace.backward.rules import RULES
-from lineage.trace.plan.operators import Definition, Source
+from lineage.trace.plan.operators import Source
+from lineage.trace.plan.rows import Definition
 from lineage.trace.plan.variables import Variable, variable_of, variables
 from lineage.trace.rowsets import RowSet, member, tested_set
 from lineage.trace.workspace import Workspace
@@ -109,8 +110,8 @@ class _Walk:
     def _request(self, demand: Demand, source: Source) -> None:
         definition, table = source.definition, source.definition.table
         is_loaded = table and table.file_column and definition.rows is None
-        if table and is_loaded:
-            rows = self._records(demand, source, table)
+        if is_loaded:
+            rows = self._records(demand, source)
         else:
             rows = _given_set(demand, source) or self.asker.identify(
                 demand, source, demand.where, source, variables(demand.where)
@@ -128,13 +129,11 @@ class _Walk:
         self.owners[definition] = table or self.workspace.owner
         self.pending.setdefault(definition, {}).setdefault(request, []).append(rows)
 
-    def _records(self, demand: Demand, source: Source, table: Table) -> RowSet | None:
+    def _records(self, demand: Demand, source: Source) -> RowSet | None:
         if demand.role is Role.CANDIDATE:
             return None
-        columns = {name: variable for variable, name in source.names.items()}
-        origin = [columns[one.name] for one in (table.file_column, table.record_column) if one]
         shown = [variable for variable in source.columns if variable in demand.wanted]
-        return self.workspace.keep(source, [*origin, *shown], demand.where, demand.context)
+        return self.workspace.keep(source, [*source.origin, *shown], demand.where, demand.context)
 
 
 def _given_set(demand: Demand, source: Source) -> RowSet | None:

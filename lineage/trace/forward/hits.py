@@ -6,7 +6,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.compiler import trees
-from lineage.trace.plan.operators import Branch, Combine, Filter, Rows, Windows
+from lineage.trace.plan.operators import Branch, Combine, Filter, Windows
+from lineage.trace.plan.rows import Rows, selecting_as
 from lineage.trace.plan.variables import Variable, enclosed, operand, variable_for
 from lineage.trace.rowsets import as_text, member
 from lineage.trace.windows import is_one, over
@@ -47,7 +48,7 @@ def _rolled_up(
     workspace: Workspace, rows: Rows, columns: list[Variable], flags: dict[Variable, Variable]
 ) -> exp.Expr:
     theirs = {f"k{at}": _comparable(workspace, variable) for at, variable in enumerate(columns)}
-    listed = trees.select(theirs or {"k0": exp.true()}, trees.aliased(rows.sql(), "lineage_rows"))
+    listed = selecting_as(theirs, trees.aliased(rows.sql(), "lineage_rows"))
     enclosed(listed, rows.free)
     tests: list[exp.Expr] = [exp.true()]
     for name, variable in zip(theirs, columns, strict=True):

@@ -7,6 +7,8 @@ from sqlglot import exp
 
 from lineage.trace.forward.hits import Hit, merged
 from lineage.trace.plan import operators as op
+from lineage.trace.plan.nested import nested_in
+from lineage.trace.plan.rows import Definition, Rows
 from lineage.trace.plan.variables import Variable, enclosed, variables
 from lineage.trace.workspace import Workspace
 
@@ -15,32 +17,32 @@ Hits = Iterator[Hit]
 
 class Reach:
     def __init__(
-        self, workspace: Workspace, rules: "Mapping[type[op.Rows], Callable[[Reach, Any], Hits]]"
+        self, workspace: Workspace, rules: "Mapping[type[Rows], Callable[[Reach, Any], Hits]]"
     ) -> None:
         self._rules = rules
         self.workspace = workspace
-        self.known: dict[op.Definition, list[Hit]] = {}
+        self.known: dict[Definition, list[Hit]] = {}
         """With at least the variables of the definition's outputs."""
-        self.ends: list[tuple[op.Rows, op.Rows]] = []
+        self.ends: list[tuple[Rows, Rows]] = []
         """Each operator that let none of the record's rows through, with those rows."""
         self.doubts: list[str] = []
         self._steering = False
-        self._suspected: list[tuple[op.Rows, str]] = []
+        self._suspected: list[tuple[Rows, str]] = []
 
-    def doubt_if_any(self, rows: op.Rows, why: str) -> None:
+    def doubt_if_any(self, rows: Rows, why: str) -> None:
         """Correlated rows wait until `in_context` is given the rows around them."""
         if rows.free:
             self._suspected.append((rows, why))
         elif self.workspace.count(rows):
             self.doubts.append(why)
 
-    def in_context(self, around: op.Rows) -> None:
+    def in_context(self, around: Rows) -> None:
         suspected, self._suspected = self._suspected, []
         for rows, why in suspected:
             is_inside = not rows.free.isdisjoint(around.columns)
             self.doubt_if_any(_having_any(around, rows) if is_inside else rows, why)
 
-    def hits(self, rows: op.Rows) -> list[Hit]:
+    def hits(self, rows: Rows) -> list[Hit]:
         found = []
         for hit in self._rules[type(rows)](self, rows):
             if self._steering and hit.columns and hit.touches(variables(rows.deciding)):
@@ -56,45 +58,45 @@ class Reach:
         rows = self.workspace.keep(hit.rows, columns, distinct=False)
         return [hit._replace(rows=rows)] if rows.size else []
 
-    def passing(self, rows: op.Rows, before: Hit, after: Hit) -> list[Hit]:
+    def passing(self, rows: Rows, before: Hit, after: Hit) -> list[Hit]:
         """The rows that got through an operator which may turn rows away."""
         found = self.kept(after, rows.columns)
         if not found and before.columns is None and not self._steering:
             self.ends.append((rows, before.rows))
         return found
 
-    def through_subqueries(self, rows: op.Rows, value: exp.Expr) -> Iterator[op.Rows]:
+    def through_subqueries(self, rows: Rows, value: exp.Expr) -> Iterator[Rows]:
         """The rows for which a subquery in `value` matches one of the record's rows."""
-        for site in op.sites([value]):
+        for nested in nested_in([value]):
             was_steering, self._steering = self._steering, True
-            found = self.hits(site.matched)
+            found = self.hits(nested.matched)
             self._steering = was_steering
             self.in_context(rows)
             for hit in found:
-                if hit.touches(site.outputs):
+                if hit.touches(nested.outputs):
                     yield _having_any(rows, hit.rows)
 
-    def in_conditions(self, rows: op.Rows) -> Hits:
+    def in_conditions(self, rows: Rows) -> Hits:
         """Inside a subquery, a further subquery in a condition counts too."""
         for condition in rows.deciding if self._steering else ():
             for matching in self.through_subqueries(rows, condition):
                 yield from self.kept(Hit(matching), rows.columns)
 
-    def merged(self, whole: op.Rows, parts: list[op.Rows]) -> op.Rows:
+    def merged(self, whole: Rows, parts: list[Rows]) -> Rows:
         rows, is_exact = merged(self.workspace, whole, parts)
         if not is_exact:
             self.doubts.append("has equal rows, which the record reaches in several ways")
         return rows
 
-    def by_columns(self, rows: op.Rows, outputs: tuple[Variable, ...]) -> list[Hit]:
+    def by_columns(self, rows: Rows, outputs: tuple[Variable, ...]) -> list[Hit]:
         """One hit for each set of outputs, or their number would double at each self-join."""
-        parts: dict[frozenset[Variable] | None, list[op.Rows]] = {}
+        parts: dict[frozenset[Variable] | None, list[Rows]] = {}
         for hit in self.hits(rows):
             if hit.touches(outputs):
                 parts.setdefault(hit.columns and hit.columns & {*outputs}, []).append(hit.rows)
         return [Hit(self.merged(rows, found), columns) for columns, found in parts.items()]
 
-    def of_definition(self, definition: op.Definition) -> list[Hit]:
+    def of_definition(self, definition: Definition) -> list[Hit]:
         """A recursive CTE is followed until it gives no more."""
         assert definition.rows is not None
         outputs = tuple(definition.outputs.values())
@@ -112,5 +114,5 @@ class Reach:
                 return found
 
 
-def _having_any(rows: op.Rows, correlated: op.Rows) -> op.Rows:
+def _having_any(rows: Rows, correlated: Rows) -> Rows:
     return op.Filter(rows, (exp.Exists(this=enclosed(correlated.select(()), correlated.free)),))

@@ -8,16 +8,14 @@ from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.model.datatype import INTEGER
-from lineage.trace import windows
-from lineage.trace.backward.demands import ALIKE
+from lineage.trace import doubts, windows
 from lineage.trace.forward.hits import Hit, is_among
 from lineage.trace.forward.reach import Hits, Reach
 from lineage.trace.plan import operators as op
 from lineage.trace.plan.key_checks import Judged
 from lineage.trace.plan.needs import outer_needs
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Variable, variables
-
-_TIED = "has rows that tie in a window, or in an order that decides between them"
 
 
 def _source(reach: Reach, rows: op.Source) -> Hits:
@@ -39,12 +37,12 @@ def _spread(hit: Hit, values: Mapping[Variable, exp.Expr]) -> frozenset[Variable
 def _filter(reach: Reach, rows: op.Filter) -> Hits:
     for hit in reach.hits(rows.input):
         if len(rows.testable) < len(rows.conditions):
-            reach.doubts.append("has a volatile condition, or takes first rows without an order")
+            reach.doubts.append(doubts.VOLATILE)
         yield from reach.passing(rows, hit, hit._replace(rows=replace(rows, input=hit.rows)))
     yield from reach.in_conditions(rows)
 
 
-def _project(reach: Reach, rows: op.Project) -> Hits:
+def _project(reach: Reach, rows: op.Projection) -> Hits:
     for hit in reach.hits(rows.input):
         after = Hit(replace(rows, input=hit.rows), _spread(hit, rows.values))
         yield from reach.passing(rows, hit, after) if isinstance(rows, op.Expand) else [after]
@@ -52,7 +50,7 @@ def _project(reach: Reach, rows: op.Project) -> Hits:
         yield hit._replace(rows=replace(rows, input=hit.rows))
 
 
-def _from_subqueries(reach: Reach, rows: op.Project | op.Group) -> Hits:
+def _from_subqueries(reach: Reach, rows: op.Projection | op.Group) -> Hits:
     """The input rows for which a computed column's subquery matches the record."""
     for variable, value in rows.computed.items():
         for matching in reach.through_subqueries(rows.input, value):
@@ -77,19 +75,19 @@ def _group(reach: Reach, rows: op.Group) -> Hits:
                 yield found
 
 
-def _doubt_if_alike(reach: Reach, groups: op.Rows, keys: tuple[Variable, ...]) -> None:
+def _doubt_if_alike(reach: Reach, groups: Rows, keys: tuple[Variable, ...]) -> None:
     """Groups are found by their stable keys, which several of them may share."""
     named = reach.workspace.keep(groups, (key for key in keys if not key.stability))
     if reach.workspace.count(groups) > named.size:
-        reach.doubts.append(ALIKE)
+        reach.doubts.append(doubts.ALIKE)
 
 
-def _placed_like(reach: Reach, rows: op.Windows, hit: op.Rows) -> exp.Expr:
+def _placed_like(reach: Reach, rows: op.Windows, hit: Rows) -> exp.Expr:
     """A condition for the hit's rows, and for those that could have taken their numbers."""
     tests = [is_among(reach.workspace, hit, rows.input.columns)]
     for window in filter(windows.depends_on_ties, rows.values.values()):
         placed = windows.place(rows.input, window)
-        reach.doubt_if_any(op.Filter(placed.rows, (tests[0], placed.is_tied)), _TIED)
+        reach.doubt_if_any(op.Filter(placed.rows, (tests[0], placed.is_tied)), doubts.TIED)
         keyed = windows.placing_columns(window).intersection(rows.input.columns)
         tests.append(is_among(reach.workspace, hit, sorted(keyed)))
     return trees.any_of(test.copy() for test in tests)
@@ -103,7 +101,7 @@ def _windows(reach: Reach, rows: op.Windows) -> Hits:
             if not rows.free and reach.workspace.count(found.rows) > reach.workspace.count(
                 hit.rows
             ):
-                reach.doubts.append(_TIED)
+                reach.doubts.append(doubts.TIED)
             yield found
         for variable, window in rows.values.items():
             if hit.touches({variable, *variables([window])}):
@@ -166,7 +164,7 @@ def _opaque(reach: Reach, rows: op.Opaque) -> Hits:
         yield Hit(rows)
 
 
-RULES: dict[type[op.Rows], Callable[[Reach, Any], Hits]] = {
+RULES: dict[type[Rows], Callable[[Reach, Any], Hits]] = {
     op.Combine: _combine,
     op.Expand: _project,
     op.Filter: _filter,
@@ -175,7 +173,7 @@ RULES: dict[type[op.Rows], Callable[[Reach, Any], Hits]] = {
     op.Join: _join,
     Judged: _judged,
     op.Opaque: _opaque,
-    op.Project: _project,
+    op.Projection: _project,
     op.Source: _source,
     op.Windows: _windows,
 }

@@ -1,5 +1,7 @@
 """Saying why an operator turned a record's rows away."""
 
+from collections.abc import Mapping, Sequence
+
 from sqlglot import exp
 
 from lineage.compiler import keys
@@ -7,8 +9,9 @@ from lineage.graph.formulas import sql_text
 from lineage.model import Table
 from lineage.trace.plan import operators as op
 from lineage.trace.plan.key_checks import Judged
+from lineage.trace.plan.rows import Rows
+from lineage.trace.plan.variables import Variable
 from lineage.trace.results import Stopped
-from lineage.trace.samples import sample
 from lineage.trace.workspace import Workspace
 
 _KEY_FAULTS = {
@@ -18,9 +21,10 @@ _KEY_FAULTS = {
 }
 
 
-def explain(workspace: Workspace, table: Table, operator: op.Rows, rows: op.Rows) -> Stopped:
+def explain(workspace: Workspace, table: Table, operator: Rows, rows: Rows) -> Stopped:
     if isinstance(operator, op.Filter) and isinstance(operator.input, Judged):
-        return _key_check(workspace, table, operator.input, rows)
+        verdict = [operator.input.verdict[name] for name in (keys.REASON, *keys.KEPT)]
+        return key_fault(workspace, table, rows, verdict, operator.input.names)
     if isinstance(operator, op.Filter):
         failed = (
             written
@@ -39,18 +43,18 @@ def explain(workspace: Workspace, table: Table, operator: op.Rows, rows: op.Rows
     return Stopped(table.name, "no elements", "the array or set that it is spread over is empty")
 
 
-def _key_check(workspace: Workspace, table: Table, judged: Judged, rows: op.Rows) -> Stopped:
-    key = {name: judged.names[name] for name in table.primary_key}
-    _, (row, *_) = sample(workspace, rows, {**judged.verdict, **key})
-    named = {name: row[name] for name in key}
-    return key_fault(table, row[keys.REASON] or "", row[keys.KEPT[0]], row[keys.KEPT[1]], named)
-
-
 def key_fault(
-    table: Table, reason: str, file: str | None, record: str | None, key: dict[str, str | None]
+    workspace: Workspace,
+    table: Table,
+    rows: Rows,
+    verdict: Sequence[Variable],
+    columns: Mapping[str, Variable],
 ) -> Stopped:
-    """A failed key check. For a duplicate, `file` and `record` are those of the kept row."""
-    kept = {**key, **({"FILE": file, "RECORD": record} if file or record else {})}
+    """A failed key check. `verdict` is the reason, then FILE and RECORD of the kept row."""
+    shown = [*verdict, *(columns[name] for name in table.primary_key)]
+    reason, file, record, *key = workspace.texts(rows, shown, shown, 1)[0]
+    kept = dict(zip(table.primary_key, key, strict=True))
+    kept |= {"FILE": file, "RECORD": record} if file or record else {}
     journal = table.validation.journal
     fate = f"it is journaled in {journal}" if journal else "it is dropped (IGNORE)"
     detail = f"{_KEY_FAULTS.get(reason, reason)}; {fate}"

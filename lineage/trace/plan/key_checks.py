@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from lineage.compiler import keys, trees
 from lineage.compiler.incoming import Incoming
-from lineage.trace.plan.operators import Rows
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Variable
 
 

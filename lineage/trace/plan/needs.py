@@ -2,7 +2,8 @@
 
 from collections.abc import Set
 
-from lineage.trace.plan.operators import Combine, Join, Rows, Source
+from lineage.trace.plan.operators import Combine, Join, Source
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.variables import Variable, variables
 
 

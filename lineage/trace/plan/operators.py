@@ -2,122 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
 
 from sqlglot import exp
 
 from lineage.compiler import trees
-from lineage.model import Table
-from lineage.trace.plan.variables import Stability, Variable, stability, variables
-
-
-def selecting(outputs: Iterable[Variable], source: exp.Expr) -> exp.Select:
-    """A SELECT needs an output, even when only the number of its rows matters."""
-    values = [variable.node() for variable in outputs] or [exp.alias_(exp.true(), "lineage_row")]
-    return exp.Select(expressions=values, from_=exp.From(this=source))
+from lineage.trace.plan.rows import ANY_ROW, Definition, Rows, selecting, selecting_as
+from lineage.trace.plan.variables import Stability, Variable, stability
 
 
 def _with_values(select: exp.Select, values: Mapping[Variable, exp.Expr]) -> exp.Select:
     for variable, value in values.items():
         select.append("expressions", exp.Alias(this=value.copy(), alias=trees.name(variable.name)))
     return select
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    @property
-    def inputs(self) -> tuple[Rows, ...]:
-        return ()
-
-    @property
-    def columns(self) -> tuple[Variable, ...]:
-        raise AssertionError(type(self))
-
-    @property
-    def computed(self) -> Mapping[Variable, exp.Expr]:
-        """The columns that it adds, each with what it is made of."""
-        return {}
-
-    @property
-    def deciding(self) -> tuple[exp.Expr, ...]:
-        """The expressions that decide which rows it has."""
-        return ()
-
-    @cached_property
-    def free(self) -> frozenset[Variable]:
-        """The columns of enclosing queries that it reads."""
-        used = variables([*self.computed.values(), *self.deciding])
-        used.update(*(rows.free for rows in self.inputs))
-        return frozenset(used.difference(*(rows.columns for rows in self.inputs)))
-
-    @cached_property
-    def loose(self) -> bool:
-        """Its SQL gives more rows than it has, since a volatile condition is left out."""
-        return any(rows.loose for rows in self.inputs)
-
-    def sql(self) -> exp.Select:
-        raise AssertionError(type(self))
-
-    def select(self, outputs: Iterable[Variable], where: Iterable[exp.Expr] = ()) -> exp.Select:
-        query = selecting(outputs, trees.aliased(self.sql(), "lineage_rows"))
-        conditions = [condition.copy() for condition in where]
-        return query.where(trees.all_of(conditions), copy=False) if conditions else query
-
-
-@dataclass(eq=False)
-class Definition:
-    """A table or a CTE: rows that several queries may read."""
-
-    outputs: dict[str, Variable]
-    table: Table | None = None
-    rows: Rows | None = None
-    """None for a table that is loaded from files or is external."""
-    rank: int = 0
-    """Higher than that of every definition that it reads."""
-    is_stored: bool = False
-    is_recursive: bool = False
-    free: frozenset[Variable] = frozenset()
-    loose: bool = False
-    """As for `Rows`. A stored table's rows are settled, however they were computed."""
-
-
-@dataclass(frozen=True, eq=False)
-class Site:
-    """A subquery, or a SQL function's body, inside an expression."""
-
-    rows: Rows
-    outputs: tuple[Variable, ...]
-    matched: Rows
-    """For ORDER BY ... LIMIT 1, the rows among which it chose. Otherwise `rows`."""
-    is_coarse: bool = False
-    """It makes several rows of one, and we cannot tell which of its own gave which."""
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    @cached_property
-    def reads_tables(self) -> bool:
-        waiting = [self.rows]
-        for rows in waiting:
-            values = [*rows.computed.values(), *rows.deciding]
-            if isinstance(rows, Source) or any(site.reads_tables for site in sites(values)):
-                return True
-            waiting += rows.inputs
-        return False
-
-
-def site_of(node: exp.Expr) -> Site | None:
-    found: Site | None = node.meta_get("site")
-    return found
-
-
-def sites(expressions: Iterable[exp.Expr]) -> Iterator[Site]:
-    for expression in expressions:
-        nodes = expression.dfs(prune=lambda node: isinstance(node, exp.Query))
-        yield from filter(None, map(site_of, nodes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +41,17 @@ class Source(Rows):
     def loose(self) -> bool:
         return self.definition.loose
 
+    @cached_property
+    def by_name(self) -> dict[str, Variable]:
+        return {name: variable for variable, name in self.names.items()}
+
+    @property
+    def origin(self) -> list[Variable]:
+        """FILE and RECORD, if it reads a loaded table."""
+        table = self.definition.table
+        columns = (table.file_column, table.record_column) if table else ()
+        return [self.by_name[column.name] for column in columns if column]
+
     def reading(self, rows: Rows) -> Source:
         """The same source, with only these of the definition's rows."""
         outputs = self.definition.outputs
@@ -159,7 +69,7 @@ class Source(Rows):
             for variable, name in self.names.items()
         }
         source = trees.aliased(item.copy(), "lineage_source")
-        return trees.select(values or {"lineage_row": exp.true()}, source)
+        return selecting_as(values, source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,10 +94,10 @@ class Generated(Rows):
 
     def sql(self) -> exp.Select:
         if not self.item:
-            return exp.select(exp.alias_(exp.true(), "lineage_row"))
+            return exp.select(exp.alias_(exp.true(), ANY_ROW))
         alias = self.item.alias
         values = {v.name: trees.column(name, alias, v.type) for v, name in self.names.items()}
-        return trees.select(values or {"lineage_row": exp.true()}, self.item.copy())
+        return selecting_as(values, self.item.copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +137,7 @@ class Filter(_OneInput):
 
 
 @dataclass(frozen=True, eq=False)
-class Project(_OneInput):
+class Projection(_OneInput):
     """Adds columns to each row."""
 
     values: Mapping[Variable, exp.Expr]
@@ -240,11 +150,11 @@ class Project(_OneInput):
         return _with_values(self.input.select(self.input.columns), self.values)
 
 
-class Expand(Project):
+class Expand(Projection):
     """Adds set-returning calls, which make several rows of one."""
 
 
-class Windows(Project):
+class Windows(Projection):
     """Adds window calls."""
 
 
@@ -273,7 +183,7 @@ class Group(_OneInput):
     def sql(self) -> exp.Select:
         query = self.input.select(self.keys)
         if not self.keys:
-            query.set("expressions", [exp.alias_(trees.count_rows(), "lineage_row")])
+            query.set("expressions", [exp.alias_(trees.count_rows(), ANY_ROW)])
         if self.grouping_sets:
             query.set("group", self.grouping_sets.copy())
         elif self.keys:

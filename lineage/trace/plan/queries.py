@@ -9,7 +9,8 @@ from lineage.model import DataType
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.inference import common_type
 from lineage.sql.types import settled, to_sqlglot
-from lineage.trace.plan.operators import Branch, Combine, Definition, Group, Project
+from lineage.trace.plan.operators import Branch, Combine, Group, Projection
+from lineage.trace.plan.rows import Definition
 from lineage.trace.plan.scope import Cte, Planned, Scope, Unplannable
 from lineage.trace.plan.selects import limited, plan_select
 from lineage.trace.plan.sources import generated, output_names
@@ -118,4 +119,4 @@ def _typed(branch: Branch, outputs: tuple[Variable, ...]) -> Branch:
             own = Variable(whole.type, own.stability)
             casts[own] = set_type(cast, whole.type)
         converted.append(own)
-    return Branch(Project(branch.rows, casts) if casts else branch.rows, tuple(converted))
+    return Branch(Projection(branch.rows, casts) if casts else branch.rows, tuple(converted))

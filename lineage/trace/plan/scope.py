@@ -14,16 +14,9 @@ from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.explicit import explicit_body
 from lineage.sql.names import name_of
 from lineage.sql.types import to_sqlglot
-from lineage.trace.plan.operators import (
-    Branch,
-    Definition,
-    Filter,
-    Opaque,
-    Rows,
-    Site,
-    Source,
-    site_of,
-)
+from lineage.trace.plan.nested import Nested, nested_at
+from lineage.trace.plan.operators import Branch, Filter, Opaque, Source
+from lineage.trace.plan.rows import Definition, Rows
 from lineage.trace.plan.variables import Stability, Variable, operand
 
 _Query = TypeVar("_Query", bound=exp.Expr)
@@ -73,7 +66,7 @@ class Scope:
         """Plan the subqueries and SQL functions of an expression, and let it stand on its own."""
         nodes = list(expression.dfs(prune=lambda node: isinstance(node, exp.Query)))
         for node in reversed(nodes):
-            if site_of(node):
+            if nested_at(node):
                 continue
             if isinstance(node, exp.Query):
                 self._mark(node, _tested(node, self.plan(node.copy(), self)))
@@ -101,7 +94,7 @@ class Scope:
         node.meta["stability"] = Stability.VOLATILE if rows.loose else max(levels, default=0)
         is_scalar = not isinstance(node.parent, (exp.In, exp.Any, exp.All, exp.Array))
         matched = planned.candidates if is_scalar else None
-        node.meta["site"] = Site(rows, outputs, matched or rows, is_coarse)
+        node.meta["nested"] = Nested(rows, outputs, matched or rows, is_coarse)
 
     def _with_ctes(self, query: _Query) -> _Query:
         """Give a query the CTEs that it reads, so that it can run apart from its statement."""

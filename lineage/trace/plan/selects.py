@@ -10,7 +10,8 @@ from lineage.sql.builtins import SET_RETURNING
 from lineage.sql.names import call_name
 from lineage.sql.resolve.roles import is_aggregate
 from lineage.sql.resolve.selects import group_keys
-from lineage.trace.plan.operators import Expand, Filter, Group, Project, Rows, Windows
+from lineage.trace.plan.operators import Expand, Filter, Group, Projection, Windows
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.scope import Planned, Scope, Unplannable
 from lineage.trace.plan.sources import plan_from
 from lineage.trace.plan.variables import (
@@ -51,7 +52,7 @@ def plan_select(select: exp.Select, scope: Scope) -> Planned:
         rows = Expand(rows, calls)
     values = [scope.prepare(output.unalias()) for output in select.expressions]
     outputs = tuple(map(variable_for, values))
-    rows = Project(rows, dict(zip(outputs, values, strict=True)))
+    rows = Projection(rows, dict(zip(outputs, values, strict=True)))
     unique = select.args.get("distinct")
     if unique and not unique.args.get("on"):
         rows = Group(rows, outputs)
@@ -167,7 +168,7 @@ def _grouped(rows: Rows, select: exp.Select, later: list[exp.Expr], scope: Scope
             values[variable := variable_for(value)] = value
         keys[key.copy()] = variable
         key.replace(variable.node())
-    rows = Project(rows, values) if values else rows
+    rows = Projection(rows, values) if values else rows
     for call in _outermost(later, lambda node: isinstance(node, exp.Grouping)):
         call.set("expressions", [keys[key.unnest()].node() for key in call.expressions])
     aggregates = _hoist(later, is_own_aggregate, scope, rows, subqueries=True)

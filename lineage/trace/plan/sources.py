@@ -8,7 +8,8 @@ from lineage.model import DataType
 from lineage.model.datatype import BOOLEAN
 from lineage.sql.annotations import type_of
 from lineage.sql.resolve.sources import is_parenthesized_item
-from lineage.trace.plan.operators import Generated, Join, Rows, join_conditions
+from lineage.trace.plan.operators import Generated, Join, join_conditions
+from lineage.trace.plan.rows import Rows
 from lineage.trace.plan.scope import Scope, Unplannable
 from lineage.trace.plan.variables import Stability, Variable, stability, variable_for
 
@@ -70,7 +71,7 @@ def _references(select: exp.Select, aliases: set[str]) -> dict[str, list[exp.Col
 def _plan_item(item: exp.Expr, read: _Read, scope: Scope) -> tuple[Rows, Mapping[str, Variable]]:
     if isinstance(item, exp.Table) and isinstance(item.this, exp.Identifier):
         source = scope.source(item, read)
-        return source, {name: variable for variable, name in source.names.items()}
+        return source, source.by_name
     core = item.this if isinstance(item, (exp.Lateral, exp.Table)) else item
     inner = core.unnest() if isinstance(core, exp.Subquery) else core
     if isinstance(core, exp.Subquery) and isinstance(inner, exp.Query):

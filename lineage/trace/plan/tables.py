@@ -13,9 +13,9 @@ from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.sql.annotations import set_type
 from lineage.trace.plan.journals import is_history
 from lineage.trace.plan.key_checks import Judged
-from lineage.trace.plan.operators import Definition, Filter, Opaque, Rows
-from lineage.trace.plan.operators import Project as Projection
+from lineage.trace.plan.operators import Filter, Opaque, Projection
 from lineage.trace.plan.queries import plan_query
+from lineage.trace.plan.rows import Definition, Rows
 from lineage.trace.plan.scope import Scope, Unplannable, source_of
 from lineage.trace.plan.variables import Stability, Variable, stability, variable_for
 

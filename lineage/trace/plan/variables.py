@@ -83,7 +83,7 @@ def operand(value: exp.Expr) -> exp.Expr:
 
 
 def variable_for(value: exp.Expr, at_least: Stability = Stability.STABLE) -> Variable:
-    has_subquery = any(node.meta_get("site") for node in value.dfs())
+    has_subquery = any(node.meta_get("nested") for node in value.dfs())
     is_looked_up = has_subquery or any(one.is_looked_up for one in variables([value]))
     return Variable(type_of(value), max(stability(value), at_least), is_looked_up)
 

@@ -1,0 +1,23 @@
+"""The examples in docstrings run."""
+
+import doctest
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import lineage
+
+ROOT = Path(lineage.__file__).parent
+WITH_EXAMPLES = sorted(
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
+    for path in ROOT.rglob("*.py")
+    if b">>> " in path.read_bytes()
+)
+
+
+@pytest.mark.parametrize("module", WITH_EXAMPLES)
+def test_examples_give_what_they_show(module):
+    results = doctest.testmod(import_module(module))
+    assert results.attempted
+    assert not results.failed
