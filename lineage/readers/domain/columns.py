@@ -94,7 +94,7 @@ def _column(
     name: str, at: Location, fields: Fields, source: Fields | None, default_type: DataType | None
 ) -> Column:
     generated = None
-    if source and source.choice("type") == "generated":
+    if source and source.read("type") == "generated":
         generated, default_type = _generated(source["code"]), VARCHAR
     datatype, default, not_null = (
         _column_type(fields["type"]) if "type" in fields else (default_type, None, False)
@@ -107,7 +107,7 @@ def _column(
         description=description,
         reference=fields.text("reference"),
         facts=facts,
-        tags=fields.tags(),
+        tags=fields.read("tags", ()),
         owner=fields.text("owner"),
         not_null=not_null,
         default=default,

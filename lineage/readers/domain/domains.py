@@ -8,12 +8,13 @@ from functools import partial
 from lineage.model import Diagnostics, Domain, Table, fault
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.domain.drafts import Shared
-from lineage.readers.domain.fields import Fields, name_in, read_fields, schema_in
+from lineage.readers.domain.fields import Fields, read_fields, schema_in
 from lineage.readers.domain.fragments import schema_and_relation
 from lineage.readers.domain.indexes import uniquely_named
 from lineage.readers.domain.keys import INHERITED, NOT_A_DOMAIN
 from lineage.readers.domain.tables import read_table
 from lineage.readers.domain.validation import journal, read_policy
+from lineage.readers.shapes import name_in
 from lineage.readers.yaml_document import Value
 
 MOST_GENERATIONS = 100

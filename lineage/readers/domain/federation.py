@@ -16,6 +16,7 @@ from lineage.model import (
     LineageError,
     Location,
     Table,
+    array_of,
     did_you_mean,
     fault,
     table_name,
@@ -23,10 +24,11 @@ from lineage.model import (
 from lineage.model.datatype import VARCHAR
 from lineage.readers.domain import fragments
 from lineage.readers.domain.columns import Entry
-from lineage.readers.domain.fields import Fields, name_in
+from lineage.readers.domain.fields import Fields
 from lineage.readers.domain.wildcards import expand_macros
+from lineage.readers.shapes import name_in
 from lineage.readers.yaml_document import Value
-from lineage.sql.types import to_sqlglot
+from lineage.sql.trees import cast
 
 _SLOT = "{column_name}"
 _CATALOG_NAMES = {
@@ -223,9 +225,9 @@ def _null(pick: Pick, tables: Sequence[Table]) -> exp.Expr:
             source = table.by_name[found[0][0]]
             datatype = source.stored_type or source.type
             if found[0] in pick.arrays:
-                datatype = DataType("array", element=datatype)
+                datatype = array_of(datatype)
             break
-    return exp.Cast(this=exp.Null(), to=to_sqlglot(datatype or VARCHAR))
+    return cast(exp.Null(), datatype or VARCHAR)
 
 
 def _no_candidate(name: str, pick: Pick, lacking: Sequence[Table]) -> LineageError:

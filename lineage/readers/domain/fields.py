@@ -1,26 +1,15 @@
-"""Reading one object of the language against its known keys."""
+"""One object of the language. Its keys ignore letter case, and an unknown one is a warning."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from lineage.model import Diagnostics, did_you_mean, fault
-from lineage.readers.domain.keys import KEY_PATTERNS, KEYS
+from lineage.model import Diagnostics, LineageError, fault
+from lineage.readers.domain.keys import OBJECTS
+from lineage.readers.shapes import name_in, names_in, one_or_more
 from lineage.readers.yaml_document import Value
 
 Facts = tuple[tuple[str, str], ...]
-
-
-def fold(name: str) -> str:
-    """A name as the model spells it: letter case and SQL's quotes make no difference."""
-    return name.strip().replace('"', "").lower()
-
-
-def name_in(value: Value) -> str:
-    name = fold(value.text())
-    if not name:
-        raise fault("this name is empty", value.location, "write a name here")
-    return name
 
 
 def schema_in(value: Value) -> str:
@@ -29,20 +18,6 @@ def schema_in(value: Value) -> str:
         fix = "name the schema alone, without a database or a table"
         raise fault(f'"{name}" is not a schema\'s name', value.location, fix)
     return name
-
-
-def one_or_more(value: Value) -> list[Value]:
-    return value.items() if value.tag == "seq" else [value]
-
-
-def choose(value: Value, words: Iterable[str]) -> str:
-    """The one of these words that the value holds, in any letter case."""
-    word, known = " ".join(value.text().lower().split()), list(words)
-    if word not in known:
-        listed = ", ".join(f'"{option}"' for option in known)
-        fix = did_you_mean(word, known, f"write one of {listed}")
-        raise fault(f'"{value.text()}" is not allowed here', value.location, fix)
-    return word
 
 
 @dataclass(slots=True)
@@ -58,8 +33,7 @@ class Fields:
 
     def __getitem__(self, key: str) -> Value:
         if key not in self.values:
-            fix = f'add "{key}". {KEYS[self.kind][key].description}'
-            raise fault(f'the key "{key}" is missing', self.whole.location, fix)
+            raise LineageError(OBJECTS[self.kind].missing(key, self.whole.location))
         return self.values[key]
 
     def text(self, key: str) -> str:
@@ -75,19 +49,13 @@ class Fields:
         return self.values[key].pairs() if key in self.values else []
 
     def names(self, key: str) -> tuple[str, ...]:
-        """A list of names, or one text that holds them between commas."""
-        if key in self.values and self.values[key].tag == "str":
-            return tuple(filter(None, map(fold, self.text(key).split(","))))
-        return tuple(map(name_in, self.each(key)))
+        return names_in(self.values[key]) if key in self.values else ()
 
-    def choice(self, key: str, default: str = "") -> str:
+    def read(self, key: str, default: Any = None) -> Any:
+        """What the key's own shape makes of its value."""
         if key not in self.values:
             return default
-        words = KEYS[self.kind][key].shape["enum"]
-        return choose(self.values[key], (word for word in words if word == word.lower()))
-
-    def tags(self) -> tuple[str, ...]:
-        return tuple(tag.text().strip() for tag in self.each("tags"))
+        return OBJECTS[self.kind].keys[key].shape.read(self.values[key], Diagnostics())
 
     def prose(self) -> tuple[str, Facts]:
         """The description, and the other facts that stand beside its text."""
@@ -114,14 +82,13 @@ def _words(value: Value) -> str:
 
 def read_fields(kind: str, value: Value, diagnostics: Diagnostics) -> Fields:
     """Warns of each key that an object of this kind does not have."""
-    known, values = KEYS[kind], {}
+    known, values = OBJECTS[kind], {}
     spellings: dict[str, str] = {}
     for key, item in value.pairs():
         written = key.text()
         name = written.lower()
-        if name not in known and not any(re.match(p, name) for p in KEY_PATTERNS.get(kind, ())):
-            fix = did_you_mean(name, known, f"remove it, or use one of: {', '.join(known)}")
-            diagnostics.warn(f'the key "{written}" is not known here', key.location, fix)
+        if name not in known.keys and not any(re.match(p, name) for p in known.patterns):
+            diagnostics.add(replace(known.unknown(written, key.location), severity="warning"))
         elif spellings.setdefault(name, written) != written:
             fix = "remove one; keys ignore letter case"
             diagnostics.error(f'the key "{written}" is repeated', key.location, fix)

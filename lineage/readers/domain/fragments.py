@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import reduce
 from typing import TypeVar
 
 from sqlglot import exp
 
 from lineage.model import Location, fault
-from lineage.readers.domain.fields import fold
+from lineage.readers.shapes import fold
 from lineage.readers.yaml_document import Value
+from lineage.sql import names, trees
 from lineage.sql.parsing import parse_expression, parse_query
 
 _Tree = TypeVar("_Tree", bound=exp.Expr)
@@ -19,7 +19,7 @@ _TABLE_NAME = re.compile(r"\w+(\.\w+){0,2}")
 
 
 def identifier(name: str, at: Location) -> exp.Identifier:
-    node = exp.to_identifier(name)
+    node = names.identifier(name)
     node.meta["line"] = at.line
     return node
 
@@ -33,10 +33,7 @@ def table(schema: str | None, relation: str, at: Location) -> exp.Table:
 
 
 def output(value: exp.Expr, name: str, at: Location) -> exp.Expr:
-    """`value AS name`, or only the value where that is its name already."""
-    if isinstance(value, exp.Column) and value.name == name:
-        return value
-    return exp.Alias(this=value, alias=identifier(name, at))
+    return trees.output(value, identifier(name, at))
 
 
 def schema_and_relation(name: str) -> tuple[str | None, str]:
@@ -71,9 +68,8 @@ def select_from(value: Value) -> exp.Select:
     return select
 
 
-def all_of(conditions: Iterable[exp.Expr]) -> exp.Where:
-    terms = (exp.Paren(this=term) if isinstance(term, exp.Or) else term for term in conditions)
-    return exp.Where(this=reduce(lambda a, b: exp.And(this=a, expression=b), terms))
+def where(conditions: Iterable[exp.Expr]) -> exp.Where:
+    return exp.Where(this=trees.all_of(conditions))
 
 
 def fill(tree: exp.Expr, slot: str, make: Callable[[], exp.Expr]) -> exp.Expr:

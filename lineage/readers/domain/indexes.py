@@ -7,7 +7,8 @@ from itertools import chain, count
 
 from lineage.model import Column, Diagnostics, Index, Table, TableKind, fault
 from lineage.readers.domain.columns import Entry
-from lineage.readers.domain.fields import Fields, name_in, read_fields
+from lineage.readers.domain.fields import Fields, read_fields
+from lineage.readers.shapes import name_in
 from lineage.readers.yaml_document import Value
 
 _USUAL_KEY = re.compile(
@@ -45,7 +46,7 @@ def read_indexing(
             ask(_index(f"{relation}_{name_in(key)}_idx", index.names("columns"), index), key)
     policy = "selected"
     with diagnostics.collecting():
-        policy = fields.choice("index", policy)
+        policy = fields.read("index", policy)
     return Indexing(policy, tuple(asked.values()), frozenset(deciding))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 from lineage.model import (
     Column,
@@ -25,9 +25,11 @@ from lineage.model.loading import (
     FileSource,
     RecordNumber,
 )
+from lineage.readers import file_settings
 from lineage.readers.domain.columns import Entry
-from lineage.readers.domain.fields import Fields, choose, fold
-from lineage.readers.domain.keys import QUOTINGS
+from lineage.readers.domain.fields import Fields
+from lineage.readers.file_settings import LAYOUT, SPELLING
+from lineage.readers.shapes import fold
 from lineage.readers.yaml_document import Value
 
 _SLOT = re.compile(r"\{0?(?::(0\d)?[ds]?)?\}")
@@ -35,58 +37,10 @@ _SLOT = re.compile(r"\{0?(?::(0\d)?[ds]?)?\}")
 
 def read_loading(fields: Fields, relation: str, diagnostics: Diagnostics) -> Loading:
     settings = {}
-    for key in filter(fields.values.__contains__, _SETTINGS):
+    for key in (key for key in LAYOUT | SPELLING if key in fields):
         with diagnostics.collecting():
-            settings[key] = _SETTINGS[key](fields[key])
-    return Loading(
-        files=tuple(glob.text().replace("{table}", relation) for glob in fields.each("files")),
-        data_folder=fields.whole.file.data_folder,
-        file_columns=fields.names("source_columns"),
-        **settings,
-    )
-
-
-def _quoting(value: Value) -> str:
-    spellings = {
-        spelling: word
-        for number, word in enumerate(QUOTINGS)
-        for spelling in (word, f"quote_{word}", str(number))
-    }
-    return spellings[choose(value, spellings)]
-
-
-def _encoding(value: Value) -> str:
-    try:
-        "a".encode(value.text())
-    except (LookupError, ValueError):
-        fix = "write one such as utf-8, utf-16 or windows-1252"
-        raise fault(f'"{value.text()}" is not a text encoding', value.location, fix) from None
-    return value.text()
-
-
-def _delimiter(value: Value) -> str:
-    delimiter = "\t" if value.text().lower() in ("\\t", "tab") else value.text()
-    if len(delimiter) != 1 or delimiter in '\r\n"':
-        fix = 'write one character in quotes, such as ";" or "\\t"'
-        raise fault(f'"{value.text()}" cannot be a delimiter', value.location, fix)
-    return delimiter
-
-
-def _date_format(value: Value) -> str:
-    if "%" not in value.text():
-        fix = 'write a strptime format in quotes, such as "%d/%m/%Y"'
-        raise fault(f'"{value.text()}" is not a date format', value.location, fix)
-    return value.text()
-
-
-_SETTINGS: dict[str, Callable[[Value], Any]] = {
-    "header": Value.flag,
-    "quoting": _quoting,
-    "encoding": _encoding,
-    "delimiter": _delimiter,
-    "date_format": _date_format,
-    "decimal_mark": lambda value: choose(value, ".,"),
-}
+            settings[key] = fields.read(key)
+    return file_settings.loading(settings, relation, data_folder=fields.whole.file.data_folder)
 
 
 def linked_to(parent: Table, own: Loading, fields: Fields) -> Loading:
@@ -130,7 +84,7 @@ def _source(entry: Entry, loading: Loading) -> FileSource:
         fix = 'add "create" to the table, or name one column of the file'
         raise fault("this source needs a table that is made from others", written.location, fix)
     if entry.source:
-        return _SOURCES[entry.source.choice("type", "column")](entry.source)
+        return _SOURCES[entry.source.read("type", "column")](entry.source)
     if written.tag == "int" and written.text().isdecimal():
         return _at_position(written, loading)
     return _named(entry.column.name if entry.describes_only else written.text())

@@ -11,6 +11,7 @@ from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
 from lineage.readers.domain.sources import Lookup, correlate, fill_identifiers, read_source
 from lineage.sql.names import find_on_path
+from lineage.sql.trees import is_set
 
 
 @dataclass(slots=True)
@@ -182,8 +183,7 @@ def _null_filter(keys: list[exp.Expr]) -> exp.Where:
     operands = (
         key.copy() if isinstance(key, exp.Column) else exp.Paren(this=key.copy()) for key in keys
     )
-    tests = [exp.Is(this=operand, expression=exp.Null(), negate=True) for operand in operands]
-    where = fragments.all_of(tests)
+    where = fragments.where(map(is_set, operands))
     where.meta["null_group_key"] = True
     return where
 

@@ -8,7 +8,8 @@ from sqlglot import exp
 from lineage.model import Location, fault, table_name
 from lineage.readers.domain import fragments
 from lineage.readers.domain.columns import Entry
-from lineage.readers.domain.fields import Fields, fold
+from lineage.readers.domain.fields import Fields
+from lineage.readers.shapes import fold
 from lineage.sql.builtins import AGGREGATES
 from lineage.sql.names import call_name
 
@@ -36,7 +37,7 @@ def read_source(entry: Entry) -> exp.Expr | Lookup | None:
         return fragments.expression(written.sql(), written.text_location, slot)
     if any(key in entry.source for key in ("select", "from", "where")):
         return _lookup(entry.source)
-    if entry.source.choice("type", "column") != "column":
+    if entry.source.read("type", "column") != "column":
         fix = 'write an SQL expression, or remove "create" from the table'
         raise fault("this source needs a table that is loaded from files", written.location, fix)
     name = entry.source["column" if "column" in entry.source else "name"]
@@ -54,7 +55,7 @@ def _lookup(source: Fields) -> Lookup:
     if "where" in source:
         where = source["where"]
         conditions = [fragments.expression(where.sql(), where.text_location)]
-        select.set("where", fragments.all_of(conditions + _conditions(select)))
+        select.set("where", fragments.where(conditions + _conditions(select)))
     return Lookup(select, source.whole.location)
 
 
@@ -86,7 +87,7 @@ def correlate(
         other.set("table", fragments.identifier(inner.alias_or_name, lookup.at))
         conditions.append((exp.NullSafeEQ if nullable else exp.EQ)(this=key, expression=other))
     if conditions:
-        select.set("where", fragments.all_of(conditions + _conditions(select)))
+        select.set("where", fragments.where(conditions + _conditions(select)))
     return exp.Subquery(this=select)
 
 

@@ -44,7 +44,7 @@ def read_table(
         loading = loaded.read_loading(fields, table.relation, diagnostics)
         columns = loaded.loaded_columns(entries, loading, diagnostics)
         return Loaded(replace(table, columns=columns, loading=loading), *common)
-    kind = TableKind(create.choice("type", "table"))
+    kind = TableKind(create.read("type", "table"))
     is_fixed = kind is TableKind.TABLE and "select" not in create
     table = replace(table, kind=kind, fixed_columns=is_fixed)
     if is_federation:
@@ -58,11 +58,11 @@ def _described(table: Table, fields: Fields, diagnostics: Diagnostics) -> Table:
         description, facts = fields.prose()
         return replace(
             table,
-            layer=Layer(fields.choice("layer")) if "layer" in fields else None,
+            layer=Layer(fields.read("layer")) if "layer" in fields else None,
             description=description,
             reference=fields.text("reference"),
             facts=facts,
-            tags=fields.tags(),
+            tags=fields.read("tags", ()),
             owner=fields.text("owner"),
         )
     return table

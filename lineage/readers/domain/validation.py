@@ -20,7 +20,8 @@ from lineage.model import (
 )
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.readers.definitions import Deferred
-from lineage.readers.domain.fields import Facts, Fields, name_in, read_fields, schema_in
+from lineage.readers.domain.fields import Facts, Fields, read_fields, schema_in
+from lineage.readers.shapes import name_in
 
 _FLAG_COLUMN = "quality"
 
@@ -47,7 +48,7 @@ def read_policy(
     at = policy["action"].location
     notes = (("invalid records", policy.prose()[0]), ("policy", policy.text("reference")))
     facts = tuple(note for note in notes if note[1])
-    if policy.choice("action") == "ignore":
+    if policy.read("action") == "ignore":
         return Policy(at, facts)
     target = read_fields("target", policy["target"], diagnostics)
     journal = _name(target, "schema", domain) or schema, _name(target, "table", domain) or relation

@@ -8,7 +8,8 @@ from math import prod
 import yaml
 
 from lineage.model import LineageError, Location, fault
-from lineage.readers.domain.fields import Fields, fold, name_in
+from lineage.readers.domain.fields import Fields
+from lineage.readers.shapes import fold, name_in
 from lineage.readers.yaml_document import Value
 
 MOST_NAMES = 10_000

@@ -6,12 +6,12 @@ from sqlglot import exp
 
 from lineage.model import Diagnostics
 from lineage.model.quality import FILE, RECORD, ROW_ID, SOURCE, VERDICTS, Audit, Disposition
-from lineage.readers.entities import trees
 from lineage.readers.entities.drafts import Draft
 from lineage.readers.entities.judgements import generated_name
 from lineage.readers.entities.pipeline import Pipeline
 from lineage.readers.entities.rules import Subject, assertion
-from lineage.readers.entities.trees import column, columns, select, sql
+from lineage.sql import trees
+from lineage.sql.trees import column, columns, select, sql
 
 _PLACE = (FILE, RECORD)
 

@@ -9,8 +9,15 @@ from sqlglot import exp
 
 from lineage.model import DataType
 from lineage.model.datatype import ANY_LAYOUT, BIGINT, TEXT
-from lineage.readers.entities.trees import call, cast, literal, sql, try_cast, when
 from lineage.readers.entities.types import DATE, JSON, TIMESTAMP, family
+from lineage.sql.trees import (
+    call,
+    cast,
+    literal,
+    sql,
+    try_cast,
+    when,
+)
 
 _DAY = "[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}"
 _CLOCK = r"[T ](?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]{1,9})?)?"

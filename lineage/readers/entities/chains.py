@@ -8,10 +8,10 @@ from lineage.model import DataType, Location
 from lineage.model.datatype import TEXT
 from lineage.model.refusals import SpecParseError, TypeCheckError
 from lineage.readers.entities import casts, types
-from lineage.readers.entities.shapes import Word
 from lineage.readers.entities.transforms import TRANSFORMS, Input, Step, Typed
-from lineage.readers.entities.trees import any_of, call, cast, column, sql
 from lineage.readers.entities.types import JSON
+from lineage.readers.shapes import Word
+from lineage.sql.trees import any_of, call, cast, column, sql
 
 _MOST_NODES = 20_000
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from lineage.model import Diagnostics
 from lineage.model.refusals import CLASSES, GuardrailError, Refusal, SpecParseError, TypeCheckError
 from lineage.readers.entities.keys import DOCUMENTS, REFUSED_DOCUMENTS
-from lineage.readers.entities.shapes import Entries
+from lineage.readers.shapes import Entries
 from lineage.readers.yaml_document import Value
 
 

@@ -11,8 +11,8 @@ from lineage.model.datatype import TEXT
 from lineage.model.quality import INGESTED_AT, LOAD_ID, ROW_ID, Disposition, Rule
 from lineage.model.refusals import MissingReference, ResolutionError
 from lineage.readers.entities.chains import Chain, column_of, first_name
-from lineage.readers.entities.shapes import Entries, Word
 from lineage.readers.entities.types import TIMESTAMP
+from lineage.readers.shapes import Entries, Word
 
 INGESTION: Mapping[str, DataType] = {LOAD_ID: TEXT, INGESTED_AT: TIMESTAMP, ROW_ID: TEXT}
 

@@ -7,14 +7,14 @@ from sqlglot import exp
 from lineage.model import Column, DataType, LineageError, Project, Table
 from lineage.model.refusals import GuardrailError, SpecParseError
 from lineage.readers.entities.drafts import Draft
-from lineage.readers.entities.shapes import Word
-from lineage.readers.entities.trees import sql
+from lineage.readers.shapes import Word
 from lineage.sql.annotations import type_of
 from lineage.sql.builtins import SET_RETURNING, VOLATILE
 from lineage.sql.builtins.calls import as_call
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.parsing import parse_expression
 from lineage.sql.resolve.roles import is_aggregate
+from lineage.sql.trees import sql
 
 _NO_TABLES = Project({})
 _CLOCKS = {"current_date", "current_timestamp", "localtimestamp", "now"}

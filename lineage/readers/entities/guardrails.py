@@ -17,8 +17,8 @@ from lineage.model.refusals import (
 from lineage.readers.entities.chains import column_of
 from lineage.readers.entities.documents import guarding
 from lineage.readers.entities.drafts import INGESTION, Draft, Source, partition_column
-from lineage.readers.entities.shapes import Word
 from lineage.readers.entities.types import JSON
+from lineage.readers.shapes import Word
 
 
 def check_entity(draft: Draft, diagnostics: Diagnostics) -> None:

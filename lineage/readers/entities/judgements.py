@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import Diagnostics, Location
+from lineage.model import Diagnostics
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.quality import Disposition, Rule
 from lineage.model.refusals import DedupeDispositionConflict, GuardrailError
@@ -15,9 +15,17 @@ from lineage.readers.entities.documents import guarding
 from lineage.readers.entities.drafts import Draft, Judgement, Source
 from lineage.readers.entities.expressions import read_expression, type_in
 from lineage.readers.entities.rules import COERCIBLE, FIELD_RULES, Subject
-from lineage.readers.entities.shapes import Entries
 from lineage.readers.entities.specs import Spec, require_joinable
-from lineage.readers.entities.trees import all_of, column, exists, literal, sql, table
+from lineage.readers.shapes import Entries
+from lineage.sql.trees import (
+    all_of,
+    column,
+    equals,
+    exists,
+    is_set,
+    literal,
+    table,
+)
 
 UNKNOWN_MEMBER = "__unknown__"
 STEP = "deduped"
@@ -71,13 +79,13 @@ def _of_field(
         with diagnostics.collecting():
             if given["rule"] == COERCIBLE:
                 _check_coercible(name, given, orders=orders, nullifies=chain.nullifies)
-            yield _judgement(subject, given, Disposition(given["on_fail"]), given.at, source)
+            yield _judgement(subject, given, Disposition(given["on_fail"]), source)
     is_latent = chain.nullifies and not orders
     if any(given["rule"] == COERCIBLE for given in declared) or (is_latent and not chain.failure):
         return
     stops = orders or not draft.has_rules or (is_latent and not draft.journal)
     disposition = Disposition.FAIL if stops else Disposition.QUARANTINE
-    implicit = _judgement(subject, Entries(rule=COERCIBLE), disposition, mapped.at, source)
+    implicit = _judgement(subject, Entries(mapped.at, rule=COERCIBLE), disposition, source)
     yield replace(implicit, rule=replace(implicit.rule, is_latent=is_latent))
 
 
@@ -92,13 +100,13 @@ def _check_coercible(name: str, given: Entries, *, orders: bool, nullifies: bool
 
 
 def _judgement(
-    subject: Subject, given: Entries, disposition: Disposition, at: Location, source: Source
+    subject: Subject, given: Entries, disposition: Disposition, source: Source
 ) -> Judgement:
     kind = str(given["rule"])
     test = FIELD_RULES[kind].test(subject, given)
     name = generated_name(subject.name, kind + test.suffix)
     rule = Rule(
-        name, kind, disposition, (subject.name,), test.words, at, test.settings, test.limits
+        name, kind, disposition, (subject.name,), test.words, given.at, test.settings, test.limits
     )
     return Judgement(rule, test.fires, (source.name,))
 
@@ -159,7 +167,7 @@ def _referential(draft: Draft, given: Entries, spec: Spec) -> Judgement:
         message = f'unknown_member stores "{UNKNOWN_MEMBER}", which needs a key of one string'
         raise GuardrailError.of(message, given.at, "use quarantine or flag")
     require_joinable(relationship, spec, given["via"])
-    matches = (sql("a = b", a=column(b, "parent"), b=column(a, STEP)) for a, b in via.items())
+    matches = (equals(column(b, "parent"), column(a, STEP)) for a, b in via.items())
     is_orphan = exp.Not(this=exists(table(parent.table, "parent"), all_of(matches)))
     rule = Rule(
         generated_name(relationship.name, "referential"),
@@ -173,7 +181,7 @@ def _referential(draft: Draft, given: Entries, spec: Spec) -> Judgement:
         parent=str(parent.name),
         replaces=is_replaced,
     )
-    fires = all_of((*(sql("x IS NOT NULL", x=column(name)) for name in via), is_orphan))
+    fires = all_of((*(is_set(column(name)) for name in via), is_orphan))
     return Judgement(rule, fires, replacement=literal(UNKNOWN_MEMBER) if is_replaced else None)
 
 

@@ -5,25 +5,33 @@ from collections.abc import Mapping
 from lineage.model import Diagnostics
 from lineage.model.quality import Disposition
 from lineage.model.refusals import SpecParseError
-from lineage.readers.entities import rules, shapes, types
-from lineage.readers.entities.shapes import FLAG, SCALAR, Key, Object, Shape, choice, list_of, named
+from lineage.readers import shapes
+from lineage.readers.entities import rules, types
 from lineage.readers.entities.transforms import PATH, STEP
+from lineage.readers.file_settings import LAYOUT, SPELLING
+from lineage.readers.shapes import (
+    FLAG,
+    OWNED,
+    SCALAR,
+    TEXT,
+    Key,
+    Object,
+    Shape,
+    choice,
+    list_of,
+    named,
+)
 from lineage.readers.yaml_document import Value
 
 _NO_CATALOG = "it needs a catalog, which lineage does not read; remove it"
 _NO_EFFECT = "lineage would not act on it; remove it"
 
-_TEXT = shapes.text()
 _NAME = shapes.text("[a-z][a-z0-9_]*", "a lower-case letter, then such letters, digits or _")
 _RULE_NAME = shapes.text("[a-z0-9_]+", "lower-case letters, digits and _")
 _FIELD = shapes.text(r"[^.\s](?:[^.]*[^.\s])?", "a field's name, without a dot")
 _VERSION = Key(shapes.whole(1, 1), "It is 1, and gives the kind of this document.", True)
-_DESCRIPTION = {"description": Key(_TEXT, "Shown in the dictionary.")}
-_DESCRIBED = {
-    **_DESCRIPTION,
-    "tags": Key(list_of(_TEXT), "Labels, such as `pii`."),
-    "owner": Key(_TEXT, "Who answers for it."),
-}
+_DESCRIPTION = {"description": Key(TEXT, "Shown in the dictionary.")}
+_DESCRIBED = _DESCRIPTION | OWNED
 _PARTITION_BY = Key(
     list_of(shapes.text(r"(?:hours|days|months|years)\([^()]+\)|[^()]+", "a column, or days(x)")),
     "Columns, each perhaps in `hours`, `days`, `months` or `years`.",
@@ -58,11 +66,11 @@ _ROW_RULES = _rule(
     {
         "expression": {
             "name": Key(_RULE_NAME, "The rule's name.", True),
-            "expr": Key(_TEXT, "SQL over the entity's columns; the rule fires on FALSE.", True),
+            "expr": Key(TEXT, "SQL over the entity's columns; the rule fires on FALSE.", True),
             "on_fail": _ON_FAIL,
         },
         "referential": {
-            "via": Key(_TEXT, "A relationship from this entity.", True),
+            "via": Key(TEXT, "A relationship from this entity.", True),
             "on_missing": Key(
                 choice("quarantine", "flag", "unknown_member"), "What an orphan meets.", True
             ),
@@ -77,7 +85,7 @@ _ASSERT = Object(
         "max": Key(SCALAR, "The greatest value."),
         "not_null": Key(FLAG, "No value is NULL."),
         "enum": Key(rules.VALUES, "The only values."),
-        "regex": Key(rules.REGEX, "A pattern that every value matches."),
+        "regex": Key(TEXT, "A pattern that every value matches."),
     },
 )
 _ENTITY_FIELD = Object(
@@ -119,7 +127,7 @@ _QUARANTINE = Object(
 _ENTITY = Object(
     "an entity",
     {
-        "grain": Key(_TEXT, "What one row stands for.", True),
+        "grain": Key(TEXT, "What one row stands for.", True),
         "key": Key(list_of(_FIELD, least=1), "The fields that identify a row.", True),
         "fields": Key(named(_FIELD, _ENTITY_FIELD.shape, least=1), "The fields, by name.", True),
         "quality": Key(_ROW_RULES, "Rules over whole rows."),
@@ -141,16 +149,16 @@ _ENTITY = Object(
 _RELATIONSHIP = Object(
     "a relationship",
     {
-        "name": Key(_TEXT, "Its name.", True),
-        "from": Key(_TEXT, "The entity that refers.", True),
-        "to": Key(_TEXT, "The entity that is referred to.", True),
+        "name": Key(TEXT, "Its name.", True),
+        "from": Key(TEXT, "The entity that refers.", True),
+        "to": Key(TEXT, "The entity that is referred to.", True),
         "via": Key(named(_FIELD, _FIELD, least=1), "Each column, and the one it matches.", True),
         "cardinality": Key(
             choice("many_to_one", "one_to_one", "one_to_many"), "How many rows match.", True
         ),
     },
 )
-_SIDE = Key(_TEXT, "`entity.column`, or `sum(entity.column) by a, b`.", True)
+_SIDE = Key(TEXT, "`entity.column`, or `sum(entity.column) by a, b`.", True)
 _RECONCILE = Object(
     "a reconcile check",
     {
@@ -184,7 +192,7 @@ _UNAVAILABLE = "write an additive metric, or a ratio of two"
 _METRIC = Object(
     "a metric",
     {
-        "grain": Key(_TEXT, "The entity that it measures."),
+        "grain": Key(TEXT, "The entity that it measures."),
         "additivity": Key(
             choice(
                 *("additive", "ratio", "non_additive"),
@@ -200,18 +208,18 @@ _METRIC = Object(
             ),
             "The aggregate of an additive metric.",
         ),
-        "expr": Key(_TEXT, "SQL over the entity's fields."),
+        "expr": Key(TEXT, "SQL over the entity's fields."),
         "ratio": Key(
             Object(
                 "a ratio",
                 {
-                    "numerator": Key(_TEXT, "An additive metric.", True),
-                    "denominator": Key(_TEXT, "An additive metric.", True),
+                    "numerator": Key(TEXT, "An additive metric.", True),
+                    "denominator": Key(TEXT, "An additive metric.", True),
                 },
             ).shape,
             "The two metrics that are divided.",
         ),
-        "requires_metrics": Key(list_of(_TEXT), "Metrics that must exist."),
+        "requires_metrics": Key(list_of(TEXT), "Metrics that must exist."),
         **_DESCRIPTION,
     },
     dict.fromkeys(("requires", "template"), _NO_CATALOG)
@@ -222,7 +230,7 @@ _FLATTENINGS = {
     "via": Object(
         "a join",
         {
-            "via": Key(_TEXT, "A relationship to one row.", True),
+            "via": Key(TEXT, "A relationship to one row.", True),
             "prefix": Key(_NAME, "Put before the names of the joined fields.", True),
         },
     ),
@@ -238,10 +246,10 @@ _FLATTENING = shapes.one_of(_FLATTENINGS, lambda v, _: "via" if "via" in v.mappi
 _MART = Object(
     "a mart",
     {
-        "grain": Key(_TEXT, "The entity of which it has each row once.", True),
-        "base": Key(_TEXT, "The entity that it starts from.", True),
+        "grain": Key(TEXT, "The entity of which it has each row once.", True),
+        "base": Key(TEXT, "The entity that it starts from.", True),
         "flatten": Key(list_of(_FLATTENING), "The joins and date roles, in order."),
-        "measures": Key(list_of(_TEXT), "The metrics that it answers."),
+        "measures": Key(list_of(TEXT), "The metrics that it answers."),
         "partition_by": _PARTITION_BY,
         "cost_hint": Key(shapes.whole(1), "Of two marts that can answer, the cheaper one does."),
         **_DESCRIBED,
@@ -270,13 +278,15 @@ DOCUMENTS = {
         {
             "mapping_version": _VERSION,
             "source": Key(shapes.text(r"\w+", "letters, digits and _"), "The Bronze table.", True),
-            "target": Key(_TEXT, "The entity.", True),
+            "target": Key(TEXT, "The entity.", True),
             "key": Key(named(_FIELD, _MAPPED_KEY.shape, lenient=True), "The key's columns.", True),
             "fields": Key(named(_FIELD, _MAPPED_FIELD.shape, lenient=True), "The other fields."),
             "unmapped": Key(list_of(PATH), "Further source columns, which a reject keeps."),
+            **LAYOUT,
             **_DESCRIPTION,
         },
-        dict.fromkeys(("freshness", "arrival_lag", "zone_in", "currency_in"), _NO_EFFECT),
+        dict.fromkeys(("freshness", "arrival_lag", "zone_in", "currency_in"), _NO_EFFECT)
+        | dict.fromkeys(SPELLING, "a source stays text; convert it in a field's transform"),
     ),
     "metrics": Object(
         "a metrics document",
@@ -295,12 +305,7 @@ REFUSED_DOCUMENTS = {
 
 def json_schema() -> shapes.Schema:
     """A JSON Schema of a document, for editors."""
-    return {
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "A document in the entity language",
-        "anyOf": [{"required": [f"{kind}_version"]} for kind in DOCUMENTS],
-        "allOf": [
-            {"if": {"required": [f"{kind}_version"]}, "then": document.shape.schema}
-            for kind, document in DOCUMENTS.items()
-        ],
-    }
+    stated = {kind: {"required": [f"{kind}_version"]} for kind in DOCUMENTS}
+    cases = [{"if": stated[kind], "then": one.shape.schema} for kind, one in DOCUMENTS.items()]
+    schema = {"anyOf": list(stated.values()), "allOf": cases}
+    return shapes.schema_file("A document in the entity language", schema)

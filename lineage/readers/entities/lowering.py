@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from lineage.model import Diagnostics
 from lineage.readers.definitions import Definitions
 from lineage.readers.entities import scorecard
+from lineage.readers.entities.bronze import bronze_tables
 from lineage.readers.entities.documents import guarding, parsing, read_documents
 from lineage.readers.entities.drafts import Draft
 from lineage.readers.entities.guardrails import check_entity, check_order
@@ -12,9 +13,9 @@ from lineage.readers.entities.judgements import read_judgements
 from lineage.readers.entities.marts import read_mart
 from lineage.readers.entities.metrics import entity_marts, read_metrics
 from lineage.readers.entities.reconcile import read_check
-from lineage.readers.entities.shapes import Entries
 from lineage.readers.entities.specs import Spec, claim, read_spec
-from lineage.readers.entities.tables import bronze_tables, entity_of, silver_tables
+from lineage.readers.entities.tables import entity_of, silver_tables
+from lineage.readers.shapes import Entries
 from lineage.readers.yaml_document import Value
 
 
@@ -38,9 +39,8 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
         _lower_entities(drafts, spec, made, faults)
         _lower_checks(by_kind["spec"], spec, made, faults)
         _lower_marts(by_kind, spec, made, faults)
-    if (
-        list(faults) or definitions.unread
-    ):  # so that tables of other languages, which read ours, give no echo
+    if list(faults) or definitions.unread:
+        # The tables of other languages that read ours must give no echo.
         definitions.broken |= {table.name for table in made.tables}
         definitions.broken |= {f"silver.{name}" for name in spec.entities}
         return
@@ -85,9 +85,7 @@ def _lower_marts(
     metrics = read_metrics(by_kind["metrics"], spec, faults)
     made.metrics = {one.metric.name: one.metric for one in metrics.values() if one}
     names: dict[str, None] = {}
-    for name, given in (
-        pair for document in by_kind["marts"] for pair in document["marts"].items()
-    ):
+    for name, given in (pair for one in by_kind["marts"] for pair in one["marts"].items()):
         with faults.collecting():
             claim("mart", name, names)
             if given and given.is_whole:

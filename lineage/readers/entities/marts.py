@@ -7,13 +7,14 @@ from lineage.model.datatype import BOOLEAN
 from lineage.model.measures import Mart
 from lineage.model.quality import FILE, RECORD, Audit
 from lineage.model.refusals import GuardrailError, MissingReference
-from lineage.readers.entities import scorecard, trees
+from lineage.readers.entities import scorecard
 from lineage.readers.entities.drafts import Draft, Relationship, partition_column
 from lineage.readers.entities.metrics import Metrics, with_ratios
-from lineage.readers.entities.shapes import Entries, Word
 from lineage.readers.entities.specs import Spec, require_joinable
-from lineage.readers.entities.trees import column, columns, select, sql
 from lineage.readers.entities.types import DATE, JSON, TIMESTAMP
+from lineage.readers.shapes import Entries, Word
+from lineage.sql import trees
+from lineage.sql.trees import column, columns, count_rows, equals, is_set, select, sql
 
 
 def read_mart(name: Word, given: Entries, spec: Spec, metrics: Metrics) -> tuple[Mart, Table]:
@@ -103,7 +104,7 @@ class _Wide:
         require_joinable(relationship, self._spec, via)
         alias = f"{parent.name[:50]}_{len(self.joins) + 1}"
         matches = (
-            sql("a = b", a=column(ours, self._aliases[child.table]), b=column(theirs, alias))
+            equals(column(ours, self._aliases[child.table]), column(theirs, alias))
             for ours, theirs in relationship.via.items()
         )
         source = trees.table(parent.table, alias)
@@ -143,8 +144,8 @@ class _Wide:
     def _one_match(self, relationship: Relationship, at: Location) -> Audit:
         """The joined columns are not the parent's key, so nothing else keeps them unique."""
         names, parent = list(relationship.via.values()), relationship.parent
-        copies = trees.over(sql("count(*)"), list(map(column, names)))
-        filled = trees.all_of(sql("x IS NOT NULL", x=column(name)) for name in names)
+        copies = trees.over(count_rows(), list(map(column, names)))
+        filled = trees.all_of(is_set(column(name)) for name in names)
         rows = select(columns((FILE, RECORD, *names)) | {"_place": copies}, parent.table, filled)
         return Audit(
             f"mart_{self.name}_{relationship.name}_to_one",

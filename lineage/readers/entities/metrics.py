@@ -9,9 +9,9 @@ from lineage.model.refusals import GuardrailError, SpecParseError, TypeCheckErro
 from lineage.readers.entities.drafts import Draft
 from lineage.readers.entities.expressions import read_expression, type_in
 from lineage.readers.entities.scorecard import RESERVED_METRICS
-from lineage.readers.entities.shapes import Entries, Word
 from lineage.readers.entities.specs import Spec, claim
 from lineage.readers.entities.types import JSON
+from lineage.readers.shapes import Entries, Word
 
 _SIDES = ("numerator", "denominator")
 

@@ -9,9 +9,9 @@ from sqlglot import exp
 from lineage.model import DataType
 from lineage.model.refusals import SpecParseError, TypeCheckError
 from lineage.readers.entities.regexes import escaped
-from lineage.readers.entities.shapes import Word
-from lineage.readers.entities.trees import literal, sql, try_cast, when
 from lineage.readers.entities.types import DATE
+from lineage.readers.shapes import Word
+from lineage.sql.trees import literal, sql, try_cast, when
 
 
 class _Directive(NamedTuple):

@@ -11,6 +11,7 @@ from lineage.model.quality import (
     FIRED,
     FLAGS,
     INGESTED_AT,
+    OK,
     RECORD,
     REJECTED,
     REPLAYED,
@@ -20,12 +21,21 @@ from lineage.model.quality import (
     WON,
     Disposition,
 )
-from lineage.readers.entities import casts, trees
+from lineage.readers.entities import casts
 from lineage.readers.entities.drafts import Draft, Judgement, Source
 from lineage.readers.entities.judgements import STEP
-from lineage.readers.entities.trees import any_of, column, columns, select, sql, when
+from lineage.sql import trees
+from lineage.sql.trees import (
+    any_of,
+    column,
+    columns,
+    is_null,
+    is_set,
+    select,
+    sql,
+    when,
+)
 
-OK = "_quality_ok"
 _PLACE, _JUDGED = "_place", "_judged"
 _LONGEST_NAME = 50
 
@@ -124,7 +134,7 @@ class Pipeline:
             chain = chains.get(name)
             failure = chain.failure.copy() if chain and chain.failure else exp.false()
             if chain and self._is_regular(name):  # which saves converting twice
-                failure = sql("x IS NOT NULL", x=column(chain.column))
+                failure = is_set(column(chain.column))
             values[self.name("cast", name)] = failure
         available = {
             self.name("raw", name): column(name) if name in source.stored else sql("NULL::text")
@@ -166,7 +176,7 @@ class Pipeline:
     def _ranked(self, extra: list[str]) -> exp.Select:
         """A row without a whole key is alone in its partition, so nothing can beat it."""
         draft = self.draft
-        lacks = [sql("x IS NULL", x=column(name)) for name in draft.key]
+        lacks = [is_null(column(name)) for name in draft.key]
         lacks += [
             self._uncast(n) for n in draft.key if n in self._casts and not self._is_regular(n)
         ]
@@ -196,7 +206,7 @@ class Pipeline:
         for one in self.firing:
             fires = one.fires.copy() if one.fires else self._uncast(one.rule.columns[0])
             if one.sources:
-                listed = exp.In(this=column(SOURCE), expressions=[*map(trees.literal, one.sources)])
+                listed = trees.is_in(column(SOURCE), map(trees.literal, one.sources))
                 fires = trees.all_of([listed, fires])
             if guard and one.rule.kind == "expression":  # users' SQL may raise an error
                 fires = when(guard.copy(), fires)

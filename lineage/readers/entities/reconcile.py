@@ -8,11 +8,12 @@ from sqlglot import exp
 from lineage.model import Column, Layer, Table
 from lineage.model.quality import FILE, RECORD, Audit, Disposition, Reconciliation
 from lineage.model.refusals import GuardrailError
-from lineage.readers.entities import trees, types
+from lineage.readers.entities import types
 from lineage.readers.entities.drafts import Draft
-from lineage.readers.entities.shapes import Entries, Word
 from lineage.readers.entities.specs import Spec
-from lineage.readers.entities.trees import column, columns, select, sql
+from lineage.readers.shapes import Entries, Word
+from lineage.sql import trees
+from lineage.sql.trees import column, columns, select, sql
 
 _AGGREGATES = {
     "sum": "sum(x)",

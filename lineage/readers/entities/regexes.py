@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from lineage.model import LineageError
 from lineage.model.refusals import SpecParseError
-from lineage.readers.entities.shapes import Word
+from lineage.readers.shapes import Word
 
 _REPEAT = r"[*+?]|\{[0-9]+(?:,[0-9]*)?\}"
 _TOKEN = re.compile(

@@ -4,12 +4,12 @@ from sqlglot import exp
 
 from lineage.model import Column, Index, Layer, Table
 from lineage.model.quality import FILE, FIRED, INGESTED_AT, LOAD_ID, RECORD, ROW_ID, SOURCE
-from lineage.readers.entities import trees
 from lineage.readers.entities.casts import laid_out
 from lineage.readers.entities.drafts import Source
 from lineage.readers.entities.pipeline import Pipeline
-from lineage.readers.entities.trees import column, columns, literal, sql
 from lineage.readers.entities.types import family
+from lineage.sql import trees
+from lineage.sql.trees import column, columns, literal, sql
 
 DESCRIPTIONS = {
     SOURCE: "The source that the row came from.",

@@ -13,12 +13,21 @@ from lineage.model import DataType, Location
 from lineage.model.datatype import BIGINT
 from lineage.model.quality import WON, Limits, Settings
 from lineage.model.refusals import GuardrailError, SpecParseError
-from lineage.readers.entities import casts, shapes, types
+from lineage.readers import shapes
+from lineage.readers.entities import casts, types
 from lineage.readers.entities.regexes import extracting, portable
-from lineage.readers.entities.shapes import Entries, Key, Shape, Word
 from lineage.readers.entities.transforms import Step
-from lineage.readers.entities.trees import any_of, column, literal, over, sql
 from lineage.readers.entities.types import JSON, TIMESTAMP
+from lineage.readers.shapes import Entries, Key, Shape, Word
+from lineage.sql.trees import (
+    any_of,
+    column,
+    is_in,
+    is_null,
+    literal,
+    over,
+    sql,
+)
 
 
 class Subject(NamedTuple):
@@ -95,7 +104,7 @@ def _pattern(subject: Subject, given: Entries) -> Test:
 
 
 def _outside(value: exp.Expr, members: list[exp.Expr]) -> exp.Expr:
-    return exp.Not(this=exp.In(this=value, expressions=members))
+    return exp.Not(this=is_in(value, members))
 
 
 def _in_set(subject: Subject, given: Entries) -> Test:
@@ -135,12 +144,11 @@ def _bounds(shape: Shape) -> dict[str, Key]:
 
 
 VALUES = shapes.list_of(shapes.exact(shapes.SCALAR), least=1)
-REGEX = shapes.text()
 COERCIBLE = "coercible"
 
 FIELD_RULES: Mapping[str, FieldRule] = {
     COERCIBLE: FieldRule(lambda *_: Test(None, "the source has a value that does not convert")),
-    "not_null": FieldRule(lambda f, _: Test(sql("x IS NULL", x=f.value), "the value is NULL")),
+    "not_null": FieldRule(lambda f, _: Test(is_null(f.value), "the value is NULL")),
     "range": FieldRule(
         lambda f, given: _bounded(f.value, f.type, "the value", given), _bounds(shapes.SCALAR)
     ),
@@ -148,7 +156,7 @@ FIELD_RULES: Mapping[str, FieldRule] = {
         lambda f, given: _bounded(sql("length(x)", x=f.text), BIGINT, "the length", given),
         _bounds(shapes.whole()),
     ),
-    "pattern": FieldRule(_pattern, {"regex": Key(REGEX, "In the portable subset.", True)}),
+    "pattern": FieldRule(_pattern, {"regex": Key(shapes.TEXT, "In the portable subset.", True)}),
     "in_enum": FieldRule(_in_enum),
     "in_set": FieldRule(_in_set, {"values": Key(VALUES, "The values that pass.", True)}),
     "unique": FieldRule(_unique),
@@ -169,6 +177,4 @@ def assertion(subject: Subject, key: str, given: Entries) -> Test:
         fires = sql("NOT x ~ pattern", x=subject.text, pattern=extracting(given[key], 0))
         return Test(fires, f"the value does not match {given[key]}")
     rule, parameter = ASSERTIONS[key]
-    parameters = Entries({parameter: given[key]})
-    parameters.at = given.at
-    return FIELD_RULES[rule].test(subject, parameters)
+    return FIELD_RULES[rule].test(subject, Entries(given.at, **{parameter: given[key]}))

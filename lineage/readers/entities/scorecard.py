@@ -7,10 +7,24 @@ from sqlglot import exp
 from lineage.model import Column, Layer, Location, Table
 from lineage.model.datatype import BIGINT, TEXT
 from lineage.model.measures import TIME_GRAINS, Mart, Metric, Scorecard
-from lineage.model.quality import FLAGS, WHOLE_ENTITY, Entity, Reconciliation
-from lineage.readers.entities import trees
-from lineage.readers.entities.trees import column, columns, literal, select, sql
+from lineage.model.quality import (
+    FAILED_RULES,
+    FLAGS,
+    SOURCE_RELATION,
+    WHOLE_ENTITY,
+    Entity,
+    Reconciliation,
+)
+from lineage.sql import trees
 from lineage.sql.names import identifier
+from lineage.sql.trees import (
+    column,
+    columns,
+    count_rows,
+    literal,
+    select,
+    sql,
+)
 
 NAME = "data_quality"
 _RELATION = f"mart_{NAME}"
@@ -99,7 +113,7 @@ def _row(entity: Entity, rule: exp.Expr, disposition: exp.Expr, **counts: exp.Ex
 
 
 def _count(source: exp.Expr | str, where: exp.Expr | None = None) -> exp.Expr:
-    return exp.Subquery(this=select({"size": sql("count(*)")}, source, where))
+    return exp.Subquery(this=select({"size": count_rows()}, source, where))
 
 
 def _sum(terms: Sequence[exp.Expr]) -> exp.Expr:
@@ -117,9 +131,7 @@ def _accounting(entity: Entity) -> exp.Select:
         delivered += _only_journaled(entity, quarantine.journal)
     if entity.dedupe:
         counts["rows_deduped"] = sql("a - b", a=_sum(delivered), b=counts["rows_evaluated"])
-    query = select(_row(entity, literal(WHOLE_ENTITY), literal(WHOLE_ENTITY), **counts), "")
-    query.set("from_", None)
-    return query
+    return select(_row(entity, literal(WHOLE_ENTITY), literal(WHOLE_ENTITY), **counts))
 
 
 def _only_journaled(entity: Entity, journal: str) -> Iterator[exp.Expr]:
@@ -133,8 +145,7 @@ def _only_journaled(entity: Entity, journal: str) -> Iterator[exp.Expr]:
             present=trees.exists(trees.table(feed.table, "loaded"), same),
         )
         yield _count(trees.table(journal, "reject"), where)
-    names = [literal(feed.name) for feed in entity.feeds]
-    is_fed = exp.In(this=column("source_relation"), expressions=names)
+    is_fed = trees.is_in(column(SOURCE_RELATION), (literal(feed.name) for feed in entity.feeds))
     yield _count(journal, sql("resolved_at IS NULL AND NOT x", x=is_fed))
 
 
@@ -144,7 +155,7 @@ def _by_rule(entity: Entity) -> exp.Select:
 
     fired = [names(FLAGS, entity.table, "NOT _quality_ok")]
     if entity.quarantine:
-        fired.append(names("failed_rules", entity.quarantine.journal, "resolved_at IS NULL"))
+        fired.append(names(FAILED_RULES, entity.quarantine.journal, "resolved_at IS NULL"))
     rows = [
         exp.Tuple(expressions=[literal(rule.name), literal(rule.disposition)])
         for rule in entity.rules
@@ -157,13 +168,11 @@ def _by_rule(entity: Entity) -> exp.Select:
     trees.left_join(query, source, sql("fired.rule = rules.rule"))
     trees.grouped(query, (key.copy() for key in keys.values()))
     if latent := [literal(rule.name) for rule in entity.rules if rule.is_latent]:
-        is_latent = exp.In(this=column("rule", "rules"), expressions=latent)
+        is_latent = trees.is_in(column("rule", "rules"), latent)
         query.having(sql("NOT x OR count(fired.rule) > 0", x=is_latent), copy=False)
     return query
 
 
 def _of_check(check: Reconciliation, entity: Entity) -> exp.Select:
-    values = _row(
-        entity, literal(check.name), literal(check.disposition), rows_failed=sql("count(*)")
-    )
+    values = _row(entity, literal(check.name), literal(check.disposition), rows_failed=count_rows())
     return select(values, check.table, sql("NOT within_tolerance"))

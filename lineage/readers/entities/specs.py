@@ -16,7 +16,7 @@ from lineage.model.refusals import (
 from lineage.readers.entities import types
 from lineage.readers.entities.chains import read_chain
 from lineage.readers.entities.drafts import Draft, Relationship, Source
-from lineage.readers.entities.shapes import Entries, Word
+from lineage.readers.shapes import Entries, Word
 
 _Found = TypeVar("_Found")
 

@@ -1,21 +1,14 @@
-"""The Bronze tables that mappings read, and the Silver table of each entity."""
+"""Each entity as the model holds it, and its Silver table."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from datetime import timedelta
-from pathlib import Path
-from typing import Literal
 
-from lineage.model import Column, Diagnostics, Index, Layer, Loading, Table
-from lineage.model.datatype import TEXT
-from lineage.model.loading import FileColumn, Stamp
+from lineage.model import Column, Diagnostics, Index, Layer, Table
 from lineage.model.quality import (
     FILE,
     FLAGS,
-    INGESTED_AT,
-    LOAD_ID,
+    OK,
     RECORD,
-    ROW_ID,
     VERDICTS,
     Entity,
     Feed,
@@ -24,87 +17,19 @@ from lineage.model.quality import (
     Quarantine,
     Routing,
 )
-from lineage.model.refusals import SpecParseError
 from lineage.readers.entities import rejects
 from lineage.readers.entities.audits import entity_audits
-from lineage.readers.entities.chains import column_of
-from lineage.readers.entities.drafts import Draft, Source
-from lineage.readers.entities.pipeline import OK, Pipeline
-from lineage.readers.entities.shapes import Entries
-from lineage.readers.entities.trees import select
+from lineage.readers.entities.drafts import Draft
+from lineage.readers.entities.pipeline import Pipeline
+from lineage.readers.shapes import Entries
+from lineage.sql.trees import select
 
-_STAMPS: Mapping[str, Literal["load", "time", "row"]] = {
-    LOAD_ID: "load",
-    INGESTED_AT: "time",
-    ROW_ID: "row",
-}
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _ADDED = {
     FLAGS: "The rules that flagged the row, sorted by name.",
     OK: "No rule flagged the row.",
     **rejects.DESCRIPTIONS,
 }
-
-
-def bronze_tables(
-    drafts: Sequence[Draft], folders: Mapping[str, Path | None], diagnostics: Diagnostics
-) -> Iterator[Table]:
-    """Also settles which columns each mapping finds stored."""
-    readers: dict[str, list[tuple[Draft, Source]]] = {}
-    for draft in drafts:
-        for source in draft.sources:
-            readers.setdefault(source.table, []).append((draft, source))
-    for group in readers.values():
-        sources = [source for _, source in group]
-        read = {name for source in sources for name in source.read}
-        redacted = {name for draft, s in group for name in draft.redacted if name in s.mentioned}
-        for source in sources:
-            left_out = redacted - source.read
-            source.stored = {n: w for n, w in source.mentioned.items() if n not in left_out}
-        with diagnostics.collecting():
-            table = _bronze_table(sources, any(draft.journal for draft, _ in group))
-            optional = (name for name in table.by_name if name in _STAMPS or name not in read)
-            loading = Loading(
-                data_folder=folders[table.location.file],
-                optional=tuple(optional),
-                redacted=tuple(sorted(redacted)),
-            )
-            yield replace(table, loading=loading)
-
-
-def _bronze_table(sources: list[Source], has_rejects: bool) -> Table:
-    first = sources[0].given["source"]
-    described = filter(None, (source.given.get("description") for source in sources))
-    return Table(
-        "bronze",
-        first.lower(),
-        first.at,
-        columns=_bronze_columns(sources),
-        indexes=(Index("", (ROW_ID,)),) * has_rejects,
-        layer=Layer.BRONZE,
-        description=next(described, f"The files of {first}, as text."),
-    )
-
-
-def _bronze_columns(sources: list[Source]) -> tuple[Column, ...]:
-    paths = [one["from"] for source in sources for one in source.mapped.values()]
-    paths += [path for source in sources for path in source.given.get("unmapped", ())]
-    places = {column_of(path): path.at for path in reversed(paths)}
-    found = []
-    for name in sorted({name for source in sources for name in source.stored}):
-        if name in (FILE, RECORD, "_replayed"):
-            message = f'"{name}" is the name of a column that lineage adds'
-            raise SpecParseError.of(message, places[name], "rename it in the files")
-        found.append(
-            Column(
-                name,
-                places[name],
-                TEXT,
-                _ADDED[name] if name in _STAMPS else "",
-                source=Stamp(name, _STAMPS[name]) if name in _STAMPS else FileColumn(name),
-            )
-        )
-    return tuple(sorted(found, key=lambda column: column.name in _STAMPS))
 
 
 def entity_of(draft: Draft) -> Entity:

@@ -11,13 +11,14 @@ from sqlglot import exp
 from lineage.model import DataType, Diagnostics, Location, did_you_mean
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.model.refusals import SpecParseError, TypeCheckError, UnknownTransformError
-from lineage.readers.entities import casts, shapes, types
+from lineage.readers import shapes
+from lineage.readers.entities import casts, types
 from lineage.readers.entities.moments import parse_moment
 from lineage.readers.entities.regexes import escaped, extracting
-from lineage.readers.entities.shapes import Shape, Word
-from lineage.readers.entities.trees import cast, literal, sql, try_cast
 from lineage.readers.entities.types import DATE, JSON, TIMESTAMP
+from lineage.readers.shapes import Shape, Word
 from lineage.readers.yaml_document import Value
+from lineage.sql.trees import cast, literal, sql, try_cast
 
 
 class Typed(NamedTuple):

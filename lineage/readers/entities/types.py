@@ -11,8 +11,8 @@ from sqlglot import exp
 from lineage.model import DataType, Location
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.model.refusals import SpecParseError, TypeCheckError
-from lineage.readers.entities.shapes import Word
-from lineage.readers.entities.trees import cast, literal
+from lineage.readers.shapes import Word
+from lineage.sql.trees import cast, literal
 
 DATE, TIMESTAMP, JSON = DataType("date"), DataType("timestamp"), DataType("json")
 MOST_DIGITS = 38

@@ -9,7 +9,7 @@ import yaml
 
 from lineage.readers import load_project
 from lineage.readers.domain import json_schema
-from lineage.readers.domain.keys import KEYS
+from lineage.readers.domain.keys import OBJECTS
 from tests.support import MODELS, ROOT, shared
 
 EXAMPLES = [MODELS / "climate", MODELS / "claims"]
@@ -73,7 +73,7 @@ def test_the_graph_is_exact(cli, tmp_path, models, keys):
 
 def test_the_manual_names_every_key_and_its_first_example_loads():
     page = (ROOT / "site" / "domain-language.md").read_text()
-    keys = {key for known in KEYS.values() for key in known} - {"parameter"}
+    keys = {key for known in OBJECTS.values() for key in known.keys} - {"parameter"}
     assert not {key for key in keys if key not in page}
     example = page.split("```yaml\n")[1].split("```")[0]
     assert "weather.stations" in load_project({"weather.yaml": example}).tables

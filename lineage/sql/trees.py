@@ -1,4 +1,7 @@
-"""Builders for the trees that this reader writes. Users' text only ever fills a hole."""
+"""Builders for SQL trees. Users' text only ever fills a hole, so it never becomes SQL.
+
+A builder takes over the nodes that it is given; only `sql` copies them.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -35,13 +38,10 @@ def sql(template: str, **holes: exp.Expr | str | int) -> exp.Expr:
             given = holes[node.name]
             value = given.copy() if isinstance(given, exp.Expr) else literal(given)
             is_operand = isinstance(node.parent, _LOOSE) or not isinstance(node.parent, _ENCLOSING)
-            node.replace(exp.Paren(this=value) if is_operand and _is_loose(value) else value)
+            is_loose = is_operand and isinstance(value, _LOOSE)
+            node.replace(exp.Paren(this=value) if is_loose else value)
     filled: exp.Expr = holder.this.pop()
     return filled
-
-
-def _is_loose(value: exp.Expr) -> bool:
-    return isinstance(value, _LOOSE)
 
 
 def literal(value: str | int) -> exp.Expr:
@@ -68,8 +68,35 @@ def call(name: str, *arguments: exp.Expr) -> exp.Expr:
     return exp.Anonymous(this=name, expressions=list(arguments))
 
 
+def count_rows() -> exp.Expr:
+    return exp.Count(this=exp.Star())
+
+
+def equals(left: exp.Expr, right: exp.Expr) -> exp.Expr:
+    return exp.EQ(this=left, expression=right)
+
+
+def is_null(value: exp.Expr) -> exp.Expr:
+    return exp.Is(this=value, expression=exp.null())
+
+
+def is_set(value: exp.Expr) -> exp.Expr:
+    return exp.Is(this=value, expression=exp.null(), negate=True)
+
+
+def is_in(value: exp.Expr, members: Iterable[exp.Expr]) -> exp.Expr:
+    return exp.In(this=value, expressions=list(members))
+
+
+def case(*branches: tuple[exp.Expr, exp.Expr], otherwise: exp.Expr | None = None) -> exp.Expr:
+    if not branches:
+        return otherwise or exp.null()
+    ifs = [exp.If(this=test, true=then) for test, then in branches]
+    return exp.Case(ifs=ifs, default=otherwise)
+
+
 def when(condition: exp.Expr, then: exp.Expr, otherwise: exp.Expr | None = None) -> exp.Expr:
-    return exp.Case(ifs=[exp.If(this=condition, true=then)], default=otherwise)
+    return case((condition, then), otherwise=otherwise)
 
 
 def all_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
@@ -95,16 +122,19 @@ def subquery(query: exp.Query, alias: str) -> exp.Expr:
     return exp.Subquery(this=query, alias=exp.TableAlias(this=identifier(alias)))
 
 
-def select(values: Values, source: exp.Expr | str, where: exp.Expr | None = None) -> exp.Select:
-    outputs = [
-        value
-        if isinstance(value, exp.Column) and value.name == name
-        else exp.Alias(this=value, alias=identifier(str(name)))
-        for name, value in values.items()
-    ]
+def output(value: exp.Expr, name: exp.Identifier) -> exp.Expr:
+    """`value AS name`, or only the value where that is its name already."""
+    is_named = isinstance(value, exp.Column) and value.name == name.name
+    return value if is_named else exp.Alias(this=value, alias=name)
+
+
+def select(
+    values: Values, source: exp.Expr | str | None = None, where: exp.Expr | None = None
+) -> exp.Select:
+    rows = table(source) if isinstance(source, str) else source
     return exp.Select(
-        expressions=outputs,
-        from_=exp.From(this=table(source) if isinstance(source, str) else source),
+        expressions=[output(value, identifier(str(name))) for name, value in values.items()],
+        from_=rows and exp.From(this=rows),
         where=where and exp.Where(this=where),
     )
 

@@ -1,12 +1,15 @@
-"""The shapes of values. Each reads a YAML value, and describes itself as JSON Schema."""
+"""The keys of a YAML language, and the shapes of their values.
+
+A shape reads a value, and describes itself as JSON Schema. So one table of keys gives a language
+its checks, its messages and its support in editors.
+"""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from lineage.model import Diagnostics, LineageError, Location, did_you_mean
-from lineage.model.refusals import SpecParseError
+from lineage.model import Diagnostic, Diagnostics, LineageError, Location, did_you_mean, fault
 from lineage.readers.yaml_document import Value
 
 Schema = dict[str, Any]
@@ -31,19 +34,24 @@ class Word(str):
 class Entries(dict[str, Any]):
     """The keys of an object that were read without fault."""
 
-    at: Location
     is_whole = True
     """False if an item of one of its lists was faulty, and is left out."""
+
+    def __init__(self, at: Location, **values: Any) -> None:
+        super().__init__(values)
+        self.at = at
 
 
 class Shape(NamedTuple):
     schema: Schema
-    read: Callable[[Value, Diagnostics], Any]
-    """Raises LineageError; with no diagnostics in it, if they were all reported."""
+    read: Callable[[Value, Diagnostics], Any] = lambda value, _: value
+    """Raises LineageError; with no diagnostics in it, if they were all reported.
+
+    Without one, the value is left to the reader of the object that holds it.
+    """
 
 
-@dataclass(frozen=True, slots=True)
-class Key:
+class Key(NamedTuple):
     shape: Shape
     description: str
     required: bool = False
@@ -53,7 +61,7 @@ def text(pattern: str = r"(?s).*\S.*", wanted: str = "some text") -> Shape:
     def read(value: Value, _: Diagnostics) -> Word:
         word = Word.of(value)
         if not re.fullmatch(pattern, word) or "\0" in word:
-            raise SpecParseError.of(f'"{word}" is not allowed here', word.at, f"write {wanted}")
+            raise fault(f'"{word}" is not allowed here', word.at, f"write {wanted}")
         return word
 
     shown = {} if pattern.startswith("(?s)") else {"pattern": f"^(?:{pattern})$"}
@@ -66,13 +74,32 @@ def choice(*words: str, refused: Mapping[str, str] | None = None) -> Shape:
     def read(value: Value, _: Diagnostics) -> Word:
         word = Word.of(value)
         if refused and word in refused:
-            raise SpecParseError.of(f'"{word}" is not supported', word.at, refused[word])
+            raise fault(f'"{word}" is not supported', word.at, refused[word])
         if word not in words:
-            fix = did_you_mean(word, words, f"write one of: {', '.join(words)}")
-            raise SpecParseError.of(f'"{word}" is not allowed here', word.at, fix)
+            raise _none_of(words, word)
         return word
 
     return Shape({"enum": list(words)}, read)
+
+
+def word_of(*words: str, synonyms: Mapping[str, str] | None = None) -> Shape:
+    """A choice in any letter case. It gives one of `words`, for which `synonyms` may stand."""
+    meanings = {word: word for word in words} | dict(synonyms or {})
+
+    def read(value: Value, _: Diagnostics) -> str:
+        word = " ".join(value.text().lower().split())
+        if word not in meanings:
+            raise _none_of(words, Word.of(value))
+        return meanings[word]
+
+    spellings = (s for w in meanings for s in (w, int(w) if w.isdecimal() else w.upper()))
+    return Shape({"enum": list(dict.fromkeys(spellings))}, read)
+
+
+def _none_of(words: Collection[str], given: Word) -> LineageError:
+    listed = ", ".join(f'"{word}"' for word in words)
+    fix = did_you_mean(given, words, f"write one of {listed}")
+    return fault(f'"{given}" is not allowed here', given.at, fix)
 
 
 def whole(least: int = 0, most: int = 2**31 - 1) -> Shape:
@@ -81,7 +108,7 @@ def whole(least: int = 0, most: int = 2**31 - 1) -> Shape:
         if not re.fullmatch(r"[0-9]{1,10}", written) or not least <= int(written) <= most:
             limit = f"from {least} to {most:,}" if least < most else f"that is {least}"
             fix = f"write a whole number {limit}"
-            raise SpecParseError.of(f'"{written}" is not allowed here', value.location, fix)
+            raise fault(f'"{written}" is not allowed here', value.location, fix)
         return int(written)
 
     return Shape({"type": "integer", "minimum": least, "maximum": most}, read)
@@ -93,23 +120,34 @@ def exact(inner: Shape) -> Shape:
     def read(value: Value, diagnostics: Diagnostics) -> Any:
         if value.tag == "float":
             fix = f'write it in quotes: "{value.text()}"'
-            raise SpecParseError.of("a fraction must be quoted", value.location, fix)
+            raise fault("a fraction must be quoted", value.location, fix)
         return inner.read(value, diagnostics)
 
     return Shape({"type": ["string", "integer", "boolean"]}, read)
 
 
+TEXT = text()
+_ANY_TEXT = text("(?s).*")
+
+
 def _scalar(value: Value, diagnostics: Diagnostics) -> Any:
     if value.tag == "null":
-        raise SpecParseError.of("this value is missing", value.location, 'write one, or ""')
-    return text("(?s).*").read(value, diagnostics)
+        raise fault("this value is missing", value.location, 'write one, or ""')
+    return _ANY_TEXT.read(value, diagnostics)
 
 
 SCALAR = Shape({"type": ["string", "number", "boolean"]}, _scalar)
 FLAG = Shape({"type": "boolean"}, lambda value, _: value.flag())
+NULL = Shape({"type": "null"})
+
+
+def either(*shapes: Shape) -> Shape:
+    return Shape({"anyOf": [shape.schema for shape in shapes]})
 
 
 class Items(list[Any]):
+    """The items of a list that were read without fault."""
+
     is_whole = True
 
 
@@ -119,7 +157,7 @@ def list_of(item: Shape, *, least: int = 0, lenient: bool = False) -> Shape:
     def read(value: Value, diagnostics: Diagnostics) -> Items:
         given, found = value.items(), Items()
         if len(given) < least:
-            raise SpecParseError.of("this list is empty", value.location, "add an item")
+            raise fault("this list is empty", value.location, "add an item")
         for one in given:
             with diagnostics.collecting():
                 found.append(item.read(one, diagnostics))
@@ -131,13 +169,47 @@ def list_of(item: Shape, *, least: int = 0, lenient: bool = False) -> Shape:
     return Shape({"type": "array", "items": item.schema, "minItems": least}, read)
 
 
+def one_or_more(value: Value) -> list[Value]:
+    return value.items() if value.tag == "seq" else [value]
+
+
+def fold(name: str) -> str:
+    """A name as the model spells it: letter case and SQL's quotes make no difference."""
+    return name.strip().replace('"', "").lower()
+
+
+def name_in(value: Value) -> str:
+    name = fold(value.text())
+    if not name or "\0" in name:
+        raise fault(f'"{name}" is not a name', value.location, "write a name here")
+    return name
+
+
+def names_in(value: Value) -> tuple[str, ...]:
+    """A list of names, or one text that holds them between commas."""
+    if value.tag == "str":
+        return tuple(filter(None, map(fold, value.text().split(","))))
+    return tuple(map(name_in, one_or_more(value)))
+
+
+TEXTS = Shape(
+    either(TEXT, list_of(TEXT)).schema,
+    lambda value, _: tuple(one.text().strip() for one in one_or_more(value)),
+)
+NAMES = Shape(TEXTS.schema, lambda value, _: names_in(value))
+OWNED = {
+    "tags": Key(TEXTS, "Labels, such as `pii`."),
+    "owner": Key(TEXT, "Who answers for it."),
+}
+
+
 def named(name: Shape, item: Shape, *, least: int = 0, lenient: bool = False) -> Shape:
     """Items by name. A `lenient` mapping holds None for each that is faulty."""
 
     def read(value: Value, diagnostics: Diagnostics) -> dict[Word, Any]:
         found: dict[Word, Any] = {Word.of(key): None for key, _ in value.pairs()}
         if len(found) < least:
-            raise SpecParseError.of("this has no entries", value.location, "add one")
+            raise fault("this has no entries", value.location, "add one")
         for key, one in value.pairs():
             with diagnostics.collecting():
                 word = name.read(key, diagnostics)
@@ -152,54 +224,75 @@ def named(name: Shape, item: Shape, *, least: int = 0, lenient: bool = False) ->
 
 @dataclass(frozen=True)
 class Object:
+    """A mapping with known keys."""
+
     title: str
     keys: Mapping[str, Key]
     refused: Mapping[str, str] = field(default_factory=dict)
     """The fix for each key that the language has, and we do not."""
+    patterns: Mapping[str, Key] = field(default_factory=dict)
+    """Further keys, by regular expression. `read` does not take them."""
 
     @property
     def shape(self) -> Shape:
         schema = {
             "type": "object",
-            "properties": {
-                name: {"description": key.description, **key.shape.schema}
-                for name, key in self.keys.items()
-            },
+            "properties": _properties(self.keys),
+            "patternProperties": _properties(self.patterns),
             "required": [name for name, key in self.keys.items() if key.required],
             "additionalProperties": False,
         }
         return Shape(schema, self.read)
 
     def read(self, value: Value, diagnostics: Diagnostics) -> Entries:
-        entries, wanted = Entries(), {name for name, key in self.keys.items() if key.required}
-        entries.at = value.location
+        """Raises an empty LineageError if a required or a given key is faulty."""
+        entries = Entries(value.location)
+        wanted = {name for name, key in self.keys.items() if key.required}
         given = {key.text() for key, item in value.pairs() if item.tag != "null"}
         for key, item in value.pairs():
             name = key.text()
             with diagnostics.collecting():
                 if name not in self.keys:
                     entries.is_whole = False
-                    raise self._unknown(name, key.location)
+                    raise LineageError(self.unknown(name, key.location))
                 if name in given:
                     wanted.add(name)
                     entries[name] = self.keys[name].shape.read(item, diagnostics)
                     entries.is_whole &= getattr(entries[name], "is_whole", True)
         for name in sorted(wanted - given):
-            fix = f'add "{name}". {self.keys[name].description}'
-            diagnostics.error(f'{self.title} lacks the key "{name}"', entries.at, fix)
+            diagnostics.add(self.missing(name, entries.at))
         if wanted - entries.keys():
             raise LineageError
         return entries
 
-    def _unknown(self, name: str, at: Location) -> LineageError:
+    def missing(self, name: str, at: Location) -> Diagnostic:
+        fix = f'add "{name}". {self.keys[name].description}'
+        return Diagnostic(f'{self.title} lacks the key "{name}"', at, fix)
+
+    def unknown(self, name: str, at: Location) -> Diagnostic:
         if name in self.refused:
-            return SpecParseError.of(f'the key "{name}" is not supported', at, self.refused[name])
+            return Diagnostic(f'the key "{name}" is not supported', at, self.refused[name])
         fix = did_you_mean(name, self.keys, f"remove it; the keys are: {', '.join(self.keys)}")
-        return SpecParseError.of(f'{self.title} has no key "{name}"', at, fix)
+        return Diagnostic(f'{self.title} has no key "{name}"', at, fix)
+
+
+def _properties(keys: Mapping[str, Key]) -> Schema:
+    """A key without a value counts as absent."""
+    return {
+        name: {
+            "description": key.description,
+            **(key.shape if key.required else either(key.shape, NULL)).schema,
+        }
+        for name, key in keys.items()
+    }
 
 
 def one_of(objects: Mapping[str, Object], pick: Callable[[Value, Diagnostics], str]) -> Shape:
     def read(value: Value, diagnostics: Diagnostics) -> Entries:
         return objects[pick(value, diagnostics)].read(value, diagnostics)
 
-    return Shape({"anyOf": [one.shape.schema for one in objects.values()]}, read)
+    return Shape(either(*(one.shape for one in objects.values())).schema, read)
+
+
+def schema_file(title: str, schema: Schema) -> Schema:
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": title, **schema}
