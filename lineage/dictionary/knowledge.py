@@ -19,7 +19,7 @@ from lineage.graph import (
 from lineage.model import Location, Project, Table
 
 if TYPE_CHECKING:
-    from lineage.runtime.accounts import Account, PastRun
+    from lineage.runtime.bookkeeping.accounts import Account, PastRun
 
 DEFAULT_SCHEMA = "public"
 
@@ -59,13 +59,13 @@ class Knowledge:
 
 
 def _read_accounts(db: str, project: Project) -> "Mapping[str, Account]":
-    from lineage.runtime.accounts import read_accounts
+    from lineage.runtime.bookkeeping.accounts import read_accounts
 
     return read_accounts(db, project)
 
 
 def _read_history(db: str) -> "list[PastRun]":
-    from lineage.runtime.accounts import read_history
+    from lineage.runtime.bookkeeping.accounts import read_history
 
     return read_history(db)
 

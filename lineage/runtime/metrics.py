@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from lineage.compiler.metrics import MetricRequest, plan_metrics
 from lineage.model import Project, fault
+from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.engines import DEFAULT_DB, EngineError, open_database
 from lineage.runtime.engines.base import Row
 from lineage.runtime.externals import described
-from lineage.runtime.state import require_built
 
 
 class Answer(NamedTuple):

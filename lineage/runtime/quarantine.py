@@ -8,7 +8,7 @@ from lineage.graph.plan.rules import with_orphans
 from lineage.model import Project, did_you_mean, fault
 from lineage.model.quality import Entity
 from lineage.runtime.engines import DEFAULT_DB
-from lineage.runtime.quality.errands import Errand, Purged, Replayed, utc_now
+from lineage.runtime.quality.requests import Errand, Purged, Replayed, utc_now
 from lineage.runtime.running import run_errand
 
 __all__ = ["Purged", "Replayed", "purge", "replay"]

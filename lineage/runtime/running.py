@@ -12,20 +12,20 @@ from lineage.compiler.dialects import Support
 from lineage.compiler.incoming import stored_kind
 from lineage.compiler.ordering import in_order
 from lineage.model import Diagnostic, Location, Project, TableKind, fault
-from lineage.runtime.accounts import Account, current_accounts
-from lineage.runtime.admission import require_parents
-from lineage.runtime.building import build
+from lineage.runtime.bookkeeping.accounts import Account, current_accounts
+from lineage.runtime.bookkeeping.freshness import InputStates, require_built
+from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger
+from lineage.runtime.bookkeeping.own_objects import OwnObjects
+from lineage.runtime.context import Context, Progress, blaming
 from lineage.runtime.engines import DEFAULT_DB, EngineError, open_database
 from lineage.runtime.externals import described
 from lineage.runtime.files import Discovery, find_files
-from lineage.runtime.holdings import Holdings
-from lineage.runtime.ledger import SCHEMA, Ledger
-from lineage.runtime.loading import load, unload
-from lineage.runtime.planning import Plan, Step, Wishes, make_plan
-from lineage.runtime.quality.errands import Errand
+from lineage.runtime.filling.building import build
+from lineage.runtime.filling.key_checks import require_parents
+from lineage.runtime.filling.loading import load, unload
+from lineage.runtime.planning.planner import Plan, Step, Wishes, make_plan
+from lineage.runtime.quality.requests import Errand
 from lineage.runtime.quality.routing import require_bronze
-from lineage.runtime.state import States, require_built
-from lineage.runtime.work import Progress, Work, blaming
 
 __all__ = ["Progress", "Report", "run"]
 
@@ -70,17 +70,19 @@ def run(
     discovery = find_files(project.tables.values(), None if data is None else Path(data))
     with open_database(db, write=True, memory_limit=memory_limit) as engine:
         project, ledger = described(engine, project), Ledger(engine)
-        holdings, states = Holdings(ledger, restores=reset), States(project, ledger)
+        objects, states = OwnObjects(ledger, restores=reset), InputStates(project, ledger)
         _require_data(project, discovery, ledger, data)
-        plan = make_plan(project, holdings, states, discovery.files, Wishes(tables, replace, reset))
-        work = Work(project, engine, ledger, holdings, states, progress or Progress(), incremental)
+        plan = make_plan(project, objects, states, discovery.files, Wishes(tables, replace, reset))
+        context = Context(
+            project, engine, ledger, objects, states, progress or Progress(), incremental
+        )
         ledger.create()
-        _clear(work, plan, is_whole=not tables)
-        _fill(work, plan)
-        _link(work, plan)
-        report = _report(work, plan, discovery)
-        work.progress.committing()
-        holdings.commit()
+        _clear(context, plan, is_whole=not tables)
+        _fill(context, plan)
+        _link(context, plan)
+        report = _report(context, plan, discovery)
+        context.progress.committing()
+        objects.commit()
     return report
 
 
@@ -94,19 +96,21 @@ def run_errand(
         feeds = (f.table for e in project.entities.values() if e.table in names for f in e.feeds)
         # A replay applies the model's changes to what Bronze holds. A purge must apply none.
         require_built(engine, project, names if errand.purge else feeds)
-        holdings, states = Holdings(ledger), States(project, ledger)
+        objects, states = OwnObjects(ledger), InputStates(project, ledger)
         nothing = dict.fromkeys(project.tables, ())
-        plan = make_plan(project, holdings, states, nothing, Wishes(names))
+        plan = make_plan(project, objects, states, nothing, Wishes(names))
         derived = {name: s for name, s in plan.steps.items() if s.creates or not s.table.loading}
         plan = Plan(derived, plan.supports, plan.abandoned)
-        work = Work(project, engine, ledger, holdings, states, Progress(), False, errand=errand)
+        context = Context(
+            project, engine, ledger, objects, states, Progress(), False, errand=errand
+        )
         for step in derived.values():
-            require_bronze(work, step.sql)
-        _clear(work, plan, is_whole=False)
-        _fill(work, plan)
-        _link(work, plan)
+            require_bronze(context, step.sql)
+        _clear(context, plan, is_whole=False)
+        _fill(context, plan)
+        _link(context, plan)
         if not dry_run and (errand.replay or any(one.deleted for one in errand.purged.values())):
-            holdings.commit()
+            objects.commit()
 
 
 def _require_data(project: Project, discovery: Discovery, ledger: Ledger, data: object) -> None:
@@ -126,94 +130,94 @@ def _require_data(project: Project, discovery: Discovery, ledger: Ledger, data: 
     )
 
 
-def _clear(work: Work, plan: Plan, *, is_whole: bool) -> None:
+def _clear(context: Context, plan: Plan, *, is_whole: bool) -> None:
     """All that goes, goes first: an incremental run then only ever adds, and can resume."""
-    steps, holdings = plan.steps.values(), work.holdings
+    steps, objects = plan.steps.values(), context.objects
     outdated = {member.table.name for s in steps if s.creates for member in s.sql.members}
-    holdings.drop((outdated & work.ledger.tables.keys()) | plan.abandoned)
+    objects.drop((outdated & context.ledger.tables.keys()) | plan.abandoned)
     for step in steps:
-        with blaming(step.table, work.project):
+        with blaming(step.table, context.project):
             for table, wanted in step.attachments.items():
-                holdings.detach_others(table, wanted)
+                objects.detach_others(table, wanted)
             if step.table.loading:
-                unload(work, step)
-            for key in keys.late_foreign_keys(step.table, work.project) if step.files else ():
-                holdings.release(key.table)
-    is_alone = is_whole and work.ledger.tables.keys() <= work.project.tables.keys()
+                unload(context, step)
+            for key in keys.late_foreign_keys(step.table, context.project) if step.files else ():
+                objects.release(key.table)
+    is_alone = is_whole and context.ledger.tables.keys() <= context.project.tables.keys()
     staying = (step.table for step in steps if not step.creates)
-    in_use = {f.name for table in staying for f in functions_called(table, work.project)}
-    holdings.withdraw(plan.supports, in_use, unused=is_alone)
+    in_use = {f.name for table in staying for f in functions_called(table, context.project)}
+    objects.withdraw(plan.supports, in_use, unused=is_alone)
 
 
-def _fill(work: Work, plan: Plan) -> None:
+def _fill(context: Context, plan: Plan) -> None:
     steps = plan.steps
-    read = {name for step in steps.values() for name in inputs(step.table, work.project)}
+    read = {name for step in steps.values() for name in inputs(step.table, context.project)}
     numbers = {name: number for number, name in enumerate(steps, 1)}
     for item in in_order([step.sql for step in steps.values()], plan.supports):
         if isinstance(item, Support):
-            _provide(work, item)
+            _provide(context, item)
             continue
         step = steps[item.table.name]
-        work.progress.begin(item.table.name, numbers[item.table.name], len(steps))
-        with blaming(step.table, work.project):
-            _take(work, step, is_read=item.table.name in read)
+        context.progress.begin(item.table.name, numbers[item.table.name], len(steps))
+        with blaming(step.table, context.project):
+            _take(context, step, is_read=item.table.name in read)
 
 
-def _provide(work: Work, support: Support) -> None:
+def _provide(context: Context, support: Support) -> None:
     try:
-        work.holdings.provide(support)
+        context.objects.provide(support)
     except EngineError as error:
-        own = (f for f in work.project.functions if f.name.rpartition(".")[2] == support.name)
+        own = (f for f in context.project.functions if f.name.rpartition(".")[2] == support.name)
         place = next((function.location for function in own), None)
         fix = "install it on the server" if support.kind == "extension" else "check its definition"
         message = f"cannot create the {support.kind} {support.name}: {error.message}"
         raise fault(message, place, error.fix or fix) from None
 
 
-def _take(work: Work, step: Step, *, is_read: bool) -> None:
+def _take(context: Context, step: Step, *, is_read: bool) -> None:
     for member in step.sql.members if step.creates else ():
-        work.holdings.create(member)
+        context.objects.create(member)
     for table, wanted in step.attachments.items():
-        work.holdings.attach(table, (part for part in wanted if part.before_loading))
+        context.objects.attach(table, (part for part in wanted if part.before_loading))
     if step.table.loading:
-        load(work, step)
+        load(context, step)
     else:
-        build(work, step, is_read=is_read)
+        build(context, step, is_read=is_read)
     for table, wanted in step.attachments.items():
-        work.holdings.attach(table, (part for part in wanted if part.kind != FOREIGN_KEY))
+        context.objects.attach(table, (part for part in wanted if part.kind != FOREIGN_KEY))
 
 
-def _link(work: Work, plan: Plan) -> None:
+def _link(context: Context, plan: Plan) -> None:
     """Check the foreign keys that judged no incoming rows, and declare all."""
     for step in plan.steps.values():
         table = step.table
-        late = keys.late_foreign_keys(table, work.project)
-        with blaming(table, work.project):
+        late = keys.late_foreign_keys(table, context.project)
+        with blaming(table, context.project):
             if stored_kind(table) == TableKind.TABLE:
-                require_parents(work.engine, step.sql, late)
-            elif table.name in work.changed:
-                with work.only_warning():
-                    require_parents(work.engine, step.sql, late)
-            work.holdings.attach(table, step.attachments[table])
+                require_parents(context.engine, step.sql, late)
+            elif table.name in context.changed:
+                with context.only_warning():
+                    require_parents(context.engine, step.sql, late)
+            context.objects.attach(table, step.attachments[table])
 
 
-def _report(work: Work, plan: Plan, discovery: Discovery) -> Report:
-    accounts, steps = current_accounts(work.ledger), plan.steps
+def _report(context: Context, plan: Plan, discovery: Discovery) -> Report:
+    accounts, steps = current_accounts(context.ledger), plan.steps
     return Report(
-        work.engine.label,
+        context.engine.label,
         {name: accounts[name] for name in steps},
-        frozenset(work.changed),
+        frozenset(context.changed),
         {name: [file.name for file in s.files] for name, s in steps.items() if s.table.loading},
         discovery.unclaimed,
         sorted(plan.abandoned),
-        sorted(work.ledger.tables.keys() - work.project.tables.keys()),
-        [*work.warnings, *_ambiguous_name(work)],
+        sorted(context.ledger.tables.keys() - context.project.tables.keys()),
+        [*context.warnings, *_ambiguous_name(context)],
     )
 
 
-def _ambiguous_name(work: Work) -> Iterator[Diagnostic]:
-    schemas = {table.schema.lower() for table in work.project.tables.values() if table.schema}
-    if (name := work.engine.own_name) in {*schemas, SCHEMA}:
+def _ambiguous_name(context: Context) -> Iterator[Diagnostic]:
+    schemas = {table.schema.lower() for table in context.project.tables.values() if table.schema}
+    if (name := context.engine.own_name) in {*schemas, SCHEMA}:
         message = f'other DuckDB clients will confuse the schema "{name}" with this file\'s name'
         fix = "rename the file, or have them ATTACH it under another name"
-        yield Diagnostic(message, Location(work.engine.label), fix, "warning")
+        yield Diagnostic(message, Location(context.engine.label), fix, "warning")

@@ -9,9 +9,9 @@ from lineage.compiler import trees
 from lineage.graph.formulas import sql_text
 from lineage.graph.lookup import find_column
 from lineage.model import Column, Project, Table, fault
+from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
-from lineage.runtime.state import require_built
 from lineage.trace.backward.demands import Demand, Role
 from lineage.trace.backward.walk import Findings, Selection, walk_back
 from lineage.trace.plan.journals import is_history, with_loaded_rejects

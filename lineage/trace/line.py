@@ -6,11 +6,11 @@ from pathlib import PurePath
 
 from lineage.compiler.dependencies import inputs
 from lineage.model import Location, Project, did_you_mean, fault
-from lineage.runtime.accounts import dropped_by_checks
+from lineage.runtime.bookkeeping.accounts import dropped_by_checks
+from lineage.runtime.bookkeeping.freshness import require_built
+from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
-from lineage.runtime.ledger import Ledger
-from lineage.runtime.state import require_built
 from lineage.trace.forward.walk import Follower
 from lineage.trace.plan.journals import is_history, with_loaded_rejects
 from lineage.trace.plan.tables import plan_tables

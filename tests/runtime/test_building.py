@@ -5,9 +5,9 @@ import re
 import pytest
 
 from lineage import LineageError, load_project
-from lineage.runtime.accounts import read_accounts
+from lineage.runtime.bookkeeping.accounts import read_accounts
+from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.engines import open_database
-from lineage.runtime.state import require_built
 from tests.runtime.warehouse import Warehouse, contents
 
 VISITS = """

@@ -11,7 +11,7 @@ from lineage.dictionary.view import Page, View, macros
 from lineage.model import Table, TableKind
 
 if TYPE_CHECKING:
-    from lineage.runtime.accounts import Account, PastRun
+    from lineage.runtime.bookkeeping.accounts import Account, PastRun
 
 _MOST_RUNS = 30
 _FATES = {"stop": "fail", "ignore": "drop", "journal": "journal"}

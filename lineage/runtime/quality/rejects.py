@@ -10,10 +10,10 @@ from lineage.compiler.audits import Companions
 from lineage.compiler.rejects import IS_LOADED, SAME_ROW, RejectStatements, Update
 from lineage.compiler.statements import Statements
 from lineage.model.quality import SUPERSEDED, VERDICTS
+from lineage.runtime.bookkeeping.ledger import SCHEMA
+from lineage.runtime.bookkeeping.load_numbers import SUPPLIED_ROW_ID
 from lineage.runtime.engines import Engine
-from lineage.runtime.ledger import SCHEMA
-from lineage.runtime.quality.errands import Purged, Replayed
-from lineage.runtime.stamps import SUPPLIED_ROW_ID
+from lineage.runtime.quality.requests import Purged, Replayed
 
 TOMBSTONES = f"{SCHEMA}.purged"
 _MOVES = "lineage_moves"

@@ -7,36 +7,36 @@ from lineage.compiler.audits import Companions, reads_only_verdicts
 from lineage.compiler.statements import Statements
 from lineage.model import fault
 from lineage.model.quality import FLAGS, VERDICTS
-from lineage.runtime.accounts import DEDUPLICATED, PURGED, QUARANTINED
+from lineage.runtime.bookkeeping.accounts import DEDUPLICATED, PURGED, QUARANTINED
+from lineage.runtime.context import Context
 from lineage.runtime.quality.auditing import require_passing
-from lineage.runtime.quality.lasting import book, open_journal
+from lineage.runtime.quality.journals import book, open_journal
 from lineage.runtime.quality.rejects import Rejects
-from lineage.runtime.work import Work
 
 
-def route(work: Work, sql: Statements, input_state: str, *, is_new: bool) -> None:
-    table, engine = sql.table, work.engine
-    companions = Companions(table, work.project)
+def route(context: Context, sql: Statements, input_state: str, *, is_new: bool) -> None:
+    table, engine = sql.table, context.engine
+    companions = Companions(table, context.project)
     early = [audit for audit in table.audits if reads_only_verdicts(audit)]
-    judge = _Judge(work, sql, companions)
+    judge = _Judge(context, sql, companions)
     rejects = None
     if table.lasting_journal:
-        journal = open_journal(work, sql)
-        rejects = Rejects(engine, sql, companions, work.errand.now)
-        _settle(work, sql, rejects, judge)
+        journal = open_journal(context, sql)
+        rejects = Rejects(engine, sql, companions, context.errand.now)
+        _settle(context, sql, rejects, judge)
     else:
         judge()
     require_passing(engine, sql, companions, early)
     if not is_new:
-        work.holdings.empty(sql)
+        context.objects.empty(sql)
     engine.execute(sql.insert(companions.kept()))
     if rejects:
-        rejects.record(is_replay=table.name in work.errand.replay)
-        book(work, journal)
-        if table.routing and table.name in work.errand.replay:
-            work.errand.replayed[table.routing.entity.name] = rejects.replayed()
-    counts = _account(work, sql, rejects, book(work, sql, input_state))
-    work.ledger.add(work.account(sql, "", counts))
+        rejects.record(is_replay=table.name in context.errand.replay)
+        book(context, journal)
+        if table.routing and table.name in context.errand.replay:
+            context.errand.replayed[table.routing.entity.name] = rejects.replayed()
+    counts = _account(context, sql, rejects, book(context, sql, input_state))
+    context.ledger.add(context.account(sql, "", counts))
     require_passing(engine, sql, companions, (one for one in table.audits if one not in early))
     engine.execute(f"DROP TABLE {VERDICTS}")
 
@@ -44,8 +44,8 @@ def route(work: Work, sql: Statements, input_state: str, *, is_new: bool) -> Non
 class _Judge:
     """Fills the temporary table VERDICTS, again on each call."""
 
-    def __init__(self, work: Work, sql: Statements, companions: Companions) -> None:
-        self._engine = work.engine
+    def __init__(self, context: Context, sql: Statements, companions: Companions) -> None:
+        self._engine = context.engine
         self._create = f"CREATE TEMPORARY TABLE {VERDICTS} AS\n{sql.sql(companions.verdicts)}"
         if sql.abilities.indexes and sql.lasting_journal:  # in case the planner loops over rejects
             self._create += f"; CREATE INDEX ON {VERDICTS} USING hash (_source_row_id)"
@@ -56,9 +56,9 @@ class _Judge:
         self._drop = f"DROP TABLE {VERDICTS}; "
 
 
-def _settle(work: Work, sql: Statements, rejects: Rejects, judge: _Judge) -> None:
+def _settle(context: Context, sql: Statements, rejects: Rejects, judge: _Judge) -> None:
     """Judge until the replayed rejects that feed the table are those that belong in it."""
-    table, errand = sql.table, work.errand
+    table, errand = sql.table, context.errand
     assert table.routing
     rejects.redact()
     judge()
@@ -73,20 +73,20 @@ def _settle(work: Work, sql: Statements, rejects: Rejects, judge: _Judge) -> Non
         has_changed = False
 
 
-def require_bronze(work: Work, sql: Statements) -> None:
+def require_bronze(context: Context, sql: Statements) -> None:
     """Refuse to rebuild a table from a Bronze that has lost rows which the table holds."""
-    if not sql.table.routing or sql.table.name not in work.ledger.tables:
+    if not sql.table.routing or sql.table.name not in context.ledger.tables:
         return
-    feeds = [work.project.tables[feed.table] for feed in sql.table.routing.entity.feeds]
-    feeds = [feed for feed in feeds if feed.name in work.ledger.tables]
+    feeds = [context.project.tables[feed.table] for feed in sql.table.routing.entity.feeds]
+    feeds = [feed for feed in feeds if feed.name in context.ledger.tables]
     names = [sql.table_sql(feed) for feed in feeds]
-    loaded = sum(work.ledger.tables[feed.name].row_count for feed in feeds)
-    if sum(map(work.engine.count, names)) >= loaded:
+    loaded = sum(context.ledger.tables[feed.name].row_count for feed in feeds)
+    if sum(map(context.engine.count, names)) >= loaded:
         return
-    if sql.lasting_journal and sql.lasting_journal.table.name in work.ledger.tables:
+    if sql.lasting_journal and sql.lasting_journal.table.name in context.ledger.tables:
         names.append(sql.lasting_journal.name)
     places = " EXCEPT ".join(f"SELECT _file, _record FROM {name}" for name in (sql.name, *names))
-    if lost := work.engine.count(f"({places}) AS lost"):
+    if lost := context.engine.count(f"({places}) AS lost"):
         raise fault(
             f"Bronze has lost {lost:,} of the rows that {sql.table.name} holds",
             sql.table.location,
@@ -94,14 +94,16 @@ def require_bronze(work: Work, sql: Statements) -> None:
         )
 
 
-def count_replayed(work: Work, bronze: Statements) -> int:
+def count_replayed(context: Context, bronze: Statements) -> int:
     """The rows that Bronze lacks, and that a replay has brought back from a journal."""
-    built, selects = work.ledger.tables, []
-    for entity in work.project.entities.values():
+    built, selects = context.ledger.tables, []
+    for entity in context.project.entities.values():
         for feed in (feed for feed in entity.feeds if feed.table == bronze.table.name):
-            require_bronze(work, Statements(work.project.tables[entity.table], bronze.dialect))
+            require_bronze(
+                context, Statements(context.project.tables[entity.table], bronze.dialect)
+            )
             if entity.quarantine and entity.quarantine.journal in built:
-                journal = bronze.table_sql(work.project.tables[entity.quarantine.journal])
+                journal = bronze.table_sql(context.project.tables[entity.quarantine.journal])
                 selects.append(
                     f"SELECT _source_row_id FROM {journal} WHERE resolved_at = last_evaluated_at "
                     f"AND source_relation = {bronze.sql(trees.text(feed.name))}"
@@ -109,14 +111,14 @@ def count_replayed(work: Work, bronze: Statements) -> int:
     if not selects:
         return 0
     loaded = f"SELECT _source_row_id FROM {bronze.name}"
-    return work.engine.count(f"({' UNION '.join(selects)} EXCEPT {loaded}) AS replayed")
+    return context.engine.count(f"({' UNION '.join(selects)} EXCEPT {loaded}) AS replayed")
 
 
 def _account(
-    work: Work, sql: Statements, rejects: Rejects | None, kept: int
+    context: Context, sql: Statements, rejects: Rejects | None, kept: int
 ) -> dict[tuple[str, str], int]:
     assert sql.table.routing
-    engine = work.engine
+    engine = context.engine
 
     def by_rule(names: str, rows: str) -> Counter[str]:
         fired = f"(SELECT unnest({names}) AS name FROM {rows}) AS fired"

@@ -2,17 +2,17 @@
 
 from lineage.compiler.statements import Statements
 from lineage.model.quality import WHOLE_ENTITY
-from lineage.runtime.accounts import PURGED, current_accounts
-from lineage.runtime.quality.lasting import book, open_journal
-from lineage.runtime.work import Work
+from lineage.runtime.bookkeeping.accounts import PURGED, current_accounts
+from lineage.runtime.context import Context
+from lineage.runtime.quality.journals import book, open_journal
 
 
-def complete_scorecard(work: Work, sql: Statements) -> None:
+def complete_scorecard(context: Context, sql: Statements) -> None:
     """A purged reject still counts as rejected while Bronze has it: a purge mends no data."""
-    engine, accounts = work.engine, current_accounts(work.ledger)
+    engine, accounts = context.engine, current_accounts(context.ledger)
     update, row = f"UPDATE {sql.name} SET", "WHERE entity = $2 AND rule = $3"
-    engine.execute(f"{update} run_id = $1", [str(work.ledger.run)])
-    for entity in work.project.entities.values():
+    engine.execute(f"{update} run_id = $1", [str(context.ledger.run)])
+    for entity in context.project.entities.values():
         account = accounts.get(entity.table)
         if not (account and PURGED in account.dropped):
             continue
@@ -24,16 +24,18 @@ def complete_scorecard(work: Work, sql: Statements) -> None:
             engine.execute(
                 f"{update} rows_failed = rows_failed + $1 {row}", [count, entity.name, rule]
             )
-    history = open_journal(work, sql)
+    history = open_journal(context, sql)
     names = sql.names_sql(sql.table.by_name)
     engine.execute(f"INSERT INTO {history.name} ({names}) SELECT {names} FROM {sql.name}")
-    book(work, history)
+    book(context, history)
 
 
-def out_of_tolerance(work: Work, sql: Statements) -> dict[tuple[str, str], int]:
+def out_of_tolerance(context: Context, sql: Statements) -> dict[tuple[str, str], int]:
     """For the account of a reconcile check's table."""
-    checks = work.project.reconciliations.values() if sql.table.audits else ()
+    checks = context.project.reconciliations.values() if sql.table.audits else ()
     failing = f"{sql.name} WHERE NOT within_tolerance"
     return {
-        ("fired", c.name): work.engine.count(failing) for c in checks if c.table == sql.table.name
+        ("fired", c.name): context.engine.count(failing)
+        for c in checks
+        if c.table == sql.table.name
     }

@@ -5,10 +5,10 @@ It holds no rows of the data. It is kept in the warehouse as any table is, and w
 
 import re
 
-from lineage.runtime import ledger
+from lineage.runtime.bookkeeping import ledger
+from lineage.runtime.bookkeeping.load_numbers import LOADS
 from lineage.runtime.engines.base import Engine
 from lineage.runtime.engines.spark.warehouse import Field, Stored, Warehouse
-from lineage.runtime.stamps import LOADS
 
 _TABLES = (*(f"{ledger.SCHEMA}.{name}" for name in ledger.TABLES), LOADS)
 _SUBJECT = re.compile(r"\b(?:FROM|INTO|TABLE|EXISTS) ([\w.]+)")

@@ -8,11 +8,11 @@ from lineage.compiler.dependencies import inputs
 from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.model import Diagnostic, LineageError, Project, Table, TableKind, fault
+from lineage.runtime.bookkeeping.freshness import InputStates
+from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger
+from lineage.runtime.bookkeeping.own_objects import OwnObjects
 from lineage.runtime.engines import Engine, EngineError
-from lineage.runtime.holdings import Holdings
-from lineage.runtime.ledger import AccountEntry, Ledger
-from lineage.runtime.quality.errands import Errand
-from lineage.runtime.state import States
+from lineage.runtime.quality.requests import Errand
 
 
 class Progress:
@@ -32,12 +32,12 @@ class Progress:
 
 
 @dataclass(slots=True)
-class Work:
+class Context:
     project: Project
     engine: Engine
     ledger: Ledger
-    holdings: Holdings
-    states: States
+    objects: OwnObjects
+    states: InputStates
     progress: Progress
     incremental: bool
     changed: set[str] = field(default_factory=set)

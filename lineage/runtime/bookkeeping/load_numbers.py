@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 
 from lineage.model import Table
 from lineage.model.loading import Stamp
+from lineage.runtime.bookkeeping.ledger import SCHEMA
 from lineage.runtime.engines import Engine
 from lineage.runtime.files import Delivered
-from lineage.runtime.ledger import SCHEMA
 
 SUPPLIED_ROW_ID = "[0-9]{8}-[0-9]{4}-[0-9]{12}"
 """The load, the revision and the line. Padded, so that they sort as numbers."""

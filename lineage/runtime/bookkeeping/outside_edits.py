@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from lineage.compiler.statements import Statements
 from lineage.model import Location, fault
-from lineage.runtime.ledger import Ledger
+from lineage.runtime.bookkeeping.ledger import Ledger
 
 
 def seal(ledger: Ledger, sql: Statements) -> None:

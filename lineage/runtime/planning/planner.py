@@ -11,10 +11,10 @@ from lineage.compiler.dialects import Support, get_dialect
 from lineage.compiler.ordering import has_statements
 from lineage.compiler.statements import Statements
 from lineage.model import Diagnostics, Location, Project, Table, TableKind, fault
+from lineage.runtime.bookkeeping.freshness import InputStates
+from lineage.runtime.bookkeeping.own_objects import OwnObjects
 from lineage.runtime.files import DataFile, content_hash
-from lineage.runtime.holdings import Holdings
-from lineage.runtime.selection import abandoned_tables, selected_tables
-from lineage.runtime.state import States
+from lineage.runtime.planning.selection import abandoned_tables, selected_tables
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,22 +70,22 @@ class Plan:
 
 def make_plan(
     project: Project,
-    holdings: Holdings,
-    states: States,
+    objects: OwnObjects,
+    states: InputStates,
     found: Mapping[str, Sequence[DataFile]],
     wishes: Wishes,
 ) -> Plan:
     """Raises LineageError with every reason not to start."""
-    ledger, diagnostics = holdings.ledger, Diagnostics()
+    ledger, diagnostics = objects.ledger, Diagnostics()
     selected = selected_tables(project, ledger, wishes.tables)
     states.look_at_externals(selected)
-    planner = _Planner(project, holdings, found, wishes)
+    planner = _Planner(project, objects, found, wishes)
     for table in project.tables.values():
         if table.name in selected and has_statements(table):
             with diagnostics.collecting():
                 planner.add(table)
     diagnostics.settle(project.texts)
-    abandoned = abandoned_tables(project, ledger, selected) - holdings.taken_over
+    abandoned = abandoned_tables(project, ledger, selected) - objects.taken_over
     return Plan(planner.steps, planner.dialect.support(), abandoned)
 
 
@@ -93,28 +93,28 @@ class _Planner:
     def __init__(
         self,
         project: Project,
-        holdings: Holdings,
+        objects: OwnObjects,
         found: Mapping[str, Sequence[DataFile]],
         wishes: Wishes,
     ) -> None:
-        self.project, self.holdings, self.found, self.wishes = project, holdings, found, wishes
-        self.ledger = holdings.ledger
-        self.dialect = get_dialect(holdings.engine.dialect, project)
-        self._passing = get_dialect(holdings.engine.dialect, project, standalone=True)
+        self.project, self.objects, self.found, self.wishes = project, objects, found, wishes
+        self.ledger = objects.ledger
+        self.dialect = get_dialect(objects.engine.dialect, project)
+        self._passing = get_dialect(objects.engine.dialect, project, standalone=True)
         self.steps: dict[str, Step] = {}
         self._hashes: dict[DataFile, Content] = {}
 
     def add(self, table: Table) -> None:
         # Where indexes do not pay, a key's index would only cost memory for each row.
         declare_key = ABILITIES[self.dialect.name].indexes
-        stored = self.holdings.engine.stores_views
+        stored = self.objects.engine.stores_views
         sql = Statements(table, self.dialect, self._passing, declare_key=declare_key, stored=stored)
         for member in filter(None, (*sql.members, sql.lasting_journal)):
-            self.holdings.require_ours(member.table)
+            self.objects.require_ours(member.table)
         step = Step(sql, {member.table: attachments(member) for member in sql.members})
         # Writing the statements also tells the dialect which functions they need.
         written = [member.checksum for member in sql.members]
-        is_as_written = written == [self.holdings.checksum_of(member) for member in sql.members]
+        is_as_written = written == [self.objects.checksum_of(member) for member in sql.members]
         step.creates = not all(self._is_defined(member.table) for member in sql.members)
         if table.loading:
             self._plan_loading(step)
@@ -196,6 +196,6 @@ class _Planner:
 
     def _contents(self, files: Sequence[DataFile]) -> dict[DataFile, Content]:
         stamps = {file: stamp(file) for file in files if file not in self._hashes}
-        digests = self.holdings.engine.each(content_hash, [file.anywhere for file in stamps])
+        digests = self.objects.engine.each(content_hash, [file.anywhere for file in stamps])
         self._hashes.update(zip(stamps, map(Content, stamps.values(), digests), strict=True))
         return {file: self._hashes[file] for file in files}

@@ -9,15 +9,15 @@ from lineage.compiler.dependencies import checksum, fingerprint, inputs
 from lineage.compiler.dialects import Support
 from lineage.compiler.statements import Statements
 from lineage.model import Table, fault, table_name
-from lineage.runtime.edits import refuse_edits
+from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger, ObjectEntry, TableEntry
+from lineage.runtime.bookkeeping.outside_edits import refuse_edits
 from lineage.runtime.engines import Relation
-from lineage.runtime.ledger import SCHEMA, Ledger, ObjectEntry, TableEntry
 
 _RELATIONS = ("table", "view", "materialized view")
 _ROUTINES = ("function", "aggregate", "macro", "table macro")
 
 
-class Holdings:
+class OwnObjects:
     """Our objects in one database. On creation, it forgets those that are no longer there."""
 
     def __init__(self, ledger: Ledger, *, restores: bool = False) -> None:

@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
 
+from lineage.compiler import keys
 from lineage.model import Project
+from lineage.runtime.bookkeeping.freshness import require_built
+from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
 from lineage.runtime.engines import open_database
 from lineage.runtime.externals import described
-from lineage.runtime.ledger import AccountEntry, Ledger, RunEntry
-from lineage.runtime.state import require_built
 
-NULL_GROUP_KEY, EMPTY_ROW = "NULL GROUP KEY", "EMPTY ROW"
+NULL_GROUP_KEY = "NULL GROUP KEY"
 QUARANTINED, DEDUPLICATED, PURGED = "quarantined", "deduplicated", "purged"
+_JUDGED = (keys.PRIMARY_KEY, keys.FOREIGN_KEY, keys.DUPLICATE, PURGED)
+"""A row that is dropped for any other reason never met a check or a rule."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +27,7 @@ class Account:
     journaled: Mapping[str, int] = field(default_factory=dict)
     """By reason."""
     dropped: Mapping[str, int] = field(default_factory=dict)
-    """By reason: a key check's under IGNORE, NULL GROUP KEY, EMPTY ROW, deduplicated or purged."""
+    """By reason, such as a key check's under IGNORE, NULL GROUP KEY, EMPTY ROW or purged."""
     files: Mapping[str, int] = field(default_factory=dict)
     """The rows that each loaded file brought."""
     flagged: int = 0
@@ -37,8 +40,7 @@ class Account:
     @property
     def evaluated(self) -> int:
         """The incoming rows that met the rules or the key checks."""
-        unjudged = (DEDUPLICATED, NULL_GROUP_KEY, EMPTY_ROW)
-        return self.rows_in - sum(self.dropped.get(reason, 0) for reason in unjudged)
+        return self.rows_in - sum(n for reason, n in self.dropped.items() if reason not in _JUDGED)
 
     @property
     def rejected_shares(self) -> dict[str, float]:
@@ -90,7 +92,7 @@ def current_accounts(ledger: Ledger) -> dict[str, Account]:
 
 def dropped_by_checks(ledger: Ledger, file: str) -> dict[str, Mapping[str, int]]:
     """For each table that loaded a file, how many of its rows IGNORE dropped, by reason."""
-    own = (e for e in _current_entries(ledger) if e.file == file and e.reason != EMPTY_ROW)
+    own = (e for e in _current_entries(ledger) if e.file == file and e.reason in _JUDGED)
     return {name: account.dropped for name, account in _by_table(own).items()}
 
 

@@ -8,96 +8,96 @@ from lineage.compiler.grouping import groupings
 from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.model import TableKind
-from lineage.runtime.accounts import NULL_GROUP_KEY
-from lineage.runtime.admission import Rejections, admit, require_valid
-from lineage.runtime.edits import seal
-from lineage.runtime.planning import Step
+from lineage.runtime.bookkeeping.accounts import NULL_GROUP_KEY
+from lineage.runtime.bookkeeping.outside_edits import seal
+from lineage.runtime.context import Context, rejected_as
+from lineage.runtime.filling.key_checks import Rejections, admit, require_valid
+from lineage.runtime.planning.planner import Step
 from lineage.runtime.quality.auditing import require_passing
 from lineage.runtime.quality.routing import route
 from lineage.runtime.quality.scorecard import complete_scorecard, out_of_tolerance
-from lineage.runtime.work import Work, rejected_as
 
 _EARLIER = "lineage_earlier"
 
 
-def build(work: Work, step: Step, *, is_read: bool) -> None:
+def build(context: Context, step: Step, *, is_read: bool) -> None:
     """Fill the table again if its inputs have changed. `is_read` says that another reads it."""
-    sql, engine = step.sql, work.engine
-    input_state = work.states.of_inputs(step.table)
-    is_asked = work.errand.concerns(step.table.name)
-    if not (step.loses_rows or is_asked or _is_stale(work, sql, input_state)):
+    sql, engine = step.sql, context.engine
+    input_state = context.states.of_inputs(step.table)
+    is_asked = context.errand.concerns(step.table.name)
+    if not (step.loses_rows or is_asked or _is_stale(context, sql, input_state)):
         return
     if step.table.routing:
-        route(work, sql, input_state, is_new=step.creates)
-        seal(work.ledger, sql)
+        route(context, sql, input_state, is_new=step.creates)
+        seal(context.ledger, sql)
         return
     rejections = Rejections()
     if sql.kind == TableKind.TABLE:
-        with _keeping_dates(work, sql, step):
+        with _keeping_dates(context, sql, step):
             for member in sql.members if not step.creates else ():
-                work.holdings.empty(member)
-            with _checking(work, sql):
+                context.objects.empty(member)
+            with _checking(context, sql):
                 rejections = admit(engine, sql, engine.execute, is_empty=True)
     else:
-        _check_view(work, step, is_read)
-    require_passing(engine, sql, Companions(step.table, work.project), step.table.audits)
+        _check_view(context, step, is_read)
+    require_passing(engine, sql, Companions(step.table, context.project), step.table.audits)
     if step.table.scorecard:
-        complete_scorecard(work, sql)
+        complete_scorecard(context, sql)
     kept = engine.count(sql.name)
-    work.ledger.add(work.account(sql, "", _counts(work, sql, kept, rejections)))
+    context.ledger.add(context.account(sql, "", _counts(context, sql, kept, rejections)))
     for member, rows in zip(sql.members, (kept, rejections.total()), strict=False):
-        work.update(
-            member.table, rows - work.ledger.tables[member.table.name].row_count, input_state
+        context.update(
+            member.table, rows - context.ledger.tables[member.table.name].row_count, input_state
         )
         if member.kind == TableKind.TABLE:
-            seal(work.ledger, member)
+            seal(context.ledger, member)
 
 
 def _counts(
-    work: Work, sql: Statements, kept: int, rejections: Rejections
+    context: Context, sql: Statements, kept: int, rejections: Rejections
 ) -> dict[tuple[str, str], int]:
     counts = {(rejected_as(sql.table), reason): n for (_, reason), n in rejections.items()}
     arrived, dropped = kept + rejections.total(), 0
     for grouping in groupings(sql.incoming):
-        ((rows, grouped),) = work.engine.rows(sql.sql(grouping.counts))
+        ((rows, grouped),) = context.engine.rows(sql.sql(grouping.counts))
         arrived = grouped if grouping.is_whole else arrived
         dropped += rows - grouped
     counts |= {("dropped", NULL_GROUP_KEY): dropped} if dropped else {}
-    counts |= out_of_tolerance(work, sql)
+    counts |= out_of_tolerance(context, sql)
     return counts | {("in", ""): arrived + dropped, ("kept", ""): kept}
 
 
-def _is_stale(work: Work, sql: Statements, input_state: str) -> bool:
-    tables = work.ledger.tables
+def _is_stale(context: Context, sql: Statements, input_state: str) -> bool:
+    tables = context.ledger.tables
     if tables[sql.table.name].input_state != input_state:
         return True
     if (journal := sql.table.lasting_journal) and journal not in tables:
         return True
     return sql.kind == TableKind.TABLE and any(
-        work.engine.count(member.name) < tables[member.table.name].row_count
+        context.engine.count(member.name) < tables[member.table.name].row_count
         for member in sql.members
     )
 
 
-def _check_view(work: Work, step: Step, is_read: bool) -> None:
-    sql, engine = step.sql, work.engine
+def _check_view(context: Context, step: Step, is_read: bool) -> None:
+    sql, engine = step.sql, context.engine
     if sql.kind == TableKind.MATERIALIZED_VIEW and not step.creates:
-        work.holdings.loosen(sql)
+        context.objects.loosen(sql)
         engine.execute(f"REFRESH MATERIALIZED VIEW {sql.name}")
     if sql.kind == TableKind.VIEW and not is_read:
         engine.digest(sql.name)  # a value that cannot be computed stops the run, not a later reader
-    with _checking(work, sql):
+    with _checking(context, sql):
         require_valid(engine, sql)
 
 
-def _checking(work: Work, sql: Statements) -> AbstractContextManager[None]:
-    return work.only_warning() if stored_kind(sql.table) == TableKind.VIEW else nullcontext()
+def _checking(context: Context, sql: Statements) -> AbstractContextManager[None]:
+    return context.only_warning() if stored_kind(sql.table) == TableKind.VIEW else nullcontext()
 
 
 @contextmanager
-def _keeping_dates(work: Work, sql: Statements, step: Step) -> Iterator[None]:
+def _keeping_dates(context: Context, sql: Statements, step: Step) -> Iterator[None]:
     """A row that is journaled again keeps the time at which it first was."""
-    journal, engine = sql.journal, work.engine
+    journal, engine = sql.journal, context.engine
     if step.creates or not journal or "recorded_at" not in journal.table.by_name:
         yield
         return

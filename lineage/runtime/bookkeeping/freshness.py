@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from lineage.compiler.dependencies import checksum, fingerprint, inputs, upstream
 from lineage.model import Project, Table, TableKind, fault
+from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.runtime.engines import Engine, EngineError
-from lineage.runtime.ledger import Ledger
 from lineage.sql.names import table_node
 
 
-class States:
+class InputStates:
     """What each table holds, in short. A table is stale when this changes for one of its inputs."""
 
     def __init__(self, project: Project, ledger: Ledger) -> None:
@@ -64,7 +64,7 @@ def require_built(engine: Engine, project: Project, tables: Iterable[str] | None
     if not ledger.exists:
         raise fault(f"{engine.label} was not built by lineage", fix="build it with `lineage run`")
     needed = project.tables.keys() if tables is None else upstream(tables, project)
-    states, present = States(project, ledger), engine.relation_names()
+    states, present = InputStates(project, ledger), engine.relation_names()
     for table in (table for name, table in project.tables.items() if name in needed):
         entry = ledger.tables.get(table.name)
         command = "lineage run"

@@ -8,51 +8,50 @@ import pyarrow as pa
 
 from lineage.compiler import keys, trees
 from lineage.compiler.statements import FILE_ROWS, Statements
-from lineage.model import Diagnostic, Location, fault
-from lineage.runtime.accounts import EMPTY_ROW
-from lineage.runtime.admission import admit, require_parents
-from lineage.runtime.edits import refuse_updates, sealing
+from lineage.model import Location, fault
+from lineage.runtime.bookkeeping.ledger import AccountEntry, FileEntry
+from lineage.runtime.bookkeeping.load_numbers import deliveries
+from lineage.runtime.bookkeeping.outside_edits import refuse_updates, sealing
+from lineage.runtime.context import Context, rejected_as
 from lineage.runtime.files import DataFile, Reading, Summary, read_file
-from lineage.runtime.ledger import AccountEntry, FileEntry
-from lineage.runtime.planning import Content, Step, stamp
+from lineage.runtime.filling.key_checks import admit, require_parents
+from lineage.runtime.planning.planner import Content, Step, stamp
 from lineage.runtime.quality.routing import count_replayed
-from lineage.runtime.stamps import deliveries
-from lineage.runtime.work import Work, rejected_as
 
 
-def unload(work: Work, step: Step) -> None:
+def unload(context: Context, step: Step) -> None:
     """Remove the rows that the step loads again."""
     sql = step.sql
     for member in sql.members:
         if step.starts_over:
-            work.holdings.empty(member)
-            work.changed.add(member.table.name)
+            context.objects.empty(member)
+            context.changed.add(member.table.name)
         elif not step.creates:
-            _require_all_rows(work, member)
+            _require_all_rows(context, member)
     if step.replaced:
-        _remove_files(work, sql, step.replaced)
+        _remove_files(context, sql, step.replaced)
 
 
-def load(work: Work, step: Step) -> None:
+def load(context: Context, step: Step) -> None:
     sql, table = step.sql, step.table
-    input_state = work.states.of_inputs(table)
-    if work.ledger.tables[table.name].input_state != input_state:
-        require_parents(work.engine, sql, keys.checked_foreign_keys(table, work.project))
-        work.ledger.put(replace(work.ledger.tables[table.name], input_state=input_state))
+    input_state = context.states.of_inputs(table)
+    if context.ledger.tables[table.name].input_state != input_state:
+        require_parents(context.engine, sql, keys.checked_foreign_keys(table, context.project))
+        context.ledger.put(replace(context.ledger.tables[table.name], input_state=input_state))
     if step.creates:
         for member in sql.members:
-            work.update(member.table)
-    if work.incremental:
+            context.update(member.table)
+    if context.incremental:
         for file, content in step.files.items():
-            _append(work, sql, {file: content})
-            work.holdings.commit()
+            _append(context, sql, {file: content})
+            context.objects.commit()
     elif step.files:
-        _append(work, sql, step.files)
+        _append(context, sql, step.files)
 
 
-def _require_all_rows(work: Work, sql: Statements) -> None:
-    missing = work.ledger.tables[sql.table.name].row_count - work.engine.count(sql.name)
-    if missing > 0 and missing > count_replayed(work, sql):
+def _require_all_rows(context: Context, sql: Statements) -> None:
+    missing = context.ledger.tables[sql.table.name].row_count - context.engine.count(sql.name)
+    if missing > 0 and missing > count_replayed(context, sql):
         raise fault(
             f"{sql.table.name} lacks {missing:,} of the rows that were loaded into it",
             sql.table.location,
@@ -60,9 +59,9 @@ def _require_all_rows(work: Work, sql: Statements) -> None:
         )
 
 
-def _remove_files(work: Work, sql: Statements, names: list[str]) -> None:
-    table, engine = sql.table, work.engine
-    loaded = work.ledger.files[table.name]
+def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
+    table, engine = sql.table, context.engine
+    loaded = context.ledger.files[table.name]
     engine.hold(sql.name)
     for name in names:
         added = engine.count(f"{sql.name} WHERE {_is_from(sql, [name])}") - loaded[name].kept
@@ -73,13 +72,13 @@ def _remove_files(work: Work, sql: Statements, names: list[str]) -> None:
                 Location(name),
                 "give the rows that other clients added another FILE",
             )
-    refuse_updates(work.ledger, table.name, sql.name, table.location, _is_from(sql, loaded))
-    work.holdings.release(table.name)
-    with sealing(work.ledger, sql, _is_from(sql, names)):
+    refuse_updates(context.ledger, table.name, sql.name, table.location, _is_from(sql, loaded))
+    context.objects.release(table.name)
+    with sealing(context.ledger, sql, _is_from(sql, names)):
         engine.execute(f"DELETE FROM {sql.name} WHERE {_is_from(sql, names)}")
     for name in names:
-        work.update(table, -loaded[name].kept)
-        work.ledger.remove(loaded[name])
+        context.update(table, -loaded[name].kept)
+        context.ledger.remove(loaded[name])
 
 
 def _is_from(sql: Statements, files: Iterable[str]) -> str:
@@ -87,18 +86,18 @@ def _is_from(sql: Statements, files: Iterable[str]) -> str:
     return f"{sql.names_sql([sql.incoming.origin[0] or ''])} IN ({names})"
 
 
-def _append(work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> None:
+def _append(context: Context, sql: Statements, files: Mapping[DataFile, Content]) -> None:
     """The files are judged together, which costs one look at the stored keys."""
-    engine, table = work.engine, sql.table
+    engine, table = context.engine, sql.table
     for member in sql.members:
         engine.hold(member.name)
     before = [engine.count(member.name) for member in sql.members]
-    delivery = _Delivery(work, sql, files)
+    delivery = _Delivery(context, sql, files)
     # A new row may set the flag of any stored one.
     touched = "TRUE" if table.validation.duplicate_flag else _is_from(sql, (f.name for f in files))
     with ExitStack() as seals:
         for member in sql.members:
-            seals.enter_context(sealing(work.ledger, member, touched))
+            seals.enter_context(sealing(context.ledger, member, touched))
         rejections = admit(
             engine,
             sql,
@@ -107,47 +106,39 @@ def _append(work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> N
         )
     entries: list[FileEntry] = []
     accounts: list[AccountEntry] = []
-    for file, (rows, records_hash, empty, totals_line) in delivery.read.items():
+    for file, (rows, records_hash, dropped) in delivery.read.items():
         own = {reason: count for (name, reason), count in rejections.items() if name == file.name}
         kept = rows - sum(own.values())
-        counts = {("in", ""): rows + empty, ("kept", ""): kept}
-        counts |= {("dropped", EMPTY_ROW): empty} if empty else {}
+        counts = {("in", ""): rows + sum(dropped.values()), ("kept", ""): kept}
+        counts |= {("dropped", reason): count for reason, count in dropped.items()}
         counts |= {(rejected_as(table), reason): count for reason, count in own.items()}
-        work.warnings += [_totals(sql, file, totals_line)] if totals_line else []
-        accounts += work.account(sql, file.name, counts)
+        accounts += context.account(sql, file.name, counts)
         entries.append(
             FileEntry(
-                table.name, file.name, files[file].digest, records_hash, kept, work.ledger.run
+                table.name, file.name, files[file].digest, records_hash, kept, context.ledger.run
             )
         )
-    work.ledger.add(entries)
-    work.ledger.add(accounts)
+    context.ledger.add(entries)
+    context.ledger.add(accounts)
     due = sum(entry.kept for entry in entries), rejections.total()
     for member, count, added in zip(sql.members, before, due, strict=False):
         stored = engine.count(member.name) - count
         if stored != added:
             message = f"{member.table.name} was sent {added:,} rows, but took {stored:,}"
             raise fault(message, table.location, "remove the trigger or rule that changes its rows")
-        work.update(member.table, added)
-
-
-def _totals(sql: Statements, file: DataFile, line: int) -> Diagnostic:
-    return Diagnostic(
-        f"this line looks like a row of totals, and {sql.table.name} takes it as a record",
-        Location(file.name, line),
-        "if it sums the other lines, remove it and run again with --replace",
-        "warning",
-    )
+        context.update(member.table, added)
 
 
 class _Delivery:
     """The batches of several files, one file after the other."""
 
-    def __init__(self, work: Work, sql: Statements, files: Mapping[DataFile, Content]) -> None:
-        self._progress, self._table, self._files = work.progress, sql.table, files
+    def __init__(
+        self, context: Context, sql: Statements, files: Mapping[DataFile, Content]
+    ) -> None:
+        self._progress, self._table, self._files = context.progress, sql.table, files
         digests = {file.name: content.digest for file, content in files.items()}
-        self._delivered = deliveries(work.engine, sql.table, digests)
-        loaded = work.ledger.files.get(sql.table.name, {})
+        self._delivered = deliveries(context.engine, sql.table, digests)
+        loaded = context.ledger.files.get(sql.table.name, {})
         self._names = {entry.records_hash: name for name, entry in loaded.items()}
         self.read: dict[DataFile, Summary] = {}
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from lineage.compiler.dependencies import fingerprint, functions_called, inputs, upstream
 from lineage.model import Project, TableKind
-from lineage.runtime.ledger import Ledger
+from lineage.runtime.bookkeeping.ledger import Ledger
 
 
 def selected_tables(project: Project, ledger: Ledger, asked: Collection[str]) -> set[str]:

@@ -5,28 +5,30 @@ from dataclasses import replace
 from lineage.compiler.attachments import attachments
 from lineage.compiler.dependencies import fingerprint
 from lineage.compiler.statements import Statements
-from lineage.runtime.work import Work
+from lineage.runtime.context import Context
 
 
-def open_journal(work: Work, sql: Statements) -> Statements:
+def open_journal(context: Context, sql: Statements) -> Statements:
     """Create the table's lasting journal unless it is there, and keep other clients out of it."""
-    journal, ledger = sql.lasting_journal, work.ledger
+    journal, ledger = sql.lasting_journal, context.ledger
     assert journal
     name = journal.table.name
     if name not in ledger.tables:
-        work.holdings.create(journal)
+        context.objects.create(journal)
     # Without inputs, it is not cleared away when the model stops defining it.
-    definition = fingerprint(journal.table, work.project)
+    definition = fingerprint(journal.table, context.project)
     ledger.put(replace(ledger.tables[name], inputs="[]", definition=definition))
     wanted = attachments(journal)
-    work.holdings.detach_others(journal.table, wanted)
-    work.holdings.attach(journal.table, wanted)
-    work.engine.hold(journal.name)
+    context.objects.detach_others(journal.table, wanted)
+    context.objects.attach(journal.table, wanted)
+    context.engine.hold(journal.name)
     return journal
 
 
-def book(work: Work, member: Statements, input_state: str | None = None) -> int:
+def book(context: Context, member: Statements, input_state: str | None = None) -> int:
     """Enter the number of rows that a table now has, and return it."""
-    rows = work.engine.count(member.name)
-    work.update(member.table, rows - work.ledger.tables[member.table.name].row_count, input_state)
+    rows = context.engine.count(member.name)
+    context.update(
+        member.table, rows - context.ledger.tables[member.table.name].row_count, input_state
+    )
     return rows

@@ -1,0 +1,1 @@
+"""What the database remembers of earlier runs, and what follows from that."""

@@ -1,0 +1,1 @@
+"""Putting rows into one table: from its files, or from its query."""

@@ -1,0 +1,1 @@
+"""Deciding what a run will do, and refusing before anything is touched."""
