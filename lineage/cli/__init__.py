@@ -1,4 +1,7 @@
-"""The command line: the only place that prints."""
+"""The command line: the only place that prints.
+
+Nothing else of ours is imported before click has started, so that even an early Ctrl-C is caught.
+"""
 
 import atexit
 import gc
@@ -9,41 +12,39 @@ from typing import Any
 import click
 
 from lineage.cli import commands
-from lineage.cli.output import report
-from lineage.model import Diagnostic, LineageError, Location, did_you_mean
 
 
 class _Commands(click.Group):
-    """Imports a command when it is called, and turns our errors into exit status 1."""
+    """Imports a command when it is called, and gives all of them the same endings."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        from lineage.model import did_you_mean
+
         known = self.list_commands(ctx)
         if cmd_name not in known:
-            ctx.fail(
-                f'there is no command "{cmd_name}"; {did_you_mean(cmd_name, known, "see --help")}'
-            )
+            fix = did_you_mean(cmd_name, known, "see --help")
+            ctx.fail(f'there is no command "{cmd_name}"; {fix}')
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        from lineage.cli.endings import clear_ending
+
+        with clear_ending():  # --help and --version print from here
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
+        from lineage.cli.endings import clear_ending
+
         # A model is a great many objects that all stay alive: collecting them took a third of a
         # command's time, at the default pace and again at exit.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-        try:
+        with clear_ending():
             return super().invoke(ctx)
-        except LineageError as error:
-            report(error.diagnostics)
-        except BrokenPipeError:
-            raise  # click ends quietly, as `| head` expects
-        except OSError as error:
-            place = Location(str(error.filename)) if error.filename else None
-            fix = "check the path, its permissions and the free space"
-            report([Diagnostic(error.strerror or str(error), place, fix)])
-        raise click.exceptions.Exit(1)
 
 
 @click.group("lineage", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -52,6 +53,9 @@ def main() -> None:
     """How a value in a warehouse was computed, and from which raw records.
 
     \b
-    Example:
-      lineage column -m models/climate silver_temperature.celsius
+    Example, in an empty folder:
+      lineage init
+      lineage run
+      lineage trace customers.total --where "customer = 'ADA'"
+      lineage serve
     """

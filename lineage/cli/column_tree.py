@@ -4,15 +4,14 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lineage.cli.results import styled
+from lineage.cli.output import LAYER_COLOURS, styled
 from lineage.graph import Edge, Graph, Node, Tag, Walk, descriptions, expressions, flowing_tags
 from lineage.graph.core import parallel_edges
 from lineage.graph.formats import kinds_label
 from lineage.graph.formulas import rule_text
 from lineage.graph.walks import edges_into, edges_out_of
-from lineage.model import Layer, TableKind
+from lineage.model import TableKind
 
-LAYER_COLOURS = {Layer.BRONZE: 173, Layer.SILVER: 103, Layer.GOLD: 178}
 _DEEPEST = 12
 """Past this many levels a branch starts again at the margin, below."""
 _NARROWEST_TEXT = 30

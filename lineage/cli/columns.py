@@ -3,29 +3,36 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-import click
+from rich.cells import cell_len
 
-from lineage.cli.output import printable
+from lineage.cli.output import print_styled, styled
 
 _NUMBERS = (int, float, Decimal)
 
 
-def print_columns(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_columns(
+    headings: Sequence[str], rows: Sequence[Sequence[object]], *, thousands: str = ""
+) -> None:
     """One line a row, however narrow the terminal. Numbers are set to the right."""
-    lines = [[_text(value) for value in row] for row in (headings, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    justify = [
-        str.rjust if any(type(row[at]) in _NUMBERS for row in rows) else str.ljust
-        for at in range(len(headings))
-    ]
-    for line in lines:
-        cells = zip(justify, line, widths, strict=True)
-        click.echo("  ".join(fit(text, width) for fit, text, width in cells).rstrip())
+    lines = [[_text(value, thousands) for value in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    numeric = [any(type(row[at]) in _NUMBERS for row in rows) for at in range(len(headings))]
+    print_styled("  ".join(map(_padded, line, widths, numeric)).rstrip() for line in lines)
 
 
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return repr(round(value, 6) or value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "NULL" if value is None else printable(str(value)).replace("\n", "\\n")
+def _padded(text: str, width: int, is_number: bool) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if is_number else text + padding
+
+
+def _text(value: object, thousands: str) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return str(value).lower()
+        case int():
+            return format(value, thousands)
+        case float():
+            return repr(round(value, 6) or value)
+    return styled(str(value))

@@ -7,39 +7,49 @@ from typing import Any, TypeVar
 import click
 
 from lineage.cli.output import report
-from lineage.model import Project
+from lineage.model import Project, fault
 from lineage.readers import SQL_DIALECTS, load_project
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_USUAL_FOLDER = Path("models")
 
 model_option = click.option(
     "-m",
     "--model",
     "models",
     multiple=True,
-    default=["models"],
+    default=[_USUAL_FOLDER],
     show_default=True,
     type=click.Path(path_type=Path),
     help="A model file or a folder of them. May be repeated.",
 )
-dialect_option = click.option(
-    "--dialect",
-    default="postgres",
-    show_default=True,
-    type=click.Choice(SQL_DIALECTS, case_sensitive=False),
-    help="The dialect of the model's .sql files.",
-)
 db_option = click.option(
     "--db",
+    metavar="DB",
     default="build/warehouse.duckdb",
     show_default=True,
-    help="A DuckDB file or a database URL.",
+    help="A DuckDB file, or a postgresql://, spark:// or sc:// URL.",
 )
+counts_option = click.option(
+    "--db",
+    metavar="DB",
+    help="A DuckDB file or a database URL, from which pages add row counts and loaded files.",
+)
+
+
+def dialect_option(name: str = "--dialect") -> Callable[[_Command], _Command]:
+    return click.option(
+        name,
+        default="postgres",
+        show_default=True,
+        type=click.Choice(SQL_DIALECTS, case_sensitive=False),
+        help="The dialect of the model's .sql files.",
+    )
 
 
 def model_options(command: _Command) -> _Command:
     """Adds the parameters `models` and `dialect`."""
-    return model_option(dialect_option(command))
+    return model_option(dialect_option()(command))
 
 
 def format_option(*formats: str) -> Callable[[_Command], _Command]:
@@ -54,8 +64,11 @@ def format_option(*formats: str) -> Callable[[_Command], _Command]:
     )
 
 
-def load(models: Sequence[Path], dialect: str = "postgres") -> Project:
-    """Read the model and print its warnings."""
+def load(models: Sequence[Path], dialect: str) -> Project:
+    """Read the model and print its warnings. Raises LineageError with its errors."""
+    if list(models) == [_USUAL_FOLDER] and not _USUAL_FOLDER.exists():
+        fix = "name a model with -m, or start a project here with `lineage init`"
+        raise fault(f'there is no folder "{_USUAL_FOLDER}" here', fix=fix)
     project = load_project(models, dialect)
     report(project.warnings)
     return project

@@ -1,14 +1,24 @@
-"""Writing to the terminal."""
+"""Printing: results go to standard output, and all else to standard error."""
 
+import codecs
+import os
 import re
+import shutil
+import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 import click
 
-from lineage.model import Diagnostic
+from lineage.model import Diagnostic, Layer
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_COLOURS = {"error": "red", "warning": "yellow"}
+LAYER_COLOURS = {Layer.BRONZE: 173, Layer.SILVER: 103, Layer.GOLD: 178}
+STANDARD_OUTPUT = "standard output"
+"""The file name in the OSError of a result that could not be written."""
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_SEVERITY_COLOURS = {"error": "red", "warning": "yellow"}
+_IN_ASCII = str.maketrans({"…": "..."} | dict(zip("│├└─╌·↑↓◀", "||`-.-^v<", strict=True)))
 
 
 def printable(text: str) -> str:
@@ -16,8 +26,70 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def styled(
+    text: str, colour: str | int | None = None, *, bold: bool = False, dim: bool = False
+) -> str:
+    """Users' text on one line, unable to drive the terminal."""
+    safe = printable(text).replace("\n", "\\n").replace("\t", "\\t")
+    if not safe or not (colour or bold or dim):
+        return safe
+    return click.style(safe, fg=colour, bold=bold or None, dim=dim or None)
+
+
+def line_width() -> int | None:
+    """None for a file or a pipe, where no line is broken."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def print_styled(lines: Iterable[str]) -> None:
+    """A result for people: lines of `styled` text, in the terminal's colours and encoding."""
+    text = "".join(f"{line}\n" for line in lines)
+    _write(text if _shows_colour(sys.stdout) else click.unstyle(text), sys.stdout.encoding)
+
+
+def print_document(text: str) -> None:
+    """A result for programs: exact UTF-8. Only a terminal gets it without control characters."""
+    if sys.stdout.isatty():
+        _write(printable(text), sys.stdout.encoding)
+    else:
+        _write(text, "utf-8")
+
+
+def tell(text: str) -> None:
+    """Progress, or a hint."""
+    click.echo(printable(text), err=True)
+
+
 def report(diagnostics: Iterable[Diagnostic]) -> None:
     for found in diagnostics:
+        # With a line break in it, a name could pass for the start of another diagnostic.
+        text = re.sub(r"\n(?! )", "\n    ", printable(str(found)))
         label = f"{found.severity}:"
-        coloured = click.style(label, fg=_COLOURS[found.severity], bold=True)
-        click.echo(printable(str(found)).replace(label, coloured, 1), err=True)
+        coloured = click.style(label, fg=_SEVERITY_COLOURS[found.severity], bold=True)
+        click.echo(text.replace(label, coloured, 1), err=True, color=_shows_colour(sys.stderr))
+
+
+def _shows_colour(stream: TextIO) -> bool:
+    is_wanted = bool(os.environ.get("FORCE_COLOR")) or stream.isatty()
+    return is_wanted and not os.environ.get("NO_COLOR")
+
+
+def _write(text: str, encoding: str) -> None:
+    rest = memoryview(text.encode(encoding, "lineage"))
+    try:
+        while rest:  # under PYTHONUNBUFFERED, a disk that fills takes a part and raises nothing
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        error.filename = STANDARD_OUTPUT
+        raise
+
+
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    """For what an encoding lacks: a tree's lines in ASCII, and any other letter as an escape."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return lacking.translate(_IN_ASCII).encode("ascii", "backslashreplace").decode(), error.end
+
+
+codecs.register_error("lineage", _stand_in)

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from lineage.cli.results import styled
+from lineage.cli.output import styled
 from lineage.graph.plan import Change, ChangeClass, Plan
 from lineage.graph.plan.formats import others_affected, summary
 from lineage.model.wording import counted

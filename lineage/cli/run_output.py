@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import click
-
 from lineage.cli import output
+from lineage.cli.columns import print_columns
+from lineage.model.wording import counted
 from lineage.runtime.running import Progress, Report
 
 if TYPE_CHECKING:
@@ -31,12 +31,12 @@ class _Bars(_Quiet):
         self._file = bars.add_task("", visible=False)
 
     def begin(self, table: str, number: int, total: int) -> None:
-        shown = output.printable(table)
+        shown = output.styled(table)
         self._bars.update(self._tables, description=shown, completed=number - 1, total=total)
         self._bars.update(self._file, visible=False)
 
     def reading(self, file: str, size: int) -> None:
-        self._bars.reset(self._file, description=output.printable(file), total=size, visible=True)
+        self._bars.reset(self._file, description=output.styled(file), total=size, visible=True)
 
     def advance(self, read: int) -> None:
         self._bars.advance(self._file, read)
@@ -69,7 +69,8 @@ def _shown() -> Iterator[Progress]:
 
 
 def print_report(report: Report) -> None:
-    lines = [*_table([_HEADINGS, *(_row(report, name) for name in report.accounts)]), ""]
+    print_columns(_HEADINGS, [_row(report, name) for name in report.accounts], thousands=",")
+    lines = [""]
     for label, names in (
         ("Files that no table claimed", report.unclaimed),
         ("Dropped, since the model no longer defines them", report.dropped),
@@ -77,23 +78,23 @@ def print_report(report: Report) -> None:
     ):
         lines += [f"{label}: {_listed(names)}"] if names else []
     changed = sum(name in report.changed for name in report.accounts)
-    done = f"{changed} of {_counted(len(report.accounts), 'table')} changed"
+    done = f"{changed} of {counted(len(report.accounts), 'table')} changed"
     lines.append(f"{report.database}: {done if changed else 'up to date, no rows changed'}.")
-    click.echo(output.printable("\n".join(lines)))
+    output.print_styled(map(output.styled, lines))
     output.report(report.warnings)
 
 
-def _row(report: Report, name: str) -> Sequence[str]:
+def _row(report: Report, name: str) -> Sequence[object]:
     account = report.accounts[name]
     notes = [] if name in report.changed else ["unchanged"]
     if name in report.loaded:
         new, total = len(report.loaded[name]), len(account.files)
-        parts = [f"{_counted(new, 'file')} loaded"] if new else []
-        parts += [f"{_counted(total - new, 'file')} loaded before"] if total > new else []
+        parts = [f"{counted(new, 'file')} loaded"] if new else []
+        parts += [f"{counted(total - new, 'file')} loaded before"] if total > new else []
         notes = [", ".join(parts) or "empty: no file"]
     notes += _reasons("journaled", account.journaled) + _reasons("dropped", account.dropped)
     counts = (account.rows_in, account.kept, *map(_total, (account.journaled, account.dropped)))
-    return (name, *(f"{count:,}" for count in counts), "; ".join(notes))
+    return (name, *counts, "; ".join(notes))
 
 
 def _total(counts: Mapping[str, int]) -> int:
@@ -103,18 +104,6 @@ def _total(counts: Mapping[str, int]) -> int:
 def _reasons(outcome: str, counts: Mapping[str, int]) -> list[str]:
     listed = ", ".join(f"{reason} {count:,}" for reason, count in counts.items())
     return [f"{outcome}: {listed}"] if counts else []
-
-
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """One line a table, however narrow the terminal, so that it can be searched."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *counts, note in rows:
-        aligned = (count.rjust(width) for count, width in zip(counts, widths[1:], strict=False))
-        yield "  ".join((name.ljust(widths[0]), *aligned, note)).rstrip()
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _listed(names: Sequence[str]) -> str:

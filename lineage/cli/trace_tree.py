@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from lineage.cli.results import styled
+from lineage.cli.output import styled
+from lineage.model.wording import counted
 from lineage.trace.results import Journey, Reached, Record, Step, Stopped, Trace, Values, ranges
 
 _ROWS_SHOWN = 5
@@ -29,7 +30,7 @@ def trace_lines(trace: Trace) -> Iterator[str]:
         yield from (f"  {line}" for line in _records(trace.beaten))
     files = len({record.file for record in trace.records})
     yield ""
-    yield f"{_counted(len(trace.records), 'record')} in {_counted(files, 'file')}."
+    yield f"{counted(len(trace.records), 'record')} in {counted(files, 'file')}."
     yield from _doubts(trace.doubts, "some of these records may not be behind the value")
 
 
@@ -74,7 +75,7 @@ def _tree(
 
 
 def _step(step: Step, records: Sequence[Record] | None) -> Iterator[str]:
-    size = _counted(step.rows, "record" if records else "row")
+    size = counted(step.rows, "record" if records else "row")
     yield f"{styled(step.table, 'cyan', bold=True)}  {styled(size, dim=True)}"
     for formula in step.columns:
         for expression in formula.expressions:
@@ -98,7 +99,7 @@ def _records(records: Sequence[Record]) -> Iterator[str]:
         spans = ranges(lines)
         rest = f", … {spans[-1]}" if len(spans) > _RANGES_SHOWN else ""
         listed = styled(f"{file}:{', '.join(spans[:_RANGES_SHOWN])}{rest}", "magenta")
-        yield f"{listed}  {styled(_counted(len(lines), 'record'), dim=True)}"
+        yield f"{listed}  {styled(counted(len(lines), 'record'), dim=True)}"
     supplied = [record for record in records if record.supplied]
     yield from map(_record, supplied[:_ROWS_SHOWN])
     if len(supplied) > _ROWS_SHOWN:
@@ -112,7 +113,7 @@ def _record(record: Record) -> str:
 
 
 def _reached(entry: Reached) -> Iterator[str]:
-    size = _counted(entry.rows, "row")
+    size = counted(entry.rows, "row")
     only = f", only {', '.join(entry.columns)}" if entry.columns else ""
     yield f"{styled(entry.table, 'cyan', bold=True)}  {styled(size + only, dim=True)}"
     yield from _rows(entry.sample, entry.rows)
@@ -145,7 +146,3 @@ def _value(value: str | None, width: int | None) -> str:
         return "NULL"
     shown = value if width is None or len(value) <= width else value[:width] + "…"
     return f"'{shown}'" if value in ("", "NULL") or value != value.strip() else shown
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -5,13 +5,8 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import format_option, load, model_options
-from lineage.cli.output import printable
-
-counts_option = click.option(
-    "--db",
-    help="A DuckDB file or a database URL, from which pages add row counts and loaded files.",
-)
+from lineage.cli.options import counts_option, format_option, load, model_options
+from lineage.cli.output import tell
 
 
 @click.command("build")
@@ -27,11 +22,11 @@ counts_option = click.option(
 def command(
     models: tuple[Path, ...], dialect: str, out: Path, output_format: str, db: str | None
 ) -> None:
-    """Write the data dictionary.
+    """Write the data dictionary, as a site or as Markdown.
 
     \b
     Example:
-      lineage build -m models/claims --out build/dictionary
+      lineage build --out build/dictionary
     """
     from lineage.dictionary.knowledge import Knowledge
     from lineage.dictionary.output_folder import replacing
@@ -48,6 +43,5 @@ def command(
             from lineage.dictionary.plugin import build_site
 
             build_site(knows, folder)
-    gc.freeze()  # spares the collection at exit
     start = out / ("index.md" if output_format == "markdown" else "index.html")
-    click.echo(printable(f"Wrote the dictionary. It starts at {start}"), err=True)
+    tell(f"Wrote the dictionary. It starts at {start}")

@@ -1,28 +1,17 @@
 """`lineage check`: every diagnostic, description coverage, and a team's own limits."""
 
-import math
-from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 
 import click
 
-from lineage.cli.column_tree import LAYER_COLOURS
+from lineage.cli.coverage_text import coverage_lines, unread_lines
 from lineage.cli.options import load, model_options
-from lineage.cli.results import print_styled, styled
-from lineage.graph import Graph, Node, build_graph
-from lineage.graph.coverage import (
-    Coverage,
-    coverage,
-    coverage_below,
-    undescribed_columns,
-    unread_columns,
-)
+from lineage.cli.output import print_styled, styled
+from lineage.graph import build_graph
+from lineage.graph.coverage import coverage, coverage_below, undescribed_columns, unread_columns
 from lineage.graph.layer_rules import broken_layer_rules, tag_in_layer
 from lineage.model import Diagnostics, Layer
-
-_TABLES_SHOWN = 20
-_COLUMNS_SHOWN = 5
+from lineage.model.wording import counted
 
 
 def _tags_and_layers(
@@ -63,20 +52,21 @@ def command(
     unread: bool,
     undescribed: bool,
 ) -> None:
-    """Report every fault in a model, and how much of it is described.
+    """Report a model's faults, and how much is described.
 
     \b
     Example:
-      lineage check -m models/claims --min-coverage 80 --layer-rules
+      lineage check --min-coverage 80 --layer-rules
     """
     if unread and undescribed:
         raise click.UsageError("give --unread or --undescribed, not both")
     graph = build_graph(load(models, dialect))
     covered = coverage(graph)
-    if not (unread or undescribed):
-        print_styled((*_coverage_table(covered), *_unread_summary(graph)))
-    elif nodes := (unread_columns if unread else undescribed_columns)(graph):
+    if unread or undescribed:
+        nodes = unread_columns(graph) if unread else undescribed_columns(graph)
         print_styled(styled(str(node)) for node in nodes)
+    else:
+        print_styled((*coverage_lines(covered), *unread_lines(unread_columns(graph))))
 
     failures = Diagnostics()
     failures.add(*coverage_below(covered["all"], min_coverage))
@@ -87,34 +77,5 @@ def command(
     failures.settle(graph.project.texts)
     if not (unread or undescribed):
         warnings = len(graph.project.warnings)
-        counted = f"{warnings or 'no'} warning{'s' * (warnings != 1)}"
-        print_styled(("", styled(f"No errors, {counted}.", "yellow" if warnings else "green")))
-
-
-def _coverage_table(coverage: dict[str, Coverage]) -> Iterator[str]:
-    yield styled(f"{'Described':<10}{'tables':>16}{'columns':>20}{'coverage':>10}", bold=True)
-    colours = {layer.value: colour for layer, colour in LAYER_COLOURS.items()}
-    for name, found in coverage.items():
-        tables = f"{found.described_tables:,} of {found.tables:,}"
-        columns = f"{found.described_columns:,} of {found.columns:,}"
-        percent = math.floor(found.percent * 10) / 10  # never rounded up to a threshold
-        yield (
-            styled(f"{name:<10}", colours.get(name)) + f"{tables:>16}{columns:>20}{percent:>9.1f}%"
-        )
-
-
-def _unread_summary(graph: Graph) -> Iterator[str]:
-    nodes = unread_columns(graph)
-    if not nodes:
-        return
-    yield from ("", styled(f"Bronze columns that nothing reads: {len(nodes):,}", bold=True))
-    tables = [list(group) for _, group in groupby(nodes, lambda node: node.table)]
-    yield from map(_unread_line, tables[:_TABLES_SHOWN])
-    if len(tables) > _TABLES_SHOWN or max(map(len, tables)) > _COLUMNS_SHOWN:
-        yield styled("  --unread lists them all", dim=True)
-
-
-def _unread_line(nodes: list[Node]) -> str:
-    names = ", ".join(str(node.column) for node in nodes[:_COLUMNS_SHOWN])
-    more = f" and {len(nodes) - _COLUMNS_SHOWN:,} more" if len(nodes) > _COLUMNS_SHOWN else ""
-    return f"  {styled(nodes[0].table, LAYER_COLOURS[Layer.BRONZE])}: {styled(names + more)}"
+        said = counted(warnings, "warning") if warnings else "no warnings"
+        print_styled(("", styled(f"No errors, {said}.", "yellow" if warnings else "green")))

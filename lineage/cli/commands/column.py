@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from lineage.cli.column_tree import ColumnTree
+from lineage.cli.graph_output import print_graph
 from lineage.cli.options import format_option, load, model_options
-from lineage.cli.results import line_width, print_graph, print_styled
+from lineage.cli.output import line_width, print_styled
 from lineage.graph import Node, build_graph, downstream, find_column, upstream
 
 
@@ -30,7 +31,7 @@ def command(
 
     \b
     Example:
-      lineage column -m models/climate silver_temperature.celsius
+      lineage column customers.total
     """
     project = load(models, dialect)
     table, column = find_column(project, name)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
+from lineage.cli.graph_output import print_graph
 from lineage.cli.options import format_option, load, model_options
-from lineage.cli.results import print_document, print_graph
+from lineage.cli.output import print_document
 from lineage.graph import build_graph
 
 
@@ -14,16 +15,17 @@ from lineage.graph import build_graph
 @format_option("json", "csv", "dot", "svg", "mermaid", "openlineage")
 @click.option(
     "--namespace",
+    metavar="NAME",
     default="default",
     show_default=True,
     help="The namespace of jobs and datasets in OpenLineage events.",
 )
 def command(models: tuple[Path, ...], dialect: str, output_format: str, namespace: str) -> None:
-    """Print the whole graph.
+    """Print every table, column and edge.
 
     \b
     Example:
-      lineage graph -m models/climate --format csv > edges.csv
+      lineage graph --format csv > edges.csv
     """
     graph = build_graph(load(models, dialect))
     if output_format == "openlineage":

@@ -1,35 +1,18 @@
 """`lineage metrics`: ask a mart."""
 
 import json
-import re
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from lineage.cli.columns import print_columns
 from lineage.cli.options import db_option, format_option, load, model_options
+from lineage.cli.output import print_document
+from lineage.graph.formats.csv import csv_text
 from lineage.model import Project
 from lineage.model.measures import TIME_GRAINS
-
-if TYPE_CHECKING:
-    from lineage.compiler.metrics import Predicate
-
-_OPERATORS = {
-    ">=": "gte",
-    "<=": "lte",
-    "!=": "ne",
-    "=": "eq",
-    ">": "gt",
-    "<": "lt",
-    " not in ": "not_in",
-    " in ": "in",
-    " like ": "like",
-    " ilike ": "ilike",
-    " is null$": "is_null",
-    " is not null$": "is_null",
-}
 
 
 @click.command("metrics")
@@ -43,7 +26,7 @@ _OPERATORS = {
 )
 @click.option("--grain", type=click.Choice(TIME_GRAINS), help="For the dimensions of date roles.")
 @click.option("--order-by", multiple=True, metavar="NAME", help="Write -NAME to descend.")
-@click.option("--limit", type=click.IntRange(0), help="The most rows to give.")
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="The most rows to give.")
 @model_options
 @db_option
 @format_option("text", "csv", "json")
@@ -63,12 +46,16 @@ def command(
 
     \b
     Example:
-      lineage metrics -m models/inventory quality_rows_failed --by entity rule
+      lineage metrics quality_rows_failed --by entity rule
     """
+    from lineage.cli.filters import predicate
     from lineage.compiler.metrics import MetricRequest
     from lineage.runtime.metrics import query_metrics
 
-    project, filters = load(models, dialect), [_predicate(text) for text in where]
+    if not names and (by or where or grain or order_by or limit is not None):
+        raise click.UsageError("name a metric; `lineage metrics` alone lists them")
+    filters = [predicate(text) for text in where]
+    project = load(models, dialect)
     if not names:
         _print(("metric", "dimensions", "description"), _listing(project), output_format)
         return
@@ -81,20 +68,6 @@ def command(
     _print(*query_metrics(project, request, db), output_format)
 
 
-def _predicate(text: str) -> "Predicate":
-    from lineage.compiler.metrics import Predicate
-
-    for sign, op in _OPERATORS.items():
-        if found := re.fullmatch(rf"(?is)\s*(\w+)\s*{sign}(.*)", text):
-            parts = found[2].strip().strip("()").split(",") if op.endswith("in") else [found[2]]
-            values = [re.sub(r"(?s)^'(.*)'$", r"\1", part.strip()) for part in parts]
-            return Predicate(found[1], op, ["not" not in sign] if op == "is_null" else values)
-    signs = ", ".join(sign.strip(" $") for sign in _OPERATORS)
-    raise click.BadParameter(
-        f"write a dimension, one of {signs}, and a value", param_hint="--where"
-    )
-
-
 def _listing(project: Project) -> list[tuple[object, ...]]:
     def dimensions(metric: str) -> str:
         marts = (mart for mart in project.marts.values() if metric in mart.measures)
@@ -104,10 +77,6 @@ def _listing(project: Project) -> list[tuple[object, ...]]:
 
 
 def _print(columns: Sequence[str], rows: list[tuple[object, ...]], output_format: str) -> None:
-    from lineage.cli.columns import print_columns
-    from lineage.cli.results import print_document
-    from lineage.graph.formats.csv import csv_text
-
     if output_format == "text":
         print_columns(columns, rows)
     elif output_format == "csv":

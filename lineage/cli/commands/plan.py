@@ -5,9 +5,8 @@ from pathlib import Path
 import click
 
 from lineage.cli.options import dialect_option, format_option
-from lineage.cli.output import report
+from lineage.cli.output import line_width, print_document, print_styled, report
 from lineage.cli.plan_text import plan_lines
-from lineage.cli.results import line_width, print_document, print_styled
 from lineage.cli.revisions import load_sides
 from lineage.graph.plan import ChangeClass, plan
 from lineage.graph.plan.formats import FORMATS
@@ -27,7 +26,7 @@ from lineage.model.wording import counted
     help="The model's file or folder within each side. May be repeated.  "
     "[default: models, if there is such a folder]",
 )
-@dialect_option
+@dialect_option()
 @format_option("text", *FORMATS)
 @click.option(
     "--fail-on",
@@ -42,13 +41,13 @@ def command(
     output_format: str,
     fail_on: str | None,
 ) -> None:
-    """Show what changed between two versions of a model, and all that it affects.
+    """Show what a change to a model does, and what it affects.
 
-    OLD and NEW are each a path, a git revision, or REVISION:PATH.
+    OLD and NEW are two versions of the model, each a path, a git revision, or REVISION:PATH.
 
     \b
     Example:
-      lineage plan origin/main . -m models/claims --fail-on breaking
+      lineage plan origin/main . --fail-on breaking
     """
     was, now = load_sides(old, new, models, dialect)
     report(now.warnings)

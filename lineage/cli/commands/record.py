@@ -1,15 +1,18 @@
+"""`lineage record`: a line of a raw file, forward to the rows that it reached."""
+
 import json
 from pathlib import Path
 
 import click
 
 from lineage.cli.options import db_option, format_option, load, model_options
+from lineage.cli.output import print_document, print_styled
 
 
 def _file_and_line(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str, int]:
     file, _, line = text.rpartition(":")
     if not (file and line.isascii() and line.isdigit()):
-        raise click.BadParameter("write a file and a line, such as stays_2022.csv:8")
+        raise click.BadParameter("write a file and a line, such as orders.csv:4")
     return file, int(line)
 
 
@@ -21,13 +24,14 @@ def _file_and_line(ctx: click.Context, param: click.Parameter, text: str) -> tup
 def command(
     place: tuple[str, int], models: tuple[Path, ...], dialect: str, db: str, output_format: str
 ) -> None:
-    """Show what one line of a raw file reached, and where it stopped and why.
+    """Show what a raw line reached, or why it stopped.
+
+    FILE is a path in the data folder, and LINE the line on which a record starts.
 
     \b
     Example:
-      lineage record -m models/claims stays_2022.csv:8
+      lineage record orders.csv:4
     """
-    from lineage.cli.results import print_document, print_styled
     from lineage.cli.trace_tree import journey_lines
     from lineage.trace.documents import journey_document
     from lineage.trace.line import follow_record

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.commands.build import counts_option
-from lineage.cli.options import model_options
-from lineage.cli.output import printable
+from lineage.cli.options import counts_option, model_options
+from lineage.cli.output import tell
 
 
 @click.command("serve")
 @model_options
 @click.option(
     "--port",
+    metavar="PORT",
     default=8000,
     show_default=True,
     type=click.IntRange(1, 65535),
@@ -20,12 +20,12 @@ from lineage.cli.output import printable
 )
 @counts_option
 def command(models: tuple[Path, ...], dialect: str, port: int, db: str | None) -> None:
-    """Serve the data dictionary, and rebuild it when the model changes.
+    """Serve the data dictionary, and rebuild it on each edit.
 
     \b
     Example:
-      lineage serve -m models/claims
+      lineage serve --port 8080
     """
     from lineage.dictionary.plugin import serve_site
 
-    serve_site(models, dialect, db, port, lambda text: click.echo(printable(text), err=True))
+    serve_site(models, dialect, db, port, tell)

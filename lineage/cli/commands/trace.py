@@ -1,14 +1,17 @@
+"""`lineage trace`: a cell, back to its raw records."""
+
 import json
 from pathlib import Path
 
 import click
 
 from lineage.cli.options import db_option, format_option, load, model_options
+from lineage.cli.output import print_document, print_styled
 
 
 @click.command("trace")
 @click.argument("cell", metavar="TABLE.COLUMN")
-@click.option("--where", required=True, help="A SQL condition that one row of the table meets.")
+@click.option("--where", required=True, metavar="SQL", help="A condition that only its row meets.")
 @model_options
 @db_option
 @format_option("tree", "json", "html")
@@ -19,9 +22,8 @@ def command(
 
     \b
     Example:
-      lineage trace -m models/claims people.dob --where "member_id = 'M0003'"
+      lineage trace customers.total --where "customer = 'ADA'"
     """
-    from lineage.cli.results import print_document, print_styled
     from lineage.trace.cell import trace
 
     project = load(models, dialect)
