@@ -25,7 +25,7 @@ def safe_name(name: str) -> str:
     """An identifier that also serves as a file's name on any system.
 
     >>> safe_name("people"), safe_name("../People")
-    ('people', 'people_0cde1d54')
+    ('people', 'people_e04e2411')
     """
     if is_plain(name):
         return name

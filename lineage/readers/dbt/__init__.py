@@ -16,7 +16,7 @@ def read(files: Iterable[SourceFile], definitions: Definitions, diagnostics: Dia
     for file in files:
         with diagnostics.collecting():
             nodes += read_nodes(file, diagnostics)
-    naming = Naming(nodes)
+    naming = Naming(nodes, diagnostics)
     declared = {table.name for table in definitions.tables}
     defined: set[str] = set()
     # A source may repeat another, or be a table that a model or a SQL file defines.

@@ -5,60 +5,64 @@ own query, which is a CTE. They count as declared only while the model's file is
 """
 
 from dataclasses import replace
-from hashlib import sha256
 
 from sqlglot import exp
 
-from lineage.model import Column, Location, Table
-from lineage.model.loading import Computed, FileName, FileSource, RecordNumber
-from lineage.readers.dbt.describing import meta_of
-from lineage.readers.dbt.manifest import Json, Node
+from lineage.model import Column, Table
+from lineage.model.dbt_meta import HELD, ColumnMeta, TableMeta, checksum_of
+from lineage.model.loading import Computed
+from lineage.readers.dbt.entries import ColumnEntry
+from lineage.readers.dbt.manifest import Node
 from lineage.sql.parsing import parse_expression
 
-_HELD: dict[str, FileSource] = {"file": FileName(), "record": RecordNumber()}
 
-
-def is_in_default_schema(node: Node) -> bool:
-    return bool(_declared(node.entry).get("default_schema"))
+def declared(node: Node) -> TableMeta:
+    """Raises LineageError."""
+    return node.read(_ours(node.entry.all_meta.get("lineage")), TableMeta)
 
 
 def own_query(query: exp.Query, node: Node) -> exp.Query | None:
-    declared = _declared(node.entry)
-    code = str(node.entry.get("raw_code")).partition("\n")[2]
-    if declared.get("checksum") != sha256(" ".join(code.split()).encode()).hexdigest()[:16]:
+    meta = declared(node)
+    if meta.checksum != checksum_of(node.entry.raw_code.partition("\n")[2]):
         return None
-    own = next((cte.this for cte in query.ctes if cte.alias == declared.get("query")), None)
+    own = next((cte.this for cte in query.ctes if cte.alias == meta.query), None)
     if isinstance(own, exp.Select):
-        borrowed = declared.get("borrowed", ())
-        own.set("expressions", [one for one in own.selects if one.alias not in borrowed])
+        own.set("expressions", [one for one in own.selects if one.alias not in meta.borrowed])
     return own and own.pop()
+
+
+def drop_implied_casts(query: exp.Query) -> None:
+    """DuckDB must be told the type of a UNION's column. The value is still a copy."""
+    for cast in list(query.find_all(exp.Cast)):
+        output = cast.parent if isinstance(cast.parent, exp.Alias) else cast
+        if " implied " in (*(cast.comments or ()), *(output.comments or ())):
+            output.pop_comments()
+            cast.replace(cast.this)
 
 
 def with_declarations(table: Table, node: Node) -> Table:
     """For a source, or for a model whose query is its `own_query`."""
-    entries = {node.fold(name): entry for name, entry in (node.entry.get("columns") or {}).items()}
+    entries = {node.fold(name): entry for name, entry in node.entry.columns.items()}
     columns = table.columns or tuple(Column(name, table.location) for name in entries)
-    rows = _declared(node.entry).get("rows")
+    rows = declared(node).rows
     return replace(
         table,
-        columns=tuple(_column(c, entries.get(c.name, {}), node.documented_at) for c in columns),
+        columns=tuple(_column(c, entries.get(c.name, ColumnEntry()), node) for c in columns),
         fixed_columns=bool(table.query),
-        facts=(("Rows", str(rows)),) if rows else (),
+        facts=(("Rows", rows),) if rows else (),
     )
 
 
-def _column(column: Column, entry: Json, at: Location) -> Column:
-    declared = _declared(entry)
-    generated, computed = declared.get("generated"), declared.get("computed")
-    source = _HELD.get(declared.get("holds", ""))
+def _column(column: Column, entry: ColumnEntry, node: Node) -> Column:
+    meta = node.read(_ours(entry.all_meta.get("lineage")), ColumnMeta)
     return replace(
         column,
-        generated=parse_expression(str(generated), at) if generated else None,
-        decided_by=tuple(declared.get("decided_by", ())),
-        source=Computed(computed, tuple(declared.get("parameters", ()))) if computed else source,
+        generated=parse_expression(meta.generated, node.documented_at) if meta.generated else None,
+        decided_by=meta.decided_by,
+        source=Computed(meta.computed, meta.parameters) if meta.computed else HELD.get(meta.holds),
     )
 
 
-def _declared(entry: Json) -> Json:
-    found = meta_of(entry).get("lineage")
-    return found if isinstance(found, dict) else {}
+def _ours(meta: object) -> object:
+    """A project may use the word `lineage` for a note of its own."""
+    return meta if isinstance(meta, dict) else {}

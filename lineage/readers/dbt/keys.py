@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from lineage.model import ForeignKey, Table
-from lineage.readers.dbt.manifest import Json, Node
+from lineage.readers.dbt.entries import Constraint
+from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.naming import Naming
 
 _TESTS = {
@@ -17,23 +17,16 @@ _TESTS = {
 }
 
 
-class _Claim(NamedTuple):
-    kind: str
-    columns: list[str]
-    to: str = ""
-    """The other table, as `ref('name')` or as dbt compiled that."""
-    to_columns: tuple[str, ...] = ()
-
-
 def with_keys(table: Table, node: Node, naming: Naming) -> Table:
     """Without a declared primary key, the first unique columns that are never null are one."""
-    spelt = {name.lower(): name for name in table.by_name}
-    found: dict[str, list[tuple[tuple[str, ...], _Claim]]] = {}
+    spelt = {name.lower(): name for name in table.by_name} | {name: name for name in table.by_name}
+    found: dict[str, list[tuple[tuple[str, ...], Constraint]]] = {}
     for claim in (*_constraints(node), *_tests(node)):
-        names = [str(name).strip('"`').lower() for name in claim.columns]
+        written = [name.strip('"`') for name in claim.columns]
+        names = tuple(spelt.get(name) or spelt.get(name.lower(), "") for name in written)
         # A test may be of an expression.
-        if names and all(name in spelt for name in names):
-            found.setdefault(claim.kind, []).append((tuple(spelt[name] for name in names), claim))
+        if names and all(names):
+            found.setdefault(claim.type, []).append((names, claim))
     required = {name for names, _ in found.get("not_null", []) for name in names}
     keys = [names for names, _ in found.get("primary_key", [])]
     keys += [names for names, _ in found.get("unique", []) if required.issuperset(names)]
@@ -52,36 +45,30 @@ def with_keys(table: Table, node: Node, naming: Naming) -> Table:
     )
 
 
-def _constraints(node: Node) -> Iterator[_Claim]:
-    def claim(entry: Json, columns: list[str]) -> _Claim:
-        return _Claim(
-            entry["type"], columns, entry.get("to") or "", (*entry.get("to_columns", ()),)
-        )
-
-    for entry in node.entry.get("constraints") or []:
-        yield claim(entry, entry.get("columns") or [])
-    for name, column in (node.entry.get("columns") or {}).items():
-        yield from (claim(entry, [name]) for entry in column.get("constraints") or [])
+def _constraints(node: Node) -> Iterator[Constraint]:
+    yield from node.entry.constraints
+    for name, column in node.entry.columns.items():
+        yield from (Constraint(c.type, [name], c.to, c.to_columns) for c in column.constraints)
 
 
-def _tests(node: Node) -> Iterator[_Claim]:
+def _tests(node: Node) -> Iterator[Constraint]:
     for test in node.tests:
-        kind, given = _TESTS.get(test["test_metadata"]["name"]), test["test_metadata"]["kwargs"]
-        if kind and not (test.get("config") or {}).get("where"):
-            columns = given.get("combination_of_columns") or [given.get("column_name")]
-            field = str(given.get("field", "")).strip('"`')
-            if kind != "foreign_key" or field.isidentifier():
-                yield _Claim(kind, columns, given.get("to", ""), (field,))
+        kind, given = _TESTS.get(test.test_metadata.name), test.test_metadata.kwargs
+        columns = given.get("combination_of_columns") or [given.get("column_name")]
+        field = str(given.get("field", "")).strip('"`')
+        is_plain = isinstance(columns, list) and (kind != "foreign_key" or field.isidentifier())
+        if kind and is_plain and not test.config.get("where"):
+            yield Constraint(kind, list(map(str, columns)), str(given.get("to", "")), [field])
 
 
 def _referred(to: str, naming: Naming) -> Node | None:
     call, names = to.partition("(")[0].strip("{ "), re.findall(r"""['"]([^'"]+)['"]""", to)
-    for node in naming.nodes.values():
+    for node in naming.nodes.values() if to else ():
         entry = node.entry
         if (
-            to == entry.get("relation_name")
-            or (call == "source" and names == [entry.get("source_name"), entry["name"]])
-            or (call == "ref" and node.resource != "source" and names[-1:] == [entry["name"]])
+            to == entry.relation_name
+            or (call == "source" and names == [entry.source_name, entry.name])
+            or (call == "ref" and node.resource != "source" and names[-1:] == [entry.name])
         ):
             return node
     return None

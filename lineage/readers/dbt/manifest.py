@@ -3,16 +3,18 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+import msgspec
 from sqlglot import Dialects
 
 from lineage.model import Diagnostics, Location, fault
+from lineage.readers.dbt.entries import CatalogEntry, Document, Json, TableEntry, TestEntry
 from lineage.readers.definitions import SourceFile
 from lineage.readers.files import read_files
 from lineage.sql.names import CASE_SENSITIVE_DIALECTS, fold_name
 
-Json = dict[str, Any]
+T = TypeVar("T")
 
 _DIALECTS = {
     "alloydb": "postgres",
@@ -30,129 +32,141 @@ _HOW_TO_WRITE = "run `dbt docs generate`, and give -m target/manifest.json"
 class Node:
     """A model, a seed, a snapshot or a source."""
 
-    entry: Json
-    catalogued: Json
+    key: str
+    entry: TableEntry
+    config: Json
+    """All of it, for the settings that only a seed or a snapshot has."""
+    catalogued: CatalogEntry
     dialect: str
     project_folder: Path | None
-    tests: list[Json] = field(default_factory=list)
+    tests: list[TestEntry] = field(default_factory=list)
 
     @property
     def resource(self) -> str:
-        return str(self.entry["resource_type"])
+        return self.entry.resource_type
 
     @property
-    def config(self) -> Json:
-        return self.entry.get("config") or {}
+    def name(self) -> str:
+        """As dbt's users know it."""
+        return ".".join(filter(None, (self.entry.source_name, self.entry.name)))
 
     @property
     def code(self) -> str:
-        return self.entry.get("compiled_code") or self.entry.get("compiled_sql") or ""
+        return self.entry.compiled_code or self.entry.compiled_sql
 
     @property
     def is_python(self) -> bool:
-        return self.entry.get("language") == "python"
+        return self.entry.language == "python"
 
     @property
     def is_input(self) -> bool:
         """A source, or a model of another project, which comes without its code."""
-        has_code = self.code or self.entry.get("raw_code") or self.entry.get("raw_sql")
+        has_code = self.code or self.entry.raw_code or self.entry.raw_sql
         return self.resource == "source" or (self.resource == "model" and not has_code)
-
-    @property
-    def is_ephemeral(self) -> bool:
-        return self.config.get("materialized") == "ephemeral"
-
-    @property
-    def parents(self) -> list[str]:
-        return list((self.entry.get("depends_on") or {}).get("nodes") or [])
 
     @property
     def location(self) -> Location:
         """For SQL, the compiled file: the lines that we report are its lines."""
-        path = self.entry.get("original_file_path") or self.entry["name"]
+        path = self.entry.original_file_path or self.entry.name
         if self.code and not self.is_python:
-            compiled = f"target/compiled/{self.entry.get('package_name')}/{path}"
+            compiled = f"target/compiled/{self.entry.package_name}/{path}"
             if self.resource == "snapshot":
-                compiled += f"/{self.entry['name']}.sql"
-            path = self.entry.get("compiled_path") or compiled
+                compiled += f"/{self.entry.name}.sql"
+            path = self.entry.compiled_path or compiled
         return Location(path.replace("\\", "/"), 1 if self.code else 0)
 
     @property
     def documented_at(self) -> Location:
-        path = self.entry.get("patch_path")
+        path = self.entry.patch_path
         return Location(path.rpartition("://")[2].replace("\\", "/")) if path else self.location
 
     def fold(self, stored: str) -> str:
         """The model's spelling of a name as the database holds it."""
         return fold_name(stored, self.dialect in CASE_SENSITIVE_DIALECTS, self.dialect)
 
+    def read(self, part: object, shape: type[T]) -> T:
+        """A part of this node that its author wrote. Raises LineageError."""
+        return _shaped(part, shape, self.key, self.documented_at, "correct that setting")
+
 
 def read_nodes(file: SourceFile, diagnostics: Diagnostics) -> list[Node]:
     """Raises LineageError."""
-    manifest = _document(file)
-    if _schema(manifest) == "catalog" and file.path and file.path.name == "catalog.json":
+    manifest, at = _document(file), Location(file.name)
+    if manifest.is_a("catalog") and file.path and file.path.name == "catalog.json":
         message = "this is dbt's catalog, which is read together with the manifest beside it"
-        raise fault(message, Location(file.name), "give -m target/manifest.json alone")
-    if _schema(manifest) != "manifest" or not isinstance(manifest.get("nodes"), dict):
-        raise fault("this is not a dbt manifest", Location(file.name), _HOW_TO_WRITE)
-    catalog = _catalog(file, diagnostics)
-    catalogued = {**(catalog.get("nodes") or {}), **(catalog.get("sources") or {})}
-    dialect, folder = _dialect(manifest, file), file.path and file.path.resolve().parent.parent
-    entries = {**(manifest.get("sources") or {}), **manifest["nodes"]}
-    nodes = {
-        key: Node(entry, catalogued.get(key, {}), dialect, folder)
-        for key, entry in entries.items()
-        if entry.get("resource_type") in _TABLES
-    }
-    for entry in entries.values():
-        if entry.get("test_metadata") and (tested := nodes.get(_tested(entry))):
-            tested.tests.append(entry)
-    _check_compiled(list(nodes.values()), file)
+        raise fault(message, at, "give -m target/manifest.json alone")
+    if not manifest.is_a("manifest"):
+        raise fault("this is not a dbt manifest", at, _HOW_TO_WRITE)
+    catalog, dialect = _catalog(file, diagnostics), _dialect(manifest, at)
+    folder = file.path and file.path.resolve().parent.parent
+    nodes: dict[str, Node] = {}
+    tests: list[TestEntry] = []
+    for key, given in manifest.entries.items():
+        if given.get("resource_type") in _TABLES:
+            entry, catalogued = (
+                _shaped(given, TableEntry, key, at),
+                catalog.get(key, CatalogEntry()),
+            )
+            nodes[key] = Node(key, entry, given.get("config", {}), catalogued, dialect, folder)
+        elif given.get("test_metadata"):
+            tests.append(_shaped(given, TestEntry, key, at))
+    for test in tests:
+        # A test of a source is attached to no node, but depends on that source last.
+        if tested := nodes.get(test.attached_node or "".join(test.depends_on.nodes[-1:])):
+            tested.tests.append(test)
+    _require_compiled(list(nodes.values()), at)
     return list(nodes.values())
 
 
-def _document(file: SourceFile) -> Json:
+def _document(file: SourceFile) -> Document:
+    at = Location(file.name)
     try:
-        document = json.loads(file.text)
+        document = json.loads(file.text, object_hook=_without_nulls)
     except json.JSONDecodeError as error:
         at = Location(file.name, error.lineno)
         raise fault(f"this is not valid JSON: {error.msg}", at, _HOW_TO_WRITE) from None
-    return document if isinstance(document, dict) else {}
+    except (RecursionError, ValueError):
+        message = "this JSON is nested too deeply, or holds too long a number"
+        raise fault(message, at, _HOW_TO_WRITE) from None
+    return _shaped(document if isinstance(document, dict) else {}, Document, "this file", at)
 
 
-def _schema(document: Json) -> str:
-    metadata = document.get("metadata")
-    address = str(metadata.get("dbt_schema_version")) if isinstance(metadata, dict) else ""
-    return next((kind for kind in ("manifest", "catalog") if f"/{kind}/" in address), "")
+def _without_nulls(mapping: Json) -> Json:
+    """dbt writes null for most of what is not set."""
+    return {key: value for key, value in mapping.items() if value is not None}
 
 
-def _catalog(manifest: SourceFile, diagnostics: Diagnostics) -> Json:
+def _shaped(given: object, shape: type[T], name: str, at: Location, fix: str = _HOW_TO_WRITE) -> T:
+    try:
+        return msgspec.convert(given, shape)
+    except msgspec.ValidationError as error:
+        raise fault(f"{name} is not as dbt writes it: {error}", at, fix) from None
+
+
+def _catalog(manifest: SourceFile, diagnostics: Diagnostics) -> dict[str, CatalogEntry]:
     path = manifest.path and manifest.path.with_name("catalog.json")
-    files = read_files([path], diagnostics) if path and path.exists() else []
-    return _document(files[0]) if files else {}
+    return {
+        key: _shaped(given, CatalogEntry, key, Location(file.name))
+        for file in read_files([path] if path and path.is_file() else [], diagnostics)
+        for key, given in _document(file).entries.items()
+    }
 
 
-def _dialect(manifest: Json, file: SourceFile) -> str:
-    adapter = manifest["metadata"].get("adapter_type") or "postgres"
+def _dialect(manifest: Document, at: Location) -> str:
+    adapter = manifest.metadata.adapter_type or "postgres"
     dialect = _DIALECTS.get(adapter, adapter)
     if dialect not in {known.value for known in Dialects}:
         raise fault(
             f"this manifest is for the adapter {adapter}, whose SQL we cannot read",
-            Location(file.name),
+            at,
             "compile the project for PostgreSQL, DuckDB, Snowflake, BigQuery, Spark or Trino",
         )
-    return str(dialect)
+    return dialect
 
 
-def _tested(test: Json) -> str:
-    """A test of a source is attached to no node, but depends on that source last."""
-    parents = (test.get("depends_on") or {}).get("nodes") or [""]
-    return str(test.get("attached_node") or parents[-1])
-
-
-def _check_compiled(nodes: list[Node], file: SourceFile) -> None:
+def _require_compiled(nodes: list[Node], at: Location) -> None:
     missing = [
-        node.entry["name"]
+        node.name
         for node in nodes
         if not (node.code or node.is_input or node.is_python or node.resource == "seed")
     ]
@@ -160,7 +174,7 @@ def _check_compiled(nodes: list[Node], file: SourceFile) -> None:
         others = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         raise fault(
             f"this manifest has no compiled SQL for {', '.join(missing[:3])}{others}",
-            Location(file.name),
+            at,
             "`dbt parse` and `--select` leave it out: run `dbt docs generate` or `dbt compile` "
             "on the whole project",
         )

@@ -1,6 +1,7 @@
 """One node, as a table."""
 
 import csv
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -15,9 +16,11 @@ from lineage.model import (
     RowRule,
     Table,
     TableKind,
+    fault,
 )
-from lineage.readers.dbt.declared import own_query, with_declarations
+from lineage.readers.dbt.declared import drop_implied_casts, own_query, with_declarations
 from lineage.readers.dbt.describing import described
+from lineage.readers.dbt.entries import SeedConfig
 from lineage.readers.dbt.keys import with_keys
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.naming import Naming
@@ -44,12 +47,13 @@ class Lowering:
         """Raises LineageError if the node's SQL does not parse."""
         self.node, self.naming = node, naming
         self.definitions, self.diagnostics = definitions, diagnostics
-        kind = _KINDS.get(node.config.get("materialized", ""), TableKind.TABLE)
+        kind = _KINDS.get(node.entry.config.materialized, TableKind.TABLE)
         self.table = Table(*naming.parts(node), node.location, kind, dialect=node.dialect)
         self.inputs = [naming.name(parent) for parent in naming.parents(node)]
         if node.code and not node.is_python:
             definitions.texts[node.location.file] = node.code
-            query = parse_query(node.code, node.location, node.dialect)
+            query = parse_query(naming.code(node), node.location, node.dialect)
+            drop_implied_casts(query)
             own = own_query(query, node)
             self.inputs = naming.write(own or query, node)
             self.table = replace(self.table, query=own or query)
@@ -97,8 +101,8 @@ class Lowering:
             "run `dbt docs generate`, and keep catalog.json beside the manifest",
         )
         names = [
-            node.fold(name) if entry.get("quote") else name.lower()
-            for name, entry in (node.entry.get("columns") or {}).items()
+            node.fold(name) if entry.quote else name.lower()
+            for name, entry in node.entry.columns.items()
         ]
         columns = tuple(Column(name, table.location) for name in names if "." not in name)
         return replace(table, kind=TableKind.EXTERNAL, columns=columns)
@@ -111,28 +115,36 @@ class Lowering:
 
     def _catalogued_columns(self) -> tuple[Column, ...]:
         node = self.node
-        entries = (node.catalogued.get("columns") or {}).values()
+        entries = node.catalogued.columns.values()
         return tuple(
-            Column(node.fold(entry["name"]), node.location, parse_type(entry["type"], node.dialect))
-            for entry in sorted(entries, key=lambda entry: entry["index"])
+            Column(node.fold(entry.name), node.location, parse_type(entry.type, node.dialect))
+            for entry in sorted(entries, key=lambda entry: entry.index)
             # BigQuery also lists each field of a struct.
-            if node.dialect != "bigquery" or "." not in entry["name"]
+            if node.dialect != "bigquery" or "." not in entry.name
         )
 
     def _seed_columns(self) -> tuple[Column, ...]:
         node = self.node
         path = node.project_folder and node.project_folder / node.location.file
-        if node.resource != "seed" or not path or not path.is_file():
+        # Path.is_file raises on a name that is too long.
+        if node.resource != "seed" or not path or not os.path.isfile(path):  # noqa: PTH113
             return ()
         lines = [file.text.partition("\n")[0] for file in read_files([path], self.diagnostics)]
-        header = next(csv.reader(lines, delimiter=node.config.get("delimiter") or ","), [])
+        try:
+            header = next(
+                csv.reader(lines, delimiter=node.read(node.config, SeedConfig).delimiter), []
+            )
+        except (csv.Error, TypeError, ValueError) as error:
+            fix = "check the file, and the seed's `delimiter`"
+            raise fault(f"cannot read this seed's header: {error}", node.location, fix) from None
         fold = str.lower if node.dialect == "snowflake" else node.fold
         return tuple(Column(fold(name), node.location) for name in header)
 
     def _warn_of_hooks(self) -> None:
-        for key in ("pre-hook", "post-hook"):
-            for hook in self.node.config.get(key) or []:
-                code = hook["sql"] if isinstance(hook, dict) else hook
+        config = self.node.entry.config
+        for key, hooks in (("pre-hook", config.pre_hooks), ("post-hook", config.post_hooks)):
+            for hook in hooks:
+                code = hook if isinstance(hook, str) else hook.sql
                 if verb := writing_verb(re.sub(r"{{.*?}}", "this", code)):
                     self.diagnostics.warn(
                         f"the {verb} in a {key} of {self.table.name} is not followed, "

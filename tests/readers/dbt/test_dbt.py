@@ -4,13 +4,16 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 import pytest
 
-from lineage import load_project
+from lineage import build_graph, load_project
 from lineage.model import ForeignKey, LineageError
+from lineage.model.dbt_meta import checksum_of
+from tests.fuzzing import fuzz, mutate_json
 from tests.sql.resolve.notation import lineage_of
 from tests.support import ROOT, unavailable
 
@@ -156,18 +159,72 @@ def test_a_column_that_is_qualified_by_a_ref(tmp_path):
     assert lineage_of(table) == "order_id: main.orders.order_id"
 
 
-def test_a_source_that_is_a_file(tmp_path):
-    manifest = json.loads((HERE / "compiled/manifest.json").read_text())
-    source = next(s for s in manifest["sources"].values() if s["name"] == "customers")
-    written, source["relation_name"] = source["relation_name"], "read_csv('data/customers.csv')"
-    for node in manifest["nodes"].values():
-        if code := node.get("compiled_code"):
-            node["compiled_code"] = code.replace(written, source["relation_name"])
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
-    shutil.copy(HERE / "compiled/catalog.json", tmp_path)
-    table = load_project(tmp_path / "manifest.json").tables["main.stg_customers"]
-    assert "data/customers.csv" in json.dumps(manifest["nodes"])
-    assert lineage_of(table) == LINEAGE["main.stg_customers"]
+def with_files(code, *locations):
+    """A project of one model, `raw.a`, whose sources `raw.a`, `raw.b` and so on are files."""
+    place = {"database": "shop", "schema": "raw"}
+    sources = {
+        name: {"resource_type": "source", "source_name": "raw", "name": name, **place}
+        | {"relation_name": location}
+        for name, location in zip("ab", locations, strict=True)
+    }
+    model = {"resource_type": "model", "name": "a", "compiled_code": code.format(*locations)}
+    model |= {"depends_on": {"nodes": [*sources]}, **place}
+    metadata = {"dbt_schema_version": "/manifest/", "adapter_type": "duckdb"}
+    manifest = {"metadata": metadata, "nodes": {"model": model}, "sources": sources}
+    return load_project({"manifest.json": json.dumps(manifest)})
+
+
+@pytest.mark.parametrize(
+    "locations",
+    [
+        ("read_xlsx('f.xlsx', sheet='a')", "read_xlsx('f.xlsx',\n sheet='b')"),
+        ("'f.csv'", "read_csv('f.csv', skip=4)"),
+        ("'F.csv'", "'f.csv'"),
+        ("read_csv('f.csv')", "(select * from read_csv('f.csv') where n > 1)"),
+    ],
+)
+def test_sources_that_are_files_keep_their_names_and_stay_apart(locations):
+    project = with_files("select p.x, q.y, 'f.csv' as origin from {} p, {} q", *locations)
+    assert lineage_of(project.tables["raw.a"]).startswith("x: raw.a_file.x; y: raw.b.y")
+
+
+def test_two_sources_that_read_one_file_alike_are_one_table():
+    project = with_files("select p.x, q.y from {} p, {} q", "'f.csv'", "'f.csv'")
+    assert lineage_of(project.tables["raw.a"]) == "x: raw.a_file.x; y: raw.a_file.y"
+    assert "the sources raw.a and raw.b read the same file" in str(project.warnings)
+
+
+def test_a_wrong_type_names_its_node_and_key(tmp_path):
+    with pytest.raises(LineageError, match=r"model.shop.spend is not as dbt .*\$.depends_on.nodes"):
+        changed(tmp_path, lambda nodes: nodes["spend"].update(depends_on={"nodes": 5}))
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "catalog.json"])
+def test_fuzzed_files_give_a_diagnostic_or_a_project(name, tmp_path):
+    target = shutil.copytree(HERE / "compiled", tmp_path / "target")
+    shutil.copytree(HERE / "shop/seeds", tmp_path / "seeds")
+    document = json.loads((target / name).read_text())
+    if name == "manifest.json":  # with the parts that the shop does not use
+        (target / "catalog.json").unlink()
+        nodes, code = document["nodes"], "with q as (select 1 as n) select n, n as m from q"
+        ours = {"query": "q", "checksum": checksum_of(code), "borrowed": ["f"], "rows": "All."}
+        column = {"generated": "n + 1", "decided_by": ["n"], "holds": "file"}
+        key = {"type": "foreign_key", "to": "ref('spend')", "to_columns": ["total"]}
+        nodes["ours"] = {
+            "resource_type": "model", "name": "ours", "meta": {"lineage": ours},
+            "raw_code": f"\n{code}", "compiled_code": code,
+            "columns": {"n": {"constraints": [key]}, "m": {"meta": {"lineage": column}}},
+            "config": {"post-hook": [{"sql": "delete from {{ this }}"}]},
+        }
+        nodes["seed.shop.countries"]["config"]["delimiter"] = ","
+
+    def check(text):
+        (target / name).write_text(text)
+        with suppress(LineageError):
+            build_graph(load_project(target / "manifest.json"))
+
+    tokens = ["source", "seed", "snapshot", "python", "all", "*", "snowflake", "bigquery", "'f'"]
+    fuzz(check, [json.dumps(document)], mutate_json, rounds=40, tokens=tokens)
 
 
 def test_the_folder_of_a_project_points_to_its_manifest():
@@ -184,6 +241,7 @@ def test_a_manifest_that_was_only_parsed(tmp_path):
     ("text", "message"),
     [
         ("{", "not valid JSON"),
+        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
         ("[]", "not a dbt manifest"),
         ('{"nodes": {}}', "not a dbt manifest"),
     ],

@@ -1,39 +1,45 @@
 """What stands beside a table's query, for `meta`. By it, a manifest reads back as this model."""
 
-from hashlib import sha256
+from dataclasses import asdict, replace
 
 from lineage.compiler.incoming import Incoming
 from lineage.compiler.targets.blueprint import OWN_QUERY
-from lineage.compiler.targets.texts import filled, jinja_text
+from lineage.compiler.targets.texts import jinja_text
 from lineage.model import Column, Project, Table
-from lineage.model.loading import Computed, FileName, RecordNumber
+from lineage.model.dbt_meta import HELD, ColumnMeta, TableMeta, checksum_of
+from lineage.model.loading import Computed
 
-_HELD: dict[type, str] = {FileName: "file", RecordNumber: "record"}
+_HOLDS = {type(source): word for word, source in HELD.items()}
 
 
-def of_model(table: Table, project: Project, code: str) -> dict[str, object]:
-    """Nothing, if the model's `code` is just the table's query."""
-    if f"WITH {OWN_QUERY} AS" not in code:
-        return {}
-    checked = project.tables[table.journal_of or table.name]
-    rows = "Those of its query that pass the key checks."
-    if table.journal_of:
-        rows = jinja_text(f"Those of its query that fail the key checks of {checked.name}.")
-    return filled(
-        query=OWN_QUERY,
-        checksum=sha256(" ".join(code.split()).encode()).hexdigest()[:16],
-        borrowed=list(Incoming(checked, project).borrowed),
-        rows=checked.validation.action != "stop" and rows,
-    )
+def of_table(table: Table, project: Project, code: str = "") -> dict[str, object]:
+    """`code` is the text of a model's file."""
+    meta = TableMeta(default_schema=not table.schema)
+    if f"WITH {OWN_QUERY} AS" in code:
+        checked = project.tables[table.journal_of or table.name]
+        borrowed = Incoming(checked, project).borrowed
+        meta = replace(meta, query=OWN_QUERY, checksum=checksum_of(code), borrowed=borrowed)
+        if checked.validation.action != "stop":
+            fail = f"fail the key checks of {checked.name}"
+            verdict = fail if table.journal_of else "pass the key checks"
+            meta = replace(meta, rows=f"Those of its query that {verdict}.")
+    return _written(meta)
 
 
 def of_column(column: Column) -> dict[str, object]:
-    computed = column.source if isinstance(column.source, Computed) else None
-    generated = column.generated and column.generated.sql("postgres", comments=False)
-    return filled(
-        generated=generated and jinja_text(generated),
-        decided_by=list(map(jinja_text, column.decided_by)),
-        holds=_HELD.get(type(column.source)),
-        computed=computed and jinja_text(computed.code),
-        parameters=computed and list(map(jinja_text, computed.parameters)),
-    )
+    generated = column.generated.sql("postgres", comments=False) if column.generated else ""
+    meta = ColumnMeta(generated, column.decided_by, _HOLDS.get(type(column.source), ""))
+    if isinstance(column.source, Computed):
+        meta = replace(meta, computed=column.source.code, parameters=column.source.parameters)
+    return _written(meta)
+
+
+def _written(meta: TableMeta | ColumnMeta) -> dict[str, object]:
+    """dbt renders each text of `meta` with Jinja."""
+
+    def escaped(value: object) -> object:
+        if isinstance(value, tuple):
+            return list(map(jinja_text, value))
+        return jinja_text(value) if isinstance(value, str) else value
+
+    return {key: escaped(value) for key, value in asdict(meta).items() if value}

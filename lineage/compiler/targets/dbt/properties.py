@@ -61,7 +61,7 @@ class _Properties:
         self._tables = blueprint.dialect.project.tables
 
     def source(self, table: Table) -> Entry:
-        entry = self._entry(table, {}, {})
+        entry = self._entry(table, {}, "")
         if entry["name"] != table.relation:
             entry["identifier"] = jinja_text(table.relation)
         return entry
@@ -70,14 +70,13 @@ class _Properties:
         table = model.table
         alias = table.relation != self._nodes.names[table.name] and jinja_text(table.relation)
         place = filled(schema=jinja_text(table.schema or ""), alias=alias)
-        declared = declarations.of_model(table, self._blueprint.dialect.project, code)
-        entry = self._entry(table, _CONFIGS[model.kind] | place, declared)
+        entry = self._entry(table, _CONFIGS[model.kind] | place, code)
         return entry | filled(constraints=self._constraints(table))
 
-    def _entry(self, table: Table, config: Entry, declared: Entry) -> Entry:
+    def _entry(self, table: Table, config: Entry, code: str) -> Entry:
         checks = list(filter(has_generic_test, self._blueprint.checks[table.name]))
         combined = {check.columns: self._test(check) for check in checks if check.columns[1:]}
-        declared = declared | filled(default_schema=not table.schema)
+        declared = declarations.of_table(table, self._blueprint.dialect.project, code)
         return filled(
             name=self._nodes.names[table.name],
             description=jinja_text(table.description),

@@ -26,6 +26,7 @@ from lineage.compiler.targets.sqlmesh.older_duckdb import OlderDuckDB, for_duckd
 from lineage.compiler.targets.sqlmesh.replay import replay_statements
 from lineage.compiler.targets.texts import Names, safe_name, unsupported
 from lineage.model import Diagnostics, Project, Table
+from lineage.model.wording import UNDESCRIBED
 
 _KINDS: Mapping[Kind, str] = {
     "view": "VIEW",
@@ -124,7 +125,7 @@ class _Writer:
         about = (c for c in table.columns if c.description)
         key = _list(map(quoted_name, table.primary_key))
         return {
-            "description": self._text(table.description or "Built by lineage."),
+            "description": self._text(table.description or UNDESCRIBED),
             "owner": table.owner and self._text(table.owner),
             "tags": _list(map(self._text, table.tags)),
             "grain": key,

@@ -1,0 +1,36 @@
+"""`meta.lineage` in a dbt project: what the target writes there, and the reader takes back."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+
+from lineage.model.loading import FileName, FileSource, RecordNumber
+
+HELD: dict[str, FileSource] = {"file": FileName(), "record": RecordNumber()}
+
+
+@dataclass(frozen=True, slots=True)
+class TableMeta:
+    default_schema: bool = False
+    """The table's name has no schema, though dbt gives it the profile's."""
+    query: str = ""
+    """The CTE that holds the table's own query, if more SQL follows it."""
+    checksum: str = ""
+    """Of the model's file, below its first line."""
+    borrowed: tuple[str, ...] = ()
+    """Outputs of that CTE that only the key checks read."""
+    rows: str = ""
+    """Which rows the key checks leave, in words."""
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnMeta:
+    generated: str = ""
+    decided_by: tuple[str, ...] = ()
+    holds: str = ""
+    """A key of HELD."""
+    computed: str = ""
+    parameters: tuple[str, ...] = ()
+
+
+def checksum_of(code: str) -> str:
+    return sha256(" ".join(code.split()).encode(errors="replace")).hexdigest()[:16]
