@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.compiler.dialects.preparing import underlying
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.rewriting.queries import row_limit
 from lineage.model import DataType, Function, Project
 from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.explicit import explicit_body
@@ -117,13 +118,16 @@ def first_value(body: exp.Query) -> exp.Expr:
     is_plain = isinstance(body, exp.Select) and not any(map(body.args.get, _CLAUSES))
     if is_plain and not aggregates_rows(result) and not result.find(exp.Window, exp.Explode):
         return result
-    limit = body.args.get("limit")
-    if aggregates_rows(result) and not body.args.get("group") and isinstance(body, exp.Select):
-        return set_type(body.subquery(), type_of(result))
-    first = body if limit is None else exp.select("*").from_(body.subquery("_first"))
-    if not (limit and limit.expression and limit.expression.name == "1"):
-        body = first.limit(1)
+    if not (aggregates_rows(result) and isinstance(body, exp.Select)) or body.args.get("group"):
+        body = body.limit(_at_most_one(body.args.get("limit")))
     return set_type(body.subquery(), type_of(result))
+
+
+def _at_most_one(limit: exp.Expr | None) -> exp.Expr:
+    count, one = limit and row_limit(limit), exp.Literal.number(1)
+    if not count or count.is_int:
+        return count if count and count.name == "0" else one
+    return exp.Least(this=count, expressions=[one])
 
 
 def rename_aliases(body: exp.Query, function: Function) -> None:

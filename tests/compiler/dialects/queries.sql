@@ -160,3 +160,7 @@ CREATE DOMAIN price AS numeric(6,2);
 SELECT (CASE WHEN b1 THEN 'sad' ELSE 'fine' END)::mood = 'sad', (i1 % 100)::price * 2 FROM t ORDER BY id;
 
 SELECT to_json(u), to_json(ROW(NULL::int)) FROM t LEFT JOIN (SELECT id, i1 FROM t) AS u ON u.id = t.id + 20 ORDER BY t.id;
+
+SELECT ai1 FROM t UNION SELECT ai2 FROM t ORDER BY ai1 DESC LIMIT 6;
+
+SELECT a.id, b.id, c.id FROM (SELECT id FROM t WHERE id < 3) AS a, t AS b RIGHT JOIN t AS c ON b.id = c.i1 ORDER BY 1, 2, 3;

@@ -6,12 +6,12 @@ from typing import ClassVar
 from sqlglot import exp
 
 from lineage.compiler.dialects.base import Dialect, Support
-from lineage.compiler.dialects.inlining.reshaping import Pass, reshape
 from lineage.compiler.dialects.inlining.rules import order_key
 from lineage.compiler.dialects.inlining.writer import InlineWriter
 from lineage.compiler.dialects.preparing import bottom_up, prepare
 from lineage.compiler.dialects.quoting import needs_quotes
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.reshaping import Pass, reshape
 from lineage.compiler.dialects.rewriting.rewriter import Rewriter
 from lineage.compiler.dialects.rewriting.types import type_sql
 from lineage.model import DataType, Function, Project

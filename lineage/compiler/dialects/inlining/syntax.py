@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from lineage.compiler.dialects.inlining.rules import order_key
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.rewriting import comparisons, queries
+from lineage.compiler.dialects.rewriting import comparisons
 from lineage.compiler.dialects.rewriting.conversion import kind_of
 from lineage.compiler.dialects.rewriting.writer import Writer
 
@@ -30,11 +30,6 @@ def _grouping(writer: Writer, node: exp.Expr) -> exp.Expr:
         f"CAST(own.grouping(${n}) AS INTEGER) * {2 ** (count - n)}" for n in range(1, count + 1)
     )
     return writer.fill(f"CAST({' + '.join(bits)} AS INTEGER)", *node.expressions)
-
-
-def _fetch(writer: Writer, node: exp.Expr) -> exp.Expr:
-    count = queries.fetch(writer, node).args.get("count")
-    return exp.Limit(expression=count or exp.Literal.number(1))
 
 
 def _frame(_: Writer, node: exp.Expr) -> exp.Expr:
@@ -61,7 +56,6 @@ def _row(_: Writer, node: exp.Expr) -> exp.Expr:
 
 
 REWRITES: Mapping[type[exp.Expr], Callable[[Writer, exp.Expr], exp.Expr]] = {
-    exp.Fetch: _fetch,
     exp.Grouping: _grouping,
     exp.Is: _is_test,
     exp.Ordered: _ordered,

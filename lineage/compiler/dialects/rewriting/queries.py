@@ -98,8 +98,17 @@ def _elements(writer: Writer, array: exp.Expr) -> exp.Expr:
     return set_type(rows_of(writer, array), datatype.element if datatype else None)
 
 
-def fetch(_: Writer, node: exp.Expr) -> exp.Expr:
-    options = node.args.get("limit_options")
+def row_limit(clause: exp.Expr) -> exp.Expr | None:
+    """The number in LIMIT or in FETCH; None when it keeps all rows."""
+    options = clause.args.get("limit_options")
     if options and options.args.get("with_ties"):
-        raise Unsupported("FETCH ... WITH TIES", "filter on rank() in a subquery")
-    return node
+        raise Unsupported("FETCH ... WITH TIES", "filter on rank() in a subquery", clause)
+    if isinstance(clause, exp.Fetch):
+        return clause.args.get("count") or exp.Literal.number(1)
+    count: exp.Expr = clause.expression
+    return None if isinstance(count, exp.Null) or count.name.upper() == "ALL" else count
+
+
+def limit(_: Writer, node: exp.Expr) -> exp.Expr:
+    """One spelling that all three engines read."""
+    return exp.Limit(expression=row_limit(node) or exp.Var(this="ALL"))

@@ -11,7 +11,7 @@ from lineage.compiler.dialects.rewriting.conversion import coerce, kind_of
 from lineage.compiler.dialects.rewriting.templates import constant
 from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType
-from lineage.sql.places import whole_number
+from lineage.sql.decimal_places import whole_number
 
 SAME: Final = "same"
 """The rule for what DuckDB spells and computes as PostgreSQL does."""

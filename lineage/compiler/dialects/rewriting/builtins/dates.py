@@ -1,7 +1,5 @@
 """Dates, times and intervals."""
 
-import re
-
 from sqlglot import exp
 
 from lineage.compiler.dialects.refusal import Unsupported
@@ -9,6 +7,7 @@ from lineage.compiler.dialects.rewriting.builtins import formats
 from lineage.compiler.dialects.rewriting.site import SAME, Site, Table
 from lineage.model import DataType
 from lineage.model.datatype import INTEGER
+from lineage.sql.zones import zones
 
 _CALENDAR = "year quarter month week day dow isodow doy isoyear decade century millennium".split()
 _CLOCK = "hour minute second millisecond microsecond epoch".split()
@@ -47,7 +46,7 @@ def _extract(site: Site) -> str:
 
 def time_zone(site: Site) -> str:
     """An offset or an abbreviation means something else to each engine."""
-    if not re.fullmatch(r"(?i)utc|gmt|\w+/[\w/-]+", site.text(1)):
+    if site.text(1).lower() not in zones():
         fix = "name the zone, as in 'America/New_York' or 'UTC'"
         raise Unsupported(f"the time zone '{site.text(1)}'", fix)
     return SAME

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.marks import assignment
+from lineage.compiler.dialects.marks import assignment, is_lowered
 from lineage.compiler.dialects.preparing import prepare, underlying
 from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.reshaping.grouping import group_before_reading
+from lineage.compiler.dialects.reshaping.scopes import is_random
 from lineage.compiler.dialects.user_functions import (
+    called_function,
     first_value,
     given_arguments,
     held_type,
@@ -17,13 +20,25 @@ from lineage.compiler.dialects.user_functions import (
 )
 from lineage.model import DataType, Function, Project
 from lineage.sql.annotations import set_type, type_of
-from lineage.sql.builtins.calls import as_call
 from lineage.sql.explicit import explicit_body
 from lineage.sql.names import call_name
 from lineage.sql.types import to_sqlglot
 
 
-def inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
+def inline_functions(tree: exp.Expr, project: Project, callers: tuple[Function, ...] = ()) -> None:
+    """The tree's own groups must be apart already, or an aggregate would end up in a body."""
+    for call in reversed(list(tree.dfs())):
+        function = None if is_lowered(call) else called_function(call)
+        if function in callers:
+            raise Unsupported(f"the recursive function {function.name}", node=call)
+        if function:
+            body = _inline(call, function, project)
+            for select in list(body.find_all(exp.Select)):
+                group_before_reading(select)
+            inline_functions(body, project, (*callers, function))
+
+
+def _inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
     """Replace a call with the function's body, and return that."""
     if not function.body or function.aggregate or function.dialect != "postgres":
         what = f"{function.name}, a function that is not one SQL query"
@@ -53,10 +68,7 @@ def inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
 
 
 def _check(call: exp.Expr, body: exp.Query, function: Function) -> None:
-    calls = filter(None, map(as_call, call.find_all(exp.Func)))
-    if any(found.name in ("random", "gen_random_uuid") for found in calls) or (
-        call.find(exp.Window) and body.find(exp.From)
-    ):
+    if is_random(call) or (call.find(exp.Window) and body.find(exp.From)):
         what = f"a window function or a random value as an argument of {function.name}"
         raise Unsupported(what, "compute the argument in a subquery", call)
     hiding = {cte.alias for cte in call.root().find_all(exp.CTE)}
