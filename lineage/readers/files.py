@@ -1,24 +1,15 @@
 """Finding and decoding the files of a model."""
 
 from collections.abc import Iterable, Iterator
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
+from lineage.encoding import encoding_of
 from lineage.model import Diagnostics, Location
 from lineage.readers.definitions import SourceFile
 
 SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")
 _LARGEST = 1 << 30
-
-
-def decode(content: bytes) -> str:
-    """The text of a file in UTF-8, UTF-16 or Windows-1252, with plain line ends."""
-    if content.isascii():
-        text = content.decode()  # spares the import, a tenth of a whole command's time
-    else:
-        from bs4 import UnicodeDammit
-
-        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFile]:
@@ -31,7 +22,10 @@ def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFi
                 message = "this model file is larger than 1 GB, the limit"
                 diagnostics.error(message, Location(str(path)), "keep data out of the model")
             else:
-                files.append(SourceFile(_shown_name(path), decode(path.read_bytes()), path))
+                files.append(SourceFile(_shown_name(path), _text(path), path))
+        except UnicodeDecodeError as error:
+            place = Location(_shown_name(path), error.object.count(b"\n", 0, error.start) + 1)
+            diagnostics.error("this line is not valid text", place, "save the file as UTF-8")
         except OSError as error:
             diagnostics.error(
                 f"cannot read this model: {error.strerror}",
@@ -39,6 +33,11 @@ def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFi
                 "name a model file or a folder of them with -m",
             )
     return files
+
+
+def _text(path: Path) -> str:
+    content = path.read_bytes()
+    return TextIOWrapper(BytesIO(content), encoding_of(content)).read().removeprefix("\ufeff")
 
 
 def _files_at(path: Path, diagnostics: Diagnostics) -> Iterator[Path]:

@@ -9,12 +9,12 @@ from lineage.readers.definitions import SourceFile
 
 MOST_FROM_ALIASES = 2_000_000
 
-_ANCHOR = re.compile(r"[\s\[{,]&\w")
+_ANCHOR = re.compile(r"&[\w-]")
 
 
 def check_aliases(file: SourceFile) -> None:
     """Raises LineageError past the limit, and YAMLError for bad YAML."""
-    if "&" not in file.text or not _ANCHOR.search(f" {file.text}"):
+    if not _ANCHOR.search(file.text):
         return  # most files need no second parse
     values = repeated = 0
     sizes: dict[str, int] = {}

@@ -48,10 +48,10 @@ class Value:
         # In a comment or a dollar quote, a line break would change the meaning.
         if start.line == end.line or style == "|" or "--" in text or text.count("$") > 1:
             return text
-        lines = self.file.text.split("\n")[start.line : end.line + 1]
-        lines[-1] = lines[-1][: end.column]
-        lines[0] = lines[0][start.column :]
-        gaps, words = _WORD.split("\n".join(lines[style == ">" :])), _WORD.findall(text)
+        typed = self.file.text[start.index : end.index]
+        if style == ">":
+            typed = typed.partition("\n")[2]
+        gaps, words = _WORD.split(typed), _WORD.findall(text)
         return "".join(map(str.__add__, gaps, words)) if len(gaps) == len(words) + 1 else text
 
     def flag(self) -> bool:
@@ -91,6 +91,13 @@ def read_documents(file: SourceFile, diagnostics: Diagnostics) -> list[Value]:
         roots = list(yaml.compose_all(file.text, yaml.CSafeLoader))
         for root in roots:
             _settle_keys(root, file, diagnostics)
+    except yaml.reader.ReaderError as error:
+        line = file.text.encode().count(b"\n", 0, error.position) + 1
+        message = f"this line holds the control character U+{error.character:04X}"
+        raise fault(message, Location(file.name, line), "remove it, and save as UTF-8") from None
+    except RecursionError:
+        message = "`<<` merges are nested too deeply"
+        raise fault(message, Location(file.name), "write the values out more plainly") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise fault(

@@ -7,8 +7,11 @@ import sys
 import pytest
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 80))
+MERGES = "- &a0 {}\n" + "".join(f"- &a{n} {{<<: *a{n - 1}}}\n" for n in range(1, 1200))
 TEXTS = {
     "aliases": ("model.yaml", LAUGHS, "aliases stand for more than"),
+    "aliases with dashes": ("model.yaml", LAUGHS.replace("a", "-"), "aliases stand for more than"),
+    "merges": ("model.yaml", MERGES, "nested too deeply"),
     "an alias in itself": ("model.yaml", "d: &d {tables: *d}", "inside the value"),
     "flow nesting": ("model.yaml", "d: " + "[" * 200_000 + "]" * 200_000, "maximum nesting"),
     "block nesting": ("model.yaml", "- " * 200_000 + "x", "maximum nesting"),

@@ -3,7 +3,7 @@
 import pytest
 
 from lineage import load_project
-from lineage.runtime.accounts import read_accounts, read_history
+from lineage.runtime.bookkeeping.accounts import read_accounts, read_history
 from tests.runtime.warehouse import CUSTOMERS, contents
 
 PLAIN = "CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE n AS SELECT count(*) FROM t;"
@@ -209,10 +209,9 @@ def test_rows_of_empty_fields_are_counted_and_blank_lines_are_not(house, text, k
     assert account.dropped == {"EMPTY ROW": empty}
 
 
-@pytest.mark.parametrize(("label", "warns"), [("Grand Total:", True), ("Total Care Ltd", False)])
-def test_a_row_of_totals_is_loaded_with_a_warning(house, label, warns):
+def test_a_row_of_totals_is_dropped_and_counted(house):
     house.script("CREATE TABLE t (name text, n int);")
-    house.file("t.csv", f"name,n\na,1\nb,2\n{label},3\n")
-    said = house.cli("run", "-m", house.folder, "--db", house.db).stderr
-    assert ("t.csv:4: warning: this line looks like a row of totals" in said) == warns
+    house.file("t.csv", "name,n\na,1\nb,2\nc,0\nGrand Total:,3\n")
+    house.run()
+    assert read_accounts(house.db, load_project(house.folder))["t"].dropped == {"TOTALS ROW": 1}
     assert len(house.rows("t")) == 3

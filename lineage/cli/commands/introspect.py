@@ -32,7 +32,7 @@ def command(files: tuple[Path, ...], domain: str, **settings: Any) -> None:
 
     if settings["delimiter"] in ("\\t", "tab"):
         settings["delimiter"] = "\t"
-    found = introspect(files, Loading(**settings))
+    found = introspect(files, Loading(**settings, has_settings=True))
     report(found.warnings)
     click.echo(write_loaded_tables(domain, found.tables).encode(), nl=False)
     folder, here = found.data_folder, Path.cwd()

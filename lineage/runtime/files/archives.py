@@ -5,19 +5,25 @@ import io
 import tarfile
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import cast
+from typing import Any, cast
 
 from lineage.model import Location, fault
 from lineage.runtime.files import limits
-from lineage.runtime.files.datafile import CHUNK_BYTES, DataFile, check_expansion, reporting_damage
+from lineage.runtime.files.datafile import DataFile, check_expansion, reporting_damage
 
 ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _ENCRYPTED = 1
+_EXTENDED_HEADERS = (b"L", b"K", b"x", b"X", b"g")
 
 
 def is_archive(name: str) -> bool:
     return name.lower().endswith(ARCHIVE_ENDINGS)
+
+
+def is_tar(name: str) -> bool:
+    return is_archive(name) and not name.lower().endswith(".zip")
 
 
 def is_litter(name: str) -> bool:
@@ -30,12 +36,15 @@ def is_litter(name: str) -> bool:
 
 
 def files_in(path: Path, name: str) -> list[DataFile]:
-    """The file itself, or each member if it is an archive."""
+    """The file itself, or each member if it is an archive.
+
+    Raises LineageError for an archive that is damaged or past a limit.
+    """
     with reporting_damage(name):
         size = path.stat().st_size
         if not is_archive(name):
             return [DataFile(name, path, size)]
-        members = _zip_members if name.lower().endswith(".zip") else _tar_members
+        members = _tar_members if is_tar(name) else _zip_members
         found: dict[str, DataFile] = {}
         expanded = 0
         for member in members(path, name):
@@ -43,7 +52,11 @@ def files_in(path: Path, name: str) -> list[DataFile]:
             check_expansion(name, size, expanded)
             if found.setdefault(member.name, member) is not member:
                 raise member.fault("the archive holds two files of this name", fix="rename one")
-    return [file for file in found.values() if not is_litter(file.name.removeprefix(name))]
+    return [
+        replace(file, share=(file.size + 1) / (expanded + 1))
+        for file in found.values()
+        if not is_litter(file.name.removeprefix(name))
+    ]
 
 
 def _zip_members(path: Path, name: str) -> Iterator[DataFile]:
@@ -57,9 +70,18 @@ def _zip_members(path: Path, name: str) -> Iterator[DataFile]:
                 yield file
 
 
+class _TarMember(tarfile.TarInfo):
+    """tarfile reads a long name or other extended header into memory, whatever its size."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if self.type in _EXTENDED_HEADERS and self.size > limits.MEGABYTE:
+            raise tarfile.TarError("a header is larger than 1 MB, the limit")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 def _tar_members(path: Path, name: str) -> Iterator[DataFile]:
     size = path.stat().st_size
-    with tarfile.open(path) as archive:
+    with tarfile.open(path, tarinfo=_TarMember) as archive:
         for count, member in enumerate(archive, 1):
             _check_count(name, count)
             check_expansion(name, size, member.offset_data + member.size)
@@ -79,7 +101,7 @@ def _check_end(archive: tarfile.TarFile, name: str, size: int) -> None:
     stream = archive.fileobj
     if stream.tell() - archive.offset < tarfile.BLOCKSIZE:
         raise tarfile.ReadError("the archive has no end marker")
-    while rest := stream.read(CHUNK_BYTES):
+    while rest := stream.read(limits.CHUNK_BYTES):
         check_expansion(name, size, stream.tell())
         if rest.strip(b"\0"):
             raise tarfile.ReadError("data follows the last readable member")

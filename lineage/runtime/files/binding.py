@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from lineage.model import Column, DataType, Diagnostics, Location, Table, did_you_mean
+from lineage.model import Column, DataType, Diagnostics, Loading, Location, Table, did_you_mean
 from lineage.model.datatype import BIGINT, TEXT
 from lineage.model.loading import (
     ColumnPerValue,
@@ -95,18 +95,7 @@ def bind(file: DataFile, source: Source, table: Table, expected: Expected) -> Bi
         missing = list(expected.required or expected.names)
     if missing:
         used = {at for positions in found.values() for at in positions}
-        spare = [name for at, name in enumerate(source.names) if at not in used]
-        fix = "add it to the file, or give the column a `source` or a default"
-        if not used and source.header_line:
-            fix = "check `delimiter`, or set `header: false` if the file has no header"
-        listed = ", ".join(f'"{name}"' for name in missing[:_LISTED])
-        more = f" and {len(missing) - _LISTED} more" if len(missing) > _LISTED else ""
-        message = f"this file lacks the column{'s' * (len(missing) > 1)} {listed}{more}"
-        diagnostics.error(
-            f"{message} of {table.name}",
-            place,
-            did_you_mean(missing[0], spare if used else (), fix),
-        )
+        diagnostics.error(_lacks(missing, table), place, _remedy(missing[0], used, source, table))
     diagnostics.settle({})
     positions = {name: at[0] for name, at in found.items() if at}
     types: dict[int, DataType] = {}
@@ -117,3 +106,19 @@ def bind(file: DataFile, source: Source, table: Table, expected: Expected) -> Bi
         if isinstance(column.source, FileColumns):
             types |= dict.fromkeys(groups[column.source.pattern], type_of(column).element or TEXT)
     return Binding(positions, groups, types)
+
+
+def _lacks(missing: list[str], table: Table) -> str:
+    listed = ", ".join(f'"{name}"' for name in missing[:_LISTED])
+    more = f" and {len(missing) - _LISTED} more" if len(missing) > _LISTED else ""
+    return f"this file lacks the column{'s' * (len(missing) > 1)} {listed}{more} of {table.name}"
+
+
+def _remedy(missing: str, used: set[int], source: Source, table: Table) -> str:
+    if not used and source.header_line:
+        return (table.loading or Loading()).fix(
+            "name the columns on its first line, with commas between them",
+            "set `delimiter` or `header: false`",
+        )
+    spare = [name for at, name in enumerate(source.names) if used and at not in used]
+    return did_you_mean(missing, spare, "add it to the file, or correct its name in the model")

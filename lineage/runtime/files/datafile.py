@@ -16,11 +16,10 @@ from lineage.model import LineageError, Location, fault
 from lineage.runtime.files import limits
 from lineage.runtime.files.members import open_member
 
-CHUNK_BYTES = 2 * limits.MEGABYTE
-
 _DAMAGE = (
     EOFError,
     NotImplementedError,
+    UnicodeDecodeError,  # of a member's name
     gzip.BadGzipFile,
     lzma.LZMAError,
     tarfile.TarError,
@@ -38,6 +37,8 @@ class DataFile:
     member: zipfile.ZipInfo | tarfile.TarInfo | None = field(default=None, compare=False)
     known_hash: str = ""
     """A tar archive has no index, so its members are hashed in the one pass that lists them."""
+    share: float = 1
+    """A member's part of its archive, and so of the archive's limit on expansion."""
 
     @property
     def extension(self) -> str:
@@ -65,13 +66,13 @@ class Opened:
     """The stream before gzip is undone, whose position counts towards `file.size`."""
 
     def chunks(self) -> Iterator[bytes]:
-        """The content in pieces, which end with a line where lines have a usual length."""
-        stored_bytes, expanded = self.file.path.stat().st_size, 0
-        while chunk := self.content.read(CHUNK_BYTES):
-            chunk += self.content.readline(CHUNK_BYTES)
-            expanded += len(chunk)
-            check_expansion(self.file.name, stored_bytes, expanded)
+        while chunk := self.content.read(limits.CHUNK_BYTES):
+            self.check_expansion()
             yield chunk
+
+    def check_expansion(self) -> None:
+        file = self.file
+        check_expansion(file.name, file.path.stat().st_size, self.content.tell() / file.share)
 
 
 @contextmanager
@@ -97,6 +98,7 @@ def content_hash(file: DataFile) -> str:
 
 @contextmanager
 def reporting_damage(name: str) -> Iterator[None]:
+    """Turn what reading a damaged file or archive raises into a LineageError."""
     try:
         yield
     except _DAMAGE as error:
@@ -108,7 +110,7 @@ def reporting_damage(name: str) -> Iterator[None]:
         raise fault(message, Location(name), "check the file and its permissions") from None
 
 
-def check_expansion(name: str, stored_bytes: int, expanded: int) -> None:
+def check_expansion(name: str, stored_bytes: int, expanded: float) -> None:
     if expanded > max(limits.FREE_EXPANSION, stored_bytes * limits.EXPANSION_RATIO):
         raise fault(
             f"this file expands to more than {limits.EXPANSION_RATIO} times its size, the limit",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
 
-from lineage.model import DataType
+from lineage.model import DataType, Loading
 from lineage.runtime.files.unfit import Ambiguous, Unfit
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
@@ -17,6 +17,7 @@ _TIME = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _CLEAR_FORMATS = ("%Y/%m/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%Y/%b/%d")
+_ISO_FIX = "write dates as 2021-03-25"
 _TOO_FINE = "is finer than a microsecond, and would be rounded"
 
 
@@ -60,15 +61,20 @@ def _parsed(text: str, form: str) -> datetime | None:
     return None
 
 
-def not_a_date(text: str, date_format: str | None) -> Unfit:
+def order_fix(loading: Loading) -> str:
+    return loading.fix(_ISO_FIX, f'set `date_format` to "{DAY_FIRST}" or "{MONTH_FIRST}"')
+
+
+def not_a_date(text: str, date_format: str | None, loading: Loading) -> Unfit:
     if date_format:
         return Unfit(f'is not a date in the format "{date_format}"')
     if re.fullmatch(r"\d\d?[-./ ](\d\d?|[A-Za-z]+)[-./ ]\d\d( .*)?", text):
-        return Ambiguous("has a year of two digits", 'set `date_format`, such as "%d/%m/%y"')
+        fix = loading.fix(_ISO_FIX, 'set `date_format`, such as "%d/%m/%y"')
+        return Ambiguous("has a year of two digits", fix)
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
         fix = "format the spreadsheet's column as a date, and save it again"
         return Unfit("is not a date, but may be a spreadsheet's serial number for one", fix)
-    return Unfit("is not a date", "correct the value, or describe its spelling with `date_format`")
+    return Unfit("is not a date", loading.fix(_ISO_FIX, "give their spelling as `date_format`"))
 
 
 def to_time(text: str) -> time:

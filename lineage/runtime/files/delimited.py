@@ -18,16 +18,19 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from lineage.model import DataType, LineageError, Loading
+from lineage.model.wording import counted
 from lineage.runtime.files import limits
 from lineage.runtime.files.datafile import DataFile
 from lineage.runtime.files.layout import find_layout
 from lineage.runtime.files.names import Expected
 from lineage.runtime.files.records import Records, check_width
-from lineage.runtime.files.text import Block, blocks
+from lineage.runtime.files.text import Block, TextFile
+from lineage.runtime.files.totals import without_totals
 from lineage.runtime.files.unfit import quoted
 
+EMPTY_ROW = "EMPTY ROW"
+
 _HEAD_LINES = 1000
-_QUOTE_FIX = "close the quote and double each quote inside it, or set `quoting: none`"
 
 
 class _Pending:
@@ -48,6 +51,7 @@ class _Pending:
 class Delimited:
     def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
         self._file, self._loading, self._discreet = file, loading, expected.discreet
+        self._text = TextFile(file, loading)
         start = self._first_lines()
         self._layout = layout = find_layout(file, start, loading, expected)
         self._dialect = layout.dialect
@@ -64,14 +68,14 @@ class Delimited:
 
     def _first_lines(self) -> list[str]:
         lines: list[bytes] = []
-        with closing(blocks(self._file, self._loading.encoding)) as found:
+        with closing(self._text.blocks()) as found:
             for block in found:
                 lines += block.data.split(b"\n", _HEAD_LINES)[:-1]
                 if len(lines) >= _HEAD_LINES or block.line > 1:
                     break
         if lines and b"\0" in lines[0]:
-            fix = "save it as CSV, give it its real extension, or set `encoding`"
-            raise self._file.fault("this is not a text file", fix=fix)
+            message = "this is not a text file, or it is UTF-16 without a byte-order mark"
+            raise self._file.fault(message, fix=self._text.encoding_fix)
         return [line.decode() for line in lines]
 
     def _check_header(self) -> None:
@@ -81,6 +85,9 @@ class Delimited:
             raise self._malformed(error, self.header_line) from None
 
     def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
+        return without_totals(self._file, self._rows)
+
+    def _rows(self) -> Iterator[Records]:
         pending = _Pending(self._body())
         while block := pending.take():
             records = self._parse_regular(block)
@@ -89,11 +96,11 @@ class Delimited:
                 pending.put_back(rest)
                 records = self._parse_regular(block)
             records = records or self._parse_strictly(block, pending)
-            if len(records.lines) or records.empty:
+            if len(records.lines) or records.dropped:
                 yield records
 
     def _body(self) -> Iterator[Block]:
-        for whole in blocks(self._file, self._loading.encoding):
+        for whole in self._text.blocks():
             block = whole.from_line(self._layout.first_line)
             if self._header and len(self.names) > 1:
                 self._refuse_second_header(block)
@@ -171,27 +178,31 @@ class Delimited:
         pending.put_back(last.from_line(next_line))
         fields = zip(*rows, strict=True) if rows else [()] * len(self.names)
         columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in fields]
-        return Records(columns, pa.array(lines, pa.int64()), last.position, empty=empty)
+        return Records(
+            columns, pa.array(lines, pa.int64()), last.position, dropped=_empty_rows(empty)
+        )
 
     def _ragged(self, row: list[str], line: int) -> LineageError:
         width = len(self.names)
         owner = "the header has" if self.header_line else "the table expects"
-        message = f"this row has {len(row)} field{'s' * (len(row) != 1)}, but {owner} {width}"
+        message = f"this row has {counted(len(row), 'field')}, but {owner} {width}"
         if len(row) < width:
             message += f': it ends before column "{self.names[len(row)]}"'
         elif not self._discreet:
             message += f': {quoted(row[width])} follows the last column, "{self.names[-1]}"'
-        fix = "correct the row, quote values that hold the delimiter, or set `delimiter`"
+        fix = self._loading.fix(
+            "correct the row, quote what holds the delimiter", "set `delimiter`"
+        )
         if not self._dialect.quoted and '"' in "".join(row):
             fix = "the model says that this file has no quoting; set `quoting: minimal` if it has"
         return self._file.fault(message, line, fix)
 
     def _malformed(self, error: csv.Error, line: int) -> LineageError:
-        size = limits.RECORD_BYTES // limits.MEGABYTE
+        fix = self._loading.fix("close the quote, double each one inside it", "set `quoting: none`")
         causes = {
-            "end of data": ("a quote opens in this row and is never closed", _QUOTE_FIX),
-            "field limit": (f"a quote is not closed within {size} MB, the limit", _QUOTE_FIX),
-            "expected after": ("a quote in this row is not closed at its field's end", _QUOTE_FIX),
+            "end of data": ("a quote opens in this row and is never closed", fix),
+            "field limit": (f"a quote is not closed within {limits.RECORD_SIZE}, the limit", fix),
+            "expected after": ("a quote in this row is not closed at its field's end", fix),
             "new-line": ("this row holds a stray carriage return", "remove it, or quote the value"),
         }
         found = (cause for sign, cause in causes.items() if sign in str(error))
@@ -228,6 +239,10 @@ def _lines(block: Block, columns: list[pa.Array]) -> pa.Array:
     return pc.add(lines, pc.subtract(pc.cumulative_sum(inside), inside))
 
 
+def _empty_rows(count: int) -> dict[str, int]:
+    return {EMPTY_ROW: count} if count else {}
+
+
 def _without_empty_rows(columns: list[pa.Array], block: Block) -> Records:
     lines, empty = _lines(block, columns), None
     for texts in columns:
@@ -241,4 +256,4 @@ def _without_empty_rows(columns: list[pa.Array], block: Block) -> Records:
         texts = block.data.split(b"\n")
         count = sum(bool(texts[line - block.line]) for line in lines.filter(empty).to_pylist())
     columns = [values.filter(kept) for values in columns]
-    return Records(columns, lines.filter(kept), block.position, empty=count)
+    return Records(columns, lines.filter(kept), block.position, dropped=_empty_rows(count))

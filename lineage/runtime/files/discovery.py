@@ -1,20 +1,25 @@
 """Which files in the data folder belong to which table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path, PurePosixPath
 
-from lineage.model import Diagnostics, Location, Table, fault
+from lineage.model import Diagnostics, Loading, Location, Table, fault
 from lineage.runtime.files.archives import (
     ARCHIVE_ENDINGS,
     files_in,
     is_archive,
     is_litter,
+    is_tar,
     printable_name,
 )
 from lineage.runtime.files.datafile import DataFile, extension_of, reporting_damage
 from lineage.runtime.files.formats import FORMATS, UNREADABLE
+
+Each = Callable[[Callable[[Path], list[DataFile]], list[Path]], Iterable[list[DataFile]]]
+"""A `map`, which may call the function in another process."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +29,12 @@ class Discovery:
     unclaimed: tuple[str, ...]
 
 
-def find_files(tables: Iterable[Table], data_folder: Path | None = None) -> Discovery:
+def find_files(
+    tables: Iterable[Table], data_folder: Path | None = None, each: Each = map
+) -> Discovery:
     """The files of the tables that are loaded from files.
 
+    Listing a tar archive reads all of it, so that is done through `each`.
     Raises LineageError when two tables claim one file by name, or an archive is damaged.
     """
     if data_folder and not data_folder.is_dir():
@@ -41,12 +49,12 @@ def find_files(tables: Iterable[Table], data_folder: Path | None = None) -> Disc
         if root is None:
             continue
         root = root.resolve()
-        folder = folders.get(root) or folders.setdefault(root, _Folder(root))
+        folder = folders.get(root) or folders.setdefault(root, _Folder(root, each))
         with diagnostics.collecting():
             if loading.files:
                 files[table.name] = folder.claim_matching(loading.files)
             elif not loading.files_of:
-                files[table.name] = folder.claim_by_name(table)
+                files[table.name] = folder.claim_by_name(table, loading)
     diagnostics.settle({})
     lenders = {
         table.name: loading.files_of
@@ -64,7 +72,8 @@ def find_files(tables: Iterable[Table], data_folder: Path | None = None) -> Disc
 class _Folder:
     """A data folder. An archive in it is opened only when a table may want its members."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, each: Each) -> None:
+        self._each = each
         paths = _walk(root, ()) if root.is_dir() else ()
         self._paths = {printable_name(path.relative_to(root).as_posix()): path for path in paths}
         self._listed: dict[str, list[DataFile]] = {}
@@ -75,18 +84,20 @@ class _Folder:
             top, slash, _ = name.partition("/")
             self._by_table.setdefault((top if slash else stem_of(top)).casefold(), []).append(name)
 
-    def claim_by_name(self, table: Table) -> tuple[DataFile, ...]:
+    def claim_by_name(self, table: Table, loading: Loading) -> tuple[DataFile, ...]:
         names = self._by_table.get(table.relation.casefold(), ())
         named = [file for name in names for file in self._files(name)]
         files = [file for file in named if looks_like_data(file.name)]
         if named and not files:
             message = f"{table.name} cannot be loaded from this kind of file"
-            raise named[0].fault(message, fix="save it as CSV, or name it with `files`")
+            fix = loading.fix("save it as CSV", "name it with `files`")
+            raise named[0].fault(message, fix=fix)
         for file in files:
             owner = self._owners.setdefault(file.name, table.name)
             if owner != table.name:
                 message = f"both {owner} and {table.name} claim this file by its name"
-                raise file.fault(message, fix="give each table its own glob with `files`")
+                fix = loading.fix("rename one table", "give each its own glob with `files`")
+                raise file.fault(message, fix=fix)
         return self._claim(files)
 
     def claim_matching(self, globs: Sequence[str]) -> tuple[DataFile, ...]:
@@ -109,7 +120,8 @@ class _Folder:
 
     def _files(self, name: str) -> list[DataFile]:
         if name not in self._listed:
-            self._listed[name] = files_in(self._paths[name], name)
+            each = self._each if is_tar(name) else map
+            [self._listed[name]] = each(partial(files_in, name=name), [self._paths[name]])
         return self._listed[name]
 
     def _claim(self, files: Iterable[DataFile]) -> tuple[DataFile, ...]:

@@ -110,7 +110,7 @@ def infer_types(
         for at in _unsafe(source, as_numbers, numeric & with_commas, numeric & with_points):
             types[at] = VARCHAR
             message = f'column "{source.names[at]}" is left as text: its decimal mark is ambiguous'
-            diagnostics.warn(message, Location(file.name), 'set `decimal_mark` to "." or ","')
+            diagnostics.warn(message, Location(file.name), numbers.mark_fix(loading))
     return {at: types[at] if guesses[at].has_values else None for at in positions}
 
 

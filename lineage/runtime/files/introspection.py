@@ -23,19 +23,8 @@ from lineage.sql.names import RESERVED
 
 _NAME_BYTES = 56
 """PostgreSQL cuts names at 63 bytes, and a number may follow."""
-_TAKEN = (
-    "file",
-    "record",
-    "_file",
-    "_record",
-    "ctid",
-    "cmin",
-    "cmax",
-    "xmin",
-    "xmax",
-    "tableoid",
-    "rowid",
-)
+_TAKEN = "file record _file _record ctid cmin cmax xmin xmax tableoid rowid".split()
+"""FILE, RECORD, and the system columns of the engines."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +35,10 @@ class Introspection:
 
 
 def introspect(paths: Sequence[Path], settings: Loading) -> Introspection:
-    """One table for each file or archive member, which loads it from `data_folder`."""
+    """One table for each file or archive member, which loads it from `data_folder`.
+
+    Raises LineageError with a diagnostic for each file that cannot be read.
+    """
     absolute = list(dict.fromkeys(Path(os.path.normpath(path.absolute())) for path in paths))
     folder = Path(os.path.commonpath([path.parent for path in absolute]))
     files = [

@@ -11,7 +11,7 @@ from typing import IO, cast
 
 _Version = tuple[Path, int, int]
 
-_IDLE_TARS = 4
+_IDLE_TARS = 8
 _idle: list[tuple[_Version, tarfile.TarFile]] = []
 """A compressed tar can only be read forwards, so a few are kept open where they stopped."""
 

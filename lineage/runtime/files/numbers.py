@@ -6,7 +6,7 @@ import struct
 import unicodedata
 from decimal import Context, Decimal, InvalidOperation
 
-from lineage.model import DataType
+from lineage.model import DataType, Loading
 from lineage.runtime.files.unfit import Unfit
 
 POINT, COMMA, NATIVE = ".", ",", "native"
@@ -57,6 +57,10 @@ def readings(text: str) -> dict[str, Decimal]:
             except InvalidOperation:
                 return {}
     return found
+
+
+def mark_fix(loading: Loading) -> str:
+    return loading.fix("write numbers as 1234.5", 'set `decimal_mark` to "." or ","')
 
 
 def _plain(character: str) -> str:

@@ -12,9 +12,8 @@ from lineage.model import DataType, Loading, array_of
 from lineage.runtime.files import jsontext
 from lineage.runtime.files.datafile import DataFile, open_file
 from lineage.runtime.files.names import Expected
-from lineage.runtime.files.records import Records, check_width
+from lineage.runtime.files.records import BATCH_CELLS, Records, check_width
 
-_BATCH_CELLS = 500_000
 _TYPE_NAMES = {
     **dict.fromkeys(("int8", "int16", "uint8"), "smallint"),
     **dict.fromkeys(("int32", "uint16"), "integer"),
@@ -46,7 +45,7 @@ class Parquet:
         native = frozenset(at for at, kind in self.kinds.items() if not kind.is_text)
         done = 0
         with self._opened() as parquet:
-            size = _BATCH_CELLS // max(len(self.names), 10)
+            size = BATCH_CELLS // max(len(self.names), 10)
             for batch in parquet.iter_batches(size, use_threads=False):
                 columns = [
                     _texts(values, self.kinds[at], types.get(at))

@@ -1,7 +1,7 @@
 """One file, read for one table as a stream of typed batches."""
 
-import re
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -10,23 +10,19 @@ from lineage.model import Loading, Table
 from lineage.runtime.files.binding import bind, expectation, stored_columns, type_of
 from lineage.runtime.files.datafile import DataFile
 from lineage.runtime.files.formats import open_source
-from lineage.runtime.files.records import Records, RecordsDigest
+from lineage.runtime.files.records import RecordsDigest
 from lineage.runtime.files.rows import Delivered, RowBuilder
 from lineage.runtime.files.values import arrow_type
 
 Progress = Callable[[int], object]
-
-_TOTALS = re.compile(r"\s*((grand |sub-?)?totals?|sum)\b[\s:]*", re.IGNORECASE)
 
 
 class Summary(NamedTuple):
     rows: int
     digest: str | None
     """Equal for files with the same records, and None without any."""
-    empty: int = 0
-    """The rows that were left out because all their fields are empty."""
-    totals_line: int | None = None
-    """The last record's, if that is labelled as a sum of the others."""
+    dropped: Mapping[str, int]
+    """How many rows were left out because they are no records, by reason."""
 
 
 class Reading:
@@ -45,13 +41,12 @@ class Reading:
         self.schema = pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(table)])
         self.rows = 0
         self.digest: str | None = None
-        self._empty = 0
-        self._totals_line: int | None = None
+        self._dropped: Counter[str] = Counter()
 
     @property
     def summary(self) -> Summary:
         """After the last batch."""
-        return Summary(self.rows, self.digest, self._empty, self._totals_line)
+        return Summary(self.rows, self.digest, self._dropped)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         file, table = self._file, self._table
@@ -60,12 +55,11 @@ class Reading:
         binding = bind(file, source, table, expected)
         builder = RowBuilder(file, table, source, binding, self._redacted, self._delivered)
         digest = RecordsDigest(source.names)
-        self.rows = self._empty = position = 0
+        self.rows, self._dropped, position = 0, Counter(), 0
         for records in source.records(binding.types):
-            self._empty += records.empty
+            self._dropped.update(records.dropped)
             if not len(records.lines):
                 continue
-            self._totals_line = _totals_line(records)
             digest.add(records)
             for arrays in builder.arrays(records):
                 self.rows += len(records.lines)
@@ -74,11 +68,6 @@ class Reading:
             position = records.position
         self._progress(file.size - position)
         self.digest = digest.hexdigest() if self.rows else None
-
-
-def _totals_line(records: Records) -> int | None:
-    label = next(filter(None, (texts[-1].as_py() for texts in records.columns)), "")
-    return records.lines[-1].as_py() if _TOTALS.fullmatch(label) else None
 
 
 def _unheard(_: int) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
@@ -13,6 +13,8 @@ from lineage.model import DataType
 from lineage.runtime.files import limits
 from lineage.runtime.files.datafile import DataFile
 from lineage.runtime.files.names import fold
+
+BATCH_CELLS = 500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +26,13 @@ class Records:
     """How much of the file's size has been read."""
     native: frozenset[int] = frozenset()
     """The columns that the format itself gave as numbers, which no setting may reinterpret."""
-    empty: int = 0
-    """How many rows were left out because all their fields are empty. A blank line is no row."""
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    """How many rows were left out because they are no records, by reason."""
 
 
 class Source(Protocol):
+    """A file of any format, opened far enough to know its columns."""
+
     names: Sequence[str]
     header_line: int
     kinds: Mapping[int, DataType]

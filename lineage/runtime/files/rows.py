@@ -101,7 +101,7 @@ class RowBuilder:
         if column.name in batch.built:
             if (known := batch.built[column.name]) is None:
                 message = f'"{column.name}" is computed from itself'
-                raise fault(message, column.location, "change its `parameters`")
+                raise fault(message, column.location, "make it read other columns")
             return known
         batch.built[column.name] = None
         try:

@@ -17,8 +17,6 @@ from lineage.runtime.files.unfit import Ambiguous, Unfit
 _Value = TypeVar("_Value")
 
 MOMENTS = ("date", "timestamp", "timestamptz")
-_ORDER_FIX = f'set `date_format` to "{dates.DAY_FIRST}" or "{dates.MONTH_FIRST}"'
-_MARK_FIX = 'set `decimal_mark` to "." or ","'
 # Only values that look like this can show a convention, so the others need not be parsed.
 _MARK_SIGNS = {numbers.POINT: r"\.[^,]*$|,.*,", numbers.COMMA: r",[^.]*$|\..*\."}
 _ORDER_SIGNS = {
@@ -77,23 +75,25 @@ class Spelling:
             return ways[numbers.POINT]
         if is_plain and self.point_is_usual and not (datatype.is_integer and len(ways) > 1):
             return ways[numbers.POINT]
-        return self._settle(ways, "its mark may separate decimals or thousands", _MARK_FIX)
+        return self._settle(ways, "its mark may separate decimals or thousands", numbers.mark_fix)
 
     def moment(self, text: str) -> datetime:
         date_format = None if self.native else self.loading.date_format
         ways = dates.readings(text, date_format)
         if not ways:
-            raise dates.not_a_date(text, date_format)
+            raise dates.not_a_date(text, date_format, self.loading)
         if len(ways) > 1 and ways[dates.DAY_FIRST] == ways[dates.MONTH_FIRST]:
             return ways[dates.DAY_FIRST]
-        return self._settle(ways, "the day or the month may come first", _ORDER_FIX)
+        return self._settle(ways, "the day or the month may come first", dates.order_fix)
 
-    def _settle(self, ways: Mapping[str, _Value], doubt: str, fix: str) -> _Value:
+    def _settle(
+        self, ways: Mapping[str, _Value], doubt: str, fix: Callable[[Loading], str]
+    ) -> _Value:
         shown = set(self.evidence())
         if len(shown) > 1:
             reason = f"is ambiguous: {doubt}, and the column has values of both kinds"
-            raise Ambiguous(reason, f"write them all one way, or {fix} to find the odd ones")
+            raise Ambiguous(reason, "write them all one way")
         possible = shown & ways.keys() or ways.keys()
         if len(possible) > 1:
-            raise Ambiguous(f"is ambiguous: {doubt}", fix)
+            raise Ambiguous(f"is ambiguous: {doubt}", fix(self.loading))
         return ways[next(iter(possible))]

@@ -52,7 +52,7 @@ class Survey:
                     f'column "{names[position]}" has decimal commas, '
                     f'so the points in column "{names[at]}" above this line are ambiguous',
                     records.lines[index].as_py(),
-                    'set `decimal_mark` to "." or ","',
+                    numbers.mark_fix(self._loading),
                 )
 
     @cached_property

@@ -1,18 +1,19 @@
 """A text file as blocks of whole lines, in UTF-8 with plain line ends."""
 
-import codecs
-import json
+import io
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from lineage.encoding import encoding_of
+from lineage.model import LineageError, Loading
 from lineage.runtime.files import limits
 from lineage.runtime.files.datafile import DataFile, open_file
 
-_FIX = "set `encoding` to the file's own, such as utf-8, windows-1252 or shift_jis"
-# In Western text, accented letters neither pair up as UTF-8 does nor fill whole words.
-_NOT_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]|[\x80-\xff]{4}")
+_END_OF_DOS_FILE = "\x1a"
+# Two bytes at a time up to ASCII again, so that it ends inside no character.
+_FIRST_BEYOND_ASCII = re.compile(rb"(?s)(?=[\x80-\xff])(?:..)*?(?:[\0-\x7f]{2}|.?\Z)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,77 +38,61 @@ class Block:
         return Block(data, self.line + skipped, self.count - skipped, self.position)
 
 
-def blocks(file: DataFile, encoding: str | None) -> Generator[Block, None, None]:
-    decoder = _Decoder(file, encoding)
-    line, rest, line_end = 1, b"", b""
-    with open_file(file) as opened:
-        for chunk in chain(opened.chunks(), [b""]):
-            data = rest + decoder.to_utf8(chunk, line)
-            line_end = line_end or _line_end(data)
-            if not chunk:
-                # DOS programs end a file with Ctrl-Z.
-                data = data.removesuffix(b"\x1a")
-                data += line_end if data else b""
-            # A carriage return at the very end may be half of a line end.
-            cut = data.rfind(line_end, 0, len(data) - (line_end == b"\r" and bool(chunk))) + 1
-            cut += line_end == b"\r" and data[cut : cut + 1] == b"\n"
-            data, rest = _with_line_feeds(data[:cut], line_end), data[cut:]
-            if data:
-                block = Block(data, line, data.count(b"\n"), opened.stored.tell())
-                yield block
-                line += block.count
-            if len(rest) > limits.RECORD_BYTES:
-                size = limits.RECORD_BYTES // limits.MEGABYTE
-                message = f"this line is longer than {size} MB, the limit"
-                raise file.fault(message, line, "write one record on each line")
-
-
-def _line_end(start: bytes) -> bytes:
-    """A carriage return alone ends a line only in a file that has them throughout."""
-    lone = start.count(b"\r") - start.count(b"\r\n")
-    return b"\r" if lone > start.count(b"\n") and re.match(rb"[^\r\n]*\r++(?!\n)", start) else b"\n"
-
-
-def _with_line_feeds(data: bytes, line_end: bytes) -> bytes:
-    if b"\r" not in data:
-        return data
-    return data.replace(b"\r\n", b"\n").replace(line_end, b"\n")
-
-
-class _Decoder:
-    """ASCII passes as it is, so the first chunk with other bytes settles the encoding."""
-
-    def __init__(self, file: DataFile, encoding: str | None) -> None:
+class TextFile:
+    def __init__(self, file: DataFile, loading: Loading) -> None:
         self._file = file
-        self._encoding = encoding
-        self._guessed = False
-        self._decoder: codecs.IncrementalDecoder | None = None
+        self.encoding_fix = loading.fix(
+            "save it as UTF-8", "set `encoding` to its own, such as windows-1250 or shift_jis"
+        )
+        with open_file(file) as opened:
+            chunks = opened.chunks()
+            start = next(chunks, b"")
+            self._encoding = loading.encoding or encoding_of(_sample(chain([start], chunks)))
+        # RECORD counts line feeds, as sed does, in any file that has them.
+        self._newline = "\n" if b"\n" in start else None
 
-    def to_utf8(self, chunk: bytes, line: int) -> bytes:
-        if line == 1 and not self._decoder and (marked := json.detect_encoding(chunk)) != "utf-8":
-            self._encoding = marked
-        if not self._encoding:
-            if chunk.isascii():
-                return chunk
-            from bs4 import UnicodeDammit
+    def blocks(self) -> Generator[Block, None, None]:
+        """Read from the start. Raises LineageError for bytes that are not text in the encoding."""
+        line = 1
+        with open_file(self._file) as opened:
+            try:
+                # Bytes that do not decode pass as surrogates, so that `encode` tells their place.
+                stream = io.TextIOWrapper(
+                    opened.content, self._encoding, "surrogateescape", self._newline
+                )
+                while text := stream.read(limits.CHUNK_BYTES):
+                    text += stream.readline(limits.RECORD_BYTES)
+                    opened.check_expansion()
+                    data = self._whole_lines(text, line).encode()
+                    block = Block(data, line, data.count(b"\n"), opened.stored.tell())
+                    yield block
+                    line += block.count
+            except UnicodeEncodeError as error:
+                raise self._undecodable(line + error.object.count("\n", 0, error.start)) from None
+            except UnicodeError:
+                raise self._undecodable() from None
+            except (LookupError, ValueError):
+                message = f'there is no encoding "{self._encoding}"'
+                raise self._file.fault(message, fix=self.encoding_fix) from None
 
-            sample = chunk[: chunk.rfind(b"\n") + 1] if chunk[-1:] >= b"\x80" else chunk
-            found = UnicodeDammit(sample or chunk, user_encodings=["utf-8", "windows-1252"])
-            self._guessed = found.original_encoding != "utf-8"
-            self._encoding = "windows-1252" if self._guessed else "utf-8"
-        if self._guessed and (odd := _NOT_WESTERN.search(chunk)):
-            message = "the encoding is unclear: this file is neither all UTF-8 nor all Windows-1252"
-            raise self._file.fault(message, line + chunk.count(b"\n", 0, odd.start()), _FIX)
-        return self._decode(chunk, self._encoding, line)
+    def _whole_lines(self, text: str, line: int) -> str:
+        if len(text) - text.rfind("\n", 0, -1) > limits.RECORD_BYTES:
+            message = f"this line is longer than {limits.RECORD_SIZE}, the limit"
+            line += text.count("\n", 0, -1)
+            raise self._file.fault(message, line, "write one record on each line")
+        if line == 1:
+            text = text.removeprefix("\ufeff")
+        if not text.endswith("\n"):
+            text = text.removesuffix(_END_OF_DOS_FILE) + "\n"
+        return text.replace("\r\n", "\n") if "\r" in text else text
 
-    def _decode(self, chunk: bytes, encoding: str, line: int) -> bytes:
-        try:
-            b"a".decode(encoding, "ignore")  # refuses codecs that are not for text
-            self._decoder = self._decoder or codecs.getincrementaldecoder(encoding)()
-            return self._decoder.decode(chunk, final=not chunk).encode()
-        except LookupError:
-            raise self._file.fault(f'there is no encoding "{encoding}"', fix=_FIX) from None
-        except UnicodeError as error:
-            before = chunk[: getattr(error, "start", 0)].decode(encoding, "ignore")
-            message = f"this line is not valid {encoding} text"
-            raise self._file.fault(message, line + before.count("\n"), _FIX) from None
+    def _undecodable(self, line: int = 0) -> LineageError:
+        message = f"this {'line' if line else 'file'} is not valid {self._encoding} text"
+        return self._file.fault(message, line, self.encoding_fix)
+
+
+def _sample(chunks: Iterator[bytes]) -> bytes:
+    """A file may not fit in memory, and its ASCII says nothing about its encoding."""
+    telling = next((chunk for chunk in chunks if not chunk.isascii()), b"")
+    found = _FIRST_BEYOND_ASCII.search(telling + next(chunks, b""))
+    return found[0] if found else b""

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES
 from lineage.model import DataType
 from lineage.model.datatype import TEXT
+from lineage.model.wording import counted
 from lineage.runtime.files import dates, intervals, jsontext, numbers
 from lineage.runtime.files.records import text_bytes
 from lineage.runtime.files.spelling import MOMENTS, Spelling, is_number
@@ -130,7 +131,7 @@ def _text(texts: pa.Array, datatype: DataType) -> pa.Array:
     # As in PostgreSQL, only spaces may be cut.
     too_long = pc.greater(pc.utf8_length(pc.utf8_rtrim(texts, " ")), length)
     if too_long.true_count:
-        reason = f"is longer than {length} character{'s' * (length != 1)}"
+        reason = f"is longer than {counted(length, 'character')}"
         raise Unfit(reason, index=pc.index(too_long, True).as_py())
     return pc.utf8_slice_codeunits(texts, 0, length)
 

@@ -22,7 +22,8 @@ def table(columns="a text", name="t", schema=None, **loading):
     if isinstance(columns, str):
         columns = [column(*each.strip().split(" ", 1)) for each in columns.split(";")]
     provenance = column("_file", "text", FileName()), column("_record", "bigint", RecordNumber())
-    return Table(schema, name, HERE, columns=(*columns, *provenance), loading=Loading(**loading))
+    loading = Loading(**{"has_settings": True} | loading)
+    return Table(schema, name, HERE, columns=(*columns, *provenance), loading=loading)
 
 
 def write(folder, files):

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from lineage.model import LineageError
-from lineage.runtime.files import datafile
+from lineage.runtime.files import limits
 from tests.runtime.files.reading_support import rows, table, tarred, zipped
 
 PEOPLE = "id int; name text; born date"
@@ -18,7 +18,8 @@ SAVED = {
     "byte-order mark": (CLEAN.encode("utf-8-sig"), [2, 3]),
     "windows-1252": (CLEAN.encode("cp1252"), [2, 3]),
     "utf-16": (CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"), [2, 3]),
-    "utf-16 without a mark": (CLEAN.encode("utf-16-be"), [2, 3]),
+    "utf-16, big end first": (("\ufeff" + CLEAN).encode("utf-16-be"), [2, 3]),
+    "ctrl-z": (CLEAN + "\x1a", [2, 3]),
     "crlf": (CLEAN.replace("\n", "\r\n"), [2, 3]),
     "doubled cr": (CLEAN.replace("\n", "\r\r\n"), [2, 3]),
     "cr": (CLEAN.replace("\n", "\r"), [2, 3]),
@@ -59,6 +60,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, header)
         ('a,b\n"x\ry",1\nz,2\n', "a text", {}, [("x\ry", 2), ("z", 3)]),
         ("a\nx;y\n\nz\n", "a text", {}, [("x;y", 2), ("z", 4)]),
         ("a\nДом\n".encode("cp1251"), "a text", {"encoding": "cp1251"}, [("Дом", 2)]),
+        ("a\nx\n".encode("utf-16-le"), "a text", {"encoding": "utf-16-le"}, [("x", 2)]),
+        ("a\né\n", "a text", {"encoding": "latin-1"}, [("Ã©", 2)]),
+        ("\ufeff1\n", "a int", {"encoding": "utf-8"}, [(1, 1)]),
         ("Bene ID\n1\n", "bene_id int", {}, [(1, 2)]),
         ("a\n1\n", "a int; b int DEFAULT -2; c text DEFAULT 'x'", {}, [(1, -2, "x", 2)]),
         ("a,b\n1,\n", "a int; b int DEFAULT 2", {}, [(1, None, 2)]),
@@ -85,8 +89,10 @@ BAD = [
     ("p,q,r\nx,y,z\n", ["t.csv:1:", "header: false"]),
     ("", ["t.csv:", "empty"]),
     (b"\x00\x01\x02\x03\x04\x00\x00\x07" * 3, ["t.csv:"]),
-    (CLEAN.encode() + b"3,\xe9,\n", ["t.csv:", "`encoding`"]),
-    ("id,name,born\n1,Москва,\n".encode("cp1251"), ["t.csv:2:", "`encoding`"]),
+    (CLEAN.encode() + b"3,\xe9,\n", ["t.csv:4:", "`encoding`"]),
+    (b"id,name,born\n1,\x81,\n", ["t.csv:2:", "`encoding`"]),
+    (CLEAN.encode("utf-16-be"), ["t.csv:", "byte-order mark", "`encoding`"]),
+    (CLEAN.encode("utf-16")[:-1], ["t.csv:", "`encoding`"]),
     ("id,name,born\n1,x,03/04/2021\n", ["t.csv:2:", '"03/04/2021"', "`date_format`"]),
     ("id,name,born\n1,x,13/04/2021\n2,x,04/13/2021\n", ["t.csv:2:", "both kinds"]),
     ('id,name,born\n"1,234",x,\n', ["t.csv:2:", '"1,234"', "`decimal_mark`"]),
@@ -101,6 +107,28 @@ def test_bad_data_names_its_place(tmp_path, content, parts):
     assert [part for part in parts if part not in str(raised.value)] == []
 
 
+@pytest.mark.parametrize(("content", "parts"), BAD)
+def test_no_setting_is_offered_to_a_table_that_can_take_none(tmp_path, content, parts):
+    with pytest.raises(LineageError) as raised:
+        rows(tmp_path, content, table(PEOPLE, has_settings=False))
+    assert "`" not in str(raised.value)
+
+
+@pytest.mark.parametrize("encoding", ["no such", "hex", "a\0"])
+def test_an_unknown_encoding(tmp_path, encoding):
+    with pytest.raises(LineageError, match="there is no encoding"):
+        rows(tmp_path, CLEAN, table(PEOPLE, encoding=encoding))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_one_letter_settles_the_encoding_wherever_it_falls(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 16)
+    for length in range(40, 56):
+        for letter in "é€×":
+            content = f"a\n{'x' * length}\n{letter}".encode(encoding)
+            assert rows(tmp_path, content, table())[-1] == (letter, 3)
+
+
 @pytest.mark.parametrize("record", ["1,secret", "1,2,secret", "secret,2,3"])
 def test_a_redacted_value_is_in_no_message(tmp_path, record):
     with pytest.raises(LineageError, match=r"t\.csv:2") as raised:
@@ -109,7 +137,7 @@ def test_a_redacted_value_is_in_no_message(tmp_path, record):
 
 
 def test_late_evidence_counts_for_the_whole_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(datafile, "CHUNK_BYTES", 32)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 32)
     content = "d;s\n" + "03/04/2021;x\n" * 50 + "25/04/2021;é\n"
     found = rows(tmp_path, content.encode("cp1252"), table("d date; s text"))
     assert (found[0], found[-1]) == ((date(2021, 4, 3), "x", 2), (date(2021, 4, 25), "é", 52))
@@ -117,7 +145,7 @@ def test_late_evidence_counts_for_the_whole_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("chunk", [16, 1000])
 def test_a_decimal_comma_puts_points_in_doubt(tmp_path, monkeypatch, chunk):
-    monkeypatch.setattr(datafile, "CHUNK_BYTES", chunk)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", chunk)
     content = "a;b\n" + "1.234;1\n" * 20 + "2.500;12,5\n"
     with pytest.raises(LineageError, match="decimal_mark"):
         rows(tmp_path, content, table("a float; b float"))
@@ -174,7 +202,7 @@ PACKINGS = {
 def test_record_is_the_line_that_a_brute_force_reader_finds(tmp_path, monkeypatch, seed):
     chance = random.Random(seed)
     for attempt in range(40):
-        monkeypatch.setattr(datafile, "CHUNK_BYTES", chance.choice([16, 50, 10_000]))
+        monkeypatch.setattr(limits, "CHUNK_BYTES", chance.choice([16, 50, 10_000]))
         title, text = random_text(chance)
         saved = (title + text).replace("\n", chance.choice(["\n", "\r\n", "\r"]))
         name, pack = chance.choice(list(PACKINGS.items()))

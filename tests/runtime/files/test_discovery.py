@@ -1,14 +1,11 @@
 import gzip
 import pickle
-import subprocess
-import sys
 
 import pytest
 
 from lineage.model import LineageError
-from lineage.runtime.files import content_hash, find_files, limits
+from lineage.runtime.files import content_hash, find_files
 from tests.runtime.files.reading_support import parquet, rows, table, tarred, write, zipped
-from tests.support import ROOT
 
 TEXT = b"a\n" + b"".join(b"%d\n" % n for n in range(300))
 
@@ -88,6 +85,7 @@ SECOND_HEADER = TAR.index(b"b.csv")
     [
         ("t.csv.gz", gzip.compress(TEXT)[:-9], "truncated"),
         ("t.zip", zipped({"a.csv": TEXT})[:-30], "truncated"),
+        ("t.zip", zipped({"é.csv": TEXT}).replace("é".encode(), b"\x81\x81"), "damaged"),
         ("t.tgz", gzip.compress(TAR)[:-4], "truncated"),
         ("t.tar", TAR[:1000], "truncated"),
         ("t.tar", TAR[:SECOND_HEADER], "truncated"),
@@ -104,43 +102,21 @@ def test_a_file_that_cannot_be_read_whole_is_refused(tmp_path, name, content, me
         rows(tmp_path, content, table("a int"), name)
 
 
-@pytest.mark.parametrize(
-    ("limit", "name", "content"),
-    [
-        ("ARCHIVE_MEMBERS", "t.zip", zipped(dict.fromkeys("abc", TEXT))),
-        ("ARCHIVE_MEMBERS", "t.tar", tarred(dict.fromkeys("abc", TEXT))),
-        ("COLUMNS", "t.csv", b"a,b,c\n"),
-        ("COLUMNS", "t.jsonl", b'{"a": 1}\n{"b": 1}\n{"c": 1}\n'),
-        ("RECORD_BYTES", "t.csv", b"a\n12345"),
-    ],
-    ids=lambda value: "" if isinstance(value, bytes) else value,
-)
-def test_limits(tmp_path, monkeypatch, limit, name, content):
-    monkeypatch.setattr(limits, limit, 2)
-    with pytest.raises(LineageError, match="the limit"):
-        rows(tmp_path, content, table("a int"), name)
+def test_only_a_tar_archive_is_listed_through_each(tmp_path):
+    write(tmp_path, {"t.tar": TAR, "t.zip": zipped({"a.csv": TEXT}), "t.csv": TEXT})
+    sent = []
+
+    def elsewhere(function, paths):
+        sent.extend(path.name for path in paths)
+        return pickle.loads(pickle.dumps(list(map(pickle.loads(pickle.dumps(function)), paths))))
+
+    assert find_files([table()], tmp_path, elsewhere) == find_files([table()], tmp_path)
+    assert sent == ["t.tar"]
 
 
-CAPPED = """
-import resource, sys
-from pathlib import Path
-from lineage.model import LineageError
-from lineage.runtime.files import content_hash, find_files
-from tests.runtime.files.reading_support import table
-
-resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-try:
-    content_hash(*find_files([table()], Path(sys.argv[1])).files["t"])
-except LineageError as error:
-    status = Path("/proc/self/status").read_text()
-    print(int(status.split("VmHWM:")[1].split()[0]) // 1024, error)
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
-def test_a_bomb_is_refused_quickly_and_in_little_memory(tmp_path):
-    write(tmp_path, {"t.csv.gz": gzip.compress(b"1\n" * (1 << 22)) * 64})
-    command = [sys.executable, "-c", CAPPED, tmp_path]
-    printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert "expands to more than 500 times" in printed
-    assert int(printed.split()[0]) < 250
+@pytest.mark.parametrize(("name", "pack"), [("t.zip", zipped), ("t.tar", tarred)])
+def test_an_archive_writes_nothing_wherever_its_members_point(tmp_path, name, pack):
+    data = tmp_path / "data"
+    archive = pack({"../up.csv": TEXT, f"{tmp_path}/absolute.csv": TEXT})
+    assert len(rows(data, archive, table("a int"), name)) == 600
+    assert sorted(tmp_path.rglob("*")) == [data, data / name]

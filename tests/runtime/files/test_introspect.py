@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from lineage import load_project
 from lineage.cli import main
-from lineage.runtime.files import datafile, find_files, read_file
+from lineage.runtime.files import find_files, limits, read_file
 from tests.runtime.files.reading_support import parquet, write, zipped
 
 
@@ -59,7 +59,7 @@ TYPES = [
 
 @pytest.mark.parametrize(("values", "expected"), TYPES)
 def test_types_come_from_the_whole_file(tmp_path, monkeypatch, values, expected):
-    monkeypatch.setattr(datafile, "CHUNK_BYTES", 64)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 64)
     values = [values[0]] * 30 + values
     content = "id,v\n" + "".join(f'1,"{value}"\n' for value in values)
     ((table, rows),) = introspected(tmp_path, {"t.csv": content})[0].items()

@@ -1,6 +1,4 @@
 import gzip
-import random
-from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -9,7 +7,7 @@ import pytest
 
 from lineage.model import LineageError
 from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumns
-from lineage.runtime.files import datafile, find_files
+from lineage.runtime.files import find_files, limits
 from tests.runtime.files.reading_support import (
     column,
     parquet,
@@ -159,7 +157,7 @@ def test_the_digest_follows_the_records(tmp_path, monkeypatch):
     others = {"t/1.csv": "a,b\n1,\n2,x\n", "t/2.csv": "a,b\n12,x\n", "t/3.csv": "a,b\n"}
     assert len({same, *digests(tmp_path / "others", others)}) == 4
     assert digests(tmp_path / "others", {})[-1] is None
-    monkeypatch.setattr(datafile, "CHUNK_BYTES", 4)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 4)
     assert set(digests(tmp_path / "same", {})) == {same}
 
 
@@ -170,21 +168,3 @@ def test_progress_adds_up_to_the_size(tmp_path):
         assert sum(map(len, reading)) == reading.rows == 2
     assert sum(steps) == sum(file.size for file in find_files([table()], tmp_path).files["t"])
     assert min(steps) >= 0
-
-
-@pytest.mark.parametrize("name", SAME_RECORDS)
-def test_a_mangled_file_gives_rows_or_a_diagnostic(tmp_path, name):
-    chance = random.Random(name)
-    refused = 0
-    for _ in range(150):
-        content = bytearray(SAME_RECORDS[name])
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(content))
-            content[at : at + chance.choice([0, 1, 1, 1, 5])] = [
-                chance.choice(b'\0\xff\x80",;\r\n1{\\')
-            ]
-        refused += 1
-        with suppress(LineageError):
-            rows(tmp_path, bytes(content), table("a int; b text"), name)
-            refused -= 1
-    assert refused
