@@ -3,10 +3,12 @@
 import csv
 import json
 import shutil
+from contextlib import suppress
 
 import pytest
 
-from lineage import load_project, run
+from lineage import LineageError, load_project, run, trace
+from tests.fuzzing import fuzz, mutate_text
 from tests.support import MODELS
 
 CLAIMS = MODELS / "claims"
@@ -87,3 +89,30 @@ def test_values_stay_text(cli, notes):
     assert "<script" not in report
     assert "&lt;script&gt;alert(1)" in report
     assert "<svg" in report
+
+
+CONDITIONS = [
+    "member_id = 'M0003'",
+    "dob BETWEEN '1956-01-01' AND DATE '1956-12-31' AND lower(sex) IN ('f', 'm')",
+    "CASE WHEN dob IS NULL THEN 1 ELSE extract(year FROM dob)::int / 2 END = 978",
+    "people.member_id LIKE 'M%3' OR NOT (ARRAY[1, 2])[1] <> 1",
+]
+WORDS = ["people", "claims.", "*", "$1", "?", ":a", "random()", "unnest(", "::json", " AS x", "row"]
+
+
+def test_fuzzed_conditions_get_a_trace_or_a_diagnostic(claims):
+    project = load_project(CLAIMS)
+
+    def check(where):
+        with suppress(LineageError):
+            assert trace(project, "people.dob", where, claims[-1]).records
+
+    fuzz(check, CONDITIONS, mutate_text, rounds=20, tokens=WORDS)
+
+
+def test_fuzzed_places_get_a_journey_or_a_diagnostic(cli, claims):
+    def check(place):
+        done = cli("record", *claims, "--", place)
+        assert done.stdout if done.exit_code == 0 else "error" in done.stderr.lower()
+
+    fuzz(check, ["stays_2022.csv:8"], mutate_text, rounds=8)
