@@ -9,7 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from lineage.model import LineageError, Location, fault
+from lineage.folders import discard_drafts, drafting, swap, writing_to
+from lineage.model import Location, fault
 
 _WORK = ".lineage-build"
 """In the output folder: the list of files that we wrote, and the site that is being built."""
@@ -17,40 +18,36 @@ _WORK = ".lineage-build"
 
 @contextmanager
 def replacing(out: Path) -> Iterator[Path]:
-    """Yield an empty folder, whose contents replace those of the last build in `out`."""
+    """Yield an empty folder, whose contents replace those of the last build in `out`.
+
+    Raises LineageError if `out` is someone else's, is being built, or cannot be written.
+    """
     work = out / _WORK
+    with writing_to(out):
+        if (present := set(out.iterdir())) and work not in present:
+            message = "this folder holds files that lineage build did not write"
+            raise fault(message, Location(str(out)), "name a new or empty folder with --out")
+        work.mkdir(exist_ok=True)
+        with _locked(work):
+            discard_drafts(work)
+            with drafting(work) as draft:
+                yield draft
+                _install(out, draft, work / "files.json")
+
+
+@contextmanager
+def _locked(work: Path) -> Iterator[None]:
     try:
-        if not work.is_dir() and out.exists() and any(out.iterdir()):
-            raise _refusal(out, "this folder holds files that lineage build did not write")
-        work.mkdir(parents=True, exist_ok=True)
         with FileLock(work / "lock", blocking=False):
-            new, old = work / "new", work / "old"
-            _clear(new, old)
-            try:
-                new.mkdir()
-                yield new
-                _install(out, new, old, work / "files.json")
-            finally:
-                _clear(new, old)
+            yield
     except Timeout:
         message = "another lineage build is writing to this folder"
-        raise fault(message, Location(str(out)), "wait for it to end, and try again") from None
-    except OSError as error:
-        fix = "make room, or name a folder that you can write to with --out"
-        raise fault(f"cannot write the site: {error.strerror}", Location(str(out)), fix) from None
+        raise fault(
+            message, Location(str(work.parent)), "wait for it to end, and try again"
+        ) from None
 
 
-def _refusal(place: Path, message: str) -> LineageError:
-    return fault(message, Location(str(place)), "move it away, or name a new folder with --out")
-
-
-def _clear(*folders: Path) -> None:
-    for folder in folders:
-        if folder.exists():
-            shutil.rmtree(folder)
-
-
-def _install(out: Path, new: Path, old: Path, record: Path) -> None:
+def _install(out: Path, new: Path, record: Path) -> None:
     earlier = set(json.loads(record.read_bytes())) if record.exists() else set()
     written = set(_contents(new))
     entries = sorted({path.partition("/")[0] for path in earlier | written})
@@ -59,14 +56,7 @@ def _install(out: Path, new: Path, old: Path, record: Path) -> None:
             _carry_over(out / path, new / path)
     # Until the swap is over, files of either build may be there.
     _save(record, earlier | written)
-    old.mkdir()
-    moves = [
-        move
-        for name in entries
-        for move in ((out / name, old / name), (new / name, out / name))
-        if os.path.lexists(move[0])
-    ]
-    _move_all(moves)
+    swap(new, out, entries)
     _save(record, written)
 
 
@@ -89,7 +79,8 @@ def _carry_over(source: Path, target: Path) -> None:
     """Keep what someone put inside one of our folders."""
     is_folder = source.is_dir() and not source.is_symlink()
     if target.is_file() or (target.is_dir() and not is_folder):
-        raise _refusal(source, "the site needs this name, but lineage build did not write the file")
+        message = "the site needs this name, but lineage build did not write the file"
+        raise fault(message, Location(str(source)), "move it away, or name a new folder with --out")
     (target if is_folder else target.parent).mkdir(parents=True, exist_ok=True)
     if not is_folder:
         shutil.copy2(source, target, follow_symlinks=False)
@@ -99,16 +90,3 @@ def _save(record: Path, paths: set[str]) -> None:
     draft = record.with_suffix(".draft")
     draft.write_text(json.dumps(sorted(paths), indent=0), encoding="ascii")
     draft.replace(record)
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    started = []
-    try:
-        for source, target in moves:
-            started.append((source, target))
-            source.rename(target)
-    except BaseException:
-        for source, target in reversed(started):
-            if not os.path.lexists(source):
-                target.rename(source)
-        raise

@@ -1,35 +1,42 @@
 """`lineage init`: a small working project."""
 
-import shutil
+import os
 from importlib.resources import as_file, files
+from pathlib import Path
 
 import click
 
+from lineage.cli.output import tell
+from lineage.folders import write_files
 from lineage.model import Diagnostic, LineageError, Location
 
 _NEXT_STEPS = """
 Now try:
   lineage run
   lineage trace customers.total --where "customer = 'ADA'"
-  mkdocs serve"""
+  lineage serve"""
 
 
 @click.command("init")
 def command() -> None:
-    """Write a small working project, with its data and mkdocs.yml, in the current folder.
+    """Write a small working project in the current folder.
+
+    It has a model, its data and a mkdocs.yml. No file is overwritten.
 
     \b
     Example:
       lineage init && lineage run
     """
     with as_file(files("lineage.templates") / "starter") as starter:
-        names = sorted(path.relative_to(starter) for path in starter.rglob("*") if path.is_file())
-        if taken := [name for name in names if name.exists() or name.is_symlink()]:
-            fix = "move it away, or start in an empty folder"
-            message = "this file exists, so nothing was written"
-            raise LineageError(*(Diagnostic(message, Location(str(name)), fix) for name in taken))
-        for name in names:
-            name.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(starter / name, name)
-            click.echo(f"wrote {name}", err=True)
-    click.echo(_NEXT_STEPS, err=True)
+        paths = sorted(filter(Path.is_file, starter.rglob("*")))
+        contents = {path.relative_to(starter): path.read_bytes() for path in paths}
+    if taken := sorted({place for name in contents for place in _in_the_way(name)}):
+        fix = "move it away, or start in an empty folder"
+        message = "this file exists, so nothing was written"
+        raise LineageError(*(Diagnostic(message, Location(str(place)), fix) for place in taken))
+    write_files(Path(), contents)
+    tell("".join(f"wrote {name}\n" for name in contents) + _NEXT_STEPS)
+
+
+def _in_the_way(file: Path) -> list[Path]:
+    return [file] if os.path.lexists(file) else list(filter(Path.is_file, file.parents))

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from lineage.model import Diagnostics, Location, fault
+from lineage.folders import write_files
+from lineage.model import Diagnostics, Location
 
 if TYPE_CHECKING:
     from lineage.compiler.targets import Artifact
@@ -41,18 +41,10 @@ def signed(path: str, content: str, target: str) -> str:
 def write_artifacts(artifacts: "Sequence[Artifact]", target: str, out: Path) -> Outcome:
     """Raises LineageError, before it changes anything, if a file of someone else is in the way."""
     contents = {out / artifact.path: artifact.content.encode() for artifact in artifacts}
-    try:
-        _require_room(contents, target, out)
-        stale = {p: is_intact for p, is_intact in _signed_files(out, target) if p not in contents}
-        _replace(contents, out)
-        for path in filter(stale.get, stale):
-            path.unlink()
-    except OSError as error:
-        place = Location(str(error.filename or out))
-        raise fault(
-            f"cannot write here: {error.strerror}", place, "give --out another folder"
-        ) from None
+    _require_room(contents, target, out)
+    stale = {p: is_intact for p, is_intact in _signed_files(out, target) if p not in contents}
     removed = tuple(path for path in stale if stale[path])
+    write_files(out, contents, removed)
     return Outcome(tuple(contents), removed, tuple(path for path in stale if not stale[path]))
 
 
@@ -90,14 +82,3 @@ def _signed_files(out: Path, target: str) -> Iterator[tuple[Path, bool]]:
     for path in sorted(path for folder in _FOLDERS for path in (out / folder).rglob("*")):
         if path.suffix in _SUFFIXES and (state := _is_intact(path, target, out)) is not None:
             yield path, state
-
-
-def _replace(contents: dict[Path, bytes], out: Path) -> None:
-    """All are written before any is moved into place, so a full disk leaves none cut short."""
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".lineage-", dir=out) as drafts:
-        for number, (path, content) in enumerate(contents.items()):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            Path(drafts, str(number)).write_bytes(content)
-        for number, path in enumerate(contents):
-            Path(drafts, str(number)).replace(path)
