@@ -66,9 +66,14 @@ def format_option(*formats: str) -> Callable[[_Command], _Command]:
 
 def load(models: Sequence[Path], dialect: str) -> Project:
     """Read the model and print its warnings. Raises LineageError with its errors."""
-    if list(models) == [_USUAL_FOLDER] and not _USUAL_FOLDER.exists():
-        fix = "name a model with -m, or start a project here with `lineage init`"
-        raise fault(f'there is no folder "{_USUAL_FOLDER}" here', fix=fix)
+    require_model(models)
     project = load_project(models, dialect)
     report(project.warnings)
     return project
+
+
+def require_model(models: Sequence[Path]) -> None:
+    """Raises LineageError, with a newcomer's next step, outside any project."""
+    if list(models) == [_USUAL_FOLDER] and not _USUAL_FOLDER.exists():
+        fix = "name a model with -m, or start a project here with `lineage init`"
+        raise fault(f'there is no folder "{_USUAL_FOLDER}" here', fix=fix)

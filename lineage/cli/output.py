@@ -11,19 +11,14 @@ from typing import TextIO
 import click
 
 from lineage.model import Diagnostic, Layer
+from lineage.model.wording import printable
 
 LAYER_COLOURS = {Layer.BRONZE: 173, Layer.SILVER: 103, Layer.GOLD: 178}
 STANDARD_OUTPUT = "standard output"
 """The file name in the OSError of a result that could not be written."""
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _SEVERITY_COLOURS = {"error": "red", "warning": "yellow"}
 _IN_ASCII = str.maketrans({"…": "..."} | dict(zip("│├└─╌·↑↓◀", "||`-.-^v<", strict=True)))
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelt out, so that it cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def styled(

@@ -1,15 +1,20 @@
 """Where each page lives, relative to the dictionary's folder."""
 
 import re
+import sys
 from functools import lru_cache
 from hashlib import sha256
 
 from lineage.graph import Node
 
 FOLDER = "dictionary"
+DEFAULT_SCHEMA = "public"
 
-# The other plain names would mean another folder, or take the place of their table's page.
-_PLAIN = re.compile(r"(?!\.+$|index\.(?:html|md)$)[a-z0-9_.]{1,200}")
+_PLAIN = re.compile(r"[a-z0-9_.]{1,200}")
+# Servers hide a name that starts with a dot, Windows drops one at the end, and an index file
+# would take the place of its table's page.
+_MISLEADING = re.compile(r"\..*|.*\.|index\.(?:html|md)")
+_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
 
 
 @lru_cache(maxsize=100_000)
@@ -17,9 +22,10 @@ def slug(name: str) -> str:
     """A folder's name. No plain name has a hyphen, so none can be another name's slug.
 
     >>> slug("bene_id"), slug("Bene ID")
-    ('bene_id', 'bene_id-5c6a1b6a2b')
+    ('bene_id', 'bene_id-ed87f6e245')
     """
-    if _PLAIN.fullmatch(name):
+    is_device = sys.platform == "win32" and _WINDOWS_DEVICE.fullmatch(name)
+    if _PLAIN.fullmatch(name) and not (is_device or _MISLEADING.fullmatch(name)):
         return name
     readable = re.sub(r"[^a-z0-9]+", "_", name.lower())[:60].strip("_") or "_"
     return f"{readable}-{sha256(name.encode(errors='surrogatepass')).hexdigest()[:10]}"
@@ -30,5 +36,5 @@ def folder_of(node: Node) -> str:
     return table if node.column is None else f"{table}{slug(node.column)}/"
 
 
-def schema_folder(schema: str) -> str:
-    return f"schemas/{slug(schema)}/"
+def schema_folder(schema: str | None) -> str:
+    return f"schemas/{slug(schema or DEFAULT_SCHEMA)}/"

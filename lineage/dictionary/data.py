@@ -8,6 +8,7 @@ from lineage.dictionary.diagrams.atlas import LANES
 from lineage.dictionary.diagrams.compose import caption, edge_label, is_solid
 from lineage.dictionary.knowledge import Knowledge
 from lineage.graph import Edge, Node
+from lineage.graph.core import parallel_edges
 from lineage.graph.walks import edges_into, edges_out_of
 from lineage.model import Table
 
@@ -23,14 +24,12 @@ def project_data(knows: Knowledge) -> Iterator[File]:
 def table_data(knows: Knowledge, table: Table) -> File:
     """Its columns, and the edges that start or end in it."""
     nodes = [Node(table.name, name) for name in (*table.by_name, None)]
+    inputs = parallel_edges(edge for node in nodes for edge in edges_into(knows.graph, node))
+    outputs = parallel_edges(edge for node in nodes for edge in edges_out_of(knows.graph, node))
     content = {
         "columns": [(c.name, slug(c.name), str(c.type or "")) for c in table.columns],
-        "inputs": _arcs(
-            [(e.target, e.source, e) for n in nodes for e in edges_into(knows.graph, n)]
-        ),
-        "outputs": _arcs(
-            [(e.source, e.target, e) for n in nodes for e in edges_out_of(knows.graph, n)]
-        ),
+        "inputs": [_arc(target, source, edges) for (source, target), edges in inputs.items()],
+        "outputs": [_arc(source, target, edges) for (source, target), edges in outputs.items()],
     }
     return _script(f"tables/{slug(table.name)}", content)
 
@@ -40,14 +39,8 @@ def _script(name: str, content: object) -> File:
     return f"data/{name}.js", f"Lineage.data.set({json.dumps(name)},{text});\n"
 
 
-def _arcs(edges: list[tuple[Node, Node, Edge]]) -> list[object]:
-    parallel: dict[tuple[Node, Node], list[Edge]] = {}
-    for own, other, edge in edges:
-        parallel.setdefault((own, other), []).append(edge)
-    return [
-        (own.column, *other, ", ".join(map(edge_label, arc)), int(any(map(is_solid, arc))))
-        for (own, other), arc in parallel.items()
-    ]
+def _arc(own: Node, other: Node, edges: list[Edge]) -> tuple[object, ...]:
+    return own.column, *other, ", ".join(map(edge_label, edges)), int(any(map(is_solid, edges)))
 
 
 def _tables(knows: Knowledge) -> list[object]:

@@ -5,6 +5,7 @@ from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lineage.dictionary.addresses import DEFAULT_SCHEMA
 from lineage.dictionary.diagrams.atlas import atlas_of
 from lineage.graph import (
     Node,
@@ -21,12 +22,13 @@ from lineage.model import Location, Project, Table
 if TYPE_CHECKING:
     from lineage.runtime.bookkeeping.accounts import Account, PastRun
 
-DEFAULT_SCHEMA = "public"
-
 
 class Knowledge:
     def __init__(self, project: Project, db: str | None = None) -> None:
-        """Only with `db` is a database opened, and then only for counts and file names."""
+        """Only with `db` is a database opened, and then only for counts and file names.
+
+        Raises LineageError if it cannot be read.
+        """
         self.project = project
         self.graph = build_graph(project)
         self.atlas = atlas_of(self.graph)
@@ -36,8 +38,12 @@ class Knowledge:
         self.grains = grains(self.graph)
         self.tags = flowing_tags(self.graph)
         self.provenance = RowProvenance(self.graph)
-        self.accounts = _read_accounts(db, project) if db else {}
-        self.history = _read_history(db) if db else []
+        self.accounts: Mapping[str, Account] = {}
+        self.history: list[PastRun] = []
+        if db:
+            from lineage.runtime.bookkeeping.accounts import read_accounts, read_history
+
+            self.accounts, self.history = read_accounts(db, project), read_history(db)
         self.schemas: dict[str, list[Table]] = {}
         self.referrers: dict[str, dict[str, bool]] = {name: {} for name in project.tables}
         """The tables whose foreign keys name each table, with whether it is their parent."""
@@ -56,18 +62,6 @@ class Knowledge:
 
     def place(self, location: Location) -> str:
         return str(Location(self._file_names.get(location.file, location.file), location.line))
-
-
-def _read_accounts(db: str, project: Project) -> "Mapping[str, Account]":
-    from lineage.runtime.bookkeeping.accounts import read_accounts
-
-    return read_accounts(db, project)
-
-
-def _read_history(db: str) -> "list[PastRun]":
-    from lineage.runtime.bookkeeping.accounts import read_history
-
-    return read_history(db)
 
 
 def _without_local_folders(files: list[str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ MkDocs builds only the pages in its navigation. For the thousands of others, the
 once around placeholders, and that frame is filled for each.
 """
 
+import errno
 import json
 import logging
 import re
@@ -20,7 +21,7 @@ from markupsafe import escape
 from mkdocs.commands.build import build, get_context
 from mkdocs.config import Config, config_options, load_config
 from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.exceptions import PluginError
+from mkdocs.exceptions import Abort, PluginError
 from mkdocs.plugins import BasePlugin, event_priority, get_plugin_logger
 from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.nav import Navigation
@@ -29,10 +30,12 @@ from mkdocs.structure.pages import Page as SitePage
 from lineage.dictionary.addresses import FOLDER, folder_of
 from lineage.dictionary.knowledge import Knowledge
 from lineage.dictionary.pages import Dictionary
-from lineage.dictionary.view import Drawings, Page, macros, summary
+from lineage.dictionary.templating import macros, summary
+from lineage.dictionary.view import Drawings, Page
 from lineage.dictionary.writing import Writer
 from lineage.graph import Node
 from lineage.model import LineageError, fault
+from lineage.model.wording import printable
 from lineage.readers import SQL_DIALECTS, load_project
 
 log = get_plugin_logger("lineage")
@@ -75,20 +78,20 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             config.nav.append({"Dictionary": [{title: uri} for uri, title in self._topics.items()]})
 
     def _read(self, paths: list[Path], base: Path) -> Knowledge:
-        db = self.config.db
         try:
             project = load_project(paths, self.config.dialect)
-            knows = Knowledge(project, db if not db or "://" in db else str(base / db))
+            knows = Knowledge(project, _database(self.config.db, base))
         except LineageError as error:
             if not (self._drawings and self._dictionary):
-                raise PluginError(str(error)) from error
+                raise PluginError(printable(str(error))) from error
             # While serving, a faulty edit leaves the last good dictionary up, under the faults.
-            log.error(str(error))
+            log.error(printable(str(error)))
             self._notice = str(macros("page").notice(str(error)))
             return self._dictionary.knows
         self._notice = ""
         for warning in project.warnings:
-            log.info(str(warning))  # a warning would fail --strict for every external table
+            # At the level of a warning, every external table would fail --strict.
+            log.info(printable(str(warning)))
         return knows
 
     def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
@@ -148,6 +151,10 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         return _SLOTS.split(html if "<pre" in html else re.sub(r"\s*\n\s*", "\n", html))
 
 
+def _database(db: str | None, base: Path) -> str | None:
+    return db if not db or "://" in db else str(base / db)
+
+
 @contextmanager
 def _without_web_fonts(config: MkDocsConfig) -> Iterator[None]:
     remote = {key: config.theme[key] for key in ("font", "highlightjs") if key in config.theme}
@@ -192,29 +199,43 @@ def build_site(knows: Knowledge, folder: Path) -> None:
 def serve_site(
     models: Sequence[Path], dialect: str, db: str | None, port: int, show: Callable[[str], None]
 ) -> None:
-    """Serve the dictionary on loopback until interrupted, telling `show` what happens."""
+    """Serve the dictionary on loopback until interrupted, telling `show` what happens.
+
+    Raises LineageError if the port is taken, or the model has a fault at the start.
+    """
     from mkdocs.commands.serve import serve
-    from mkdocs.exceptions import Abort
 
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            show(record.getMessage())
-
-    logging.getLogger("mkdocs").addHandler(Handler())
+    logging.getLogger("mkdocs").addHandler(_Relay(show))
     logging.getLogger("mkdocs").setLevel(logging.INFO)
     options = {
         "models": [str(path.absolute()) for path in models],
         "dialect": dialect,
-        "db": db if not db or "://" in db else str(Path(db).absolute()),
+        "db": _database(db, Path.cwd()),
     }
     with _settings(options) as path:
         try:
             serve(path, dev_addr=f"127.0.0.1:{port}")
         except Abort:
-            raise LineageError from None  # the handler has shown the faults
+            raise LineageError from None  # `show` has had the faults
         except OSError as error:
+            if error.errno not in (errno.EADDRINUSE, errno.EACCES) or error.filename:
+                raise
             message = f"cannot serve on port {port}: {error.strerror}"
             raise fault(message, fix="choose another port with --port") from None
+
+
+class _Relay(logging.Handler):
+    """Passes on what MkDocs says, less its talk of the temporary folders that it works in."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self._show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        is_progress = record.name.startswith("mkdocs.commands") or "Watching paths" in message
+        if record.levelno > logging.INFO or not is_progress:
+            self._show(message)
 
 
 @contextmanager

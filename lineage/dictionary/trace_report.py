@@ -5,7 +5,7 @@ from itertools import groupby
 from markupsafe import Markup
 
 from lineage.dictionary.diagrams import column_diagram, to_svg
-from lineage.dictionary.view import environment
+from lineage.dictionary.templating import environment
 from lineage.graph import Node, build_graph, find_column, upstream
 from lineage.model import Project
 from lineage.trace.results import Trace, ranges

@@ -1,25 +1,19 @@
-"""Turning knowledge into HTML: the templates, and the links and diagrams that they call for."""
+"""What a template can ask for: links, diagrams and the frame of a page."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, Protocol, cast
+from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from jinja2.ext import Extension
-from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from lineage.dictionary.addresses import folder_of, schema_folder
 from lineage.dictionary.diagrams import Diagram, inline_svg
-from lineage.dictionary.highlighting import highlight
-from lineage.dictionary.knowledge import DEFAULT_SCHEMA, Knowledge
+from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.templating import macros
 from lineage.graph import Node
 
-NOTHING = Markup()
 _escaped = lru_cache(maxsize=4096)(escape)
-_WEB_ADDRESS = re.compile(r"""(https?://[^\s<>"]*[^\s<>"'.,;:!?)])""", re.IGNORECASE)
 
 
 class Page(NamedTuple):
@@ -70,7 +64,7 @@ class View:
         return f"{self.root}{folder_of(node)}index.html"
 
     def schema_href(self, schema: str | None) -> str:
-        return f"{self.root}{schema_folder(schema or DEFAULT_SCHEMA)}index.html"
+        return f"{self.root}{schema_folder(schema)}index.html"
 
     def table(self, name: str) -> Markup:
         """A link to a table, in the colour of its layer."""
@@ -134,71 +128,3 @@ class View:
 @cache
 def _heading(title: str) -> Markup:
     return macros("page").heading(title)
-
-
-def section(template: str, macro: str) -> Callable[..., Markup]:
-    """A section that is one macro, and needs no Python of its own."""
-    return lambda *arguments: getattr(macros(template), macro)(*arguments)
-
-
-class Macros(Protocol):
-    def __getattr__(self, name: str) -> Callable[..., Markup]: ...
-
-
-@cache
-def macros(template: str) -> Macros:
-    """The macros of templates/NAME.html."""
-    return cast(Macros, environment().get_template(f"{template}.html").module)
-
-
-class _OneLine(Extension):
-    """Drops the templates' line breaks and indentation: on 45,000 pages, they add up."""
-
-    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
-        return re.sub(r"\n\s*", " ", re.sub(r"(?<=[>}])\n\s*(?=[<{])|\n$", "", source))
-
-
-class _PlainCalls(Context):
-    """Jinja asks at every call whether the function wants its context. None of ours does."""
-
-    def call(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
-        named.pop("_loop_vars", None)
-        return function(*arguments, **named)
-
-
-@cache
-def environment() -> Environment:
-    jinja = Environment(
-        loader=PackageLoader("lineage.templates", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        extensions=[_OneLine],
-    )
-    # Jinja's own lookup falls back to items, which no template here needs, and is far slower.
-    jinja.getattr = getattr  # type: ignore[method-assign, assignment]
-    jinja.context_class = _PlainCalls
-    jinja.filters.update(prose=_prose, sql=highlight, counted=_counted, summary=summary)
-    jinja.globals.update(Node=Node)
-    return jinja
-
-
-@lru_cache(maxsize=4096)
-def _prose(text: str) -> Markup:
-    """Users' text, as text. Blank lines part it, and only web addresses become links."""
-    pieces = [
-        f'<a href="{escape(piece)}" rel="noreferrer">{escape(piece)}</a>'
-        if place % 2
-        else re.sub(r"\n\s*\n", "<br><br>", escape(piece))
-        for place, piece in enumerate(_WEB_ADDRESS.split(text.strip()))
-    ]
-    return Markup("".join(pieces))
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def summary(text: str, most: int = 200) -> str:
-    """The start of a text, on one line."""
-    line = " ".join(text.split())
-    return line if len(line) <= most else f"{line[:most].rsplit(' ', 1)[0]}…"

@@ -11,7 +11,7 @@
   const TESTS = {
     layer: (entry, value) => entry.layer === value,
     table: (entry, value) => entry.table === value,
-    type: (entry, value) => entry.type.replace(/\(.*?\)/, "") === value,
+    type: (entry, value) => entry.type.replace(/\(.*?\)/g, "") === value,
     tag: (entry, value) => tagsOf(entry).includes(value),
   };
   const byName = (a, b) => (a.key < b.key ? -1 : +(a.key > b.key));

@@ -22,7 +22,17 @@ def test_nothing_is_overwritten(cli, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_a_refusal_of_the_system_is_a_message(cli, tmp_path):
+def test_a_file_in_the_place_of_a_folder_is_named(cli, tmp_path):
     (tmp_path / "docs").write_text("a file where a folder should be")
     result = cli("init")
     assert (result.exit_code, result.stderr.startswith("docs: error: ")) == (1, True)
+
+
+def test_a_command_in_an_empty_folder_points_to_init(cli):
+    for command in ("run", "serve"):
+        result = cli(command)
+        assert (result.exit_code, "`lineage init`" in result.stderr) == (1, True)
+
+
+def test_the_list_of_commands_cuts_no_summary_short(cli):
+    assert "..." not in cli("--help").stdout.partition("Commands:")[2]

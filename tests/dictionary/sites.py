@@ -7,7 +7,6 @@ from bs4 import BeautifulSoup
 from tests.support import MODELS
 
 HERE = Path(__file__).parent
-HOSTILE = '"../<script>alert(1)</script>"'
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
 
 

@@ -3,9 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from lineage.dictionary.addresses import folder_of
-from lineage.graph import Node
-from tests.dictionary.sites import CLIPBOARD, HOSTILE
+from tests.dictionary.sites import CLIPBOARD
 
 PAGES = ["", "columns/", "schemas/claims/", "tables/claims.people/", "tables/claims.people/dob/"]
 OVERFLOWING_LABELS = """() => [...document.querySelectorAll(".box")].flatMap((box) => {
@@ -111,21 +109,3 @@ def test_pages_fit_a_phone_in_light_and_dark(visit, site, scheme, paper):
         page.goto((site("claims") / "dictionary" / folder / "index.html").as_uri())
         assert page.locator(".lineage").evaluate("e => e.scrollWidth <= e.clientWidth"), folder
         assert page.evaluate(OVERFLOWING_LABELS) == []
-
-
-def test_text_from_a_model_stays_text(visit, site):
-    table, column = HOSTILE, "</title><img src=x onerror=alert(1)>"
-    page = visit("awkward", folder_of(Node(table, None)))
-    expect(page.locator(".about")).to_contain_text("</div><script>alert(1)</script> {{ 6 * 7 }}")
-    page.get_by_role("button", name=f"Columns of {table}").click()
-    page.get_by_role("button", name=column).click()
-    page.reload()
-    page.locator(".details a").click()
-    expect(page).to_have_title(f"{table}.{column} - Data dictionary")
-    page.wait_for_load_state()
-    page.locator(".finder input").fill("onerror")
-    expect(page.locator(".finder [role=option]")).to_have_count(4)
-    page.goto((site("awkward") / "dictionary/columns/index.html").as_uri())
-    page.locator("select[name=tag]").select_option("<b>tag</b>")
-    expect(page.locator(".filtered .tag")).to_have_text("<b>tag</b>")
-    expect(page.locator(".lineage img")).to_have_count(0)

@@ -13,9 +13,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from lineage.dictionary.addresses import folder_of
-from lineage.graph import Node
-from tests.dictionary.sites import HOSTILE, SOURCES, body, contents, text_of
+from tests.dictionary.sites import SOURCES, body, contents, text_of
+from tests.hostile import write_model
 from tests.support import ROOT, free_port, unavailable
 
 SETTINGS = """
@@ -27,7 +26,7 @@ plugins: [search, lineage]
 """
 # Two workers, however small the model and the machine.
 IN_PARALLEL = (
-    "from lineage.dictionary import writing; writing._workers = lambda columns: 2;"
+    "from lineage.dictionary import workers; workers._workers = lambda most: 2;"
     "from lineage.cli import main; main()"
 )
 
@@ -58,8 +57,11 @@ def test_builds_are_identical_whatever_the_hash_seed_and_the_workers(tmp_path):
 
 
 # A worker sends each to its own build: Ctrl-C goes to the process group, as from a terminal.
-@pytest.mark.parametrize("stop", ["os.killpg(0, signal.SIGINT)", "os.kill(os.getppid(), 9)"])
-def test_a_stopped_build_ends_its_workers_and_leaves_the_old_site(cli, tmp_path, stop):
+@pytest.mark.parametrize(
+    ("stop", "status"),
+    [("os.killpg(0, signal.SIGINT)", 130), ("os.kill(os.getppid(), 9)", -9), ("os._exit(9)", 1)],
+)
+def test_a_stopped_build_ends_its_workers_and_leaves_the_old_site(cli, tmp_path, stop, status):
     arguments = ["build", "-m", SOURCES["shop"], "--format", "markdown", "--out", tmp_path]
     cli(*arguments)
     before = contents(tmp_path / "dictionary")
@@ -69,10 +71,11 @@ def test_a_stopped_build_ends_its_workers_and_leaves_the_old_site(cli, tmp_path,
     )
     command = [sys.executable, "-c", sabotage + IN_PARALLEL, *arguments]
     result = subprocess.run(command, start_new_session=True, capture_output=True, timeout=120)
-    assert result.returncode != 0
+    assert result.returncode == status
     assert b"Traceback" not in result.stderr
     assert contents(tmp_path / "dictionary") == before
     assert cli(*arguments).exit_code == 0
+    assert list(tmp_path.glob("*/.lineage-draft-*")) == []
 
 
 def test_a_faulty_model_writes_nothing(cli, tmp_path):
@@ -176,26 +179,24 @@ def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix
 
 
 @pytest.mark.heavy
-def test_zensical_builds_the_markdown(cli, site, sites_folder, visit, tmp_path):
+def test_zensical_builds_the_markdown(cli, sites_folder, visit, tmp_path):
     zensical = shutil.which("zensical", path=ROOT / ".venv-zensical/bin")
     zensical = zensical or unavailable("Zensical is not installed in .venv-zensical")
-    result = cli(
-        "build", "-m", SOURCES["awkward"], "--format", "markdown", "--out", tmp_path / "docs"
-    )
-    assert result.exit_code == 0
+    models = ("-m", SOURCES["awkward"], "-m", write_model(tmp_path / "hostile"))
+    assert cli("build", *models, "--format", "markdown", "--out", tmp_path / "docs").exit_code == 0
+    assert cli("build", *models, "--out", tmp_path / "ours").exit_code == 0
     settings = "site_name: Z\nnav: [index.md, dictionary/index.md]\ntheme: {font: false}\n"
     (tmp_path / "mkdocs.yml").write_text(settings)
     subprocess.run([zensical, "build", "--strict"], cwd=tmp_path, check=True, capture_output=True)
     built = shutil.copytree(tmp_path / "site", sites_folder / "under/zensical")
-    for page in (site("awkward") / "dictionary").rglob("index.html"):
-        folder = page.parent.relative_to(site("awkward") / "dictionary")
-        assert body(built, folder).text == body(site("awkward"), folder).text
-    table = folder_of(Node(HOSTILE, None))
-    assert "{{ 6 * 7 }}" in text_of(built, table)
-    page = visit(built, table, served=True)
+    for page in ((tmp_path / "ours") / "dictionary").rglob("index.html"):
+        folder = page.parent.relative_to((tmp_path / "ours") / "dictionary")
+        assert body(built, folder).text == body((tmp_path / "ours"), folder).text
+    assert "{{ 6 * 7 }}" in text_of(built, "tables/notes")
+    page = visit(built, "tables/copy/", served=True)
     page.get_by_role("button", name="Columns of Copy", exact=True).click()
     page.locator(".field[data-column=index]").click()
     page.locator(".details a").click()
     expect(page.locator(".lineage h1")).to_have_text("index")
     page.locator(".finder input").fill("名前")
-    expect(page.locator(".finder [role=option]")).to_have_count(3)
+    expect(page.locator(".finder [role=option]")).to_have_count(4)

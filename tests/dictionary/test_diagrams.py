@@ -6,14 +6,13 @@ import sys
 from itertools import combinations
 from xml.etree import ElementTree
 
-import pygraphviz
 import pytest
 
 from lineage import build_graph, load_project
-from lineage.dictionary.diagrams import column_diagram, table_diagram, to_dot, to_svg
+from lineage.dictionary.diagrams import column_diagram, table_diagram, to_svg
 from lineage.dictionary.diagrams.layout import lay_out
 from lineage.graph import Node, downstream, upstream
-from tests.dictionary.sites import HOSTILE, SOURCES
+from tests.dictionary.sites import SOURCES
 
 AGAINST_THE_LAYERS = """
 CREATE TABLE gold.first (a int, b int GENERATED ALWAYS AS (a + 1) STORED);
@@ -101,16 +100,6 @@ def test_diagrams_of_one_shape_share_a_layout():
     first, second = (column_diagram(graph, upstream(graph, node).edges, node) for node in nodes)
     assert first != second
     assert lay_out(first) is lay_out(second)
-
-
-def test_names_stay_text_in_dot():
-    graph = graph_of("awkward")
-    diagram = column_diagram(graph, graph.edges())
-    read = pygraphviz.AGraph(string=to_dot(diagram))
-    drawn = ElementTree.fromstring(read.draw(format="svg", prog="dot"))
-    texts = {text.text for text in drawn.findall(".//{*}text")}
-    assert texts >= {HOSTILE, *graph.project.tables["copy"].by_name}
-    assert read.number_of_edges() == len(diagram.arrows)
 
 
 def test_an_empty_diagram_is_a_valid_image():

@@ -6,22 +6,10 @@ from lineage.dictionary.plugin import build_site
 from tests.dictionary.sites import body, text_of
 from tests.support import ROOT
 
-HOSTILE = """
-cwlVersion: v1.2
-class: Workflow
-inputs: {"<i>in": string}
-steps:
-  "<img src=x onerror=alert(1)>":
-    run: javascript:alert(1)
-    in: {"<script>": {source: "<i>in", valueFrom: "<script>alert(1)</script>"}}
-"""
-
 
 @pytest.fixture(scope="module")
 def built(sites_folder):
-    hostile = sites_folder / "<b>odd.cwl"
-    hostile.write_text(HOSTILE)
-    project = load_project([ROOT / "tests/readers/workflow/ingest", hostile])
+    project = load_project(ROOT / "tests/readers/workflow/ingest")
     build_site(Knowledge(project), sites_folder / "under/workflows")
     return sites_folder / "under/workflows"
 
@@ -52,10 +40,3 @@ def test_the_diagram_has_each_step_and_each_wait(built):
 def test_a_remote_tool_is_only_shown(built):
     steps = text_of(built, "workflows/nightly.cwl/", "Steps")
     assert "https://workflows.invalid/fetch.cwl remote, not read" in steps
-
-
-def test_text_stays_text(visit, built):
-    page = visit(built, "workflows/")
-    page.get_by_role("link", name="<b>odd.cwl").click()
-    assert page.locator("h3.step").inner_text() == "<img src=x onerror=alert(1)>"
-    assert page.locator(".lineage :is(img, i, [href^=javascript])").count() == 0

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import counts_option, model_options
+from lineage.cli.options import counts_option, model_options, require_model
 from lineage.cli.output import tell
 
 
@@ -28,4 +28,5 @@ def command(models: tuple[Path, ...], dialect: str, port: int, db: str | None) -
     """
     from lineage.dictionary.plugin import serve_site
 
+    require_model(models)
     serve_site(models, dialect, db, port, tell)

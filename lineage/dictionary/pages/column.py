@@ -10,7 +10,8 @@ from lineage.dictionary.diagrams import column_diagram
 from lineage.dictionary.diagrams.compose import edge_label
 from lineage.dictionary.pages import entity, shared
 from lineage.dictionary.pages.trace_command import trace_command
-from lineage.dictionary.view import NOTHING, Page, View, macros
+from lineage.dictionary.templating import NOTHING, macros
+from lineage.dictionary.view import Page, View
 from lineage.graph import Node, Walk, downstream, expressions, upstream
 from lineage.graph.formulas import is_plain_copy, sql_text
 from lineage.graph.walks import edges_into, edges_out_of

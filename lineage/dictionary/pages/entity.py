@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from lineage.dictionary.view import NOTHING, View, macros
+from lineage.dictionary.templating import NOTHING, macros
+from lineage.dictionary.view import View
 from lineage.model import Column, Table
-from lineage.model.quality import FLAGS, Disposition, Entity, Rule
+from lineage.model.quality import FLAGS, OK, Disposition, Entity, Rule
+from lineage.model.wording import counted
 
 _THINNEST, _THICKEST = 1.5, 22
 
@@ -42,12 +44,12 @@ def _stages(view: View, entity: Entity) -> list[Stage]:
         ("Bronze", "as delivered", "bronze", (0, 0), None),
         ("Deduped", deduped, "silver", (1, 0), (0, 0)),
         ("Kept", "in this table", "kept", (2, 0), (1, 0)),
-        ("Flagged", f"{flags} rule{'s' * (flags != 1)} can flag", "flag", (3, 0), (2, 0)),
+        ("Flagged", f"{counted(flags, 'rule')} can flag", "flag", (3, 0), (2, 0)),
     ]
     if entity.dedupe:
         layout.append(("Superseded", "lost their key", "lost", (1, 1), (0, 0)))
     if entity.quarantine:
-        note = f"{rejects} rule{'s' * (rejects != 1)} can reject"
+        note = f"{counted(rejects, 'rule')} can reject"
         layout.append(("Rejected", note, "quarantine", (2, 1), (1, 0)))
     most = max(counts.get("Bronze", 0), 1)
     return [
@@ -78,7 +80,7 @@ def table_rules(view: View, table: Table) -> Markup:
 
 def column_rules(view: View, table: Table, column: Column) -> Markup:
     rules = table.routing.entity.rules if table.routing else ()
-    lists_flags = column.name in (FLAGS, "_quality_ok")
+    lists_flags = column.name in (FLAGS, OK)
     own = (
         rule
         for rule in rules

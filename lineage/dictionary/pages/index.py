@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from lineage.dictionary.addresses import folder_of
-from lineage.dictionary.view import Page, View, macros, summary
+from lineage.dictionary.templating import macros, summary
+from lineage.dictionary.view import Page, View
 from lineage.graph import Node
 from lineage.model import Layer
 

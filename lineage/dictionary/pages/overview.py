@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from lineage.dictionary.diagrams import table_diagram
-from lineage.dictionary.view import Page, View, macros
+from lineage.dictionary.templating import macros
+from lineage.dictionary.view import Page, View
 from lineage.graph.coverage import coverage
 from lineage.model import Layer
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from markupsafe import Markup
-
 from lineage.compiler import keys
 from lineage.dictionary.knowledge import Knowledge
-from lineage.dictionary.view import Page, View, macros
+from lineage.dictionary.templating import NOTHING, macros
+from lineage.dictionary.view import Page, View
 from lineage.model import Table, TableKind
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ def quality_pages(view: View) -> Iterator[Page]:
             runs = [run for run in knows.history if table.name in run.accounts][-_MOST_RUNS:]
             series = sorted(_series(table, checks, runs), key=lambda one: (-one.peak, one.rule))
             charts.append(template.chart(view, table, series, runs))
-    yield view.page("quality/", "Quality", template.head(view, Markup("").join(charts)))
+    yield view.page("quality/", "Quality", template.head(view, NOTHING.join(charts)))
 
 
 def _checks(knows: Knowledge, table: Table) -> Mapping[str, str]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from lineage.dictionary.addresses import schema_folder
 from lineage.dictionary.diagrams import keys_diagram
-from lineage.dictionary.view import Page, View, macros
+from lineage.dictionary.templating import macros
+from lineage.dictionary.view import Page, View
 
 
 def schema_pages(view: View) -> Iterator[Page]:

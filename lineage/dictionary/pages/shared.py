@@ -2,7 +2,8 @@
 
 from markupsafe import Markup
 
-from lineage.dictionary.view import NOTHING, View, macros
+from lineage.dictionary.templating import NOTHING, macros
+from lineage.dictionary.view import View
 from lineage.graph import Node, Origin, Tag
 
 

@@ -8,7 +8,8 @@ from sqlglot import ErrorLevel
 from lineage.dictionary.addresses import folder_of
 from lineage.dictionary.diagrams import table_diagram
 from lineage.dictionary.pages import entity, shared, workflows
-from lineage.dictionary.view import NOTHING, Page, View, macros, section
+from lineage.dictionary.templating import NOTHING, macros, section
+from lineage.dictionary.view import Page, View
 from lineage.graph import Node
 from lineage.graph.formulas import as_shown, rule_text
 from lineage.model import Table

@@ -12,6 +12,7 @@ from lineage.model import Column, Table, TableKind
 
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _PLAIN_IN_DOUBLE_QUOTES = re.compile(r"[a-zA-Z0-9_ =.']*")
+_SAFE_IN_ESCAPES = frozenset(range(0x20, 0x7F)) - set(b"'\\!")
 
 
 def trace_command(knows: Knowledge, table: Table, column: Column) -> str:
@@ -19,7 +20,7 @@ def trace_command(knows: Knowledge, table: Table, column: Column) -> str:
     if table.kind is TableKind.EXTERNAL:
         return ""
     where = _condition(_key(knows, table) or (column.name,))
-    name = shlex.quote(f"{table.name}.{column.name}")
+    name = _quoted(f"{table.name}.{column.name}")
     if table.name.startswith("-"):
         return f"lineage trace --where {where} -- {name}"
     return f"lineage trace {name} --where {where}"
@@ -45,4 +46,13 @@ def _condition(key: tuple[str, ...]) -> str:
     )
     # DuckDB reserves the words that PostgreSQL does, and only its generator quotes them.
     sql = exp.and_(*tests, wrap=False).sql("duckdb")
-    return f'"{sql}"' if _PLAIN_IN_DOUBLE_QUOTES.fullmatch(sql) else shlex.quote(sql)
+    return f'"{sql}"' if _PLAIN_IN_DOUBLE_QUOTES.fullmatch(sql) else _quoted(sql)
+
+
+def _quoted(word: str) -> str:
+    """A pasted control character acts as a key, even between quotes, so it goes as an escape."""
+    if word.isprintable():
+        return shlex.quote(word)
+    codes = word.encode(errors="replace")
+    spelt = (chr(code) if code in _SAFE_IN_ESCAPES else f"\\{code:03o}" for code in codes)
+    return f"$'{''.join(spelt)}'"

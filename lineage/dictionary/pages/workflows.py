@@ -7,7 +7,8 @@ from markupsafe import Markup
 
 from lineage.dictionary.addresses import slug
 from lineage.dictionary.diagrams.workflow import workflow_diagram
-from lineage.dictionary.view import NOTHING, Page, View, macros
+from lineage.dictionary.templating import NOTHING, macros
+from lineage.dictionary.view import Page, View
 from lineage.model import Project, Table
 from lineage.model.workflow import Step, Workflow
 

@@ -4,14 +4,7 @@
   const MOST_ROWS = 14;
   const MOST_IN_RANK = 24;
 
-  function grouped(items, keyOf) {
-    const groups = new Map();
-    for (const item of items) {
-      const key = keyOf(item);
-      (groups.get(key) ?? groups.set(key, []).get(key)).push(item);
-    }
-    return [...groups.values()];
-  }
+  const grouped = (items, keyOf) => [...Map.groupBy(items, keyOf).values()];
 
   // Each table stands to the right of the earlier layers, and of its inputs in its own.
   function ranked(tables) {
