@@ -76,3 +76,5 @@ class Project:
     marts: Mapping[str, Mart] = field(default_factory=dict)
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     workflows: Mapping[str, Workflow] = field(default_factory=dict)
+    workflow_files: frozenset[str] = frozenset()
+    """Those of `texts` that hold workflows, their tools or their parts."""

@@ -58,3 +58,4 @@ class Definitions:
     marts: dict[str, Mart] = field(default_factory=dict)
     metrics: dict[str, Metric] = field(default_factory=dict)
     workflows: dict[str, Workflow] = field(default_factory=dict)
+    workflow_files: set[str] = field(default_factory=set)

@@ -62,12 +62,15 @@ def load_project(
         marts=definitions.marts,
         metrics=definitions.metrics,
         workflows=definitions.workflows,
+        workflow_files=frozenset(definitions.workflow_files),
     )
 
 
 def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics) -> None:
     from lineage.readers.yaml_document import read_documents
 
+    if any("cwlVersion" in file.text for file in files):
+        files = import_module("lineage.readers.workflow").set_parts_aside(files, definitions)
     documents: dict[str, list[Value]] = {}
     for file in files:
         faults, found = Diagnostics(), []

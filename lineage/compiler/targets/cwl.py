@@ -108,12 +108,11 @@ def _tool(project: Project, is_file: bool) -> Entry:
 
 def _model_files(project: Project) -> Iterator[Artifact]:
     """In one folder. Files are read in the order of their names, so the copies keep that order."""
-    paths = {name: PurePosixPath(name) for name in sorted(project.texts)}
+    names = sorted(project.texts.keys() - project.workflow_files)
+    paths = {name: PurePosixPath(name) for name in names}
     for name in (name for name, path in paths.items() if path.suffix.lower() == ".json"):
         message = "a workflow cannot carry the project that this manifest describes"
         raise unsupported(message, Location(name), "build that project with its own tool")
-    flows = {workflow.location.file for workflow in project.workflows.values()}
-    paths = {n: p for n, p in paths.items() if p.suffix.lower() != ".cwl" and n not in flows}
     own = [path.name for path in paths.values()]
     are_fit = own == sorted(set(own)) and all(is_plain(path.stem) for path in paths.values())
     for number, (name, path) in enumerate(paths.items(), 1):

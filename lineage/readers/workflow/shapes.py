@@ -1,20 +1,31 @@
 """The several ways in which CWL lets one thing be written."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from lineage.model import Location, fault
-from lineage.readers.yaml_document import Value
-
-Fields = Mapping[str, Value]
+from lineage.readers.workflow.directives import Part
 
 _DEEPEST = 6
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An input, an output or a step."""
+
     name: str
     location: Location
-    fields: Fields
+    part: Part
+    shorthand: str
+    """The field that `part` stands for, if it is not a mapping."""
+
+    def unfollowed(self, key: str) -> Part:
+        if self.part.is_map:
+            return self.part.unfollowed(key)
+        return self.part if key == self.shorthand else self.part.null()
+
+    def __getitem__(self, key: str) -> Part:
+        return self.unfollowed(key).followed()
 
 
 def short_name(identifier: str) -> str:
@@ -22,78 +33,60 @@ def short_name(identifier: str) -> str:
     return identifier.rpartition("#")[2].rpartition("/")[2]
 
 
-def entries(value: Value | None, shorthand: str) -> list[Entry]:
-    """From a list of mappings with an `id`, or from a mapping by id.
-
-    In the latter, a value that is not a mapping stands for the field `shorthand`.
-    """
+def entries(part: Part, shorthand: str) -> list[Entry]:
+    """From a list of mappings with an `id`, or from a mapping by id."""
     found: dict[str, Entry] = {}
-    for entry in _entries(value, shorthand) if value else ():
+    for entry in _entries(part, shorthand):
         if found.setdefault(entry.name, entry) is not entry:
-            fix = f"rename it, or the one on line {found[entry.name].location.line}"
+            fix = f"rename it, or the one at {found[entry.name].location}"
             raise fault(f'the id "{entry.name}" is repeated', entry.location, fix)
     return list(found.values())
 
 
-def _entries(value: Value, shorthand: str) -> Iterator[Entry]:
-    if value.tag != "seq":
-        for key, item in value.pairs():
-            fields = item.mapping() if item.tag == "map" else {shorthand: item}
-            yield Entry(short_name(key.text()), key.location, fields)
+def _entries(part: Part, shorthand: str) -> Iterator[Entry]:
+    if not part.is_list:
+        for key, (at, item) in part.written().items():
+            yield Entry(short_name(key), at, item.followed(), shorthand)
         return
-    for item in value.items():
-        fields = item.mapping() if item.tag == "map" else {"id": item}
-        if not text(fields, "id"):
+    for item in part.items():
+        if not (name := (item["id"] if item.is_map else item).text()):
             raise fault("this entry has no id", item.location, "add `id: NAME` to it")
-        yield Entry(short_name(text(fields, "id")), item.location, fields)
+        yield Entry(short_name(name), item.location, item, "id")
 
 
-def listed(value: Value | None) -> list[Value]:
-    """One value or a list of them."""
-    if value is None or value.tag == "null":
-        return []
-    return value.items() if value.tag == "seq" else [value]
+def description(subject: Part | Entry) -> str:
+    """The label, and then the documentation."""
+    parts = (part for key in ("label", "doc") for part in subject[key].items())
+    return "\n\n".join(part.text().strip() for part in parts)
 
 
-def text(fields: Fields, key: str) -> str:
-    return fields[key].text() if key in fields else ""
-
-
-def description(fields: Fields) -> str:
-    """The label, and then the documentation. What `$include` names is not read."""
-    parts = (part for key in ("label", "doc") for part in listed(fields.get(key)))
-    return "\n\n".join(part.text().strip() for part in parts if part.tag != "map")
-
-
-def type_text(value: Value | None, depth: int = 0) -> str:
+def type_text(part: Part, depth: int = 0) -> str:
     """As CWL abbreviates it: `File?`, `string[]`."""
-    if value is None or depth > _DEEPEST:
+    if depth > _DEEPEST or not (part or depth):
         return ""
-    if value.tag == "map":
-        fields = value.mapping()
-        if "items" not in fields:
-            return type_text(fields.get("type"), depth + 1)
-        items = type_text(fields["items"], depth + 1)
+    if part.is_map:
+        if not part["items"]:
+            return type_text(part["type"], depth + 1)
+        items = type_text(part["items"], depth + 1)
         return f"({items})[]" if "|" in items else f"{items}[]"
-    if value.tag == "seq":
-        kinds = dict.fromkeys(type_text(item, depth + 1) for item in value.items())
+    if part.is_list:
+        kinds = dict.fromkeys(type_text(item, depth + 1) for item in part.items())
         return " | ".join(kind for kind in kinds if kind != "null") + "?" * ("null" in kinds)
-    return short_name(value.text()) or "null"
+    return short_name(part.text()) or "null"
 
 
-def values(value: Value | None) -> tuple[str, ...]:
+def values(part: Part) -> tuple[str, ...]:
     """A default, in short. A local file is shown without its folders."""
-    return tuple(map(_shown, listed(value)))
+    return tuple(map(_shown, part.items()))
 
 
-def _shown(value: Value) -> str:
-    if value.tag == "seq":
+def _shown(part: Part) -> str:
+    if part.is_list:
         return "[…]"
-    if value.tag != "map":
-        return value.text()
-    fields = value.mapping()
-    if text(fields, "class") not in ("File", "Directory"):
+    if not part.is_map:
+        return part.text()
+    if part["class"].value.node.value not in ("File", "Directory"):
         return "{…}"
-    place = text(fields, "location") or text(fields, "path") or text(fields, "class")
+    place = (part["location"] or part["path"] or part["class"]).text()
     is_remote = "://" in place and not place.startswith("file:")
     return place if is_remote else place.rstrip("/").rpartition("/")[2]

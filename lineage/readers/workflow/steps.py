@@ -1,21 +1,23 @@
 """A workflow's inputs, steps and outputs, and what connects them."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from lineage.model import Diagnostics, did_you_mean, fault
 from lineage.model.workflow import Socket, Step, Workflow
 from lineage.readers.workflow import shapes
-from lineage.readers.workflow.documents import WORKFLOW, Library, Process, is_remote
-from lineage.readers.workflow.shapes import Entry, Fields, listed, short_name, text
-from lineage.readers.yaml_document import Value
+from lineage.readers.workflow.directives import IMPORT, Part
+from lineage.readers.workflow.files import is_remote
+from lineage.readers.workflow.processes import WORKFLOW, Process, find_process
+from lineage.readers.workflow.shapes import Entry, entries
 
 _DEEPEST = 50
 
 
 class Reader:
-    def __init__(self, library: Library, diagnostics: Diagnostics) -> None:
-        self._library, self._diagnostics = library, diagnostics
+    def __init__(self, diagnostics: Diagnostics) -> None:
+        self._diagnostics = diagnostics
         self.workflows: dict[str, Workflow] = {}
         self.presets: dict[tuple[str, str], tuple[Socket, ...]] = {}
         """By workflow and step: the inputs of what the step runs, with their defaults."""
@@ -24,7 +26,7 @@ class Reader:
 
     def read(self, process: Process) -> str | None:
         """The name under which a workflow is kept; None for a tool. Raises LineageError."""
-        key = id(process.value.node)
+        key = id(process.part.value.node)
         if process.kind == WORKFLOW and key not in self._names:
             self._names[key] = process.name
             self._open.append(key)
@@ -33,81 +35,77 @@ class Reader:
             self._open.pop()
         return self._names.get(key)
 
-    def _entries(self, fields: Fields, key: str, shorthand: str) -> list[Entry]:
-        return shapes.entries(self._library.imported(fields.get(key)), shorthand)
-
     def _workflow(self, process: Process) -> Workflow:
-        fields, at = process.value.mapping(), process.value.location
-        if "steps" not in fields:
+        fields, at = process.part, process.part.location
+        if "steps" not in fields.written():
             raise fault("this workflow has no steps", at, "list them under `steps:`")
-        inputs, drafts = self._inputs(fields), self._entries(fields, "steps", "run")
+        inputs, drafts = self._inputs(fields), entries(fields["steps"], "run")
         offered = {socket.name for socket in inputs}
-        offered |= {f"{one.name}/{out}" for one in drafts for out in _outputs(one.fields)}
+        offered |= {f"{one.name}/{out}" for one in drafts for out in _outputs(one)}
         steps = []
         for draft in drafts:
             with self._diagnostics.collecting():
                 steps.append(self._step(process.name, draft, offered))
         outputs = tuple(
             self._socket(entry, offered, "outputSource")
-            for entry in self._entries(fields, "outputs", "type")
+            for entry in entries(fields["outputs"], "type")
         )
         ordered = _in_order({step.name: step for step in steps})
         return Workflow(process.name, at, shapes.description(fields), inputs, outputs, ordered)
 
-    def _inputs(self, fields: Fields) -> tuple[Socket, ...]:
-        return tuple(self._socket(e, (), "") for e in self._entries(fields, "inputs", "type"))
+    def _inputs(self, fields: Part) -> tuple[Socket, ...]:
+        return tuple(self._socket(e, (), "") for e in entries(fields["inputs"], "type"))
 
     def _step(self, workflow: str, draft: Entry, offered: Collection[str]) -> Step:
-        fields = draft.fields
-        if not listed(run := fields.get("run")) or not run:
+        if not (run := draft.unfollowed("run")):
             fix = "add `run:` with the file of a tool or of a workflow"
             raise fault(f"the step {draft.name} runs nothing", draft.location, fix)
-        inputs = [self._socket(e, offered, "source") for e in self._entries(fields, "in", "source")]
+        inputs = [self._socket(e, offered, "source") for e in entries(draft["in"], "source")]
         names = [socket.name for socket in inputs]
-        run = run.mapping().get("$import", run) if run.tag == "map" else run
+        if run.is_map and IMPORT in run.written():  # the same as naming the file
+            run = replace(run.unfollowed(IMPORT), base=run.value.file)
         runs, process = self._process(run, f"{workflow}#{draft.name}")
         if process:
-            self.presets[workflow, draft.name] = self._inputs(process.value.mapping())
+            self.presets[workflow, draft.name] = self._inputs(process.part)
         return Step(
             draft.name,
             draft.location,
-            shapes.description(fields),
+            shapes.description(draft),
             runs,
-            run.tag != "map" and is_remote(runs),
+            not run.is_map and is_remote(runs),
             self.read(process) if process else None,
             tuple(inputs),
-            _outputs(fields),
-            tuple(self._named(one, names, "input") for one in listed(fields.get("scatter"))),
-            text(fields, "scatterMethod"),
-            text(fields, "when").strip(),
+            _outputs(draft),
+            tuple(self._named(one, names, "input") for one in draft["scatter"].items()),
+            draft["scatterMethod"].text(),
+            draft["when"].text().strip(),
         )
 
-    def _process(self, run: Value, inline_name: str) -> tuple[str, Process | None]:
-        if run.tag != "map" and is_remote(run.text()):
+    def _process(self, run: Part, inline_name: str) -> tuple[str, Process | None]:
+        if not run.is_map and is_remote(run.text()):
             return run.text(), None
-        process = Process(inline_name, run) if run.tag == "map" else self._library.find(run)
+        process = Process(inline_name, run) if run.is_map else find_process(run)
         if not process:
             return run.text().rpartition("/")[2], None
-        if id(process.value.node) in self._open:
+        if id(process.part.value.node) in self._open:
             fix = "a workflow may not run itself, directly or through others"
             raise fault(f"{process.name} is run by one of its own steps", run.location, fix)
         if len(self._open) > _DEEPEST:
             message = f"workflows are nested more than {_DEEPEST} deep"
             raise fault(message, run.location, "move steps into the outer workflows")
-        return process.kind if run.tag == "map" else process.name, process
+        return process.kind if run.is_map else process.name, process
 
     def _socket(self, entry: Entry, offered: Collection[str], source_key: str) -> Socket:
-        fields = entry.fields
         return Socket(
             entry.name,
-            shapes.type_text(fields.get("type")),
-            shapes.description(fields),
-            tuple(self._named(one, offered, "source") for one in listed(fields.get(source_key))),
-            shapes.values(fields.get("default")),
-            text(fields, "valueFrom").strip(),
+            shapes.type_text(entry["type"]),
+            shapes.description(entry),
+            tuple(self._named(one, offered, "source") for one in entry[source_key].items()),
+            shapes.values(entry["default"]),
+            entry["valueFrom"].text().strip(),
         )
 
-    def _named(self, value: Value, known: Collection[str], role: str) -> str:
+    def _named(self, value: Part, known: Collection[str], role: str) -> str:
         """The known name that a reference means. After `#`, it may start with its scope."""
         written = value.text()
         parts = written.rpartition("#")[2].split("/")
@@ -123,8 +121,8 @@ class Reader:
         return tails[0]
 
 
-def _outputs(fields: Fields) -> tuple[str, ...]:
-    return tuple(short_name(entry.name) for entry in shapes.entries(fields.get("out"), "id"))
+def _outputs(step: Entry) -> tuple[str, ...]:
+    return tuple(entry.name for entry in entries(step["out"], "id"))
 
 
 def _in_order(steps: Mapping[str, Step]) -> tuple[Step, ...]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from lineage.model import Diagnostics, did_you_mean
+from lineage.model import Diagnostics, did_you_mean, fault
 from lineage.model.workflow import Socket, Step, Workflow
 from lineage.readers.definitions import Definitions
 
@@ -14,6 +14,7 @@ Known = Mapping[str, tuple[str, ...]]
 
 _EXPRESSION = re.compile(r"\$[({]")
 _QUALIFIERS = ("domain", "schema")
+_MOST_VALUES = 1_000_000
 
 
 def with_tables(
@@ -22,12 +23,15 @@ def with_tables(
     definitions: Definitions,
     diagnostics: Diagnostics,
 ) -> dict[str, Workflow]:
-    """A step of a sub-workflow gets the tables that any of its callers pass down."""
+    """A step of a sub-workflow gets the tables that any of its callers pass down.
+
+    Raises LineageError if there are too many ways down.
+    """
     finder = _Finder(definitions, diagnostics)
     called = {step.workflow for one in workflows.values() for step in one.steps}
     waiting = [(w.name, _defaults(w.inputs)) for w in workflows.values() if w.name not in called]
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
-    seen = set()
+    seen, passed = set(), 0
     while waiting:
         name, given = waiting.pop()
         if name not in workflows or (visit := (name, frozenset(given.items()))) in seen:
@@ -35,6 +39,9 @@ def with_tables(
         seen.add(visit)
         for step in workflows[name].steps:
             known = _passed(step, given, _defaults(presets.get((name, step.name), ())))
+            if (passed := passed + 1 + sum(map(len, known.values()))) > _MOST_VALUES:
+                message = f"the workflows pass down more than {_MOST_VALUES:,} values, the limit"
+                raise fault(message, step.location, "nest fewer workflows in each other")
             found[name, step.name].update(finder.tables(step, known))
             if step.workflow:
                 waiting.append((step.workflow, known))

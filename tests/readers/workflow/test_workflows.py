@@ -1,14 +1,17 @@
 import json
+import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from lineage import LineageError, load_project
+from lineage import LineageError, compile_project, load_project
 from tests.compiler.targets.tools import program
+from tests.fuzzing import fuzz, mutate_yaml
 from tests.support import MODELS
 
-INGEST = Path(__file__).parent / "ingest"
+INGEST, PARTED = Path(__file__).parent / "ingest", Path(__file__).parent / "parted"
 TABLES = "CREATE TABLE a.t (x int); CREATE TABLE b.t (x int); CREATE TABLE u (x int);"
 TOOL = "{class: CommandLineTool, inputs: [], outputs: []}"
 
@@ -60,6 +63,95 @@ def test_imported_parts_are_read():
         "inner.cwl": [("t", (), ("u",), None)],
         "w.cwl": [("s", (), (), "inner.cwl")],
     }
+
+
+def test_directives_stand_for_what_their_files_hold():
+    project = load_project(PARTED)
+    assert project.warnings == ()
+    assert outline(project) == {
+        "main.cwl": [
+            ("load", (), ("a.t",), None),
+            ("again", ("load",), ("b.t",), None),
+            ("each", ("again",), (), "main.cwl#each"),
+        ],
+        "main.cwl#each": [("index", (), (), None)],
+    }
+    main = project.workflows["main.cwl"]
+    assert main.description == "Loads: *one* table.\n\n# Not YAML: [at all"
+    assert [(one.name, one.type, one.default) for one in main.inputs] == [
+        ("database", "File", ("database.ini",)),
+        ("after", "File? | File[]", ()),
+        ("bands", "string[]", ("low", "high")),
+    ]
+    assert [one.type for one in main.outputs] == ["File[][]"]
+    assert main.steps[2].condition == "$(inputs.band != 'none')"
+    carried = [one.path for one in compile_project(project, "cwl") if one.kind == "model"]
+    assert carried == ["model/tables.sql"]
+
+
+@pytest.mark.heavy
+def test_cwltool_follows_the_directives_to_the_same_workflow():
+    packed = subprocess.check_output([program("cwltool"), "--pack", PARTED / "main.cwl"], text=True)
+    again = load_project({"main.cwl": packed, "t.sql": (PARTED / "tables.sql").read_text()})
+    ours, theirs = (one.workflows["main.cwl"] for one in (load_project(PARTED), again))
+    assert outline(again) == outline(load_project(PARTED))
+    assert ours.description == theirs.description
+    assert [(s.name, s.default) for s in ours.inputs] == [
+        (s.name, s.default) for s in theirs.inputs
+    ]
+
+
+@pytest.mark.parametrize("path", ["../notes.md", ".hidden/notes.md", "link.md"])
+@pytest.mark.parametrize("directive", ["$include", "$import"])
+def test_a_file_outside_the_project_is_not_published(tmp_path, directive, path):
+    (tmp_path / "model/.hidden").mkdir(parents=True)
+    for name in ("notes.md", "model/.hidden/notes.md"):
+        (tmp_path / name).write_text("private")
+    (tmp_path / "model/link.md").symlink_to(tmp_path / "notes.md")
+    (tmp_path / "model/w.cwl").write_text(workflow(f"  {{}}\ndoc: {{{directive}: {path}}}"))
+    with pytest.raises(LineageError, match=r"w.cwl:7: error: .* is hidden or outside the project"):
+        load_project(tmp_path / "model")
+
+
+def test_a_remote_text_is_shown_as_its_address():
+    text = workflow(
+        "  {}\ndoc: {$include: 'https://workflows.invalid/a.md'}\nhints: {$import: //x}"
+    )
+    described = load_project({"w.cwl": text}).workflows["w.cwl"].description
+    assert described == "https://workflows.invalid/a.md"
+
+
+def test_imports_that_multiply_are_refused():
+    files = {f"{n}.yml": json.dumps([{"$import": f"{n + 1}.yml"}] * 9) for n in range(20)}
+    with pytest.raises(LineageError, match="times, the limit"):
+        load_project({"w.cwl": workflow("  {$import: 0.yml}"), **files, "20.yml": "[]"})
+
+
+def test_values_that_multiply_are_refused():
+    step = "  s: {{run: {}.cwl, in: {{x: [x, x, x, x]}}}}"
+    inputs = "{x: {type: Any, default: a}}"
+    files = {f"{n}.cwl": workflow(step.format(n + 1), inputs) for n in range(30)}
+    with pytest.raises(LineageError, match="values, the limit"):
+        load_project(files)
+
+
+@pytest.mark.parametrize("folder", [INGEST, PARTED])
+def test_fuzzed_files_give_a_diagnostic_or_a_project(folder, tmp_path):
+    folder = shutil.copytree(folder, tmp_path / "model")
+    texts = {path: path.read_text() for path in sorted(folder.rglob("*.[cy][wm]l"))}
+
+    def mutate(path, chance, tokens):
+        return path, mutate_yaml(texts[path], chance, tokens)
+
+    def check(mutant):
+        path, text = mutant
+        path.write_text(text)
+        with suppress(LineageError):
+            load_project(folder)
+        path.write_text(texts[path])
+
+    tokens = ["$import", "$include", "$mixin", "$graph", "#main", "run", "steps", "Workflow", "%00"]
+    fuzz(check, texts, mutate, rounds=40, tokens=[*tokens, *(path.name for path in texts)])
 
 
 def test_a_workflow_needs_no_tables():
@@ -130,6 +222,9 @@ def test_a_missing_file_is_a_warning_on_its_line():
         ("  s: {run: {class: Workflow}}", "w.cwl:6: error: this workflow has no steps"),
         ("  s: {run: [a, b]}", "w.cwl:6: error: expected a single value"),
         (f"  s: {{run: {TOOL}, in: {{x: s/o}}, out: [o]}}", "in a cycle: s → s"),
+        ("  {$import: w.cwl}", "w.cwl:6: error: files bring each other in without end"),
+        ("  {$import: x.yml, s: y}", "w.cwl:6: error: $import and $include cannot have other keys"),
+        ("  {$import: '#other'}", 'w.cwl:6: error: that file has no "#other"'),
         ("  $import: https://workflows.invalid/steps.yml", "w.cwl:6: error: this part"),
     ],
 )

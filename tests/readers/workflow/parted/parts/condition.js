@@ -1,0 +1,1 @@
+$(inputs.band != 'none')

@@ -1,0 +1,5 @@
+- class: SubworkflowFeatureRequirement
+- class: ScatterFeatureRequirement
+- class: MultipleInputFeatureRequirement
+- class: StepInputExpressionRequirement
+- class: InlineJavascriptRequirement

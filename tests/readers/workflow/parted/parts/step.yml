@@ -1,0 +1,3 @@
+run: build.cwl
+out: [log]
+in: {table: {default: overridden}}

@@ -1,0 +1,2 @@
+CREATE TABLE a.t (x int);
+CREATE TABLE b.t (x int);
