@@ -1,5 +1,11 @@
 """Typed trees to one engine's SQL. A model's SQL means what PostgreSQL means, on every engine.
 
+A tree for PostgreSQL is written nearly as it is. For the others it goes through these steps:
+
+    reshaping   Spark, Trino          a query gets a shape that the engine can plan
+    rewriting   DuckDB, Spark, Trino  an expression becomes a template, which calls macros
+    inlining    Spark, Trino          each macro is written out in place, in the engine's words
+
 A new engine is one folder with a `Dialect`, and one entry in `DIALECTS`.
 """
 

@@ -37,6 +37,9 @@ class Dialect(ABC):
     name: ClassVar[str]
     """sqlglot's name for the engine, and ours."""
 
+    is_standard: ClassVar[bool] = False
+    """Whether sqlglot is to write standard SQL, and not its own idea of the engine's."""
+
     def __init__(self, project: Project, *, standalone: bool = False) -> None:
         self.project = project
         self.standalone = standalone
@@ -71,7 +74,7 @@ class Dialect(ABC):
         """What all the SQL written so far needs, each object after those that it uses."""
 
     def generator(self) -> Generator:
-        return sqlglot.Dialect.get_or_raise(self.name).generator(
+        return sqlglot.Dialect.get_or_raise(None if self.is_standard else self.name).generator(
             pretty=True,
             comments=False,
             normalize_functions="lower",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from lineage.compiler.dialects.marks import assignment
 from lineage.compiler.dialects.preparing import underlying
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.rewriting.queries import row_limit
@@ -90,6 +91,20 @@ def without_schema(call: exp.Expr) -> exp.Expr:
     return call
 
 
+def check_call(call: exp.Expr, function: Function) -> None:
+    """Raises Unsupported for what only PostgreSQL can do with a function."""
+    if function.dialect == "postgres" and (not function.body or function.aggregate):
+        what = f"{function.name}, a function that is not one SQL query"
+        raise Unsupported(what, "write it as one SELECT, in LANGUAGE sql", call)
+    if function.returns_set and not is_item(call):
+        raise Unsupported(f"the rows of {function.name} in a select list", "call it in FROM", call)
+
+
+def is_item(call: exp.Expr) -> bool:
+    """Whether it stands in FROM."""
+    return isinstance(call.parent, (exp.Table, exp.Lateral))
+
+
 def held_type(datatype: DataType | None, project: Project) -> DataType | None:
     """A function ignores the sizes of its parameters and of its result."""
     if not datatype or datatype.name.startswith("any") or datatype.name in ("record", "void"):
@@ -112,8 +127,33 @@ def given_arguments(call: exp.Expr, function: Function) -> list[list[exp.Expr]]:
     ]
 
 
-def first_value(body: exp.Query) -> exp.Expr:
-    """What a function with this body returns, as an expression."""
+def returned_value(function: Function, body: exp.Query, project: Project) -> exp.Expr:
+    """What a function of one value returns, as an expression. Raises Unsupported."""
+    if len(body.selects) != 1:
+        what = f"{function.name}, which returns a row"
+        raise Unsupported(what, "return a TABLE, and call it in FROM")
+    return _as_declared(_first_value(body), function.returns, project)
+
+
+def returned_rows(function: Function, body: exp.Query, project: Project) -> exp.Select:
+    """A query of the body's rows, with the names and the types that the function declares."""
+    returns = function.returns and underlying(function.returns, project.types)
+    fields = (returns and returns.fields) or [(split_name(function.name)[1], returns)]
+    if len(fields) != len(body.selects):
+        fields = [(output.alias, None) for output in body.selects]
+    outputs = []
+    for output, (name, datatype) in zip(body.selects, fields, strict=True):
+        column = set_type(exp.column(output.alias, "_rows"), type_of(output.unalias()))
+        outputs.append(exp.alias_(_as_declared(column, datatype, project), name))
+    return exp.select(*outputs).from_(body.subquery("_rows"))
+
+
+def _as_declared(value: exp.Expr, datatype: DataType | None, project: Project) -> exp.Expr:
+    held = held_type(datatype, project)
+    return assignment(value, held) if held else value
+
+
+def _first_value(body: exp.Query) -> exp.Expr:
     result: exp.Expr = body.selects[0].unalias()
     is_plain = isinstance(body, exp.Select) and not any(map(body.args.get, _CLAUSES))
     if is_plain and not aggregates_rows(result) and not result.find(exp.Window, exp.Explode):

@@ -32,7 +32,7 @@ class BatchJudge:
 
     def sample_table(self):
         """The query for t, in the engine's SQL."""
-        return self._compile(samples.fill(len(self.judge.ids), leaving_out="time"), width=0)[0]
+        return self.compile(samples.fill(len(self.judge.ids), leaving_out="time"), width=0)[0]
 
     def rows(self, sql):
         try:
@@ -54,7 +54,7 @@ class BatchJudge:
         for at in range(0, len(questions), BATCH):
             faults += self._batch_faults(questions[at : at + BATCH])
         for question in (q for q in questions if errors and q.failing):
-            text = self._compile(f"SELECT id, {question.written} FROM t")[0]
+            text = self.compile(f"SELECT id, {question.written} FROM t")[0]
             got = self.rows(f"{text} WHERE id = {question.failing[0]}")
             if not isinstance(got, Exception):
                 faults.append(f"{question.written} gives {got}, not an error")
@@ -67,7 +67,7 @@ class BatchJudge:
         cursor = self.judge.postgres.execute(query)
         wanted = cursor.fetchall()
         try:
-            text, types = self._compile(query, model, len(cursor.description))
+            text, types = self.compile(query, model, len(cursor.description))
         except LineageError as error:
             return self._refuse(query, error) or []
         got = self.rows(text)
@@ -84,7 +84,7 @@ class BatchJudge:
         listed = ", ".join(f"({at}, '{text}')" for at, text in enumerate(texts))
         as_text = "::text" * datatype.startswith((*AS_TEXT, "uuid"))
         value = f"TRY_CAST(v AS {datatype}){as_text}"
-        query, (_, held) = self._compile(f"SELECT n, {value} FROM (VALUES {listed}) AS g (n, v)")
+        query, (_, held) = self.compile(f"SELECT n, {value} FROM (VALUES {listed}) AS g (n, v)")
         read = {texts[at]: got for at, got in self._ask(query) if got is not None}
         assert read
         asked = {text: f"SELECT '{text}'::{datatype}{as_text}" for text in read}
@@ -95,7 +95,7 @@ class BatchJudge:
             if isinstance(wanted[text], Exception) or not is_same(got, *wanted[text][0], held, True)
         ]
 
-    def _compile(self, query, model="", width=2):
+    def compile(self, query, model="", width=2):
         return self.judge.compile(query, self.engine, model, width=width)[:2]
 
     def _refuse(self, written, error):
@@ -123,7 +123,7 @@ class BatchJudge:
         guarded = f"CASE WHEN id NOT IN ({_listed(failing)}) THEN {value} END" if failing else value
         query = f"SELECT id, {guarded} AS x FROM t"
         try:
-            text, (_, datatype) = self._compile(query)
+            text, (_, datatype) = self.compile(query)
         except LineageError as error:
             return self._refuse(written, error)
         sql = re.fullmatch(r"(?s)SELECT\s+t.id AS \w+,(.*) AS \w+\sFROM t AS t", text)

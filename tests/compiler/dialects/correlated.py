@@ -49,4 +49,6 @@ PLACES = [
 def queries():
     """The correlations take turns, so each meets every body and every place."""
     pairs = ((body, place) for body in BODIES for place in PLACES)
-    return [place.format(body.format(on=on)) for (body, place), on in zip(pairs, cycle(CORRELATIONS))]
+    return [
+        place.format(body.format(on=on)) for (body, place), on in zip(pairs, cycle(CORRELATIONS))
+    ]

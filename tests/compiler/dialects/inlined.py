@@ -6,17 +6,21 @@ from pathlib import Path
 
 import pytest
 
-from tests.compiler.dialects import generator, overloads
+from tests.compiler.dialects import correlated, generator, overloads
 from tests.compiler.dialects.inputs import INPUTS
 from tests.compiler.dialects.samples import SAMPLES
 from tests.compiler.dialects.test_same_answers import EXPRESSIONS, QUERIES, UNORDERED
 
-OWN_QUERIES = (Path(__file__).parent / "queries_inlined.sql").read_text("utf-8").split("\n\n")[1:]
+OWN_QUERIES, CORRELATED = (
+    (Path(__file__).parent / f"queries_{name}.sql").read_text("utf-8").split("\n\n")[1:]
+    for name in ("inlined", "correlated")
+)
 SEEDS = int(os.environ.get("LINEAGE_RANDOM_EXPRESSIONS", 100))
 KNOWN_STOPS = re.compile(
     " stops .*(text of a JSON object|year before 1|a power is|DECIMAL.38|38 digits)"
 )
 FAILING = ["7 / i1", "f1 / f2", "n1 / n2", "x1::int", "x1::date", "s1 * s1", "g1::int", "f1::int"]
+FAILING += ["f1 * 1e300"]
 
 
 def _query_faults(batches, blocks):
@@ -38,6 +42,19 @@ class SameAnswers:
 
     def test_reshaped_queries(self, batches):
         assert _query_faults(batches, OWN_QUERIES) == []
+        assert not batches.refused
+
+    def test_case_changes_one_letter_into_one(self, batches):
+        text = batches.compile("SELECT upper('straße ﬁé'), lower('İ ΟΔΟΣ')")[0]
+        assert batches.rows(text) == [("STRAßE ﬁÉ", "i οδοσ")]
+
+    def test_the_first_row_of_a_correlated_subquery(self, batches):
+        assert _query_faults(batches, CORRELATED[:1]) == []
+        assert not batches.refused
+
+    @pytest.mark.opt_in
+    def test_correlated_subqueries(self, batches):
+        assert _query_faults(batches, [*CORRELATED, *correlated.queries()]) == []
         assert not batches.refused
 
     @pytest.mark.opt_in

@@ -37,3 +37,10 @@ SELECT b1, b2, grouping(b1, b2), count(*), sum(n1) FROM t WHERE id < 0 GROUP BY 
 SELECT b1, grouping(b1), count(*) FROM t GROUP BY GROUPING SETS ((b1), ()) ORDER BY 2, 1;
 
 SELECT id, regexp_replace(x1 || E'\n', 'b$', '$1'), x1 ~ '[[:punct:]&]', 'Aé' ~* 'aé', substring(x1 FROM '(z*)a'), to_json(x1), upper(x1) FROM t ORDER BY id;
+
+SELECT id, count(*) OVER (ORDER BY d1 RANGE BETWEEN INTERVAL '1 year' PRECEDING AND CURRENT ROW), sum(i1) OVER (ORDER BY d1 DESC RANGE '5 weeks' PRECEDING),
+  count(*) OVER (ORDER BY d1 RANGE BETWEEN CURRENT ROW AND INTERVAL '1 month' FOLLOWING), count(*) OVER (ORDER BY m1 RANGE INTERVAL '30 days' PRECEDING),
+  count(*) OVER (ORDER BY z1 RANGE INTERVAL '6000 hours' PRECEDING)
+FROM t ORDER BY id;
+
+SELECT b1, mode() WITHIN GROUP (ORDER BY i1), mode() WITHIN GROUP (ORDER BY c1 DESC) FILTER (WHERE id < 3), sum(p1)::text, avg(p1)::text, corr(i1, i2) > 0 FROM t GROUP BY b1 ORDER BY 1;

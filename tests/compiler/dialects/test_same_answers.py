@@ -90,3 +90,9 @@ def test_random_expressions(judge):
             assert refusal.diagnostics[0].code == "UnsupportedByTarget"
     assert faults == []
     assert tried > 0.9 * SEEDS
+
+
+def test_case_changes_one_letter_into_one(judge):
+    """As PostgreSQL does in a locale that knows these letters, which the judge's does not."""
+    text = judge.compile("SELECT upper('straße ﬁé'), lower('İ ΟΔΟΣ')", "duckdb")[0]
+    assert judge.rows("duckdb", text) == [("STRAßE ﬁÉ", "i οδοσ")]

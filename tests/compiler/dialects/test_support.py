@@ -51,16 +51,20 @@ def test_assignment(judge, engine, written, column, stored):
 
 @ENGINES
 @pytest.mark.parametrize(
-    ("text", "name", "result"),
+    ("written", "name", "result"),
     [
-        (" 7", "integer", 7),
-        ("2.5", "integer", None),
-        ("maybe", "boolean", None),
-        ("x", "date", None),
+        ("' 7'", "integer", 7),
+        ("'2.5'", "integer", None),
+        ("'maybe'", "boolean", None),
+        ("'x'", "date", None),
+        ("1.5", "integer", 2),
+        ("1e15::float", "bigint", 10**15),
+        ("1e15", "integer", None),
+        ("2", "boolean", True),
     ],
 )
-def test_try_cast(judge, engine, text, name, result):
-    tree = exp.TryCast(this=exp.Literal.string(text), to=to_sqlglot(DataType(name)))
+def test_try_cast(judge, engine, written, name, result):
+    tree = exp.TryCast(this=parse_expression(written, HERE), to=to_sqlglot(DataType(name)))
     assert value(judge, engine, tree) == result
 
 

@@ -44,7 +44,10 @@ def batches(samples):
 
 
 class TestTrino(SameAnswers):
-    pass
+    @pytest.mark.parametrize("use", ["{} = f1", "{} > 1", "max({})"])
+    def test_nan_is_not_compared(self, batches, use):
+        query = f"SELECT 1, {use.format('f1 + $$NaN$$::float')} FROM t"
+        assert "cannot compare NaN" in str(batches.rows(batches.compile(query)[0]))
 
 
 @pytest.mark.parametrize("model", ["claims", "climate", "inventory"])

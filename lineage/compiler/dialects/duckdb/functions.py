@@ -8,8 +8,6 @@ from sqlglot import exp
 
 from lineage.compiler.dialects.base import Dialect, Support
 from lineage.compiler.dialects.duckdb.writer import macro_support
-from lineage.compiler.dialects.marks import assignment
-from lineage.compiler.dialects.preparing import underlying
 from lineage.compiler.dialects.quoting import quoted_name
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.rewriting.conversion import convert
@@ -18,14 +16,16 @@ from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.compiler.dialects.user_functions import (
     Definition,
     UsedFunctions,
-    first_value,
+    check_call,
     given_arguments,
     held_type,
     rename_aliases,
+    returned_rows,
+    returned_value,
     split_name,
 )
 from lineage.model import DataType, Function
-from lineage.sql.annotations import set_type, type_of
+from lineage.sql.annotations import set_type
 from lineage.sql.names import call_name
 from lineage.sql.resolve.roles import aggregates_rows
 
@@ -38,12 +38,7 @@ class Macros:
         self.used = UsedFunctions(dialect.project, self._define)
 
     def call(self, node: exp.Expr, function: Function) -> exp.Expr:
-        if function.dialect != "duckdb" and (not function.body or function.aggregate):
-            what = f"{function.name}, a function that is not one SQL query"
-            raise Unsupported(what, "write it as one SELECT, in LANGUAGE sql")
-        is_item = isinstance(node.parent, (exp.Table, exp.Lateral))
-        if function.returns_set and not is_item:
-            raise Unsupported(f"the rows of {function.name} in a select list", "call it in FROM")
+        check_call(node, function)
         definition = self.used.use(function)
         arguments = self._arguments(node, function)
         if "SELECT" in definition.text and any(map(_is_bound_to_query, arguments)):
@@ -170,14 +165,7 @@ class Macros:
         return f"({', '.join(typed)}) AS {write(function, body, names)}"
 
     def _value(self, function: Function, body: exp.Query, names: list[str]) -> str:
-        if len(body.selects) != 1:
-            raise Unsupported(
-                f"{function.name}, which returns a row", "return a TABLE, and call it in FROM"
-            )
-        result = first_value(body)
-        if returns := self._type(function.returns):
-            result = assignment(result, returns)
-        text = self._dialect.sql(result, function)
+        text = self._dialect.sql(returned_value(function, body, self._dialect.project), function)
         if function.strict and names:
             text = f"CASE WHEN {_all_given(names)} THEN {text} END"
         if "SELECT" not in text and any(text.count(name) > 1 for name in names):
@@ -187,15 +175,8 @@ class Macros:
         return f"(\n{text}\n)"
 
     def _rows(self, function: Function, body: exp.Query, names: list[str]) -> str:
-        returns = function.returns and underlying(function.returns, self._dialect.project.types)
-        fields = (returns and returns.fields) or [(split_name(function.name)[1], returns)]
-        if len(fields) == len(body.selects) and function.dialect != "duckdb":
-            outputs = []
-            for output, (name, datatype) in zip(body.selects, fields, strict=True):
-                column = set_type(exp.column(output.alias, "_rows", quoted=True), type_of(output))
-                held = self._type(datatype)
-                outputs.append(exp.alias_(assignment(column, held) if held else column, name))
-            body = exp.select(*outputs).from_(body.subquery("_rows"))
+        if function.dialect != "duckdb":
+            body = returned_rows(function, body, self._dialect.project)
         text = self._dialect.sql(body, function)
         if function.strict and names:
             text = f"SELECT * FROM ({text}) WHERE {_all_given(names)}"

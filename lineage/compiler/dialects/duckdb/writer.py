@@ -11,7 +11,11 @@ from lineage.compiler.dialects.base import HELPER_SCHEMA, Support
 from lineage.compiler.dialects.duckdb.from_items import from_item
 from lineage.compiler.dialects.rewriting.helpers import helpers
 from lineage.compiler.dialects.rewriting.templates import QUOTED, leaf
-from lineage.compiler.dialects.rewriting.writer import Writer
+from lineage.compiler.dialects.rewriting.types import type_sql
+from lineage.compiler.dialects.rewriting.writer import Aggregate, Writer
+from lineage.model import DataType
+from lineage.model.dbt_meta import IMPLIED_CAST
+from lineage.sql.annotations import set_type, type_of
 
 _CALL = re.compile(rf"{QUOTED}|\b{HELPER_SCHEMA}\.(\w+)\(")
 _ERROR = re.compile(rf"{QUOTED}|\b(error)\(")
@@ -41,6 +45,24 @@ class MacroWriter(Writer):
         inlined = MacroWriter(self._generator, standalone=True).link(template).replace("$1", "_1")
         lenient = _ERROR.sub(lambda found: "nullif(NULL, " if found[1] else found[0], inlined)
         return leaf(f"invoke(lambda _1: TRY({lenient}), {self.write(value)})")
+
+    # With these three, the SQL has the model's edges when it is read back from dbt's manifest.
+
+    def sorted_aggregate(self, call: Aggregate, key: exp.Expr) -> str:
+        is_text = call.name == "string_agg"
+        value = self.write(key) if is_text else call.operands
+        items = f"list_sort(array_agg(DISTINCT {value}){call.clauses}, 'ASC', 'NULLS LAST')"
+        separator = call.operands.removeprefix(value)
+        return f"list_aggr({items}, 'string_agg'{separator})" if is_text else items
+
+    def idle_cast(self, column: exp.Expr, datatype: DataType) -> exp.Expr:
+        if datatype.name == "record" or datatype.fields:
+            return column
+        cast = leaf(f"CAST({self.write(column)} AS {type_sql(datatype)})", simple=True)
+        return set_type(cast, type_of(column))
+
+    def implied_cast(self, converted: exp.Expr) -> exp.Expr:
+        return set_type(leaf(f"{self.write(converted)} /* {IMPLIED_CAST} */"), type_of(converted))
 
     def link(self, template: str) -> str:
         """Note the macros that a template calls, or write them in place."""

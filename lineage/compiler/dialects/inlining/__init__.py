@@ -1,4 +1,9 @@
-"""What Spark and Trino share: they have no macros, so all that their SQL needs is inside it."""
+"""Writing the macros of `rewriting` out in place, for Spark and Trino, which have no macros.
+
+A call in a template is looked up in the engine's own macros/, then in macros/ here, and then in
+those of `rewriting`. So a macro is here only if DuckDB's text of it would not do. The rules here
+likewise take the place of those of `rewriting`.
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -6,7 +11,6 @@ from typing import ClassVar
 from sqlglot import exp
 
 from lineage.compiler.dialects.base import Dialect, Support
-from lineage.compiler.dialects.inlining.rules import order_key
 from lineage.compiler.dialects.inlining.writer import InlineWriter
 from lineage.compiler.dialects.preparing import bottom_up, prepare
 from lineage.compiler.dialects.quoting import needs_quotes
@@ -28,6 +32,8 @@ _KEYWORDS = frozenset(
 
 
 class Inlining(Dialect):
+    """A dialect whose SQL needs nothing installed."""
+
     writer: ClassVar[type[InlineWriter]]
     passes: ClassVar[Sequence[Pass]]
 
@@ -72,8 +78,6 @@ def _check_type(node: exp.Expr) -> None:
         raise Unsupported("a value of type time", "use a timestamp, or text", node)
     if datatype.element and isinstance(node, exp.TryCast):
         raise Unsupported("TRY_CAST to an array", node=node)
-    if order_key(datatype) != "$1" and isinstance(node, (exp.Greatest, exp.Least, exp.Nullif)):
-        raise Unsupported(f"{node.key} of values of type {datatype}", "use CASE", node)
     if datatype.name == "interval" and _is_key(node):
         fix = "use extract(epoch FROM ...) in its place"
         raise Unsupported("an interval as a key of GROUP BY, DISTINCT or PARTITION BY", fix, node)

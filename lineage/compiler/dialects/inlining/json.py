@@ -1,7 +1,5 @@
 """JSON, which is held as its text."""
 
-from functools import reduce
-
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.rewriting.builtins.json import as_text, key
 from lineage.compiler.dialects.rewriting.casts import each, output, within
@@ -45,32 +43,9 @@ def _array(site: Site) -> str:
     return f"'[' || list_join([{', '.join(_members(site))}], ',') || ']'" if site.given else "'[]'"
 
 
-def _path(site: Site) -> str:
-    steps = range(2, len(site.operands) + 1)
-    return reduce(lambda found, step: f"lineage.json_child({found}, ${step})", steps, "$1")
-
-
-_ELEMENT = "lineage.json_element($1, $2)"
-_JSONB_ELEMENT = (
-    "CASE WHEN $2 IN (0, -1) AND lineage.json_kind($1) NOT IN ('array', 'object') "
-    f"THEN $1 ELSE {_ELEMENT} END"
-)
-_ELEMENTS = "json_elements(lineage.json_of_type($1, 'ARRAY'))"
-
 RULES: Table = {
     "->: json, text": "lineage.json_member($1, $2)",
     "->>: json, text": as_text("lineage.json_member($1, $2)"),
-    "->: jsonb, integer": _JSONB_ELEMENT,
-    "->>: jsonb, integer": as_text(_JSONB_ELEMENT),
-    "->: json, int": _ELEMENT,
-    "->>: json, int": as_text(_ELEMENT),
-    "json_extract_path jsonb_extract_path": _path,
-    "json_extract_path_text jsonb_extract_path_text": as_text(_path),
-    "json_array_length jsonb_array_length": f"CAST(len({_ELEMENTS}) AS INTEGER)",
-    "json_array_elements jsonb_array_elements": _ELEMENTS,
-    "json_array_elements_text jsonb_array_elements_text": within(
-        each("lineage.json_text($1)"), _ELEMENTS
-    ),
     "to_json to_jsonb array_to_json": lambda site: _to_json(site.given[0]),
     "json_build_object jsonb_build_object": _object,
     "json_build_array jsonb_build_array": _array,

@@ -2,8 +2,13 @@
 
 from collections.abc import Sequence
 
-from lineage.compiler.dialects.rewriting.builtins.numbers import fewest_places, widened
-from lineage.compiler.dialects.rewriting.site import Site, Table, refused
+from lineage.compiler.dialects.rewriting.builtins.numbers import (
+    fewest_places,
+    shift,
+    widened,
+    without_overflow,
+)
+from lineage.compiler.dialects.rewriting.site import Site, Table
 from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES, decimal, scale_of
 from lineage.model import DataType
 from lineage.model.datatype import BIGINT
@@ -57,7 +62,7 @@ def _whole_quotient(site: Site) -> str:
 def _rounded(site: Site) -> str:
     digits, scale = site.whole(2) if site.operands[1:] else 0, scale_of(site.given[0])
     if digits is None:
-        return refused(site)
+        return f"lineage.round_to($1, $2, {site.name == 'round'})"
     if digits >= scale:
         return "CAST($1 AS $type)"
     if site.name == "round":
@@ -73,7 +78,8 @@ RULES: Table = {
     "|: int, int": widened("CAST(bitwise_or($1, $2) AS $type)"),
     "#: int, int": widened("CAST(xor($1, $2) AS $type)"),
     "~: int": "CAST(-1 - $1 AS $type)",
-    "<< >>": refused,
+    "<<: int, int": lambda site: f"CAST({shift(site)} AS $type)",
+    ">>: int, int": lambda site: shift(site) and "CAST(shift_right($1, $2) AS $type)",
     "+ - % mod: numeric, numeric": _sum,
     "*: numeric, numeric": _product,
     "/: numeric, numeric": lambda site: quotient("$1", "$2", site.given),
@@ -83,7 +89,7 @@ RULES: Table = {
     "round trunc: numeric, int": _rounded,
     "avg: int|numeric": lambda site: quotient("sum{$1}", "count{$1}", [site.given[0], BIGINT]),
     "avg: float": "avg{CAST($1 AS DOUBLE)}",
-    "/: float, float": "CAST(lineage.float_quotient($1, $2) AS $type)",
+    "/: float, float": without_overflow("CAST(lineage.float_quotient($1, $2) AS $type)"),
     "ceiling: float": "ceil($1)",
     "gen_random_uuid:": "CAST(own.uuid() AS VARCHAR)",
 }

@@ -54,7 +54,7 @@ _TEXT: Table = {
     "~~ ~~*: text|char, text": _like,
     "substring regexp_substr: text, text": _extracted,
     "regexp_match": _first_match,
-    "regexp_matches to_hex": refused,
+    "regexp_matches": refused,
     "reverse: text": "own.reverse($1)",
     "chr: int": "if($1 = 0, error('null character not permitted'), character($1))",
     "md5: text": "md5(encode($1))",
@@ -62,13 +62,22 @@ _TEXT: Table = {
     "to_char: float, text": refused,
     "length octet_length: bytea": "CAST(length($1) AS INTEGER)",
 }
+_X, _Y = (f"CASE WHEN ${other} IS NOT NULL THEN ${own} END" for own, other in ((2, 1), (1, 2)))
+_SLOPE = f"covar_pop{{$1, $2}} / nullif(var_pop{{{_X}}}, 0)"
 _AGGREGATES: Table = {
+    "corr": f"covar_pop{{$1, $2}} / nullif(stddev_pop{{{_X}}} * stddev_pop{{{_Y}}}, 0)",
+    "regr_slope": _SLOPE,
+    "regr_intercept": f"avg{{{_Y}}} - avg{{{_X}}} * {_SLOPE}",
+    "regr_avgx": f"avg{{{_X}}}",
+    "regr_avgy": f"avg{{{_Y}}}",
+    "regr_count": f"count{{{_X}}}",
     "min max: array|interval": _extreme,
     "string_agg: text, text": _string_agg,
     "row_number rank dense_rank:": "CAST(@{} AS BIGINT)",
 }
 
-RULES = Rules[Rule](numbers.RULES, dates.RULES, json.RULES, _TEXT, _AGGREGATES)
+TABLES = (numbers.RULES, dates.RULES, json.RULES, _TEXT, _AGGREGATES)
+RULES = Rules[Rule](*TABLES)
 CASTS = Rules[CastRule](
     dates.CASTS,
     {

@@ -1,14 +1,17 @@
 """Syntax that Spark and Trino lack, or read in another way."""
 
 from collections.abc import Callable, Mapping
+from functools import reduce
 
 from sqlglot import exp
 
 from lineage.compiler.dialects.inlining.rules import order_key
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.rewriting import comparisons
-from lineage.compiler.dialects.rewriting.conversion import kind_of
+from lineage.compiler.dialects.rewriting import comparisons, syntax
+from lineage.compiler.dialects.rewriting.casts import within
+from lineage.compiler.dialects.rewriting.conversion import convert, kind_of
 from lineage.compiler.dialects.rewriting.writer import Writer
+from lineage.sql.annotations import type_of
 
 
 def _is_test(writer: Writer, node: exp.Expr) -> exp.Expr:
@@ -24,6 +27,24 @@ def _ordered(writer: Writer, node: exp.Expr) -> exp.Expr:
     return node
 
 
+def _extreme(writer: Writer, node: exp.Expr) -> exp.Expr:
+    datatype = type_of(node)
+    if (key := order_key(datatype)) == "$1":
+        return syntax.choice(writer, node)
+    beats = f"{within(key, '$2')} {'>' if isinstance(node, exp.Greatest) else '<'} {key}"
+    better = f"CASE WHEN $1 IS NULL OR {beats} THEN $2 ELSE $1 END"
+    values = (convert(writer, value, datatype) for value in (node.this, *node.expressions))
+    return reduce(lambda best, value: writer.fill(better, best, value), values)
+
+
+def _null_if(writer: Writer, node: exp.Expr) -> exp.Expr:
+    datatype = type_of(node)
+    if (key := order_key(datatype)) == "$1":
+        return comparisons.null_if(writer, node)
+    values = (convert(writer, value, datatype) for value in (node.this, node.expression))
+    return writer.fill(f"CASE WHEN {key} = {within(key, '$2')} THEN NULL ELSE $1 END", *values)
+
+
 def _grouping(writer: Writer, node: exp.Expr) -> exp.Expr:
     count = len(node.expressions)
     bits = (
@@ -33,12 +54,8 @@ def _grouping(writer: Writer, node: exp.Expr) -> exp.Expr:
 
 
 def _frame(_: Writer, node: exp.Expr) -> exp.Expr:
-    bounds = [node.args.get(side) for side in ("start", "end")]
-    types = [kind_of(bound) for bound in bounds if isinstance(bound, exp.Expr)]
     if node.args.get("exclude") or node.text("kind").upper() == "GROUPS":
         raise Unsupported("a window frame with GROUPS or EXCLUDE", "use ROWS or RANGE")
-    if any(datatype and datatype.name in ("interval", "unknown") for datatype in types):
-        raise Unsupported("a window frame of an interval", "order by a number of days")
     return node
 
 
@@ -56,8 +73,11 @@ def _row(_: Writer, node: exp.Expr) -> exp.Expr:
 
 
 REWRITES: Mapping[type[exp.Expr], Callable[[Writer, exp.Expr], exp.Expr]] = {
+    exp.Greatest: _extreme,
     exp.Grouping: _grouping,
     exp.Is: _is_test,
+    exp.Least: _extreme,
+    exp.Nullif: _null_if,
     exp.Ordered: _ordered,
     exp.Struct: _row,
     exp.WindowSpec: _frame,

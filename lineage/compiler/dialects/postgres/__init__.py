@@ -20,6 +20,7 @@ from lineage.compiler.dialects.user_functions import (
 )
 from lineage.model import DataType, Project
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.coercion import CATEGORIES
 from lineage.sql.names import call_name
 
 _LENGTH_HEADER = 4
@@ -107,11 +108,17 @@ class Postgres(Dialect):
             node.set("to", _type_node(self._type_sql(target)))
 
     def _try_cast(self, node: exp.TryCast) -> None:
-        text = exp.Cast(this=node.this, to=_type_node("text"))
-        target = _type_node(self._type_sql(target_of(node)))
-        call = self._helper("try_cast", text, exp.Literal.string(target.sql(self.name)))
-        call.append("expressions", exp.Cast(this=exp.Null(), to=target))
-        node.replace(exp.Cast(this=call, to=target.copy()))
+        """The helper assigns the value, unless it is given a type to cast to with a query."""
+        source, target = type_of(node.this), target_of(node)
+        names = {source.name if source else "", target.name}
+        is_flag = names == {"boolean", "integer"}
+        is_direct = is_flag or all(CATEGORIES.get(name) == "number" for name in names)
+        value = node.this if is_direct else exp.Cast(this=node.this, to=_type_node("text"))
+        written = self._type_sql(target)
+        cast_to = exp.Literal.string(written) if is_flag or "(" in written else exp.Null()
+        result = exp.Cast(this=exp.Null(), to=_type_node(written))
+        call = self._helper("try_cast", value, cast_to, result)
+        node.replace(exp.Cast(this=call, to=_type_node(written)))
 
     def _fitted(self, value: exp.Expr, target: DataType) -> exp.Expr:
         """A value that fails where the cast to `target` would cut it."""

@@ -31,10 +31,10 @@ $$""",
         ),
         _helper(
             "try_cast",
-            "value text, type text, INOUT result anyelement",
+            "value anycompatible, type text, INOUT result anyelement",
             """LANGUAGE plpgsql STABLE AS $$
 BEGIN
-  IF strpos(type, '(') = 0 THEN
+  IF type IS NULL THEN
     result := value;  -- the same cast, without planning a query for each value
   ELSE
     EXECUTE format('SELECT CAST($1 AS %s)', type) INTO result USING value;

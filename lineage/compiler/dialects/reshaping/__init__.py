@@ -25,7 +25,12 @@ _BEFORE_FUNCTIONS = (
     group_before_reading,
     refuse_outer_aggregates,
 )
-_AFTER_FUNCTIONS = (clauses.first_of_each, clauses.rows_to_from, clauses.cross_joins)
+_AFTER_FUNCTIONS = (
+    clauses.first_of_each,
+    clauses.rows_to_from,
+    clauses.cross_joins,
+    clauses.interval_frames,
+)
 
 
 def reshape(tree: exp.Expr, project: Project, own_passes: Sequence[Pass]) -> None:

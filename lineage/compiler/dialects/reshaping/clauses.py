@@ -1,13 +1,21 @@
 """The clauses of one SELECT that Spark and Trino lack, or read in another way."""
 
+import re
+
 from sqlglot import exp
 
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.reshaping.layers import fresh_name, listed, named, split
 from lineage.compiler.dialects.reshaping.scopes import is_grouped, own_nodes, parts, windows
+from lineage.compiler.dialects.rewriting.conversion import kind_of
+from lineage.compiler.dialects.rewriting.rules import family
+from lineage.compiler.dialects.rewriting.templates import constant, leaf
 from lineage.sql.annotations import type_of
 from lineage.sql.builtins import SET_RETURNING
 from lineage.sql.builtins.calls import as_call
+
+_CALENDAR, _CLOCK = ("year", "month", "week", "day"), ("hour", "minute", "second")
+_FRAME_UNITS = {"date": _CALENDAR, "timestamp": _CALENDAR + _CLOCK, "timestamptz": _CLOCK}
 
 
 def sorts_plainly(value: exp.Expr) -> bool:
@@ -53,6 +61,22 @@ def first_of_each(select: exp.Select) -> None:
         ),
     )
     select.where(select.expressions[-1].pop().this.eq(1), copy=False)
+
+
+def interval_frames(select: exp.Select) -> None:
+    """The engine's own literal, for the lengths of time that it measures as PostgreSQL does."""
+    for window in windows(select):
+        bounds = [bound for spec in parts(window, "spec") for bound in parts(spec, "start", "end")]
+        for bound in (b for b in bounds if family(kind_of(b)) in ("interval", "unknown")):
+            literal = bound.this if isinstance(bound, (exp.Cast, exp.Interval)) else bound
+            written = f"{constant(literal)} {bound.text('unit')}".lower()
+            found = re.fullmatch(r"(\d+) +(\w+?)s? *", written)
+            sorted_by = family(type_of(window.args["order"].expressions[0].this))
+            if not found or found[2] not in _FRAME_UNITS.get(sorted_by, ()):
+                what = f"this window frame of an interval, over values of type {sorted_by}"
+                raise Unsupported(what, "use a date and one unit, as in INTERVAL '7 days'", bound)
+            count, unit = (int(found[1]) * 7, "day") if found[2] == "week" else found.groups()
+            bound.replace(leaf(f"INTERVAL '{count}' {unit.upper()}"))
 
 
 def set_returning(select: exp.Select) -> list[exp.Expr]:

@@ -4,24 +4,25 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.marks import assignment, is_lowered
-from lineage.compiler.dialects.preparing import prepare, underlying
+from lineage.compiler.dialects.marks import is_lowered
+from lineage.compiler.dialects.preparing import prepare
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.reshaping.grouping import group_before_reading
 from lineage.compiler.dialects.reshaping.scopes import is_random
 from lineage.compiler.dialects.user_functions import (
     called_function,
-    first_value,
+    check_call,
     given_arguments,
     held_type,
+    is_item,
     rename_aliases,
-    split_name,
+    returned_rows,
+    returned_value,
     without_schema,
 )
 from lineage.model import DataType, Function, Project
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.explicit import explicit_body
-from lineage.sql.names import call_name
 from lineage.sql.types import to_sqlglot
 
 
@@ -40,12 +41,9 @@ def inline_functions(tree: exp.Expr, project: Project, callers: tuple[Function, 
 
 def _inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
     """Replace a call with the function's body, and return that."""
-    if not function.body or function.aggregate or function.dialect != "postgres":
-        what = f"{function.name}, a function that is not one SQL query"
-        raise Unsupported(what, "write it as one SELECT, in LANGUAGE sql", call)
-    is_item = isinstance(without_schema(call).parent, (exp.Table, exp.Lateral))
-    if function.returns_set and not is_item:
-        raise Unsupported(f"the rows of {function.name} in a select list", "call it in FROM", call)
+    if function.dialect != "postgres":
+        raise Unsupported(f"{function.name}, a function in the SQL of {function.dialect}")
+    check_call(without_schema(call), function)
     body, arguments = explicit_body(function, project), _arguments(call, function, project)
     prepare(body, project.types)
     rename_aliases(body, function)
@@ -53,17 +51,13 @@ def _inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
     for parameter in list(body.find_all(exp.Parameter)):
         parameter.replace(arguments[int(parameter.name) - 1].copy())
     given = [exp.Not(this=a.copy().is_(exp.null())) for a in arguments if function.strict]
-    if is_item:
+    if is_item(call):
         return _as_rows(call, function, body, given, project)
-    if len(body.selects) != 1:
-        what = f"{function.name}, which returns a row"
-        raise Unsupported(what, "return a TABLE, and call it in FROM", call)
-    value = first_value(body)
-    if returns := held_type(function.returns, project):
-        value = assignment(value, returns)
+    value = returned_value(function, body, project)
     if given:
         value = exp.Case(ifs=[exp.If(this=exp.and_(*given), true=value)])
-    inlined: exp.Expr = call.replace(set_type(exp.Paren(this=value), returns or type_of(call)))
+    datatype = held_type(function.returns, project) or type_of(call)
+    inlined: exp.Expr = call.replace(set_type(exp.Paren(this=value), datatype))
     return inlined
 
 
@@ -102,18 +96,10 @@ def _as_rows(
     if not item or item.args.get("ordinality") or item.arg_key == "rows_from":
         what = "a SQL function that returns rows, WITH ORDINALITY or in ROWS FROM"
         raise Unsupported(what, node=call)
-    returns = function.returns and underlying(function.returns, project.types)
-    fields = (returns and returns.fields) or [(split_name(call_name(call) or "")[1], returns)]
-    if len(fields) != len(body.selects):
-        fields = [(output.alias, None) for output in body.selects]
     if not function.returns_set:
-        body = exp.select(exp.alias_(first_value(body), body.selects[0].alias))
-    outputs = []
-    for output, (name, datatype) in zip(body.selects, fields, strict=True):
-        column = set_type(exp.column(output.alias, "_rows"), type_of(output.unalias()))
-        held = held_type(datatype, project)
-        outputs.append(exp.alias_(assignment(column, held) if held else column, name))
-    rows = exp.select(*outputs).from_(body.subquery("_rows")).where(*given)
+        value = returned_value(function, body, project)
+        body = exp.select(exp.alias_(value, body.selects[0].alias))
+    rows = returned_rows(function, body, project).where(*given)
     alias = item.args.get("alias")
     is_first = isinstance(item.parent, exp.From)
     new = exp.Subquery(this=rows, alias=alias if is_first else None)

@@ -101,11 +101,11 @@ def _with_aggregates(
         if found[1] and found[0] not in holes:
             inside = substitute(writer.link(found[2]), own, writer.write)
             call = _modified(found[1], inside, core, _clauses(writer, whole, core))
-            if call.distinct and not call.order and call.name in _SORTED:
-                first = leaf(substitute("$1", own, writer.write))
-                key = exp.Ordered(this=set_type(first, kind_of(own[0])), nulls_first=False)
-                call = call._replace(order=[key] if aggregates.own(core, exp.Distinct) else [])
-            operands.append(leaf(writer.aggregate(call)))
+            if aggregates.own(core, exp.Distinct) and not call.order and call.name in _SORTED:
+                key = set_type(leaf(substitute("$1", own, writer.write)), kind_of(own[0]))
+                operands.append(leaf(writer.sorted_aggregate(call, key)))
+            else:
+                operands.append(leaf(writer.aggregate(call)))
             holes[found[0]] = f"${len(operands)}"
         return holes.get(found[0], found[0])
 

@@ -52,7 +52,9 @@ def _unify(writer: Writer, rows: list[list[exp.Expr]]) -> None:
         types = [kind_of(value) for value in column]
         common = common_type(types) if all(types) else None
         for value in column:
-            value.replace(unify(writer, value, common))
+            unified = unify(writer, value, common)
+            is_cast = unified is not value and isinstance(value.unnest(), exp.Column)
+            value.replace(writer.implied_cast(unified) if is_cast else unified)
 
 
 def _is_recursive(node: exp.Expr) -> bool:

@@ -60,6 +60,8 @@ def cast(writer: Writer, node: exp.Expr) -> exp.Expr:
     ):
         raise Unsupported("the text of computed JSON", "take its values with ->>")
     result = convert(writer, node.this, target, assigning=is_assignment(node))
+    if source and isinstance(result.unnest(), exp.Column) and not is_assignment(node):
+        return writer.idle_cast(result, source)
     is_key = isinstance(node.find_ancestor(exp.Func, *_KEYS), _KEYS)
     if is_key and isinstance(result.unnest(), (exp.Literal, exp.Boolean)):
         # A bare number would be taken for the position of a column.

@@ -73,6 +73,18 @@ class Writer(ABC):
         order = f" ORDER BY {', '.join(map(self.write, call.order))}" if call.order else ""
         return f"{call.name}({'DISTINCT ' * call.distinct}{call.operands}{order}){call.clauses}"
 
+    def sorted_aggregate(self, call: Aggregate, key: exp.Expr) -> str:
+        """A call with DISTINCT and no ORDER BY, whose values PostgreSQL still takes in order."""
+        return self.aggregate(call._replace(order=[exp.Ordered(this=key, nulls_first=False)]))
+
+    def idle_cast(self, column: exp.Expr, datatype: DataType) -> exp.Expr:
+        """What stands for a written cast that leaves a column of this type as it is."""
+        return column
+
+    def implied_cast(self, converted: exp.Expr) -> exp.Expr:
+        """What stands for a column that a UNION or VALUES converts without a written cast."""
+        return converted
+
     def comparable(self, operands: list[exp.Expr]) -> list[exp.Expr]:
         """Values of one type, in a form that the engine compares as PostgreSQL compares them."""
         return operands

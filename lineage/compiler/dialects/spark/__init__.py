@@ -2,10 +2,7 @@
 
 import re
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel
-from sqlglot.generator import Generator
 
 from lineage.compiler.dialects.inlining import Inlining
 from lineage.compiler.dialects.refusal import Owner
@@ -18,17 +15,10 @@ class Spark(Inlining):
     name = "spark"
     writer = SparkWriter
     passes = PASSES
-
-    def generator(self) -> Generator:
-        """Standard SQL, whose quotes `sql` changes last. sqlglot's own would rewrite our trees."""
-        return sqlglot.Dialect().generator(
-            pretty=True,
-            comments=False,
-            normalize_functions="lower",
-            unsupported_level=ErrorLevel.RAISE,
-        )
+    is_standard = True  # sqlglot's Spark would rewrite our trees again
 
     def sql(self, tree: exp.Expr, owner: Owner = None) -> str:
+        """Standard SQL, with Spark's quotes."""
         return re.sub(QUOTED, lambda found: _requoted(found[0]), super().sql(tree, owner))
 
 

@@ -1,10 +1,17 @@
 """Trino's vocabulary, and what it spells in its own way."""
 
+import re
 from collections.abc import Mapping, Sequence
 
+from sqlglot import exp
+
 from lineage.compiler.dialects.inlining.forms import ANY_CASE, FORMS
+from lineage.compiler.dialects.inlining.rules import TABLES
 from lineage.compiler.dialects.inlining.translating import Vocabulary
 from lineage.compiler.dialects.inlining.writer import SAME, InlineWriter, macros
+from lineage.compiler.dialects.rewriting.conversion import kind_of
+from lineage.compiler.dialects.rewriting.rules import Rules, family
+from lineage.compiler.dialects.rewriting.site import Rule
 
 _TYPES = {
     **{name: name for name in "BIGINT BOOLEAN DATE DOUBLE INTEGER SMALLINT".split()},
@@ -17,7 +24,12 @@ _TYPES = {
 }
 
 
+def _is_constant(value: exp.Expr) -> bool:
+    return bool(re.fullmatch(r"CAST\('?[-+.\de]+'? AS \w+\)", value.name))
+
+
 class TrinoWriter(InlineWriter):
+    rules = Rules[Rule](*TABLES, {"max: float": "max{lineage.ordered($1)}"})
     vocabulary = Vocabulary(
         macros(__package__),
         SAME | {"bitwise_and", "bitwise_or", "ceil", "floor", "starts_with", "strpos", "week"},
@@ -30,6 +42,14 @@ class TrinoWriter(InlineWriter):
 
     def link(self, template: str) -> str:
         return super().link(template).replace(ANY_CASE, "(?i")
+
+    def comparable(self, operands: list[exp.Expr]) -> list[exp.Expr]:
+        return [
+            self.fill("lineage.ordered($1)", operand)
+            if family(kind_of(operand)) == "float" and not _is_constant(operand)
+            else operand
+            for operand in super().comparable(operands)
+        ]
 
     def _bind(self, values: Mapping[str, str], body: str) -> str:
         """An aggregate may not be inside a lambda, as a third value would be."""

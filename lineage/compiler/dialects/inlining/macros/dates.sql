@@ -9,6 +9,13 @@ make_date(year, month, day) AS
   CAST(lpad(CAST(year AS VARCHAR), greatest(length(CAST(year AS VARCHAR)), 4), '0')
     || '-' || CAST(month AS VARCHAR) || '-' || CAST(day AS VARCHAR) AS DATE);
 
+make_timestamp(year, month, day, hour, minute, second) AS
+  CASE WHEN hour NOT BETWEEN 0 AND 23 OR minute NOT BETWEEN 0 AND 59 OR second NOT BETWEEN 0 AND 60
+       THEN error('time of day out of range')
+       ELSE make_timestamp(
+         ((CAST(day_number(make_date(year, month, day)) AS BIGINT) * 24 + hour) * 60 + minute) * 60000000
+           + CAST(lineage.round_half_even(second * 1e6) AS BIGINT)) END;
+
 -- Only casts use it, and only for UTC.
 timezone(zone, instant) AS
   lineage.in_utc(instant);
@@ -83,9 +90,3 @@ lineage.parse_timestamptz(value) AS
              + CAST('0' || regexp_extract(zone, '\d\d:?(\d\d)', 1) AS BIGINT))) END,
     lineage.parse_timestamp(value),
     regexp_extract(value, ':[\d.]+ ?(Z|UTC|[-+]\d\d(?::?\d\d)?)\s*$', 1));
-
-lineage.assemble_timestamp(year, month, day, hour, minute, second, afternoon, microsecond) AS
-  CASE WHEN hour > 23 OR minute > 59 OR second > 59 THEN error('time of day out of range')
-       ELSE make_timestamp(
-         (((CAST(day_number(make_date(lineage.common_era(year), month, day)) AS BIGINT) * 24
-           + hour + afternoon) * 60 + minute) * 60 + second) * 1000000 + microsecond) END;

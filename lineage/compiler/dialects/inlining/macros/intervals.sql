@@ -1,15 +1,26 @@
+-- An interval is an array of its months, days and microseconds.
 lineage.span(months, days, clock) AS
-  CASE WHEN months + days + clock IS NOT NULL
+  CASE WHEN months IS NOT NULL AND days IS NOT NULL AND clock IS NOT NULL
        THEN [CAST(months AS BIGINT), CAST(days AS BIGINT), CAST(clock AS BIGINT)] END;
+
+lineage.interval_months(span) AS
+  span[1];
+
+lineage.interval_days(span) AS
+  span[2];
+
+lineage.interval_clock(span) AS
+  span[3];
+
+lineage.interval_sum(spans) AS
+  own.reduce(lineage.present(spans), CASE WHEN list_count(spans) > 0 THEN lineage.span(0, 0, 0) END,
+    lambda total, span: own.zip_with(total, span, lambda one, other: one + other), lambda total: total);
 
 lineage.opposite(span) AS
   list_transform(span, lambda part: -part);
 
 lineage.interval_key(span) AS
   (span[1] * 30 + span[2]) * 86400000000 + span[3];
-
-lineage.interval_epoch(span) AS
-  (divide(span[1], 12) * 31557600 + span[1] % 12 * 2592000 + span[2] * 86400) * 1000000 + span[3];
 
 lineage.after(moment, span) AS
   make_timestamp(epoch_us(add_months(moment, span[1])) + span[2] * 86400000000 + span[3]);
@@ -40,19 +51,6 @@ lineage.age_since(later, earlier) AS
     (day(later) - day(earlier)) * 86400000000
       + lineage.modulo(epoch_us(later), 86400000000) - lineage.modulo(epoch_us(earlier), 86400000000));
 
--- What is left of a month becomes days, and what is left of a day becomes seconds.
-lineage.scale_interval(span, factor, divisor) AS
-  invoke(lambda months, days, clock:
-    invoke(lambda spilt:
-      invoke(lambda seconds:
-        lineage.span(trunc(months), trunc(days) + trunc(spilt) + trunc(seconds / 86400),
-          lineage.round_half_even(clock + (seconds - trunc(seconds / 86400) * 86400) * 1e6)),
-        own.round((days - trunc(days) + spilt - trunc(spilt)) * 86400, 6)),
-      own.round((months - trunc(months)) * 30, 6)),
-    lineage.float_quotient(CAST(span[1] AS DOUBLE) * factor, divisor),
-    CAST(span[2] AS DOUBLE) * factor / divisor,
-    CAST(span[3] AS DOUBLE) * factor / divisor);
-
 lineage.amount(found) AS
   CAST(CASE WHEN found = '' THEN '0' ELSE found END AS BIGINT);
 
@@ -70,23 +68,6 @@ lineage.parse_interval(value) AS
                 + 60 * lineage.amount(regexp_extract(value, '(?i)(-?\d+) ?mi', 1))
                 + lineage.amount(regexp_extract(value, '(?i)(-?\d+) ?s', 1))) END)
        ELSE error('cannot read as an interval: "' || value || '"') END;
-
--- A positive part is signed when the part before it is negative.
-lineage.interval_part(amount, unit, previous) AS
-  CASE WHEN amount <> 0 THEN CASE WHEN amount > 0 AND previous < 0 THEN '+' ELSE '' END
-    || CAST(amount AS VARCHAR) || ' ' || unit || CASE WHEN amount = 1 THEN '' ELSE 's' END END;
-
-lineage.interval_text(span) AS
-  invoke(lambda years, months, days, clock:
-    CASE WHEN span IS NOT NULL THEN concat_ws(' ',
-      lineage.interval_part(years, 'year', 0),
-      lineage.interval_part(months, 'mon', years),
-      lineage.interval_part(days, 'day', coalesce(nullif(months, 0), years)),
-      CASE WHEN clock <> 0 OR (span[1] = 0 AND days = 0)
-           THEN CASE WHEN clock < 0 THEN '-' WHEN coalesce(nullif(days, 0), span[1]) < 0 THEN '+' ELSE '' END
-             || printf('%02d', divide(abs(clock), 3600000000))
-             || substring(lineage.moment_text(make_timestamp(abs(clock) % 3600000000)), 14) END) END,
-    divide(span[1], 12), span[1] % 12, span[2], span[3]);
 
 -- PostgreSQL adds the step again and again, so a short month moves all the later days.
 lineage.stepped(start, stop, step, next) AS

@@ -4,14 +4,14 @@ lineage.json_kind(document) AS
        ELSE CASE WHEN document IS NOT NULL THEN 'number' END END;
 
 json_type(document) AS
-  upper(lineage.json_kind(document));
+  own.upper(lineage.json_kind(document));
 
 lineage.json_member(document, name) AS
   CASE WHEN regexp_matches(document, '^\s*\{') THEN json_field(document, name) END;
 
 lineage.json_element(document, place) AS
   CASE WHEN regexp_matches(document, '^\s*\[')
-       THEN json_elements(document)[CASE WHEN place < 0 THEN place ELSE place + 1 END] END;
+       THEN lineage.json_elements(document)[CASE WHEN place < 0 THEN place ELSE place + 1 END] END;
 
 lineage.json_child(document, step) AS
   CASE WHEN regexp_matches(document, '^\s*\{') THEN json_field(document, step)
@@ -29,7 +29,7 @@ lineage.json_text(document) AS
 lineage.json_has(document, name) AS
   CASE WHEN name IS NULL THEN NULL
        WHEN regexp_matches(document, '^\s*\{') THEN json_field(document, name) IS NOT NULL
-       WHEN regexp_matches(document, '^\s*\[') THEN list_contains(json_elements(document), json_string(name))
+       WHEN regexp_matches(document, '^\s*\[') THEN list_contains(lineage.json_elements(document), json_string(name))
        ELSE lineage.bare(document) = json_string(name) END;
 
 lineage.json_syntax(value) AS

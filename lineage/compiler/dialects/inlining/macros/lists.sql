@@ -43,6 +43,13 @@ list_sum(items) AS
 list_sort(items, direction) AS
   CASE WHEN direction = 'ASC' THEN own.array_sort(items) ELSE own.reverse(own.array_sort(items)) END;
 
+-- The first of the longest runs in a sorted list.
+list_mode(items) AS
+  invoke(lambda starts:
+    invoke(lambda sizes: items[starts[CAST(own.array_position(sizes, own.array_max(sizes)) AS INTEGER)]],
+      own.zip_with(list_slice(starts, 2, len(starts)), starts, lambda beyond, start: beyond - start)),
+    list_filter(lineage.indexes(len(items) + 1), lambda place: items[place] IS DISTINCT FROM items[place - 1]));
+
 range(low, beyond) AS
   lineage.series(low, beyond - 1, 1);
 

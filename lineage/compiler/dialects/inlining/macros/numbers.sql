@@ -1,6 +1,9 @@
 trunc(value) AS
   CASE WHEN value < 0 THEN ceil(value) ELSE floor(value) END;
 
+round(value, places) AS
+  own.round(value, places);
+
 isinf(value) AS
   abs(value) = CAST('Infinity' AS DOUBLE);
 
@@ -9,10 +12,6 @@ isfinite(value) AS
 
 lineage.modulo(value, unit) AS
   (value % unit + unit) % unit;
-
-lineage.float_quotient(dividend, divisor) AS
-  CASE WHEN divisor = 0 AND dividend IS NOT NULL THEN error('division by zero')
-       ELSE dividend / divisor END;
 
 lineage.integer_syntax(value) AS
   CASE WHEN regexp_full_match(value, '\s*[-+]?\d+\s*') THEN lineage.bare(value)
@@ -89,11 +88,24 @@ lineage.long_quotient(a, b, places) AS
         WHEN state[1] % unit * 2 >= unit OR (unit = 1 AND state[2] * 2 >= abs(b)) THEN unit ELSE 0 END,
       lineage.long_division(abs(a), abs(b)), lineage.ten_to(20 - least(places, 20))) END;
 
-lineage.hll_count(sketch) AS
-  CASE WHEN sketch[1] IS DISTINCT FROM -1 THEN CAST(len(sketch) AS DOUBLE)
-       ELSE invoke(lambda empty, total:
-         CASE WHEN empty >= 250 THEN 4096 * ln(4096e0 / empty)
-              ELSE 0.7213e0 / (1 + 1.079e0 / 4096) * 4096 * 4096 / (empty + total) END,
-         4097 - len(sketch),
-         list_sum(list_transform(list_filter(sketch, lambda hash: hash >= 0), lambda hash:
-           pow(2, floor(log2(greatest(hash % 2251799813685248, 1))) - 51)))) END;
+lineage.units(value) AS
+  lineage.digits(CAST(value AS DECIMAL(38, 20)));
+
+lineage.round_to(value, places, nearest) AS
+  invoke(lambda units, unit:
+    CAST(lineage.scaled(units - units % unit
+      + CASE WHEN nearest AND abs(units % unit) * 2 >= unit THEN CAST(sign(units) AS INTEGER) * unit ELSE 0 END,
+      'E-20') AS DECIMAL(38, 20)),
+    lineage.units(value), lineage.ten_to(CASE WHEN places > 20 THEN 0 ELSE 20 - places END));
+
+-- Euclid's steps, of which two bigints need at most 92.
+gcd(one, other) AS
+  own.reduce(own.sequence(1, 92), CAST([abs(one), abs(other)] AS BIGINT[]),
+    lambda pair, step: CASE WHEN pair[2] = 0 THEN pair ELSE [pair[2], pair[1] % pair[2]] END,
+    lambda pair: pair[1]);
+
+lcm(one, other) AS
+  abs(divide(one, greatest(gcd(one, other), 1)) * other);
+
+to_hex(value) AS
+  printf('%x', CAST(value AS BIGINT));

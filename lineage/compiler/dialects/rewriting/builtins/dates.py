@@ -52,21 +52,29 @@ def time_zone(site: Site) -> str:
     return SAME
 
 
-_UNITS = ("years", "months", "weeks", "days", "hours", "mins", "secs")
+# In the order of the parameters: the part of an interval that each adds to, and what it adds.
+_UNITS = {
+    "years": (0, "$1 * 12"),
+    "months": (0, "$1"),
+    "weeks": (1, "$1 * 7"),
+    "days": (1, "$1"),
+    "hours": (2, "$1 * 3600000000"),
+    "mins": (2, "CAST($1 AS BIGINT) * 60000000"),
+    "secs": (2, "CAST(lineage.round_half_even($1 * 1e6) AS BIGINT)"),
+}
 
 
 def _make_interval(site: Site) -> str:
-    terms = ["INTERVAL 0 DAY"]
-    for at, operand in enumerate(site.operands):
-        unit = _UNITS[at]
+    parts: list[list[str]] = [[], [], []]
+    for at, (unit, operand) in enumerate(zip(_UNITS, site.operands, strict=False)):
         if isinstance(operand, exp.Kwarg):
             unit, site.operands[at] = operand.this.name.lower(), operand.expression
         if unit not in _UNITS:
             raise Unsupported(f"make_interval with {unit}", f"name one of {', '.join(_UNITS)}")
         site.wanted[at] = DataType("double precision") if unit == "secs" else INTEGER
-        spelt = {"mins": "to_minutes($1)", "secs": "to_microseconds(CAST($1 * 1e6 AS BIGINT))"}
-        terms.append(spelt.get(unit, f"to_{unit}($1)").replace("$1", f"${at + 1}"))
-    return " + ".join(terms[1:] or terms)
+        part, term = _UNITS[unit]
+        parts[part].append(term.replace("$1", f"${at + 1}"))
+    return f"lineage.span({', '.join(' + '.join(terms) or '0' for terms in parts)})"
 
 
 RULES: Table = {

@@ -82,11 +82,11 @@ def _pairs(keys: str, value: str) -> str:
 
 _KEYS = "json_keys(lineage.json_of_type($1, 'OBJECT'))"
 _SORTED_KEYS = f"lineage.jsonb_order({_KEYS})"
-_ELEMENTS = "json_extract(lineage.json_of_type($1, 'ARRAY'), '$[*]')"
-_ELEMENT = "json_extract($1, '$[' || CASE WHEN $2 < 0 THEN '#' ELSE '' END || $2 || ']')"
+_ELEMENTS = "lineage.json_elements(lineage.json_of_type($1, 'ARRAY'))"
+_ELEMENT = "lineage.json_element($1, $2)"
 # To jsonb, a plain value is an array of one.
 _JSONB_ELEMENT = (
-    "CASE WHEN $2 IN (0, -1) AND json_type($1) NOT IN ('ARRAY', 'OBJECT') "
+    "CASE WHEN $2 IN (0, -1) AND lineage.json_kind($1) NOT IN ('array', 'object') "
     f"THEN $1 ELSE {_ELEMENT} END"
 )
 
@@ -103,9 +103,7 @@ RULES: Table = {
     "json_extract_path_text jsonb_extract_path_text": as_text(_path),
     "?: json, text": "lineage.json_has($1, $2)",
     "json_typeof jsonb_typeof": "lineage.json_kind($1)",
-    "json_array_length jsonb_array_length": (
-        "CAST(json_array_length(lineage.json_of_type($1, 'ARRAY')) AS INTEGER)"
-    ),
+    "json_array_length jsonb_array_length": f"CAST(len({_ELEMENTS}) AS INTEGER)",
     "json_array_elements jsonb_array_elements": _ELEMENTS,
     "json_array_elements_text jsonb_array_elements_text": within(each(_AS_TEXT), _ELEMENTS),
     "json_object_keys": _KEYS,

@@ -84,7 +84,18 @@ def _through_double(template: str) -> Rule:
     return rule
 
 
-def _shift(site: Site) -> str:
+def without_overflow(template: str) -> Rule:
+    """A product or a quotient of floats. A literal that cannot make it larger needs no test."""
+
+    def rule(site: Site) -> str:
+        size = abs(float(site.operands[1].meta_get("written") or site.whole(2) or "NaN"))
+        is_safe = size <= 1 if site.name == "*" else size >= 1
+        return template if is_safe else f"lineage.fitting({template}, $1, $2)"
+
+    return rule
+
+
+def shift(site: Site) -> str:
     bits = site.whole(2)
     if bits is None or not 0 <= bits < 15:
         raise Unsupported("a shift by anything but a literal from 0 to 14", "multiply or divide")
@@ -110,7 +121,7 @@ RULES: Table = {
     "/: int, int": widened("$1 // $2"),
     "#: int, int": widened("xor($1, $2)"),
     "mod: int, int": "$1 % $2",
-    "<< >>: int, int": _shift,
+    "<< >>: int, int": shift,
     "~: int": SAME,
     "-: int|numeric|float": _negative,
     "abs: int|numeric|float": SAME,
@@ -128,9 +139,10 @@ RULES: Table = {
         "ln(lineage.positive($2)) // ln(lineage.positive($1))"
     ),
     "power pow: numeric, numeric": _through_double("lineage.power($1, $2)"),
-    "+ - *: float, float": SAME,
+    "+ -: float, float": SAME,
+    "*: float, float": without_overflow("$1 * $2"),
     # Unlike `/`, this is an error when the divisor is zero.
-    "/: float, float": "$1 // $2",
+    "/: float, float": without_overflow("$1 // $2"),
     "ceil ceiling floor trunc cbrt atan sinh cosh tanh degrees radians: float": SAME,
     "sin cos tan: float": SAME,
     "asin acos: float": "@(lineage.unit_range($1))",
@@ -142,7 +154,7 @@ RULES: Table = {
     "pi random gen_random_uuid:": SAME,
     "width_bucket: float, float, float, int": "lineage.width_bucket($*)",
     "width_bucket: numeric, numeric, numeric, int": (
-        f"lineage.exact_bucket(CAST($1 AS {_WIDE}), CAST($2 AS {_WIDE}), CAST($3 AS {_WIDE}), $4)"
+        "lineage.exact_bucket(lineage.units($1), lineage.units($2), lineage.units($3), $4)"
     ),
     "num_nulls": lambda site: _count(site, "IS NULL"),
     "num_nonnulls": lambda site: _count(site, "IS NOT NULL"),

@@ -11,8 +11,3 @@ interpolated(items, fraction) AS
            ELSE low + (high - low) * (place - floor(place)) END,
       items[CAST(floor(place) AS BIGINT) + 1], items[CAST(ceil(place) AS BIGINT) + 1]),
     fraction * (len(items) - 1));
-
-interval_sum(spans) AS
-  to_months(CAST(list_sum(list_transform(spans, lambda s: year(s) * 12 + month(s))) AS INTEGER))
-    + to_days(CAST(list_sum(list_transform(spans, lambda s: day(s))) AS INTEGER))
-    + to_microseconds(CAST(list_sum(list_transform(spans, lambda s: lineage.interval_clock(s))) AS BIGINT));

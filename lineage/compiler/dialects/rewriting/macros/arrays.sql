@@ -11,7 +11,7 @@ parse_array(value) AS
        THEN list_transform(
          regexp_extract_all(value, '(?s)"(?:[^"\\]|\\.)*"|[^{}",\s](?:[^{}",]*[^{}",\s])?'),
          lambda item:
-           CASE WHEN item LIKE '"%' THEN regexp_replace(item[2:-2], '(?s)\\(.)', '\1', 'g')
+           CASE WHEN item LIKE '"%' THEN regexp_replace(item, '(?s)^"|"$|\\(.)', '\1', 'g')
                 WHEN lower(item) <> 'null' THEN item END)
        ELSE error('cannot read as an array of one dimension: "' || value || '"') END;
 

@@ -73,56 +73,16 @@ clock_hour(hour) AS
 
 assemble_timestamp(year, month, day, hour, minute, second, afternoon, microsecond) AS
   CASE WHEN hour > 23 OR second > 59 THEN error('time of day out of range')
-       ELSE make_timestamp(lineage.common_era(year), month, day, hour + afternoon, minute, second)
-         + to_microseconds(microsecond) END;
+       ELSE make_timestamp(lineage.common_era(year), month, day, hour + afternoon, minute, second + microsecond / 1e6) END;
 
 -- Microseconds since 1970. PostgreSQL rounds away from the year 2000.
 rounded_moment(moment, unit) AS
   946684800000000 + CAST(sign(moment - 946684800000000) AS BIGINT)
     * (divide(abs(moment - 946684800000000) + divide(unit, 2), unit) * unit);
 
-interval_clock(span) AS
-  hour(span) * 3600000000 + minute(span) * 60000000 + microsecond(span);
-
-interval_epoch(span) AS
-  (year(span) * 31557600 + month(span) * 2592000 + day(span) * 86400) * 1000000
-    + lineage.interval_clock(span);
-
--- What is left of a month becomes days, and what is left of a day becomes seconds.
-scale_interval(span, factor, divisor) AS
-  invoke(lambda months, days, clock:
-    invoke(lambda spilt:
-      invoke(lambda seconds:
-        to_months(CAST(trunc(months) AS INTEGER))
-          + to_days(CAST(trunc(days) + trunc(spilt) + trunc(seconds / 86400) AS INTEGER))
-          + to_microseconds(CAST(clock + (seconds - trunc(seconds / 86400) * 86400) * 1e6 AS BIGINT)),
-        round((days - trunc(days) + spilt - trunc(spilt)) * 86400, 6)),
-      round((months - trunc(months)) * 30, 6)),
-    CAST(year(span) * 12 + month(span) AS DOUBLE) * factor // divisor,
-    CAST(day(span) AS DOUBLE) * factor // divisor,
-    CAST(lineage.interval_clock(span) AS DOUBLE) * factor // divisor);
-
--- A positive part is signed when the part before it is negative.
-interval_part(amount, unit, previous) AS
-  CASE WHEN amount <> 0 THEN CASE WHEN amount > 0 AND previous < 0 THEN '+' ELSE '' END
-    || amount || ' ' || unit || CASE WHEN amount = 1 THEN '' ELSE 's' END END;
-
-interval_text(span) AS
-  invoke(lambda clock, before_days, before_clock:
-    CASE WHEN span IS NOT NULL THEN concat_ws(' ',
-      lineage.interval_part(year(span), 'year', 0),
-      lineage.interval_part(month(span), 'mon', year(span)),
-      lineage.interval_part(day(span), 'day', before_days),
-      CASE WHEN clock <> 0 OR before_clock IS NULL
-           THEN CASE WHEN clock < 0 THEN '-' WHEN before_clock < 0 THEN '+' ELSE '' END
-             || CAST(to_microseconds(abs(clock)) AS VARCHAR) END) END,
-    lineage.interval_clock(span),
-    coalesce(nullif(month(span), 0), year(span)),
-    coalesce(nullif(day(span), 0), nullif(month(span), 0), nullif(year(span), 0)));
-
 -- The order of the steps matters when one of them crosses a change of the clocks.
 later(moment, span) AS
-  moment + to_months(year(span) * 12 + month(span)) + to_days(day(span))
+  moment + to_months(lineage.interval_months(span)) + to_days(day(span))
     + to_microseconds(lineage.interval_clock(span));
 
 month_number(name) AS

@@ -24,8 +24,8 @@ hll_merged(sketches) AS
 hll_count(sketch) AS
   CASE WHEN sketch[1] IS DISTINCT FROM -1 THEN CAST(len(sketch) AS DOUBLE)
        ELSE invoke(lambda empty, total:
-         CASE WHEN empty >= 250 THEN 4096 * ln(4096 / empty)
-              ELSE 0.7213 / (1 + 1.079 / 4096) * 4096 * 4096 / (empty + total) END,
+         CASE WHEN empty >= 250 THEN 4096 * ln(4096e0 / empty)
+              ELSE 0.7213e0 / (1 + 1.079e0 / 4096) * 4096 * 4096 / (empty + total) END,
          4097 - len(sketch),
-         list_sum(list_transform(sketch[2:], lambda hash:
-           pow(2, floor(log2(greatest(hash & 2251799813685247, 1))) - 51)))) END;
+         list_sum(list_transform(list_filter(sketch, lambda hash: hash >= 0), lambda hash:
+           pow(2, floor(log2(greatest(hash % 2251799813685248, 1))) - 51)))) END;

@@ -4,6 +4,12 @@ json_step(name) AS
 json_member(document, name) AS
   CASE WHEN json_type(document) = 'OBJECT' THEN json_extract(document, lineage.json_step(name)) END;
 
+json_element(document, place) AS
+  json_extract(document, '$[' || CASE WHEN place < 0 THEN '#' ELSE '' END || place || ']');
+
+json_elements(document) AS
+  json_extract(document, '$[*]');
+
 json_path(document, steps) AS
   CASE WHEN list_count(steps) < len(steps) THEN NULL
        WHEN len(steps) = 0 THEN document

@@ -102,6 +102,15 @@ round_to(value, places, nearest) AS
 round_half_even(value) AS
   CASE WHEN abs(value - trunc(value)) = 0.5 THEN 2 * round(value / 2) ELSE round(value) END;
 
+float_quotient(dividend, divisor) AS
+  CASE WHEN divisor = 0 AND dividend IS NOT NULL THEN error('division by zero')
+       ELSE dividend / divisor END;
+
+-- The product or the quotient of two floats.
+fitting(result, one, other) AS
+  CASE WHEN isinf(result) AND isfinite(one) AND isfinite(other) THEN error('value out of range: overflow')
+       ELSE result END;
+
 positive(value) AS
   CASE WHEN value <= 0 THEN error('cannot take the logarithm of zero or less') ELSE value END;
 
@@ -130,11 +139,15 @@ width_bucket(value, low, high, buckets) AS
        WHEN (low < high AND value >= high) OR (low > high AND value <= high) THEN buckets + 1
        ELSE CAST(floor(buckets * (value - low) / (high - low)) AS INTEGER) + 1 END;
 
+whole_quotient(a, b) AS
+  a // b;
+
+-- Of three counts of units.
 exact_bucket(value, low, high, buckets) AS
   CASE WHEN value IS NULL OR low IS NULL OR high IS NULL OR buckets IS NULL THEN NULL
        WHEN buckets <= 0 OR low = high THEN error('invalid buckets for width_bucket')
        WHEN sign(value - low) = -sign(high - low) THEN 0
-       ELSE CAST(least(lineage.units(value - low) * buckets // lineage.units(high - low), buckets) AS INTEGER) + 1 END;
+       ELSE CAST(least(lineage.whole_quotient((value - low) * buckets, high - low), buckets) AS INTEGER) + 1 END;
 
 -- to_char. `value` is the number's text, already rounded; see formats.py for the rest.
 format_number(value, digits, zeros, grouped, kept, width, overflow) AS

@@ -12,8 +12,8 @@ parse_boolean(value) AS
     lower(trim(value, ' ' || chr(9) || chr(10) || chr(13))));
 
 parse_bytea(value) AS
-  CASE WHEN NOT contains(value, '\') THEN encode(value)
-       WHEN regexp_full_match(value, '\\x([[:xdigit:]]{2})*') THEN unhex(value[3:])
+  CASE WHEN strpos(value, '\') = 0 THEN encode(value)
+       WHEN regexp_full_match(value, '\\x([[:xdigit:]]{2})*') THEN unhex(substring(value, 3))
        ELSE error('cannot read as bytea: "' || value || '"') END;
 
 -- A start before the text uses up some of the length. DuckDB would count it from the end.
@@ -29,7 +29,7 @@ splice(value, new, start, size) AS
 
 split(value, separator) AS
   CASE WHEN value = '' THEN []
-       WHEN separator IS NULL THEN string_split(value, '')
+       WHEN separator IS NULL THEN regexp_extract_all(value, '(?s).')
        WHEN separator = '' AND value IS NOT NULL THEN [value]
        ELSE string_split(value, separator) END;
 
@@ -39,5 +39,11 @@ split_part(value, separator, number) AS
        ELSE coalesce(lineage.split(value, separator)[number], '') END;
 
 initcap(value) AS
-  array_to_string(list_transform(regexp_extract_all(value, '[\pL\pN]+|[^\pL\pN]+'),
-    lambda word: upper(word[1]) || lower(word[2:])), '');
+  lineage.join_texts(list_transform(regexp_extract_all(value, '[\p{L}\p{N}]+|[^\p{L}\p{N}]+'),
+    lambda word: lineage.upper(substring(word, 1, 1)) || lower(substring(word, 2))), '');
+
+-- DuckDB would write a capital ß.
+upper(value) AS
+  CASE WHEN contains(value, 'ß')
+       THEN array_to_string(list_transform(string_split(value, 'ß'), lambda part: upper(part)), 'ß')
+       ELSE upper(value) END;

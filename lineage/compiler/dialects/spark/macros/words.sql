@@ -52,6 +52,15 @@ lineage.integer_syntax(value) AS
 printf(pattern, value) AS
   CASE WHEN value IS NOT NULL THEN own.format_string(pattern, value) END;
 
+-- Spark would make two letters of some, as SS of ß, and would write a final sigma.
+upper(value) AS
+  CASE WHEN length(own.upper(value)) = length(value) THEN own.upper(value)
+       ELSE list_join(list_transform(regexp_extract_all(value, '(?s).'),
+         lambda letter: if(length(own.upper(letter)) = 1, own.upper(letter), letter)), '') END;
+
+lower(value) AS
+  own.lower(translate(value, 'İΣ', 'iσ'));
+
 strpos(value, wanted) AS
   own.instr(value, wanted);
 
@@ -157,7 +166,7 @@ json_unquoted(document) AS
 json_valid(value) AS
   own.try_variant_get(own.try_parse_json('[' || value || ',"lineage: the end"]'), '$[1]', 'string') = 'lineage: the end';
 
-json_elements(document) AS
+lineage.json_elements(document) AS
   list_transform(own.variant_get(own.parse_json(document), '$', 'array<variant>'),
     lambda element: coalesce(own.to_json(element), 'null'));
 

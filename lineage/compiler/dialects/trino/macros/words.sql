@@ -33,6 +33,10 @@ shift_right(value, bits) AS
 isnan(value) AS
   own.is_nan(value);
 
+-- To PostgreSQL, NaN equals itself and is above every number. To Trino it is neither.
+lineage.ordered(value) AS
+  CASE WHEN isnan(value) THEN error('cannot compare NaN on Trino') ELSE value END;
+
 round(value) AS
   own.round(value);
 
@@ -156,7 +160,7 @@ json_unquoted(document) AS
 json_valid(value) AS
   own.try(own.json_parse(value)) IS NOT NULL;
 
-json_elements(document) AS
+lineage.json_elements(document) AS
   list_transform(own.cast(own.json_parse(document) AS own.array(json)),
     lambda element: coalesce(own.json_format(element), 'null'));
 
