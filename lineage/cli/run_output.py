@@ -1,71 +1,14 @@
-"""A run's progress bars, and its closing account."""
+"""A run's closing account."""
 
-import signal
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
 from lineage.cli import output
 from lineage.cli.columns import print_columns
 from lineage.model.wording import counted
-from lineage.runtime.running import Progress, Report
-
-if TYPE_CHECKING:
-    import rich.progress
+from lineage.runtime.running import Report
 
 _HEADINGS = ("table", "rows in", "kept", "journaled", "dropped", "")
 _NAMES_SHOWN = 20
-
-
-class _Quiet(Progress):
-    def committing(self) -> None:
-        # After a Ctrl-C from here on, we could not say whether the run was kept.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-class _Bars(_Quiet):
-    def __init__(self, bars: "rich.progress.Progress") -> None:
-        self._bars = bars
-        self._tables = bars.add_task("checking the files", total=None)
-        self._file = bars.add_task("", visible=False)
-
-    def begin(self, table: str, number: int, total: int) -> None:
-        shown = output.styled(table)
-        self._bars.update(self._tables, description=shown, completed=number - 1, total=total)
-        self._bars.update(self._file, visible=False)
-
-    def reading(self, file: str, size: int) -> None:
-        self._bars.reset(self._file, description=output.styled(file), total=size, visible=True)
-
-    def advance(self, read: int) -> None:
-        self._bars.advance(self._file, read)
-
-
-@contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """On standard error, when that is a terminal."""
-    on_interrupt = signal.getsignal(signal.SIGINT)
-    try:
-        yield from _shown()
-    finally:
-        signal.signal(signal.SIGINT, on_interrupt)
-
-
-def _shown() -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield _Quiet()
-        return
-    from rich import console, progress
-
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bars:
-        yield _Bars(bars)
 
 
 def print_report(report: Report) -> None:

@@ -22,10 +22,17 @@ class Abilities:
     temporary_tables: bool = True
     longest_name: int | None = None
     """In bytes."""
+    ignores_case: bool = True
+    """Even in quoted names."""
+    default_schema: str = "public"
+    reserved_schemas: tuple[str, ...] = ("information_schema", "pg_catalog")
 
 
 ABILITIES: Mapping[str, Abilities] = {
-    "duckdb": Abilities(),
+    "duckdb": Abilities(
+        default_schema="main",
+        reserved_schemas=("information_schema", "pg_catalog", "system", "temp"),
+    ),
     "postgres": Abilities(
         generated_columns=True,
         materialized_views=True,
@@ -33,6 +40,7 @@ ABILITIES: Mapping[str, Abilities] = {
         triggers=True,
         indexes=True,
         longest_name=63,
+        ignores_case=False,
     ),
     "spark": Abilities(comments=False, constraints=False, temporary_tables=False),
     "trino": Abilities(constraints=False, not_null=False, temporary_tables=False),

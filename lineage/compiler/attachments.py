@@ -6,10 +6,13 @@ from functools import cache
 
 from lineage.compiler import trees
 from lineage.compiler.abilities import JUDGED_SETTING
+from lineage.compiler.changes import Change, CreateIndex
+from lineage.compiler.dependencies import checksum
 from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.compiler.trigger import trigger_function
 from lineage.model import ForeignKey, Index, Table, TableKind
+from lineage.model.wording import UNDESCRIBED
 
 FOREIGN_KEY = "constraint"
 
@@ -18,16 +21,22 @@ FOREIGN_KEY = "constraint"
 class Attachment:
     kind: str
     name: str
-    create: tuple[str, ...]
-    removal: str
+    create: tuple[Change, ...]
+    removal: str = ""
+    """The SQL that removes it, unless it can be dropped by `sql_name`."""
+    sql_name: str = ""
     target: str = ""
     """The table that a foreign key refers to."""
     before_loading: bool = False
 
+    @property
+    def checksum(self) -> str:
+        return checksum(*map(str, self.create))
+
 
 def attachments(sql: Statements) -> list[Attachment]:
     """In the order of their creation."""
-    found = [_comments(sql)]
+    found = [_comments(sql)] if sql.abilities.comments else []
     if sql.kind != TableKind.VIEW:
         found += (_index(sql, index) for index in _indexes(sql))
     if sql.kind == TableKind.TABLE and sql.abilities.foreign_keys:
@@ -54,9 +63,7 @@ def _comments(sql: Statements) -> Attachment:
         for column in table.columns
         if column.description
     }
-    own = comment(
-        f"{sql.kind.upper()} {sql.name}", table.description.strip() or "Built by lineage."
-    )
+    own = comment(f"{sql.kind.upper()} {sql.name}", table.description.strip() or UNDESCRIBED)
     create = (own, *(comment(subject, text) for subject, text in described.items()))
     removal = "; ".join(comment(subject, "") for subject in described)
     return Attachment("comments", "", create, removal, before_loading=True)
@@ -71,15 +78,19 @@ def _indexes(sql: Statements) -> Iterator[Index]:
 
 def _index(sql: Statements, index: Index) -> Attachment:
     name = sql.short(index.name or "_".join((sql.table.relation, *index.columns, "idx")))
-    words = ["CREATE UNIQUE INDEX" if index.unique else "CREATE INDEX"]
-    words += [sql.dialect.identifier(name), "ON", sql.name]
-    if index.using and sql.abilities.indexes:
-        words += ["USING", sql.dialect.identifier(index.using.lower())]
-    words.append(f"({sql.names_sql(index.columns)})")
-    if index.include and sql.abilities.indexes:
-        words.append(f"INCLUDE ({sql.names_sql(index.include)})")
-    removal = f"DROP INDEX {sql.qualified(sql.table.schema, name)}"
-    return Attachment("index", name, (" ".join(words),), removal, "", index.before_loading)
+    is_tuned = sql.abilities.indexes
+    create = CreateIndex(
+        sql.dialect.identifier(name),
+        sql.name,
+        sql.identifiers(index.columns),
+        index.unique,
+        sql.dialect.identifier(index.using.lower()) if index.using and is_tuned else "",
+        sql.identifiers(index.include) if is_tuned else (),
+    )
+    sql_name = sql.qualified(sql.table.schema, name)
+    return Attachment(
+        "index", name, (create,), sql_name=sql_name, before_loading=index.before_loading
+    )
 
 
 def can_be_declared(sql: Statements, key: ForeignKey) -> bool:
@@ -99,7 +110,7 @@ def _foreign_key(sql: Statements, key: ForeignKey, number: int) -> Attachment:
         f"REFERENCES {sql.table_sql(other)} ({sql.names_sql(key.referenced)})"
     )
     removal = f"ALTER TABLE {sql.name} DROP {constraint}"
-    return Attachment(FOREIGN_KEY, name, (create,), removal, key.table)
+    return Attachment(FOREIGN_KEY, name, (create,), removal, target=key.table)
 
 
 def _trigger(sql: Statements) -> Attachment:

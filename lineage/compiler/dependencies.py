@@ -71,6 +71,7 @@ def _judging(table: Table) -> Iterator[object]:
     """What decides a table's rejects, or stops its run, beside its query."""
     if table.routing:
         yield from (_text(table.routing.verdicts), _text(table.routing.entries))
+        yield from (_text(tree) for pair in table.routing.redaction for tree in pair)
     yield from ((audit.name, audit.blocking, _text(audit.query)) for audit in table.audits)
 
 

@@ -12,14 +12,14 @@ from lineage.model import Column, DataType, EdgeKind, Project, Table, TableKind
 from lineage.model.datatype import TEXT
 from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.builtins import AGGREGATES
+from lineage.sql.coercion import common_type
 from lineage.sql.explicit import explicit_expression, explicit_query
-from lineage.sql.inference import common_type
 from lineage.sql.names import call_name, name_of, table_references
 
 Origin = tuple[str | None, str | None]
 """The columns that hold FILE and RECORD."""
 
-_BORROWED = ("lineage_file", "lineage_record")
+_BORROWED = ("_lineage_file", "_lineage_record")
 _READ_AS_TYPED = frozenset(
     {"smallint", "integer", "bigint", "real", "double precision", "numeric", "boolean", "bytea"}
     | {"text", "varchar", "char", "date", "time", "timestamp", "timestamptz"}

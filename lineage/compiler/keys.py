@@ -13,19 +13,20 @@ from lineage.compiler.incoming import Incoming, as_type, stored_kind
 from lineage.model import DataType, ForeignKey, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import EachValue
+from lineage.model.quality import KEY_FAULT
 
 PRIMARY_KEY, FOREIGN_KEY, DUPLICATE = "PRIMARY KEY", "FOREIGN KEY", "DUPLICATE"
 
-REASON = "lineage_reason"
+REASON = "_lineage_reason"
 """Why the row is turned away; NULL when it is kept."""
-KEPT = ("lineage_kept_file", "lineage_kept_record")
+KEPT = ("_lineage_kept_file", "_lineage_kept_record")
 """For a DUPLICATE, FILE and RECORD of the row that holds its key."""
-DUPLICATED = "lineage_duplicated"
+DUPLICATED = "_lineage_duplicated"
 """True on a kept row that had duplicates."""
 
 Rows = exp.Query | exp.Table
 
-_RANK, _TAKEN = "lineage_rank", "lineage_taken"
+_RANK, _TAKEN = "_lineage_rank", "_lineage_taken"
 _UNORDERED = frozenset({"json", "jsonb", "xml", "point"})
 
 
@@ -102,7 +103,7 @@ def journal_values(
 ) -> dict[str, exp.Expr]:
     """Each column of the journal, given a failed row and its reason, kept FILE and kept RECORD."""
     journal = incoming.project.tables[incoming.table.validation.journal or ""]
-    added = dict(zip(("reason", "ref_file", "ref_record"), verdict, strict=True))
+    added = dict(zip(KEY_FAULT, verdict, strict=True))
     added["recorded_at"] = exp.CurrentTimestamp()
     return {
         column.name: row.get(column.name)
@@ -126,14 +127,13 @@ def flagged_values(incoming: Incoming, of: str | None) -> dict[str, exp.Expr]:
 def failure_probes(incoming: Incoming, rows: exp.Table, beside_stored: bool) -> list[exp.Select]:
     """Queries that return a row exactly if a check fails. They cost far less than judging."""
     table = incoming.table
-    one = {"found": exp.true()}
     probes = []
     if checked_foreign_keys(table, incoming.project) or (beside_stored and table.primary_key):
         checked = _checked(incoming, rows, [], beside_stored)
         failures = [trees.is_set(trees.column(REASON, "checked"))]
         if beside_stored and table.primary_key:
             failures.append(trees.column(_TAKEN, "checked"))
-        probe = trees.select(one, trees.aliased(checked, "checked"))
+        probe = trees.select({"found": exp.true()}, trees.aliased(checked, "checked"))
         probes.append(probe.where(trees.any_of(failures), copy=False))
     if table.primary_key:
         key = list(incoming.columns("candidate", table.primary_key).values())
@@ -150,6 +150,17 @@ def orphans(incoming: Incoming, rows: Rows, key: ForeignKey, names: Iterable[str
     found = trees.select(incoming.columns("candidate", names), trees.aliased(rows, "candidate"))
     found.append("joins", join)
     return found.where(fails, copy=False)
+
+
+def lost_to_held(incoming: Incoming, judged: exp.Table) -> exp.Expr:
+    """Whether the stored row `held` has the key of a judged row that is its DUPLICATE."""
+    held, lost = (
+        incoming.columns(of, incoming.table.primary_key).values() for of in ("held", "judged")
+    )
+    is_duplicate = trees.equals(trees.column(REASON, "judged"), trees.text(DUPLICATE))
+    losers = trees.select({"found": exp.true()}, trees.aliased(judged, "judged"))
+    losers.where(trees.all_of([is_duplicate, *map(trees.equals, held, lost)]), copy=False)
+    return exp.Exists(this=losers)
 
 
 def arrival_order(incoming: Incoming, of: str, names: Iterable[str]) -> list[exp.Ordered]:

@@ -4,10 +4,10 @@ A run sends it one statement at a time, and a replay script holds the same state
 In all of it, `j` is the journal, and `v` the verdicts or their entries.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from lineage.compiler import trees
 from lineage.compiler.audits import Companions
+from lineage.compiler.changes import Change, CreateAs, Drop, Insert, Update
 from lineage.compiler.statements import Statements
 from lineage.model.quality import (
     FIRED,
@@ -26,15 +26,9 @@ IS_LOADED = f"EXISTS (SELECT 1 FROM {VERDICTS} AS v WHERE {SAME_ROW} AND NOT v._
 IS_DELIVERED = "NOT v._replayed AND (j.resolved_at IS NULL OR j.resolved_at = j.last_evaluated_at)"
 """Bronze has the row of a reject that is open, or that a replay let in."""
 
-_ENTRIES = "lineage_entries"
+_ENTRIES = "_lineage_entries"
 _LOST = f"array_prepend(CAST('{SUPERSEDED}' AS TEXT), CAST(v._fired AS TEXT[]))"
 _DELIVERY = ("key_values", "raw", "_load_id", "_ingested_at", "_file", "_record")
-
-
-class Update(NamedTuple):
-    statement: str
-    probe: str
-    """A query that gives a row if the statement would change one."""
 
 
 class RejectStatements:
@@ -51,11 +45,11 @@ class RejectStatements:
 
     def begin_replay(self) -> tuple[Update, Update]:
         """Date the open rejects, and let in those that Bronze no longer has."""
-        feeds = ", ".join(self._sql.sql(trees.text(feed.name)) for feed in self._entity.feeds)
+        feeds = ", ".join(self._sql.literal(feed.name) for feed in self._entity.feeds)
         unloaded = f"j.resolved_at IS NULL AND j.source_relation IN ({feeds}) AND NOT {IS_LOADED}"
         return (
-            self._update(f"last_evaluated_at = {self._now}", "j.resolved_at IS NULL"),
-            self._update(f"resolved_at = {self._now}", unloaded),
+            self._update({"last_evaluated_at": self._now}, "j.resolved_at IS NULL"),
+            self._update({"resolved_at": self._now}, unloaded),
         )
 
     def turn_back(self) -> tuple[Update, Update]:
@@ -66,7 +60,7 @@ class RejectStatements:
         """
 
         def reopening(where: str, rules: str) -> Update:
-            changes = f"resolved_at = NULL, failed_rules = {rules}"
+            changes = {"resolved_at": "NULL", "failed_rules": rules}
             return self._update(changes, f"v._replayed AND {where}", VERDICTS)
 
         is_new = f"j.resolved_at = {self._now}"
@@ -74,39 +68,36 @@ class RejectStatements:
         loses = f"NOT v._won AND {is_new}" if self._entity.dedupe else "NOT v._won"
         return reopening(fails, "v._fired"), reopening(loses, self.spelt(_LOST))
 
-    def record(self, *, is_replay: bool, is_purged: str = "FALSE") -> list[str | Update]:
+    def record(self, *, is_replay: bool, is_purged: str = "FALSE") -> list[Change]:
         """Add the new rejects, but for those that are purged, and update the others."""
         changes = {
-            "v._won AND v._rejected": "resolved_at = NULL, failed_rules = v._fired",
-            "v._won AND NOT v._rejected AND j.resolved_at IS NULL": f"resolved_at = {self._now}",
+            "v._won AND v._rejected": {"resolved_at": "NULL", "failed_rules": "v._fired"},
+            "v._won AND NOT v._rejected AND j.resolved_at IS NULL": {"resolved_at": self._now},
         }
         if is_replay:
             rules = f"CASE WHEN v._rejected OR v._stops THEN v._fired ELSE {self.spelt(_LOST)} END"
-            changes["NOT v._won AND j.resolved_at IS NULL"] = f"failed_rules = {rules}"
-        latest = ", ".join(f"{name} = v.{name}" for name in _DELIVERY)
-        changes[IS_DELIVERED] = f"{latest}, last_seen = GREATEST(j.last_seen, v.last_seen)"
-        changes["j._file = v._file"] = "_record = v._record"
-        names = self._sql.names_sql(self._journal.table.by_name)
+            changes["NOT v._won AND j.resolved_at IS NULL"] = {"failed_rules": rules}
+        latest = {name: f"v.{name}" for name in _DELIVERY}
+        changes[IS_DELIVERED] = latest | {"last_seen": "GREATEST(j.last_seen, v.last_seen)"}
+        changes["j._file = v._file"] = {"_record": "v._record"}
+        columns = self._sql.identifiers(self._journal.table.by_name)
+        concerned = (
+            f"SELECT * FROM ({self.entries}) AS v\n"
+            f"WHERE v._won AND v._rejected AND NOT {is_purged} OR {self.is_known}"
+        )
+        new = f"SELECT {', '.join(columns)} FROM {_ENTRIES} AS v WHERE NOT {self.is_known}"
         return [
-            f"CREATE TEMPORARY TABLE {_ENTRIES} AS SELECT * FROM ({self.entries}) AS v\n"
-            f"WHERE v._won AND v._rejected AND NOT {is_purged} OR {self.is_known}",
-            *(self._update(change, where, _ENTRIES) for where, change in changes.items()),
-            f"INSERT INTO {self._journal.name} ({names})\n"
-            f"SELECT {names} FROM {_ENTRIES} AS v WHERE NOT {self.is_known}",
-            f"DROP TABLE {_ENTRIES}",
+            CreateAs(_ENTRIES, concerned, temporary=True),
+            *(self._update(values, where, _ENTRIES) for where, values in changes.items()),
+            Insert(self._journal.name, new, columns),
+            Drop(_ENTRIES),
         ]
 
     def spelt(self, expression: str) -> str:
         """For the few operations that engines write in different ways."""
         return self._sql.sql(parse_expression(expression, self._journal.table.location))
 
-    def _update(self, changes: str, where: str, rows: str = "") -> Update:
+    def _update(self, values: Mapping[str, str], where: str, rows: str = "") -> Update:
         """Of the rejects that match, each beside its row of `rows`."""
-        journal = both = f"{self._journal.name} AS j"
-        if rows:
-            changes, both = f"{changes} FROM {rows} AS v", f"{journal}, {rows} AS v"
-            where = f"{SAME_ROW} AND {where}"
-        return Update(
-            f"UPDATE {journal} SET {changes}\nWHERE {where}",
-            f"SELECT 1 FROM {both} WHERE {where} LIMIT 1",
-        )
+        where = f"{SAME_ROW} AND {where}" if rows else where
+        return Update(self._journal.name, values, where, "j", rows and f"{rows} AS v")

@@ -8,19 +8,31 @@ from sqlglot import exp
 
 from lineage.compiler import keys, trees
 from lineage.compiler.abilities import ABILITIES
+from lineage.compiler.changes import (
+    Change,
+    ColumnDefinition,
+    CreateAs,
+    CreateTable,
+    Insert,
+    SetNotNull,
+    Update,
+)
 from lineage.compiler.dependencies import checksum
 from lineage.compiler.dialects import Dialect
 from lineage.compiler.dialects.base import HELPER_SCHEMA
 from lineage.compiler.incoming import Incoming, stored_kind
+from lineage.compiler.names import require_storable
 from lineage.model import UNKNOWN_COLUMNS, Column, Table, TableKind, fault
+from lineage.model.datatype import TEXT
+from lineage.sql.annotations import function_of
 from lineage.sql.names import table_node
 
-FILE_ROWS = "lineage_file_rows"
+FILE_ROWS = "_lineage_file_rows"
 """The relation under which an engine receives a file's rows."""
-JUDGED = "lineage_judged"
+JUDGED = "_lineage_judged"
 """The temporary table of judged rows."""
 
-_HAS_LAMBDA = re.compile(rf"\blambda |\b{HELPER_SCHEMA}\.")
+_CALLS_HELPER = re.compile(rf"\blambda |\b{HELPER_SCHEMA}\.")
 
 
 class Statements:
@@ -51,7 +63,13 @@ class Statements:
         is_materialized = self.kind == TableKind.MATERIALIZED_VIEW
         if stored or (is_materialized and not self.abilities.materialized_views):
             self.kind = TableKind.TABLE
-        self._check_names()
+        require_storable(table, dialect)
+        if UNKNOWN_COLUMNS in table.by_name:
+            raise fault(
+                f"{table.name} selects every column of a table whose columns are not known",
+                table.location,
+                "list the columns, or add that table's CREATE TABLE statement to the model",
+            )
         self.name = self.table_sql(table)
 
     @cached_property
@@ -72,26 +90,21 @@ class Statements:
         return [self, self.journal] if self.journal else [self]
 
     @cached_property
-    def create(self) -> list[str]:
+    def create(self) -> list[Change]:
         """A real table starts empty."""
         if self.kind != TableKind.TABLE:
             return [f"CREATE {self.kind.upper()} {self.name} AS\n{self.rows_sql}"]
         is_typed = all(self.incoming.types.values()) and self.table.dialect == "postgres"
         if not is_typed and self.table.query:
             return self._create_from_query()
-        lines = [self._definition(column) for column in self.table.columns]
-        lines += [self._primary_key] if self.declares_key else []
-        body = ",\n".join(f"  {line}" for line in lines)
-        return [f"CREATE TABLE {self.name} (\n{body}\n)"]
+        columns = [self._definition(column) for column in self.table.columns]
+        key = self.identifiers(self.table.primary_key) if self.declares_key else ()
+        return [CreateTable(self.name, columns, key)]
 
     @cached_property
     def checksum(self) -> str:
         has_rows = self.table.query and not self.table.journal_of
-        return checksum(self.create, has_rows and self.rows_sql)
-
-    @property
-    def drop(self) -> str:
-        return f"DROP {self.kind.upper()} {self.name}"
+        return checksum(*map(str, self.create), has_rows and self.rows_sql)
 
     def source(self) -> exp.Query | exp.Table:
         return self.incoming.query() if self.table.query else table_node(None, FILE_ROWS)
@@ -104,23 +117,23 @@ class Statements:
         return self.dialect.sql(rows, self.table)
 
     @cached_property
-    def insert_unchecked(self) -> str:
+    def insert_unchecked(self) -> Insert:
         completed = (
             self.incoming.typed if self.abilities.generated_columns else self.incoming.complete
         )
         return self.insert(completed(self.source()))
 
-    def insert(self, rows: exp.Query) -> str:
+    def insert(self, rows: exp.Query) -> Insert:
         """Add rows that have the table's columns among theirs."""
         names = [column.name for column in self.table.columns if not self._computes(column)]
-        listed = "" if len(names) == len(self.table.columns) else f" ({self.names_sql(names)})"
-        return f"INSERT INTO {self.name}{listed}\n{self.sql(_only(rows, names))}"
+        listed = () if len(names) == len(self.table.columns) else self.identifiers(names)
+        return Insert(self.name, self.sql(_only(rows, names)), listed)
 
-    def judge(self, rows: keys.Rows, *, beside_stored: bool = False) -> str:
+    def judge(self, rows: keys.Rows, *, beside_stored: bool = False) -> CreateAs:
         judged = keys.judged_rows(self.incoming, rows, beside_stored=beside_stored)
-        return f"CREATE TEMPORARY TABLE {JUDGED} AS\n{self.sql(judged)}"
+        return CreateAs(JUDGED, self.sql(judged), temporary=True)
 
-    def route(self) -> list[str]:
+    def route(self) -> list[Insert]:
         """Send each judged row to the table or to its journal."""
         judged = table_node(None, JUDGED)
         routed = [self.insert(keys.kept_rows(self.incoming, judged))]
@@ -128,21 +141,26 @@ class Statements:
             routed.append(self.journal.insert(keys.journaled_rows(self.incoming, judged)))
         return routed
 
-    def flag(self, condition: exp.Expr) -> list[str]:
+    def flag(self, condition: exp.Expr) -> list[Update]:
         """Mark the rows of the table, named `held`, that have turned out to have duplicates."""
-        changes = [
-            f"{self.dialect.identifier(name)} = {self.sql(value)}"
+        values = {
+            self.dialect.identifier(name): self.sql(value)
             for name, value in keys.flagged_values(self.incoming, "held").items()
             if not self._computes(self.table.by_name[name])
-        ]
-        update = f"UPDATE {self.name} AS held SET {', '.join(changes)}"
-        return [f"{update} WHERE {self.sql(condition)}"] if changes else []
+        }
+        return [Update(self.name, values, self.sql(condition), "held")] if values else []
 
     def sql(self, tree: exp.Expr) -> str:
         return self._passing.sql(tree, self.table)
 
+    def literal(self, text: str) -> str:
+        return self.sql(trees.text(text))
+
+    def identifiers(self, names: Iterable[str]) -> list[str]:
+        return [self.dialect.identifier(name) for name in names]
+
     def names_sql(self, names: Iterable[str]) -> str:
-        return ", ".join(map(self.dialect.identifier, names))
+        return ", ".join(self.identifiers(names))
 
     def table_sql(self, table: Table) -> str:
         return self.qualified(table.schema, table.relation)
@@ -163,35 +181,31 @@ class Statements:
         is_computed = self.abilities.generated_columns and not self.table.journal_of
         return is_computed and column.generated is not None
 
-    @property
-    def _primary_key(self) -> str:
-        return f"PRIMARY KEY ({self.names_sql(self.table.primary_key)})"
+    def _definition(self, column: Column) -> ColumnDefinition:
+        generated = self.incoming.generated[column.name] if self._computes(column) else None
+        return ColumnDefinition(
+            self.dialect.identifier(column.name),
+            self.dialect.type_sql(self.incoming.types[column.name] or TEXT),
+            self._is_required(column),
+            self._default(column),
+            self.dialect.sql(generated, self.table) if generated else "",
+        )
 
-    def _definition(self, column: Column) -> str:
-        datatype = self.incoming.types[column.name]
-        words = [self.dialect.identifier(column.name)]
-        words.append(self.dialect.type_sql(datatype) if datatype else "TEXT")
-        if self._computes(column):
-            value = self.dialect.sql(self.incoming.generated[column.name], self.table)
-            words.append(f"GENERATED ALWAYS AS ({value}) STORED")
-        return " ".join((*words, *self._constraints(column)))
+    def _is_required(self, column: Column) -> bool:
+        is_key = column.name in self.table.primary_key
+        return column.not_null and self.abilities.not_null and not is_key
 
-    def _constraints(self, column: Column) -> list[str]:
-        words = []
-        if column.default and self.abilities.constraints and not self.table.journal_of:
-            value = self.dialect.sql(self.incoming.default(column), self.table)
-            # DuckDB allows no lambda here, and our macros use them. Our own rows come complete.
-            if self.abilities.generated_columns or not _HAS_LAMBDA.search(value):
-                words.append(f"DEFAULT ({value})")
-        if (
-            column.not_null
-            and self.abilities.not_null
-            and column.name not in self.table.primary_key
-        ):
-            words.append("NOT NULL")
-        return words
+    def _default(self, column: Column) -> str:
+        """It only serves other clients: our own rows come complete."""
+        if not (column.default and self.abilities.constraints) or self.table.journal_of:
+            return ""
+        tree = self.incoming.default(column)
+        value = self.dialect.sql(tree, self.table)
+        # DuckDB allows no lambda here, and cannot copy a database whose defaults call macros.
+        calls_macro = _CALLS_HELPER.search(value) or any(map(function_of, tree.find_all(exp.Func)))
+        return "" if calls_macro and not self.abilities.generated_columns else value
 
-    def _create_from_query(self) -> list[str]:
+    def _create_from_query(self) -> list[Change]:
         """Where we cannot tell every type, the engine does."""
         checked = self.dialect.project.tables[self.table.journal_of or self.table.name]
         incoming = Incoming(checked, self.dialect.project)
@@ -201,39 +215,19 @@ class Statements:
         plain = [column for column in self.table.columns if not self._computes(column)]
         values = {column.name: trees.column(column.name, "shape") for column in plain}
         shape = trees.select(values, trees.aliased(rows, "shape")).limit(0, copy=False)
-        changes = [
-            f"ALTER COLUMN {self.dialect.identifier(column.name)} SET {constraint}"
-            for column in plain
-            for constraint in self._constraints(column)
-        ]
-        changes += [
-            f"ADD COLUMN {self._definition(c)}" for c in self.table.columns if self._computes(c)
-        ]
-        changes += [f"ADD {self._primary_key}"] if self.declares_key else []
-        altered = [f"ALTER TABLE {self.name} {change}" for change in changes]
-        return [f"CREATE TABLE {self.name} AS\n{self.sql(shape)}", *altered]
-
-    def _check_names(self) -> None:
-        table = self.table
-        if (table.schema or "").lower() == HELPER_SCHEMA:
-            message = (
-                f'{table.name} is in the schema "{HELPER_SCHEMA}", which holds our own objects'
-            )
-            raise fault(message, table.location, "give it another schema")
-        if UNKNOWN_COLUMNS in table.by_name:
-            raise fault(
-                f"{table.name} selects every column of a table whose columns are not known",
-                table.location,
-                "list the columns, or add that table's CREATE TABLE statement to the model",
-            )
-        for name in (table.schema or "", table.relation, *table.by_name):
-            if self.short(name) != name:
-                raise fault(
-                    f'the name "{name}" in {table.name} is longer than the '
-                    f"{self.abilities.longest_name} bytes that {self.dialect.name} keeps",
-                    table.location,
-                    "shorten it",
-                )
+        changes: list[Change] = [CreateAs(self.name, self.sql(shape))]
+        alter = f"ALTER TABLE {self.name}"
+        for column in plain:
+            name = self.dialect.identifier(column.name)
+            if default := self._default(column):
+                changes.append(f"{alter} ALTER COLUMN {name} SET DEFAULT ({default})")
+            if self._is_required(column):
+                changes.append(SetNotNull(self.name, name))
+        computed = filter(self._computes, self.table.columns)
+        changes += (f"{alter} ADD COLUMN {self._definition(column)}" for column in computed)
+        if self.declares_key:
+            changes.append(f"{alter} ADD PRIMARY KEY ({self.names_sql(self.table.primary_key)})")
+        return changes
 
 
 def _only(rows: exp.Query, wanted: Iterable[str]) -> exp.Query:

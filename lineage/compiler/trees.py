@@ -1,12 +1,31 @@
-"""Small builders for the trees that the compiler puts around a model's own."""
+"""The builders of `sql.trees`, and those for explicit trees, which name and type every output."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from sqlglot import exp
 
 from lineage.model import DataType, Table
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.names import table_node
+from lineage.sql.trees import all_of, any_of, case, count_rows, equals, is_null, is_set
+
+__all__ = [
+    "OURS",
+    "aliased",
+    "all_of",
+    "any_of",
+    "case",
+    "column",
+    "count_rows",
+    "equals",
+    "is_null",
+    "is_set",
+    "name",
+    "select",
+    "stored",
+    "substitute",
+    "text",
+]
 
 OURS = "compiler"
 """Marks a SELECT that we built, from which an output can be removed without changing its rows."""
@@ -41,40 +60,8 @@ def select(values: Mapping[str, exp.Expr], source: exp.Expr) -> exp.Select:
     return query
 
 
-def case(*branches: tuple[exp.Expr, exp.Expr], otherwise: exp.Expr | None = None) -> exp.Expr:
-    if not branches:
-        return otherwise or exp.null()
-    return exp.Case(
-        ifs=[exp.If(this=test, true=then) for test, then in branches], default=otherwise
-    )
-
-
-def all_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
-    return exp.and_(*conditions, copy=False)
-
-
-def any_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
-    return exp.or_(*conditions, copy=False)
-
-
-def equals(left: exp.Expr, right: exp.Expr) -> exp.Expr:
-    return exp.EQ(this=left, expression=right)
-
-
-def is_null(value: exp.Expr) -> exp.Expr:
-    return exp.Is(this=value, expression=exp.null())
-
-
-def is_set(value: exp.Expr) -> exp.Expr:
-    return exp.Not(this=is_null(value))
-
-
 def text(value: str) -> exp.Expr:
     return exp.Literal.string(value)
-
-
-def count_rows() -> exp.Expr:
-    return exp.Count(this=exp.Star())
 
 
 def substitute(expression: exp.Expr, values: Mapping[str, exp.Expr]) -> exp.Expr:

@@ -1,1 +1,4 @@
-"""Running a model on a database."""
+"""Running a model on a database.
+
+The commands are in `running`, `replaying`, `purging` and `metrics`. Start with `running`.
+"""

@@ -1,18 +1,20 @@
-"""What loading and building share: the database, the books, and someone to tell of progress."""
+"""What all steps of a run share: the database, its bookkeeping, and who hears of progress."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from os import PathLike
 
-from lineage.compiler.dependencies import inputs
-from lineage.compiler.incoming import stored_kind
-from lineage.compiler.statements import Statements
-from lineage.model import Diagnostic, LineageError, Project, Table, TableKind, fault
+from lineage.model import Project, Table
 from lineage.runtime.bookkeeping.freshness import InputStates
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger
 from lineage.runtime.bookkeeping.own_objects import OwnObjects
-from lineage.runtime.engines import Engine, EngineError
-from lineage.runtime.quality.requests import Errand
+from lineage.runtime.engines import Engine, open_database
+from lineage.runtime.externals import described
+from lineage.runtime.quality.requests import Request
+
+Counts = dict[tuple[str, str], int]
+"""Rows by outcome and reason."""
 
 
 class Progress:
@@ -31,68 +33,50 @@ class Progress:
         """All is done, and is about to be kept."""
 
 
-@dataclass(slots=True)
 class Context:
-    project: Project
-    engine: Engine
-    ledger: Ledger
-    objects: OwnObjects
-    states: InputStates
-    progress: Progress
-    incremental: bool
-    changed: set[str] = field(default_factory=set)
-    """The tables whose rows this run has changed."""
-    errand: Errand = field(default_factory=Errand)
-    warnings: list[Diagnostic] = field(default_factory=list)
+    def __init__(self, project: Project, engine: Engine, progress: Progress, reset: bool) -> None:
+        self.engine, self.progress = engine, progress
+        self.project = described(engine, project)
+        self.ledger = Ledger(engine)
+        self.objects = OwnObjects(self.ledger, restores=reset)
+        self.states = InputStates(self.project, self.ledger)
+        self.request = Request()
+        self.changed: set[str] = set()
+        """The tables whose rows this run has changed."""
 
-    @contextmanager
-    def only_warning(self) -> Iterator[None]:
-        """For the keys of a view, which admits no rows, and so can turn none away."""
-        try:
-            yield
-        except EngineError:
-            raise
-        except LineageError as error:
-            self.warnings += (replace(one, severity="warning") for one in error.diagnostics)
-
-    def update(self, table: Table, added_rows: int = 0, input_state: str | None = None) -> None:
-        """Book a change to a table's rows."""
-        entry = self.ledger.tables[table.name]
-        entry = replace(entry, row_count=entry.row_count + added_rows, run=self.ledger.run)
+    def book(self, table: Table, rows: int, input_state: str | None = None) -> None:
+        """Enter that a table's rows have changed, and how many of ours it now has."""
+        entry = replace(self.ledger.tables[table.name], row_count=rows, run=self.ledger.run)
         self.ledger.put(entry if input_state is None else replace(entry, input_state=input_state))
         self.changed.add(table.name)
 
-    def account(
-        self, sql: Statements, file: str, counts: Mapping[tuple[str, str], int]
-    ) -> list[AccountEntry]:
-        """Entries for counts by outcome and reason."""
-        run, name = self.ledger.run, sql.table.name
-        return [AccountEntry(run, name, file, *outcome, count) for outcome, count in counts.items()]
+    def book_added(self, table: Table, rows: int) -> None:
+        self.book(table, self.ledger.tables[table.name].row_count + rows)
 
+    def account(self, table: Table, by_file: Mapping[str, Counts]) -> None:
+        """Enter where the incoming rows went. Those of a query are under the file ""."""
+        run = self.ledger.run
+        self.ledger.add(
+            AccountEntry(run, table.name, file, outcome, reason, count)
+            for file, counts in by_file.items()
+            for (outcome, reason), count in counts.items()
+        )
 
-def rejected_as(table: Table) -> str:
-    return "journaled" if table.validation.journal else "dropped"
+    def commit(self) -> None:
+        """Keep all that was done, at the end of the run."""
+        self.progress.committing()
+        self.objects.commit()
 
 
 @contextmanager
-def blaming(table: Table, project: Project) -> Iterator[None]:
-    """Say in which table of the model an engine's error arose."""
-    try:
-        yield
-    except EngineError as error:
-        views = [f"{view.name} ({view.location})" for view in _views_read(table, project)]
-        through = f", and those of the views that it reads: {', '.join(views)}" if views else ""
-        raise fault(
-            f"cannot {'load' if table.loading else 'build'} {table.name}: {error.message}",
-            table.location,
-            error.fix or f"check its definition against the data{through}",
-        ) from None
-
-
-def _views_read(table: Table, project: Project) -> list[Table]:
-    """A view is computed when it is read, so its errors surface in its reader."""
-    views = [table]
-    for reader in views:
-        read = (project.tables[name] for name in inputs(reader, project))
-        views += [t for t in read if stored_kind(t) == TableKind.VIEW and t not in views]
-    return views[1:]
+def transaction(
+    project: Project,
+    db: str | PathLike[str],
+    progress: Progress | None,
+    *,
+    reset: bool = False,
+    memory_limit: str | None = None,
+) -> Iterator[Context]:
+    """Have the database to ourselves. What is not committed is undone. Raises LineageError."""
+    with open_database(db, write=True, memory_limit=memory_limit) as engine:
+        yield Context(project, engine, progress or Progress(), reset)

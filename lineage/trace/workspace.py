@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.compiler import trees
+from lineage.compiler.changes import Analyze, CreateAs
 from lineage.compiler.dialects import get_dialect
 from lineage.model import DataType, LineageError, Project, Table
 from lineage.model.datatype import TEXT
@@ -124,13 +125,13 @@ class Workspace:
         self, sql: str, held: tuple[Variable, ...], as_texts: frozenset[Variable]
     ) -> RowSet:
         name = f"lineage_set_{len(self._stored)}"
-        self.engine.execute(f"CREATE TEMPORARY TABLE {name} AS {sql}")
+        self.engine.apply(CreateAs(name, sql, temporary=True))
         counts = "".join(f", COUNT(k{at})" for at in range(len(held)))
         size, *filled = self.engine.rows(f"SELECT COUNT(*){counts} FROM {name}")[0]
         with_nulls = frozenset(v for v, some in zip(held, filled, strict=True) if some < size)
         rows = RowSet(name, held, size, as_texts, with_nulls)
         if size > _SMALL:
-            self.engine.execute(f"ANALYZE {name}")  # or the planner takes it for a few rows
+            self.engine.apply(Analyze(name))  # or the planner takes it for a few rows
         return replace(rows, values=self._listed(rows)) if 0 < size <= _SMALL else rows
 
     def _listed(self, rows: RowSet) -> dict[Variable, list[str]]:
@@ -138,7 +139,8 @@ class Workspace:
         if not columns:
             return {}
         # As text, since a driver refuses some dates that an engine holds.
-        names = ", ".join(f"CAST(k{rows.held.index(variable)} AS TEXT)" for variable in columns)
+        text = self.dialect.type_sql(TEXT)
+        names = ", ".join(f"CAST(k{rows.held.index(variable)} AS {text})" for variable in columns)
         found = zip(*self.engine.rows(f"SELECT {names} FROM {rows.name}"), strict=True)
         return {v: sorted(set(values)) for v, values in zip(columns, found, strict=True)}
 

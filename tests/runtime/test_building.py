@@ -98,7 +98,7 @@ def test_a_key_violation_names_the_key_and_both_records(house, kind):
         ("view", "[who]", "DUPLICATE"),
     ],
 )
-def test_a_view_keeps_the_rows_that_break_its_keys_and_warns(house, kind, key, reason):
+def test_a_view_that_breaks_its_keys_stops_the_run(house, kind, key, reason):
     house.model(f"""
         d:
           tables:
@@ -112,10 +112,10 @@ def test_a_view_keeps_the_rows_that_break_its_keys_and_warns(house, kind, key, r
                   columns: [who]
                   primary_key: {key}""")
     house.file("raw.csv", "id,who\nk,a\n,a\n")
-    done = house.cli("run", "-m", house.folder, "--db", house.db)
-    assert done.exit_code == 0
-    assert "warning: visits" in done.stderr and reason in done.stderr
-    assert house.rows("visits", "id, who") == [("k", "a"), (None, "a")]
+    assert f"error: visits, in the row from raw.csv:3: {reason}" in house.refusal()
+    house.edit("columns: [who]", "columns: [who]\n          invalid.records: {action: IGNORE}")
+    house.run()
+    assert house.rows("visits", "id, who") == [("k", "a")]
 
 
 def test_only_what_depends_on_a_change_is_built_again(chain):

@@ -5,25 +5,39 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import db_option, load, model_options
+from lineage.cli.options import data_option, db_option, load, model_options
 
 
 @click.command("replay")
 @click.argument("entities", nargs=-1, metavar="[ENTITY]...")
 @model_options
+@data_option
 @db_option
-def command(entities: Sequence[str], models: Sequence[Path], dialect: str, db: str) -> None:
-    """Judge the unresolved rejects under the current rules, and let in those that pass.
+def command(
+    entities: Sequence[str], models: Sequence[Path], dialect: str, data: Path | None, db: str
+) -> None:
+    """Judge the rejects again, under the current rules.
 
-    It loads no file, and needs no reject to be in Bronze still. By default it takes every entity.
+    Those that pass enter their entity, even if Bronze no longer has them. It loads no new file.
+    By default it takes every entity.
 
     \b
     Example:
-      lineage replay -m models/inventory stock_level
+      lineage replay stock_level
     """
     from lineage.cli.columns import print_columns
-    from lineage.runtime.quarantine import replay
+    from lineage.cli.output import print_styled, styled
+    from lineage.cli.progress import watching
+    from lineage.model.wording import counted
+    from lineage.runtime.replaying import replay
 
-    done = replay(load(models, dialect), db, entities=entities)
+    project = load(models, dialect)
+    with watching() as progress:
+        done = replay(project, db, data, entities=entities, progress=progress)
     rows = [(name, one.resolved, one.superseded, one.failing) for name, one in done.items()]
-    print_columns(("entity", "resolved", "superseded", "still failing"), rows)
+    print_columns(("entity", "resolved", "superseded", "still failing"), rows, thousands=",")
+    print_styled(
+        styled(f"Bronze had lost {counted(one.restored, 'row')} of {name}, now read again.")
+        for name, one in done.items()
+        if one.restored
+    )

@@ -5,22 +5,17 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import db_option, load, model_options
-
-_INTERRUPTED = 130
+from lineage.cli.options import data_option, db_option, load, model_options
 
 
 @click.command("run")
 @model_options
-@click.option(
-    "--data",
-    type=click.Path(path_type=Path),
-    help="The folder of data files.  [default: data, beside each model]",
-)
+@data_option
 @db_option
 @click.option(
     "--table",
     "tables",
+    metavar="TABLE",
     multiple=True,
     help="Only this table, what it needs, and what is already built from them. May be repeated.",
 )
@@ -39,31 +34,29 @@ def command(
     reset: bool,
     memory_limit: str | None,
 ) -> None:
-    """Load the new files into Bronze, build Silver and Gold, and account for every row.
+    """Load new files, and build Silver and Gold.
+
+    It ends with an account of every row: kept, journaled or dropped.
 
     \b
     Example:
-      lineage run -m models/claims --db build/claims_warehouse.duckdb
+      lineage run --db postgresql://me@localhost/warehouse
     """
-    from lineage.cli.run_output import print_report, progress_bars
+    from lineage.cli.progress import watching
+    from lineage.cli.run_output import print_report
     from lineage.runtime.running import run
 
     project = load(models, dialect)
-    try:
-        with progress_bars() as progress:
-            report = run(
-                project,
-                db,
-                data,
-                tables=tables,
-                incremental=incremental,
-                replace=replace,
-                reset=reset,
-                memory_limit=memory_limit,
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        outcome = "the finished files are kept" if incremental else "the database is as it was"
-        click.echo(f"interrupted: {outcome}", err=True)
-        raise click.exceptions.Exit(_INTERRUPTED) from None
+    with watching("the finished files are kept") if incremental else watching() as progress:
+        report = run(
+            project,
+            db,
+            data,
+            tables=tables,
+            incremental=incremental,
+            replace=replace,
+            reset=reset,
+            memory_limit=memory_limit,
+            progress=progress,
+        )
     print_report(report)

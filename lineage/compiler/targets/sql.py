@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from lineage.compiler.attachments import FOREIGN_KEY, attachments
 from lineage.compiler.audits import Companions
+from lineage.compiler.changes import Change
 from lineage.compiler.dialects import Support, get_dialect
+from lineage.compiler.names import clashing_tables
 from lineage.compiler.ordering import has_statements, in_order
 from lineage.compiler.statements import JUDGED, Statements
 from lineage.compiler.targets import Artifact
@@ -16,6 +18,7 @@ from lineage.model import Diagnostics, Project, TableKind
 
 def artifacts(project: Project, dialect_name: str) -> list[Artifact]:
     dialect, diagnostics = get_dialect(dialect_name, project), Diagnostics()
+    diagnostics.add(*clashing_tables(dialect))
     sections: dict[Statements, list[str]] = {}
     references: list[str] = []
     for table in filter(has_statements, project.tables.values()):
@@ -43,21 +46,19 @@ def _block(statements: list[str], title: str = "") -> str:
     return heading + "".join(f"{statement.rstrip(';')};\n" for statement in statements)
 
 
-def _runnable(sql: Statements, statements: Iterable[str]) -> Iterator[str]:
+def _runnable(sql: Statements, statements: Iterable[Change]) -> Iterator[str]:
     """Without what the engine lacks. `checks` makes up for its constraints."""
-    for statement in statements:
-        if statement.startswith("COMMENT ") and not sql.abilities.comments:
-            continue
+    for statement in map(str, statements):
         if not sql.abilities.temporary_tables:
             statement = re.sub("^CREATE TEMPORARY ", "CREATE ", statement)
         if sql.abilities.constraints or not statement.startswith(("CREATE UNIQUE ", "ALTER ")):
             yield statement
 
 
-def _section(sql: Statements, references: list[str]) -> Iterator[str]:
+def _section(sql: Statements, references: list[str]) -> Iterator[Change]:
     """Foreign keys go to `references`, for the end, since they may point at later tables."""
     attached = [attachment for member in sql.members for attachment in attachments(member)]
-    references += (s for a in attached if a.kind == FOREIGN_KEY for s in a.create)
+    references += (str(s) for a in attached if a.kind == FOREIGN_KEY for s in a.create)
     created = filter(None, (*sql.members, sql.lasting_journal))
     yield from (statement for member in created for statement in member.create)
     yield from (s for a in attached if a.before_loading for s in a.create)
@@ -71,7 +72,7 @@ def _section(sql: Statements, references: list[str]) -> Iterator[str]:
     yield from (statement for attachment in later for statement in attachment.create)
 
 
-def _fill(sql: Statements) -> Iterator[str]:
+def _fill(sql: Statements) -> Iterator[Change]:
     if sql.table.validation.action != "stop":
         yield sql.judge(sql.incoming.complete(sql.source()))
         yield from sql.route()

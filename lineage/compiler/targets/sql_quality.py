@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from lineage.compiler.audits import Companions
+from lineage.compiler.changes import Change
 from lineage.compiler.statements import Statements
 from lineage.compiler.targets.sql_checks import failing
 from lineage.model.quality import VERDICTS
 
 
-def routed(sql: Statements, companions: Companions) -> Iterator[str]:
+def routed(sql: Statements, companions: Companions) -> Iterator[Change]:
     """Leaves VERDICTS for `audited`."""
     routing = sql.table.routing
     assert routing

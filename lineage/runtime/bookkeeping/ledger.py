@@ -68,8 +68,10 @@ class ObjectEntry(_Entry):
     target: str
     """The table that a foreign key refers to."""
     checksum: str
+    sql_name: str
+    """For a table, view or index: its name in SQL, by which it is dropped."""
     removal: str
-    """The SQL that drops it."""
+    """For any other object: the SQL that drops it."""
     position: int
     """Objects were created in this order, so they can be dropped in the reverse."""
 
@@ -98,19 +100,46 @@ class AccountEntry(_Entry):
     row_count: int
 
 
-_ENTRIES = (RunEntry, TableEntry, ObjectEntry, FileEntry, AccountEntry)
+@dataclass(frozen=True)
+class LoadEntry(_Entry):
+    TABLE, KEY = "loads", 3
+    table_name: str
+    file: str
+    content_hash: str
+    load: int
+    revision: int
+    loaded_at: datetime
+
+
+@dataclass(frozen=True)
+class ErasureEntry(_Entry):
+    TABLE, KEY = "erasures", 2
+    journal: str
+    redacted: str
+    """A column of the source. Empty for a purge."""
+    is_done: bool
+
+
+_ENTRIES = (RunEntry, TableEntry, ObjectEntry, FileEntry, AccountEntry, LoadEntry, ErasureEntry)
 TABLES = ("format", *(entry.TABLE for entry in _ENTRIES))
 E = TypeVar("E", bound=_Entry)
+
+
+def utc_now() -> datetime:
+    """Without a zone, as every time is stored."""
+    return datetime.now(UTC).replace(tzinfo=None)
 
 
 class Ledger:
     """Reads and writes the bookkeeping, within the engine's transaction."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.exists = _has_ledger(engine)
+        self.engine, self._books = engine, engine.books
+        self.exists = _has_ledger(self._books)
+        self.is_new = not self.exists
         self.tables = {entry.name: entry for entry in self.read(TableEntry)}
         self.objects = {(e.kind, e.name, e.owner): e for e in self.read(ObjectEntry)}
+        self.erasures = {(e.journal, e.redacted): e for e in self.read(ErasureEntry)}
         self.files: dict[str, dict[str, FileEntry]] = {}
         for entry in self.read(FileEntry):
             self.files.setdefault(entry.table_name, {})[entry.file] = entry
@@ -120,24 +149,24 @@ class Ledger:
         columns = ", ".join(field.name for field in fields(kind))
         order = ", ".join(field.name for field in fields(kind)[: kind.KEY])
         query = f"SELECT {columns} FROM {SCHEMA}.{kind.TABLE} ORDER BY {order}"
-        return [kind(*row) for row in self.engine.rows(query)] if self.exists else []
+        return [kind(*row) for row in self._books.rows(query)] if self.exists else []
 
     def create(self) -> None:
         if self.exists:
             return
-        self.engine.ensure_schema(SCHEMA)
-        self.engine.execute(f"CREATE TABLE {SCHEMA}.format AS SELECT {FORMAT_VERSION} AS version")
+        self._books.ensure_schema(SCHEMA)
+        self._books.execute(f"CREATE TABLE {SCHEMA}.format AS SELECT {FORMAT_VERSION} AS version")
         for kind in _ENTRIES:
             columns = ", ".join(f"{field.name} {_TYPES[field.type]}" for field in fields(kind))
-            self.engine.execute(f"CREATE TABLE {SCHEMA}.{kind.TABLE} ({columns})")
+            self._books.execute(f"CREATE TABLE {SCHEMA}.{kind.TABLE} ({columns})")
         self.exists = True
 
     @property
     def run(self) -> int:
         """This run's number. It is entered on first use, so an idle run leaves no trace."""
         if self._run is None:
-            self._run = 1 + self.engine.value(f"SELECT COALESCE(MAX(run), 0) FROM {SCHEMA}.runs")
-            self.add([RunEntry(self._run, datetime.now(UTC).replace(tzinfo=None))])
+            self._run = 1 + self._books.value(f"SELECT COALESCE(MAX(run), 0) FROM {SCHEMA}.runs")
+            self.add([RunEntry(self._run, utc_now())])
         return self._run
 
     def add(self, entries: Iterable[E]) -> None:
@@ -146,7 +175,7 @@ class Ledger:
             values = [value for entry in chunk for value in astuple(entry)]
             marks = (f"${number}" for number in range(1, len(values) + 1))
             rows = ", ".join(f"({', '.join(islice(marks, len(fields(e))))})" for e in chunk)
-            self.engine.execute(f"INSERT INTO {SCHEMA}.{chunk[0].TABLE} VALUES {rows}", values)
+            self._books.execute(f"INSERT INTO {SCHEMA}.{chunk[0].TABLE} VALUES {rows}", values)
             for entry in chunk:
                 if place := self._place(entry):
                     place[0][place[1]] = entry
@@ -155,17 +184,17 @@ class Ledger:
         key = [field.name for field in fields(entry)[: entry.KEY]]
         same = " AND ".join(f"{name} = ${number}" for number, name in enumerate(key, 1))
         statement = f"DELETE FROM {SCHEMA}.{entry.TABLE} WHERE {same}"
-        self.engine.execute(statement, astuple(entry)[: entry.KEY])
+        self._books.execute(statement, astuple(entry)[: entry.KEY])
         if place := self._place(entry):
             del place[0][place[1]]
 
-    def put(self, entry: TableEntry | ObjectEntry) -> None:
+    def put(self, entry: TableEntry | ObjectEntry | ErasureEntry) -> None:
         """Add an entry, in the place of one with its key."""
         place = self._place(entry)
         before = place and place[0].get(place[1])
-        if before and before != entry:
-            self.remove(before)
         if before != entry:
+            if before:
+                self.remove(before)
             self.add([entry])
 
     def _place(self, entry: _Entry) -> tuple[dict[Any, Any], object] | None:
@@ -175,6 +204,8 @@ class Ledger:
                 return self.tables, entry.name
             case ObjectEntry():
                 return self.objects, (entry.kind, entry.name, entry.owner)
+            case ErasureEntry():
+                return self.erasures, (entry.journal, entry.redacted)
             case FileEntry():
                 return self.files.setdefault(entry.table_name, {}), entry.file
         return None

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from lineage.compiler.statements import Statements
 from lineage.model import Location, fault
+from lineage.model.wording import counted
 from lineage.runtime.bookkeeping.ledger import Ledger
 
 
@@ -39,7 +40,7 @@ def refuse_edits(
     held = ledger.engine.count(table_sql)
     added = held - ledger.tables[name].row_count
     if added > 0:
-        loss = f"the {added:,} {'row' if added == 1 else 'rows'} that other clients added to it"
+        loss = f"the {counted(added, 'row')} that other clients added to it"
         raise fault(f"{name} must be built again, which would lose {loss}", at, _fix(table_sql))
     if added == 0:
         refuse_updates(ledger, name, table_sql, at)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from lineage.compiler.attachments import FOREIGN_KEY, Attachment
+from lineage.compiler.changes import Drop, Truncate
 from lineage.compiler.dependencies import checksum, fingerprint, inputs
 from lineage.compiler.dialects import Support
 from lineage.compiler.statements import Statements
@@ -66,9 +67,8 @@ class OwnObjects:
     def create(self, sql: Statements) -> None:
         table, project = sql.table, sql.dialect.project
         self.engine.ensure_schema(table.schema)
-        for statement in sql.create:
-            self.engine.execute(statement)
-        self._enter(sql.kind, table.name, table.name, sql.checksum, sql.drop)
+        self.engine.apply(*sql.create)
+        self._enter(sql.kind, table.name, table.name, sql.checksum, sql_name=sql.name)
         is_loaded = project.tables[table.journal_of or table.name].loading is not None
         needs = json.dumps(inputs(table, project))
         definition = fingerprint(table, project)
@@ -87,13 +87,20 @@ class OwnObjects:
     def attach(self, table: Table, wanted: Iterable[Attachment]) -> None:
         for part in wanted:
             if (part.kind, part.name, table.name) not in self.ledger.objects:
-                self.engine.execute(";\n".join(part.create))
-                digest = checksum(part.create)
-                self._enter(part.kind, part.name, table.name, digest, part.removal, part.target)
+                self.engine.apply(*part.create)
+                self._enter(
+                    part.kind,
+                    part.name,
+                    table.name,
+                    part.checksum,
+                    sql_name=part.sql_name,
+                    removal=part.removal,
+                    target=part.target,
+                )
 
     def detach_others(self, table: Table, wanted: Iterable[Attachment]) -> None:
         """Remove the attachments that the model no longer has in this form."""
-        kept = {(part.kind, part.name, checksum(part.create)) for part in wanted}
+        kept = {(part.kind, part.name, part.checksum) for part in wanted}
         for entry in self._objects(lambda e: e.owner == table.name and e.kind not in _RELATIONS):
             if (entry.kind, entry.name, entry.checksum) not in kept:
                 self._remove(entry)
@@ -109,7 +116,7 @@ class OwnObjects:
         refuse_edits(self.ledger, name, sql.name, sql.table.location, restores=self._restores)
         self.release(name)
         self.loosen(sql)
-        self.engine.execute(f"TRUNCATE {sql.name}")
+        self.engine.apply(Truncate(sql.name))
         self._forget_files(name)
         self.ledger.put(replace(self.ledger.tables[name], row_count=0, run=self.ledger.run))
 
@@ -126,9 +133,8 @@ class OwnObjects:
             self.release(name)
         for entry in self._objects(lambda e: e.owner in names and e.kind in _RELATIONS):
             if entry.kind == "table":
-                table_sql = entry.removal.removeprefix("DROP TABLE ")
-                refuse_edits(self.ledger, entry.name, table_sql, None, restores=self._restores)
-            self.engine.execute(entry.removal)
+                refuse_edits(self.ledger, entry.name, entry.sql_name, None, restores=self._restores)
+            self.engine.apply(Drop(entry.sql_name, entry.kind))
             self._forget(entry.name)
 
     def provide(self, support: Support) -> None:
@@ -147,7 +153,7 @@ class OwnObjects:
         self.engine.ensure_schema(support.schema)
         self.engine.execute(support.create)
         self._routines.add(key[1])
-        self._enter(*key, checksum(support.create), support.drop)
+        self._enter(*key, checksum(support.create), removal=support.drop)
 
     def withdraw(self, wanted: Iterable[Support], in_use: Collection[str], *, unused: bool) -> None:
         """Drop the model's functions and types that have changed, and perhaps the `unused` ones.
@@ -175,17 +181,26 @@ class OwnObjects:
         return sorted(filter(matches, self.ledger.objects.values()), key=lambda e: -e.position)
 
     def _enter(
-        self, kind: str, name: str, owner: str, digest: str, removal: str, target: str = ""
+        self,
+        kind: str,
+        name: str,
+        owner: str,
+        digest: str,
+        *,
+        sql_name: str = "",
+        removal: str = "",
+        target: str = "",
     ) -> None:
         self._position += 1
         self.ledger.put(
-            ObjectEntry(str(kind), name, owner, target, digest, removal, self._position)
+            ObjectEntry(str(kind), name, owner, target, digest, sql_name, removal, self._position)
         )
 
     def _remove(self, entry: ObjectEntry, *, is_gone: bool = False) -> None:
+        removal = Drop(entry.sql_name, entry.kind) if entry.sql_name else entry.removal
         # A trigger's function outlives the trigger and its table.
-        if entry.removal and (not is_gone or entry.kind == "trigger"):
-            self.engine.execute(entry.removal)
+        if removal and (not is_gone or entry.kind == "trigger"):
+            self.engine.apply(removal)
         self.ledger.remove(entry)
         self._attached.discard((self.engine.key(entry.owner), entry.kind, entry.name))
 

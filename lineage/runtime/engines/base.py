@@ -1,11 +1,13 @@
 """What the runtime and the tracer ask of an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sqlglot import exp
 
+from lineage.compiler.changes import Change
 from lineage.model import Diagnostic, LineageError, table_name
 
 if TYPE_CHECKING:
@@ -61,6 +63,8 @@ class Engine(ABC):
     """Whether a view's rows are stored, as a table's are."""
     is_shared: ClassVar[bool] = False
     """Whether other clients can change the rows of our tables."""
+    keeps_old_bytes: ClassVar[bool] = False
+    """Whether what is deleted stays in its files, until `erasing`."""
 
     _RELATIONS: ClassVar[str]
     """Schema, name, kind, column names, column types, the rest."""
@@ -81,8 +85,27 @@ class Engine(ABC):
         """Run a query and fetch all that it returns. Raises EngineError."""
 
     @abstractmethod
-    def receive(self, name: str, batches: Delivery, statement: str) -> None:
-        """Run a statement that reads the batches, once, as the relation `name`."""
+    def receive(self, name: str, batches: Delivery, change: Change) -> None:
+        """Make a change whose query reads the batches, once, as the relation `name`."""
+
+    @property
+    def books(self) -> "Engine":
+        """The engine that holds the bookkeeping, which commits along with this one."""
+        return self
+
+    def apply(self, *changes: Change) -> None:
+        """Raises EngineError."""
+        if changes:
+            self.execute(";\n".join(map(str, changes)))
+
+    @contextmanager
+    def erasing(self, tables: Collection[str]) -> Iterator[None]:
+        """Clear the database's files of all that was once deleted from these tables, given in SQL.
+
+        What the block does is committed if that succeeds. The engine is of no use afterwards.
+        """
+        yield
+        self.commit()
 
     def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Call a function that reads files, wherever this engine has them read."""
@@ -137,7 +160,12 @@ class Engine(ABC):
         """SQL for a number that stands for a list of values."""
 
     def count(self, table: str) -> int:
-        return int(self.value(f"SELECT COUNT(*) FROM {table}"))
+        """The rows of a table, given by its name in SQL."""
+        return self.count_rows(table)
+
+    def count_rows(self, source: str) -> int:
+        """`source` is all that follows FROM in a query."""
+        return int(self.value(f"SELECT COUNT(*) FROM {source}"))
 
     def digest(self, table: str) -> str:
         """A text that changes with the table's rows. Every value is computed for it."""

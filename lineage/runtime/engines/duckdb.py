@@ -1,8 +1,10 @@
 """DuckDB: a database in one file."""
 
+import os
 import re
+import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
@@ -12,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 import duckdb
 from sqlglot import exp
 
+from lineage.compiler.changes import Change
 from lineage.model import LineageError, Location, fault
 from lineage.runtime.engines.base import Engine, EngineError, Row
 
@@ -23,6 +26,7 @@ T = TypeVar("T")
 # The file is attached under this name: under its own, one that is named like a schema would make
 # two-part names ambiguous.
 _CATALOG = '"lineage warehouse"'
+_COPY = '"lineage copy"'
 _HERE = "database_name = current_database()"
 _ENTRIES = f"""
     SELECT schema_name, table_name, 'table' AS kind, '' AS query, comment
@@ -42,6 +46,7 @@ class DuckDB(Engine):
     dialect = "duckdb"
     version = duckdb.__version__
     is_shared = True
+    keeps_old_bytes = True
 
     _RELATIONS = f"""
         SELECT schema_name, table_name, kind, names, types, query, comment IS NOT NULL
@@ -96,7 +101,34 @@ class DuckDB(Engine):
         super().commit()
         self.has_committed = True
 
-    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], statement: str) -> None:
+    @contextmanager
+    def erasing(self, tables: Collection[str]) -> Iterator[None]:
+        """DuckDB clears no block that it frees, so a copy takes the file's place."""
+        place = f"SELECT path, tags['storage_version'] FROM duckdb_databases() WHERE {_HERE}"
+        ((file, version),) = self.rows(place)
+        path = Path(file).resolve()
+        folder = path.with_name(f".{path.name}.erasing")
+        copy, options = folder / path.name, f"STORAGE_VERSION {_text(version.removesuffix('+'))}"
+        try:
+            shutil.rmtree(folder, ignore_errors=True)  # a killed process left it
+            folder.mkdir(mode=0o700)
+            self.execute(f"COMMIT; CHECKPOINT; ATTACH {_text(copy)} AS {_COPY} ({options})")
+            self.execute(f"COPY FROM DATABASE {_CATALOG} TO {_COPY}; USE {_COPY}; BEGIN")
+            yield
+            self.execute("COMMIT; CHECKPOINT")
+            shutil.copymode(path, copy)
+            with suppress(PermissionError):
+                os.chown(copy, -1, path.stat().st_gid)
+                os.chown(copy, path.stat().st_uid, -1)
+            copy.replace(path)
+            # The copy is still locked, so nobody has begun a log that closing the old would remove.
+            self.execute(f"DETACH {_CATALOG}")
+        except OSError as error:
+            raise EngineError(error.strerror or str(error), _DISK_FIX) from None
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], change: Change) -> None:
         import pyarrow as pa
 
         remaining = iter(batches)
@@ -115,7 +147,7 @@ class DuckDB(Engine):
         reader = pa.RecordBatchReader.from_batches(first.schema, watched())
         # Given the reader itself, DuckDB scans it through pyarrow, which reads ahead without limit.
         self._connection.register(name, reader.__arrow_c_stream__())
-        self.execute(statement)
+        self.apply(change)
         self._connection.unregister(name)
         if raised:
             raise raised[0]
@@ -137,6 +169,7 @@ def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
         try:
             is_new = is_new and _create(engine, path)
             _attach(engine, path, write)
+            is_new = is_new and not engine.relation_names()  # another run may have come between
         except (EngineError, OSError) as error:
             raise _cannot_open(db, error) from None
         engine.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'; BEGIN")
@@ -164,7 +197,10 @@ def _create(engine: Engine, path: Path) -> bool:
 
 def _attach(engine: Engine, path: Path, write: bool) -> None:
     options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
+    before = path.stat() if path.exists() else None
     engine.execute(f"ATTACH {_text(path)} AS {_CATALOG} ({options})")
+    if before and not os.path.samestat(before, path.stat()):
+        raise EngineError("it was being used, and has been replaced")
     engine.execute(f"USE {_CATALOG}; DETACH memory")
 
 

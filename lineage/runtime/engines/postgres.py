@@ -1,7 +1,7 @@
 """PostgreSQL, through psycopg."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import psycopg
 
 from lineage.compiler.abilities import JUDGED_SETTING
+from lineage.compiler.changes import Change
 from lineage.model import fault
 from lineage.runtime.engines.base import Engine, EngineError, Row
 
@@ -38,6 +39,7 @@ _FIXES: dict[type[psycopg.Error], str] = {
 class PostgreSQL(Engine):
     dialect = "postgres"
     is_shared = True
+    keeps_old_bytes = True
 
     _RELATIONS = f"""
         SELECT n.nspname, c.relname,
@@ -85,7 +87,7 @@ class PostgreSQL(Engine):
         with self._translated():
             return self._connection.execute(sql.encode(), parameters or None).fetchall()
 
-    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], statement: str) -> None:
+    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], change: Change) -> None:
         from lineage.runtime.engines.postgres_copy import as_csv, staging
 
         remaining = iter(batches)
@@ -97,8 +99,17 @@ class PostgreSQL(Engine):
         with self._translated(), self._connection.cursor().copy(command) as copy:
             for batch in chain([first], remaining):
                 copy.write(as_csv(batch))
-        self.execute(statement)
+        self.apply(change)
         self.execute(f"DROP VIEW {name}; DROP TABLE {name}_copy")
+
+    @contextmanager
+    def erasing(self, tables: Collection[str]) -> Iterator[None]:
+        self.execute("COMMIT")  # VACUUM refuses a transaction, and the lock is the session's
+        for table in tables:
+            self.execute(f"VACUUM (FULL, ANALYZE) {table}")  # statistics hold values too
+        self.execute("BEGIN")
+        yield
+        self.commit()
 
     def hash_sql(self, values: str) -> str:
         return f"hashtextextended(ROW({values})::text, 0)"
@@ -109,15 +120,14 @@ class PostgreSQL(Engine):
     def lock(self, write: bool) -> None:
         """Wait a little, since the server needs a moment to notice that a client was killed."""
         function = "pg_advisory_lock" if write else "pg_advisory_lock_shared"
-        try:
-            self._connection.execute(
-                f"SET LOCAL lock_timeout = '{LOCK_WAIT}'; SELECT {function}({_LOCK})"
-            )
-        except psycopg.errors.LockNotAvailable:
-            raise fault(
-                f"another run or trace is using {self.label}",
-                fix="wait for it to end, and try again",
-            ) from None
+        with self._translated():
+            try:
+                self._connection.execute(
+                    f"SET LOCAL lock_timeout = '{LOCK_WAIT}'; SELECT {function}({_LOCK})"
+                )
+            except psycopg.errors.LockNotAvailable:
+                message = f"another run or trace is using {self.label}"
+                raise fault(message, fix="wait for it to end, and try again") from None
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -1,30 +1,30 @@
 """Bringing a table that has a query up to date."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
 from lineage.compiler.audits import Companions
+from lineage.compiler.changes import CreateAs, Drop, Update
 from lineage.compiler.grouping import groupings
-from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.model import TableKind
 from lineage.runtime.bookkeeping.accounts import NULL_GROUP_KEY
 from lineage.runtime.bookkeeping.outside_edits import seal
-from lineage.runtime.context import Context, rejected_as
-from lineage.runtime.filling.key_checks import Rejections, admit, require_valid
-from lineage.runtime.planning.planner import Step
+from lineage.runtime.context import Context, Counts
+from lineage.runtime.filling.key_checks import Rejections, admit, rejected_as, require_valid
+from lineage.runtime.planning.plan import Step
 from lineage.runtime.quality.auditing import require_passing
 from lineage.runtime.quality.routing import route
 from lineage.runtime.quality.scorecard import complete_scorecard, out_of_tolerance
 
-_EARLIER = "lineage_earlier"
+_EARLIER = "_lineage_earlier"
 
 
 def build(context: Context, step: Step, *, is_read: bool) -> None:
     """Fill the table again if its inputs have changed. `is_read` says that another reads it."""
     sql, engine = step.sql, context.engine
     input_state = context.states.of_inputs(step.table)
-    is_asked = context.errand.concerns(step.table.name)
+    is_asked = context.request.concerns(step.table.name)
     if not (step.loses_rows or is_asked or _is_stale(context, sql, input_state)):
         return
     if step.table.routing:
@@ -36,26 +36,21 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
         with _keeping_dates(context, sql, step):
             for member in sql.members if not step.creates else ():
                 context.objects.empty(member)
-            with _checking(context, sql):
-                rejections = admit(engine, sql, engine.execute, is_empty=True)
+            rejections = admit(engine, sql, engine.apply, is_empty=True)
     else:
         _check_view(context, step, is_read)
     require_passing(engine, sql, Companions(step.table, context.project), step.table.audits)
     if step.table.scorecard:
         complete_scorecard(context, sql)
     kept = engine.count(sql.name)
-    context.ledger.add(context.account(sql, "", _counts(context, sql, kept, rejections)))
+    context.account(step.table, {"": _counts(context, sql, kept, rejections)})
     for member, rows in zip(sql.members, (kept, rejections.total()), strict=False):
-        context.update(
-            member.table, rows - context.ledger.tables[member.table.name].row_count, input_state
-        )
+        context.book(member.table, rows, input_state)
         if member.kind == TableKind.TABLE:
             seal(context.ledger, member)
 
 
-def _counts(
-    context: Context, sql: Statements, kept: int, rejections: Rejections
-) -> dict[tuple[str, str], int]:
+def _counts(context: Context, sql: Statements, kept: int, rejections: Rejections) -> Counts:
     counts = {(rejected_as(sql.table), reason): n for (_, reason), n in rejections.items()}
     arrived, dropped = kept + rejections.total(), 0
     for grouping in groupings(sql.incoming):
@@ -83,15 +78,10 @@ def _check_view(context: Context, step: Step, is_read: bool) -> None:
     sql, engine = step.sql, context.engine
     if sql.kind == TableKind.MATERIALIZED_VIEW and not step.creates:
         context.objects.loosen(sql)
-        engine.execute(f"REFRESH MATERIALIZED VIEW {sql.name}")
+        engine.apply(f"REFRESH MATERIALIZED VIEW {sql.name}")
     if sql.kind == TableKind.VIEW and not is_read:
         engine.digest(sql.name)  # a value that cannot be computed stops the run, not a later reader
-    with _checking(context, sql):
-        require_valid(engine, sql)
-
-
-def _checking(context: Context, sql: Statements) -> AbstractContextManager[None]:
-    return context.only_warning() if stored_kind(sql.table) == TableKind.VIEW else nullcontext()
+    require_valid(engine, sql)
 
 
 @contextmanager
@@ -104,13 +94,12 @@ def _keeping_dates(context: Context, sql: Statements, step: Step) -> Iterator[No
     references = (name for key in sql.table.foreign_keys for name in key.columns)
     named = {*sql.incoming.origin, *sql.table.primary_key, *references, "reason"}
     identity = engine.hash_sql(sql.names_sql(n for n in journal.table.by_name if n in named))
-    engine.execute(
-        f"CREATE TEMPORARY TABLE {_EARLIER} AS "
-        f"SELECT {identity} AS lineage_row, MIN(recorded_at) AS lineage_first "
+    dates = (
+        f"SELECT {identity} AS _lineage_row, MIN(recorded_at) AS _lineage_first "
         f"FROM {journal.name} GROUP BY 1"
     )
+    engine.apply(CreateAs(_EARLIER, dates, temporary=True))
     yield
-    engine.execute(
-        f"UPDATE {journal.name} SET recorded_at = lineage_first FROM {_EARLIER} "
-        f"WHERE lineage_row = {identity}; DROP TABLE {_EARLIER}"
-    )
+    same = f"_lineage_row = {identity}"
+    dating = Update(journal.name, {"recorded_at": "_lineage_first"}, same, beside=_EARLIER)
+    engine.apply(dating, Drop(_EARLIER))

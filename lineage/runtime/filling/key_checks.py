@@ -6,21 +6,23 @@ from collections.abc import Callable, Sequence
 from sqlglot import exp
 
 from lineage.compiler import keys, trees
+from lineage.compiler.changes import Change, CreateAs, Drop, Insert
 from lineage.compiler.statements import JUDGED, Statements
-from lineage.model import ForeignKey, LineageError, Location, fault
+from lineage.model import ForeignKey, LineageError, Location, Table, fault
 from lineage.runtime.engines import Engine
 from lineage.sql.names import table_node
 
 Rejections = Counter[tuple[str, str]]
 """Rows by FILE, which is empty unless the table is loaded from files, and by reason."""
 
-_STAGED = "lineage_staged"
+_STAGED = "_lineage_staged"
+_LONGEST_VALUE = 80
 
 
 def admit(
-    engine: Engine, sql: Statements, deliver: Callable[[str], object], *, is_empty: bool
+    engine: Engine, sql: Statements, deliver: Callable[[Change], object], *, is_empty: bool
 ) -> Rejections:
-    """Add the incoming rows to a real table. `deliver` must run a statement that reads them."""
+    """Add the incoming rows to a real table. `deliver` must make the change that reads them."""
     table, incoming = sql.table, sql.incoming
     stops = table.validation.action == "stop"
     is_checked = table.primary_key or keys.checked_foreign_keys(table, incoming.project)
@@ -31,42 +33,51 @@ def admit(
 
     staged = table_node(None, _STAGED)
     if table.loading:
-        engine.execute(f"CREATE TEMPORARY TABLE {_STAGED} AS SELECT * FROM {sql.name} LIMIT 0")
-        deliver(f"INSERT INTO {_STAGED}\n{sql.rows_sql}")
+        engine.apply(CreateAs(_STAGED, f"SELECT * FROM {sql.name} LIMIT 0", temporary=True))
+        deliver(Insert(_STAGED, sql.rows_sql))
     else:
-        deliver(f"CREATE TEMPORARY TABLE {_STAGED} AS\n{sql.rows_sql}")
+        deliver(CreateAs(_STAGED, sql.rows_sql, temporary=True))
     rejections = Rejections()
     if not _any_fails(engine, sql, staged, beside_stored=not is_empty):
         values = incoming.columns("staged", table.by_name)
-        engine.execute(sql.insert(trees.select(values, trees.aliased(staged, "staged"))))
+        engine.apply(sql.insert(trees.select(values, trees.aliased(staged, "staged"))))
     elif stops:
         raise _violation(engine, sql, staged, beside_stored=not is_empty)
     else:
         rejections = _route(engine, sql, staged, beside_stored=not is_empty)
-    engine.execute(f"DROP TABLE {_STAGED}")
+    engine.apply(Drop(_STAGED))
     return rejections
+
+
+def rejected_as(table: Table) -> str:
+    """The outcome of a row that fails a check, in the table's account."""
+    return "journaled" if table.validation.journal else "dropped"
 
 
 def require_valid(engine: Engine, sql: Statements) -> None:
     """Stop at the first row of a filled table, or of a view, that fails a key check."""
-    rows: keys.Rows = trees.stored(sql.table)
     if _any_fails(engine, sql, trees.stored(sql.table), beside_stored=False):
-        if sql.incoming.borrowed:
-            rows = sql.incoming.complete(sql.source())
-        raise _violation(engine, sql, rows, beside_stored=False)
+        raise _violation(engine, sql, _placed_rows(sql)[0], beside_stored=False)
 
 
 def require_parents(engine: Engine, sql: Statements, references: Sequence[ForeignKey]) -> None:
     """Stop at the first stored row that one of these foreign keys leaves without a parent."""
-    origin = [name for name in sql.incoming.origin if name and name in sql.table.by_name]
     for key in references:
-        names = [*origin, *key.columns]
-        orphans = keys.orphans(sql.incoming, trees.stored(sql.table), key, names)
-        orphans.order_by(*keys.arrival_order(sql.incoming, "candidate", names), copy=False)
-        for row in _first(engine, sql, orphans):
+        if stored := _first_orphan(engine, sql, trees.stored(sql.table), key, key.columns):
+            rows, origin = _placed_rows(sql)
+            row = _first_orphan(engine, sql, rows, key, [*origin, *key.columns]) or stored
             is_judged = sql.table.validation.action != "stop"
             fix = "judge the table's files again with --replace" if is_judged else ""
             raise _stop(sql, row, _no_parent(key, row), fix)
+
+
+def _placed_rows(sql: Statements) -> tuple[keys.Rows, list[str]]:
+    """The table's rows, and their columns for FILE and RECORD, which only its query may have."""
+    incoming = sql.incoming
+    if incoming.borrowed and sql.table.validation.action == "stop":
+        return incoming.complete(sql.source()), list(incoming.borrowed)
+    origin = [name for name in incoming.origin if name and name in sql.table.by_name]
+    return trees.stored(sql.table), origin
 
 
 def _any_fails(engine: Engine, sql: Statements, rows: exp.Table, *, beside_stored: bool) -> bool:
@@ -77,27 +88,17 @@ def _any_fails(engine: Engine, sql: Statements, rows: exp.Table, *, beside_store
 def _route(
     engine: Engine, sql: Statements, staged: exp.Table, *, beside_stored: bool
 ) -> Rejections:
-    engine.execute(sql.judge(staged, beside_stored=beside_stored))
-    flagging = sql.flag(_lost_to_held(sql)) if beside_stored and sql.table.primary_key else []
-    for statement in (*flagging, *sql.route()):
-        engine.execute(statement)
+    engine.apply(sql.judge(staged, beside_stored=beside_stored))
+    if beside_stored and sql.table.primary_key:
+        engine.apply(*sql.flag(keys.lost_to_held(sql.incoming, table_node(None, JUDGED))))
+    engine.apply(*sql.route())
     file = sql.names_sql([sql.incoming.origin[0] or ""]) if sql.table.loading else "''"
     counts = engine.rows(
         f"SELECT {file}, {keys.REASON}, COUNT(*) FROM {JUDGED} "
         f"WHERE {keys.REASON} IS NOT NULL GROUP BY 1, 2"
     )
-    engine.execute(f"DROP TABLE {JUDGED}")
+    engine.apply(Drop(JUDGED))
     return Rejections({(file, reason): count for file, reason, count in counts})
-
-
-def _lost_to_held(sql: Statements) -> exp.Expr:
-    held, lost = (
-        sql.incoming.columns(of, sql.table.primary_key).values() for of in ("held", "judged")
-    )
-    is_duplicate = trees.equals(trees.column(keys.REASON, "judged"), trees.text(keys.DUPLICATE))
-    losers = trees.select({"found": exp.true()}, trees.aliased(table_node(None, JUDGED), "judged"))
-    losers.where(trees.all_of([is_duplicate, *map(trees.equals, held, lost)]), copy=False)
-    return exp.Exists(this=losers)
 
 
 def _violation(
@@ -112,24 +113,32 @@ def _violation(
     failed = trees.select(values, trees.aliased(judged, "judged"))
     failed.where(trees.is_set(trees.column(keys.REASON, "judged")), copy=False)
     order = keys.arrival_order(incoming, "judged", names)
-    (row,) = _first(engine, sql, failed.order_by(*order, copy=False))
+    row = _first(engine, sql, failed.order_by(*order, copy=False))
     own_key = f"the primary key {_key_text(table.primary_key, row)}"
     if row[keys.REASON] == keys.PRIMARY_KEY:
         return _stop(sql, row, f"{keys.PRIMARY_KEY}: {own_key} has a NULL")
     if row[keys.REASON] == keys.DUPLICATE:
         holder = _place(*(row[name] for name in keys.KEPT)) or "another row"
         return _stop(sql, row, f"{keys.DUPLICATE}: {own_key} is already taken by {holder}")
-    for key in references:
-        orphans = keys.orphans(incoming, rows.copy(), key, names)
-        orphans.order_by(*keys.arrival_order(incoming, "candidate", names), copy=False)
-        if row | (_first(engine, sql, orphans) or [{"": None}])[0] == row:
+    for key in references:  # the row is the first to fail any, so it is the first to fail its own
+        orphan = _first_orphan(engine, sql, rows.copy(), key, names)
+        if orphan and orphan.items() <= row.items():
             break
     return _stop(sql, row, _no_parent(key, row))
 
 
-def _first(engine: Engine, sql: Statements, query: exp.Select) -> list[dict[str, object]]:
+def _first_orphan(
+    engine: Engine, sql: Statements, rows: keys.Rows, key: ForeignKey, names: Sequence[str]
+) -> dict[str, object]:
+    orphans = keys.orphans(sql.incoming, rows, key, names)
+    order = keys.arrival_order(sql.incoming, "candidate", names)
+    return _first(engine, sql, orphans.order_by(*order, copy=False))
+
+
+def _first(engine: Engine, sql: Statements, query: exp.Select) -> dict[str, object]:
+    """Empty if the query has no rows."""
     rows = engine.rows(sql.sql(query.limit(1, copy=False)))
-    return [dict(zip(query.named_selects, row, strict=True)) for row in rows]
+    return dict(zip(query.named_selects, rows[0], strict=True)) if rows else {}
 
 
 def _no_parent(key: ForeignKey, row: dict[str, object]) -> str:
@@ -137,7 +146,7 @@ def _no_parent(key: ForeignKey, row: dict[str, object]) -> str:
 
 
 def _key_text(names: Sequence[str], row: dict[str, object]) -> str:
-    values = ("NULL" if row[name] is None else str(row[name])[:80] for name in names)
+    values = ("NULL" if row[name] is None else str(row[name])[:_LONGEST_VALUE] for name in names)
     return f"({', '.join(names)}) = ({', '.join(values)})"
 
 

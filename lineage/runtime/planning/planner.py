@@ -1,104 +1,72 @@
-"""Deciding what a run will do, and refusing before anything is touched."""
+"""Comparing the model and the files with the bookkeeping, table by table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import replace
+from pathlib import Path
 
 from lineage.compiler.abilities import ABILITIES
-from lineage.compiler.attachments import Attachment, attachments
+from lineage.compiler.attachments import attachments
 from lineage.compiler.dependencies import fingerprint, inputs
-from lineage.compiler.dialects import Support, get_dialect
+from lineage.compiler.dialects import get_dialect
+from lineage.compiler.names import clashing_tables
 from lineage.compiler.ordering import has_statements
 from lineage.compiler.statements import Statements
-from lineage.model import Diagnostics, Location, Project, Table, TableKind, fault
-from lineage.runtime.bookkeeping.freshness import InputStates
-from lineage.runtime.bookkeeping.own_objects import OwnObjects
-from lineage.runtime.files import DataFile, content_hash
+from lineage.model import Diagnostics, Location, Table, TableKind, fault
+from lineage.runtime.context import Context
+from lineage.runtime.files import DataFile, Discovery
+from lineage.runtime.filling.delivery import Content, contents
+from lineage.runtime.planning.plan import Options, Plan, Step
 from lineage.runtime.planning.selection import abandoned_tables, selected_tables
 
 
-@dataclass(frozen=True, slots=True)
-class Wishes:
-    tables: Sequence[str] = ()
-    replace: bool = False
-    reset: bool = False
+def require_data(context: Context, discovery: Discovery, folder: Path | None) -> None:
+    """Refuse a run that would only make empty tables, since it looks in the wrong place."""
+    tables, known = context.project.tables.values(), context.ledger.files
+    loaded = [table for table in tables if table.loading]
+    has_externals = any(table.kind == TableKind.EXTERNAL for table in tables)
+    has_files = any(discovery.files[table.name] or known.get(table.name) for table in loaded)
+    if not loaded or has_files or has_externals:
+        return
+    first, unclaimed = loaded[0], ", ".join(discovery.unclaimed[:5])
+    place = folder or (first.loading and first.loading.data_folder)
+    raise fault(
+        f"there is no data: no table has a file{f' in {place}' if place else ''}"
+        + (unclaimed and f"; no table claims {unclaimed}"),
+        fix=f"name a file after its table, as in {first.relation}.csv, or give --data the folder",
+    )
 
 
-class Content(NamedTuple):
-    stamp: object
-    digest: str
-
-
-def stamp(file: DataFile) -> object:
-    """Changes when the file is written to, moved or replaced."""
-    try:
-        status = file.path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@dataclass(slots=True)
-class Step:
-    """One table, with its journal."""
-
-    sql: Statements
-    attachments: Mapping[Table, list[Attachment]]
-    creates: bool = False
-    starts_over: bool = False
-    """The table stays, and all its rows go."""
-    replaced: list[str] = field(default_factory=list)
-    """The files whose rows go."""
-    files: dict[DataFile, Content] = field(default_factory=dict)
-    """Those to load."""
-
-    @property
-    def table(self) -> Table:
-        return self.sql.table
-
-    @property
-    def loses_rows(self) -> bool:
-        return self.creates or self.starts_over or bool(self.replaced)
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    steps: Mapping[str, Step]
-    supports: list[Support]
-    abandoned: set[str]
-
-
-def make_plan(
-    project: Project,
-    objects: OwnObjects,
-    states: InputStates,
-    found: Mapping[str, Sequence[DataFile]],
-    wishes: Wishes,
-) -> Plan:
+def make_plan(context: Context, found: Mapping[str, Sequence[DataFile]], options: Options) -> Plan:
     """Raises LineageError with every reason not to start."""
-    ledger, diagnostics = objects.ledger, Diagnostics()
-    selected = selected_tables(project, ledger, wishes.tables)
-    states.look_at_externals(selected)
-    planner = _Planner(project, objects, found, wishes)
+    project, ledger, diagnostics = context.project, context.ledger, Diagnostics()
+    planner = _Planner(context, found, options)
+    diagnostics.add(*clashing_tables(planner.dialect))
+    diagnostics.settle(project.texts)
+    selected = selected_tables(project, ledger, options.tables)
+    context.states.look_at_externals(selected)
     for table in project.tables.values():
         if table.name in selected and has_statements(table):
             with diagnostics.collecting():
                 planner.add(table)
     diagnostics.settle(project.texts)
-    abandoned = abandoned_tables(project, ledger, selected) - objects.taken_over
-    return Plan(planner.steps, planner.dialect.support(), abandoned)
+    abandoned = abandoned_tables(project, ledger, selected) - context.objects.taken_over
+    return Plan(planner.steps, planner.dialect.support(), abandoned, options)
+
+
+def plan_without_loading(context: Context, tables: Sequence[str]) -> Plan:
+    """For these tables, and all that goes with them, from what Bronze holds."""
+    plan = make_plan(context, {}, Options(tables))
+    steps = {name: s for name, s in plan.steps.items() if s.creates or not s.table.loading}
+    return replace(plan, steps=steps)
 
 
 class _Planner:
     def __init__(
-        self,
-        project: Project,
-        objects: OwnObjects,
-        found: Mapping[str, Sequence[DataFile]],
-        wishes: Wishes,
+        self, context: Context, found: Mapping[str, Sequence[DataFile]], options: Options
     ) -> None:
-        self.project, self.objects, self.found, self.wishes = project, objects, found, wishes
-        self.ledger = objects.ledger
+        project, objects = context.project, context.objects
+        self.project, self.objects, self.ledger = project, objects, context.ledger
+        self.found, self.options = found, options
         self.dialect = get_dialect(objects.engine.dialect, project)
         self._passing = get_dialect(objects.engine.dialect, project, standalone=True)
         self.steps: dict[str, Step] = {}
@@ -121,7 +89,7 @@ class _Planner:
         else:
             self._refuse_to_unload(table)
             step.creates |= not is_as_written or self._loses_an_input(sql)
-            step.starts_over = self.wishes.reset and not step.creates
+            step.starts_over = self.options.reset and not step.creates
         self.steps[table.name] = step
 
     def _is_defined(self, table: Table) -> bool:
@@ -145,21 +113,21 @@ class _Planner:
             )
 
     def _plan_loading(self, step: Step) -> None:
-        table, wishes = step.table, self.wishes
+        table, options = step.table, self.options
         loaded = self.ledger.files.get(table.name, {})
-        if step.creates and loaded and not wishes.reset:
+        if step.creates and loaded and not options.reset:
             raise fault(
                 f"{table.name} was loaded under another definition, and Bronze is never changed",
                 table.location,
                 "undo the change, or reload every file with --reset",
             )
-        files = self._contents(self.found[table.name])
+        files = self._contents(self.found.get(table.name, ()))
         changed = [
             file.name
             for file, content in files.items()
             if file.name in loaded and loaded[file.name].content_hash != content.digest
         ]
-        if changed and not (wishes.replace or wishes.reset):
+        if changed and not (options.replace or options.reset):
             others = f", as have {len(changed) - 1} more" if changed[1:] else ""
             raise fault(
                 f"this file has changed since it was loaded into {table.name}{others}",
@@ -168,8 +136,8 @@ class _Planner:
             )
         # One file's rows decide which of another's are turned away, so all are judged again.
         is_judged = table.validation.action != "stop"
-        judges_again = is_judged and wishes.replace and (changed or self._parent_changes(table))
-        if step.creates or wishes.reset or judges_again:
+        judges_again = is_judged and options.replace and (changed or self._parent_changes(table))
+        if step.creates or options.reset or judges_again:
             self._require_all_files(table, files)
             step.starts_over, step.files = not step.creates, files
         else:
@@ -178,7 +146,7 @@ class _Planner:
                 f: d for f, d in files.items() if f.name not in loaded or f.name in changed
             }
         if step.files:
-            _ = step.sql.rows_sql
+            _ = step.sql.rows_sql  # tells the dialect which functions the load needs
 
     def _parent_changes(self, table: Table) -> bool:
         parents = (self._step_of(name) for name in inputs(table, self.project))
@@ -195,7 +163,5 @@ class _Planner:
             )
 
     def _contents(self, files: Sequence[DataFile]) -> dict[DataFile, Content]:
-        stamps = {file: stamp(file) for file in files if file not in self._hashes}
-        digests = self.objects.engine.each(content_hash, [file.anywhere for file in stamps])
-        self._hashes.update(zip(stamps, map(Content, stamps.values(), digests), strict=True))
+        self._hashes |= contents(self.objects.engine, [f for f in files if f not in self._hashes])
         return {file: self._hashes[file] for file in files}

@@ -8,6 +8,7 @@ from lineage.compiler import trees
 from lineage.compiler.audits import Companions
 from lineage.compiler.statements import Statements
 from lineage.model import Location, fault
+from lineage.model.datatype import TEXT
 from lineage.model.quality import FILE, RECORD, Audit
 from lineage.runtime.engines import Engine
 
@@ -21,8 +22,9 @@ def require_passing(
         names = audit.query.named_selects
         offenders = sql.sql(companions.explicit(audit.query))
         order = ", ".join(_ordering(sql, name) for name in (FILE, RECORD) if name in names)
+        text = sql.dialect.type_sql(TEXT)
         shown = ", ".join(
-            f"CAST({sql.dialect.identifier(name)} AS TEXT) AS v{at}"
+            f"CAST({sql.dialect.identifier(name)} AS {text}) AS v{at}"
             for at, name in enumerate(names)
         )
         found = engine.rows(

@@ -23,12 +23,3 @@ def open_journal(context: Context, sql: Statements) -> Statements:
     context.objects.attach(journal.table, wanted)
     context.engine.hold(journal.name)
     return journal
-
-
-def book(context: Context, member: Statements, input_state: str | None = None) -> int:
-    """Enter the number of rows that a table now has, and return it."""
-    rows = context.engine.count(member.name)
-    context.update(
-        member.table, rows - context.ledger.tables[member.table.name].row_count, input_state
-    )
-    return rows

@@ -7,8 +7,19 @@ again while Bronze still has it.
 from datetime import datetime
 
 from lineage.compiler.audits import Companions
-from lineage.compiler.rejects import IS_LOADED, SAME_ROW, RejectStatements, Update
+from lineage.compiler.changes import (
+    ColumnDefinition,
+    CreateAs,
+    CreateTable,
+    Delete,
+    Drop,
+    Insert,
+    Update,
+)
+from lineage.compiler.rejects import IS_LOADED, SAME_ROW, RejectStatements
 from lineage.compiler.statements import Statements
+from lineage.model import DataType
+from lineage.model.datatype import TEXT
 from lineage.model.quality import SUPERSEDED, VERDICTS
 from lineage.runtime.bookkeeping.ledger import SCHEMA
 from lineage.runtime.bookkeeping.load_numbers import SUPPLIED_ROW_ID
@@ -16,13 +27,21 @@ from lineage.runtime.engines import Engine
 from lineage.runtime.quality.requests import Purged, Replayed
 
 TOMBSTONES = f"{SCHEMA}.purged"
-_MOVES = "lineage_moves"
+_MOVES = "_lineage_moves"
 
-# In these, `j` is the journal or the tombstones, and `v` the verdicts or their entries.
-_CONTENT = "md5(replace(CAST({0}.raw AS TEXT), {0}._source_row_id, ''))"
+_TOMBSTONE = {
+    "journal": TEXT,
+    "source_relation": TEXT,
+    "_source_row_id": TEXT,
+    "_ingested_at": DataType("timestamp"),
+    "_file": TEXT,
+    "content_hash": TEXT,
+}
 
 
 class Rejects:
+    """In its SQL, `j` is the journal or the tombstones, and `v` the verdicts or their entries."""
+
     def __init__(
         self, engine: Engine, sql: Statements, companions: Companions, now: datetime
     ) -> None:
@@ -31,19 +50,16 @@ class Rejects:
         self._engine, self._sql, self._companions = engine, sql, companions
         self._routing, self._journal, self.name = routing, journal, journal.name
         self._moment, self._now = now, f"TIMESTAMP '{now.isoformat(' ')}'"
-        self._own = f"j.journal = '{journal.table.name}'"
+        self._label = sql.literal(journal.table.name)
+        self._own = f"j.journal = {self._label}"
         self._statements = RejectStatements(sql, companions, self._now)
-        engine.execute(
-            f"CREATE TABLE IF NOT EXISTS {TOMBSTONES} (journal TEXT, source_relation TEXT, "
-            "_source_row_id TEXT, _ingested_at TIMESTAMP, _file TEXT, content_hash TEXT)"
-        )
+        columns = [ColumnDefinition(n, sql.dialect.type_sql(t)) for n, t in _TOMBSTONE.items()]
+        engine.apply(CreateTable(TOMBSTONES, columns, if_missing=True))
         if sql.abilities.indexes:
-            engine.execute(
-                f"CREATE INDEX IF NOT EXISTS purged_rows ON {TOMBSTONES} (_source_row_id)"
-            )
+            engine.apply(f"CREATE INDEX IF NOT EXISTS purged_rows ON {TOMBSTONES} (_source_row_id)")
 
     def count(self, where: str = "j.resolved_at IS NULL") -> int:
-        return int(self._engine.value(f"SELECT COUNT(*) FROM {self.name} AS j WHERE {where}"))
+        return self._engine.count_rows(f"{self.name} AS j WHERE {where}")
 
     def count_unloaded(self) -> int:
         """The unresolved rejects that Bronze no longer has."""
@@ -60,13 +76,13 @@ class Rejects:
     def redact(self) -> None:
         for pair in self._routing.redaction:
             where, raw = (self._sql.sql(self._companions.in_journal(tree)) for tree in pair)
-            self._engine.execute(f"UPDATE {self.name} SET raw = {raw} WHERE {where}")
+            self._engine.apply(Update(self.name, {"raw": raw}, where))
 
     def follow_replaced_files(self) -> bool:
         """A replaced file's lines get new row ids. A reject follows its record, if it can."""
         moved = ("reject_id", "_source_row_id")
         self._follow(TOMBSTONES, self._own, "j.content_hash", moved[1:])
-        return self._follow(self.name, "TRUE", _CONTENT.format("j"), moved)
+        return self._follow(self.name, "TRUE", self._content("j"), moved)
 
     def _follow(self, table: str, own: str, content: str, moved: tuple[str, ...]) -> bool:
         is_supplied = self._statements.spelt(
@@ -76,10 +92,8 @@ class Rejects:
         if not self._engine.rows(f"SELECT 1 FROM {strays} LIMIT 1"):
             return False
         nth = "ROW_NUMBER() OVER (PARTITION BY {0}._file, {1} ORDER BY {0}._source_row_id) AS nth"
-        theirs = _CONTENT.format("v")
-        self._engine.execute(
-            f"""CREATE TEMPORARY TABLE {_MOVES} AS
-            SELECT source_relation, stray.row_id, heir.reject_id, heir._source_row_id
+        theirs = self._content("v")
+        moves = f"""SELECT source_relation, stray.row_id, heir.reject_id, heir._source_row_id
             FROM (
                 SELECT j.source_relation, j._source_row_id AS row_id, j._file,
                     {content} AS content_hash, {nth.format("j", content)}
@@ -92,15 +106,17 @@ class Rejects:
                     AND NOT {self._statements.is_known}
                     AND NOT {self.is_purged()}
             ) AS heir USING (source_relation, _file, content_hash, nth)"""
-        )
-        self._engine.execute(
-            f"UPDATE {table} AS j SET {', '.join(f'{name} = m.{name}' for name in moved)} "
-            f"FROM {_MOVES} AS m WHERE {own} "
-            "AND j.source_relation = m.source_relation AND j._source_row_id = m.row_id"
-        )
-        has_moved = self._engine.count(_MOVES) > 0
-        self._engine.execute(f"DROP TABLE {_MOVES}")
+        same = f"{own} AND j.source_relation = m.source_relation AND j._source_row_id = m.row_id"
+        moving = Update(table, {name: f"m.{name}" for name in moved}, same, "j", f"{_MOVES} AS m")
+        self._engine.apply(CreateAs(_MOVES, moves, temporary=True))
+        has_moved = self._update(moving)
+        self._engine.apply(Drop(_MOVES))
         return has_moved
+
+    def _content(self, of: str) -> str:
+        """A hash of a reject's record, whatever its row id."""
+        raw = f"CAST({of}.raw AS {self._sql.dialect.type_sql(TEXT)})"
+        return f"md5(replace({raw}, {of}._source_row_id, ''))"
 
     def begin_replay(self) -> bool:
         """Let in the rejects that Bronze no longer has, for `turn_back` to judge. Any?"""
@@ -114,15 +130,14 @@ class Rejects:
 
     def record(self, *, is_replay: bool) -> None:
         """Add the new rejects, and bring the others up to date."""
-        self._engine.execute(
-            f"DELETE FROM {TOMBSTONES} AS j USING {VERDICTS} AS v WHERE {self._own} AND {SAME_ROW} "
-            "AND (v._won AND NOT v._rejected OR v._ingested_at > j._ingested_at)"
-        )
+        is_over = "(v._won AND NOT v._rejected OR v._ingested_at > j._ingested_at)"
+        lifted = f"{self._own} AND {SAME_ROW} AND {is_over}"
+        self._engine.apply(Delete(TOMBSTONES, lifted, "j", f"{VERDICTS} AS v"))
         for step in self._statements.record(is_replay=is_replay, is_purged=self.is_purged()):
             if isinstance(step, Update):
                 self._update(step)
             else:
-                self._engine.execute(step)
+                self._engine.apply(step)
 
     def replayed(self) -> Replayed:
         judged = f"j.last_evaluated_at = {self._now}"
@@ -142,16 +157,17 @@ class Rejects:
         unresolved = f"{expired} AND j.resolved_at IS NULL"
         resolved = f"{expired} AND j.resolved_at IS NOT NULL AND NOT {is_held}"
         counts = [self.count(where) for where in (unresolved, resolved, f"{expired} AND {is_held}")]
-        self._engine.execute(
-            f"INSERT INTO {TOMBSTONES} SELECT '{self._journal.table.name}', source_relation, "
-            f"_source_row_id, _ingested_at, _file, {_CONTENT.format('j')} "
-            f"FROM {self.name} AS j WHERE {unresolved}; "
-            f"DELETE FROM {self.name} AS j WHERE {expired} AND NOT {is_held}"
+        tombstones = (
+            f"SELECT {self._label}, source_relation, _source_row_id, _ingested_at, _file, "
+            f"{self._content('j')} FROM {self.name} AS j WHERE {unresolved}"
+        )
+        self._engine.apply(
+            Insert(TOMBSTONES, tombstones), Delete(self.name, f"{expired} AND NOT {is_held}", "j")
         )
         return Purged(counts[0], counts[1], counts[2], self.count("TRUE"))
 
     def _update(self, update: Update) -> bool:
         """Whether it changed a row. Spark would write the whole journal again for none."""
         if found := bool(self._engine.rows(update.probe)):
-            self._engine.execute(update.statement)
+            self._engine.apply(update)
         return found

@@ -1,12 +1,12 @@
-"""What a command asks of the journals of rejects, beyond what every run does."""
+"""What a replay or a purge asks of the journals of rejects, and what it is told."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 
-
-def utc_now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None)
+from lineage.model import Project, did_you_mean, fault
+from lineage.model.quality import Entity
+from lineage.runtime.bookkeeping.ledger import utc_now
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +16,8 @@ class Replayed:
     superseded: int
     """Those that pass, but lose their key to another row."""
     failing: int
+    restored: int = 0
+    """Rows of the entity that Bronze had lost, and that were read again from their files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,7 @@ class Purged:
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class Request:
     replay: Collection[str] = ()
     purge: Collection[str] = ()
     """Both name the tables of entities."""
@@ -43,3 +45,15 @@ class Errand:
 
     def concerns(self, table: str) -> bool:
         return table in self.replay or table in self.purge
+
+
+def entities_with_rejects(project: Project, names: Sequence[str]) -> list[Entity]:
+    """Those that are named, or else all. Raises LineageError."""
+    known = {name: one for name, one in project.entities.items() if one.quarantine and one.feeds}
+    if not known:
+        raise fault("no entity of this model keeps rejects", fix="name another model with -m")
+    wanted = [name.lower().rpartition(".")[2] for name in names]
+    for name in (name for name in wanted if name not in known):
+        fix = did_you_mean(name, known, f"name one of: {', '.join(known)}")
+        raise fault(f'no entity "{name}" keeps rejects', fix=fix)
+    return [known[name] for name in wanted or known]

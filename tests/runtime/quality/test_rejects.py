@@ -173,8 +173,13 @@ def test_replay_copes_with_bronze_rows_deleted_by_hand_but_loses_no_kept_row(fee
     assert feed.rows("silver.m", "id, x") == [("p", 2), ("q", -1)]
     feed.ask("DELETE FROM bronze.ms")
     assert "has lost 1 of the rows" in feed.refusal()
+    feed.file("ms/later.csv", "id,x\np,3\n")
     assert "has lost 1 of the rows" in feed.refused("replay")
-    assert feed.rows("silver.m", "id") == [("p",), ("q",)]
+    feed.file("ms/later.csv", "id,x\np,2\n")
+    assert "Bronze had lost 1 row of m" in feed.ok("replay")
+    assert feed.rows("silver.m", "id, x") == [("p", 2), ("q", -1)]
+    assert feed.rows("bronze.ms", "x") == [("2",)]  # the row that it beat stays deleted
+    assert records(feed, "m.x", "id = 'p'") == ["ms/later.csv:2"]
 
 
 def test_a_replay_that_an_audit_stops_changes_nothing(feed):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lineage.compiler.audits import Companions
-from lineage.compiler.rejects import RejectStatements, Update
+from lineage.compiler.rejects import RejectStatements
 from lineage.compiler.statements import Statements
 from lineage.compiler.targets.blueprint.journals import NOW
 from lineage.compiler.targets.sql_checks import failing
@@ -26,15 +26,14 @@ def replay_statements(sql: Statements) -> Iterator[str]:
     # A script cannot loop: it turns back the rejects that fail, then those that took their keys.
     dating, letting_in = rejects.begin_replay()
     failed, lost = rejects.turn_back()
-    yield dating.statement
+    yield str(dating)
     for update in (letting_in, failed, failed, lost):
-        yield from (update.statement, f"DROP TABLE {VERDICTS}", _JUDGE)
+        yield from (str(update), f"DROP TABLE {VERDICTS}", _JUDGE)
     yield f"DROP VIEW {_JUDGING}"
 
     yield f"DELETE FROM {sql.name}"
-    yield sql.insert(companions.kept())
-    for step in rejects.record(is_replay=True):
-        yield step.statement if isinstance(step, Update) else step
+    yield str(sql.insert(companions.kept()))
+    yield from map(str, rejects.record(is_replay=True))
     yield from audited(sql, companions)
     yield "COMMIT"
 

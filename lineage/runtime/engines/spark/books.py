@@ -6,11 +6,10 @@ It holds no rows of the data. It is kept in the warehouse as any table is, and w
 import re
 
 from lineage.runtime.bookkeeping import ledger
-from lineage.runtime.bookkeeping.load_numbers import LOADS
 from lineage.runtime.engines.base import Engine
 from lineage.runtime.engines.spark.warehouse import Field, Stored, Warehouse
 
-_TABLES = (*(f"{ledger.SCHEMA}.{name}" for name in ledger.TABLES), LOADS)
+_TABLES = tuple(f"{ledger.SCHEMA}.{name}" for name in ledger.TABLES)
 _SUBJECT = re.compile(r"\b(?:FROM|INTO|TABLE|EXISTS) ([\w.]+)")
 _SPARK_TYPES = {"VARCHAR": "STRING", "TIMESTAMP": "TIMESTAMP_NTZ"}
 

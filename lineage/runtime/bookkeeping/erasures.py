@@ -1,0 +1,52 @@
+"""Clearing the database's files of the values that a purge or a redaction has removed.
+
+No transaction can do that. So the run that removes them notes that it is due, and it is done after
+the commit. If it fails, or the process is killed, the next run, replay or purge does it.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from os import PathLike
+
+from lineage.model import LineageError, fault
+from lineage.runtime.bookkeeping.ledger import ErasureEntry, Ledger
+from lineage.runtime.engines import open_database
+
+
+def note_purge(ledger: Ledger, journal: str) -> None:
+    ledger.put(ErasureEntry(journal, "", is_done=not ledger.engine.keeps_old_bytes))
+
+
+def note_redactions(ledger: Ledger, journal: str, redacted: Collection[str]) -> None:
+    """An erasure is due for each column that was not redacted until now."""
+    for entry in list(ledger.erasures.values()):
+        is_lifted = entry.journal == journal and entry.redacted not in ("", *redacted)
+        if is_lifted and entry.is_done:
+            ledger.remove(entry)
+    is_clean = ledger.is_new or not ledger.engine.keeps_old_bytes
+    ledger.add(
+        ErasureEntry(journal, name, is_done=is_clean)
+        for name in redacted
+        if (journal, name) not in ledger.erasures
+    )
+
+
+def erase_if_due(db: str | PathLike[str], committed: Ledger) -> None:
+    """Call it once the database is closed. Raises LineageError."""
+    if all(entry.is_done for entry in committed.erasures.values()):
+        return
+    try:
+        with open_database(db, write=True) as engine:
+            ledger = Ledger(engine)
+            due = [entry for entry in ledger.erasures.values() if not entry.is_done]
+            tables = (ledger.objects.get(("table", e.journal, e.journal)) for e in due)
+            with engine.erasing({table.sql_name for table in tables if table}):
+                for entry in due:
+                    ledger.put(replace(entry, is_done=True))
+    except LineageError as error:
+        cause = error.diagnostics[0]
+        raise fault(
+            f"the work is kept, but the files of {committed.engine.label} still hold values "
+            f"that were purged or redacted: {cause.message}",
+            fix=f"erasing them takes a copy of the data: {cause.fix or 'mend that, and run again'}",
+        ) from None

@@ -1,0 +1,59 @@
+"""Judging rejects again, after a rule has changed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from os import PathLike
+from pathlib import Path
+
+from lineage.graph.plan.rules import with_orphans
+from lineage.model import Project
+from lineage.runtime.bookkeeping.erasures import erase_if_due
+from lineage.runtime.bookkeeping.freshness import require_built
+from lineage.runtime.context import Progress, transaction
+from lineage.runtime.engines import DEFAULT_DB
+from lineage.runtime.files import DataFile, find_files
+from lineage.runtime.planning.planner import plan_without_loading
+from lineage.runtime.quality.lost_rows import require_bronze, restore_lost_rows
+from lineage.runtime.quality.requests import Replayed, Request, entities_with_rejects
+from lineage.runtime.running import carry_out
+
+
+def replay(
+    project: Project,
+    db: str | PathLike[str] = DEFAULT_DB,
+    data: str | PathLike[str] | None = None,
+    *,
+    entities: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Mapping[str, Replayed]:
+    """Judge the unresolved rejects under the model as it is now, and let in those that pass.
+
+    By default those of every entity. One transaction, which also brings up to date all that is
+    built from them. `data` is read only for rows of an entity that were deleted from Bronze.
+    Raises LineageError.
+    """
+    names = with_orphans([one.name for one in entities_with_rejects(project, entities)], project)
+    chosen = [project.entities[name] for name in names]
+    tables = [entity.table for entity in chosen]
+    with transaction(project, db, progress) as context:
+
+        @cache
+        def files() -> Mapping[str, Sequence[DataFile]]:
+            folder = None if data is None else Path(data)
+            return find_files(project.tables.values(), folder, context.engine.each).files
+
+        feeds = (feed.table for entity in chosen for feed in entity.feeds)
+        require_built(context.engine, context.project, feeds)
+        context.request = Request(replay=tables)
+        plan, restored = plan_without_loading(context, tables), {}
+        for name, step in plan.steps.items():
+            restored[name] = restore_lost_rows(context, step.sql, files)
+            require_bronze(context, step.sql)
+        carry_out(context, plan)
+        context.commit()
+    erase_if_due(db, context.ledger)
+    return {
+        name: replace(outcome, restored=restored[project.entities[name].table])
+        for name, outcome in context.request.replayed.items()
+    }
