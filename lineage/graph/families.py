@@ -9,7 +9,8 @@ from lineage.graph.core import Graph, Node
 from lineage.graph.formulas import computation, unwrapped
 from lineage.model import Column, EdgeKind, Table, TableKind
 from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumns
-from lineage.sql.names import call_name, nodes_of
+from lineage.sql.names import call_name
+from lineage.sql.nodes import nodes_of
 
 
 class Family(StrEnum):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlglot import Dialect, ErrorLevel, Generator, exp
 
 from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
-from lineage.sql.names import nodes_of
+from lineage.sql.nodes import nodes_of
 
 _KEPT_INTACT = frozenset(
     {exp.And, exp.Or, exp.Paren, exp.Between, exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT}

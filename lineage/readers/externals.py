@@ -14,6 +14,7 @@ from lineage.model import (
     TableKind,
     did_you_mean,
 )
+from lineage.sql.names import schema_of
 from lineage.sql.resolve.relation import Field
 
 
@@ -24,8 +25,7 @@ def with_externals(
 ) -> dict[str, Table]:
     result = {}
     for name, (node, location) in undefined.items():
-        schema = ".".join(filter(None, (node.catalog, node.db)))
-        result[name] = Table(schema or None, node.name, location, TableKind.EXTERNAL)
+        result[name] = Table(schema_of(node) or None, node.name, location, TableKind.EXTERNAL)
         diagnostics.warn(
             f"nothing defines {name}, so it is shown as external",
             location,
@@ -37,6 +37,15 @@ def with_externals(
     return result
 
 
+def column_behind_star(table: Table, name: str) -> Column:
+    """A column that the table does not list. It reads its namesake wherever the star reads."""
+    star = table.by_name.get(UNKNOWN_COLUMNS)
+    if not star or not star.reads:
+        return Column(name, table.location)
+    ways = Field(UNKNOWN_COLUMNS, reads=star.reads).column(name).derivations()
+    return Column(name, table.location, derivations=ways)
+
+
 def _add_columns_read(tables: dict[str, Table]) -> None:
     """Give each table the columns that are read through its star, and so on upstream."""
     added: dict[str, dict[str, Column]] = {}
@@ -46,10 +55,7 @@ def _add_columns_read(tables: dict[str, Table]) -> None:
         table = tables.get(source)
         if not table or name is None or name in table.by_name or name in added.get(source, ()):
             continue
-        column = Column(name, table.location)
-        if star := table.by_name.get(UNKNOWN_COLUMNS):
-            ways = Field(UNKNOWN_COLUMNS, reads=star.reads).column(name).derivations()
-            column = replace(column, derivations=ways if star.reads else ())
+        column = column_behind_star(table, name)
         added.setdefault(source, {})[name] = column
         waiting += column.reads
     for source, columns in added.items():

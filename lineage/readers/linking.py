@@ -15,9 +15,9 @@ from lineage.sql.names import (
     find_on_path,
     identifier,
     name_of,
-    nodes_of,
     table_references,
 )
+from lineage.sql.nodes import nodes_of
 from lineage.sql.resolve.tables import resolve_table
 
 

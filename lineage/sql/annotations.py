@@ -8,6 +8,9 @@ from lineage.model import DataType, Function
 
 _Node = TypeVar("_Node", bound=exp.Expr)
 
+COUNTS_ROWS = "counts_rows"
+"""Parsing sets this in the `meta` of `f(*)`, which in PostgreSQL can only be an aggregate."""
+
 
 def type_of(node: exp.Expr) -> DataType | None:
     found: DataType | None = node.meta_get("datatype")

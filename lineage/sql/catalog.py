@@ -7,7 +7,7 @@ from lineage.model import table_name as qualified
 from lineage.sql.coercion import CATEGORIES
 from lineage.sql.resolve.relation import Field, Relation
 
-_BUILT_IN = {*CATEGORIES, "array", "enum", "json", "jsonb", "map", "name", "record", "uuid", "xml"}
+BUILT_IN_TYPES = {*CATEGORIES, "array", "enum", "json", "jsonb", "map", "name", "uuid", "xml"}
 """A table called `date` does not hide the type."""
 
 
@@ -56,7 +56,7 @@ class Catalog:
 
     def members(self, datatype: DataType | None) -> tuple[tuple[str, DataType | None], ...]:
         """The fields of a row type: a record, a composite type or a table's row."""
-        if datatype is None or datatype.name in _BUILT_IN:
+        if datatype is None or datatype.name == "record" or datatype.name in BUILT_IN_TYPES:
             return datatype.fields if datatype else ()
         if datatype.name in self.unlinked:
             raise NotLinkedError(datatype.name)

@@ -9,10 +9,8 @@ from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER, TEXT
 from lineage.sql.builtins.calls import Call, as_call
 from lineage.sql.builtins.overloads import resolve
 from lineage.sql.coercion import UNKNOWN, VARYING, common_type, places_of, settled
-from lineage.sql.places import result_places, whole_number, written_places
+from lineage.sql.decimal_places import result_places, whole_number, written_places
 from lineage.sql.types import from_sqlglot
-
-__all__ = ["TypeOf", "branches", "common_type", "infer", "operand_type"]
 
 TypeOf = Callable[[exp.Expr], DataType | None]
 
@@ -55,6 +53,8 @@ def _call(node: exp.Expr, call: Call, type_of: TypeOf) -> DataType | None:
     types = [operand_type(operand, type_of) for operand in call.operands]
     if call.name == "row":
         return _row(node, type_of)
+    if call.name in _MAP_FUNCTIONS:
+        return _MAP
     if call.name in _ROWS:
         return DataType("record", fields=(("key", TEXT), ("value", DataType(_ROWS[call.name]))))
     if call.name == "unnest" and len(types) == 1:
@@ -72,6 +72,10 @@ def _call(node: exp.Expr, call: Call, type_of: TypeOf) -> DataType | None:
     return DataType("numeric", places=result_places(call, types))
 
 
+_MAP = DataType("map")
+_MAP_FUNCTIONS = frozenset(
+    {"map_concat", "map_filter", "map_zip_with", "transform_keys", "transform_values"}
+)
 _ROWS = {
     "json_each": "json",
     "jsonb_each": "jsonb",
@@ -157,6 +161,10 @@ def _field(node: exp.Expr, type_of: TypeOf) -> DataType | None:
     return dict(row.fields).get(node.expression.name) if row else None
 
 
+def _from_json(node: exp.Expr, _: TypeOf) -> DataType | None:
+    return _MAP if node.expression.name.lower().replace(" ", "").startswith("map<") else None
+
+
 def _within_group(node: exp.Expr, type_of: TypeOf) -> DataType | None:
     call = as_call(node)
     return _call(node, call, type_of) if call else None
@@ -178,17 +186,20 @@ _RULES: Mapping[type[exp.Expr], Callable[[exp.Expr, TypeOf], DataType | None]] =
     **dict.fromkeys((exp.Case, exp.Coalesce, exp.Greatest, exp.If, exp.Least), _chosen),
     **dict.fromkeys((exp.Boolean, exp.Escape, exp.Not, exp.Overlaps), _always(BOOLEAN)),
     **dict.fromkeys((exp.Count, exp.DenseRank, exp.Rank, exp.RowNumber), _always(BIGINT)),
+    **dict.fromkeys((exp.Map, exp.MapCat, exp.MapFromEntries, exp.StrToMap), _always(_MAP)),
     exp.Array: _array,
     exp.Bracket: _subscript,
     exp.CurrentTime: _always(DataType("timetz")),
     exp.CurrentTimestamp: _always(DataType("timestamptz")),
     exp.Dot: _field,
+    exp.FromJson: _from_json,
     exp.Grouping: _always(INTEGER),
     exp.Interval: _always(DataType("interval")),
     exp.Neg: _negative,
     exp.Null: _always(UNKNOWN),
     exp.Nullif: _nullif,
     exp.Tuple: _row,
+    exp.VarMap: _always(_MAP),
     exp.WithinGroup: _within_group,
 }
 

@@ -1,14 +1,11 @@
 """The names of tables and functions in a tree."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from sqlglot import exp
 
 from lineage.model import table_name
-
-_Node = TypeVar("_Node", bound=exp.Expr)
-_LEAVES = frozenset({type(None), bool, str, exp.Column, exp.Identifier, exp.Literal})
+from lineage.sql.nodes import nodes_of
 
 CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
 """In the others, even quoted names match in any letter case."""
@@ -48,9 +45,14 @@ def name_key(name: str, dialect: str) -> str:
     return name if dialect in CASE_SENSITIVE_DIALECTS else name.lower()
 
 
+def schema_of(table: exp.Table) -> str:
+    """A database, if it is kept, joins the schema."""
+    return ".".join(filter(None, (table.catalog, table.db)))
+
+
 def name_of(table: exp.Table) -> str:
-    """The model's name for a table reference. A database, if it is kept, joins the schema."""
-    return table_name(".".join(filter(None, (table.catalog, table.db))), table.name)
+    """The model's name for a table reference."""
+    return table_name(schema_of(table), table.name)
 
 
 def table_node(schema: str | None, relation: str) -> exp.Table:
@@ -110,25 +112,6 @@ def table_references(
         is_cte = node.name.lower() in ctes and not node.db and _names_cte(node, tree, dialect)
         if not is_cte and not isinstance(node.parent, exp.Lock):
             yield node
-
-
-def nodes_of(
-    tree: exp.Expr, kind: type[_Node] | tuple[type[_Node], ...], outside: Container[str] = ()
-) -> list[_Node]:
-    """As `find_all`, in reading order, but looking into no name, constant or `outside` clause."""
-    found, stack = [], [tree]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, kind):
-            found.append(node)
-        for value in reversed(node.args.values()):
-            if type(value) in _LEAVES:
-                continue
-            for child in reversed(value) if type(value) is list else (value,):
-                is_inner = type(child) not in _LEAVES and isinstance(child, exp.Expr)
-                if is_inner and child.arg_key not in outside:
-                    stack.append(child)
-    return found
 
 
 def _names_cte(table: exp.Table, top: exp.Expr, dialect: str) -> bool:

@@ -5,10 +5,14 @@ from functools import reduce
 
 from sqlglot import exp
 
+from lineage.model import UNKNOWN_COLUMNS, LineageError, Location, fault
+from lineage.sql.annotations import COUNTS_ROWS
 from lineage.sql.names import fold_name
+from lineage.sql.nesting import is_shallow, too_deep
 from lineage.sql.tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS
 
 _AROUND_CALLS = frozenset({exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup})
+_NAMING_COLUMNS = (exp.Alias, exp.Aliases, exp.Column, exp.ColumnDef, exp.Dot, exp.TableAlias)
 _SESSION_NAMES = {"user": exp.CurrentUser, "current_role": exp.CurrentUser}
 _FORMS = ("nfc", "nfd", "nfkc", "nfkd")
 _KEYWORDS_OF: dict[str, type[exp.Expr]] = {
@@ -19,8 +23,12 @@ _KEYWORDS_OF: dict[str, type[exp.Expr]] = {
 """Words that sqlglot reads as columns, and the node in which each is a keyword."""
 
 
-def normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
-    for node in list(tree.dfs()):
+def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Expr:
+    """Raises LineageError."""
+    nodes = list(tree.dfs())
+    if not is_shallow(nodes):
+        raise too_deep(at)
+    for node in nodes:
         kind = type(node)
         if kind is exp.Identifier:
             name = node.args["this"]
@@ -32,6 +40,10 @@ def normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
             if name.startswith(USING_ALIAS) and node.parent:
                 node.parent.meta["using_alias"] = name.removeprefix(USING_ALIAS)
                 node.pop()
+            elif name == UNKNOWN_COLUMNS and isinstance(node.parent, _NAMING_COLUMNS):
+                raise star_as_name(Location(at.file, node.meta_get("line") or at.line))
+        elif kind is exp.Star and dialect == "postgres" and type(node.parent) is exp.Anonymous:
+            node.parent.meta[COUNTS_ROWS] = True
         elif kind in _AROUND_CALLS and isinstance(node.parent, (exp.Column, exp.Dot)):
             _qualify_call(node, node.parent)
         elif kind in _NOT_WHAT_THEY_SEEM:
@@ -39,6 +51,11 @@ def normalize(tree: exp.Expr, dialect: str, fold: bool) -> exp.Expr:
         if node.comments:
             _apply_marks(node, node.comments)
     return tree
+
+
+def star_as_name(at: Location) -> LineageError:
+    message = 'a column cannot be called "*", which stands for the columns that are not known'
+    return fault(message, at, "rename it, or remove the quotes to select every column")
 
 
 def _qualify_call(wrapper: exp.Expr, qualified: exp.Column | exp.Dot) -> None:

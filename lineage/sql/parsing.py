@@ -11,12 +11,19 @@ from sqlglot.tokenizer_core import Token
 from sqlglot.tokens import Tokenizer
 
 from lineage.model import DataType, LineageError, Location, fault
+from lineage.sql.nesting import check_brackets, too_deep, with_stack_for
 from lineage.sql.normalizing import normalize
 from lineage.sql.tokens import repair
+from lineage.sql.tokens.words import cut_long_names
 from lineage.sql.types import from_sqlglot
 
 # What sqlglot cannot read, we report ourselves, with its place.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_BAD_INPUT = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
+"""What sqlglot raises, beside ParseError, or causes by accepting a construct that lacks a part."""
+# sqlglot tries some constructs in two ways, so each level of them doubles the nodes that it builds.
+_MOST_ATTEMPTS, _ATTEMPTS_PER_TOKEN = 40_000, 20
 
 
 @cache
@@ -52,39 +59,41 @@ def parse_tokens(
 
     Unquoted names are put in lower case; with `fold`, quoted ones too.
     """
+    check_brackets(tokens, at)
     try:
-        trees = _parse(repair(tokens, dialect), text, dialect)
+        tree = normalize(_parse(tokens, text, at, dialect), at, dialect, fold)
+        if dialect == "postgres":
+            return tree
+        from lineage.sql.plain import make_plain
+
+        return make_plain(tree, at, dialect)
     except ParseError as error:
         raise _syntax_error(error, at) from None
-    except (TypeError, AttributeError, IndexError, ValueError):  # sqlglot, on some bad input
-        raise fault("this SQL does not parse", at, "correct its syntax") from None
     except RecursionError:
-        raise fault("this SQL is nested too deeply", at, "split it into CTEs or views") from None
-    found = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
-    if len(found) != 1:
-        raise fault("expected one piece of SQL here", at, "write one, without semicolons")
-    tree = normalize(found[0], dialect, fold)
-    if dialect == "postgres":
-        return tree
-    from lineage.sql.plain import make_plain
-
-    try:
-        return make_plain(tree, dialect)
-    except (TypeError, AttributeError, IndexError, ValueError):
-        raise fault("this PIVOT or UNPIVOT lacks a part", at, "correct its syntax") from None
+        raise too_deep(at) from None
+    except _BAD_INPUT:
+        raise fault("this SQL does not parse", at, "correct its syntax") from None
 
 
-def _parse(tokens: list[Token], text: str, dialect: str) -> list[exp.Expr | None]:
+def _parse(tokens: list[Token], text: str, at: Location, dialect: str) -> exp.Expr:
     # sqlglot reads Spark's `json:path` only under the name of Databricks.
-    parser = Dialect.get_or_raise("databricks" if dialect == "spark" else dialect).parser()
+    reader = Dialect.get_or_raise("databricks" if dialect == "spark" else dialect)
+    parser = reader.parser(max_nodes=_MOST_ATTEMPTS + _ATTEMPTS_PER_TOKEN * len(tokens))
+    tokens = repair(tokens, dialect)
     try:
-        return parser.parse(tokens, text)
-    except ParseError:
+        trees = with_stack_for(tokens, lambda: parser.parse(tokens, text))
+    except ParseError as error:
+        if str(error).startswith("Maximum number of AST nodes"):
+            raise too_deep(at, ", and give each JOIN its ON") from None
         from lineage.sql.tokens.rare import RARE_REPAIRS
 
         for rare_repair in RARE_REPAIRS.get(dialect, ()):
             tokens = rare_repair(tokens)
-        return parser.parse(tokens, text)
+        trees = with_stack_for(tokens, lambda: parser.parse(tokens, text))
+    found = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
+    if len(found) != 1:
+        raise fault("expected one piece of SQL here", at, "write one, without semicolons")
+    return found[0]
 
 
 def parse_expression(
@@ -135,7 +144,8 @@ def parse_column_type(text: str, at: Location, dialect: str = "postgres") -> Col
     """Parse a type with what may follow it, such as `VARCHAR(12) DEFAULT 'PASS'`."""
     statement = f"CREATE TABLE t (c {text})"
     try:
-        tree = parse_tokens(tokenize(statement, at, dialect), statement, at, dialect)
+        tokens = cut_long_names(tokenize(statement, at, dialect))
+        tree = parse_tokens(tokens, statement, at, dialect)
         definitions = tree.this.expressions if isinstance(tree, exp.Create) else []
     except LineageError:
         definitions = []

@@ -44,6 +44,11 @@ def sql(template: str, **holes: exp.Expr | str | int) -> exp.Expr:
     return filled
 
 
+def size(tree: exp.Expr) -> int:
+    """The number of its nodes."""
+    return sum(1 for _ in tree.walk())
+
+
 def literal(value: str | int) -> exp.Expr:
     return exp.Literal.string(str(value)) if isinstance(value, str) else exp.Literal.number(value)
 

@@ -6,9 +6,6 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from lineage.model import DataType, array_of
-from lineage.sql.coercion import UNKNOWN, can_coerce, settled
-
-__all__ = ["UNKNOWN", "can_coerce", "from_sqlglot", "settled", "to_sqlglot"]
 
 _NAMES = {
     exp.DType.BIGSERIAL: "bigint",

@@ -108,6 +108,6 @@ def test_out_writes_what_the_function_returns(cli, tmp_path):
 )
 def test_refusals(cli, tmp_path, script, said):
     (tmp_path / "m.sql").write_text(script)
-    done = cli("compile", "-m", tmp_path, "--dialect", "postgres")
+    done = cli("compile", "-m", tmp_path, "--model-dialect", "duckdb", "--dialect", "postgres")
     assert (done.exit_code, done.stdout) == (1, "")
     assert "m.sql:1: error" in done.stderr and said in done.stderr

@@ -6,14 +6,17 @@ from lineage.model import Diagnostics, Location, did_you_mean
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.dispatch import read_statement
 from lineage.readers.sql.lowering import add_tables
+from lineage.readers.sql.partitions import define_partitions
 from lineage.readers.sql.script import Reference, Script
 from lineage.readers.sql.splitting import statements
+from lineage.readers.sql.unfollowed import warn_of_inherited_rows
 from lineage.readers.sql.variables import Variables
 
 
 def read(
     files: Iterable[SourceFile], dialect: str, definitions: Definitions, diagnostics: Diagnostics
 ) -> None:
+    """Add what the files define to `definitions`, and their faults to `diagnostics`."""
     script = Script(dialect, definitions, diagnostics)
     for file in files:
         script.database, script.search_path, script.variables = "", (), Variables()
@@ -24,6 +27,8 @@ def read(
                 with diagnostics.collecting():
                     read_statement(cursor, script)
     _apply_waiting(script)
+    define_partitions(script)
+    warn_of_inherited_rows(script)
     add_tables(script)
     definitions.functions.extend(script.functions.values())
 

@@ -5,14 +5,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage.readers.sql.columns import (
-    AFTER_TYPE,
-    read_column,
-    read_constraint,
-    read_description,
-)
+from lineage.readers.sql.columns import AFTER_TYPE, read_column, read_constraint, read_description
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Draft, Edit, Script
+from lineage.readers.sql.edits import renamed_in
+from lineage.readers.sql.partitions import read_partition
+from lineage.readers.sql.script import Draft, Edit, Reference, Script
 from lineage.readers.sql.unfollowed import not_followed
 
 RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TABLE")
@@ -40,7 +37,7 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
 
 
 def _alter(name: Name, verb: str, action: Cursor, script: Script) -> None:
-    moves_rows = "ALTER TABLE" if verb in ("ADD", "SWAP WITH") else ""
+    moves_rows = "ALTER TABLE" if verb in ("ADD", "ATTACH PARTITION", "SWAP WITH") else ""
     script.change(name, action.start, lambda d: _ACTIONS[verb](action, d, script), moves_rows)
 
 
@@ -76,9 +73,8 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
     if action.take("SET DATA TYPE", "TYPE"):
         changes = {"declared_type": action.until(AFTER_TYPE).datatype()}
         action.until(("USING",))
-        if action.take("USING") and {c.name for c in action.expression().find_all(exp.Column)} - {
-            name
-        }:
+        inputs = action.expression().find_all(exp.Column) if action.take("USING") else ()
+        if any(column.name != name for column in inputs):
             not_followed(action, script, f"the USING that converts {draft.name}.{name}")
     elif action.take("SET DEFAULT"):
         changes = {"default": action.expression()}
@@ -110,8 +106,9 @@ def _rename_column(draft: Draft, old: str, new: str, action: Cursor) -> None:
     def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(new if name == old else name for name in names)
 
-    draft.edits.append(Edit(old, action.start, {"name": new}))
+    draft.edits.append(Edit(old, action.start, {"name": new, "source": None}))
     draft.primary_key = renamed(draft.primary_key)
+    draft.partition_keys = [renamed_in(key, old, new) for key in draft.partition_keys]
     draft.foreign_keys = [(renamed(own), other, its) for own, other, its in draft.foreign_keys]
     draft.indexes = [
         replace(index, columns=renamed(index.columns), include=renamed(index.include))
@@ -133,6 +130,16 @@ def _swap(action: Cursor, draft: Draft, script: Script) -> None:
         script.rename(other, own)
 
 
+def _attach(action: Cursor, draft: Draft, script: Script) -> None:
+    name = action.name()
+    partition = read_partition(action, Reference(draft.name, action.start, (), draft))
+    script.change(name, action.start, lambda d: setattr(d, "partition", partition), "ALTER TABLE")
+
+
+def _detach(action: Cursor, draft: Draft, script: Script) -> None:
+    script.change(action.name(), action.start, lambda d: setattr(d, "partition", None))
+
+
 _FLAGS: dict[str, dict[str, Any]] = {
     "SET NOT NULL": {"not_null": True},
     "DROP NOT NULL": {"not_null": False},
@@ -142,6 +149,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
 _ACTIONS = {
     "ADD": _add,
     "ALTER": _alter_column,
+    "ATTACH PARTITION": _attach,
+    "DETACH PARTITION": _detach,
     "DROP": _drop,
     "MODIFY": _alter_column,
     "RENAME": _rename,

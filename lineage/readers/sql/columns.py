@@ -5,6 +5,7 @@ from dataclasses import replace
 from sqlglot import Parser, TokenType
 
 from lineage.model import Column, Index
+from lineage.model.loading import FileColumn
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.script import Borrowed, Draft, Script
 
@@ -58,7 +59,11 @@ def read_constraint(item: Cursor, draft: Draft, script: Script) -> bool:
 
 
 def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
+    first = item.at
     name, datatype = item.identifier(), None
+    # A data file has the whole of a name that PostgreSQL cuts short.
+    header = item.part(first, item.at).text.strip('"').replace('""', '"')
+    is_cut = len(header) > len(name) and header.lower().startswith(name.lower())
     if not item.take("WITH OPTIONS"):
         declared = item.until(AFTER_TYPE)
         if declared.peek(len(declared.tokens) - 1) == "WITH":  # WITH MASKING POLICY
@@ -68,7 +73,7 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
             _skip_word(declared)
         declared.at = 0
         datatype = declared.datatype()
-    column = Column(name, item.start, datatype)
+    column = Column(name, item.start, datatype, source=FileColumn(header) if is_cut else None)
     while item:
         if item.take("NOT NULL"):
             column = replace(column, not_null=True)
@@ -87,7 +92,7 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
             _read_reference(item, (column.name,), draft, script)
         elif (description := read_description(item)) is not None:
             column = replace(column, description=description)
-        else:
+        elif item:
             _skip_word(item)
     return column
 

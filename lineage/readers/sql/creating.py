@@ -6,13 +6,9 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, DataType, Index, TableKind
-from lineage.readers.sql.columns import (
-    AFTER_TYPE,
-    read_description,
-    read_element,
-    read_like,
-)
+from lineage.readers.sql.columns import AFTER_TYPE, read_description, read_element, read_like
 from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.partitions import read_partition, read_partition_keys
 from lineage.readers.sql.script import Borrowed, Draft, Script
 from lineage.sql.tokens.editing import word_of
 
@@ -71,26 +67,32 @@ def register(draft: Draft, script: Script, replaces: bool = False) -> None:
 
 
 def _read_clauses(cursor: Cursor, draft: Draft, script: Script, recursive: bool) -> None:
-    if cursor.take("PARTITION OF"):
-        draft.columns.append(Borrowed(script.refer(cursor.name(), cursor.location), _INHERITED))
+    parent = script.refer(cursor.name(), cursor.location) if cursor.take("PARTITION OF") else None
+    if parent:
+        draft.columns.append(Borrowed(parent, _INHERITED))
     elif cursor.take("OF"):
         draft.columns.append(Borrowed(script.refer(cursor.name(), cursor.location)))
     has_list = cursor.peek() == "(" and cursor.peek(1) not in ("SELECT", "WITH", "(")
     if has_list:
         for item in cursor.group().items():
             read_element(item, draft, script)
+    if parent:
+        draft.partition = read_partition(cursor, parent)
     while cursor and not draft.definition:
         if cursor.take("AS") or _at_query(cursor):
             _read_definition(cursor, draft, script, recursive)
         elif cursor.take("INHERITS"):
             parents = [script.refer(item.name(), item.start) for item in cursor.group().items()]
-            draft.columns[:0] = [Borrowed(parent, _INHERITED) for parent in parents]
+            draft.columns[:0] = [Borrowed(one, _INHERITED, inherits=True) for one in parents]
         elif cursor.take("LIKE"):
             draft.columns.append(read_like(cursor, script))
         elif cursor.take("COPY GRANTS", "STORED AS"):
             continue
         elif cursor.take("CLONE", "COPY"):
             _define_as_copy(cursor, draft, script)
+        elif script.dialect == "postgres" and cursor.take("PARTITION BY"):
+            cursor.expect("RANGE", "LIST", "HASH")
+            draft.partition_keys = read_partition_keys(cursor)
         elif cursor.take("PARTITIONED BY") and cursor.peek() == "(":
             for item in cursor.group().items():
                 if has_list and item.peek(1)[:1].isalpha():  # with a type, it is a further column

@@ -10,20 +10,12 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from lineage.model import DataType, LineageError, Location, fault, table_name
+from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
-from lineage.sql.names import fold_name
+from lineage.sql.normalizing import star_as_name
 from lineage.sql.parsing import as_query, parse_tokens, parse_type
-from lineage.sql.tokens.editing import QUOTED, STRINGS, word_at, written
+from lineage.sql.tokens.editing import BRACKETS, STRINGS, name_in, word_at, written
 
-_DEPTHS = {
-    TokenType.L_PAREN: 1,
-    TokenType.L_BRACKET: 1,
-    TokenType.L_BRACE: 1,
-    TokenType.R_PAREN: -1,
-    TokenType.R_BRACKET: -1,
-    TokenType.R_BRACE: -1,
-}
 _GENERIC_TYPES = {"ARRAY", "MAP", "RANGE", "STRUCT", "TABLE"}
 
 
@@ -103,8 +95,8 @@ class Cursor:
             token = self.tokens[at]
             kind = token.token_type
             self.at += 1
-            if kind in _DEPTHS:
-                depth += _DEPTHS[kind]
+            if kind in BRACKETS:
+                depth += BRACKETS[kind]
             elif kind is TokenType.LT and self._opens_type(-2):
                 angles += 1
             elif kind is TokenType.GT and angles:
@@ -154,9 +146,11 @@ class Cursor:
     def identifier(self) -> str:
         if not self or not (self.peek()[:1].isalnum() or self.peek()[:1] in ("", "_")):
             raise self.unexpected("a name")
-        token = self.tokens[self.at]
+        name = name_in(self.tokens[self.at], self.dialect)
+        if name == UNKNOWN_COLUMNS:
+            raise star_as_name(self.location)
         self.at += 1
-        return fold_name(token.text, token.token_type in QUOTED, self.dialect)
+        return name
 
     def parts(self) -> list[str]:
         """A dotted name."""
@@ -204,8 +198,7 @@ class Cursor:
         if not self:
             raise self.unexpected("an expression")
         rest = self.rest()
-        first = rest.tokens[0]
-        rest.tokens.insert(0, Token(TokenType.SELECT, "SELECT", first.line))
+        rest.tokens[:0] = written("SELECT", rest.tokens[0])
         outputs = rest.query().selects
         if len(outputs) != 1:
             raise self.unexpected("one expression")

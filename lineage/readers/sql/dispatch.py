@@ -158,8 +158,13 @@ def _set(cursor: Cursor, script: Script) -> None:
         script.search_path = tuple(",".join(path).split(",")) if is_one_string else path
     elif (words := SET_WORDS.get(script.dialect)) is not None:
         is_assignment = cursor.take(*words) if words else not cursor.peek().startswith("@")
-        for name, value in read_assignment(cursor) if is_assignment else ():
-            script.variables.assign(name, value)
+        _assign(read_assignment(cursor) if is_assignment else [], script)
+
+
+def _assign(values: list[tuple[str, Cursor]], script: Script) -> None:
+    for name, value in values:
+        if not script.variables.assign(name, value):
+            not_followed(value, script, f"the very large value of {name}")
 
 
 def _declare(cursor: Cursor, script: Script) -> None:
@@ -167,8 +172,7 @@ def _declare(cursor: Cursor, script: Script) -> None:
     if script.dialect == "snowflake":
         not_followed(cursor, script, "a block that starts with DECLARE")
     elif script.dialect in SET_WORDS:
-        for name, value in read_declaration(cursor):
-            script.variables.assign(name, value)
+        _assign(read_declaration(cursor), script)
 
 
 def _reset(cursor: Cursor, script: Script) -> None:
@@ -189,6 +193,8 @@ def _use(cursor: Cursor, script: Script) -> None:
 
 def _begin(cursor: Cursor, script: Script) -> None:
     """A transaction, or a block whose first statement follows without a semicolon."""
+    while cursor.take("BEGIN"):
+        pass
     if cursor.peek() in _READERS or cursor.peek() in _MOVING:
         read_statement(cursor.rest(), script)
 

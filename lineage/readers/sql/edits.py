@@ -44,13 +44,16 @@ def edited(
 
 def _reading(column: Column, old: str, new: str) -> Column:
     """A generated column follows the renaming of its input."""
-    if not column.generated:
-        return column
-    generated = exp.Paren(this=column.generated.copy())
-    for node in generated.find_all(exp.Column):
+    return replace(column, generated=column.generated and renamed_in(column.generated, old, new))
+
+
+def renamed_in(expression: exp.Expr, old: str, new: str) -> exp.Expr:
+    """A copy that reads a column under its new name."""
+    copy = expression.copy()
+    for node in copy.find_all(exp.Column):
         if node.name == old:
             node.set("this", identifier(new))
-    return replace(column, generated=generated.this.pop())
+    return copy
 
 
 def later_name(name: str, edits: Iterable[Edit]) -> str | None:

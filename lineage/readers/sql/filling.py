@@ -1,13 +1,13 @@
 """The inserts into one table, as one query."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Column, did_you_mean, fault
 from lineage.readers.sql.script import Fill
 from lineage.sql.names import identifier
+from lineage.sql.nodes import union_all
 from lineage.sql.types import to_sqlglot
 
 
@@ -38,7 +38,7 @@ def combine(
                 exp.select("*").from_(exp.Table(this=earlier[-1].args["alias"].this.copy()))
             ]
         branches.append(_aligned(fill, wanted))
-    query = _union(branches)
+    query = union_all(branches)
     if earlier:
         query.set("with_", exp.With(expressions=earlier))
     return query, names
@@ -143,17 +143,9 @@ def _rows_so_far(
     """A CTE of the earlier inserts, which an insert that reads its own table then reads."""
     name = identifier(f"inserted_before_{number}")
     for node in readers:
-        alias = node.args.get("alias") or exp.TableAlias(this=node.this.copy())
-        for key, value in {
-            "alias": alias,
-            "this": name.copy(),
-            "db": None,
-            "catalog": None,
-        }.items():
-            node.set(key, value)
+        node.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this.copy()))
+        node.set("this", name.copy())
+        node.set("db", None)
+        node.set("catalog", None)
     alias = exp.TableAlias(this=name, columns=_identifiers(names))
-    return exp.CTE(this=_union(branches), alias=alias)
-
-
-def _union(branches: list[exp.Query]) -> exp.Query:
-    return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), branches)
+    return exp.CTE(this=union_all(branches), alias=alias)

@@ -10,8 +10,8 @@ from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.creating import record_of
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.script import Script
+from lineage.readers.sql.splitting import script_tokens
 from lineage.readers.sql.unfollowed import not_followed, writing_verb
-from lineage.sql.parsing import tokenize
 
 _AFTER_RETURNS = phrases("""
     AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
@@ -169,5 +169,5 @@ def _inline_statements(body: Cursor) -> list[Cursor]:
 def _quoted_statements(body: Cursor) -> list[Cursor]:
     text = body.tokens[0].text
     at = Location(body.file.name, body.tokens[0].line - body.text.count("\n"))
-    tokens = tokenize(text, at, body.dialect)
+    tokens = script_tokens(text, at, body.dialect)
     return _inline_statements(Cursor(tokens, SourceFile(at.file, text), body.dialect))

@@ -10,7 +10,7 @@ from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Draft, Fill, Script
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.sql.names import call_name
-from lineage.sql.parsing import tokenize
+from lineage.sql.tokens.editing import written
 
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "(")
 _WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE")
@@ -109,7 +109,7 @@ def _source(cursor: Cursor, prefix: Cursor | None) -> exp.Query:
     query = cursor.part(first, cursor.at).query()
     if not prefix:
         return query
-    prefix.tokens += tokenize("SELECT *", cursor.start, cursor.dialect)
+    prefix.tokens += written("SELECT *", prefix.tokens[-1])
     outer = prefix.query()
     if query.args.get("with_") or not isinstance(query, exp.Select):
         outer.set("from_", exp.From(this=query.subquery("inserted", copy=False)))

@@ -1,8 +1,8 @@
 """What the statements have said so far."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from sqlglot import exp
 
@@ -11,6 +11,7 @@ from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.variables import Variables
 from lineage.sql.names import name_key, table_references
+from lineage.sql.nesting import is_shallow, too_deep
 
 _DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default"}
 
@@ -47,11 +48,12 @@ class Fill:
 
 @dataclass(frozen=True, eq=False)
 class Borrowed:
-    """The columns of another table, through LIKE, INHERITS or PARTITION OF."""
+    """The columns of another table, through LIKE, INHERITS, PARTITION OF or OF."""
 
     source: Reference
     keeps: frozenset[str] = frozenset()
     """What comes with them, as LIKE's INCLUDING names it."""
+    inherits: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,14 @@ class Edit:
     location: Location
     changes: dict[str, Any] | None
     adds: bool = False
+
+
+class Partition(NamedTuple):
+    parent: Reference
+    kind: Literal["default", "hash", "list", "range"]
+    values: Sequence[exp.Expr] = ()
+    """The list, the range's lower limits, or the modulus and the remainder."""
+    upper: Sequence[exp.Expr] = ()
 
 
 @dataclass(eq=False)
@@ -81,6 +91,8 @@ class Draft:
         default_factory=list
     )
     indexes: list[Index] = field(default_factory=list)
+    partition_keys: list[exp.Expr] = field(default_factory=list)
+    partition: Partition | None = None
     description: str = ""
     dropped_in: str = ""
     """The file that dropped it."""
@@ -168,7 +180,9 @@ class Script:
         return reference.draft or self.find(reference.name, reference.search_path)
 
     def fill(self, query: exp.Query, at: Location, columns: tuple[str, ...] = ()) -> Fill:
-        query = self.variables.around(query)
+        written, query = query, self.variables.around(query)
+        if query is not written and not is_shallow(list(query.dfs())):
+            raise too_deep(at)
         references = [
             self.refer(Name(node.catalog, node.db, node.name), at, node)
             for node in table_references(query, self.dialect)

@@ -10,12 +10,13 @@ from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.sql.parsing import tokenize
-from lineage.sql.tokens.editing import closing, word_at, word_of
+from lineage.sql.tokens.editing import closing, on_this_level, word_at, word_of
+from lineage.sql.tokens.words import cut_long_names
 
 _PSQL = re.compile(
     r"""
-      --[^\n]* | /\*.*?\*/ | \bE'(?:\\.|[^'\\])*' | '[^']*' | "[^"]*"
-    | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)
+      --[^\n]* | /\*.*?(?:\*/|\Z) | \bE'(?:\\.|[^'\\])*' | '[^']*' | "[^"]*"
+    | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z)
     | (?P<copy>\bFROM\s+stdin\b[^;]*;)(?P<data>.*?^\\\.$)
     | \\(?P<command>[a-z!?.][^\n]*)
     """,
@@ -32,13 +33,19 @@ def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
     """Raises LineageError if a quote is never closed."""
     if dialect == "postgres" and "\\" in file.text:
         file = replace(file, text=_PSQL.sub(_without_psql, file.text))
-    tokens = tokenize(file.text, Location(file.name, 1), dialect)
+    tokens = script_tokens(file.text, Location(file.name, 1), dialect)
     start = 0
     while start < len(tokens):
         end = _end(tokens, start, dialect)
         if end > start:
             yield Cursor(tokens[start:end], file, dialect)
         start = end + 1
+
+
+def script_tokens(text: str, at: Location, dialect: str) -> list[Token]:
+    """Raises LineageError if a quote is never closed."""
+    tokens = tokenize(text, at, dialect)
+    return cut_long_names(tokens) if dialect == "postgres" else tokens
 
 
 def _without_psql(match: re.Match[str]) -> str:
@@ -69,20 +76,14 @@ def _next_semicolon(tokens: list[Token], start: int) -> int:
 
 def _end_of_rule(tokens: list[Token], start: int) -> int:
     """A rule may hold several statements in parentheses."""
-    ends = (at for at in _outside_parentheses(tokens, start) if word_at(tokens, at) == ";")
-    return next(ends, len(tokens))
-
-
-def _outside_parentheses(tokens: list[Token], at: int) -> Iterator[int]:
-    while at < len(tokens):
-        yield at
-        at = closing(tokens, at + 1) + 1 if word_at(tokens, at) == "(" else at + 1
+    ends = (at for at in on_this_level(tokens, start) if word_at(tokens, at) == ";")
+    return next(ends, None) or _next_semicolon(tokens, start)
 
 
 def _end_of_routine(tokens: list[Token], start: int) -> int:
     """The end of a statement whose body may be a block: `[DECLARE ...] BEGIN ... END`."""
     depth, is_declaring = 0, False
-    for at in _outside_parentheses(tokens, start):
+    for at in on_this_level(tokens, start):
         before, word, after = (word_at(tokens, place) for place in (at - 1, at, at + 1))
         if word == ";" and depth <= 0 and not is_declaring:
             return at
@@ -96,4 +97,5 @@ def _end_of_routine(tokens: list[Token], start: int) -> int:
             depth += 1
         elif word == "END" and before != "AS" and after not in _ENDS_OF_OTHER_BLOCKS:
             depth -= 1
-    return _next_semicolon(tokens, start) if depth > 0 or is_declaring else len(tokens)
+    is_whole = depth <= 0 and not is_declaring and closing(tokens, start) == len(tokens)
+    return len(tokens) if is_whole else _next_semicolon(tokens, start)

@@ -1,9 +1,9 @@
-"""The warning for a statement that moves data in a way that we do not follow."""
+"""Warnings for SQL that moves data in a way that we do not follow."""
 
 import re
 
 from lineage.readers.sql.cursor import Cursor
-from lineage.readers.sql.script import Script
+from lineage.readers.sql.script import Borrowed, Script
 
 _AFTER_SUBJECT = {"(", "AS", "SET", "USING", "WHERE", "WHEN", "BEFORE", "AFTER", "INSTEAD", "BEGIN"}
 _LONGEST = 12
@@ -25,6 +25,26 @@ def not_followed(cursor: Cursor, script: Script, what: str = "") -> None:
         cursor.start,
         "to see it, write it as INSERT ... SELECT, CREATE TABLE AS or a view",
     )
+
+
+def warn_of_inherited_rows(script: Script) -> None:
+    """A table is loaded or computed, so a parent cannot have both its own rows and a child's."""
+    children = {
+        script.target(entry.source): draft
+        for draft in script.drafts
+        for entry in draft.columns
+        if isinstance(entry, Borrowed) and entry.inherits and not draft.dropped_in
+    }
+    for draft in script.drafts if children else ():
+        for read in draft.references():
+            parent = script.target(read)
+            if parent in children and parent and read.node and not read.node.args.get("only"):
+                script.diagnostics.warn(
+                    f"through {parent.name}, {draft.name} also reads {children[parent].name}, "
+                    "which inherits from it; that is not followed",
+                    read.location,
+                    f"write ONLY {parent.name}, and add its children with UNION ALL",
+                )
 
 
 def _opening(cursor: Cursor) -> str:

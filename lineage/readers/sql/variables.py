@@ -7,6 +7,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from lineage.readers.sql.cursor import Cursor
 from lineage.sql.names import identifier
+from lineage.sql.nesting import is_shallow
 from lineage.sql.tokens.editing import Tokens, like, word_at, written
 
 SET_WORDS = {
@@ -17,6 +18,8 @@ SET_WORDS = {
 }
 """The engines that have variables, each with what follows SET in an assignment."""
 _NAMED_LIKE_COLUMNS = ("bigquery", "spark")
+_LARGEST = 20_000
+"""In tokens or nodes. Each `SET n = n + n` doubles a value."""
 
 
 def read_declaration(cursor: Cursor) -> list[tuple[str, Cursor]]:
@@ -57,13 +60,19 @@ class Variables:
     _trees: dict[str, exp.Expr] = field(default_factory=dict)
     """The values of those that a query names as it does a column."""
 
-    def assign(self, name: str, value: Cursor) -> None:
+    def assign(self, name: str, value: Cursor) -> bool:
+        """False if the value, with all those that went into it, is too large to keep."""
         if value.dialect not in _NAMED_LIKE_COLUMNS:
-            self._texts[name.lower()] = value.tokens
-            return
+            fits = len(value.tokens) <= _LARGEST
+            self._texts[name.lower()] = (value if fits else _null(value)).tokens
+            return fits
         tree = value.part(0, len(value.tokens)).expression()
         query = self.around(exp.select(tree))
-        self._trees[name] = query.subquery() if query.args.get("from_") else tree
+        tree = query.subquery() if query.args.get("from_") else tree
+        nodes = list(tree.dfs())
+        fits = len(nodes) <= _LARGEST and is_shallow(nodes)
+        self._trees[name] = tree if fits else exp.null()
+        return fits
 
     def write_into(self, tokens: Tokens) -> None:
         """Replace each `$name` and `getvariable('name')` by its value."""

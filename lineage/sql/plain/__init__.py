@@ -8,6 +8,8 @@ from typing import Any
 
 from sqlglot import exp
 
+from lineage.model import Location, fault
+from lineage.sql.nesting import is_shallow, too_deep
 from lineage.sql.plain import calls, names, pivots
 
 _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
@@ -21,9 +23,16 @@ _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
 }
 
 
-def make_plain(tree: exp.Expr, dialect: str) -> exp.Expr:
+def make_plain(tree: exp.Expr, at: Location, dialect: str) -> exp.Expr:
+    """Raises LineageError if the result would be too large or too deep."""
     holder = exp.Paren(this=tree)
     for node in reversed([node for node in tree.bfs() if type(node) in _REWRITES]):
-        _REWRITES[type(node)](node, dialect)
+        try:
+            _REWRITES[type(node)](node, dialect)
+        except pivots.TooLargeError:
+            message = "this PIVOT or UNPIVOT stands for too much SQL"
+            raise fault(message, at, "put what it turns into a CTE, or list fewer values") from None
     result: exp.Expr = holder.this.pop()
+    if not is_shallow(list(result.dfs())):
+        raise too_deep(at)
     return result

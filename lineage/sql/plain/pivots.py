@@ -1,14 +1,26 @@
 """PIVOT as aggregates of CASE, and UNPIVOT as a UNION ALL."""
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS
 from lineage.sql.names import identifier
+from lineage.sql.nodes import union_all
+
+_MOST_COPIED = 200_000
+
+
+class TooLargeError(Exception):
+    """Each UNPIVOT copies what it turns, so several in a row multiply."""
+
+
+def _check_copies(tree: exp.Expr, copies: int) -> None:
+    if copies * sum(1 for _ in tree.dfs()) > _MOST_COPIED:
+        raise TooLargeError
 
 
 def as_query(pivot: exp.Pivot, dialect: str) -> None:
@@ -104,7 +116,9 @@ def _pivoted(pivot: exp.Pivot, source: exp.Expr, dialect: str) -> exp.Query:
     outputs = (
         [key.copy() for key in group.expressions] if group else [_other_columns(keys + totals)]
     )
-    for choices in product(*(_choices(field, dialect) for field in fields)):
+    values = [_choices(field, dialect) for field in fields]
+    _check_copies(totals[0], prod(map(len, values)))
+    for choices in product(*values):
         test = exp.and_(*(choice.test for choice in choices))
         for total in totals:
             value = _only_where(total.unalias().copy(), test)
@@ -147,15 +161,13 @@ def _unpivoted(pivot: exp.Pivot, source: exp.Expr) -> exp.Query:
         label, entries = pivot.fields[0].this.name, pivot.fields[0].expressions
         names = [name.name for node in pivot.expressions for name in _parts(node)]
     elif into:
-        label, entries, names = (
-            into.this.name,
-            pivot.expressions,
-            [n.name for n in into.expressions],
-        )
+        label, entries = into.this.name, pivot.expressions
+        names = [name.name for name in into.expressions]
     else:
         label, entries, names = "name", pivot.expressions, ["value"]
     if any(entry.find(exp.Columns) for entry in entries):
         return _unpivoted_by_pattern(entries[0], label, names[0], source)
+    _check_copies(source, len(entries))
     branches: list[exp.Query] = []
     for entry in entries:
         values = _parts(entry)
@@ -165,7 +177,7 @@ def _unpivoted(pivot: exp.Pivot, source: exp.Expr) -> exp.Query:
         present = exp.or_(*(value.is_(exp.null()).not_() for value in values))
         where = None if pivot.args.get("include_nulls") else exp.Where(this=present)
         branches.append(_select(outputs, source.copy(), where=where))
-    return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), branches)
+    return union_all(branches)
 
 
 def _unpivoted_by_pattern(columns: exp.Expr, label: str, name: str, source: exp.Expr) -> exp.Query:

@@ -9,6 +9,8 @@ from sqlglot import exp
 from lineage.model import DataType, EdgeKind, Function, Parameter, Read
 from lineage.sql.annotations import set_function
 from lineage.sql.builtins import is_builtin
+from lineage.sql.builtins.overloads import resolve
+from lineage.sql.catalog import BUILT_IN_TYPES
 from lineage.sql.coercion import PREFERRED, UNKNOWN, can_coerce
 from lineage.sql.names import call_name
 from lineage.sql.resolve.relation import (
@@ -71,6 +73,14 @@ def resolve_call(
         )
         for function in best
     ]
+
+
+def takes_row(name: str, context: Context) -> bool:
+    """Whether a function of this name could be called with a whole row."""
+    own = context.catalog.overloads(name, context.search_path)
+    wanted = [context.catalog.base_type(f.parameters[0].type) for f in own if f.parameters]
+    is_own = any(not datatype or datatype.name not in BUILT_IN_TYPES for datatype in wanted)
+    return is_own or resolve(name, [DataType("record")]) is not None
 
 
 def _places(function: Function, keywords: list[str]) -> list[int] | None:

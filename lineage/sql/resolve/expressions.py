@@ -9,17 +9,17 @@ from sqlglot import exp
 from lineage.model import DataType, Derivation, EdgeKind, Read
 from lineage.sql.annotations import set_type
 from lineage.sql.builtins import is_builtin
+from lineage.sql.coercion import settled
 from lineage.sql.inference import infer
 from lineage.sql.names import call_name
-from lineage.sql.resolve.calls import call_value, resolve_call
-from lineage.sql.resolve.lookup import at_position, find_column, find_row
+from lineage.sql.resolve.calls import call_value, resolve_call, takes_row
+from lineage.sql.resolve.lookup import at_position, find_column, find_row, whole_row
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
 from lineage.sql.resolve.roles import is_aggregate, only_transforms, operands
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
 from lineage.sql.resolve.special_forms import SPECIAL_FORMS
 from lineage.sql.resolve.stars import all_columns, narrowed
 from lineage.sql.resolve.structs import kept_members, member, row_of
-from lineage.sql.types import settled
 
 _SAME, _CHANGED = EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION
 _INERT = (exp.Identifier, exp.DataType, exp.Var, exp.JSONPath)
@@ -148,11 +148,7 @@ class _Walk:
             relation = self.context.resolve_query(node, self.scope)
             return _subquery_value(node, relation, self.scope)
         if isinstance(node, exp.Anonymous):
-            call = resolve_call(node, self.scope, value_of)
-            if call is None:
-                return None
-            value, steps = call_value(call), _steps(v for given in call[0].arguments for v in given)
-            return replace(value, name="", ways=(Derivation(node, value.reads, steps),))
+            return self._column_as_call(node) or self._user_call(node)
         if isinstance(node, exp.Dot):
             return self._column_of_row(node) or self._member(node) or self._special(node)
         if isinstance(node, (exp.Parameter, exp.PositionalColumn)):
@@ -162,6 +158,13 @@ class _Walk:
                 return None
             return self._row(node, narrowed(node, all_columns(self.scope), self.scope))
         return self._special(node)
+
+    def _user_call(self, node: exp.Anonymous) -> Field | None:
+        call = resolve_call(node, self.scope, value_of)
+        if call is None:
+            return None
+        value, steps = call_value(call), _steps(v for given in call[0].arguments for v in given)
+        return replace(value, name="", ways=(Derivation(node, value.reads, steps),))
 
     def _special(self, node: exp.Expr) -> Field | None:
         if self.context.dialect == "postgres" or type(node) not in SPECIAL_FORMS:
@@ -202,16 +205,24 @@ class _Walk:
 
     def _column_of_row(self, node: exp.Dot) -> Field | None:
         """`(t).a` reads one column, not the whole row of t."""
-        row = node.this.unnest()
-        if not (isinstance(row, exp.Column) and isinstance(node.expression, exp.Identifier)):
-            return None
-        source = find_row(self.scope, row) if row.is_star else find_column(self.scope, row)
-        if not isinstance(source, Source):
+        source = isinstance(node.expression, exp.Identifier) and whole_row(self.scope, node.this)
+        if not source:
             return None
         slots = source.find(node.name, self.context.exact) or possible(source, node.name)
-        if slots and self.context.bindings:
-            self.context.bindings.columns[id(node)] = node, slots[0], []
-        return slots[0].field if slots else None
+        return self._bound(node, slots[0]) if slots else None
+
+    def _column_as_call(self, node: exp.Anonymous) -> Field | None:
+        """In PostgreSQL `a(t)` is `t.a`, unless a function of that name takes a row."""
+        if self.context.dialect != "postgres" or len(node.expressions) != 1 or is_aggregate(node):
+            return None
+        name, source = call_name(node) or "", whole_row(self.scope, node.expressions[0])
+        slots = source.find(name, exact=True) if source else []
+        return self._bound(node, slots[0]) if slots and not takes_row(name, self.context) else None
+
+    def _bound(self, node: exp.Expr, slot: Slot) -> Field:
+        if self.context.bindings:
+            self.context.bindings.columns[id(node)] = node, slot, []
+        return slot.field
 
     def _parameter(self, node: exp.Expr) -> Field:
         """`$1`: a function's parameter, which the outermost scope holds, or a column of FROM."""
@@ -221,9 +232,7 @@ class _Walk:
         if slot is None:
             self.context.error(node, f"reads ${node.name}, which nothing gives", "name a column")
             return Field()
-        if self.context.bindings and not is_parameter:
-            self.context.bindings.columns[id(node)] = node, slot, []
-        return slot.field
+        return slot.field if is_parameter else self._bound(node, slot)
 
     def _note_call(self, node: exp.Expr, kind: EdgeKind) -> None:
         if (name := call_name(node)) and not is_builtin(name):

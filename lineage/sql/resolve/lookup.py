@@ -183,6 +183,15 @@ def find_row(scope: Scope, node: exp.Column) -> Source | exp.Expr | None:
     return column_at(node.parts[:-1])
 
 
+def whole_row(scope: Scope, node: exp.Expr) -> Source | None:
+    """The FROM item, if the expression is just `t`, `t.*` or one of them in parentheses."""
+    row = node.unnest()
+    if not isinstance(row, exp.Column):
+        return None
+    found = find_row(scope, row) if row.is_star else find_column(scope, row)
+    return found if isinstance(found, Source) else None
+
+
 def at_position(slots: list[Slot], position: int) -> Slot | None:
     """The column that `$2` names. An unknown table's gets that name."""
     unknown = next((slot for slot in slots[:position] if slot.field.is_open), None)

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Function, Table
 from lineage.sql.catalog import Catalog
-from lineage.sql.inference import common_type
+from lineage.sql.coercion import common_type
 from lineage.sql.resolve.ctes import with_ctes
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.relation import Field, Relation, either
@@ -14,6 +14,8 @@ from lineage.sql.resolve.scope import Bindings, Context, Scope, Slot, Source
 from lineage.sql.resolve.selects import add_order_and_limit, resolve_select
 from lineage.sql.resolve.set_operations import resolve_set_operation
 
+_MOST_ROUNDS = 2000
+"""A recursive CTE inside another is resolved in each of its rounds, and so on."""
 _VALUES_NAMES = {"duckdb": ("col", 0), "spark": ("col", 1), "trino": ("_col", 0)}
 
 
@@ -36,7 +38,13 @@ def context_of(
 
 
 def resolve_query(query: exp.Expr, scope: Scope) -> Relation:
-    """Faults go to the context's diagnostics, and resolution goes on."""
+    """Faults go to the context's diagnostics, and resolution goes on.
+
+    Raises RecursionError where the work would grow exponentially.
+    """
+    scope.context.rounds[id(query)] += 1
+    if scope.context.rounds[id(query)] > _MOST_ROUNDS:
+        raise RecursionError
     if clause := query.args.get("with_"):
         scope = with_ctes(clause, scope)
     if isinstance(query, exp.Select):

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from lineage.model import EdgeKind
+from lineage.sql.annotations import COUNTS_ROWS
 from lineage.sql.builtins import AGGREGATES
 from lineage.sql.names import call_name
 
@@ -57,9 +58,9 @@ def _is_called_as_aggregate(call: exp.Expr) -> bool:
     """Of a function that we do not know, as an extension's, the syntax may still tell."""
     whole = call.parent if isinstance(call.parent, exp.Dot) else call
     has_clause = isinstance(whole.parent, (exp.Filter, exp.Window, exp.WithinGroup))
-    return (has_clause and whole.arg_key == "this") or any(
-        isinstance(argument, (exp.Distinct, exp.Order)) for argument in call.expressions
-    )
+    if call.meta_get(COUNTS_ROWS) or (has_clause and whole.arg_key == "this"):
+        return True
+    return any(isinstance(argument, (exp.Distinct, exp.Order)) for argument in call.expressions)
 
 
 def aggregates_rows(expression: exp.Expr) -> bool:

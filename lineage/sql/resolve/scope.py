@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +11,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location
 from lineage.sql.names import CASE_SENSITIVE_DIALECTS
+from lineage.sql.nodes import line_of
 from lineage.sql.resolve.relation import Field, Relation
 
 if TYPE_CHECKING:
@@ -60,6 +62,10 @@ class Source:
     def star(self) -> list[Slot]:
         return [self.slot(at) for at, one in enumerate(self.relation.fields) if not one.hidden]
 
+    def star_in_join(self) -> list[Slot]:
+        """A join shows even the columns of SEARCH and CYCLE that its CTE's own star leaves out."""
+        return list(map(self.slot, range(len(self.relation.fields)))) if self.cte else self.star()
+
     def sources(self) -> Iterator[Source]:
         yield self
 
@@ -81,24 +87,22 @@ class Joined:
         return merged or self.left.find(name, exact) + self.right.find(name, exact)
 
     def star(self) -> list[Slot]:
-        sides = joined_columns(self.left) + joined_columns(self.right)
+        sides = self.left.star_in_join() + self.right.star_in_join()
         return self.merged + [slot for slot in sides if slot.field.name not in self.key_names]
 
+    star_in_join = star
+
     def sources(self) -> Iterator[Source]:
-        yield from self.left.sources()
-        yield from self.right.sources()
-        if self.using:
-            yield self.using
+        stack: list[FromItem] = [self]
+        while stack:
+            item = stack.pop()
+            if isinstance(item, Source):
+                yield item
+            else:
+                stack += filter(None, (item.using, item.right, item.left))
 
 
 FromItem = Source | Joined
-
-
-def joined_columns(item: FromItem) -> list[Slot]:
-    """A join shows even the columns of SEARCH and CYCLE that its CTE's own star leaves out."""
-    if isinstance(item, Source) and item.cte:
-        return [item.slot(at) for at in range(len(item.relation.fields))]
-    return item.star()
 
 
 def same_name(one: str, other: str, exact: bool) -> bool:
@@ -142,6 +146,8 @@ class Context:
     diagnostics: Diagnostics
     resolve_query: Callable[[exp.Expr, Scope], Relation]
     bindings: Bindings | None = None
+    rounds: Counter[int] = field(default_factory=Counter)
+    """How often each query was resolved, by its node's id."""
     exact: bool = field(init=False)
     """Whether letter case tells names apart."""
 
@@ -150,13 +156,12 @@ class Context:
 
     def error(self, node: exp.Expr, message: str, fix: str) -> None:
         """Report "<subject> <message>" at the node's line."""
-        line = next(filter(None, (part.meta_get("line") for part in node.dfs())), None)
         subject, top = self.subject, node
         while top.parent and not (_is_output(top) and not top.parent.parent_select):
             top = top.parent
         if isinstance(top, (exp.Alias, exp.Column)) and top.parent:
             subject += f".{top.alias_or_name}"
-        at = Location(self.location.file, line or self.location.line)
+        at = Location(self.location.file, line_of(node) or self.location.line)
         self.diagnostics.error(f"{subject} {message}", at, fix)
 
 

@@ -10,10 +10,10 @@ from lineage.model import UNKNOWN_COLUMNS, Derivation
 from lineage.sql.annotations import set_type
 from lineage.sql.names import identifier
 from lineage.sql.resolve.expressions import value_of
-from lineage.sql.resolve.lookup import find_column, find_row
+from lineage.sql.resolve.lookup import find_column, find_row, whole_row
 from lineage.sql.resolve.output_names import output_name
 from lineage.sql.resolve.relation import Field, unused_name
-from lineage.sql.resolve.scope import Scope, Slot, Source
+from lineage.sql.resolve.scope import Scope, Slot
 from lineage.sql.resolve.stars import NAME_TESTS, all_columns, narrowed, passes, picked, positions
 from lineage.sql.resolve.structs import member, members_of
 from lineage.sql.resolve.table_functions import GENERATORS, generated_columns
@@ -114,12 +114,8 @@ def _row_columns(item: exp.Column | exp.Dot, scope: Scope) -> list[Slot]:
         if not isinstance(found, exp.Expr):
             return found.star() if found else []
         return _members(found, scope)
-    inner = item.this.unnest()
-    if isinstance(inner, exp.Column):
-        whole = find_row(scope, inner) if inner.is_star else find_column(scope, inner)
-        if isinstance(whole, Source):
-            return whole.star()
-    return _members(item.this, scope)
+    whole = whole_row(scope, item.this)
+    return whole.star() if whole else _members(item.this, scope)
 
 
 def _members(row: exp.Expr, scope: Scope) -> list[Slot]:
@@ -161,19 +157,24 @@ def _for_each_column(item: exp.Expr, scope: Scope) -> _Outputs | None:
     return outputs
 
 
+def _aliases(star: exp.Expr, clause: str, scope: Scope) -> list[exp.Alias]:
+    entries = star.args.get(clause) or []
+    if all(isinstance(entry, exp.Alias) for entry in entries):
+        return entries
+    scope.context.error(entries[0], f"has a {clause.upper()} without a name", "add AS and a name")
+    return []
+
+
 def _modified(star: exp.Expr, slots: list[Slot], scope: Scope) -> _Outputs:
     """Apply a star's ILIKE, EXCLUDE, REPLACE and RENAME."""
     slots = narrowed(star, slots, scope)
-    for alias in star.args.get("replace") or []:
-        if not isinstance(alias, exp.Alias):
-            scope.context.error(alias, "has a REPLACE without a name", "write `value AS column`")
-            continue
+    for alias in _aliases(star, "replace", scope):
         new = Slot(replace(value_of(alias, scope), name=alias.alias), expression=alias.this)
         places = positions(alias.args["alias"], slots, scope)
         slots = [new if at in places else slot for at, slot in enumerate(slots)]
         slots += [] if places else [new]
     outputs = [(slot.field.name, slot) for slot in slots]
-    for alias in star.args.get("rename") or []:
+    for alias in _aliases(star, "rename", scope):
         places = positions(alias.this, slots, scope)
         for at in places:
             outputs[at] = alias.alias, slots[at]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from lineage.model import EdgeKind
-from lineage.sql.names import nodes_of
+from lineage.sql.nodes import nodes_of
 from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.lookup import named_output
 from lineage.sql.resolve.patterns import add_hierarchy, match_rows

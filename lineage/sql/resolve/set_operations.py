@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from lineage.model import EdgeKind
-from lineage.sql.inference import common_type
+from lineage.sql.coercion import common_type
 from lineage.sql.resolve.relation import Field, Relation, Rules, add_rule, either, merge_rules
 from lineage.sql.resolve.scope import Scope
 

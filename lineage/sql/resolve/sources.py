@@ -1,13 +1,12 @@
 """The FROM clause: its items, their aliases, and joins."""
 
 from dataclasses import replace
-from functools import partial
 
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Derivation, EdgeKind, did_you_mean
-from lineage.sql.inference import common_type
-from lineage.sql.names import name_key, name_of
+from lineage.sql.coercion import common_type, settled
+from lineage.sql.names import name_key, name_of, schema_of
 from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.lookup import any_of
 from lineage.sql.resolve.output_names import output_name
@@ -21,18 +20,9 @@ from lineage.sql.resolve.relation import (
     merge_rules,
     used_as,
 )
-from lineage.sql.resolve.scope import (
-    FromItem,
-    Joined,
-    Scope,
-    Slot,
-    Source,
-    joined_columns,
-    possible,
-)
+from lineage.sql.resolve.scope import FromItem, Joined, Scope, Slot, Source, possible
 from lineage.sql.resolve.table_functions import call_of, function_rows, listed_names
 from lineage.sql.tokens.clauses import AFTER_SEARCH
-from lineage.sql.types import settled
 
 
 def resolve_from(select: exp.Select, outer: Scope) -> tuple[Scope, Rules]:
@@ -158,7 +148,7 @@ class _From:
                 cte, resolved = level.ctes[key]
                 return Source(node.alias_or_name, _as_seen(resolved(), cte, node), node, cte=cte)
         name = name_of(node)
-        schema = "" if node.alias else ".".join(filter(None, (node.catalog, node.db))) or "public"
+        schema = "" if node.alias else schema_of(node) or "public"
         return Source(node.alias_or_name, self.context.catalog.relation(name), node, name, schema)
 
     def _aliased_join(self, node: exp.Expr, inner: FromItem) -> Source:
@@ -204,13 +194,10 @@ class _From:
         """The two sides of each column that USING or NATURAL joins on."""
         names = [key.name for key in join.args.get("using") or []]
         if join.method == "NATURAL":
-            key = partial(name_key, dialect=self.context.dialect)
-            shared = {
-                key(slot.field.name) for slot in joined_columns(right) if not slot.field.is_open
-            }
-            names = [
-                slot.field.name for slot in joined_columns(left) if key(slot.field.name) in shared
-            ]
+            dialect = self.context.dialect
+            ours, theirs = ([s.field.name for s in side.star_in_join()] for side in (left, right))
+            shared = {name_key(name, dialect) for name in theirs} - {UNKNOWN_COLUMNS}
+            names = [name for name in ours if name_key(name, dialect) in shared]
         return [(self._key(join, left, name), self._key(join, right, name)) for name in names]
 
     def _key(self, join: exp.Join, side: FromItem, name: str) -> Slot:

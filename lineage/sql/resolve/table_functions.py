@@ -152,6 +152,8 @@ def _builtin_fields(
         fields = [one for array in arrays for one in _elements(call, array, declared, scope)]
         if isinstance(call, exp.Posexplode):
             fields.insert(0, replace(fields[0], name="pos", type=INTEGER, members=()))
+        if dialect == "spark" and not names and _may_be_map(arrays[0], scope):
+            fields[-1] = replace(fields[-1], name=UNKNOWN_COLUMNS, stored_as="")
         # An element of unknown type may be a map's entry or a row, as the alias list shows.
         is_unknown = dialect != "postgres" and fields[-1].type is None
         return fields + [fields[-1]] * (len(names) - len(fields) if is_unknown else 0)
@@ -160,6 +162,12 @@ def _builtin_fields(
     if columns == _UNKNOWN and names and dialect == "spark":
         columns = tuple((name, None) for name in names)
     return _fields(call, value, columns)
+
+
+def _may_be_map(array: exp.Expr, scope: Scope) -> bool:
+    """Of a stored column whose type is not known, it cannot be told which columns it gives."""
+    value = value_of(array, scope)
+    return not value.type and {read.kind for read in value.reads} == {EdgeKind.IDENTITY}
 
 
 def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
@@ -195,6 +203,9 @@ def _element(array: exp.Expr, scope: Scope) -> Field:
 def _elements(call: exp.Expr, array: exp.Expr, declared: _Columns, scope: Scope) -> list[Field]:
     """The columns that one argument of `unnest` or `explode` gives."""
     element, dialect = _element(array, scope), scope.context.dialect
+    if isinstance(built := array.unnest(), (exp.Map, exp.VarMap)) and built.args.get("keys"):
+        sides = (_element(built.args[side], scope) for side in ("keys", "values"))
+        return [_field(call, one, n, one.type) for one, (n, _) in zip(sides, _PAIR, strict=True)]
     if element.type and element.type.name == "map":
         return _fields(call, element, _PAIR)
     columns = declared or members_of(element, scope)

@@ -9,12 +9,13 @@ from lineage.model import Column, Derivation, Diagnostics, EdgeKind, Location, R
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.loading import Computed, FileColumn, FileName, RecordNumber
 from lineage.sql.catalog import Catalog, stored_relation
+from lineage.sql.coercion import settled
+from lineage.sql.nodes import line_of
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.queries import context_of, resolve_query
 from lineage.sql.resolve.relation import Field, Relation, column_node, either
 from lineage.sql.resolve.scope import Context, Scope, Source
 from lineage.sql.resolve.sources import renamed
-from lineage.sql.types import settled
 
 _Reading = TypeVar("_Reading", Derivation, RowRule)
 
@@ -76,8 +77,7 @@ def _settled(part: _Reading) -> _Reading:
 
 
 def _place(table: Table, output: Field) -> Location:
-    nodes = output.derivations()[0].expression.dfs()
-    line = next(filter(None, (node.meta_get("line") for node in nodes)), None)
+    line = line_of(output.derivations()[0].expression)
     return Location(table.location.file, line) if line else table.location
 
 

@@ -1,6 +1,7 @@
 """Repairs to tokens, mostly of PostgreSQL, that sqlglot would refuse or misread.
 
-Its compiled parser cannot be subclassed, so each repair is a pass over the tokens.
+Its compiled parser cannot be subclassed, so each repair is a pass over the tokens. Some leave
+a mark for `normalizing` to act on, which starts with NUL so that no user's comment is one.
 """
 
 from collections.abc import Callable, Collection

@@ -1,12 +1,12 @@
 """Repairs to FROM, WITH and ORDER BY."""
 
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from lineage.sql.tokens.editing import (
-    QUOTED,
     Tokens,
     closing,
     like,
+    name_in,
     on_this_level,
     places,
     word_at,
@@ -15,7 +15,7 @@ from lineage.sql.tokens.editing import (
 
 USING_ALIAS = "\0"
 """Starts a further key that stands for the name in `USING (key) AS name`, until it is parsed."""
-COLUMN_LIST = "column list"
+COLUMN_LIST = "\0column list"
 """A comment on one name that stands for several, which it joins with NUL."""
 AFTER_SEARCH = "after_search"
 """The alias under which `search_and_cycle` nests the rest of a query."""
@@ -41,13 +41,9 @@ def using_aliases(tokens: Tokens) -> Tokens:
     for at in places(tokens, TokenType.USING):
         end = closing(tokens, at + 2) if word_at(tokens, at + 1) == "(" else len(tokens)
         if word_at(tokens, end + 1) == "AS" and end + 2 < len(tokens):
-            name = like(tokens[end], TokenType.IDENTIFIER, USING_ALIAS + _folded(tokens[end + 2]))
+            name = like(tokens[end], TokenType.IDENTIFIER, USING_ALIAS + name_in(tokens[end + 2]))
             tokens[end : end + 3] = [*written(",", name), name, tokens[end]]
     return tokens
-
-
-def _folded(name: Token) -> str:
-    return name.text if name.token_type in QUOTED else name.text.lower()
 
 
 def nested_joins(tokens: Tokens) -> Tokens:
@@ -101,7 +97,7 @@ def search_columns(tokens: Tokens) -> Tokens:
         while word_at(tokens, first - 1) == ",":
             first -= 2
         if first < end - 1 and word_at(tokens, first - 1) in ("BY", "CYCLE"):
-            names = "\0".join(map(_folded, tokens[first:end:2]))
+            names = "\0".join(map(name_in, tokens[first:end:2]))
             tokens[first:end] = [like(tokens[first], TokenType.IDENTIFIER, names)]
             tokens[first].comments.append(COLUMN_LIST)
     return tokens

@@ -1,10 +1,13 @@
 """Reading and making tokens."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from sqlglot import Dialect
 from sqlglot.parsers.postgres import PostgresParser
 from sqlglot.tokenizer_core import Token, TokenType
+
+from lineage.sql.names import fold_name
 
 Tokens = list[Token]
 
@@ -19,12 +22,20 @@ ENDS_OPERAND = frozenset(
         TokenType.R_BRACKET,
     }
 ) - {TokenType.CASE, TokenType.ALL}
-_DEPTHS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+BRACKETS = {
+    **dict.fromkeys((TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE), 1),
+    **dict.fromkeys((TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE), -1),
+}
+"""What each does to the depth."""
 
 
 def word_of(token: Token) -> str:
     """A keyword or a sign in upper case. Quoted text is no word."""
     return "" if token.token_type in QUOTED else token.text.upper()
+
+
+def name_in(token: Token, dialect: str = "postgres") -> str:
+    return fold_name(token.text, token.token_type in QUOTED, dialect)
 
 
 def word_at(tokens: Tokens, at: int) -> str:
@@ -51,19 +62,17 @@ def _tokenized(text: str) -> Tokens:
 
 
 def closing(tokens: Tokens, inside: int) -> int:
-    """Where the parentheses around a place close; at the end if there are none."""
+    """Where the brackets around a place close; at the end if there are none."""
     depth = 0
     for at in range(inside, len(tokens)):
-        depth += _DEPTHS.get(tokens[at].token_type, 0)
+        depth += BRACKETS.get(tokens[at].token_type, 0)
         if depth < 0:
             return at
     return len(tokens)
 
 
-def on_this_level(tokens: Tokens, start: int) -> list[int]:
-    """The places from `start` to the closing parenthesis, without those in further ones."""
-    found, at = [], start
-    while at < len(tokens) and tokens[at].token_type is not TokenType.R_PAREN:
-        found.append(at)
-        at = closing(tokens, at + 1) + 1 if tokens[at].token_type is TokenType.L_PAREN else at + 1
-    return found
+def on_this_level(tokens: Tokens, at: int) -> Iterator[int]:
+    """The places from `at` to the closing bracket, without those in further brackets."""
+    while at < len(tokens) and (step := BRACKETS.get(tokens[at].token_type, 0)) >= 0:
+        yield at
+        at = closing(tokens, at + 1) + 1 if step else at + 1

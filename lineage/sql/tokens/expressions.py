@@ -20,7 +20,7 @@ from lineage.sql.tokens.editing import (
 )
 
 KEEP_AS_WRITTEN = exp.SQLGLOT_ANONYMOUS
-OPEN_SLICE = "open slice"
+OPEN_SLICE = "\0open slice"
 """A comment on the bound that `open_slices` supplies, by which parsing takes it out again."""
 
 _MISREAD = PostgresParser.FUNCTIONS.keys() - {name.upper() for name in PARSED_BY_SQLGLOT}
@@ -32,6 +32,7 @@ _WITH_TEXT_UNIT = {
 _SIGNS = frozenset("+-*/<>=~!@#%^&|?")
 OPERATOR_STARTS = _SIGNS | {"<=>", "&&", "@@", "<@", "@>", "<->"}
 _READ_IN_PARTS = frozenset({"!~", "!~*", "!~~", "!~~*", "<<", ">>"})
+_BOUND = [TokenType.L_BRACKET, TokenType.NUMBER, TokenType.R_BRACKET]
 
 
 def other_operators(tokens: Tokens) -> Tokens:
@@ -89,40 +90,32 @@ def keep_calls_as_written(tokens: Tokens) -> Tokens:
 
 def hll_cardinality(tokens: Tokens) -> Tokens:
     """A prefix `#x` is `hll_cardinality(x)`."""
-    for at in reversed(range(len(tokens) - 1)):
-        token = tokens[at]
-        if token.token_type == TokenType.HASH and not (
-            at and tokens[at - 1].token_type in ENDS_OPERAND
-        ):
-            if tokens[at + 1].token_type != TokenType.L_PAREN:
-                tokens.insert(_operand_end(tokens, at + 1), like(token, TokenType.R_PAREN, ")"))
-                tokens.insert(at + 1, like(token, TokenType.L_PAREN, "("))
-            tokens[at] = like(token, TokenType.VAR, "hll_cardinality")
+    for at in places(tokens[:-1], TokenType.HASH):
+        if at and tokens[at - 1].token_type in ENDS_OPERAND:
+            continue
+        name, opening, shutting = written("hll_cardinality()", tokens[at])
+        if word_at(tokens, at + 1) != "(":
+            end = _operand_end(tokens, at + 1)
+            tokens[at + 1 : end] = [opening, *tokens[at + 1 : end], shutting]
+        tokens[at] = name
     return tokens
 
 
 def _operand_end(tokens: Tokens, start: int) -> int:
     """Where the dotted name or the call that begins at `start` ends."""
     end = start + 1
-    while end + 1 < len(tokens) and tokens[end].token_type == TokenType.DOT:
+    while word_at(tokens, end) == ".":
         end += 2
-    depth = 0
-    while end < len(tokens) and (depth or tokens[end].token_type == TokenType.L_PAREN):
-        depth += {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}.get(tokens[end].token_type, 0)
-        end += 1
-    return end
+    return closing(tokens, end + 1) + 1 if word_at(tokens, end) == "(" else end
 
 
 def open_slices(tokens: Tokens) -> Tokens:
     """`a[:n]` is a slice, not a bind parameter."""
-    repaired: Tokens = []
-    for token in tokens:
-        after_bracket = repaired and repaired[-1].token_type == TokenType.L_BRACKET
-        if token.token_type == TokenType.COLON and after_bracket:
-            repaired.append(like(token, TokenType.NUMBER, "1"))
-            repaired[-1].comments.append(OPEN_SLICE)
-        repaired.append(token)
-    return repaired
+    for at in places(tokens, TokenType.COLON):
+        if word_at(tokens, at - 1) == "[":
+            tokens[at:at] = written("1", tokens[at])
+            tokens[at].comments.append(OPEN_SLICE)
+    return tokens
 
 
 def identifier_arrays(tokens: Tokens) -> Tokens:
@@ -137,13 +130,9 @@ def identifier_arrays(tokens: Tokens) -> Tokens:
 def array_bounds(tokens: Tokens) -> Tokens:
     """In `x::char(1)[12]` the bound belongs to the type, and PostgreSQL ignores it."""
     bounds: set[int] = set()
-    for at, token in enumerate(tokens[:-1]):
-        if token.token_type == TokenType.DCOLON:
-            end = _operand_end(tokens, at + 1)
-            while [t.token_type for t in tokens[end : end + 3]] == _BOUND:
-                bounds.add(end + 1)
-                end += 3
+    for at in places(tokens, TokenType.DCOLON):
+        end = _operand_end(tokens, at + 1)
+        while [token.token_type for token in tokens[end : end + 3]] == _BOUND:
+            bounds.add(end + 1)
+            end += 3
     return [token for at, token in enumerate(tokens) if at not in bounds]
-
-
-_BOUND = [TokenType.L_BRACKET, TokenType.NUMBER, TokenType.R_BRACKET]

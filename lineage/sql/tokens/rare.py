@@ -67,7 +67,7 @@ def xml_calls(tokens: Tokens) -> Tokens:
         name = word_at(tokens, at - 1)
         if name not in ("XMLEXISTS", "XMLPARSE", "XMLTABLE"):
             continue
-        for place in reversed(on_this_level(tokens, at + 1)):
+        for place in reversed([*on_this_level(tokens, at + 1)]):
             if f"{word_at(tokens, place)} {word_at(tokens, place + 1)}" in _XML_NOISE:
                 del tokens[place : place + 2]
             elif name == "XMLEXISTS" and word_at(tokens, place) == "PASSING":

@@ -13,6 +13,7 @@ from lineage.sql.tokens.editing import (
     written,
 )
 
+_LONGEST_NAME = 63
 _NEVER_KEYWORDS = frozenset(
     {"ANTI", "APPLY", "ASOF", "FINAL", "GLOB", "PIVOT", "POSITIONAL", "PREWHERE", "REGEXP", "RLIKE"}
     | {"SEMI", "STRAIGHT_JOIN", "UNCACHE", "UNPIVOT", "USE", "XOR"}
@@ -26,6 +27,16 @@ _AFTER_OPERAND = frozenset(
     {"", ",", ")", ".", "::", "+", "-", "*", "/", "||", "=", "<", ">", "<=", ">=", "<>", "!="}
     | {"AND", "AS", "ASC", "DESC", "ELSE", "END", "FROM", "IN", "IS", "OR", "THEN", "WHEN", "WHERE"}
 )
+
+
+def cut_long_names(tokens: Tokens) -> Tokens:
+    """PostgreSQL keeps the first 63 bytes of a name."""
+    for token in tokens:
+        is_long = len(token.text) > _LONGEST_NAME or not token.text.isascii()
+        if is_long and token.token_type in (TokenType.VAR, TokenType.IDENTIFIER):
+            kept = token.text.encode(errors="replace")[:_LONGEST_NAME]
+            token.text = token.text[: len(kept.decode(errors="ignore"))]
+    return tokens
 
 
 def dotted_names(tokens: Tokens) -> Tokens:

@@ -7,8 +7,8 @@ from sqlglot import exp
 from lineage.compiler import trees
 from lineage.model import DataType
 from lineage.sql.annotations import set_type, type_of
-from lineage.sql.inference import common_type
-from lineage.sql.types import settled, to_sqlglot
+from lineage.sql.coercion import common_type, settled
+from lineage.sql.types import to_sqlglot
 from lineage.trace.plan.operators import Branch, Combine, Group, Projection
 from lineage.trace.plan.rows import Definition
 from lineage.trace.plan.scope import Cte, Planned, Scope, Unplannable

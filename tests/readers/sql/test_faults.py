@@ -42,6 +42,9 @@ def errors(sql, dialect="postgres"):
         ("COMMENT ON COLUMN u.dd IS 'D'", 0, 'u has no column "dd"', '"d"'),
         ("CREATE VIEW v AS TABLE u;\nCOMMENT ON COLUMN v.dd IS 'D'", 1, 'no column "dd"', '"d"'),
         ("CREATE TABLE v (LIKE uu)", 0, "uu, which is not defined", '"u"'),
+        ("CREATE TABLE v PARTITION OF u DEFAULT", 0, "no partitioned table", "PARTITION BY"),
+        ('CREATE TABLE v (a int,\n"*" int)', 1, 'cannot be called "*"', "rename"),
+        ('CREATE VIEW v AS SELECT a,\nb AS "*" FROM t', 1, 'cannot be called "*"', "rename"),
         ("select * from {{ ref('orders') }}", 0, "template", "manifest.json"),
         (
             "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS $$\nSELECT dd\nFROM u $$;\n"
@@ -95,6 +98,7 @@ def test_one_bad_statement_spoils_no_other_and_has_no_echo():
         ("postgres", "COMMENT ON TABLE uu IS 'U'", "names uu"),
         ("postgres", "INSERT INTO x (p) SELECT a FROM t", "names x"),
         ("postgres", "CREATE VIEW v AS SELECT z FROM e", "nothing defines e"),
+        ("postgres", "CREATE TABLE x () INHERITS (t); CREATE VIEW v AS TABLE t", "also reads x"),
         ("snowflake", "INSERT ALL INTO t INTO u SELECT 1", "several tables"),
         ("snowflake", "CREATE TASK k SCHEDULE = '1 minute' AS DELETE FROM t", "TASK k"),
         (

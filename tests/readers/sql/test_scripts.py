@@ -110,6 +110,15 @@ def test_lineage(dialect, sql, expected):
     assert lineage_of(load_project({"m.sql": TABLES + sql}, dialect).tables["x"]) == expected
 
 
+@pytest.mark.parametrize(
+    ("dialect", "start", "step"),
+    [("snowflake", "SET n = 1;", "SET n = $n + $n;"), ("bigquery", "DECLARE n;", "SET n = n + 1;")],
+)
+def test_a_variable_that_grows_without_end_is_not_followed(dialect, start, step):
+    project = load_project({"m.sql": TABLES + start + step * 30}, dialect)
+    assert "very large value of n is not followed" in project.warnings[0].message
+
+
 def test_a_variable_ends_with_its_file():
     texts = {"1.sql": "DECLARE n int64", "2.sql": "CREATE VIEW x AS SELECT n FROM e"}
     assert lineage_of(load_project(texts, "bigquery").tables["x"]) == "n: e.n"

@@ -16,13 +16,14 @@ from tests.sql.resolve.random_queries import SCHEMA, TABLES, TYPE_OF, random_vie
 from tests.support import postgres_program, postgres_server, shared
 
 BATCH = 250
+IMPLICIT = 2
 
 
 def oracle():
     spec = importlib.util.spec_from_file_location("pg_oracle", shared("tools/pg_oracle.py"))
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    follow, under_way = module.Walk.var, set()
+    follow, visit_all, under_way = module.Walk.var, module.Walk.expr, set()
 
     def follow_once(walk, scope, *place):
         """The oracle never returns from a lateral function that reads its own USING key."""
@@ -32,7 +33,20 @@ def oracle():
             follow(walk, scope, *place)
             under_way.remove(visit)
 
-    module.Walk.var = follow_once
+    def pick_field(walk, scope, tree, must):
+        """For `(k).a`, where k is the alias of a USING, PostgreSQL builds a row of all its keys.
+
+        The oracle demands every column in a tree, but the others cannot change the value.
+        """
+        for pick in list(module.find(tree, "FIELDSELECT")):
+            row = pick["arg"]
+            if row["_"] == "ROWEXPR" and row["row_format"] == IMPLICIT:
+                # The oracle looks into no tuple.
+                pick["arg"], pick["row"] = row["args"][pick["fieldnum"] - 1], (row,)
+            visit_all(walk, scope, list(pick.get("row", ())), False)
+        visit_all(walk, scope, tree, must)
+
+    module.Walk.var, module.Walk.expr = follow_once, pick_field
     return module
 
 

@@ -195,6 +195,16 @@ SELECT explode(m), inline(xs) FROM n
 => key: n.m transformation; value: n.m transformation; p: n.xs transformation;
    q: n.xs transformation; rows: n.m join, n.xs join
 
+SELECT explode(map(a, b, 1, c)) FROM t
+=> key: t.a transformation; value: t.b transformation, t.c transformation;
+   rows: t.a join, t.b join, t.c join
+
+SELECT explode(m) FROM (SELECT map_concat(str_to_map(a), map()) AS m FROM t)
+=> key: t.a transformation; value: t.a transformation; rows: t.a join
+
+SELECT key FROM (SELECT explode(m) FROM e)
+=> key: e.m transformation; rows: e.m join
+
 SELECT stack(2, 'a', a, 'b', b) AS (k, x) FROM t
 => k:; x: t.a, t.b; rows: t.a join, t.b join
 

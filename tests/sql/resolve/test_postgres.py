@@ -44,6 +44,13 @@ CONSTRUCTS = """
 SELECT f(a) FILTER (WHERE b > 1_000) AS x, s.f(DISTINCT a) AS y, f(a ORDER BY b) AS z FROM t
 => x: t.a aggregation, t.b filter; y: t.a aggregation; z: t.a aggregation, t.b sort
 
+SELECT a /*open slice*/, b --column list
+FROM t
+=> a: t.a; b: t.b
+
+SELECT f(*) AS x FROM t
+=> x: t aggregation
+
 SELECT q.* FROM t, json_table(a, '$' COLUMNS (x int, NESTED PATH '$.p' COLUMNS (y text))) q
 => x: t.a transformation; y: t.a transformation; rows: t.a join
 
@@ -187,6 +194,10 @@ SELECT (f(b)).x FROM t
 CREATE FUNCTION f(r t) RETURNS int LANGUAGE sql AS 'SELECT r.b';
 SELECT f(t) AS x FROM t
 => x: t.a transformation, t.b transformation, t.c transformation
+
+CREATE FUNCTION a(r t) RETURNS int RETURN 1;
+SELECT a(t), b(t) FROM t
+=> a:; b: t.b
 
 CREATE FUNCTION g(n int) RETURNS int RETURN (SELECT d FROM u WHERE a = n);
 CREATE FUNCTION f(n int) RETURNS int RETURN g(n) + f(n - 1);

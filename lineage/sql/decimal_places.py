@@ -3,6 +3,7 @@
 Its type says only `numeric`. Engines whose decimals have a fixed scale need to know more.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 
@@ -14,6 +15,8 @@ from lineage.sql.coercion import VARYING, places_of
 
 Places = tuple[int, int]
 
+_INTEGER = re.compile("-?[0-9]{1,1000}")
+"""Python refuses to read far longer ones."""
 _WHOLE = frozenset({"ceil", "ceiling", "div", "factorial", "floor", "round", "sign", "trunc"})
 _OF_OPERAND = frozenset({"abs", "max", "min"})
 _COMBINED: Mapping[str, Callable[[Sequence[int]], int]] = {
@@ -38,7 +41,7 @@ def whole_number(node: exp.Expr) -> int | None:
     if isinstance(node, exp.Neg):
         value = whole_number(node.this)
         return None if value is None else -value
-    is_whole = isinstance(node, exp.Literal) and node.name.removeprefix("-").isdecimal()
+    is_whole = isinstance(node, exp.Literal) and _INTEGER.fullmatch(node.name)
     return int(node.name) if is_whole else None
 
 

@@ -1,0 +1,86 @@
+"""How deep SQL may nest.
+
+sqlglot and our own passes recurse over a tree. What passes these checks fits into Python's
+thousand frames in every later step, so only parsing has to refuse anything.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from itertools import accumulate
+from typing import TypeVar
+
+from sqlglot import exp
+
+from lineage.model import LineageError, Location, fault
+from lineage.sql.tokens.editing import BRACKETS, Tokens
+
+_Result = TypeVar("_Result")
+
+MOST_BRACKETS = 300
+MOST_LEVELS = 600
+
+_CHAINS = (exp.And, exp.Or, exp.Add, exp.Sub, exp.Mul, exp.DPipe, exp.SetOperation)
+"""Every pass goes along a chain of one of these in a loop."""
+_STACK_PER_TOKEN = 1024
+_TOKENS_ON_ANY_STACK = 2000
+
+
+def too_deep(at: Location, further_fix: str = "") -> LineageError:
+    return fault("this SQL is nested too deeply", at, f"split it into CTEs or views{further_fix}")
+
+
+def check_brackets(tokens: Tokens, at: Location) -> None:
+    """Raises LineageError."""
+    if len(tokens) > 2 * MOST_BRACKETS:
+        steps = filter(None, map(BRACKETS.get, [token.token_type for token in tokens]))
+        if max(accumulate(steps), default=0) > MOST_BRACKETS:
+            raise too_deep(at)
+
+
+def is_shallow(nodes: list[exp.Expr]) -> bool:
+    """Whether a tree, given as all its nodes with the root first, is within MOST_LEVELS."""
+    counts = Counter(map(type, nodes))
+    if sum(_levels(kind) * count for kind, count in counts.items()) <= MOST_LEVELS:
+        return True
+    stack = [(nodes[0], 0)]
+    while stack:
+        node, depth = stack.pop()
+        kind: type = type(node)
+        if not (isinstance(node, _CHAINS) and node.arg_key == "this" and type(node.parent) is kind):
+            depth += _levels(kind) + len(node.args.get("joins") or ())
+        if depth > MOST_LEVELS:
+            return False
+        stack += [(child, depth) for child in node.iter_expressions()]
+    return True
+
+
+@cache
+def _levels(kind: type) -> int:
+    """About how many frames a pass needs for such a node."""
+    if issubclass(kind, (exp.Column, exp.Identifier, exp.Literal)):
+        return 0
+    if issubclass(kind, (exp.Select, exp.Values)):
+        return 10
+    is_call = issubclass(kind, exp.Func) and not issubclass(kind, exp.Connector)
+    return 5 if is_call or issubclass(kind, (exp.Dot, exp.SetOperation, exp.Tuple)) else 1
+
+
+def with_stack_for(tokens: Tokens, parse: Callable[[], _Result]) -> _Result:
+    """Give a long statement a stack that no order of its tokens can overflow.
+
+    The compiled parser recurses in C, on words as well as on brackets, where Python does not count
+    the depth. An overflow would end the process.
+    """
+    if len(tokens) <= _TOKENS_ON_ANY_STACK:
+        return parse()
+    import threading
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        usual = threading.stack_size((8 + (len(tokens) * _STACK_PER_TOKEN >> 20)) << 20)
+        try:
+            parsed = pool.submit(parse)
+        finally:
+            threading.stack_size(usual)
+        return parsed.result()
