@@ -1,15 +1,19 @@
-"""`meta.lineage` in a dbt project: what the target writes there, and the reader takes back."""
+"""What the dbt target writes into a project beside its SQL, and the dbt reader takes back."""
 
 from dataclasses import dataclass
 from hashlib import sha256
 
 from lineage.model.loading import FileName, FileSource, RecordNumber
 
+IMPLIED_CAST = "lineage: implied cast"
+"""A comment after a cast that the model did not write. The value is still a copy."""
 HELD: dict[str, FileSource] = {"file": FileName(), "record": RecordNumber()}
 
 
 @dataclass(frozen=True, slots=True)
 class TableMeta:
+    """`meta.lineage` of a model or a source."""
+
     default_schema: bool = False
     """The table's name has no schema, though dbt gives it the profile's."""
     query: str = ""
@@ -24,6 +28,8 @@ class TableMeta:
 
 @dataclass(frozen=True, slots=True)
 class ColumnMeta:
+    """`meta.lineage` of a column."""
+
     generated: str = ""
     decided_by: tuple[str, ...] = ()
     holds: str = ""

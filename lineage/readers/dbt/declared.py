@@ -9,7 +9,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, Table
-from lineage.model.dbt_meta import HELD, ColumnMeta, TableMeta, checksum_of
+from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta, TableMeta, checksum_of
 from lineage.model.loading import Computed
 from lineage.readers.dbt.entries import ColumnEntry
 from lineage.readers.dbt.manifest import Node
@@ -33,11 +33,11 @@ def own_query(query: exp.Query, node: Node) -> exp.Query | None:
 
 def drop_implied_casts(query: exp.Query) -> None:
     """DuckDB must be told the type of a UNION's column. The value is still a copy."""
-    for cast in list(query.find_all(exp.Cast)):
-        output = cast.parent if isinstance(cast.parent, exp.Alias) else cast
-        if " implied " in (*(cast.comments or ()), *(output.comments or ())):
-            output.pop_comments()
-            cast.replace(cast.this)
+    for node in [node for node in query.walk() if f" {IMPLIED_CAST} " in (node.comments or ())]:
+        converted = node.unalias()
+        if column := converted.find(exp.Column):
+            node.pop_comments()
+            converted.replace(column)
 
 
 def with_declarations(table: Table, node: Node) -> Table:

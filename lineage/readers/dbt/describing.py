@@ -6,23 +6,21 @@ from lineage.model import UNKNOWN_COLUMNS, Column, Diagnostics, Layer, Table, di
 from lineage.model.wording import UNDESCRIBED
 from lineage.readers.dbt.entries import CatalogColumn, ColumnEntry, Described
 from lineage.readers.dbt.manifest import Node
+from lineage.readers.externals import column_behind_star
 from lineage.sql.parsing import parse_type
-from lineage.sql.resolve.relation import Field
 
 
 def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
     documented, catalogued = node.entry.columns, node.catalogued.columns
     columns = list(table.columns)
     present = {column.name.lower() for column in columns}
-    star = table.by_name.get(UNKNOWN_COLUMNS)
     entries = {name.lower(): entry for name, entry in documented.items()}
     stored = {name.lower(): entry for name, entry in catalogued.items()}
     for name in {**stored, **entries}:
         if name in present or "." in name:
             continue
-        if star:
-            ways = Field(UNKNOWN_COLUMNS, reads=star.reads).column(name).derivations()
-            columns.append(Column(name, table.location, derivations=ways if star.reads else ()))
+        if UNKNOWN_COLUMNS in table.by_name:
+            columns.append(column_behind_star(table, name))
         elif name in entries:
             diagnostics.warn(
                 f'this file describes the column "{name}", which {table.name} does not have',

@@ -4,7 +4,7 @@ import pytest
 
 from lineage import LineageError, compile_project, load_project
 from tests.compiler.targets.tools import AWKWARD, EXAMPLES, INVENTORY, deliver, execute, inventory
-from tests.support import MODELS
+from tests.support import MODELS, shared
 
 JOURNAL = "silver.inventory_level__reject"
 
@@ -44,6 +44,17 @@ def test_dbt_gives_our_rows_and_its_manifest_gives_our_graph(stack):
     manifest.write_text(manifest.read_text().replace("WITH lineage_query", "with lineage_query"))
     edited = load_project(manifest).tables["odd.queues"].by_name["hours"]
     assert [read[:2] for read in edited.reads] == [("odd.tickets", "minutes")]
+
+
+@pytest.mark.opt_in
+def test_medicare_gives_our_rows_and_reads_back_as_our_graph(stack):
+    built, case = stack("dbt"), shared("cases/medicare")
+    built.prepare(case)
+    built.call("dbt", "build")
+    assert built.differences() == {}
+    built.call("dbt", "docs", "generate", "--no-compile")
+    again = load_project([built.out / "target/manifest.json", case / "functions.sql"])
+    assert (outline(again), again.warnings) == (outline(built.project), ())
 
 
 @pytest.mark.heavy

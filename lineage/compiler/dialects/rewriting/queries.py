@@ -19,7 +19,7 @@ def set_operation(writer: Writer, node: exp.Expr) -> exp.Expr:
         return node
     rows = list(output_rows(node))
     if len({len(row) for row in rows}) == 1:
-        if _is_recursive(node):
+        if own_references(node.parent):
             _check_places(rows)
         _unify(writer, rows)
     return node
@@ -57,11 +57,11 @@ def _unify(writer: Writer, rows: list[list[exp.Expr]]) -> None:
             value.replace(writer.implied_cast(unified) if is_cast else unified)
 
 
-def _is_recursive(node: exp.Expr) -> bool:
-    cte = node.parent
+def own_references(cte: exp.Expr | None) -> list[exp.Table]:
+    """The places where a recursive WITH query reads itself."""
     if not (isinstance(cte, exp.CTE) and cte.parent and cte.parent.args.get("recursive")):
-        return False
-    return any(table.name == cte.alias for table in node.find_all(exp.Table))
+        return []
+    return [table for table in cte.find_all(exp.Table) if table.name == cte.alias and not table.db]
 
 
 def _check_places(rows: list[list[exp.Expr]]) -> None:

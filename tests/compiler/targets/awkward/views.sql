@@ -14,3 +14,12 @@ CREATE VIEW queues AS SELECT queue, hours FROM odd.queues;
 
 CREATE TABLE odd.chain (id integer PRIMARY KEY, earlier integer REFERENCES odd.chain (id));
 INSERT INTO odd.chain SELECT id, lag(id) OVER (ORDER BY id) FROM odd.tickets;
+
+-- What DuckDB needs spelt otherwise: an idle cast, an implied cast, and an implied order.
+CREATE VIEW odd.respelt AS
+SELECT id::int AS same, id AS widened FROM odd.tickets
+UNION ALL SELECT id, minutes FROM odd.tickets;
+
+CREATE VIEW odd.gathered AS
+SELECT string_agg(DISTINCT queue, ', ') AS names, array_agg(DISTINCT minutes) AS lengths
+FROM odd.tickets;
