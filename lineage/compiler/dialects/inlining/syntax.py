@@ -10,6 +10,7 @@ from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.rewriting import comparisons, syntax
 from lineage.compiler.dialects.rewriting.casts import within
 from lineage.compiler.dialects.rewriting.conversion import convert, kind_of
+from lineage.compiler.dialects.rewriting.queries import own_references
 from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.sql.annotations import type_of
 
@@ -62,9 +63,8 @@ def _frame(_: Writer, node: exp.Expr) -> exp.Expr:
 def _with(_: Writer, node: exp.Expr) -> exp.Expr:
     for cte in node.expressions:
         cte.set("materialized", None)
-        if node.args.get("recursive") and any(t.name == cte.alias for t in cte.find_all(exp.Table)):
-            raise Unsupported("a recursive query", node=cte)
-    node.set("recursive", None)
+    if not any(map(own_references, node.expressions)):
+        node.set("recursive", None)
     return node
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from sqlglot import exp
 
 from lineage.compiler.dialects.marks import is_lowered
-from lineage.compiler.dialects.reshaping import clauses, subqueries
+from lineage.compiler.dialects.reshaping import clauses, sources, subqueries
 from lineage.compiler.dialects.reshaping.correlation import decorrelate
 from lineage.compiler.dialects.reshaping.functions import inline_functions
 from lineage.compiler.dialects.reshaping.grouping import (
@@ -27,9 +27,11 @@ _BEFORE_FUNCTIONS = (
 )
 _AFTER_FUNCTIONS = (
     clauses.first_of_each,
-    clauses.rows_to_from,
-    clauses.cross_joins,
     clauses.interval_frames,
+    sources.open_first_item,
+    sources.rows_to_from,
+    sources.cross_joins,
+    sources.operands_first,
 )
 
 

@@ -1,18 +1,16 @@
-"""The clauses of one SELECT that Spark and Trino lack, or read in another way."""
+"""ORDER BY, DISTINCT ON and window frames, which Spark and Trino lack or read in another way."""
 
 import re
 
 from sqlglot import exp
 
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.reshaping.layers import fresh_name, listed, named, split
-from lineage.compiler.dialects.reshaping.scopes import is_grouped, own_nodes, parts, windows
+from lineage.compiler.dialects.reshaping.layers import named, split
+from lineage.compiler.dialects.reshaping.scopes import parts, windows
 from lineage.compiler.dialects.rewriting.conversion import kind_of
 from lineage.compiler.dialects.rewriting.rules import family
 from lineage.compiler.dialects.rewriting.templates import constant, leaf
 from lineage.sql.annotations import type_of
-from lineage.sql.builtins import SET_RETURNING
-from lineage.sql.builtins.calls import as_call
 
 _CALENDAR, _CLOCK = ("year", "month", "week", "day"), ("hour", "minute", "second")
 _FRAME_UNITS = {"date": _CALENDAR, "timestamp": _CALENDAR + _CLOCK, "timestamptz": _CLOCK}
@@ -77,49 +75,3 @@ def interval_frames(select: exp.Select) -> None:
                 raise Unsupported(what, "use a date and one unit, as in INTERVAL '7 days'", bound)
             count, unit = (int(found[1]) * 7, "day") if found[2] == "week" else found.groups()
             bound.replace(leaf(f"INTERVAL '{count}' {unit.upper()}"))
-
-
-def set_returning(select: exp.Select) -> list[exp.Expr]:
-    calls = ((node, as_call(node)) for node in own_nodes(select, "expressions"))
-    return [node for node, call in calls if call and call.name in SET_RETURNING]
-
-
-def rows_to_from(select: exp.Select) -> None:
-    """Set-returning calls of a select list advance together, as those in ROWS FROM do."""
-    calls = set_returning(select)
-    if not calls:
-        return
-    is_nested = any(other is not call for call in calls for other in call.walk() if other in calls)
-    if is_nested or is_grouped(select) or windows(select):
-        what = "a set-returning function inside another, or beside a group or a window"
-        raise Unsupported(what, "call it in FROM", calls[0])
-    alias, columns = listed(fresh_name("items", select), map(type_of, calls))
-    for call, column in zip(calls, columns, strict=True):
-        call.replace(column)
-    add_item(select, exp.Table(rows_from=[exp.Table(this=call) for call in calls], alias=alias))
-
-
-def add_item(select: exp.Select, item: exp.Expr) -> None:
-    if select.args.get("from_"):
-        select.append("joins", exp.Join(this=item, kind="CROSS"))
-    else:
-        select.set("from_", exp.From(this=item))
-
-
-def keeps_right(join: exp.Expr) -> bool:
-    """Whether it can put NULL in the place of the items before it."""
-    return join.text("side").upper() in ("RIGHT", "FULL")
-
-
-def cross_joins(select: exp.Select) -> None:
-    """A comma becomes CROSS JOIN. That binds more tightly, which matters to RIGHT and FULL JOIN."""
-    following: list[exp.Expr] = []
-    for join in reversed(parts(select, "joins")):
-        if any(map(join.args.get, ("kind", "side", "method", "on", "using"))):
-            following.insert(0, join)
-            continue
-        join.set("kind", "CROSS")
-        if any(map(keeps_right, following)):
-            join.this.set("joins", [other.pop() for other in following])
-            join.set("this", exp.Subquery(this=join.this))
-        following = []

@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from lineage.compiler.dialects.marks import is_lowered, native
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.reshaping.clauses import keeps_right, sorts_plainly
+from lineage.compiler.dialects.reshaping.clauses import sorts_plainly
 from lineage.compiler.dialects.reshaping.layers import CUTS, enclose, named
 from lineage.compiler.dialects.reshaping.per_key import by_keys, for_each_row, is_one_row
 from lineage.compiler.dialects.reshaping.scopes import (
@@ -31,6 +31,7 @@ from lineage.compiler.dialects.reshaping.scopes import (
     parts,
     windows,
 )
+from lineage.compiler.dialects.reshaping.sources import keeps_right
 from lineage.compiler.dialects.rewriting.conversion import kind_of
 from lineage.compiler.dialects.rewriting.rules import family
 from lineage.sql.annotations import set_type, type_of
@@ -40,6 +41,7 @@ def decorrelate(tree: exp.Expr) -> None:
     """From the outside in, so that each subquery reads only the SELECT right around it."""
     for select in tree.bfs():
         if isinstance(select, exp.Select) and not is_lowered(select):
+            _refuse_in_parentheses(select)
             for join in parts(select, "joins"):
                 _condition_to_lateral(join, select)
                 _lateral(join, select)
@@ -57,7 +59,7 @@ def _inside(query: exp.Expr) -> exp.Expr:
 def _subquery(query: exp.Expr, select: exp.Select) -> None:
     if _is_plannable(query, may_aggregate=isinstance(query, exp.Select) and is_value(query)):
         return
-    query, tests = _for_all_keys(query, select, parts(select, *SOURCES))
+    query, tests = _for_all_keys(query, select, parts(select, "from_") + parts(select, "joins"))
     lookup = enclose(query)
     for test in reversed(tests):
         test.set("this", lookup.expressions[-1].pop().this)
@@ -71,9 +73,8 @@ def _lateral(join: exp.Expr, select: exp.Select) -> None:
     query, on = _inside(item.this), join.args.get("on")
     if _is_plannable(query, may_aggregate=on in (None, exp.true())):
         return
-    sources = parts(select, *SOURCES)
-    before = [source for source in sources if source.arg_key == "from_"]
-    query, tests = _for_all_keys(query, select, before + parts(select, "joins")[: join.index])
+    before = parts(select, "from_") + parts(select, "joins")[: join.index]
+    query, tests = _for_all_keys(query, select, before)
     alias = item.args["alias"]
     for test, key in zip(tests, query.selects[-len(tests) :], strict=True):
         test.set("this", set_type(exp.column(key.alias, alias.name), type_of(key)))
@@ -86,15 +87,12 @@ def _lateral(join: exp.Expr, select: exp.Select) -> None:
 
 def _condition_to_lateral(join: exp.Expr, select: exp.Select) -> None:
     """Neither engine takes a correlated subquery in ON, so that becomes the WHERE of a LATERAL."""
-    nested = join.this.find_all(exp.Join) if not join.this.alias else ()
-    tests = [on for other in (join, *nested) for on in parts(other, "on")]
-    found = [q for on in tests for q in on.find_all(exp.Select) if outer_columns(q)]
-    if not found:
+    if not any(map(_has_correlated, parts(join, "on"))):
         return
     name = join.this.alias
     if keeps_right(join) or not name:
         what = "a correlated subquery in the ON of a RIGHT or FULL JOIN, or of joins in parentheses"
-        raise Unsupported(what, "compute it in a FROM item before the join", found[0])
+        raise Unsupported(what, "compute it in a FROM item before the join", join.args["on"])
     read = {c.name: c for c in select.find_all(exp.Column) if c.table == name}
     read = {title: column for title, column in read.items() if is_column_of(column, select)}
     outputs = [named(column.copy(), title) for title, column in read.items()] or [exp.true()]
@@ -105,6 +103,21 @@ def _condition_to_lateral(join: exp.Expr, select: exp.Select) -> None:
     alias = exp.TableAlias(this=exp.to_identifier(name))
     join.set("this", exp.Lateral(this=exp.Subquery(this=rows), alias=alias))
     join.set("on", exp.true())
+
+
+def _refuse_in_parentheses(select: exp.Select) -> None:
+    for join in _source_nodes(*parts(select, *SOURCES)):
+        if not isinstance(join, exp.Join) or join.parent is select:
+            continue
+        is_lateral = isinstance(join.this, exp.Lateral)
+        if any(map(_has_correlated, [join] if is_lateral else parts(join, "on"))):
+            what = "a correlated subquery in joins that are in parentheses"
+            raise Unsupported(what, "put those joins first, or in a subquery", join)
+
+
+def _has_correlated(tree: exp.Expr) -> bool:
+    nodes = tree.dfs(prune=lambda node: isinstance(node, exp.Query))
+    return any(isinstance(node, exp.Query) and outer_columns(node) for node in nodes)
 
 
 def _is_plannable(query: exp.Expr, *, may_aggregate: bool) -> bool:
@@ -174,7 +187,7 @@ def _distinct_values(
 ) -> exp.Select:
     """A query of the values that the outer rows have, from no more FROM items than it needs."""
     is_padded = any(map(keeps_right, parts(select, "joins")))
-    first, *joins = sorted(sources, key=lambda source: source.arg_key != "from_")
+    first, *joins = sources
     tables = {column.table for column in columns}
     while joins and not is_padded and all(tables) and not tables & _names(joins[-1]):
         joins.pop()
@@ -185,7 +198,7 @@ def _distinct_values(
     if any(map(is_random, (rows, *select.root().find_all(exp.CTE)))):
         what = "this correlated subquery over rows with random values"
         raise Unsupported(what, "store those rows in a table first", columns[0])
-    offered = set().union(*map(_names, (first, *joins)))
+    offered = _names(first, *joins)
     for test in conditions(select) if not is_padded else ():
         is_plain = not (test.find(exp.Query) or is_random(test))
         if is_plain and all(column.table in offered for column in test.find_all(exp.Column)):
@@ -193,6 +206,10 @@ def _distinct_values(
     return rows
 
 
-def _names(source: exp.Expr) -> set[str]:
-    nodes = source.dfs(prune=lambda node: isinstance(node, exp.Select))
-    return {node.name for node in nodes if isinstance(node, exp.TableAlias)}
+def _names(*sources: exp.Expr) -> set[str]:
+    return {node.name for node in _source_nodes(*sources) if isinstance(node, exp.TableAlias)}
+
+
+def _source_nodes(*sources: exp.Expr) -> list[exp.Expr]:
+    """Also those inside parentheses."""
+    return [n for s in sources for n in s.dfs(prune=lambda node: isinstance(node, exp.Select))]

@@ -6,7 +6,6 @@ from sqlglot import exp
 
 from lineage.compiler.dialects.marks import native
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.reshaping.clauses import add_item, keeps_right
 from lineage.compiler.dialects.reshaping.grouping import has_grand_total, is_whole_aggregate
 from lineage.compiler.dialects.reshaping.layers import (
     CUTS,
@@ -25,6 +24,7 @@ from lineage.compiler.dialects.reshaping.scopes import (
     parts,
     windows,
 )
+from lineage.compiler.dialects.reshaping.sources import add_item, keeps_right
 from lineage.compiler.dialects.rewriting.queries import row_limit
 from lineage.model.datatype import BIGINT, BOOLEAN
 from lineage.sql.annotations import set_type, type_of

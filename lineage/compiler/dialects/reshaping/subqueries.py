@@ -4,7 +4,6 @@ from sqlglot import exp
 
 from lineage.compiler.dialects.marks import is_lowered
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.reshaping.clauses import set_returning
 from lineage.compiler.dialects.reshaping.functions import as_type
 from lineage.compiler.dialects.reshaping.layers import (
     CUTS,
@@ -19,6 +18,7 @@ from lineage.compiler.dialects.reshaping.scopes import (
     outer_columns,
     windows,
 )
+from lineage.compiler.dialects.reshaping.sources import set_returning
 from lineage.compiler.dialects.rewriting.comparisons import members
 from lineage.model import array_of
 from lineage.sql.annotations import set_type, type_of

@@ -2,7 +2,9 @@
 
 from sqlglot import exp
 
+from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.reshaping import Pass
+from lineage.compiler.dialects.reshaping.clauses import sorts_plainly
 from lineage.compiler.dialects.reshaping.grouping import (
     group_first,
     has_grand_total,
@@ -15,6 +17,7 @@ from lineage.compiler.dialects.reshaping.scopes import (
     is_grouped,
     own_nodes,
 )
+from lineage.compiler.dialects.rewriting.queries import own_references
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.builtins.calls import as_call
 from lineage.sql.resolve.roles import aggregates_rows
@@ -49,6 +52,8 @@ def _subqueries_first(select: exp.Select) -> None:
 
 
 def _is_operand(node: exp.Expr) -> bool:
+    if not sorts_plainly(node) and not isinstance(node.parent, exp.Alias):
+        return True
     above = node.parent
     while above and not isinstance(above, exp.Select):
         if isinstance(above, _HOLDERS) or (as_call(above) and not isinstance(above, _COMPARISONS)):
@@ -82,4 +87,17 @@ def _ordered_windows(select: exp.Select) -> None:
                 window.set("order", exp.Order(expressions=[exp.Ordered(this=exp.true())]))
 
 
-PASSES: tuple[Pass, ...] = (_total_of_nothing, _subqueries_first, _ordered_windows)
+def _check_recursion(select: exp.Select) -> None:
+    cte = select.find_ancestor(exp.CTE)
+    reads = own_references(cte)
+    if cte and reads and (reads[1:] or cte.this.unnest().args.get("distinct") is not False):
+        what = "a recursive query with UNION, or with a correlated subquery over its own rows"
+        raise Unsupported(what, "use UNION ALL and plain joins", cte)
+
+
+PASSES: tuple[Pass, ...] = (
+    _check_recursion,
+    _total_of_nothing,
+    _subqueries_first,
+    _ordered_windows,
+)

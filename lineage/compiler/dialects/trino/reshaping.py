@@ -6,6 +6,7 @@ from lineage.compiler.dialects.marks import is_lowered, native
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.reshaping import Pass
 from lineage.compiler.dialects.reshaping.scopes import own_nodes
+from lineage.compiler.dialects.rewriting.queries import own_references
 from lineage.compiler.dialects.rewriting.rules import family
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.builtins.calls import as_call
@@ -63,4 +64,10 @@ def _as_json(value: exp.Expr) -> exp.Expr:
     return native(exp.Anonymous(this="json_format", expressions=[native(cast)]))
 
 
-PASSES: tuple[Pass, ...] = (_plain_unnest, _unfiltered_windows, _hashed_keys)
+def _refuse_recursion(select: exp.Select) -> None:
+    """Trino writes out each step, and stops at the tenth."""
+    if own_references(cte := select.find_ancestor(exp.CTE)):
+        raise Unsupported("a recursive query", node=cte)
+
+
+PASSES: tuple[Pass, ...] = (_refuse_recursion, _plain_unnest, _unfiltered_windows, _hashed_keys)
