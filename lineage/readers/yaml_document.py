@@ -11,6 +11,8 @@ from lineage.readers.yaml_aliases import check_aliases
 
 _TAG = "tag:yaml.org,2002:"
 _WORD = re.compile(r"(?:'[^']*'|\S)+")
+_NO_BREAK_SPACE = re.compile(r"(?m)^[ -]*(\w+:)?\xa0")
+"""Where YAML needs a space. Text that was copied from a web page has these."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,13 +101,20 @@ def read_documents(file: SourceFile, diagnostics: Diagnostics) -> list[Value]:
         message = "`<<` merges are nested too deeply"
         raise fault(message, Location(file.name), "write the values out more plainly") from None
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise fault(
-            f"this is not valid YAML: {getattr(error, 'problem', None) or error}",
-            Location(file.name, mark.line + 1 if mark else 0),
-            "indent evenly and without tabs, and quote a value that holds a colon, # or brackets",
-        ) from None
+        raise _invalid(error, file) from None
     return [value for root in roots if (value := Value(root, file)).tag != "null"]
+
+
+def _invalid(error: yaml.YAMLError, file: SourceFile) -> LineageError:
+    mark = getattr(error, "problem_mark", None)
+    problem, line = getattr(error, "problem", None) or str(error), mark.line + 1 if mark else 0
+    fix = "indent evenly and without tabs, and quote a value that holds a colon, # or brackets"
+    if "maximum nesting" in problem:
+        fix = "write the values out more plainly"
+    elif spaced := _NO_BREAK_SPACE.search(file.text):
+        spaced_line = file.text.count("\n", 0, spaced.end()) + 1
+        fix = f"replace the no-break space on line {spaced_line} with a plain one"
+    return fault(f"this is not valid YAML: {problem}", Location(file.name, line), fix)
 
 
 def _settle_keys(root: yaml.Node, file: SourceFile, diagnostics: Diagnostics) -> None:

@@ -39,6 +39,11 @@ def test_a_control_character_is_named_with_its_line():
         read("a: éééééé\nb: \x1b\n\n\n")
 
 
+def test_a_no_break_space_is_named():
+    with pytest.raises(LineageError, match="no-break space on line 2"):
+        read("a: 1\nb:\xa02\nc: 3\n")
+
+
 def visit(value):
     for ask in (value.text, value.sql, value.flag, value.mapping):
         with suppress(LineageError):

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lineage.cli.output import printable, report
+from lineage.cli.output import print_document, report, tell
 from lineage.model import Loading
 
 
@@ -34,8 +34,7 @@ def command(files: tuple[Path, ...], domain: str, **settings: Any) -> None:
         settings["delimiter"] = "\t"
     found = introspect(files, Loading(**settings, has_settings=True))
     report(found.warnings)
-    click.echo(write_loaded_tables(domain, found.tables).encode(), nl=False)
+    print_document(write_loaded_tables(domain, found.tables))
     folder, here = found.data_folder, Path.cwd()
     shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
-    hint = f"Save this model, then: lineage run -m MODEL --data {shlex.quote(str(shown))}"
-    click.echo(printable(hint), err=True)
+    tell(f"Save this model, then: lineage run -m MODEL --data {shlex.quote(str(shown))}")

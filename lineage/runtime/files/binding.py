@@ -54,17 +54,18 @@ def _names_read(table: Table) -> Iterator[tuple[str, Column, DataType]]:
                 yield from ((name, column, TEXT) for name in names)
 
 
-def expectation(table: Table, discreet: bool) -> Expected:
+def expectation(table: Table) -> Expected:
+    loading = table.loading or Loading()
     read = list(_names_read(table))
     needed = {n for n, c, _ in read if c.default is None or isinstance(c.source, Computed)}
-    needed -= set(table.loading.optional if table.loading else ())
+    needed -= set(loading.optional)
     names = tuple(dict.fromkeys(name for name, _, _ in read))
     return Expected(
         names,
         optional=frozenset(names) - needed,
         typed=frozenset(name for name, _, datatype in read if not datatype.is_text),
         globs=tuple(c.source.pattern for c in table.columns if isinstance(c.source, FileColumns)),
-        discreet=discreet,
+        discreet=bool(loading.redacted),
     )
 
 

@@ -72,7 +72,8 @@ class Opened:
 
     def check_expansion(self) -> None:
         file = self.file
-        check_expansion(file.name, file.path.stat().st_size, self.content.tell() / file.share)
+        stored_bytes = file.path.stat().st_size if file.member else self.stored.tell()
+        check_expansion(file.name, stored_bytes, self.content.tell() / file.share)
 
 
 @contextmanager

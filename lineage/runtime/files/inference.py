@@ -43,6 +43,7 @@ _SHAPES = {
 """In order of preference, with what a value must look like before it is tried."""
 _ZONED = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
 _NUMERIC, _DATE = DataType("numeric"), DataType("date")
+_UNITS = Unfit("stands above nothing but numbers", "if this line gives units, remove it")
 
 
 class _Guess:
@@ -54,9 +55,28 @@ class _Guess:
         shaped = [each for each in _SHAPES if not given or each.name in MOMENTS]
         self.types = [self._given] if self._given else shaped
         self.has_digits = self.has_values = bool(self._given)
-        self.doubt: tuple[int, str, Ambiguous] | None = None
+        self.doubt: tuple[int, str, Unfit] | None = None
+        """The line and value that keep the column text, if the user can do something about it."""
+        self._first: tuple[pa.Array, pa.Array, Spelling, Spelling] | None = None
 
-    def narrow(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
+    def add(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
+        """The first record is judged last, by `finish`, since it may be a row of units."""
+        if self._first is None:
+            self._first = pa.array([texts[0].as_py()], pa.string()), lines[:1], number, date
+            texts, lines = texts[1:], lines[1:]
+        if self.types and texts.null_count < len(texts):
+            self._narrow(texts, lines, number, date)
+        self.has_values |= not self.types
+
+    def finish(self) -> None:
+        if self._first:
+            texts, lines, *_ = self._first
+            others_are_numbers = is_number(self.type)
+            self._narrow(*self._first)
+            if others_are_numbers and self.type == VARCHAR and not _any(texts, r"\d"):
+                self.doubt = lines[0].as_py(), texts[0].as_py(), _UNITS
+
+    def _narrow(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
         values = pc.utf8_trim_whitespace(texts.unique().drop_null())
         values = values.filter(pc.not_equal(values, ""))
         self.has_values |= bool(len(values))
@@ -68,10 +88,12 @@ class _Guess:
                 convert(values, datatype, number if is_number(datatype) else date)
             except Unfit as unfit:
                 self.types.remove(datatype)
-                if isinstance(unfit, Ambiguous) and not self.doubt:
+                if isinstance(unfit, Ambiguous):
                     value = values[unfit.index].as_py()
                     index = pc.index(pc.utf8_trim_whitespace(texts), value).as_py()
-                    self.doubt = lines[index].as_py(), value, unfit
+                    line = lines[index].as_py()
+                    if not self.doubt or line < self.doubt[0]:
+                        self.doubt = line, value, unfit
 
     @property
     def type(self) -> DataType:
@@ -90,15 +112,15 @@ def infer_types(
     with_commas: set[int] = set()
     with_points: set[int] = set()
     for records in source.records(source.kinds):
-        for at, guess in guesses.items():
+        for at, guess in guesses.items() if len(records.lines) else ():
             texts = records.columns[at]
-            if guess.types and texts.null_count < len(texts):
-                spellings = as_numbers.spelling(at, records), as_dates.spelling(at, records)
-                guess.narrow(texts, records.lines, *spellings)
+            spellings = as_numbers.spelling(at, records), as_dates.spelling(at, records)
+            guess.add(texts, records.lines, *spellings)
+            if guess.types:
                 with_commas |= {at} if b"," in text_bytes(texts) else set()
                 with_points |= {at} if b"." in text_bytes(texts) else set()
-            else:
-                guess.has_values |= texts.null_count < len(texts)
+    for guess in guesses.values():
+        guess.finish()
     types = {at: guess.type for at, guess in guesses.items()}
     for at, guess in guesses.items():
         if guess.doubt and types[at] == VARCHAR:

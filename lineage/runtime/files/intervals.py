@@ -20,7 +20,7 @@ _SPELLINGS: dict[str, tuple[int, int | Decimal]] = {
 }
 _UNITS = {word: unit for words, unit in _SPELLINGS.items() for word in words.split()}
 _AMOUNT = re.compile(r"([-+]?\d{1,20}(?:\.\d{1,9})?) ?([a-z]+),? ?", re.ASCII)
-_CLOCK = re.compile(r"([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$")
+_CLOCK = re.compile(r"([-+]?)(\d{1,20}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$")
 _FIX = 'write it as "1 year 2 months 3 days 04:05:06" or P1Y2M3DT4H5M6S'
 
 

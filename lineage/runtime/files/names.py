@@ -1,5 +1,6 @@
 """Matching the names that a model uses to the names in a file."""
 
+import fnmatch
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ def loosely(name: str) -> str:
 
 def glob_pattern(glob: str) -> re.Pattern[str]:
     """Only `*` is special, because headers hold brackets and question marks."""
-    return re.compile(".*".join(map(re.escape, fold(glob).split("*"))))
+    return re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", fold(glob))))
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ class Columns:
         """The positions that could be this column. One that another name fits better is not."""
         alike = self._by_key.get(loosely(name), [])
         same = [at for at in alike if self._folded[at] == fold(name)]
-        return [
-            at for at in same if self.names[at] == name or self.names[at] not in self._wanted
-        ] or (same or [at for at in alike if self._folded[at] not in self._wanted_folded])
+        free = [at for at in same if self.names[at] == name or self.names[at] not in self._wanted]
+        return free or same or [at for at in alike if self._folded[at] not in self._wanted_folded]
 
     def matching(self, glob: str) -> list[int]:
         """In natural order, so that an array does not depend on the order of the file's columns."""

@@ -1,7 +1,7 @@
 """One file, read for one table as a stream of typed batches."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -28,46 +28,35 @@ class Summary(NamedTuple):
 class Reading:
     """Iterate over it for the batches. Bad data raises LineageError."""
 
-    def __init__(
-        self,
-        file: DataFile,
-        table: Table,
-        progress: Progress,
-        redacted: Collection[str],
-        delivered: Delivered | None,
-    ) -> None:
-        self._file, self._table, self._progress, self._redacted = file, table, progress, redacted
-        self._delivered = delivered
-        self.schema = pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(table)])
-        self.rows = 0
-        self.digest: str | None = None
-        self._dropped: Counter[str] = Counter()
+    summary: Summary
+    """Set after the last batch."""
 
-    @property
-    def summary(self) -> Summary:
-        """After the last batch."""
-        return Summary(self.rows, self.digest, self._dropped)
+    def __init__(
+        self, file: DataFile, table: Table, progress: Progress, delivered: Delivered | None
+    ) -> None:
+        self._file, self._table, self._progress, self._delivered = file, table, progress, delivered
+        self.schema = pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(table)])
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         file, table = self._file, self._table
-        expected = expectation(table, discreet=bool(self._redacted))
+        expected = expectation(table)
         source = open_source(file, table.loading or Loading(), expected)
         binding = bind(file, source, table, expected)
-        builder = RowBuilder(file, table, source, binding, self._redacted, self._delivered)
-        digest = RecordsDigest(source.names)
-        self.rows, self._dropped, position = 0, Counter(), 0
+        builder = RowBuilder(file, table, source, binding, self._delivered)
+        digest, dropped = RecordsDigest(source.names), Counter[str]()
+        rows = position = 0
         for records in source.records(binding.types):
-            self._dropped.update(records.dropped)
+            dropped.update(records.dropped)
             if not len(records.lines):
                 continue
             digest.add(records)
             for arrays in builder.arrays(records):
-                self.rows += len(records.lines)
+                rows += len(records.lines)
                 yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
             self._progress(records.position - position)
             position = records.position
         self._progress(file.size - position)
-        self.digest = digest.hexdigest() if self.rows else None
+        self.summary = Summary(rows, digest.hexdigest() if rows else None, dropped)
 
 
 def _unheard(_: int) -> None:
@@ -75,17 +64,10 @@ def _unheard(_: int) -> None:
 
 
 def read_file(
-    file: DataFile,
-    table: Table,
-    progress: Progress | None = None,
-    redacted: Collection[str] = (),
-    delivered: Delivered | None = None,
+    file: DataFile, table: Table, progress: Progress = _unheard, delivered: Delivered | None = None
 ) -> Reading:
-    """Read a file in constant memory.
+    """Read a file in constant memory. A column that the table does not name is left out.
 
-    `progress` gets counts of bytes that add up to `file.size`. The values of `redacted` columns,
-    and of the table's own, appear in no message.
-    A column of the file that the table does not name is left out.
+    `progress` gets counts of bytes that add up to `file.size`.
     """
-    hidden = (*redacted, *(table.loading.redacted if table.loading else ()))
-    return Reading(file, table, progress or _unheard, hidden, delivered)
+    return Reading(file, table, progress, delivered)

@@ -1,6 +1,6 @@
 """A table's rows, from one batch of a file's records."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import product
@@ -67,13 +67,13 @@ class RowBuilder:
         table: Table,
         source: Source,
         binding: Binding,
-        redacted: Collection[str],
         delivered: Delivered | None,
     ) -> None:
         self._file, self._table, self._names, self._binding = file, table, source.names, binding
         self._columns, self._delivered = stored_columns(table), delivered
-        self._redacted = set(map(fold, redacted))
-        self._survey = Survey(file, source, table.loading or Loading(), binding.types)
+        loading = table.loading or Loading()
+        self._redacted = set(map(fold, loading.redacted))
+        self._survey = Survey(file, source, loading, binding.types)
         self._now = datetime.now(UTC)
         self._formulas = {
             column.name: Formula(column, column.source)

@@ -132,7 +132,7 @@ def test_one_letter_settles_the_encoding_wherever_it_falls(tmp_path, monkeypatch
 @pytest.mark.parametrize("record", ["1,secret", "1,2,secret", "secret,2,3"])
 def test_a_redacted_value_is_in_no_message(tmp_path, record):
     with pytest.raises(LineageError, match=r"t\.csv:2") as raised:
-        rows(tmp_path, f"a,ssn\n{record}\n", table("a int; ssn int"), redacted=["SSN"])
+        rows(tmp_path, f"a,ssn\n{record}\n", table("a int; ssn int", redacted=("SSN",)))
     assert "secret" not in str(raised.value)
 
 

@@ -118,3 +118,8 @@ def test_an_ambiguous_column_stays_text_until_settled(tmp_path, value, setting, 
     loaded, messages = introspected(tmp_path, files, f"--{setting.replace('_', '-')}", given)
     assert [rows[0]["a"] for rows in loaded.values()] == [expected]
     assert "warning" not in messages
+
+
+def test_a_row_of_units_is_pointed_out(tmp_path):
+    _, messages = introspected(tmp_path, {"t.csv": "name,weight\n,kg\na,1.5\nb,2\n"})
+    assert 't.csv:2: warning: column "weight" is left as text: "kg"' in messages

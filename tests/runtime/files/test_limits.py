@@ -37,7 +37,7 @@ def huge_tar_entry(kind):
 
 
 def excesses():
-    ones = gzip.compress((b"1" * 4095 + b"\n") * 1024)
+    ones = gzip.compress(b"1\n" * (1 << 21))
     wide = [f"c{n}" for n in range(limits.COLUMNS + 1)]
     return {
         "bomb.csv.gz": (ones * 1000, "500 times"),

@@ -149,7 +149,7 @@ def digests(folder, files):
     found = readings(folder, table("a int"))
     for reading in found:
         list(reading)
-    return [reading.digest for reading in found]
+    return [reading.summary.digest for reading in found]
 
 
 def test_the_digest_follows_the_records(tmp_path, monkeypatch):
@@ -165,6 +165,6 @@ def test_progress_adds_up_to_the_size(tmp_path):
     write(tmp_path, SAME_RECORDS)
     steps = []
     for reading in readings(tmp_path, table("a int"), progress=steps.append):
-        assert sum(map(len, reading)) == reading.rows == 2
+        assert sum(map(len, reading)) == reading.summary.rows == 2
     assert sum(steps) == sum(file.size for file in find_files([table()], tmp_path).files["t"])
     assert min(steps) >= 0
