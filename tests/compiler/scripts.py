@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from sqlglot import exp
 
 from lineage import load_project, run
@@ -14,6 +15,47 @@ _STATEMENT = {
     "spark": re.compile(r"(?:--.*|'(?:[^'\\]|\\[\s\S])*'|[^';])+(?=;)"),
     "trino": re.compile(r"(?:--.*|'[^']*'|[^';])+(?=;)"),
 }
+
+_TABLE = """
+CREATE VIEW keys.v AS SELECT 1 AS id;
+CREATE TABLE keys.t (id int PRIMARY KEY, up int REFERENCES keys.{} (id), n int NOT NULL);
+INSERT INTO keys.t SELECT a, b::int, c::int FROM keys.v, (VALUES {}) AS given (a, b, c);
+"""
+_VIEW = """
+keys:
+  schema: keys
+  tables:
+    w:
+      create: {{type: view, select: "{} AS k", from: keys.t}}
+      primary_key: [k]
+"""
+_SOUND = "(1, 1, 0), (2, NULL, 0)"
+KEY_CASES = {
+    "sound, with a late key": ("t", _SOUND, "id", ""),
+    "sound, with a key to a view": ("v", _SOUND, "id", ""),
+    "a late key": ("t", "(1, 2, 0)", "id", "foreign key"),
+    "a key to a view": ("v", "(1, 2, 0)", "id", "foreign key"),
+    "a repeated key": ("v", "(1, 1, 0), (1, 1, 1)", "id", "duplicate"),
+    "a NULL": ("v", "(1, 1, NULL)", "id", "not.null"),
+    "a view's repeated key": ("v", _SOUND, "n", "duplicate"),
+    "a view's NULL key": ("v", _SOUND, "up", "not null"),
+}
+"""The table that `t` refers to, the rows of `t`, the key of a view of it, and the error."""
+
+
+def check_keys(case, engine, ask):
+    """Run the script of one of KEY_CASES, where there is no schema `keys`."""
+    parent, rows, key, error = KEY_CASES[case]
+    project = load_project({"m.sql": _TABLE.format(parent, rows), "m.yaml": _VIEW.format(key)})
+    [script] = compile_project(project, Target.SQL, engine)
+    listed = statements(project, engine) if engine in _STATEMENT else [script.content]
+    if error:
+        # An engine may quote the statement, so only the first line of its message counts.
+        with pytest.raises(Exception, match=rf"(?i)\A.*{error}"):
+            list(map(ask, listed))
+    else:
+        list(map(ask, listed))
+        assert sorted(k for (k,) in ask("SELECT k FROM keys.w")) == [1, 2]
 
 
 def statements(project, engine):

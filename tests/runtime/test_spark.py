@@ -18,7 +18,7 @@ from tests.clusters import (
     model_folder,
     standalone_spark,
 )
-from tests.compiler.scripts import script_differences
+from tests.compiler.scripts import KEY_CASES, check_keys, script_differences
 from tests.runtime.warehouse import CUSTOMERS, ORDERS, SHOP, Warehouse
 from tests.support import free_port, shared
 from tests.trace import test_random_models as random_models
@@ -110,6 +110,37 @@ def test_a_rejected_record_is_explained_as_on_duckdb(built):
     ours, theirs = (follow_record(project, "wms_stock/2026-03-03.csv", 7, db) for db in dbs)
     assert ours == theirs
     assert ours.stopped
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "quality_rows_failed quality_quarantine_rate --by entity rule",
+        "stock_value reserved_share units_on_hand --by site_region counted_week",
+    ],
+)
+def test_metrics_answer_as_on_duckdb(question, built, cli):
+    _, _, *dbs = built("inventory")
+    model = model_folder("inventory")
+    ours, theirs = (cli("metrics", "-m", model, "--db", db, *question.split()) for db in dbs)
+    assert (ours.exit_code, ours.stdout) == (0, theirs.stdout), ours.stderr
+
+
+def test_the_driver_reads_no_data(small, monkeypatch):
+    data = small.folder / "data/sales"
+    for name, kind in ("3", "gztar"), ("4", "zip"):
+        (folder := small.place.parent / name).mkdir()
+        (folder / "part.csv").write_text(f"{HEADER}{name},x,{name},1\n")
+        shutil.make_archive(data / name, kind, folder)
+    # Executors are other processes, in which these still work.
+    monkeypatch.setattr("tarfile.open", None)
+    monkeypatch.setattr("zipfile.ZipFile.open", None)
+    monkeypatch.setattr("lineage.runtime.files.datafile.Opened", None)
+    small.run()
+    assert [row[-2:] for row in stored(small.place, "sales")[2:]] == [
+        ("sales/3.tar.gz/part.csv", 2),
+        ("sales/4.zip/part.csv", 2),
+    ]
 
 
 @pytest.mark.opt_in
@@ -217,8 +248,9 @@ def test_a_standalone_cluster(tmp_path):
     assert differing(project, tmp_path / "spark", duckdb) == []
 
 
-@pytest.mark.opt_in
-def test_the_compiled_script_gives_the_rows_of_duckdb(tmp_path):
+@pytest.fixture
+def ask(tmp_path):
+    """A function that runs a statement in Spark's own catalog."""
     db = local_spark(tmp_path / "spark")
     from lineage.runtime.engines.spark.cluster import Cluster, parse_address
 
@@ -228,9 +260,21 @@ def test_the_compiled_script_gives_the_rows_of_duckdb(tmp_path):
         place = f" LOCATION '{tmp_path / sql.split()[-1]}'" * sql.startswith("CREATE SCHEMA")
         return session.sql(sql + place).collect()
 
+    return ask
+
+
+@pytest.mark.opt_in
+def test_the_compiled_script_gives_the_rows_of_duckdb(ask, tmp_path):
     ask("CREATE SCHEMA scratch")
     ask("USE scratch")
     assert script_differences(model_folder("claims"), "spark", ask, tmp_path) == []
+
+
+@pytest.mark.opt_in
+@pytest.mark.parametrize("case", KEY_CASES)
+def test_the_compiled_script_fails_exactly_on_a_broken_key(case, ask):
+    ask("DROP SCHEMA IF EXISTS keys CASCADE")
+    check_keys(case, "spark", ask)
 
 
 @pytest.mark.parametrize(

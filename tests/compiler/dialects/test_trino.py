@@ -4,12 +4,11 @@ import uuid
 
 import pytest
 
-from lineage import load_project
 from tests.clusters import model_folder, trino_server
 from tests.compiler.dialects.batches import BatchJudge
 from tests.compiler.dialects.inlined import SameAnswers
 from tests.compiler.dialects.judge import Judge
-from tests.compiler.scripts import script_differences, statements
+from tests.compiler.scripts import KEY_CASES, check_keys, script_differences
 
 pytestmark = pytest.mark.opt_in
 
@@ -55,12 +54,9 @@ def test_the_script_gives_the_rows_of_duckdb(model, connect, tmp_path):
     assert script_differences(model_folder(model), "trino", connect(), tmp_path) == []
 
 
-@pytest.mark.parametrize(
-    ("rows", "reason"), [("(1, 1), (1, 2)", "DUPLICATE"), ("(1, NULL)", "NOT NULL")]
-)
-def test_the_script_fails_on_a_broken_constraint(rows, reason, connect):
-    model = f"""
-        CREATE TABLE kept (id int PRIMARY KEY, n int NOT NULL);
-        INSERT INTO kept SELECT id, n::int FROM (VALUES {rows}) AS given (id, n);"""
-    with pytest.raises(Exception, match=reason):
-        list(map(connect(), statements(load_project({"model.sql": model}), "trino")))
+@pytest.mark.parametrize("case", KEY_CASES)
+def test_the_script_fails_exactly_on_a_broken_key(case, connect):
+    ask = connect()
+    for relation in ("VIEW w", "TABLE t", "VIEW v"):
+        ask(f"DROP {relation.replace(' ', ' IF EXISTS keys.')}")
+    check_keys(case, "trino", ask)

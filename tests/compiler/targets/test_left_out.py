@@ -1,13 +1,13 @@
 """No part of a model is lost without a word, and no target is stricter or laxer than a run."""
 
 import json
+from functools import partial
 
-import duckdb
-import psycopg
 import pytest
 
-from lineage import compile_project, load_project
+from lineage import load_project
 from lineage.compiler.targets import omissions
+from tests.compiler.scripts import KEY_CASES, check_keys
 from tests.compiler.targets.tools import INVENTORY, execute, inventory
 from tests.support import MODELS
 
@@ -24,19 +24,9 @@ CREATE MATERIALIZED VIEW m AS SELECT id FROM t;
 """
 BROKEN_VIEW = """
 loose:
-  schema: loose
   tables:
     twice:
-      create:
-        type: view
-        select: "1 AS n, CAST(NULL AS int) AS m"
-        from: silver.order
-      primary_key: [n, m]
-    same:
-      create:
-        type: view
-        select: n
-        from: twice
+      create: {type: view, select: "1 AS n", from: silver.order}
       primary_key: [n]
 """
 
@@ -95,30 +85,21 @@ def test_the_command_warns_and_still_writes(cli, tmp_path):
     assert (tmp_path / "dbt_project.yml").exists()
 
 
-@pytest.mark.parametrize("parent", ["t", "v"])
-@pytest.mark.parametrize("value", [1, 2])
-def test_the_script_checks_a_foreign_key_that_is_late_or_cannot_be_declared(db, parent, value):
-    script = f"""
-        CREATE VIEW v AS SELECT 1 AS id;
-        CREATE TABLE t (id int PRIMARY KEY, up int REFERENCES {parent} (id));
-        INSERT INTO t SELECT id, {value} FROM v;
-    """
-    dialect = "postgres" if "://" in db else "duckdb"
-    (made,) = compile_project(load_project({"m.sql": script}), "sql", dialect)
-    if value == 1:
-        assert execute(db, f"{made.content} SELECT * FROM t") == [(1, 1)]
-        return
-    with pytest.raises((duckdb.Error, psycopg.Error), match=r"(?i)foreign key"):
-        execute(db, made.content)
+@pytest.mark.parametrize("case", KEY_CASES)
+def test_the_script_fails_exactly_on_a_broken_key(db, case):
+    check_keys(case, "postgres" if "://" in db else "duckdb", partial(execute, db))
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("command", ["dbt build", "sqlmesh plan --auto-apply"])
-def test_the_answers_for_orders_and_a_view_whose_broken_key_only_warns(stack, command):
+def test_the_answers_for_orders_and_then_a_view_whose_key_is_broken(stack, command):
     built = stack(command.split()[0])
     texts = {path.name: path.read_text() for path in (ORDERS / "specs").iterdir()}
-    built.prepare({**texts, "loose.yaml": BROKEN_VIEW}, ORDERS / "data")
-    assert "twice" in built.call(*command.split())
+    built.prepare(texts, ORDERS / "data")
+    built.call(*command.split())
     assert built.differences() == {}
     for query in json.loads((ORDERS / "expected.json").read_text())["queries"]:
         assert list(map(list, execute(built.theirs, query["sql"]))) == query["rows"], query["name"]
+    built.compile({**texts, "loose.yaml": BROKEN_VIEW})
+    only = ["--select", "twice"] if built.target == "dbt" else []
+    assert "twice" in built.call(*command.split(), *only, succeeds=False)

@@ -7,10 +7,10 @@ VIEWS = "CREATE TABLE t (x int); CREATE VIEW a AS SELECT x FROM t;"
 
 @pytest.fixture
 def compile_to(cli, tmp_path):
-    def run(script=VIEWS, target="dbt"):
+    def run(script=VIEWS, target="dbt", dialect="duckdb"):
         (tmp_path / "model.sql").write_text(script)
         given = ("-m", tmp_path / "model.sql", "--out", tmp_path / "out")
-        return cli("compile", "--target", target, *given)
+        return cli("compile", "--target", target, "--dialect", dialect, *given)
 
     return run
 
@@ -68,9 +68,15 @@ def test_a_file_in_the_way_stops_it_before_anything_changes(compile_to, tmp_path
 def test_no_name_leads_out_of_the_folder_or_onto_another(compile_to, tmp_path, target):
     names = ['"../.."."../x"', '"/tmp"."a/b"', "a.b_c", "a_b.c", '"X"', "x", "s.x", "s_x"]
     script = "".join(f"CREATE VIEW {name} AS SELECT 1 AS n;" for name in names)
-    listed = compile_to(script, target).stdout.split()
+    listed = compile_to(script, target, "postgres").stdout.split()
     assert len({path.lower() for path in listed}) == len(listed) > 0
     assert sorted(map(str, contents(tmp_path / "out"))) == sorted(listed)
+
+
+@pytest.mark.parametrize("target", ["sql", "dbt", "sqlmesh"])
+def test_names_that_the_engine_would_confuse_are_refused(compile_to, target):
+    done = compile_to('CREATE VIEW "X" AS SELECT 1 AS n; CREATE VIEW x AS SELECT 2 AS n', target)
+    assert 'duckdb cannot tell the tables "X" and "x" apart' in done.stderr
 
 
 def test_the_default_folder_and_one_inside_the_model(cli, tmp_path, monkeypatch):

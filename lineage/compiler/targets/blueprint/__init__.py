@@ -7,10 +7,12 @@ from typing import Literal
 from sqlglot import exp
 
 from lineage.compiler import keys, trees
+from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.audits import Companions
 from lineage.compiler.dependencies import functions_called
 from lineage.compiler.dialects import Dialect, Support, get_dialect
 from lineage.compiler.incoming import Incoming, stored_kind
+from lineage.compiler.names import clashing_tables
 from lineage.compiler.statements import Statements
 from lineage.compiler.targets.blueprint import journals
 from lineage.compiler.targets.blueprint.checks import Check, checks_of
@@ -19,8 +21,7 @@ from lineage.compiler.targets.texts import unsupported
 from lineage.model import Diagnostics, Project, Table, TableKind
 from lineage.sql.names import table_node
 
-DEFAULT_SCHEMAS = {"duckdb": "main", "postgres": "public"}
-"""For each engine that these targets write for."""
+_ENGINES = ("duckdb", "postgres")
 
 OWN_QUERY = "lineage_query"
 """The CTE that holds a table's query, where casts, generated columns or key checks follow it."""
@@ -48,6 +49,9 @@ class Blueprint:
     models: dict[str, Model] = field(default_factory=dict)
     checks: dict[str, list[Check]] = field(default_factory=dict)
 
+    def schema(self, table: Table) -> str:
+        return table.schema or ABILITIES[self.dialect.name].default_schema
+
     def setup(self) -> list[str]:
         """Statements for the start of a run. Ask only when all other SQL is written."""
         supports = self.dialect.support()
@@ -62,9 +66,10 @@ class Blueprint:
 
 
 def engine_for(target: str, dialect: str, project: Project) -> Dialect:
+    """Raises LineageError unless the targets for other tools are written for this dialect."""
     writer = get_dialect(dialect, project)
-    if dialect not in DEFAULT_SCHEMAS:
-        fix = f"use the dialect {' or '.join(DEFAULT_SCHEMAS)}"
+    if dialect not in _ENGINES:
+        fix = f"use the dialect {' or '.join(_ENGINES)}"
         raise unsupported(f"the target {target} is not written for {dialect}", None, fix)
     return writer
 
@@ -72,6 +77,7 @@ def engine_for(target: str, dialect: str, project: Project) -> Dialect:
 def draw_up(dialect: Dialect, diagnostics: Diagnostics, *, replays: bool) -> Blueprint:
     """With `replays`, a journal of rejects is built before its table, which reads it back."""
     blueprint, tables = Blueprint(dialect), dialect.project.tables
+    diagnostics.add(*clashing_tables(dialect))
     for table in tables.values():
         with diagnostics.collecting():
             if is_source(table, tables):

@@ -1,7 +1,7 @@
 """What must hold of a built table. A tool uses its own test for a kind, or else the query."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from sqlglot import exp
@@ -20,42 +20,47 @@ class Check:
     name: str
     offenders: Sql
     problem: str
-    """What a row of `offenders` means."""
+    """What it means if there are any."""
     columns: tuple[str, ...] = ()
     key: ForeignKey | None = None
     blocking: bool = True
 
 
 def checks_of(table: Table, dialect: Dialect) -> Iterator[Check]:
-    blocking = stored_kind(table) != TableKind.VIEW  # as in a run, a view's keys only warn
-    yield from (replace(check, blocking=blocking) for check in _key_checks(table, dialect))
+    yield from key_checks(table, dialect)
     companions = Companions(table, dialect.project)
     for audit in table.audits:
         offenders = written(companions.standalone(audit.query), table, dialect)
         yield Check("audit", audit.name, offenders, audit.problem, blocking=audit.blocking)
 
 
-def _key_checks(table: Table, dialect: Dialect) -> Iterator[Check]:
-    incoming = Incoming(table, dialect.project)
+def key_checks(table: Table, dialect: Dialect) -> Iterator[Check]:
+    """Those of its keys and NULLs. As in a run, a view has only a primary and foreign keys."""
+    incoming, tables = Incoming(table, dialect.project), dialect.project.tables
+    is_stored = stored_kind(table) != TableKind.VIEW
 
-    def described(suffix: str, query: exp.Select) -> tuple[str, Sql]:
-        return f"{table.relation}_{suffix}", written(query, table, dialect)
+    def described(suffix: str, query: exp.Select, problem: str) -> tuple[str, Sql, str]:
+        return f"{table.relation}_{suffix}", written(query, table, dialect), problem
 
-    required = [c.name for c in table.columns if c.not_null and not table.journal_of]
+    def repeated(suffix: str, names: tuple[str, ...]) -> tuple[str, Sql, str]:
+        problem = f"{keys.DUPLICATE}: rows of {table.name} share their {', '.join(names)}"
+        return described(suffix, _repeated(incoming, names), problem)
+
+    required = [c.name for c in table.columns if c.not_null and is_stored and not table.journal_of]
     required += (name for key in table.foreign_keys if key.is_parent for name in key.columns)
     for name in dict.fromkeys((*table.primary_key, *required)):
         query = _select(incoming, (name,)).where(trees.is_null(trees.column(name, "checked")))
-        yield Check("not_null", *described(f"{name}_not_null", query), "a NULL", (name,))
-    if key_columns := table.primary_key:
-        found = described("primary_key", _repeated(incoming, key_columns))
-        yield Check("primary_key", *found, "a repeated key", key_columns)
-    for names in dict.fromkeys(index.columns for index in table.indexes if index.unique):
-        found = described(f"{'_'.join(names)}_unique", _repeated(incoming, names))
-        yield Check("unique", *found, "a repeated value", names)
-    for key in (key for key in table.foreign_keys if key.table in dialect.project.tables):
+        problem = f"NOT NULL: a row of {table.name} lacks its {name}"
+        yield Check("not_null", *described(f"{name}_not_null", query, problem), (name,))
+    if table.primary_key:
+        yield Check("primary_key", *repeated("primary_key", table.primary_key), table.primary_key)
+    for names in dict.fromkeys(i.columns for i in table.indexes if i.unique and is_stored):
+        yield Check("unique", *repeated(f"{'_'.join(names)}_unique", names), names)
+    for key in (key for key in table.foreign_keys if key.table in tables):
         query = keys.orphans(incoming, trees.stored(table), key, key.columns)
-        found = described(f"{dialect.project.tables[key.table].relation}_foreign_key", query)
-        yield Check("reference", *found, "a row without a parent", key.columns, key)
+        problem = f"{keys.FOREIGN_KEY}: a row of {table.name} has none in {key.table}"
+        found = described(f"{tables[key.table].relation}_foreign_key", query, problem)
+        yield Check("reference", *found, key.columns, key)
 
 
 def _select(incoming: Incoming, names: tuple[str, ...]) -> exp.Select:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from lineage.compiler.targets.blueprint import DEFAULT_SCHEMAS, Blueprint
+from lineage.compiler.targets.blueprint import Blueprint
 from lineage.compiler.targets.blueprint.fragments import Sql
 from lineage.compiler.targets.texts import Names, jinja_text, safe_name, unsupported
 from lineage.model import Diagnostics, Table
@@ -14,8 +14,7 @@ _UNESCAPED = re.compile(r"""["'\\\x00-\x1f]|^\s|\s$""")
 
 class Nodes:
     def __init__(self, blueprint: Blueprint, diagnostics: Diagnostics) -> None:
-        self._models = blueprint.models
-        self._default_schema = DEFAULT_SCHEMAS[blueprint.dialect.name]
+        self._models, self.schema = blueprint.models, blueprint.schema
         tables = [model.table for model in blueprint.models.values()]
         counts, names = Counter(table.relation for table in tables), Names()
         self.names = {
@@ -30,9 +29,6 @@ class Nodes:
                 message = f"dbt cannot write the name of the table {table.name}"
                 fix = "take quotes, backslashes and outer spaces out of the name"
                 diagnostics.add(*unsupported(message, table.location, fix).diagnostics)
-
-    def schema(self, table: Table) -> str:
-        return table.schema or self._default_schema
 
     def folder(self, table: Table) -> str:
         return f"models/{safe_name(self.schema(table))}"

@@ -107,8 +107,7 @@ class _Properties:
         elif check.columns[1:]:
             name = "unique_combination_of_columns"
             arguments = {"combination_of_columns": [*check.columns]}
-        settings = filled(arguments=arguments, config=not check.blocking and {"severity": "warn"})
-        return {name: settings} if settings else name
+        return {name: {"arguments": arguments}} if arguments else name
 
     def _constraints(self, table: Table) -> list[Entry]:
         """Without a contract, dbt only records them. The tests enforce them."""

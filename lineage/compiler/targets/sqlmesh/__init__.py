@@ -9,14 +9,7 @@ from lineage.compiler.incoming import Incoming
 from lineage.compiler.keys import late_foreign_keys
 from lineage.compiler.statements import Statements
 from lineage.compiler.targets import Artifact
-from lineage.compiler.targets.blueprint import (
-    DEFAULT_SCHEMAS,
-    Blueprint,
-    Kind,
-    Model,
-    draw_up,
-    engine_for,
-)
+from lineage.compiler.targets.blueprint import Blueprint, Kind, Model, draw_up, engine_for
 from lineage.compiler.targets.blueprint.checks import Check
 from lineage.compiler.targets.blueprint.fragments import Sql
 from lineage.compiler.targets.blueprint.journals import REJECT_KEY
@@ -111,7 +104,7 @@ class _Writer:
             model.rows.text(self._name),
             *(self._within(statement, table) for statement in model.afterwards),
         ]
-        path = f"models/{safe_name(self._schema(table))}/{safe_name(table.relation)}.sql"
+        path = f"models/{safe_name(self._blueprint.schema(table))}/{safe_name(table.relation)}.sql"
         yield Artifact(path, self._block("MODEL", head) + self._script(statements), "model")
 
     def _described(self, table: Table) -> dict[str, str]:
@@ -166,11 +159,8 @@ class _Writer:
     def _within(self, sql: Sql, own: Table) -> str:
         return sql.text(lambda table: "@this_model" if table is own else self._name(table))
 
-    def _schema(self, table: Table) -> str:
-        return table.schema or DEFAULT_SCHEMAS[self._dialect.name]
-
     def _name(self, table: Table) -> str:
-        return quoted_name(self._schema(table), table.relation)
+        return quoted_name(self._blueprint.schema(table), table.relation)
 
     def _text(self, text: str) -> str:
         return trees.text(text.strip().replace("\0", "")).sql(self._dialect.name)
@@ -180,8 +170,7 @@ def _not_null(checks: Sequence[Check]) -> list[str]:
     """One of SQLMesh's own audits serves for all the columns."""
     if not checks:
         return []
-    audit = "not_null" if checks[0].blocking else "not_null_non_blocking"
-    return [f"{audit}(columns := {_list(quoted_name(check.columns[0]) for check in checks)})"]
+    return [f"not_null(columns := {_list(quoted_name(check.columns[0]) for check in checks)})"]
 
 
 def _list(items: Iterable[str]) -> str:

@@ -6,11 +6,11 @@ from lineage.compiler.audits import Companions
 from lineage.compiler.rejects import RejectStatements
 from lineage.compiler.statements import Statements
 from lineage.compiler.targets.blueprint.journals import NOW
-from lineage.compiler.targets.sql_checks import failing
-from lineage.compiler.targets.sql_quality import audited
+from lineage.compiler.targets.sql.checks import failing
+from lineage.compiler.targets.sql.quality import audited
 from lineage.model.quality import VERDICTS
 
-_JUDGING = "lineage_judging"
+_JUDGING = "_lineage_judging"
 _JUDGE = f"CREATE TEMPORARY TABLE {VERDICTS} AS SELECT * FROM {_JUDGING}"
 
 

@@ -3,14 +3,11 @@
 It holds no rows of the data. It is kept in the warehouse as any table is, and worked on in memory.
 """
 
-import re
-
 from lineage.runtime.bookkeeping import ledger
 from lineage.runtime.engines.base import Engine
 from lineage.runtime.engines.spark.warehouse import Field, Stored, Warehouse
 
 _TABLES = tuple(f"{ledger.SCHEMA}.{name}" for name in ledger.TABLES)
-_SUBJECT = re.compile(r"\b(?:FROM|INTO|TABLE|EXISTS) ([\w.]+)")
 _SPARK_TYPES = {"VARCHAR": "STRING", "TIMESTAMP": "TIMESTAMP_NTZ"}
 
 
@@ -22,10 +19,6 @@ class Books:
             [part] = warehouse.tables[name].parts
             memory.execute(f"CREATE TABLE {name} AS FROM read_parquet($1)", [self._file(part)])
         self._saved = self._digests()
-
-    def concern(self, sql: str) -> bool:
-        named = set(_SUBJECT.findall(sql)) - {"IF"}
-        return bool(named) and named <= {*_TABLES, "information_schema.tables"}
 
     def save(self) -> None:
         """Put the tables that have changed into the warehouse."""

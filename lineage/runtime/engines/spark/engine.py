@@ -10,12 +10,13 @@ from typing import TypeVar
 import pyarrow.parquet as pq
 import pyspark
 
+from lineage.compiler.changes import Change
 from lineage.model import fault
 from lineage.runtime.engines.base import Delivery, Engine, Relation, Row
-from lineage.runtime.engines.spark import text
+from lineage.runtime.engines.spark import changes
 from lineage.runtime.engines.spark.books import Books
-from lineage.runtime.engines.spark.changes import change
 from lineage.runtime.engines.spark.cluster import Cluster, reporting
+from lineage.runtime.engines.spark.names import key_of
 from lineage.runtime.engines.spark.tables import Tables
 from lineage.runtime.engines.spark.warehouse import SHARE_IT, Warehouse
 from lineage.runtime.files import Reading, Summary
@@ -36,26 +37,28 @@ class Spark(Engine):
         self._tables = Tables(cluster, warehouse)
         self.label = label
 
+    @property
+    def books(self) -> Engine:
+        return self._books.memory
+
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
-        if self._books.concern(sql):
-            self._books.memory.execute(sql, parameters)
-            return
+        self.apply(sql)
+
+    def apply(self, *wanted: Change) -> None:
         with reporting():
-            for statement in text.statements(sql, parameters):
-                change(self._tables, statement)
+            for change in wanted:
+                changes.apply(self._tables, change)
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        if self._books.concern(sql):
-            return self._books.memory.rows(sql, parameters)
+        assert not parameters  # only the books are asked with any
         with reporting():
-            [query] = text.statements(sql, parameters)
-            found = self._tables.query(query).toArrow()
+            found = self._tables.query(sql).toArrow()
         return list(zip(*(column.to_pylist() for column in found.columns), strict=True))
 
     def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return self._cluster.each(function, items)
 
-    def receive(self, name: str, batches: Delivery, statement: str) -> None:
+    def receive(self, name: str, batches: Delivery, change: Change) -> None:
         """Executors write each file's rows as Parquet, which Spark can then split as it likes."""
         folder = self._warehouse.folder / self._warehouse.new_part(name)
         folder.mkdir(parents=True)
@@ -65,7 +68,7 @@ class Spark(Engine):
             batches.finish(file, summary)
         with reporting():
             self._tables.read([folder]).createOrReplaceTempView(name)
-        self.execute(statement)
+        self.apply(change)
         shutil.rmtree(folder)
 
     def commit(self) -> None:
@@ -102,12 +105,12 @@ class Spark(Engine):
         return f"CAST(xxhash64(to_json(struct({values})), {values}) AS DECIMAL(20, 0))"
 
     def count(self, table: str) -> int:
-        stored = self._tables.stored.get(text.key_of(table)) if text.is_table(table) else None
+        stored = self._tables.stored.get(key_of(table))
         return sum(map(self._warehouse.count, stored.parts)) if stored else super().count(table)
 
     def digest(self, table: str) -> str:
         """Parts are never changed, so their names will do."""
-        self._tables.columns(key := text.key_of(table))
+        self._tables.columns(key := key_of(table))
         return str(self._tables.stored[key].parts)
 
 

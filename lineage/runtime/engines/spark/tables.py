@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 
 from lineage.compiler.dialects.spark import quoted_name, text_literal
 from lineage.runtime.engines.base import EngineError
-from lineage.runtime.engines.spark import text
 from lineage.runtime.engines.spark.cluster import Cluster
+from lineage.runtime.engines.spark.names import with_tables
 from lineage.runtime.engines.spark.warehouse import SHARE_IT, Field, Stored, Warehouse
 
 
@@ -24,12 +24,16 @@ class Tables:
         self._shown: dict[str, Stored] = {}
 
     def query(self, sql: str) -> DataFrame:
-        return self._cluster.session.sql(text.with_tables(sql, self._view))
+        return self._cluster.session.sql(with_tables(sql, self._view))
 
     def columns(self, key: str) -> list[Field]:
         if key not in self.temporary and key not in self.stored:
             raise EngineError(f"the warehouse has no table {key}")
         return self.temporary.get(key) or self.stored[key].columns
+
+    def is_empty(self, key: str) -> bool:
+        """As far as is known without a job."""
+        return key not in self.temporary and not self.stored[key].rows
 
     def hold(self, key: str, rows: DataFrame) -> None:
         """Compute the rows, and keep them on the executors as a temporary table."""
@@ -43,13 +47,16 @@ class Tables:
         else:
             self._cluster.session.catalog.dropTempView(key)
 
-    def write(self, key: str, rows: DataFrame, given: Sequence[str], *, append: bool) -> None:
-        """Store rows that have the `given` columns, beside the table's own or in their place."""
+    def write(self, key: str, rows: DataFrame, given: Sequence[str] = (), *, append: bool) -> None:
+        """Store rows beside the table's own or in their place. They have all columns or `given`."""
+        given = given or [field.name for field in self.columns(key)]
         places = {name.lower(): f"c{at}" for at, name in enumerate(given)}
         values = [_value(key, field, places.get(field.name.lower())) for field in self.columns(key)]
         rows = rows.toDF(*places.values()).selectExpr(*values)
         if key in self.temporary:
-            self.hold(key, rows.union(self.query(f"FROM {quoted_name(key)}")) if append else rows)
+            if append:
+                rows = rows.union(self._cluster.session.table(quoted_name(key)))
+            self.hold(key, rows)
             return
         part, before = self._warehouse.new_part(key), self.stored[key]
         rows.write.parquet(f"file:{self._warehouse.folder / part}")
@@ -79,10 +86,9 @@ class Tables:
         paths = ("file:" + re.sub(r"[][{}*?\\]", r"\\\g<0>", str(folder)) for folder in folders)
         return (reader.schema(schema) if schema else reader).parquet(*paths)
 
-    def _view(self, written: str) -> str:
-        key = text.key_of(written)
+    def _view(self, key: str) -> str | None:
         if key in self.temporary or key not in self.stored:
-            return written
+            return None
         if self._shown.get(key) is not self.stored[key]:
             self._frame(self.stored[key]).createOrReplaceTempView(quoted_name(key))
             self._shown[key] = self.stored[key]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from lineage.compiler.audits import Companions
-from lineage.compiler.changes import Change
+from lineage.compiler.changes import Change, CreateAs
 from lineage.compiler.statements import Statements
-from lineage.compiler.targets.sql_checks import failing
+from lineage.compiler.targets.sql.checks import failing
 from lineage.model.quality import VERDICTS
 
 
@@ -13,7 +13,7 @@ def routed(sql: Statements, companions: Companions) -> Iterator[Change]:
     """Leaves VERDICTS for `audited`."""
     routing = sql.table.routing
     assert routing
-    yield f"CREATE TEMPORARY TABLE {VERDICTS} AS\n{sql.sql(companions.verdicts)}"
+    yield CreateAs(VERDICTS, sql.sql(companions.verdicts), temporary=True)
     yield sql.insert(companions.kept())
     if routing.entries and sql.lasting_journal:
         rejected = routing.entries.where("_won AND _rejected")

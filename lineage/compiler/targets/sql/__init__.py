@@ -1,18 +1,18 @@
 """One script that builds the model in an empty database."""
 
-import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from lineage.compiler.attachments import FOREIGN_KEY, attachments
 from lineage.compiler.audits import Companions
-from lineage.compiler.changes import Change
+from lineage.compiler.changes import Change, CreateAs, CreateIndex, Drop, SetNotNull
 from lineage.compiler.dialects import Support, get_dialect
 from lineage.compiler.names import clashing_tables
 from lineage.compiler.ordering import has_statements, in_order
 from lineage.compiler.statements import JUDGED, Statements
 from lineage.compiler.targets import Artifact
-from lineage.compiler.targets.sql_checks import checks, late_checks
-from lineage.compiler.targets.sql_quality import audited, routed
+from lineage.compiler.targets.sql.checks import undeclared_checks
+from lineage.compiler.targets.sql.quality import audited, routed
 from lineage.model import Diagnostics, Project, TableKind
 
 
@@ -46,13 +46,13 @@ def _block(statements: list[str], title: str = "") -> str:
     return heading + "".join(f"{statement.rstrip(';')};\n" for statement in statements)
 
 
-def _runnable(sql: Statements, statements: Iterable[Change]) -> Iterator[str]:
-    """Without what the engine lacks. `checks` makes up for its constraints."""
-    for statement in map(str, statements):
-        if not sql.abilities.temporary_tables:
-            statement = re.sub("^CREATE TEMPORARY ", "CREATE ", statement)
-        if sql.abilities.constraints or not statement.startswith(("CREATE UNIQUE ", "ALTER ")):
-            yield statement
+def _runnable(sql: Statements, changes: Iterable[Change]) -> Iterator[str]:
+    """Without what the engine lacks. `undeclared_checks` makes up for its constraints."""
+    for change in changes:
+        if isinstance(change, CreateAs) and not sql.abilities.temporary_tables:
+            yield str(replace(change, temporary=False))
+        elif sql.abilities.constraints or not isinstance(change, (CreateIndex, SetNotNull)):
+            yield str(change)
 
 
 def _section(sql: Statements, references: list[str]) -> Iterator[Change]:
@@ -62,20 +62,18 @@ def _section(sql: Statements, references: list[str]) -> Iterator[Change]:
     created = filter(None, (*sql.members, sql.lasting_journal))
     yield from (statement for member in created for statement in member.create)
     yield from (s for a in attached if a.before_loading for s in a.create)
-    if sql.table.query and sql.kind == TableKind.TABLE:
+    if sql.table.query:
         companions = Companions(sql.table, sql.dialect.project)
-        yield from routed(sql, companions) if sql.table.routing else _fill(sql)
-        yield from checks(sql)
-        references += late_checks(sql)
+        if sql.kind == TableKind.TABLE:
+            yield from routed(sql, companions) if sql.table.routing else _fill(sql)
+        yield from undeclared_checks(sql, foreign=False)
+        references += undeclared_checks(sql, foreign=True)
         yield from audited(sql, companions)
     later = (a for a in attached if not a.before_loading and a.kind != FOREIGN_KEY)
     yield from (statement for attachment in later for statement in attachment.create)
 
 
-def _fill(sql: Statements) -> Iterator[Change]:
-    if sql.table.validation.action != "stop":
-        yield sql.judge(sql.incoming.complete(sql.source()))
-        yield from sql.route()
-        yield f"DROP TABLE {JUDGED}"
-        return
-    yield sql.insert_unchecked
+def _fill(sql: Statements) -> list[Change]:
+    if sql.table.validation.action == "stop":
+        return [sql.insert_unchecked]
+    return [sql.judge(sql.incoming.complete(sql.source())), *sql.route(), Drop(JUDGED)]
