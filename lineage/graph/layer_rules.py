@@ -25,7 +25,7 @@ def tag_in_layer(graph: Graph, name: str, layer: Layer) -> Iterator[Diagnostic]:
     tags = flowing_tags(graph)
     known = {tag.name.casefold() for found in tags.values() for tag in found}
     if name.casefold() not in known:
-        fix = did_you_mean(name, sorted(known), f"add `tags: [{name}]` to a column")
+        fix = did_you_mean(name, sorted(known), f'tag a column "{name}"')
         yield Diagnostic(f'nothing in the model has the tag "{name}"', fix=fix)
     for node, found in tags.items():
         matching = [tag for tag in found if tag.name.casefold() == name.casefold()]

@@ -22,7 +22,7 @@ class _Definition(NamedTuple):
 def _checks(project: Project) -> Mapping[str, _Definition]:
     return {
         name: _Definition(
-            one.location, (*one.settings, ("on_fail", one.disposition)), one.table, one.entity
+            one.location, (*one.settings, ("disposition", one.disposition)), one.table, one.entity
         )
         for name, one in project.reconciliations.items()
     }
