@@ -133,17 +133,18 @@ class Incoming:
         return as_type(given or exp.null(), self.types[column.name])
 
     def _value(self, column: Column) -> exp.Expr:
-        wanted = self.types[column.name]
+        name, wanted = column.name, self.types[column.name]
         if self.table.loading:
             element = wanted and (wanted.element or wanted)
             is_typed = not element or element.name in _READ_AS_TYPED
             as_text = DataType("array", element=TEXT) if wanted and wanted.element else TEXT
             given = wanted if is_typed else as_text
-        elif column.name in self._output_types:
-            given = self._output_types[column.name] if self.table.fixed_columns else wanted
+        elif column.name in self._outputs:
+            name, computed = self._outputs[column.name]
+            given = computed if self.table.fixed_columns else wanted
         else:
             return self.default(column)
-        return as_type(trees.column(column.name, "incoming", given), wanted)
+        return as_type(trees.column(name, "incoming", given), wanted)
 
     @cached_property
     def _explicit(self) -> exp.Query:
@@ -152,8 +153,10 @@ class Incoming:
         return explicit_query(running, self.project)
 
     @cached_property
-    def _output_types(self) -> Mapping[str, DataType | None]:
-        return dict(zip(self.table.outputs, _types(self._explicit), strict=False))
+    def _outputs(self) -> Mapping[str, tuple[str, DataType | None]]:
+        """Name and type in the explicit query, which renames those that differ only in case."""
+        found = zip(self._explicit.named_selects, _types(self._explicit), strict=False)
+        return dict(zip(self.table.outputs, found, strict=False))
 
     @cached_property
     def _borrowed_values(self) -> Mapping[str, exp.Expr]:

@@ -8,6 +8,7 @@ from os import PathLike
 from lineage.model import Project, Table
 from lineage.runtime.bookkeeping.freshness import InputStates
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger
+from lineage.runtime.bookkeeping.own_functions import OwnFunctions
 from lineage.runtime.bookkeeping.own_objects import OwnObjects
 from lineage.runtime.engines import Engine, open_database
 from lineage.runtime.externals import described
@@ -39,6 +40,7 @@ class Context:
         self.project = described(engine, project)
         self.ledger = Ledger(engine)
         self.objects = OwnObjects(self.ledger, restores=reset)
+        self.functions = OwnFunctions(self.ledger)
         self.states = InputStates(self.project, self.ledger)
         self.request = Request()
         self.changed: set[str] = set()

@@ -44,5 +44,5 @@ def purge(
             return purged
         if any(outcome.deleted for outcome in purged.values()):
             context.commit()
-    erase_if_due(db, context.ledger)
+    erase_if_due(db, project, context.ledger)
     return purged

@@ -52,7 +52,7 @@ def replay(
             require_bronze(context, step.sql)
         carry_out(context, plan)
         context.commit()
-    erase_if_due(db, context.ledger)
+    erase_if_due(db, project, context.ledger)
     return {
         name: replace(outcome, restored=restored[project.entities[name].table])
         for name, outcome in context.request.replayed.items()

@@ -52,7 +52,7 @@ def run(
         carry_out(context, plan)
         report = make_report(context, plan, discovery)
         context.commit()
-    erase_if_due(db, context.ledger)
+    erase_if_due(db, project, context.ledger)
     return report
 
 
@@ -80,7 +80,7 @@ def _clear(context: Context, plan: Plan) -> None:
     has_all = not plan.options.tables and built <= project.tables.keys()
     staying = (step.table for step in steps if not step.creates)
     in_use = {function.name for table in staying for function in functions_called(table, project)}
-    objects.withdraw(plan.supports, in_use, unused=has_all)
+    context.functions.withdraw(plan.supports, in_use, unused=has_all)
 
 
 def _fill(context: Context, plan: Plan) -> None:
@@ -91,7 +91,7 @@ def _fill(context: Context, plan: Plan) -> None:
     for item in in_order([step.sql for step in steps.values()], plan.supports):
         if isinstance(item, Support):
             with blaming_support(item, project):
-                context.objects.provide(item)
+                context.functions.provide(item)
             continue
         name = item.table.name
         context.progress.begin(name, numbers[name], len(steps))

@@ -1,22 +1,25 @@
-"""Killed and interrupted runs, two at once, lost connections and awkward databases."""
+"""Killed and interrupted runs, full disks, two at once, lost connections and awkward databases."""
 
 import random
+import resource
 import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
 
 from lineage import LineageError, load_project
-from lineage.runtime.engines import open_database
+from lineage.runtime.engines import Engine, open_database
 from lineage.runtime.running import Progress, run
+from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import Warehouse, ask, contents
 from tests.support import free_port
 
 HISTORY = ("lineage.runs", "lineage.accounts", "run", "input_state", "position", "recorded_at")
-HISTORY += ("rows_hash",)  # a journal's rows hold a time
+HISTORY += ("rows_hash", "loaded_at", "resolved_at", "last_evaluated_at")  # they hold a time
 
 # Runs a model, and announces each statement before it sends it.
 ANNOUNCING = """
@@ -65,7 +68,8 @@ def test_killed_runs_and_a_rerun_give_the_database_of_a_clean_run(
     assert contents(shop.db, HISTORY) == contents(clean, HISTORY)
 
 
-def test_ctrl_c_in_a_long_statement_leaves_the_database_as_it_was(house):
+def test_a_signal_in_a_long_statement_leaves_the_database_as_it_was(house):
+    sent = signal.SIGTERM if house.is_postgres else signal.SIGINT
     house.script("CREATE TABLE a (n int);")
     house.file("a/1.csv", "n\n1\n")
     house.run()
@@ -76,13 +80,89 @@ def test_ctrl_c_in_a_long_statement_leaves_the_database_as_it_was(house):
     with start(house) as process:
         process.stderr.readline()
         time.sleep(2)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(sent)
         try:
             said = process.communicate(timeout=30)[1]
         finally:
             process.kill()
-    assert (process.returncode, said.strip()) == (130, "interrupted: the database is as it was")
+    assert said.strip() == "interrupted: the database is as it was"
+    assert process.returncode == 128 + sent
     assert contents(house.db) == before
+
+
+@contextmanager
+def full_disk(room=0):
+    """No file of this process may grow beyond `room` bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def cut_connection(db):
+    ours = "datname = current_database() AND application_name = 'lineage'"
+    ask(db, f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {ours}")
+
+
+def test_each_command_survives_a_fault_at_its_commit(house, new_postgres, tmp_path, monkeypatch):
+    """The disk fills under DuckDB, and PostgreSQL drops the connection."""
+    clean = new_postgres() if house.is_postgres else str(tmp_path / "clean.duckdb")
+    house.model(model({"m": entity({"x": "int"})}, mapping("m", {"x": rules("range, min: 0")})))
+    header = "id,x,_load_id,_ingested_at,_source_row_id\n"
+    house.file("ms/1.csv", f"{header}p,-1,L,2020-01-01,1\nq,-9,L,2020-01-01,2\n")
+    commit = Engine.commit
+
+    def failing(engine):
+        if house.is_postgres:
+            cut_connection(house.db)
+        with nullcontext() if house.is_postgres else full_disk():
+            commit(engine)
+
+    def survives(*words):
+        def attempt(db):
+            return house.cli(*words, "-m", house.folder, "--db", db)
+
+        before = contents(house.db)
+        with monkeypatch.context() as patch:
+            patch.setattr(Engine, "commit", failing)
+            failed = attempt(house.db)
+        assert failed.exit_code == 1
+        assert ("was lost" if house.is_postgres else "the disk has room") in failed.stderr
+        assert contents(house.db) == before
+        assert (attempt(house.db).exit_code, attempt(clean).exit_code) == (0, 0)
+
+    survives("run")
+    house.file("ms/2.csv", f"{header}r,1,L,2020-01-01,3\n")
+    survives("run", "--incremental")
+    house.edit("min: 0", "min: -5")
+    survives("replay")
+    survives("purge")
+    assert house.rows("silver.m__reject", "raw ->> 'id'") == [("p",)]
+    assert contents(house.db, HISTORY) == contents(clean, HISTORY)
+
+
+def test_a_first_run_on_a_full_disk_leaves_no_file(tmp_path, cli):
+    house = Warehouse(tmp_path, str(tmp_path / "warehouse.duckdb"), cli)
+    house.script("CREATE TABLE a (t text);")
+    house.file("a.csv", "t\n" + "".join(f"line {n}\n" for n in range(20_000)))
+    for room in (0, 100_000):
+        with full_disk(room):
+            said = house.refusal()
+        assert "has room" in said
+
+
+def test_the_log_of_a_deleted_database_is_not_taken_for_the_new_ones(tmp_path):
+    path, log = tmp_path / "w.duckdb", tmp_path / "w.duckdb.wal"
+    with open_database(path, write=True) as engine:
+        engine.execute("CREATE TABLE old (n int)")
+        engine.commit()
+        left_by_a_crash = log.read_bytes()
+    path.unlink()
+    log.write_bytes(left_by_a_crash)
+    with open_database(path, write=True) as engine:
+        assert not engine.relation_names()
 
 
 def test_a_second_run_at_once_is_refused(shop, monkeypatch):
@@ -92,10 +172,11 @@ def test_a_second_run_at_once_is_refused(shop, monkeypatch):
     class Meanwhile(Progress):
         def begin(self, table, number, total):
             if number == 2:
-                said.append(shop.cli("run", "-m", shop.folder, "--db", shop.db).stderr)
+                for words in (["run"], ["trace", "totals.total", "--where", "true"]):
+                    said.append(shop.cli(*words, "-m", shop.folder, "--db", shop.db).stderr)
 
     run(load_project(shop.folder), shop.db, progress=Meanwhile())
-    assert "error: another run" in said[0]
+    assert ["error: another run" in message for message in said] == [True, True]
     assert len(shop.rows("audit.orders")) == 2
 
 
@@ -106,11 +187,7 @@ def test_a_lost_connection_is_reported_and_undone(tmp_path, postgres, cli):
 
     class Cut(Progress):
         def reading(self, file, size):
-            ours = "datname = current_database() AND application_name = 'lineage'"
-            ask(
-                postgres,
-                f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {ours}",
-            )
+            cut_connection(postgres)
 
     with pytest.raises(LineageError, match=r"connection to .* was lost"):
         run(load_project(house.folder), postgres, progress=Cut())

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
 
-from lineage.model import LineageError, fault
+from lineage.model import LineageError, Project, fault
 from lineage.runtime.bookkeeping.ledger import ErasureEntry, Ledger
 from lineage.runtime.engines import open_database
 
@@ -31,7 +31,7 @@ def note_redactions(ledger: Ledger, journal: str, redacted: Collection[str]) -> 
     )
 
 
-def erase_if_due(db: str | PathLike[str], committed: Ledger) -> None:
+def erase_if_due(db: str | PathLike[str], project: Project, committed: Ledger) -> None:
     """Call it once the database is closed. Raises LineageError."""
     if all(entry.is_done for entry in committed.erasures.values()):
         return
@@ -39,7 +39,8 @@ def erase_if_due(db: str | PathLike[str], committed: Ledger) -> None:
         with open_database(db, write=True) as engine:
             ledger = Ledger(engine)
             due = [entry for entry in ledger.erasures.values() if not entry.is_done]
-            tables = (ledger.objects.get(("table", e.journal, e.journal)) for e in due)
+            names = _with_bronze({entry.journal for entry in due}, project)
+            tables = (ledger.objects.get(("table", name, name)) for name in names)
             with engine.erasing({table.sql_name for table in tables if table}):
                 for entry in due:
                     ledger.put(replace(entry, is_done=True))
@@ -50,3 +51,10 @@ def erase_if_due(db: str | PathLike[str], committed: Ledger) -> None:
             f"that were purged or redacted: {cause.message}",
             fix=f"erasing them takes a copy of the data: {cause.fix or 'mend that, and run again'}",
         ) from None
+
+
+def _with_bronze(journals: set[str], project: Project) -> set[str]:
+    """A reject's row was in Bronze too, and may have been deleted from there."""
+    entities = project.entities.values()
+    served = (one for one in entities if one.quarantine and one.quarantine.journal in journals)
+    return journals | {feed.table for entity in served for feed in entity.feeds}

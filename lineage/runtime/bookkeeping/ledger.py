@@ -1,6 +1,6 @@
 """Our bookkeeping in the schema `lineage`: what was built, from which files, with what account."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime
 from itertools import islice
@@ -144,6 +144,7 @@ class Ledger:
         for entry in self.read(FileEntry):
             self.files.setdefault(entry.table_name, {})[entry.file] = entry
         self._run: int | None = None
+        self._position = max((entry.position for entry in self.objects.values()), default=0)
 
     def read(self, kind: type[E]) -> list[E]:
         columns = ", ".join(field.name for field in fields(kind))
@@ -196,6 +197,27 @@ class Ledger:
             if before:
                 self.remove(before)
             self.add([entry])
+
+    def enter(
+        self,
+        kind: str,
+        name: str,
+        owner: str,
+        checksum: str,
+        *,
+        sql_name: str = "",
+        removal: str = "",
+        target: str = "",
+    ) -> None:
+        """Add the entry of an object that has just been created."""
+        self._position += 1
+        self.put(
+            ObjectEntry(str(kind), name, owner, target, checksum, sql_name, removal, self._position)
+        )
+
+    def newest_first(self, matches: Callable[[ObjectEntry], bool]) -> list[ObjectEntry]:
+        """An order to drop these objects in."""
+        return sorted(filter(matches, self.objects.values()), key=lambda entry: -entry.position)
 
     def _place(self, entry: _Entry) -> tuple[dict[Any, Any], object] | None:
         """The mapping that holds such entries in memory, and this one's key in it."""

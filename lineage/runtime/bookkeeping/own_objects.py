@@ -1,25 +1,23 @@
-"""Creating and removing objects, so that we touch only what we made, and lose nobody's rows."""
+"""Creating and removing tables and their attachments, touching only what we made."""
 
 import json
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from lineage.compiler.attachments import FOREIGN_KEY, Attachment
 from lineage.compiler.changes import Drop, Truncate
 from lineage.compiler.dependencies import checksum, fingerprint, inputs
-from lineage.compiler.dialects import Support
 from lineage.compiler.statements import Statements
-from lineage.model import Table, fault, table_name
-from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger, ObjectEntry, TableEntry
+from lineage.model import Table, fault
+from lineage.runtime.bookkeeping.ledger import Ledger, ObjectEntry, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import refuse_edits
 from lineage.runtime.engines import Relation
 
 _RELATIONS = ("table", "view", "materialized view")
-_ROUTINES = ("function", "aggregate", "macro", "table macro")
 
 
 class OwnObjects:
-    """Our objects in one database. On creation, it forgets those that are no longer there."""
+    """Our tables in one database. On creation, it forgets those that are no longer there."""
 
     def __init__(self, ledger: Ledger, *, restores: bool = False) -> None:
         """`restores` allows filling a table again from which other clients deleted rows."""
@@ -28,9 +26,7 @@ class OwnObjects:
         self.engine = engine = ledger.engine
         self._relations = engine.relations()
         self._attached = engine.attached()
-        self._functions: set[str] | None = None
-        self._position = max((entry.position for entry in ledger.objects.values()), default=0)
-        self._routines = {e.name for e in ledger.objects.values() if e.kind in _ROUTINES}
+
         self._undescribed: set[str] = set()
         self.taken_over: set[str] = set()
         """Tables of ours that someone has altered, or replaced with their own."""
@@ -40,7 +36,7 @@ class OwnObjects:
                 self._forget(entry.name)
             elif not _is_same(entry.shape, self._shape(found)):
                 self.taken_over.add(entry.name)
-        for part in self._objects(lambda e: e.kind in ("index", FOREIGN_KEY, "trigger")):
+        for part in self.ledger.newest_first(lambda e: e.kind in ("index", FOREIGN_KEY, "trigger")):
             if (engine.key(part.owner), part.kind, part.name) not in self._attached:
                 self._remove(part, is_gone=True)
 
@@ -68,7 +64,7 @@ class OwnObjects:
         table, project = sql.table, sql.dialect.project
         self.engine.ensure_schema(table.schema)
         self.engine.apply(*sql.create)
-        self._enter(sql.kind, table.name, table.name, sql.checksum, sql_name=sql.name)
+        self.ledger.enter(sql.kind, table.name, table.name, sql.checksum, sql_name=sql.name)
         is_loaded = project.tables[table.journal_of or table.name].loading is not None
         needs = json.dumps(inputs(table, project))
         definition = fingerprint(table, project)
@@ -88,7 +84,7 @@ class OwnObjects:
         for part in wanted:
             if (part.kind, part.name, table.name) not in self.ledger.objects:
                 self.engine.apply(*part.create)
-                self._enter(
+                self.ledger.enter(
                     part.kind,
                     part.name,
                     table.name,
@@ -101,13 +97,15 @@ class OwnObjects:
     def detach_others(self, table: Table, wanted: Iterable[Attachment]) -> None:
         """Remove the attachments that the model no longer has in this form."""
         kept = {(part.kind, part.name, part.checksum) for part in wanted}
-        for entry in self._objects(lambda e: e.owner == table.name and e.kind not in _RELATIONS):
+        for entry in self.ledger.newest_first(
+            lambda e: e.owner == table.name and e.kind not in _RELATIONS
+        ):
             if (entry.kind, entry.name, entry.checksum) not in kept:
                 self._remove(entry)
 
     def release(self, name: str) -> None:
         """Remove our foreign keys to a table, which the run adds again at its end."""
-        for entry in self._objects(lambda e: e.target == name):
+        for entry in self.ledger.newest_first(lambda e: e.target == name):
             self._remove(entry)
 
     def empty(self, sql: Statements) -> None:
@@ -123,7 +121,9 @@ class OwnObjects:
     def loosen(self, sql: Statements) -> None:
         """Remove indexes and foreign keys: adding them to a full table is faster than upkeep."""
         kinds = ("index", FOREIGN_KEY) if sql.abilities.indexes else ()
-        for entry in self._objects(lambda e: e.owner == sql.table.name and e.kind in kinds):
+        for entry in self.ledger.newest_first(
+            lambda e: e.owner == sql.table.name and e.kind in kinds
+        ):
             self._remove(entry)
 
     def drop(self, names: Collection[str]) -> None:
@@ -131,70 +131,11 @@ class OwnObjects:
         for name in names:
             self._refuse_foreign_attachments(name)
             self.release(name)
-        for entry in self._objects(lambda e: e.owner in names and e.kind in _RELATIONS):
+        for entry in self.ledger.newest_first(lambda e: e.owner in names and e.kind in _RELATIONS):
             if entry.kind == "table":
                 refuse_edits(self.ledger, entry.name, entry.sql_name, None, restores=self._restores)
             self.engine.apply(Drop(entry.sql_name, entry.kind))
             self._forget(entry.name)
-
-    def provide(self, support: Support) -> None:
-        """Create a function, type or extension, unless it is there as we want it."""
-        key = support.kind, table_name(support.schema, support.name), support.drop
-        entry = self.ledger.objects.get(key)
-        is_there = self._is_there(*key[:2])
-        if entry and entry.checksum == checksum(support.create) and is_there:
-            return
-        if support.kind in _ROUTINES and is_there and key[1] not in self._routines:
-            raise fault(
-                f"the function {key[1]} already exists in {self.engine.label}, "
-                "and lineage did not create it",
-                fix="rename or drop it yourself, or give the model's function another name",
-            )
-        self.engine.ensure_schema(support.schema)
-        self.engine.execute(support.create)
-        self._routines.add(key[1])
-        self._enter(*key, checksum(support.create), removal=support.drop)
-
-    def withdraw(self, wanted: Iterable[Support], in_use: Collection[str], *, unused: bool) -> None:
-        """Drop the model's functions and types that have changed, and perhaps the `unused` ones.
-
-        Those `in_use` by a table that stays, and our own helpers, are replaced in place instead.
-        """
-        current = {(table_name(s.schema, s.name), s.drop, checksum(s.create)) for s in wanted}
-        names = {name for name, _, _ in current}
-        for entry in self._objects(lambda e: e.kind in (*_ROUTINES, "type")):
-            is_outdated = (entry.name, entry.owner, entry.checksum) not in current
-            stays = entry.name in in_use or entry.name.startswith((f"{SCHEMA}.", "hll_"))
-            if is_outdated and not stays and (unused or entry.name in names):
-                self._remove(entry, is_gone=not self._is_there(entry.kind, entry.name))
-
-    def _is_there(self, kind: str, name: str) -> bool:
-        """As the run found it. Only routines are looked up."""
-        if kind not in _ROUTINES:
-            return True
-        if self._functions is None:
-            self._functions = self.engine.functions()
-        return self.engine.key(name) in self._functions
-
-    def _objects(self, matches: Callable[[ObjectEntry], bool]) -> list[ObjectEntry]:
-        """The newest first, which is an order to drop them in."""
-        return sorted(filter(matches, self.ledger.objects.values()), key=lambda e: -e.position)
-
-    def _enter(
-        self,
-        kind: str,
-        name: str,
-        owner: str,
-        digest: str,
-        *,
-        sql_name: str = "",
-        removal: str = "",
-        target: str = "",
-    ) -> None:
-        self._position += 1
-        self.ledger.put(
-            ObjectEntry(str(kind), name, owner, target, digest, sql_name, removal, self._position)
-        )
 
     def _remove(self, entry: ObjectEntry, *, is_gone: bool = False) -> None:
         removal = Drop(entry.sql_name, entry.kind) if entry.sql_name else entry.removal
@@ -206,7 +147,7 @@ class OwnObjects:
 
     def _forget(self, name: str) -> None:
         """Strike out a table that is no longer in the database."""
-        for entry in self._objects(lambda e: e.owner == name):
+        for entry in self.ledger.newest_first(lambda e: e.owner == name):
             self._remove(entry, is_gone=True)
         self._forget_files(name)
         self.ledger.remove(self.ledger.tables[name])

@@ -178,6 +178,7 @@ def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
         finally:
             if is_new and not engine.has_committed:
                 with suppress(OSError):
+                    _log_of(path).unlink(missing_ok=True)
                     path.unlink()
 
 
@@ -188,11 +189,17 @@ def _create(engine: Engine, path: Path) -> bool:
         empty = Path(folder, "empty")
         # Tools that still need DuckDB 1, such as SQLMesh, can open this version.
         engine.execute(f"ATTACH {_text(empty)} AS empty (STORAGE_VERSION 'v1.5.0'); DETACH empty")
+        if not path.exists():  # the log of a database that was deleted after a crash
+            _log_of(path).unlink(missing_ok=True)
         try:
             path.hardlink_to(empty)
         except OSError as error:  # without hard links, DuckDB creates the file as it attaches it
             return not isinstance(error, FileExistsError)
     return True
+
+
+def _log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.wal")
 
 
 def _attach(engine: Engine, path: Path, write: bool) -> None:
@@ -220,5 +227,5 @@ def _cannot_open(db: str, error: EngineError | OSError) -> LineageError:
     return fault(
         f"cannot open this database: {reason}",
         Location(db),
-        "give --db a DuckDB file, in a folder that you may write to",
+        "give --db a DuckDB file, in a folder that you may write to and that has room",
     )

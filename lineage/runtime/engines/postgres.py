@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import psycopg
@@ -24,7 +24,10 @@ _SETTINGS = f"""
     SELECT set_config('search_path', concat_ws(', ', 'public', {_USUAL_PATH}), false);
     SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY';
     SET standard_conforming_strings = on; SET extra_float_digits = 1;
+    SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10;
     SET client_min_messages = warning; SET {JUDGED_SETTING} = 'on'"""
+_KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
+"""In seconds. By the system's default, a connection that falls silent is waited on for hours."""
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
 _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.DependentObjectsStillExist: (
@@ -172,6 +175,7 @@ def _connection(url: str) -> psycopg.Connection[Row]:
             prepare_threshold=None,
             client_encoding="UTF8",
             fallback_application_name="lineage",
+            **({} if "keepalives" in url else _KEEPALIVE),
         )
     except (psycopg.ProgrammingError, UnicodeError):
         raise fault("the database URL cannot be read", fix=_URL_FIX) from None

@@ -1,0 +1,58 @@
+"""Creating and removing functions, types and extensions, touching only what we made."""
+
+from collections.abc import Collection, Iterable
+
+from lineage.compiler.dependencies import checksum
+from lineage.compiler.dialects import Support
+from lineage.model import fault, table_name
+from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger
+
+_ROUTINES = ("function", "aggregate", "macro", "table macro")
+
+
+class OwnFunctions:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.engine = ledger, ledger.engine
+        self._functions: set[str] | None = None
+        self._routines = {e.name for e in ledger.objects.values() if e.kind in _ROUTINES}
+
+    def provide(self, support: Support) -> None:
+        """Create a function, type or extension, unless it is there as we want it."""
+        key = support.kind, table_name(support.schema, support.name), support.drop
+        entry = self.ledger.objects.get(key)
+        is_there = self._is_there(*key[:2])
+        if entry and entry.checksum == checksum(support.create) and is_there:
+            return
+        if support.kind in _ROUTINES and is_there and key[1] not in self._routines:
+            raise fault(
+                f"the function {key[1]} already exists in {self.engine.label}, "
+                "and lineage did not create it",
+                fix="rename or drop it yourself, or give the model's function another name",
+            )
+        self.engine.ensure_schema(support.schema)
+        self.engine.apply(support.create)
+        self._routines.add(key[1])
+        self.ledger.enter(*key, checksum(support.create), removal=support.drop)
+
+    def withdraw(self, wanted: Iterable[Support], in_use: Collection[str], *, unused: bool) -> None:
+        """Drop the model's functions and types that have changed, and perhaps the `unused` ones.
+
+        Those `in_use` by a table that stays, and our own helpers, are replaced in place instead.
+        """
+        current = {(table_name(s.schema, s.name), s.drop, checksum(s.create)) for s in wanted}
+        names = {name for name, _, _ in current}
+        for entry in self.ledger.newest_first(lambda e: e.kind in (*_ROUTINES, "type")):
+            is_outdated = (entry.name, entry.owner, entry.checksum) not in current
+            stays = entry.name in in_use or entry.name.startswith((f"{SCHEMA}.", "hll_"))
+            if is_outdated and not stays and (unused or entry.name in names):
+                if self._is_there(entry.kind, entry.name):
+                    self.engine.apply(entry.removal)
+                self.ledger.remove(entry)
+
+    def _is_there(self, kind: str, name: str) -> bool:
+        """As the run found it. Only routines are looked up."""
+        if kind not in _ROUTINES:
+            return True
+        if self._functions is None:
+            self._functions = self.engine.functions()
+        return self.engine.key(name) in self._functions

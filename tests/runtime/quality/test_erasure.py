@@ -1,0 +1,86 @@
+"""What is purged or redacted leaves the database's files, not only its tables."""
+
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from lineage import LineageError, load_project, purge
+from lineage.runtime.engines import duckdb
+from tests.readers.entities.specs import entity, mapping, model, rules
+from tests.runtime.warehouse import Warehouse, ask, contents
+
+SECRET = "Zq7SECRETxk"
+
+
+def meters(*redact):
+    quarantine = {"retention": "30d", "redact": list(redact)} if redact else {"retention": "30d"}
+    fields = {"x": rules("range, min: 0")}
+    return model(
+        {"m": entity({"x": "int"}, quarantine=quarantine)},
+        mapping("m", fields, unmapped=["$.note"]),
+    )
+
+
+def is_on_disk(house):
+    if house.is_postgres:
+        house.ask("CHECKPOINT")
+        ((folder,),) = house.ask(
+            "SELECT current_setting('data_directory') || '/base/' || oid "
+            "FROM pg_database WHERE datname = current_database()"
+        )
+        files = Path(folder).iterdir()
+    else:
+        files = (path for path in house.folder.parent.rglob("*duckdb*") if path.is_file())
+    return any(SECRET.encode() in file.read_bytes() for file in files)
+
+
+def reject_only_in_the_journal(house):
+    house.model(meters())
+    house.file("ms.csv", f"id,x,note\np,-1,{SECRET}\nq,1,\n")
+    house.run()
+    house.file("ms.csv", "id,x,note\nq,1,\n")
+    house.run("--replace")
+    assert is_on_disk(house)
+
+
+def test_a_column_that_is_redacted_later_is_erased(house):
+    house.model(meters())
+    house.file("ms.csv", f"id,x,note\np,-1,{SECRET}\nq,1,{SECRET}\n")
+    house.run()
+    assert is_on_disk(house)
+    house.model(meters("$.note"))
+    house.run("--reset")
+    assert not is_on_disk(house)
+    assert "up to date" in house.run()
+
+
+def test_a_purged_reject_is_erased(house):
+    reject_only_in_the_journal(house)
+    assert purge(load_project(house.folder), house.db, now=datetime.max)["m"].deleted == 1
+    assert not is_on_disk(house)
+
+
+def test_a_failed_erasure_is_made_up_for_and_keeps_all_else(tmp_path, cli, monkeypatch):
+    house = Warehouse(tmp_path, str(tmp_path / "link.duckdb"), cli)
+    real = tmp_path / "real.duckdb"
+    ask(str(real), "CREATE TABLE mine AS SELECT 7 AS n")
+    Path(house.db).symlink_to(real)
+    real.chmod(0o600)
+    reject_only_in_the_journal(house)
+
+    def refusing(*_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(duckdb.shutil, "copymode", refusing)
+        with pytest.raises(LineageError, match="still hold values that were purged"):
+            purge(load_project(house.folder), house.db, now=datetime.max)
+    before = contents(house.db, ["is_done"])
+    assert before["main.mine"] == [(7,)]
+    assert "up to date" in house.run()
+    assert not is_on_disk(house)
+    assert contents(house.db, ["is_done"]) == before
+    assert real.stat().st_mode & 0o777 == 0o600
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["link.duckdb", "model", real.name]
+    assert Path(house.db).is_symlink()
