@@ -36,12 +36,9 @@ def _row(report: Report, name: str) -> Sequence[object]:
         parts += [f"{counted(total - new, 'file')} loaded before"] if total > new else []
         notes = [", ".join(parts) or "empty: no file"]
     notes += _reasons("journaled", account.journaled) + _reasons("dropped", account.dropped)
-    counts = (account.rows_in, account.kept, *map(_total, (account.journaled, account.dropped)))
+    left_out = (account.journaled, account.dropped)
+    counts = (account.rows_in, account.kept, *(sum(by_reason.values()) for by_reason in left_out))
     return (name, *counts, "; ".join(notes))
-
-
-def _total(counts: Mapping[str, int]) -> int:
-    return sum(counts.values())
 
 
 def _reasons(outcome: str, counts: Mapping[str, int]) -> list[str]:

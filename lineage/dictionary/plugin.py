@@ -57,7 +57,7 @@ class _Options(Config):  # type: ignore[no-untyped-call]
 class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
     def __init__(self) -> None:
         self.given: Knowledge | None = None
-        """Set by a caller that has read the model itself."""
+        """For the next build only, from a caller that has read the model itself."""
         self._dictionary: Dictionary | None = None
         self._drawings: Drawings | None = None
         self._notice = ""
@@ -66,13 +66,17 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         # With this hook, MkDocs keeps the plugin from one build to the next.
         self._drawings = Drawings() if command == "serve" else None
 
+    def on_shutdown(self) -> None:
+        self._dictionary = self._drawings = None
+
     def on_config(self, config: MkDocsConfig) -> None:
         base = Path(config.config_file_path or "mkdocs.yml").absolute().parent
         models = self.config.models
         paths = [base / str(path) for path in (models if isinstance(models, list) else [models])]
         config.watch.extend(str(path) for path in paths if path.exists())
         self._drawings = self._drawings and Drawings(self._drawings)
-        self._dictionary = Dictionary(self.given or self._read(paths, base), self._drawings)
+        knows, self.given = self.given or self._read(paths, base), None
+        self._dictionary = Dictionary(knows, self._drawings)
         self._topics = {f"{FOLDER}/{t.folder}index.md": t.title for t in self._dictionary.topics}
         if config.nav and f"{FOLDER}/index.md" not in json.dumps(config.nav):
             config.nav.append({"Dictionary": [{title: uri} for uri, title in self._topics.items()]})

@@ -40,8 +40,9 @@ def read_picture(diagram):
         boxes.append((x, y, x + width, y + height))
         for link in group.findall("{*}a"):
             if link.get("class").startswith("field"):
-                middle = y + int(link.find("{*}rect").get("y")) + 10
-                rows[x, middle] = rows[x + width, middle] = nodes[int(link.get(HREF))]
+                top = y + int(link.find("{*}rect").get("y"))
+                for level in range(top + 4, top + 17):  # where an arrow's tip is all on this row
+                    rows[x, level] = rows[x + width, level] = nodes[int(link.get(HREF))]
     for group in root.findall("{*}g"):
         if group.get("class").startswith("edge"):
             ends = (re.match(r"M(\d+) (\d+)", path.get("d")) for path in group.findall("{*}path"))

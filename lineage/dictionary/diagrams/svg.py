@@ -30,6 +30,7 @@ _BUTTON_WIDTH = 18
 _RANK_GAP = 44
 _LANE_HEAD, _LANE_FOOT = 38, 16
 _TIP = 6
+_LOOP_RISE = 5
 _NAMESPACES = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
 
 
@@ -133,7 +134,8 @@ def _arrow(grid: _Grid, arrow: Arrow) -> str:
         path.append(_curve(x, y, end + tip, end_y))
     else:
         # Within a table, or against the order of the layers: it comes back in from the right.
-        end, tip = grid.right(last), _TIP
+        # It ends above the row's middle, or an arrow that leaves there would seem two-headed.
+        end, end_y, tip = grid.right(last), end_y - _LOOP_RISE, _TIP
         path.append(f"C{x + 24} {y - 4} {end + 26} {end_y + 2} {end + tip} {end_y}")
     style = "edge" + " dashed" * arrow.dashed + " uncertain" * ("uncertain" in arrow.label)
     hint = f"<title>{arrow.label}</title>" if arrow.label else ""

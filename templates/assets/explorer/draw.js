@@ -2,7 +2,7 @@
 (() => {
   const { page, svg } = Lineage;
   const [HEADER, ROW, FOOT, PADDING, BUTTON] = [40, 20, 4, 10, 18];
-  const [RANK_GAP, BOX_GAP, LANE_HEAD, LANE_FOOT, TIP] = [44, 16, 38, 16, 6];
+  const [RANK_GAP, BOX_GAP, LANE_HEAD, LANE_FOOT, TIP, LOOP_RISE] = [44, 16, 38, 16, 6, 5];
   const [LETTER, SMALL_LETTER, LONGEST_LABEL] = [7.25, 6.05, 40];
   const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}]/gu;
 
@@ -104,7 +104,8 @@
   }
 
   function drawArrow({ source, target, label, dashed, lit }, ranks) {
-    const [first, last, endY] = [source.box.rank, target.box.rank, portY(target)];
+    const [first, last] = [source.box.rank, target.box.rank];
+    const endY = portY(target) - (first < last ? 0 : LOOP_RISE);
     const [end, tip] = first < last ? [ranks[last].left, -TIP] : [ranks[last].right, TIP];
     let [x, y] = [ranks[first].right, portY(source)];
     const curve = (toX, toY) => `C${(x + toX) / 2} ${y} ${(x + toX) / 2} ${toY} ${toX} ${toY}`;
