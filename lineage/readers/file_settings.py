@@ -66,4 +66,5 @@ def loading(settings: Mapping[str, Any], relation: str, **more: Any) -> Loading:
     """`settings` holds what these keys read, and `more` the other fields of a Loading."""
     fields = dict(settings)
     globs = tuple(glob.replace("{table}", relation) for glob in fields.pop("files", ()))
-    return Loading(globs, file_columns=fields.pop("source_columns", ()), **fields, **more)
+    columns = fields.pop("source_columns", ())
+    return Loading(globs, file_columns=columns, has_settings=True, **fields, **more)

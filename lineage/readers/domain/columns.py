@@ -10,7 +10,8 @@ from lineage.model import Column, DataType, Diagnostic, Diagnostics, LineageErro
 from lineage.model.datatype import VARCHAR
 from lineage.readers.domain import fragments
 from lineage.readers.domain.fields import Fields, read_fields
-from lineage.readers.domain.wildcards import MOST_NAMES, expand_column, too_many
+from lineage.readers.domain.limits import Repetitions, check_columns
+from lineage.readers.domain.wildcards import expand_column
 from lineage.readers.yaml_document import Value
 from lineage.sql.parsing import ColumnType, parse_column_type
 
@@ -35,7 +36,7 @@ class Entry:
         return source is not None and source.tag == "str" and source.text() == "None"
 
 
-def read_columns(table: Fields, diagnostics: Diagnostics) -> list[Entry]:
+def read_columns(table: Fields, repetitions: Repetitions, diagnostics: Diagnostics) -> list[Entry]:
     """Raises LineageError if the name of some column is not known."""
     entries: dict[str, Entry] = {}
     nameless: list[Diagnostic] = []
@@ -43,12 +44,11 @@ def read_columns(table: Fields, diagnostics: Diagnostics) -> list[Entry]:
     for item in table["columns"].items() if "columns" in table else ():
         try:
             key, written = _split(item, diagnostics)
-            expanded = expand_column(key, written)
+            expanded = expand_column(key, written, repetitions)
         except LineageError as error:
             nameless += error.diagnostics
             continue
-        if len(entries) + len(expanded) > MOST_NAMES:
-            raise too_many("this table has", item.location)
+        check_columns(len(entries) + len(expanded), "this table has", item.location)
         for name, fields in expanded:
             entry = _entry(name, key.location, fields, default_type, diagnostics)
             first = entries.setdefault(name, entry)

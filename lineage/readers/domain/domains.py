@@ -12,15 +12,15 @@ from lineage.readers.domain.fields import Fields, read_fields, schema_in
 from lineage.readers.domain.fragments import schema_and_relation
 from lineage.readers.domain.indexes import uniquely_named
 from lineage.readers.domain.keys import INHERITED, NOT_A_DOMAIN
+from lineage.readers.domain.limits import MOST_GENERATIONS
 from lineage.readers.domain.tables import read_table
 from lineage.readers.domain.validation import journal, read_policy
 from lineage.readers.shapes import name_in
 from lineage.readers.yaml_document import Value
 
-MOST_GENERATIONS = 100
-
 
 def read(documents: list[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
+    """Adds the domains and their tables to `definitions`, and every fault to `diagnostics`."""
     shared = Shared(diagnostics)
     domains: dict[str, Domain] = {}
     for document in documents:
@@ -103,6 +103,7 @@ class _DomainReader:
         )
 
     def _define(self, head: Table, fields: Fields, parent: str | None) -> list[str]:
+        self.shared.index_names.add((head.schema, head.relation))
         inherited = {key: self.domain[key] for key in INHERITED if key in self.domain}
         fields = replace(fields, values=inherited | fields.values)
         diagnostics, policy, draft = self.shared.diagnostics, None, None

@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from lineage.model import Column, Diagnostics, ForeignKey, Table, TableKind, did_you_mean, fault
-from lineage.readers.domain import federation, loaded, selection
+from lineage.readers.domain import federation, loaded, patterns, selection
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
 from lineage.readers.domain.indexes import Indexing, all_indexes, uniquely_named
+from lineage.readers.domain.limits import Repetitions
 from lineage.readers.domain.validation import Policy, validated
 from lineage.sql.names import name_of, table_references
 
@@ -23,6 +24,8 @@ class Shared:
     primary_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """As declared."""
     index_names: set[tuple[str | None, str]] = field(default_factory=set)
+    """The names that a new index cannot have: a schema's tables and indexes share them."""
+    repetitions: Repetitions = field(default_factory=Repetitions)
 
 
 @dataclass
@@ -105,7 +108,7 @@ class Federated(Draft):
 
     def needs(self, names: Collection[str]) -> list[str]:
         others = set(names) - {self.table.name, self.policy and self.policy.journal_name}
-        self.matches = federation.matching_tables(
+        self.matches = patterns.matching_tables(
             self.create, self.table.schema, others, self.shared.diagnostics
         )
         return [*super().needs(names), *self.matches]
@@ -115,6 +118,8 @@ class Federated(Draft):
         keys = [Column(name, table.location) for name in missing]
         picks = self.picks + [federation.Pick(key, key.location, (key.name,)) for key in keys]
         branches = [tables[name] for name in self.matches]
+        self.shared.repetitions.federated.spend(len(branches) * len(picks), at)
+        self.shared.repetitions.text.spend(len(branches) * sum(pick.size for pick in picks), at)
         if table.kind is TableKind.TABLE:
             picks = [pick for pick in picks if not federation.holds_default(pick, branches)]
         query = federation.federate(table.name, picks, branches, at, self.shared.diagnostics)
@@ -134,7 +139,9 @@ class Selected(Draft):
 
     def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
         table, parts = self.table, self.parts
-        around = selection.Surroundings(table.schema, tables, self.shared.renames)
+        around = selection.Surroundings(
+            table.schema, tables, self.shared.renames, self.shared.repetitions
+        )
         keys = [Column(name, table.location) for name in missing]
         for key in keys:
             source = selection.inherited_source(tables[self.parent or ""], key.name, parts, around)

@@ -1,9 +1,7 @@
 """A table whose `from` holds patterns: a UNION with one branch for each match."""
 
-import fnmatch
-import glob
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -19,16 +17,16 @@ from lineage.model import (
     array_of,
     did_you_mean,
     fault,
-    table_name,
 )
 from lineage.model.datatype import VARCHAR
 from lineage.readers.domain import fragments
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
+from lineage.readers.domain.limits import Repetitions
 from lineage.readers.domain.wildcards import expand_macros
 from lineage.readers.shapes import name_in
 from lineage.readers.yaml_document import Value
-from lineage.sql.trees import cast
+from lineage.sql.trees import cast, size
 
 _SLOT = "{column_name}"
 _CATALOG_NAMES = {
@@ -40,45 +38,6 @@ _CATALOG_NAMES = {
     "timestamptz": "timestamp with time zone",
 }
 """Where information_schema names a type otherwise than the model does."""
-
-
-def is_federation(create: Fields) -> bool:
-    if "from" not in create:
-        return False
-    return create["from"].tag == "seq" or bool(re.fullmatch(r"[^\s(]*\*\S*", create.text("from")))
-
-
-def matching_tables(
-    create: Fields, schema: str | None, names: Collection[str], diagnostics: Diagnostics
-) -> list[str]:
-    """Those of `names` that `from` matches and `exclude` does not, in alphabetical order."""
-    patterns = {pattern: _matches(pattern, schema, names) for pattern in create.each("from")}
-    matches = {name for found in patterns.values() for name in found}
-    for pattern in create.each("exclude"):
-        matches -= set(_matches(pattern, "*", matches)) | set(_matches(pattern, None, matches))
-    if not matches:
-        written = ", ".join(pattern.text() for pattern in patterns)
-        fix = did_you_mean(written, names, "correct the patterns, or add the tables' model with -m")
-        if any(patterns.values()):
-            fix = '"exclude" leaves out every match; shorten it'
-        raise fault(f'no table matches "{written}"', create["from"].location, fix)
-    for pattern, found in patterns.items():
-        if not found and "*" not in pattern.text():
-            fix = did_you_mean(pattern.text(), names, "remove it, or add its model with -m")
-            diagnostics.warn(f'no table is named "{pattern.text()}"', pattern.location, fix)
-    return sorted(matches)
-
-
-def _matches(pattern: Value, own_schema: str | None, names: Collection[str]) -> list[str]:
-    """A pattern without a schema looks in the domain's, then the default one, then all others."""
-    schema, relation = fragments.schema_and_relation(name_in(pattern))
-    for place in [schema] if schema else [own_schema, None, "*"]:
-        whole = table_name(place, relation)
-        escaped = "*".join(map(glob.escape, whole.split("*")))
-        match = re.compile(fnmatch.translate(escaped), re.IGNORECASE).match
-        if found := [name for name in names if match(name) and ("." in name) == ("." in whole)]:
-            return found
-    return []
 
 
 @dataclass(slots=True)
@@ -94,8 +53,16 @@ class Pick:
     written_type: str = ""
     casts: Mapping[str, exp.Expr] = field(default_factory=dict)
 
+    @property
+    def size(self) -> int:
+        """Roughly, the characters that it adds to each branch."""
+        trees = filter(None, (self.sql, *self.casts.values()))
+        return sum(map(size, trees)) + sum(map(len, self.arrays))
 
-def read_picks(create: Fields, entries: list[Entry], diagnostics: Diagnostics) -> list[Pick]:
+
+def read_picks(
+    create: Fields, entries: list[Entry], repetitions: Repetitions, diagnostics: Diagnostics
+) -> list[Pick]:
     for key in ("select", "group by", "nullable group by"):
         if key in create:
             fix = "move it to a second table that reads this one"
@@ -104,11 +71,11 @@ def read_picks(create: Fields, entries: list[Entry], diagnostics: Diagnostics) -
     for entry in (entry for entry in entries if not entry.column.generated):
         picks.append(Pick(entry.column, entry.column.location, sql=exp.Null()))
         with diagnostics.collecting():
-            picks[-1] = _pick(entry)
+            picks[-1] = _pick(entry, repetitions)
     return picks
 
 
-def _pick(entry: Entry) -> Pick:
+def _pick(entry: Entry, repetitions: Repetitions) -> Pick:
     fields, column = entry.fields, entry.column
     sources = [] if entry.describes_only else fields.each("source")
     at = fields["source"].location if sources else column.location
@@ -128,7 +95,7 @@ def _pick(entry: Entry) -> Pick:
         column,
         at,
         candidates=tuple(dict.fromkeys(plain)) if sources else (column.name,),
-        arrays=tuple(expand_macros(s, fields) for s in sources if "$" in s.text()),
+        arrays=tuple(expand_macros(s, fields, repetitions) for s in sources if "$" in s.text()),
         optional=fields.flag("optional"),
         written_type=fields.text("type").lower(),
         casts=casts if "type" in fields else {},
@@ -214,7 +181,7 @@ def _converted(name: str, pick: Pick, table: Table, source: Column) -> exp.Expr:
         )
     if datatype.is_text:
         value = exp.Nullif(this=exp.Trim(this=value), expression=exp.Literal.string(""))
-    return fragments.fill(template.copy(), _SLOT, value.copy)
+    return fragments.fill(template.copy(), _SLOT, value)
 
 
 def _null(pick: Pick, tables: Sequence[Table]) -> exp.Expr:

@@ -1,7 +1,7 @@
 """The pieces of SQL that a model holds, as trees that know their line."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TypeVar
 
 from sqlglot import exp
@@ -15,6 +15,8 @@ from lineage.sql.parsing import parse_expression, parse_query
 _Tree = TypeVar("_Tree", bound=exp.Expr)
 
 _THREE_PARTS = re.compile(r"\.[^.(),]+\.")
+_NOT_CODE = r"\bE'(?:[^'\\]|\\.)*'|'[^']*'|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\2\$"
+"""Strings and comments, in which a slot stays text."""
 _TABLE_NAME = re.compile(r"\w+(\.\w+){0,2}")
 
 
@@ -45,7 +47,8 @@ def schema_and_relation(name: str) -> tuple[str | None, str]:
 def expression(text: str, at: Location, slot: str = "") -> exp.Expr:
     """Parse an expression. A `slot` such as `{identifiers}` becomes a column, for `fill`."""
     if slot:
-        text = re.sub(re.escape(slot), f'"{slot}"', text, flags=re.IGNORECASE)
+        slots = re.compile(f"({_NOT_CODE})|{re.escape(slot)}", re.IGNORECASE | re.DOTALL)
+        text = slots.sub(lambda found: found[1] or f'"{slot}"', text)
     tree = parse_expression(text, at, fold=True)
     if isinstance(tree.this if isinstance(tree, exp.Column) else tree, exp.Star):
         raise fault("a star is not one value", at, 'name a column, or move the star to "select"')
@@ -72,12 +75,12 @@ def where(conditions: Iterable[exp.Expr]) -> exp.Where:
     return exp.Where(this=trees.all_of(conditions))
 
 
-def fill(tree: exp.Expr, slot: str, make: Callable[[], exp.Expr]) -> exp.Expr:
-    """Put a new node in each place of the slot. Changes the tree."""
+def fill(tree: exp.Expr, slot: str, value: exp.Expr) -> exp.Expr:
+    """Put a copy of the value in each place of the slot. Changes the tree."""
     for node in [node for node in tree.find_all(exp.Column) if node.name == slot]:
         if node is tree:
-            return make()
-        node.replace(make())
+            return value.copy()
+        node.replace(value.copy())
     return tree
 
 

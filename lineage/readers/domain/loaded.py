@@ -25,6 +25,7 @@ from lineage.model.loading import (
     FileSource,
     RecordNumber,
 )
+from lineage.model.wording import counted
 from lineage.readers import file_settings
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
@@ -112,7 +113,7 @@ def _computed(source: Fields) -> FileSource:
     for number in re.findall(r"(?<!\{)\{(\d{1,9})\}", computed.code):
         if not 1 <= int(number) <= count:
             raise fault(
-                f"this code uses {{{number}}}, but it is given {count} column(s)",
+                f"this code uses {{{number}}}, but it is given {counted(count, 'column')}",
                 source["code"].location,
                 'count from {1} through "parameters", then "columns"',
             )

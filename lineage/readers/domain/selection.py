@@ -9,7 +9,14 @@ from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location, Table, fault, 
 from lineage.readers.domain import fragments
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
-from lineage.readers.domain.sources import Lookup, correlate, fill_identifiers, read_source
+from lineage.readers.domain.limits import Repetitions
+from lineage.readers.domain.sources import (
+    Lookup,
+    correlate,
+    fill_identifiers,
+    read_source,
+    uses_identifiers,
+)
 from lineage.sql.names import find_on_path
 from lineage.sql.trees import is_set
 
@@ -85,6 +92,7 @@ class Surroundings:
     schema: str | None
     tables: Mapping[str, Table]
     renames: Mapping[str, Mapping[str, str]]
+    repetitions: Repetitions
 
     def offers(self, item: exp.Expr, column: str) -> bool | None:
         """Whether an item of FROM has this column; None where its columns are not known."""
@@ -131,10 +139,10 @@ def build(selection: Selection, is_stored: bool, around: Surroundings) -> tuple[
             source = fragments.column(entry.column.name, entry.column.location)
         if source:
             values.append((entry, source))
-    identifiers = [(entry, value) for entry, value in values if entry.fields.flag("identifier")]
+    marked = (value for entry, value in values if entry.fields.flag("identifier"))
+    identifiers = [value for value in marked if not uses_identifiers(value)]
     for entry, value in values:
-        others = [part for other, part in identifiers if other is not entry]
-        value = fill_identifiers(entry, value, others)
+        value = fill_identifiers(entry, value, identifiers, around.repetitions)
         output = fragments.output(value, entry.column.name, entry.column.location)
         selection.last.append("expressions", output)
     if keys:

@@ -9,9 +9,11 @@ from lineage.model import Location, fault, table_name
 from lineage.readers.domain import fragments
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
+from lineage.readers.domain.limits import Repetitions
 from lineage.readers.shapes import fold
 from lineage.sql.builtins import AGGREGATES
 from lineage.sql.names import call_name
+from lineage.sql.trees import size
 
 _IDENTIFIERS = "{identifiers}"
 
@@ -101,10 +103,16 @@ def renamed_sources(entries: Iterable[Entry]) -> dict[str, str]:
     return renames
 
 
-def fill_identifiers(entry: Entry, value: exp.Expr, parts: Sequence[exp.Expr]) -> exp.Expr:
+def uses_identifiers(value: exp.Expr) -> bool:
+    return any(column.name == _IDENTIFIERS for column in value.find_all(exp.Column))
+
+
+def fill_identifiers(
+    entry: Entry, value: exp.Expr, parts: Sequence[exp.Expr], repetitions: Repetitions
+) -> exp.Expr:
     """Replace `{identifiers}` by the row of these expressions' first arguments."""
     source = entry.fields.values.get("source")
-    if not source or source.tag != "str" or _IDENTIFIERS not in source.text().lower():
+    if not source or source.tag != "str" or "{" not in source.text() or not uses_identifiers(value):
         return value
     if not parts:
         raise fault(
@@ -113,10 +121,11 @@ def fill_identifiers(entry: Entry, value: exp.Expr, parts: Sequence[exp.Expr]) -
             'set "identifier: true" on the columns that identify a row',
         )
 
-    def row() -> exp.Expr:
-        fields = [_first_argument(part).copy() for part in parts]
-        return exp.Tuple(expressions=fields) if len(fields) > 1 else exp.Paren(this=fields[0])
-
+    fields = [_first_argument(part).copy() for part in parts]
+    row = exp.Tuple(expressions=fields) if len(fields) > 1 else exp.Paren(this=fields[0])
+    uses = source.text().lower().count(_IDENTIFIERS)
+    repetitions.names.spend(uses * len(fields), source.location)
+    repetitions.text.spend(uses * size(row), source.location)
     return fragments.fill(value, _IDENTIFIERS, row)
 
 

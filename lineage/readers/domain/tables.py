@@ -7,7 +7,7 @@ other columns and the tables that read this one.
 from dataclasses import replace
 
 from lineage.model import Diagnostics, Layer, Table, TableKind, fault
-from lineage.readers.domain import federation, loaded, selection
+from lineage.readers.domain import federation, loaded, patterns, selection
 from lineage.readers.domain.columns import Entry, read_columns
 from lineage.readers.domain.drafts import Draft, Federated, Loaded, Selected, Shared
 from lineage.readers.domain.fields import Fields, read_fields
@@ -21,7 +21,7 @@ def read_table(
 ) -> Draft:
     """`head` holds the table's name and place. Raises LineageError if no table can be made."""
     diagnostics = shared.diagnostics
-    entries = read_columns(fields, diagnostics)
+    entries = read_columns(fields, shared.repetitions, diagnostics)
     indexing = read_indexing(fields, head.relation, entries, diagnostics)
     table = replace(
         _described(head, fields, diagnostics),
@@ -36,7 +36,7 @@ def read_table(
     if fields.flag("hard_linked") and (create or not parent):
         message = "only a child that is loaded from files can be hard_linked"
         raise fault(message, fields["hard_linked"].location, "remove it")
-    is_federation = bool(create and federation.is_federation(create))
+    is_federation = bool(create and patterns.is_federation(create))
     _check_casts(entries, is_federation, diagnostics)
 
     common = fields, entries, indexing, policy, parent, shared
@@ -48,7 +48,7 @@ def read_table(
     is_fixed = kind is TableKind.TABLE and "select" not in create
     table = replace(table, kind=kind, fixed_columns=is_fixed)
     if is_federation:
-        picks = federation.read_picks(create, entries, diagnostics)
+        picks = federation.read_picks(create, entries, shared.repetitions, diagnostics)
         return Federated(table, *common, create, picks)
     return Selected(table, *common, selection.read_selection(create, entries, diagnostics))
 

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from lineage.model import Diagnostics
-from lineage.model.quality import FILE, RECORD, ROW_ID, SOURCE, VERDICTS, Audit, Disposition
+from lineage.model.quality import (
+    FILE,
+    RECORD,
+    ROW_ID,
+    SOURCE,
+    SOURCE_RELATION,
+    VERDICTS,
+    Audit,
+    Disposition,
+)
 from lineage.readers.entities.drafts import Draft
 from lineage.readers.entities.judgements import generated_name
 from lineage.readers.entities.pipeline import Pipeline
@@ -114,7 +123,7 @@ def _conservation(draft: Draft, journal: str) -> Audit:
         return select(values, rows, sql(where) if where else None)
 
     own = column(SOURCE) if draft.sources[1:] else trees.literal(draft.sources[0].name)
-    rejects = entries(column("source_relation"), "routed", -1, trees.table(journal, "reject"))
+    rejects = entries(column(SOURCE_RELATION), "routed", -1, trees.table(journal, "reject"))
     is_winner = sql(
         "_won AND _source = reject.source_relation AND won._source_row_id = reject._source_row_id"
     )

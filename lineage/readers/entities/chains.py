@@ -8,12 +8,11 @@ from lineage.model import DataType, Location
 from lineage.model.datatype import TEXT
 from lineage.model.refusals import SpecParseError, TypeCheckError
 from lineage.readers.entities import casts, types
+from lineage.readers.entities.limits import MOST_STEPS, check_size
 from lineage.readers.entities.transforms import TRANSFORMS, Input, Step, Typed
 from lineage.readers.entities.types import JSON
 from lineage.readers.shapes import Word
 from lineage.sql.trees import any_of, call, cast, column, sql
-
-_MOST_NODES = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +46,8 @@ def column_of(path: str) -> str:
 
 def read_chain(path: Word, steps: list[Step], declared: DataType, at: Location) -> Chain:
     """Raises LineageError where a step does not take what the one before it gives."""
+    if len(steps) > MOST_STEPS:
+        raise SpecParseError.of(f"this chain has more than {MOST_STEPS} steps", at, "use fewer")
     flow = _Flow(column(column_of(path)))
     if members := path.split(".")[2:]:
         flow.take(Typed(casts.document(flow.tree), JSON, may_fail=True))
@@ -96,9 +97,7 @@ class _Flow:
             result = self._result(step)
         self._is_extracted |= transform.extracts
         self.take(result)
-        if sum(1 for _ in self.tree.walk()) > _MOST_NODES:
-            fix = "drop a conversion, or finish the work in a SQL view over the entity"
-            raise SpecParseError.of("this chain converts too often", step.name.at, fix)
+        check_size(self.tree, step.name.at)
 
     def _result(self, step: Step) -> Typed:
         given = Input(self.tree, self.type, step.name.at)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -46,7 +47,7 @@ class Source:
         return dict(sorted({column_of(path): first_name(path) for path in paths}.items()))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Judgement:
     """A rule, with its SQL."""
 
@@ -59,8 +60,10 @@ class Judgement:
     """What the rule's column holds where it fires."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Draft:
+    """An entity."""
+
     name: Word
     given: Entries
     fields: dict[str, Entries] = field(default_factory=dict)
@@ -112,8 +115,9 @@ class Draft:
         is_known = self.sources and self.is_whole
         return {name: kind for name, kind in self.types.items() if name in named or not is_known}
 
-    @property
+    @cached_property
     def has_rules(self) -> bool:
+        """Ask only once all its mappings are read."""
         mapped = (one for source in self.sources for one in source.mapped.values())
         declared = self.given.get("quality") or any(one.get("quality") for one in mapped)
         return bool(declared or self.journal)

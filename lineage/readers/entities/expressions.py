@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Mapping
 
 from sqlglot import exp
 
-from lineage.model import Column, DataType, LineageError, Project, Table
+from lineage.model import Column, DataType, LineageError, Location, Project, Table
 from lineage.model.refusals import GuardrailError, SpecParseError
 from lineage.readers.entities.drafts import Draft
+from lineage.readers.entities.limits import check_depth, check_size
 from lineage.readers.shapes import Word
 from lineage.sql.annotations import type_of
 from lineage.sql.builtins import SET_RETURNING, VOLATILE
@@ -42,7 +43,8 @@ def read_expression(written: Word, draft: Draft, *, is_rule: bool) -> exp.Expr:
         found = error.diagnostics[0]
         raise SpecParseError.of(found.message, found.location, found.fix) from None
     known: Mapping[str, DataType] = {**draft.mapped, **(draft.ingestion if is_rule else {})}
-    tree = _rewritten(tree, (exp.Anonymous,), _spelt_out)
+    check_depth(tree, written.at)
+    tree = _rewritten(tree, (exp.Anonymous,), lambda call: _spelt_out(call, written.at))
     for node in tree.walk():
         if problem := _problem(node, known, _CLOCKS if is_rule else ()):
             fix = f"write one value of one row, from: {', '.join(known)}"
@@ -62,11 +64,12 @@ def _rewritten(
     return result
 
 
-def _spelt_out(call: exp.Expr) -> exp.Expr:
+def _spelt_out(call: exp.Expr, at: Location) -> exp.Expr:
     given = call.expressions
     template = _SHORTHANDS.get((call.name.lower(), len(given)))
     if not template or (given[2:] and given[0].name.lower() != "day"):
         return call
+    check_size(call, at)
     return exp.Paren(this=sql(template, **dict(zip("abc", given, strict=False))))
 
 

@@ -16,6 +16,7 @@ from lineage.readers.entities.drafts import Draft, Judgement, Source
 from lineage.readers.entities.expressions import read_expression, type_in
 from lineage.readers.entities.rules import COERCIBLE, FIELD_RULES, Subject
 from lineage.readers.entities.specs import Spec, require_joinable
+from lineage.readers.entities.violations import violation
 from lineage.readers.shapes import Entries
 from lineage.sql.trees import (
     all_of,
@@ -152,7 +153,7 @@ def _expression(draft: Draft, given: Entries, _: Spec) -> Judgement:
         given.at,
         (("expr", tree.sql("postgres", comments=False)),),
     )
-    return Judgement(rule, exp.Not(this=exp.Paren(this=tree)))
+    return Judgement(rule, violation(tree, lambda part: type_in(part, draft), given["expr"].at))
 
 
 def _referential(draft: Draft, given: Entries, spec: Spec) -> Judgement:

@@ -20,6 +20,7 @@ from lineage.readers.yaml_document import Value
 
 
 def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
+    """Adds the tables to `definitions`, or else every fault to `diagnostics`."""
     made = Definitions()
     with parsing(diagnostics) as faults:
         by_kind, unread = read_documents(documents, faults)

@@ -9,6 +9,7 @@ from lineage.model.quality import FILE, RECORD, Audit
 from lineage.model.refusals import GuardrailError, MissingReference
 from lineage.readers.entities import scorecard
 from lineage.readers.entities.drafts import Draft, Relationship, partition_column
+from lineage.readers.entities.judgements import generated_name
 from lineage.readers.entities.metrics import Metrics, with_ratios
 from lineage.readers.entities.specs import Spec, require_joinable
 from lineage.readers.entities.types import DATE, JSON, TIMESTAMP
@@ -28,7 +29,10 @@ def read_mart(name: Word, given: Entries, spec: Spec, metrics: Metrics) -> tuple
         raise GuardrailError.of(message, given["grain"].at, f"write `grain: {base.name}`")
     wide = _Wide(name, base, spec)
     for step in given.get("flatten", ()):
-        wide.join(step) if "via" in step else wide.add_role(step)
+        if "via" in step:
+            wide.join(step)
+        else:
+            wide.add_role(step)
     for written in given.get("partition_by", ()):
         wide.find(Word.placed(partition_column(written), written.at))
     measures = _measures(given, wide, spec, metrics)
@@ -51,11 +55,17 @@ def read_mart(name: Word, given: Entries, spec: Spec, metrics: Metrics) -> tuple
     )
     dimensions = tuple(own for own, one in wide.columns.items() if one.declared_type != JSON)
     settings = (*wide.settings, *(("measure", str(one)) for one in given.get("measures", ())))
-    cost = given.get("cost_hint", 1)
-    roles = tuple(wide.roles)
-    return Mart(
-        str(name), table.name, name.at, measures, dimensions, roles, cost, True, settings
-    ), table
+    mart = Mart(
+        str(name),
+        table.name,
+        name.at,
+        measures,
+        dimensions,
+        tuple(wide.roles),
+        given.get("cost_hint", 1),
+        settings=settings,
+    )
+    return mart, table
 
 
 def _measures(given: Entries, wide: "_Wide", spec: Spec, metrics: Metrics) -> tuple[str, ...]:
@@ -148,7 +158,7 @@ class _Wide:
         filled = trees.all_of(is_set(column(name)) for name in names)
         rows = select(columns((FILE, RECORD, *names)) | {"_place": copies}, parent.table, filled)
         return Audit(
-            f"mart_{self.name}_{relationship.name}_to_one",
+            generated_name("mart", self.name, relationship.name, "to_one"),
             select(
                 columns((FILE, RECORD, *names)), trees.subquery(rows, "parents"), sql("_place > 1")
             ),

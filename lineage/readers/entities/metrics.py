@@ -40,19 +40,15 @@ def read_metrics(documents: list[Entries], spec: Spec, diagnostics: Diagnostics)
             for other in given.get("requires_metrics", ()):
                 spec.find("metric", other, dict.fromkeys(found, True))
             is_additive = given["additivity"] == "additive"
-            _require_keys(name, given, *(("agg", "ratio") if is_additive else ("ratio", "agg")))
             found[name] = (
                 _additive(name, given, spec) if is_additive else _ratio(name, given, spec, found)
             )
     return found
 
 
-def _require_keys(name: Word, given: Entries, wanted: str, barred: str) -> None:
-    missing = [wanted] * (wanted not in given)
-    if wanted == "agg":
-        missing += ["grain"] * ("grain" not in given)
-        missing += ["expr"] * ("expr" not in given and given.get("agg") != "count")
-    extra = [key for key in (barred, "expr" * (wanted == "ratio")) if key in given]
+def _require_keys(name: Word, given: Entries, wanted: list[str], barred: list[str]) -> None:
+    missing = [key for key in wanted if key not in given]
+    extra = [key for key in barred if key in given]
     if missing or extra:
         message = f"{name} {'lacks' if missing else 'cannot have'} {', '.join(missing or extra)}"
         fix = "give an additive metric grain, agg and expr; give any other a ratio"
@@ -60,6 +56,8 @@ def _require_keys(name: Word, given: Entries, wanted: str, barred: str) -> None:
 
 
 def _additive(name: Word, given: Entries, spec: Spec) -> Measured:
+    measured = [] if given.get("agg") == "count" else ["expr"]
+    _require_keys(name, given, ["agg", "grain", *measured], barred=["ratio"])
     draft, tree = spec.built(given["grain"]), None
     if "expr" in given:
         tree = read_expression(given["expr"], draft, is_rule=False)
@@ -76,6 +74,7 @@ def _additive(name: Word, given: Entries, spec: Spec) -> Measured:
 
 
 def _ratio(name: Word, given: Entries, spec: Spec, found: Metrics) -> Measured:
+    _require_keys(name, given, ["ratio"], barred=["agg", "expr"])
     over, under = (spec.find("metric", given["ratio"][side], found) for side in _SIDES)
     grain = spec.entity(given["grain"]) if "grain" in given else over.grain
     if over.metric.ratio or under.metric.ratio or not over.grain is under.grain is grain:

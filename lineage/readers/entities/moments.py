@@ -9,9 +9,9 @@ from sqlglot import exp
 from lineage.model import DataType
 from lineage.model.refusals import SpecParseError, TypeCheckError
 from lineage.readers.entities.regexes import escaped
-from lineage.readers.entities.types import DATE
+from lineage.readers.entities.types import DATE, TIMESTAMP
 from lineage.readers.shapes import Word
-from lineage.sql.trees import literal, sql, try_cast, when
+from lineage.sql.trees import cast, literal, sql, try_cast, when
 
 
 class _Directive(NamedTuple):
@@ -35,6 +35,7 @@ _DIRECTIVES: Mapping[str, _Directive] = {
     "%b": _Directive("month", "[A-Za-z]{3}", _month_named(re.sub(r"(\w{3})\w*", r"\1", _MONTHS))),
     "%B": _Directive("month", "[A-Za-z]+", _month_named(_MONTHS)),
     "%d": _Directive("day", _SHORT),
+    "%j": _Directive("ordinal", "[0-9]{1,3}"),
     "%a": _Directive("weekday", "[A-Za-z]{3}"),
     "%A": _Directive("weekday", "[A-Za-z]+"),
     "%H": _Directive("hour", _SHORT, "CASE WHEN CAST(x AS int) < 24 THEN x END"),
@@ -50,8 +51,16 @@ _DIRECTIVES: Mapping[str, _Directive] = {
     "%S": _Directive("second", "[0-5]?[0-9]", "lpad(x, 2, '0')"),
     "%f": _Directive("fraction", "[0-9]{1,6}"),
 }
-_FULL_WIDTH = {_SHORT: "[0-9]{2}", "[0-5]?[0-9]": "[0-5][0-9]"}
-_SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%h": "%b", "%e": "%d"}
+_FULL_WIDTH = {_SHORT: "[0-9]{2}", "[0-9]{1,3}": "[0-9]{3}", "[0-5]?[0-9]": "[0-5][0-9]"}
+_SHORTHANDS = {
+    "%F": "%Y-%m-%d",
+    "%D": "%m/%d/%y",
+    "%T": "%H:%M:%S",
+    "%X": "%H:%M:%S",
+    "%R": "%H:%M",
+    "%h": "%b",
+    "%e": "%d",
+}
 _LAYOUT = (
     ("", "year", "1900"),
     ("-", "month", "01"),
@@ -62,6 +71,8 @@ _LAYOUT = (
     (".", "fraction", "0"),
 )
 """What precedes each part in ISO 8601, and what it is when the format lacks it."""
+_SHIFTED = "start + (CAST(n AS int) - 1) * INTERVAL '1 day'"
+_NTH_DAY = f"CASE WHEN EXTRACT(year FROM {_SHIFTED}) = EXTRACT(year FROM start) THEN {_SHIFTED} END"
 
 
 def parse_moment(text: exp.Expr, written: Word, to: DataType) -> exp.Expr:
@@ -77,15 +88,21 @@ def parse_moment(text: exp.Expr, written: Word, to: DataType) -> exp.Expr:
         return sql("substring(x, pattern)", x=text, pattern=f"^ *{pattern} *$")
 
     half = piece(places["half"]) if "half" in places else literal("am")
+    # A date's hour is read too, although it is dropped, so that 25:00 does not pass.
+    read_as = DATE if to == DATE and "hour" not in places else TIMESTAMP
     iso: exp.Expr | None = None
-    for before, part, default in _LAYOUT[:3] if to == DATE else _LAYOUT:
+    for before, part, default in _LAYOUT[:3] if read_as == DATE else _LAYOUT:
         value = literal(default)
         if part in places:
             value = sql(_DIRECTIVES[tokens[places[part]]].value, x=piece(places[part]), half=half)
         iso = sql("a || b || c", a=iso, b=before, c=value) if iso else value
     assert iso is not None
+    moment = try_cast(iso, read_as)
+    if "ordinal" in places:
+        moment = sql(_NTH_DAY, start=cast(moment, TIMESTAMP), n=piece(places["ordinal"]))
     follows = sql("x ~ pattern", x=text, pattern=f"^ *{''.join(patterns)} *$")
-    return when(follows, try_cast(iso, to))
+    is_other = read_as != to or "ordinal" in places
+    return when(follows, cast(moment, to) if is_other else moment)
 
 
 def _tokens(written: Word) -> list[str]:
@@ -96,6 +113,7 @@ def _tokens(written: Word) -> list[str]:
             fix = f"use {' '.join(_DIRECTIVES)}; read a time with an offset as ISO8601_INSTANT"
             raise TypeCheckError.of(f'a format cannot hold "{token}"', written.at, fix)
     parts = [_DIRECTIVES[token].part for token in tokens if token in _DIRECTIVES]
+    parts += ["month", "day"] * ("ordinal" in parts)
     if "year" not in parts or len(set(parts)) < len(parts):
         fix = 'write ISO8601, or a format such as "%d/%m/%Y", with a year and each part once'
         raise SpecParseError.of(f'"{written}" is not the format of a date', written.at, fix)

@@ -3,7 +3,20 @@
 from sqlglot import exp
 
 from lineage.model import Column, Index, Layer, Table
-from lineage.model.quality import FILE, FIRED, INGESTED_AT, LOAD_ID, RECORD, ROW_ID, SOURCE
+from lineage.model.quality import (
+    FAILED_RULES,
+    FILE,
+    FIRED,
+    INGESTED_AT,
+    KEY_VALUES,
+    LOAD_ID,
+    RAW,
+    RECORD,
+    RESOLVED_AT,
+    ROW_ID,
+    SOURCE,
+    SOURCE_RELATION,
+)
 from lineage.readers.entities.casts import laid_out
 from lineage.readers.entities.drafts import Source
 from lineage.readers.entities.pipeline import Pipeline
@@ -21,16 +34,16 @@ DESCRIPTIONS = {
 }
 _COLUMNS = {
     "reject_id": "Identifies the reject: a SHA-256 of its source and its row id.",
-    "source_relation": DESCRIPTIONS[SOURCE],
+    SOURCE_RELATION: DESCRIPTIONS[SOURCE],
     "mapping": "The source and the entity.",
     "mapping_version": "The version of the mapping's format.",
-    "failed_rules": "Every rule that the row fired, whatever its disposition.",
-    "key_values": "The transformed key, with null where it did not convert.",
-    "raw": "The source's columns as they were delivered, without the redacted ones.",
+    FAILED_RULES: "Every rule that the row fired, whatever its disposition.",
+    KEY_VALUES: "The transformed key, with null where it did not convert.",
+    RAW: "The source's columns as they were delivered, without the redacted ones.",
     **{name: DESCRIPTIONS[name] for name in (LOAD_ID, INGESTED_AT, ROW_ID)},
     "first_seen": "When the row was first delivered.",
     "last_seen": "When it was last delivered.",
-    "resolved_at": "When it entered the entity. NULL while it has not.",
+    RESOLVED_AT: "When it entered the entity. NULL while it has not.",
     "last_evaluated_at": "When a replay last judged it.",
     **{name: DESCRIPTIONS[name] for name in (FILE, RECORD)},
 }
@@ -78,15 +91,15 @@ def entry_values(pipeline: Pipeline) -> dict[str, exp.Expr]:
     ]
     return {
         "reject_id": sql(_REJECT_ID),
-        "source_relation": column(SOURCE),
+        SOURCE_RELATION: column(SOURCE),
         "mapping": sql("_source || target", target=f"->{draft.name}"),
         "mapping_version": literal(1),
-        "failed_rules": column(FIRED),
-        "key_values": _object(key),
-        "raw": exp.Case(this=column(SOURCE), ifs=raws) if raws[1:] else raws[0].args["true"],
+        FAILED_RULES: column(FIRED),
+        KEY_VALUES: _object(key),
+        RAW: exp.Case(this=column(SOURCE), ifs=raws) if raws[1:] else raws[0].args["true"],
         **columns((LOAD_ID, INGESTED_AT, ROW_ID)),
         **{name: column(INGESTED_AT) for name in ("first_seen", "last_seen")},
-        **{name: sql("CAST(NULL AS timestamp)") for name in ("resolved_at", "last_evaluated_at")},
+        **{name: sql("CAST(NULL AS timestamp)") for name in (RESOLVED_AT, "last_evaluated_at")},
         **columns((FILE, RECORD)),
     }
 

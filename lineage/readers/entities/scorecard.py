@@ -1,6 +1,7 @@
 """The quality mart, its history and its metrics."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 
 from sqlglot import exp
 
@@ -55,7 +56,7 @@ def by_grain(role: str, value: exp.Expr) -> dict[str, exp.Expr]:
 
 
 def quality_tables(entities: Mapping[str, Entity], checks: Iterable[Reconciliation]) -> list[Table]:
-    """None without a rule or a check."""
+    """The mart and its history; neither without a rule or a check."""
     judged = [entity for entity in entities.values() if entity.feeds and entity.rules]
     checks = list(checks)
     branches = [branch for entity in judged for branch in (_accounting(entity), _by_rule(entity))]
@@ -117,7 +118,7 @@ def _count(source: exp.Expr | str, where: exp.Expr | None = None) -> exp.Expr:
 
 
 def _sum(terms: Sequence[exp.Expr]) -> exp.Expr:
-    return exp.Add(this=_sum(terms[:-1]), expression=terms[-1]) if terms[1:] else terms[0]
+    return reduce(lambda total, term: exp.Add(this=total, expression=term), terms)
 
 
 def _accounting(entity: Entity) -> exp.Select:

@@ -62,7 +62,14 @@ def _field(draft: Draft, name: str, given: Entries) -> Field:
         if (chain := source.chains.get(name))
     )
     asserted = (
-        (key, ", ".join(value) if isinstance(value, list) else str(value).replace("True", "true"))
+        (
+            key,
+            ", ".join(value)
+            if isinstance(value, list)
+            else "true"
+            if value is True
+            else str(value),
+        )
         for key, value in sorted(given.get("assert", {}).items())
         if value is not False
     )

@@ -1,16 +1,15 @@
 """Every transform: what it takes, and the SQL that it gives."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 from sqlglot import exp
 
 from lineage.model import DataType, Diagnostics, Location, did_you_mean
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.model.refusals import SpecParseError, TypeCheckError, UnknownTransformError
+from lineage.model.wording import counted
 from lineage.readers import shapes
 from lineage.readers.entities import casts, types
 from lineage.readers.entities.moments import parse_moment
@@ -19,6 +18,7 @@ from lineage.readers.entities.types import DATE, JSON, TIMESTAMP
 from lineage.readers.shapes import Shape, Word
 from lineage.readers.yaml_document import Value
 from lineage.sql.trees import cast, literal, sql, try_cast
+from lineage.sql.zones import zones
 
 
 class Typed(NamedTuple):
@@ -80,9 +80,9 @@ def _converted(to: DataType, templates: Mapping[str, str], x: Input) -> Typed:
         return Typed(x.tree, to)
     if x.type == TEXT:
         return Typed(casts.from_text(x.tree, to), to, may_fail=True)
-    template = templates.get(types.family(x.type))
-    tree = sql(template, x=x.tree) if template else try_cast(x.tree.copy(), to)
-    return Typed(tree, to, may_fail="TRY_CAST" in (template or "TRY_CAST"))
+    if template := templates.get(types.family(x.type)):
+        return Typed(sql(template, x=x.tree), to, may_fail="TRY_CAST" in template)
+    return Typed(try_cast(x.tree.copy(), to), to, may_fail=True)
 
 
 _TO_INT = {
@@ -100,13 +100,12 @@ def _parse(to: DataType, **named: Callable[[exp.Expr], exp.Expr]) -> Callable[..
 
 
 def _to_utc(x: Input, zone: Word) -> Typed:
-    try:
-        # An abbreviation or an offset means something else to each engine.
-        ZoneInfo(zone if re.fullmatch(r"UTC|\w+/[\w/-]*[a-zA-Z]", zone) else "?")
-    except (KeyError, ValueError, OSError):
-        fix = "name an IANA zone, such as Europe/Berlin"
-        raise SpecParseError.of(f'there is no time zone "{zone}"', zone.at, fix) from None
-    return Typed(sql("timezone('UTC', timezone(zone, x))", x=x.tree, zone=zone), TIMESTAMP)
+    spelt = zones().get(zone.lower())
+    if not spelt:
+        fix = "name an IANA zone such as Europe/Berlin, not an abbreviation or an offset"
+        fix = did_you_mean(zone, zones().values(), fix) if "/" in zone else fix
+        raise SpecParseError.of(f'there is no time zone "{zone}"', zone.at, fix)
+    return Typed(sql("timezone('UTC', timezone(zone, x))", x=x.tree, zone=spelt), TIMESTAMP)
 
 
 def _with_literal(template: str) -> Callable[..., Typed]:
@@ -140,9 +139,9 @@ def _scaled(operator: str) -> Callable[..., Typed]:
         digits = max(places, len(factor.as_tuple().digits))
         to = types.decimal(x.type.sizes[0] + digits, x.type.sizes[1] + places, word.at)
         value = sql(f"x {operator} factor", x=x.tree, factor=types.number_node(factor))
-        return (
-            Typed(cast(value, to), to) if operator == "*" else Typed(try_cast(value, to), to, True)
-        )
+        if operator == "*":
+            return Typed(cast(value, to), to)
+        return Typed(try_cast(value, to), to, may_fail=True)
 
     return apply
 
@@ -236,9 +235,13 @@ def _read_step(value: Value, diagnostics: Diagnostics) -> Step:
     transform = TRANSFORMS[name]
     wanted = transform.arguments * (max(len(given) // 2, 1) if transform.repeats else 1)
     if len(given) != len(wanted):
-        count = "pairs of" if transform.repeats else len(wanted) or "no"
-        fix = f"give it {count} argument{'s' * (count != 1)}"
-        raise TypeCheckError.of(f"{name} cannot take {len(given)} arguments", name.at, fix)
+        message = f"{name} cannot take {counted(len(given), 'argument')}"
+        fix = (
+            "give it pairs of arguments"
+            if transform.repeats
+            else f"give it {len(wanted) or 'none'}"
+        )
+        raise TypeCheckError.of(message, name.at, fix)
     read = (shape.read(one, diagnostics) for shape, one in zip(wanted, given, strict=True))
     return Step(name, tuple(read))
 

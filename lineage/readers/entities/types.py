@@ -111,5 +111,5 @@ def json_text(word: Word) -> str:
     """A literal as a variant holds it: JSON as it is, and any other text as a JSON string."""
     try:
         return json.dumps(json.loads(word), separators=(",", ":"), allow_nan=False)
-    except ValueError:
+    except (ValueError, RecursionError):
         return json.dumps(word, ensure_ascii=False)

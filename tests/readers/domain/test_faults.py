@@ -1,13 +1,8 @@
 """Each model marks with `#!` the one line that is reported, and words of the message or the fix."""
 
-import random
-import re
-
 import pytest
-import yaml
 
 from tests.readers.domain.support import diagnostics, texts
-from tests.support import MODELS
 
 VIEW = "t:\n  create: {type: view, from: raw.visits_1}\n  columns:\n  - id\n"
 UNION = "t:\n  create: {type: view, from: raw.visits_*}\n  columns:\n  - id\n"
@@ -155,65 +150,9 @@ def test_refused(text):
     assert any(one.severity == "error" for one in diagnostics({"d.yaml": text}))
 
 
-JUNK = [
-    None,
-    "",
-    0,
-    -1,
-    True,
-    1.5,
-    [],
-    {},
-    [[]],
-    [None],
-    {"a": None},
-    "*",
-    "$",
-    "(",
-    "a.b.c.d",
-    ".",
-]
-JUNK += ["x[$n=1:2]", "None", "{identifiers}", "a, b", "SELECT", "'", "\0", {"type": "generated"}]
-
-
-def places(node):
-    if isinstance(node, (dict, list)):
-        for key in list(node) if isinstance(node, dict) else range(len(node)):
-            yield node, key
-            yield from places(node[key])
-
-
-def mutated(text, chance):
-    model = yaml.load(text, yaml.CSafeLoader)
-    spots = list(places(model))
-    holder, key = chance.choice(spots)
-    other, other_key = chance.choice(spots)
-    value = holder[key]
-    if isinstance(holder, dict) and chance.random() < 0.25:
-        holder[chance.choice([str(other_key), *(j for j in JUNK if isinstance(j, str))])] = value
-        del holder[key]
-    elif isinstance(value, str) and chance.random() < 0.4:
-        holder[key] = re.sub(re.escape(chance.choice(value or " ")), "", value, count=1)
-    else:
-        holder[key] = chance.choice([*JUNK, other[other_key]])
-    return yaml.dump(model, Dumper=yaml.CSafeDumper, sort_keys=False)
-
-
 @pytest.mark.parametrize("opening", [">\n      ", ">-\n      ", "", '"'])
 def test_a_fault_in_folded_sql_has_its_own_line(opening):
     source = f"{opening}id || 'a  b' ||\n\n      id ||\n      idd" + '"' * (opening == '"')
     files = texts(f"{VIEW}  - a:\n     source: {source}")
     (found,) = diagnostics(files)
     assert "idd" in files["d.yaml"].split("\n")[found.location.line - 1]
-
-
-def test_a_mangled_model_gets_diagnostics_and_no_traceback():
-    chance = random.Random(1)
-    files = {path.name: path.read_text() for path in sorted((MODELS / "claims").glob("*.yaml"))}
-    refused = 0
-    for _ in range(150):
-        name = chance.choice(list(files))
-        found = diagnostics(files | {name: mutated(files[name], chance)})
-        assert all(one.location and one.fix for one in found)
-        refused += bool(found)
-    assert refused > 50

@@ -62,7 +62,7 @@ def test_a_table_overrides_its_domain():
     settings = 'header: no\nquoting: 3\ndelimiter: ";"\nfiles: "{table}-*.txt"\nencoding: cp1252\n'
     own = "quoting: QUOTE_ALL, delimiter: tab, date_format: '%d/%m/%Y', decimal_mark: ','"
     tables = load(f"a: {{columns: [id]}}\nb: {{columns: [id], {own}}}", settings).tables
-    common = {"header": False, "encoding": "cp1252"}
+    common = {"has_settings": True, "header": False, "encoding": "cp1252"}
     assert tables["d.a"].loading == Loading(("a-*.txt",), quoting="none", delimiter=";", **common)
     assert tables["d.b"].loading == Loading(
         ("b-*.txt",),
@@ -88,7 +88,9 @@ def test_a_hard_linked_child_reads_its_parents_files_and_key():
           children:
             c: {hard_linked: true, columns: [a]}
     """).tables["d.c"]
-    assert child.loading == Loading(files_of="d.p", header=False, file_columns=("no", "a"))
+    assert child.loading == Loading(
+        files_of="d.p", header=False, file_columns=("no", "a"), has_settings=True
+    )
     assert (str(child.by_name["id"].type), child.by_name["id"].source) == (
         "integer",
         FileColumn("no"),

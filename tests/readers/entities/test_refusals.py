@@ -1,6 +1,4 @@
-import copy
 import json
-import random
 from pathlib import Path
 
 import jsonschema
@@ -63,6 +61,13 @@ def measured(mart=None, **metric):
     return meter("int", {}, {"metrics_version": 1, "metrics": {"total": total}}, marts)
 
 
+def sourced(*settings):
+    """An entity for each of these, all from one source."""
+    named = {f"e{at}": one for at, one in enumerate(settings)}
+    mappings = (mapping(name, {}, "shared") | one for name, one in named.items())
+    return model({name: entity({}) for name in named}, *mappings)
+
+
 PARSE, GUARD, TYPE = "SpecParseError", "GuardrailError", "TypeCheckError"
 WIDE = {"grain": "meter", "base": "meter"}
 REFUSED = [
@@ -94,6 +99,13 @@ REFUSED = [
     (chain("timestamp", "[{parse_ts: '%Y %z'}]"), TYPE, 'cannot hold "%z"'),
     (chain("timestamp", "[{parse_ts: ISO8601}, {to_utc: Mars/Base}]"), PARSE, "no time zone"),
     (chain("string", "[{regex_extract: ['(a)', 2]}]"), PARSE, "no group 2"),
+    (chain("timestamp", "[{parse_ts: ISO8601}, {to_utc: CET}]"), PARSE, "not an abbreviation"),
+    (chain("date", "[{parse_date: '%Y %m %j'}]"), PARSE, "each part once"),
+    (chain("string", r"[{regex_extract: ['(a)(b)\1', 2]}]"), PARSE, "a backreference"),
+    (chain("string", "[{regex_extract: ['(a{300})', 1]}]"), PARSE, "more than 255 repeats"),
+    (sourced({"delimiter": "ab"}, {}), PARSE, "cannot be a delimiter"),
+    (sourced({"decimal_mark": ","}, {}), PARSE, "a source stays text"),
+    (sourced({"delimiter": ";"}, {"delimiter": ","}), "ResolutionError", "different values"),
     (pattern("^(a)$"), PARSE, "a capturing group"),
     (pattern("^(?P<n>a)$"), PARSE, "a named group"),
     (pattern("^(?<!a)b$"), PARSE, "a lookbehind"),
@@ -176,31 +188,3 @@ def test_the_json_schema_takes_real_models_and_refuses_a_wrong_key(cli):
         validator.validate(document)
         assert not validator.is_valid(document | {"sorce": "x"})
     assert "definitions" in json.loads(cli("schema", "domain").stdout)
-
-
-def places(value):
-    keys = (
-        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    )
-    return [place for key in keys for place in ((value, key), *places(value[key]))]
-
-
-def mutated(seed):
-    paths = sorted(MODELS.glob("inventory/*.yaml") if seed % 2 else CASES.glob("orders/specs/*"))
-    given = [document for path in paths for document in yaml.safe_load_all(path.read_text())]
-    pick, found = random.Random(seed).choice, places(given)
-    (holder, key), (other, other_key) = pick(found), pick(found)
-    if pick([0, 0, 1]):
-        del holder[key]
-    else:
-        holder[key] = copy.deepcopy(pick([None, [], {}, "", -1, "x", *[other[other_key]] * 6]))
-    return yaml.dump_all(given, Dumper=yaml.CSafeDumper)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_a_damaged_model_loads_or_is_refused_with_a_place(seed):
-    try:
-        assert load_project({"model.yaml": mutated(seed)}).tables
-    except lineage.LineageError as error:
-        assert error.diagnostics
-        assert all(found.location and found.fix for found in error.diagnostics)

@@ -6,8 +6,10 @@ import json
 import re
 from datetime import datetime
 
+import pytest
 import yaml
 
+from lineage import LineageError
 from lineage.readers import load_project
 from lineage.runtime.running import run
 from tests.readers.entities.specs import entity, mapping, model, rules
@@ -49,17 +51,30 @@ CHAINS = {
     "timestamp [{parse_ts: ISO8601}]": {"2025-03-01T10:00": "2025-03-01 10:00:00", "2025-03-01T10:00:00Z": BAD},
     "timestamp [{parse_ts: ISO8601_INSTANT}]": {"2025-03-01T10:00:00Z": "2025-03-01 10:00:00", "2025-03-01 00:10-0530": "2025-03-01 05:40:00", "2025-03-01T10:00:00": BAD},
     "timestamp [{parse_ts: ISO8601}, {to_utc: Europe/Berlin}]": {"2025-07-01 12:00": "2025-07-01 10:00:00", "2025-10-26 02:30": "2025-10-26 01:30:00", "2025-03-30 02:30": "2025-03-30 01:30:00"},
+    "timestamp [{parse_ts: ISO8601}, {to_utc: Japan}]": {"2025-07-01 12:00": "2025-07-01 03:00:00"},
+    "timestamp [{parse_ts: ISO8601}, {to_utc: Etc/GMT+5}]": {"2025-07-01 12:00": "2025-07-01 17:00:00"},
+    "date [{parse_date: '%Y-%j'}]": {"2024-366": "2024-12-31", "2025-60": "2025-03-01", "2025-366": BAD, "2025-0": BAD, "2025-x": BAD},
+    "date [{parse_date: '%F %R'}]": {"2025-03-01 23:59": "2025-03-01", "2025-03-01 25:00": BAD},
     "variant [{json_path: $.a.b}]": {'{"a": {"b": "x"}}': '"x"', '{"a": {"b": {"c": 1}}}': '{"c":1}', "{}": None, "{": BAD},
     "string [{json_path: $.a}, {coalesce: none}, to_string]": {'{"a": "x"}': '"x"', "{}": '"none"'},
     "variant [to_int]": {"5": "5", None: None},
 }  # fmt: skip
 FORMATS = {
     "%d/%m/%Y": ["1/2/2025", "31/12/1999", "31/02/2025", "1/13/2025", "1/2/25", "1/2/2025 x"],
+    "%y%j %X": ["24060 10:05:09", "24367 10:05:09"],
     "%Y%m%d": ["20250301", "20251301"],
     "%d %b %y %I:%M %p": ["5 mar 68 12:05 AM", "5 Mar 69 12:05 pm", "5 Mrz 25 1:00 PM", "5 Mar 25 13:00 PM"],
     "%A, %B %d (%Y) %H.%M.%S.%f": ["Monday, March 3 (2025) 7.5.9.25", "Monday, March 3 (2025) 24.00.00.0"],
 }  # fmt: skip
-PATTERNS = [r"^\d+$", r"^\w\s\W$", r"^a.b$", r"^[^\d-]{2,3}$|^x$", r"^(?:ab){300}$", r"^a{2,400}$"]
+PATTERNS = [
+    r"^\d+$",
+    r"^\w\s\W$",
+    r"^a.b$",
+    r"^[^\d-]{2,3}$|^x$",
+    r"^(?:ab){300}$",
+    r"^a{2,400}$",
+    r"^[]a-c-e[&&]+$",
+]
 TEXTS = [
     "12",
     "٣",
@@ -70,6 +85,8 @@ TEXTS = [
     "a.b",
     "x",
     "a-",
+    "]&[e",
+    "d",
     "ab" * 300,
     "a" * 400,
     "a" * 401,
@@ -122,6 +139,7 @@ def test_formats_read_what_python_reads(db, tmp_path):
     assert found == [by_python(text, form) for form, texts in FORMATS.items() for text in texts]
 
 
+@pytest.mark.filterwarnings("ignore:Possible (nested|set)")
 def test_patterns_match_what_python_matches(db, tmp_path):
     fields = {
         f"f{at}": ("string", rules(f"pattern, regex: '{p}'")) for at, p in enumerate(PATTERNS)
@@ -170,6 +188,14 @@ EXPRESSIONS = {
     "date_diff('day', day, DATE '2020-03-01') * 2 = 54": "q",
     "NOT contains(code, 'b') OR len(code) > 2": "p",
     "ends_with(code, 'b')": "q",
+    "CAST(code AS int) > 0": "pq",
+    "COALESCE(CAST(NULLIF(code, 'x') AS date), day) IS NOT NULL": "p",
+    "code = 'ab' OR code::int > 0": "q",
+    "NOT (code <> 'ab' AND code::int > 0)": "q",
+    "CASE code WHEN 'x' THEN TRUE ELSE code::int > 0 END": "p",
+    "COALESCE(NULLIF(a, 0), code::int) = 3": "q",
+    "CAST(price AS int) = 2": "q",
+    "CAST(a * 100000 AS smallint) >= 0": "p",
     "NOT regexp_matches(ifnull(NULLIF(code, 'ab'), '1'), '[0-9]')": "p",
 }
 
@@ -190,6 +216,24 @@ def test_expressions_mean_what_they_do_in_duckdb(db, tmp_path):
         rule["expr"]: "".join(row for row, names in flags if rule["name"] in names)
         for rule in listed
     } == EXPRESSIONS
+
+
+def test_a_cast_that_fails_in_a_rule_stops_at_its_record(db, tmp_path):
+    rule = {"rule": "expression", "name": "own", "expr": "code::int > 0", "on_fail": "fail"}
+    text = model({"m": entity({"code": "string"}, quality=[rule])}, mapping("m", {"code": {}}))
+    (tmp_path / "ms.csv").write_text("id,code\np,1\nq,\nr,one\n")
+    with pytest.raises(LineageError, match=r"ms\.csv:4: .*m_own"):
+        run(load_project({"m.yaml": text}), db, tmp_path)
+
+
+def test_a_source_says_how_its_files_are_written(tmp_path):
+    settings = {"files": "{table}_*.txt", "encoding": "cp1251", "delimiter": "~", "header": False}
+    mapped = mapping("m", {"x": {}}) | settings | {"source_columns": ["x", "id"]}
+    (tmp_path / "ms_1.txt").write_bytes("1.5~Да\n1,5~Нет\n".encode("cp1251"))
+    text = model({"m": entity({"x": "decimal(3,1)"})}, mapped)
+    run(load_project({"m.yaml": text}), db := str(tmp_path / "w.duckdb"), tmp_path)
+    assert ask(db, "SELECT id, CAST(x AS TEXT), _record FROM silver.m") == [("Да", "1.5", 1)]
+    assert ask(db, "SELECT raw ->> 'x', _record FROM silver.m__reject") == [("1,5", 2)]
 
 
 def test_averages_and_a_rejects_key_read_as_plain_values(db, tmp_path):
