@@ -252,7 +252,8 @@ def test_a_standalone_cluster(tmp_path):
 def ask(tmp_path):
     """A function that runs a statement in Spark's own catalog."""
     db = local_spark(tmp_path / "spark")
-    from lineage.runtime.engines.spark.cluster import Cluster, parse_address
+    from lineage.runtime.engines.spark.address import parse_address
+    from lineage.runtime.engines.spark.cluster import Cluster
 
     session = Cluster(parse_address(db), None).session
 

@@ -53,7 +53,7 @@ class Directives:
         self.files.require_in_project(reference)
         if as_text:
             file = self.files.file(reference, reference.file)
-            return file and _scalar("str", file.text, reference)
+            return _scalar("str", file.text, reference) if file else None
         document = self.files.document(reference, reference.file)
         return _fragment(document, wanted, at) if document and wanted else document
 

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.heavy
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory, new_postgres):
     db = local_spark(tmp_path_factory.mktemp("spark"))
-    from lineage.runtime.engines.spark.cluster import Cluster, parse_address
+    from lineage.runtime.engines.spark.address import parse_address
+    from lineage.runtime.engines.spark.cluster import Cluster
 
     session, judge = Cluster(parse_address(db), None).session, Judge(new_postgres())
     for name in ("spark.sql.timestampType", "spark.sql.variable.substitute"):

@@ -3,7 +3,15 @@ import shutil
 import pytest
 
 from lineage import LineageError, compile_project, load_project
-from tests.compiler.targets.tools import AWKWARD, EXAMPLES, INVENTORY, deliver, execute, inventory
+from tests.compiler.targets.tools import (
+    AWKWARD,
+    EXAMPLES,
+    INVENTORY,
+    deliver,
+    execute,
+    inventory,
+    outline,
+)
 from tests.support import MODELS, shared
 
 JOURNAL = "silver.inventory_level__reject"
@@ -14,18 +22,12 @@ def test_a_name_that_dbt_cannot_write_is_refused():
         compile_project(load_project({"v.sql": 'CREATE VIEW "it\'s" AS SELECT 1 AS x'}), "dbt")
 
 
-def outline(project):
-    """Each table with its columns, keys and edges."""
-    return {
-        name: (
-            [(c.name, c.description.strip(), set(c.reads)) for c in table.columns],
-            set(table.row_reads),
-            table.description.strip(),
-            table.primary_key,
-            {(key.columns, key.table, key.referenced) for key in table.foreign_keys},
-        )
-        for name, table in project.tables.items()
-    }
+def test_tables_that_differ_only_in_case_are_refused_even_on_a_server():
+    project = load_project(
+        {"v.sql": 'CREATE VIEW "X" AS SELECT 1 AS n; CREATE VIEW x AS TABLE "X"'}
+    )
+    with pytest.raises(LineageError, match='UnsupportedByTarget: dbt takes the tables "X" and "x"'):
+        compile_project(project, "dbt", "postgres")
 
 
 @pytest.mark.heavy

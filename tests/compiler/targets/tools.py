@@ -71,6 +71,20 @@ def differences(project, ours, theirs):
     return found
 
 
+def outline(project):
+    """Each table with its columns, keys and edges."""
+    return {
+        name: (
+            [(c.name, c.description.strip(), set(c.reads)) for c in table.columns],
+            set(table.row_reads),
+            table.description.strip(),
+            table.primary_key,
+            {(key.columns, key.table, key.referenced) for key in table.foreign_keys},
+        )
+        for name, table in project.tables.items()
+    }
+
+
 class Stack:
     """One model, built by a run in `ours` and by another tool in `theirs`."""
 

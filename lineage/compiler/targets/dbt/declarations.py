@@ -9,7 +9,7 @@ from lineage.model import Column, Project, Table
 from lineage.model.dbt_meta import HELD, ColumnMeta, TableMeta, checksum_of
 from lineage.model.loading import Computed
 
-_HOLDS = {type(source): word for word, source in HELD.items()}
+_HOLDS: dict[type, str] = {type(source): word for word, source in HELD.items()}
 
 
 def of_table(table: Table, project: Project, code: str = "") -> dict[str, object]:

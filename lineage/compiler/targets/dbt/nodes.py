@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from lineage.compiler.targets.blueprint import Blueprint
 from lineage.compiler.targets.blueprint.fragments import Sql
-from lineage.compiler.targets.texts import Names, jinja_text, safe_name, unsupported
-from lineage.model import Diagnostics, Table
+from lineage.compiler.targets.texts import UNSUPPORTED, Names, jinja_text, safe_name
+from lineage.model import Diagnostic, Diagnostics, Table
 
 _UNESCAPED = re.compile(r"""["'\\\x00-\x1f]|^\s|\s$""")
 """dbt writes a table's name into SQL as it is, and trims it."""
@@ -24,11 +25,7 @@ class Nodes:
             for table in sorted(tables, key=lambda table: (counts[table.relation], table.name))
         }
         self.names |= {table.name: safe_name(table.relation) for table in blueprint.sources}
-        for table in (*blueprint.sources, *tables):
-            if any(map(_UNESCAPED.search, (table.schema or "", table.relation))):
-                message = f"dbt cannot write the name of the table {table.name}"
-                fix = "take quotes, backslashes and outer spaces out of the name"
-                diagnostics.add(*unsupported(message, table.location, fix).diagnostics)
+        diagnostics.add(*_refusals([*blueprint.sources, *tables]))
 
     def folder(self, table: Table) -> str:
         return f"models/{safe_name(self.schema(table))}"
@@ -44,3 +41,15 @@ class Nodes:
 
     def sql(self, sql: Sql, own: Table | None = None) -> str:
         return sql.text(lambda t: "{{ this }}" if t is own else self.reference(t), jinja_text)
+
+
+def _refusals(tables: Iterable[Table]) -> Iterator[Diagnostic]:
+    firsts: dict[str, Table] = {}
+    for table in tables:
+        if any(map(_UNESCAPED.search, (table.schema or "", table.relation))):
+            message = f"dbt cannot write the name of the table {table.name}"
+            fix = "take quotes, backslashes and outer spaces out of the name"
+            yield Diagnostic(message, table.location, fix, code=UNSUPPORTED)
+        if (first := firsts.setdefault(table.name.lower(), table)) is not table:
+            message = f'dbt takes the tables "{first.name}" and "{table.name}" for one'
+            yield Diagnostic(message, table.location, "rename one of them", code=UNSUPPORTED)

@@ -8,8 +8,9 @@ import duckdb
 
 from lineage.runtime.engines.base import Engine
 from lineage.runtime.engines.duckdb import DuckDB
+from lineage.runtime.engines.spark.address import parse_address
 from lineage.runtime.engines.spark.books import Books
-from lineage.runtime.engines.spark.cluster import Cluster, parse_address
+from lineage.runtime.engines.spark.cluster import Cluster
 from lineage.runtime.engines.spark.engine import Spark
 from lineage.runtime.engines.spark.warehouse import open_warehouse
 

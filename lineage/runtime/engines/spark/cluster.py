@@ -1,35 +1,27 @@
-"""Reaching Spark: the address, the session, and what its errors say."""
+"""The Spark session, and calling Python functions on its executors."""
 
-import logging
 import os
 import pickle
 import re
-import socket
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
-from urllib.parse import unquote, urlsplit
+from typing import Any, Self, TypeVar
 
 import pyarrow as pa
-from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from lineage.model import Diagnostic, LineageError, fault
-from lineage.runtime.engines.base import EngineError
+from lineage.runtime.engines.spark.address import LOCAL, Address, require_listening
+from lineage.runtime.engines.spark.errors import reporting
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-DEFAULT_WAREHOUSE = "build/warehouse.spark"
-_LOCAL = "spark://local"
-_FORMS = "write spark://local, spark://host:7077 or sc://host:15002, and then ?warehouse=FOLDER"
-_PORTS = {"spark": 7077, "sc": 15002}
-_PATIENCE_SECONDS = 10
 _JAVA_OPTIONS = "spark.driver.extraJavaOptions"
 _LOGGING = Path(__file__).with_name("log4j2.properties")
 
@@ -61,29 +53,6 @@ _ONE_MACHINE = {
 }
 
 
-class Address(NamedTuple):
-    server: str
-    """May hold a token."""
-    warehouse: Path
-    settings: Mapping[str, str]
-    label: str
-
-
-def parse_address(db: str) -> Address:
-    server, _, query = db.partition("?")
-    pairs = (part.partition("=") for part in query.split("&") if part)
-    settings = {name: unquote(value) for name, _, value in pairs}
-    folder = settings.pop("warehouse", DEFAULT_WAREHOUSE)
-    shape = re.fullmatch(r"(spark://[\w.:,\[\]-]+)/?|(sc://[\w.:\[\]-]+)(?:/(?:;.*)?)?", server)
-    if not shape or not folder or any(not name.startswith("spark.") for name in settings):
-        raise fault("this is not an address of Spark", fix=_FORMS)
-    if "://" in folder:
-        fix = "give a folder that this machine and every executor have under one path"
-        raise fault("the warehouse cannot be a URL", fix=fix)
-    label = f"{shape[1] or shape[2]}?warehouse={folder}"
-    return Address(shape[1] or server, Path(folder).expanduser(), settings, label)
-
-
 class Cluster:
     """Starts its session on first use, since a refusal or a look at the books needs none."""
 
@@ -104,8 +73,8 @@ class Cluster:
     def session(self) -> SparkSession:
         warnings.filterwarnings("ignore", category=FutureWarning, module=r"pyspark\.")
         server = self._address.server
-        if server != _LOCAL:
-            _require_listening(server)
+        if server != LOCAL:
+            require_listening(server)
         with reporting("check that Java 17 or later is installed, and the settings in --db"):
             session = self._connect() if self._is_remote else self._drive()
             for name, value in _MEANING.items():
@@ -119,7 +88,7 @@ class Cluster:
         return session
 
     def _drive(self) -> SparkSession:
-        is_local = self._address.server == _LOCAL
+        is_local = self._address.server == LOCAL
         master = "local[*]" if is_local else self._address.server
         settings = _DRIVER | (_ONE_MACHINE if is_local else {})
         if self._memory_limit:
@@ -132,9 +101,8 @@ class Cluster:
         quiet = f"-Dlog4j2.configurationFile={_LOGGING.as_uri()}"
         settings[_JAVA_OPTIONS] = f"{quiet} {settings.get(_JAVA_OPTIONS, '')}"
         session = SparkSession.Builder().master(master).config(map={**settings}).getOrCreate()
-        if (running := session.sparkContext.master or "").partition("[")[0] != master.partition(
-            "["
-        )[0]:
+        running = session.sparkContext.master or ""
+        if running.partition("[")[0] != master.partition("[")[0]:
             raise fault(f"this process already drives {running}", fix="use another process")
         return session.newSession()
 
@@ -164,41 +132,3 @@ def _attempt(function: Callable[[Any], R], item: object) -> tuple[R | None, Sequ
         return function(item), ()
     except LineageError as error:
         return None, error.diagnostics
-
-
-def _require_listening(server: str) -> None:
-    """Spark's own clients keep trying for minutes."""
-    scheme, _, rest = server.partition("://")
-    hosts = rest.partition("/")[0]
-    reason: object = ""
-    for host in hosts.split(","):
-        try:
-            place = urlsplit(f"//{host}")
-            port = place.port or _PORTS[scheme]
-            socket.create_connection((place.hostname, port), _PATIENCE_SECONDS).close()
-            return
-        except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or error
-    raise fault(
-        f"cannot reach {scheme}://{hosts}: {reason}",
-        fix="check the address, and that Spark is running there",
-    )
-
-
-_CONDITION = re.compile(r"\[([A-Z][A-Z_.]+)\] (.*?)(?: Use `try_| If necessary| SQLSTATE|$)", re.M)
-_WRAPPING = ("PYTHON_EXCEPTION", "TASK_WRITE_FAILED")
-
-
-@contextmanager
-def reporting(fix: str = "") -> Iterator[None]:
-    """Turn Spark's exceptions into an EngineError with their cause."""
-    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-        logging.getLogger(name).disabled = True
-    try:
-        yield
-    except (PySparkException, Py4JError) as error:
-        text = str(error)
-        causes = re.findall(r"(?m)^\w+Error: .*", text)[-1:]
-        causes += [said for kind, said in _CONDITION.findall(text) if kind not in _WRAPPING]
-        causes += re.findall(r"\w+(?:Exception|Error): (.*)", text)[-1:]
-        raise EngineError(next(iter(causes), text.strip().partition("\n")[0]), fix) from None

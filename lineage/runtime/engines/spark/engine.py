@@ -15,7 +15,8 @@ from lineage.model import fault
 from lineage.runtime.engines.base import Delivery, Engine, Relation, Row
 from lineage.runtime.engines.spark import changes
 from lineage.runtime.engines.spark.books import Books
-from lineage.runtime.engines.spark.cluster import Cluster, reporting
+from lineage.runtime.engines.spark.cluster import Cluster
+from lineage.runtime.engines.spark.errors import reporting
 from lineage.runtime.engines.spark.names import key_of
 from lineage.runtime.engines.spark.tables import Tables
 from lineage.runtime.engines.spark.warehouse import SHARE_IT, Warehouse

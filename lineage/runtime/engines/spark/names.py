@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from sqlglot import Dialect
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.model import table_name
 
@@ -31,7 +31,7 @@ def with_tables(query: str, view_of: Callable[[str], str | None]) -> str:
     >>> with_tables("SELECT extract(DAY FROM a.b) FROM a.b AS a, `C d`", lambda key: f"<{key}>")
     'SELECT extract(DAY FROM a.b) FROM <a.b> AS a, <c d>'
     """
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for name in _table_names(_SPARK.tokenize(query)):
         if view := view_of(_key([token.text for token in name[::2]])):
             pieces += query[done : name[0].start], view
