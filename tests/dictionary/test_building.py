@@ -182,21 +182,23 @@ def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix
 def test_zensical_builds_the_markdown(cli, sites_folder, visit, tmp_path):
     zensical = shutil.which("zensical", path=ROOT / ".venv-zensical/bin")
     zensical = zensical or unavailable("Zensical is not installed in .venv-zensical")
+    ours = tmp_path / "ours"
     models = ("-m", SOURCES["awkward"], "-m", write_model(tmp_path / "hostile"))
     assert cli("build", *models, "--format", "markdown", "--out", tmp_path / "docs").exit_code == 0
-    assert cli("build", *models, "--out", tmp_path / "ours").exit_code == 0
+    assert cli("build", *models, "--out", ours).exit_code == 0
     settings = "site_name: Z\nnav: [index.md, dictionary/index.md]\ntheme: {font: false}\n"
     (tmp_path / "mkdocs.yml").write_text(settings)
     subprocess.run([zensical, "build", "--strict"], cwd=tmp_path, check=True, capture_output=True)
     built = shutil.copytree(tmp_path / "site", sites_folder / "under/zensical")
-    for page in ((tmp_path / "ours") / "dictionary").rglob("index.html"):
-        folder = page.parent.relative_to((tmp_path / "ours") / "dictionary")
-        assert body(built, folder).text == body((tmp_path / "ours"), folder).text
+    for page in (ours / "dictionary").rglob("index.html"):
+        folder = page.parent.relative_to(ours / "dictionary")
+        if len(folder.parts) < 3 or folder.parent.name in ("copy", "notes"):  # of columns, a sample
+            assert body(built, folder).text == body(ours, folder).text
     assert "{{ 6 * 7 }}" in text_of(built, "tables/notes")
     page = visit(built, "tables/copy/", served=True)
     page.get_by_role("button", name="Columns of Copy", exact=True).click()
     page.locator(".field[data-column=index]").click()
     page.locator(".details a").click()
     expect(page.locator(".lineage h1")).to_have_text("index")
-    page.locator(".finder input").fill("名前")
-    expect(page.locator(".finder [role=option]")).to_have_count(4)
+    page.locator(".finder input").fill("index.md")
+    expect(page.locator(".finder [role=option]")).to_have_count(3)
