@@ -23,7 +23,7 @@ FAILING = ["7 / i1", "f1 / f2", "n1 / n2", "x1::int", "x1::date", "s1 * s1", "g1
 FAILING += ["f1 * 1e300"]
 
 
-def _query_faults(batches, blocks):
+def query_faults(batches, blocks):
     batches.judge.postgres.execute("CREATE EXTENSION IF NOT EXISTS hll")
     parts = (block.strip().rstrip(";").rpartition(";\n") for block in blocks)
     return [fault for model, _, query in parts for fault in batches.query_faults(query, model)]
@@ -41,7 +41,7 @@ class SameAnswers:
         assert not batches.refused
 
     def test_reshaped_queries(self, batches):
-        assert _query_faults(batches, OWN_QUERIES) == []
+        assert query_faults(batches, OWN_QUERIES) == []
         assert not batches.refused
 
     def test_case_changes_one_letter_into_one(self, batches):
@@ -49,17 +49,17 @@ class SameAnswers:
         assert batches.rows(text) == [("STRAßE ﬁÉ", "i οδοσ")]
 
     def test_the_first_row_of_a_correlated_subquery(self, batches):
-        assert _query_faults(batches, CORRELATED[:1]) == []
+        assert query_faults(batches, CORRELATED[:1]) == []
         assert not batches.refused
 
     @pytest.mark.opt_in
     def test_correlated_subqueries(self, batches):
-        assert _query_faults(batches, [*CORRELATED, *correlated.queries()]) == []
+        assert query_faults(batches, [*CORRELATED, *correlated.queries()]) == []
         assert not batches.refused
 
     @pytest.mark.opt_in
     def test_queries(self, batches):
-        assert _query_faults(batches, QUERIES) == []
+        assert query_faults(batches, QUERIES) == []
         assert len(batches.refused) <= len(QUERIES) // 3
 
     @pytest.mark.opt_in

@@ -164,3 +164,7 @@ SELECT to_json(u), to_json(ROW(NULL::int)) FROM t LEFT JOIN (SELECT id, i1 FROM 
 SELECT ai1 FROM t UNION SELECT ai2 FROM t ORDER BY ai1 DESC LIMIT 6;
 
 SELECT a.id, b.id, c.id FROM (SELECT id FROM t WHERE id < 3) AS a, t AS b RIGHT JOIN t AS c ON b.id = c.i1 ORDER BY 1, 2, 3;
+
+WITH RECURSIVE chain AS (SELECT id, i1 AS next, 1 AS depth, ARRAY[id] AS path, x1::text AS label FROM t WHERE id < 9
+  UNION ALL SELECT chain.id, t.i1, depth + 1, path || t.id, label || '/' || t.id FROM chain JOIN t ON t.id = chain.next WHERE t.id <> ALL (path))
+SELECT id, depth, path, label, (SELECT c.next FROM chain AS c WHERE c.id = chain.id ORDER BY c.depth DESC LIMIT 1) FROM chain ORDER BY 1, 2;

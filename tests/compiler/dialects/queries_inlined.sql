@@ -44,3 +44,10 @@ SELECT id, count(*) OVER (ORDER BY d1 RANGE BETWEEN INTERVAL '1 year' PRECEDING 
 FROM t ORDER BY id;
 
 SELECT b1, mode() WITHIN GROUP (ORDER BY i1), mode() WITHIN GROUP (ORDER BY c1 DESC) FILTER (WHERE id < 3), sum(p1)::text, avg(p1)::text, corr(i1, i2) > 0 FROM t GROUP BY b1 ORDER BY 1;
+
+(SELECT ai1 FROM t) ORDER BY 1 LIMIT 9;
+
+(SELECT i1 FROM t UNION SELECT i2 FROM t ORDER BY 1 LIMIT 3) UNION ALL SELECT 4 ORDER BY 1;
+
+SELECT day::date, (SELECT count(*) FROM t WHERE d1 = day) FROM generate_series((SELECT max(d1) - 3 FROM t), (SELECT max(d1) FROM t), '1 day') AS day
+  ORDER BY 1;

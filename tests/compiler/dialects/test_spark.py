@@ -4,7 +4,7 @@ import pytest
 
 from tests.clusters import local_spark
 from tests.compiler.dialects.batches import BatchJudge
-from tests.compiler.dialects.inlined import SameAnswers
+from tests.compiler.dialects.inlined import QUERIES, SameAnswers, query_faults
 from tests.compiler.dialects.judge import Judge
 
 pytestmark = pytest.mark.heavy
@@ -33,4 +33,9 @@ def batches(spark):
 
 
 class TestSpark(SameAnswers):
-    pass
+    @pytest.mark.opt_in
+    def test_recursive_queries(self, batches):
+        recursive = [query for query in QUERIES if query.startswith("WITH RECURSIVE")]
+        assert len(recursive) > 1
+        assert query_faults(batches, recursive) == []
+        assert not batches.refused

@@ -25,7 +25,7 @@ from lineage.sql.types import from_sqlglot
 _KEYWORDS = frozenset(
     """
     alter cluster cube current_path deallocate delete distribute drop escape execute insert
-    listagg minus prepare recursive rollup skip sort uescape
+    listagg minus prepare recursive rollup skip sort uescape unnest
     """.split()
 )
 """Those that only Spark or Trino refuses as a name."""
@@ -59,7 +59,7 @@ class Inlining(Dialect):
             name.set("quoted", needs_quotes(name.name) or name.name in _KEYWORDS)
         Rewriter(self._writer, _not_inlined).rewrite(tree)
         for cast in list(tree.find_all(exp.Cast)):  # those that are marked as native
-            if isinstance(cast.to, exp.DataType):
+            if isinstance(cast.args["to"], exp.DataType):
                 cast.set("to", exp.Var(this=self._type_sql(from_sqlglot(cast.to))))
 
     def _adopt(self, tree: exp.Expr) -> None:

@@ -25,6 +25,12 @@ def own_nodes(select: exp.Expr, *clauses: str) -> Iterator[exp.Expr]:
         yield from part.dfs(prune=lambda node: isinstance(node, exp.Query))
 
 
+def source_nodes(*sources: exp.Expr) -> Iterator[exp.Expr]:
+    """The nodes of FROM and of joins, also inside parentheses, down to their SELECTs."""
+    for source in sources:
+        yield from source.dfs(prune=lambda node: isinstance(node, exp.Select))
+
+
 def conditions(select: exp.Select) -> list[exp.Expr]:
     """What AND joins in WHERE."""
     where, joining = select.args.get("where"), (exp.And, exp.Paren, exp.Where)
@@ -80,13 +86,12 @@ def outer_columns(tree: exp.Expr, inside: exp.Expr | None = None) -> list[exp.Co
 
 def _offers(select: exp.Select, column: exp.Column) -> bool:
     """Only the tracer leaves columns unqualified, and those are the outputs of subqueries."""
-    for part in parts(select, *SOURCES):
-        for node in part.dfs(prune=lambda node: isinstance(node, exp.Select)):
-            if column.table and isinstance(node, _ITEMS) and node.alias_or_name == column.table:
-                return True
-            is_listing = isinstance(node, (exp.Select, exp.TableAlias))
-            if not column.table and is_listing and column.name in _listed(node):
-                return True
+    for node in source_nodes(*parts(select, *SOURCES)):
+        if column.table and isinstance(node, _ITEMS) and node.alias_or_name == column.table:
+            return True
+        is_listing = isinstance(node, (exp.Select, exp.TableAlias))
+        if not column.table and is_listing and column.name in _listed(node):
+            return True
     return False
 
 

@@ -20,6 +20,7 @@ from lineage.compiler.dialects.reshaping.scopes import (
 )
 from lineage.compiler.dialects.reshaping.sources import set_returning
 from lineage.compiler.dialects.rewriting.comparisons import members
+from lineage.compiler.dialects.rewriting.queries import own_references
 from lineage.model import array_of
 from lineage.sql.annotations import set_type, type_of
 
@@ -44,9 +45,12 @@ def simplify(tree: exp.Expr) -> None:
 def _correlated_with(node: exp.Expr) -> None:
     """A WITH query that reads an outer column is written in the place of its name."""
     query = node.parent
-    if not query or node.args.get("recursive") or not outer_columns(node):
+    if not (query and outer_columns(node)):
         return
     for cte in node.expressions:
+        if own_references(cte):
+            what = "a recursive query that reads an outer column"
+            raise Unsupported(what, "compute it for all rows, and join that", cte)
         tables = [t for t in query.find_all(exp.Table) if t.name == cte.alias and not t.db]
         for table in (t for t in tables if not any(t is own for own in cte.find_all(exp.Table))):
             alias = table.args.get("alias") or cte.args["alias"].copy()
@@ -64,7 +68,7 @@ def _values(node: exp.Expr) -> None:
     if not outer_columns(node):
         return
     if isinstance(holder, exp.Subquery) and isinstance(holder.parent, exp.Lateral):
-        item = holder.parent
+        item: exp.Expr = holder.parent
     else:
         is_item = isinstance(holder, (exp.From, exp.Join))
         item = node if is_item else enclose(node).args["from_"].this
@@ -79,9 +83,11 @@ def _values(node: exp.Expr) -> None:
 def _combined(query: exp.Expr) -> None:
     """Only a SELECT can sort by a key that is computed, as an array's is, or count for each key."""
     if any(map(query.args.get, ("order", *CUTS))):
-        is_value = isinstance(query, exp.Subquery) and not isinstance(query.parent, exp.Query)
+        had_parentheses = isinstance(query, exp.Subquery) and not isinstance(
+            query.parent, exp.Query
+        )
         outer = enclose(query, CUTS)
-        if is_value and not isinstance(outer.parent, (exp.CTE, exp.Exists, exp.Array)):
+        if had_parentheses and not isinstance(outer.parent, (exp.CTE, exp.Exists, exp.Array)):
             holder = outer.replace(set_type(exp.Subquery(), type_of(query)))
             holder.set("this", outer)
 

@@ -12,7 +12,7 @@ from lineage.sql.annotations import set_type, type_of
 from lineage.sql.builtins.calls import as_call
 
 _WITH_ONE_TEXT = ("boolean", "char", "date", "int", "json", "numeric", "text", "timestamp", "uuid")
-"""The types of which equal values are equal as JSON."""
+"""The types whose values are equal just when they are equal as JSON."""
 
 
 def _plain_unnest(select: exp.Select) -> None:
@@ -48,13 +48,15 @@ def _unfiltered_windows(select: exp.Select) -> None:
 
 
 def _hashed_keys(select: exp.Select) -> None:
-    """Trino joins by IS NOT DISTINCT FROM in a nested loop, so a look-up also gets an `=`."""
+    """Trino joins by IS NOT DISTINCT FROM in a nested loop, so a look-up compares texts."""
     for test in list(own_nodes(select, "where", "joins")):
         is_lookup = isinstance(test, exp.NullSafeEQ) and is_lowered(test)
         datatype = type_of(test.expression) if is_lookup else None
         if datatype and family(datatype.element or datatype) in _WITH_ONE_TEXT:
             same = exp.EQ(this=_as_json(test.this), expression=_as_json(test.expression))
-            test.replace(exp.And(this=native(same), expression=test.copy()))
+            test.replace(native(same))
+        elif datatype:  # Trino would sort the keys for a filter, and cannot if an array holds NULL
+            test.replace(native(exp.Coalesce(this=test.copy(), expressions=[exp.false()])))
 
 
 def _as_json(value: exp.Expr) -> exp.Expr:

@@ -10,7 +10,9 @@ make_date(year, month, day) AS
     || '-' || CAST(month AS VARCHAR) || '-' || CAST(day AS VARCHAR) AS DATE);
 
 make_timestamp(year, month, day, hour, minute, second) AS
-  CASE WHEN hour NOT BETWEEN 0 AND 23 OR minute NOT BETWEEN 0 AND 59 OR second NOT BETWEEN 0 AND 60
+  CASE WHEN second + year + month + day + hour + minute IS NULL THEN NULL
+       WHEN hour < 0 OR minute NOT BETWEEN 0 AND 59 OR second NOT BETWEEN 0 AND 60
+         OR second / 60 + minute > (24 - hour) * 60
        THEN error('time of day out of range')
        ELSE make_timestamp(
          ((CAST(day_number(make_date(year, month, day)) AS BIGINT) * 24 + hour) * 60 + minute) * 60000000

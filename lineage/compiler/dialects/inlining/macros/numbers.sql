@@ -96,7 +96,8 @@ lineage.round_to(value, places, nearest) AS
     CAST(lineage.scaled(units - units % unit
       + CASE WHEN nearest AND abs(units % unit) * 2 >= unit THEN CAST(sign(units) AS INTEGER) * unit ELSE 0 END,
       'E-20') AS DECIMAL(38, 20)),
-    lineage.units(value), lineage.ten_to(CASE WHEN places > 20 THEN 0 ELSE 20 - places END));
+    lineage.units(value) * CAST(places >= -18 AS INTEGER),
+    lineage.ten_to(CASE WHEN places BETWEEN -18 AND 20 THEN 20 - places ELSE 0 END));
 
 -- Euclid's steps, of which two bigints need at most 92.
 gcd(one, other) AS

@@ -136,7 +136,8 @@ RULES: Table = {
     "trim_scale: numeric": "CAST($1 AS $type)",
     **{f"{names}: numeric": _through_double(template) for names, template in _INEXACT.items()},
     "log: numeric, numeric": _through_double(
-        "ln(lineage.positive($2)) // ln(lineage.positive($1))"
+        "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL"
+        " THEN lineage.float_quotient(ln(lineage.positive($2)), ln(lineage.positive($1))) END"
     ),
     "power pow: numeric, numeric": _through_double("lineage.power($1, $2)"),
     "+ -: float, float": SAME,
