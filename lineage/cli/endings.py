@@ -22,6 +22,9 @@ def clear_ending() -> Iterator[None]:
     except LineageError as error:
         report(error.diagnostics)
         raise Exit(_FAULT) from None
+    except RecursionError:  # parsing bounds each statement, but depth can add up across them
+        report([Diagnostic("this model is nested too deeply", fix="split it into more views")])
+        raise Exit(_FAULT) from None
     except KeyboardInterrupt:
         tell("interrupted")
         raise Exit(_INTERRUPTED) from None

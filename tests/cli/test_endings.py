@@ -109,13 +109,20 @@ def test_a_terminal_without_utf8_gets_ascii_lines_and_a_file_gets_utf8(starter):
     assert ",é名," in printed("--format", "csv").decode("utf-8")
 
 
-def test_ctrl_c_says_so(cli, starter, monkeypatch):
+@pytest.mark.parametrize(
+    ("cause", "status", "said"),
+    [
+        (KeyboardInterrupt, 130, "interrupted"),
+        (RecursionError, 1, "error: this model is nested too deeply"),
+    ],
+)
+def test_a_sudden_end_is_explained(cli, starter, monkeypatch, cause, status, said):
     def interrupt(*arguments):
-        raise KeyboardInterrupt
+        raise cause
 
     monkeypatch.setattr("lineage.cli.options.load_project", interrupt)
     result = cli("graph")
-    assert (result.exit_code, result.stdout, result.stderr) == (130, "", "interrupted\n")
+    assert (result.exit_code, result.stdout, result.stderr.splitlines()[0]) == (status, "", said)
 
 
 def test_a_port_in_use_is_named(cli, starter):
