@@ -10,10 +10,10 @@ from functools import cache
 from itertools import accumulate
 from typing import TypeVar
 
-from sqlglot import exp
+from sqlglot import TokenType, exp
 
 from lineage.model import LineageError, Location, fault
-from lineage.sql.tokens.editing import BRACKETS, Tokens
+from lineage.sql.tokens.editing import BRACKETS, QUOTED, Tokens
 
 _Result = TypeVar("_Result")
 
@@ -22,6 +22,7 @@ MOST_LEVELS = 600
 
 _CHAINS = (exp.And, exp.Or, exp.Add, exp.Sub, exp.Mul, exp.DPipe, exp.SetOperation)
 """Every pass goes along a chain of one of these in a loop."""
+_SUBSCRIPT_SIGNS = set(TokenType) - {TokenType.DOT, TokenType.NUMBER, TokenType.VAR, *QUOTED}
 _STACK_PER_TOKEN = 1024
 _TOKENS_ON_ANY_STACK = 2000
 
@@ -32,9 +33,15 @@ def too_deep(at: Location, further_fix: str = "") -> LineageError:
 
 def check_brackets(tokens: Tokens, at: Location) -> None:
     """Raises LineageError."""
-    if len(tokens) > 2 * MOST_BRACKETS:
-        steps = filter(None, map(BRACKETS.get, [token.token_type for token in tokens]))
-        if max(accumulate(steps), default=0) > MOST_BRACKETS:
+    if len(tokens) <= 2 * MOST_BRACKETS:
+        return
+    kinds = [token.token_type for token in tokens]
+    if max(accumulate(filter(None, map(BRACKETS.get, kinds))), default=0) > MOST_BRACKETS:
+        raise too_deep(at)
+    # For each subscript of `a[1].b[2]`, sqlglot walks all those before it.
+    if kinds.count(TokenType.L_BRACKET) > MOST_BRACKETS:
+        signs = "".join(token.text for token in tokens if token.token_type in _SUBSCRIPT_SIGNS)
+        if "[]" * MOST_BRACKETS in signs:
             raise too_deep(at)
 
 

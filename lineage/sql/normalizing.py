@@ -1,6 +1,5 @@
 """Folding the names of a freshly parsed tree, and finishing the repairs to its tokens."""
 
-from collections.abc import Callable
 from functools import reduce
 
 from sqlglot import exp
@@ -9,9 +8,12 @@ from lineage.model import UNKNOWN_COLUMNS, LineageError, Location, fault
 from lineage.sql.annotations import COUNTS_ROWS
 from lineage.sql.names import fold_name
 from lineage.sql.nesting import is_shallow, too_deep
+from lineage.sql.nodes import line_of
 from lineage.sql.tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS
 
 _AROUND_CALLS = frozenset({exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup})
+_ARITHMETIC = (exp.Add, exp.Div, exp.DPipe, exp.Mod, exp.Mul, exp.Neg, exp.Sub)
+_VARIABLES = frozenset({exp.Parameter, exp.Placeholder})
 _NAMING_COLUMNS = (exp.Alias, exp.Aliases, exp.Column, exp.ColumnDef, exp.Dot, exp.TableAlias)
 _SESSION_NAMES = {"user": exp.CurrentUser, "current_role": exp.CurrentUser}
 _FORMS = ("nfc", "nfd", "nfkc", "nfkd")
@@ -41,16 +43,26 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
                 node.parent.meta["using_alias"] = name.removeprefix(USING_ALIAS)
                 node.pop()
             elif name == UNKNOWN_COLUMNS and isinstance(node.parent, _NAMING_COLUMNS):
-                raise star_as_name(Location(at.file, node.meta_get("line") or at.line))
-        elif kind is exp.Star and dialect == "postgres" and type(node.parent) is exp.Anonymous:
-            node.parent.meta[COUNTS_ROWS] = True
+                raise star_as_name(Location(at.file, line_of(node) or at.line))
+        elif kind is exp.Star:
+            _star(node, at, dialect)
         elif kind in _AROUND_CALLS and isinstance(node.parent, (exp.Column, exp.Dot)):
             _qualify_call(node, node.parent)
-        elif kind in _NOT_WHAT_THEY_SEEM:
-            _NOT_WHAT_THEY_SEEM[kind](node)
+        elif kind is exp.Collate:
+            _collation(node)
+        elif kind in _VARIABLES and isinstance(node.parent, exp.Table):
+            _variable_in_name(node)
         if node.comments:
             _apply_marks(node, node.comments)
     return tree
+
+
+def _star(node: exp.Expr, at: Location, dialect: str) -> None:
+    if isinstance(node.parent, _ARITHMETIC):
+        place = Location(at.file, line_of(node) or at.line)
+        raise fault('this SQL does not parse near "*"', place, "expected a value")
+    if dialect == "postgres" and isinstance(node.parent, exp.Anonymous):
+        node.parent.meta[COUNTS_ROWS] = True
 
 
 def star_as_name(at: Location) -> LineageError:
@@ -79,18 +91,10 @@ def _collation(node: exp.Expr) -> None:
         name.replace(exp.Var(this=name.sql("postgres")))
 
 
-def _variable(node: exp.Expr) -> None:
+def _variable_in_name(node: exp.Expr) -> None:
     """In `:schema.orders` or `${schema}.orders`, the variable is part of the table's name."""
-    if isinstance(node.parent, exp.Table):
-        name = f":{node.name}" if isinstance(node, exp.Placeholder) else f"${{{node.name}}}"
-        node.replace(exp.to_identifier(name, quoted=True))
-
-
-_NOT_WHAT_THEY_SEEM: dict[type[exp.Expr], Callable[[exp.Expr], None]] = {
-    exp.Collate: _collation,
-    exp.Parameter: _variable,
-    exp.Placeholder: _variable,
-}
+    name = f":{node.name}" if isinstance(node, exp.Placeholder) else f"${{{node.name}}}"
+    node.replace(exp.to_identifier(name, quoted=True))
 
 
 def _keyword_as_column(node: exp.Expr | None) -> None:

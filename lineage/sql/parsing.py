@@ -35,6 +35,9 @@ def _tokenizer(dialect: str) -> type[Tokenizer]:
 
 def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
     """The tokens of a text that starts at `at`. Raises LineageError."""
+    if (place := text.find("\0")) >= 0:
+        at = Location(at.file, max(at.line, 1) + text.count("\n", 0, place))
+        raise fault("this SQL has a NUL character", at, "remove it, or save the file as UTF-8")
     tokenizer = _tokenizer(dialect)(dialect)
     try:
         tokens = tokenizer.tokenize(text)
@@ -46,6 +49,9 @@ def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
             Location(at.file, line),
             "close it",
         ) from None
+    if "sqlglot.meta" in text:  # such a comment would overwrite what we keep in a node's `meta`
+        for token in tokens:
+            token.comments = [one for one in token.comments if "sqlglot.meta" not in one]
     if at.line > 1:
         for token in tokens:
             token.line += at.line - 1

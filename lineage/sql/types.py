@@ -1,5 +1,6 @@
 """Between sqlglot's types and the model's."""
 
+import re
 from functools import cache
 
 from sqlglot import exp
@@ -22,6 +23,7 @@ _NAMES = {
     exp.DType.VARBINARY: "bytea",
 }
 _BITS_OF_REAL = 24
+_SIZE = re.compile("[0-9]{1,20}")
 
 
 def from_sqlglot(node: exp.DataType) -> DataType:
@@ -39,7 +41,7 @@ def from_sqlglot(node: exp.DataType) -> DataType:
         return DataType("interval")
     if not isinstance(node.this, exp.DType):
         return DataType(str(node.this).lower())
-    sizes = tuple(int(size.name) for size in node.expressions if size.name.isdigit())
+    sizes = tuple(int(size.name) for size in node.expressions if _SIZE.fullmatch(size.name))
     if node.this == exp.DType.DOUBLE and sizes:
         return DataType("real" if sizes[0] <= _BITS_OF_REAL else "double precision")
     if node.this in (exp.DType.CHAR, exp.DType.NCHAR):

@@ -53,6 +53,7 @@ def test_a_chain_of_one_operator_has_no_limit():
         pytest.param("postgres", "SELECT 1 FROM t" + " CROSS JOIN t" * 1000, id="joins"),
         pytest.param("spark", "SELECT 1 FROM t" + " JOIN t" * 40, id="joins without ON"),
         pytest.param("postgres", nested("ARRAY[", "a", "]", 40), id="arrays"),
+        pytest.param("postgres", nested("", "a", "[1]", 5000), id="subscripts"),
         pytest.param("postgres", nested(RECURSIVE[0], "1", RECURSIVE[1], 14), id="recursion"),
         pytest.param("duckdb", nested("x := ", "a", "", 50_000), id="the C stack"),
     ],

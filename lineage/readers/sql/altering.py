@@ -169,6 +169,8 @@ def comment_on(cursor: Cursor, script: Script) -> None:
     column = parts.pop() if subject == "COLUMN" else ""
     cursor.expect("IS")
     text = "" if cursor.take("NULL") else cursor.string()
+    if cursor and cursor.peek() != "UESCAPE":
+        raise cursor.unexpected("a semicolon before it")
 
     def describe(draft: Draft) -> None:
         if column:

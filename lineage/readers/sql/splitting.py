@@ -15,7 +15,8 @@ from lineage.sql.tokens.words import cut_long_names
 
 _PSQL = re.compile(
     r"""
-      --[^\n]* | /\*.*?(?:\*/|\Z) | \bE'(?:\\.|[^'\\])*' | '[^']*' | "[^"]*"
+      --[^\n]* | /\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)
+    | \bE'(?:\\.|[^'\\])*' | '[^']*' | "[^"]*"
     | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z)
     | (?P<copy>\bFROM\s+stdin\b[^;]*;)(?P<data>.*?^\\\.$)
     | \\(?P<command>[a-z!?.][^\n]*)

@@ -19,6 +19,7 @@ _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
     exp.Group: calls.time_window,
     exp.Pivot: pivots.as_query,
     exp.Table: names.source,
+    exp.Unnest: names.check_offset,
     exp.With: names.implied_recursion,
 }
 

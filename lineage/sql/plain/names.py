@@ -1,6 +1,6 @@
 """Things that stand where a table's name does."""
 
-from sqlglot import exp
+from sqlglot import ParseError, exp
 
 from lineage.sql.names import column_at, fold_name, identifier, table_references
 
@@ -66,6 +66,11 @@ def _as_unnest(node: exp.Table) -> None:
         array = exp.Dot(this=array, expression=part)
     alias = exp.TableAlias(columns=[identifier(node.alias or node.parts[-1].name)])
     node.replace(exp.Unnest(expressions=[array], alias=alias))
+
+
+def check_offset(node: exp.Unnest, dialect: str) -> None:
+    if dialect == "spark" and node.args.get("offset_base") is not None:
+        raise ParseError("Spark has no WITH OFFSET, and sqlglot could not write it back")
 
 
 def implied_recursion(clause: exp.With, dialect: str) -> None:

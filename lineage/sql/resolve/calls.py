@@ -48,6 +48,7 @@ def resolve_call(
     overloads = context.catalog.overloads(name, context.search_path)
     if not overloads:
         return None
+    context.count(node)
     given = [
         (arg.this.name.lower(), arg.expression) if isinstance(arg, _NAMED) else ("", arg)
         for arg in node.expressions

@@ -10,6 +10,7 @@ from lineage.model import DataType, Derivation, EdgeKind, Read
 from lineage.sql.annotations import set_type
 from lineage.sql.builtins import is_builtin
 from lineage.sql.coercion import settled
+from lineage.sql.decimal_places import whole_number
 from lineage.sql.inference import infer
 from lineage.sql.names import call_name
 from lineage.sql.resolve.calls import call_value, resolve_call, takes_row
@@ -152,7 +153,8 @@ class _Walk:
         if isinstance(node, exp.Dot):
             return self._column_of_row(node) or self._member(node) or self._special(node)
         if isinstance(node, (exp.Parameter, exp.PositionalColumn)):
-            return self._parameter(node) if node.name.isdigit() else None
+            position = whole_number(node.this)
+            return None if position is None else self._parameter(node, position)
         if isinstance(node, exp.Star):
             if is_aggregate(node.parent or node):
                 return None
@@ -224,11 +226,11 @@ class _Walk:
             self.context.bindings.columns[id(node)] = node, slot, []
         return slot.field
 
-    def _parameter(self, node: exp.Expr) -> Field:
+    def _parameter(self, node: exp.Expr, position: int) -> Field:
         """`$1`: a function's parameter, which the outermost scope holds, or a column of FROM."""
         *_, outermost = self.scope.outward()
         is_parameter = outermost.items and isinstance(node, exp.Parameter)
-        slot = at_position(all_columns(outermost if is_parameter else self.scope), int(node.name))
+        slot = at_position(all_columns(outermost if is_parameter else self.scope), position)
         if slot is None:
             self.context.error(node, f"reads ${node.name}, which nothing gives", "name a column")
             return Field()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import did_you_mean
+from lineage.sql.decimal_places import whole_number
 from lineage.sql.names import column_at
 from lineage.sql.resolve.relation import Field, either
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible, same_name
@@ -53,8 +54,8 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
         if source := find_source(scope, parts[:length], node):
             name = parts[length]
             slots = source.find(name, scope.context.exact)
-            if isinstance(node.this, exp.Parameter) and name.isdigit():
-                slots = list(filter(None, [at_position(source.star(), int(name))]))
+            if isinstance(node.this, exp.Parameter) and (position := whole_number(node.this.this)):
+                slots = list(filter(None, [at_position(source.star(), position)]))
             if len(slots) > 1:
                 _ambiguous(scope, node, name, slots)
             if slot := slots[0] if slots else any_of(possible(source, name)):

@@ -14,8 +14,6 @@ from lineage.sql.resolve.scope import Bindings, Context, Scope, Slot, Source
 from lineage.sql.resolve.selects import add_order_and_limit, resolve_select
 from lineage.sql.resolve.set_operations import resolve_set_operation
 
-_MOST_ROUNDS = 2000
-"""A recursive CTE inside another is resolved in each of its rounds, and so on."""
 _VALUES_NAMES = {"duckdb": ("col", 0), "spark": ("col", 1), "trino": ("_col", 0)}
 
 
@@ -42,9 +40,7 @@ def resolve_query(query: exp.Expr, scope: Scope) -> Relation:
 
     Raises RecursionError where the work would grow exponentially.
     """
-    scope.context.rounds[id(query)] += 1
-    if scope.context.rounds[id(query)] > _MOST_ROUNDS:
-        raise RecursionError
+    scope.context.count(query)
     if clause := query.args.get("with_"):
         scope = with_ctes(clause, scope)
     if isinstance(query, exp.Select):

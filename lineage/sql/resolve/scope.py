@@ -17,6 +17,8 @@ from lineage.sql.resolve.relation import Field, Relation
 if TYPE_CHECKING:
     from lineage.sql.catalog import Catalog
 
+_MOST_ROUNDS = 1000
+
 
 class Slot(NamedTuple):
     """A column as a query can name it."""
@@ -147,12 +149,21 @@ class Context:
     resolve_query: Callable[[exp.Expr, Scope], Relation]
     bindings: Bindings | None = None
     rounds: Counter[int] = field(default_factory=Counter)
-    """How often each query was resolved, by its node's id."""
+    """How often each query or call was resolved, by its node's id."""
     exact: bool = field(init=False)
     """Whether letter case tells names apart."""
 
     def __post_init__(self) -> None:
         self.exact = self.dialect in CASE_SENSITIVE_DIALECTS
+
+    def count(self, node: exp.Expr) -> None:
+        """Raises RecursionError where the work grows exponentially with the nesting.
+
+        A recursive CTE inside another, for one, is resolved in each of the outer one's rounds.
+        """
+        self.rounds[id(node)] += 1
+        if self.rounds[id(node)] > _MOST_ROUNDS:
+            raise RecursionError
 
     def error(self, node: exp.Expr, message: str, fix: str) -> None:
         """Report "<subject> <message>" at the node's line."""

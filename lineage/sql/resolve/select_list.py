@@ -88,6 +88,8 @@ def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
         row = value_of(call.this, scope)
         if row.type and row.type.name == "record":
             return [(slot.field.name, slot) for slot in _members(call.this, scope)]
+        if call is item and call.expressions:  # `recursive := true` spreads any struct in a list
+            return [(UNKNOWN_COLUMNS, Slot(value_of(item, scope), expression=item))]
     if isinstance(item, exp.Aliases) or (dialect == "spark" and isinstance(item, GENERATORS)):
         call = item.this if isinstance(item, exp.Aliases) else item
         names = [alias.name for alias in item.expressions] if call is not item else []

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from lineage.model import EdgeKind
+from lineage.sql.decimal_places import whole_number
 from lineage.sql.nodes import nodes_of
 from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.lookup import named_output
@@ -111,8 +112,11 @@ def _is_key(slot: Slot, outputs: list[Slot], scope: Scope) -> bool:
 def _output(key: exp.Expr, outputs: list[Slot], scope: Scope) -> Slot | None:
     """The output that a key names by its position or its bare name."""
     slot, core = None, key.unnest()
-    if isinstance(core, exp.Literal) and core.is_int:
-        position = int(core.name)
+    if (
+        isinstance(core, exp.Literal)
+        and core.is_number
+        and (position := whole_number(core)) is not None
+    ):
         unknown = [one for one in outputs[:position] if one.field.is_open]
         if unknown:
             return Slot(unknown[0].field.doubted())

@@ -9,6 +9,7 @@ from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind
 from lineage.model.datatype import BIGINT, INTEGER, TEXT
 from lineage.sql.builtins import SET_RETURNING
 from lineage.sql.builtins.overloads import overloads
+from lineage.sql.decimal_places import whole_number
 from lineage.sql.names import call_name, identifier
 from lineage.sql.resolve.calls import call_rows, call_value, resolve_call
 from lineage.sql.resolve.expressions import value_of
@@ -234,7 +235,7 @@ def _bigquery_elements(call: exp.Unnest, names: list[str], scope: Scope) -> list
 def _stacked(call: exp.Stack, scope: Scope) -> list[Field]:
     """`stack(n, ...)` deals its values out to n rows."""
     values = [value_of(value, scope) for value in call.expressions]
-    width = -(-len(values) // max(int(call.this.name), 1)) if call.this.is_int else 1
+    width = -(-len(values) // max(whole_number(call.this) or len(values), 1))
     return [
         replace(either(values[at::width], values[at].type), name=f"col{at}") for at in range(width)
     ]

@@ -23,6 +23,7 @@ _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
     (words.other_spellings, words.FIRST_WORDS),
     (expressions.hll_cardinality, {"#"}),
     (expressions.open_slices, {":"}),
+    (expressions.psql_variables, {":"}),
     (expressions.identifier_arrays, {"["}),
     (expressions.array_bounds, {"["}),
     (clauses.using_aliases, {"USING"}),

@@ -118,6 +118,19 @@ def open_slices(tokens: Tokens) -> Tokens:
     return tokens
 
 
+def psql_variables(tokens: Tokens) -> Tokens:
+    """psql's `:'a'` is a constant, as `:a` is. `:"a"` is a name, which no known table has."""
+    for at in places(tokens[:-1], TokenType.COLON):
+        name = tokens[at + 1]
+        if tokens[at - 1].token_type in ENDS_OPERAND:
+            continue
+        if name.token_type is TokenType.STRING:
+            tokens[at + 1] = like(name, TokenType.VAR, name.text)
+        elif name.token_type is TokenType.IDENTIFIER:
+            tokens[at : at + 2] = [like(name, TokenType.IDENTIFIER, f":{name.text}")]
+    return tokens
+
+
 def identifier_arrays(tokens: Tokens) -> Tokens:
     """sqlglot has no arrays of `oid` or `regclass`, only of types that it does not know."""
     for at in places(tokens, TokenType.OBJECT_IDENTIFIER):

@@ -33,6 +33,9 @@ CREATE VIEW x AS SELECT f(a, b) AS end FROM t;
 CREATE FUNCTION g() RETURNS int BEGIN ATOMIC SELECT 1; END
 => end: t.b transformation
 
+/* one /* two */ isn't SQL */ CREATE VIEW x AS SELECT '\\d' || :'suffix' || a AS p FROM t
+=> p: t.a transformation
+
 CREATE VIEW x AS SELECT a FROM :source.t
 => a: :source.t.a
 """

@@ -62,6 +62,9 @@ WITH x AS (SELECT {'p': a, 'q': {'r': b, 's': c}} AS s
 SELECT unnest(s) FROM (SELECT struct_pack(p := a, q := b) AS s FROM t)
 => p: t.a transformation; q: t.b transformation
 
+SELECT p, q FROM (SELECT unnest(xs, recursive := true) FROM e)
+=> p: e.xs transformation; q: e.xs transformation; rows: e.xs join
+
 SELECT list_transform([a], lambda x: x + b) AS x, [y FOR y IN [a] IF y > c] AS y FROM t
 => x: t.a transformation, t.b transformation; y: t.a filter, t.a transformation, t.c filter
 
