@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from lineage.compiler import trees
-from lineage.model import Diagnostics, LineageError, Location, Project, Table, fault
+from lineage.model import Diagnostics, LineageError, Location, Project, Table, did_you_mean, fault
 from lineage.runtime.engines import EngineError
 from lineage.sql.catalog import Catalog
 from lineage.sql.explicit import explicit_expression
@@ -39,7 +39,10 @@ def parse_where(text: str, table: Table, project: Project) -> exp.Expr:
     context.subject = "the condition"
     datatype = value_of(condition, own_columns(table, context)).type
     if found := next(iter(diagnostics), None):
-        raise fault(found.message, _PLACE, found.fix)
+        unknown = (c.name for c in condition.find_all(exp.Column) if c.name not in table.by_name)
+        name = next(unknown, None)
+        fix = name and did_you_mean(name, table.by_name, "name a column; text goes in 'quotes'")
+        raise fault(found.message, _PLACE, fix or found.fix)
     if datatype and datatype.name != "boolean":
         raise fault(f"this is a value of type {datatype}", _PLACE, "compare it with something")
     return explicit_expression(condition, table, project)

@@ -180,6 +180,7 @@ REFUSED = {
     "nmae = 'Ann'": 'did you mean "name"',
     "id + 1": "compare it",
     "born = 'soon'": "--where",
+    "town = Ely": "text goes in 'quotes'",
 }
 
 

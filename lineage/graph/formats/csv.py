@@ -23,7 +23,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
+    writer.writerow(map(_inert, header))
     writer.writerows(
         [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )

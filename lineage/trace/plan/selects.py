@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from sqlglot import exp
 
 from lineage.model.datatype import BIGINT, INTEGER
+from lineage.model.table import NULL_KEY_FILTER
 from lineage.sql.annotations import function_of, set_type
 from lineage.sql.builtins import SET_RETURNING
 from lineage.sql.names import call_name
@@ -38,7 +39,7 @@ def plan_select(select: exp.Select, scope: Scope) -> Planned:
         conditions = tuple(map(scope.prepare, _conjuncts(select, key)))
         if not conditions:
             return rows
-        drops_nulls = select.args[key].meta_get("null_group_key")
+        drops_nulls = select.args[key].meta_get(NULL_KEY_FILTER)
         return Filter(rows, conditions, "NULL group key" if drops_nulls else "filter", written[key])
 
     rows = filtered(rows, "where")
