@@ -6,9 +6,7 @@ from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.compiler.incoming import Incoming
-
-NULL_KEY_FILTER = "null_group_key"
-"""A reader sets this in the `meta` of a WHERE that only drops the rows with a NULL group key."""
+from lineage.model.table import NULL_KEY_FILTER
 
 
 class Grouping(NamedTuple):

@@ -18,6 +18,9 @@ from lineage.model.reads import Derivation, Read, RowRule
 UNKNOWN_COLUMNS = "*"
 """The name of the column that stands for the unlisted columns of an external table."""
 
+NULL_KEY_FILTER = "null_group_key"
+"""A reader sets this in the `meta` of a WHERE that only drops the rows with a NULL group key."""
+
 
 class Layer(StrEnum):
     BRONZE = "bronze"

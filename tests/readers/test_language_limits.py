@@ -1,9 +1,11 @@
 """A few lines cannot stand for endless work. Each is refused under a cap on memory and time."""
 
 import json
+import subprocess
+import sys
 
 from tests.readers.entities.specs import entity, mapping, model, rules
-from tests.readers.test_limits import check
+from tests.readers.test_limits import capped
 
 
 def domain(tables):
@@ -65,7 +67,20 @@ MODELS = {
 }
 
 
-def test_refusals(tmp_path):
-    for words, text in MODELS.items():
-        (tmp_path / "model.yaml").write_text(text)
-        assert words.rpartition(": ")[2] in check(tmp_path / "model.yaml")
+LOAD_EACH = """
+import json, sys, lineage
+for text in json.load(sys.stdin):
+    try:
+        print(lineage.load_project({"model.yaml": text}) and "it loads")
+    except lineage.LineageError as error:
+        print(error.diagnostics[0].location, error.diagnostics[0].message)
+"""
+
+
+def test_refusals():
+    command, given = [sys.executable, "-c", LOAD_EACH], json.dumps([*MODELS.values()])
+    done = subprocess.run(command, input=given, preexec_fn=capped, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-500:]
+    for words, line in zip(MODELS, done.stdout.splitlines(), strict=True):
+        assert line.startswith("model.yaml:")
+        assert words.rpartition(": ")[2] in line

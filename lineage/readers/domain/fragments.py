@@ -15,8 +15,11 @@ from lineage.sql.parsing import parse_expression, parse_query
 _Tree = TypeVar("_Tree", bound=exp.Expr)
 
 _THREE_PARTS = re.compile(r"\.[^.(),]+\.")
-_NOT_CODE = r"\bE'(?:[^'\\]|\\.)*'|'[^']*'|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\2\$"
-"""Strings and comments, in which a slot stays text."""
+_NOT_CODE = (
+    r"\bE'(?:[^'\\]|\\.)*'?|'[^']*'?|\"[^\"]*\"?"
+    r"|--[^\n]*|/\*.*?(?:\*/|\Z)|\$(\w*)\$.*?(?:\$\2\$|\Z)"
+)
+"""What is quoted or a comment, where a slot stays as it is."""
 _TABLE_NAME = re.compile(r"\w+(\.\w+){0,2}")
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location, Table, fault, table_name
+from lineage.model.table import NULL_KEY_FILTER
 from lineage.readers.domain import fragments
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
@@ -192,7 +193,7 @@ def _null_filter(keys: list[exp.Expr]) -> exp.Where:
         key.copy() if isinstance(key, exp.Column) else exp.Paren(this=key.copy()) for key in keys
     )
     where = fragments.where(map(is_set, operands))
-    where.meta["null_group_key"] = True
+    where.meta[NULL_KEY_FILTER] = True
     return where
 
 

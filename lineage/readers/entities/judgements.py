@@ -144,16 +144,18 @@ def _expression(draft: Draft, given: Entries, _: Spec) -> Judgement:
     if (datatype := type_in(tree, draft)) not in (BOOLEAN, None):
         message = f"this expression gives a value of the type {datatype}, not a condition"
         raise GuardrailError.of(message, given["expr"].at, "compare it with something")
+    fires = violation(tree, lambda part: type_in(part, draft), given["expr"].at)
+    words = f"{' '.join(given['expr'].split())} is false"
     rule = Rule(
         str(given["name"]),
         "expression",
         Disposition(given["on_fail"]),
         tuple(dict.fromkeys(node.name for node in tree.find_all(exp.Column))),
-        f"{' '.join(given['expr'].split())} is false",
+        f"{words}, or a cast in it fails" if fires.find(exp.TryCast) else words,
         given.at,
         (("expr", tree.sql("postgres", comments=False)),),
     )
-    return Judgement(rule, violation(tree, lambda part: type_in(part, draft), given["expr"].at))
+    return Judgement(rule, fires)
 
 
 def _referential(draft: Draft, given: Entries, spec: Spec) -> Judgement:

@@ -22,13 +22,13 @@ def violation(condition: exp.Expr, type_of: TypeOf, at: Location) -> exp.Expr:
 
 
 def _attempt(node: exp.Cast, given: DataType | None, wanted: DataType | None) -> exp.Expr:
+    """A cast of text, or between exact numbers, as one that gives NULL where it fails."""
     if not given or not wanted or wanted.is_text or wanted.element:
         return node
-    is_narrowed = (given.is_integer or given.name == "numeric") and (
-        wanted.is_integer or wanted.name == "numeric"
-    )
-    if not (given.is_text or is_narrowed):
+    is_exact = all(kind.is_integer or kind.name == "numeric" for kind in (given, wanted))
+    if not (given.is_text or is_exact) or isinstance(node.this, exp.Extract):
         return node
+    # PostgreSQL attempts a cast through text, and there 1.5 is no integer.
     rounds = given.name == "numeric" and wanted.is_integer
     attempt = exp.TryCast(this=sql("round(x)", x=node.this) if rounds else node.this, to=node.to)
     attempt.meta[_ATTEMPT] = True

@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from simpleeval import EvalWithCompoundTypes, InvalidExpression
+from simpleeval import DEFAULT_OPERATORS, EvalWithCompoundTypes, InvalidExpression
 
 _MOST_DIGITS = 1000
 _MOST_WORK = 1_000_000
@@ -88,12 +88,8 @@ class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
     """simpleeval bounds single operators. This also bounds their sum, methods and formats."""
 
     def __init__(self) -> None:
-        super().__init__(functions=dict(FUNCTIONS), allowed_attrs=_ATTRIBUTES)
-        self.operators = self.operators | {
-            ast.Mult: self._times,
-            ast.Mod: self._modulo,
-            ast.Pow: _power,
-        }
+        bounded = {ast.Mult: self._times, ast.Mod: self._modulo, ast.Pow: _power}
+        super().__init__(DEFAULT_OPERATORS | bounded, dict(FUNCTIONS), allowed_attrs=_ATTRIBUTES)
         self._left = 0
 
     def result(self, code: str, tree: ast.AST, inputs: Mapping[str, Any]) -> Any:
