@@ -204,8 +204,12 @@ def _keeps_rows(query: exp.Query) -> bool:
 
 
 def _types(query: exp.Expr) -> list[DataType | None]:
-    if isinstance(query, exp.Subquery):
-        return _types(query.this)
-    if isinstance(query, exp.SetOperation):
-        return list(map(common_type, zip(_types(query.left), _types(query.right), strict=True)))
-    return [type_of(output.unalias()) for output in query.expressions]
+    """In a loop, since a union may have thousands of branches."""
+    rights = []
+    while isinstance(query, exp.Subquery | exp.SetOperation):
+        rights += [query.expression] if isinstance(query, exp.SetOperation) else []
+        query = query.this
+    types = [type_of(output.unalias()) for output in query.expressions]
+    for right in reversed(rights):
+        types = list(map(common_type, zip(types, _types(right), strict=True)))
+    return types

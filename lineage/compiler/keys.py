@@ -13,9 +13,7 @@ from lineage.compiler.incoming import Incoming, as_type, stored_kind
 from lineage.model import DataType, ForeignKey, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import EachValue
-from lineage.model.quality import KEY_FAULT
-
-PRIMARY_KEY, FOREIGN_KEY, DUPLICATE = "PRIMARY KEY", "FOREIGN KEY", "DUPLICATE"
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY
 
 REASON = "_lineage_reason"
 """Why the row is turned away; NULL when it is kept."""

@@ -15,8 +15,8 @@ def require_storable(table: Table, dialect: Dialect) -> None:
     """Raises LineageError for a name of the table's that the engine cannot keep as it is."""
     abilities, schema = ABILITIES[dialect.name], table.schema or ""
     if schema.lower() in (HELPER_SCHEMA, *abilities.reserved_schemas):
-        owner = "lineage" if schema.lower() == HELPER_SCHEMA else dialect.name
-        message = f'{table.name} is in the schema "{schema}", which holds the objects of {owner}'
+        whose = "our" if schema.lower() == HELPER_SCHEMA else f"{dialect.name}'s"
+        message = f'{table.name} is in the schema "{schema}", which holds {whose} own objects'
         raise fault(message, table.location, "give it another schema")
     for name in (schema, table.relation, *table.by_name):
         if name.lower().startswith(RESERVED):

@@ -7,6 +7,7 @@ from sqlglot import exp
 from lineage.compiler import keys, trees
 from lineage.compiler.statements import Statements
 from lineage.model import ForeignKey
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 
 
 def trigger_function(sql: Statements, name: str) -> str:
@@ -34,10 +35,10 @@ def _body(sql: Statements) -> Iterator[str]:
     # PostgreSQL computes generated columns after this trigger, but keys and the journal need them.
     for name, value in incoming.generated.items():
         yield f"{sql.sql(new[name])} := {sql.sql(trees.substitute(value, new))};"
-    failures = [(_lacks_parent(sql, key), keys.FOREIGN_KEY) for key in table.foreign_keys]
+    failures = [(_lacks_parent(sql, key), FOREIGN_KEY) for key in table.foreign_keys]
     if table.primary_key:
         has_null = trees.any_of(trees.is_null(new[name].copy()) for name in table.primary_key)
-        failures.insert(0, (has_null, keys.PRIMARY_KEY))
+        failures.insert(0, (has_null, PRIMARY_KEY))
     verdict = trees.case(*((test, trees.text(reason)) for test, reason in failures))
     yield f"failure := ({sql.sql(verdict)});"
     if table.primary_key:
@@ -75,6 +76,6 @@ def _duplicate_check(sql: Statements) -> Iterator[str]:
     yield "PERFORM pg_advisory_xact_lock(tg_relid::bigint);"
     yield f"SELECT held.* INTO kept FROM {sql.name} AS held WHERE {sql.sql(same_key)};"
     yield "IF found THEN"
-    yield f"  failure := '{keys.DUPLICATE}';"
+    yield f"  failure := '{DUPLICATE}';"
     yield from (f"  {update};" for update in sql.flag(same_key))
     yield "END IF;"

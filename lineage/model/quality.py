@@ -21,6 +21,8 @@ FLAGS, OK = "_quality_flags", "_quality_ok"
 SOURCE_RELATION, FAILED_RULES, KEY_VALUES = "source_relation", "failed_rules", "key_values"
 RAW, RESOLVED_AT = "raw", "resolved_at"
 """Columns of a quarantine's journal."""
+PRIMARY_KEY, FOREIGN_KEY, DUPLICATE = "PRIMARY KEY", "FOREIGN KEY", "DUPLICATE"
+"""The key checks, in their order."""
 KEY_FAULT = ("reason", "ref_file", "ref_record")
 """The columns that a journal of failed key checks adds: the check, and the row that was kept."""
 SCORECARD_KEY = ("entity", "rule")

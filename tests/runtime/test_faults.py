@@ -166,7 +166,7 @@ def test_the_log_of_a_deleted_database_is_not_taken_for_the_new_ones(tmp_path):
 
 
 def test_a_second_run_at_once_is_refused(shop, monkeypatch):
-    monkeypatch.setattr("lineage.runtime.engines.postgres.LOCK_WAIT", "10ms")
+    monkeypatch.setattr("lineage.runtime.engines.postgres.PATIENCE", 0.01)
     said = []
 
     class Meanwhile(Progress):

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from lineage.compiler import keys
 from lineage.dictionary.knowledge import Knowledge
 from lineage.dictionary.templating import NOTHING, macros
 from lineage.dictionary.view import Page, View
 from lineage.model import Table, TableKind
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 
 if TYPE_CHECKING:
     from lineage.runtime.bookkeeping.accounts import Account, PastRun
@@ -62,8 +62,8 @@ def _checks(knows: Knowledge, table: Table) -> Mapping[str, str]:
         return {check.name: check.disposition for check in checks if check.table == table.name}
     if table.kind is not TableKind.TABLE or table.validation.action == "stop":
         return {}
-    reasons = [keys.PRIMARY_KEY, keys.DUPLICATE] * bool(table.primary_key)
-    reasons += [keys.FOREIGN_KEY] * bool(table.foreign_keys)
+    reasons = [PRIMARY_KEY, DUPLICATE] * bool(table.primary_key)
+    reasons += [FOREIGN_KEY] * bool(table.foreign_keys)
     return dict.fromkeys(reasons, _FATES[table.validation.action])
 
 

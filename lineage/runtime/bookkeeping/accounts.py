@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
 
-from lineage.compiler import keys
 from lineage.model import Project
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
 from lineage.runtime.engines import open_database
@@ -15,7 +15,7 @@ from lineage.runtime.externals import described
 
 NULL_GROUP_KEY = "NULL GROUP KEY"
 QUARANTINED, DEDUPLICATED, PURGED = "quarantined", "deduplicated", "purged"
-_JUDGED = (keys.PRIMARY_KEY, keys.FOREIGN_KEY, keys.DUPLICATE, PURGED)
+_JUDGED = (PRIMARY_KEY, FOREIGN_KEY, DUPLICATE, PURGED)
 """A row that is dropped for any other reason never met a check or a rule."""
 
 

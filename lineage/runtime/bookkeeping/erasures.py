@@ -49,7 +49,7 @@ def erase_if_due(db: str | PathLike[str], project: Project, committed: Ledger) -
         raise fault(
             f"the work is kept, but the files of {committed.engine.label} still hold values "
             f"that were purged or redacted: {cause.message}",
-            fix=f"erasing them takes a copy of the data: {cause.fix or 'mend that, and run again'}",
+            fix=cause.fix or "mend that, and run again",
         ) from None
 
 

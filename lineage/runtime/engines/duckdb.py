@@ -33,7 +33,7 @@ _ENTRIES = f"""
     FROM duckdb_tables() WHERE {_HERE}
     UNION ALL
     SELECT schema_name, view_name, 'view', sql, comment FROM duckdb_views() WHERE {_HERE}"""
-_DISK_FIX = "check that the disk has room for the database, and run again"
+_DISK_FIX = "check that the disk has room, and run again"
 _FIXES: dict[type[duckdb.Error], str] = {
     duckdb.OutOfMemoryException: "raise --memory-limit, or make room on the disk",
     duckdb.IOException: _DISK_FIX,

@@ -1,6 +1,7 @@
 """PostgreSQL, through psycopg."""
 
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
@@ -10,14 +11,15 @@ from urllib.parse import unquote
 import psycopg
 
 from lineage.compiler.abilities import JUDGED_SETTING
-from lineage.compiler.changes import Change
+from lineage.compiler.changes import Analyze, Change
 from lineage.model import fault
 from lineage.runtime.engines.base import Engine, EngineError, Row
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-LOCK_WAIT = "5s"
+PATIENCE = 5.0
+"""The seconds for which another run, or an older transaction, is waited for."""
 _LOCK = int.from_bytes(b"lineage")
 _USUAL_PATH = "nullif(current_setting('search_path'), '')"
 _SETTINGS = f"""
@@ -29,6 +31,11 @@ _SETTINGS = f"""
 _KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
 """In seconds. By the system's default, a connection that falls silent is waited on for hours."""
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
+_OLDER_TRANSACTION = """
+    SELECT pid FROM pg_stat_activity
+    WHERE pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+    AND age($1::text::xid) < greatest(age(backend_xid),
+        CASE WHEN coalesce(datname = current_database(), true) THEN age(backend_xmin) END)"""
 _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.DependentObjectsStillExist: (
         "lineage drops nothing that it did not create: drop that yourself, run again, "
@@ -108,11 +115,23 @@ class PostgreSQL(Engine):
     @contextmanager
     def erasing(self, tables: Collection[str]) -> Iterator[None]:
         self.execute("COMMIT")  # VACUUM refuses a transaction, and the lock is the session's
-        for table in tables:
-            self.execute(f"VACUUM (FULL, ANALYZE) {table}")  # statistics hold values too
+        self.apply(*map(Analyze, tables))  # statistics hold values too
+        self._outwait_older_transactions()
+        for table in (*tables, "pg_statistic"):
+            self.execute(f"VACUUM FULL {table}")
         self.execute("BEGIN")
         yield
         self.commit()
+
+    def _outwait_older_transactions(self) -> None:
+        """VACUUM keeps a deleted row for as long as one of them might see it."""
+        now = self.value("SELECT (txid_snapshot_xmax(txid_current_snapshot()) % 4294967296)::text")
+        deadline = time.monotonic() + PATIENCE
+        while older := self.rows(_OLDER_TRANSACTION, [now]):
+            if time.monotonic() > deadline:
+                message = f"the server's process {older[0][0]} is in an older transaction"
+                raise EngineError(message, "run again when that has ended")
+            time.sleep(0.1)
 
     def hash_sql(self, values: str) -> str:
         return f"hashtextextended(ROW({values})::text, 0)"
@@ -126,7 +145,7 @@ class PostgreSQL(Engine):
         with self._translated():
             try:
                 self._connection.execute(
-                    f"SET LOCAL lock_timeout = '{LOCK_WAIT}'; SELECT {function}({_LOCK})"
+                    f"SET LOCAL lock_timeout = '{PATIENCE}s'; SELECT {function}({_LOCK})"
                 )
             except psycopg.errors.LockNotAvailable:
                 message = f"another run or trace is using {self.label}"

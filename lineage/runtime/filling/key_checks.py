@@ -7,8 +7,10 @@ from sqlglot import exp
 
 from lineage.compiler import keys, trees
 from lineage.compiler.changes import Change, CreateAs, Drop, Insert
+from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import JUDGED, Statements
-from lineage.model import ForeignKey, LineageError, Location, Table, fault
+from lineage.model import ForeignKey, LineageError, Location, Table, TableKind, fault
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.runtime.engines import Engine
 from lineage.sql.names import table_node
 
@@ -115,11 +117,11 @@ def _violation(
     order = keys.arrival_order(incoming, "judged", names)
     row = _first(engine, sql, failed.order_by(*order, copy=False))
     own_key = f"the primary key {_key_text(table.primary_key, row)}"
-    if row[keys.REASON] == keys.PRIMARY_KEY:
-        return _stop(sql, row, f"{keys.PRIMARY_KEY}: {own_key} has a NULL")
-    if row[keys.REASON] == keys.DUPLICATE:
+    if row[keys.REASON] == PRIMARY_KEY:
+        return _stop(sql, row, f"{PRIMARY_KEY}: {own_key} has a NULL")
+    if row[keys.REASON] == DUPLICATE:
         holder = _place(*(row[name] for name in keys.KEPT)) or "another row"
-        return _stop(sql, row, f"{keys.DUPLICATE}: {own_key} is already taken by {holder}")
+        return _stop(sql, row, f"{DUPLICATE}: {own_key} is already taken by {holder}")
     for key in references:  # the row is the first to fail any, so it is the first to fail its own
         orphan = _first_orphan(engine, sql, rows.copy(), key, names)
         if orphan and orphan.items() <= row.items():
@@ -142,7 +144,7 @@ def _first(engine: Engine, sql: Statements, query: exp.Select) -> dict[str, obje
 
 
 def _no_parent(key: ForeignKey, row: dict[str, object]) -> str:
-    return f"{keys.FOREIGN_KEY}: {key.table} has no row for {_key_text(key.columns, row)}"
+    return f"{FOREIGN_KEY}: {key.table} has no row for {_key_text(key.columns, row)}"
 
 
 def _key_text(names: Sequence[str], row: dict[str, object]) -> str:
@@ -157,7 +159,9 @@ def _place(file: object, record: object) -> str:
 def _stop(sql: Statements, row: dict[str, object], problem: str, fix: str = "") -> LineageError:
     table = sql.table
     file, record = (row.get(name or "") for name in sql.incoming.origin)
-    fix = fix or f"correct the data, or give {table.name} a policy for invalid records"
+    is_table = stored_kind(table) == TableKind.TABLE
+    remedy = f"give {table.name}" if is_table else f"make {table.name} a table with"
+    fix = fix or f"correct the data, or {remedy} a policy for invalid records"
     if table.loading and isinstance(record, int) and file:
         return fault(f"{table.name}: {problem}", Location(str(file), record), fix)
     place = _place(file, record)

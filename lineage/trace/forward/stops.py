@@ -7,6 +7,7 @@ from sqlglot import exp
 from lineage.compiler import keys
 from lineage.graph.formulas import sql_text
 from lineage.model import Table
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.trace.plan import operators as op
 from lineage.trace.plan.key_checks import Judged
 from lineage.trace.plan.rows import Rows
@@ -15,9 +16,9 @@ from lineage.trace.results import Stopped
 from lineage.trace.workspace import Workspace
 
 _KEY_FAULTS = {
-    keys.PRIMARY_KEY: "a column of its key is NULL",
-    keys.FOREIGN_KEY: "the row that it refers to does not exist",
-    keys.DUPLICATE: "an earlier row has its key",
+    PRIMARY_KEY: "a column of its key is NULL",
+    FOREIGN_KEY: "the row that it refers to does not exist",
+    DUPLICATE: "an earlier row has its key",
 }
 
 
@@ -58,4 +59,4 @@ def key_fault(
     journal = table.validation.journal
     fate = f"it is journaled in {journal}" if journal else "it is dropped (IGNORE)"
     detail = f"{_KEY_FAULTS.get(reason, reason)}; {fate}"
-    return Stopped(table.name, reason, detail, kept if reason == keys.DUPLICATE else None)
+    return Stopped(table.name, reason, detail, kept if reason == DUPLICATE else None)

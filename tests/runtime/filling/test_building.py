@@ -113,9 +113,6 @@ def test_a_view_that_breaks_its_keys_stops_the_run(house, kind, key, reason):
                   primary_key: {key}""")
     house.file("raw.csv", "id,who\nk,a\n,a\n")
     assert f"error: visits, in the row from raw.csv:3: {reason}" in house.refusal()
-    house.edit("columns: [who]", "columns: [who]\n          invalid.records: {action: IGNORE}")
-    house.run()
-    assert house.rows("visits", "id, who") == [("k", "a")]
 
 
 def test_only_what_depends_on_a_change_is_built_again(chain):

@@ -8,7 +8,7 @@ import pytest
 from lineage import LineageError, load_project, purge
 from lineage.runtime.engines import duckdb
 from tests.readers.entities.specs import entity, mapping, model, rules
-from tests.runtime.warehouse import Warehouse, ask, contents
+from tests.runtime.warehouse import Warehouse, ask, connect, contents
 
 SECRET = "Zq7SECRETxk"
 
@@ -48,6 +48,7 @@ def test_a_column_that_is_redacted_later_is_erased(house):
     house.model(meters())
     house.file("ms.csv", f"id,x,note\np,-1,{SECRET}\nq,1,{SECRET}\n")
     house.run()
+    house.ask("ANALYZE bronze.ms")
     assert is_on_disk(house)
     house.model(meters("$.note"))
     house.run("--reset")
@@ -58,6 +59,18 @@ def test_a_column_that_is_redacted_later_is_erased(house):
 def test_a_purged_reject_is_erased(house):
     reject_only_in_the_journal(house)
     assert purge(load_project(house.folder), house.db, now=datetime.max)["m"].deleted == 1
+    assert not is_on_disk(house)
+
+
+def test_an_older_transaction_puts_the_erasure_off(tmp_path, postgres, cli, monkeypatch):
+    house = Warehouse(tmp_path, postgres, cli)
+    reject_only_in_the_journal(house)
+    with connect(postgres) as other, monkeypatch.context() as patch:
+        patch.setattr("lineage.runtime.engines.postgres.PATIENCE", 0.01)
+        other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        with pytest.raises(LineageError, match="older transaction"):
+            purge(load_project(house.folder), postgres, now=datetime.max)
+    house.run()
     assert not is_on_disk(house)
 
 

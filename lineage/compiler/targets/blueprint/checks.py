@@ -12,6 +12,7 @@ from lineage.compiler.dialects import Dialect
 from lineage.compiler.incoming import Incoming, stored_kind
 from lineage.compiler.targets.blueprint.fragments import Sql, written
 from lineage.model import ForeignKey, Table, TableKind
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ def key_checks(table: Table, dialect: Dialect) -> Iterator[Check]:
         return f"{table.relation}_{suffix}", written(query, table, dialect), problem
 
     def repeated(suffix: str, names: tuple[str, ...]) -> tuple[str, Sql, str]:
-        problem = f"{keys.DUPLICATE}: rows of {table.name} share their {', '.join(names)}"
+        problem = f"{DUPLICATE}: rows of {table.name} share their {', '.join(names)}"
         return described(suffix, _repeated(incoming, names), problem)
 
     required = [c.name for c in table.columns if c.not_null and is_stored and not table.journal_of]
@@ -58,7 +59,7 @@ def key_checks(table: Table, dialect: Dialect) -> Iterator[Check]:
         yield Check("unique", *repeated(f"{'_'.join(names)}_unique", names), names)
     for key in (key for key in table.foreign_keys if key.table in tables):
         query = keys.orphans(incoming, trees.stored(table), key, key.columns)
-        problem = f"{keys.FOREIGN_KEY}: a row of {table.name} has none in {key.table}"
+        problem = f"{FOREIGN_KEY}: a row of {table.name} has none in {key.table}"
         found = described(f"{tables[key.table].relation}_foreign_key", query, problem)
         yield Check("reference", *found, key.columns, key)
 
