@@ -31,6 +31,10 @@ class _Commands(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # A model is a great many objects that all stay alive: collecting them took a third of a
+        # command's time, at the default pace and again at exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         from lineage.cli.endings import clear_ending
 
         with clear_ending():  # --help and --version print from here
@@ -39,10 +43,6 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from lineage.cli.endings import clear_ending
 
-        # A model is a great many objects that all stay alive: collecting them took a third of a
-        # command's time, at the default pace and again at exit.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
         with clear_ending():
             return super().invoke(ctx)
 

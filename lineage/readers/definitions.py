@@ -1,15 +1,20 @@
 """What a reader is given, and what it hands to linking."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from lineage.model import DataType, Domain, Function, Location, Table
-from lineage.model.measures import Mart, Metric
-from lineage.model.quality import Entity, Reconciliation
-from lineage.model.workflow import Workflow
+
+if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow to import
+    from lineage.model.measures import Mart, Metric
+    from lineage.model.quality import Entity, Reconciliation
+    from lineage.model.workflow import Workflow
 
 
 @dataclass(frozen=True, slots=True)

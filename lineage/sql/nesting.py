@@ -69,8 +69,13 @@ def _levels(kind: type) -> int:
         return 0
     if issubclass(kind, (exp.Select, exp.Values)):
         return 10
-    is_call = issubclass(kind, exp.Func) and not issubclass(kind, exp.Connector)
-    return 5 if is_call or issubclass(kind, (exp.Dot, exp.SetOperation, exp.Tuple)) else 1
+    if issubclass(kind, (exp.Dot, exp.SetOperation, exp.Tuple)):
+        return 5
+    if issubclass(kind, _CHAINS):
+        return 1
+    if issubclass(kind, exp.Func):
+        return 5
+    return 2 if issubclass(kind, (exp.Binary, exp.Predicate)) else 1
 
 
 def with_stack_for(tokens: Tokens, parse: Callable[[], _Result]) -> _Result:

@@ -16,6 +16,7 @@ SHAPES = {
     "CASE": ("CASE WHEN a > 0 THEN 1 ELSE ", "a", " END", 115),
     "subqueries": ("(SELECT ", "a", ")", 45),
     "FROM": ("a FROM (SELECT ", "a", " FROM t) AS q UNION SELECT 1", 30),
+    "BETWEEN": ("", "a", " BETWEEN 1 AND 2", 290),
     "NOT": ("NOT ", "a > 0", "", 300),
 }
 RECURSIVE = "(WITH RECURSIVE r AS (SELECT 1 AS a UNION SELECT a + ", " FROM r) TABLE r)"

@@ -96,8 +96,9 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
         elif cursor.peek() == "BEGIN":
             return replace(function, language="procedural sql")
         elif word := cursor.take("AS", "RETURN"):
-            if word == "AS" and cursor.at_string() and script.dialect != "duckdb":
-                body, quoted = cursor.part(cursor.at, cursor.at + 1), True
+            quoted = word == "AS" and cursor.at_string() and script.dialect != "duckdb"
+            if quoted:
+                body = cursor.part(cursor.at, cursor.at + 1)
                 continue
             if cursor.take("TABLE"):
                 function = replace(function, returns_set=True)

@@ -97,6 +97,7 @@ def test_one_bad_statement_spoils_no_other_and_has_no_echo():
         ("postgres", "INSERT INTO u VALUES (1) ON CONFLICT (a) DO UPDATE SET d = a", "DO UPDATE"),
         ("postgres", "CREATE FUNCTION f() RETURNS void AS 'DELETE FROM t' LANGUAGE sql", "tion f"),
         ("postgres", "CREATE FUNCTION f() LANGUAGE plpgsql AS 'UPDATE t SET a = 1'", "UPDATE in"),
+        ("postgres", "CREATE FUNCTION f() LANGUAGE sql AS 'SELECT 1' AS", "not one query"),
         ("postgres", "ALTER TABLE t ALTER a TYPE text USING b || a", "converts t.a"),
         ("postgres", "CREATE TABLE x AS TABLE t; ALTER TABLE t DROP b", "later dropped from t"),
         ("postgres", "SELECT a FROM t", "defines no table"),
