@@ -1,17 +1,21 @@
 """A whole model, read and linked."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from sqlglot import exp
 
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Diagnostic, Location
-from lineage.model.measures import Mart, Metric
-from lineage.model.quality import Entity, Reconciliation
 from lineage.model.table import Table
-from lineage.model.workflow import Workflow
+
+if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
+    from lineage.model.measures import Mart, Metric
+    from lineage.model.quality import Entity, Reconciliation
+    from lineage.model.workflow import Workflow
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,19 +1,23 @@
 """Tables and columns. A table is loaded from files or defined by one query."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sqlglot import exp
 
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Location
 from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
-from lineage.model.measures import Scorecard
-from lineage.model.quality import Audit, Routing
 from lineage.model.reads import Derivation, Read, RowRule
+
+if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
+    from lineage.model.measures import Scorecard
+    from lineage.model.quality import Audit, Routing
 
 UNKNOWN_COLUMNS = "*"
 """The name of the column that stands for the unlisted columns of an external table."""

@@ -6,7 +6,16 @@ from functools import lru_cache
 
 from sqlglot import exp
 
-from lineage.model import Column, DataType, Diagnostic, Diagnostics, LineageError, Location, fault
+from lineage.model import (
+    UNKNOWN_COLUMNS,
+    Column,
+    DataType,
+    Diagnostic,
+    Diagnostics,
+    LineageError,
+    Location,
+    fault,
+)
 from lineage.model.datatype import VARCHAR
 from lineage.readers.domain import fragments
 from lineage.readers.domain.fields import Fields, read_fields
@@ -50,6 +59,9 @@ def read_columns(table: Fields, repetitions: Repetitions, diagnostics: Diagnosti
             continue
         check_columns(len(entries) + len(expanded), "this table has", item.location)
         for name, fields in expanded:
+            if name == UNKNOWN_COLUMNS:
+                fix = 'name each column, or write `select: "*"` under "create"'
+                raise fault('a column cannot be called "*"', key.location, fix)
             entry = _entry(name, key.location, fields, default_type, diagnostics)
             first = entries.setdefault(name, entry)
             if first is not entry:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from lineage.model import Diagnostics, LineageError, did_you_mean
+from lineage.model import UNKNOWN_COLUMNS, Diagnostics, LineageError, did_you_mean
 from lineage.model.refusals import (
     GuardrailError,
     MissingReference,
@@ -108,6 +108,8 @@ def _add_field(draft: Draft, written: Word, described: Entries) -> None:
     if _RESERVED_FIELDS.fullmatch(name):
         message = f'"{written}" is the name of a column that lineage adds'
         raise SpecParseError.of(message, written.at, "give the field another name")
+    if name == UNKNOWN_COLUMNS:
+        raise SpecParseError.of('a field cannot be called "*"', written.at, "name each field")
     if name in draft.fields:
         message = f'"{written}" differs from another field only in letter case'
         raise SpecParseError.of(message, written.at, "rename one")

@@ -23,6 +23,7 @@ ERRORS = [
     LOADED + "  - a: {source: {type: multi_column, pattern: 'x{}'}}  #! needs a range column",
     LOADED + "  - a: {source: [x, y]}  #! made from others",
     LOADED + "  - a: {source: 3}  #! source_columns",
+    LOADED + "  - '*'  #! cannot be called",
     LOADED + "  - a[$n=5:1]  #! not a range",
     LOADED + "  - a[$n]  #! not a column wildcard",
     LOADED + "  - a[$n=1:999999999999]  #! more than 10,000",

@@ -89,6 +89,7 @@ REFUSED = [
     (meter("float"), PARSE, '"float" is not allowed'),
     (meter("decimal(39,2)"), PARSE, "there is no decimal(39,2)"),
     (meter("int", {"from": "$.x[0]"}), PARSE, "a path such as"),
+    (model({"meter": entity({"*": "int"})}), PARSE, 'cannot be called "*"'),
     (model({"source": entity({})}), PARSE, 'cannot be called "source"'),
     (model({"meter": entity({"_load_id": "int"})}), PARSE, "a column that lineage adds"),
     (model({"m": entity({})}, mapping("m", {}, key=rules("not_null"))), PARSE, 'no key "quality"'),
