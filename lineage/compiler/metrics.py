@@ -88,7 +88,8 @@ def plan_metrics(project: Project, request: MetricRequest, dialect: str = "duckd
     query.where(*(_condition(one, mart, table) for one in request.filters), copy=False)
     query.group_by(*(trees.column(name, "mart") for name in dict.fromkeys(names)), copy=False)
     spelt = dict(zip(request.dimensions, names, strict=True))
-    query.order_by(*_order(request.order_by, spelt, values, table), copy=False)
+    if order := _order(request.order_by, spelt, values, table):
+        query.order_by(*order, copy=False)
     if request.limit is not None:
         if request.limit < 0:
             raise fault("the limit is negative", fix="give a number of rows")

@@ -1,6 +1,7 @@
 """`lineage run`, `trace` and `record` on Spark. DuckDB is the judge of the rows."""
 
 import json
+import shlex
 import shutil
 import signal
 import subprocess
@@ -117,12 +118,15 @@ def test_a_rejected_record_is_explained_as_on_duckdb(built):
     [
         "quality_rows_failed quality_quarantine_rate --by entity rule",
         "stock_value reserved_share units_on_hand --by site_region counted_week",
+        "stock_value --by counted_day --grain month --order-by -stock_value --limit 2 --format csv",
+        "units_on_hand --where 'counted_day >= 2026-03-02' --where 'sku ilike %e%' --format json",
+        "reserved_share --where 'unit_cost > 1.5' --where 'has_quality_flags in false,true'",
     ],
 )
 def test_metrics_answer_as_on_duckdb(question, built, cli):
     _, _, *dbs = built("inventory")
     model = model_folder("inventory")
-    ours, theirs = (cli("metrics", "-m", model, "--db", db, *question.split()) for db in dbs)
+    ours, theirs = (cli("metrics", "-m", model, "--db", db, *shlex.split(question)) for db in dbs)
     assert (ours.exit_code, ours.stdout) == (0, theirs.stdout), ours.stderr
 
 

@@ -51,6 +51,11 @@ def test_answers_agree_with_plain_sql(project, built):
         assert lineage.query_metrics(project, request, built).rows == wanted != [], where
 
 
+def test_a_total_needs_no_dimension(project, built):
+    wanted = ask(built, "SELECT sum(on_hand) FROM silver.stock_level")
+    assert lineage.query_metrics(project, MetricRequest(["units_on_hand"]), built).rows == wanted
+
+
 def test_grain_order_and_limit(project, built):
     request = MetricRequest(
         ("units_on_hand",), ("site_region", "counted_day"), (), "month", ("-units_on_hand",), 1
