@@ -163,6 +163,13 @@ class Translator:
         return self._vocabulary.bind(bound, text) if bound else _term(text)
 
 
+def text_of(operand: str) -> str:
+    """For a form: the text of an operand that is a quoted literal. Raises Inexpressible."""
+    if not re.fullmatch("'(?:[^']|'')*'", operand):
+        raise Inexpressible("a computed pattern")
+    return operand[1:-1].replace("''", "'")
+
+
 def _lambda(names: Sequence[str], body: str) -> str:
     return f"({', '.join(names)}) -> {body}" if names[1:] else f"{names[0]} -> {body}"
 

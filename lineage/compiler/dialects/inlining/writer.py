@@ -8,7 +8,7 @@ from typing import ClassVar
 from sqlglot import exp
 from sqlglot.generator import Generator
 
-from lineage.compiler.dialects.inlining import syntax
+from lineage.compiler.dialects.inlining import formats, patterns, syntax
 from lineage.compiler.dialects.inlining.rules import CASTS, RULES, order_key
 from lineage.compiler.dialects.inlining.translating import REPEATABLE, Translator, Vocabulary
 from lineage.compiler.dialects.refusal import Inexpressible, Unsupported
@@ -20,6 +20,7 @@ from lineage.compiler.dialects.rewriting.types import decimal, scale_of
 from lineage.compiler.dialects.rewriting.writer import Aggregate, Rewrites, Writer
 from lineage.sql.annotations import type_of
 
+FORMS = formats.FORMS | patterns.FORMS
 SAME = frozenset(
     """
     abs acos asin atan atan2 cbrt coalesce cos cosh day degrees exp hour length ln log10 log2 lower

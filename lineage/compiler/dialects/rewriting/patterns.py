@@ -13,18 +13,7 @@ _TOKEN = re.compile(
 _QUANTIFIER = re.compile(r"[*+?]|\{\d")
 _SAME_ESCAPES = "dDsSwWnrtfvA"
 _OTHER_ESCAPES = {"y": r"\b", "Y": r"\B", "Z": r"\z"}
-_CLASSES = {
-    "alpha",
-    "alnum",
-    "digit",
-    "lower",
-    "upper",
-    "space",
-    "blank",
-    "punct",
-    "xdigit",
-    "cntrl",
-}
+_CLASSES = set("alpha alnum digit lower upper space blank punct xdigit cntrl".split())
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class Rewriter:
 
     def rewrite(self, tree: exp.Expr) -> None:
         for node in bottom_up(tree):
-            if isinstance(node, exp.Anonymous) and self._has_schema(node):
+            if isinstance(node, exp.Anonymous) and self._needs_no_schema(node):
                 without_schema(node)
         for node in bottom_up(tree):
             try:
@@ -67,7 +67,7 @@ class Rewriter:
                 found.node = found.node or node
                 raise
 
-    def _has_schema(self, node: exp.Anonymous) -> bool:
+    def _needs_no_schema(self, node: exp.Anonymous) -> bool:
         """Whether a call's schema, if it has one, says nothing that we still need."""
         return bool(called_function(node)) or "." not in (call_name(node) or "")
 

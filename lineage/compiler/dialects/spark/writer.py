@@ -6,9 +6,8 @@ from typing import ClassVar
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.inlining.forms import FORMS
 from lineage.compiler.dialects.inlining.translating import Vocabulary
-from lineage.compiler.dialects.inlining.writer import SAME, InlineWriter, macros
+from lineage.compiler.dialects.inlining.writer import FORMS, SAME, InlineWriter, macros
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.rewriting import queries
 from lineage.compiler.dialects.rewriting.templates import QUOTED, leaf

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.inlining.forms import ANY_CASE, FORMS
+from lineage.compiler.dialects.inlining.patterns import ANY_CASE
 from lineage.compiler.dialects.inlining.rules import TABLES
 from lineage.compiler.dialects.inlining.translating import Vocabulary
-from lineage.compiler.dialects.inlining.writer import SAME, InlineWriter, macros
+from lineage.compiler.dialects.inlining.writer import FORMS, SAME, InlineWriter, macros
 from lineage.compiler.dialects.rewriting.conversion import kind_of
 from lineage.compiler.dialects.rewriting.rules import Rules, family
 from lineage.compiler.dialects.rewriting.site import Rule

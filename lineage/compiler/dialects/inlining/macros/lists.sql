@@ -46,7 +46,7 @@ list_sort(items, direction) AS
 -- The first of the longest runs in a sorted list.
 list_mode(items) AS
   invoke(lambda starts:
-    invoke(lambda sizes: items[starts[CAST(own.array_position(sizes, own.array_max(sizes)) AS INTEGER)]],
+    invoke(lambda sizes: items[starts[CAST(own.array_position(sizes, own.array_max(lineage.present(sizes))) AS INTEGER)]],
       own.zip_with(list_slice(starts, 2, len(starts)), starts, lambda beyond, start: beyond - start)),
     list_filter(lineage.indexes(len(items) + 1), lambda place: items[place] IS DISTINCT FROM items[place - 1]));
 

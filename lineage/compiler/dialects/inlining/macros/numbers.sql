@@ -13,10 +13,6 @@ isfinite(value) AS
 lineage.modulo(value, unit) AS
   (value % unit + unit) % unit;
 
-lineage.integer_syntax(value) AS
-  CASE WHEN regexp_full_match(value, '\s*[-+]?\d+\s*') THEN lineage.bare(value)
-       ELSE error('invalid input syntax for an integer: "' || value || '"') END;
-
 lineage.number_syntax(value) AS
   CASE WHEN regexp_full_match(value, '\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*') THEN lineage.bare(value)
        WHEN regexp_full_match(value, '(?i)\s*nan\s*') THEN 'NaN'

@@ -40,6 +40,10 @@ lineage.ordered(value) AS
 round(value) AS
   own.round(value);
 
+lineage.integer_syntax(value) AS
+  CASE WHEN regexp_full_match(value, '\s*[-+]?\d+\s*') THEN lineage.bare(value)
+       ELSE error('invalid input syntax for an integer: "' || value || '"') END;
+
 printf(pattern, value) AS
   CASE WHEN value IS NOT NULL THEN own.format(pattern, value) END;
 

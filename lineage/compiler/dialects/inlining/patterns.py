@@ -1,9 +1,8 @@
-"""Calls whose translation depends on a literal: regular expressions, formats and intervals."""
+"""DuckDB's regular expressions, which are RE2's, in the syntax of Java."""
 
 import re
 
-from lineage.compiler.dialects.inlining.translating import Form
-from lineage.compiler.dialects.refusal import Inexpressible
+from lineage.compiler.dialects.inlining.translating import Form, text_of
 from lineage.compiler.dialects.rewriting.templates import text_literal
 
 ANY_CASE = "(?iu"
@@ -36,15 +35,9 @@ _JAVA = {
 }
 
 
-def _text(operand: str) -> str:
-    if not re.fullmatch("'(?:[^']|'')*'", operand):
-        raise Inexpressible("a computed pattern")
-    return operand[1:-1].replace("''", "'")
-
-
 def _java(operand: str) -> str:
     """From RE2's syntax to Java's."""
-    java = "".join(map(_java_token, _REGEX_TOKEN.findall(_text(operand))))
+    java = "".join(map(_java_token, _REGEX_TOKEN.findall(text_of(operand))))
     return java if java.isascii() else re.sub(r"^\(\?i", ANY_CASE, java)
 
 
@@ -62,7 +55,7 @@ def _replacement(operand: str, shift: int) -> str:
             return f"${int(found[1]) + shift}" + (f"\\{found[2]}" if found[2] else "")
         return r"\$" if found[0] == "$" else found[0]
 
-    return re.sub(r"\\(\d)(\d?)|\\.|\$", escape, _text(operand))
+    return re.sub(r"\\(\d)(\d?)|\\.|\$", escape, text_of(operand))
 
 
 def _replace(_: str, pattern: str, new: str, every: str = "") -> str:
@@ -91,58 +84,7 @@ def _with_pattern(body: str, around: str = "{}") -> Form:
     return lambda _, pattern, *rest: body.format(text_literal(around.format(_java(pattern))))
 
 
-_NUMBERED = {
-    "Y": ("year(m)", 4),
-    "G": ("isoyear(m)", 4),
-    "y": ("year(m) % 100", 2),
-    "m": ("month(m)", 2),
-    "d": ("day(m)", 2),
-    "j": ("dayofyear(m)", 3),
-    "V": ("week(m)", 2),
-    "u": ("isodow(m)", 1),
-    "H": ("hour(m)", 2),
-    "I": ("(hour(m) + 11) % 12 + 1", 2),
-    "M": ("minute(m)", 2),
-    "S": ("second(m)", 2),
-    "g": ("divide(microsecond(m) % 1000000, 1000)", 3),
-    "f": ("microsecond(m) % 1000000", 6),
-}
-_CODES = {
-    **{c: f"lpad(CAST({v} AS VARCHAR), {width}, '0')" for c, (v, width) in _NUMBERED.items()},
-    "B": "monthname(m)",
-    "b": "left(monthname(m), 3)",
-    "A": "dayname(m)",
-    "a": "left(dayname(m), 3)",
-    "p": "CASE WHEN hour(m) < 12 THEN 'AM' ELSE 'PM' END",
-    "%": "'%'",
-}
-
-
-def _strftime(_: str, codes: str) -> str:
-    parts = re.findall("%(.)|([^%]+)", _text(codes))
-    joined = " || ".join(_CODES[code] if code else text_literal(text) for code, text in parts)
-    return f"invoke(lambda m: CASE WHEN m IS NOT NULL THEN {joined} END, CAST(a AS TIMESTAMP))"
-
-
-_UNITS = {
-    "year": (12, 0, 0),
-    "month": (1, 0, 0),
-    "week": (0, 7, 0),
-    "day": (0, 1, 0),
-    "hour": (0, 0, 3600 * 10**6),
-    "minute": (0, 0, 60 * 10**6),
-    "second": (0, 0, 10**6),
-}
-
-
-def _interval(operand: str) -> str | None:
-    found = re.fullmatch(r"'(-?\d+) (\w+?)s?'", operand)
-    parts = found and [int(found[1]) * size for size in _UNITS[found[2]]]
-    return f"CAST({parts} AS BIGINT[])" if parts else None
-
-
-FORMS: dict[str, Form] = {"CAST AS INTERVAL": _interval}
-FORMS |= {
+FORMS: dict[str, Form] = {
     "regexp_matches": _with_pattern("own.regexp_like(a, {})"),
     "regexp_full_match": _with_pattern("own.regexp_like(a, {})", r"\A(?:{})\z"),
     "regexp_extract_all": _with_pattern("own.regexp_extract_all(a, {}, 0)"),
@@ -150,5 +92,4 @@ FORMS |= {
     "regexp_group": _group,
     "regexp_replace": _replace,
     "string_split_regex": _with_pattern("split_at_matches(a, {})"),
-    "strftime": _strftime,
 }
