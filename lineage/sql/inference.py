@@ -1,6 +1,7 @@
 """The type of one expression, from the types of its operands, by PostgreSQL's rules."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 
 from sqlglot import Dialect, exp
 
@@ -9,7 +10,7 @@ from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER, TEXT
 from lineage.sql.builtins.calls import Call, as_call
 from lineage.sql.builtins.overloads import resolve
 from lineage.sql.coercion import UNKNOWN, VARYING, common_type, places_of, settled
-from lineage.sql.decimal_places import result_places, whole_number, written_places
+from lineage.sql.decimal_places import Places, result_places, whole_number, written_places
 from lineage.sql.types import from_sqlglot
 
 TypeOf = Callable[[exp.Expr], DataType | None]
@@ -69,7 +70,7 @@ def _call(node: exp.Expr, call: Call, type_of: TypeOf) -> DataType | None:
         return (
             DataType("double precision") if is_fraction and result and result.is_integer else result
         )
-    return DataType("numeric", places=result_places(call, types))
+    return _type("numeric", result_places(call, types))
 
 
 _MAP = DataType("map")
@@ -84,6 +85,11 @@ _ROWS = {
 }
 
 
+@cache
+def _type(name: str, places: Places | None) -> DataType:
+    return DataType(name, places=places)
+
+
 def _scalar(datatype: DataType) -> DataType | None:
     if datatype.name != "array":
         return None
@@ -92,18 +98,18 @@ def _scalar(datatype: DataType) -> DataType | None:
 
 def _literal(node: exp.Expr, _: TypeOf) -> DataType | None:
     if node.is_string or isinstance(node, STRINGS):
-        return DataType("unknown", places=written_places(node.name))
+        return _type("unknown", written_places(node.name))
     value = whole_number(node)
     if value is not None and -(2**63) <= value < 2**63:
         return INTEGER if -(2**31) <= value < 2**31 else BIGINT
     return _numeric(node, written_places(node.name))
 
 
-def _numeric(node: exp.Expr, places: tuple[int, int] | None) -> DataType:
+def _numeric(node: exp.Expr, places: Places | None) -> DataType:
     """The first rows of a recursive query say nothing of the places of its later ones."""
     cte = node.find_ancestor(exp.CTE)
     is_recursive = cte and cte.parent and cte.parent.args.get("recursive")
-    return DataType("numeric", places=VARYING if is_recursive else places)
+    return _type("numeric", VARYING if is_recursive else places)
 
 
 def _negative(node: exp.Expr, type_of: TypeOf) -> DataType | None:
@@ -131,7 +137,7 @@ def _nullif(node: exp.Expr, type_of: TypeOf) -> DataType | None:
     compared = signature.parameters[0] if first and signature else None
     if not first or not compared or compared.name == first.name:
         return settled(first)
-    return DataType("numeric", places=places_of(first)) if compared.name == "numeric" else compared
+    return _type("numeric", places_of(first)) if compared.name == "numeric" else compared
 
 
 def _array(node: exp.Expr, type_of: TypeOf) -> DataType | None:

@@ -63,6 +63,17 @@ def resolve(name: str, types: Sequence[DataType | None]) -> Signature | None:
     overload = _choose(name, tuple(map(_key, types)))
     if not overload:
         return None
+    return _of_fixed_types(overload) or _applied(overload, types)
+
+
+@cache
+def _of_fixed_types(overload: Overload) -> Signature | None:
+    """The signature, if it is the same for all operands."""
+    is_fixed = not any(name.startswith("any") for name in overload.parameters)
+    return _applied(overload, [None] * len(overload.parameters)) if is_fixed else None
+
+
+def _applied(overload: Overload, types: Sequence[DataType | None]) -> Signature:
     pairs = list(zip(overload.parameters, types, strict=True))
     bound = [
         given.element if given and wanted in _ARRAYS and given.name == "array" else given

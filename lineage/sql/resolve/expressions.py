@@ -23,7 +23,6 @@ from lineage.sql.resolve.stars import all_columns, narrowed
 from lineage.sql.resolve.structs import kept_members, member, row_of
 
 _SAME, _CHANGED = EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION
-_INERT = (exp.Identifier, exp.DataType, exp.Var, exp.JSONPath)
 _OWN_RULES: tuple[type, ...] = (
     *(exp.Query, exp.Values, exp.Anonymous, exp.Dot, exp.Parameter, exp.PositionalColumn, exp.Star),
     *SPECIAL_FORMS,
@@ -38,7 +37,7 @@ def reads_of(expression: exp.Expr, scope: Scope) -> Field:
     visited = walk.visit(expression)
     if scope.context.bindings:
         walk.infer_types(visited)
-    return Field(reads=tuple(walk.reads))
+    return Field(reads=distinct(walk.reads))
 
 
 def value_of(expression: exp.Expr, scope: Scope) -> Field:
@@ -55,12 +54,12 @@ def value_of(expression: exp.Expr, scope: Scope) -> Field:
         return walk.values[id(core)]
     if isinstance(core, exp.Column) and walk.named and walk.named[0].ways and walk.is_copy:
         return walk.named[0]
-    reads = tuple(walk.reads)
+    reads, functions = distinct(walk.reads), tuple(dict.fromkeys(walk.functions))
     way = Derivation(core, reads, _steps(walk.values.values()))
     has_structs = any(value.members for value in walk.values.values())
     members = kept_members(expression, walk.values) if has_structs else ()
     datatype = walk.types.get(id(expression))
-    return Field("", datatype, reads, (way,), tuple(walk.functions), members=members)
+    return Field("", datatype, reads, (way,), functions, members=members)
 
 
 def _plain_column(node: exp.Expr, scope: Scope) -> Field | None:
@@ -69,6 +68,11 @@ def _plain_column(node: exp.Expr, scope: Scope) -> Field | None:
         return None
     found = find_column(scope, node)
     return found[0].field if isinstance(found, tuple) and not found[1] else None
+
+
+@cache
+def _is_inert(kind: type) -> bool:
+    return issubclass(kind, (exp.Identifier, exp.DataType, exp.Var, exp.JSONPath))
 
 
 @cache
@@ -95,8 +99,8 @@ class _Walk:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.context = scope.context
-        self.reads: dict[Read, None] = {}
-        self.functions: dict[str, None] = {}
+        self.reads: list[Read] = []
+        self.functions: list[str] = []
         self.types: dict[int, DataType | None] = {}
         self.values: dict[int, Field] = {}
         self.named: list[Field] = []
@@ -108,19 +112,20 @@ class _Walk:
         stack = [(root, _SAME)]
         while stack:
             node, kind = stack.pop()
-            if isinstance(node, _INERT):
-                continue
-            visited.append(node)
             node_type: type = type(node)
             if node_type is exp.Literal:
+                visited.append(node)
                 continue
+            if _is_inert(node_type):
+                continue
+            visited.append(node)
             if _is_operator(node_type):
                 kind = _CHANGED if kind is _SAME else kind
                 stack += [(child, kind) for child in node.iter_expressions(reverse=True)]
             elif value := self._whole_value(node):
                 self.values[id(node)] = value
-                self.reads.update(dict.fromkeys(used_as(kind, value.reads)))
-                self.functions.update(dict.fromkeys(value.functions))
+                self.reads += used_as(kind, value.reads)
+                self.functions += value.functions
             else:
                 self._note_call(node, kind)
                 parts = operands(node)
@@ -130,8 +135,10 @@ class _Walk:
         return visited
 
     def infer_types(self, visited: list[exp.Expr]) -> None:
+        base_type = self.context.catalog.base_type
+
         def type_of(operand: exp.Expr) -> DataType | None:
-            return self.context.catalog.base_type(self.types.get(id(operand)))
+            return base_type(self.types.get(id(operand)))
 
         for node in reversed(visited):
             value = self.values.get(id(node))
@@ -238,12 +245,12 @@ class _Walk:
 
     def _note_call(self, node: exp.Expr, kind: EdgeKind) -> None:
         if (name := call_name(node)) and not is_builtin(name):
-            self.functions[name] = None
+            self.functions.append(name)
         counts_rows = is_aggregate(node) and not isinstance(node.parent, exp.WithinGroup)
         is_unkeyed_window = isinstance(node, exp.Window) and not node.args.get("alias")
         if (counts_rows or is_unkeyed_window) and not _names_column(node):
             part = through(kind, EdgeKind.AGGREGATION if counts_rows else EdgeKind.WINDOW)
-            self.reads.update({Read(table, None, part): None for table in self.scope.tables})
+            self.reads += [Read(table, None, part) for table in self.scope.tables]
 
     def _inherited_window(self, window: exp.Window) -> list[tuple[exp.Expr, EdgeKind]]:
         """The operands of the named windows that this one builds on."""

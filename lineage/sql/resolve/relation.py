@@ -31,7 +31,7 @@ def used_as(kind: EdgeKind, reads: Iterable[Read]) -> Iterable[Read]:
 
 @lru_cache(maxsize=1 << 14)
 def _used_as(kind: EdgeKind, read: Read) -> Read:
-    return read._replace(kind=through(kind, read.kind))
+    return Read(read.table, read.column, through(kind, read.kind), read.uncertain)
 
 
 def uncertain(reads: Iterable[Read]) -> Reads:

@@ -54,9 +54,10 @@ class Source:
         return Slot(one, ((self, one),))
 
     def find(self, name: str, exact: bool) -> list[Slot]:
-        positions, fields = self.relation.positions.get(name.lower()), self.relation.fields
+        positions = self.relation.positions.get(name.lower())
         if positions is None:
             return []
+        fields = self.relation.fields
         if len(positions) == 1:
             return [] if exact and fields[positions[0]].name != name else [self.slot(positions[0])]
         return [self.slot(at) for at in positions if not exact or fields[at].name == name]

@@ -15,7 +15,7 @@ from lineage.sql.resolve.roles import aggregates_rows
 from lineage.sql.resolve.scope import Scope, Slot
 from lineage.sql.resolve.select_list import resolve_outputs
 from lineage.sql.resolve.sources import resolve_from
-from lineage.sql.resolve.table_functions import returns_set
+from lineage.sql.resolve.table_functions import MAY_RETURN_SET, returns_set
 
 _KEY_GROUPS = (exp.Cube, exp.GroupingSets, exp.Paren, exp.Rollup, exp.Tuple)
 
@@ -62,7 +62,7 @@ def _set_returning_calls(expression: exp.Expr | None, scope: Scope) -> list[exp.
     if expression is None or isinstance(expression, exp.Column):
         return []
     select = expression.parent_select
-    calls = [call for call in nodes_of(expression, exp.Func) if returns_set(call, scope)]
+    calls = [call for call in nodes_of(expression, MAY_RETURN_SET) if returns_set(call, scope)]
     return [c for c in calls if c.parent_select is select and not isinstance(c.parent, exp.In)]
 
 

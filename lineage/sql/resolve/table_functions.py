@@ -28,6 +28,7 @@ from lineage.sql.resolve.structs import member, members_of
 from lineage.sql.types import from_sqlglot
 
 GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
+MAY_RETURN_SET = (*GENERATORS, exp.Unnest, exp.ExplodingGenerateSeries, exp.Anonymous)
 
 _Columns = tuple[tuple[str, DataType | None], ...]
 
@@ -53,12 +54,11 @@ _POPULATED = frozenset(f"json{b}_populate_record{s}" for b in ("", "b") for s in
 
 
 def returns_set(node: exp.Expr, scope: Scope) -> bool:
-    """Whether a call in a select list makes several rows of one."""
-    if isinstance(node, (*GENERATORS, exp.Unnest, exp.ExplodingGenerateSeries)):
-        return True
+    """Whether one of MAY_RETURN_SET, in a select list, makes several rows of one."""
     name, context = call_name(node), scope.context
-    return name is not None and (
-        name in _NAMED_COLUMNS
+    return (
+        name is None
+        or name in _NAMED_COLUMNS
         or name in SET_RETURNING
         or any(one.returns_set for one in context.catalog.overloads(name, context.search_path))
     )

@@ -44,7 +44,8 @@ def word_at(tokens: Tokens, at: int) -> str:
 
 def places(tokens: Tokens, *kinds: TokenType) -> list[int]:
     """Where these tokens stand, last first, so that an edit moves none that is still to come."""
-    return [at for at, token in enumerate(tokens) if token.token_type in kinds][::-1]
+    wanted = set(kinds)
+    return [at for at, token in enumerate(tokens) if token.token_type in wanted][::-1]
 
 
 def like(token: Token, token_type: TokenType, text: str) -> Token:
