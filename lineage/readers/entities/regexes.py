@@ -81,7 +81,9 @@ def _tokens(regex: Word) -> list[str]:
     if len(regex) > _LONGEST:
         message = f"this pattern is longer than {_LONGEST:,} characters"
         raise SpecParseError.of(message, regex.at, "shorten it; list whole values under in_set")
-    return _TOKEN.findall(regex)
+    # To DuckDB, {02} is no count but four characters.
+    tokens = _TOKEN.findall(regex)
+    return [re.sub(r"\b0+(?=[0-9])", "", one) if one[0] == "{" else one for one in tokens]
 
 
 def _compiled(regex: Word) -> re.Pattern[str]:
