@@ -4,15 +4,19 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_ALLOCATIONS = 100_000
+_RARELY = 1000
 
 
 @contextmanager
-def rarely_collecting() -> Iterator[None]:
-    """A model is a great many objects that stay alive, and each full collection walks them all."""
-    usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], _ALLOCATIONS))
+def rarely_collecting(allocations: int = 100_000) -> Iterator[None]:
+    """A model is a great many objects that stay alive, and each full collection walks them all.
+
+    Work that drops most of its trees wants fewer `allocations` between collections of the young
+    objects, which are then still in the processor's cache.
+    """
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young and max(young, allocations), middle, max(old, _RARELY))
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        gc.set_threshold(young, middle, old)

@@ -33,7 +33,7 @@ class Artifact:
         return hashlib.sha256(self.content.encode()).hexdigest()
 
 
-@rarely_collecting()
+@rarely_collecting(allocations=10_000)
 def compile_project(
     project: Project,
     target: Target = Target.SQLMESH,
