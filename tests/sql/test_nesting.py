@@ -8,16 +8,16 @@ from lineage.graph.formats.json import render
 SETUP = "CREATE TABLE t (a int, s text); CREATE FUNCTION f(x int) RETURNS int RETURN x;\n"
 # What opens and closes each level of `SELECT ... FROM t`, and a depth that the manual promises.
 SHAPES = {
-    "parentheses": ("(", "a", ")", 300),
-    "a dumped chain": ("(", "a", " + 1)", 290),
-    "mixed operators": ("", "a", " + a - a", 290),
-    "calls": ("replace(", "s", ", 'a', 'b')", 115),
-    "calls of SQL functions": ("f(", "a", ")", 115),
-    "CASE": ("CASE WHEN a > 0 THEN 1 ELSE ", "a", " END", 115),
-    "subqueries": ("(SELECT ", "a", ")", 45),
-    "FROM": ("a FROM (SELECT ", "a", " FROM t) AS q UNION SELECT 1", 30),
-    "BETWEEN": ("", "a", " BETWEEN 1 AND 2", 290),
-    "NOT": ("NOT ", "a > 0", "", 300),
+    "parentheses": ("(", "a", ")", 750),
+    "a dumped chain": ("(", "a", " + 1)", 730),
+    "mixed operators": ("", "a", " + a - a", 730),
+    "calls": ("replace(", "s", ", 'a', 'b')", 290),
+    "calls of SQL functions": ("f(", "a", ")", 290),
+    "CASE": ("CASE WHEN a > 0 THEN 1 ELSE ", "a", " END", 290),
+    "subqueries": ("(SELECT ", "a", ")", 115),
+    "FROM": ("a FROM (SELECT ", "a", " FROM t) AS q UNION SELECT 1", 75),
+    "BETWEEN": ("", "a", " BETWEEN 1 AND 2", 730),
+    "NOT": ("NOT ", "a > 0", "", 750),
 }
 RECURSIVE = "(WITH RECURSIVE r AS (SELECT 1 AS a UNION SELECT a + ", " FROM r) TABLE r)"
 
@@ -43,15 +43,15 @@ def test_at_the_limit(shape):
 
 
 def test_a_chain_of_one_operator_has_no_limit():
-    chains = (sign.join([term] * 1100) for sign, term in [(" OR ", "a = 1"), (" || ", "s")])
+    chains = (sign.join([term] * 2600) for sign, term in [(" OR ", "a = 1"), (" || ", "s")])
     check_every_step(load("SELECT {} AS x, {} AS y FROM t".format(*chains)))
 
 
 @pytest.mark.parametrize(
     ("dialect", "query"),
     [
-        *(pytest.param("postgres", nested(*SHAPES[s][:3], 1000), id=s) for s in SHAPES),
-        pytest.param("postgres", "SELECT 1 FROM t" + " CROSS JOIN t" * 1000, id="joins"),
+        *(pytest.param("postgres", nested(*SHAPES[s][:3], 2000), id=s) for s in SHAPES),
+        pytest.param("postgres", "SELECT 1 FROM t" + " CROSS JOIN t" * 2000, id="joins"),
         pytest.param("spark", "SELECT 1 FROM t" + " JOIN t" * 40, id="joins without ON"),
         pytest.param("postgres", nested("ARRAY[", "a", "]", 40), id="arrays"),
         pytest.param("postgres", nested("", "a", "[1]", 5000), id="subscripts"),
