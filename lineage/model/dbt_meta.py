@@ -22,6 +22,8 @@ class TableMeta:
     """Of the model's file, below its first line."""
     borrowed: tuple[str, ...] = ()
     """Outputs of that CTE that only the key checks read."""
+    outputs: tuple[str, ...] = ()
+    """The names of its other outputs, if some differ only in case: the CTE numbers those."""
     rows: str = ""
     """Which rows the key checks leave, in words."""
 

@@ -44,12 +44,13 @@ def with_declarations(table: Table, node: Node) -> Table:
     """For a source, or for a model whose query is its `own_query`."""
     entries = {node.fold(name): entry for name, entry in node.entry.columns.items()}
     columns = table.columns or tuple(Column(name, table.location) for name in entries)
-    rows = declared(node).rows
+    meta = declared(node)
     return replace(
         table,
         columns=tuple(_column(c, entries.get(c.name, ColumnEntry()), node) for c in columns),
         fixed_columns=bool(table.query),
-        facts=(("Rows", rows),) if rows else (),
+        output_names=meta.outputs,
+        facts=(("Rows", meta.rows),) if meta.rows else (),
     )
 
 

@@ -12,7 +12,6 @@ from tests.compiler.targets.tools import AWKWARD, INVENTORY, deliver, execute, i
 from tests.support import MODELS
 
 PLAN = ("sqlmesh", "plan", "--auto-apply")
-BUILD = (*PLAN, "--run", "--ignore-cron")
 RUN = ("sqlmesh", "run", "--ignore-cron")
 JOURNAL = "silver.inventory_level__reject"
 
@@ -123,13 +122,14 @@ def test_sqlmesh_gives_our_rows_twice(stack, engine):
 
 @pytest.mark.opt_in
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
-def test_one_command_gives_our_rows_after_columns_change(stack, engine):
+def test_a_plan_and_a_run_give_our_rows_after_columns_change(stack, engine):
     built = stack("sqlmesh", engine)
     for columns in ("1 AS a, 'x'::text AS b, 2 AS gone", "'y'::text AS a, 3 AS added, 4.5 AS b"):
         script = f"CREATE TABLE t AS SELECT {columns}; CREATE VIEW v AS TABLE t;"
         built.compile({"m.sql": f"{script} CREATE TABLE u AS TABLE v"})
         run(built.project, built.ours)
-        built.call(*BUILD)
+        built.call(*PLAN)
+        built.call(*RUN)
         assert built.differences() == {}
 
 
@@ -143,7 +143,7 @@ def test_rejects_last_between_runs_and_the_script_replays_them(stack, engine, tm
 
     deliver(data, "later.csv", "EDI,2025-03-01,-2,,L10,2025-03-09 08:00:00,r30")
     built.prepare(inventory(), data)
-    built.call(*BUILD)
+    built.call(*RUN)
     assert built.differences() == {}
 
     # Two rejects are now only in the journal, and the relaxed rule passes one of them.
@@ -154,7 +154,8 @@ def test_rejects_last_between_runs_and_the_script_replays_them(stack, engine, tm
     execute(built.theirs, (built.out / "replay/inventory_level.sql").read_text())
     assert not {"silver.inventory_level", JOURNAL} & built.differences().keys()
 
-    built.call(*BUILD)
+    built.call(*PLAN)
+    built.call(*RUN)
     assert built.differences().keys() <= {"gold.mart_data_quality_history"}
     assert execute(built.theirs, "SELECT 1 FROM silver.inventory_level WHERE warehouse_id = 'EDI'")
 

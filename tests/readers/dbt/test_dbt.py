@@ -211,8 +211,11 @@ def test_fuzzed_files_give_a_diagnostic_or_a_project(name, tmp_path):
         column = {"generated": "n + 1", "decided_by": ["n"], "holds": "file"}
         key = {"type": "foreign_key", "to": "ref('spend')", "to_columns": ["total"]}
         nodes["ours"] = {
-            "resource_type": "model", "name": "ours", "meta": {"lineage": ours},
-            "raw_code": f"\n{code}", "compiled_code": code,
+            "resource_type": "model",
+            "name": "ours",
+            "meta": {"lineage": ours},
+            "raw_code": f"\n{code}",
+            "compiled_code": code,
             "columns": {"n": {"constraints": [key]}, "m": {"meta": {"lineage": column}}},
             "config": {"post-hook": [{"sql": "delete from {{ this }}"}]},
         }

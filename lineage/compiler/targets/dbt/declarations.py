@@ -19,6 +19,8 @@ def of_table(table: Table, project: Project, code: str = "") -> dict[str, object
         checked = project.tables[table.journal_of or table.name]
         borrowed = Incoming(checked, project).borrowed
         meta = replace(meta, query=OWN_QUERY, checksum=checksum_of(code), borrowed=borrowed)
+        if len(set(map(str.lower, checked.outputs))) < len(checked.outputs):
+            meta = replace(meta, outputs=checked.outputs)
         if checked.validation.action != "stop":
             fail = f"fail the key checks of {checked.name}"
             verdict = fail if table.journal_of else "pass the key checks"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from lineage.compiler.targets.texts import filled, jinja_text, yaml_text
 
 _ADVICE = """\
-# Build with `sqlmesh plan --run --ignore-cron`. Without those options, a plan alters a changed
-# model's table and leaves its rows to the next run.
+# Follow each `sqlmesh plan` with `sqlmesh run --ignore-cron`. A plan alters a changed model's
+# table, and leaves its rows to the next run.
 """
 # SQLMesh renders the whole file with Jinja before it reads it as YAML.
 _CONNECTIONS = {
