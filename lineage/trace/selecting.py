@@ -40,9 +40,9 @@ def parse_where(text: str, table: Table, project: Project) -> exp.Expr:
     datatype = value_of(condition, own_columns(table, context)).type
     if found := next(iter(diagnostics), None):
         unknown = (c.name for c in condition.find_all(exp.Column) if c.name not in table.by_name)
-        name = next(unknown, None)
-        fix = name and did_you_mean(name, table.by_name, "name a column; text goes in 'quotes'")
-        raise fault(found.message, _PLACE, fix or found.fix)
+        hint = "name a column; text goes in 'quotes'"
+        fixes = (did_you_mean(name, table.by_name, hint) for name in unknown)
+        raise fault(found.message, _PLACE, next(fixes, found.fix))
     if datatype and datatype.name != "boolean":
         raise fault(f"this is a value of type {datatype}", _PLACE, "compare it with something")
     return explicit_expression(condition, table, project)
