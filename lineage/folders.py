@@ -7,13 +7,15 @@ So a full disk or Ctrl-C leaves the folder as it was. Which files may go is for 
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from filelock import FileLock, Timeout
+
 from lineage.model import Location, fault
 
-_DRAFT = ".lineage-draft-"
+_DRAFT, _LOCK = ".lineage-draft-", ".lineage-lock"
 
 
 def write_files(folder: Path, contents: Mapping[Path, bytes], remove: Iterable[Path] = ()) -> None:
@@ -47,10 +49,25 @@ def drafting(inside: Path) -> Iterator[Path]:
         yield draft
 
 
-def discard_drafts(inside: Path) -> None:
-    """Remove those of killed processes. The caller must know that no other is at work."""
-    for draft in inside.glob(f"{_DRAFT}*"):
-        shutil.rmtree(draft)
+@contextmanager
+def alone_in(folder: Path, command: str, drafts: Path | None = None) -> Iterator[None]:
+    """Keep a second `command` out, and remove the drafts of killed ones. Raises LineageError.
+
+    `drafts` is where they are made, if not in the folder itself.
+    """
+    inside = drafts or folder
+    try:
+        with FileLock(inside / _LOCK, blocking=False):
+            try:
+                for draft in inside.glob(f"{_DRAFT}*"):
+                    shutil.rmtree(draft)
+                yield
+            finally:
+                with suppress(OSError):
+                    (inside / _LOCK).unlink()
+    except Timeout:
+        message = f"another lineage {command} is writing to this folder"
+        raise fault(message, Location(str(folder)), "wait for it to end, and try again") from None
 
 
 def swap(draft: Path, folder: Path, names: Sequence[Path | str]) -> None:

@@ -7,9 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from lineage.folders import discard_drafts, drafting, swap, writing_to
+from lineage.folders import alone_in, drafting, swap, writing_to
 from lineage.model import Location, fault
 
 _WORK = ".lineage-build"
@@ -28,23 +26,9 @@ def replacing(out: Path) -> Iterator[Path]:
             message = "this folder holds files that lineage build did not write"
             raise fault(message, Location(str(out)), "name a new or empty folder with --out")
         work.mkdir(exist_ok=True)
-        with _locked(work):
-            discard_drafts(work)
-            with drafting(work) as draft:
-                yield draft
-                _install(out, draft, work / "files.json")
-
-
-@contextmanager
-def _locked(work: Path) -> Iterator[None]:
-    try:
-        with FileLock(work / "lock", blocking=False):
-            yield
-    except Timeout:
-        message = "another lineage build is writing to this folder"
-        raise fault(
-            message, Location(str(work.parent)), "wait for it to end, and try again"
-        ) from None
+        with alone_in(out, "build", work), drafting(work) as draft:
+            yield draft
+            _install(out, draft, work / "files.json")
 
 
 def _install(out: Path, new: Path, record: Path) -> None:

@@ -11,7 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lineage.folders import write_files, writing_to
+from lineage.folders import alone_in, write_files, writing_to
 from lineage.model import Diagnostics, Location
 
 if TYPE_CHECKING:
@@ -41,11 +41,11 @@ def signed(path: str, content: str, target: str) -> str:
 def write_artifacts(artifacts: "Sequence[Artifact]", target: str, out: Path) -> Outcome:
     """Raises LineageError, before it changes anything, if a file of someone else is in the way."""
     contents = {out / artifact.path: artifact.content.encode() for artifact in artifacts}
-    with writing_to(out):
+    with writing_to(out), alone_in(out, "compile"):
         _require_room(contents, target, out)
         stale = {p: is_intact for p, is_intact in _signed_files(out, target) if p not in contents}
-    removed = tuple(path for path in stale if stale[path])
-    write_files(out, contents, removed)
+        removed = tuple(path for path in stale if stale[path])
+        write_files(out, contents, removed)
     return Outcome(tuple(contents), removed, tuple(path for path in stale if not stale[path]))
 
 
