@@ -20,37 +20,55 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 @contextmanager
 def watching(outcome: str = "the database is as it was") -> Iterator[Progress]:
     """After Ctrl-C or SIGTERM, let the work be undone, tell the `outcome`, and exit."""
-    before = {number: signal.getsignal(number) for number in _SIGNALS}
-    received: int = signal.SIGINT
+    signals = _Signals(outcome)
+    try:
+        signals.listen()
+        yield from _shown(signals)
+    except KeyboardInterrupt:
+        output.tell(f"interrupted: {signals.outcome}")
+        raise click.exceptions.Exit(128 + signals.received) from None
+    finally:
+        signals.restore()
 
-    def interrupt(number: int, _: object) -> NoReturn:
-        nonlocal received
-        received = number
+
+class _Signals:
+    def __init__(self, outcome: str) -> None:
+        self.outcome = outcome
+        self.received: int = signal.SIGINT
+        self._before = {number: signal.getsignal(number) for number in _SIGNALS}
+
+    def listen(self) -> None:
+        for number in (n for n in _SIGNALS if self._before[n] != signal.SIG_IGN):
+            signal.signal(number, self._interrupt)
+
+    def restore(self) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def _interrupt(self, number: int, _: object) -> NoReturn:
+        self.received = number
         for each in _SIGNALS:  # a second one kills at once, which the database survives too
             signal.signal(each, signal.SIG_DFL)
         raise KeyboardInterrupt
 
-    try:
-        for number in (n for n in _SIGNALS if before[n] != signal.SIG_IGN):
-            signal.signal(number, interrupt)
-        yield from _shown()
-    except KeyboardInterrupt:
-        output.tell(f"interrupted: {outcome}")
-        raise click.exceptions.Exit(128 + received) from None
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
 
 class _Quiet(Progress):
+    def __init__(self, signals: _Signals) -> None:
+        self._signals = signals
+
     def committing(self) -> None:
         # After a Ctrl-C from here on, we could not say whether the run was kept.
         for number in _SIGNALS:
             signal.signal(number, signal.SIG_IGN)
 
+    def erasing(self) -> None:
+        self._signals.outcome = "the work is kept; run again to erase what was purged or redacted"
+        self._signals.listen()
+
 
 class _Bars(_Quiet):
-    def __init__(self, bars: "rich.progress.Progress") -> None:
+    def __init__(self, signals: _Signals, bars: "rich.progress.Progress") -> None:
+        super().__init__(signals)
         self._bars = bars
         self._tables = bars.add_task("planning", total=None)
         self._file = bars.add_task("", visible=False)
@@ -66,11 +84,15 @@ class _Bars(_Quiet):
     def advance(self, read: int) -> None:
         self._bars.advance(self._file, read)
 
+    def erasing(self) -> None:
+        super().erasing()
+        self._bars.update(self._tables, description="erasing")
 
-def _shown() -> Iterator[Progress]:
+
+def _shown(signals: _Signals) -> Iterator[Progress]:
     """On standard error, when that is a terminal."""
     if not sys.stderr.isatty():
-        yield _Quiet()
+        yield _Quiet(signals)
         return
     from rich import console, progress
 
@@ -81,4 +103,4 @@ def _shown() -> Iterator[Progress]:
         progress.TimeElapsedColumn(),
     )
     with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bars:
-        yield _Bars(bars)
+        yield _Bars(signals, bars)

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.model import Column, Project, Table
-from lineage.model.quality import VERDICTS, Audit
+from lineage.model.quality import REJECTED, VERDICTS, WON, Audit
 from lineage.sql.annotations import type_of
 from lineage.sql.explicit import explicit_expression, explicit_query
 from lineage.sql.names import name_of, table_node, table_references
@@ -42,7 +42,7 @@ class Companions:
     def kept(self) -> exp.Select:
         """The table's rows, from VERDICTS."""
         values = {name: trees.column(name) for name in self.table.by_name}
-        passes = exp.condition("_won AND NOT _rejected")
+        passes = exp.condition(f"{WON} AND NOT {REJECTED}")
         return trees.select(values, table_node(None, VERDICTS)).where(passes, copy=False)
 
     def in_journal(self, expression: exp.Expr) -> exp.Expr:

@@ -91,7 +91,11 @@ def _tables_read(function: Function, project: Project) -> Iterator[str]:
 
 
 def _text(tree: exp.Expr | None) -> str | None:
-    return tree.sql("postgres", comments=False, identify=True) if tree else None
+    """With the kinds of its nodes, since PostgreSQL's SQL has no word for some, as for TRY_CAST."""
+    if not tree:
+        return None
+    kinds = " ".join(node.key for node in tree.walk())
+    return f"{tree.sql('postgres', comments=False, identify=True)}\n{kinds}"
 
 
 def _type(datatype: DataType | None) -> object:

@@ -13,7 +13,7 @@ from lineage.compiler.incoming import Incoming, as_type, stored_kind
 from lineage.model import DataType, ForeignKey, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import EachValue
-from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY, RECORDED_AT
 
 REASON = "_lineage_reason"
 """Why the row is turned away; NULL when it is kept."""
@@ -102,7 +102,7 @@ def journal_values(
     """Each column of the journal, given a failed row and its reason, kept FILE and kept RECORD."""
     journal = incoming.project.tables[incoming.table.validation.journal or ""]
     added = dict(zip(KEY_FAULT, verdict, strict=True))
-    added["recorded_at"] = exp.CurrentTimestamp()
+    added[RECORDED_AT] = exp.CurrentTimestamp()
     return {
         column.name: row.get(column.name)
         or as_type(added.get(column.name) or exp.null(), column.stored_type or column.type)

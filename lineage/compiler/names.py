@@ -8,7 +8,7 @@ from lineage.compiler.dialects.base import HELPER_SCHEMA
 from lineage.model import Diagnostic, LineageError, Location, Table, fault
 
 RESERVED = "_lineage_"
-"""The start of the name of each temporary table and working column of ours."""
+"""It starts the names of our temporary tables and working columns."""
 
 
 def require_storable(table: Table, dialect: Dialect) -> None:

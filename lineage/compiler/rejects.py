@@ -10,9 +10,17 @@ from lineage.compiler.audits import Companions
 from lineage.compiler.changes import Change, CreateAs, Drop, Insert, Update
 from lineage.compiler.statements import Statements
 from lineage.model.quality import (
+    FAILED_RULES,
+    FILE,
     FIRED,
+    INGESTED_AT,
+    KEY_VALUES,
+    LOAD_ID,
+    RAW,
+    RECORD,
     REJECTED,
     REPLAYED,
+    RESOLVED_AT,
     SOURCE,
     STOPS,
     SUPERSEDED,
@@ -28,7 +36,7 @@ IS_DELIVERED = "NOT v._replayed AND (j.resolved_at IS NULL OR j.resolved_at = j.
 
 _ENTRIES = "_lineage_entries"
 _LOST = f"array_prepend(CAST('{SUPERSEDED}' AS TEXT), CAST(v._fired AS TEXT[]))"
-_DELIVERY = ("key_values", "raw", "_load_id", "_ingested_at", "_file", "_record")
+_DELIVERY = (KEY_VALUES, RAW, LOAD_ID, INGESTED_AT, FILE, RECORD)
 
 
 class RejectStatements:
@@ -49,7 +57,7 @@ class RejectStatements:
         unloaded = f"j.resolved_at IS NULL AND j.source_relation IN ({feeds}) AND NOT {IS_LOADED}"
         return (
             self._update({"last_evaluated_at": self._now}, "j.resolved_at IS NULL"),
-            self._update({"resolved_at": self._now}, unloaded),
+            self._update({RESOLVED_AT: self._now}, unloaded),
         )
 
     def turn_back(self) -> tuple[Update, Update]:
@@ -60,7 +68,7 @@ class RejectStatements:
         """
 
         def reopening(where: str, rules: str) -> Update:
-            changes = {"resolved_at": "NULL", "failed_rules": rules}
+            changes = {RESOLVED_AT: "NULL", FAILED_RULES: rules}
             return self._update(changes, f"v._replayed AND {where}", VERDICTS)
 
         is_new = f"j.resolved_at = {self._now}"
@@ -71,15 +79,15 @@ class RejectStatements:
     def record(self, *, is_replay: bool, is_purged: str = "FALSE") -> list[Change]:
         """Add the new rejects, but for those that are purged, and update the others."""
         changes = {
-            "v._won AND v._rejected": {"resolved_at": "NULL", "failed_rules": "v._fired"},
-            "v._won AND NOT v._rejected AND j.resolved_at IS NULL": {"resolved_at": self._now},
+            "v._won AND v._rejected": {RESOLVED_AT: "NULL", FAILED_RULES: "v._fired"},
+            "v._won AND NOT v._rejected AND j.resolved_at IS NULL": {RESOLVED_AT: self._now},
         }
         if is_replay:
             rules = f"CASE WHEN v._rejected OR v._stops THEN v._fired ELSE {self.spelt(_LOST)} END"
-            changes["NOT v._won AND j.resolved_at IS NULL"] = {"failed_rules": rules}
+            changes["NOT v._won AND j.resolved_at IS NULL"] = {FAILED_RULES: rules}
         latest = {name: f"v.{name}" for name in _DELIVERY}
         changes[IS_DELIVERED] = latest | {"last_seen": "GREATEST(j.last_seen, v.last_seen)"}
-        changes["j._file = v._file"] = {"_record": "v._record"}
+        changes["j._file = v._file"] = {RECORD: "v._record"}
         columns = self._sql.identifiers(self._journal.table.by_name)
         concerned = (
             f"SELECT * FROM ({self.entries}) AS v\n"

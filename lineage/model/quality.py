@@ -25,6 +25,8 @@ PRIMARY_KEY, FOREIGN_KEY, DUPLICATE = "PRIMARY KEY", "FOREIGN KEY", "DUPLICATE"
 """The key checks, in their order."""
 KEY_FAULT = ("reason", "ref_file", "ref_record")
 """The columns that a journal of failed key checks adds: the check, and the row that was kept."""
+RECORDED_AT = "recorded_at"
+"""Its last column: when the row was first journaled."""
 SCORECARD_KEY = ("entity", "rule")
 
 VERDICTS = "lineage_verdicts"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from os import PathLike
 
 from lineage.model import Project, Table
+from lineage.runtime.bookkeeping.erasures import due_erasures, erase
 from lineage.runtime.bookkeeping.freshness import InputStates
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger
 from lineage.runtime.bookkeeping.own_functions import OwnFunctions
@@ -32,6 +33,9 @@ class Progress:
 
     def committing(self) -> None:
         """All is done, and is about to be kept."""
+
+    def erasing(self) -> None:
+        """All is kept. The database's files are now cleared of purged and redacted values."""
 
 
 class Context:
@@ -78,7 +82,15 @@ def transaction(
     *,
     reset: bool = False,
     memory_limit: str | None = None,
+    dry_run: bool = False,
 ) -> Iterator[Context]:
-    """Have the database to ourselves. What is not committed is undone. Raises LineageError."""
+    """Have the database to ourselves. What is not committed is undone.
+
+    Afterwards, unless it is a dry run, any erasure that is due is done. Raises LineageError.
+    """
     with open_database(db, write=True, memory_limit=memory_limit) as engine:
-        yield Context(project, engine, progress or Progress(), reset)
+        context = Context(project, engine, progress or Progress(), reset)
+        yield context
+    if due_erasures(context.ledger) and not dry_run:
+        context.progress.erasing()
+        erase(db, project, engine.label, memory_limit)

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from os import PathLike
 
 from lineage.model import Project
-from lineage.runtime.bookkeeping.erasures import erase_if_due
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import utc_now
 from lineage.runtime.context import Progress, transaction
@@ -32,7 +31,7 @@ def purge(
     if now and now.tzinfo:
         now = now.astimezone(UTC).replace(tzinfo=None)
     tables = [entity.table for entity in entities_with_rejects(project, entities)]
-    with transaction(project, db, progress) as context:
+    with transaction(project, db, progress, dry_run=dry_run) as context:
         require_built(context.engine, context.project, tables)  # it must apply no change
         context.request = Request(purge=tables, now=now or utc_now())
         plan = plan_without_loading(context, tables)
@@ -40,9 +39,6 @@ def purge(
             require_bronze(context, step.sql)
         carry_out(context, plan)
         purged = context.request.purged
-        if dry_run:
-            return purged
-        if any(outcome.deleted for outcome in purged.values()):
+        if not dry_run and any(outcome.deleted for outcome in purged.values()):
             context.commit()
-    erase_if_due(db, project, context.ledger)
     return purged

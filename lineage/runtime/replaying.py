@@ -8,7 +8,6 @@ from pathlib import Path
 
 from lineage.graph.plan.rules import with_orphans
 from lineage.model import Project
-from lineage.runtime.bookkeeping.erasures import erase_if_due
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.context import Progress, transaction
 from lineage.runtime.engines import DEFAULT_DB
@@ -52,7 +51,6 @@ def replay(
             require_bronze(context, step.sql)
         carry_out(context, plan)
         context.commit()
-    erase_if_due(db, project, context.ledger)
     return {
         name: replace(outcome, restored=restored[project.entities[name].table])
         for name, outcome in context.request.replayed.items()

@@ -10,7 +10,6 @@ from lineage.compiler.dependencies import functions_called, inputs
 from lineage.compiler.dialects import Support
 from lineage.compiler.ordering import in_order
 from lineage.model import Project
-from lineage.runtime.bookkeeping.erasures import erase_if_due
 from lineage.runtime.context import Context, Progress, transaction
 from lineage.runtime.engines import DEFAULT_DB
 from lineage.runtime.files import find_files
@@ -52,7 +51,6 @@ def run(
         carry_out(context, plan)
         report = make_report(context, plan, discovery)
         context.commit()
-    erase_if_due(db, project, context.ledger)
     return report
 
 

@@ -8,6 +8,7 @@ from sqlglot import exp
 from lineage.compiler import trees
 from lineage.compiler.changes import Analyze, CreateAs
 from lineage.compiler.dialects import get_dialect
+from lineage.compiler.names import RESERVED
 from lineage.model import DataType, LineageError, Project, Table
 from lineage.model.datatype import TEXT
 from lineage.runtime.engines import Engine
@@ -124,7 +125,7 @@ class Workspace:
     def _create(
         self, sql: str, held: tuple[Variable, ...], as_texts: frozenset[Variable]
     ) -> RowSet:
-        name = f"lineage_set_{len(self._stored)}"
+        name = f"{RESERVED}set_{len(self._stored)}"
         self.engine.apply(CreateAs(name, sql, temporary=True))
         counts = "".join(f", COUNT(k{at})" for at in range(len(held)))
         size, *filled = self.engine.rows(f"SELECT COUNT(*){counts} FROM {name}")[0]

@@ -31,14 +31,16 @@ def note_redactions(ledger: Ledger, journal: str, redacted: Collection[str]) -> 
     )
 
 
-def erase_if_due(db: str | PathLike[str], project: Project, committed: Ledger) -> None:
-    """Call it once the database is closed. Raises LineageError."""
-    if all(entry.is_done for entry in committed.erasures.values()):
-        return
+def due_erasures(ledger: Ledger) -> list[ErasureEntry]:
+    return [entry for entry in ledger.erasures.values() if not entry.is_done]
+
+
+def erase(db: str | PathLike[str], project: Project, label: str, memory_limit: str | None) -> None:
+    """Do those that are due. The database must be closed. Raises LineageError."""
     try:
-        with open_database(db, write=True) as engine:
+        with open_database(db, write=True, memory_limit=memory_limit) as engine:
             ledger = Ledger(engine)
-            due = [entry for entry in ledger.erasures.values() if not entry.is_done]
+            due = due_erasures(ledger)
             names = _with_bronze({entry.journal for entry in due}, project)
             tables = (ledger.objects.get(("table", name, name)) for name in names)
             with engine.erasing({table.sql_name for table in tables if table}):
@@ -47,7 +49,7 @@ def erase_if_due(db: str | PathLike[str], project: Project, committed: Ledger) -
     except LineageError as error:
         cause = error.diagnostics[0]
         raise fault(
-            f"the work is kept, but the files of {committed.engine.label} still hold values "
+            f"the work is kept, but the files of {label} still hold values "
             f"that were purged or redacted: {cause.message}",
             fix=cause.fix or "mend that, and run again",
         ) from None

@@ -250,6 +250,12 @@ def _has_ledger(engine: Engine) -> bool:
             f"and this version of lineage reads format {FORMAT_VERSION}",
             fix="use the version of lineage that built it, or build a new database",
         )
+    if versions == [(FORMAT_VERSION,)]:
+        raise fault(
+            f"the bookkeeping of {engine.label} lacks {SCHEMA}.{min(set(TABLES) - present)}: "
+            "another version of lineage built it, or that table was dropped",
+            fix="use the version of lineage that built it, or build a new database",
+        )
     raise fault(
         f'the schema "{SCHEMA}" of {engine.label} has a table "{min(present)}", '
         "but is not our bookkeeping, or not all of it",

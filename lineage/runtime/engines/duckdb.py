@@ -1,5 +1,6 @@
 """DuckDB: a database in one file."""
 
+import glob
 import os
 import re
 import shutil
@@ -107,26 +108,33 @@ class DuckDB(Engine):
         place = f"SELECT path, tags['storage_version'] FROM duckdb_databases() WHERE {_HERE}"
         ((file, version),) = self.rows(place)
         path = Path(file).resolve()
-        folder = path.with_name(f".{path.name}.erasing")
-        copy, options = folder / path.name, f"STORAGE_VERSION {_text(version.removesuffix('+'))}"
         try:
-            shutil.rmtree(folder, ignore_errors=True)  # a killed process left it
-            folder.mkdir(mode=0o700)
-            self.execute(f"COMMIT; CHECKPOINT; ATTACH {_text(copy)} AS {_COPY} ({options})")
-            self.execute(f"COPY FROM DATABASE {_CATALOG} TO {_COPY}; USE {_COPY}; BEGIN")
-            yield
-            self.execute("COMMIT; CHECKPOINT")
-            shutil.copymode(path, copy)
-            with suppress(PermissionError):
-                os.chown(copy, -1, path.stat().st_gid)
-                os.chown(copy, path.stat().st_uid, -1)
-            copy.replace(path)
-            # The copy is still locked, so nobody has begun a log that closing the old would remove.
-            self.execute(f"DETACH {_CATALOG}")
+            for left in path.parent.glob(f"{glob.escape(_draft_prefix(path))}*"):
+                shutil.rmtree(left)  # by a killed process; it may be a copy, or a hard link
+            if path.stat().st_nlink > 1:
+                message = "the file has a hard link, under which the old one would live on"
+                raise EngineError(message, "remove the file's other names, and run again")
+            with _draft_of(path) as copy:
+                self._copy_to(copy, version.removesuffix("+"))
+                yield
+                self.execute("COMMIT; CHECKPOINT")
+                _give_rights_of(path, copy)
+                copy.replace(path)
+                # The copy is still locked, so nobody has begun a log that closing would remove.
+                self.execute(f"DETACH {_CATALOG}")
         except OSError as error:
             raise EngineError(error.strerror or str(error), _DISK_FIX) from None
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+
+    def _copy_to(self, copy: Path, version: str) -> None:
+        """Go on in the copy, in a new transaction."""
+        options = f"STORAGE_VERSION {_text(version)}"
+        self.execute(f"COMMIT; CHECKPOINT; ATTACH {_text(copy)} AS {_COPY} ({options})")
+        try:
+            self.execute(f"COPY FROM DATABASE {_CATALOG} TO {_COPY}; USE {_COPY}; BEGIN")
+        except EngineError as error:
+            fix = "move the other client's table or type that causes this to another file"
+            message = f"DuckDB cannot copy the database: {error.message}"
+            raise EngineError(message, error.fix or f"{fix}, and run again") from None
 
     def receive(self, name: str, batches: Iterable["pa.RecordBatch"], change: Change) -> None:
         import pyarrow as pa
@@ -185,8 +193,7 @@ def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
 def _create(engine: Engine, path: Path) -> bool:
     """Put an empty database in place in one step, and say whether another process did not."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-        empty = Path(folder, "empty")
+    with _draft_of(path) as empty:
         # Tools that still need DuckDB 1, such as SQLMesh, can open this version.
         engine.execute(f"ATTACH {_text(empty)} AS empty (STORAGE_VERSION 'v1.5.0'); DETACH empty")
         if not path.exists():  # the log of a database that was deleted after a crash
@@ -196,6 +203,25 @@ def _create(engine: Engine, path: Path) -> bool:
         except OSError as error:  # without hard links, DuckDB creates the file as it attaches it
             return not isinstance(error, FileExistsError)
     return True
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".{path.name}.lineage-draft-"
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    """A place for the file that will take this name, which no other user can read."""
+    with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
+        yield Path(folder, "draft")
+
+
+def _give_rights_of(path: Path, copy: Path) -> None:
+    shutil.copystat(path, copy)  # unlike copymode, with the access control list
+    os.utime(copy)  # or a backup would take it for unchanged
+    with suppress(PermissionError):
+        os.chown(copy, -1, path.stat().st_gid)
+        os.chown(copy, path.stat().st_uid, -1)
 
 
 def _log_of(path: Path) -> Path:

@@ -1,7 +1,6 @@
 """PostgreSQL, through psycopg."""
 
 import re
-import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
@@ -11,15 +10,16 @@ from urllib.parse import unquote
 import psycopg
 
 from lineage.compiler.abilities import JUDGED_SETTING
-from lineage.compiler.changes import Analyze, Change
+from lineage.compiler.changes import Change
 from lineage.model import fault
 from lineage.runtime.engines.base import Engine, EngineError, Row
+from lineage.runtime.engines.postgres_vacuum import rewrite
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 PATIENCE = 5.0
-"""The seconds for which another run, or an older transaction, is waited for."""
+"""The seconds for which another run is waited for, or whatever holds up an erasure."""
 _LOCK = int.from_bytes(b"lineage")
 _USUAL_PATH = "nullif(current_setting('search_path'), '')"
 _SETTINGS = f"""
@@ -31,17 +31,13 @@ _SETTINGS = f"""
 _KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
 """In seconds. By the system's default, a connection that falls silent is waited on for hours."""
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
-_OLDER_TRANSACTION = """
-    SELECT pid FROM pg_stat_activity
-    WHERE pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
-    AND age($1::text::xid) < greatest(age(backend_xid),
-        CASE WHEN coalesce(datname = current_database(), true) THEN age(backend_xmin) END)"""
 _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.DependentObjectsStillExist: (
         "lineage drops nothing that it did not create: drop that yourself, run again, "
         "and then restore it"
     ),
     psycopg.errors.InsufficientPrivilege: "connect as a role that has this right",
+    psycopg.errors.LockNotAvailable: "run again when other clients have ended their transactions",
     psycopg.errors.DiskFull: "free some space on the server, and run again",
 }
 
@@ -115,23 +111,10 @@ class PostgreSQL(Engine):
     @contextmanager
     def erasing(self, tables: Collection[str]) -> Iterator[None]:
         self.execute("COMMIT")  # VACUUM refuses a transaction, and the lock is the session's
-        self.apply(*map(Analyze, tables))  # statistics hold values too
-        self._outwait_older_transactions()
-        for table in (*tables, "pg_statistic"):
-            self.execute(f"VACUUM FULL {table}")
+        rewrite(self, tables, PATIENCE)
         self.execute("BEGIN")
         yield
         self.commit()
-
-    def _outwait_older_transactions(self) -> None:
-        """VACUUM keeps a deleted row for as long as one of them might see it."""
-        now = self.value("SELECT (txid_snapshot_xmax(txid_current_snapshot()) % 4294967296)::text")
-        deadline = time.monotonic() + PATIENCE
-        while older := self.rows(_OLDER_TRANSACTION, [now]):
-            if time.monotonic() > deadline:
-                message = f"the server's process {older[0][0]} is in an older transaction"
-                raise EngineError(message, "run again when that has ended")
-            time.sleep(0.1)
 
     def hash_sql(self, values: str) -> str:
         return f"hashtextextended(ROW({values})::text, 0)"

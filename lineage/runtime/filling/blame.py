@@ -1,4 +1,4 @@
-"""Saying in which part of the model an engine's error arose."""
+"""Saying in which part of the model, and at which value, a run has failed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,12 @@ from lineage.compiler.dialects import Support
 from lineage.compiler.incoming import stored_kind
 from lineage.model import Project, Table, TableKind, fault
 from lineage.runtime.engines import EngineError
+
+_LONGEST_VALUE = 80
+
+
+def shown_value(value: object) -> str:
+    return "NULL" if value is None else str(value)[:_LONGEST_VALUE]
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from lineage.compiler.changes import CreateAs, Drop, Update
 from lineage.compiler.grouping import groupings
 from lineage.compiler.statements import Statements
 from lineage.model import TableKind
+from lineage.model.quality import KEY_FAULT, RECORDED_AT
 from lineage.runtime.bookkeeping.accounts import NULL_GROUP_KEY
 from lineage.runtime.bookkeeping.outside_edits import seal
 from lineage.runtime.context import Context, Counts
@@ -88,18 +89,18 @@ def _check_view(context: Context, step: Step, is_read: bool) -> None:
 def _keeping_dates(context: Context, sql: Statements, step: Step) -> Iterator[None]:
     """A row that is journaled again keeps the time at which it first was."""
     journal, engine = sql.journal, context.engine
-    if step.creates or not journal or "recorded_at" not in journal.table.by_name:
+    if step.creates or not journal or RECORDED_AT not in journal.table.by_name:
         yield
         return
     references = (name for key in sql.table.foreign_keys for name in key.columns)
-    named = {*sql.incoming.origin, *sql.table.primary_key, *references, "reason"}
+    named = {*sql.incoming.origin, *sql.table.primary_key, *references, KEY_FAULT[0]}
     identity = engine.hash_sql(sql.names_sql(n for n in journal.table.by_name if n in named))
     dates = (
-        f"SELECT {identity} AS _lineage_row, MIN(recorded_at) AS _lineage_first "
+        f"SELECT {identity} AS _lineage_row, MIN({RECORDED_AT}) AS _lineage_first "
         f"FROM {journal.name} GROUP BY 1"
     )
     engine.apply(CreateAs(_EARLIER, dates, temporary=True))
     yield
     same = f"_lineage_row = {identity}"
-    dating = Update(journal.name, {"recorded_at": "_lineage_first"}, same, beside=_EARLIER)
+    dating = Update(journal.name, {RECORDED_AT: "_lineage_first"}, same, beside=_EARLIER)
     engine.apply(dating, Drop(_EARLIER))

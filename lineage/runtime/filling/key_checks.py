@@ -12,13 +12,13 @@ from lineage.compiler.statements import JUDGED, Statements
 from lineage.model import ForeignKey, LineageError, Location, Table, TableKind, fault
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.runtime.engines import Engine
+from lineage.runtime.filling.blame import shown_value
 from lineage.sql.names import table_node
 
 Rejections = Counter[tuple[str, str]]
 """Rows by FILE, which is empty unless the table is loaded from files, and by reason."""
 
 _STAGED = "_lineage_staged"
-_LONGEST_VALUE = 80
 
 
 def admit(
@@ -148,7 +148,7 @@ def _no_parent(key: ForeignKey, row: dict[str, object]) -> str:
 
 
 def _key_text(names: Sequence[str], row: dict[str, object]) -> str:
-    values = ("NULL" if row[name] is None else str(row[name])[:_LONGEST_VALUE] for name in names)
+    values = (shown_value(row[name]) for name in names)
     return f"({', '.join(names)}) = ({', '.join(values)})"
 
 

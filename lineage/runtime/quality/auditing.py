@@ -11,8 +11,7 @@ from lineage.model import Location, fault
 from lineage.model.datatype import TEXT
 from lineage.model.quality import FILE, RECORD, Audit
 from lineage.runtime.engines import Engine
-
-_LONGEST_VALUE = 80
+from lineage.runtime.filling.blame import shown_value
 
 
 def require_passing(
@@ -34,9 +33,7 @@ def require_passing(
         for count, *values in found:
             row = dict(zip(names, values, strict=True))
             file, record = row.pop(FILE, None), row.pop(RECORD, None)
-            details = [
-                f"{name}: {(value or 'NULL')[:_LONGEST_VALUE]}" for name, value in row.items()
-            ]
+            details = [f"{name}: {shown_value(value)}" for name, value in row.items()]
             details += [f"{count - 1:,} more after it"] * (count > 1)
             raise fault(
                 f"the audit {audit.name} stops the run: {audit.problem}"

@@ -20,7 +20,15 @@ from lineage.compiler.rejects import IS_LOADED, SAME_ROW, RejectStatements
 from lineage.compiler.statements import Statements
 from lineage.model import DataType
 from lineage.model.datatype import TEXT
-from lineage.model.quality import SUPERSEDED, VERDICTS
+from lineage.model.quality import (
+    FILE,
+    INGESTED_AT,
+    RAW,
+    ROW_ID,
+    SOURCE_RELATION,
+    SUPERSEDED,
+    VERDICTS,
+)
 from lineage.runtime.bookkeeping.ledger import SCHEMA
 from lineage.runtime.bookkeeping.load_numbers import SUPPLIED_ROW_ID
 from lineage.runtime.engines import Engine
@@ -31,10 +39,10 @@ _MOVES = "_lineage_moves"
 
 _TOMBSTONE = {
     "journal": TEXT,
-    "source_relation": TEXT,
-    "_source_row_id": TEXT,
-    "_ingested_at": DataType("timestamp"),
-    "_file": TEXT,
+    SOURCE_RELATION: TEXT,
+    ROW_ID: TEXT,
+    INGESTED_AT: DataType("timestamp"),
+    FILE: TEXT,
     "content_hash": TEXT,
 }
 
@@ -76,11 +84,11 @@ class Rejects:
     def redact(self) -> None:
         for pair in self._routing.redaction:
             where, raw = (self._sql.sql(self._companions.in_journal(tree)) for tree in pair)
-            self._engine.apply(Update(self.name, {"raw": raw}, where))
+            self._engine.apply(Update(self.name, {RAW: raw}, where))
 
     def follow_replaced_files(self) -> bool:
         """A replaced file's lines get new row ids. A reject follows its record, if it can."""
-        moved = ("reject_id", "_source_row_id")
+        moved = ("reject_id", ROW_ID)
         self._follow(TOMBSTONES, self._own, "j.content_hash", moved[1:])
         return self._follow(self.name, "TRUE", self._content("j"), moved)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from lineage.compiler.audits import Companions, reads_only_verdicts
 from lineage.compiler.changes import Analyze, Change, CreateAs, Drop, Update
 from lineage.compiler.statements import Statements
-from lineage.model.quality import FLAGS, VERDICTS
+from lineage.model.quality import FAILED_RULES, FIRED, FLAGS, OK, VERDICTS, WON
 from lineage.runtime.bookkeeping.accounts import DEDUPLICATED, PURGED, QUARANTINED
 from lineage.runtime.bookkeeping.erasures import note_purge, note_redactions
 from lineage.runtime.context import Context, Counts
@@ -90,12 +90,12 @@ def _counts(context: Context, sql: Statements, rejects: Rejects | None, kept: in
         return found
 
     arrived, losers = engine.count(VERDICTS), f"{VERDICTS} AS v WHERE NOT v._won"
-    flagged = f"{sql.name} WHERE NOT _quality_ok"
+    flagged = f"{sql.name} WHERE NOT {OK}"
     fired, counts = by_rule(FLAGS, flagged), {("flagged", ""): engine.count_rows(flagged)}
     if rejects:
         purged = f"v._won AND {rejects.is_purged()}"
-        of_purged = by_rule("_fired", f"{VERDICTS} AS v WHERE {purged}")
-        fired += of_purged + by_rule("failed_rules", f"{rejects.name} WHERE resolved_at IS NULL")
+        of_purged = by_rule(FIRED, f"{VERDICTS} AS v WHERE {purged}")
+        fired += of_purged + by_rule(FAILED_RULES, f"{rejects.name} WHERE resolved_at IS NULL")
         counts |= {(PURGED, name): count for name, count in of_purged.items()}
         counts["dropped", PURGED] = engine.count_rows(f"{VERDICTS} AS v WHERE {purged}")
         counts["journaled", QUARANTINED] = rejects.count()
@@ -103,7 +103,7 @@ def _counts(context: Context, sql: Statements, rejects: Rejects | None, kept: in
         losers += f" AND NOT {rejects.is_unresolved()}"
     counts["dropped", DEDUPLICATED] = engine.count_rows(losers)
     if rejects:  # so that the audits do not look for them in the journal
-        engine.apply(Update(VERDICTS, {"_won": "FALSE"}, purged, "v"))
+        engine.apply(Update(VERDICTS, {WON: "FALSE"}, purged, "v"))
     rules = (r.name for r in sql.table.routing.entity.rules if not r.is_latent or fired[r.name])
     counts |= {("fired", name): fired[name] for name in rules}
     return counts | {("in", ""): arrived, ("kept", ""): kept}

@@ -152,6 +152,7 @@ def test_a_unique_index_holds_through_rebuilding(house):
     ("change", "said"),
     [
         ("UPDATE lineage.format SET version = 99", "in format 99"),
+        ("DROP TABLE lineage.erasures", "lacks lineage.erasures"),
         ("DROP TABLE lineage.format", "is not our bookkeeping"),
     ],
 )

@@ -1,12 +1,14 @@
 """What is purged or redacted leaves the database's files, not only its tables."""
 
+import signal
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from lineage import LineageError, load_project, purge
-from lineage.runtime.engines import duckdb
+from lineage.runtime.engines import duckdb, postgres_vacuum
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import Warehouse, ask, connect, contents
 
@@ -32,7 +34,11 @@ def is_on_disk(house):
         files = Path(folder).iterdir()
     else:
         files = (path for path in house.folder.parent.rglob("*duckdb*") if path.is_file())
-    return any(SECRET.encode() in file.read_bytes() for file in files)
+    for file in files:
+        with suppress(FileNotFoundError):  # the server removes files as a session ends
+            if SECRET.encode() in file.read_bytes():
+                return True
+    return False
 
 
 def reject_only_in_the_journal(house):
@@ -62,14 +68,52 @@ def test_a_purged_reject_is_erased(house):
     assert not is_on_disk(house)
 
 
-def test_an_older_transaction_puts_the_erasure_off(tmp_path, postgres, cli, monkeypatch):
+def test_the_statistics_of_an_emptied_journal_are_erased(tmp_path, postgres, cli):
+    house = Warehouse(tmp_path, postgres, cli)
+    house.model(meters())
+    house.file("ms.csv", f"id,x,note\np,-1,{SECRET}\nq,-1,{SECRET}\n")
+    house.run()
+    house.ask("ANALYZE")
+    house.file("ms.csv", "id,x,note\n")
+    house.run("--replace")
+    assert purge(load_project(house.folder), postgres, now=datetime.max)["m"].remaining == 0
+    assert not house.ask(f"SELECT 1 FROM pg_stats AS s WHERE s::text LIKE '%{SECRET}%'")
+    assert not is_on_disk(house)
+    assert "up to date" in house.run()
+
+
+@pytest.mark.parametrize(
+    ("is_listed", "said"), [(True, "older transaction"), (False, "needs the old rows")]
+)
+def test_an_older_transaction_puts_the_erasure_off(
+    tmp_path, postgres, cli, monkeypatch, is_listed, said
+):
     house = Warehouse(tmp_path, postgres, cli)
     reject_only_in_the_journal(house)
     with connect(postgres) as other, monkeypatch.context() as patch:
-        patch.setattr("lineage.runtime.engines.postgres.PATIENCE", 0.01)
+        patch.setattr("lineage.runtime.engines.postgres.PATIENCE", 0.2)
+        if not is_listed:  # as a prepared one is not
+            patch.setattr(postgres_vacuum, "_OLDER_TRANSACTION", "SELECT $1::text LIMIT 0")
         other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-        with pytest.raises(LineageError, match="older transaction"):
+        with pytest.raises(LineageError, match=said):
             purge(load_project(house.folder), postgres, now=datetime.max)
+    house.run()
+    assert not is_on_disk(house)
+
+
+def test_a_hard_link_or_ctrl_c_puts_the_erasure_off(tmp_path, cli, monkeypatch):
+    house = Warehouse(tmp_path, str(tmp_path / "w.duckdb"), cli)
+    reject_only_in_the_journal(house)
+    other_name = tmp_path / "other.duckdb"
+    other_name.hardlink_to(house.db)
+    with pytest.raises(LineageError, match="hard link"):
+        purge(load_project(house.folder), house.db, now=datetime.max)
+    other_name.unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(duckdb, "_give_rights_of", lambda *_: signal.raise_signal(signal.SIGTERM))
+        stopped = cli("run", "-m", house.folder, "--db", house.db)
+    assert (stopped.exit_code, "the work is kept" in stopped.stderr) == (143, True)
+    assert is_on_disk(house)
     house.run()
     assert not is_on_disk(house)
 
@@ -86,7 +130,7 @@ def test_a_failed_erasure_is_made_up_for_and_keeps_all_else(tmp_path, cli, monke
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(duckdb.shutil, "copymode", refusing)
+        patch.setattr(duckdb.shutil, "copystat", refusing)
         with pytest.raises(LineageError, match="still hold values that were purged"):
             purge(load_project(house.folder), house.db, now=datetime.max)
     before = contents(house.db, ["is_done"])
