@@ -42,6 +42,8 @@ class Deferred:
     """Given the tables linked so far. May raise LineageError, as `needs` may."""
     references: Sequence[exp.Table] | None = None
     """The nodes that name tables in its query, if the reader has already looked for them."""
+    journal_of: str | None = None
+    """As the table will have it."""
 
 
 @dataclass(slots=True)

@@ -109,7 +109,9 @@ def journal(checked: str, schema: str | None, relation: str, at: Location) -> De
             owner=table.owner,
         )
 
-    return Deferred(table_name(schema, relation), at, lambda _: [checked], lower)
+    return Deferred(
+        table_name(schema, relation), at, lambda _: [checked], lower, journal_of=checked
+    )
 
 
 def _unchecked(column: Column) -> Column:

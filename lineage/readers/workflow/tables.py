@@ -74,6 +74,7 @@ class _Finder:
     def __init__(self, definitions: Definitions, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
         self._names = {table.name for table in definitions.tables} | definitions.broken
+        self._journals = {table.name for table in definitions.tables if table.journal_of}
         self._domains = {domain.name.lower(): domain.tables for domain in definitions.domains}
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         for name in sorted(self._names):
@@ -97,6 +98,8 @@ class _Finder:
             matches = list(inside) or [name for name in matches if "." not in name]
         elif table in matches:
             return table
+        # A journal often has its table's name, and is filled by that table's step.
+        matches = [name for name in matches if name not in self._journals] or matches
         if len(matches) == 1:
             return matches[0]
         meant = f"{scope}.{table}" if scope and "." not in table else table

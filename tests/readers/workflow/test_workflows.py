@@ -203,6 +203,29 @@ def test_a_table_is_linked_only_when_it_is_certain(given, inputs, tables, warnin
     assert [warning in str(found) for found in project.warnings] == [True] * bool(warning)
 
 
+@pytest.mark.parametrize(
+    ("given", "table"),
+    [
+        ("table: {default: t}, domain: {default: shop}", "main_street.t"),
+        ("table: {default: t}", "main_street.t"),
+        ("table: {default: t}, schema: {default: audit}", "audit.t"),
+    ],
+)
+def test_a_name_means_a_table_before_its_journal(given, table):
+    model = """
+shop:
+  schema: main_street
+  tables:
+    t:
+      columns: [id]
+      primary_key: [id]
+      invalid.records: {action: INSERT, target: {schema: audit}}
+"""
+    text = workflow(f"  s: {{run: {TOOL}, in: {{{given}}}, out: []}}")
+    project = load_project({"w.cwl": text, "shop.yaml": model})
+    assert (project.workflows["w.cwl"].steps[0].tables, project.warnings) == ((table,), ())
+
+
 def test_a_missing_file_is_a_warning_on_its_line():
     (found,) = load_project({"w.cwl": workflow("  s:\n    run: gone.cwl")}).warnings
     assert str(found).startswith('w.cwl:7: warning: there is no file "gone.cwl"')
