@@ -118,7 +118,7 @@ def test_lineage(dialect, sql, expected):
     [("snowflake", "SET n = 1;", "SET n = $n + $n;"), ("bigquery", "DECLARE n;", "SET n = n + 1;")],
 )
 def test_a_variable_that_grows_without_end_is_not_followed(dialect, start, step):
-    project = load_project({"m.sql": TABLES + start + step * 30}, dialect)
+    project = load_project({"m.sql": TABLES + start + step * 80}, dialect)
     assert "very large value of n is not followed" in project.warnings[0].message
 
 
