@@ -32,6 +32,8 @@ SCORECARD_KEY = ("entity", "rule")
 VERDICTS = "lineage_verdicts"
 """The name under which a routed table's other queries read its `Routing.verdicts`."""
 WON, REJECTED, STOPS, FIRED, REPLAYED = "_won", "_rejected", "_stops", "_fired", "_replayed"
+PLACE = "_place"
+"""A row's rank among those of its key, from 1. The verdicts have it if there is a journal."""
 
 SUPERSEDED = "(superseded)"
 """Stands for the failed rules of a reject that fails none, but lost its key to another row."""

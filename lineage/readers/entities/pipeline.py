@@ -12,6 +12,7 @@ from lineage.model.quality import (
     FLAGS,
     INGESTED_AT,
     OK,
+    PLACE,
     RECORD,
     REJECTED,
     REPLAYED,
@@ -36,7 +37,7 @@ from lineage.sql.trees import (
     when,
 )
 
-_PLACE, _JUDGED = "_place", "_judged"
+_JUDGED = "_judged"
 _LONGEST_NAME = 50
 
 
@@ -90,6 +91,7 @@ class Pipeline:
         if draft.ingestion:
             steps[ranked := "ranked"] = self._ranked(extra)
             won = sql("_place = 1" if draft.order else "_place = 1 OR NOT _replayed")
+            extra += [PLACE] if draft.journal else []
         values = columns((*self._mapped_names, *extra)) | {WON: won, _JUDGED: self._is_judged(won)}
         steps[STEP] = select(values, ranked)
         steps["judged"] = self._judged([*extra, WON], guard=column(_JUDGED))
@@ -188,7 +190,7 @@ class Pipeline:
             value = sql('x COLLATE "C"' if types[name] == TEXT else "x", x=column(name))
             order.append(exp.Ordered(this=value, desc=True, nulls_first=False))
         place = trees.over(exp.RowNumber(), partition, order)
-        return select(columns((*self._mapped_names, *extra)) | {_PLACE: place}, "mapped")
+        return select(columns((*self._mapped_names, *extra)) | {PLACE: place}, "mapped")
 
     def _is_judged(self, won: exp.Expr) -> exp.Expr:
         """A loser meets no rule, unless it is a reject, whose verdict a replay needs."""

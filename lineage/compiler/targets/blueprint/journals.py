@@ -11,7 +11,8 @@ from lineage.compiler.dialects import Dialect
 from lineage.compiler.rejects import IS_DELIVERED
 from lineage.compiler.targets.blueprint.fragments import Sql
 from lineage.model import Table
-from lineage.model.quality import REJECTED, REPLAYED, ROW_ID, SOURCE, WON
+from lineage.model.quality import PLACE, REJECTED, REPLAYED, ROW_ID, SOURCE, WON
+from lineage.sql.parsing import parse_expression
 
 REJECT_KEY = "reject_id"
 NOW = "(CURRENT_TIMESTAMP AT TIME ZONE 'UTC')"
@@ -29,10 +30,25 @@ _MERGED = {
 }
 
 
+def has_its_turn(table: Table) -> exp.Expr:
+    """Over VERDICTS: the row wins its key, once the replayed rows that now fail have left.
+
+    A run finds these by judging again until nothing changes, which a query or a script cannot.
+    """
+    assert table.routing
+    turn = parse_expression(
+        f"{WON} OR bool_and({REPLAYED} AND {REJECTED}) "
+        f"OVER (ORDER BY {PLACE} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)",
+        table.location,
+    )
+    turn.expression.set("partition_by", list(map(trees.column, table.routing.key_columns)))
+    return turn
+
+
 def merged_rejects(table: Table, journal: Table) -> exp.Select:
     """The new rejects, and the known ones as they now are. It reads VERDICTS and the journal."""
     assert table.routing and table.routing.entries
-    entries = table.routing.entries.select(WON, REJECTED, REPLAYED)
+    entries = table.routing.entries.select(has_its_turn(table).as_(WON), REJECTED, REPLAYED)
     values = {name: _parsed(_MERGED.get(name, f"v.{name}")) for name in journal.by_name}
     same = _parsed(f"j.{REJECT_KEY} = v.{REJECT_KEY}")
     query = trees.select(values, trees.aliased(entries, "v"))

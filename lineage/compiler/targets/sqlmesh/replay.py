@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from lineage.compiler import trees
 from lineage.compiler.audits import Companions
-from lineage.compiler.rejects import RejectStatements
+from lineage.compiler.changes import Update
+from lineage.compiler.rejects import SAME_ROW, RejectStatements
 from lineage.compiler.statements import Statements
-from lineage.compiler.targets.blueprint.journals import NOW
+from lineage.compiler.targets.blueprint.journals import NOW, has_its_turn
 from lineage.compiler.targets.sql.checks import failing
 from lineage.compiler.targets.sql.quality import audited
-from lineage.model.quality import VERDICTS
+from lineage.model.quality import FIRED, REJECTED, REPLAYED, ROW_ID, SOURCE, VERDICTS, WON
+from lineage.sql.names import table_node
 
 _JUDGING = "_lineage_judging"
 _JUDGE = f"CREATE TEMPORARY TABLE {VERDICTS} AS SELECT * FROM {_JUDGING}"
@@ -23,11 +26,11 @@ def replay_statements(sql: Statements) -> Iterator[str]:
     yield f"CREATE TEMPORARY VIEW {_JUDGING} AS\n{sql.sql(companions.verdicts)}"
     yield _JUDGE
 
-    # A script cannot loop: it turns back the rejects that fail, then those that took their keys.
+    # A script cannot loop: it turns back the rejects that fail, then those that lose their keys.
     dating, letting_in = rejects.begin_replay()
     failed, lost = rejects.turn_back()
     yield str(dating)
-    for update in (letting_in, failed, failed, lost):
+    for update in (letting_in, failed, _failing_in_turn(sql, companions), failed, lost):
         yield from (str(update), f"DROP TABLE {VERDICTS}", _JUDGE)
     yield f"DROP VIEW {_JUDGING}"
 
@@ -36,6 +39,20 @@ def replay_statements(sql: Statements) -> Iterator[str]:
     yield from map(str, rejects.record(is_replay=True))
     yield from audited(sql, companions)
     yield "COMMIT"
+
+
+def _failing_in_turn(sql: Statements, companions: Companions) -> Update:
+    """Reopens the replayed rejects that would each take a key from the one before, and fail."""
+    assert sql.lasting_journal
+    values = {name: trees.column(name) for name in (SOURCE, ROW_ID, REPLAYED, REJECTED, FIRED)}
+    turns = trees.select(values | {WON: has_its_turn(sql.table)}, table_node(None, VERDICTS))
+    return Update(
+        sql.lasting_journal.name,
+        {"resolved_at": "NULL", "failed_rules": "v._fired"},
+        f"{SAME_ROW} AND v._replayed AND v._won AND v._rejected",
+        "j",
+        f"({sql.sql(companions.explicit(turns))}) AS v",
+    )
 
 
 def _require_bronze(sql: Statements, journal: Statements) -> str:
