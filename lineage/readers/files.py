@@ -37,7 +37,9 @@ def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFi
 
 def _text(path: Path) -> str:
     content = path.read_bytes()
-    return TextIOWrapper(BytesIO(content), encoding_of(content)).read().removeprefix("\ufeff")
+    text = TextIOWrapper(BytesIO(content), encoding_of([content])).read()
+    # Files that were joined each bring their byte-order mark.
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def _files_at(path: Path, diagnostics: Diagnostics) -> Iterator[Path]:

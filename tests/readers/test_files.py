@@ -17,7 +17,14 @@ def test_a_model_as_people_save_it(tmp_path, name, encoding, line_end):
     assert (table.description, table.location.line) == ("é", 3)
 
 
-def test_bytes_that_are_no_text(tmp_path):
-    (tmp_path / "m.sql").write_bytes(b"CREATE TABLE t (a int);\n-- \x81\n")
+def test_files_that_were_joined(tmp_path):
+    parts = (f"CREATE TABLE {name} (a int);\n".encode("utf-8-sig") for name in "tu")
+    (tmp_path / "m.sql").write_bytes(b"".join(parts))
+    assert set(load_project([tmp_path]).tables) == {"t", "u"}
+
+
+@pytest.mark.parametrize("content", [b"--\n-- \x81\n", "-- é\n".encode() + b"-- \xe9\n"])
+def test_bytes_that_are_no_text(tmp_path, content):
+    (tmp_path / "m.sql").write_bytes(content)
     with pytest.raises(LineageError, match=r"m\.sql:2: error: this line is not valid text"):
         load_project([tmp_path])

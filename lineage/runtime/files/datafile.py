@@ -16,6 +16,7 @@ from lineage.model import LineageError, Location, fault
 from lineage.runtime.files import limits
 from lineage.runtime.files.members import open_member
 
+_UNPACK = "if you trust it, unpack it into the data folder"
 _DAMAGE = (
     EOFError,
     NotImplementedError,
@@ -111,10 +112,10 @@ def reporting_damage(name: str) -> Iterator[None]:
         raise fault(message, Location(name), "check the file and its permissions") from None
 
 
-def check_expansion(name: str, stored_bytes: int, expanded: float) -> None:
+def check_expansion(name: str, stored_bytes: int, expanded: float, fix: str = _UNPACK) -> None:
     if expanded > max(limits.FREE_EXPANSION, stored_bytes * limits.EXPANSION_RATIO):
         raise fault(
             f"this file expands to more than {limits.EXPANSION_RATIO} times its size, the limit",
             Location(name),
-            "if you trust it, unpack it into the data folder",
+            fix,
         )

@@ -17,6 +17,26 @@ _TIME = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _CLEAR_FORMATS = ("%Y/%m/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%Y/%b/%d")
+_WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?,? ", re.IGNORECASE)
+_MONTHS = {
+    spelling: names.split()[0]
+    for names in (
+        "jan januar janv janvier",
+        "feb februar févr février",
+        "mar mär mrz märz mars",
+        "apr avr avril",
+        "may mai",
+        "jun juni juin",
+        "jul juli juil juillet",
+        "aug août",
+        "sep sept septembre",
+        "oct okt oktober octobre",
+        "nov novembre",
+        "dec dez dezember déc décembre",
+    )
+    for spelling in names.split()
+}
+"""German and French names, by the English one that strptime knows."""
 _ISO_FIX = "write dates as 2021-03-25"
 _TOO_FINE = "is finer than a microsecond, and would be rounded"
 
@@ -34,7 +54,9 @@ def readings(text: str, date_format: str | None) -> dict[str, datetime]:
 
 @lru_cache(maxsize=1 << 16)
 def _days(text: str, date_format: str | None) -> dict[str, datetime]:
-    spelling = re.sub(r"[-./, ]+", "/", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
+    spelling = re.sub(r"(?<=\d)(st|nd|rd|th|er)\b", "", _WEEKDAY.sub("", text))
+    spelling = re.sub(r"[^\W\d]+", lambda word: _MONTHS.get(word[0].lower(), word[0]), spelling)
+    spelling = re.sub(r"[-./, ]+", "/", spelling)
     spelling = re.sub(r"(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d)", "/", spelling)
     spelling = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1/\2/\3", spelling)
     if date_format:
@@ -68,8 +90,9 @@ def order_fix(loading: Loading) -> str:
 def not_a_date(text: str, date_format: str | None, loading: Loading) -> Unfit:
     if date_format:
         return Unfit(f'is not a date in the format "{date_format}"')
-    if re.fullmatch(r"\d\d?[-./ ](\d\d?|[A-Za-z]+)[-./ ]\d\d( .*)?", text):
-        fix = loading.fix(_ISO_FIX, 'set `date_format`, such as "%d/%m/%y"')
+    if re.fullmatch(r"\d\d?([-./ ]\d\d?[-./ ]|[-./ ]*[^\W\d]+[-./ ]*)\d\d([ :].*)?", text):
+        example = "%d %b %y" if re.match(r"\d+\W*[^\W\d]", text) else "%d/%m/%y"
+        fix = loading.fix(_ISO_FIX, f'set `date_format`, such as "{example}"')
         return Ambiguous("has a year of two digits", fix)
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
         fix = "format the spreadsheet's column as a date, and save it again"

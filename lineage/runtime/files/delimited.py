@@ -5,8 +5,6 @@ which either copes or says exactly what is wrong.
 """
 
 import csv
-import io
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -22,8 +20,8 @@ from lineage.model.wording import counted
 from lineage.runtime.files import limits
 from lineage.runtime.files.datafile import DataFile
 from lineage.runtime.files.layout import find_layout
-from lineage.runtime.files.names import Expected
-from lineage.runtime.files.records import Records, check_width
+from lineage.runtime.files.names import Expected, fold
+from lineage.runtime.files.records import Records, check_width, text_bytes
 from lineage.runtime.files.text import Block, TextFile
 from lineage.runtime.files.totals import without_totals
 from lineage.runtime.files.unfit import quoted
@@ -60,11 +58,9 @@ class Delimited:
         self.delimiter = layout.dialect.delimiter
         self.kinds: Mapping[int, DataType] = {}
         check_width(file, len(self.names), self.header_line)
-        self._header = b""
+        self._header = [name.strip() for name in layout.header]
         if self.header_line:
-            lines = start[self.header_line - 1 : layout.first_line - 1]
-            self._header = "".join(f"{line}\n" for line in lines).encode()
-            self._check_header()
+            self._check_header(start[self.header_line - 1 : layout.first_line - 1])
 
     def _first_lines(self) -> list[str]:
         lines: list[bytes] = []
@@ -78,9 +74,9 @@ class Delimited:
             raise self._file.fault(message, fix=self._text.encoding_fix)
         return [line.decode() for line in lines]
 
-    def _check_header(self) -> None:
+    def _check_header(self, lines: Sequence[str]) -> None:
         try:
-            list(self._dialect.reader(io.StringIO(self._header.decode()), strict=True))
+            list(self._dialect.reader((f"{line}\n" for line in lines), strict=True))
         except csv.Error as error:
             raise self._malformed(error, self.header_line) from None
 
@@ -96,23 +92,31 @@ class Delimited:
                 pending.put_back(rest)
                 records = self._parse_regular(block)
             records = records or self._parse_strictly(block, pending)
+            self._refuse_second_header(records)
             if len(records.lines) or records.dropped:
                 yield records
 
     def _body(self) -> Iterator[Block]:
         for whole in self._text.blocks():
             block = whole.from_line(self._layout.first_line)
-            if self._header and len(self.names) > 1:
-                self._refuse_second_header(block)
             if block.count:
                 yield block
 
-    def _refuse_second_header(self, block: Block) -> None:
-        if self._header not in block.data:
+    def _refuse_second_header(self, records: Records) -> None:
+        """Files that were joined need not agree on the header's letter case, padding or quotes."""
+        if len(self._header) < 2:
             return
-        if again := re.search(rb"(?m)^(?:\xef\xbb\xbf)?" + re.escape(self._header), block.data):
-            fix = "remove this line, or put the joined files in a folder named after the table"
-            raise self._file.fault("the header is repeated here", block.line_at(again.start()), fix)
+        longest = self._header.index(max(self._header, key=len))
+        texts = records.columns[longest]
+        if self._header[longest].encode().lower() not in text_bytes(texts).lower():
+            return
+        alike = pc.match_substring(texts, self._header[longest], ignore_case=True).fill_null(False)
+        for index in pc.indices_nonzero(alike).to_pylist():
+            cells = (fold(column[index].as_py() or "").strip('"') for column in records.columns)
+            if all(cell == fold(name) for cell, name in zip(cells, self._header, strict=True)):
+                fix = "remove this line, or put the joined files in a folder named after the table"
+                line = records.lines[index].as_py()
+                raise self._file.fault("the header is repeated here", line, fix)
 
     def _parse_regular(self, block: Block) -> Records | None:
         data, dialect = block.data, self._dialect

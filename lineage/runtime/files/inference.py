@@ -128,7 +128,7 @@ def infer_types(
             message = f'column "{source.names[at]}" is left as text: {quoted(value)} {doubt.reason}'
             diagnostics.warn(message, Location(file.name, line), doubt.fix)
     numeric = {at for at in positions if is_number(types[at])}
-    if not loading.decimal_mark and numeric & with_commas:
+    if not loading.decimal_mark:
         for at in _unsafe(source, as_numbers, numeric & with_commas, numeric & with_points):
             types[at] = VARCHAR
             message = f'column "{source.names[at]}" is left as text: its decimal mark is ambiguous'
@@ -143,7 +143,8 @@ def _unsafe(
     decimal = {at for at in with_commas if numbers.COMMA in survey.evidence[at]}
     if isinstance(source, Delimited) and source.delimiter == ",":
         return decimal
-    return {at for at in with_points if decimal and len(survey.evidence[at]) != 1}
+    is_doubtful = decimal or (with_points and survey.doubts_points(with_points))
+    return {at for at in with_points if is_doubtful and len(survey.evidence[at]) != 1}
 
 
 def _have_shape(values: pa.Array, datatype: DataType) -> bool:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from lineage.model import Loading
@@ -46,6 +46,8 @@ class Layout:
     header_line: int
     """0 when there is no header."""
     first_line: int
+    header: Sequence[str] = ()
+    """As the file has it, even where the model renames its columns."""
 
 
 class _Row(NamedTuple):
@@ -62,6 +64,11 @@ class _Row(NamedTuple):
     def holds_values(self) -> bool:
         return any(map(_VALUE.fullmatch, self.cells))
 
+    @property
+    def is_labelled(self) -> bool:
+        """As in `Exported:,2021-03-25`."""
+        return self.cells[0].rstrip().endswith(":") and self.holds_values
+
 
 def find_layout(file: DataFile, start: Sequence[str], loading: Loading, want: Expected) -> Layout:
     """Judge by the first lines. The model's names tell more about a file than any sniffer."""
@@ -74,23 +81,24 @@ def find_layout(file: DataFile, start: Sequence[str], loading: Loading, want: Ex
         raise file.fault("this file is empty: it has no header", fix="export it again or remove it")
     regular = max(samples, key=_regularity)
     if not want.names and not want.globs:
-        return _unprompted(regular, loading.header)
+        return _unprompted(regular, loading)
     if header := _header_by_names(samples, loading, want):
-        _refuse_records_above(file, header, loading)
-        return _under(header[-1], loading)
+        rows, index = header
+        _refuse_records_above(file, rows[: index + 1], loading)
+        return _under(rows[index], rows, loading)
     order = loading.file_columns or want.names
     if loading.header and not loading.file_columns:
-        return _under(_widest_start(regular), loading)
+        return _under(_widest_start(regular), regular, loading)
     widths = (len(order),) if loading.file_columns else (len(order), len(want.required))
     rows = max(samples, key=lambda rows: (len(rows[0].cells) in widths, _regularity(rows)))
     if loading.header:
-        return _under(_widest_start(rows), loading)
+        return _under(_widest_start(rows), rows, loading)
     if len(rows[0].cells) in widths[1:]:
         order = want.names if len(rows[0].cells) == len(want.names) else want.required
     values = (cell for name, cell in zip(order, rows[0].cells, strict=False) if name in want.typed)
     if loading.header is False or loading.file_columns or any(map(_VALUE.fullmatch, values)):
         return Layout(rows[0].dialect, order, 0, 1)
-    return _under(_widest_start(regular), loading)
+    return _under(_widest_start(regular), regular, loading)
 
 
 def _dialects(file: DataFile, start: Sequence[str], loading: Loading) -> list[Dialect]:
@@ -126,7 +134,7 @@ def _rows(start: Sequence[str], dialect: Dialect) -> list[_Row]:
 
 
 def _spacing(line: str, dialect: Dialect) -> Dialect:
-    bare = re.sub(r'"[^"]*"', "x", line)
+    bare = re.sub(r'"[^"]*"', "x", line) + " "
     spaced = 0 < bare.count(dialect.delimiter) == bare.count(dialect.delimiter + " ")
     return replace(dialect, spaced=spaced)
 
@@ -146,6 +154,9 @@ def _widest_start(rows: Sequence[_Row]) -> _Row:
     """The likeliest header, where names cannot tell: the first row that is about as full as any."""
     width, _ = _usual_width(rows)
     fullest = max(row.filled for row in rows if len(row.cells) == width)
+    table = list(dropwhile(lambda row: _is_title(row, fullest), rows))
+    if len(table) > 1 and not table[0].holds_values and table[1].holds_values:
+        return table[0]
     for row, below in zip(rows, [*rows[1:], None], strict=True):
         is_banner = below and row.filled < below.filled == fullest and not below.holds_values
         if row.filled * 2 > fullest and not (is_banner and row.filled < fullest - 1):
@@ -153,25 +164,32 @@ def _widest_start(rows: Sequence[_Row]) -> _Row:
     return rows[0]
 
 
-def _unprompted(rows: Sequence[_Row], has_header: bool | None) -> Layout:
+def _is_title(row: _Row, fullest: int) -> bool:
+    """A few cells from the left, or a label with its value."""
+    is_short = row.filled < fullest and all(cell.strip() for cell in row.cells[: row.filled])
+    return is_short or row.is_labelled
+
+
+def _unprompted(rows: Sequence[_Row], loading: Loading) -> Layout:
     """Numbers and dates mark a row as a record, but a run of years or months may name columns."""
-    row = _widest_start(rows)
+    row, has_header = _widest_start(rows), loading.header
     if has_header is None:
         values = [cell.strip() for cell in row.cells if _VALUE.fullmatch(cell)]
         are_periods = len(values) > 1 and values == sorted(set(values))
         has_header = not values or (are_periods and all(map(_PERIOD.fullmatch, values)))
     if has_header:
-        return Layout(row.dialect, row.cells, row.line, row.end + 1)
+        return _under(row, rows, loading)
     return Layout(rows[0].dialect, [""] * len(rows[0].cells), 0, 1)
 
 
-def _header_by_names(samples: list[list[_Row]], loading: Loading, want: Expected) -> list[_Row]:
-    """The rows down to the one that holds the most declared names, if it holds enough."""
+def _header_by_names(
+    samples: list[list[_Row]], loading: Loading, want: Expected
+) -> tuple[list[_Row], int] | None:
+    """The sample and the place of the row that holds the most declared names, if enough."""
     keys = set(map(loosely, (*want.names, *loading.file_columns)))
     globs = [glob_pattern(glob) for glob in want.globs]
     enough = len(loading.file_columns or want.required) + len(globs)
-    best: list[_Row] = []
-    most = 0
+    best, most = None, 0
     for rows in samples:
         for index, row in enumerate(rows):
             cells = set(map(loosely, row.cells))
@@ -179,17 +197,17 @@ def _header_by_names(samples: list[list[_Row]], loading: Loading, want: Expected
                 any(glob.fullmatch(fold(cell)) for cell in row.cells) for glob in globs
             )
             if score > most:
-                best, most = rows[: index + 1], score
+                best, most = (rows, index), score
             if most >= max(len(keys) + len(globs), 1):
                 return best
-    is_first = len(best) == 1 and (most > 1 or loading.header is not False)
-    return best if most * 2 > enough or is_first or (most and loading.header) else []
+    is_first = best and best[1] == 0 and (most > 1 or loading.header is not False)
+    return best if most * 2 > enough or is_first or (most and loading.header) else None
 
 
 def _refuse_records_above(file: DataFile, rows: Sequence[_Row], loading: Loading) -> None:
     """A title is short or names things. A record is as wide as the header, and holds values."""
     *above, header = rows
-    for row in above:
+    for row in (row for row in above if not row.is_labelled):
         is_full = row.filled >= header.filled
         has_values = (
             row.holds_values if row.filled > 2 else is_full and _VALUE.fullmatch(row.cells[0])
@@ -201,9 +219,11 @@ def _refuse_records_above(file: DataFile, rows: Sequence[_Row], loading: Loading
             raise file.fault(message, row.line, "move the header to the top of the file")
 
 
-def _under(header: _Row, loading: Loading) -> Layout:
+def _under(header: _Row, rows: Sequence[_Row], loading: Loading) -> Layout:
     """`file_columns` renames a header's columns, unless the header shows another order."""
-    names: Sequence[str] = header.cells
+    below = [row for row in rows if row.line > header.line]
+    cells = _as_wide_as(below, header.cells)
+    names: Sequence[str] = cells
     given, found = list(map(loosely, loading.file_columns)), list(map(loosely, names))
     if (
         loading.header
@@ -214,4 +234,15 @@ def _under(header: _Row, loading: Loading) -> Layout:
         )
     ):
         names = loading.file_columns
-    return Layout(header.dialect, names, header.line, header.end + 1)
+    # A padded header alone is no reason to take the spaces off the values.
+    spaced = header.dialect.spaced and 2 * sum(row.dialect.spaced for row in below) >= len(below)
+    return Layout(replace(header.dialect, spaced=spaced), names, header.line, header.end + 1, cells)
+
+
+def _as_wide_as(rows: Sequence[_Row], header: list[str]) -> list[str]:
+    """Some programs end every record with a delimiter but not the header, or the reverse."""
+    widths = {len(row.cells) for row in rows}
+    if widths == {len(header) - 1} and not header[-1].strip():
+        return header[:-1]
+    is_habit = len(rows) > 1 and not any(row.cells[-1].strip() for row in rows)
+    return [*header, ""] if is_habit and widths == {len(header) + 1} else header

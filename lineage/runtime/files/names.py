@@ -14,8 +14,8 @@ def fold(name: str) -> str:
 
 
 def loosely(name: str) -> str:
-    """A name in which spaces, hyphens, stars and underscores are alike."""
-    return re.sub(r"[ _*-]+", "_", fold(name))
+    """A name in which spaces, hyphens, dots, stars and underscores are alike."""
+    return re.sub(r"[ _*.-]+", "_", fold(name))
 
 
 def glob_pattern(glob: str) -> re.Pattern[str]:

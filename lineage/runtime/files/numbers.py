@@ -13,6 +13,7 @@ POINT, COMMA, NATIVE = ".", ",", "native"
 
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|(?P<trailing>.+)-|(?P<sign>[-+]?) ?(?P<body>.+)")
 _SPECIAL = re.compile(r"nan|[-+]?inf(inity)?", re.IGNORECASE)
+_PRICE = re.compile(r"([-+(]?)([$€£¥])\s*(.+)|(.+?)\s?([$€£¥])(\)?)")
 _INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
 _EXACT = Context(prec=200)
 
@@ -41,7 +42,7 @@ def readings(text: str) -> dict[str, Decimal]:
     """
     if not text.isascii():
         # Full-width digits and no-break spaces are spellings; a superscript is not a digit.
-        text = "".join(map(_plain, text)).replace("−", "-")
+        text = "".join(map(_plain, text)).replace("−", "-").replace("–", "-")
     if _SPECIAL.fullmatch(text):
         return dict.fromkeys(_GRAMMARS, Decimal(text))
     if not (signed := _SIGNED.fullmatch(text)):
@@ -57,6 +58,19 @@ def readings(text: str) -> dict[str, Decimal]:
             except InvalidOperation:
                 return {}
     return found
+
+
+def without_currency(text: str) -> tuple[str, str]:
+    """The amount and the currency's sign, if there is one. Accountants write zero as a dash.
+
+    >>> without_currency("($1,200.50)"), without_currency("- €")
+    (('(1,200.50)', '$'), ('0', '€'))
+    """
+    if not (price := _PRICE.fullmatch(text)):
+        return text, ""
+    before, sign, after = (part for part in price.groups() if part is not None)
+    amount = (before + after).strip()
+    return "0" if amount == "-" else amount, sign
 
 
 def mark_fix(loading: Loading) -> str:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lineage.model import DataType, Loading, array_of
 from lineage.runtime.files import jsontext
-from lineage.runtime.files.datafile import DataFile, open_file
+from lineage.runtime.files.datafile import DataFile, check_expansion, open_file
 from lineage.runtime.files.names import Expected
 from lineage.runtime.files.records import BATCH_CELLS, Records, check_width
 
@@ -36,17 +36,24 @@ class Parquet:
     def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
         self._file = file
         with self._opened() as parquet:
-            schema = parquet.schema_arrow
+            schema, footer = parquet.schema_arrow, parquet.metadata
+            check_width(file, len(schema.names))
+            groups = map(footer.row_group, range(footer.num_row_groups))
+            chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+            self._check_expansion(sum(max(c.num_values, c.total_uncompressed_size) for c in chunks))
+            self._repetitive = {c.path_in_schema for c in chunks if _is_repetitive(c)}
         self.names = schema.names
         self.kinds: Mapping[int, DataType] = dict(enumerate(map(_model_type, schema.types)))
-        check_width(file, len(self.names))
 
     def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
         native = frozenset(at for at, kind in self.kinds.items() if not kind.is_text)
-        done = 0
-        with self._opened() as parquet:
+        done = expanded = 0
+        # Values that are stored once stay so until they have been measured.
+        with self._opened([name for name in self.names if name in self._repetitive]) as parquet:
             size = BATCH_CELLS // max(len(self.names), 10)
             for batch in parquet.iter_batches(size, use_threads=False):
+                expanded += sum(map(_decoded_bytes, batch.columns))
+                self._check_expansion(expanded)
                 columns = [
                     _texts(values, self.kinds[at], types.get(at))
                     for at, values in enumerate(batch.columns)
@@ -56,14 +63,20 @@ class Parquet:
                 position = self._file.size * done // max(parquet.metadata.num_rows, 1)
                 yield Records(columns, lines, position, native)
 
+    def _check_expansion(self, expanded: int) -> None:
+        stored_bytes = self._file.path.stat().st_size
+        fix = "if you trust it, save it as CSV"
+        check_expansion(self._file.name, stored_bytes, expanded / self._file.share, fix)
+
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self, as_dictionaries: list[str] | None = None) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
 
         with open_file(self._file) as opened:
             try:
                 yield ParquetFile(
                     opened.content,
+                    read_dictionary=as_dictionaries,
                     buffer_size=1 << 16,
                     pre_buffer=False,
                     page_checksum_verification=True,
@@ -71,6 +84,20 @@ class Parquet:
             except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
                 message = f"this Parquet file is truncated, damaged or unsupported: {error}"
                 raise self._file.fault(message.strip(), fix="write or copy it again") from None
+
+
+def _is_repetitive(chunk: Any) -> bool:
+    """Whether its pages are so small that they only point into its dictionary."""
+    if not chunk.has_dictionary_page:
+        return False
+    dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
+    return bool(chunk.total_compressed_size - dictionary_bytes < 4 * chunk.num_values)
+
+
+def _decoded_bytes(values: pa.Array) -> int:
+    if pa.types.is_dictionary(values.type):
+        return int(pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0)
+    return int(values.nbytes)
 
 
 def _model_type(kind: pa.DataType) -> DataType:

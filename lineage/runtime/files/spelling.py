@@ -1,6 +1,7 @@
 """Settling `03/04/2021` and `1,234`: by a setting, or by the other values of the same column."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -23,6 +24,9 @@ _ORDER_SIGNS = {
     dates.DAY_FIRST: r"^\s*(1[3-9]|[23]\d)[-./, ]+\d",
     dates.MONTH_FIRST: r"^\s*\d\d?[-./, ]+(1[3-9]|[23]\d)\D",
 }
+_DOTTED = r"^\s*\d\d?\."
+_SHORTENED = re.compile(r"-?\d[.,]\d+E\+(1[1-9]|[2-9]\d)")
+"""How a spreadsheet saves a whole number of twelve digits or more."""
 
 
 def is_number(datatype: DataType) -> bool:
@@ -31,18 +35,48 @@ def is_number(datatype: DataType) -> bool:
 
 def evidence_in(texts: pa.Array, datatype: DataType, known: set[str]) -> set[str]:
     """The conventions, beyond those known, in which alone some value can be read."""
-    numeric = is_number(datatype)
-    found = set()
-    for convention, sign in (_MARK_SIGNS if numeric else _ORDER_SIGNS).items():
-        if convention in known:
-            continue
-        for text in texts.filter(pc.match_substring_regex(texts, sign)).unique().to_pylist():
-            with suppress(Unfit):
-                ways = numbers.readings(text.strip()) if numeric else dates.readings(text, None)
-                if ways.keys() - {numbers.NATIVE} == {convention}:
-                    found.add(convention)
-                    break
-    return found
+    if is_number(datatype):
+        return {
+            mark
+            for mark, sign in _MARK_SIGNS.items()
+            if mark not in known and _shows(texts, sign, mark, _number_readings)
+        }
+    dotted = pc.match_substring_regex(texts, _DOTTED)
+    groups = {True: texts.filter(dotted), False: texts.filter(pc.invert(dotted))}
+    return {
+        _order_key(order, is_dotted)
+        for is_dotted, group in groups.items()
+        for order, sign in _ORDER_SIGNS.items()
+        if _order_key(order, is_dotted) not in known
+        and _shows(group, sign, order, lambda text: dates.readings(text, None))
+    }
+
+
+def _shows(
+    texts: pa.Array, sign: str, convention: str, readings: Callable[[str], Mapping[str, object]]
+) -> bool:
+    for text in texts.filter(pc.match_substring_regex(texts, sign)).unique().to_pylist():
+        with suppress(Unfit):
+            if readings(text).keys() - {numbers.NATIVE} == {convention}:
+                return True
+    return False
+
+
+def _number_readings(text: str) -> Mapping[str, Decimal]:
+    return numbers.readings(numbers.without_currency(text.strip())[0])
+
+
+def share_dotted_order(evidence: Collection[set[str]]) -> None:
+    """Dots nearly always go with the day first, so any column of a file may confirm that."""
+    day_first, month_first = (_order_key(order, True) for order in _ORDER_SIGNS)
+    if set().union(*evidence) & {day_first, month_first} == {day_first}:
+        for shown in evidence:
+            shown.add(day_first)
+
+
+def _order_key(order: str, is_dotted: bool) -> str:
+    """`4/25/2021` says nothing about `03.04.2021`, which a spreadsheet may have left as text."""
+    return order.replace("/", ".") if is_dotted else order
 
 
 @dataclass
@@ -53,8 +87,10 @@ class Spelling:
     evidence: Callable[[], Iterable[str]] = tuple
     """Searches the whole column, so it is called only for a value in doubt."""
     point_is_usual: bool = True
-    """False once the file has shown a decimal comma, which puts `1.234` in doubt too."""
+    """False in a file where `1.234` is in doubt too."""
     native: bool = False
+    currencies: set[str] = field(default_factory=set)
+    """The signs that the column has shown so far."""
 
     @property
     def reads_plain_numbers(self) -> bool:
@@ -62,6 +98,8 @@ class Spelling:
         return self.native or (mark == numbers.POINT if mark else self.point_is_usual)
 
     def number(self, text: str, datatype: DataType) -> Decimal:
+        if not self.native:
+            text = self._amount(text, datatype)
         ways = numbers.readings(text)
         mark = numbers.NATIVE if self.native else self.loading.decimal_mark
         if mark in ways:
@@ -75,7 +113,20 @@ class Spelling:
             return ways[numbers.POINT]
         if is_plain and self.point_is_usual and not (datatype.is_integer and len(ways) > 1):
             return ways[numbers.POINT]
-        return self._settle(ways, "its mark may separate decimals or thousands", numbers.mark_fix)
+        doubt = "its mark may separate decimals or thousands"
+        return self._settle(ways, set(self.evidence()), doubt, numbers.mark_fix)
+
+    def _amount(self, text: str, datatype: DataType) -> str:
+        if datatype.is_integer and _SHORTENED.fullmatch(text):
+            fix = "format the spreadsheet's column as a number without decimals, and save it again"
+            raise Unfit("is a long number whose last digits a spreadsheet has cut", fix)
+        amount, currency = numbers.without_currency(text)
+        if currency:
+            self.currencies.add(currency)
+            if len(self.currencies) > 1:
+                fix = "put the currency in a column of its own"
+                raise Unfit("is in another currency than a value above it", fix)
+        return amount
 
     def moment(self, text: str) -> datetime:
         date_format = None if self.native else self.loading.date_format
@@ -84,12 +135,13 @@ class Spelling:
             raise dates.not_a_date(text, date_format, self.loading)
         if len(ways) > 1 and ways[dates.DAY_FIRST] == ways[dates.MONTH_FIRST]:
             return ways[dates.DAY_FIRST]
-        return self._settle(ways, "the day or the month may come first", dates.order_fix)
+        evidence, is_dotted = set(self.evidence()), bool(re.match(_DOTTED, text))
+        shown = {order for order in _ORDER_SIGNS if _order_key(order, is_dotted) in evidence}
+        return self._settle(ways, shown, "the day or the month may come first", dates.order_fix)
 
     def _settle(
-        self, ways: Mapping[str, _Value], doubt: str, fix: Callable[[Loading], str]
+        self, ways: Mapping[str, _Value], shown: set[str], doubt: str, fix: Callable[[Loading], str]
     ) -> _Value:
-        shown = set(self.evidence())
         if len(shown) > 1:
             reason = f"is ambiguous: {doubt}, and the column has values of both kinds"
             raise Ambiguous(reason, "write them all one way")

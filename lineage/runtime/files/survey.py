@@ -1,15 +1,24 @@
 """What a whole file shows about the spelling of its columns."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from lineage.model import DataType, Loading
 from lineage.runtime.files import numbers
 from lineage.runtime.files.datafile import DataFile
+from lineage.runtime.files.delimited import Delimited
 from lineage.runtime.files.records import Records, Source, text_bytes
-from lineage.runtime.files.spelling import MOMENTS, Spelling, evidence_in, is_number
+from lineage.runtime.files.spelling import (
+    MOMENTS,
+    Spelling,
+    evidence_in,
+    is_number,
+    share_dotted_order,
+)
 
 
 class Survey:
@@ -20,38 +29,53 @@ class Survey:
     ) -> None:
         self._file, self._source, self._loading, self._types = file, source, loading, types
         self._numeric = [at for at, datatype in types.items() if is_number(datatype)]
-        self._has_decimal_comma = False
+        self._points_in_doubt = False
         self._with_points: set[int] = set()
+        self._currencies: defaultdict[int, set[str]] = defaultdict(set)
+        # A spreadsheet parts fields with semicolons where the comma is the decimal mark.
+        self._expects_commas = isinstance(source, Delimited) and source.delimiter == ";"
 
     def spelling(self, position: int, records: Records) -> Spelling:
         return Spelling(
             self._loading,
             lambda: self.evidence.get(position, ()),
-            point_is_usual=not self._has_decimal_comma,
+            point_is_usual=not self._points_in_doubt,
             native=position in records.native,
+            currencies=self._currencies[position],
         )
 
     def notice(self, records: Records) -> None:
         """Call before converting a batch: a decimal comma puts every `1.234` in doubt."""
-        if self._loading.decimal_mark or self._has_decimal_comma:
+        if self._loading.decimal_mark or self._points_in_doubt:
             return
         data = {at: text_bytes(records.columns[at]) for at in self._numeric}
         for at, texts in data.items():
-            if b"," in texts and numbers.COMMA in self.evidence[at]:
-                self._has_decimal_comma = True
-                self._refuse_earlier_points(records, at)
+            index = _first_comma_style(records.columns[at], texts)
+            if index >= 0 and numbers.COMMA in self.evidence[at]:
+                self._points_in_doubt = True
+                self._refuse_earlier_points(at, records.lines[index].as_py())
                 return
-        self._with_points |= {at for at in data.keys() - records.native if b"." in data[at]}
+        pointed = {at for at in data.keys() - records.native if b"." in data[at]}
+        if self._expects_commas and pointed:
+            shown = (evidence_in(records.columns[at], self._types[at], set()) for at in pointed)
+            self._expects_commas = not any(numbers.POINT in marks for marks in shown)
+            self._points_in_doubt = self._expects_commas = self.doubts_points(self._numeric)
+        self._with_points |= pointed
 
-    def _refuse_earlier_points(self, records: Records, position: int) -> None:
+    def doubts_points(self, positions: Iterable[int]) -> bool:
+        """Whether the delimiter hints at decimal commas, and none of these columns denies it."""
+        return self._expects_commas and not any(
+            numbers.POINT in self.evidence[at] for at in positions
+        )
+
+    def _refuse_earlier_points(self, position: int, line: int) -> None:
         for at in sorted(self._with_points):
             if self.evidence[at] != {numbers.POINT}:
-                index = pc.index(pc.match_substring(records.columns[position], ","), True).as_py()
                 names = self._source.names
                 raise self._file.fault(
-                    f'column "{names[position]}" has decimal commas, '
+                    f'column "{names[position]}" has the comma as its decimal mark, '
                     f'so the points in column "{names[at]}" above this line are ambiguous',
-                    records.lines[index].as_py(),
+                    line,
                     numbers.mark_fix(self._loading),
                 )
 
@@ -64,4 +88,14 @@ class Survey:
         for records in self._source.records(self._types):
             for at, shown in found.items():
                 shown |= evidence_in(records.columns[at], self._types[at], shown)
+        share_dotted_order([found[at] for at in found if self._types[at].name in MOMENTS])
         return found
+
+
+def _first_comma_style(texts: pa.Array, data: bytes) -> int:
+    """The place of a value with a comma, or else with two points, as `1.234.567`; or -1."""
+    if b"," in data:
+        return int(pc.index(pc.match_substring(texts, ","), True).as_py())
+    if b"." in data:
+        return int(pc.index(pc.greater(pc.count_substring(texts, "."), 1), True).as_py())
+    return -1

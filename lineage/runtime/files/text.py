@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -12,8 +12,7 @@ from lineage.runtime.files import limits
 from lineage.runtime.files.datafile import DataFile, open_file
 
 _END_OF_DOS_FILE = "\x1a"
-# Two bytes at a time up to ASCII again, so that it ends inside no character.
-_FIRST_BEYOND_ASCII = re.compile(rb"(?s)(?=[\x80-\xff])(?:..)*?(?:[\0-\x7f]{2}|.?\Z)")
+_RETURN_COMES_FIRST = re.compile(r"[^\r\n]*+\r++[^\n]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +46,10 @@ class TextFile:
         with open_file(file) as opened:
             chunks = opened.chunks()
             start = next(chunks, b"")
-            self._encoding = loading.encoding or encoding_of(_sample(chain([start], chunks)))
-        # RECORD counts line feeds, as sed does, in any file that has them.
-        self._newline = "\n" if b"\n" in start else None
+            seen = chain([start], () if loading.encoding else chunks)
+            self._encoding = encoding_of(seen, loading.encoding)
+        # Otherwise RECORD counts line feeds alone, as sed does.
+        self._newline = None if _ends_lines_with_returns(start, self._encoding) else "\n"
 
     def blocks(self) -> Generator[Block, None, None]:
         """Read from the start. Raises LineageError for bytes that are not text in the encoding."""
@@ -91,8 +91,12 @@ class TextFile:
         return self._file.fault(message, line, self.encoding_fix)
 
 
-def _sample(chunks: Iterator[bytes]) -> bytes:
-    """A file may not fit in memory, and its ASCII says nothing about its encoding."""
-    telling = next((chunk for chunk in chunks if not chunk.isascii()), b"")
-    found = _FIRST_BEYOND_ASCII.search(telling + next(chunks, b""))
-    return found[0] if found else b""
+def _ends_lines_with_returns(start: bytes, encoding: str) -> bool:
+    """As an old Mac does, whose spreadsheets still put line feeds inside a cell."""
+    try:
+        text = start.decode(encoding, "ignore")
+    except (LookupError, ValueError):
+        return False  # reading the file reports it
+    return "\n" not in text or (
+        bool(_RETURN_COMES_FIRST.match(text)) and text.count("\r") > text.count("\n")
+    )

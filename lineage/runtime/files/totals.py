@@ -13,7 +13,12 @@ from lineage.runtime.files.records import Records
 
 TOTALS_ROW = "TOTALS ROW"
 
-_LABEL = re.compile(r"((grand |sub-? ?)?totals?|sum)[\s:]*", re.IGNORECASE)
+_LABEL = re.compile(
+    r"((grand |sub-? ?)?totals?|sum|total général|somme|(gesamt)?(summe|ergebnis)|(ins)?gesamt)"
+    r"[\s:]*",
+    re.IGNORECASE,
+)
+_ENOUGH_SIGNS = 3
 _FIX = "remove it if it sums the lines above; if it is a record, move it above another one"
 
 
@@ -102,19 +107,25 @@ def _ends_in_totals(file: DataFile, last: Records, batches: Iterator[Records]) -
             rows_above += above
             for column, texts in zip(columns, records.columns, strict=True):
                 column.add(texts[:above])
-        if filled and all(column.is_sum for column in filled):
+        new_gaps = sum(not column.cell and not column.has_gaps for column in columns)
+        # A third record may well be numbered 3, so a few digits that agree prove nothing.
+        signs = new_gaps + sum(map(len, {_significant_digits(column.cell) for column in filled}))
+        if filled and signs >= _ENOUGH_SIGNS and all(column.is_sum for column in filled):
             return True
         has_sums = any(column.is_sum or column.is_near_sum for column in filled)
-    has_new_gaps = any(not column.cell and not column.has_gaps for column in columns)
-    if has_sums or (filled and has_new_gaps and rows_above):
+    if has_sums or (filled and new_gaps and rows_above):
         message = f'this line, labelled "{label.cell}", may be a row of totals or a record'
         raise file.fault(message, line, _FIX)
     return False
 
 
 def _amounts(text: str) -> dict[str, Decimal]:
-    ways = numbers.readings(text.strip(" $€£"))
+    ways = numbers.readings(numbers.without_currency(text.strip())[0])
     return {mark: number for mark, number in ways.items() if number.is_finite()}
+
+
+def _significant_digits(text: str) -> str:
+    return re.sub(r"\D", "", text).strip("0")
 
 
 def _rounding(number: Decimal) -> Decimal:

@@ -41,7 +41,12 @@ _ARROW_TYPES = {
 _BOOLEANS = {
     **dict.fromkeys(("t", "tr", "tru", "true", "y", "ye", "yes", "on", "1"), True),
     **dict.fromkeys(("f", "fa", "fal", "fals", "false", "n", "no", "of", "off", "0"), False),
+    # As a German or a French spreadsheet saves them.
+    **dict.fromkeys(("wahr", "vrai"), True),
+    **dict.fromkeys(("falsch", "faux"), False),
 }
+_MISSING = ("na", "n/a", "#n/a", "null", "none", ".", "-", "\\n")
+"""What R, SAS, spreadsheets and databases write for no value."""
 _ARRAY_ITEM = re.compile(r'\s*+(?:"((?:[^"\\]|\\.)*+)"\s*|((?:[^"\\{},]|\\.)++))(?:,(?!$)|$)', re.S)
 
 
@@ -75,6 +80,8 @@ def convert(texts: pa.Array, datatype: DataType, spelling: Spelling) -> pa.Array
             parsed.append(parse(bare, datatype, spelling) if (bare := text.strip()) else None)
         except Unfit as unfit:
             unfit.index = pc.index(texts, text).as_py()
+            if text.strip().lower() in _MISSING:
+                unfit.fix = "leave the field empty if the value is missing"
             raise
     return pa.array(parsed, arrow_type(datatype)).take(distinct.indices)
 

@@ -23,6 +23,9 @@ SAVED = {
     "crlf": (CLEAN.replace("\n", "\r\n"), [2, 3]),
     "doubled cr": (CLEAN.replace("\n", "\r\r\n"), [2, 3]),
     "cr": (CLEAN.replace("\n", "\r"), [2, 3]),
+    "cr, then crlf": (CLEAN.replace("\n", "\r") + "\n", [2, 3]),
+    "records end in a delimiter": ("id,name,born\n" + BODY.replace("\n", ",\n"), [2, 3]),
+    "header ends in a delimiter": ("id,name,born,\n" + BODY, [2, 3]),
     "no last line end": (CLEAN.rstrip(), [2, 3]),
     "semicolons": (CLEAN.replace(",", ";"), [2, 3]),
     "excel's hint": ("sep=^\n" + CLEAN.replace(",", "^"), [3, 4]),
@@ -67,6 +70,21 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, header)
         ("a\n1\n", "a int; b int DEFAULT -2; c text DEFAULT 'x'", {}, [(1, -2, "x", 2)]),
         ("a,b\n1,\n", "a int; b int DEFAULT 2", {}, [(1, None, 2)]),
         ("a,b\n", "a int; b int", {}, []),
+        ("Bene.ID\n1\n", "bene_id int", {}, [(1, 2)]),
+        (" a , b \n1, x\n2,y\n3,z\n", "b text", {}, [(" x", 2), ("y", 3), ("z", 4)]),
+        ('a,b\r"x\ny",1\rz,2\r', "a text", {}, [("x\ny", 2), ("z", 4)]),
+        ("a\r上\r".encode("utf-16"), "a text", {}, [("上", 2)]),
+        ("\ufeffx,a\n1,é\n", "a text", {"encoding": "cp1252"}, [("é", 2)]),
+        ('a,b\n"x\na,b\n",1\n', "a text; b int", {}, [("x\na,b\n", 1, 2)]),
+        ("a\n1.234\n1.234.567\n", "a float", {}, [(1234, 2), (1234567, 3)]),
+        ("a;b\n1.234;2.5\n", "a float; b float", {}, [(1.234, 2.5, 2)]),
+        ("a;b\n1.234 €;x\n2,50 €;y\n", "a float", {}, [(1234, 2), (2.5, 3)]),
+        (
+            "a;b\n03.04.2021;25.04.2021\n",
+            "a date; b date",
+            {},
+            [(date(2021, 4, 3), date(2021, 4, 25), 2)],
+        ),
     ],
 )
 def test_settings_and_corners(tmp_path, content, columns, settings, expected):
@@ -83,6 +101,12 @@ BAD = [
     (CLEAN + "3,x,1950-02-30\nz,x,\n", ["t.csv:4:", '"born"', '"1950-02-30"']),
     (CLEAN + "3,x\0,\n", ["t.csv:4:", "NUL"]),
     (CLEAN + CLEAN, ["t.csv:4:", "header is repeated"]),
+    (CLEAN + '"ID", Name ,BORN\n', ["t.csv:4:", "header is repeated"]),
+    (CLEAN + '\ufeff"id","name","born"\n', ["t.csv:4:", "header is repeated"]),
+    ("id,name,born\n1,Smith, J,\n", ["t.csv:2:", "4 fields"]),
+    (CLEAN + "NA,x,\n", ["t.csv:4:", "leave the field empty"]),
+    ("id,name,born\n$1,x,\n€2,y,\n", ["t.csv:3:", "another currency"]),
+    ("id,name,born\n1,x,03.04.2021\n2,x,4/25/2021\n", ["t.csv:2:", "`date_format`"]),
     (BODY + CLEAN, ["t.csv:1:", "looks like a record"]),
     ("id,nme,born\n", ["t.csv:1:", 'lacks the column "name"', 'mean "nme"']),
     ("id,name,born,NAME\n", ["t.csv:1:", '"name" is repeated']),
@@ -150,6 +174,15 @@ def test_a_decimal_comma_puts_points_in_doubt(tmp_path, monkeypatch, chunk):
     with pytest.raises(LineageError, match="decimal_mark"):
         rows(tmp_path, content, table("a float; b float"))
     assert rows(tmp_path, content, table("a float; b float", decimal_mark=","))[-1][0] == 2500
+
+
+@pytest.mark.parametrize("chunk", [16, 1000])
+def test_semicolons_put_points_in_doubt(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(limits, "CHUNK_BYTES", chunk)
+    content, model = "a;b\n" + "1.234;1\n" * 20, table("a float; b float")
+    with pytest.raises(LineageError, match=r"(?s)t\.csv:2:.*decimal_mark"):
+        rows(tmp_path, content, model)
+    assert rows(tmp_path, content + "1;2.5\n", model)[0] == (1.234, 1, 2)
 
 
 def brute_force(text):

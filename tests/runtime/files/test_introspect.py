@@ -120,6 +120,24 @@ def test_an_ambiguous_column_stays_text_until_settled(tmp_path, value, setting, 
     assert "warning" not in messages
 
 
+@pytest.mark.parametrize(
+    "title", ["Report,2021-03-01,\nRun by,me,\n", "Rows:,1,\n\n", "On:,1,x\n\n"]
+)
+def test_a_title_with_values_is_no_record(tmp_path, title):
+    loaded, _ = introspected(tmp_path, {"t.csv": f"{title}id,name,town\n1,a,b\n"})
+    assert [list(row.values()) for row in next(iter(loaded.values()))] == [
+        [1, "a", "b", "t.csv", 4]
+    ]
+
+
+def test_points_between_semicolons_may_part_thousands(tmp_path):
+    loaded, messages = introspected(tmp_path, {"t.csv": "a;b\n1.234;x\n17;y\n"})
+    assert [rows[0]["a"] for rows in loaded.values()] == ["1.234"]
+    assert "decimal_mark" in messages
+    loaded, messages = introspected(tmp_path, {"t.csv": "a;b\n1.234;2.5\n"})
+    assert [rows[0]["a"] for rows in loaded.values()] == [Decimal("1.234")]
+
+
 def test_a_row_of_units_is_pointed_out(tmp_path):
     _, messages = introspected(tmp_path, {"t.csv": "name,weight\n,kg\na,1.5\nb,2\n"})
     assert 't.csv:2: warning: column "weight" is left as text: "kg"' in messages

@@ -1,11 +1,14 @@
 """Past a limit comes a refusal, within a cap on memory and time."""
 
 import gzip
+import io
 import subprocess
 import sys
 import tarfile
 
+import pyarrow as pa
 import pytest
+from pyarrow.parquet import write_table
 
 from lineage.model import LineageError
 from lineage.runtime.files import limits
@@ -36,6 +39,13 @@ def huge_tar_entry(kind):
     return gzip.compress(header.tobuf()) + gzip.compress(bytes(1 << 22)) * 1025
 
 
+def parquet_of(value, count):
+    """The value is stored once, and the file does not say that it is a dictionary."""
+    values, buffer = pa.DictionaryArray.from_arrays(pa.repeat(0, count), [value]), io.BytesIO()
+    write_table(pa.table({"a": values}), buffer, compression="zstd", store_schema=False)
+    return buffer.getvalue()
+
+
 def excesses():
     ones = gzip.compress(b"1\n" * (1 << 21))
     wide = [f"c{n}" for n in range(limits.COLUMNS + 1)]
@@ -44,6 +54,8 @@ def excesses():
         "bomb.tgz": (huge_tar_entry(tarfile.REGTYPE), "500 times"),
         "name.tgz": (huge_tar_entry(tarfile.GNUTYPE_LONGNAME), "header is larger"),
         "bombs.zip": (zipped({f"{n}.csv.gz": ones * 20 for n in range(50)}), "500 times"),
+        "repeats.parquet": (parquet_of("x" * 500_000, 100_000), "500 times"),
+        "page.parquet": (parquet_of("x" * (129 << 20), 1), "500 times"),
         "line.csv.gz": (gzip.compress(b"x" * (1 << 22)) * 20, "longer than 32 MB"),
         "quote.csv.gz": (
             gzip.compress(b'a\n"') + gzip.compress((b"x" * 1023 + b"\n") * 4096) * 20,

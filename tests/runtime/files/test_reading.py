@@ -41,7 +41,7 @@ def test_json_lines(tmp_path):
         ('{"a": 1, "a": 2}', '"a" twice'),
         ('{"a": 2.5}', "not a whole number"),
         (r'{"a": 1, "b": "\ud800"}', "surrogate"),
-        ('{"a": ' + "[" * 600 + "]" * 600 + "}", "nested too deeply"),
+        ('{"a": ' + "[" * 20_000 + "]" * 20_000 + "}", "nested too deeply"),
     ],
 )
 def test_bad_json_lines(tmp_path, line, message):

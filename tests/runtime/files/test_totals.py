@@ -14,7 +14,13 @@ def chunk_size(request, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "foot", ["Total;;5;1.001,75", "\n;;;\n;grand total: ;;1001,75\n;;;\n\n", "SUM;;5;"]
+    "foot",
+    [
+        "Total;;5;1.001,75",
+        "\n;;;\n;grand total: ;;1001,75\n;;;\n\n",
+        "SUM;;5;",
+        "Summe;;;1001,75 €",
+    ],
 )
 def test_a_row_of_sums_is_no_record(tmp_path, foot):
     assert [row[0] for row in rows(tmp_path, ABOVE + foot, SALES)] == ["a", "b", "c"]
@@ -38,6 +44,7 @@ def test_a_record_named_total_is_kept(tmp_path, foot, count):
     [
         ABOVE + "Total;Paris;5;3,00",
         ABOVE + "Total;;99;99",
+        "shop;town;sold;paid\n\nShell;;1;100\nBP;;2;200\nTotal;;3;300",
         ABOVE + "Total;all;9;1.001,76",
         "shop;town;sold;paid\n\n\na;;1;\nTotal;;1;",
     ],
