@@ -8,6 +8,8 @@ from lineage.model import Location, fault
 from lineage.readers.definitions import SourceFile
 
 MOST_FROM_ALIASES = 2_000_000
+_CHARACTERS_PER_VALUE = 25
+"""A long text costs as much as many values."""
 
 _ANCHOR = re.compile(r"&[\w-]")
 
@@ -35,7 +37,8 @@ def check_aliases(file: SourceFile) -> None:
             anchor, before = open_collections.pop()
             sizes[anchor or ""] = values - before
         elif isinstance(event, yaml.ScalarEvent):
-            values += 1
+            sizes[event.anchor or ""] = size = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            values += size
         if problem:
             line = event.start_mark.line + 1 if event.start_mark else 0
             raise fault(problem, Location(file.name, line), "write the values out more plainly")

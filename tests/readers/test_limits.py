@@ -8,7 +8,10 @@ import pytest
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 80))
 MERGES = "- &a0 {}\n" + "".join(f"- &a{n} {{<<: *a{n - 1}}}\n" for n in range(1, 1200))
+STARS = "".join(f", c{n + 1} AS (SELECT * FROM c{n} a, c{n} b)" for n in range(40))
 TEXTS = {
+    "aliases of a text": ("model.yaml", f"- &a {'x' * 10**6}\n" + "- *a\n" * 5000, "aliases stand"),
+    "stars": ("model.sql", f"CREATE VIEW v AS WITH c0 AS (SELECT 1){STARS} SELECT 1", "20,000"),
     "aliases": ("model.yaml", LAUGHS, "aliases stand for more than"),
     "aliases with dashes": ("model.yaml", LAUGHS.replace("a", "-"), "aliases stand for more than"),
     "merges": ("model.yaml", MERGES, "nested too deeply"),

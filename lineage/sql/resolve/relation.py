@@ -88,7 +88,7 @@ def unused_name(name: str, taken: set[str]) -> str:
     """`name`, or `name_2` and so on. It is added to `taken`, which holds lower-case names."""
     unique, count = name, 1
     while unique.lower() in taken:
-        count += 1
+        count += 1 if count < 10 else len(taken)  # thousands of one name must not try each number
         unique = f"{name}_{count}"
     taken.add(unique.lower())
     return unique

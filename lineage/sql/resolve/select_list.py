@@ -6,7 +6,7 @@ from itertools import count
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, Derivation
+from lineage.model import UNKNOWN_COLUMNS, Derivation, fault
 from lineage.sql.annotations import set_type
 from lineage.sql.names import identifier
 from lineage.sql.resolve.expressions import value_of
@@ -20,15 +20,25 @@ from lineage.sql.resolve.table_functions import GENERATORS, generated_columns
 
 _Outputs = list[tuple[str, Slot]]
 
+_MOST_OUTPUTS = 20_000
+"""Each `SELECT * FROM t a, t b` doubles them, so a few lines could ask for billions."""
+
 
 def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
-    """Each output under its name, and under a `stored_as` that no other has."""
+    """Each output under its name, and under a `stored_as` that no other has.
+
+    Raises LineageError past the limit on their number.
+    """
     outputs: list[Slot] = []
     if scope.context.dialect != "postgres":
         scope.aliases = outputs  # these engines let an expression name an earlier output
     taken: set[str] = set()
     for item in select.expressions:
-        for name, slot in _item_outputs(item, scope):
+        more = _item_outputs(item, scope)
+        if len(outputs) + len(more) > _MOST_OUTPUTS:
+            message = f"this SELECT gives more than {_MOST_OUTPUTS:,} columns, the limit"
+            raise fault(message, scope.context.location, "name the columns that it needs")
+        for name, slot in more:
             one, unique = slot.field, unused_name(name, taken)
             if scope.context.dialect == "duckdb" and unique != name and not one.is_open:
                 name = unique = _numbered(name, outputs)
