@@ -16,6 +16,8 @@ class TableMeta:
 
     default_schema: bool = False
     """The table's name has no schema, though dbt gives it the profile's."""
+    keeps_case: bool = False
+    """Its name or a column's has capitals, which count even if the warehouse ignores case."""
     query: str = ""
     """The CTE that holds the table's own query, if more SQL follows it."""
     checksum: str = ""

@@ -9,20 +9,15 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, Table
-from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta, TableMeta, checksum_of
+from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta, checksum_of
 from lineage.model.loading import Computed
 from lineage.readers.dbt.entries import ColumnEntry
 from lineage.readers.dbt.manifest import Node
 from lineage.sql.parsing import parse_expression
 
 
-def declared(node: Node) -> TableMeta:
-    """Raises LineageError."""
-    return node.read(_ours(node.entry.all_meta.get("lineage")), TableMeta)
-
-
 def own_query(query: exp.Query, node: Node) -> exp.Query | None:
-    meta = declared(node)
+    meta = node.ours
     if meta.checksum != checksum_of(node.entry.raw_code.partition("\n")[2]):
         return None
     own = next((cte.this for cte in query.ctes if cte.alias == meta.query), None)
@@ -44,7 +39,7 @@ def with_declarations(table: Table, node: Node) -> Table:
     """For a source, or for a model whose query is its `own_query`."""
     entries = {node.fold(name): entry for name, entry in node.entry.columns.items()}
     columns = table.columns or tuple(Column(name, table.location) for name in entries)
-    meta = declared(node)
+    meta = node.ours
     return replace(
         table,
         columns=tuple(_column(c, entries.get(c.name, ColumnEntry()), node) for c in columns),
@@ -55,15 +50,10 @@ def with_declarations(table: Table, node: Node) -> Table:
 
 
 def _column(column: Column, entry: ColumnEntry, node: Node) -> Column:
-    meta = node.read(_ours(entry.all_meta.get("lineage")), ColumnMeta)
+    meta = node.declared(entry, ColumnMeta)
     return replace(
         column,
         generated=parse_expression(meta.generated, node.documented_at) if meta.generated else None,
         decided_by=meta.decided_by,
         source=Computed(meta.computed, meta.parameters) if meta.computed else HELD.get(meta.holds),
     )
-
-
-def _ours(meta: object) -> object:
-    """A project may use the word `lineage` for a note of its own."""
-    return meta if isinstance(meta, dict) else {}

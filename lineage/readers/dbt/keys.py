@@ -31,7 +31,7 @@ def with_keys(table: Table, node: Node, naming: Naming) -> Table:
     keys = [names for names, _ in found.get("primary_key", [])]
     keys += [names for names, _ in found.get("unique", []) if required.issuperset(names)]
     foreign = [
-        ForeignKey(names, naming.name(other), tuple(map(str.lower, claim.to_columns)))
+        ForeignKey(names, naming.name(other), _columns_of(other, claim.to_columns))
         for names, claim in found.get("foreign_key", [])
         if (other := _referred(claim.to, naming))
     ]
@@ -43,6 +43,10 @@ def with_keys(table: Table, node: Node, naming: Naming) -> Table:
         primary_key=keys[0] if keys else (),
         foreign_keys=tuple(dict.fromkeys(foreign)),
     )
+
+
+def _columns_of(node: Node, written: list[str]) -> tuple[str, ...]:
+    return tuple(name if node.ours.keeps_case else name.lower() for name in written)
 
 
 def _constraints(node: Node) -> Iterator[Constraint]:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,7 +10,15 @@ import msgspec
 from sqlglot import Dialects
 
 from lineage.model import Diagnostics, Location, fault
-from lineage.readers.dbt.entries import CatalogEntry, Document, Json, TableEntry, TestEntry
+from lineage.model.dbt_meta import TableMeta
+from lineage.readers.dbt.entries import (
+    CatalogEntry,
+    Described,
+    Document,
+    Json,
+    TableEntry,
+    TestEntry,
+)
 from lineage.readers.definitions import SourceFile
 from lineage.readers.files import read_files
 from lineage.sql.names import CASE_SENSITIVE_DIALECTS, fold_name
@@ -80,9 +89,20 @@ class Node:
         path = self.entry.patch_path
         return Location(path.rpartition("://")[2].replace("\\", "/")) if path else self.location
 
+    @cached_property
+    def ours(self) -> TableMeta:
+        """What `lineage compile` declared. Raises LineageError."""
+        return self.declared(self.entry, TableMeta)
+
+    def declared(self, entry: Described, shape: type[T]) -> T:
+        """Its `meta.lineage`, unless that is a note of the project's own. Raises LineageError."""
+        meta = entry.all_meta.get("lineage")
+        return self.read(meta if isinstance(meta, dict) else {}, shape)
+
     def fold(self, stored: str) -> str:
         """The model's spelling of a name as the database holds it."""
-        return fold_name(stored, self.dialect in CASE_SENSITIVE_DIALECTS, self.dialect)
+        keeps_case = self.dialect in CASE_SENSITIVE_DIALECTS or self.ours.keeps_case
+        return fold_name(stored, keeps_case, self.dialect)
 
     def read(self, part: object, shape: type[T]) -> T:
         """A part of this node that its author wrote. Raises LineageError."""

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import Diagnostics, table_name
-from lineage.readers.dbt.declared import declared
 from lineage.readers.dbt.manifest import Node
 from lineage.sql.names import name_key, name_of, point_at, table_references
 
@@ -30,15 +29,16 @@ class Naming:
         self._namesakes: defaultdict[tuple[str, str], dict[str, Node]] = defaultdict(dict)
         self._in_default_schema: set[_Place] = set()
         for node, place in self._places.items():
-            self._namesakes[place.schema, place.relation].setdefault(place.database, node)
+            database, schema, relation = _matched(place, node)
+            self._namesakes[schema, relation].setdefault(database, node)
             with diagnostics.collecting():
-                if declared(node).default_schema:
+                if node.ours.default_schema:
                     self._in_default_schema.add(place)
 
     def parts(self, node: Node) -> tuple[str | None, str]:
         """Schema and relation."""
         database, schema, relation = place = self._places[node]
-        if len(self._namesakes[schema, relation]) > 1:
+        if len(self._namesakes[_matched(place, node)[1:]]) > 1:
             return f"{database}.{schema}", relation
         is_default = schema in ("", "public") or place in self._in_default_schema
         return None if is_default else schema, relation
@@ -75,13 +75,11 @@ class Naming:
         }
         names = []
         for table in list(table_references(query, reader.dialect)):
-            database, schema, relation = (
-                name_key(part, reader.dialect) for part in (table.catalog, table.db, table.name)
-            )
+            database, schema, relation = _matched((table.catalog, table.db, table.name), reader)
             namesakes = self._namesakes.get((schema or "public", relation), {})
             node = files.get(table.name) or inlined.get(relation.lower()) or namesakes.get(database)
             if not database:
-                node = node or namesakes.get(self._places[reader].database)
+                node = node or namesakes.get(_matched(self._places[reader], reader).database)
                 node = node or next(iter(namesakes.values()), None)
             if node:
                 point_at(table, *self.parts(node))
@@ -109,6 +107,11 @@ class Naming:
                 place = place._replace(relation=f"{place.relation}_file")
             self._places[source] = place
             taken.add(place)
+
+
+def _matched(place: tuple[str, str, str], node: Node) -> _Place:
+    """As the node's warehouse compares names."""
+    return _Place(*(name_key(part, node.dialect) for part in place))
 
 
 def _is_file(node: Node) -> bool:

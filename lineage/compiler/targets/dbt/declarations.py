@@ -14,7 +14,8 @@ _HOLDS: dict[type, str] = {type(source): word for word, source in HELD.items()}
 
 def of_table(table: Table, project: Project, code: str = "") -> dict[str, object]:
     """`code` is the text of a model's file."""
-    meta = TableMeta(default_schema=not table.schema)
+    keeps_case = any(name != name.lower() for name in (table.name, *table.by_name))
+    meta = TableMeta(default_schema=not table.schema, keeps_case=keeps_case)
     if f"WITH {OWN_QUERY} AS" in code:
         checked = project.tables[table.journal_of or table.name]
         borrowed = Incoming(checked, project).borrowed

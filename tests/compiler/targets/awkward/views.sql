@@ -23,3 +23,11 @@ UNION ALL SELECT id, minutes FROM odd.tickets;
 CREATE VIEW odd.gathered AS
 SELECT string_agg(DISTINCT queue, ', ') AS names, array_agg(DISTINCT minutes) AS lengths
 FROM odd.tickets;
+
+-- DuckDB ignores case, and our names do not.
+CREATE TABLE odd."Desks" ("Id" integer PRIMARY KEY, "Twice" integer GENERATED ALWAYS AS ("Id" * 2) STORED);
+INSERT INTO odd."Desks" ("Id") SELECT id FROM odd.tickets;
+CREATE TABLE odd.seats (desk integer REFERENCES odd."Desks" ("Id"));
+INSERT INTO odd.seats SELECT "Twice" / 2 FROM odd."Desks";
+CREATE TABLE odd.guests ("Full Name" text, doc jsonb);
+CREATE VIEW odd.seated AS SELECT "Full Name", e.value FROM odd.guests, jsonb_each(doc) AS e;
