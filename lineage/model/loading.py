@@ -33,8 +33,9 @@ class Loading:
     """Whether the user can give the settings above. A `CREATE TABLE` has no place for them."""
 
     def fix(self, in_file: str, by_setting: str) -> str:
-        """What to do about bad data: change the file, or a setting where there can be one."""
-        return f"{in_file}, or {by_setting}" if self.has_settings else in_file
+        """What to do about bad data: change the file, or a setting."""
+        first = "" if self.has_settings else "define the table in YAML and "
+        return f"{in_file}, or {first}{by_setting}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -131,11 +131,9 @@ def test_bad_data_names_its_place(tmp_path, content, parts):
     assert [part for part in parts if part not in str(raised.value)] == []
 
 
-@pytest.mark.parametrize(("content", "parts"), BAD)
-def test_no_setting_is_offered_to_a_table_that_can_take_none(tmp_path, content, parts):
-    with pytest.raises(LineageError) as raised:
-        rows(tmp_path, content, table(PEOPLE, has_settings=False))
-    assert "`" not in str(raised.value)
+def test_a_table_in_sql_is_told_where_a_setting_can_go(tmp_path):
+    with pytest.raises(LineageError, match="define the table in YAML and set `date_format`"):
+        rows(tmp_path, "a\n03/04/2021\n", table("a date", has_settings=False))
 
 
 @pytest.mark.parametrize("encoding", ["no such", "hex", "a\0"])
