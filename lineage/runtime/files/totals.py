@@ -110,7 +110,8 @@ def _ends_in_totals(file: DataFile, last: Records, batches: Iterator[Records]) -
         new_gaps = sum(not column.cell and not column.has_gaps for column in columns)
         # A third record may well be numbered 3, so a few digits that agree prove nothing.
         signs = new_gaps + sum(map(len, {_significant_digits(column.cell) for column in filled}))
-        if filled and signs >= _ENOUGH_SIGNS and all(column.is_sum for column in filled):
+        may_be_chance = signs < _ENOUGH_SIGNS and label.cell.isalpha()  # `Total:` is no name
+        if filled and not may_be_chance and all(column.is_sum for column in filled):
             return True
         has_sums = any(column.is_sum or column.is_near_sum for column in filled)
     if has_sums or (filled and new_gaps and rows_above):
