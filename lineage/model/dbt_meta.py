@@ -18,6 +18,8 @@ class TableMeta:
     """The table's name has no schema, though dbt gives it the profile's."""
     keeps_case: bool = False
     """Its name or a column's has capitals, which count even if the warehouse ignores case."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """All those of a source, with their PostgreSQL types. They serve where there is no catalog."""
     query: str = ""
     """The CTE that holds the table's own query, if more SQL follows it."""
     checksum: str = ""

@@ -85,7 +85,7 @@ class Lowering:
 
     def _without_query(self) -> Table:
         node, table = self.node, self.table
-        columns = self._catalogued_columns() or self._seed_columns()
+        columns = self._catalogued_columns() or self._declared_columns() or self._seed_columns()
         if node.is_python:
             self.diagnostics.warn(
                 f"{table.name} is a Python model, so only the tables that it reads are known",
@@ -121,6 +121,12 @@ class Lowering:
             for entry in sorted(entries, key=lambda entry: entry.index)
             # BigQuery also lists each field of a struct.
             if node.dialect != "bigquery" or "." not in entry.name
+        )
+
+    def _declared_columns(self) -> tuple[Column, ...]:
+        return tuple(
+            Column(name, self.node.location, parse_type(written, "postgres") if written else None)
+            for name, written in self.node.ours.columns
         )
 
     def _seed_columns(self) -> tuple[Column, ...]:

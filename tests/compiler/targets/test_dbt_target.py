@@ -36,11 +36,12 @@ def test_dbt_gives_our_rows_and_its_manifest_gives_our_graph(stack):
     built.prepare([*EXAMPLES, AWKWARD])
     built.call("dbt", "build")
     assert built.differences() == {}
-    built.call("dbt", "docs", "generate", "--no-compile")
     manifest = built.out / "target/manifest.json"
-    again = load_project([manifest, AWKWARD / "functions.sql"])
-    assert again.warnings == ()
-    assert outline(again) == outline(built.project)
+    without_catalog = load_project([manifest, AWKWARD / "functions.sql"])
+    built.call("dbt", "docs", "generate", "--no-compile")
+    for again in without_catalog, load_project([manifest, AWKWARD / "functions.sql"]):
+        assert again.warnings == ()
+        assert outline(again) == outline(built.project)
 
     # Once a model is edited, only its SQL counts.
     manifest.write_text(manifest.read_text().replace("WITH lineage_query", "with lineage_query"))

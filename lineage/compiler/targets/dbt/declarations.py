@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from lineage.compiler.incoming import Incoming
 from lineage.compiler.targets.blueprint import OWN_QUERY
 from lineage.compiler.targets.texts import jinja_text
-from lineage.model import Column, Project, Table
+from lineage.model import Column, Project, Table, TableKind
 from lineage.model.dbt_meta import HELD, ColumnMeta, TableMeta, checksum_of
 from lineage.model.loading import Computed
 
@@ -13,9 +13,11 @@ _HOLDS: dict[type, str] = {type(source): word for word, source in HELD.items()}
 
 
 def of_table(table: Table, project: Project, code: str = "") -> dict[str, object]:
-    """`code` is the text of a model's file."""
+    """`code` is the text of a model's file. A source has none."""
     keeps_case = any(name != name.lower() for name in (table.name, *table.by_name))
     meta = TableMeta(default_schema=not table.schema, keeps_case=keeps_case)
+    if not code and table.kind != TableKind.EXTERNAL:
+        meta = replace(meta, columns=tuple((c.name, str(c.type or "")) for c in table.columns))
     if f"WITH {OWN_QUERY} AS" in code:
         checked = project.tables[table.journal_of or table.name]
         borrowed = Incoming(checked, project).borrowed
@@ -42,7 +44,7 @@ def _written(meta: TableMeta | ColumnMeta) -> dict[str, object]:
 
     def escaped(value: object) -> object:
         if isinstance(value, tuple):
-            return list(map(jinja_text, value))
+            return list(map(escaped, value))
         return jinja_text(value) if isinstance(value, str) else value
 
     return {key: escaped(value) for key, value in asdict(meta).items() if value}
