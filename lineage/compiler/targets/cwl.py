@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from lineage.compiler.ordering import has_statements
-from lineage.compiler.targets import Artifact
+from lineage.compiler.targets import Artifact, sql
 from lineage.compiler.targets.blueprint import engine_for
 from lineage.compiler.targets.texts import (
     Names,
@@ -14,7 +14,7 @@ from lineage.compiler.targets.texts import (
     unsupported,
     yaml_text,
 )
-from lineage.model import Location, Project, Table
+from lineage.model import Location, Project, Table, TableKind
 
 Entry = dict[str, object]
 
@@ -25,11 +25,14 @@ _SHARED = ("model", "data", "database")
 
 def artifacts(project: Project, dialect: str) -> list[Artifact]:
     engine_for("cwl", dialect, project)
-    is_file = dialect == "duckdb"
+    is_file, model = dialect == "duckdb", list(_model_files(project))
+    # Refuse now what a step would. Only a run knows the columns of an external table.
+    if all(table.kind != TableKind.EXTERNAL for table in project.tables.values()):
+        sql.artifacts(project, dialect)
     return [
         Artifact("workflow.cwl", yaml_text(_workflow(project, is_file)), "workflow"),
         Artifact(_TOOL, yaml_text(_tool(project, is_file)), "tool"),
-        *_model_files(project),
+        *model,
     ]
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from lineage import load_project
+from lineage import LineageError, compile_project, load_project
 from lineage.compiler.targets import omissions
 from tests.compiler.scripts import KEY_CASES, check_keys
 from tests.compiler.targets.tools import INVENTORY, execute, inventory
@@ -103,3 +103,17 @@ def test_the_answers_for_orders_and_then_a_view_whose_key_is_broken(stack, comma
     built.compile({**texts, "loose.yaml": BROKEN_VIEW})
     only = ["--select", "twice"] if built.target == "dbt" else []
     assert "twice" in built.call(*command.split(), *only, succeeds=False)
+
+
+@pytest.mark.parametrize("target", ["dbt", "sqlmesh"])
+def test_a_table_that_reads_itself_is_refused(target):
+    script = "CREATE TABLE p (a int); INSERT INTO p SELECT 1 WHERE NOT EXISTS (TABLE p)"
+    with pytest.raises(LineageError, match="UnsupportedByTarget: p reads itself"):
+        compile_project(load_project({"m.sql": script}), target)
+
+
+def test_a_workflow_is_refused_if_its_engine_could_not_run_a_step():
+    project = load_project({"m.sql": "CREATE VIEW v AS SELECT quote_ident('a') AS b"})
+    assert compile_project(project, "cwl", "postgres")
+    with pytest.raises(LineageError, match="UnsupportedByTarget: v uses quote_ident"):
+        compile_project(project, "cwl", "duckdb")

@@ -107,8 +107,11 @@ def _model(table: Table, dialect: Dialect, replays: bool) -> Model:
     tree = _rows(table, served, project, replays)
     supports = _supports(tree, served, dialect) if functions_called(served, project) else []
     rows = written(tree, served, dialect)
-    needs = [*rows.tables, *(key.table for key in keys.checked_foreign_keys(table, project))]
-    needs += (name for support in supports for name in support.tables)
+    needs = [*rows.tables, *(name for support in supports for name in support.tables)]
+    if table is served and table.name in needs:
+        message = f"{table.name} reads itself, and the tool would not empty it first, as a run does"
+        raise unsupported(message, table.location, "make its query read only other tables")
+    needs += (key.table for key in keys.checked_foreign_keys(table, project))
     others = tuple(name for name in dict.fromkeys(needs) if name != table.name)
     return Model(table, kind, rows, others, tuple(s.name for s in supports), afterwards)
 
