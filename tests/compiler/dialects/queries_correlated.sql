@@ -111,3 +111,7 @@ SELECT id, (SELECT o.id FROM t o WHERE o.m1 < s.m1 AND o.u1 <> s.u1 AND o.f1 < A
   ARRAY[f1, f2] AS fs FROM t) s ORDER BY 1;
 
 SELECT id, EXISTS (SELECT FROM t AS o WHERE o.i1 = t.i2 OFFSET 1) FROM t ORDER BY 1;
+
+WITH tied AS (SELECT DISTINCT ON (b1) b1, id, j1, ai1 FROM t ORDER BY b1) SELECT count(*), count((SELECT o.id FROM t o WHERE o.id >= s.id ORDER BY o.id
+  LIMIT 1)) FROM (SELECT id FROM tied UNION ALL (SELECT id FROM t ORDER BY b2 LIMIT 3) UNION ALL SELECT min(id) + 0 * row_number() OVER () FROM t GROUP
+  BY b1, i1 % 2) s;

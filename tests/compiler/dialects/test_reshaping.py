@@ -27,6 +27,28 @@ def test_the_rows_stay_the_same(judge, monkeypatch, block):
     assert not batches.refused
 
 
+@pytest.mark.parametrize(
+    "tied",
+    [
+        "SELECT b1, id FROM {} ORDER BY b1 LIMIT 3",
+        "SELECT DISTINCT ON (b1) b1, id FROM {} ORDER BY b1",
+        "SELECT id, lag(id) OVER (ORDER BY b1) AS before FROM {}",
+        "SELECT id, row_number() OVER (PARTITION BY b1) AS place FROM {} GROUP BY id, b1",
+    ],
+)
+def test_rows_that_are_read_twice_do_not_depend_on_their_order(judge, monkeypatch, tied):
+    monkeypatch.setitem(DIALECTS, "postgres", Reshaped)
+    batches = BatchJudge(judge, "postgres", judge.postgres.execute)
+    lookup = "(SELECT o.id FROM t AS o WHERE o.id >= s.id ORDER BY o.id LIMIT 1)"
+    answers = []
+    for order in ("ASC", "DESC"):
+        rows = tied.format(f"(SELECT id, b1 FROM t ORDER BY id {order}) AS t")
+        query = f"SELECT s.id, {lookup}, s.* FROM ({rows}) AS s ORDER BY 1"
+        answers.append(batches.rows(batches.compile(query, width=4)[0]))
+    assert answers[0] == answers[1]
+    assert {found == own for own, found, *_ in answers[0]} == {True}
+
+
 FIRST = "SELECT o.id FROM t AS o WHERE o.i1 < a.i1 ORDER BY o.n1"
 COUNTING = (
     "WITH RECURSIVE r (n) AS (SELECT {} SELECT n + 1 FROM r WHERE n < 3) SELECT max(n) FROM r"

@@ -17,6 +17,7 @@ from lineage.compiler.dialects.reshaping.scopes import (
     source_nodes,
 )
 from lineage.compiler.dialects.reshaping.sources import keeps_right
+from lineage.compiler.dialects.reshaping.ties import break_ties
 from lineage.compiler.dialects.rewriting.conversion import kind_of
 from lineage.compiler.dialects.rewriting.rules import family
 from lineage.sql.annotations import type_of
@@ -75,11 +76,13 @@ def _distinct_values(
     tables = {column.table for column in columns}
     while joins and not is_padded and all(tables) and not tables & _names(joins[-1]):
         joins.pop()
+    ctes = list(select.root().find_all(exp.CTE))
+    break_ties([first, *joins, *ctes])  # a second reading must find no other values
     rows = exp.Select(expressions=[native(column.copy()) for column in columns])
     rows.set("distinct", exp.Distinct())
     rows.set("from_", first.copy())
     rows.set("joins", [join.copy() for join in joins])
-    if any(map(is_random, (rows, *select.root().find_all(exp.CTE)))):
+    if any(map(is_random, (rows, *ctes))):
         what = "this correlated subquery over rows with random values"
         raise Unsupported(what, "store those rows in a table first", columns[0])
     offered = _names(first, *joins)
