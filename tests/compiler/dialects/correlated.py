@@ -32,6 +32,29 @@ CORRELATIONS = [
     "o.b1 = t.b2 AND o.d1 < t.d1",
     "(o.i1 > t.i2 OR t.x1 IS NULL) AND o.id < 12",
 ]
+# Rows that read no outer column, for the subquery to read, or to stand around it.
+SOURCES = [
+    "SELECT id, i1, b1 FROM t ORDER BY n1 DESC, id LIMIT 9",
+    "SELECT id, i1, b1 FROM t ORDER BY i1, id DESC OFFSET 7",
+    "SELECT DISTINCT ON (i1) id, i1, b1 FROM t ORDER BY i1, id DESC",
+    "SELECT id, rank() OVER (ORDER BY i1) AS i1, b1 FROM t",
+    "SELECT count(*) AS id, max(i1) AS i1, true AS b1 FROM t WHERE id < 0",
+    "SELECT min(id) AS id, i1, b1 FROM t GROUP BY ROLLUP (i1, b1)",
+    "SELECT id, i1, b1 FROM t UNION ALL SELECT id + 100, i2, b2 FROM t",
+    "SELECT id, i1, b1 FROM t EXCEPT SELECT id, i1, b2 FROM t",
+    "SELECT a.id, b.i1, a.b1 FROM t AS a FULL JOIN t AS b ON a.id = b.id + 20",
+    "SELECT id, unnest(ai1) AS i1, b1 FROM t",
+]
+READERS = [
+    "SELECT a.id, (SELECT sum(o.id) FROM {inner} AS o WHERE o.i1 = a.i1), "
+    "(SELECT count(*) FROM {inner} AS o WHERE o.id < a.id), "
+    "EXISTS (SELECT FROM {inner} AS o WHERE o.id = a.i1), "
+    "(SELECT o.id FROM {inner} AS o WHERE o.id >= a.i1 ORDER BY o.id LIMIT 1) "
+    "FROM {outer} AS a ORDER BY 1, 2, 3, 4, 5",
+    "SELECT a.id, b.id FROM {outer} AS a, LATERAL (SELECT o.id FROM {inner} AS o "
+    "WHERE o.b1 = a.b1 AND o.id > a.id) AS b WHERE a.id IN (SELECT o.id FROM {inner} AS o "
+    "WHERE o.i1 <= a.i1) ORDER BY 1, 2",
+]
 PLACES = [
     "SELECT id, (SELECT sum(v) FROM ({}) AS b) FROM t ORDER BY id",
     "SELECT id, EXISTS ({}) FROM t ORDER BY id",
@@ -44,6 +67,15 @@ PLACES = [
     "SELECT id, v FROM t LEFT JOIN LATERAL ({}) AS b ON true ORDER BY id, v",
     "SELECT id, v FROM t LEFT JOIN LATERAL ({}) AS b ON v > t.i3 ORDER BY id, v",
 ]
+
+
+def over_sources():
+    return [
+        reader.format(**{"inner": "t", "outer": "t", side: f"({source})"})
+        for source in SOURCES
+        for reader in READERS
+        for side in ("inner", "outer")
+    ]
 
 
 def queries():

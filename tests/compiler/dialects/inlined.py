@@ -49,12 +49,17 @@ class SameAnswers:
         assert batches.rows(text) == [("STRAßE ﬁÉ", "i οδοσ")]
 
     def test_the_first_row_of_a_correlated_subquery(self, batches):
-        assert query_faults(batches, CORRELATED[:1]) == []
+        assert query_faults(batches, [CORRELATED[0], correlated.over_sources()[0]]) == []
         assert not batches.refused
 
     @pytest.mark.opt_in
     def test_correlated_subqueries(self, batches):
         assert query_faults(batches, [*CORRELATED, *correlated.queries()]) == []
+        assert not batches.refused
+
+    @pytest.mark.opt_in
+    def test_correlated_subqueries_in_and_around_any_rows(self, batches):
+        assert query_faults(batches, correlated.over_sources()) == []
         assert not batches.refused
 
     @pytest.mark.opt_in

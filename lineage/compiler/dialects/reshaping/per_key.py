@@ -69,7 +69,7 @@ def by_keys(select: exp.Select, keys: Sequence[exp.Expr]) -> None:
     for key in keys:
         select.append("expressions", named(key, fresh_name("key", select)))
     if any(map(select.args.get, CUTS)):
-        _cut_each(select, width)
+        cut_by_numbering(select, width)
     else:
         select.set("order", None)
 
@@ -103,8 +103,11 @@ def _keep_every_key(select: exp.Select, item: exp.Expr) -> None:
     select.set("joins", [exp.Join(this=lateral, side="LEFT", on=exp.true())])
 
 
-def _cut_each(select: exp.Select, width: int) -> None:
-    """LIMIT and OFFSET, by numbering the rows of each key. The keys follow `width` outputs."""
+def cut_by_numbering(select: exp.Select, width: int) -> tuple[exp.Select, exp.Expr]:
+    """LIMIT and OFFSET for the rows of each key. The keys follow `width` outputs.
+
+    Returns the select that takes its place, and a row's number there.
+    """
     numbered = enclose(select, CUTS)
     limit, offset = (numbered.args.get(clause) for clause in CUTS)
     if any(cut and cut.find(exp.Column) for cut in (limit, offset)):
@@ -117,12 +120,14 @@ def _cut_each(select: exp.Select, width: int) -> None:
         numbered.set(clause, None)
     numbered.append("expressions", named(set_type(window, BIGINT), "lineage_place"))
     cut = enclose(numbered)
-    place: exp.Expr = cut.expressions[-1].pop().this
+    number: exp.Expr = cut.expressions[-1].pop().this
+    place = number.copy()
     if offset:
         place = exp.Sub(this=place, expression=_or_else(offset.expression, 0))
         cut.where(exp.GT(this=place.copy(), expression=exp.Literal.number(0)), copy=False)
     if limit and (count := row_limit(limit)):
         cut.where(exp.LTE(this=place, expression=_or_else(count, 2**63 - 1)), copy=False)
+    return cut, number
 
 
 def _or_else(count: exp.Expr, default: int) -> exp.Expr:

@@ -10,18 +10,23 @@ from lineage.compiler.dialects.reshaping.grouping import (
     has_grand_total,
     is_aggregated,
 )
-from lineage.compiler.dialects.reshaping.layers import split
+from lineage.compiler.dialects.reshaping.layers import CUTS, split
+from lineage.compiler.dialects.reshaping.per_key import cut_by_numbering
 from lineage.compiler.dialects.reshaping.scopes import (
     AFTER_GROUPING,
     is_column_of,
     is_grouped,
+    is_value,
     own_nodes,
 )
 from lineage.compiler.dialects.rewriting.queries import own_references
+from lineage.compiler.dialects.rewriting.templates import leaf
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.builtins.calls import as_call
 from lineage.sql.resolve.roles import aggregates_rows
 
+_BARRIER = "COALESCE(1000000)"
+"""A hint that joins no partitions, but that the optimizer moves nothing across."""
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _HOLDERS = (exp.Bracket, exp.Cast, exp.Group, exp.Order, exp.Window)
 _RANKING = (
@@ -95,9 +100,28 @@ def _check_recursion(select: exp.Select) -> None:
         raise Unsupported(what, "use UNION ALL and plain joins", cte)
 
 
+def _numbered_cuts(select: exp.Select) -> None:
+    """Wherever a correlated subquery reads these rows, Spark drops the order before the LIMIT."""
+    if select.args.get("order") and any(map(select.args.get, CUTS)) and not is_value(select):
+        cut, number = cut_by_numbering(select, len(select.expressions))
+        cut.set("order", exp.Order(expressions=[exp.Ordered(this=number, nulls_first=False)]))
+
+
+def _apart_from_unions(select: exp.Select) -> None:
+    """Spark fails as it moves a correlated subquery into a UNION ALL, which any view may be."""
+    queries = (n for n in own_nodes(select, *AFTER_GROUPING) if isinstance(n, exp.Query))
+    if not select.args.get("from_") or select.args.get("joins"):
+        return
+    if any(is_column_of(column, select) for q in queries for column in q.find_all(exp.Column)):
+        rows = split(select, (), lambda node: is_column_of(node, select))
+        rows.set("hint", exp.Hint(expressions=[leaf(_BARRIER)]))
+
+
 PASSES: tuple[Pass, ...] = (
     _check_recursion,
     _total_of_nothing,
     _subqueries_first,
+    _apart_from_unions,
+    _numbered_cuts,
     _ordered_windows,
 )
