@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.compiler.dialects import assignment
-from lineage.model import Column, DataType, EdgeKind, Project, Table, TableKind
+from lineage.model import Column, DataType, EdgeKind, Project, Table, TableKind, fault
 from lineage.model.datatype import TEXT
 from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.builtins import AGGREGATES
@@ -61,6 +61,11 @@ def _is_copy(column: Column, project: Project, part: str, owner: Table) -> bool:
         elif not _is_copy(held, project, part, source):
             return False
     return bool(flowing)
+
+
+def is_numbered(column: Column) -> bool:
+    """Whether its default is the next number of a sequence."""
+    return column.default is not None and "nextval" in map(call_name, column.default.walk())
 
 
 class Incoming:
@@ -129,6 +134,10 @@ class Incoming:
         return {name: expanded(name) for name in written}
 
     def default(self, column: Column) -> exp.Expr:
+        if is_numbered(column):
+            message = f"{self.table.name}.{column.name} is left to a sequence, and runs keep none"
+            fix = "give it a value in the INSERT, such as row_number() OVER (ORDER BY ...)"
+            raise fault(message, column.location, fix)
         given = column.default and explicit_expression(column.default, self.table, self.project)
         return as_type(given or exp.null(), self.types[column.name])
 

@@ -20,7 +20,7 @@ from lineage.compiler.changes import (
 from lineage.compiler.dependencies import checksum
 from lineage.compiler.dialects import Dialect
 from lineage.compiler.dialects.base import HELPER_SCHEMA
-from lineage.compiler.incoming import Incoming, stored_kind
+from lineage.compiler.incoming import Incoming, is_numbered, stored_kind
 from lineage.compiler.names import require_storable
 from lineage.model import UNKNOWN_COLUMNS, Column, Table, TableKind, fault
 from lineage.model.datatype import TEXT
@@ -198,6 +198,8 @@ class Statements:
     def _default(self, column: Column) -> str:
         """It only serves other clients: our own rows come complete."""
         if not (column.default and self.abilities.constraints) or self.table.journal_of:
+            return ""
+        if is_numbered(column):
             return ""
         tree = self.incoming.default(column)
         value = self.dialect.sql(tree, self.table)

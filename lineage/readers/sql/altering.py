@@ -5,7 +5,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage.readers.sql.columns import AFTER_TYPE, read_column, read_constraint, read_description
+from lineage.readers.sql.columns import (
+    AFTER_TYPE,
+    next_number,
+    read_column,
+    read_constraint,
+    read_description,
+)
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.edits import renamed_in
 from lineage.readers.sql.partitions import read_partition
@@ -78,6 +84,8 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
             not_followed(action, script, f"the USING that converts {draft.name}.{name}")
     elif action.take("SET DEFAULT"):
         changes = {"default": action.expression()}
+    elif action.take("ADD GENERATED"):
+        changes = {"default": next_number(draft, name)}
     elif action.take("SET EXPRESSION AS"):
         changes = {"generated": action.group().expression()}
     elif verb := action.take(*_FLAGS):

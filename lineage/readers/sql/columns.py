@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sqlglot import Parser, TokenType
+from sqlglot import Parser, TokenType, exp
 
 from lineage.model import Column, Index
 from lineage.model.loading import FileColumn
@@ -17,6 +17,7 @@ AFTER_TYPE = phrases("""
 _AFTER_DEFAULT = AFTER_TYPE - {"AS", "NULL"}
 _NOT_NAMES = phrases("COLUMN ENCODE POLICY STORAGE TAG TO WITHOUT")
 _TYPES = Parser.TYPE_TOKENS - {TokenType.ARRAY, TokenType.NULL, TokenType.YEAR}
+_SERIALS = phrases("SERIAL SERIAL2 SERIAL4 SERIAL8 SMALLSERIAL BIGSERIAL")
 _LIKE_OPTIONS = frozenset({"COMMENTS", "DEFAULTS", "GENERATED", "INDEXES"})
 
 
@@ -64,6 +65,7 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
     # A data file has the whole of a name that PostgreSQL cuts short.
     header = item.part(first, item.at).text.strip('"').replace('""', '"')
     is_cut = len(header) > len(name) and header.lower().startswith(name.lower())
+    is_serial = item.peek() in _SERIALS
     if not item.take("WITH OPTIONS"):
         declared = item.until(AFTER_TYPE)
         if declared.peek(len(declared.tokens) - 1) == "WITH":  # WITH MASKING POLICY
@@ -74,11 +76,15 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
         declared.at = 0
         datatype = declared.datatype()
     column = Column(name, item.start, datatype, source=FileColumn(header) if is_cut else None)
+    if is_serial:
+        column = replace(column, default=next_number(draft, name))
     while item:
         if item.take("NOT NULL"):
             column = replace(column, not_null=True)
-        elif item.take("BY DEFAULT", "SET DEFAULT", "AS IDENTITY"):
+        elif item.take("BY DEFAULT", "SET DEFAULT"):
             continue
+        elif item.take("AS IDENTITY"):
+            column = replace(column, default=next_number(draft, name))
         elif item.take("DEFAULT"):
             column = replace(column, default=item.until(_AFTER_DEFAULT, True).expression())
         elif item.take("AS"):
@@ -95,6 +101,12 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
         elif item:
             _skip_word(item)
     return column
+
+
+def next_number(draft: Draft, column: str) -> exp.Expr:
+    """The default that PostgreSQL gives a serial or an identity column."""
+    sequence = exp.Literal.string(f"{draft.name.relation}_{column}_seq")
+    return exp.Anonymous(this="nextval", expressions=[sequence])
 
 
 def _skip_word(item: Cursor) -> None:
