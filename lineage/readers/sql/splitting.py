@@ -10,7 +10,7 @@ from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.sql.parsing import tokenize
-from lineage.sql.tokens.editing import closing, on_this_level, word_at, word_of
+from lineage.sql.tokens.editing import BRACKETS, closing, on_this_level, word_at, word_of
 from lineage.sql.tokens.words import cut_long_names
 
 _PSQL = re.compile(
@@ -78,7 +78,14 @@ def _next_semicolon(tokens: list[Token], start: int) -> int:
 def _end_of_rule(tokens: list[Token], start: int) -> int:
     """A rule may hold several statements in parentheses."""
     ends = (at for at in on_this_level(tokens, start) if word_at(tokens, at) == ";")
-    return next(ends, None) or _next_semicolon(tokens, start)
+    return next(ends, None) or _end_of_last(tokens, start)
+
+
+def _end_of_last(tokens: list[Token], start: int) -> int:
+    """The last statement needs no semicolon, but a stray bracket must not hide those after it."""
+    depth = sum(BRACKETS.get(token.token_type, 0) for token in tokens[start:])
+    is_whole = not depth and closing(tokens, start) == len(tokens)
+    return len(tokens) if is_whole else _next_semicolon(tokens, start)
 
 
 def _end_of_routine(tokens: list[Token], start: int) -> int:
@@ -98,5 +105,5 @@ def _end_of_routine(tokens: list[Token], start: int) -> int:
             depth += 1
         elif word == "END" and before != "AS" and after not in _ENDS_OF_OTHER_BLOCKS:
             depth -= 1
-    is_whole = depth <= 0 and not is_declaring and closing(tokens, start) == len(tokens)
-    return len(tokens) if is_whole else _next_semicolon(tokens, start)
+    is_open = depth > 0 or is_declaring
+    return _next_semicolon(tokens, start) if is_open else _end_of_last(tokens, start)

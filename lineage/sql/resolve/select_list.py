@@ -6,8 +6,9 @@ from itertools import count
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, Derivation, fault
+from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, fault
 from lineage.sql.annotations import set_type
+from lineage.sql.catalog import BUILT_IN_TYPES
 from lineage.sql.names import identifier
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.lookup import find_column, find_row, whole_row
@@ -98,7 +99,8 @@ def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
         row = value_of(call.this, scope)
         if row.type and row.type.name == "record":
             return [(slot.field.name, slot) for slot in _members(call.this, scope)]
-        if call is item and call.expressions:  # `recursive := true` spreads any struct in a list
+        # `recursive := true` spreads any struct in a list.
+        if call is item and call.expressions and _may_hold_struct(row.type):
             return [(UNKNOWN_COLUMNS, Slot(value_of(item, scope), expression=item))]
     if isinstance(item, exp.Aliases) or (dialect == "spark" and isinstance(item, GENERATORS)):
         call = item.this if isinstance(item, exp.Aliases) else item
@@ -117,6 +119,12 @@ def _name(item: exp.Expr, slot: Slot, scope: Scope) -> str:
         if isinstance(found, tuple) and not found[1]:
             return found[0].field.name
     return output_name(item, scope.context.dialect)
+
+
+def _may_hold_struct(datatype: DataType | None) -> bool:
+    while datatype and datatype.name == "array":
+        datatype = datatype.element
+    return not datatype or datatype.name not in BUILT_IN_TYPES
 
 
 def _row_columns(item: exp.Column | exp.Dot, scope: Scope) -> list[Slot]:

@@ -120,3 +120,15 @@ def test_warning(dialect, sql, named):
     assert named in warning.message
     assert warning.location.line == FIRST_LINE
     assert "later" in project.tables
+
+
+def test_a_last_rule_without_a_semicolon_fills_no_table():
+    rule = "CREATE RULE r AS ON DELETE TO t DO (NOTIFY n; INSERT INTO u SELECT a FROM t; NOTIFY n)"
+    project = load_project({"m.sql": TABLES + rule})
+    assert project.tables["u"].query is None
+    assert len(project.warnings) == 1
+
+
+def test_an_open_bracket_in_a_routine_is_reported_there():
+    (found,) = errors("CREATE FUNCTION f(x int RETURNS int RETURN 1;\nCREATE VIEW v AS TABLE t;")
+    assert found.location.line == FIRST_LINE

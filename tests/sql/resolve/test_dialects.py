@@ -65,6 +65,9 @@ SELECT unnest(s) FROM (SELECT struct_pack(p := a, q := b) AS s FROM t)
 SELECT p, q FROM (SELECT unnest(xs, recursive := true) FROM e)
 => p: e.xs transformation; q: e.xs transformation; rows: e.xs join
 
+SELECT * FROM (SELECT unnest([[a]], recursive := true), b FROM t) AS s (p, q)
+=> p: t.a transformation; q: t.b; rows: t.a join
+
 SELECT list_transform([a], lambda x: x + b) AS x, [y FOR y IN [a] IF y > c] AS y FROM t
 => x: t.a transformation, t.b transformation; y: t.a filter, t.a transformation, t.c filter
 
