@@ -123,10 +123,8 @@ def read_nodes(file: SourceFile, diagnostics: Diagnostics) -> list[Node]:
     tests: list[TestEntry] = []
     for key, given in manifest.entries.items():
         if given.get("resource_type") in _TABLES:
-            entry, catalogued = (
-                _shaped(given, TableEntry, key, at),
-                catalog.get(key, CatalogEntry()),
-            )
+            entry = _shaped(given, TableEntry, key, at)
+            catalogued = catalog.get(key, CatalogEntry())
             nodes[key] = Node(key, entry, given.get("config", {}), catalogued, dialect, folder)
         elif given.get("test_metadata"):
             tests.append(_shaped(given, TestEntry, key, at))

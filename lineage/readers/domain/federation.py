@@ -55,7 +55,7 @@ class Pick:
 
     @property
     def size(self) -> int:
-        """Roughly, the characters that it adds to each branch."""
+        """The nodes and array elements that it adds to each branch. Each counts as a character."""
         trees = filter(None, (self.sql, *self.casts.values()))
         return sum(map(size, trees)) + sum(map(len, self.arrays))
 

@@ -55,6 +55,12 @@ def entity_of(draft: Draft) -> Entity:
     )
 
 
+def _shown(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    return "true" if value is True else str(value)
+
+
 def _field(draft: Draft, name: str, given: Entries) -> Field:
     origins = (
         Origin(source.name, str(chain.path), tuple(map(str, chain.steps)))
@@ -62,14 +68,7 @@ def _field(draft: Draft, name: str, given: Entries) -> Field:
         if (chain := source.chains.get(name))
     )
     asserted = (
-        (
-            key,
-            ", ".join(value)
-            if isinstance(value, list)
-            else "true"
-            if value is True
-            else str(value),
-        )
+        (key, _shown(value))
         for key, value in sorted(given.get("assert", {}).items())
         if value is not False
     )
