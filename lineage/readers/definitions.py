@@ -24,6 +24,8 @@ class SourceFile:
     text: str
     path: Path | None = None
     """None for a text that is not on disk."""
+    other_languages: str = field(default="", repr=False)
+    """For SQL: the model's other files, in lower case. A long name that they share is not cut."""
 
     @property
     def data_folder(self) -> Path | None:

@@ -44,7 +44,9 @@ def load_project(
     by_suffix: dict[str, list[SourceFile]] = {".sql": [], ".json": [], ".yaml": []}
     for file in files:
         by_suffix.get(PurePath(file.name).suffix.lower(), by_suffix[".yaml"]).append(file)
-    if scripts := by_suffix[".sql"]:
+    if by_suffix[".sql"]:
+        others = "\n".join(file.text for file in by_suffix[".yaml"] + by_suffix[".json"]).lower()
+        scripts = [replace(file, other_languages=others) for file in by_suffix[".sql"]]
         import_module("lineage.readers.sql").read(scripts, dialect, definitions, diagnostics)
     if manifests := by_suffix[".json"]:
         import_module("lineage.readers.dbt").read(manifests, definitions, diagnostics)

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import DataType, Function, LineageError, Location, Parameter
-from lineage.readers.definitions import SourceFile
+from lineage.model import DataType, Function, LineageError, Parameter
 from lineage.readers.sql.creating import record_of
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.script import Script
@@ -168,7 +167,6 @@ def _inline_statements(body: Cursor) -> list[Cursor]:
 
 
 def _quoted_statements(body: Cursor) -> list[Cursor]:
-    text = body.tokens[0].text
-    at = Location(body.file.name, body.tokens[0].line - body.text.count("\n"))
-    tokens = script_tokens(text, at, body.dialect)
-    return _inline_statements(Cursor(tokens, SourceFile(at.file, text), body.dialect))
+    file = replace(body.file, text=body.tokens[0].text)
+    tokens = script_tokens(file, body.tokens[0].line - body.text.count("\n"), body.dialect)
+    return _inline_statements(Cursor(tokens, file, body.dialect))

@@ -34,7 +34,7 @@ def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
     """Raises LineageError if a quote is never closed."""
     if dialect == "postgres" and "\\" in file.text:
         file = replace(file, text=_PSQL.sub(_without_psql, file.text))
-    tokens = script_tokens(file.text, Location(file.name, 1), dialect)
+    tokens = script_tokens(file, 1, dialect)
     start = 0
     while start < len(tokens):
         end = _end(tokens, start, dialect)
@@ -43,10 +43,10 @@ def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
         start = end + 1
 
 
-def script_tokens(text: str, at: Location, dialect: str) -> list[Token]:
+def script_tokens(file: SourceFile, first_line: int, dialect: str) -> list[Token]:
     """Raises LineageError if a quote is never closed."""
-    tokens = tokenize(text, at, dialect)
-    return cut_long_names(tokens) if dialect == "postgres" else tokens
+    tokens = tokenize(file.text, Location(file.name, first_line), dialect)
+    return cut_long_names(tokens, file.other_languages) if dialect == "postgres" else tokens
 
 
 def _without_psql(match: re.Match[str]) -> str:

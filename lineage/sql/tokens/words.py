@@ -29,11 +29,12 @@ _AFTER_OPERAND = frozenset(
 )
 
 
-def cut_long_names(tokens: Tokens) -> Tokens:
-    """PostgreSQL keeps the first 63 bytes of a name."""
+def cut_long_names(tokens: Tokens, kept_whole: str = "") -> Tokens:
+    """PostgreSQL keeps the first 63 bytes of a name. Those in the text `kept_whole` stay."""
     for token in tokens:
         is_long = len(token.text) > _LONGEST_NAME or not token.text.isascii()
-        if is_long and token.token_type in (TokenType.VAR, TokenType.IDENTIFIER):
+        is_name = is_long and token.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
+        if is_name and token.text.lower() not in kept_whole:
             kept = token.text.encode(errors="replace")[:_LONGEST_NAME]
             token.text = token.text[: len(kept.decode(errors="ignore"))]
     return tokens

@@ -125,3 +125,16 @@ def test_a_variable_that_grows_without_end_is_not_followed(dialect, start, step)
 def test_a_variable_ends_with_its_file():
     texts = {"1.sql": "DECLARE n int64", "2.sql": "CREATE VIEW x AS SELECT n FROM e"}
     assert lineage_of(load_project(texts, "bigquery").tables["x"]) == "n: e.n"
+
+
+def test_a_long_name_that_yaml_shares_stays_whole():
+    long = "how_often_in_the_last_twelve_months_did_you_see_a_doctor_or_a_nurse"
+    texts = {
+        "m.yaml": f"d:\n  tables:\n    {long}s:\n      columns: [{long}]\n",
+        "m.sql": f"""CREATE FUNCTION most() RETURNS text LANGUAGE sql
+                AS 'SELECT max({long}) FROM {long}s';
+            CREATE VIEW x AS SELECT {long.upper()} AS n, most() AS m FROM {long}s""",
+    }
+    project = load_project(texts)
+    reads = {read[:2] for column in project.tables["x"].columns for read in column.reads}
+    assert (reads, project.warnings) == ({(f"{long}s", long)}, ())
