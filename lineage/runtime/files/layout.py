@@ -154,6 +154,9 @@ def _widest_start(rows: Sequence[_Row]) -> _Row:
     """The likeliest header, where names cannot tell: the first row that is about as full as any."""
     width, _ = _usual_width(rows)
     fullest = max(row.filled for row in rows if len(row.cells) == width)
+    first = rows[0]
+    if 1 < first.filled == fullest - 1 < len(first.cells) and not first.holds_values:
+        return first  # it lacks one name; as a title, it would turn a record into the header
     table = list(dropwhile(lambda row: _is_title(row, fullest), rows))
     if len(table) > 1 and not table[0].holds_values and table[1].holds_values:
         return table[0]

@@ -130,6 +130,11 @@ def test_a_title_with_values_is_no_record(tmp_path, title):
     ]
 
 
+def test_a_header_without_its_last_name_is_no_title(tmp_path):
+    loaded, _ = introspected(tmp_path, {"t.csv": "name,age,\nAnn,NA,x\nBob,3,y\n"})
+    assert [row["name"] for row in next(iter(loaded.values()))] == ["Ann", "Bob"]
+
+
 def test_points_between_semicolons_may_part_thousands(tmp_path):
     loaded, messages = introspected(tmp_path, {"t.csv": "a;b\n1.234;x\n17;y\n"})
     assert [rows[0]["a"] for rows in loaded.values()] == ["1.234"]
