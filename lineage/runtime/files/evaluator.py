@@ -38,6 +38,12 @@ def _round(number: Any, ndigits: int | None = None) -> Any:
     return round(number, ndigits)
 
 
+def _sum(numbers: Any, start: Any = 0) -> Any:
+    if isinstance(start, list | tuple):  # joining them takes quadratic time
+        raise InvalidExpression("it sums lists")
+    return sum(numbers, start)
+
+
 def _power(base: Any, exponent: Any) -> Any:
     if isinstance(base, int) and isinstance(exponent, int) and base:
         _check_digits(math.log10(abs(base)) * max(exponent, 0))
@@ -49,7 +55,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{each.__name__: each for each in (date, datetime, time, timedelta, Decimal)},
     "round": _round,
     "str": _text_of,
-    "sum": lambda numbers: sum(numbers),  # with a start, it would join lists in quadratic time
+    "sum": _sum,
 }
 _TEXT_METHODS = """capitalize count endswith find isalpha isdigit join ljust lower lstrip partition
 removeprefix removesuffix replace rjust rsplit rstrip split startswith strip title upper zfill"""
@@ -116,7 +122,7 @@ class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
 
     def _modulo(self, left: Any, right: Any) -> Any:
         if isinstance(left, str | bytes):
-            for spec in re.findall(r"%([^a-zA-Z%]*)", str(left)):
+            for spec in re.findall(r"%([^a-zA-Z%]*)", str(left).replace("%%", "")):
                 if "*" in spec or "(" in spec:
                     raise InvalidExpression("its % format has a * or a name")
                 self._spend_on_format(spec, right)
