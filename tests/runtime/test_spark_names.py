@@ -32,3 +32,11 @@ def test_only_tables_are_respelt(query):
         table.set("this", exp.to_identifier(f"<{key}>", quoted=True))
     respelt = with_tables(query, lambda key: f"`<{key.replace('`', '``')}>`")
     assert parse_one(respelt, "spark").sql("spark") == wanted.sql("spark")
+
+
+@pytest.mark.parametrize("table", ["call.logs", "explain.plans", "a.call", "t"])
+def test_a_name_that_starts_like_a_command_keeps_its_parts(table):
+    require_spark()
+    from lineage.runtime.engines.spark.names import key_of
+
+    assert key_of(table) == table

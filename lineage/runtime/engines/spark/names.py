@@ -17,7 +17,8 @@ _NOT_NAMES = _OTHER_CLAUSES | {TokenType.SELECT, TokenType.LATERAL, TokenType.L_
 
 def parts_of(written: str) -> list[str]:
     """Those of a dotted name, without their quotes."""
-    return [token.text for token in _SPARK.tokenize(written)[::2]]
+    # At the very start, a word such as `call` would be a command that swallows the rest.
+    return [token.text for token in _SPARK.tokenize(f"({written})")[1:-1:2]]
 
 
 def key_of(table: str) -> str:
