@@ -1,6 +1,7 @@
 """What tests and benchmarks need from the machine."""
 
 import os
+import resource
 import shutil
 import socket
 import subprocess
@@ -31,6 +32,17 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+@contextmanager
+def full_disk(room=0):
+    """No file of this process may grow beyond `room` bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def postgres_program(name):

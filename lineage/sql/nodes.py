@@ -1,7 +1,6 @@
 """Small things that many passes do with sqlglot's nodes."""
 
-from collections.abc import Container, Iterable
-from functools import reduce
+from collections.abc import Container, Sequence
 from typing import TypeVar
 
 from sqlglot import exp
@@ -34,6 +33,11 @@ def line_of(node: exp.Expr) -> int | None:
     return next(filter(None, (part.meta_get("line") for part in node.dfs())), None)
 
 
-def union_all(branches: Iterable[exp.Query]) -> exp.Query:
-    """As `exp.union`, but with one branch too, and leaving each branch's clauses where they are."""
-    return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), branches)
+def union_all(queries: Sequence[exp.Query]) -> exp.Query:
+    """Balanced, so that hundreds of branches stay shallow."""
+    if len(queries) == 1:
+        return queries[0]
+    middle = (len(queries) + 1) // 2
+    right = union_all(queries[middle:])
+    right = exp.Subquery(this=right) if isinstance(right, exp.Union) else right
+    return exp.Union(this=union_all(queries[:middle]), expression=right, distinct=False)

@@ -163,16 +163,6 @@ def over(function: exp.Expr, partition: list[exp.Expr], order: Sequence[exp.Expr
     return exp.Window(this=function, partition_by=partition, order=ordering, over="OVER")
 
 
-def union_all(queries: Sequence[exp.Query]) -> exp.Query:
-    """Balanced, so that hundreds of branches stay shallow."""
-    if len(queries) == 1:
-        return queries[0]
-    middle = (len(queries) + 1) // 2
-    right = union_all(queries[middle:])
-    right = exp.Subquery(this=right) if isinstance(right, exp.Union) else right
-    return exp.Union(this=union_all(queries[:middle]), expression=right, distinct=False)
-
-
 def with_steps(query: exp.Select, steps: Mapping[str, exp.Query]) -> exp.Select:
     ctes = [exp.CTE(this=q, alias=exp.TableAlias(this=identifier(n))) for n, q in steps.items()]
     query.set("with_", exp.With(expressions=ctes))

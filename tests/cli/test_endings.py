@@ -6,13 +6,12 @@ import resource
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import pytest
 
 from lineage.cli import main
 from tests.dictionary.sites import contents
-from tests.support import MODELS
+from tests.support import MODELS, full_disk
 
 TRACE = ("trace", "customers.total", "--where", "customer = 'ADA'")
 PRINTING = [
@@ -52,16 +51,6 @@ def closed_pipe():
     return os.fdopen(writer, "w")
 
 
-@contextmanager
-def files_limited_to(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-
-
 def test_every_command_ends_quietly_at_a_closed_pipe(cli, starter, capsys):
     cli("run")
     for arguments in PRINTING:
@@ -86,7 +75,7 @@ def test_a_result_that_fills_the_disk_is_a_fault(tmp_path, unbuffered):
 def test_a_full_disk_leaves_the_folder_as_it_was(cli, starter, command):
     assert cli(*command, "--out", "out").exit_code == 0
     before = contents(starter / "out")
-    with files_limited_to(600):
+    with full_disk(600):
         result = cli(*command, "-m", MODELS / "climate", "--out", "out")
     assert result.exit_code == 1
     assert "out: error: cannot write to this folder: File too large" in result.stderr

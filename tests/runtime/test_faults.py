@@ -1,12 +1,11 @@
 """Killed and interrupted runs, full disks, two at once, lost connections and awkward databases."""
 
 import random
-import resource
 import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,7 @@ from lineage.runtime.engines import Engine, open_database
 from lineage.runtime.running import Progress, run
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import Warehouse, ask, contents
-from tests.support import free_port
+from tests.support import free_port, full_disk
 
 HISTORY = ("lineage.runs", "lineage.accounts", "run", "input_state", "position", "recorded_at")
 HISTORY += ("rows_hash", "loaded_at", "resolved_at", "last_evaluated_at")  # they hold a time
@@ -88,17 +87,6 @@ def test_a_signal_in_a_long_statement_leaves_the_database_as_it_was(house):
     assert said.strip() == "interrupted: the database is as it was"
     assert process.returncode == 128 + sent
     assert contents(house.db) == before
-
-
-@contextmanager
-def full_disk(room=0):
-    """No file of this process may grow beyond `room` bytes."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def cut_connection(db):

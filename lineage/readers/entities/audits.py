@@ -20,6 +20,7 @@ from lineage.readers.entities.judgements import generated_name
 from lineage.readers.entities.pipeline import Pipeline
 from lineage.readers.entities.rules import Subject, assertion
 from lineage.sql import trees
+from lineage.sql.nodes import union_all
 from lineage.sql.trees import column, columns, select, sql
 
 _PLACE = (FILE, RECORD)
@@ -137,7 +138,7 @@ def _conservation(draft: Draft, journal: str) -> Audit:
         rejects,
     ]
     values = {name: sql("min(x)", x=column(name)) for name in _PLACE}
-    query = select(values, trees.subquery(trees.union_all(book), "book"))
+    query = select(values, trees.subquery(union_all(book), "book"))
     trees.grouped(query, map(column, (SOURCE, ROW_ID, "account")))
     return Audit(
         f"{draft.name}_conservation",

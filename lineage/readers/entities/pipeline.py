@@ -26,6 +26,7 @@ from lineage.readers.entities import casts
 from lineage.readers.entities.drafts import Draft, Judgement, Source
 from lineage.readers.entities.judgements import STEP
 from lineage.sql import trees
+from lineage.sql.nodes import union_all
 from lineage.sql.trees import (
     any_of,
     column,
@@ -120,7 +121,7 @@ class Pipeline:
         return [*self._carried, *(self.name("cast", name) for name in self._casts)]
 
     def _mapping(self, extra: list[str], *, reads_back: bool) -> exp.Query:
-        return trees.union_all([self._mapped(s, extra, reads_back) for s in self.draft.sources])
+        return union_all([self._mapped(s, extra, reads_back) for s in self.draft.sources])
 
     def _mapped(self, source: Source, extra: list[str], reads_back: bool) -> exp.Select:
         chains = source.chains
@@ -173,7 +174,7 @@ class Pipeline:
             present=trees.exists(trees.table(source.table, "loaded"), same),
         )
         journal = select(saved, trees.table(self.draft.journal, "reject"), is_replayed)
-        return trees.subquery(trees.union_all([select(loaded, source.table), journal]), "delivered")
+        return trees.subquery(union_all([select(loaded, source.table), journal]), "delivered")
 
     def _ranked(self, extra: list[str]) -> exp.Select:
         """A row without a whole key is alone in its partition, so nothing can beat it."""

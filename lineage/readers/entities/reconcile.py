@@ -13,6 +13,7 @@ from lineage.readers.entities.drafts import Draft
 from lineage.readers.entities.specs import Spec
 from lineage.readers.shapes import Entries, Word
 from lineage.sql import trees
+from lineage.sql.nodes import union_all
 from lineage.sql.trees import column, columns, select, sql
 
 _AGGREGATES = {
@@ -128,7 +129,7 @@ def _comparison(left: _Side, right: _Side, tolerance: exp.Expr) -> exp.Select:
         branches.append(trees.grouped(branch, map(column, left.keys)) if side.aggregate else branch)
     paired = columns(left.keys) | {name: sql("max(x)", x=column(name)) for name in sides}
     steps = {
-        "sides": trees.union_all(branches),
+        "sides": union_all(branches),
         "paired": trees.grouped(select(paired, "sides"), map(column, left.keys)),
     }
     difference = sql("abs(left_value - right_value)")
@@ -157,6 +158,6 @@ def _offenders(table: str, left: _Side, right: _Side) -> exp.Select:
         name: trees.over(sql("max(x)", x=column(name)), list(map(column, left.keys)))
         for name in (*measured, "difference")
     }
-    rows = select(columns(keyed) | spread, trees.subquery(trees.union_all(branches), "listed"))
+    rows = select(columns(keyed) | spread, trees.subquery(union_all(branches), "listed"))
     is_behind = sql("difference = 1 AND _file IS NOT NULL")
     return select(columns((*keyed, *measured)), trees.subquery(rows, "paired"), is_behind)

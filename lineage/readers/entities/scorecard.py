@@ -18,6 +18,7 @@ from lineage.model.quality import (
 )
 from lineage.sql import trees
 from lineage.sql.names import identifier
+from lineage.sql.nodes import union_all
 from lineage.sql.trees import (
     column,
     columns,
@@ -73,7 +74,7 @@ def quality_tables(entities: Mapping[str, Entity], checks: Iterable[Reconciliati
         _RELATION,
         at,
         columns=tuple(Column(name, at, description=text) for name, text in described.items()),
-        query=trees.with_steps(select(values, "counts"), {"counts": trees.union_all(branches)}),
+        query=trees.with_steps(select(values, "counts"), {"counts": union_all(branches)}),
         scorecard=Scorecard(f"gold.{_RELATION}_history"),
         layer=Layer.GOLD,
         description="Where each entity's rows went, and how many fired each rule.",
@@ -165,7 +166,7 @@ def _by_rule(entity: Entity) -> exp.Select:
     alias = exp.TableAlias(this=identifier("rules"), columns=list(map(identifier, keys)))
     values = _row(entity, *keys.values(), rows_failed=sql("count(fired.rule)"))
     query = select(values, exp.Values(expressions=rows, alias=alias))
-    source = trees.subquery(trees.union_all(fired), "fired")
+    source = trees.subquery(union_all(fired), "fired")
     trees.left_join(query, source, sql("fired.rule = rules.rule"))
     trees.grouped(query, (key.copy() for key in keys.values()))
     if latent := [literal(rule.name) for rule in entity.rules if rule.is_latent]:
