@@ -33,7 +33,7 @@ class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # A model is a great many objects that all stay alive: collecting them took a third of a
         # command's time, at the default pace and again at exit.
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000)
         atexit.register(gc.freeze)
         from lineage.cli.endings import clear_ending
 
