@@ -2,11 +2,13 @@
 
 import doctest
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import lineage
+from tests.support import unavailable
 
 ROOT = Path(lineage.__file__).parent
 WITH_EXAMPLES = sorted(
@@ -18,6 +20,8 @@ WITH_EXAMPLES = sorted(
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
 def test_examples_give_what_they_show(module):
+    if module.startswith("lineage.runtime.engines.spark") and not find_spec("pyspark"):
+        unavailable("pyspark is not installed; `make test-all` installs it")
     results = doctest.testmod(import_module(module))
     assert results.attempted
     assert not results.failed
