@@ -4,6 +4,7 @@ import math
 import re
 import struct
 import unicodedata
+from collections.abc import Mapping
 from decimal import Context, Decimal, InvalidOperation
 
 from lineage.model import DataType, Loading
@@ -71,6 +72,11 @@ def without_currency(text: str) -> tuple[str, str]:
     before, sign, after = (part for part in price.groups() if part is not None)
     amount = (before + after).strip()
     return "0" if amount == "-" else amount, sign
+
+
+def amounts(text: str) -> Mapping[str, Decimal]:
+    """The `readings` of a cell, less its padding and its currency's sign."""
+    return readings(without_currency(text.strip())[0])
 
 
 def mark_fix(loading: Loading) -> str:

@@ -39,7 +39,7 @@ def evidence_in(texts: pa.Array, datatype: DataType, known: set[str]) -> set[str
         return {
             mark
             for mark, sign in _MARK_SIGNS.items()
-            if mark not in known and _shows(texts, sign, mark, _number_readings)
+            if mark not in known and _shows(texts, sign, mark, numbers.amounts)
         }
     dotted = pc.match_substring_regex(texts, _DOTTED)
     groups = {True: texts.filter(dotted), False: texts.filter(pc.invert(dotted))}
@@ -60,10 +60,6 @@ def _shows(
             if readings(text).keys() - {numbers.NATIVE} == {convention}:
                 return True
     return False
-
-
-def _number_readings(text: str) -> Mapping[str, Decimal]:
-    return numbers.readings(numbers.without_currency(text.strip())[0])
 
 
 def share_dotted_order(evidence: Collection[set[str]]) -> None:

@@ -121,8 +121,7 @@ def _ends_in_totals(file: DataFile, last: Records, batches: Iterator[Records]) -
 
 
 def _amounts(text: str) -> dict[str, Decimal]:
-    ways = numbers.readings(numbers.without_currency(text.strip())[0])
-    return {mark: number for mark, number in ways.items() if number.is_finite()}
+    return {mark: number for mark, number in numbers.amounts(text).items() if number.is_finite()}
 
 
 def _significant_digits(text: str) -> str:

@@ -10,6 +10,7 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS
 from lineage.sql.names import identifier
 from lineage.sql.nodes import union_all
+from lineage.sql.trees import size
 
 _MOST_COPIED = 200_000
 
@@ -19,7 +20,7 @@ class TooLargeError(Exception):
 
 
 def _check_copies(tree: exp.Expr, copies: int) -> None:
-    if copies * sum(1 for _ in tree.dfs()) > _MOST_COPIED:
+    if copies * size(tree) > _MOST_COPIED:
         raise TooLargeError
 
 

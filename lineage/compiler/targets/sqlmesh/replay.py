@@ -10,7 +10,17 @@ from lineage.compiler.statements import Statements
 from lineage.compiler.targets.blueprint.journals import NOW, has_its_turn
 from lineage.compiler.targets.sql.checks import failing
 from lineage.compiler.targets.sql.quality import audited
-from lineage.model.quality import FIRED, REJECTED, REPLAYED, ROW_ID, SOURCE, VERDICTS, WON
+from lineage.model.quality import (
+    FAILED_RULES,
+    FIRED,
+    REJECTED,
+    REPLAYED,
+    RESOLVED_AT,
+    ROW_ID,
+    SOURCE,
+    VERDICTS,
+    WON,
+)
 from lineage.sql.names import table_node
 
 _JUDGING = "_lineage_judging"
@@ -48,7 +58,7 @@ def _failing_in_turn(sql: Statements, companions: Companions) -> Update:
     turns = trees.select(values | {WON: has_its_turn(sql.table)}, table_node(None, VERDICTS))
     return Update(
         sql.lasting_journal.name,
-        {"resolved_at": "NULL", "failed_rules": "v._fired"},
+        {RESOLVED_AT: "NULL", FAILED_RULES: "v._fired"},
         f"{SAME_ROW} AND v._replayed AND v._won AND v._rejected",
         "j",
         f"({sql.sql(companions.explicit(turns))}) AS v",
