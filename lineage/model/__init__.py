@@ -9,6 +9,7 @@ from lineage.model.diagnostics import (
     did_you_mean,
     fault,
 )
+from lineage.model.gaps import Gap
 from lineage.model.loading import Loading
 from lineage.model.project import Domain, Function, Parameter, Project
 from lineage.model.reads import Derivation, EdgeKind, Read, RowRule
@@ -35,6 +36,7 @@ __all__ = [
     "EdgeKind",
     "ForeignKey",
     "Function",
+    "Gap",
     "Index",
     "Layer",
     "LineageError",

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Diagnostic, Location
+from lineage.model.gaps import Gap
 from lineage.model.table import Table
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
@@ -82,3 +83,5 @@ class Project:
     workflows: Mapping[str, Workflow] = field(default_factory=dict)
     workflow_files: frozenset[str] = frozenset()
     """Those of `texts` that hold workflows, their tools or their parts."""
+    gaps: tuple[Gap, ...] = ()
+    """In the order of their places."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from lineage.model import DataType, Domain, Function, Location, Table
+from lineage.model import DataType, Domain, Function, Gap, Location, Table
 
 if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow to import
     from lineage.model.measures import Mart, Metric
@@ -54,6 +54,7 @@ class Definitions:
     functions: list[Function] = field(default_factory=list)
     types: dict[str, DataType] = field(default_factory=dict)
     domains: list[Domain] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
     finishers: dict[str, Callable[[Table], Table]] = field(default_factory=dict)
     """By table: a last step that needs the table's own linked columns. May raise LineageError."""
     texts: dict[str, str] = field(default_factory=dict)

@@ -37,6 +37,7 @@ def link(definitions: Definitions, diagnostics: Diagnostics, texts: Mapping[str,
         tuple(definitions.domains),
         warnings,
         texts,
+        gaps=tuple(sorted(definitions.gaps, key=lambda gap: gap.location)),
     )
 
 
