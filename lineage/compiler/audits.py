@@ -7,6 +7,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from lineage.compiler import trees
+from lineage.compiler.federations import merge_audits
 from lineage.model import Column, Project, Table
 from lineage.model.quality import REJECTED, VERDICTS, WON, Audit
 from lineage.sql.annotations import type_of
@@ -20,6 +21,11 @@ class Companions:
     def __init__(self, table: Table, project: Project) -> None:
         self.table = table
         self.project = project
+
+    @cached_property
+    def audits(self) -> tuple[Audit, ...]:
+        """The table's own, and those that depend on what the model does with it."""
+        return (*self.table.audits, *merge_audits(self.table, self.project))
 
     @cached_property
     def verdicts(self) -> exp.Query:

@@ -122,7 +122,9 @@ class Federated(Draft):
         self.shared.repetitions.text.spend(len(branches) * sum(pick.size for pick in picks), at)
         if table.kind is TableKind.TABLE:
             picks = [pick for pick in picks if not federation.holds_default(pick, branches)]
-        query = federation.federate(table.name, picks, branches, at, self.shared.diagnostics)
+        query = federation.federate(
+            table.name, self.create, picks, branches, self.shared.diagnostics
+        )
         return replace(table, columns=(*table.columns, *keys), query=query)
 
 

@@ -19,6 +19,7 @@ from lineage.model import (
     fault,
 )
 from lineage.model.datatype import VARCHAR
+from lineage.model.federation import EQUAL_ROWS, MERGED, UNDECIDED
 from lineage.readers.domain import fragments
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
@@ -109,10 +110,10 @@ def _cast(template: Value) -> exp.Expr:
 
 
 def federate(
-    name: str, picks: Sequence[Pick], tables: Sequence[Table], at: Location, faults: Diagnostics
+    name: str, create: Fields, picks: Sequence[Pick], tables: Sequence[Table], faults: Diagnostics
 ) -> exp.Query:
     """The query of the table `name`."""
-    columns = []
+    at, columns = create["from"].location, []
     for pick in picks:
         try:
             values = _values(f"{name}.{pick.column.name}", pick, tables)
@@ -129,7 +130,14 @@ def federate(
         )
         for table, *outputs in zip(tables, *columns, strict=True)
     ]
-    return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=True), branches)
+    is_decided = "distinct" in create
+    merges = create.flag("distinct") if is_decided else len(branches) > 1
+    query = reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=merges), branches)
+    if merges:
+        query.meta[EQUAL_ROWS] = MERGED if is_decided else UNDECIDED
+        if isinstance(query, exp.Select):
+            query.set("distinct", exp.Distinct())
+    return query
 
 
 def _values(name: str, pick: Pick, tables: Sequence[Table]) -> list[exp.Expr]:

@@ -93,6 +93,7 @@ OBJECTS = {
             "group by": Key(TEXTS, "Groups rows, drops NULL keys and implies the primary key."),
             "nullable group by": Key(TEXTS, "Groups rows and keeps NULL keys."),
             "exclude": Key(TEXTS, "Tables that the patterns of `from` leave out."),
+            "distinct": Key(FLAG, "Whether a federation merges equal rows."),
             "populate": Key(FLAG, "Has no effect; a table is always filled through validation."),
         },
     ),

@@ -50,6 +50,9 @@ def read_table(
     if is_federation:
         picks = federation.read_picks(create, entries, shared.repetitions, diagnostics)
         return Federated(table, *common, create, picks)
+    if "distinct" in create:
+        fix = 'start "select" with DISTINCT, or write "from" as a list'
+        raise fault('only a federation has "distinct"', create["distinct"].location, fix)
     return Selected(table, *common, selection.read_selection(create, entries, diagnostics))
 
 

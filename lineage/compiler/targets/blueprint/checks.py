@@ -30,7 +30,7 @@ class Check:
 def checks_of(table: Table, dialect: Dialect) -> Iterator[Check]:
     yield from key_checks(table, dialect)
     companions = Companions(table, dialect.project)
-    for audit in table.audits:
+    for audit in companions.audits:
         offenders = written(companions.standalone(audit.query), table, dialect)
         yield Check("audit", audit.name, offenders, audit.problem, blocking=audit.blocking)
 

@@ -23,7 +23,7 @@ def routed(sql: Statements, companions: Companions) -> Iterator[Change]:
 def audited(sql: Statements, companions: Companions) -> Iterator[str]:
     """Each audit is a query that fails, with the audit's name, if there is an offender."""
     table = sql.table
-    for audit in (audit for audit in table.audits if audit.blocking):
+    for audit in (audit for audit in companions.audits if audit.blocking):
         offenders = sql.sql(companions.explicit(audit.query))
         yield failing(sql, offenders, f"the audit {audit.name} fails")
     if table.routing:
