@@ -1,13 +1,15 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from lineage.cli.output import report
-from lineage.model import Project, fault
+from lineage.cli.output import report, tell
+from lineage.model import Gap, Project, fault
+from lineage.model.wording import counted
 from lineage.readers import SQL_DIALECTS, load_project
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -39,6 +41,9 @@ counts_option = click.option(
     "--db",
     metavar="DB",
     help="A DuckDB file or a database URL, from which pages add row counts and loaded files.",
+)
+allow_gaps_option = click.option(
+    "--allow-gaps", is_flag=True, help="Exit with 0 even if some SQL does not parse or resolve."
 )
 
 
@@ -75,6 +80,27 @@ def load(models: Sequence[Path], dialect: str) -> Project:
     project = load_project(models, dialect)
     report(project.warnings)
     return project
+
+
+@contextmanager
+def loaded_with_gaps(models: Sequence[Path], dialect: str, allow_gaps: bool) -> Iterator[Project]:
+    """For a command that gives its result in spite of faulty SQL, and ends with a count."""
+    require_model(models)
+    project = load_project(models, dialect, allow_gaps=True)
+    report((*project.warnings, *project.errors))
+    yield project
+    end_with_gaps(project.gaps, allow_gaps)
+
+
+def end_with_gaps(gaps: Sequence[Gap], allow_gaps: bool) -> None:
+    """Print the count. Raises click's Exit for an error that is not allowed."""
+    errors = sum(gap.is_error for gap in gaps)
+    if gaps:
+        faulty = f", with {counted(errors, 'error')}" if errors else ""
+        tell(f"{counted(len(gaps), 'gap')}{faulty}: the lineage is not complete.")
+    if errors and not allow_gaps:
+        tell("Correct the errors, or accept this result with --allow-gaps.")
+        raise click.exceptions.Exit(1)
 
 
 def require_model(models: Sequence[Path]) -> None:

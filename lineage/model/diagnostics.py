@@ -1,6 +1,6 @@
 """Faults in a model or its data: where, what, and what to do."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -80,16 +80,18 @@ class Diagnostics:
         except LineageError as error:
             self.add(*error.diagnostics)
 
-    def settle(self, texts: Mapping[str, str]) -> tuple[Diagnostic, ...]:
-        """Return the warnings in file order, each quoting its line of `texts`.
+    def settle(
+        self, texts: Mapping[str, str], allowed: Container[Diagnostic] = ()
+    ) -> tuple[Diagnostic, ...]:
+        """Return the batch in file order, each quoting its line of `texts`.
 
-        Raises LineageError with the whole batch if there is an error.
+        Raises LineageError with the whole batch if there is an error that is not `allowed`.
         """
         places = {found.location.file for found in self if found.location}
         lines = {name: texts[name].split("\n") for name in places & texts.keys()}
         ordered = sorted(self, key=lambda found: found.location or Location(""))
         batch = tuple(_with_excerpt(found, lines) for found in ordered)
-        if any(found.severity == "error" for found in batch):
+        if any(found.severity == "error" and found not in allowed for found in ordered):
             raise LineageError(*batch)
         return batch
 

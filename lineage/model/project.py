@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from sqlglot import exp
@@ -40,7 +41,7 @@ class Function:
     """A `record` with fields for RETURNS TABLE and OUT parameters."""
     returns_set: bool = False
     body: exp.Query | None = None
-    """None unless it is one SQL query; then the function depends on its arguments alone."""
+    """None unless it is one SQL query that only reads."""
     language: str = "sql"
     volatility: str = "volatile"
     strict: bool = False
@@ -49,6 +50,10 @@ class Function:
     search_path: tuple[str, ...] = ()
     definition: str = ""
     """The statement that creates it, as written."""
+    reads: tuple[str, ...] = ()
+    """Without a body: the tables that its code names."""
+    calls: tuple[str, ...] = ()
+    """Without a body: the model's functions that its code calls, directly or not."""
 
     def __deepcopy__(self, memo: object) -> Self:
         # Calls in a tree point at their function, and trees are copied often.
@@ -85,3 +90,25 @@ class Project:
     """Those of `texts` that hold workflows, their tools or their parts."""
     gaps: tuple[Gap, ...] = ()
     """In the order of their places."""
+    errors: tuple[Diagnostic, ...] = ()
+    """Those that `allow_gaps` let pass. Each is also a gap."""
+
+    def gaps_into(self, table: str) -> tuple[Gap, ...]:
+        """Those that could decide the table's rows, or any of its columns."""
+        return tuple(gap for gap in self._gaps_naming.get(table, ()) if table in gap.writes)
+
+    def gaps_deciding(self, table: str, column: str | None) -> tuple[Gap, ...]:
+        """Those that could decide this column; with None, the table's rows."""
+        return tuple(gap for gap in self.gaps_into(table) if gap.decides(table, column))
+
+    def gaps_reading(self, table: str) -> tuple[Gap, ...]:
+        """Those that may read any column of the table."""
+        return tuple(gap for gap in self._gaps_naming.get(table, ()) if table in gap.reads)
+
+    @cached_property
+    def _gaps_naming(self) -> Mapping[str, list[Gap]]:
+        found: dict[str, list[Gap]] = {}
+        for gap in self.gaps:
+            for name in gap.tables:
+                found.setdefault(name, []).append(gap)
+        return found

@@ -55,12 +55,15 @@ class Definitions:
     types: dict[str, DataType] = field(default_factory=dict)
     domains: list[Domain] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    """Linking reports each as a warning or an error."""
     finishers: dict[str, Callable[[Table], Table]] = field(default_factory=dict)
     """By table: a last step that needs the table's own linked columns. May raise LineageError."""
     texts: dict[str, str] = field(default_factory=dict)
     """Texts that locations name, beside the model's own files: the SQL in a dbt manifest."""
     broken: set[str] = field(default_factory=set)
     """Tables whose definition was reported as faulty, so that their readers get no echo of it."""
+    outlines: dict[str, Table] = field(default_factory=dict)
+    """What is known of a table without its query, to stand in for it if that is faulty."""
     unread: set[str] = field(default_factory=set)
     """Files whose fault is reported, and which may define what the others lack."""
     entities: dict[str, Entity] = field(default_factory=dict)

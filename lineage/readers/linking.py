@@ -21,7 +21,13 @@ from lineage.sql.nodes import nodes_of
 from lineage.sql.resolve.tables import resolve_table
 
 
-def link(definitions: Definitions, diagnostics: Diagnostics, texts: Mapping[str, str]) -> Project:
+def link(
+    definitions: Definitions,
+    diagnostics: Diagnostics,
+    texts: Mapping[str, str],
+    *,
+    allow_gaps: bool = False,
+) -> Project:
     """Raises LineageError with every fault that the readers and linking found."""
     texts = {**definitions.texts, **texts}
     linker = _Linker(definitions, diagnostics)
@@ -29,15 +35,18 @@ def link(definitions: Definitions, diagnostics: Diagnostics, texts: Mapping[str,
         linker.link(name)
     tables = with_externals(linker.tables, linker.undefined, diagnostics)
     tables = {name: with_checked_keys(table, tables, diagnostics) for name, table in tables.items()}
-    warnings = diagnostics.settle(texts)
+    of_gaps = dict.fromkeys(gap.diagnostic for gap in definitions.gaps)
+    diagnostics.add(*of_gaps)
+    said = diagnostics.settle(texts, of_gaps if allow_gaps else ())
     return Project(
         in_building_order(tables, linker.inputs),
         tuple(definitions.functions),
         definitions.types,
         tuple(definitions.domains),
-        warnings,
+        tuple(found for found in said if found.severity == "warning"),
         texts,
         gaps=tuple(sorted(definitions.gaps, key=lambda gap: gap.location)),
+        errors=tuple(found for found in said if found.severity == "error"),
     )
 
 

@@ -26,11 +26,15 @@ _ENTITY_KEY = re.compile(r"\b(spec|mapping|metrics|marts|catalog|steps)_version\
 
 @rarely_collecting()
 def load_project(
-    model: AnyPath | Iterable[AnyPath] | Mapping[str, str], dialect: str = "postgres"
+    model: AnyPath | Iterable[AnyPath] | Mapping[str, str],
+    dialect: str = "postgres",
+    *,
+    allow_gaps: bool = False,
 ) -> Project:
     """Read a model: a path, several, or a mapping of file names to texts.
 
     `dialect` is that of the `.sql` files. Raises LineageError with every fault that it finds.
+    With `allow_gaps`, SQL that does not parse or resolve is in `gaps` and `errors` instead.
     """
     diagnostics = Diagnostics()
     if isinstance(model, Mapping):
@@ -53,8 +57,9 @@ def load_project(
     if by_suffix[".yaml"]:
         _read_yaml(by_suffix[".yaml"], definitions, diagnostics)
     _require_definitions(files, definitions, diagnostics)
+    texts = {file.name: file.text for file in files}
     try:
-        project = link(definitions, diagnostics, {file.name: file.text for file in files})
+        project = link(definitions, diagnostics, texts, allow_gaps=allow_gaps)
     except LineageError as error:
         raise classified(error) from None
     return replace(
