@@ -20,6 +20,7 @@ from lineage.compiler.changes import (
 from lineage.compiler.dependencies import checksum
 from lineage.compiler.dialects import Dialect
 from lineage.compiler.dialects.base import HELPER_SCHEMA
+from lineage.compiler.federations import merge_audits
 from lineage.compiler.incoming import Incoming, is_numbered, stored_kind
 from lineage.compiler.names import require_storable
 from lineage.model import UNKNOWN_COLUMNS, Column, Table, TableKind, fault
@@ -104,7 +105,8 @@ class Statements:
     @cached_property
     def checksum(self) -> str:
         has_rows = self.table.query and not self.table.journal_of
-        return checksum(*map(str, self.create), has_rows and self.rows_sql)
+        audits = (audit.name for audit in merge_audits(self.table, self.dialect.project))
+        return checksum(*map(str, self.create), has_rows and self.rows_sql, *audits)
 
     def source(self) -> exp.Query | exp.Table:
         return self.incoming.query() if self.table.query else table_node(None, FILE_ROWS)

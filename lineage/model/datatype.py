@@ -20,6 +20,8 @@ class DataType:
     fields: "tuple[tuple[str, DataType | None], ...]" = ()
     places: tuple[int, int] | None = field(default=None, compare=False)
     """For a computed numeric without sizes: the fewest and most decimal places of its values."""
+    labels: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """Those of an enum, in their order."""
 
     def __str__(self) -> str:
         if self.name == "array":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from sqlglot import exp
 
+from lineage.model.constraints import Constraint
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Location
 from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
@@ -53,6 +54,8 @@ class Column:
     owner: str = ""
     not_null: bool = False
     default: exp.Expr | None = None
+    has_domain_default: bool = False
+    """The default is its type's, and may change without the table."""
     generated: exp.Expr | None = None
     """An expression over other columns of the same table."""
     source: FileSource | None = None
@@ -141,6 +144,7 @@ class Table:
     scorecard: Scorecard | None = None
     audits: tuple[Audit, ...] = ()
     indexes: tuple[Index, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
     layer: Layer | None = None
     """As declared; the graph infers the rest."""
     description: str = ""
@@ -149,6 +153,8 @@ class Table:
     facts: tuple[tuple[str, str], ...] = ()
     tags: tuple[str, ...] = ()
     owner: str = ""
+    database: str = ""
+    """The database or catalog that holds it, where the model says so."""
 
     # Filled by linking.
     outputs: tuple[str, ...] = ()

@@ -74,6 +74,7 @@ class _Lowering:
             foreign_keys=tuple(self._foreign_keys()),
             indexes=tuple(draft.indexes),
             description=draft.description,
+            database=draft.name.database,
         )
         if not draft.fills:
             return replace(table, loading=Loading(data_folder=draft.file.data_folder))
