@@ -9,6 +9,12 @@ from lineage.sql.nodes import nodes_of
 
 CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
 """In the others, even quoted names match in any letter case."""
+CASED_TABLE_DIALECTS = frozenset({"bigquery"})
+"""The names of tables and schemas keep their case, quoted or not, and it tells them apart."""
+OWN_SCHEMA_DIALECTS = frozenset({"snowflake"})
+"""A view or a function finds its tables in its own schema, whatever the session's is."""
+NAMES_FILE = "names_file"
+"""Parsing sets this in the `meta` of a table whose name is a path, and so is in no schema."""
 
 _RESERVED_WORDS = """
     all analyse analyze and any array as asc asymmetric authorization binary both case cast check
@@ -43,6 +49,21 @@ def fold_name(name: str, quoted: bool, dialect: str) -> str:
 def name_key(name: str, dialect: str) -> str:
     """Two folded names are the same name when their keys are equal."""
     return name if dialect in CASE_SENSITIVE_DIALECTS else name.lower()
+
+
+def table_key(name: str, dialect: str) -> str:
+    """As `name_key`, for the name of a stored table or of a schema."""
+    return name if dialect in CASED_TABLE_DIALECTS else name_key(name, dialect)
+
+
+def qualify_tables(query: exp.Expr, database: str, schema: str, dialect: str) -> None:
+    """Give each table's name the parts that it leaves out."""
+    for table in table_references(query, dialect):
+        if table.meta_get(NAMES_FILE):
+            continue
+        for key, part in (("db", schema), ("catalog", database)):
+            if part and not table.text(key):
+                table.set(key, identifier(part))
 
 
 def schema_of(table: exp.Table) -> str:

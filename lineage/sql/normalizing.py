@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, LineageError, Location, fault
 from lineage.sql.annotations import COUNTS_ROWS
-from lineage.sql.names import fold_name
+from lineage.sql.names import CASED_TABLE_DIALECTS, fold_name
 from lineage.sql.nesting import is_shallow, too_deep
 from lineage.sql.nodes import line_of
 from lineage.sql.tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS
@@ -34,7 +34,7 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
         kind = type(node)
         if kind is exp.Identifier:
             name = node.args["this"]
-            if name != (lower := name.lower()):
+            if name != (lower := name.lower()) and not _keeps_case(node, dialect):
                 is_quoted = bool(node.args.get("quoted"))
                 node.set("this", fold_name(name, is_quoted and not fold, dialect))
             if lower in _KEYWORDS_OF and dialect == "postgres":
@@ -55,6 +55,12 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
         if node.comments:
             _apply_marks(node, node.comments)
     return tree
+
+
+def _keeps_case(name: exp.Expr, dialect: str) -> bool:
+    table = name.parent
+    is_table = isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)
+    return is_table and dialect in CASED_TABLE_DIALECTS
 
 
 def _star(node: exp.Expr, at: Location, dialect: str) -> None:

@@ -12,6 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
+from lineage.sql.names import CASED_TABLE_DIALECTS
 from lineage.sql.normalizing import star_as_name
 from lineage.sql.parsing import as_query, parse_tokens, parse_type
 from lineage.sql.tokens.editing import BRACKETS, STRINGS, name_in, word_at, written
@@ -152,20 +153,26 @@ class Cursor:
         self.at += 1
         return name
 
-    def parts(self) -> list[str]:
+    def parts(self, keeps_case: bool = False) -> list[str]:
         """A dotted name."""
-        parts = [self.identifier()]
+
+        def part() -> str:
+            folded = self.identifier()
+            return self.tokens[self.at - 1].text if keeps_case else folded
+
+        parts = [part()]
         while sign := self.take(".", *(["-"] if self.dialect == "bigquery" else [])):
             if sign == "-":
-                parts[-1] += f"-{self.identifier()}"
+                parts[-1] += f"-{part()}"
                 if parts[-1].endswith("."):  # `project-1.` ends in a number
-                    parts[-1] += self.identifier()
+                    parts[-1] += part()
             else:
-                parts.append("public" if self.peek() == "." else self.identifier())
+                parts.append("public" if self.peek() == "." else part())
         return ".".join(parts).split(".") if self.dialect == "bigquery" else parts
 
     def name(self) -> Name:
-        return Name.of(self.parts())
+        """A table's name."""
+        return Name.of(self.parts(self.dialect in CASED_TABLE_DIALECTS))
 
     def names(self) -> tuple[str, ...]:
         """A list of columns in parentheses."""

@@ -2,7 +2,7 @@
 
 from sqlglot import ParseError, exp
 
-from lineage.sql.names import column_at, fold_name, identifier, table_references
+from lineage.sql.names import NAMES_FILE, column_at, fold_name, identifier, table_references
 
 _FILE_READERS = (exp.ReadCSV, exp.ReadParquet)
 _FILE_READER_PREFIXES = ("read_", "parquet_scan", "delta_scan", "iceberg_scan")
@@ -12,7 +12,7 @@ def written_name(node: exp.DynamicIdentifier, dialect: str) -> None:
     """`IDENTIFIER('orders')` is `orders`."""
     if not node.this.is_string:
         return
-    texts = node.this.name.split(".")
+    texts = node.this.name.replace("..", ".public.").split(".")
     parts = [exp.to_identifier(fold_name(t.strip('"`'), t[:1] in '"`', dialect)) for t in texts]
     if isinstance(node.parent, exp.Table):
         table = node.parent
@@ -25,6 +25,7 @@ def written_name(node: exp.DynamicIdentifier, dialect: str) -> None:
 def source(node: exp.Table, dialect: str) -> None:
     if path := _file_of(node.this):
         node.set("this", exp.to_identifier(path, quoted=True))
+        node.meta[NAMES_FILE] = True
     elif dialect == "bigquery" and node.db and _starts_with_alias(node):
         _as_unnest(node)
 
@@ -60,11 +61,12 @@ def _starts_with_alias(node: exp.Table) -> bool:
 
 def _as_unnest(node: exp.Table) -> None:
     """In BigQuery, `FROM t.tags` unnests the array of an earlier table."""
-    first, second, *rest = (part.copy() for part in node.parts)
+    names = [fold_name(part.name, bool(part.args.get("quoted")), "bigquery") for part in node.parts]
+    first, second, *rest = map(identifier, names)
     array: exp.Expr = exp.Column(this=second, table=first)
     for part in rest:
         array = exp.Dot(this=array, expression=part)
-    alias = exp.TableAlias(columns=[identifier(node.alias or node.parts[-1].name)])
+    alias = exp.TableAlias(columns=[identifier(node.alias or names[-1])])
     node.replace(exp.Unnest(expressions=[array], alias=alias))
 
 

@@ -37,6 +37,8 @@ _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
 
 
 def repair(tokens: list[Token], dialect: str) -> list[Token]:
+    if dialect == "snowflake":
+        return words.default_schemas(tokens)
     if dialect != "postgres":
         return expressions.computed_units(tokens, dialect)
     present = {text.upper() for text in {token.text for token in tokens}}

@@ -48,6 +48,14 @@ def dotted_names(tokens: Tokens) -> Tokens:
     return tokens
 
 
+def default_schemas(tokens: Tokens) -> Tokens:
+    """Snowflake's `db..t` is `db.public.t`."""
+    for at in places(tokens, TokenType.DOT):
+        if word_at(tokens, at + 1) == ".":
+            tokens.insert(at + 1, like(tokens[at], TokenType.VAR, "public"))
+    return tokens
+
+
 def unreserved_names(tokens: Tokens) -> Tokens:
     """Other engines' keywords are names here."""
     for at in [at for at, token in enumerate(tokens) if token.text.upper() in NOT_RESERVED]:
