@@ -41,6 +41,7 @@ nav:
   - Lineage:
       - graph.md
       - edges.md
+      - gaps.md
       - dictionary.md
       - trace.md
       - check.md

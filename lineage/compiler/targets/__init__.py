@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from importlib import import_module
 
+from lineage.compiler.completeness import require_followed
 from lineage.compiler.targets.folder import signed
 from lineage.model import Diagnostic, Project, fault
 from lineage.model.collecting import rarely_collecting
@@ -47,6 +48,7 @@ def compile_project(
     """
     if catalog is not None:
         raise fault("a catalog is not supported", fix="leave `catalog` out; no target needs one")
+    require_followed(project)
     made = import_module(f"{__name__}.{Target(target)}").artifacts(project, dialect)
     return tuple(replace(one, content=signed(one.path, one.content, target)) for one in made)
 

@@ -21,7 +21,7 @@ from lineage.readers.yaml_document import Value
 
 def read(documents: list[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
     """Adds the domains and their tables to `definitions`, and every fault to `diagnostics`."""
-    shared = Shared(diagnostics)
+    shared = Shared(diagnostics, definitions.gaps)
     domains: dict[str, Domain] = {}
     for document in documents:
         file_schema = document.mapping().get("schema")

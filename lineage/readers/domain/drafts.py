@@ -1,10 +1,20 @@
 """Tables that have been read, and wait for the columns of others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from lineage.model import Column, Diagnostics, ForeignKey, Table, TableKind, did_you_mean, fault
+from lineage.model import (
+    Column,
+    Diagnostic,
+    Diagnostics,
+    ForeignKey,
+    Gap,
+    Table,
+    TableKind,
+    did_you_mean,
+    fault,
+)
 from lineage.readers.domain import federation, loaded, patterns, selection
 from lineage.readers.domain.columns import Entry
 from lineage.readers.domain.fields import Fields
@@ -19,6 +29,7 @@ class Shared:
     """What the tables of all domains know of each other."""
 
     diagnostics: Diagnostics
+    gaps: list[Gap]
     renames: dict[str, Mapping[str, str]] = field(default_factory=dict)
     """For each table, the name that it gives to each of its source columns."""
     primary_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -26,6 +37,12 @@ class Shared:
     index_names: set[tuple[str | None, str]] = field(default_factory=set)
     """The names that a new index cannot have: a schema's tables and indexes share them."""
     repetitions: Repetitions = field(default_factory=Repetitions)
+
+    def pass_over(self, table: str, warnings: Iterable[Diagnostic]) -> None:
+        """Without a part of its definition, a table still has lineage, but must not be built."""
+        for warning in warnings:
+            assert warning.location
+            self.gaps.append(Gap(warning.location, warning.message, warning.fix, writes=(table,)))
 
 
 @dataclass
@@ -108,9 +125,9 @@ class Federated(Draft):
 
     def needs(self, names: Collection[str]) -> list[str]:
         others = set(names) - {self.table.name, self.policy and self.policy.journal_name}
-        self.matches = patterns.matching_tables(
-            self.create, self.table.schema, others, self.shared.diagnostics
-        )
+        unmatched = Diagnostics()
+        self.matches = patterns.matching_tables(self.create, self.table.schema, others, unmatched)
+        self.shared.pass_over(self.table.name, unmatched)
         return [*super().needs(names), *self.matches]
 
     def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:

@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
-from lineage.model import Diagnostics, LineageError, fault
-from lineage.readers.domain.keys import OBJECTS
+from lineage.model import Diagnostic, Diagnostics, LineageError, fault
+from lineage.readers.domain.keys import DECIDING, OBJECTS
 from lineage.readers.shapes import name_in, names_in, one_or_more
 from lineage.readers.yaml_document import Value
 
@@ -27,6 +28,8 @@ class Fields:
     kind: str
     whole: Value
     values: dict[str, Value]
+    misspelt: tuple[Diagnostic, ...] = ()
+    """The warnings of unknown keys that were likely meant to decide rows or tags."""
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -82,16 +85,20 @@ def _words(value: Value) -> str:
 
 def read_fields(kind: str, value: Value, diagnostics: Diagnostics) -> Fields:
     """Warns of each key that an object of this kind does not have."""
-    known, values = OBJECTS[kind], {}
+    known, values, misspelt = OBJECTS[kind], {}, []
     spellings: dict[str, str] = {}
     for key, item in value.pairs():
         written = key.text()
         name = written.lower()
         if name not in known.keys and not any(re.match(p, name) for p in known.patterns):
-            diagnostics.add(replace(known.unknown(written, key.location), severity="warning"))
+            warning = replace(known.unknown(written, key.location), severity="warning")
+            diagnostics.add(warning)
+            nearest = get_close_matches(name, known.keys, n=1, cutoff=0.75)
+            if kind == "create" or DECIDING.intersection(nearest):
+                misspelt.append(warning)
         elif spellings.setdefault(name, written) != written:
             fix = "remove one; keys ignore letter case"
             diagnostics.error(f'the key "{written}" is repeated', key.location, fix)
         elif item.tag != "null":
             values[name] = item
-    return Fields(kind, value, values)
+    return Fields(kind, value, values, tuple(misspelt))

@@ -171,6 +171,12 @@ OBJECTS = {
     ),
 }
 
+DECIDING = frozenset(
+    {"cast", "create", "identifier", "invalid.records", "primary_key", "source", "tags", "where"}
+    | {"children", "hard_linked", "source_columns", "type", *INHERITED.keys() - {"index"}}
+)
+"""Keys without which a table would have other rows or values, or would pass a gate."""
+
 NOT_A_DOMAIN = r"^(x-|\.)"
 """Top-level entries that only hold YAML anchors."""
 

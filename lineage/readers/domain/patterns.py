@@ -39,7 +39,11 @@ def matching_tables(
         raise fault(f'no table matches "{written}"', create["from"].location, fix)
     for pattern, found in patterns.items():
         if not found and "*" not in pattern.text():
-            fix = did_you_mean(pattern.text(), names, "remove it, or add its model with -m")
+            fix = did_you_mean(
+                pattern.text(),
+                names,
+                "add its model with -m, or end the name with * if it may be missing",
+            )
             diagnostics.warn(f'no table is named "{pattern.text()}"', pattern.location, fix)
     return sorted(matches)
 

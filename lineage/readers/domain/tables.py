@@ -4,9 +4,10 @@ A fault in a column is reported and leaves the column empty, so that linking sti
 other columns and the tables that read this one.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from lineage.model import Diagnostics, Layer, Table, TableKind, fault
+from lineage.model import Diagnostic, Diagnostics, Layer, Table, TableKind, fault
 from lineage.readers.domain import federation, loaded, patterns, selection
 from lineage.readers.domain.columns import Entry, read_columns
 from lineage.readers.domain.drafts import Draft, Federated, Loaded, Selected, Shared
@@ -37,7 +38,9 @@ def read_table(
         message = "only a child that is loaded from files can be hard_linked"
         raise fault(message, fields["hard_linked"].location, "remove it")
     is_federation = bool(create and patterns.is_federation(create))
-    _check_casts(entries, is_federation, diagnostics)
+    parts = (fields, create, *(part for entry in entries for part in (entry.fields, entry.source)))
+    shared.pass_over(table.name, dict.fromkeys(w for part in parts if part for w in part.misspelt))
+    shared.pass_over(table.name, _idle_casts(entries, is_federation))
 
     common = fields, entries, indexing, policy, parent, shared
     if not create:
@@ -71,11 +74,15 @@ def _described(table: Table, fields: Fields, diagnostics: Diagnostics) -> Table:
     return table
 
 
-def _check_casts(entries: list[Entry], is_federation: bool, diagnostics: Diagnostics) -> None:
+def _idle_casts(entries: list[Entry], is_federation: bool) -> Iterator[Diagnostic]:
     for entry in entries:
         if "cast" in entry.fields and not is_federation:
-            fix = 'write the cast as SQL, or make "from" a list of tables'
-            diagnostics.warn('"cast" does nothing outside a federation', entry.column.location, fix)
+            problem, fix = (
+                "outside a federation",
+                'write it as SQL, or make "from" a list',
+            )
         elif "cast" in entry.fields and "type" not in entry.fields:
-            fix = 'add the "type" that it gives'
-            diagnostics.warn('"cast" does nothing without "type"', entry.column.location, fix)
+            problem, fix = 'without "type"', 'add the "type" that it gives'
+        else:
+            continue
+        yield Diagnostic(f'"cast" does nothing {problem}', entry.column.location, fix, "warning")

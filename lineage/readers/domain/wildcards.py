@@ -78,7 +78,7 @@ def _with_value(fields: Fields, variable: str, value: str) -> Fields:
         for key, item in fields.values.items()
         if key in _EXPANDED_KEYS
     }
-    return Fields(fields.kind, fields.whole, fields.values | changed)
+    return Fields(fields.kind, fields.whole, fields.values | changed, fields.misspelt)
 
 
 def expand_macros(candidate: Value, fields: Fields, repetitions: Repetitions) -> tuple[str, ...]:

@@ -20,11 +20,11 @@ TOTAL = "CREATE VIEW shop.total AS SELECT sum(amount) AS amount FROM shop.sales;
 
 
 @pytest.fixture
-def shop(warehouse):
-    warehouse.model(MODEL)
-    warehouse.file("sales_1.csv", "item,amount\nA,5\nA,5\n")
-    warehouse.file("sales_2.csv", "item,amount\nA,5\n")
-    return warehouse
+def shop(house):
+    house.model(MODEL)
+    house.file("sales_1.csv", "item,amount\nA,5\nA,5\n")
+    house.file("sales_2.csv", "item,amount\nA,5\n")
+    return house
 
 
 def account(shop):
