@@ -1,5 +1,6 @@
 """What tests and benchmarks need from the machine."""
 
+import json
 import os
 import resource
 import shutil
@@ -72,3 +73,17 @@ def postgres_server():
             yield port
         finally:
             run(pg_ctl, "stop", "-D", "data", "-m", "immediate")
+
+
+def ask_duckdb1(path, *queries):
+    """The rows of each query, as DuckDB 1 reads them. Values that JSON lacks are text."""
+    python = Path(os.environ.get("LINEAGE_DUCKDB1", ROOT / ".venv-duckdb1/bin/python"))
+    if not python.exists():
+        unavailable("DuckDB 1 is not installed (make tools)")
+    program = (
+        "import duckdb, json, sys; file = duckdb.connect(sys.argv[1], read_only=True); "
+        "print(json.dumps([file.execute(q).fetchall() for q in sys.argv[2:]], default=str))"
+    )
+    done = subprocess.run([python, "-c", program, path, *queries], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
