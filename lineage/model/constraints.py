@@ -61,4 +61,4 @@ class Constraint:
     @property
     def columns(self) -> tuple[str, ...]:
         found = (node for tree in self.expressions for node in tree.find_all(exp.Column, bfs=False))
-        return tuple(dict.fromkeys(node.name for node in found))
+        return tuple(dict.fromkeys(node.name for node in found if not node.table))

@@ -26,6 +26,9 @@ UNKNOWN_COLUMNS = "*"
 NULL_KEY_FILTER = "null_group_key"
 """A reader sets this in the `meta` of a WHERE that only drops the rows with a NULL group key."""
 
+HIDDEN_OUTPUTS = "hidden_outputs"
+"""In the `meta` of a union that a reader made: the names of the outputs that stars leave out."""
+
 
 class Layer(StrEnum):
     BRONZE = "bronze"

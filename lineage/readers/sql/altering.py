@@ -12,10 +12,12 @@ from lineage.readers.sql.columns import (
     read_constraint,
     read_description,
 )
+from lineage.readers.sql.constraining import change_constraint, following, is_set
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.edits import renamed_in
+from lineage.readers.sql.edits import renamed_in, reshapes
+from lineage.readers.sql.inheritance import with_inherited_checks
 from lineage.readers.sql.partitions import read_partition
-from lineage.readers.sql.script import Draft, Edit, Reference, Script
+from lineage.readers.sql.script import Borrowed, Draft, Edit, Reference, Script
 from lineage.readers.sql.unfollowed import not_followed
 
 RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TABLE")
@@ -44,7 +46,33 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
 
 def _alter(name: Name, verb: str, action: Cursor, script: Script) -> None:
     moves_rows = "ALTER TABLE" if verb in ("ADD", "ATTACH PARTITION", "SWAP WITH") else ""
-    script.change(name, action.start, lambda d: _ACTIONS[verb](action, d, script), moves_rows)
+
+    def change(draft: Draft) -> None:
+        seen = len(draft.edits)
+        _ACTIONS[verb](action, draft, script)
+        for edit in draft.edits[seen:]:
+            _follow(edit, draft, script, {draft})
+
+    script.change(name, action.start, change, moves_rows)
+
+
+def _follow(edit: Edit, draft: Draft, script: Script, done: set[Draft]) -> None:
+    """Keys, constraints and children follow a column that is added, renamed or dropped."""
+    if edit.changes is None:
+        _drop_column(draft, edit.column)
+    elif reshapes(edit):
+        _rename_column(draft, edit.column, edit.changes["name"])
+    else:
+        return
+    for child in draft.children:
+        if child not in done:
+            done.add(child)
+            lenders = (script.target(e.source) for e in child.columns if isinstance(e, Borrowed))
+            if any(lender and lender.children is draft.children for lender in lenders):
+                child.inherited_edits += ((script.fill_count, edit),)
+            else:
+                child.edits.append(edit)
+            _follow(edit, child, script, done)
 
 
 def _add(action: Cursor, draft: Draft, script: Script) -> None:
@@ -61,13 +89,22 @@ def _add(action: Cursor, draft: Draft, script: Script) -> None:
 def _drop(action: Cursor, draft: Draft, script: Script) -> None:
     if action.take("PRIMARY KEY", f"CONSTRAINT {draft.name.relation.upper()}_PKEY"):
         draft.primary_key = ()
+    elif action.take("CONSTRAINT"):
+        action.take("IF EXISTS")
+        change_constraint(draft, action.identifier(), "DROP", action)
+    elif action.take("PARTITION", "IF EXISTS PARTITION"):
+        not_followed(action, script, "DROP PARTITION", writes=draft.name)
     elif action.take("COLUMN", "COLUMNS") or not action.take(*_NOT_COLUMNS):
         action.take("IF EXISTS")
         for name in action.names() if action.peek() == "(" else [action.identifier()]:
             draft.edits.append(Edit(name, action.start, None))
-            draft.primary_key = () if name in draft.primary_key else draft.primary_key
-            draft.foreign_keys = [key for key in draft.foreign_keys if name not in key[0]]
-            draft.indexes = [i for i in draft.indexes if name not in (*i.columns, *i.include)]
+
+
+def _drop_column(draft: Draft, name: str) -> None:
+    draft.primary_key = () if name in draft.primary_key else draft.primary_key
+    draft.foreign_keys = [key for key in draft.foreign_keys if name not in key[0]]
+    draft.indexes = [i for i in draft.indexes if name not in (*i.columns, *i.include)]
+    draft.constraints = following(draft.constraints, name, None)
 
 
 def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
@@ -79,9 +116,9 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
     if action.take("SET DATA TYPE", "TYPE"):
         changes = {"declared_type": action.until(AFTER_TYPE).datatype()}
         action.until(("USING",))
-        inputs = action.expression().find_all(exp.Column) if action.take("USING") else ()
-        if any(column.name != name for column in inputs):
-            not_followed(action, script, f"the USING that converts {draft.name}.{name}")
+        if action.take("USING") and not _is_cast_of(action.expression(), name):
+            what = f"the USING that converts {draft.name}.{name}"
+            not_followed(action, script, what, writes=draft.name)
     elif action.take("SET DEFAULT"):
         changes = {"default": action.expression()}
     elif action.take("ADD GENERATED"):
@@ -90,6 +127,11 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
         changes = {"generated": action.group().expression()}
     elif verb := action.take(*_FLAGS):
         changes = _FLAGS[verb]
+        if verb == "DROP EXPRESSION" and draft.fills:
+            what = f"the DROP EXPRESSION that keeps the values of {draft.name}.{name}"
+            not_followed(action, script, what, writes=draft.name)
+        elif verb == "DROP NOT NULL":
+            draft.constraints = tuple(c for c in draft.constraints if c.condition != is_set(name))
     else:
         action.take("SET")
         if not (description := read_description(action)):
@@ -98,23 +140,31 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
     draft.edits.append(Edit(name, action.start, changes))
 
 
+def _is_cast_of(value: exp.Expr, name: str) -> bool:
+    while type(value) in (exp.Cast, exp.Paren):
+        value = value.this
+    return isinstance(value, exp.Column) and value.name == name
+
+
 def _rename(action: Cursor, draft: Draft, script: Script) -> None:
     if action.take("TO"):
         new = action.name()
         parts = (given or old for given, old in zip(new, draft.name, strict=True))
         script.rename(draft, Name(*parts))
-    elif not action.take("CONSTRAINT"):
+    elif action.take("CONSTRAINT"):
+        change_constraint(draft, action.identifier(), "RENAME", action)
+    else:
         action.take("COLUMN")
         old = action.identifier()
         action.expect("TO")
-        _rename_column(draft, old, action.identifier(), action)
+        draft.edits.append(Edit(old, action.start, {"name": action.identifier(), "source": None}))
 
 
-def _rename_column(draft: Draft, old: str, new: str, action: Cursor) -> None:
+def _rename_column(draft: Draft, old: str, new: str) -> None:
     def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(new if name == old else name for name in names)
 
-    draft.edits.append(Edit(old, action.start, {"name": new, "source": None}))
+    draft.constraints = following(draft.constraints, old, new)
     draft.primary_key = renamed(draft.primary_key)
     draft.partition_keys = [renamed_in(key, old, new) for key in draft.partition_keys]
     draft.foreign_keys = [(renamed(own), other, its) for own, other, its in draft.foreign_keys]
@@ -148,6 +198,29 @@ def _detach(action: Cursor, draft: Draft, script: Script) -> None:
     script.change(action.name(), action.start, lambda d: setattr(d, "partition", None))
 
 
+def _validate(action: Cursor, draft: Draft, script: Script) -> None:
+    change_constraint(draft, action.identifier(), "VALIDATE", action)
+
+
+def _inherit(action: Cursor, draft: Draft, script: Script) -> None:
+    draft.parents += (script.refer(action.name(), action.start),)
+    script.adopt(draft.parents[-1], draft)
+
+
+def _disinherit(action: Cursor, draft: Draft, script: Script) -> None:
+    """The table keeps the checks that it has inherited."""
+
+    def leave(parent: Draft) -> None:
+        draft.constraints = tuple(with_inherited_checks(draft, script))
+        others = ((one, script.target(one)) for one in draft.parents)
+        draft.parents = tuple(
+            one for one, d in others if not d or d.children is not parent.children
+        )
+        parent.children[:] = [child for child in parent.children if child is not draft]
+
+    script.change(action.name(), action.start, leave)
+
+
 _FLAGS: dict[str, dict[str, Any]] = {
     "SET NOT NULL": {"not_null": True},
     "DROP NOT NULL": {"not_null": False},
@@ -160,10 +233,13 @@ _ACTIONS = {
     "ATTACH PARTITION": _attach,
     "DETACH PARTITION": _detach,
     "DROP": _drop,
+    "INHERIT": _inherit,
     "MODIFY": _alter_column,
+    "NO INHERIT": _disinherit,
     "RENAME": _rename,
     "SET": _set,
     "SWAP WITH": _swap,
+    "VALIDATE CONSTRAINT": _validate,
 }
 
 

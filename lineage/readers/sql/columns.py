@@ -4,8 +4,16 @@ from dataclasses import replace
 
 from sqlglot import Parser, TokenType, exp
 
-from lineage.model import Column, Index
+from lineage.model import Column
+from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.loading import FileColumn
+from lineage.readers.sql.constraining import (
+    read_check,
+    read_exclusion,
+    read_key_columns,
+    read_not_null,
+    read_unique,
+)
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.script import Borrowed, Draft, Script
 
@@ -14,11 +22,11 @@ AFTER_TYPE = phrases("""
     FIRST FOREIGN+KEY GENERATED IDENTITY MASK MASKING NOT NULL OPTIONS PRIMARY+KEY REFERENCES
     STORAGE TAG UNIQUE USING
 """)
-_AFTER_DEFAULT = AFTER_TYPE - {"AS", "NULL"}
+AFTER_DEFAULT = AFTER_TYPE - {"AS", "NULL"}
 _NOT_NAMES = phrases("COLUMN ENCODE POLICY STORAGE TAG TO WITHOUT")
 _TYPES = Parser.TYPE_TOKENS - {TokenType.ARRAY, TokenType.NULL, TokenType.YEAR}
 _SERIALS = phrases("SERIAL SERIAL2 SERIAL4 SERIAL8 SMALLSERIAL BIGSERIAL")
-_LIKE_OPTIONS = frozenset({"COMMENTS", "DEFAULTS", "GENERATED", "INDEXES"})
+_LIKE_OPTIONS = frozenset({"COMMENTS", "CONSTRAINTS", "DEFAULTS", "GENERATED", "INDEXES"})
 
 
 def read_element(item: Cursor, draft: Draft, script: Script) -> None:
@@ -44,19 +52,31 @@ def read_constraint(item: Cursor, draft: Draft, script: Script) -> bool:
     name = item.identifier() if item.take("CONSTRAINT") else ""
     if item.take("PRIMARY KEY"):
         if item.peek() == "(":
-            draft.primary_key = item.names()
+            draft.primary_key = read_key_columns(item, name, draft, "pkey")
     elif item.take("FOREIGN KEY"):
-        columns = item.names()
-        item.expect("REFERENCES")
-        _read_reference(item, columns, draft, script)
+        _read_foreign_key(item, name, draft, script)
     elif item.take("UNIQUE"):
-        item.until(("(",))
-        if item:
-            _add_unique(draft, item.names(), name)
+        read_unique(item, name, draft)
+    elif item.peek(1) == "(" and item.take("CHECK"):
+        read_check(item, name, draft, script)
+    elif item.peek(1) in ("(", "USING") and item.take("EXCLUDE"):
+        read_exclusion(item, name, draft)
+    elif item.take("NOT NULL"):
+        read_not_null(item, name, item.identifier(), draft, script)
     else:
-        is_exclusion = item.peek() == "EXCLUDE" and item.peek(1) in ("(", "USING")
-        return bool(name or is_exclusion or item.take("CHECK (", "NOT NULL"))
+        return bool(name)
     return True
+
+
+def _read_foreign_key(item: Cursor, name: str, draft: Draft, script: Script) -> None:
+    parts = item.group().items()
+    item.expect("REFERENCES")
+    if parts and parts[-1].tokens[1:] and parts[-1].take("PERIOD"):
+        name = name or f"{draft.name.relation}_fkey"
+        text = " ".join(item.text.split())
+        draft.constraints += (Constraint(ConstraintKind.PERIOD, name, item.start, unread=text),)
+    else:
+        _read_reference(item, tuple(part.identifier() for part in parts), draft, script)
 
 
 def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
@@ -79,21 +99,24 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
     if is_serial:
         column = replace(column, default=next_number(draft, name))
     while item:
+        constraint = item.identifier() if item.take("CONSTRAINT") else ""
         if item.take("NOT NULL"):
             column = replace(column, not_null=True)
+        elif item.peek(1) == "(" and item.take("CHECK"):
+            read_check(item, constraint, draft, script)
         elif item.take("BY DEFAULT", "SET DEFAULT"):
             continue
         elif item.take("AS IDENTITY"):
             column = replace(column, default=next_number(draft, name))
         elif item.take("DEFAULT"):
-            column = replace(column, default=item.until(_AFTER_DEFAULT, True).expression())
+            column = replace(column, default=item.until(AFTER_DEFAULT, True).expression())
         elif item.take("AS"):
-            value = item.group() if item.peek() == "(" else item.until(_AFTER_DEFAULT, True)
+            value = item.group() if item.peek() == "(" else item.until(AFTER_DEFAULT, True)
             column = replace(column, generated=value.expression())
         elif item.take("PRIMARY KEY"):
             draft.primary_key = (column.name,)
         elif item.take("UNIQUE"):
-            _add_unique(draft, (column.name,), "")
+            read_unique(item, constraint, draft, column.name)
         elif item.take("REFERENCES"):
             _read_reference(item, (column.name,), draft, script)
         elif (description := read_description(item)) is not None:
@@ -132,9 +155,9 @@ def read_description(cursor: Cursor) -> str | None:
 
 def _read_reference(item: Cursor, columns: tuple[str, ...], draft: Draft, script: Script) -> None:
     other = script.refer(item.name(), item.location)
-    draft.foreign_keys.append((columns, other, item.names() if item.peek() == "(" else ()))
-
-
-def _add_unique(draft: Draft, columns: tuple[str, ...], name: str) -> None:
-    name = name or "_".join([draft.name.relation, *columns, "key"])
-    draft.indexes.append(Index(name, columns, unique=True))
+    referenced = item.names() if item.peek() == "(" else ()
+    after = item.part(item.at, len(item.tokens))
+    after.until(("CHECK", "REFERENCES", "ENFORCED"))
+    # Elsewhere NOT ENFORCED is how every key is written.
+    if not (script.dialect == "postgres" and (after.peek(-1), after.peek()) == ("NOT", "ENFORCED")):
+        draft.foreign_keys.append((columns, other, referenced))

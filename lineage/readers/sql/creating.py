@@ -1,15 +1,17 @@
-"""Statements that make or drop a table, a view, a type or an index."""
+"""Statements that make or drop a table or a view."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import Column, DataType, Index, TableKind
-from lineage.readers.sql.columns import AFTER_TYPE, read_description, read_element, read_like
+from lineage.model import Column, TableKind
+from lineage.readers.sql.columns import read_description, read_element, read_like
+from lineage.readers.sql.constraining import create_index  # noqa: F401
+from lineage.readers.sql.usertypes import create_type, record_of  # noqa: F401
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.partitions import read_partition, read_partition_keys
 from lineage.readers.sql.script import Borrowed, Draft, Script
+from lineage.sql.names import OWN_SCHEMA_DIALECTS, qualify_tables
 from lineage.sql.tokens.editing import word_of
 
 _QUERY_TAILS = (
@@ -32,7 +34,7 @@ def create_relation(cursor: Cursor, script: Script, modifiers: Collection[str]) 
     draft = new_draft(cursor.name(), cursor, script, modifiers)
     draft.kind, draft.broken = kind, True
     try:
-        _read_clauses(cursor, draft, script, "RECURSIVE" in modifiers)
+        _read_clauses(cursor, draft, script, modifiers)
         draft.broken = False
     finally:
         old = script.find(draft.name)
@@ -66,7 +68,7 @@ def register(draft: Draft, script: Script, replaces: bool = False) -> None:
     script.add(draft)
 
 
-def _read_clauses(cursor: Cursor, draft: Draft, script: Script, recursive: bool) -> None:
+def _read_clauses(cursor: Cursor, draft: Draft, script: Script, modifiers: Collection[str]) -> None:
     parent = script.refer(cursor.name(), cursor.location) if cursor.take("PARTITION OF") else None
     if parent:
         draft.columns.append(Borrowed(parent, _INHERITED))
@@ -80,9 +82,10 @@ def _read_clauses(cursor: Cursor, draft: Draft, script: Script, recursive: bool)
         draft.partition = read_partition(cursor, parent)
     while cursor and not draft.definition:
         if cursor.take("AS") or _at_query(cursor):
-            _read_definition(cursor, draft, script, recursive)
+            _read_definition(cursor, draft, script, modifiers)
         elif cursor.take("INHERITS"):
             parents = [script.refer(item.name(), item.start) for item in cursor.group().items()]
+            draft.parents = tuple(parents)
             draft.columns[:0] = [Borrowed(one, _INHERITED, inherits=True) for one in parents]
         elif cursor.take("LIKE"):
             draft.columns.append(read_like(cursor, script))
@@ -114,13 +117,15 @@ def _at_query(cursor: Cursor) -> bool:
     return cursor.dialect == "spark" and cursor.peek() == "SELECT"
 
 
-def _read_definition(cursor: Cursor, draft: Draft, script: Script, recursive: bool) -> None:
+def _read_definition(
+    cursor: Cursor, draft: Draft, script: Script, modifiers: Collection[str]
+) -> None:
     rest = cursor.rest()
     words = " ".join(word_of(token) for token in rest.tokens[-5:])
     tail = next((tail for tail in _QUERY_TAILS if words.endswith(f" {tail}")), "")
     query = rest.part(0, len(rest.tokens) - len(tail.split())).query()
     names = tuple(column.name for column in draft.columns if isinstance(column, Column))
-    if recursive:
+    if "RECURSIVE" in modifiers:
         name = exp.to_identifier(draft.name.relation, quoted=True)
         alias = exp.TableAlias(this=name, columns=[exp.to_identifier(n, True) for n in names])
         with_ = exp.With(expressions=[exp.CTE(this=query, alias=alias)], recursive=True)
@@ -130,6 +135,10 @@ def _read_definition(cursor: Cursor, draft: Draft, script: Script, recursive: bo
     if is_empty:
         query = exp.select("*").from_(query.subquery("shape", copy=False), copy=False)
         query.where(exp.false(), copy=False)
+    is_kept_current = draft.kind is not TableKind.TABLE or "DYNAMIC" in modifiers
+    if script.dialect in OWN_SCHEMA_DIALECTS and is_kept_current:
+        qualify_tables(query, draft.name.database, draft.name.schema, script.dialect)
+        draft.search_path = (draft.name.schema,)
     draft.definition = script.fill(query, draft.location, names)
     draft.definition.is_empty = is_empty
 
@@ -144,46 +153,5 @@ def drop_relations(cursor: Cursor, script: Script) -> None:
     cursor.take("IF EXISTS")
     dropped = [script.find(item.name(), script.search_path) for item in cursor.items()]
     for draft in filter(None, dropped):
-        draft.dropped_in = cursor.file.name
-
-
-def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
-    cursor.take("IF NOT EXISTS")
-    name = str(script.placed(cursor.name())._replace(database=""))
-    if not cursor.take("AS") and "DOMAIN" not in modifiers:
-        return
-    datatype: DataType | None
-    if cursor.take("ENUM"):
-        datatype = DataType("enum")
-    elif cursor.peek() == "(":
-        datatype = record_of(cursor.group())
-    else:
-        datatype = None if cursor.take("RANGE") else cursor.until(AFTER_TYPE).datatype()
-    if datatype:
-        base = script.definitions.types.get(datatype.name)
-        is_over_domain = base and base.name != "enum"
-        script.definitions.types[name] = base if base and is_over_domain else datatype
-
-
-def record_of(fields: Cursor) -> DataType:
-    pairs = [(item.identifier(), item.until(AFTER_TYPE).datatype()) for item in fields.items()]
-    return DataType("record", fields=tuple(pairs))
-
-
-def create_index(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
-    """Indexes on expressions or on some of the rows have no place in the model."""
-    cursor.take("CONCURRENTLY")
-    cursor.take("IF NOT EXISTS")
-    name = "" if cursor.peek() == "ON" else cursor.name().relation
-    cursor.expect("ON ONLY", "ON TABLE", "ON")
-    table = cursor.name()
-    using = cursor.identifier() if cursor.take("USING") else ""
-    keys = cursor.group().items()
-    include = cursor.names() if cursor.take("INCLUDE") else ()
-    cursor.until(("WHERE",))
-    if cursor or any(key.peek() == "(" or key.peek(1) in ("(", ".") for key in keys):
-        return
-    columns = tuple(key.identifier() for key in keys)
-    index = Index(name, columns, "" if using == "btree" else using, include, "UNIQUE" in modifiers)
-    index = replace(index, name=name or "_".join([table.relation, *columns, "idx"]))
-    script.change(table, cursor.start, lambda draft: draft.indexes.append(index))
+        for dropped_too in (draft, *draft.descendants()):
+            dropped_too.dropped_in = cursor.file.name

@@ -1,6 +1,7 @@
 """The inserts into one table, as one query."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -80,17 +81,35 @@ def values_of(query: exp.Query) -> exp.Values | None:
     return None
 
 
+def with_earlier_defaults(fill: Fill, changed: Mapping[str, Column]) -> Fill:
+    """Rows keep the defaults of their time. `changed` has those columns as they then were."""
+    for name, value in _cells(fill) if changed else ():
+        if name in changed and _is_default(value):
+            value.replace(_default(changed[name]))
+    left_out = {name: _default(c) for name, c in changed.items() if name not in fill.columns}
+    return replace(fill, constants=left_out | fill.constants)
+
+
 def _type_values(fill: Fill, columns: dict[str, Column]) -> None:
     """In an INSERT, a string takes the column's type, and DEFAULT the column's default."""
+    for name, value in _cells(fill):
+        column = columns.get(name) or Column(name, fill.location)
+        datatype = column.declared_type
+        if _is_default(value):
+            value.replace(_default(column))
+        elif value.is_string and datatype and not datatype.is_text:
+            value.replace(exp.Cast(this=value.copy(), to=to_sqlglot(datatype)))
+
+
+def _cells(fill: Fill) -> Iterator[tuple[str, exp.Expr]]:
+    """Each of an INSERT's VALUES, with the name of its column."""
     values = values_of(fill.query)
     for row in values.expressions if values else []:
-        for name, value in zip(fill.columns, list(row.expressions), strict=False):
-            column = columns.get(name) or Column(name, fill.location)
-            datatype = column.declared_type
-            if isinstance(value, exp.Var) and value.name.upper() == "DEFAULT":
-                value.replace(_default(column))
-            elif value.is_string and datatype and not datatype.is_text:
-                value.replace(exp.Cast(this=value.copy(), to=to_sqlglot(datatype)))
+        yield from zip(fill.columns, list(row.expressions), strict=False)
+
+
+def _is_default(value: exp.Expr) -> bool:
+    return isinstance(value, exp.Var) and value.name.upper() == "DEFAULT"
 
 
 def _merge_values(fills: list[Fill]) -> list[Fill]:
@@ -98,7 +117,7 @@ def _merge_values(fills: list[Fill]) -> list[Fill]:
     for fill in fills[1:]:
         last = merged[-1]
         rows, more = values_of(last.query), values_of(fill.query)
-        is_plain = not (fill.references or fill.constants or last.constants)
+        is_plain = not fill.references and fill.constants == last.constants
         if rows and more and is_plain and last.columns == fill.columns:
             for row in more.expressions:
                 rows.append("expressions", row)

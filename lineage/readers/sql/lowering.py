@@ -1,6 +1,6 @@
 """From drafts to tables."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,26 +10,35 @@ from lineage.model import (
     UNKNOWN_COLUMNS,
     Column,
     ForeignKey,
+    Function,
+    Index,
     Loading,
     Table,
     did_you_mean,
     fault,
     table_name,
 )
+from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.readers.definitions import Deferred
+from lineage.readers.sql.constraining import chosen_name, index_name
 from lineage.readers.sql.edits import edited, later_name, read_as_before, reshapes
-from lineage.readers.sql.filling import combine, filled_columns, values_of
+from lineage.readers.sql.filling import combine, filled_columns, values_of, with_earlier_defaults
+from lineage.readers.sql.inheritance import FamilyRead, family_reads, with_inherited_checks
 from lineage.readers.sql.naming import Naming
 from lineage.readers.sql.script import Borrowed, Draft, Edit, Fill, Reference, Script
+from lineage.readers.sql.usertypes import type_constraints, with_domain_default
 from lineage.sql.catalog import Catalog
+from lineage.sql.names import identifier
 from lineage.sql.resolve.shape import output_names
 
 
 def add_tables(script: Script) -> None:
+    families = family_reads(script)
     naming = Naming(script)
     lowerings: dict[Draft, _Lowering] = {}
     for draft in naming.drafts:
         lowering = lowerings[draft] = _Lowering(draft, script, naming, lowerings)
+        lowering.families = families[draft]
         if draft.broken:
             script.definitions.broken.add(lowering.name)
         else:
@@ -38,6 +47,13 @@ def add_tables(script: Script) -> None:
                 Deferred(lowering.name, draft.location, lowering.needs, lowering.lower, nodes)
             )
             script.definitions.finishers[lowering.name] = lowering.finish
+    # Linking must see a body's tables at once, and the parent's columns are known only later.
+    for read in (r for owner in families if isinstance(owner, Function) for r in families[owner]):
+        for member in (read.parent, *read.heirs):
+            naming.write(member)
+        if (parent := script.target(read.parent)) in lowerings and parent:
+            read.unite(script)
+            lowerings[parent].read_in_functions.append(read)
 
 
 class _Lowering:
@@ -47,6 +63,8 @@ class _Lowering:
         self.draft, self.script, self.naming, self.others = draft, script, naming, others
         self.name = table_name(*naming.of_draft(draft))
         self.tables: Mapping[str, Table] = {}
+        self.families: list[FamilyRead] = []
+        self.read_in_functions: list[FamilyRead] = []
         # A query alone makes the table, so linking will find its columns.
         self.is_plain_query = bool(
             draft.definition and not draft.inserts and not any(map(reshapes, draft.edits))
@@ -63,16 +81,20 @@ class _Lowering:
         draft, self.tables = self.draft, tables
         for fill in draft.fills:
             self._freeze_sources(fill)
+        columns = self.columns_after(len(draft.edits))
+        self._unite_families(columns)
         table = Table(
             *self.naming.of_draft(draft),
             draft.location,
             draft.kind,
-            tuple(self.columns_after(len(draft.edits))),
+            tuple(columns),
             dialect=self.script.dialect,
             search_path=draft.search_path,
             primary_key=draft.primary_key or self._borrowed_key(),
             foreign_keys=tuple(self._foreign_keys()),
-            indexes=tuple(draft.indexes),
+            indexes=(*draft.indexes, *self._borrowed_indexes()),
+            constraints=tuple(self._constraints(columns)),
+            facts=self._family_facts(),
             description=draft.description,
             database=draft.name.database,
         )
@@ -80,18 +102,80 @@ class _Lowering:
             return replace(table, loading=Loading(data_folder=draft.file.data_folder))
         if draft.definition and self.is_plain_query:
             fill = draft.definition
-            return replace(table, query=fill.query, output_names=fill.columns)
+            constraints = tuple(
+                replace(one, validated=True) if self._comes_after(fill, one) else one
+                for one in table.constraints
+            )
+            return replace(
+                table, query=fill.query, output_names=fill.columns, constraints=constraints
+            )
         own = {id(r.node) for r in draft.references() if self.script.target(r) is draft}
         fills = [fill for fill in draft.fills if not fill.is_empty] or draft.fills
-        query, names = combine(table.columns, [self._listed(fill) for fill in fills], own)
-        return replace(table, query=query, output_names=names, fixed_columns=True)
+        listed = [self._listed(fill, columns) for fill in fills]
+        constraints = tuple(
+            self._with_later_rows(one, listed, columns) for one in table.constraints
+        )
+        query, names = combine(columns, listed, own)
+        return replace(
+            table, query=query, output_names=names, fixed_columns=True, constraints=constraints
+        )
 
     def finish(self, table: Table) -> Table:
         """Check that each comment on a query's column names one of its outputs."""
         if self.is_plain_query and UNKNOWN_COLUMNS not in table.outputs:
             outputs = [table.by_name[name] for name in table.outputs]
             edited(self.name, outputs, self.draft.edits, self.script.dialect, complete=True)
+        for read in self.read_in_functions:
+            read.spell(_shown(table.columns))
         return table
+
+    def _unite_families(self, columns: Sequence[Column]) -> None:
+        for read in self.families:
+            parent = self.naming.of_reference(read.parent)
+            read.unite(self.script)
+            read.spell(_shown(columns if parent == self.name else self.tables[parent].columns))
+
+    def _family_facts(self) -> tuple[tuple[str, str], ...]:
+        heirs = [self.others[d].name for d in self.draft.descendants() if d in self.others]
+        note = "The table holds only its own rows. The model's queries also read theirs."
+        return (("Inherited by", f"{', '.join(heirs)}. {note}"),) if heirs else ()
+
+    def _constraints(self, columns: Sequence[Column]) -> Iterator[Constraint]:
+        """Its own, its ancestors', those that LIKE copies, and those of its columns' types."""
+        yield from with_inherited_checks(self.draft, self.script)
+        for source, at in self._liked("CONSTRAINTS", "INDEXES"):
+            for one in source.constraints:
+                is_later = (
+                    one.location.file == at.source.location.file
+                    and one.location > at.source.location
+                )
+                if is_later or one.of_domain or one.kind is ConstraintKind.LABELS:
+                    continue
+                if one.kind is ConstraintKind.CHECK and "CONSTRAINTS" in at.keeps:
+                    yield replace(one, validated=True, later_rows=None)
+                elif one.keys and "INDEXES" in at.keeps:
+                    suffix = "excl" if one.clashes else "idx"
+                    yield replace(one, name=index_name(one, self.draft.name.relation, suffix, ()))
+        for column in columns:
+            yield from type_constraints(column, self.script)
+
+    def _comes_after(self, fill: Fill, constraint: Constraint) -> bool:
+        spared = self.script.fills_before.get(constraint.location, 0)
+        return fill.number is None or fill.number >= spared
+
+    def _with_later_rows(
+        self, constraint: Constraint, fills: list[Fill], columns: Sequence[Column]
+    ) -> Constraint:
+        """NOT VALID spares the rows of the statements before it."""
+        later = (
+            [] if constraint.validated else [f for f in fills if self._comes_after(f, constraint)]
+        )
+        if len(later) in (0, len(fills)):
+            return replace(constraint, validated=True) if later else constraint
+        query, names = combine(columns, [_copied(fill) for fill in later], set())
+        alias = exp.TableAlias(this=identifier("later"), columns=list(map(identifier, names)))
+        rows = exp.select(*(exp.column(identifier(name)) for name in names))
+        return replace(constraint, later_rows=rows.from_(exp.Subquery(this=query, alias=alias)))
 
     def _foreign_keys(self) -> Iterable[ForeignKey]:
         for columns, other, referenced in self.draft.foreign_keys:
@@ -103,7 +187,8 @@ class _Lowering:
     def columns_after(self, edits: int | None) -> list[Column]:
         complete = self.draft.declared and not self.is_plain_query
         done = self.draft.edits[:edits]
-        return edited(self.name, self._first_columns, done, self.script.dialect, complete)
+        columns = edited(self.name, self._first_columns, done, self.script.dialect, complete)
+        return [with_domain_default(column, self.script) for column in columns]
 
     @cached_property
     def _first_columns(self) -> list[Column]:
@@ -132,7 +217,9 @@ class _Lowering:
                     column.type,
                     description=column.description if "COMMENTS" in entry.keeps else "",
                     not_null=column.not_null,
-                    default=_kept(column.default, "DEFAULTS" in entry.keeps),
+                    default=_kept(
+                        column.default, "DEFAULTS" in entry.keeps and not column.has_domain_default
+                    ),
                     generated=_kept(column.generated, "GENERATED" in entry.keeps),
                 )
                 for column in self.tables[name].columns
@@ -147,10 +234,20 @@ class _Lowering:
         )
 
     def _borrowed_key(self) -> tuple[str, ...]:
+        return next((source.primary_key for source, _ in self._liked("INDEXES")), ())
+
+    def _borrowed_indexes(self) -> Iterator[Index]:
+        for source, _ in self._liked("INDEXES"):
+            for index in source.indexes:
+                words = [self.draft.name.relation, *index.columns]
+                yield replace(index, name=chosen_name(words, "key" if index.unique else "idx", ()))
+
+    def _liked(self, *options: str) -> Iterator[tuple[Table, Borrowed]]:
+        """The tables of each LIKE that includes one of these."""
         for entry in self.draft.columns:
-            if isinstance(entry, Borrowed) and "INDEXES" in entry.keeps:
-                return self.tables[self.naming.of_reference(entry.source)].primary_key
-        return ()
+            if isinstance(entry, Borrowed) and entry.keeps.intersection(options):
+                source = self.tables.get(self.naming.of_reference(entry.source))
+                yield from [(source, entry)] if source else ()
 
     def _names_of(self, fill: Fill, columns: Sequence[Column] = ()) -> Sequence[str]:
         """The outputs of a query that may read this table's `columns`."""
@@ -170,20 +267,35 @@ class _Lowering:
         catalog = Catalog({**tables, self.name: own}, definitions.functions, definitions.types)
         return output_names(replace(own, query=fill.query), catalog)
 
-    def _listed(self, fill: Fill) -> Fill:
+    def _listed(self, fill: Fill, final_columns: Sequence[Column]) -> Fill:
         """The fill with the final names of the columns that it fills."""
         if fill is self.draft.definition:
-            names, seen = [column.name for column in self._first_columns], 0
+            columns, seen, inherited = self._first_columns, 0, []
+            names = [column.name for column in columns]
         else:
             seen = len(self.draft.edits) if fill.edits_seen is None else fill.edits_seen
             is_elsewhere = fill.location.file != self.draft.file.name
             if is_elsewhere and all(e.adds for e in self.draft.edits[seen:] if reshapes(e)):
                 seen = len(self.draft.edits)  # whichever file adds a column, the others see it
-            columns = self.columns_after(seen)
+            columns, inherited = self._before_parents_changed(self.columns_after(seen), fill)
             names = list(filled_columns(self.name, fill, columns, self._names_of(fill, columns)))
-        later = self.draft.edits[seen:]
+        later = [*inherited, *self.draft.edits[seen:]]
         final = tuple(later_name(name, later) or f"dropped {name}" for name in names)
-        return replace(fill, columns=final)
+        changed = _other_defaults(columns, later, final_columns, self.script)
+        return with_earlier_defaults(replace(fill, columns=final), changed)
+
+    def _before_parents_changed(
+        self, columns: list[Column], fill: Fill
+    ) -> tuple[list[Column], list[Edit]]:
+        """The columns as an INSERT saw them, and what ancestors did to them later."""
+        history = self.draft.inherited_edits if fill.edits_seen is not None else ()
+        later = [edit for number, edit in history if number > (fill.number or 0)]
+        for edit in reversed(later):
+            new = edit.changes and edit.changes["name"]
+            columns = [replace(c, name=edit.column) if c.name == new else c for c in columns]
+            columns = [c for c in columns if not (edit.adds and c.name == new)]
+        added = [edit.column for _, edit in history if edit.adds]  # a child gets them last
+        return sorted(columns, key=lambda c: added.index(c.name) if c.name in added else -1), later
 
     def _freeze_sources(self, fill: Fill) -> None:
         """A query reads its tables as they were, whatever ALTER TABLE did to them later."""
@@ -212,6 +324,31 @@ class _Lowering:
                     fill.location,
                     "keep the column to see where its values came from",
                 )
+
+
+def _shown(columns: Iterable[Column]) -> list[str]:
+    return [column.name for column in columns if not column.hidden]
+
+
+def _copied(fill: Fill) -> Fill:
+    constants = {name: value.copy() for name, value in fill.constants.items()}
+    return replace(fill, query=fill.query.copy(), constants=constants)
+
+
+def _other_defaults(
+    before: Sequence[Column], later: Sequence[Edit], final: Sequence[Column], script: Script
+) -> dict[str, Column]:
+    """By their final names: the columns whose default the later edits change, as they were."""
+    then = {later_name(column.name, later): column for column in before if later}
+    for at, edit in enumerate(later):
+        if edit.adds and edit.changes:
+            then.setdefault(later_name(edit.column, later[at:]), Column(**edit.changes))
+    was = {c.name: with_domain_default(then[c.name], script) for c in final if c.name in then}
+    return {
+        c.name: replace(was[c.name], declared_type=c.declared_type)
+        for c in final
+        if c.name in was and not c.generated and was[c.name].default != c.default
+    }
 
 
 def _kept(expression: exp.Expr | None, keep: bool) -> exp.Expr | None:

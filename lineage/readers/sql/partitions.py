@@ -15,14 +15,16 @@ _ENDLESS = ("MINVALUE", "MAXVALUE")
 
 
 def read_partition_keys(cursor: Cursor) -> list[exp.Expr]:
-    """What follows PARTITION BY RANGE, LIST or HASH, without collations and operator classes."""
-    keys = []
-    for item in cursor.group().items():
+    """What follows PARTITION BY RANGE, LIST or HASH."""
+    return [read_key(item) for item in cursor.group().items()]
+
+
+def read_key(item: Cursor) -> exp.Expr:
+    """One key of an index or of partitions, without its collation, operator class and order."""
+    item.skip()
+    while item.peek() in (".", "(") or item.peek(-1) == ".":
         item.skip()
-        while item.peek() in (".", "(") or item.peek(-1) == ".":
-            item.skip()
-        keys.append(item.part(0, item.at).expression())
-    return keys
+    return item.part(0, item.at).expression()
 
 
 def read_partition(cursor: Cursor, parent: Reference) -> Partition:
@@ -63,6 +65,8 @@ def define_partitions(script: Script) -> None:
             source = Reference(name, at, (), parent, table, len(parent.edits))
             draft.definition, draft.inserts, draft.columns = Fill(query, at, [source]), [], []
             draft.declared = True
+            repeated = {one.name for one in parent.constraints}
+            draft.constraints = tuple(c for c in draft.constraints if c.name not in repeated)
             draft.edits = [e for e in draft.edits if list(e.changes or ()) == ["description"]]
 
 

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import Column, Diagnostics, Function, Index, Location, TableKind
+from lineage.model import Column, DataType, Diagnostics, Function, Index, Location, TableKind
+from lineage.model.constraints import Constraint
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.variables import Variables
-from lineage.sql.names import name_key, table_references
+from lineage.sql.names import table_key, table_references
 from lineage.sql.nesting import is_shallow, too_deep
+
+if TYPE_CHECKING:
+    from lineage.readers.sql.unfollowed import Unfollowed
 
 _DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default"}
 
@@ -28,6 +32,8 @@ class Reference:
     node: exp.Table | None = None
     edits_seen: int = 0
     """How many of that table's edits came before."""
+    heirs: "dict[Draft, bool] | None" = None
+    """In a fill: the tables that inherited from it by then, and whether each had been filled."""
 
 
 @dataclass(eq=False)
@@ -44,6 +50,8 @@ class Fill:
     """Columns that the statement sets itself, as in PARTITION (year = 2020)."""
     edits_seen: int | None = None
     """How many of the table's edits came before. None if the table itself came later."""
+    number: int | None = None
+    """How many fills of any table came before."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +83,19 @@ class Partition(NamedTuple):
 
 
 @dataclass(eq=False)
+class TypeRules:
+    """What an enum or a domain asks of a value."""
+
+    name: str
+    location: Location
+    base: DataType | None = None
+    """None for an enum."""
+    labels: list[str] = field(default_factory=list)
+    constraints: tuple[Constraint, ...] = ()
+    default: exp.Expr | None = None
+
+
+@dataclass(eq=False)
 class Draft:
     name: Name
     location: Location
@@ -91,6 +112,12 @@ class Draft:
         default_factory=list
     )
     indexes: list[Index] = field(default_factory=list)
+    constraints: tuple[Constraint, ...] = ()
+    parents: tuple[Reference, ...] = ()
+    """The tables from which it inherits."""
+    children: "list[Draft]" = field(default_factory=list)
+    inherited_edits: tuple[tuple[int, Edit], ...] = ()
+    """The columns that ancestors changed later, each after this many fills of any table."""
     partition_keys: list[exp.Expr] = field(default_factory=list)
     partition: Partition | None = None
     description: str = ""
@@ -104,6 +131,18 @@ class Draft:
     @property
     def fills(self) -> list[Fill]:
         return [self.definition, *self.inserts] if self.definition else self.inserts
+
+    def descendants(self) -> "list[Draft]":
+        """The tables that now inherit from it, directly or not, each once."""
+        found = [self]
+        for parent in found:
+            found += [c for c in dict.fromkeys(parent.children) if c.is_there and c not in found]
+        return found[1:]
+
+    @property
+    def is_there(self) -> bool:
+        """A DROP in another file removes nothing, because files have no order."""
+        return not self.replaced and self.dropped_in != self.file.name
 
     def references(self) -> Iterator[Reference]:
         """The tables from which it takes rows or columns."""
@@ -123,13 +162,23 @@ class Script:
     """Changes to tables that a later statement or another file may create."""
     inserts: list[tuple[Reference, Draft, Callable[[Draft], None]]] = field(default_factory=list)
     """The same for inserts, each with the table to add if none is created."""
+    unfollowed: "list[Unfollowed]" = field(default_factory=list)
+    """Statements and routines that become gaps once every table is known."""
+    named_by_gaps: list[Reference] = field(default_factory=list)
+    """Their tables are kept, even if they are dropped later."""
+    caseless_schemas: set[str] = field(default_factory=set)
+    """BigQuery's datasets with `is_case_insensitive`, in lower case."""
+    type_rules: dict[str, TypeRules] = field(default_factory=dict)
+    fill_count: int = 0
+    fills_before: dict[Location, int] = field(default_factory=dict)
+    """For the place of each constraint that is NOT VALID, how many fills came before it."""
     database: str = ""
     search_path: tuple[str, ...] = ()
     variables: Variables = field(default_factory=Variables)
     _by_relation: dict[str, list[Draft]] = field(default_factory=dict)
 
     def key(self, name: str) -> str:
-        return name_key(name, self.dialect)
+        return table_key(name, self.dialect)
 
     def _schema_key(self, schema: str) -> str:
         key = self.key(schema)
@@ -142,12 +191,14 @@ class Script:
 
     def find(self, name: Name, search_path: tuple[str, ...] = ()) -> Draft | None:
         """The latest table of this name."""
-        namesakes = self._by_relation.get(self.key(name.relation), [])
+        namesakes = self._by_relation.get(name.relation.lower(), [])
         for schema in [name.schema] if name.schema else [*search_path, "public"]:
+            key = str.lower if schema.lower() in self.caseless_schemas else self.key
             found = [
                 draft
                 for draft in namesakes
-                if self._schema_key(draft.name.schema) == self._schema_key(schema)
+                if key(draft.name.relation) == key(name.relation)
+                and key(self._schema_key(draft.name.schema)) == key(self._schema_key(schema))
                 and not draft.replaced
                 and self.key(draft.name.database or name.database)
                 == self.key(name.database or draft.name.database)
@@ -159,14 +210,22 @@ class Script:
 
     def add(self, draft: Draft) -> None:
         self.drafts.append(draft)
-        self._by_relation.setdefault(self.key(draft.name.relation), []).append(draft)
+        self._by_relation.setdefault(draft.name.relation.lower(), []).append(draft)
+        for parent in draft.parents:
+            self.adopt(parent, draft)
+
+    def adopt(self, parent: Reference, child: Draft) -> None:
+        if parent.draft:
+            parent.draft.children.append(child)
+        else:
+            self.waiting.append((parent, lambda found: found.children.append(child), ""))
 
     def rename(self, draft: Draft, name: Name) -> None:
-        self._by_relation[self.key(draft.name.relation)].remove(draft)
+        self._by_relation[draft.name.relation.lower()].remove(draft)
         if (old := self.find(name)) and old.dropped_in:
             old.replaced = True
         draft.name = name
-        self._by_relation.setdefault(self.key(name.relation), []).append(draft)
+        self._by_relation.setdefault(name.relation.lower(), []).append(draft)
 
     def refer(self, name: Name, at: Location, node: exp.Table | None = None) -> Reference:
         name = name._replace(database=name.database or self.database)
@@ -187,7 +246,11 @@ class Script:
             self.refer(Name(node.catalog, node.db, node.name), at, node)
             for node in table_references(query, self.dialect)
         ]
-        return Fill(query, at, references, columns)
+        for reference in references:
+            if reference.draft:
+                reference.heirs = {heir: bool(heir.fills) for heir in reference.draft.descendants()}
+        self.fill_count += 1
+        return Fill(query, at, references, columns, number=self.fill_count - 1)
 
     def change(
         self, name: Name, at: Location, change: Callable[[Draft], None], statement: str = ""

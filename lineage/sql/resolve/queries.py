@@ -5,6 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Function, Table
+from lineage.model.table import HIDDEN_OUTPUTS
 from lineage.sql.catalog import Catalog
 from lineage.sql.coercion import common_type
 from lineage.sql.resolve.ctes import with_ctes
@@ -47,6 +48,9 @@ def resolve_query(query: exp.Expr, scope: Scope) -> Relation:
         return resolve_select(query, scope)
     if isinstance(query, exp.SetOperation):
         relation = resolve_set_operation(query, scope)
+        if hidden := query.meta_get(HIDDEN_OUTPUTS):
+            fields = [replace(one, hidden=one.name in hidden) for one in relation.fields]
+            relation = replace(relation, fields=fields)
     elif isinstance(query, exp.Values):
         relation = _values(query, scope)
     elif isinstance(query, exp.Subquery):
