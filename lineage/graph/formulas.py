@@ -1,11 +1,14 @@
-"""A column's SQL, for people to read and for other modules to recognise."""
+"""A model's SQL as people are shown it, without secrets and written rows; and how to recognise it."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from sqlglot import Dialect, ErrorLevel, Generator, exp
 
+from lineage.graph.written_rows import all_counted, is_written, with_rows_counted
 from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
+from lineage.model.masking import HIDDEN, masked_sql, may_hold_secret
+from lineage.sql.annotations import CALLED
 from lineage.sql.nodes import nodes_of
 
 _KEPT_INTACT = frozenset(
@@ -30,8 +33,8 @@ class Way(NamedTuple):
 def expressions(table: Table, column: Column) -> list[Way]:
     ways: dict[tuple[str, tuple[tuple[str, str], ...]], dict[str, None]] = {}
     for way in column.derivations:
-        steps = tuple((name, sql_text(step, table)) for name, step in way.steps)
-        tables = ways.setdefault((sql_text(way.expression, table), steps), {})
+        steps = tuple((name, sql_text(step, table, name)) for name, step in way.steps)
+        tables = ways.setdefault((sql_text(way.expression, table, column.name), steps), {})
         tables.update(dict.fromkeys(read.table for read in way.reads))
     return [Way(sql, tuple(tables), steps) for (sql, steps), tables in ways.items()]
 
@@ -41,7 +44,10 @@ def rule_text(rule: RowRule, table: Table) -> str:
     return f"{rule.keyword} {keys}".rstrip()
 
 
-def sql_text(expression: exp.Expr, owner: Table | Function) -> str:
+def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> str:
+    """`name` is that of the column which it computes, and may show that a constant is secret."""
+    if isinstance(owner, Table) and is_written(expression, owner):
+        return all_counted(owner)
     bare = expression.unalias()
     while isinstance(bare, exp.Paren):
         bare = bare.this
@@ -50,19 +56,68 @@ def sql_text(expression: exp.Expr, owner: Table | Function) -> str:
     is_plain = owner.dialect == "postgres" and _KEPT_INTACT.issuperset(
         map(type, nodes_of(bare, exp.Expr))
     )
-    shown = bare if is_plain else as_shown(bare) if owner.dialect == "postgres" else bare.copy()
-    return _generator(owner.dialect).generate(shown, copy=False)
+    shown = bare if is_plain else _as_shown(bare.copy(), owner.dialect)
+    sql = _generator(owner.dialect).generate(shown, copy=False)
+    if "'" in sql and not bare.find(exp.Column) and _is_secret(name or expression.alias, owner):
+        return f"'{HIDDEN}'"
+    return masked_sql(sql, owner.dialect)
 
 
-def as_shown(tree: exp.Expr) -> exp.Expr:
-    """A copy to print. For PostgreSQL, sqlglot would write a TRY_CAST as a CAST, which fails."""
-    holder = exp.Paren(this=tree.copy())
-    for node in reversed(list(holder.find_all(exp.TryCast, bfs=False))):
+def query_text(table: Table, *, pretty: bool = False) -> str:
+    """Only the pretty form has the comments."""
+    query = _as_shown(with_rows_counted(table), table.dialect)
+    options = {"pretty": pretty, "comments": pretty, "unsupported_level": ErrorLevel.IGNORE}
+    return masked_sql(query.sql(table.dialect, copy=False, **options), table.dialect)
+
+
+def _is_secret(name: str, owner: Table | Function) -> bool:
+    from lineage.model.secret_forms import is_secret_name
+
+    name = name.rpartition(".")[2].lower()
+    return is_secret_name(name) or name in _key_names(owner)
+
+
+@lru_cache(maxsize=1024)
+def _key_names(owner: Table | Function) -> set[str]:
+    """The columns of its CTEs, or its parameters, that it uses as keys."""
+    from lineage.model.secret_literals import Code
+
+    query = owner.query if isinstance(owner, Table) else None
+    if isinstance(owner, Function):
+        return Code(owner.definition, owner.dialect).names_of_keys()
+    calls = nodes_of(query, exp.Func) if query else []
+    text = " ".join(_generator(owner.dialect).generate(call) for call in calls if _is_outer(call))
+    return Code(text, owner.dialect).names_of_keys() if may_hold_secret(text) else set()
+
+
+def _is_outer(call: exp.Expr) -> bool:
+    return call.find_ancestor(exp.Func) is None
+
+
+def _as_shown(tree: exp.Expr, dialect: str) -> exp.Expr:
+    """Changes the tree. For PostgreSQL, sqlglot would write a TRY_CAST as a CAST, which fails."""
+    holder = exp.Paren(this=tree)
+    for call in nodes_of(tree, exp.Anonymous):
+        if function := call.meta_get(CALLED):
+            _hide_arguments(call, function)
+    for node in reversed(nodes_of(tree, exp.TryCast)) if dialect == "postgres" else ():
         node.replace(call := exp.Anonymous(this="TRY_CAST"))
         to = exp.Var(this=node.to.sql("postgres"))
         call.append("expressions", exp.Alias(this=node.this, alias=to))
     shown: exp.Expr = holder.this.pop()
     return shown
+
+
+def _hide_arguments(call: exp.Expr, function: Function) -> None:
+    for number, (argument, parameter) in enumerate(
+        zip(call.expressions, function.parameters, strict=False), 1
+    ):
+        is_named = isinstance(argument, (exp.Kwarg, exp.PropertyEQ))
+        names = [argument.this.name] if is_named else [parameter.name, f"${number}"]
+        strings = [node for node in argument.find_all(exp.Literal) if node.is_string]
+        if strings and any(_is_secret(name, function) for name in names):
+            for node in strings:
+                node.set("this", HIDDEN)
 
 
 def _is_bare_word(part: exp.Expr) -> bool:

@@ -10,6 +10,8 @@ _Node = TypeVar("_Node", bound=exp.Expr)
 
 COUNTS_ROWS = "counts_rows"
 """Parsing sets this in the `meta` of `f(*)`, which in PostgreSQL can only be an aggregate."""
+CALLED = "called"
+"""Linking puts the model's function in the `meta` of its call, so that its keys can be hidden."""
 
 
 def type_of(node: exp.Expr) -> DataType | None:

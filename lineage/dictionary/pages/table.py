@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from markupsafe import Markup
-from sqlglot import ErrorLevel
 
 from lineage.dictionary.addresses import folder_of
 from lineage.dictionary.diagrams import table_diagram
@@ -11,7 +10,7 @@ from lineage.dictionary.pages import entity, shared, workflows
 from lineage.dictionary.templating import NOTHING, macros, section
 from lineage.dictionary.view import Page, View
 from lineage.graph import Node
-from lineage.graph.formulas import as_shown, rule_text
+from lineage.graph.formulas import query_text, rule_text
 from lineage.model import Table
 
 _LONGEST_SQL = 400_000
@@ -43,8 +42,7 @@ def _rows(view: View, table: Table) -> Markup:
 def _sql(view: View, table: Table) -> Markup:
     if table.query is None:
         return NOTHING
-    query = as_shown(table.query) if table.dialect == "postgres" else table.query.copy()
-    sql = query.sql(table.dialect, copy=False, pretty=True, unsupported_level=ErrorLevel.IGNORE)
+    sql = query_text(table, pretty=True)
     return macros("table").query(view, table, sql[:_LONGEST_SQL], len(sql) > _LONGEST_SQL)
 
 

@@ -1,0 +1,112 @@
+"""How secrets look inside a string or a sentence: connection strings, signed URLs and tokens."""
+
+import re
+
+from lineage.model.masking import HIDDEN
+
+_LAST_WORDS = r"""
+    pass(?:word|wd|phrase|code)|pwd|secret|token|credentials?|authorization|pepper
+    | (?:api|access|account|private|secret|master|session|footer|subscription|signing|hash|hmac
+        |aes|pgp|sym|enc|cipher|crypto|[a-z]*crypt(?:ion)?)[-_.\ ]?key(?:[-_]?(?:id|value))?
+    | (?:aws|gcs|s3)[-_]key(?:_id)?|shared_?access_?signature
+"""
+_SHORT_WORDS = r"pw|psw|salt|sas|(?<=[-_.])pass"
+_NAME = rf"(?:{_LAST_WORDS}|(?<![a-z])(?:{_SHORT_WORDS}))"
+_FLAGS = re.IGNORECASE | re.VERBOSE
+_SECRET_NAME = re.compile(rf"(?!(?:is|has)_).*{_NAME}\d*", _FLAGS)
+
+_BARE = r"""[^\s'"`]"""
+_IN_QUERY = r"""[^\s'"`&\#<>]"""
+_QUOTED = r"""'(?:[^'\\\n]|\\.|'')*' | "(?:[^"\\\n]|\\.|"")*" """
+_FORMS = [
+    re.compile(form, _FLAGS)
+    for form in (
+        # A URL's user info. A password may hold "@" and "/", but a port is no password.
+        rf"""://[^\s'"`:/]*:(?!\d+[/?])(?P<secret>{_BARE}+)@(?=[\w\[/%]|$|['"])""",
+        r"https?://(?P<secret>[\w.~%-]{12,})@",
+        rf"jdbc:oracle:\w+:\w+/(?P<secret>{_BARE}+)@",
+        r"""(?<![^\s'"=])(?!mailto:)[\w.-]+:(?!//)(?P<secret>[^\s'"`/:]+)@[\w.-]+[:/(]""",
+        # A URL's query. The parameters that say which data is meant stay.
+        rf"""(?:[?&]|&amp;|(?<!{_BARE})(?=sig=))
+            (?:[\w.-]*(?:{_NAME}|signature)|sig|googleaccessid|key-pair-id|auth|jwt|hmac)
+            =(?P<secret>{_IN_QUERY}+)""",
+        rf"[?&](?:key|code|appid)=(?P<secret>[\w%=+/-]{{16,}})(?!{_IN_QUERY})",
+        r"hooks\.slack\.com/services/(?P<secret>[\w/]+)",
+        # Tokens that their issuers made easy to find.
+        r"""(?<![a-z0-9])(?P<secret>(?-i:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|dapi[0-9a-f]{32}
+            |(?:gh[opsur]_|github_pat_|glpat-|xox[abprs]-|[sr]k_(?:live|test)_)[\w-]{10,}
+            |(?:sk-|hf_)[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*))""",
+        r"-----BEGIN[A-Z\ ]*PRIVATE\ KEY[A-Z\ ]*-----(?P<secret>(?s:.)+?)(?=-----END|'|\Z)",
+        r"\bbearer\ (?!(?-i:[A-Za-z][a-z]*)\b(?![-.]\w))(?P<secret>[\w.~+/=-]{6,})",
+        r"\bbasic\ (?=[a-z]*[\d=+/]|(?-i:\w[a-z]*[A-Z]\w{10}))(?P<secret>[a-z\d+/]{12,}=*)",
+    )
+]
+_SETTINGS = [
+    re.compile(form, _FLAGS)
+    for form in (
+        # ODBC and JDBC, where a value may hold spaces, and libpq, where it may hold semicolons.
+        rf"""(?:;\s*[\w.\ ]{{0,40}}?|\A[\w.]{{0,40}}?(?=[^;\n]*;\s*\w[\w\ ]*=)){_NAME}\s*=\s*
+            (?P<secret>{_QUOTED}|\{{(?:[^}}]|\}}\}})*\}}|[^;\n]+)""",
+        rf"""{_NAME}\ *=(?![=>])\ *(?!\w+=[^=\s])
+            (?P<secret>{_QUOTED}|(?!\*\*\*(?:[;&'"`)]|$))(?:\\.|\S)+)""",
+        # JSON, headers, command lines and notes. A word that a sentence goes on from is no value.
+        rf"""{_NAME}\\?["']?\ *:\ *(?P<secret>{_QUOTED})""",
+        rf"""{_NAME}\ *:\ *(?:(?:bearer|basic|token)\ )?(?![:{{\[=/])
+            (?P<secret>[^\s"']*[\d_!@\#$%^+=][^\s"']*|[^\s"'.]+(?=\ *(?:["']|$|\n)))""",
+        rf"(?:password|passphrase)\ is\ (?P<secret>{_QUOTED}|[a-z]+[\d_!@\#$%^+=]\S*)",
+        rf"--[\w-]{{0,40}}{_NAME}\ +(?!-)(?P<secret>{_QUOTED}|\S+)",
+        r"""\ (?:-u|--user)\ ["']?[\w.@-]+:(?P<secret>[^\s"']+)""",
+    )
+]
+_STAND_IN = re.compile(
+    r"""[%_]*|%\(?\w*\)?[sLI]|%\d\$[sLI]|\$\d+|\$\{\w+\}|\$\(.*|\{\{.*|\{\w*\}|\(?(?:\[\^|\.[*+]).*"""
+    r"|\(?\\[wSd][*+{].*|\(\[.*"
+)
+"""A place for a value in a template, or a pattern that finds one."""
+_AWAITS_SECRET = re.compile(
+    rf"""(?:{_NAME}|[?&]sig|signature)\ *[=:]\ *['"{{]?\Z | ://[^\s:/]*:\Z | \bbearer\ \Z""", _FLAGS
+)
+_TEMPLATE = re.compile(rf"(?:{_NAME}\ *=\ *'?|://\S*:|\bbearer\ )(?:%[sL\d]|\{{\d*\}})", _FLAGS)
+
+
+def is_secret_name(name: str) -> bool:
+    """
+    >>> [is_secret_name(n) for n in ("db_password", "apiKey", "key", "token_type", "is_secret")]
+    [True, True, False, False, False]
+    """
+    return bool(_SECRET_NAME.fullmatch(name))
+
+
+def awaits_secret(text: str) -> bool:
+    """Whether what is appended to this text is a secret, as after `password=`."""
+    return bool(_AWAITS_SECRET.search(text[-200:]))
+
+
+def is_secret_template(text: str) -> bool:
+    """Whether `format` would put a secret into it."""
+    return bool(_TEMPLATE.search(text))
+
+
+def without_secrets(text: str, *, is_code: bool = False) -> str:
+    """Line breaks stay. In code, `password = x` names a column, and is left alone.
+
+    >>> without_secrets("host=db password=hunter2 port=5432")
+    'host=db password=*** port=5432'
+    >>> without_secrets("https://me:hunter2@host/a.csv?year=2020&X-Amz-Signature=f00d")
+    'https://me:***@host/a.csv?year=2020&X-Amz-Signature=***'
+    """
+    for form in _FORMS if is_code else (*_FORMS, *_SETTINGS):
+        text = form.sub(_hidden, text)
+    return text
+
+
+def _hidden(match: re.Match[str]) -> str:
+    secret, start = match["secret"], match.start()
+    quote = secret[0] if secret[0] in "'\"" and secret[0] == secret[-1] else ""
+    if _STAND_IN.fullmatch(secret.strip(quote)):
+        return match[0]
+    before, after = (
+        match[0][: match.start("secret") - start],
+        match[0][match.end("secret") - start :],
+    )
+    return before + quote + HIDDEN + "\n" * secret.count("\n") + quote + after
