@@ -29,8 +29,8 @@ class Knowledge:
 
         Raises LineageError if it cannot be read.
         """
-        self.project = project
         self.graph = build_graph(project)
+        self.project = project = self.graph.project
         self.atlas = atlas_of(self.graph)
         self.layers = self.graph.layers
         self.descriptions = descriptions(self.graph)

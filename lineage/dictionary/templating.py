@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from lineage.dictionary.addresses import DEFAULT_SCHEMA
 from lineage.dictionary.highlighting import highlight
 from lineage.graph import Node
+from lineage.model.masking import masked_sql, masked_text
 from lineage.model.quality import ROW_ID
 from lineage.model.wording import counted
 
@@ -61,7 +62,7 @@ def environment() -> Environment:
     # Jinja's own lookup falls back to items, which no template here needs, and is far slower.
     jinja.getattr = getattr  # type: ignore[method-assign, assignment]
     jinja.context_class = _PlainCalls
-    jinja.filters.update(prose=_prose, sql=highlight, summary=summary)
+    jinja.filters.update(prose=_prose, sql=highlight, summary=summary, masked=masked_sql)
     jinja.filters.update(counted=counted, number="{:,}".format, percent=_percent)
     jinja.globals.update(Node=Node, ROW_ID=ROW_ID, DEFAULT_SCHEMA=DEFAULT_SCHEMA)
     return jinja
@@ -74,7 +75,7 @@ def _prose(text: str) -> Markup:
         f'<a href="{escape(piece)}" rel="noreferrer">{escape(piece)}</a>'
         if place % 2
         else re.sub(r"\n\s*\n", "<br><br>", escape(piece))
-        for place, piece in enumerate(_WEB_ADDRESS.split(text.strip()))
+        for place, piece in enumerate(_WEB_ADDRESS.split(masked_text(text).strip()))
     ]
     return Markup("".join(pieces))
 
@@ -85,5 +86,5 @@ def _percent(share: float) -> str:
 
 def summary(text: str, most: int = 200) -> str:
     """The start of a text, on one line."""
-    line = " ".join(text.split())
+    line = " ".join(masked_text(text).split())
     return line if len(line) <= most else f"{line[:most].rsplit(' ', 1)[0]}…"

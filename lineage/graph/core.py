@@ -1,19 +1,22 @@
 """The graph of a project's columns."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sqlglot import exp
 
 from lineage.graph.layering import layers
 from lineage.model import Column, EdgeKind, Layer, Project, Table, TableKind
+from lineage.model.masking import masked_text
 from lineage.sql.names import name_of, table_references
 
 if TYPE_CHECKING:
     import networkx as nx
+
+_Subject = TypeVar("_Subject", Table, Column)
 
 
 class Node(NamedTuple):
@@ -93,8 +96,21 @@ class Graph:
 
 
 def build_graph(project: Project) -> Graph:
-    """The graph of a loaded project."""
+    """The graph of a loaded project. It is for showing, so its descriptions hold no secrets."""
+    tables = {name: _with_masked_prose(table) for name, table in project.tables.items()}
+    if tables != project.tables:
+        project = replace(project, tables=tables)
     return Graph(project, {name: _row_sources(t, project) for name, t in project.tables.items()})
+
+
+def _with_masked_prose(table: Table) -> Table:
+    columns = tuple(map(_described, table.columns))
+    return _described(table if columns == table.columns else replace(table, columns=columns))
+
+
+def _described(subject: _Subject) -> _Subject:
+    text = subject.description and masked_text(subject.description)
+    return subject if text == subject.description else replace(subject, description=text)
 
 
 def parallel_edges(edges: Iterable[Edge]) -> dict[tuple[Node, Node], list[Edge]]:

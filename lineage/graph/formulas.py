@@ -18,6 +18,7 @@ _KEPT_INTACT = frozenset(
     | {exp.Ordered, exp.Rollup, exp.Tuple, exp.Is, exp.Not, exp.Neg, exp.Max, exp.Min}
 )
 """sqlglot changes some trees as it writes them. These need no copy, which is half of the work."""
+_QUOTES = frozenset("'\"`$")
 
 
 class Way(NamedTuple):
@@ -60,7 +61,7 @@ def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> s
     sql = _generator(owner.dialect).generate(shown, copy=False)
     if "'" in sql and not bare.find(exp.Column) and _is_secret(name or expression.alias, owner):
         return f"'{HIDDEN}'"
-    return masked_sql(sql, owner.dialect)
+    return sql if _QUOTES.isdisjoint(sql) else masked_sql(sql, owner.dialect)
 
 
 def query_text(table: Table, *, pretty: bool = False) -> str:

@@ -81,7 +81,7 @@ def _expression(view: View, table: Table, column: Column) -> Markup:
     if not column.derivations and not column.default:
         return NOTHING
     ways = _ways(table, column)
-    default = sql_text(column.default, table) if column.default else ""
+    default = sql_text(column.default, table, column.name) if column.default else ""
     node = origin = Node(table.name, column.name)
     while is_plain_copy(column) and len(column.reads) == 1 and column.reads[0].column:
         origin = Node(column.reads[0].table, column.reads[0].column)

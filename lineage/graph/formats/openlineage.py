@@ -1,4 +1,8 @@
-"""OpenLineage job events, which describe a job without claiming that it ran. One for each line."""
+"""OpenLineage events, one for each line, in the form that catalogs keep.
+
+Marquez finds a column's inputs through the run, DataHub takes only run events, and OpenMetadata
+only those that are COMPLETE. So each table's definition is told as a finished run.
+"""
 
 import json
 import os
@@ -7,13 +11,16 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
+from uuid import NAMESPACE_URL, uuid5
 
 from lineage.graph.core import Graph, Node
 from lineage.graph.describing import descriptions
-from lineage.graph.formulas import expressions, sql_text
-from lineage.model import UNKNOWN_COLUMNS, Column, Read, Table
+from lineage.graph.formats.dataset_names import DatasetNames
+from lineage.graph.formulas import expressions, query_text
+from lineage.model import UNKNOWN_COLUMNS, Column, Diagnostic, Read, Table
 
 _SPEC = "https://openlineage.io/spec"
+_CORE = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs"
 _FACETS = {
     "columnLineage": ("1-2-0", "ColumnLineageDatasetFacet"),
     "documentation": ("1-1-0", "DocumentationDatasetFacet"),
@@ -22,41 +29,63 @@ _FACETS = {
 }
 
 
-def render(graph: Graph, namespace: str = "default") -> str:
+def render(graph: Graph, namespace: str = "default", database: str = "") -> str:
     """An event for each derived table, in the order of building."""
-    events = _Events(graph, namespace)
+    events = _Events(graph, DatasetNames(graph.project, namespace, database))
     derived = (table for table in graph.project.tables.values() if table.query)
     return "".join(json.dumps(events.of(table)) + "\n" for table in derived)
 
 
+def warnings(graph: Graph, namespace: str = "default", database: str = "") -> list[Diagnostic]:
+    if not (unplaced := DatasetNames(graph.project, namespace, database).without_database()):
+        return []
+    message = f"the database of {unplaced[0]} is not known, so a catalog may not match its name"
+    return [Diagnostic(message, fix="name it with --database", severity="warning")]
+
+
 class _Events:
-    def __init__(self, graph: Graph, namespace: str) -> None:
+    def __init__(self, graph: Graph, names: DatasetNames) -> None:
         self._graph = graph
-        self._namespace = namespace
+        self._names = names
         self._descriptions = descriptions(graph)
-        self._producer = f"urn:medallion-lineage:{version('medallion-lineage')}"
+        self._version = version("medallion-lineage")
+        self._producer = f"urn:medallion-lineage:{self._version}"
         seconds = int(os.environ.get("SOURCE_DATE_EPOCH") or time.time())
         self._time = datetime.fromtimestamp(seconds, UTC).isoformat()
 
     def of(self, table: Table) -> dict[str, Any]:
-        assert table.query
-        sql = {"query": sql_text(table.query, table), "dialect": table.dialect}
-        lineage = {
+        project = self._graph.project
+        sql = {"query": query_text(table), "dialect": table.dialect}
+        lineage: dict[str, Any] = {
             "fields": {column.name: self._field(table, column) for column in table.columns},
             "dataset": self._input_fields(table.row_reads),
         }
-        inputs = (self._graph.project.tables[name] for name in self._graph.tables.pred[table.name])
-        return {
-            "eventTime": self._time,
-            "producer": self._producer,
-            "schemaURL": f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/JobEvent",
-            "job": self._named(table.name) | self._facets({"sql": sql}),
+        if gaps := project.gaps_into(table.name):
+            lineage["gaps"] = [gap.document for gap in gaps]
+        inputs = (project.tables[name] for name in self._graph.sources[table.name])
+        job = {"namespace": self._names.namespace, "name": table.name}
+        content = {
+            "job": job | self._facets({"sql": sql}),
             "inputs": [self._dataset(source, {}) for source in inputs],
             "outputs": [self._dataset(table, {"columnLineage": lineage})],
         }
+        return {
+            "eventType": "COMPLETE",
+            "eventTime": self._time,
+            "producer": self._producer,
+            "schemaURL": f"{_CORE}/RunEvent",
+            "run": self._run(json.dumps(content)),
+            **content,
+        }
+
+    def _run(self, content: str) -> dict[str, Any]:
+        """Sent twice, it is one run. DataHub refuses a run whose engine it cannot name."""
+        engine = {"name": "lineage", "version": self._version}
+        facet = {"_producer": self._producer, "_schemaURL": f"{_CORE}/RunFacet", **engine}
+        return {"runId": str(uuid5(NAMESPACE_URL, content)), "facets": {"processing_engine": facet}}
 
     def _named(self, table: str) -> dict[str, Any]:
-        return {"namespace": self._namespace, "name": table}
+        return self._names.of(table)._asdict()
 
     def _facets(self, bodies: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
         facets = {}
@@ -72,7 +101,7 @@ class _Events:
             described = self._descriptions.get(Node(table.name, column.name))
             field = {
                 "name": column.name,
-                "type": column.type and str(column.type),
+                "type": str(column.type or "unknown"),
                 "description": described and described.text,
                 "ordinal_position": position,
             }
