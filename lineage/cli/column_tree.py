@@ -10,7 +10,7 @@ from lineage.graph.core import parallel_edges
 from lineage.graph.formats import kinds_label
 from lineage.graph.formulas import rule_text
 from lineage.graph.walks import edges_into, edges_out_of
-from lineage.model import TableKind
+from lineage.model import Gap, TableKind
 
 _DEEPEST = 12
 """Past this many levels a branch starts again at the margin, below."""
@@ -131,6 +131,15 @@ class ColumnTree:
                 texts += (f"  where {name} = {sql}" for name, sql in way.steps)
         for text in dict.fromkeys(texts):
             yield from self._wrapped(node, guides, text, "cyan")
+        for gap in self._gaps(node):
+            label = "may be read by a gap at" if self._walk.downstream else "gap at"
+            yield from self._wrapped(node, guides, f"{label} {gap}", "red")
+
+    def _gaps(self, node: Node) -> tuple[Gap, ...]:
+        """Where the walk may go on unseen."""
+        if self._walk.downstream:
+            return self._graph.project.gaps_reading(node.table)
+        return self._graph.project.gaps_deciding(*node)
 
     def _wrapped(self, node: Node, guides: str, text: str, colour: str | None) -> Iterator[str]:
         margin = guides + ("│ " if node in self._children else "  ")
@@ -142,13 +151,16 @@ class ColumnTree:
         return (styled(margin, dim=True) + styled(line, colour) for line in lines)
 
     def _footer(self) -> Iterator[str]:
-        if not self._walk.edges and not self._goes_on(self._walk.start):
+        start = self._walk.start
+        if not (self._walk.edges or self._goes_on(start) or self._gaps(start)):
             note = "Nothing reads it." if self._walk.downstream else "It reads no other column."
             yield styled(f"  {note}", dim=True)
         if any(not edge.kind.flows for edge in self._walk.edges):
             yield from ("", styled("── the value flows   ╌╌ it only steers", dim=True))
         if any(edge.uncertain for edge in self._walk.edges):
-            yield styled("uncertain: the name could also belong to another table", dim=True)
+            yield styled(
+                "uncertain: the name could also belong to another table, or is in a gap", dim=True
+            )
 
 
 def _tag_notes(node: Node, tags: list[Tag]) -> Iterator[str]:

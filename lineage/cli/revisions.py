@@ -27,7 +27,7 @@ def load_sides(
 
     def load(side: str) -> Project | None:
         if _is_path(side):
-            return load_project(_within(Path(side), models), dialect)
+            return load_project(_within(Path(side), models), dialect, allow_gaps=True)
         return _load_revision(side, inside, dialect)
 
     was, now = load(old), load(new)
@@ -88,10 +88,12 @@ def _load_revision(side: str, paths: Sequence[Path], dialect: str) -> Project | 
             )
         with chdir(here):
             try:
-                return load_project(present, dialect) if present else None
+                project = load_project(present, dialect, allow_gaps=True) if present else None
             except LineageError as error:
                 found = (_in_revision(one, revision, root) for one in error.diagnostics)
                 raise LineageError(*found) from None
+        errors = (_in_revision(one, revision, root) for one in project.errors) if project else ()
+        return project and replace(project, errors=tuple(errors))
 
 
 def _in_repository(path: Path, top: Path) -> Path:

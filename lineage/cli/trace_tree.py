@@ -31,7 +31,7 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     files = len({record.file for record in trace.records})
     yield ""
     yield f"{counted(len(trace.records), 'record')} in {counted(files, 'file')}."
-    yield from _doubts(trace.doubts, "some of these records may not be behind the value")
+    yield from _doubts(trace, "some of these records may not be behind the value")
 
 
 def journey_lines(journey: Journey) -> Iterator[str]:
@@ -46,7 +46,7 @@ def journey_lines(journey: Journey) -> Iterator[str]:
         for parent in entry.inputs or ("",):
             children.setdefault(parent, []).append(name)
     yield from _tree(children.get("", []), children, lines.__getitem__)
-    yield from _doubts(journey.doubts, "the record may be behind fewer rows than these")
+    yield from _doubts(journey, "the record may be behind fewer rows than these")
 
 
 def _tree(
@@ -128,10 +128,15 @@ def _stopped(entry: Stopped) -> Iterator[str]:
         yield f"kept instead: {_values(entry.kept)}"
 
 
-def _doubts(doubts: Sequence[str], meaning: str) -> Iterator[str]:
-    if doubts:
-        yield styled(f"This is a superset: {meaning}, because", "yellow", bold=True)
-        yield from (styled(f"  {doubt}", "yellow") for doubt in doubts)
+def _doubts(result: Trace | Journey, meaning: str) -> Iterator[str]:
+    doubts = [doubt for doubt in result.doubts if doubt not in result.gaps]
+    for heading, reasons in (
+        (f"This is a superset: {meaning}, because", doubts),
+        ("This is not exact, and may be incomplete, because of these gaps:", result.gaps),
+    ):
+        if reasons:
+            yield styled(heading, "yellow", bold=True)
+            yield from (styled(f"  {reason}", "yellow") for reason in reasons)
 
 
 def _values(values: Values) -> str:

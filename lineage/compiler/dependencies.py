@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.model import Column, DataType, Function, Loading, Project, Table, table_name
 from lineage.sql.names import call_name, find_on_path, name_of, table_references
+from lineage.sql.natural_order import REFINES
 
 _WITHOUT_EFFECT_ON_ROWS = ("files", "data_folder", "optional", "redacted")
 
@@ -18,6 +19,12 @@ def checksum(*parts: object) -> str:
 
 def functions_called(table: Table, project: Project) -> list[Function]:
     """Every overload of the model's functions that the table may call, directly or not."""
+    called = _functions_in_trees(table, project)
+    inner = {name for function in called for name in function.calls}
+    return called + [f for f in project.functions if f.name in inner and f not in called]
+
+
+def _functions_in_trees(table: Table, project: Project) -> list[Function]:
     called: list[Function] = []
     trees = _trees(table) if project.functions else []
     while trees:
@@ -27,6 +34,12 @@ def functions_called(table: Table, project: Project) -> list[Function]:
                 called.append(function)
                 trees += filter(None, [function.body, *(p.default for p in function.parameters)])
     return called
+
+
+def tables_before(function: Function, project: Project) -> list[str]:
+    """Those that a body which is not followed names, but for any that needs the function first."""
+    named = (project.tables[name] for name in function.reads if name in project.tables)
+    return [table.name for table in named if function not in functions_called(table, project)]
 
 
 def inputs(table: Table, project: Project) -> list[str]:
@@ -54,6 +67,8 @@ def upstream(names: Iterable[str], project: Project) -> set[str]:
 
 def fingerprint(table: Table, project: Project) -> str:
     """Changes with all that decides the table's rows from its inputs: not with prose or indexes."""
+    # A loaded table's must stay as it is, or its files would have to be loaded again.
+    called = (_functions_in_trees if table.loading else functions_called)(table, project)
     return checksum(
         str(table.kind),
         [_column(column) for column in table.columns],
@@ -62,7 +77,7 @@ def fingerprint(table: Table, project: Project) -> str:
         table.primary_key,
         [(key.columns, key.table, key.referenced, key.is_parent) for key in table.foreign_keys],
         (table.validation.action, table.validation.journal, table.validation.duplicate_flag),
-        sorted(repr(_function(function)) for function in functions_called(table, project)),
+        sorted(repr(_function(function)) for function in called),
         *_judging(table),
     )
 
@@ -85,6 +100,7 @@ def _bare(name: str) -> str:
 
 
 def _tables_read(function: Function, project: Project) -> Iterator[str]:
+    yield from function.reads
     for node in table_references(function.body, function.dialect) if function.body else ():
         schema = None if node.db else find_on_path(node.name, function.search_path, project.tables)
         yield table_name(schema, node.name) if schema else name_of(node)
@@ -94,6 +110,11 @@ def _text(tree: exp.Expr | None) -> str | None:
     """With the kinds of its nodes, since PostgreSQL's SQL has no word for some, as for TRY_CAST."""
     if not tree:
         return None
+    if any(REFINES in term.meta for term in tree.find_all(exp.Ordered)):
+        # Such a term follows from the next one, which is there alone in older databases.
+        tree = tree.transform(
+            lambda n: None if isinstance(n, exp.Ordered) and REFINES in n.meta else n
+        )
     kinds = " ".join(node.key for node in tree.walk())
     return f"{tree.sql('postgres', comments=False, identify=True)}\n{kinds}"
 
@@ -108,7 +129,7 @@ def _column(column: Column) -> tuple[object, ...]:
         column.name,
         _type(column.stored_type or column.declared_type),
         column.not_null,
-        _text(column.default),
+        _text(None if column.has_domain_default else column.default),
         _text(column.generated),
         column.source,
     )

@@ -47,7 +47,10 @@ def coverage(graph: Graph) -> dict[str, Coverage]:
 
 
 def unread_columns(graph: Graph) -> list[Node]:
-    """The Bronze columns that no column is computed from and that decide no rows."""
+    """The Bronze columns that no column is computed from and that decide no rows.
+
+    A gap may read any column of the tables that it names.
+    """
     bronze = (table for table in graph.own_tables if graph.layers[table.name] is Layer.BRONZE)
     nodes = (
         Node(table.name, column.name)
@@ -55,7 +58,11 @@ def unread_columns(graph: Graph) -> list[Node]:
         for column in table.columns
         if not (column.hidden or isinstance(column.source, (FileName, RecordNumber)))
     )
-    return [node for node in nodes if not graph.columns.succ[node]]
+    return [
+        node
+        for node in nodes
+        if not (graph.columns.succ[node] or graph.project.gaps_reading(node.table))
+    ]
 
 
 def coverage_below(found: Coverage, threshold: float) -> Iterator[Diagnostic]:

@@ -25,6 +25,7 @@ class Family(StrEnum):
     FEDERATION = "federation"
     ARRAY = "array"
     VALIDATION = "validation"
+    UNKNOWN = "unknown"
 
     @property
     def label(self) -> str:
@@ -52,6 +53,8 @@ def family(graph: Graph, node: Node) -> Family:
     column = table.by_name[node.column or ""]
     if table.kind is TableKind.EXTERNAL:
         return Family.EXTERNAL
+    if not (table.query or table.loading) and graph.project.gaps_into(table.name):
+        return Family.UNKNOWN
     if column.decided_by or column.name == table.validation.duplicate_flag:
         return Family.VALIDATION
     if column.source or (table.query is None and column.generated is None):

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from lineage.graph.core import Graph, Node
 from lineage.graph.formulas import is_plain_copy
 from lineage.graph.layering import stated_layer
-from lineage.graph.tags import Tag, flowing_tags
-from lineage.model import Diagnostic, Layer, Table, did_you_mean
+from lineage.graph.tags import Tag, flowing_tags, tags_through_gaps
+from lineage.model import Diagnostic, Gap, Layer, Location, Table, did_you_mean
+from lineage.model.gaps import name_parts
 
 _MAY_READ = {
     Layer.BRONZE: (Layer.BRONZE,),
@@ -27,10 +28,26 @@ def tag_in_layer(graph: Graph, name: str, layer: Layer) -> Iterator[Diagnostic]:
     if name.casefold() not in known:
         fix = did_you_mean(name, sorted(known), f'tag a column "{name}"')
         yield Diagnostic(f'nothing in the model has the tag "{name}"', fix=fix)
+    tagged = []
     for node, found in tags.items():
-        matching = [tag for tag in found if tag.name.casefold() == name.casefold()]
-        if matching and graph.layers[node.table] is layer:
-            yield _leak(graph, node, matching, layer)
+        if matching := [tag for tag in found if tag.name.casefold() == name.casefold()]:
+            tagged.append(node)
+            if graph.layers[node.table] is layer:
+                yield _leak(graph, node, matching, layer)
+    reached: dict[Gap, dict[str, None]] = {}
+    for node, gap in tags_through_gaps(graph, tagged).items():
+        if _layer_of(node.table, graph) is layer:
+            reached.setdefault(gap, {})[node.table] = None
+    for gap, tables in reached.items():
+        message = f'the tag "{name}" could reach {layer.title()}, in {", ".join(tables)}'
+        yield Diagnostic(f"{message}, through a gap: {gap.reason}", gap.location, gap.fix)
+
+
+def _layer_of(name: str, graph: Graph) -> Layer | None:
+    """Of a table that only a gap names, its name is all that we know."""
+    if name in graph.layers:
+        return graph.layers[name]
+    return stated_layer(Table(*name_parts(name), Location("")))
 
 
 def _leak(graph: Graph, node: Node, tags: list[Tag], layer: Layer) -> Diagnostic:
@@ -65,6 +82,22 @@ def broken_layer_rules(graph: Graph) -> Iterator[Diagnostic]:
                 table.location,
                 f"{_RULES[layer]}: change its sources or its layer",
             )
+    for gap in graph.project.gaps:
+        if offence := next(_possible_offences(graph, gap), None):
+            yield Diagnostic(f"{offence}, through a gap: {gap.reason}", gap.location, gap.fix)
+
+
+def _possible_offences(graph: Graph, gap: Gap) -> Iterator[str]:
+    for name in gap.writes:
+        layer = stated_layer(
+            graph.project.tables.get(name) or Table(*name_parts(name), gap.location)
+        )
+        for source in gap.reads if layer else ():
+            of = _layer_of(source, graph) or Layer.BRONZE
+            if layer is Layer.BRONZE:
+                yield f"{name} is Bronze, but could be changed"
+            elif layer and source != name and of not in _MAY_READ[layer]:
+                yield f"{name} is {layer.title()}, but could read {source} ({of.title()})"
 
 
 def _offence(graph: Graph, table: Table, layer: Layer) -> str | None:

@@ -30,7 +30,7 @@ def layers(graph: "Graph") -> dict[str, Layer]:
     known = {
         name: layer
         for name, table in tables.items()
-        if (layer := stated_layer(table) or (None if table.query else Layer.BRONZE))
+        if (layer := stated_layer(table) or (None if _is_derived(table, graph) else Layer.BRONZE))
     }
     marts = _marts(graph, known)
     for name in tables:
@@ -38,6 +38,11 @@ def layers(graph: "Graph") -> dict[str, Layer]:
             on_gold = any(known.get(source) is Layer.GOLD for source in graph.sources[name])
             known[name] = Layer.GOLD if on_gold or name in marts else Layer.SILVER
     return {name: known[name] for name in tables}
+
+
+def _is_derived(table: Table, graph: "Graph") -> bool:
+    """Code that is not followed may make a table from others without a query."""
+    return bool(table.query or (not table.loading and graph.sources[table.name]))
 
 
 def _marts(graph: "Graph", known: dict[str, Layer]) -> set[str]:

@@ -1,11 +1,12 @@
 """Tags, which go wherever their column's value flows or steers."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
-from lineage.graph.core import Graph, Node
+from lineage.graph.core import Edge, Graph, Node
 from lineage.graph.deduplication import idle_edges
 from lineage.graph.walks import edges_out_of, reachable
+from lineage.model import Gap, Project
 
 
 class Tag(NamedTuple):
@@ -29,15 +30,47 @@ def flowing_tags(graph: Graph) -> dict[Node, list[Tag]]:
         return (edge.target for edge in edges_out_of(graph, node) if edge.kind.flows)
 
     def steered(node: Node) -> Iterator[Node]:
-        yield from (edge.target for edge in edges_out_of(graph, node) if edge not in idle)
-        if node.column is None:
-            yield from _looking_into(graph, node.table)
+        return _steered(graph, node, idle)
 
     for origin, names, starts in origins:
         flowing = reachable(starts, fed)
         for node in reachable(starts, steered):
             found.setdefault(node, []).extend(Tag(name, origin, node in flowing) for name in names)
     return found
+
+
+def tags_through_gaps(graph: Graph, starts: Iterable[Node]) -> dict[Node, Gap]:
+    """Where a tag on these nodes could also get to, each with a gap on the way.
+
+    A table that only gaps name has one node, its rows.
+    """
+    project, idle = graph.project, idle_edges(graph) if graph.project.gaps else set()
+    found: dict[Node, Gap | None] = dict.fromkeys(starts)
+    queue, passed = list(found), set[int]()
+    for node in queue if project.gaps else ():
+        is_known = node.table in project.tables
+        steps = [(n, found[node]) for n in (_steered(graph, node, idle) if is_known else ())]
+        for gap in project.gaps_reading(node.table):
+            if id(gap) not in passed:
+                passed.add(id(gap))
+                steps += ((target, gap) for target in _decided_by(gap, project))
+        for target, through in steps:
+            if target not in found:
+                found[target] = through
+                queue.append(target)
+    return {node: gap for node, gap in found.items() if gap}
+
+
+def _decided_by(gap: Gap, project: Project) -> Iterator[Node]:
+    for name in gap.writes:
+        columns = project.tables[name].by_name if name in project.tables else ()
+        yield from (Node(name, column) for column in (None, *columns) if gap.decides(name, column))
+
+
+def _steered(graph: Graph, node: Node, idle: Container[Edge]) -> Iterator[Node]:
+    yield from (edge.target for edge in edges_out_of(graph, node) if edge not in idle)
+    if node.column is None:
+        yield from _looking_into(graph, node.table)
 
 
 def _origins(graph: Graph) -> Iterator[tuple[Node, tuple[str, ...], list[Node]]]:

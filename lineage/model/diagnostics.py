@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal
 
+from lineage.model.masking import masked_lines, masked_text
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Location:
@@ -28,13 +30,13 @@ class Diagnostic:
     excerpt: str = ""
 
     def __str__(self) -> str:
-        head = [self.location, self.severity, self.code, self.message]
+        head = [self.location, self.severity, self.code, masked_text(self.message)]
         lines = [": ".join(str(part) for part in head if part)]
         margin = str(self.location.line) if self.location and self.excerpt else ""
         if margin:
             lines.append(f"  {margin} | {self.excerpt}")
         if self.fix:
-            lines.append(f"  {' ' * len(margin)} = {self.fix}")
+            lines.append(f"  {' ' * len(margin)} = {masked_text(self.fix)}")
         return "\n".join(lines)
 
 
@@ -88,7 +90,7 @@ class Diagnostics:
         Raises LineageError with the whole batch if there is an error that is not `allowed`.
         """
         places = {found.location.file for found in self if found.location}
-        lines = {name: texts[name].split("\n") for name in places & texts.keys()}
+        lines = {name: masked_lines(name, texts[name]) for name in places & texts.keys()}
         ordered = sorted(self, key=lambda found: found.location or Location(""))
         batch = tuple(_with_excerpt(found, lines) for found in ordered)
         if any(found.severity == "error" and found not in allowed for found in ordered):

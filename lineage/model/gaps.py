@@ -1,10 +1,12 @@
 """What was not followed, so that it is never reported as known."""
 
+import csv
 import re
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from lineage.model.diagnostics import Diagnostic, Location
+from lineage.model.masking import masked_text
 
 _QUOTED_SQL = re.compile(r' near ".*', re.DOTALL)
 
@@ -43,7 +45,7 @@ class Gap:
     @classmethod
     def of_error(cls, error: Diagnostic, at: Location, **known: Any) -> Self:
         """`at` stands in where the error has no place."""
-        reason = _QUOTED_SQL.sub("", error.message)
+        reason = masked_text(_QUOTED_SQL.sub("", error.message))
         return cls(error.location or at, reason, error.fix, is_error=True, error=error, **known)
 
     def __str__(self) -> str:
@@ -74,3 +76,9 @@ class Gap:
     def decides(self, table: str, column: str | None) -> bool:
         """Whether it could decide this column of a table that it writes; with None, its rows."""
         return (table, column) in self.columns or all(table != name for name, _ in self.columns)
+
+
+def name_parts(name: str) -> tuple[str | None, str]:
+    """The schema and the relation of a table of which only the name is known."""
+    *schema, relation = next(csv.reader([name], delimiter="."))
+    return ".".join(schema) or None, relation

@@ -64,6 +64,12 @@ class Definitions:
     """Tables whose definition was reported as faulty, so that their readers get no echo of it."""
     outlines: dict[str, Table] = field(default_factory=dict)
     """What is known of a table without its query, to stand in for it if that is faulty."""
+    outliners: list[Callable[[str], Table | None]] = field(default_factory=list)
+    """The same, made only when it is needed."""
+    strict: set[str] = field(default_factory=set)
+    """Tables whose faults are no gaps, because nothing can stand in for them."""
+    last_steps: list[Callable[[Collection[str]], None]] = field(default_factory=list)
+    """What readers have left to do until the names of all tables are known."""
     unread: set[str] = field(default_factory=set)
     """Files whose fault is reported, and which may define what the others lack."""
     entities: dict[str, Entity] = field(default_factory=dict)

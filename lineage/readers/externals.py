@@ -14,6 +14,7 @@ from lineage.model import (
     TableKind,
     did_you_mean,
 )
+from lineage.model.masking import masked_address
 from lineage.sql.names import schema_of
 from lineage.sql.resolve.relation import Field
 
@@ -25,14 +26,20 @@ def with_externals(
 ) -> dict[str, Table]:
     result = {}
     for name, (node, location) in undefined.items():
-        result[name] = Table(schema_of(node) or None, node.name, location, TableKind.EXTERNAL)
+        result[name] = Table(
+            schema_of(node) or None,
+            masked_address(node.name),
+            location,
+            TableKind.EXTERNAL,
+            database=node.meta.get("database", "") or node.catalog,
+        )
         diagnostics.warn(
             f"nothing defines {name}, so it is shown as external",
             location,
             did_you_mean(name, tables, "add its CREATE TABLE statement to the model"),
         )
     result |= tables
-    if any(table.kind is TableKind.EXTERNAL for table in result.values()):
+    if any(t.kind is TableKind.EXTERNAL or UNKNOWN_COLUMNS in t.by_name for t in result.values()):
         _add_columns_read(result)
     return result
 
@@ -53,7 +60,7 @@ def _add_columns_read(tables: dict[str, Table]) -> None:
     waiting += [r for table in tables.values() for column in table.columns for r in column.reads]
     for source, name, *_ in waiting:
         table = tables.get(source)
-        if not table or name is None or name in table.by_name or name in added.get(source, ()):
+        if not table or not name or name in table.by_name or name in added.get(source, ()):
             continue
         column = column_behind_star(table, name)
         added.setdefault(source, {})[name] = column

@@ -1,20 +1,34 @@
 """Joining the readers' definitions into one project, each table after those that it reads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import Diagnostics, Function, Location, Project, Table, fault
+from lineage.model import (
+    Diagnostic,
+    Diagnostics,
+    Function,
+    Gap,
+    LineageError,
+    Location,
+    Project,
+    Table,
+    fault,
+)
+from lineage.model.gaps import name_parts
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.externals import with_externals
+from lineage.readers.gap_linking import Calls, stand_in, with_any_tables
 from lineage.readers.keys import in_building_order, with_checked_keys
 from lineage.sql.catalog import Catalog, NotLinkedError
 from lineage.sql.names import (
-    CASE_SENSITIVE_DIALECTS,
     call_name,
     find_on_path,
     identifier,
     name_of,
+    table_key,
+    table_node,
     table_references,
 )
 from lineage.sql.nodes import nodes_of
@@ -31,13 +45,13 @@ def link(
     """Raises LineageError with every fault that the readers and linking found."""
     texts = {**definitions.texts, **texts}
     linker = _Linker(definitions, diagnostics)
-    for name in linker.drafts:
+    for name in (*linker.drafts, *sorted(linker.broken)):
         linker.link(name)
-    tables = with_externals(linker.tables, linker.undefined, diagnostics)
-    tables = {name: with_checked_keys(table, tables, diagnostics) for name, table in tables.items()}
-    of_gaps = dict.fromkeys(gap.diagnostic for gap in definitions.gaps)
+    tables, gaps = linker.with_gaps()
+    of_gaps = dict.fromkeys(gap.diagnostic for gap in gaps)
     diagnostics.add(*of_gaps)
-    said = diagnostics.settle(texts, of_gaps if allow_gaps else ())
+    is_whole = linker.names <= tables.keys()
+    said = diagnostics.settle(texts, of_gaps if allow_gaps and is_whole else ())
     return Project(
         in_building_order(tables, linker.inputs),
         tuple(definitions.functions),
@@ -45,20 +59,23 @@ def link(
         tuple(definitions.domains),
         tuple(found for found in said if found.severity == "warning"),
         texts,
-        gaps=tuple(sorted(definitions.gaps, key=lambda gap: gap.location)),
+        gaps=tuple(sorted(gaps, key=lambda gap: gap.location)),
         errors=tuple(found for found in said if found.severity == "error"),
     )
 
 
 class _Linker:
     def __init__(self, definitions: Definitions, diagnostics: Diagnostics) -> None:
-        self.diagnostics = diagnostics
+        self.definitions, self.diagnostics = definitions, diagnostics
+        self.faults: dict[Diagnostic, list[str]] = {}
+        """Errors that become gaps, each with its tables."""
         self.drafts: dict[str, Table | Deferred] = {}
         for draft in definitions.tables:
             first = self.drafts.setdefault(draft.name, draft)
             if first is not draft:
                 fix = f"rename or remove one; the other is at {first.location}"
-                diagnostics.error(f"{draft.name} is defined twice", draft.location, fix)
+                message = f"{draft.name} is defined twice"
+                self._blame(draft.name, [Diagnostic(message, draft.location, fix)])
         self.names = self.drafts.keys() | definitions.broken
         self.spellings = {name.lower(): name for name in self.drafts}
         self.tables: dict[str, Table] = {}
@@ -70,53 +87,124 @@ class _Linker:
         self.has_functions = bool(definitions.functions)
         self.finishers = definitions.finishers
         self.done: set[str] = set()
+        self.stand_ins: dict[str, list[str]] = {}
+        """Each faulty table, with the tables that it names."""
+        self.broken = {
+            name: self._gaps_of(name) for name in definitions.broken - self.drafts.keys()
+        }
+        """Tables that a reader could not read, with their gaps."""
 
     def link(self, start: str) -> None:
         """Depth first, with a stack of our own: a model may be hundreds of views deep."""
-        path = {} if start in self.done else {start: self._steps(self.drafts[start])}
+        path = {} if start in self.done else {start: self._steps(start)}
         while path:
             name = next(reversed(path))
             needed = next(path[name], None)
             if needed is None:
                 self.done.add(path.popitem()[0])
             elif needed in path:
-                self._report_cycle([*list(path)[list(path).index(needed) :], needed])
-            elif needed in self.drafts and needed not in self.done:
-                path[needed] = self._steps(self.drafts[needed])
+                if name not in self.broken:
+                    self._report_cycle([*list(path)[list(path).index(needed) :], needed])
+                    self._stand_in(name)
+                    self.done.add(path.popitem()[0])
+            elif needed in self.names and needed not in self.done:
+                path[needed] = self._steps(needed)
 
-    def _steps(self, draft: Table | Deferred) -> Iterator[str]:
+    def _steps(self, name: str) -> Iterator[str]:
         """Link one table, pausing with the name of each table that must be linked first."""
+        self.catalog.unlinked.discard(name)
+        if name in self.broken:
+            self.inputs[name] = [other for gap in self.broken[name] for other in gap.reads]
+            yield from self.inputs[name]
+            self._stand_in(name)
+            return
+        found = Diagnostics()
+        try:
+            yield from self._draft_steps(self.drafts[name], found)
+        except LineageError as error:
+            found.add(*error.diagnostics)
+            self._stand_in(name)
+        self._blame(name, found)
+
+    def _draft_steps(self, draft: Table | Deferred, found: Diagnostics) -> Iterator[str]:
         references = draft.references if isinstance(draft, Deferred) else None
-        self.catalog.unlinked.discard(draft.name)
-        with self.diagnostics.collecting():
-            if isinstance(draft, Deferred):
-                needs = list(draft.needs(self.names))
-                yield from needs
-                if any(name in self.names and name not in self.tables for name in needs):
+        if isinstance(draft, Deferred):
+            needs = self.inputs[draft.name] = list(draft.needs(self.names))
+            yield from needs
+            is_strict = draft.name in self.definitions.strict
+            for name in needs:
+                is_missing = name in self.names and name not in self.tables
+                if is_missing or (is_strict and name in self.stand_ins):
                     return  # the fault of that table is already reported
-                draft = draft.lower(self.tables)
-            inputs = self._tables_read(draft, references)
-            if draft.fixed_columns:
-                # Its columns are declared, so it may read itself, as an incremental load does.
-                self.tables[draft.name] = draft
-                inputs = [name for name in inputs if name != draft.name]
-            self.inputs[draft.name] = inputs
-            yield from inputs
-            while row_type := self._resolve(draft):
-                yield row_type
-            if finish := self.finishers.get(draft.name):
+            draft = draft.lower(self.tables)
+        inputs = self._tables_read(draft, references)
+        if draft.fixed_columns:
+            # Its columns are declared, so it may read itself, as an incremental load does.
+            self.tables[draft.name] = draft
+            inputs = [name for name in inputs if name != draft.name]
+        self.inputs[draft.name] = inputs
+        yield from inputs
+        while row_type := self._resolve(draft, found):
+            yield row_type
+        if finish := self.finishers.get(draft.name):
+            with found.collecting():
                 self.tables[draft.name] = finish(self.tables[draft.name])
 
-    def _resolve(self, table: Table) -> str | None:
+    def _gaps_of(self, name: str) -> list[Gap]:
+        return [gap for gap in self.definitions.gaps if gap.is_error and name in gap.writes]
+
+    def _blame(self, name: str, found: Iterable[Diagnostic]) -> None:
+        for one in found:
+            self.diagnostics.add(one)
+            if one.severity == "error" and name not in self.definitions.strict:
+                self.faults.setdefault(one, []).append(name)
+
+    def _stand_in(self, name: str) -> None:
+        named = self.stand_ins[name] = list(dict.fromkeys(self.inputs.pop(name, ())))
+        if name in self.definitions.strict:
+            return
+        outlines = (outline(name) for outline in self.definitions.outliners)
+        outline = self.definitions.outlines.get(name) or next(filter(None, outlines), None)
+        places = [self.drafts[name]] if name in self.drafts else self.broken[name]
+        inputs = self.inputs[name] = [n for n in named if n in self.done and n in self.tables]
+        at = places[0].location if places else Location("")
+        self.tables[name] = stand_in(name, at, outline, inputs)
+
+    def with_gaps(self) -> tuple[dict[str, Table], list[Gap]]:
+        """The tables, complete and with checked keys, and the gaps that touch them."""
+        functions, gaps = self.definitions.functions, list(self.definitions.gaps)
+        has_unread = any(f.reads for f in functions) or any(gap.function for gap in gaps)
+        calls = Calls(self.tables if has_unread else {}, self.catalog)
+        for function in (function for called in calls.functions.values() for function in called):
+            for name in (name for name in function.reads if name not in self.names):
+                self.undefined.setdefault(name, (table_node(*name_parts(name)), function.location))
+        tables = with_externals(self.tables, self.undefined, self.diagnostics)
+        for name, table in tables.items():
+            found = Diagnostics()
+            tables[name] = with_checked_keys(table, tables, found)
+            if list(found):
+                self._blame(name, found)
+                tables[name] = replace(table, primary_key=(), foreign_keys=(), indexes=())
+        calls.order(self.inputs)
+        tables |= {n: calls.with_inputs(t, tables) for n, t in tables.items() if calls.functions}
+        for error, names in self.faults.items():
+            reads = (r for n in names for r in self.stand_ins.get(n) or self.inputs.get(n, ()))
+            known = {"reads": tuple(dict.fromkeys(reads)), "writes": tuple(names)}
+            gaps.append(Gap.of_error(error, Location(""), **known))
+        return tables, [with_any_tables(calls.with_callers(gap, tables), tables) for gap in gaps]
+
+    def _resolve(self, table: Table, found: Diagnostics) -> str | None:
         """Add the table, or name another whose row type it needs first."""
         try:
-            self.tables[table.name] = resolve_table(table, self.catalog, self.diagnostics)
+            self.tables[table.name] = resolve_table(table, self.catalog, found)
         except NotLinkedError as error:
             self.catalog.bodies.clear()  # some were under way
             return error.table
         except RecursionError:
             message = f"{table.name} is nested too deeply"
             raise fault(message, table.location, "split it into CTEs or views") from None
+        if list(found):
+            self.catalog.bodies.clear()  # each caller of a faulty function is faulty
         return None
 
     def _tables_read(self, table: Table, references: Sequence[exp.Table] | None) -> list[str]:
@@ -145,7 +233,7 @@ class _Linker:
         if name in self.names:
             return name
         spelt = self.spellings.get(name.lower())
-        if spelt and owner.dialect not in CASE_SENSITIVE_DIALECTS:
+        if spelt and table_key(spelt, owner.dialect) == table_key(name, owner.dialect):
             schema, _, relation = spelt.rpartition(".")
             node.set("catalog", None)
             node.set("db", identifier(schema) if schema else None)
@@ -156,8 +244,10 @@ class _Linker:
         return name
 
     def _report_cycle(self, cycle: list[str]) -> None:
-        self.diagnostics.error(
+        error = Diagnostic(
             f"these tables are made from each other in a cycle: {' → '.join(cycle)}",
-            self.drafts[cycle[0]].location,
+            self.drafts[cycle[-2] if cycle[0] in self.broken else cycle[0]].location,
             "make one of them read an earlier table instead",
         )
+        for name in cycle[:-1]:
+            self._blame(name, [error])

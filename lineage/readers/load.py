@@ -55,7 +55,12 @@ def load_project(
     if manifests := by_suffix[".json"]:
         import_module("lineage.readers.dbt").read(manifests, definitions, diagnostics)
     if by_suffix[".yaml"]:
+        count, broken = len(definitions.tables), set(definitions.broken)
         _read_yaml(by_suffix[".yaml"], definitions, diagnostics)
+        definitions.strict = {t.name for t in definitions.tables[count:]}
+        definitions.strict |= definitions.broken - broken
+    for step in definitions.last_steps:
+        step({table.name for table in definitions.tables} | definitions.broken)
     _require_definitions(files, definitions, diagnostics)
     texts = {file.name: file.text for file in files}
     try:
@@ -110,7 +115,8 @@ def _require_definitions(
     is_defined = any(
         (definitions.tables, definitions.functions, definitions.entities, definitions.workflows)
     )
-    if files and not is_defined and not any(found.severity == "error" for found in diagnostics):
+    said = (*diagnostics, *(gap.diagnostic for gap in definitions.gaps))
+    if files and not is_defined and not any(found.severity == "error" for found in said):
         diagnostics.error(
             "this model defines no table",
             Location(files[0].name),

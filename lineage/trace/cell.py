@@ -14,6 +14,7 @@ from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
 from lineage.trace.backward.demands import Demand, Role
 from lineage.trace.backward.walk import Findings, Selection, walk_back
+from lineage.trace.doubts import unseen_behind
 from lineage.trace.plan.journals import is_history, with_loaded_rejects
 from lineage.trace.plan.rows import Definition
 from lineage.trace.plan.scope import source_of
@@ -56,9 +57,9 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
         findings = walk_back(workspace, demands)
         records, beaten = _records(workspace, findings)
         steps = _steps(workspace, project, definitions, findings, records)
-    return Trace(
-        f"{table.name}.{column.name}", where, value, steps, records, beaten, findings.doubts
-    )
+    gaps = unseen_behind(project, table.name, column.name)
+    cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
+    return Trace(cell, where, value, steps, records, beaten, doubts, gaps)
 
 
 def _records(

@@ -13,6 +13,7 @@ def trace_document(trace: Trace) -> dict[str, Any]:
         "value": trace.value,
         "exact": trace.exact,
         "doubts": trace.doubts,
+        "gaps": trace.gaps,
         "steps": [asdict(step) for step in trace.steps],
         "records": [_record(record) | {"supplied": record.supplied} for record in trace.records],
         "beaten": [_record(record) for record in trace.beaten],

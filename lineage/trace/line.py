@@ -11,6 +11,7 @@ from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
+from lineage.trace.doubts import unseen_ahead
 from lineage.trace.forward.walk import Follower
 from lineage.trace.plan.journals import is_history, with_loaded_rejects
 from lineage.trace.plan.tables import plan_tables
@@ -45,8 +46,10 @@ def follow_record(
                 follower.line,
                 "name the first line of a record: a header or a line without values is none",
             )
-    doubts = tuple(dict.fromkeys(follower.doubts))
-    return Journey(file, line, tuple(follower.reached.values()), tuple(follower.stopped), doubts)
+    gaps = unseen_ahead(project, affected)
+    doubts = (*dict.fromkeys(follower.doubts), *gaps)
+    reached, stopped = tuple(follower.reached.values()), tuple(follower.stopped)
+    return Journey(file, line, reached, stopped, doubts, gaps)
 
 
 def _loaded_name(given: str, loaded: set[str]) -> str:

@@ -50,7 +50,9 @@ class Trace:
     beaten: tuple[Record, ...] = ()
     """Lines that lost to one of the records, as duplicates do. They are not behind the cell."""
     doubts: tuple[str, ...] = ()
-    """Why the records may be too many. They are never too few."""
+    """Why it is not exact. The records may be too many; with `gaps`, also too few."""
+    gaps: tuple[str, ...] = ()
+    """Those of the doubts that are about code which is not followed."""
 
     @property
     def exact(self) -> bool:
@@ -86,6 +88,7 @@ class Journey:
     reached: tuple[Reached, ...]
     stopped: tuple[Stopped, ...]
     doubts: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
 
     @property
     def exact(self) -> bool:

@@ -5,7 +5,13 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import counts_option, format_option, load, model_options
+from lineage.cli.options import (
+    allow_gaps_option,
+    counts_option,
+    format_option,
+    loaded_with_gaps,
+    model_options,
+)
 from lineage.cli.output import tell
 
 
@@ -19,8 +25,14 @@ from lineage.cli.output import tell
 )
 @format_option("html", "markdown")
 @counts_option
+@allow_gaps_option
 def command(
-    models: tuple[Path, ...], dialect: str, out: Path, output_format: str, db: str | None
+    models: tuple[Path, ...],
+    dialect: str,
+    out: Path,
+    output_format: str,
+    db: str | None,
+    allow_gaps: bool,
 ) -> None:
     """Write the data dictionary, as a site or as Markdown.
 
@@ -33,15 +45,16 @@ def command(
 
     # A build keeps nearly all that it allocates, so frequent collections would find nothing.
     gc.set_threshold(200_000)
-    knows = Knowledge(load(models, dialect), db)
-    with replacing(out) as folder:
-        if output_format == "markdown":
-            from lineage.dictionary.markdown import write_markdown
+    with loaded_with_gaps(models, dialect, allow_gaps) as project:
+        knows = Knowledge(project, db)
+        with replacing(out) as folder:
+            if output_format == "markdown":
+                from lineage.dictionary.markdown import write_markdown
 
-            write_markdown(knows, folder)
-        else:
-            from lineage.dictionary.plugin import build_site
+                write_markdown(knows, folder)
+            else:
+                from lineage.dictionary.plugin import build_site
 
-            build_site(knows, folder)
-    start = out / ("index.md" if output_format == "markdown" else "index.html")
-    tell(f"Wrote the dictionary. It starts at {start}")
+                build_site(knows, folder)
+        start = out / ("index.md" if output_format == "markdown" else "index.html")
+        tell(f"Wrote the dictionary. It starts at {start}")

@@ -6,7 +6,7 @@ import click
 
 from lineage.cli.column_tree import ColumnTree
 from lineage.cli.graph_output import print_graph
-from lineage.cli.options import format_option, load, model_options
+from lineage.cli.options import allow_gaps_option, format_option, loaded_with_gaps, model_options
 from lineage.cli.output import line_width, print_styled
 from lineage.graph import Node, build_graph, downstream, find_column, upstream
 
@@ -17,6 +17,7 @@ from lineage.graph import Node, build_graph, downstream, find_column, upstream
 @click.option("--downstream", "forward", is_flag=True, help="Show what depends on the column.")
 @click.option("--depth", type=click.IntRange(min=0), metavar="N", help="Stop after N hops.")
 @format_option("tree", "json", "csv", "dot", "svg", "mermaid")
+@allow_gaps_option
 def command(
     name: str,
     models: tuple[Path, ...],
@@ -24,6 +25,7 @@ def command(
     forward: bool,
     depth: int | None,
     output_format: str,
+    allow_gaps: bool,
 ) -> None:
     """Show how a column is computed, step by step.
 
@@ -33,11 +35,11 @@ def command(
     Example:
       lineage column customers.total
     """
-    project = load(models, dialect)
-    table, column = find_column(project, name)
-    graph = build_graph(project)
-    walk = (downstream if forward else upstream)(graph, Node(table.name, column.name), depth)
-    if output_format == "tree":
-        print_styled(ColumnTree(graph, walk, line_width()).lines())
-    else:
-        print_graph(graph, walk, output_format)
+    with loaded_with_gaps(models, dialect, allow_gaps) as project:
+        table, column = find_column(project, name)
+        graph = build_graph(project)
+        walk = (downstream if forward else upstream)(graph, Node(table.name, column.name), depth)
+        if output_format == "tree":
+            print_styled(ColumnTree(graph, walk, line_width()).lines())
+        else:
+            print_graph(graph, walk, output_format)

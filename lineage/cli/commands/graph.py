@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from lineage.cli.graph_output import print_graph
-from lineage.cli.options import format_option, load, model_options
-from lineage.cli.output import print_document
+from lineage.cli.options import allow_gaps_option, format_option, loaded_with_gaps, model_options
+from lineage.cli.output import print_document, report
 from lineage.graph import build_graph
 
 
@@ -20,17 +20,33 @@ from lineage.graph import build_graph
     show_default=True,
     help="The namespace of jobs and datasets in OpenLineage events.",
 )
-def command(models: tuple[Path, ...], dialect: str, output_format: str, namespace: str) -> None:
+@click.option(
+    "--database",
+    metavar="NAME",
+    default="",
+    help="In OpenLineage names, the database of tables for which the model names none.",
+)
+@allow_gaps_option
+def command(
+    models: tuple[Path, ...],
+    dialect: str,
+    output_format: str,
+    namespace: str,
+    database: str,
+    allow_gaps: bool,
+) -> None:
     """Print every table, column and edge.
 
     \b
     Example:
       lineage graph --format csv > edges.csv
     """
-    graph = build_graph(load(models, dialect))
-    if output_format == "openlineage":
-        from lineage.graph.formats import openlineage
+    with loaded_with_gaps(models, dialect, allow_gaps) as project:
+        graph = build_graph(project)
+        if output_format == "openlineage":
+            from lineage.graph.formats import openlineage
 
-        print_document(openlineage.render(graph, namespace))
-    else:
-        print_graph(graph, None, output_format)
+            report(openlineage.warnings(graph, namespace, database))
+            print_document(openlineage.render(graph, namespace, database))
+        else:
+            print_graph(graph, None, output_format)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import dialect_option, format_option
+from lineage.cli.options import allow_gaps_option, dialect_option, end_with_gaps, format_option
 from lineage.cli.output import line_width, print_document, print_styled, report
 from lineage.cli.plan_text import plan_lines
 from lineage.cli.revisions import load_sides
@@ -33,6 +33,7 @@ from lineage.model.wording import counted
     type=click.Choice([one.value for one in ChangeClass], case_sensitive=False),
     help="Exit with 1 if a change is of this class or a more severe one.",
 )
+@allow_gaps_option
 def command(
     old: str,
     new: str,
@@ -40,6 +41,7 @@ def command(
     dialect: str,
     output_format: str,
     fail_on: str | None,
+    allow_gaps: bool,
 ) -> None:
     """Show what a change to a model does, and what it affects.
 
@@ -50,7 +52,7 @@ def command(
       lineage plan origin/main . --fail-on breaking
     """
     was, now = load_sides(old, new, models, dialect)
-    report(now.warnings)
+    report((*(was.errors if was else ()), *now.warnings, *now.errors))
     if was is None:
         report(
             [Diagnostic(f'revision "{old}" lacks this model, so all is new', severity="warning")]
@@ -60,6 +62,8 @@ def command(
         print_styled(plan_lines(result, line_width()))
     else:
         print_document(FORMATS[output_format](result))
+    old_errors = [gap for gap in was.gaps if gap.is_error] if was else []
+    end_with_gaps((*old_errors, *now.gaps), allow_gaps)
     if fail_on and (severe := result.at_least(ChangeClass(fail_on))):
         classes = " or ".join(dict.fromkeys(change.change_class for change in severe))
         raise fault(f"the plan has {counted(len(severe), f'{classes} change')}")

@@ -12,7 +12,7 @@ from lineage.graph.formats import exported_edges
 from lineage.graph.formulas import expressions, rule_text
 from lineage.graph.tags import flowing_tags
 from lineage.graph.walks import Walk
-from lineage.model import Column, Table
+from lineage.model import Column, Gap, Table
 
 
 def render(graph: Graph, walk: Walk | None = None) -> str:
@@ -30,7 +30,9 @@ def render(graph: Graph, walk: Walk | None = None) -> str:
         columns = (_encode(facts.column(table, column)) for column in shown)
         tables.append(_with_lists(facts.table(table), "  ", columns=columns))
     edges = map(_edge, exported_edges(graph, walk))
-    return _with_lists(head, "", tables=tables, edges=edges) + "\n"
+    touching = (g for g in graph.project.gaps if not walk or not set(names).isdisjoint(g.tables))
+    gaps = (_encode(gap.document) for gap in touching)
+    return _with_lists(head, "", tables=tables, edges=edges, gaps=gaps) + "\n"
 
 
 _encode = json.JSONEncoder(ensure_ascii=True).encode
@@ -59,6 +61,10 @@ def _edge(edge: Edge) -> str:
     )
 
 
+def _places(gaps: tuple[Gap, ...]) -> dict[str, Any]:
+    return {"gaps": list(dict.fromkeys(str(gap.location) for gap in gaps))} if gaps else {}
+
+
 class _Facts:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -76,6 +82,7 @@ class _Facts:
             "rows_from": self._graph.row_sources[table.name],
             "row_rules": list(dict.fromkeys(rule_text(rule, table) for rule in table.row_rules)),
             **self._tags_of(Node(table.name, None)),
+            **_places(self._graph.project.gaps_into(table.name)),
         }
 
     def column(self, table: Table, column: Column) -> dict[str, Any]:
@@ -106,7 +113,8 @@ class _Facts:
             fields["functions"] = column.functions
         if column.hidden:
             fields["hidden"] = True
-        return fields | self._tags_of(node)
+        gaps = self._graph.project.gaps_deciding(table.name, column.name)
+        return fields | self._tags_of(node) | _places(gaps)
 
     def _tags_of(self, node: Node) -> dict[str, Any]:
         tags = [

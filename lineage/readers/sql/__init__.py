@@ -1,15 +1,20 @@
 """SQL scripts, as people write them and as pg_dump does."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import PurePath
 
-from lineage.model import Diagnostics, Location, did_you_mean
+from lineage.model import Diagnostics, LineageError, Location, did_you_mean
 from lineage.readers.definitions import Definitions, SourceFile
+from lineage.readers.sql.blocks import Blocks
+from lineage.readers.sql.closing import Closing, keep_tables_read
+from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.dispatch import read_statement
 from lineage.readers.sql.lowering import add_tables
+from lineage.readers.sql.mentions import TAKES_SQL
 from lineage.readers.sql.partitions import define_partitions
 from lineage.readers.sql.script import Reference, Script
-from lineage.readers.sql.splitting import statements
-from lineage.readers.sql.unfollowed import warn_of_inherited_rows
+from lineage.readers.sql.splitting import INCLUDE, statements
+from lineage.readers.sql.unfollowed import note_error, note_include, note_sql_in_text
 from lineage.readers.sql.variables import Variables
 
 
@@ -17,20 +22,59 @@ def read(
     files: Iterable[SourceFile], dialect: str, definitions: Definitions, diagnostics: Diagnostics
 ) -> None:
     """Add what the files define to `definitions`, and their faults to `diagnostics`."""
-    script = Script(dialect, definitions, diagnostics)
-    for file in files:
+    script, by_name = Script(dialect, definitions, diagnostics), {f.name: f for f in files}
+    for file in by_name.values():
         script.database, script.search_path, script.variables = "", (), Variables()
         if not file.text.strip():
             diagnostics.warn("this file is empty", Location(file.name), "fill it, or remove it")
-        with diagnostics.collecting():
-            for cursor in statements(file, dialect):
-                with diagnostics.collecting():
-                    read_statement(cursor, script)
+        try:
+            _read_file(file, by_name, script)
+        except LineageError as error:
+            note_error(error.diagnostics[0], None, script)
     _apply_waiting(script)
     define_partitions(script)
-    warn_of_inherited_rows(script)
+    _note_late_errors(by_name.values(), script)
+    keep_tables_read(script)
     add_tables(script)
     definitions.functions.extend(script.functions.values())
+    closing = Closing(script)
+    definitions.last_steps.append(closing.close)
+    definitions.outliners.append(closing.outline)
+
+
+def _read_file(file: SourceFile, names: Collection[str], script: Script) -> None:
+    blocks, may_run_text = Blocks(script), TAKES_SQL.search(file.text)
+    for cursor in statements(file, script.dialect):
+        noted = len(script.unfollowed)
+        try:
+            if not cursor.take(INCLUDE):
+                read_statement(cursor, script)
+            elif not _is_among(cursor.string(), names):
+                note_include(cursor, script)
+        except LineageError as error:
+            for found in error.diagnostics:
+                note_error(found, cursor, script)
+        if may_run_text and noted == len(script.unfollowed):
+            note_sql_in_text(cursor, script)
+        blocks.add(cursor)
+
+
+def _is_among(path: str, names: Collection[str]) -> bool:
+    """Where psql looks for it depends on the folder in which it is started."""
+    parts = tuple(part for part in PurePath(path).parts if part != "..")
+    pairs = (zip(parts[::-1], PurePath(name).parts[::-1], strict=False) for name in names)
+    return bool(parts) and any(all(one == other for one, other in pair) for pair in pairs)
+
+
+def _note_late_errors(files: Iterable[SourceFile], script: Script) -> None:
+    """Those that were found after their statement had been read."""
+    errors = [found for found in script.diagnostics if found.severity == "error"]
+    for file in files if errors else ():
+        own = [(e, e.location.line) for e in errors if e.location and e.location.file == file.name]
+        cursors: list[Cursor] = list(statements(file, script.dialect)) if own else []
+        for error, line in own:
+            before = [cursor for cursor in cursors if cursor.start.line <= line]
+            note_error(error, before[-1] if before else None, script)
 
 
 def _apply_waiting(script: Script) -> None:

@@ -7,14 +7,22 @@ from sqlglot import TokenType
 
 from lineage.model import LineageError, did_you_mean, fault
 from lineage.readers.sql.altering import RELATIONS, alter_relation, comment_on
-from lineage.readers.sql.creating import create_index, create_relation, create_type, drop_relations
+from lineage.readers.sql.constraining import alter_index, create_index, drop_indexes
+from lineage.readers.sql.creating import create_relation, drop_relations
 from lineage.readers.sql.cursor import Cursor, phrases
-from lineage.readers.sql.functions import create_function, read_search_path
+from lineage.readers.sql.functions import create_function
 from lineage.readers.sql.inserting import empty, insert, query_statement, truncate
 from lineage.readers.sql.script import Script
-from lineage.readers.sql.unfollowed import not_followed
+from lineage.readers.sql.splitting import RUN_RESULT
+from lineage.readers.sql.unfollowed import (
+    not_followed,
+    note_routine,
+    note_trigger,
+    read_search_path,
+)
+from lineage.readers.sql.usertypes import alter_type, create_type
 from lineage.readers.sql.variables import SET_WORDS, read_assignment, read_declaration
-from lineage.sql.tokens.editing import places, word_at
+from lineage.sql.tokens.editing import places, word_at, written
 
 Reader = Callable[[Cursor, Script], None]
 
@@ -35,7 +43,6 @@ _CREATORS: dict[str, Callable[[Cursor, Script, Collection[str]], None]] = {
     "DOMAIN": create_type,
     "INDEX": create_index,
 }
-_MOVING_OBJECTS = ("PIPE", "PROCEDURE", "RULE", "STREAM", "SUBSCRIPTION", "TASK", "TRIGGER")
 _INERT_OBJECTS = phrases("""
     ACCESS AGGREGATION ALERT API ASSIGNMENT AUTHENTICATION BLOOMFILTER CAPACITY CAST CATALOG
     COLLATION COMPUTE CONNECTION CONVERSION CORTEX DATA DATABASE DEFAULT EVENT EXTENSION FILE
@@ -46,9 +53,10 @@ _INERT_OBJECTS = phrases("""
     WAREHOUSE
 """)
 _MOVING = phrases("""
-    CACHE CALL COPY DO ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP MERGE
-    PREPARE PUT REPEAT REPLACE RESTORE UNLOAD UPDATE WHILE
+    CACHE CALL CASE COPY DO ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP
+    MERGE PUT REPEAT REPLACE RESTORE UNLOAD UPDATE WHILE
 """)
+_ANALYZE = ("ANALYZE", "ANALYSE")
 _INERT = phrases("""
     ABORT ADD ADD+ARCHIVE ADD+FILE ADD+JAR ANALYZE ASSERT ATTACH BEGIN+TRANSACTION CHECKPOINT CLOSE
     CLUSTER COMMIT DEALLOCATE DEALLOCATE+PREPARE DESC DESCRIBE DETACH DISCARD END EXPLAIN FETCH
@@ -71,14 +79,21 @@ def read_statement(cursor: Cursor, script: Script) -> None:
 
 
 def _dispatch(cursor: Cursor, script: Script) -> None:
-    if verb := cursor.take(*_READERS):
+    if cursor.peek(len(cursor.tokens) - 1) == RUN_RESULT:
+        cursor.tokens = [*written("EXECUTE IMMEDIATE", cursor.tokens[0]), *cursor.tokens[1:-1]]
+        not_followed(cursor, script, "the SQL that \\gexec runs")
+    elif verb := cursor.take(*_READERS):
         if verb not in ("BEGIN", "CREATE", "DECLARE"):
             _check_semicolons(cursor)
         _READERS[verb](cursor, script)
     elif cursor.peek() == "LOAD" and cursor.peek(1) != "DATA":
         return
+    elif cursor.take("IMPORT DATABASE"):
+        not_followed(cursor, script).codes[0].mentions.writes_any = True
     elif cursor.take(*_MOVING):
         not_followed(cursor, script)
+    elif cursor.peek() == "EXPLAIN" and any(cursor.peek(at) in _ANALYZE for at in range(1, 8)):
+        not_followed(cursor, script, "a statement that EXPLAIN ANALYZE runs").needs_writes = True
     elif not cursor.take(*_INERT):
         raise _unknown_word(cursor, [*_READERS, *_MOVING, *_INERT], "a statement")
     elif cursor.peek(-1) not in ("EXPLAIN", "GRANT", "REVOKE", "SHOW"):
@@ -105,10 +120,12 @@ def _create(cursor: Cursor, script: Script) -> None:
         if subject in ("DOMAIN", "INDEX", "TYPE"):
             _check_semicolons(cursor)
         _CREATORS[subject](cursor, script, [*modifiers, *subject.split()])
-    elif cursor.take(*_MOVING_OBJECTS):
-        not_followed(cursor, script)
+    elif subject := cursor.take(*_MOVING_OBJECTS):
+        _MOVING_OBJECTS[subject](cursor, script)
     elif script.dialect == "postgres" and cursor.take("SCHEMA"):
         _create_schema(cursor, script)
+    elif script.dialect in ("bigquery", "snowflake") and cursor.peek() in ("DATABASE", "SCHEMA"):
+        _create_namespace(cursor, script)
     elif not cursor.take(*_INERT_OBJECTS):
         known = [*_CREATORS, *_MODIFIERS, *_MOVING_OBJECTS, *_INERT_OBJECTS]
         raise _unknown_word(cursor, known, "TABLE, VIEW or another kind of object")
@@ -129,22 +146,47 @@ def _create_schema(cursor: Cursor, script: Script) -> None:
     script.search_path = outside
 
 
+def _create_namespace(cursor: Cursor, script: Script) -> None:
+    """Snowflake goes on to use it. BigQuery may be told to ignore the case of its names."""
+    subject = cursor.take("DATABASE ROLE", "DATABASE", "SCHEMA")
+    _check_semicolons(cursor)
+    cursor.take("IF NOT EXISTS")
+    if subject == "DATABASE ROLE" or cursor.take("IDENTIFIER ("):
+        return
+    *database, name = cursor.parts()
+    if script.dialect == "snowflake" and subject == "DATABASE":
+        script.database, script.search_path = name, ()
+    elif script.dialect == "snowflake":
+        script.database, script.search_path = "".join(database) or script.database, (name,)
+    cursor.until(("OPTIONS",))
+    options = cursor.group().items() if cursor.take("OPTIONS") else []
+    if any(option.take("IS_CASE_INSENSITIVE = TRUE") for option in options):
+        script.caseless_schemas.add(name.lower())
+
+
 def _alter(cursor: Cursor, script: Script) -> None:
     if cursor.take(*RELATIONS):
         alter_relation(cursor, script)
+    elif cursor.take("DOMAIN", "TYPE"):
+        alter_type(cursor, script)
+    elif cursor.take("INDEX"):
+        alter_index(cursor, script)
 
 
 def _drop(cursor: Cursor, script: Script) -> None:
     if cursor.take(*RELATIONS):
         drop_relations(cursor, script)
+    elif cursor.take("INDEX"):
+        drop_indexes(cursor, script)
 
 
 def _delete(cursor: Cursor, script: Script) -> None:
     cursor.take("FROM")
+    only = cursor.take("ONLY")
     name = cursor.name()
     cursor.take("WHERE TRUE", "WHERE 1 = 1")
     if not cursor:
-        empty(name, cursor.start, script)
+        empty(name, cursor, script, only=bool(only))
     else:
         not_followed(cursor, script)
 
@@ -164,7 +206,8 @@ def _set(cursor: Cursor, script: Script) -> None:
 def _assign(values: list[tuple[str, Cursor]], script: Script) -> None:
     for name, value in values:
         if not script.variables.assign(name, value):
-            not_followed(value, script, f"the very large value of {name}")
+            noted = not_followed(value, script, f"the very large value of {name}")
+            noted.codes[0].mentions.writes_any = True  # any later query may use it
 
 
 def _declare(cursor: Cursor, script: Script) -> None:
@@ -199,6 +242,31 @@ def _begin(cursor: Cursor, script: Script) -> None:
         read_statement(cursor.rest(), script)
 
 
+def _create_stream(cursor: Cursor, script: Script) -> None:
+    """Queries read it as a table."""
+    cursor.take("IF NOT EXISTS")
+    not_followed(cursor, script, writes=cursor.name())
+
+
+def _create_subscription(cursor: Cursor, script: Script) -> None:
+    """Which tables it fills is set on another server."""
+    not_followed(cursor, script, "CREATE SUBSCRIPTION").codes[0].mentions.writes_any = True
+
+
+def _prepare(cursor: Cursor, script: Script) -> None:
+    if not cursor.take("TRANSACTION"):
+        note_routine(cursor, script)
+
+
+_MOVING_OBJECTS: dict[str, Callable[[Cursor, Script], object]] = {
+    "PIPE": not_followed,
+    "PROCEDURE": note_routine,
+    "RULE": note_trigger,
+    "STREAM": _create_stream,
+    "SUBSCRIPTION": _create_subscription,
+    "TASK": note_routine,
+    "TRIGGER": note_trigger,
+}
 _READERS: dict[str, Reader] = {
     "CREATE": _create,
     "ALTER": _alter,
@@ -210,6 +278,7 @@ _READERS: dict[str, Reader] = {
     "SET": _set,
     "DECLARE": _declare,
     "RESET": _reset,
+    "PREPARE": _prepare,
     "USE": _use,
     "BEGIN": _begin,
     **dict.fromkeys(["SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "("], query_statement),

@@ -6,11 +6,13 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import DataType, Function, LineageError, Parameter
-from lineage.readers.sql.creating import record_of
-from lineage.readers.sql.cursor import Cursor, phrases
+from lineage.readers.sql.cursor import Cursor, Name, phrases
+from lineage.readers.sql.mentions import TAKES_SQL
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.splitting import script_tokens
-from lineage.readers.sql.unfollowed import not_followed, writing_verb
+from lineage.readers.sql.unfollowed import read_search_path
+from lineage.readers.sql.usertypes import record_of
+from lineage.sql.names import OWN_SCHEMA_DIALECTS, qualify_tables
 
 _AFTER_RETURNS = phrases("""
     AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
@@ -25,14 +27,15 @@ _DEFAULT_SIGNS = ("DEFAULT", "=", ":=")
 
 def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
     cursor.take("IF NOT EXISTS")
-    name = str(script.placed(cursor.name())._replace(database=""))
+    place = script.placed(Name.of(cursor.parts()))
+    name, in_own_schema = str(place._replace(database="")), script.dialect in OWN_SCHEMA_DIALECTS
     blank = Function(
         name,
         cursor.start,
         aggregate="AGGREGATE" in modifiers,
         returns_set="TABLE" in modifiers,
         dialect=script.dialect,
-        search_path=script.search_path,
+        search_path=(place.schema,) if in_own_schema else script.search_path,
         definition=cursor.text,
     )
     # DuckDB lists a macro's overloads in one statement.
@@ -41,8 +44,8 @@ def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) 
         function = _read_clauses(overload, function, script)
         key = (name, *(str(p.type and replace(p.type, sizes=())) for p in function.parameters))
         script.functions[key] = function
-        if function.language != "sql" and (verb := writing_verb(function.definition)):
-            not_followed(cursor, script, f"the {verb} in the function {name}")
+        if function.body and in_own_schema:
+            qualify_tables(function.body, place.database, place.schema, script.dialect)
 
 
 def _read_signature(cursor: Cursor, function: Function) -> Function:
@@ -108,7 +111,7 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
         return replace(function, language="internal")
     if body is None or function.language != "sql" or (quoted and script.dialect == "spark"):
         return function
-    return replace(function, body=_read_body(body, quoted, function, script))
+    return replace(function, body=_read_body(body, quoted, function))
 
 
 def _read_returns(cursor: Cursor, function: Function) -> Function:
@@ -128,34 +131,24 @@ def _read_returns(cursor: Cursor, function: Function) -> Function:
     return replace(function, returns=returns, returns_set=returns_set)
 
 
-def read_search_path(cursor: Cursor) -> tuple[str, ...]:
-    schemas = [cursor.identifier()]
-    while cursor.take(","):
-        schemas.append(cursor.identifier())
-    return tuple(s for s in schemas if s not in ("", "$user", "default", "pg_temp"))
-
-
-def _read_body(body: Cursor, quoted: bool, function: Function, script: Script) -> exp.Query | None:
-    """The body as one query. Where it is none, we say that we do not follow it."""
+def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | None:
+    """The body, if it is one query that only reads."""
     try:
         steps = _quoted_statements(body) if quoted else _inline_statements(body)
-        if len(steps) == 1 and steps[0].peek() not in ("INSERT", "UPDATE", "DELETE", "MERGE"):
-            step = steps[0]
-            if step.peek() in _QUERY_STARTS or (quoted and script.dialect == "postgres"):
-                return step.query()
+        if len(steps) != 1 or steps[0].peek() in ("INSERT", "UPDATE", "DELETE", "MERGE"):
+            return None
+        step = steps[0]
+        if step.peek() in _QUERY_STARTS or (quoted and function.dialect == "postgres"):
+            query = step.query()
+        else:
             step.take("RETURN")
             value = step.expression()
             is_query = isinstance(value, exp.Subquery) and function.returns_set
-            return value.this.pop() if is_query else exp.Select(expressions=[value])
-        reason = "it is not one query"
-    except LineageError as error:
-        reason = error.diagnostics[0].message
-    script.diagnostics.warn(
-        f"the body of the function {function.name} is not followed: {reason}",
-        function.location,
-        "its result depends on its arguments alone; to see more, write the body as one SELECT",
-    )
-    return None
+            query = value.this.pop() if is_query else exp.Select(expressions=[value])
+    except LineageError:
+        return None
+    writes = query.find(exp.Insert, exp.Update, exp.Delete, exp.Merge)
+    return None if writes or TAKES_SQL.search(step.text) else query
 
 
 def _inline_statements(body: Cursor) -> list[Cursor]:

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import Location, TableKind
+from lineage.model import TableKind
 from lineage.readers.sql.creating import new_draft, register
 from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.mentions import Mentions
 from lineage.readers.sql.script import Draft, Fill, Script
-from lineage.readers.sql.unfollowed import not_followed
-from lineage.sql.names import call_name
-from lineage.sql.tokens.editing import written
+from lineage.readers.sql.unfollowed import Code, not_followed, note, opening, unfollowed_gap
+from lineage.sql.builtins import is_builtin
+from lineage.sql.names import call_name, table_references
+from lineage.sql.tokens.editing import word_at, written
 
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "(")
 _WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE")
@@ -23,27 +25,37 @@ def query_statement(cursor: Cursor, script: Script) -> None:
         cursor.peek(at) in _WRITES and cursor.peek(at - 1) == "(" and cursor.peek(at + 1) != "("
         for at in range(1, len(cursor.tokens))
     ):
-        return not_followed(cursor, script, "a WITH clause that changes rows")
+        not_followed(cursor, script, "a WITH clause that changes rows")
+        return
     prefix = cursor.until(("SELECT", *_WRITES))
     if cursor.take("INSERT"):
-        return insert(cursor, script, prefix)
+        insert(cursor, script, prefix)
+        return
     if cursor.peek() in _WRITES:
-        return not_followed(cursor.rest(), script)
+        not_followed(cursor, script, opening(cursor.rest()))
+        return
     cursor.at = 0
     head = cursor.until(("INTO",))
     if cursor.take("INTO"):
-        return _select_into(head, cursor, script)
-    query = head.query()
-    calls = [call_name(call) for call in query.find_all(exp.Anonymous)]
-    if query.find(exp.Table):
+        _select_into(head, cursor, script)
+        return
+    _bare_query(head.query(), cursor, script)
+
+
+def _bare_query(query: exp.Query, cursor: Cursor, script: Script) -> None:
+    """It only matters through the functions that it calls."""
+    calls = [call_name(call) or "" for call in query.find_all(exp.Anonymous)]
+    reads_tables = any(table_references(query, script.dialect))
+    if reads_tables:
         script.diagnostics.warn(
             "this query defines no table, so it has no lineage",
             cursor.start,
             "put CREATE VIEW name AS before it",
         )
-    elif set(calls) - {"set_config", "setval", "version", "pg_advisory_lock"}:
-        not_followed(cursor, script, f"the call of {calls[0]}")
-    return None
+    if own := [name for name in calls if not is_builtin(name)]:
+        noted = not_followed(cursor, script, f"the call of {own[0]}")
+        noted.needs_writes = True
+        noted.codes[0].mentions.runs += (Name.of(n.split(".")) for n in own if not reads_tables)
 
 
 def _select_into(head: Cursor, cursor: Cursor, script: Script) -> None:
@@ -62,11 +74,13 @@ def _select_into(head: Cursor, cursor: Cursor, script: Script) -> None:
 def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> None:
     """What follows INSERT. The prefix is a WITH clause, or Spark's FROM, that came before it."""
     if cursor.peek() in ("ALL", "FIRST") or (prefix and prefix.peek() != "WITH"):
-        return not_followed(cursor, script, "an INSERT into several tables")
+        not_followed(cursor, script, "an INSERT into several tables")
+        return
     cursor.take("OR REPLACE", "OR IGNORE")
     overwrites = cursor.take("OVERWRITE")
     if cursor.take("DIRECTORY", "LOCAL DIRECTORY"):
-        return not_followed(cursor, script)
+        not_followed(cursor, script)
+        return
     cursor.take("INTO")
     cursor.take("TABLE")
     name = cursor.name()
@@ -80,15 +94,33 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> None
     columns = cursor.names() if is_list else ()
     cursor.take("OVERRIDING SYSTEM VALUE", "OVERRIDING USER VALUE")
     if cursor.take("DEFAULT VALUES"):
-        return None
+        not_followed(cursor, script, f"INSERT INTO {name} DEFAULT VALUES")
+        return
     fill = script.fill(_source(cursor, prefix), cursor.start, columns)
     fill.by_name = by_name
     fill.constants = {i.identifier(): i.expression() for i in partition if _take_key(i)}
     if _updates_otherwise(cursor):
         not_followed(cursor, script, f"the DO UPDATE of this INSERT INTO {name}")
     if overwrites and not partition:
-        empty(name, cursor.start, script)
-    return _add_fill(name, fill, cursor, script)
+        empty(name, cursor, script)
+    elif overwrites and _may_overwrite(name, fill, script):
+        not_followed(cursor, script, f"the overwriting of partitions of {name}")
+    _add_fill(name, fill, cursor, script)
+
+
+def _may_overwrite(name: Name, fill: Fill, script: Script) -> bool:
+    """Whether an earlier statement may have filled one of the same partitions."""
+
+    def is_apart(other: Fill) -> bool:
+        pairs = ((value, other.constants.get(key)) for key, value in fill.constants.items())
+        return any(type(a) is type(b) is exp.Literal and a != b for a, b in pairs)
+
+    draft = script.refer(name, fill.location).draft
+    return not all(map(is_apart, draft.fills)) if draft else _has_waiting_rows(name, script)
+
+
+def _has_waiting_rows(name: Name, script: Script) -> bool:
+    return any(reference.name.relation == name.relation for reference, _, _ in script.inserts)
 
 
 def _take_key(item: Cursor) -> bool:
@@ -149,15 +181,35 @@ def _add_fill(name: Name, fill: Fill, cursor: Cursor, script: Script) -> None:
 def truncate(cursor: Cursor, script: Script) -> None:
     cursor.take("TABLE")
     cursor.take("IF EXISTS")
-    for item in cursor.items():
-        item.take("ONLY")
-        empty(item.name(), cursor.start, script)
+    last = word_at(cursor.tokens, len(cursor.tokens) - 1)
+    if last == ")":  # only some partitions
+        not_followed(cursor, script)
+        return
+    named = [(bool(item.take("ONLY")), item.name()) for item in cursor.items()]
+    drafts = [script.refer(name, cursor.start).draft for _, name in named]
+    for emptied in drafts if last == "CASCADE" else ():
+        for draft in script.drafts:
+            refers = any(script.target(other) is emptied for _, other, _ in draft.foreign_keys)
+            if emptied and refers and draft.is_there and draft not in drafts:
+                drafts.append(draft)
+                named.append((False, draft.name))
+    for only, name in named:
+        empty(name, cursor, script, only=only)
 
 
-def empty(name: Name, at: Location, script: Script) -> None:
+def empty(name: Name, statement: Cursor, script: Script, *, only: bool = False) -> None:
     """Forget the rows that this file has inserted. Statements that read them keep their source."""
+    at = statement.start
     old = script.refer(name, at).draft
+    for heir in old.descendants() if old and not only else ():
+        empty(heir.name, statement, script, only=True)
     if old and {fill.location.file for fill in old.inserts} == {at.file} and not old.definition:
         new = replace(old, inserts=[], edits=[*old.edits], indexes=[*old.indexes])
         old.replaced, new.foreign_keys = True, [*old.foreign_keys]
         script.add(new)
+        return
+    fix = "take it out, since `run` fills each table anew"
+    code = Code(Mentions(writes=[name]), script.search_path, str(name))
+    noted = note(unfollowed_gap(f"the emptying of {name}", at, fix), code, script)
+    has_rows = any(not f.is_empty for f in old.fills) if old else _has_waiting_rows(name, script)
+    noted.needs_loaded = not has_rows

@@ -13,6 +13,9 @@ from lineage.sql.parsing import tokenize
 from lineage.sql.tokens.editing import BRACKETS, closing, on_this_level, word_at, word_of
 from lineage.sql.tokens.words import cut_long_names
 
+INCLUDE, RUN_RESULT = "PSQL_INCLUDE", "PSQL_GEXEC"
+"""The words that stand for these commands of psql."""
+
 _PSQL = re.compile(
     r"""
       --[^\n]* | /\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)
@@ -54,8 +57,18 @@ def _without_psql(match: re.Match[str]) -> str:
     if match["copy"]:
         return match["copy"] + "\n" * match["data"].count("\n")
     if command := match["command"]:
-        return f";{command};" if command.lower().startswith("copy ") else ";"
+        return _as_sql(*(*command.split(maxsplit=1), "")[:2])
     return match[0]
+
+
+def _as_sql(command: str, rest: str) -> str:
+    """The commands that move data, or decide whether statements run."""
+    if command in ("i", "ir", "include", "include_relative"):
+        path = rest.strip("'; \t\r").replace("'", "''")
+        return f";{INCLUDE} '{path}';"
+    if command.lower() == "copy" or command.lower().startswith("copy("):
+        return f";{command} {rest};"
+    return {"gexec": f" {RUN_RESULT};", "if": ";IF;", "endif": ";END IF;"}.get(command, ";")
 
 
 def _end(tokens: list[Token], start: int, dialect: str) -> int:

@@ -1,58 +1,211 @@
-"""Warnings for SQL that moves data in a way that we do not follow."""
+"""Noting the statements that move data in a way that we do not follow."""
 
-import re
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 
-from lineage.readers.sql.cursor import Cursor
-from lineage.readers.sql.script import Borrowed, Script
+from lineage.model import Diagnostic, Function, Gap, Location
+from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.mentions import (
+    TAKES_SQL,
+    Mentions,
+    every_name,
+    mentions_in,
+    mentions_in_text,
+)
+from lineage.readers.sql.script import Reference, Script
 
 _AFTER_SUBJECT = {"(", "AS", "SET", "USING", "WHERE", "WHEN", "BEFORE", "AFTER", "INSTEAD", "BEGIN"}
+_AFTER_SUBJECT |= {"THEN", "DO", "IN"}
 _LONGEST = 12
-_WRITING = re.compile(
-    r"\b(insert\s+into|merge\s+into|delete\s+from|update\s+(only\s+)?\S+(\s+\w+){0,2}\s+set)\b",
-    re.IGNORECASE,
-)
+_FIX = "write it as INSERT ... SELECT, CREATE TABLE AS or a view"
 
 
-def writing_verb(code: str) -> str | None:
-    """The first statement that changes rows, in code that we do not parse."""
-    found = _WRITING.search(code)
-    return found[0].split()[0].upper() if found else None
+@dataclass(eq=False)
+class Code:
+    """What a statement or a routine names, and where it looks for those names."""
+
+    mentions: Mentions
+    search_path: tuple[str, ...]
+    checksum: str
+    routine: str = ""
+    """The name by which other code runs it."""
 
 
-def not_followed(cursor: Cursor, script: Script, what: str = "") -> None:
-    script.diagnostics.warn(
-        f"{what or _opening(cursor)} is not followed, so the data that it moves has no lineage",
-        cursor.start,
-        "to see it, write it as INSERT ... SELECT, CREATE TABLE AS or a view",
-    )
+@dataclass(eq=False)
+class Unfollowed:
+    """A gap, before all tables and routines are known."""
+
+    gap: Gap
+    codes: list[Code] = field(default_factory=list)
+    tables: dict[Name, list[Reference]] = field(default_factory=dict)
+    """What each name meant when the statement ran."""
+    earlier_routines: list[Code] = field(default_factory=list)
+    """Those that it called, as they were then."""
+    fired_by: Name | None = None
+    """For a trigger or a rule, its table."""
+    needs_writes: bool = False
+    """It is no gap unless it turns out to write."""
+    needs_loaded: bool = False
+    """It is no gap if later statements give the table all its rows."""
+
+    def add(self, code: Code, script: Script) -> None:
+        """Look the code's names up, at this point of the script."""
+        called = routines_called([code], script)
+        self.codes.append(code)
+        self.earlier_routines += called
+        found = [one.mentions for one in (code, *called)] if not code.routine else []
+        for name in {n for m in found for n in (*m.reads, *m.writes, *m.defines, *m.possible)}:
+            self.tables.setdefault(name, []).append(script.refer(name, self.gap.location))
 
 
-def warn_of_inherited_rows(script: Script) -> None:
-    """A table is loaded or computed, so a parent cannot have both its own rows and a child's."""
-    children = {
-        script.target(entry.source): draft
-        for draft in script.drafts
-        for entry in draft.columns
-        if isinstance(entry, Borrowed) and entry.inherits and not draft.dropped_in
-    }
-    for draft in script.drafts if children else ():
-        for read in draft.references():
-            parent = script.target(read)
-            if parent in children and parent and read.node and not read.node.args.get("only"):
-                script.diagnostics.warn(
-                    f"through {parent.name}, {draft.name} also reads {children[parent].name}, "
-                    "which inherits from it; that is not followed",
-                    read.location,
-                    f"write ONLY {parent.name}, and add its children with UNION ALL",
-                )
+def code_of(cursor: Cursor, script: Script) -> Code:
+    mentions = mentions_in(cursor)
+    mentions.reads += script.variables.tables_behind(cursor)
+    return Code(mentions, script.search_path, _checksum(cursor))
 
 
-def _opening(cursor: Cursor) -> str:
+def not_followed(
+    cursor: Cursor, script: Script, what: str = "", writes: Name | None = None
+) -> Unfollowed:
+    """Note a statement. `writes` is its table, where the cursor holds only a part of it."""
+    code = code_of(cursor, script)
+    if writes:
+        code.mentions.writes.append(writes)
+        code.mentions.reads.append(writes)
+    return note(unfollowed_gap(what or opening(cursor), cursor.start), code, script)
+
+
+def unfollowed_gap(what: str, at: Location, fix: str = _FIX, changes_rows: bool = True) -> Gap:
+    reason = f"{what} is not followed, so the data that it moves has no lineage"
+    return Gap(at, reason, fix, changes_rows=changes_rows)
+
+
+def note(gap: Gap, code: Code, script: Script) -> Unfollowed:
+    unfollowed = Unfollowed(gap)
+    unfollowed.add(code, script)
+    script.unfollowed.append(unfollowed)
+    return unfollowed
+
+
+def note_routine(cursor: Cursor, script: Script) -> None:
+    """What follows CREATE PROCEDURE, TASK or PREPARE. But for a task, it waits for a call."""
+    is_task = cursor.peek(-1) == "TASK"
+    cursor.take("IF NOT EXISTS")
+    code = code_of(cursor, script)
+    code.routine = str(script.placed(cursor.name())._replace(database=""))
+    cursor.until(("SEARCH_PATH", "BEGIN"))
+    if cursor.take("SEARCH_PATH TO", "SEARCH_PATH ="):
+        code.search_path = read_search_path(cursor)
+    note(unfollowed_gap(opening(cursor), cursor.start, changes_rows=is_task), code, script)
+
+
+def note_trigger(cursor: Cursor, script: Script) -> None:
+    """What follows CREATE TRIGGER or RULE. Of all events, a run only inserts and selects."""
+    code, is_rule = code_of(cursor, script), cursor.peek(-1) == "RULE"
+    head = cursor.until(("TO",) if is_rule else ("ON",))
+    cursor.expect("TO", "ON")
+    table = cursor.name()
+    words = {head.peek(at) for at in range(len(head.tokens))}
+    cursor.until(("DO",) if is_rule else ("EXECUTE",))
+    if words & {"BEFORE", "INSTEAD"} or cursor.take("DO INSTEAD"):
+        code.mentions.defines.append(table)
+    code.mentions.reads.append(table)
+    fires = bool(words & {"INSERT", "SELECT"}) and "INSTEAD" not in words
+    gap = unfollowed_gap(opening(cursor), cursor.start, changes_rows=fires)
+    note(gap, code, script).fired_by = table
+
+
+def note_include(cursor: Cursor, script: Script) -> None:
+    what = "the file that psql includes here, which the model lacks,"
+    gap = unfollowed_gap(what, cursor.start, "add that file to the model with -m")
+    note(gap, Code(_anything(), (), _checksum(cursor)), script)
+
+
+def note_sql_in_text(cursor: Cursor, script: Script) -> None:
+    """A table's query may hand SQL to a function, as in `crosstab('SELECT ...')`."""
+    if TAKES_SQL.search(cursor.text):
+        code = code_of(cursor, script)
+        call = code.mentions.given_sql
+        if call and (code.mentions.writes or code.mentions.defines):
+            what, fix = f"the SQL that {call} is given", "write it as a subquery"
+            note(unfollowed_gap(what, cursor.start, fix), code, script)
+
+
+def _anything() -> Mentions:
+    return Mentions(reads_any=True, writes_any=True)
+
+
+def note_error(error: Diagnostic, cursor: Cursor | None, script: Script) -> None:
+    """Without a cursor, not even the statements can be told apart."""
+    if cursor is None:
+        note(Gap.of_error(error, Location("")), Code(_anything(), (), error.message), script)
+        return
+    code = code_of(cursor, script)
+    found, head = code.mentions, [cursor.part(0, 4).peek(at) for at in range(4)]
+    found.runs.clear()
+    is_function = head[0] == "CREATE" and "FUNCTION" in head and found.calls
+    function = str(script.placed(found.calls[0])._replace(database="")) if is_function else ""
+    if not (found.writes or found.defines or function):
+        found.possible += every_name(cursor)
+    note(Gap.of_error(error, cursor.start, function=function), code, script)
+
+
+def read_search_path(cursor: Cursor) -> tuple[str, ...]:
+    schemas = [cursor.identifier()]
+    while cursor.take(","):
+        schemas.append(cursor.identifier())
+    return tuple(s for s in schemas if s not in ("", "$user", "default", "pg_temp"))
+
+
+def routines_called(codes: Iterable[Code], script: Script) -> list[Code]:
+    """Directly or not."""
+    waiting, found = list(codes), dict[Code, None]()
+    for code in waiting:
+        for routine in routines_named(code.mentions.calls, script):
+            if routine not in found:
+                found[routine] = None
+                waiting.append(routine)
+    return list(found)
+
+
+def routines_named(names: Iterable[Name], script: Script) -> Iterator[Code]:
+    """A name without a schema may mean that of any schema, since the caller's path decides."""
+    wanted = {str(name._replace(database="")).lower() for name in names}
+
+    def is_meant(routine: str) -> bool:
+        return routine.lower() in wanted or routine.rpartition(".")[2].lower() in wanted
+
+    if wanted:
+        yield from (function_code(f) for f in script.functions.values() if is_meant(f.name))
+        codes = (code for one in script.unfollowed for code in one.codes)
+        yield from (code for code in codes if code.routine and is_meant(code.routine))
+
+
+@lru_cache(maxsize=4096)
+def function_code(function: Function) -> Code:
+    found = mentions_in_text(function.definition, function.dialect)
+    for names in (found.writes, found.defines):
+        names[:] = [name for name in names if name not in found.temporary]
+    if function.volatility != "volatile" and function.dialect == "postgres":
+        found.writes_any = False  # PostgreSQL does not let it write
+        found.runs.clear()
+    checksum = hashlib.sha256(" ".join(function.definition.split()).encode()).hexdigest()
+    return Code(found, function.search_path, checksum, function.name)
+
+
+def _checksum(cursor: Cursor) -> str:
+    words = (cursor.peek(at - cursor.at) or t.text for at, t in enumerate(cursor.tokens))
+    return hashlib.sha256(repr(list(words)).encode()).hexdigest()
+
+
+def opening(cursor: Cursor) -> str:
     """The statement's verb and subject, and none of its values."""
-    opening = cursor.part(0, _LONGEST)
-    opening.skip()
-    while opening and not opening.at_string() and opening.peek() not in _AFTER_SUBJECT:
-        if opening.peek(1) == "=":  # an option
+    head = cursor.part(0, _LONGEST)
+    head.at = 1
+    while head and not head.at_string() and head.peek() not in _AFTER_SUBJECT:
+        if head.peek(1) == "=" or head.peek()[:1].isdigit():  # an option, or a value
             break
-        opening.at += 1
-    return " ".join(opening.part(0, opening.at).text.split())
+        head.at += 1
+    return " ".join(head.part(0, head.at).text.split())

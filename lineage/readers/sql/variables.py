@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from lineage.readers.sql.cursor import Cursor
-from lineage.sql.names import identifier
+from lineage.readers.sql.cursor import Cursor, Name
+from lineage.sql.names import identifier, table_references
 from lineage.sql.nesting import is_shallow
 from lineage.sql.tokens.editing import Tokens, like, word_at, written
 
@@ -84,6 +84,13 @@ class Variables:
                 value = [like(use[-1], token.token_type, token.text) for token in text]
                 opening, shutting = written("()", use[-1])
                 tokens[at : at + len(use)] = [opening, *value, shutting] if value[1:] else value
+
+    def tables_behind(self, code: Cursor) -> list[Name]:
+        """Those that went into the variables that the code names like columns."""
+        words = {token.text.lower() for token in code.tokens} if self._trees else set()
+        trees = (self._trees[name] for name in sorted(words & self._trees.keys()))
+        nodes = (node for tree in trees for node in table_references(tree, code.dialect))
+        return [Name(node.catalog, node.db, node.name) for node in nodes]
 
     def around(self, query: exp.Query) -> exp.Query:
         """Put a query where it sees the variables that it names, unless a column hides them."""

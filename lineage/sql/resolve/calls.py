@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import DataType, EdgeKind, Function, Parameter, Read
-from lineage.sql.annotations import set_function
+from lineage.sql.annotations import CALLED, set_function
 from lineage.sql.builtins import is_builtin
 from lineage.sql.builtins.overloads import resolve
 from lineage.sql.catalog import BUILT_IN_TYPES
@@ -27,6 +27,8 @@ from lineage.sql.resolve.scope import Context, Scope, Source
 _NAMED = (exp.Kwarg, exp.PropertyEQ)
 _ARGUMENT = ""
 """In a resolved body, the table whose columns "0", "1", ... are the function's parameters."""
+EVERY_COLUMN = ""
+"""In a read of a table that a function only names. Linking lists the columns."""
 
 
 class Overload(NamedTuple):
@@ -66,6 +68,7 @@ def resolve_call(
         return None
     scores = {function: sum(fit[1]) for function, fit in (fitting or fits).items()}
     best = [function for function, score in scores.items() if score == max(scores.values())]
+    node.meta[CALLED] = best[0]
     if context.bindings:
         set_function(node, best[0])
     return [
@@ -174,6 +177,11 @@ def _result(overload: Overload) -> Relation:
     if body is None:
         kind = EdgeKind.AGGREGATION if function.aggregate else EdgeKind.TRANSFORMATION
         reads = distinct(read for value in values for read in used_as(kind, value.reads))
+        for table in function.reads:
+            reads += (
+                Read(table, EVERY_COLUMN, kind, True),
+                Read(table, None, EdgeKind.FILTER, True),
+            )
         return Relation([Field("", function.returns, reads, functions=names)])
     # A strict function gives NULL for a NULL argument, even one that its body ignores.
     used = {r.column for one in body.fields for r in one.reads if r.table == _ARGUMENT}
