@@ -22,7 +22,7 @@ test-all: test test-heavy
 test-heavy: tools
 	$(BIN)/pytest -n auto --dist loadfile -m 'heavy and not opt_in'
 
-tools: .venv/ready-spark .venv-tools/ready .venv-sqlmesh/ready .venv-zensical/ready
+tools: .venv/ready-spark .venv-tools/ready .venv-sqlmesh/ready .venv-zensical/ready .venv-duckdb1/ready
 
 lint: .venv/ready
 	$(BIN)/ruff check
@@ -43,6 +43,7 @@ lint: .venv/ready
 .venv-tools/ready: PACKAGES = dbt-duckdb dbt-postgres 'dbt-core<1.12' cwltool
 .venv-sqlmesh/ready: PACKAGES = 'sqlmesh>=0.236' psycopg2-binary
 .venv-zensical/ready: PACKAGES = zensical
+.venv-duckdb1/ready: PACKAGES = 'duckdb==1.4.*' pytz
 .venv-%/ready: Makefile
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet $(PACKAGES)
