@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lineage.cli.output import styled
 from lineage.graph.plan import Change, ChangeClass, Plan
-from lineage.graph.plan.formats import others_affected, summary
+from lineage.graph.plan.formats import gap_places, others_affected, summary
 from lineage.model.wording import counted
 
 _COLOURS = {
@@ -44,6 +44,8 @@ def _change_lines(change: Change, width: int | None) -> Iterator[str]:
         yield from indented(f"- {change.before}", "red")
     if change.after:
         yield from indented(f"+ {change.after}", "green")
+    if change.gaps:
+        yield from indented(f"touches what is not followed, at {gap_places(change)}", "yellow")
     if tables := others_affected(change):
         yield from indented(
             f"affects {counted(sum(map(len, tables.values())), 'column')}:", dim=True

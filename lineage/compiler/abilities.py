@@ -12,6 +12,8 @@ class Abilities:
     generated_columns: bool = False
     materialized_views: bool = False
     foreign_keys: bool = False
+    checks: bool = False
+    """CHECK and EXCLUDE constraints, and unique indexes that are partial or on expressions."""
     triggers: bool = False
     indexes: bool = False
     """Whether they are worth having. Without, a run keeps only those that are declared unique."""
@@ -37,6 +39,7 @@ ABILITIES: Mapping[str, Abilities] = {
         generated_columns=True,
         materialized_views=True,
         foreign_keys=True,
+        checks=True,
         triggers=True,
         indexes=True,
         longest_name=63,

@@ -1,8 +1,11 @@
-"""What belongs to a table but can change without it: comments, indexes, foreign keys, trigger."""
+"""What belongs to a table but can change without it: comments, indexes, constraints, trigger."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import count
+
+from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.compiler.abilities import JUDGED_SETTING
@@ -11,10 +14,13 @@ from lineage.compiler.dependencies import checksum
 from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.compiler.trigger import trigger_function
-from lineage.model import ForeignKey, Index, Table, TableKind
+from lineage.compiler.violators import Violators, constraints_of
+from lineage.model import Diagnostics, ForeignKey, Index, Table, TableKind
+from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.wording import UNDESCRIBED
 
 FOREIGN_KEY = "constraint"
+"""The kind of a declared CHECK too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +34,14 @@ class Attachment:
     target: str = ""
     """The table that a foreign key refers to."""
     before_loading: bool = False
+    constraint: Constraint | None = None
+    """What the stored rows must pass before it is attached."""
+    meaning: tuple[str, ...] = ()
+    """What else makes it another one when it changes."""
 
     @property
     def checksum(self) -> str:
-        return checksum(*map(str, self.create))
+        return checksum(*map(str, self.create), *self.meaning)
 
 
 def attachments(sql: Statements) -> list[Attachment]:
@@ -39,6 +49,7 @@ def attachments(sql: Statements) -> list[Attachment]:
     found = [_comments(sql)] if sql.abilities.comments else []
     if sql.kind != TableKind.VIEW:
         found += (_index(sql, index) for index in _indexes(sql))
+    found += _constraints(sql)
     if sql.kind == TableKind.TABLE and sql.abilities.foreign_keys:
         declared = [key for key in sql.table.foreign_keys if can_be_declared(sql, key)]
         found += (_foreign_key(sql, key, number) for number, key in enumerate(declared, 1))
@@ -91,6 +102,62 @@ def _index(sql: Statements, index: Index) -> Attachment:
     return Attachment(
         "index", name, (create,), sql_name=sql_name, before_loading=index.before_loading
     )
+
+
+def _constraints(sql: Statements) -> list[Attachment]:
+    """One that the engine cannot declare creates nothing: it records that the rows have passed."""
+    violators, diagnostics = Violators(sql.incoming), Diagnostics()
+    found: dict[str, Attachment] = {}
+    for constraint in constraints_of(sql.table):
+        with diagnostics.collecting():
+            probe = violators.written(constraint, sql.dialect)
+            called = (function.definition for function in violators.functions(constraint))
+            meaning = (probe, str(constraint.validated), *called)
+            stem = _declared_name(sql, constraint)
+            name = next(n for at in count() if (n := sql.short(f"{stem}{at or ''}")) not in found)
+            part = Attachment("verified", name, ())
+            if declares(sql, constraint):
+                part = _declared(sql, violators, constraint, name)
+            found[name] = replace(part, constraint=constraint, meaning=meaning)
+    diagnostics.settle({})
+    return list(found.values())
+
+
+def declares(sql: Statements, constraint: Constraint) -> bool:
+    """PostgreSQL takes no subquery, and of a materialized view only an index."""
+    fits = sql.kind == TableKind.TABLE or constraint.kind is ConstraintKind.UNIQUE
+    has_query = any(tree.find(exp.Query) for tree in constraint.expressions)
+    return sql.abilities.checks and fits and not has_query
+
+
+def _declared_name(sql: Statements, constraint: Constraint) -> str:
+    is_of_type = constraint.of_domain or constraint.kind is ConstraintKind.LABELS
+    prefix = (sql.table.relation, *constraint.columns) if is_of_type else ()
+    return "_".join((*prefix, constraint.name))
+
+
+def _declared(sql: Statements, violators: Violators, one: Constraint, name: str) -> Attachment:
+    def written(tree: exp.Expr) -> str:
+        return f"({sql.dialect.sql(violators.explicit(tree).unnest(), sql.table)})"
+
+    own, keys = sql.dialect.identifier(name), list(map(written, one.keys))
+    condition = written(one.condition) if one.condition else ""
+    where = condition and f" WHERE {condition}"
+    if one.kind is ConstraintKind.UNIQUE:
+        nulls = "" if one.nulls_distinct else " NULLS NOT DISTINCT"
+        create = f"{CreateIndex(own, sql.name, keys, unique=True)}{nulls}{where}"
+        return Attachment("index", name, (create,), sql_name=sql.qualified(sql.table.schema, name))
+    add, removal = (f"ALTER TABLE {sql.name} {verb} CONSTRAINT {own}" for verb in ("ADD", "DROP"))
+    if not keys:
+        spares = "" if one.validated else " NOT VALID"
+        return Attachment(FOREIGN_KEY, name, (f"{add} CHECK {condition}{spares}",), removal)
+    operators = [clash.operator for clash in one.clashes]
+    elements = ", ".join(map(" WITH ".join, zip(keys, operators, strict=True)))
+    create = f"{add} EXCLUDE USING {sql.dialect.identifier(one.using)} ({elements}){where}"
+    # Without this extension, GiST cannot compare plain values.
+    needs = one.using == "gist" and not {"=", "<>", "!="}.isdisjoint(operators)
+    extension = ["CREATE EXTENSION IF NOT EXISTS btree_gist"] * needs
+    return Attachment("index", name, (*extension, create), removal)
 
 
 def can_be_declared(sql: Statements, key: ForeignKey) -> bool:

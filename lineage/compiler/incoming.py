@@ -71,9 +71,11 @@ def is_numbered(column: Column) -> bool:
 class Incoming:
     """The trees that turn a table's files or query into its rows, before any key check."""
 
-    def __init__(self, table: Table, project: Project) -> None:
+    def __init__(self, table: Table, project: Project, *, borrows: bool = False) -> None:
+        """With `borrows`, even a table without keys gets the `borrowed` outputs."""
         self.table = table
         self.project = project
+        self._borrows = borrows
 
     def query(self) -> exp.Query:
         """A new explicit tree of the table's query, with the `borrowed` outputs after its own."""
@@ -170,7 +172,7 @@ class Incoming:
     @cached_property
     def _borrowed_values(self) -> Mapping[str, exp.Expr]:
         table = self.table
-        is_checked = table.primary_key or table.foreign_keys
+        is_checked = table.primary_key or table.foreign_keys or self._borrows
         if not table.query or not is_checked or any(origin_of(table, self.project)):
             return {}
         query = self._explicit

@@ -1,7 +1,8 @@
 """What may hold other values after a change.
 
 This is more than lies downstream: when a table's rows change, so do all of its columns, and a key
-decides the rows of a table that drops or journals those that fail its checks.
+decides the rows of a table that drops or journals those that fail its checks. A gap may carry any
+change in a table that it reads into those that it writes.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from lineage.graph.core import Graph, Node
 from lineage.graph.deduplication import idle_edges
 from lineage.graph.walks import edges_out_of, reachable
+from lineage.model import Gap
 
 
 class Impact:
@@ -26,9 +28,17 @@ class Impact:
     def _next(self, node: Node) -> Iterator[Node]:
         yield from (e.target for e in edges_out_of(self._graph, node) if e not in self._idle)
         yield from self._checked.get(node, ())
+        for gap in self._graph.project.gaps_reading(node.table):
+            written = (name for name in gap.writes if name in self._graph.project.tables)
+            yield from (decided for name in written for decided in decided_by(gap, name))
         if node.column is None:
             names = self._graph.project.tables[node.table].by_name
             yield from (Node(node.table, name) for name in names)
+
+
+def decided_by(gap: Gap, table: str) -> list[Node]:
+    """What it could decide of a table that it writes: some columns, or else the rows."""
+    return [Node(*named) for named in gap.columns if named[0] == table] or [Node(table, None)]
 
 
 def _key_checks(graph: Graph) -> Iterator[tuple[Node, Node]]:

@@ -14,6 +14,7 @@ from lineage.model.constraints import Constraint
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Location
 from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
+from lineage.model.masking import masked_address
 from lineage.model.reads import Derivation, Read, RowRule
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
@@ -115,7 +116,11 @@ class Validation:
 
 
 def table_name(schema: str | None, relation: str) -> str:
-    """The one name of a table: `public` is left out, and a part that holds a dot is quoted."""
+    """The one name of a table: `public` is left out, and a part that holds a dot is quoted.
+
+    A URL loses its secrets.
+    """
+    relation = masked_address(relation)
     parts = (relation,) if schema in (None, "", "public") else (schema, relation)
     return ".".join(f'"{part}"' if "." in part else part for part in parts if part)
 

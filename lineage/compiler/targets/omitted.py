@@ -1,12 +1,13 @@
 """What a target leaves out of a model whose rows it can still build."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from lineage.compiler.abilities import ABILITIES, Abilities
 from lineage.compiler.incoming import stored_kind
 from lineage.compiler.targets.blueprint import is_source
 from lineage.compiler.targets.texts import UNSUPPORTED
 from lineage.model import Diagnostic, Diagnostics, Project, Table, TableKind
+from lineage.model.constraints import Constraint
 
 Omission = tuple[str, str, str]
 """What is left out, the reason, and what to do."""
@@ -31,10 +32,24 @@ def _loading(table: Table, _: Abilities) -> Iterator[Omission]:
 
 
 def _source_checks(table: Table, _: Abilities) -> Iterator[Omission]:
-    rules = (table.primary_key, table.foreign_keys, table.audits)
+    rules = (table.primary_key, table.foreign_keys, table.audits, table.constraints)
     if any((*rules, *(c.not_null for c in table.columns), *(i.unique for i in table.indexes))):
         fix = "check them in whatever loads the table, as `lineage run` does"
-        yield "the checks of its keys and NULLs", "only models are audited", fix
+        yield (
+            f"the checks of its keys and NULLs{_listed(table.constraints, ', and ')}",
+            "only models are audited",
+            fix,
+        )
+
+
+def _listed(constraints: Sequence[Constraint], before: str = "") -> str:
+    return before + ", ".join(dict.fromkeys(map(str, constraints))) if constraints else ""
+
+
+def _constraints(table: Table, abilities: Abilities) -> Iterator[Omission]:
+    if table.constraints and not abilities.checks:
+        fix = "check them in whatever loads the table, as `lineage run` does"
+        yield _listed(table.constraints), "the script adds no rows, and cannot declare them", fix
 
 
 def _retention(table: Table, _: Abilities) -> Iterator[Omission]:
@@ -93,7 +108,7 @@ _OF_MODELS: Mapping[str, tuple[Finder, ...]] = {
     "sqlmesh": (*_OF_TOOLS, _column_labels),
 }
 _OF_SOURCES: Mapping[str, tuple[Finder, ...]] = {
-    "sql": (_descriptions,),
+    "sql": (_constraints, _descriptions),
     "dbt": (_loading,),
     "sqlmesh": (_loading, _source_checks),
 }

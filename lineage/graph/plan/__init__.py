@@ -9,10 +9,13 @@ from lineage.graph.plan.columns import column_changes
 from lineage.graph.plan.entities import entity_changes
 from lineage.graph.plan.functions import function_changes
 from lineage.graph.plan.measures import declared_tables, measure_changes
+from lineage.graph.plan.restrictions import constraint_changes, label_changes
 from lineage.graph.plan.rules import with_orphans
 from lineage.graph.plan.tables import added_and_dropped_tables, row_changes, setting_changes
+from lineage.graph.plan.unknowns import gap_changes
 from lineage.graph.plan.versions import Version
 from lineage.model import Project, TableKind
+from lineage.model.masking import masked_sql
 
 __all__ = ["Change", "ChangeClass", "Plan", "Scope", "plan"]
 
@@ -22,6 +25,9 @@ _COMPARISONS: tuple[Callable[[Version, Version], Iterable[Finding]], ...] = (
     setting_changes,
     row_changes,
     column_changes,
+    constraint_changes,
+    label_changes,
+    gap_changes,
     entity_changes,
     measure_changes,
 )
@@ -37,8 +43,12 @@ def plan(old: Project | None, new: Project) -> Plan:
     replay: dict[str, None] = {}
     stale: set[str] = set()
     for finding in (found for compare in _COMPARISONS for found in compare(was, now)):
-        affected = _affected(finding, was if finding.in_old else now)
-        changes.append(replace(finding.change, affects=tuple(map(str, affected))))
+        side, change = was if finding.in_old else now, finding.change
+        affected = _affected(finding, side)
+        touched = {node.table for node in affected}
+        gaps = tuple(gap for gap in side.project.gaps if not touched.isdisjoint(gap.tables))
+        shown = replace(change, before=masked_sql(change.before), after=masked_sql(change.after))
+        changes.append(replace(shown, affects=tuple(map(str, affected)), gaps=gaps))
         if finding.backfill is None:
             stale.update(node.table for node in affected)
         backfill.update(dict.fromkeys(finding.backfill or ()))
@@ -46,9 +56,9 @@ def plan(old: Project | None, new: Project) -> Plan:
     backfill.update((n, None) for n, t in new.tables.items() if n in stale and t.kind in _STORED)
     changes.sort(key=lambda change: -change.change_class.severity)
     impact = sorted({name for change in changes for name in change.affects})
-    return Plan(
-        tuple(changes), Scope(tuple(backfill)), Scope(with_orphans(replay, new)), tuple(impact)
-    )
+    scopes = Scope(tuple(backfill)), Scope(with_orphans(replay, new))
+    unknown = dict.fromkeys((*new.gaps, *(gap for gap in old.gaps if gap.is_error)))
+    return Plan(tuple(changes), *scopes, tuple(impact), tuple(unknown))
 
 
 def _affected(finding: Finding, version: Version) -> list[Node]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from lineage.graph.core import Node
-from lineage.model import Location
+from lineage.model import Gap, Location
 
 
 class ChangeClass(StrEnum):
@@ -34,6 +34,8 @@ class Change:
     after: str = ""
     affects: tuple[str, ...] = ()
     """The changed columns and all that lie downstream, in the order of building."""
+    gaps: tuple[Gap, ...] = ()
+    """Those that read or write a table which it affects, so that `affects` is a guess there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,8 @@ class Plan:
     replay_scope: Scope
     downstream_impact: tuple[str, ...]
     """Every column that any change affects."""
+    gaps: tuple[Gap, ...] = ()
+    """The new side's, and the old side's errors."""
 
     @property
     def has_changes(self) -> bool:

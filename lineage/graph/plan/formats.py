@@ -15,11 +15,12 @@ _COMMENT_LIMIT = 60_000
 
 def summary(plan: Plan) -> str:
     """As in `3 changes: 1 breaking, 2 additive.`"""
+    gaps = f" {counted(len(plan.gaps), 'gap')}." if plan.gaps else ""
     if not plan.changes:
-        return "No changes."
+        return f"No changes.{gaps}"
     counts = Counter(change.change_class for change in plan.changes)
     classes = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-    return f"{counted(len(plan.changes), 'change')}: {classes}."
+    return f"{counted(len(plan.changes), 'change')}: {classes}.{gaps}"
 
 
 def others_affected(change: Change) -> dict[str, list[str]]:
@@ -33,6 +34,11 @@ def others_affected(change: Change) -> dict[str, list[str]]:
     return tables
 
 
+def gap_places(change: Change) -> str:
+    places = list(dict.fromkeys(str(gap.location) for gap in change.gaps))
+    return ", ".join(places[:5]) + (f" and {len(places) - 5:,} more" if places[5:] else "")
+
+
 def as_json(plan: Plan) -> str:
     changes = [
         {
@@ -44,11 +50,13 @@ def as_json(plan: Plan) -> str:
             "before": change.before or None,
             "after": change.after or None,
             "affects": change.affects,
+            "gaps": [str(gap.location) for gap in change.gaps],
         }
         for change in plan.changes
     ]
     scopes = {"backfill": plan.backfill_scope.entities, "replay": plan.replay_scope.entities}
-    return json.dumps({"changes": changes, **scopes}, indent=2) + "\n"
+    gaps = [gap.document for gap in plan.gaps]
+    return json.dumps({"changes": changes, **scopes, "gaps": gaps}, indent=2) + "\n"
 
 
 def as_csv(plan: Plan) -> str:
@@ -90,6 +98,8 @@ def _section(change: Change, *, listed: bool) -> Iterator[str]:
     if lines := "".join(f"{sign} {_shortened(_one_line(sql))}\n" for sign, sql in signed if sql):
         fence = "``" + _ticks(lines)
         yield f"\n{fence}diff\n{lines}{fence}\n"
+    if change.gaps:
+        yield f"\nTouches what is not followed, at {_code(gap_places(change))}.\n"
     if tables := others_affected(change):
         total = counted(sum(map(len, tables.values())), "column")
         affects = f"Affects {total} in {counted(len(tables), 'table')}"

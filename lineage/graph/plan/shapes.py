@@ -227,7 +227,9 @@ def _told_apart(shape: Shape, level: int, behind: _Earlier) -> _Source:
 def _source(item: exp.Expr, scope: _Scope) -> Shape:
     if isinstance(item, exp.Table) and isinstance(item.this, exp.Identifier):
         name = name_of(item)
-        shape = scope.ctes.get(name) or Shape(combine("table", name), (), frozenset({name}))
+        shape = scope.ctes.get(name) or Shape(
+            combine("table", name, item.name), (), frozenset({name})
+        )
     elif isinstance(item, (exp.Subquery, exp.Lateral)) and isinstance(item.this, exp.Query):
         shape = _query(item, scope)
     else:

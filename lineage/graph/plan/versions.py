@@ -17,6 +17,7 @@ class Version:
         """The `declared` tables follow from other definitions, which are compared instead."""
         self.project = project
         self.tables = {name: one for name, one in project.tables.items() if name not in declared}
+        self.faulty = {name for gap in project.gaps if gap.is_error for name in gap.writes}
         self.graph = build_graph(project)
 
     @cached_property
@@ -44,7 +45,7 @@ class Version:
 
     def _of_table(self, table: Table) -> Iterator[tuple[Node, Fingerprint]]:
         rows, outputs = combine("no query"), {}
-        if table.query:
+        if table.query and table.name not in self.faulty:
             shape = shape_of(explicit_query(table, self.project))
             rows, found = shape.rows, [output for _, output in shape.outputs]
             if len(found) != len(table.outputs):  # one expression with several outputs
@@ -64,7 +65,7 @@ class Version:
 
 
 def kept_tables(old: Version, new: Version) -> Iterator[tuple[Table, Table]]:
-    """The old and the new form of each table that is in both versions."""
+    """The old and the new form of each table that is in both versions, and without an error."""
     for name, table in new.tables.items():
-        if name in old.tables:
+        if name in old.tables and name not in old.faulty and name not in new.faulty:
             yield old.tables[name], table

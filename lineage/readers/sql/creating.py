@@ -6,8 +6,6 @@ from sqlglot import exp
 
 from lineage.model import Column, TableKind
 from lineage.readers.sql.columns import read_description, read_element, read_like
-from lineage.readers.sql.constraining import create_index  # noqa: F401
-from lineage.readers.sql.usertypes import create_type, record_of  # noqa: F401
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.partitions import read_partition, read_partition_keys
 from lineage.readers.sql.script import Borrowed, Draft, Script
@@ -86,7 +84,7 @@ def _read_clauses(cursor: Cursor, draft: Draft, script: Script, modifiers: Colle
         elif cursor.take("INHERITS"):
             parents = [script.refer(item.name(), item.start) for item in cursor.group().items()]
             draft.parents = tuple(parents)
-            draft.columns[:0] = [Borrowed(one, _INHERITED, inherits=True) for one in parents]
+            draft.columns[:0] = [Borrowed(one, _INHERITED) for one in parents]
         elif cursor.take("LIKE"):
             draft.columns.append(read_like(cursor, script))
         elif cursor.take("COPY GRANTS", "STORED AS"):

@@ -66,6 +66,16 @@ def later_name(name: str, edits: Iterable[Edit]) -> str | None:
     return name
 
 
+def in_place_of(node: exp.Table) -> exp.Subquery:
+    """An empty subquery under the table's alias. The table is left for its FROM."""
+    alias = node.args.get("alias") or exp.TableAlias(this=node.this.copy())
+    subquery = exp.Subquery(alias=alias, joins=node.args.get("joins"))
+    node.replace(subquery)
+    node.set("alias", None)
+    node.set("joins", None)
+    return subquery
+
+
 def read_as_before(node: exp.Table, names: Sequence[str], edits: Sequence[Edit]) -> None:
     """Let a query see a table with the columns that it had when the query was written."""
     outputs = []
@@ -76,9 +86,5 @@ def read_as_before(node: exp.Table, names: Sequence[str], edits: Sequence[Edit])
                 exp.column(identifier(now)) if now else exp.null(), identifier(name), copy=False
             )
         )
-    view = exp.Subquery(alias=node.args.get("alias") or exp.TableAlias(this=node.this.copy()))
-    view.set("joins", node.args.get("joins"))
-    node.replace(view)
-    node.set("alias", None)
-    node.set("joins", None)
+    view = in_place_of(node)
     view.set("this", exp.Select(expressions=outputs, from_=exp.From(this=node)))

@@ -11,6 +11,7 @@ from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.quality import FILE, RECORD
 from lineage.model.table import HIDDEN_OUTPUTS
 from lineage.readers.sql.cursor import Name
+from lineage.readers.sql.edits import in_place_of
 from lineage.readers.sql.script import Draft, Reference, Script
 from lineage.sql.names import identifier, table_references
 from lineage.sql.nodes import union_all
@@ -33,11 +34,7 @@ class FamilyRead:
         for column in self.tree.find_all(exp.Column):
             for part in ("db", "catalog") if column.table == node.name else ():
                 column.set(part, None)
-        alias = node.args.get("alias") or exp.TableAlias(this=node.this.copy())
-        family = exp.Subquery(alias=alias, joins=node.args.get("joins"))
-        node.replace(family)
-        node.set("alias", None)
-        node.set("joins", None)
+        family = in_place_of(node)
         for member in (self.parent, *self.heirs):
             assert member.node is not None
             if sample := node.args.get("sample"):
@@ -76,8 +73,6 @@ def with_inherited_checks(draft: Draft, script: Script) -> list[Constraint]:
 def family_reads(script: Script) -> defaultdict[Draft | Function, list[FamilyRead]]:
     """By the table or function that reads. A table's fills get references to the heirs."""
     found: defaultdict[Draft | Function, list[FamilyRead]] = defaultdict(list)
-    if not any(draft.children for draft in script.drafts):
-        return found
     for draft in script.drafts:
         for fill in draft.fills:
             reads = list(_reads(fill.references, fill.query, draft, script))
@@ -98,10 +93,15 @@ def _reads(
 ) -> Iterator[FamilyRead]:
     for reference in references:
         parent, node = script.target(reference), reference.node
-        if not (parent and node and parent.children):
+        if not (parent and node):
             continue
         if node.args.get("only"):
-            node.set("only", None)
+            node.set("only", None)  # a table of the model holds no rows but its own
+            if parent.partition_keys:  # but for this one, which has none in PostgreSQL
+                nothing = in_place_of(node)
+                nothing.set(
+                    "this", exp.select("*").from_(node, copy=False).where("FALSE", copy=False)
+                )
         elif heirs := _heirs(parent, reference, reader):
             yield FamilyRead(reference, [_refer(heir, reference) for heir in heirs], tree)
 

@@ -61,7 +61,6 @@ class Borrowed:
     source: Reference
     keeps: frozenset[str] = frozenset()
     """What comes with them, as LIKE's INCLUDING names it."""
-    inherits: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,10 @@ def shown_value(value: object) -> str:
     return "NULL" if value is None else str(value)[:_LONGEST_VALUE]
 
 
+def shown_place(file: object, record: object) -> str:
+    return ":".join(str(part) for part in (file, record) if part is not None)
+
+
 @contextmanager
 def blaming(table: Table, project: Project) -> Iterator[None]:
     try:

@@ -12,7 +12,8 @@ from lineage.compiler.statements import JUDGED, Statements
 from lineage.model import ForeignKey, LineageError, Location, Table, TableKind, fault
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.runtime.engines import Engine
-from lineage.runtime.filling.blame import shown_value
+from lineage.runtime.filling.blame import shown_place, shown_value
+from lineage.runtime.filling.constraint_checks import require_incoming, require_stored
 from lineage.sql.names import table_node
 
 Rejections = Counter[tuple[str, str]]
@@ -28,9 +29,12 @@ def admit(
     table, incoming = sql.table, sql.incoming
     stops = table.validation.action == "stop"
     is_checked = table.primary_key or keys.checked_foreign_keys(table, incoming.project)
-    if not is_checked or (stops and is_empty and not sql.declares_key):
+    # A declared constraint would refuse a row without saying where it came from.
+    is_screened = table.loading and table.constraints and (sql.abilities.checks or not is_empty)
+    if not is_screened and (not is_checked or (stops and is_empty and not sql.declares_key)):
         deliver(sql.insert_unchecked)
-        require_valid(engine, sql)
+        _require_keys(engine, sql)
+        _require_constraints(engine, sql)
         return Rejections()
 
     staged = table_node(None, _STAGED)
@@ -39,6 +43,8 @@ def admit(
         deliver(Insert(_STAGED, sql.rows_sql))
     else:
         deliver(CreateAs(_STAGED, sql.rows_sql, temporary=True))
+    if is_screened:
+        require_incoming(engine, sql, staged, is_empty=is_empty)
     rejections = Rejections()
     if not _any_fails(engine, sql, staged, beside_stored=not is_empty):
         values = incoming.columns("staged", table.by_name)
@@ -48,7 +54,17 @@ def admit(
     else:
         rejections = _route(engine, sql, staged, beside_stored=not is_empty)
     engine.apply(Drop(_STAGED))
+    if not is_screened:
+        _require_constraints(engine, sql)
     return rejections
+
+
+def _require_constraints(engine: Engine, sql: Statements) -> None:
+    """Of a table that was empty. Rows from files are never spared by NOT VALID."""
+    if sql.table.loading:
+        require_incoming(engine, sql, trees.stored(sql.table), is_empty=True)
+    else:
+        require_stored(engine, sql)
 
 
 def rejected_as(table: Table) -> str:
@@ -57,7 +73,12 @@ def rejected_as(table: Table) -> str:
 
 
 def require_valid(engine: Engine, sql: Statements) -> None:
-    """Stop at the first row of a filled table, or of a view, that fails a key check."""
+    """Stop at the first row of a filled table, or of a view, that fails a key or a constraint."""
+    _require_keys(engine, sql)
+    require_stored(engine, sql)
+
+
+def _require_keys(engine: Engine, sql: Statements) -> None:
     if _any_fails(engine, sql, trees.stored(sql.table), beside_stored=False):
         raise _violation(engine, sql, _placed_rows(sql)[0], beside_stored=False)
 
@@ -120,7 +141,7 @@ def _violation(
     if row[keys.REASON] == PRIMARY_KEY:
         return _stop(sql, row, f"{PRIMARY_KEY}: {own_key} has a NULL")
     if row[keys.REASON] == DUPLICATE:
-        holder = _place(*(row[name] for name in keys.KEPT)) or "another row"
+        holder = shown_place(*(row[name] for name in keys.KEPT)) or "another row"
         return _stop(sql, row, f"{DUPLICATE}: {own_key} is already taken by {holder}")
     for key in references:  # the row is the first to fail any, so it is the first to fail its own
         orphan = _first_orphan(engine, sql, rows.copy(), key, names)
@@ -152,10 +173,6 @@ def _key_text(names: Sequence[str], row: dict[str, object]) -> str:
     return f"({', '.join(names)}) = ({', '.join(values)})"
 
 
-def _place(file: object, record: object) -> str:
-    return ":".join(str(part) for part in (file, record) if part is not None)
-
-
 def _stop(sql: Statements, row: dict[str, object], problem: str, fix: str = "") -> LineageError:
     table = sql.table
     file, record = (row.get(name or "") for name in sql.incoming.origin)
@@ -164,6 +181,6 @@ def _stop(sql: Statements, row: dict[str, object], problem: str, fix: str = "") 
     fix = fix or f"correct the data, or {remedy} a policy for invalid records"
     if table.loading and isinstance(record, int) and file:
         return fault(f"{table.name}: {problem}", Location(str(file), record), fix)
-    place = _place(file, record)
+    place = shown_place(file, record)
     subject = f"{table.name}, in the row from {place}" if place else table.name
     return fault(f"{subject}: {problem}", table.location, fix)

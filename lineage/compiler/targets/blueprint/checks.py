@@ -11,13 +11,15 @@ from lineage.compiler.audits import Companions
 from lineage.compiler.dialects import Dialect
 from lineage.compiler.incoming import Incoming, stored_kind
 from lineage.compiler.targets.blueprint.fragments import Sql, written
+from lineage.compiler.violators import Violators, constraints_of, later_rows
 from lineage.model import ForeignKey, Table, TableKind
+from lineage.model.constraints import Constraint
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY
 
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    kind: Literal["not_null", "primary_key", "unique", "reference", "audit"]
+    kind: Literal["not_null", "primary_key", "unique", "reference", "constraint", "audit"]
     name: str
     offenders: Sql
     problem: str
@@ -25,6 +27,7 @@ class Check:
     columns: tuple[str, ...] = ()
     key: ForeignKey | None = None
     blocking: bool = True
+    constraint: Constraint | None = None
 
 
 def checks_of(table: Table, dialect: Dialect) -> Iterator[Check]:
@@ -36,7 +39,7 @@ def checks_of(table: Table, dialect: Dialect) -> Iterator[Check]:
 
 
 def key_checks(table: Table, dialect: Dialect) -> Iterator[Check]:
-    """Those of its keys and NULLs. As in a run, a view has only a primary and foreign keys."""
+    """Those of its keys, NULLs and constraints. As in a run, a view has only a primary and foreign keys."""
     incoming, tables = Incoming(table, dialect.project), dialect.project.tables
     is_stored = stored_kind(table) != TableKind.VIEW
 
@@ -62,6 +65,15 @@ def key_checks(table: Table, dialect: Dialect) -> Iterator[Check]:
         problem = f"{FOREIGN_KEY}: a row of {table.name} has none in {key.table}"
         found = described(f"{tables[key.table].relation}_foreign_key", query, problem)
         yield Check("reference", *found, key.columns, key)
+    violators = Violators(incoming)
+    for one in constraints_of(table):
+        violators.written(one, dialect)  # it refuses by name what the engine cannot test
+        is_whole = one.validated or table.loading
+        if rows := trees.stored(table) if is_whole else later_rows(incoming, one):
+            suffix = one.name.removeprefix(f"{table.relation}_")
+            problem = f"a row of {table.name} breaks {one}"
+            found = described(suffix, violators.of(one, rows), problem)
+            yield Check("constraint", *found, constraint=one)
 
 
 def _select(incoming: Incoming, names: tuple[str, ...]) -> exp.Select:

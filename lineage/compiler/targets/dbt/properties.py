@@ -33,7 +33,8 @@ def has_generic_test(check: Check) -> bool:
     """dbt's own tests paste names into SQL and into Jinja, so they serve only for plain ones."""
     names = (*check.columns, *(check.key.referenced if check.key else ()))
     is_composite = check.kind == "reference" and len(check.columns) > 1
-    return check.kind != "audit" and not is_composite and not any(map(needs_quotes, names))
+    is_query = check.kind in ("audit", "constraint")
+    return not is_query and not is_composite and not any(map(needs_quotes, names))
 
 
 def properties(blueprint: Blueprint, nodes: Nodes, codes: Mapping[str, str]) -> Iterator[Artifact]:

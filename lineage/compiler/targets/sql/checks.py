@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lineage.compiler.attachments import can_be_declared
+from lineage.compiler.attachments import can_be_declared, declares
 from lineage.compiler.statements import Statements
 from lineage.compiler.targets.blueprint.checks import key_checks
 from lineage.model import TableKind
@@ -12,9 +12,11 @@ from lineage.model.datatype import TEXT
 def undeclared_checks(sql: Statements, *, foreign: bool) -> Iterator[str]:
     """Those of the foreign keys, which must wait for all tables, or else the others."""
     is_table = sql.kind == TableKind.TABLE
-    declares = sql.abilities.foreign_keys if foreign else sql.abilities.constraints
+    has_keys = sql.abilities.foreign_keys if foreign else sql.abilities.constraints
     for check in key_checks(sql.table, sql.dialect):
-        is_declared = is_table and declares and (not check.key or can_be_declared(sql, check.key))
+        is_declared = is_table and has_keys and (not check.key or can_be_declared(sql, check.key))
+        if one := check.constraint:
+            is_declared = one.validated and declares(sql, one)
         if bool(check.key) == foreign and not is_declared:
             yield failing(sql, check.offenders.text(sql.table_sql), check.problem)
 
