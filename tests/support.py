@@ -7,8 +7,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
@@ -75,11 +77,17 @@ def postgres_server():
             run(pg_ctl, "stop", "-D", "data", "-m", "immediate")
 
 
-def ask_duckdb1(path, *queries):
-    """The rows of each query, as DuckDB 1 reads them. Values that JSON lacks are text."""
+def duckdb_1():
+    """A Python that has DuckDB 1.4."""
     python = Path(os.environ.get("LINEAGE_DUCKDB1", ROOT / ".venv-duckdb1/bin/python"))
     if not python.exists():
         unavailable("DuckDB 1 is not installed (make tools)")
+    return python
+
+
+def ask_duckdb1(path, *queries):
+    """The rows of each query, as DuckDB 1 reads them. Values that JSON lacks are text."""
+    python = duckdb_1()
     program = (
         "import duckdb, json, sys; file = duckdb.connect(sys.argv[1], read_only=True); "
         "print(json.dumps([file.execute(q).fetchall() for q in sys.argv[2:]], default=str))"
@@ -87,3 +95,39 @@ def ask_duckdb1(path, *queries):
     done = subprocess.run([python, "-c", program, path, *queries], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+@contextmanager
+def pgbouncer(server_port, pool_size):
+    """Run PgBouncer in transaction mode before a PostgreSQL on loopback, and yield its port."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program:
+        unavailable("PgBouncer is not installed (Debian: pgbouncer)")
+    user, port = "postgres" if os.geteuid() == 0 else None, free_port()
+    settings = f"""
+        [databases]
+        * = host=127.0.0.1 port={server_port} user=postgres
+        [pgbouncer]
+        listen_addr = 127.0.0.1
+        listen_port = {port}
+        unix_socket_dir =
+        auth_type = any
+        pool_mode = transaction
+        default_pool_size = {pool_size}
+        server_round_robin = 1"""
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as file:
+        print(dedent(settings), file=file, flush=True)
+        Path(file.name).chmod(0o644)
+        with subprocess.Popen([program, "-q", file.name], user=user) as process:
+            try:
+                while not _is_listening(port):
+                    assert process.poll() is None
+                    time.sleep(0.02)
+                yield port
+            finally:
+                process.kill()
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

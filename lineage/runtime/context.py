@@ -6,8 +6,9 @@ from dataclasses import replace
 from os import PathLike
 
 from lineage.model import Project, Table
-from lineage.runtime.bookkeeping.erasures import due_erasures, erase
+from lineage.runtime.bookkeeping.erasures import due_erasures, erase, widen_format
 from lineage.runtime.bookkeeping.freshness import InputStates
+from lineage.runtime.bookkeeping.kept_access import KeptAccess
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger
 from lineage.runtime.bookkeeping.own_functions import OwnFunctions
 from lineage.runtime.bookkeeping.own_objects import OwnObjects
@@ -43,9 +44,11 @@ class Context:
         self.engine, self.progress = engine, progress
         self.project = described(engine, project)
         self.ledger = Ledger(engine)
-        self.objects = OwnObjects(self.ledger, restores=reset)
-        self.functions = OwnFunctions(self.ledger)
-        self.states = InputStates(self.project, self.ledger)
+        engine.see_all_rows([e.sql_name for e in self.ledger.objects.values() if e.kind == "table"])
+        access = KeptAccess(self.ledger, self.project)
+        self.objects = OwnObjects(self.ledger, access, restores=reset)
+        self.functions = OwnFunctions(self.ledger, access)
+        self.states = InputStates(self.project, self.ledger, writes=True)
         self.request = Request()
         self.changed: set[str] = set()
         """The tables whose rows this run has changed."""
@@ -71,7 +74,7 @@ class Context:
     def commit(self) -> None:
         """Keep all that was done, at the end of the run."""
         self.progress.committing()
-        self.objects.commit()
+        self.objects.commit(is_last=True)
 
 
 @contextmanager
@@ -88,9 +91,13 @@ def transaction(
 
     Afterwards, unless it is a dry run, any erasure that is due is done. Raises LineageError.
     """
-    with open_database(db, write=True, memory_limit=memory_limit) as engine:
+    overloads = len({function.name for function in project.functions}) < len(project.functions)
+    with open_database(db, write=True, memory_limit=memory_limit, overloads=overloads) as engine:
         context = Context(project, engine, progress or Progress(), reset)
+        is_narrow = engine.has_narrow_format()
         yield context
     if due_erasures(context.ledger) and not dry_run:
         context.progress.erasing()
         erase(db, project, engine.label, memory_limit)
+    elif is_narrow and not dry_run:
+        widen_format(db, memory_limit)

@@ -25,7 +25,7 @@ def command(
       lineage purge --dry-run
     """
     from lineage.cli.columns import print_columns
-    from lineage.cli.output import print_styled
+    from lineage.cli.output import print_styled, styled
     from lineage.cli.progress import watching
     from lineage.model.wording import counted
     from lineage.runtime.purging import purge
@@ -41,4 +41,12 @@ def command(
     lines = ["", f"Would delete {total}; nothing was changed." if dry_run else f"Deleted {total}."]
     if held := sum(one.held for one in done.values()):
         lines += [f"Kept {counted(held, 'expired reject')}: each is a replayed row's only copy."]
+    files = sorted({file for one in done.values() for file in one.in_bronze})
+    if loaded := sum(sum(one.in_bronze.values()) for one in done.values()):
+        listed = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if files[5:] else "")
+        lines += [
+            f"Bronze still holds the {'row' if loaded == 1 else 'rows'} of {loaded:,} of them, "
+            f"from {styled(listed)}.",
+            "To erase those too, take their lines out of the files, and `lineage run --replace`.",
+        ]
     print_styled(lines)

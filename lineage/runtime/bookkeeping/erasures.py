@@ -5,6 +5,7 @@ the commit. If it fails, or the process is killed, the next run, replay or purge
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 
@@ -12,9 +13,21 @@ from lineage.model import LineageError, Project, fault
 from lineage.runtime.bookkeeping.ledger import ErasureEntry, Ledger
 from lineage.runtime.engines import open_database
 
+_IN_BRONZE = "purged rows in Bronze"
+
 
 def note_purge(ledger: Ledger, journal: str) -> None:
     ledger.put(ErasureEntry(journal, "", is_done=not ledger.engine.keeps_old_bytes))
+
+
+def note_purged_rows(ledger: Ledger, journal: str, in_bronze: int, total: int) -> None:
+    """An erasure is due when Bronze holds the rows of fewer purged rejects than it did."""
+    entry = ledger.objects.get((_IN_BRONZE, journal, ""))
+    before = int(entry.checksum) if entry else total
+    if in_bronze < before:
+        note_purge(ledger, journal)
+    if in_bronze != before or (total and not entry):
+        ledger.enter(_IN_BRONZE, journal, "", str(in_bronze))
 
 
 def note_redactions(ledger: Ledger, journal: str, redacted: Collection[str]) -> None:
@@ -40,11 +53,11 @@ def erase(db: str | PathLike[str], project: Project, label: str, memory_limit: s
     try:
         with open_database(db, write=True, memory_limit=memory_limit) as engine:
             ledger = Ledger(engine)
-            due = due_erasures(ledger)
+            due, last_run = due_erasures(ledger), ledger.last_run()
             names = _with_bronze({entry.journal for entry in due}, project)
             tables = (ledger.objects.get(("table", name, name)) for name in names)
             with engine.erasing({table.sql_name for table in tables if table}):
-                for entry in due:
+                for entry in due if ledger.last_run() == last_run else ():  # else that run erases
                     ledger.put(replace(entry, is_done=True))
     except LineageError as error:
         cause = error.diagnostics[0]
@@ -53,6 +66,16 @@ def erase(db: str | PathLike[str], project: Project, label: str, memory_limit: s
             f"that were purged or redacted: {cause.message}",
             fix=cause.fix or "mend that, and run again",
         ) from None
+
+
+def widen_format(db: str | PathLike[str], memory_limit: str | None) -> None:
+    """Rewrite the files so that more clients can open them. A failure leaves them as they were."""
+    with (
+        suppress(LineageError),
+        open_database(db, write=True, memory_limit=memory_limit) as engine,
+        engine.erasing(()),
+    ):
+        pass
 
 
 def _with_bronze(journals: set[str], project: Project) -> set[str]:

@@ -1,10 +1,14 @@
 """Whether what a database holds is what a model would build."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+from sqlglot import exp
 
 from lineage.compiler.dependencies import checksum, fingerprint, inputs, upstream
+from lineage.compiler.incoming import Incoming
 from lineage.model import Project, Table, TableKind, fault
-from lineage.runtime.bookkeeping.ledger import Ledger
+from lineage.runtime.bookkeeping.ledger import Ledger, TableEntry
+from lineage.runtime.bookkeeping.outside_edits import drift, has_updates
 from lineage.runtime.engines import Engine, EngineError
 from lineage.sql.names import table_node
 
@@ -12,11 +16,13 @@ from lineage.sql.names import table_node
 class InputStates:
     """What each table holds, in short. A table is stale when this changes for one of its inputs."""
 
-    def __init__(self, project: Project, ledger: Ledger) -> None:
+    def __init__(self, project: Project, ledger: Ledger, *, writes: bool = False) -> None:
         self.project = project
         self.ledger = ledger
         self._places = {name: place for place, name in enumerate(project.tables)}
+        self._writes = writes
         self._known: dict[tuple[str, int], object] = {}
+        self._drifts: dict[str, tuple[TableEntry, int]] = {}
 
     def of_inputs(self, table: Table) -> str:
         """Without the later tables that its foreign keys refer to, which do not decide its rows."""
@@ -30,16 +36,53 @@ class InputStates:
             if self.project.tables[name].kind == TableKind.EXTERNAL:
                 self._of(self.project.tables[name])
 
+    def drift(self, table: Table) -> int:
+        """Other than 0 if other clients have inserted, updated or deleted rows of a real table."""
+        if not self._is_real(table):
+            return 0
+        entry, found = self._drifts.get(table.name, (None, 0))
+        if entry != self.ledger.tables[table.name]:
+            found = drift(self.ledger, table.name, self._sql(table), remember=self._writes)
+            self.note_drift(table, found)
+        return found
+
+    def note_drift(self, table: Table, found: int) -> None:
+        """It holds until the table's entry changes."""
+        self._drifts[table.name] = self.ledger.tables[table.name], found
+
+    def forget(self, table: Table) -> None:
+        self._drifts.pop(table.name, None)
+
+    def edited(self, names: Collection[str]) -> list[str]:
+        """Those of these tables with rows that are not what their query, or their file, gives."""
+        tables = (t for t in self.project.tables.values() if t.name in names and not t.journal_of)
+        return [t.name for t in tables if self.drift(t) and (not t.loading or self._is_updated(t))]
+
+    def _is_updated(self, table: Table) -> bool:
+        """Rows that were added to a loaded table, or deleted from it, leave the others true."""
+        engine, name = self.ledger.engine, self._sql(table)
+        file = exp.column(Incoming(table, self.project).origin[0] or "", quoted=True)
+        ours = file.isin("", *self.ledger.files.get(table.name, ())).sql(engine.dialect)
+        held = engine.count_rows(f"{name} WHERE {ours}")
+        is_whole = held >= self.ledger.tables[table.name].row_count
+        return is_whole and has_updates(self.ledger, table.name, name, ours)
+
+    def _is_real(self, table: Table) -> bool:
+        is_ours = table.kind != TableKind.EXTERNAL
+        return is_ours and ("table", table.name, table.name) in self.ledger.objects
+
+    def _sql(self, table: Table) -> str:
+        return table_node(table.schema, table.relation).sql(self.ledger.engine.dialect)
+
     def _of(self, table: Table) -> object:
-        engine, node = self.ledger.engine, table_node(table.schema, table.relation)
-        entry = self.ledger.tables.get(table.name)
+        engine, entry = self.ledger.engine, self.ledger.tables.get(table.name)
         key = table.name, entry.run if entry and table.kind != TableKind.EXTERNAL else 0
         if key not in self._known:
             if table.kind == TableKind.EXTERNAL:
                 self._known[key] = _external_digest(engine, table)
-            else:  # other clients may have added rows to a real table
-                is_real = entry and ("table", table.name, table.name) in self.ledger.objects
-                self._known[key] = key, is_real and engine.count(node.sql(engine.dialect))
+            else:
+                state = key, entry and self._is_real(table) and engine.count(self._sql(table))
+                self._known[key] = (*state, edits) if (edits := self.drift(table)) else state
         return self._known[key]
 
 
@@ -51,11 +94,13 @@ def _external_digest(engine: Engine, table: Table) -> str:
             f"the model does not define {table.name}, and {engine.label} does not offer it: "
             + error.message.partition("\n")[0],
             table.location,
-            "create it in the database, or define it in the model",
+            error.fix or "create it in the database, or define it in the model",
         ) from None
 
 
-def require_built(engine: Engine, project: Project, tables: Iterable[str] | None = None) -> None:
+def require_built(
+    engine: Engine, project: Project, tables: Iterable[str] | None = None
+) -> InputStates:
     """Refuse a database unless it holds these tables, and all they need, as the model has them.
 
     By default, all the model's tables. The project must be `described`. Raises LineageError.
@@ -86,3 +131,4 @@ def require_built(engine: Engine, project: Project, tables: Iterable[str] | None
             table.location,
             f"bring it up to date with `{command}`, or name the model that built it with -m",
         )
+    return states

@@ -55,7 +55,7 @@ class TableEntry(_Entry):
     run: int
     """The last run that changed its rows."""
     rows_hash: str = ""
-    """The engine's version, and the sum of the hashes of the rows that we put in."""
+    """Above all, the sum of the hashes of the rows that we put in. `outside_edits` reads it."""
 
 
 @dataclass(frozen=True)
@@ -162,11 +162,14 @@ class Ledger:
             self._books.execute(f"CREATE TABLE {SCHEMA}.{kind.TABLE} ({columns})")
         self.exists = True
 
+    def last_run(self) -> int:
+        return int(self._books.value(f"SELECT COALESCE(MAX(run), 0) FROM {SCHEMA}.runs"))
+
     @property
     def run(self) -> int:
         """This run's number. It is entered on first use, so an idle run leaves no trace."""
         if self._run is None:
-            self._run = 1 + self._books.value(f"SELECT COALESCE(MAX(run), 0) FROM {SCHEMA}.runs")
+            self._run = 1 + self.last_run()
             self.add([RunEntry(self._run, utc_now())])
         return self._run
 

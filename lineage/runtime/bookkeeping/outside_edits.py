@@ -1,4 +1,4 @@
-"""Noticing what other clients did to a table's rows, before we replace those rows.
+"""Noticing what other clients did to a table's rows.
 
 The ledger has the number of the rows that we put in, and the sum of their hashes. A sum can follow
 our own changes without a look at the other rows, and so keeps the mark of anyone else's.
@@ -7,17 +7,35 @@ our own changes without a look at the other rows, and so keeps the mark of anyon
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from lineage.compiler.statements import Statements
 from lineage.model import Location, fault
 from lineage.model.wording import counted
-from lineage.runtime.bookkeeping.ledger import Ledger
+from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger
+from lineage.runtime.engines.base import EMPTY_MARK
+
+
+class _Seal(NamedTuple):
+    """The words of an entry's `rows_hash`."""
+
+    version: str
+    """The engine's. Another one may hash in another way."""
+    total: int
+    mark: str = ""
+    """The engine's `change_mark`, when `drift` was worked out."""
+    drift: int = 0
 
 
 def seal(ledger: Ledger, sql: Statements) -> None:
     """Note the rows of a table that we have just filled."""
-    if ledger.engine.is_shared:
-        _note(ledger, sql.table.name, ledger.engine.hash_sum(sql.name))
+    if (engine := ledger.engine).is_shared:
+        mark = engine.change_mark(sql.name)
+        _note(ledger, sql.table.name, _Seal(engine.version, engine.hash_sum(sql.name), mark))
+
+
+def is_sealed(ledger: Ledger, name: str) -> bool:
+    return _noted(ledger, name) is not None
 
 
 @contextmanager
@@ -27,9 +45,33 @@ def sealing(ledger: Ledger, sql: Statements, condition: str) -> Iterator[None]:
     if known is None:
         yield
         return
-    known -= engine.hash_sum(sql.name, condition)
+    is_current = known.mark == engine.change_mark(sql.name)
+    total = known.total - engine.hash_sum(sql.name, condition)
     yield
-    _note(ledger, sql.table.name, known + engine.hash_sum(sql.name, condition))
+    total += engine.hash_sum(sql.name, condition)
+    mark = engine.change_mark(sql.name) if is_current else ""
+    _note(ledger, sql.table.name, known._replace(total=total, mark=mark))
+
+
+def drift(ledger: Ledger, name: str, table_sql: str, *, remember: bool) -> int:
+    """A number that stands for all that other clients did to a table's rows, and is 0 for nothing.
+
+    With `remember`, the rows are not hashed again until they change.
+    """
+    if (known := _noted(ledger, name)) is None:
+        return 0
+    mark = ledger.engine.change_mark(table_sql)
+    if not mark or mark != known.mark:
+        known = known._replace(mark=mark, drift=ledger.engine.hash_sum(table_sql) - known.total)
+        if remember and mark:
+            _note(ledger, name, known)
+    return known.drift
+
+
+def has_updates(ledger: Ledger, name: str, table_sql: str, ours: str = "TRUE") -> bool:
+    """`ours` is a condition for the rows that we put in."""
+    known = _noted(ledger, name)
+    return known is not None and known.total != ledger.engine.hash_sum(table_sql, ours)
 
 
 def refuse_edits(
@@ -55,11 +97,14 @@ def refuse_edits(
 def refuse_updates(
     ledger: Ledger, name: str, table_sql: str, at: Location | None, ours: str = "TRUE"
 ) -> None:
-    """`ours` is a condition for the rows that we put in."""
-    known = _noted(ledger, name)
-    if known is not None and known != ledger.engine.hash_sum(table_sql, ours):
-        loss = "the changes that other clients made to its rows"
-        raise fault(f"{name} must be built again, which would lose {loss}", at, _fix(table_sql))
+    if has_updates(ledger, name, table_sql, ours):
+        loss, fix = "the changes that other clients made to its rows", _fix(table_sql)
+        if (known := _noted(ledger, name)) and known.version != ledger.engine.version:
+            fix += (
+                ". If no client changed a row of ours, the engine's new version hashes in another "
+                f"way: `UPDATE {SCHEMA}.tables SET rows_hash = ''` and run again"
+            )
+        raise fault(f"{name} must be built again, which would lose {loss}", at, fix)
 
 
 def _fix(table_sql: str) -> str:
@@ -69,14 +114,17 @@ def _fix(table_sql: str) -> str:
     )
 
 
-def _noted(ledger: Ledger, name: str) -> int | None:
-    """Another version of the engine may hash in another way."""
+def _noted(ledger: Ledger, name: str) -> _Seal | None:
     entry = ledger.tables[name]
-    version, _, total = entry.rows_hash.rpartition(" ")
-    if not entry.row_count and ledger.engine.is_shared:
-        return 0
-    return int(total) if total and version == ledger.engine.version else None
+    match entry.rows_hash.split():
+        case [version, total, mark, drift] if entry.row_count or not int(total):
+            return _Seal(version, int(total), mark, int(drift))
+        case [version, total] if entry.row_count:
+            return _Seal(version, int(total))
+    is_empty = ledger.engine.is_shared and not entry.row_count
+    return _Seal(ledger.engine.version, 0, EMPTY_MARK) if is_empty else None
 
 
-def _note(ledger: Ledger, name: str, total: int) -> None:
-    ledger.put(replace(ledger.tables[name], rows_hash=f"{ledger.engine.version} {total}"))
+def _note(ledger: Ledger, name: str, known: _Seal) -> None:
+    words = known if known.mark else known[:2]
+    ledger.put(replace(ledger.tables[name], rows_hash=" ".join(map(str, words))))

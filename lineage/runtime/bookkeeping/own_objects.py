@@ -9,6 +9,7 @@ from lineage.compiler.changes import Drop, Truncate
 from lineage.compiler.dependencies import checksum, fingerprint, inputs
 from lineage.compiler.statements import Statements
 from lineage.model import Table, fault
+from lineage.runtime.bookkeeping.kept_access import KeptAccess
 from lineage.runtime.bookkeeping.ledger import Ledger, ObjectEntry, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import refuse_edits
 from lineage.runtime.engines import Relation
@@ -19,10 +20,10 @@ _RELATIONS = ("table", "view", "materialized view")
 class OwnObjects:
     """Our tables in one database. On creation, it forgets those that are no longer there."""
 
-    def __init__(self, ledger: Ledger, *, restores: bool = False) -> None:
+    def __init__(self, ledger: Ledger, access: KeptAccess, *, restores: bool = False) -> None:
         """`restores` allows filling a table again from which other clients deleted rows."""
         self.ledger = ledger
-        self._restores = restores
+        self._access, self._restores = access, restores
         self.engine = engine = ledger.engine
         self._relations = engine.relations()
         self._attached = engine.attached()
@@ -71,8 +72,11 @@ class OwnObjects:
         self.ledger.put(TableEntry(table.name, is_loaded, definition, needs, "", "", 0, 0))
         self._undescribed.add(table.name)
 
-    def commit(self) -> None:
-        """Note the shapes of the new tables, and keep all that was done."""
+    def commit(self, *, is_last: bool = False) -> None:
+        """Note the shapes of the new tables, and keep all that was done, unless it is too early."""
+        if self._access.may_refuse and not is_last:
+            return
+        self._access.give_back(is_last=is_last)
         relations = self.engine.relations() if self._undescribed else {}
         while self._undescribed:
             entry = self.ledger.tables[self._undescribed.pop()]
@@ -130,6 +134,7 @@ class OwnObjects:
         """Drop these tables of ours. Whatever else depends on one makes the engine refuse."""
         for name in names:
             self._refuse_foreign_attachments(name)
+            self._access.take_from_table(name)
             self.release(name)
         for entry in self.ledger.newest_first(lambda e: e.owner in names and e.kind in _RELATIONS):
             if entry.kind == "table":
@@ -158,6 +163,8 @@ class OwnObjects:
 
     def _refuse_foreign_attachments(self, name: str) -> None:
         for table, kind, attached in sorted(self._attached):
+            if kind == "policy" and self._access.keeps(name):
+                continue
             if table == self.engine.key(name) and (kind, attached, name) not in self.ledger.objects:
                 raise fault(
                     f"{name} must be dropped, and with it would go the {kind} {attached}, "

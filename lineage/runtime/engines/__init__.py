@@ -1,11 +1,11 @@
 """One interface to every database that a model can run on."""
 
-import re
 from contextlib import AbstractContextManager
 from importlib import import_module
 from os import PathLike, fspath
 
 from lineage.model import fault
+from lineage.runtime.engines.addresses import FORMS, scheme_of
 from lineage.runtime.engines.base import Engine, EngineError, Relation
 
 __all__ = ["DEFAULT_DB", "Engine", "EngineError", "Relation", "open_database"]
@@ -23,20 +23,22 @@ _MODULES = {
 
 
 def open_database(
-    db: str | PathLike[str], *, write: bool = False, memory_limit: str | None = None
+    db: str | PathLike[str],
+    *,
+    write: bool = False,
+    memory_limit: str | None = None,
+    overloads: bool = False,
 ) -> AbstractContextManager[Engine]:
     """Open a DuckDB file or a database URL, inside a transaction that ends in a rollback.
 
     A writer has the database to itself, and keeps what it commits. A reader sees one snapshot,
-    and may create temporary tables. Raises LineageError.
+    and may create temporary tables. `overloads` says that the writer has functions which share a
+    name. Raises LineageError.
     """
     db = fspath(db)
-    if re.search(r"\b(host|dbname|password)\s*=", db) and "://" not in db:
-        raise fault("the database is not a file or a URL", fix=_FORMS)
-    url = re.match(r"([\w+:.-]{2,}?):/", db)
-    scheme = url[1].lower() if url else ""
+    scheme = scheme_of(db)
     if scheme not in _MODULES:
-        raise fault(f'there is no engine for "{scheme}://"', fix=_FORMS)
+        raise fault(f'there is no engine for "{scheme}://"', fix=FORMS)
     try:
         module = import_module(f"{__name__}.{_MODULES[scheme]}")
     except ModuleNotFoundError as error:
@@ -44,10 +46,5 @@ def open_database(
             f"this database needs the package {error.name}",
             fix=f'install lineage with its extra: pip install ".[{_MODULES[scheme]}]"',
         ) from None
-    opened: AbstractContextManager[Engine] = module.connect(db, write, memory_limit)
+    opened: AbstractContextManager[Engine] = module.connect(db, write, memory_limit, overloads)
     return opened
-
-
-_FORMS = (
-    "give --db a DuckDB file, or a URL such as postgresql://user@host/database or spark://local"
-)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 Row = tuple[Any, ...]
+EMPTY_MARK = "empty"
+"""The `change_mark` of a table without rows."""
 
 
 class EngineError(LineageError):
@@ -58,6 +60,8 @@ class Engine(ABC):
     version: str
     own_name: str = ""
     """A name that other clients know the database by, and would confuse with a schema's."""
+    unforced: Mapping[str, int] = {}
+    """The tables whose forced row security `see_all_rows` has lifted, with their ids."""
 
     stores_views: ClassVar[bool] = False
     """Whether a view's rows are stored, as a table's are."""
@@ -65,6 +69,8 @@ class Engine(ABC):
     """Whether other clients can change the rows of our tables."""
     keeps_old_bytes: ClassVar[bool] = False
     """Whether what is deleted stays in its files, until `erasing`."""
+    has_roles: ClassVar[bool] = False
+    """Whether its objects have owners, grants and policies, as in PostgreSQL."""
 
     _RELATIONS: ClassVar[str]
     """Schema, name, kind, column names, column types, the rest."""
@@ -116,6 +122,9 @@ class Engine(ABC):
 
     def commit(self) -> None:
         """Keep all that was done, and start the next transaction."""
+        self._go_on()
+
+    def _go_on(self) -> None:
         self.execute("COMMIT")
         self.execute("BEGIN")
 
@@ -154,6 +163,17 @@ class Engine(ABC):
     @abstractmethod
     def hold(self, table: str) -> None:
         """Keep other clients from changing a table, given in SQL, until the transaction ends."""
+
+    def see_all_rows(self, tables: Collection[str]) -> None:  # noqa: B027
+        """Keep policies from hiding rows of these tables, given in SQL, from us who own them."""
+
+    def change_mark(self, table: str) -> str:
+        """A word that changes with the table's rows, and costs less than `hash_sum`. Or nothing."""
+        return ""
+
+    def has_narrow_format(self) -> bool:
+        """Whether `erasing` would leave files that more clients can open."""
+        return False
 
     @abstractmethod
     def hash_sql(self, values: str) -> str:

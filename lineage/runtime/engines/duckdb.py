@@ -28,12 +28,18 @@ T = TypeVar("T")
 # two-part names ambiguous.
 _CATALOG = '"lineage warehouse"'
 _COPY = '"lineage copy"'
+_LEAVE = f"ATTACH ':memory:' AS memory; USE memory; DETACH {_CATALOG}"
 _HERE = "database_name = current_database()"
 _ENTRIES = f"""
     SELECT schema_name, table_name, 'table' AS kind, '' AS query, comment
     FROM duckdb_tables() WHERE {_HERE}
     UNION ALL
     SELECT schema_name, view_name, 'view', sql, comment FROM duckdb_views() WHERE {_HERE}"""
+_STORAGE, _STORAGE_FOR_OVERLOADS = "v1.0.0", "v1.4.0"
+"""Most BI tools embed DuckDB 1, which cannot open what DuckDB 2 writes by default."""
+_PLACE = f"SELECT path, rtrim(tags['storage_version'], '+') FROM duckdb_databases() WHERE {_HERE}"
+_HAS_OVERLOADS = f"FROM duckdb_functions() WHERE {_HERE} AND list_count(parameter_types) > 0"
+_HAS_NEW_TYPES = f"FROM duckdb_columns() WHERE {_HERE} AND data_type ~ '.*(GEOMETRY|VARIANT|_NS).*'"
 _DISK_FIX = "check that the disk has room, and run again"
 _FIXES: dict[type[duckdb.Error], str] = {
     duckdb.OutOfMemoryException: "raise --memory-limit, or make room on the disk",
@@ -102,12 +108,17 @@ class DuckDB(Engine):
         super().commit()
         self.has_committed = True
 
+    def has_narrow_format(self) -> bool:
+        """As release 0.1.0 made its files, unless another client's columns may need that."""
+        return self.rows(_PLACE)[0][1] == "v1.5.0" and not self.rows(_HAS_NEW_TYPES)
+
     @contextmanager
     def erasing(self, tables: Collection[str]) -> Iterator[None]:
         """DuckDB clears no block that it frees, so a copy takes the file's place."""
-        place = f"SELECT path, tags['storage_version'] FROM duckdb_databases() WHERE {_HERE}"
-        ((file, version),) = self.rows(place)
+        ((file, version),) = self.rows(_PLACE)
         path = Path(file).resolve()
+        if self.has_narrow_format():
+            version = _STORAGE_FOR_OVERLOADS if self.rows(_HAS_OVERLOADS) else _STORAGE
         try:
             for left in path.parent.glob(f"{glob.escape(_draft_prefix(path))}*"):
                 shutil.rmtree(left)  # by a killed process; it may be a copy, or a hard link
@@ -115,15 +126,22 @@ class DuckDB(Engine):
                 message = "the file has a hard link, under which the old one would live on"
                 raise EngineError(message, "remove the file's other names, and run again")
             with _draft_of(path) as copy:
-                self._copy_to(copy, version.removesuffix("+"))
+                self._copy_to(copy, version)
                 yield
                 self.execute("COMMIT; CHECKPOINT")
                 _give_rights_of(path, copy)
-                copy.replace(path)
-                # The copy is still locked, so nobody has begun a log that closing would remove.
-                self.execute(f"DETACH {_CATALOG}")
+                self._swap(copy, path)
         except OSError as error:
             raise EngineError(error.strerror or str(error), _DISK_FIX) from None
+
+    def _swap(self, copy: Path, path: Path) -> None:
+        try:
+            copy.replace(path)
+        except PermissionError:  # Windows replaces no file that is open, to us or to another
+            self.execute(f"{_LEAVE}; DETACH {_COPY}")
+            copy.replace(path)
+        else:  # the copy is still locked, so nobody has begun a log that closing would remove
+            self.execute(f"DETACH {_CATALOG}")
 
     def _copy_to(self, copy: Path, version: str) -> None:
         """Go on in the copy, in a new transaction."""
@@ -162,7 +180,7 @@ class DuckDB(Engine):
 
 
 @contextmanager
-def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
+def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> Iterator[Engine]:
     path = Path(db).expanduser().absolute()
     is_new = not path.exists()
     if is_new and not write:
@@ -176,7 +194,10 @@ def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
             engine.execute(f"SET memory_limit = {_text(memory_limit)}")
         try:
             is_new = is_new and _create(engine, path)
-            _attach(engine, path, write)
+            _attach(engine, path, write, "" if path.exists() else _STORAGE)
+            if overloads and engine.rows(_PLACE)[0][1] < _STORAGE_FOR_OVERLOADS:
+                engine.execute(_LEAVE)
+                _attach(engine, path, write, _STORAGE_FOR_OVERLOADS)
             is_new = is_new and not engine.relation_names()  # another run may have come between
         except (EngineError, OSError) as error:
             raise _cannot_open(db, error) from None
@@ -194,8 +215,8 @@ def _create(engine: Engine, path: Path) -> bool:
     """Put an empty database in place in one step, and say whether another process did not."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with _draft_of(path) as empty:
-        # Tools that still need DuckDB 1, such as SQLMesh, can open this version.
-        engine.execute(f"ATTACH {_text(empty)} AS empty (STORAGE_VERSION 'v1.5.0'); DETACH empty")
+        options = f"STORAGE_VERSION {_text(_STORAGE)}"
+        engine.execute(f"ATTACH {_text(empty)} AS empty ({options}); DETACH empty")
         if not path.exists():  # the log of a database that was deleted after a crash
             _log_of(path).unlink(missing_ok=True)
         try:
@@ -219,18 +240,20 @@ def _draft_of(path: Path) -> Iterator[Path]:
 def _give_rights_of(path: Path, copy: Path) -> None:
     shutil.copystat(path, copy)  # unlike copymode, with the access control list
     os.utime(copy)  # or a backup would take it for unchanged
-    with suppress(PermissionError):
-        os.chown(copy, -1, path.stat().st_gid)
-        os.chown(copy, path.stat().st_uid, -1)
+    if hasattr(os, "chown"):  # not on Windows
+        with suppress(PermissionError):
+            os.chown(copy, -1, path.stat().st_gid)
+            os.chown(copy, path.stat().st_uid, -1)
 
 
 def _log_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.wal")
 
 
-def _attach(engine: Engine, path: Path, write: bool) -> None:
+def _attach(engine: Engine, path: Path, write: bool, version: str) -> None:
     options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
     before = path.stat() if path.exists() else None
+    options += version and f", STORAGE_VERSION {_text(version)}"
     engine.execute(f"ATTACH {_text(path)} AS {_CATALOG} ({options})")
     if before and not os.path.samestat(before, path.stat()):
         raise EngineError("it was being used, and has been replaced")

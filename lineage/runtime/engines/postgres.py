@@ -1,8 +1,12 @@
-"""PostgreSQL, through psycopg."""
+"""PostgreSQL, through psycopg.
+
+A pooler may give each transaction another session, and pass ours on to other clients. So every
+setting and lock ends with the transaction.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -12,7 +16,7 @@ import psycopg
 from lineage.compiler.abilities import JUDGED_SETTING
 from lineage.compiler.changes import Change
 from lineage.model import fault
-from lineage.runtime.engines.base import Engine, EngineError, Row
+from lineage.runtime.engines.base import EMPTY_MARK, Engine, EngineError, Row
 from lineage.runtime.engines.postgres_vacuum import rewrite
 
 if TYPE_CHECKING:
@@ -23,11 +27,20 @@ PATIENCE = 5.0
 _LOCK = int.from_bytes(b"lineage")
 _USUAL_PATH = "nullif(current_setting('search_path'), '')"
 _SETTINGS = f"""
-    SELECT set_config('search_path', concat_ws(', ', 'public', {_USUAL_PATH}), false);
-    SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY';
-    SET standard_conforming_strings = on; SET extra_float_digits = 1;
-    SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10;
-    SET client_min_messages = warning; SET {JUDGED_SETTING} = 'on'"""
+    SELECT set_config('search_path', concat_ws(', ', 'public', {_USUAL_PATH}), true);
+    SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, MDY';
+    SET LOCAL standard_conforming_strings = on; SET LOCAL extra_float_digits = 1;
+    SET LOCAL tcp_keepalives_idle = 60; SET LOCAL tcp_keepalives_interval = 10;
+    SET LOCAL client_min_messages = warning; SET LOCAL {JUDGED_SETTING} = 'on';
+    SELECT set_config(name, 'off', true) FROM pg_settings
+    WHERE name = 'row_security' AND source = 'default';
+    SELECT set_config(name, '500ms', true) FROM pg_settings
+    WHERE name = 'client_connection_check_interval' AND version() ~ 'linux'"""
+"""With row_security off, a query fails where a policy would hide rows from it."""
+_FORCED = """
+    SELECT oid::regclass::text, oid FROM pg_class, unnest($1::text[]) AS name
+    WHERE oid = to_regclass(name) AND relforcerowsecurity AND row_security_active(oid)
+    AND pg_has_role(relowner, 'USAGE')"""
 _KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
 """In seconds. By the system's default, a connection that falls silent is waited on for hours."""
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
@@ -40,12 +53,17 @@ _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.LockNotAvailable: "run again when other clients have ended their transactions",
     psycopg.errors.DiskFull: "free some space on the server, and run again",
 }
+_ROW_SECURITY_FIX = (
+    "connect as a role with BYPASSRLS; or, if the rows that this role sees are all that the model "
+    "should read, say so with ALTER ROLE ... SET row_security = on"
+)
 
 
 class PostgreSQL(Engine):
     dialect = "postgres"
     is_shared = True
     keeps_old_bytes = True
+    has_roles = True
 
     _RELATIONS = f"""
         SELECT n.nspname, c.relname,
@@ -74,13 +92,21 @@ class PostgreSQL(Engine):
             UNION ALL SELECT polrelid, 'policy', polname FROM pg_policy
             UNION ALL SELECT conrelid, 'constraint', conname FROM pg_constraint
             WHERE contype IN ('c', 'f')
+            UNION ALL SELECT ev_class, 'rule', rulename FROM pg_rewrite WHERE rulename <> '_RETURN'
+            UNION ALL SELECT objoid, 'security label of', provider FROM pg_seclabel
+            WHERE classoid = 'pg_class'::regclass
+            UNION ALL SELECT prrelid, 'place in the publication', pubname
+            FROM pg_publication_rel JOIN pg_publication AS p ON p.oid = prpubid
         ) AS attached (owner, kind, name)
         JOIN pg_class AS c ON c.oid = owner
         JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE {_USER_SCHEMA}"""
     _ALL_COLUMNS = "t.*"
 
-    def __init__(self, connection: psycopg.Connection[Row]) -> None:
-        self._connection = connection
+    def __init__(self, connection: psycopg.Connection[Row], write: bool) -> None:
+        self._connection, self._writes = connection, write
+        self._mode = "" if write else "_shared"
+        self._seen_whole: Collection[str] = ()
+        self.unforced: dict[str, int] = {}
         info = connection.info
         self.version = str(info.server_version)
         self.label = f"postgresql://{info.user}@{info.host}:{info.port}/{info.dbname}"
@@ -110,29 +136,64 @@ class PostgreSQL(Engine):
 
     @contextmanager
     def erasing(self, tables: Collection[str]) -> Iterator[None]:
-        self.execute("COMMIT")  # VACUUM refuses a transaction, and the lock is the session's
+        """VACUUM refuses a transaction, so another run may come between."""
         rewrite(self, tables, PATIENCE)
-        self.execute("BEGIN")
+        self.begin()
         yield
         self.commit()
+
+    def begin(self) -> None:
+        """Wait a little, since the server needs a moment to notice that a client was killed."""
+        with self._translated():
+            try:
+                self._connection.execute(
+                    f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{PATIENCE}s';"
+                    f"SELECT pg_advisory_xact_lock{self._mode}({_LOCK})"
+                )
+            except psycopg.errors.LockNotAvailable:
+                message = f"another run or trace is using {self.label}"
+                raise fault(message, fix="wait for it to end, and try again") from None
+        self._go_on()  # a reader's snapshot must be younger than the lock
+
+    def commit(self) -> None:
+        self.force_again()
+        super().commit()
+        self.see_all_rows(self._seen_whole)
+
+    def _go_on(self) -> None:
+        """The session holds the lock from one transaction to the next, within one message.
+
+        After an error in it a transaction is still open, so a pooler ends the session.
+        """
+        isolation = "" if self._writes else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;"
+        self.execute(f"""
+            SET CONSTRAINTS ALL IMMEDIATE; SELECT pg_advisory_lock{self._mode}({_LOCK});
+            COMMIT AND CHAIN; {isolation} SELECT pg_advisory_xact_lock{self._mode}({_LOCK});
+            SELECT pg_advisory_unlock{self._mode}({_LOCK}); {_SETTINGS}""")
+
+    def see_all_rows(self, tables: Collection[str]) -> None:
+        self._seen_whole = tables
+        for name, oid in self.rows(_FORCED, [list(tables)]) if tables else ():
+            self.execute(f"ALTER TABLE {name} NO FORCE ROW LEVEL SECURITY")
+            self.unforced[name] = oid
+
+    def force_again(self) -> None:
+        """Undo `see_all_rows`, before any other client can notice."""
+        while self.unforced:
+            name, oid = self.unforced.popitem()
+            if self.rows("SELECT 1 FROM pg_class WHERE oid = $1", [oid]):
+                self.execute(f"ALTER TABLE {name} FORCE ROW LEVEL SECURITY")
+
+    def change_mark(self, table: str) -> str:
+        """Each version of a row has the number of the transaction that wrote it."""
+        ((count, total),) = self.rows(f"SELECT COUNT(*), SUM(hashtext(xmin::text)) FROM {table}")
+        return f"{count}:{total}" if count else EMPTY_MARK
 
     def hash_sql(self, values: str) -> str:
         return f"hashtextextended(ROW({values})::text, 0)"
 
     def hold(self, table: str) -> None:
         self.execute(f"LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")
-
-    def lock(self, write: bool) -> None:
-        """Wait a little, since the server needs a moment to notice that a client was killed."""
-        function = "pg_advisory_lock" if write else "pg_advisory_lock_shared"
-        with self._translated():
-            try:
-                self._connection.execute(
-                    f"SET LOCAL lock_timeout = '{PATIENCE}s'; SELECT {function}({_LOCK})"
-                )
-            except psycopg.errors.LockNotAvailable:
-                message = f"another run or trace is using {self.label}"
-                raise fault(message, fix="wait for it to end, and try again") from None
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -145,20 +206,20 @@ class PostgreSQL(Engine):
                     "try again; what was not committed has been undone",
                 ) from None
             said = filter(None, (error.diag.message_primary, error.diag.message_detail))
-            raise EngineError(": ".join(said) or str(error), _FIXES.get(type(error), "")) from None
+            is_hidden = error.diag.source_function == "check_enable_rls"
+            fix = _ROW_SECURITY_FIX if is_hidden else _FIXES.get(type(error), "")
+            raise EngineError(": ".join(said) or str(error), fix) from None
 
 
 @contextmanager
-def connect(url: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
+def connect(url: str, write: bool, memory_limit: str | None, overloads: bool) -> Iterator[Engine]:
     """The server has its own limits on memory, so `memory_limit` does not apply."""
     with closing(_connection(url)) as connection:
-        engine = PostgreSQL(connection)
-        engine.execute(_SETTINGS)
-        if "linux" in engine.value("SELECT version()") and connection.info.server_version >= 140000:
-            engine.execute("SET client_connection_check_interval = '500ms'")
-        engine.lock(write)
-        engine.execute("BEGIN" if write else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        engine = PostgreSQL(connection, write)
+        engine.begin()
         yield engine
+        with suppress(psycopg.Error):  # or a pooler would have to end the session
+            connection.rollback()
 
 
 def _connection(url: str) -> psycopg.Connection[Row]:
@@ -167,7 +228,9 @@ def _connection(url: str) -> psycopg.Connection[Row]:
     is_in_query = re.fullmatch(
         r"([^@/?]*@)?[^@/?:]*(:\d*)?/[^@?]*\?.*(user|password)=.*", authority
     )
-    if "://" not in url or (at and re.search("[@/]", authority) and not is_in_query):
+    # Without a host, it would quote the password as a port.
+    has_odd_port = re.match(r"[^@\[/?]*:(?!\d*(?:[,/?]|$))", url.partition("://")[2]) and not at
+    if has_odd_port or (at and re.search("[@/]", authority) and not is_in_query):
         raise fault("the database URL cannot be read", fix=_URL_FIX)
     try:
         return psycopg.connect(
@@ -183,7 +246,9 @@ def _connection(url: str) -> psycopg.Connection[Row]:
         raise fault("the database URL cannot be read", fix=_URL_FIX) from None
     except psycopg.Error as error:
         reason = " ".join(str(error).split("\n")[0].removeprefix("connection failed:").split())
-        for secret in re.findall(r"(?<=password=)[^&]+", url) + authority.split(":", 1)[1:]:
+        for secret in (
+            re.findall(r"(?i)(?:password|pwd)=([^&]+)", url) + authority.split(":", 1)[1:]
+        ):
             for spelling in filter(None, (secret, unquote(secret))):
                 reason = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", reason)
         raise fault(

@@ -5,9 +5,11 @@ from contextlib import contextmanager
 
 from lineage.compiler.audits import Companions
 from lineage.compiler.changes import CreateAs, Drop, Update
+from lineage.compiler.federations import rows_before_merging
 from lineage.compiler.grouping import groupings
 from lineage.compiler.statements import Statements
 from lineage.model import TableKind
+from lineage.model.federation import MERGED
 from lineage.model.quality import KEY_FAULT, RECORDED_AT
 from lineage.runtime.bookkeeping.accounts import NULL_GROUP_KEY
 from lineage.runtime.bookkeeping.outside_edits import seal
@@ -30,7 +32,8 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
         return
     if step.table.routing:
         route(context, sql, input_state, is_new=step.creates)
-        seal(context.ledger, sql)
+        for member in filter(None, (sql, sql.lasting_journal)):
+            _seal(context, member)
         return
     rejections = Rejections()
     if sql.kind == TableKind.TABLE:
@@ -40,7 +43,8 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
             rejections = admit(engine, sql, engine.apply, is_empty=True)
     else:
         _check_view(context, step, is_read)
-    require_passing(engine, sql, Companions(step.table, context.project), step.table.audits)
+    companions = Companions(step.table, context.project)
+    require_passing(engine, sql, companions, companions.audits)
     if step.table.scorecard:
         complete_scorecard(context, sql)
     kept = engine.count(sql.name)
@@ -48,7 +52,12 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
     for member, rows in zip(sql.members, (kept, rejections.total()), strict=False):
         context.book(member.table, rows, input_state)
         if member.kind == TableKind.TABLE:
-            seal(context.ledger, member)
+            _seal(context, member)
+
+
+def _seal(context: Context, sql: Statements) -> None:
+    seal(context.ledger, sql)
+    context.states.note_drift(sql.table, 0)
 
 
 def _counts(context: Context, sql: Statements, kept: int, rejections: Rejections) -> Counts:
@@ -59,6 +68,11 @@ def _counts(context: Context, sql: Statements, kept: int, rejections: Rejections
         arrived = grouped if grouping.is_whole else arrived
         dropped += rows - grouped
     counts |= {("dropped", NULL_GROUP_KEY): dropped} if dropped else {}
+    if every_row := rows_before_merging(sql.table.query):
+        explicit = Companions(sql.table, context.project).explicit(every_row)
+        ((rows,),) = context.engine.rows(sql.sql(explicit))
+        counts |= {("dropped", MERGED): rows - arrived} if rows > arrived else {}
+        arrived = rows
     counts |= out_of_tolerance(context, sql)
     return counts | {("in", ""): arrived + dropped, ("kept", ""): kept}
 

@@ -11,6 +11,7 @@ from lineage.model import Table, fault
 from lineage.runtime.context import Context
 from lineage.runtime.files import DataFile
 from lineage.runtime.filling.delivery import FileDelivery, contents
+from lineage.runtime.quality.rejects import TOMBSTONES
 
 _LOST = "_lineage_lost"
 
@@ -63,7 +64,7 @@ def restore_lost_rows(
 
 
 def count_replayed(context: Context, bronze: Statements) -> int:
-    """The rows that Bronze lacks, and that a replay has judged from a journal.
+    """The rows that Bronze lacks, and that a replay has judged from a journal or a purge deleted.
 
     Raises LineageError if Bronze lacks any other row of an entity.
     """
@@ -73,9 +74,13 @@ def count_replayed(context: Context, bronze: Statements) -> int:
             require_bronze(context, Statements(project.tables[entity.table], bronze.dialect))
             if entity.quarantine and entity.quarantine.journal in context.ledger.tables:
                 journal = bronze.table_sql(project.tables[entity.quarantine.journal])
-                selects.append(
-                    f"SELECT _source_row_id FROM {journal} WHERE last_evaluated_at IS NOT NULL "
-                    f"AND source_relation = {bronze.literal(feed.name)}"
+                own = f"source_relation = {bronze.literal(feed.name)}"
+                selects += (
+                    f"SELECT _source_row_id FROM {rows} {own}"
+                    for rows in (
+                        f"{journal} WHERE last_evaluated_at IS NOT NULL AND",
+                        f"{TOMBSTONES} WHERE",
+                    )
                 )
     if not selects:
         return 0

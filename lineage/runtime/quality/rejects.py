@@ -73,6 +73,12 @@ class Rejects:
         """The unresolved rejects that Bronze no longer has."""
         return self.count(f"j.resolved_at IS NULL AND NOT {IS_LOADED}")
 
+    def count_purged(self) -> tuple[int, int]:
+        """The purged rejects whose rows Bronze has, and all."""
+        own = f"{TOMBSTONES} AS j WHERE {self._own}"
+        total = self._engine.count_rows(own)
+        return total and self._engine.count_rows(f"{own} AND {IS_LOADED}"), total
+
     def is_purged(self) -> str:
         """A condition on the verdicts `v`."""
         return f"EXISTS (SELECT 1 FROM {TOMBSTONES} AS j WHERE {self._own} AND {SAME_ROW})"
@@ -88,7 +94,7 @@ class Rejects:
 
     def follow_replaced_files(self) -> bool:
         """A replaced file's lines get new row ids. A reject follows its record, if it can."""
-        moved = ("reject_id", ROW_ID)
+        moved = ("reject_id", ROW_ID, FILE)
         self._follow(TOMBSTONES, self._own, "j.content_hash", moved[1:])
         return self._follow(self.name, "TRUE", self._content("j"), moved)
 
@@ -99,21 +105,24 @@ class Rejects:
         strays = f"{table} AS j WHERE {own} AND {is_supplied} AND NOT {IS_LOADED}"
         if not self._engine.rows(f"SELECT 1 FROM {strays} LIMIT 1"):
             return False
-        nth = "ROW_NUMBER() OVER (PARTITION BY {0}._file, {1} ORDER BY {0}._source_row_id) AS nth"
+        # A file that takes the place of another has its load number, with which a row id starts.
+        load, new_load = (f"substr({of}._source_row_id, 1, 8)" for of in "jv")
+        nth = "ROW_NUMBER() OVER (PARTITION BY {1}, {2} ORDER BY {0}._source_row_id) AS nth"
         theirs = self._content("v")
-        moves = f"""SELECT source_relation, stray.row_id, heir.reject_id, heir._source_row_id
+        moves = f"""SELECT source_relation, stray.row_id, heir.reject_id, heir._source_row_id, _file
             FROM (
-                SELECT j.source_relation, j._source_row_id AS row_id, j._file,
-                    {content} AS content_hash, {nth.format("j", content)}
+                SELECT j.source_relation, j._source_row_id AS row_id, {load} AS load_id,
+                    {content} AS content_hash, {nth.format("j", load, content)}
                 FROM {strays}
             ) AS stray JOIN (
                 SELECT v.source_relation, v.reject_id, v._source_row_id, v._file,
-                    {theirs} AS content_hash, {nth.format("v", theirs)}
+                    {new_load} AS load_id, {theirs} AS content_hash,
+                    {nth.format("v", new_load, theirs)}
                 FROM ({self._statements.entries}) AS v
-                WHERE NOT v._replayed AND v._file IN (SELECT j._file FROM {strays})
+                WHERE NOT v._replayed AND {new_load} IN (SELECT {load} FROM {strays})
                     AND NOT {self._statements.is_known}
                     AND NOT {self.is_purged()}
-            ) AS heir USING (source_relation, _file, content_hash, nth)"""
+            ) AS heir USING (source_relation, load_id, content_hash, nth)"""
         same = f"{own} AND j.source_relation = m.source_relation AND j._source_row_id = m.row_id"
         moving = Update(table, {name: f"m.{name}" for name in moved}, same, "j", f"{_MOVES} AS m")
         self._engine.apply(CreateAs(_MOVES, moves, temporary=True))
@@ -165,6 +174,10 @@ class Rejects:
         unresolved = f"{expired} AND j.resolved_at IS NULL"
         resolved = f"{expired} AND j.resolved_at IS NOT NULL AND NOT {is_held}"
         counts = [self.count(where) for where in (unresolved, resolved, f"{expired} AND {is_held}")]
+        in_bronze = self._engine.rows(
+            f"SELECT j._file, COUNT(*) FROM {self.name} AS j "
+            f"WHERE {expired} AND {IS_LOADED} GROUP BY 1 ORDER BY 1"
+        )
         tombstones = (
             f"SELECT {self._label}, source_relation, _source_row_id, _ingested_at, _file, "
             f"{self._content('j')} FROM {self.name} AS j WHERE {unresolved}"
@@ -172,7 +185,7 @@ class Rejects:
         self._engine.apply(
             Insert(TOMBSTONES, tombstones), Delete(self.name, f"{expired} AND NOT {is_held}", "j")
         )
-        return Purged(counts[0], counts[1], counts[2], self.count("TRUE"))
+        return Purged(counts[0], counts[1], counts[2], self.count("TRUE"), dict(in_bronze))
 
     def _update(self, update: Update) -> bool:
         """Whether it changed a row. Spark would write the whole journal again for none."""

@@ -1,6 +1,6 @@
 """What a replay or a purge asks of the journals of rejects, and what it is told."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -27,6 +27,8 @@ class Purged:
     held: int
     """Expired, but the only copy of a row that is in the entity."""
     remaining: int
+    in_bronze: Mapping[str, int] = field(default_factory=dict)
+    """By FILE, how many of the deleted rejects have a row that Bronze still holds."""
 
     @property
     def deleted(self) -> int:

@@ -7,7 +7,7 @@ from lineage.compiler.changes import Analyze, Change, CreateAs, Drop, Update
 from lineage.compiler.statements import Statements
 from lineage.model.quality import FAILED_RULES, FIRED, FLAGS, OK, VERDICTS, WON
 from lineage.runtime.bookkeeping.accounts import DEDUPLICATED, PURGED, QUARANTINED
-from lineage.runtime.bookkeeping.erasures import note_purge, note_redactions
+from lineage.runtime.bookkeeping.erasures import note_purge, note_purged_rows, note_redactions
 from lineage.runtime.context import Context, Counts
 from lineage.runtime.quality.auditing import require_passing
 from lineage.runtime.quality.journals import open_journal
@@ -32,6 +32,7 @@ def route(context: Context, sql: Statements, input_state: str, *, is_new: bool) 
     engine.apply(sql.insert(companions.kept()))
     if rejects:
         rejects.record(is_replay=table.name in context.request.replay)
+        note_purged_rows(context.ledger, journal.table.name, *rejects.count_purged())
         context.book(journal.table, engine.count(journal.name))
         if table.routing and table.name in context.request.replay:
             context.request.replayed[table.routing.entity.name] = rejects.replayed()

@@ -141,3 +141,51 @@ def test_a_failed_erasure_is_made_up_for_and_keeps_all_else(tmp_path, cli, monke
     assert real.stat().st_mode & 0o777 == 0o600
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link.duckdb", "model", real.name]
     assert Path(house.db).is_symlink()
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_purge_says_that_bronze_holds_the_row_and_the_way_out_erases_it(house, is_gone):
+    house.model(meters())
+    header = "id,x,note,_load_id,_ingested_at,_source_row_id\nq,1,,L,2020-01-01,1\n"
+    house.file("ms.csv", f"{header}p,-1,{SECRET},L,2020-01-01,2\n")
+    house.run()
+    said = house.cli("purge", "-m", house.folder, "--db", house.db).stdout
+    assert "Bronze still holds the row of 1 of them, from ms.csv" in said
+    assert is_on_disk(house)
+    house.file("ms.csv", None if is_gone else header)
+    if is_gone:
+        house.ask("DELETE FROM bronze.ms WHERE id = 'p'")
+    house.run("--replace")
+    assert not is_on_disk(house)
+    assert house.rows("silver.m", "id") == [("q",)]
+
+
+def test_purge_works_with_what_windows_offers(tmp_path, cli, monkeypatch):
+    house = Warehouse(tmp_path, str(tmp_path / "w.duckdb"), cli)
+    reject_only_in_the_journal(house)
+    replace = Path.replace
+
+    def refusing_open_files(source, target):
+        opened = {link.resolve() for link in Path("/proc/self/fd").iterdir()}
+        if opened & {source, target}:
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.delattr("os.chown")
+    monkeypatch.setattr(Path, "replace", refusing_open_files)
+    purged = purge(load_project(house.folder), house.db, now=datetime.max)["m"]
+    assert (purged.deleted, purged.in_bronze) == (1, {})
+    assert not is_on_disk(house)
+    assert "up to date" in house.run()
+
+
+def test_a_lock_on_the_journal_puts_the_erasure_off(tmp_path, postgres, cli, monkeypatch):
+    house = Warehouse(tmp_path, postgres, cli)
+    reject_only_in_the_journal(house)
+    with connect(postgres) as other, monkeypatch.context() as patch:
+        patch.setattr("lineage.runtime.engines.postgres.PATIENCE", 0.2)
+        other.execute("BEGIN; LOCK silver.m__reject IN ACCESS SHARE MODE")
+        with pytest.raises(LineageError, match="has a lock on silver"):
+            purge(load_project(house.folder), postgres, now=datetime.max)
+    house.run()
+    assert not is_on_disk(house)

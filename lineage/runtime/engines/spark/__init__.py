@@ -16,7 +16,7 @@ from lineage.runtime.engines.spark.warehouse import open_warehouse
 
 
 @contextmanager
-def connect(db: str, write: bool, memory_limit: str | None) -> Iterator[Engine]:
+def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> Iterator[Engine]:
     address = parse_address(db)
     with (
         open_warehouse(address.warehouse, write=write) as warehouse,
