@@ -86,7 +86,7 @@ def load(models: Sequence[Path], dialect: str) -> Project:
 def loaded_with_gaps(models: Sequence[Path], dialect: str, allow_gaps: bool) -> Iterator[Project]:
     """For a command that gives its result in spite of faulty SQL, and ends with a count."""
     require_model(models)
-    project = load_project(models, dialect, allow_gaps=True)
+    project = load_project(models, dialect, True)
     report((*project.warnings, *project.errors))
     yield project
     end_with_gaps(project.gaps, allow_gaps)

@@ -58,6 +58,8 @@ class Definitions:
     """Linking reports each as a warning or an error."""
     finishers: dict[str, Callable[[Table], Table]] = field(default_factory=dict)
     """By table: a last step that needs the table's own linked columns. May raise LineageError."""
+    rewriters: list[Callable[[Table], None]] = field(default_factory=list)
+    """Each may change the query of any table in place, before it is linked."""
     texts: dict[str, str] = field(default_factory=dict)
     """Texts that locations name, beside the model's own files: the SQL in a dbt manifest."""
     broken: set[str] = field(default_factory=set)

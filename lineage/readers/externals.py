@@ -47,10 +47,11 @@ def with_externals(
 def column_behind_star(table: Table, name: str) -> Column:
     """A column that the table does not list. It reads its namesake wherever the star reads."""
     star = table.by_name.get(UNKNOWN_COLUMNS)
+    tags = tuple(t for c in table.columns if c.name.lower() == name.lower() for t in c.tags)
     if not star or not star.reads:
-        return Column(name, table.location)
+        return Column(name, table.location, tags=tags)
     ways = Field(UNKNOWN_COLUMNS, reads=star.reads).column(name).derivations()
-    return Column(name, table.location, derivations=ways)
+    return Column(name, table.location, tags=tags, derivations=ways)
 
 
 def _add_columns_read(tables: dict[str, Table]) -> None:

@@ -137,6 +137,9 @@ class _Linker:
                 if is_missing or (is_strict and name in self.stand_ins):
                     return  # the fault of that table is already reported
             draft = draft.lower(self.tables)
+        for rewrite in self.definitions.rewriters:
+            rewrite(draft)
+            references = None  # it may now name further tables
         inputs = self._tables_read(draft, references)
         if draft.fixed_columns:
             # Its columns are declared, so it may read itself, as an incremental load does.

@@ -28,7 +28,6 @@ _ENTITY_KEY = re.compile(r"\b(spec|mapping|metrics|marts|catalog|steps)_version\
 def load_project(
     model: AnyPath | Iterable[AnyPath] | Mapping[str, str],
     dialect: str = "postgres",
-    *,
     allow_gaps: bool = False,
 ) -> Project:
     """Read a model: a path, several, or a mapping of file names to texts.

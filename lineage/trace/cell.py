@@ -6,6 +6,7 @@ from os import PathLike
 from sqlglot import exp
 
 from lineage.compiler import trees
+from lineage.compiler.dependencies import upstream
 from lineage.graph.formulas import sql_text
 from lineage.graph.lookup import find_column
 from lineage.model import Column, Project, Table, fault
@@ -14,7 +15,7 @@ from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
 from lineage.trace.backward.demands import Demand, Role
 from lineage.trace.backward.walk import Findings, Selection, walk_back
-from lineage.trace.doubts import unseen_behind
+from lineage.trace.doubts import EDITED, unseen_behind
 from lineage.trace.plan.journals import is_history, with_loaded_rejects
 from lineage.trace.plan.rows import Definition
 from lineage.trace.plan.scope import source_of
@@ -36,7 +37,8 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
         project = described(engine, project)
         table, column = find_column(project, cell)
         condition = parse_where(where, table, project)
-        require_built(engine, project, [table.name])
+        states = require_built(engine, project, [table.name])
+        edits = [f"{name} {EDITED}" for name in states.edited(upstream([table.name], project))]
         if is_history(table, project):
             message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
             raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
@@ -57,7 +59,7 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
         findings = walk_back(workspace, demands)
         records, beaten = _records(workspace, findings)
         steps = _steps(workspace, project, definitions, findings, records)
-    gaps = unseen_behind(project, table.name, column.name)
+    gaps = (*unseen_behind(project, table.name, column.name), *edits)
     cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
     return Trace(cell, where, value, steps, records, beaten, doubts, gaps)
 

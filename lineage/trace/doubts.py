@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
+from sqlglot import exp
+
 from lineage.compiler.dependencies import upstream
-from lineage.model import Column, Project
+from lineage.model import Column, Project, Table
 from lineage.sql.builtins import is_builtin
+from lineage.sql.names import call_name
+from lineage.sql.nodes import nodes_of
 
 # Why it may give too many rows. Each follows a table's name.
 ALIKE = "has rows that cannot be told apart by any column that comes out the same each time"
+EDITED = "has rows that another client has changed"
 TIED = "has rows that tie in an order that decides between them"
 VOLATILE = "has a volatile condition, or takes first rows without an order"
 
@@ -27,7 +32,7 @@ def unseen_behind(project: Project, table: str, column: str) -> tuple[str, ...]:
     gaps = [gap for one in tables for gap in project.gaps_deciding(one.name, None)]
     gaps += (gap for node in behind for gap in project.gaps_deciding(*node))
     columns = ((name, project.tables[name].by_name.get(own)) for name, own in behind)
-    undefined = _undefined_calls(((name, c) for name, c in columns if c), project)
+    undefined = _undefined_calls(tables, ((name, c) for name, c in columns if c), project)
     return tuple(dict.fromkeys((*map(str, gaps), *undefined)))
 
 
@@ -40,15 +45,24 @@ def unseen_ahead(project: Project, tables: Iterable[str]) -> tuple[str, ...]:
         for gap in project.gaps
         if not needed.isdisjoint(gap.writes) or (gap.writes and not names.isdisjoint(gap.reads))
     ]
-    columns = ((name, c) for name in sorted(names) for c in project.tables[name].columns)
-    return tuple(dict.fromkeys((*map(str, gaps), *_undefined_calls(columns, project))))
+    own = [project.tables[name] for name in sorted(names)]
+    columns = ((table.name, column) for table in own for column in table.columns)
+    return tuple(dict.fromkeys((*map(str, gaps), *_undefined_calls(own, columns, project))))
 
 
-def _undefined_calls(columns: Iterable[tuple[str, Column]], project: Project) -> Iterator[str]:
+def _undefined_calls(
+    tables: Iterable[Table], columns: Iterable[tuple[str, Column]], project: Project
+) -> Iterator[str]:
     """A function that only the database has may read any table, or be an aggregate."""
-    defined = {function.name for function in project.functions}
+    trees = [(t.name, tree) for t in tables for rule in t.row_rules for tree in rule.expressions]
+    names: list[tuple[str, str]] = []
     for table, column in columns:
-        is_checked = project.tables[table].dialect == "postgres"  # we know its own functions
-        for name in column.functions if is_checked else ():
-            if not (name in defined or is_builtin(name) or name.startswith("hll_")):
-                yield f"{table}.{column.name} calls {name}, which the model does not define"
+        names += ((table, name) for name in column.functions)
+        trees += ((table, way.expression) for way in column.derivations)
+    names += ((t, call_name(c) or "") for t, tree in trees for c in nodes_of(tree, exp.Anonymous))
+    defined = {function.name.rpartition(".")[2] for function in project.functions}
+    for table, name in names:
+        own = name.rpartition(".")[2]
+        is_known = own in defined or is_builtin(own) or own.startswith("hll_")
+        if not is_known and project.tables[table].dialect == "postgres":  # whose own we know
+            yield f"{table} calls {name}, which the model does not define"

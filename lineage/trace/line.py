@@ -11,7 +11,7 @@ from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
-from lineage.trace.doubts import unseen_ahead
+from lineage.trace.doubts import EDITED, unseen_ahead
 from lineage.trace.forward.walk import Follower
 from lineage.trace.plan.journals import is_history, with_loaded_rejects
 from lineage.trace.plan.tables import plan_tables
@@ -29,12 +29,13 @@ def follow_record(
     """
     with open_database(db) as engine:
         project = described(engine, project)
-        require_built(engine, project)
+        states = require_built(engine, project)
         ledger = Ledger(engine)
         loads = ledger.files
         file = _loaded_name(file, {name for files in loads.values() for name in files})
         starts = [name for name in project.tables if file in loads.get(name, ())]
         affected, project = _downstream(project, starts), with_loaded_rejects(project)
+        edits = [f"{name} {EDITED}" for name in states.edited(affected)]
         dropped = dropped_by_checks(ledger, file)
         follower = Follower(Workspace(engine, project), project, Location(file, line), dropped)
         for name, definition in plan_tables(project, affected).items():
@@ -46,7 +47,7 @@ def follow_record(
                 follower.line,
                 "name the first line of a record: a header or a line without values is none",
             )
-    gaps = unseen_ahead(project, affected)
+    gaps = (*unseen_ahead(project, affected), *edits)
     doubts = (*dict.fromkeys(follower.doubts), *gaps)
     reached, stopped = tuple(follower.reached.values()), tuple(follower.stopped)
     return Journey(file, line, reached, stopped, doubts, gaps)

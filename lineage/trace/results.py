@@ -52,7 +52,7 @@ class Trace:
     doubts: tuple[str, ...] = ()
     """Why it is not exact. The records may be too many; with `gaps`, also too few."""
     gaps: tuple[str, ...] = ()
-    """Those of the doubts that are about code which is not followed."""
+    """Those of the doubts that are about what was not followed."""
 
     @property
     def exact(self) -> bool:

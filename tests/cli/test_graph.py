@@ -75,9 +75,9 @@ def test_graphviz_reads_the_dot_and_the_svg_is_xml(export):
 
 def test_openlineage_lists_each_part_of_each_input(export):
     s, g = map(json.loads, export("openlineage", "--namespace", "pg://dw").splitlines())
-    assert (s["job"]["name"], [one["name"] for one in g["inputs"]]) == ("s", ["s"])
+    assert (s["job"]["name"], [one["name"] for one in g["inputs"]]) == ("s", ["public.s"])
     lineage = g["outputs"][0]["facets"]["columnLineage"]
-    source = {"namespace": "pg://dw", "name": "s"}
+    source = {"namespace": "pg://dw", "name": "public.s"}
     assert lineage["fields"]["total"]["inputFields"] == [
         source | {"field": "y", "transformations": [{"type": "DIRECT", "subtype": "AGGREGATION"}]}
     ]

@@ -52,7 +52,7 @@ def command(
       lineage plan origin/main . --fail-on breaking
     """
     was, now = load_sides(old, new, models, dialect)
-    report((*(was.errors if was else ()), *now.warnings, *now.errors))
+    report(dict.fromkeys((*(was.errors if was else ()), *now.warnings, *now.errors)))
     if was is None:
         report(
             [Diagnostic(f'revision "{old}" lacks this model, so all is new', severity="warning")]
@@ -62,8 +62,7 @@ def command(
         print_styled(plan_lines(result, line_width()))
     else:
         print_document(FORMATS[output_format](result))
-    old_errors = [gap for gap in was.gaps if gap.is_error] if was else []
-    end_with_gaps((*old_errors, *now.gaps), allow_gaps)
+    end_with_gaps(result.gaps, allow_gaps)
     if fail_on and (severe := result.at_least(ChangeClass(fail_on))):
         classes = " or ".join(dict.fromkeys(change.change_class for change in severe))
         raise fault(f"the plan has {counted(len(severe), f'{classes} change')}")

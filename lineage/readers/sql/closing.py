@@ -54,7 +54,9 @@ class Closing:
                 calls = tuple(dict.fromkeys(code.routine for code in called))
                 definitions.functions[at] = replace(function, reads=reads, calls=calls)
                 if reads or _writes(gap) or gap.reads_any or function.language == "sql":
-                    gaps[one] = self._with_effect(replace(gap, reads=reads))
+                    gaps[one] = self._with_effect(
+                        replace(gap, reads=reads), one.codes[0].mentions.verb
+                    )
         self._pass_through_files(gaps)
         self._fire_triggers(gaps)
         definitions.gaps += (g for one, g in gaps.items() if _writes(g) or not one.needs_writes)
@@ -83,11 +85,11 @@ class Closing:
     def _drafts(self) -> dict[str, Draft]:
         return {table_name(*self._naming.of_draft(d)): d for d in self._naming.drafts}
 
-    def _with_effect(self, gap: Gap) -> Gap:
+    def _with_effect(self, gap: Gap, verb: str) -> Gap:
         """A function runs as it is on PostgreSQL, and gives the right rows unless it does this."""
         effects = {
             "runs SQL that cannot be seen": gap.reads_any or gap.writes_any,
-            "changes tables": gap.writes,
+            f"the {verb} in it changes rows" if verb else "changes tables": gap.writes,
             "reads a table that others inherit from": self._heirs(gap.reads),
         }
         effect = next((effect for effect, applies in effects.items() if applies), None)

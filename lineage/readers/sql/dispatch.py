@@ -22,7 +22,7 @@ from lineage.readers.sql.unfollowed import (
 )
 from lineage.readers.sql.usertypes import alter_type, create_type
 from lineage.readers.sql.variables import SET_WORDS, read_assignment, read_declaration
-from lineage.sql.tokens.editing import places, word_at, written
+from lineage.sql.tokens.editing import like, places, word_at
 
 Reader = Callable[[Cursor, Script], None]
 
@@ -80,7 +80,8 @@ def read_statement(cursor: Cursor, script: Script) -> None:
 
 def _dispatch(cursor: Cursor, script: Script) -> None:
     if cursor.peek(len(cursor.tokens) - 1) == RUN_RESULT:
-        cursor.tokens = [*written("EXECUTE IMMEDIATE", cursor.tokens[0]), *cursor.tokens[1:-1]]
+        head = (like(cursor.tokens[0], TokenType.VAR, word) for word in ("EXECUTE", "IMMEDIATE"))
+        cursor.tokens = [*head, *cursor.tokens[1:-1]]
         not_followed(cursor, script, "the SQL that \\gexec runs")
     elif verb := cursor.take(*_READERS):
         if verb not in ("BEGIN", "CREATE", "DECLARE"):

@@ -44,6 +44,7 @@ def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) 
         function = _read_clauses(overload, function, script)
         key = (name, *(str(p.type and replace(p.type, sizes=())) for p in function.parameters))
         script.functions[key] = function
+        script.routines.setdefault(place.relation.lower(), {})[key] = function
         if function.body and in_own_schema:
             qualify_tables(function.body, place.database, place.schema, script.dialect)
 

@@ -8,6 +8,7 @@ from lineage.model import TableKind
 from lineage.readers.sql.creating import new_draft, register
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.mentions import Mentions
+from lineage.readers.sql.partitions import holds_inserted_rows
 from lineage.readers.sql.script import Draft, Fill, Script
 from lineage.readers.sql.unfollowed import Code, not_followed, note, opening, unfollowed_gap
 from lineage.sql.builtins import is_builtin
@@ -73,11 +74,11 @@ def _select_into(head: Cursor, cursor: Cursor, script: Script) -> None:
 
 def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> None:
     """What follows INSERT. The prefix is a WITH clause, or Spark's FROM, that came before it."""
+    cursor.take("OR REPLACE", "OR IGNORE")
+    overwrites = cursor.take("OVERWRITE")
     if cursor.peek() in ("ALL", "FIRST") or (prefix and prefix.peek() != "WITH"):
         not_followed(cursor, script, "an INSERT into several tables")
         return
-    cursor.take("OR REPLACE", "OR IGNORE")
-    overwrites = cursor.take("OVERWRITE")
     if cursor.take("DIRECTORY", "LOCAL DIRECTORY"):
         not_followed(cursor, script)
         return
@@ -203,7 +204,9 @@ def empty(name: Name, statement: Cursor, script: Script, *, only: bool = False) 
     old = script.refer(name, at).draft
     for heir in old.descendants() if old and not only else ():
         empty(heir.name, statement, script, only=True)
-    if old and {fill.location.file for fill in old.inserts} == {at.file} and not old.definition:
+    is_shared = old and (holds_inserted_rows(old, script) or _fills_partitions(old, script))
+    own_files = {fill.location.file for fill in old.inserts} if old else ()
+    if old and own_files == {at.file} and not (old.definition or is_shared):
         new = replace(old, inserts=[], edits=[*old.edits], indexes=[*old.indexes])
         old.replaced, new.foreign_keys = True, [*old.foreign_keys]
         script.add(new)
@@ -212,4 +215,13 @@ def empty(name: Name, statement: Cursor, script: Script, *, only: bool = False) 
     code = Code(Mentions(writes=[name]), script.search_path, str(name))
     noted = note(unfollowed_gap(f"the emptying of {name}", at, fix), code, script)
     has_rows = any(not f.is_empty for f in old.fills) if old else _has_waiting_rows(name, script)
-    noted.needs_loaded = not has_rows
+    noted.needs_loaded = not (has_rows or is_shared)
+
+
+def _fills_partitions(parent: Draft, script: Script) -> bool:
+    """Whether statements have put rows straight into its partitions."""
+    family = [parent] if parent.partition_keys else []
+    for one in family:
+        parts = (d for d in script.drafts if d.partition and d.partition.parent.draft is one)
+        family += [draft for draft in parts if draft not in family]
+    return any(draft.inserts for draft in family[1:])

@@ -30,10 +30,10 @@ _ENDS_LIST = phrases("""
     EXCEPT FOR GROUP GROUP+BY HAVING INTERSECT INTO LIMIT LOOP ORDER ORDER+BY QUALIFY RETURNING
     SELECT SET UNION VALUES VIEW WHERE WINDOW
 """)
-_VERBS = phrases("""
-    ALTER CACHE COPY CREATE DELETE DROP FETCH INSERT LOAD MERGE MOVE REPLACE RESTORE TRUNCATE UPDATE
-""")
-_BEFORE_STATEMENT = phrases("; AS ATOMIC BEGIN DO ELSE LOOP THEN") | {""}
+_VERBS = phrases("ALTER CREATE DELETE DROP INSERT MERGE TRUNCATE UPDATE")
+_FIRST_VERBS = phrases("CACHE COPY FETCH LOAD MOVE REPLACE RESTORE")
+"""Elsewhere than at a statement's start, these are names."""
+_BEFORE_STATEMENT = phrases("; AS ATOMIC BEGIN DO ELSE LOOP REPEAT THEN") | {""}
 _BEFORE_EVENT = phrases("AFTER BEFORE FOR KEY OF ON OR")
 """Here UPDATE names an event or a lock."""
 _FROM_IN_CALL = phrases("EXTRACT OVERLAY SUBSTR SUBSTRING TRIM")
@@ -63,6 +63,8 @@ class Mentions:
     """Every name before a bracket."""
     runs: list[Name] = field(default_factory=list)
     """Those that are called for their effect."""
+    verb: str = ""
+    """Of the first statement that writes."""
     given_sql: Name | None = None
     """A function that is handed SQL as text."""
     reads_any: bool = False
@@ -178,7 +180,9 @@ class _Scan:
         elif word == "RETURNING":
             self.reads += filter(None, [level.target])
             level.verb = ""
-        elif word in _VERBS and before not in _BEFORE_EVENT:
+        elif (word in _VERBS and before not in _BEFORE_EVENT) or (
+            word in _FIRST_VERBS and before in _BEFORE_STATEMENT
+        ):
             self._verb(word)
         elif word == "INTO":
             if level.verb in ("INSERT", "LOAD", "REPLACE") or not self.in_body:
@@ -187,8 +191,10 @@ class _Scan:
             self._relation(word, before)
         elif word in ("EXECUTE", "EXEC"):
             self._execute()
-        elif word in ("CALL", "PERFORM") or (word.endswith("FUNC") and code.take("=")):
+        elif word in ("CALL", "PERFORM"):
             self._run(needs_bracket=word == "PERFORM")
+        elif word.endswith("FUNC") and code.take("="):  # a part of an aggregate
+            found.calls += filter(None, [_name(code)])
         else:
             found.exports |= word in ("EXPORT", "UNLOAD", "DIRECTORY")
             return False
@@ -238,8 +244,7 @@ class _Scan:
         is_action = code.peek(-2) == "THEN" and level.verb == "MERGE"
         if word == "UPDATE" and code.peek() == "SET":  # of an upsert
             self.reads += filter(None, [level.target])
-        if is_action or code.peek() in ("SET", "(", ",", ")", "FIRST", "NEXT"):
-            level.verb = word if word == "INSERT" and code.peek() == "FIRST" else level.verb
+        if is_action or (code.peek() in ("SET", "(", ",", ")") and word != "COPY"):
             return
         level.verb = word
         found.imports |= word == "LOAD"
@@ -250,10 +255,10 @@ class _Scan:
         elif word in ("INSERT", "UPDATE", "DELETE", "MERGE") or code.take("DATA OVERWRITE"):
             code.take("OR REPLACE", "OR IGNORE")
             code.take("OVERWRITE")
-            code.take("INTO", "FROM")
-            if code.peek() not in ("DIRECTORY", "LOCAL"):
+            if code.take("INTO", "FROM") or code.peek() not in ("DIRECTORY", "FIRST", "LOCAL"):
                 level.target = self._table(found.writes)
-            self.reads += [level.target] if level.target and word != "INSERT" else []
+                found.verb = found.verb or word
+            self.reads += [level.target] if level.target and word not in ("INSERT", "LOAD") else []
 
     def _copy(self) -> None:
         code, found = self.code, self.found

@@ -9,6 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
+from lineage.readers.sql.psql_variables import with_variables
 from lineage.sql.parsing import tokenize
 from lineage.sql.tokens.editing import BRACKETS, closing, on_this_level, word_at, word_of
 from lineage.sql.tokens.words import cut_long_names
@@ -36,7 +37,7 @@ _STARTS_TRANSACTION = {";", "NAME", "TRANSACTION", "WORK"}
 def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
     """Raises LineageError if a quote is never closed."""
     if dialect == "postgres" and "\\" in file.text:
-        file = replace(file, text=_PSQL.sub(_without_psql, file.text))
+        file = replace(file, text=_PSQL.sub(_without_psql, with_variables(file.text, _PSQL)))
     tokens = script_tokens(file, 1, dialect)
     start = 0
     while start < len(tokens):

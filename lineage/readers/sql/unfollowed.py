@@ -94,7 +94,9 @@ def note_routine(cursor: Cursor, script: Script) -> None:
     is_task = cursor.peek(-1) == "TASK"
     cursor.take("IF NOT EXISTS")
     code = code_of(cursor, script)
-    code.routine = str(script.placed(cursor.name())._replace(database=""))
+    name = script.placed(cursor.name())._replace(database="")
+    code.routine = str(name)
+    script.routines.setdefault(name.relation.lower(), {})[code] = code
     cursor.until(("SEARCH_PATH", "BEGIN"))
     if cursor.take("SEARCH_PATH TO", "SEARCH_PATH ="):
         code.search_path = read_search_path(cursor)
@@ -172,15 +174,11 @@ def routines_called(codes: Iterable[Code], script: Script) -> list[Code]:
 
 def routines_named(names: Iterable[Name], script: Script) -> Iterator[Code]:
     """A name without a schema may mean that of any schema, since the caller's path decides."""
-    wanted = {str(name._replace(database="")).lower() for name in names}
-
-    def is_meant(routine: str) -> bool:
-        return routine.lower() in wanted or routine.rpartition(".")[2].lower() in wanted
-
-    if wanted:
-        yield from (function_code(f) for f in script.functions.values() if is_meant(f.name))
-        codes = (code for one in script.unfollowed for code in one.codes)
-        yield from (code for code in codes if code.routine and is_meant(code.routine))
+    for name in dict.fromkeys(names):
+        for routine in script.routines.get(name.relation.lower(), {}).values():
+            code = routine if isinstance(routine, Code) else function_code(routine)
+            if not name.schema or code.routine.lower() == str(name._replace(database="")).lower():
+                yield code
 
 
 @lru_cache(maxsize=4096)

@@ -104,7 +104,6 @@ def test_one_bad_statement_spoils_no_other_and_has_no_echo():
         ("postgres", "COMMENT ON TABLE uu IS 'U'", "names uu"),
         ("postgres", "INSERT INTO x (p) SELECT a FROM t", "names x"),
         ("postgres", "CREATE VIEW v AS SELECT z FROM e", "nothing defines e"),
-        ("postgres", "CREATE TABLE x () INHERITS (t); CREATE VIEW v AS TABLE t", "also reads x"),
         ("snowflake", "INSERT ALL INTO t INTO u SELECT 1", "several tables"),
         ("snowflake", "CREATE TASK k SCHEDULE = '1 minute' AS DELETE FROM t", "TASK k"),
         (
