@@ -7,6 +7,7 @@ from sqlglot import Dialect, exp
 
 from lineage.model import DataType, array_of
 from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER, TEXT
+from lineage.sql import sql_json
 from lineage.sql.builtins.calls import Call, as_call
 from lineage.sql.builtins.overloads import resolve
 from lineage.sql.coercion import UNKNOWN, VARYING, common_type, places_of, settled
@@ -54,6 +55,8 @@ def _call(node: exp.Expr, call: Call, type_of: TypeOf) -> DataType | None:
     types = [operand_type(operand, type_of) for operand in call.operands]
     if call.name == "row":
         return _row(node, type_of)
+    if call.name in sql_json.RESULTS and isinstance(node, exp.Anonymous):
+        return sql_json.result_type(call.name, node)
     if call.name in _MAP_FUNCTIONS:
         return _MAP
     if call.name in _ROWS:

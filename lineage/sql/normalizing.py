@@ -9,7 +9,9 @@ from lineage.sql.annotations import COUNTS_ROWS
 from lineage.sql.names import CASED_TABLE_DIALECTS, fold_name
 from lineage.sql.nesting import is_shallow, too_deep
 from lineage.sql.nodes import line_of
+from lineage.sql.sql_json import assemble
 from lineage.sql.tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS
+from lineage.sql.tokens.json_clauses import MARK
 
 _AROUND_CALLS = frozenset({exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup})
 _ARITHMETIC = (exp.Add, exp.Div, exp.DPipe, exp.Mod, exp.Mul, exp.Neg, exp.Sub)
@@ -30,6 +32,7 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
     nodes = list(tree.dfs())
     if not is_shallow(nodes):
         raise too_deep(at)
+    marked = []
     for node in nodes:
         kind = type(node)
         if kind is exp.Identifier:
@@ -52,8 +55,12 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
             _collation(node)
         elif kind in _VARIABLES and isinstance(node.parent, exp.Table):
             _variable_in_name(node)
+        elif kind is exp.Anonymous and node.name.endswith(MARK):
+            marked.append(node)
         if node.comments:
             _apply_marks(node, node.comments)
+    for call in reversed(marked):
+        assemble(call)
     return tree
 
 

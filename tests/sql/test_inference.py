@@ -88,5 +88,5 @@ def test_our_catalog_is_that_of_postgres(connection):
 )
 def test_kinds_of_functions(connection, names, test):
     found = {name for (name,) in connection.execute(f"SELECT proname FROM pg_proc WHERE {test}")}
-    assert names - found <= {"any_value"}
+    assert names - found <= {"any_value", *builtins.NEWER_AGGREGATES}
     assert all(map(builtins.is_builtin, names))

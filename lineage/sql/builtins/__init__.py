@@ -14,7 +14,14 @@ PARSED_BY_SQLGLOT = _names("""
 """)
 """Calls that sqlglot reads and writes back faithfully. Any other call stays as it was written."""
 
-AGGREGATES = _names("""
+NEWER_AGGREGATES = _names("""
+    json_agg_strict json_arrayagg json_object_agg_strict json_object_agg_unique
+    json_object_agg_unique_strict json_objectagg jsonb_agg_strict jsonb_object_agg_strict
+    jsonb_object_agg_unique jsonb_object_agg_unique_strict
+""")
+"""Since PostgreSQL 16."""
+
+AGGREGATES = NEWER_AGGREGATES | _names("""
     any_value array_agg avg bit_and bit_or bit_xor bool_and bool_or corr count covar_pop covar_samp
     every hll_add_agg hll_union_agg json_agg json_object_agg jsonb_agg jsonb_object_agg max min
     range_agg range_intersect_agg regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope
@@ -31,13 +38,17 @@ SET_RETURNING = _names("""
 """)
 
 VOLATILE = _names("""
+    array_sample array_shuffle uuidv4 uuidv7
     clock_timestamp current_date current_time current_timestamp current_user currval
     gen_random_uuid lastval localtime localtimestamp nextval now random random_normal session_user
     setval statement_timestamp timeofday transaction_timestamp txid_current uuid_generate_v4
 """)
 """What may give another value when a query is asked again, under the names of `as_call`."""
 
-_SYNTAX = _names("row some trim")
+_SYNTAX = _names("""
+    json json_array json_exists json_query json_scalar json_serialize json_table json_value row
+    some trim
+""")
 
 
 def is_builtin(name: str) -> bool:

@@ -82,7 +82,7 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
 def _is_keyword(node: exp.Column, parts: list[str], scope: Scope) -> bool:
     """What sqlglot takes for a column: a sequence's next value, a file's facts, a unit."""
     if scope.context.dialect == "postgres":
-        return False
+        return parts == ["system_user"]  # before PostgreSQL 16, a column may have that name
     if len(parts) > 1:
         return parts[-1] == "nextval" or parts[0] == "_metadata"
     return parts[0] in _UNITS and isinstance(node.parent, (exp.Anonymous, exp.Trunc))

@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from lineage.model.masking import masked_sql
 from lineage.sql.names import call_name
 from lineage.sql.types import from_sqlglot
 
@@ -22,7 +23,6 @@ _NODE_NAMES: dict[type[exp.Expr], str] = {
     exp.GroupConcat: "string_agg",
     exp.Interval: "interval",
     exp.JSONArrayAgg: "json_agg",
-    exp.JSONObject: "json_object",
     exp.StrPosition: "position",
     exp.Trim: "btrim",
     exp.Tuple: "row",
@@ -38,7 +38,9 @@ def output_name(expression: exp.Expr, dialect: str) -> str:
     if dialect == "postgres":
         return _own_name(expression) or _fallback_name(expression.unnest())
     core = expression.unnest()
-    return core.name if isinstance(core, (exp.Column, exp.Dot)) else core.sql(dialect).lower()
+    if isinstance(core, (exp.Column, exp.Dot)):
+        return core.name
+    return masked_sql(core.sql(dialect), dialect).lower()
 
 
 def _own_name(node: exp.Expr) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 
 from sqlglot.tokenizer_core import Token
 
-from lineage.sql.tokens import clauses, expressions, words
+from lineage.sql.tokens import clauses, expressions, json_clauses, words
 from lineage.sql.tokens.clauses import COLUMN_LIST, USING_ALIAS
 from lineage.sql.tokens.editing import Tokens
 from lineage.sql.tokens.expressions import KEEP_AS_WRITTEN, OPEN_SLICE
@@ -17,6 +17,9 @@ __all__ = ["COLUMN_LIST", "KEEP_AS_WRITTEN", "OPEN_SLICE", "USING_ALIAS", "repai
 
 _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
     (words.dotted_names, {"."}),
+    (expressions.at_local, {"LOCAL"}),
+    (json_clauses.json_calls, json_clauses.JSON_CALLS),
+    (expressions.interval_aliases, {"INTERVAL"}),
     (words.unreserved_names, words.NOT_RESERVED),
     (clauses.sort_operators, {"USING"}),
     (expressions.other_operators, expressions.OPERATOR_STARTS),
@@ -41,6 +44,7 @@ def repair(tokens: list[Token], dialect: str) -> list[Token]:
         return words.default_schemas(tokens)
     if dialect != "postgres":
         return expressions.computed_units(tokens, dialect)
+    tokens = expressions.long_numbers(tokens)
     present = {text.upper() for text in {token.text for token in tokens}}
     for one_repair, triggers in _REPAIRS:
         if not present.isdisjoint(triggers):

@@ -32,7 +32,48 @@ _WITH_TEXT_UNIT = {
 _SIGNS = frozenset("+-*/<>=~!@#%^&|?")
 OPERATOR_STARTS = _SIGNS | {"<=>", "&&", "@@", "<@", "@>", "<->"}
 _READ_IN_PARTS = frozenset({"!~", "!~*", "!~~", "!~~*", "<<", ">>"})
+_INTERVAL_FIELDS = ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND")
+_BASES = {TokenType.BIT_STRING: 2, TokenType.HEX_STRING: 16}
+_LONG_NUMBER = re.compile(r"0o(_?[0-7])+|\d[\d_]*(\.[\d_]*)?(e[\d_]+)?", re.IGNORECASE)
 _BOUND = [TokenType.L_BRACKET, TokenType.NUMBER, TokenType.R_BRACKET]
+
+
+def long_numbers(tokens: Tokens) -> Tokens:
+    """sqlglot takes `1_000` and `0o17` for a number and its alias, and `0x1F` for bits."""
+    for at in places(tokens, TokenType.NUMBER, *_BASES):
+        first, end = tokens[at], at + 1
+        if first.token_type in _BASES:
+            if first.end - first.start == len(first.text) + 1:  # x'1F' is one longer
+                value = int(f"0{first.text}", _BASES[first.token_type])
+                tokens[at] = like(first, TokenType.NUMBER, str(value))
+            continue
+        while end < len(tokens) and tokens[end - 1].end + 1 == tokens[end].start:
+            if tokens[end].token_type not in (TokenType.VAR, TokenType.DOT, TokenType.NUMBER):
+                break
+            end += 1
+        if end > at + 1 and _LONG_NUMBER.fullmatch(text := "".join(t.text for t in tokens[at:end])):
+            digits = str(int(text, 0)) if text[1] in "oO" else text.replace("_", "")
+            tokens[at:end] = [like(first, TokenType.NUMBER, digits)]
+            tokens[at].end = first.start + len(text) - 1
+    return tokens
+
+
+def at_local(tokens: Tokens) -> Tokens:
+    for at in reversed(range(1, len(tokens))):
+        is_local = (word_at(tokens, at), word_at(tokens, at + 1)) == ("AT", "LOCAL")
+        if is_local and tokens[at - 1].token_type in ENDS_OPERAND:
+            tokens[at : at + 2] = written("AT TIME ZONE current_setting('TimeZone')", tokens[at])
+    return tokens
+
+
+def interval_aliases(tokens: Tokens) -> Tokens:
+    """In `x::interval q`, sqlglot takes the alias for a unit."""
+    for at in places(tokens[:-1], TokenType.INTERVAL):
+        is_name = tokens[at + 1].token_type is TokenType.VAR
+        after = word_at(tokens, at + 1), word_at(tokens, at + 2)
+        if word_at(tokens, at - 1) == "::" and is_name and after[0] not in _INTERVAL_FIELDS:
+            tokens[at + 1 : at + 1] = written("AS", tokens[at]) if after[1] in (",", "FROM") else []
+    return tokens
 
 
 def other_operators(tokens: Tokens) -> Tokens:

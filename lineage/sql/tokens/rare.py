@@ -43,15 +43,6 @@ def typed_literals(tokens: Tokens) -> Tokens:
     return tokens
 
 
-def digit_groups(tokens: Tokens) -> Tokens:
-    """`1_000` is one number."""
-    for at in places(tokens[:-1], TokenType.NUMBER):
-        number, rest = tokens[at], tokens[at + 1]
-        if number.end + 1 == rest.start and rest.text.startswith("_"):
-            number.text += tokens.pop(at + 1).text.replace("_", "")
-    return tokens
-
-
 def type_bounds(tokens: Tokens) -> Tokens:
     """Leave out the numbers of `int ARRAY[3]` and `interval day to second(2)`."""
     for at in places(tokens[:-1], TokenType.NUMBER):
@@ -78,6 +69,16 @@ def xml_calls(tokens: Tokens) -> Tokens:
     return tokens
 
 
+def xml_indents(tokens: Tokens) -> Tokens:
+    """Leave out the last words of `XMLSERIALIZE(... AS text [NO] INDENT)`."""
+    for at in places(tokens, TokenType.L_PAREN):
+        if word_at(tokens, at - 1) == "XMLSERIALIZE":
+            end = closing(tokens, at + 1)
+            if word_at(tokens, end - 1) == "INDENT":
+                del tokens[end - (2 if word_at(tokens, end - 2) == "NO" else 1) : end]
+    return tokens
+
+
 def _bare_strings(tokens: Tokens, opening: int) -> None:
     """pg_dump writes a path as `('a'::text)`, where sqlglot takes only `'a'`."""
     for at in places(tokens[: closing(tokens, opening + 1)], *STRINGS):
@@ -96,6 +97,6 @@ def window_calls(tokens: Tokens) -> Tokens:
 
 
 RARE_REPAIRS = {
-    "postgres": (keywords_as_aliases, digit_groups, type_bounds, xml_calls, typed_literals),
+    "postgres": (keywords_as_aliases, type_bounds, xml_calls, xml_indents, typed_literals),
     "spark": (window_calls,),
 }
