@@ -13,6 +13,7 @@ CASED_TABLE_DIALECTS = frozenset({"bigquery"})
 """The names of tables and schemas keep their case, quoted or not, and it tells them apart."""
 OWN_SCHEMA_DIALECTS = frozenset({"snowflake"})
 """A view or a function finds its tables in its own schema, whatever the session's is."""
+DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default"}
 NAMES_FILE = "names_file"
 """Parsing sets this in the `meta` of a table whose name is a path, and so is in no schema."""
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, Table
-from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta, checksum_of
+from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta
 from lineage.model.loading import Computed
 from lineage.readers.dbt.entries import ColumnEntry
 from lineage.readers.dbt.manifest import Node
@@ -18,7 +18,7 @@ from lineage.sql.parsing import parse_expression
 
 def own_query(query: exp.Query, node: Node) -> exp.Query | None:
     meta = node.ours
-    if meta.checksum != checksum_of(node.entry.raw_code.partition("\n")[2]):
+    if not node.is_as_compiled:
         return None
     own = next((cte.this for cte in query.ctes if cte.alias == meta.query), None)
     if isinstance(own, exp.Select):

@@ -1,61 +1,93 @@
 """What a project's YAML and its catalog say about a table and its columns."""
 
+import re
+from collections import defaultdict
 from dataclasses import replace
 
-from lineage.model import UNKNOWN_COLUMNS, Column, Diagnostics, Layer, Table, did_you_mean
+from lineage.model import (
+    UNKNOWN_COLUMNS,
+    Column,
+    Diagnostics,
+    Layer,
+    Table,
+    TableKind,
+    did_you_mean,
+)
 from lineage.model.wording import UNDESCRIBED
-from lineage.readers.dbt.entries import CatalogColumn, ColumnEntry, Described
+from lineage.readers.dbt.entries import Described
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.externals import column_behind_star
 from lineage.sql.parsing import parse_type
 
+_BEFORE_FIELD = re.compile(r"[.:\[]")
+
 
 def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
-    documented, catalogued = node.entry.columns, node.catalogued.columns
-    columns = list(table.columns)
-    present = {column.name.lower() for column in columns}
-    entries = {name.lower(): entry for name, entry in documented.items()}
-    stored = {name.lower(): entry for name, entry in catalogued.items()}
-    for name in {**stored, **entries}:
-        if name in present or "." in name:
-            continue
-        if UNKNOWN_COLUMNS in table.by_name:
-            columns.append(column_behind_star(table, name))
-        elif name in entries:
+    """Adds to what the table has, since several nodes may describe one table."""
+    columns = {column.name: column for column in table.columns}
+    is_open = UNKNOWN_COLUMNS in columns or table.kind is TableKind.EXTERNAL
+    tags = table.tags + node.entry.all_tags
+    spellings: defaultdict[str, list[str]] = defaultdict(list)
+    for name in columns:
+        spellings[name.lower()].append(name)
+
+    def named(name: str) -> list[str]:
+        """Two columns may differ only in case."""
+        return [name] if name in columns else spellings[name.lower()]
+
+    def add(name: str) -> None:
+        columns[name] = column_behind_star(table, name)
+        spellings[name.lower()].append(name)
+
+    catalogued = {held.name.lower() for held in node.catalogued_columns}
+    for held in node.catalogued_columns:
+        if is_open and not named(held.name):
+            add(node.fold(held.name))
+        for name in named(held.name):
+            columns[name] = _with(columns[name], held.type, held.comment, node)
+    for written, entry in node.entry.columns.items():
+        whole = written.replace('"', "").replace("`", "").strip("[]")
+        # A stored struct is one column, which has the tags of its fields.
+        own = next((n for n in (written, whole) if named(n)), _BEFORE_FIELD.split(whole)[0])
+        if is_open and own and not named(own):
+            add(node.fold(own) if entry.quote or '"' in written else own.lower())
+        for name in named(own) if own in (written, whole) else ():
+            datatype = "" if name.lower() in catalogued else entry.data_type
+            columns[name] = _with(columns[name], datatype, entry.description, node, _owner(entry))
+        for name in spellings[own.lower()]:
+            columns[name] = replace(columns[name], tags=_once(columns[name].tags + entry.all_tags))
+        if not named(own):
+            tags += entry.all_tags
             diagnostics.warn(
-                f'this file describes the column "{name}", which {table.name} does not have',
+                f'this file describes the column "{written}", which {table.name} does not have'
+                + (", so its tags count for the whole table" if entry.all_tags else ""),
                 node.documented_at,
-                did_you_mean(name, table.by_name, "remove its entry"),
+                did_you_mean(own, table.by_name, "remove its entry"),
             )
-
-    def completed(column: Column) -> Column:
-        # Two columns may differ only in case.
-        name, folded = column.name, column.name.lower()
-        entry = documented.get(name) or entries.get(folded) or ColumnEntry()
-        return _column(column, entry, catalogued.get(name) or stored.get(folded), node.dialect)
-
     comment = node.catalogued.metadata.comment
     comment = "" if comment == UNDESCRIBED else comment
     layer = str(node.entry.all_meta.get("layer")).lower()
     return replace(
         table,
-        columns=tuple(map(completed, columns)),
+        columns=tuple(columns.values()),
         description=node.entry.description or comment or table.description,
-        tags=node.entry.all_tags,
-        owner=_owner(node.entry),
-        layer=next((one for one in Layer if one == layer), None),
+        tags=_once(tags),
+        owner=_owner(node.entry) or table.owner,
+        layer=next((one for one in Layer if one == layer), table.layer),
         facts=table.facts + _facts(node),
     )
 
 
-def _column(column: Column, entry: ColumnEntry, held: CatalogColumn | None, dialect: str) -> Column:
-    written = (held and held.type) or entry.data_type
+def _once(tags: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(tags))
+
+
+def _with(column: Column, datatype: str, description: str, node: Node, owner: str = "") -> Column:
     return replace(
         column,
-        stored_type=parse_type(written, dialect) if written else column.stored_type,
-        description=entry.description or (held and held.comment) or column.description,
-        tags=entry.all_tags,
-        owner=_owner(entry),
+        stored_type=parse_type(datatype, node.dialect) if datatype else column.stored_type,
+        description=description or column.description,
+        owner=owner or column.owner,
     )
 
 

@@ -1,11 +1,13 @@
 """The parts of dbt's manifest.json and catalog.json that we read. Other keys are passed over."""
 
+import re
 from typing import Any
 
 from msgspec import Struct, field
 
 Json = dict[str, Any]
 Texts = str | list[str]
+JINJA_TAG = re.compile(r"(\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\})", re.DOTALL)
 
 
 class Hook(Struct):
@@ -14,8 +16,11 @@ class Hook(Struct):
 
 class Config(Struct):
     materialized: str = ""
+    database: str = ""
+    schema: str = ""
     meta: Json = {}
     tags: Texts = []
+    sql_header: str = ""
     pre_hooks: list[Hook | str] = field(name="pre-hook", default_factory=list)
     post_hooks: list[Hook | str] = field(name="post-hook", default_factory=list)
 
@@ -65,6 +70,19 @@ class ColumnEntry(Described):
 
 class Dependencies(Struct):
     nodes: list[str] = []
+    macros: list[str] = []
+
+
+class Ref(Struct):
+    name: str
+
+
+class CodeEntry(Struct):
+    """A macro, or a function in the warehouse."""
+
+    name: str = ""
+    macro_sql: str = ""
+    depends_on: Dependencies = field(default_factory=Dependencies)
 
 
 class TableEntry(Described):
@@ -77,6 +95,8 @@ class TableEntry(Described):
     schema: str = ""
     identifier: str = ""
     alias: str = ""
+    version: str | int | float = ""
+    latest_version: str | int | float = ""
     relation_name: str = ""
     """What dbt writes into SQL for it."""
     original_file_path: str = ""
@@ -89,6 +109,9 @@ class TableEntry(Described):
     compiled_sql: str = ""
     """The last two are the names that dbt had before 1.3."""
     columns: dict[str, ColumnEntry] = {}
+    refs: list[Ref | list[str]] = []
+    sources: list[list[str]] = []
+    """One entry for each call of `ref` or `source`."""
     depends_on: Dependencies = field(default_factory=Dependencies)
 
 
@@ -131,6 +154,8 @@ class Document(Struct):
     metadata: Metadata = field(default_factory=Metadata)
     nodes: dict[str, Json] = {}
     sources: dict[str, Json] = {}
+    functions: dict[str, CodeEntry] = {}
+    macros: dict[str, CodeEntry] = {}
 
     @property
     def entries(self) -> dict[str, Json]:

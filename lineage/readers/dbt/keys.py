@@ -1,6 +1,5 @@
 """Keys, from a node's constraints and generic tests."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,7 +32,7 @@ def with_keys(table: Table, node: Node, naming: Naming) -> Table:
     foreign = [
         ForeignKey(names, naming.name(other), _columns_of(other, claim.to_columns))
         for names, claim in found.get("foreign_key", [])
-        if (other := _referred(claim.to, naming))
+        if (other := naming.referred(claim.to))
     ]
     return replace(
         table,
@@ -43,6 +42,10 @@ def with_keys(table: Table, node: Node, naming: Naming) -> Table:
         primary_key=keys[0] if keys else (),
         foreign_keys=tuple(dict.fromkeys(foreign)),
     )
+
+
+def foreign_key_targets(node: Node, naming: Naming) -> list[Node | None]:
+    return [naming.referred(c.to) for c in _constraints(node) if c.type == "foreign_key"]
 
 
 def _columns_of(node: Node, written: list[str]) -> tuple[str, ...]:
@@ -63,16 +66,3 @@ def _tests(node: Node) -> Iterator[Constraint]:
         is_plain = isinstance(columns, list) and (kind != "foreign_key" or field.isidentifier())
         if kind and is_plain and not test.config.get("where"):
             yield Constraint(kind, list(map(str, columns)), str(given.get("to", "")), [field])
-
-
-def _referred(to: str, naming: Naming) -> Node | None:
-    call, names = to.partition("(")[0].strip("{ "), re.findall(r"""['"]([^'"]+)['"]""", to)
-    for node in naming.nodes.values() if to else ():
-        entry = node.entry
-        if (
-            to == entry.relation_name
-            or (call == "source" and names == [entry.source_name, entry.name])
-            or (call == "ref" and node.resource != "source" and names[-1:] == [entry.name])
-        ):
-            return node
-    return None

@@ -1,6 +1,7 @@
 """The nodes of manifest.json, each with its entry of catalog.json."""
 
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,11 @@ import msgspec
 from sqlglot import Dialects
 
 from lineage.model import Diagnostics, Location, fault
-from lineage.model.dbt_meta import TableMeta
+from lineage.model.dbt_meta import TableMeta, checksum_of
 from lineage.readers.dbt.entries import (
+    CatalogColumn,
     CatalogEntry,
+    CodeEntry,
     Described,
     Document,
     Json,
@@ -34,21 +37,72 @@ _DIALECTS = {
     "synapse": "tsql",
 }
 _TABLES = ("model", "seed", "snapshot", "source")
+_OPERATION = "operation"
 _HOW_TO_WRITE = "run `dbt docs generate`, and give -m target/manifest.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What its nodes share."""
+
+    dialect: str
+    project_folder: Path | None
+    macros: Mapping[str, CodeEntry]
+    functions: Mapping[str, CodeEntry]
+    nodes: dict[str, "Node"] = field(default_factory=dict)
+
+    @cached_property
+    def database(self) -> str:
+        """The session's. dbt does not record it, but a node that names no other is built there."""
+        return next((n.entry.database for n in self._built if not n.entry.config.database), "")
+
+    @cached_property
+    def schema(self) -> str:
+        return next((n.entry.schema for n in self._built if not n.entry.config.schema), "")
+
+    @cached_property
+    def macro_keys(self) -> dict[str, list[str]]:
+        """By name, which several packages may have."""
+        keys: dict[str, list[str]] = {}
+        for key, macro in self.macros.items():
+            keys.setdefault(macro.name, []).append(key)
+        return keys
+
+    @property
+    def _built(self) -> Iterator["Node"]:
+        return (
+            n for n in self.nodes.values() if n.resource in ("model", "seed") and not n.is_input
+        )
 
 
 @dataclass(eq=False)
 class Node:
-    """A model, a seed, a snapshot or a source."""
+    """A model, a seed, a snapshot or a source; or an operation, which is a hook of the project."""
 
     key: str
     entry: TableEntry
     config: Json
     """All of it, for the settings that only a seed or a snapshot has."""
     catalogued: CatalogEntry
-    dialect: str
-    project_folder: Path | None
+    manifest: Manifest
     tests: list[TestEntry] = field(default_factory=list)
+
+    @property
+    def dialect(self) -> str:
+        return self.manifest.dialect
+
+    @property
+    def is_operation(self) -> bool:
+        return self.resource == _OPERATION
+
+    @cached_property
+    def depends_on(self) -> list[str]:
+        """Also what the functions that it calls depend on."""
+        keys = list(self.entry.depends_on.nodes)
+        for key in keys:
+            if function := self.manifest.functions.get(key):
+                keys += [other for other in function.depends_on.nodes if other not in keys]
+        return keys
 
     @property
     def resource(self) -> str:
@@ -77,12 +131,13 @@ class Node:
     def location(self) -> Location:
         """For SQL, the compiled file: the lines that we report are its lines."""
         path = self.entry.original_file_path or self.entry.name
-        if self.code and not self.is_python:
+        if self.code and not (self.is_python or self.is_operation):
             compiled = f"target/compiled/{self.entry.package_name}/{path}"
             if self.resource == "snapshot":
                 compiled += f"/{self.entry.name}.sql"
             path = self.entry.compiled_path or compiled
-        return Location(path.replace("\\", "/"), 1 if self.code else 0)
+        line = 1 if self.code and not self.is_operation else 0
+        return Location(path.replace("\\", "/").removeprefix("./"), line)
 
     @property
     def documented_at(self) -> Location:
@@ -90,9 +145,20 @@ class Node:
         return Location(path.rpartition("://")[2].replace("\\", "/")) if path else self.location
 
     @cached_property
+    def catalogued_columns(self) -> list[CatalogColumn]:
+        """In order. BigQuery also lists each field of a struct."""
+        columns = sorted(self.catalogued.columns.values(), key=lambda column: column.index)
+        return [c for c in columns if self.dialect != "bigquery" or "." not in c.name]
+
+    @cached_property
     def ours(self) -> TableMeta:
         """What `lineage compile` declared. Raises LineageError."""
         return self.declared(self.entry, TableMeta)
+
+    @cached_property
+    def is_as_compiled(self) -> bool:
+        """Whether `lineage compile` wrote it, and nobody has edited it. Raises LineageError."""
+        return self.ours.checksum == checksum_of(self.entry.raw_code.partition("\n")[2])
 
     def declared(self, entry: Described, shape: type[T]) -> T:
         """Its `meta.lineage`, unless that is a note of the project's own. Raises LineageError."""
@@ -117,15 +183,16 @@ def read_nodes(file: SourceFile, diagnostics: Diagnostics) -> list[Node]:
         raise fault(message, at, "give -m target/manifest.json alone")
     if not manifest.is_a("manifest"):
         raise fault("this is not a dbt manifest", at, _HOW_TO_WRITE)
-    catalog, dialect = _catalog(file, diagnostics), _dialect(manifest, at)
+    catalog = _catalog(file, diagnostics)
     folder = file.path and file.path.resolve().parent.parent
-    nodes: dict[str, Node] = {}
+    shared = Manifest(_dialect(manifest, at), folder, manifest.macros, manifest.functions)
+    nodes = shared.nodes
     tests: list[TestEntry] = []
     for key, given in manifest.entries.items():
-        if given.get("resource_type") in _TABLES:
+        if given.get("resource_type") in (*_TABLES, _OPERATION):
             entry = _shaped(given, TableEntry, key, at)
             catalogued = catalog.get(key, CatalogEntry())
-            nodes[key] = Node(key, entry, given.get("config", {}), catalogued, dialect, folder)
+            nodes[key] = Node(key, entry, given.get("config", {}), catalogued, shared)
         elif given.get("test_metadata"):
             tests.append(_shaped(given, TestEntry, key, at))
     for test in tests:
@@ -186,7 +253,8 @@ def _require_compiled(nodes: list[Node], at: Location) -> None:
     missing = [
         node.name
         for node in nodes
-        if not (node.code or node.is_input or node.is_python or node.resource == "seed")
+        if node.resource in ("model", "snapshot")
+        and not (node.code or node.is_input or node.is_python)
     ]
     if missing:
         others = f" and {len(missing) - 3} more" if len(missing) > 3 else ""

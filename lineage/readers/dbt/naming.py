@@ -1,16 +1,28 @@
 """The model's name for each node, written into the compiled SQL."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from lineage.model import Diagnostics, table_name
 from lineage.readers.dbt.manifest import Node
-from lineage.sql.names import name_key, name_of, point_at, table_references
+from lineage.sql.names import (
+    CASED_TABLE_DIALECTS,
+    DEFAULT_SCHEMAS,
+    NAMES_FILE,
+    OWN_SCHEMA_DIALECTS,
+    name_of,
+    point_at,
+    table_key,
+    table_references,
+)
 
 _INLINED = "__dbt__cte__"
+_VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)['"]?""")
+_STORED_QUERIES = ("dynamic_table", "materialized_view", "view")
 
 
 class _Place(NamedTuple):
@@ -22,7 +34,12 @@ class _Place(NamedTuple):
 class Naming:
     """Names leave out the database, unless that would make one table of two."""
 
-    def __init__(self, nodes: Sequence[Node], diagnostics: Diagnostics) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], sql: Container[str], diagnostics: Diagnostics
+    ) -> None:
+        """`sql` has the tables that SQL files define."""
+        self._sql = sql
+        self._databases: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self.nodes = {node.key: node for node in nodes}
         self._places = {node: _stored_at(node) for node in nodes if not _is_file(node)}
         self._place_files(list(filter(_is_file, nodes)), diagnostics)
@@ -46,8 +63,34 @@ class Naming:
     def name(self, node: Node) -> str:
         return table_name(*self.parts(node))
 
+    def database(self, node: Node) -> str:
+        return "" if _is_file(node) else self._places[node].database
+
+    def in_sql(self, node: Node) -> str:
+        parts = (exp.to_identifier(part, quoted=True) for part in self._places[node] if part)
+        return ".".join(part.sql(node.dialect) for part in parts)
+
+    def referred(self, call: str) -> Node | None:
+        """The node that a call of `ref` or `source` means, or that dbt compiled it to."""
+        function = call.partition("(")[0].strip("{ ")
+        version = _VERSION.search(call)
+        names = re.findall(r"""['"]([^'"]+)['"]""", _VERSION.sub("", call))
+        for node in self.nodes.values() if call else ():
+            entry = node.entry
+            if node.resource == "source":
+                is_named = function == "source" and names == [entry.source_name, entry.name]
+            else:
+                is_named = (
+                    function == "ref"
+                    and names in ([entry.name], [entry.package_name, entry.name])
+                    and str(entry.version) == str(version[1] if version else entry.latest_version)
+                )
+            if is_named or call == entry.relation_name:
+                return node
+        return None
+
     def parents(self, node: Node) -> list[Node]:
-        return [self.nodes[key] for key in node.entry.depends_on.nodes if key in self.nodes]
+        return [self.nodes[key] for key in node.depends_on if key in self.nodes]
 
     def code(self, reader: Node) -> str:
         """Its compiled SQL, with a source's name in the place of the call that reads its files.
@@ -57,13 +100,18 @@ class Naming:
         code = reader.code
         calls = {p.entry.relation_name: p for p in self.parents(reader) if _is_call(p)}
         for call in sorted(calls, key=len, reverse=True):
-            parts = (exp.to_identifier(p, quoted=True) for p in self._places[calls[call]] if p)
-            name = ".".join(part.sql(reader.dialect) for part in parts)
-            code = code.replace(call, name + "\n" * call.count("\n"))
+            code = code.replace(call, self.in_sql(calls[call]) + "\n" * call.count("\n"))
         return code
 
+    def note(self, query: exp.Query, reader: Node) -> None:
+        """Before any query is written: each must know of the databases that the others name."""
+        for table in table_references(query, reader.dialect):
+            if not table.meta_get(NAMES_FILE):
+                place = _matched(self._meant(_parts_of(table), reader), reader)
+                self._databases[place[1:]].add(place.database)
+
     def write(self, query: exp.Query, reader: Node) -> list[str]:
-        """Make a query read each node under its name, and return the names that it reads.
+        """Make a query read each table under its name, and return the names that it reads.
 
         An ephemeral model, which dbt has pasted in as a CTE, becomes a table again.
         """
@@ -75,18 +123,47 @@ class Naming:
         }
         names = []
         for table in list(table_references(query, reader.dialect)):
-            database, schema, relation = _matched((table.catalog, table.db, table.name), reader)
-            namesakes = self._namesakes.get((schema or "public", relation), {})
-            node = files.get(table.name) or inlined.get(relation.lower()) or namesakes.get(database)
-            if not database:
-                node = node or namesakes.get(_matched(self._places[reader], reader).database)
-                node = node or next(iter(namesakes.values()), None)
-            if node:
+            if node := files.get(table.name) or inlined.get(table.name.lower()):
                 point_at(table, *self.parts(node))
-            elif not namesakes:
-                table.set("catalog", None)
+            elif not table.meta_get(NAMES_FILE):
+                table.meta["database"] = table.catalog
+                point_at(table, *self.written(_parts_of(table), reader))
             names.append(name_of(table))
         return names
+
+    def written(self, parts: tuple[str, str, str], reader: Node) -> tuple[str | None, str]:
+        """Schema and relation of the table that a name in the reader's SQL means."""
+        database, schema, relation = place = self._meant(parts, reader)
+        if node := self._node_at(place, reader):
+            return self.parts(node)
+        key = _matched(place, reader)
+        whole = f"{database}.{schema}"
+        clashes = self._databases[key[1:]] - {key.database} or self._namesakes.get(key[1:])
+        # A SQL file that names no database declares the session's table.
+        is_declared = database == _session(reader)[0] and table_name(schema, relation) in self._sql
+        if database and (table_name(whole, relation) in self._sql or (clashes and not is_declared)):
+            return whole, relation
+        return None if schema == "public" else schema, relation
+
+    def _meant(self, parts: tuple[str, str, str], reader: Node) -> _Place:
+        """With the parts that the name leaves out."""
+        database, schema, relation = parts
+        session = _session(reader)
+        schemas = [schema] if schema else ["public", DEFAULT_SCHEMAS.get(reader.dialect, "public")]
+        if reader.dialect in OWN_SCHEMA_DIALECTS:
+            is_stored = reader.entry.config.materialized in _STORED_QUERIES
+            session = _stored_at(reader)[:2] if is_stored else session
+            schemas = [schema or session[1] or "public", *([] if is_stored else schemas)]
+        places = [_Place(database or session[0], one, relation) for one in schemas]
+        return next((place for place in places if self._node_at(place, reader)), places[0])
+
+    def _node_at(self, place: _Place, reader: Node) -> Node | None:
+        """An adapter without databases, as Spark's, leaves them out on one side or both."""
+        database, schema, relation = _matched(place, reader)
+        namesakes = self._namesakes.get((schema, relation), {})
+        if not database:
+            return next(iter(namesakes.values()), None)
+        return namesakes.get(database) or namesakes.get("")
 
     def _place_files(self, sources: list[Node], diagnostics: Diagnostics) -> None:
         """Such a source is known by what it reads, and its schema and name need not be free."""
@@ -111,7 +188,7 @@ class Naming:
 
 def _matched(place: tuple[str, str, str], node: Node) -> _Place:
     """As the node's warehouse compares names."""
-    return _Place(*(name_key(part, node.dialect) for part in place))
+    return _Place(*(table_key(part, node.dialect) for part in place))
 
 
 def _is_file(node: Node) -> bool:
@@ -127,8 +204,24 @@ def _is_call(node: Node) -> bool:
 def _stored_at(node: Node) -> _Place:
     entry = node.entry
     parts = (entry.database, entry.schema, entry.identifier or entry.alias or entry.name)
+    return _Place(*(_stored(part, node) for part in parts))
+
+
+def _stored(part: str, node: Node) -> str:
+    if node.dialect in CASED_TABLE_DIALECTS:
+        return part
     # dbt folds nothing, so only the quotes in the relation's name tell how it is stored.
-    return _Place(*(node.fold(p) if f'"{p}"' in entry.relation_name else p.lower() for p in parts))
+    return node.fold(part) if f'"{part}"' in node.entry.relation_name else part.lower()
+
+
+def _session(node: Node) -> tuple[str, str]:
+    """The database and the schema that are current while dbt runs it."""
+    manifest = node.manifest
+    return _stored(manifest.database or node.entry.database, node), _stored(manifest.schema, node)
+
+
+def _parts_of(table: exp.Table) -> tuple[str, str, str]:
+    return table.catalog, table.db, table.name
 
 
 def _remove_inlined(query: exp.Query) -> None:

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -25,9 +24,9 @@ from lineage.readers.dbt.keys import with_keys
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.naming import Naming
 from lineage.readers.dbt.snapshots import with_history_columns
+from lineage.readers.dbt.unseen import model_gaps, other_branch_reads
 from lineage.readers.definitions import Definitions
 from lineage.readers.files import read_files
-from lineage.readers.sql.unfollowed import writing_verb
 from lineage.sql.catalog import Catalog
 from lineage.sql.parsing import parse_query, parse_type
 from lineage.sql.resolve.shape import output_names
@@ -44,27 +43,55 @@ class Lowering:
     def __init__(
         self, node: Node, naming: Naming, definitions: Definitions, diagnostics: Diagnostics
     ) -> None:
-        """Raises LineageError if the node's SQL does not parse."""
         self.node, self.naming = node, naming
         self.definitions, self.diagnostics = definitions, diagnostics
         kind = _KINDS.get(node.entry.config.materialized, TableKind.TABLE)
-        self.table = Table(*naming.parts(node), node.location, kind, dialect=node.dialect)
-        self.inputs = [naming.name(parent) for parent in naming.parents(node)]
+        self.table = Table(
+            *naming.parts(node),
+            node.location,
+            kind,
+            dialect=node.dialect,
+            database=naming.database(node),
+        )
+        self.inputs: list[str] = []
+        self.unseen: dict[str, Node] = {}
+        """Those that it depends on in a way that its SQL does not show."""
+        self.parents: list[Table] = []
+
+    def parse(self) -> None:
+        """Raises LineageError."""
+        node = self.node
         if node.code and not node.is_python:
-            definitions.texts[node.location.file] = node.code
-            query = parse_query(naming.code(node), node.location, node.dialect)
+            self.definitions.texts[node.location.file] = node.code
+            query = parse_query(self.naming.code(node), node.location, node.dialect)
             drop_implied_casts(query)
             own = own_query(query, node)
-            self.inputs = naming.write(own or query, node)
+            self.naming.note(own or query, node)
             self.table = replace(self.table, query=own or query)
             self.table = with_declarations(self.table, node) if own else self.table
-        self._warn_of_hooks()
+
+    def name_inputs(self) -> None:
+        """Once every node is parsed."""
+        if self.table.query:
+            self.inputs = self.naming.write(self.table.query, self.node)
+        if self.node.is_python or (self.table.query and not self.node.is_as_compiled):
+            parents = {self.naming.name(one): one for one in self.naming.parents(self.node)}
+            seen = {*self.inputs, self.table.name}
+            self.unseen = {name: parent for name, parent in parents.items() if name not in seen}
+            self.definitions.gaps += model_gaps(self.node, self.unseen, self.naming)
+
+    def outline(self) -> Table:
+        """What the YAML and the catalog tell of it, for when its SQL is faulty."""
+        unknown = (Column(UNKNOWN_COLUMNS, self.table.location),)
+        table = replace(self.table, query=None, columns=unknown, fixed_columns=False)
+        return described(table, self.node, Diagnostics())
 
     def needs(self, known: Collection[str]) -> Iterable[str]:
-        return [name for name in self.inputs if name in known and name != self.table.name]
+        return [n for n in (*self.inputs, *self.unseen) if n in known and n != self.table.name]
 
     def lower(self, tables: Mapping[str, Table]) -> Table:
         table = self.table
+        self.parents = [tables[name] for name in dict.fromkeys(self.needs(tables.keys()))]
         if not table.query:
             return self._without_query()
         catalog = Catalog(tables, self.definitions.functions, self.definitions.types)
@@ -78,20 +105,16 @@ class Lowering:
         return table
 
     def finish(self, table: Table) -> Table:
-        if self.node.is_python:
-            reads = tuple(Read(name, None, EdgeKind.JOIN) for name in self.inputs)
-            table = replace(table, row_rules=(RowRule("FROM", (), reads),))
+        reads = tuple(Read(name, None, EdgeKind.JOIN, bool(table.query)) for name in self.unseen)
+        reads += tuple(other_branch_reads(table, self.node, self.parents))
+        if reads:
+            table = replace(table, row_rules=(*table.row_rules, RowRule("FROM", (), reads)))
         return with_keys(described(table, self.node, self.diagnostics), self.node, self.naming)
 
     def _without_query(self) -> Table:
         node, table = self.node, self.table
         columns = self._catalogued_columns() or self._declared_columns() or self._seed_columns()
         if node.is_python:
-            self.diagnostics.warn(
-                f"{table.name} is a Python model, so only the tables that it reads are known",
-                table.location,
-                "write it in SQL to see the lineage of its columns",
-            )
             return replace(table, columns=columns or (Column(UNKNOWN_COLUMNS, table.location),))
         if columns:
             return with_declarations(replace(table, columns=columns, loading=self._loading()), node)
@@ -100,27 +123,19 @@ class Lowering:
             table.location,
             "run `dbt docs generate`, and keep catalog.json beside the manifest",
         )
-        names = [
-            node.fold(name) if entry.quote else name.lower()
-            for name, entry in node.entry.columns.items()
-        ]
-        columns = tuple(Column(name, table.location) for name in names if "." not in name)
-        return replace(table, kind=TableKind.EXTERNAL, columns=columns)
+        return replace(table, kind=TableKind.EXTERNAL)
 
     def _loading(self) -> Loading:
-        folder = self.node.project_folder
+        folder = self.node.manifest.project_folder
         if self.node.resource != "seed":
             return Loading(data_folder=folder and folder / "data")
         return Loading((self.node.location.file,), data_folder=folder)
 
     def _catalogued_columns(self) -> tuple[Column, ...]:
         node = self.node
-        entries = node.catalogued.columns.values()
         return tuple(
             Column(node.fold(entry.name), node.location, parse_type(entry.type, node.dialect))
-            for entry in sorted(entries, key=lambda entry: entry.index)
-            # BigQuery also lists each field of a struct.
-            if node.dialect != "bigquery" or "." not in entry.name
+            for entry in node.catalogued_columns
         )
 
     def _declared_columns(self) -> tuple[Column, ...]:
@@ -131,7 +146,7 @@ class Lowering:
 
     def _seed_columns(self) -> tuple[Column, ...]:
         node = self.node
-        path = node.project_folder and node.project_folder / node.location.file
+        path = node.manifest.project_folder and node.manifest.project_folder / node.location.file
         # Path.is_file raises on a name that is too long.
         if node.resource != "seed" or not path or not os.path.isfile(path):  # noqa: PTH113
             return ()
@@ -145,16 +160,3 @@ class Lowering:
             raise fault(f"cannot read this seed's header: {error}", node.location, fix) from None
         fold = str.lower if node.dialect == "snowflake" else node.fold
         return tuple(Column(fold(name), node.location) for name in header)
-
-    def _warn_of_hooks(self) -> None:
-        config = self.node.entry.config
-        for key, hooks in (("pre-hook", config.pre_hooks), ("post-hook", config.post_hooks)):
-            for hook in hooks:
-                code = hook if isinstance(hook, str) else hook.sql
-                if verb := writing_verb(re.sub(r"{{.*?}}", "this", code)):
-                    self.diagnostics.warn(
-                        f"the {verb} in a {key} of {self.table.name} is not followed, "
-                        "so the data that it moves has no lineage",
-                        self.table.location,
-                        "to see it, write it as a model",
-                    )

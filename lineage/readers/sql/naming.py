@@ -1,11 +1,12 @@
 """Each table's final name, written into the queries that read it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from lineage.model import TableKind, table_name
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.script import Draft, Reference, Script
-from lineage.sql.names import point_at
+from lineage.sql.names import point_at, table_references
 
 
 class Naming:
@@ -18,6 +19,9 @@ class Naming:
         for draft in self.drafts:
             for name in (draft.name, *(reference.name for reference in draft.references())):
                 databases[self._key(name)].add(script.key(name.database))
+        in_functions = list(_with_database_in_functions(script))
+        for reference in in_functions:
+            databases[self._key(reference.name)].add(script.key(reference.name.database))
         self._clashing = {key for key, found in databases.items() if len(found - {""}) > 1}
         self._versions: dict[Draft, int] = {}
         counts: Counter[Name] = Counter()
@@ -25,6 +29,8 @@ class Naming:
             if draft.replaced:
                 counts[draft.name] += 1
                 self._versions[draft] = counts[draft.name]
+        for reference in in_functions:
+            self.write(reference)
 
     def _key(self, name: Name) -> tuple[str, str]:
         return self._script.key(name.schema or "public"), self._script.key(name.relation)
@@ -53,15 +59,23 @@ class Naming:
         assert node is not None
         schema, relation = self.of_draft(draft) if draft else self._parts(reference.name)
         is_hidden = draft and not schema and reference.search_path
+        node.meta["database"] = reference.name.database
         point_at(node, "public" if is_hidden else schema, relation)
 
 
-def _surviving(script: Script) -> list[Draft]:
-    """The tables that exist in the end, and the earlier ones from which they took rows.
+def _with_database_in_functions(script: Script) -> Iterator[Reference]:
+    """Linking finds a body's other tables by their schemas alone."""
+    for function in script.functions.values():
+        for node in table_references(function.body, script.dialect) if function.body else ():
+            if database := node.catalog or node.meta_get("database"):
+                name = Name(database, node.db, node.name)
+                yield Reference(name, function.location, function.search_path, None, node)
 
-    A DROP in another file removes nothing, because files have no order.
-    """
-    kept = {d for d in script.drafts if not d.replaced and d.dropped_in != d.file.name}
+
+def _surviving(script: Script) -> list[Draft]:
+    """The tables that exist in the end, and the earlier ones from which they took rows."""
+    kept = {d for d in script.drafts if d.is_there}
+    kept.update(filter(None, map(script.target, script.named_by_gaps)))
     stack = list(kept)
     while stack:
         draft = stack.pop()

@@ -130,7 +130,7 @@ CREATE TRANSIENT TABLE x CLONE u
 
 CREATE TABLE raw.s.y (p NUMBER(38, 0) AUTOINCREMENT); USE DATABASE clean; USE SCHEMA s;
 CREATE TABLE y AS SELECT p FROM raw.s.y; CREATE VIEW public.x AS SELECT y.p, r.p AS q
-  FROM y, raw.s.y r
+  FROM s.y, raw.s.y r
 => p: "clean.s".y.p; q: "raw.s".y.p
 """,
     "bigquery": """

@@ -15,13 +15,14 @@ _HOLDS: dict[type, str] = {type(source): word for word, source in HELD.items()}
 def of_table(table: Table, project: Project, code: str = "") -> dict[str, object]:
     """`code` is the text of a model's file. A source has none."""
     keeps_case = any(name != name.lower() for name in (table.name, *table.by_name))
-    meta = TableMeta(default_schema=not table.schema, keeps_case=keeps_case)
+    checksum = checksum_of(code) if code else ""
+    meta = TableMeta(default_schema=not table.schema, keeps_case=keeps_case, checksum=checksum)
     if not code and table.kind != TableKind.EXTERNAL:
         meta = replace(meta, columns=tuple((c.name, str(c.type or "")) for c in table.columns))
     if f"WITH {OWN_QUERY} AS" in code:
         checked = project.tables[table.journal_of or table.name]
         borrowed = Incoming(checked, project).borrowed
-        meta = replace(meta, query=OWN_QUERY, checksum=checksum_of(code), borrowed=borrowed)
+        meta = replace(meta, query=OWN_QUERY, borrowed=borrowed)
         if len(set(map(str.lower, checked.outputs))) < len(checked.outputs):
             meta = replace(meta, outputs=checked.outputs)
         if checked.validation.action != "stop":
