@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from lineage.compiler.dependencies import tables_before
 from lineage.compiler.dialects.marks import assignment
 from lineage.compiler.dialects.preparing import underlying
 from lineage.compiler.dialects.refusal import Unsupported
@@ -67,7 +68,11 @@ class UsedFunctions:
 
     def _define(self, function: Function) -> None:
         body = explicit_body(function, self._project) if function.body else None
-        read = map(name_of, table_references(body, function.dialect)) if body else ()
+        read = (
+            map(name_of, table_references(body, function.dialect))
+            if body
+            else tables_before(function, self._project)
+        )
         definition = Definition(function, body, dict.fromkeys(read))
         self._open.append(definition)
         try:
