@@ -25,11 +25,6 @@ model_option = click.option(
     type=click.Path(path_type=Path),
     help="A model file or a folder of them. May be repeated.",
 )
-data_option = click.option(
-    "--data",
-    type=click.Path(path_type=Path),
-    help="The folder of data files.  [default: data, beside each model]",
-)
 db_option = click.option(
     "--db",
     metavar="DB",

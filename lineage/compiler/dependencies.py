@@ -112,9 +112,9 @@ def _text(tree: exp.Expr | None) -> str | None:
         return None
     if any(REFINES in term.meta for term in tree.find_all(exp.Ordered)):
         # Such a term follows from the next one, which is there alone in older databases.
-        tree = tree.transform(
-            lambda n: None if isinstance(n, exp.Ordered) and REFINES in n.meta else n
-        )
+        tree = tree.copy()
+        for term in [term for term in tree.find_all(exp.Ordered) if REFINES in term.meta]:
+            term.pop()
     kinds = " ".join(node.key for node in tree.walk())
     return f"{tree.sql('postgres', comments=False, identify=True)}\n{kinds}"
 

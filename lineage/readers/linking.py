@@ -191,7 +191,7 @@ class _Linker:
         calls.order(self.inputs)
         tables |= {n: calls.with_inputs(t, tables) for n, t in tables.items() if calls.functions}
         for error, names in self.faults.items():
-            reads = (r for n in names for r in self.stand_ins.get(n) or self.inputs.get(n, ()))
+            reads = (r for n in names for r in self.stand_ins.get(n, self.inputs.get(n, [])))
             known = {"reads": tuple(dict.fromkeys(reads)), "writes": tuple(names)}
             gaps.append(Gap.of_error(error, Location(""), **known))
         return tables, [with_any_tables(calls.with_callers(gap, tables), tables) for gap in gaps]

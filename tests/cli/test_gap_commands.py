@@ -42,7 +42,8 @@ FAULTY = COPIES + "CREATE VIEW bad AS SELECT FROM people WHERE; CREATE VIEW w AS
 @pytest.fixture
 def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("models/data").mkdir(parents=True)
+    for table in ("people", "zips"):
+        Path("models/data", table).mkdir(parents=True)
     Path("models/raw.yaml").write_text(PEOPLE)
     Path("models/data/people.csv").write_text("id,zip,ssn\n1,10,111\n2,20,222\n")
     Path("models/data/zips.csv").write_text("zip,county\n10,kent\n")
@@ -65,7 +66,7 @@ def test_other_tables_are_built_until_they_would_refill_it(cli, model, db):
     assert cli("run", "--db", db).exit_code == 0
     model(UPDATE)
     assert cli("run", "--db", db, "--table", "other").exit_code == 0
-    Path("models/data/people_2.csv").write_text("id,zip,ssn\n3,30,333\n")
+    Path("models/data/people/2.csv").write_text("id,zip,ssn\n3,30,333\n")
     with pytest.raises(lineage.LineageError, match="UPDATE pub"):
         lineage.run(lineage.load_project("models"), db, tables=["people"])
     assert ask(db, "SELECT count(*) FROM people") == [(2,)]
@@ -80,7 +81,7 @@ def test_a_function_gets_its_lookup_first_and_follows_it(cli, model, postgres):
         ]
 
     assert counties(LOOKUP) == ["KENT", None]
-    Path("models/data/zips_2.csv").write_text("zip,county\n20,essex\n")
+    Path("models/data/zips/2.csv").write_text("zip,county\n20,essex\n")
     assert counties(LOOKUP) == ["KENT", "ESSEX"]
     assert counties(LOOKUP.replace("upper", "initcap")) == ["Kent", "Essex"]
     project = lineage.load_project("models")
@@ -89,6 +90,15 @@ def test_a_function_gets_its_lookup_first_and_follows_it(cli, model, postgres):
     assert "m.sql:3: the body of the function county_of" in found.doubts[0]
     assert lineage.trace(project, "located.id", "id = 1", postgres).exact
     assert not lineage.follow_record(project, "zips.csv", 2, postgres).exact
+
+
+def test_a_function_follows_a_lookup_that_only_the_database_has(cli, model, postgres):
+    model(LOOKUP.replace("CREATE TABLE lookup", "-- "))
+    ask(postgres, "CREATE TABLE lookup AS SELECT 10 AS zip, 'kent' AS county")
+    for county in ("KENT", "YORK"):
+        ask(postgres, f"UPDATE lookup SET county = '{county}'")
+        assert cli("run", "--db", postgres).exit_code == 0
+        assert ask(postgres, "SELECT county FROM gold.located WHERE id = 1") == [(county,)]
 
 
 def test_a_default_may_read_its_own_table(cli, model, postgres):
@@ -194,6 +204,7 @@ def test_results_mark_and_count_gaps(cli, model):
     ]
     marked = [(t["name"], c["name"]) for t in graph["tables"] for c in t["columns"] if "gaps" in c]
     assert marked == [("pub", "id"), ("pub", "zip")]
+    assert '["pub (has a gap)"]' in cli("graph", "--format", "mermaid").stdout
     assert "gap at models/m.sql:5: UPDATE pub" in cli("column", "report.id").stdout
     assert json.loads(cli("column", "other.zip", "--format", "json").stdout)["gaps"] == []
 

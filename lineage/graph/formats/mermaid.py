@@ -22,7 +22,8 @@ def render(graph: Graph, walk: Walk | None = None) -> str:
 
     lines = ["flowchart LR"]
     for number, (table, members) in enumerate(tables.items()):
-        lines.append(f'  subgraph t{number}["{_label(table)}"]')
+        mark = " (has a gap)" if graph.project.gaps_into(table) else ""
+        lines.append(f'  subgraph t{number}["{_label(table)}{mark}"]')
         lines += (f"    {ids[node]}{_shape(node)}" for node in members)
         lines += ("  end", f"  class t{number} {graph.layers[table]}")
     for (source, target), edges in arcs.items():

@@ -33,6 +33,7 @@ _ENDS_LIST = phrases("""
 _VERBS = phrases("ALTER CREATE DELETE DROP INSERT MERGE TRUNCATE UPDATE")
 _FIRST_VERBS = phrases("CACHE COPY FETCH LOAD MOVE REPLACE RESTORE")
 """Elsewhere than at a statement's start, these are names."""
+_DEFINING = phrases("ALTER CACHE CREATE DROP RESTORE")
 _BEFORE_STATEMENT = phrases("; AS ATOMIC BEGIN DO ELSE LOOP REPEAT THEN") | {""}
 _BEFORE_EVENT = phrases("AFTER BEFORE FOR KEY OF ON OR")
 """Here UPDATE names an event or a lock."""
@@ -40,6 +41,7 @@ _FROM_IN_CALL = phrases("EXTRACT OVERLAY SUBSTR SUBSTRING TRIM")
 _KEEPS_ROWS = phrases("DISABLE ENABLE FORCE OWNER REPLICA")
 """After ALTER TABLE and its name."""
 _READING = re.compile(r"\b(select|insert|update|delete|merge|call)\b", re.IGNORECASE)
+_GRANTING = re.compile(r"\s*(grant|revoke|alter default privileges)\b", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"%(?:\d+\$)?-?\d*([a-zA-Z])")
 
 _LITERAL = r"""(?:\"{3}.*?\"{3}|'{3}.*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)"""
@@ -144,7 +146,7 @@ class _Scan:
             first = code.at
             if code.at_string():
                 self._string()
-            elif code.peek(-1) == "." or not self._keyword():
+            elif self._is_dotted() or not self._keyword():
                 code.at = first
                 self._other()
             code.at = max(code.at, first + 1)
@@ -152,14 +154,19 @@ class _Scan:
             is_own = name in self.ctes or name in self.found.temporary
             (self.found.possible if is_own else self.found.reads).append(name)
 
+    def _is_dotted(self) -> bool:
+        """Any word beside a dot is a name."""
+        return self.code.peek().isidentifier() and "." in (self.code.peek(-1), self.code.peek(1))
+
     def _keyword(self) -> bool:
         """Pass a word that tells something of the names after it."""
         code, level, found = self.code, self.levels[-1], self.found
         before, word = code.peek(-1), code.peek()
         step = BRACKETS.get(code.tokens[code.at].token_type, 0)
         code.at += 1
-        if word in _ENDS_LIST:
+        if word in _ENDS_LIST or (word == "WITH" and code.peek() not in ("OFFSET", "ORDINALITY")):
             level.listing = None
+        self.in_body |= word in ("BEGIN", "DECLARE")
         if step > 0:
             self.levels.append(_Level(before))
         elif step < 0:
@@ -174,7 +181,7 @@ class _Scan:
         elif word == "FROM":
             self._from(before)
         elif word in ("JOIN", "APPLY", "CLONE") or (
-            word == "USING" and level.verb in ("DELETE", "MERGE") and code.peek() != "("
+            word == "USING" and level.verb in ("DELETE", "MERGE") and level.listing is None
         ):
             self._table(self.reads, is_list=True)
         elif word == "RETURNING":
@@ -189,6 +196,10 @@ class _Scan:
                 level.target = self._table(found.writes)
         elif word in ("TABLE", "VIEW") and before != "LATERAL":
             self._relation(word, before)
+        elif word in ("RULE", "TRIGGER") and level.verb == "CREATE" and self.in_body:
+            while code and not code.take("TO" if word == "RULE" else "ON"):
+                code.at += 1
+            self._table(found.defines)
         elif word in ("EXECUTE", "EXEC"):
             self._execute()
         elif word in ("CALL", "PERFORM"):
@@ -217,11 +228,8 @@ class _Scan:
     def _opens_cte(self) -> bool:
         tokens, at = self.code.tokens, self.code.at
         at = closing(tokens, at + 1) + 1 if self.code.peek() == "(" else at
-        return word_at(tokens, at) == "AS" and word_at(tokens, at + 1) in (
-            "(",
-            "NOT",
-            "MATERIALIZED",
-        )
+        opens_query = word_at(tokens, at + 1) in ("(", "MATERIALIZED", "NOT")
+        return word_at(tokens, at) == "AS" and opens_query
 
     def _call(self, name: Name) -> None:
         code = self.code
@@ -255,7 +263,9 @@ class _Scan:
         elif word in ("INSERT", "UPDATE", "DELETE", "MERGE") or code.take("DATA OVERWRITE"):
             code.take("OR REPLACE", "OR IGNORE")
             code.take("OVERWRITE")
-            if code.take("INTO", "FROM") or code.peek() not in ("DIRECTORY", "FIRST", "LOCAL"):
+            is_other = word == "INSERT" and code.peek() in ("DIRECTORY", "FIRST", "LOCAL")
+            code.take("INTO", "FROM")
+            if not is_other:
                 level.target = self._table(found.writes)
                 found.verb = found.verb or word
             self.reads += [level.target] if level.target and word not in ("INSERT", "LOAD") else []
@@ -279,10 +289,7 @@ class _Scan:
 
     def _relation(self, word: str, before: str) -> None:
         level, found = self.levels[-1], self.found
-        if level.verb not in ("ALTER", "CACHE", "CREATE", "DROP", "RESTORE") or before in (
-            "AS",
-            "ON",
-        ):
+        if level.verb not in _DEFINING or before in ("AS", "ATOMIC", "ON"):
             if word == "TABLE" and self.code.peek() not in ("(", "<"):
                 self._table(self.reads)
             return
@@ -314,6 +321,8 @@ class _Scan:
             name = Name.of([_HOLE])
         else:
             name = _name(code)
+            if code.peek() in ("{", "$") or (not name and code.peek(1) == "."):  # a variable in it
+                name = Name.of([_HOLE])
         if name and _HOLE in str(name).lower():
             self.found.reads_any |= is_read
             self.found.writes_any |= not is_read
@@ -351,12 +360,8 @@ class _Scan:
         if text.lstrip(" \n(").startswith(_HOLE):
             self.found.reads_any = self.found.writes_any = True
             return
-        # A hole may be filled with a subquery.
-        self.found.reads_any |= (
-            _HOLE in text
-            and bool(_READING.search(text))
-            and "GRANT" not in (text.upper().split()[:1])
-        )
+        if _HOLE in text and _READING.search(text) and not _GRANTING.match(text):
+            self.found.reads_any = True  # the hole may be filled with a subquery
         _scan_text(text, value.file, value.dialect, self.found, value.dialect != "postgres")
 
     def _string(self) -> None:
@@ -388,8 +393,7 @@ def _built_text(value: Cursor) -> str:
         elif part.peek() in ("QUOTE_LITERAL", "QUOTE_NULLABLE"):
             text += "''"
         else:
-            constant = part.string() if part.at_string() else _HOLE
-            text += constant
+            text += part.string() if part.at_string() else _HOLE
     return text or _HOLE
 
 

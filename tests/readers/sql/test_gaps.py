@@ -13,6 +13,17 @@ CREATE TABLE a (k int, v text); CREATE TABLE b (k int, v text); CREATE TABLE c (
 PLPGSQL = "CREATE FUNCTION {}() RETURNS int LANGUAGE plpgsql AS $f$ {} $f$;".format
 PARTS = "CREATE TABLE p (k int) PARTITION BY LIST (k); CREATE TABLE x PARTITION OF p DEFAULT;"
 ANY = "a b c < a b c"
+RICH_BODY = """
+#variable_conflict use_column
+<<top>> DECLARE a int := 0; c CURSOR (p int) FOR SELECT k, v FROM z ORDER BY k, v; b text[];
+BEGIN -- it's not FROM a
+  FOR i IN REVERSE 10..1 LOOP a := a + $1; EXIT top WHEN a IS NOT DISTINCT FROM b; END LOOP;
+  OPEN c(1); FETCH NEXT FROM c INTO a, b; MOVE FORWARD 2 FROM c; GET DIAGNOSTICS a = ROW_COUNT;
+  FOREACH a IN ARRAY b LOOP RAISE NOTICE E'DELETE FROM a \\' %', trim(both $q$'$q$ FROM b); END LOOP;
+  SELECT load, copy INTO STRICT a, b FROM unnest(b) WITH ORDINALITY u, z FOR NO KEY UPDATE OF z;
+  PERFORM pg_notify('a', 'b'), 1 FROM pg_catalog.pg_class;
+EXCEPTION WHEN others THEN RAISE EXCEPTION 'x' USING ERRCODE = a, HINT = b;
+END top"""
 
 STATEMENTS = {
     "postgres": [
@@ -21,6 +32,9 @@ STATEMENTS = {
         ("UPDATE a SET v = 1 FROM (b JOIN c USING (k)) WHERE a.k IS DISTINCT FROM v", "a < a b c"),
         ("UPDATE a SET v = substring(v FROM k), k = (SELECT k FROM b ORDER BY k, v)", "a < a b"),
         ("DELETE FROM a USING b, c WHERE true", "a < a b c"),
+        ("DELETE FROM a USING (WITH p AS (TABLE b), q AS (TABLE p) TABLE q) s, c JOIN b USING (k)", "a < a b c"),
+        ("CREATE TABLE directory (k int); UPDATE directory SET k = 1", "directory < directory"),
+        ("UPDATE s.:name SET k = 1", "a b c <"),
         ("DELETE FROM ONLY a WHERE k IN (TABLE b)", "a < a b"),
         (
             "MERGE INTO a USING b ON true WHEN MATCHED AND true THEN DELETE WHEN MATCHED THEN "
@@ -110,6 +124,7 @@ STATEMENTS = {
             + "CREATE TRIGGER g AFTER DELETE ON a EXECUTE FUNCTION f(); DELETE FROM a WHERE k = 1",
             "a b < a",
         ),
+        ("DO $$ BEGIN CREATE TRIGGER g BEFORE INSERT ON a EXECUTE FUNCTION moddatetime(); END $$", "a <"),
         ("CREATE RULE r AS ON INSERT TO a DO INSTEAD INSERT INTO b VALUES (NEW.k)", "a b < a"),
         ("CREATE RULE r AS ON DELETE TO a DO INSTEAD NOTHING", ""),
     ],
@@ -124,7 +139,7 @@ STATEMENTS = {
         ("CREATE STREAM s ON TABLE a", "s < a s"),
         ("CREATE TASK t SCHEDULE = '1 minute' AS INSERT INTO a SELECT * FROM b", "a < b"),
         ("EXECUTE IMMEDIATE $$ BEGIN DELETE FROM a; END $$", "a < a"),
-        ("DECLARE n int; BEGIN DELETE FROM a; RETURN n; END", "a < a"),
+        ("DECLARE n int; BEGIN SELECT k INTO :n FROM b; DELETE FROM a; END", "a < a b"),
         (
             "CREATE PROCEDURE p() RETURNS int LANGUAGE JAVASCRIPT EXECUTE AS CALLER AS $$ // it's\n"
             "snowflake.execute({sqlText: `INSERT INTO a SELECT * FROM b`}) $$; CALL p()",
@@ -198,6 +213,7 @@ def uncertain(table, column):
     "definition",
     [
         PLPGSQL("f", "DECLARE r int; BEGIN SELECT k INTO r FROM z; RETURN r; END"),
+        PLPGSQL("f", RICH_BODY),
         PLPGSQL("f", "BEGIN RETURN g(); END") + PLPGSQL("g", "BEGIN RETURN (SELECT 1 FROM z); END"),
         PLPGSQL("f", "BEGIN RETURN g(); END") + "CREATE FUNCTION g() RETURN (SELECT k FROM z);",
         "CREATE FUNCTION f() RETURN g();"
