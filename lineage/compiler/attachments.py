@@ -14,7 +14,7 @@ from lineage.compiler.dependencies import checksum
 from lineage.compiler.incoming import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.compiler.trigger import trigger_function
-from lineage.compiler.violators import Violators, constraints_of
+from lineage.compiler.violators import Violators
 from lineage.model import Diagnostics, ForeignKey, Index, Table, TableKind
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.wording import UNDESCRIBED
@@ -108,7 +108,7 @@ def _constraints(sql: Statements) -> list[Attachment]:
     """One that the engine cannot declare creates nothing: it records that the rows have passed."""
     violators, diagnostics = Violators(sql.incoming), Diagnostics()
     found: dict[str, Attachment] = {}
-    for constraint in constraints_of(sql.table):
+    for constraint in sql.table.constraints:
         with diagnostics.collecting():
             probe = violators.written(constraint, sql.dialect)
             called = (function.definition for function in violators.functions(constraint))

@@ -8,9 +8,9 @@ from sqlglot import exp
 from lineage.compiler import trees
 from lineage.compiler.dependencies import functions_called, inputs
 from lineage.compiler.dialects import Dialect, native
-from lineage.compiler.incoming import Incoming, Origin, as_type, stored_kind
+from lineage.compiler.incoming import Incoming, Origin, as_type
 from lineage.compiler.keys import Rows
-from lineage.model import Column, Function, LineageError, Table, TableKind, fault
+from lineage.model import Column, Function, LineageError, Table, fault
 from lineage.model.constraints import OURS, THEIRS, Constraint
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.sql.annotations import set_type, type_of
@@ -28,11 +28,6 @@ BROKEN = "_lineage_broken"
 _RANK, _IS_NEW = "_lineage_rank", "_lineage_is_new"
 _DISCRETE_RANGES = ("daterange", "int4range", "int8range")
 _RANGES = (*_DISCRETE_RANGES, "numrange", "tsrange", "tstzrange")
-
-
-def constraints_of(table: Table) -> Sequence[Constraint]:
-    """A view stores no rows, so it has none."""
-    return () if stored_kind(table) == TableKind.VIEW else table.constraints
 
 
 def later_rows(incoming: Incoming, constraint: Constraint) -> exp.Query | None:

@@ -16,7 +16,7 @@ from lineage.readers.sql.constraining import change_constraint, following, is_se
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.edits import renamed_in, reshapes
 from lineage.readers.sql.inheritance import with_inherited_checks
-from lineage.readers.sql.partitions import read_partition
+from lineage.readers.sql.partitions import note_lost_rows, read_partition
 from lineage.readers.sql.script import Borrowed, Draft, Edit, Reference, Script
 from lineage.readers.sql.unfollowed import not_followed
 
@@ -195,7 +195,11 @@ def _attach(action: Cursor, draft: Draft, script: Script) -> None:
 
 
 def _detach(action: Cursor, draft: Draft, script: Script) -> None:
-    script.change(action.name(), action.start, lambda d: setattr(d, "partition", None))
+    def detach(partition: Draft) -> None:
+        note_lost_rows(partition, "DETACH", action, script)
+        partition.partition = None
+
+    script.change(action.name(), action.start, detach)
 
 
 def _validate(action: Cursor, draft: Draft, script: Script) -> None:

@@ -7,7 +7,7 @@ from sqlglot import exp
 from lineage.model import Column, TableKind
 from lineage.readers.sql.columns import read_description, read_element, read_like
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.partitions import read_partition, read_partition_keys
+from lineage.readers.sql.partitions import note_lost_rows, read_partition, read_partition_keys
 from lineage.readers.sql.script import Borrowed, Draft, Script
 from lineage.sql.names import OWN_SCHEMA_DIALECTS, qualify_tables
 from lineage.sql.tokens.editing import word_of
@@ -151,5 +151,6 @@ def drop_relations(cursor: Cursor, script: Script) -> None:
     cursor.take("IF EXISTS")
     dropped = [script.find(item.name(), script.search_path) for item in cursor.items()]
     for draft in filter(None, dropped):
+        note_lost_rows(draft, "DROP", cursor, script)
         for dropped_too in (draft, *draft.descendants()):
             dropped_too.dropped_in = cursor.file.name

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from sqlglot import exp
 
-from lineage.model import Column, did_you_mean, fault
+from lineage.model import Column, DataType, did_you_mean, fault
 from lineage.readers.sql.script import Edit
+from lineage.sql.coercion import CATEGORIES
 from lineage.sql.names import identifier, name_key
 
 
@@ -64,6 +66,21 @@ def later_name(name: str, edits: Iterable[Edit]) -> str | None:
                 return None
             name = edit.changes.get("name", name)
     return name
+
+
+def rounding_types(column: Column, edits: Sequence[Edit]) -> list[DataType]:
+    """Those that the column has before its last, if they round what they are given."""
+    name, types = column.name, [column.declared_type]
+    for edit in edits:
+        if edit.column == name and edit.changes and not edit.adds:
+            name = edit.changes.get("name", name)
+            types += [edit.changes["declared_type"]] if "declared_type" in edit.changes else []
+    return [
+        old
+        for old, new in pairwise(types)
+        if old and new and old != new and not (old.is_integer and new.is_integer)
+        if CATEGORIES.get(old.name) in ("number", "moment")
+    ]
 
 
 def in_place_of(node: exp.Table) -> exp.Subquery:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, Column, did_you_mean, fault
+from lineage.model import UNKNOWN_COLUMNS, Column, DataType, did_you_mean, fault
 from lineage.readers.sql.script import Fill
 from lineage.sql.names import identifier
 from lineage.sql.nodes import union_all
@@ -90,6 +90,35 @@ def with_earlier_defaults(fill: Fill, changed: Mapping[str, Column]) -> Fill:
     return replace(fill, constants=left_out | fill.constants)
 
 
+def through_earlier_types(fill: Fill, earlier: Mapping[str, Sequence[DataType]]) -> Fill:
+    """A value was rounded to each type that its column had before its last."""
+
+    def converted(name: str, value: exp.Expr) -> exp.Expr:
+        for datatype in earlier.get(name, ()):
+            value = exp.Cast(this=value, to=to_sqlglot(datatype))
+        return value
+
+    if not any(earlier.get(name) for name in fill.columns):
+        return fill
+    if values_of(fill.query):
+        for name, value in _cells(fill):
+            if not _is_default(value):
+                value.replace(converted(name, value.copy()))
+        return fill
+    outputs = [
+        exp.Alias(this=converted(name, exp.column(identifier(name))), alias=identifier(name))
+        for name in fill.columns
+    ]
+    return replace(fill, query=selected_from(fill.query, fill.columns, outputs))
+
+
+def selected_from(query: exp.Query, names: Sequence[str], outputs: list[exp.Expr]) -> exp.Select:
+    """These outputs, of a query whose own have these names."""
+    alias = exp.TableAlias(this=identifier("inserted"), columns=_identifiers(names))
+    source = exp.Subquery(this=query, alias=alias)
+    return exp.Select(expressions=outputs, from_=exp.From(this=source))
+
+
 def _type_values(fill: Fill, columns: dict[str, Column]) -> None:
     """In an INSERT, a string takes the column's type, and DEFAULT the column's default."""
     for name, value in _cells(fill):
@@ -143,8 +172,7 @@ def _aligned(fill: Fill, wanted: Sequence[Column]) -> exp.Query:
     if fill.columns == tuple(column.name for column in wanted):
         has_tail = any(query.args.get(key) for key in ("with_", "order", "limit", "offset"))
         return exp.Subquery(this=query) if has_tail or not isinstance(query, exp.Select) else query
-    alias = exp.TableAlias(this=identifier("inserted"), columns=_identifiers(fill.columns))
-    outputs = [
+    outputs: list[exp.Expr] = [
         exp.column(identifier(column.name))
         if column.name in fill.columns
         else exp.alias_(
@@ -152,8 +180,7 @@ def _aligned(fill: Fill, wanted: Sequence[Column]) -> exp.Query:
         )
         for column in wanted
     ]
-    source = exp.Subquery(this=query, alias=alias)
-    return exp.Select(expressions=outputs, from_=exp.From(this=source))
+    return selected_from(query, fill.columns, outputs)
 
 
 def _rows_so_far(

@@ -103,7 +103,7 @@ def _reads(
                     "this", exp.select("*").from_(node, copy=False).where("FALSE", copy=False)
                 )
         elif heirs := _heirs(parent, reference, reader):
-            yield FamilyRead(reference, [_refer(heir, reference) for heir in heirs], tree)
+            yield family_read(reference, heirs, tree)
 
 
 def _heirs(parent: Draft, reference: Reference, reader: Draft | None) -> list[Draft]:
@@ -120,6 +120,9 @@ def _heirs(parent: Draft, reference: Reference, reader: Draft | None) -> list[Dr
     return list(dict.fromkeys((*then, *elsewhere)))
 
 
-def _refer(heir: Draft, beside: Reference) -> Reference:
-    node = exp.table_(heir.name.relation, heir.name.schema, quoted=True)
-    return Reference(heir.name, beside.location, (), heir, node, len(heir.edits))
+def family_read(parent: Reference, heirs: Sequence[Draft], tree: exp.Query) -> FamilyRead:
+    def refer(heir: Draft) -> Reference:
+        node = exp.table_(heir.name.relation, heir.name.schema, quoted=True)
+        return Reference(heir.name, parent.location, (), heir, node, len(heir.edits))
+
+    return FamilyRead(parent, list(map(refer, heirs)), tree)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from sqlglot import exp
 
@@ -11,24 +11,38 @@ from lineage.model import (
     Column,
     ForeignKey,
     Function,
+    Gap,
     Index,
     Loading,
     Table,
+    TableKind,
     did_you_mean,
     fault,
     table_name,
 )
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.readers.definitions import Deferred
-from lineage.readers.sql.constraining import chosen_name, index_name
-from lineage.readers.sql.edits import edited, later_name, read_as_before, reshapes
-from lineage.readers.sql.filling import combine, filled_columns, values_of, with_earlier_defaults
-from lineage.readers.sql.inheritance import FamilyRead, family_reads, with_inherited_checks
+from lineage.readers.sql.constraining import chosen_name, index_name, is_set
+from lineage.readers.sql.edits import edited, later_name, read_as_before, reshapes, rounding_types
+from lineage.readers.sql.filling import (
+    combine,
+    filled_columns,
+    selected_from,
+    through_earlier_types,
+    values_of,
+    with_earlier_defaults,
+)
+from lineage.readers.sql.inheritance import (
+    FamilyRead,
+    family_read,
+    family_reads,
+    with_inherited_checks,
+)
 from lineage.readers.sql.naming import Naming
 from lineage.readers.sql.script import Borrowed, Draft, Edit, Fill, Reference, Script
 from lineage.readers.sql.usertypes import type_constraints, with_domain_default
 from lineage.sql.catalog import Catalog
-from lineage.sql.names import identifier
+from lineage.sql.names import identifier, name_of, table_references
 from lineage.sql.resolve.shape import output_names
 
 
@@ -47,13 +61,26 @@ def add_tables(script: Script) -> None:
                 Deferred(lowering.name, draft.location, lowering.needs, lowering.lower, nodes)
             )
             script.definitions.finishers[lowering.name] = lowering.finish
-    # Linking must see a body's tables at once, and the parent's columns are known only later.
     for read in (r for owner in families if isinstance(owner, Function) for r in families[owner]):
-        for member in (read.parent, *read.heirs):
-            naming.write(member)
         if (parent := script.target(read.parent)) in lowerings and parent:
-            read.unite(script)
-            lowerings[parent].read_in_functions.append(read)
+            lowerings[parent].lend_family(read)
+    if parents := {one.name: one for one in lowerings.values() if one.draft.children}:
+        own = {one.name for one in lowerings.values()}
+        script.definitions.rewriters.append(partial(_unite_elsewhere, parents, own))
+    for lowering in lowerings.values():
+        script.definitions.gaps += lowering.early_reads()
+
+
+def _unite_elsewhere(
+    parents: Mapping[str, "_Lowering"], own: Collection[str], table: Table
+) -> None:
+    """A table of another language reads a parent as SQL does."""
+    query = table.query if table.name not in own else None
+    for node in list(table_references(query, table.dialect)) if query else ():
+        if query and (parent := parents.get(name_of(node))) and not node.args.get("only"):
+            reference = Reference(parent.draft.name, table.location, (), parent.draft, node)
+            if heirs := parent.draft.descendants():
+                parent.lend_family(family_read(reference, heirs, query))
 
 
 class _Lowering:
@@ -64,7 +91,8 @@ class _Lowering:
         self.name = table_name(*naming.of_draft(draft))
         self.tables: Mapping[str, Table] = {}
         self.families: list[FamilyRead] = []
-        self.read_in_functions: list[FamilyRead] = []
+        self._lent: list[FamilyRead] = []
+        self._linked: Table | None = None
         # A query alone makes the table, so linking will find its columns.
         self.is_plain_query = bool(
             draft.definition and not draft.inserts and not any(map(reshapes, draft.edits))
@@ -125,9 +153,44 @@ class _Lowering:
         if self.is_plain_query and UNKNOWN_COLUMNS not in table.outputs:
             outputs = [table.by_name[name] for name in table.outputs]
             edited(self.name, outputs, self.draft.edits, self.script.dialect, complete=True)
-        for read in self.read_in_functions:
+        self._linked = table
+        for read in self._lent:
             read.spell(_shown(table.columns))
-        return table
+        casts = [replace(c, declared_type=c.stored_type) for c in table.columns if self._is_cast(c)]
+        asked = [one for column in casts for one in type_constraints(column, self.script)]
+        return replace(table, constraints=(*table.constraints, *asked)) if asked else table
+
+    def _is_cast(self, column: Column) -> bool:
+        """Whether the query casts it to a type that may have rules."""
+        ways = column.derivations if self.script.type_rules and not column.declared_type else ()
+        return bool(ways) and all(type(w.expression.unalias().unnest()) is exp.Cast for w in ways)
+
+    def lend_family(self, read: FamilyRead) -> None:
+        """Linking must see the heirs at once, and may know this table's columns only later."""
+        for member in (read.parent, *read.heirs):
+            self.naming.write(member)
+        read.unite(self.script)
+        self._lent.append(read)
+        if self._linked:
+            read.spell(_shown(self._linked.columns))
+
+    def early_reads(self) -> Iterator[Gap]:
+        """A table has one set of rows, so nothing can copy it between two of its inserts."""
+        fills = self.draft.fills if self.draft.kind is TableKind.TABLE else ()
+        for fill in (fill for fill in fills if fill.number is not None and not fill.is_empty):
+            sources = dict.fromkeys(r.draft for r in fill.references if r.draft is not self.draft)
+            for source in (draft for draft in sources if draft in self.others and draft):
+                if later := _inserted_after(fill, source):
+                    name = self.others[source].name
+                    yield Gap(
+                        fill.location,
+                        f"{self.name} reads {name} before the INSERT at line {later.location.line} "
+                        "adds to it, and earlier states of a table are not followed",
+                        "move this statement after that INSERT, or insert into a second table",
+                        reads=(name,),
+                        writes=(self.name,),
+                        checksum=name,
+                    )
 
     def _unite_families(self, columns: Sequence[Column]) -> None:
         for read in self.families:
@@ -156,7 +219,12 @@ class _Lowering:
                 elif one.keys and "INDEXES" in at.keeps:
                     suffix = "excl" if one.clashes else "idx"
                     yield replace(one, name=index_name(one, self.draft.name.relation, suffix, ()))
+        parents = (self.tables.get(self.naming.of_reference(one)) for one in self.draft.parents)
+        required = {c.name for table in parents if table for c in table.columns if c.not_null}
         for column in columns:
+            if column.name in required and not column.not_null:  # it declares the column again
+                name = chosen_name([self.draft.name.relation, column.name], "not_null", ())
+                yield Constraint(ConstraintKind.CHECK, name, column.location, is_set(column.name))
             yield from type_constraints(column, self.script)
 
     def _comes_after(self, fill: Fill, constraint: Constraint) -> bool:
@@ -173,9 +241,8 @@ class _Lowering:
         if len(later) in (0, len(fills)):
             return replace(constraint, validated=True) if later else constraint
         query, names = combine(columns, [_copied(fill) for fill in later], set())
-        alias = exp.TableAlias(this=identifier("later"), columns=list(map(identifier, names)))
-        rows = exp.select(*(exp.column(identifier(name)) for name in names))
-        return replace(constraint, later_rows=rows.from_(exp.Subquery(this=query, alias=alias)))
+        rows = selected_from(query, names, [exp.column(identifier(name)) for name in names])
+        return replace(constraint, later_rows=rows)
 
     def _foreign_keys(self) -> Iterable[ForeignKey]:
         for columns, other, referenced in self.draft.foreign_keys:
@@ -198,6 +265,8 @@ class _Lowering:
             for column in self._borrow(entry) if isinstance(entry, Borrowed) else [entry]:
                 if column.name in columns and not column.declared_type:
                     column = replace(column, declared_type=columns[column.name].declared_type)
+                if draft.parents and draft.fills and (earlier := columns.get(column.name)):
+                    column = replace(column, default=column.default or earlier.default)
                 columns[column.name] = column
         names: Sequence[str] = ()
         if draft.definition and not self.is_plain_query:
@@ -282,7 +351,12 @@ class _Lowering:
         later = [*inherited, *self.draft.edits[seen:]]
         final = tuple(later_name(name, later) or f"dropped {name}" for name in names)
         changed = _other_defaults(columns, later, final_columns, self.script)
-        return with_earlier_defaults(replace(fill, columns=final), changed)
+        types = {
+            later_name(c.name, later) or "": rounding_types(c, later) for c in columns if later
+        }
+        return through_earlier_types(
+            with_earlier_defaults(replace(fill, columns=final), changed), types
+        )
 
     def _before_parents_changed(
         self, columns: list[Column], fill: Fill
@@ -324,6 +398,14 @@ class _Lowering:
                     fill.location,
                     "keep the column to see where its values came from",
                 )
+
+
+def _inserted_after(fill: Fill, source: Draft) -> Fill | None:
+    """The next insert of the fill's file into a source that already had rows."""
+    placed = [(f, f.number < (fill.number or 0)) for f in source.fills if f.number is not None]
+    own = [(f, before) for f, before in placed if f.location.file == fill.location.file]
+    has_rows = any(before and not f.is_empty for f, before in placed)
+    return next((f for f, before in own if has_rows and not before), None)
 
 
 def _shown(columns: Iterable[Column]) -> list[str]:

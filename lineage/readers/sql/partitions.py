@@ -10,6 +10,7 @@ from sqlglot import exp
 from lineage.model import Column, fault
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.script import Draft, Fill, Partition, Reference, Script
+from lineage.readers.sql.unfollowed import not_followed
 
 _ENDLESS = ("MINVALUE", "MAXVALUE")
 
@@ -44,6 +45,22 @@ def read_partition(cursor: Cursor, parent: Reference) -> Partition:
 
 def _limits(items: list[Cursor]) -> list[exp.Expr]:
     return [exp.var(word) if (word := i.take(*_ENDLESS)) else i.expression() for i in items]
+
+
+def holds_inserted_rows(draft: Draft, script: Script) -> bool:
+    """Whether it is a partition into which an INSERT into an ancestor may have put rows."""
+    line = [draft]
+    for one in line:
+        parent = one.partition and script.target(one.partition.parent)
+        line += [parent] if parent and parent not in line else []
+    return any(ancestor.inserts for ancestor in line[1:])
+
+
+def note_lost_rows(draft: Draft, what: str, statement: Cursor, script: Script) -> None:
+    """A partition that leaves takes its rows out of its parent."""
+    parent = draft.partition and script.target(draft.partition.parent)
+    if parent and holds_inserted_rows(draft, script):
+        not_followed(statement, script, f"the {what} of the partition {draft.name}", parent.name)
 
 
 def define_partitions(script: Script) -> None:

@@ -11,13 +11,11 @@ from lineage.model.constraints import Constraint
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.variables import Variables
-from lineage.sql.names import table_key, table_references
+from lineage.sql.names import DEFAULT_SCHEMAS, table_key, table_references
 from lineage.sql.nesting import is_shallow, too_deep
 
 if TYPE_CHECKING:
-    from lineage.readers.sql.unfollowed import Unfollowed
-
-_DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default"}
+    from lineage.readers.sql.unfollowed import Code, Unfollowed
 
 
 @dataclass(eq=False)
@@ -163,6 +161,8 @@ class Script:
     """The same for inserts, each with the table to add if none is created."""
     unfollowed: "list[Unfollowed]" = field(default_factory=list)
     """Statements and routines that become gaps once every table is known."""
+    routines: "dict[str, dict[object, Function | Code]]" = field(default_factory=dict)
+    """Functions, procedures and prepared statements, by their last name in lower case."""
     named_by_gaps: list[Reference] = field(default_factory=list)
     """Their tables are kept, even if they are dropped later."""
     caseless_schemas: set[str] = field(default_factory=set)
@@ -181,7 +181,7 @@ class Script:
 
     def _schema_key(self, schema: str) -> str:
         key = self.key(schema)
-        return "public" if key == _DEFAULT_SCHEMAS.get(self.dialect) else key
+        return "public" if key == DEFAULT_SCHEMAS.get(self.dialect) else key
 
     def placed(self, name: Name) -> Name:
         """Where a new object of this name goes."""

@@ -11,7 +11,7 @@ from lineage.compiler import trees
 from lineage.compiler.incoming import Incoming, origin_of
 from lineage.compiler.keys import Rows
 from lineage.compiler.statements import Statements
-from lineage.compiler.violators import BROKEN, PLACE, RIVAL, Violators, constraints_of, later_rows
+from lineage.compiler.violators import BROKEN, PLACE, RIVAL, Violators, later_rows
 from lineage.model import LineageError, Location, fault
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.datatype import TEXT
@@ -51,7 +51,7 @@ def require_stored(
 ) -> None:
     """Check the table's rows, but for those that NOT VALID spares."""
     table, project = sql.table, sql.dialect.project
-    constraints = constraints_of(table) if constraints is None else constraints
+    constraints = table.constraints if constraints is None else constraints
     for constraint in constraints:
         if not constraint.validated and (rows := later_rows(sql.incoming, constraint)):
             _require(engine, sql, Violators(sql.incoming), [constraint], rows)

@@ -7,12 +7,13 @@ from sqlglot import exp
 
 from lineage.model import DataType
 from lineage.model.datatype import BOOLEAN, INTEGER, TEXT
-from lineage.sql.annotations import set_type, type_of
+from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.explicit.aliases import Aliases
-from lineage.sql.names import identifier
+from lineage.sql.names import call_name, identifier
 from lineage.sql.resolve.expressions import is_scalar_function
 from lineage.sql.resolve.roles import aggregates_rows
 from lineage.sql.resolve.scope import Bindings, Slot
+from lineage.sql.resolve.table_functions import call_of
 from lineage.sql.types import to_sqlglot
 
 
@@ -140,8 +141,26 @@ class _Rewrite:
 
 
 def _name_in_row(slot: Slot) -> str:
-    """A stored table's row keeps its own names, whatever an alias list says."""
-    return (slot.origins[0][0].table and slot.field.stored_as) or slot.field.name
+    """A row of a table or of a named type keeps its own names, whatever an alias list says."""
+    source = slot.origins[0][0]
+    is_named = source.table or (source.node and _gives_named_type(source.node))
+    return (is_named and slot.field.stored_as) or slot.field.name
+
+
+def _gives_named_type(item: exp.Expr) -> bool:
+    """Whether an item of FROM is one call, whose rows have a composite type."""
+    call = call_of(item)
+    if (
+        item.args.get("ordinality")
+        or (item.args.get("rows_from") or ())[1:]
+        or call.args.get("offset")
+    ):
+        return False
+    if function := function_of(call):
+        return bool(function.returns and function.returns.name != "record")
+    if isinstance(call, exp.Unnest):
+        return len(call.expressions) == 1
+    return "_populate_record" in (call_name(call) or "")
 
 
 def _replace(node: exp.Expr, new: exp.Expr) -> None:

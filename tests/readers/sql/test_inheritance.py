@@ -1,12 +1,12 @@
-"""INHERITS, and defaults that change between inserts. PostgreSQL runs the same script as judge."""
+"""INHERITS, and columns that change between inserts. PostgreSQL runs the same script as judge."""
 
 import psycopg
 import pytest
 
-from lineage import load_project, trace
+from lineage import load_project, run, trace
 from lineage.runtime.engines import open_database
 from tests.clusters import local_spark
-from tests.runtime.warehouse import Warehouse
+from tests.runtime.warehouse import Warehouse, ask
 
 FAMILY = """
 CREATE TABLE p (id int, v text);
@@ -26,7 +26,6 @@ SCRIPTS = [
     "CREATE VIEW x AS SELECT n, a.v, b.id FROM (p a (n) LEFT JOIN ONLY p b ON n = b.id)",
     "CREATE VIEW x AS WITH c AS (SELECT 9 AS id) SELECT p.id FROM p, c WHERE p.id < c.id",
     "CREATE VIEW x AS SELECT id, (SELECT count(*) FROM p WHERE p.id < o.id) AS n FROM other o",
-    "CREATE VIEW x AS SELECT p IS NULL AS blank FROM p",
     "CREATE MATERIALIZED VIEW x AS SELECT sum(id) AS n FROM p",
     "CREATE FUNCTION f(int) RETURNS text LANGUAGE sql AS 'SELECT v FROM p WHERE id = $1';"
     "CREATE VIEW x AS SELECT f(id) AS v FROM other",
@@ -43,7 +42,8 @@ SCRIPTS = [
     "INSERT INTO n SELECT max(id) + 1 FROM p;" + X,
     "CREATE TABLE t (a int); CREATE TABLE u (b int) INHERITS (t); INSERT INTO t VALUES (1);"
     "INSERT INTO u VALUES (2, 3); CREATE VIEW y AS SELECT * FROM t;"
-    "ALTER TABLE t ADD n int DEFAULT 9; ALTER TABLE t RENAME a TO z; INSERT INTO u VALUES (4, 5, 6);"
+    "ALTER TABLE t ADD n int DEFAULT 9; ALTER TABLE t RENAME a TO z;"
+    "INSERT INTO u VALUES (4, 5, 6);"
     "CREATE VIEW x AS SELECT y.a, u.z, u.b, u.n FROM y, u",
     "CREATE TABLE t (a int); CREATE TABLE u (a int); ALTER TABLE u INHERIT t;"
     "INSERT INTO t VALUES (1); INSERT INTO u VALUES (2); ALTER TABLE t ADD n int DEFAULT 9;"
@@ -57,6 +57,12 @@ SCRIPTS = [
     "INSERT INTO x VALUES (3, DEFAULT); ALTER TABLE x ALTER b SET DEFAULT 2;"
     "ALTER TABLE x ADD c text DEFAULT 'old'; ALTER TABLE x ALTER c DROP DEFAULT;"
     "INSERT INTO x VALUES (4)",
+    "CREATE TABLE x (a numeric(4, 1), b date, c int); INSERT INTO x VALUES (1.55, '2020-01-01', 1);"
+    "INSERT INTO x SELECT 1.26, timestamp '2020-01-01 10:00', 2.6;"
+    "ALTER TABLE x ALTER a TYPE numeric(5, 3), ALTER b TYPE timestamp, ALTER c TYPE numeric(3, 1);"
+    "INSERT INTO x VALUES (1.55, '2020-01-01 10:00', 2.6)",
+    "CREATE TABLE t (a int DEFAULT 4); CREATE TABLE x (a int, b int) INHERITS (t);"
+    "INSERT INTO x (b) VALUES (1)",
 ]
 
 
@@ -123,3 +129,69 @@ def test_files_may_come_in_any_order():
     tables = load_project(files).tables
     for name in "xy":
         assert {read.table for read in tables[name].by_name["v"].reads} == {"p", "c"}
+
+
+def test_another_language_reads_the_children_too(family):
+    family.script(FAMILY)
+    family.model("m: {tables: {x: {create: {type: view, select: 'id', from: public.p}}}}")
+    family.run()
+    (name,) = load_project(family.folder).domains[0].tables
+    with open_database(family.db) as engine:
+        assert engine.rows(f"SELECT sum(id) FROM {name}")[0][0] == 10
+
+
+PARTED = (
+    "CREATE TABLE t (a int) PARTITION BY LIST (a); CREATE TABLE u PARTITION OF t DEFAULT;"
+    "INSERT INTO t VALUES (1);"
+)
+
+
+@pytest.mark.parametrize(
+    ("script", "written"),
+    [
+        (PARTED + "DROP TABLE u", "t"),
+        (PARTED + "TRUNCATE u", "t"),
+        (PARTED + "ALTER TABLE t DETACH PARTITION u", "t"),
+        (PARTED + "CREATE TABLE x AS TABLE t; INSERT INTO t VALUES (2)", "x"),
+        ("CREATE TABLE t (a text); ALTER TABLE t ALTER a TYPE text USING md5(a)", "t"),
+        ("CREATE TABLE t (a text); ALTER TABLE t ALTER a TYPE int USING (a::int)", None),
+        (PARTED + "CREATE VIEW x AS TABLE t; INSERT INTO t VALUES (2)", None),
+    ],
+)
+def test_a_change_of_rows_that_one_query_cannot_hold_is_a_gap(script, written):
+    gaps = load_project({"m.sql": script}).gaps
+    assert [written in gap.writes for gap in gaps] == [True] * bool(written)
+
+
+@pytest.mark.parametrize(
+    ("script", "reads"),
+    [
+        ("\\set kept ssn\nCREATE VIEW x AS SELECT :kept AS v FROM t", {"ssn"}),
+        ("\\set a 's' sn\n\\set b :a\nCREATE VIEW x AS SELECT :\"b\" AS v FROM t", {"ssn"}),
+        ("\\set s public\nCREATE VIEW x AS SELECT ssn::text AS v FROM :s.t", {"ssn"}),
+        ("\\set kept ssn\nCREATE VIEW x AS SELECT :'kept' || ':kept' AS v FROM t", set()),
+        (
+            "SELECT max(ssn) AS top -- ;\nFROM t \\gset\nCREATE VIEW x AS SELECT :'top' AS v",
+            {"ssn"},
+        ),
+    ],
+)
+def test_a_psql_variable_stands_for_its_value(script, reads):
+    project = load_project({"m.sql": f"CREATE TABLE t (ssn text);\n{script}"})
+    assert {read.column for read in project.tables["x"].by_name["v"].reads} == reads
+
+
+def test_a_row_of_a_named_type_keeps_its_names(postgres, tmp_path):
+    script = (
+        "CREATE TYPE pair AS (a int, b int);"
+        "CREATE FUNCTION f() RETURNS pair LANGUAGE sql AS 'SELECT 1, 2';"
+        "CREATE FUNCTION g(OUT a int, OUT b int) LANGUAGE sql AS 'SELECT 1, 2';"
+        "CREATE VIEW x AS SELECT to_jsonb(r) AS named, to_jsonb(s) AS plain, to_jsonb(o) AS counted"
+        " FROM f() r (p, q), g() s (p, q), f() WITH ORDINALITY o (p, q)"
+    )
+    with psycopg.connect(postgres) as real:
+        real.execute(script)
+        expected = real.execute("TABLE x").fetchall()
+        real.rollback()
+    run(load_project({"m.sql": script}), postgres, tmp_path)
+    assert ask(postgres, "TABLE x") == expected

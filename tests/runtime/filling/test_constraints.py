@@ -177,6 +177,7 @@ def test_a_new_constraint_checks_the_stored_rows_without_a_reset(house):
         "CREATE TABLE u (a int CHECK (a < 5)); INSERT INTO u SELECT a FROM t",
         "CREATE TABLE u (a int PRIMARY KEY CHECK (a < 5)); INSERT INTO u SELECT a FROM t",
         "CREATE TABLE u AS SELECT a FROM t; ALTER TABLE u ADD CHECK (a < 5)",
+        "CREATE DOMAIN small AS int CHECK (VALUE < 5); CREATE VIEW u AS SELECT a::small FROM t",
         "CREATE MATERIALIZED VIEW u AS SELECT a FROM t; CREATE UNIQUE INDEX ON u ((a % 4))",
     ],
 )
