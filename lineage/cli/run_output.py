@@ -14,7 +14,14 @@ _NAMES_SHOWN = 20
 def print_report(report: Report) -> None:
     print_columns(_HEADINGS, [_row(report, name) for name in report.accounts], thousands=",")
     lines = [""]
+    by_encoding: dict[str, dict[str, None]] = {}
+    for account in report.accounts.values():
+        for file, encoding in account.encodings.items():
+            by_encoding.setdefault(encoding, {})[file] = None
     for label, names in (
+        *((f"Read as {encoding}", list(files)) for encoding, files in by_encoding.items()),
+        ("Replaced", [f"{gone} by {new}" for new, gone in report.replaced.items()]),
+        ("Moved since they were loaded", [f"{old} to {new}" for new, old in report.moved.items()]),
         ("Files that no table claimed", report.unclaimed),
         ("Dropped, since the model no longer defines them", report.dropped),
         ("Left as they are, since the model does not define them", report.left),

@@ -4,16 +4,19 @@ The order is PRIMARY KEY, FOREIGN KEY, DUPLICATE. Every function takes over the 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
 from lineage.compiler import trees
 from lineage.compiler.dialects import native
 from lineage.compiler.incoming import Incoming, as_type, stored_kind
-from lineage.model import DataType, ForeignKey, Project, Table, TableKind
+from lineage.model import Column, DataType, ForeignKey, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import EachValue
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY, RECORDED_AT
+from lineage.sql.explicit import explicit_expression
+from lineage.sql.natural_order import natural_key
 
 REASON = "_lineage_reason"
 """Why the row is turned away; NULL when it is kept."""
@@ -170,10 +173,19 @@ def arrival_order(incoming: Incoming, of: str, names: Iterable[str]) -> list[exp
             continue
         if datatype.name in _UNORDERED:
             value, datatype = native(exp.cast(value, exp.DType.TEXT)), TEXT
+        if datatype.is_text and name == incoming.origin[0]:
+            keys.append(exp.Ordered(this=_naturally(value, incoming), nulls_first=False))
         if datatype.is_text:
             value = exp.Collate(this=value, expression=trees.name("C"))
         keys.append(exp.Ordered(this=value, nulls_first=False))
     return keys
+
+
+def _naturally(file: exp.Expr, incoming: Incoming) -> exp.Expr:
+    """The table need not have FILE among its own columns, so the key is typed over another."""
+    holder = replace(incoming.table, columns=(Column("file", incoming.table.location, TEXT),))
+    key = explicit_expression(natural_key(trees.column("file")), holder, incoming.project)
+    return trees.substitute(key, {"file": file})
 
 
 def _checked(

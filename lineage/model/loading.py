@@ -1,8 +1,20 @@
 """How a Bronze table and its columns are read from files."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Literal
+
+
+class Doubt(StrEnum):
+    """What a run stops to ask about, unless `--accept` names it."""
+
+    REPEATS = "repeats"
+    """A new file has records of another."""
+    TOTALS = "totals"
+    """A row may be a total or a record."""
+    HEADERS = "headers"
+    """A header may be an optional column's name, misspelt."""
 
 
 @dataclass(frozen=True, slots=True)

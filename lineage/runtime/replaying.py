@@ -4,15 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from os import PathLike
-from pathlib import Path
 
+from lineage.compiler.completeness import require_followed
 from lineage.graph.plan.rules import with_orphans
 from lineage.model import Project
+from lineage.model.loading import Doubt
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.context import Progress, transaction
 from lineage.runtime.engines import DEFAULT_DB
-from lineage.runtime.files import DataFile, find_files
+from lineage.runtime.files import DataFile, Folders, find_files
+from lineage.runtime.filling.delivery import contents
 from lineage.runtime.planning.planner import plan_without_loading
+from lineage.runtime.planning.vanished import under_loaded_names
 from lineage.runtime.quality.lost_rows import require_bronze, restore_lost_rows
 from lineage.runtime.quality.requests import Replayed, Request, entities_with_rejects
 from lineage.runtime.running import carry_out
@@ -21,7 +24,7 @@ from lineage.runtime.running import carry_out
 def replay(
     project: Project,
     db: str | PathLike[str] = DEFAULT_DB,
-    data: str | PathLike[str] | None = None,
+    data: Folders = None,
     *,
     entities: Sequence[str] = (),
     progress: Progress | None = None,
@@ -35,12 +38,18 @@ def replay(
     names = with_orphans([one.name for one in entities_with_rejects(project, entities)], project)
     chosen = [project.entities[name] for name in names]
     tables = [entity.table for entity in chosen]
+    require_followed(project, tables)
     with transaction(project, db, progress) as context:
 
         @cache
         def files() -> Mapping[str, Sequence[DataFile]]:
-            folder = None if data is None else Path(data)
-            return find_files(project.tables.values(), folder, context.engine.each).files
+            # Only rows that were loaded before are read, so every doubt has been settled.
+            engine, loaded = context.engine, context.ledger.files
+            found = find_files(project.tables.values(), data, engine.each, frozenset(Doubt)).files
+            return {
+                name: list(under_loaded_names(contents(engine, own), loaded.get(name, {})))
+                for name, own in found.items()
+            }
 
         feeds = (feed.table for entity in chosen for feed in entity.feeds)
         require_built(context.engine, context.project, feeds)

@@ -28,6 +28,10 @@ class Report:
     left: Sequence[str]
     """Other tables of ours that the model does not define."""
     warnings: Sequence[Diagnostic]
+    replaced: Mapping[str, str]
+    """For a new file, the vanished one whose place it took."""
+    moved: Mapping[str, str]
+    """For a file that was loaded under another name, that name, which is still its FILE."""
 
 
 def make_report(context: Context, plan: Plan, discovery: Discovery) -> Report:
@@ -41,6 +45,8 @@ def make_report(context: Context, plan: Plan, discovery: Discovery) -> Report:
         sorted(plan.abandoned),
         sorted(context.ledger.tables.keys() - context.project.tables.keys()),
         list(_ambiguous_name(context)),
+        {new: gone for step in steps.values() for new, gone in step.heirs.items()},
+        {f.moved_to: f.name for step in steps.values() for f in step.present if f.moved_to},
     )
 
 

@@ -1,22 +1,25 @@
 """A run, from raw files to Gold: plan it, clear what is out of date, fill, link and commit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from os import PathLike
-from pathlib import Path
 
 from lineage.compiler import keys
 from lineage.compiler.attachments import FOREIGN_KEY
+from lineage.compiler.completeness import require_followed
 from lineage.compiler.dependencies import functions_called, inputs
 from lineage.compiler.dialects import Support
 from lineage.compiler.ordering import in_order
 from lineage.model import Project
+from lineage.model.loading import Doubt
 from lineage.runtime.context import Context, Progress, transaction
 from lineage.runtime.engines import DEFAULT_DB
-from lineage.runtime.files import find_files
+from lineage.runtime.files import Folders, find_files, folders_in
 from lineage.runtime.filling.blame import blaming, blaming_support
 from lineage.runtime.filling.building import build
+from lineage.runtime.filling.constraint_checks import require_new_constraints
 from lineage.runtime.filling.key_checks import require_parents
 from lineage.runtime.filling.loading import load, unload
+from lineage.runtime.filling.stored_rows import tend_stored_rows
 from lineage.runtime.planning.plan import Options, Plan, Step
 from lineage.runtime.planning.planner import make_plan, require_data
 from lineage.runtime.report import Report, make_report
@@ -27,25 +30,31 @@ __all__ = ["Progress", "Report", "carry_out", "run"]
 def run(
     project: Project,
     db: str | PathLike[str] = DEFAULT_DB,
-    data: str | PathLike[str] | None = None,
+    data: Folders = None,
     *,
     tables: Sequence[str] = (),
     incremental: bool = False,
     replace: bool = False,
     reset: bool = False,
+    accept: Collection[str] = (),
     memory_limit: str | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Load the files that are new, and build the tables that are out of date.
 
-    `data` defaults to the folder `data` beside each table's model. The other arguments are the
-    options of `lineage run`. Raises LineageError, and then leaves the database as it was, but for
-    the files that an incremental run had finished.
+    `data` is a folder or several, by default `data` beside each table's model. The other arguments
+    are the options of `lineage run`. Raises LineageError, and then leaves the database as it was,
+    but for the files that an incremental run had finished.
     """
-    folder = None if data is None else Path(data)
+    if project.gaps:
+        from lineage.graph.lookup import find_table
+
+        require_followed(project, [find_table(project, name).name for name in tables] or None)
+    folders = folders_in(data)
+    accepted = frozenset(map(Doubt, [accept] if isinstance(accept, str) else accept))
     with transaction(project, db, progress, reset=reset, memory_limit=memory_limit) as context:
-        discovery = find_files(project.tables.values(), folder, context.engine.each)
-        require_data(context, discovery, folder)
+        discovery = find_files(project.tables.values(), folders, context.engine.each, accepted)
+        require_data(context, discovery, folders)
         plan = make_plan(context, discovery.files, Options(tables, incremental, replace, reset))
         context.ledger.create()
         carry_out(context, plan)
@@ -103,10 +112,12 @@ def _fill_table(context: Context, step: Step, options: Options, *, is_read: bool
         objects.create(member)
     for table, wanted in step.attachments.items():
         objects.attach(table, (part for part in wanted if part.before_loading))
+    tend_stored_rows(context, step)
     if step.table.loading:
         load(context, step, incremental=options.incremental)
     else:
         build(context, step, is_read=is_read)
+    require_new_constraints(context, step)
     for table, wanted in step.attachments.items():
         objects.attach(table, (part for part in wanted if part.kind != FOREIGN_KEY))
 

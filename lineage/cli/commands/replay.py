@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import data_option, db_option, load, model_options
+from lineage.cli.commands.run import data_option
+from lineage.cli.options import db_option, load, model_options
 
 
 @click.command("replay")
@@ -14,7 +15,7 @@ from lineage.cli.options import data_option, db_option, load, model_options
 @data_option
 @db_option
 def command(
-    entities: Sequence[str], models: Sequence[Path], dialect: str, data: Path | None, db: str
+    entities: Sequence[str], models: Sequence[Path], dialect: str, data: Sequence[Path], db: str
 ) -> None:
     """Judge the rejects again, under the current rules.
 

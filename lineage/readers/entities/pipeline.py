@@ -26,6 +26,7 @@ from lineage.readers.entities import casts
 from lineage.readers.entities.drafts import Draft, Judgement, Source
 from lineage.readers.entities.judgements import STEP
 from lineage.sql import trees
+from lineage.sql.natural_order import REFINES, natural_key
 from lineage.sql.nodes import union_all
 from lineage.sql.trees import (
     any_of,
@@ -188,6 +189,11 @@ class Pipeline:
         types = {**self.fields, **draft.ingestion}
         order = [] if draft.order else [exp.Ordered(this=column(REPLAYED), nulls_first=False)]
         for name in dict.fromkeys((*map(str.lower, draft.order), ROW_ID)):
+            if types[name] == TEXT:
+                order.append(
+                    exp.Ordered(this=natural_key(column(name)), desc=True, nulls_first=False)
+                )
+                order[-1].meta[REFINES] = True
             value = sql('x COLLATE "C"' if types[name] == TEXT else "x", x=column(name))
             order.append(exp.Ordered(this=value, desc=True, nulls_first=False))
         place = trees.over(exp.RowNumber(), partition, order)

@@ -14,6 +14,7 @@ from lineage.runtime.engines import open_database
 from lineage.runtime.externals import described
 
 NULL_GROUP_KEY = "NULL GROUP KEY"
+ENCODING = "encoding"
 QUARANTINED, DEDUPLICATED, PURGED = "quarantined", "deduplicated", "purged"
 _JUDGED = (PRIMARY_KEY, FOREIGN_KEY, DUPLICATE, PURGED)
 """A row that is dropped for any other reason never met a check or a rule."""
@@ -36,6 +37,8 @@ class Account:
     """By rule, the kept and the rejected rows that fired it."""
     purged: Mapping[str, int] = field(default_factory=dict)
     """By rule, how many of those are rejects that were purged."""
+    encodings: Mapping[str, str] = field(default_factory=dict)
+    """For each loaded file that was not in UTF-8, the encoding in which it was read."""
 
     @property
     def evaluated(self) -> int:
@@ -124,4 +127,5 @@ def _account(entries: list[AccountEntry]) -> Account:
         totals["flagged"].total(),
         dict(totals["fired"]),
         dict(totals[PURGED]),
+        {e.file: e.reason for e in entries if e.outcome == ENCODING},
     )

@@ -19,26 +19,34 @@ SUPPLIED_ROW_ID = "[0-9]{8}-[0-9]{4}-[0-9]{12}"
 _TICK = timedelta(microseconds=1)
 
 
-def deliveries(ledger: Ledger, table: Table, digests: Mapping[str, str]) -> dict[str, Delivered]:
-    """For each file, given the hash of its content. Nothing, if no column needs it."""
+def deliveries(
+    ledger: Ledger, table: Table, digests: Mapping[str, str], heirs: Mapping[str, str] | None = None
+) -> dict[str, Delivered]:
+    """For each file, given the hash of its content. Nothing, if no column needs it.
+
+    `heirs` names, for a new file, the one in whose place it comes as a new revision.
+    """
     if not any(isinstance(column.source, Stamp) for column in table.columns):
         return {}
     loads: dict[str, tuple[int, datetime]] = {}
-    revisions: dict[str, dict[str, int]] = {}
+    revisions: dict[int, dict[tuple[str, str], int]] = {}
     for entry in (entry for entry in ledger.read(LoadEntry) if entry.table_name == table.name):
         loads[entry.file] = entry.load, entry.loaded_at
-        revisions.setdefault(entry.file, {})[entry.content_hash] = entry.revision
+        revisions.setdefault(entry.load, {})[entry.file, entry.content_hash] = entry.revision
+    loads = {heir: loads[old] for heir, old in (heirs or {}).items() if old in loads} | loads
     now = utc_now()
     latest = max((at for _, at in loads.values()), default=datetime.min)
     found, new = {}, []
     for file, digest in digests.items():
         if file not in loads:
             latest = max(now, latest + _TICK)
-            loads[file] = len(loads) + 1, latest
-        (load, at), known = loads[file], revisions.setdefault(file, {})
-        if digest not in known:
-            known[digest] = len(known) + 1
-            new.append(LoadEntry(table.name, file, digest, load, known[digest], at))
-        found[file] = Delivered(f"{load:08}", at.isoformat(" "), f"{load:08}-{known[digest]:04}-")
+            loads[file] = len(revisions) + 1, latest
+        load, at = loads[file]
+        known = revisions.setdefault(load, {})
+        if (file, digest) not in known:
+            known[file, digest] = len(known) + 1
+            new.append(LoadEntry(table.name, file, digest, load, len(known), at))
+        row = f"{load:08}-{known[file, digest]:04}-"
+        found[file] = Delivered(f"{load:08}", at.isoformat(" "), row)
     ledger.add(new)
     return found

@@ -1,7 +1,7 @@
 """Finding a table's data files and reading them as typed rows, with no engine involved."""
 
 from lineage.runtime.files.datafile import DataFile, content_hash
-from lineage.runtime.files.discovery import Discovery, find_files
+from lineage.runtime.files.discovery import Discovery, Folders, find_files, folders_in
 from lineage.runtime.files.reading import Reading, Summary, read_file
 from lineage.runtime.files.rows import Delivered
 
@@ -9,9 +9,11 @@ __all__ = [
     "DataFile",
     "Delivered",
     "Discovery",
+    "Folders",
     "Reading",
     "Summary",
     "content_hash",
     "find_files",
+    "folders_in",
     "read_file",
 ]

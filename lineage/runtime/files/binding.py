@@ -2,20 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 from lineage.model import Column, DataType, Diagnostics, Loading, Location, Table, did_you_mean
 from lineage.model.datatype import BIGINT, TEXT
 from lineage.model.loading import (
     ColumnPerValue,
     Computed,
+    Doubt,
     EachValue,
     FileColumn,
     FileColumns,
+    FileName,
     FileSource,
     RecordNumber,
+    Stamp,
 )
 from lineage.runtime.files.datafile import DataFile
-from lineage.runtime.files.names import Columns, Expected, fold
+from lineage.runtime.files.defaults import reads_clock
+from lineage.runtime.files.names import Columns, Expected, fold, may_be_misspelt
 from lineage.runtime.files.records import Source
 
 _LISTED = 8
@@ -23,6 +28,17 @@ _LISTED = 8
 
 def stored_columns(table: Table) -> list[Column]:
     return [column for column in table.columns if column.generated is None]
+
+
+def record_columns(table: Table) -> list[str]:
+    """Those that hold what a record says, rather than where or when it came."""
+    return [
+        column.name
+        for column in stored_columns(table)
+        if not isinstance(source_of(column), FileName | RecordNumber | Stamp | None)
+        and column.name != table.validation.duplicate_flag
+        and not reads_clock(column)
+    ]
 
 
 def type_of(column: Column) -> DataType:
@@ -94,9 +110,18 @@ def bind(file: DataFile, source: Source, table: Table, expected: Expected) -> Bi
     missing += [glob for glob, group in groups.items() if not group]
     if not any(found.values()) and not groups:
         missing = list(expected.required or expected.names)
+    used = {at for positions in found.values() for at in positions}
     if missing:
-        used = {at for positions in found.values() for at in positions}
         diagnostics.error(_lacks(missing, table), place, _remedy(missing[0], used, source, table))
+    elif Doubt.HEADERS not in file.accepted and (absent := [n for n in found if not found[n]]):
+        used.update(*groups.values())
+        spare = [name for at, name in enumerate(source.names) if at not in used]
+        for name, near in _misspelt(absent, spare, table):
+            diagnostics.error(
+                f'{_lacks([name], table)}, but has "{near}", which no column reads',
+                place,
+                f'if that is "{name}", rename it; if not, run with --accept {Doubt.HEADERS}',
+            )
     diagnostics.settle({})
     positions = {name: at[0] for name, at in found.items() if at}
     types: dict[int, DataType] = {}
@@ -107,6 +132,14 @@ def bind(file: DataFile, source: Source, table: Table, expected: Expected) -> Bi
         if isinstance(column.source, FileColumns):
             types |= dict.fromkeys(groups[column.source.pattern], type_of(column).element or TEXT)
     return Binding(positions, groups, types)
+
+
+def _misspelt(absent: list[str], spare: list[str], table: Table) -> Iterator[tuple[str, str]]:
+    """A file's own `load_id` is no attempt at the `_load_id` that the loader supplies."""
+    stamps = {c.source.name for c in table.columns if isinstance(c.source, Stamp)}
+    for name, near in product(absent, spare):
+        if (name not in stamps or near.startswith("_")) and may_be_misspelt(name, near):
+            yield name, near
 
 
 def _lacks(missing: list[str], table: Table) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from lineage.model import LineageError, Location, fault
+from lineage.model.loading import Doubt
 from lineage.runtime.files import limits
 from lineage.runtime.files.members import open_member
 
@@ -40,11 +41,14 @@ class DataFile:
     """A tar archive has no index, so its members are hashed in the one pass that lists them."""
     share: float = 1
     """A member's part of its archive, and so of the archive's limit on expansion."""
+    accepted: frozenset[Doubt] = frozenset()
+    moved_to: str = ""
+    """Its name in the folder, if it was loaded under another."""
 
     @property
     def extension(self) -> str:
         """What names the format, such as `.csv` in `a.CSV.gz`."""
-        return extension_of(self.name)
+        return extension_of(self.moved_to or self.name)
 
     @property
     def anywhere(self) -> "DataFile":
@@ -82,7 +86,7 @@ def open_file(file: DataFile) -> Iterator[Opened]:
     with reporting_damage(file.name), ExitStack() as stack:
         opening = open_member(file.path, file.member) if file.member else file.path.open("rb")
         content = stored = stack.enter_context(opening)
-        if file.name.lower().endswith(".gz"):
+        if (file.moved_to or file.name).lower().endswith(".gz"):
             content = cast(IO[bytes], stack.enter_context(gzip.open(stored)))
         yield Opened(file, content, stored)
 

@@ -24,6 +24,15 @@ def default_text(column: Column, now: datetime) -> str | None:
         ) from None
 
 
+def reads_clock(column: Column) -> bool:
+    """Whether a file that lacks the column gets another value each day."""
+    days = (datetime(2000, 1, day, tzinfo=UTC) for day in (1, 2))
+    try:
+        return bool(column.default and len({_constant(column.default, day) for day in days}) > 1)
+    except ValueError:
+        return False
+
+
 def _constant(node: exp.Expr, now: datetime) -> str | None:
     match node:
         case exp.Null():

@@ -50,6 +50,7 @@ class Delimited:
     def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
         self._file, self._loading, self._discreet = file, loading, expected.discreet
         self._text = TextFile(file, loading)
+        self.encoding = self._text.encoding
         start = self._first_lines()
         self._layout = layout = find_layout(file, start, loading, expected)
         self._dialect = layout.dialect

@@ -1,12 +1,16 @@
 """Which files in the data folder belong to which table."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
+from glob import escape as glob_escape
+from itertools import count
+from os import PathLike
 from pathlib import Path, PurePosixPath
 
 from lineage.model import Diagnostics, Loading, Location, Table, fault
+from lineage.model.loading import Doubt
 from lineage.runtime.files.archives import (
     ARCHIVE_ENDINGS,
     files_in,
@@ -17,44 +21,58 @@ from lineage.runtime.files.archives import (
 )
 from lineage.runtime.files.datafile import DataFile, extension_of, reporting_damage
 from lineage.runtime.files.formats import FORMATS, UNREADABLE
+from lineage.runtime.files.names import naturally
 
 Each = Callable[[Callable[[Path], list[DataFile]], list[Path]], Iterable[list[DataFile]]]
 """A `map`, which may call the function in another process."""
+Folders = str | PathLike[str] | Iterable[str | PathLike[str]] | None
+"""What `--data` gives."""
+
+_NOTES = (".md", ".rst", ".log", ".sql", ".yaml", ".yml", ".cwl", ".py", ".r", ".sh", ".sas")
 
 
 @dataclass(frozen=True, slots=True)
 class Discovery:
     files: Mapping[str, tuple[DataFile, ...]]
-    """For each loaded table, in the order of FILE."""
+    """For each loaded table, in the natural order of FILE."""
     unclaimed: tuple[str, ...]
+    passed_over: Mapping[str, str]
+    """For a table without files, an unclaimed one that seems meant for it."""
+
+
+def folders_in(data: Folders) -> list[Path]:
+    return [Path(data)] if isinstance(data, str | PathLike) else [*map(Path, data or ())]
 
 
 def find_files(
-    tables: Iterable[Table], data_folder: Path | None = None, each: Each = map
+    tables: Iterable[Table],
+    data: Folders = None,
+    each: Each = map,
+    accepted: frozenset[Doubt] = frozenset(),
 ) -> Discovery:
     """The files of the tables that are loaded from files.
 
     Listing a tar archive reads all of it, so that is done through `each`.
     Raises LineageError when two tables claim one file by name, or an archive is damaged.
     """
-    if data_folder and not data_folder.is_dir():
+    given = folders_in(data)
+    for path in (path for path in given if not path.is_dir()):
         fix = "name the folder of data files with --data"
-        raise fault("there is no such data folder", Location(str(data_folder)), fix)
+        raise fault("there is no such data folder", Location(str(path)), fix)
     loadings = {table: table.loading for table in tables if table.loading}
     diagnostics = Diagnostics()
     folders: dict[Path, _Folder] = {}
     files: dict[str, tuple[DataFile, ...]] = {table.name: () for table in loadings}
+    searched: dict[Table, list[_Folder]] = {}
     for table, loading in loadings.items():
-        root = data_folder or loading.data_folder
-        if root is None:
+        if loading.files_of and not loading.files:
             continue
-        root = root.resolve()
-        folder = folders.get(root) or folders.setdefault(root, _Folder(root, each))
+        roots = dict.fromkeys(root.resolve() for root in given or [loading.data_folder] if root)
+        folders |= {root: _Folder(root, each) for root in roots if root not in folders}
+        searched[table] = [folders[root] for root in roots]
         with diagnostics.collecting():
-            if loading.files:
-                files[table.name] = folder.claim_matching(loading.files)
-            elif not loading.files_of:
-                files[table.name] = folder.claim_by_name(table, loading)
+            found = _together({root: folders[root].claim(table, loading) for root in roots})
+            files[table.name] = tuple(replace(file, accepted=accepted) for file in found)
     diagnostics.settle({})
     lenders = {
         table.name: loading.files_of
@@ -65,8 +83,45 @@ def find_files(
         for _ in lenders:
             lender = lenders.get(lender, lender)
         files[borrower] = files.get(lender, ())
-    unclaimed = sorted(name for folder in folders.values() for name in folder.unclaimed())
-    return Discovery(files, tuple(unclaimed))
+    unclaimed = [name for folder in folders.values() for name in folder.unclaimed()]
+    passed_over = {
+        table.name: name
+        for table, places in searched.items()
+        for folder in (places if not files[table.name] else ())
+        for name in folder.meant_for(table, loadings[table])
+    }
+    return Discovery(files, tuple(sorted(unclaimed, key=naturally)), passed_over)
+
+
+def _together(by_folder: Mapping[Path, Sequence[DataFile]]) -> list[DataFile]:
+    """A name that several folders have starts with as much of each folder's as tells them apart."""
+    if len(by_folder) == 1:
+        return sorted(*by_folder.values(), key=lambda file: naturally(file.name))
+    # A file that two folders hold, one inside the other, counts once.
+    once = {
+        (file.path, file.name.rpartition(file.path.name + "/")[2] * bool(file.member)): (root, file)
+        for root in sorted(by_folder, reverse=True)
+        for file in by_folder[root]
+    }
+    by_name: dict[str, dict[Path, DataFile]] = {}
+    for root, file in once.values():
+        by_name.setdefault(file.name, {})[root] = file
+    found: dict[str, DataFile] = {}
+    for name in sorted(by_name, key=naturally):
+        namesakes = {name: next(iter(by_name[name].values()))}
+        for depth in count(1) if len(by_name[name]) > 1 else ():
+            namesakes = {
+                "/".join((*root.parts[1:][-depth:], name)): file
+                for root, file in by_name[name].items()
+            }
+            is_clear = len(namesakes) == len(by_name[name]) and not namesakes.keys() & by_name
+            if is_clear or depth > max(len(root.parts) for root in by_folder):
+                break
+        for longer in sorted(namesakes, key=naturally):
+            if found.setdefault(longer, namesakes[longer]) is not namesakes[longer]:
+                message = "two data folders have a file of this name"
+                raise fault(message, Location(longer), "rename one")
+    return [replace(file, name=name) for name, file in found.items()]
 
 
 class _Folder:
@@ -84,25 +139,33 @@ class _Folder:
             top, slash, _ = name.partition("/")
             self._by_table.setdefault((top if slash else stem_of(top)).casefold(), []).append(name)
 
-    def claim_by_name(self, table: Table, loading: Loading) -> tuple[DataFile, ...]:
+    def claim(self, table: Table, loading: Loading) -> list[DataFile]:
+        patterns = [PurePosixPath(glob.casefold()).parts for glob in loading.files]
+        matching = (file for pattern in patterns for file in self._matching(pattern))
+        by_name = {f.name: f for f in (matching if patterns else self._named(table, loading))}
+        self._claimed.update(by_name)
+        return list(by_name.values())
+
+    def meant_for(self, table: Table, loading: Loading) -> Iterator[str]:
+        """The unclaimed files that the table would get, if they had another extension."""
+        own = glob_escape(table.relation)
+        globs = [f"{stem_of(glob)}.*" for glob in loading.files] or [f"{own}.*", f"{own}/**"]
+        patterns = [PurePosixPath(glob.casefold()).parts for glob in globs]
+        patterns += [(*pattern, "**") for pattern in patterns]  # in an archive
+        for name in self.unclaimed():
+            if not _is_note(name) and any(_matches(name, pattern) for pattern in patterns):
+                yield name
+
+    def _named(self, table: Table, loading: Loading) -> list[DataFile]:
         names = self._by_table.get(table.relation.casefold(), ())
-        named = [file for name in names for file in self._files(name)]
-        files = [file for file in named if looks_like_data(file.name)]
-        if named and not files:
-            message = f"{table.name} cannot be loaded from this kind of file"
-            fix = loading.fix("save it as CSV", "name it with `files`")
-            raise named[0].fault(message, fix=fix)
+        files = [f for name in names for f in self._files(name) if looks_like_data(f.name)]
         for file in files:
             owner = self._owners.setdefault(file.name, table.name)
             if owner != table.name:
                 message = f"both {owner} and {table.name} claim this file by its name"
                 fix = loading.fix("rename one table", "give each its own glob with `files`")
                 raise file.fault(message, fix=fix)
-        return self._claim(files)
-
-    def claim_matching(self, globs: Sequence[str]) -> tuple[DataFile, ...]:
-        patterns = [PurePosixPath(glob.casefold()).parts for glob in globs]
-        return self._claim(file for pattern in patterns for file in self._matching(pattern))
+        return files
 
     def unclaimed(self) -> Iterator[str]:
         for name in self._paths:
@@ -124,11 +187,6 @@ class _Folder:
             [self._listed[name]] = each(partial(files_in, name=name), [self._paths[name]])
         return self._listed[name]
 
-    def _claim(self, files: Iterable[DataFile]) -> tuple[DataFile, ...]:
-        by_name = {file.name: file for file in files}
-        self._claimed.update(by_name)
-        return tuple(by_name[name] for name in sorted(by_name))
-
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     """Follows links to folders, unless they lead in a circle."""
@@ -145,16 +203,21 @@ def stem_of(name: str) -> str:
     """A file's name without its format and compression: `a` for `a.csv.gz`."""
     ending = next((end for end in (*ARCHIVE_ENDINGS, ".gz") if name.lower().endswith(end)), "")
     bare = name[: len(name) - len(ending)]
-    known = extension_of(bare) in FORMATS or extension_of(bare) in UNREADABLE
-    return PurePosixPath(bare).stem if known else bare
+    if extension_of(bare) in UNREADABLE:  # it may be a compression, as in `a.csv.bz2`
+        return stem_of(bare.rpartition(".")[0])
+    return bare.rpartition(".")[0] if extension_of(bare) in FORMATS.keys() - {""} else bare
 
 
 def looks_like_data(name: str) -> bool:
     """Nested archives and spreadsheets count: reading them fails, so no data is passed over."""
     extension = extension_of(name)
-    is_note = stem_of(PurePosixPath(name).name).lower() in ("readme", "license")
     is_data = extension in FORMATS or extension in UNREADABLE or is_archive(name)
-    return is_data and not (is_note and extension in ("", ".txt"))
+    return is_data and not _is_note(name)
+
+
+def _is_note(name: str) -> bool:
+    extension, stem = extension_of(name), PurePosixPath(name).stem.lower()
+    return extension in _NOTES or (stem in ("readme", "license") and extension in ("", ".txt"))
 
 
 def _matches(name: str, pattern: tuple[str, ...]) -> bool:

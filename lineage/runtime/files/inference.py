@@ -43,6 +43,7 @@ _SHAPES = {
 """In order of preference, with what a value must look like before it is tried."""
 _ZONED = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
 _NUMERIC, _DATE = DataType("numeric"), DataType("date")
+_LONGEST_UNIT = 5
 _UNITS = Unfit("stands above nothing but numbers", "if this line gives units, remove it")
 
 
@@ -125,15 +126,22 @@ def infer_types(
     for at, guess in guesses.items():
         if guess.doubt and types[at] == VARCHAR:
             line, value, doubt = guess.doubt
-            message = f'column "{source.names[at]}" is left as text: {quoted(value)} {doubt.reason}'
+            # Warnings get saved beside the model, so they show a unit, but no record's value.
+            is_unit = doubt is _UNITS and len(value) <= _LONGEST_UNIT and value.islower()
+            shown = quoted(value) if is_unit else "this line's value"
+            message = f"column {_named(source, at)} is left as text: {shown} {doubt.reason}"
             diagnostics.warn(message, Location(file.name, line), doubt.fix)
     numeric = {at for at in positions if is_number(types[at])}
     if not loading.decimal_mark:
         for at in _unsafe(source, as_numbers, numeric & with_commas, numeric & with_points):
             types[at] = VARCHAR
-            message = f'column "{source.names[at]}" is left as text: its decimal mark is ambiguous'
+            message = f"column {_named(source, at)} is left as text: its decimal mark is ambiguous"
             diagnostics.warn(message, Location(file.name), numbers.mark_fix(loading))
     return {at: types[at] if guesses[at].has_values else None for at in positions}
+
+
+def _named(source: Source, position: int) -> str:
+    return f'"{source.names[position]}"' if source.names[position] else str(position + 1)
 
 
 def _unsafe(

@@ -65,7 +65,7 @@ def introspect(paths: Sequence[Path], settings: Loading) -> Introspection:
 
 
 def _table(file: DataFile, name: str, loading: Loading, diagnostics: Diagnostics) -> Table:
-    source = open_source(file, loading, Expected())
+    source = open_source(file, loading, Expected(discreet=True))
     if not source.names:
         raise file.fault("this file has no records to take columns from", fix="leave it out")
     types = infer_types(file, source, loading, diagnostics)

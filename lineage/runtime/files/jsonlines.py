@@ -34,6 +34,7 @@ class JsonLines:
     def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
         """Reads the file once for its keys, since any record may bring a new one."""
         self._file, self._text = file, TextFile(file, loading)
+        self.encoding = self._text.encoding
         self._seen: dict[str, set[type]] = {}
         self._case_matters = False
         for block in self._text.blocks():

@@ -12,12 +12,11 @@ from typing import NamedTuple
 from lineage.model import Loading
 from lineage.runtime.files import limits
 from lineage.runtime.files.datafile import DataFile
+from lineage.runtime.files.headers import VALUE, is_fixed_width, names_columns
 from lineage.runtime.files.names import Expected, fold, glob_pattern, loosely
 
 _DELIMITERS = ",\t;|"
 _SAMPLE_ROWS = 100
-_VALUE = re.compile(r"\s*[-+]?\d[\d.,:/ T-]*")
-_PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d)?")
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
 
@@ -62,7 +61,7 @@ class _Row(NamedTuple):
 
     @property
     def holds_values(self) -> bool:
-        return any(map(_VALUE.fullmatch, self.cells))
+        return any(map(VALUE.fullmatch, self.cells))
 
     @property
     def is_labelled(self) -> bool:
@@ -81,7 +80,7 @@ def find_layout(file: DataFile, start: Sequence[str], loading: Loading, want: Ex
         raise file.fault("this file is empty: it has no header", fix="export it again or remove it")
     regular = max(samples, key=_regularity)
     if not want.names and not want.globs:
-        return _unprompted(regular, loading)
+        return _unprompted(file, regular, loading)
     if header := _header_by_names(samples, loading, want):
         rows, index = header
         _refuse_records_above(file, rows[: index + 1], loading)
@@ -96,7 +95,7 @@ def find_layout(file: DataFile, start: Sequence[str], loading: Loading, want: Ex
     if len(rows[0].cells) in widths[1:]:
         order = want.names if len(rows[0].cells) == len(want.names) else want.required
     values = (cell for name, cell in zip(order, rows[0].cells, strict=False) if name in want.typed)
-    if loading.header is False or loading.file_columns or any(map(_VALUE.fullmatch, values)):
+    if loading.header is False or loading.file_columns or any(map(VALUE.fullmatch, values)):
         return Layout(rows[0].dialect, order, 0, 1)
     return _under(_widest_start(regular), regular, loading)
 
@@ -173,16 +172,34 @@ def _is_title(row: _Row, fullest: int) -> bool:
     return is_short or row.is_labelled
 
 
-def _unprompted(rows: Sequence[_Row], loading: Loading) -> Layout:
-    """Numbers and dates mark a row as a record, but a run of years or months may name columns."""
-    row, has_header = _widest_start(rows), loading.header
-    if has_header is None:
-        values = [cell.strip() for cell in row.cells if _VALUE.fullmatch(cell)]
-        are_periods = len(values) > 1 and values == sorted(set(values))
-        has_header = not values or (are_periods and all(map(_PERIOD.fullmatch, values)))
-    if has_header:
-        return _under(row, rows, loading)
-    return Layout(rows[0].dialect, [""] * len(rows[0].cells), 0, 1)
+def _unprompted(file: DataFile, rows: Sequence[_Row], loading: Loading) -> Layout:
+    """Raises LineageError rather than take a record for the header."""
+    headless = Layout(rows[0].dialect, [""] * len(rows[0].cells), 0, 1)
+    if loading.header is False:
+        return headless
+    widest = _widest_start(rows)
+    if is_fixed_width([row.cells for row in rows]):
+        raise file.fault(
+            "this file seems to have fields of fixed width, which are not read",
+            fix="export it with delimiters; or give --no-header, for one column of whole lines",
+        )
+
+    def verdict(row: _Row) -> bool | None:
+        return names_columns(row.cells, [other.cells for other in rows if other.line > row.line])
+
+    # A header that lacks its last names looks like a title.
+    above = [row for row in rows if row.line < widest.line and row.filled > 1]
+    fitting = (row for row in reversed(above) if len(row.cells) == len(widest.cells))
+    header = next(filter(verdict, [widest, *fitting]), widest if loading.header else None)
+    if header:
+        return _under(header, rows, loading)
+    if verdict(widest) is None:
+        titles = rows[: rows.index(widest)]
+        if titles and not above and titles[-1].end + 1 < widest.line:  # a report has a header
+            return _under(widest, rows, loading)
+        message = "this line may be the header or a record"
+        raise file.fault(message, widest.line, "say which with --header or --no-header")
+    return headless
 
 
 def _header_by_names(
@@ -213,7 +230,7 @@ def _refuse_records_above(file: DataFile, rows: Sequence[_Row], loading: Loading
     for row in (row for row in above if not row.is_labelled):
         is_full = row.filled >= header.filled
         has_values = (
-            row.holds_values if row.filled > 2 else is_full and _VALUE.fullmatch(row.cells[0])
+            row.holds_values if row.filled > 2 else is_full and VALUE.fullmatch(row.cells[0])
         )
         if len(row.cells) == len(header.cells) and (
             has_values or (is_full and loading.header is False)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 
 
@@ -16,6 +17,35 @@ def fold(name: str) -> str:
 def loosely(name: str) -> str:
     """A name in which spaces, hyphens, dots, stars and underscores are alike."""
     return re.sub(r"[ _*.-]+", "_", fold(name))
+
+
+def naturally(name: str) -> tuple[str, str]:
+    """A key that sorts names by the numbers in them.
+
+    >>> sorted(["day10.csv", "Day9 (2).csv", "day9.csv"], key=naturally)
+    ['day9.csv', 'Day9 (2).csv', 'day10.csv']
+    """
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
+    return padded.replace(".", "\0"), name
+
+
+def may_be_misspelt(name: str, found: str) -> bool:
+    """`diag_3` and `diag_4` are no slip of the pen, nor are two short names.
+
+    >>> [may_be_misspelt("amount", n) for n in ("amout", "Amount (USD)", "aomunt", "discount")]
+    [True, True, True, False]
+    """
+    meant, typed = (re.sub(r"[\W_]", "", fold(each)) for each in (name, found))
+    if meant == typed or loosely(re.sub(r"\s*[(\[].*", "", found)) == loosely(name):
+        return True
+    numbers = re.findall(r"\d+", meant), re.findall(r"\d+", typed)
+    if all(numbers) and [*map(int, numbers[0])] != [*map(int, numbers[1])]:
+        return False
+    if len(meant) == len(typed) > 3:
+        slips = sum(a != b for a, b in zip(meant, typed, strict=True))
+        if slips == 1 or (slips == 2 and sorted(meant) == sorted(typed)):
+            return True
+    return SequenceMatcher(None, meant, typed).ratio() >= 0.8
 
 
 def glob_pattern(glob: str) -> re.Pattern[str]:
@@ -64,8 +94,4 @@ class Columns:
         """In natural order, so that an array does not depend on the order of the file's columns."""
         pattern = glob_pattern(glob)
         found = [at for at, name in enumerate(self._folded) if pattern.fullmatch(name)]
-        return sorted(found, key=lambda at: re.sub(r"\d+", _padded, self._folded[at]))
-
-
-def _padded(digits: re.Match[str]) -> str:
-    return digits[0].zfill(20)
+        return sorted(found, key=lambda at: naturally(self._folded[at]))

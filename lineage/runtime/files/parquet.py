@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lineage.encoding import UTF_8
 from lineage.model import DataType, Loading, array_of
 from lineage.runtime.files import jsontext
 from lineage.runtime.files.datafile import DataFile, check_expansion, open_file
@@ -32,6 +33,7 @@ _TYPE_NAMES = {
 
 class Parquet:
     header_line = 0
+    encoding = UTF_8
 
     def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
         self._file = file

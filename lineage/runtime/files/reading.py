@@ -10,6 +10,7 @@ from lineage.model import Loading, Table
 from lineage.runtime.files.binding import bind, expectation, stored_columns, type_of
 from lineage.runtime.files.datafile import DataFile
 from lineage.runtime.files.formats import open_source
+from lineage.runtime.files.names import fold
 from lineage.runtime.files.records import RecordsDigest
 from lineage.runtime.files.rows import Delivered, RowBuilder
 from lineage.runtime.files.values import arrow_type
@@ -23,6 +24,7 @@ class Summary(NamedTuple):
     """Equal for files with the same records, and None without any."""
     dropped: Mapping[str, int]
     """How many rows were left out because they are no records, by reason."""
+    encoding: str
 
 
 class Reading:
@@ -56,7 +58,18 @@ class Reading:
             self._progress(records.position - position)
             position = records.position
         self._progress(file.size - position)
-        self.summary = Summary(rows, digest.hexdigest() if rows else None, dropped)
+        self.summary = Summary(rows, digest.hexdigest() if rows else None, dropped, source.encoding)
+
+
+def unordered_digest(file: DataFile, table: Table) -> int:
+    """Equal, within one process, for files with the same records in any order."""
+    expected = expectation(table)
+    source = open_source(file, table.loading or Loading(), expected)
+    names, total = [*map(fold, source.names)], 0
+    for records in source.records(bind(file, source, table, expected).types):
+        rows = zip(*(texts.to_pylist() for texts in records.columns), strict=True)
+        total += sum(hash(frozenset(zip(names, row, strict=True))) for row in rows)
+    return total
 
 
 def _unheard(_: int) -> None:

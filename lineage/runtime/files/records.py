@@ -35,6 +35,7 @@ class Source(Protocol):
 
     names: Sequence[str]
     header_line: int
+    encoding: str
     kinds: Mapping[int, DataType]
     """The types that the format itself gives to columns, by position."""
 

@@ -31,6 +31,7 @@ class Survey:
         self._numeric = [at for at, datatype in types.items() if is_number(datatype)]
         self._points_in_doubt = False
         self._with_points: set[int] = set()
+        self._with_fractions: set[int] = set()
         self._currencies: defaultdict[int, set[str]] = defaultdict(set)
         # A spreadsheet parts fields with semicolons where the comma is the decimal mark.
         self._expects_commas = isinstance(source, Delimited) and source.delimiter == ";"
@@ -60,7 +61,22 @@ class Survey:
             shown = (evidence_in(records.columns[at], self._types[at], set()) for at in pointed)
             self._expects_commas = not any(numbers.POINT in marks for marks in shown)
             self._points_in_doubt = self._expects_commas = self.doubts_points(self._numeric)
+        self._points_in_doubt |= any(self._may_part_thousands(at, records) for at in pointed)
         self._with_points |= pointed
+
+    def _may_part_thousands(self, position: int, records: Records) -> bool:
+        """Who writes 1.250 for a fraction does not write 987 for a whole number."""
+        if position in self._with_fractions or not isinstance(self._source, Delimited):
+            return False
+        texts = pc.utf8_trim_whitespace(records.columns[position])
+        is_grouped = pc.match_substring_regex(texts, r"^-?[1-9]\d{0,2}\.\d{3}$")
+        is_small = pc.match_substring_regex(texts, r"^-?[1-9]\d{0,2}$")
+        if pc.or_(pc.or_(is_grouped, is_small), pc.equal(texts, "0")).false_count:
+            self._with_fractions.add(position)
+            return False
+        is_padded = pc.and_(is_grouped, pc.ends_with(texts, "0")).true_count
+        is_odd = is_small.true_count and (is_padded or self._source.delimiter != ",")
+        return bool(is_odd) and not any(numbers.POINT in self.evidence[at] for at in self._numeric)
 
     def doubts_points(self, positions: Iterable[int]) -> bool:
         """Whether the delimiter hints at decimal commas, and none of these columns denies it."""

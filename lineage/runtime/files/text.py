@@ -6,13 +6,14 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from itertools import chain
 
-from lineage.encoding import encoding_of
+from lineage.encoding import WESTERN, encoding_of
 from lineage.model import LineageError, Loading
 from lineage.runtime.files import limits
 from lineage.runtime.files.datafile import DataFile, open_file
 
 _END_OF_DOS_FILE = "\x1a"
 _RETURN_COMES_FIRST = re.compile(r"[^\r\n]*+\r++[^\n]")
+_UTF_8_AS_WESTERN = re.compile("Ã[¡-¿„–œŸ‰]|Â[\xa0-¿]|â€|â‚¬")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +45,14 @@ class TextFile:
             "save it as UTF-8", "set `encoding` to its own, such as windows-1250 or shift_jis"
         )
         with open_file(file) as opened:
-            chunks = opened.chunks()
+            chunks = (
+                part + opened.content.readline(limits.RECORD_BYTES) for part in opened.chunks()
+            )
             start = next(chunks, b"")
-            seen = chain([start], () if loading.encoding else chunks)
-            self._encoding = encoding_of(seen, loading.encoding)
+            self.encoding = encoding_of(chain([start], chunks), loading.encoding)
+        self._may_be_mixed = self.encoding == WESTERN and not loading.encoding
         # Otherwise RECORD counts line feeds alone, as sed does.
-        self._newline = None if _ends_lines_with_returns(start, self._encoding) else "\n"
+        self._newline = None if _ends_lines_with_returns(start, self.encoding) else "\n"
 
     def blocks(self) -> Generator[Block, None, None]:
         """Read from the start. Raises LineageError for bytes that are not text in the encoding."""
@@ -58,11 +61,15 @@ class TextFile:
             try:
                 # Bytes that do not decode pass as surrogates, so that `encode` tells their place.
                 stream = io.TextIOWrapper(
-                    opened.content, self._encoding, "surrogateescape", self._newline
+                    opened.content, self.encoding, "surrogateescape", self._newline
                 )
                 while text := stream.read(limits.CHUNK_BYTES):
                     text += stream.readline(limits.RECORD_BYTES)
                     opened.check_expansion()
+                    if self._may_be_mixed and (found := _UTF_8_AS_WESTERN.search(text)):
+                        message = f"this line is in UTF-8, and other lines are in {WESTERN}"
+                        line += text.count("\n", 0, found.start())
+                        raise self._file.fault(message, line, self.encoding_fix)
                     data = self._whole_lines(text, line).encode()
                     block = Block(data, line, data.count(b"\n"), opened.stored.tell())
                     yield block
@@ -72,7 +79,7 @@ class TextFile:
             except UnicodeError:
                 raise self._undecodable() from None
             except (LookupError, ValueError):
-                message = f'there is no encoding "{self._encoding}"'
+                message = f'there is no encoding "{self.encoding}"'
                 raise self._file.fault(message, fix=self.encoding_fix) from None
 
     def _whole_lines(self, text: str, line: int) -> str:
@@ -87,7 +94,7 @@ class TextFile:
         return text.replace("\r\n", "\n") if "\r" in text else text
 
     def _undecodable(self, line: int = 0) -> LineageError:
-        message = f"this {'line' if line else 'file'} is not valid {self._encoding} text"
+        message = f"this {'line' if line else 'file'} is not valid {self.encoding} text"
         return self._file.fault(message, line, self.encoding_fix)
 
 

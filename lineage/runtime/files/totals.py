@@ -1,133 +1,346 @@
-"""The row of totals at the foot of a spreadsheet, which would count every value twice."""
+"""A spreadsheet's subtotals and totals, which would count every value twice.
+
+A row is suspect by its label, or by having none. It is a total if its numbers are the sums of the
+records between it and an earlier total, or the top of the file; or likewise of those below it.
+"""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from decimal import Context, Decimal, localcontext
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import chain
+from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from lineage.model.loading import Doubt
 from lineage.runtime.files import numbers
 from lineage.runtime.files.datafile import DataFile
-from lineage.runtime.files.records import Records
+from lineage.runtime.files.records import Records, text_bytes
 
 TOTALS_ROW = "TOTALS ROW"
 
-_LABEL = re.compile(
-    r"((grand |sub-? ?)?totals?|sum|total général|somme|(gesamt)?(summe|ergebnis)|(ins)?gesamt)"
-    r"[\s:]*",
-    re.IGNORECASE,
+_PLAIN = "totals?|totale|totaal|totaux|sum|summe|summa|suma|somme|gesamt|ergebnis|overall|razem"
+_PLAIN += "|итого|всего|合计|合計|总计|總計|総計"
+_COMPOUND = (
+    r"(?:grand|sub|sous)[- _]?tota(?:ls?|le|al)|total g[ée]n[ée]ral|(?:overall|page) total"
+    "|(?:gesamt|zwischen|teil)(?:summe|ergebnis)|insgesamt|小计|小計"
 )
+"""Unlike `Total`, these are nobody's name."""
+_EDGE = r"[\s:()\[\]*=_.,/–—-]"
+_LABEL = f"(?i)^{_EDGE}*(?:{_COMPOUND}|{_PLAIN})(?:{_EDGE}|$)"
+_LABEL += f"|{_EDGE}(?:{_COMPOUND}|{_PLAIN}){_EDGE}*$"
+_SIGNS = "(?i)tota|sum|somme|gesamt|ergebnis|overall|razem|итого|всего|计|計"
+_WORD = re.compile(rf"(?i)(?<![^\W_])(?:(?P<compound>{_COMPOUND})|{_PLAIN})(?![^\W_])")
+_COMPANY = re.compile(r"(?i)\s(ltd|inc|llc|llp|plc|corp|co|gmbh|ag|s\.?a|se|b\.?v)\.?$")
+_FILLERS = ("all", "-", "–", "—", "*")
 _ENOUGH_SIGNS = 3
-_FIX = "remove it if it sums the lines above; if it is a record, move it above another one"
+_ENOUGH_FAILURES = 20
+_FIX = f"remove it if it sums other lines; if it is a record, run with --accept {Doubt.TOTALS}"
+
+_Sums = Mapping[tuple[int, str], tuple[float, int]]
+"""For each column and decimal mark, a sum and how many numbers other than 0 are in it."""
 
 
 def without_totals(file: DataFile, read: Callable[[], Iterator[Records]]) -> Iterator[Records]:
-    """What `read` gives, but for a last row that is labelled as a total and holds only sums.
+    """What `read` gives, but for the rows that are proven to be totals.
 
-    Raises LineageError for a last row that may be either a total or a record.
+    A file without a suspect is read once. Raises LineageError for a row that may be either.
     """
-    held = None
-    for records in read():
-        if held and len(records.lines):
-            yield held
-            held = None
-        if len(records.lines) and _LABEL.fullmatch(next(filter(None, _last_row(records)), "")):
-            held = records
+    totals = None
+    for records, labels in _labelled(read()):
+        if totals is None and labels is not None:
+            totals = pa.array(_Sheet(read).totals(file), pa.int64())
+        if totals and (is_total := pc.is_in(records.lines, totals)).true_count:
+            kept = pc.invert(is_total)
+            yield replace(
+                records,
+                columns=[texts.filter(kept) for texts in records.columns],
+                lines=records.lines.filter(kept),
+                dropped={**records.dropped, TOTALS_ROW: is_total.true_count},
+            )
         else:
             yield records
-    if held and _ends_in_totals(file, held, read()):
-        columns, dropped = [texts[:-1] for texts in held.columns], {**held.dropped, TOTALS_ROW: 1}
-        yield replace(held, columns=columns, lines=held.lines[:-1], dropped=dropped)
-    elif held:
-        yield held
 
 
-def _last_row(records: Records) -> list[str]:
-    return [(texts[-1].as_py() or "").strip() for texts in records.columns]
+def _labelled(batches: Iterable[Records]) -> Iterator[tuple[Records, pa.Array | None]]:
+    """With each suspect's label, which may be empty, and NULL for other rows; or else None."""
+    naming = None
+    for records in batches:
+        columns = records.columns
+        if not len(records.lines) or len(columns) < 2:
+            yield records, None
+            continue
+        if naming is None:
+            firsts = (texts[0].as_py() or "0" for texts in columns)
+            naming = next((at for at, text in enumerate(firsts) if not numbers.amounts(text)), 0)
+        found = [
+            pc.if_else(pc.match_substring_regex(texts, _LABEL), texts, None)
+            for texts in columns
+            if pc.match_substring_regex(pa.scalar(text_bytes(texts).decode()), _SIGNS).as_py()
+        ]
+        if (is_bare := columns[naming].is_null()).true_count:
+            for texts in columns:
+                words = pc.match_substring_regex(pc.if_else(is_bare, texts, None), r"\pL")
+                is_bare = pc.and_not(is_bare, words.fill_null(False))
+            found.append(pc.if_else(is_bare, "", None))
+        labels = pc.coalesce(*found) if found else None
+        yield records, None if labels is None or labels.null_count == len(labels) else labels
 
 
-@dataclass
-class _Sum:
-    value: Decimal = Decimal(0)
-    terms: int = 0
-    rounding: Decimal = Decimal(0)
-    """How far off it may be, if the file shows its numbers rounded."""
+@dataclass(eq=False)
+class _Suspect:
+    line: int
+    place: int
+    """How many rows are above it."""
+    label: str
+    cells: Sequence[str]
+    around: tuple[Sequence[str], ...]
+    """The cells of the rows above and below it."""
+    above: _Sums
+    own: _Sums
 
+    @cached_property
+    def group(self) -> str:
+        """What the label holds beside its word, as `North` in `Total North`."""
+        rest = _WORD.sub("", self.label, count=1)
+        return re.sub(f"(?i)^{_EDGE}*(for |of )?|{_EDGE}+$", "", rest).casefold()
 
-@dataclass
-class _Column:
-    """The last row's cell, and what stands above it."""
-
-    cell: str
-    has_gaps: bool = False
-    sums: dict[str, _Sum] = field(default_factory=dict)
-    """By decimal mark."""
-
-    def add(self, texts: pa.Array) -> None:
-        self.has_gaps |= bool(texts.null_count)
-        if not (marks := _amounts(self.cell)):
-            return
-        for counted in texts.drop_null().value_counts().to_pylist():
-            for mark, number in _amounts(counted["values"]).items():
-                if number and mark in marks:
-                    total = self.sums.setdefault(mark, _Sum())
-                    total.value += number * counted["counts"]
-                    total.terms += counted["counts"]
-                    total.rounding += _rounding(number) * counted["counts"]
+    @cached_property
+    def is_no_name(self) -> bool:
+        word = _WORD.search(self.label)
+        neighbours = (cell.casefold() for cell in chain(*self.around))
+        is_marked = self.label.endswith(":") or bool(word and word["compound"])
+        return is_marked or (bool(self.group) and self.group in neighbours)
 
     @property
-    def is_sum(self) -> bool:
-        """One term proves nothing: a record may well repeat the value above it."""
-        return any(
-            total.terms > 1 and abs(total.value - shown) <= abs(shown).scaleb(-13)
-            for total, shown in self._readings()
-        )
+    def is_bare(self) -> bool:
+        return bool(self.label) and not self.group
 
-    @property
-    def is_near_sum(self) -> bool:
-        return any(
-            abs(total.value - shown) <= total.rounding + _rounding(shown)
-            for total, shown in self._readings()
-        )
-
-    def _readings(self) -> Iterator[tuple[_Sum, Decimal]]:
-        return ((total, _amounts(self.cell)[mark]) for mark, total in self.sums.items())
+    def repeats(self, column: int) -> bool:
+        """Whether the cell says what the group has in common, as its year."""
+        cell = self.cells[column]
+        return cell.casefold() in _FILLERS or any(row[column] == cell for row in self.around)
 
 
-def _ends_in_totals(file: DataFile, last: Records, batches: Iterator[Records]) -> bool:
-    line = last.lines[-1].as_py()
-    columns = [_Column(cell) for cell in _last_row(last)]
-    label, *filled = (column for column in columns if column.cell)
-    rows_above = 0
-    with localcontext(Context(prec=100, traps=[])):
-        for records in batches:
-            above = len(records.lines)
-            above -= bool(above) and records.lines[-1].as_py() == line
-            rows_above += above
-            for column, texts in zip(columns, records.columns, strict=True):
-                column.add(texts[:above])
-        new_gaps = sum(not column.cell and not column.has_gaps for column in columns)
+class _Mark(NamedTuple):
+    """A place where a group of records may start or end."""
+
+    place: int
+    records: _Sums
+    """Of all above it."""
+
+
+class _Fit(NamedTuple):
+    """How a suspect agrees with one group of records."""
+
+    is_whole: bool = False
+    """Each cell is a sum, or says nothing else than the records."""
+    has_terms: bool = False
+    """One term proves nothing: a record may well repeat the value above it."""
+    exact: int = 0
+    digits: int = 0
+    """Of the cells that are sums, be they rounded."""
+    other_end: int = 0
+
+
+class _Sheet:
+    def __init__(self, read: Callable[[], Iterator[Records]]) -> None:
+        self._suspects: list[_Suspect] = []
+        self._rows = 0
+        self._all: dict[tuple[int, str], tuple[float, int]] = {}
+        self._has_gaps: set[int] = set()
+        self._last: Sequence[str] = ()
+        for records, labels in _labelled(read()):
+            if len(records.lines):
+                self._add(records, labels)
+
+    def totals(self, file: DataFile) -> list[int]:
+        """The lines of the rows that are proven to be totals."""
+        suspects, fits = self._suspects, self._fits(self._suspects)
+        # A label that mostly stands before no sum is a value, such as `Total cholesterol`.
+        counts = Counter(one.label for one in suspects)
+        whole = Counter(one.label for one, fit in fits.items() if fit.is_whole)
+        values = {label for label, n in counts.items() if n > 1 and 2 * whole[label] < n}
+        if values:
+            suspects = [s for s in suspects if s.label not in values or self._stands_out(s)]
+            fits = self._fits(suspects)
+        proven = self._proven({one: fit for one, fit in fits.items() if fit.is_whole})
+        summed = [sorted((one.place, fits[one].other_end)) for one in proven]
+        for one in () if Doubt.TOTALS in file.accepted else suspects:
+            if one in proven or any(start <= one.place < end for start, end in summed):
+                continue
+            if self._is_doubtful(one, fits.get(one, _Fit()), among_totals=bool(proven)):
+                label = f'labelled "{one.label}"' if one.is_bare else "by its label and its numbers"
+                message = f"this line, {label}, may be a row of totals or a record"
+                raise file.fault(message, one.line, _FIX)
+        return [one.line for one in proven]
+
+    def _proven(self, whole: Mapping[_Suspect, _Fit]) -> set[_Suspect]:
+        """The totals of one file bear each other out."""
+        whole = {one: fit for one, fit in whole.items() if one.label or self._gaps(one)}
+        telling = [one for one, fit in whole.items() if fit.has_terms]
+        names = {one.label for one in telling if one.group and not self._gaps(one)}
+        if len({one.label for one in whole}) == 1 and names:  # `Total cholesterol` is a sum too
+            telling = [one for one in telling if one.is_no_name]
         # A third record may well be numbered 3, so a few digits that agree prove nothing.
-        signs = new_gaps + sum(map(len, {_significant_digits(column.cell) for column in filled}))
-        may_be_chance = signs < _ENOUGH_SIGNS and label.cell.isalpha()  # `Total:` is no name
-        if filled and not may_be_chance and all(column.is_sum for column in filled):
+        signs = sum(
+            _ENOUGH_SIGNS if one.is_no_name else self._gaps(one) + whole[one].digits
+            for one in telling
+        )
+        is_announced = len(whole) > 1 and any(one.is_no_name for one in whole)
+        if signs < _ENOUGH_SIGNS and not is_announced:
+            return set()
+        # `Total Gym` may repeat the value above it by chance, unless other totals are so labelled.
+        are_grouped = sum(bool(one.group) for one in whole) > 1
+        return {
+            one
+            for one, fit in whole.items()
+            if fit.has_terms or not one.group or one.is_no_name or are_grouped
+        }
+
+    def _is_doubtful(self, one: _Suspect, fit: _Fit, *, among_totals: bool) -> bool:
+        has_gaps, is_last = self._gaps(one) > 0, one.place == self._rows - 1
+        if self._rows == 1:
+            return False
+        if not one.label:
+            return fit.has_terms and (has_gaps or (is_last and fit.digits >= _ENOUGH_SIGNS))
+        if one.is_no_name or among_totals:
             return True
-        has_sums = any(column.is_sum or column.is_near_sum for column in filled)
-    if has_sums or (filled and new_gaps and rows_above):
-        message = f'this line, labelled "{label.cell}", may be a row of totals or a record'
-        raise file.fault(message, line, _FIX)
-    return False
+        if one.is_bare:
+            is_telling = fit.has_terms and (fit.is_whole or fit.digits > 1)
+            return has_gaps or is_telling or (is_last and fit.digits > 0)
+        return fit.has_terms and (fit.is_whole or has_gaps)
+
+    def _stands_out(self, one: _Suspect) -> bool:
+        if not one.label:
+            return one.place == self._rows - 1
+        return one.is_no_name or (one.is_bare and self._gaps(one) > 0)
+
+    def _gaps(self, one: _Suspect) -> int:
+        """Its empty cells in columns that the records all fill."""
+        columns = {at for at, cell in enumerate(one.cells) if not cell} - self._has_gaps
+        if not one.label and self._has_nameless_records:
+            return 0
+        return len(columns)
+
+    @cached_property
+    def _has_nameless_records(self) -> bool:
+        fits = self._fits(self._suspects)
+        nameless = (one for one in self._suspects if not one.label)
+        return any(not fits.get(one, _Fit()).digits for one in nameless)
+
+    def _fits(self, suspects: Sequence[_Suspect]) -> dict[_Suspect, _Fit]:
+        """Totals stand below their records, or else above."""
+        below = self._scan(suspects, is_upward=False)
+        if all(fit.is_whole and fit.has_terms for fit in below.values()):
+            return below
+        above = self._scan([one for one in reversed(suspects) if one.label], is_upward=True)
+        found = [sum(f.is_whole and f.has_terms for f in fits.values()) for fits in (above, below)]
+        return above if found[0] > found[1] else below
+
+    def _scan(self, suspects: Sequence[_Suspect], *, is_upward: bool) -> dict[_Suspect, _Fit]:
+        none: _Sums = dict.fromkeys(self._all, (0, 0))
+        marks = [_Mark(self._rows if is_upward else 0, none)]
+        fits, left_out, failures = {}, none, Counter[str]()
+        for one in suspects:
+            if failures[one.label] > _ENOUGH_FAILURES and one is not suspects[-1]:
+                continue
+            passed = _add(_add(self._all, one.above, -1), one.own, -1) if is_upward else one.above
+            records, best, start = _add(passed, left_out, -1), _Fit(), len(marks)
+            for at in reversed(range(len(marks))):
+                fit = self._fit(one, _add(records, marks[at].records, -1), marks[at].place)
+                best, start = max((best, start), (fit, at), key=lambda each: each[0][:4])
+                if best.is_whole and best.has_terms:
+                    break
+            fits[one] = best
+            failures[one.label] += -1 if best.is_whole else 1
+            if best.is_whole:
+                left_out = _add(left_out, one.own)
+                marks[start + 1 :] = [_Mark(one.place, records)]
+            elif one.is_bare or one.is_no_name:
+                marks.append(_Mark(one.place, _add(records, one.own)))
+        return fits
+
+    def _fit(self, one: _Suspect, group: _Sums, other_end: int) -> _Fit:
+        exact, near, has_terms = set(), set(), False
+        for key, (shown, is_term) in one.own.items():
+            (total, terms), column = group[key], key[0]
+            if not (is_term and terms):
+                continue
+            noise = 1e-12 * (abs(shown) + abs(one.above[key][0]) + abs(self._all[key][0]))
+            places = re.search(rf"\{key[1]}(\d+)", one.cells[column])
+            rounding = (terms + 1) * 0.5 / 10 ** min(len(places[1]), 30) if places else 0
+            if abs(total - shown) <= noise + rounding:
+                near.add(column)
+                has_terms |= terms > 1
+            if abs(total - shown) <= noise:
+                exact.add(column)
+        zeros = {at for at, cell in enumerate(one.cells) if 0 in numbers.amounts(cell).values()}
+        others = (at for at, cell in enumerate(one.cells) if cell not in ("", one.label))
+        is_whole = bool(exact) and all(at in exact | zeros or one.repeats(at) for at in others)
+        digits = {re.sub(r"\D", "", one.cells[at]).strip("0") for at in near}
+        return _Fit(is_whole, has_terms, len(exact), sum(map(len, digits)), other_end)
+
+    def _add(self, records: Records, labels: pa.Array | None) -> None:
+        count = len(records.lines)
+        labels = pa.nulls(count, pa.string()) if labels is None else labels
+        places = pc.indices_nonzero(labels.is_valid()).cast(pa.int64())
+        above, own = {}, {}
+        for column, texts in enumerate(records.columns):
+            if pc.and_(texts.is_null(), labels.is_null()).true_count:
+                self._has_gaps.add(column)
+            for mark in (numbers.POINT, numbers.COMMA):
+                key, values = (column, mark), _floats(texts, mark)
+                parts = values, pc.not_equal(values, 0).cast(pa.int64())
+                starts = self._all.get(key, (0.0, 0))
+                ends = [pc.cumulative_sum(p, start=n) for p, n in zip(parts, starts, strict=True)]
+                self._all[key] = ends[0][-1].as_py(), ends[1][-1].as_py()
+                own[key] = _rows(parts, places)
+                above[key] = _rows(map(pc.subtract, ends, parts), places)
+        cells = [pc.utf8_trim_whitespace(texts).fill_null("") for texts in records.columns]
+        shifted = (pc.add(places, step) for step in (0, -1, 1))
+        inside = (pc.min_element_wise(pc.max_element_wise(at, 0), count - 1) for at in shifted)
+        rows, uppers, lowers = (_rows(cells, at) for at in inside)
+        if self._suspects and self._suspects[-1].place == self._rows - 1:
+            self._suspects[-1].around += ([texts[0].as_py() for texts in cells],)
+        for nth, (at, label, line) in enumerate(
+            _rows([pa.arange(0, count), labels, records.lines], places)
+        ):
+            amounts = {key: values[nth] for key, values in own.items()}
+            around = uppers[nth] if at else self._last, lowers[nth] if at + 1 < count else ()
+            if any(terms for _, terms in amounts.values()) and not _COMPANY.search(label):
+                sums = {key: values[nth] for key, values in above.items()}
+                place, near = self._rows + at, tuple(filter(None, around))
+                suspect = _Suspect(line, place, label.strip(), rows[nth], near, sums, amounts)
+                self._suspects.append(suspect)
+        self._last = [texts[-1].as_py() for texts in cells]
+        self._rows += count
 
 
-def _amounts(text: str) -> dict[str, Decimal]:
-    return {mark: number for mark, number in numbers.amounts(text).items() if number.is_finite()}
+def _rows(columns: Iterable[pa.Array], places: pa.Array) -> list[tuple[Any, ...]]:
+    return list(zip(*(values.take(places).to_pylist() for values in columns), strict=True))
 
 
-def _significant_digits(text: str) -> str:
-    return re.sub(r"\D", "", text).strip("0")
+def _add(sums: _Sums, others: _Sums, sign: int = 1) -> _Sums:
+    return {
+        key: (total + sign * others[key][0], terms + sign * others[key][1])
+        for key, (total, terms) in sums.items()
+    }
 
 
-def _rounding(number: Decimal) -> Decimal:
-    places = -int(number.as_tuple().exponent)
-    return Decimal("0.5").scaleb(-places) if places > 0 else Decimal(0)
+def _floats(texts: pa.Array, mark: str) -> pa.Array:
+    """The amounts under this decimal mark, and 0 for any other text."""
+    encoded = texts.dictionary_encode()
+    gap = "," if mark == numbers.POINT else "."
+    steps = (
+        (r"[\s\x{a0}\x{202f}'’$€£¥%+]", ""),
+        (rf"(?:\{gap}(\d\d))?\{gap}(\d{{3}})", r"\1\2"),
+        (r"^\((.*)\)$|^(.*)-$|^[−–](.*)", r"-\1\2\3"),
+    )
+    plain = reduce(lambda v, step: pc.replace_substring_regex(v, *step), steps, encoded.dictionary)
+    is_number = pc.match_substring_regex(plain, rf"^-?(\d{{1,30}}(\{mark}\d*)?|\{mark}\d+)$")
+    values = pc.if_else(is_number, pc.replace_substring(plain, mark, "."), "0").cast(pa.float64())
+    return values.take(encoded.indices).fill_null(0)

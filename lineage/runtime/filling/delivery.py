@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from lineage.model import Table
+from lineage.model import LineageError, Table
+from lineage.model.loading import Doubt
 from lineage.runtime.bookkeeping.load_numbers import deliveries
 from lineage.runtime.context import Context
 from lineage.runtime.engines import Engine
-from lineage.runtime.files import DataFile, Reading, Summary, content_hash, read_file
+from lineage.runtime.files import DataFile, Delivered, Reading, Summary, content_hash, read_file
 
 
 class Content(NamedTuple):
@@ -34,16 +35,12 @@ def _status(file: DataFile) -> object:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-class FileDelivery:
-    """The batches of several files, one file after the other."""
+class FilePreview:
+    """The batches of several files, one file after the other, without the stamps of a load."""
 
     def __init__(self, context: Context, table: Table, files: Mapping[DataFile, Content]) -> None:
         self._progress, self._table, self._files = context.progress, table, files
-        digests = {file.name: content.digest for file, content in files.items()}
-        self._delivered = deliveries(context.ledger, table, digests)
-        loaded = context.ledger.files.get(table.name, {})
-        self._names = {entry.records_hash: name for name, entry in loaded.items()}
-        self.read: dict[DataFile, Summary] = {}
+        self._delivered: Mapping[str, Delivered] = {}
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for file in self._files:
@@ -63,10 +60,29 @@ class FileDelivery:
         if _status(file) != self._files[file].status:
             message = "this file changed while it was being loaded"
             raise file.fault(message, fix="run again when it is complete")
+
+
+class FileDelivery(FilePreview):
+    """As they are loaded."""
+
+    def __init__(self, context: Context, table: Table, files: Mapping[DataFile, Content]) -> None:
+        super().__init__(context, table, files)
+        digests = {file.name: content.digest for file, content in files.items()}
+        self._delivered = deliveries(context.ledger, table, digests)
+        loaded = context.ledger.files.get(table.name, {})
+        self._names = {entry.records_hash: name for name, entry in loaded.items()}
+        self.read: dict[DataFile, Summary] = {}
+
+    def finish(self, file: DataFile, summary: Summary) -> None:
+        super().finish(file, summary)
         first = self._names.setdefault(summary.digest, file.name)
-        if summary.digest and first != file.name:
-            raise file.fault(
-                f"this file would give {self._table.name} the records of {first} again",
-                fix=f"remove this copy; if it is {first} under a new name, rename it back",
-            )
+        if summary.digest and first != file.name and Doubt.REPEATS not in file.accepted:
+            raise copy_fault(file, first, self._table)
         self.read[file] = summary
+
+
+def copy_fault(file: DataFile, first: str, table: Table) -> LineageError:
+    return file.fault(
+        f"this file would give {table.name} the records of {first} again",
+        fix=f"remove this copy; if both files are right, run with --accept {Doubt.REPEATS}",
+    )

@@ -1,5 +1,6 @@
 """Appending files to a Bronze table."""
 
+import codecs
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,11 +9,15 @@ from functools import partial
 from lineage.compiler import keys
 from lineage.compiler.changes import Delete
 from lineage.compiler.statements import FILE_ROWS, Statements
+from lineage.encoding import UTF_8
 from lineage.model import Location, Table, fault
+from lineage.runtime.bookkeeping.accounts import ENCODING
 from lineage.runtime.bookkeeping.ledger import FileEntry
+from lineage.runtime.bookkeeping.load_numbers import deliveries
 from lineage.runtime.bookkeeping.outside_edits import refuse_updates, sealing
 from lineage.runtime.context import Context
 from lineage.runtime.files import DataFile, Summary
+from lineage.runtime.filling.copies import refuse_sorted_copies
 from lineage.runtime.filling.delivery import Content, FileDelivery
 from lineage.runtime.filling.key_checks import Rejections, admit, rejected_as, require_parents
 from lineage.runtime.planning.plan import Step
@@ -30,6 +35,9 @@ def unload(context: Context, step: Step) -> None:
             _require_all_rows(context, member)
     if step.replaced:
         _remove_files(context, sql, step.replaced)
+    if step.heirs:
+        digests = {file.name: content.digest for file, content in step.files.items()}
+        deliveries(context.ledger, step.table, {n: digests[n] for n in step.heirs}, step.heirs)
 
 
 def load(context: Context, step: Step, *, incremental: bool) -> None:
@@ -43,10 +51,10 @@ def load(context: Context, step: Step, *, incremental: bool) -> None:
             context.book(member.table, 0)
     if incremental:
         for file, content in step.files.items():
-            _append(context, sql, {file: content})
+            _append(context, step, {file: content})
             context.objects.commit()
     elif step.files:
-        _append(context, sql, step.files)
+        _append(context, step, step.files)
 
 
 def _require_all_rows(context: Context, sql: Statements) -> None:
@@ -86,9 +94,9 @@ def _is_from(sql: Statements, files: Iterable[str]) -> str:
     return f"{sql.names_sql([sql.incoming.origin[0] or ''])} IN ({names})"
 
 
-def _append(context: Context, sql: Statements, files: Mapping[DataFile, Content]) -> None:
+def _append(context: Context, step: Step, files: Mapping[DataFile, Content]) -> None:
     """The files are judged together, which costs one look at the stored keys."""
-    engine, table = context.engine, sql.table
+    engine, sql, table = context.engine, step.sql, step.table
     for member in sql.members:
         engine.hold(member.name)
     before = [engine.count(member.name) for member in sql.members]
@@ -105,6 +113,7 @@ def _append(context: Context, sql: Statements, files: Mapping[DataFile, Content]
             is_empty=before[0] == 0,
         )
     _book_files(context, table, files, delivery.read, rejections)
+    refuse_sorted_copies(context, sql, files, step.present)
     rows = sum(summary.rows for summary in delivery.read.values())
     due = rows - rejections.total(), rejections.total()
     for member, count, added in zip(sql.members, before, due, strict=False):
@@ -123,12 +132,14 @@ def _book_files(
     rejections: Rejections,
 ) -> None:
     entries, accounts, run = [], {}, context.ledger.run
-    for file, (rows, records_hash, dropped) in read.items():
+    for file, (rows, records_hash, dropped, encoding) in read.items():
         own = {reason: count for (name, reason), count in rejections.items() if name == file.name}
         kept = rows - sum(own.values())
         counts = {("in", ""): rows + sum(dropped.values()), ("kept", ""): kept}
         counts |= {("dropped", reason): count for reason, count in dropped.items()}
         counts |= {(rejected_as(table), reason): count for reason, count in own.items()}
+        if codecs.lookup(encoding).name.removesuffix("-sig") != UTF_8:
+            counts[ENCODING, encoding] = rows
         accounts[file.name] = counts
         entries.append(
             FileEntry(table.name, file.name, files[file].digest, records_hash, kept, run)

@@ -34,6 +34,10 @@ class Step:
     """The files whose rows go."""
     files: dict[DataFile, Content] = field(default_factory=dict)
     """Those to load."""
+    present: Sequence[DataFile] = ()
+    """All that the data folders have for the table."""
+    heirs: Mapping[str, str] = field(default_factory=dict)
+    """For a new file, the vanished one whose place it takes."""
 
     @property
     def table(self) -> Table:

@@ -6,29 +6,45 @@ from pathlib import Path
 
 from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.attachments import attachments
+from lineage.compiler.completeness import require_followed
 from lineage.compiler.dependencies import fingerprint, inputs
 from lineage.compiler.dialects import get_dialect
 from lineage.compiler.names import clashing_tables
 from lineage.compiler.ordering import has_statements
 from lineage.compiler.statements import Statements
 from lineage.model import Diagnostics, Location, Table, TableKind, fault
+from lineage.model.loading import Doubt
+from lineage.model.wording import counted
 from lineage.runtime.context import Context
 from lineage.runtime.files import DataFile, Discovery
+from lineage.runtime.filling.blame import blaming
 from lineage.runtime.filling.delivery import Content, contents
 from lineage.runtime.planning.plan import Options, Plan, Step
 from lineage.runtime.planning.selection import abandoned_tables, selected_tables
+from lineage.runtime.planning.vanished import Overlap, overlaps, repeats, under_loaded_names
 
 
-def require_data(context: Context, discovery: Discovery, folder: Path | None) -> None:
-    """Refuse a run that would only make empty tables, since it looks in the wrong place."""
+def require_data(context: Context, discovery: Discovery, folders: Sequence[Path]) -> None:
+    """Refuse a run that would make empty tables, since it overlooks their files."""
     tables, known = context.project.tables.values(), context.ledger.files
     loaded = [table for table in tables if table.loading]
+    for table in loaded:
+        name = discovery.passed_over.get(table.name)
+        if name and table.loading and not known.get(table.name):
+            raise fault(
+                f"{table.name} has no other file, and is not loaded from one with this ending",
+                Location(name),
+                table.loading.fix(
+                    f"save it as {table.relation}.csv, move it out of the data folder",
+                    "name it with `files` if it is delimited text",
+                ),
+            )
     has_externals = any(table.kind == TableKind.EXTERNAL for table in tables)
     has_files = any(discovery.files[table.name] or known.get(table.name) for table in loaded)
     if not loaded or has_files or has_externals:
         return
     first, unclaimed = loaded[0], ", ".join(discovery.unclaimed[:5])
-    place = folder or (first.loading and first.loading.data_folder)
+    place = ", ".join(map(str, folders)) or (first.loading and first.loading.data_folder)
     raise fault(
         f"there is no data: no table has a file{f' in {place}' if place else ''}"
         + (unclaimed and f"; no table claims {unclaimed}"),
@@ -43,11 +59,13 @@ def make_plan(context: Context, found: Mapping[str, Sequence[DataFile]], options
     diagnostics.add(*clashing_tables(planner.dialect))
     diagnostics.settle(project.texts)
     selected = selected_tables(project, ledger, options.tables)
+    require_followed(project, selected if options.tables else None)
     context.states.look_at_externals(selected)
-    for table in project.tables.values():
-        if table.name in selected and has_statements(table):
-            with diagnostics.collecting():
-                planner.add(table)
+    tables = [t for t in project.tables.values() if t.name in selected and has_statements(t)]
+    planner.compare_with_vanished(context, [table for table in tables if table.loading])
+    for table in tables:
+        with diagnostics.collecting():
+            planner.add(table)
     diagnostics.settle(project.texts)
     abandoned = abandoned_tables(project, ledger, selected) - context.objects.taken_over
     return Plan(planner.steps, planner.dialect.support(), abandoned, options)
@@ -71,6 +89,27 @@ class _Planner:
         self._passing = get_dialect(objects.engine.dialect, project, standalone=True)
         self.steps: dict[str, Step] = {}
         self._hashes: dict[DataFile, Content] = {}
+        self._repeats: list[Overlap] = []
+
+    def compare_with_vanished(self, context: Context, tables: Sequence[Table]) -> None:
+        found, compared = {}, {}
+        for table in tables:
+            loaded = self.ledger.files.get(table.name, {})
+            files = self._contents(table) if loaded else {}
+            gone = {name for name in self._gone(table, files) if loaded[name].kept}
+            new = {
+                file: content
+                for file, content in files.items()
+                if Doubt.REPEATS not in file.accepted
+                and (file.name not in loaded or loaded[file.name].content_hash != content.digest)
+            }
+            if gone and new and self._is_defined(table):
+                self.objects.require_ours(table)
+                sql = Statements(table, self.dialect, self._passing)
+                with blaming(table, self.project):
+                    found[table.name] = list(overlaps(context, sql, new, gone))
+                compared[table.name] = gone | {file.name for file in new}
+        self._repeats = repeats(found, compared)
 
     def add(self, table: Table) -> None:
         # Where indexes do not pay, a key's index would only cost memory for each row.
@@ -88,8 +127,12 @@ class _Planner:
             self._plan_loading(step)
         else:
             self._refuse_to_unload(table)
-            step.creates |= not is_as_written or self._loses_an_input(sql)
-            step.starts_over = self.options.reset and not step.creates
+            step.creates = (
+                step.creates
+                or not (is_as_written or all(map(self.objects.has_types_of, sql.members)))
+                or self._loses_an_input(sql)
+            )
+            step.starts_over = (self.options.reset or not is_as_written) and not step.creates
         self.steps[table.name] = step
 
     def _is_defined(self, table: Table) -> bool:
@@ -121,7 +164,8 @@ class _Planner:
                 table.location,
                 "undo the change, or reload every file with --reset",
             )
-        files = self._contents(self.found.get(table.name, ()))
+        files = self._contents(table)
+        step.present = list(files)
         changed = [
             file.name
             for file, content in files.items()
@@ -134,11 +178,14 @@ class _Planner:
                 Location(changed[0]),
                 "put new records in a new file, or load it in the place of the old with --replace",
             )
+        superseded = self._superseded(table, files)
+        step.heirs = {one.new: one.gone for one in superseded}
+        changed += sorted({one.gone for one in superseded})
         # One file's rows decide which of another's are turned away, so all are judged again.
         is_judged = table.validation.action != "stop"
         judges_again = is_judged and options.replace and (changed or self._parent_changes(table))
         if step.creates or options.reset or judges_again:
-            self._require_all_files(table, files)
+            self._require_all_files(table, self._gone(table, files) - set(changed))
             step.starts_over, step.files = not step.creates, files
         else:
             step.replaced = changed
@@ -152,9 +199,31 @@ class _Planner:
         parents = (self._step_of(name) for name in inputs(table, self.project))
         return any(not step or step.loses_rows or not step.table.loading for step in parents)
 
-    def _require_all_files(self, table: Table, files: Mapping[DataFile, Content]) -> None:
-        gone = sorted(self.ledger.files.get(table.name, {}).keys() - {file.name for file in files})
-        if gone:
+    def _superseded(self, table: Table, files: Mapping[DataFile, Content]) -> list[Overlap]:
+        """Rows that exist nowhere else go only for a file that is plainly their correction."""
+        gone, names = self._gone(table, files), {file.name for file in files}
+        found = [one for one in self._repeats if one.gone in gone and one.new in names]
+        for one in found:
+            if not (self.options.replace and one.is_correction):
+                way = (
+                    "run with --replace"
+                    if one.is_correction
+                    else "give it that name and use --replace"
+                )
+                raise fault(
+                    f"this file repeats {counted(one.shared, 'record')} of {one.gone}, "
+                    f"which is gone, but whose rows are still in {table.name}",
+                    Location(one.new),
+                    f"if it takes the place of {one.gone}, {way}; if both files are right, run "
+                    f"with --accept {Doubt.REPEATS}; or else take those records out of it",
+                )
+        return found
+
+    def _gone(self, table: Table, files: Mapping[DataFile, Content]) -> set[str]:
+        return self.ledger.files.get(table.name, {}).keys() - {file.name for file in files}
+
+    def _require_all_files(self, table: Table, names: set[str]) -> None:
+        if gone := sorted(names):
             listed = ", ".join(gone[:5]) + (f" and {len(gone) - 5} more" if gone[5:] else "")
             raise fault(
                 f"{table.name} must be loaded again, but these of its files are gone: {listed}",
@@ -162,6 +231,7 @@ class _Planner:
                 "put them back; or, to give up their rows, drop the table yourself",
             )
 
-    def _contents(self, files: Sequence[DataFile]) -> dict[DataFile, Content]:
+    def _contents(self, table: Table) -> dict[DataFile, Content]:
+        files, loaded = self.found.get(table.name, ()), self.ledger.files.get(table.name, {})
         self._hashes |= contents(self.objects.engine, [f for f in files if f not in self._hashes])
-        return {file: self._hashes[file] for file in files}
+        return under_loaded_names({file: self._hashes[file] for file in files}, loaded)

@@ -32,8 +32,9 @@ def write(folder, files):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def readings(folder, model, **options):
-    return [read_file(f, model, **options) for f in find_files([model], folder).files[model.name]]
+def readings(folder, model, accept=(), **options):
+    found = find_files([model], folder, accepted=frozenset(accept))
+    return [read_file(file, model, **options) for file in found.files[model.name]]
 
 
 def rows(folder, content, model, name="t.csv", **options):

@@ -241,3 +241,35 @@ def test_record_is_the_line_that_a_brute_force_reader_finds(tmp_path, monkeypatc
         expected = brute_force(title + text)[1 + ("Title" in title) :]
         found = rows(tmp_path / str(attempt), content, table("a text; b text; c text"), name)
         assert found == expected, saved
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("windows-1251", "Иван Петров|Москва"),
+        ("windows-1250", "Łukasz Wałęsa|Kraków"),
+        ("windows-1250", "Jiří Dvořák|Plzeň"),
+        ("gbk", "张伟|北京"),
+        ("shift_jis", "山田太郎|東京"),
+        ("cp949", "김민준|서울"),
+        *(("cp1252", name) for name in "Hélène Irène Núñez naïve Loïc £5 O’Brien Æble".split()),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 500])
+def test_an_encoding_is_told_from_the_text(tmp_path, monkeypatch, encoding, names, plain_rows):
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 64)
+    values = ["x"] * plain_rows + names.split("|")
+    content = "\n".join(["a", *values]).encode(encoding)
+    assert [row[0] for row in rows(tmp_path, content, table())] == values
+
+
+def test_utf_8_below_windows_1252_is_refused(tmp_path):
+    content = "a\nMüller\nZoë\nJosé\n".encode("cp1252") + "Jürgen\n".encode()
+    with pytest.raises(LineageError, match=r"t\.csv:5: .*is in UTF-8"):
+        rows(tmp_path, content, table())
+
+
+@pytest.mark.parametrize("content", ["a\n1.250\n987\n", "a\tb\n1.234\tx\n987\ty\n"])
+def test_points_beside_whole_numbers_may_part_thousands(tmp_path, content):
+    with pytest.raises(LineageError, match="decimal_mark"):
+        rows(tmp_path, content, table("a float"))

@@ -120,3 +120,39 @@ def test_an_archive_writes_nothing_wherever_its_members_point(tmp_path, name, pa
     archive = pack({"../up.csv": TEXT, f"{tmp_path}/absolute.csv": TEXT})
     assert len(rows(data, archive, table("a int"), name)) == 600
     assert sorted(tmp_path.rglob("*")) == [data, data / name]
+
+
+def test_files_come_in_natural_order(tmp_path):
+    members = zipped({"m10.csv": TEXT, "m9.csv": TEXT})
+    files = dict.fromkeys(["t/w10/a.csv", "t/w9/day10.csv", "t/w9/Day9.csv"], TEXT)
+    claimed, _ = names(tmp_path, files | {"t/x.zip": members}, table())
+    assert claimed["t"] == [
+        *("t/w9/Day9.csv", "t/w9/day10.csv", "t/w10/a.csv", "t/x.zip/m9.csv", "t/x.zip/m10.csv")
+    ]
+
+
+@pytest.mark.parametrize("name", ["t.xlsm", "t.csv.bz2", "t/feb.dta", "t.jsonl.zst"])
+def test_unread_data_is_not_passed_over_beside_other_files(tmp_path, name):
+    write(tmp_path, {name: b"x"})
+    with pytest.raises(LineageError, match=f"{name}.*cannot be read"):
+        rows(tmp_path, TEXT, table("a int"))
+
+
+@pytest.mark.parametrize("header", ["amout", "Amounts", "aomunt", "Amount (USD)"])
+@pytest.mark.parametrize("default", ["0", "NULL"])
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+def test_a_misspelt_header_does_not_take_the_default(tmp_path, header, default, name):
+    content = {
+        "t.csv": f"id,{header}\n1,5\n",
+        "t.jsonl": f'{{"id": 1, "{header}": 5}}\n',
+        "t.parquet": parquet({"id": [1], header: [5]}),
+    }[name]
+    model = table(f"id int; amount int DEFAULT {default}")
+    with pytest.raises(LineageError, match=r'(?s)"amount".*but has.*--accept headers'):
+        rows(tmp_path, content, model, name)
+    assert not rows(tmp_path, content, model, name, accept=["headers"])[0][1]
+
+
+def test_other_headers_leave_the_default(tmp_path):
+    model = table("id int; diag_4 text DEFAULT 'x'; end_date text DEFAULT 'y'")
+    assert rows(tmp_path, "id,diag_3,start_date\n1,a,b\n", model) == [(1, "x", "y", 2)]

@@ -146,3 +146,50 @@ def test_points_between_semicolons_may_part_thousands(tmp_path):
 def test_a_row_of_units_is_pointed_out(tmp_path):
     _, messages = introspected(tmp_path, {"t.csv": "name,weight\n,kg\na,1.5\nb,2\n"})
     assert 't.csv:2: warning: column "weight" is left as text: "kg"' in messages
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "000123SMITH     JOHN  19450302M\n000124JONES     MARY  19510711F\n",
+        "000123SMITHJOHN19450302M\n000124JONESMARY19510711F\n",
+        "SMITH     JOHN\nJONES     MARY\n",
+        "SMITH, JOHN     19450302  M\nJONES, MARY     19510711  F\n",
+        "Smith,John,Kansas City\nJones,Mary,Salem\n",
+        "Smith\nJones\n",
+        "Smith,John,M\nJones,Mary,M\n",
+        "P001,Smith,asthma\nP002,Jones,gout\n",
+        "Smith,NA\nJones,3\n",
+        "Smith,V45\nJones,250\nLee,401\n",
+        "smith,smith@example.org\njones,jones@example.org\n",
+        "Smith,03/04/1945\nJones,05/06/1951\n",
+        "Smith,1\nJones,2,Smith\n",
+    ],
+)
+def test_no_record_shows_in_a_model_or_a_message(tmp_path, content):
+    write(tmp_path, {"t.txt": content})
+    result = CliRunner().invoke(main, ["introspect", str(tmp_path / "t.txt")])
+    assert "smith" not in result.output.lower()
+    assert "1945" not in result.output.replace(str(tmp_path), "")
+    if result.exit_code:
+        assert "--no-header" in result.stderr or "fields" in result.stderr
+    else:
+        (rows,) = introspected(tmp_path, {"t.txt": content})[0].values()
+        assert len(rows) == content.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "first"),
+    [
+        ("Name,City\nAnn,Salem\n", [], "name"),
+        ("drug,maker\nAspirin,Bayer\n", [], "drug"),
+        ("Drug,ATC\nAspirin,B01AC06\n", [], "drug"),
+        ("Drug,Maker\nAspirin,Bayer\n", ["--header"], "drug"),
+        ("Aspirin,Bayer\n", ["--no-header"], "column_1"),
+        ("name,age,,\nAnn,3,x,y\n", [], "name"),
+        ("name,town,,\nAnn,Ely,x,y\n", [], "name"),
+    ],
+)
+def test_a_header_of_text_above_text(tmp_path, content, options, first):
+    ((row,),) = introspected(tmp_path, {"t.csv": content}, *options)[0].values()
+    assert next(iter(row)) == first
