@@ -132,8 +132,8 @@ def declares(sql: Statements, constraint: Constraint) -> bool:
 
 def _declared_name(sql: Statements, constraint: Constraint) -> str:
     is_of_type = constraint.of_domain or constraint.kind is ConstraintKind.LABELS
-    prefix = (sql.table.relation, *constraint.columns) if is_of_type else ()
-    return "_".join((*prefix, constraint.name))
+    words = (sql.table.relation, *constraint.columns, constraint.name.rpartition(".")[2])
+    return "_".join(words) if is_of_type else constraint.name
 
 
 def _declared(sql: Statements, violators: Violators, one: Constraint, name: str) -> Attachment:

@@ -1,6 +1,6 @@
 """The rows that break a table's constraints, as SELECT trees that any engine can run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -28,6 +28,16 @@ BROKEN = "_lineage_broken"
 _RANK, _IS_NEW = "_lineage_rank", "_lineage_is_new"
 _DISCRETE_RANGES = ("daterange", "int4range", "int8range")
 _RANGES = (*_DISCRETE_RANGES, "numrange", "tsrange", "tstzrange")
+
+
+def with_bound_checks(constraints: Sequence[Constraint]) -> Iterator[Constraint]:
+    """Each, and for a range that it builds, the check that it does not end before it starts."""
+    for one in constraints:
+        yield one
+        for span in filter(None, (_Span.of(one, at) for at in range(len(one.keys)))):
+            ends = [exp.paren(bound) for bound in (span.lower, span.upper)]
+            is_reversed = exp.and_(one.condition, exp.GT(this=ends[0], expression=ends[1]))
+            yield replace(one, keys=(), clashes=(), condition=exp.not_(is_reversed))
 
 
 def later_rows(incoming: Incoming, constraint: Constraint) -> exp.Query | None:
@@ -117,7 +127,8 @@ class Violators:
     def _compared(self, constraint: Constraint, rows: Rows, *, is_new: bool) -> exp.Select:
         """The rows that it picks, with the values that it compares."""
         values = self._shown(constraint.columns) | {_IS_NEW: exp.Literal.number(int(is_new))}
-        picked = [exp.paren(self._value(constraint.condition))] if constraint.condition else []
+        where = constraint.condition
+        picked: list[exp.Expr] = [exp.paren(self._value(where))] if where else []
         for at, key in enumerate(constraint.keys):
             if span := _Span.of(constraint, at):
                 values |= {span.names[0]: self._value(span.lower)}

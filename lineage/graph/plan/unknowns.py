@@ -11,17 +11,16 @@ from lineage.model import Gap
 
 
 def gap_changes(old: Version, new: Version) -> Iterator[Finding]:
-    kept = [name for name in new.project.tables if name in old.project.tables]
-    for name in kept:
+    """That of a table which is added or dropped goes with the table."""
+    for name in (name for name in new.project.tables if name in old.project.tables):
         was, now = old.project.gaps_into(name), new.project.gaps_into(name)
         if differing := _differing(was, now):
             nodes = (node for gap in differing for node in decided_by(gap, name))
             yield _finding(f"rows:{name}", name, differing, now, tuple(nodes))
-    was, now = ([g for g in side.project.gaps if not {*g.writes} & {*kept}] for side in (old, new))
+    known = old.project.tables.keys() | new.project.tables.keys()
+    was, now = (tuple(g for g in v.project.gaps if known.isdisjoint(g.writes)) for v in (old, new))
     for gap in _differing(was, now):
-        is_with_table = any(n in side.project.tables for side in (old, new) for n in gap.writes)
-        if not is_with_table:  # which is reported as added or dropped
-            yield _finding(f"gap:{gap.location}", None, [gap], now, ())
+        yield _finding(f"gap:{gap.location}", None, [gap], now, ())
 
 
 def _differing(was: Sequence[Gap], now: Sequence[Gap]) -> list[Gap]:

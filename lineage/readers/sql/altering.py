@@ -11,6 +11,7 @@ from lineage.readers.sql.columns import (
     read_column,
     read_constraint,
     read_description,
+    read_type,
 )
 from lineage.readers.sql.constraining import change_constraint, following, is_set
 from lineage.readers.sql.cursor import Cursor, Name
@@ -114,7 +115,7 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
     name = action.identifier()
     changes: dict[str, Any]
     if action.take("SET DATA TYPE", "TYPE"):
-        changes = {"declared_type": action.until(AFTER_TYPE).datatype()}
+        changes = {"declared_type": read_type(action.until(AFTER_TYPE), script)}
         action.until(("USING",))
         if action.take("USING") and not _is_cast_of(action.expression(), name):
             what = f"the USING that converts {draft.name}.{name}"

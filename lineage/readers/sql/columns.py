@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlglot import Parser, TokenType, exp
 
-from lineage.model import Column
+from lineage.model import Column, DataType, array_of, table_name
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.loading import FileColumn
 from lineage.readers.sql.constraining import (
@@ -94,7 +94,7 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
         while declared:
             _skip_word(declared)
         declared.at = 0
-        datatype = declared.datatype()
+        datatype = read_type(declared, script)
     column = Column(name, item.start, datatype, source=FileColumn(header) if is_cut else None)
     if is_serial:
         column = replace(column, default=next_number(draft, name))
@@ -124,6 +124,18 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
         elif item:
             _skip_word(item)
     return column
+
+
+def read_type(declared: Cursor, script: Script) -> DataType | None:
+    """A parsed type has no schema. An enum or a domain needs its own, to be told from namesakes."""
+    datatype, written = declared.datatype(), declared.part(0, 2)
+    if not (datatype and script.type_rules):
+        return datatype
+    own = datatype.element or datatype
+    for schema in [written.identifier()] if written.peek(1) == "." else script.search_path:
+        if (name := table_name(schema, own.name)) in script.type_rules:
+            return array_of(DataType(name)) if datatype.element else DataType(name)
+    return datatype
 
 
 def next_number(draft: Draft, column: str) -> exp.Expr:

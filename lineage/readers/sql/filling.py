@@ -105,7 +105,7 @@ def through_earlier_types(fill: Fill, earlier: Mapping[str, Sequence[DataType]])
             if not _is_default(value):
                 value.replace(converted(name, value.copy()))
         return fill
-    outputs = [
+    outputs: list[exp.Expr] = [
         exp.Alias(this=converted(name, exp.column(identifier(name))), alias=identifier(name))
         for name in fill.columns
     ]

@@ -126,6 +126,8 @@ class _Lowering:
             description=draft.description,
             database=draft.name.database,
         )
+        if version := table.relation.removeprefix(draft.name.relation):
+            table = _with_numbered_indexes(table, version)
         if not draft.fills:
             return replace(table, loading=Loading(data_folder=draft.file.data_folder))
         if draft.definition and self.is_plain_query:
@@ -339,7 +341,7 @@ class _Lowering:
     def _listed(self, fill: Fill, final_columns: Sequence[Column]) -> Fill:
         """The fill with the final names of the columns that it fills."""
         if fill is self.draft.definition:
-            columns, seen, inherited = self._first_columns, 0, []
+            columns, seen, inherited = self._first_columns, 0, list[Edit]()
             names = [column.name for column in columns]
         else:
             seen = len(self.draft.edits) if fill.edits_seen is None else fill.edits_seen
@@ -398,6 +400,17 @@ class _Lowering:
                     fill.location,
                     "keep the column to see where its values came from",
                 )
+
+
+def _with_numbered_indexes(table: Table, version: str) -> Table:
+    """An earlier table of a name shares its schema, and so the names of indexes, with the last."""
+    return replace(
+        table,
+        indexes=tuple(replace(one, name=one.name + version) for one in table.indexes),
+        constraints=tuple(
+            replace(c, name=c.name + version) if c.keys else c for c in table.constraints
+        ),
+    )
 
 
 def _inserted_after(fill: Fill, source: Draft) -> Fill | None:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from lineage.model import Column, DataType, LineageError, array_of
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.datatype import TEXT
-from lineage.readers.sql.columns import AFTER_DEFAULT, AFTER_TYPE
+from lineage.readers.sql.columns import AFTER_DEFAULT, AFTER_TYPE, read_type
 from lineage.readers.sql.constraining import change_constraint, is_set, read_check
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script, TypeRules
@@ -36,7 +36,7 @@ def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> N
     elif cursor.peek() == "(":
         datatype = record_of(cursor.group())
     else:
-        datatype = None if cursor.take("RANGE") else cursor.until(AFTER_TYPE).datatype()
+        datatype = None if cursor.take("RANGE") else read_type(cursor.until(AFTER_TYPE), script)
         if datatype:
             rules.base, script.type_rules[name] = datatype, rules
             _read_rules(cursor, rules, script)
@@ -44,6 +44,22 @@ def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> N
         base = script.definitions.types.get(datatype.name)
         is_over_domain = base and base.name != "enum"
         script.definitions.types[name] = base if base and is_over_domain else datatype
+    if name in script.type_rules:
+        _offer_without_schema(name.rpartition(".")[2], script)
+
+
+def _namesakes(bare: str, script: Script) -> list[str]:
+    return [name for name in script.type_rules if name.rpartition(".")[2] == bare]
+
+
+def _offer_without_schema(bare: str, script: Script) -> None:
+    """A cast names it so. That is enough while all its namesakes stand for the same type."""
+    types = script.definitions.types
+    if bare not in script.type_rules and not (bare in types and types[bare].fields):
+        meant = {replace(types[name], labels=()) for name in _namesakes(bare, script)}
+        types.pop(bare, None)
+        if len(meant) == 1:
+            types[bare] = meant.pop()
 
 
 def _key(name: Name) -> str:
@@ -124,10 +140,18 @@ def _alter_labels(cursor: Cursor, labels: list[str]) -> None:
         labels[:] = [new if label == old else label for label in labels]
 
 
+def _rules_of(datatype: DataType, script: Script) -> TypeRules | None:
+    name = datatype.name
+    if name not in script.type_rules and name in script.definitions.types:  # without its schema
+        namesakes = _namesakes(name, script)
+        name = namesakes[0] if len(namesakes) == 1 else name
+    return script.type_rules.get(name)
+
+
 def _chain(datatype: DataType | None, script: Script) -> list[TypeRules]:
     """A domain, the one that it restricts, and so on."""
     found: list[TypeRules] = []
-    while datatype and (rules := script.type_rules.get(datatype.name)) and rules not in found:
+    while datatype and (rules := _rules_of(datatype, script)) and rules not in found:
         found.append(rules)
         datatype = rules.base
     return found

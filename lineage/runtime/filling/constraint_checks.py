@@ -11,7 +11,14 @@ from lineage.compiler import trees
 from lineage.compiler.incoming import Incoming, origin_of
 from lineage.compiler.keys import Rows
 from lineage.compiler.statements import Statements
-from lineage.compiler.violators import BROKEN, PLACE, RIVAL, Violators, later_rows
+from lineage.compiler.violators import (
+    BROKEN,
+    PLACE,
+    RIVAL,
+    Violators,
+    later_rows,
+    with_bound_checks,
+)
 from lineage.model import LineageError, Location, fault
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.datatype import TEXT
@@ -88,7 +95,7 @@ def _require(
     held: Rows | None = None,
 ) -> None:
     def violations() -> Iterator[_Violation]:
-        checks = [constraint for constraint in constraints if not constraint.keys]
+        checks = [one for one in with_bound_checks(constraints) if not one.keys]
         if checks and (row := _first(engine, sql, violators.of_checks(checks, rows))):
             yield _Violation(checks[int(row[BROKEN] or 0)], row)
         for constraint in (constraint for constraint in constraints if constraint.keys):

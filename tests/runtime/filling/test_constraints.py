@@ -65,6 +65,12 @@ CASES = [
         "a 4 5",
     ),
     (MOOD + "CREATE TABLE t (a int, b mood)", "a,b 1,ok 2, 3,OK"),
+    (
+        "CREATE SCHEMA IF NOT EXISTS s; DROP TYPE IF EXISTS s.mood;"
+        "CREATE TYPE s.mood AS ENUM ('glad');" + MOOD + "CREATE TABLE t (a mood, b s.mood);"
+        "CREATE UNIQUE INDEX ON t (a) WHERE b <> 'glad'::s.mood",
+        "a,b ok,glad ok,glad ok,ok",
+    ),
     (MOOD + "CREATE TABLE t (b mood[])", 'b {ok} "{sad,NULL}" {} "{ok,glad}"'),
     (MOOD + "CREATE TABLE t (b mood); ALTER TYPE mood ADD VALUE 'glad' AFTER 'ok'", "b glad"),
     (MOOD + "CREATE TABLE t (b mood); ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'", "b fine ok"),
@@ -109,7 +115,7 @@ def refusal_of(url, script, lines):
                     copy.write(f"{line}\n")
             except psycopg.Error as error:
                 assert line is lines[-1]
-                return error.diag.constraint_name or re.search(r"enum (\w+)", str(error))[1]
+                return error.diag.constraint_name or re.search(r"enum ([\w.]+)", str(error))[1]
     return None
 
 
@@ -266,3 +272,31 @@ def test_compile_names_what_a_loaded_table_is_left_without(cli, tmp_path):
     declared = cli("compile", "-m", tmp_path, "--dialect", "postgres")
     assert "ADD CONSTRAINT small CHECK" in declared.stdout
     assert not declared.stderr
+
+
+def test_a_range_may_not_end_before_it_starts(house):
+    house.script(STAYS.format("daterange(b, c)", ""))
+    house.file("t.csv", "a,b,c\n1,2020-01-05,2020-01-01\n")
+    assert "t.csv:2: error: t: (b, c) = (2020-01-05, 2020-01-01) fails" in house.refusal()
+
+
+def test_a_changed_function_checks_the_stored_rows_again(house):
+    house.script(
+        "CREATE FUNCTION fits(int) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT $1 < 9';"
+        "CREATE TABLE t (a int CHECK (fits(a)))"
+    )
+    house.file("t.csv", "a\n5\n")
+    house.run()
+    house.edit("< 9", "< 8")
+    house.run()
+    house.edit("< 8", "< 5")
+    assert "t.csv:2: error: t: (a) = (5) fails" in house.refusal()
+
+
+def test_each_state_of_an_emptied_table_has_its_index(house):
+    house.script(
+        T + "CREATE UNIQUE INDEX u ON t (lower(b)); INSERT INTO t VALUES (1, 'x');"
+        "CREATE TABLE kept AS TABLE t; TRUNCATE t; INSERT INTO t VALUES (2, 'x')"
+    )
+    house.run()
+    assert house.rows("kept") + house.rows("t") == [(1, "x"), (2, "x")]

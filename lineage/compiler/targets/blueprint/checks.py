@@ -11,7 +11,7 @@ from lineage.compiler.audits import Companions
 from lineage.compiler.dialects import Dialect
 from lineage.compiler.incoming import Incoming, stored_kind
 from lineage.compiler.targets.blueprint.fragments import Sql, written
-from lineage.compiler.violators import Violators, later_rows
+from lineage.compiler.violators import Violators, later_rows, with_bound_checks
 from lineage.model import ForeignKey, Table, TableKind
 from lineage.model.constraints import Constraint
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY
@@ -66,7 +66,7 @@ def key_checks(table: Table, dialect: Dialect) -> Iterator[Check]:
         found = described(f"{tables[key.table].relation}_foreign_key", query, problem)
         yield Check("reference", *found, key.columns, key)
     violators = Violators(incoming)
-    for one in table.constraints:
+    for one in with_bound_checks(table.constraints):
         violators.written(one, dialect)  # it refuses by name what the engine cannot test
         is_whole = one.validated or table.loading
         if rows := trees.stored(table) if is_whole else later_rows(incoming, one):
