@@ -48,7 +48,7 @@ def _tables(knows: Knowledge) -> list[object]:
     numbers = {name: number for number, name in enumerate(atlas.tables)}
     return [
         (
-            *(name, slug(name), table.relation, table.schema, caption([table])),
+            *(name, slug(name), table.relation, table.schema, caption(atlas, [table])),
             *(LANES[atlas.layers[name]], atlas.series.get(name)),
             [(numbers[source], int(flows)) for source, flows in atlas.inputs[name].items()],
         )

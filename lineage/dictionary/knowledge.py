@@ -1,6 +1,6 @@
 """All that the pages say about a project. Each part is worked out once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,7 +52,9 @@ class Knowledge:
             for key in table.foreign_keys:
                 referrers = self.referrers.setdefault(key.table, {})
                 referrers[name] = key.is_parent or referrers.get(name, False)
-        self._file_names = _without_local_folders(list(project.texts))
+        placed = (*project.tables.values(), *project.functions, *project.gaps)
+        files = {*project.texts, *(one.location.file for one in placed)}
+        self._file_names = _without_local_folders(files)
 
     def tag_names(self, node: Node) -> list[str]:
         return sorted({tag.name for tag in self.tags.get(node, ())})
@@ -64,8 +66,15 @@ class Knowledge:
         return str(Location(self._file_names.get(location.file, location.file), location.line))
 
 
-def _without_local_folders(files: list[str]) -> dict[str, str]:
+def _without_local_folders(files: Iterable[str]) -> dict[str, str]:
     """A published page should not show where the model lay on the machine that built it."""
     outside = {f: Path(f).resolve() for f in files if Path(f).is_absolute() or f.startswith("../")}
-    folder = commonpath([path.parent for path in outside.values()]) if outside else ""
-    return {file: path.relative_to(folder).as_posix() for file, path in outside.items()}
+    # Models that share only "/" or "/home" would show the folders of their owners.
+    groups: dict[tuple[str, ...], dict[str, Path]] = {}
+    for file, path in outside.items():
+        groups.setdefault(path.parent.parts[:3], {})[file] = path
+    names = {}
+    for group in groups.values():
+        folder = commonpath([path.parent for path in group.values()])
+        names |= {file: path.relative_to(folder).as_posix() for file, path in group.items()}
+    return names

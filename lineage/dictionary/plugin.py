@@ -22,20 +22,21 @@ from mkdocs.commands.build import build, get_context
 from mkdocs.config import Config, config_options, load_config
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import Abort, PluginError
-from mkdocs.plugins import BasePlugin, event_priority, get_plugin_logger
+from mkdocs.plugins import BasePlugin, CombinedEvent, event_priority, get_plugin_logger
 from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.nav import Navigation
 from mkdocs.structure.pages import Page as SitePage
 
 from lineage.dictionary.addresses import FOLDER, folder_of
 from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.languages import Languages
 from lineage.dictionary.pages import Dictionary
 from lineage.dictionary.templating import macros, summary
 from lineage.dictionary.view import Drawings, Page
 from lineage.dictionary.writing import Writer
 from lineage.graph import Node
-from lineage.model import LineageError, fault
-from lineage.model.wording import printable
+from lineage.model import Gap, LineageError, fault
+from lineage.model.wording import counted, printable
 from lineage.readers import SQL_DIALECTS, load_project
 
 log = get_plugin_logger("lineage")
@@ -46,6 +47,7 @@ _SLOTS = re.compile(f"({_TITLE}|{_BODY}|(?:{_STEP})+)")
 _META = {"title": _TITLE, "hide": ["navigation", "toc"], "search": {"exclude": True}}
 _MOST_IN_SITE_SEARCH = 10_000
 """The theme's search indexes in the browser, so beyond this many columns it gets tables only."""
+_AFTER_I18N = -101
 
 
 class _Options(Config):  # type: ignore[no-untyped-call]
@@ -70,6 +72,9 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         self._dictionary = self._drawings = None
 
     def on_config(self, config: MkDocsConfig) -> None:
+        self._languages = Languages(config)
+        if self._languages.is_further:
+            return
         base = Path(config.config_file_path or "mkdocs.yml").absolute().parent
         models = self.config.models
         paths = [base / str(path) for path in (models if isinstance(models, list) else [models])]
@@ -78,29 +83,49 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         knows, self.given = self.given or self._read(paths, base), None
         self._dictionary = Dictionary(knows, self._drawings)
         self._topics = {f"{FOLDER}/{t.folder}index.md": t.title for t in self._dictionary.topics}
-        if config.nav and f"{FOLDER}/index.md" not in json.dumps(config.nav):
-            config.nav.append({"Dictionary": [{title: uri} for uri, title in self._topics.items()]})
 
     def _read(self, paths: list[Path], base: Path) -> Knowledge:
         try:
-            project = load_project(paths, self.config.dialect)
+            project = load_project(paths, self.config.dialect, allow_gaps=True)
             knows = Knowledge(project, _database(self.config.db, base))
         except LineageError as error:
             if not (self._drawings and self._dictionary):
                 raise PluginError(printable(str(error))) from error
             # While serving, a faulty edit leaves the last good dictionary up, under the faults.
             log.error(printable(str(error)))
-            self._notice = str(macros("page").notice(str(error)))
+            self._notice = str(macros("page").notice(str(error), True))
             return self._dictionary.knows
-        self._notice = ""
+        faults = "\n".join(map(str, project.errors if self._drawings else ()))
+        self._notice = faults and str(macros("page").notice(faults, False))
         for warning in project.warnings:
             # At the level of a warning, every external table would fail --strict.
             log.info(printable(str(warning)))
+        for faulty in project.errors:
+            log.warning(printable(str(faulty)))
+        log.info(
+            f"read the model, with {counted(len(project.gaps), 'gap')}",
+            extra={"gaps": project.gaps},
+        )
         return knows
 
-    def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
+    def _add_pages_early(self, files: Files, /, *, config: MkDocsConfig) -> None:
+        if not self._languages:
+            self._add_pages(files, config)
+
+    @event_priority(_AFTER_I18N)
+    def _add_pages_late(self, files: Files, /, *, config: MkDocsConfig) -> None:
+        if self._languages:
+            self._add_pages(files, config)
+            self._languages.add_to_sitemap(files)
+
+    on_files = CombinedEvent(_add_pages_early, _add_pages_late)  # type: ignore[assignment]
+
+    def _add_pages(self, files: Files, config: MkDocsConfig) -> None:
+        if config.nav and f"{FOLDER}/index.md" not in json.dumps(config.nav):
+            config.nav.append({"Dictionary": [{title: uri} for uri, title in self._topics.items()]})
+        self._pages: dict[str, File] = {}
         for uri, title in self._topics.items():
-            file = File.generated(config, uri, content=f"# {title}")
+            file = self._pages[uri] = self._languages.file(uri, f"# {title}")
             if taken := next((f for f in files if f.dest_uri == file.dest_uri), None):
                 raise PluginError(
                     f"{taken.src_uri} would be built as {file.dest_uri}, which is a page of the"
@@ -109,20 +134,19 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             if config.nav and uri not in json.dumps(config.nav):
                 file.inclusion = InclusionLevel.NOT_IN_NAV
             files.append(file)
-        return files
 
     def on_nav(self, nav: Navigation, /, *, config: MkDocsConfig, files: Files) -> None:
         self._nav, self._files = nav, files
 
     def on_page_markdown(self, markdown: str, /, *, page: SitePage, **_: Any) -> None:
-        if page.file.src_uri in self._topics:
+        if page.file in self._pages.values():
             page.meta["search"] = _META["search"]
 
     def on_env(self, env: Environment, /, **_: Any) -> None:
         self._env = env
 
     @event_priority(-75)  # after the search plugin has written its index
-    def on_post_build(self, *, config: MkDocsConfig) -> None:
+    def _write_pages(self, *, config: MkDocsConfig) -> None:
         assert self._dictionary
         frame = cache(lambda folder: self._frame(folder, config))
 
@@ -133,22 +157,31 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             parts[1::2] = [texts.get(slot, page.folder) for slot in parts[1::2]]
             return "index.html", "".join(parts)
 
-        folder = Path(config.site_dir, FOLDER)
+        folder = Path(config.site_dir, self._languages.folder, FOLDER)
         Writer(self._dictionary, folder, render).write(parallel=not self._drawings)
-        _extend_site_search(self._dictionary.knows, Path(config.site_dir))
-        if self._drawings:
+        if not self._languages:
+            _extend_site_search(self._dictionary.knows, Path(config.site_dir))
+        if self._drawings and not self._languages.is_further:
             log.info(f"drew {self._drawings.drawn:,} of {len(self._drawings.kept):,} diagrams")
+
+    @event_priority(_AFTER_I18N)  # which writes the index again, for all languages
+    def _index_pages_late(self, *, config: MkDocsConfig) -> None:
+        if self._dictionary and self._languages and not self._languages.is_further:
+            _extend_site_search(self._dictionary.knows, Path(config.site_dir))
+
+    on_post_build = CombinedEvent(_write_pages, _index_pages_late)  # type: ignore[assignment]
 
     def _frame(self, folder: str, config: MkDocsConfig) -> list[str]:
         """The theme's page for this folder, split so that every second part is a placeholder."""
         uri = f"{FOLDER}/{folder}index.md"
-        current = self._files.src_uris[uri if uri in self._topics else f"{FOLDER}/index.md"].page
+        current = self._pages.get(uri, self._pages[f"{FOLDER}/index.md"]).page
         assert current
-        page = SitePage(_TITLE, File(uri, None, config.site_dir, config.use_directory_urls), config)
+        page = SitePage(_TITLE, self._languages.file(uri), config)
         page.meta, page.content = dict(_META), _BODY
         with _without_web_fonts(config):
             current.active = True
             context = get_context(self._nav, self._files, config, page)
+            self._languages.point_selector_at(page, context, self._nav)
             html = self._env.get_template("main.html").render(context)
             current.active = False
         # Themes indent deeply, and the frame is written thousands of times.
@@ -202,14 +235,15 @@ def build_site(knows: Knowledge, folder: Path) -> None:
 
 def serve_site(
     models: Sequence[Path], dialect: str, db: str | None, port: int, show: Callable[[str], None]
-) -> None:
+) -> Sequence[Gap]:
     """Serve the dictionary on loopback until interrupted, telling `show` what happens.
 
-    Raises LineageError if the port is taken, or the model has a fault at the start.
+    Returns the gaps of the last dictionary. Raises LineageError if the port is taken, or the
+    model cannot be read at the start.
     """
     from mkdocs.commands.serve import serve
 
-    logging.getLogger("mkdocs").addHandler(_Relay(show))
+    logging.getLogger("mkdocs").addHandler(relay := _Relay(show))
     logging.getLogger("mkdocs").setLevel(logging.INFO)
     options = {
         "models": [str(path.absolute()) for path in models],
@@ -226,6 +260,7 @@ def serve_site(
                 raise
             message = f"cannot serve on port {port}: {error.strerror}"
             raise fault(message, fix="choose another port with --port") from None
+    return relay.gaps
 
 
 class _Relay(logging.Handler):
@@ -234,9 +269,10 @@ class _Relay(logging.Handler):
     def __init__(self, show: Callable[[str], None]) -> None:
         super().__init__()
         self._show = show
+        self.gaps: Sequence[Gap] = ()
 
     def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
+        message, self.gaps = record.getMessage(), getattr(record, "gaps", self.gaps)
         is_progress = record.name.startswith("mkdocs.commands") or "Watching paths" in message
         if record.levelno > logging.INFO or not is_progress:
             self._show(message)

@@ -1,13 +1,20 @@
-"""A model's SQL as people are shown it, without secrets and written rows; and how to recognise it."""
+"""A model's SQL, for people to read without its secrets, and for other modules to recognise."""
 
+from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from sqlglot import Dialect, ErrorLevel, Generator, exp
 
-from lineage.graph.written_rows import all_counted, is_written, with_rows_counted
+from lineage.graph.written_rows import all_counted, is_written, spelt_as_values, with_rows_counted
 from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
-from lineage.model.masking import HIDDEN, masked_sql, may_hold_secret
+from lineage.model.masking import (
+    HIDDEN,
+    has_secret_name,
+    masked_sql,
+    may_hold_secret,
+    names_of_keys,
+)
 from lineage.sql.annotations import CALLED
 from lineage.sql.nodes import nodes_of
 
@@ -54,45 +61,74 @@ def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> s
         bare = bare.this
     if isinstance(bare, exp.Column) and all(_is_bare_word(part) for part in bare.parts):
         return ".".join(part.name for part in bare.parts)  # most columns, and far quicker
+    secrets = set(_secret_strings(bare, name or expression.alias, owner))
     is_plain = owner.dialect == "postgres" and _KEPT_INTACT.issuperset(
         map(type, nodes_of(bare, exp.Expr))
     )
-    shown = bare if is_plain else _as_shown(bare.copy(), owner.dialect)
+    shown = bare if is_plain and not secrets else _as_shown(_hiding(bare, secrets), owner.dialect)
     sql = _generator(owner.dialect).generate(shown, copy=False)
-    if "'" in sql and not bare.find(exp.Column) and _is_secret(name or expression.alias, owner):
-        return f"'{HIDDEN}'"
     return sql if _QUOTES.isdisjoint(sql) else masked_sql(sql, owner.dialect)
 
 
 def query_text(table: Table, *, pretty: bool = False) -> str:
     """Only the pretty form has the comments."""
-    query = _as_shown(with_rows_counted(table), table.dialect)
+    assert table.query
+    # The text does not show the name that a UNION or a column list gives to a constant.
+    secrets = {
+        secret
+        for column in table.columns
+        for way in column.derivations
+        for name, expression in ((column.name, way.expression), *way.steps)
+        for secret in _secret_strings(expression, name, table)
+    }
+    query = _as_shown(with_rows_counted(_hiding(table.query, secrets), table), table.dialect)
     options = {"pretty": pretty, "comments": pretty, "unsupported_level": ErrorLevel.IGNORE}
-    return masked_sql(query.sql(table.dialect, copy=False, **options), table.dialect)
+    sql = spelt_as_values(query.sql(table.dialect, copy=False, **options))
+    return masked_sql(sql, table.dialect)
+
+
+def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) -> list[int]:
+    """The ids of the strings of a constant that has a secret's name, or is used as a key."""
+    strings = []
+    for node in expression.dfs():
+        if isinstance(node, (exp.Column, exp.Query)):
+            return []
+        if isinstance(node, exp.Literal) and node.is_string:
+            strings.append(node)
+    if not strings or isinstance(expression.parent, exp.Table) or not _is_secret(name, owner):
+        return []
+    from lineage.model.secret_literals import LOOKS_UP
+
+    return [id(node) for node in strings if not LOOKS_UP.fullmatch(_function_name(node.parent))]
+
+
+def _hiding(tree: exp.Expr, secrets: Collection[int]) -> exp.Expr:
+    copy = tree.copy()
+    for node, copied in zip(tree.dfs(), copy.dfs(), strict=True) if secrets else ():
+        if id(node) in secrets:
+            copied.set("this", HIDDEN)
+    return copy
 
 
 def _is_secret(name: str, owner: Table | Function) -> bool:
-    from lineage.model.secret_forms import is_secret_name
-
     name = name.rpartition(".")[2].lower()
-    return is_secret_name(name) or name in _key_names(owner)
+    return has_secret_name(name) or name in _key_names(owner)
 
 
 @lru_cache(maxsize=1024)
 def _key_names(owner: Table | Function) -> set[str]:
     """The columns of its CTEs, or its parameters, that it uses as keys."""
-    from lineage.model.secret_literals import Code
-
-    query = owner.query if isinstance(owner, Table) else None
     if isinstance(owner, Function):
-        return Code(owner.definition, owner.dialect).names_of_keys()
-    calls = nodes_of(query, exp.Func) if query else []
-    text = " ".join(_generator(owner.dialect).generate(call) for call in calls if _is_outer(call))
-    return Code(text, owner.dialect).names_of_keys() if may_hold_secret(text) else set()
+        return names_of_keys(owner.definition, owner.dialect)
+    calls = nodes_of(owner.query, exp.Func) if owner.query else []
+    keyed = (call for call in calls if may_hold_secret(_function_name(call)))
+    return names_of_keys(" ".join(map(_generator(owner.dialect).generate, keyed)), owner.dialect)
 
 
-def _is_outer(call: exp.Expr) -> bool:
-    return call.find_ancestor(exp.Func) is None
+def _function_name(node: exp.Expr | None) -> str:
+    if not isinstance(node, exp.Func):
+        return ""
+    return (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
 
 
 def _as_shown(tree: exp.Expr, dialect: str) -> exp.Expr:

@@ -5,6 +5,7 @@ and statements that do not parse.
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 HIDDEN = "***"
@@ -12,7 +13,7 @@ HIDDEN = "***"
 _TELLTALE = re.compile(
     r"pass|pw|psw|secret|token|credential|auth|pepper|salt|sas\b|(?<!primary )(?<!foreign )key|sig"
     r"|bearer|basic |identified|crypt|hmac|cipher|jwt|md5|sha\d*\(|digest|hash|@|values|hooks\.|eyj"
-    r"|akia|asia\w{16}|aiza|dapi|gh[opsur]_|_pat_|glpat|xox|[sr]k[-_]|hf_|(?:code|appid)=| -u |user "
+    r"|akia|asia\w{16}|aiza|dapi|gh[opsur]_|_pat_|glpat|xox|[sr]k[-_]|hf_|code=|appid| -u |user "
 )
 """Most text has none of these, and need not wait for the many patterns to be compiled and tried."""
 
@@ -61,11 +62,35 @@ def masked_address(name: str) -> str:
     return masked_text(name) if "://" in name or "?" in name else name
 
 
-def masked_value(name: str, value: str) -> str:
-    """The value of a setting, whose name may say that all of it is secret."""
+def masked_values(name: str, values: Sequence[str]) -> tuple[str, ...]:
+    """The values of a setting. Its name, or an option among them, may say that one is secret.
+
+    >>> masked_values("arguments", ["--user", "etl", "--password", "hunter2"])
+    ('--user', 'etl', '--password', '***')
+    """
+
+    def shown(before: str, value: str) -> str:
+        is_secret = has_secret_name(name) or (before.startswith("-") and has_secret_name(before))
+        return HIDDEN if is_secret and value and not value.startswith("$(") else masked_text(value)
+
+    return tuple(map(shown, ("", *values), values))
+
+
+def has_secret_name(name: str) -> bool:
+    if not may_hold_secret(name):
+        return False
     from lineage.model.secret_forms import is_secret_name
 
-    return HIDDEN if value and is_secret_name(name) else masked_text(value)
+    return is_secret_name(name)
+
+
+def names_of_keys(sql: str, dialect: str) -> set[str]:
+    """The columns, variables and parameters that SQL uses as keys."""
+    if not may_hold_secret(sql):
+        return set()
+    from lineage.model.secret_literals import Code
+
+    return Code(sql, dialect).names_of_keys()
 
 
 def counted_rows(count: int) -> str:

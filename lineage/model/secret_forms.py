@@ -7,7 +7,7 @@ from lineage.model.masking import HIDDEN
 _LAST_WORDS = r"""
     pass(?:word|wd|phrase|code)|pwd|secret|token|credentials?|authorization|pepper
     | (?:api|access|account|private|secret|master|session|footer|subscription|signing|hash|hmac
-        |aes|pgp|sym|enc|cipher|crypto|[a-z]*crypt(?:ion)?)[-_.\ ]?key(?:[-_]?(?:id|value))?
+        |aes|pgp|sym|enc|cipher|crypto|crypt(?:ion)?)[-_.\ ]?key(?:[-_]?(?:id|value))?
     | (?:aws|gcs|s3)[-_]key(?:_id)?|shared_?access_?signature
 """
 _SHORT_WORDS = r"pw|psw|salt|sas|(?<=[-_.])pass"
@@ -47,7 +47,7 @@ _SETTINGS = [
         # ODBC and JDBC, where a value may hold spaces, and libpq, where it may hold semicolons.
         rf"""(?:;\s*[\w.\ ]{{0,40}}?|\A[\w.]{{0,40}}?(?=[^;\n]*;\s*\w[\w\ ]*=)){_NAME}\s*=\s*
             (?P<secret>{_QUOTED}|\{{(?:[^}}]|\}}\}})*\}}|[^;\n]+)""",
-        rf"""{_NAME}\ *=(?![=>])\ *(?!\w+=[^=\s])
+        rf"""{_NAME}\ *=(?![=>])(?!\ +\w+=[^=\s])\ *
             (?P<secret>{_QUOTED}|(?!\*\*\*(?:[;&'"`)]|$))(?:\\.|\S)+)""",
         # JSON, headers, command lines and notes. A word that a sentence goes on from is no value.
         rf"""{_NAME}\\?["']?\ *:\ *(?P<secret>{_QUOTED})""",

@@ -24,7 +24,7 @@ _TAKES_KEY = re.compile(r"crypt|hmac|cipher|jwt|^keys\.|(?:^|[._])sign$|(?:secre
 _KEY_COMES_FIRST = re.compile(r"^(?:aead\.|keys\.|deterministic_)|(?:passphrase|secret|_key)$")
 _HASHES = re.compile(r"(?:.*\.)?(?:md5|sha\d*|digest|hash\w*|farm_fingerprint)(?:_hex|_binary)?")
 _TAKES_PAIRS = re.compile(r"config|object|map|struct|header|hstore")
-_LOOKS_UP = re.compile(r"current_setting|getenv|getvariable|env_var|(?:try_)?secret|from|select")
+LOOKS_UP = re.compile(r"current_setting|getenv|getvariable|env_var|(?:try_)?secret|from|select")
 """Their strings say where a secret is kept."""
 _METHOD = re.compile(
     r"(?:hmac-?)?(?:md5|sha[\d-]*)|(?:aes|bf|3?des|xdes|cbc|ecb|gcm|ctr|hs)(?:[-_/]?(?:\d{3}|cbc|ecb"
@@ -152,13 +152,14 @@ class Code:
                 pieces.append(piece)
 
     def _hide_keys(self, call: str, pieces: list[_Piece]) -> None:
-        if not pieces or _LOOKS_UP.fullmatch(call):
+        if not pieces or LOOKS_UP.fullmatch(call):
             return
         arguments = _split(pieces)
         if _TAKES_KEY.search(call):
             is_data = len(arguments) > 1 and not _KEY_COMES_FIRST.search(call)
             is_named = any(piece.word in ("=>", ":=") for piece in arguments[0])
-            for argument in arguments[is_data and not is_named :]:
+            is_literal = all(piece.is_string for piece in arguments[0])
+            for argument in arguments[is_data and not (is_named or is_literal) :]:
                 self._hide_key(argument)
         elif _HASHES.fullmatch(call):
             self._hide_salts(pieces, False)
@@ -294,7 +295,7 @@ def _leaves(pieces: list[_Piece]) -> Iterator[_Piece]:
     for level in lists:
         for at, piece in enumerate(level):
             is_query = any(first.word == "select" for first in piece.inner[:1])
-            is_lookup = at and _LOOKS_UP.fullmatch(level[at - 1].word)
+            is_lookup = at and LOOKS_UP.fullmatch(level[at - 1].word)
             if piece.inner and is_query:
                 lists.append(_value(piece.inner, 1))
             elif piece.inner and not is_lookup:

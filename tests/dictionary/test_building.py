@@ -78,10 +78,10 @@ def test_a_stopped_build_ends_its_workers_and_leaves_the_old_site(cli, tmp_path,
     assert list(tmp_path.glob("*/.lineage-draft-*")) == []
 
 
-def test_a_faulty_model_writes_nothing(cli, tmp_path):
-    (tmp_path / "m.sql").write_text("CREATE TABLE t (a int); CREATE VIEW v AS SELECT b FROM t")
-    result = cli("build", "-m", tmp_path / "m.sql", "--out", tmp_path / "out")
-    assert (result.exit_code, "m.sql:1: error" in result.stderr) == (1, True)
+def test_an_unreadable_model_writes_nothing(cli, tmp_path):
+    (tmp_path / "m.yaml").write_text("shop: [")
+    result = cli("build", "-m", tmp_path / "m.yaml", "--out", tmp_path / "out")
+    assert (result.exit_code, "m.yaml:2: error" in result.stderr) == (1, True)
     assert not (tmp_path / "out").exists()
 
 
@@ -117,13 +117,22 @@ def test_it_works_under_instant_navigation(manual, server, sites_folder, visit):
     expect(page.locator("h1")).to_have_text("totals")
 
 
-def test_the_plugin_reports_a_faulty_model_and_keeps_the_built_site(manual):
+@pytest.mark.parametrize(("options", "status"), [((), 0), (("--strict",), 1)])
+def test_the_plugin_builds_faulty_sql_with_a_warning(manual, options, status):
     (manual / "models/bad.sql").write_text("CREATE VIEW v AS SELECT bron FROM shop.sales")
+    result = python("-m", "mkdocs", "build", *options, cwd=manual)
+    assert (result.returncode, result.stderr.count("WARNING -")) == (status, 1)
+    assert 'did you mean "born"?' in result.stderr
+    assert "bad.sql:1" in text_of(manual / "site", "tables/v", "Gaps")
+
+
+def test_the_plugin_reports_an_unreadable_model_and_keeps_the_built_site(manual):
+    (manual / "models/bad.yaml").write_text("shop: [")
     (manual / "site").mkdir()
     (manual / "site/index.html").write_text("earlier")
     result = python("-m", "mkdocs", "build", cwd=manual)
     assert result.returncode == 1
-    assert 'did you mean "born"?' in result.stderr
+    assert "bad.yaml:2: error" in result.stderr
     assert "Traceback" not in result.stderr
     assert (manual / "site/index.html").read_text() == "earlier"
 
@@ -133,7 +142,7 @@ def serving(folder, *command):
     with (folder / "log").open("w") as log:
         process = subprocess.Popen([sys.executable, "-m", *command], cwd=folder, stderr=log)
     try:
-        yield
+        yield process
     finally:
         process.send_signal(signal.SIGINT)
         try:
@@ -167,15 +176,31 @@ def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix
     text = marts.read_text()
     with serving(manual, *command.format(port).split()):
         wait_for(address, "revenue")
-        marts.write_text(text.replace("WHERE buyer", "WHERE byer"))
-        assert "revenue" in wait_for(address, "did you mean")
+        (manual / "models/bad.yaml").write_text("shop: [")
+        assert "revenue" in wait_for(address, "last good dictionary")
         marts.write_text(text.replace("AS revenue", "AS takings"))
-        assert "did you mean" not in wait_for(address, "takings")
+        (manual / "models/bad.yaml").unlink()
+        assert "has faults" not in wait_for(address, "takings")
     log = (manual / "log").read_text()
     counts = [line.split("drew ")[1].split()[:3:2] for line in log.splitlines() if "drew " in line]
     # The renamed column, and the eight on its path.
     assert [drawn for drawn, _ in counts if drawn != "0"] == [counts[0][1], "9"]
     assert f"http://127.0.0.1:{port}" in log
+
+
+@pytest.mark.parametrize(("options", "status"), [((), 1), (("--allow-gaps",), 0)])
+def test_serving_shows_faulty_sql_as_a_gap(manual, options, status):
+    (manual / "models/bad.sql").write_text(
+        "CREATE VIEW v AS SELECT hmac(bron, 'planted') FROM shop.sales"
+    )
+    port = free_port()
+    with serving(manual, "lineage", "serve", "--port", str(port), *options) as process:
+        page = wait_for(f"http://127.0.0.1:{port}/dictionary/tables/v/index.html", 'id="gaps"')
+    assert ("did you mean" in page, "planted" in page) == (True, False)
+    assert (process.returncode, "1 gap, with 1 error" in (manual / "log").read_text()) == (
+        status,
+        True,
+    )
 
 
 @pytest.mark.heavy

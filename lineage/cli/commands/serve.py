@@ -4,7 +4,13 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import counts_option, model_options, require_model
+from lineage.cli.options import (
+    allow_gaps_option,
+    counts_option,
+    end_with_gaps,
+    model_options,
+    require_model,
+)
 from lineage.cli.output import tell
 
 
@@ -19,7 +25,10 @@ from lineage.cli.output import tell
     help="The port on 127.0.0.1. No other machine can connect.",
 )
 @counts_option
-def command(models: tuple[Path, ...], dialect: str, port: int, db: str | None) -> None:
+@allow_gaps_option
+def command(
+    models: tuple[Path, ...], dialect: str, port: int, db: str | None, allow_gaps: bool
+) -> None:
     """Serve the data dictionary, and rebuild it on each edit.
 
     \b
@@ -29,4 +38,4 @@ def command(models: tuple[Path, ...], dialect: str, port: int, db: str | None) -
     from lineage.dictionary.plugin import serve_site
 
     require_model(models)
-    serve_site(models, dialect, db, port, tell)
+    end_with_gaps(serve_site(models, dialect, db, port, tell), allow_gaps)

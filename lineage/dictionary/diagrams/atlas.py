@@ -24,6 +24,8 @@ class Atlas(NamedTuple):
     """For tables whose names differ only in a year or a date, the pattern that they share."""
     inputs: Mapping[str, Mapping[str, bool]]
     """The other tables that each reads, with whether values or rows flow from there."""
+    with_gaps: frozenset[str]
+    """The tables that a gap may change."""
 
 
 @lru_cache(maxsize=1)
@@ -39,6 +41,7 @@ def atlas_of(graph: Graph) -> Atlas:
         {node: place for place, node in enumerate(nodes)},
         {name: pattern for name, pattern in patterns.items() if sizes[pattern] > 1},
         {name: _inputs(graph, table) for name, table in tables.items()},
+        frozenset(name for gap in graph.project.gaps for name in gap.writes),
     )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lineage.dictionary.diagrams.atlas import Atlas, atlas_of
 from lineage.dictionary.diagrams.grouping import Group, group_tables
-from lineage.dictionary.diagrams.parts import HEADER, Arrow, Box, Diagram, Port, Row
+from lineage.dictionary.diagrams.parts import HAS_GAP, HEADER, Arrow, Box, Diagram, Port, Row
 from lineage.graph import Edge, Graph, Node
 from lineage.model import Table, TableKind
 
@@ -137,13 +137,14 @@ def _member_rows(atlas: Atlas, group: Group) -> tuple[Row, ...]:
     return (*rows, *_more(len(group.tables) - count))
 
 
-def caption(tables: Sequence[Table]) -> str:
+def caption(atlas: Atlas, tables: Sequence[Table]) -> str:
     """The small line above a box's title."""
     schemas = {table.schema for table in tables}
     parts = (
         tables[0].schema if len(schemas) == 1 else f"{len(schemas)} schemas",
         len(tables) > 1 and f"{len(tables):,} tables",
         _are_external(tables) and "external",
+        any(table.name in atlas.with_gaps for table in tables) and HAS_GAP,
     )
     return " · ".join(part for part in parts if part) or tables[0].kind.value
 
@@ -156,7 +157,7 @@ def _box(atlas: Atlas, group: Group, rows: tuple[Row, ...], focus: str | None) -
     tables = [atlas.tables[name] for name in group.tables]
     style = "focus" if focus in group.tables else "external" if _are_external(tables) else ""
     layer = atlas.layers[group.tables[0]]
-    return Box(group.title, caption(tables), group.tables, layer, group.rank, rows, style)
+    return Box(group.title, caption(atlas, tables), group.tables, layer, group.rank, rows, style)
 
 
 def _between_tables(links: Sequence[_Link]) -> set[tuple[str, str]]:

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from graphviz import Digraph
 
-from lineage.dictionary.diagrams.parts import Box, Diagram, Port, xml_text
+from lineage.dictionary.diagrams.parts import HAS_GAP, Box, Diagram, Port, xml_text
 from lineage.model import Layer
 
 _FILLS = {Layer.BRONZE: "#f6e3d3", Layer.SILVER: "#e2e8f0", Layer.GOLD: "#fbeeb8"}
@@ -35,6 +35,8 @@ def _end(port: Port) -> str:
 
 def _label(box: Box) -> str:
     title = box.tables[0] if len(box.tables) == 1 else f"{box.title} ({box.caption})"
+    if len(box.tables) == 1 and box.caption.endswith(HAS_GAP):
+        title += f" ({HAS_GAP})"
     cells = [
         f'<td port="r0" bgcolor="{_FILLS[box.layer or Layer.SILVER]}"><b>{_text(title)}</b></td>'
     ]

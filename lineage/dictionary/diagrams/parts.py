@@ -7,6 +7,8 @@ from typing import NamedTuple
 from lineage.graph import Node
 from lineage.model import Layer
 
+HAS_GAP = "has a gap"
+"""Ends the caption of a table that a gap may change."""
 HEADER = -1
 """The row number of an arrow's end that belongs to the box as a whole."""
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from lineage.dictionary.addresses import folder_of
 from lineage.dictionary.diagrams import column_diagram
 from lineage.dictionary.diagrams.compose import edge_label
-from lineage.dictionary.pages import entity, shared
+from lineage.dictionary.pages import entity, shared, unknowns
 from lineage.dictionary.pages.trace_command import trace_command
 from lineage.dictionary.templating import NOTHING, macros
 from lineage.dictionary.view import Page, View
@@ -32,7 +32,9 @@ def column_page(view: View, table: Table, column: Column) -> Page:
 def _lineage(view: View, table: Table, column: Column) -> Markup:
     graph, node = view.knows.graph, Node(table.name, column.name)
     if not column.reads and not graph.columns.succ[node]:
-        return view.once(("no lineage",), macros("column").no_lineage)
+        project = view.knows.project
+        doubts = bool(project.gaps_deciding(*node)), bool(project.gaps_reading(table.name))
+        return view.once(("no lineage", doubts), lambda: macros("column").no_lineage(*doubts))
     up, down = upstream(graph, node), downstream(graph, node)
     diagram = column_diagram(graph, (*up.edges, *down.edges), node, fold=True)
     return macros("column").lineage(view, node, diagram, _hops(view, up), _hops(view, down))
@@ -113,6 +115,7 @@ def _of_node(render: Callable[[View, Node], Markup]) -> Callable[[View, Table, C
 
 
 SECTIONS: dict[str, Callable[[View, Table, Column], Markup]] = {
+    "Gaps": unknowns.of_column,
     "Mapping": entity.mapping,
     "Rules": entity.column_rules,
     "Expression": _expression,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lineage.dictionary.diagrams import table_diagram
+from lineage.dictionary.pages import unknowns
 from lineage.dictionary.templating import macros
 from lineage.dictionary.view import Page, View
 from lineage.graph.coverage import coverage
@@ -18,7 +19,7 @@ def overview_pages(view: View) -> Iterator[Page]:
     columns = sum(len(table.columns) for table in tables)
     diagram = table_diagram(knows.graph, fold=True)
     head = template.head(view, diagram, columns, coverage(knows.graph)["all"])
-    sections = {"Domains": template.domains(view)}
+    sections = {"Gaps": unknowns.of_project(view), "Domains": template.domains(view)}
     if len(tables) > _MOST_LISTED:
         sections["Schemas"] = macros("schemas").listing(view)
     else:

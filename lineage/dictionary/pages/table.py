@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from lineage.dictionary.addresses import folder_of
 from lineage.dictionary.diagrams import table_diagram
-from lineage.dictionary.pages import entity, shared, workflows
+from lineage.dictionary.pages import entity, shared, unknowns, workflows
 from lineage.dictionary.templating import NOTHING, macros, section
 from lineage.dictionary.view import Page, View
 from lineage.graph import Node
@@ -47,6 +47,7 @@ def _sql(view: View, table: Table) -> Markup:
 
 
 SECTIONS: dict[str, Callable[[View, Table], Markup]] = {
+    "Gaps": unknowns.of_table,
     "Neighbours": _neighbours,
     "Routing": entity.routing,
     "Tags": lambda view, table: shared.tags(view, Node(table.name, None)),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from lineage.model import Diagnostics, did_you_mean, fault
+from lineage.model.masking import masked_text, masked_values
 from lineage.model.workflow import Socket, Step, Workflow
 from lineage.readers.workflow import shapes
 from lineage.readers.workflow.directives import IMPORT, Part
@@ -71,14 +72,14 @@ class Reader:
             draft.name,
             draft.location,
             shapes.description(draft),
-            runs,
+            masked_text(runs),
             not run.is_map and is_remote(runs),
             self.read(process) if process else None,
             tuple(inputs),
             _outputs(draft),
             tuple(self._named(one, names, "input") for one in draft["scatter"].items()),
             draft["scatterMethod"].text(),
-            draft["when"].text().strip(),
+            masked_text(draft["when"].text().strip()),
         )
 
     def _process(self, run: Part, inline_name: str) -> tuple[str, Process | None]:
@@ -101,8 +102,8 @@ class Reader:
             shapes.type_text(entry["type"]),
             shapes.description(entry),
             tuple(self._named(one, offered, "source") for one in entry[source_key].items()),
-            shapes.values(entry["default"]),
-            entry["valueFrom"].text().strip(),
+            masked_values(entry.name, shapes.values(entry["default"])),
+            masked_values(entry.name, [entry["valueFrom"].text().strip()])[0],
         )
 
     def _named(self, value: Part, known: Collection[str], role: str) -> str:

@@ -1,0 +1,60 @@
+"""Pages mark what a gap touches."""
+
+import pytest
+
+from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.plugin import build_site
+from lineage.readers import load_project
+from tests.dictionary.sites import body, text_of
+
+MODEL = """CREATE TABLE raw (id int, ssn text);
+CREATE TABLE erased (id int);
+CREATE TABLE apart (id int);
+CREATE TABLE pub AS SELECT id, ssn FROM raw;
+DELETE FROM pub USING erased WHERE pub.id = erased.id;
+CREATE VIEW report AS SELECT ssn FROM pub;
+CREATE VIEW faulty AS SELECT nothing FROM raw;
+"""
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gaps")
+    (folder / "m.sql").write_text(MODEL)
+    build_site(Knowledge(load_project(folder / "m.sql", allow_gaps=True)), folder / "site")
+    return folder / "site"
+
+
+@pytest.mark.parametrize(
+    ("folder", "words"),
+    [
+        ("", "Not followed m.sql:5"),
+        ("", "Error m.sql:7"),
+        ("tables/pub", "May change this table m.sql:5"),
+        ("tables/erased", "May read it m.sql:5"),
+        ("tables/pub/ssn", "May change this column m.sql:5"),
+        ("tables/erased/id", "May read this column m.sql:5"),
+        ("tables/report/ssn", "Upstream m.sql:5"),
+        ("tables/faulty", "May change this table m.sql:7"),
+    ],
+)
+def test_a_page_names_the_gap(built, folder, words):
+    assert words in text_of(built, folder, "Gaps")
+
+
+def test_only_what_no_gap_touches_is_called_unread(built):
+    assert "a gap may read it" in text_of(built, "tables/erased/id", "Lineage")
+    assert "nothing reads it" in text_of(built, "tables/apart/id", "Lineage")
+    assert not body(built, "tables/apart/id").select("#gaps")
+
+
+def test_the_overview_counts_them(built):
+    assert "2 gaps" in body(built).select_one(".totals").text
+    assert [one.text for one in body(built).select(".caption")].count("has a gap") == 2
+
+
+def test_no_page_shows_the_folders_of_models_that_lie_apart(tmp_path):
+    names = ["/home/ann/work/a.sql", "/srv/bob/models/b.sql"]
+    project = load_project({name: f"CREATE TABLE t{at} (a int)" for at, name in enumerate(names)})
+    knows = Knowledge(project)
+    assert [knows.place(one.location) for one in project.tables.values()] == ["a.sql:1", "b.sql:1"]
