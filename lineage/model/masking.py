@@ -5,21 +5,30 @@ and statements that do not parse.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import accumulate
 
 HIDDEN = "***"
 
-_TELLTALE = re.compile(
-    r"pass|pw|psw|secret|token|credential|auth|pepper|salt|sas\b|(?<!primary )(?<!foreign )key|sig"
-    r"|bearer|basic |identified|crypt|hmac|cipher|jwt|md5|sha\d*\(|digest|hash|@|values|hooks\.|eyj"
-    r"|akia|asia\w{16}|aiza|dapi|gh[opsur]_|_pat_|glpat|xox|[sr]k[-_]|hf_|code=|appid| -u |user "
+_TELLTALES = (
+    *"""pass pw psw secret token credential authoriz auth= pepper salt sas sig= signature sign(
+    bearer identified crypt hmac cipher jwt md5 sha1 sha2 sha3 sha5 sha( digest hash fingerprint
+    values hooks. eyj akia asia aiza dapi ghp_ gho_ ghs_ ghu_ ghr_ _pat_ glpat xox sk- k_live k_test
+    hf_ code= appid= accessid key @ --user""".split(),
+    *("basic ", " -u "),
 )
 """Most text has none of these, and need not wait for the many patterns to be compiled and tried."""
+_STATEMENT = re.compile(
+    r"""(?:[^;'"$/-]+|'[^']*'|"[^"\n]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1"""
+    r"""|;(?![ \r]*\n)|[^;])*+;? *\r?""",
+    re.DOTALL,
+)
 
 
 def may_hold_secret(text: str) -> bool:
-    return bool(_TELLTALE.search(text.lower()))
+    return any(map(text.lower().__contains__, _TELLTALES))
 
 
 def masked_sql(sql: str, dialect: str = "") -> str:
@@ -51,10 +60,27 @@ def masked_text(text: str) -> str:
     return in_prose(text, "")
 
 
+class MaskedLines:
+    """A model's file, to quote from. Only a whole statement shows which of its lines hold a key."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self._is_sql = file.lower().endswith(".sql")
+        self._statements = [match[0] for match in _STATEMENT.finditer(text)]
+        self._ends = list(accumulate(one.count("\n") for one in self._statements))
+        self._masked = cache(lambda at: masked_sql(self._statements[at]).split("\n"))
+
+    def line(self, number: int) -> str:
+        """Counted from 1. Empty if the file has no such line."""
+        at = bisect_left(self._ends, number - 1)
+        if number < 1 or at == len(self._ends):
+            return ""
+        line: str = self._masked(at)[number - 2 - self._ends[at]]
+        return line if self._is_sql else masked_text(line)
+
+
 def masked_lines(file: str, text: str) -> list[str]:
-    """The lines of a model's file, to be quoted. Only the whole shows which of them hold a key."""
-    lines = masked_sql(text).split("\n")
-    return lines if file.lower().endswith(".sql") else list(map(masked_text, lines))
+    lines = MaskedLines(file, text)
+    return [lines.line(n + 1) for n in range(text.count("\n") + 1)]
 
 
 def masked_address(name: str) -> str:

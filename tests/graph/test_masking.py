@@ -2,7 +2,7 @@
 
 import pytest
 
-from lineage.model.masking import masked_lines, masked_sql, masked_text
+from lineage.model.masking import MaskedLines, masked_sql, masked_text
 
 SECRET = "Xq7Zr2Kw"
 # The secret stands at "§". Each must come out with "***" there, and nothing else changed.
@@ -136,7 +136,7 @@ def test_the_lines_of_a_file_keep_their_numbers():
     text = (
         "INSERT INTO t VALUES\n(1, 'Ann'),\n(2, 'Bob');\nSELECT hmac(a,\n'one\ntwo', 'md5');\nEND"
     )
-    assert masked_lines("m.sql", text) == [
+    assert list(map(MaskedLines("m.sql", text).line, range(1, 9))) == [
         *("INSERT INTO t VALUES /* 2 rows */", "", ";"),
-        *("SELECT hmac(a,", "'***'", ", 'md5');", "END"),
+        *("SELECT hmac(a,", "'***'", ", 'md5');", "END", ""),
     ]
