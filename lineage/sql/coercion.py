@@ -1,11 +1,22 @@
 """PostgreSQL's implicit conversions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from lineage.model import DataType, array_of
 
 UNKNOWN = DataType("unknown")
 """The type of NULL and of a quoted literal, until their context gives them one."""
+
+Places = tuple[int, int]
+Combining = Callable[[Sequence[int]], int]
+
+VARYING = (0, 1000)
+"""The places of a numeric of which nothing more is known."""
+TRIMMED = (0, 999)
+"""Those of one whose fraction never ends in a zero."""
+QUOTIENT = 998
+"""In the place of the most places: as many as PostgreSQL gives to a quotient of this size."""
+_FEW = 4
 
 _NUMBERS = ("smallint", "integer", "bigint", "numeric", "real", "double precision")
 _MOMENTS = ("date", "timestamp", "timestamptz")
@@ -43,10 +54,12 @@ def settled(datatype: DataType | None) -> DataType | None:
     return DataType("text") if datatype == UNKNOWN else datatype
 
 
-def places_of(datatype: DataType | None) -> tuple[int, int] | None:
+def places_of(datatype: DataType | None) -> Places | None:
     """The fewest and the most decimal places of a number; None when they are as in the data."""
     if datatype and datatype.is_integer:
         return 0, 0
+    if datatype and datatype.is_float:
+        return TRIMMED
     if datatype and datatype.name == "numeric" and datatype.sizes:
         scale = (*datatype.sizes, 0)[1]
         return scale, scale
@@ -76,13 +89,23 @@ def common_type(types: Iterable[DataType | None]) -> DataType | None:
         return array_of(common_type(datatype.element for datatype in known))
     if chosen == "numeric" and not (known[0].sizes and len(set(given)) == 1):
         places = [places_of(t) for t in given if t and (t != UNKNOWN or t.places)]
-        spans = [span for span in places if span]
-        if len(spans) < len(places):
-            # Whole numbers do not disturb numbers that are as in the data.
-            return DataType(chosen, places=VARYING if any(most for _, most in spans) else None)
-        return DataType(chosen, places=(min(s[0] for s in spans), max(s[1] for s in spans)))
+        return DataType(chosen, places=_common_places(places))
     return known[0] if len(set(given)) == 1 or chosen == "record" else DataType(chosen)
 
 
-VARYING = (0, 1000)
-"""The places of a numeric of which nothing more is known, such as a quotient."""
+def _common_places(places: Sequence[Places | None]) -> Places | None:
+    if len(set(places)) == 1 or set(places) == {TRIMMED, (0, 0)}:
+        return max(places, key=lambda span: span or ())
+    return combined_places(places, min, max)
+
+
+def combined_places(
+    places: Sequence[Places | None], fewest: Combining, most: Combining
+) -> Places | None:
+    """The places of a value that comes from values with these."""
+    spans = [span for span in places if span and span != TRIMMED]
+    if len(spans) < len(places):
+        # A few more places do not disturb numbers that are as in the data.
+        return None if all(high <= _FEW for _, high in spans) else VARYING
+    low, high = fewest([span[0] for span in spans]), most([span[1] for span in spans])
+    return low, high if high < QUOTIENT else VARYING[1]

@@ -4,22 +4,21 @@ Its type says only `numeric`. Engines whose decimals have a fixed scale need to 
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 
 from sqlglot import exp
 
 from lineage.model import DataType
 from lineage.sql.builtins.calls import Call
-from lineage.sql.coercion import VARYING, places_of
-
-Places = tuple[int, int]
+from lineage.sql.coercion import QUOTIENT, TRIMMED, VARYING, Combining, combined_places, places_of
+from lineage.sql.coercion import Places as Places
 
 _INTEGER = re.compile("-?[0-9]{1,1000}")
 """Python refuses to read far longer ones."""
 _WHOLE = frozenset({"ceil", "ceiling", "div", "factorial", "floor", "round", "sign", "trunc"})
 _OF_OPERAND = frozenset({"abs", "max", "min"})
-_COMBINED: Mapping[str, Callable[[Sequence[int]], int]] = {
+_COMBINED: Mapping[str, Combining] = {
     **dict.fromkeys(("+", "-", "%", "mod", "sum", "gcd", "lcm", "generate_series"), max),
     "*": sum,
 }
@@ -56,12 +55,14 @@ def result_places(call: Call, types: Sequence[DataType | None]) -> Places | None
     if name in _OF_OPERAND or (name == "-" and len(types) == 1):
         return places_of(types[0])
     if name == "trim_scale":
-        return None
+        return TRIMMED
     if name == "extract":
         is_date = types[1] and types[1].name == "date"
         field = operands[0].name.lower()
         return (0 if is_date else _FIELDS.get(field) or _FIELDS.get(field[:-1], 0),) * 2
+    places = [places_of(datatype) for datatype in types]
     if name in _COMBINED:
-        fewest, most = zip(*(places_of(datatype) or VARYING for datatype in types), strict=True)
-        return _COMBINED[name](fewest), _COMBINED[name](most)
+        return combined_places(places, _COMBINED[name], _COMBINED[name])
+    if name in ("/", "avg") and all(span is None or span[0] == span[1] for span in places):
+        return max(span[0] if span else 0 for span in places), QUOTIENT
     return VARYING

@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, UnsupportedError
 from sqlglot.generator import Generator
 
+from lineage.compiler.dialects.long_chains import halve_long_chains
 from lineage.compiler.dialects.marks import is_lowered, native
 from lineage.compiler.dialects.preparing import prepare, quote_names, underlying
 from lineage.compiler.dialects.quoting import quoted_name
@@ -89,6 +90,7 @@ class Dialect(ABC):
         try:
             if source == "postgres":
                 prepare(holder, self.project.types)
+                halve_long_chains(holder)
                 self._rewrite(holder)
             elif source == self.name:
                 self._adopt(holder)

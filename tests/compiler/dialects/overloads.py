@@ -2,7 +2,8 @@
 
 from itertools import product
 
-from lineage.compiler.dialects.rewriting.builtins import RULES
+from lineage.compiler.dialects.duckdb.writer import MacroWriter
+from lineage.compiler.dialects.rewriting.calls import rule_for
 from lineage.sql.builtins import AGGREGATES, VOLATILE
 from lineage.sql.builtins.overloads import catalog, overloads
 from tests.compiler.dialects.samples import SAMPLES
@@ -32,7 +33,7 @@ def templates():
             if parameters and parameters[-1].endswith("..."):
                 parameters = (*parameters[:-1], *[parameters[-1][:-3]] * 2)
             is_special = name in ("substring", "to_timestamp") and parameters[1:2] == ("text",)
-            if RULES.find(name, parameters) and not is_special and "hll" not in parameters:
+            if rule_for(MacroWriter, name, parameters) and not (is_special or "hll" in parameters):
                 holes = ["{}"] * len(parameters)
                 for prefixes in _prefixes(parameters):
                     yield name, _spelt(name, holes), prefixes

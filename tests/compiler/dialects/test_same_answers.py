@@ -22,7 +22,7 @@ KNOWN_STOPS = re.compile(
     "stops .*(text of a JSON object|DECIMAL|INT128|out of range|logarithm|no year 0).* on duckdb"
 )
 UNORDERED = ("array_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg", "count()")
-REFUSED_CASTS = {"p1::time", "j1::text", "j1::varchar(20)", "j1::char(4)"}
+REFUSED_CASTS = {"p1::time"}
 
 
 def unexplained(faults):

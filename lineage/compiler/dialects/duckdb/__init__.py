@@ -6,8 +6,10 @@ from sqlglot import exp
 
 from lineage.compiler.dialects.base import Dialect, Support
 from lineage.compiler.dialects.duckdb.functions import Macros
+from lineage.compiler.dialects.duckdb.numerics import check_estimates
 from lineage.compiler.dialects.duckdb.writer import MacroWriter, macro_support
 from lineage.compiler.dialects.preparing import bottom_up
+from lineage.compiler.dialects.reshaping.jsonb import compare_by_value
 from lineage.compiler.dialects.rewriting.builtins import hll
 from lineage.compiler.dialects.rewriting.rewriter import Rewriter
 from lineage.compiler.dialects.rewriting.types import type_sql
@@ -40,7 +42,9 @@ class DuckDB(Dialect):
         return type_sql(datatype)
 
     def _rewrite(self, tree: exp.Expr) -> None:
+        compare_by_value(tree)
         Rewriter(self._writer, self._macros.call).rewrite(tree)
+        check_estimates(tree)
 
     def _adopt(self, tree: exp.Expr) -> None:
         for function in filter(None, map(called_function, bottom_up(tree))):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.compiler.dialects.base import Dialect, Support
+from lineage.compiler.dialects.duckdb.binding import bound
 from lineage.compiler.dialects.duckdb.writer import macro_support
 from lineage.compiler.dialects.quoting import quoted_name
 from lineage.compiler.dialects.refusal import Unsupported
@@ -170,8 +171,7 @@ class Macros:
             text = f"CASE WHEN {_all_given(names)} THEN {text} END"
         if "SELECT" not in text and any(text.count(name) > 1 for name in names):
             # DuckDB would copy each argument into every place that names it.
-            listed = ", ".join(names)
-            return f"invoke(lambda {listed}:\n{text},\n{listed})"
+            return bound({name: name for name in names}, f"\n{text}")
         return f"(\n{text}\n)"
 
     def _rows(self, function: Function, body: exp.Query, names: list[str]) -> str:

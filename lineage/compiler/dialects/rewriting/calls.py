@@ -51,6 +51,7 @@ def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) ->
         raise _unknown(call, given) from None
     if filled is whole:
         return whole
+    filled = site.finish(filled) if site.finish else filled
     return set_type(rows_of(writer, filled) if call.name in SET_RETURNING else filled, result)
 
 
@@ -127,5 +128,7 @@ def _clauses(writer: Writer, whole: exp.Expr, core: exp.Expr) -> str:
             text += f" FILTER (WHERE {writer.write(wrapper.expression.this)})"
         elif isinstance(wrapper, exp.Window):
             clause = {key: value for key, value in wrapper.args.items() if key != "this"}
+            if keys := clause.get("partition_by"):
+                clause["partition_by"] = list(map(writer.partition_key, keys))
             text += " " + writer.write(exp.Window(this=exp.Var(this=""), **clause))
     return text

@@ -10,7 +10,7 @@ from lineage.compiler.dialects.rewriting.rules import Rules, family
 from lineage.compiler.dialects.rewriting.types import decimal, scale_of, type_sql
 from lineage.model import DataType, array_of
 from lineage.model.datatype import TEXT
-from lineage.sql.coercion import places_of
+from lineage.sql.coercion import TRIMMED, places_of
 
 _PLAIN = "CAST($1 AS $type)"
 _EXACT_IN_DOUBLE = 6
@@ -72,8 +72,13 @@ def output(source: DataType | None) -> str:
 
 def _numeric_output(source: DataType) -> str:
     places = places_of(source)
-    if not places:
+    if places == TRIMMED:
         return "lineage.trimmed_number($1)"
+    if not places:
+        raise Unsupported(
+            "the text of a numeric without a precision, whose zeros at the end are not kept",
+            "declare it as numeric(p, s), fix the places with round(x, 2), or use trim_scale(x)",
+        )
     if places != (scale_of(source),) * 2:
         raise Unsupported(
             "the text of a numeric whose number of decimal places depends on its value",
@@ -102,6 +107,7 @@ _OUTPUT: Mapping[str, str | Callable[[DataType], str]] = {
     "char": _padded,
     "double precision": "lineage.float_text(CAST($1 AS VARCHAR), 15)",
     "interval": "lineage.interval_text($1)",
+    "jsonb": "lineage.jsonb_output(CAST($1 AS VARCHAR))",
     "numeric": _numeric_output,
     "real": "lineage.real_text($1)",
 }
@@ -133,8 +139,13 @@ def _numeric_to_float(source: DataType, target: DataType) -> str:
     return _PLAIN if is_exact else "CAST(CAST($1 AS VARCHAR) AS $type)"
 
 
-def _float_to_numeric(source: DataType, _: DataType) -> str:
-    return f"CAST(printf('%.{6 if source.name == 'real' else 15}g', $1) AS $type)"
+def float_digits(source: DataType) -> str:
+    """The text of the digits that a float keeps as a numeric."""
+    return f"printf('%.{6 if source.name == 'real' else 15}g', $1)"
+
+
+def _float_to_float(_: DataType, target: DataType) -> str:
+    return "lineage.narrowed($1)" if target.name == "real" else _PLAIN
 
 
 # Under the target's name, with the source as the parameter.
@@ -144,12 +155,13 @@ _CASTS = Rules[CastRule](
         "int: text": "CAST(lineage.integer_syntax($1) AS $type)",
         "int: json": "CAST(CAST(CAST($1 AS VARCHAR) AS DECIMAL(38, 18)) AS $type)",
         "numeric float: json": "CAST(CAST($1 AS VARCHAR) AS $type)",
-        "boolean: json": "lineage.json_boolean($1)",
+        "boolean: json": "lineage.json_boolean(CAST($1 AS VARCHAR))",
         "numeric: int|numeric": _PLAIN,
-        "numeric: float": _float_to_numeric,
+        "numeric: float": lambda source, _: f"CAST({float_digits(source)} AS $type)",
         "numeric: text": "CAST(lineage.number_syntax($1) AS $type)",
         "float: text": lambda _, target: f"lineage.parse_{type_sql(target).lower()}($1)",
-        "float: int|float": _PLAIN,
+        "float: int": _PLAIN,
+        "float: float": _float_to_float,
         "float: numeric": _numeric_to_float,
         "boolean: int": "($1 <> 0)",
         "boolean: text": "lineage.parse_boolean($1)",
@@ -164,7 +176,9 @@ _CASTS = Rules[CastRule](
         "interval: time": "to_microseconds(epoch_us($1))",
         "uuid: text": _PLAIN,
         "json: text": "CAST(lineage.json_syntax($1) AS JSON)",
-        "json: json": "$1",
+        "json: json": lambda source, _: (
+            f"CAST({output(source)} AS JSON)" if source.name == "jsonb" else "$1"
+        ),
         "bytea: text": lambda source, _: f"lineage.parse_bytea({output(source)})",
         "record: record": _PLAIN,
     }

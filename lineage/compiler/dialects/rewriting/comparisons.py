@@ -21,8 +21,6 @@ def compared(writer: Writer, first: exp.Expr, *others: exp.Expr) -> list[exp.Exp
     converted = []
     for other in others:
         types = [own, kind_of(other)]
-        if any(t and t.name == "jsonb" for t in types):
-            raise Unsupported("a comparison of jsonb values", "compare what ->> takes from them")
         signature = resolve("=", types) if all(types) else None
         left, right = signature.parameters if signature else (None, None)
         targets.append(left)
@@ -93,6 +91,8 @@ def _rows(writer: Writer, operator: str, left: list[exp.Expr], right: list[exp.E
 
 def is_test(writer: Writer, node: exp.Expr) -> exp.Expr:
     """A row is NULL when all its values are, and NOT NULL when none is."""
+    if isinstance(node.expression, exp.JSON):
+        raise Unsupported("IS JSON")
     values = members(node.this)
     if not values or not isinstance(node.expression, exp.Null):
         return node

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from decimal import Decimal
 
 from sqlglot import exp
 
@@ -11,6 +12,7 @@ from lineage.compiler.dialects.rewriting.templates import constant, is_simple, t
 from lineage.compiler.dialects.rewriting.types import type_sql
 from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType
+from lineage.model.datatype import TEXT
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.coercion import places_of
 from lineage.sql.inference import operand_type
@@ -19,12 +21,13 @@ _DAY = r"[1-9]\d{3}-\d\d-\d\d"
 # Literals that DuckDB's own cast reads as PostgreSQL does.
 _PLAIN_LITERALS = {
     **dict.fromkeys(("smallint", "integer", "bigint"), r"-?\d+"),
-    **dict.fromkeys(("numeric", "real", "double precision"), r"-?\d+(\.\d+)?"),
+    **dict.fromkeys(("numeric", "real", "double precision"), r"-?\d{1,38}(\.\d{1,38})?"),
     "boolean": "(?i)true|false|t|f",
     "date": _DAY,
     "interval": r"-?\d+ (year|month|week|day|hour|minute|second)s?",
     "timestamp": rf"{_DAY}( \d\d:\d\d:[0-5]\d)?",
 }
+_EXPONENTS = {"real": 38, "double precision": 308}
 
 
 def kind_of(node: exp.Expr) -> DataType | None:
@@ -44,10 +47,12 @@ def convert(
         result = exp.Literal.string(text.rstrip(" ") if target.name == "char" else text)
     elif text == "{}" and target.element:
         result = writer.constant(f"CAST([] AS {type_sql(target)})")
+    elif target.is_float and (number := value.meta_get("written")):
+        result = _float_literal(writer, number, target)
+    elif own := writer.own_conversion(value, target):
+        result = own
     elif text is not None and _is_plain(text, target):
         result = writer.constant(f"CAST({text_literal(text)} AS {type_sql(target)})")
-    elif target.is_float and (number := value.meta_get("written")):
-        result = writer.constant(f"CAST('{number}' AS {type_sql(target)})")
     else:
         template = cast(kind_of(value), target, assigning=assigning, own=writer.casts)
         try:
@@ -57,6 +62,13 @@ def convert(
         if template.startswith("CAST($1") and is_simple(value):
             result.meta["simple"] = True
     return set_type(result, target)
+
+
+def _float_literal(writer: Writer, number: str, target: DataType) -> exp.Expr:
+    """One that may be beyond the type's range is checked as text is."""
+    if not Decimal(number) or abs(Decimal(number).adjusted()) < _EXPONENTS[target.name]:
+        return writer.constant(f"CAST('{number}' AS {type_sql(target)})")
+    return writer.fill(cast(TEXT, target, own=writer.casts), exp.Literal.string(number))
 
 
 def _is_plain(text: str, target: DataType) -> bool:

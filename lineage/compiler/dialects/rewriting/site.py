@@ -29,6 +29,8 @@ class Site:
     """What each operand is converted to before the template takes it. A rule may change that."""
     result: DataType | None
     escape: exp.Expr | None = None
+    finish: Callable[[exp.Expr], exp.Expr] | None = None
+    """What is still to be done to the filled template. A rule may set it."""
 
     def converted(self) -> list[exp.Expr]:
         pairs = zip(self.operands, self.wanted, strict=True)

@@ -15,9 +15,12 @@ from lineage.compiler.dialects.rewriting.templates import constant
 from lineage.compiler.dialects.rewriting.types import type_sql
 from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType
-from lineage.model.datatype import ANY_LAYOUT, INTEGER
+from lineage.model.datatype import INTEGER
 from lineage.sql.annotations import type_of
 from lineage.sql.inference import branches
+
+JSONB_ORDER = "lineage: jsonb"
+"""A collation that gives text which compares as the jsonb does."""
 
 _KEYS = (exp.Group, exp.Ordered, exp.Distinct)
 
@@ -52,13 +55,6 @@ def cast(writer: Writer, node: exp.Expr) -> exp.Expr:
     source, target = kind_of(node.this), target_of(node)
     if isinstance(node.args["to"].this, exp.Interval):
         raise Unsupported("an interval type with fields", "use plain interval")
-    if (
-        source
-        and source.name == "json"
-        and target.is_text
-        and not (isinstance(node.this, exp.Column) or node.meta_get(ANY_LAYOUT))
-    ):
-        raise Unsupported("the text of computed JSON", "take its values with ->>")
     result = convert(writer, node.this, target, assigning=is_assignment(node))
     if source and isinstance(result.unnest(), exp.Column) and not is_assignment(node):
         return writer.idle_cast(result, source)
@@ -129,13 +125,14 @@ def similar_to(writer: Writer, node: exp.Expr) -> exp.Expr:
     pattern = constant(node.expression)
     if pattern is None or isinstance(node.parent, exp.Escape):
         raise Unsupported("SIMILAR TO with ESCAPE or a computed pattern", "use a literal and ~")
-    expression = translate(from_similar(pattern), False, extracts=False).sql
-    return writer.fill(
-        f"regexp_matches({casts.output(kind_of(node.this))}, {expression})", node.this
-    )
+    subject = casts.output(kind_of(node.this))
+    return writer.fill(translate(from_similar(pattern)).matches(subject), node.this)
 
 
-def collate(_: Writer, node: exp.Expr) -> exp.Expr:
+def collate(writer: Writer, node: exp.Expr) -> exp.Expr:
+    if node.expression.name == JSONB_ORDER:
+        key, datatype = "lineage.jsonb_key(CAST($1 AS VARCHAR))", type_of(node)
+        return writer.fill(casts.each(key) if datatype and datatype.element else key, node.this)
     if node.expression.name not in ("C", "POSIX", "ucs_basic"):
         raise Unsupported(f"the collation {node.expression.name}", 'use "C", or none')
     value: exp.Expr = node.this

@@ -77,6 +77,10 @@ class Writer(ABC):
         """A call with DISTINCT and no ORDER BY, whose values PostgreSQL still takes in order."""
         return self.aggregate(call._replace(order=[exp.Ordered(this=key, nulls_first=False)]))
 
+    def own_conversion(self, value: exp.Expr, target: DataType) -> exp.Expr | None:
+        """The value as a `target`, where that depends on more than the value's type."""
+        return None
+
     def idle_cast(self, column: exp.Expr, datatype: DataType) -> exp.Expr:
         """What stands for a written cast that leaves a column of this type as it is."""
         return column
@@ -84,6 +88,9 @@ class Writer(ABC):
     def implied_cast(self, converted: exp.Expr) -> exp.Expr:
         """What stands for a column that a UNION or VALUES converts without a written cast."""
         return converted
+
+    def partition_key(self, key: exp.Expr) -> exp.Expr:
+        return key
 
     def comparable(self, operands: list[exp.Expr]) -> list[exp.Expr]:
         """Values of one type, in a form that the engine compares as PostgreSQL compares them."""

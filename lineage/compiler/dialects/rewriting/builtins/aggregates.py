@@ -5,12 +5,10 @@ from typing import TypeVar
 from sqlglot import exp
 
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.rewriting.builtins import json
-from lineage.compiler.dialects.rewriting.builtins.numbers import DOUBLE, FROM_DOUBLE, quotient
-from lineage.compiler.dialects.rewriting.casts import each, within
+from lineage.compiler.dialects.rewriting.builtins.numbers import DOUBLE, FROM_DOUBLE
+from lineage.compiler.dialects.rewriting.casts import within
 from lineage.compiler.dialects.rewriting.site import Rule, Site, Table
 from lineage.compiler.dialects.rewriting.templates import constant
-from lineage.model.datatype import BIGINT
 
 _Modifier = TypeVar("_Modifier", exp.Distinct, exp.Order)
 
@@ -28,16 +26,6 @@ def _string_agg(site: Site) -> str:
     if constant(site.operands[1]) is None:
         raise Unsupported("string_agg with a computed separator", "write it as a literal")
     return "string_agg{$1, $2}"
-
-
-def _json_agg(site: Site) -> str:
-    items = each(json.to_json(site.given[0]))
-    return f"to_json({within(items, 'array_agg{$1}')})"
-
-
-def _json_object_agg(site: Site) -> str:
-    key, value = json.key(site.given[0]), within(json.to_json(site.given[1]), "$2")
-    return f"to_json(map_from_entries(array_agg{{row({key}, {value})}}))"
 
 
 def _spread(site: Site) -> str:
@@ -73,21 +61,19 @@ RULES: Table = {
     "any_value bool_and bool_or": "@{$1}",
     "every": "bool_and{$1}",
     "bit_and bit_or bit_xor: int": "@{$1}",
-    "sum: int|numeric|real": "CAST(sum{$1} AS $type)",
-    "sum: double precision": "sum{$1}",
+    "sum: int|numeric": "CAST(sum{$1} AS $type)",
+    "sum: float": "CAST(lineage.float_total(sum{$1}, max{abs($1)}) AS $type)",
     "sum: interval": _TOTAL_TIME,
-    "avg: int|numeric": lambda site: quotient("sum{$1}", "count{$1}", [site.given[0], BIGINT]),
-    "avg: float": "avg{$1}",
+    "avg: float": "lineage.float_mean(avg{$1}, CAST(min{$1} AS DOUBLE), CAST(max{$1} AS DOUBLE))",
     "avg: interval": f"lineage.scale_interval({_TOTAL_TIME}, 1, count{{$1}})",
     f"{_STATISTICS}: float": "@{$1}",
     f"{_STATISTICS}: int|numeric": _spread,
-    "covar_pop covar_samp regr_avgx regr_avgy": "@{$*}",
+    "covar_pop covar_samp regr_avgx regr_avgy": (
+        "lineage.float_total(@{$*}, max{greatest(abs($1), abs($2))})"
+    ),
     "corr regr_slope regr_intercept": "nullif(@{$*}, CAST('NaN' AS DOUBLE))",
     "regr_count": "CAST(@{$*} AS BIGINT)",
-    "array_agg: anynonarray": "array_agg{$1}",
     "string_agg: text, text": _string_agg,
-    "json_agg jsonb_agg": _json_agg,
-    "json_object_agg jsonb_object_agg": _json_object_agg,
     "percentile_cont: float, float": _ordered_set(f"lineage.interpolated({_VALUES}, $1)"),
     "percentile_disc: float, any": _ordered_set(f"lineage.at_fraction({_VALUES}, $1)"),
     "mode: any": _ordered_set(f"list_mode({_VALUES.replace('$2', '$1')})"),

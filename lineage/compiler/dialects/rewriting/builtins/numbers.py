@@ -1,6 +1,7 @@
 """Arithmetic."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from decimal import Decimal
 
 from sqlglot import exp
 
@@ -10,16 +11,14 @@ from lineage.compiler.dialects.rewriting.site import SAME, Rule, Site, Table
 from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES, decimal, scale_of
 from lineage.model import DataType
 from lineage.sql.coercion import VARYING, places_of
+from lineage.sql.decimal_places import whole_number
 
 DOUBLE = DataType("double precision")
 FROM_DOUBLE = cast(DOUBLE, DataType("numeric"))
 _WIDE = decimal(NUMERIC_PLACES)
-_WHOLE_DIGITS = 18
-_SPARE_PLACES = 4
-"""With so few places in one operand, DuckDB's own fast arithmetic has room for 14 whole digits."""
 
 
-def widened(template: str) -> Rule:
+def widened(template: str) -> Callable[[Site], str]:
     """DuckDB gives a literal the type of the other operand, so `small + 1` could overflow."""
 
     def rule(site: Site) -> str:
@@ -37,23 +36,8 @@ def _sum(site: Site) -> str:
 
 
 def _product(site: Site) -> str:
-    scales = [scale_of(datatype) for datatype in site.given]
-    if sum(scales) > NUMERIC_PLACES + _SPARE_PLACES:
-        return f"lineage.multiply(CAST($1 AS {_WIDE}), CAST($2 AS {_WIDE}))"
     _sum(site)
-    product = f"CAST($1 AS {decimal(scales[0])}) * $2"
-    return f"CAST({product} AS $type)" if sum(scales) > NUMERIC_PLACES else product
-
-
-def quotient(dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
-    """PostgreSQL keeps 16 digits, and at least as many places as either operand has."""
-    above, below = map(scale_of, types)
-    exact = f"lineage.divide(CAST({dividend} AS {_WIDE}), CAST({divisor} AS {_WIDE}))"
-    if below <= _SPARE_PLACES and above <= NUMERIC_PLACES:
-        narrow = f"DECIMAL({_WHOLE_DIGITS - below + above}, {above})"
-        exact = f"decimal_division(CAST({dividend} AS {narrow}), {divisor}, {NUMERIC_PLACES})"
-    places = fewest_places(dividend, divisor, types)
-    return f"lineage.quotient({exact}, {dividend}, {divisor}, {places})"
+    return f"CAST($1 AS {decimal(scale_of(site.given[0]))}) * $2"
 
 
 def fewest_places(dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
@@ -62,11 +46,6 @@ def fewest_places(dividend: str, divisor: str, types: Sequence[DataType | None])
         low, high = places_of(datatype) or VARYING
         fewest += [str(low)] if low == high else [str(low), f"lineage.places({operand})"]
     return max(fewest, key=int) if len(fewest) == 2 else f"greatest({', '.join(fewest)})"
-
-
-def _quotient(site: Site) -> str:
-    _sum(site)
-    return quotient("$1", "$2", site.given)
 
 
 def _rounded(site: Site) -> str:
@@ -84,15 +63,17 @@ def _through_double(template: str) -> Rule:
     return rule
 
 
-def without_overflow(template: str) -> Rule:
-    """A product or a quotient of floats. A literal that cannot make it larger needs no test."""
+def without_overflow(template: str) -> str:
+    """A product or a quotient of floats."""
+    return f"lineage.fitting({template}, $1, $2)"
 
-    def rule(site: Site) -> str:
-        size = abs(float(site.operands[1].meta_get("written") or site.whole(2) or "NaN"))
-        is_safe = size <= 1 if site.name == "*" else size >= 1
-        return template if is_safe else f"lineage.fitting({template}, $1, $2)"
 
-    return rule
+def _float_sum(site: Site) -> str:
+    """A small literal is lost in the last digit of the largest float."""
+    sizes = (operand.meta_get("written") or whole_number(operand) for operand in site.operands)
+    if any(size is not None and abs(Decimal(size)) < 10**20 for size in sizes):
+        return SAME
+    return f"lineage.float_{'sum' if site.name == '+' else 'difference'}($1, $2)"
 
 
 def shift(site: Site) -> str:
@@ -118,7 +99,6 @@ _INEXACT = {
 
 RULES: Table = {
     "+ - * % & |: int, int": widened(SAME),
-    "/: int, int": widened("$1 // $2"),
     "#: int, int": widened("xor($1, $2)"),
     "mod: int, int": "$1 % $2",
     "<< >>: int, int": shift,
@@ -128,9 +108,6 @@ RULES: Table = {
     "gcd lcm: int, int": "CAST(@($*) AS $type)",
     "+ -: numeric, numeric": _sum,
     "*: numeric, numeric": _product,
-    "/: numeric, numeric": _quotient,
-    "% mod: numeric, numeric": "CAST($1 AS $type) % CAST($2 AS $type)",
-    "div: numeric, numeric": "CAST(lineage.units($1) // lineage.units($2) AS $type)",
     "ceil ceiling floor round trunc sign: numeric": "CAST(@($1) AS $type)",
     "round trunc: numeric, int": _rounded,
     "trim_scale: numeric": "CAST($1 AS $type)",
@@ -140,11 +117,11 @@ RULES: Table = {
         " THEN lineage.float_quotient(ln(lineage.positive($2)), ln(lineage.positive($1))) END"
     ),
     "power pow: numeric, numeric": _through_double("lineage.power($1, $2)"),
-    "+ -: float, float": SAME,
-    "*: float, float": without_overflow("$1 * $2"),
-    # Unlike `/`, this is an error when the divisor is zero.
-    "/: float, float": without_overflow("$1 // $2"),
-    "ceil ceiling floor trunc cbrt atan sinh cosh tanh degrees radians: float": SAME,
+    "+ -: float, float": _float_sum,
+    "*: float, float": "lineage.float_product($1, $2)",
+    "/: float, float": "lineage.float_ratio($1, $2)",
+    "ceil ceiling floor trunc cbrt atan sinh cosh tanh: float": SAME,
+    "degrees radians: float": "lineage.fitting(@($1), $1, 1e0)",
     "sin cos tan: float": SAME,
     "asin acos: float": "@(lineage.unit_range($1))",
     "atan2: float, float": SAME,

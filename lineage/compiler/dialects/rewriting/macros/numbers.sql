@@ -9,9 +9,10 @@ number_syntax(value) AS
        THEN value
        ELSE error('invalid input syntax for a number: "' || value || '"') END;
 
--- DuckDB reads too large a number as infinity.
+-- DuckDB reads too large a number as infinity, and too small a one as zero.
 in_range(number, written) AS
-  CASE WHEN isinf(number) AND lower(written) NOT LIKE '%inf%'
+  CASE WHEN (isinf(number) AND lower(written) NOT LIKE '%inf%')
+         OR (number = 0 AND regexp_matches(written, '^[^eE]*[1-9]'))
        THEN error('"' || written || '" is out of range') ELSE number END;
 
 parse_double(value) AS
@@ -35,19 +36,9 @@ float_text(value, digits) AS
 real_text(value) AS
   lineage.float_text(CAST(value AS VARCHAR), 6);
 
--- Both have 20 places. Each partial product fits in 38 digits.
-multiply(a, b) AS
-  invoke(lambda whole, part, other:
-    whole * b + part * trunc(b) + CAST(
-      part * trunc(other, 18) + round(part, 18) * (other - trunc(other, 18)) AS DECIMAL(38, 20)),
-    trunc(a), a - trunc(a), b - trunc(b));
-
 -- A number as a count of its twentieth decimal place.
 units(value) AS
   CAST(replace(CAST(CAST(value AS DECIMAL(38, 20)) AS VARCHAR), '.', '') AS HUGEINT);
-
-power_of_ten(exponent) AS
-  CAST(pow(10, exponent) AS HUGEINT);
 
 -- The places of PostgreSQL's quotient, which it estimates from the leading digits in base 10000.
 quotient_places(a, b) AS
@@ -57,38 +48,9 @@ quotient_places(a, b) AS
       THEN 4 ELSE 0 END,
     floor(log10(greatest(a, 1e-20)) / 4), floor(log10(greatest(b, 1e-20)) / 4));
 
--- The quotient of a and b, which has 20 places, rounded to those that PostgreSQL would keep.
-quotient(exact, a, b, fewest_places) AS
-  invoke(lambda unit:
-    invoke(lambda rest:
-      exact - rest + CASE WHEN abs(rest + rest) >= unit THEN sign(rest) * unit ELSE 0 END,
-      exact % unit),
-    CAST(lineage.power_of_ten(20 - least(20, greatest(fewest_places,
-      lineage.quotient_places(abs(CAST(a AS DOUBLE)), abs(CAST(b AS DOUBLE)))))
-    ) AS DECIMAL(38, 0)) * 0.00000000000000000001);
-
 places(value) AS
   invoke(lambda written: length(rtrim(written, '0')) - strpos(written, '.'),
     CAST(CAST(value AS DECIMAL(38, 20)) AS VARCHAR));
-
--- a * low * high / b, rounded, by long division in two steps.
-divide_units(a, b, low, high) AS
-  invoke(lambda rest:
-    (a // b * low + rest // b) * high + (rest % b * high + b // 2) // b,
-    a % b * low);
-
--- Both have 20 places. DuckDB's own exact division needs room for the divisor's places too.
-divide(a, b) AS
-  CASE WHEN abs(a) < 100000000000000 AND b = round(b, 4)
-       THEN decimal_division(CAST(a AS DECIMAL(34, 20)), round(b, 4), 20)
-       ELSE invoke(lambda divisor:
-         CAST(sign(a) * sign(b) * lineage.divide_units(
-           lineage.units(abs(a)),
-           CAST(replace(divisor, '.', '') AS HUGEINT),
-           lineage.power_of_ten((length(divisor) - strpos(divisor, '.')) // 2),
-           lineage.power_of_ten((length(divisor) - strpos(divisor, '.') + 1) // 2)
-         ) AS DECIMAL(38, 0)) * 0.00000000000000000001,
-         rtrim(CAST(abs(b) AS VARCHAR), '0')) END;
 
 -- DuckDB's round and trunc take only a literal for the places.
 round_to(value, places, nearest) AS
@@ -106,10 +68,47 @@ float_quotient(dividend, divisor) AS
   CASE WHEN divisor = 0 AND dividend IS NOT NULL THEN error('division by zero')
        ELSE dividend / divisor END;
 
+divided(dividend, divisor) AS
+  CASE WHEN divisor = 0 AND dividend IS NOT NULL THEN error('division by zero')
+       ELSE dividend // divisor END;
+
+remainder(dividend, divisor) AS
+  CASE WHEN divisor = 0 AND dividend IS NOT NULL THEN error('division by zero')
+       ELSE dividend % divisor END;
+
 -- The product or the quotient of two floats.
 fitting(result, one, other) AS
   CASE WHEN isinf(result) AND isfinite(one) AND isfinite(other) THEN error('value out of range: overflow')
+       WHEN result = 0 AND one <> 0 AND other <> 0 AND isfinite(other) THEN error('value out of range: underflow')
        ELSE result END;
+
+float_product(one, other) AS
+  lineage.fitting(one * other, one, other);
+
+float_ratio(one, other) AS
+  CASE WHEN other = 0 AND NOT isnan(one) THEN error('division by zero')
+       ELSE lineage.fitting(one / other, one, other) END;
+
+float_sum(one, other) AS
+  CASE WHEN isinf(one + other) AND isfinite(one) AND isfinite(other) THEN error('value out of range: overflow')
+       ELSE one + other END;
+
+float_difference(one, other) AS
+  CASE WHEN isinf(one - other) AND isfinite(one) AND isfinite(other) THEN error('value out of range: overflow')
+       ELSE one - other END;
+
+-- An aggregate of floats, of which `largest` is the greatest in size.
+float_total(result, largest) AS
+  CASE WHEN NOT isfinite(result) AND isfinite(largest) THEN error('value out of range: overflow')
+       ELSE result END;
+
+-- For an average too, PostgreSQL adds up the squares of the differences.
+float_mean(result, low, high) AS
+  CASE WHEN isfinite(low) AND isfinite(high) AND (NOT isfinite(result) OR high - low > 1.3407807929942596e154)
+       THEN error('value out of range: overflow') ELSE result END;
+
+narrowed(value) AS
+  lineage.fitting(CAST(value AS FLOAT), value, 1e0);
 
 positive(value) AS
   CASE WHEN value <= 0 THEN error('cannot take the logarithm of zero or less') ELSE value END;
