@@ -24,6 +24,6 @@ def require_followed(project: Project, tables: Iterable[str] | None = None) -> N
             refusals.error(
                 f"{', '.join(changed[:_NAMED])}{more} could get the wrong rows: {gap.reason}",
                 gap.location,
-                f"{gap.fix or 'remove it'}; or run only other tables, with --table",
+                f"{gap.fix or 'remove it'}; `lineage run --table` builds the other tables",
             )
     refusals.settle(project.texts)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal
 
-from lineage.model.masking import masked_lines, masked_text
+from lineage.model.masking import MaskedLines, masked_text
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -90,7 +90,7 @@ class Diagnostics:
         Raises LineageError with the whole batch if there is an error that is not `allowed`.
         """
         places = {found.location.file for found in self if found.location}
-        lines = {name: masked_lines(name, texts[name]) for name in places & texts.keys()}
+        lines = {name: MaskedLines(name, texts[name]) for name in places & texts.keys()}
         ordered = sorted(self, key=lambda found: found.location or Location(""))
         batch = tuple(_with_excerpt(found, lines) for found in ordered)
         if any(found.severity == "error" and found not in allowed for found in ordered):
@@ -101,11 +101,11 @@ class Diagnostics:
 _EXCERPT_WIDTH = 160
 
 
-def _with_excerpt(found: Diagnostic, lines: Mapping[str, list[str]]) -> Diagnostic:
+def _with_excerpt(found: Diagnostic, lines: Mapping[str, MaskedLines]) -> Diagnostic:
     at = found.location
-    if found.excerpt or not at or not 0 < at.line <= len(lines.get(at.file, ())):
+    if found.excerpt or not at or at.file not in lines:
         return found
-    text = lines[at.file][at.line - 1].rstrip()
+    text = lines[at.file].line(at.line).rstrip()
     cut = text if len(text) <= _EXCERPT_WIDTH else text[:_EXCERPT_WIDTH] + "…"
     return replace(found, excerpt=cut)
 

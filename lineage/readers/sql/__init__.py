@@ -6,7 +6,7 @@ from pathlib import PurePath
 from lineage.model import Diagnostics, LineageError, Location, did_you_mean
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.blocks import Blocks
-from lineage.readers.sql.closing import Closing, keep_tables_read
+from lineage.readers.sql.closing import Closing, keep_tables_read, pin_later_tables
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.dispatch import read_statement
 from lineage.readers.sql.lowering import add_tables
@@ -31,6 +31,7 @@ def read(
             _read_file(file, by_name, script)
         except LineageError as error:
             note_error(error.diagnostics[0], None, script)
+    pin_later_tables(script)
     _apply_waiting(script)
     define_partitions(script)
     _note_late_errors(by_name.values(), script)

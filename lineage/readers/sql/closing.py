@@ -27,6 +27,13 @@ _MOVES_NO_DATA = re.compile(
 _CATALOG = re.compile(r"pg_|information_schema\.")
 
 
+def pin_later_tables(script: Script) -> None:
+    """Find the tables that came after their gaps, before a waiting statement renames them."""
+    for one in script.unfollowed:
+        for reference in (reference for found in one.tables.values() for reference in found):
+            reference.draft = script.target(reference)
+
+
 def keep_tables_read(script: Script) -> None:
     """A table from which a gap takes rows stays in the model, even if it is dropped later."""
     for one in script.unfollowed:
@@ -98,7 +105,7 @@ class Closing:
 
     def _matters(self, one: Unfollowed) -> bool:
         drafts = (self._script.target(r) for found in one.tables.values() for r in found)
-        return not (one.needs_loaded and all(draft and draft.fills for draft in drafts))
+        return not (one.unless and all(draft and one.unless(draft) for draft in drafts))
 
     def _codes(self, one: Unfollowed) -> list[Code]:
         called = routines_called(one.codes, self._script)

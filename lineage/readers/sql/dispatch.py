@@ -167,11 +167,25 @@ def _create_namespace(cursor: Cursor, script: Script) -> None:
 
 def _alter(cursor: Cursor, script: Script) -> None:
     if cursor.take(*RELATIONS):
+        _note_change_elsewhere(cursor.part(cursor.at, len(cursor.tokens)), script)
         alter_relation(cursor, script)
     elif cursor.take("DOMAIN", "TYPE"):
         alter_type(cursor, script)
     elif cursor.take("INDEX"):
         alter_index(cursor, script)
+
+
+def _note_change_elsewhere(cursor: Cursor, script: Script) -> None:
+    """Only the tables of SQL files follow an ALTER of their columns or their name."""
+    cursor.take("IF EXISTS")
+    cursor.take("ONLY")
+    name = cursor.name()
+    words = {word_at(cursor.tokens, at) for at in range(cursor.at, len(cursor.tokens))}
+    reshapes = words & {"DROP", "RENAME", "TYPE"} and not words & {"CONSTRAINT", "DEFAULT", "NULL"}
+    if reshapes and not script.refer(name, cursor.start).draft:
+        what = f"the ALTER of {name}, which no SQL file creates,"
+        noted = not_followed(cursor, script, what, writes=name)
+        noted.unless = lambda _: True
 
 
 def _drop(cursor: Cursor, script: Script) -> None:

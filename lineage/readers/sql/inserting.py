@@ -215,7 +215,8 @@ def empty(name: Name, statement: Cursor, script: Script, *, only: bool = False) 
     code = Code(Mentions(writes=[name]), script.search_path, str(name))
     noted = note(unfollowed_gap(f"the emptying of {name}", at, fix), code, script)
     has_rows = any(not f.is_empty for f in old.fills) if old else _has_waiting_rows(name, script)
-    noted.needs_loaded = not (has_rows or is_shared)
+    if not (has_rows or is_shared):
+        noted.unless = lambda draft: draft.fills  # later statements give it all its rows
 
 
 def _fills_partitions(parent: Draft, script: Script) -> bool:

@@ -328,7 +328,7 @@ class _Scan:
             self.found.writes_any |= not is_read
         elif name and is_read and code.peek() == "(":
             self._call(name)
-        elif name:
+        elif name and name.relation:
             names.append(name)
             return name
         return None

@@ -1,7 +1,7 @@
 """Noting the statements that move data in a way that we do not follow."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -14,7 +14,7 @@ from lineage.readers.sql.mentions import (
     mentions_in,
     mentions_in_text,
 )
-from lineage.readers.sql.script import Reference, Script
+from lineage.readers.sql.script import Draft, Reference, Script
 
 _AFTER_SUBJECT = {"(", "AS", "SET", "USING", "WHERE", "WHEN", "BEFORE", "AFTER", "INSTEAD", "BEGIN"}
 _AFTER_SUBJECT |= {"THEN", "DO", "IN"}
@@ -47,8 +47,8 @@ class Unfollowed:
     """For a trigger or a rule, its table."""
     needs_writes: bool = False
     """It is no gap unless it turns out to write."""
-    needs_loaded: bool = False
-    """It is no gap if later statements give the table all its rows."""
+    unless: Callable[[Draft], object] | None = None
+    """It is no gap if its tables turn out to be those of SQL files, and this holds for them."""
 
     def add(self, code: Code, script: Script) -> None:
         """Look the code's names up, at this point of the script."""
