@@ -1,17 +1,18 @@
 """What all steps of a run share: the database, its bookkeeping, and who hears of progress."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from os import PathLike
 
-from lineage.model import Project, Table
+from lineage.model import LineageError, Project, Table
 from lineage.runtime.bookkeeping.erasures import due_erasures, erase, widen_format
 from lineage.runtime.bookkeeping.freshness import InputStates
 from lineage.runtime.bookkeeping.kept_access import KeptAccess
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger
 from lineage.runtime.bookkeeping.own_functions import OwnFunctions
 from lineage.runtime.bookkeeping.own_objects import OwnObjects
+from lineage.runtime.bookkeeping.relation_shapes import has_unsettled, settle_shapes
 from lineage.runtime.engines import Engine, open_database
 from lineage.runtime.externals import described
 from lineage.runtime.quality.requests import Request
@@ -96,8 +97,13 @@ def transaction(
         context = Context(project, engine, progress or Progress(), reset)
         is_narrow = engine.has_narrow_format()
         yield context
-    if due_erasures(context.ledger) and not dry_run:
+    if dry_run:
+        return
+    if is_due := bool(due_erasures(context.ledger)):
         context.progress.erasing()
         erase(db, project, engine.label, memory_limit)
-    elif is_narrow and not dry_run:
+    elif is_narrow:
         widen_format(db, memory_limit)
+    if engine.respells_views and (is_due or is_narrow or has_unsettled(context.ledger)):
+        with suppress(LineageError):  # the next run does it then
+            settle_shapes(db)

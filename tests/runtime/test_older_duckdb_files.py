@@ -71,3 +71,23 @@ def test_duckdb_1_opens_a_new_file_and_the_copy_of_an_erasure(tmp_path, db, cli)
     assert ask_duckdb1(db, *queries) == [[["q"]], [[1]]]
     purge(load_project(house.folder), db, now=datetime.max)
     assert ask_duckdb1(db, *queries) == [[["q"]], [[0]]]
+
+
+RESPELT = """
+CREATE TABLE a AS SELECT 1 AS n;
+CREATE VIEW v AS WITH c AS MATERIALIZED (SELECT n FROM a)
+SELECT n FROM c UNION SELECT 2 UNION SELECT cardinality(array_remove(ARRAY[n, 2, 3, 4], 2)) FROM c;
+"""
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_view_that_the_older_format_respells_stays_ours(house, is_released):
+    if is_released:
+        duckdb.connect().execute(f"ATTACH '{house.db}' (STORAGE_VERSION 'v1.5.0')").close()
+    house.script(RESPELT)
+    house.run()
+    before = contents(house.db)
+    assert "up to date" in house.run()
+    assert (contents(house.db), house.rows("v")) == (before, [(1,), (2,), (3,)])
+    house.ask("CREATE OR REPLACE VIEW v AS SELECT 7 AS n; COMMENT ON VIEW v IS 'Mine'")
+    assert "has been altered or replaced" in house.refusal()

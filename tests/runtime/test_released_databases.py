@@ -107,15 +107,18 @@ def test_a_run_mends_the_values_that_were_computed_wrongly(old, table):
     assert old.rows(table, "id, serial") == [(1, "12345678901234567.89"), (2, "1.10"), (3, "x")]
 
 
-def test_a_run_lets_the_later_load_win(old):
+def test_a_table_that_is_mended_keeps_what_others_built_on_it(old):
+    old.ask("CREATE VIEW mine AS SELECT price FROM silver.ticket WHERE id = 't'")
+    old.ask("CREATE INDEX also_mine ON silver.ticket (id)")
+    assert old.rows("mine") == [(9,)]
     old.run()
-    assert old.rows("silver.ticket WHERE id = 't'", "price") == [(10,)]
+    assert old.rows("mine") == [(10,)]
 
 
 @pytest.mark.heavy
 def test_duckdb_1_reads_it_after_a_run(tmp_path, cli):
     old = restored(tmp_path, str(tmp_path / "warehouse.duckdb"), cli)
     old.run()
-    assert ask_duckdb1(old.db, "SELECT month, site FROM lab.labelled WHERE id = 1") == [
-        [["2024-01", "North Wing"]]
-    ]
+    labels = "SELECT scaled::double, month, site FROM lab.labelled WHERE id = 1"
+    fees = "SELECT sum(fee)::double, max(code) FROM clinic.visits"
+    assert ask_duckdb1(old.db, labels, fees) == [[[1, "2024-01", "North Wing"]], [[40.75, "c"]]]

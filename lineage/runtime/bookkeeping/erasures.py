@@ -11,6 +11,7 @@ from os import PathLike
 
 from lineage.model import LineageError, Project, fault
 from lineage.runtime.bookkeeping.ledger import ErasureEntry, Ledger
+from lineage.runtime.bookkeeping.relation_shapes import note_shapes
 from lineage.runtime.engines import open_database
 
 _IN_BRONZE = "purged rows in Bronze"
@@ -56,6 +57,8 @@ def erase(db: str | PathLike[str], project: Project, label: str, memory_limit: s
             due, last_run = due_erasures(ledger), ledger.last_run()
             names = _with_bronze({entry.journal for entry in due}, project)
             tables = (ledger.objects.get(("table", name, name)) for name in names)
+            if engine.respells_views:
+                note_shapes(ledger, is_new=True)
             with engine.erasing({table.sql_name for table in tables if table}):
                 for entry in due if ledger.last_run() == last_run else ():  # else that run erases
                     ledger.put(replace(entry, is_done=True))
@@ -73,9 +76,10 @@ def widen_format(db: str | PathLike[str], memory_limit: str | None) -> None:
     with (
         suppress(LineageError),
         open_database(db, write=True, memory_limit=memory_limit) as engine,
-        engine.erasing(()),
     ):
-        pass
+        note_shapes(Ledger(engine), is_new=True)
+        with engine.erasing(()):
+            pass
 
 
 def _with_bronze(journals: set[str], project: Project) -> set[str]:

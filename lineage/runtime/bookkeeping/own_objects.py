@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from lineage.compiler.attachments import FOREIGN_KEY, Attachment
-from lineage.compiler.changes import Drop, Truncate
-from lineage.compiler.dependencies import checksum, fingerprint, inputs
+from lineage.compiler.changes import CreateTable, Drop, Truncate
+from lineage.compiler.dependencies import fingerprint, inputs
 from lineage.compiler.statements import Statements
 from lineage.model import Table, fault
 from lineage.runtime.bookkeeping.kept_access import KeptAccess
 from lineage.runtime.bookkeeping.ledger import Ledger, ObjectEntry, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import refuse_edits
-from lineage.runtime.engines import Relation
+from lineage.runtime.bookkeeping.relation_shapes import is_same, shape_of
 
 _RELATIONS = ("table", "view", "materialized view")
 
@@ -35,7 +35,7 @@ class OwnObjects:
             found = self._relations.get(engine.key(entry.name))
             if not found:
                 self._forget(entry.name)
-            elif not _is_same(entry.shape, self._shape(found)):
+            elif not is_same(entry.shape, shape_of(engine, found)):
                 self.taken_over.add(entry.name)
         for part in self.ledger.newest_first(lambda e: e.kind in ("index", FOREIGN_KEY, "trigger")):
             if (engine.key(part.owner), part.kind, part.name) not in self._attached:
@@ -61,6 +61,20 @@ class OwnObjects:
         entry = self.ledger.objects.get((sql.kind, sql.table.name, sql.table.name))
         return entry.checksum if entry else None
 
+    def has_types_of(self, sql: Statements) -> bool:
+        """Whether a real table can stay, with others' views on it, though its SQL is new."""
+        create, engine = sql.create[0], self.engine
+        if not (isinstance(create, CreateTable) and engine.is_shared and self.checksum_of(sql)):
+            return False
+        wanted = ", ".join(f"CAST(NULL AS {column.type})" for column in create.columns)
+        held = engine.types_of(f"SELECT * FROM {sql.name} LIMIT 0")
+        return held == engine.types_of(f"SELECT {wanted}")
+
+    def note_written(self, sql: Statements) -> None:
+        """The table has been filled by these statements."""
+        entry = self.ledger.objects[sql.kind, sql.table.name, sql.table.name]
+        self.ledger.put(replace(entry, checksum=sql.checksum))
+
     def create(self, sql: Statements) -> None:
         table, project = sql.table, sql.dialect.project
         self.engine.ensure_schema(table.schema)
@@ -80,7 +94,7 @@ class OwnObjects:
         relations = self.engine.relations() if self._undescribed else {}
         while self._undescribed:
             entry = self.ledger.tables[self._undescribed.pop()]
-            shape = self._shape(relations[self.engine.key(entry.name)])
+            shape = shape_of(self.engine, relations[self.engine.key(entry.name)], is_new=True)
             self.ledger.put(replace(entry, shape=shape))
         self.engine.commit()
 
@@ -171,15 +185,3 @@ class OwnObjects:
                     "which lineage did not create",
                     fix="drop that yourself, run again, and then restore it",
                 )
-
-    def _shape(self, found: Relation) -> str:
-        # The types of a DuckDB view's columns follow those of the tables that it reads.
-        columns = found.columns if found.kind == "table" else ()
-        lasting = checksum(found.kind, columns, found.has_comment)
-        return f"{lasting[:16]} {self.engine.version} {checksum(found.query)[:16]}"
-
-
-def _is_same(before: str, now: str) -> bool:
-    """Another version of the engine may print a view's query in another way."""
-    (lasting, version, _), (lasting_now, version_now, _) = before.split(), now.split()
-    return before == now or (lasting == lasting_now and version != version_now)

@@ -69,6 +69,8 @@ class Engine(ABC):
     """Whether other clients can change the rows of our tables."""
     keeps_old_bytes: ClassVar[bool] = False
     """Whether what is deleted stays in its files, until `erasing`."""
+    respells_views: ClassVar[bool] = False
+    """Whether it prints a view in another way once it has read it back from its file."""
     has_roles: ClassVar[bool] = False
     """Whether its objects have owners, grants and policies, as in PostgreSQL."""
 
@@ -166,6 +168,10 @@ class Engine(ABC):
 
     def see_all_rows(self, tables: Collection[str]) -> None:  # noqa: B027
         """Keep policies from hiding rows of these tables, given in SQL, from us who own them."""
+
+    def types_of(self, query: str) -> list[object]:
+        """Those of a query's columns, for comparing. Only an engine that `is_shared` tells."""
+        raise NotImplementedError
 
     def change_mark(self, table: str) -> str:
         """A word that changes with the table's rows, and costs less than `hash_sum`. Or nothing."""

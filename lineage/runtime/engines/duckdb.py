@@ -54,6 +54,7 @@ class DuckDB(Engine):
     version = duckdb.__version__
     is_shared = True
     keeps_old_bytes = True
+    respells_views = True
 
     _RELATIONS = f"""
         SELECT schema_name, table_name, kind, names, types, query, comment IS NOT NULL
@@ -100,6 +101,9 @@ class DuckDB(Engine):
 
     def hash_sql(self, values: str) -> str:
         return f"hash({values})"
+
+    def types_of(self, query: str) -> list[object]:
+        return [row[1] for row in self.rows(f"DESCRIBE {query}")]
 
     def hold(self, table: str) -> None:
         """A writer has the whole file to itself."""

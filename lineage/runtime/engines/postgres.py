@@ -184,6 +184,11 @@ class PostgreSQL(Engine):
             if self.rows("SELECT 1 FROM pg_class WHERE oid = $1", [oid]):
                 self.execute(f"ALTER TABLE {name} FORCE ROW LEVEL SECURITY")
 
+    def types_of(self, query: str) -> list[object]:
+        with self._translated():
+            columns = self._connection.execute(query.encode()).description or ()
+        return [(column.type_code, column.type_display) for column in columns]
+
     def change_mark(self, table: str) -> str:
         """Each version of a row has the number of the transaction that wrote it."""
         ((count, total),) = self.rows(f"SELECT COUNT(*), SUM(hashtext(xmin::text)) FROM {table}")

@@ -107,7 +107,7 @@ def restore_access(engine: Engine, schema: str, before: Access, now: Access) -> 
     """Give a new object what the one before it had, whatever default privileges gave it."""
     if before == now:
         return
-    can_act_as = dict(engine.rows(_ROLES, [schema]))
+    can_act_as: dict[str, bool] = dict(engine.rows(_ROLES, [schema]))
     owner = before.owner if before.owner in can_act_as else now.owner
     alter = f"ALTER {now.kind} {now.name}"
     changes = [f"{alter} {word} ROW LEVEL SECURITY" for word in before.row_security]

@@ -30,6 +30,8 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
     is_asked = context.request.concerns(step.table.name)
     if not (step.loses_rows or is_asked or _is_stale(context, sql, input_state)):
         return
+    for member in sql.members:
+        context.objects.note_written(member)
     if step.table.routing:
         route(context, sql, input_state, is_new=step.creates)
         for member in filter(None, (sql, sql.lasting_journal)):
@@ -68,7 +70,7 @@ def _counts(context: Context, sql: Statements, kept: int, rejections: Rejections
         arrived = grouped if grouping.is_whole else arrived
         dropped += rows - grouped
     counts |= {("dropped", NULL_GROUP_KEY): dropped} if dropped else {}
-    if every_row := rows_before_merging(sql.table.query):
+    if sql.table.query and (every_row := rows_before_merging(sql.table.query)):
         explicit = Companions(sql.table, context.project).explicit(every_row)
         ((rows,),) = context.engine.rows(sql.sql(explicit))
         counts |= {("dropped", MERGED): rows - arrived} if rows > arrived else {}

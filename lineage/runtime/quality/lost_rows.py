@@ -68,7 +68,8 @@ def count_replayed(context: Context, bronze: Statements) -> int:
 
     Raises LineageError if Bronze lacks any other row of an entity.
     """
-    project, selects = context.project, []
+    project = context.project
+    selects: list[str] = []
     for entity in project.entities.values():
         for feed in (feed for feed in entity.feeds if feed.table == bronze.table.name):
             require_bronze(context, Statements(project.tables[entity.table], bronze.dialect))
