@@ -23,6 +23,7 @@ RESULTS = {
     "json_serialize": TEXT,
     "json_table": DataType("record"),
     "json_value": TEXT,
+    "xmlserialize": TEXT,
 }
 """Without RETURNING."""
 

@@ -47,7 +47,7 @@ VOLATILE = _names("""
 
 _SYNTAX = _names("""
     json json_array json_exists json_query json_scalar json_serialize json_table json_value row
-    some trim
+    some trim xmlserialize
 """)
 
 

@@ -24,6 +24,7 @@ _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
     (clauses.sort_operators, {"USING"}),
     (expressions.other_operators, expressions.OPERATOR_STARTS),
     (words.other_spellings, words.FIRST_WORDS),
+    (expressions.json_arrows, {"->", "->>"}),
     (expressions.hll_cardinality, {"#"}),
     (expressions.open_slices, {":"}),
     (expressions.psql_variables, {":"}),

@@ -129,6 +129,18 @@ def keep_calls_as_written(tokens: Tokens) -> Tokens:
     return tokens
 
 
+def json_arrows(tokens: Tokens) -> Tokens:
+    """sqlglot takes `f(doc -> 'a')` for a lambda, unless a sign leads, and drops an empty key."""
+    for at in places(tokens, TokenType.ARROW, TokenType.DARROW):
+        if any(key.token_type in STRINGS and not key.text for key in tokens[at + 1 : at + 2]):
+            tokens[at + 1 : at + 2] = written("('')", tokens[at + 1])
+        is_enclosed = (word_at(tokens, at - 3), word_at(tokens, at - 1)) == ("(", ")")
+        start = at - 3 if is_enclosed else at - 1
+        if tokens[at].token_type == TokenType.ARROW and word_at(tokens, start - 1) in ("(", ","):
+            tokens[start:start] = written("+", tokens[start])
+    return tokens
+
+
 def hll_cardinality(tokens: Tokens) -> Tokens:
     """A prefix `#x` is `hll_cardinality(x)`."""
     for at in places(tokens[:-1], TokenType.HASH):

@@ -26,8 +26,9 @@ MARK = "\0"
 """Ends the name of each call that is made here."""
 JSON_CALLS = frozenset(
     {"JSON", "JSON_ARRAY", "JSON_ARRAYAGG", "JSON_EXISTS", "JSON_OBJECT", "JSON_OBJECTAGG"}
-    | {"JSON_QUERY", "JSON_SERIALIZE", "JSON_TABLE", "JSON_VALUE"}
+    | {"JSON_QUERY", "JSON_SERIALIZE", "JSON_TABLE", "JSON_VALUE", "XMLSERIALIZE"}
 )
+"""The last is built in the same way."""
 
 _CLAUSE = re.compile(
     r"""(
@@ -53,15 +54,18 @@ _AFTER_OPERAND = {
 
 def json_calls(tokens: Tokens) -> Tokens:
     for at in places(tokens, TokenType.L_PAREN):
-        name, end = word_at(tokens, at - 1), closing(tokens, at + 1)
+        name = word_at(tokens, at - 1)
         if tokens[at - 1].text == "json_object":  # pg_dump quotes the older function of this name
             name = "JSON_OBJECT"
         is_call = word_at(tokens, at - 2) not in (".", "AS", "RECURSIVE", "WITH")
-        if name not in JSON_CALLS or not is_call or end == len(tokens):
+        if name not in JSON_CALLS or not is_call or (end := closing(tokens, at + 1)) == len(tokens):
             continue
         first, inside = tokens[at - 1], tokens[at + 1 : end]
         if name == "JSON_ARRAY" and word_at(inside, 0) in ("SELECT", "TABLE", "VALUES", "WITH"):
             tokens[at - 1 : end + 1] = _array_of_query(inside, first)
+            continue
+        if name == "XMLSERIALIZE":
+            tokens[at - 1 : end + 1] = _call(first.text, [_xml_phrase(inside)], first)
             continue
         items = [inside] if name == "JSON_ARRAYAGG" else _items(inside)
         if name != "JSON" or any(_parts(item, name)[1:] for item in items):
@@ -82,6 +86,18 @@ def _array_of_query(inside: Tokens, place: Token) -> Tokens:
         *inside[:end],
         *written(") AS q (a))", place),
     ]
+
+
+def _xml_phrase(inside: Tokens) -> Tokens:
+    """`DOCUMENT value AS type [NO] INDENT`."""
+    level = list(on_this_level(inside, 0))
+    first, middle = inside[0], max(at for at in level if word_at(inside, at) == "AS")
+    tail = (at for at in level if at > middle and word_at(inside, at) in ("INDENT", "NO"))
+    end = next(tail, len(inside))
+    pieces = [_words(word_at(inside, 0), first), inside[1:middle], _words("AS", first)]
+    pieces.append(_operand("RETURNING", inside[middle + 1 : end]))
+    pieces += [_words(word_at(inside, at), first) for at in range(end, len(inside))]
+    return _call("phrase", pieces, first)
 
 
 def _items(tokens: Tokens) -> list[Tokens]:

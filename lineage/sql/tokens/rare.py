@@ -69,16 +69,6 @@ def xml_calls(tokens: Tokens) -> Tokens:
     return tokens
 
 
-def xml_indents(tokens: Tokens) -> Tokens:
-    """Leave out the last words of `XMLSERIALIZE(... AS text [NO] INDENT)`."""
-    for at in places(tokens, TokenType.L_PAREN):
-        if word_at(tokens, at - 1) == "XMLSERIALIZE":
-            end = closing(tokens, at + 1)
-            if word_at(tokens, end - 1) == "INDENT":
-                del tokens[end - (2 if word_at(tokens, end - 2) == "NO" else 1) : end]
-    return tokens
-
-
 def _bare_strings(tokens: Tokens, opening: int) -> None:
     """pg_dump writes a path as `('a'::text)`, where sqlglot takes only `'a'`."""
     for at in places(tokens[: closing(tokens, opening + 1)], *STRINGS):
@@ -97,6 +87,6 @@ def window_calls(tokens: Tokens) -> Tokens:
 
 
 RARE_REPAIRS = {
-    "postgres": (keywords_as_aliases, type_bounds, xml_calls, xml_indents, typed_literals),
+    "postgres": (keywords_as_aliases, type_bounds, xml_calls, typed_literals),
     "spark": (window_calls,),
 }

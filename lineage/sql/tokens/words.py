@@ -87,8 +87,6 @@ _SPELLINGS = {
     "TRIM ( TRAILING FROM": "rtrim(",
     "XMLPARSE ( CONTENT": "xmlparse(content =>",
     "XMLPARSE ( DOCUMENT": "xmlparse(document =>",
-    "XMLSERIALIZE ( CONTENT": "xmlserialize(",
-    "XMLSERIALIZE ( DOCUMENT": "xmlserialize(",
 }
 _TRIMS = {"BOTH": "btrim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 _NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")

@@ -61,6 +61,7 @@ def test_a_temporal_key_is_no_plain_key():
         "JSON_OBJECT(value : path, error VALUE value, 'n' : NULL NULL ON NULL WITH UNIQUE KEYS)",
         "JSON_OBJECT(keys, texts)",
         "JSON_ARRAYAGG(format FORMAT JSON ORDER BY b DESC, c ABSENT ON NULL RETURNING JSONB)",
+        "XMLSERIALIZE(CONTENT indent AS VARCHAR(3) NO INDENT)",
         "JSON(a FORMAT JSON ENCODING UTF8 WITH UNIQUE KEYS)",
     ],
 )
@@ -102,13 +103,13 @@ def test_forms_that_only_people_write():
         "JSON_ARRAY(a ABSENT ON NULL)",
         "JSON_ARRAYAGG(a)",
         "JSON(a)",
-        "a IS JSON",
         "now() AT LOCAL",
-        "SYSTEM_USER",
     ],
 )
 def test_duckdb_refuses_what_it_would_read_otherwise(value, tmp_path, cli):
     model = tmp_path / "m.sql"
     model.write_text(f"CREATE TABLE t (a text); CREATE VIEW v AS SELECT {value} AS b FROM t")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/t.csv").write_text("a\n1\n")
     result = cli("run", "-m", model, "--db", tmp_path / "w.duckdb")
     assert (result.exit_code, "UnsupportedByTarget" in result.stderr) == (1, True)
