@@ -49,7 +49,8 @@ def _matches(known: Mapping[str, object], name: str) -> list[str]:
     whole = [full for full in found if _unquoted(full).casefold() == typed.casefold()]
     found = whole or found
     if len({full.casefold() for full in found}) == 1:
-        return [full for full in found if _unquoted(full).endswith(typed)] or found
+        for at, part in enumerate(reversed(typed.split(".")), 1):
+            found = [f for f in found if _unquoted(f).split(".")[-at:][0] == part] or found
     return found
 
 

@@ -145,6 +145,12 @@ class Naming:
             return whole, relation
         return None if schema == "public" else schema, relation
 
+    def node_named(self, dotted: str, reader: Node) -> Node | None:
+        """The node that a name such as `raw.people` means, in code that we do not parse."""
+        parts = [_stored(part.strip('"`'), reader) for part in dotted.split(".")]
+        database, schema, relation = ["", "", *parts][-3:]
+        return self._node_at(self._meant((database, schema, relation), reader), reader)
+
     def _meant(self, parts: tuple[str, str, str], reader: Node) -> _Place:
         """With the parts that the name leaves out."""
         database, schema, relation = parts
@@ -158,12 +164,12 @@ class Naming:
         return next((place for place in places if self._node_at(place, reader)), places[0])
 
     def _node_at(self, place: _Place, reader: Node) -> Node | None:
-        """An adapter without databases, as Spark's, leaves them out on one side or both."""
         database, schema, relation = _matched(place, reader)
         namesakes = self._namesakes.get((schema, relation), {})
-        if not database:
-            return next(iter(namesakes.values()), None)
-        return namesakes.get(database) or namesakes.get("")
+        if not database:  # as with Spark's adapter
+            return namesakes.get("") or next(iter(namesakes.values()), None)
+        is_home = place.database == _session(reader)[0]
+        return namesakes.get(database) or (namesakes.get("") if is_home else None)
 
     def _place_files(self, sources: list[Node], diagnostics: Diagnostics) -> None:
         """Such a source is known by what it reads, and its schema and name need not be free."""

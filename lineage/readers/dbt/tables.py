@@ -24,7 +24,7 @@ from lineage.readers.dbt.keys import with_keys
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.naming import Naming
 from lineage.readers.dbt.snapshots import with_history_columns
-from lineage.readers.dbt.unseen import model_gaps, other_branch_reads
+from lineage.readers.dbt.unseen import model_gaps, other_branch_reads, possible_parents
 from lineage.readers.definitions import Definitions
 from lineage.readers.files import read_files
 from lineage.sql.catalog import Catalog
@@ -75,7 +75,7 @@ class Lowering:
         if self.table.query:
             self.inputs = self.naming.write(self.table.query, self.node)
         if self.node.is_python or (self.table.query and not self.node.is_as_compiled):
-            parents = {self.naming.name(one): one for one in self.naming.parents(self.node)}
+            parents = {self.naming.name(p): p for p in possible_parents(self.node, self.naming)}
             seen = {*self.inputs, self.table.name}
             self.unseen = {name: parent for name, parent in parents.items() if name not in seen}
             self.definitions.gaps += model_gaps(self.node, self.unseen, self.naming)

@@ -10,7 +10,21 @@ from lineage.readers.dbt.keys import foreign_key_targets
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.naming import Naming
 
+_DOTTED = r'[\w"`-]+(?:\.[\w"`]+){1,2}'
+_ASIDE = re.compile(r"\{#.*?#\}|\{\{[-\s]*config\(.*?\)[-\s]*\}\}", re.DOTALL)
+"""Comments, and hooks, which have gaps of their own."""
 _STAR = re.compile(r"(select|distinct|[.,])\s*\*")
+
+
+def possible_parents(node: Node, naming: Naming) -> list[Node]:
+    """Those that dbt knows of, and those whose names are written where no SQL is compiled."""
+    code = node.entry.raw_code
+    if node.is_python:
+        names = re.findall(_DOTTED, code)
+    else:
+        found = re.finditer(rf"(?i)\b(?:from|join)\s+({_DOTTED})", _ASIDE.sub("", code))
+        names = [one[1] for one in found if one[0] not in node.code]
+    return [*naming.parents(node), *filter(None, (naming.node_named(n, node) for n in names))]
 
 
 def model_gaps(node: Node, unseen: Mapping[str, Node], naming: Naming) -> Iterator[Gap]:

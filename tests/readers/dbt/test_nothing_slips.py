@@ -61,6 +61,7 @@ def incremental(first_time):
     return adapter, [people, mart | {"raw_code": mart["raw_code"] + branch}], more
 
 
+ASKS = "select {{ run_query('select max(email) from raw.people')[0][0] }} as out"
 COPY = "update {{ this }} set out = (select max(email) from raw.people)"
 OPERATION = {"resource_type": "operation", "name": "shop-on-run-end-0"}
 STRUCT = {"held": "id user user.email"}
@@ -94,6 +95,16 @@ LEAKS = {
             model("scored", "def model(): ...", "people", language="python"),
             model("mart", "select score from app.scored", "scored", **GOLD),
         ],
+        {},
+    ),
+    "a name in Python": (
+        "snowflake",
+        [source(), model("mart", 'session.table("RAW.PEOPLE")', language="python", **GOLD)],
+        {},
+    ),
+    "a name in run_query": (
+        "duckdb",
+        [source(), model("mart", "select 1 as out", raw_code=ASKS, **GOLD)],
         {},
     ),
     "a ref outside the SQL": (
@@ -216,6 +227,13 @@ VIEW = {"config": {"materialized": "view", "schema": "mart"}, "schema": "mart"}
             "eu.sales.orders eu.sales.orders",
             {},
             '"eu.sales" "eu.sales"',
+        ),
+        (
+            "spark",
+            [ORDERS | {"database": ""}],
+            "eu.sales.orders sales.orders",
+            {"database": ""},
+            '"eu.sales" sales',
         ),
         ("duckdb", [ORDERS | {"schema": "main"}], "orders main.orders", {}, "main main"),
         ("snowflake", [ORDERS], "orders sales.orders", VIEW, "mart sales"),
