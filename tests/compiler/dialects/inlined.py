@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.compiler.dialects import correlated, generator, overloads
+from tests.compiler.dialects.documents import JSON_QUERIES, PATTERN_QUERIES
 from tests.compiler.dialects.inputs import INPUTS
 from tests.compiler.dialects.samples import SAMPLES
 from tests.compiler.dialects.test_same_answers import EXPRESSIONS, QUERIES, UNORDERED
@@ -39,6 +40,30 @@ class SameAnswers:
     def test_errors(self, batches):
         assert batches.faults(((e, True) for e in FAILING), errors=True) == []
         assert not batches.refused
+
+    def test_json(self, batches):
+        assert query_faults(batches, JSON_QUERIES) == []
+        assert len(batches.refused) <= 3
+
+    def test_patterns(self, batches):
+        assert query_faults(batches, PATTERN_QUERIES) == []
+        assert len(batches.refused) <= 1
+
+    def test_the_digits_of_a_float_as_a_numeric(self, batches):
+        floats = "ARRAY[n / 7e0::float, n * 1.1::float, 1e15::float + n, n * 1e17::float / 997]"
+        rows = f"generate_series(-300, 300) AS n, unnest({floats}) AS f"
+        query = f"SELECT f::numeric, (1000 + n / 8.0)::real::numeric FROM {rows} ORDER BY n, f"
+        assert batches.query_faults(query) == []
+        assert not batches.refused
+
+    @pytest.mark.parametrize(
+        "value", ["id / 7e7", "(id / 7.0) * (id / 3.0)", "(id || 'e-25')::numeric", "ln(id + 0.5)"]
+    )
+    def test_a_numeric_loses_no_digits_unless_it_is_rounded(self, batches, value):
+        assert batches.query_faults(f"SELECT id, round({value} * 100, 9) FROM t ORDER BY id") == []
+        assert not batches.refused
+        faults = batches.query_faults(f"SELECT id, {value} FROM t ORDER BY id")
+        assert batches.refused or "more than 20 places" in faults[0]
 
     def test_reshaped_queries(self, batches):
         assert query_faults(batches, OWN_QUERIES) == []

@@ -4,6 +4,7 @@ import pytest
 
 from tests.clusters import local_spark
 from tests.compiler.dialects.batches import BatchJudge
+from tests.compiler.dialects.documents import knowing_letters
 from tests.compiler.dialects.inlined import QUERIES, SameAnswers, query_faults
 from tests.compiler.dialects.judge import Judge
 
@@ -16,7 +17,8 @@ def spark(tmp_path_factory, new_postgres):
     from lineage.runtime.engines.spark.address import parse_address
     from lineage.runtime.engines.spark.cluster import Cluster
 
-    session, judge = Cluster(parse_address(db), None).session, Judge(new_postgres())
+    session = Cluster(parse_address(db), None).session
+    judge = Judge(knowing_letters(new_postgres()))
     for name in ("spark.sql.timestampType", "spark.sql.variable.substitute"):
         session.conf.unset(name)  # the SQL must not need our settings
     session.conf.set("spark.sql.session.timeZone", "America/New_York")

@@ -6,6 +6,7 @@ import pytest
 
 from tests.clusters import model_folder, trino_server
 from tests.compiler.dialects.batches import BatchJudge
+from tests.compiler.dialects.documents import knowing_letters
 from tests.compiler.dialects.inlined import SameAnswers
 from tests.compiler.dialects.judge import Judge
 from tests.compiler.scripts import KEY_CASES, check_keys, script_differences
@@ -31,7 +32,7 @@ def connect(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def samples(connect, new_postgres):
-    ask, judge = connect("America/New_York"), Judge(new_postgres())
+    ask, judge = connect("America/New_York"), Judge(knowing_letters(new_postgres()))
     ask(f"CREATE TABLE t AS {BatchJudge(judge, 'trino', ask).sample_table()}")
     yield judge, "trino", ask
     judge.postgres.close()
@@ -43,7 +44,7 @@ def batches(samples):
 
 
 class TestTrino(SameAnswers):
-    @pytest.mark.parametrize("use", ["{} = f1", "{} > 1", "max({})"])
+    @pytest.mark.parametrize("use", ["{} = f1", "{} > 1", "max({})", "least({}, 1)"])
     def test_nan_is_not_compared(self, batches, use):
         query = f"SELECT 1, {use.format('f1 + $$NaN$$::float')} FROM t"
         assert "cannot compare NaN" in str(batches.rows(batches.compile(query)[0]))

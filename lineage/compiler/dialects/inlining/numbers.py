@@ -2,14 +2,21 @@
 
 from collections.abc import Sequence
 
+from sqlglot import exp
+
+from lineage.compiler.dialects.refusal import Unsupported
+from lineage.compiler.dialects.reshaping.rounding import FIX, is_rounded
+from lineage.compiler.dialects.rewriting import builtins
 from lineage.compiler.dialects.rewriting.builtins.numbers import (
     fewest_places,
     shift,
     widened,
     without_overflow,
 )
+from lineage.compiler.dialects.rewriting.conversion import kind_of
 from lineage.compiler.dialects.rewriting.site import Site, Table
-from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES, decimal, scale_of
+from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES, decimal, scale_of, type_sql
+from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType
 from lineage.model.datatype import BIGINT
 
@@ -41,16 +48,58 @@ def _product(site: Site) -> str:
     if scale > NUMERIC_PLACES + _SPARE_PLACES:
         scale = NUMERIC_PLACES
         units = f"lineage.long_product({_units('$1', scale)}, {_units('$2', scale)})"
-    return f"CAST(lineage.scaled({units}, 'E-{scale}') AS $type)"
+    product = f"CAST(lineage.scaled({units}, 'E-{scale}') AS $type)"
+    if first + second <= NUMERIC_PLACES or not _is_shown(site):
+        return product
+    is_long = f"lineage.places($1) + lineage.places($2) > {NUMERIC_PLACES}"
+    return f"CASE WHEN {is_long} THEN lineage.too_long('a product') ELSE {product} END"
 
 
-def quotient(dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
+def _is_shown(site: Site) -> bool:
+    """Whether all the digits of its result count."""
+    if is_rounded(site.node):
+        return False
+    if max(map(scale_of, site.given)) > NUMERIC_PLACES:
+        raise Unsupported(f"{site.name} of a numeric with more than {NUMERIC_PLACES} places", FIX)
+    return True
+
+
+def _estimate(site: Site) -> str:
+    if not is_rounded(site.node):
+        raise Unsupported(f"all the digits of {site.name} of numerics", FIX)
+    rule = builtins.RULES.find(site.name, tuple(kind.name for kind in site.wanted if kind))
+    return rule(site) if callable(rule) else rule or ""
+
+
+def to_numeric(writer: Writer, value: exp.Expr, target: DataType) -> exp.Expr | None:
+    """A cast from text or a float; None for any other."""
+    source = kind_of(value)
+    if not source or target.name != "numeric" or isinstance(value.unnest(), exp.Null):
+        return None
+    if source.is_float:
+        written = f"lineage.float_digits(CAST($1 AS DOUBLE), {6 if source.name == 'real' else 15})"
+    elif source.is_text or source.name in ("unknown", "json", "jsonb"):
+        written = "lineage.number_syntax($1)"
+    else:
+        return None
+    is_short = (
+        value.is_string and len(value.name) <= NUMERIC_PLACES and "e" not in value.name.lower()
+    )
+    if not (target.sizes or is_short or is_rounded(value.parent)):
+        written = f"lineage.within_places({written})"
+    elif not source.is_float:
+        return None
+    return writer.fill(f"CAST({written} AS {type_sql(target)})", value)
+
+
+def _quotient(site: Site, dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
     scale = max(map(scale_of, types))
     sizes = f"abs(CAST({dividend} AS DOUBLE)), abs(CAST({divisor} AS DOUBLE))"
     places = (
         f"greatest({fewest_places(dividend, divisor, types)}, lineage.quotient_places({sizes}))"
     )
-    units = f"lineage.long_quotient({_units(dividend, scale)}, {_units(divisor, scale)}, {places})"
+    operands = f"{_units(dividend, scale)}, {_units(divisor, scale)}, {places}, {_is_shown(site)}"
+    units = f"lineage.long_quotient({operands})"
     return f"CAST(lineage.scaled({units}, 'E-{NUMERIC_PLACES}') AS $type)"
 
 
@@ -82,12 +131,17 @@ RULES: Table = {
     ">>: int, int": lambda site: shift(site) and "CAST(shift_right($1, $2) AS $type)",
     "+ - % mod: numeric, numeric": _sum,
     "*: numeric, numeric": _product,
-    "/: numeric, numeric": lambda site: quotient("$1", "$2", site.given),
+    "/: numeric, numeric": lambda site: _quotient(site, "$1", "$2", site.given),
     "div: numeric, numeric": _whole_quotient,
     "ceil ceiling floor: numeric": "CAST(own.@($1) AS $type)",
     "round trunc: numeric": _rounded,
     "round trunc: numeric, int": _rounded,
-    "avg: int|numeric": lambda site: quotient("sum{$1}", "count{$1}", [site.given[0], BIGINT]),
+    "avg: int|numeric": lambda site: _quotient(
+        site, "sum{$1}", "count{$1}", [site.given[0], BIGINT]
+    ),
+    "sqrt exp ln log log10: numeric": _estimate,
+    "log power pow: numeric, numeric": _estimate,
+    "stddev stddev_pop stddev_samp variance var_pop var_samp: int|numeric": _estimate,
     "avg: float": "avg{CAST($1 AS DOUBLE)}",
     "/: float, float": without_overflow("CAST(lineage.float_quotient($1, $2) AS $type)"),
     "ceiling: float": "ceil($1)",

@@ -5,11 +5,8 @@ import re
 from lineage.compiler.dialects.inlining.translating import Form, text_of
 from lineage.compiler.dialects.rewriting.templates import text_literal
 
-ANY_CASE = "(?iu"
-"""Without the `u`, Java knows the case of ASCII letters only."""
-
 _REGEX_TOKEN = re.compile(
-    r"\\p\{\w+\}|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]\\])*\]|\{\d+(?:,\d*)?\}|.", re.S
+    r"\\[px]\{\w+\}|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]\\])*\]|\{\d+(?:,\d*)?\}|.", re.S
 )
 _IN_CLASS = re.compile(r"\[:(\w+):\]|\\.|[][&]")
 # Trino's classes know all of Unicode, so their members are spelt out.
@@ -37,8 +34,7 @@ _JAVA = {
 
 def _java(operand: str) -> str:
     """From RE2's syntax to Java's."""
-    java = "".join(map(_java_token, _REGEX_TOKEN.findall(text_of(operand))))
-    return java if java.isascii() else re.sub(r"^\(\?i", ANY_CASE, java)
+    return "".join(map(_java_token, _REGEX_TOKEN.findall(text_of(operand))))
 
 
 def _java_token(token: str) -> str:

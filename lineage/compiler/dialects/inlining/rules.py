@@ -1,6 +1,6 @@
 """The rules in which Spark and Trino both differ from DuckDB."""
 
-from lineage.compiler.dialects.inlining import dates, json, numbers
+from lineage.compiler.dialects.inlining import dates, numbers
 from lineage.compiler.dialects.rewriting.builtins import formats, text
 from lineage.compiler.dialects.rewriting.casts import CastRule
 from lineage.compiler.dialects.rewriting.rules import Rules
@@ -29,16 +29,18 @@ def _like(site: Site) -> str:
     return f"{subject} LIKE {pattern} ESCAPE {text_literal(escape)}"
 
 
-def _extracted(site: Site) -> str:
-    pattern = text.pattern_of(site)
-    number = min(pattern.groups, 1) if site.name == "substring" else 0
-    return f"regexp_group($1, {pattern.sql}, {number})"
+_GROUP = "regexp_group($1, $2, $3)"
 
 
 def _first_match(site: Site) -> str:
     pattern = text.pattern_of(site)
-    groups = (f"regexp_group($1, {pattern.sql}, {n})" for n in range(1, pattern.groups + 1) or [0])
-    return f"CASE WHEN regexp_matches($1, {pattern.sql}) THEN [{', '.join(groups)}] END"
+    numbers = text.listed_groups(pattern)
+
+    def call(subject: str, sql: str, found: str) -> str:
+        groups = ", ".join(text.group_of(_GROUP, n, subject, sql, found) for n in numbers)
+        return f"CASE WHEN regexp_matches({subject}, {sql}) THEN [{groups}] END"
+
+    return pattern.applied(call)
 
 
 def _string_agg(site: Site) -> str:
@@ -52,7 +54,7 @@ def _extreme(site: Site) -> str:
 
 _TEXT: Table = {
     "~~ ~~*: text|char, text": _like,
-    "substring regexp_substr: text, text": _extracted,
+    "substring regexp_substr: text, text": text.extracted(_GROUP),
     "regexp_match": _first_match,
     "regexp_matches": refused,
     "reverse: text": "own.reverse($1)",
@@ -72,11 +74,12 @@ _AGGREGATES: Table = {
     "regr_avgy": f"avg{{{_Y}}}",
     "regr_count": f"count{{{_X}}}",
     "min max: array|interval": _extreme,
+    "row_to_json": refused,
     "string_agg: text, text": _string_agg,
     "row_number rank dense_rank:": "CAST(@{} AS BIGINT)",
 }
 
-TABLES = (numbers.RULES, dates.RULES, json.RULES, _TEXT, _AGGREGATES)
+TABLES = (numbers.RULES, dates.RULES, _TEXT, _AGGREGATES)
 RULES = Rules[Rule](*TABLES)
 CASTS = Rules[CastRule](
     dates.CASTS,

@@ -164,10 +164,10 @@ class Translator:
 
 
 def text_of(operand: str) -> str:
-    """For a form: the text of an operand that is a quoted literal. Raises Inexpressible."""
-    if not re.fullmatch("'(?:[^']|'')*'", operand):
+    """For a form: the text of quoted literals that are joined by `||`. Raises Inexpressible."""
+    if re.sub(QUOTED, "", operand).strip("(|) "):
         raise Inexpressible("a computed pattern")
-    return operand[1:-1].replace("''", "'")
+    return "".join(part[1:-1].replace("''", "'") for part in re.findall(QUOTED, operand))
 
 
 def _lambda(names: Sequence[str], body: str) -> str:

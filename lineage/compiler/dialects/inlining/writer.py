@@ -8,7 +8,7 @@ from typing import ClassVar
 from sqlglot import exp
 from sqlglot.generator import Generator
 
-from lineage.compiler.dialects.inlining import formats, patterns, syntax
+from lineage.compiler.dialects.inlining import formats, numbers, patterns, syntax
 from lineage.compiler.dialects.inlining.rules import CASTS, RULES, order_key
 from lineage.compiler.dialects.inlining.translating import REPEATABLE, Translator, Vocabulary
 from lineage.compiler.dialects.refusal import Inexpressible, Unsupported
@@ -18,6 +18,7 @@ from lineage.compiler.dialects.rewriting.queries import listed_calls
 from lineage.compiler.dialects.rewriting.templates import QUOTED, is_in_lambda, repeated
 from lineage.compiler.dialects.rewriting.types import decimal, scale_of
 from lineage.compiler.dialects.rewriting.writer import Aggregate, Rewrites, Writer
+from lineage.model import DataType
 from lineage.sql.annotations import type_of
 
 FORMS = formats.FORMS | patterns.FORMS
@@ -62,6 +63,9 @@ class InlineWriter(Writer):
 
     def attempt(self, template: str, value: exp.Expr) -> exp.Expr:
         return self.fill_linked(self._translator.translate(template, lenient=True), value)
+
+    def own_conversion(self, value: exp.Expr, target: DataType) -> exp.Expr | None:
+        return numbers.to_numeric(self, value, target)
 
     def comparable(self, operands: list[exp.Expr]) -> list[exp.Expr]:
         types = [kind_of(operand) for operand in operands]

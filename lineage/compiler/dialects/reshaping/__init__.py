@@ -15,6 +15,8 @@ from lineage.compiler.dialects.reshaping.grouping import (
     group_before_reading,
     refuse_outer_aggregates,
 )
+from lineage.compiler.dialects.reshaping.jsonb import compare_by_value
+from lineage.compiler.dialects.reshaping.rounding import mark_rounded
 from lineage.model import Project
 
 Pass = Callable[[exp.Select], None]
@@ -37,8 +39,11 @@ _AFTER_FUNCTIONS = (
 
 def reshape(tree: exp.Expr, project: Project, own_passes: Sequence[Pass]) -> None:
     """Apply the shared passes and then one engine's own, in place. Raises Unsupported."""
+    mark_rounded(tree)
     _apply(_BEFORE_FUNCTIONS, tree)
     inline_functions(tree, project)
+    mark_rounded(tree)
+    compare_by_value(tree)
     subqueries.simplify(tree)
     _apply(_AFTER_FUNCTIONS, tree)
     decorrelate(tree)

@@ -21,7 +21,7 @@ def group_before_reading(select: exp.Select) -> None:
     """Where a key is computed, or a key or an aggregate is or will be inside a subquery."""
     if not is_grouped(select):
         return
-    if nested := {key.copy() for key in _keys(select) if any(map(_may_query, key.walk()))}:
+    if nested := {key.copy() for key in grouped_by(select) if any(map(_may_query, key.walk()))}:
         split(select, ("where",), lambda node: node in nested or is_column_of(node, select))
     is_computed = any(isinstance(n, exp.Cast) or as_call(n) for n in own_nodes(select, "group"))
     readers = (node for node in own_nodes(select, *AFTER_GROUPING) if _reads_groups(node, select))
@@ -29,7 +29,7 @@ def group_before_reading(select: exp.Select) -> None:
         group_first(select)
 
 
-def _keys(select: exp.Select) -> list[exp.Expr]:
+def grouped_by(select: exp.Select) -> list[exp.Expr]:
     group = select.args.get("group") or exp.Group()
     sets = (exp.Cube, exp.GroupingSets, exp.Rollup, exp.Tuple, exp.Paren, exp.Group)
     listed = group.dfs(prune=lambda node: not isinstance(node, sets))
@@ -57,7 +57,7 @@ def refuse_outer_aggregates(select: exp.Select) -> None:
 
 def group_first(select: exp.Select) -> exp.Select:
     """Leave a select that reads the keys and the aggregates of a subquery, which is returned."""
-    keys = {key.copy() for key in _keys(select)}
+    keys = {key.copy() for key in grouped_by(select)}
 
     def is_inner(node: exp.Expr) -> bool:
         if isinstance(node, exp.Column):

@@ -1,118 +1,108 @@
 """PostgreSQL's regular expressions in the syntax of RE2, which DuckDB uses."""
 
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import combinations
 
-from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.rewriting.templates import text_literal
-
-_TOKEN = re.compile(
-    r"\\.?|\[\^?\]?(?:\[:\w+:\]|\\.|[^]\\])*\]|\(\?.?|(?:[*+?]|\{\d+(?:,\d*)?\})\??|.", re.DOTALL
+from lineage.compiler.dialects.rewriting.casts import within
+from lineage.compiler.dialects.rewriting.character_sets import WORD, Characters, pattern_sql
+from lineage.compiler.dialects.rewriting.match_choice import disagreements
+from lineage.compiler.dialects.rewriting.pattern_tree import (
+    BOUNDARIES,
+    TOKEN,
+    Group,
+    Node,
+    Repeat,
+    can_be_empty,
+    captures,
+    parse,
+    refusal,
+    walk,
 )
-_QUANTIFIER = re.compile(r"[*+?]|\{\d")
-_SAME_ESCAPES = "dDsSwWnrtfvA"
-_OTHER_ESCAPES = {"y": r"\b", "Y": r"\B", "Z": r"\z"}
-_CLASSES = set("alpha alnum digit lower upper space blank punct xdigit cntrl".split())
+
+_MARK = "\ufdd0"
+"""Unicode keeps it out of texts, for a program's own use."""
+
+# RE2 knows only the boundaries of ASCII words. So each character is put in a frame, of `a` if it
+# belongs to a word and of spaces if not, and the pattern is made to match whole frames.
+_FRAME = f"[a ]{_MARK}{{}}[a ]"
+_FRAMED = (
+    rf"regexp_replace(regexp_replace($1, '(?s).', ' {_MARK}\0 ', 'g'), "
+    rf"{pattern_sql(f' {_MARK}({WORD.source()}) ')}, 'a{_MARK}\1a', 'g')"
+)
+_UNFRAMED = rf"regexp_replace($1, '(?s){_FRAME.format('(.)')}', '\1', 'g')"
+_SIGNS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
+
+Call = Callable[[str, str, str], str]
+"""From SQL for the text and the pattern, and a template for text that is found, to a template."""
 
 
 @dataclass(frozen=True)
 class Pattern:
     written: str
-    source: str
-    groups: int
-    every: bool
+    tree: Group
+    every: bool = False
 
     @property
-    def sql(self) -> str:
-        return text_literal(self.source.replace("\n", r"\n"))
+    def groups(self) -> int:
+        return len(captures(self.tree))
+
+    @property
+    def has_anchors(self) -> bool:
+        return any(isinstance(node, str) for node in walk(self.tree))
 
     def must_advance(self) -> None:
         """The engines move on differently after an empty match."""
-        plain = re.sub(r"\[:\w+:\]|\\[bB]", lambda m: "x" * (m[0][0] == "["), self.source)
-        if re.search(plain.replace(r"\z", "$"), ""):
-            raise _refusal(self.written, "it can match empty text", "use + in place of *")
+        if can_be_empty(self.tree):
+            raise refusal(self.written, "it can match empty text", "use + in place of *")
+
+    def must_agree(self, groups: Collection[int] = ()) -> None:
+        """For where it matters what is matched, and what these groups take of that."""
+        if self.every:
+            self.must_advance()
+        if why := next(disagreements(self.tree, groups), None):
+            fix = "put the longer alternative first, or use a class such as [^,]* for a repeat"
+            raise refusal(self.written, why, fix)
+
+    def applied(self, call: Call, subject: str = "$1") -> str:
+        """All the letters make a large pattern, which text in ASCII is spared."""
+        nodes = list(walk(self.tree))
+        if any(node in BOUNDARIES for node in nodes):
+            framed = self._sql(lambda one: f"(?:{_FRAME.format(one.source())})")
+            if can_be_empty(self.tree):  # it could match inside a frame
+                raise refusal(self.written, "it can match empty text", "use + in place of *")
+            general = call(within(_FRAMED, subject), framed, _UNFRAMED)
+        else:
+            general = call(subject, self._sql(Characters.source), "$1")
+            if not any(isinstance(node, Characters) and node.classes for node in nodes):
+                return general
+        plain = call(subject, self._sql(lambda one: one.source(for_ascii=True)), "$1")
+        return f"CASE WHEN strlen($1) = length($1) THEN {plain} ELSE {general} END"
+
+    def matches(self, subject: str) -> str:
+        return self.applied(lambda text, sql, _: f"regexp_matches({text}, {sql})", subject)
+
+    def _sql(self, write: Callable[[Characters], str]) -> str:
+        def branches(group: Group) -> str:
+            return "|".join("".join(map(source, branch)) for branch in group.branches)
+
+        def source(node: Node) -> str:
+            if isinstance(node, Group):
+                return f"({'' if node.number else '?:'}{branches(node)})"
+            if isinstance(node, Repeat):
+                return source(node.body) + _quantifier(node)
+            return node if isinstance(node, str) else write(node)
+
+        return pattern_sql(f"(?s){branches(self.tree)}")
 
 
-def _refusal(pattern: str, why: str, fix: str = "") -> Unsupported:
-    return Unsupported(f"the regular expression '{pattern}' ({why})", fix)
+def _quantifier(node: Repeat) -> str:
+    counts = node.least if node.least == node.most else f"{node.least},{node.most or ''}"
+    return (_SIGNS.get((node.least, node.most)) or f"{{{counts}}}") + "?" * bool(node.is_lazy)
 
 
-def translate(pattern: str, ignore_case: bool, *, extracts: bool, every: bool = False) -> Pattern:
-    """With `extracts` it matters what is matched, and not only whether something is."""
-    rest = pattern.removeprefix("(?i)")
-    flags = "is" if ignore_case or rest != pattern else "s"
-    tokens = _TOKEN.findall(rest)
-    if extracts:
-        _check_choices(pattern, tokens)
-    source = "".join(_token(pattern, token) for token in tokens)
-    return Pattern(pattern, f"(?{flags}){source}", tokens.count("("), every)
-
-
-def _token(pattern: str, token: str) -> str:
-    if token[0] == "\\":
-        letter = token[1:]
-        if not letter or (letter.isalnum() and letter not in (*_SAME_ESCAPES, *_OTHER_ESCAPES)):
-            raise _refusal(pattern, f"it has {token}")
-        return _OTHER_ESCAPES.get(letter) or (token if letter.isascii() else letter)
-    if token.startswith("(?") and token != "(?:":
-        raise _refusal(pattern, f"it has {token}")
-    if token[0] == "[":
-        escapes = set(re.findall(r"\\(\w)", token.replace("\\\\", "")))
-        classes = set(re.findall(r"\[:(\w+):\]", token))
-        if (
-            escapes - set(_SAME_ESCAPES)
-            or classes - _CLASSES
-            or re.search(r".\[[.=]|:[<>]:", token)
-        ):
-            raise _refusal(pattern, f"it has {token}")
-    return token
-
-
-def _check_choices(pattern: str, tokens: list[str]) -> None:
-    """PostgreSQL takes the longest alternative and RE2 the first, so at most one may fit."""
-    laziness = {len(t) > 1 and t.endswith("?") for t in tokens if _QUANTIFIER.match(t)}
-    if len(laziness) > 1:
-        raise _refusal(pattern, "it mixes greedy and lazy repeats", "use a class such as [^,]*")
-    groups: list[list[list[str]]] = [[[]]]
-    for token in [*tokens, ")"]:
-        if not groups:
-            raise _refusal(pattern, "its parentheses do not pair")
-        if token in ("(", "(?:"):
-            groups[-1][-1].append(token)
-            groups.append([[]])
-        elif token == "|":
-            groups[-1].append([])
-        elif token != ")":
-            groups[-1][-1].append(token)
-        elif not all(_exclude(*pair) for pair in combinations(groups.pop(), 2)):
-            fix = "start each alternative with other characters, or put the longer word first"
-            raise _refusal(pattern, "its alternatives may overlap", fix)
-
-
-def _exclude(first: list[str], second: list[str]) -> bool:
-    """Whether the second alternative can never match more than the first, where that one does."""
-    if first[:1] == ["^"] and second[-1:] == ["$"] and first[1:] == second[:-1]:
-        return True
-    for at, token in enumerate(first):
-        if at == len(second):
-            return True
-        ahead = [*first[at : at + 2], *second[at : at + 2]]
-        if any(t[0] in "(*?{" for t in ahead) or {token, second[at]} & {"^", "$", "+"}:
-            return False
-        if token != second[at]:
-            return not _characters(token) & _characters(second[at])
-    return len(first) == len(second)
-
-
-def _characters(token: str) -> set[str]:
-    sample = "".join(map(chr, range(256))) + token
-    if "[:" in token or token[1:] in _OTHER_ESCAPES:
-        return set(sample)
-    try:
-        return set(re.findall(token, sample, re.IGNORECASE | re.DOTALL))
-    except re.error:
-        return set(sample)
+def translate(pattern: str, *, ignore_case: bool = False, every: bool = False) -> Pattern:
+    return Pattern(pattern, parse(pattern, ignore_case), every)
 
 
 def replacement(text: str, groups: int) -> str:
@@ -129,4 +119,4 @@ def replacement(text: str, groups: int) -> str:
 def from_similar(pattern: str) -> str:
     """The regular expression that SIMILAR TO means."""
     wildcards = {"%": ".*", "_": ".", ".": r"\.", "^": r"\^", "$": r"\$"}
-    return "^(?:" + "".join(wildcards.get(token, token) for token in _TOKEN.findall(pattern)) + ")$"
+    return "^(?:" + "".join(wildcards.get(token, token) for token in TOKEN.findall(pattern)) + ")$"

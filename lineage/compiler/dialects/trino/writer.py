@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from sqlglot import exp
 
-from lineage.compiler.dialects.inlining.patterns import ANY_CASE
 from lineage.compiler.dialects.inlining.rules import TABLES
 from lineage.compiler.dialects.inlining.translating import Vocabulary
 from lineage.compiler.dialects.inlining.writer import FORMS, SAME, InlineWriter, macros
-from lineage.compiler.dialects.rewriting.conversion import kind_of
+from lineage.compiler.dialects.rewriting.conversion import convert, kind_of
 from lineage.compiler.dialects.rewriting.rules import Rules, family
 from lineage.compiler.dialects.rewriting.site import Rule
+from lineage.compiler.dialects.rewriting.writer import Rewrites, Writer
+from lineage.sql.annotations import type_of
+from lineage.sql.inference import branches
 
 _TYPES = {
     **{name: name for name in "BIGINT BOOLEAN DATE DOUBLE INTEGER SMALLINT".split()},
@@ -28,7 +31,20 @@ def _is_constant(value: exp.Expr) -> bool:
     return bool(re.fullmatch(r"CAST\('?[-+.\de]+'? AS \w+\)", value.name))
 
 
+def _extreme(writer: Writer, node: exp.Expr) -> exp.Expr:
+    """GREATEST and LEAST."""
+    if family(datatype := type_of(node)) == "float":
+        for value in branches(node):
+            number = convert(writer, value.copy(), datatype)
+            value.replace(writer.fill("lineage.ordered($1)", number, datatype=datatype))
+    return InlineWriter.rewrites[type(node)](writer, node)
+
+
 class TrinoWriter(InlineWriter):
+    rewrites: ClassVar[Rewrites] = {
+        **InlineWriter.rewrites,
+        **dict.fromkeys((exp.Greatest, exp.Least), _extreme),
+    }
     rules = Rules[Rule](*TABLES, {"max: float": "max{lineage.ordered($1)}"})
     vocabulary = Vocabulary(
         macros(__package__),
@@ -39,9 +55,6 @@ class TrinoWriter(InlineWriter):
         array="ARRAY[{}]",
         first="{}[1]",
     )
-
-    def link(self, template: str) -> str:
-        return super().link(template).replace(ANY_CASE, "(?i")
 
     def comparable(self, operands: list[exp.Expr]) -> list[exp.Expr]:
         return [

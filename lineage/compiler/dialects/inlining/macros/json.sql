@@ -1,42 +1,22 @@
-lineage.json_kind(document) AS
-  CASE regexp_extract(document, '\S') WHEN '{' THEN 'object' WHEN '[' THEN 'array' WHEN '"' THEN 'string'
-       WHEN 't' THEN 'boolean' WHEN 'f' THEN 'boolean' WHEN 'n' THEN 'null'
-       ELSE CASE WHEN document IS NOT NULL THEN 'number' END END;
-
-json_type(document) AS
-  own.upper(lineage.json_kind(document));
+-- Java keeps a frame on its stack for each round of a repeat, unless that is possessive.
+lineage.json_split(inside) AS
+  own.regexp_extract_all(inside,
+    '(?:[^\]\[{}",]++|"(?:[^"\\]++|\\.)*+"|[\[{]'
+    || repeat('(?:[^\]\[{}"]++|"(?:[^"\\]++|\\.)*+"|[\[{]', 64) || '(?s:.*)' || repeat('(?:[\]}]|\z))*+', 64)
+    || '(?:[\]}]|\z))++', 0);
 
 lineage.json_member(document, name) AS
-  CASE WHEN regexp_matches(document, '^\s*\{') THEN json_field(document, name) END;
+  lineage.json_last_named(document, name);
 
-lineage.json_element(document, place) AS
-  CASE WHEN regexp_matches(document, '^\s*\[')
-       THEN lineage.json_elements(document)[CASE WHEN place < 0 THEN place ELSE place + 1 END] END;
+-- As for DuckDB, but with fewer lambdas, of which Spark resolves only a hundred in a row.
+lineage.last_of_each(items, ranks) AS
+  invoke(lambda sorted:
+    own.flatten(own.zip_with(sorted, own.slice(sorted, 2, len(sorted)), lambda one, next:
+      CASE WHEN left(one, -9) IS DISTINCT FROM left(next, -9) THEN [items[CAST(right(one, 9) AS INTEGER)]] ELSE [] END)),
+    own.array_sort(own.zip_with(ranks, lineage.indexes(len(ranks)), lambda rank, place: rank || lineage.nine_digits(place))));
 
-lineage.json_child(document, step) AS
-  CASE WHEN regexp_matches(document, '^\s*\{') THEN json_field(document, step)
-       WHEN regexp_full_match(step, '-?\d{1,9}') THEN lineage.json_element(document, CAST(step AS INTEGER)) END;
-
-lineage.json_path(document, steps) AS
-  own.reduce(steps, document, lambda found, step: lineage.json_child(found, step), lambda found: found);
-
-lineage.json_text(document) AS
-  CASE WHEN regexp_matches(document, '^\s*[[{]')
-       THEN error('cannot give the text of a JSON object or array; take it with -> and not ->>')
-       WHEN regexp_matches(document, '^\s*"') THEN json_unquoted(document)
-       ELSE nullif(lineage.bare(document), 'null') END;
-
-lineage.json_has(document, name) AS
-  CASE WHEN name IS NULL THEN NULL
-       WHEN regexp_matches(document, '^\s*\{') THEN json_field(document, name) IS NOT NULL
-       WHEN regexp_matches(document, '^\s*\[') THEN list_contains(lineage.json_elements(document), json_string(name))
-       ELSE lineage.bare(document) = json_string(name) END;
+lineage.json_joined(pieces) AS
+  list_join(pieces, '');
 
 lineage.json_syntax(value) AS
   CASE WHEN json_valid(value) THEN value ELSE error('invalid input syntax for JSON: ' || value) END;
-
-lineage.json_float(value) AS
-  CASE WHEN value LIKE '%N' OR value LIKE '%y' THEN json_string(value) ELSE value END;
-
-lineage.json_moment(written) AS
-  json_string(regexp_replace(replace(written, ' ', 'T'), '(:.*[-+]\d\d)$', '\1:00', 'g'));

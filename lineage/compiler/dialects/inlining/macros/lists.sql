@@ -10,6 +10,12 @@ len(items) AS
 list_count(items) AS
   len(lineage.present(items));
 
+list_reduce(items, step) AS
+  own.reduce(own.slice(items, 2, len(items)), items[1], step, lambda result: result);
+
+list_reverse(items) AS
+  own.reverse(items);
+
 list_contains(items, wanted) AS
   len(list_filter(items, lambda item: item = wanted)) > 0;
 

@@ -44,6 +44,42 @@ lineage.float_text(value, digits) AS
 lineage.real_text(value) AS
   lineage.float_text(CAST(CAST(value AS DOUBLE) AS VARCHAR), 6);
 
+lineage.too_long(what) AS
+  error(what || ' has more than 20 places; round it where it is computed, to at most 10, or use floats');
+
+lineage.within_places(written) AS
+  CASE WHEN length(regexp_extract(written, '\.(\d*[1-9])', 1))
+         - CAST(coalesce(nullif(regexp_extract(written, '[eE]\+?(.+)', 1), ''), '0') AS INTEGER) > 20
+       THEN lineage.too_long(written) ELSE written END;
+
+-- The first `size` digits of a float. Java rounds up whenever its shortest text then ends in a 5.
+lineage.float_digits(value, size) AS
+  invoke(lambda figures, exponent:
+    CASE WHEN figures = '' THEN CAST(value AS VARCHAR)
+         ELSE invoke(lambda kept, rest:
+           CASE WHEN value < 0 THEN '-' ELSE '' END || lineage.with_point(CAST(kept + CASE
+             WHEN rest <> '5' THEN CAST(rest > '5' AS INTEGER)
+             ELSE CASE sign(lineage.beyond_half(abs(value), kept, size - 1 - exponent))
+               WHEN 0 THEN kept % 2 WHEN 1 THEN 1 ELSE 0 END END AS VARCHAR), exponent - size + 1),
+           CAST(left(figures, size) AS BIGINT), rtrim(substring(figures, size + 1), '0')) END,
+    replace(regexp_extract(printf('%.16e', value), '[.\d]+'), '.', ''),
+    CAST(nullif(regexp_extract(printf('%.16e', value), 'e\+?(.+)', 1), '') AS INTEGER));
+
+lineage.with_point(figures, exponent) AS
+  '0.' || figures || 'e' || CAST(exponent + length(figures) AS VARCHAR);
+
+-- It has the sign of value * 10^places - (kept + 1/2). Floats in halves multiply without rounding.
+lineage.beyond_half(value, kept, places) AS
+  CASE WHEN places < 0
+       THEN CAST(CAST(value AS BIGINT) - (kept * 10 + 5) * CAST(pow(10, -places - 1) AS BIGINT) AS DOUBLE)
+       ELSE invoke(lambda factor: invoke(lambda high, other:
+         (value * factor - (kept + 5e-1)) + ((high * other - value * factor + high * (factor - other)
+           + (value - high) * other) + (value - high) * (factor - other)),
+         lineage.upper_half(value), lineage.upper_half(factor)), pow(10, places)) END;
+
+lineage.upper_half(value) AS
+  value * 134217729 - (value * 134217729 - value);
+
 -- A decimal as a whole count of its last place, and the way back.
 lineage.digits(value) AS
   CAST(own.replace(CAST(value AS VARCHAR), '.') AS DECIMAL(38, 0));
@@ -77,10 +113,11 @@ lineage.long_division(a, b) AS
       state[2] * 100000 % b] AS DECIMAL(38, 0)[]),
     lambda state: state);
 
-lineage.long_quotient(a, b, places) AS
+lineage.long_quotient(a, b, places, is_shown) AS
   CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN
     CAST(sign(a) * sign(b) AS INTEGER) * invoke(lambda state, unit:
       state[1] - state[1] % unit + CASE
+        WHEN is_shown AND places > 20 AND state[2] <> 0 THEN lineage.too_long('a quotient')
         WHEN state[1] % unit * 2 >= unit OR (unit = 1 AND state[2] * 2 >= abs(b)) THEN unit ELSE 0 END,
       lineage.long_division(abs(a), abs(b)), lineage.ten_to(20 - least(places, 20))) END;
 

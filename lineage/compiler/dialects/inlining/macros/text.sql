@@ -29,9 +29,6 @@ concat_ws(texts...) AS
 chr(code) AS
   own.chr(code);
 
-lineage.bare(value) AS
-  regexp_replace(value, '^\s+|\s+$', '', 'g');
-
 lineage.parse_uuid(value) AS
   CASE WHEN regexp_full_match(value, '([[:xdigit:]]{4}-?){7}[[:xdigit:]]{4}')
        THEN regexp_replace(lower(replace(value, '-', '')), '(.{8})(.{4})(.{4})(.{4})', '\1-\2-\3-\4-')

@@ -1,14 +1,19 @@
 """Text, patterns and bytes."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.rewriting.builtins import formats
-from lineage.compiler.dialects.rewriting.casts import output, to_text
+from lineage.compiler.dialects.rewriting.casts import output, to_text, within
 from lineage.compiler.dialects.rewriting.patterns import Pattern, replacement, translate
 from lineage.compiler.dialects.rewriting.site import SAME, Rule, Site, Table
 from lineage.compiler.dialects.rewriting.templates import constant, text_literal
 from lineage.model.datatype import TEXT
+
+_CUT = "\ufdd1"
+"""Unicode keeps it out of texts, for a program's own use."""
 
 
 def subject_of(site: Site) -> str:
@@ -32,54 +37,92 @@ def _like(site: Site) -> str:
     return f"{subject} {word} $2 ESCAPE {text_literal(escape)}"
 
 
-def pattern_of(site: Site, flags_at: int = 3, *, extracts: bool = True) -> Pattern:
+def pattern_of(site: Site, flags_at: int = 3) -> Pattern:
     flags = site.text(flags_at) if len(site.operands) >= flags_at else ""
     allowed = "gic" if site.name in ("regexp_replace", "regexp_matches") else "ic"
     if flags.strip(allowed):
         raise Unsupported(f"{site.name} with the flags {flags}", f"use only {', '.join(allowed)}")
     ignore_case = flags.replace("g", "").endswith("i") or site.name == "~*"
-    return translate(site.text(2), ignore_case, extracts=extracts, every="g" in flags)
+    return translate(site.text(2), ignore_case=ignore_case, every="g" in flags)
 
 
 def _matches(site: Site) -> str:
-    return f"regexp_matches({subject_of(site)}, {pattern_of(site, extracts=False).sql})"
+    return pattern_of(site).matches(subject_of(site))
 
 
-def _substring_of_pattern(site: Site) -> str:
-    pattern = pattern_of(site)
-    return f"regexp_extract_all($1, {pattern.sql}, {min(pattern.groups, 1)})[1]"
+def extracted(group: str) -> Rule:
+    """Given a template for the group `$3` of the first match of `$2`."""
+
+    def rule(site: Site) -> str:
+        pattern = pattern_of(site)
+        number = min(pattern.groups, 1) if site.name == "substring" else 0
+        pattern.must_agree([number])
+        return pattern.applied(lambda *given: group_of(group, number, *given))
+
+    return rule
+
+
+def group_of(template: str, number: int, text: str, sql: str, found: str) -> str:
+    holes = {"$1": text, "$2": sql, "$3": str(number)}
+    return within(found, re.sub(r"\$\d", lambda hole: holes[hole[0]], template))
 
 
 def _replace(site: Site) -> str:
     pattern = pattern_of(site, 4)
-    new = text_literal(replacement(site.text(3), pattern.groups))
-    if pattern.every:
-        pattern.must_advance()
-        return f"regexp_replace($1, {pattern.sql}, {new}, 'g')"
-    return f"regexp_replace($1, {pattern.sql}, {new})"
+    new = replacement(site.text(3), pattern.groups)
+    pattern.must_agree([int(n) for n in re.findall(r"\\(.)", new) if n.isdecimal()])
+    rest = text_literal(new) + ", 'g'" * pattern.every
+    return pattern.applied(
+        lambda text, sql, found: within(found, f"regexp_replace({text}, {sql}, {rest})")
+    )
+
+
+def listed_groups(pattern: Pattern) -> Sequence[int]:
+    """What regexp_match gives."""
+    numbers = range(1, pattern.groups + 1) or [0]
+    pattern.must_agree(numbers)
+    return numbers
 
 
 def _all_matches(site: Site) -> str:
     """A list that holds, for each match, the list of its groups."""
     pattern = pattern_of(site)
-    if pattern.every:
-        pattern.must_advance()
-    numbers = range(1, pattern.groups + 1) or [0]
-    groups = ", ".join(f"regexp_extract_all($1, {pattern.sql}, {n})" for n in numbers)
-    members = ", ".join(f"_match[{at}]" for at in range(1, len(numbers) + 1))
-    matches = f"list_transform(list_zip({groups}), lambda _match: [{members}])"
-    if site.name == "regexp_match":
-        return f"{matches}[1]"
-    return matches if pattern.every else f"{matches}[1:1]"
+    numbers = listed_groups(pattern)
+
+    def call(text: str, sql: str, found: str) -> str:
+        groups = ", ".join(f"regexp_extract_all({text}, {sql}, {n})" for n in numbers)
+        members = ", ".join(within(found, f"_match[{at}]") for at in range(1, len(numbers) + 1))
+        matches = f"list_transform(list_zip({groups}), lambda _match: [{members}])"
+        if site.name == "regexp_match":
+            return f"{matches}[1]"
+        return matches if pattern.every else f"{matches}[1:1]"
+
+    return pattern.applied(call)
 
 
-def _with_pattern(template: str) -> Rule:
-    def rule(site: Site) -> str:
-        pattern = pattern_of(site)
-        pattern.must_advance()
-        return template.replace("$2", pattern.sql)
+def _for_every_match(site: Site) -> Pattern:
+    pattern = replace(pattern_of(site), every=True)
+    pattern.must_agree()
+    return pattern
 
-    return rule
+
+def _count(site: Site) -> str:
+    return _for_every_match(site).applied(
+        lambda text, sql, _: f"CAST(len(regexp_extract_all({text}, {sql})) AS INTEGER)"
+    )
+
+
+def _split(site: Site) -> str:
+    pattern = _for_every_match(site)
+
+    def call(text: str, sql: str, found: str) -> str:
+        if not pattern.has_anchors:
+            return f"string_split_regex({text}, {sql})"
+        # DuckDB's own function takes the end of each match for the start of the text.
+        marked = within(found, f"regexp_replace({text}, {sql}, '{_CUT}', 'g')")
+        return f"string_split({marked}, '{_CUT}')"
+
+    return pattern.applied(call)
 
 
 def _substring(site: Site) -> str:
@@ -163,13 +206,12 @@ RULES: Table = {
     "~~ ~~*: text|char, text": _like,
     "~ ~* regexp_like: text|char, text": _matches,
     "regexp_like: text, text, text": _matches,
-    "substring: text, text": _substring_of_pattern,
-    "regexp_substr: text, text": lambda site: f"regexp_extract_all($1, {pattern_of(site).sql})[1]",
+    "substring regexp_substr: text, text": extracted("regexp_extract_all($1, $2, $3)[1]"),
     "regexp_replace: text, text, text": _replace,
     "regexp_replace: text, text, text, text": _replace,
     "regexp_match regexp_matches": _all_matches,
-    "regexp_count: text, text": _with_pattern("CAST(len(regexp_extract_all($1, $2)) AS INTEGER)"),
-    "regexp_split_to_array regexp_split_to_table": _with_pattern("string_split_regex($1, $2)"),
+    "regexp_count: text, text": _count,
+    "regexp_split_to_array regexp_split_to_table": _split,
     "to_char: int|numeric|double precision, text": formats.number_to_char,
     "to_hex: integer": "lower(to_hex((CAST($1 AS BIGINT) + 4294967296) % 4294967296))",
     "to_hex: bigint": "lower(to_hex($1))",

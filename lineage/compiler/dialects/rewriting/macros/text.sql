@@ -39,7 +39,8 @@ split_part(value, separator, number) AS
        ELSE coalesce(lineage.split(value, separator)[number], '') END;
 
 initcap(value) AS
-  lineage.join_texts(list_transform(regexp_extract_all(value, '[\p{L}\p{N}]+|[^\p{L}\p{N}]+'),
+  lineage.join_texts(list_transform(
+    regexp_extract_all(value, '(?s)[0-9' || lineage.class_alpha() || ']+|.'),
     lambda word: lineage.upper(substring(word, 1, 1)) || lower(substring(word, 2))), '');
 
 -- DuckDB would write a capital ß.

@@ -156,23 +156,13 @@ change_zone(moment, old, new) AS
 lineage.in_utc(instant) AS
   make_timestamp(own.unix_micros(instant));
 
-json_string(value) AS
+lineage.json_escaped(value) AS
   CASE WHEN value IS NOT NULL THEN own.to_json(own.try_variant_get(own.to_variant_object([CAST(value AS VARCHAR)]), '$[0]')) END;
 
-json_unquoted(document) AS
+lineage.json_unescaped(document) AS
   own.from_json('[' || document || ']', 'array<string>')[1];
 
 -- The parser ignores what follows a value, so something is made to follow it.
 json_valid(value) AS
-  own.try_variant_get(own.try_parse_json('[' || value || ',"lineage: the end"]'), '$[1]', 'string') = 'lineage: the end';
-
-lineage.json_elements(document) AS
-  list_transform(own.variant_get(own.parse_json(document), '$', 'array<variant>'),
-    lambda element: coalesce(own.to_json(element), 'null'));
-
--- A variant sorts an object's keys, so an object or an array is read as text.
-json_field(document, name) AS
-  invoke(lambda found:
-    CASE WHEN regexp_matches(found, '^[[{]')
-         THEN own.try_element_at(own.from_json(document, 'map<string,string>'), name) ELSE found END,
-    own.to_json(own.try_element_at(own.variant_get(own.parse_json(document), '$', 'map<string,variant>'), name)));
+  own.from_json('[' || value || ',"lineage: the end"]', 'array<string>',
+    own.map('allowSingleQuotes', 'false', 'allowNonNumericNumbers', 'false'))[2] = 'lineage: the end';

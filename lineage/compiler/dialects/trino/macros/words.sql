@@ -47,6 +47,9 @@ lineage.integer_syntax(value) AS
 printf(pattern, value) AS
   CASE WHEN value IS NOT NULL THEN own.format(pattern, value) END;
 
+contains(value, wanted) AS
+  strpos(value, wanted) > 0;
+
 strlen(value) AS
   length(encode(value));
 
@@ -155,18 +158,11 @@ change_zone(moment, old, new) AS
 lineage.in_utc(instant) AS
   CAST(own.at_timezone(instant, 'UTC') AS TIMESTAMP);
 
-json_string(value) AS
+lineage.json_escaped(value) AS
   own.json_format(own.cast(CAST(value AS VARCHAR) AS json));
 
-json_unquoted(document) AS
+lineage.json_unescaped(document) AS
   own.json_extract_scalar(document, '$');
 
 json_valid(value) AS
   own.try(own.json_parse(value)) IS NOT NULL;
-
-lineage.json_elements(document) AS
-  list_transform(own.cast(own.json_parse(document) AS own.array(json)),
-    lambda element: coalesce(own.json_format(element), 'null'));
-
-json_field(document, name) AS
-  own.json_format(own.json_extract(document, '$["' || replace(replace(name, '\', '\\'), '"', '\"') || '"]'));

@@ -1,0 +1,35 @@
+"""JSON keeps its digits, its last key and its layout, and jsonb compares by value."""
+
+import pytest
+
+from tests.compiler.dialects.documents import JSON_QUERIES
+
+DEEP = "'{{\"b\": ' || repeat('[', {0}) || repeat(']', {0}) || ', \"a\": 1.50}}'"
+
+
+@pytest.mark.parametrize("query", JSON_QUERIES, ids=lambda query: query.split("\n")[1][7:50])
+def test_query(judge, query):
+    assert judge.query_faults(query) == []
+
+
+@pytest.mark.parametrize("use", ["::json ->> 'b'", "::json ->> 'é'", "::jsonb::text"])
+def test_a_document_that_is_too_deep_stops(judge, use):
+    assert judge.query_faults(f"SELECT ({DEEP.format(63)}){use}") == []
+    text = judge.compile(f"SELECT ({DEEP.format(70)}){use}", "duckdb", width=1)[0]
+    assert "64 levels" in str(judge.rows("duckdb", text))
+
+
+@pytest.mark.parametrize(
+    ("query", "named"),
+    [
+        ("SELECT greatest(j1, j2) FROM t", "greatest of jsonb"),
+        ("SELECT array_position(ARRAY[j1], j2) FROM t", "array_position over jsonb"),
+        ("SELECT count(DISTINCT r) FROM (SELECT j1 FROM t) AS r", "rows that hold jsonb"),
+        (
+            "WITH RECURSIVE r AS (SELECT j1 FROM t UNION SELECT j1 FROM r) TABLE r",
+            "recursive UNION",
+        ),
+    ],
+)
+def test_what_would_compare_the_text_of_jsonb_is_refused(judge, query, named):
+    assert named in judge.refusal(query).message
