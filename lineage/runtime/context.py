@@ -45,7 +45,6 @@ class Context:
         self.engine, self.progress = engine, progress
         self.project = described(engine, project)
         self.ledger = Ledger(engine)
-        engine.see_all_rows([e.sql_name for e in self.ledger.objects.values() if e.kind == "table"])
         access = KeptAccess(self.ledger, self.project)
         self.objects = OwnObjects(self.ledger, access, restores=reset)
         self.functions = OwnFunctions(self.ledger, access)

@@ -83,6 +83,7 @@ def test_it_runs_again_with_nothing_lost(old):
         (1, Decimal("30.5"), 141.25),
         (2, 3, 80.5),
         (3, Decimal("7.25"), 60),
+        (5, 0, 0),
     ]
     assert_traces(old)
     assert "up to date" in old.run()

@@ -24,11 +24,19 @@ class InputStates:
         self._known: dict[tuple[str, int], object] = {}
         self._drifts: dict[str, tuple[TableEntry, int]] = {}
 
-    def of_inputs(self, table: Table) -> str:
-        """Without the later tables that its foreign keys refer to, which do not decide its rows."""
-        place = self._places[table.name]
-        earlier = (name for name in inputs(table, self.project) if self._places[name] < place)
-        return checksum([self._of(self.project.tables[name]) for name in earlier])
+    def of_inputs(self, table: Table, *, as_released: bool = False) -> str:
+        """Without the later tables that its foreign keys refer to, which do not decide its rows.
+
+        Release 0.1.0 noted the rows that others had added or deleted by their count alone.
+        """
+        place, states = self._places[table.name], []
+        for name in (name for name in inputs(table, self.project) if self._places[name] < place):
+            state = self._of(self.project.tables[name])
+            match state:
+                case (key, count, _) if as_released and count != self.ledger.tables[name].row_count:
+                    state = key, count
+            states.append(state)
+        return checksum(states)
 
     def look_at_externals(self, names: Iterable[str]) -> None:
         """Raises LineageError if the database lacks an external table among these."""
@@ -122,6 +130,7 @@ def require_built(
             command += " --reset" if entry.is_loaded else ""
         elif not (entry.is_loaded or table.journal_of) and (
             entry.input_state != states.of_inputs(table)
+            and entry.input_state != states.of_inputs(table, as_released=True)
         ):
             problem = f"is out of date: what {table.name} reads has changed since it was built"
         else:

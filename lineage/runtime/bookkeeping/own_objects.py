@@ -27,6 +27,7 @@ class OwnObjects:
         self.engine = engine = ledger.engine
         self._relations = engine.relations()
         self._attached = engine.attached()
+        self._see_all_rows()
 
         self._undescribed: set[str] = set()
         self.taken_over: set[str] = set()
@@ -97,6 +98,12 @@ class OwnObjects:
             shape = shape_of(self.engine, relations[self.engine.key(entry.name)], is_new=True)
             self.ledger.put(replace(entry, shape=shape))
         self.engine.commit()
+        if not is_last:
+            self._see_all_rows()
+
+    def _see_all_rows(self) -> None:
+        entries = self.ledger.objects.values()
+        self.engine.see_all_rows([entry.sql_name for entry in entries if entry.kind == "table"])
 
     def attach(self, table: Table, wanted: Iterable[Attachment]) -> None:
         for part in wanted:

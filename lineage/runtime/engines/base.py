@@ -167,7 +167,7 @@ class Engine(ABC):
         """Keep other clients from changing a table, given in SQL, until the transaction ends."""
 
     def see_all_rows(self, tables: Collection[str]) -> None:  # noqa: B027
-        """Keep policies from hiding rows of these tables, given in SQL, from us who own them."""
+        """Until the commit, let no policy hide from its owner a row of these tables, in SQL."""
 
     def types_of(self, query: str) -> list[object]:
         """Those of a query's columns, for comparing. Only an engine that `is_shared` tells."""

@@ -105,7 +105,6 @@ class PostgreSQL(Engine):
     def __init__(self, connection: psycopg.Connection[Row], write: bool) -> None:
         self._connection, self._writes = connection, write
         self._mode = "" if write else "_shared"
-        self._seen_whole: Collection[str] = ()
         self.unforced: dict[str, int] = {}
         info = connection.info
         self.version = str(info.server_version)
@@ -158,7 +157,6 @@ class PostgreSQL(Engine):
     def commit(self) -> None:
         self.force_again()
         super().commit()
-        self.see_all_rows(self._seen_whole)
 
     def _go_on(self) -> None:
         """The session holds the lock from one transaction to the next, within one message.
@@ -172,7 +170,6 @@ class PostgreSQL(Engine):
             SELECT pg_advisory_unlock{self._mode}({_LOCK}); {_SETTINGS}""")
 
     def see_all_rows(self, tables: Collection[str]) -> None:
-        self._seen_whole = tables
         for name, oid in self.rows(_FORCED, [list(tables)]) if tables else ():
             self.execute(f"ALTER TABLE {name} NO FORCE ROW LEVEL SECURITY")
             self.unforced[name] = oid

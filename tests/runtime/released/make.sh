@@ -6,6 +6,7 @@
 # Usage: make.sh OLD_LINEAGE URL_OF_AN_EMPTY_DATABASE
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
+export PYTHONPATH=$here/../../..
 cd "$(mktemp -d)"
 for db in warehouse.duckdb "$2"; do
     rm -rf model && cp -r "$here/model" model && rm -r model/data
@@ -13,6 +14,9 @@ for db in warehouse.duckdb "$2"; do
     "$1" run -m model --db "$db"
     cp -r "$here/model" . && rm -r model/data && cp -r "$here/model/data" model
     "$1" replay -m model --db "$db"
+    "$1" run -m model --db "$db"
+    python -c 'import sys; from tests.runtime.warehouse import ask; ask(*sys.argv[1:])' "$db" \
+        "INSERT INTO clinic.visits_b (person, fee, weight) VALUES (5, 0, 0)"
     "$1" run -m model --db "$db"
     "$1" purge -m model --db "$db"
 done
