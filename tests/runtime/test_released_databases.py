@@ -116,6 +116,18 @@ def test_a_table_that_is_mended_keeps_what_others_built_on_it(old):
     assert old.rows("mine") == [(10,)]
 
 
+def test_a_purged_reject_does_not_return_when_its_file_is_replaced(old):
+    old.file("meters/2.csv", "id,level,reader\nu,1,Cy\np,2,Bob\ns,many,Bob\n")
+    old.ask(
+        "INSERT INTO lineage.purged SELECT 'silver.meter__reject', source_relation, _source_row_id,"
+        " _ingested_at, _file, md5(replace(raw::text, _source_row_id, ''))"
+        " FROM silver.meter__reject WHERE raw ->> 'id' = 's';"  # as the release's purge did
+        "DELETE FROM silver.meter__reject WHERE raw ->> 'id' = 's'"
+    )
+    old.run("--replace")
+    assert old.rows("silver.meter__reject", "raw ->> 'id'") == [("q",), ("r",)]
+
+
 @pytest.mark.heavy
 def test_duckdb_1_reads_it_after_a_run(tmp_path, cli):
     old = restored(tmp_path, str(tmp_path / "warehouse.duckdb"), cli)
