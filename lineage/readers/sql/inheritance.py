@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from lineage.model import Function, TableKind
+from lineage.model import UNKNOWN_COLUMNS, Function, TableKind
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.quality import FILE, RECORD
 from lineage.model.table import HIDDEN_OUTPUTS
@@ -46,6 +46,8 @@ class FamilyRead:
 
     def spell(self, names: Sequence[str]) -> None:
         """Select the parent's columns, and FILE and RECORD if the query asks for them."""
+        if UNKNOWN_COLUMNS in names:
+            return
         asked = {column.name for column in self.tree.find_all(exp.Column)}
         origin = [name for name in (FILE, RECORD) if name in asked and name not in names]
         for branch, draft in self._branches:

@@ -12,37 +12,33 @@ from lineage.model import (
     ForeignKey,
     Function,
     Gap,
-    Index,
     Loading,
     Table,
-    TableKind,
     did_you_mean,
     fault,
     table_name,
 )
-from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.readers.definitions import Deferred
-from lineage.readers.sql.constraining import chosen_name, index_name, is_set
+from lineage.readers.sql.early_reads import early_reads
 from lineage.readers.sql.edits import edited, later_name, read_as_before, reshapes, rounding_types
 from lineage.readers.sql.filling import (
     combine,
     filled_columns,
-    selected_from,
     through_earlier_types,
     values_of,
     with_earlier_defaults,
 )
+from lineage.readers.sql.held_constraints import Lender, sparing, with_constraints
 from lineage.readers.sql.inheritance import (
     FamilyRead,
     family_read,
     family_reads,
-    with_inherited_checks,
 )
 from lineage.readers.sql.naming import Naming
 from lineage.readers.sql.script import Borrowed, Draft, Edit, Fill, Reference, Script
 from lineage.readers.sql.usertypes import type_constraints, with_domain_default
 from lineage.sql.catalog import Catalog
-from lineage.sql.names import identifier, name_of, table_references
+from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.shape import output_names
 
 
@@ -67,8 +63,7 @@ def add_tables(script: Script) -> None:
     if parents := {one.name: one for one in lowerings.values() if one.draft.children}:
         own = {one.name for one in lowerings.values()}
         script.definitions.rewriters.append(partial(_unite_elsewhere, parents, own))
-    for lowering in lowerings.values():
-        script.definitions.gaps += lowering.early_reads()
+    script.definitions.gaps += early_reads({draft: one.name for draft, one in lowerings.items()})
 
 
 def _unite_elsewhere(
@@ -111,6 +106,8 @@ class _Lowering:
             self._freeze_sources(fill)
         columns = self.columns_after(len(draft.edits))
         self._unite_families(columns)
+        lenders = list(self._lenders())
+        liked_keys = (source.primary_key for source, entry in lenders if "INDEXES" in entry.keeps)
         table = Table(
             *self.naming.of_draft(draft),
             draft.location,
@@ -118,33 +115,25 @@ class _Lowering:
             tuple(columns),
             dialect=self.script.dialect,
             search_path=draft.search_path,
-            primary_key=draft.primary_key or self._borrowed_key(),
+            primary_key=draft.primary_key or next(liked_keys, ()),
             foreign_keys=tuple(self._foreign_keys()),
-            indexes=(*draft.indexes, *self._borrowed_indexes()),
-            constraints=tuple(self._constraints(columns)),
             facts=self._family_facts(),
             description=draft.description,
             database=draft.name.database,
         )
-        if version := table.relation.removeprefix(draft.name.relation):
-            table = _with_numbered_indexes(table, version)
+        table = with_constraints(table, draft, lenders, self.script)
         if not draft.fills:
             return replace(table, loading=Loading(data_folder=draft.file.data_folder))
         if draft.definition and self.is_plain_query:
             fill = draft.definition
-            constraints = tuple(
-                replace(one, validated=True) if self._comes_after(fill, one) else one
-                for one in table.constraints
-            )
+            constraints = tuple(sparing(table, [fill], self.script))
             return replace(
                 table, query=fill.query, output_names=fill.columns, constraints=constraints
             )
         own = {id(r.node) for r in draft.references() if self.script.target(r) is draft}
         fills = [fill for fill in draft.fills if not fill.is_empty] or draft.fills
         listed = [self._listed(fill, columns) for fill in fills]
-        constraints = tuple(
-            self._with_later_rows(one, listed, columns) for one in table.constraints
-        )
+        constraints = tuple(sparing(table, listed, self.script))
         query, names = combine(columns, listed, own)
         return replace(
             table, query=query, output_names=names, fixed_columns=True, constraints=constraints
@@ -176,24 +165,6 @@ class _Lowering:
         if self._linked:
             read.spell(_shown(self._linked.columns))
 
-    def early_reads(self) -> Iterator[Gap]:
-        """A table has one set of rows, so nothing can copy it between two of its inserts."""
-        fills = self.draft.fills if self.draft.kind is TableKind.TABLE else ()
-        for fill in (fill for fill in fills if fill.number is not None and not fill.is_empty):
-            sources = dict.fromkeys(r.draft for r in fill.references if r.draft is not self.draft)
-            for source in (draft for draft in sources if draft in self.others and draft):
-                if later := _inserted_after(fill, source):
-                    name = self.others[source].name
-                    yield Gap(
-                        fill.location,
-                        f"{self.name} reads {name} before the INSERT at line {later.location.line} "
-                        "adds to it, and earlier states of a table are not followed",
-                        "move this statement after that INSERT, or insert into a second table",
-                        reads=(name,),
-                        writes=(self.name,),
-                        checksum=name,
-                    )
-
     def _unite_families(self, columns: Sequence[Column]) -> None:
         for read in self.families:
             parent = self.naming.of_reference(read.parent)
@@ -205,46 +176,10 @@ class _Lowering:
         note = "The table holds only its own rows. The model's queries also read theirs."
         return (("Inherited by", f"{', '.join(heirs)}. {note}"),) if heirs else ()
 
-    def _constraints(self, columns: Sequence[Column]) -> Iterator[Constraint]:
-        """Its own, its ancestors', those that LIKE copies, and those of its columns' types."""
-        yield from with_inherited_checks(self.draft, self.script)
-        for source, at in self._liked("CONSTRAINTS", "INDEXES"):
-            for one in source.constraints:
-                is_later = (
-                    one.location.file == at.source.location.file
-                    and one.location > at.source.location
-                )
-                if is_later or one.of_domain or one.kind is ConstraintKind.LABELS:
-                    continue
-                if one.kind is ConstraintKind.CHECK and "CONSTRAINTS" in at.keeps:
-                    yield replace(one, validated=True, later_rows=None)
-                elif one.keys and "INDEXES" in at.keeps:
-                    suffix = "excl" if one.clashes else "idx"
-                    yield replace(one, name=index_name(one, self.draft.name.relation, suffix, ()))
-        parents = (self.tables.get(self.naming.of_reference(one)) for one in self.draft.parents)
-        required = {c.name for table in parents if table for c in table.columns if c.not_null}
-        for column in columns:
-            if column.name in required and not column.not_null:  # it declares the column again
-                name = chosen_name([self.draft.name.relation, column.name], "not_null", ())
-                yield Constraint(ConstraintKind.CHECK, name, column.location, is_set(column.name))
-            yield from type_constraints(column, self.script)
-
-    def _comes_after(self, fill: Fill, constraint: Constraint) -> bool:
-        spared = self.script.fills_before.get(constraint.location, 0)
-        return fill.number is None or fill.number >= spared
-
-    def _with_later_rows(
-        self, constraint: Constraint, fills: list[Fill], columns: Sequence[Column]
-    ) -> Constraint:
-        """NOT VALID spares the rows of the statements before it."""
-        later = (
-            [] if constraint.validated else [f for f in fills if self._comes_after(f, constraint)]
-        )
-        if len(later) in (0, len(fills)):
-            return replace(constraint, validated=True) if later else constraint
-        query, names = combine(columns, [_copied(fill) for fill in later], set())
-        rows = selected_from(query, names, [exp.column(identifier(name)) for name in names])
-        return replace(constraint, later_rows=rows)
+    def _lenders(self) -> Iterator[Lender]:
+        for entry in (entry for entry in self.draft.columns if isinstance(entry, Borrowed)):
+            if source := self.tables.get(self.naming.of_reference(entry.source)):
+                yield source, entry
 
     def _foreign_keys(self) -> Iterable[ForeignKey]:
         for columns, other, referenced in self.draft.foreign_keys:
@@ -303,22 +238,6 @@ class _Lowering:
             at,
             did_you_mean(name, self.tables, "add its CREATE statement to the model"),
         )
-
-    def _borrowed_key(self) -> tuple[str, ...]:
-        return next((source.primary_key for source, _ in self._liked("INDEXES")), ())
-
-    def _borrowed_indexes(self) -> Iterator[Index]:
-        for source, _ in self._liked("INDEXES"):
-            for index in source.indexes:
-                words = [self.draft.name.relation, *index.columns]
-                yield replace(index, name=chosen_name(words, "key" if index.unique else "idx", ()))
-
-    def _liked(self, *options: str) -> Iterator[tuple[Table, Borrowed]]:
-        """The tables of each LIKE that includes one of these."""
-        for entry in self.draft.columns:
-            if isinstance(entry, Borrowed) and entry.keeps.intersection(options):
-                source = self.tables.get(self.naming.of_reference(entry.source))
-                yield from [(source, entry)] if source else ()
 
     def _names_of(self, fill: Fill, columns: Sequence[Column] = ()) -> Sequence[str]:
         """The outputs of a query that may read this table's `columns`."""
@@ -385,49 +304,28 @@ class _Lowering:
             in_order = all(edit.location.file == fill.location.file for edit in later)
             if named or (later and in_order and fill.query.find(exp.Star)):
                 before = self.others[source].columns_after(reference.edits_seen)
-                self._warn_of_dropped(fill, [c.name for c in before], later, reference)
+                self._note_dropped(fill, [c.name for c in before], later, reference)
                 read_as_before(node, [column.name for column in before], later)
 
-    def _warn_of_dropped(
+    def _note_dropped(
         self, fill: Fill, names: list[str], later: list[Edit], source: Reference
     ) -> None:
         for name in names:
             is_read = any(c.name == name for c in fill.query.find_all(exp.Column))
             if not later_name(name, later) and (is_read or fill.query.find(exp.Star)):
-                self.script.diagnostics.warn(
+                gap = Gap(
+                    fill.location,
                     f'{self.name} reads "{name}", which is later dropped from {source.name}, '
                     "so its lineage ends here",
-                    fill.location,
                     "keep the column to see where its values came from",
+                    reads=(self.naming.of_reference(source),),
+                    writes=(self.name,),
                 )
-
-
-def _with_numbered_indexes(table: Table, version: str) -> Table:
-    """An earlier table of a name shares its schema, and so the names of indexes, with the last."""
-    return replace(
-        table,
-        indexes=tuple(replace(one, name=one.name + version) for one in table.indexes),
-        constraints=tuple(
-            replace(c, name=c.name + version) if c.keys else c for c in table.constraints
-        ),
-    )
-
-
-def _inserted_after(fill: Fill, source: Draft) -> Fill | None:
-    """The next insert of the fill's file into a source that already had rows."""
-    placed = [(f, f.number < (fill.number or 0)) for f in source.fills if f.number is not None]
-    own = [(f, before) for f, before in placed if f.location.file == fill.location.file]
-    has_rows = any(before and not f.is_empty for f, before in placed)
-    return next((f for f, before in own if has_rows and not before), None)
+                self.script.definitions.gaps.append(gap)
 
 
 def _shown(columns: Iterable[Column]) -> list[str]:
     return [column.name for column in columns if not column.hidden]
-
-
-def _copied(fill: Fill) -> Fill:
-    constants = {name: value.copy() for name, value in fill.constants.items()}
-    return replace(fill, query=fill.query.copy(), constants=constants)
 
 
 def _other_defaults(

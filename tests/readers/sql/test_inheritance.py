@@ -151,7 +151,12 @@ PARTED = (
     [
         (PARTED + "DROP TABLE u", "t"),
         (PARTED + "TRUNCATE u", "t"),
+        ("CREATE TABLE t (a int, b int); CREATE TABLE x AS TABLE t; ALTER TABLE t DROP b", "x"),
         (PARTED + "ALTER TABLE t DETACH PARTITION u", "t"),
+        (
+            PARTED + "CREATE VIEW v AS TABLE u; SELECT * INTO x FROM v; INSERT INTO t VALUES (2)",
+            "x",
+        ),
         (PARTED + "CREATE TABLE x AS TABLE t; INSERT INTO t VALUES (2)", "x"),
         ("CREATE TABLE t (a text); ALTER TABLE t ALTER a TYPE text USING md5(a)", "t"),
         ("CREATE TABLE t (a text); ALTER TABLE t ALTER a TYPE int USING (a::int)", None),
