@@ -32,12 +32,14 @@ _COMPOUND = (
 _EDGE = r"[\s:()\[\]*=_.,/–—-]"
 _LABEL = f"(?i)^{_EDGE}*(?:{_COMPOUND}|{_PLAIN})(?:{_EDGE}|$)"
 _LABEL += f"|{_EDGE}(?:{_COMPOUND}|{_PLAIN}){_EDGE}*$"
+_SURE_LABEL = f"(?i)^{_EDGE}*(?:{_PLAIN}){_EDGE}*$|{_COMPOUND}"
 _SIGNS = "(?i)tota|sum|somme|gesamt|ergebnis|overall|razem|итого|всего|计|計"
 _WORD = re.compile(rf"(?i)(?<![^\W_])(?:(?P<compound>{_COMPOUND})|{_PLAIN})(?![^\W_])")
 _COMPANY = re.compile(r"(?i)\s(ltd|inc|llc|llp|plc|corp|co|gmbh|ag|s\.?a|se|b\.?v)\.?$")
 _FILLERS = ("all", "-", "–", "—", "*")
 _ENOUGH_SIGNS = 3
 _ENOUGH_FAILURES = 20
+_PROBED = 200
 _FIX = f"remove it if it sums other lines; if it is a record, run with --accept {Doubt.TOTALS}"
 
 _Sums = Mapping[tuple[int, str], tuple[float, int]]
@@ -49,10 +51,13 @@ def without_totals(file: DataFile, read: Callable[[], Iterator[Records]]) -> Ite
 
     A file without a suspect is read once. Raises LineageError for a row that may be either.
     """
-    totals = None
-    for records, labels in _labelled(read()):
-        if totals is None and labels is not None:
-            totals = pa.array(_Sheet(read).totals(file), pa.int64())
+    totals, labels = None, _Labels()
+    for records in read():
+        if totals is None and labels.of(records) is not None:
+            sheet = _Sheet(read(), _Labels(), limit=_PROBED)
+            if sheet.is_cut:  # in a file of `Total knee` and the like, such labels are values
+                sheet = _Sheet(read(), _Labels(only_sure=not sheet.mostly_adds_up()))
+            totals = pa.array(sheet.totals(file), pa.int64())
         if totals and (is_total := pc.is_in(records.lines, totals)).true_count:
             kept = pc.invert(is_total)
             yield replace(
@@ -65,29 +70,43 @@ def without_totals(file: DataFile, read: Callable[[], Iterator[Records]]) -> Ite
             yield records
 
 
-def _labelled(batches: Iterable[Records]) -> Iterator[tuple[Records, pa.Array | None]]:
-    """With each suspect's label, which may be empty, and NULL for other rows; or else None."""
-    naming = None
-    for records in batches:
-        columns = records.columns
+class _Labels:
+    """Finds the suspects in a file's batches, in their order."""
+
+    def __init__(self, *, only_sure: bool = False) -> None:
+        self._only_sure = only_sure
+        self._naming: int | None = None
+        """The column in which a total without a label has its gap."""
+
+    def of(self, records: Records) -> pa.Array | None:
+        """Each suspect's label, which may be empty, and NULL for other rows; None if none is."""
+        columns, pattern = records.columns, _SURE_LABEL if self._only_sure else _LABEL
         if not len(records.lines) or len(columns) < 2:
-            yield records, None
-            continue
-        if naming is None:
-            firsts = (texts[0].as_py() or "0" for texts in columns)
-            naming = next((at for at, text in enumerate(firsts) if not numbers.amounts(text)), 0)
+            return None
+        if self._naming is None:
+            firsts = (numbers.amounts(texts[0].as_py() or "0") for texts in columns)
+            self._naming = next((at for at, amounts in enumerate(firsts) if not amounts), 0)
         found = [
-            pc.if_else(pc.match_substring_regex(texts, _LABEL), texts, None)
+            pc.if_else(pc.match_substring_regex(texts, pattern), texts, None)
             for texts in columns
-            if pc.match_substring_regex(pa.scalar(text_bytes(texts).decode()), _SIGNS).as_py()
+            if _has_signs(texts)
         ]
-        if (is_bare := columns[naming].is_null()).true_count:
-            for texts in columns:
+        is_bare = columns[self._naming].is_null()
+        if self._only_sure:
+            is_bare = pc.and_(is_bare, pc.equal(records.lines, records.lines[-1]))
+        for texts in columns:
+            if is_bare.true_count:
                 words = pc.match_substring_regex(pc.if_else(is_bare, texts, None), r"\pL")
                 is_bare = pc.and_not(is_bare, words.fill_null(False))
-            found.append(pc.if_else(is_bare, "", None))
+        found += [pc.if_else(is_bare, "", None)] if is_bare.true_count else []
         labels = pc.coalesce(*found) if found else None
-        yield records, None if labels is None or labels.null_count == len(labels) else labels
+        return None if labels is None or labels.null_count == len(labels) else labels
+
+
+def _has_signs(texts: pa.Array) -> bool:
+    """One look at all the values, which clears most columns."""
+    joined = pa.array([text_bytes(texts)], pa.binary()).view(pa.string())
+    return bool(pc.match_substring_regex(joined, _SIGNS).true_count)
 
 
 @dataclass(eq=False)
@@ -147,15 +166,26 @@ class _Fit(NamedTuple):
 
 
 class _Sheet:
-    def __init__(self, read: Callable[[], Iterator[Records]]) -> None:
+    def __init__(self, batches: Iterable[Records], finder: _Labels, limit: int = 0) -> None:
+        self.is_cut = False
+        """Whether reading stopped at `limit` suspects."""
         self._suspects: list[_Suspect] = []
         self._rows = 0
         self._all: dict[tuple[int, str], tuple[float, int]] = {}
         self._has_gaps: set[int] = set()
         self._last: Sequence[str] = ()
-        for records, labels in _labelled(read()):
-            if len(records.lines):
-                self._add(records, labels)
+        for records in (records for records in batches if len(records.lines)):
+            labels = finder.of(records)
+            labels = pa.nulls(len(records.lines), pa.string()) if labels is None else labels
+            places = pc.indices_nonzero(labels.is_valid()).cast(pa.int64())
+            self.is_cut = 0 < limit < len(self._suspects) + len(places)
+            self._add(records, labels, places[:limit] if self.is_cut else places)
+            if self.is_cut:
+                break
+
+    def mostly_adds_up(self) -> bool:
+        fits = self._fits(self._suspects).values()
+        return 2 * sum(fit.is_whole for fit in fits) > len(self._suspects)
 
     def totals(self, file: DataFile) -> list[int]:
         """The lines of the rows that are proven to be totals."""
@@ -284,10 +314,8 @@ class _Sheet:
         digits = {re.sub(r"\D", "", one.cells[at]).strip("0") for at in near}
         return _Fit(is_whole, has_terms, len(exact), sum(map(len, digits)), other_end)
 
-    def _add(self, records: Records, labels: pa.Array | None) -> None:
+    def _add(self, records: Records, labels: pa.Array, places: pa.Array) -> None:
         count = len(records.lines)
-        labels = pa.nulls(count, pa.string()) if labels is None else labels
-        places = pc.indices_nonzero(labels.is_valid()).cast(pa.int64())
         above, own = {}, {}
         for column, texts in enumerate(records.columns):
             if pc.and_(texts.is_null(), labels.is_null()).true_count:

@@ -116,3 +116,19 @@ def test_a_doubtful_total_stops_until_it_is_accepted(tmp_path, text, line):
     with pytest.raises(LineageError, match=rf"(?s)t.csv:{line}: .*or a record.*--accept totals"):
         rows(tmp_path, content, model)
     assert line in [row[-1] for row in rows(tmp_path, content, model, accept=["totals"])]
+
+
+@pytest.mark.parametrize("label", ["Total knee", "Total"])
+def test_many_suspects_hide_no_total(tmp_path, monkeypatch, label):
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 1000)
+    amounts = [(7 * n) % 89 + 100 for n in range(600)]
+    lines = [f"{label if n % 2 else 'flu'},{amount}" for n, amount in enumerate(amounts)]
+    content, model, records = sheet("|".join([*lines, f"!Grand total,{sum(amounts)}"]))
+    assert [row[-1] for row in rows(tmp_path, content, model)] == records
+
+
+def test_each_of_many_groups_loses_its_total(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 1000)
+    groups = (f"a,{n} | b,25 | !Total {n},{n + 25}" for n in range(1, 300))
+    content, model, records = sheet("|".join(groups))
+    assert [row[-1] for row in rows(tmp_path, content, model)] == records
