@@ -108,6 +108,10 @@ class Workspace:
         try:
             return self.dialect.lower(cast)
         except LineageError:  # a type whose text differs between engines
+            if variable.type and variable.type.name == "numeric":
+                trimmed = exp.Anonymous(this="trim_scale", expressions=[variable.node()])
+                cast = set_type(exp.Cast(this=trimmed, to=to_sqlglot(TEXT)), TEXT)
+                return self.dialect.lower(cast)
             return as_text(variable.node())
 
     def _sql(self, query: exp.Expr) -> str:

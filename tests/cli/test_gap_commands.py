@@ -119,6 +119,13 @@ def test_a_function_that_writes_or_builds_sql_is_not_run(cli, model, postgres, c
     assert ask(postgres, "SELECT to_regclass('people')") == [(None,)]
 
 
+def test_a_trace_prints_a_plain_numeric_without_padding(model, db):
+    model("CREATE VIEW v AS SELECT id, zip::numeric + 0.5 AS x FROM people")
+    project = lineage.load_project("models")
+    lineage.run(project, db)
+    assert lineage.trace(project, "v.x", "id = 1", db).value == "10.5"
+
+
 def test_traces_name_the_gap(cli, model):
     model(COPIES)
     assert cli("run").exit_code == 0
