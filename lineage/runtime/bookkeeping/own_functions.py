@@ -9,7 +9,8 @@ from lineage.model import fault, table_name
 from lineage.runtime.bookkeeping.kept_access import KeptAccess
 from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger
 
-_ROUTINES = ("function", "aggregate", "macro", "table macro")
+_MACROS = ("macro", "table macro")
+_ROUTINES = ("function", "aggregate", *_MACROS)
 
 
 class OwnFunctions:
@@ -48,7 +49,7 @@ class OwnFunctions:
                 continue
             successor = named.get(entry.name)
             if entry.name in in_use or entry.name.startswith((f"{SCHEMA}.", "hll_")):
-                if any((entry.name, entry.owner) == one[:2] for one in current):
+                if successor and entry.kind in _MACROS:
                     self._outdate_tables()
             elif unused or successor:
                 if successor and entry.kind in _ROUTINES:
@@ -58,7 +59,7 @@ class OwnFunctions:
                 self.ledger.remove(entry)
 
     def _outdate_tables(self) -> None:
-        """A function that we now write in another way may have given wrong values before."""
+        """A macro that we now write in another way may have given wrong values before."""
         for entry in list(self.ledger.tables.values()):
             if not entry.is_loaded:
                 self.ledger.put(replace(entry, input_state=""))

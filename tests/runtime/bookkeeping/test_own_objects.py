@@ -178,3 +178,17 @@ def test_a_run_keeps_the_trigger_and_the_keys_for_other_clients(tmp_path, postgr
     shop.run()
     assert shop.rows("shop.totals") == [("N", 10), ("S", 6)]
     assert len(shop.rows("pg_constraint WHERE contype = 'f'", "conname")) == 1
+
+
+def test_tables_are_filled_again_when_a_macro_is_written_in_another_way(tmp_path, cli):
+    house = Warehouse(tmp_path, str(tmp_path / "warehouse.duckdb"), cli)
+    house.script(MODEL)
+    house.file("a/1.csv", "n\n1\n")
+    house.run()
+    house.ask(
+        "CREATE OR REPLACE MACRO twice(n) AS n * 3;"
+        "UPDATE lineage.objects SET checksum = 'of an earlier version' WHERE name = 'twice'"
+    )
+    assert "2 of 3 tables changed" in house.run()
+    assert house.rows("t", "n, twice(n)") == [(2, 4)]
+    assert "up to date" in house.run()

@@ -212,7 +212,7 @@ def test_a_database_of_another_model_is_refused_for_reading(chain):
     def refusal(tables=None):
         try:
             with open_database(chain.db) as engine:
-                return require_built(engine, load_project(chain.folder), tables)
+                require_built(engine, load_project(chain.folder), tables)
         except LineageError as error:
             return str(error)
 
