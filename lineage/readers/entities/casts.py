@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from sqlglot import exp
 
 from lineage.model import DataType
-from lineage.model.datatype import ANY_LAYOUT, BIGINT, TEXT
+from lineage.model.datatype import BIGINT, TEXT
 from lineage.readers.entities.types import DATE, JSON, TIMESTAMP, family
 from lineage.sql.trees import (
     call,
@@ -73,18 +73,14 @@ def document(text: exp.Expr) -> exp.Expr:
     )
 
 
-def laid_out(value: exp.Expr) -> exp.Expr:
-    """The text of a JSON value, with whatever spaces the engine gives it."""
-    text = cast(value.copy(), TEXT)
-    text.meta[ANY_LAYOUT] = True
-    return text
-
-
 def compact(value: exp.Expr) -> exp.Expr:
     """The text of a JSON value without the spaces between its parts."""
     pattern = r'\s*([^\t\n\r "]+|"[^"\\]*(?:\\.[^"\\]*)*")\s*'
     return sql(
-        "regexp_replace(x, pattern, kept, 'g')", x=laid_out(value), pattern=pattern, kept=r"\1"
+        "regexp_replace(x, pattern, kept, 'g')",
+        x=cast(value.copy(), TEXT),
+        pattern=pattern,
+        kept=r"\1",
     )
 
 

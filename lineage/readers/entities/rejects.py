@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from lineage.model import Column, Index, Layer, Table
+from lineage.model.datatype import ANY_LAYOUT, TEXT
 from lineage.model.quality import (
     FAILED_RULES,
     FILE,
@@ -17,7 +18,6 @@ from lineage.model.quality import (
     SOURCE,
     SOURCE_RELATION,
 )
-from lineage.readers.entities.casts import laid_out
 from lineage.readers.entities.drafts import Source
 from lineage.readers.entities.pipeline import Pipeline
 from lineage.readers.entities.types import family
@@ -120,10 +120,12 @@ def _object(members: trees.Values) -> exp.Expr:
         )
         for at in range(0, len(pairs), _MOST_MEMBERS)
     ]
+    for part in parts:
+        part.meta[ANY_LAYOUT] = True
     whole = parts[0]
     for part in parts[1:]:
         joined = "CAST(left(a, -1) || ',' || substr(b, 2) AS json)"
-        whole = sql(joined, a=laid_out(whole), b=laid_out(part))
+        whole = sql(joined, a=trees.cast(whole, TEXT), b=trees.cast(part, TEXT))
     return whole
 
 
