@@ -12,7 +12,7 @@ class Doubt(StrEnum):
     REPEATS = "repeats"
     """A new file has records of another."""
     TOTALS = "totals"
-    """A row may be a total or a record."""
+    """A row may be a total, a footnote or a record."""
     HEADERS = "headers"
     """A header may be an optional column's name, misspelt."""
 

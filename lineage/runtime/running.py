@@ -20,6 +20,7 @@ from lineage.runtime.filling.constraint_checks import require_new_constraints
 from lineage.runtime.filling.key_checks import require_parents
 from lineage.runtime.filling.loading import load, unload
 from lineage.runtime.filling.stored_rows import tend_stored_rows
+from lineage.runtime.planning.byte_order import NATURAL_ORDER, picks_rows
 from lineage.runtime.planning.plan import Options, Plan, Step
 from lineage.runtime.planning.planner import make_plan, require_data
 from lineage.runtime.report import Report, make_report
@@ -116,7 +117,11 @@ def _fill_table(context: Context, step: Step, options: Options, *, is_read: bool
     if step.table.loading:
         load(context, step, incremental=options.incremental)
     else:
+        before = context.ledger.tables[step.table.name].run
         build(context, step, is_read=is_read)
+        is_filled = step.loses_rows or context.ledger.tables[step.table.name].run != before
+        if is_filled and picks_rows(step.table):
+            context.account(step.table, {"": {(NATURAL_ORDER, ""): 0}})
     require_new_constraints(context, step)
     for table, wanted in step.attachments.items():
         objects.attach(table, (part for part in wanted if part.kind != FOREIGN_KEY))

@@ -1,5 +1,8 @@
 """Text in the order of the numbers in it: `day9` before `day10`."""
 
+import re
+from typing import TypeVar
+
 from sqlglot import exp
 
 from lineage.sql.trees import case, sql
@@ -7,6 +10,7 @@ from lineage.sql.trees import case, sql
 REFINES = "refines"
 """Marks a term of an ORDER BY that sorts naturally what the next term sorts by bytes."""
 
+_Tree = TypeVar("_Tree", bound=exp.Expr)
 _DIGITS = 20
 _HEX = "[0-9a-fA-F]"
 _FIXED_WIDTH = f"^(?:{_HEX}{{8}}(?:-{_HEX}{{4}})+-{_HEX}{{12}}|{_HEX}{{24}}|0[0-9A-Z]{{25}})$"
@@ -18,6 +22,25 @@ _PADDINGS = (
     ("([0-9]+)", "0" * _DIGITS + r"\1"),
     (f"0*([0-9]{{{_DIGITS}}})", r"\1"),
 )
+
+
+def naturally(name: str) -> tuple[str, str]:
+    """A key that sorts names by the numbers in them.
+
+    >>> sorted(["day10.csv", "Day9 (2).csv", "day9.csv"], key=naturally)
+    ['day9.csv', 'Day9 (2).csv', 'day10.csv']
+    """
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(_DIGITS), name.casefold())
+    return padded.replace(".", "\0"), name
+
+
+def without_natural_order(tree: _Tree) -> _Tree:
+    """The tree, or a copy that lacks the terms marked REFINES."""
+    if any(REFINES in term.meta for term in tree.find_all(exp.Ordered)):
+        tree = tree.copy()
+        for term in [term for term in tree.find_all(exp.Ordered) if REFINES in term.meta]:
+            term.pop()
+    return tree
 
 
 def natural_key(text: exp.Expr) -> exp.Expr:

@@ -86,7 +86,7 @@ def read_history(db: str | PathLike[str]) -> list[PastRun]:
 
 def current_accounts(ledger: Ledger) -> dict[str, Account]:
     """For what each table holds now, which several runs may have loaded."""
-    found = _by_table(_current_entries(ledger))
+    found = _by_table(current_entries(ledger))
     return {
         name: found.get(name) or Account(entry.row_count, entry.row_count)
         for name, entry in ledger.tables.items()
@@ -95,11 +95,11 @@ def current_accounts(ledger: Ledger) -> dict[str, Account]:
 
 def dropped_by_checks(ledger: Ledger, file: str) -> dict[str, Mapping[str, int]]:
     """For each table that loaded a file, how many of its rows IGNORE dropped, by reason."""
-    own = (e for e in _current_entries(ledger) if e.file == file and e.reason in _JUDGED)
+    own = (e for e in current_entries(ledger) if e.file == file and e.reason in _JUDGED)
     return {name: account.dropped for name, account in _by_table(own).items()}
 
 
-def _current_entries(ledger: Ledger) -> Iterator[AccountEntry]:
+def current_entries(ledger: Ledger) -> Iterator[AccountEntry]:
     for entry in ledger.read(AccountEntry):
         name = entry.table_name
         last = ledger.files.get(name, {}).get(entry.file) if entry.file else ledger.tables.get(name)

@@ -21,7 +21,7 @@ from lineage.runtime.files.archives import (
 )
 from lineage.runtime.files.datafile import DataFile, extension_of, reporting_damage
 from lineage.runtime.files.formats import FORMATS, UNREADABLE
-from lineage.runtime.files.names import naturally
+from lineage.sql.natural_order import naturally
 
 Each = Callable[[Callable[[Path], list[DataFile]], list[Path]], Iterable[list[DataFile]]]
 """A `map`, which may call the function in another process."""
@@ -67,7 +67,7 @@ def find_files(
     for table, loading in loadings.items():
         if loading.files_of and not loading.files:
             continue
-        roots = dict.fromkeys(root.resolve() for root in given or [loading.data_folder] if root)
+        roots = dict.fromkeys(map(Path.resolve, given or filter(None, [loading.data_folder])))
         folders |= {root: _Folder(root, each) for root in roots if root not in folders}
         searched[table] = [folders[root] for root in roots]
         with diagnostics.collecting():

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
+from lineage.sql.natural_order import naturally
+
 
 def fold(name: str) -> str:
     """A name without its letter case and padding."""
@@ -17,16 +19,6 @@ def fold(name: str) -> str:
 def loosely(name: str) -> str:
     """A name in which spaces, hyphens, dots, stars and underscores are alike."""
     return re.sub(r"[ _*.-]+", "_", fold(name))
-
-
-def naturally(name: str) -> tuple[str, str]:
-    """A key that sorts names by the numbers in them.
-
-    >>> sorted(["day10.csv", "Day9 (2).csv", "day9.csv"], key=naturally)
-    ['day9.csv', 'Day9 (2).csv', 'day10.csv']
-    """
-    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
-    return padded.replace(".", "\0"), name
 
 
 def may_be_misspelt(name: str, found: str) -> bool:

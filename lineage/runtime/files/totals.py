@@ -36,6 +36,11 @@ _SURE_LABEL = f"(?i)^{_EDGE}*(?:{_PLAIN}){_EDGE}*$|{_COMPOUND}"
 _SIGNS = "(?i)tota|sum|somme|gesamt|ergebnis|overall|razem|итого|всего|计|計"
 _WORD = re.compile(rf"(?i)(?<![^\W_])(?:(?P<compound>{_COMPOUND})|{_PLAIN})(?![^\W_])")
 _COMPANY = re.compile(r"(?i)\s(ltd|inc|llc|llp|plc|corp|co|gmbh|ag|s\.?a|se|b\.?v)\.?$")
+_NOTE = (
+    r"(?i)^\s*(?:(?:sources?|(?:foot)?notes?|quelle|total(?: \w+)?|(?:row|record) count)\s*:"
+    r"|(?:generated|exported|printed) (?:on|at|by)\b|[*†]+ ?\pL+ \pL|\(?\d+ (?:rows?|records?)\b"
+    r"|end of (?:file|report))"
+)
 _FILLERS = ("all", "-", "–", "—", "*")
 _ENOUGH_SIGNS = 3
 _ENOUGH_FAILURES = 20
@@ -53,6 +58,8 @@ def without_totals(file: DataFile, read: Callable[[], Iterator[Records]]) -> Ite
     """
     totals, labels = None, _Labels()
     for records in read():
+        if Doubt.TOTALS not in file.accepted:
+            _refuse_notes(file, records)
         if totals is None and labels.of(records) is not None:
             sheet = _Sheet(read(), _Labels(), limit=_PROBED)
             if sheet.is_cut:  # in a file of `Total knee` and the like, such labels are values
@@ -68,6 +75,17 @@ def without_totals(file: DataFile, read: Callable[[], Iterator[Records]]) -> Ite
             )
         else:
             yield records
+
+
+def _refuse_notes(file: DataFile, records: Records) -> None:
+    """A spreadsheet pads the notes under a table with empty fields, as if they were records."""
+    first, *others = records.columns
+    if others and all(texts.null_count for texts in others):
+        alone = reduce(pc.and_, (texts.is_null() for texts in others))
+        is_note = pc.match_substring_regex(pc.if_else(alone, first, None), _NOTE)
+        if lines := records.lines.filter(is_note):
+            fix = f"remove it if it is a note; if it is a record, run with --accept {Doubt.TOTALS}"
+            raise file.fault("this line may be a footnote or a record", lines[0].as_py(), fix)
 
 
 class _Labels:
@@ -137,6 +155,11 @@ class _Suspect:
     @property
     def is_bare(self) -> bool:
         return bool(self.label) and not self.group
+
+    def counts_on(self, key: tuple[int, str]) -> bool:
+        """Without a label, 30 after 10 and 20 is only the next in line."""
+        before = numbers.amounts(self.around[0][key[0]]).get(key[1], 0) if self.around else 0
+        return not self.label and 3 * float(before) == 2 * self.own[key][0]
 
     def repeats(self, column: int) -> bool:
         """Whether the cell says what the group has in common, as its year."""
@@ -298,7 +321,7 @@ class _Sheet:
         exact, near, has_terms = set(), set(), False
         for key, (shown, is_term) in one.own.items():
             (total, terms), column = group[key], key[0]
-            if not (is_term and terms):
+            if not (is_term and terms) or (terms == 2 and one.counts_on(key)):
                 continue
             noise = 1e-12 * (abs(shown) + abs(one.above[key][0]) + abs(self._all[key][0]))
             places = re.search(rf"\{key[1]}(\d+)", one.cells[column])

@@ -25,7 +25,7 @@ def refuse_sorted_copies(
     if not (listed and names):
         return
     origin = sql.names_sql([sql.incoming.origin[0] or ""])
-    totals = dict(
+    totals: dict[str, object] = dict(
         context.engine.rows(
             f"SELECT {origin}, SUM({context.engine.hash_sql(sql.names_sql(names))}) "
             f"FROM {sql.name} WHERE {origin} IN ({', '.join(map(sql.literal, listed))}) GROUP BY 1"

@@ -84,6 +84,12 @@ def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
     context.objects.release(table.name)
     with sealing(context.ledger, sql, _is_from(sql, names)):
         engine.apply(Delete(sql.name, _is_from(sql, names)))
+    for journal in sql.members[1:]:
+        condition = _is_from(sql, names)
+        journaled = engine.count_rows(f"{journal.name} WHERE {condition}")
+        with sealing(context.ledger, journal, condition):
+            engine.apply(Delete(journal.name, condition))
+        context.book_added(journal.table, -journaled)
     for name in names:
         context.book_added(table, -loaded[name].kept)
         context.ledger.remove(loaded[name])

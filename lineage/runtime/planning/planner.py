@@ -1,6 +1,6 @@
 """Comparing the model and the files with the bookkeeping, table by table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +14,14 @@ from lineage.compiler.ordering import has_statements
 from lineage.compiler.statements import Statements
 from lineage.model import Diagnostics, Location, Table, TableKind, fault
 from lineage.model.loading import Doubt
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY
 from lineage.model.wording import counted
+from lineage.runtime.bookkeeping.accounts import current_entries
 from lineage.runtime.context import Context
 from lineage.runtime.files import DataFile, Discovery
 from lineage.runtime.filling.blame import blaming
 from lineage.runtime.filling.delivery import Content, contents
+from lineage.runtime.planning.byte_order import outdated
 from lineage.runtime.planning.plan import Options, Plan, Step
 from lineage.runtime.planning.selection import abandoned_tables, selected_tables
 from lineage.runtime.planning.vanished import Overlap, overlaps, repeats, under_loaded_names
@@ -89,6 +92,7 @@ class _Planner:
         self._passing = get_dialect(objects.engine.dialect, project, standalone=True)
         self.steps: dict[str, Step] = {}
         self._hashes: dict[DataFile, Content] = {}
+        self._by_bytes = {table.name for table in outdated(project, self.ledger)}
         self._repeats: list[Overlap] = []
 
     def compare_with_vanished(self, context: Context, tables: Sequence[Table]) -> None:
@@ -132,7 +136,8 @@ class _Planner:
                 or not (is_as_written or all(map(self.objects.has_types_of, sql.members)))
                 or self._loses_an_input(sql)
             )
-            step.starts_over = (self.options.reset or not is_as_written) and not step.creates
+            is_outdated = not is_as_written or table.name in self._by_bytes
+            step.starts_over = (self.options.reset or is_outdated) and not step.creates
         self.steps[table.name] = step
 
     def _is_defined(self, table: Table) -> bool:
@@ -184,8 +189,11 @@ class _Planner:
         # One file's rows decide which of another's are turned away, so all are judged again.
         is_judged = table.validation.action != "stop"
         judges_again = is_judged and options.replace and (changed or self._parent_changes(table))
+        missing = self._gone(table, files) - set(changed)
+        if judges_again and missing:  # a landing folder, whose other files may not matter
+            judges_again = self._verdicts_may_change(table, changed)
         if step.creates or options.reset or judges_again:
-            self._require_all_files(table, self._gone(table, files) - set(changed))
+            self._require_all_files(table, missing)
             step.starts_over, step.files = not step.creates, files
         else:
             step.replaced = changed
@@ -198,6 +206,19 @@ class _Planner:
     def _parent_changes(self, table: Table) -> bool:
         parents = (self._step_of(name) for name in inputs(table, self.project))
         return any(not step or step.loses_rows or not step.table.loading for step in parents)
+
+    def _verdicts_may_change(self, table: Table, replaced: Collection[str]) -> bool:
+        """Whether the rows of the files that stay might be judged in another way."""
+        fates = {
+            (entry.file in replaced, entry.reason)
+            for entry in current_entries(self.ledger)
+            if entry.table_name == table.name and entry.row_count
+        }
+        return (
+            (False, DUPLICATE) in fates
+            or ((True, DUPLICATE) in fates and bool(table.validation.duplicate_flag))
+            or ((False, FOREIGN_KEY) in fates and self._parent_changes(table))
+        )
 
     def _superseded(self, table: Table, files: Mapping[DataFile, Content]) -> list[Overlap]:
         """Rows that exist nowhere else go only for a file that is plainly their correction."""

@@ -114,8 +114,8 @@ def overlaps(
     )
     engine.apply(Drop(_ROWS), Drop(_NEW), Drop(_OLD))
     # Good and Turing: the chance that a row equals a given record which another file has once.
-    chance = sum(2 * size.twice for size in sizes.values())
-    chance /= sum(size.once * size.rows for size in sizes.values()) or 1
+    trials = sum(size.once * size.rows for size in sizes.values())
+    chance = sum(2 * size.twice for size in sizes.values()) / (trials or 1)
     tolerated = 0 if sql.table.primary_key else _TOLERATED.get(len(names), 0)
     for new, old, *counts in pairs:
         a, b, (shared, rare, single) = sizes[new], sizes[old], map(int, counts)

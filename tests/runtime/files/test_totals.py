@@ -91,6 +91,7 @@ def sheet(text):
         "1,HDL,50 | 1,LDL,120 | 1,Total cholesterol,200 | 2,HDL,40 | 2,Total cholesterol,180",
         "a,1 | b,2 | ,3 | c,1 | ,9 | d,1",
         "a,10 | b,25 | ,36",
+        "a,10 | b,20 | ,30",
         "Total,5",
     ],
 )
@@ -107,7 +108,7 @@ def test_proven_totals_are_dropped_and_records_are_kept(tmp_path, text):
         ("a,1 | b,2 | Total,3 | c,7", 4),
         ("a,100 | b,251 | Total Care,351", 4),
         ("HDL,50 | LDL,121 | Total cholesterol,171 | HDL,41 | LDL,90 | Total cholesterol,131", 4),
-        ("a,1 | b,2 | ,3", 4),
+        ("a,5 | b,2 | ,7", 4),
         ("a,1.33 | b,1.33 | c,1.33 | ,4.00", 5),
     ],
 )
@@ -132,3 +133,11 @@ def test_each_of_many_groups_loses_its_total(tmp_path, monkeypatch):
     groups = (f"a,{n} | b,25 | !Total {n},{n + 25}" for n in range(1, 300))
     content, model, records = sheet("|".join(groups))
     assert [row[-1] for row in rows(tmp_path, content, model)] == records
+
+
+@pytest.mark.parametrize("note", ["Source: CDC", "* provisional figures", "(2 rows)"])
+def test_a_footnote_is_not_loaded_as_a_record(tmp_path, note):
+    content, model, _ = sheet(f"a,1 | b, | {note},")
+    with pytest.raises(LineageError, match=r"t.csv:4: .*footnote"):
+        rows(tmp_path, content, model)
+    assert len(rows(tmp_path, content, model, accept=["totals"])) == 3

@@ -157,3 +157,15 @@ def test_the_account_names_an_encoding(house):
     report = lineage.run(lineage.load_project(house.folder), house.db)
     assert report.accounts["t"].encodings == {"t.csv": "windows-1251"}
     assert house.rows("t", "name") == [("Москва",)]
+
+
+def test_a_correction_needs_no_archived_file_whose_verdicts_stand(house):
+    policy = "primary_key: [name], invalid.records: {action: INSERT, target: {schema: audit}}"
+    house.model(f"d: {{tables: {{t: {{columns: [name, n], {policy}}}}}}}")
+    deliver(house, dec="name,n\nz,1\n,2\n", jan="name,n\na,1\nb,2\n,3\n")
+    house.run()
+    deliver(house, dec=None, jan=None, jan_fixed="name,n\na,1\nb,2\nc,3\n")
+    house.run("--replace")
+    assert counts(house) == {"t/dec.csv": 1, "t/jan_fixed.csv": 3}
+    assert house.rows("audit.t", "_file") == [("t/dec.csv",)]
+    assert "up to date" in house.run()
