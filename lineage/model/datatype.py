@@ -56,4 +56,5 @@ TEXT = DataType("text")
 VARCHAR = DataType("varchar")
 
 ANY_LAYOUT = "any_layout"
-"""A reader sets this in the `meta` of a cast from JSON to text whose spaces do not matter."""
+"""In the `meta` of a json_build_object whose text must stay as it is on each engine, since a
+purged reject is known by the hash of that text."""

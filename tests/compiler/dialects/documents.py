@@ -15,7 +15,7 @@ DOCUMENTS = r"""
 {"a": 1, "b": "first", "a": 2.50, "b": "last"}
 {"a": "first", "\u0061": "escaped"}
 {"b": {"a": 1.0, "a": [1.50, {"zz": 1, "y": 2.0}]}, "a": {"b": 0.10}}
- { "a" : [ 1.0 , [ ] , { } , "x, ]" ] , "b" : { "a" : null } } 
+ { "a" : [ 1.0 , [ ] , { } , "x, ]" ] , "b" : { "a" : null } }
 {"a": "\u00e9\ud83d\ude00\/\n\u001F\"", "é": 1.0, "\u00e9": 2.0, "": 3.0}
 {"b": "a", "x\"a": 5, "c": "\"a\": 7", "a b": "[{\\", "0": 1.0}
 {"a": null, "b": true, "aa": false}
@@ -58,7 +58,9 @@ def _queries(name, table):
     return [table + re.sub(r"(?m)^--.*\n", "", block).strip().rstrip(";") for block in blocks]
 
 
-JSON_QUERIES = _queries("queries_json.sql", _table(DOCUMENTS, "x::json AS h, x::jsonb AS j"))
+JSON_QUERIES = _queries(
+    "queries_json.sql", _table(DOCUMENTS, "(x || ' ')::json AS h, x::jsonb AS j")
+)
 OVER_TEXTS = _table(TEXTS, "x")
 PATTERN_QUERIES = _queries("queries_patterns.sql", OVER_TEXTS)
 

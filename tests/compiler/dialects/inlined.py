@@ -21,7 +21,7 @@ KNOWN_STOPS = re.compile(
     " stops .*(text of a JSON object|year before 1|a power is|DECIMAL.38|38 digits)"
 )
 FAILING = ["7 / i1", "f1 / f2", "n1 / n2", "x1::int", "x1::date", "s1 * s1", "g1::int", "f1::int"]
-FAILING += ["f1 * 1e300"]
+FAILING += ["f1 * 1e300", "d1 - 3000000"]
 
 
 def query_faults(batches, blocks):

@@ -29,7 +29,8 @@ SELECT json_build_object('h', h, id, 1.50, true, ARRAY[2.50, NULL], 'x', h ->> '
 SELECT json_agg(h ORDER BY id)::text, json_agg(ARRAY[id] ORDER BY id)::text, jsonb_agg(j ORDER BY id)::text, json_object_agg(id % 2, h ORDER BY id)::text,
   jsonb_object_agg(id % 2, id * 1.50 ORDER BY id) ->> '1', (json_object_agg(id, h) FILTER (WHERE id < 0))::text FROM d;
 
-SELECT row_to_json(r)::text, to_jsonb(r)::text, json_agg(r) OVER (ORDER BY id)::text FROM (SELECT id, h, j, 1.50 AS "n's" FROM d) AS r ORDER BY id;
+SELECT row_to_json(r)::text, to_jsonb(r)::text, json_agg(r) OVER (ORDER BY id)::text, json_object_agg('{$1', r) OVER (ORDER BY id)::text
+FROM (SELECT id, h, j, 1.50 AS "n's" FROM d) AS r ORDER BY id;
 
 SELECT id FROM d ORDER BY j DESC, id;
 
@@ -47,6 +48,14 @@ SELECT count(*), j IS NULL, grouping(j) FROM d GROUP BY ROLLUP (j) ORDER BY 1, 2
 SELECT count(DISTINCT j), cardinality(array_agg(DISTINCT j)), jsonb_agg(DISTINCT j) FILTER (WHERE id NOT IN (3, 15, 18, 22))::text FROM d;
 
 SELECT count(*) OVER (PARTITION BY j), (SELECT count(*) FROM d AS o WHERE o.j = d.j) FROM d ORDER BY id;
+
+SELECT count(*) OVER (PARTITION BY h ->> 'b', id::text::int % 2), count(*) OVER w FROM d WINDOW w AS (PARTITION BY j ORDER BY j) ORDER BY id;
+
+SELECT count(*) FROM (SELECT DISTINCT jsonb_array_elements(j) FROM d WHERE jsonb_typeof(j) = 'array') AS once;
+
+SELECT sum(count(*)) OVER (PARTITION BY h ->> 'b'), count(*) OVER (ORDER BY h ->> 'b'), count(*) OVER (ORDER BY sum(id) / count(*)) FROM d GROUP BY h ->> 'b' ORDER BY 2;
+
+SELECT '0.4999999999999999999'::jsonb::int, ' 25e-1 '::jsonb::int, ' 1.5 '::jsonb::float, ' true '::jsonb::boolean;
 
 SELECT DISTINCT ON (j) id FROM d ORDER BY j, id DESC;
 

@@ -81,13 +81,19 @@ def _zoned(template: str) -> Rule:
 
 
 RULES: Table = {
-    "+: date, int": "add_days($1, $2)",
-    "+: int, date": "add_days($2, $1)",
-    "-: date, int": "add_days($1, -$2)",
+    "+: date, int": "lineage.valid_date(add_days($1, $2))",
+    "+: int, date": "lineage.valid_date(add_days($2, $1))",
+    "-: date, int": "lineage.valid_date(add_days($1, -$2))",
     "-: date, date": "CAST(day_number($1) - day_number($2) AS INTEGER)",
-    "+: date|timestamp, interval": "lineage.after(CAST($1 AS TIMESTAMP), $2)",
-    "+: interval, date|timestamp": "lineage.after(CAST($2 AS TIMESTAMP), $1)",
-    "-: date|timestamp, interval": "lineage.after(CAST($1 AS TIMESTAMP), lineage.opposite($2))",
+    "+: date|timestamp, interval": (
+        "lineage.valid_moment(lineage.after(CAST($1 AS TIMESTAMP), $2))"
+    ),
+    "+: interval, date|timestamp": (
+        "lineage.valid_moment(lineage.after(CAST($2 AS TIMESTAMP), $1))"
+    ),
+    "-: date|timestamp, interval": (
+        "lineage.valid_moment(lineage.after(CAST($1 AS TIMESTAMP), lineage.opposite($2)))"
+    ),
     "-: timestamptz, interval": "lineage.later($1, lineage.opposite($2))",
     "+ -: interval, interval": "own.zip_with($1, $2, lambda _one, _other: _one @ _other)",
     "-: interval": "lineage.opposite($1)",
@@ -105,7 +111,9 @@ RULES: Table = {
     "timezone: text, timestamptz": _zoned("change_zone(lineage.in_utc($2), 'UTC', $1)"),
     "to_char: timestamp|timestamptz, text": _to_char,
     "to_date to_timestamp: text, text": _parse,
-    "to_timestamp: float": "make_timestamptz(CAST(lineage.round_half_even($1 * 1e6) AS BIGINT))",
+    "to_timestamp: float": (
+        "lineage.valid_instant(make_timestamptz(CAST(lineage.round_half_even($1 * 1e6) AS BIGINT)))"
+    ),
     "localtimestamp:": "lineage.local_time(now())",
     "generate_series: int, int": "CAST(lineage.series($1, $2, 1) AS $type[])",
     "generate_series: int, int, int": "CAST(lineage.series($1, $2, $3) AS $type[])",

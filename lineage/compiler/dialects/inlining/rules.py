@@ -85,7 +85,7 @@ CASTS = Rules[CastRule](
     dates.CASTS,
     {
         "int: numeric": f"CAST(CAST($1 AS {decimal(0)}) AS $type)",
-        "int: json": f"CAST(CAST(CAST($1 AS {decimal(18)}) AS {decimal(0)}) AS $type)",
+        "int: json": f"CAST(CAST(lineage.bare($1) AS {decimal(0)}) AS $type)",
         "int: float": "CAST(lineage.round_half_even(CAST($1 AS DOUBLE)) AS $type)",
         "uuid: text": "lineage.parse_uuid($1)",
     },

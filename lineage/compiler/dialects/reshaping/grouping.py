@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from lineage.compiler.dialects.marks import is_lowered
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.reshaping.layers import named, split
 from lineage.compiler.dialects.reshaping.scopes import (
@@ -10,6 +11,8 @@ from lineage.compiler.dialects.reshaping.scopes import (
     is_grouped,
     outer_columns,
     own_nodes,
+    parts,
+    windows,
 )
 from lineage.compiler.dialects.rewriting.calls import WRAPPERS
 from lineage.compiler.dialects.user_functions import called_function
@@ -27,6 +30,16 @@ def group_before_reading(select: exp.Select) -> None:
     readers = (node for node in own_nodes(select, *AFTER_GROUPING) if _reads_groups(node, select))
     if is_computed or not all(map(is_aggregated, readers)):
         group_first(select)
+
+
+def group_before_windows(tree: exp.Expr) -> None:
+    """For DuckDB, where a computed key has another text in OVER than it has in GROUP BY."""
+    for select in list(tree.find_all(exp.Select)):
+        computed = [key for key in grouped_by(select) if not isinstance(key, exp.Column)]
+        over = windows(select) if computed and not is_lowered(select) else ()
+        keys = (key for window in over for key in parts(window, "partition_by", "order"))
+        if any(node in computed and not is_aggregated(node) for key in keys for node in key.walk()):
+            group_first(select)
 
 
 def grouped_by(select: exp.Select) -> list[exp.Expr]:

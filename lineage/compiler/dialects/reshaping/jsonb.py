@@ -11,7 +11,8 @@ from lineage.compiler.dialects.marks import native
 from lineage.compiler.dialects.preparing import bottom_up
 from lineage.compiler.dialects.refusal import Unsupported
 from lineage.compiler.dialects.reshaping.grouping import group_first, grouped_by
-from lineage.compiler.dialects.reshaping.layers import CUTS, enclose, named, output_types
+from lineage.compiler.dialects.reshaping.layers import CUTS, enclose, named, output_types, split
+from lineage.compiler.dialects.reshaping.scopes import is_column_of
 from lineage.compiler.dialects.rewriting.comparisons import members, quantified_array
 from lineage.compiler.dialects.rewriting.conversion import kind_of
 from lineage.compiler.dialects.rewriting.queries import output_rows, own_references
@@ -155,6 +156,9 @@ def _group(select: exp.Select) -> None:
                 _to_key(key)
     for key in keys:
         _to_key(key)
+    if has_totals:  # Trino takes only columns there
+        computed = {key.copy() for key in grouped_by(inner)}
+        split(inner, ("where",), lambda node: node in computed or is_column_of(node, inner))
 
 
 def _make_distinct(select: exp.Select) -> None:

@@ -25,6 +25,15 @@ timezone(zone, instant) AS
 lineage.common_era(year) AS
   CASE WHEN year < 1 THEN error('a year before 1 is not supported') ELSE year END;
 
+lineage.valid_date(day) AS
+  CASE WHEN year(day) < 1 THEN error('a year before 1 is not supported') ELSE day END;
+
+lineage.valid_moment(moment) AS
+  lineage.valid_date(moment);
+
+lineage.valid_instant(moment) AS
+  lineage.valid_date(moment);
+
 lineage.cut_to(moment, unit) AS
   invoke(lambda units: make_timestamp(units - lineage.modulo(units, unit)), epoch_us(moment));
 
@@ -48,7 +57,7 @@ make_timestamptz(units) AS
   utc_instant(make_timestamp(units));
 
 lineage.moment_text(moment) AS
-  regexp_replace(CAST(moment AS VARCHAR), '(\.\d*[1-9])0+$|\.0+$', '\1', 'g');
+  regexp_replace(CAST(moment AS VARCHAR), '^\+|(\.\d*[1-9])0+$|\.0+$', '\1', 'g');
 
 lineage.instant_text(instant) AS
   invoke(lambda local, utc:

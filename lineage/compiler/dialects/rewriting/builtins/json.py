@@ -11,6 +11,7 @@ from lineage.compiler.dialects.rewriting.casts import each, output, within
 from lineage.compiler.dialects.rewriting.site import Rule, Site, Table
 from lineage.compiler.dialects.rewriting.templates import constant, text_literal
 from lineage.model import DataType
+from lineage.model.datatype import ANY_LAYOUT
 
 _TEXT, _JSON = "CAST($1 AS VARCHAR)", "CAST($1 AS JSON)"
 _OR_NULL = "coalesce($1, 'null')"
@@ -62,6 +63,8 @@ def _enclosed(opening: str, parts: list[str], comma: str, closing: str) -> str:
 
 
 def _colon(site: Site) -> str:
+    if site.node.meta_get(ANY_LAYOUT):
+        return ":"
     return ": " if _is_binary(site) else " : "
 
 
@@ -96,8 +99,11 @@ def _build_object(site: Site) -> str:
     if len(site.operands) % 2:
         raise Unsupported(f"{site.name} with a key that has no value", "give each key a value")
     places = range(0, len(site.operands), 2)
-    members = [f"{_key(site, at)} || {_value(site, at + 1)}" for at in places]
-    return within(_JSON, _enclosed("{", members, ", ", "}"))
+    values, comma = [_value(site, at + 1) for at in places], ", "
+    if site.node.meta_get(ANY_LAYOUT):
+        values, comma = [value.replace("json_string(", "json_escaped(") for value in values], ","
+    members = [f"{_key(site, at)} || {value}" for at, value in zip(places, values, strict=True)]
+    return within(_JSON, _enclosed("{", members, comma, "}"))
 
 
 def _gathered(site: Site) -> str:
@@ -121,7 +127,9 @@ def _array_of_rows(site: Site) -> str:
 
 
 def _object_of_rows(site: Site) -> str:
-    members = f"lineage.join_texts(array_agg{{{_key(site, 0)} || {_value(site, 1)}}}, ', ')"
+    member = site.writer.fill(f"{_key(site, 0)} || {_value(site, 1)}", *site.converted())
+    site.operands, site.wanted = [member], [None]
+    members = "lineage.join_texts(array_agg{$1}, ', ')"
     space = "" if _is_binary(site) else " "
     return within(_JSON, f"'{{{space}' || {members} || '{space}}}'")
 

@@ -94,12 +94,13 @@ json_unescaped(string) AS
 json_escaped(value) AS
   CAST(to_json(CAST(value AS VARCHAR)) AS VARCHAR);
 
--- PostgreSQL writes the digits of an escape in lower case.
+-- PostgreSQL escapes only control characters, and with digits in lower case.
 json_string(value) AS
   invoke(lambda string:
-    CASE WHEN contains(string, '\u00')
-         THEN lineage.json_joined(list_transform(regexp_extract_all(string, '\\u....|\\.|[^\\]+'),
-           lambda piece: CASE WHEN starts_with(piece, '\') THEN lower(piece) ELSE piece END))
+    CASE WHEN contains(string, '\u')
+         THEN lineage.json_joined(list_transform(regexp_extract_all(string, '\\uD...\\u....|\\u....|\\.|[^\\]+'),
+           lambda piece: CASE WHEN starts_with(piece, '\uD') THEN lineage.json_unescaped('"' || piece || '"')
+                              WHEN starts_with(piece, '\') THEN lower(piece) ELSE piece END))
          ELSE string END,
     lineage.json_escaped(value));
 
