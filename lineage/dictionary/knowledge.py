@@ -17,7 +17,7 @@ from lineage.graph import (
     grains,
     partners,
 )
-from lineage.model import Location, Project, Table
+from lineage.model import Function, Gap, Location, Project, Table
 
 if TYPE_CHECKING:
     from lineage.runtime.bookkeeping.accounts import Account, PastRun
@@ -52,7 +52,11 @@ class Knowledge:
             for key in table.foreign_keys:
                 referrers = self.referrers.setdefault(key.table, {})
                 referrers[name] = key.is_parent or referrers.get(name, False)
-        placed = (*project.tables.values(), *project.functions, *project.gaps)
+        placed: tuple[Table | Function | Gap, ...] = (
+            *project.tables.values(),
+            *project.functions,
+            *project.gaps,
+        )
         files = {*project.texts, *(one.location.file for one in placed)}
         self._file_names = _without_local_folders(files)
 
@@ -73,7 +77,7 @@ def _without_local_folders(files: Iterable[str]) -> dict[str, str]:
     groups: dict[tuple[str, ...], dict[str, Path]] = {}
     for file, path in outside.items():
         groups.setdefault(path.parent.parts[:3], {})[file] = path
-    names = {}
+    names: dict[str, str] = {}
     for group in groups.values():
         folder = commonpath([path.parent for path in group.values()])
         names |= {file: path.relative_to(folder).as_posix() for file, path in group.items()}

@@ -118,7 +118,7 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             self._add_pages(files, config)
             self._languages.add_to_sitemap(files)
 
-    on_files = CombinedEvent(_add_pages_early, _add_pages_late)  # type: ignore[assignment]
+    on_files = CombinedEvent(_add_pages_early, _add_pages_late)
 
     def _add_pages(self, files: Files, config: MkDocsConfig) -> None:
         if config.nav and f"{FOLDER}/index.md" not in json.dumps(config.nav):
@@ -169,7 +169,7 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         if self._dictionary and self._languages and not self._languages.is_further:
             _extend_site_search(self._dictionary.knows, Path(config.site_dir))
 
-    on_post_build = CombinedEvent(_write_pages, _index_pages_late)  # type: ignore[assignment]
+    on_post_build = CombinedEvent(_write_pages, _index_pages_late)
 
     def _frame(self, folder: str, config: MkDocsConfig) -> list[str]:
         """The theme's page for this folder, split so that every second part is a placeholder."""

@@ -82,9 +82,10 @@ def query_text(table: Table, *, pretty: bool = False) -> str:
         for secret in _secret_strings(expression, name, table)
     }
     query = _as_shown(with_rows_counted(_hiding(table.query, secrets), table), table.dialect)
-    options = {"pretty": pretty, "comments": pretty, "unsupported_level": ErrorLevel.IGNORE}
-    sql = spelt_as_values(query.sql(table.dialect, copy=False, **options))
-    return masked_sql(sql, table.dialect)
+    writer = Dialect.get_or_raise(table.dialect).generator(
+        pretty=pretty, comments=pretty, unsupported_level=ErrorLevel.IGNORE
+    )
+    return masked_sql(spelt_as_values(writer.generate(query, copy=False)), table.dialect)
 
 
 def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) -> list[int]:
@@ -95,7 +96,8 @@ def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) ->
             return []
         if isinstance(node, exp.Literal) and node.is_string:
             strings.append(node)
-    if not strings or isinstance(expression.parent, exp.Table) or not _is_secret(name, owner):
+    value = "".join(node.name for node in strings)
+    if not value or isinstance(expression.parent, exp.Table) or not _is_secret(name, owner, value):
         return []
     from lineage.model.secret_literals import LOOKS_UP
 
@@ -110,9 +112,9 @@ def _hiding(tree: exp.Expr, secrets: Collection[int]) -> exp.Expr:
     return copy
 
 
-def _is_secret(name: str, owner: Table | Function) -> bool:
+def _is_secret(name: str, owner: Table | Function, value: str = "") -> bool:
     name = name.rpartition(".")[2].lower()
-    return has_secret_name(name) or name in _key_names(owner)
+    return has_secret_name(name, value) or name in _key_names(owner)
 
 
 @lru_cache(maxsize=1024)

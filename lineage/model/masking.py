@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 HIDDEN = "***"
 
@@ -20,9 +20,8 @@ _TELLTALES = (
     *("basic ", " -u "),
 )
 """Most text has none of these, and need not wait for the many patterns to be compiled and tried."""
-_STATEMENT = re.compile(
-    r"""(?:[^;'"$/-]+|'[^']*'|"[^"\n]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1"""
-    r"""|;(?![ \r]*\n)|[^;])*+;? *\r?""",
+_QUOTED_OR_END = re.compile(
+    r"""'[^']*'|"[^"\n]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|(\$\w*\$).*?(?:\1|\Z)|;[ \r]*(?=\n)""",
     re.DOTALL,
 )
 
@@ -65,7 +64,8 @@ class MaskedLines:
 
     def __init__(self, file: str, text: str) -> None:
         self._is_sql = file.lower().endswith(".sql")
-        self._statements = [match[0] for match in _STATEMENT.finditer(text)]
+        cuts = (match.end() for match in _QUOTED_OR_END.finditer(text) if match[0][0] == ";")
+        self._statements = [text[start:end] for start, end in pairwise((0, *cuts, len(text)))]
         self._ends = list(accumulate(one.count("\n") for one in self._statements))
         self._masked = cache(lambda at: masked_sql(self._statements[at]).split("\n"))
 
@@ -76,11 +76,6 @@ class MaskedLines:
             return ""
         line: str = self._masked(at)[number - 2 - self._ends[at]]
         return line if self._is_sql else masked_text(line)
-
-
-def masked_lines(file: str, text: str) -> list[str]:
-    lines = MaskedLines(file, text)
-    return [lines.line(n + 1) for n in range(text.count("\n") + 1)]
 
 
 def masked_address(name: str) -> str:
@@ -102,12 +97,12 @@ def masked_values(name: str, values: Sequence[str]) -> tuple[str, ...]:
     return tuple(map(shown, ("", *values), values))
 
 
-def has_secret_name(name: str) -> bool:
+def has_secret_name(name: str, value: str = "") -> bool:
     if not may_hold_secret(name):
         return False
     from lineage.model.secret_forms import is_secret_name
 
-    return is_secret_name(name)
+    return is_secret_name(name, value)
 
 
 def names_of_keys(sql: str, dialect: str) -> set[str]:

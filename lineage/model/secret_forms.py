@@ -14,6 +14,11 @@ _SHORT_WORDS = r"pw|psw|salt|sas|(?<=[-_.])pass"
 _NAME = rf"(?:{_LAST_WORDS}|(?<![a-z])(?:{_SHORT_WORDS}))"
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _SECRET_NAME = re.compile(rf"(?!(?:is|has)_).*{_NAME}\d*", _FLAGS)
+_ORDINARY = re.compile(
+    r"""(?:.*(?:authorization|credentials?)|salt|pepper|sas|.*_pass)=[a-z]{1,12}(?:\ [a-z]{1,12})*
+    | .*(?:token|secret)=.{1,4}""",
+    _FLAGS,
+)
 
 _BARE = r"""[^\s'"`]"""
 _IN_QUERY = r"""[^\s'"`&\#<>]"""
@@ -22,7 +27,7 @@ _FORMS = [
     re.compile(form, _FLAGS)
     for form in (
         # A URL's user info. A password may hold "@" and "/", but a port is no password.
-        rf"""://[^\s'"`:/]*:(?!\d+[/?])(?P<secret>{_BARE}+)@(?=[\w\[/%]|$|['"])""",
+        rf"""://[^\s'"`:/]*:(?!\d+[/?])(?P<secret>(?:(?!://){_BARE})+)@(?=[\w\[/%]|$|['"])""",
         r"https?://(?P<secret>[\w.~%-]{12,})@",
         rf"jdbc:oracle:\w+:\w+/(?P<secret>{_BARE}+)@",
         r"""(?<![^\s'"=])(?!mailto:)[\w.-]+:(?!//)(?P<secret>[^\s'"`/:]+)@[\w.-]+[:/(]""",
@@ -52,9 +57,9 @@ _SETTINGS = [
         # JSON, headers, command lines and notes. A word that a sentence goes on from is no value.
         rf"""{_NAME}\\?["']?\ *:\ *(?P<secret>{_QUOTED})""",
         rf"""{_NAME}\ *:\ *(?:(?:bearer|basic|token)\ )?(?![:{{\[=/])
-            (?P<secret>[^\s"']*[\d_!@\#$%^+=][^\s"']*|[^\s"'.]+(?=\ *(?:["']|$|\n)))""",
+            (?=\S{{4}})(?P<secret>[^\s"']*[\d_!@\#$%^+=][^\s"']*|[^\s"'.]+(?=\ *(?:["']|$|\n)))""",
         rf"(?:password|passphrase)\ is\ (?P<secret>{_QUOTED}|[a-z]+[\d_!@\#$%^+=]\S*)",
-        rf"--[\w-]{{0,40}}{_NAME}\ +(?!-)(?P<secret>{_QUOTED}|\S+)",
+        rf"(?<!-)--[\w-]{{0,40}}{_NAME}\ +(?!-)(?P<secret>{_QUOTED}|\S+)",
         r"""\ (?:-u|--user)\ ["']?[\w.@-]+:(?P<secret>[^\s"']+)""",
     )
 ]
@@ -66,15 +71,20 @@ _STAND_IN = re.compile(
 _AWAITS_SECRET = re.compile(
     rf"""(?:{_NAME}|[?&]sig|signature)\ *[=:]\ *['"{{]?\Z | ://[^\s:/]*:\Z | \bbearer\ \Z""", _FLAGS
 )
-_TEMPLATE = re.compile(rf"(?:{_NAME}\ *=\ *'?|://\S*:|\bbearer\ )(?:%[sL\d]|\{{\d*\}})", _FLAGS)
+_TEMPLATE = re.compile(
+    rf"(?:{_NAME}\ *=\ *'?|://[^\s:/]*:|\bbearer\ )(?:%[sL\d]|\{{\d*\}})", _FLAGS
+)
 
 
-def is_secret_name(name: str) -> bool:
-    """
+def is_secret_name(name: str, value: str = "") -> bool:
+    """With a value, whether that is a secret: a name that has other meanings may hold a word.
+
+    >>> is_secret_name("prior_authorization", "approved"), is_secret_name("token", "ETH")
+    (False, False)
     >>> [is_secret_name(n) for n in ("db_password", "apiKey", "key", "token_type", "is_secret")]
     [True, True, False, False, False]
     """
-    return bool(_SECRET_NAME.fullmatch(name))
+    return bool(_SECRET_NAME.fullmatch(name)) and not _ORDINARY.fullmatch(f"{name}={value}")
 
 
 def awaits_secret(text: str) -> bool:

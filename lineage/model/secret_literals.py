@@ -5,7 +5,7 @@ its own, which takes any text.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
@@ -38,7 +38,8 @@ _STARTS_CODE = re.compile(
     r"|import|def|var|let|const)\s|--\s|/\*|<<|#)",
     re.IGNORECASE,
 )
-_ASSIGNS = frozenset({"=", ":=", "=>", ":", "==", "<>", "!=", "to", "default"})
+_COMPARES = frozenset({"=", "==", "<>", "!="})
+_ASSIGNS = _COMPARES | {":=", "=>", ":", "to", "default"}
 _ENDS_ITEM = frozenset(
     {",", ";", "and", "or", "then", "else", "end", "when", "from", "where", "select", "as", "into"}
     | {"union", "on", "join", "declare", "begin", "loop", "set", "having", "group", "order"}
@@ -46,6 +47,7 @@ _ENDS_ITEM = frozenset(
 _STRINGS = frozenset({"single", "double", "triple", "dollar"})
 _TYPES = frozenset({"text", "varchar", "bytea", "string", "bytes", "binary", "blob", "cast", "as"})
 _SHORTEST_SALT = 6
+_LONGEST_TYPE = 10
 _DEEPEST = 8
 
 
@@ -123,7 +125,8 @@ class Code:
         for piece in self._quoted:
             if piece.start not in self._shown:
                 self._look_inside(piece)
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for start, (end, shown) in sorted(self._shown.items()):
             if start >= done:
                 lost_lines = self._text.count("\n", start, end) - shown.count("\n")
@@ -195,9 +198,10 @@ class Code:
                 is_branch = call.word in ("then", "else", "when", "=")
                 self._hide([] if is_branch or _METHOD.fullmatch(piece.text) else [piece])
 
-    def _is_secret(self, piece: _Piece) -> bool:
+    def _is_secret(self, piece: _Piece, value: Sequence[_Piece] = ()) -> bool:
+        text = "".join(part.text for part in value if part.is_string)
         is_key = piece.kind in ("word", "name") and piece.name in self._key_names
-        return is_key or (len(piece.text) < 100 and is_secret_name(piece.text))
+        return is_key or (len(piece.text) < 100 and is_secret_name(piece.text, text))
 
     def _hide_named(self, pieces: list[_Piece]) -> None:
         start = 0
@@ -205,13 +209,16 @@ class Code:
             before, after = pieces[max(at - 1, 0)], pieces[min(at + 1, len(pieces) - 1)]
             if piece.word in _ENDS_ITEM:
                 item, start = pieces[start:at], at + 1
-                if piece.word == "as" and self._is_secret(after) and _is_constant(item):
+                if piece.word == "as" and self._is_secret(after, item) and _is_constant(item):
                     self._hide(item)
             elif piece.word in _ASSIGNS:
                 # A declaration has a type between the name and the value.
                 is_declared = piece.word in (":=", "default") or before.word in _TYPES
-                if any(map(self._is_secret, pieces[start:at] if is_declared else [before])):
-                    self._hide(_value(pieces, at + 1))
+                value = _value(pieces, at + 1)
+                compared = value if piece.word in _COMPARES and not is_declared else ()
+                names = pieces[max(start, at - _LONGEST_TYPE) : at] if is_declared else [before]
+                if any(self._is_secret(name, compared) for name in names):
+                    self._hide(value)
             elif piece.is_string and before.kind == "word" and not self._is_prose:
                 is_login = before.word == "by" and pieces[at - 2].word == "identified"
                 if is_login or is_secret_name(before.word):

@@ -18,7 +18,6 @@ from bs4 import BeautifulSoup
 from markdown import markdown
 from markdown_it import MarkdownIt
 from mkdocs.config import load_config
-from mkdocs.exceptions import PluginError
 from playwright.sync_api import expect
 
 from lineage import load_project, run
@@ -130,13 +129,13 @@ def test_a_run_lists_each_table_on_one_line(project):
     assert CONTROL.findall(shown) == []
 
 
-def test_mkdocs_shows_a_fault_as_text(project):
+def test_mkdocs_shows_a_fault_as_text(project, caplog):
     (project / "docs").mkdir()
     (project / "mkdocs.yml").write_text("site_name: x\nplugins: [lineage: {models: bad}]")
     config = load_config(str(project / "mkdocs.yml"))
-    with pytest.raises(PluginError, match=r"\\x1b\[2J") as raised:
-        config.plugins.on_config(config)
-    assert CONTROL.findall(str(raised.value)) == []
+    config.plugins.on_config(config)
+    assert "\\x1b[2J" in caplog.text
+    assert CONTROL.findall("".join(caplog.messages)) == []
 
 
 def test_json_keeps_it_exactly(output):

@@ -73,6 +73,7 @@ KEPT = [
     "CASE WHEN password IS NULL THEN 'none' ELSE 'set' END AS has_password",
     "kind IN ('password', 'email') AND key = 'colour' AND is_secret = 'Y' AND password <> ''",
     "url LIKE '%token=%' OR split_part(url, 'token=', 2) = regexp_extract(url, 'token=([^&]+)')",
+    "SELECT 'RN' AS credential WHERE prior_authorization = 'not required' AND token = 'ETH'",
     "plan = 'Basic subscription' OR role = 'bearer bonds'",
     "read_csv('https://host:8080/a@b.csv?year=2020&key=a.csv', delim = ';')",
     "read_csv('abfss://box@account.dfs.core.windows.net/a.csv')",
@@ -130,6 +131,13 @@ def test_a_token_is_known_by_its_form(token):
 )
 def test_strings_end_where_the_dialect_ends_them(dialect, sql):
     assert masked_sql(sql.replace("§", SECRET), dialect) == sql.replace("§", "***")
+
+
+def test_a_line_of_a_body_is_masked_with_the_whole_body():
+    text = (
+        "SELECT 1;\nDO $a$ DECLARE k text := 'x1';\nBEGIN PERFORM hmac(a, k); END $a$;\nSELECT $b$"
+    )
+    assert MaskedLines("m.sql", text).line(2) == "DO $a$ DECLARE k text := '***';"
 
 
 def test_the_lines_of_a_file_keep_their_numbers():
