@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from lineage.model import Column, DataType, Function, Loading, Project, Table, table_name
 from lineage.sql.names import call_name, find_on_path, name_of, table_references
-from lineage.sql.natural_order import REFINES
+from lineage.sql.natural_order import without_natural_order
 
 _WITHOUT_EFFECT_ON_ROWS = ("files", "data_folder", "optional", "redacted")
 
@@ -110,11 +110,7 @@ def _text(tree: exp.Expr | None) -> str | None:
     """With the kinds of its nodes, since PostgreSQL's SQL has no word for some, as for TRY_CAST."""
     if not tree:
         return None
-    if any(REFINES in term.meta for term in tree.find_all(exp.Ordered)):
-        # Such a term follows from the next one, which is there alone in older databases.
-        tree = tree.copy()
-        for term in [term for term in tree.find_all(exp.Ordered) if REFINES in term.meta]:
-            term.pop()
+    tree = without_natural_order(tree)  # it follows from the rest, which older databases know
     kinds = " ".join(node.key for node in tree.walk())
     return f"{tree.sql('postgres', comments=False, identify=True)}\n{kinds}"
 

@@ -13,6 +13,7 @@ from lineage.model import Column, Project, Table, fault
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
+from lineage.runtime.planning.byte_order import as_filled
 from lineage.trace.backward.demands import Demand, Role
 from lineage.trace.backward.walk import Findings, Selection, walk_back
 from lineage.trace.doubts import EDITED, unseen_behind
@@ -42,7 +43,7 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
         if is_history(table, project):
             message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
             raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
-        project = with_loaded_rejects(project)
+        project = with_loaded_rejects(as_filled(project, states.ledger))
         table = project.tables[table.name]
         definitions = plan_tables(project, [table.name])
         workspace = Workspace(engine, project)

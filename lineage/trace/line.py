@@ -11,6 +11,7 @@ from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.runtime.engines import DEFAULT_DB, open_database
 from lineage.runtime.externals import described
+from lineage.runtime.planning.byte_order import as_filled
 from lineage.trace.doubts import EDITED, unseen_ahead
 from lineage.trace.forward.walk import Follower
 from lineage.trace.plan.journals import is_history, with_loaded_rejects
@@ -34,7 +35,8 @@ def follow_record(
         loads = ledger.files
         file = _loaded_name(file, {name for files in loads.values() for name in files})
         starts = [name for name in project.tables if file in loads.get(name, ())]
-        affected, project = _downstream(project, starts), with_loaded_rejects(project)
+        affected = _downstream(project, starts)
+        project = with_loaded_rejects(as_filled(project, ledger))
         edits = [f"{name} {EDITED}" for name in states.edited(affected)]
         dropped = dropped_by_checks(ledger, file)
         follower = Follower(Workspace(engine, project), project, Location(file, line), dropped)
