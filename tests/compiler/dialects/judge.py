@@ -91,7 +91,8 @@ class Judge:
                 faults.append(f"{engine}: {str(got)[:300]}, not {str(wanted)[:200]}\n{text}")
                 continue
             for ours, theirs in zip(got, wanted, strict=True):
-                if not all(map(is_same, ours, theirs, types, [exact] * len(types))):
+                same = all(map(is_same, ours, theirs, types, [exact] * len(types)))
+                if not (same and all(map(_has_every_digit, ours, theirs))):
                     faults.append(f"{engine}: {ours}, not {theirs}")
         return faults[:3]
 
@@ -163,9 +164,14 @@ def _difference(got, wanted, datatype, exact):
     if isinstance(got, Exception):
         return f"stops ({str(got).splitlines()[0][:140]}), not {wanted}"
     same = len(got) == len(wanted) and all(
-        is_same(*pair, datatype, exact) for pair in zip(got, wanted, strict=True)
+        is_same(*pair, datatype, exact) and _has_every_digit(*pair)
+        for pair in zip(got, wanted, strict=True)
     )
     return None if same else f"gives {got}, not {wanted}"
+
+
+def _has_every_digit(got, wanted):
+    return got == wanted or not isinstance(wanted, Decimal)
 
 
 def is_same(got, wanted, datatype, exact):
@@ -184,5 +190,5 @@ def is_same(got, wanted, datatype, exact):
         is_close = math.isclose(got, wanted, rel_tol=tolerance, abs_tol=0 if exact else 1e-11)
         return is_close or (math.isnan(got) and math.isnan(wanted))
     if isinstance(wanted, Decimal):
-        return abs(got - wanted) <= Decimal("1e-20")
+        return got == wanted or abs(got - wanted) <= Decimal("1e-20")
     return got == wanted and isinstance(got, bool) == isinstance(wanted, bool)

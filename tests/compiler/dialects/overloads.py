@@ -1,5 +1,6 @@
 """Every overload that has a rule for DuckDB, as a template over the columns of `t`."""
 
+import re
 from itertools import product
 
 from lineage.compiler.dialects.duckdb.writer import MacroWriter
@@ -64,3 +65,8 @@ def expressions():
             ("std", "var", "corr", "cov", "regr")
         )
         yield template.format(*columns), name in AGGREGATES, is_exact
+
+
+def is_estimate(call):
+    """Whether DuckDB has only its first digits, so that it must be rounded."""
+    return bool(re.match(r"(ln|log|log10|exp)\([nu]1", call))

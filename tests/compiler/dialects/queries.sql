@@ -168,3 +168,17 @@ SELECT a.id, b.id, c.id FROM (SELECT id FROM t WHERE id < 3) AS a, t AS b RIGHT 
 WITH RECURSIVE chain AS (SELECT id, i1 AS next, 1 AS depth, ARRAY[id] AS path, x1::text AS label FROM t WHERE id < 9
   UNION ALL SELECT chain.id, t.i1, depth + 1, path || t.id, label || '/' || t.id FROM chain JOIN t ON t.id = chain.next WHERE t.id <> ALL (path))
 SELECT id, depth, path, label, (SELECT c.next FROM chain AS c WHERE c.id = chain.id ORDER BY c.depth DESC LIMIT 1) FROM chain ORDER BY 1, 2;
+
+SELECT id % 4, avg(u1), round(avg(n1 / 7), 9), round(sum(u1 / 30000 * 1.5), 12), round(min(n1 / 70000), 20), round(max(u1 / 3), 9), round(sum(ln(abs(n1) + 1)), 6), round(stddev(DISTINCT n1), 3), round(stddev(u1 / 7), 6), round(avg(DISTINCT i1), 9) FROM t GROUP BY 1 HAVING avg(i1) / 70000 > -1 ORDER BY 1;
+
+SELECT id, round((n1 - avg(n1) OVER ()) / nullif(stddev(n1) OVER (), 0), 9), variance(i1) OVER (ORDER BY id ROWS 2 PRECEDING), round(stddev_pop(u1) OVER (PARTITION BY b1), 12) FROM t ORDER BY id;
+
+WITH mean AS (SELECT id % 5 AS part, avg(id * 31) AS size, sum(id) / 8.0 AS eighth FROM t GROUP BY 1) SELECT part, size / 0.0007, eighth * 100 / 0.03, avg(eighth) OVER () FROM mean ORDER BY 1;
+
+SELECT sum(f1 * 1e200), avg(f1 * 1e100), sum(CASE WHEN id = 1 THEN 'Infinity' ELSE f1 END) FROM t WHERE id < 3;
+
+SELECT id, (SELECT count(*) FROM t AS o WHERE o.f1 * 2 + t.f1 * 3 > 1 AND t.i1 <> ALL(o.ai1)), (SELECT round(max(o.n1 / 7 + t.u1 / 3), 5) FROM t AS o WHERE o.d1 + 1 > t.d1 - t.i1) FROM t ORDER BY id;
+
+SELECT id FROM t WHERE (i1 + 1, b1) NOT IN (SELECT i2, b2 FROM t WHERE i2 IS NOT NULL) ORDER BY id;
+
+SELECT id, rest FROM t, LATERAL (SELECT array_remove(o.ai1, t.i1) AS rest FROM t AS o WHERE o.id = t.id % 5) AS others ORDER BY id;

@@ -15,6 +15,25 @@ REFUSED = [
     ("justify_days(p1)", "", "justify_days(interval)"),
     ("j1 @> j2", "", "jsonb @> jsonb"),
     ("(n1 / 3)::text", "", "decimal places"),
+    *(
+        (text, "", "zeros at the end")
+        for text in (
+            *("md5(u1::text)", "u1::varchar(9)", "'#' || u1", "concat(u1)", "format('%s', u1)"),
+            *("concat_ws(',', u1, 1)", "ARRAY[u1]::text", "array_to_string(ARRAY[u1], ',')"),
+            *("ARRAY[u1]::text[]", "to_json(u1)", "json_agg(u1)", "sum(u1)::text"),
+            *("string_agg(u1::text, ',')", "coalesce(u1, 0)::text", "(trim_scale(u1) * 2)::text"),
+        )
+    ),
+    (
+        "f(1.50)",
+        "CREATE FUNCTION f(n numeric) RETURNS text LANGUAGE sql AS 'SELECT n::text'",
+        "zeros",
+    ),
+    ("ROW(u1)::text", "", "record"),
+    ("ln(n1) + 1", "", "all the digits"),
+    ("power(n1, 0.5)", "", "all the digits"),
+    ("stddev(DISTINCT n1)", "", "all the digits"),
+    ("x1 IS JSON", "", "IS JSON"),
     ("concat(max(c1))", "", "padding"),
     ("x1 ~ x2", "", "computed operand"),
     ("x1 ~ 'a(?=b)'", "", "(?="),

@@ -13,7 +13,14 @@ from tests.compiler.dialects.inputs import INPUTS
 from tests.compiler.dialects.samples import SAMPLES
 
 HERE = Path(__file__).parent
-EXPRESSIONS = re.findall(r"(?m)^[^#\n].*", (HERE / "expressions.txt").read_text(encoding="utf-8"))
+
+
+def lines_of(name):
+    return re.findall(r"(?m)^[^#\n].*", (HERE / name).read_text(encoding="utf-8"))
+
+
+EXPRESSIONS = lines_of("expressions.txt") + lines_of("expressions_json.txt")
+NUMERICS = lines_of("numerics.txt")
 QUERIES = (HERE / "queries.sql").read_text(encoding="utf-8").split("\n\n")[1:]
 SEEDS = int(os.environ.get("LINEAGE_RANDOM_EXPRESSIONS", 60))
 
@@ -34,6 +41,14 @@ def test_expression(judge, line):
     assert judge.faults(line.removeprefix("~"), exact=not line.startswith("~")) == []
 
 
+@pytest.mark.parametrize("line", NUMERICS)
+def test_numerics_floats_and_the_calendar(judge, line):
+    faults = judge.faults(line.removeprefix("!"))
+    stops = [fault for fault in faults if re.match("stops .*(DECIMAL|its year).* on duckdb", fault)]
+    assert faults == (stops if line.startswith("!") else [])
+    assert bool(stops) == line.startswith("!")
+
+
 @pytest.mark.parametrize("block", QUERIES, ids=lambda block: block[:40])
 def test_query(judge, block):
     judge.postgres.execute("CREATE EXTENSION IF NOT EXISTS hll")
@@ -43,6 +58,9 @@ def test_query(judge, block):
 
 @pytest.mark.parametrize(("call", "is_aggregate", "exact"), list(overloads.expressions()))
 def test_every_overload_with_a_rule(judge, call, is_aggregate, exact):
+    if overloads.is_estimate(call):
+        assert "round(ln(x), 6)" in judge.refusal(f"SELECT {call} FROM t").fix
+        call = f"round({call}, 5)"
     if not is_aggregate:
         assert unexplained(judge.faults(call, exact)) == []
     elif not call.startswith(UNORDERED):

@@ -6,8 +6,6 @@ import pytest
 import yaml
 
 from lineage import LineageError, compile_project, load_project, replay, run
-from lineage.compiler.targets.sqlmesh.older_duckdb import DIVISION, OlderDuckDB, for_duckdb_1
-from lineage.sql.explicit import explicit_query
 from tests.compiler.targets.tools import AWKWARD, INVENTORY, deliver, execute, inventory, rows
 from tests.support import MODELS
 
@@ -44,42 +42,6 @@ def test_the_files_for_the_inventory_case():
 def test_a_catalog_is_refused_by_name():
     with pytest.raises(LineageError, match="a catalog is not supported"):
         compile_project(load_project(inventory()), catalog={})
-
-
-@pytest.mark.parametrize(
-    "expression",
-    [
-        "invoke(lambda a: a * a, b + 1)",
-        "invoke(lambda a, b: [a, b, invoke(lambda a: a - b, a)], b, a)",
-        "invoke(lambda \"x y\", t: \"x y\" || t || ',) invoke(lambda a: ''', 'LIMIT ALL', NULL)",
-        "invoke(lambda a: {'x': a, 'y': coalesce(a, 1)}, NULL)",
-        "decimal_division(a::DECIMAL(10, 2), 0.7, 20)",
-        "decimal_division(-999999999999999999::DECIMAL(18, 0), b::DECIMAL(4, 0), 20)",
-    ],
-)
-def test_the_older_spelling_has_the_same_value(expression):
-    query = f"SELECT {expression} FROM (VALUES (2, 3), (-5, 7), (NULL, 1)) AS t (a, b)"
-    with duckdb.connect() as connection:
-        connection.execute(f"CREATE SCHEMA lineage; {for_duckdb_1(DIVISION)}")
-        assert for_duckdb_1(query) != query
-        assert connection.sql(for_duckdb_1(query)).fetchall() == connection.sql(query).fetchall()
-
-
-@pytest.mark.parametrize("expression", ["a / b", "a % b", "mod(a, b)", "a / 2.5 / b", "div(a, b)"])
-def test_a_division_by_zero_stops_where_the_engine_would_give_null(expression):
-    script = f"CREATE TABLE t (a int, b int); CREATE VIEW v AS SELECT {expression} AS x FROM t"
-    project = load_project({"m.sql": script})
-    dialect, view = OlderDuckDB(project), project.tables["v"]
-    query = for_duckdb_1(dialect.sql(explicit_query(view, project), view))
-    with duckdb.connect() as connection:
-        connection.execute("CREATE SCHEMA lineage; CREATE TABLE t (a int, b int)")
-        for support in dialect.support():
-            connection.execute(for_duckdb_1(support.create))
-        connection.execute("INSERT INTO t VALUES (NULL, 0), (0, 4)")
-        assert connection.sql(query).fetchall() == [(None,), (0,)]
-        connection.execute("INSERT INTO t VALUES (1, 0)")
-        with pytest.raises(duckdb.InvalidInputException, match=r"Error: division by zero$"):
-            connection.sql(query).fetchall()
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from lineage.compiler.dialects.duckdb.functions import Macros
 from lineage.compiler.dialects.duckdb.numerics import check_estimates
 from lineage.compiler.dialects.duckdb.writer import MacroWriter, macro_support
 from lineage.compiler.dialects.preparing import bottom_up
+from lineage.compiler.dialects.reshaping.grouping import group_before_windows
 from lineage.compiler.dialects.reshaping.jsonb import compare_by_value
 from lineage.compiler.dialects.rewriting.builtins import hll
 from lineage.compiler.dialects.rewriting.rewriter import Rewriter
@@ -43,6 +44,7 @@ class DuckDB(Dialect):
 
     def _rewrite(self, tree: exp.Expr) -> None:
         compare_by_value(tree)
+        group_before_windows(tree)
         Rewriter(self._writer, self._macros.call).rewrite(tree)
         check_estimates(tree)
 

@@ -4,7 +4,7 @@ Templates write that as `invoke(lambda a: ..., value)`, a function that only Duc
 version can map a list of one item:
 
 >>> without_invoke("invoke(lambda a: a * a, x + 1)")
-'list_transform([x + 1], lambda _v1: _v1 * _v1)[1]'
+'list_transform([x + 1], lambda _v1: _v1 * _v1)[1:1][1]'
 """
 
 import re
@@ -27,20 +27,25 @@ def bound(values: Mapping[str, str], body: str) -> str:
     """A term in which the names stand for their values. Those stay outside the lambda.
 
     >>> bound({"a": "x", "b": "y"}, "a + b")
-    "list_transform([{'p1': x, 'p2': y}], lambda _v1: _v1['p1'] + _v1['p2'])[1]"
+    'list_transform([row(x, y)], lambda _v1: _v1[1] + _v1[2])[1:1][1]'
     """
     variable = f"_v{max(map(int, _VARIABLE.findall(body)), default=0) + 1}"
     item, places = "".join(values.values()), dict.fromkeys(values, variable)
     if len(values) > 1:
-        item = "{" + ", ".join(f"'p{n}': {v}" for n, v in enumerate(values.values(), 1)) + "}"
-        places = {name: f"{variable}['p{n}']" for n, name in enumerate(values, 1)}
+        # In a correlated subquery, DuckDB 1 can lose the names of a struct's fields.
+        item = f"row({', '.join(values.values())})"
+        places = {name: f"{variable}[{n}]" for n, name in enumerate(values, 1)}
+    # The slice tells DuckDB 1 that this can fail, or it would compute it before an earlier filter.
+    return f"list_transform([{item}], lambda {variable}: {renamed(body, places)})[1:1][1]"
 
-    def renamed(name: re.Match[str]) -> str:
+
+def renamed(body: str, terms: Mapping[str, str]) -> str:
+    def term(name: re.Match[str]) -> str:
         # In HAVING, DuckDB would take `variable.field` for a column.
         field = f"['{name[2]}']" if name[2] else ""
-        return places[name[1]] + field if name[1] in places else name[0]
+        return terms[name[1]] + field if name[1] in terms else name[0]
 
-    return f"list_transform([{item}], lambda {variable}: {_NAME.sub(renamed, body)})[1]"
+    return _NAME.sub(term, body)
 
 
 class _Brackets(NamedTuple):

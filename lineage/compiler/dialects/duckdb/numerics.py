@@ -5,13 +5,14 @@ lies the *number* of macros/numerics.sql, which further arithmetic takes instead
 in `round(a / b * 100, 2)`, however many places the quotient has.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 from sqlglot import exp
 
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.rewriting import builtins, casts, comparisons, syntax
+from lineage.compiler.dialects.rewriting import casts, comparisons, syntax
+from lineage.compiler.dialects.rewriting.builtins import shared
 from lineage.compiler.dialects.rewriting.builtins.aggregates import own
 from lineage.compiler.dialects.rewriting.conversion import coerce, convert, kind_of
 from lineage.compiler.dialects.rewriting.site import Site, Table
@@ -30,6 +31,7 @@ _NUMERIC = DataType("numeric")
 _ESTIMATE = "lineage.only_an_estimate"
 """Stands where the DECIMAL of a logarithm or the like would. It must not reach the final SQL."""
 _COUNT = "count{struct_extract(lineage.parts($1), 'whole')}"
+_DIGITS = "struct_extract($1, 'digits')"
 _FEW_PLACES = 6
 """A sum of squares with twice so many leaves room for 26 whole digits."""
 
@@ -111,11 +113,6 @@ def _on_numbers(template: str, *, is_estimate: bool = False) -> Callable[[Site],
     return rule
 
 
-def _shared(site: Site) -> str:
-    rule = builtins.RULES.find(site.name, tuple(t.name for t in site.wanted if t))
-    return rule(site) if callable(rule) else rule or ""
-
-
 def _is_quotient(datatype: DataType | None) -> bool:
     return (places_of(datatype) or (0, 0))[1] == QUOTIENT
 
@@ -125,9 +122,15 @@ def _if_long(template: str) -> Callable[[Site], str]:
 
     def rule(site: Site) -> str:
         is_long = any(map(_is_long, site.operands)) or any(map(_is_quotient, site.given))
-        return _on_numbers(template)(site) if is_long else _shared(site)
+        return _on_numbers(template)(site) if is_long else shared(site)
 
     return rule
+
+
+def _negative(site: Site) -> str:
+    """A long literal may yet be taken for a float."""
+    is_literal = site.operands[0].meta_get("written")
+    return shared(site) if is_literal else _if_long("lineage.negated($1)")(site)
 
 
 def _product(site: Site) -> str:
@@ -138,7 +141,7 @@ def _product(site: Site) -> str:
 
 def _rounded(site: Site) -> str:
     if not _is_long(site.operands[0]):
-        return _shared(site)
+        return shared(site)
     site.operands[0], site.wanted[0] = _number(site.writer, site.operands[0]), None
     places, way = "$2" if site.operands[1:] else "0", site.name.replace("ceiling", "ceil")
     return _held(f"lineage.rounded($1, {places}, '{way}')", scale_of(site.result))
@@ -160,7 +163,7 @@ def _summed(number: str) -> str:
 
 def _sum(site: Site) -> str:
     if own(site.node, exp.Distinct) or not _is_long(site.operands[0]):
-        return _shared(site)
+        return shared(site)
     return _on_numbers(_summed("$1"))(site)
 
 
@@ -189,7 +192,7 @@ def _spread(site: Site) -> str:
     template = f"lineage.variance({{}}, {{}}, {{}}, {lost})"
     template = f"lineage.deviation({template})" if site.name.startswith("stddev") else template
     if scale > _FEW_PLACES or places_of(site.given[0]) != (scale, scale):
-        total, squares = _summed("$1"), _summed("lineage.times($1, $1)")
+        total, squares = _summed("$1"), _summed("lineage.squared($1)")
         return _on_numbers(template.format(total, squares, _COUNT))(site)
     total = casts.within(_from_decimal(site.given[0]), "sum{$1}")
     squares = casts.within(
@@ -201,14 +204,14 @@ def _spread(site: Site) -> str:
 
 def _extreme(site: Site) -> str:
     if own(site.node, exp.Distinct) or not _number_in(site.operands[0]):
-        return _shared(site)
+        return shared(site)
     return _on_numbers("arg_@{$1, lineage.sort_key($1)}")(site)
 
 
 RULES: Table = {
     "+: numeric, numeric": _if_long("lineage.plus($1, $2)"),
     "-: numeric, numeric": _if_long("lineage.plus($1, lineage.negated($2))"),
-    "-: numeric": _if_long("lineage.negated($1)"),
+    "-: numeric": _negative,
     "abs: numeric": _if_long("lineage.absolute($1)"),
     "*: numeric, numeric": _product,
     "/: numeric, numeric": _on_numbers("lineage.over($1, $2)"),
@@ -316,9 +319,8 @@ def _choice(writer: Writer, node: exp.Expr) -> exp.Expr:
     for value in branches(node):
         value.replace(writer.fill("lineage.or_null($1)", _number(writer, value)))
     if isinstance(node, (exp.Greatest, exp.Least)):
-        keyed = "list_transform([$*], lambda _item: if(_item IS NULL, NULL, row(_key, _item)))"
         extreme = "max" if isinstance(node, exp.Greatest) else "min"
-        template = f"list_{extreme}({keyed.replace('_key', 'lineage.sort_key(_item)')})[2]"
+        template = f"list_{extreme}(list_transform([$*], lambda _item: lineage.keyed(_item)))[2]"
         chosen = writer.fill(template, *branches(node))
     else:
         chosen = leaf(writer.write(syntax.choice(writer, set_type(node, None))))
@@ -348,11 +350,17 @@ def _between(writer: Writer, node: exp.Expr) -> exp.Expr:
     return writer.fill(template, *(_number(writer, operand) for operand in operands))
 
 
+def _is_test(writer: Writer, node: exp.Expr) -> exp.Expr:
+    if isinstance(node.expression, exp.Null) and (number := _number_in(node.this)):
+        node.set("this", writer.fill(_DIGITS, number))
+    return comparisons.is_test(writer, node)
+
+
 def _null_if(writer: Writer, node: exp.Expr) -> exp.Expr:
     sides = node.this, node.expression
     if not _are_numbers(*sides) or type_of(node) != _NUMERIC:
         return comparisons.null_if(writer, node)
-    template = "if(lineage.compare($1, $2) = 0, NULL, $1)"
+    template = "CASE WHEN lineage.compare($1, $2) = 0 THEN NULL ELSE $1 END"
     number = writer.fill(template, *(_number(writer, side) for side in sides))
     return _with_number(writer, number, is_estimate=_is_estimate(node.this))
 
@@ -361,6 +369,7 @@ REWRITES: Rewrites = {
     **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE), _comparison),
     **dict.fromkeys((exp.Case, exp.Coalesce, exp.Greatest, exp.If, exp.Least), _choice),
     exp.Between: _between,
+    exp.Is: _is_test,
     exp.Literal: _literal,
     exp.Nullif: _null_if,
     exp.TryCast: _try_cast,

@@ -1,7 +1,7 @@
 """Writing templates for DuckDB, and keeping track of the macros that they call."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from textwrap import indent
 from typing import ClassVar
 
@@ -9,13 +9,20 @@ from sqlglot import exp
 from sqlglot.generator import Generator
 
 from lineage.compiler.dialects.base import HELPER_SCHEMA, Support
-from lineage.compiler.dialects.duckdb import division, numerics
-from lineage.compiler.dialects.duckdb.binding import bound, without_invoke
+from lineage.compiler.dialects.duckdb import numerics, stops
+from lineage.compiler.dialects.duckdb.binding import bound, renamed, without_invoke
 from lineage.compiler.dialects.duckdb.from_items import from_item
+from lineage.compiler.dialects.duckdb.row_membership import rows_in
 from lineage.compiler.dialects.rewriting.helpers import helpers
 from lineage.compiler.dialects.rewriting.queries import row_limit
 from lineage.compiler.dialects.rewriting.rules import Rules
-from lineage.compiler.dialects.rewriting.templates import QUOTED, leaf
+from lineage.compiler.dialects.rewriting.templates import (
+    QUOTED,
+    holes_of,
+    is_in_lambda,
+    leaf,
+    repeated,
+)
 from lineage.compiler.dialects.rewriting.types import type_sql
 from lineage.compiler.dialects.rewriting.writer import Aggregate, Rewrites, Writer
 from lineage.model import DataType
@@ -34,23 +41,34 @@ def macro_support(
     return Support("macro", schema, name, create, f"DROP MACRO IF EXISTS {full_name}")
 
 
+def _is_constant(node: exp.Expr) -> bool:
+    return isinstance(node, (exp.Literal, exp.Null, exp.Boolean)) or bool(node.meta_get("constant"))
+
+
 def _limit(_: Writer, node: exp.Expr) -> exp.Expr:
     """SQLMesh cannot read LIMIT ALL."""
     return exp.Limit(expression=row_limit(node) or exp.Null())
 
 
 class MacroWriter(Writer):
-    rules = Rules(division.RULES, numerics.RULES)
+    rules = Rules(numerics.RULES, stops.RULES)
     rewrites: ClassVar[Rewrites] = {
         **dict.fromkeys((exp.Lateral, exp.Table, exp.Unnest), from_item),
         **dict.fromkeys((exp.Fetch, exp.Limit), _limit),
         **numerics.REWRITES,
+        exp.In: rows_in,
     }
 
     def __init__(self, generator: Generator, *, standalone: bool) -> None:
         super().__init__(generator)
         self._standalone = standalone
         self._used: dict[str, None] = {}
+
+    def _to_bind(self, linked: str, operands: Sequence[exp.Expr]) -> list[int]:
+        """Inside a lambda, DuckDB 1 does not find the columns of an outer query."""
+        varying = [n for n in holes_of(linked) if not _is_constant(operands[n - 1])]
+        has_lambda = repeated(linked, operands) or any(is_in_lambda(linked, n) for n in varying)
+        return varying if has_lambda else []
 
     def _bind(self, values: Mapping[str, str], body: str) -> str:
         return bound(values, body)
@@ -64,7 +82,7 @@ class MacroWriter(Writer):
         lenient = _ERROR.sub(lambda found: "nullif(NULL, " if found[1] else found[0], inlined)
         return leaf(bound({"_1": self.write(value)}, f"TRY({lenient})"))
 
-    def partition_key(self, key: exp.Expr) -> exp.Expr:
+    def window_key(self, key: exp.Expr) -> exp.Expr:
         """DuckDB 2 refuses one that can call `error`, so there a cast of the message fails."""
         inlined = MacroWriter(self._generator, standalone=True).link(self.write(key))
         if not any(_ERROR.findall(inlined)):
@@ -92,13 +110,16 @@ class MacroWriter(Writer):
 
     def link(self, template: str) -> str:
         """Note the macros that a template calls, or write them in place."""
-        return without_invoke(_CALL.sub(lambda c: self._call(c[1]) if c[1] else c[0], template))
+        linked = _CALL.sub(lambda c: self._call(c[1]) if c[1] else c[0], without_invoke(template))
+        return without_invoke(linked)
 
     def _call(self, name: str) -> str:
         _, parameters, body = _MACROS[name]
         if self._standalone:
-            body = self.link(body)
-            return f"invoke(lambda {parameters}: {body}, " if parameters else f"({body}"
+            # Under these names, none is taken for a word of the macros that the body calls.
+            own = {name: f"_given_{name}" for name in re.findall(r"\w+", parameters)}
+            body = self.link(renamed(without_invoke(body), own))
+            return f"invoke(lambda {', '.join(own.values())}: {body}, " if own else f"({body}"
         if name not in self._used:
             self.link(body)
             self._used[name] = None

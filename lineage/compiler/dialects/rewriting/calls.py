@@ -39,6 +39,7 @@ def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) ->
     rule = signature and rule_for(writer, call.name, signature.overload.parameters)
     if not (signature and rule) or _has_special_operand(call):
         raise _unknown(call, given)
+    has_null = any(map(_has_null, call.operands))
     escape = whole.expression if isinstance(whole, exp.Escape) else None
     result = type_of(whole) or signature.result
     site = Site(writer, core, *call, given, list(signature.parameters), result, escape)
@@ -49,9 +50,14 @@ def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) ->
         filled = _applied(rule, site, whole)
     except Inexpressible:
         raise _unknown(call, given) from None
+    if site.finish:
+        filled = site.finish(filled)
+    elif has_null and result and (result.is_text or result.name in ("numeric", "bytea")):
+        # DuckDB 1 would give it no type, and then not read the view.
+        filled = writer.fill(f"CAST($1 AS {type_sql(result)})", filled)
+        filled.meta["has_null"] = True
     if filled is whole:
         return whole
-    filled = site.finish(filled) if site.finish else filled
     return set_type(rows_of(writer, filled) if call.name in SET_RETURNING else filled, result)
 
 
@@ -71,6 +77,13 @@ def _applied(rule: Rule, site: Site, whole: exp.Expr) -> exp.Expr:
 
 def rule_for(writer: Writer | type[Writer], name: str, parameters: tuple[str, ...]) -> Rule | None:
     return writer.rules.find(name, parameters) or RULES.find(name, parameters)
+
+
+def _has_null(operand: exp.Expr) -> bool:
+    """Whether it is a written NULL, or a call of one."""
+    operand = operand.unnest() if isinstance(operand, exp.Paren) else operand
+    is_cast = isinstance(operand, exp.Var) and operand.name.startswith("CAST(NULL AS")
+    return is_cast or isinstance(operand, exp.Null) or bool(operand.meta_get("has_null"))
 
 
 def _has_special_operand(call: Call) -> bool:
@@ -129,6 +142,8 @@ def _clauses(writer: Writer, whole: exp.Expr, core: exp.Expr) -> str:
         elif isinstance(wrapper, exp.Window):
             clause = {key: value for key, value in wrapper.args.items() if key != "this"}
             if keys := clause.get("partition_by"):
-                clause["partition_by"] = list(map(writer.partition_key, keys))
+                clause["partition_by"] = list(map(writer.window_key, keys))
+            for sort in clause["order"].expressions if clause.get("order") else ():
+                sort.set("this", writer.window_key(sort.this))
             text += " " + writer.write(exp.Window(this=exp.Var(this=""), **clause))
     return text

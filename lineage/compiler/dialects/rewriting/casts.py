@@ -153,8 +153,9 @@ _CASTS = Rules[CastRule](
     {
         "int: int|numeric|float|boolean": _PLAIN,
         "int: text": "CAST(lineage.integer_syntax($1) AS $type)",
-        "int: json": "CAST(CAST(CAST($1 AS VARCHAR) AS DECIMAL(38, 18)) AS $type)",
-        "numeric float: json": "CAST(CAST($1 AS VARCHAR) AS $type)",
+        "int: json": "CAST(CAST(CAST($1 AS VARCHAR) AS DECIMAL(38, 0)) AS $type)",
+        "numeric: json": "CAST(CAST($1 AS VARCHAR) AS $type)",
+        "float: json": lambda _, target: within(cast(TEXT, target), "CAST($1 AS VARCHAR)"),
         "boolean: json": "lineage.json_boolean(CAST($1 AS VARCHAR))",
         "numeric: int|numeric": _PLAIN,
         "numeric: float": lambda source, _: f"CAST({float_digits(source)} AS $type)",

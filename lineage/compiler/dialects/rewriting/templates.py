@@ -43,12 +43,16 @@ def is_loose(node: exp.Expr) -> bool:
     return is_operation(node) or bool(node.meta_get("loose"))
 
 
+def holes_of(template: str) -> Counter[int]:
+    """How often the template names each operand."""
+    return Counter(int(hole[1]) for hole in _HOLE.finditer(template) if hole[1] not in (None, "*"))
+
+
 def repeated(template: str, operands: Sequence[exp.Expr]) -> list[int]:
     """The operands that the template would compute more than once, or inside a lambda."""
-    uses = Counter(int(hole[1]) for hole in _HOLE.finditer(template) if hole[1] not in (None, "*"))
     return [
         number
-        for number, count in uses.items()
+        for number, count in holes_of(template).items()
         if not is_simple(operands[number - 1]) and (count > 1 or is_in_lambda(template, number))
     ]
 

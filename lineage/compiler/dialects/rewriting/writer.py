@@ -67,7 +67,9 @@ class Writer(ABC):
 
     def constant(self, template: str) -> exp.Expr:
         """A leaf for a template without operands, which costs nothing to repeat."""
-        return leaf(self.link(template), simple=True)
+        result = leaf(self.link(template), simple=True)
+        result.meta["constant"] = True
+        return result
 
     def aggregate(self, call: Aggregate) -> str:
         order = f" ORDER BY {', '.join(map(self.write, call.order))}" if call.order else ""
@@ -89,7 +91,8 @@ class Writer(ABC):
         """What stands for a column that a UNION or VALUES converts without a written cast."""
         return converted
 
-    def partition_key(self, key: exp.Expr) -> exp.Expr:
+    def window_key(self, key: exp.Expr) -> exp.Expr:
+        """What stands for a key of PARTITION BY or ORDER BY in OVER."""
         return key
 
     def comparable(self, operands: list[exp.Expr]) -> list[exp.Expr]:

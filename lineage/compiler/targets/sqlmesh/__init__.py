@@ -15,7 +15,6 @@ from lineage.compiler.targets.blueprint.fragments import Sql
 from lineage.compiler.targets.blueprint.journals import REJECT_KEY
 from lineage.compiler.targets.sqlmesh.braces import is_misread, with_parted_braces
 from lineage.compiler.targets.sqlmesh.config import config_text
-from lineage.compiler.targets.sqlmesh.older_duckdb import OlderDuckDB, for_duckdb_1
 from lineage.compiler.targets.sqlmesh.replay import replay_statements
 from lineage.compiler.targets.texts import Names, safe_name, unsupported
 from lineage.model import Diagnostics, Project, Table
@@ -30,9 +29,7 @@ _KINDS: Mapping[Kind, str] = {
 
 def artifacts(project: Project, dialect: str) -> list[Artifact]:
     diagnostics = Diagnostics()
-    engine = (
-        OlderDuckDB(project) if dialect == "duckdb" else engine_for("sqlmesh", dialect, project)
-    )
+    engine = engine_for("sqlmesh", dialect, project)
     blueprint = draw_up(engine, diagnostics, replays=True)
     for table in project.tables.values():
         with diagnostics.collecting():
@@ -77,7 +74,7 @@ class _Writer:
             if model.table.routing and model.table.lasting_journal:
                 script = self._script(replay_statements(Statements(model.table, self._dialect)))
                 yield Artifact(f"replay/{safe_name(model.table.relation)}.sql", script, "replay")
-        before = list(map(self._runnable, self._blueprint.setup()))
+        before = list(map(with_parted_braces, self._blueprint.setup()))
         yield Artifact("config.yaml", config_text(self._dialect.name, before, after), "config")
 
     def _model(self, model: Model) -> Iterator[Artifact]:
@@ -150,11 +147,9 @@ class _Writer:
         return f"{keyword} (\n{lines}\n);\n\n"
 
     def _script(self, statements: Iterable[str]) -> str:
-        return "\n".join(f"{self._runnable(statement).rstrip(';')};\n" for statement in statements)
-
-    def _runnable(self, statement: str) -> str:
-        statement = with_parted_braces(statement)
-        return for_duckdb_1(statement) if self._dialect.name == "duckdb" else statement
+        return "\n".join(
+            f"{with_parted_braces(statement).rstrip(';')};\n" for statement in statements
+        )
 
     def _within(self, sql: Sql, own: Table) -> str:
         return sql.text(lambda table: "@this_model" if table is own else self._name(table))

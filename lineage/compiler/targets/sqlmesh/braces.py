@@ -4,8 +4,9 @@ import re
 
 from jinja2 import Environment, TemplateSyntaxError
 
-from lineage.compiler.targets.sqlmesh.older_duckdb import QUOTES
+from lineage.compiler.dialects.rewriting.templates import QUOTED
 
+_QUOTES = rf"\b[eE]'(?:[^'\\]|\\.|'')*'|{QUOTED}"
 _OPENING = re.compile(r"(?<=\{)(?=[{%#])")
 _MACRO = re.compile(
     r"@([@{]|(start|end|latest|execution|this|runtime|model|default|engine)_|gateway|snapshot)",
@@ -26,7 +27,7 @@ def with_parted_braces(sql: str) -> str:
         prefix = found[0].partition("'")[0]
         return "(" + _OPENING.sub(f"' || {prefix}'", found[0]) + ")"
 
-    return re.sub(QUOTES, parted, sql, flags=re.DOTALL)
+    return re.sub(_QUOTES, parted, sql, flags=re.DOTALL)
 
 
 def is_misread(name: str) -> bool:

@@ -36,7 +36,8 @@ RULES: Table = {
     "array_positions: array, any": "lineage.positions($1, $2)",
     "array_remove: array, any": "list_filter($1, lambda _item: _item IS DISTINCT FROM $2)",
     "array_replace: array, any, any": (
-        "list_transform($1, lambda _item: if(_item IS DISTINCT FROM $2, _item, $3))"
+        "list_transform($1, lambda _item:"
+        " CASE WHEN _item IS DISTINCT FROM $2 THEN _item ELSE $3 END)"
     ),
     "array_to_string": _joined,
     "unnest: array": "$1",

@@ -97,7 +97,7 @@ RULES: Table = {
     "/: interval, float": "lineage.scale_interval($1, 1, $2)",
     "extract date_part": _extract,
     "date_trunc: text, timestamp|timestamptz": lambda site: (
-        f"date_trunc('{field_of(site, TRUNCATED)}', $2)"
+        f"CAST(date_trunc('{field_of(site, TRUNCATED)}', $2) AS $type)"
     ),
     "age: timestamp|timestamptz, timestamp|timestamptz": (
         "age(CAST($1 AS TIMESTAMP), CAST($2 AS TIMESTAMP))"

@@ -84,7 +84,15 @@ def shift(site: Site) -> str:
     return f"$1 * {2**bits}" if site.name == "<<" else f"$1 >> {bits}"
 
 
+def _written_as(value: exp.Expr, written: str) -> exp.Expr:
+    value.meta["written"] = written
+    return value
+
+
 def _negative(site: Site) -> str:
+    if written := site.operands[0].meta_get("written"):
+        site.finish = lambda value: _written_as(value, str(Decimal(written).copy_negate()))
+        return "(-$1)"
     # DuckDB reads the least integer as a bigint.
     is_least = isinstance(site.node, exp.Neg) and site.whole(1) == 2**31
     return "CAST(-$1 AS $type)" if is_least else SAME

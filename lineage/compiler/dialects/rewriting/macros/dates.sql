@@ -3,7 +3,7 @@ parse_date(value) AS
   CASE WHEN length(value) = 10 AND CAST(TRY_CAST(value AS DATE) AS VARCHAR) = value
        THEN CAST(value AS DATE)
        WHEN regexp_full_match(value,
-         '\s*([1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d?-\d\d?([ T]([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?\s*')
+         '\s*([1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d?-\d\d?([ T]([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?(Z|UTC|[-+](0\d|1[0-5])(:?[0-5]\d)?)?)?\s*')
        THEN CAST(regexp_extract(value, '[\d-]+') AS DATE)
        WHEN lower(value) IN ('infinity', '-infinity', 'epoch') THEN CAST(value AS DATE)
        ELSE coalesce(
@@ -18,17 +18,18 @@ parse_time(value) AS
   CASE WHEN regexp_full_match(value, '\s*\d\d?:\d\d(:\d\d(\.\d{1,6})?)?\s*') THEN CAST(value AS TIME)
        ELSE error('cannot read as a time: "' || value || '"') END;
 
--- A zone in the text is ignored, and a seventh decimal place rounds.
+-- A zone in the text is ignored, and a seventh decimal place rounds as a float does.
 parse_any_timestamp(value) AS
   invoke(lambda part:
     CASE WHEN part.clock = '' OR value IS NULL THEN CAST(lineage.parse_date(value) AS TIMESTAMP)
          ELSE lineage.parse_date(part.day) + CAST(part.clock AS TIME)
-           + to_microseconds(CAST(regexp_matches(part.clock, '\.\d{6}[5-9]') AS INTEGER))
+           + to_microseconds(CAST(lineage.round_half_even(CAST('0' || regexp_extract(part.clock, '\.\d+') AS DOUBLE) * 1e6)
+             - CAST(rpad(regexp_extract(part.clock, '\.(\d+)', 1), 6, '0') AS INTEGER) AS INTEGER))
            + to_hours(CASE WHEN part.half = '' THEN 0
              ELSE lineage.clock_hour(hour(CAST(part.clock AS TIME))) - hour(CAST(part.clock AS TIME))
                + 12 * CAST(lower(part.half) = 'pm' AS INTEGER) END) END,
     regexp_extract(value,
-      '^(.*?)[ T](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:([AaPp][Mm])|Z|UTC|[-+]\d\d(?::?\d\d)?)?\s*$',
+      '^([^:]*?\d[^:]*?)[ T](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:([AaPp][Mm])|Z|UTC|[-+](?:0\d|1[0-5])(?::?[0-5]\d)?)?\s*$',
       ['day', 'clock', 'half']));
 
 parse_timestamp(value) AS
@@ -37,7 +38,7 @@ parse_timestamp(value) AS
 
 parse_timestamptz(value) AS
   invoke(lambda moment, zone:
-    CASE WHEN zone.whole = '' THEN CAST(moment AS TIMESTAMPTZ)
+    CASE WHEN zone.whole = '' AND lower(value) <> 'epoch' THEN CAST(moment AS TIMESTAMPTZ)
          ELSE timezone('UTC', moment - to_minutes(CAST(zone.sign || '1' AS INTEGER)
            * (60 * CAST('0' || zone.hours AS INTEGER) + CAST('0' || zone.minutes AS INTEGER)))) END,
     lineage.parse_timestamp(value),
@@ -45,7 +46,9 @@ parse_timestamptz(value) AS
 
 -- Whole numbers of units, then perhaps a time of day.
 parse_interval(value) AS
-  CASE WHEN regexp_full_match(value,
+  CASE WHEN regexp_matches(value, '(?i)\d ?y.*\d ?y|mon.*mon|week.*week|\d ?d.*\d ?d|\d ?h.*(\d ?h|:)|min.*(min|:)|\d ?sec.*(\d ?sec|:)|milli.*(milli|:)|micro.*(micro|:)')
+       THEN error('a unit comes twice in the interval "' || value || '"')
+       WHEN regexp_full_match(value,
          '(?i)\s*([-+]?\d+ ?((year|month|mon|week|day|hour|minute|min|second|sec|millisecond|microsecond)s?|[ydh])(\s+|$))*([-+]?\d+:[0-5]\d(:[0-5]\d(\.\d{1,6})?)?)?\s*')
          OR regexp_full_match(value, '(?i)\s*-?\d+\.\d{1,3} ?(day|hour|minute|second)s?\s*')
        THEN CAST(replace(trim(value), '+', '') AS INTERVAL)
@@ -84,6 +87,29 @@ rounded_moment(moment, unit) AS
 later(moment, span) AS
   moment + to_months(lineage.interval_months(span)) + to_days(day(span))
     + to_microseconds(lineage.interval_clock(span));
+
+-- PostgreSQL's calendar is shorter than DuckDB's.
+valid_date(day) AS
+  CASE WHEN day NOT BETWEEN DATE '4714-11-24 (BC)' AND DATE '5874897-12-31' AND isfinite(day)
+       THEN error('date out of range') ELSE day END;
+
+valid_moment(moment) AS
+  CASE WHEN moment < TIMESTAMP '4714-11-24 (BC) 00:00:00' AND isfinite(moment)
+       THEN error('timestamp out of range') ELSE moment END;
+
+of_our_era(moment) AS
+  CASE WHEN isinf(moment) OR moment < DATE '0001-01-01'
+       THEN error(CAST(moment AS VARCHAR) || ' is out of range for taking its year on DuckDB') ELSE moment END;
+
+if_finite(moment) AS
+  CASE WHEN isfinite(moment) THEN moment END;
+
+days_between(one, other) AS
+  CASE WHEN isfinite(one) AND isfinite(other) THEN CAST(one - other AS INTEGER)
+       WHEN one IS NOT NULL AND other IS NOT NULL THEN error('cannot subtract infinite dates') END;
+
+valid_instant(moment) AS
+  CASE WHEN epoch_us(moment) < -210866803200000000 THEN error('timestamp out of range') ELSE moment END;
 
 month_number(name) AS
   divide(strpos('jan feb mar apr may jun jul aug sep oct nov dec', lower(left(name, 3))) + 3, 4);

@@ -1,9 +1,9 @@
 -- PostgreSQL's numeric while it is being computed: `digits` / 10^`scale`, with up to 37 digits.
 -- PostgreSQL's own value lies within `doubt` of that, and has from `scale` to `most` places.
--- It is NULL when its digits are.
+-- It is NULL when its digits are. DuckDB's time to plan doubles with each lambda in another's body,
+-- so a long computation is a chain of macros, each of which takes the result of the one before.
 number(_digits, _scale, _most, _doubt) AS
-  {'digits': CAST(_digits AS HUGEINT), 'scale': CAST(_scale AS INTEGER),
-   'most': CAST(_most AS INTEGER), 'doubt': CAST(_doubt AS DOUBLE)};
+  CAST(row(_digits, _scale, _most, _doubt) AS STRUCT(digits HUGEINT, scale INTEGER, most INTEGER, doubt DOUBLE));
 
 whole_number(_value) AS
   lineage.number(_value, 0, 0, 0);
@@ -22,15 +22,17 @@ roughly(_n) AS
   CAST(_n['digits'] AS DOUBLE) * pow(10, -_n['scale']);
 
 at_scale(n, scale) AS
-  CASE WHEN scale = n.scale THEN n
-       WHEN scale > n.scale
+  CASE WHEN scale >= n.scale
        THEN lineage.number(n.digits * lineage.power_of_ten(scale - n.scale), scale, n.most, n.doubt)
-       ELSE invoke(lambda unit: lineage.number(n.digits // unit, scale, n.most,
-         n.doubt + abs(CAST(n.digits % unit AS DOUBLE)) * pow(10, -n.scale)),
-         lineage.power_of_ten(least(n.scale - scale, 38))) END;
+       ELSE lineage.number(n.digits // lineage.unit(n, scale), scale, n.most,
+         n.doubt + abs(CAST(n.digits % lineage.unit(n, scale) AS DOUBLE)) * pow(10, -n.scale)) END;
 
-shortened(n, length) AS
-  lineage.at_scale(n, n.scale - greatest(lineage.digit_count(n.digits) - length, 0));
+-- One in the last of so many places, counted in a number's digits.
+unit(_n, _places) AS
+  lineage.power_of_ten(least(_n['scale'] - _places, 38));
+
+shortened(_n, _length) AS
+  lineage.at_scale(_n, _n['scale'] - greatest(lineage.digit_count(_n['digits']) - _length, 0));
 
 -- The ways in. From the text of a DECIMAL, whose zeros at the end say nothing.
 trimmed(written, most) AS
@@ -64,11 +66,9 @@ read_number(written) AS
 -- The ways out. Each stops unless its answer is PostgreSQL's.
 held(n, scale) AS
   CAST(CASE WHEN n.doubt = 0 AND n.scale <= scale THEN n.digits * lineage.power_of_ten(scale - n.scale)
-            WHEN n.doubt = 0 AND n.digits % lineage.power_of_ten(least(n.scale - scale, 38)) = 0
-            THEN n.digits // lineage.power_of_ten(least(n.scale - scale, 38))
-            ELSE error('a numeric near ' || printf('%.6g', lineage.roughly(n))
-              || ' has more digits on PostgreSQL than we can give a DECIMAL of DuckDB;'
-              || ' round it where it is computed, as in round(a / b, 10), or cast it to float')
+            WHEN n.doubt = 0 AND n.digits % lineage.unit(n, scale) = 0
+            THEN n.digits // lineage.unit(n, scale)
+            ELSE lineage.too_long(n)
        END AS DECIMAL(38, 0));
 
 parse_numeric(value) AS
@@ -82,12 +82,13 @@ number_text(n) AS
     invoke(lambda bare: repeat('0', n.most + 1 - length(bare)) || bare,
       CAST(abs(lineage.held(n, n.most)) AS VARCHAR)));
 
-too_close(_n) AS
+too_long(_n) AS
   error('a numeric near ' || printf('%.6g', lineage.roughly(_n))
-    || ' needs more digits than a DECIMAL of DuckDB has; keep fewer places, or cast its operands to float');
+    || ' needs more digits than a DECIMAL of DuckDB has; round it to fewer places where it is computed,'
+    || ' as in round(a / b, 10), or compute with floats, as in a::float / b');
 
 for_float(n) AS
-  CASE WHEN n.doubt > 1e-9 * abs(lineage.roughly(n)) THEN lineage.too_close(n)
+  CASE WHEN n.doubt > 1e-9 * abs(lineage.roughly(n)) THEN lineage.too_long(n)
        ELSE CAST(n.digits AS VARCHAR) || 'e' || CAST(-n.scale AS VARCHAR) END;
 
 -- `way` is round, trunc, floor or ceil. Each adds its share of a unit, and then cuts.
@@ -95,25 +96,30 @@ rounded(n, places, way) AS
   CASE WHEN places IS NULL OR n.digits IS NULL THEN NULL
        WHEN places >= n.scale THEN n
        ELSE invoke(lambda unit: invoke(lambda lifted:
-         CASE WHEN n.doubt > 0 AND n.doubt * 1.01 * pow(10, n.scale) + 1
-                >= CAST(least(lifted % unit, unit - lifted % unit) AS DOUBLE)
-              THEN lineage.too_close(n)
-              ELSE lineage.number(sign(n.digits) * (lifted // unit), places, places, 0) END,
+         lineage.number(sign(n.digits) * (lifted // unit), places, places,
+           CASE WHEN n.doubt > 0 AND n.doubt * 1.01 * pow(10, n.scale) + 1
+                  >= CAST(least(lifted % unit, unit - lifted % unit) AS DOUBLE)
+                THEN n.doubt + pow(10, -places) ELSE 0 END),
          abs(n.digits) + CASE WHEN way = 'round' THEN unit >> 1
-                              WHEN way = if(n.digits > 0, 'ceil', 'floor') THEN unit - 1 ELSE 0 END),
-         lineage.power_of_ten(least(n.scale - places, 38))) END;
+                              WHEN way = CASE WHEN n.digits > 0 THEN 'ceil' ELSE 'floor' END
+                              THEN unit - 1 ELSE 0 END),
+         lineage.unit(n, places)) END;
 
 -- The sign of a - b.
-compare(a, b) AS
-  invoke(lambda gap:
-    CASE WHEN gap.doubt > 0 AND gap.doubt * 1.01 >= abs(lineage.roughly(gap)) THEN lineage.too_close(a)
-         ELSE sign(gap.digits) END,
-    lineage.plus(a, lineage.negated(b)));
+compare(_a, _b) AS
+  lineage.sure_sign(lineage.plus(_a, lineage.negated(_b)));
+
+sure_sign(n) AS
+  CASE WHEN n.doubt > 0 AND n.doubt * 1.01 >= abs(lineage.roughly(n)) THEN lineage.too_long(n)
+       ELSE sign(n.digits) END;
 
 -- Twenty places, and then what follows them as a float.
 sort_key(n) AS
   CASE WHEN n.digits IS NOT NULL THEN invoke(lambda cut: row(cut.digits, sign(n.digits) * cut.doubt),
     lineage.at_scale(lineage.number(n.digits, n.scale, 0, 0), 20)) END;
+
+keyed(n) AS
+  CASE WHEN n.digits IS NOT NULL THEN row(lineage.sort_key(n), n) END;
 
 -- Arithmetic.
 negated(n) AS
@@ -123,11 +129,12 @@ absolute(n) AS
   lineage.number(abs(n.digits), n.scale, n.most, n.doubt);
 
 plus(a, b) AS
-  invoke(lambda scale:
-    invoke(lambda x, y: lineage.number(x.digits + y.digits, x.scale, greatest(x.most, y.most), x.doubt + y.doubt),
-      lineage.at_scale(a, scale), lineage.at_scale(b, scale)),
-    least(greatest(a.scale, b.scale),
-      36 - greatest(lineage.digit_count(a.digits) - a.scale, lineage.digit_count(b.digits) - b.scale)));
+  invoke(lambda x, y: lineage.number(x.digits + y.digits, x.scale, greatest(x.most, y.most), x.doubt + y.doubt),
+    lineage.at_scale(a, lineage.common_scale(a, b)), lineage.at_scale(b, lineage.common_scale(a, b)));
+
+common_scale(_a, _b) AS
+  least(greatest(_a['scale'], _b['scale']), 36 - greatest(
+    lineage.digit_count(_a['digits']) - _a['scale'], lineage.digit_count(_b['digits']) - _b['scale']));
 
 times(a, b) AS
   CASE WHEN a.doubt + b.doubt = 0 AND abs(CAST(a.digits AS DOUBLE) * CAST(b.digits AS DOUBLE)) < 1e37
@@ -139,32 +146,50 @@ times(a, b) AS
          lineage.shortened(b, greatest(19, 37 - lineage.digit_count(a.digits)))) END;
 
 -- The first digit in base 10000, and its exponent, from which PostgreSQL chooses a result's places.
-leading(n) AS
-  invoke(lambda figures:
-    invoke(lambda place:
-      {'weight': place >> 2, 'first': CAST(left(figures || '000', (place & 3) + 1) AS INTEGER)},
-      CASE WHEN n.digits = 0 THEN 0 ELSE length(figures) - n.scale - 1 END),
-    CAST(abs(n.digits) AS VARCHAR));
+leading(_n) AS
+  lineage.first_group(CAST(abs(_n['digits']) AS VARCHAR), CASE WHEN _n['digits'] = 0 THEN 0 ELSE _n['scale'] END + 1);
 
--- One step of a long division. `next.whole` is the power of ten to go on by.
-divided_further(state, next) AS
-  invoke(lambda dividend: invoke(lambda more:
-    {'whole': state.whole * next.whole + more, 'rest': dividend - more * state.divisor, 'divisor': state.divisor},
-    dividend // state.divisor), state.rest * next.whole);
+first_group(figures, after) AS
+  {'weight': (length(figures) - after) >> 2,
+   'first': CAST(left(figures || '000', ((length(figures) - after) & 3) + 1) AS INTEGER)};
 
--- a * 10^shift / b, in as many steps as keep each dividend within 38 digits.
-long_division(a, b, shift) AS
-  invoke(lambda first, step:
-    list_reduce(
-      list_prepend({'whole': CAST(0 AS HUGEINT), 'rest': a, 'divisor': b},
-        list_transform(list_prepend(first, list_transform(range(shift - first, 0, -step), lambda left_over: least(left_over, step))),
-          lambda by_digits: {'whole': lineage.power_of_ten(by_digits), 'rest': a, 'divisor': b})),
-      lambda so_far, following: lineage.divided_further(so_far, following)),
-    least(shift, greatest(38 - lineage.digit_count(a), 0)), greatest(38 - lineage.digit_count(b), 1));
+-- a * 10^shift / b, in steps that keep each dividend within 38 digits.
+-- Each item of the list but the first gives, as `whole`, the power of ten of its step.
+long_division(a, b, shift, step) AS
+  list_reduce(
+    list_prepend({'whole': a // b, 'rest': a % b, 'divisor': b},
+      list_transform(range(shift, 0, -step), lambda remaining:
+        {'whole': lineage.power_of_ten(least(remaining, step)), 'rest': a, 'divisor': b})),
+    lambda done, ahead: {
+      'whole': done['whole'] * ahead['whole'] + done['rest'] * ahead['whole'] // done['divisor'],
+      'rest': done['rest'] * ahead['whole'] % done['divisor'], 'divisor': done['divisor']});
+
+-- PostgreSQL keeps 16 digits, and at least as many places as either operand has.
+quotient_plan(a, b, above, below) AS
+  invoke(lambda wanted: {'a': a, 'b': b, 'most': greatest(wanted, a.most, b.most),
+      'scale': greatest(a.scale - b.scale, least(wanted,
+        35 - lineage.digit_count(a.digits) + a.scale + lineage.digit_count(b.digits) - b.scale))},
+    greatest(a.scale, b.scale, 0,
+      16 - 4 * (above.weight - below.weight - CAST(above.first <= below.first AS INTEGER))));
+
+planned_quotient(_plan) AS
+  lineage.any_quotient(_plan['a'], _plan['b'], _plan['scale'], _plan['most'],
+    lineage.long_division(abs(_plan['a']['digits']), abs(_plan['b']['digits']),
+      _plan['scale'] + _plan['b']['scale'] - _plan['a']['scale'],
+      greatest(38 - lineage.digit_count(_plan['b']['digits']), 1)));
+
+any_quotient(a, b, scale, most, found) AS
+  lineage.number(
+    sign(a.digits) * sign(b.digits) * (found.whole + CAST(found.rest >= found.divisor - found.rest AS INTEGER)),
+    scale, most,
+    CASE WHEN a.doubt + b.doubt > 0
+         THEN pow(10, -scale) + (a.doubt + b.doubt * abs(lineage.roughly(a) / lineage.roughly(b)))
+           / greatest(abs(lineage.roughly(b)) - b.doubt, 1e-300)
+         WHEN found.rest > 0 AND scale < most THEN pow(10, -scale) ELSE 0 END);
 
 -- The usual case, of up to 13 digits, which floats hold exactly. It takes one division.
 short_weight(_digits, _scale) AS
-  if(_digits = 0, 0, (CAST(floor(log10(greatest(abs(_digits), 1))) AS INTEGER) - _scale) >> 2);
+  CASE WHEN _digits = 0 THEN 0 ELSE (CAST(floor(log10(abs(_digits))) AS INTEGER) - _scale) >> 2 END;
 
 short_first(_digits, _shift) AS
   floor(abs(_digits) * pow(10, greatest(-_shift, 0)) / pow(10, greatest(_shift, 0)));
@@ -176,44 +201,38 @@ short_quotient(a, a_scale, b, b_scale) AS
         lineage.short_first(a, a_scale + 4 * above) <= lineage.short_first(b, b_scale + 4 * below) AS INTEGER))),
       lineage.short_weight(a, a_scale), lineage.short_weight(b, b_scale)));
 
--- PostgreSQL keeps 16 digits, and at least as many places as either operand has.
 over(a, b) AS
   CASE WHEN a.digits IS NULL OR b.digits IS NULL THEN NULL
        WHEN b.digits = 0 THEN error('division by zero')
        WHEN a.doubt + b.doubt = 0 AND greatest(a.most, b.most) <= 8 AND a.most + b.most = a.scale + b.scale
          AND least(a.scale, b.scale) >= 0 AND greatest(abs(a.digits), abs(b.digits)) < 10000000000000
        THEN lineage.short_quotient(CAST(a.digits AS BIGINT), a.scale, CAST(b.digits AS BIGINT), b.scale)
-       ELSE invoke(lambda wanted: invoke(lambda shift: invoke(lambda found, scale, most:
-         lineage.number(
-           sign(a.digits) * sign(b.digits) * (found.whole + CAST(found.rest >= found.divisor - found.rest AS INTEGER)),
-           scale, most,
-           CASE WHEN a.doubt + b.doubt > 0
-                THEN pow(10, -scale) + (a.doubt + b.doubt * abs(lineage.roughly(a) / lineage.roughly(b)))
-                  / greatest(abs(lineage.roughly(b)) - b.doubt, 1e-300)
-                WHEN found.rest > 0 AND scale < most THEN pow(10, -scale) ELSE 0 END),
-         lineage.long_division(abs(a.digits), abs(b.digits), shift),
-         shift + a.scale - b.scale, greatest(wanted, a.most, b.most)),
-         greatest(least(wanted + b.scale - a.scale, 35 - lineage.digit_count(a.digits) + lineage.digit_count(b.digits)), 0)),
-         invoke(lambda above, below: greatest(a.scale, b.scale, 0,
-           16 - 4 * (above.weight - below.weight - CAST(above.first <= below.first AS INTEGER))),
-           lineage.leading(a), lineage.leading(b))) END;
+       ELSE invoke(lambda plan: lineage.planned_quotient(plan),
+         lineage.quotient_plan(a, b, lineage.leading(a), lineage.leading(b))) END;
 
--- A float gives the first 18 digits, and what their square misses gives those that follow.
-root_to(number, wanted) AS
-  CASE WHEN number.digits < 0 THEN error('cannot take the square root of a negative number')
-       WHEN number.digits = 0 THEN lineage.number(0, 0, wanted, sqrt(number.doubt))
-       ELSE invoke(lambda n: invoke(lambda half: invoke(lambda square, scale: invoke(lambda guess: invoke(lambda missing:
-         lineage.number(guess * lineage.power_of_ten(scale - half) + CAST(round(missing) AS HUGEINT),
-           scale, greatest(wanted, n.most),
-           n.doubt / sqrt(lineage.roughly(n)) + CASE
-             WHEN n.doubt > 0 OR (missing <> 0 AND scale < greatest(wanted, n.most))
-               OR abs(missing - floor(missing) - 0.5) <= abs(missing) * 1e-15
-             THEN pow(10, -scale) * (1 + abs(missing) * 1e-15) ELSE 0 END),
-         CAST(square - guess * guess AS DOUBLE) / (guess + sqrt(CAST(square AS DOUBLE))) * pow(10, scale - half)),
-         CAST(sqrt(CAST(square AS DOUBLE)) AS HUGEINT)),
-         n.digits * lineage.power_of_ten(2 * half - n.scale), least(wanted, half + 18)),
-         least(wanted, (36 - lineage.digit_count(n.digits) + n.scale) >> 1)),
-         lineage.shortened(number, 35)) END;
+-- A float gives the first 18 digits of a root, and what their square misses gives the others.
+root_to(_n, _wanted) AS
+  lineage.corrected_root(lineage.guessed_root(lineage.root_plan(lineage.shortened(_n, 35), _wanted)));
+
+root_plan(n, wanted) AS
+  CASE WHEN n.digits < 0 THEN error('cannot take the square root of a negative number')
+       ELSE invoke(lambda half: {'square': n.digits * lineage.power_of_ten(2 * half - n.scale), 'half': half,
+           'scale': least(wanted, half + 18), 'most': greatest(wanted, n.most),
+           'doubt': least(sqrt(n.doubt), n.doubt / greatest(sqrt(lineage.roughly(n)), 1e-150))},
+         least(wanted, (36 - lineage.digit_count(n.digits) + n.scale) >> 1)) END;
+
+guessed_root(plan) AS
+  invoke(lambda guess: {'plan': plan, 'digits': guess * lineage.power_of_ten(plan.scale - plan.half),
+      'missing': CAST(plan.square - guess * guess AS DOUBLE) * pow(10, plan.scale - plan.half)
+        / greatest(guess + sqrt(CAST(plan.square AS DOUBLE)), 1)},
+    CAST(sqrt(CAST(plan.square AS DOUBLE)) AS HUGEINT));
+
+corrected_root(found) AS
+  lineage.number(found.digits + CAST(round(found.missing) AS HUGEINT), found.plan['scale'], found.plan['most'],
+    found.plan['doubt'] + CASE
+      WHEN found.plan['doubt'] > 0 OR (found.missing <> 0 AND found.plan['scale'] < found.plan['most'])
+        OR abs(found.missing - floor(found.missing) - 0.5) <= abs(found.missing) * 1e-15
+      THEN pow(10, -found.plan['scale']) * (1 + abs(found.missing) * 1e-15) ELSE 0 END);
 
 root(n) AS
   lineage.root_to(n, greatest(15 - 2 * struct_extract(lineage.leading(n), 'weight'), n.scale, 0));
@@ -230,16 +249,19 @@ parts(n) AS
           'doubt': cut.doubt, 'fraction': cut.digits % 10000000000000000000000000000},
          lineage.at_scale(n, 28)) END;
 
-summed(whole, fraction, scale, most, doubt) AS
-  lineage.plus(lineage.whole_number(whole),
-    lineage.at_scale(lineage.number(fraction, 28, most, doubt), least(scale, 28)));
+summed(_whole, _fraction, _scale, _most, _doubt) AS
+  lineage.plus(lineage.whole_number(_whole),
+    lineage.at_scale(lineage.number(_fraction, 28, _most, _doubt), least(_scale, 28)));
 
--- `lost` is 1 for a sample, and 0 for a population.
-variance(total, squares, size, lost) AS
-  CASE WHEN size > lost THEN lineage.over(
-    invoke(lambda gap: if(gap.digits < 0, lineage.number(0, gap.scale, gap.most, gap.doubt), gap),
-      lineage.plus(lineage.times(lineage.whole_number(size), squares), lineage.negated(lineage.times(total, total)))),
-    lineage.whole_number(CAST(size AS HUGEINT) * (size - lost))) END;
+-- `_lost` is 1 for a sample, and 0 for a population.
+variance(_total, _squares, _size, _lost) AS
+  lineage.over(
+    lineage.absolute(lineage.plus(
+      lineage.times(lineage.whole_number(_size), _squares), lineage.negated(lineage.squared(_total)))),
+    lineage.whole_number(nullif(CAST(_size AS HUGEINT) * (_size - _lost), 0)));
+
+squared(n) AS
+  lineage.times(n, n);
 
 deviation(variance) AS
   lineage.root_to(variance, variance.scale);
@@ -261,7 +283,8 @@ is_short(_n) AS
 
 natural_logarithm(n) AS
   invoke(lambda x:
-    lineage.estimate(ln(lineage.positive(x)), if(x = 1 AND lineage.is_short(n), 0, lineage.float_doubt(n) / x)),
+    lineage.estimate(ln(lineage.positive(x)),
+      CASE WHEN x = 1 AND lineage.is_short(n) THEN 0 ELSE lineage.float_doubt(n) / x END),
     lineage.as_float(n));
 
 logarithm(base, n) AS
@@ -278,22 +301,27 @@ natural_power(n) AS
        ELSE invoke(lambda result: lineage.estimate(result, result * lineage.float_doubt(n)),
          lineage.exponential(lineage.as_float(n))) END;
 
--- A whole power is multiplied out, and keeps 16 places or those of its base.
+-- A whole power is multiplied out, where 37 digits are enough for that.
 raised(base, exponent) AS
-  invoke(lambda b, e:
-    CASE WHEN b IS NULL OR e IS NULL THEN NULL
-         WHEN base.doubt = 0 AND lineage.is_short(exponent) AND e = floor(e) AND e BETWEEN 0 AND 120
-           AND e * log10(greatest(abs(CAST(base.digits AS DOUBLE)), 1)) < 37
-         THEN invoke(lambda n, scale:
-           invoke(lambda kept: lineage.number(kept.digits, scale, greatest(scale, base.most),
-               CASE WHEN n.scale > scale AND base.most > scale THEN pow(10, -scale) ELSE 0 END),
-             lineage.at_scale(lineage.rounded(n, scale, 'round'), scale)),
-           lineage.number(list_reduce(
-             list_prepend(CAST(1 AS HUGEINT), list_transform(range(CAST(e AS INTEGER)), lambda turn: base.digits)),
-             lambda product, factor: product * factor), base.scale * e, 0, 0),
-           greatest(16, base.scale))
-         ELSE invoke(lambda result: lineage.estimate(result, if(e = floor(e), 1e-16, 0) + CASE
-             WHEN b = 0 THEN pow(base.doubt, e)
-             ELSE abs(result) * (abs(e / b) * lineage.float_doubt(base) + abs(ln(abs(b))) * lineage.float_doubt(exponent)) END),
-           lineage.power(b, e)) END,
-    lineage.as_float(base), lineage.as_float(exponent));
+  CASE WHEN base.digits IS NULL OR exponent.digits IS NULL THEN NULL
+       WHEN base.doubt = 0 AND lineage.is_short(exponent) AND list_contains(CAST(range(121) AS DOUBLE[]), lineage.as_float(exponent))
+         AND (lineage.roughly(exponent) * log10(abs(CAST(base.digits AS DOUBLE)) + 1) < 37
+           OR (base.scale <= 20 AND pow(abs(lineage.roughly(base)), lineage.roughly(exponent)) < 1e12))
+       THEN lineage.power_places(list_reduce(
+           list_prepend(lineage.whole_number(1),
+             list_transform(range(CAST(lineage.as_float(exponent) AS INTEGER)), lambda turn: base)),
+           lambda product, factor: lineage.times(product, factor)),
+         greatest(16, base.scale), greatest(16, base.most))
+       ELSE lineage.estimated_power(base, exponent, lineage.as_float(base), lineage.as_float(exponent)) END;
+
+-- It keeps 16 places, or those of its base.
+power_places(n, scale, most) AS
+  invoke(lambda kept: lineage.number(kept.digits, scale, most,
+      CASE WHEN n.most > scale AND most > scale THEN pow(10, -scale) ELSE 0 END + kept.doubt),
+    lineage.at_scale(lineage.rounded(n, scale, 'round'), scale));
+
+estimated_power(base, exponent, b, e) AS
+  invoke(lambda result: lineage.estimate(result, 1e-16 * CAST(e = floor(e) AS INTEGER) + CASE
+      WHEN b = 0 THEN pow(base.doubt, e)
+      ELSE abs(result) * (abs(e / b) * lineage.float_doubt(base) + abs(ln(abs(b))) * lineage.float_doubt(exponent)) END),
+    lineage.power(b, e));
