@@ -58,3 +58,16 @@ def test_no_page_shows_the_folders_of_models_that_lie_apart(tmp_path):
     project = load_project({name: f"CREATE TABLE t{at} (a int)" for at, name in enumerate(names)})
     knows = Knowledge(project)
     assert [knows.place(one.location) for one in project.tables.values()] == ["a.sql:1", "b.sql:1"]
+
+
+def test_the_trace_report_names_the_gap(cli, tmp_path):
+    model = tmp_path / "m.sql"
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/raw.csv").write_text("id\n1\n")
+    model.write_text("CREATE TABLE raw (id int); CREATE TABLE pub AS SELECT id FROM raw;")
+    arguments = ("-m", model, "--db", tmp_path / "w.duckdb")
+    cli("run", *arguments)
+    model.write_text(model.read_text() + "\nUPDATE pub SET id = 2;")
+    report = cli("trace", "pub.id", "--where", "id = 1", *arguments, "--format", "html").stdout
+    assert ("may be incomplete" in report, "m.sql:2" in report) == (True, True)
+    assert "This is a superset" not in report
