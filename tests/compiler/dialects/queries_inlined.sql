@@ -21,7 +21,7 @@ SELECT ai1, ax1, p1::text FROM t ORDER BY ai1, ax1 DESC, t.p1, id;
 SELECT b1, b2, (SELECT max(o.ax1) FROM t AS o WHERE o.b1 = t.b1 AND o.b2 = t.b2), max(i1) FROM t GROUP BY b1, b2
 HAVING count(*) > (SELECT count(*) FROM t AS o WHERE o.b1 = t.b1 AND o.i1 > 100) ORDER BY 1, 2;
 
-SELECT b1, sum(n1) / (SELECT sum(n1) FROM t), round(sum(n1 / (SELECT max(i1) FROM t)), 15) FROM t WHERE n1 / (SELECT count(*) FROM t) < 9 GROUP BY b1 ORDER BY 1;
+SELECT b1, round(sum(n1) / (SELECT sum(n1) FROM t), 20), round(sum(n1 / (SELECT max(i1) FROM t)), 12) FROM t WHERE n1 / (SELECT count(*) FROM t) < 9 GROUP BY b1 ORDER BY 1;
 
 SELECT id, i1 NOT IN (SELECT i2 FROM t WHERE id < 9) FROM t WHERE i2 NOT IN (SELECT i3 FROM t WHERE i3 > 5) OR i1 IN (SELECT s1 FROM t) ORDER BY id;
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from lineage.compiler.dialects.refusal import Unsupported
-from lineage.compiler.dialects.reshaping.rounding import FIX, is_rounded
+from lineage.compiler.dialects.reshaping.rounding import FIX, is_rounded, rounded_to
 from lineage.compiler.dialects.rewriting import builtins
 from lineage.compiler.dialects.rewriting.builtins.numbers import (
     fewest_places,
@@ -23,6 +23,7 @@ from lineage.model.datatype import BIGINT
 _KEPT_PLACES = 6
 """The fewest that Spark leaves to a product."""
 _SPARE_PLACES = 4
+_SURE_DIGITS = 14
 
 
 def _units(value: str, scale: int) -> str:
@@ -65,10 +66,12 @@ def _is_shown(site: Site) -> bool:
 
 
 def _estimate(site: Site) -> str:
-    if not is_rounded(site.node):
+    """It is computed as a float, so no more digits than a float is sure of may be seen."""
+    if (places := rounded_to(site.node)) is None:
         raise Unsupported(f"all the digits of {site.name} of numerics", FIX)
     rule = builtins.RULES.find(site.name, tuple(kind.name for kind in site.wanted if kind))
-    return rule(site) if callable(rule) else rule or ""
+    value = rule(site) if callable(rule) else rule
+    return f"lineage.below({value}, 1e{_SURE_DIGITS - places})"
 
 
 def to_numeric(writer: Writer, value: exp.Expr, target: DataType) -> exp.Expr | None:

@@ -198,9 +198,9 @@ def _combine(query: exp.SetOperation) -> None:
     for is_second, side in enumerate((query.this, query.expression)):
         rows = enclose(side)
         peers = [output.unalias().copy() for output in rows.expressions]
-        copy = exp.Window(this=exp.RowNumber(), partition_by=peers, over="OVER")
-        number = exp.Literal.number(1) if is_distinct else copy
-        rows.append("expressions", named(set_type(number, BIGINT), "lineage_copy"))
+        numbered = exp.Window(this=exp.RowNumber(), partition_by=peers, over="OVER")
+        copy = exp.Literal.number(1) if is_distinct else numbered
+        rows.append("expressions", named(set_type(copy, BIGINT), "lineage_copy"))
         rows.append(
             "expressions", named(set_type(exp.Literal.number(is_second), INTEGER), "lineage_side")
         )

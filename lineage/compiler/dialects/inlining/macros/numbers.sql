@@ -45,7 +45,12 @@ lineage.real_text(value) AS
   lineage.float_text(CAST(CAST(value AS DOUBLE) AS VARCHAR), 6);
 
 lineage.too_long(what) AS
-  error(what || ' has more than 20 places; round it where it is computed, to at most 10, or use floats');
+  error(what || ' has more than 20 places; round it where it is computed, to at most 12, or use floats');
+
+lineage.below(estimate, bound) AS
+  CASE WHEN abs(estimate) >= bound
+       THEN error('only 14 digits of a root, a logarithm, a power or a spread are known; keep fewer places')
+       ELSE estimate END;
 
 lineage.within_places(written) AS
   CASE WHEN length(regexp_extract(written, '\.(\d*[1-9])', 1))

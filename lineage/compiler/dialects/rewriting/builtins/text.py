@@ -136,7 +136,7 @@ def _pad(site: Site) -> str:
     fill = constant(site.operands[2]) if len(site.operands) > 2 else " "
     if fill:
         return f"@($1, $2, {text_literal(fill)})"
-    return "CASE WHEN $3 = '' THEN left($1, if($2 < 0, 0, $2)) ELSE @($1, $2, $3) END"
+    return "CASE WHEN $3 = '' THEN left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END) ELSE @($*) END"
 
 
 def _concatenate(site: Site) -> str:
