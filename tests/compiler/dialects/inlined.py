@@ -58,7 +58,14 @@ class SameAnswers:
         assert not batches.refused
 
     @pytest.mark.parametrize(
-        "value", ["id / 7e7", "(id / 7.0) * (id / 3.0)", "(id || 'e-25')::numeric", "ln(id + 0.5)"]
+        "value",
+        [
+            "id / 7e7",
+            "id / 2.0 / 0.0007",
+            "(id / 7.0) * (id / 3.0)",
+            "(id || 'e-25')::numeric",
+            "ln(id + 0.5)",
+        ],
     )
     def test_a_numeric_loses_no_digits_unless_it_is_rounded(self, batches, value):
         assert batches.query_faults(f"SELECT id, round({value} * 100, 9) FROM t ORDER BY id") == []

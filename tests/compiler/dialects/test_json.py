@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.compiler.dialects.documents import JSON_QUERIES
+from tests.compiler.dialects.documents import JSON_QUERIES, PATTERN_QUERIES
+from tests.compiler.dialects.test_duckdb_1 import differences, storing
+from tests.support import duckdb_1
 
 DEEP = "'{{\"b\": ' || repeat('[', {0}) || repeat(']', {0}) || ', \"a\": 1.50}}'"
 
@@ -33,3 +35,12 @@ def test_a_document_that_is_too_deep_stops(judge, use):
 )
 def test_what_would_compare_the_text_of_jsonb_is_refused(judge, query, named):
     assert named in judge.refusal(query).message
+
+
+@pytest.mark.heavy
+def test_duckdb_1_reads_the_same(judge, tmp_path):
+    duckdb_1()
+    with storing(judge, tmp_path / "views.duckdb") as store:
+        for at, query in enumerate(JSON_QUERIES + PATTERN_QUERIES):
+            store(f"v{at}", query, "", len(judge.postgres.execute(query).description))
+    assert differences([tmp_path / "views.duckdb"]) == {}

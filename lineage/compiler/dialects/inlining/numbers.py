@@ -19,6 +19,7 @@ from lineage.compiler.dialects.rewriting.types import NUMERIC_PLACES, decimal, s
 from lineage.compiler.dialects.rewriting.writer import Writer
 from lineage.model import DataType
 from lineage.model.datatype import BIGINT
+from lineage.sql.coercion import QUOTIENT, TRIMMED, VARYING, places_of
 
 _KEPT_PLACES = 6
 """The fewest that Spark leaves to a product."""
@@ -101,7 +102,12 @@ def _quotient(site: Site, dividend: str, divisor: str, types: Sequence[DataType 
     places = (
         f"greatest({fewest_places(dividend, divisor, types)}, lineage.quotient_places({sizes}))"
     )
-    operands = f"{_units(dividend, scale)}, {_units(divisor, scale)}, {places}, {_is_shown(site)}"
+    # Of an earlier quotient we do not know the places, and so not where PostgreSQL rounds this one.
+    is_sure = all(
+        span == TRIMMED or (span or (0, 0))[1] < QUOTIENT for span in map(places_of, types)
+    )
+    most = (NUMERIC_PLACES if is_sure else -1) if _is_shown(site) else VARYING[1]
+    operands = f"{_units(dividend, scale)}, {_units(divisor, scale)}, {places}, {most}"
     units = f"lineage.long_quotient({operands})"
     return f"CAST(lineage.scaled({units}, 'E-{NUMERIC_PLACES}') AS $type)"
 

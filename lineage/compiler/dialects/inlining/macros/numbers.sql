@@ -45,7 +45,7 @@ lineage.real_text(value) AS
   lineage.float_text(CAST(CAST(value AS DOUBLE) AS VARCHAR), 6);
 
 lineage.too_long(what) AS
-  error(what || ' has more than 20 places; round it where it is computed, to at most 12, or use floats');
+  error(what || ' may have more than 20 places; round it where it is computed, to at most 12, or use floats');
 
 lineage.below(estimate, bound) AS
   CASE WHEN abs(estimate) >= bound
@@ -118,11 +118,12 @@ lineage.long_division(a, b) AS
       state[2] * 100000 % b] AS DECIMAL(38, 0)[]),
     lambda state: state);
 
-lineage.long_quotient(a, b, places, is_shown) AS
+-- One that does not end within its `places` is known only if those are at most `most`.
+lineage.long_quotient(a, b, places, most) AS
   CASE WHEN a IS NOT NULL AND b IS NOT NULL THEN
     CAST(sign(a) * sign(b) AS INTEGER) * invoke(lambda state, unit:
       state[1] - state[1] % unit + CASE
-        WHEN is_shown AND places > 20 AND state[2] <> 0 THEN lineage.too_long('a quotient')
+        WHEN places > most AND (state[2] <> 0 OR state[1] % unit <> 0) THEN lineage.too_long('a quotient')
         WHEN state[1] % unit * 2 >= unit OR (unit = 1 AND state[2] * 2 >= abs(b)) THEN unit ELSE 0 END,
       lineage.long_division(abs(a), abs(b)), lineage.ten_to(20 - least(places, 20))) END;
 

@@ -105,7 +105,7 @@ json_string(value) AS
     lineage.json_escaped(value));
 
 json_joined(pieces) AS
-  array_to_string(pieces, '');
+  CASE WHEN pieces IS NOT NULL THEN coalesce(list_aggregate(pieces, 'string_agg', ''), '') END;
 
 json_has(document, name) AS
   CASE WHEN name IS NULL THEN NULL
