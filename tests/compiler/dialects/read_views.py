@@ -1,4 +1,4 @@
-"""Print what this Python's DuckDB reads from each view of some files. It imports nothing of ours."""
+"""Print what this Python's DuckDB reads from each view of some files. It needs nothing of ours."""
 
 import json
 import sys

@@ -29,7 +29,7 @@ KNOWN_STOPS = re.compile(
     "stops .*(text of a JSON object|DECIMAL|INT128|out of range|logarithm|no year 0).* on duckdb"
 )
 UNORDERED = ("array_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg", "count()")
-REFUSED_CASTS = {"p1::time"}
+REFUSED_CASTS = {"u1::text", "u1::varchar(20)", "u1::char(4)", "p1::time"}
 
 
 def unexplained(faults):

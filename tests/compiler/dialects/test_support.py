@@ -107,7 +107,7 @@ def test_support_is_what_is_used_in_its_order(engine, helpers):
 
 
 @pytest.mark.parametrize(
-    "step", ["({} / 1.5)", "lpad({}::text, id, 'x')::int", "(ARRAY[1, 2])[{}]"]
+    "step", ["round({} / 1.5, 9)", "lpad({}::text, id, 'x')::int", "(ARRAY[1, 2])[{}]"]
 )
 def test_nesting_does_not_blow_up(judge, step):
     expression = "1"

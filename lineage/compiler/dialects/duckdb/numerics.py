@@ -40,7 +40,7 @@ def check_estimates(tree: exp.Expr) -> None:
     for node in tree.find_all(exp.Var):
         if f"{_ESTIMATE}(" in node.name:
             raise Unsupported(
-                "all the digits of ln, log, exp, a fractional power or a DISTINCT spread of numerics",
+                "all the digits of a numeric from ln, log, exp, power or stddev(DISTINCT)",
                 "round the result, as in round(ln(x), 6), or compute with floats: ln(x::float)",
                 node,
             )

@@ -139,11 +139,18 @@ common_scale(_a, _b) AS
 times(a, b) AS
   CASE WHEN a.doubt + b.doubt = 0 AND abs(CAST(a.digits AS DOUBLE) * CAST(b.digits AS DOUBLE)) < 1e37
        THEN lineage.number(a.digits * b.digits, a.scale + b.scale, a.most + b.most, 0)
-       ELSE invoke(lambda x, y:
-         lineage.number(x.digits * y.digits, x.scale + y.scale, x.most + y.most,
-           x.doubt * (abs(lineage.roughly(y)) + y.doubt) + y.doubt * abs(lineage.roughly(x))),
-         lineage.shortened(a, greatest(18, 37 - lineage.digit_count(b.digits))),
-         lineage.shortened(b, greatest(19, 37 - lineage.digit_count(a.digits)))) END;
+       ELSE lineage.shortened_product(lineage.without_zeros(a), lineage.without_zeros(b)) END;
+
+without_zeros(n) AS
+  invoke(lambda zeros: lineage.number(n.digits // lineage.power_of_ten(zeros), n.scale - zeros, n.most, n.doubt),
+    length(regexp_extract(CAST(n.digits AS VARCHAR), '[1-9](0*)$', 1)));
+
+shortened_product(a, b) AS
+  invoke(lambda x, y:
+    lineage.number(x.digits * y.digits, x.scale + y.scale, x.most + y.most,
+      x.doubt * (abs(lineage.roughly(y)) + y.doubt) + y.doubt * abs(lineage.roughly(x))),
+    lineage.shortened(a, greatest(18, 37 - lineage.digit_count(b.digits))),
+    lineage.shortened(b, greatest(19, 37 - lineage.digit_count(a.digits))));
 
 -- The first digit in base 10000, and its exponent, from which PostgreSQL chooses a result's places.
 leading(_n) AS
