@@ -48,5 +48,6 @@ def command(
             f"Bronze still holds the {'row' if loaded == 1 else 'rows'} of {loaded:,} of them, "
             f"from {styled(listed)}.",
             "To erase those too, take their lines out of the files, and `lineage run --replace`.",
+            "Where a file is gone, delete the rows from Bronze, and `lineage run`.",
         ]
     print_styled(lines)

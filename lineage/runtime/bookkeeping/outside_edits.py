@@ -15,6 +15,9 @@ from lineage.model.wording import counted
 from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger
 from lineage.runtime.engines.base import EMPTY_MARK
 
+_EXCUSED = "excused rows"
+"""The kind of entry that counts the purged or replayed rows that a Bronze table may lack."""
+
 
 class _Seal(NamedTuple):
     """The words of an entry's `rows_hash`."""
@@ -32,6 +35,20 @@ def seal(ledger: Ledger, sql: Statements) -> None:
     if (engine := ledger.engine).is_shared:
         mark = engine.change_mark(sql.name)
         _note(ledger, sql.table.name, _Seal(engine.version, engine.hash_sum(sql.name), mark))
+
+
+def excused(ledger: Ledger, name: str) -> int:
+    entry = ledger.objects.get((_EXCUSED, name, ""))
+    return int(entry.checksum) if entry else 0
+
+
+def excuse(ledger: Ledger, sql: Statements, missing: int, ours: str) -> None:
+    """The hashes of deleted rows are not known, so the sum starts again from those left."""
+    engine, name = ledger.engine, sql.table.name
+    if missing > excused(ledger, name) and engine.is_shared:
+        _note(ledger, name, _Seal(engine.version, engine.hash_sum(sql.name, ours)))
+    if missing != excused(ledger, name):
+        ledger.enter(_EXCUSED, name, "", str(missing))
 
 
 def is_sealed(ledger: Ledger, name: str) -> bool:

@@ -14,7 +14,7 @@ from lineage.model import Location, Table, fault
 from lineage.runtime.bookkeeping.accounts import ENCODING
 from lineage.runtime.bookkeeping.ledger import FileEntry
 from lineage.runtime.bookkeeping.load_numbers import deliveries
-from lineage.runtime.bookkeeping.outside_edits import refuse_updates, sealing
+from lineage.runtime.bookkeeping.outside_edits import excuse, excused, refuse_updates, sealing
 from lineage.runtime.context import Context
 from lineage.runtime.files import DataFile, Summary
 from lineage.runtime.filling.copies import refuse_sorted_copies
@@ -55,6 +55,8 @@ def load(context: Context, step: Step, *, incremental: bool) -> None:
             context.objects.commit()
     elif step.files:
         _append(context, step, step.files)
+    if step.files and excused(context.ledger, table.name):
+        _excuse_missing(context, sql)
 
 
 def _require_all_rows(context: Context, sql: Statements) -> None:
@@ -65,6 +67,15 @@ def _require_all_rows(context: Context, sql: Statements) -> None:
             sql.table.location,
             "load them again with --reset",
         )
+    if missing > 0:
+        _excuse_missing(context, sql)
+
+
+def _excuse_missing(context: Context, sql: Statements) -> None:
+    ledger, name = context.ledger, sql.table.name
+    ours = _is_from(sql, ["", *ledger.files.get(name, ())])
+    held = context.engine.count_rows(f"{sql.name} WHERE {ours}")
+    excuse(ledger, sql, max(ledger.tables[name].row_count - held, 0), ours)
 
 
 def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:

@@ -160,6 +160,25 @@ def test_purge_says_that_bronze_holds_the_row_and_the_way_out_erases_it(house, i
     assert house.rows("silver.m", "id") == [("q",)]
 
 
+def test_files_are_replaced_after_a_purged_row_was_deleted_from_bronze(house):
+    house.model(meters())
+    header = "id,x,note,_load_id,_ingested_at,_source_row_id\n"
+    house.file("ms/a.csv", f"{header}q,1,,L,2020-01-01,1\np,-1,,L,2020-01-01,2\n")
+    house.file("ms/b.csv", f"{header}r,1,,L,2020-01-01,3\n")
+    house.run()
+    house.cli("purge", "-m", house.folder, "--db", house.db)
+    house.file("ms/a.csv", None)
+    house.ask("DELETE FROM bronze.ms WHERE id = 'p'")
+    house.run()
+    house.file("ms/b.csv", f"{header}r,2,,L,2020-01-01,3\n")
+    house.run("--replace")
+    assert house.rows("silver.m", "id, x") == [("q", 1), ("r", 2)]
+    assert "up to date" in house.run()
+    house.ask("UPDATE bronze.ms SET x = '7' WHERE id = 'r'")
+    house.file("ms/b.csv", f"{header}r,3,,L,2020-01-01,3\n")
+    assert "changes that other clients made" in house.refusal("--replace")
+
+
 def test_purge_works_with_what_windows_offers(tmp_path, cli, monkeypatch):
     house = Warehouse(tmp_path, str(tmp_path / "w.duckdb"), cli)
     reject_only_in_the_journal(house)
