@@ -15,7 +15,7 @@ from lineage.runtime.context import Context, Progress, transaction
 from lineage.runtime.engines import DEFAULT_DB
 from lineage.runtime.files import Folders, find_files, folders_in
 from lineage.runtime.filling.blame import blaming, blaming_support
-from lineage.runtime.filling.building import build
+from lineage.runtime.filling.building import build, set_dates_aside
 from lineage.runtime.filling.constraint_checks import require_new_constraints
 from lineage.runtime.filling.key_checks import require_parents
 from lineage.runtime.filling.loading import load, unload
@@ -76,6 +76,9 @@ def _clear(context: Context, plan: Plan) -> None:
     project, objects, steps = context.project, context.objects, plan.steps.values()
     built = context.ledger.tables.keys()
     outdated = {member.table.name for step in steps if step.creates for member in step.sql.members}
+    for step in steps:
+        if step.creates and step.table.query and not plan.options.reset:
+            set_dates_aside(context, step.sql)
     objects.drop((outdated & built) | plan.abandoned)
     for step in steps:
         with blaming(step.table, project):

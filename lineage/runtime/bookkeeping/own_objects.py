@@ -30,6 +30,8 @@ class OwnObjects:
         self._see_all_rows()
 
         self._undescribed: set[str] = set()
+        self.set_aside: dict[str, str] = {}
+        """By table: a temporary one with some of its values. It would not outlast a commit."""
         self.taken_over: set[str] = set()
         """Tables of ours that someone has altered, or replaced with their own."""
         for entry in list(ledger.tables.values()):
@@ -56,6 +58,11 @@ class OwnObjects:
             table.location,
             "rename or drop it yourself, give the model's table another name, or use another --db",
         )
+
+    def columns_held(self, name: str) -> set[str]:
+        """Those that a table of ours had when the run started."""
+        found = self._relations.get(self.engine.key(name)) if name in self.ledger.tables else None
+        return {column for column, _ in found.columns} if found else set()
 
     def checksum_of(self, sql: Statements) -> str | None:
         """That of the statements which made the table."""
@@ -89,7 +96,7 @@ class OwnObjects:
 
     def commit(self, *, is_last: bool = False) -> None:
         """Note the shapes of the new tables, and keep all that was done, unless it is too early."""
-        if self._access.may_refuse and not is_last:
+        if (self._access.may_refuse or self.set_aside) and not is_last:
             return
         self._access.give_back(is_last=is_last)
         relations = self.engine.relations() if self._undescribed else {}

@@ -1,10 +1,8 @@
 """Bringing a table that has a query up to date."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from lineage.compiler.audits import Companions
 from lineage.compiler.changes import CreateAs, Drop, Update
+from lineage.compiler.dependencies import checksum
 from lineage.compiler.federations import rows_before_merging
 from lineage.compiler.grouping import groupings
 from lineage.compiler.statements import Statements
@@ -39,10 +37,12 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
         return
     rejections = Rejections()
     if sql.kind == TableKind.TABLE:
-        with _keeping_dates(context, sql, step):
-            for member in sql.members if not step.creates else ():
+        if not step.creates:
+            set_dates_aside(context, sql)
+            for member in sql.members:
                 context.objects.empty(member)
-            rejections = admit(engine, sql, engine.apply, is_empty=True)
+        rejections = admit(engine, sql, engine.apply, is_empty=True)
+        _restore_dates(context, sql)
     else:
         _check_view(context, step, is_read)
     companions = Companions(step.table, context.project)
@@ -101,22 +101,30 @@ def _check_view(context: Context, step: Step, is_read: bool) -> None:
     require_valid(engine, sql)
 
 
-@contextmanager
-def _keeping_dates(context: Context, sql: Statements, step: Step) -> Iterator[None]:
-    """A row that is journaled again keeps the time at which it first was."""
-    journal, engine = sql.journal, context.engine
-    if step.creates or not journal or RECORDED_AT not in journal.table.by_name:
-        yield
+def set_dates_aside(context: Context, sql: Statements) -> None:
+    """Before a journal is emptied or dropped: a row keeps the time when it was first journaled."""
+    journal, objects = sql.journal, context.objects
+    if not journal or RECORDED_AT not in journal.table.by_name:
         return
+    identifying = _identifying(sql)
+    if {RECORDED_AT, *identifying} <= objects.columns_held(journal.table.name):
+        identity = context.engine.hash_sql(sql.names_sql(identifying))
+        dates = (
+            f"SELECT {identity} AS _lineage_row, MIN({RECORDED_AT}) AS _lineage_first "
+            f"FROM {journal.name} GROUP BY 1"
+        )
+        aside = objects.set_aside[sql.table.name] = f"{_EARLIER}_{checksum(sql.name)[:8]}"
+        context.engine.apply(CreateAs(aside, dates, temporary=True))
+
+
+def _restore_dates(context: Context, sql: Statements) -> None:
+    if sql.journal and (aside := context.objects.set_aside.pop(sql.table.name, None)):
+        same = f"_lineage_row = {context.engine.hash_sql(sql.names_sql(_identifying(sql)))}"
+        dating = Update(sql.journal.name, {RECORDED_AT: "_lineage_first"}, same, beside=aside)
+        context.engine.apply(dating, Drop(aside))
+
+
+def _identifying(sql: Statements) -> list[str]:
     references = (name for key in sql.table.foreign_keys for name in key.columns)
     named = {*sql.incoming.origin, *sql.table.primary_key, *references, KEY_FAULT[0]}
-    identity = engine.hash_sql(sql.names_sql(n for n in journal.table.by_name if n in named))
-    dates = (
-        f"SELECT {identity} AS _lineage_row, MIN({RECORDED_AT}) AS _lineage_first "
-        f"FROM {journal.name} GROUP BY 1"
-    )
-    engine.apply(CreateAs(_EARLIER, dates, temporary=True))
-    yield
-    same = f"_lineage_row = {identity}"
-    dating = Update(journal.name, {RECORDED_AT: "_lineage_first"}, same, beside=_EARLIER)
-    engine.apply(dating, Drop(_EARLIER))
+    return [name for name in sql.members[-1].table.by_name if name in named]

@@ -74,6 +74,10 @@ def test_a_rebuilt_journal_holds_each_row_once_with_its_first_date(house):
     again, new = house.rows("audit.visits", "who, recorded_at")
     assert again == first
     assert new[0] == "c" and new[1] > first[1]
+    house.edit('"id, who"', '"id, who, upper(who) AS loud"')
+    house.file("raw/c.csv", "id,who\n2,d\n")
+    house.run("--incremental")
+    assert house.rows("audit.visits", "who, recorded_at") == [again, new]
 
 
 @pytest.mark.parametrize("kind", ["table", "materialized view"])
