@@ -4,6 +4,7 @@ import pytest
 
 from tests.compiler.dialects.documents import JSON_QUERIES, PATTERN_QUERIES
 from tests.compiler.dialects.test_duckdb_1 import differences, storing
+from tests.runtime.warehouse import ask
 from tests.support import duckdb_1
 
 DEEP = "'{{\"b\": ' || repeat('[', {0}) || repeat(']', {0}) || ', \"a\": 1.50}}'"
@@ -35,6 +36,26 @@ def test_a_document_that_is_too_deep_stops(judge, use):
 )
 def test_what_would_compare_the_text_of_jsonb_is_refused(judge, query, named):
     assert named in judge.refusal(query).message
+
+
+def test_loaded_documents(cli, db, tmp_path):
+    (tmp_path / "m.sql").write_text(
+        "CREATE TABLE t (j jsonb);"
+        "CREATE VIEW v AS SELECT (j -> 'b')::text AS b, count(*) AS n FROM t GROUP BY j;"
+    )
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/t.jsonl").write_text(
+        '{"j": {"a": 1.10, "b": 1e2}}\n{"j": {"b": 100, "a": 1.1}}\n{"j": {"b": 0.10}}\n'
+    )
+    assert cli("run", "-m", tmp_path, "--data", tmp_path / "data", "--db", db).exit_code == 0
+    assert ask(db, "SELECT b, n FROM v ORDER BY n") == [("0.10", 1), ("100", 2)]
+
+
+def test_an_arrow_in_an_argument_reads_its_column(cli, tmp_path):
+    (tmp_path / "m.sql").write_text(
+        "CREATE TABLE t (j jsonb); CREATE VIEW v AS SELECT jsonb_typeof(j -> 'a') AS kind FROM t;"
+    )
+    assert "t.j" in cli("column", "-m", tmp_path, "v.kind").stdout
 
 
 @pytest.mark.heavy
