@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from sqlglot import exp
 
@@ -80,6 +80,19 @@ def fingerprint(table: Table, project: Project) -> str:
         sorted(repr(_function(function)) for function in called),
         *_judging(table),
     )
+
+
+def is_defined_as(stored: str, table: Table, project: Project) -> bool:
+    """Whether a stored fingerprint is the table's. A key that was dropped needs no new load."""
+    if stored == fingerprint(table, project):
+        return True
+    if not table.keys_before_drops:
+        return False
+    primary_key, keys = table.keys_before_drops
+    known = {name: one.primary_key for name, one in project.tables.items()}
+    keys = tuple(replace(k, referenced=k.referenced or known.get(k.table, ())) for k in keys)
+    before = replace(table, primary_key=primary_key, foreign_keys=keys)
+    return stored == fingerprint(before, project)
 
 
 def _judging(table: Table) -> Iterator[object]:

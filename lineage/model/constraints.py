@@ -16,6 +16,7 @@ OURS, THEIRS = "ours", "theirs"
 class ConstraintKind(StrEnum):
     CHECK = "check constraint"
     LABELS = "enum"
+    PARTITIONS = "partition bounds"
     UNIQUE = "unique index"
     EXCLUSION = "exclusion constraint"
     PERIOD = "foreign key"

@@ -144,6 +144,8 @@ class Table:
     loading: Loading | None = None
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
+    keys_before_drops: tuple[tuple[str, ...], tuple[ForeignKey, ...]] | None = None
+    """Both kinds, with those that DROP CONSTRAINT removed. Release 0.1.0 built the table so."""
     validation: Validation = Validation()
     journal_of: str | None = None
     """The table whose failed rows this one keeps. The runtime fills it; its query is lineage."""

@@ -43,7 +43,8 @@ def _by_meaning(table: Table, version: Version) -> dict[bytes, Constraint]:
         operators = (clash.operator for clash in one.clashes)
         return combine(*settings, *operators, *map(fingerprint_of, trees)).digest
 
-    return {meaning(c): c for c in table.constraints if c.kind is not ConstraintKind.LABELS}
+    told_elsewhere = ConstraintKind.LABELS, ConstraintKind.PARTITIONS
+    return {meaning(c): c for c in table.constraints if c.kind not in told_elsewhere}
 
 
 def _finding(

@@ -17,6 +17,10 @@ _REFERENCE = re.compile(r"\b(?:ref|source)\s*\([^()]*\)")
 _VERB = re.compile(
     r"\b(alter|call|copy|create|delete|exec|execute|insert|merge|truncate|update)\s", re.IGNORECASE
 )
+_PROSE = re.compile(
+    r"\{#|\{[{%][-+\s]*(do\s+)?(log|print|exceptions\.\w+)\s*\((?!.*run_query)", re.DOTALL
+)
+"""A comment or a message, whose words are no SQL."""
 _RESHAPES = re.compile(r"\b(drop\s+(column|partition)|rename|swap\s+with)\b", re.IGNORECASE)
 
 
@@ -70,7 +74,8 @@ def _macros(hook: str, node: Node) -> list[str]:
 
 def _sql_in(code: str, node: Node, naming: Naming) -> Iterator[str]:
     """The texts that could change a table."""
-    for text in filter(_VERB.search, (code, *map(_strings_of, JINJA_TAG.findall(code)))):
+    tags = (tag for tag in JINJA_TAG.findall(code) if not _PROSE.match(tag))
+    for text in filter(_VERB.search, (code, *map(_strings_of, tags))):
         if _VERB.search(sql := JINJA_TAG.sub(lambda tag: _rendered(tag[0], node, naming), text)):
             yield sql
 

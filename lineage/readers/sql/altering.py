@@ -103,13 +103,20 @@ def _drop(action: Cursor, draft: Draft, script: Script) -> None:
 
 def _drop_column(draft: Draft, name: str) -> None:
     draft.primary_key = () if name in draft.primary_key else draft.primary_key
-    draft.foreign_keys = [key for key in draft.foreign_keys if name not in key[0]]
+    draft.foreign_keys = [key for key in draft.foreign_keys if name not in key.columns]
     draft.indexes = [i for i in draft.indexes if name not in (*i.columns, *i.include)]
     draft.constraints = following(draft.constraints, name, None)
 
 
 def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
     if action.take("CONSTRAINT"):
+        name = action.identifier()
+        action.until(("ENFORCED",))
+        if action and script.dialect == "postgres":
+            holds = action.peek(-1) != "NOT"
+            draft.foreign_keys = [
+                key._replace(holds=holds) if key.name == name else key for key in draft.foreign_keys
+            ]
         return
     action.take("COLUMN")
     name = action.identifier()
@@ -168,7 +175,7 @@ def _rename_column(draft: Draft, old: str, new: str) -> None:
     draft.constraints = following(draft.constraints, old, new)
     draft.primary_key = renamed(draft.primary_key)
     draft.partition_keys = [renamed_in(key, old, new) for key in draft.partition_keys]
-    draft.foreign_keys = [(renamed(own), other, its) for own, other, its in draft.foreign_keys]
+    draft.foreign_keys = [key._replace(columns=renamed(key.columns)) for key in draft.foreign_keys]
     draft.indexes = [
         replace(index, columns=renamed(index.columns), include=renamed(index.include))
         for index in draft.indexes

@@ -24,7 +24,7 @@ _MOVES_NO_DATA = re.compile(
     r"|create_(hypertable|distributed_table|reference_table)|add_compression_policy"
 )
 """Functions of PostgreSQL and its extensions, which scripts call for their effect."""
-_CATALOG = re.compile(r"pg_|information_schema\.")
+CATALOG = re.compile(r"pg_|information_schema\.")
 
 
 def pin_later_tables(script: Script) -> None:
@@ -57,7 +57,7 @@ class Closing:
             if not function.body and function.definition:
                 one = Unfollowed(_function_gap(function), [function_code(function)])
                 gap, called = self._gap(one), routines_called(one.codes, script)
-                reads = tuple(name for name in gap.reads if not _CATALOG.match(name))
+                reads = tuple(name for name in gap.reads if not CATALOG.match(name))
                 calls = tuple(dict.fromkeys(code.routine for code in called))
                 definitions.functions[at] = replace(function, reads=reads, calls=calls)
                 if reads or _writes(gap) or gap.reads_any or function.language == "sql":

@@ -8,6 +8,7 @@ from lineage.model import Column, DataType, array_of, table_name
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.loading import FileColumn
 from lineage.readers.sql.constraining import (
+    chosen_name,
     read_check,
     read_exclusion,
     read_key_columns,
@@ -15,7 +16,7 @@ from lineage.readers.sql.constraining import (
     read_unique,
 )
 from lineage.readers.sql.cursor import Cursor, phrases
-from lineage.readers.sql.script import Borrowed, Draft, Script
+from lineage.readers.sql.script import Borrowed, Draft, DraftKey, Script
 
 AFTER_TYPE = phrases("""
     AFTER AS AUTOINCREMENT AUTO_INCREMENT CHECK COLLATE COMMENT COMPRESSION CONSTRAINT DEFAULT
@@ -52,7 +53,7 @@ def read_constraint(item: Cursor, draft: Draft, script: Script) -> bool:
     name = item.identifier() if item.take("CONSTRAINT") else ""
     if item.take("PRIMARY KEY"):
         if item.peek() == "(":
-            draft.primary_key = read_key_columns(item, name, draft, "pkey")
+            _set_primary_key(read_key_columns(item, name, draft, "pkey"), name, draft)
     elif item.take("FOREIGN KEY"):
         _read_foreign_key(item, name, draft, script)
     elif item.take("UNIQUE"):
@@ -68,6 +69,11 @@ def read_constraint(item: Cursor, draft: Draft, script: Script) -> bool:
     return True
 
 
+def _set_primary_key(columns: tuple[str, ...], name: str, draft: Draft) -> None:
+    draft.primary_key = columns
+    draft.primary_key_name = name or chosen_name([draft.name.relation], "pkey", ())
+
+
 def _read_foreign_key(item: Cursor, name: str, draft: Draft, script: Script) -> None:
     parts = item.group().items()
     item.expect("REFERENCES")
@@ -76,7 +82,7 @@ def _read_foreign_key(item: Cursor, name: str, draft: Draft, script: Script) -> 
         text = " ".join(item.text.split())
         draft.constraints += (Constraint(ConstraintKind.PERIOD, name, item.start, unread=text),)
     else:
-        _read_reference(item, tuple(part.identifier() for part in parts), draft, script)
+        _read_reference(item, name, tuple(part.identifier() for part in parts), draft, script)
 
 
 def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
@@ -114,11 +120,11 @@ def read_column(item: Cursor, draft: Draft, script: Script) -> Column:
             value = item.group() if item.peek() == "(" else item.until(AFTER_DEFAULT, True)
             column = replace(column, generated=value.expression())
         elif item.take("PRIMARY KEY"):
-            draft.primary_key = (column.name,)
+            _set_primary_key((column.name,), constraint, draft)
         elif item.take("UNIQUE"):
             read_unique(item, constraint, draft, column.name)
         elif item.take("REFERENCES"):
-            _read_reference(item, (column.name,), draft, script)
+            _read_reference(item, constraint, (column.name,), draft, script)
         elif (description := read_description(item)) is not None:
             column = replace(column, description=description)
         elif item:
@@ -165,11 +171,15 @@ def read_description(cursor: Cursor) -> str | None:
     return None
 
 
-def _read_reference(item: Cursor, columns: tuple[str, ...], draft: Draft, script: Script) -> None:
+def _read_reference(
+    item: Cursor, name: str, columns: tuple[str, ...], draft: Draft, script: Script
+) -> None:
     other = script.refer(item.name(), item.location)
     referenced = item.names() if item.peek() == "(" else ()
     after = item.part(item.at, len(item.tokens))
     after.until(("CHECK", "REFERENCES", "ENFORCED"))
     # Elsewhere NOT ENFORCED is how every key is written.
-    if not (script.dialect == "postgres" and (after.peek(-1), after.peek()) == ("NOT", "ENFORCED")):
-        draft.foreign_keys.append((columns, other, referenced))
+    holds = script.dialect != "postgres" or (after.peek(-1), after.peek()) != ("NOT", "ENFORCED")
+    taken = [key.name for key in draft.foreign_keys]
+    name = name or chosen_name([draft.name.relation, *columns], "fkey", taken)
+    draft.foreign_keys.append(DraftKey(name, columns, other, referenced, holds))

@@ -225,6 +225,17 @@ def change_constraint(owner: Draft | TypeRules, name: str, verb: str, action: Cu
         if one.name != name or verb != "DROP"
     )
     if isinstance(owner, Draft):
+        stays = verb != "DROP"
+        if name == owner.primary_key_name:
+            owner.primary_key_name = new if stays else ""
+            if not stays:
+                owner.primary_key, owner.dropped_primary_key = (), owner.primary_key
+        owner.foreign_keys = [
+            key._replace(name=new if stays else "", holds=key.holds and stays)
+            if key.name == name
+            else key
+            for key in owner.foreign_keys
+        ]
         owner.indexes = [
             replace(index, name=new) if index.name == name else index
             for index in owner.indexes

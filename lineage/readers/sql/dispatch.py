@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from sqlglot import TokenType
 
 from lineage.model import LineageError, did_you_mean, fault
 from lineage.readers.sql.altering import RELATIONS, alter_relation, comment_on
+from lineage.readers.sql.closing import CATALOG
 from lineage.readers.sql.constraining import alter_index, create_index, drop_indexes
 from lineage.readers.sql.creating import create_relation, drop_relations
 from lineage.readers.sql.cursor import Cursor, phrases
-from lineage.readers.sql.functions import create_function
+from lineage.readers.sql.functions import alter_function, create_function, quoted_statements
 from lineage.readers.sql.inserting import empty, insert, query_statement, truncate
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.splitting import RUN_RESULT
@@ -53,9 +55,10 @@ _INERT_OBJECTS = phrases("""
     WAREHOUSE
 """)
 _MOVING = phrases("""
-    CACHE CALL CASE COPY DO ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP
+    CACHE CALL CASE COPY ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP
     MERGE PUT REPEAT REPLACE RESTORE UNLOAD UPDATE WHILE
 """)
+_ADDS_RULES = re.compile(r"\b(add|unique)\s+(?!value\b)", re.IGNORECASE)
 _ANALYZE = ("ANALYZE", "ANALYSE")
 _INERT = phrases("""
     ABORT ADD ADD+ARCHIVE ADD+FILE ADD+JAR ANALYZE ASSERT ATTACH BEGIN+TRANSACTION CHECKPOINT CLOSE
@@ -173,6 +176,8 @@ def _alter(cursor: Cursor, script: Script) -> None:
         alter_type(cursor, script)
     elif cursor.take("INDEX"):
         alter_index(cursor, script)
+    elif cursor.take("FUNCTION", "ROUTINE"):
+        alter_function(cursor, script)
 
 
 def _note_change_elsewhere(cursor: Cursor, script: Script) -> None:
@@ -268,6 +273,20 @@ def _create_subscription(cursor: Cursor, script: Script) -> None:
     not_followed(cursor, script, "CREATE SUBSCRIPTION").codes[0].mentions.writes_any = True
 
 
+def _do(cursor: Cursor, script: Script) -> None:
+    """Scripts create their types in one, since CREATE TYPE has no IF NOT EXISTS."""
+    noted = not_followed(cursor, script)
+    reads = [name for name in noted.codes[0].mentions.reads if not CATALOG.match(str(name))]
+    noted.needs_writes = not (reads or _ADDS_RULES.search(cursor.text))
+    with suppress(LineageError):  # the body may be in any language
+        for step in quoted_statements(cursor.part(1, 2)) if cursor.at_string() else ():
+            step.until(("CREATE",))
+            if subject := step.take("CREATE TYPE", "CREATE DOMAIN"):
+                name = script.placed(step.part(step.at, len(step.tokens)).name())
+                if str(name) not in script.definitions.types:
+                    create_type(step, script, subject.split())
+
+
 def _prepare(cursor: Cursor, script: Script) -> None:
     if not cursor.take("TRANSACTION"):
         note_routine(cursor, script)
@@ -288,6 +307,7 @@ _READERS: dict[str, Reader] = {
     "ALTER": _alter,
     "COMMENT": comment_on,
     "INSERT": insert,
+    "DO": _do,
     "DROP": _drop,
     "DELETE": _delete,
     "TRUNCATE": truncate,

@@ -2,17 +2,25 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from operator import ne
 
 from sqlglot import exp
 
-from lineage.model import DataType, Function, LineageError, Parameter
+from lineage.model import DataType, Function, LineageError, Parameter, TableKind
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.mentions import TAKES_SQL
+from lineage.readers.sql.mentions import TAKES_SQL, Mentions
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.splitting import script_tokens
-from lineage.readers.sql.unfollowed import read_search_path
+from lineage.readers.sql.unfollowed import (
+    Code,
+    function_code,
+    note,
+    read_search_path,
+    routines_called,
+    unfollowed_gap,
+)
 from lineage.readers.sql.usertypes import record_of
-from lineage.sql.names import OWN_SCHEMA_DIALECTS, qualify_tables
+from lineage.sql.names import OWN_SCHEMA_DIALECTS, call_name, qualify_tables
 
 _AFTER_RETURNS = phrases("""
     AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
@@ -42,11 +50,74 @@ def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) 
     for overload in cursor.items() if script.dialect == "duckdb" else [cursor]:
         function = _read_signature(overload, blank)
         function = _read_clauses(overload, function, script)
-        key = (name, *(str(p.type and replace(p.type, sizes=())) for p in function.parameters))
-        script.functions[key] = function
-        script.routines.setdefault(place.relation.lower(), {})[key] = function
+        _register(function, cursor, script)
         if function.body and in_own_schema:
             qualify_tables(function.body, place.database, place.schema, script.dialect)
+
+
+def alter_function(cursor: Cursor, script: Script) -> None:
+    cursor.take("IF EXISTS")
+    written = Name.of(cursor.parts())._replace(database="")
+    has_types = cursor.peek() == "("
+    types = _key(_read_signature(cursor, Function("", cursor.start)))[1:]
+    namesakes = script.routines.get(written.relation.lower(), {}).values()
+    found = (
+        (place, function)
+        for schema in ([written.schema] if written.schema else [*script.search_path, "public"])
+        for function in namesakes
+        if isinstance(function, Function)
+        and function.name == str(place := written._replace(schema=schema))
+        and (not has_types or _key(function)[1:] == types)
+    )
+    place, old = next(found, (written, None))
+    if not old:
+        return
+    if verb := cursor.take("RENAME TO", "SET SCHEMA"):
+        part = cursor.parts()[-1]
+        place = (
+            place._replace(relation=part) if verb == "RENAME TO" else place._replace(schema=part)
+        )
+        _register(replace(old, name=str(place)), cursor, script)
+        script.retired_functions.add(old)
+    elif cursor.peek() != "OWNER":
+        clauses = cursor.rest()
+        new = _read_clauses(clauses, old, script)
+        uses_path = any(not name.schema for name in function_code(old).mentions.reads)
+        paths = ({*one.search_path} - {"public", "pg_catalog"} for one in (old, new))
+        if new.strict != old.strict or (uses_path and ne(*paths)):
+            _register(replace(new, definition=f"{old.definition}\n{clauses.text}"), cursor, script)
+
+
+def _key(function: Function) -> tuple[str, ...]:
+    return function.name, *(str(p.type and replace(p.type, sizes=())) for p in function.parameters)
+
+
+def _register(function: Function, statement: Cursor, script: Script) -> None:
+    key = _key(function)
+    old = script.functions.get(key)
+    if old and _meaning(old) != _meaning(function):
+        _note_earlier_calls(old, statement, script)
+    script.functions[key] = function
+    script.routines.setdefault(function.name.rpartition(".")[2].lower(), {})[key] = function
+
+
+def _meaning(function: Function) -> tuple[object, ...]:
+    code = function.body or function.definition.partition("(")[2].split()
+    return code, function.strict, function.search_path
+
+
+def _note_earlier_calls(old: Function, statement: Cursor, script: Script) -> None:
+    """The model keeps the last one. A view takes the new one, unless the old was renamed."""
+    for draft in script.drafts:
+        keeps_old = draft.kind is TableKind.TABLE or old in script.retired_functions
+        fills = (f for f in draft.fills if keeps_old and f.location.file == statement.file.name)
+        calls = (call_name(c) or "" for f in fills for c in f.query.find_all(exp.Anonymous))
+        named = Mentions(calls=[Name.of(call.split(".")) for call in calls])
+        called = routines_called([Code(named, (), "")], script)
+        if draft.is_there and any(code.routine == old.name for code in called):
+            what = f"the earlier version of {old.name}, which {draft.name} calls,"
+            gap = unfollowed_gap(what, statement.start, "give each version a name of its own")
+            note(gap, Code(Mentions(defines=[draft.name]), (), old.name), script)
 
 
 def _read_signature(cursor: Cursor, function: Function) -> Function:
@@ -85,6 +156,8 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
     while cursor:
         if cursor.take("RETURNS NULL ON NULL INPUT", "STRICT"):
             function = replace(function, strict=True)
+        elif cursor.take("CALLED ON NULL INPUT"):
+            function = replace(function, strict=False)
         elif cursor.take("RETURNS"):
             function = _read_returns(cursor, function)
         elif cursor.take("LANGUAGE"):
@@ -135,7 +208,7 @@ def _read_returns(cursor: Cursor, function: Function) -> Function:
 def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | None:
     """The body, if it is one query that only reads."""
     try:
-        steps = _quoted_statements(body) if quoted else _inline_statements(body)
+        steps = quoted_statements(body) if quoted else _inline_statements(body)
         if len(steps) != 1 or steps[0].peek() in ("INSERT", "UPDATE", "DELETE", "MERGE"):
             return None
         step = steps[0]
@@ -160,7 +233,7 @@ def _inline_statements(body: Cursor) -> list[Cursor]:
     return [step for step in steps if step]
 
 
-def _quoted_statements(body: Cursor) -> list[Cursor]:
+def quoted_statements(body: Cursor) -> list[Cursor]:
     file = replace(body.file, text=body.tokens[0].text)
     tokens = script_tokens(file, body.tokens[0].line - body.text.count("\n"), body.dialect)
     return _inline_statements(Cursor(tokens, file, body.dialect))

@@ -190,7 +190,7 @@ def truncate(cursor: Cursor, script: Script) -> None:
     drafts = [script.refer(name, cursor.start).draft for _, name in named]
     for emptied in drafts if last == "CASCADE" else ():
         for draft in script.drafts:
-            refers = any(script.target(other) is emptied for _, other, _ in draft.foreign_keys)
+            refers = any(script.target(k.table) is emptied for k in draft.foreign_keys if k.name)
             if emptied and refers and draft.is_there and draft not in drafts:
                 drafts.append(draft)
                 named.append((False, draft.name))

@@ -35,7 +35,7 @@ from lineage.readers.sql.inheritance import (
     family_reads,
 )
 from lineage.readers.sql.naming import Naming
-from lineage.readers.sql.script import Borrowed, Draft, Edit, Fill, Reference, Script
+from lineage.readers.sql.script import Borrowed, Draft, DraftKey, Edit, Fill, Reference, Script
 from lineage.readers.sql.usertypes import type_constraints, with_domain_default
 from lineage.sql.catalog import Catalog
 from lineage.sql.names import name_of, table_references
@@ -116,14 +116,17 @@ class _Lowering:
             dialect=self.script.dialect,
             search_path=draft.search_path,
             primary_key=draft.primary_key or next(liked_keys, ()),
-            foreign_keys=tuple(self._foreign_keys()),
+            foreign_keys=tuple(self._foreign_keys(k for k in draft.foreign_keys if k.holds)),
             facts=self._family_facts(),
             description=draft.description,
             database=draft.name.database,
         )
         table = with_constraints(table, draft, lenders, self.script)
         if not draft.fills:
-            return replace(table, loading=Loading(data_folder=draft.file.data_folder))
+            primary_key = table.primary_key or draft.dropped_primary_key
+            keys = primary_key, tuple(self._foreign_keys(draft.foreign_keys))
+            loading = Loading(data_folder=draft.file.data_folder)
+            return replace(table, loading=loading, keys_before_drops=keys)
         if draft.definition and self.is_plain_query:
             fill = draft.definition
             constraints = tuple(sparing(table, [fill], self.script))
@@ -181,8 +184,8 @@ class _Lowering:
             if source := self.tables.get(self.naming.of_reference(entry.source)):
                 yield source, entry
 
-    def _foreign_keys(self) -> Iterable[ForeignKey]:
-        for columns, other, referenced in self.draft.foreign_keys:
+    def _foreign_keys(self, keys: Iterable[DraftKey]) -> Iterable[ForeignKey]:
+        for _, columns, other, referenced, _ in keys:
             edits = other.draft.edits[other.edits_seen :] if other.draft else []
             names = tuple(later_name(name, edits) or name for name in referenced)
             if not other.draft or other.draft in self.others:

@@ -38,8 +38,11 @@ _BEFORE_STATEMENT = phrases("; AS ATOMIC BEGIN DO ELSE LOOP REPEAT THEN") | {""}
 _BEFORE_EVENT = phrases("AFTER BEFORE FOR KEY OF ON OR")
 """Here UPDATE names an event or a lock."""
 _FROM_IN_CALL = phrases("EXTRACT OVERLAY SUBSTR SUBSTRING TRIM")
-_KEEPS_ROWS = phrases("DISABLE ENABLE FORCE OWNER REPLICA")
-"""After ALTER TABLE and its name."""
+_KEEPS_ROWS = phrases("""
+    ADD+CHECK ADD+CONSTRAINT ADD+FOREIGN ADD+PRIMARY ADD+UNIQUE DISABLE DROP+CONSTRAINT ENABLE FORCE
+    NO+FORCE OWNER RENAME+CONSTRAINT REPLICA VALIDATE
+""")
+"""Actions of ALTER TABLE."""
 _READING = re.compile(r"\b(select|insert|update|delete|merge|call)\b", re.IGNORECASE)
 _GRANTING = re.compile(r"\s*(grant|revoke|alter default privileges)\b", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"%(?:\d+\$)?-?\d*([a-zA-Z])")
@@ -300,8 +303,13 @@ class _Scan:
             found.temporary.append(name)
 
     def _keeps_rows(self) -> bool:
-        words = (self.code.peek(ahead) for ahead in range(1, 7))
-        return self.levels[-1].verb == "ALTER" and not _KEEPS_ROWS.isdisjoint(words)
+        rest = self.code.part(self.code.at, len(self.code.tokens))
+        rest.take("IF EXISTS")
+        rest.take("ONLY")
+        with suppress(LineageError):
+            if self.levels[-1].verb == "ALTER" and _name(rest):
+                return all(action.take(*_KEEPS_ROWS) for action in rest.until((";",)).items())
+        return False
 
     def _table(self, names: list[Name], is_list: bool = False) -> Name | None:
         """Pass the name of a table, and add it to `names`."""

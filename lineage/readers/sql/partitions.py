@@ -8,6 +8,7 @@ from itertools import takewhile
 from sqlglot import exp
 
 from lineage.model import Column, fault
+from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.script import Draft, Fill, Partition, Reference, Script
 from lineage.readers.sql.unfollowed import not_followed
@@ -85,6 +86,14 @@ def define_partitions(script: Script) -> None:
             repeated = {one.name for one in parent.constraints}
             draft.constraints = tuple(c for c in draft.constraints if c.name not in repeated)
             draft.edits = [e for e in draft.edits if list(e.changes or ()) == ["description"]]
+    for parent, family in families.items():
+        if parent.partition_keys and all(p.kind in ("list", "range") for p in family.values()):
+            fits = exp.paren(exp.or_(*(_test(p, parent, []) for p in family.values()), wrap=False))
+            name = f"{parent.name.relation}_partitions"
+            bounds = Constraint(
+                ConstraintKind.PARTITIONS, name, parent.location, fits.is_(exp.true())
+            )
+            parent.constraints += (bounds,)
 
 
 def _parent(draft: Draft, partition: Partition, script: Script) -> Draft:

@@ -79,6 +79,17 @@ class Partition(NamedTuple):
     upper: Sequence[exp.Expr] = ()
 
 
+class DraftKey(NamedTuple):
+    """A foreign key."""
+
+    name: str
+    columns: tuple[str, ...]
+    table: Reference
+    referenced: tuple[str, ...]
+    holds: bool = True
+    """False once it is dropped, and while it is NOT ENFORCED."""
+
+
 @dataclass(eq=False)
 class TypeRules:
     """What an enum or a domain asks of a value."""
@@ -105,9 +116,9 @@ class Draft:
     definition: Fill | None = None
     inserts: list[Fill] = field(default_factory=list)
     primary_key: tuple[str, ...] = ()
-    foreign_keys: list[tuple[tuple[str, ...], Reference, tuple[str, ...]]] = field(
-        default_factory=list
-    )
+    primary_key_name: str = ""
+    dropped_primary_key: tuple[str, ...] = ()
+    foreign_keys: list[DraftKey] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)
     constraints: tuple[Constraint, ...] = ()
     parents: tuple[Reference, ...] = ()
@@ -155,6 +166,8 @@ class Script:
     drafts: list[Draft] = field(default_factory=list)
     functions: dict[tuple[str, ...], Function] = field(default_factory=dict)
     """By name and parameter types."""
+    retired_functions: set[Function] = field(default_factory=set)
+    """Those that were renamed, and that earlier statements still call by their old names."""
     waiting: list[tuple[Reference, Callable[[Draft], None], str]] = field(default_factory=list)
     """Changes to tables that a later statement or another file may create."""
     inserts: list[tuple[Reference, Draft, Callable[[Draft], None]]] = field(default_factory=list)

@@ -1,14 +1,16 @@
 """Whether what a database holds is what a model would build."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.compiler.dependencies import checksum, fingerprint, inputs, upstream
+from lineage.compiler.dependencies import checksum, inputs, is_defined_as, upstream
 from lineage.compiler.incoming import Incoming
 from lineage.model import Project, Table, TableKind, fault
 from lineage.runtime.bookkeeping.ledger import Ledger, TableEntry
-from lineage.runtime.bookkeeping.outside_edits import drift, has_updates
+from lineage.runtime.bookkeeping.outside_edits import drift, excused, has_updates
 from lineage.runtime.engines import Engine, EngineError
 from lineage.sql.names import table_node
 
@@ -24,13 +26,20 @@ class InputStates:
         self._known: dict[tuple[str, int], object] = {}
         self._drifts: dict[str, tuple[TableEntry, int]] = {}
 
+    @cached_property
+    def as_released(self) -> Project:
+        """Release 0.1.0 did not look into the bodies that are not followed."""
+        blind = tuple(replace(f, reads=(), calls=()) for f in self.project.functions)
+        return replace(self.project, functions=blind)
+
     def of_inputs(self, table: Table, *, as_released: bool = False) -> str:
         """Without the later tables that its foreign keys refer to, which do not decide its rows.
 
         Release 0.1.0 noted the rows that others had added or deleted by their count alone.
         """
         place, states = self._places[table.name], []
-        for name in (name for name in inputs(table, self.project) if self._places[name] < place):
+        project = self.as_released if as_released else self.project
+        for name in (name for name in inputs(table, project) if self._places[name] < place):
             state = self._of(self.project.tables[name])
             match state:
                 case (key, count, _) if as_released and count != self.ledger.tables[name].row_count:
@@ -71,7 +80,7 @@ class InputStates:
         engine, name = self.ledger.engine, self._sql(table)
         file = exp.column(Incoming(table, self.project).origin[0] or "", quoted=True)
         ours = file.isin("", *self.ledger.files.get(table.name, ())).sql(engine.dialect)
-        held = engine.count_rows(f"{name} WHERE {ours}")
+        held = engine.count_rows(f"{name} WHERE {ours}") + excused(self.ledger, table.name)
         is_whole = held >= self.ledger.tables[table.name].row_count
         return is_whole and has_updates(self.ledger, table.name, name, ours)
 
@@ -125,7 +134,10 @@ def require_built(
             continue
         if not entry or engine.key(table.name) not in present:
             problem = f"was built from a different model, or only in part: it lacks {table.name}"
-        elif entry.definition != fingerprint(table, project):
+        elif not (
+            is_defined_as(entry.definition, table, project)
+            or is_defined_as(entry.definition, table, states.as_released)
+        ):
             problem = f"was built from a different model: {table.name} is defined in another way"
             command += " --reset" if entry.is_loaded else ""
         elif not (entry.is_loaded or table.journal_of) and (

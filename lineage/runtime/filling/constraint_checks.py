@@ -19,7 +19,7 @@ from lineage.compiler.violators import (
     later_rows,
     with_bound_checks,
 )
-from lineage.model import LineageError, Location, fault
+from lineage.model import LineageError, Location, Table, fault
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.datatype import TEXT
 from lineage.runtime.engines import Engine
@@ -40,6 +40,19 @@ class _Violation(NamedTuple):
         return file, int(record) if record.isdecimal() else 0
 
 
+def enforced(table: Table) -> list[Constraint]:
+    """With plain unique indexes, whose engine would refuse a row without saying which."""
+    stops = table.validation.action == "stop"  # otherwise its keys may yet remove the row
+    return [
+        *table.constraints,
+        *(
+            Constraint(ConstraintKind.UNIQUE, index.name, table.location, keys=keys)
+            for index in table.indexes
+            if stops and index.unique and (keys := tuple(map(trees.column, index.columns)))
+        ),
+    ]
+
+
 def require_new_constraints(context: Context, step: Step) -> None:
     """Check the rows that were stored before the model gained a constraint."""
     table, known = step.table, context.ledger.objects
@@ -58,7 +71,7 @@ def require_stored(
 ) -> None:
     """Check the table's rows, but for those that NOT VALID spares."""
     table, project = sql.table, sql.dialect.project
-    constraints = table.constraints if constraints is None else constraints
+    constraints = enforced(table) if constraints is None else constraints
     for constraint in constraints:
         if not constraint.validated and (rows := later_rows(sql.incoming, constraint)):
             _require(engine, sql, Violators(sql.incoming), [constraint], rows)
@@ -79,7 +92,7 @@ def require_incoming(engine: Engine, sql: Statements, rows: exp.Table, *, is_emp
     """Check rows from files, before they join the stored ones."""
     violators = Violators(sql.incoming, sql.incoming.origin)
     held = None if is_empty else trees.stored(sql.table)
-    _require(engine, sql, violators, sql.table.constraints, rows, held)
+    _require(engine, sql, violators, enforced(sql.table), rows, held)
 
 
 class _BrokenError(LineageError):
@@ -131,6 +144,8 @@ def _stop(sql: Statements, violation: _Violation) -> LineageError:
         problem = f"{subject} conflicts with {rival} under {constraint}"
     elif constraint.kind is ConstraintKind.LABELS:
         problem = f"{subject} is not a label of {constraint}"
+    elif constraint.kind is ConstraintKind.PARTITIONS:
+        problem = f"{subject} fits no partition"
     else:
         problem = f"{subject} fails {constraint}"
     fix = f"correct the data, or change the {constraint.kind} at {constraint.location}"

@@ -13,7 +13,7 @@ from lineage.model import ForeignKey, LineageError, Location, Table, TableKind, 
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.runtime.engines import Engine
 from lineage.runtime.filling.blame import shown_place, shown_value
-from lineage.runtime.filling.constraint_checks import require_incoming, require_stored
+from lineage.runtime.filling.constraint_checks import enforced, require_incoming, require_stored
 from lineage.sql.names import table_node
 
 Rejections = Counter[tuple[str, str]]
@@ -30,7 +30,9 @@ def admit(
     stops = table.validation.action == "stop"
     is_checked = table.primary_key or keys.checked_foreign_keys(table, incoming.project)
     # A declared constraint would refuse a row without saying where it came from.
-    is_screened = table.loading and table.constraints and (sql.abilities.checks or not is_empty)
+    is_screened = table.loading and (
+        (table.constraints and sql.abilities.checks) if is_empty else enforced(table)
+    )
     if not is_screened and (not is_checked or (stops and is_empty and not sql.declares_key)):
         deliver(sql.insert_unchecked)
         _require_keys(engine, sql)

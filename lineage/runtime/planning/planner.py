@@ -7,7 +7,7 @@ from pathlib import Path
 from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.attachments import attachments
 from lineage.compiler.completeness import require_followed
-from lineage.compiler.dependencies import fingerprint, inputs
+from lineage.compiler.dependencies import inputs, is_defined_as
 from lineage.compiler.dialects import get_dialect
 from lineage.compiler.names import clashing_tables
 from lineage.compiler.ordering import has_statements
@@ -142,7 +142,7 @@ class _Planner:
 
     def _is_defined(self, table: Table) -> bool:
         entry = self.ledger.tables.get(table.name)
-        return entry is not None and entry.definition == fingerprint(table, self.project)
+        return entry is not None and is_defined_as(entry.definition, table, self.project)
 
     def _step_of(self, name: str) -> Step | None:
         return self.steps.get(self.project.tables[name].journal_of or name)

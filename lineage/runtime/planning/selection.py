@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from lineage.compiler.dependencies import fingerprint, functions_called, inputs, upstream
+from lineage.compiler.dependencies import functions_called, inputs, is_defined_as, upstream
 from lineage.model import Project, TableKind
 from lineage.runtime.bookkeeping.ledger import Ledger
 
@@ -24,7 +24,7 @@ def selected_tables(project: Project, ledger: Ledger, asked: Collection[str]) ->
     outdated = {
         name
         for name, table in project.tables.items()
-        if name not in built or ledger.tables[name].definition != fingerprint(table, project)
+        if name not in built or not is_defined_as(ledger.tables[name].definition, table, project)
     }
     while True:
         ours = {name for name in selected if project.tables[name].kind != TableKind.EXTERNAL}

@@ -17,6 +17,7 @@ __all__ = ["COLUMN_LIST", "KEEP_AS_WRITTEN", "OPEN_SLICE", "USING_ALIAS", "repai
 
 _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
     (words.dotted_names, {"."}),
+    (words.quoted_types, {"BIT", "CHAR"}),
     (expressions.at_local, {"LOCAL"}),
     (json_clauses.json_calls, json_clauses.JSON_CALLS),
     (expressions.interval_aliases, {"INTERVAL"}),

@@ -78,6 +78,14 @@ def _bare_strings(tokens: Tokens, opening: int) -> None:
                 tokens[at - 1 : at + 2] = [tokens[at]]
 
 
+def only_in_parentheses(tokens: Tokens) -> Tokens:
+    """`FROM ONLY (t)` is `FROM ONLY t`."""
+    for at in places(tokens, TokenType.L_PAREN):
+        if word_at(tokens, at - 1) == "ONLY" and word_at(tokens, at - 2) in ("FROM", "JOIN", ","):
+            del tokens[closing(tokens, at + 1)], tokens[at]
+    return tokens
+
+
 def window_calls(tokens: Tokens) -> Tokens:
     """Spark's `window(...)` and `window.start` open no WINDOW clause."""
     for at in places(tokens, TokenType.WINDOW):
@@ -87,6 +95,6 @@ def window_calls(tokens: Tokens) -> Tokens:
 
 
 RARE_REPAIRS = {
-    "postgres": (keywords_as_aliases, type_bounds, xml_calls, typed_literals),
+    "postgres": (keywords_as_aliases, type_bounds, xml_calls, typed_literals, only_in_parentheses),
     "spark": (window_calls,),
 }

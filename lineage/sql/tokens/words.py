@@ -48,6 +48,17 @@ def dotted_names(tokens: Tokens) -> Tokens:
     return tokens
 
 
+def quoted_types(tokens: Tokens) -> Tokens:
+    """`"bit"` has any length and `"char"` has one, which shows in all but a single character."""
+    for at in places(tokens, TokenType.IDENTIFIER):
+        meant = {"bit": "varbit", "char": "char(1)"}.get(tokens[at].text)
+        if meant and word_at(tokens, at - 1) == "::" and at > 1:
+            value = tokens[at - 2]
+            if value.token_type is not TokenType.STRING or value.text[1:]:
+                tokens[at : at + 1] = written(meant, tokens[at])
+    return tokens
+
+
 def default_schemas(tokens: Tokens) -> Tokens:
     """Snowflake's `db..t` is `db.public.t`."""
     for at in places(tokens, TokenType.DOT):

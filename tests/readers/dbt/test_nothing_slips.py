@@ -141,6 +141,9 @@ SAFE = {
     "beside a name with a dot": reads("a", "postgres", held="a a.b", columns={"a.b": PII}),
     "the other branch": incremental("select count(*) from {{ source('raw', 'people') }}"),
     "a grant": hooked("grant select, update on {{ this }} to bi"),
+    "a grant with words": hooked(
+        "{# 'delete from' it #}{{ log('update grants on ' ~ this) }} grant all on x to bi"
+    ),
     "a key": hooked("alter table {{ this }} add primary key (out)"),
     "an index": hooked("create index if not exists {{ this.name }}_i on {{ this }} (out)"),
     "a foreign key": (
