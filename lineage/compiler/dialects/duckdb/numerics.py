@@ -140,7 +140,8 @@ def _product(site: Site) -> str:
 
 
 def _rounded(site: Site) -> str:
-    if not _is_long(site.operands[0]):
+    # DuckDB 1.3 has no trunc to a number of places.
+    if not (_is_long(site.operands[0]) or (site.name == "trunc" and site.operands[1:])):
         return shared(site)
     site.operands[0], site.wanted[0] = _number(site.writer, site.operands[0]), None
     places, way = "$2" if site.operands[1:] else "0", site.name.replace("ceiling", "ceil")

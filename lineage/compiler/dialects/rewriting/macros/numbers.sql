@@ -77,10 +77,10 @@ remainder(dividend, divisor) AS
        ELSE dividend % divisor END;
 
 -- The product or the quotient of two floats.
-fitting(result, one, other) AS
-  CASE WHEN isinf(result) AND isfinite(one) AND isfinite(other) THEN error('value out of range: overflow')
-       WHEN result = 0 AND one <> 0 AND other <> 0 AND isfinite(other) THEN error('value out of range: underflow')
-       ELSE result END;
+fitting(_result, _one, _other) AS
+  CASE WHEN isinf(_result) AND isfinite(_one) AND isfinite(_other) THEN error('value out of range: overflow')
+       WHEN _result = 0 AND _one <> 0 AND _other <> 0 AND isfinite(_other) THEN error('value out of range: underflow')
+       ELSE _result END;
 
 float_product(one, other) AS
   lineage.fitting(one * other, one, other);
