@@ -8,6 +8,7 @@ from lineage.compiler.dialects.user_functions import Definition, split_name
 from lineage.model import DataType, Function, Parameter
 
 _HEAD = re.compile(r"\s*CREATE\s+(?:OR\s+REPLACE\s+)?(FUNCTION|AGGREGATE)\s+[^(]+", re.IGNORECASE)
+_ATOMIC = re.compile(r"\bBEGIN\s+ATOMIC\b", re.IGNORECASE)
 
 
 def create_function(definition: Definition, dialect: Dialect) -> str:
@@ -16,7 +17,13 @@ def create_function(definition: Definition, dialect: Dialect) -> str:
     name = quoted_name(*split_name(function.name))
     is_typed = function.returns and all(parameter.type for parameter in function.parameters)
     if not (definition.body and is_typed):
-        return _HEAD.sub(lambda h: f"CREATE OR REPLACE {h[1]} {name}", function.definition, count=1)
+        text = _HEAD.sub(lambda h: f"CREATE OR REPLACE {h[1]} {name}", function.definition, count=1)
+        has_path = "search_path" in text.lower() or function.aggregate or _ATOMIC.search(text)
+        if function.reads and function.search_path and not has_path:
+            # The script's path gave the function its inputs, and a run has another.
+            path = ", ".join(map(quoted_name, (*function.search_path, "public")))
+            text += f"\nSET search_path = {path}"
+        return text
     body = dialect.sql(definition.body, function)
     quote = "$$"
     while quote in body:
