@@ -13,7 +13,7 @@ from itertools import accumulate, pairwise
 HIDDEN = "***"
 
 _TELLTALES = (
-    *"""pass pw psw secret token credential authoriz auth= pepper salt sas sig= signature sign(
+    *"""pass pw psw secret token credential authoriz auth= hdnt pepper salt sas sig= signature sign(
     bearer identified crypt hmac cipher jwt md5 sha1 sha2 sha3 sha5 sha( digest hash fingerprint
     values hooks. eyj akia asia aiza dapi ghp_ gho_ ghs_ ghu_ ghr_ _pat_ glpat xox sk- k_live k_test
     hf_ code= appid= accessid key @ --user""".split(),

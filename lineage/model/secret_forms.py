@@ -16,6 +16,8 @@ _FLAGS = re.IGNORECASE | re.VERBOSE
 _SECRET_NAME = re.compile(rf"(?!(?:is|has)_).*{_NAME}\d*", _FLAGS)
 _ORDINARY = re.compile(
     r"""(?:.*(?:authorization|credentials?)|salt|pepper|sas|.*_pass)=[a-z]{1,12}(?:\ [a-z]{1,12})*
+    | .*credentials?=[a-z][a-z.,_\ -]{0,24}
+    | (?:account|session|subscription|master|hash)_key=.{1,15}
     | .*(?:token|secret)=.{1,4}""",
     _FLAGS,
 )
@@ -33,9 +35,11 @@ _FORMS = [
         r"""(?<![^\s'"=])(?!mailto:)[\w.-]+:(?!//)(?P<secret>[^\s'"`/:]+)@[\w.-]+[:/(]""",
         # A URL's query. The parameters that say which data is meant stay.
         rf"""(?:[?&]|&amp;|(?<!{_BARE})(?=sig=))
-            (?:[\w.-]*(?:{_NAME}|signature)|sig|googleaccessid|key-pair-id|auth|jwt|hmac)
+            (?:[\w.-]*(?:{_NAME}|signature)|sig|googleaccessid|key-pair-id|\w*auth(?:key)?
+                |rlkey|hdnt[ls]|jwt|hmac)
             =(?P<secret>{_IN_QUERY}+)""",
-        rf"[?&](?:key|code|appid)=(?P<secret>[\w%=+/-]{{16,}})(?!{_IN_QUERY})",
+        r"\buser(?:name)?=[^\s;'&]+[\s;&]pass=(?P<secret>[^\s;'&]+)",
+        rf"[?&](?:key|code|appid|md5|hash)=(?P<secret>[\w%=+/-]{{16,}})(?!{_IN_QUERY})",
         r"hooks\.slack\.com/services/(?P<secret>[\w/]+)",
         # Tokens that their issuers made easy to find.
         r"""(?<![a-z0-9])(?P<secret>(?-i:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|dapi[0-9a-f]{32}

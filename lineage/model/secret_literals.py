@@ -20,7 +20,10 @@ from lineage.model.secret_forms import (
     without_secrets,
 )
 
-_TAKES_KEY = re.compile(r"crypt|hmac|cipher|jwt|^keys\.|(?:^|[._])sign$|(?:secret|_key|password)$")
+_TAKES_KEY = re.compile(
+    r"crypt|hmac|cipher|jwt|^keys\.|(?:^|[._])sign$"
+    r"|(?:secret|password|(?:api|access|private|secret|signing|symmetric|derive)_key)$"
+)
 _KEY_COMES_FIRST = re.compile(r"^(?:aead\.|keys\.|deterministic_)|(?:passphrase|secret|_key)$")
 _HASHES = re.compile(r"(?:.*\.)?(?:md5|sha\d*|digest|hash\w*|farm_fingerprint)(?:_hex|_binary)?")
 _TAKES_PAIRS = re.compile(r"config|object|map|struct|header|hstore")
@@ -46,6 +49,10 @@ _ENDS_ITEM = frozenset(
 )
 _STRINGS = frozenset({"single", "double", "triple", "dollar"})
 _TYPES = frozenset({"text", "varchar", "bytea", "string", "bytes", "binary", "blob", "cast", "as"})
+_CONSTANT_WORDS = _TYPES | set(
+    """null true false default date time timestamp interval array
+    current_date current_timestamp""".split()
+)
 _SHORTEST_SALT = 6
 _LONGEST_TYPE = 10
 _DEEPEST = 8
@@ -119,9 +126,9 @@ class Code:
 
     def masked(self) -> str:
         self._key_names = self.names_of_keys()
-        for _, pieces in self._lists:
+        for call, pieces in self._lists:
             self._hide_named(pieces)
-            self._count_rows(pieces)
+            self._count_rows(pieces, is_insert=call == "using")
         for piece in self._quoted:
             if piece.start not in self._shown:
                 self._look_inside(piece)
@@ -240,8 +247,7 @@ class Code:
                 opening, _, closing = self._content(piece)
                 self._shown[piece.start] = piece.end, opening + HIDDEN + closing
 
-    def _count_rows(self, pieces: list[_Piece]) -> None:
-        is_insert = False
+    def _count_rows(self, pieces: list[_Piece], *, is_insert: bool) -> None:
         for at, piece in enumerate(pieces):
             is_insert = piece.word == "insert" or (is_insert and piece.word not in (";", "select"))
             if is_insert and piece.kind == "word" and piece.word == "values":
@@ -325,7 +331,9 @@ def _value(pieces: list[_Piece], start: int) -> list[_Piece]:
 
 
 def _is_constant(pieces: list[_Piece]) -> bool:
-    known = _TYPES | {"null", "true", "false", "default", "date", "timestamp", "array", "int"}
     return all(
-        piece.kind not in ("word", "name") or piece.word in known for piece in _leaves(pieces)
+        piece.kind not in ("word", "name")
+        or piece.word in _CONSTANT_WORDS
+        or before.word in ("::", "as")
+        for before, piece in pairwise((*pieces[:1], *_leaves(pieces)))
     )

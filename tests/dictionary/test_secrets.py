@@ -75,7 +75,9 @@ CWL = """
 cwlVersion: v1.2
 class: Workflow
 doc: Connects with host=db password=planted1
+hints: {"cwltool:Secrets": {secrets: [login]}}
 inputs:
+  login: {type: string, default: planted8}
   db_password: {type: string, default: planted2}
   url: {type: string, default: "postgres://etl:planted3@db/kept1"}
   file: {type: File, default: {class: File, location: "https://b/a.csv?sig=planted4"}}
@@ -84,6 +86,14 @@ steps:
   load:
     run: https://x/load.cwl?token=planted5
     in: {token: {valueFrom: planted6}, args: {default: [--password, planted7]}}
+    out: []
+  send:
+    run:
+      class: CommandLineTool
+      hints: [{class: "cwltool:Secrets", secrets: [pin]}]
+      inputs: {pin: string}
+      outputs: []
+    in: {pin: {default: planted9}}
     out: []
 """
 MODELS = {

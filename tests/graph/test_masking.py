@@ -30,6 +30,9 @@ HIDDEN_IN_SQL = [
     "read_csv('https://a.blob.core.windows.net/c/a.csv?sv=2022&sig=§&sp=r', header = TRUE)",
     "read_csv('https://api/a.csv?year=2020&api_key=§')",
     "read_csv('s3://b/a.csv?s3_access_key_id=§&s3_secret_access_key=§')",
+    "read_csv('https://www.dropbox.com/scl/fi/a/f.csv?rlkey=§&dl=1')",
+    "read_csv('https://t.sharepoint.com/download.aspx?tempauth=§&authkey=§&hdnts=§')",
+    "f('user=etl pass=§ host=db')",
     "read_csv('md:db?motherduck_token=§')",
     "read_parquet('a', encryption_config = {'footer_key': '§'})",
     "f(url => 'x', password => '§', api_key := '§')",
@@ -86,6 +89,8 @@ KEPT = [
     "sign(x) = 1 AND bypass = 'yes' AND passed = 'no' AND basalt = 'rock'",
     "BEGIN UPDATE users SET password=new_one; INSERT INTO log VALUES (now(), 'reset', id); END",
     "JOIN (VALUES ('a', 1), ('b', 2)) AS m (code, n)",
+    "date_key(day, 'YYYYMMDD') = surrogate_key(id, 'claims') AND has_key(j, 'diagnosis')",
+    "account_key = 'ACME-01' AND session_key <> '-1' AND provider_credential = 'M.D.'",
     "SELECT 1 -- Token: one word of the text, where a password is required",
 ]
 
@@ -138,6 +143,16 @@ def test_a_line_of_a_body_is_masked_with_the_whole_body():
         "SELECT 1;\nDO $a$ DECLARE k text := 'x1';\nBEGIN PERFORM hmac(a, k); END $a$;\nSELECT $b$"
     )
     assert MaskedLines("m.sql", text).line(2) == "DO $a$ DECLARE k text := '***';"
+
+
+def test_a_row_with_casts_and_the_date_is_counted():
+    sql = "INSERT INTO t VALUES (nextval('s'), 'Ann', 1.5::numeric, current_date)"
+    assert masked_sql(sql, "postgres") == "INSERT INTO t VALUES /* 1 row */"
+
+
+def test_the_rows_of_a_merge_are_counted():
+    sql = "MERGE INTO t USING (VALUES (1, 'Ann'), (2, 'Bob')) v (id, n) ON true"
+    assert masked_sql(sql) == "MERGE INTO t USING (VALUES /* 2 rows */) v (id, n) ON true"
 
 
 def test_the_lines_of_a_file_keep_their_numbers():

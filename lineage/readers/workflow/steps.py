@@ -1,10 +1,11 @@
 """A workflow's inputs, steps and outputs, and what connects them."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from lineage.model import Diagnostics, did_you_mean, fault
+from lineage.model import Diagnostics, LineageError, did_you_mean, fault
 from lineage.model.masking import masked_text, masked_values
 from lineage.model.workflow import Socket, Step, Workflow
 from lineage.readers.workflow import shapes
@@ -55,7 +56,9 @@ class Reader:
         return Workflow(process.name, at, shapes.description(fields), inputs, outputs, ordered)
 
     def _inputs(self, fields: Part) -> tuple[Socket, ...]:
-        return tuple(self._socket(e, (), "") for e in entries(fields["inputs"], "type"))
+        secrets = _secret_inputs(fields)
+        sockets = (self._socket(e, (), "") for e in entries(fields["inputs"], "type"))
+        return tuple(_hidden(one) if one.name in secrets else one for one in sockets)
 
     def _step(self, workflow: str, draft: Entry, offered: Collection[str]) -> Step:
         if not (run := draft.unfollowed("run")):
@@ -68,6 +71,8 @@ class Reader:
         runs, process = self._process(run, f"{workflow}#{draft.name}")
         if process:
             self.presets[workflow, draft.name] = self._inputs(process.part)
+            secrets = _secret_inputs(process.part)
+            inputs = [_hidden(one) if one.name in secrets else one for one in inputs]
         return Step(
             draft.name,
             draft.location,
@@ -120,6 +125,26 @@ class Reader:
         fix = did_you_mean(tails[0], known, fixes[role])
         self._diagnostics.error(f'there is no {role} "{written}"', value.location, fix)
         return tails[0]
+
+
+def _secret_inputs(process: Part) -> set[str]:
+    """Those that the hint `cwltool:Secrets` lists. A hint that cannot be read lists none."""
+    found: set[str] = set()
+    for key in ("hints", "requirements"):
+        with suppress(LineageError):
+            listed = process[key]
+            hints = listed.written() if listed.is_map else {}
+            named = [(name, hint) for name, (_, hint) in hints.items()]
+            for name, hint in named or ((one["class"].text(), one) for one in listed.items()):
+                if name.endswith("Secrets"):
+                    names = hint.followed()["secrets"].items()
+                    found.update(shapes.short_name(one.text()) for one in names)
+    return found
+
+
+def _hidden(socket: Socket) -> Socket:
+    computed = masked_values("secret", [socket.computed])[0]
+    return replace(socket, default=masked_values("secret", socket.default), computed=computed)
 
 
 def _outputs(step: Entry) -> tuple[str, ...]:
