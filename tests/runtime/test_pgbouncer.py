@@ -7,6 +7,7 @@ import pytest
 
 from lineage import load_project
 from lineage.runtime.running import Progress, run
+from tests.compiler.targets.tools import Stack
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import CUSTOMERS, ORDERS, SHOP, Warehouse, ask
 from tests.support import pgbouncer
@@ -39,6 +40,19 @@ def succeeds(house, *words):
     done = house.cli(*words, "-m", house.folder, "--db", house.db)
     assert done.exit_code == 0, done.stderr
     return done.stdout
+
+
+@pytest.mark.heavy
+def test_a_dbt_project_computes_in_utc_and_leaves_the_zone_alone(tmp_path, postgres, postgres_port):
+    query = "CREATE TABLE hours AS SELECT extract(hour FROM to_timestamp(0))::int AS h"
+    ask(postgres, f"ALTER DATABASE {postgres.rpartition('/')[2]} SET TimeZone = 'Asia/Tokyo'")
+    with pgbouncer(postgres_port, 1) as port:
+        url = postgres.replace(f":{postgres_port}/", f":{port}/")
+        built = Stack("dbt", tmp_path, (url, url))
+        built.compile({"m.sql": query})
+        built.call("dbt", "run")
+        assert ask(url, "SELECT h FROM hours") == [(0,)]
+        assert sessions(url, 1)[0][1] == []
 
 
 def shop(house):

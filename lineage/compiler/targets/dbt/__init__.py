@@ -50,7 +50,7 @@ def _project(blueprint: Blueprint) -> Iterator[Artifact]:
     config: dict[str, object] = {"name": _NAME, "profile": _NAME, "config-version": 2}
     config["flags"] = {"send_anonymous_usage_stats": False}
     if blueprint.dialect.name == "postgres":
-        config["models"] = {"+pre-hook": "SET TimeZone = 'UTC'"}
+        config["models"] = {"+pre-hook": "SET LOCAL TimeZone = 'UTC'"}
     if setup := blueprint.setup():
         config["on-run-start"] = ["{{ lineage_setup() }}"]
         yield _macro("lineage_setup", list(map(jinja_text, setup)))
