@@ -61,9 +61,11 @@ def attachments(sql: Statements) -> list[Attachment]:
 def _comments(sql: Statements) -> Attachment:
     """The table always has one: a table of its name without any was made by someone else."""
 
+    write = sql.dialect.generator().generate  # no engine that takes comments rewrites a string
+
     @cache  # the columns of a wide table often share their descriptions
     def literal(text: str) -> str:
-        return sql.dialect.sql(trees.text(text.strip().replace("\0", ""))) if text else "NULL"
+        return write(trees.text(text.strip().replace("\0", "")), copy=False) if text else "NULL"
 
     def comment(subject: str, text: str) -> str:
         return f"COMMENT ON {subject} IS {literal(text)}"
