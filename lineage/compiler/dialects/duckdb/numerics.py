@@ -328,6 +328,15 @@ def _choice(writer: Writer, node: exp.Expr) -> exp.Expr:
     return _with_number(writer, chosen, is_estimate=is_estimate)
 
 
+def window_key(writer: Writer, key: exp.Expr) -> exp.Expr:
+    """A number sorts without losing its places, but RANGE needs a DECIMAL to add to."""
+    number, window = _number_in(key), key.find_ancestor(exp.Window)
+    frame = window and window.args.get("spec")
+    if not number or (frame and frame.text("kind").upper() == "RANGE"):
+        return key
+    return writer.fill("lineage.sort_key($1)", number)
+
+
 def _are_numbers(*operands: exp.Expr) -> bool:
     return all(map(_is_exact, operands)) and any(map(_number_in, operands))
 

@@ -84,6 +84,7 @@ class MacroWriter(Writer):
 
     def window_key(self, key: exp.Expr) -> exp.Expr:
         """DuckDB 2 refuses one that can call `error`, so there a cast of the message fails."""
+        key = numerics.window_key(self, key)
         inlined = MacroWriter(self._generator, standalone=True).link(self.write(key))
         if not any(_ERROR.findall(inlined)):
             return key
