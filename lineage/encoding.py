@@ -8,11 +8,14 @@ from itertools import chain
 UTF_8, WESTERN = "utf-8", "windows-1252"
 
 _MARKS = {codecs.BOM_UTF8: UTF_8, codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-_USUAL = (WESTERN, "windows-1250", "windows-1251", "gb18030", "cp932")
-_RARE = (*(f"windows-{page}" for page in range(1253, 1258)), "koi8-r", "cp874", "cp949")
-_RARE += ("big5hkscs", "euc_jis_2004", "cp850", "mac-roman")
-_NAMES = {codecs.lookup(name).name: name for name in (*_USUAL, *_RARE)}
-_FIELD_END = re.compile(rb'[\n\r\t,;"]')
+_USUAL = "windows-1250 windows-1251 windows-1253 windows-1254 windows-1257 gb18030 cp932 cp949"
+_RARE = "windows-1255 windows-1256 koi8-r cp874 big5hkscs euc_jis_2004 cp850 mac-roman"
+_ODDS = {WESTERN: 1.5} | dict.fromkeys(_USUAL.split(), 1.0) | dict.fromkeys(_RARE.split(), 0.4)
+"""A few letters fit many encodings: to chardet alone, `°C` is Big5 and `Málaga` Windows-1250."""
+_NAMES = {codecs.lookup(name).name: name for name in _ODDS}
+_NOISE = 0.02
+"""Confidences that differ by less tell little."""
+_FIELD_END = re.compile(rb'[\0-\x1f,;"]')
 """None of these is part of a character in any of the encodings."""
 _ENOUGH_FIELDS = 2000
 
@@ -20,7 +23,7 @@ _ENOUGH_FIELDS = 2000
 def encoding_of(chunks: Iterable[bytes], declared: str | None = None) -> str:
     """What a byte-order mark says, else what is declared, else what the text looks like.
 
-    Each chunk ends with a line. Decoding fails if the file is in no encoding that is tried.
+    No chunk ends inside a character. Decoding fails if no encoding that is tried fits.
 
     >>> encoding_of(["Zoë".encode()]), encoding_of(["Москва".encode("windows-1251")])
     ('utf-8', 'windows-1251')
@@ -42,20 +45,14 @@ def encoding_of(chunks: Iterable[bytes], declared: str | None = None) -> str:
 
 def _is_utf_8(chunk: bytes) -> bool:
     """Or mostly so: reading it will then point at the line that is not."""
-    text = chunk.decode(errors="replace")
-    faults = text.count("\ufffd")
-    return not faults or len(text) - len(text.encode("ascii", "ignore")) >= 2 * faults
+    text = chunk.decode(errors="ignore")
+    faults = len(chunk.decode(errors="replace")) - len(text)
+    return len(text) - len(text.encode("ascii", "ignore")) >= faults
 
 
 def _likeliest(sample: bytes) -> str:
-    """A few letters fit many encodings, so the commoner ones start ahead."""
     from chardet import detect_all
 
-    telling = sum(byte > 127 for byte in sample)
-    tried = _NAMES if telling > 3 else _USUAL
-    found = detect_all(sample, ignore_threshold=True, compat_names=False, include_encodings=tried)
+    found = detect_all(sample, ignore_threshold=True, compat_names=False, include_encodings=_ODDS)
     scores = {_NAMES[codecs.lookup(f["encoding"] or WESTERN).name]: f["confidence"] for f in found}
-    head_start = 1.5 + 3 / telling
-    odds = {name: score / head_start if name in _RARE else score for name, score in scores.items()}
-    odds[WESTERN] = (odds.get(WESTERN, 0) + 0.0005) * head_start
-    return max(odds, key=odds.__getitem__)
+    return max(_ODDS, key=lambda name: (scores.get(name, 0) + _NOISE) * _ODDS[name])

@@ -28,7 +28,7 @@ Each = Callable[[Callable[[Path], list[DataFile]], list[Path]], Iterable[list[Da
 Folders = str | PathLike[str] | Iterable[str | PathLike[str]] | None
 """What `--data` gives."""
 
-_NOTES = (".md", ".rst", ".log", ".sql", ".yaml", ".yml", ".cwl", ".py", ".r", ".sh", ".sas")
+_NOTES = (".md", ".rst", ".sql", ".yaml", ".yml", ".cwl", ".py", ".r", ".sh", ".sas")
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +159,10 @@ class _Folder:
     def _named(self, table: Table, loading: Loading) -> list[DataFile]:
         names = self._by_table.get(table.relation.casefold(), ())
         files = [f for name in names for f in self._files(name) if looks_like_data(f.name)]
+        # An original beside its export, as `a.dta` or `a.csv.gpg` beside `a.csv`, adds no rows.
+        read = {file.name for file in files if file.extension not in UNREADABLE}
+        exported = read | set(map(stem_of, read))
+        files = [f for f in files if f.name in read or f.name.rpartition(".")[0] not in exported]
         for file in files:
             owner = self._owners.setdefault(file.name, table.name)
             if owner != table.name:
@@ -217,7 +221,8 @@ def looks_like_data(name: str) -> bool:
 
 def _is_note(name: str) -> bool:
     extension, stem = extension_of(name), PurePosixPath(name).stem.lower()
-    return extension in _NOTES or (stem in ("readme", "license") and extension in ("", ".txt"))
+    is_prose = extension in ("", ".txt") or extension not in FORMATS
+    return extension in _NOTES or (stem in ("readme", "license") and is_prose)
 
 
 def _matches(name: str, pattern: tuple[str, ...]) -> bool:

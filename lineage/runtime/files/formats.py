@@ -18,7 +18,7 @@ FORMATS: dict[str, Callable[[DataFile, Loading, Expected], Source]] = {
 }
 UNREADABLE = """
     .xlsx .xlsm .xlsb .xls .ods .numbers .sas7bdat .xpt .sav .zsav .dta .rds .rda .rdata .dbf .mdb
-    .accdb .sqlite .avro .orc .feather .arrow .ipc .h5 .hdf5 .nc .pkl .pickle .xml .hl7 .fwf
+    .accdb .sqlite .avro .orc .feather .arrow .ipc .h5 .hdf5 .nc .pkl .pickle .hl7 .fwf
     .bz2 .xz .lzma .zst .zstd .lz4 .br .snappy .z .7z .rar .gpg .pgp
 """.split()
 """These hold data, so a table that claims one stops the run rather than miss its rows."""

@@ -54,7 +54,8 @@ def names_columns(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool | 
     is_styled = all(_is_identifier(cell) for cell, _ in columns) and any(
         others and not any(map(_is_identifier, others)) for _, others in columns
     )
-    return True if is_styled or all(len(cell) == 1 for cell, _ in columns) else None
+    is_lower = len(columns) > 1 and all(cell.isidentifier() and cell.islower() for cell in cells)
+    return True if is_styled or is_lower or all(len(cell) == 1 for cell, _ in columns) else None
 
 
 def is_fixed_width(lines: Sequence[Sequence[str]]) -> bool:

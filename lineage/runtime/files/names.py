@@ -33,6 +33,9 @@ def may_be_misspelt(name: str, found: str) -> bool:
     numbers = re.findall(r"\d+", meant), re.findall(r"\d+", typed)
     if all(numbers) and [*map(int, numbers[0])] != [*map(int, numbers[1])]:
         return False
+    short, long = sorted((meant, typed), key=len)
+    if re.fullmatch(r"[a-z][^\Waeiou\d]{2,}", short) and re.fullmatch(".{0,4}".join(short), long):
+        return True  # as `amt` or `qty`
     if len(meant) == len(typed) > 3:
         slips = sum(a != b for a, b in zip(meant, typed, strict=True))
         if slips == 1 or (slips == 2 and sorted(meant) == sorted(typed)):

@@ -46,7 +46,8 @@ class TextFile:
         )
         with open_file(file) as opened:
             chunks = (
-                part + opened.content.readline(limits.RECORD_BYTES) for part in opened.chunks()
+                part if part[-1:].isascii() else part + opened.content.readline(limits.RECORD_BYTES)
+                for part in opened.chunks()
             )
             start = next(chunks, b"")
             self.encoding = encoding_of(chain([start], chunks), loading.encoding)

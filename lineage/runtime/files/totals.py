@@ -28,12 +28,14 @@ _COMPOUND = (
     r"(?:grand|sub|sous)[- _]?tota(?:ls?|le|al)|total g[ée]n[ée]ral|(?:overall|page) total"
     "|(?:gesamt|zwischen|teil)(?:summe|ergebnis)|insgesamt|小计|小計"
 )
-"""Unlike `Total`, these are nobody's name."""
+"""Unlike `Total`, these are nobody's name, but for the likes of `Subtotal gastrectomy`."""
 _EDGE = r"[\s:()\[\]*=_.,/–—-]"
 _LABEL = f"(?i)^{_EDGE}*(?:{_COMPOUND}|{_PLAIN})(?:{_EDGE}|$)"
 _LABEL += f"|{_EDGE}(?:{_COMPOUND}|{_PLAIN}){_EDGE}*$"
 _SURE_LABEL = f"(?i)^{_EDGE}*(?:{_PLAIN}){_EDGE}*$|{_COMPOUND}"
 _SIGNS = "(?i)tota|sum|somme|gesamt|ergebnis|overall|razem|итого|всего|计|計"
+_SIGN_LETTERS = b"tmeTME"
+"""Each sign in ASCII has one of these, and looking for a byte costs next to nothing."""
 _WORD = re.compile(rf"(?i)(?<![^\W_])(?:(?P<compound>{_COMPOUND})|{_PLAIN})(?![^\W_])")
 _COMPANY = re.compile(r"(?i)\s(ltd|inc|llc|llp|plc|corp|co|gmbh|ag|s\.?a|se|b\.?v)\.?$")
 _NOTE = (
@@ -123,7 +125,10 @@ class _Labels:
 
 def _has_signs(texts: pa.Array) -> bool:
     """One look at all the values, which clears most columns."""
-    joined = pa.array([text_bytes(texts)], pa.binary()).view(pa.string())
+    data = text_bytes(texts)
+    if data.isascii() and not any(letter in data for letter in _SIGN_LETTERS):
+        return False
+    joined = pa.array([data], pa.binary()).view(pa.string())
     return bool(pc.match_substring_regex(joined, _SIGNS).true_count)
 
 
@@ -149,7 +154,9 @@ class _Suspect:
     def is_no_name(self) -> bool:
         word = _WORD.search(self.label)
         neighbours = (cell.casefold() for cell in chain(*self.around))
-        is_marked = self.label.endswith(":") or bool(word and word["compound"])
+        compound = (word and word["compound"]) or ""
+        is_surgery = self.group and ":" not in self.label and compound.lower().startswith("sub")
+        is_marked = self.label.endswith(":") or bool(compound and not is_surgery)
         return is_marked or (bool(self.group) and self.group in neighbours)
 
     @property
@@ -243,6 +250,7 @@ class _Sheet:
             _ENOUGH_SIGNS if one.is_no_name else self._gaps(one) + whole[one].digits
             for one in telling
         )
+        signs -= sum(not one.label for one in telling)  # that gap only made it a suspect
         is_announced = len(whole) > 1 and any(one.is_no_name for one in whole)
         if signs < _ENOUGH_SIGNS and not is_announced:
             return set()

@@ -1,5 +1,6 @@
 """New files beside loaded ones that are gone: archived, moved, or sent again with corrections."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import sqrt
@@ -47,6 +48,12 @@ def _may_have_moved(old: str, new: str) -> bool:
     """`01/data.csv` and `02/data.csv` are two deliveries, whatever they hold."""
     before, after = ({s for s in _stems(name) if any(map(str.isdigit, s))} for name in (old, new))
     return before <= after or after <= before
+
+
+def _is_named_after(old: str, new: str) -> bool:
+    """As `jan_fixed.csv` is after `jan.csv`, but not `day10.csv` after `day1.csv`."""
+    (*folder, before), (*other, after) = _stems(old.casefold()), _stems(new.casefold())
+    return folder == other and bool(re.search(rf"(^|[\W_]){re.escape(before)}($|[\W_])", after))
 
 
 class _Size(NamedTuple):
@@ -122,6 +129,7 @@ def overlaps(
         expected, is_varied = chance * a.rows * b.once, a.is_varied and b.is_varied
         is_repeat = (
             shared == a.rows == b.rows
+            or _is_named_after(old, new)
             or (is_varied and 2 * rare >= (min if rare > 1 else max)(a.rows, b.rows))
             or single > tolerated + expected + 4 * sqrt(expected)
         )

@@ -252,6 +252,10 @@ def test_record_is_the_line_that_a_brute_force_reader_finds(tmp_path, monkeypatc
         ("gbk", "张伟|北京"),
         ("shift_jis", "山田太郎|東京"),
         ("cp949", "김민준|서울"),
+        ("windows-1254", "İstanbul|Şanlıurfa|Yılmaz"),
+        ("utf-8", "M\ufffdller|Jos\ufffd"),
+        ("big5", "台北|高雄|台中"),
+        *(("cp1252", names) for names in ("25°C|µg/ml|“ok”", "Bayamón|Hélène|Irène", "Perù")),
         *(("cp1252", name) for name in "Hélène Irène Núñez naïve Loïc £5 O’Brien Æble".split()),
     ],
 )

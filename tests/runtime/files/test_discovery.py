@@ -131,14 +131,22 @@ def test_files_come_in_natural_order(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", ["t.xlsm", "t.csv.bz2", "t/feb.dta", "t.jsonl.zst"])
+@pytest.mark.parametrize("name", ["t/feb.xlsm", "t/feb.csv.bz2", "t/feb.dta", "t.jsonl.zst"])
 def test_unread_data_is_not_passed_over_beside_other_files(tmp_path, name):
     write(tmp_path, {name: b"x"})
     with pytest.raises(LineageError, match=f"{name}.*cannot be read"):
         rows(tmp_path, TEXT, table("a int"))
 
 
-@pytest.mark.parametrize("header", ["amout", "Amounts", "aomunt", "Amount (USD)"])
+@pytest.mark.parametrize(
+    "name", ["t/a.xlsx", "t/a.dta", "t/a.csv.gpg", "t/manifest.xml", "t/README.xlsx"]
+)
+def test_originals_and_notes_beside_an_export_are_only_listed(tmp_path, name):
+    claimed, unclaimed = names(tmp_path, {"t/a.csv": TEXT, name: b"x"}, table())
+    assert (claimed["t"], list(unclaimed)) == (["t/a.csv"], [name])
+
+
+@pytest.mark.parametrize("header", ["amout", "AMT", "Amounts", "aomunt", "Amount (USD)"])
 @pytest.mark.parametrize("default", ["0", "NULL"])
 @pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
 def test_a_misspelt_header_does_not_take_the_default(tmp_path, header, default, name):

@@ -183,6 +183,7 @@ def test_no_record_shows_in_a_model_or_a_message(tmp_path, content):
     [
         ("Name,City\nAnn,Salem\n", [], "name"),
         ("drug,maker\nAspirin,Bayer\n", [], "drug"),
+        ("drug,route\naspirin,oral\n", [], "drug"),
         ("Drug,ATC\nAspirin,B01AC06\n", [], "drug"),
         ("Drug,Maker\nAspirin,Bayer\n", ["--header"], "drug"),
         ("Aspirin,Bayer\n", ["--no-header"], "column_1"),

@@ -76,8 +76,8 @@ def sheet(text):
         "2024,a,10,0 | 2024,b,25,0 | !2024,Subtotal,35,0 | 2025,c,7,1",
         "a,1.50 | b,2.25 | !Zwischensumme,3.75 | c,(1.00) | !Gesamt,2.75",
         "a,1 | b,2 | !Subtotal,3 | c,4 | d,4 | !Subtotal,8 | !Total East,11 | e,5 | !Total,16",
-        "a,10 | b,25 | !,35",
-        "10,a | 25,b | !35,",
+        "a,110 | b,25 | !,135",
+        "110,a | 25,b | !135,",
         "a,10 | b,25 | !,35 | c,7 | d,9 | !,16 | !,51",
         "!Total,142 | a,110 | b,25 | c,7",
         "!Total North,35 | a,10 | b,25 | !Total South,15 | c,7 | d,8",
@@ -93,6 +93,7 @@ def sheet(text):
         "a,10 | b,25 | ,36",
         "a,10 | b,20 | ,30",
         "Total,5",
+        "Total hysterectomy,12 | Subtotal hysterectomy,4 | Biopsy,3",
     ],
 )
 def test_proven_totals_are_dropped_and_records_are_kept(tmp_path, text):
@@ -109,6 +110,8 @@ def test_proven_totals_are_dropped_and_records_are_kept(tmp_path, text):
         ("a,100 | b,251 | Total Care,351", 4),
         ("HDL,50 | LDL,121 | Total cholesterol,171 | HDL,41 | LDL,90 | Total cholesterol,131", 4),
         ("a,5 | b,2 | ,7", 4),
+        ("a,10 | b,25 | ,35", 4),
+        ("Biopsy,1 | Colectomy,3 | Subtotal gastrectomy,4", 4),
         ("a,1.33 | b,1.33 | c,1.33 | ,4.00", 5),
     ],
 )

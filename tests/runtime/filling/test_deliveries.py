@@ -49,6 +49,19 @@ def test_both_files_may_be_right(archived, text):
     assert "up to date" in archived.run()
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("a,10\nb,20\n", "a,10\nb,25\nc,3\n"), ("a,1\na,1\nb,2\n", "a,1\na,1\nb,3\n")]
+)
+def test_no_record_is_equal_by_chance_in_a_file_that_is_named_after_another(house, old, new):
+    house.script(SALES)
+    deliver(house, day1=old)
+    house.run()
+    deliver(house, day1=None, day1_fixed=new)
+    assert "of t/day1.csv, which is gone" in house.refusal()
+    deliver(house, day1_fixed=None, day10=new)
+    house.run()
+
+
 def test_a_slight_overlap_stops_and_replaces_nothing(house):
     house.script("CREATE TABLE t (id int, name text, day date, doc jsonb);")
     lines = [f"{n},p{n},2024-01-01,[{n}]\n" for n in range(40)]
@@ -136,12 +149,21 @@ def test_every_data_folder_counts(house):
         assert not lineage.run(lineage.load_project(house.folder), house.db, folders).changed
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.csv.bz2", "t.export", "t.2024.csv", "t/a.pdf"])
+@pytest.mark.parametrize(
+    "name", ["t.xlsx", "t.csv.bz2", "t.export", "t.log", "t.2024.csv", "t/a.pdf"]
+)
 def test_a_table_does_not_stay_empty_beside_its_file(house, name):
     house.script(SALES + "CREATE TABLE u (n int);")
     house.file("u.csv", "n\n1\n")
     house.file(name, JAN)
     assert f"{name}: error" in house.refusal()
+
+
+def test_a_table_may_wait_for_its_first_file_beside_a_readme(house):
+    house.script(SALES + "CREATE TABLE u (n int);")
+    house.file("u.csv", "n\n1\n")
+    house.file("t/README.pdf", "x")
+    assert "no table claimed: t/README.pdf" in house.run()
 
 
 def test_a_landing_folder_may_hold_only_leftovers(archived):
