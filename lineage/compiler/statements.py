@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.compiler import keys, trees
 from lineage.compiler.abilities import ABILITIES
+from lineage.compiler.cast_guards import with_guarded_casts
 from lineage.compiler.changes import (
     Change,
     ColumnDefinition,
@@ -109,7 +110,9 @@ class Statements:
         return checksum(*map(str, self.create), has_rows and self.rows_sql, *audits)
 
     def source(self) -> exp.Query | exp.Table:
-        return self.incoming.query() if self.table.query else table_node(None, FILE_ROWS)
+        if not self.table.query:
+            return table_node(None, FILE_ROWS)
+        return with_guarded_casts(self.incoming.query(), self.table, self.dialect.project)
 
     @cached_property
     def rows_sql(self) -> str:

@@ -9,6 +9,8 @@ from sqlglot import exp
 
 from lineage.model.diagnostics import Location
 
+VALUE = "value"
+"""The column that stands for the value in the rules of a type."""
 OURS, THEIRS = "ours", "theirs"
 """The columns that stand for two rows' values of one key in a `Clash`."""
 

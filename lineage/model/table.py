@@ -144,6 +144,8 @@ class Table:
     loading: Loading | None = None
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
+    cast_rules: tuple[tuple[DataType, tuple[Constraint, ...]], ...] = ()
+    """What the types to which its query casts ask of VALUE."""
     keys_before_drops: tuple[tuple[str, ...], tuple[ForeignKey, ...]] | None = None
     """Both kinds, with those that DROP CONSTRAINT removed. Release 0.1.0 built the table so."""
     validation: Validation = Validation()

@@ -18,6 +18,7 @@ from lineage.model import (
     fault,
     table_name,
 )
+from lineage.model.constraints import VALUE
 from lineage.readers.definitions import Deferred
 from lineage.readers.sql.early_reads import early_reads
 from lineage.readers.sql.edits import edited, later_name, read_as_before, reshapes, rounding_types
@@ -40,6 +41,7 @@ from lineage.readers.sql.usertypes import type_constraints, with_domain_default
 from lineage.sql.catalog import Catalog
 from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.shape import output_names
+from lineage.sql.types import from_sqlglot
 
 
 def add_tables(script: Script) -> None:
@@ -152,7 +154,14 @@ class _Lowering:
             read.spell(_shown(table.columns))
         casts = [replace(c, declared_type=c.stored_type) for c in table.columns if self._is_cast(c)]
         asked = [one for column in casts for one in type_constraints(column, self.script)]
-        return replace(table, constraints=(*table.constraints, *asked)) if asked else table
+        nodes = table.query.find_all(exp.Cast) if table.query and self.script.type_rules else ()
+        kinds = dict.fromkeys(from_sqlglot(node.to) for node in nodes)
+        values = (Column(VALUE, table.location, kind) for kind in kinds)
+        rules = {v.type: tuple(type_constraints(v, self.script)) for v in values}
+        cast_rules = tuple((kind, found) for kind, found in rules.items() if kind and found)
+        if not (asked or cast_rules):
+            return table
+        return replace(table, constraints=(*table.constraints, *asked), cast_rules=cast_rules)
 
     def _is_cast(self, column: Column) -> bool:
         """Whether the query casts it to a type that may have rules."""

@@ -89,9 +89,9 @@ def define_partitions(script: Script) -> None:
     for parent, family in families.items():
         if parent.partition_keys and all(p.kind in ("list", "range") for p in family.values()):
             fits = exp.paren(exp.or_(*(_test(p, parent, []) for p in family.values()), wrap=False))
-            name = f"{parent.name.relation}_partitions"
+            label = f"{parent.name.relation}_partitions"
             bounds = Constraint(
-                ConstraintKind.PARTITIONS, name, parent.location, fits.is_(exp.true())
+                ConstraintKind.PARTITIONS, label, parent.location, fits.is_(exp.true())
             )
             parent.constraints += (bounds,)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, DataType, LineageError, array_of
-from lineage.model.constraints import Constraint, ConstraintKind
+from lineage.model.constraints import VALUE, Constraint, ConstraintKind
 from lineage.model.datatype import TEXT
 from lineage.readers.sql.columns import AFTER_DEFAULT, AFTER_TYPE, read_type
 from lineage.readers.sql.constraining import change_constraint, is_set, read_check
@@ -14,8 +14,6 @@ from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script, TypeRules
 from lineage.sql.names import identifier
 from lineage.sql.types import to_sqlglot
-
-_VALUE = "value"
 
 
 def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
@@ -79,7 +77,7 @@ def _read_rules(cursor: Cursor, rules: TypeRules, script: Script) -> None:
             read_check(cursor, name, rules, script)
         elif cursor.take("NOT NULL"):
             name = name or f"{rules.name.rpartition('.')[2]}_not_null"
-            check = Constraint(ConstraintKind.CHECK, name, cursor.start, is_set(_VALUE))
+            check = Constraint(ConstraintKind.CHECK, name, cursor.start, is_set(VALUE))
             rules.constraints += (check,)
         elif cursor.take("DEFAULT"):
             value = cursor.until(AFTER_DEFAULT, True)
@@ -122,7 +120,7 @@ def _alter_domain(cursor: Cursor, rules: TypeRules, script: Script) -> None:
     elif cursor.take("DROP DEFAULT"):
         rules.default = None
     elif cursor.take("DROP NOT NULL"):
-        required = is_set(_VALUE)
+        required = is_set(VALUE)
         rules.constraints = tuple(one for one in rules.constraints if one.condition != required)
     elif cursor.take("ADD", "SET"):
         _read_rules(cursor, rules, script)
@@ -185,7 +183,7 @@ def _asked_of(
     if not datatype or datatype in outer:
         return
     if datatype.element:
-        element = exp.column(_VALUE, "element")
+        element = exp.column(VALUE, "element")
         for one in _asked_of(element, datatype.element, script, (*outer, datatype)):
             yield replace(one, condition=one.condition and _of_all(value, one.condition, element))
     for name, member in script.definitions.types.get(datatype.name, datatype).fields:
@@ -204,6 +202,6 @@ def _of_all(array: exp.Expr, condition: exp.Expr, element: exp.Expr) -> exp.Expr
         texts = exp.cast(array, to_sqlglot(array_of(TEXT)))
         given = exp.Anonymous(this="array_remove", expressions=[texts, exp.null()])
         return exp.ArrayContainedBy(this=given, expression=exp.array(*condition.expressions))
-    alias = exp.TableAlias(this=identifier("element"), columns=[identifier(_VALUE)])
+    alias = exp.TableAlias(this=identifier("element"), columns=[identifier(VALUE)])
     elements = exp.Unnest(expressions=[array.copy()], alias=alias)
     return exp.Exists(this=exp.select("1").from_(elements).where(exp.not_(condition))).not_()

@@ -21,8 +21,16 @@ PARTS = (
     "CREATE TABLE low PARTITION OF o FOR VALUES FROM (0) TO (5) PARTITION BY LIST (b);"
     "CREATE TABLE x PARTITION OF low FOR VALUES IN ('x', NULL); INSERT INTO o VALUES "
 )
+CASTS = (
+    "CREATE TYPE m AS ENUM ('ok'); CREATE DOMAIN positive AS int CHECK (VALUE > 0);"
+    "CREATE TABLE t (s text, n int); INSERT INTO t VALUES ('ok', 1), ('no', -1), (NULL, NULL);"
+    "CREATE TABLE o AS "
+)
 
 ANYWHERE = [
+    CASTS + "SELECT CASE WHEN n > 0 THEN n::positive + 1 END a, 'ok'::m b FROM t",
+    CASTS + "SELECT s::m, count(*) FROM t WHERE n > 0 GROUP BY s::m HAVING s::m = 'ok'::m",
+    CASTS + "SELECT unnest(ARRAY['ok'])::m::text a",
     P + "CREATE TABLE o (a int CONSTRAINT k REFERENCES p, b int REFERENCES p);"
     "ALTER TABLE o RENAME CONSTRAINT k TO j; ALTER TABLE o DROP CONSTRAINT j,"
     "DROP CONSTRAINT IF EXISTS o_b_fkey; INSERT INTO o VALUES (1, 2)",
@@ -46,6 +54,9 @@ ON_POSTGRESQL = [
     """CREATE TABLE o AS SELECT ('101'::"bit")::text a""",
 ]
 REFUSED = [
+    (CASTS + "SELECT sum(n::positive) FROM t", "-1 fails the check constraint positive_check"),
+    (CASTS + "WITH c AS (SELECT s::m FROM t) SELECT * FROM c", "no fails the enum m"),
+    (CASTS + "SELECT n FROM t WHERE s::m = 'ok'", "no fails the enum m"),
     (PARTS + "(7, 'x')", "(a) = (7) fits no partition"),
     (PARTS + "(NULL, 'x')", "fits no partition"),
     (PARTS + "(1, 'y')", "(b) = (y) fits no partition"),
