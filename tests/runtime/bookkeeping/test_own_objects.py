@@ -145,7 +145,7 @@ def test_a_unique_index_holds_through_rebuilding(house):
     house.edit("CREATE UNIQUE", "COMMENT ON COLUMN t.n IS 'A number'; CREATE UNIQUE")
     house.run()
     house.file("a/3.csv", "n\n2\n3\n")
-    assert "cannot build t" in house.refusal()
+    assert ("a/3.csv:2: (n) = (2)" if house.is_postgres else "cannot build t") in house.refusal()
 
 
 @pytest.mark.parametrize(
