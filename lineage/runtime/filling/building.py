@@ -47,8 +47,9 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
         _check_view(context, step, is_read)
     companions = Companions(step.table, context.project)
     require_passing(engine, sql, companions, companions.audits)
-    if step.table.scorecard:
+    if step.table.scorecard and sql.lasting_journal:
         complete_scorecard(context, sql)
+        _seal(context, sql.lasting_journal)
     kept = engine.count(sql.name)
     context.account(step.table, {"": _counts(context, sql, kept, rejections)})
     for member, rows in zip(sql.members, (kept, rejections.total()), strict=False):
