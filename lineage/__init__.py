@@ -5,23 +5,23 @@ from typing import Any
 
 # Each name is imported on first use, so that a command pays only for what it needs.
 _MODULES = {
-    "compiler.metrics": "MetricRequest Predicate plan_metrics",
-    "compiler.targets": "Target compile_project omissions",
+    "compiler.metric_queries": "MetricRequest Predicate plan_metrics",
+    "targets": "Target compile_project omissions",
     "graph": "build_graph",
-    "graph.plan": "plan",
+    "diff": "plan",
     "model": "LineageError",
-    "model.refusals": """
+    "model.error_classes": """
         DedupeDispositionConflict DedupeTieBreakMissing GuardrailError IngestionMetadataMissing
         MissingReference QuarantineRetentionMissing RedactionConflict Refusal RenameTargetMissing
         ResolutionError SpecParseError TypeCheckError UnknownMember UnknownTransformError
     """,
     "readers": "load_project",
-    "runtime.metrics": "query_metrics",
-    "runtime.purging": "purge",
-    "runtime.replaying": "replay",
-    "runtime.running": "run",
-    "trace.cell": "trace",
-    "trace.line": "follow_record",
+    "runtime.query_metrics": "query_metrics",
+    "runtime.purge": "purge",
+    "runtime.replay": "replay",
+    "runtime.run": "run",
+    "tracer.trace_cell": "trace",
+    "tracer.trace_record": "follow_record",
 }
 _API = {name: f"lineage.{module}" for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_API)

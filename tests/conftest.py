@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from lineage.cli import main
 from tests.support import postgres_server
 
-pytest.register_assert_rewrite("tests.compiler.dialects.inlined")
+pytest.register_assert_rewrite("tests.transpile.inlined")
 
 
 @pytest.fixture

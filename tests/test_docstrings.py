@@ -20,7 +20,7 @@ WITH_EXAMPLES = sorted(
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
 def test_examples_give_what_they_show(module):
-    if module.startswith("lineage.runtime.engines.spark") and not find_spec("pyspark"):
+    if module.startswith("lineage.db.spark") and not find_spec("pyspark"):
         unavailable("pyspark is not installed; `make test-all` installs it")
     results = doctest.testmod(import_module(module))
     assert results.attempted

@@ -9,7 +9,7 @@ import click
 
 from lineage.cli.output import report, tell
 from lineage.model import Gap, Project, fault
-from lineage.model.wording import counted
+from lineage.model.diagnostics import counted
 from lineage.readers import SQL_DIALECTS, load_project
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])

@@ -5,13 +5,15 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import TextIO
 
 import click
+from rich.cells import cell_len
 
 from lineage.model import Diagnostic, Layer
-from lineage.model.wording import printable
+from lineage.model.diagnostics import printable
 
 LAYER_COLOURS = {Layer.BRONZE: 173, Layer.SILVER: 103, Layer.GOLD: 178}
 STANDARD_OUTPUT = "standard output"
@@ -88,3 +90,34 @@ def _stand_in(error: UnicodeError) -> tuple[str, int]:
 
 
 codecs.register_error("lineage", _stand_in)
+
+
+_NUMBERS = (int, float, Decimal)
+
+
+def print_columns(
+    headings: Sequence[str], rows: Sequence[Sequence[object]], *, thousands: str = ""
+) -> None:
+    """One line a row, however narrow the terminal. Numbers are set to the right."""
+    lines = [[_text(value, thousands) for value in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    numeric = [any(type(row[at]) in _NUMBERS for row in rows) for at in range(len(headings))]
+    print_styled("  ".join(map(_padded, line, widths, numeric)).rstrip() for line in lines)
+
+
+def _padded(text: str, width: int, is_number: bool) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if is_number else text + padding
+
+
+def _text(value: object, thousands: str) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return str(value).lower()
+        case int():
+            return format(value, thousands)
+        case float():
+            return repr(round(value, 6) or value)
+    return styled(str(value))

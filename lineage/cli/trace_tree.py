@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from lineage.cli.output import styled
-from lineage.model.wording import counted
-from lineage.trace.results import Journey, Reached, Record, Step, Stopped, Trace, Values, ranges
+from lineage.model.diagnostics import counted
+from lineage.tracer.results import Journey, Reached, Record, Step, Stopped, Trace, Values, ranges
 
 _ROWS_SHOWN = 5
 _RECORDS_SHOWN = 12

@@ -8,10 +8,10 @@ from lineage.compiler import trees
 from lineage.model import Column, Project, Table
 from lineage.model.constraints import VALUE, Constraint, ConstraintKind
 from lineage.sql.annotations import function_of, type_of
-from lineage.sql.builtins import SET_RETURNING, VOLATILE
-from lineage.sql.builtins.calls import as_call
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.types import from_sqlglot
+from lineage.sql.types.builtin_functions import SET_RETURNING, VOLATILE
+from lineage.sql.types.operator_calls import as_call
 
 
 def with_guarded_casts(query: exp.Query, table: Table, project: Project) -> exp.Query:

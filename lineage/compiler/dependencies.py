@@ -6,7 +6,17 @@ from dataclasses import fields, replace
 
 from sqlglot import exp
 
-from lineage.model import Column, DataType, Function, Loading, Project, Table, table_name
+from lineage.model import (
+    Column,
+    DataType,
+    Diagnostics,
+    Function,
+    Loading,
+    Project,
+    Table,
+    TableKind,
+    table_name,
+)
 from lineage.sql.names import call_name, find_on_path, name_of, table_references
 from lineage.sql.natural_order import without_natural_order
 
@@ -161,3 +171,27 @@ def _function(function: Function) -> tuple[object, ...]:
         (_type(function.returns), function.returns_set, function.strict, function.search_path),
         _text(function.body) or function.definition,
     )
+
+
+_NAMED = 3
+
+
+def require_followed(project: Project, tables: Iterable[str] | None = None) -> None:
+    """Raises LineageError if a gap could change these tables, or any that they need.
+
+    By default, all the model's own.
+    """
+    gaps = [gap for gap in project.gaps if gap.changes_rows]
+    if not gaps:
+        return
+    own = (name for name, table in project.tables.items() if table.kind is not TableKind.EXTERNAL)
+    needed, refusals = upstream(own if tables is None else tables, project), Diagnostics()
+    for gap in gaps:
+        if changed := [name for name in gap.writes if name in needed]:
+            more = f" and {len(changed) - _NAMED} more" if changed[_NAMED:] else ""
+            refusals.error(
+                f"{', '.join(changed[:_NAMED])}{more} could get the wrong rows: {gap.reason}",
+                gap.location,
+                f"{gap.fix or 'remove it'}; `lineage run --table` builds the other tables",
+            )
+    refusals.settle(project.texts)

@@ -1,15 +1,18 @@
 """The statements that create and fill one table, on one engine."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.compiler import keys, trees
+from lineage.compiler import key_queries, trees
 from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.cast_guards import with_guarded_casts
-from lineage.compiler.changes import (
+from lineage.compiler.dependencies import checksum
+from lineage.compiler.incoming_rows import Incoming, is_numbered, stored_kind
+from lineage.compiler.merged_rows import merge_audits
+from lineage.db.changes import (
     Change,
     ColumnDefinition,
     CreateAs,
@@ -18,16 +21,21 @@ from lineage.compiler.changes import (
     SetNotNull,
     Update,
 )
-from lineage.compiler.dependencies import checksum
-from lineage.compiler.dialects import Dialect
-from lineage.compiler.dialects.base import HELPER_SCHEMA
-from lineage.compiler.federations import merge_audits
-from lineage.compiler.incoming import Incoming, is_numbered, stored_kind
-from lineage.compiler.names import require_storable
-from lineage.model import UNKNOWN_COLUMNS, Column, Table, TableKind, fault
+from lineage.model import (
+    UNKNOWN_COLUMNS,
+    Column,
+    Diagnostic,
+    LineageError,
+    Location,
+    Table,
+    TableKind,
+    fault,
+)
 from lineage.model.datatype import TEXT
 from lineage.sql.annotations import function_of
 from lineage.sql.names import table_node
+from lineage.transpile import Dialect, Support
+from lineage.transpile.dialect import HELPER_SCHEMA
 
 FILE_ROWS = "_lineage_file_rows"
 """The relation under which an engine receives a file's rows."""
@@ -134,23 +142,23 @@ class Statements:
         listed = () if len(names) == len(self.table.columns) else self.identifiers(names)
         return Insert(self.name, self.sql(_only(rows, names)), listed)
 
-    def judge(self, rows: keys.Rows, *, beside_stored: bool = False) -> CreateAs:
-        judged = keys.judged_rows(self.incoming, rows, beside_stored=beside_stored)
+    def judge(self, rows: key_queries.Rows, *, beside_stored: bool = False) -> CreateAs:
+        judged = key_queries.judged_rows(self.incoming, rows, beside_stored=beside_stored)
         return CreateAs(JUDGED, self.sql(judged), temporary=True)
 
     def route(self) -> list[Insert]:
         """Send each judged row to the table or to its journal."""
         judged = table_node(None, JUDGED)
-        routed = [self.insert(keys.kept_rows(self.incoming, judged))]
+        routed = [self.insert(key_queries.kept_rows(self.incoming, judged))]
         if self.journal:
-            routed.append(self.journal.insert(keys.journaled_rows(self.incoming, judged)))
+            routed.append(self.journal.insert(key_queries.journaled_rows(self.incoming, judged)))
         return routed
 
     def flag(self, condition: exp.Expr) -> list[Update]:
         """Mark the rows of the table, named `held`, that have turned out to have duplicates."""
         values = {
             self.dialect.identifier(name): self.sql(value)
-            for name, value in keys.flagged_values(self.incoming, "held").items()
+            for name, value in key_queries.flagged_values(self.incoming, "held").items()
             if not self._computes(self.table.by_name[name])
         }
         return [Update(self.name, values, self.sql(condition), "held")] if values else []
@@ -218,7 +226,7 @@ class Statements:
         incoming = Incoming(checked, self.dialect.project)
         rows = incoming.complete(incoming.query())
         if self.table.journal_of:
-            rows = keys.journaled_rows(incoming, keys.judged_rows(incoming, rows))
+            rows = key_queries.journaled_rows(incoming, key_queries.judged_rows(incoming, rows))
         plain = [column for column in self.table.columns if not self._computes(column)]
         values = {column.name: trees.column(column.name, "shape") for column in plain}
         shape = trees.select(values, trees.aliased(rows, "shape")).limit(0, copy=False)
@@ -247,3 +255,68 @@ def _only(rows: exp.Query, wanted: Iterable[str]) -> exp.Query:
         return rows
     values = {name: trees.column(name, "complete") for name in names}
     return trees.select(values, trees.aliased(rows, "complete"))
+
+
+RESERVED = "_lineage_"
+"""It starts the names of our temporary tables and working columns."""
+
+
+def require_storable(table: Table, dialect: Dialect) -> None:
+    """Raises LineageError for a name of the table's that the engine cannot keep as it is."""
+    abilities, schema = ABILITIES[dialect.name], table.schema or ""
+    if schema.lower() in (HELPER_SCHEMA, *abilities.reserved_schemas):
+        whose = "our" if schema.lower() == HELPER_SCHEMA else f"{dialect.name}'s"
+        message = f'{table.name} is in the schema "{schema}", which holds {whose} own objects'
+        raise fault(message, table.location, "give it another schema")
+    for name in (schema, table.relation, *table.by_name):
+        if name.lower().startswith(RESERVED):
+            message = f'the name "{name}" in {table.name} starts with {RESERVED}, as only ours may'
+            raise fault(message, table.location, "rename it")
+        if abilities.longest_name and len(name.encode()) > abilities.longest_name:
+            raise fault(
+                f'the name "{name}" in {table.name} is longer than the '
+                f"{abilities.longest_name} bytes that {dialect.name} keeps",
+                table.location,
+                "shorten it",
+            )
+    columns = ((column.name, column.name, column.location) for column in table.columns)
+    if clashes := [*_clashes(columns, f"columns of {table.name}", dialect)]:
+        raise LineageError(*clashes)
+
+
+def clashing_tables(dialect: Dialect) -> Iterator[Diagnostic]:
+    """An error for each of the model's tables that the engine would take for another."""
+    default = f"{ABILITIES[dialect.name].default_schema}."
+    tables = dialect.project.tables.values()
+    named = ((t.name.lower().removeprefix(default), t.name, t.location) for t in tables)
+    return _clashes(named, "tables", dialect)
+
+
+def _clashes(
+    named: Iterable[tuple[str, str, Location]], what: str, dialect: Dialect
+) -> Iterator[Diagnostic]:
+    """Each comes with its name in the engine, its name in the model, and its place."""
+    first: dict[str, str] = {}
+    for key, name, location in named if ABILITIES[dialect.name].ignores_case else ():
+        if (other := first.setdefault(key.lower(), name)) != name:
+            message = f'{dialect.name} cannot tell the {what} "{other}" and "{name}" apart'
+            yield Diagnostic(message, location, "rename one of them")
+
+
+def has_statements(table: Table) -> bool:
+    """An external table is someone else's, and a journal goes with the table that it serves."""
+    return table.kind != TableKind.EXTERNAL and not table.journal_of
+
+
+def in_order(
+    tables: Sequence[Statements], supports: Iterable[Support]
+) -> Iterator[Statements | Support]:
+    """The tables in their order, and each support as soon as the tables that it reads exist."""
+    awaited = {member.table.name for sql in tables for member in sql.members}
+    waiting = list(supports)
+    for sql in tables:
+        yield from (support for support in waiting if awaited.isdisjoint(support.tables))
+        waiting = [support for support in waiting if not awaited.isdisjoint(support.tables)]
+        yield sql
+        awaited -= {member.table.name for member in sql.members}
+    yield from waiting

@@ -27,16 +27,16 @@ from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.nav import Navigation
 from mkdocs.structure.pages import Page as SitePage
 
-from lineage.dictionary.addresses import FOLDER, folder_of
-from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.jinja_environment import macros, summary
 from lineage.dictionary.languages import Languages
+from lineage.dictionary.page_addresses import FOLDER, folder_of
+from lineage.dictionary.page_context import Drawings, Page
+from lineage.dictionary.page_facts import Knowledge
 from lineage.dictionary.pages import Dictionary
-from lineage.dictionary.templating import macros, summary
-from lineage.dictionary.view import Drawings, Page
-from lineage.dictionary.writing import Writer
+from lineage.dictionary.write_pages import Writer
 from lineage.graph import Node
 from lineage.model import Gap, LineageError, fault
-from lineage.model.wording import counted, printable
+from lineage.model.diagnostics import counted, printable
 from lineage.readers import SQL_DIALECTS, load_project
 
 log = get_plugin_logger("lineage")

@@ -5,10 +5,10 @@ from itertools import groupby
 from markupsafe import Markup
 
 from lineage.dictionary.diagrams import column_diagram, to_svg
-from lineage.dictionary.templating import environment
+from lineage.dictionary.jinja_environment import environment
 from lineage.graph import Node, build_graph, find_column, upstream
 from lineage.model import Project
-from lineage.trace.results import Trace, ranges
+from lineage.tracer.results import Trace, ranges
 
 _MOST_RECORDS = 500
 """For each file. The ranges name every record, and the JSON has all their values."""

@@ -1,15 +1,15 @@
 """The column graph, and the questions that it answers."""
 
-from lineage.graph.core import Edge, Graph, Node, build_graph
-from lineage.graph.describing import Description, descriptions
+from lineage.graph.change_impact import Impact
+from lineage.graph.column_graph import Edge, Graph, Node, build_graph
+from lineage.graph.coverage import Description, descriptions
 from lineage.graph.disambiguation import Partners, partners
 from lineage.graph.families import Family, family
-from lineage.graph.formulas import Way, expressions
+from lineage.graph.find_by_name import find_column, find_table
 from lineage.graph.grain import Grain, grains
-from lineage.graph.impact import Impact
-from lineage.graph.layering import layers
-from lineage.graph.lookup import find_column, find_table
+from lineage.graph.infer_layers import layers
 from lineage.graph.provenance import Origin, Provenance, RowProvenance, Step
+from lineage.graph.shown_sql import Way, expressions
 from lineage.graph.tags import Tag, flowing_tags
 from lineage.graph.walks import Walk, downstream, upstream
 

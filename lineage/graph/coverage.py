@@ -1,10 +1,10 @@
-"""How much of a model is described, and how much of Bronze is read."""
+"""Descriptions, which a plain copy inherits; how much is described, and what nothing reads."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lineage.graph.core import Graph, Node
-from lineage.graph.describing import descriptions
+from lineage.graph.column_graph import Graph, Node, columns_in_order
+from lineage.graph.shown_sql import is_plain_copy
 from lineage.model import Diagnostic, Layer, Table
 from lineage.model.loading import FileName, RecordNumber
 
@@ -72,3 +72,23 @@ def coverage_below(found: Coverage, threshold: float) -> Iterator[Diagnostic]:
             f"which is below {threshold:g}%",
             fix="describe more of them; `lineage check --undescribed` lists the rest",
         )
+
+
+class Description(NamedTuple):
+    text: str
+    origin: Node
+    """The column on which it is written."""
+
+
+def descriptions(graph: Graph) -> dict[Node, Description]:
+    """Each column that has one. A copy of several columns inherits only what they agree on."""
+    found: dict[Node, Description] = {}
+    for node, column in columns_in_order(graph.project):
+        if column.description.strip():
+            found[node] = Description(column.description, node)
+        elif is_plain_copy(column):
+            sources = (Node(read.table, read.column) for read in column.reads)
+            offered = [found[source] for source in sources if source in found]
+            if len({tuple(description.text.split()) for description in offered}) == 1:
+                found[node] = offered[0]
+    return found

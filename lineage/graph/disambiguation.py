@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-from lineage.graph.core import Graph, Node, columns_in_order
-from lineage.graph.formulas import computation, is_plain_copy, unwrapped
+from lineage.graph.column_graph import Graph, Node, columns_in_order
+from lineage.graph.shown_sql import computation, is_plain_copy, unwrapped
 from lineage.model import Column, EdgeKind
 
 Role = Literal["primary", "secondary", "flag"]

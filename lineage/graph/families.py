@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from sqlglot import exp
 
-from lineage.graph.core import Graph, Node
-from lineage.graph.formulas import computation, unwrapped
+from lineage.graph.column_graph import Graph, Node
+from lineage.graph.shown_sql import computation, unwrapped
 from lineage.model import Column, EdgeKind, Table, TableKind
 from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumns
 from lineage.sql.names import call_name

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.graph.core import Graph
-from lineage.graph.formulas import is_plain_copy, sql_text
-from lineage.graph.layering import aggregates
+from lineage.graph.column_graph import Graph
+from lineage.graph.infer_layers import aggregates
+from lineage.graph.shown_sql import is_plain_copy, sql_text
 from lineage.model import Table
 from lineage.model.loading import EachValue
 from lineage.sql.explicit import explicit_query

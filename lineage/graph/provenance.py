@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from lineage.graph.core import Graph, Node, columns_in_order
+from lineage.graph.column_graph import Graph, Node, columns_in_order
 from lineage.model import Column, EdgeKind, Table
 from lineage.model.loading import FileName, RecordNumber
 

@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
-from lineage.graph.core import Edge, Graph, Node
-from lineage.graph.deduplication import idle_edges
+from lineage.graph.change_impact import idle_edges
+from lineage.graph.column_graph import Edge, Graph, Node
 from lineage.graph.walks import edges_out_of, reachable
 from lineage.model import Gap, Project
 

@@ -7,7 +7,7 @@ lead to whole-table reads such as COUNT(*) and to the rows of each table that se
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from lineage.graph.core import Edge, Graph, Node
+from lineage.graph.column_graph import Edge, Graph, Node
 from lineage.model import EdgeKind
 
 _Item = TypeVar("_Item")

@@ -9,10 +9,10 @@ from lineage.model.diagnostics import (
     did_you_mean,
     fault,
 )
+from lineage.model.edges import Derivation, EdgeKind, Read, RowRule
 from lineage.model.gaps import Gap
 from lineage.model.loading import Loading
 from lineage.model.project import Domain, Function, Parameter, Project
-from lineage.model.reads import Derivation, EdgeKind, Read, RowRule
 from lineage.model.table import (
     UNKNOWN_COLUMNS,
     Column,

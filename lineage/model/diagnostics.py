@@ -1,5 +1,6 @@
-"""Faults in a model or its data: where, what, and what to do."""
+"""Faults in a model or its data (where, what, and what to do), and phrases for messages."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -119,3 +120,23 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     spellings = {candidate.lower(): candidate for candidate in known}
     nearest = [f'"{spellings[match]}"' for match in get_close_matches(name.lower(), spellings)]
     return f"did you mean {' or '.join(nearest)}?" if nearest else otherwise
+
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+UNDESCRIBED = "Built by lineage."
+"""The comment that a table without a description has in a database."""
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that it cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -8,8 +8,7 @@ from enum import StrEnum
 from sqlglot import exp
 
 from lineage.model.datatype import DataType
-from lineage.model.diagnostics import Location
-from lineage.model.wording import counted
+from lineage.model.diagnostics import Location, counted
 
 Settings = tuple[tuple[str, str], ...]
 """Labelled texts, to show and to compare."""

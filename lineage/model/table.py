@@ -13,13 +13,14 @@ from sqlglot import exp
 from lineage.model.constraints import Constraint
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Location
+from lineage.model.edges import Derivation, Read, RowRule
 from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
 from lineage.model.masking import masked_address
-from lineage.model.reads import Derivation, Read, RowRule
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
     from lineage.model.measures import Scorecard
     from lineage.model.quality import Audit, Routing
+
 
 UNKNOWN_COLUMNS = "*"
 """The name of the column that stands for the unlisted columns of an external table."""
@@ -205,3 +206,10 @@ class Table:
     def record_column(self) -> Column | None:
         """RECORD, in a loaded table."""
         return next((c for c in self.columns if isinstance(c.source, RecordNumber)), None)
+
+
+EQUAL_ROWS = "equal_rows"
+MERGED = "merged"
+"""The model says `distinct: true`. Also the reason under which an account counts those rows."""
+UNDECIDED = "undecided"
+"""They are merged because the model does not say."""

@@ -1,4 +1,4 @@
 """Running a model on a database.
 
-The commands are in `running`, `replaying`, `purging` and `metrics`. Start with `running`.
+The commands are in `run`, `replay`, `purge` and `query_metrics`. Start with `run`.
 """

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from lineage.model import DataType, Location
 from lineage.sql.names import identifier
-from lineage.sql.parsing import parse_expression
+from lineage.sql.parse.parser import parse_expression
 from lineage.sql.types import to_sqlglot
 
 Values = Mapping[str, exp.Expr]

@@ -4,9 +4,9 @@ import time
 
 import duckdb
 
-from lineage.compiler.dialects import get_dialect
-from lineage.readers.load import load_project
+from lineage.readers import load_project
 from lineage.sql.explicit import explicit_query
+from lineage.transpile import get_dialect
 
 ROWS = 2_000_000
 TABLE = "CREATE TABLE t (i int, n numeric(12,3), u numeric, digits text, day text)"

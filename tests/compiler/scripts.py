@@ -6,9 +6,9 @@ import pytest
 from sqlglot import exp
 
 from lineage import load_project, run
-from lineage.compiler.dialects import get_dialect
-from lineage.compiler.targets import Target, compile_project
-from lineage.runtime.engines import open_database
+from lineage.db import open_database
+from lineage.targets import Target, compile_project
+from lineage.transpile import get_dialect
 from tests.clusters import differences
 
 _STATEMENT = {

@@ -6,12 +6,12 @@ import psycopg
 import pytest
 
 from lineage import load_project
-from lineage.compiler import keys
-from lineage.compiler.dialects import get_dialect
-from lineage.compiler.incoming import Incoming
-from lineage.compiler.targets import compile_project
-from lineage.runtime.engines import open_database
+from lineage.compiler import key_queries
+from lineage.compiler.incoming_rows import Incoming
+from lineage.db import open_database
 from lineage.sql.names import table_node
+from lineage.targets import compile_project
+from lineage.transpile import get_dialect
 
 MODEL = """
 d:
@@ -72,7 +72,7 @@ def test_judged_rows(db, seed):
     rows = random_rows(seed)
     incoming = Incoming(PROJECT.tables["rows"], PROJECT)
     complete = incoming.complete(table_node(None, "given"), ["tag"])
-    judged = keys.judged_rows(incoming, complete, ["tag"])
+    judged = key_queries.judged_rows(incoming, complete, ["tag"])
     with open_database(db, write=True) as engine:
         engine.execute(f"""
             CREATE TABLE parents AS SELECT * FROM (VALUES (1), (2), (3)) AS v (p);
@@ -80,7 +80,7 @@ def test_judged_rows(db, seed):
             FROM (VALUES {values(random.Random(0).sample(rows, len(rows)))})
                 AS v (p, k, file, record)""")
         sql = get_dialect(engine.dialect, PROJECT, standalone=True).sql(judged)
-        verdict = ", ".join((keys.REASON, *keys.KEPT, keys.DUPLICATED))
+        verdict = ", ".join((key_queries.REASON, *key_queries.KEPT, key_queries.DUPLICATED))
         found = engine.rows(f"SELECT file, tag - 1, {verdict} FROM ({sql}) AS judged")
     assert len(found) == len(rows)
     assert {row[:2]: row[2:] for row in found} == one_by_one(rows)

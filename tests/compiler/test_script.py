@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from lineage import load_project
-from lineage.compiler.targets import Target, compile_project
+from lineage.targets import Target, compile_project
 from tests.runtime.warehouse import ask
 from tests.support import MODELS, postgres_program, shared
 

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from lineage import load_project
-from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.page_facts import Knowledge
 from lineage.dictionary.plugin import build_site
 from tests.dictionary.sites import SOURCES
 from tests.support import unavailable

@@ -10,7 +10,7 @@ import pytest
 
 from lineage import build_graph, load_project
 from lineage.dictionary.diagrams import column_diagram, table_diagram, to_svg
-from lineage.dictionary.diagrams.layout import lay_out
+from lineage.dictionary.diagrams.graphviz_layout import lay_out
 from lineage.graph import Node, downstream, upstream
 from tests.dictionary.sites import SOURCES
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.page_facts import Knowledge
 from lineage.dictionary.plugin import build_site
 from lineage.readers import load_project
 from tests.dictionary.sites import body, text_of

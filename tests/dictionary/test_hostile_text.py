@@ -22,8 +22,8 @@ from playwright.sync_api import expect
 
 from lineage import load_project, run
 from lineage.cli import main
-from lineage.dictionary.addresses import folder_of, slug
-from lineage.dictionary.diagrams.parts import xml_text
+from lineage.dictionary.diagrams.boxes import xml_text
+from lineage.dictionary.page_addresses import folder_of, slug
 from lineage.graph import Node
 from tests.dictionary.sites import body, contents
 from tests.hostile import ALL, FILE, MARKUP, STEP, TABLE, TEXTS, quoted, write_model

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from lineage import build_graph, load_project
-from lineage.dictionary import addresses
-from lineage.dictionary.addresses import folder_of, slug
-from lineage.dictionary.knowledge import Knowledge
-from lineage.dictionary.pages import Dictionary, index
+from lineage.dictionary import page_addresses
+from lineage.dictionary.page_addresses import folder_of, slug
+from lineage.dictionary.page_facts import Knowledge
+from lineage.dictionary.pages import Dictionary, column_index
 from lineage.graph import Node, downstream, upstream
 from tests.dictionary.sites import SOURCES, body, contents, text_of
 from tests.support import shared
@@ -103,13 +103,13 @@ def test_every_name_has_a_page_of_its_own_on_any_file_system(site):
 
 
 def test_on_windows_the_name_of_a_device_gets_a_slug(monkeypatch):
-    monkeypatch.setattr(addresses, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(page_addresses, "sys", SimpleNamespace(platform="win32"))
     names = ["con", "aux.orders", "com1", "contact"]
     assert [name for name in names if slug.__wrapped__(name) == name] == ["contact"]
 
 
 def test_an_index_that_outgrows_a_page_goes_on_in_order(monkeypatch):
-    monkeypatch.setattr(index, "_PAGE_BYTES", 2000)
+    monkeypatch.setattr(column_index, "_PAGE_BYTES", 2000)
     knows = Knowledge(load_project(SOURCES["shop"]))
     pages = [page for page in Dictionary(knows).topic_pages() if page.title == "Columns"]
     names = [part.partition("<")[0] for page in pages for part in page.body.split("<dt>")[1:]]

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import lineage
-from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.page_facts import Knowledge
 from lineage.dictionary.plugin import build_site
 from tests.support import MODELS
 

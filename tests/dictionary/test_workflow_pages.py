@@ -1,7 +1,7 @@
 import pytest
 
 from lineage import load_project
-from lineage.dictionary.knowledge import Knowledge
+from lineage.dictionary.page_facts import Knowledge
 from lineage.dictionary.plugin import build_site
 from tests.dictionary.sites import body, text_of
 from tests.support import ROOT

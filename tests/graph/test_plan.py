@@ -4,10 +4,10 @@ import duckdb
 import pytest
 
 from lineage import load_project
-from lineage.graph.plan import plan
-from lineage.graph.plan.widening import is_widening
+from lineage.diff import plan
+from lineage.diff.column_changes import is_widening
 from lineage.model import Location
-from lineage.sql.parsing import parse_column_type
+from lineage.sql.parse.parser import parse_column_type
 
 TABLES = "CREATE TABLE t (id int, k text, x int, y int); CREATE TABLE u (id int, z int);"
 ROWS = """

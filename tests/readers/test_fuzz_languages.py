@@ -11,7 +11,7 @@ import yaml
 from lineage import LineageError, Target, build_graph, compile_project, load_project
 from lineage.model import Location
 from lineage.readers.entities.regexes import portable
-from lineage.readers.shapes import Word
+from lineage.readers.yaml.key_schema import Word
 from tests.fuzzing import fuzz, mutate_text, mutate_yaml
 from tests.readers.domain.support import RAW
 from tests.readers.entities.specs import DEDUPE, entity, mapping, model, rules

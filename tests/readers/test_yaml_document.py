@@ -4,7 +4,7 @@ import pytest
 
 from lineage.model import Diagnostics, LineageError
 from lineage.readers.definitions import SourceFile
-from lineage.readers.yaml_document import read_documents
+from lineage.readers.yaml import read_documents
 from tests.fuzzing import fuzz, mutate_text
 
 SAMPLE = """\

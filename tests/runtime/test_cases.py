@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lineage import load_project
-from lineage.runtime.running import run
+from lineage.runtime.run import run
 from tests.support import MODELS, shared
 
 

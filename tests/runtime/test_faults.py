@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from lineage import LineageError, load_project
-from lineage.runtime.engines import Engine, open_database
-from lineage.runtime.running import Progress, run
+from lineage.db import Engine, open_database
+from lineage.runtime.run import Progress, run
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import Warehouse, ask, contents
 from tests.support import free_port, full_disk
@@ -154,7 +154,7 @@ def test_the_log_of_a_deleted_database_is_not_taken_for_the_new_ones(tmp_path):
 
 
 def test_a_second_run_at_once_is_refused(shop, monkeypatch):
-    monkeypatch.setattr("lineage.runtime.engines.postgres.PATIENCE", 0.01)
+    monkeypatch.setattr("lineage.db.postgres.PATIENCE", 0.01)
     said = []
 
     class Meanwhile(Progress):

@@ -6,11 +6,11 @@ import psycopg
 import pytest
 
 from lineage import load_project
-from lineage.runtime.running import Progress, run
-from tests.compiler.targets.tools import Stack
+from lineage.runtime.run import Progress, run
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import CUSTOMERS, ORDERS, SHOP, Warehouse, ask
 from tests.support import pgbouncer
+from tests.targets.tools import Stack
 
 STATE = """
     SELECT nullif(current_setting('lineage.judged', true), ''),

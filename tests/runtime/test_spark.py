@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from lineage import LineageError, follow_record, load_project, run, trace
-from lineage.runtime.engines import open_database
+from lineage.db import open_database
 from tests.clusters import (
     connect_port,
     differences,
@@ -22,7 +22,7 @@ from tests.clusters import (
 from tests.compiler.scripts import KEY_CASES, check_keys, script_differences
 from tests.runtime.warehouse import CUSTOMERS, ORDERS, SHOP, Warehouse
 from tests.support import free_port, shared
-from tests.trace import test_random_models as random_models
+from tests.tracer import test_random_models as random_models
 
 pytestmark = pytest.mark.heavy
 
@@ -139,7 +139,7 @@ def test_the_driver_reads_no_data(small, monkeypatch):
     # Executors are other processes, in which these still work.
     monkeypatch.setattr("tarfile.open", None)
     monkeypatch.setattr("zipfile.ZipFile.open", None)
-    monkeypatch.setattr("lineage.runtime.files.datafile.Opened", None)
+    monkeypatch.setattr("lineage.ingest.data_file.Opened", None)
     small.run()
     assert [row[-2:] for row in stored(small.place, "sales")[2:]] == [
         ("sales/3.tar.gz/part.csv", 2),
@@ -256,8 +256,8 @@ def test_a_standalone_cluster(tmp_path):
 def ask(tmp_path):
     """A function that runs a statement in Spark's own catalog."""
     db = local_spark(tmp_path / "spark")
-    from lineage.runtime.engines.spark.address import parse_address
-    from lineage.runtime.engines.spark.cluster import Cluster
+    from lineage.db.spark.session import Cluster
+    from lineage.db.spark.spark_address import parse_address
 
     session = Cluster(parse_address(db), None).session
 

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.heavy
 )
 def test_only_tables_are_respelt(query):
     require_spark()
-    from lineage.runtime.engines.spark.names import with_tables
+    from lineage.db.spark.parquet_tables import with_tables
 
     wanted = parse_one(query, "spark")
     for table in wanted.find_all(exp.Table):
@@ -37,6 +37,6 @@ def test_only_tables_are_respelt(query):
 @pytest.mark.parametrize("table", ["call.logs", "explain.plans", "a.call", "t"])
 def test_a_name_that_starts_like_a_command_keeps_its_parts(table):
     require_spark()
-    from lineage.runtime.engines.spark.names import key_of
+    from lineage.db.spark.parquet_tables import key_of
 
     assert key_of(table) == table

@@ -66,4 +66,4 @@ if __name__ == "__main__":
         postgres_server() as port,
         psycopg.connect(f"host=127.0.0.1 port={port} user=postgres") as c,
     ):
-        (ROOT / "lineage/sql/builtins/signatures.txt").write_text(signatures(c))
+        (ROOT / "lineage/sql/types/signatures.txt").write_text(signatures(c))

@@ -3,8 +3,8 @@
 import psycopg
 import pytest
 
-from lineage.readers.load import load_project
-from lineage.sql import builtins
+from lineage.readers import load_project
+from lineage.sql.types import builtin_functions
 from tests.sql.postgres_signatures import signatures
 from tests.support import ROOT
 
@@ -78,15 +78,18 @@ def test_a_type_is_never_guessed(expression):
 def test_our_catalog_is_that_of_postgres(connection):
     if connection.info.server_version // 10000 != 15:
         pytest.skip("the signatures are those of PostgreSQL 15")
-    ours = (ROOT / "lineage/sql/builtins/signatures.txt").read_text().splitlines()
+    ours = (ROOT / "lineage/sql/types/signatures.txt").read_text().splitlines()
     assert set(ours) <= set(signatures(connection).splitlines())
 
 
 @pytest.mark.parametrize(
     ("names", "test"),
-    [(builtins.AGGREGATES, "prokind = 'a'"), (builtins.SET_RETURNING, "proretset")],
+    [
+        (builtin_functions.AGGREGATES, "prokind = 'a'"),
+        (builtin_functions.SET_RETURNING, "proretset"),
+    ],
 )
 def test_kinds_of_functions(connection, names, test):
     found = {name for (name,) in connection.execute(f"SELECT proname FROM pg_proc WHERE {test}")}
-    assert names - found <= {"any_value", *builtins.NEWER_AGGREGATES}
-    assert all(map(builtins.is_builtin, names))
+    assert names - found <= {"any_value", *builtin_functions.NEWER_AGGREGATES}
+    assert all(map(builtin_functions.is_builtin, names))

@@ -3,7 +3,7 @@
 import pytest
 
 from lineage import LineageError, build_graph, compile_project, load_project, plan
-from lineage.graph.formats.json import render
+from lineage.graph.exports.json import render
 
 SETUP = "CREATE TABLE t (a int, s text); CREATE FUNCTION f(x int) RETURNS int RETURN x;\n"
 # What opens and closes each level of `SELECT ... FROM t`, and a depth that the manual promises.

@@ -40,8 +40,8 @@ def command(
     Example:
       lineage build --out build/dictionary
     """
-    from lineage.dictionary.knowledge import Knowledge
     from lineage.dictionary.output_folder import replacing
+    from lineage.dictionary.page_facts import Knowledge
 
     # A build keeps nearly all that it allocates, so frequent collections would find nothing.
     gc.set_threshold(200_000)
@@ -49,7 +49,7 @@ def command(
         knows = Knowledge(project, db)
         with replacing(out) as folder:
             if output_format == "markdown":
-                from lineage.dictionary.markdown import write_markdown
+                from lineage.dictionary.write_pages import write_markdown
 
                 write_markdown(knows, folder)
             else:

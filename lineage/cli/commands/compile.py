@@ -8,9 +8,9 @@ import click
 from lineage.cli.options import dialect_option, load, model_option
 from lineage.cli.output import print_document, print_styled, report, styled, tell
 from lineage.compiler.abilities import ABILITIES
-from lineage.compiler.targets import Target, compile_project, omissions
-from lineage.compiler.targets.folder import write_artifacts
 from lineage.model import Diagnostic, Location, fault
+from lineage.targets import Target, compile_project, omissions
+from lineage.targets.write_artifacts import write_artifacts
 
 
 @click.command("compile")

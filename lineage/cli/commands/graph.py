@@ -1,13 +1,13 @@
 """`lineage graph`: every table, column and edge."""
 
+from importlib import import_module
 from pathlib import Path
 
 import click
 
-from lineage.cli.graph_output import print_graph
 from lineage.cli.options import allow_gaps_option, format_option, loaded_with_gaps, model_options
 from lineage.cli.output import print_document, report
-from lineage.graph import build_graph
+from lineage.graph import Graph, Walk, build_graph
 
 
 @click.command("graph")
@@ -44,9 +44,28 @@ def command(
     with loaded_with_gaps(models, dialect, allow_gaps) as project:
         graph = build_graph(project)
         if output_format == "openlineage":
-            from lineage.graph.formats import openlineage
+            from lineage.graph.exports import openlineage
 
             report(openlineage.warnings(graph, namespace, database))
             print_document(openlineage.render(graph, namespace, database))
         else:
             print_graph(graph, None, output_format)
+
+
+def print_graph(graph: Graph, walk: Walk | None, output_format: str) -> None:
+    if output_format in ("dot", "svg"):
+        print_document(_drawing(graph, walk, output_format).rstrip("\n") + "\n")
+    else:
+        print_document(import_module(f"lineage.graph.exports.{output_format}").render(graph, walk))
+
+
+def _drawing(graph: Graph, walk: Walk | None, output_format: str) -> str:
+    from lineage.dictionary.diagrams import column_diagram, table_diagram, to_dot, to_svg
+
+    if walk:
+        diagram = column_diagram(graph, walk.edges, walk.start)
+    elif output_format == "dot":
+        diagram = column_diagram(graph, graph.edges())
+    else:  # thousands of columns make no picture
+        diagram = table_diagram(graph, fold=True)
+    return to_dot(diagram) if output_format == "dot" else to_svg(diagram)

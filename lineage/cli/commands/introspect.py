@@ -27,8 +27,8 @@ def command(files: tuple[Path, ...], domain: str, **settings: Any) -> None:
     Example:
       lineage introspect data/*.csv > models/bronze.yaml
     """
-    from lineage.readers.domain.writing import write_loaded_tables
-    from lineage.runtime.files.introspection import introspect
+    from lineage.ingest.introspection import introspect
+    from lineage.readers.domain.loaded_tables import write_loaded_tables
 
     if settings["delimiter"] in ("\\t", "tab"):
         settings["delimiter"] = "\t"

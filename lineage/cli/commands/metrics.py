@@ -1,16 +1,17 @@
 """`lineage metrics`: ask a mart."""
 
 import json
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
 import click
 
-from lineage.cli.columns import print_columns
 from lineage.cli.options import db_option, format_option, load, model_options
-from lineage.cli.output import print_document
-from lineage.graph.formats.csv import csv_text
+from lineage.cli.output import print_columns, print_document
+from lineage.compiler.metric_queries import Predicate
+from lineage.graph.exports.csv import csv_text
 from lineage.model import Project
 from lineage.model.measures import TIME_GRAINS
 
@@ -48,9 +49,8 @@ def command(
     Example:
       lineage metrics quality_rows_failed --by entity rule
     """
-    from lineage.cli.filters import predicate
-    from lineage.compiler.metrics import MetricRequest
-    from lineage.runtime.metrics import query_metrics
+    from lineage.compiler.metric_queries import MetricRequest
+    from lineage.runtime.query_metrics import query_metrics
 
     if not names and (by or where or grain or order_by or limit is not None):
         raise click.UsageError("name a metric; `lineage metrics` alone lists them")
@@ -93,3 +93,32 @@ def _as_json(value: object) -> object:
     if value == value.to_integral_value():
         return int(value)
     return float(value) if Decimal(str(float(value))) == value else f"{value:f}"
+
+
+_OPERATORS = {
+    ">=": "gte",
+    "<=": "lte",
+    "!=": "ne",
+    "=": "eq",
+    ">": "gt",
+    "<": "lt",
+    " not in ": "not_in",
+    " in ": "in",
+    " like ": "like",
+    " ilike ": "ilike",
+    " is null$": "is_null",
+    " is not null$": "is_null",
+}
+
+
+def predicate(text: str) -> Predicate:
+    """Raises click.BadParameter if the text has none of the operators."""
+    for sign, op in _OPERATORS.items():
+        if found := re.fullmatch(rf"(?is)\s*(\w+)\s*{sign}(.*)", text):
+            parts = found[2].strip().strip("()").split(",") if op.endswith("in") else [found[2]]
+            values = [re.sub(r"(?s)^'(.*)'$", r"\1", part.strip()) for part in parts]
+            return Predicate(found[1], op, ["not" not in sign] if op == "is_null" else values)
+    signs = ", ".join(sign.strip(" $") for sign in _OPERATORS)
+    raise click.BadParameter(
+        f"write a dimension, one of {signs}, and a value", param_hint="--where"
+    )

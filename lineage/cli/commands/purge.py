@@ -24,11 +24,10 @@ def command(
     Example:
       lineage purge --dry-run
     """
-    from lineage.cli.columns import print_columns
-    from lineage.cli.output import print_styled, styled
+    from lineage.cli.output import print_columns, print_styled, styled
     from lineage.cli.progress import watching
-    from lineage.model.wording import counted
-    from lineage.runtime.purging import purge
+    from lineage.model.diagnostics import counted
+    from lineage.runtime.purge import purge
 
     project = load(models, dialect)
     with watching() as progress:

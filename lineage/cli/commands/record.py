@@ -33,8 +33,8 @@ def command(
       lineage record orders.csv:4
     """
     from lineage.cli.trace_tree import journey_lines
-    from lineage.trace.documents import journey_document
-    from lineage.trace.line import follow_record
+    from lineage.tracer.results import journey_document
+    from lineage.tracer.trace_record import follow_record
 
     journey = follow_record(load(models, dialect), *place, db)
     if output_format == "json":

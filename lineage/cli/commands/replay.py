@@ -26,11 +26,10 @@ def command(
     Example:
       lineage replay stock_level
     """
-    from lineage.cli.columns import print_columns
-    from lineage.cli.output import print_styled, styled
+    from lineage.cli.output import print_columns, print_styled, styled
     from lineage.cli.progress import watching
-    from lineage.model.wording import counted
-    from lineage.runtime.replaying import replay
+    from lineage.model.diagnostics import counted
+    from lineage.runtime.replay import replay
 
     project = load(models, dialect)
     with watching() as progress:

@@ -24,12 +24,12 @@ def command(
     Example:
       lineage trace customers.total --where "customer = 'ADA'"
     """
-    from lineage.trace.cell import trace
+    from lineage.tracer.trace_cell import trace
 
     project = load(models, dialect)
     found = trace(project, cell, where, db)
     if output_format == "json":
-        from lineage.trace.documents import trace_document
+        from lineage.tracer.results import trace_document
 
         print_document(json.dumps(trace_document(found), ensure_ascii=False) + "\n")
     elif output_format == "html":

@@ -1,8 +1,8 @@
 """Diagrams of tables and columns, as DOT and SVG. Nothing here needs MkDocs or Jinja."""
 
+from lineage.dictionary.diagrams.boxes import Diagram
 from lineage.dictionary.diagrams.compose import column_diagram, keys_diagram, table_diagram
-from lineage.dictionary.diagrams.dot import to_dot
-from lineage.dictionary.diagrams.parts import Diagram
+from lineage.dictionary.diagrams.graphviz_layout import to_dot
 from lineage.dictionary.diagrams.svg import inline_svg, to_svg
 
 __all__ = [

@@ -1,14 +1,151 @@
 """From a part of the graph to boxes and arrows."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from os.path import commonprefix
 from typing import NamedTuple
 
-from lineage.dictionary.diagrams.atlas import Atlas, atlas_of
-from lineage.dictionary.diagrams.grouping import Group, group_tables
-from lineage.dictionary.diagrams.parts import HAS_GAP, HEADER, Arrow, Box, Diagram, Port, Row
+from lineage.dictionary.diagrams.boxes import HAS_GAP, HEADER, Arrow, Box, Diagram, Port, Row
 from lineage.graph import Edge, Graph, Node
-from lineage.model import Table, TableKind
+from lineage.model import Layer, Table, TableKind
+
+LANES = {layer: lane for lane, layer in enumerate(Layer)}
+_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:_?\d\d){0,2}(?!\d)")
+
+
+class Atlas(NamedTuple):
+    tables: Mapping[str, Table]
+    layers: Mapping[str, Layer]
+    order: Mapping[str, tuple[int, int]]
+    """By layer, then after the tables that it reads."""
+    positions: Mapping[Node, int]
+    """By table name, then as in the table, with its rows last."""
+    series: Mapping[str, str]
+    """For tables whose names differ only in a year or a date, the pattern that they share."""
+    inputs: Mapping[str, Mapping[str, bool]]
+    """The other tables that each reads, with whether values or rows flow from there."""
+    with_gaps: frozenset[str]
+    """The tables that a gap may change."""
+
+
+@lru_cache(maxsize=1)
+def atlas_of(graph: Graph) -> Atlas:
+    tables, layer_of = graph.project.tables, graph.layers
+    patterns = {name: _DATE.sub("*", name) for name in tables}
+    sizes = Counter(patterns.values())
+    nodes = (Node(name, c) for name in sorted(tables) for c in (*tables[name].by_name, None))
+    return Atlas(
+        tables,
+        layer_of,
+        {name: (LANES[layer_of[name]], place) for place, name in enumerate(tables)},
+        {node: place for place, node in enumerate(nodes)},
+        {name: pattern for name, pattern in patterns.items() if sizes[pattern] > 1},
+        {name: _inputs(graph, table) for name, table in tables.items()},
+        frozenset(name for gap in graph.project.gaps for name in gap.writes),
+    )
+
+
+def _inputs(graph: Graph, table: Table) -> dict[str, bool]:
+    flowing = {read.table for column in table.columns for read in column.reads if read.kind.flows}
+    flowing.update(graph.row_sources[table.name])
+    return {name: name in flowing for name in graph.tables.pred[table.name]}
+
+
+_REACH = 12
+"""A folded diagram keeps this many ranks on each side of its focus."""
+
+
+class Group(NamedTuple):
+    """The tables of one box."""
+
+    tables: tuple[str, ...]
+    rank: int
+    title: str
+    members: tuple[str, ...]
+    """Each table's name, without what the title already says."""
+
+
+def group_tables(
+    atlas: Atlas,
+    tables: Collection[str],
+    links: Iterable[tuple[str, str]],
+    focus: str | None,
+    most_in_rank: int | None,
+) -> list[Group]:
+    """The boxes of a diagram, left to right. Without `most_in_rank`, one for each table."""
+    ranks = _ranks(atlas, tables, links)
+    if most_in_rank is not None:
+        ranks = _within_reach(atlas, ranks, focus)
+    by_rank = defaultdict(list)
+    for name in sorted(tables):
+        by_rank[ranks[name]].append(name)
+    return [
+        _group(atlas, names, place)
+        for place, rank in enumerate(sorted(by_rank))
+        for names in _fold(atlas, by_rank[rank], focus, most_in_rank)
+    ]
+
+
+def _ranks(
+    atlas: Atlas, tables: Collection[str], links: Iterable[tuple[str, str]]
+) -> dict[str, int]:
+    """Each table stands to the right of the earlier layers, and of its inputs in its own."""
+    inputs = defaultdict(list)
+    for source, target in links:
+        inputs[target].append(source)
+    ranks: dict[str, int] = {}
+    lane, first, last = None, 0, -1
+    for name in sorted(tables, key=atlas.order.__getitem__):
+        if atlas.layers[name] != lane:
+            lane, first = atlas.layers[name], last + 1
+        ranks[name] = max([first, *(ranks[read] + 1 for read in inputs[name] if read in ranks)])
+        last = max(last, ranks[name])
+    return ranks
+
+
+def _within_reach(atlas: Atlas, ranks: Mapping[str, int], focus: str | None) -> dict[str, int]:
+    """Put the far tables of each side and layer in one rank."""
+    centre = ranks.get(focus or "", _REACH)
+    far: dict[tuple[bool, Layer], int] = {}
+    return {
+        name: rank
+        if abs(rank - centre) <= _REACH
+        else far.setdefault((rank > centre, atlas.layers[name]), rank)
+        for name, rank in ranks.items()
+    }
+
+
+def _fold(atlas: Atlas, names: list[str], focus: str | None, most: int | None) -> list[list[str]]:
+    """Fold one rank's yearly tables and then, while it is too full, ever wider sets."""
+    if most is None or len(names) == 1:
+        return [[name] for name in names]
+    keys: tuple[Callable[[str], object], ...] = (
+        lambda name: atlas.series.get(name, name),
+        lambda name: (atlas.tables[name].schema, atlas.tables[name].relation.split("_")[0]),
+        lambda name: atlas.tables[name].schema,
+        lambda name: None,
+    )
+    for key in keys:
+        groups = defaultdict(list)
+        for name in names:
+            groups[name == focus or key(name)].append(name)
+        if len(groups) <= most:
+            break
+    return list(groups.values())
+
+
+def _group(atlas: Atlas, names: list[str], rank: int) -> Group:
+    tables = [atlas.tables[name] for name in names]
+    if len(tables) == 1:
+        return Group((names[0],), rank, tables[0].relation, ("",))
+    if len({table.schema for table in tables}) > 1:
+        return Group(tuple(names), rank, "*", tuple(names))
+    relations = [table.relation for table in tables]
+    stem = commonprefix(relations).rstrip("0123456789")  # noqa: RUF071 (these are not paths)
+    return Group(tuple(names), rank, f"{stem}*", tuple(r[len(stem) :] or r for r in relations))
+
 
 _MOST_ROWS = 14
 _MOST_COLUMN_BOXES = 10

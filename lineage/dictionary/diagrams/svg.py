@@ -9,7 +9,8 @@ from operator import add
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
-from lineage.dictionary.diagrams.layout import (
+from lineage.dictionary.diagrams.boxes import Arrow, Box, Diagram, Port, Row, xml_text
+from lineage.dictionary.diagrams.graphviz_layout import (
     HEADER_HEIGHT,
     ROW_HEIGHT,
     Layout,
@@ -17,7 +18,6 @@ from lineage.dictionary.diagrams.layout import (
     lay_out,
     port_offset,
 )
-from lineage.dictionary.diagrams.parts import Arrow, Box, Diagram, Port, Row, xml_text
 from lineage.graph import Node
 
 Link = Callable[[Node], str]

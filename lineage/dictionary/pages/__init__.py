@@ -6,15 +6,14 @@ A new page is one entry in TOPICS. A new section is one entry in SECTIONS of `ta
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lineage.dictionary.knowledge import Knowledge
-from lineage.dictionary.pages.column import column_page
-from lineage.dictionary.pages.index import index_pages
-from lineage.dictionary.pages.overview import overview_pages
-from lineage.dictionary.pages.quality import has_checks, quality_pages
-from lineage.dictionary.pages.schemas import schema_pages
-from lineage.dictionary.pages.table import table_page
-from lineage.dictionary.pages.workflows import workflow_pages
-from lineage.dictionary.view import Drawings, Page, View
+from lineage.dictionary.page_context import Drawings, Page, View
+from lineage.dictionary.page_facts import Knowledge
+from lineage.dictionary.pages.column_index import index_pages
+from lineage.dictionary.pages.column_page import column_page
+from lineage.dictionary.pages.overview import overview_pages, schema_pages
+from lineage.dictionary.pages.quality_page import has_checks, quality_pages
+from lineage.dictionary.pages.table_page import table_page
+from lineage.dictionary.pages.workflow_pages import workflow_pages
 from lineage.model import Table
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from lineage.model import Diagnostics, Gap, LineageError, Table
-from lineage.readers.dbt.describing import described
-from lineage.readers.dbt.hooks import hook_gaps
+from lineage.readers.dbt.dbt_gaps import hook_gaps
 from lineage.readers.dbt.manifest import Node, read_nodes
-from lineage.readers.dbt.naming import Naming
-from lineage.readers.dbt.tables import Lowering
+from lineage.readers.dbt.node_to_table import Lowering
+from lineage.readers.dbt.properties import described
+from lineage.readers.dbt.relation_names import Naming
 from lineage.readers.definitions import Deferred, Definitions, SourceFile
 
 

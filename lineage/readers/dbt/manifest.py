@@ -12,7 +12,7 @@ from sqlglot import Dialects
 
 from lineage.model import Diagnostics, Location, fault
 from lineage.model.dbt_meta import TableMeta, checksum_of
-from lineage.readers.dbt.entries import (
+from lineage.readers.dbt.manifest_format import (
     CatalogColumn,
     CatalogEntry,
     CodeEntry,
@@ -23,7 +23,7 @@ from lineage.readers.dbt.entries import (
     TestEntry,
 )
 from lineage.readers.definitions import SourceFile
-from lineage.readers.files import read_files
+from lineage.readers.model_files import read_files
 from lineage.sql.names import CASE_SENSITIVE_DIALECTS, fold_name
 
 T = TypeVar("T")

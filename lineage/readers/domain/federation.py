@@ -1,7 +1,9 @@
 """A table whose `from` holds patterns: a UNION with one branch for each match."""
 
+import fnmatch
+import glob
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -17,16 +19,15 @@ from lineage.model import (
     array_of,
     did_you_mean,
     fault,
+    table_name,
 )
 from lineage.model.datatype import VARCHAR
-from lineage.model.federation import EQUAL_ROWS, MERGED, UNDECIDED
-from lineage.readers.domain import fragments
-from lineage.readers.domain.columns import Entry
-from lineage.readers.domain.fields import Fields
-from lineage.readers.domain.limits import Repetitions
-from lineage.readers.domain.wildcards import expand_macros
-from lineage.readers.shapes import name_in
-from lineage.readers.yaml_document import Value
+from lineage.model.table import EQUAL_ROWS, MERGED, UNDECIDED
+from lineage.readers.domain import sql_fragments
+from lineage.readers.domain.column_definitions import Entry, Repetitions, expand_macros
+from lineage.readers.domain.domain_keys import Fields
+from lineage.readers.yaml import Value
+from lineage.readers.yaml.key_schema import name_in
 from lineage.sql.trees import cast, size
 
 _SLOT = "{column_name}"
@@ -84,7 +85,7 @@ def _pick(entry: Entry, repetitions: Repetitions) -> Pick:
         fix = "write candidate columns, or SQL in parentheses"
         raise fault("a federation cannot have this kind of source", at, fix)
     if len(sources) == 1 and sources[0].text().lstrip().startswith("("):
-        sql = fragments.expression(sources[0].sql(), sources[0].text_location)
+        sql = sql_fragments.expression(sources[0].sql(), sources[0].text_location)
         return Pick(column, at, sql=sql)
     for source in sources:
         if re.search(r"[(']|::|\|\|", source.text()):
@@ -106,7 +107,7 @@ def _pick(entry: Entry, repetitions: Repetitions) -> Pick:
 def _cast(template: Value) -> exp.Expr:
     # A cast is a Python format string, in which a doubled brace is one brace.
     text = template.sql().replace("{{", "{").replace("}}", "}")
-    return fragments.expression(text, template.text_location, _SLOT)
+    return sql_fragments.expression(text, template.text_location, _SLOT)
 
 
 def federate(
@@ -121,12 +122,12 @@ def federate(
             faults.add(*error.diagnostics)
             values = [_null(pick, tables) for _ in tables]
         columns.append(
-            [fragments.output(v, pick.column.name, pick.column.location) for v in values]
+            [sql_fragments.output(v, pick.column.name, pick.column.location) for v in values]
         )
     branches: list[exp.Query] = [
         exp.Select(
             expressions=outputs,
-            from_=exp.From(this=fragments.table(table.schema or "public", table.relation, at)),
+            from_=exp.From(this=sql_fragments.table(table.schema or "public", table.relation, at)),
         )
         for table, *outputs in zip(tables, *columns, strict=True)
     ]
@@ -164,7 +165,7 @@ def _value(name: str, pick: Pick, table: Table) -> exp.Expr | None:
     if not found:
         return None
     if found[0] in pick.arrays:
-        return exp.Array(expressions=[fragments.column(part, pick.at) for part in found[0]])
+        return exp.Array(expressions=[sql_fragments.column(part, pick.at) for part in found[0]])
     return _converted(name, pick, table, table.by_name[found[0][0]])
 
 
@@ -175,7 +176,7 @@ def _found(pick: Pick, table: Table) -> list[tuple[str, ...]]:
 
 
 def _converted(name: str, pick: Pick, table: Table, source: Column) -> exp.Expr:
-    value: exp.Expr = fragments.column(source.name, pick.at)
+    value: exp.Expr = sql_fragments.column(source.name, pick.at)
     datatype = source.stored_type or source.type or DataType("unknown")
     type_name = _CATALOG_NAMES.get(datatype.name, datatype.name)
     if not pick.casts or type_name == pick.written_type:
@@ -189,7 +190,7 @@ def _converted(name: str, pick: Pick, table: Table, source: Column) -> exp.Expr:
         )
     if datatype.is_text:
         value = exp.Nullif(this=exp.Trim(this=value), expression=exp.Literal.string(""))
-    return fragments.fill(template.copy(), _SLOT, value)
+    return sql_fragments.fill(template.copy(), _SLOT, value)
 
 
 def _null(pick: Pick, tables: Sequence[Table]) -> exp.Expr:
@@ -226,3 +227,46 @@ def holds_default(pick: Pick, tables: Sequence[Table]) -> bool:
     """Whether a stored table fills this column itself, as it does `quality`."""
     named_only = pick.candidates == (pick.column.name,) and not pick.arrays
     return bool(pick.column.default) and named_only and not any(_found(pick, t) for t in tables)
+
+
+def is_federation(create: Fields) -> bool:
+    if "from" not in create:
+        return False
+    return create["from"].tag == "seq" or bool(re.fullmatch(r"[^\s(]*\*\S*", create.text("from")))
+
+
+def matching_tables(
+    create: Fields, schema: str | None, names: Collection[str], diagnostics: Diagnostics
+) -> list[str]:
+    """Those of `names` that `from` matches and `exclude` does not, in alphabetical order."""
+    patterns = {pattern: _matches(pattern, schema, names) for pattern in create.each("from")}
+    matches = {name for found in patterns.values() for name in found}
+    for pattern in create.each("exclude"):
+        matches -= set(_matches(pattern, "*", matches)) | set(_matches(pattern, None, matches))
+    if not matches:
+        written = ", ".join(pattern.text() for pattern in patterns)
+        fix = did_you_mean(written, names, "correct the patterns, or add the tables' model with -m")
+        if any(patterns.values()):
+            fix = '"exclude" leaves out every match; shorten it'
+        raise fault(f'no table matches "{written}"', create["from"].location, fix)
+    for pattern, found in patterns.items():
+        if not found and "*" not in pattern.text():
+            fix = did_you_mean(
+                pattern.text(),
+                names,
+                "add its model with -m, or end the name with * if it may be missing",
+            )
+            diagnostics.warn(f'no table is named "{pattern.text()}"', pattern.location, fix)
+    return sorted(matches)
+
+
+def _matches(pattern: Value, own_schema: str | None, names: Collection[str]) -> list[str]:
+    """A pattern without a schema looks in the domain's, then the default one, then all others."""
+    schema, relation = sql_fragments.schema_and_relation(name_in(pattern))
+    for place in [schema] if schema else [own_schema, None, "*"]:
+        whole = table_name(place, relation)
+        escaped = "*".join(map(glob.escape, whole.split("*")))
+        match = re.compile(fnmatch.translate(escaped), re.IGNORECASE).match
+        if found := [name for name in names if match(name) and ("." in name) == ("." in whole)]:
+            return found
+    return []

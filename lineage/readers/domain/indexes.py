@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import chain, count
 
 from lineage.model import Column, Diagnostics, Index, Table, TableKind, fault
-from lineage.readers.domain.columns import Entry
-from lineage.readers.domain.fields import Fields, read_fields
-from lineage.readers.shapes import name_in
-from lineage.readers.yaml_document import Value
+from lineage.readers.domain.column_definitions import Entry
+from lineage.readers.domain.domain_keys import Fields, read_fields
+from lineage.readers.yaml import Value
+from lineage.readers.yaml.key_schema import name_in
 
 _USUAL_KEY = re.compile(
     r"date|date_local|fips.*|monitor|name|state|st_abbrev|year|zip|.*code|.*\.(date|name|type)"

@@ -1,26 +1,132 @@
-"""Marts: an entity, widened by the rows that it refers to and by the grains of its dates."""
+"""Metrics, and marts: an entity widened by the rows that it refers to and by its dates' grains."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import Column, DataType, Layer, Location, Table, did_you_mean
+from lineage.model import Column, DataType, Diagnostics, Layer, Location, Table, did_you_mean
 from lineage.model.datatype import BOOLEAN
-from lineage.model.measures import Mart
+from lineage.model.error_classes import (
+    GuardrailError,
+    MissingReference,
+    SpecParseError,
+    TypeCheckError,
+)
+from lineage.model.measures import Mart, Metric
 from lineage.model.quality import FILE, RECORD, Audit
-from lineage.model.refusals import GuardrailError, MissingReference
-from lineage.readers.entities import scorecard
-from lineage.readers.entities.drafts import Draft, Relationship, partition_column
-from lineage.readers.entities.judgements import generated_name
-from lineage.readers.entities.metrics import Metrics, with_ratios
-from lineage.readers.entities.specs import Spec, require_joinable
-from lineage.readers.entities.types import DATE, JSON, TIMESTAMP
-from lineage.readers.shapes import Entries, Word
+from lineage.readers.entities import quality_mart
+from lineage.readers.entities.entity_rules import generated_name
+from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP
+from lineage.readers.entities.quality_mart import RESERVED_METRICS
+from lineage.readers.entities.specs import (
+    Draft,
+    Relationship,
+    Spec,
+    claim,
+    partition_column,
+    require_joinable,
+)
+from lineage.readers.entities.user_expressions import read_expression, type_in
+from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql import trees
 from lineage.sql.trees import column, columns, count_rows, equals, is_set, select, sql
+
+_SIDES = ("numerator", "denominator")
+
+
+class Measured(NamedTuple):
+    metric: Metric
+    grain: Draft
+
+
+Metrics = dict[str, Measured | None]
+
+
+def read_metrics(documents: list[Entries], spec: Spec, diagnostics: Diagnostics) -> Metrics:
+    found: Metrics = {}
+    claimed: dict[Word, Entries] = {}
+    for name, given in (pair for document in documents for pair in document["metrics"].items()):
+        with diagnostics.collecting():
+            claim("metric", name, found)
+            if name in RESERVED_METRICS:
+                message = f'"{name}" is a metric of the quality mart'
+                raise GuardrailError.of(message, name.at, "give yours another name")
+            if given and given.is_whole:
+                claimed[name] = given
+    for name, given in sorted(claimed.items(), key=lambda pair: "ratio" in pair[1]):
+        with diagnostics.collecting():
+            for other in given.get("requires_metrics", ()):
+                spec.find("metric", other, dict.fromkeys(found, True))
+            is_additive = given["additivity"] == "additive"
+            found[name] = (
+                _additive(name, given, spec) if is_additive else _ratio(name, given, spec, found)
+            )
+    return found
+
+
+def _require_keys(name: Word, given: Entries, wanted: list[str], barred: list[str]) -> None:
+    missing = [key for key in wanted if key not in given]
+    extra = [key for key in barred if key in given]
+    if missing or extra:
+        message = f"{name} {'lacks' if missing else 'cannot have'} {', '.join(missing or extra)}"
+        fix = "give an additive metric grain, agg and expr; give any other a ratio"
+        raise SpecParseError.of(message, name.at, fix)
+
+
+def _additive(name: Word, given: Entries, spec: Spec) -> Measured:
+    measured = [] if given.get("agg") == "count" else ["expr"]
+    _require_keys(name, given, ["agg", "grain", *measured], barred=["ratio"])
+    draft, tree = spec.built(given["grain"]), None
+    if "expr" in given:
+        tree = read_expression(given["expr"], draft, is_rule=False)
+        kind = type_in(tree, draft)
+        is_number = not kind or kind.is_integer or kind.is_float or kind.name == "numeric"
+        is_ordered = not kind or kind.name not in ("boolean", "json")
+        if not {"sum": is_number, "count": True}.get(given["agg"], is_ordered):
+            message = f"{given['agg']} cannot take a value of the type {kind}"
+            raise TypeCheckError.of(message, given["expr"].at, "measure a number, or count")
+    formula = f"{given['agg']}({tree.sql('postgres', comments=False) if tree else '*'})"
+    settings = (("grain", str(draft.name)), ("formula", formula))
+    text = given.get("description", "")
+    return Measured(Metric(str(name), name.at, text, given["agg"], tree, None, settings), draft)
+
+
+def _ratio(name: Word, given: Entries, spec: Spec, found: Metrics) -> Measured:
+    _require_keys(name, given, ["ratio"], barred=["agg", "expr"])
+    over, under = (spec.find("metric", given["ratio"][side], found) for side in _SIDES)
+    grain = spec.entity(given["grain"]) if "grain" in given else over.grain
+    if over.metric.ratio or under.metric.ratio or not over.grain is under.grain is grain:
+        message = f"{name} must divide two additive metrics of its own grain"
+        raise GuardrailError.of(message, name.at, f"define both on {grain.name}")
+    ratio = over.metric.name, under.metric.name
+    settings = (("grain", str(grain.name)), ("formula", " / ".join(ratio)))
+    text = given.get("description", "")
+    return Measured(Metric(str(name), name.at, text, ratio=ratio, settings=settings), grain)
+
+
+def with_ratios(names: Iterable[str], metrics: Metrics) -> tuple[str, ...]:
+    """These metrics, the parts of the ratios among them, and every ratio of those."""
+    known = {name: one.metric for name, one in metrics.items() if one}
+    parts = {part for name in names for part in known[name].ratio or (name,)}
+    return tuple(name for name, one in known.items() if parts.issuperset(one.ratio or (name,)))
+
+
+def entity_marts(metrics: Metrics) -> Iterator[Mart]:
+    """An entity answers for its own metrics when no mart can."""
+    by_grain: dict[str, list[Measured]] = {}
+    for one in filter(None, metrics.values()):
+        by_grain.setdefault(one.grain.table, []).append(one)
+    for table, measured in by_grain.items():
+        draft = measured[0].grain
+        measures = tuple(one.metric.name for one in measured)
+        dimensions = tuple(name for name, kind in draft.mapped.items() if kind != JSON)
+        yield Mart(table, table, draft.at, measures, dimensions, is_declared=False)
 
 
 def read_mart(name: Word, given: Entries, spec: Spec, metrics: Metrics) -> tuple[Mart, Table]:
     """Raises LineageError."""
-    if name in (scorecard.NAME, f"{scorecard.NAME}_history"):
+    if name in (quality_mart.NAME, f"{quality_mart.NAME}_history"):
         message = f'"{name}" is the name of a table of the quality mart'
         raise GuardrailError.of(message, name.at, "give yours another name")
     base = spec.built(given["base"])
@@ -131,7 +237,7 @@ class _Wide:
         if source.declared_type not in (DATE, TIMESTAMP):
             fix = "name a date or a timestamp"
             raise GuardrailError.of(f'"{source.name}" is not a date', step["date"].at, fix)
-        for name, value in scorecard.by_grain(step["role"], self.values[source.name]).items():
+        for name, value in quality_mart.by_grain(step["role"], self.values[source.name]).items():
             text = f"The start of the {name.rpartition('_')[2]} of {source.name}."
             self._add(name, value, DATE, step.at, text)
         self.settings.append((f"role {step['role']}", source.name))

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import Column, Layer, Table
+from lineage.model.error_classes import GuardrailError
 from lineage.model.quality import FILE, RECORD, Audit, Disposition, Reconciliation
-from lineage.model.refusals import GuardrailError
-from lineage.readers.entities import types
-from lineage.readers.entities.drafts import Draft
-from lineage.readers.entities.specs import Spec
-from lineage.readers.shapes import Entries, Word
+from lineage.readers.entities import field_types
+from lineage.readers.entities.specs import Draft, Spec
+from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql import trees
 from lineage.sql.nodes import union_all
 from lineage.sql.trees import column, columns, select, sql
@@ -54,7 +53,7 @@ def read_check(given: Entries, spec: Spec) -> tuple[Reconciliation, Table]:
     if name in (one.rule.name for one in left.draft.judgements):
         message = f'{left.draft.name} already has a rule called "{name}"'
         raise GuardrailError.of(message, given["name"].at, "give the check another name")
-    disposition, tolerance = Disposition(given["on_fail"]), types.number(given["tolerance"])
+    disposition, tolerance = Disposition(given["on_fail"]), field_types.number(given["tolerance"])
     settings = (
         ("left", str(left)),
         ("right", str(right)),
@@ -76,7 +75,7 @@ def read_check(given: Entries, spec: Spec) -> tuple[Reconciliation, Table]:
         f"{name}__reconcile",
         given.at,
         columns=tuple(Column(n, given.at, description=text) for n, text in _DESCRIPTIONS.items()),
-        query=_comparison(left, right, types.number_node(tolerance)),
+        query=_comparison(left, right, field_types.number_node(tolerance)),
         audits=(audit,),
         layer=Layer.SILVER,
         description=f"Compares {left} with {right}.",
@@ -96,7 +95,7 @@ def _side(written: Word, spec: Spec) -> _Side:
     draft = spec.built(Word.placed(found["entity"], written.at))
     named = re.findall(r"\w+", found["keys"]) if how else draft.key
     value, *keys = (draft.column(name, written.at) for name in (found["column"], *named))
-    if how != "count" and types.family(draft.types[value]) not in ("int", "decimal"):
+    if how != "count" and field_types.family(draft.types[value]) not in ("int", "decimal"):
         message = f"{draft.name}.{value} is not a number, so it has no difference"
         raise GuardrailError.of(message, written.at, "compare numbers, or count it")
     return _Side(draft, how, value, tuple(dict.fromkeys(keys)))
@@ -110,7 +109,7 @@ def _check_keys(left: _Side, right: _Side, given: Entries) -> None:
             "group both by the same names",
         )
     for name in left.keys:
-        families = {types.family(side.draft.types[name]) for side in (left, right)}
+        families = {field_types.family(side.draft.types[name]) for side in (left, right)}
         if len(families) > 1 or "variant" in families or name in _DESCRIPTIONS:
             fix = (
                 f"give it one type on both sides, and a name other than {', '.join(_DESCRIPTIONS)}"

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 
 from lineage.model import LineageError
-from lineage.model.refusals import SpecParseError
-from lineage.readers.shapes import Word
+from lineage.model.error_classes import SpecParseError
+from lineage.readers.yaml.key_schema import Word
 
 _REPEAT = r"[*+?]|\{[0-9]+(?:,[0-9]*)?\}"
 _TOKEN = re.compile(

@@ -8,17 +8,16 @@ from sqlglot import exp
 
 from lineage.model import DataType, Diagnostics, Location, did_you_mean
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
-from lineage.model.refusals import SpecParseError, TypeCheckError, UnknownTransformError
-from lineage.model.wording import counted
-from lineage.readers import shapes
-from lineage.readers.entities import casts, types
-from lineage.readers.entities.moments import parse_moment
+from lineage.model.diagnostics import counted
+from lineage.model.error_classes import SpecParseError, TypeCheckError, UnknownTransformError
+from lineage.readers.entities import field_types
+from lineage.readers.entities.date_formats import parse_moment
+from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP
 from lineage.readers.entities.regexes import escaped, extracting
-from lineage.readers.entities.types import DATE, JSON, TIMESTAMP
-from lineage.readers.shapes import Shape, Word
-from lineage.readers.yaml_document import Value
+from lineage.readers.yaml import Value, key_schema
+from lineage.readers.yaml.key_schema import Shape, Word
 from lineage.sql.trees import cast, literal, sql, try_cast
-from lineage.sql.zones import zones
+from lineage.sql.types.builtin_functions import zones
 
 
 class Typed(NamedTuple):
@@ -79,8 +78,8 @@ def _converted(to: DataType, templates: Mapping[str, str], x: Input) -> Typed:
     if x.type == to:
         return Typed(x.tree, to)
     if x.type == TEXT:
-        return Typed(casts.from_text(x.tree, to), to, may_fail=True)
-    if template := templates.get(types.family(x.type)):
+        return Typed(field_types.from_text(x.tree, to), to, may_fail=True)
+    if template := templates.get(field_types.family(x.type)):
         return Typed(sql(template, x=x.tree), to, may_fail="TRY_CAST" in template)
     return Typed(try_cast(x.tree.copy(), to), to, may_fail=True)
 
@@ -111,14 +110,14 @@ def _to_utc(x: Input, zone: Word) -> Typed:
 def _with_literal(template: str) -> Callable[..., Typed]:
     def apply(x: Input, word: Word) -> Typed:
         if x.type == JSON:
-            text = sql(template, x=casts.compact(x.tree), value=types.json_text(word))
+            text = sql(template, x=field_types.compact(x.tree), value=field_types.json_text(word))
             return Typed(cast(text, JSON), JSON)
-        value = types.constant(word, x.type)
+        value = field_types.constant(word, x.type)
         if x.type.sizes:
             precision, scale = x.type.sizes
             whole, _, places = word.lstrip("+-0").partition(".")
             if len(whole) > precision - scale or len(places.rstrip("0")) > scale:
-                raise types.misfit(word, x.type)
+                raise field_types.misfit(word, x.type)
             value = cast(value, x.type)
         return Typed(sql(template, x=x.tree, value=value), x.type)
 
@@ -126,19 +125,19 @@ def _with_literal(template: str) -> Callable[..., Typed]:
 
 
 def _json_path(x: Input, path: Word) -> Typed:
-    found = casts.member(x.tree, path.split(".")[1:])
-    return Typed(cast(casts.compact(found), JSON), JSON)
+    found = field_types.member(x.tree, path.split(".")[1:])
+    return Typed(cast(field_types.compact(found), JSON), JSON)
 
 
 def _scaled(operator: str) -> Callable[..., Typed]:
     def apply(x: Input, word: Word) -> Typed:
-        factor = types.number(word)
+        factor = field_types.number(word)
         if operator == "/" and not factor:
             raise TypeCheckError.of("this divides by zero", word.at, "divide by another number")
         places = len(word.partition(".")[2])
         digits = max(places, len(factor.as_tuple().digits))
-        to = types.decimal(x.type.sizes[0] + digits, x.type.sizes[1] + places, word.at)
-        value = sql(f"x {operator} factor", x=x.tree, factor=types.number_node(factor))
+        to = field_types.decimal(x.type.sizes[0] + digits, x.type.sizes[1] + places, word.at)
+        value = sql(f"x {operator} factor", x=x.tree, factor=field_types.number_node(factor))
         if operator == "*":
             return Typed(cast(value, to), to)
         return Typed(try_cast(value, to), to, may_fail=True)
@@ -150,7 +149,7 @@ def _round(x: Input, digits: int) -> Typed:
     if x.type == BIGINT:
         return Typed(x.tree, BIGINT)
     precision, scale = x.type.sizes
-    to = types.decimal(max(precision - scale + digits, 1), digits, x.at)
+    to = field_types.decimal(max(precision - scale + digits, 1), digits, x.at)
     return Typed(try_cast(sql("round(x, n)", x=x.tree, n=digits), to), to, may_fail=True)
 
 
@@ -160,12 +159,16 @@ def _abs(x: Input) -> Typed:
     return Typed(cast(sql("abs(x)", x=x.tree), x.type), x.type)
 
 
-PATH = shapes.text(r"\$(?:\.[^.\[\]*\s][^.\[\]*]*)+", "a path such as $.column or $.column.member")
+PATH = key_schema.text(
+    r"\$(?:\.[^.\[\]*\s][^.\[\]*]*)+", "a path such as $.column or $.column.member"
+)
 _ANY = "string int bool date timestamp decimal variant"
-_WORD = shapes.exact(shapes.SCALAR)
-_FILLED = shapes.text("(?s).+")
-_NUMBER = shapes.exact(shapes.text(rf"(?=.{{1,38}}$){types.NUMBER}", 'a number, such as "0.01"'))
-_DIGITS = shapes.whole(0, 999)
+_WORD = key_schema.exact(key_schema.SCALAR)
+_FILLED = key_schema.text("(?s).+")
+_NUMBER = key_schema.exact(
+    key_schema.text(rf"(?=.{{1,38}}$){field_types.NUMBER}", 'a number, such as "0.01"')
+)
+_DIGITS = key_schema.whole(0, 999)
 
 TRANSFORMS: Mapping[str, Transform] = {
     "trim": Transform("string", _text("btrim(x)")),
@@ -174,7 +177,7 @@ TRANSFORMS: Mapping[str, Transform] = {
     "split_part": Transform(
         "string",
         _text("split_part(x, delimiter, n)", "delimiter", "n"),
-        (_FILLED, shapes.whole(1)),
+        (_FILLED, key_schema.whole(1)),
         nullifies=True,
         extracts=True,
     ),
@@ -185,18 +188,18 @@ TRANSFORMS: Mapping[str, Transform] = {
     "strip_suffix": Transform("string", _strip("{}$"), (_WORD,)),
     "concat": Transform("string", _text("x || suffix", "suffix"), (_WORD,)),
     "enum_map": Transform("string", _enum_map, (_WORD, _WORD), repeats=True),
-    "to_string": Transform(_ANY, lambda x: Typed(casts.to_text(x.tree, x.type), TEXT)),
+    "to_string": Transform(_ANY, lambda x: Typed(field_types.to_text(x.tree, x.type), TEXT)),
     "to_int": Transform("string int decimal bool", lambda x: _converted(BIGINT, _TO_INT, x)),
     "to_decimal": Transform(
         "string int decimal",
-        lambda x, precision, scale: _converted(types.decimal(precision, scale, x.at), {}, x),
-        (shapes.whole(1, 999), _DIGITS),
+        lambda x, precision, scale: _converted(field_types.decimal(precision, scale, x.at), {}, x),
+        (key_schema.whole(1, 999), _DIGITS),
     ),
     "to_bool": Transform("string int bool", lambda x: _converted(BOOLEAN, {"int": "x <> 0"}, x)),
-    "parse_date": Transform("string", _parse(DATE, ISO8601=casts.iso_date), (_FILLED,)),
+    "parse_date": Transform("string", _parse(DATE, ISO8601=field_types.iso_date), (_FILLED,)),
     "parse_ts": Transform(
         "string",
-        _parse(TIMESTAMP, ISO8601=casts.iso_local, ISO8601_INSTANT=casts.iso_instant),
+        _parse(TIMESTAMP, ISO8601=field_types.iso_local, ISO8601_INSTANT=field_types.iso_instant),
         (_FILLED,),
     ),
     "to_utc": Transform("timestamp", _to_utc, (_FILLED,)),
@@ -246,7 +249,7 @@ def _read_step(value: Value, diagnostics: Diagnostics) -> Step:
     return Step(name, tuple(read))
 
 
-def _step_schema(transform: Transform) -> shapes.Schema:
+def _step_schema(transform: Transform) -> key_schema.Schema:
     listed = [shape.schema for shape in transform.arguments]
     if transform.repeats:
         return {"type": "array", "items": listed[0], "minItems": len(listed)}

@@ -5,15 +5,14 @@ from pathlib import PurePath
 
 from lineage.model import Diagnostics, LineageError, Location, did_you_mean
 from lineage.readers.definitions import Definitions, SourceFile
-from lineage.readers.sql.blocks import Blocks
-from lineage.readers.sql.closing import Closing, keep_tables_read, pin_later_tables
 from lineage.readers.sql.cursor import Cursor
-from lineage.readers.sql.dispatch import read_statement
-from lineage.readers.sql.lowering import add_tables
-from lineage.readers.sql.mentions import TAKES_SQL
+from lineage.readers.sql.dispatch import Blocks, read_statement
+from lineage.readers.sql.finish_gaps import Closing, keep_tables_read, pin_later_tables
+from lineage.readers.sql.finish_tables import add_tables
+from lineage.readers.sql.names_in_code import TAKES_SQL
 from lineage.readers.sql.partitions import define_partitions
 from lineage.readers.sql.script import Reference, Script
-from lineage.readers.sql.splitting import INCLUDE, statements
+from lineage.readers.sql.split_script import INCLUDE, statements
 from lineage.readers.sql.unfollowed import note_error, note_include, note_sql_in_text
 from lineage.readers.sql.variables import Variables
 

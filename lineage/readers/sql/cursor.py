@@ -13,9 +13,9 @@ from sqlglot.tokenizer_core import Token, TokenType
 from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
 from lineage.sql.names import CASED_TABLE_DIALECTS
-from lineage.sql.normalizing import star_as_name
-from lineage.sql.parsing import as_query, parse_tokens, parse_type
-from lineage.sql.tokens.editing import BRACKETS, STRINGS, name_in, word_at, written
+from lineage.sql.parse.normalize import star_as_name
+from lineage.sql.parse.parser import as_query, parse_tokens, parse_type
+from lineage.sql.parse.tokens import BRACKETS, STRINGS, name_in, word_at, written
 
 _GENERIC_TYPES = {"ARRAY", "MAP", "RANGE", "STRUCT", "TABLE"}
 

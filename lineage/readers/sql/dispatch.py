@@ -7,24 +7,28 @@ from contextlib import suppress
 from sqlglot import TokenType
 
 from lineage.model import LineageError, did_you_mean, fault
-from lineage.readers.sql.altering import RELATIONS, alter_relation, comment_on
-from lineage.readers.sql.closing import CATALOG
-from lineage.readers.sql.constraining import alter_index, create_index, drop_indexes
-from lineage.readers.sql.creating import create_relation, drop_relations
+from lineage.readers.sql.alter_table import RELATIONS, alter_relation, comment_on
+from lineage.readers.sql.create_function import alter_function, create_function, quoted_statements
+from lineage.readers.sql.create_table import create_relation, drop_relations
+from lineage.readers.sql.create_type import alter_type, create_type
 from lineage.readers.sql.cursor import Cursor, phrases
-from lineage.readers.sql.functions import alter_function, create_function, quoted_statements
-from lineage.readers.sql.inserting import empty, insert, query_statement, truncate
+from lineage.readers.sql.finish_gaps import CATALOG
+from lineage.readers.sql.insert import empty, insert, query_statement, truncate
 from lineage.readers.sql.script import Script
-from lineage.readers.sql.splitting import RUN_RESULT
+from lineage.readers.sql.split_script import RUN_RESULT
+from lineage.readers.sql.table_constraints import alter_index, create_index, drop_indexes
 from lineage.readers.sql.unfollowed import (
+    Unfollowed,
+    code_of,
     not_followed,
+    note,
     note_routine,
     note_trigger,
     read_search_path,
+    unfollowed_gap,
 )
-from lineage.readers.sql.usertypes import alter_type, create_type
 from lineage.readers.sql.variables import SET_WORDS, read_assignment, read_declaration
-from lineage.sql.tokens.editing import like, places, word_at
+from lineage.sql.parse.tokens import like, places, word_at
 
 Reader = Callable[[Cursor, Script], None]
 
@@ -319,3 +323,48 @@ _READERS: dict[str, Reader] = {
     "BEGIN": _begin,
     **dict.fromkeys(["SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "("], query_statement),
 }
+
+
+_BLOCKS = ("CASE", "FOR", "IF", "LOOP", "REPEAT", "WHILE")
+
+
+class Blocks:
+    """The control flow and the transactions of one file."""
+
+    def __init__(self, script: Script) -> None:
+        self._script = script
+        self._statements: list[Cursor] = []
+        self._open: list[tuple[str, Unfollowed, int]] = []
+        self._last_closed: tuple[str, Unfollowed, int] | None = None
+        self._transaction: int | None = None
+
+    def add(self, statement: Cursor) -> None:
+        """Call it once the statement has been read."""
+        cursor, script = statement.part(0, len(statement.tokens)), self._script
+        self._statements.append(statement)
+        while cursor.take("BEGIN TRANSACTION", "BEGIN", "START"):
+            self._transaction = len(self._statements) - 1
+        word, after = cursor.peek(), cursor.peek(1)
+        in_handler = self._open and self._open[-1][0] == "EXCEPTION"
+        if word in (*_BLOCKS, "EXCEPTION") and script.unfollowed:
+            self._open.append((word, script.unfollowed[-1], len(self._statements)))
+        elif word == "END" and (after in _BLOCKS or in_handler):
+            self._close()
+        elif word in ("ROLLBACK", "ABORT") and self._transaction is not None and not self._open:
+            fix = "take out the statements that it undoes"
+            gap = unfollowed_gap(word, statement.start, fix)
+            undone = note(gap, code_of(statement, script), script)
+            undone.needs_writes = True
+            self._include(undone, self._transaction)
+        if word in ("ABORT", "COMMIT", "END", "ROLLBACK") and after != "TO":
+            self._transaction = None
+
+    def _close(self) -> None:
+        """One statement may open several blocks, as in `IF a THEN IF b THEN`."""
+        self._last_closed = self._open.pop() if self._open else self._last_closed
+        if self._last_closed:
+            self._include(*self._last_closed[1:])
+
+    def _include(self, unfollowed: Unfollowed, first: int) -> None:
+        for statement in self._statements[first:]:
+            unfollowed.add(code_of(statement, self._script), self._script)

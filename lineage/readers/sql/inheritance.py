@@ -10,8 +10,8 @@ from lineage.model import UNKNOWN_COLUMNS, Function, TableKind
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.quality import FILE, RECORD
 from lineage.model.table import HIDDEN_OUTPUTS
+from lineage.readers.sql.column_edits import in_place_of
 from lineage.readers.sql.cursor import Name
-from lineage.readers.sql.edits import in_place_of
 from lineage.readers.sql.script import Draft, Reference, Script
 from lineage.sql.names import identifier, table_references
 from lineage.sql.nodes import union_all

@@ -12,7 +12,7 @@ from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.variables import Variables
 from lineage.sql.names import DEFAULT_SCHEMAS, table_key, table_references
-from lineage.sql.nesting import is_shallow, too_deep
+from lineage.sql.parse.depth_limits import is_shallow, too_deep
 
 if TYPE_CHECKING:
     from lineage.readers.sql.unfollowed import Code, Unfollowed

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from lineage.model import Diagnostic, Function, Gap, Location
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.mentions import (
+from lineage.readers.sql.names_in_code import (
     TAKES_SQL,
     Mentions,
     every_name,

@@ -7,8 +7,8 @@ from sqlglot.tokenizer_core import TokenType
 
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.sql.names import identifier, table_references
-from lineage.sql.nesting import is_shallow
-from lineage.sql.tokens.editing import Tokens, like, word_at, written
+from lineage.sql.parse.depth_limits import is_shallow
+from lineage.sql.parse.tokens import Tokens, like, word_at, written
 
 SET_WORDS = {
     "bigquery": (),

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
 
+from lineage.db import open_database
 from lineage.model import Project
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
-from lineage.runtime.engines import open_database
-from lineage.runtime.externals import described
+from lineage.runtime.external_tables import described
 
 NULL_GROUP_KEY = "NULL GROUP KEY"
 ENCODING = "encoding"

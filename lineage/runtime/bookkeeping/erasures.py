@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 
+from lineage.db import open_database
 from lineage.model import LineageError, Project, fault
 from lineage.runtime.bookkeeping.ledger import ErasureEntry, Ledger
-from lineage.runtime.bookkeeping.relation_shapes import note_shapes
-from lineage.runtime.engines import open_database
+from lineage.runtime.bookkeeping.outside_edits import note_shapes
 
 _IN_BRONZE = "purged rows in Bronze"
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from sqlglot import exp
 
 from lineage.compiler.dependencies import checksum, inputs, is_defined_as, upstream
-from lineage.compiler.incoming import Incoming
+from lineage.compiler.incoming_rows import Incoming
+from lineage.db import Engine, EngineError
 from lineage.model import Project, Table, TableKind, fault
 from lineage.runtime.bookkeeping.ledger import Ledger, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import drift, excused, has_updates
-from lineage.runtime.engines import Engine, EngineError
 from lineage.sql.names import table_node
 
 

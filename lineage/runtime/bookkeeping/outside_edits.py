@@ -7,13 +7,16 @@ our own changes without a look at the other rows, and so keeps the mark of anyon
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike
 from typing import NamedTuple
 
+from lineage.compiler.dependencies import checksum
 from lineage.compiler.statements import Statements
+from lineage.db import Engine, Relation, open_database
+from lineage.db.engine import EMPTY_MARK
 from lineage.model import Location, fault
-from lineage.model.wording import counted
+from lineage.model.diagnostics import counted
 from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger
-from lineage.runtime.engines.base import EMPTY_MARK
 
 _EXCUSED = "excused rows"
 """The kind of entry that counts the purged or replayed rows that a Bronze table may lack."""
@@ -145,3 +148,41 @@ def _noted(ledger: Ledger, name: str) -> _Seal | None:
 def _note(ledger: Ledger, name: str, known: _Seal) -> None:
     words = known if known.mark else known[:2]
     ledger.put(replace(ledger.tables[name], rows_hash=" ".join(map(str, words))))
+
+
+_UNSETTLED = "unsettled"
+"""In the place of the engine's version, until a view has been read back from the file."""
+
+
+def shape_of(engine: Engine, found: Relation, *, is_new: bool = False) -> str:
+    # The types of a DuckDB view's columns follow those of the tables that it reads.
+    columns = found.columns if found.kind == "table" else ()
+    lasting = checksum(found.kind, columns, found.has_comment)
+    version = _UNSETTLED if is_new and found.query and engine.respells_views else engine.version
+    return f"{lasting[:16]} {version} {checksum(found.query)[:16]}"
+
+
+def is_same(before: str, now: str) -> bool:
+    """Another version of the engine may print a view's query in another way."""
+    (lasting, version, _), (lasting_now, version_now, _) = before.split(), now.split()
+    return before == now or (lasting == lasting_now and version != version_now)
+
+
+def note_shapes(ledger: Ledger, *, is_new: bool) -> None:
+    """Describe again all that is still ours. `is_new` says that it is being written to a file."""
+    engine, relations = ledger.engine, ledger.engine.relations()
+    for entry in list(ledger.tables.values()):
+        found = relations.get(engine.key(entry.name))
+        if found and is_same(entry.shape, shape_of(engine, found)):
+            ledger.put(replace(entry, shape=shape_of(engine, found, is_new=is_new)))
+
+
+def has_unsettled(ledger: Ledger) -> bool:
+    return any(_UNSETTLED in entry.shape for entry in ledger.tables.values())
+
+
+def settle_shapes(db: str | PathLike[str]) -> None:
+    """The database must be closed. Raises LineageError."""
+    with open_database(db, write=True) as engine:
+        note_shapes(Ledger(engine), is_new=False)
+        engine.commit()

@@ -8,19 +8,18 @@ from sqlglot import exp
 
 from lineage.model import DataType, Derivation, EdgeKind, Read
 from lineage.sql.annotations import set_type
-from lineage.sql.builtins import is_builtin
-from lineage.sql.coercion import settled
-from lineage.sql.decimal_places import whole_number
-from lineage.sql.inference import infer
 from lineage.sql.names import call_name
-from lineage.sql.resolve.calls import call_value, resolve_call, takes_row
-from lineage.sql.resolve.lookup import at_position, find_column, find_row, whole_row
+from lineage.sql.resolve.find_column import at_position, find_column, find_row, whole_row
+from lineage.sql.resolve.function_bodies import call_value, resolve_call, takes_row
+from lineage.sql.resolve.operand_roles import is_aggregate, only_transforms, operands
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
-from lineage.sql.resolve.roles import is_aggregate, only_transforms, operands
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
 from lineage.sql.resolve.special_forms import SPECIAL_FORMS
 from lineage.sql.resolve.stars import all_columns, narrowed
 from lineage.sql.resolve.structs import kept_members, member, row_of
+from lineage.sql.types.builtin_functions import is_builtin
+from lineage.sql.types.coercion import settled, whole_number
+from lineage.sql.types.infer_type import infer
 
 _SAME, _CHANGED = EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION
 _OWN_RULES: tuple[type, ...] = (

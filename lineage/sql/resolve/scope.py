@@ -15,7 +15,7 @@ from lineage.sql.nodes import line_of
 from lineage.sql.resolve.relation import Field, Relation
 
 if TYPE_CHECKING:
-    from lineage.sql.catalog import Catalog
+    from lineage.sql.resolve.catalog import Catalog
 
 _MOST_ROUNDS = 1000
 

@@ -8,10 +8,10 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, fault
 from lineage.sql.annotations import set_type
-from lineage.sql.catalog import BUILT_IN_TYPES
 from lineage.sql.names import identifier
+from lineage.sql.resolve.catalog import BUILT_IN_TYPES
 from lineage.sql.resolve.expressions import value_of
-from lineage.sql.resolve.lookup import find_column, find_row, whole_row
+from lineage.sql.resolve.find_column import find_column, find_row, whole_row
 from lineage.sql.resolve.output_names import output_name
 from lineage.sql.resolve.relation import Field, unused_name
 from lineage.sql.resolve.scope import Scope, Slot

@@ -9,8 +9,8 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import DataType, EdgeKind, Read
+from lineage.sql.resolve.operand_roles import operands
 from lineage.sql.resolve.relation import Field, distinct, through, used_as
-from lineage.sql.resolve.roles import operands
 from lineage.sql.resolve.scope import Scope
 
 ValueOf = Callable[[exp.Expr, Scope], Field]

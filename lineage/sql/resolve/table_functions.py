@@ -7,12 +7,9 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind
 from lineage.model.datatype import BIGINT, INTEGER, TEXT
-from lineage.sql.builtins import SET_RETURNING
-from lineage.sql.builtins.overloads import overloads
-from lineage.sql.decimal_places import whole_number
 from lineage.sql.names import call_name, identifier
-from lineage.sql.resolve.calls import call_rows, call_value, resolve_call
 from lineage.sql.resolve.expressions import value_of
+from lineage.sql.resolve.function_bodies import call_rows, call_value, resolve_call
 from lineage.sql.resolve.output_names import output_name
 from lineage.sql.resolve.relation import (
     Field,
@@ -26,6 +23,8 @@ from lineage.sql.resolve.relation import (
 from lineage.sql.resolve.scope import Scope
 from lineage.sql.resolve.structs import member, members_of
 from lineage.sql.types import from_sqlglot
+from lineage.sql.types.builtin_functions import SET_RETURNING, overloads
+from lineage.sql.types.coercion import whole_number
 
 GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
 MAY_RETURN_SET = (*GENERATORS, exp.Unnest, exp.ExplodingGenerateSeries, exp.Anonymous)

@@ -9,7 +9,7 @@ import yaml
 
 from lineage.readers import load_project
 from lineage.readers.domain import json_schema
-from lineage.readers.domain.keys import OBJECTS
+from lineage.readers.domain.domain_keys import OBJECTS
 from tests.support import MODELS, ROOT, shared
 
 EXAMPLES = [MODELS / "climate", MODELS / "claims"]

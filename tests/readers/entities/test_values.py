@@ -11,7 +11,7 @@ import yaml
 
 from lineage import LineageError
 from lineage.readers import load_project
-from lineage.runtime.running import run
+from lineage.runtime.run import run
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import ask, contents
 

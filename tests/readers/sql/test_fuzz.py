@@ -6,7 +6,7 @@ from functools import cache, partial
 import pytest
 
 from lineage import LineageError, build_graph, load_project
-from lineage.graph.formats.json import render
+from lineage.graph.exports.json import render
 from lineage.readers import SQL_DIALECTS
 from tests.fuzzing import fuzz, mutate_text
 from tests.readers.sql import test_dump, test_partitions, test_scripts, test_statements

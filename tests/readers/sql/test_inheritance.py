@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from lineage import load_project, run, trace
-from lineage.runtime.engines import open_database
+from lineage.db import open_database
 from tests.clusters import local_spark
 from tests.runtime.warehouse import Warehouse, ask
 

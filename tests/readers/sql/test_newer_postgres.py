@@ -6,7 +6,7 @@ import pytest
 
 from lineage import load_project
 from lineage.model import Location
-from lineage.sql.parsing import parse_expression
+from lineage.sql.parse.parser import parse_expression
 from tests.sql.resolve.notation import lineage_of
 
 DUMP = Path(__file__).with_name("postgres18_dump.sql")

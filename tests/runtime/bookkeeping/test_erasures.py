@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lineage import LineageError, load_project, purge
-from lineage.runtime.engines import duckdb, postgres_vacuum
+from lineage.db import duckdb, postgres_vacuum
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import Warehouse, ask, connect, contents
 
@@ -91,7 +91,7 @@ def test_an_older_transaction_puts_the_erasure_off(
     house = Warehouse(tmp_path, postgres, cli)
     reject_only_in_the_journal(house)
     with connect(postgres) as other, monkeypatch.context() as patch:
-        patch.setattr("lineage.runtime.engines.postgres.PATIENCE", 0.2)
+        patch.setattr("lineage.db.postgres.PATIENCE", 0.2)
         if not is_listed:  # as a prepared one is not
             patch.setattr(postgres_vacuum, "_OLDER_TRANSACTION", "SELECT $1::text LIMIT 0")
         other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
@@ -202,7 +202,7 @@ def test_a_lock_on_the_journal_puts_the_erasure_off(tmp_path, postgres, cli, mon
     house = Warehouse(tmp_path, postgres, cli)
     reject_only_in_the_journal(house)
     with connect(postgres) as other, monkeypatch.context() as patch:
-        patch.setattr("lineage.runtime.engines.postgres.PATIENCE", 0.2)
+        patch.setattr("lineage.db.postgres.PATIENCE", 0.2)
         other.execute("BEGIN; LOCK silver.m__reject IN ACCESS SHARE MODE")
         with pytest.raises(LineageError, match="has a lock on silver"):
             purge(load_project(house.folder), postgres, now=datetime.max)

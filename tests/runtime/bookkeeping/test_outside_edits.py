@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lineage.runtime.engines import Engine
+from lineage.db import Engine
 from tests.runtime.warehouse import Warehouse, contents
 
 MODEL = """

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from lineage.compiler.targets import Target, compile_project
+from lineage.ingest import find_files
 from lineage.readers import load_project
-from lineage.runtime.files import find_files
+from lineage.targets import Target, compile_project
 from tests.runtime.warehouse import ask, connect, contents
 from tests.support import MODELS
 

@@ -60,8 +60,8 @@ def test_a_correction_takes_the_place_and_the_rejects_of_its_file(meters):
 def test_a_table_that_was_filled_in_byte_order_is_traced_so(meters, monkeypatch):
     meters.file("ms.csv", "id,x,_load_id\np,9,9\np,10,10\n")
     with monkeypatch.context() as released:
-        released.setattr("lineage.readers.entities.pipeline.natural_key", lambda text: text)
-        released.setattr("lineage.runtime.running.picks_rows", lambda table: False)
+        released.setattr("lineage.readers.entities.entity_queries.natural_key", lambda text: text)
+        released.setattr("lineage.runtime.run.picks_rows", lambda table: False)
         meters.run()
     for value, line in ((9, 2), (10, 3)):
         traced = meters.json("trace", "silver.m.x", "--where", f"x = {value}")

@@ -10,9 +10,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from lineage.readers import load_project
-from lineage.runtime.purging import purge
-from lineage.runtime.replaying import replay
-from lineage.runtime.running import run
+from lineage.runtime.purge import purge
+from lineage.runtime.replay import replay
+from lineage.runtime.run import run
 from tests.runtime.quality.plain_model import Plain, Row
 from tests.runtime.warehouse import connect
 

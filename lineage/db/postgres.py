@@ -1,0 +1,331 @@
+"""PostgreSQL, through psycopg.
+
+A pooler may give each transaction another session, and pass ours on to other clients. So every
+setting and lock ends with the transaction.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+from sqlglot import exp
+
+from lineage.compiler.abilities import JUDGED_SETTING
+from lineage.db.changes import Change
+from lineage.db.engine import EMPTY_MARK, Engine, EngineError, Row
+from lineage.db.postgres_vacuum import rewrite
+from lineage.model import fault
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+PATIENCE = 5.0
+"""The seconds for which another run is waited for, or whatever holds up an erasure."""
+_LOCK = int.from_bytes(b"lineage")
+_USUAL_PATH = "nullif(current_setting('search_path'), '')"
+_SETTINGS = f"""
+    SELECT set_config('search_path', concat_ws(', ', 'public', {_USUAL_PATH}), true);
+    SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, MDY';
+    SET LOCAL standard_conforming_strings = on; SET LOCAL extra_float_digits = 1;
+    SET LOCAL tcp_keepalives_idle = 60; SET LOCAL tcp_keepalives_interval = 10;
+    SET LOCAL client_min_messages = warning; SET LOCAL {JUDGED_SETTING} = 'on';
+    SELECT set_config(name, 'off', true) FROM pg_settings
+    WHERE name = 'row_security' AND source = 'default';
+    SELECT set_config(name, '500ms', true) FROM pg_settings
+    WHERE name = 'client_connection_check_interval' AND version() ~ 'linux'"""
+"""With row_security off, a query fails where a policy would hide rows from it."""
+_FORCED = """
+    SELECT oid::regclass::text, oid FROM pg_class, unnest($1::text[]) AS name
+    WHERE oid = to_regclass(name) AND relforcerowsecurity AND row_security_active(oid)
+    AND pg_has_role(relowner, 'USAGE')"""
+_KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
+"""In seconds. By the system's default, a connection that falls silent is waited on for hours."""
+_USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
+_FIXES: dict[type[psycopg.Error], str] = {
+    psycopg.errors.DependentObjectsStillExist: (
+        "lineage drops nothing that it did not create: drop that yourself, run again, "
+        "and then restore it"
+    ),
+    psycopg.errors.InsufficientPrivilege: "connect as a role that has this right",
+    psycopg.errors.LockNotAvailable: "run again when other clients have ended their transactions",
+    psycopg.errors.DiskFull: "free some space on the server, and run again",
+}
+_ROW_SECURITY_FIX = (
+    "connect as a role with BYPASSRLS; or, if the rows that this role sees are all that the model "
+    "should read, say so with ALTER ROLE ... SET row_security = on"
+)
+
+
+class PostgreSQL(Engine):
+    dialect = "postgres"
+    is_shared = True
+    keeps_old_bytes = True
+    has_roles = True
+
+    _RELATIONS = f"""
+        SELECT n.nspname, c.relname,
+            CASE c.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' ELSE 'table' END,
+            array_agg(a.attname::text ORDER BY a.attnum),
+            array_agg(format_type(a.atttypid, a.atttypmod) ORDER BY a.attnum),
+            CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) ELSE '' END,
+            obj_description(c.oid, 'pg_class') IS NOT NULL
+        FROM pg_class AS c
+        JOIN pg_namespace AS n ON n.oid = c.relnamespace
+        JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+        WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USER_SCHEMA}
+        GROUP BY n.nspname, c.relname, c.relkind, c.oid"""
+    _NAMES = f"""
+        SELECT n.nspname, c.relname
+        FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+        WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USER_SCHEMA}"""
+    _FUNCTIONS = f"""
+        SELECT n.nspname, p.proname
+        FROM pg_proc AS p JOIN pg_namespace AS n ON n.oid = p.pronamespace WHERE {_USER_SCHEMA}"""
+    _ATTACHED = f"""
+        SELECT n.nspname, c.relname, kind, name FROM (
+            SELECT indrelid, 'index', relname FROM pg_index JOIN pg_class ON oid = indexrelid
+            WHERE NOT indisprimary
+            UNION ALL SELECT tgrelid, 'trigger', tgname FROM pg_trigger WHERE NOT tgisinternal
+            UNION ALL SELECT polrelid, 'policy', polname FROM pg_policy
+            UNION ALL SELECT conrelid, 'constraint', conname FROM pg_constraint
+            WHERE contype IN ('c', 'f')
+            UNION ALL SELECT ev_class, 'rule', rulename FROM pg_rewrite WHERE rulename <> '_RETURN'
+            UNION ALL SELECT objoid, 'security label of', provider FROM pg_seclabel
+            WHERE classoid = 'pg_class'::regclass
+            UNION ALL SELECT prrelid, 'place in the publication', pubname
+            FROM pg_publication_rel JOIN pg_publication AS p ON p.oid = prpubid
+        ) AS attached (owner, kind, name)
+        JOIN pg_class AS c ON c.oid = owner
+        JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE {_USER_SCHEMA}"""
+    _ALL_COLUMNS = "t.*"
+
+    def __init__(self, connection: psycopg.Connection[Row], write: bool) -> None:
+        self._connection, self._writes = connection, write
+        self._mode = "" if write else "_shared"
+        self.unforced: dict[str, int] = {}
+        info = connection.info
+        self.version = str(info.server_version)
+        self.label = f"postgresql://{info.user}@{info.host}:{info.port}/{info.dbname}"
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
+        with self._translated():
+            self._connection.execute(sql.encode(), parameters or None)
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        with self._translated():
+            return self._connection.execute(sql.encode(), parameters or None).fetchall()
+
+    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], change: Change) -> None:
+        remaining = iter(batches)
+        first = next(remaining, None)
+        if first is None:
+            return
+        self.execute(staging(f"{name}_copy", name, first.schema))
+        command = f"COPY {name}_copy FROM STDIN (FORMAT csv)".encode()
+        with self._translated(), self._connection.cursor().copy(command) as copy:
+            for batch in chain([first], remaining):
+                copy.write(as_csv(batch))
+        self.apply(change)
+        self.execute(f"DROP VIEW {name}; DROP TABLE {name}_copy")
+
+    @contextmanager
+    def erasing(self, tables: Collection[str]) -> Iterator[None]:
+        """VACUUM refuses a transaction, so another run may come between."""
+        rewrite(self, tables, PATIENCE)
+        self.begin()
+        yield
+        self.commit()
+
+    def begin(self) -> None:
+        """Wait a little, since the server needs a moment to notice that a client was killed."""
+        with self._translated():
+            try:
+                self._connection.execute(
+                    f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{PATIENCE}s';"
+                    f"SELECT pg_advisory_xact_lock{self._mode}({_LOCK})"
+                )
+            except psycopg.errors.LockNotAvailable:
+                message = f"another run or trace is using {self.label}"
+                raise fault(message, fix="wait for it to end, and try again") from None
+        self._go_on()  # a reader's snapshot must be younger than the lock
+
+    def commit(self) -> None:
+        self.force_again()
+        super().commit()
+
+    def _go_on(self) -> None:
+        """The session holds the lock from one transaction to the next, within one message.
+
+        After an error in it a transaction is still open, so a pooler ends the session.
+        """
+        isolation = "" if self._writes else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;"
+        self.execute(f"""
+            SET CONSTRAINTS ALL IMMEDIATE; SELECT pg_advisory_lock{self._mode}({_LOCK});
+            COMMIT AND CHAIN; {isolation} SELECT pg_advisory_xact_lock{self._mode}({_LOCK});
+            SELECT pg_advisory_unlock{self._mode}({_LOCK}); {_SETTINGS}""")
+
+    def see_all_rows(self, tables: Collection[str]) -> None:
+        for name, oid in self.rows(_FORCED, [list(tables)]) if tables else ():
+            self.execute(f"ALTER TABLE {name} NO FORCE ROW LEVEL SECURITY")
+            self.unforced[name] = oid
+
+    def force_again(self) -> None:
+        """Undo `see_all_rows`, before any other client can notice."""
+        while self.unforced:
+            name, oid = self.unforced.popitem()
+            if self.rows("SELECT 1 FROM pg_class WHERE oid = $1", [oid]):
+                self.execute(f"ALTER TABLE {name} FORCE ROW LEVEL SECURITY")
+
+    def types_of(self, query: str) -> list[object]:
+        with self._translated():
+            columns = self._connection.execute(query.encode()).description or ()
+        return [(column.type_code, column.type_display) for column in columns]
+
+    def change_mark(self, table: str) -> str:
+        """Each version of a row has the number of the transaction that wrote it."""
+        ((count, total),) = self.rows(f"SELECT COUNT(*), SUM(hashtext(xmin::text)) FROM {table}")
+        return f"{count}:{total}" if count else EMPTY_MARK
+
+    def hash_sql(self, values: str) -> str:
+        return f"hashtextextended(ROW({values})::text, 0)"
+
+    def hold(self, table: str) -> None:
+        self.execute(f"LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            if self._connection.broken:
+                raise EngineError(
+                    f"the connection to {self.label} was lost",
+                    "try again; what was not committed has been undone",
+                ) from None
+            said = filter(None, (error.diag.message_primary, error.diag.message_detail))
+            is_hidden = error.diag.source_function == "check_enable_rls"
+            fix = _ROW_SECURITY_FIX if is_hidden else _FIXES.get(type(error), "")
+            raise EngineError(": ".join(said) or str(error), fix) from None
+
+
+@contextmanager
+def connect(url: str, write: bool, memory_limit: str | None, overloads: bool) -> Iterator[Engine]:
+    """The server has its own limits on memory, so `memory_limit` does not apply."""
+    with closing(_connection(url)) as connection:
+        engine = PostgreSQL(connection, write)
+        engine.begin()
+        yield engine
+        with suppress(psycopg.Error):  # or a pooler would have to end the session
+            connection.rollback()
+
+
+def _connection(url: str) -> psycopg.Connection[Row]:
+    # With these in a password, libpq would take part of it for the host, and quote that.
+    authority, at, _ = url.partition("://")[2].rpartition("@")
+    is_in_query = re.fullmatch(
+        r"([^@/?]*@)?[^@/?:]*(:\d*)?/[^@?]*\?.*(user|password)=.*", authority
+    )
+    # Without a host, it would quote the password as a port.
+    has_odd_port = re.match(r"[^@\[/?]*:(?!\d*(?:[,/?]|$))", url.partition("://")[2]) and not at
+    if has_odd_port or (at and re.search("[@/]", authority) and not is_in_query):
+        raise fault("the database URL cannot be read", fix=_URL_FIX)
+    try:
+        return psycopg.connect(
+            url,
+            autocommit=True,
+            cursor_factory=psycopg.RawCursor,
+            prepare_threshold=None,
+            client_encoding="UTF8",
+            fallback_application_name="lineage",
+            **({} if "keepalives" in url else _KEEPALIVE),
+        )
+    except (psycopg.ProgrammingError, UnicodeError):
+        raise fault("the database URL cannot be read", fix=_URL_FIX) from None
+    except psycopg.Error as error:
+        reason = " ".join(str(error).split("\n")[0].removeprefix("connection failed:").split())
+        for secret in (
+            re.findall(r"(?i)(?:password|pwd)=([^&]+)", url) + authority.split(":", 1)[1:]
+        ):
+            for spelling in filter(None, (secret, unquote(secret))):
+                reason = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", reason)
+        raise fault(
+            f"cannot connect to PostgreSQL: {reason}",
+            fix="check the URL, and that the server is running",
+        ) from None
+
+
+_URL_FIX = (
+    "write postgresql://user:password@host:port/database; "
+    "in a password, write @ as %40, / as %2F and % as %25"
+)
+
+
+_TYPES = (
+    (pa.types.is_boolean, "boolean"),
+    (pa.types.is_int16, "smallint"),
+    (pa.types.is_int32, "integer"),
+    (pa.types.is_integer, "bigint"),
+    (pa.types.is_float32, "real"),
+    (pa.types.is_floating, "double precision"),
+    (pa.types.is_decimal, "numeric"),
+    (pa.types.is_date, "date"),
+    (pa.types.is_time, "time"),
+    (lambda kind: pa.types.is_timestamp(kind) and kind.tz, "timestamptz"),
+    (pa.types.is_timestamp, "timestamp"),
+    (pa.types.is_binary, "bytea"),
+)
+
+
+def staging(table: str, view: str, schema: pa.Schema) -> str:
+    """The statements that create a table to copy into, and a view to read it through."""
+    definitions, values = [], []
+    for field in schema:
+        name = exp.to_identifier(field.name, quoted=True).sql("postgres")
+        definitions.append(f"{name} {_type(field.type)}")
+        # Arrow pads every number to one scale, and a plain `numeric` would keep the zeros.
+        values.append(f"trim_scale({name}) AS {name}" if pa.types.is_decimal(field.type) else name)
+    return (
+        f"CREATE TEMPORARY TABLE {table} ({', '.join(definitions)}); "
+        f"CREATE TEMPORARY VIEW {view} AS SELECT {', '.join(values)} FROM {table}"
+    )
+
+
+def as_csv(batch: pa.RecordBatch) -> memoryview:
+    """Text is quoted and NULL is not, which is how COPY tells an empty text from none."""
+    sink = pa.BufferOutputStream()
+    plain = pa.record_batch([_plain(column) for column in batch.columns], batch.schema.names)
+    csv.write_csv(plain, sink, csv.WriteOptions(include_header=False))
+    return memoryview(sink.getvalue()).cast("B")
+
+
+def _type(kind: pa.DataType) -> str:
+    if pa.types.is_list(kind):
+        return f"{_type(kind.value_type)}[]"
+    return next((name for matches, name in _TYPES if matches(kind)), "text")
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    if pa.types.is_list(column.type):
+        return _array_text(column)
+    if pa.types.is_binary(column.type):
+        spelt = [None if value is None else f"\\x{value.hex()}" for value in column.to_pylist()]
+        return pa.array(spelt, pa.string())
+    return column
+
+
+def _array_text(column: pa.ListArray) -> pa.Array:
+    elements = _plain(column.values).cast(pa.string())
+    if not pa.types.is_list(column.type.value_type):
+        escaped = pc.replace_substring_regex(elements, r'(["\\])', r"\\\1")
+        elements = pc.binary_join_element_wise('"', escaped, '"', "")
+    lists = pa.ListArray.from_arrays(column.offsets, elements.fill_null("NULL"))
+    joined = pc.binary_join_element_wise("{", pc.binary_join(lists, ","), "}", "")
+    return pc.if_else(column.is_valid(), joined, None)

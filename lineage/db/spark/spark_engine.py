@@ -1,0 +1,160 @@
+"""The runtime's interface to a database, over a cluster and a warehouse.
+
+It holds no rows of the data. It is kept in the warehouse as any table is, and worked on in memory.
+"""
+
+import shutil
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow.parquet as pq
+import pyspark
+
+from lineage.db.changes import Change
+from lineage.db.engine import Delivery, Engine, Relation, Row
+from lineage.db.spark import parquet_tables
+from lineage.db.spark.parquet_tables import Tables, key_of
+from lineage.db.spark.session import Cluster, reporting
+from lineage.db.spark.warehouse import SHARE_IT, Field, Stored, Warehouse
+from lineage.ingest import Reading, Summary
+from lineage.model import fault
+from lineage.runtime.bookkeeping import ledger
+
+_TABLES = tuple(f"{ledger.SCHEMA}.{name}" for name in ledger.TABLES)
+_SPARK_TYPES = {"VARCHAR": "STRING", "TIMESTAMP": "TIMESTAMP_NTZ"}
+
+
+class Books:
+    def __init__(self, memory: Engine, warehouse: Warehouse) -> None:
+        self.memory, self._warehouse = memory, warehouse
+        memory.ensure_schema(ledger.SCHEMA)
+        for name in filter(warehouse.tables.__contains__, _TABLES):
+            [part] = warehouse.tables[name].parts
+            memory.execute(f"CREATE TABLE {name} AS FROM read_parquet($1)", [self._file(part)])
+        self._saved = self._digests()
+
+    def save(self) -> None:
+        """Put the tables that have changed into the warehouse."""
+        relations, digests = self.memory.relations(), self._digests()
+        for name in (name for name in digests if digests[name] != self._saved.get(name)):
+            part = self._warehouse.new_part(name)
+            (self._warehouse.folder / part).mkdir(parents=True)
+            self.memory.execute(f"COPY {name} TO $1 (FORMAT parquet)", [self._file(part)])
+            columns = [Field(n, _SPARK_TYPES.get(t, t)) for n, t in relations[name].columns]
+            self._warehouse.tables[name] = Stored(columns, [part], self.memory.count(name))
+        self._saved = digests
+
+    def _digests(self) -> dict[str, str]:
+        return {name: self.memory.digest(name) for name in self.memory.relation_names()}
+
+    def _file(self, part: str) -> str:
+        return str(self._warehouse.folder / part / "part.parquet")
+
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Spark(Engine):
+    dialect = "spark"
+    version = pyspark.__version__
+    stores_views = True
+
+    _ALL_COLUMNS = "t.*"
+
+    def __init__(self, cluster: Cluster, warehouse: Warehouse, books: Books, label: str) -> None:
+        self._cluster, self._warehouse, self._books = cluster, warehouse, books
+        self._tables = Tables(cluster, warehouse)
+        self.label = label
+
+    @property
+    def books(self) -> Engine:
+        return self._books.memory
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
+        self.apply(sql)
+
+    def apply(self, *wanted: Change) -> None:
+        with reporting():
+            for change in wanted:
+                parquet_tables.apply(self._tables, change)
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        assert not parameters  # only the books are asked with any
+        with reporting():
+            found = self._tables.query(sql).toArrow()
+        return list(zip(*(column.to_pylist() for column in found.columns), strict=True))
+
+    def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return self._cluster.each(function, items)
+
+    def receive(self, name: str, batches: Delivery, change: Change) -> None:
+        """Executors write each file's rows as Parquet, which Spark can then split as it likes."""
+        folder = self._warehouse.folder / self._warehouse.new_part(name)
+        folder.mkdir(parents=True)
+        readings = batches.readings()
+        outcomes = self.each(partial(_convert, folder), list(enumerate(readings.values())))
+        for file, summary in zip(readings, outcomes, strict=True):
+            batches.finish(file, summary)
+        with reporting():
+            self._tables.read([folder]).createOrReplaceTempView(name)
+        self.apply(change)
+        shutil.rmtree(folder)
+
+    def commit(self) -> None:
+        self._books.save()
+        self._warehouse.commit()
+
+    def key(self, name: str) -> str:
+        return name.lower()
+
+    def relations(self) -> dict[str, Relation]:
+        return {
+            key: Relation("table", tuple(field[:2] for field in stored.columns), "", True)
+            for key, stored in self._tables.stored.items()
+        }
+
+    def relation_names(self) -> set[str]:
+        return set(self._tables.stored)
+
+    def functions(self) -> set[str]:
+        return set()
+
+    def attached(self) -> set[tuple[str, str, str]]:
+        stored = self._tables.stored
+        return {(key, "index", name) for key in stored for name in stored[key].unique}
+
+    def ensure_schema(self, schema: str | None) -> None:
+        """A schema is only a part of its tables' names."""
+
+    def hold(self, table: str) -> None:
+        """A writer has the whole warehouse to itself."""
+
+    def hash_sql(self, values: str) -> str:
+        """Spark's hash passes over a NULL, and its JSON drops microseconds."""
+        return f"CAST(xxhash64(to_json(struct({values})), {values}) AS DECIMAL(20, 0))"
+
+    def count(self, table: str) -> int:
+        stored = self._tables.stored.get(key_of(table))
+        return sum(map(self._warehouse.count, stored.parts)) if stored else super().count(table)
+
+    def digest(self, table: str) -> str:
+        """Parts are never changed, so their names will do."""
+        self._tables.columns(key := key_of(table))
+        return str(self._tables.stored[key].parts)
+
+
+def _convert(folder: Path, task: tuple[int, Reading]) -> Summary:
+    """Runs on an executor. A task may be tried twice at once, so its file appears in one step."""
+    number, reading = task
+    if not folder.is_dir():
+        raise fault(f"an executor does not have the folder {folder.parent.parent}", fix=SHARE_IT)
+    draft = folder / f".{uuid.uuid4().hex}"
+    with pq.ParquetWriter(draft, reading.schema) as writer:
+        for batch in reading:
+            writer.write_batch(batch)
+    draft.replace(folder / f"{number}.parquet")
+    return reading.summary

@@ -1,0 +1,91 @@
+"""The alphabetical index of columns across tables, on as many pages as it needs."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from lineage.dictionary.jinja_environment import macros, summary
+from lineage.dictionary.page_addresses import folder_of
+from lineage.dictionary.page_context import Page, View
+from lineage.graph import Node
+from lineage.model import Layer
+
+_PAGE_BYTES = 850_000
+_LINK_BYTES, _ENTRY_BYTES, _OPTION_BYTES = 60, 70, 26
+_MOST_IN_ENTRY = 1000
+
+
+class _Entry(NamedTuple):
+    name: str
+    description: str
+    nodes: list[Node]
+
+    @property
+    def letter(self) -> str:
+        first = self.name[:1].upper()
+        return first if first.isascii() and first.isalpha() else "#"
+
+    @property
+    def size(self) -> int:
+        links = sum(_LINK_BYTES + len(folder_of(node)) + len(node.table) for node in self.nodes)
+        return links + _ENTRY_BYTES + len(f"{self.name}{self.description}".encode())
+
+
+def index_pages(view: View) -> Iterator[Page]:
+    choices = _choices(view)
+    options = sum(_OPTION_BYTES + 2 * len(value) for values in choices.values() for value in values)
+    parts = _paginate(_entries(view), max(_PAGE_BYTES - options, _PAGE_BYTES // 4))
+    folders = ["columns/", *(f"columns/{number}/" for number in range(2, len(parts) + 1))]
+    starts: dict[str, str] = {}
+    for folder, entries in zip(folders, parts, strict=True):
+        starts.update((entry.letter, folder) for entry in entries if entry.letter not in starts)
+    spans = {folder: entries for folder, entries in zip(folders, parts, strict=True) if entries}
+    for folder, entries in zip(folders, parts, strict=True):
+        here = view.at(folder.count("/"))
+        letters = [(letter, list(own)) for letter, own in groupby(entries, lambda e: e.letter)]
+        body = macros("index").index(here, folder, letters, starts, spans, choices)
+        yield here.page(folder, "Columns", body)
+
+
+def _entries(view: View) -> list[_Entry]:
+    """One for each name. It has a description if all that are described agree."""
+    by_name: dict[str, list[Node]] = {}
+    for name, table in sorted(view.knows.project.tables.items()):
+        for column in table.columns:
+            by_name.setdefault(column.name, []).append(Node(name, column.name))
+    described = view.knows.descriptions
+    entries = []
+    for name, nodes in by_name.items():
+        texts = {described[node].text for node in nodes if node in described}
+        description = summary(texts.pop(), 120) if len(texts) == 1 else ""
+        entries += [
+            _Entry(name, description, nodes[start : start + _MOST_IN_ENTRY])
+            for start in range(0, len(nodes), _MOST_IN_ENTRY)
+        ]
+    return sorted(entries, key=lambda entry: (entry.letter, entry.name.casefold(), entry.name))
+
+
+def _paginate(entries: list[_Entry], room: int) -> list[list[_Entry]]:
+    parts: list[list[_Entry]] = [[]]
+    used = 0
+    for entry in entries:
+        if used + entry.size > room and parts[-1]:
+            parts.append([])
+            used = 0
+        parts[-1].append(entry)
+        used += entry.size
+    return parts
+
+
+def _choices(view: View) -> dict[str, list[str]]:
+    """What each filter offers."""
+    knows = view.knows
+    types = {column.type for table in knows.project.tables.values() for column in table.columns}
+    unsized = {re.sub(r"\(.*?\)", "", str(datatype)) for datatype in types if datatype}
+    return {
+        "layer": list(Layer),
+        "table": sorted(knows.project.tables),
+        "type": sorted(unsized),
+        "tag": sorted({tag.name for tags in knows.tags.values() for tag in tags}),
+    }

@@ -1,0 +1,109 @@
+"""The sections that an entity's page, and its fields' pages, add to those of any table."""
+
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from lineage.dictionary.jinja_environment import NOTHING, macros
+from lineage.dictionary.page_context import View
+from lineage.model import Column, Table
+from lineage.model.diagnostics import counted
+from lineage.model.quality import FLAGS, OK, Disposition, Entity, Rule
+
+_THINNEST, _THICKEST = 1.5, 22
+
+
+class Stage(NamedTuple):
+    """A box of the routing diagram, with the band that leads to it."""
+
+    title: str
+    note: str
+    style: str
+    box: tuple[int, int]
+    band: tuple[int, int] | None
+    """Where the band starts."""
+    rows: int | None
+    thickness: float
+
+
+def routing(view: View, table: Table) -> Markup:
+    if not table.routing:
+        return NOTHING
+    entity = table.routing.entity
+    return macros("quality").routing(view, table, entity, _stages(view, entity))
+
+
+def _stages(view: View, entity: Entity) -> list[Stage]:
+    counts = _counts(view, entity)
+    flags, rejects = (
+        sum(rule.disposition is one and not rule.is_latent for rule in entity.rules)
+        for one in (Disposition.FLAG, Disposition.QUARANTINE)
+    )
+    deduped = "one row per key" if entity.dedupe else "no dedupe: all rows"
+    layout = [
+        ("Bronze", "as delivered", "bronze", (0, 0), None),
+        ("Deduped", deduped, "silver", (1, 0), (0, 0)),
+        ("Kept", "in this table", "kept", (2, 0), (1, 0)),
+        ("Flagged", f"{counted(flags, 'rule')} can flag", "flag", (3, 0), (2, 0)),
+    ]
+    if entity.dedupe:
+        layout.append(("Superseded", "lost their key", "lost", (1, 1), (0, 0)))
+    if entity.quarantine:
+        note = f"{counted(rejects, 'rule')} can reject"
+        layout.append(("Rejected", note, "quarantine", (2, 1), (1, 0)))
+    most = max(counts.get("Bronze", 0), 1)
+    return [
+        Stage(
+            *stage, counts.get(stage[0]), max(_THICKEST * counts.get(stage[0], 0) / most, _THINNEST)
+        )
+        for stage in layout
+    ]
+
+
+def _counts(view: View, entity: Entity) -> dict[str, int]:
+    account = view.knows.accounts.get(entity.table)
+    if not account:
+        return {}
+    return {
+        "Bronze": account.rows_in,
+        "Deduped": account.evaluated,
+        "Superseded": account.rows_in - account.evaluated,
+        "Kept": account.kept,
+        "Flagged": account.flagged,
+        "Rejected": account.evaluated - account.kept,
+    }
+
+
+def table_rules(view: View, table: Table) -> Markup:
+    return _rules(view, table, table.routing.entity.rules if table.routing else ())
+
+
+def column_rules(view: View, table: Table, column: Column) -> Markup:
+    rules = table.routing.entity.rules if table.routing else ()
+    lists_flags = column.name in (FLAGS, OK)
+    own = (
+        rule
+        for rule in rules
+        if column.name in rule.columns or (lists_flags and rule.disposition is Disposition.FLAG)
+    )
+    return _rules(view, table, tuple(own))
+
+
+def _rules(view: View, table: Table, rules: tuple[Rule, ...]) -> Markup:
+    return macros("quality").rules(view, table, rules) if rules else NOTHING
+
+
+def mapping(view: View, table: Table, column: Column) -> Markup:
+    if not table.routing:
+        return NOTHING
+    entity = table.routing.entity
+    feeds = {feed.name: feed.table for feed in entity.feeds}
+    fields = (field for field in entity.fields if field.name == column.name)
+    return NOTHING.join(macros("quality").mapping(view, entity, one, feeds) for one in fields)
+
+
+def measures(view: View, table: Table) -> Markup:
+    project = view.knows.project
+    marts = (mart for mart in project.marts.values() if mart.table == table.name)
+    metrics = [project.metrics[name] for mart in marts for name in mart.measures]
+    return macros("quality").metrics(metrics) if metrics else NOTHING

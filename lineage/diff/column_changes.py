@@ -1,0 +1,201 @@
+"""Columns that were added, dropped, retyped or computed differently, and their functions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+from sqlglot import Dialect, TokenType
+from sqlglot.errors import TokenError
+
+from lineage.diff.change_list import Change, ChangeClass, Finding
+from lineage.diff.model_version import Version, kept_tables
+from lineage.diff.query_fingerprints import (
+    Fingerprint,
+    combine,
+    fingerprint_of,
+    shape_of,
+    signature,
+)
+from lineage.graph.column_graph import Node
+from lineage.graph.shown_sql import expressions, sql_text
+from lineage.graph.walks import reachable
+from lineage.model import Column, DataType, Function, Table, TableKind
+from lineage.model.loading import FileColumn
+from lineage.sql.explicit import explicit_body
+
+
+def column_changes(old: Version, new: Version) -> Iterator[Finding]:
+    for was, now in kept_tables(old, new):
+        if TableKind.EXTERNAL in (was.kind, now.kind):
+            continue  # its columns are only those that queries happen to name
+        added = [c for c in now.columns if c.name not in was.by_name and not c.hidden]
+        for column in was.columns:
+            if column.name in now.by_name:
+                yield from _kept(old, new, Node(now.name, column.name))
+            elif not column.hidden:
+                yield _dropped(old, new, Node(was.name, column.name), added)
+        for column in added:
+            node = Node(now.name, column.name)
+            change = _change(ChangeClass.ADDITIVE, node, column, "column added")
+            yield Finding(replace(change, after=_formula(now, column)), (node,))
+
+
+def _change(change_class: ChangeClass, node: Node, column: Column, detail: str) -> Change:
+    return Change(change_class, f"column:{node}", detail, node.table, column.location)
+
+
+def _dropped(old: Version, new: Version, node: Node, added: list[Column]) -> Finding:
+    digest = old.fingerprints[node].digest
+    heirs = [c.name for c in added if new.fingerprints[Node(node.table, c.name)].digest == digest]
+    column = old.project.tables[node.table].by_name[node.column or ""]
+    hint = f"; its value is now in {heirs[0]}" if heirs and column.derivations else ""
+    change = _change(ChangeClass.BREAKING, node, column, f"column dropped{hint}")
+    return Finding(replace(change, location=None), (node,), in_old=True)
+
+
+def _kept(old: Version, new: Version, node: Node) -> Iterator[Finding]:
+    old_table, table = old.project.tables[node.table], new.project.tables[node.table]
+    was, now = old_table.by_name[node.column or ""], table.by_name[node.column or ""]
+    if was.type and now.type and was.type != now.type:
+        widens = is_widening(was.type, now.type)
+        change_class = ChangeClass.WIDENING if widens else ChangeClass.BREAKING
+        change = _change(change_class, node, now, f"type changed {_from_to(was.type, now.type)}")
+        nodes = (node,) if widens else new.recomputed(node)
+        yield Finding(change, nodes, backfill=() if widens else None)
+    if old.fingerprints[node].digest != new.fingerprints[node].digest:
+        before, after = _formula(old_table, was), _formula(table, now)
+        change = _change(ChangeClass.RESTATING, node, now, f"computed differently{_how(was, now)}")
+        shown = replace(change, before=before, after=after) if before != after else change
+        yield Finding(shown, new.recomputed(node), backfill=None)
+    if now.not_null and not was.not_null:
+        yield Finding(_change(ChangeClass.BREAKING, node, now, "NULL is now refused"), (node,))
+    if was.not_null and not now.not_null:
+        yield Finding(_change(ChangeClass.WIDENING, node, now, "NULL is now allowed"), (node,))
+
+
+def _from_to(was: DataType, now: DataType) -> str:
+    return "in its fields" if str(was) == str(now) else f"from {was} to {now}"
+
+
+def _how(was: Column, now: Column) -> str:
+    before, after = ({str(Node(r.table, r.column)) for r in one.reads} for one in (was, now))
+    differences = {"now reads": after - before, "no longer reads": before - after}
+    parts = [f"{how} {', '.join(sorted(names))}" for how, names in differences.items() if names]
+    return f": {'; '.join(parts)}" if parts else ""
+
+
+def _formula(table: Table, column: Column) -> str:
+    if isinstance(column.source, FileColumn):
+        return f"the file's column {column.source.name}"
+    return " | ".join(
+        way.sql + "".join(f", where {name} = {sql}" for name, sql in way.steps)
+        for way in expressions(table, column)
+    )
+
+
+_INTEGER_DIGITS = {"smallint": 5, "integer": 10, "bigint": 19}
+_WIDER = {
+    "smallint": ("integer", "bigint", "real", "double precision"),
+    "integer": ("bigint", "double precision"),
+    "real": ("double precision",),
+}
+_FRACTION_DIGITS = (6,)
+
+
+def is_widening(old: DataType, new: DataType) -> bool:
+    """
+    >>> is_widening(DataType("numeric", (10, 2)), DataType("numeric", (10, 3)))
+    False
+    """
+    if old.element and new.element:
+        return is_widening(old.element, new.element)
+    if old.is_text and new.is_text:
+        if new.name == "char" and old.name != "char":
+            return False  # pads its values
+        return not new.sizes or (bool(old.sizes) and new.sizes >= old.sizes)
+    if new.name == "numeric" and (old.name == "numeric" or old.is_integer):
+        sizes = (_INTEGER_DIGITS[old.name],) if old.is_integer else old.sizes
+        return not new.sizes or (bool(sizes) and _holds(_digits(new.sizes), _digits(sizes)))
+    if old.name == new.name and old.name in ("time", "timestamp", "timestamptz"):
+        return (new.sizes or _FRACTION_DIGITS) >= (old.sizes or _FRACTION_DIGITS)
+    return new.name in _WIDER.get(old.name, ())
+
+
+def _digits(sizes: tuple[int, ...]) -> tuple[int, int]:
+    """Before and after the decimal point."""
+    precision, scale = (*sizes, 0)[:2]
+    return precision - scale, scale
+
+
+def _holds(new: tuple[int, int], old: tuple[int, int]) -> bool:
+    return new[0] >= old[0] and new[1] >= old[1]
+
+
+class _Functions:
+    def __init__(self, version: Version) -> None:
+        self._version = version
+        self.by_signature = {signature(one): one for one in version.project.functions}
+        self.fingerprints = {name: self._of(one) for name, one in self.by_signature.items()}
+
+    def callers(self, name: str) -> tuple[Node, ...]:
+        """The columns and rows that call it, directly or through other functions."""
+        names = reachable([name], self._direct_callers)
+        nodes = self._version.fingerprints.items()
+        calling = (node for node, found in nodes if not found.calls.isdisjoint(names))
+        return tuple(chain.from_iterable(map(self._version.recomputed, calling)))
+
+    def _direct_callers(self, name: str) -> Iterator[str]:
+        return (caller for caller, found in self.fingerprints.items() if name in found.calls)
+
+    def _of(self, function: Function) -> Fingerprint:
+        if function.body is None:
+            words = list(_words(function.definition, function))
+            return combine(*words[words.index("(") if "(" in words else 0 :])
+        body = shape_of(explicit_body(function, self._version.project), is_final=False).whole()
+        defaults = (fingerprint_of(p.default) if p.default else "" for p in function.parameters)
+        return combine(body, function.strict, *defaults)
+
+
+def _words(text: str, function: Function) -> Iterator[str]:
+    """The tokens of a definition, and of its body if that is in a language like SQL."""
+    try:
+        tokens = Dialect.get_or_raise(function.dialect).tokenize(text)
+    except TokenError:
+        yield text
+        return
+    for token in tokens:
+        if token.token_type is TokenType.HEREDOC_STRING and function.language.endswith("sql"):
+            yield from _words(token.text, function)
+        elif token.token_type.name.endswith(("STRING", "IDENTIFIER")):
+            yield f"'{token.text}"
+        else:
+            yield token.text.lower()
+
+
+def function_changes(old: Version, new: Version) -> Iterator[Finding]:
+    was, now = _Functions(old), _Functions(new)
+    for name, function in now.by_signature.items():
+        change = Change(ChangeClass.RESTATING, f"function:{name}", "", None, function.location)
+        before = was.by_signature.get(name)
+        if before is None:
+            added = replace(change, change_class=ChangeClass.ADDITIVE, detail="function added")
+            yield Finding(added, now.callers(name))
+        elif (before.returns, before.returns_set) != (function.returns, function.returns_set):
+            shown = replace(change, before=_result(before), after=_result(function))
+            retyped = replace(shown, change_class=ChangeClass.BREAKING, detail="result changed")
+            yield Finding(retyped, now.callers(name), backfill=None)
+        elif was.fingerprints[name].digest != now.fingerprints[name].digest:
+            shown = replace(change, before=_body(before), after=_body(function))
+            yield Finding(replace(shown, detail="body changed"), now.callers(name), backfill=None)
+    for name in was.by_signature:
+        if name not in now.by_signature:
+            dropped = Change(ChangeClass.BREAKING, f"function:{name}", "function dropped")
+            yield Finding(dropped, was.callers(name), in_old=True)
+
+
+def _result(function: Function) -> str:
+    return f"{'SETOF ' * function.returns_set}{function.returns}"
+
+
+def _body(function: Function) -> str:
+    return sql_text(function.body, function) if function.body else ""

@@ -1,0 +1,177 @@
+"""The graph of a project's columns."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from sqlglot import exp
+
+from lineage.graph.infer_layers import layers
+from lineage.model import Column, EdgeKind, Layer, Project, Table, TableKind
+from lineage.model.masking import masked_text
+from lineage.sql.names import name_of, table_references
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_Subject = TypeVar("_Subject", Table, Column)
+
+
+class Node(NamedTuple):
+    table: str
+    column: str | None
+    """None for the table's rows: what a filter decides, and what COUNT(*) reads."""
+
+    def __str__(self) -> str:
+        return self.table if self.column is None else f"{self.table}.{self.column}"
+
+
+class Edge(NamedTuple):
+    source: Node
+    target: Node
+    kind: EdgeKind
+    uncertain: bool = False
+
+    @property
+    def links_rows(self) -> bool:
+        """One table takes its rows from another. Walks add these links; the graph has none."""
+        between_rows = self.source.column is None and self.target.column is None
+        return between_rows and self.kind is EdgeKind.IDENTITY
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    project: Project
+    row_sources: Mapping[str, tuple[str, ...]]
+    """For each table, those that it takes its rows from: the ones in its FROM clauses."""
+
+    @cached_property
+    def sources(self) -> Mapping[str, tuple[str, ...]]:
+        """For each table, all the others that it reads."""
+        return {name: _sources(table, self) for name, table in self.project.tables.items()}
+
+    @cached_property
+    def tables(self) -> "nx.DiGraph[str]":
+        # Importing networkx takes longer than importing sqlglot, and an export needs none of it.
+        import networkx as nx
+
+        tables: nx.DiGraph[str] = nx.DiGraph()
+        tables.add_nodes_from(self.sources)
+        tables.add_edges_from((s, name) for name, sources in self.sources.items() for s in sources)
+        return tables
+
+    @cached_property
+    def columns(self) -> "nx.DiGraph[Node]":
+        """Each arc holds its `edges`: one for each part that the source plays."""
+        import networkx as nx
+
+        columns: nx.DiGraph[Node] = nx.DiGraph()
+        tables = self.project.tables.values()
+        columns.add_nodes_from(Node(t.name, name) for t in tables for name in (None, *t.by_name))
+        arcs = parallel_edges(edge for table in tables for edge in _edges_into(table))
+        columns.add_edges_from((*arc, {"edges": edges}) for arc, edges in arcs.items())
+        return columns
+
+    @cached_property
+    def own_tables(self) -> list[Table]:
+        """All but the external ones."""
+        return [t for t in self.project.tables.values() if t.kind is not TableKind.EXTERNAL]
+
+    @cached_property
+    def layers(self) -> Mapping[str, Layer]:
+        return layers(self)
+
+    def inputs(self, node: Node) -> list[Edge]:
+        return [edge for arc in self.columns.pred[node].values() for edge in arc["edges"]]
+
+    def outputs(self, node: Node) -> list[Edge]:
+        return [edge for arc in self.columns.succ[node].values() for edge in arc["edges"]]
+
+    def edges(self) -> Iterator[Edge]:
+        """Every edge, by the name of its target table and then in that table's order."""
+        for name in sorted(self.project.tables):
+            yield from _edges_into(self.project.tables[name])
+
+
+def build_graph(project: Project) -> Graph:
+    """The graph of a loaded project. It is for showing, so its descriptions hold no secrets."""
+    tables = {name: _with_masked_prose(table) for name, table in project.tables.items()}
+    if tables != project.tables:
+        project = replace(project, tables=tables)
+    return Graph(project, {name: _row_sources(t, project) for name, t in project.tables.items()})
+
+
+def _with_masked_prose(table: Table) -> Table:
+    columns = tuple(map(_described, table.columns))
+    return _described(table if columns == table.columns else replace(table, columns=columns))
+
+
+def _described(subject: _Subject) -> _Subject:
+    text = subject.description and masked_text(subject.description)
+    return subject if text == subject.description else replace(subject, description=text)
+
+
+def parallel_edges(edges: Iterable[Edge]) -> dict[tuple[Node, Node], list[Edge]]:
+    """The edges between each source and target."""
+    arcs: dict[tuple[Node, Node], list[Edge]] = {}
+    for edge in edges:
+        arcs.setdefault((edge.source, edge.target), []).append(edge)
+    return arcs
+
+
+def _sources(table: Table, graph: Graph) -> tuple[str, ...]:
+    reads = (*(read for column in table.columns for read in column.reads), *table.row_reads)
+    names = dict.fromkeys((*graph.row_sources[table.name], *(read.table for read in reads)))
+    return tuple(name for name in names if name != table.name)
+
+
+def columns_in_order(project: Project) -> Iterator[tuple[Node, Column]]:
+    """Every column, after the columns that it reads."""
+    for table in project.tables.values():
+        for column in _generated_last(table):
+            yield Node(table.name, column.name), column
+
+
+def _generated_last(table: Table) -> list[Column]:
+    own_inputs = {
+        column.name: [r.column for r in column.reads if r.table == table.name and r.column]
+        for column in table.columns
+    }
+    if not any(own_inputs.values()):
+        return list(table.columns)
+    try:
+        return [table.by_name[name] for name in TopologicalSorter(own_inputs).static_order()]
+    except CycleError:  # a column that validation fills may be steered by one computed from it
+        return list(table.columns)
+
+
+def _edges_into(table: Table) -> Iterator[Edge]:
+    for name, reads in (*((c.name, c.reads) for c in table.columns), (None, table.row_reads)):
+        target = Node(table.name, name)
+        for read in reads:
+            yield Edge(Node(read.table, read.column), target, read.kind, read.uncertain)
+
+
+def _row_sources(table: Table, project: Project) -> tuple[str, ...]:
+    if table.query is None:
+        return ()
+    references = table_references(table.query, table.dialect, _OTHER_CLAUSES)
+    names = (name_of(node) for node in references if _supplies_rows(node))
+    return tuple(dict.fromkeys(n for n in names if n in project.tables and n != table.name))
+
+
+def _supplies_rows(node: exp.Expr) -> bool:
+    """False for a table in a subquery of an expression, which has edges of its own."""
+    while node.parent:
+        if isinstance(node.parent, exp.Select) and node.arg_key not in _FROM_CLAUSES:
+            return False
+        if isinstance(node.parent, exp.Join) and node.arg_key == "on":
+            return False
+        node = node.parent
+    return True
+
+
+_OTHER_CLAUSES = frozenset({"alias", "group", "having", "on", "order", "where"})
+_FROM_CLAUSES = frozenset({"from_", "joins", "laterals", "with_"})

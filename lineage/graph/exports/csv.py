@@ -1,0 +1,35 @@
+"""Edges as CSV, safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from lineage.graph.column_graph import Graph
+from lineage.graph.exports import edge_fields, exported_edges
+from lineage.graph.walks import Walk
+
+_HEADER = ("source_table", "source_column", "target_table", "target_column", "kind", "uncertain")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
+
+
+def render(graph: Graph, walk: Walk | None = None) -> str:
+    edges = exported_edges(graph, walk)
+    rows = ((*edge_fields(edge).values(), str(edge.uncertain).lower()) for edge in edges)
+    return csv_text(_HEADER, rows)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_inert, header))
+    writer.writerows(
+        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
+def _inert(cell: str) -> str:
+    plain = cell.replace("\r", "\n")  # the writer quotes only its own line end
+    return f"'{plain}" if _FORMULA.match(plain) else plain

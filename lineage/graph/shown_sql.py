@@ -1,0 +1,303 @@
+"""A model's SQL, for people to read without its secrets, and for other modules to recognise."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from sqlglot import Dialect, ErrorLevel, Generator, exp
+
+from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
+from lineage.model.masking import (
+    HIDDEN,
+    counted_rows,
+    has_secret_name,
+    masked_sql,
+    may_hold_secret,
+    names_of_keys,
+)
+from lineage.sql.annotations import CALLED
+from lineage.sql.names import table_references
+from lineage.sql.nodes import nodes_of
+
+_KEPT_INTACT = frozenset(
+    {exp.And, exp.Or, exp.Paren, exp.Between, exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT}
+    | {exp.LTE, exp.Add, exp.Sub, exp.Mul, exp.Sum, exp.Avg, exp.Count, exp.Star, exp.Literal}
+    | {exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Null, exp.Window, exp.Order, exp.Rank}
+    | {exp.Ordered, exp.Rollup, exp.Tuple, exp.Is, exp.Not, exp.Neg, exp.Max, exp.Min}
+)
+"""sqlglot changes some trees as it writes them. These need no copy, which is half of the work."""
+_QUOTES = frozenset("'\"`$")
+
+
+class Way(NamedTuple):
+    """One way in which a column is computed."""
+
+    sql: str
+    tables: tuple[str, ...]
+    """The tables that it reads. Equal branches of a UNION are one way."""
+    steps: tuple[tuple[str, str], ...]
+    """The computed columns of CTEs and subqueries that it uses, by name."""
+
+
+def expressions(table: Table, column: Column) -> list[Way]:
+    ways: dict[tuple[str, tuple[tuple[str, str], ...]], dict[str, None]] = {}
+    for way in column.derivations:
+        steps = tuple((name, sql_text(step, table, name)) for name, step in way.steps)
+        tables = ways.setdefault((sql_text(way.expression, table, column.name), steps), {})
+        tables.update(dict.fromkeys(read.table for read in way.reads))
+    return [Way(sql, tuple(tables), steps) for (sql, steps), tables in ways.items()]
+
+
+def rule_text(rule: RowRule, table: Table) -> str:
+    keys = ", ".join(sql_text(expression, table) for expression in rule.expressions)
+    return f"{rule.keyword} {keys}".rstrip()
+
+
+def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> str:
+    """`name` is that of the column which it computes, and may show that a constant is secret."""
+    if isinstance(owner, Table) and is_written(expression, owner):
+        return all_counted(owner)
+    bare = expression.unalias()
+    while isinstance(bare, exp.Paren):
+        bare = bare.this
+    if isinstance(bare, exp.Column) and all(_is_bare_word(part) for part in bare.parts):
+        return ".".join(part.name for part in bare.parts)  # most columns, and far quicker
+    secrets = set(_secret_strings(bare, name or expression.alias, owner))
+    is_plain = owner.dialect == "postgres" and _KEPT_INTACT.issuperset(
+        map(type, nodes_of(bare, exp.Expr))
+    )
+    shown = bare if is_plain and not secrets else _as_shown(_hiding(bare, secrets), owner.dialect)
+    sql = _generator(owner.dialect).generate(shown, copy=False)
+    return sql if _QUOTES.isdisjoint(sql) else masked_sql(sql, owner.dialect)
+
+
+def query_text(table: Table, *, pretty: bool = False) -> str:
+    """Only the pretty form has the comments."""
+    assert table.query
+    # The text does not show the name that a UNION or a column list gives to a constant.
+    secrets = {
+        secret
+        for column in table.columns
+        for way in column.derivations
+        for name, expression in ((column.name, way.expression), *way.steps)
+        for secret in _secret_strings(expression, name, table)
+    }
+    query = _as_shown(with_rows_counted(_hiding(table.query, secrets), table), table.dialect)
+    writer = Dialect.get_or_raise(table.dialect).generator(
+        pretty=pretty, comments=pretty, unsupported_level=ErrorLevel.IGNORE
+    )
+    return masked_sql(spelt_as_values(writer.generate(query, copy=False)), table.dialect)
+
+
+def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) -> list[int]:
+    """The ids of the strings of a constant that has a secret's name, or is used as a key."""
+    strings = []
+    for node in expression.dfs():
+        if isinstance(node, (exp.Column, exp.Query)):
+            return []
+        if isinstance(node, exp.Literal) and node.is_string:
+            strings.append(node)
+    value = "".join(node.name for node in strings)
+    if not value or isinstance(expression.parent, exp.Table) or not _is_secret(name, owner, value):
+        return []
+    from lineage.model.secret_literals import LOOKS_UP
+
+    return [id(node) for node in strings if not LOOKS_UP.fullmatch(_function_name(node.parent))]
+
+
+def _hiding(tree: exp.Expr, secrets: Collection[int]) -> exp.Expr:
+    copy = tree.copy()
+    for node, copied in zip(tree.dfs(), copy.dfs(), strict=True) if secrets else ():
+        if id(node) in secrets:
+            copied.set("this", HIDDEN)
+    return copy
+
+
+def _is_secret(name: str, owner: Table | Function, value: str = "") -> bool:
+    name = name.rpartition(".")[2].lower()
+    return has_secret_name(name, value) or name in _key_names(owner)
+
+
+@lru_cache(maxsize=1024)
+def _key_names(owner: Table | Function) -> set[str]:
+    """The columns of its CTEs, or its parameters, that it uses as keys."""
+    if isinstance(owner, Function):
+        return names_of_keys(owner.definition, owner.dialect)
+    calls = nodes_of(owner.query, exp.Func) if owner.query else []
+    keyed = (call for call in calls if may_hold_secret(_function_name(call)))
+    return names_of_keys(" ".join(map(_generator(owner.dialect).generate, keyed)), owner.dialect)
+
+
+def _function_name(node: exp.Expr | None) -> str:
+    if not isinstance(node, exp.Func):
+        return ""
+    return (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
+
+
+def _as_shown(tree: exp.Expr, dialect: str) -> exp.Expr:
+    """Changes the tree. For PostgreSQL, sqlglot would write a TRY_CAST as a CAST, which fails."""
+    holder = exp.Paren(this=tree)
+    for call in nodes_of(tree, exp.Anonymous):
+        if function := call.meta_get(CALLED):
+            _hide_arguments(call, function)
+    for node in reversed(nodes_of(tree, exp.TryCast)) if dialect == "postgres" else ():
+        node.replace(call := exp.Anonymous(this="TRY_CAST"))
+        to = exp.Var(this=node.to.sql("postgres"))
+        call.append("expressions", exp.Alias(this=node.this, alias=to))
+    shown: exp.Expr = holder.this.pop()
+    return shown
+
+
+def _hide_arguments(call: exp.Expr, function: Function) -> None:
+    for number, (argument, parameter) in enumerate(
+        zip(call.expressions, function.parameters, strict=False), 1
+    ):
+        is_named = isinstance(argument, (exp.Kwarg, exp.PropertyEQ))
+        names = [argument.this.name] if is_named else [parameter.name, f"${number}"]
+        strings = [node for node in argument.find_all(exp.Literal) if node.is_string]
+        if strings and any(_is_secret(name, function) for name in names):
+            for node in strings:
+                node.set("this", HIDDEN)
+
+
+def _is_bare_word(part: exp.Expr) -> bool:
+    return isinstance(part, exp.Identifier) and not part.quoted
+
+
+@cache
+def _generator(dialect: str) -> Generator:
+    writer = Dialect.get_or_raise(dialect)
+    return writer.generator(comments=False, unsupported_level=ErrorLevel.IGNORE)
+
+
+def unwrapped(expression: exp.Expr) -> exp.Expr:
+    """The expression inside any alias, parentheses and casts."""
+    while isinstance(expression, (exp.Alias, exp.Paren, exp.Cast)):
+        expression = expression.this
+    return expression
+
+
+def computation(way: Derivation) -> exp.Expr:
+    """What computes the column, even if a CTE does it and the query only passes it on."""
+    expression = unwrapped(way.expression)
+    for _, step in way.steps:
+        if not isinstance(expression, exp.Column):
+            break
+        expression = unwrapped(step)
+    return expression
+
+
+def is_plain_copy(column: Column) -> bool:
+    """Every value is another column's, unchanged. A branch of a UNION may lack the column."""
+    return (
+        bool(column.reads)
+        and all(read.kind is EdgeKind.IDENTITY and not read.uncertain for read in column.reads)
+        and all(way.reads or isinstance(computation(way), exp.Null) for way in column.derivations)
+    )
+
+
+_STAND_IN = re.compile(r"SELECT\s+\x00(\d+)")
+
+
+@lru_cache(maxsize=1024)
+def written_rows(table: Table) -> Mapping[int, int]:
+    """The ids of the VALUES lists and constant SELECTs of its query, with the count of each."""
+    return {id(node): _count(node) for node in _sources(table, table.query)} if table.query else {}
+
+
+def is_written(node: exp.Expr | None, table: Table) -> bool:
+    """Whether a part of the table's query is in such a row."""
+    rows = written_rows(table)
+    while rows and node is not None and id(node) not in rows:
+        node = node.parent
+    return bool(rows) and node is not None
+
+
+@lru_cache(maxsize=1024)
+def all_counted(table: Table) -> str:
+    return counted_rows(sum(written_rows(table).values()))
+
+
+def with_rows_counted(query: exp.Expr, table: Table) -> exp.Expr:
+    """Changes a copy of the table's query. Its text must then go through `spelt_as_values`."""
+    holder = exp.Paren(this=query)
+    for node in _sources(table, query):
+        counted, parent = _stand_in(_count(node)), node.parent
+        if isinstance(parent, (exp.From, exp.Join)):
+            counted = exp.Subquery(this=counted, alias=node.args.get("alias"))
+        node.replace(counted)
+    for union in reversed(list(holder.find_all(exp.Union))) if written_rows(table) else ():
+        counts = [side.unnest().meta_get("rows") for side in (union.this, union.expression)]
+        if all(counts):
+            union.replace(_stand_in(sum(counts)))
+    shown: exp.Expr = holder.this.pop()
+    return shown
+
+
+def spelt_as_values(sql: str) -> str:
+    return _STAND_IN.sub(lambda match: counted_rows(int(match[1])), sql)
+
+
+def _stand_in(count: int) -> exp.Expr:
+    """A query, since sqlglot writes no other there; and it has no VALUES list without rows."""
+    node = exp.Select(expressions=[exp.Var(this=f"\0{count}")])
+    node.meta["rows"] = count
+    return node
+
+
+def _count(node: exp.Expr) -> int:
+    if isinstance(node, exp.Values):
+        return len(node.expressions)
+    return max((len(array.expressions) for array in _unnested(node)), default=1)
+
+
+def _unnested(node: exp.Expr) -> list[exp.Array]:
+    """The arrays whose elements it makes rows of."""
+    arrays = node.find_all(exp.Array)
+    return [array for array in arrays if isinstance(array.parent, (exp.Unnest, exp.Explode))]
+
+
+def _sources(table: Table, query: exp.Expr) -> list[exp.Expr]:
+    found = list(_constant_sources(query))
+    reads_tables = bool(found) and any(table_references(query, table.dialect))
+    selects = sum(isinstance(node, exp.Select) for node, _ in found)
+
+    def is_data(node: exp.Expr, is_joined: bool) -> bool:
+        if isinstance(node, exp.Select) and not _unnested(node):
+            # In a view, it is the query's parameters, or an "unknown" member beside stored rows.
+            return not is_joined and (table.fixed_columns or (selects > 1 and not reads_tables))
+        # A list that is joined to stored rows is a lookup, unless an INSERT starts from it.
+        is_inserted = table.fixed_columns and not isinstance(node.parent, exp.Join)
+        return is_inserted or not (is_joined and reads_tables)
+
+    return [node for node, is_joined in found if is_data(node, is_joined)]
+
+
+def _constant_sources(query: exp.Expr) -> Iterator[tuple[exp.Expr, bool]]:
+    """What gives the query rows without reading any, and whether it is joined on the way."""
+    ctes: dict[str, exp.Expr] = {}
+    waiting = [(query, False)]
+    while waiting:
+        node, is_joined = waiting.pop()
+        if clause := node.args.get("with_"):
+            ctes |= {cte.alias: cte.this for cte in clause.expressions}
+        if isinstance(node, exp.Values):
+            yield node, is_joined
+        elif isinstance(node, exp.Union):
+            waiting += (node.expression, is_joined), (node.this, is_joined)
+        elif isinstance(node, (exp.Subquery, exp.SetOperation)):
+            waiting.append((node.this, is_joined))
+        elif isinstance(node, exp.Table) and not node.db and node.name in ctes:
+            waiting.append((ctes.pop(node.name), is_joined))
+        elif isinstance(node, exp.Select) and (source := node.args.get("from_")):
+            joins = node.args.get("joins") or []
+            waiting += ((item.this, is_joined or bool(joins)) for item in (source, *joins))
+        elif isinstance(node, (exp.Select, exp.Unnest)) and _is_constant(node):
+            yield node, is_joined
+
+
+def _is_constant(node: exp.Expr) -> bool:
+    if any(one.find(exp.Query, exp.Column, exp.GenerateSeries) for one in node.expressions):
+        return False
+    return bool(_unnested(node)) or not node.find(exp.Unnest, exp.Explode)

@@ -1,0 +1,18 @@
+"""Finding a table's data files and reading them as typed rows, with no engine involved."""
+
+from lineage.ingest.data_file import DataFile, content_hash
+from lineage.ingest.discovery import Discovery, Folders, find_files, folders_in
+from lineage.ingest.typed_batches import Delivered, Reading, Summary, read_file
+
+__all__ = [
+    "DataFile",
+    "Delivered",
+    "Discovery",
+    "Folders",
+    "Reading",
+    "Summary",
+    "content_hash",
+    "find_files",
+    "folders_in",
+    "read_file",
+]

@@ -1,0 +1,137 @@
+"""One data file, plain, gzipped or inside an archive, and its bytes."""
+
+import gzip
+import hashlib
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from lineage.ingest.archive_members import open_member
+from lineage.model import LineageError, Location, fault
+from lineage.model.loading import Doubt
+
+_UNPACK = "if you trust it, unpack it into the data folder"
+_DAMAGE = (
+    EOFError,
+    NotImplementedError,
+    UnicodeDecodeError,  # of a member's name
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class DataFile:
+    name: str
+    """FILE: the path under the data folder, continued by the path inside an archive."""
+    path: Path
+    size: int
+    member: zipfile.ZipInfo | tarfile.TarInfo | None = field(default=None, compare=False)
+    known_hash: str = ""
+    """A tar archive has no index, so its members are hashed in the one pass that lists them."""
+    share: float = 1
+    """A member's part of its archive, and so of the archive's limit on expansion."""
+    accepted: frozenset[Doubt] = frozenset()
+    moved_to: str = ""
+    """Its name in the folder, if it was loaded under another."""
+
+    @property
+    def extension(self) -> str:
+        """What names the format, such as `.csv` in `a.CSV.gz`."""
+        return extension_of(self.moved_to or self.name)
+
+    @property
+    def anywhere(self) -> "DataFile":
+        """The same file, for a process that has another working folder."""
+        return replace(self, path=self.path.absolute())
+
+    def fault(self, message: str, line: int = 0, fix: str = "") -> LineageError:
+        return fault(message, Location(self.name, line), fix)
+
+
+def extension_of(name: str) -> str:
+    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    file: DataFile
+    content: IO[bytes]
+    stored: IO[bytes]
+    """The stream before gzip is undone, whose position counts towards `file.size`."""
+
+    def chunks(self) -> Iterator[bytes]:
+        while chunk := self.content.read(CHUNK_BYTES):
+            self.check_expansion()
+            yield chunk
+
+    def check_expansion(self) -> None:
+        file = self.file
+        stored_bytes = file.path.stat().st_size if file.member else self.stored.tell()
+        check_expansion(file.name, stored_bytes, self.content.tell() / file.share)
+
+
+@contextmanager
+def open_file(file: DataFile) -> Iterator[Opened]:
+    with reporting_damage(file.name), ExitStack() as stack:
+        opening = open_member(file.path, file.member) if file.member else file.path.open("rb")
+        content = stored = stack.enter_context(opening)
+        if (file.moved_to or file.name).lower().endswith(".gz"):
+            content = cast(IO[bytes], stack.enter_context(gzip.open(stored)))
+        yield Opened(file, content, stored)
+
+
+def content_hash(file: DataFile) -> str:
+    """A hash of the file's bytes, which packing them again does not change."""
+    if file.known_hash:
+        return file.known_hash
+    digest = hashlib.sha256()
+    with open_file(file) as opened:
+        for chunk in opened.chunks():
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    """Turn what reading a damaged file or archive raises into a LineageError."""
+    try:
+        yield
+    except _DAMAGE as error:
+        reason = str(error).partition("\n")[0].rstrip(":") or "it ends early"
+        message = f"this file is truncated or damaged: {reason}"
+        raise fault(message, Location(name), "copy or download it again") from None
+    except OSError as error:
+        message = f"cannot read this file: {error.strerror or error}"
+        raise fault(message, Location(name), "check the file and its permissions") from None
+
+
+def check_expansion(name: str, stored_bytes: int, expanded: float, fix: str = _UNPACK) -> None:
+    if expanded > max(FREE_EXPANSION, stored_bytes * EXPANSION_RATIO):
+        raise fault(
+            f"this file expands to more than {EXPANSION_RATIO} times its size, the limit",
+            Location(name),
+            fix,
+        )
+
+
+MEGABYTE = 1 << 20
+
+CHUNK_BYTES = 2 * MEGABYTE
+"""How much of a file is read at a time."""
+RECORD_BYTES = 32 * MEGABYTE
+RECORD_SIZE = f"{RECORD_BYTES // MEGABYTE} MB"
+COLUMNS = 10_000
+ARCHIVE_MEMBERS = 100_000
+EXPANSION_RATIO = 500
+FREE_EXPANSION = 128 * MEGABYTE
+"""Up to this size, compressed data may expand at any ratio."""

@@ -1,0 +1,266 @@
+"""CSV and its kin, with the physical line of every record.
+
+Arrow parses each block that is provably regular. Any other goes through Python's strict reader,
+which either copes or says exactly what is wrong.
+"""
+
+import csv
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import reduce
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from lineage.ingest import data_file
+from lineage.ingest.data_file import DataFile
+from lineage.ingest.delimited_layout import find_layout
+from lineage.ingest.header_names import Expected, fold
+from lineage.ingest.text_blocks import Block, TextFile
+from lineage.ingest.text_records import Records, check_width, quoted, text_bytes
+from lineage.ingest.totals_rows import without_totals
+from lineage.model import DataType, LineageError, Loading
+from lineage.model.diagnostics import counted
+
+EMPTY_ROW = "EMPTY ROW"
+
+_HEAD_LINES = 1000
+
+
+class _Pending:
+    """The blocks that are still to be parsed."""
+
+    def __init__(self, found: Iterator[Block]) -> None:
+        self._found = found
+        self._returned: list[Block] = []
+
+    def take(self) -> Block | None:
+        return self._returned.pop() if self._returned else next(self._found, None)
+
+    def put_back(self, block: Block) -> None:
+        if block.count:
+            self._returned.append(block)
+
+
+class Delimited:
+    def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
+        self._file, self._loading, self._discreet = file, loading, expected.discreet
+        self._text = TextFile(file, loading)
+        self.encoding = self._text.encoding
+        start = self._first_lines()
+        self._layout = layout = find_layout(file, start, loading, expected)
+        self._dialect = layout.dialect
+        self.names: Sequence[str] = [name.strip() for name in layout.names]
+        self.header_line = layout.header_line
+        self.delimiter = layout.dialect.delimiter
+        self.kinds: Mapping[int, DataType] = {}
+        check_width(file, len(self.names), self.header_line)
+        self._header = [name.strip() for name in layout.header]
+        if self.header_line:
+            self._check_header(start[self.header_line - 1 : layout.first_line - 1])
+
+    def _first_lines(self) -> list[str]:
+        lines: list[bytes] = []
+        with closing(self._text.blocks()) as found:
+            for block in found:
+                lines += block.data.split(b"\n", _HEAD_LINES)[:-1]
+                if len(lines) >= _HEAD_LINES or block.line > 1:
+                    break
+        if lines and b"\0" in lines[0]:
+            message = "this is not a text file, or it is UTF-16 without a byte-order mark"
+            raise self._file.fault(message, fix=self._text.encoding_fix)
+        return [line.decode() for line in lines]
+
+    def _check_header(self, lines: Sequence[str]) -> None:
+        try:
+            list(self._dialect.reader((f"{line}\n" for line in lines), strict=True))
+        except csv.Error as error:
+            raise self._malformed(error, self.header_line) from None
+
+    def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
+        return without_totals(self._file, self._rows)
+
+    def _rows(self) -> Iterator[Records]:
+        pending = _Pending(self._body())
+        while block := pending.take():
+            records = self._parse_regular(block)
+            if not records and self._dialect.quoted and (parts := _before_open_quote(block)):
+                block, rest = parts
+                pending.put_back(rest)
+                records = self._parse_regular(block)
+            records = records or self._parse_strictly(block, pending)
+            self._refuse_second_header(records)
+            if len(records.lines) or records.dropped:
+                yield records
+
+    def _body(self) -> Iterator[Block]:
+        for whole in self._text.blocks():
+            block = whole.from_line(self._layout.first_line)
+            if block.count:
+                yield block
+
+    def _refuse_second_header(self, records: Records) -> None:
+        """Files that were joined need not agree on the header's letter case, padding or quotes."""
+        if len(self._header) < 2:
+            return
+        longest = self._header.index(max(self._header, key=len))
+        texts = records.columns[longest]
+        if self._header[longest].encode().lower() not in text_bytes(texts).lower():
+            return
+        alike = pc.match_substring(texts, self._header[longest], ignore_case=True).fill_null(False)
+        for index in pc.indices_nonzero(alike).to_pylist():
+            cells = (fold(column[index].as_py() or "").strip('"') for column in records.columns)
+            if all(cell == fold(name) for cell, name in zip(cells, self._header, strict=True)):
+                fix = "remove this line, or put the joined files in a folder named after the table"
+                line = records.lines[index].as_py()
+                raise self._file.fault("the header is repeated here", line, fix)
+
+    def _parse_regular(self, block: Block) -> Records | None:
+        data, dialect = block.data, self._dialect
+        has_quotes = dialect.quoted and b'"' in data
+        if dialect.spaced or not dialect.delimiter.isascii() or b"\r" in data:
+            return None
+        if data.startswith("\ufeff".encode()):  # Arrow would drop it
+            return None
+        if has_quotes and not _is_well_quoted(data, dialect.delimiter):
+            return None
+        names = list(map(str, range(len(self.names))))
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=names
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=dialect.delimiter,
+                    quote_char='"' if has_quotes else False,
+                    newlines_in_values=has_quotes,
+                    ignore_empty_lines=False,
+                ),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        return _without_empty_rows(columns, block)
+
+    def _parse_strictly(self, block: Block, pending: _Pending) -> Records:
+        """Reads on into further blocks only to finish a quoted value."""
+        start = next_line = block.line
+        end, last = block.line + block.count, block
+
+        def feed() -> Iterator[str]:
+            nonlocal next_line, last
+            for last in chain([block], iter(pending.take, None)):
+                for line in last.lines():
+                    next_line += 1
+                    yield line + "\n"
+
+        rows, lines, empty = [], [], 0
+        try:
+            for row in self._dialect.reader(feed(), strict=True):
+                if "".join(row).strip():
+                    if len(row) != len(self.names):
+                        raise self._ragged(row, start)
+                    rows.append(row)
+                    lines.append(start)
+                elif len(row) > 1 or len(self.names) == 1:
+                    empty += 1
+                start = next_line
+                if next_line >= end:
+                    break
+        except csv.Error as error:
+            raise self._malformed(error, start) from None
+        pending.put_back(last.from_line(next_line))
+        fields = zip(*rows, strict=True) if rows else [()] * len(self.names)
+        columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in fields]
+        return Records(
+            columns, pa.array(lines, pa.int64()), last.position, dropped=_empty_rows(empty)
+        )
+
+    def _ragged(self, row: list[str], line: int) -> LineageError:
+        width = len(self.names)
+        owner = "the header has" if self.header_line else "the table expects"
+        message = f"this row has {counted(len(row), 'field')}, but {owner} {width}"
+        if len(row) < width:
+            message += f': it ends before column "{self.names[len(row)]}"'
+        elif not self._discreet:
+            message += f': {quoted(row[width])} follows the last column, "{self.names[-1]}"'
+        fix = self._loading.fix(
+            "correct the row, quote what holds the delimiter", "set `delimiter`"
+        )
+        if not self._dialect.quoted and '"' in "".join(row):
+            fix = "the model says that this file has no quoting; set `quoting: minimal` if it has"
+        return self._file.fault(message, line, fix)
+
+    def _malformed(self, error: csv.Error, line: int) -> LineageError:
+        fix = self._loading.fix("close the quote, double each one inside it", "set `quoting: none`")
+        causes = {
+            "end of data": ("a quote opens in this row and is never closed", fix),
+            "field limit": (
+                f"a quote is not closed within {data_file.RECORD_SIZE}, the limit",
+                fix,
+            ),
+            "expected after": ("a quote in this row is not closed at its field's end", fix),
+            "new-line": ("this row holds a stray carriage return", "remove it, or quote the value"),
+        }
+        found = (cause for sign, cause in causes.items() if sign in str(error))
+        message, fix = next(found, (f"this row cannot be read: {error}", "correct the row"))
+        return self._file.fault(message, line, fix)
+
+
+def _before_open_quote(block: Block) -> tuple[Block, Block] | None:
+    """Splits off the record in whose quoted value a block ends, so that the rest is regular."""
+    data = block.data
+    cut, quotes = len(data), data.count(b'"')
+    while quotes % 2:
+        start = data.rfind(b"\n", 0, data.rfind(b'"', 0, cut)) + 1
+        cut, quotes = start, quotes - data.count(b'"', start, cut)
+    if cut in (0, len(data)):
+        return None
+    line = block.line_at(cut)
+    return replace(block, data=data[:cut], count=line - block.line), block.from_line(line)
+
+
+def _is_well_quoted(data: bytes, delimiter: str) -> bool:
+    """Arrow reads `"a"b` and an unclosed quote without complaint, so these are ruled out first."""
+    ends = rf"\x{ord(delimiter):02x}\n"
+    pattern = rf'\A(?:(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?[{ends}])*\z'
+    return bool(pc.match_substring_regex(pa.scalar(data), pattern).as_py())
+
+
+def _lines(block: Block, columns: list[pa.Array]) -> pa.Array:
+    rows = len(columns[0])
+    lines = pa.arange(block.line, block.line + rows)
+    if rows == block.count:
+        return lines
+    inside = reduce(pc.add, (pc.count_substring(texts, "\n").fill_null(0) for texts in columns))
+    return pc.add(lines, pc.subtract(pc.cumulative_sum(inside), inside))
+
+
+def _empty_rows(count: int) -> dict[str, int]:
+    return {EMPTY_ROW: count} if count else {}
+
+
+def _without_empty_rows(columns: list[pa.Array], block: Block) -> Records:
+    lines, empty = _lines(block, columns), None
+    for texts in columns:
+        blank = pc.utf8_is_space(texts).fill_null(True)
+        empty = blank if empty is None else pc.and_(empty, blank)
+        if not empty.true_count:
+            return Records(columns, lines, block.position)
+    kept = pc.invert(empty)
+    count = kept.false_count
+    if len(columns) > 1:  # in a file of one column, a blank line may stand for a NULL
+        texts = block.data.split(b"\n")
+        count = sum(bool(texts[line - block.line]) for line in lines.filter(empty).to_pylist())
+    columns = [values.filter(kept) for values in columns]
+    return Records(columns, lines.filter(kept), block.position, dropped=_empty_rows(count))

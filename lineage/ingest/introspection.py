@@ -1,0 +1,279 @@
+"""Bronze tables that describe data files.
+
+A type is chosen only if loading accepts every value, and the value stays what it was: `02138`,
+`+4930123` and `1E5` are codes.
+"""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lineage.ingest import parse_numbers
+from lineage.ingest.ambiguous_values import MOMENTS, Spelling, is_number
+from lineage.ingest.archives import files_in, printable_name
+from lineage.ingest.data_file import DataFile
+from lineage.ingest.delimited import Delimited
+from lineage.ingest.discovery import looks_like_data, stem_of
+from lineage.ingest.file_formats import open_source
+from lineage.ingest.header_names import Expected, fold, loosely
+from lineage.ingest.parse_values import convert
+from lineage.ingest.survey_file import Survey
+from lineage.ingest.text_records import Ambiguous, Source, Unfit, quoted, text_bytes
+from lineage.model import (
+    Column,
+    DataType,
+    Diagnostic,
+    Diagnostics,
+    Layer,
+    Loading,
+    Location,
+    Table,
+    fault,
+)
+from lineage.model.datatype import BIGINT, VARCHAR
+from lineage.model.loading import FileColumn, FileName, RecordNumber
+from lineage.sql.names import RESERVED
+
+_NAME_BYTES = 56
+"""PostgreSQL cuts names at 63 bytes, and a number may follow."""
+_TAKEN = "file record _file _record ctid cmin cmax xmin xmax tableoid rowid".split()
+"""FILE, RECORD, and the system columns of the engines."""
+
+
+@dataclass(frozen=True, slots=True)
+class Introspection:
+    tables: tuple[Table, ...]
+    data_folder: Path
+    warnings: tuple[Diagnostic, ...]
+
+
+def introspect(paths: Sequence[Path], settings: Loading) -> Introspection:
+    """One table for each file or archive member, which loads it from `data_folder`.
+
+    Raises LineageError with a diagnostic for each file that cannot be read.
+    """
+    absolute = list(dict.fromkeys(Path(os.path.normpath(path.absolute())) for path in paths))
+    folder = Path(os.path.commonpath([path.parent for path in absolute]))
+    files = [
+        file
+        for path in absolute
+        for file in files_in(path, printable_name(path.relative_to(folder).as_posix()))
+        if not file.member or looks_like_data(file.name)
+    ]
+    if not files:
+        raise fault("there is no data file in this archive", Location(str(paths[0])))
+    stems = [stem_of(PurePosixPath(file.name).name) for file in files]
+    # The user may well name the enclosing `data` folder instead.
+    anywhere = "**/" if "data" in folder.parent.parts and folder.name != "data" else ""
+    tops = Counter(stem_of(file.name.partition("/")[0]).casefold() for file in files)
+    diagnostics = Diagnostics()
+    tables = []
+    for file, stem, name in zip(files, stems, usable_names(stems, "table", ()), strict=True):
+        is_found = name == stem.casefold() and "/" not in file.name and looks_like_data(file.name)
+        glob = anywhere + re.sub(r"[*?[]", r"[\g<0>]", file.name)
+        globs = () if is_found and tops[name] == 1 and not anywhere else (glob,)
+        with diagnostics.collecting():
+            tables.append(_table(file, name, replace(settings, files=globs), diagnostics))
+    return Introspection(tuple(tables), folder, diagnostics.settle({}))
+
+
+def _table(file: DataFile, name: str, loading: Loading, diagnostics: Diagnostics) -> Table:
+    source = open_source(file, loading, Expected(discreet=True))
+    if not source.names:
+        raise file.fault("this file has no records to take columns from", fix="leave it out")
+    types = infer_types(file, source, loading, diagnostics)
+    names = usable_names(source.names, "column", _TAKEN)
+    kept = [at for at, header in enumerate(source.names) if header or types[at]]
+    headers = [source.names[at].replace("*", "_") for at in kept]
+    is_named = all(map(fold, headers)) and len(set(map(loosely, headers))) == len(headers)
+    if isinstance(source, Delimited):
+        loading = replace(loading, header=bool(source.header_line))
+        if not is_named:
+            loading = replace(loading, file_columns=tuple(names), delimiter=source.delimiter)
+            headers = [names[at] for at in kept]
+    elif len(set(map(fold, headers)) - {""}) < len(headers):
+        message = "a column has no name, or two have names that differ only in case or spaces"
+        raise file.fault(message, fix="rename it in the file")
+    place = Location(file.name)
+    columns = [
+        Column(names[at], place, types[at] or VARCHAR, source=FileColumn(header))
+        for at, header in zip(kept, headers, strict=True)
+    ]
+    columns.append(Column("file", place, VARCHAR, source=FileName()))
+    columns.append(Column("record", place, BIGINT, source=RecordNumber()))
+    return Table(None, name, place, columns=tuple(columns), loading=loading, layer=Layer.BRONZE)
+
+
+def usable_names(texts: Sequence[str], kind: str, taken: Collection[str]) -> list[str]:
+    """Distinct names that SQL takes without quotes. A text that is one already keeps it.
+
+    >>> usable_names(["Price (€)", "price", "2020", "", "Order"], "column", ())
+    ['price_2', 'price', 'column_2020', 'column_4', 'order_']
+    """
+    wishes = [_usable(text, kind) or f"{kind}_{place}" for place, text in enumerate(texts, 1)]
+    used, names = set(taken), {}
+    for at in sorted(range(len(texts)), key=lambda at: wishes[at] != loosely(texts[at])):
+        numbered = (f"{wishes[at]}_{n}" if n > 1 else wishes[at] for n in count(1))
+        names[at] = next(name for name in numbered if name not in used)
+        used.add(names[at])
+    return [names[at] for at in range(len(texts))]
+
+
+def _usable(text: str, kind: str) -> str:
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    name = "_".join(re.findall(r"\w+", fold(bare)))
+    name = f"{kind}_{name}" if name[:1].isdigit() else name + "_" * (name in RESERVED)
+    return name.encode()[:_NAME_BYTES].decode(errors="ignore")
+
+
+_WHOLE = r"[-−]?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)"
+_EXACT = (
+    r"[-−]?((0|[1-9]\d*|[1-9]\d{0,2}([,' \x{a0}\x{202f}]\d{3})+)([.,]\d+)?"
+    r"|[1-9]\d{0,2}(\.\d{3})+,\d+|\.\d+)"
+    r"|\([\d.,]+[.,]\d+\)|[\d.,]+[.,]\d+-"
+)
+_SHAPES = {
+    DataType("integer"): _WHOLE,
+    DataType("bigint"): _WHOLE,
+    DataType("numeric"): _EXACT,
+    DataType("double precision"): (
+        r"-?(0|[1-9]\d{0,14})?\.\d+([eE][-+]?\d+)?|-?(0|[1-9]\d{0,14})([eE][-+]\d+)?"
+        r"|(?i:nan|-?inf(inity)?)"
+    ),
+    DataType("boolean"): r"(?i:true|false)",
+    DataType("date"): r".*[^\d].*",
+    DataType("timestamp"): r".*[^\d].*",
+    DataType("timestamptz"): r".*[^\d].*",
+    DataType("time"): r"\d\d:\d\d:\d\d(\.\d+)?",
+}
+"""In order of preference, with what a value must look like before it is tried."""
+_ZONED = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
+_NUMERIC, _DATE = DataType("numeric"), DataType("date")
+_LONGEST_UNIT = 5
+_UNITS = Unfit("stands above nothing but numbers", "if this line gives units, remove it")
+
+
+class _Guess:
+    """The types that every value so far fits. `given` is what the file's format says."""
+
+    def __init__(self, given: DataType | None) -> None:
+        self._given = given if given and not given.is_text else None
+        # A JSON string may be a date, but it is no number even if it looks like one.
+        shaped = [each for each in _SHAPES if not given or each.name in MOMENTS]
+        self.types = [self._given] if self._given else shaped
+        self.has_digits = self.has_values = bool(self._given)
+        self.doubt: tuple[int, str, Unfit] | None = None
+        """The line and value that keep the column text, if the user can do something about it."""
+        self._first: tuple[pa.Array, pa.Array, Spelling, Spelling] | None = None
+
+    def add(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
+        """The first record is judged last, by `finish`, since it may be a row of units."""
+        if self._first is None:
+            self._first = pa.array([texts[0].as_py()], pa.string()), lines[:1], number, date
+            texts, lines = texts[1:], lines[1:]
+        if self.types and texts.null_count < len(texts):
+            self._narrow(texts, lines, number, date)
+        self.has_values |= not self.types
+
+    def finish(self) -> None:
+        if self._first:
+            texts, lines, *_ = self._first
+            others_are_numbers = is_number(self.type)
+            self._narrow(*self._first)
+            if others_are_numbers and self.type == VARCHAR and not _any(texts, r"\d"):
+                self.doubt = lines[0].as_py(), texts[0].as_py(), _UNITS
+
+    def _narrow(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
+        values = pc.utf8_trim_whitespace(texts.unique().drop_null())
+        values = values.filter(pc.not_equal(values, ""))
+        self.has_values |= bool(len(values))
+        self.has_digits = self.has_digits or _any(values, r"\d")
+        for datatype in list(self.types):
+            try:
+                if not self._given and not _have_shape(values, datatype):
+                    raise Unfit("has another shape")
+                convert(values, datatype, number if is_number(datatype) else date)
+            except Unfit as unfit:
+                self.types.remove(datatype)
+                if isinstance(unfit, Ambiguous):
+                    value = values[unfit.index].as_py()
+                    index = pc.index(pc.utf8_trim_whitespace(texts), value).as_py()
+                    line = lines[index].as_py()
+                    if not self.doubt or line < self.doubt[0]:
+                        self.doubt = line, value, unfit
+
+    @property
+    def type(self) -> DataType:
+        fitting = (each for each in self.types if self.has_digits or not is_number(each))
+        return next(fitting, VARCHAR) if self.has_values else VARCHAR
+
+
+def infer_types(
+    file: DataFile, source: Source, loading: Loading, diagnostics: Diagnostics
+) -> Mapping[int, DataType | None]:
+    """By position; None for a column without values. An ambiguous column stays text."""
+    positions = range(len(source.names))
+    guesses = {at: _Guess(source.kinds.get(at)) for at in positions}
+    as_numbers = Survey(file, source, loading, dict.fromkeys(positions, _NUMERIC))
+    as_dates = Survey(file, source, loading, dict.fromkeys(positions, _DATE))
+    with_commas: set[int] = set()
+    with_points: set[int] = set()
+    for records in source.records(source.kinds):
+        for at, guess in guesses.items() if len(records.lines) else ():
+            texts = records.columns[at]
+            spellings = as_numbers.spelling(at, records), as_dates.spelling(at, records)
+            guess.add(texts, records.lines, *spellings)
+            if guess.types:
+                with_commas |= {at} if b"," in text_bytes(texts) else set()
+                with_points |= {at} if b"." in text_bytes(texts) else set()
+    for guess in guesses.values():
+        guess.finish()
+    types = {at: guess.type for at, guess in guesses.items()}
+    for at, guess in guesses.items():
+        if guess.doubt and types[at] == VARCHAR:
+            line, value, doubt = guess.doubt
+            # Warnings get saved beside the model, so they show a unit, but no record's value.
+            is_unit = doubt is _UNITS and len(value) <= _LONGEST_UNIT and value.islower()
+            shown = quoted(value) if is_unit else "this line's value"
+            message = f"column {_named(source, at)} is left as text: {shown} {doubt.reason}"
+            diagnostics.warn(message, Location(file.name, line), doubt.fix)
+    numeric = {at for at in positions if is_number(types[at])}
+    if not loading.decimal_mark:
+        for at in _unsafe(source, as_numbers, numeric & with_commas, numeric & with_points):
+            types[at] = VARCHAR
+            message = f"column {_named(source, at)} is left as text: its decimal mark is ambiguous"
+            diagnostics.warn(message, Location(file.name), parse_numbers.mark_fix(loading))
+    return {at: types[at] if guesses[at].has_values else None for at in positions}
+
+
+def _named(source: Source, position: int) -> str:
+    return f'"{source.names[position]}"' if source.names[position] else str(position + 1)
+
+
+def _unsafe(
+    source: Source, survey: Survey, with_commas: set[int], with_points: set[int]
+) -> set[int]:
+    """Where commas part the fields, "1,2" may be a list. Elsewhere it puts 1.234 in doubt."""
+    decimal = {at for at in with_commas if parse_numbers.COMMA in survey.evidence[at]}
+    if isinstance(source, Delimited) and source.delimiter == ",":
+        return decimal
+    is_doubtful = decimal or (with_points and survey.doubts_points(with_points))
+    return {at for at in with_points if is_doubtful and len(survey.evidence[at]) != 1}
+
+
+def _have_shape(values: pa.Array, datatype: DataType) -> bool:
+    if datatype.name in ("date", "timestamp") and _any(values, _ZONED):
+        return False
+    return not pc.match_substring_regex(values, f"^(?:{_SHAPES[datatype]})$").false_count
+
+
+def _any(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(values, pattern).true_count)

@@ -1,0 +1,219 @@
+"""Which of a file's columns each column of a table reads."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import product
+
+from sqlglot import exp
+
+from lineage.ingest import parse_values
+from lineage.ingest.data_file import DataFile
+from lineage.ingest.header_names import Columns, Expected, fold, may_be_misspelt
+from lineage.ingest.text_records import Source
+from lineage.model import (
+    Column,
+    DataType,
+    Diagnostics,
+    Loading,
+    Location,
+    Table,
+    did_you_mean,
+    fault,
+)
+from lineage.model.datatype import BIGINT, TEXT
+from lineage.model.loading import (
+    ColumnPerValue,
+    Computed,
+    Doubt,
+    EachValue,
+    FileColumn,
+    FileColumns,
+    FileName,
+    FileSource,
+    RecordNumber,
+    Stamp,
+)
+
+_LISTED = 8
+
+
+def stored_columns(table: Table) -> list[Column]:
+    return [column for column in table.columns if column.generated is None]
+
+
+def record_columns(table: Table) -> list[str]:
+    """Those that hold what a record says, rather than where or when it came."""
+    return [
+        column.name
+        for column in stored_columns(table)
+        if not isinstance(source_of(column), FileName | RecordNumber | Stamp | None)
+        and column.name != table.validation.duplicate_flag
+        and not reads_clock(column)
+    ]
+
+
+def type_of(column: Column) -> DataType:
+    datatype = column.type or (BIGINT if isinstance(column.source, RecordNumber) else TEXT)
+    if isinstance(column.source, FileColumns) and datatype.name != "array":
+        return DataType("array", element=datatype)
+    return datatype
+
+
+def source_of(column: Column) -> FileSource | None:
+    """None for a column that validation fills."""
+    return column.source or (None if column.decided_by else FileColumn(column.name))
+
+
+def each_value(table: Table) -> tuple[str, ...]:
+    sources = (column.source for column in table.columns)
+    return next((source.values for source in sources if isinstance(source, EachValue)), ())
+
+
+def _names_read(table: Table) -> Iterator[tuple[str, Column, DataType]]:
+    for column in stored_columns(table):
+        match source_of(column):
+            case FileColumn(name):
+                yield name, column, type_of(column)
+            case ColumnPerValue(pattern):
+                for value in each_value(table):
+                    yield pattern.replace("{}", value), column, type_of(column)
+            case Computed(file_columns=names):
+                yield from ((name, column, TEXT) for name in names)
+
+
+def expectation(table: Table) -> Expected:
+    loading = table.loading or Loading()
+    read = list(_names_read(table))
+    needed = {n for n, c, _ in read if c.default is None or isinstance(c.source, Computed)}
+    needed -= set(loading.optional)
+    names = tuple(dict.fromkeys(name for name, _, _ in read))
+    return Expected(
+        names,
+        optional=frozenset(names) - needed,
+        typed=frozenset(name for name, _, datatype in read if not datatype.is_text),
+        globs=tuple(c.source.pattern for c in table.columns if isinstance(c.source, FileColumns)),
+        discreet=bool(loading.redacted),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    positions: Mapping[str, int]
+    """By the name that the model uses. An optional column that the file lacks has none."""
+    groups: Mapping[str, list[int]]
+    """By glob."""
+    types: Mapping[int, DataType]
+
+
+def bind(file: DataFile, source: Source, table: Table, expected: Expected) -> Binding:
+    """Raises LineageError for every column that is missing or repeated."""
+    columns = Columns(source.names, expected)
+    found = {name: columns.named(name) for name in expected.names}
+    groups = {glob: columns.matching(glob) for glob in expected.globs}
+    diagnostics, place = Diagnostics(), Location(file.name, source.header_line)
+    repeated = [name for name, positions in found.items() if len(positions) > 1]
+    for group in groups.values():
+        names = [fold(source.names[at]) for at in group]
+        repeated += [name for name in names if names.count(name) > 1]
+    for name in repeated:
+        diagnostics.error(f'the column "{name}" is repeated', place, "rename or remove one")
+    missing = [name for name in expected.required if not found[name]]
+    missing += [glob for glob, group in groups.items() if not group]
+    if not any(found.values()) and not groups:
+        missing = list(expected.required or expected.names)
+    used = {at for positions in found.values() for at in positions}
+    if missing:
+        diagnostics.error(_lacks(missing, table), place, _remedy(missing[0], used, source, table))
+    elif Doubt.HEADERS not in file.accepted and (absent := [n for n in found if not found[n]]):
+        used.update(*groups.values())
+        spare = [name for at, name in enumerate(source.names) if at not in used]
+        for name, near in _misspelt(absent, spare, table):
+            diagnostics.error(
+                f'{_lacks([name], table)}, but has "{near}", which no column reads',
+                place,
+                f'if that is "{name}", rename it; if not, run with --accept {Doubt.HEADERS}',
+            )
+    diagnostics.settle({})
+    positions = {name: at[0] for name, at in found.items() if at}
+    types: dict[int, DataType] = {}
+    for name, _, datatype in _names_read(table):
+        if name in positions and types.get(positions[name], TEXT).is_text:
+            types[positions[name]] = datatype
+    for column in table.columns:
+        if isinstance(column.source, FileColumns):
+            types |= dict.fromkeys(groups[column.source.pattern], type_of(column).element or TEXT)
+    return Binding(positions, groups, types)
+
+
+def _misspelt(absent: list[str], spare: list[str], table: Table) -> Iterator[tuple[str, str]]:
+    """A file's own `load_id` is no attempt at the `_load_id` that the loader supplies."""
+    stamps = {c.source.name for c in table.columns if isinstance(c.source, Stamp)}
+    for name, near in product(absent, spare):
+        if (name not in stamps or near.startswith("_")) and may_be_misspelt(name, near):
+            yield name, near
+
+
+def _lacks(missing: list[str], table: Table) -> str:
+    listed = ", ".join(f'"{name}"' for name in missing[:_LISTED])
+    more = f" and {len(missing) - _LISTED} more" if len(missing) > _LISTED else ""
+    return f"this file lacks the column{'s' * (len(missing) > 1)} {listed}{more} of {table.name}"
+
+
+def _remedy(missing: str, used: set[int], source: Source, table: Table) -> str:
+    if not used and source.header_line:
+        return (table.loading or Loading()).fix(
+            "name the columns on its first line, with commas between them",
+            "set `delimiter` or `header: false`",
+        )
+    spare = [name for at, name in enumerate(source.names) if used and at not in used]
+    return did_you_mean(missing, spare, "add it to the file, or correct its name in the model")
+
+
+_NOW = ("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp")
+
+
+def default_text(column: Column, now: datetime) -> str | None:
+    """Raises LineageError for a default that only a database could work out."""
+    if column.type and column.type.name == "date":
+        now = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    try:
+        return _constant(column.default, now.astimezone(UTC)) if column.default else None
+    except ValueError:
+        raise fault(
+            f'a file lacks the column "{column.name}", whose default is not a constant',
+            column.location,
+            "add the column to the file, or make it a generated column",
+        ) from None
+
+
+def reads_clock(column: Column) -> bool:
+    """Whether a file that lacks the column gets another value each day."""
+    days = (datetime(2000, 1, day, tzinfo=UTC) for day in (1, 2))
+    try:
+        return bool(column.default and len({_constant(column.default, day) for day in days}) > 1)
+    except ValueError:
+        return False
+
+
+def _constant(node: exp.Expr, now: datetime) -> str | None:
+    match node:
+        case exp.Null():
+            return None
+        case exp.Literal():
+            return node.name
+        case exp.Boolean():
+            return str(node.this).lower()
+        case exp.Neg(this=exp.Literal() as number):
+            return f"-{number.name}"
+        case exp.Paren() | exp.Cast():
+            return _constant(node.this, now)
+        case exp.Array():
+            return parse_values.dumps([_constant(item, now) for item in node.expressions])
+        case exp.CurrentDate():
+            return now.date().isoformat()
+        case exp.CurrentTimestamp() | exp.Localtimestamp():
+            return now.isoformat()
+        case exp.Anonymous() if node.name.lower() in _NOW:
+            return now.isoformat()
+    raise ValueError(node)

@@ -1,0 +1,297 @@
+"""One file, read for one table as a stream of typed batches."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import product
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lineage.ingest.ambiguous_values import Spelling
+from lineage.ingest.computed_columns import Formula
+from lineage.ingest.data_file import DataFile
+from lineage.ingest.file_formats import open_source
+from lineage.ingest.header_names import fold
+from lineage.ingest.match_columns import (
+    Binding,
+    bind,
+    default_text,
+    expectation,
+    source_of,
+    stored_columns,
+    type_of,
+)
+from lineage.ingest.parse_values import arrow_type, convert
+from lineage.ingest.survey_file import Survey
+from lineage.ingest.text_records import Records, RecordsDigest, Source, Unfit, quoted
+from lineage.model import Column, DataType, LineageError, Loading, Table, fault
+from lineage.model.datatype import TEXT
+from lineage.model.loading import (
+    ColumnPerValue,
+    Computed,
+    EachValue,
+    FileColumn,
+    FileColumns,
+    FileName,
+    RecordNumber,
+    Stamp,
+)
+
+_OURS = Spelling(native=True)
+"""For text that the model or Python wrote, not the file."""
+
+
+class Delivered(NamedTuple):
+    """What the Stamp columns hold, in a file that lacks them."""
+
+    load: str
+    time: str
+    row: str
+    """What stands before the line number."""
+
+
+_LINE_DIGITS = 12
+
+
+@dataclass
+class _Batch:
+    records: Records
+    chosen: Mapping[str, str]
+    """The value that each EachValue column has in these rows."""
+    built: dict[str, pa.Array | None] = field(default_factory=dict)
+    """None while a column is being built."""
+
+    def __len__(self) -> int:
+        return len(self.records.lines)
+
+
+class RowBuilder:
+    def __init__(
+        self,
+        file: DataFile,
+        table: Table,
+        source: Source,
+        binding: Binding,
+        delivered: Delivered | None,
+    ) -> None:
+        self._file, self._table, self._names, self._binding = file, table, source.names, binding
+        self._columns, self._delivered = stored_columns(table), delivered
+        loading = table.loading or Loading()
+        self._redacted = set(map(fold, loading.redacted))
+        self._survey = Survey(file, source, loading, binding.types)
+        self._now = datetime.now(UTC)
+        self._formulas = {
+            column.name: Formula(column, column.source)
+            for column in self._columns
+            if isinstance(column.source, Computed)
+        }
+
+    def arrays(self, records: Records) -> Iterator[list[pa.Array]]:
+        """The table's columns, once for each EachValue. Raises the fault on the earliest line."""
+        self._survey.notice(records)
+        ranges = {c.name: c.source.values for c in self._columns if isinstance(c.source, EachValue)}
+        for values in product(*ranges.values()):
+            batch = _Batch(records, dict(zip(ranges, values, strict=True)))
+            arrays, faults = [], []
+            for column in self._columns:
+                try:
+                    arrays.append(self._column(column, batch))
+                except LineageError as error:
+                    faults.append(error)
+            if faults:
+                raise min(faults, key=_line_of)
+            yield arrays
+
+    def _column(self, column: Column, batch: _Batch) -> pa.Array:
+        if column.name in batch.built:
+            if (known := batch.built[column.name]) is None:
+                message = f'"{column.name}" is computed from itself'
+                raise fault(message, column.location, "make it read other columns")
+            return known
+        batch.built[column.name] = None
+        try:
+            values = self._values(column, batch)
+        finally:
+            del batch.built[column.name]
+        if column.not_null and values.null_count:
+            line = batch.records.lines[pc.index(values.is_null(), True).as_py()].as_py()
+            message = f'column "{column.name}" is empty, but it is NOT NULL'
+            raise self._file.fault(message, line, "fill in the value, or allow NULL in the column")
+        batch.built[column.name] = values
+        return values
+
+    def _values(self, column: Column, batch: _Batch) -> pa.Array:
+        positions = self._binding.positions
+        match source_of(column):
+            case FileColumn(name) if name in positions:
+                return self._field(column, positions[name], type_of(column), batch)
+            case Stamp(part="row") if self._delivered:
+                lines = pc.utf8_lpad(batch.records.lines.cast(pa.string()), _LINE_DIGITS, "0")
+                return pc.binary_join_element_wise(self._delivered.row, lines, "")
+            case Stamp(part=part) if self._delivered:
+                return self._constant(column, getattr(self._delivered, part), batch)
+            case ColumnPerValue(pattern):
+                name = pattern.replace("{}", next(iter(batch.chosen.values()), ""))
+                if name in positions:
+                    return self._field(column, positions[name], type_of(column), batch)
+            case FileColumns(pattern):
+                element = type_of(column).element or TEXT
+                group = self._binding.groups[pattern]
+                return _zipped([self._field(column, at, element, batch) for at in group])
+            case FileName():
+                return self._constant(column, self._file.name, batch)
+            case RecordNumber():
+                return self._record_numbers(column, batch)
+            case EachValue():
+                return self._constant(column, batch.chosen[column.name], batch)
+            case Computed() as source:
+                return self._computed(column, source, batch)
+        return self._constant(column, default_text(column, self._now), batch)
+
+    def _field(self, column: Column, position: int, datatype: DataType, batch: _Batch) -> pa.Array:
+        texts = batch.records.columns[position]
+        try:
+            return convert(texts, datatype, self._survey.spelling(position, batch.records))
+        except Unfit as unfit:
+            raise self._fault(column, unfit, batch, [texts], [self._names[position]]) from None
+
+    def _constant(self, column: Column, text: str | None, batch: _Batch) -> pa.Array:
+        texts = pa.array([text], pa.string())
+        return pa.repeat(self._ours(column, texts, batch)[0], len(batch))
+
+    def _record_numbers(self, column: Column, batch: _Batch) -> pa.Array:
+        try:
+            return batch.records.lines.cast(arrow_type(type_of(column)))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return self._ours(column, batch.records.lines.cast(pa.string()), batch)
+
+    def _computed(self, column: Column, source: Computed, batch: _Batch) -> pa.Array:
+        inputs = [self._column(self._parameter(column, name), batch) for name in source.parameters]
+        inputs += [batch.records.columns[self._binding.positions[n]] for n in source.file_columns]
+        names = (*source.parameters, *source.file_columns)
+        try:
+            texts = self._formulas[column.name].texts(inputs, len(batch))
+        except Unfit as unfit:
+            raise self._fault(column, unfit, batch, inputs, names) from None
+        return self._ours(column, texts, batch, names)
+
+    def _parameter(self, column: Column, name: str) -> Column:
+        for other in self._columns:
+            if fold(other.name) == fold(name):
+                return other
+        message = f'"{column.name}" is computed from "{name}", which is not a loaded column'
+        raise fault(message, column.location, "name a column that is not generated")
+
+    def _ours(
+        self, column: Column, texts: pa.Array, batch: _Batch, names: Sequence[str] = ()
+    ) -> pa.Array:
+        try:
+            return convert(texts, type_of(column), _OURS)
+        except Unfit as unfit:
+            raise self._fault(column, unfit, batch, [texts], names) from None
+
+    def _fault(
+        self,
+        column: Column,
+        unfit: Unfit,
+        batch: _Batch,
+        inputs: Sequence[pa.Array],
+        names: Sequence[str],
+    ) -> LineageError:
+        found = (values[unfit.index].as_py() for values in inputs)
+        value = ", ".join("NULL" if each is None else quoted(str(each)) for each in found)
+        if not value or self._redacted & set(map(fold, (column.name, *names))):
+            value = "the value"
+        is_renamed = column.name not in self._formulas and names
+        origin = f' from "{names[0]}"' if is_renamed and fold(names[0]) != fold(column.name) else ""
+        message = f'column "{column.name}" ({type_of(column)}){origin}: {value} {unfit.reason}'
+        return self._file.fault(message, batch.records.lines[unfit.index].as_py(), unfit.fix)
+
+
+def _line_of(error: LineageError) -> int:
+    place = error.diagnostics[0].location
+    return place.line if place else 0
+
+
+def _zipped(columns: Sequence[pa.Array]) -> pa.Array:
+    """One array for each row, of that row's value in each column."""
+    width, rows = len(columns), len(columns[0])
+    items = pa.arange(0, width * rows)
+    row = pc.divide(items, width)
+    order = pc.add(pc.multiply(pc.subtract(items, pc.multiply(row, width)), rows), row)
+    offsets = pa.arange(0, width * rows + 1, width).cast(pa.int32())
+    return pa.ListArray.from_arrays(offsets, pa.concat_arrays(columns).take(order))
+
+
+Progress = Callable[[int], object]
+
+
+class Summary(NamedTuple):
+    rows: int
+    digest: str | None
+    """Equal for files with the same records, and None without any."""
+    dropped: Mapping[str, int]
+    """How many rows were left out because they are no records, by reason."""
+    encoding: str
+
+
+class Reading:
+    """Iterate over it for the batches. Bad data raises LineageError."""
+
+    summary: Summary
+    """Set after the last batch."""
+
+    def __init__(
+        self, file: DataFile, table: Table, progress: Progress, delivered: Delivered | None
+    ) -> None:
+        self._file, self._table, self._progress, self._delivered = file, table, progress, delivered
+        self.schema = pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(table)])
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        file, table = self._file, self._table
+        expected = expectation(table)
+        source = open_source(file, table.loading or Loading(), expected)
+        binding = bind(file, source, table, expected)
+        builder = RowBuilder(file, table, source, binding, self._delivered)
+        digest, dropped = RecordsDigest(source.names), Counter[str]()
+        rows = position = 0
+        for records in source.records(binding.types):
+            dropped.update(records.dropped)
+            if not len(records.lines):
+                continue
+            digest.add(records)
+            for arrays in builder.arrays(records):
+                rows += len(records.lines)
+                yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+            self._progress(records.position - position)
+            position = records.position
+        self._progress(file.size - position)
+        self.summary = Summary(rows, digest.hexdigest() if rows else None, dropped, source.encoding)
+
+
+def unordered_digest(file: DataFile, table: Table) -> int:
+    """Equal, within one process, for files with the same records in any order."""
+    expected = expectation(table)
+    source = open_source(file, table.loading or Loading(), expected)
+    names, total = [*map(fold, source.names)], 0
+    for records in source.records(bind(file, source, table, expected).types):
+        rows = zip(*(texts.to_pylist() for texts in records.columns), strict=True)
+        total += sum(hash(frozenset(zip(names, row, strict=True))) for row in rows)
+    return total
+
+
+def _unheard(_: int) -> None:
+    """Unlike a lambda, it can be pickled."""
+
+
+def read_file(
+    file: DataFile, table: Table, progress: Progress = _unheard, delivered: Delivered | None = None
+) -> Reading:
+    """Read a file in constant memory. A column that the table does not name is left out.
+
+    `progress` gets counts of bytes that add up to `file.size`.
+    """
+    return Reading(file, table, progress, delivered)

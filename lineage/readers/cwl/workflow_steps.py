@@ -1,0 +1,288 @@
+"""A workflow's inputs, steps and outputs, and what connects them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from lineage.model import Diagnostics, LineageError, Location, did_you_mean, fault
+from lineage.model.masking import masked_text, masked_values
+from lineage.model.workflow import Socket, Step, Workflow
+from lineage.readers.cwl.imported_files import IMPORT, Directives, Part, is_remote
+from lineage.readers.yaml import Value
+
+WORKFLOW = "Workflow"
+_CLASSES = (WORKFLOW, "CommandLineTool", "ExpressionTool", "Operation")
+
+
+class Process(NamedTuple):
+    name: str
+    part: Part
+
+    @property
+    def kind(self) -> str:
+        """Raises LineageError."""
+        kind = self.part["class"].text()
+        if kind not in _CLASSES:
+            message = f'"{kind}" is not a class of CWL' if kind else "this process has no class"
+            fix = did_you_mean(kind, _CLASSES, f"add `class:` with one of {', '.join(_CLASSES)}")
+            raise fault(message, self.part.location, fix)
+        return kind
+
+
+def processes_in(document: Value, directives: Directives) -> list[Process]:
+    name, root = directives.files.short_name(document.file), directives.root(document)
+    own = ((short_name(item["id"].text()), item) for item in root["$graph"].items())
+    packed = [Process(name if id_ == "main" else f"{name}#{id_}", item) for id_, item in own]
+    return packed or [Process(name, root)]
+
+
+def find_process(reference: Part) -> Process | None:
+    """None, after a warning, if the file is not there. Raises LineageError."""
+    path, _, wanted = reference.text().partition("#")
+    document = reference.directives.files.document(reference.value, reference.base)
+    if not document:
+        return None
+    processes = processes_in(document, reference.directives)
+    if "$graph" not in document.mapping() and path:
+        return processes[0]
+    by_id = {short_name(one.part["id"].text()): one for one in processes}
+    if (wanted := wanted or "main") not in by_id:
+        fix = did_you_mean(wanted, by_id, "name a process of that file's $graph")
+        raise fault(f'there is no process "#{wanted}"', reference.location, fix)
+    return by_id[wanted]
+
+
+_DEEPEST = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An input, an output or a step."""
+
+    name: str
+    location: Location
+    part: Part
+    shorthand: str
+    """The field that `part` stands for, if it is not a mapping."""
+
+    def unfollowed(self, key: str) -> Part:
+        if self.part.is_map:
+            return self.part.unfollowed(key)
+        return self.part if key == self.shorthand else self.part.null()
+
+    def __getitem__(self, key: str) -> Part:
+        return self.unfollowed(key).followed()
+
+
+def short_name(identifier: str) -> str:
+    """The last part of an id, which a packed file writes as `#main/step/input`."""
+    return identifier.rpartition("#")[2].rpartition("/")[2]
+
+
+def entries(part: Part, shorthand: str) -> list[Entry]:
+    """From a list of mappings with an `id`, or from a mapping by id."""
+    found: dict[str, Entry] = {}
+    for entry in _entries(part, shorthand):
+        if found.setdefault(entry.name, entry) is not entry:
+            fix = f"rename it, or the one at {found[entry.name].location}"
+            raise fault(f'the id "{entry.name}" is repeated', entry.location, fix)
+    return list(found.values())
+
+
+def _entries(part: Part, shorthand: str) -> Iterator[Entry]:
+    if not part.is_list:
+        for key, (at, item) in part.written().items():
+            yield Entry(short_name(key), at, item.followed(), shorthand)
+        return
+    for item in part.items():
+        if not (name := (item["id"] if item.is_map else item).text()):
+            raise fault("this entry has no id", item.location, "add `id: NAME` to it")
+        yield Entry(short_name(name), item.location, item, "id")
+
+
+def description(subject: Part | Entry) -> str:
+    """The label, and then the documentation."""
+    parts = (part for key in ("label", "doc") for part in subject[key].items())
+    return "\n\n".join(part.text().strip() for part in parts)
+
+
+def type_text(part: Part, depth: int = 0) -> str:
+    """As CWL abbreviates it: `File?`, `string[]`."""
+    if depth > _DEEPEST or not (part or depth):
+        return ""
+    if part.is_map:
+        if not part["items"]:
+            return type_text(part["type"], depth + 1)
+        items = type_text(part["items"], depth + 1)
+        return f"({items})[]" if "|" in items else f"{items}[]"
+    if part.is_list:
+        kinds = dict.fromkeys(type_text(item, depth + 1) for item in part.items())
+        return " | ".join(kind for kind in kinds if kind != "null") + "?" * ("null" in kinds)
+    return short_name(part.text()) or "null"
+
+
+def values(part: Part) -> tuple[str, ...]:
+    """A default, in short. A local file is shown without its folders."""
+    return tuple(map(_shown, part.items()))
+
+
+def _shown(part: Part) -> str:
+    if part.is_list:
+        return "[…]"
+    if not part.is_map:
+        return part.text()
+    if part["class"].value.node.value not in ("File", "Directory"):
+        return "{…}"
+    place = (part["location"] or part["path"] or part["class"]).text()
+    is_remote = "://" in place and not place.startswith("file:")
+    return place if is_remote else place.rstrip("/").rpartition("/")[2]
+
+
+_DEEPEST_WORKFLOW = 50
+
+
+class Reader:
+    def __init__(self, diagnostics: Diagnostics) -> None:
+        self._diagnostics = diagnostics
+        self.workflows: dict[str, Workflow] = {}
+        self.presets: dict[tuple[str, str], tuple[Socket, ...]] = {}
+        """By workflow and step: the inputs of what the step runs, with their defaults."""
+        self._names: dict[int, str] = {}
+        self._open: list[int] = []
+
+    def read(self, process: Process) -> str | None:
+        """The name under which a workflow is kept; None for a tool. Raises LineageError."""
+        key = id(process.part.value.node)
+        if process.kind == WORKFLOW and key not in self._names:
+            self._names[key] = process.name
+            self._open.append(key)
+            with self._diagnostics.collecting():
+                self.workflows[process.name] = self._workflow(process)
+            self._open.pop()
+        return self._names.get(key)
+
+    def _workflow(self, process: Process) -> Workflow:
+        fields, at = process.part, process.part.location
+        if "steps" not in fields.written():
+            raise fault("this workflow has no steps", at, "list them under `steps:`")
+        inputs, drafts = self._inputs(fields), entries(fields["steps"], "run")
+        offered = {socket.name for socket in inputs}
+        offered |= {f"{one.name}/{out}" for one in drafts for out in _outputs(one)}
+        steps = []
+        for draft in drafts:
+            with self._diagnostics.collecting():
+                steps.append(self._step(process.name, draft, offered))
+        outputs = tuple(
+            self._socket(entry, offered, "outputSource")
+            for entry in entries(fields["outputs"], "type")
+        )
+        ordered = _in_order({step.name: step for step in steps})
+        return Workflow(process.name, at, description(fields), inputs, outputs, ordered)
+
+    def _inputs(self, fields: Part) -> tuple[Socket, ...]:
+        secrets = _secret_inputs(fields)
+        sockets = (self._socket(e, (), "") for e in entries(fields["inputs"], "type"))
+        return tuple(_hidden(one) if one.name in secrets else one for one in sockets)
+
+    def _step(self, workflow: str, draft: Entry, offered: Collection[str]) -> Step:
+        if not (run := draft.unfollowed("run")):
+            fix = "add `run:` with the file of a tool or of a workflow"
+            raise fault(f"the step {draft.name} runs nothing", draft.location, fix)
+        inputs = [self._socket(e, offered, "source") for e in entries(draft["in"], "source")]
+        names = [socket.name for socket in inputs]
+        if run.is_map and IMPORT in run.written():  # the same as naming the file
+            run = replace(run.unfollowed(IMPORT), base=run.value.file)
+        runs, process = self._process(run, f"{workflow}#{draft.name}")
+        if process:
+            self.presets[workflow, draft.name] = self._inputs(process.part)
+            secrets = _secret_inputs(process.part)
+            inputs = [_hidden(one) if one.name in secrets else one for one in inputs]
+        return Step(
+            draft.name,
+            draft.location,
+            description(draft),
+            masked_text(runs),
+            not run.is_map and is_remote(runs),
+            self.read(process) if process else None,
+            tuple(inputs),
+            _outputs(draft),
+            tuple(self._named(one, names, "input") for one in draft["scatter"].items()),
+            draft["scatterMethod"].text(),
+            masked_text(draft["when"].text().strip()),
+        )
+
+    def _process(self, run: Part, inline_name: str) -> tuple[str, Process | None]:
+        if not run.is_map and is_remote(run.text()):
+            return run.text(), None
+        process = Process(inline_name, run) if run.is_map else find_process(run)
+        if not process:
+            return run.text().rpartition("/")[2], None
+        if id(process.part.value.node) in self._open:
+            fix = "a workflow may not run itself, directly or through others"
+            raise fault(f"{process.name} is run by one of its own steps", run.location, fix)
+        if len(self._open) > _DEEPEST_WORKFLOW:
+            message = f"workflows are nested more than {_DEEPEST_WORKFLOW} deep"
+            raise fault(message, run.location, "move steps into the outer workflows")
+        return process.kind if run.is_map else process.name, process
+
+    def _socket(self, entry: Entry, offered: Collection[str], source_key: str) -> Socket:
+        return Socket(
+            entry.name,
+            type_text(entry["type"]),
+            description(entry),
+            tuple(self._named(one, offered, "source") for one in entry[source_key].items()),
+            masked_values(entry.name, values(entry["default"])),
+            masked_values(entry.name, [entry["valueFrom"].text().strip()])[0],
+        )
+
+    def _named(self, value: Part, known: Collection[str], role: str) -> str:
+        """The known name that a reference means. After `#`, it may start with its scope."""
+        written = value.text()
+        parts = written.rpartition("#")[2].split("/")
+        tails = ["/".join(parts[-2:]), parts[-1]] if "#" in written else [written]
+        if found := next((tail for tail in tails if tail in known), None):
+            return found
+        fixes = {
+            "source": "name an input of the workflow, or STEP/OUTPUT with an output under `out:`",
+            "input": "name one of the step's inputs",
+        }
+        fix = did_you_mean(tails[0], known, fixes[role])
+        self._diagnostics.error(f'there is no {role} "{written}"', value.location, fix)
+        return tails[0]
+
+
+def _secret_inputs(process: Part) -> set[str]:
+    """Those that the hint `cwltool:Secrets` lists. A hint that cannot be read lists none."""
+    found: set[str] = set()
+    for key in ("hints", "requirements"):
+        with suppress(LineageError):
+            listed = process[key]
+            hints = listed.written() if listed.is_map else {}
+            named = [(name, hint) for name, (_, hint) in hints.items()]
+            for name, hint in named or ((one["class"].text(), one) for one in listed.items()):
+                if name.endswith("Secrets"):
+                    names = hint.followed()["secrets"].items()
+                    found.update(short_name(one.text()) for one in names)
+    return found
+
+
+def _hidden(socket: Socket) -> Socket:
+    computed = masked_values("secret", [socket.computed])[0]
+    return replace(socket, default=masked_values("secret", socket.default), computed=computed)
+
+
+def _outputs(step: Entry) -> tuple[str, ...]:
+    return tuple(entry.name for entry in entries(step["out"], "id"))
+
+
+def _in_order(steps: Mapping[str, Step]) -> tuple[Step, ...]:
+    sorter = TopologicalSorter({name: step.after for name, step in steps.items()})
+    try:
+        return tuple(steps[name] for name in sorter.static_order() if name in steps)
+    except CycleError as error:
+        cycle = error.args[1]
+        message = f"these steps wait for each other in a cycle: {' → '.join(cycle)}"
+        fix = "take away one of those inputs"
+        raise fault(message, steps[cycle[0]].location, fix) from None

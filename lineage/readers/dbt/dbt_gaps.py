@@ -1,0 +1,216 @@
+"""What no compiled SQL shows: Python models, refs that are not compiled in, and hooks."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from lineage.model import EdgeKind, Gap, Read, Table, table_name
+from lineage.model.dbt_meta import checksum_of
+from lineage.readers.dbt.manifest import Node
+from lineage.readers.dbt.manifest_format import JINJA_TAG
+from lineage.readers.dbt.properties import foreign_key_targets
+from lineage.readers.dbt.relation_names import Naming
+from lineage.readers.sql.cursor import Name
+from lineage.readers.sql.names_in_code import mentions_in_text
+
+_DOTTED = r'[\w"`-]+(?:\.[\w"`]+){1,2}'
+_ASIDE = re.compile(r"\{#.*?#\}|\{\{[-\s]*config\(.*?\)[-\s]*\}\}", re.DOTALL)
+"""Comments, and hooks, which have gaps of their own."""
+_STAR = re.compile(r"(select|distinct|[.,])\s*\*")
+
+
+def possible_parents(node: Node, naming: Naming) -> list[Node]:
+    """Those that dbt knows of, and those whose names are written where no SQL is compiled."""
+    code = node.entry.raw_code
+    if node.is_python:
+        names = re.findall(_DOTTED, code)
+    else:
+        found = re.finditer(rf"(?i)\b(?:from|join)\s+({_DOTTED})", _ASIDE.sub("", code))
+        names = [one[1] for one in found if one[0] not in node.code]
+    return [*naming.parents(node), *filter(None, (naming.node_named(n, node) for n in names))]
+
+
+def model_gaps(node: Node, unseen: Mapping[str, Node], naming: Naming) -> Iterator[Gap]:
+    """`unseen` has the tables that the node depends on, and that no query of its own names."""
+    name = naming.name(node)
+    reads = tuple(n for n, parent in unseen.items() if not _is_only_for_keys(node, parent, naming))
+    if node.is_python:
+        reason = f"{name} is a Python model, so only the tables that it reads are known"
+        fix = "write it in SQL to see the lineage of its columns"
+    elif reads:
+        reason = (
+            f"{name} depends on {', '.join(reads)} in a way that its compiled SQL does not show"
+        )
+        fix = (
+            "if a branch of `is_incremental()` hides it, run `dbt compile --full-refresh`; "
+            "otherwise read it in the model's SQL, or remove the ref"
+        )
+    else:
+        return
+    checksum = checksum_of(node.entry.raw_code)
+    yield Gap(node.location, reason, fix, reads, (name,), checksum=checksum)
+
+
+def other_branch_reads(table: Table, node: Node, parents: Iterable[Table]) -> Iterator[Read]:
+    """The columns that only the uncompiled branch of an `is_incremental()` names.
+
+    The table holds the rows of both branches, and dbt compiles one.
+    """
+    if "is_incremental" not in node.entry.raw_code:
+        return
+    text = " ".join(_uncompiled(node)).lower()
+    words, has_star = set(re.findall(r"\w+", text)), _STAR.search(text)
+    reads = (*table.row_reads, *(read for column in table.columns for read in column.reads))
+    known = {(read.table, read.column) for read in reads}
+    for parent in parents:
+        for column in parent.columns:
+            is_named = has_star or words.issuperset(re.findall(r"\w+|\*", column.name.lower()))
+            if is_named and not column.hidden and (parent.name, column.name) not in known:
+                yield Read(parent.name, column.name, EdgeKind.FILTER, uncertain=True)
+
+
+def _uncompiled(node: Node) -> list[str]:
+    """The texts under `is_incremental()` that the compiled SQL lacks, if it has the others."""
+    compiled = "".join(node.code.split())
+    conditions: list[str] = []
+    lacking, others = [], []
+    for part in filter(str.strip, JINJA_TAG.split(node.entry.raw_code)):
+        keyword = re.match(r"\{%[-+\s]*(\w+)", part)
+        if keyword and keyword[1] == "if":
+            conditions.append(part)
+        elif keyword and conditions:
+            conditions[-1:] = [] if keyword[1] == "endif" else [conditions[-1] + part]
+        elif not JINJA_TAG.match(part):
+            is_compiled = "".join(part.split()) in compiled
+            if "is_incremental" not in "".join(conditions):
+                others.append(is_compiled)
+            elif not is_compiled:
+                lacking.append(part)
+    return lacking if any(others or [True]) else []
+
+
+def _is_only_for_keys(node: Node, parent: Node, naming: Naming) -> bool:
+    """dbt counts the `to` of a foreign key as one more call of `ref` or `source`."""
+    entry = parent.entry
+    if parent.resource == "source":
+        calls = node.entry.sources.count([entry.source_name, entry.name])
+    else:
+        names = [ref[-1:] if isinstance(ref, list) else [ref.name] for ref in node.entry.refs]
+        calls = names.count([entry.name])
+    return 0 < calls <= foreign_key_targets(node, naming).count(parent)
+
+
+_HOLE = "unknown_jinja"
+_STRING = re.compile(r"""([^'"]*)(['"])(.*?)(?<!\\)\2""", re.DOTALL)
+_REFERENCE = re.compile(r"\b(?:ref|source)\s*\([^()]*\)")
+_VERB = re.compile(
+    r"\b(alter|call|copy|create|delete|exec|execute|insert|merge|truncate|update)\s", re.IGNORECASE
+)
+_PROSE = re.compile(
+    r"\{#|\{[{%][-+\s]*(do\s+)?(log|print|exceptions\.\w+)\s*\((?!.*run_query)", re.DOTALL
+)
+"""A comment or a message, whose words are no SQL."""
+_RESHAPES = re.compile(r"\b(drop\s+(column|partition)|rename|swap\s+with)\b", re.IGNORECASE)
+
+
+def hook_gaps(node: Node, naming: Naming) -> Iterator[Gap]:
+    """Raises LineageError."""
+    own = [] if node.is_operation else [naming.name(node)]
+    for kind, hook in _hooks(node):
+        codes = [hook, *_macros(hook, node)]
+        texts = [sql for code in codes for sql in _sql_in(code, node, naming)]
+        reads, writes = _names_in(texts, node.dialect)
+        if not writes:
+            continue
+        verb = next(_VERB.findall(t)[0] for t in texts if _names_in([t], node.dialect)[1]).upper()
+        # A name that Jinja builds is taken for one that the hook is given.
+        given = [naming.referred(call) for code in codes for call in _REFERENCE.findall(code)]
+        possible = [*own, *map(naming.name, filter(None, given))]
+        subject = f"a {kind} of {own[0]}" if own else f"the hook {node.name}"
+        yield Gap(
+            node.location,
+            f"the {verb} in {subject} is not followed",
+            "to see the data that it moves, write it as a model",
+            _tables(reads, possible, node, naming),
+            _tables(writes, possible, node, naming),
+            checksum=checksum_of("\n".join(codes)),
+        )
+
+
+def _hooks(node: Node) -> list[tuple[str, str]]:
+    if node.is_operation:
+        return [("", node.entry.raw_code or node.entry.raw_sql)]
+    config = node.entry.config
+    kinds = {"pre-hook": config.pre_hooks, "post-hook": config.post_hooks}
+    hooks = [
+        (kind, hook if isinstance(hook, str) else hook.sql)
+        for kind, listed in kinds.items()
+        for hook in listed
+    ]
+    hooks += [("sql_header", config.sql_header)] if config.sql_header else []
+    return hooks if hooks and not node.is_as_compiled else []
+
+
+def _macros(hook: str, node: Node) -> list[str]:
+    """The code of those that it calls, and that they call. dbt's own only do as they are told."""
+    macros = node.manifest.macros
+    called = set(re.findall(r"(\w+)\s*\(", "".join(JINJA_TAG.findall(hook))))
+    keys = [key for name in sorted(called) for key in node.manifest.macro_keys.get(name, ())]
+    for key in keys:
+        keys += [k for k in macros[key].depends_on.macros if k in macros and k not in keys]
+    return [macros[key].macro_sql for key in keys if not key.startswith("macro.dbt.")]
+
+
+def _sql_in(code: str, node: Node, naming: Naming) -> Iterator[str]:
+    """The texts that could change a table."""
+    tags = (tag for tag in JINJA_TAG.findall(code) if not _PROSE.match(tag))
+    for text in filter(_VERB.search, (code, *map(_strings_of, tags))):
+        if _VERB.search(sql := JINJA_TAG.sub(lambda tag: _rendered(tag[0], node, naming), text)):
+            yield sql
+
+
+def _names_in(texts: list[str], dialect: str) -> tuple[list[Name], list[Name]]:
+    """Those that are read, and those that are written."""
+    reads: list[Name] = []
+    writes: list[Name] = []
+    hole = Name.of([_HOLE])
+    for sql in texts:
+        found = mentions_in_text(sql, dialect)
+        reads += found.reads + [hole] * bool(found.reads_any or found.runs)
+        writes += found.writes + [hole] * bool(found.writes_any or found.runs)
+        # Most definitions in a hook are keys, indexes and settings.
+        writes += found.defines if found.reads or _RESHAPES.search(sql) else []
+    return reads, writes
+
+
+def _strings_of(tag: str) -> str:
+    """SQL may also stand there, as in `run_query("delete from " ~ this)`."""
+    text = ""
+    for between, _, string in _STRING.findall(f"{tag}''"):
+        text += (f"{_HOLE} " if set(between) & set("~+") else ";") + string
+    return text
+
+
+def _rendered(tag: str, node: Node, naming: Naming) -> str:
+    inside, entry = tag[2:-2].strip("-+ \n\t"), node.entry
+    if not tag.startswith("{{"):
+        return " "
+    if inside == "this" and not node.is_operation:
+        return naming.in_sql(node)
+    if _REFERENCE.fullmatch(inside) and (other := naming.referred(inside)):
+        return naming.in_sql(other)
+    known = {
+        "target.database": node.manifest.database,
+        "target.schema": node.manifest.schema,
+        "this.database": entry.database,
+        "this.schema": entry.schema,
+        **dict.fromkeys(("this.identifier", "this.name", "this.table"), entry.alias),
+    }
+    return known.get(inside) or _HOLE
+
+
+def _tables(names: list[Name], possible: list[str], node: Node, naming: Naming) -> tuple[str, ...]:
+    tables: list[str] = []
+    for name in names:
+        is_built = _HOLE in str(name).lower()
+        tables += possible if is_built else [table_name(*naming.written(name, node))]
+    return tuple(dict.fromkeys(tables))

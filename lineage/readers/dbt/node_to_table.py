@@ -1,0 +1,253 @@
+"""One node, as a table.
+
+In dbt a model is one SELECT, so generated columns and key checks are written around the table's
+own query, which is a CTE. They count as declared only while the model's file is unedited.
+"""
+
+import csv
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model import (
+    UNKNOWN_COLUMNS,
+    Column,
+    Diagnostics,
+    EdgeKind,
+    Loading,
+    Read,
+    RowRule,
+    Table,
+    TableKind,
+    fault,
+)
+from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta
+from lineage.model.loading import Computed
+from lineage.readers.dbt.dbt_gaps import model_gaps, other_branch_reads, possible_parents
+from lineage.readers.dbt.manifest import Node
+from lineage.readers.dbt.manifest_format import (
+    ColumnEntry,
+    SeedConfig,
+    SnapshotConfig,
+    Texts,
+    listed,
+)
+from lineage.readers.dbt.properties import described, with_keys
+from lineage.readers.dbt.relation_names import Naming
+from lineage.readers.definitions import Definitions
+from lineage.readers.model_files import read_files
+from lineage.sql.parse.parser import parse_expression, parse_query, parse_type
+from lineage.sql.resolve.catalog import Catalog
+from lineage.sql.resolve.queries import output_names
+
+_KINDS = {
+    "dynamic_table": TableKind.MATERIALIZED_VIEW,
+    "ephemeral": TableKind.EPHEMERAL,
+    "materialized_view": TableKind.MATERIALIZED_VIEW,
+    "view": TableKind.VIEW,
+}
+
+
+class Lowering:
+    def __init__(
+        self, node: Node, naming: Naming, definitions: Definitions, diagnostics: Diagnostics
+    ) -> None:
+        self.node, self.naming = node, naming
+        self.definitions, self.diagnostics = definitions, diagnostics
+        kind = _KINDS.get(node.entry.config.materialized, TableKind.TABLE)
+        self.table = Table(
+            *naming.parts(node),
+            node.location,
+            kind,
+            dialect=node.dialect,
+            database=naming.database(node),
+        )
+        self.inputs: list[str] = []
+        self.unseen: dict[str, Node] = {}
+        """Those that it depends on in a way that its SQL does not show."""
+        self.parents: list[Table] = []
+
+    def parse(self) -> None:
+        """Raises LineageError."""
+        node = self.node
+        if node.code and not node.is_python:
+            self.definitions.texts[node.location.file] = node.code
+            query = parse_query(self.naming.code(node), node.location, node.dialect)
+            drop_implied_casts(query)
+            own = own_query(query, node)
+            self.naming.note(own or query, node)
+            self.table = replace(self.table, query=own or query)
+            self.table = with_declarations(self.table, node) if own else self.table
+
+    def name_inputs(self) -> None:
+        """Once every node is parsed."""
+        if self.table.query:
+            self.inputs = self.naming.write(self.table.query, self.node)
+        if self.node.is_python or (self.table.query and not self.node.is_as_compiled):
+            parents = {self.naming.name(p): p for p in possible_parents(self.node, self.naming)}
+            seen = {*self.inputs, self.table.name}
+            self.unseen = {name: parent for name, parent in parents.items() if name not in seen}
+            self.definitions.gaps += model_gaps(self.node, self.unseen, self.naming)
+
+    def outline(self) -> Table:
+        """What the YAML and the catalog tell of it, for when its SQL is faulty."""
+        unknown = (Column(UNKNOWN_COLUMNS, self.table.location),)
+        table = replace(self.table, query=None, columns=unknown, fixed_columns=False)
+        return described(table, self.node, Diagnostics())
+
+    def needs(self, known: Collection[str]) -> Iterable[str]:
+        return [n for n in (*self.inputs, *self.unseen) if n in known and n != self.table.name]
+
+    def lower(self, tables: Mapping[str, Table]) -> Table:
+        table = self.table
+        self.parents = [tables[name] for name in dict.fromkeys(self.needs(tables.keys()))]
+        if not table.query:
+            return self._without_query()
+        catalog = Catalog(tables, self.definitions.functions, self.definitions.types)
+        if self.node.resource == "snapshot":
+            query = with_history_columns(table.query, output_names(table, catalog), self.node)
+            table = replace(table, query=query)
+        if table.name in self.inputs:
+            # An incremental model reads itself, so its columns must be known beforehand.
+            columns = tuple(Column(name, table.location) for name in output_names(table, catalog))
+            table = replace(table, columns=columns, fixed_columns=True)
+        return table
+
+    def finish(self, table: Table) -> Table:
+        reads = tuple(Read(name, None, EdgeKind.JOIN, bool(table.query)) for name in self.unseen)
+        reads += tuple(other_branch_reads(table, self.node, self.parents))
+        if reads:
+            table = replace(table, row_rules=(*table.row_rules, RowRule("FROM", (), reads)))
+        return with_keys(described(table, self.node, self.diagnostics), self.node, self.naming)
+
+    def _without_query(self) -> Table:
+        node, table = self.node, self.table
+        columns = self._catalogued_columns() or self._declared_columns() or self._seed_columns()
+        if node.is_python:
+            return replace(table, columns=columns or (Column(UNKNOWN_COLUMNS, table.location),))
+        if columns:
+            return with_declarations(replace(table, columns=columns, loading=self._loading()), node)
+        self.diagnostics.warn(
+            f"the columns of {table.name} are not known, so it is shown as external",
+            table.location,
+            "run `dbt docs generate`, and keep catalog.json beside the manifest",
+        )
+        return replace(table, kind=TableKind.EXTERNAL)
+
+    def _loading(self) -> Loading:
+        folder = self.node.manifest.project_folder
+        if self.node.resource != "seed":
+            return Loading(data_folder=folder and folder / "data")
+        return Loading((self.node.location.file,), data_folder=folder)
+
+    def _catalogued_columns(self) -> tuple[Column, ...]:
+        node = self.node
+        return tuple(
+            Column(node.fold(entry.name), node.location, parse_type(entry.type, node.dialect))
+            for entry in node.catalogued_columns
+        )
+
+    def _declared_columns(self) -> tuple[Column, ...]:
+        return tuple(
+            Column(name, self.node.location, parse_type(written, "postgres") if written else None)
+            for name, written in self.node.ours.columns
+        )
+
+    def _seed_columns(self) -> tuple[Column, ...]:
+        node = self.node
+        path = node.manifest.project_folder and node.manifest.project_folder / node.location.file
+        # Path.is_file raises on a name that is too long.
+        if node.resource != "seed" or not path or not os.path.isfile(path):  # noqa: PTH113
+            return ()
+        lines = [file.text.partition("\n")[0] for file in read_files([path], self.diagnostics)]
+        try:
+            header = next(
+                csv.reader(lines, delimiter=node.read(node.config, SeedConfig).delimiter), []
+            )
+        except (csv.Error, TypeError, ValueError) as error:
+            fix = "check the file, and the seed's `delimiter`"
+            raise fault(f"cannot read this seed's header: {error}", node.location, fix) from None
+        fold = str.lower if node.dialect == "snowflake" else node.fold
+        return tuple(Column(fold(name), node.location) for name in header)
+
+
+def with_history_columns(query: exp.Query, outputs: list[str], node: Node) -> exp.Query:
+    """A version is valid from its own time to that of the next version of its key."""
+    config = node.read(node.config, SnapshotConfig)
+
+    def expressions(given: Texts) -> list[exp.Expr]:
+        texts = filter(None, listed(given))
+        return [parse_expression(text, node.location, node.dialect) for text in texts]
+
+    def following(value: exp.Expr) -> exp.Expr:
+        order = exp.Order(expressions=[exp.Ordered(this=moment.copy())])
+        lead = exp.Lead(this=value.copy())
+        return exp.Window(this=lead, partition_by=expressions(config.unique_key), order=order)
+
+    moment = next(iter(expressions(config.updated_at)), exp.CurrentTimestamp())
+    if config.check_cols == "all":
+        checked: list[exp.Expr] = [exp.column(n) for n in outputs if n != UNKNOWN_COLUMNS]
+    else:
+        checked = expressions(config.check_cols)
+    valid_to = following(moment)
+    if checked:
+        changes = [exp.NullSafeNEQ(this=following(one), expression=one) for one in checked]
+        valid_to = exp.case().when(exp.or_(*changes), valid_to)
+    added = {
+        "dbt_scd_id": exp.MD5(
+            this=exp.Concat(expressions=[*expressions(config.unique_key), moment.copy()])
+        ),
+        "dbt_updated_at": moment,
+        "dbt_valid_from": moment,
+        "dbt_valid_to": valid_to,
+    }
+    if config.hard_deletes == "new_record":
+        added["dbt_is_deleted"] = exp.Literal.string("False")
+    names = config.snapshot_meta_column_names
+    columns = [exp.alias_(value, (names.get(key) or key).lower()) for key, value in added.items()]
+    return exp.select("*", *columns).from_(query.subquery("snapshotted", copy=False), copy=False)
+
+
+def own_query(query: exp.Query, node: Node) -> exp.Query | None:
+    meta = node.ours
+    if not node.is_as_compiled:
+        return None
+    own = next((cte.this for cte in query.ctes if cte.alias == meta.query), None)
+    if isinstance(own, exp.Select):
+        own.set("expressions", [one for one in own.selects if one.alias not in meta.borrowed])
+    return own and own.pop()
+
+
+def drop_implied_casts(query: exp.Query) -> None:
+    """DuckDB must be told the type of a UNION's column. The value is still a copy."""
+    for node in [node for node in query.walk() if f" {IMPLIED_CAST} " in (node.comments or ())]:
+        converted = node.unalias()
+        if column := converted.find(exp.Column):
+            node.pop_comments()
+            converted.replace(column)
+
+
+def with_declarations(table: Table, node: Node) -> Table:
+    """For a source, or for a model whose query is its `own_query`."""
+    entries = {node.fold(name): entry for name, entry in node.entry.columns.items()}
+    columns = table.columns or tuple(Column(name, table.location) for name in entries)
+    meta = node.ours
+    return replace(
+        table,
+        columns=tuple(_column(c, entries.get(c.name, ColumnEntry()), node) for c in columns),
+        fixed_columns=bool(table.query),
+        output_names=meta.outputs,
+        facts=(("Rows", meta.rows),) if meta.rows else (),
+    )
+
+
+def _column(column: Column, entry: ColumnEntry, node: Node) -> Column:
+    meta = node.declared(entry, ColumnMeta)
+    return replace(
+        column,
+        generated=parse_expression(meta.generated, node.documented_at) if meta.generated else None,
+        decided_by=meta.decided_by,
+        source=Computed(meta.computed, meta.parameters) if meta.computed else HELD.get(meta.holds),
+    )

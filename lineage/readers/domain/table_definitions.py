@@ -1,0 +1,253 @@
+"""Reading one table: its keys at once, and its query when its inputs' columns are known.
+
+A fault in a column is reported and leaves the column empty, so that linking still checks the
+other columns and the tables that read this one.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from lineage.model import (
+    Column,
+    Diagnostic,
+    Diagnostics,
+    ForeignKey,
+    Gap,
+    Layer,
+    Table,
+    TableKind,
+    did_you_mean,
+    fault,
+)
+from lineage.readers.domain import federation, loaded_tables, selected_tables
+from lineage.readers.domain.column_definitions import Entry, Repetitions, read_columns
+from lineage.readers.domain.domain_keys import Fields, read_fields
+from lineage.readers.domain.indexes import Indexing, all_indexes, read_indexing, uniquely_named
+from lineage.readers.domain.invalid_records import Policy, validated
+from lineage.readers.domain.selected_tables import renamed_sources
+from lineage.sql.names import name_of, table_references
+
+
+@dataclass(slots=True)
+class Shared:
+    """What the tables of all domains know of each other."""
+
+    diagnostics: Diagnostics
+    gaps: list[Gap]
+    renames: dict[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each table, the name that it gives to each of its source columns."""
+    primary_keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """As declared."""
+    index_names: set[tuple[str | None, str]] = field(default_factory=set)
+    """The names that a new index cannot have: a schema's tables and indexes share them."""
+    repetitions: Repetitions = field(default_factory=Repetitions)
+
+    def pass_over(self, table: str, warnings: Iterable[Diagnostic]) -> None:
+        """Without a part of its definition, a table still has lineage, but must not be built."""
+        for warning in warnings:
+            assert warning.location
+            self.gaps.append(Gap(warning.location, warning.message, warning.fix, writes=(table,)))
+
+
+@dataclass
+class Draft(ABC):
+    table: Table
+    fields: Fields
+    entries: list[Entry]
+    indexing: Indexing
+    policy: Policy | None
+    parent: str | None
+    shared: Shared
+
+    def needs(self, names: Collection[str]) -> list[str]:
+        # A parent may read its child, so wait for it only when it has something to give.
+        key = self.shared.primary_keys.get(self.parent or "", ())
+        waits = not key or self._missing(key) or self.fields.flag("hard_linked")
+        return [self.parent] if self.parent and waits else []
+
+    def lower(self, tables: Mapping[str, Table]) -> Table:
+        if not self.parent:
+            return validated(self._define(tables, ()), self.policy)
+        key = self.shared.primary_keys.get(self.parent) or tables[self.parent].primary_key
+        if not key:
+            fix = f'add a "primary_key" to {self.parent}'
+            raise fault(f"the parent of {self.table.name} has no key", self.table.location, fix)
+        table = self._define(tables, self._missing(key))
+        foreign_key = ForeignKey(key, self.parent, key, is_parent=True)
+        return validated(replace(table, foreign_keys=(foreign_key,)), self.policy)
+
+    def _missing(self, key: tuple[str, ...]) -> tuple[str, ...]:
+        """The columns of its parent's key that this table is given."""
+        return tuple(name for name in key if name not in self.table.by_name)
+
+    @abstractmethod
+    def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table: ...
+
+    def finish(self, table: Table) -> Table:
+        """What can be settled only when the table's own columns are known."""
+        if table.query:
+            self._check_described(table)
+            # Linking lets a table with fixed columns read itself, as SQL scripts may.
+            references = table_references(table.query) if table.fixed_columns else ()
+            if table.name in map(name_of, references):
+                fix = "make it read an earlier table instead"
+                raise fault(f"{table.name} is made from itself in a cycle", table.location, fix)
+        table = replace(table, indexes=all_indexes(table, self.indexing))
+        return uniquely_named(table, self.shared.index_names)
+
+    def _check_described(self, table: Table) -> None:
+        outputs = set(table.outputs)
+        for entry in self.entries:
+            column = entry.column
+            must_be_selected = entry.describes_only or table.kind is not TableKind.TABLE
+            if must_be_selected and not column.generated and column.name not in outputs:
+                self.shared.diagnostics.error(
+                    f'{table.name} describes "{column.name}", which its query does not select',
+                    column.location,
+                    did_you_mean(column.name, outputs, 'give it a "source"'),
+                )
+
+
+@dataclass
+class Loaded(Draft):
+    def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
+        table = self.table
+        if not self.parent or not table.loading:
+            return table
+        if self.fields.flag("hard_linked"):
+            loading = loaded_tables.linked_to(tables[self.parent], table.loading, self.fields)
+            table = replace(table, loading=loading)
+        keys = (
+            loaded_tables.key_column(tables[self.parent], name, table.location) for name in missing
+        )
+        return replace(table, columns=(*table.columns, *keys))
+
+
+@dataclass
+class Federated(Draft):
+    create: Fields
+    picks: list[federation.Pick]
+    matches: list[str] = field(default_factory=list)
+
+    def needs(self, names: Collection[str]) -> list[str]:
+        others = set(names) - {self.table.name, self.policy and self.policy.journal_name}
+        unmatched = Diagnostics()
+        self.matches = federation.matching_tables(self.create, self.table.schema, others, unmatched)
+        self.shared.pass_over(self.table.name, unmatched)
+        return [*super().needs(names), *self.matches]
+
+    def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
+        table, at = self.table, self.create["from"].location
+        keys = [Column(name, table.location) for name in missing]
+        picks = self.picks + [federation.Pick(key, key.location, (key.name,)) for key in keys]
+        branches = [tables[name] for name in self.matches]
+        self.shared.repetitions.federated.spend(len(branches) * len(picks), at)
+        self.shared.repetitions.text.spend(len(branches) * sum(pick.size for pick in picks), at)
+        if table.kind is TableKind.TABLE:
+            picks = [pick for pick in picks if not federation.holds_default(pick, branches)]
+        query = federation.federate(
+            table.name, self.create, picks, branches, self.shared.diagnostics
+        )
+        return replace(table, columns=(*table.columns, *keys), query=query)
+
+
+@dataclass
+class Selected(Draft):
+    parts: selected_tables.Selection
+
+    def needs(self, names: Collection[str]) -> list[str]:
+        found = (
+            selected_tables.table_of(item, self.table.schema, names) for item in self.parts.items()
+        )
+        return [*super().needs(names), *filter(None, found)]
+
+    def _missing(self, key: tuple[str, ...]) -> tuple[str, ...]:
+        return () if self.parts.has_select else super()._missing(key)
+
+    def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
+        table, parts = self.table, self.parts
+        around = selected_tables.Surroundings(
+            table.schema, tables, self.shared.renames, self.shared.repetitions
+        )
+        keys = [Column(name, table.location) for name in missing]
+        for key in keys:
+            source = selected_tables.inherited_source(
+                tables[self.parent or ""], key.name, parts, around
+            )
+            parts.sources.append((Entry(key, Fields("column", self.fields.whole, {})), source))
+        implied = selected_tables.build(parts, table.kind is TableKind.TABLE, around)
+        primary_key = table.primary_key or implied
+        columns = (*table.columns, *keys)
+        return replace(table, columns=columns, query=parts.query, primary_key=primary_key)
+
+
+def read_table(
+    head: Table, fields: Fields, policy: Policy | None, parent: str | None, shared: Shared
+) -> Draft:
+    """`head` holds the table's name and place. Raises LineageError if no table can be made."""
+    diagnostics = shared.diagnostics
+    entries = read_columns(fields, shared.repetitions, diagnostics)
+    indexing = read_indexing(fields, head.relation, entries, diagnostics)
+    table = replace(
+        _described(head, fields, diagnostics),
+        columns=tuple(entry.column for entry in entries),
+        primary_key=fields.names("primary_key"),
+    )
+    shared.renames[table.name] = renamed_sources(entries)
+    shared.primary_keys[table.name] = table.primary_key
+    create = read_fields("create", fields["create"], diagnostics) if "create" in fields else None
+    if not entries and not (create and "select" in create):
+        raise fault(f"{table.name} has no columns", table.location, 'list them in "columns"')
+    if fields.flag("hard_linked") and (create or not parent):
+        message = "only a child that is loaded from files can be hard_linked"
+        raise fault(message, fields["hard_linked"].location, "remove it")
+    is_federation = bool(create and federation.is_federation(create))
+    parts = (fields, create, *(part for entry in entries for part in (entry.fields, entry.source)))
+    shared.pass_over(table.name, dict.fromkeys(w for part in parts if part for w in part.misspelt))
+    shared.pass_over(table.name, _idle_casts(entries, is_federation))
+
+    common = fields, entries, indexing, policy, parent, shared
+    if not create:
+        loading = loaded_tables.read_loading(fields, table.relation, diagnostics)
+        columns = loaded_tables.loaded_columns(entries, loading, diagnostics)
+        return Loaded(replace(table, columns=columns, loading=loading), *common)
+    kind = TableKind(create.read("type", "table"))
+    is_fixed = kind is TableKind.TABLE and "select" not in create
+    table = replace(table, kind=kind, fixed_columns=is_fixed)
+    if is_federation:
+        picks = federation.read_picks(create, entries, shared.repetitions, diagnostics)
+        return Federated(table, *common, create, picks)
+    if "distinct" in create:
+        fix = 'start "select" with DISTINCT, or write "from" as a list'
+        raise fault('only a federation has "distinct"', create["distinct"].location, fix)
+    return Selected(table, *common, selected_tables.read_selection(create, entries, diagnostics))
+
+
+def _described(table: Table, fields: Fields, diagnostics: Diagnostics) -> Table:
+    with diagnostics.collecting():
+        description, facts = fields.prose()
+        return replace(
+            table,
+            layer=Layer(fields.read("layer")) if "layer" in fields else None,
+            description=description,
+            reference=fields.text("reference"),
+            facts=facts,
+            tags=fields.read("tags", ()),
+            owner=fields.text("owner"),
+        )
+    return table
+
+
+def _idle_casts(entries: list[Entry], is_federation: bool) -> Iterator[Diagnostic]:
+    for entry in entries:
+        if "cast" in entry.fields and not is_federation:
+            problem, fix = (
+                "outside a federation",
+                'write it as SQL, or make "from" a list',
+            )
+        elif "cast" in entry.fields and "type" not in entry.fields:
+            problem, fix = 'without "type"', 'add the "type" that it gives'
+        else:
+            continue
+        yield Diagnostic(f'"cast" does nothing {problem}', entry.column.location, fix, "warning")

@@ -1,0 +1,165 @@
+"""The audits of an entity: each selects the rows that must stop a run."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from lineage.model import Diagnostics
+from lineage.model.quality import (
+    FILE,
+    RECORD,
+    ROW_ID,
+    SOURCE,
+    SOURCE_RELATION,
+    VERDICTS,
+    Audit,
+    Disposition,
+)
+from lineage.readers.entities.entity_queries import Pipeline
+from lineage.readers.entities.entity_rules import generated_name
+from lineage.readers.entities.field_rules import Subject, assertion
+from lineage.readers.entities.specs import Draft
+from lineage.sql import trees
+from lineage.sql.nodes import union_all
+from lineage.sql.trees import column, columns, select, sql
+
+_PLACE = (FILE, RECORD)
+
+
+def entity_audits(pipeline: Pipeline, diagnostics: Diagnostics) -> tuple[Audit, ...]:
+    """In the order in which they run."""
+    draft = pipeline.draft
+    found = [_ingestion(draft)] if draft.ingestion else []
+    found += _failing_rules(pipeline)
+    if draft.sources[1:]:
+        found.append(_collision(pipeline))
+    if not draft.order:
+        found.append(_repeated_key(pipeline))
+    if draft.journal:
+        found.append(_conservation(draft, draft.journal))
+    found += _assertions(draft, {audit.name for audit in found}, diagnostics)
+    return tuple(found)
+
+
+def _nth_of(partition: list[exp.Expr], function: exp.Expr | None = None) -> exp.Expr:
+    order = [exp.Ordered(this=column(name), nulls_first=False) for name in _PLACE]
+    return trees.over(function or exp.RowNumber(), partition, order)
+
+
+def _ingestion(draft: Draft) -> Audit:
+    problem = sql(
+        "CASE WHEN _load_id IS NULL THEN '_load_id is empty' "
+        "WHEN _source_row_id IS NULL THEN '_source_row_id is empty' "
+        "WHEN _ingested_at IS NULL THEN '_ingested_at is empty, or not a timestamp' "
+        "WHEN nth > 1 THEN 'an earlier row has its _source_row_id' END",
+        nth=_nth_of([column(SOURCE), column(ROW_ID)]),
+    )
+    rows = trees.subquery(select(columns(_PLACE) | {"problem": problem}, VERDICTS), "checked")
+    return Audit(
+        f"{draft.name}_ingestion_metadata",
+        select(columns((*_PLACE, "problem")), rows, sql("problem IS NOT NULL")),
+        "this row cannot be identified or ordered",
+        "correct the file, or leave the column out of it, and the loader supplies it",
+        draft.at,
+    )
+
+
+def _failing_rules(pipeline: Pipeline) -> Iterator[Audit]:
+    draft = pipeline.draft
+    for one in draft.judging(Disposition.FAIL):
+        rule = one.rule
+        if draft.has_rules:
+            fired = sql("_won AND _stops AND name = ANY(_fired)", name=rule.name)
+            fix = f"correct the row, or relax the rule at {rule.location}"
+        elif one in pipeline.firing:  # a strict cast spares no loser
+            fired = sql("_stops AND name = ANY(_fired)", name=rule.name)
+            fix = f"correct the row, or give {draft.name} a quarantine block to reject such rows"
+        else:
+            continue
+        problem = f"this row fails {rule.name}: {rule.fires_when}"
+        query = select(columns(_PLACE), VERDICTS, fired)
+        yield Audit(f"{draft.name}_{rule.name}", query, problem, fix, rule.location)
+
+
+def _keyed(pipeline: Pipeline, where: str, other: exp.Expr, differs: str) -> exp.Select:
+    """The rows with a whole key that differ from `other`, a value over the rows of that key."""
+    key = {name: column(pipeline.name("key", name)) for name in pipeline.draft.key}
+    whole = [sql(where), *(sql("x IS NOT NULL", x=value) for value in key.values())]
+    window = _nth_of([value.copy() for value in key.values()], other)
+    values = columns((*_PLACE, SOURCE)) | key | {"_place": window}
+    rows = trees.subquery(select(values, VERDICTS, trees.all_of(whole)), "keyed")
+    return select(columns((*_PLACE, *key)), rows, sql(differs))
+
+
+def _collision(pipeline: Pipeline) -> Audit:
+    draft = pipeline.draft
+    return Audit(
+        f"{draft.name}_source_collision",
+        _keyed(pipeline, "TRUE", sql("first_value(_source)"), "_source <> _place"),
+        "another source has a row with this key",
+        "make the sources' keys differ, for example with a concat step in each mapping",
+        draft.at,
+    )
+
+
+def _repeated_key(pipeline: Pipeline) -> Audit:
+    draft = pipeline.draft
+    return Audit(
+        f"{draft.name}_key_unique",
+        _keyed(pipeline, "_won AND NOT _rejected", exp.RowNumber(), "_place > 1"),
+        "an earlier row has this key",
+        f"correct the row, or give {draft.name} a dedupe block",
+        draft.at,
+    )
+
+
+def _conservation(draft: Draft, journal: str) -> Audit:
+    """Each row is owed once: by Bronze to the verdicts, and by a winner to one of two tables."""
+
+    def entries(
+        source: exp.Expr, account: str, amount: int, rows: exp.Expr | str, where: str = ""
+    ) -> exp.Select:
+        values = {SOURCE: source, **columns((ROW_ID, *_PLACE))}
+        values |= {"account": trees.literal(account), "amount": trees.literal(amount)}
+        return select(values, rows, sql(where) if where else None)
+
+    own = column(SOURCE) if draft.sources[1:] else trees.literal(draft.sources[0].name)
+    rejects = entries(column(SOURCE_RELATION), "routed", -1, trees.table(journal, "reject"))
+    is_winner = sql(
+        "_won AND _source = reject.source_relation AND won._source_row_id = reject._source_row_id"
+    )
+    has_won = trees.exists(trees.table(VERDICTS, "won"), is_winner)
+    rejects.where(sql("resolved_at IS NULL AND x", x=has_won), copy=False)
+    book = [
+        *(entries(trees.literal(one.name), "judged", 1, one.table) for one in draft.sources),
+        entries(column(SOURCE), "judged", -1, VERDICTS, "NOT _replayed"),
+        entries(column(SOURCE), "routed", 1, VERDICTS, "_won"),
+        entries(own, "routed", -1, draft.table),
+        rejects,
+    ]
+    values = {name: sql("min(x)", x=column(name)) for name in _PLACE}
+    query = select(values, trees.subquery(union_all(book), "book"))
+    trees.grouped(query, map(column, (SOURCE, ROW_ID, "account")))
+    return Audit(
+        f"{draft.name}_conservation",
+        query.having(sql("sum(amount) <> 0"), copy=False),
+        "this row is not exactly one of kept, rejected and deduplicated",
+        f"remove whatever else changes {draft.table} or {journal}, and run again",
+        draft.at,
+    )
+
+
+def _assertions(draft: Draft, taken: set[str], diagnostics: Diagnostics) -> Iterator[Audit]:
+    for name, datatype in draft.mapped.items():
+        given = draft.fields[name].get("assert", {})
+        for key in (key for key, value in given.items() if value is not False):
+            with diagnostics.collecting():
+                test = assertion(Subject(name, datatype), key, given)
+                own = generated_name(draft.name, name, key)
+                yield Audit(
+                    own + "_assert" * (own in taken),
+                    select(columns(_PLACE), draft.table, test.fires),
+                    f"this row breaks what is asserted of {name}: {test.words}",
+                    f"correct the row, or change the assert at {given.at}",
+                    given.at,
+                )

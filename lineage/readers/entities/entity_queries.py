@@ -1,0 +1,249 @@
+"""An entity's queries. Each is a series of CTEs: map, dedupe, judge."""
+
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+from lineage.model import array_of
+from lineage.model.datatype import TEXT
+from lineage.model.quality import (
+    FILE,
+    FIRED,
+    FLAGS,
+    INGESTED_AT,
+    OK,
+    PLACE,
+    RECORD,
+    REJECTED,
+    REPLAYED,
+    ROW_ID,
+    SOURCE,
+    STOPS,
+    WON,
+    Disposition,
+)
+from lineage.readers.entities import field_types
+from lineage.readers.entities.entity_rules import STEP
+from lineage.readers.entities.specs import Draft, Judgement, Source
+from lineage.sql import trees
+from lineage.sql.natural_order import REFINES, natural_key
+from lineage.sql.nodes import union_all
+from lineage.sql.trees import (
+    any_of,
+    column,
+    columns,
+    is_null,
+    is_set,
+    select,
+    sql,
+    when,
+)
+
+_JUDGED = "_judged"
+_LONGEST_NAME = 50
+
+
+class Pipeline:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.fields = draft.mapped
+        self.stored = [*self.fields, *[SOURCE] * (len(draft.sources) > 1), *draft.ingestion]
+        """The table's columns that come before its flags."""
+        self._carried = [*self.fields, SOURCE, *draft.ingestion, FILE, RECORD]
+        self._casts = [
+            name
+            for name in self.fields
+            if any(name in one.chains and one.chains[name].failure for one in draft.sources)
+        ]
+        self.firing = [j for j in draft.judgements if j.fires or j.rule.columns[0] in self._casts]
+        """Those that can fire."""
+        self.raw = sorted({name for source in draft.sources for name in source.stored})
+        self._numbers = {
+            "rule": {one.rule.name: at for at, one in enumerate(self.firing)},
+            "cast": {name: at for at, name in enumerate(self._casts)},
+            "key": {name: at for at, name in enumerate(draft.key)},
+            "raw": {name: at for at, name in enumerate(self.raw)},
+        }
+
+    def name(self, kind: str, name: str) -> str:
+        """The working column for a rule's verdict, a cast's failure, a key or a raw value."""
+        is_short = len(name.encode()) <= _LONGEST_NAME
+        return f"_{kind}_{name if is_short else self._numbers[kind][name]}"
+
+    def kept(self, *, reads_back: bool = False) -> exp.Select:
+        where = self.draft.judging(Disposition.QUARANTINE) and self._passes()
+        query = select(self._table_values(), "judged", where or None)
+        return trees.with_steps(query, self._steps([], reads_back=reads_back))
+
+    def rejected(self, values: trees.Values) -> exp.Select:
+        """`values` may read the carried columns, the key and raw ones, and FIRED."""
+        raw = [self.name("raw", name) for name in self.raw]
+        steps = self._steps(raw, reads_back=False)
+        listed = columns((*self._carried, *raw)) | {FIRED: self._names_of(self.firing)}
+        listed |= {self.name("key", name): column(name) for name in self.draft.key}
+        steps["rejected"] = select(listed, "judged", self._any_fired(Disposition.QUARANTINE))
+        return trees.with_steps(select(values, "rejected"), steps)
+
+    def verdicts(self) -> exp.Select:
+        """Every incoming row, the losers too."""
+        draft = self.draft
+        extra = [REPLAYED, *(self.name("raw", name) for name in self.raw if draft.journal)]
+        steps = {"mapped": self._mapping(extra, reads_back=bool(draft.journal))}
+        ranked, won = "mapped", sql("TRUE")
+        if draft.ingestion:
+            steps[ranked := "ranked"] = self._ranked(extra)
+            won = sql("_place = 1" if draft.order else "_place = 1 OR NOT _replayed")
+            extra += [PLACE] if draft.journal else []
+        values = columns((*self._mapped_names, *extra)) | {WON: won, _JUDGED: self._is_judged(won)}
+        steps[STEP] = select(values, ranked)
+        steps["judged"] = self._judged([*extra, WON], guard=column(_JUDGED))
+        values = self._table_values() | columns((SOURCE, *extra, WON))
+        values |= {self.name("key", name): column(name) for name in draft.key}
+        values[REJECTED] = self._any_fired(Disposition.QUARANTINE)
+        values[STOPS] = self._any_fired(Disposition.FAIL)
+        values[FIRED] = self._names_of(self.firing)
+        return trees.with_steps(select(values, "judged"), steps)
+
+    def _steps(self, extra: list[str], *, reads_back: bool) -> dict[str, exp.Query]:
+        steps = {"mapped": self._mapping(extra, reads_back=reads_back)}
+        values = columns((*self._mapped_names, *extra))
+        if any(one.rule.kind == "unique" for one in self.firing):
+            values[WON] = exp.true()
+        if self.draft.order:
+            steps["ranked"] = self._ranked(extra)
+            steps[STEP] = select(values, "ranked", sql("_place = 1"))
+        else:
+            steps[STEP] = select(values, "mapped")
+        steps["judged"] = self._judged(extra)
+        return steps
+
+    @property
+    def _mapped_names(self) -> list[str]:
+        return [*self._carried, *(self.name("cast", name) for name in self._casts)]
+
+    def _mapping(self, extra: list[str], *, reads_back: bool) -> exp.Query:
+        return union_all([self._mapped(s, extra, reads_back) for s in self.draft.sources])
+
+    def _mapped(self, source: Source, extra: list[str], reads_back: bool) -> exp.Select:
+        chains = source.chains
+        values = {
+            name: chains[name].value.copy() if name in chains else trees.cast(exp.null(), datatype)
+            for name, datatype in self.fields.items()
+        }
+        values[SOURCE] = trees.cast(trees.literal(source.name), TEXT)
+        values |= columns((*self.draft.ingestion, FILE, RECORD))
+        if self.draft.ingestion:
+            values[INGESTED_AT] = field_types.iso_timestamp(column(INGESTED_AT))
+        for name in self._casts:
+            chain = chains.get(name)
+            failure = chain.failure.copy() if chain and chain.failure else exp.false()
+            if chain and self._is_regular(name):  # which saves converting twice
+                failure = is_set(column(chain.column))
+            values[self.name("cast", name)] = failure
+        available = {
+            self.name("raw", name): column(name) if name in source.stored else sql("NULL::text")
+            for name in self.raw
+        }
+        available[REPLAYED] = column(REPLAYED) if reads_back else exp.false()
+        values |= {name: available[name] for name in extra}
+        return select(values, self._with_replayed(source) if reads_back else source.table)
+
+    def _is_regular(self, name: str) -> bool:
+        return all(s.chains[name].is_regular for s in self.draft.sources if name in s.chains)
+
+    def _uncast(self, name: str) -> exp.Expr:
+        flag = column(self.name("cast", name))
+        return (
+            sql("given AND x IS NULL", given=flag, x=column(name))
+            if self._is_regular(name)
+            else flag
+        )
+
+    def _with_replayed(self, source: Source) -> exp.Expr:
+        """Bronze, and the replayed rejects that it no longer has."""
+        assert self.draft.journal
+        loaded = columns((*source.stored, FILE, RECORD)) | {REPLAYED: exp.false()}
+        saved = {
+            name: sql("json_extract_path_text(raw, name)", name=written)
+            for name, written in source.stored.items()
+        }
+        saved |= columns((ROW_ID, FILE, RECORD)) | {REPLAYED: exp.true()}
+        same = sql("loaded._source_row_id = reject._source_row_id")
+        is_replayed = sql(
+            "source_relation = name AND resolved_at = last_evaluated_at AND NOT present",
+            name=source.name,
+            present=trees.exists(trees.table(source.table, "loaded"), same),
+        )
+        journal = select(saved, trees.table(self.draft.journal, "reject"), is_replayed)
+        return trees.subquery(union_all([select(loaded, source.table), journal]), "delivered")
+
+    def _ranked(self, extra: list[str]) -> exp.Select:
+        """A row without a whole key is alone in its partition, so nothing can beat it."""
+        draft = self.draft
+        lacks = [is_null(column(name)) for name in draft.key]
+        lacks += [
+            self._uncast(n) for n in draft.key if n in self._casts and not self._is_regular(n)
+        ]
+        identity = sql("_source || ':' || _source_row_id" if draft.sources[1:] else ROW_ID)
+        partition = [*map(column, draft.key), when(any_of(lacks), identity)]
+        types = {**self.fields, **draft.ingestion}
+        order = [] if draft.order else [exp.Ordered(this=column(REPLAYED), nulls_first=False)]
+        for name in dict.fromkeys((*map(str.lower, draft.order), ROW_ID)):
+            if types[name] == TEXT:
+                order.append(
+                    exp.Ordered(this=natural_key(column(name)), desc=True, nulls_first=False)
+                )
+                order[-1].meta[REFINES] = True
+            value = sql('x COLLATE "C"' if types[name] == TEXT else "x", x=column(name))
+            order.append(exp.Ordered(this=value, desc=True, nulls_first=False))
+        place = trees.over(exp.RowNumber(), partition, order)
+        return select(columns((*self._mapped_names, *extra)) | {PLACE: place}, "mapped")
+
+    def _is_judged(self, won: exp.Expr) -> exp.Expr:
+        """A loser meets no rule, unless it is a reject, whose verdict a replay needs."""
+        has_expressions = any(one.rule.kind == "expression" for one in self.firing)
+        if not (has_expressions and self.draft.order and self.draft.journal):
+            return won.copy()
+        same = sql(
+            "reject.source_relation = ranked._source "
+            "AND reject._source_row_id = ranked._source_row_id"
+        )
+        return any_of([won.copy(), trees.exists(trees.table(self.draft.journal, "reject"), same)])
+
+    def _judged(self, extra: list[str], guard: exp.Expr | None = None) -> exp.Select:
+        values = columns((*self._carried, *extra))
+        for one in self.firing:
+            fires = one.fires.copy() if one.fires else self._uncast(one.rule.columns[0])
+            if one.sources:
+                listed = trees.is_in(column(SOURCE), map(trees.literal, one.sources))
+                fires = trees.all_of([listed, fires])
+            if guard and one.rule.kind == "expression":  # users' SQL may raise an error
+                fires = when(guard.copy(), fires)
+            values[self.name("rule", one.rule.name)] = sql("COALESCE(x, FALSE)", x=fires)
+        return select(values, STEP)
+
+    def _table_values(self) -> dict[str, exp.Expr]:
+        values = columns(self.stored)
+        for one in self.firing:
+            if one.replacement:
+                name = one.rule.columns[0]
+                values[name] = when(self._fired(one), one.replacement.copy(), values[name])
+        flagging = [one for one in self.firing if one.rule.disposition is Disposition.FLAG]
+        is_ok = sql("NOT x", x=self._any_fired(Disposition.FLAG)) if flagging else exp.true()
+        return values | {FLAGS: self._names_of(flagging), OK: is_ok} | columns((FILE, RECORD))
+
+    def _fired(self, judgement: Judgement) -> exp.Expr:
+        return column(self.name("rule", judgement.rule.name))
+
+    def _any_fired(self, disposition: Disposition) -> exp.Expr:
+        return any_of(self._fired(j) for j in self.firing if j.rule.disposition is disposition)
+
+    def _passes(self) -> exp.Expr:
+        rejecting = (j for j in self.firing if j.rule.disposition is Disposition.QUARANTINE)
+        return trees.all_of(exp.Not(this=self._fired(one)) for one in rejecting)
+
+    def _names_of(self, judgements: Iterable[Judgement]) -> exp.Expr:
+        names = [when(self._fired(one), trees.literal(one.rule.name)) for one in judgements]
+        if not names:
+            return trees.cast(exp.Array(expressions=[]), array_of(TEXT))
+        return trees.call("array_remove", exp.Array(expressions=names), exp.null())

@@ -1,0 +1,278 @@
+"""ALTER TABLE and COMMENT ON."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from sqlglot import exp
+
+from lineage.readers.sql.column_edits import renamed_in, reshapes
+from lineage.readers.sql.create_table import (
+    AFTER_TYPE,
+    next_number,
+    read_column,
+    read_constraint,
+    read_description,
+    read_type,
+)
+from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.inheritance import with_inherited_checks
+from lineage.readers.sql.partitions import note_lost_rows, read_partition
+from lineage.readers.sql.script import Borrowed, Draft, Edit, Reference, Script
+from lineage.readers.sql.table_constraints import change_constraint, following, is_set
+from lineage.readers.sql.unfollowed import not_followed
+
+RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TABLE")
+_NOT_COLUMNS = (
+    "CONSTRAINT",
+    "PARTITION",
+    "CLUSTERING",
+    "ROW ACCESS",
+    "SEARCH",
+    "IF EXISTS PARTITION",
+)
+
+
+def alter_relation(cursor: Cursor, script: Script) -> None:
+    cursor.take("IF EXISTS")
+    cursor.take("ONLY")
+    name = cursor.name()
+    cursor.take("*")
+    verb = ""
+    for action in cursor.items():
+        # Snowflake and Spark write the verb once, as in `ADD COLUMN a int, b int`.
+        goes_on = verb in ("ADD", "ALTER", "DROP", "MODIFY") and script.dialect != "postgres"
+        if verb := action.take(*_ACTIONS) or (verb if goes_on else ""):
+            _alter(name, verb, action, script)
+
+
+def _alter(name: Name, verb: str, action: Cursor, script: Script) -> None:
+    moves_rows = "ALTER TABLE" if verb in ("ADD", "ATTACH PARTITION", "SWAP WITH") else ""
+
+    def change(draft: Draft) -> None:
+        seen = len(draft.edits)
+        _ACTIONS[verb](action, draft, script)
+        for edit in draft.edits[seen:]:
+            _follow(edit, draft, script, {draft})
+
+    script.change(name, action.start, change, moves_rows)
+
+
+def _follow(edit: Edit, draft: Draft, script: Script, done: set[Draft]) -> None:
+    """Keys, constraints and children follow a column that is added, renamed or dropped."""
+    if edit.changes is None:
+        _drop_column(draft, edit.column)
+    elif reshapes(edit):
+        _rename_column(draft, edit.column, edit.changes["name"])
+    else:
+        return
+    for child in draft.children:
+        if child not in done:
+            done.add(child)
+            lenders = (script.target(e.source) for e in child.columns if isinstance(e, Borrowed))
+            if any(lender and lender.children is draft.children for lender in lenders):
+                child.inherited_edits += ((script.fill_count, edit),)
+            else:
+                child.edits.append(edit)
+            _follow(edit, child, script, done)
+
+
+def _add(action: Cursor, draft: Draft, script: Script) -> None:
+    is_column = action.take("COLUMN", "COLUMNS")
+    if not is_column and (read_constraint(action, draft, script) or action.take(*_NOT_COLUMNS)):
+        return
+    action.take("IF NOT EXISTS")
+    for item in action.group().items() if action.peek() == "(" else [action.rest()]:
+        column = read_column(item, draft, script)
+        given = {field.name: getattr(column, field.name) for field in fields(column)}
+        draft.edits.append(Edit(column.name, column.location, given, adds=True))
+
+
+def _drop(action: Cursor, draft: Draft, script: Script) -> None:
+    if action.take("PRIMARY KEY", f"CONSTRAINT {draft.name.relation.upper()}_PKEY"):
+        draft.primary_key = ()
+    elif action.take("CONSTRAINT"):
+        action.take("IF EXISTS")
+        change_constraint(draft, action.identifier(), "DROP", action)
+    elif action.take("PARTITION", "IF EXISTS PARTITION"):
+        not_followed(action, script, "DROP PARTITION", writes=draft.name)
+    elif action.take("COLUMN", "COLUMNS") or not action.take(*_NOT_COLUMNS):
+        action.take("IF EXISTS")
+        for name in action.names() if action.peek() == "(" else [action.identifier()]:
+            draft.edits.append(Edit(name, action.start, None))
+
+
+def _drop_column(draft: Draft, name: str) -> None:
+    draft.primary_key = () if name in draft.primary_key else draft.primary_key
+    draft.foreign_keys = [key for key in draft.foreign_keys if name not in key.columns]
+    draft.indexes = [i for i in draft.indexes if name not in (*i.columns, *i.include)]
+    draft.constraints = following(draft.constraints, name, None)
+
+
+def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
+    if action.take("CONSTRAINT"):
+        name = action.identifier()
+        action.until(("ENFORCED",))
+        if action and script.dialect == "postgres":
+            holds = action.peek(-1) != "NOT"
+            draft.foreign_keys = [
+                key._replace(holds=holds) if key.name == name else key for key in draft.foreign_keys
+            ]
+        return
+    action.take("COLUMN")
+    name = action.identifier()
+    changes: dict[str, Any]
+    if action.take("SET DATA TYPE", "TYPE"):
+        changes = {"declared_type": read_type(action.until(AFTER_TYPE), script)}
+        action.until(("USING",))
+        if action.take("USING") and not _is_cast_of(action.expression(), name):
+            what = f"the USING that converts {draft.name}.{name}"
+            not_followed(action, script, what, writes=draft.name)
+    elif action.take("SET DEFAULT"):
+        changes = {"default": action.expression()}
+    elif action.take("ADD GENERATED"):
+        changes = {"default": next_number(draft, name)}
+    elif action.take("SET EXPRESSION AS"):
+        changes = {"generated": action.group().expression()}
+    elif verb := action.take(*_FLAGS):
+        changes = _FLAGS[verb]
+        if verb == "DROP EXPRESSION" and draft.fills:
+            what = f"the DROP EXPRESSION that keeps the values of {draft.name}.{name}"
+            not_followed(action, script, what, writes=draft.name)
+        elif verb == "DROP NOT NULL":
+            draft.constraints = tuple(c for c in draft.constraints if c.condition != is_set(name))
+    else:
+        action.take("SET")
+        if not (description := read_description(action)):
+            return
+        changes = {"description": description}
+    draft.edits.append(Edit(name, action.start, changes))
+
+
+def _is_cast_of(value: exp.Expr, name: str) -> bool:
+    while type(value) in (exp.Cast, exp.Paren):
+        value = value.this
+    return isinstance(value, exp.Column) and value.name == name
+
+
+def _rename(action: Cursor, draft: Draft, script: Script) -> None:
+    if action.take("TO"):
+        new = action.name()
+        parts = (given or old for given, old in zip(new, draft.name, strict=True))
+        script.rename(draft, Name(*parts))
+    elif action.take("CONSTRAINT"):
+        change_constraint(draft, action.identifier(), "RENAME", action)
+    else:
+        action.take("COLUMN")
+        old = action.identifier()
+        action.expect("TO")
+        draft.edits.append(Edit(old, action.start, {"name": action.identifier(), "source": None}))
+
+
+def _rename_column(draft: Draft, old: str, new: str) -> None:
+    def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(new if name == old else name for name in names)
+
+    draft.constraints = following(draft.constraints, old, new)
+    draft.primary_key = renamed(draft.primary_key)
+    draft.partition_keys = [renamed_in(key, old, new) for key in draft.partition_keys]
+    draft.foreign_keys = [key._replace(columns=renamed(key.columns)) for key in draft.foreign_keys]
+    draft.indexes = [
+        replace(index, columns=renamed(index.columns), include=renamed(index.include))
+        for index in draft.indexes
+    ]
+
+
+def _set(action: Cursor, draft: Draft, script: Script) -> None:
+    if action.take("SCHEMA"):
+        script.rename(draft, draft.name._replace(schema=action.identifier()))
+    else:
+        draft.description = read_description(action) or draft.description
+
+
+def _swap(action: Cursor, draft: Draft, script: Script) -> None:
+    if other := script.find(action.name(), draft.search_path):
+        own = draft.name
+        script.rename(draft, other.name)
+        script.rename(other, own)
+
+
+def _attach(action: Cursor, draft: Draft, script: Script) -> None:
+    name = action.name()
+    partition = read_partition(action, Reference(draft.name, action.start, (), draft))
+    script.change(name, action.start, lambda d: setattr(d, "partition", partition), "ALTER TABLE")
+
+
+def _detach(action: Cursor, draft: Draft, script: Script) -> None:
+    def detach(partition: Draft) -> None:
+        note_lost_rows(partition, "DETACH", action, script)
+        partition.partition = None
+
+    script.change(action.name(), action.start, detach)
+
+
+def _validate(action: Cursor, draft: Draft, script: Script) -> None:
+    change_constraint(draft, action.identifier(), "VALIDATE", action)
+
+
+def _inherit(action: Cursor, draft: Draft, script: Script) -> None:
+    draft.parents += (script.refer(action.name(), action.start),)
+    script.adopt(draft.parents[-1], draft)
+
+
+def _disinherit(action: Cursor, draft: Draft, script: Script) -> None:
+    """The table keeps the checks that it has inherited."""
+
+    def leave(parent: Draft) -> None:
+        draft.constraints = tuple(with_inherited_checks(draft, script))
+        others = ((one, script.target(one)) for one in draft.parents)
+        draft.parents = tuple(
+            one for one, d in others if not d or d.children is not parent.children
+        )
+        parent.children[:] = [child for child in parent.children if child is not draft]
+
+    script.change(action.name(), action.start, leave)
+
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "SET NOT NULL": {"not_null": True},
+    "DROP NOT NULL": {"not_null": False},
+    "DROP DEFAULT": {"default": None},
+    "DROP EXPRESSION": {"generated": None},
+}
+_ACTIONS = {
+    "ADD": _add,
+    "ALTER": _alter_column,
+    "ATTACH PARTITION": _attach,
+    "DETACH PARTITION": _detach,
+    "DROP": _drop,
+    "INHERIT": _inherit,
+    "MODIFY": _alter_column,
+    "NO INHERIT": _disinherit,
+    "RENAME": _rename,
+    "SET": _set,
+    "SWAP WITH": _swap,
+    "VALIDATE CONSTRAINT": _validate,
+}
+
+
+def comment_on(cursor: Cursor, script: Script) -> None:
+    cursor.take("IF EXISTS")
+    cursor.expect("ON")
+    subject = cursor.take("COLUMN", *RELATIONS)
+    if not subject:
+        return
+    parts = cursor.parts()
+    column = parts.pop() if subject == "COLUMN" else ""
+    cursor.expect("IS")
+    text = "" if cursor.take("NULL") else cursor.string()
+    if cursor and cursor.peek() != "UESCAPE":
+        raise cursor.unexpected("a semicolon before it")
+
+    def describe(draft: Draft) -> None:
+        if column:
+            draft.edits.append(Edit(column, cursor.start, {"description": text}))
+        else:
+            draft.description = text
+
+    if str(Name.of(parts)) not in script.definitions.types:
+        script.change(Name.of(parts), cursor.start, describe, "COMMENT ON")

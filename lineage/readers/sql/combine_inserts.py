@@ -1,0 +1,231 @@
+"""The inserts into one table, as one query."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Gap, TableKind, did_you_mean, fault
+from lineage.readers.sql.script import Draft, Fill
+from lineage.sql.names import identifier
+from lineage.sql.nodes import union_all
+from lineage.sql.types import to_sqlglot
+
+
+def combine(
+    columns: Sequence[Column], listed: list[Fill], own: set[int]
+) -> tuple[exp.Query, tuple[str, ...]]:
+    """The UNION ALL of fills that list their columns, and the columns that it computes.
+
+    `own` holds the ids of the nodes that name the table itself.
+    """
+    by_name = {column.name: column for column in columns}
+    for fill in listed:
+        _type_values(fill, by_name)
+    listed = _merge_values(listed)
+    if len(listed) == 1 and not listed[0].constants and set(listed[0].columns) <= set(by_name):
+        return listed[0].query, listed[0].columns
+    used = {name for fill in listed for name in (*fill.columns, *fill.constants)}
+    reads_itself = any(id(r.node) in own for fill in listed[1:] for r in fill.references)
+    wanted = [c for c in columns if c.name in used or (reads_itself and not c.generated)]
+    names = tuple(column.name for column in wanted)
+    earlier: list[exp.CTE] = []
+    branches: list[exp.Query] = []
+    for fill in listed:
+        nodes = [r.node for r in fill.references if r.node and id(r.node) in own]
+        if nodes and branches:
+            earlier.append(_rows_so_far(branches, names, len(earlier) + 1, nodes))
+            branches = [
+                exp.select("*").from_(exp.Table(this=earlier[-1].args["alias"].this.copy()))
+            ]
+        branches.append(_aligned(fill, wanted))
+    query = union_all(branches)
+    if earlier:
+        query.set("with_", exp.With(expressions=earlier))
+    return query, names
+
+
+def filled_columns(
+    table: str, fill: Fill, columns: Sequence[Column], outputs: Sequence[str]
+) -> tuple[str, ...]:
+    """The columns that a statement's query fills, in the query's order."""
+    known = {column.name.lower(): column.name for column in columns}
+    known |= {column.name: column.name for column in columns}
+    given = fill.columns or (outputs if fill.by_name else ())
+    for name in (*given, *fill.constants):
+        if name not in known:
+            raise fault(
+                f'this INSERT fills "{name}", which {table} does not have',
+                fill.location,
+                did_you_mean(name, known.values(), "add the column to the table"),
+            )
+    free = [c.name for c in columns if not c.generated and c.name not in fill.constants]
+    names = [known[name] for name in given] or free[: len(outputs)]
+    if UNKNOWN_COLUMNS in outputs:
+        return tuple(names if given else free)
+    if len(names) != len(outputs):
+        raise fault(
+            f"this INSERT gives {len(outputs)} values for {len(names)} columns of {table}",
+            fill.location,
+            "give one value for each column",
+        )
+    return tuple(names)
+
+
+def values_of(query: exp.Query) -> exp.Values | None:
+    """The rows of a query that is nothing but VALUES."""
+    source = query.args.get("from_")
+    is_bare = query.is_star and sum(map(bool, query.args.values())) == 2
+    if source and is_bare and isinstance(source.this, exp.Values) and len(query.selects) == 1:
+        return source.this
+    return None
+
+
+def with_earlier_defaults(fill: Fill, changed: Mapping[str, Column]) -> Fill:
+    """Rows keep the defaults of their time. `changed` has those columns as they then were."""
+    for name, value in _cells(fill) if changed else ():
+        if name in changed and _is_default(value):
+            value.replace(_default(changed[name]))
+    left_out = {name: _default(c) for name, c in changed.items() if name not in fill.columns}
+    return replace(fill, constants=left_out | fill.constants)
+
+
+def through_earlier_types(fill: Fill, earlier: Mapping[str, Sequence[DataType]]) -> Fill:
+    """A value was rounded to each type that its column had before its last."""
+
+    def converted(name: str, value: exp.Expr) -> exp.Expr:
+        for datatype in earlier.get(name, ()):
+            value = exp.Cast(this=value, to=to_sqlglot(datatype))
+        return value
+
+    if not any(earlier.get(name) for name in fill.columns):
+        return fill
+    if values_of(fill.query):
+        for name, value in _cells(fill):
+            if not _is_default(value):
+                value.replace(converted(name, value.copy()))
+        return fill
+    outputs: list[exp.Expr] = [
+        exp.Alias(this=converted(name, exp.column(identifier(name))), alias=identifier(name))
+        for name in fill.columns
+    ]
+    return replace(fill, query=selected_from(fill.query, fill.columns, outputs))
+
+
+def selected_from(query: exp.Query, names: Sequence[str], outputs: list[exp.Expr]) -> exp.Select:
+    """These outputs, of a query whose own have these names."""
+    alias = exp.TableAlias(this=identifier("inserted"), columns=_identifiers(names))
+    source = exp.Subquery(this=query, alias=alias)
+    return exp.Select(expressions=outputs, from_=exp.From(this=source))
+
+
+def _type_values(fill: Fill, columns: dict[str, Column]) -> None:
+    """In an INSERT, a string takes the column's type, and DEFAULT the column's default."""
+    for name, value in _cells(fill):
+        column = columns.get(name) or Column(name, fill.location)
+        datatype = column.declared_type
+        if _is_default(value):
+            value.replace(_default(column))
+        elif value.is_string and datatype and not datatype.is_text:
+            value.replace(exp.Cast(this=value.copy(), to=to_sqlglot(datatype)))
+
+
+def _cells(fill: Fill) -> Iterator[tuple[str, exp.Expr]]:
+    """Each of an INSERT's VALUES, with the name of its column."""
+    values = values_of(fill.query)
+    for row in values.expressions if values else []:
+        yield from zip(fill.columns, list(row.expressions), strict=False)
+
+
+def _is_default(value: exp.Expr) -> bool:
+    return isinstance(value, exp.Var) and value.name.upper() == "DEFAULT"
+
+
+def _merge_values(fills: list[Fill]) -> list[Fill]:
+    merged = fills[:1]
+    for fill in fills[1:]:
+        last = merged[-1]
+        rows, more = values_of(last.query), values_of(fill.query)
+        is_plain = not fill.references and fill.constants == last.constants
+        if rows and more and is_plain and last.columns == fill.columns:
+            for row in more.expressions:
+                rows.append("expressions", row)
+        else:
+            merged.append(fill)
+    return merged
+
+
+def _default(column: Column) -> exp.Expr:
+    if column.default:
+        return column.default.copy()
+    datatype = column.declared_type
+    return exp.Cast(this=exp.null(), to=to_sqlglot(datatype)) if datatype else exp.null()
+
+
+def _identifiers(names: Sequence[str]) -> list[exp.Identifier]:
+    return [identifier(name) for name in names]
+
+
+def _aligned(fill: Fill, wanted: Sequence[Column]) -> exp.Query:
+    """A branch that has the wanted columns, in their order."""
+    query = fill.query
+    if fill.columns == tuple(column.name for column in wanted):
+        has_tail = any(query.args.get(key) for key in ("with_", "order", "limit", "offset"))
+        return exp.Subquery(this=query) if has_tail or not isinstance(query, exp.Select) else query
+    outputs: list[exp.Expr] = [
+        exp.column(identifier(column.name))
+        if column.name in fill.columns
+        else exp.alias_(
+            fill.constants.get(column.name) or _default(column), identifier(column.name)
+        )
+        for column in wanted
+    ]
+    return selected_from(query, fill.columns, outputs)
+
+
+def _rows_so_far(
+    branches: list[exp.Query], names: Sequence[str], number: int, readers: list[exp.Table]
+) -> exp.CTE:
+    """A CTE of the earlier inserts, which an insert that reads its own table then reads."""
+    name = identifier(f"inserted_before_{number}")
+    for node in readers:
+        node.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this.copy()))
+        node.set("this", name.copy())
+        node.set("db", None)
+        node.set("catalog", None)
+    alias = exp.TableAlias(this=name, columns=_identifiers(names))
+    return exp.CTE(this=union_all(branches), alias=alias)
+
+
+def early_reads(names: Mapping[Draft, str]) -> Iterator[Gap]:
+    """`names` has the final name of each table of the model."""
+    for draft, name in names.items():
+        for fill in draft.fills if draft.kind is TableKind.TABLE else ():
+            for source in _sources(fill) if fill.number and not fill.is_empty else ():
+                if source is not draft and source in names and (later := _next(fill, source)):
+                    yield Gap(
+                        fill.location,
+                        f"{name} reads {names[source]} before the INSERT at line "
+                        f"{later.location.line} adds to it, and earlier states are not followed",
+                        "move this statement after that INSERT, or insert into a second table",
+                        reads=(names[source],),
+                        writes=(name,),
+                        checksum=names[source],
+                    )
+
+
+def _sources(fill: Fill) -> list[Draft]:
+    """Through views too."""
+    found = list(dict.fromkeys(r.draft for r in fill.references if r.draft))
+    for draft in found:
+        read = draft.references() if draft.kind is TableKind.VIEW or draft.partition else ()
+        found += {r.draft: None for r in read if r.draft and r.draft not in found}
+    return found
+
+
+def _next(fill: Fill, source: Draft) -> Fill | None:
+    """The next insert of the fill's file into a source that already had rows."""
+    placed = [(f, f.number < (fill.number or 0)) for f in source.fills if f.number is not None]
+    own = [(f, before) for f, before in placed if f.location.file == fill.location.file]
+    has_rows = any(before and not f.is_empty for f, before in placed)
+    return next((f for f, before in own if has_rows and not before), None)

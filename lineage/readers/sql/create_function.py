@@ -1,0 +1,239 @@
+"""CREATE FUNCTION, AGGREGATE and MACRO."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from operator import ne
+
+from sqlglot import exp
+
+from lineage.model import DataType, Function, LineageError, Parameter, TableKind
+from lineage.readers.sql.create_type import record_of
+from lineage.readers.sql.cursor import Cursor, Name, phrases
+from lineage.readers.sql.names_in_code import TAKES_SQL, Mentions
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.split_script import script_tokens
+from lineage.readers.sql.unfollowed import (
+    Code,
+    function_code,
+    note,
+    read_search_path,
+    routines_called,
+    unfollowed_gap,
+)
+from lineage.sql.names import OWN_SCHEMA_DIALECTS, call_name, qualify_tables
+
+_AFTER_RETURNS = phrases("""
+    AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
+    LEAKPROOF MEMOIZABLE NOT NULL OPTIONS PARALLEL READS REMOTE RETURN RETURNS ROWS SECURITY SET
+    STABLE STRICT SUPPORT TRANSFORM VOLATILE WINDOW
+""")
+# In `timestamp with time zone`, the first word is not the parameter's name.
+_SECOND_WORDS_OF_TYPES = {"(", "[", ".", "%", "ARRAY", "PRECISION", "VARYING", "WITH", "WITHOUT"}
+_QUERY_STARTS = ("SELECT", "WITH", "VALUES", "TABLE", "FROM")
+_DEFAULT_SIGNS = ("DEFAULT", "=", ":=")
+
+
+def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
+    cursor.take("IF NOT EXISTS")
+    place = script.placed(Name.of(cursor.parts()))
+    name, in_own_schema = str(place._replace(database="")), script.dialect in OWN_SCHEMA_DIALECTS
+    blank = Function(
+        name,
+        cursor.start,
+        aggregate="AGGREGATE" in modifiers,
+        returns_set="TABLE" in modifiers,
+        dialect=script.dialect,
+        search_path=(place.schema,) if in_own_schema else script.search_path,
+        definition=cursor.text,
+    )
+    # DuckDB lists a macro's overloads in one statement.
+    for overload in cursor.items() if script.dialect == "duckdb" else [cursor]:
+        function = _read_signature(overload, blank)
+        function = _read_clauses(overload, function, script)
+        _register(function, cursor, script)
+        if function.body and in_own_schema:
+            qualify_tables(function.body, place.database, place.schema, script.dialect)
+
+
+def alter_function(cursor: Cursor, script: Script) -> None:
+    cursor.take("IF EXISTS")
+    written = Name.of(cursor.parts())._replace(database="")
+    has_types = cursor.peek() == "("
+    types = _key(_read_signature(cursor, Function("", cursor.start)))[1:]
+    namesakes = script.routines.get(written.relation.lower(), {}).values()
+    found = (
+        (place, function)
+        for schema in ([written.schema] if written.schema else [*script.search_path, "public"])
+        for function in namesakes
+        if isinstance(function, Function)
+        and function.name == str(place := written._replace(schema=schema))
+        and (not has_types or _key(function)[1:] == types)
+    )
+    place, old = next(found, (written, None))
+    if not old:
+        return
+    if verb := cursor.take("RENAME TO", "SET SCHEMA"):
+        part = cursor.parts()[-1]
+        place = (
+            place._replace(relation=part) if verb == "RENAME TO" else place._replace(schema=part)
+        )
+        _register(replace(old, name=str(place)), cursor, script)
+        script.retired_functions.add(old)
+    elif cursor.peek() != "OWNER":
+        clauses = cursor.rest()
+        new = _read_clauses(clauses, old, script)
+        uses_path = any(not name.schema for name in function_code(old).mentions.reads)
+        paths = ({*one.search_path} - {"public", "pg_catalog"} for one in (old, new))
+        if new.strict != old.strict or (uses_path and ne(*paths)):
+            _register(replace(new, definition=f"{old.definition}\n{clauses.text}"), cursor, script)
+
+
+def _key(function: Function) -> tuple[str, ...]:
+    return function.name, *(str(p.type and replace(p.type, sizes=())) for p in function.parameters)
+
+
+def _register(function: Function, statement: Cursor, script: Script) -> None:
+    key = _key(function)
+    old = script.functions.get(key)
+    if old and _meaning(old) != _meaning(function):
+        _note_earlier_calls(old, statement, script)
+    script.functions[key] = function
+    script.routines.setdefault(function.name.rpartition(".")[2].lower(), {})[key] = function
+
+
+def _meaning(function: Function) -> tuple[object, ...]:
+    code = function.body or function.definition.partition("(")[2].split()
+    return code, function.strict, function.search_path
+
+
+def _note_earlier_calls(old: Function, statement: Cursor, script: Script) -> None:
+    """The model keeps the last one. A view takes the new one, unless the old was renamed."""
+    for draft in script.drafts:
+        keeps_old = draft.kind is TableKind.TABLE or old in script.retired_functions
+        fills = (f for f in draft.fills if keeps_old and f.location.file == statement.file.name)
+        calls = (call_name(c) or "" for f in fills for c in f.query.find_all(exp.Anonymous))
+        named = Mentions(calls=[Name.of(call.split(".")) for call in calls])
+        called = routines_called([Code(named, (), "")], script)
+        if draft.is_there and any(code.routine == old.name for code in called):
+            what = f"the earlier version of {old.name}, which {draft.name} calls,"
+            gap = unfollowed_gap(what, statement.start, "give each version a name of its own")
+            note(gap, Code(Mentions(defines=[draft.name]), (), old.name), script)
+
+
+def _read_signature(cursor: Cursor, function: Function) -> Function:
+    inputs: list[Parameter] = []
+    outputs: list[tuple[str, DataType | None]] = []
+    listed = cursor.group() if cursor.peek() == "(" else cursor.part(0, 0)
+    while listed:
+        item = listed.until((",", "ORDER BY"))
+        listed.take(",", "ORDER BY")
+        if not item or item.take("*"):
+            continue
+        mode, parameter = _read_parameter(item)
+        if mode != "OUT":
+            inputs.append(parameter)
+        if mode.endswith("OUT"):
+            outputs.append((parameter.name or f"column{len(outputs) + 1}", parameter.type))
+    returns = DataType("record", fields=tuple(outputs)) if outputs else None
+    return replace(function, parameters=tuple(inputs), returns=returns)
+
+
+def _read_parameter(item: Cursor) -> tuple[str, Parameter]:
+    modes = ("IN OUT", "INOUT", "IN", "OUT", "VARIADIC")
+    mode = item.take(*modes)
+    head = item.until(_DEFAULT_SIGNS)
+    has_name = len(head.tokens) > 1 and head.peek(1) not in _SECOND_WORDS_OF_TYPES
+    name = head.identifier() if has_name or item.dialect not in ("postgres", "trino") else ""
+    mode = mode or head.take(*modes)
+    default = item.until(("COMMENT",)).expression() if item.take(*_DEFAULT_SIGNS) else None
+    datatype = None if head.take("ANY TYPE") else head.until(("COMMENT", "NOT")).datatype()
+    return mode, Parameter(name, datatype, default, mode == "VARIADIC")
+
+
+def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Function:
+    body: Cursor | None = None
+    quoted = False
+    while cursor:
+        if cursor.take("RETURNS NULL ON NULL INPUT", "STRICT"):
+            function = replace(function, strict=True)
+        elif cursor.take("CALLED ON NULL INPUT"):
+            function = replace(function, strict=False)
+        elif cursor.take("RETURNS"):
+            function = _read_returns(cursor, function)
+        elif cursor.take("LANGUAGE"):
+            function = replace(function, language=cursor.identifier().lower())
+        elif volatility := cursor.take("IMMUTABLE", "STABLE", "VOLATILE"):
+            function = replace(function, volatility=volatility.lower())
+        elif cursor.take("SET SEARCH_PATH TO", "SET SEARCH_PATH ="):
+            function = replace(function, search_path=read_search_path(cursor))
+        elif cursor.take("BEGIN ATOMIC"):
+            body = cursor.part(cursor.at, len(cursor.tokens) - 1)
+            break
+        elif cursor.peek() == "BEGIN":
+            return replace(function, language="procedural sql")
+        elif word := cursor.take("AS", "RETURN"):
+            quoted = word == "AS" and cursor.at_string() and script.dialect != "duckdb"
+            if quoted:
+                body = cursor.part(cursor.at, cursor.at + 1)
+                continue
+            if cursor.take("TABLE"):
+                function = replace(function, returns_set=True)
+            body = cursor.until(("OPTIONS",) if script.dialect == "bigquery" else ())
+        else:
+            cursor.skip()
+    if function.aggregate and body is None:
+        return replace(function, language="internal")
+    if body is None or function.language != "sql" or (quoted and script.dialect == "spark"):
+        return function
+    return replace(function, body=_read_body(body, quoted, function))
+
+
+def _read_returns(cursor: Cursor, function: Function) -> Function:
+    if cursor.peek() == "TABLE" and cursor.peek(1) == "<":
+        first = cursor.at + 2
+        cursor.skip()
+        fields = cursor.part(first, cursor.at - 1)
+        return replace(function, returns=record_of(fields), returns_set=True)
+    if cursor.take("TABLE"):
+        returns = record_of(cursor.group()) if cursor.peek() == "(" else None
+        return replace(function, returns=returns, returns_set=True)
+    returns_set = bool(cursor.take("SETOF"))
+    declared = cursor.until(_AFTER_RETURNS, True).datatype()
+    # With one OUT parameter, SETOF int is TABLE (name int).
+    is_row = declared is None or declared.name == "record" or returns_set
+    returns = function.returns if is_row and function.returns else declared
+    return replace(function, returns=returns, returns_set=returns_set)
+
+
+def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | None:
+    """The body, if it is one query that only reads."""
+    try:
+        steps = quoted_statements(body) if quoted else _inline_statements(body)
+        if len(steps) != 1 or steps[0].peek() in ("INSERT", "UPDATE", "DELETE", "MERGE"):
+            return None
+        step = steps[0]
+        if step.peek() in _QUERY_STARTS or (quoted and function.dialect == "postgres"):
+            query = step.query()
+        else:
+            step.take("RETURN")
+            value = step.expression()
+            is_query = isinstance(value, exp.Subquery) and function.returns_set
+            query = value.this.pop() if is_query else exp.Select(expressions=[value])
+    except LineageError:
+        return None
+    writes = query.find(exp.Insert, exp.Update, exp.Delete, exp.Merge)
+    return None if writes or TAKES_SQL.search(step.text) else query
+
+
+def _inline_statements(body: Cursor) -> list[Cursor]:
+    steps = []
+    while body:
+        steps.append(body.until((";",)))
+        body.take(";")
+    return [step for step in steps if step]
+
+
+def quoted_statements(body: Cursor) -> list[Cursor]:
+    file = replace(body.file, text=body.tokens[0].text)
+    tokens = script_tokens(file, body.tokens[0].line - body.text.count("\n"), body.dialect)
+    return _inline_statements(Cursor(tokens, file, body.dialect))

@@ -1,1 +1,0 @@
-"""Putting rows into one table: from its files, or from its query."""

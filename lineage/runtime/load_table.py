@@ -1,0 +1,198 @@
+"""Appending files to a Bronze table."""
+
+import codecs
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+from lineage.compiler import key_queries
+from lineage.compiler.statements import FILE_ROWS, Statements
+from lineage.db.changes import Delete
+from lineage.encoding import UTF_8
+from lineage.ingest import DataFile, Summary
+from lineage.ingest.match_columns import record_columns
+from lineage.ingest.typed_batches import unordered_digest
+from lineage.model import Location, Table, fault
+from lineage.model.loading import Doubt
+from lineage.runtime.bookkeeping.accounts import ENCODING
+from lineage.runtime.bookkeeping.ledger import FileEntry, deliveries
+from lineage.runtime.bookkeeping.outside_edits import excuse, excused, refuse_updates, sealing
+from lineage.runtime.context import Context
+from lineage.runtime.deleted_rows import count_replayed
+from lineage.runtime.delivery import Content, FileDelivery, copy_fault
+from lineage.runtime.key_checks import Rejections, admit, rejected_as, require_parents
+from lineage.runtime.steps import Step
+
+
+def unload(context: Context, step: Step) -> None:
+    """Remove the rows that the step loads again."""
+    sql = step.sql
+    for member in sql.members:
+        if step.starts_over:
+            context.objects.empty(member)
+            context.changed.add(member.table.name)
+        elif not step.creates:
+            _require_all_rows(context, member)
+    if step.replaced:
+        _remove_files(context, sql, step.replaced)
+    if step.heirs:
+        digests = {file.name: content.digest for file, content in step.files.items()}
+        deliveries(context.ledger, step.table, {n: digests[n] for n in step.heirs}, step.heirs)
+
+
+def load(context: Context, step: Step, *, incremental: bool) -> None:
+    sql, table = step.sql, step.table
+    input_state = context.states.of_inputs(table)
+    if context.ledger.tables[table.name].input_state != input_state:
+        require_parents(
+            context.engine, sql, key_queries.checked_foreign_keys(table, context.project)
+        )
+        context.ledger.put(replace(context.ledger.tables[table.name], input_state=input_state))
+    if step.creates:
+        for member in sql.members:
+            context.book(member.table, 0)
+    if incremental:
+        for file, content in step.files.items():
+            _append(context, step, {file: content})
+            context.objects.commit()
+    elif step.files:
+        _append(context, step, step.files)
+    if step.files and excused(context.ledger, table.name):
+        _excuse_missing(context, sql)
+
+
+def _require_all_rows(context: Context, sql: Statements) -> None:
+    missing = context.ledger.tables[sql.table.name].row_count - context.engine.count(sql.name)
+    if missing > 0 and missing > count_replayed(context, sql):
+        raise fault(
+            f"{sql.table.name} lacks {missing:,} of the rows that were loaded into it",
+            sql.table.location,
+            "load them again with --reset",
+        )
+    if missing > 0:
+        _excuse_missing(context, sql)
+
+
+def _excuse_missing(context: Context, sql: Statements) -> None:
+    ledger, name = context.ledger, sql.table.name
+    ours = _is_from(sql, ["", *ledger.files.get(name, ())])
+    held = context.engine.count_rows(f"{sql.name} WHERE {ours}")
+    excuse(ledger, sql, max(ledger.tables[name].row_count - held, 0), ours)
+
+
+def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
+    table, engine = sql.table, context.engine
+    loaded = context.ledger.files[table.name]
+    engine.hold(sql.name)
+    for name in names:
+        added = engine.count_rows(f"{sql.name} WHERE {_is_from(sql, [name])}") - loaded[name].kept
+        if added > 0:
+            raise fault(
+                f"{table.name} has {added:,} more rows under this FILE than were loaded, "
+                "and replacing the file would lose them",
+                Location(name),
+                "give the rows that other clients added another FILE",
+            )
+    refuse_updates(context.ledger, table.name, sql.name, table.location, _is_from(sql, loaded))
+    context.objects.release(table.name)
+    with sealing(context.ledger, sql, _is_from(sql, names)):
+        engine.apply(Delete(sql.name, _is_from(sql, names)))
+    for journal in sql.members[1:]:
+        condition = _is_from(sql, names)
+        journaled = engine.count_rows(f"{journal.name} WHERE {condition}")
+        with sealing(context.ledger, journal, condition):
+            engine.apply(Delete(journal.name, condition))
+        context.book_added(journal.table, -journaled)
+    for name in names:
+        context.book_added(table, -loaded[name].kept)
+        context.ledger.remove(loaded[name])
+
+
+def _is_from(sql: Statements, files: Iterable[str]) -> str:
+    names = ", ".join(map(sql.literal, files))
+    return f"{sql.names_sql([sql.incoming.origin[0] or ''])} IN ({names})"
+
+
+def _append(context: Context, step: Step, files: Mapping[DataFile, Content]) -> None:
+    """The files are judged together, which costs one look at the stored keys."""
+    engine, sql, table = context.engine, step.sql, step.table
+    for member in sql.members:
+        engine.hold(member.name)
+    before = [engine.count(member.name) for member in sql.members]
+    delivery = FileDelivery(context, table, files)
+    # A new row may set the flag of any stored one.
+    touched = "TRUE" if table.validation.duplicate_flag else _is_from(sql, (f.name for f in files))
+    with ExitStack() as seals:
+        for member in sql.members:
+            seals.enter_context(sealing(context.ledger, member, touched))
+        rejections = admit(
+            engine,
+            sql,
+            partial(engine.receive, FILE_ROWS, delivery),
+            is_empty=before[0] == 0,
+        )
+    _book_files(context, table, files, delivery.read, rejections)
+    refuse_sorted_copies(context, sql, files, step.present)
+    rows = sum(summary.rows for summary in delivery.read.values())
+    due = rows - rejections.total(), rejections.total()
+    for member, count, added in zip(sql.members, before, due, strict=False):
+        stored = engine.count(member.name) - count
+        if stored != added:
+            message = f"{member.table.name} was sent {added:,} rows, but took {stored:,}"
+            raise fault(message, table.location, "remove the trigger or rule that changes its rows")
+        context.book_added(member.table, added)
+
+
+def _book_files(
+    context: Context,
+    table: Table,
+    files: Mapping[DataFile, Content],
+    read: Mapping[DataFile, Summary],
+    rejections: Rejections,
+) -> None:
+    entries, accounts, run = [], {}, context.ledger.run
+    for file, (rows, records_hash, dropped, encoding) in read.items():
+        own = {reason: count for (name, reason), count in rejections.items() if name == file.name}
+        kept = rows - sum(own.values())
+        counts = {("in", ""): rows + sum(dropped.values()), ("kept", ""): kept}
+        counts |= {("dropped", reason): count for reason, count in dropped.items()}
+        counts |= {(rejected_as(table), reason): count for reason, count in own.items()}
+        if codecs.lookup(encoding).name.removesuffix("-sig") != UTF_8:
+            counts[ENCODING, encoding] = rows
+        accounts[file.name] = counts
+        entries.append(
+            FileEntry(table.name, file.name, files[file].digest, records_hash, kept, run)
+        )
+    context.ledger.add(entries)
+    context.account(table, accounts)
+
+
+def refuse_sorted_copies(
+    context: Context, sql: Statements, new: Collection[DataFile], present: Sequence[DataFile]
+) -> None:
+    """Files are read again only if they gave as many rows, and the same ones."""
+    loaded, names = context.ledger.files[sql.table.name], record_columns(sql.table)
+    files = {file.name: file for file in present if file.name in loaded}
+    counts = Counter(loaded[name].kept for name in files)
+    doubted = {loaded[file.name].kept for file in new if Doubt.REPEATS not in file.accepted}
+    listed = [n for n in files if (kept := loaded[n].kept) in doubted and kept > 1 < counts[kept]]
+    if not (listed and names):
+        return
+    origin = sql.names_sql([sql.incoming.origin[0] or ""])
+    totals: dict[str, object] = dict(
+        context.engine.rows(
+            f"SELECT {origin}, SUM({context.engine.hash_sql(sql.names_sql(names))}) "
+            f"FROM {sql.name} WHERE {origin} IN ({', '.join(map(sql.literal, listed))}) GROUP BY 1"
+        )
+    )
+    alike: dict[object, list[DataFile]] = {}
+    for name in sorted(listed, key=lambda name: files[name] in new):
+        alike.setdefault(totals.get(name), []).append(files[name])
+    for group in (group for group in alike.values() if group[1:] and group[-1] in new):
+        digests = {file: unordered_digest(file, sql.table) for file in group}
+        for first, file in combinations(group, 2):
+            if file in new and digests[first] == digests[file]:
+                raise copy_fault(file, first.name, sql.table)

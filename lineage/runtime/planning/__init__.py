@@ -1,1 +1,0 @@
-"""Deciding what a run will do, and refusing before anything is touched."""

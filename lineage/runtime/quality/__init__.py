@@ -1,1 +1,0 @@
-"""Running rules: verdicts, audits, the journal of rejects, and the scorecard."""

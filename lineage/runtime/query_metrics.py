@@ -1,0 +1,32 @@
+"""Asking a mart."""
+
+from os import PathLike
+from typing import NamedTuple
+
+from lineage.compiler.metric_queries import MetricRequest, plan_metrics
+from lineage.db import DEFAULT_DB, EngineError, open_database
+from lineage.db.engine import Row
+from lineage.model import Project, fault
+from lineage.runtime.bookkeeping.freshness import require_built
+from lineage.runtime.external_tables import described
+
+
+class Answer(NamedTuple):
+    columns: tuple[str, ...]
+    rows: list[Row]
+
+
+def query_metrics(
+    project: Project, request: MetricRequest, db: str | PathLike[str] = DEFAULT_DB
+) -> Answer:
+    """Only reads the database. Raises LineageError."""
+    with open_database(db) as engine:
+        project = described(engine, project)
+        query = plan_metrics(project, request, engine.dialect)
+        require_built(engine, project, [project.marts[query.mart].table])
+        try:
+            rows = engine.rows(query.sql)
+        except EngineError as error:
+            fix = "check that each filter's values suit its dimension"
+            raise fault(f"cannot answer this request: {error.message}", fix=fix) from None
+    return Answer(tuple(column.name for column in query.columns), rows)

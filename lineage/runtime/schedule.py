@@ -1,0 +1,312 @@
+"""Comparing the model and the files with the bookkeeping, table by table."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lineage.compiler.abilities import ABILITIES
+from lineage.compiler.attachments import attachments
+from lineage.compiler.dependencies import (
+    functions_called,
+    inputs,
+    is_defined_as,
+    require_followed,
+    upstream,
+)
+from lineage.compiler.statements import Statements, clashing_tables, has_statements
+from lineage.ingest import DataFile, Discovery
+from lineage.model import Diagnostics, Location, Project, Table, TableKind, fault
+from lineage.model.diagnostics import counted
+from lineage.model.loading import Doubt
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY
+from lineage.runtime.bookkeeping.accounts import current_entries
+from lineage.runtime.bookkeeping.ledger import Ledger
+from lineage.runtime.byte_order import outdated
+from lineage.runtime.context import Context
+from lineage.runtime.delivery import Content, contents
+from lineage.runtime.explain_failure import blaming
+from lineage.runtime.steps import Options, Plan, Step
+from lineage.runtime.vanished_files import Overlap, overlaps, repeats, under_loaded_names
+from lineage.transpile import get_dialect
+
+
+def require_data(context: Context, discovery: Discovery, folders: Sequence[Path]) -> None:
+    """Refuse a run that would make empty tables, since it overlooks their files."""
+    tables, known = context.project.tables.values(), context.ledger.files
+    loaded = [table for table in tables if table.loading]
+    for table in loaded:
+        name = discovery.passed_over.get(table.name)
+        if name and table.loading and not known.get(table.name):
+            raise fault(
+                f"{table.name} has no other file, and is not loaded from one with this ending",
+                Location(name),
+                table.loading.fix(
+                    f"save it as {table.relation}.csv, move it out of the data folder",
+                    "name it with `files` if it is delimited text",
+                ),
+            )
+    has_externals = any(table.kind == TableKind.EXTERNAL for table in tables)
+    has_files = any(discovery.files[table.name] or known.get(table.name) for table in loaded)
+    if not loaded or has_files or has_externals:
+        return
+    first, unclaimed = loaded[0], ", ".join(discovery.unclaimed[:5])
+    place = ", ".join(map(str, folders)) or (first.loading and first.loading.data_folder)
+    raise fault(
+        f"there is no data: no table has a file{f' in {place}' if place else ''}"
+        + (unclaimed and f"; no table claims {unclaimed}"),
+        fix=f"name a file after its table, as in {first.relation}.csv, or give --data the folder",
+    )
+
+
+def make_plan(context: Context, found: Mapping[str, Sequence[DataFile]], options: Options) -> Plan:
+    """Raises LineageError with every reason not to start."""
+    project, ledger, diagnostics = context.project, context.ledger, Diagnostics()
+    planner = _Planner(context, found, options)
+    diagnostics.add(*clashing_tables(planner.dialect))
+    diagnostics.settle(project.texts)
+    selected = selected_tables(project, ledger, options.tables)
+    require_followed(project, selected if options.tables else None)
+    context.states.look_at_externals(selected)
+    tables = [t for t in project.tables.values() if t.name in selected and has_statements(t)]
+    planner.compare_with_vanished(context, [table for table in tables if table.loading])
+    for table in tables:
+        with diagnostics.collecting():
+            planner.add(table)
+    diagnostics.settle(project.texts)
+    abandoned = abandoned_tables(project, ledger, selected) - context.objects.taken_over
+    return Plan(planner.steps, planner.dialect.support(), abandoned, options)
+
+
+def plan_without_loading(context: Context, tables: Sequence[str]) -> Plan:
+    """For these tables, and all that goes with them, from what Bronze holds."""
+    plan = make_plan(context, {}, Options(tables))
+    steps = {name: s for name, s in plan.steps.items() if s.creates or not s.table.loading}
+    return replace(plan, steps=steps)
+
+
+class _Planner:
+    def __init__(
+        self, context: Context, found: Mapping[str, Sequence[DataFile]], options: Options
+    ) -> None:
+        project, objects = context.project, context.objects
+        self.project, self.objects, self.ledger = project, objects, context.ledger
+        self.found, self.options = found, options
+        self.dialect = get_dialect(objects.engine.dialect, project)
+        self._passing = get_dialect(objects.engine.dialect, project, standalone=True)
+        self.steps: dict[str, Step] = {}
+        self._hashes: dict[DataFile, Content] = {}
+        self._by_bytes = {table.name for table in outdated(project, self.ledger)}
+        self._repeats: list[Overlap] = []
+
+    def compare_with_vanished(self, context: Context, tables: Sequence[Table]) -> None:
+        found, compared = {}, {}
+        for table in tables:
+            loaded = self.ledger.files.get(table.name, {})
+            files = self._contents(table) if loaded else {}
+            gone = {name for name in self._gone(table, files) if loaded[name].kept}
+            new = {
+                file: content
+                for file, content in files.items()
+                if Doubt.REPEATS not in file.accepted
+                and (file.name not in loaded or loaded[file.name].content_hash != content.digest)
+            }
+            if gone and new and self._is_defined(table):
+                self.objects.require_ours(table)
+                sql = Statements(table, self.dialect, self._passing)
+                with blaming(table, self.project):
+                    found[table.name] = list(overlaps(context, sql, new, gone))
+                compared[table.name] = gone | {file.name for file in new}
+        self._repeats = repeats(found, compared)
+
+    def add(self, table: Table) -> None:
+        # Where indexes do not pay, a key's index would only cost memory for each row.
+        declare_key = ABILITIES[self.dialect.name].indexes
+        stored = self.objects.engine.stores_views
+        sql = Statements(table, self.dialect, self._passing, declare_key=declare_key, stored=stored)
+        for member in filter(None, (*sql.members, sql.lasting_journal)):
+            self.objects.require_ours(member.table)
+        step = Step(sql, {member.table: attachments(member) for member in sql.members})
+        # Writing the statements also tells the dialect which functions they need.
+        written = [member.checksum for member in sql.members]
+        is_as_written = written == [self.objects.checksum_of(member) for member in sql.members]
+        step.creates = not all(self._is_defined(member.table) for member in sql.members)
+        if table.loading:
+            self._plan_loading(step)
+        else:
+            self._refuse_to_unload(table)
+            step.creates = (
+                step.creates
+                or not (is_as_written or all(map(self.objects.has_types_of, sql.members)))
+                or self._loses_an_input(sql)
+            )
+            is_outdated = not is_as_written or table.name in self._by_bytes
+            step.starts_over = (self.options.reset or is_outdated) and not step.creates
+        self.steps[table.name] = step
+
+    def _is_defined(self, table: Table) -> bool:
+        entry = self.ledger.tables.get(table.name)
+        return entry is not None and is_defined_as(entry.definition, table, self.project)
+
+    def _step_of(self, name: str) -> Step | None:
+        return self.steps.get(self.project.tables[name].journal_of or name)
+
+    def _loses_an_input(self, sql: Statements) -> bool:
+        """A view cannot outlive a table that it reads."""
+        read = map(self._step_of, inputs(sql.table, self.project))
+        return sql.kind != TableKind.TABLE and any(step and step.creates for step in read)
+
+    def _refuse_to_unload(self, table: Table) -> None:
+        if self.ledger.files.get(table.name):
+            raise fault(
+                f"{table.name} holds rows that were loaded from files, and now has a query",
+                table.location,
+                "give the new table another name, or drop the old one yourself",
+            )
+
+    def _plan_loading(self, step: Step) -> None:
+        table, options = step.table, self.options
+        loaded = self.ledger.files.get(table.name, {})
+        if step.creates and loaded and not options.reset:
+            raise fault(
+                f"{table.name} was loaded under another definition, and Bronze is never changed",
+                table.location,
+                "undo the change, or reload every file with --reset",
+            )
+        files = self._contents(table)
+        step.present = list(files)
+        changed = [
+            file.name
+            for file, content in files.items()
+            if file.name in loaded and loaded[file.name].content_hash != content.digest
+        ]
+        if changed and not (options.replace or options.reset):
+            others = f", as have {len(changed) - 1} more" if changed[1:] else ""
+            raise fault(
+                f"this file has changed since it was loaded into {table.name}{others}",
+                Location(changed[0]),
+                "put new records in a new file, or load it in the place of the old with --replace",
+            )
+        superseded = self._superseded(table, files)
+        step.heirs = {one.new: one.gone for one in superseded}
+        changed += sorted({one.gone for one in superseded})
+        # One file's rows decide which of another's are turned away, so all are judged again.
+        is_judged = table.validation.action != "stop"
+        judges_again = is_judged and options.replace and (changed or self._parent_changes(table))
+        missing = self._gone(table, files) - set(changed)
+        if judges_again and missing:  # a landing folder, whose other files may not matter
+            judges_again = self._verdicts_may_change(table, changed)
+        if step.creates or options.reset or judges_again:
+            self._require_all_files(table, missing)
+            step.starts_over, step.files = not step.creates, files
+        else:
+            step.replaced = changed
+            step.files = {
+                f: d for f, d in files.items() if f.name not in loaded or f.name in changed
+            }
+        if step.files:
+            _ = step.sql.rows_sql  # tells the dialect which functions the load needs
+
+    def _parent_changes(self, table: Table) -> bool:
+        parents = (self._step_of(name) for name in inputs(table, self.project))
+        return any(not step or step.loses_rows or not step.table.loading for step in parents)
+
+    def _verdicts_may_change(self, table: Table, replaced: Collection[str]) -> bool:
+        """Whether the rows of the files that stay might be judged in another way."""
+        fates = {
+            (entry.file in replaced, entry.reason)
+            for entry in current_entries(self.ledger)
+            if entry.table_name == table.name and entry.row_count
+        }
+        return (
+            (False, DUPLICATE) in fates
+            or ((True, DUPLICATE) in fates and bool(table.validation.duplicate_flag))
+            or ((False, FOREIGN_KEY) in fates and self._parent_changes(table))
+        )
+
+    def _superseded(self, table: Table, files: Mapping[DataFile, Content]) -> list[Overlap]:
+        """Rows that exist nowhere else go only for a file that is plainly their correction."""
+        gone, names = self._gone(table, files), {file.name for file in files}
+        found = [one for one in self._repeats if one.gone in gone and one.new in names]
+        for one in found:
+            if not (self.options.replace and one.is_correction):
+                way = (
+                    "run with --replace"
+                    if one.is_correction
+                    else "give it that name and use --replace"
+                )
+                raise fault(
+                    f"this file repeats {counted(one.shared, 'record')} of {one.gone}, "
+                    f"which is gone, but whose rows are still in {table.name}",
+                    Location(one.new),
+                    f"if it takes the place of {one.gone}, {way}; if both files are right, run "
+                    f"with --accept {Doubt.REPEATS}; or else take those records out of it",
+                )
+        return found
+
+    def _gone(self, table: Table, files: Mapping[DataFile, Content]) -> set[str]:
+        return self.ledger.files.get(table.name, {}).keys() - {file.name for file in files}
+
+    def _require_all_files(self, table: Table, names: set[str]) -> None:
+        if gone := sorted(names):
+            listed = ", ".join(gone[:5]) + (f" and {len(gone) - 5} more" if gone[5:] else "")
+            raise fault(
+                f"{table.name} must be loaded again, but these of its files are gone: {listed}",
+                table.location,
+                "put them back; or, to give up their rows, drop the table yourself",
+            )
+
+    def _contents(self, table: Table) -> dict[DataFile, Content]:
+        files, loaded = self.found.get(table.name, ()), self.ledger.files.get(table.name, {})
+        self._hashes |= contents(self.objects.engine, [f for f in files if f not in self._hashes])
+        return under_loaded_names({file: self._hashes[file] for file in files}, loaded)
+
+
+def selected_tables(project: Project, ledger: Ledger, asked: Collection[str]) -> set[str]:
+    """The tables asked for, all that they need, and what is already built from any of those.
+
+    So no table is left behind the ones that it reads.
+    """
+    if not asked:
+        return set(project.tables)
+    from lineage.graph.find_by_name import find_table
+
+    selected = upstream((find_table(project, name).name for name in asked), project)
+    needs = {name: set(inputs(table, project)) for name, table in project.tables.items()}
+    calls = {name: set(functions_called(table, project)) for name, table in project.tables.items()}
+    built = project.tables.keys() & ledger.tables.keys()
+    outdated = {
+        name
+        for name, table in project.tables.items()
+        if name not in built or not is_defined_as(ledger.tables[name].definition, table, project)
+    }
+    while True:
+        ours = {name for name in selected if project.tables[name].kind != TableKind.EXTERNAL}
+        functions = set().union(*(calls[name] for name in selected))
+        more = {name for name in built if needs[name] & ours}
+        more |= {name for name in built & outdated if calls[name] & functions}
+        more |= {other for name in selected for other in needs[name] & outdated}
+        more |= {project.tables[name].validation.journal or name for name in selected}
+        more |= {project.tables[name].lasting_journal or name for name in selected}
+        more |= {project.tables[name].journal_of or name for name in selected}
+        if more <= selected:
+            return selected
+        selected |= more
+
+
+def abandoned_tables(project: Project, ledger: Ledger, selected: Collection[str]) -> set[str]:
+    """Tables that the model no longer defines, and that were made from tables that it does.
+
+    They would go stale. Any other table stays: it holds loaded rows, or is another model's.
+    """
+    stale = {name for name in selected if project.tables[name].kind != TableKind.EXTERNAL}
+    candidates = {
+        name: set(json.loads(entry.inputs))
+        for name, entry in ledger.tables.items()
+        if name not in project.tables and (not entry.is_loaded or name not in ledger.files)
+    }
+    abandoned: set[str] = set()
+    while more := {name for name in candidates.keys() - abandoned if candidates[name] & stale}:
+        abandoned |= more
+        stale |= more
+    return abandoned

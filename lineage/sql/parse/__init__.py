@@ -1,0 +1,1 @@
+"""Text to sqlglot trees. Start with `parser`."""

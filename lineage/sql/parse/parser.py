@@ -1,0 +1,188 @@
+"""Text to sqlglot trees whose names are folded and whose lines are those of the model file."""
+
+import logging
+import re
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokenizer_core import Token
+from sqlglot.tokens import Tokenizer
+
+from lineage.model import DataType, LineageError, Location, fault
+from lineage.sql.parse.depth_limits import check_brackets, too_deep, with_stack_for
+from lineage.sql.parse.normalize import normalize
+from lineage.sql.parse.repair_tokens import cut_long_names, repair
+from lineage.sql.types import from_sqlglot
+
+# What sqlglot cannot read, we report ourselves, with its place.
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_BAD_INPUT = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
+"""What sqlglot raises, beside ParseError, or causes by accepting a construct that lacks a part."""
+# sqlglot tries some constructs in two ways, so each level of them doubles the nodes that it builds.
+_MOST_ATTEMPTS, _ATTEMPTS_PER_TOKEN = 40_000, 20
+
+
+@cache
+def _tokenizer(dialect: str) -> type[Tokenizer]:
+    """The dialect's own makes one string of all that follows a word such as CALL or BEGIN."""
+    own = Dialect.get_or_raise(dialect).tokenizer_class
+    return type("Tokenizer", (own,), {"COMMANDS": set()})
+
+
+def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
+    """The tokens of a text that starts at `at`. Raises LineageError."""
+    if (place := text.find("\0")) >= 0:
+        at = Location(at.file, max(at.line, 1) + text.count("\n", 0, place))
+        raise fault("this SQL has a NUL character", at, "remove it, or save the file as UTF-8")
+    tokenizer = _tokenizer(dialect)(dialect)
+    try:
+        tokens = tokenizer.tokenize(text)
+    except TokenError:
+        rest = text[tokenizer.tokens[-1].end + 1 :] if tokenizer.tokens else text
+        line = max(at.line, 1) + text.count("\n", 0, len(text) - len(rest.lstrip()))
+        raise fault(
+            "this SQL has a quote or a comment that is never closed",
+            Location(at.file, line),
+            "close it",
+        ) from None
+    if "sqlglot.meta" in text:  # such a comment would overwrite what we keep in a node's `meta`
+        for token in tokens:
+            token.comments = [one for one in token.comments if "sqlglot.meta" not in one]
+    if at.line > 1:
+        for token in tokens:
+            token.line += at.line - 1
+    return tokens
+
+
+def parse_tokens(
+    tokens: list[Token], text: str, at: Location, dialect: str = "postgres", *, fold: bool = False
+) -> exp.Expr:
+    """Parse one statement or expression, whose tokens come from `text`. Raises LineageError.
+
+    Unquoted names are put in lower case; with `fold`, quoted ones too.
+    """
+    check_brackets(tokens, at)
+    try:
+        tree = normalize(_parse(tokens, text, at, dialect), at, dialect, fold)
+        if dialect == "postgres":
+            return tree
+        from lineage.sql.parse.shorthands import make_plain
+
+        return make_plain(tree, at, dialect)
+    except ParseError as error:
+        raise _syntax_error(error, at) from None
+    except RecursionError:
+        raise too_deep(at) from None
+    except _BAD_INPUT:
+        raise fault("this SQL does not parse", at, "correct its syntax") from None
+
+
+def _parse(tokens: list[Token], text: str, at: Location, dialect: str) -> exp.Expr:
+    # sqlglot reads Spark's `json:path` only under the name of Databricks.
+    reader = Dialect.get_or_raise("databricks" if dialect == "spark" else dialect)
+    parser = reader.parser(max_nodes=_MOST_ATTEMPTS + _ATTEMPTS_PER_TOKEN * len(tokens))
+    tokens = repair(tokens, dialect)
+    try:
+        trees = with_stack_for(tokens, lambda: parser.parse(tokens, text))
+    except ParseError as error:
+        if str(error).startswith("Maximum number of AST nodes"):
+            raise too_deep(at, ", and give each JOIN its ON") from None
+        from lineage.sql.parse.repair_clauses import RARE_REPAIRS
+
+        for rare_repair in RARE_REPAIRS.get(dialect, ()):
+            tokens = rare_repair(tokens)
+        trees = with_stack_for(tokens, lambda: parser.parse(tokens, text))
+    found = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
+    if len(found) != 1:
+        raise fault("expected one piece of SQL here", at, "write one, without semicolons")
+    return found[0]
+
+
+def parse_expression(
+    text: str, at: Location, dialect: str = "postgres", *, fold: bool = False
+) -> exp.Expr:
+    """Parse what could stand in a select list, without an alias.
+
+    >>> parse_expression("#(hll_add_agg(Bene))", Location("model.yaml", 3)).sql()
+    'HLL_CARDINALITY(HLL_ADD_AGG(bene))'
+    """
+    # A bare expression such as `comment` or `end_date` could be taken for a statement.
+    select = parse_query(f"SELECT {text}", at, dialect, fold=fold)
+    clauses = [key for key, value in select.args.items() if value and key != "expressions"]
+    if clauses or len(select.selects) != 1 or isinstance(select.selects[0], exp.Alias):
+        raise fault(
+            f"this is not one SQL expression: {' '.join(text.split())[:80]}",
+            at,
+            "check its operators and commas, and put a subquery in parentheses",
+        )
+    return select.selects[0].pop()
+
+
+def parse_query(
+    text: str, at: Location, dialect: str = "postgres", *, fold: bool = False
+) -> exp.Query:
+    return as_query(parse_tokens(tokenize(text, at, dialect), text, at, dialect, fold=fold), at)
+
+
+def as_query(tree: exp.Expr, at: Location) -> exp.Query:
+    """A statement as a query, without parentheses around the whole. Raises LineageError."""
+    while isinstance(tree, (exp.Subquery, exp.Paren)) and sum(map(bool, tree.args.values())) == 1:
+        tree = tree.this.pop()
+    if isinstance(tree, exp.Query):
+        return tree
+    if not isinstance(tree, exp.Values):
+        raise fault("this SQL is not a query", at, "write a SELECT")
+    tree.set("alias", tree.args.get("alias") or exp.TableAlias(this=exp.to_identifier("given")))
+    return exp.Select(expressions=[exp.Star()], from_=exp.From(this=tree))
+
+
+class ColumnType(NamedTuple):
+    type: DataType
+    default: exp.Expr | None
+    not_null: bool
+
+
+def parse_column_type(text: str, at: Location, dialect: str = "postgres") -> ColumnType:
+    """Parse a type with what may follow it, such as `VARCHAR(12) DEFAULT 'PASS'`."""
+    statement = f"CREATE TABLE t (c {text})"
+    try:
+        tokens = cut_long_names(tokenize(statement, at, dialect))
+        tree = parse_tokens(tokens, statement, at, dialect)
+        definitions = tree.this.expressions if isinstance(tree, exp.Create) else []
+    except LineageError:
+        definitions = []
+    if len(definitions) != 1 or not definitions[0].args.get("kind"):
+        raise fault(f'"{text}" is not a type', at, "write one such as INT, VARCHAR(12) or DATE")
+    column = definitions[0]
+    default = column.find(exp.DefaultColumnConstraint)
+    not_null = column.find(exp.NotNullColumnConstraint)
+    return ColumnType(
+        from_sqlglot(column.args["kind"]),
+        default and default.this.pop(),
+        bool(not_null and not not_null.args.get("allow_null")),
+    )
+
+
+@lru_cache(maxsize=1024)
+def parse_type(text: str, dialect: str) -> DataType:
+    """A type that a database has accepted. An extension's may have any modifiers."""
+    try:
+        return parse_column_type(text, Location(""), dialect).type
+    except LineageError:
+        return DataType(" ".join(text.partition("(")[0].lower().split()).removeprefix("public."))
+
+
+def _syntax_error(error: ParseError, at: Location) -> LineageError:
+    detail = error.errors[0] if error.errors else {}
+    near = f' near "{detail["highlight"]}"' if detail.get("highlight") else ""
+    expected = re.fullmatch(
+        r"Expect(?:ing|ed) ([^<]+?)( but got .*)?", detail.get("description", "")
+    )
+    return fault(
+        f"this SQL does not parse{near}",
+        Location(at.file, detail.get("line") or at.line),
+        f"expected {expected[1]}" if expected else "correct the syntax there",
+    )

@@ -1,0 +1,201 @@
+"""Finding the column, or the whole row, that a name means."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model import did_you_mean
+from lineage.sql.names import column_at
+from lineage.sql.resolve.relation import Field, either
+from lineage.sql.resolve.scope import Scope, Slot, Source, possible, same_name
+from lineage.sql.types.coercion import whole_number
+
+_SYSTEM_COLUMNS = {
+    "bigquery": {"_file_name", "_partitiondate", "_partitiontime", "_table_suffix"},
+    "duckdb": {"rowid"},
+    "postgres": {"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"},
+    "snowflake": {"metadata$action", "metadata$filename", "metadata$isupdate", "metadata$row_id"},
+    "spark": {"_metadata", "grouping__id"},
+    "trino": {"$bucket", "$file_modified_time", "$file_size", "$partition", "$path"},
+}
+_UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "second"}
+
+
+def find_source(scope: Scope, qualifier: list[str], node: exp.Expr) -> Source | None:
+    """The nearest FROM item that `t`, `schema.t` or `database.schema.t` names."""
+    exact = scope.context.exact
+    for level in scope.outward():
+        found = [
+            source
+            for source in level.sources()
+            if same_name(source.alias, qualifier[-1], exact)
+            and (
+                len(qualifier) == 1
+                or same_name(source.schema.rpartition(".")[2], qualifier[-2], exact)
+            )
+        ]
+        if len(found) > 1 and len(qualifier) > 2:
+            found = [s for s in found if same_name(s.schema, ".".join(qualifier[:-1]), exact)]
+        if len(found) > 1:
+            scope.context.error(
+                node, f'has two tables called "{qualifier[-1]}" in FROM', "give each an alias"
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Source | None:
+    """A column with the members taken from it, a whole row, or None for an unknown name."""
+    if not node.args.get("table") and (slot := _unqualified(scope, node, node.name)):
+        return slot, []
+    parts = [part.name for part in node.parts]
+    for length in range(len(parts) - 1, 0, -1):
+        if source := find_source(scope, parts[:length], node):
+            name = parts[length]
+            slots = source.find(name, scope.context.exact)
+            if isinstance(node.this, exp.Parameter) and (position := whole_number(node.this.this)):
+                slots = list(filter(None, [at_position(source.star(), position)]))
+            if len(slots) > 1:
+                _ambiguous(scope, node, name, slots)
+            if slot := slots[0] if slots else any_of(possible(source, name)):
+                return slot, parts[length + 1 :]
+            has_structs = length == 1 and scope.context.dialect != "postgres"
+            if has_structs and (slots := source.find(parts[0], scope.context.exact)):
+                return slots[0], parts[1:]  # a struct that is named like its table
+            return _unknown(scope, node, name, [source])
+    if len(parts) > 1 and scope.context.dialect == "postgres" and not _is_parameter(scope, parts):
+        slot = None
+    else:
+        slot = _unqualified(scope, node, parts[0])
+    if slot:
+        return slot, parts[1:]
+    if _is_keyword(node, parts, scope):
+        return Slot(Field(parts[-1])), []
+    if len(parts) > 1:
+        _unknown_table(scope, node, parts[:-1])
+        return None
+    sources = [source for level in scope.outward() for source in level.sources()]
+    return find_source(scope, parts, node) or _unknown(scope, node, parts[0], sources)
+
+
+def _is_keyword(node: exp.Column, parts: list[str], scope: Scope) -> bool:
+    """What sqlglot takes for a column: a sequence's next value, a file's facts, a unit."""
+    if scope.context.dialect == "postgres":
+        return parts == ["system_user"]  # before PostgreSQL 16, a column may have that name
+    if len(parts) > 1:
+        return parts[-1] == "nextval" or parts[0] == "_metadata"
+    return parts[0] in _UNITS and isinstance(node.parent, (exp.Anonymous, exp.Trunc))
+
+
+def _is_parameter(scope: Scope, parts: list[str]) -> bool:
+    """Only a function's parameter gives its fields without parentheses."""
+    *_, outermost = scope.outward()
+    return any(source.find(parts[0], exact=True) for source in outermost.sources())
+
+
+def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
+    exact = scope.context.exact
+    sees_aliases = scope.context.dialect != "postgres"
+    is_free = scope.prefers_aliases and not node.find_ancestor(exp.AggFunc)
+    if is_free and (alias := named_output(scope.aliases, name, exact)):
+        return alias
+    candidates: list[Slot] = []
+    for level in scope.outward():
+        slots: list[Slot] = []
+        for item in level.items:
+            slots += item.find(name, exact)
+        if len(slots) > 1:
+            _ambiguous(scope, node, name, slots)
+        if slots:
+            # An unknown table of this level cannot have it too: the query would be ambiguous.
+            return any_of([slots[0], *candidates]) if candidates else slots[0]
+        candidates += [slot for item in level.items for slot in possible(item, name)]
+        if sees_aliases and (alias := named_output(level.aliases, name, exact)):
+            return any_of([alias, *candidates])
+    if candidates and find_source(scope, [name], node) and isinstance(node.parent, exp.Func):
+        return None  # to_jsonb(t) is the row of t, sooner than an unknown column of the same name
+    return named_output(scope.aliases, name, exact) or any_of(candidates)
+
+
+def named_output(outputs: list[Slot], name: str, exact: bool) -> Slot | None:
+    return next((slot for slot in outputs if same_name(slot.field.name, name, exact)), None)
+
+
+def any_of(candidates: list[Slot]) -> Slot | None:
+    """The one candidate, or a column that reads each of several, uncertainly."""
+    if len(candidates) < 2:
+        return candidates[0] if candidates else None
+    if all(slot.field.reads == candidates[0].field.reads for slot in candidates):
+        return Slot(replace(candidates[0].field))
+    return Slot(either([slot.field.doubted() for slot in candidates], None))
+
+
+def _label(source: Source) -> str:
+    return source.table or source.alias or "a subquery"
+
+
+def _ambiguous(scope: Scope, node: exp.Expr, name: str, slots: list[Slot]) -> None:
+    sources = list(dict.fromkeys(slot.origins[0][0] for slot in slots if slot.origins))
+    choices = " or ".join(f"{source.alias}.{name}" for source in sources)
+    scope.context.error(
+        node,
+        f'reads "{name}", which is ambiguous: it is in {" and ".join(map(_label, sources))}'
+        + (" twice" if len(sources) == 1 else ""),
+        f"write {choices}" if len(sources) > 1 else "give the two columns different names",
+    )
+
+
+def _unknown(
+    scope: Scope, node: exp.Expr, name: str, sources: list[Source]
+) -> tuple[Slot, list[str]] | None:
+    if name in _SYSTEM_COLUMNS.get(scope.context.dialect, ()) and sources:
+        return Slot(Field(name)), []
+    labels = list(dict.fromkeys(map(_label, sources)))
+    if len(labels) == 1:
+        lack = f"{labels[0]} does not have"
+    else:
+        lack = f"none of {', '.join(labels)} has" if labels else "no table in FROM gives"
+    known = [one.name for source in sources for one in source.relation.fields]
+    fix = did_you_mean(name, known, "correct the name, or add the column")
+    scope.context.error(node, f'reads "{name}", which {lack}', fix)
+    return None
+
+
+def _unknown_table(scope: Scope, node: exp.Expr, qualifier: list[str]) -> None:
+    sources = [source for level in scope.outward() for source in level.sources()]
+    renamed = [s.alias for s in sources if s.table.rpartition(".")[2] == qualifier[-1]]
+    fix = did_you_mean(qualifier[-1], [source.alias for source in sources], "add it to FROM")
+    scope.context.error(
+        node,
+        f'reads "{node.sql()}", but "{".".join(qualifier)}" is not in its FROM',
+        f'write "{renamed[0]}", its name there' if renamed else fix,
+    )
+
+
+def find_row(scope: Scope, node: exp.Column) -> Source | exp.Expr | None:
+    """What `t.*` expands: a FROM item, or outside PostgreSQL a column that holds a struct."""
+    qualifier = [part.name for part in node.parts[:-1]]
+    if source := find_source(scope, qualifier, node):
+        return source
+    if scope.context.dialect == "postgres" and not _is_parameter(scope, qualifier):
+        _unknown_table(scope, node, qualifier)
+        return None
+    return column_at(node.parts[:-1])
+
+
+def whole_row(scope: Scope, node: exp.Expr) -> Source | None:
+    """The FROM item, if the expression is just `t`, `t.*` or one of them in parentheses."""
+    row = node.unnest()
+    if not isinstance(row, exp.Column):
+        return None
+    found = find_row(scope, row) if row.is_star else find_column(scope, row)
+    return found if isinstance(found, Source) else None
+
+
+def at_position(slots: list[Slot], position: int) -> Slot | None:
+    """The column that `$2` names. An unknown table's gets that name."""
+    unknown = next((slot for slot in slots[:position] if slot.field.is_open), None)
+    if unknown:
+        return Slot(unknown.field.column(f"${position}"))
+    return slots[position - 1] if 0 < position <= len(slots) else None

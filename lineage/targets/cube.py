@@ -1,0 +1,91 @@
+"""A Cube model for each mart, with its dimensions and metrics."""
+
+import re
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.compiler import trees
+from lineage.model import Column, Diagnostics, Project, Table
+from lineage.model.measures import Mart, Metric
+from lineage.sql.explicit import explicit_query
+from lineage.targets import Artifact
+from lineage.targets.escaping import Names, filled, unsupported, yaml_text
+from lineage.targets.tool_project import MARK, engine_for
+from lineage.transpile import get_dialect
+from lineage.transpile.quoting import quoted_name
+
+_MEMBER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SPECIAL = re.compile(r"[{}\\$`\r]")
+_TYPES = {"boolean": "boolean", "numeric": "number", "date": "time", "timestamp": "time"}
+
+
+def artifacts(project: Project, dialect: str) -> list[Artifact]:
+    engine_for("cube", dialect, project)
+    if not project.marts:
+        fix = "add a metrics document, or a quality rule to an entity"
+        raise unsupported("this model has no mart, and Cube's models describe marts", None, fix)
+    diagnostics, names, found = Diagnostics(), Names(), []
+    for mart in sorted(project.marts.values(), key=lambda mart: not mart.is_declared):
+        name = names.claim(project.tables[mart.table].relation)
+        with diagnostics.collecting():
+            text = yaml_text({"cubes": [{"name": name, **_cube(mart, project, dialect)}]})
+            found.append(Artifact(f"model/cubes/{name}.yml", text, "cube"))
+    diagnostics.settle(project.texts)
+    return found
+
+
+def _cube(mart: Mart, project: Project, dialect: str) -> dict[str, object]:
+    table = project.tables[mart.table]
+    metrics = [project.metrics[name] for name in mart.measures]
+    columns = [table.by_name[name] for name in mart.dimensions]
+    for metric in (metric for metric in metrics if metric.name in mart.dimensions):
+        message = f'{table.name} has a column and a metric "{metric.name}", and Cube takes only one'
+        raise unsupported(message, metric.location, "rename the metric")
+    members: list[Column | Metric] = [*columns, *metrics]
+    for name, at in ((one.name, one.location) for one in members):
+        if not _MEMBER.fullmatch(name):
+            message = f'Cube cannot name a member of {table.name} "{name}"'
+            raise unsupported(message, at, "use only the letters A to Z, digits and _")
+    return filled(
+        sql_table=_text(quoted_name(table.schema, table.relation)),
+        description=_text(table.description),
+        dimensions=list(map(_dimension, columns)),
+        measures=[_measure(metric, table, project, dialect) for metric in metrics],
+    )
+
+
+def _dimension(column: Column) -> dict[str, object]:
+    sql, datatype = f"{{CUBE}}.{quoted_name(column.name)}", column.type
+    is_number = datatype and (datatype.is_integer or datatype.is_float)
+    kind = "number" if is_number else _TYPES.get(datatype.name if datatype else "", "string")
+    if kind == "time":
+        sql = f"CAST({sql} AS TIMESTAMP)"
+    elif kind == "string" and not (datatype and datatype.is_text):
+        sql = f"CAST({sql} AS TEXT)"
+    return filled(name=column.name, sql=sql, type=kind, description=_text(column.description))
+
+
+def _measure(metric: Metric, table: Table, project: Project, dialect: str) -> dict[str, object]:
+    sql = metric.expression and _value(metric.expression, table, project, dialect)
+    if metric.ratio:
+        over, under = (f"CAST({{CUBE.{name}}} AS DOUBLE PRECISION)" for name in metric.ratio)
+        sql = f"{over} / NULLIF({under}, 0)"
+    kind = metric.aggregate or "number"
+    return filled(name=metric.name, sql=sql, type=kind, description=_text(metric.description))
+
+
+def _value(expression: exp.Expr, table: Table, project: Project, dialect: str) -> str:
+    query = trees.select({"value": expression.copy()}, trees.aliased(trees.stored(table), MARK))
+    value = explicit_query(replace(table, query=query), project).selects[0].unalias()
+    writer = get_dialect(dialect, project, standalone=True)
+    text = writer.sql(value, table)
+    for support in writer.support():
+        message = f"a metric of {table.name} needs {support.name}, which Cube cannot create"
+        raise unsupported(message, table.location, "compute the value in a field")
+    return _text(text).replace(MARK, "{CUBE}")
+
+
+def _text(text: str) -> str:
+    """Cube reads each string as Jinja, then as a Python f-string, then as a JavaScript template."""
+    return _SPECIAL.sub(lambda found: f"\\u{ord(found[0]):04x}", text.strip())

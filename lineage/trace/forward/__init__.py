@@ -1,1 +1,0 @@
-"""From one record forward to the rows that it is behind."""

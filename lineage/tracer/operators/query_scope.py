@@ -1,0 +1,204 @@
+"""What planning knows at one place in a query: the tables, and the visible CTEs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self, TypeVar
+
+from sqlglot import exp
+
+from lineage.compiler import trees
+from lineage.model import DataType, Function, Project
+from lineage.sql.annotations import function_of, set_type, type_of
+from lineage.sql.explicit import explicit_body
+from lineage.sql.names import name_of
+from lineage.sql.types import to_sqlglot
+from lineage.tracer.operators.base import Definition, Rows
+from lineage.tracer.operators.column_variables import Stability, Variable, operand
+from lineage.tracer.operators.kinds import Branch, Filter, Opaque, Source
+
+_Query = TypeVar("_Query", bound=exp.Expr)
+
+
+class Unplannable(Exception):
+    """The query cannot be asked row by row. Its text completes "the query ..."."""
+
+
+class Planned(NamedTuple):
+    rows: Rows
+    outputs: tuple[Variable, ...]
+    candidates: Rows | None = None
+    """For ORDER BY ... LIMIT 1, the rows before the limit."""
+
+    @property
+    def branch(self) -> Branch:
+        return Branch(self.rows, self.outputs)
+
+
+class Cte(NamedTuple):
+    node: exp.CTE
+    definition: Definition
+
+
+@dataclass(frozen=True)
+class Scope:
+    project: Project
+    definition_of: Callable[[str], Definition]
+    plan: Callable[[exp.Expr, Scope], Planned]
+    next_rank: Callable[[], int]
+    ctes: Mapping[str, Cte] = field(default_factory=dict)
+    calling: tuple[Function, ...] = ()
+
+    def source(self, node: exp.Table, read: Mapping[str, DataType | None]) -> Source:
+        """A reading of the table or CTE, of which the query names the columns `read`."""
+        cte = None if node.db else self.ctes.get(node.name)
+        if not cte:
+            definition = self.definition_of(name_of(node))
+            if definition.loose and isinstance(definition.rows, Opaque):
+                raise Unplannable(f"reads {name_of(node)}, whose rows change each time it is read")
+            return source_of(definition, read)
+        rows = self._with_ctes(exp.select("*").from_(exp.Table(this=node.this.copy()), copy=False))
+        return _reading(cte.definition, rows, cte.definition.outputs)
+
+    def prepare(self, expression: exp.Expr) -> exp.Expr:
+        """Plan the subqueries and SQL functions of an expression, and let it stand on its own."""
+        nodes = list(expression.dfs(prune=lambda node: isinstance(node, exp.Query)))
+        for node in reversed(nodes):
+            if nested_at(node):
+                continue
+            if isinstance(node, exp.Query):
+                self._mark(node, _tested(node, self.plan(node.copy(), self)))
+                self._with_ctes(node.unnest() if isinstance(node, exp.Subquery) else node)
+            elif (function := function_of(node)) and (body := self.body(node)):
+                self._mark(node, body, is_coarse=function.returns_set)
+        return expression
+
+    def body(self, call: exp.Expr) -> Planned | None:
+        """The plan of a SQL function's body, with the call's arguments in it."""
+        function = function_of(call)
+        if not function or not function.body:
+            return None
+        if function in self.calling:
+            raise Unplannable(f"calls {function.name}, which calls itself")
+        body, values = explicit_body(function, self.project), _arguments(call, function)
+        for parameter in list(body.find_all(exp.Parameter)):
+            parameter.replace(values[int(parameter.name) - 1].copy())
+        return self.plan(body, replace(self, ctes={}, calling=(*self.calling, function)))
+
+    def _mark(self, node: exp.Expr, planned: Planned, is_coarse: bool = False) -> None:
+        rows = planned.rows
+        outputs = () if isinstance(node.parent, exp.Exists) else planned.outputs
+        levels = [output.stability for output in outputs]
+        node.meta["stability"] = Stability.VOLATILE if rows.loose else max(levels, default=0)
+        is_scalar = not isinstance(node.parent, (exp.In, exp.Any, exp.All, exp.Array))
+        matched = planned.candidates if is_scalar else None
+        node.meta["nested"] = Nested(rows, outputs, matched or rows, is_coarse)
+
+    def _with_ctes(self, query: _Query) -> _Query:
+        """Give a query the CTEs that it reads, so that it can run apart from its statement."""
+        used: set[str] = set()
+        waiting: list[exp.Expr] = [query]
+        while waiting:
+            names = {node.name for node in waiting.pop().find_all(exp.Table) if not node.db}
+            for name in (names & self.ctes.keys()) - used:
+                used.add(name)
+                waiting.append(self.ctes[name].node)
+        if used:
+            own = query.args.get("with_") or exp.With(expressions=[])
+            ctes = [cte for name, cte in self.ctes.items() if name in used]
+            own.set("expressions", [*(cte.node.copy() for cte in ctes), *own.expressions])
+            own.set("recursive", own.recursive or any(c.definition.is_recursive for c in ctes))
+            query.set("with_", own)
+        return query
+
+
+def source_of(definition: Definition, read: Mapping[str, DataType | None] | None = None) -> Source:
+    """A reading of a stored table. A loaded one may be wide, so it gives only what is `read`."""
+    table = definition.table
+    assert table is not None
+    names: Iterable[str] = definition.outputs
+    if definition.rows is None and read is not None:
+        provenance = [column.name for column in (table.file_column, table.record_column) if column]
+        names = dict.fromkeys([*read, *provenance])
+    return _reading(definition, trees.stored(table), names)
+
+
+def _reading(definition: Definition, item: exp.Table | exp.Query, names: Iterable[str]) -> Source:
+    most = Stability.UNREPEATABLE if definition.is_stored else Stability.VOLATILE
+    outputs = {name: definition.outputs.get(name) or Variable(None) for name in names}
+    is_computed = not (definition.is_stored or definition.is_recursive)
+    fresh = {
+        Variable(one.type, min(one.stability, most), one.is_looked_up and is_computed): name
+        for name, one in outputs.items()
+    }
+    return Source(definition, item, fresh)
+
+
+def _tested(subquery: exp.Expr, planned: Planned) -> Planned:
+    """The rows that `x IN (subquery)` matches are those equal to x."""
+    test = subquery.parent
+    if not (isinstance(test, exp.In) and subquery.arg_key == "query"):
+        return planned
+    given = test.this.expressions if isinstance(test.this, exp.Tuple) else [test.this]
+    if len(given) != len(planned.outputs) or test.this.find(exp.Query):
+        return planned
+    pairs = zip(planned.outputs, given, strict=True)
+    same = tuple(trees.equals(output.node(), operand(value.copy())) for output, value in pairs)
+    return Planned(Filter(planned.rows, same), planned.outputs)
+
+
+def _arguments(call: exp.Expr, function: Function) -> list[exp.Expr]:
+    """The value of each parameter, in its declared type."""
+    plain = [value for value in call.expressions if not isinstance(value, exp.Kwarg)]
+    named = {
+        v.this.name.lower(): v.expression for v in call.expressions if isinstance(v, exp.Kwarg)
+    }
+    values = []
+    for at, parameter in enumerate(function.parameters):
+        value = plain[at] if at < len(plain) else named.get(parameter.name, parameter.default)
+        value = (value or exp.null()).copy()
+        if parameter.variadic:
+            value = exp.Array(expressions=[one.copy() for one in plain[at:]])
+        wanted = parameter.type
+        if wanted and not wanted.name.startswith("any") and type_of(value) != wanted:
+            value = set_type(exp.Cast(this=value, to=to_sqlglot(wanted)), wanted)
+        values.append(operand(value))
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Nested:
+    """A subquery, or a SQL function's body, inside an expression."""
+
+    rows: Rows
+    outputs: tuple[Variable, ...]
+    matched: Rows
+    """For ORDER BY ... LIMIT 1, the rows among which it chose. Otherwise `rows`."""
+    is_coarse: bool = False
+    """It makes several rows of one, and we cannot tell which of its own gave which."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @cached_property
+    def reads_tables(self) -> bool:
+        waiting = [self.rows]
+        for rows in waiting:
+            values = [*rows.computed.values(), *rows.deciding]
+            if isinstance(rows, Source) or any(nested.reads_tables for nested in nested_in(values)):
+                return True
+            waiting += rows.inputs
+        return False
+
+
+def nested_at(node: exp.Expr) -> Nested | None:
+    found: Nested | None = node.meta_get("nested")
+    return found
+
+
+def nested_in(expressions: Iterable[exp.Expr]) -> Iterator[Nested]:
+    for expression in expressions:
+        nodes = expression.dfs(prune=lambda node: isinstance(node, exp.Query))
+        yield from filter(None, map(nested_at, nodes))

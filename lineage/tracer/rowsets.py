@@ -1,0 +1,174 @@
+"""Sets of rows that stay inside the engine, and the conditions that test against them.
+
+A row has no identity of its own in a view. We name rows by the values of the columns that a query
+looks at instead: rows that agree on those are alike to that query, so nothing is lost or gained.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from sqlglot import exp
+
+from lineage.compiler import trees
+from lineage.model import DataType, Location
+from lineage.model.datatype import BOOLEAN, TEXT
+from lineage.sql.annotations import set_type
+from lineage.sql.types import to_sqlglot
+from lineage.tracer.operators.base import Rows, selecting_as
+from lineage.tracer.operators.column_variables import Variable, operand
+from lineage.transpile import native
+
+Where = tuple[exp.Expr, ...]
+"""Conditions that must all hold."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowSet(Rows):
+    """A temporary table, whose columns are `k0`, `k1` and so on."""
+
+    name: str
+    held: tuple[Variable, ...]
+    size: int
+    as_text: frozenset[Variable] = frozenset()
+    """Those of a type that the engine cannot compare."""
+    with_nulls: frozenset[Variable] = frozenset()
+    values: Mapping[Variable, Sequence[str]] = field(default_factory=dict)
+    """All the values of some columns of a small set, which let the engine skip most of a table."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @property
+    def columns(self) -> tuple[Variable, ...]:
+        return self.held
+
+    def column(self, variable: Variable) -> exp.Expr:
+        datatype = TEXT if variable in self.as_text else variable.type
+        return trees.column(f"k{self.held.index(variable)}", self.name, datatype)
+
+    def renamed(self, held: Sequence[Variable]) -> "RowSet":
+        """The same table, as the values of other variables."""
+        new = dict(zip(self.held, held, strict=True))
+        return replace(
+            self,
+            held=tuple(held),
+            as_text=frozenset(new[one] for one in self.as_text),
+            with_nulls=frozenset(new[one] for one in self.with_nulls),
+            values={new[one]: values for one, values in self.values.items()},
+        )
+
+    def table(self) -> exp.Table:
+        return exp.Table(this=trees.name(self.name))
+
+    def sql(self) -> exp.Select:
+        values = {variable.name: self.column(variable) for variable in self.held}
+        for variable in self.as_text:
+            back = exp.Cast(this=values[variable.name], to=to_sqlglot(variable.type or TEXT))
+            values[variable.name] = set_type(back, variable.type)
+        return selecting_as(values, self.table())
+
+    def has(self, *conditions: exp.Expr) -> exp.Expr:
+        query = exp.Select(expressions=[exp.true()], from_=exp.From(this=self.table()))
+        return exp.Exists(
+            this=query.where(trees.all_of(conditions), copy=False) if conditions else query
+        )
+
+
+def as_text(value: exp.Expr) -> exp.Expr:
+    """The engine's own text for a value."""
+    return set_type(native(exp.Cast(this=value, to=to_sqlglot(TEXT))), TEXT)
+
+
+@dataclass(frozen=True, eq=False)
+class _Membership:
+    rows: RowSet
+    columns: tuple[Variable, ...]
+    wildcards: Mapping[Variable, Variable]
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def member(
+    rows: RowSet,
+    values: Mapping[Variable, exp.Expr] | None = None,
+    wildcards: Mapping[Variable, Variable] | None = None,
+) -> exp.Expr:
+    """True when the set has a row with these values, NULL matching NULL.
+
+    By default, the values are the set's own variables. A column matches anything where the
+    set's column `wildcards[column]` is 1.
+    """
+    values = {variable: variable.node() for variable in rows.held} if values is None else values
+    test = exp.Anonymous(this="lineage_member", expressions=list(values.values()))
+    test.meta["membership"] = _Membership(rows, tuple(values), wildcards or {})
+    return set_type(test, BOOLEAN)
+
+
+def is_on_line(file: Variable, record: Variable, line: Location) -> Where:
+    return (
+        trees.equals(file.node(), trees.text(line.file)),
+        trees.equals(record.node(), exp.Literal.number(line.line)),
+    )
+
+
+def tested_set(condition: exp.Expr) -> tuple[RowSet, dict[Variable, exp.Expr]] | None:
+    """The set and the values, if the condition is a plain `member`."""
+    found: _Membership | None = condition.meta_get("membership")
+    if not found or found.wildcards:
+        return None
+    return found.rows, dict(zip(found.columns, condition.expressions, strict=True))
+
+
+def weakened(where: Iterable[exp.Expr], may_use: Callable[[exp.Expr], bool]) -> Where:
+    """What the conditions imply, when only some expressions may be used."""
+    implied = []
+    for condition in where:
+        if may_use(condition):
+            implied.append(condition)
+        elif tested := tested_set(condition):
+            rows, values = tested
+            kept = {k: v.copy() for k, v in values.items() if may_use(v)}
+            implied.append(member(rows, kept))
+    return tuple(implied)
+
+
+def spell_out(tree: exp.Expr) -> exp.Expr:
+    """Write each `member` of a tree as SQL, in place."""
+    for node in reversed([n for n in tree.find_all(exp.Anonymous) if n.meta_get("membership")]):
+        node.replace(exp.Paren(this=_test(node.meta["membership"], node.expressions)))
+    return tree
+
+
+def _test(membership: _Membership, values: Sequence[exp.Expr]) -> exp.Expr:
+    rows = membership.rows
+    same, shortcuts = [], []
+    for variable, value in zip(membership.columns, values, strict=True):
+        value = as_text(value) if variable in rows.as_text else operand(value)
+        # A plain = lets the engine hash, so it is used wherever it means the same.
+        equal = exp.NullSafeEQ if variable in rows.with_nulls else exp.EQ
+        test: exp.Expr = equal(this=rows.column(variable), expression=value)
+        if flag := membership.wildcards.get(variable):
+            test = trees.any_of([trees.equals(rows.column(flag), exp.Literal.number(1)), test])
+        elif variable in rows.values and isinstance(value, exp.Column):
+            literals = [_literal(one, variable.type) for one in rows.values[variable]]
+            shortcuts.append(exp.In(this=value.copy(), expressions=literals))
+        same.append(test)
+    return trees.all_of([*shortcuts, rows.has(*same)])
+
+
+def is_listable(datatype: DataType | None) -> bool:
+    """Whether its values can be written as literals that compare exactly as they do."""
+    return datatype is not None and (
+        datatype.is_integer or datatype.name in ("text", "varchar", "date")
+    )
+
+
+def _literal(text: str, datatype: DataType | None) -> exp.Expr:
+    if datatype is None or datatype.is_text:
+        return exp.Literal.string(text)
+    if datatype.is_integer:
+        return exp.Literal.number(text)
+    cast = exp.Cast(this=exp.Literal.string(text), to=to_sqlglot(datatype))
+    return set_type(native(cast), datatype)

@@ -1,0 +1,156 @@
+"""A cell, back to its records."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+
+from sqlglot import exp
+
+from lineage.compiler import trees
+from lineage.compiler.dependencies import upstream
+from lineage.db import DEFAULT_DB, open_database
+from lineage.graph.find_by_name import find_column
+from lineage.graph.shown_sql import sql_text
+from lineage.model import Column, Project, Table, fault
+from lineage.runtime.bookkeeping.freshness import require_built
+from lineage.runtime.byte_order import as_filled
+from lineage.runtime.external_tables import described
+from lineage.tracer.backward import Findings, Selection, walk_back
+from lineage.tracer.backward.demands import Demand, Role
+from lineage.tracer.doubts import EDITED, unseen_behind
+from lineage.tracer.operators.base import Definition
+from lineage.tracer.operators.from_table import is_history, plan_tables, with_loaded_rejects
+from lineage.tracer.operators.query_scope import source_of
+from lineage.tracer.results import Formula, Record, Step, Trace, Values
+from lineage.tracer.where_option import find_row, parse_where
+from lineage.tracer.workspace import SAMPLE_SIZE, Workspace, key_of, named, sample
+
+_NO_FILE = "(inserted by another client)"
+
+
+def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEFAULT_DB) -> Trace:
+    """Trace the column `cell` of the one row that the SQL condition `where` names.
+
+    Only reads the database. Raises LineageError.
+    """
+    with open_database(db) as engine:
+        project = described(engine, project)
+        table, column = find_column(project, cell)
+        condition = parse_where(where, table, project)
+        states = require_built(engine, project, [table.name])
+        edits = [f"{name} {EDITED}" for name in states.edited(upstream([table.name], project))]
+        if is_history(table, project):
+            message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
+            raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
+        project = with_loaded_rejects(as_filled(project, states.ledger))
+        table = project.tables[table.name]
+        definitions = plan_tables(project, [table.name])
+        workspace = Workspace(engine, project)
+        workspace.owner = table
+        read = [
+            column.name,
+            *key_of(table, project),
+            *(c.name for c in condition.find_all(exp.Column)),
+        ]
+        source = source_of(definitions[table.name], dict.fromkeys(read))
+        test, value = find_row(workspace, source, project, column.name, condition)
+        wanted = frozenset({source.by_name[column.name]})
+        demands = [Demand(source, (test,), wanted, role) for role in (Role.CANDIDATE, Role.RECORD)]
+        findings = walk_back(workspace, demands)
+        records, beaten = _records(workspace, findings)
+        steps = _steps(workspace, project, definitions, findings, records)
+    gaps = (*unseen_behind(project, table.name, column.name), *edits)
+    cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
+    return Trace(cell, where, value, steps, records, beaten, doubts, gaps)
+
+
+def _records(
+    workspace: Workspace, findings: Findings
+) -> tuple[tuple[Record, ...], tuple[Record, ...]]:
+    """Those behind the cell, and those that they beat."""
+    lines: dict[Role, dict[tuple[str, str, int], dict[str, set[str | None]]]] = {
+        r: {} for r in Role
+    }
+    for table, selections in findings.records.items():
+        for request, rows in selections:
+            names = [(at, n) for at, n in enumerate(request.key) if n in request.wanted]
+            for row in workspace.texts(rows, rows.held, (), None):
+                line = table.name, row[0] or _NO_FILE, int(row[1] or 0)
+                values = lines[request.role].setdefault(line, {})
+                for at, name in names:
+                    values.setdefault(str(name), set()).add(row[at])
+    behind, picked, beaten = lines[Role.RECORD], lines[Role.SUPPLIER], lines[Role.BEATEN]
+    return (
+        tuple(Record(*line, _listed(behind[line]), line in picked) for line in sorted(behind)),
+        tuple(Record(*line, _listed(beaten[line])) for line in sorted(beaten.keys() - behind)),
+    )
+
+
+def _listed(values: Mapping[str, set[str | None]]) -> Values:
+    """A transposed record gives a column several values."""
+    return {
+        name: ", ".join(sorted("NULL" if one is None else one for one in found))
+        if len(found) > 1
+        else next(iter(found))
+        for name, found in values.items()
+    }
+
+
+def _steps(
+    workspace: Workspace,
+    project: Project,
+    definitions: Mapping[str, Definition],
+    findings: Findings,
+    records: tuple[Record, ...],
+) -> tuple[Step, ...]:
+    steps: dict[str, Step] = {}
+    by_table: dict[str, list[Record]] = {}
+    for record in records:
+        by_table.setdefault(record.table, []).append(record)
+    for name, definition in definitions.items():
+        table = project.tables[name]
+        selections = [*findings.selections.get(table, ()), *findings.records.get(table, ())]
+        selections = [one for one in selections if one.request.role is Role.RECORD]
+        wanted = [c for c in table.by_name if any(c in one.request.wanted for one in selections)]
+        if name in by_table:
+            size = len(by_table[name])
+            rows: tuple[Values, ...] = tuple(
+                {"FILE": record.file, "RECORD": str(record.record), **record.values}
+                for record in by_table[name][:SAMPLE_SIZE]
+            )
+        elif selections:
+            workspace.owner = table
+            size, rows = _sample(workspace, project, definition, selections, wanted)
+        else:
+            continue
+        inputs = tuple(sorted(findings.inputs[name] & steps.keys()))
+        formulas = tuple(_formula(table, table.by_name[column], inputs) for column in wanted)
+        if size:
+            steps[name] = Step(name, formulas, size, rows, inputs)
+    return tuple(reversed(steps.values()))
+
+
+def _sample(
+    workspace: Workspace,
+    project: Project,
+    definition: Definition,
+    selections: list[Selection],
+    wanted: list[str],
+) -> tuple[int, tuple[Values, ...]]:
+    assert definition.table is not None
+    source = source_of(definition)
+    columns = source.by_name
+    chosen = trees.any_of(selection.test(columns) for selection in selections)
+    shown = named(columns, [*key_of(definition.table, project), *wanted])
+    return sample(workspace, source, shown, [chosen])
+
+
+def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:
+    """Of a UNION's branches, those that gave rows."""
+
+    def taken() -> Iterator[exp.Expr]:
+        for way in column.derivations:
+            read = {one.table for one in way.reads} - {table.name}
+            if len(column.derivations) == 1 or not read or read.intersection(inputs):
+                yield way.expression
+
+    return Formula(column.name, tuple(dict.fromkeys(sql_text(one, table) for one in taken())))

@@ -1,0 +1,219 @@
+"""Running the tracer's questions on one snapshot of the database."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.compiler import trees
+from lineage.compiler.incoming_rows import origin_of
+from lineage.compiler.statements import RESERVED
+from lineage.db import Engine
+from lineage.db.changes import Analyze, CreateAs
+from lineage.db.engine import Row
+from lineage.model import DataType, LineageError, Project, Table
+from lineage.model.datatype import TEXT
+from lineage.model.quality import SCORECARD_KEY
+from lineage.sql.annotations import set_type
+from lineage.sql.types import to_sqlglot
+from lineage.tracer.narrowing import narrowed
+from lineage.tracer.operators.base import Rows, selecting_as
+from lineage.tracer.operators.column_variables import Variable, variables
+from lineage.tracer.results import Values
+from lineage.tracer.rowsets import RowSet, as_text, is_listable, spell_out
+from lineage.transpile import get_dialect
+
+_SMALL = 32
+_WITHOUT_EQUALITY = {"postgres": frozenset({"hll", "hll_hashval", "json", "point", "xml"})}
+
+
+class Workspace:
+    def __init__(self, engine: Engine, project: Project) -> None:
+        self.engine = engine
+        self.dialect = get_dialect(engine.dialect, project, standalone=True)
+        self.owner: Table | None = None
+        """The table whose SQL the questions are about."""
+        self._stored: dict[str, RowSet] = {}
+
+    def keep(
+        self,
+        rows: Rows,
+        columns: Iterable[Variable],
+        where: Sequence[exp.Expr] = (),
+        context: RowSet | None = None,
+        *,
+        distinct: bool = True,
+    ) -> RowSet:
+        """Store these columns of the matching rows, for each row of the `context` around them."""
+        held = tuple(dict.fromkeys(columns))
+        as_texts = frozenset(variable for variable in held if self.lacks_equality(variable.type))
+        values = {
+            f"k{at}": as_text(variable.node()) if variable in as_texts else variable.node()
+            for at, variable in enumerate(held)
+        }
+        rows = narrowed(rows, tuple(where), self.keep)
+        query = _in_context(values, rows, held, (), context)
+        query.set("distinct", exp.Distinct() if distinct else None)
+        return self._store(query, held, as_texts)
+
+    def union(self, sets: Sequence[RowSet], without: RowSet | None = None) -> RowSet:
+        """The rows of sets whose columns correspond, under the first one's variables."""
+        if len(sets) == 1 and not without:
+            return sets[0]
+        whole: exp.Query = _everything(sets[0])
+        for other in sets[1:]:
+            whole = exp.Union(this=whole, expression=_everything(other), distinct=True)
+        if without:
+            whole = exp.Except(this=whole, expression=_everything(without), distinct=True)
+        return self._store(whole, sets[0].held, sets[0].as_text)
+
+    def count(
+        self, rows: Rows, where: Sequence[exp.Expr] = (), context: RowSet | None = None
+    ) -> int:
+        query = _in_context({"size": trees.count_rows()}, rows, (), where, context)
+        return int(self.engine.value(self._sql(query)))
+
+    def texts(
+        self, rows: Rows, columns: Sequence[Variable], order: Sequence[Variable], limit: int | None
+    ) -> list[Row]:
+        """These columns as PostgreSQL would print them."""
+        values = {f"k{at}": self._printed(variable) for at, variable in enumerate(columns)}
+        return self._ordered(values, rows, columns, order, limit)
+
+    def first(self, rows: Rows, columns: Sequence[Variable], order: Sequence[Variable]) -> Row:
+        """The first row's values as the engine's driver gives them; empty if there is none."""
+        values = {f"k{at}": variable.node() for at, variable in enumerate(columns)}
+        return next(iter(self._ordered(values, rows, (*columns, *order), order, 1)), ())
+
+    def lacks_equality(self, datatype: DataType | None) -> bool:
+        core = datatype and (datatype.element or datatype)
+        return bool(core and core.name in _WITHOUT_EQUALITY.get(self.engine.dialect, ()))
+
+    def _ordered(
+        self,
+        values: dict[str, exp.Expr],
+        rows: Rows,
+        columns: Sequence[Variable],
+        order: Sequence[Variable],
+        limit: int | None,
+    ) -> list[Row]:
+        query = _in_context(values, rows, columns, (), None)
+        keys = [
+            exp.Ordered(this=variable.node(), nulls_first=False)
+            for variable in order
+            if not self.lacks_equality(variable.type)
+        ]
+        query.set("order", exp.Order(expressions=keys) if keys else None)
+        return self.engine.rows(self._sql(query.limit(limit, copy=False) if limit else query))
+
+    def _printed(self, variable: Variable) -> exp.Expr:
+        cast = set_type(exp.Cast(this=variable.node(), to=to_sqlglot(TEXT)), TEXT)
+        try:
+            return self.dialect.lower(cast)
+        except LineageError:  # a type whose text differs between engines
+            if variable.type and variable.type.name == "numeric":
+                trimmed = exp.Anonymous(this="trim_scale", expressions=[variable.node()])
+                cast = set_type(exp.Cast(this=trimmed, to=to_sqlglot(TEXT)), TEXT)
+                return self.dialect.lower(cast)
+            return as_text(variable.node())
+
+    def _sql(self, query: exp.Expr) -> str:
+        return self.dialect.sql(spell_out(query), self.owner)
+
+    def _store(
+        self, query: exp.Query, held: tuple[Variable, ...], as_texts: frozenset[Variable]
+    ) -> RowSet:
+        """The same question is often asked twice: for the records, and for the supplier."""
+        sql = self._sql(query)
+        if sql not in self._stored:
+            self._stored[sql] = self._create(sql, held, as_texts)
+        return self._stored[sql].renamed(held)
+
+    def _create(
+        self, sql: str, held: tuple[Variable, ...], as_texts: frozenset[Variable]
+    ) -> RowSet:
+        name = f"{RESERVED}set_{len(self._stored)}"
+        self.engine.apply(CreateAs(name, sql, temporary=True))
+        counts = "".join(f", COUNT(k{at})" for at in range(len(held)))
+        size, *filled = self.engine.rows(f"SELECT COUNT(*){counts} FROM {name}")[0]
+        with_nulls = frozenset(v for v, some in zip(held, filled, strict=True) if some < size)
+        rows = RowSet(name, held, size, as_texts, with_nulls)
+        if size > _SMALL:
+            self.engine.apply(Analyze(name))  # or the planner takes it for a few rows
+        return replace(rows, values=self._listed(rows)) if 0 < size <= _SMALL else rows
+
+    def _listed(self, rows: RowSet) -> dict[Variable, list[str]]:
+        columns = [v for v in rows.held if v not in rows.with_nulls and is_listable(v.type)]
+        if not columns:
+            return {}
+        # As text, since a driver refuses some dates that an engine holds.
+        text = self.dialect.type_sql(TEXT)
+        names = ", ".join(f"CAST(k{rows.held.index(variable)} AS {text})" for variable in columns)
+        found = zip(*self.engine.rows(f"SELECT {names} FROM {rows.name}"), strict=True)
+        return {v: sorted(set(values)) for v, values in zip(columns, found, strict=True)}
+
+
+def _everything(rows: RowSet) -> exp.Select:
+    return exp.select("*").from_(rows.table(), copy=False)
+
+
+def _in_context(
+    values: dict[str, exp.Expr],
+    rows: Rows,
+    columns: Iterable[Variable],
+    where: Sequence[exp.Expr],
+    context: RowSet | None,
+) -> exp.Select:
+    own = set(rows.columns)
+    inner = rows.select([variable for variable in dict.fromkeys(columns) if variable in own], where)
+    if not (context and (rows.free or (variables(where) | set(columns)) - own)):
+        return selecting_as(values, trees.aliased(inner, "lineage_found"))
+    query = selecting_as(values, trees.aliased(context.sql(), "lineage_context"))
+    alias = exp.TableAlias(this=trees.name("lineage_found"))
+    lateral = exp.Lateral(this=exp.Subquery(this=inner), alias=alias)
+    query.set("joins", [exp.Join(this=lateral, kind="CROSS")])
+    return query
+
+
+SAMPLE_SIZE = 20
+
+
+def key_of(table: Table, project: Project) -> list[str]:
+    """The columns by which a person would name a row."""
+    origin = origin_of(table, project)
+    if table.primary_key and not table.loading:
+        return list(table.primary_key)
+    if table.routing:
+        return list(table.routing.entity.key)
+    if table.scorecard:
+        return list(SCORECARD_KEY)
+    if grouped := _group_keys(table):
+        return grouped
+    if all(origin) or table.primary_key:
+        return [*table.primary_key, *filter(None, origin)]
+    return [column.name for column in table.columns if not column.hidden][:3]
+
+
+def _group_keys(table: Table) -> list[str]:
+    keys = [
+        key for rule in table.row_rules if rule.keyword == "GROUP BY" for key in rule.expressions
+    ]
+    return [
+        column.name
+        for column in table.columns
+        if any(way.expression in keys for way in column.derivations)
+    ]
+
+
+def sample(
+    workspace: Workspace, rows: Rows, columns: dict[str, Variable], where: Sequence[exp.Expr] = ()
+) -> tuple[int, tuple[Values, ...]]:
+    """How many rows match, and the first of them in the order of these columns."""
+    shown = list(columns.values())
+    found = workspace.keep(rows, shown, where, distinct=False)
+    first = workspace.texts(found, shown, shown, SAMPLE_SIZE) if found.size else []
+    return found.size, tuple(dict(zip(columns, row, strict=False)) for row in first)
+
+
+def named(columns: dict[str, Variable], names: Iterable[str]) -> dict[str, Variable]:
+    return {name: columns[name] for name in names}

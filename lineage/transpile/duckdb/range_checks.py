@@ -1,0 +1,67 @@
+"""Where PostgreSQL stops and DuckDB would go on.
+
+DuckDB 1 divides by zero and gives NULL, and every version has a longer calendar.
+"""
+
+from collections.abc import Callable
+
+from lineage.transpile.expressions.apply_casts import coerce
+from lineage.transpile.expressions.call_site import Rule, Site, Table
+from lineage.transpile.functions import shared
+from lineage.transpile.functions.number_functions import widened
+
+_YEARS = ("year", "isoyear", "decade", "century", "millennium", "epoch")
+
+
+def _divided(operator: str, dividend: str = "$1", divisor: str = "$2") -> Callable[[Site], str]:
+    def rule(site: Site) -> str:
+        if site.whole(2) or float(site.operands[1].meta_get("written") or 0):
+            return f"{dividend} {operator} {divisor}"
+        return f"lineage.{'remainder' if operator == '%' else 'divided'}({dividend}, {divisor})"
+
+    return rule
+
+
+def _whole(operator: str) -> Rule:
+    return lambda site: widened(_divided(operator)(site))(site)
+
+
+def _checking(site: Site, at: int, template: str) -> str:
+    value = coerce(site.writer, site.operands[at], site.wanted[at])
+    site.operands[at] = site.writer.fill(template, value, datatype=site.wanted[at])
+    return shared(site)
+
+
+def _field(site: Site) -> str:
+    """DuckDB counts the years before 1 in another way, and those of infinity are NULL."""
+    fields = ("decade",) if site.name == "date_trunc" else _YEARS
+    has_date = site.wanted[1] and site.wanted[1].name not in ("interval", "time")
+    if has_date and site.text(1).lower().removesuffix("s") in fields:
+        return _checking(site, 1, "lineage.of_our_era($1)")
+    return shared(site)
+
+
+RULES: Table = {
+    "/: int, int": _whole("//"),
+    "% mod: int, int": _whole("%"),
+    "% mod: numeric, numeric": _divided("%", "CAST($1 AS $type)", "CAST($2 AS $type)"),
+    "div: numeric, numeric": "CAST(lineage.divided(lineage.units($1), lineage.units($2)) AS $type)",
+    "extract date_part": _field,
+    "date_trunc: text, timestamp|timestamptz": _field,
+    "to_char: timestamp|timestamptz, text": lambda site: _checking(
+        site, 0, "lineage.of_our_era(lineage.if_finite($1))"
+    ),
+    "-: date, date": "lineage.days_between($1, $2)",
+    "+ -: date, int": "lineage.valid_date($1 @ $2)",
+    "+: int, date": "lineage.valid_date($1 + $2)",
+    "+ -: date|timestamp, interval": "lineage.valid_moment($1 @ $2)",
+    "+: interval, date|timestamp": "lineage.valid_moment($1 + $2)",
+    "+: timestamptz, interval": "lineage.valid_instant(lineage.later($1, $2))",
+    "+: interval, timestamptz": "lineage.valid_instant(lineage.later($2, $1))",
+    "-: timestamptz, interval": "lineage.valid_instant(lineage.later($1, -$2))",
+    "make_date: int, int, int": "lineage.valid_date(make_date(lineage.common_era($1), $2, $3))",
+    "make_timestamp: int, int, int, int, int, float": (
+        "lineage.valid_moment(make_timestamp(lineage.common_era($1), $2, $3, $4, $5, $6))"
+    ),
+    "to_timestamp: float": "lineage.valid_instant(to_timestamp($1))",
+}
