@@ -7,7 +7,7 @@ from itertools import count
 
 from sqlglot import exp
 
-from lineage.compiler import key_queries, trees
+from lineage.compiler import key_queries
 from lineage.compiler.abilities import JUDGED_SETTING
 from lineage.compiler.constraint_queries import Violators
 from lineage.compiler.dependencies import checksum
@@ -18,6 +18,7 @@ from lineage.model import Diagnostics, ForeignKey, Index, Table, TableKind
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
+from lineage.sql import trees
 
 REFERENCE = "constraint"
 """The kind of a declared CHECK too."""
@@ -65,7 +66,7 @@ def _comments(sql: Statements) -> Attachment:
 
     @cache  # the columns of a wide table often share their descriptions
     def literal(text: str) -> str:
-        return write(trees.text(text.strip().replace("\0", "")), copy=False) if text else "NULL"
+        return write(trees.literal(text.strip().replace("\0", "")), copy=False) if text else "NULL"
 
     def comment(subject: str, text: str) -> str:
         return f"COMMENT ON {subject} IS {literal(text)}"
@@ -225,7 +226,7 @@ def _body(sql: Statements) -> Iterator[str]:
     if table.primary_key:
         has_null = trees.any_of(trees.is_null(new[name].copy()) for name in table.primary_key)
         failures.insert(0, (has_null, PRIMARY_KEY))
-    verdict = trees.case(*((test, trees.text(reason)) for test, reason in failures))
+    verdict = trees.case(*((test, trees.literal(reason)) for test, reason in failures))
     yield f"failure := ({sql.sql(verdict)});"
     if table.primary_key:
         yield "IF failure IS NULL THEN"

@@ -6,13 +6,14 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.compiler.merged_rows import merge_audits
 from lineage.model import Column, Project, Table
 from lineage.model.quality import REJECTED, VERDICTS, WON, Audit
+from lineage.sql import trees
 from lineage.sql.annotations import type_of
 from lineage.sql.explicit import explicit_expression, explicit_query
-from lineage.sql.names import name_of, table_node, table_references
+from lineage.sql.names import name_of, table_references
+from lineage.sql.trees import table_node
 
 
 class Companions:
@@ -39,7 +40,7 @@ class Companions:
         """As `explicit`, with VERDICTS as a CTE, for a tool that runs each query by itself."""
         tree = self.explicit(query)
         if VERDICTS in map(name_of, table_references(query)):
-            alias = exp.TableAlias(this=trees.name(VERDICTS))
+            alias = exp.TableAlias(this=trees.identifier(VERDICTS))
             tree.set(
                 "with_", exp.With(expressions=[exp.CTE(this=self.verdicts.copy(), alias=alias)])
             )
@@ -49,7 +50,7 @@ class Companions:
         """The table's rows, from VERDICTS."""
         values = {name: trees.column(name) for name in self.table.by_name}
         passes = exp.condition(f"{WON} AND NOT {REJECTED}")
-        return trees.select(values, table_node(None, VERDICTS)).where(passes, copy=False)
+        return trees.typed_select(values, table_node(None, VERDICTS)).where(passes, copy=False)
 
     def in_journal(self, expression: exp.Expr) -> exp.Expr:
         """For an expression over the columns of the table's lasting journal."""

@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import Column, Project, Table
 from lineage.model.constraints import VALUE, Constraint, ConstraintKind
-from lineage.sql.annotations import function_of, type_of
+from lineage.sql import trees
+from lineage.sql.annotations import type_of
+from lineage.sql.calls import returns_rows, volatility
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.types import from_sqlglot
-from lineage.sql.types.builtin_functions import SET_RETURNING, VOLATILE
-from lineage.sql.types.operator_calls import as_call
 
 
 def with_guarded_casts(query: exp.Query, table: Table, project: Project) -> exp.Query:
@@ -38,11 +37,7 @@ def with_guarded_casts(query: exp.Query, table: Table, project: Project) -> exp.
 
 
 def _can_repeat(value: exp.Expr) -> bool:
-    return not any(
-        ((call := as_call(node)) and call.name in SET_RETURNING | VOLATILE)
-        or ((function := function_of(node)) and function.returns_set)
-        for node in value.walk()
-    )
+    return not any(returns_rows(node) or volatility(node) for node in value.walk())
 
 
 def _could_fail(rule: Constraint, value: exp.Expr) -> bool:

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.compiler.dependencies import functions_called, inputs
 from lineage.compiler.incoming_rows import Incoming, Origin, as_type
 from lineage.compiler.key_queries import Rows
 from lineage.model import Column, Function, LineageError, Table, fault
 from lineage.model.constraints import OURS, THEIRS, Constraint
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
+from lineage.sql import trees
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.names import call_name
-from lineage.sql.nodes import union_all
+from lineage.sql.trees import union_all
 from lineage.sql.types.coercion import CATEGORIES, settled
 from lineage.transpile import Dialect, native
 
@@ -91,8 +91,8 @@ class Violators:
         ]
         values = self._shown([name for check in checks for name in check.columns])
         values[BROKEN] = trees.case(*failures)
-        judged = trees.select(values, trees.aliased(rows.copy(), "candidate"))
-        found = trees.select(_outputs(judged, "judged"), trees.aliased(judged, "judged"))
+        judged = trees.typed_select(values, trees.aliased(rows.copy(), "candidate"))
+        found = trees.typed_select(_outputs(judged, "judged"), trees.aliased(judged, "judged"))
         return found.where(trees.is_set(trees.column(BROKEN, "judged")), copy=False)
 
     def _require_readable(self, constraint: Constraint) -> None:
@@ -136,7 +136,7 @@ class Violators:
             else:
                 values[_key(at)] = value = self._value(key)
                 picked += [_is_known(value.copy())] * constraint.nulls_distinct
-        compared = trees.select(values, trees.aliased(rows.copy(), "candidate"))
+        compared = trees.typed_select(values, trees.aliased(rows.copy(), "candidate"))
         return compared.where(trees.all_of(picked), copy=False) if picked else compared
 
     def _repeating(self, constraint: Constraint, compared: list[exp.Select]) -> exp.Select:
@@ -147,8 +147,8 @@ class Violators:
         for rival, own in zip(RIVAL, PLACE, strict=True):
             first = _over(exp.FirstValue(this=values[own].copy()), keys, order)
             values[rival] = set_type(first, type_of(values[own]))
-        ranked = trees.select(values, trees.aliased(union_all(compared), "compared"))
-        found = trees.select(_outputs(ranked, "ranked"), trees.aliased(ranked, "ranked"))
+        ranked = trees.typed_select(values, trees.aliased(union_all(compared), "compared"))
+        found = trees.typed_select(_outputs(ranked, "ranked"), trees.aliased(ranked, "ranked"))
         is_later = exp.GT(this=trees.column(_RANK, "ranked"), expression=exp.Literal.number(1))
         return found.where(is_later, copy=False)
 
@@ -157,7 +157,7 @@ class Violators:
         # The rows are numbered once for each side, so only equal rows may tie.
         ties = [_sortable(values[name]) for name in constraint.columns]
         values[_RANK] = set_type(_over(exp.RowNumber(), [], [*_arrival(values), *ties]), BIGINT)
-        ranked = trees.select(values, trees.aliased(union_all(compared), "compared"))
+        ranked = trees.typed_select(values, trees.aliased(union_all(compared), "compared"))
         ours, theirs = _outputs(ranked, OURS), _outputs(ranked, THEIRS)
         tests: list[exp.Expr] = [exp.GT(this=ours[_RANK], expression=theirs[_RANK])]
         for at, clash in enumerate(constraint.clashes):
@@ -171,7 +171,7 @@ class Violators:
             tests.append(exp.paren(self._between(span.overlap() if span else clash.test, pair)))
         shown = {name: ours[name] for name in (*PLACE, *constraint.columns)}
         shown |= {rival: theirs[own] for rival, own in zip(RIVAL, PLACE, strict=True)}
-        found = trees.select(shown, trees.aliased(ranked.copy(), OURS))
+        found = trees.typed_select(shown, trees.aliased(ranked.copy(), OURS))
         found.append("joins", exp.Join(this=trees.aliased(ranked, THEIRS), on=trees.all_of(tests)))
         return found.where(trees.equals(ours[_IS_NEW], exp.Literal.number(1)), copy=False)
 
@@ -227,7 +227,7 @@ def _outputs(query: exp.Select, alias: str) -> dict[str, exp.Expr]:
 
 def _arrival(row: dict[str, exp.Expr]) -> list[exp.Expr]:
     file, record = (row[name] for name in PLACE)
-    return [row[_IS_NEW], exp.Collate(this=file.copy(), expression=trees.name("C")), record]
+    return [row[_IS_NEW], exp.Collate(this=file.copy(), expression=trees.identifier("C")), record]
 
 
 def _sortable(value: exp.Expr) -> exp.Expr:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import Column, DataType, EdgeKind, Project, Table, TableKind, fault
 from lineage.model.datatype import TEXT
 from lineage.model.table import NULL_KEY_FILTER
+from lineage.sql import trees
 from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.explicit import explicit_expression, explicit_query
 from lineage.sql.names import call_name, name_of, table_references
@@ -83,7 +83,7 @@ class Incoming:
         """A new explicit tree of the table's query, with the `borrowed` outputs after its own."""
         query = self._explicit.copy()
         for alias, value in self._borrowed_values.items():
-            query.append("expressions", exp.Alias(this=value.copy(), alias=trees.name(alias)))
+            query.append("expressions", exp.Alias(this=value.copy(), alias=trees.identifier(alias)))
         return query
 
     @property
@@ -113,7 +113,7 @@ class Incoming:
         row = self.columns("typed", typed.named_selects)
         row |= {name: trees.substitute(value, row) for name, value in self.generated.items()}
         in_order = {name: row[name] for name in (*self.types, *extra)}
-        return trees.select(in_order, trees.aliased(typed, "typed"))
+        return trees.typed_select(in_order, trees.aliased(typed, "typed"))
 
     def typed(self, rows: exp.Query | exp.Table, extra: Sequence[str] = ()) -> exp.Query:
         """As `complete`, without the generated columns."""
@@ -122,7 +122,7 @@ class Incoming:
         is_unchanged = all(isinstance(value, exp.Column) for value in values.values())
         if is_unchanged and isinstance(rows, exp.Query) and rows.named_selects == [*values]:
             return rows
-        return trees.select(values, trees.aliased(rows, "incoming"))
+        return trees.typed_select(values, trees.aliased(rows, "incoming"))
 
     @cached_property
     def generated(self) -> Mapping[str, exp.Expr]:

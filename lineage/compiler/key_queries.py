@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.compiler.incoming_rows import Incoming, as_type, stored_kind
 from lineage.model import Column, DataType, ForeignKey, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import EachValue
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY, RECORDED_AT
+from lineage.sql import trees
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.natural_order import natural_key
 from lineage.transpile import native
@@ -60,7 +60,7 @@ def judged_rows(
     if not incoming.table.primary_key:
         for alias, datatype in zip((*KEPT, DUPLICATED), (*kept_types, BOOLEAN), strict=True):
             nothing = as_type(exp.null(), datatype)
-            checked.append("expressions", exp.Alias(this=nothing, alias=trees.name(alias)))
+            checked.append("expressions", exp.Alias(this=nothing, alias=trees.identifier(alias)))
         return checked
 
     def ranked(name: str) -> exp.Expr:
@@ -73,12 +73,12 @@ def judged_rows(
     is_duplicate = trees.all_of([passes.copy(), loses.copy()])
     values = incoming.columns("ranked", passed)
     values[REASON] = trees.case(
-        (is_duplicate.copy(), trees.text(DUPLICATE)), otherwise=ranked(REASON)
+        (is_duplicate.copy(), trees.literal(DUPLICATE)), otherwise=ranked(REASON)
     )
     values |= {name: trees.case((is_duplicate.copy(), ranked(name))) for name in KEPT}
     values[DUPLICATED] = trees.all_of([passes, exp.not_(loses), ranked(DUPLICATED)])
     inner = _ranked(incoming, checked, passed, beside_stored)
-    return trees.select(values, trees.aliased(inner, "ranked"))
+    return trees.typed_select(values, trees.aliased(inner, "ranked"))
 
 
 def kept_rows(incoming: Incoming, judged: Rows) -> exp.Select:
@@ -87,7 +87,7 @@ def kept_rows(incoming: Incoming, judged: Rows) -> exp.Select:
     for name, flagged in flagged_values(incoming, "judged").items():
         had_duplicates = trees.column(DUPLICATED, "judged")
         values[name] = trees.case((had_duplicates, flagged), otherwise=values[name])
-    rows = trees.select(values, trees.aliased(judged, "judged"))
+    rows = trees.typed_select(values, trees.aliased(judged, "judged"))
     return rows.where(trees.is_null(trees.column(REASON, "judged")), copy=False)
 
 
@@ -95,7 +95,7 @@ def journaled_rows(incoming: Incoming, judged: Rows) -> exp.Select:
     """The journal's rows, from the judged ones."""
     verdict = [trees.column(name, "judged") for name in (REASON, *KEPT)]
     values = journal_values(incoming, incoming.columns("judged", incoming.table.by_name), verdict)
-    rows = trees.select(values, trees.aliased(judged, "judged"))
+    rows = trees.typed_select(values, trees.aliased(judged, "judged"))
     return rows.where(trees.is_set(trees.column(REASON, "judged")), copy=False)
 
 
@@ -118,7 +118,7 @@ def flagged_values(incoming: Incoming, of: str | None) -> dict[str, exp.Expr]:
     flag = incoming.table.validation.duplicate_flag
     if not flag:
         return {}
-    changed = {flag: as_type(trees.text(DUPLICATE), incoming.types[flag])}
+    changed = {flag: as_type(trees.literal(DUPLICATE), incoming.types[flag])}
     for name, value in incoming.generated.items():
         if any(node.name == flag for node in value.find_all(exp.Column)):
             changed[name] = trees.substitute(value, incoming.columns(of, incoming.types) | changed)
@@ -134,13 +134,13 @@ def failure_probes(incoming: Incoming, rows: exp.Table, beside_stored: bool) -> 
         failures = [trees.is_set(trees.column(REASON, "checked"))]
         if beside_stored and table.primary_key:
             failures.append(trees.column(_TAKEN, "checked"))
-        probe = trees.select({"found": exp.true()}, trees.aliased(checked, "checked"))
+        probe = trees.typed_select({"found": exp.true()}, trees.aliased(checked, "checked"))
         probes.append(probe.where(trees.any_of(failures), copy=False))
     if table.primary_key:
         key = list(incoming.columns("candidate", table.primary_key).values())
         repeats = exp.GT(this=trees.count_rows(), expression=exp.Literal.number(1))
         fails = trees.any_of([repeats, *(trees.is_null(part.copy()) for part in key)])
-        probe = trees.select({"found": exp.true()}, trees.aliased(rows, "candidate"))
+        probe = trees.typed_select({"found": exp.true()}, trees.aliased(rows, "candidate"))
         probes.append(probe.group_by(*key, copy=False).having(fails, copy=False))
     return [probe.limit(1, copy=False) for probe in probes]
 
@@ -148,7 +148,9 @@ def failure_probes(incoming: Incoming, rows: exp.Table, beside_stored: bool) -> 
 def orphans(incoming: Incoming, rows: Rows, key: ForeignKey, names: Iterable[str]) -> exp.Select:
     """These columns of the rows that fail one foreign key."""
     join, fails = _parent_lookup(incoming, key, "parent")
-    found = trees.select(incoming.columns("candidate", names), trees.aliased(rows, "candidate"))
+    found = trees.typed_select(
+        incoming.columns("candidate", names), trees.aliased(rows, "candidate")
+    )
     found.append("joins", join)
     return found.where(fails, copy=False)
 
@@ -158,8 +160,8 @@ def lost_to_held(incoming: Incoming, judged: exp.Table) -> exp.Expr:
     held, lost = (
         incoming.columns(of, incoming.table.primary_key).values() for of in ("held", "judged")
     )
-    is_duplicate = trees.equals(trees.column(REASON, "judged"), trees.text(DUPLICATE))
-    losers = trees.select({"found": exp.true()}, trees.aliased(judged, "judged"))
+    is_duplicate = trees.equals(trees.column(REASON, "judged"), trees.literal(DUPLICATE))
+    losers = trees.typed_select({"found": exp.true()}, trees.aliased(judged, "judged"))
     losers.where(trees.all_of([is_duplicate, *map(trees.equals, held, lost)]), copy=False)
     return exp.Exists(this=losers)
 
@@ -176,7 +178,7 @@ def arrival_order(incoming: Incoming, of: str, names: Iterable[str]) -> list[exp
         if datatype.is_text and name == incoming.origin[0]:
             keys.append(exp.Ordered(this=_naturally(value, incoming), nulls_first=False))
         if datatype.is_text:
-            value = exp.Collate(this=value, expression=trees.name("C"))
+            value = exp.Collate(this=value, expression=trees.identifier("C"))
         keys.append(exp.Ordered(this=value, nulls_first=False))
     return keys
 
@@ -196,11 +198,13 @@ def _checked(
     key = incoming.columns("candidate", table.primary_key)
     failures, joins = [], []
     if key:
-        failures.append((trees.any_of(map(trees.is_null, key.values())), trees.text(PRIMARY_KEY)))
+        failures.append(
+            (trees.any_of(map(trees.is_null, key.values())), trees.literal(PRIMARY_KEY))
+        )
     for number, foreign in enumerate(checked_foreign_keys(table, incoming.project), 1):
         join, fails = _parent_lookup(incoming, foreign, f"parent_{number}")
         joins.append(join)
-        failures.append((fails, trees.text(FOREIGN_KEY)))
+        failures.append((fails, trees.literal(FOREIGN_KEY)))
     values = incoming.columns("candidate", passed)
     values[REASON] = trees.case(*failures) if failures else as_type(exp.null(), TEXT)
     if beside_stored and key:
@@ -214,7 +218,7 @@ def _checked(
             alias: trees.column(name or "", "held")
             for alias, name in zip(KEPT, incoming.origin, strict=True)
         }
-    checked = trees.select(values, trees.aliased(rows, "candidate"))
+    checked = trees.typed_select(values, trees.aliased(rows, "candidate"))
     checked.set("joins", joins)
     return checked
 
@@ -225,7 +229,7 @@ def _parent_lookup(incoming: Incoming, key: ForeignKey, alias: str) -> tuple[exp
     theirs = Incoming(parent, incoming.project)
     source: Rows = trees.stored(parent)
     if parent.kind != TableKind.TABLE or set(parent.primary_key) != set(key.referenced):
-        source = trees.select(_keys(theirs, key, "parent"), trees.aliased(source, "parent"))
+        source = trees.typed_select(_keys(theirs, key, "parent"), trees.aliased(source, "parent"))
         source.set("distinct", exp.Distinct())
     ours = incoming.columns("candidate", key.columns)
     pairs = zip(_keys(theirs, key, alias).values(), ours.values(), strict=True)
@@ -276,4 +280,4 @@ def _ranked(
             values[alias] = trees.case(held, otherwise=values[alias])
     copies = over(trees.count_rows(), ordered=False)
     values[DUPLICATED] = exp.GT(this=copies, expression=exp.Literal.number(1))
-    return trees.select(values, trees.aliased(checked, "checked"))
+    return trees.typed_select(values, trees.aliased(checked, "checked"))

@@ -13,6 +13,7 @@ from lineage.model.quality import Audit
 from lineage.model.table import EQUAL_ROWS, MERGED, UNDECIDED
 from lineage.sql import trees
 from lineage.sql.names import call_name, name_of, table_references
+from lineage.sql.parse.parser import sql
 from lineage.sql.resolve.operand_roles import aggregates_rows, is_aggregate
 
 _IGNORE_REPEATS = frozenset(
@@ -43,10 +44,10 @@ def merge_audits(table: Table, project: Project) -> tuple[Audit, ...]:
         return ()
     counts = (exp.Subquery(this=count) for count in (rows_before_merging(query), _count(query)))
     merged = trees.select({MERGED: exp.Sub(this=next(counts), expression=next(counts))})
-    some = trees.sql("merged > 0", merged=trees.column(MERGED))
+    some = sql("merged > 0", merged=trees.column(MERGED))
     audit = Audit(
         f"{table.relation}_merged_rows",
-        trees.select(trees.columns([MERGED]), trees.subquery(merged, "counts"), some),
+        trees.select(trees.columns([MERGED]), trees.aliased(merged, "counts"), some),
         f"the federation {table.name} merged equal rows, and {counting} sums or counts its rows",
         "under its `create`, write `distinct: false` to keep every row, "
         "or `distinct: true` if equal rows count once",
@@ -56,7 +57,7 @@ def merge_audits(table: Table, project: Project) -> tuple[Audit, ...]:
 
 
 def _count(rows: exp.Query) -> exp.Select:
-    return trees.select({"total": trees.count_rows()}, trees.subquery(rows.copy(), "federated"))
+    return trees.select({"total": trees.count_rows()}, trees.aliased(rows.copy(), "federated"))
 
 
 @lru_cache(maxsize=8)

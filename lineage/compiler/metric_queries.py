@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import DataType, Project, Table, did_you_mean, fault
 from lineage.model.datatype import TEXT
 from lineage.model.error_classes import UnknownMember
 from lineage.model.measures import TIME_GRAINS, Mart, Metric
+from lineage.sql import trees
 from lineage.sql.annotations import type_of
 from lineage.sql.explicit import explicit_query
 from lineage.sql.types import to_sqlglot
@@ -84,7 +84,7 @@ def plan_metrics(project: Project, request: MetricRequest, dialect: str = "duckd
         if name in values:
             raise fault(f'"{name}" is both a metric and a dimension', fix="rename the metric")
         values[name] = _measure(project.metrics[name], project)
-    query = trees.select(values, trees.aliased(trees.stored(table), "mart"))
+    query = trees.typed_select(values, trees.aliased(trees.stored(table), "mart"))
     query.where(*(_condition(one, mart, table) for one in request.filters), copy=False)
     query.group_by(*(trees.column(name, "mart") for name in dict.fromkeys(names)), copy=False)
     spelt = dict(zip(request.dimensions, names, strict=True))
@@ -185,7 +185,7 @@ def _condition(predicate: Predicate, mart: Mart, table: Table) -> exp.Expr:
     is_number = datatype.is_integer or datatype.name == "numeric"
     wanted = DataType("numeric") if is_number else datatype  # so that no bound is rounded
     return build(
-        column, *(exp.Cast(this=trees.text(str(v)), to=to_sqlglot(wanted)) for v in values)
+        column, *(exp.Cast(this=trees.literal(str(v)), to=to_sqlglot(wanted)) for v in values)
     )
 
 
@@ -200,6 +200,6 @@ def _order(
             raise UnknownMember.of(f'"{name}" is not in the request', None, fix)
         value = values[name].copy()
         if isinstance(value, exp.Column) and table.by_name[name].type == TEXT:
-            value = exp.Collate(this=value, expression=trees.name("C"))
+            value = exp.Collate(this=value, expression=trees.identifier("C"))
         keys.setdefault(name, exp.Ordered(this=value, desc=written[0] == "-", nulls_first=False))
     return list(keys.values())

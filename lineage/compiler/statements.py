@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.compiler import key_queries, trees
+from lineage.compiler import key_queries
 from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.cast_guards import with_guarded_casts
 from lineage.compiler.dependencies import checksum
@@ -32,8 +32,9 @@ from lineage.model import (
     fault,
 )
 from lineage.model.datatype import TEXT
+from lineage.sql import trees
 from lineage.sql.annotations import function_of
-from lineage.sql.names import table_node
+from lineage.sql.trees import table_node
 from lineage.transpile import Dialect, Support
 from lineage.transpile.dialect import HELPER_SCHEMA
 
@@ -167,7 +168,7 @@ class Statements:
         return self._passing.sql(tree, self.table)
 
     def literal(self, text: str) -> str:
-        return self.sql(trees.text(text))
+        return self.sql(trees.literal(text))
 
     def identifiers(self, names: Iterable[str]) -> list[str]:
         return [self.dialect.identifier(name) for name in names]
@@ -229,7 +230,7 @@ class Statements:
             rows = key_queries.journaled_rows(incoming, key_queries.judged_rows(incoming, rows))
         plain = [column for column in self.table.columns if not self._computes(column)]
         values = {column.name: trees.column(column.name, "shape") for column in plain}
-        shape = trees.select(values, trees.aliased(rows, "shape")).limit(0, copy=False)
+        shape = trees.typed_select(values, trees.aliased(rows, "shape")).limit(0, copy=False)
         changes: list[Change] = [CreateAs(self.name, self.sql(shape))]
         alter = f"ALTER TABLE {self.name}"
         for column in plain:
@@ -249,12 +250,12 @@ def _only(rows: exp.Query, wanted: Iterable[str]) -> exp.Query:
     names = list(wanted)
     if rows.named_selects == names:
         return rows
-    if rows.meta_get(trees.OURS):
+    if rows.meta_get(trees.BUILT_BY_US):
         outputs = {output.alias: output for output in rows.selects}
         rows.set("expressions", [outputs[name] for name in names])
         return rows
     values = {name: trees.column(name, "complete") for name in names}
-    return trees.select(values, trees.aliased(rows, "complete"))
+    return trees.typed_select(values, trees.aliased(rows, "complete"))
 
 
 RESERVED = "_lineage_"

@@ -14,9 +14,10 @@ from sqlglot import exp
 
 from lineage.model import Function
 from lineage.sql.annotations import function_of
-from lineage.sql.names import call_name, name_of
+from lineage.sql.calls import returns_rows
+from lineage.sql.names import name_of
 from lineage.sql.resolve.operand_roles import aggregates_rows
-from lineage.sql.types.builtin_functions import SET_RETURNING
+from lineage.sql.trees import own_nodes
 
 
 class Fingerprint(NamedTuple):
@@ -225,14 +226,7 @@ def _select(select: exp.Select, outer: _Scope, is_final: bool) -> Shape:
 
 def _row_makers(select: exp.Select) -> Iterable[exp.Expr]:
     for output in select.expressions:
-        yield from filter(_makes_rows, output.dfs(prune=lambda node: isinstance(node, exp.Query)))
-
-
-def _makes_rows(node: exp.Expr) -> bool:
-    if isinstance(node, (exp.Explode, exp.Unnest, exp.ExplodingGenerateSeries)):
-        return True
-    function = function_of(node)
-    return function.returns_set if function else call_name(node) in SET_RETURNING
+        yield from filter(returns_rows, own_nodes(output))
 
 
 def _from_items(items: list[exp.Expr], scope: _Scope, behind: _Earlier) -> list[Fingerprint]:

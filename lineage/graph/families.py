@@ -10,7 +10,7 @@ from lineage.graph.shown_sql import computation, unwrapped
 from lineage.model import Column, EdgeKind, Table, TableKind
 from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumns
 from lineage.sql.names import call_name
-from lineage.sql.nodes import nodes_of
+from lineage.sql.trees import nodes_of
 
 
 class Family(StrEnum):

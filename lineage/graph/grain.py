@@ -11,6 +11,7 @@ from lineage.model import Table
 from lineage.model.loading import EachValue
 from lineage.sql.explicit import explicit_query
 from lineage.sql.names import name_of
+from lineage.sql.trees import conjuncts
 
 
 class Grain(NamedTuple):
@@ -84,10 +85,10 @@ def _finds_one_row(join: exp.Join, first: str, known: dict[str, Grain]) -> bool:
     joined, test = join.this, join.args.get("on")
     if not isinstance(joined, exp.Table) or not test or join.side not in ("", "LEFT"):
         return False
-    name, test = name_of(joined), test.unnest()
+    name = name_of(joined)
     fixed = {
         side.name
-        for part in (test.flatten() if isinstance(test, exp.And) else [test])
+        for part in (conjunct.unnest() for conjunct in conjuncts(test))
         if isinstance(part, exp.EQ)
         for side, other in ((part.left, part.right), (part.right, part.left))
         if isinstance(side, exp.Column) and side.table == joined.alias

@@ -18,7 +18,7 @@ from lineage.model.masking import (
 )
 from lineage.sql.annotations import CALLED
 from lineage.sql.names import table_references
-from lineage.sql.nodes import nodes_of
+from lineage.sql.trees import nodes_of
 
 _KEPT_INTACT = frozenset(
     {exp.And, exp.Or, exp.Paren, exp.Between, exp.In, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT}

@@ -40,7 +40,7 @@ from lineage.model import (
 )
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.loading import FileColumn, FileName, RecordNumber
-from lineage.sql.names import RESERVED
+from lineage.sql.trees import RESERVED
 
 _NAME_BYTES = 56
 """PostgreSQL cuts names at 63 bytes, and a number may follow."""

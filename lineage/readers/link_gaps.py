@@ -21,9 +21,9 @@ from lineage.model import (
 )
 from lineage.model.gaps import name_parts
 from lineage.sql.names import call_name
-from lineage.sql.nodes import nodes_of
 from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.function_bodies import EVERY_COLUMN
+from lineage.sql.trees import nodes_of
 
 
 def stand_in(name: str, at: Location, outline: Table | None, inputs: Iterable[str]) -> Table:

@@ -29,17 +29,15 @@ from lineage.readers.link_gaps import Calls, stand_in, with_any_tables
 from lineage.sql.names import (
     call_name,
     find_on_path,
-    identifier,
     name_of,
     schema_of,
     table_key,
-    table_node,
     table_references,
 )
-from lineage.sql.nodes import nodes_of
 from lineage.sql.resolve.catalog import Catalog, NotLinkedError
 from lineage.sql.resolve.relation import Field
 from lineage.sql.resolve.table_columns import resolve_table
+from lineage.sql.trees import identifier, nodes_of, table_node
 
 
 def link(

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.compiler.constraint_queries import (
     BROKEN,
     PLACE,
@@ -24,6 +23,7 @@ from lineage.model import LineageError, Location, Table, fault
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.datatype import TEXT
 from lineage.runtime.explain_failure import shown_place, shown_value
+from lineage.sql import trees
 
 if TYPE_CHECKING:
     from lineage.runtime.context import Context
@@ -124,7 +124,8 @@ def _first(engine: Engine, sql: Statements, offenders: exp.Select) -> dict[str, 
     names, text = offenders.named_selects, sql.dialect.type_sql(TEXT)
     shown = (f"CAST({name} AS {text}) AS v{at}" for at, name in enumerate(sql.identifiers(names)))
     order = ", ".join(
-        f"{sql.sql(exp.Collate(this=trees.column(file), expression=trees.name('C')))}, {record}"
+        sql.sql(exp.Collate(this=trees.column(file), expression=trees.identifier("C")))
+        + f", {record}"
         for file, record in (PLACE, RIVAL)
         if file in names
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from lineage.compiler import key_queries, trees
+from lineage.compiler import key_queries
 from lineage.compiler.incoming_rows import stored_kind
 from lineage.compiler.statements import JUDGED, Statements
 from lineage.db import Engine
@@ -14,7 +14,8 @@ from lineage.model import ForeignKey, LineageError, Location, Table, TableKind, 
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.runtime.constraint_checks import enforced, require_incoming, require_stored
 from lineage.runtime.explain_failure import shown_place, shown_value
-from lineage.sql.names import table_node
+from lineage.sql import trees
+from lineage.sql.trees import table_node
 
 Rejections = Counter[tuple[str, str]]
 """Rows by FILE, which is empty unless the table is loaded from files, and by reason."""
@@ -50,7 +51,7 @@ def admit(
     rejections = Rejections()
     if not _any_fails(engine, sql, staged, beside_stored=not is_empty):
         values = incoming.columns("staged", table.by_name)
-        engine.apply(sql.insert(trees.select(values, trees.aliased(staged, "staged"))))
+        engine.apply(sql.insert(trees.typed_select(values, trees.aliased(staged, "staged"))))
     elif stops:
         raise _violation(engine, sql, staged, beside_stored=not is_empty)
     else:
@@ -135,7 +136,7 @@ def _violation(
     names += [name for key in references for name in key.columns]
     judged = key_queries.judged_rows(incoming, rows.copy(), beside_stored=beside_stored)
     values = incoming.columns("judged", (*names, key_queries.REASON, *key_queries.KEPT))
-    failed = trees.select(values, trees.aliased(judged, "judged"))
+    failed = trees.typed_select(values, trees.aliased(judged, "judged"))
     failed.where(trees.is_set(trees.column(key_queries.REASON, "judged")), copy=False)
     order = key_queries.arrival_order(incoming, "judged", names)
     row = _first(engine, sql, failed.order_by(*order, copy=False))

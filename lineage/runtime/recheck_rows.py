@@ -1,6 +1,5 @@
 """Making up for what the engine does not check or compute when a table's rows stay."""
 
-from lineage.compiler import trees
 from lineage.compiler.dependencies import checksum
 from lineage.compiler.statements import Statements
 from lineage.db.changes import Update
@@ -9,6 +8,7 @@ from lineage.runtime.bookkeeping.outside_edits import is_sealed, seal
 from lineage.runtime.context import Context
 from lineage.runtime.key_checks import require_valid
 from lineage.runtime.steps import Step
+from lineage.sql import trees
 
 _FORMULAS = "formulas"
 """The kind of entry that says by which SQL a loaded table's generated columns were computed."""

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.compiler.attachments import attachments
 from lineage.compiler.audit_queries import Companions, reads_only_verdicts
 from lineage.compiler.dependencies import fingerprint
@@ -32,6 +31,7 @@ from lineage.runtime.bookkeeping.erasures import note_purge, note_purged_rows, n
 from lineage.runtime.context import Context, Counts
 from lineage.runtime.explain_failure import shown_value
 from lineage.runtime.reject_journal import Rejects
+from lineage.sql import trees
 
 
 def route(context: Context, sql: Statements, input_state: str, *, is_new: bool) -> None:
@@ -163,7 +163,7 @@ def _ordering(sql: Statements, name: str) -> str:
     """The same on every engine, whatever its locale."""
     value: exp.Expr = trees.column(name)
     if name == FILE:
-        value = exp.Collate(this=value, expression=trees.name("C"))
+        value = exp.Collate(this=value, expression=trees.identifier("C"))
     return f"{sql.sql(value)} NULLS LAST"
 
 

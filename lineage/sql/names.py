@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from sqlglot import exp
 
 from lineage.model import table_name
-from lineage.sql.nodes import nodes_of
+from lineage.sql.trees import identifier, nodes_of
 
 CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
 """In the others, even quoted names match in any letter case."""
@@ -16,24 +16,6 @@ OWN_SCHEMA_DIALECTS = frozenset({"snowflake"})
 DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default"}
 NAMES_FILE = "names_file"
 """Parsing sets this in the `meta` of a table whose name is a path, and so is in no schema."""
-
-_RESERVED_WORDS = """
-    all analyse analyze and any array as asc asymmetric authorization binary both case cast check
-    collate collation column concurrently constraint create cross current_catalog current_date
-    current_role current_schema current_time current_timestamp current_user default deferrable desc
-    distinct do else end except false fetch for foreign freeze from full grant group having ilike in
-    initially inner intersect into is isnull join lateral leading left like limit localtime
-    localtimestamp natural not notnull null offset on only or order outer overlaps placing primary
-    references returning right select session_user similar some symmetric table tablesample then to
-    trailing true union unique user using variadic verbose when where window with
-"""
-RESERVED = frozenset(_RESERVED_WORDS.split())
-
-
-def identifier(name: str) -> exp.Identifier:
-    """The node for a folded name, quoted only where it must be."""
-    plain = name.isascii() and name.isidentifier() and name == name.lower()
-    return exp.Identifier(this=name, quoted=not plain or name in RESERVED)
 
 
 def column_at(parts: Sequence[exp.Expr]) -> exp.Column:
@@ -75,13 +57,6 @@ def schema_of(table: exp.Table) -> str:
 def name_of(table: exp.Table) -> str:
     """The model's name for a table reference."""
     return table_name(schema_of(table), table.name)
-
-
-def table_node(schema: str | None, relation: str) -> exp.Table:
-    return exp.Table(
-        this=exp.to_identifier(relation, quoted=True),
-        db=exp.to_identifier(schema, quoted=True) if schema else None,
-    )
 
 
 def point_at(node: exp.Table, schema: str | None, relation: str) -> None:

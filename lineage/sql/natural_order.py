@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from sqlglot import exp
 
-from lineage.sql.trees import case, sql
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import case
 
 REFINES = "refines"
 """Marks a term of an ORDER BY that sorts naturally what the next term sorts by bytes."""

@@ -1,47 +1,57 @@
-"""Builders for SQL trees. Users' text only ever fills a hole, so it never becomes SQL.
+"""Walking and building SQL trees. Users' text only ever fills a hole, so it never becomes SQL.
 
-A builder takes over the nodes that it is given; only `sql` copies them.
+A builder takes over the nodes that it is given.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from sqlglot import exp
 
-from lineage.model import DataType, Location
-from lineage.sql.names import identifier
-from lineage.sql.parse.parser import parse_expression
+from lineage.model import DataType, Table
+from lineage.sql.annotations import set_type, type_of
 from lineage.sql.types import to_sqlglot
 
 Values = Mapping[str, exp.Expr]
-_LOOSE = (exp.Binary, exp.Not, exp.Predicate, exp.Neg)
-_ENCLOSING = (exp.Func, exp.Paren, exp.Window, exp.Ordered)
+BUILT_BY_US = "compiler"
+"""Marks a SELECT that we built, from which an output can be removed without changing its rows."""
+_RESERVED_WORDS = """
+    all analyse analyze and any array as asc asymmetric authorization binary both case cast check
+    collate collation column concurrently constraint create cross current_catalog current_date
+    current_role current_schema current_time current_timestamp current_user default deferrable desc
+    distinct do else end except false fetch for foreign freeze from full grant group having ilike in
+    initially inner intersect into is isnull join lateral leading left like limit localtime
+    localtimestamp natural not notnull null offset on only or order outer overlaps placing primary
+    references returning right select session_user similar some symmetric table tablesample then to
+    trailing true union unique user using variadic verbose when where window with
+"""
+RESERVED = frozenset(_RESERVED_WORDS.split())
+_Node = TypeVar("_Node", bound=exp.Expr)
+_LEAVES = frozenset({type(None), bool, str, exp.Column, exp.Identifier, exp.Literal})
 
 
-@cache
-def _parsed(template: str) -> exp.Expr:
-    tree = parse_expression(template, Location(""))
-    for node in tree.walk():
-        node.meta.pop("line", None)
-    return tree
+def nodes_of(
+    tree: exp.Expr, kind: type[_Node] | tuple[type[_Node], ...], outside: Container[str] = ()
+) -> list[_Node]:
+    """As `find_all`, in reading order, but looking into no name, constant or `outside` clause."""
+    found, stack = [], [tree]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, kind):
+            found.append(node)
+        for value in reversed(node.args.values()):
+            if type(value) in _LEAVES:
+                continue
+            for child in reversed(value) if type(value) is list else (value,):
+                is_inner = type(child) not in _LEAVES and isinstance(child, exp.Expr)
+                if is_inner and child.arg_key not in outside:
+                    stack.append(child)
+    return found
 
 
-def sql(template: str, **holes: exp.Expr | str | int) -> exp.Expr:
-    """An expression, with a copy of each hole's value in the place of the column of its name.
-
-    >>> sql("length(x) > n", x=column("code"), n=3).sql()
-    'LENGTH(code) > 3'
-    """
-    holder = exp.Paren(this=_parsed(template).copy())
-    for node in list(holder.find_all(exp.Column)):
-        if node.name in holes and not node.table:
-            given = holes[node.name]
-            value = given.copy() if isinstance(given, exp.Expr) else literal(given)
-            is_operand = isinstance(node.parent, _LOOSE) or not isinstance(node.parent, _ENCLOSING)
-            is_loose = is_operand and isinstance(value, _LOOSE)
-            node.replace(exp.Paren(this=value) if is_loose else value)
-    filled: exp.Expr = holder.this.pop()
-    return filled
+def line_of(node: exp.Expr) -> int | None:
+    """The line of the node's first name or constant, since few other nodes have one."""
+    return next(filter(None, (part.meta_get("line") for part in node.dfs())), None)
 
 
 def size(tree: exp.Expr) -> int:
@@ -49,12 +59,46 @@ def size(tree: exp.Expr) -> int:
     return sum(1 for _ in tree.walk())
 
 
+def own_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """Its nodes, down to its subqueries."""
+    return tree.dfs(prune=lambda node: isinstance(node, exp.Query))
+
+
+def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
+    """What AND joins in a condition, or in a WHERE or HAVING clause.
+
+    >>> [part.sql() for part in conjuncts(exp.condition("a AND (b AND (c OR d))"))]
+    ['a', 'b', '(c OR d)']
+    """
+
+    def joins(node: exp.Expr) -> bool:
+        inner = node.unnest() if isinstance(node, exp.Paren) else node
+        return isinstance(inner, (exp.And, exp.Where, exp.Having))
+
+    nodes = condition.dfs(prune=lambda node: not joins(node)) if condition else ()
+    return [node for node in nodes if not joins(node)]
+
+
+def identifier(name: str) -> exp.Identifier:
+    """The node for a folded name, quoted only where it must be."""
+    plain = name.isascii() and name.isidentifier() and name == name.lower()
+    return exp.Identifier(this=name, quoted=not plain or name in RESERVED)
+
+
+def table_node(schema: str | None, relation: str) -> exp.Table:
+    return exp.Table(
+        this=exp.to_identifier(relation, quoted=True),
+        db=exp.to_identifier(schema, quoted=True) if schema else None,
+    )
+
+
 def literal(value: str | int) -> exp.Expr:
     return exp.Literal.string(str(value)) if isinstance(value, str) else exp.Literal.number(value)
 
 
-def column(name: str, of: str | None = None) -> exp.Expr:
-    return exp.Column(this=identifier(str(name)), table=identifier(of) if of else None)
+def column(name: str, of: str | None = None, datatype: DataType | None = None) -> exp.Column:
+    node = exp.Column(this=identifier(str(name)), table=identifier(of) if of else None)
+    return set_type(node, datatype) if datatype else node
 
 
 def columns(names: Iterable[str], of: str | None = None) -> dict[str, exp.Expr]:
@@ -123,10 +167,6 @@ def table(name: str, alias: str | None = None) -> exp.Table:
     )
 
 
-def subquery(query: exp.Query, alias: str) -> exp.Expr:
-    return exp.Subquery(this=query, alias=exp.TableAlias(this=identifier(alias)))
-
-
 def output(value: exp.Expr, name: exp.Identifier) -> exp.Expr:
     """`value AS name`, or only the value where that is its name already."""
     is_named = isinstance(value, exp.Column) and value.name == name.name
@@ -167,3 +207,45 @@ def with_steps(query: exp.Select, steps: Mapping[str, exp.Query]) -> exp.Select:
     ctes = [exp.CTE(this=q, alias=exp.TableAlias(this=identifier(n))) for n, q in steps.items()]
     query.set("with_", exp.With(expressions=ctes))
     return query
+
+
+def stored(table: Table) -> exp.Table:
+    return table_node(table.schema, table.relation)
+
+
+def aliased(rows: exp.Query | exp.Table, alias: str) -> exp.Expr:
+    """A FROM item. It takes over a query, and copies a table."""
+    item = rows.copy() if isinstance(rows, exp.Table) else exp.Subquery(this=rows)
+    item.set("alias", exp.TableAlias(this=identifier(alias)))
+    return item
+
+
+def typed_select(values: Mapping[str, exp.Expr], source: exp.Expr) -> exp.Select:
+    """For an explicit tree, in which every output has a name and a type."""
+    outputs = [
+        set_type(exp.Alias(this=value, alias=identifier(alias)), type_of(value))
+        for alias, value in values.items()
+    ]
+    query = exp.Select(expressions=outputs, from_=exp.From(this=source))
+    query.meta[BUILT_BY_US] = True
+    return query
+
+
+def substitute(expression: exp.Expr, values: Mapping[str, exp.Expr]) -> exp.Expr:
+    """A copy of an expression over one row, with these values in the place of its columns."""
+
+    def replaced(node: exp.Expr) -> exp.Expr:
+        is_given = isinstance(node, exp.Column) and not node.table and node.name in values
+        return values[node.name].copy() if is_given else node
+
+    return expression.transform(replaced)
+
+
+def union_all(queries: Sequence[exp.Query]) -> exp.Query:
+    """Balanced, so that hundreds of branches stay shallow."""
+    if len(queries) == 1:
+        return queries[0]
+    middle = (len(queries) + 1) // 2
+    right = union_all(queries[middle:])
+    right = exp.Subquery(this=right) if isinstance(right, exp.Union) else right
+    return exp.Union(this=union_all(queries[:middle]), expression=right, distinct=False)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import Column, Diagnostics, Project, Table
 from lineage.model.measures import Mart, Metric
+from lineage.sql import trees
 from lineage.sql.explicit import explicit_query
 from lineage.targets import Artifact
 from lineage.targets.escaping import Names, filled, unsupported, yaml_text
@@ -76,7 +76,9 @@ def _measure(metric: Metric, table: Table, project: Project, dialect: str) -> di
 
 
 def _value(expression: exp.Expr, table: Table, project: Project, dialect: str) -> str:
-    query = trees.select({"value": expression.copy()}, trees.aliased(trees.stored(table), MARK))
+    query = trees.typed_select(
+        {"value": expression.copy()}, trees.aliased(trees.stored(table), MARK)
+    )
     value = explicit_query(replace(table, query=query), project).selects[0].unalias()
     writer = get_dialect(dialect, project, standalone=True)
     text = writer.sql(value, table)

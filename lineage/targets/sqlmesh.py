@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jinja2 import Environment, TemplateSyntaxError
 
-from lineage.compiler import trees
 from lineage.compiler.audit_queries import Companions
 from lineage.compiler.dependencies import checksum
 from lineage.compiler.incoming_rows import Incoming
@@ -26,7 +25,8 @@ from lineage.model.quality import (
     VERDICTS,
     WON,
 )
-from lineage.sql.names import table_node
+from lineage.sql import trees
+from lineage.sql.trees import table_node
 from lineage.targets import Artifact
 from lineage.targets.escaping import Names, filled, jinja_text, safe_name, unsupported, yaml_text
 from lineage.targets.sql import audited, failing
@@ -183,7 +183,7 @@ class _Writer:
         return quoted_name(self._blueprint.schema(table), table.relation)
 
     def _text(self, text: str) -> str:
-        return trees.text(text.strip().replace("\0", "")).sql(self._dialect.name)
+        return trees.literal(text.strip().replace("\0", "")).sql(self._dialect.name)
 
 
 def _not_null(checks: Sequence[Check]) -> list[str]:
@@ -304,7 +304,7 @@ def _failing_in_turn(sql: Statements, companions: Companions) -> Update:
     """Reopens the replayed rejects that would each take a key from the one before, and fail."""
     assert sql.lasting_journal
     values = {name: trees.column(name) for name in (SOURCE, ROW_ID, REPLAYED, REJECTED, FIRED)}
-    turns = trees.select(values | {WON: has_its_turn(sql.table)}, table_node(None, VERDICTS))
+    turns = trees.typed_select(values | {WON: has_its_turn(sql.table)}, table_node(None, VERDICTS))
     return Update(
         sql.lasting_journal.name,
         {RESOLVED_AT: "NULL", FAILED_RULES: "v._fired"},

@@ -9,7 +9,7 @@ from uuid import uuid4
 import sqlglot
 from sqlglot import exp
 
-from lineage.compiler import key_queries, trees
+from lineage.compiler import key_queries
 from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.audit_queries import Companions
 from lineage.compiler.constraint_queries import Violators, later_rows, with_bound_checks
@@ -29,8 +29,10 @@ from lineage.model.quality import (
     SOURCE,
     WON,
 )
-from lineage.sql.names import name_of, table_node, table_references
+from lineage.sql import trees
+from lineage.sql.names import name_of, table_references
 from lineage.sql.parse.parser import parse_expression
+from lineage.sql.trees import table_node
 from lineage.targets.escaping import unsupported
 from lineage.transpile import Dialect, Support, get_dialect
 
@@ -58,7 +60,7 @@ def written(tree: exp.Expr, owner: Table, dialect: Dialect) -> Sql:
         if table := known.get(name_of(node)):
             if not node.alias:
                 node.set("alias", exp.TableAlias(this=node.this.copy()))
-            node.set("this", trees.name(f"{MARK}{len(read)}"))
+            node.set("this", trees.identifier(f"{MARK}{len(read)}"))
             node.set("db", None)
             node.set("catalog", None)
             read.append(table)
@@ -127,7 +129,7 @@ def key_checks(table: Table, dialect: Dialect) -> Iterator[Check]:
 
 def _select(incoming: Incoming, names: tuple[str, ...]) -> exp.Select:
     rows = trees.aliased(trees.stored(incoming.table), "checked")
-    return trees.select(incoming.columns("checked", names), rows)
+    return trees.typed_select(incoming.columns("checked", names), rows)
 
 
 def _repeated(incoming: Incoming, names: tuple[str, ...]) -> exp.Select:
@@ -255,7 +257,7 @@ def _rows(table: Table, served: Table, project: Project, replays: bool) -> exp.Q
     else:
         rows = incoming.complete(query)
         rows.set("expressions", [one for one in rows.selects if one.alias in table.by_name])
-    step = exp.CTE(this=incoming.query(), alias=exp.TableAlias(this=trees.name(OWN_QUERY)))
+    step = exp.CTE(this=incoming.query(), alias=exp.TableAlias(this=trees.identifier(OWN_QUERY)))
     rows.set("with_", exp.With(expressions=[step]))
     return rows
 
@@ -303,7 +305,7 @@ def merged_rejects(table: Table, journal: Table) -> exp.Select:
     entries = table.routing.entries.select(has_its_turn(table).as_(WON), REJECTED, REPLAYED)
     values = {name: _parsed(_MERGED.get(name, f"v.{name}")) for name in journal.by_name}
     same = _parsed(f"j.{REJECT_KEY} = v.{REJECT_KEY}")
-    query = trees.select(values, trees.aliased(entries, "v"))
+    query = trees.typed_select(values, trees.aliased(entries, "v"))
     known = trees.aliased(trees.stored(journal), "j")
     query.append("joins", exp.Join(this=known, side="LEFT", on=same))
     return query.where(_parsed(f"v._won AND v._rejected OR j.{REJECT_KEY} IS NOT NULL"), copy=False)
@@ -314,7 +316,7 @@ def resolution(table: Table, journal: Table, dialect: Dialect) -> Sql:
     assert table.routing
     source = f"kept.{SOURCE}"
     if SOURCE not in table.by_name:
-        source = dialect.sql(trees.text(table.routing.entity.feeds[0].name))
+        source = dialect.sql(trees.literal(table.routing.entity.feeds[0].name))
     change = f" AS j SET resolved_at = {NOW}\nWHERE j.resolved_at IS NULL AND EXISTS (\n"
     same = f"kept.{ROW_ID} = j.{ROW_ID} AND {source} = j.source_relation"
     return Sql(

@@ -7,7 +7,7 @@ from sqlglot import exp
 from lineage.compiler.dependencies import upstream
 from lineage.model import Column, Project, Table
 from lineage.sql.names import call_name
-from lineage.sql.nodes import nodes_of
+from lineage.sql.trees import nodes_of
 from lineage.sql.types.builtin_functions import is_builtin
 
 # Why it may give too many rows. Each follows a table's name.

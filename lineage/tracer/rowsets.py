@@ -10,9 +10,9 @@ from typing import Self
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import DataType, Location
 from lineage.model.datatype import BOOLEAN, TEXT
+from lineage.sql import trees
 from lineage.sql.annotations import set_type
 from lineage.sql.types import to_sqlglot
 from lineage.tracer.operators.base import Rows, selecting_as
@@ -59,7 +59,7 @@ class RowSet(Rows):
         )
 
     def table(self) -> exp.Table:
-        return exp.Table(this=trees.name(self.name))
+        return exp.Table(this=trees.identifier(self.name))
 
     def sql(self) -> exp.Select:
         values = {variable.name: self.column(variable) for variable in self.held}
@@ -108,7 +108,7 @@ def member(
 
 def is_on_line(file: Variable, record: Variable, line: Location) -> Where:
     return (
-        trees.equals(file.node(), trees.text(line.file)),
+        trees.equals(file.node(), trees.literal(line.file)),
         trees.equals(record.node(), exp.Literal.number(line.line)),
     )
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.compiler import trees
+from lineage.sql import trees
 from lineage.sql.resolve.operand_roles import operands
 from lineage.tracer.operators.column_variables import operand, variable_of
 from lineage.tracer.operators.query_scope import nested_at

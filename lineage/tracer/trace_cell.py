@@ -5,7 +5,6 @@ from os import PathLike
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.compiler.dependencies import upstream
 from lineage.db import DEFAULT_DB, open_database
 from lineage.graph.find_by_name import find_column
@@ -14,6 +13,7 @@ from lineage.model import Column, Project, Table, fault
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.byte_order import as_filled
 from lineage.runtime.external_tables import described
+from lineage.sql import trees
 from lineage.tracer.backward import Findings, Selection, walk_back
 from lineage.tracer.backward.demands import Demand, Role
 from lineage.tracer.doubts import EDITED, unseen_behind

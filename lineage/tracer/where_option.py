@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.db import EngineError
 from lineage.model import Diagnostics, LineageError, Location, Project, Table, did_you_mean, fault
+from lineage.sql import trees
 from lineage.sql.explicit import explicit_expression
-from lineage.sql.names import identifier
 from lineage.sql.parse.parser import parse_expression
 from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.queries import context_of
 from lineage.sql.resolve.table_columns import own_columns
+from lineage.sql.trees import identifier
 from lineage.tracer.operators.kinds import Source
 from lineage.tracer.results import Values
 from lineage.tracer.rowsets import is_listable

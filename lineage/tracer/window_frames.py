@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model.datatype import BIGINT, INTEGER
+from lineage.sql import trees
 from lineage.sql.annotations import set_type
 from lineage.tracer.operators.base import Rows
 from lineage.tracer.operators.column_variables import Variable, operand, variable_for, variables

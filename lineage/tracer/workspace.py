@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.compiler.incoming_rows import origin_of
 from lineage.compiler.statements import RESERVED
 from lineage.db import Engine
@@ -14,6 +13,7 @@ from lineage.db.engine import Row
 from lineage.model import DataType, LineageError, Project, Table
 from lineage.model.datatype import TEXT
 from lineage.model.quality import SCORECARD_KEY
+from lineage.sql import trees
 from lineage.sql.annotations import set_type
 from lineage.sql.types import to_sqlglot
 from lineage.tracer.narrowing import narrowed
@@ -169,7 +169,7 @@ def _in_context(
     if not (context and (rows.free or (variables(where) | set(columns)) - own)):
         return selecting_as(values, trees.aliased(inner, "lineage_found"))
     query = selecting_as(values, trees.aliased(context.sql(), "lineage_context"))
-    alias = exp.TableAlias(this=trees.name("lineage_found"))
+    alias = exp.TableAlias(this=trees.identifier("lineage_found"))
     lateral = exp.Lateral(this=exp.Subquery(this=inner), alias=alias)
     query.set("joins", [exp.Join(this=lateral, kind="CROSS")])
     return query

@@ -119,18 +119,6 @@ def held_type(datatype: DataType | None, project: Project) -> DataType | None:
     return replace(datatype, sizes=(), element=held_type(datatype.element, project))
 
 
-def given_arguments(call: exp.Expr, function: Function) -> list[list[exp.Expr]]:
-    """For each parameter: nothing, its argument, or the several of a variadic one."""
-    named = {
-        a.this.name.lower(): [a.expression] for a in call.expressions if isinstance(a, exp.Kwarg)
-    }
-    listed = [a for a in call.expressions if not isinstance(a, exp.Kwarg)]
-    return [
-        listed[at : None if parameter.variadic else at + 1] or named.get(parameter.name, [])
-        for at, parameter in enumerate(function.parameters)
-    ]
-
-
 def returned_value(function: Function, body: exp.Query, project: Project) -> exp.Expr:
     """What a function of one value returns, as an expression. Raises Unsupported."""
     if len(body.selects) != 1:

@@ -9,7 +9,7 @@ from lineage import load_project
 from lineage.compiler import key_queries
 from lineage.compiler.incoming_rows import Incoming
 from lineage.db import open_database
-from lineage.sql.names import table_node
+from lineage.sql.trees import table_node
 from lineage.targets import compile_project
 from lineage.transpile import get_dialect
 

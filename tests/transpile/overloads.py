@@ -3,7 +3,8 @@
 import re
 from itertools import product
 
-from lineage.sql.types.builtin_functions import AGGREGATES, VOLATILE, catalog, overloads
+from lineage.sql.calls import VOLATILITY
+from lineage.sql.types.builtin_functions import AGGREGATES, catalog, overloads
 from lineage.transpile.duckdb.macro_writer import MacroWriter
 from lineage.transpile.expressions.function_calls import rule_for
 from tests.transpile.samples import SAMPLES
@@ -15,7 +16,7 @@ WINDOWS = "row_number rank dense_rank percent_rank cume_dist ntile lag lead firs
 # These need literals, a window or a context of their own, and the cases have them.
 IN_CASES = {
     *WINDOWS.split(),
-    *VOLATILE,
+    *VOLATILITY,
     *"nth_value percentile_cont percentile_disc mode any_value row_to_json ~ ~* text".split(),
     *"extract date_part date_trunc timezone to_char to_date format encode convert_to".split(),
     *"string_agg generate_series json_each jsonb_each json_each_text jsonb_each_text".split(),

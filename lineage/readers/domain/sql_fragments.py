@@ -9,7 +9,7 @@ from sqlglot import exp
 from lineage.model import Location, fault
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import fold
-from lineage.sql import names, trees
+from lineage.sql import trees
 from lineage.sql.parse.parser import parse_expression, parse_query
 
 _Tree = TypeVar("_Tree", bound=exp.Expr)
@@ -24,7 +24,7 @@ _TABLE_NAME = re.compile(r"\w+(\.\w+){0,2}")
 
 
 def identifier(name: str, at: Location) -> exp.Identifier:
-    node = names.identifier(name)
+    node = trees.identifier(name)
     node.meta["line"] = at.line
     return node
 

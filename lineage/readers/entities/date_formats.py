@@ -11,7 +11,8 @@ from lineage.model.error_classes import SpecParseError, TypeCheckError
 from lineage.readers.entities.field_types import DATE, TIMESTAMP
 from lineage.readers.entities.regexes import escaped
 from lineage.readers.yaml.key_schema import Word
-from lineage.sql.trees import cast, literal, sql, try_cast, when
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import cast, literal, try_cast, when
 
 
 class _Directive(NamedTuple):

@@ -20,8 +20,8 @@ from lineage.readers.entities.entity_rules import generated_name
 from lineage.readers.entities.field_rules import Subject, assertion
 from lineage.readers.entities.specs import Draft
 from lineage.sql import trees
-from lineage.sql.nodes import union_all
-from lineage.sql.trees import column, columns, select, sql
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import column, columns, select, union_all
 
 _PLACE = (FILE, RECORD)
 
@@ -54,7 +54,7 @@ def _ingestion(draft: Draft) -> Audit:
         "WHEN nth > 1 THEN 'an earlier row has its _source_row_id' END",
         nth=_nth_of([column(SOURCE), column(ROW_ID)]),
     )
-    rows = trees.subquery(select(columns(_PLACE) | {"problem": problem}, VERDICTS), "checked")
+    rows = trees.aliased(select(columns(_PLACE) | {"problem": problem}, VERDICTS), "checked")
     return Audit(
         f"{draft.name}_ingestion_metadata",
         select(columns((*_PLACE, "problem")), rows, sql("problem IS NOT NULL")),
@@ -87,7 +87,7 @@ def _keyed(pipeline: Pipeline, where: str, other: exp.Expr, differs: str) -> exp
     whole = [sql(where), *(sql("x IS NOT NULL", x=value) for value in key.values())]
     window = _nth_of([value.copy() for value in key.values()], other)
     values = columns((*_PLACE, SOURCE)) | key | {"_place": window}
-    rows = trees.subquery(select(values, VERDICTS, trees.all_of(whole)), "keyed")
+    rows = trees.aliased(select(values, VERDICTS, trees.all_of(whole)), "keyed")
     return select(columns((*_PLACE, *key)), rows, sql(differs))
 
 
@@ -138,7 +138,7 @@ def _conservation(draft: Draft, journal: str) -> Audit:
         rejects,
     ]
     values = {name: sql("min(x)", x=column(name)) for name in _PLACE}
-    query = select(values, trees.subquery(union_all(book), "book"))
+    query = select(values, trees.aliased(union_all(book), "book"))
     trees.grouped(query, map(column, (SOURCE, ROW_ID, "account")))
     return Audit(
         f"{draft.name}_conservation",

@@ -27,17 +27,8 @@ from lineage.readers.entities.entity_rules import STEP
 from lineage.readers.entities.specs import Draft, Judgement, Source
 from lineage.sql import trees
 from lineage.sql.natural_order import REFINES, natural_key
-from lineage.sql.nodes import union_all
-from lineage.sql.trees import (
-    any_of,
-    column,
-    columns,
-    is_null,
-    is_set,
-    select,
-    sql,
-    when,
-)
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import any_of, column, columns, is_null, is_set, select, union_all, when
 
 _JUDGED = "_judged"
 _LONGEST_NAME = 50
@@ -175,7 +166,7 @@ class Pipeline:
             present=trees.exists(trees.table(source.table, "loaded"), same),
         )
         journal = select(saved, trees.table(self.draft.journal, "reject"), is_replayed)
-        return trees.subquery(union_all([select(loaded, source.table), journal]), "delivered")
+        return trees.aliased(union_all([select(loaded, source.table), journal]), "delivered")
 
     def _ranked(self, extra: list[str]) -> exp.Select:
         """A row without a whole key is alone in its partition, so nothing can beat it."""

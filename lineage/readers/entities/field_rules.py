@@ -20,16 +20,8 @@ from lineage.readers.entities.transform_chains import check_size
 from lineage.readers.entities.transforms import Step
 from lineage.readers.yaml import key_schema
 from lineage.readers.yaml.key_schema import Entries, Key, Shape, Word
-from lineage.sql.trees import (
-    any_of,
-    case,
-    column,
-    is_in,
-    is_null,
-    literal,
-    over,
-    sql,
-)
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import any_of, case, column, is_in, is_null, literal, over
 
 
 class Subject(NamedTuple):

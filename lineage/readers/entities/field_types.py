@@ -15,14 +15,8 @@ from lineage.model import DataType, Location
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.model.error_classes import SpecParseError, TypeCheckError
 from lineage.readers.yaml.key_schema import Word
-from lineage.sql.trees import (
-    call,
-    cast,
-    literal,
-    sql,
-    try_cast,
-    when,
-)
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import call, cast, literal, try_cast, when
 
 DATE, TIMESTAMP, JSON = DataType("date"), DataType("timestamp"), DataType("json")
 MOST_DIGITS = 38

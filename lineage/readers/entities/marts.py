@@ -30,7 +30,8 @@ from lineage.readers.entities.specs import (
 from lineage.readers.entities.user_expressions import read_expression, type_in
 from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql import trees
-from lineage.sql.trees import column, columns, count_rows, equals, is_set, select, sql
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import column, columns, count_rows, equals, is_set, select
 
 _SIDES = ("numerator", "denominator")
 
@@ -266,7 +267,7 @@ class _Wide:
         return Audit(
             generated_name("mart", self.name, relationship.name, "to_one"),
             select(
-                columns((FILE, RECORD, *names)), trees.subquery(rows, "parents"), sql("_place > 1")
+                columns((FILE, RECORD, *names)), trees.aliased(rows, "parents"), sql("_place > 1")
             ),
             f"another row of {parent.name} has these values, so the mart would repeat its rows",
             f"give them a unique rule that quarantines, or join on the key of {parent.name}",

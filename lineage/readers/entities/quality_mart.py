@@ -17,16 +17,8 @@ from lineage.model.quality import (
     Reconciliation,
 )
 from lineage.sql import trees
-from lineage.sql.names import identifier
-from lineage.sql.nodes import union_all
-from lineage.sql.trees import (
-    column,
-    columns,
-    count_rows,
-    literal,
-    select,
-    sql,
-)
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import column, columns, count_rows, identifier, literal, select, union_all
 
 NAME = "data_quality"
 _RELATION = f"mart_{NAME}"
@@ -166,7 +158,7 @@ def _by_rule(entity: Entity) -> exp.Select:
     alias = exp.TableAlias(this=identifier("rules"), columns=list(map(identifier, keys)))
     values = _row(entity, *keys.values(), rows_failed=sql("count(fired.rule)"))
     query = select(values, exp.Values(expressions=rows, alias=alias))
-    source = trees.subquery(union_all(fired), "fired")
+    source = trees.aliased(union_all(fired), "fired")
     trees.left_join(query, source, sql("fired.rule = rules.rule"))
     trees.grouped(query, (key.copy() for key in keys.values()))
     if latent := [literal(rule.name) for rule in entity.rules if rule.is_latent]:

@@ -12,8 +12,8 @@ from lineage.readers.entities import field_types
 from lineage.readers.entities.specs import Draft, Spec
 from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql import trees
-from lineage.sql.nodes import union_all
-from lineage.sql.trees import column, columns, select, sql
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import column, columns, select, union_all
 
 _AGGREGATES = {
     "sum": "sum(x)",
@@ -157,6 +157,6 @@ def _offenders(table: str, left: _Side, right: _Side) -> exp.Select:
         name: trees.over(sql("max(x)", x=column(name)), list(map(column, left.keys)))
         for name in (*measured, "difference")
     }
-    rows = select(columns(keyed) | spread, trees.subquery(union_all(branches), "listed"))
+    rows = select(columns(keyed) | spread, trees.aliased(union_all(branches), "listed"))
     is_behind = sql("difference = 1 AND _file IS NOT NULL")
-    return select(columns((*keyed, *measured)), trees.subquery(rows, "paired"), is_behind)
+    return select(columns((*keyed, *measured)), trees.aliased(rows, "paired"), is_behind)

@@ -22,7 +22,8 @@ from lineage.readers.entities.entity_queries import Pipeline
 from lineage.readers.entities.field_types import family
 from lineage.readers.entities.specs import Source
 from lineage.sql import trees
-from lineage.sql.trees import column, columns, literal, sql
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import column, columns, literal
 
 DESCRIPTIONS = {
     SOURCE: "The source that the row came from.",

@@ -11,7 +11,8 @@ from lineage.readers.entities import field_types
 from lineage.readers.entities.field_types import JSON
 from lineage.readers.entities.transforms import TRANSFORMS, Input, Step, Typed
 from lineage.readers.yaml.key_schema import Word
-from lineage.sql.trees import any_of, call, cast, column, size, sql
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import any_of, call, cast, column, size
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,8 @@ def read_chain(path: Word, steps: list[Step], declared: DataType, at: Location) 
         flow.take(Typed(field_types.from_text(flow.tree, declared), declared, may_fail=True))
     if not field_types.fits(flow.type, declared):
         raise TypeCheckError.of(
-            f"this chain ends in {field_types.spelt(flow.type)}, not in {field_types.spelt(declared)}",
+            f"this chain ends in {field_types.spelt(flow.type)}, "
+            f"not in {field_types.spelt(declared)}",
             steps[-1].name.at if steps else at,
             "add a step that converts it, or change the field's type",
         )

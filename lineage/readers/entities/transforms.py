@@ -16,7 +16,8 @@ from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP
 from lineage.readers.entities.regexes import escaped, extracting
 from lineage.readers.yaml import Value, key_schema
 from lineage.readers.yaml.key_schema import Shape, Word
-from lineage.sql.trees import cast, literal, sql, try_cast
+from lineage.sql.parse.parser import sql
+from lineage.sql.trees import cast, literal, try_cast
 from lineage.sql.types.builtin_functions import zones
 
 

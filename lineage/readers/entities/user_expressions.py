@@ -10,11 +10,10 @@ from lineage.readers.entities.specs import Draft
 from lineage.readers.entities.transform_chains import check_depth, check_size
 from lineage.readers.yaml.key_schema import Word
 from lineage.sql.annotations import type_of
+from lineage.sql.calls import returns_rows, volatility
 from lineage.sql.explicit import explicit_expression
-from lineage.sql.parse.parser import parse_expression
+from lineage.sql.parse.parser import parse_expression, sql
 from lineage.sql.resolve.operand_roles import is_aggregate
-from lineage.sql.trees import sql
-from lineage.sql.types.builtin_functions import SET_RETURNING, VOLATILE
 from lineage.sql.types.operator_calls import as_call
 
 _NO_TABLES = Project({})
@@ -87,9 +86,9 @@ def _problem(node: exp.Expr, known: Mapping[str, DataType], clocks: Collection[s
     call = as_call(node)
     if isinstance(node, exp.Query):
         return "has a subquery"
-    if isinstance(node, exp.Window) or is_aggregate(node) or (call and call.name in SET_RETURNING):
+    if isinstance(node, exp.Window) or is_aggregate(node) or returns_rows(node):
         return "looks at more than one row"
-    if call and call.name in VOLATILE and call.name not in clocks:
+    if call and volatility(node) and call.name not in (*clocks, "age"):
         return f"calls {call.name}, so the same row would not always give the same result"
     if isinstance(node, (exp.Star, exp.Parameter, exp.Placeholder)):
         return f"has {node.sql('postgres')}"

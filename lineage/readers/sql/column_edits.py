@@ -8,7 +8,8 @@ from sqlglot import exp
 
 from lineage.model import Column, DataType, did_you_mean, fault
 from lineage.readers.sql.script import Edit
-from lineage.sql.names import identifier, name_key
+from lineage.sql.names import name_key
+from lineage.sql.trees import identifier
 from lineage.sql.types.coercion import CATEGORIES
 
 

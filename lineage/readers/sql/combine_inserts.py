@@ -7,8 +7,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Gap, TableKind, did_you_mean, fault
 from lineage.readers.sql.script import Draft, Fill
-from lineage.sql.names import identifier
-from lineage.sql.nodes import union_all
+from lineage.sql.trees import identifier, union_all
 from lineage.sql.types import to_sqlglot
 
 

@@ -12,7 +12,7 @@ from lineage.readers.sql.create_table import AFTER_DEFAULT, AFTER_TYPE, read_typ
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script, TypeRules
 from lineage.readers.sql.table_constraints import change_constraint, is_set, read_check
-from lineage.sql.names import identifier
+from lineage.sql.trees import identifier
 from lineage.sql.types import to_sqlglot
 
 

@@ -12,7 +12,7 @@ from lineage.readers.sql.create_type import type_constraints
 from lineage.readers.sql.inheritance import with_inherited_checks
 from lineage.readers.sql.script import Borrowed, Draft, Fill, Script
 from lineage.readers.sql.table_constraints import chosen_name, index_name, is_set
-from lineage.sql.names import identifier
+from lineage.sql.trees import identifier
 
 Lender = tuple[Table, Borrowed]
 """A table whose columns another takes."""

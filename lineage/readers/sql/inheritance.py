@@ -13,8 +13,8 @@ from lineage.model.table import HIDDEN_OUTPUTS
 from lineage.readers.sql.column_edits import in_place_of
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.script import Draft, Reference, Script
-from lineage.sql.names import identifier, table_references
-from lineage.sql.nodes import union_all
+from lineage.sql.names import table_references
+from lineage.sql.trees import identifier, union_all
 
 
 @dataclass(eq=False)

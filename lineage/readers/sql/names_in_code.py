@@ -11,8 +11,8 @@ from lineage.model import LineageError
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.split_script import script_tokens
-from lineage.sql.names import RESERVED
 from lineage.sql.parse.tokens import BRACKETS, closing, word_at
+from lineage.sql.trees import RESERVED
 
 TAKES_SQL = re.compile(
     r"\b(crosstab\d?|dblink_exec|query_table|(query|table)_to_xml|ts_stat|query(?=\s*\(\s*'))\s*\(",

@@ -12,8 +12,8 @@ from lineage.readers.sql.column_edits import renamed_in
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.partitions import read_key
 from lineage.readers.sql.script import Draft, Script, TypeRules
-from lineage.sql.names import identifier
 from lineage.sql.parse.tokens import written
+from lineage.sql.trees import identifier
 
 _LONGEST_NAME = 63
 _ATTRIBUTES = ("NO INHERIT", "NOT VALID", "NOT ENFORCED", "ENFORCED", "NOT DEFERRABLE")

@@ -6,9 +6,10 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.sql.names import identifier, table_references
+from lineage.sql.names import table_references
 from lineage.sql.parse.depth_limits import is_shallow
 from lineage.sql.parse.tokens import Tokens, like, word_at, written
+from lineage.sql.trees import identifier
 
 SET_WORDS = {
     "bigquery": (),

@@ -12,7 +12,7 @@ from lineage.db import Engine, EngineError
 from lineage.model import Project, Table, TableKind, fault
 from lineage.runtime.bookkeeping.ledger import Ledger, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import drift, excused, has_updates
-from lineage.sql.names import table_node
+from lineage.sql.trees import table_node
 
 
 class InputStates:

@@ -11,13 +11,13 @@ from sqlglot import exp
 
 from lineage.model import Diagnostics, Function, Project, Table
 from lineage.sql.explicit.spell_out import rewrite
-from lineage.sql.names import identifier
 from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.function_bodies import parameter_scope
 from lineage.sql.resolve.queries import context_of, resolve_query
 from lineage.sql.resolve.scope import Bindings, Context, Scope
 from lineage.sql.resolve.table_columns import own_columns
+from lineage.sql.trees import identifier
 
 
 def explicit_query(table: Table, project: Project) -> exp.Query:

@@ -9,12 +9,13 @@ from sqlglot import exp
 from lineage.model import DataType
 from lineage.model.datatype import BOOLEAN, INTEGER, TEXT
 from lineage.sql.annotations import function_of, set_type, type_of
-from lineage.sql.names import call_name, identifier
+from lineage.sql.names import call_name
 from lineage.sql.resolve.expressions import is_scalar_function
 from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.sql.resolve.relation import Field, unused_name
 from lineage.sql.resolve.scope import Bindings, Slot, Source
 from lineage.sql.resolve.table_functions import call_of
+from lineage.sql.trees import identifier
 from lineage.sql.types import to_sqlglot
 
 

@@ -7,10 +7,10 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS, LineageError, Location, fault
 from lineage.sql.annotations import COUNTS_ROWS
 from lineage.sql.names import CASED_TABLE_DIALECTS, fold_name
-from lineage.sql.nodes import line_of
 from lineage.sql.parse.depth_limits import is_shallow, too_deep
 from lineage.sql.parse.repair_tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS
 from lineage.sql.parse.sql_json import MARK, assemble
+from lineage.sql.trees import line_of
 
 _AROUND_CALLS = frozenset({exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup})
 _ARITHMETIC = (exp.Add, exp.Div, exp.DPipe, exp.Mod, exp.Mul, exp.Neg, exp.Sub)

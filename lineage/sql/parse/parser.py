@@ -14,6 +14,7 @@ from lineage.model import DataType, LineageError, Location, fault
 from lineage.sql.parse.depth_limits import check_brackets, too_deep, with_stack_for
 from lineage.sql.parse.normalize import normalize
 from lineage.sql.parse.repair_tokens import cut_long_names, repair
+from lineage.sql.trees import literal
 from lineage.sql.types import from_sqlglot
 
 # What sqlglot cannot read, we report ourselves, with its place.
@@ -186,3 +187,33 @@ def _syntax_error(error: ParseError, at: Location) -> LineageError:
         Location(at.file, detail.get("line") or at.line),
         f"expected {expected[1]}" if expected else "correct the syntax there",
     )
+
+
+_LOOSE = (exp.Binary, exp.Not, exp.Predicate, exp.Neg)
+_ENCLOSING = (exp.Func, exp.Paren, exp.Window, exp.Ordered)
+
+
+@cache
+def _parsed_template(template: str) -> exp.Expr:
+    tree = parse_expression(template, Location(""))
+    for node in tree.walk():
+        node.meta.pop("line", None)
+    return tree
+
+
+def sql(template: str, **holes: exp.Expr | str | int) -> exp.Expr:
+    """An expression, with a copy of each hole's value in the place of the column of its name.
+
+    >>> sql("length(x) > n", x=exp.column("code"), n=3).sql()
+    'LENGTH(code) > 3'
+    """
+    holder = exp.Paren(this=_parsed_template(template).copy())
+    for node in list(holder.find_all(exp.Column)):
+        if node.name in holes and not node.table:
+            given = holes[node.name]
+            value = given.copy() if isinstance(given, exp.Expr) else literal(given)
+            is_operand = isinstance(node.parent, _LOOSE) or not isinstance(node.parent, _ENCLOSING)
+            is_loose = is_operand and isinstance(value, _LOOSE)
+            node.replace(exp.Paren(this=value) if is_loose else value)
+    filled: exp.Expr = holder.this.pop()
+    return filled

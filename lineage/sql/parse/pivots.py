@@ -8,9 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS
-from lineage.sql.names import identifier
-from lineage.sql.nodes import union_all
-from lineage.sql.trees import size
+from lineage.sql.trees import identifier, size, union_all
 
 _MOST_COPIED = 200_000
 

@@ -9,9 +9,10 @@ from typing import Any
 from sqlglot import ParseError, exp
 
 from lineage.model import Location, fault
-from lineage.sql.names import NAMES_FILE, column_at, fold_name, identifier, table_references
+from lineage.sql.names import NAMES_FILE, column_at, fold_name, table_references
 from lineage.sql.parse import pivots
 from lineage.sql.parse.depth_limits import is_shallow, too_deep
+from lineage.sql.trees import identifier
 
 _AGGREGATES = {
     "bigquery": "st_centroid_agg st_extent st_union_agg",

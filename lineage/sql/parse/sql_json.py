@@ -15,7 +15,6 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.model import DataType
 from lineage.model.datatype import BOOLEAN, INTEGER, TEXT
-from lineage.sql.names import identifier
 from lineage.sql.parse.tokens import (
     ENDS_OPERAND,
     STRINGS,
@@ -28,6 +27,7 @@ from lineage.sql.parse.tokens import (
     word_at,
     written,
 )
+from lineage.sql.trees import identifier
 from lineage.sql.types import from_sqlglot
 
 MARK = "\0"

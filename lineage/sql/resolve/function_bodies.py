@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.model import DataType, EdgeKind, Function, Parameter, Read
 from lineage.sql.annotations import CALLED, set_function
+from lineage.sql.calls import by_parameter, named_arguments, parameter_places
 from lineage.sql.names import call_name
 from lineage.sql.resolve.catalog import BUILT_IN_TYPES
 from lineage.sql.resolve.relation import (
@@ -23,7 +24,6 @@ from lineage.sql.resolve.scope import Context, Scope, Source
 from lineage.sql.types.builtin_functions import is_builtin, resolve
 from lineage.sql.types.coercion import PREFERRED, UNKNOWN, can_coerce
 
-_NAMED = (exp.Kwarg, exp.PropertyEQ)
 _ARGUMENT = ""
 """In a resolved body, the table whose columns "0", "1", ... are the function's parameters."""
 EVERY_COLUMN = ""
@@ -50,16 +50,13 @@ def resolve_call(
     if not overloads:
         return None
     context.count(node)
-    given = [
-        (arg.this.name.lower(), arg.expression) if isinstance(arg, _NAMED) else ("", arg)
-        for arg in node.expressions
-    ]
+    given = named_arguments(node)
     values = [value_of(arg, scope) for _, arg in given]
     base_type = context.catalog.base_type
     types = [base_type(value.type) for value in values]
     fits = {}
     for function in overloads:
-        if (places := _places(function, [keyword for keyword, _ in given])) is not None:
+        if (places := parameter_places(function, [keyword for keyword, _ in given])) is not None:
             wanted = [base_type(_wanted(function.parameters[place])) for place in places]
             fits[function] = places, [_fit(*pair) for pair in zip(types, wanted, strict=True)]
     fitting = {f: fit for f, fit in fits.items() if 0 not in fit[1]}
@@ -72,7 +69,7 @@ def resolve_call(
         set_function(node, best[0])
     return [
         Overload(
-            function, _by_parameter(function, fits[function][0], values), _body(function, context)
+            function, by_parameter(function, fits[function][0], values), _body(function, context)
         )
         for function in best
     ]
@@ -84,22 +81,6 @@ def takes_row(name: str, context: Context) -> bool:
     wanted = [context.catalog.base_type(f.parameters[0].type) for f in own if f.parameters]
     is_own = any(not datatype or datatype.name not in BUILT_IN_TYPES for datatype in wanted)
     return is_own or resolve(name, [DataType("record")]) is not None
-
-
-def _places(function: Function, keywords: list[str]) -> list[int] | None:
-    """The parameter that takes each argument, or None if the call does not fit."""
-    parameters = function.parameters
-    names = [parameter.name for parameter in parameters]
-    last = len(parameters) - 1
-    places = []
-    for position, keyword in enumerate(keywords):
-        if keyword and keyword not in names:
-            return None
-        if not keyword and position > last and not (parameters and parameters[last].variadic):
-            return None
-        places.append(names.index(keyword) if keyword else min(position, last))
-    complete = all(at in places or p.default is not None for at, p in enumerate(parameters))
-    return places if complete else None
 
 
 def _wanted(parameter: Parameter) -> DataType | None:
@@ -117,13 +98,6 @@ def _fit(given: DataType | None, wanted: DataType | None) -> int:
     if given.name == UNKNOWN.name:
         return 2 + wanted.is_text + (wanted.name == "text")
     return 2 + (wanted.name in PREFERRED) if can_coerce(given, wanted) else 0
-
-
-def _by_parameter(function: Function, places: list[int], values: list[Field]) -> list[list[Field]]:
-    arguments: list[list[Field]] = [[] for _ in function.parameters]
-    for place, value in zip(places, values, strict=True):
-        arguments[place].append(value)
-    return arguments
 
 
 def parameter_scope(function: Function, context: Context) -> Scope:

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind, Read, RowRule
-from lineage.sql.names import identifier
+from lineage.sql.trees import identifier
 
 Reads = tuple[Read, ...]
 Rules = dict[Hashable, RowRule]

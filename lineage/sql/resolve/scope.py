@@ -11,8 +11,8 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location
 from lineage.sql.names import CASE_SENSITIVE_DIALECTS
-from lineage.sql.nodes import line_of
 from lineage.sql.resolve.relation import Field, Relation
+from lineage.sql.trees import line_of
 
 if TYPE_CHECKING:
     from lineage.sql.resolve.catalog import Catalog

@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from lineage.model import Derivation, EdgeKind
 from lineage.model.datatype import INTEGER
-from lineage.sql.nodes import nodes_of
+from lineage.sql.calls import ROW_MAKERS, returns_rows
+from lineage.sql.names import call_name
 from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.find_column import named_output
 from lineage.sql.resolve.from_clause import resolve_from
@@ -15,7 +16,7 @@ from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.sql.resolve.relation import Field, Relation, Rules, add_rule, distinct, used_as
 from lineage.sql.resolve.scope import Scope, Slot, Source
 from lineage.sql.resolve.select_list import resolve_outputs
-from lineage.sql.resolve.table_functions import MAY_RETURN_SET, returns_set
+from lineage.sql.trees import nodes_of
 from lineage.sql.types.coercion import whole_number
 
 _KEY_GROUPS = (exp.Cube, exp.GroupingSets, exp.Paren, exp.Rollup, exp.Tuple)
@@ -63,7 +64,12 @@ def _set_returning_calls(expression: exp.Expr | None, scope: Scope) -> list[exp.
     if expression is None or isinstance(expression, exp.Column):
         return []
     select = expression.parent_select
-    calls = [call for call in nodes_of(expression, MAY_RETURN_SET) if returns_set(call, scope)]
+    catalog, path = scope.context.catalog, scope.context.search_path
+    calls = [
+        call
+        for call in nodes_of(expression, (*ROW_MAKERS, exp.Anonymous))
+        if returns_rows(call, catalog.overloads(call_name(call) or "", path))
+    ]
     return [c for c in calls if c.parent_select is select and not isinstance(c.parent, exp.In)]
 
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, fault
 from lineage.sql.annotations import set_type
-from lineage.sql.names import identifier
+from lineage.sql.calls import GENERATORS
 from lineage.sql.resolve.catalog import BUILT_IN_TYPES
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.find_column import find_column, find_row, whole_row
@@ -17,7 +17,8 @@ from lineage.sql.resolve.relation import Field, unused_name
 from lineage.sql.resolve.scope import Scope, Slot
 from lineage.sql.resolve.stars import NAME_TESTS, all_columns, narrowed, passes, picked, positions
 from lineage.sql.resolve.structs import member, members_of
-from lineage.sql.resolve.table_functions import GENERATORS, generated_columns
+from lineage.sql.resolve.table_functions import generated_columns
+from lineage.sql.trees import identifier
 
 _Outputs = list[tuple[str, Slot]]
 

@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind
 from lineage.model.datatype import BIGINT, INTEGER, TEXT
-from lineage.sql.names import call_name, identifier
+from lineage.sql.calls import GENERATORS
+from lineage.sql.names import call_name
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.function_bodies import call_rows, call_value, resolve_call
 from lineage.sql.resolve.output_names import output_name
@@ -22,12 +23,10 @@ from lineage.sql.resolve.relation import (
 )
 from lineage.sql.resolve.scope import Scope
 from lineage.sql.resolve.structs import member, members_of
+from lineage.sql.trees import identifier
 from lineage.sql.types import from_sqlglot
-from lineage.sql.types.builtin_functions import SET_RETURNING, overloads
+from lineage.sql.types.builtin_functions import overloads
 from lineage.sql.types.coercion import whole_number
-
-GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
-MAY_RETURN_SET = (*GENERATORS, exp.Unnest, exp.ExplodingGenerateSeries, exp.Anonymous)
 
 _Columns = tuple[tuple[str, DataType | None], ...]
 
@@ -50,17 +49,6 @@ _NAMED_COLUMNS: dict[str, _Columns] = {
     "strtok_split_to_table": _untyped("seq index value"),
 }
 _POPULATED = frozenset(f"json{b}_populate_record{s}" for b in ("", "b") for s in ("", "set"))
-
-
-def returns_set(node: exp.Expr, scope: Scope) -> bool:
-    """Whether one of MAY_RETURN_SET, in a select list, makes several rows of one."""
-    name, context = call_name(node), scope.context
-    return (
-        name is None
-        or name in _NAMED_COLUMNS
-        or name in SET_RETURNING
-        or any(one.returns_set for one in context.catalog.overloads(name, context.search_path))
-    )
 
 
 def call_of(item: exp.Expr) -> exp.Expr:

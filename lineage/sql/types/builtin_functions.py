@@ -45,15 +45,9 @@ SET_RETURNING = _names("""
     jsonb_array_elements_text jsonb_each jsonb_each_text jsonb_object_keys jsonb_path_query
     jsonb_path_query_tz jsonb_populate_recordset jsonb_to_recordset regexp_matches
     regexp_split_to_table string_to_table unnest
+    aclexplode each flatten generator split_to_table strtok_split_to_table
 """)
 
-VOLATILE = _names("""
-    array_sample array_shuffle uuidv4 uuidv7
-    clock_timestamp current_date current_time current_timestamp current_user currval
-    gen_random_uuid lastval localtime localtimestamp nextval now random random_normal session_user
-    setval statement_timestamp timeofday transaction_timestamp txid_current uuid_generate_v4
-""")
-"""What may give another value when a query is asked again, under the names of `as_call`."""
 
 _SYNTAX = _names("""
     json json_array json_exists json_query json_scalar json_serialize json_table json_value row

@@ -6,7 +6,7 @@ from enum import Enum
 
 from sqlglot import exp
 
-from lineage.compiler import trees
+from lineage.sql import trees
 from lineage.tracer import doubts
 from lineage.tracer.operators.base import Rows
 from lineage.tracer.operators.column_variables import Stability, Variable, stability, variable_of

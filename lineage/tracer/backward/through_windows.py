@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model.datatype import BIGINT
+from lineage.sql import trees
 from lineage.tracer import doubts, window_frames
 from lineage.tracer.backward.demands import Asker, Demand, Role, identity
 from lineage.tracer.operators.base import Rows

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import Location, Project, Table
 from lineage.model.quality import KEY_FAULT, ROW_ID
+from lineage.sql import trees
 from lineage.tracer.forward.across_operators import RULES, explain, key_fault
 from lineage.tracer.forward.reached_rows import Hit, Reach, is_among
 from lineage.tracer.forward.rejected_lines import routing_stop
@@ -72,7 +72,7 @@ class Follower:
         assert routed.routing
         feeds = {feed.table for feed in routed.routing.entity.feeds}
         same = [
-            trees.equals(stored.definition.outputs[ROW_ID].node(), trees.text(row[ROW_ID] or ""))
+            trees.equals(stored.definition.outputs[ROW_ID].node(), trees.literal(row[ROW_ID] or ""))
             for loaded, hits in self.reach.known.items()
             if hits and loaded.table and loaded.table.name in feeds
             for row in sample(self.workspace, hits[0].rows, named(loaded.outputs, [ROW_ID]))[1]

@@ -6,11 +6,12 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage.compiler import key_queries, trees
+from lineage.compiler import key_queries
 from lineage.graph.shown_sql import sql_text
 from lineage.model import Table
 from lineage.model.datatype import INTEGER
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
+from lineage.sql import trees
 from lineage.tracer import doubts, window_frames
 from lineage.tracer.forward.reached_rows import Hit, Hits, Reach, is_among
 from lineage.tracer.operators import kinds as op

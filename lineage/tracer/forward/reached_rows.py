@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from lineage.compiler import trees
+from lineage.sql import trees
 from lineage.tracer.operators import kinds as op
 from lineage.tracer.operators.base import Definition, Rows, selecting_as
 from lineage.tracer.operators.column_variables import (
@@ -65,7 +65,7 @@ def _rolled_up(
             this=trees.column(name, "lineage_hit", variable.type), expression=ours
         )
         tests.append(trees.any_of([is_one(flags[variable]), same]) if flags else same)
-    query = trees.select({"found": exp.true()}, trees.aliased(listed, "lineage_hit"))
+    query = trees.typed_select({"found": exp.true()}, trees.aliased(listed, "lineage_hit"))
     return exp.Exists(this=query.where(trees.all_of(tests), copy=False))
 
 

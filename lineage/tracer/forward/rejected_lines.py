@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.compiler.audit_queries import Companions
 from lineage.model import Location, Project, Table
 from lineage.model import quality as names
 from lineage.model.quality import FILE, RECORD, ROW_ID, SOURCE, SUPERSEDED, Disposition
+from lineage.sql import trees
 from lineage.sql.annotations import type_of
 from lineage.tracer.operators.base import Definition, Rows
 from lineage.tracer.operators.column_variables import Variable
@@ -94,7 +94,7 @@ class _Inquiry:
             return []
         rejects, column = self._unresolved()
         if row_id is not None:
-            rejects = Filter(rejects, (trees.equals(column[ROW_ID].node(), trees.text(row_id)),))
+            rejects = Filter(rejects, (trees.equals(column[ROW_ID].node(), trees.literal(row_id)),))
         found = self._workspace.first(rejects, [column[names.FAILED_RULES]], ())
         return list(found[0]) if found else []
 

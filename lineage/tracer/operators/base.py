@@ -8,8 +8,8 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import Table
+from lineage.sql import trees
 from lineage.tracer.operators.column_variables import Variable, variables
 
 ANY_ROW = "lineage_row"
@@ -80,4 +80,4 @@ def selecting(outputs: Iterable[Variable], source: exp.Expr) -> exp.Select:
 
 
 def selecting_as(values: Mapping[str, exp.Expr], source: exp.Expr) -> exp.Select:
-    return trees.select(values or {ANY_ROW: exp.true()}, source)
+    return trees.typed_select(values or {ANY_ROW: exp.true()}, source)

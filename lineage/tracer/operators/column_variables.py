@@ -8,12 +8,12 @@ from typing import Self
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import DataType
+from lineage.sql import trees
 from lineage.sql.annotations import function_of, type_of
+from lineage.sql.calls import volatility
 from lineage.sql.names import call_name
 from lineage.sql.resolve.operand_roles import is_aggregate
-from lineage.sql.types.builtin_functions import VOLATILE
 
 
 class Stability(IntEnum):
@@ -92,17 +92,6 @@ def stability(expression: exp.Expr) -> Stability:
     return max(map(_own_stability, expression.dfs()))
 
 
-_CLOCK = (
-    exp.CurrentDate,
-    exp.CurrentTime,
-    exp.CurrentTimestamp,
-    exp.CurrentUser,
-    exp.Localtime,
-    exp.Localtimestamp,
-    exp.Rand,
-    exp.SessionUser,
-    exp.Uuid,
-)
 _COLLECTING = {"array_agg", "group_concat", "json_agg", "json_array_agg", "jsonb_agg", "string_agg"}
 _COLLECTING |= {"json_object_agg", "jsonb_object_agg", "any_value", "first", "last", "list"}
 
@@ -112,18 +101,13 @@ def _own_stability(node: exp.Expr) -> Stability:
         return variable.stability
     if known := node.meta_get("stability"):
         return Stability(known)
-    name = call_name(node)
-    if function := function_of(node):
-        is_opaque = function.body is None and function.volatility == "volatile"
-        return Stability.VOLATILE if is_opaque else Stability.STABLE
-    is_age_today = name == "age" and len(node.expressions) == 1
-    if isinstance(node, _CLOCK) or name in VOLATILE or is_age_today:
+    if volatility(node):
         return Stability.VOLATILE
-    if not (isinstance(node, exp.Func) and is_aggregate(node)):
+    if function_of(node) or not (isinstance(node, exp.Func) and is_aggregate(node)):
         return Stability.STABLE
     result = type_of(node)
     adds_floats = result and result.is_float and not isinstance(node, (exp.Min, exp.Max))
-    is_unordered = (name or node.sql_name().lower()) in _COLLECTING and not node.find(
+    is_unordered = (call_name(node) or node.sql_name().lower()) in _COLLECTING and not node.find(
         exp.Order, exp.Distinct
     )
     return Stability.UNREPEATABLE if adds_floats or is_unordered else Stability.STABLE

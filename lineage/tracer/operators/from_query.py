@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import DataType
+from lineage.sql import trees
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.types import to_sqlglot
 from lineage.sql.types.coercion import common_type, settled
@@ -41,8 +41,8 @@ def plan_query(query: exp.Expr, scope: Scope) -> Planned:
 def _values(values: exp.Values, scope: Scope) -> Planned:
     columns = zip(*(row.expressions for row in values.expressions), strict=True)
     types = {f"column{at}": common_type(map(type_of, cells)) for at, cells in enumerate(columns, 1)}
-    names = list(map(trees.name, types))
-    values.set("alias", exp.TableAlias(this=trees.name("lineage_values"), columns=names))
+    names = list(map(trees.identifier, types))
+    values.set("alias", exp.TableAlias(this=trees.identifier("lineage_values"), columns=names))
     rows, named = generated(values, values, types, scope)
     return Planned(rows, tuple(named.values()))
 

@@ -7,10 +7,10 @@ from sqlglot import exp
 from lineage.model.datatype import BIGINT, INTEGER
 from lineage.model.table import NULL_KEY_FILTER
 from lineage.sql.annotations import function_of, set_type
-from lineage.sql.names import call_name
+from lineage.sql.calls import returns_rows
 from lineage.sql.resolve.operand_roles import is_aggregate
 from lineage.sql.resolve.select_clauses import group_keys
-from lineage.sql.types.builtin_functions import SET_RETURNING
+from lineage.sql.trees import conjuncts, own_nodes
 from lineage.tracer.operators.base import Rows
 from lineage.tracer.operators.column_variables import (
     Stability,
@@ -32,11 +32,11 @@ _CALL_WRAPPERS = (exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup
 
 def plan_select(select: exp.Select, scope: Scope) -> Planned:
     """Takes the tree apart."""
-    written = {key: tuple(c.copy() for c in _conjuncts(select, key)) for key in _FILTERS}
+    written = {key: tuple(c.copy() for c in conjuncts(select.args.get(key))) for key in _FILTERS}
     rows = plan_from(select, scope)
 
     def filtered(rows: Rows, key: str) -> Rows:
-        conditions = tuple(map(scope.prepare, _conjuncts(select, key)))
+        conditions = tuple(map(scope.prepare, conjuncts(select.args.get(key))))
         if not conditions:
             return rows
         drops_nulls = select.args[key].meta_get(NULL_KEY_FILTER)
@@ -63,13 +63,6 @@ def plan_select(select: exp.Select, scope: Scope) -> Planned:
         keys = [scope.prepare(key) for key in unique.args["on"].expressions]
         rows = _first_rows(rows, select, scope, exp.Literal.number(1), keys)
     return limited(Planned(rows, outputs), select, scope)
-
-
-def _conjuncts(select: exp.Select, key: str) -> list[exp.Expr]:
-    condition = select.args[key].this.unnest() if select.args.get(key) else None
-    if isinstance(condition, exp.And):
-        return list(condition.flatten(unnest=False))
-    return [select.args[key].this] if condition else []
 
 
 def _outermost(
@@ -111,21 +104,14 @@ def _is_arbitrary(value: exp.Expr) -> bool:
 
 def _is_innermost_set(node: exp.Expr) -> bool:
     return _returns_set(node) and not any(
-        _returns_set(inner) for child in node.iter_expressions() for inner in _own_nodes(child)
+        _returns_set(inner) for child in node.iter_expressions() for inner in own_nodes(child)
     )
-
-
-def _own_nodes(expression: exp.Expr) -> Iterator[exp.Expr]:
-    return expression.dfs(prune=lambda node: isinstance(node, exp.Query))
 
 
 def _returns_set(node: exp.Expr) -> bool:
     if isinstance(node.parent, exp.Dot) and node.arg_key == "expression":
         return False  # the call is taken with its schema
-    call = node.expression if isinstance(node, exp.Dot) else node
-    if function := function_of(call):
-        return function.returns_set
-    return call_name(call) in SET_RETURNING or isinstance(call, (exp.Explode, exp.Unnest))
+    return returns_rows(node.expression if isinstance(node, exp.Dot) else node)
 
 
 def _is_aggregate_call(node: exp.Expr) -> bool:

@@ -6,13 +6,14 @@ from itertools import count
 
 from sqlglot import exp
 
-from lineage.compiler import key_queries, trees
+from lineage.compiler import key_queries
 from lineage.compiler.dependencies import upstream
 from lineage.compiler.incoming_rows import Incoming, stored_kind
 from lineage.model import Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import FileName, FileSource, RecordNumber
 from lineage.model.quality import FILE, RECORD
+from lineage.sql import trees
 from lineage.sql.annotations import set_type
 from lineage.tracer.operators.base import Definition, Rows
 from lineage.tracer.operators.column_variables import Stability, Variable, stability, variable_for

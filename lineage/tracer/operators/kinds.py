@@ -8,15 +8,18 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.compiler import key_queries, trees
+from lineage.compiler import key_queries
 from lineage.compiler.incoming_rows import Incoming
+from lineage.sql import trees
 from lineage.tracer.operators.base import ANY_ROW, Definition, Rows, selecting, selecting_as
 from lineage.tracer.operators.column_variables import Stability, Variable, stability, variables
 
 
 def _with_values(select: exp.Select, values: Mapping[Variable, exp.Expr]) -> exp.Select:
     for variable, value in values.items():
-        select.append("expressions", exp.Alias(this=value.copy(), alias=trees.name(variable.name)))
+        select.append(
+            "expressions", exp.Alias(this=value.copy(), alias=trees.identifier(variable.name))
+        )
     return select
 
 
@@ -57,7 +60,7 @@ class Source(Rows):
         """The same source, with only these of the definition's rows."""
         outputs = self.definition.outputs
         values = {name: outputs[name].node() for name in self.names.values()}
-        item = trees.select(values, trees.aliased(rows.sql(), "lineage_rows"))
+        item = trees.typed_select(values, trees.aliased(rows.sql(), "lineage_rows"))
         return replace(self, item=item, is_whole=False)
 
     def sql(self) -> exp.Select:
@@ -222,7 +225,7 @@ class Join(Rows):
             item: exp.Expr = exp.Subquery(this=side)
             if self.sides[at].free & siblings:
                 item = exp.Lateral(this=item)
-            item.set("alias", exp.TableAlias(this=trees.name(f"lineage_side_{at}")))
+            item.set("alias", exp.TableAlias(this=trees.identifier(f"lineage_side_{at}")))
             if joins := node.args.get("joins"):
                 item.set("joins", joins)
             node.replace(item)
@@ -276,7 +279,9 @@ class Combine(Rows):
         parts: list[exp.Query] = []
         for branch in self.branches:
             values = {variable.name: value for variable, value in self.values_in(branch).items()}
-            parts.append(trees.select(values, trees.aliased(branch.rows.sql(), "lineage_rows")))
+            parts.append(
+                trees.typed_select(values, trees.aliased(branch.rows.sql(), "lineage_rows"))
+            )
         whole = parts[0]
         for part in parts[1:]:
             whole = self.operation(this=whole, expression=part, distinct=self.distinct)
@@ -355,10 +360,10 @@ class Judged(Rows):
 
     def sql(self) -> exp.Select:
         named = {name: variable.node() for name, variable in self.names.items()}
-        rows = trees.select(named, trees.aliased(self.input.sql(), "lineage_rows"))
+        rows = trees.typed_select(named, trees.aliased(self.input.sql(), "lineage_rows"))
         values = {
             variable.name: trees.column(name, "lineage_judged", variable.type)
             for name, variable in (*self.names.items(), *self.verdict.items())
         }
         judged = key_queries.judged_rows(self.incoming, rows)
-        return trees.select(values, trees.aliased(judged, "lineage_judged"))
+        return trees.typed_select(values, trees.aliased(judged, "lineage_judged"))

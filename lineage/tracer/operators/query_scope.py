@@ -9,9 +9,10 @@ from typing import NamedTuple, Self, TypeVar
 
 from sqlglot import exp
 
-from lineage.compiler import trees
 from lineage.model import DataType, Function, Project
+from lineage.sql import trees
 from lineage.sql.annotations import function_of, set_type, type_of
+from lineage.sql.calls import given_arguments
 from lineage.sql.explicit import explicit_body
 from lineage.sql.names import name_of
 from lineage.sql.types import to_sqlglot
@@ -151,16 +152,11 @@ def _tested(subquery: exp.Expr, planned: Planned) -> Planned:
 
 def _arguments(call: exp.Expr, function: Function) -> list[exp.Expr]:
     """The value of each parameter, in its declared type."""
-    plain = [value for value in call.expressions if not isinstance(value, exp.Kwarg)]
-    named = {
-        v.this.name.lower(): v.expression for v in call.expressions if isinstance(v, exp.Kwarg)
-    }
     values = []
-    for at, parameter in enumerate(function.parameters):
-        value = plain[at] if at < len(plain) else named.get(parameter.name, parameter.default)
-        value = (value or exp.null()).copy()
+    for parameter, given in zip(function.parameters, given_arguments(call, function), strict=True):
+        value = (given[0] if given else parameter.default or exp.null()).copy()
         if parameter.variadic:
-            value = exp.Array(expressions=[one.copy() for one in plain[at:]])
+            value = exp.Array(expressions=[one.copy() for one in given])
         wanted = parameter.type
         if wanted and not wanted.name.startswith("any") and type_of(value) != wanted:
             value = set_type(exp.Cast(this=value, to=to_sqlglot(wanted)), wanted)

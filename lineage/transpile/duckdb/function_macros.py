@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.model import DataType, Function
 from lineage.sql.annotations import set_type
+from lineage.sql.calls import given_arguments
 from lineage.sql.names import call_name
 from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.transpile.dialect import Dialect, Support
@@ -21,7 +22,6 @@ from lineage.transpile.user_functions import (
     Definition,
     UsedFunctions,
     check_call,
-    given_arguments,
     held_type,
     rename_aliases,
     returned_rows,

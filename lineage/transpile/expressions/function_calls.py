@@ -6,7 +6,8 @@ from sqlglot import exp
 
 from lineage.model import DataType
 from lineage.sql.annotations import set_type, type_of
-from lineage.sql.types.builtin_functions import SET_RETURNING, is_builtin, resolve
+from lineage.sql.calls import returns_rows
+from lineage.sql.types.builtin_functions import is_builtin, resolve
 from lineage.sql.types.operator_calls import OPERATORS, Call
 from lineage.transpile.expressions.apply_casts import kind_of, unify
 from lineage.transpile.expressions.call_site import SAME, Rule, Site
@@ -57,7 +58,7 @@ def rewrite_call(writer: Writer, whole: exp.Expr, core: exp.Expr, call: Call) ->
         filled.meta["has_null"] = True
     if filled is whole:
         return whole
-    return set_type(rows_of(writer, filled) if call.name in SET_RETURNING else filled, result)
+    return set_type(rows_of(writer, filled) if returns_rows(core) else filled, result)
 
 
 def _applied(rule: Rule, site: Site, whole: exp.Expr) -> exp.Expr:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from lineage.sql.calls import Volatility, volatility
 from lineage.sql.resolve.operand_roles import aggregates_rows
-from lineage.sql.types.operator_calls import as_call
+from lineage.sql.trees import conjuncts
 
 SOURCES = ("from_", "joins")
 AFTER_GROUPING = ("expressions", "having", "order")
@@ -33,9 +34,8 @@ def source_nodes(*sources: exp.Expr) -> Iterator[exp.Expr]:
 
 def conditions(select: exp.Select) -> list[exp.Expr]:
     """What AND joins in WHERE."""
-    where, joining = select.args.get("where"), (exp.And, exp.Paren, exp.Where)
-    nodes = where.dfs(prune=lambda node: not isinstance(node, joining)) if where else ()
-    return [node for node in nodes if not isinstance(node, joining)]
+    found = conjuncts(select.args.get("where"))
+    return [part.unnest() if isinstance(part, exp.Paren) else part for part in found]
 
 
 def is_grouped(select: exp.Select) -> bool:
@@ -49,8 +49,7 @@ def windows(select: exp.Select) -> list[exp.Window]:
 
 def is_random(tree: exp.Expr) -> bool:
     """Whether computing it twice would give two values."""
-    calls = filter(None, map(as_call, tree.find_all(exp.Func)))
-    return any(call.name in ("random", "gen_random_uuid") for call in calls)
+    return Volatility.EACH_CALL in map(volatility, tree.find_all(exp.Func))
 
 
 def is_value(select: exp.Select) -> bool:

@@ -3,16 +3,14 @@
 from sqlglot import exp
 
 from lineage.sql.annotations import type_of
-from lineage.sql.types.builtin_functions import SET_RETURNING
-from lineage.sql.types.operator_calls import as_call
+from lineage.sql.calls import returns_rows
 from lineage.transpile.queries.column_owners import SOURCES, is_grouped, own_nodes, parts, windows
 from lineage.transpile.queries.split_select import fresh_name, listed, named
 from lineage.transpile.unsupported import Unsupported
 
 
 def set_returning(select: exp.Select) -> list[exp.Expr]:
-    calls = ((node, as_call(node)) for node in own_nodes(select, "expressions"))
-    return [node for node, call in calls if call and call.name in SET_RETURNING]
+    return list(filter(returns_rows, own_nodes(select, "expressions")))
 
 
 def rows_to_from(select: exp.Select) -> None:

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from lineage.model import DataType, Function, Project
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.calls import given_arguments
 from lineage.sql.explicit import explicit_body
 from lineage.sql.types import to_sqlglot
 from lineage.transpile.prepare import is_lowered, prepare
@@ -15,7 +16,6 @@ from lineage.transpile.unsupported import Unsupported
 from lineage.transpile.user_functions import (
     called_function,
     check_call,
-    given_arguments,
     held_type,
     is_item,
     rename_aliases,
