@@ -1,0 +1,300 @@
+"""What differs between dialects of SQL: the class of traits, and one entry for each dialect.
+
+To add a dialect, add an entry to TRAITS under sqlglot's name for it. Code asks for a trait, and
+never compares a dialect's name. A trait's default is what most warehouses do.
+
+>>> traits_of("snowflake").names_fold_to_upper
+True
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+JUDGED_SETTING = "lineage.judged"
+"""Where an engine has `triggers`, ours let pass the rows of a session that sets this to `on`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traits:
+    # How we come to read it
+    native: bool = False
+    """It is the model's own SQL. Our types, built-in functions, output names and token repairs
+    describe it, and transpiling gives its meaning. Other dialects get `parse/shorthands.py`."""
+    parsed_as: str = ""
+    """The sqlglot dialect that parses it, if not the one of its name."""
+    dbt_adapters: tuple[str, ...] = ()
+    """Those that write it, beside the one of its name."""
+    reads_scripts: bool = True
+    """`--dialect` offers it. Otherwise it is only read from dbt's manifest."""
+
+    # Names
+    case_sensitive: bool = False
+    """Otherwise even quoted names match in any letter case."""
+    names_fold_to_upper: bool = False
+    """Unquoted ones do, so "ID" is id."""
+    table_names_keep_case: bool = False
+    """Those of tables and schemas do, quoted or not, and it tells them apart."""
+    table_names_are_paths: bool = False
+    """They may have dashes, and one pair of quotes around all their parts."""
+    schema_may_be_skipped: bool = False
+    """`db..t` is `db.public.t`."""
+    longest_name: int | None = None
+    """In bytes. A longer one is cut."""
+    default_schema: str = "public"
+    views_read_own_schema: bool = False
+    """A view or a function finds its tables in its own schema, whatever the session's is."""
+    system_columns: tuple[str, ...] = ()
+    """Those that a table has without declaring them."""
+
+    # What a query can see
+    lateral_aliases: bool = True
+    """An expression may name an earlier output of its SELECT."""
+    aliases_hide_columns: bool = False
+    """From GROUP BY on, an output wins over an input of its name."""
+    lateral_subqueries: bool = False
+    """A subquery in FROM sees the items before it, even without LATERAL."""
+    joins_see_past_commas: bool = True
+    """In `FROM a, b JOIN c ON ...`, the condition may name a."""
+    recursion_needs_union: bool = True
+    """A CTE without a UNION reads the table of its name, despite RECURSIVE."""
+    implied_recursion: bool = False
+    """The second half of a UNION may read its own CTE without RECURSIVE."""
+
+    # Expressions
+    structs: bool = True
+    """`s.a` needs no parentheses, fields have lineage of their own, and `ARRAY<int>` is a type."""
+    method_calls: bool = False
+    """`name.upper()` is `upper(name)`."""
+    time_windows: bool = False
+    """After `GROUP BY window(...)`, that key is a column called `window`."""
+    aggregates: str = ""
+    """The names of those that sqlglot takes for plain functions, between spaces."""
+    calls_with_text_unit: tuple[str, ...] = ()
+    """In these a unit is a value, so a bare word there is a column."""
+
+    # The columns that a query gives
+    values_columns: tuple[str, int] = ("column", 1)
+    """What the names of the columns of VALUES start with, and the first one's number."""
+    values_is_query: bool = True
+    """Otherwise sqlglot takes a leading VALUES for a name."""
+    numbers_repeated_outputs: bool = False
+    """A second `a` is called `a_1`."""
+    columns_expression: bool = False
+    """An output is repeated for each column that its COLUMNS(...) picks."""
+    unnest: Literal["fields", "whole", "element", "generator", "flatten"] = "fields"
+    """What unnesting an array of structs gives in FROM.
+
+    fields: a column for each field. whole: one column, but the fields in a select list.
+    element: one value, which the alias names; `FROM t.tags` also unnests. generator: `col`, from
+    `explode`, also in a select list. flatten: the six columns of FLATTEN.
+    """
+    pivot_names: Literal["value_alias", "alias_value", "value", "literal"] = "value_alias"
+    """How PIVOT names a column after its value and its aggregate's alias.
+
+    value: with the alias only if there are several aggregates. literal: with the value's quotes.
+    """
+
+    # Scripts
+    psql_commands: bool = False
+    """A backslash starts a command of the client."""
+    variables: Literal["none", "marked", "bare"] = "none"
+    """A query names one with a mark, as `$name` or `getvariable('name')`, or like a column."""
+    set_variable_words: tuple[str, ...] = ()
+    """One of these follows SET in an assignment."""
+    declare_starts_block: bool = False
+    select_into_creates_table: bool = False
+    """Otherwise it sets a variable, even in dynamic SQL."""
+    search_path_is_one_string: bool = False
+    session_follows_create: bool = False
+    """CREATE DATABASE and CREATE SCHEMA also USE it, and a bare USE names a database."""
+    schema_holds_statements: bool = False
+    """CREATE SCHEMA may go on, without semicolons, to create what is in it."""
+
+    # Definitions
+    tables_need_columns: bool = False
+    """Otherwise a table may take them from its files or its options."""
+    query_needs_as: bool = True
+    """In CREATE TABLE ... AS SELECT."""
+    global_temporary_schema: str = ""
+    """Where a GLOBAL TEMPORARY view goes."""
+    partitions_are_tables: bool = False
+    replaced_views_keep_comments: bool = False
+    """Those of their columns."""
+    keys_are_hints: bool = True
+    """NOT ENFORCED is how every key is written, and does not take it back."""
+    alter_verb_carries_over: bool = True
+    """As in `ADD COLUMN a int, b int`."""
+    unnamed_parameters: bool = False
+    """A parameter of one word is a type, not a name."""
+    overloads_in_one_statement: bool = False
+    quoted_body: Literal["expression", "statement", "class", "text"] = "expression"
+    """What the string in `CREATE FUNCTION ... AS '...'` holds. text: the function's value."""
+    options_follow_body: bool = False
+    only_volatile_functions_write: bool = False
+
+    # What it can declare as an engine. The compiler makes up for what it cannot.
+    is_engine: bool = False
+    """`lineage compile` writes it, with a class in transpile/."""
+    generated_columns: bool = False
+    materialized_views: bool = False
+    foreign_keys: bool = False
+    checks: bool = False
+    """CHECK and EXCLUDE constraints, and unique indexes that are partial or on expressions."""
+    triggers: bool = False
+    indexes: bool = False
+    """Whether they are worth having. Without, a run keeps only those that are declared unique."""
+    constraints: bool = True
+    """Primary keys, unique indexes and defaults."""
+    comments: bool = True
+    not_null: bool = True
+    temporary_tables: bool = True
+    reserved_schemas: tuple[str, ...] = ("information_schema", "pg_catalog")
+
+
+TRAITS = {
+    "postgres": Traits(
+        native=True,
+        dbt_adapters=("alloydb",),
+        case_sensitive=True,
+        longest_name=63,
+        system_columns=("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"),
+        lateral_aliases=False,
+        joins_see_past_commas=False,
+        recursion_needs_union=False,
+        structs=False,
+        psql_commands=True,
+        select_into_creates_table=True,
+        schema_holds_statements=True,
+        tables_need_columns=True,
+        partitions_are_tables=True,
+        replaced_views_keep_comments=True,
+        keys_are_hints=False,
+        alter_verb_carries_over=False,
+        unnamed_parameters=True,
+        quoted_body="statement",
+        only_volatile_functions_write=True,
+        is_engine=True,
+        generated_columns=True,
+        materialized_views=True,
+        foreign_keys=True,
+        checks=True,
+        triggers=True,
+        indexes=True,
+    ),
+    "duckdb": Traits(
+        default_schema="main",
+        system_columns=("rowid",),
+        lateral_subqueries=True,
+        method_calls=True,
+        aggregates="""
+            arbitrary arg_max_null arg_max_nulls_last arg_min_null arg_min_nulls_last bitstring_agg
+            count_star entropy favg fsum geomean geometric_mean histogram histogram_exact
+            json_group_array json_group_object kahan_sum kurtosis_pop mad mean product
+            reservoir_quantile sem sumkahan wavg weighted_avg
+        """,
+        calls_with_text_unit=("DATE_DIFF", "DATE_TRUNC", "DATEDIFF", "DATETRUNC"),
+        values_columns=("col", 0),
+        numbers_repeated_outputs=True,
+        columns_expression=True,
+        unnest="whole",
+        variables="marked",
+        set_variable_words=("VARIABLE",),
+        search_path_is_one_string=True,
+        overloads_in_one_statement=True,
+        quoted_body="text",
+        is_engine=True,
+        reserved_schemas=("information_schema", "pg_catalog", "system", "temp"),
+    ),
+    "snowflake": Traits(
+        case_sensitive=True,
+        names_fold_to_upper=True,
+        schema_may_be_skipped=True,
+        views_read_own_schema=True,
+        system_columns=(
+            "metadata$action",
+            "metadata$filename",
+            "metadata$isupdate",
+            "metadata$row_id",
+        ),
+        lateral_subqueries=True,
+        implied_recursion=True,
+        aggregates="hll_accumulate hll_combine objectagg st_collect st_union_agg",
+        unnest="flatten",
+        pivot_names="literal",
+        variables="marked",
+        declare_starts_block=True,
+        session_follows_create=True,
+    ),
+    "bigquery": Traits(
+        table_names_keep_case=True,
+        table_names_are_paths=True,
+        system_columns=("_file_name", "_partitiondate", "_partitiontime", "_table_suffix"),
+        aliases_hide_columns=True,
+        aggregates="st_centroid_agg st_extent st_union_agg",
+        values_is_query=False,
+        unnest="element",
+        pivot_names="alias_value",
+        variables="bare",
+        options_follow_body=True,
+    ),
+    "spark": Traits(
+        parsed_as="databricks",  # sqlglot reads `json:path` only under that name
+        dbt_adapters=("databricks", "glue"),
+        default_schema="default",
+        system_columns=("_metadata", "grouping__id"),
+        time_windows=True,
+        aggregates="""
+            count_min_sketch histogram_numeric hll_sketch_agg mean some std try_avg try_sum
+        """,
+        calls_with_text_unit=("DATE_TRUNC",),
+        values_columns=("col", 1),
+        unnest="generator",
+        pivot_names="value",
+        variables="bare",
+        set_variable_words=("VARIABLE", "VAR"),
+        query_needs_as=False,
+        global_temporary_schema="global_temp",
+        quoted_body="class",
+        is_engine=True,
+        constraints=False,
+        comments=False,
+        temporary_tables=False,
+    ),
+    "trino": Traits(
+        dbt_adapters=("athena",),
+        system_columns=("$bucket", "$file_modified_time", "$file_size", "$partition", "$path"),
+        aggregates="""
+            approx_most_frequent approx_set checksum geometric_mean histogram map_agg map_union
+            merge multimap_agg numeric_histogram qdigest_agg reduce_agg tdigest_agg
+        """,
+        calls_with_text_unit=("DATE_ADD", "DATE_DIFF", "DATE_TRUNC"),
+        values_columns=("_col", 0),
+        unnamed_parameters=True,
+        is_engine=True,
+        constraints=False,
+        not_null=False,
+        temporary_tables=False,
+    ),
+    "tsql": Traits(dbt_adapters=("sqlserver", "synapse"), reads_scripts=False),
+}
+_DEFAULTS = Traits()
+
+
+def traits_of(dialect: str) -> Traits:
+    """A dbt project may be in any dialect that sqlglot has. One without an entry has defaults."""
+    return TRAITS.get(dialect, _DEFAULTS)
+
+
+def script_dialects() -> list[str]:
+    """What `--dialect` takes."""
+    return [name for name, traits in TRAITS.items() if traits.reads_scripts]
+
+
+def engine_dialects() -> list[str]:
+    """What `lineage compile` writes."""
+    return sorted(name for name, traits in TRAITS.items() if traits.is_engine)
+
+
+def dialect_of_adapter(adapter: str) -> str:
+    """The dialect that an adapter of dbt writes."""
+    return next((name for name, one in TRAITS.items() if adapter in one.dbt_adapters), adapter)
