@@ -20,8 +20,7 @@ _MODULES = {
     "runtime.purge": "purge",
     "runtime.replay": "replay",
     "runtime.run": "run",
-    "tracer.trace_cell": "trace",
-    "tracer.trace_record": "follow_record",
+    "tracing": "follow_record trace",
 }
 _API = {name: f"lineage.{module}" for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_API)

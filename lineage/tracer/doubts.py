@@ -5,19 +5,20 @@ from collections.abc import Iterable, Iterator
 from sqlglot import exp
 
 from lineage.compiler.dependencies import upstream
-from lineage.model import Column, Project, Table
+from lineage.model import Column, Gap, Project, Table
 from lineage.sql.names import call_name
 from lineage.sql.trees import nodes_of
 from lineage.sql.types.builtin_functions import is_builtin
 
 # Why it may give too many rows. Each follows a table's name.
 ALIKE = "has rows that cannot be told apart by any column that comes out the same each time"
-EDITED = "has rows that another client has changed"
 TIED = "has rows that tie in an order that decides between them"
 VOLATILE = "has a volatile condition, or takes first rows without an order"
 
 
-def unseen_behind(project: Project, table: str, column: str) -> tuple[str, ...]:
+def unseen_behind(
+    project: Project, table: str, column: str, edited: Iterable[str]
+) -> tuple[str, ...]:
     """What could decide a cell and is not followed, so that records may be missing."""
     tables = [project.tables[name] for name in sorted(upstream([table], project))]
     behind = {(table, column): None}
@@ -33,10 +34,10 @@ def unseen_behind(project: Project, table: str, column: str) -> tuple[str, ...]:
     gaps += (gap for node in behind for gap in project.gaps_deciding(*node))
     columns = ((name, project.tables[name].by_name.get(own)) for name, own in behind)
     undefined = _undefined_calls(tables, ((name, c) for name, c in columns if c), project)
-    return tuple(dict.fromkeys((*map(str, gaps), *undefined)))
+    return _listed(gaps, undefined, edited)
 
 
-def unseen_ahead(project: Project, tables: Iterable[str]) -> tuple[str, ...]:
+def unseen_ahead(project: Project, tables: Iterable[str], edited: Iterable[str]) -> tuple[str, ...]:
     """What could take a record of these tables elsewhere, or change its rows there."""
     names = set(tables)
     needed = upstream(names, project)
@@ -47,7 +48,12 @@ def unseen_ahead(project: Project, tables: Iterable[str]) -> tuple[str, ...]:
     ]
     own = [project.tables[name] for name in sorted(names)]
     columns = ((table.name, column) for table in own for column in table.columns)
-    return tuple(dict.fromkeys((*map(str, gaps), *_undefined_calls(own, columns, project))))
+    return _listed(gaps, _undefined_calls(own, columns, project), edited)
+
+
+def _listed(gaps: Iterable[Gap], calls: Iterable[str], edited: Iterable[str]) -> tuple[str, ...]:
+    edits = (f"{name} has rows that another client has changed" for name in edited)
+    return tuple(dict.fromkeys((*map(str, gaps), *calls, *edits)))
 
 
 def _undefined_calls(

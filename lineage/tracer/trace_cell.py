@@ -1,22 +1,17 @@
 """A cell, back to its records."""
 
-from collections.abc import Iterator, Mapping
-from os import PathLike
+from collections.abc import Iterable, Iterator, Mapping
 
 from sqlglot import exp
 
-from lineage.compiler.dependencies import upstream
-from lineage.db import DEFAULT_DB, open_database
+from lineage.db import Engine
 from lineage.graph.find_by_name import find_column
 from lineage.graph.shown_sql import sql_text
 from lineage.model import Column, Project, Table, fault
-from lineage.runtime.bookkeeping.freshness import require_built
-from lineage.runtime.byte_order import as_filled
-from lineage.runtime.external_tables import described
 from lineage.sql import trees
 from lineage.tracer.backward import Findings, Selection, walk_back
 from lineage.tracer.backward.demands import Demand, Role
-from lineage.tracer.doubts import EDITED, unseen_behind
+from lineage.tracer.doubts import unseen_behind
 from lineage.tracer.operators.base import Definition
 from lineage.tracer.operators.from_table import is_history, plan_tables, with_loaded_rejects
 from lineage.tracer.operators.query_scope import source_of
@@ -27,38 +22,33 @@ from lineage.tracer.workspace import SAMPLE_SIZE, Workspace, key_of, named, samp
 _NO_FILE = "(inserted by another client)"
 
 
-def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEFAULT_DB) -> Trace:
+def trace_cell(
+    project: Project, engine: Engine, cell: str, where: str, edited: Iterable[str] = ()
+) -> Trace:
     """Trace the column `cell` of the one row that the SQL condition `where` names.
 
-    Only reads the database. Raises LineageError.
+    `edited` names the tables behind it whose rows are known not to be what their query or their
+    file gives. Raises LineageError.
     """
-    with open_database(db) as engine:
-        project = described(engine, project)
-        table, column = find_column(project, cell)
-        condition = parse_where(where, table, project)
-        states = require_built(engine, project, [table.name])
-        edits = [f"{name} {EDITED}" for name in states.edited(upstream([table.name], project))]
-        if is_history(table, project):
-            message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
-            raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
-        project = with_loaded_rejects(as_filled(project, states.ledger))
-        table = project.tables[table.name]
-        definitions = plan_tables(project, [table.name])
-        workspace = Workspace(engine, project)
-        workspace.owner = table
-        read = [
-            column.name,
-            *key_of(table, project),
-            *(c.name for c in condition.find_all(exp.Column)),
-        ]
-        source = source_of(definitions[table.name], dict.fromkeys(read))
-        test, value = find_row(workspace, source, project, column.name, condition)
-        wanted = frozenset({source.by_name[column.name]})
-        demands = [Demand(source, (test,), wanted, role) for role in (Role.CANDIDATE, Role.RECORD)]
-        findings = walk_back(workspace, demands)
-        records, beaten = _records(workspace, findings)
-        steps = _steps(workspace, project, definitions, findings, records)
-    gaps = (*unseen_behind(project, table.name, column.name), *edits)
+    table, column = find_column(project, cell)
+    condition = parse_where(where, table, project)
+    if is_history(table, project):
+        message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
+        raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
+    project = with_loaded_rejects(project)
+    table = project.tables[table.name]
+    definitions = plan_tables(project, [table.name])
+    workspace = Workspace(engine, project)
+    workspace.owner = table
+    read = [column.name, *key_of(table, project), *(c.name for c in condition.find_all(exp.Column))]
+    source = source_of(definitions[table.name], dict.fromkeys(read))
+    test, value = find_row(workspace, source, project, column.name, condition)
+    wanted = frozenset({source.by_name[column.name]})
+    demands = [Demand(source, (test,), wanted, role) for role in (Role.CANDIDATE, Role.RECORD)]
+    findings = walk_back(workspace, demands)
+    records, beaten = _records(workspace, findings)
+    steps = _steps(workspace, project, definitions, findings, records)
+    gaps = unseen_behind(project, table.name, column.name, edited)
     cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
     return Trace(cell, where, value, steps, records, beaten, doubts, gaps)
 

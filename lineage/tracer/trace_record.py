@@ -1,74 +1,52 @@
 """A line of a raw file, forward to the rows that it is behind."""
 
-from collections.abc import Iterable
-from os import PathLike
-from pathlib import PurePath
+from collections.abc import Iterable, Mapping, Sequence
 
 from lineage.compiler.dependencies import inputs
-from lineage.db import DEFAULT_DB, open_database
-from lineage.model import Location, Project, did_you_mean, fault
-from lineage.runtime.bookkeeping.accounts import dropped_by_checks
-from lineage.runtime.bookkeeping.freshness import require_built
-from lineage.runtime.bookkeeping.ledger import Ledger
-from lineage.runtime.byte_order import as_filled
-from lineage.runtime.external_tables import described
-from lineage.tracer.doubts import EDITED, unseen_ahead
+from lineage.db import Engine
+from lineage.model import Location, Project, fault
+from lineage.tracer.doubts import unseen_ahead
 from lineage.tracer.forward import Follower
 from lineage.tracer.operators.from_table import is_history, plan_tables, with_loaded_rejects
 from lineage.tracer.results import Journey
 from lineage.tracer.workspace import Workspace
 
 
-def follow_record(
-    project: Project, file: str, line: int, db: str | PathLike[str] = DEFAULT_DB
+def trace_record(
+    project: Project,
+    engine: Engine,
+    file: str,
+    record: int,
+    loaded_into: Sequence[str] | None = None,
+    edited: Iterable[str] = (),
+    dropped: Mapping[str, Mapping[str, int]] | None = None,
 ) -> Journey:
-    """What the record on this line of a loaded file reached, and where it stopped.
+    """What the record with this FILE and RECORD reached, and where it stopped.
 
-    `file` is FILE, the end of it, or a path that ends in it. Only reads the database. Raises
-    LineageError.
+    Bookkeeping can add the tables that the file was `loaded_into` (by default, any loaded table),
+    those that others have `edited`, and the counts of the file's rows that key checks `dropped`,
+    by table and reason. Raises LineageError.
     """
-    with open_database(db) as engine:
-        project = described(engine, project)
-        states = require_built(engine, project)
-        ledger = Ledger(engine)
-        loads = ledger.files
-        file = _loaded_name(file, {name for files in loads.values() for name in files})
-        starts = [name for name in project.tables if file in loads.get(name, ())]
-        affected = _downstream(project, starts)
-        project = with_loaded_rejects(as_filled(project, ledger))
-        edits = [f"{name} {EDITED}" for name in states.edited(affected)]
-        dropped = dropped_by_checks(ledger, file)
-        follower = Follower(Workspace(engine, project), project, Location(file, line), dropped)
-        for name, definition in plan_tables(project, affected).items():
-            if name in affected:
-                follower.follow(definition, starts)
-        if not (follower.reached or follower.stopped):
-            raise fault(
-                "no record starts on this line",
-                follower.line,
-                "name the first line of a record: a header or a line without values is none",
-            )
-    gaps = (*unseen_ahead(project, affected), *edits)
+    if loaded_into is None:
+        loaded_into = [name for name, table in project.tables.items() if table.loading]
+    affected = tables_downstream(project, loaded_into)
+    project = with_loaded_rejects(project)
+    line = Location(file, record)
+    follower = Follower(Workspace(engine, project), project, line, dropped or {})
+    for name, definition in plan_tables(project, affected).items():
+        if name in affected:
+            follower.follow(definition, loaded_into)
+    if not (follower.reached or follower.stopped):
+        fix = "name the first line of a record: a header or a line without values is none"
+        raise fault("no record starts on this line", line, fix)
+    gaps = unseen_ahead(project, affected, edited)
     doubts = (*dict.fromkeys(follower.doubts), *gaps)
     reached, stopped = tuple(follower.reached.values()), tuple(follower.stopped)
-    return Journey(file, line, reached, stopped, doubts, gaps)
+    return Journey(file, record, reached, stopped, doubts, gaps)
 
 
-def _loaded_name(given: str, loaded: set[str]) -> str:
-    path = f"/{PurePath(given).as_posix()}"
-    within = [name for name in loaded if path.endswith(f"/{name}")]
-    found = [max(within, key=len)] if within else sorted(n for n in loaded if n.endswith(path))
-    if len(found) > 1:
-        raise fault(
-            f'several loaded files are called "{given}"', fix=f"name one of {', '.join(found)}"
-        )
-    if not found:
-        fix = did_you_mean(given, loaded, "name it by its path under the data folder")
-        raise fault(f'no file "{given}" was loaded', fix=fix)
-    return found[0]
-
-
-def _downstream(project: Project, starts: Iterable[str]) -> set[str]:
+def tables_downstream(project: Project, starts: Iterable[str]) -> set[str]:
+    """These tables, and all that a record of theirs can reach."""
     found = set(starts)
     for name, table in project.tables.items():
         if not found.isdisjoint(inputs(table, project)) and not is_history(table, project):

@@ -34,7 +34,7 @@ def command(
     """
     from lineage.cli.trace_tree import journey_lines
     from lineage.tracer.results import journey_document
-    from lineage.tracer.trace_record import follow_record
+    from lineage.tracing import follow_record
 
     journey = follow_record(load(models, dialect), *place, db)
     if output_format == "json":

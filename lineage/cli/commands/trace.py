@@ -24,7 +24,7 @@ def command(
     Example:
       lineage trace customers.total --where "customer = 'ADA'"
     """
-    from lineage.tracer.trace_cell import trace
+    from lineage.tracing import trace
 
     project = load(models, dialect)
     found = trace(project, cell, where, db)

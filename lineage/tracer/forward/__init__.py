@@ -1,6 +1,6 @@
 """From one record forward to the rows that it is behind."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -43,7 +43,7 @@ class Follower:
         self.stopped: list[Stopped] = []
         self.doubts: list[str] = []
 
-    def follow(self, definition: Definition, starts: list[str]) -> None:
+    def follow(self, definition: Definition, starts: Sequence[str]) -> None:
         table = self.workspace.owner = definition.table
         assert table is not None
         names = {variable: name for name, variable in definition.outputs.items()}

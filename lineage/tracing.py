@@ -1,0 +1,63 @@
+"""`trace` and `follow_record`: open a database, ask its bookkeeping, and call the tracer."""
+
+from os import PathLike
+from pathlib import PurePath
+
+from lineage.compiler.dependencies import upstream
+from lineage.db import DEFAULT_DB, open_database
+from lineage.graph.find_by_name import find_column
+from lineage.model import Project, did_you_mean, fault
+from lineage.runtime.bookkeeping.accounts import dropped_by_checks
+from lineage.runtime.bookkeeping.freshness import require_built
+from lineage.runtime.byte_order import as_filled
+from lineage.runtime.external_tables import described
+from lineage.tracer.results import Journey, Trace
+from lineage.tracer.trace_cell import trace_cell
+from lineage.tracer.trace_record import tables_downstream, trace_record
+
+
+def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEFAULT_DB) -> Trace:
+    """Trace the column `cell` of the one row that the SQL condition `where` names.
+
+    Only reads the database. Raises LineageError, also if another model built it.
+    """
+    with open_database(db) as engine:
+        project = described(engine, project)
+        table, _ = find_column(project, cell)
+        states = require_built(engine, project, [table.name])
+        edited = states.edited(upstream([table.name], project))
+        return trace_cell(as_filled(project, states.ledger), engine, cell, where, edited)
+
+
+def follow_record(
+    project: Project, file: str, line: int, db: str | PathLike[str] = DEFAULT_DB
+) -> Journey:
+    """What the record on this line of a loaded file reached, and where it stopped.
+
+    `file` is FILE, the end of it, or a path that ends in it. Only reads the database. Raises
+    LineageError, also if another model built it.
+    """
+    with open_database(db) as engine:
+        project = described(engine, project)
+        states = require_built(engine, project)
+        loads = states.ledger.files
+        file = _loaded_name(file, {name for files in loads.values() for name in files})
+        loaded_into = [name for name in project.tables if file in loads.get(name, ())]
+        edited = states.edited(tables_downstream(project, loaded_into))
+        dropped = dropped_by_checks(states.ledger, file)
+        project = as_filled(project, states.ledger)
+        return trace_record(project, engine, file, line, loaded_into, edited, dropped)
+
+
+def _loaded_name(given: str, loaded: set[str]) -> str:
+    path = f"/{PurePath(given).as_posix()}"
+    within = [name for name in loaded if path.endswith(f"/{name}")]
+    found = [max(within, key=len)] if within else sorted(n for n in loaded if n.endswith(path))
+    if len(found) > 1:
+        raise fault(
+            f'several loaded files are called "{given}"', fix=f"name one of {', '.join(found)}"
+        )
+    if not found:
+        fix = did_you_mean(given, loaded, "name it by its path under the data folder")
+        raise fault(f'no file "{given}" was loaded', fix=fix)
+    return found[0]
