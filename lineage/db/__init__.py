@@ -1,4 +1,7 @@
-"""One interface to every database that a model can run on."""
+"""Connections to DuckDB, PostgreSQL and Spark. Start at `open_database`, which gives an `Engine`.
+
+A new engine is a subclass of `Engine` in a module of its own, and one entry in `_MODULES`.
+"""
 
 import os
 import re

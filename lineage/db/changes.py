@@ -11,6 +11,9 @@ WHERE amount < 0
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+JUDGED_SETTING = "lineage.judged"
+"""A session that sets this to `on` has judged its rows itself, and the trigger lets them pass."""
+
 
 @dataclass(frozen=True, slots=True)
 class ColumnDefinition:

@@ -124,12 +124,12 @@ class DuckDB(Engine):
         if self.has_narrow_format():
             version = _STORAGE_FOR_OVERLOADS if self.rows(_HAS_OVERLOADS) else _STORAGE
         try:
-            for left in path.parent.glob(f"{glob.escape(_draft_prefix(path))}*"):
+            for left in path.parent.glob(f"{glob.escape(_scratch_prefix(path))}*"):
                 shutil.rmtree(left)  # by a killed process; it may be a copy, or a hard link
             if path.stat().st_nlink > 1:
                 message = "the file has a hard link, under which the old one would live on"
                 raise EngineError(message, "remove the file's other names, and run again")
-            with _draft_of(path) as copy:
+            with _scratch_file(path) as copy:
                 self._copy_to(copy, version)
                 yield
                 self.execute("COMMIT; CHECKPOINT")
@@ -218,7 +218,7 @@ def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> 
 def _create(engine: Engine, path: Path) -> bool:
     """Put an empty database in place in one step, and say whether another process did not."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _draft_of(path) as empty:
+    with _scratch_file(path) as empty:
         options = f"STORAGE_VERSION {_text(_STORAGE)}"
         engine.execute(f"ATTACH {_text(empty)} AS empty ({options}); DETACH empty")
         if not path.exists():  # the log of a database that was deleted after a crash
@@ -230,14 +230,14 @@ def _create(engine: Engine, path: Path) -> bool:
     return True
 
 
-def _draft_prefix(path: Path) -> str:
+def _scratch_prefix(path: Path) -> str:
     return f".{path.name}.lineage-draft-"
 
 
 @contextmanager
-def _draft_of(path: Path) -> Iterator[Path]:
+def _scratch_file(path: Path) -> Iterator[Path]:
     """A place for the file that will take this name, which no other user can read."""
-    with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=_scratch_prefix(path), dir=path.parent) as folder:
         yield Path(folder, "draft")
 
 

@@ -98,7 +98,10 @@ class Engine(ABC):
 
     @property
     def books(self) -> "Engine":
-        """The engine that holds the bookkeeping, which commits along with this one."""
+        return self
+
+    def bookkeeping(self, schema: str, tables: Collection[str]) -> "Engine":
+        """The engine that holds these small tables, which commits along with this one."""
         return self
 
     def apply(self, *changes: Change) -> None:

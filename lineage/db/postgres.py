@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
 import psycopg
@@ -17,15 +17,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 from sqlglot import exp
 
-from lineage.compiler.abilities import JUDGED_SETTING
-from lineage.db.changes import Change
+from lineage.db.changes import JUDGED_SETTING, Change
 from lineage.db.engine import EMPTY_MARK, Engine, EngineError, Row
-from lineage.db.postgres_vacuum import rewrite
+from lineage.db.postgres_vacuum import renew_statistics, vacuum
 from lineage.model import fault
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 
 PATIENCE = 5.0
 """The seconds for which another run is waited for, or whatever holds up an erasure."""
@@ -123,7 +118,7 @@ class PostgreSQL(Engine):
         with self._translated():
             return self._connection.execute(sql.encode(), parameters or None).fetchall()
 
-    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], change: Change) -> None:
+    def receive(self, name: str, batches: Iterable[pa.RecordBatch], change: Change) -> None:
         remaining = iter(batches)
         first = next(remaining, None)
         if first is None:
@@ -139,7 +134,12 @@ class PostgreSQL(Engine):
     @contextmanager
     def erasing(self, tables: Collection[str]) -> Iterator[None]:
         """VACUUM refuses a transaction, so another run may come between."""
-        rewrite(self, tables, PATIENCE)
+        self.execute(f"SET LOCAL lock_timeout = '{PATIENCE}s'")
+        self.see_all_rows(tables)
+        for table in tables:
+            renew_statistics(self, table)
+        self._force_again()
+        vacuum(self, tables, PATIENCE)
         self.begin()
         yield
         self.commit()
@@ -158,7 +158,7 @@ class PostgreSQL(Engine):
         self._go_on()  # a reader's snapshot must be younger than the lock
 
     def commit(self) -> None:
-        self.force_again()
+        self._force_again()
         super().commit()
 
     def _go_on(self) -> None:
@@ -177,7 +177,7 @@ class PostgreSQL(Engine):
             self.execute(f"ALTER TABLE {name} NO FORCE ROW LEVEL SECURITY")
             self.unforced[name] = oid
 
-    def force_again(self) -> None:
+    def _force_again(self) -> None:
         """Undo `see_all_rows`, before any other client can notice."""
         while self.unforced:
             name, oid = self.unforced.popitem()

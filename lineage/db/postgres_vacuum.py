@@ -2,13 +2,9 @@
 
 import time
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from lineage.db.changes import Analyze
 from lineage.db.engine import Engine, EngineError
-
-if TYPE_CHECKING:
-    from lineage.db.postgres import PostgreSQL
 
 _NEXT_TRANSACTION = "SELECT (txid_snapshot_xmax(txid_current_snapshot()) % 4294967296)::text"
 _OLDER_TRANSACTION = """
@@ -30,25 +26,20 @@ _OWNS_DATABASE = """
     SELECT pg_has_role(datdba, 'USAGE') FROM pg_database WHERE datname = current_database()"""
 
 
-def rewrite(engine: "PostgreSQL", tables: Collection[str], patience: float) -> None:
+def vacuum(engine: Engine, tables: Collection[str], patience: float) -> None:
     """Ends the transaction. Waits `patience` seconds for others. Raises EngineError."""
-    engine.execute(f"SET LOCAL lock_timeout = '{patience}s'")
-    engine.see_all_rows(tables)
-    for table in tables:
-        _renew_statistics(engine, table)
     tables = [engine.value(_FULL_NAME, [table]) for table in tables]
-    engine.force_again()
     engine.execute("COMMIT")
     now = engine.value(_NEXT_TRANSACTION)
     for table in (*tables, *["pg_statistic"] * engine.value(_OWNS_DATABASE)):
         deadline = time.monotonic() + patience
-        while obstacle := _vacuum(engine, table, now):
+        while obstacle := _try_vacuum(engine, table, now):
             if time.monotonic() > deadline:
                 raise EngineError(obstacle, "run again when that has ended")
             time.sleep(0.1)
 
 
-def _renew_statistics(engine: Engine, table: str) -> None:
+def renew_statistics(engine: Engine, table: str) -> None:
     """They hold values too. ANALYZE leaves those of an empty table, so it is shown a blank row."""
     engine.hold(table)
     if engine.rows(_HAS_STATISTICS, [table]) and not engine.count(table):
@@ -57,7 +48,7 @@ def _renew_statistics(engine: Engine, table: str) -> None:
         engine.apply(Analyze(table))
 
 
-def _vacuum(engine: Engine, table: str, now: str) -> str:
+def _try_vacuum(engine: Engine, table: str, now: str) -> str:
     """What stood in the way, if anything: VACUUM silently keeps a row that someone might see."""
     if older := engine.rows(_OLDER_TRANSACTION, [now]):
         return f"the server's process {older[0][0]} is in an older transaction"

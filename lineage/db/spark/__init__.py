@@ -10,7 +10,7 @@ from lineage.db.duckdb import DuckDB
 from lineage.db.engine import Engine
 from lineage.db.spark.session import Cluster
 from lineage.db.spark.spark_address import parse_address
-from lineage.db.spark.spark_engine import Books, Spark
+from lineage.db.spark.spark_engine import Bookkeeping, Spark
 from lineage.db.spark.warehouse import open_warehouse
 
 
@@ -23,5 +23,5 @@ def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> 
         ThreadPoolExecutor(1) as worker,
         Cluster(address, memory_limit) as cluster,
     ):
-        books = Books(DuckDB(memory, worker, address.label), warehouse)
-        yield Spark(cluster, warehouse, books, address.label)
+        bookkeeping = Bookkeeping(DuckDB(memory, worker, address.label), warehouse)
+        yield Spark(cluster, warehouse, bookkeeping, address.label)

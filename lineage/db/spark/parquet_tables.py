@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, types
 from sqlglot import Dialect
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -108,12 +108,22 @@ class Tables:
 
 
 def fields(rows: DataFrame) -> list[Field]:
-    return [Field(name, kind.replace("void", "string")) for name, kind in _types(rows)]
+    return [Field(field.name, _type_sql(field.dataType)) for field in rows.schema]
 
 
-def _types(rows: DataFrame) -> list[tuple[str, str]]:
-    """Here a plain `timestamp` would be read back as one without a zone."""
-    return [(name, re.sub(r"\btimestamp\b", "timestamp_ltz", kind)) for name, kind in rows.dtypes]
+def _type_sql(kind: types.DataType) -> str:
+    match kind:
+        case types.NullType():
+            return "string"
+        case types.TimestampType():  # a plain `timestamp` would be read back as one without a zone
+            return "timestamp_ltz"
+        case types.ArrayType():
+            return f"array<{_type_sql(kind.elementType)}>"
+        case types.MapType():
+            return f"map<{_type_sql(kind.keyType)},{_type_sql(kind.valueType)}>"
+        case types.StructType():
+            return f"struct<{','.join(f'{one.name}:{_type_sql(one.dataType)}' for one in kind)}>"
+    return kind.simpleString()
 
 
 def _value(table: str, field: Field, source: str | None) -> str:

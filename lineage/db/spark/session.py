@@ -56,7 +56,7 @@ _ONE_MACHINE = {
 
 
 class Cluster:
-    """Starts its session on first use, since a refusal or a look at the books needs none."""
+    """Starts its session on first use, since a refusal or the bookkeeping needs none."""
 
     def __init__(self, address: Address, memory_limit: str | None) -> None:
         self._address, self._memory_limit = address, memory_limit

@@ -1,11 +1,8 @@
-"""The runtime's interface to a database, over a cluster and a warehouse.
-
-It holds no rows of the data. It is kept in the warehouse as any table is, and worked on in memory.
-"""
+"""Spark as an `Engine`: a cluster that computes, and a warehouse folder that stores."""
 
 import shutil
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -21,24 +18,31 @@ from lineage.db.spark.session import Cluster, reporting
 from lineage.db.spark.warehouse import SHARE_IT, Field, Stored, Warehouse
 from lineage.ingest import Reading, Summary
 from lineage.model import fault
-from lineage.runtime.bookkeeping import ledger
 
-_TABLES = tuple(f"{ledger.SCHEMA}.{name}" for name in ledger.TABLES)
 _SPARK_TYPES = {"VARCHAR": "STRING", "TIMESTAMP": "TIMESTAMP_NTZ"}
 
 
-class Books:
+class Bookkeeping:
+    """Stored in the warehouse as any table is, and worked on in an in-memory DuckDB."""
+
     def __init__(self, memory: Engine, warehouse: Warehouse) -> None:
         self.memory, self._warehouse = memory, warehouse
-        memory.ensure_schema(ledger.SCHEMA)
-        for name in filter(warehouse.tables.__contains__, _TABLES):
-            [part] = warehouse.tables[name].parts
-            memory.execute(f"CREATE TABLE {name} AS FROM read_parquet($1)", [self._file(part)])
-        self._saved = self._digests()
+        self._saved: dict[str, str] = {}
+
+    def load(self, schema: str, tables: Collection[str]) -> None:
+        """Bring those that the warehouse has into memory, unless they are there."""
+        self.memory.ensure_schema(schema)
+        for name in (f"{schema}.{table}" for table in tables):
+            if name in self._warehouse.tables and name not in self._saved:
+                [part] = self._warehouse.tables[name].parts
+                file = self._file(part)
+                self.memory.execute(f"CREATE TABLE {name} AS FROM read_parquet($1)", [file])
+                self._saved[name] = self.memory.digest(name)
 
     def save(self) -> None:
         """Put the tables that have changed into the warehouse."""
-        relations, digests = self.memory.relations(), self._digests()
+        relations = self.memory.relations()
+        digests = {name: self.memory.digest(name) for name in relations}
         for name in (name for name in digests if digests[name] != self._saved.get(name)):
             part = self._warehouse.new_part(name)
             (self._warehouse.folder / part).mkdir(parents=True)
@@ -46,9 +50,6 @@ class Books:
             columns = [Field(n, _SPARK_TYPES.get(t, t)) for n, t in relations[name].columns]
             self._warehouse.tables[name] = Stored(columns, [part], self.memory.count(name))
         self._saved = digests
-
-    def _digests(self) -> dict[str, str]:
-        return {name: self.memory.digest(name) for name in self.memory.relation_names()}
 
     def _file(self, part: str) -> str:
         return str(self._warehouse.folder / part / "part.parquet")
@@ -65,14 +66,22 @@ class Spark(Engine):
 
     _ALL_COLUMNS = "t.*"
 
-    def __init__(self, cluster: Cluster, warehouse: Warehouse, books: Books, label: str) -> None:
-        self._cluster, self._warehouse, self._books = cluster, warehouse, books
+    def __init__(
+        self, cluster: Cluster, warehouse: Warehouse, bookkeeping: Bookkeeping, label: str
+    ) -> None:
+        self._cluster, self._warehouse, self._bookkeeping = cluster, warehouse, bookkeeping
         self._tables = Tables(cluster, warehouse)
         self.label = label
 
     @property
     def books(self) -> Engine:
-        return self._books.memory
+        from lineage.runtime.bookkeeping import ledger
+
+        return self.bookkeeping(ledger.SCHEMA, ledger.TABLES)
+
+    def bookkeeping(self, schema: str, tables: Collection[str]) -> Engine:
+        self._bookkeeping.load(schema, tables)
+        return self._bookkeeping.memory
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
         self.apply(sql)
@@ -83,7 +92,7 @@ class Spark(Engine):
                 parquet_tables.apply(self._tables, change)
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        assert not parameters  # only the books are asked with any
+        assert not parameters  # only queries on the bookkeeping have any
         with reporting():
             found = self._tables.query(sql).toArrow()
         return list(zip(*(column.to_pylist() for column in found.columns), strict=True))
@@ -105,7 +114,7 @@ class Spark(Engine):
         shutil.rmtree(folder)
 
     def commit(self) -> None:
-        self._books.save()
+        self._bookkeeping.save()
         self._warehouse.commit()
 
     def key(self, name: str) -> str:
@@ -152,9 +161,9 @@ def _convert(folder: Path, task: tuple[int, Reading]) -> Summary:
     number, reading = task
     if not folder.is_dir():
         raise fault(f"an executor does not have the folder {folder.parent.parent}", fix=SHARE_IT)
-    draft = folder / f".{uuid.uuid4().hex}"
-    with pq.ParquetWriter(draft, reading.schema) as writer:
+    unfinished = folder / f".{uuid.uuid4().hex}"
+    with pq.ParquetWriter(unfinished, reading.schema) as writer:
         for batch in reading:
             writer.write_batch(batch)
-    draft.replace(folder / f"{number}.parquet")
+    unfinished.replace(folder / f"{number}.parquet")
     return reading.summary

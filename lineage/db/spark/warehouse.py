@@ -69,16 +69,16 @@ class Warehouse:
         if self.tables == self._committed:
             return
         tables = {name: asdict(stored) for name, stored in sorted(self.tables.items())}
-        draft = self.folder / f"{_MANIFEST}.new"
+        unfinished = self.folder / f"{_MANIFEST}.new"
         try:
-            with draft.open("w", encoding="utf-8") as file:
+            with unfinished.open("w", encoding="utf-8") as file:
                 json.dump({"format": _FORMAT, "tables": tables}, file, indent=1)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(self.folder / _MANIFEST)
+            unfinished.replace(self.folder / _MANIFEST)
         except OSError as error:
             raise EngineError(
-                f"cannot write {draft}: {error.strerror}", "make room, and run again"
+                f"cannot write {unfinished}: {error.strerror}", "make room, and run again"
             ) from None
         self._committed = dict(self.tables)
 
