@@ -20,9 +20,8 @@ from lineage.ingest import parse_dates, parse_numbers
 from lineage.ingest.ambiguous_values import MOMENTS, Spelling, is_number
 from lineage.ingest.text_records import Unfit, text_bytes
 from lineage.model import DataType
-from lineage.model.datatype import TEXT
+from lineage.model.datatype import NUMERIC_PLACES, TEXT
 from lineage.model.diagnostics import counted
-from lineage.transpile.expressions.stored_types import NUMERIC_PLACES
 
 _FIRST_DAY = (date.min - date(1970, 1, 1)).days
 _ARROW_TYPES = {

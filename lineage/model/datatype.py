@@ -55,6 +55,9 @@ INTEGER = DataType("integer")
 TEXT = DataType("text")
 VARCHAR = DataType("varchar")
 
+NUMERIC_PLACES = 20
+"""The decimal places kept of a numeric that declares none: those of PostgreSQL's own quotients."""
+
 ANY_LAYOUT = "any_layout"
 """In the `meta` of a json_build_object whose text must stay as it is on each engine, since a
 purged reject is known by the hash of that text."""
