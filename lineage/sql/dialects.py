@@ -10,9 +10,6 @@ True
 from dataclasses import dataclass
 from typing import Literal
 
-JUDGED_SETTING = "lineage.judged"
-"""Where an engine has `triggers`, ours let pass the rows of a session that sets this to `on`."""
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traits:
