@@ -18,8 +18,8 @@ SOURCE, ROW_ID, LOAD_ID, INGESTED_AT = "_source", "_source_row_id", "_load_id", 
 FLAGS, OK = "_quality_flags", "_quality_ok"
 
 SOURCE_RELATION, FAILED_RULES, KEY_VALUES = "source_relation", "failed_rules", "key_values"
-RAW, RESOLVED_AT = "raw", "resolved_at"
-"""Columns of a quarantine's journal."""
+REJECT_ID, RAW, RESOLVED_AT = "reject_id", "raw", "resolved_at"
+"""Columns of a journal of rejects."""
 PRIMARY_KEY, FOREIGN_KEY, DUPLICATE = "PRIMARY KEY", "FOREIGN KEY", "DUPLICATE"
 """The key checks, in their order."""
 KEY_FAULT = ("reason", "ref_file", "ref_record")
@@ -29,7 +29,7 @@ RECORDED_AT = "recorded_at"
 SCORECARD_KEY = ("entity", "rule")
 
 VERDICTS = "lineage_verdicts"
-"""The name under which a routed table's other queries read its `Routing.verdicts`."""
+"""The name under which a table's other queries read its `Ruleset.verdicts`."""
 WON, REJECTED, STOPS, FIRED, REPLAYED = "_won", "_rejected", "_stops", "_fired", "_replayed"
 PLACE = "_place"
 """A row's rank among those of its key, from 1. The verdicts have it if there is a journal."""
@@ -52,7 +52,7 @@ class Audit:
 
     name: str
     query: exp.Query
-    """In a routed table it may read VERDICTS."""
+    """In a table with a ruleset, it may read VERDICTS."""
     problem: str
     """What a returned row means."""
     fix: str
@@ -122,8 +122,8 @@ class Feed:
 
 
 @dataclass(frozen=True, slots=True)
-class Quarantine:
-    """A journal of rejects that outlasts runs. Its key is `reject_id`, a hash of SOURCE and ROW_ID.
+class Rejects:
+    """A journal of rejects that outlasts runs. Its key is REJECT_ID, a hash of SOURCE and ROW_ID.
 
     A reject ages from `resolved_at`, or while that is NULL from `last_seen`. One whose
     `resolved_at` equals its `last_evaluated_at` was replayed, and feeds the table from then on.
@@ -155,16 +155,22 @@ class Entity:
     rules: tuple[Rule, ...] = ()
     dedupe: tuple[str, ...] = ()
     """The columns whose greatest values win a key."""
-    quarantine: Quarantine | None = None
+    quarantine: Rejects | None = None
     materialization: str = "full"
     partition_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Routing:
-    """The queries that run an entity. They read its journal back, which is not lineage."""
+class Ruleset:
+    """The rules that judge each incoming row of a table, and the queries that apply them.
 
-    entity: Entity
+    These queries read the journal back, which is not lineage.
+    """
+
+    rules: tuple[Rule, ...]
+    feeds: tuple[Feed, ...]
+    dedupe: tuple[str, ...]
+    """The columns whose greatest values win a key."""
     rows: exp.Query
     """The table's query, with the replayed rows that Bronze no longer has."""
     verdicts: exp.Query
@@ -174,10 +180,17 @@ class Routing:
     """
     key_columns: tuple[str, ...]
     """Those of the verdicts that hold the key, before any rule replaced a value."""
+    materialization: str = "full"
+    """As declared. Each build starts again from the feeds, whatever this says."""
+    rejects: Rejects | None = None
     entries: exp.Select | None = None
-    """Each row of VERDICTS, as the journal would hold it."""
+    """Each row of VERDICTS, as the journal of rejects would hold it."""
     redaction: tuple[tuple[exp.Expr, exp.Expr], ...] = ()
     """Conditions on the journal that find redacted values, each with the `raw` that lacks them."""
+    entity: Entity = None  # TEMPORARY
+
+
+Routing = Ruleset  # TEMPORARY
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Each entity as the model holds it, and its Silver table."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -25,8 +26,8 @@ from lineage.model.quality import (
     Feed,
     Field,
     Origin,
-    Quarantine,
-    Routing,
+    Rejects,
+    Ruleset,
 )
 from lineage.readers.entities import reject_table
 from lineage.readers.entities.entity_audits import entity_audits
@@ -51,7 +52,7 @@ def entity_of(draft: Draft) -> Entity:
     if draft.journal:
         kept = given["quarantine"]["retention"]
         retention = timedelta(**{_UNITS[kept[-1]]: int(kept[:-1])})
-        quarantine = Quarantine(draft.journal, retention, tuple(sorted(draft.redacted)))
+        quarantine = Rejects(draft.journal, retention, tuple(sorted(draft.redacted)))
     partition_by = tuple(map(str, given.get("partition_by", ())))
     return Entity(
         str(draft.name),
@@ -104,16 +105,24 @@ def silver_tables(
     pipeline, given = Pipeline(draft), draft.given
     query = pipeline.kept()
     key = tuple(pipeline.name("key", name) for name in draft.key)
-    routing = Routing(entity, query, pipeline.verdicts(), key)
+    ruleset = Ruleset(
+        entity.rules,
+        entity.feeds,
+        entity.dedupe,
+        query,
+        pipeline.verdicts(),
+        key,
+        entity.materialization,
+        entity=entity,
+    )
     if draft.journal:
         yield reject_table.reject_table(pipeline)
-        routing = Routing(
-            entity,
-            pipeline.kept(reads_back=True),
-            routing.verdicts,
-            key,
-            select(reject_table.entry_values(pipeline), VERDICTS),
-            reject_table.redactions(pipeline),
+        ruleset = replace(
+            ruleset,
+            rows=pipeline.kept(reads_back=True),
+            rejects=entity.quarantine,
+            entries=select(reject_table.entry_values(pipeline), VERDICTS),
+            redaction=reject_table.redactions(pipeline),
         )
     yield Table(
         "silver",
@@ -121,7 +130,7 @@ def silver_tables(
         draft.at,
         columns=tuple(_column(draft, name) for name in query.named_selects),
         query=query,
-        routing=routing,
+        routing=ruleset,
         audits=entity_audits(pipeline, diagnostics),
         indexes=tuple(Index("", names) for names in sorted(looked_up)),
         layer=Layer.SILVER,
