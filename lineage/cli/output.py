@@ -72,6 +72,7 @@ def _shows_colour(stream: TextIO) -> bool:
 
 
 def _write(text: str, encoding: str) -> None:
+    codecs.register_error("lineage", _stand_in)
     rest = memoryview(text.encode(encoding, "lineage"))
     try:
         while rest:  # under PYTHONUNBUFFERED, a disk that fills takes a part and raises nothing
@@ -87,9 +88,6 @@ def _stand_in(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
     lacking = error.object[error.start : error.end]
     return lacking.translate(_IN_ASCII).encode("ascii", "backslashreplace").decode(), error.end
-
-
-codecs.register_error("lineage", _stand_in)
 
 
 _NUMBERS = (int, float, Decimal)

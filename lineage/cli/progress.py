@@ -70,7 +70,7 @@ class _Bars(_Quiet):
     def __init__(self, signals: _Signals, bars: "rich.progress.Progress") -> None:
         super().__init__(signals)
         self._bars = bars
-        self._tables = bars.add_task("planning", total=None)
+        self._tables = bars.add_task("scheduling", total=None)
         self._file = bars.add_task("", visible=False)
 
     def begin(self, table: str, number: int, total: int) -> None:

@@ -19,7 +19,7 @@ from lineage.model import (
 )
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.linking import link
-from lineage.sql.names import CASE_SENSITIVE_DIALECTS
+from lineage.sql.dialects import traits_of
 from lineage.sql.types import from_sqlglot
 
 
@@ -30,25 +30,27 @@ def described(engine: Engine, project: Project) -> Project:
     """
     externals = [table for table in project.tables.values() if table.kind == TableKind.EXTERNAL]
     relations = engine.relations() if externals else {}
-    drafts: dict[str, Table | Deferred] = {
+    relinked: dict[str, Table | Deferred] = {
         table.name: _with_columns(table, relation, engine.dialect)
         for table in externals
         if (relation := relations.get(engine.key(table.name)))
     }
-    if not drafts:
+    if not relinked:
         return project
     for table in project.tables.values():
-        if not table.loading and drafts.keys() & inputs(table, project):
-            drafts[table.name] = _journal(table, project) if table.journal_of else _unlinked(table)
-    tables = [drafts.get(name, table) for name, table in project.tables.items()]
+        if not table.loading and relinked.keys() & inputs(table, project):
+            relinked[table.name] = (
+                _journal(table, project) if table.journal_of else _unlinked(table)
+            )
+    tables = [relinked.get(name, table) for name, table in project.tables.items()]
     definitions = Definitions(tables, list(project.functions), dict(project.types))
     linked = link(definitions, Diagnostics(), project.texts).tables
-    renewed = {name: linked[name] if name in drafts else t for name, t in project.tables.items()}
+    renewed = {name: linked[name] if name in relinked else t for name, t in project.tables.items()}
     return replace(project, tables=renewed)
 
 
 def _with_columns(table: Table, relation: Relation, dialect: str) -> Table:
-    spelt = str if dialect in CASE_SENSITIVE_DIALECTS else str.lower
+    spelt = str if traits_of(dialect).case_sensitive else str.lower
     columns = (
         Column(spelt(name), table.location, _type(text, dialect)) for name, text in relation.columns
     )

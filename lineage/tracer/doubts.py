@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from lineage.compiler.dependencies import upstream
 from lineage.model import Column, Gap, Project, Table
+from lineage.sql.dialects import traits_of
 from lineage.sql.names import call_name
 from lineage.sql.trees import nodes_of
 from lineage.sql.types.builtin_functions import is_builtin
@@ -70,5 +71,5 @@ def _undefined_calls(
     for table, name in names:
         own = name.rpartition(".")[2]
         is_known = own in defined or is_builtin(own) or own.startswith("hll_")
-        if not is_known and project.tables[table].dialect == "postgres":  # whose own we know
+        if not is_known and traits_of(project.tables[table].dialect).native:
             yield f"{table} calls {name}, which the model does not define"

@@ -15,6 +15,7 @@ from lineage.model.datatype import TEXT
 from lineage.model.quality import SCORECARD_KEY
 from lineage.sql import trees
 from lineage.sql.annotations import set_type
+from lineage.sql.dialects import traits_of
 from lineage.sql.types import to_sqlglot
 from lineage.tracer.narrowing import narrowed
 from lineage.tracer.operators.base import Rows, selecting_as
@@ -24,7 +25,6 @@ from lineage.tracer.rowsets import RowSet, as_text, is_listable, spell_out
 from lineage.transpile import get_dialect
 
 _SMALL = 32
-_WITHOUT_EQUALITY = {"postgres": frozenset({"hll", "hll_hashval", "json", "point", "xml"})}
 
 
 class Workspace:
@@ -87,7 +87,7 @@ class Workspace:
 
     def lacks_equality(self, datatype: DataType | None) -> bool:
         core = datatype and (datatype.element or datatype)
-        return bool(core and core.name in _WITHOUT_EQUALITY.get(self.engine.dialect, ()))
+        return bool(core and core.name in traits_of(self.engine.dialect).types_without_equality)
 
     def _ordered(
         self,

@@ -66,7 +66,7 @@ def test_a_stopped_build_ends_its_workers_and_leaves_the_old_site(cli, tmp_path,
     cli(*arguments)
     before = contents(tmp_path / "dictionary")
     sabotage = (
-        "import os, signal; from lineage.dictionary.writing import Writer;"
+        "import os, signal; from lineage.dictionary.write_pages import Writer;"
         f"Writer.write_table = lambda self, name: name == 'shop.sales' and {stop};"
     )
     command = [sys.executable, "-c", sabotage + IN_PARALLEL, *arguments]

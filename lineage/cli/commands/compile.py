@@ -7,8 +7,8 @@ import click
 
 from lineage.cli.options import dialect_option, load, model_option
 from lineage.cli.output import print_document, print_styled, report, styled, tell
-from lineage.compiler.abilities import ABILITIES
 from lineage.model import Diagnostic, Location, fault
+from lineage.sql.dialects import engine_dialects
 from lineage.targets import Target, compile_project, omissions
 from lineage.targets.write_artifacts import write_artifacts
 
@@ -26,7 +26,7 @@ from lineage.targets.write_artifacts import write_artifacts
     "--dialect",
     default="duckdb",
     show_default=True,
-    type=click.Choice(list(ABILITIES), case_sensitive=False),
+    type=click.Choice(engine_dialects(), case_sensitive=False),
     help="The engine that will run it.",
 )
 @dialect_option("--model-dialect")
