@@ -21,6 +21,8 @@ class Traits:
     """The sqlglot dialect that parses it, if not the one of its name."""
     dbt_adapters: tuple[str, ...] = ()
     """Those that write it, beside the one of its name."""
+    catalog_lists_fields: bool = False
+    """dbt's catalog has `s.a` beside each struct `s`."""
     reads_scripts: bool = True
     """`--dialect` offers it. Otherwise it is only read from dbt's manifest."""
 
@@ -145,6 +147,7 @@ class Traits:
     comments: bool = True
     not_null: bool = True
     temporary_tables: bool = True
+    types_without_equality: tuple[str, ...] = ()
     reserved_schemas: tuple[str, ...] = ("information_schema", "pg_catalog")
 
 
@@ -177,6 +180,7 @@ TRAITS = {
         checks=True,
         triggers=True,
         indexes=True,
+        types_without_equality=("hll", "hll_hashval", "json", "point", "xml"),
     ),
     "duckdb": Traits(
         default_schema="main",
@@ -223,6 +227,7 @@ TRAITS = {
         session_follows_create=True,
     ),
     "bigquery": Traits(
+        catalog_lists_fields=True,
         table_names_keep_case=True,
         table_names_are_paths=True,
         system_columns=("_file_name", "_partitiondate", "_partitiontime", "_table_suffix"),

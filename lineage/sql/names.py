@@ -5,15 +5,11 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from sqlglot import exp
 
 from lineage.model import table_name
+from lineage.sql.dialects import traits_of
 from lineage.sql.trees import identifier, nodes_of
 
 CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
 """In the others, even quoted names match in any letter case."""
-CASED_TABLE_DIALECTS = frozenset({"bigquery"})
-"""The names of tables and schemas keep their case, quoted or not, and it tells them apart."""
-OWN_SCHEMA_DIALECTS = frozenset({"snowflake"})
-"""A view or a function finds its tables in its own schema, whatever the session's is."""
-DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default"}
 NAMES_FILE = "names_file"
 """Parsing sets this in the `meta` of a table whose name is a path, and so is in no schema."""
 
@@ -24,19 +20,19 @@ def column_at(parts: Sequence[exp.Expr]) -> exp.Column:
 
 
 def fold_name(name: str, quoted: bool, dialect: str) -> str:
-    """A name as the model spells it. Snowflake folds to upper case, so there "ID" is id."""
-    is_plain = not quoted or (dialect == "snowflake" and name == name.upper())
+    """A name as the model spells it. Where names fold to upper case, "ID" is id."""
+    is_plain = not quoted or (traits_of(dialect).names_fold_to_upper and name == name.upper())
     return name.lower() if is_plain else name
 
 
 def name_key(name: str, dialect: str) -> str:
     """Two folded names are the same name when their keys are equal."""
-    return name if dialect in CASE_SENSITIVE_DIALECTS else name.lower()
+    return name if traits_of(dialect).case_sensitive else name.lower()
 
 
 def table_key(name: str, dialect: str) -> str:
     """As `name_key`, for the name of a stored table or of a schema."""
-    return name if dialect in CASED_TABLE_DIALECTS else name_key(name, dialect)
+    return name if traits_of(dialect).table_names_keep_case else name_key(name, dialect)
 
 
 def qualify_tables(query: exp.Expr, database: str, schema: str, dialect: str) -> None:
@@ -93,8 +89,8 @@ def _fully_qualified_columns(table: exp.Table) -> list[exp.Column]:
 
 
 def may_recur(cte: exp.CTE, dialect: str) -> bool:
-    """Outside PostgreSQL, a CTE without a UNION reads the table of its name, despite RECURSIVE."""
-    return dialect == "postgres" or isinstance(cte.this.unnest(), exp.Union)
+    """Whether, under RECURSIVE, its own name in it means itself and not a table."""
+    return not traits_of(dialect).recursion_needs_union or isinstance(cte.this.unnest(), exp.Union)
 
 
 def table_references(

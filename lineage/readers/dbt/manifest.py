@@ -24,18 +24,11 @@ from lineage.readers.dbt.manifest_format import (
 )
 from lineage.readers.definitions import SourceFile
 from lineage.readers.model_files import read_files
-from lineage.sql.names import CASE_SENSITIVE_DIALECTS, fold_name
+from lineage.sql.dialects import Traits, dialect_of_adapter, traits_of
+from lineage.sql.names import fold_name
 
 T = TypeVar("T")
 
-_DIALECTS = {
-    "alloydb": "postgres",
-    "athena": "trino",
-    "databricks": "spark",
-    "glue": "spark",
-    "sqlserver": "tsql",
-    "synapse": "tsql",
-}
 _TABLES = ("model", "seed", "snapshot", "source")
 _OPERATION = "operation"
 _HOW_TO_WRITE = "run `dbt docs generate`, and give -m target/manifest.json"
@@ -92,6 +85,10 @@ class Node:
         return self.manifest.dialect
 
     @property
+    def traits(self) -> Traits:
+        return traits_of(self.dialect)
+
+    @property
     def is_operation(self) -> bool:
         return self.resource == _OPERATION
 
@@ -146,9 +143,9 @@ class Node:
 
     @cached_property
     def catalogued_columns(self) -> list[CatalogColumn]:
-        """In order. BigQuery also lists each field of a struct."""
+        """In order."""
         columns = sorted(self.catalogued.columns.values(), key=lambda column: column.index)
-        return [c for c in columns if self.dialect != "bigquery" or "." not in c.name]
+        return [c for c in columns if not (self.traits.catalog_lists_fields and "." in c.name)]
 
     @cached_property
     def ours(self) -> TableMeta:
@@ -167,7 +164,7 @@ class Node:
 
     def fold(self, stored: str) -> str:
         """The model's spelling of a name as the database holds it."""
-        keeps_case = self.dialect in CASE_SENSITIVE_DIALECTS or self.ours.keeps_case
+        keeps_case = self.traits.case_sensitive or self.ours.keeps_case
         return fold_name(stored, keeps_case, self.dialect)
 
     def read(self, part: object, shape: type[T]) -> T:
@@ -239,7 +236,7 @@ def _catalog(manifest: SourceFile, diagnostics: Diagnostics) -> dict[str, Catalo
 
 def _dialect(manifest: Document, at: Location) -> str:
     adapter = manifest.metadata.adapter_type or "postgres"
-    dialect = _DIALECTS.get(adapter, adapter)
+    dialect = dialect_of_adapter(adapter)
     if dialect not in {known.value for known in Dialects}:
         raise fault(
             f"this manifest is for the adapter {adapter}, whose SQL we cannot read",

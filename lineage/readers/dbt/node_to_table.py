@@ -169,7 +169,7 @@ class Lowering:
         except (csv.Error, TypeError, ValueError) as error:
             fix = "check the file, and the seed's `delimiter`"
             raise fault(f"cannot read this seed's header: {error}", node.location, fix) from None
-        fold = str.lower if node.dialect == "snowflake" else node.fold
+        fold = str.lower if node.traits.names_fold_to_upper else node.fold
         return tuple(Column(fold(name), node.location) for name in header)
 
 

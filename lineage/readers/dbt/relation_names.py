@@ -9,16 +9,7 @@ from sqlglot import exp
 
 from lineage.model import Diagnostics, table_name
 from lineage.readers.dbt.manifest import Node
-from lineage.sql.names import (
-    CASED_TABLE_DIALECTS,
-    DEFAULT_SCHEMAS,
-    NAMES_FILE,
-    OWN_SCHEMA_DIALECTS,
-    name_of,
-    point_at,
-    table_key,
-    table_references,
-)
+from lineage.sql.names import NAMES_FILE, name_of, point_at, table_key, table_references
 
 _INLINED = "__dbt__cte__"
 _VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)['"]?""")
@@ -155,8 +146,8 @@ class Naming:
         """With the parts that the name leaves out."""
         database, schema, relation = parts
         session = _session(reader)
-        schemas = [schema] if schema else ["public", DEFAULT_SCHEMAS.get(reader.dialect, "public")]
-        if reader.dialect in OWN_SCHEMA_DIALECTS:
+        schemas = [schema] if schema else ["public", reader.traits.default_schema]
+        if reader.traits.views_read_own_schema:
             is_stored = reader.entry.config.materialized in _STORED_QUERIES
             session = _stored_at(reader)[:2] if is_stored else session
             schemas = [schema or session[1] or "public", *([] if is_stored else schemas)]
@@ -214,7 +205,7 @@ def _stored_at(node: Node) -> _Place:
 
 
 def _stored(part: str, node: Node) -> str:
-    if node.dialect in CASED_TABLE_DIALECTS:
+    if node.traits.table_names_keep_case:
         return part
     # dbt folds nothing, so only the quotes in the relation's name tell how it is stored.
     return node.fold(part) if f'"{part}"' in node.entry.relation_name else part.lower()

@@ -39,8 +39,9 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
     cursor.take("*")
     verb = ""
     for action in cursor.items():
-        # Snowflake and Spark write the verb once, as in `ADD COLUMN a int, b int`.
-        goes_on = verb in ("ADD", "ALTER", "DROP", "MODIFY") and script.dialect != "postgres"
+        goes_on = (
+            verb in ("ADD", "ALTER", "DROP", "MODIFY") and script.traits.alter_verb_carries_over
+        )
         if verb := action.take(*_ACTIONS) or (verb if goes_on else ""):
             _alter(name, verb, action, script)
 
@@ -112,7 +113,7 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
     if action.take("CONSTRAINT"):
         name = action.identifier()
         action.until(("ENFORCED",))
-        if action and script.dialect == "postgres":
+        if action and not script.traits.keys_are_hints:
             holds = action.peek(-1) != "NOT"
             draft.foreign_keys = [
                 key._replace(holds=holds) if key.name == name else key for key in draft.foreign_keys

@@ -20,7 +20,7 @@ from lineage.readers.sql.unfollowed import (
     routines_called,
     unfollowed_gap,
 )
-from lineage.sql.names import OWN_SCHEMA_DIALECTS, call_name, qualify_tables
+from lineage.sql.names import call_name, qualify_tables
 
 _AFTER_RETURNS = phrases("""
     AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
@@ -36,7 +36,7 @@ _DEFAULT_SIGNS = ("DEFAULT", "=", ":=")
 def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
     cursor.take("IF NOT EXISTS")
     place = script.placed(Name.of(cursor.parts()))
-    name, in_own_schema = str(place._replace(database="")), script.dialect in OWN_SCHEMA_DIALECTS
+    name, in_own_schema = str(place._replace(database="")), script.traits.views_read_own_schema
     blank = Function(
         name,
         cursor.start,
@@ -46,8 +46,7 @@ def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) 
         search_path=(place.schema,) if in_own_schema else script.search_path,
         definition=cursor.text,
     )
-    # DuckDB lists a macro's overloads in one statement.
-    for overload in cursor.items() if script.dialect == "duckdb" else [cursor]:
+    for overload in cursor.items() if script.traits.overloads_in_one_statement else [cursor]:
         function = _read_signature(overload, blank)
         function = _read_clauses(overload, function, script)
         _register(function, cursor, script)
@@ -143,7 +142,7 @@ def _read_parameter(item: Cursor) -> tuple[str, Parameter]:
     mode = item.take(*modes)
     head = item.until(_DEFAULT_SIGNS)
     has_name = len(head.tokens) > 1 and head.peek(1) not in _SECOND_WORDS_OF_TYPES
-    name = head.identifier() if has_name or item.dialect not in ("postgres", "trino") else ""
+    name = head.identifier() if has_name or not item.traits.unnamed_parameters else ""
     mode = mode or head.take(*modes)
     default = item.until(("COMMENT",)).expression() if item.take(*_DEFAULT_SIGNS) else None
     datatype = None if head.take("ANY TYPE") else head.until(("COMMENT", "NOT")).datatype()
@@ -172,18 +171,22 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
         elif cursor.peek() == "BEGIN":
             return replace(function, language="procedural sql")
         elif word := cursor.take("AS", "RETURN"):
-            quoted = word == "AS" and cursor.at_string() and script.dialect != "duckdb"
+            quoted = word == "AS" and cursor.at_string() and script.traits.quoted_body != "text"
             if quoted:
                 body = cursor.part(cursor.at, cursor.at + 1)
                 continue
             if cursor.take("TABLE"):
                 function = replace(function, returns_set=True)
-            body = cursor.until(("OPTIONS",) if script.dialect == "bigquery" else ())
+            body = cursor.until(("OPTIONS",) if script.traits.options_follow_body else ())
         else:
             cursor.skip()
     if function.aggregate and body is None:
         return replace(function, language="internal")
-    if body is None or function.language != "sql" or (quoted and script.dialect == "spark"):
+    if (
+        body is None
+        or function.language != "sql"
+        or (quoted and script.traits.quoted_body == "class")
+    ):
         return function
     return replace(function, body=_read_body(body, quoted, function))
 
@@ -212,7 +215,7 @@ def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | No
         if len(steps) != 1 or steps[0].peek() in ("INSERT", "UPDATE", "DELETE", "MERGE"):
             return None
         step = steps[0]
-        if step.peek() in _QUERY_STARTS or (quoted and function.dialect == "postgres"):
+        if step.peek() in _QUERY_STARTS or (quoted and body.traits.quoted_body == "statement"):
             query = step.query()
         else:
             step.take("RETURN")

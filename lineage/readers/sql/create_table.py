@@ -19,7 +19,7 @@ from lineage.readers.sql.table_constraints import (
     read_not_null,
     read_unique,
 )
-from lineage.sql.names import OWN_SCHEMA_DIALECTS, qualify_tables
+from lineage.sql.names import qualify_tables
 from lineage.sql.parse.tokens import word_of
 
 _QUERY_TAILS = (
@@ -52,8 +52,8 @@ def create_relation(cursor: Cursor, script: Script, modifiers: Collection[str]) 
 
 def new_draft(name: Name, cursor: Cursor, script: Script, modifiers: Collection[str] = ()) -> Draft:
     temporary = any(word in modifiers for word in ("TEMP", "TEMPORARY", "VOLATILE"))
-    is_global = script.dialect == "spark" and "GLOBAL" in modifiers
-    place = script.placed(name._replace(schema="global_temp") if is_global else name)
+    schema = script.traits.global_temporary_schema if "GLOBAL" in modifiers else ""
+    place = script.placed(name._replace(schema=schema or name.schema))
     return Draft(place, cursor.start, cursor.file, script.search_path, temporary=temporary)
 
 
@@ -66,7 +66,7 @@ def register(draft: Draft, script: Script, replaces: bool = False) -> None:
         old.replaced = True
         if draft.kind is TableKind.VIEW and not old.dropped_in:
             draft.description = draft.description or old.description
-            draft.edits[:0] = old.edits if script.dialect == "postgres" else []
+            draft.edits[:0] = old.edits if script.traits.replaced_views_keep_comments else []
         if old.file.name != draft.file.name:
             script.diagnostics.warn(
                 f"{draft.name} replaces the one at {old.location}, whose file sorts earlier",
@@ -89,7 +89,7 @@ def _read_clauses(cursor: Cursor, draft: Draft, script: Script, modifiers: Colle
     if parent:
         draft.partition = read_partition(cursor, parent)
     while cursor and not draft.definition:
-        if cursor.take("AS") or _at_query(cursor):
+        if cursor.take("AS") or (cursor.peek() == "SELECT" and not script.traits.query_needs_as):
             _read_definition(cursor, draft, script, modifiers)
         elif cursor.take("INHERITS"):
             parents = [script.refer(item.name(), item.start) for item in cursor.group().items()]
@@ -101,7 +101,7 @@ def _read_clauses(cursor: Cursor, draft: Draft, script: Script, modifiers: Colle
             continue
         elif cursor.take("CLONE", "COPY"):
             _define_as_copy(cursor, draft, script)
-        elif script.dialect == "postgres" and cursor.take("PARTITION BY"):
+        elif script.traits.partitions_are_tables and cursor.take("PARTITION BY"):
             cursor.expect("RANGE", "LIST", "HASH")
             draft.partition_keys = read_partition_keys(cursor)
         elif cursor.take("PARTITIONED BY") and cursor.peek() == "(":
@@ -116,13 +116,8 @@ def _read_clauses(cursor: Cursor, draft: Draft, script: Script, modifiers: Colle
             cursor.skip()
     if not draft.definition and draft.kind is not TableKind.TABLE:
         raise cursor.unexpected("AS and a query")
-    if not (draft.definition or draft.columns or has_list or script.dialect != "postgres"):
+    if script.traits.tables_need_columns and not (draft.definition or draft.columns or has_list):
         raise cursor.unexpected("a list of columns, or AS and a query")
-
-
-def _at_query(cursor: Cursor) -> bool:
-    """Spark may leave out the AS."""
-    return cursor.dialect == "spark" and cursor.peek() == "SELECT"
 
 
 def _read_definition(
@@ -144,7 +139,7 @@ def _read_definition(
         query = exp.select("*").from_(query.subquery("shape", copy=False), copy=False)
         query.where(exp.false(), copy=False)
     is_kept_current = draft.kind is not TableKind.TABLE or "DYNAMIC" in modifiers
-    if script.dialect in OWN_SCHEMA_DIALECTS and is_kept_current:
+    if script.traits.views_read_own_schema and is_kept_current:
         qualify_tables(query, draft.name.database, draft.name.schema, script.dialect)
         draft.search_path = (draft.name.schema,)
     draft.definition = script.fill(query, draft.location, names)
@@ -326,8 +321,7 @@ def _read_reference(
     referenced = item.names() if item.peek() == "(" else ()
     after = item.part(item.at, len(item.tokens))
     after.until(("CHECK", "REFERENCES", "ENFORCED"))
-    # Elsewhere NOT ENFORCED is how every key is written.
-    holds = script.dialect != "postgres" or (after.peek(-1), after.peek()) != ("NOT", "ENFORCED")
+    holds = script.traits.keys_are_hints or (after.peek(-1), after.peek()) != ("NOT", "ENFORCED")
     taken = [key.name for key in draft.foreign_keys]
     name = name or chosen_name([draft.name.relation, *columns], "fkey", taken)
     draft.foreign_keys.append(DraftKey(name, columns, other, referenced, holds))

@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
-from lineage.sql.names import CASED_TABLE_DIALECTS
+from lineage.sql.dialects import traits_of
 from lineage.sql.parse.normalize import star_as_name
 from lineage.sql.parse.parser import as_query, parse_tokens, parse_type
 from lineage.sql.parse.tokens import BRACKETS, STRINGS, name_in, word_at, written
@@ -42,7 +42,7 @@ class Cursor:
     def __init__(self, tokens: list[Token], file: SourceFile, dialect: str, line: int = 0) -> None:
         self.tokens = tokens
         self.file = file
-        self.dialect = dialect
+        self.dialect, self.traits = dialect, traits_of(dialect)
         self.at = 0
         self.start = Location(file.name, tokens[0].line if tokens else line)
 
@@ -109,7 +109,7 @@ class Cursor:
 
     def _opens_type(self, ahead: int) -> bool:
         """Whether `ARRAY<` or the like stands there."""
-        has_them = self.dialect != "postgres"
+        has_them = self.traits.structs
         return has_them and self.peek(ahead) in _GENERIC_TYPES and self.peek(ahead + 1) == "<"
 
     def until(self, words: Container[str], at_least_one: bool = False) -> "Cursor":
@@ -160,19 +160,19 @@ class Cursor:
             folded = self.identifier()
             return self.tokens[self.at - 1].text if keeps_case else folded
 
-        parts = [part()]
-        while sign := self.take(".", *(["-"] if self.dialect == "bigquery" else [])):
+        parts, is_path = [part()], self.traits.table_names_are_paths
+        while sign := self.take(".", *(["-"] if is_path else [])):
             if sign == "-":
                 parts[-1] += f"-{part()}"
                 if parts[-1].endswith("."):  # `project-1.` ends in a number
                     parts[-1] += part()
             else:
                 parts.append("public" if self.peek() == "." else part())
-        return ".".join(parts).split(".") if self.dialect == "bigquery" else parts
+        return ".".join(parts).split(".") if is_path else parts
 
     def name(self) -> Name:
         """A table's name."""
-        return Name.of(self.parts(self.dialect in CASED_TABLE_DIALECTS))
+        return Name.of(self.parts(self.traits.table_names_keep_case))
 
     def names(self) -> tuple[str, ...]:
         """A list of columns in parentheses."""
@@ -196,7 +196,7 @@ class Cursor:
 
     def query(self) -> exp.Query:
         at, rest = self.location, self.rest()
-        if self.dialect == "bigquery" and rest.peek() == "VALUES":  # sqlglot takes it for a name
+        if rest.peek() == "VALUES" and not self.traits.values_is_query:
             opening = written("SELECT * FROM (", rest.tokens[0])
             rest.tokens = [*opening, *rest.tokens, *written(") AS given", rest.tokens[-1])]
         return as_query(rest.tree(), at)

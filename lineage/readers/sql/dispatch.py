@@ -27,7 +27,7 @@ from lineage.readers.sql.unfollowed import (
     read_search_path,
     unfollowed_gap,
 )
-from lineage.readers.sql.variables import SET_WORDS, read_assignment, read_declaration
+from lineage.readers.sql.variables import read_assignment, read_declaration
 from lineage.sql.parse.tokens import like, places, word_at
 
 Reader = Callable[[Cursor, Script], None]
@@ -130,9 +130,11 @@ def _create(cursor: Cursor, script: Script) -> None:
         _CREATORS[subject](cursor, script, [*modifiers, *subject.split()])
     elif subject := cursor.take(*_MOVING_OBJECTS):
         _MOVING_OBJECTS[subject](cursor, script)
-    elif script.dialect == "postgres" and cursor.take("SCHEMA"):
+    elif script.traits.schema_holds_statements and cursor.take("SCHEMA"):
         _create_schema(cursor, script)
-    elif script.dialect in ("bigquery", "snowflake") and cursor.peek() in ("DATABASE", "SCHEMA"):
+    elif cursor.peek() in ("DATABASE", "SCHEMA") and (
+        script.traits.session_follows_create or script.traits.table_names_keep_case
+    ):
         _create_namespace(cursor, script)
     elif not cursor.take(*_INERT_OBJECTS):
         known = [*_CREATORS, *_MODIFIERS, *_MOVING_OBJECTS, *_INERT_OBJECTS]
@@ -162,9 +164,9 @@ def _create_namespace(cursor: Cursor, script: Script) -> None:
     if subject == "DATABASE ROLE" or cursor.take("IDENTIFIER ("):
         return
     *database, name = cursor.parts()
-    if script.dialect == "snowflake" and subject == "DATABASE":
+    if script.traits.session_follows_create and subject == "DATABASE":
         script.database, script.search_path = name, ()
-    elif script.dialect == "snowflake":
+    elif script.traits.session_follows_create:
         script.database, script.search_path = "".join(database) or script.database, (name,)
     cursor.until(("OPTIONS",))
     options = cursor.group().items() if cursor.take("OPTIONS") else []
@@ -220,9 +222,10 @@ def _set(cursor: Cursor, script: Script) -> None:
     if cursor.take("SEARCH_PATH", "SCHEMA"):
         cursor.take("TO", "=")
         path = read_search_path(cursor)
-        is_one_string = script.dialect == "duckdb"
+        is_one_string = script.traits.search_path_is_one_string
         script.search_path = tuple(",".join(path).split(",")) if is_one_string else path
-    elif (words := SET_WORDS.get(script.dialect)) is not None:
+    elif script.traits.variables != "none":
+        words = script.traits.set_variable_words
         is_assignment = cursor.take(*words) if words else not cursor.peek().startswith("@")
         _assign(read_assignment(cursor) if is_assignment else [], script)
 
@@ -236,9 +239,9 @@ def _assign(values: list[tuple[str, Cursor]], script: Script) -> None:
 
 def _declare(cursor: Cursor, script: Script) -> None:
     """PostgreSQL declares a cursor, Snowflake starts a block, and the others make variables."""
-    if script.dialect == "snowflake":
+    if script.traits.declare_starts_block:
         not_followed(cursor, script, "a block that starts with DECLARE")
-    elif script.dialect in SET_WORDS:
+    elif script.traits.variables != "none":
         _assign(read_declaration(cursor), script)
 
 
@@ -252,7 +255,7 @@ def _use(cursor: Cursor, script: Script) -> None:
     if subject in ("ROLE", "SECONDARY", "WAREHOUSE"):
         return
     parts = cursor.parts()
-    is_database = script.dialect == "snowflake" and subject != "SCHEMA"
+    is_database = script.traits.session_follows_create and subject != "SCHEMA"
     if len(parts) > 1 or subject == "CATALOG" or is_database:
         script.database = parts.pop(0)
     script.search_path = tuple(parts)

@@ -370,7 +370,9 @@ class _Scan:
             return
         if _HOLE in text and _READING.search(text) and not _GRANTING.match(text):
             self.found.reads_any = True  # the hole may be filled with a subquery
-        _scan_text(text, value.file, value.dialect, self.found, value.dialect != "postgres")
+        _scan_text(
+            text, value.file, value.dialect, self.found, not value.traits.select_into_creates_table
+        )
 
     def _string(self) -> None:
         """The body of a routine, or of DO."""

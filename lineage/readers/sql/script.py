@@ -11,7 +11,8 @@ from lineage.model.constraints import Constraint
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.variables import Variables
-from lineage.sql.names import DEFAULT_SCHEMAS, table_key, table_references
+from lineage.sql.dialects import Traits, traits_of
+from lineage.sql.names import table_key, table_references
 from lineage.sql.parse.depth_limits import is_shallow, too_deep
 
 if TYPE_CHECKING:
@@ -189,12 +190,16 @@ class Script:
     variables: Variables = field(default_factory=Variables)
     _by_relation: dict[str, list[Draft]] = field(default_factory=dict)
 
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.dialect)
+
     def key(self, name: str) -> str:
         return table_key(name, self.dialect)
 
     def _schema_key(self, schema: str) -> str:
         key = self.key(schema)
-        return "public" if key == DEFAULT_SCHEMAS.get(self.dialect) else key
+        return "public" if key == self.traits.default_schema else key
 
     def placed(self, name: Name) -> Name:
         """Where a new object of this name goes."""

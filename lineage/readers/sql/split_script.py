@@ -9,6 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
+from lineage.sql.dialects import traits_of
 from lineage.sql.parse.parser import tokenize
 from lineage.sql.parse.repair_tokens import cut_long_names
 from lineage.sql.parse.tokens import BRACKETS, closing, on_this_level, word_at, word_of
@@ -35,7 +36,7 @@ _STARTS_TRANSACTION = {";", "NAME", "TRANSACTION", "WORK"}
 
 def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
     """Raises LineageError if a quote is never closed."""
-    if dialect == "postgres" and "\\" in file.text:
+    if traits_of(dialect).psql_commands and "\\" in file.text:
         file = replace(file, text=_PSQL.sub(_without_psql, with_variables(file.text, _PSQL)))
     tokens = script_tokens(file, 1, dialect)
     start = 0
@@ -49,7 +50,7 @@ def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
 def script_tokens(file: SourceFile, first_line: int, dialect: str) -> list[Token]:
     """Raises LineageError if a quote is never closed."""
     tokens = tokenize(file.text, Location(file.name, first_line), dialect)
-    return cut_long_names(tokens, file.other_languages) if dialect == "postgres" else tokens
+    return cut_long_names(tokens, dialect, file.other_languages)
 
 
 def _without_psql(match: re.Match[str]) -> str:
@@ -73,7 +74,7 @@ def _as_sql(command: str, rest: str) -> str:
 
 def _end(tokens: list[Token], start: int, dialect: str) -> int:
     head = [word_of(token) for token in tokens[start : start + 6]]
-    if head[0] == "DECLARE" and dialect == "snowflake":
+    if head[0] == "DECLARE" and traits_of(dialect).declare_starts_block:
         return _end_of_routine(tokens, start)
     if head[0] == "CREATE" and not {"TABLE", "VIEW"} & set(head[:4]):
         if "RULE" in head:

@@ -15,6 +15,7 @@ from lineage.readers.sql.names_in_code import (
     mentions_in_text,
 )
 from lineage.readers.sql.script import Draft, Reference, Script
+from lineage.sql.dialects import traits_of
 
 _AFTER_SUBJECT = {"(", "AS", "SET", "USING", "WHERE", "WHEN", "BEFORE", "AFTER", "INSTEAD", "BEGIN"}
 _AFTER_SUBJECT |= {"THEN", "DO", "IN"}
@@ -186,8 +187,11 @@ def function_code(function: Function) -> Code:
     found = mentions_in_text(function.definition, function.dialect)
     for names in (found.writes, found.defines):
         names[:] = [name for name in names if name not in found.temporary]
-    if function.volatility != "volatile" and function.dialect == "postgres":
-        found.writes_any = False  # PostgreSQL does not let it write
+    if (
+        function.volatility != "volatile"
+        and traits_of(function.dialect).only_volatile_functions_write
+    ):
+        found.writes_any = False
         found.runs.clear()
     checksum = hashlib.sha256(" ".join(function.definition.split()).encode()).hexdigest()
     return Code(found, function.search_path, checksum, function.name)

@@ -11,14 +11,6 @@ from lineage.sql.parse.depth_limits import is_shallow
 from lineage.sql.parse.tokens import Tokens, like, word_at, written
 from lineage.sql.trees import identifier
 
-SET_WORDS = {
-    "bigquery": (),
-    "duckdb": ("VARIABLE",),
-    "snowflake": (),
-    "spark": ("VARIABLE", "VAR"),
-}
-"""The engines that have variables, each with what follows SET in an assignment."""
-_NAMED_LIKE_COLUMNS = ("bigquery", "spark")
 _LARGEST = 20_000
 """In tokens or nodes. Each `SET n = n + n` doubles a value."""
 
@@ -63,7 +55,7 @@ class Variables:
 
     def assign(self, name: str, value: Cursor) -> bool:
         """False if the value, with all those that went into it, is too large to keep."""
-        if value.dialect not in _NAMED_LIKE_COLUMNS:
+        if value.traits.variables == "marked":
             fits = len(value.tokens) <= _LARGEST
             self._texts[name.lower()] = (value if fits else _null(value)).tokens
             return fits

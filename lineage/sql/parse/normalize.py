@@ -6,9 +6,11 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, LineageError, Location, fault
 from lineage.sql.annotations import COUNTS_ROWS
-from lineage.sql.names import CASED_TABLE_DIALECTS, fold_name
+from lineage.sql.dialects import Traits, traits_of
+from lineage.sql.names import fold_name
 from lineage.sql.parse.depth_limits import is_shallow, too_deep
-from lineage.sql.parse.repair_tokens import COLUMN_LIST, KEEP_AS_WRITTEN, OPEN_SLICE, USING_ALIAS
+from lineage.sql.parse.repair_clauses import COLUMN_LIST, USING_ALIAS
+from lineage.sql.parse.repair_expressions import KEEP_AS_WRITTEN, OPEN_SLICE
 from lineage.sql.parse.sql_json import MARK, assemble
 from lineage.sql.trees import line_of
 
@@ -31,15 +33,15 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
     nodes = list(tree.dfs())
     if not is_shallow(nodes):
         raise too_deep(at)
-    marked = []
+    marked, traits = [], traits_of(dialect)
     for node in nodes:
         kind = type(node)
         if kind is exp.Identifier:
             name = node.args["this"]
-            if name != (lower := name.lower()) and not _keeps_case(node, dialect):
+            if name != (lower := name.lower()) and not _keeps_case(node, traits):
                 is_quoted = bool(node.args.get("quoted"))
                 node.set("this", fold_name(name, is_quoted and not fold, dialect))
-            if lower in _KEYWORDS_OF and dialect == "postgres":
+            if lower in _KEYWORDS_OF and traits.native:
                 _keyword_as_column(node.parent)
             if name.startswith(USING_ALIAS) and node.parent:
                 node.parent.meta["using_alias"] = name.removeprefix(USING_ALIAS)
@@ -47,7 +49,7 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
             elif name == UNKNOWN_COLUMNS and isinstance(node.parent, _NAMING_COLUMNS):
                 raise star_as_name(Location(at.file, line_of(node) or at.line))
         elif kind is exp.Star:
-            _star(node, at, dialect)
+            _star(node, at, traits)
         elif kind in _AROUND_CALLS and isinstance(node.parent, (exp.Column, exp.Dot)):
             _qualify_call(node, node.parent)
         elif kind is exp.Collate:
@@ -63,17 +65,17 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
     return tree
 
 
-def _keeps_case(name: exp.Expr, dialect: str) -> bool:
+def _keeps_case(name: exp.Expr, traits: Traits) -> bool:
     table = name.parent
     is_table = isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)
-    return is_table and dialect in CASED_TABLE_DIALECTS
+    return is_table and traits.table_names_keep_case
 
 
-def _star(node: exp.Expr, at: Location, dialect: str) -> None:
+def _star(node: exp.Expr, at: Location, traits: Traits) -> None:
     if isinstance(node.parent, _ARITHMETIC):
         place = Location(at.file, line_of(node) or at.line)
         raise fault('this SQL does not parse near "*"', place, "expected a value")
-    if dialect == "postgres" and isinstance(node.parent, exp.Anonymous):
+    if traits.native and isinstance(node.parent, exp.Anonymous):
         node.parent.meta[COUNTS_ROWS] = True
 
 

@@ -11,9 +11,10 @@ from sqlglot.tokenizer_core import Token
 from sqlglot.tokens import Tokenizer
 
 from lineage.model import DataType, LineageError, Location, fault
+from lineage.sql.dialects import traits_of
 from lineage.sql.parse.depth_limits import check_brackets, too_deep, with_stack_for
 from lineage.sql.parse.normalize import normalize
-from lineage.sql.parse.repair_tokens import cut_long_names, repair
+from lineage.sql.parse.repair_tokens import cut_long_names, repair, repair_rare_forms
 from lineage.sql.trees import literal
 from lineage.sql.types import from_sqlglot
 
@@ -68,7 +69,7 @@ def parse_tokens(
     check_brackets(tokens, at)
     try:
         tree = normalize(_parse(tokens, text, at, dialect), at, dialect, fold)
-        if dialect == "postgres":
+        if traits_of(dialect).native:
             return tree
         from lineage.sql.parse.shorthands import make_plain
 
@@ -82,19 +83,16 @@ def parse_tokens(
 
 
 def _parse(tokens: list[Token], text: str, at: Location, dialect: str) -> exp.Expr:
-    # sqlglot reads Spark's `json:path` only under the name of Databricks.
-    reader = Dialect.get_or_raise("databricks" if dialect == "spark" else dialect)
+    traits = traits_of(dialect)
+    reader = Dialect.get_or_raise(traits.parsed_as or dialect)
     parser = reader.parser(max_nodes=_MOST_ATTEMPTS + _ATTEMPTS_PER_TOKEN * len(tokens))
-    tokens = repair(tokens, dialect)
+    tokens = repair(tokens, traits)
     try:
         trees = with_stack_for(tokens, lambda: parser.parse(tokens, text))
     except ParseError as error:
         if str(error).startswith("Maximum number of AST nodes"):
             raise too_deep(at, ", and give each JOIN its ON") from None
-        from lineage.sql.parse.repair_clauses import RARE_REPAIRS
-
-        for rare_repair in RARE_REPAIRS.get(dialect, ()):
-            tokens = rare_repair(tokens)
+        tokens = repair_rare_forms(tokens, traits)
         trees = with_stack_for(tokens, lambda: parser.parse(tokens, text))
     found = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
     if len(found) != 1:
@@ -150,7 +148,7 @@ def parse_column_type(text: str, at: Location, dialect: str = "postgres") -> Col
     """Parse a type with what may follow it, such as `VARCHAR(12) DEFAULT 'PASS'`."""
     statement = f"CREATE TABLE t (c {text})"
     try:
-        tokens = cut_long_names(tokenize(statement, at, dialect))
+        tokens = cut_long_names(tokenize(statement, at, dialect), dialect)
         tree = parse_tokens(tokens, statement, at, dialect)
         definitions = tree.this.expressions if isinstance(tree, exp.Create) else []
     except LineageError:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS
+from lineage.sql.dialects import traits_of
 from lineage.sql.trees import identifier, size, union_all
 
 _MOST_COPIED = 200_000
@@ -99,11 +100,12 @@ def _choices(field: exp.Expr, dialect: str) -> list[_Choice]:
 
 
 def _label(value: exp.Expr, dialect: str) -> str:
-    if dialect == "snowflake":
+    style = traits_of(dialect).pivot_names
+    if style == "literal":
         text = value.sql(dialect)
         return text.lower() if text == text.upper() else text
     text = "_".join(part.name for part in _parts(value))
-    return f"_{text}" if dialect == "bigquery" and value.is_number else text
+    return f"_{text}" if style == "alias_value" and value.is_number else text
 
 
 def _pivoted(pivot: exp.Pivot, source: exp.Expr, dialect: str) -> exp.Query:
@@ -133,9 +135,10 @@ def _column_name(choices: Sequence[_Choice], total: exp.Expr, several: bool, dia
     if UNKNOWN_COLUMNS in labels:
         return UNKNOWN_COLUMNS
     suffix = total.alias or (total.sql(dialect).lower() if several else "")
-    if dialect == "bigquery" and suffix:
+    style = traits_of(dialect).pivot_names
+    if style == "alias_value" and suffix:
         return "_".join([suffix, *(label.removeprefix("_") for label in labels)])
-    return "_".join([*labels, suffix] if suffix and (several or dialect != "spark") else labels)
+    return "_".join([*labels, suffix] if suffix and (several or style != "value") else labels)
 
 
 def _only_where(total: exp.Expr, test: exp.Expr) -> exp.Expr:

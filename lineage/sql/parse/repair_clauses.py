@@ -202,9 +202,3 @@ def window_calls(tokens: Tokens) -> Tokens:
         if word_at(tokens, at + 2) != "AS" or word_at(tokens, at + 3) != "(":
             tokens[at].token_type = TokenType.VAR
     return tokens
-
-
-RARE_REPAIRS = {
-    "postgres": (keywords_as_aliases, type_bounds, xml_calls, typed_literals, only_in_parentheses),
-    "spark": (window_calls,),
-}

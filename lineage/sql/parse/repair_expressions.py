@@ -24,11 +24,6 @@ OPEN_SLICE = "\0open slice"
 """A comment on the bound that `open_slices` supplies, by which parsing takes it out again."""
 
 _MISREAD = PostgresParser.FUNCTIONS.keys() - {name.upper() for name in PARSED_BY_SQLGLOT}
-_WITH_TEXT_UNIT = {
-    "duckdb": ("DATE_DIFF", "DATE_TRUNC", "DATEDIFF", "DATETRUNC"),
-    "spark": ("DATE_TRUNC",),
-    "trino": ("DATE_ADD", "DATE_DIFF", "DATE_TRUNC"),
-}
 _SIGNS = frozenset("+-*/<>=~!@#%^&|?")
 OPERATOR_STARTS = _SIGNS | {"<=>", "&&", "@@", "<@", "@>", "<->"}
 _READ_IN_PARTS = frozenset({"!~", "!~*", "!~~", "!~~*", "<<", ">>"})
@@ -106,11 +101,11 @@ def other_operators(tokens: Tokens) -> Tokens:
     return tokens
 
 
-def computed_units(tokens: Tokens, dialect: str) -> Tokens:
+def computed_units(tokens: Tokens, calls: tuple[str, ...]) -> Tokens:
     """In `date_trunc(grain, day)`, sqlglot takes the column `grain` for a keyword."""
     for at in places(tokens[:-1], TokenType.L_PAREN):
         is_computed = tokens[at + 1].token_type not in STRINGS
-        if is_computed and word_at(tokens, at - 1) in _WITH_TEXT_UNIT.get(dialect, ()):
+        if is_computed and word_at(tokens, at - 1) in calls:
             for token in tokens[closing(tokens, at + 1) :][:1]:
                 token.comments.append(KEEP_AS_WRITTEN)
     return tokens

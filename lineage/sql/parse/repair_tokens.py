@@ -1,16 +1,15 @@
 """Repairs to tokens, mostly of PostgreSQL, that sqlglot would refuse or misread.
 
 Its compiled parser cannot be subclassed, so each repair is a pass over the tokens. Some leave
-a mark for `normalizing` to act on, which starts with NUL so that no user's comment is one.
+a mark for `normalize` to act on, which starts with NUL so that no user's comment is one.
 """
 
 from collections.abc import Callable, Collection
 
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import TokenType
 
+from lineage.sql.dialects import Traits, traits_of
 from lineage.sql.parse import repair_clauses, repair_expressions, sql_json
-from lineage.sql.parse.repair_clauses import COLUMN_LIST, USING_ALIAS
-from lineage.sql.parse.repair_expressions import KEEP_AS_WRITTEN, OPEN_SLICE
 from lineage.sql.parse.tokens import (
     ENDS_OPERAND,
     Tokens,
@@ -22,7 +21,6 @@ from lineage.sql.parse.tokens import (
     written,
 )
 
-_LONGEST_NAME = 63
 _NEVER_KEYWORDS = frozenset(
     {"ANTI", "APPLY", "ASOF", "FINAL", "GLOB", "PIVOT", "POSITIONAL", "PREWHERE", "REGEXP", "RLIKE"}
     | {"SEMI", "STRAIGHT_JOIN", "UNCACHE", "UNPIVOT", "USE", "XOR"}
@@ -38,13 +36,15 @@ _AFTER_OPERAND = frozenset(
 )
 
 
-def cut_long_names(tokens: Tokens, kept_whole: str = "") -> Tokens:
-    """PostgreSQL keeps the first 63 bytes of a name. Those in the text `kept_whole` stay."""
+def cut_long_names(tokens: Tokens, dialect: str, kept_whole: str = "") -> Tokens:
+    """To the bytes that the dialect keeps of a name. Those in the text `kept_whole` stay."""
+    if not (longest := traits_of(dialect).longest_name):
+        return tokens
     for token in tokens:
-        is_long = len(token.text) > _LONGEST_NAME or not token.text.isascii()
+        is_long = len(token.text) > longest or not token.text.isascii()
         is_name = is_long and token.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
         if is_name and token.text.lower() not in kept_whole:
-            kept = token.text.encode(errors="replace")[:_LONGEST_NAME]
+            kept = token.text.encode(errors="replace")[:longest]
             token.text = token.text[: len(kept.decode(errors="ignore"))]
     return tokens
 
@@ -69,7 +69,7 @@ def quoted_types(tokens: Tokens) -> Tokens:
 
 
 def default_schemas(tokens: Tokens) -> Tokens:
-    """Snowflake's `db..t` is `db.public.t`."""
+    """`db..t` is `db.public.t`."""
     for at in places(tokens, TokenType.DOT):
         if word_at(tokens, at + 1) == ".":
             tokens.insert(at + 1, like(tokens[at], TokenType.VAR, "public"))
@@ -149,8 +149,6 @@ def _in_substring(tokens: Tokens, at: int) -> bool:
     )
 
 
-__all__ = ["COLUMN_LIST", "KEEP_AS_WRITTEN", "OPEN_SLICE", "USING_ALIAS", "repair"]
-
 _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
     (dotted_names, {"."}),
     (quoted_types, {"BIT", "CHAR"}),
@@ -177,14 +175,32 @@ _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
 """Each with the words without which it has nothing to do."""
 
 
-def repair(tokens: list[Token], dialect: str) -> list[Token]:
-    if dialect == "snowflake":
-        return default_schemas(tokens)
-    if dialect != "postgres":
-        return repair_expressions.computed_units(tokens, dialect)
+def repair(tokens: Tokens, traits: Traits) -> Tokens:
+    if traits.schema_may_be_skipped:
+        tokens = default_schemas(tokens)
+    if traits.calls_with_text_unit:
+        tokens = repair_expressions.computed_units(tokens, traits.calls_with_text_unit)
+    if not traits.native:
+        return tokens
     tokens = repair_expressions.long_numbers(tokens)
     present = {text.upper() for text in {token.text for token in tokens}}
     for one_repair, triggers in _REPAIRS:
         if not present.isdisjoint(triggers):
             tokens = one_repair(tokens)
     return tokens
+
+
+_RARE_REPAIRS = (
+    repair_clauses.keywords_as_aliases,
+    repair_clauses.type_bounds,
+    repair_clauses.xml_calls,
+    repair_clauses.typed_literals,
+    repair_clauses.only_in_parentheses,
+)
+
+
+def repair_rare_forms(tokens: Tokens, traits: Traits) -> Tokens:
+    """For a statement that has failed to parse."""
+    for one_repair in _RARE_REPAIRS if traits.native else ():
+        tokens = one_repair(tokens)
+    return repair_clauses.window_calls(tokens) if traits.time_windows else tokens

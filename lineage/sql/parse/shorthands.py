@@ -9,26 +9,12 @@ from typing import Any
 from sqlglot import ParseError, exp
 
 from lineage.model import Location, fault
+from lineage.sql.dialects import traits_of
 from lineage.sql.names import NAMES_FILE, column_at, fold_name, table_references
 from lineage.sql.parse import pivots
 from lineage.sql.parse.depth_limits import is_shallow, too_deep
 from lineage.sql.trees import identifier
 
-_AGGREGATES = {
-    "bigquery": "st_centroid_agg st_extent st_union_agg",
-    "duckdb": """
-        arbitrary arg_max_null arg_max_nulls_last arg_min_null arg_min_nulls_last bitstring_agg
-        count_star entropy favg fsum geomean geometric_mean histogram histogram_exact
-        json_group_array json_group_object kahan_sum kurtosis_pop mad mean product
-        reservoir_quantile sem sumkahan wavg weighted_avg
-    """,
-    "snowflake": "hll_accumulate hll_combine objectagg st_collect st_union_agg",
-    "spark": "count_min_sketch histogram_numeric hll_sketch_agg mean some std try_avg try_sum",
-    "trino": """
-        approx_most_frequent approx_set checksum geometric_mean histogram map_agg map_union merge
-        multimap_agg numeric_histogram qdigest_agg reduce_agg tdigest_agg
-    """,
-}
 _SKETCHING = {"INIT", "MERGE", "MERGE_PARTIAL"}
 _HOLDING_NAMES = (exp.Column, exp.ColumnDef, exp.DataType, exp.Dot, exp.Table, exp.TableAlias)
 _LABELS = {
@@ -42,14 +28,14 @@ _LABELS = {
 def aggregate(call: exp.Anonymous, dialect: str) -> None:
     schema = call.parent.this.name if isinstance(call.parent, exp.Dot) else ""
     is_sketch = schema.lower() == "hll_count" and call.name.upper() in _SKETCHING
-    if is_sketch or (not schema and call.name.lower() in _AGGREGATES.get(dialect, "").split()):
+    if is_sketch or (not schema and call.name.lower() in traits_of(dialect).aggregates.split()):
         call.replace(exp.AnonymousAggFunc(this=call.name, expressions=call.expressions))
 
 
 def time_window(group: exp.Group, dialect: str) -> None:
     """After Spark's `GROUP BY window(...)`, that key is a column called `window`."""
     select = group.parent
-    for key in group.expressions if select and dialect == "spark" else ():
+    for key in group.expressions if select and traits_of(dialect).time_windows else ():
         name = key.name.lower() if isinstance(key, exp.Anonymous) else ""
         if name not in ("window", "session_window"):
             continue
@@ -113,8 +99,8 @@ def source(node: exp.Table, dialect: str) -> None:
     if path := _file_of(node.this):
         node.set("this", exp.to_identifier(path, quoted=True))
         node.meta[NAMES_FILE] = True
-    elif dialect == "bigquery" and node.db and _starts_with_alias(node):
-        _as_unnest(node)
+    elif traits_of(dialect).unnest == "element" and node.db and _starts_with_alias(node):
+        _as_unnest(node, dialect)
 
 
 def _file_of(call: exp.Expr | None) -> str | None:
@@ -146,9 +132,9 @@ def _starts_with_alias(node: exp.Table) -> bool:
     return False
 
 
-def _as_unnest(node: exp.Table) -> None:
+def _as_unnest(node: exp.Table, dialect: str) -> None:
     """In BigQuery, `FROM t.tags` unnests the array of an earlier table."""
-    names = [fold_name(part.name, bool(part.args.get("quoted")), "bigquery") for part in node.parts]
+    names = [fold_name(part.name, bool(part.args.get("quoted")), dialect) for part in node.parts]
     first, second, *rest = map(identifier, names)
     array: exp.Expr = exp.Column(this=second, table=first)
     for part in rest:
@@ -158,13 +144,13 @@ def _as_unnest(node: exp.Table) -> None:
 
 
 def check_offset(node: exp.Unnest, dialect: str) -> None:
-    if dialect == "spark" and node.args.get("offset_base") is not None:
+    if traits_of(dialect).unnest == "generator" and node.args.get("offset_base") is not None:
         raise ParseError("Spark has no WITH OFFSET, and sqlglot could not write it back")
 
 
 def implied_recursion(clause: exp.With, dialect: str) -> None:
     """Snowflake lets the second half of a UNION ALL read its own CTE without RECURSIVE."""
-    for cte in clause.expressions if dialect == "snowflake" else ():
+    for cte in clause.expressions if traits_of(dialect).implied_recursion else ():
         body = cte.this.unnest()
         if isinstance(body, exp.Union):
             first, second = (

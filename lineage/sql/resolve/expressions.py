@@ -175,7 +175,7 @@ class _Walk:
         return replace(value, name="", ways=(Derivation(node, value.reads, steps),))
 
     def _special(self, node: exp.Expr) -> Field | None:
-        if self.context.dialect == "postgres" or type(node) not in SPECIAL_FORMS:
+        if not self.context.traits.structs or type(node) not in SPECIAL_FORMS:
             return None
         return SPECIAL_FORMS[type(node)](node, self.scope, value_of)
 
@@ -221,7 +221,7 @@ class _Walk:
 
     def _column_as_call(self, node: exp.Anonymous) -> Field | None:
         """In PostgreSQL `a(t)` is `t.a`, unless a function of that name takes a row."""
-        if self.context.dialect != "postgres" or len(node.expressions) != 1 or is_aggregate(node):
+        if not self.context.traits.native or len(node.expressions) != 1 or is_aggregate(node):
             return None
         name, source = call_name(node) or "", whole_row(self.scope, node.expressions[0])
         slots = source.find(name, exact=True) if source else []

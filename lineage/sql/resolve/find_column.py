@@ -10,14 +10,6 @@ from lineage.sql.resolve.relation import Field, either
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible, same_name
 from lineage.sql.types.coercion import whole_number
 
-_SYSTEM_COLUMNS = {
-    "bigquery": {"_file_name", "_partitiondate", "_partitiontime", "_table_suffix"},
-    "duckdb": {"rowid"},
-    "postgres": {"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"},
-    "snowflake": {"metadata$action", "metadata$filename", "metadata$isupdate", "metadata$row_id"},
-    "spark": {"_metadata", "grouping__id"},
-    "trino": {"$bucket", "$file_modified_time", "$file_size", "$partition", "$path"},
-}
 _UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "second"}
 
 
@@ -60,11 +52,11 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
                 _ambiguous(scope, node, name, slots)
             if slot := slots[0] if slots else any_of(possible(source, name)):
                 return slot, parts[length + 1 :]
-            has_structs = length == 1 and scope.context.dialect != "postgres"
+            has_structs = length == 1 and scope.context.traits.structs
             if has_structs and (slots := source.find(parts[0], scope.context.exact)):
                 return slots[0], parts[1:]  # a struct that is named like its table
             return _unknown(scope, node, name, [source])
-    if len(parts) > 1 and scope.context.dialect == "postgres" and not _is_parameter(scope, parts):
+    if len(parts) > 1 and not scope.context.traits.structs and not _is_parameter(scope, parts):
         slot = None
     else:
         slot = _unqualified(scope, node, parts[0])
@@ -81,7 +73,7 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
 
 def _is_keyword(node: exp.Column, parts: list[str], scope: Scope) -> bool:
     """What sqlglot takes for a column: a sequence's next value, a file's facts, a unit."""
-    if scope.context.dialect == "postgres":
+    if scope.context.traits.native:
         return parts == ["system_user"]  # before PostgreSQL 16, a column may have that name
     if len(parts) > 1:
         return parts[-1] == "nextval" or parts[0] == "_metadata"
@@ -96,7 +88,7 @@ def _is_parameter(scope: Scope, parts: list[str]) -> bool:
 
 def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
     exact = scope.context.exact
-    sees_aliases = scope.context.dialect != "postgres"
+    sees_aliases = scope.context.traits.lateral_aliases
     is_free = scope.prefers_aliases and not node.find_ancestor(exp.AggFunc)
     if is_free and (alias := named_output(scope.aliases, name, exact)):
         return alias
@@ -149,7 +141,7 @@ def _ambiguous(scope: Scope, node: exp.Expr, name: str, slots: list[Slot]) -> No
 def _unknown(
     scope: Scope, node: exp.Expr, name: str, sources: list[Source]
 ) -> tuple[Slot, list[str]] | None:
-    if name in _SYSTEM_COLUMNS.get(scope.context.dialect, ()) and sources:
+    if name in scope.context.traits.system_columns and sources:
         return Slot(Field(name)), []
     labels = list(dict.fromkeys(map(_label, sources)))
     if len(labels) == 1:
@@ -174,11 +166,11 @@ def _unknown_table(scope: Scope, node: exp.Expr, qualifier: list[str]) -> None:
 
 
 def find_row(scope: Scope, node: exp.Column) -> Source | exp.Expr | None:
-    """What `t.*` expands: a FROM item, or outside PostgreSQL a column that holds a struct."""
+    """What `t.*` expands: a FROM item, or a column that holds a struct."""
     qualifier = [part.name for part in node.parts[:-1]]
     if source := find_source(scope, qualifier, node):
         return source
-    if scope.context.dialect == "postgres" and not _is_parameter(scope, qualifier):
+    if not scope.context.traits.structs and not _is_parameter(scope, qualifier):
         _unknown_table(scope, node, qualifier)
         return None
     return column_at(node.parts[:-1])

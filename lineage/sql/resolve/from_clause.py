@@ -9,7 +9,7 @@ from lineage.sql.names import name_key, name_of, schema_of
 from lineage.sql.parse.repair_clauses import AFTER_SEARCH
 from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.find_column import any_of
-from lineage.sql.resolve.output_names import output_name
+from lineage.sql.resolve.output_names import native_name
 from lineage.sql.resolve.relation import (
     Field,
     Relation,
@@ -115,7 +115,7 @@ class _From:
         source = self._source(node, left)
         merge_rules(self.rules, source.relation.rules)
         self.tables.update(dict.fromkeys(source.relation.tables))
-        names = listed_names(node, self.context.dialect)
+        names = listed_names(node, self.context.traits)
         source.relation = renamed(source.relation, names, node, self.outer)
         if sample := node.args.get("sample"):
             value = value_of(sample, self.outer)
@@ -130,15 +130,14 @@ class _From:
             return self._named(node)
         query = node.this if isinstance(node, exp.Lateral) else node
         if isinstance(query, (exp.Subquery, exp.Values)):
-            sees_left = query is not node or self.context.dialect in ("duckdb", "snowflake")
+            sees_left = query is not node or self.context.traits.lateral_subqueries
             relation = self.context.resolve_query(query, lateral if sees_left else self.outer)
             return Source(node.alias or query.alias, with_settled_types(relation), node)
         if not isinstance(call := call_of(node), (exp.Func, exp.UDTF)):
             self.context.error(node, "reads from something that we cannot follow", "name a table")
             return Source(node.alias, Relation([Field(UNKNOWN_COLUMNS)]), node)
-        # BigQuery's alias names the element, not the rows.
-        is_element = self.context.dialect == "bigquery" and isinstance(call, exp.Unnest)
-        name = "" if is_element else node.alias or output_name(call, "postgres")
+        is_element = self.context.traits.unnest == "element" and isinstance(call, exp.Unnest)
+        name = "" if is_element else node.alias or native_name(call)
         return Source(name, function_rows(node, lateral), node)
 
     def _named(self, node: exp.Table) -> Source:
@@ -183,7 +182,9 @@ class _From:
             add_rule(self.rules, join, keyword, names, EdgeKind.JOIN, fields)
             if self.context.bindings:
                 self.context.bindings.keys[id(join)] = join, keys
-        around = self.outer if self.context.dialect == "postgres" else self.outer.inner(earlier)
+        around = (
+            self.outer.inner(earlier) if self.context.traits.joins_see_past_commas else self.outer
+        )
         conditions = list(filter(None, (join.args.get("on"), join.args.get("match_condition"))))
         if conditions:
             values = [reads_of(condition, around.inner([result])) for condition in conditions]

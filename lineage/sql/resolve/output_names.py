@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from lineage.model.masking import masked_sql
+from lineage.sql.dialects import traits_of
 from lineage.sql.names import call_name
 from lineage.sql.types import from_sqlglot
 
@@ -32,11 +33,16 @@ _OPERATORS_READ_AS_CALLS = (exp.Abs, exp.Cbrt, exp.Sqrt, exp.StartsWith)
 _NAMELESS = "?column?"
 
 
-def output_name(expression: exp.Expr, dialect: str) -> str:
+def native_name(expression: exp.Expr) -> str:
+    """As PostgreSQL names it."""
     if isinstance(expression, exp.Alias):
         return expression.alias
-    if dialect == "postgres":
-        return _own_name(expression) or _fallback_name(expression.unnest())
+    return _own_name(expression) or _fallback_name(expression.unnest())
+
+
+def output_name(expression: exp.Expr, dialect: str) -> str:
+    if isinstance(expression, exp.Alias) or traits_of(dialect).native:
+        return native_name(expression)
     core = expression.unnest()
     if isinstance(core, (exp.Column, exp.Dot)):
         return core.name
@@ -50,7 +56,7 @@ def _own_name(node: exp.Expr) -> str | None:
     if isinstance(node, exp.Case):
         return _own_name(node.args["default"]) if node.args.get("default") else None
     if isinstance(node, exp.Select):
-        return output_name(node.selects[0], "postgres") if node.selects else None
+        return native_name(node.selects[0]) if node.selects else None
     if isinstance(node, exp.Dot):
         return _own_name(node.expression)
     if isinstance(node, (exp.Column, exp.Identifier)):

@@ -25,8 +25,6 @@ from lineage.sql.resolve.scope import Bindings, Context, Scope, Slot, Source
 from lineage.sql.resolve.select_clauses import add_order_and_limit, resolve_select
 from lineage.sql.types.coercion import common_type
 
-_VALUES_NAMES = {"duckdb": ("col", 0), "spark": ("col", 1), "trino": ("_col", 0)}
-
 
 def context_of(
     owner: Table | Function,
@@ -84,7 +82,7 @@ def _values(values: exp.Values, scope: Scope) -> Relation:
     for number, column in enumerate(zip(*rows, strict=False)):
         cells = [value_of(cell, scope) for cell in column]
         merged = either(cells, common_type(one.type for one in cells))
-        prefix, first = _VALUES_NAMES.get(scope.context.dialect, ("column", 1))
+        prefix, first = scope.context.traits.values_columns
         fields.append(replace(merged, name=f"{prefix}{first + number}", stored_as=""))
     return Relation(fields)
 

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location
-from lineage.sql.names import CASE_SENSITIVE_DIALECTS
+from lineage.sql.dialects import Traits, traits_of
+from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.relation import Field, Relation
 from lineage.sql.trees import line_of
-
-if TYPE_CHECKING:
-    from lineage.sql.resolve.catalog import Catalog
 
 _MOST_ROUNDS = 1000
 
@@ -151,11 +149,13 @@ class Context:
     bindings: Bindings | None = None
     rounds: Counter[int] = field(default_factory=Counter)
     """How often each query or call was resolved, by its node's id."""
+    traits: Traits = field(init=False)
     exact: bool = field(init=False)
     """Whether letter case tells names apart."""
 
     def __post_init__(self) -> None:
-        self.exact = self.dialect in CASE_SENSITIVE_DIALECTS
+        self.traits = traits_of(self.dialect)
+        self.exact = self.traits.case_sensitive
 
     def count(self, node: exp.Expr) -> None:
         """Raises RecursionError where the work grows exponentially with the nesting.

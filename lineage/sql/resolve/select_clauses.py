@@ -36,7 +36,7 @@ def resolve_select(select: exp.Select, outer: Scope) -> Relation:
     calls = [call for slot in outputs for call in _set_returning_calls(slot.expression, scope)]
     for call in calls:
         add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope)])
-    scope.prefers_aliases = scope.context.dialect == "bigquery"
+    scope.prefers_aliases = scope.context.traits.aliases_hide_columns
     if group := select.args.get("group"):
         _add_grouping(rules, group, outputs, scope)
     _add_filter(rules, select, "having", scope)
@@ -91,7 +91,7 @@ def _add_grouping(rules: Rules, group: exp.Group, outputs: list[Slot], scope: Sc
     values, shown = [], []
     for key in group_keys(group):
         # Unlike ORDER BY, GROUP BY prefers an input to an output of the same name.
-        is_input = isinstance(key, exp.Column) and scope.context.dialect != "bigquery"
+        is_input = isinstance(key, exp.Column) and not scope.prefers_aliases
         if is_input and any(item.find(key.name, scope.context.exact) for item in scope.items):
             output = None
         else:

@@ -32,8 +32,8 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
     Raises LineageError past the limit on their number.
     """
     outputs: list[Slot] = []
-    if scope.context.dialect != "postgres":
-        scope.aliases = outputs  # these engines let an expression name an earlier output
+    if scope.context.traits.lateral_aliases:
+        scope.aliases = outputs
     taken: set[str] = set()
     for item in select.expressions:
         more = _item_outputs(item, scope)
@@ -42,7 +42,7 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
             raise fault(message, scope.context.location, "name the columns that it needs")
         for name, slot in more:
             one, unique = slot.field, unused_name(name, taken)
-            if scope.context.dialect == "duckdb" and unique != name and not one.is_open:
+            if scope.context.traits.numbers_repeated_outputs and unique != name and not one.is_open:
                 name = unique = _numbered(name, outputs)
             ways = one.derivations()
             named = Field(
@@ -70,13 +70,12 @@ def _gives_struct_as_rows(item: exp.Expr) -> bool:
 
 
 def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
-    dialect = scope.context.dialect
     if isinstance(item, exp.Star):
         return _modified(item, all_columns(scope), scope)
     if isinstance(item, (exp.Column, exp.Dot)) and item.is_star:
         star = item.this if isinstance(item, exp.Column) else item.expression
         return _modified(star, _row_columns(item, scope), scope)
-    if dialect != "postgres" and (special := _special_outputs(item, scope)) is not None:
+    if not scope.context.traits.native and (special := _special_outputs(item, scope)) is not None:
         return special
     slot = Slot(value_of(item, scope), expression=item.unalias())
     return [(_name(item, slot, scope), slot)]
@@ -84,7 +83,7 @@ def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
 
 def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
     """Other engines' further ways to make several outputs of one item."""
-    dialect = scope.context.dialect
+    traits = scope.context.traits
     if _gives_struct_as_rows(item) and members_of(value_of(item, scope), scope):
         return [(slot.field.name, slot) for slot in _members(item.unalias(), scope)]
     if isinstance(item, exp.Aliases) and item.this.is_star:
@@ -94,16 +93,18 @@ def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
     if isinstance(test, NAME_TESTS) and test.this.is_star:
         outputs = _item_outputs(test.this, scope)
         return [o for o in outputs if o[1].field.is_open or passes(o[0], test) == (test is item)]
-    if dialect == "duckdb" and (spread := _for_each_column(item, scope)) is not None:
+    if traits.columns_expression and (spread := _for_each_column(item, scope)) is not None:
         return spread
-    if dialect == "duckdb" and isinstance(call := item.unalias(), exp.Explode):
+    if traits.unnest == "whole" and isinstance(call := item.unalias(), exp.Explode):
         row = value_of(call.this, scope)
         if row.type and row.type.name == "record":
             return [(slot.field.name, slot) for slot in _members(call.this, scope)]
         # `recursive := true` spreads any struct in a list.
         if call is item and call.expressions and _may_hold_struct(row.type):
             return [(UNKNOWN_COLUMNS, Slot(value_of(item, scope), expression=item))]
-    if isinstance(item, exp.Aliases) or (dialect == "spark" and isinstance(item, GENERATORS)):
+    if isinstance(item, exp.Aliases) or (
+        traits.unnest == "generator" and isinstance(item, GENERATORS)
+    ):
         call = item.this if isinstance(item, exp.Aliases) else item
         names = [alias.name for alias in item.expressions] if call is not item else []
         fields = generated_columns(call, names, scope)

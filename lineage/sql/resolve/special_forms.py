@@ -58,7 +58,9 @@ def _table_argument(node: exp.Table, scope: Scope, _: ValueOf) -> Field:
 def _method_call(node: exp.Dot, scope: Scope, value_of: ValueOf) -> Field | None:
     """DuckDB's `name.upper()`, which sqlglot reads as a function in the schema `name`."""
     *path, call = _dotted(node)
-    if scope.context.dialect != "duckdb" or not all(isinstance(p, exp.Identifier) for p in path):
+    if not scope.context.traits.method_calls or not all(
+        isinstance(p, exp.Identifier) for p in path
+    ):
         return None
     name = path[0].name
     sources = (source for level in scope.outward() for source in level.sources())

@@ -51,7 +51,7 @@ def row_of(fields: list[Field], scope: Scope) -> Field:
     members = tuple(
         replace(one, reads=distinct(used_as(EdgeKind.TRANSFORMATION, one.reads))) for one in fields
     )
-    is_apart = scope.context.dialect != "postgres" and not any(one.is_open for one in fields)
+    is_apart = scope.context.traits.structs and not any(one.is_open for one in fields)
     return Field(
         type=DataType("record", fields=tuple((one.name, one.type) for one in fields)),
         reads=distinct(read for one in members for read in one.reads),

@@ -8,10 +8,11 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, EdgeKind
 from lineage.model.datatype import BIGINT, INTEGER, TEXT
 from lineage.sql.calls import GENERATORS
+from lineage.sql.dialects import Traits
 from lineage.sql.names import call_name
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.function_bodies import call_rows, call_value, resolve_call
-from lineage.sql.resolve.output_names import output_name
+from lineage.sql.resolve.output_names import native_name
 from lineage.sql.resolve.relation import (
     Field,
     Relation,
@@ -60,11 +61,11 @@ def call_of(item: exp.Expr) -> exp.Expr:
     return item
 
 
-def listed_names(item: exp.Expr, dialect: str) -> list[str]:
+def listed_names(item: exp.Expr, traits: Traits) -> list[str]:
     """An item's alias list. sqlglot moves the last name of UNNEST's to its offset."""
     call = call_of(item)
     offset = call.args.get("offset") if isinstance(call, exp.Unnest) else None
-    if dialect == "bigquery" and isinstance(call, exp.Unnest):
+    if traits.unnest == "element" and isinstance(call, exp.Unnest):
         return []
     return [*item.alias_column_names, *([offset.name] if isinstance(offset, exp.Expr) else [])]
 
@@ -77,14 +78,14 @@ def function_rows(item: exp.Expr, scope: Scope) -> Relation:
         result.fields += one.fields
         result.tables += one.tables
         merge_rules(result.rules, one.rules)
-    is_named_by_alias = item.alias and scope.context.dialect != "spark"
+    is_named_by_alias = item.alias and scope.context.traits.unnest != "generator"
     if len(result.fields) == 1 and result.fields[0].stored_as and is_named_by_alias:
         result.fields = [replace(result.fields[0], name=item.alias)]
     result.fields = [replace(one, stored_as="") for one in result.fields]
     call = call_of(item)
     offset = call.args.get("offset") if isinstance(call, exp.Unnest) else None
     if offset or item.args.get("ordinality"):
-        is_named = isinstance(offset, exp.Expr) and scope.context.dialect == "bigquery"
+        is_named = isinstance(offset, exp.Expr) and scope.context.traits.unnest == "element"
         name = call.text("offset") if is_named else "ordinality"
         reads = distinct(read for one in result.fields for read in one.reads)
         result.fields.append(Field(name, BIGINT, reads, (Derivation(call, reads),)))
@@ -127,12 +128,12 @@ def _definitions(columns: Sequence[exp.Expr]) -> _Columns:
 def _builtin_fields(
     call: exp.Expr, declared: _Columns, names: list[str], scope: Scope
 ) -> list[Field]:
-    dialect = scope.context.dialect
-    if isinstance(call, exp.Unnest) and dialect == "bigquery":
-        return _bigquery_elements(call, names, scope)
+    style = scope.context.traits.unnest
+    if isinstance(call, exp.Unnest) and style == "element":
+        return _element_and_fields(call, names, scope)
     if isinstance(call, exp.Stack):
         return _stacked(call, scope)
-    if isinstance(call, (exp.Unnest, *GENERATORS)) and dialect != "snowflake":
+    if isinstance(call, (exp.Unnest, *GENERATORS)) and style != "flatten":
         arrays = (
             call.expressions if isinstance(call, exp.Unnest) else [call.this, *call.expressions]
         )
@@ -140,14 +141,14 @@ def _builtin_fields(
         fields = [one for array in arrays for one in _elements(call, array, declared, scope)]
         if isinstance(call, exp.Posexplode):
             fields.insert(0, replace(fields[0], name="pos", type=INTEGER, members=()))
-        if dialect == "spark" and not names and _may_be_map(arrays[0], scope):
+        if style == "generator" and not names and _may_be_map(arrays[0], scope):
             fields[-1] = replace(fields[-1], name=UNKNOWN_COLUMNS, stored_as="")
         # An element of unknown type may be a map's entry or a row, as the alias list shows.
-        is_unknown = dialect != "postgres" and fields[-1].type is None
+        is_unknown = scope.context.traits.structs and fields[-1].type is None
         return fields + [fields[-1]] * (len(names) - len(fields) if is_unknown else 0)
     value = value_of(call, scope)
     columns = declared or _known_columns(call, value, scope)
-    if columns == _UNKNOWN and names and dialect == "spark":
+    if columns == _UNKNOWN and names and style == "generator":
         columns = tuple((name, None) for name in names)
     return _fields(call, value, columns)
 
@@ -164,8 +165,8 @@ def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
         listed = [c for c in call.find_all(exp.ColumnDef, exp.JSONColumnDef, bfs=False) if c.name]
         return tuple((c.name, dict(_definitions(listed)).get(c.name, INTEGER)) for c in listed)
     name = call_name(call)
-    own_name = "flatten" if isinstance(call, exp.Explode) else output_name(call, "postgres")
-    if (own_name, scope.context.dialect) == ("range", "spark"):
+    own_name = "flatten" if isinstance(call, exp.Explode) else native_name(call)
+    if own_name == "range" and scope.context.traits.unnest == "generator":
         return (("id", BIGINT),)
     if own_name in _NAMED_COLUMNS:
         return _NAMED_COLUMNS[own_name]
@@ -174,7 +175,7 @@ def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
     if columns := scope.context.catalog.members(value.type):
         return columns
     if name is None:
-        is_plain = scope.context.dialect == "postgres" or isinstance(call, exp.GenerateSeries)
+        is_plain = scope.context.traits.native or isinstance(call, exp.GenerateSeries)
         return () if is_plain or value.type else _UNKNOWN
     results = {value.type.name} if value.type else {one.result for one in overloads(name)}
     return () if results and "record" not in results else _UNKNOWN
@@ -190,7 +191,7 @@ def _element(array: exp.Expr, scope: Scope) -> Field:
 
 def _elements(call: exp.Expr, array: exp.Expr, declared: _Columns, scope: Scope) -> list[Field]:
     """The columns that one argument of `unnest` or `explode` gives."""
-    element, dialect = _element(array, scope), scope.context.dialect
+    element, style = _element(array, scope), scope.context.traits.unnest
     if isinstance(built := array.unnest(), (exp.Map, exp.VarMap)) and built.args.get("keys"):
         sides = (_element(built.args[side], scope) for side in ("keys", "values"))
         return [_field(call, one, n, one.type) for one, (n, _) in zip(sides, _PAIR, strict=True)]
@@ -199,15 +200,15 @@ def _elements(call: exp.Expr, array: exp.Expr, declared: _Columns, scope: Scope)
     columns = declared or members_of(element, scope)
     if isinstance(call, exp.Inline):
         columns = columns or _UNKNOWN
-    elif dialect == "spark":
+    elif style == "generator":
         columns = ()
-    if columns and dialect != "duckdb":
+    if columns and style != "whole":
         return [_field(call, member(element, name, scope), name, kind) for name, kind in columns]
-    name = "col" if dialect == "spark" else "unnest"
+    name = "col" if style == "generator" else "unnest"
     return [replace(_field(call, element, name, element.type), stored_as=name)]
 
 
-def _bigquery_elements(call: exp.Unnest, names: list[str], scope: Scope) -> list[Field]:
+def _element_and_fields(call: exp.Unnest, names: list[str], scope: Scope) -> list[Field]:
     """The element is one column, and the fields of a struct can be named without it."""
     element = _element(call.expressions[0], scope)
     columns = members_of(element, scope)
@@ -231,7 +232,7 @@ def _stacked(call: exp.Stack, scope: Scope) -> list[Field]:
 def _fields(call: exp.Expr, value: Field, columns: _Columns) -> list[Field]:
     if columns:
         return [_field(call, replace(value, members=()), *column) for column in columns]
-    name = output_name(call, "postgres")
+    name = native_name(call)
     if isinstance(call, exp.GenerateSeries) and call.args.get("is_end_exclusive"):
         name = "range"
     # `stored_as` marks a plain value, which the item's alias names.
