@@ -3,7 +3,6 @@
 python -m tests.sql.resolve.judge 0 20000    # judge the random views of these seeds
 """
 
-import importlib.util
 import subprocess
 import sys
 
@@ -12,42 +11,11 @@ from sqlglot import exp
 
 from lineage import load_project
 from lineage.model import LineageError
+from tests.sql.resolve import pg_oracle
 from tests.sql.resolve.random_queries import SCHEMA, TABLES, TYPE_OF, random_view
-from tests.support import postgres_program, postgres_server, shared
+from tests.support import postgres_program, postgres_server
 
 BATCH = 250
-IMPLICIT = 2
-
-
-def oracle():
-    spec = importlib.util.spec_from_file_location("pg_oracle", shared("tools/pg_oracle.py"))
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    follow, visit_all, under_way = module.Walk.var, module.Walk.expr, set()
-
-    def follow_once(walk, scope, *place):
-        """The oracle never returns from a lateral function that reads its own USING key."""
-        visit = (id(scope[-1]), *place)
-        if visit not in under_way:
-            under_way.add(visit)
-            follow(walk, scope, *place)
-            under_way.remove(visit)
-
-    def pick_field(walk, scope, tree, must):
-        """For `(k).a`, where k is the alias of a USING, PostgreSQL builds a row of all its keys.
-
-        The oracle demands every column in a tree, but the others cannot change the value.
-        """
-        for pick in list(module.find(tree, "FIELDSELECT")):
-            row = pick["arg"]
-            if row["_"] == "ROWEXPR" and row["row_format"] == IMPLICIT:
-                # The oracle looks into no tuple.
-                pick["arg"], pick["row"] = row["args"][pick["fieldnum"] - 1], (row,)
-            visit_all(walk, scope, list(pick.get("row", ())), False)
-        visit_all(walk, scope, tree, must)
-
-    module.Walk.var, module.Walk.expr = follow_once, pick_field
-    return module
 
 
 def create_random_views(url, seeds):
@@ -66,7 +34,7 @@ def create_random_views(url, seeds):
 
 def answer_key(url):
     with psycopg.connect(url) as connection:
-        return oracle().answer_key(connection)[0]["tables"]
+        return pg_oracle.answer_key(connection)[0]["tables"]
 
 
 def dump(url):
@@ -161,7 +129,7 @@ def main(first, end):
     judged = wrong = 0
     with postgres_server() as port:
         for start in range(first, end, BATCH):
-            with oracle().scratch_database(f"postgresql://postgres@127.0.0.1:{port}") as url:
+            with pg_oracle.scratch_database(f"postgresql://postgres@127.0.0.1:{port}") as url:
                 views = create_random_views(url, range(start, min(end, start + BATCH)))
                 key, rewritten = answer_key(url), as_postgres_writes(url, views)
             found = disagreements(SCHEMA, views, key) | disagreements(SCHEMA, rewritten, key)

@@ -9,7 +9,7 @@ import pytest
 
 from lineage import load_project
 from lineage.sql.explicit import explicit_query
-from tests.sql.resolve import judge
+from tests.sql.resolve import judge, pg_oracle
 from tests.sql.resolve.random_queries import SCHEMA
 
 SHOP = Path(__file__).with_name("shop")
@@ -26,6 +26,8 @@ def test_the_shop_is_exact_as_written_and_as_dumped(postgres):
     with psycopg.connect(postgres) as connection:
         for name in ("schema.sql", "views.sql"):
             connection.execute((SHOP / name).read_bytes())
+        answer, notes = pg_oracle.answer_key(connection)
+    assert (answer["tables"], [note for note in notes if note.startswith("error")]) == (key, [])
     for project in (load_project(SHOP), load_project({"dump.sql": judge.dump(postgres)})):
         assert (len(key), wrong_tables(project, key), project.warnings) == (42, {}, ())
 
