@@ -1,5 +1,6 @@
-"""Fixtures for every test: the command line, and a throwaway PostgreSQL."""
+"""For every test: the marks for platforms, the command line, and a throwaway PostgreSQL."""
 
+import sys
 import uuid
 
 import pytest
@@ -9,6 +10,21 @@ from lineage.cli import main
 from tests.support import postgres_server
 
 pytest.register_assert_rewrite("tests.transpile.inlined")
+
+PLATFORMS = {"linux": sys.platform == "linux", "posix": sys.platform != "win32"}
+"""`@pytest.mark.posix("it sends a signal")` skips a test on Windows, with that reason."""
+
+
+def pytest_configure(config):
+    for name in PLATFORMS:
+        config.addinivalue_line("markers", f"{name}(reason): is skipped on other platforms")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for mark in item.iter_markers():
+            if not PLATFORMS.get(mark.name, True):
+                item.add_marker(pytest.mark.skip(f"only on {mark.name}: {mark.args[0]}"))
 
 
 @pytest.fixture

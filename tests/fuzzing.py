@@ -172,6 +172,9 @@ def _places(container):
 @contextmanager
 def _cpu_limit(seconds):
     """CPU time is counted, so a busy machine does not look like a hang."""
+    if not hasattr(signal, "SIGPROF"):  # Windows has no such timer
+        yield
+        return
 
     def stop(*_):
         raise Hang(f"no answer after {seconds} s of CPU time")

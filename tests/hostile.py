@@ -3,6 +3,10 @@
 import csv
 import json
 
+import pytest
+
+from tests.support import IS_WINDOWS
+
 MARKUP = "</title></pre><script>alert(1)</script>"
 TEXTS = [
     MARKUP,
@@ -123,6 +127,8 @@ WORKFLOW = {
 
 
 def write_model(folder):
+    if IS_WINDOWS:
+        pytest.skip("Windows allows no files of these names")
     rows = [(number, text, "2025-01-01") for number, text in enumerate(TEXTS)]
     for table in ("notes", "remarks"):
         (folder / "data" / table).mkdir(parents=True)

@@ -2,10 +2,10 @@
 
 import json
 import os
-import resource
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -16,15 +16,24 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 MODELS = ROOT / "models"
+IS_WINDOWS = sys.platform == "win32"
+SERVER_USER = "postgres" if not IS_WINDOWS and os.geteuid() == 0 else None
+"""The servers refuse to run as root."""
+NOT_INSTALLED = os.environ.get("NOT_INSTALLED", "").split(",")
+"""What a CI job leaves out on purpose, such as `PostgreSQL,Chromium`."""
 
 
 def unavailable(reason):
-    """Skip a test whose server or browser is missing. In CI, fail it."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    """Skip a test whose server or browser is missing. In CI, fail it.
+
+    `reason` starts with the name of what is missing, which NOT_INSTALLED may list.
+    """
+    is_fault = os.environ.get("CI") and reason.split()[0] not in NOT_INSTALLED
+    (pytest.fail if is_fault else pytest.skip)(reason)
 
 
 def shared(path):
-    """A path in the acceptance material beside the checkout, which is not part of the project."""
+    """A path beside the checkout, for tests of files that belong to Dorieh or OpenLineage."""
     found = ROOT.parent / "shared" / path
     if not found.exists():
         pytest.skip(f"../shared/{path} is not there")
@@ -40,6 +49,7 @@ def free_port():
 @contextmanager
 def full_disk(room=0):
     """No file of this process may grow beyond `room` bytes."""
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of files")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
@@ -50,7 +60,7 @@ def full_disk(room=0):
 
 def postgres_program(name):
     found = [*Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), shutil.which(name)]
-    if not found[0]:
+    if not found[0] or "PostgreSQL" in NOT_INSTALLED:  # a runner may have its own, without hll
         unavailable("PostgreSQL is not installed (Debian: postgresql and postgresql-15-hll)")
     return found[0]
 
@@ -59,16 +69,17 @@ def postgres_program(name):
 def postgres_server():
     """Run an empty PostgreSQL on loopback, and yield its port."""
     initdb, pg_ctl = postgres_program("initdb"), postgres_program("pg_ctl")
-    user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="lineage-postgres-") as folder:
-        if user:
-            shutil.chown(folder, user)
+        if SERVER_USER:
+            shutil.chown(folder, SERVER_USER)
 
         def run(*command):
-            subprocess.run(command, user=user, cwd=folder, check=True, capture_output=True)
+            # No pipe: on Windows, the server would inherit it and hold it open.
+            quiet = subprocess.DEVNULL
+            subprocess.run(command, user=SERVER_USER, cwd=folder, check=True, stdout=quiet)
 
-        settings = f"-p {port} -k {folder} -c listen_addresses=127.0.0.1 -c fsync=off -c jit=off"
+        settings = f"-p {port} -h 127.0.0.1 -c unix_socket_directories= -c fsync=off -c jit=off"
         run(initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N")
         run(pg_ctl, "start", "-D", "data", "-w", "-l", "log", "-o", settings)
         try:
@@ -79,7 +90,8 @@ def postgres_server():
 
 def duckdb_1():
     """A Python that has DuckDB 1.4."""
-    python = Path(os.environ.get("LINEAGE_DUCKDB1", ROOT / ".venv-duckdb1/bin/python"))
+    usual = ROOT / ".venv-duckdb1" / ("Scripts/python.exe" if IS_WINDOWS else "bin/python")
+    python = Path(os.environ.get("LINEAGE_DUCKDB1", usual))
     if not python.exists():
         unavailable("DuckDB 1 is not installed (make tools)")
     return python
@@ -100,10 +112,10 @@ def ask_duckdb1(path, *queries):
 @contextmanager
 def pgbouncer(server_port, pool_size):
     """Run PgBouncer in transaction mode before a PostgreSQL on loopback, and yield its port."""
-    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
     if not program:
         unavailable("PgBouncer is not installed (Debian: pgbouncer)")
-    user, port = "postgres" if os.geteuid() == 0 else None, free_port()
+    port = free_port()
     settings = f"""
         [databases]
         * = host=127.0.0.1 port={server_port} user=postgres
@@ -118,7 +130,7 @@ def pgbouncer(server_port, pool_size):
     with tempfile.NamedTemporaryFile("w", suffix=".ini") as file:
         print(dedent(settings), file=file, flush=True)
         Path(file.name).chmod(0o644)
-        with subprocess.Popen([program, "-q", file.name], user=user) as process:
+        with subprocess.Popen([program, "-q", file.name], user=SERVER_USER) as process:
             try:
                 while not _is_listening(port):
                     assert process.poll() is None

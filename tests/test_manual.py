@@ -44,6 +44,7 @@ def runnable(page):
     ]
 
 
+@pytest.mark.posix("the manual's commands are for sh")
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_commands(page, tmp_path):
     if page.name != "tutorial.md":

@@ -47,7 +47,7 @@ def _files_at(path: Path, diagnostics: Diagnostics) -> Iterator[Path]:
         yield path
         return
     if (path / "dbt_project.yml").exists():
-        fix = f"run `dbt docs generate`, and give -m {path / 'target/manifest.json'}"
+        fix = f"run `dbt docs generate`, and give -m {(path / 'target/manifest.json').as_posix()}"
         diagnostics.error("this folder is a dbt project", Location(str(path)), fix)
         return
     files = [

@@ -19,7 +19,7 @@ CAPPED = """
 import resource, sys
 from pathlib import Path
 from lineage.model import LineageError
-from tests.runtime.files.reading_support import readings, table
+from tests.ingest.reading_support import readings, table
 
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
@@ -66,7 +66,7 @@ def excesses():
     }
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
+@pytest.mark.linux("it reads the peak of memory from /proc")
 def test_a_file_past_a_limit_is_refused_quickly_and_in_little_memory(tmp_path):
     files = excesses()
     write(tmp_path, {name: content for name, (content, _) in files.items()})

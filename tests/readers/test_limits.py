@@ -1,6 +1,5 @@
 """Past a limit comes a refusal, within a cap on memory and time."""
 
-import resource
 import subprocess
 import sys
 
@@ -23,9 +22,15 @@ TEXTS = {
 }
 
 
-def capped():
+def _cap():
+    import resource
+
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+
+
+capped = _cap if sys.platform == "linux" else None
+"""macOS refuses the cap on memory, and Windows has none. There, only the refusals are checked."""
 
 
 def check(path):

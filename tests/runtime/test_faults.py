@@ -25,7 +25,7 @@ ANNOUNCING = """
 import signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
 from lineage.cli import main
-from lineage.runtime.engines import duckdb, postgres
+from lineage.db import duckdb, postgres
 def announcing(method):
     return lambda *args: (print(file=sys.stderr, flush=True), method(*args))[1]
 for engine in (duckdb.DuckDB, postgres.PostgreSQL):
@@ -41,6 +41,7 @@ def start(house, *options):
     )
 
 
+@pytest.mark.posix("it tells a killed process by its signal")
 @pytest.mark.parametrize("options", [(), ("--incremental",)])
 def test_killed_runs_and_a_rerun_give_the_database_of_a_clean_run(
     shop, new_postgres, tmp_path, options
@@ -67,6 +68,7 @@ def test_killed_runs_and_a_rerun_give_the_database_of_a_clean_run(
     assert contents(shop.db, HISTORY) == contents(clean, HISTORY)
 
 
+@pytest.mark.posix("it sends a signal")
 def test_a_signal_in_a_long_statement_leaves_the_database_as_it_was(house):
     sent = signal.SIGTERM if house.is_postgres else signal.SIGINT
     house.script("CREATE TABLE a (n int);")
@@ -141,6 +143,7 @@ def test_a_first_run_on_a_full_disk_leaves_no_file(tmp_path, cli):
         assert "has room" in said
 
 
+@pytest.mark.posix("it reads a file that DuckDB has open")
 def test_the_log_of_a_deleted_database_is_not_taken_for_the_new_ones(tmp_path):
     path, log = tmp_path / "w.duckdb", tmp_path / "w.duckdb.wal"
     with open_database(path, write=True) as engine:

@@ -23,6 +23,7 @@ def as_csv(*rows):
     return text.getvalue()
 
 
+@pytest.mark.posix("Windows allows no files of these names")
 def test_awkward_names_last_through_every_change_to_a_table(house):
     schema, a, t, v, key, index = (quoted(f"{letter}{AWKWARD}") for letter in "satvki")
     text = "'" + AWKWARD.replace("'", "''") + "'"
@@ -48,6 +49,7 @@ COMMENT ON COLUMN {schema}.{t}.{key} IS {text};""")
     assert (AWKWARD,) in house.rows(comments, "description" if house.is_postgres else "comment")
 
 
+@pytest.mark.posix("Windows allows no files of these names")
 def test_awkward_names_are_judged_and_journaled(house):
     key, name = (letter + AWKWARD.replace('"', "") for letter in "ka")  # here " would quote
     table = {
@@ -70,6 +72,7 @@ def test_awkward_names_are_judged_and_journaled(house):
     assert journaled[1:] == [("PRIMARY KEY", None)] * house.is_postgres
 
 
+@pytest.mark.posix("Windows allows no files of these names")
 def test_awkward_paths_and_values_are_rejected_replayed_and_purged(house):
     path = AWKWARD.replace("\n", "")
     fields = {"x": {"from": f"$.x{path}", **rules("range, min: 0")}}

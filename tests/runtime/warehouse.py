@@ -99,7 +99,7 @@ class Warehouse:
     def file(self, name, text):
         path = self.folder / "data" / name
         path.parent.mkdir(exist_ok=True)
-        path.unlink() if text is None else path.write_text(text)
+        path.unlink() if text is None else path.write_text(text, newline="")
 
     def run(self, *options):
         done = self.cli("run", "-m", self.folder, "--db", self.db, *options)
