@@ -7,6 +7,7 @@ from lineage.compiler.dependencies import upstream
 from lineage.db import DEFAULT_DB, open_database
 from lineage.graph.find_by_name import find_column
 from lineage.model import Project, did_you_mean, fault
+from lineage.process_settings import our_settings
 from lineage.runtime.bookkeeping.accounts import dropped_by_checks
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.byte_order import as_filled
@@ -16,6 +17,7 @@ from lineage.tracer.trace_cell import trace_cell
 from lineage.tracer.trace_record import tables_downstream, trace_record
 
 
+@our_settings()
 def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEFAULT_DB) -> Trace:
     """Trace the column `cell` of the one row that the SQL condition `where` names.
 
@@ -29,6 +31,7 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
         return trace_cell(as_filled(project, states.ledger), engine, cell, where, edited)
 
 
+@our_settings()
 def follow_record(
     project: Project, file: str, line: int, db: str | PathLike[str] = DEFAULT_DB
 ) -> Journey:

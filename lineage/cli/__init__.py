@@ -18,6 +18,7 @@ from click.exceptions import Exit
 from lineage.cli import commands
 from lineage.cli.output import STANDARD_OUTPUT, report, tell
 from lineage.model import Diagnostic, LineageError, Location
+from lineage.process_settings import our_settings
 
 
 class _Commands(click.Group):
@@ -45,7 +46,7 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with clear_ending():
+        with clear_ending(), our_settings():
             return super().invoke(ctx)
 
 

@@ -1,19 +1,97 @@
-"""What a template can ask for: links, diagrams and the frame of a page."""
+"""What a page can ask for: facts about the project, links, diagrams and its frame."""
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cache, lru_cache
-from typing import NamedTuple
+from os.path import commonpath
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from markupsafe import Markup, escape
 
 from lineage.dictionary.diagrams import Diagram, inline_svg
+from lineage.dictionary.diagrams.compose import index_tables
 from lineage.dictionary.jinja_environment import macros
-from lineage.dictionary.page_addresses import folder_of, schema_folder
-from lineage.dictionary.page_facts import Knowledge
-from lineage.graph import Node
+from lineage.dictionary.page_addresses import DEFAULT_SCHEMA, folder_of, schema_folder
+from lineage.graph import (
+    Node,
+    RowProvenance,
+    build_graph,
+    descriptions,
+    family,
+    flowing_tags,
+    grains,
+    partners,
+)
+from lineage.model import Function, Gap, Location, Project, Table
+
+if TYPE_CHECKING:
+    from lineage.runtime.bookkeeping.accounts import Account, PastRun
 
 _escaped = lru_cache(maxsize=4096)(escape)
+
+
+class ProjectFacts:
+    """All that the pages say about a project. Each part is worked out once."""
+
+    def __init__(self, project: Project, db: str | None = None) -> None:
+        """Only with `db` is a database opened, and then only for counts and file names.
+
+        Raises LineageError if it cannot be read.
+        """
+        self.graph = build_graph(project)
+        self.project = project = self.graph.project
+        self.table_index = index_tables(self.graph)
+        self.layers = self.graph.layers
+        self.descriptions = descriptions(self.graph)
+        self.partners = partners(self.graph)
+        self.grains = grains(self.graph)
+        self.tags = flowing_tags(self.graph)
+        self.provenance = RowProvenance(self.graph)
+        self.accounts: Mapping[str, Account] = {}
+        self.history: list[PastRun] = []
+        if db:
+            from lineage.runtime.bookkeeping.accounts import read_accounts, read_history
+
+            self.accounts, self.history = read_accounts(db, project), read_history(db)
+        self.schemas: dict[str, list[Table]] = {}
+        self.referrers: dict[str, dict[str, bool]] = {name: {} for name in project.tables}
+        """The tables whose foreign keys name each table, with whether it is their parent."""
+        for name, table in sorted(project.tables.items()):
+            self.schemas.setdefault(table.schema or DEFAULT_SCHEMA, []).append(table)
+            for key in table.foreign_keys:
+                referrers = self.referrers.setdefault(key.table, {})
+                referrers[name] = key.is_parent or referrers.get(name, False)
+        placed: tuple[Table | Function | Gap, ...] = (
+            *project.tables.values(),
+            *project.functions,
+            *project.gaps,
+        )
+        files = {*project.texts, *(one.location.file for one in placed)}
+        self._file_names = _without_local_folders(files)
+
+    def tag_names(self, node: Node) -> list[str]:
+        return sorted({tag.name for tag in self.tags.get(node, ())})
+
+    def family(self, node: Node) -> str:
+        return family(self.graph, node).label
+
+    def place(self, location: Location) -> str:
+        return str(Location(self._file_names.get(location.file, location.file), location.line))
+
+
+def _without_local_folders(files: Iterable[str]) -> dict[str, str]:
+    """A published page should not show where the model lay on the machine that built it."""
+    outside = {f: Path(f).resolve() for f in files if Path(f).is_absolute() or f.startswith("../")}
+    # Models that share only "/" or "/home" would show the folders of their owners.
+    groups: dict[tuple[str, ...], dict[str, Path]] = {}
+    for file, path in outside.items():
+        groups.setdefault(path.parent.parts[:3], {})[file] = path
+    names: dict[str, str] = {}
+    for group in groups.values():
+        folder = commonpath([path.parent for path in group.values()])
+        names |= {file: path.relative_to(folder).as_posix() for file, path in group.items()}
+    return names
 
 
 class Page(NamedTuple):
@@ -39,13 +117,16 @@ class Drawings:
         return self.kept[key]
 
 
-class View:
-    """The dictionary as seen from the pages at one depth, which share their relative links."""
+class PageContext:
+    """The dictionary as seen from the pages at one depth, which share their relative links.
+
+    Templates know it as `ctx`.
+    """
 
     def __init__(
-        self, knows: Knowledge, tabs: Mapping[str, str], drawings: Drawings | None
+        self, facts: ProjectFacts, tabs: Mapping[str, str], drawings: Drawings | None
     ) -> None:
-        self.knows = knows
+        self.facts = facts
         self.tabs = tabs
         """The titles in the dictionary's bar, by folder."""
         self.root = ""
@@ -53,11 +134,11 @@ class View:
         self._fragments: dict[object, Markup] = {}
         self._depths = {0: self}
 
-    def at(self, depth: int) -> "View":
-        """The view from pages that lie this many folders below the overview."""
+    def at(self, depth: int) -> "PageContext":
+        """The context of the pages that lie this many folders below the overview."""
         if depth not in self._depths:
-            view = self._depths[depth] = copy(self)
-            view.root, view._fragments = "../" * depth, {}
+            ctx = self._depths[depth] = copy(self)
+            ctx.root, ctx._fragments = "../" * depth, {}
         return self._depths[depth]
 
     def href(self, node: Node) -> str:
@@ -94,7 +175,7 @@ class View:
         return list(map(self.node, nodes))
 
     def _link(self, node: Node, style: str, text: str) -> Markup:
-        layer = self.knows.layers[node.table].value
+        layer = self.facts.layers[node.table].value
         return Markup(f'<a class="{style} {layer}" href="{self.href(node)}">{text}</a>')
 
     def once(self, key: object, make: Callable[[], Markup]) -> Markup:

@@ -1,42 +1,38 @@
-"""All that knows MkDocs: the plugin, and the site that needs no mkdocs.yml.
+"""The MkDocs plugin, which adds the dictionary to a site.
 
 MkDocs builds only the pages in its navigation. For the thousands of others, the theme is rendered
 once around placeholders, and that frame is filled for each.
 """
 
-import errno
 import json
-import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.resources import files as package_files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from jinja2 import Environment
 from markupsafe import escape
-from mkdocs.commands.build import build, get_context
-from mkdocs.config import Config, config_options, load_config
+from mkdocs.commands.build import get_context
+from mkdocs.config import Config, config_options
 from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.exceptions import Abort, PluginError
+from mkdocs.exceptions import PluginError
 from mkdocs.plugins import BasePlugin, CombinedEvent, event_priority, get_plugin_logger
 from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.nav import Navigation
 from mkdocs.structure.pages import Page as SitePage
 
-from lineage.dictionary.jinja_environment import macros, summary
+from lineage.dictionary.jinja_environment import macros
 from lineage.dictionary.languages import Languages
-from lineage.dictionary.page_addresses import FOLDER, folder_of
-from lineage.dictionary.page_context import Drawings, Page
-from lineage.dictionary.page_facts import Knowledge
+from lineage.dictionary.page_addresses import FOLDER
+from lineage.dictionary.page_context import Drawings, Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
+from lineage.dictionary.search_data import extend_site_search
 from lineage.dictionary.write_pages import Writer
-from lineage.graph import Node
-from lineage.model import Gap, LineageError, fault
+from lineage.model import LineageError
 from lineage.model.diagnostics import counted, printable
+from lineage.process_settings import our_settings
 from lineage.readers import SQL_DIALECTS, load_project
 
 log = get_plugin_logger("lineage")
@@ -45,8 +41,6 @@ _TITLE, _BODY = "LINEAGE-SLOT-TITLE", "<h1>LINEAGE-SLOT-BODY</h1>"
 _STEP = "lineage-slot-folder/"
 _SLOTS = re.compile(f"({_TITLE}|{_BODY}|(?:{_STEP})+)")
 _META = {"title": _TITLE, "hide": ["navigation", "toc"], "search": {"exclude": True}}
-_MOST_IN_SITE_SEARCH = 10_000
-"""The theme's search indexes in the browser, so beyond this many columns it gets tables only."""
 _AFTER_I18N = -101
 
 
@@ -58,7 +52,7 @@ class _Options(Config):  # type: ignore[no-untyped-call]
 
 class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
     def __init__(self) -> None:
-        self.given: Knowledge | None = None
+        self.given: ProjectFacts | None = None
         """For the next build only, from a caller that has read the model itself."""
         self._dictionary: Dictionary | None = None
         self._drawings: Drawings | None = None
@@ -71,6 +65,7 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
     def on_shutdown(self) -> None:
         self._dictionary = self._drawings = None
 
+    @our_settings()
     def on_config(self, config: MkDocsConfig) -> None:
         self._languages = Languages(config)
         if self._languages.is_further:
@@ -80,21 +75,21 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         paths = [base / str(path) for path in (models if isinstance(models, list) else [models])]
         config.watch.extend(str(path) for path in paths if path.exists())
         self._drawings = self._drawings and Drawings(self._drawings)
-        knows, self.given = self.given or self._read(paths, base), None
-        self._dictionary = Dictionary(knows, self._drawings)
+        facts, self.given = self.given or self._read(paths, base), None
+        self._dictionary = Dictionary(facts, self._drawings)
         self._topics = {f"{FOLDER}/{t.folder}index.md": t.title for t in self._dictionary.topics}
 
-    def _read(self, paths: list[Path], base: Path) -> Knowledge:
+    def _read(self, paths: list[Path], base: Path) -> ProjectFacts:
         try:
             project = load_project(paths, self.config.dialect, allow_gaps=True)
-            knows = Knowledge(project, _database(self.config.db, base))
+            facts = ProjectFacts(project, database_from(base, self.config.db))
         except LineageError as error:
             if not (self._drawings and self._dictionary):
                 raise PluginError(printable(str(error))) from error
             # While serving, a faulty edit leaves the last good dictionary up, under the faults.
             log.error(printable(str(error)))
             self._notice = str(macros("page").notice(str(error), True))
-            return self._dictionary.knows
+            return self._dictionary.facts
         faults = "\n".join(map(str, project.errors if self._drawings else ()))
         self._notice = faults and str(macros("page").notice(faults, False))
         for warning in project.warnings:
@@ -106,7 +101,7 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             f"read the model, with {counted(len(project.gaps), 'gap')}",
             extra={"gaps": project.gaps},
         )
-        return knows
+        return facts
 
     def _add_pages_early(self, files: Files, /, *, config: MkDocsConfig) -> None:
         if not self._languages:
@@ -146,6 +141,7 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         self._env = env
 
     @event_priority(-75)  # after the search plugin has written its index
+    @our_settings()
     def _write_pages(self, *, config: MkDocsConfig) -> None:
         assert self._dictionary
         frame = cache(lambda folder: self._frame(folder, config))
@@ -160,14 +156,14 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         folder = Path(config.site_dir, self._languages.folder, FOLDER)
         Writer(self._dictionary, folder, render).write(parallel=not self._drawings)
         if not self._languages:
-            _extend_site_search(self._dictionary.knows, Path(config.site_dir))
+            extend_site_search(self._dictionary.facts, Path(config.site_dir))
         if self._drawings and not self._languages.is_further:
             log.info(f"drew {self._drawings.drawn:,} of {len(self._drawings.kept):,} diagrams")
 
     @event_priority(_AFTER_I18N)  # which writes the index again, for all languages
     def _index_pages_late(self, *, config: MkDocsConfig) -> None:
         if self._dictionary and self._languages and not self._languages.is_further:
-            _extend_site_search(self._dictionary.knows, Path(config.site_dir))
+            extend_site_search(self._dictionary.facts, Path(config.site_dir))
 
     on_post_build = CombinedEvent(_write_pages, _index_pages_late)
 
@@ -188,7 +184,8 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         return _SLOTS.split(html if "<pre" in html else re.sub(r"\s*\n\s*", "\n", html))
 
 
-def _database(db: str | None, base: Path) -> str | None:
+def database_from(base: Path, db: str | None) -> str | None:
+    """A URL as it is, and a file's path from the folder `base`."""
     return db if not db or "://" in db else str(base / db)
 
 
@@ -198,95 +195,3 @@ def _without_web_fonts(config: MkDocsConfig) -> Iterator[None]:
     config.theme.update(dict.fromkeys(remote, False))
     yield
     config.theme.update(remote)
-
-
-def _extend_site_search(knows: Knowledge, site: Path) -> None:
-    """Let the theme's own search box find tables and columns too."""
-    path = site / "search" / "search_index.json"
-    if not path.exists():
-        return
-    texts = {Node(name, None): table.description for name, table in knows.project.tables.items()}
-    columns = [Node(name, c) for name, table in knows.project.tables.items() for c in table.by_name]
-    if len(columns) <= _MOST_IN_SITE_SEARCH:
-        described = knows.descriptions
-        texts |= {node: described[node].text if node in described else "" for node in columns}
-    index = json.loads(path.read_bytes())
-    index["docs"] += [
-        {
-            "location": f"{FOLDER}/{folder_of(node)}index.html",
-            "title": escape(f"{node.column} · {node.table}" if node.column else node.table),
-            "text": escape(summary(text)),
-        }
-        for node, text in texts.items()
-    ]
-    path.write_text(json.dumps(index, separators=(",", ":")), encoding="ascii")
-
-
-def build_site(knows: Knowledge, folder: Path) -> None:
-    """Write a whole site that holds only the dictionary."""
-    with _settings({}) as path:
-        config = load_config(path, site_dir=str(folder.absolute()))
-        config.theme.static_templates.clear()  # they need the site's address, and carry the date
-        plugin = config.plugins["lineage"]
-        assert isinstance(plugin, LineagePlugin)
-        plugin.given = knows
-        build(config)
-
-
-def serve_site(
-    models: Sequence[Path], dialect: str, db: str | None, port: int, show: Callable[[str], None]
-) -> Sequence[Gap]:
-    """Serve the dictionary on loopback until interrupted, telling `show` what happens.
-
-    Returns the gaps of the last dictionary. Raises LineageError if the port is taken, or the
-    model cannot be read at the start.
-    """
-    from mkdocs.commands.serve import serve
-
-    logging.getLogger("mkdocs").addHandler(relay := _Relay(show))
-    logging.getLogger("mkdocs").setLevel(logging.INFO)
-    options = {
-        "models": [str(path.absolute()) for path in models],
-        "dialect": dialect,
-        "db": _database(db, Path.cwd()),
-    }
-    with _settings(options) as path:
-        try:
-            serve(path, dev_addr=f"127.0.0.1:{port}")
-        except Abort:
-            raise LineageError from None  # `show` has had the faults
-        except OSError as error:
-            if error.errno not in (errno.EADDRINUSE, errno.EACCES) or error.filename:
-                raise
-            message = f"cannot serve on port {port}: {error.strerror}"
-            raise fault(message, fix="choose another port with --port") from None
-    return relay.gaps
-
-
-class _Relay(logging.Handler):
-    """Passes on what MkDocs says, less its talk of the temporary folders that it works in."""
-
-    def __init__(self, show: Callable[[str], None]) -> None:
-        super().__init__()
-        self._show = show
-        self.gaps: Sequence[Gap] = ()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        message, self.gaps = record.getMessage(), getattr(record, "gaps", self.gaps)
-        is_progress = record.name.startswith("mkdocs.commands") or "Watching paths" in message
-        if record.levelno > logging.INFO or not is_progress:
-            self._show(message)
-
-
-@contextmanager
-def _settings(options: dict[str, Any]) -> Iterator[str]:
-    """The path of a temporary mkdocs.yml for a site that holds only the dictionary."""
-    source = package_files("lineage.templates") / "standalone"
-    with TemporaryDirectory(prefix="lineage-") as name:
-        folder = Path(name)
-        (folder / "docs").mkdir()
-        (folder / "docs/index.html").write_bytes((source / "index.html").read_bytes())
-        plugins = json.dumps([{"lineage": options}], ensure_ascii=False)
-        text = f"{(source / 'mkdocs.yml').read_text(encoding='utf-8')}plugins: {plugins}\n"
-        (folder / "mkdocs.yml").write_text(text, encoding="utf-8")
-        yield str(folder / "mkdocs.yml")

@@ -17,8 +17,7 @@ from typing import NamedTuple
 
 from lineage.dictionary.diagrams.boxes import xml_text
 from lineage.dictionary.page_addresses import FOLDER
-from lineage.dictionary.page_context import Page
-from lineage.dictionary.page_facts import Knowledge
+from lineage.dictionary.page_context import Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
 from lineage.dictionary.search_data import project_data, table_data
 from lineage.model import fault
@@ -34,17 +33,17 @@ class Writer(NamedTuple):
 
     def write(self, *, parallel: bool = True) -> None:
         _copy(files("lineage.templates") / "assets", self.folder / "assets")
-        for path, text in project_data(self.dictionary.knows):
+        for path, text in project_data(self.dictionary.facts):
             self._save(path, text)
         for page in self.dictionary.topic_pages():
             self._save_page(page)
-        tables = self.dictionary.knows.project.tables
+        tables = self.dictionary.facts.project.tables
         columns = sum(len(table.columns) for table in tables.values())
         for_each(self.write_table, tables, columns // _COLUMNS_PER_WORKER if parallel else 1)
 
     def write_table(self, name: str) -> None:
-        table = self.dictionary.knows.project.tables[name]
-        self._save(*table_data(self.dictionary.knows, table))
+        table = self.dictionary.facts.project.tables[name]
+        self._save(*table_data(self.dictionary.facts, table))
         for page in self.dictionary.table_pages(table):
             self._save_page(page)
 
@@ -136,8 +135,8 @@ _INERT = str.maketrans(
 _HOME = f"# Data dictionary\n\n[Open the data dictionary]({FOLDER}/index.md)\n"
 
 
-def write_markdown(knows: Knowledge, folder: Path) -> None:
-    Writer(Dictionary(knows), folder / FOLDER, _render).write()
+def write_markdown(facts: ProjectFacts, folder: Path) -> None:
+    Writer(Dictionary(facts), folder / FOLDER, _render).write()
     (folder / "index.md").write_text(_HOME, encoding="utf-8")
 
 

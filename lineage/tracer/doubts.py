@@ -17,7 +17,7 @@ TIED = "has rows that tie in an order that decides between them"
 VOLATILE = "has a volatile condition, or takes first rows without an order"
 
 
-def unseen_behind(
+def gaps_behind(
     project: Project, table: str, column: str, edited: Iterable[str]
 ) -> tuple[str, ...]:
     """What could decide a cell and is not followed, so that records may be missing."""
@@ -38,7 +38,7 @@ def unseen_behind(
     return _listed(gaps, undefined, edited)
 
 
-def unseen_ahead(project: Project, tables: Iterable[str], edited: Iterable[str]) -> tuple[str, ...]:
+def gaps_ahead(project: Project, tables: Iterable[str], edited: Iterable[str]) -> tuple[str, ...]:
     """What could take a record of these tables elsewhere, or change its rows there."""
     names = set(tables)
     needed = upstream(names, project)

@@ -15,8 +15,7 @@ from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.sql import trees
 from lineage.sql.annotations import set_type
 from lineage.sql.types import to_sqlglot
-from lineage.tracer.operators.base import Rows, selecting_as
-from lineage.tracer.operators.column_variables import Variable, operand
+from lineage.tracer.operators.rows_and_columns import Rows, Variable, operand, selecting_as
 from lineage.transpile import native
 
 Where = tuple[exp.Expr, ...]

@@ -9,15 +9,15 @@ from lineage.graph.find_by_name import find_column
 from lineage.graph.shown_sql import sql_text
 from lineage.model import Column, Project, Table, fault
 from lineage.sql import trees
-from lineage.tracer.backward import Findings, Selection, walk_back
-from lineage.tracer.backward.demands import Demand, Role
-from lineage.tracer.doubts import unseen_behind
-from lineage.tracer.operators.base import Definition
-from lineage.tracer.operators.from_table import is_history, plan_tables, with_loaded_rejects
+from lineage.tracer.backward_search import Question, Role
+from lineage.tracer.doubts import gaps_behind
 from lineage.tracer.operators.query_scope import source_of
+from lineage.tracer.operators.rows_and_columns import Definition
+from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
+from lineage.tracer.query_runner import SAMPLE_SIZE, QueryRunner, key_of, named, sample
 from lineage.tracer.results import Formula, Record, Step, Trace, Values
+from lineage.tracer.walk_back import Findings, Selection, walk_back
 from lineage.tracer.where_option import find_row, parse_where
-from lineage.tracer.workspace import SAMPLE_SIZE, Workspace, key_of, named, sample
 
 _NO_FILE = "(inserted by another client)"
 
@@ -37,24 +37,24 @@ def trace_cell(
         raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
     project = with_loaded_rejects(project)
     table = project.tables[table.name]
-    definitions = plan_tables(project, [table.name])
-    workspace = Workspace(engine, project)
-    workspace.owner = table
+    definitions = split_tables(project, [table.name])
+    runner = QueryRunner(engine, project)
+    runner.current_table = table
     read = [column.name, *key_of(table, project), *(c.name for c in condition.find_all(exp.Column))]
     source = source_of(definitions[table.name], dict.fromkeys(read))
-    test, value = find_row(workspace, source, project, column.name, condition)
+    test, value = find_row(runner, source, project, column.name, condition)
     wanted = frozenset({source.by_name[column.name]})
-    demands = [Demand(source, (test,), wanted, role) for role in (Role.CANDIDATE, Role.RECORD)]
-    findings = walk_back(workspace, demands)
-    records, beaten = _records(workspace, findings)
-    steps = _steps(workspace, project, definitions, findings, records)
-    gaps = unseen_behind(project, table.name, column.name, edited)
+    questions = [Question(source, (test,), wanted, role) for role in (Role.CANDIDATE, Role.RECORD)]
+    findings = walk_back(runner, questions)
+    records, beaten = _records(runner, findings)
+    steps = _steps(runner, project, definitions, findings, records)
+    gaps = gaps_behind(project, table.name, column.name, edited)
     cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
     return Trace(cell, where, value, steps, records, beaten, doubts, gaps)
 
 
 def _records(
-    workspace: Workspace, findings: Findings
+    runner: QueryRunner, findings: Findings
 ) -> tuple[tuple[Record, ...], tuple[Record, ...]]:
     """Those behind the cell, and those that they beat."""
     lines: dict[Role, dict[tuple[str, str, int], dict[str, set[str | None]]]] = {
@@ -63,7 +63,7 @@ def _records(
     for table, selections in findings.records.items():
         for request, rows in selections:
             names = [(at, n) for at, n in enumerate(request.key) if n in request.wanted]
-            for row in workspace.texts(rows, rows.held, (), None):
+            for row in runner.texts(rows, rows.held, (), None):
                 line = table.name, row[0] or _NO_FILE, int(row[1] or 0)
                 values = lines[request.role].setdefault(line, {})
                 for at, name in names:
@@ -86,7 +86,7 @@ def _listed(values: Mapping[str, set[str | None]]) -> Values:
 
 
 def _steps(
-    workspace: Workspace,
+    runner: QueryRunner,
     project: Project,
     definitions: Mapping[str, Definition],
     findings: Findings,
@@ -108,8 +108,8 @@ def _steps(
                 for record in by_table[name][:SAMPLE_SIZE]
             )
         elif selections:
-            workspace.owner = table
-            size, rows = _sample(workspace, project, definition, selections, wanted)
+            runner.current_table = table
+            size, rows = _sample(runner, project, definition, selections, wanted)
         else:
             continue
         inputs = tuple(sorted(findings.inputs[name] & steps.keys()))
@@ -120,7 +120,7 @@ def _steps(
 
 
 def _sample(
-    workspace: Workspace,
+    runner: QueryRunner,
     project: Project,
     definition: Definition,
     selections: list[Selection],
@@ -131,7 +131,7 @@ def _sample(
     columns = source.by_name
     chosen = trees.any_of(selection.test(columns) for selection in selections)
     shown = named(columns, [*key_of(definition.table, project), *wanted])
-    return sample(workspace, source, shown, [chosen])
+    return sample(runner, source, shown, [chosen])
 
 
 def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:

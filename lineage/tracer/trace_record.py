@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from lineage.compiler.dependencies import inputs
 from lineage.db import Engine
 from lineage.model import Location, Project, fault
-from lineage.tracer.doubts import unseen_ahead
-from lineage.tracer.forward import Follower
-from lineage.tracer.operators.from_table import is_history, plan_tables, with_loaded_rejects
+from lineage.tracer.doubts import gaps_ahead
+from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
+from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.results import Journey
-from lineage.tracer.workspace import Workspace
+from lineage.tracer.walk_forward import RecordFollower
 
 
 def trace_record(
@@ -32,14 +32,14 @@ def trace_record(
     affected = tables_downstream(project, loaded_into)
     project = with_loaded_rejects(project)
     line = Location(file, record)
-    follower = Follower(Workspace(engine, project), project, line, dropped or {})
-    for name, definition in plan_tables(project, affected).items():
+    follower = RecordFollower(QueryRunner(engine, project), project, line, dropped or {})
+    for name, definition in split_tables(project, affected).items():
         if name in affected:
             follower.follow(definition, loaded_into)
     if not (follower.reached or follower.stopped):
         fix = "name the first line of a record: a header or a line without values is none"
         raise fault("no record starts on this line", line, fix)
-    gaps = unseen_ahead(project, affected, edited)
+    gaps = gaps_ahead(project, affected, edited)
     doubts = (*dict.fromkeys(follower.doubts), *gaps)
     reached, stopped = tuple(follower.reached.values()), tuple(follower.stopped)
     return Journey(file, record, reached, stopped, doubts, gaps)

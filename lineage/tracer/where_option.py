@@ -15,9 +15,9 @@ from lineage.sql.resolve.queries import context_of
 from lineage.sql.resolve.table_columns import own_columns
 from lineage.sql.trees import identifier
 from lineage.tracer.operators.kinds import Source
+from lineage.tracer.query_runner import QueryRunner, key_of, named, sample
 from lineage.tracer.results import Values
 from lineage.tracer.rowsets import is_listable
-from lineage.tracer.workspace import Workspace, key_of, named, sample
 
 _PLACE = Location("--where")
 _CANDIDATES = 5
@@ -48,7 +48,7 @@ def parse_where(text: str, table: Table, project: Project) -> exp.Expr:
 
 
 def find_row(
-    workspace: Workspace, source: Source, project: Project, column: str, condition: exp.Expr
+    runner: QueryRunner, source: Source, project: Project, column: str, condition: exp.Expr
 ) -> tuple[exp.Expr, str | None]:
     """The condition in the source's variables, and the cell's value. Raises LineageError."""
     table, columns = source.definition.table, source.by_name
@@ -56,14 +56,14 @@ def find_row(
     where = trees.substitute(condition, {name: one.node() for name, one in columns.items()})
     key = key_of(table, project)
     try:
-        size, rows = sample(workspace, source, named(columns, [*key, column]), [where])
+        size, rows = sample(runner, source, named(columns, [*key, column]), [where])
     except EngineError as error:
         raise fault(error.message, _PLACE, "check the condition's values and types") from None
     if size == 1:
         return where, rows[0][column]
     plain = (n for n, one in columns.items() if is_listable(one.type) and not one.is_looked_up)
     shown = named(columns, [*key, *plain])
-    rows = sample(workspace, source, shown, [where] if size else [])[1]
+    rows = sample(runner, source, shown, [where] if size else [])[1]
     if not rows:
         raise fault(f"{table.name} has no rows", _PLACE, "load data with `lineage run`")
     problem = f"{size:,} rows of {table.name} match" if size else f"no row of {table.name} matches"

@@ -2,7 +2,6 @@
 
 import io
 import os
-import resource
 import socket
 import subprocess
 import sys
@@ -51,6 +50,7 @@ def closed_pipe():
     return os.fdopen(writer, "w")
 
 
+@pytest.mark.posix("Windows reports a closed pipe as an invalid argument")
 def test_every_command_ends_quietly_at_a_closed_pipe(cli, starter, capsys):
     cli("run")
     for arguments in PRINTING:
@@ -59,6 +59,7 @@ def test_every_command_ends_quietly_at_a_closed_pipe(cli, starter, capsys):
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])
 def test_a_result_that_fills_the_disk_is_a_fault(tmp_path, unbuffered):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of files")
     with (tmp_path / "graph.json").open("w") as file:
         done = subprocess.run(
             [sys.executable, "-B", "-m", "lineage", "graph", "-m", MODELS / "climate"],
@@ -114,6 +115,7 @@ def test_a_sudden_end_is_explained(cli, starter, monkeypatch, cause, status, sai
     assert (result.exit_code, result.stdout, result.stderr.splitlines()[0]) == (status, "", said)
 
 
+@pytest.mark.posix("Windows lets a second server bind the port")
 def test_a_port_in_use_is_named(cli, starter):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

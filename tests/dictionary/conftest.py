@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from lineage import load_project
-from lineage.dictionary.page_facts import Knowledge
-from lineage.dictionary.plugin import build_site
+from lineage.dictionary.page_context import ProjectFacts
+from lineage.dictionary.standalone_site import build_site
 from tests.dictionary.sites import SOURCES
 from tests.support import unavailable
 
@@ -26,7 +26,7 @@ def site(sites_folder):
 
     @functools.cache
     def build(name):
-        build_site(Knowledge(load_project(SOURCES[name])), sites_folder / "under" / name)
+        build_site(ProjectFacts(load_project(SOURCES[name])), sites_folder / "under" / name)
         return sites_folder / "under" / name
 
     return build

@@ -61,6 +61,7 @@ def test_builds_are_identical_whatever_the_hash_seed_and_the_workers(tmp_path):
     ("stop", "status"),
     [("os.killpg(0, signal.SIGINT)", 130), ("os.kill(os.getppid(), 9)", -9), ("os._exit(9)", 1)],
 )
+@pytest.mark.linux("only there does a build fork workers")
 def test_a_stopped_build_ends_its_workers_and_leaves_the_old_site(cli, tmp_path, stop, status):
     arguments = ["build", "-m", SOURCES["shop"], "--format", "markdown", "--out", tmp_path]
     cli(*arguments)
@@ -169,6 +170,7 @@ def wait_for(address, words):
     ("command", "prefix"),
     [("mkdocs serve --dev-addr 127.0.0.1:{}", "/manual"), ("lineage serve --port {}", "")],
 )
+@pytest.mark.posix("it stops the server with SIGINT")
 def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix):
     port = free_port()
     address = f"http://127.0.0.1:{port}{prefix}/dictionary/tables/gold.totals/index.html"
@@ -189,6 +191,7 @@ def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix
 
 
 @pytest.mark.parametrize(("options", "status"), [((), 1), (("--allow-gaps",), 0)])
+@pytest.mark.posix("it stops the server with SIGINT")
 def test_serving_shows_faulty_sql_as_a_gap(manual, options, status):
     (manual / "models/bad.sql").write_text(
         "CREATE VIEW v AS SELECT hmac(bron, 'planted') FROM shop.sales"

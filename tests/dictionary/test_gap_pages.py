@@ -2,8 +2,8 @@
 
 import pytest
 
-from lineage.dictionary.page_facts import Knowledge
-from lineage.dictionary.plugin import build_site
+from lineage.dictionary.page_context import ProjectFacts
+from lineage.dictionary.standalone_site import build_site
 from lineage.readers import load_project
 from tests.dictionary.sites import body, text_of
 
@@ -21,7 +21,7 @@ CREATE VIEW faulty AS SELECT nothing FROM raw;
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gaps")
     (folder / "m.sql").write_text(MODEL)
-    build_site(Knowledge(load_project(folder / "m.sql", allow_gaps=True)), folder / "site")
+    build_site(ProjectFacts(load_project(folder / "m.sql", allow_gaps=True)), folder / "site")
     return folder / "site"
 
 
@@ -56,8 +56,8 @@ def test_the_overview_counts_them(built):
 def test_no_page_shows_the_folders_of_models_that_lie_apart(tmp_path):
     names = ["/home/ann/work/a.sql", "/srv/bob/models/b.sql"]
     project = load_project({name: f"CREATE TABLE t{at} (a int)" for at, name in enumerate(names)})
-    knows = Knowledge(project)
-    assert [knows.place(one.location) for one in project.tables.values()] == ["a.sql:1", "b.sql:1"]
+    facts = ProjectFacts(project)
+    assert [facts.place(one.location) for one in project.tables.values()] == ["a.sql:1", "b.sql:1"]
 
 
 def test_the_trace_report_names_the_gap(cli, tmp_path):

@@ -9,11 +9,11 @@ import pytest
 from lineage import build_graph, load_project
 from lineage.dictionary import page_addresses
 from lineage.dictionary.page_addresses import folder_of, slug
-from lineage.dictionary.page_facts import Knowledge
+from lineage.dictionary.page_context import ProjectFacts
 from lineage.dictionary.pages import Dictionary, column_index
 from lineage.graph import Node, downstream, upstream
 from tests.dictionary.sites import SOURCES, body, contents, text_of
-from tests.support import shared
+from tests.support import ROOT
 
 SAYS = [
     ("", None, "7 tables"),
@@ -59,7 +59,7 @@ SAYS = [
 
 def test_the_described_share_leaves_out_the_columns_that_loading_adds():
     project = load_project({"m.yaml": "d: {tables: {t: {columns: [a, b: {description: Known}]}}}"})
-    assert "50% of columns described" in next(Dictionary(Knowledge(project)).topic_pages()).body
+    assert "50% of columns described" in next(Dictionary(ProjectFacts(project)).topic_pages()).body
 
 
 @pytest.mark.parametrize(("folder", "heading", "words"), SAYS)
@@ -73,7 +73,7 @@ def test_the_independent_checker_finds_no_fault(site, cli, tmp_path, name):
     if isinstance(model, dict):
         (model := tmp_path / "large.sql").write_text(SOURCES[name]["large.sql"])
     (tmp_path / "graph.json").write_text(cli("graph", "-m", model, "--format", "json").stdout)
-    checker = (sys.executable, shared("tools/check_site.py"), site(name), tmp_path / "graph.json")
+    checker = (sys.executable, ROOT / "tests/check_site.py", site(name), tmp_path / "graph.json")
     result = subprocess.run(checker, capture_output=True, text=True)
     # It would put these at plain addresses, where they cannot be.
     unsafe = ("/index.html ", "/index.md ", "/.. ", "/name. ", "/.git ", "/longlong")
@@ -110,11 +110,11 @@ def test_on_windows_the_name_of_a_device_gets_a_slug(monkeypatch):
 
 def test_an_index_that_outgrows_a_page_goes_on_in_order(monkeypatch):
     monkeypatch.setattr(column_index, "_PAGE_BYTES", 2000)
-    knows = Knowledge(load_project(SOURCES["shop"]))
-    pages = [page for page in Dictionary(knows).topic_pages() if page.title == "Columns"]
+    facts = ProjectFacts(load_project(SOURCES["shop"]))
+    pages = [page for page in Dictionary(facts).topic_pages() if page.title == "Columns"]
     names = [part.partition("<")[0] for page in pages for part in page.body.split("<dt>")[1:]]
     assert len(pages) > 1
-    assert names == sorted({name for t in knows.project.tables.values() for name in t.by_name})
+    assert names == sorted({name for t in facts.project.tables.values() for name in t.by_name})
 
 
 def test_a_database_adds_counts_and_no_value(cli, tmp_path):

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import lineage
-from lineage.dictionary.page_facts import Knowledge
-from lineage.dictionary.plugin import build_site
+from lineage.dictionary.page_context import ProjectFacts
+from lineage.dictionary.standalone_site import build_site
 from tests.support import MODELS
 
 
@@ -24,7 +24,7 @@ def folder(tmp_path_factory):
     lineage.run(project, db)
     (root / "late").rename(late)
     lineage.run(project, db)
-    build_site(Knowledge(project, db), root / "site")
+    build_site(ProjectFacts(project, db), root / "site")
     return root / "site/dictionary"
 
 

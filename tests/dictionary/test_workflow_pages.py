@@ -1,8 +1,8 @@
 import pytest
 
 from lineage import load_project
-from lineage.dictionary.page_facts import Knowledge
-from lineage.dictionary.plugin import build_site
+from lineage.dictionary.page_context import ProjectFacts
+from lineage.dictionary.standalone_site import build_site
 from tests.dictionary.sites import body, text_of
 from tests.support import ROOT
 
@@ -10,7 +10,7 @@ from tests.support import ROOT
 @pytest.fixture(scope="module")
 def built(sites_folder):
     project = load_project(ROOT / "tests/readers/workflow/ingest")
-    build_site(Knowledge(project), sites_folder / "under/workflows")
+    build_site(ProjectFacts(project), sites_folder / "under/workflows")
     return sites_folder / "under/workflows"
 
 

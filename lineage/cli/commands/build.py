@@ -1,6 +1,5 @@
 """`lineage build`: the data dictionary, as a site or as Markdown."""
 
-import gc
 from pathlib import Path
 
 import click
@@ -41,20 +40,18 @@ def command(
       lineage build --out build/dictionary
     """
     from lineage.dictionary.output_folder import replacing
-    from lineage.dictionary.page_facts import Knowledge
+    from lineage.dictionary.page_context import ProjectFacts
 
-    # A build keeps nearly all that it allocates, so frequent collections would find nothing.
-    gc.set_threshold(200_000)
     with loaded_with_gaps(models, dialect, allow_gaps) as project:
-        knows = Knowledge(project, db)
+        facts = ProjectFacts(project, db)
         with replacing(out) as folder:
             if output_format == "markdown":
                 from lineage.dictionary.write_pages import write_markdown
 
-                write_markdown(knows, folder)
+                write_markdown(facts, folder)
             else:
-                from lineage.dictionary.plugin import build_site
+                from lineage.dictionary.standalone_site import build_site
 
-                build_site(knows, folder)
+                build_site(facts, folder)
         start = out / ("index.md" if output_format == "markdown" else "index.html")
         tell(f"Wrote the dictionary. It starts at {start}")

@@ -35,7 +35,7 @@ def command(
     Example:
       lineage serve --port 8080
     """
-    from lineage.dictionary.plugin import serve_site
+    from lineage.server import serve_site
 
     require_model(models)
     end_with_gaps(serve_site(models, dialect, db, port, tell), allow_gaps)

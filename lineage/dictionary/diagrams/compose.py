@@ -1,4 +1,4 @@
-"""From a part of the graph to boxes and arrows."""
+"""From a part of the graph, or a workflow, to boxes and arrows."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,12 +10,15 @@ from typing import NamedTuple
 from lineage.dictionary.diagrams.boxes import HAS_GAP, HEADER, Arrow, Box, Diagram, Port, Row
 from lineage.graph import Edge, Graph, Node
 from lineage.model import Layer, Table, TableKind
+from lineage.model.workflow import Step, Workflow
 
 LANES = {layer: lane for lane, layer in enumerate(Layer)}
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:_?\d\d){0,2}(?!\d)")
 
 
-class Atlas(NamedTuple):
+class TableIndex(NamedTuple):
+    """What every diagram needs to know of the tables, worked out once for a graph."""
+
     tables: Mapping[str, Table]
     layers: Mapping[str, Layer]
     order: Mapping[str, tuple[int, int]]
@@ -31,12 +34,12 @@ class Atlas(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def atlas_of(graph: Graph) -> Atlas:
+def index_tables(graph: Graph) -> TableIndex:
     tables, layer_of = graph.project.tables, graph.layers
     patterns = {name: _DATE.sub("*", name) for name in tables}
     sizes = Counter(patterns.values())
     nodes = (Node(name, c) for name in sorted(tables) for c in (*tables[name].by_name, None))
-    return Atlas(
+    return TableIndex(
         tables,
         layer_of,
         {name: (LANES[layer_of[name]], place) for place, name in enumerate(tables)},
@@ -68,28 +71,28 @@ class Group(NamedTuple):
 
 
 def group_tables(
-    atlas: Atlas,
+    index: TableIndex,
     tables: Collection[str],
     links: Iterable[tuple[str, str]],
     focus: str | None,
     most_in_rank: int | None,
 ) -> list[Group]:
     """The boxes of a diagram, left to right. Without `most_in_rank`, one for each table."""
-    ranks = _ranks(atlas, tables, links)
+    ranks = _ranks(index, tables, links)
     if most_in_rank is not None:
-        ranks = _within_reach(atlas, ranks, focus)
+        ranks = _within_reach(index, ranks, focus)
     by_rank = defaultdict(list)
     for name in sorted(tables):
         by_rank[ranks[name]].append(name)
     return [
-        _group(atlas, names, place)
+        _group(index, names, place)
         for place, rank in enumerate(sorted(by_rank))
-        for names in _fold(atlas, by_rank[rank], focus, most_in_rank)
+        for names in _fold(index, by_rank[rank], focus, most_in_rank)
     ]
 
 
 def _ranks(
-    atlas: Atlas, tables: Collection[str], links: Iterable[tuple[str, str]]
+    index: TableIndex, tables: Collection[str], links: Iterable[tuple[str, str]]
 ) -> dict[str, int]:
     """Each table stands to the right of the earlier layers, and of its inputs in its own."""
     inputs = defaultdict(list)
@@ -97,34 +100,36 @@ def _ranks(
         inputs[target].append(source)
     ranks: dict[str, int] = {}
     lane, first, last = None, 0, -1
-    for name in sorted(tables, key=atlas.order.__getitem__):
-        if atlas.layers[name] != lane:
-            lane, first = atlas.layers[name], last + 1
+    for name in sorted(tables, key=index.order.__getitem__):
+        if index.layers[name] != lane:
+            lane, first = index.layers[name], last + 1
         ranks[name] = max([first, *(ranks[read] + 1 for read in inputs[name] if read in ranks)])
         last = max(last, ranks[name])
     return ranks
 
 
-def _within_reach(atlas: Atlas, ranks: Mapping[str, int], focus: str | None) -> dict[str, int]:
+def _within_reach(index: TableIndex, ranks: Mapping[str, int], focus: str | None) -> dict[str, int]:
     """Put the far tables of each side and layer in one rank."""
     centre = ranks.get(focus or "", _REACH)
     far: dict[tuple[bool, Layer], int] = {}
     return {
         name: rank
         if abs(rank - centre) <= _REACH
-        else far.setdefault((rank > centre, atlas.layers[name]), rank)
+        else far.setdefault((rank > centre, index.layers[name]), rank)
         for name, rank in ranks.items()
     }
 
 
-def _fold(atlas: Atlas, names: list[str], focus: str | None, most: int | None) -> list[list[str]]:
+def _fold(
+    index: TableIndex, names: list[str], focus: str | None, most: int | None
+) -> list[list[str]]:
     """Fold one rank's yearly tables and then, while it is too full, ever wider sets."""
     if most is None or len(names) == 1:
         return [[name] for name in names]
     keys: tuple[Callable[[str], object], ...] = (
-        lambda name: atlas.series.get(name, name),
-        lambda name: (atlas.tables[name].schema, atlas.tables[name].relation.split("_")[0]),
-        lambda name: atlas.tables[name].schema,
+        lambda name: index.series.get(name, name),
+        lambda name: (index.tables[name].schema, index.tables[name].relation.split("_")[0]),
+        lambda name: index.tables[name].schema,
         lambda name: None,
     )
     for key in keys:
@@ -136,8 +141,8 @@ def _fold(atlas: Atlas, names: list[str], focus: str | None, most: int | None) -
     return list(groups.values())
 
 
-def _group(atlas: Atlas, names: list[str], rank: int) -> Group:
-    tables = [atlas.tables[name] for name in names]
+def _group(index: TableIndex, names: list[str], rank: int) -> Group:
+    tables = [index.tables[name] for name in names]
     if len(tables) == 1:
         return Group((names[0],), rank, tables[0].relation, ("",))
     if len({table.schema for table in tables}) > 1:
@@ -174,7 +179,7 @@ def column_diagram(
     """Columns, grouped in their tables. A folded box keeps the columns of the first edges."""
     links = [_Link(e.source, e.target, edge_label(e), not is_solid(e)) for e in edges]
     nodes = [*([focus] if focus else ()), *(node for link in links for node in link[:2])]
-    return _with_columns(atlas_of(graph), dict.fromkeys(nodes, ""), links, focus, fold)
+    return _with_columns(index_tables(graph), dict.fromkeys(nodes, ""), links, focus, fold)
 
 
 def keys_diagram(graph: Graph, tables: Iterable[Table]) -> Diagram:
@@ -191,7 +196,7 @@ def keys_diagram(graph: Graph, tables: Iterable[Table]) -> Diagram:
                 roles.setdefault(source, "PK" if is_key else "")
                 roles[target] = "PK FK" if own in table.primary_key else "FK"
                 links.append(_Link(source, target, label, not key.is_parent))
-    return _with_columns(atlas_of(graph), roles, links, None, fold=True)
+    return _with_columns(index_tables(graph), roles, links, None, fold=True)
 
 
 def table_diagram(
@@ -202,17 +207,17 @@ def table_diagram(
     fold: bool = False,
 ) -> Diagram:
     """Tables in lanes; by default all of them. A folded box lists its tables."""
-    atlas = atlas_of(graph)
-    shown = dict.fromkeys(atlas.tables if tables is None else tables)
+    index = index_tables(graph)
+    shown = dict.fromkeys(index.tables if tables is None else tables)
     links = [
         _Link(Node(source, None), Node(target, None), "", not flows)
         for target in shown
-        for source, flows in atlas.inputs[target].items()
+        for source, flows in index.inputs[target].items()
         if source in shown
     ]
     most = _MOST_TABLE_BOXES if fold else None
-    groups = group_tables(atlas, shown, _between_tables(links), focus, most)
-    boxes = tuple(_box(atlas, group, _member_rows(atlas, group), focus) for group in groups)
+    groups = group_tables(index, shown, _between_tables(links), focus, most)
+    boxes = tuple(_box(index, group, _member_rows(index, group), focus) for group in groups)
     ports = {
         Node(name, None): Port(number, HEADER)
         for number, group in enumerate(groups)
@@ -222,7 +227,11 @@ def table_diagram(
 
 
 def _with_columns(
-    atlas: Atlas, asides: Mapping[Node, str], links: list[_Link], focus: Node | None, fold: bool
+    index: TableIndex,
+    asides: Mapping[Node, str],
+    links: list[_Link],
+    focus: Node | None,
+    fold: bool,
 ) -> Diagram:
     by_table = defaultdict(list)
     for node in asides:
@@ -232,10 +241,10 @@ def _with_columns(
     priority = {node: number for number, node in enumerate(asides)}
     boxes: list[Box] = []
     ports: dict[Node, Port] = {}
-    for group in group_tables(atlas, by_table, _between_tables(links), centre, most):
+    for group in group_tables(index, by_table, _between_tables(links), centre, most):
         nodes = [node for name in group.tables for node in by_table[name]]
         kept, left_out = _cut(nodes, priority.__getitem__) if fold else (nodes, [])
-        kept.sort(key=atlas.positions.__getitem__)
+        kept.sort(key=index.positions.__getitem__)
         members = dict(zip(group.tables, group.members, strict=True))
         rows = [
             Row(
@@ -248,7 +257,7 @@ def _with_columns(
         ]
         ports.update((node, Port(len(boxes), row)) for row, node in enumerate(kept))
         ports.update((node, Port(len(boxes), len(kept))) for node in left_out)
-        boxes.append(_box(atlas, group, (*rows, *_more(len(left_out))), centre))
+        boxes.append(_box(index, group, (*rows, *_more(len(left_out))), centre))
     return Diagram(tuple(boxes), tuple(_arrows(links, ports)))
 
 
@@ -263,25 +272,25 @@ def _more(count: int) -> tuple[Row, ...]:
     return (Row(f"and {count:,} more", None, style="note"),) if count else ()
 
 
-def _member_rows(atlas: Atlas, group: Group) -> tuple[Row, ...]:
+def _member_rows(index: TableIndex, group: Group) -> tuple[Row, ...]:
     if len(group.tables) == 1:
         return ()
     count = len(group.tables) if len(group.tables) <= _MOST_ROWS else _MOST_ROWS - 1
     rows = (
-        Row(name if group.title == "*" else atlas.tables[name].relation, Node(name, None))
+        Row(name if group.title == "*" else index.tables[name].relation, Node(name, None))
         for name in group.tables[:count]
     )
     return (*rows, *_more(len(group.tables) - count))
 
 
-def caption(atlas: Atlas, tables: Sequence[Table]) -> str:
+def caption(index: TableIndex, tables: Sequence[Table]) -> str:
     """The small line above a box's title."""
     schemas = {table.schema for table in tables}
     parts = (
         tables[0].schema if len(schemas) == 1 else f"{len(schemas)} schemas",
         len(tables) > 1 and f"{len(tables):,} tables",
         _are_external(tables) and "external",
-        any(table.name in atlas.with_gaps for table in tables) and HAS_GAP,
+        any(table.name in index.with_gaps for table in tables) and HAS_GAP,
     )
     return " · ".join(part for part in parts if part) or tables[0].kind.value
 
@@ -290,11 +299,11 @@ def _are_external(tables: Sequence[Table]) -> bool:
     return all(table.kind is TableKind.EXTERNAL for table in tables)
 
 
-def _box(atlas: Atlas, group: Group, rows: tuple[Row, ...], focus: str | None) -> Box:
-    tables = [atlas.tables[name] for name in group.tables]
+def _box(index: TableIndex, group: Group, rows: tuple[Row, ...], focus: str | None) -> Box:
+    tables = [index.tables[name] for name in group.tables]
     style = "focus" if focus in group.tables else "external" if _are_external(tables) else ""
-    layer = atlas.layers[group.tables[0]]
-    return Box(group.title, caption(atlas, tables), group.tables, layer, group.rank, rows, style)
+    layer = index.layers[group.tables[0]]
+    return Box(group.title, caption(index, tables), group.tables, layer, group.rank, rows, style)
 
 
 def _between_tables(links: Sequence[_Link]) -> set[tuple[str, str]]:
@@ -310,3 +319,59 @@ def _arrows(links: Sequence[_Link], ports: Mapping[Node, Port]) -> Iterator[Arro
         if source != target or any(link.source == link.target for link in found):
             label = ", ".join(dict.fromkeys(link.label for link in found))
             yield Arrow(source, target, label, all(link.dashed for link in found))
+
+
+_MOST_STEP_TABLES = 6
+_MOST_TAKERS = 2
+"""An input that more steps take gets no arrows, which would hide the order of the steps."""
+
+
+def workflow_diagram(
+    workflow: Workflow, layers: Mapping[str, Layer], href: Callable[[Step], str]
+) -> Diagram:
+    """A workflow's steps from left to right, each with the tables that it works on."""
+    first = int(bool(workflow.inputs))
+    ranks: dict[str, int] = {}
+    for step in workflow.steps:
+        ranks[step.name] = max((ranks[name] + 1 for name in step.after), default=first)
+    heads = {name: Port(number, HEADER) for number, name in enumerate(ranks, first)}
+    boxes = [_step_box(step, ranks[step.name], layers, href(step)) for step in workflow.steps]
+    arrows = [
+        Arrow(heads[name], heads[step.name], "", dashed=False)
+        for step in workflow.steps
+        for name in step.after
+    ]
+    rows = []
+    for row, socket in enumerate(workflow.inputs):
+        takers = [s for s in workflow.steps if any(socket.name in i.sources for i in s.inputs)]
+        if len(takers) > _MOST_TAKERS:
+            rows.append(Row(socket.name, None, f"to {len(takers)} steps"))
+        else:
+            rows.append(Row(socket.name, None, socket.type))
+            arrows += (Arrow(Port(0, row), heads[step.name], "", dashed=True) for step in takers)
+    inputs = [Box("Inputs", "workflow", (), None, 0, tuple(rows), "external", "#inputs")]
+    return Diagram((*inputs[:first], *boxes), tuple(arrows), has_lanes=False)
+
+
+def _step_box(step: Step, rank: int, layers: Mapping[str, Layer], href: str) -> Box:
+    marks = (step.is_remote and "remote", step.workflow and "workflow")
+    runs = "" if step.runs == "Workflow" else step.runs.rstrip("/").rpartition("/")[2]
+    own = {layers[name] for name in step.tables}
+    layer = own.pop() if len(own) == 1 else None
+    caption = " · ".join(mark for mark in (*marks, runs) if mark)
+    return Box(step.name, caption, (), layer, rank, tuple(_step_rows(step)), href=href)
+
+
+def _step_rows(step: Step) -> Iterator[Row]:
+    shown = (
+        step.tables
+        if len(step.tables) <= _MOST_STEP_TABLES
+        else step.tables[: _MOST_STEP_TABLES - 1]
+    )
+    yield from (Row(name, Node(name, None)) for name in shown)
+    if more := len(step.tables) - len(shown):
+        yield Row(f"and {more:,} more", None, style="note")
+    if step.scatter:
+        yield Row(f"for each {', '.join(step.scatter)}", None, style="note")
+    if step.condition:
+        yield Row("on a condition", None, style="note")

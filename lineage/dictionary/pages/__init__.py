@@ -1,13 +1,13 @@
 """The pages of the dictionary.
 
-A new page is one entry in TOPICS. A new section is one entry in SECTIONS of `table` or `column`.
+A new page is one entry in TOPICS, below. A new section is one entry in SECTIONS, in table_page.py
+or column_page.py. Their HTML is a macro in templates/.
 """
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lineage.dictionary.page_context import Drawings, Page, View
-from lineage.dictionary.page_facts import Knowledge
+from lineage.dictionary.page_context import Drawings, Page, PageContext, ProjectFacts
 from lineage.dictionary.pages.column_index import index_pages
 from lineage.dictionary.pages.column_page import column_page
 from lineage.dictionary.pages.overview import overview_pages, schema_pages
@@ -22,9 +22,9 @@ class Topic(NamedTuple):
 
     title: str
     folder: str
-    pages: Callable[[View], Iterator[Page]]
+    pages: Callable[[PageContext], Iterator[Page]]
     """Yields the folder's own page, and any under it."""
-    applies: Callable[[Knowledge], bool] = lambda knows: True
+    applies: Callable[[ProjectFacts], bool] = lambda facts: True
 
 
 TOPICS = (
@@ -32,23 +32,25 @@ TOPICS = (
     Topic("Columns", "columns/", index_pages),
     Topic("Schemas", "schemas/", schema_pages),
     Topic("Quality", "quality/", quality_pages, has_checks),
-    Topic("Workflows", "workflows/", workflow_pages, lambda knows: bool(knows.project.workflows)),
+    Topic("Workflows", "workflows/", workflow_pages, lambda facts: bool(facts.project.workflows)),
 )
 
 
 class Dictionary:
     """Makes the pages of one project, when they are asked for."""
 
-    def __init__(self, knows: Knowledge, drawings: Drawings | None = None) -> None:
-        self.knows = knows
-        self.topics = [topic for topic in TOPICS if topic.applies(knows)]
-        self._view = View(knows, {topic.folder: topic.title for topic in self.topics}, drawings)
+    def __init__(self, facts: ProjectFacts, drawings: Drawings | None = None) -> None:
+        self.facts = facts
+        self.topics = [topic for topic in TOPICS if topic.applies(facts)]
+        self._ctx = PageContext(
+            facts, {topic.folder: topic.title for topic in self.topics}, drawings
+        )
 
     def topic_pages(self) -> Iterator[Page]:
         for topic in self.topics:
-            yield from topic.pages(self._view.at(topic.folder.count("/")))
+            yield from topic.pages(self._ctx.at(topic.folder.count("/")))
 
     def table_pages(self, table: Table) -> Iterator[Page]:
-        yield table_page(self._view.at(2), table)
-        view = self._view.at(3)
-        yield from (column_page(view, table, column) for column in table.columns)
+        yield table_page(self._ctx.at(2), table)
+        ctx = self._ctx.at(3)
+        yield from (column_page(ctx, table, column) for column in table.columns)

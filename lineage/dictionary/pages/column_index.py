@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lineage.dictionary.jinja_environment import macros, summary
 from lineage.dictionary.page_addresses import folder_of
-from lineage.dictionary.page_context import Page, View
+from lineage.dictionary.page_context import Page, PageContext
 from lineage.graph import Node
 from lineage.model import Layer
 
@@ -32,29 +32,29 @@ class _Entry(NamedTuple):
         return links + _ENTRY_BYTES + len(f"{self.name}{self.description}".encode())
 
 
-def index_pages(view: View) -> Iterator[Page]:
-    choices = _choices(view)
+def index_pages(ctx: PageContext) -> Iterator[Page]:
+    choices = _choices(ctx)
     options = sum(_OPTION_BYTES + 2 * len(value) for values in choices.values() for value in values)
-    parts = _paginate(_entries(view), max(_PAGE_BYTES - options, _PAGE_BYTES // 4))
+    parts = _paginate(_entries(ctx), max(_PAGE_BYTES - options, _PAGE_BYTES // 4))
     folders = ["columns/", *(f"columns/{number}/" for number in range(2, len(parts) + 1))]
     starts: dict[str, str] = {}
     for folder, entries in zip(folders, parts, strict=True):
         starts.update((entry.letter, folder) for entry in entries if entry.letter not in starts)
     spans = {folder: entries for folder, entries in zip(folders, parts, strict=True) if entries}
     for folder, entries in zip(folders, parts, strict=True):
-        here = view.at(folder.count("/"))
+        here = ctx.at(folder.count("/"))
         letters = [(letter, list(own)) for letter, own in groupby(entries, lambda e: e.letter)]
         body = macros("index").index(here, folder, letters, starts, spans, choices)
         yield here.page(folder, "Columns", body)
 
 
-def _entries(view: View) -> list[_Entry]:
+def _entries(ctx: PageContext) -> list[_Entry]:
     """One for each name. It has a description if all that are described agree."""
     by_name: dict[str, list[Node]] = {}
-    for name, table in sorted(view.knows.project.tables.items()):
+    for name, table in sorted(ctx.facts.project.tables.items()):
         for column in table.columns:
             by_name.setdefault(column.name, []).append(Node(name, column.name))
-    described = view.knows.descriptions
+    described = ctx.facts.descriptions
     entries = []
     for name, nodes in by_name.items():
         texts = {described[node].text for node in nodes if node in described}
@@ -78,14 +78,14 @@ def _paginate(entries: list[_Entry], room: int) -> list[list[_Entry]]:
     return parts
 
 
-def _choices(view: View) -> dict[str, list[str]]:
+def _choices(ctx: PageContext) -> dict[str, list[str]]:
     """What each filter offers."""
-    knows = view.knows
-    types = {column.type for table in knows.project.tables.values() for column in table.columns}
+    facts = ctx.facts
+    types = {column.type for table in facts.project.tables.values() for column in table.columns}
     unsized = {re.sub(r"\(.*?\)", "", str(datatype)) for datatype in types if datatype}
     return {
         "layer": list(Layer),
-        "table": sorted(knows.project.tables),
+        "table": sorted(facts.project.tables),
         "type": sorted(unsized),
-        "tag": sorted({tag.name for tags in knows.tags.values() for tag in tags}),
+        "tag": sorted({tag.name for tags in facts.tags.values() for tag in tags}),
     }

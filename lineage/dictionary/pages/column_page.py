@@ -12,8 +12,7 @@ from lineage.dictionary.diagrams import column_diagram
 from lineage.dictionary.diagrams.compose import edge_label
 from lineage.dictionary.jinja_environment import NOTHING, macros
 from lineage.dictionary.page_addresses import folder_of
-from lineage.dictionary.page_context import Page, View
-from lineage.dictionary.page_facts import Knowledge
+from lineage.dictionary.page_context import Page, PageContext, ProjectFacts
 from lineage.dictionary.pages import entity_sections, shared_sections
 from lineage.graph import Node, Walk, downstream, expressions, upstream
 from lineage.graph.shown_sql import is_plain_copy, sql_text
@@ -25,25 +24,25 @@ _MOST_HOP_BYTES = 250_000
 _ways = lru_cache(maxsize=4096)(expressions)
 
 
-def column_page(view: View, table: Table, column: Column) -> Page:
+def column_page(ctx: PageContext, table: Table, column: Column) -> Page:
     node = Node(table.name, column.name)
-    sections = {title: render(view, table, column) for title, render in SECTIONS.items()}
-    head = macros("column").head(view, table, column, node)
-    return view.page(folder_of(node), str(node), head, sections)
+    sections = {title: render(ctx, table, column) for title, render in SECTIONS.items()}
+    head = macros("column").head(ctx, table, column, node)
+    return ctx.page(folder_of(node), str(node), head, sections)
 
 
-def _lineage(view: View, table: Table, column: Column) -> Markup:
-    graph, node = view.knows.graph, Node(table.name, column.name)
+def _lineage(ctx: PageContext, table: Table, column: Column) -> Markup:
+    graph, node = ctx.facts.graph, Node(table.name, column.name)
     if not column.reads and not graph.columns.succ[node]:
-        project = view.knows.project
+        project = ctx.facts.project
         doubts = bool(project.gaps_deciding(*node)), bool(project.gaps_reading(table.name))
-        return view.once(("no lineage", doubts), lambda: macros("column").no_lineage(*doubts))
+        return ctx.once(("no lineage", doubts), lambda: macros("column").no_lineage(*doubts))
     up, down = upstream(graph, node), downstream(graph, node)
     diagram = column_diagram(graph, (*up.edges, *down.edges), node, fold=True)
-    return macros("column").lineage(view, node, diagram, _hops(view, up), _hops(view, down))
+    return macros("column").lineage(ctx, node, diagram, _hops(ctx, up), _hops(ctx, down))
 
 
-def _hops(view: View, walk: Walk) -> Markup:
+def _hops(ctx: PageContext, walk: Walk) -> Markup:
     """A walk as text: each of its columns, nearest first, beside its edges."""
     if not walk.edges:
         return NOTHING
@@ -52,37 +51,37 @@ def _hops(view: View, walk: Walk) -> Markup:
     for node in walk.nodes:
         if size > _MOST_HOP_BYTES:
             break
-        rows.append(_hop(view, node, walk.downstream))
+        rows.append(_hop(ctx, node, walk.downstream))
         size += len(rows[-1])
     left_out = len(walk.nodes) - len(rows)
     return macros("column").hops(walk, Markup("".join(rows)), left_out)
 
 
-def _hop(view: View, node: Node, is_downstream: bool) -> Markup:
+def _hop(ctx: PageContext, node: Node, is_downstream: bool) -> Markup:
     def render() -> Markup:
         ends: dict[Node, list[str]] = {}
-        for edge in (edges_out_of if is_downstream else edges_into)(view.knows.graph, node):
+        for edge in (edges_out_of if is_downstream else edges_into)(ctx.facts.graph, node):
             ends.setdefault(edge.target if is_downstream else edge.source, []).append(
                 edge_label(edge)
             )
         by_kinds: dict[str, list[Node]] = {}
         for end, kinds in ends.items():
             by_kinds.setdefault(", ".join(kinds), []).append(end)
-        formula = NOTHING if is_downstream else _formula(view, node)
-        return macros("column").hop(view, node, by_kinds, formula) if ends else NOTHING
+        formula = NOTHING if is_downstream else _formula(ctx, node)
+        return macros("column").hop(ctx, node, by_kinds, formula) if ends else NOTHING
 
-    return view.once((node, is_downstream), render)
+    return ctx.once((node, is_downstream), render)
 
 
-def _formula(view: View, node: Node) -> Markup:
+def _formula(ctx: PageContext, node: Node) -> Markup:
     """A column's SQL, if it is one expression that does more than copy."""
-    table = view.knows.project.tables[node.table]
+    table = ctx.facts.project.tables[node.table]
     column = table.by_name.get(node.column or "")
     ways = _ways(table, column) if column and not is_plain_copy(column) else []
     return macros("column").formula(ways[0], table.dialect) if len(ways) == 1 else NOTHING
 
 
-def _expression(view: View, table: Table, column: Column) -> Markup:
+def _expression(ctx: PageContext, table: Table, column: Column) -> Markup:
     if not column.derivations and not column.default:
         return NOTHING
     ways = _ways(table, column)
@@ -90,35 +89,38 @@ def _expression(view: View, table: Table, column: Column) -> Markup:
     node = origin = Node(table.name, column.name)
     while is_plain_copy(column) and len(column.reads) == 1 and column.reads[0].column:
         origin = Node(column.reads[0].table, column.reads[0].column)
-        column = view.knows.project.tables[origin.table].by_name[column.reads[0].column]
-    formula = _formula(view, origin) if origin != node else ""
-    return macros("column").expression(view, table, ways, default, origin, formula)
+        column = ctx.facts.project.tables[origin.table].by_name[column.reads[0].column]
+    formula = _formula(ctx, origin) if origin != node else ""
+    return macros("column").expression(ctx, table, ways, default, origin, formula)
 
 
-def _functions(view: View, table: Table, column: Column) -> Markup:
+def _functions(ctx: PageContext, table: Table, column: Column) -> Markup:
     def render(name: str) -> Markup:
-        overloads = [f for f in view.knows.project.functions if f.name == name]
-        return view.once(("call", name), lambda: macros("column").function(view, name, overloads))
+        overloads = [f for f in ctx.facts.project.functions if f.name == name]
+        return ctx.once(("call", name), lambda: macros("column").function(ctx, name, overloads))
 
     return NOTHING.join(map(render, column.functions)) if column.functions else NOTHING
 
 
-def _partners(view: View, node: Node) -> Markup:
-    group = view.knows.partners.get(node)
-    return macros("column").partners(view, node, group) if group else NOTHING
+def _partners(ctx: PageContext, node: Node) -> Markup:
+    group = ctx.facts.partners.get(node)
+    return macros("column").partners(ctx, node, group) if group else NOTHING
 
 
-def _trace(view: View, table: Table, column: Column) -> Markup:
-    command = trace_command(view.knows, table, column)
+def _trace(ctx: PageContext, table: Table, column: Column) -> Markup:
+    command = trace_command(ctx.facts, table, column)
     return macros("column").trace(command) if command else NOTHING
 
 
-def _of_node(render: Callable[[View, Node], Markup]) -> Callable[[View, Table, Column], Markup]:
-    return lambda view, table, column: render(view, Node(table.name, column.name))
+def _of_node(
+    render: Callable[[PageContext, Node], Markup],
+) -> Callable[[PageContext, Table, Column], Markup]:
+    return lambda ctx, table, column: render(ctx, Node(table.name, column.name))
 
 
-SECTIONS: dict[str, Callable[[View, Table, Column], Markup]] = {
-    "Gaps": shared_sections.of_column,
+# To add a section, add its title and a function here, and its HTML to templates/column.html.
+SECTIONS: dict[str, Callable[[PageContext, Table, Column], Markup]] = {
+    "Gaps": shared_sections.gaps_of_column,
     "Mapping": entity_sections.mapping,
     "Rules": entity_sections.column_rules,
     "Expression": _expression,
@@ -136,11 +138,11 @@ _PLAIN_IN_DOUBLE_QUOTES = re.compile(r"[a-zA-Z0-9_ =.']*")
 _SAFE_IN_ESCAPES = frozenset(range(0x20, 0x7F)) - set(b"'\\!")
 
 
-def trace_command(knows: Knowledge, table: Table, column: Column) -> str:
+def trace_command(facts: ProjectFacts, table: Table, column: Column) -> str:
     """Empty for an external table, whose records we never saw."""
     if table.kind is TableKind.EXTERNAL:
         return ""
-    where = _condition(_key(knows, table) or (column.name,))
+    where = _condition(_key(facts, table) or (column.name,))
     name = _quoted(f"{table.name}.{column.name}")
     if table.name.startswith("-"):
         return f"lineage trace --where {where} -- {name}"
@@ -148,14 +150,14 @@ def trace_command(knows: Knowledge, table: Table, column: Column) -> str:
 
 
 @lru_cache(maxsize=1)
-def _key(knows: Knowledge, table: Table) -> tuple[str, ...]:
+def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
     """The columns that tell its rows apart; failing those, the ones that hold FILE and RECORD."""
-    grain = knows.grains.get(table.name)
+    grain = facts.grains.get(table.name)
     if key := table.primary_key or (grain.columns if grain else ()):
         return key
     if table.file_column and table.record_column:
         return table.file_column.name, table.record_column.name
-    steps = knows.provenance.of(Node(table.name, None)).steps
+    steps = facts.provenance.of(Node(table.name, None)).steps
     return next((s.columns for s in steps if s.table == table.name and s.state == "carried"), ())
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from lineage.dictionary.jinja_environment import NOTHING, macros
-from lineage.dictionary.page_context import View
+from lineage.dictionary.page_context import PageContext
 from lineage.model import Column, Table
 from lineage.model.diagnostics import counted
 from lineage.model.quality import FLAGS, OK, Disposition, Entity, Rule
@@ -26,15 +26,15 @@ class Stage(NamedTuple):
     thickness: float
 
 
-def routing(view: View, table: Table) -> Markup:
+def routing(ctx: PageContext, table: Table) -> Markup:
     if not table.routing:
         return NOTHING
     entity = table.routing.entity
-    return macros("quality").routing(view, table, entity, _stages(view, entity))
+    return macros("quality").routing(ctx, table, entity, _stages(ctx, entity))
 
 
-def _stages(view: View, entity: Entity) -> list[Stage]:
-    counts = _counts(view, entity)
+def _stages(ctx: PageContext, entity: Entity) -> list[Stage]:
+    counts = _counts(ctx, entity)
     flags, rejects = (
         sum(rule.disposition is one and not rule.is_latent for rule in entity.rules)
         for one in (Disposition.FLAG, Disposition.QUARANTINE)
@@ -60,8 +60,8 @@ def _stages(view: View, entity: Entity) -> list[Stage]:
     ]
 
 
-def _counts(view: View, entity: Entity) -> dict[str, int]:
-    account = view.knows.accounts.get(entity.table)
+def _counts(ctx: PageContext, entity: Entity) -> dict[str, int]:
+    account = ctx.facts.accounts.get(entity.table)
     if not account:
         return {}
     return {
@@ -74,11 +74,11 @@ def _counts(view: View, entity: Entity) -> dict[str, int]:
     }
 
 
-def table_rules(view: View, table: Table) -> Markup:
-    return _rules(view, table, table.routing.entity.rules if table.routing else ())
+def table_rules(ctx: PageContext, table: Table) -> Markup:
+    return _rules(ctx, table, table.routing.entity.rules if table.routing else ())
 
 
-def column_rules(view: View, table: Table, column: Column) -> Markup:
+def column_rules(ctx: PageContext, table: Table, column: Column) -> Markup:
     rules = table.routing.entity.rules if table.routing else ()
     lists_flags = column.name in (FLAGS, OK)
     own = (
@@ -86,24 +86,24 @@ def column_rules(view: View, table: Table, column: Column) -> Markup:
         for rule in rules
         if column.name in rule.columns or (lists_flags and rule.disposition is Disposition.FLAG)
     )
-    return _rules(view, table, tuple(own))
+    return _rules(ctx, table, tuple(own))
 
 
-def _rules(view: View, table: Table, rules: tuple[Rule, ...]) -> Markup:
-    return macros("quality").rules(view, table, rules) if rules else NOTHING
+def _rules(ctx: PageContext, table: Table, rules: tuple[Rule, ...]) -> Markup:
+    return macros("quality").rules(ctx, table, rules) if rules else NOTHING
 
 
-def mapping(view: View, table: Table, column: Column) -> Markup:
+def mapping(ctx: PageContext, table: Table, column: Column) -> Markup:
     if not table.routing:
         return NOTHING
     entity = table.routing.entity
     feeds = {feed.name: feed.table for feed in entity.feeds}
     fields = (field for field in entity.fields if field.name == column.name)
-    return NOTHING.join(macros("quality").mapping(view, entity, one, feeds) for one in fields)
+    return NOTHING.join(macros("quality").mapping(ctx, entity, one, feeds) for one in fields)
 
 
-def measures(view: View, table: Table) -> Markup:
-    project = view.knows.project
+def measures(ctx: PageContext, table: Table) -> Markup:
+    project = ctx.facts.project
     marts = (mart for mart in project.marts.values() if mart.table == table.name)
     metrics = [project.metrics[name] for mart in marts for name in mart.measures]
     return macros("quality").metrics(metrics) if metrics else NOTHING

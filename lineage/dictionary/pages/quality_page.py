@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from lineage.dictionary.jinja_environment import NOTHING, macros
-from lineage.dictionary.page_context import Page, View
-from lineage.dictionary.page_facts import Knowledge
+from lineage.dictionary.page_context import Page, PageContext, ProjectFacts
 from lineage.model import Table, TableKind
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 
@@ -38,27 +37,27 @@ class Series(NamedTuple):
         return max((point.rate for point in self.points), default=0)
 
 
-def has_checks(knows: Knowledge) -> bool:
-    return any(_checks(knows, table) for table in knows.project.tables.values())
+def has_checks(facts: ProjectFacts) -> bool:
+    return any(_checks(facts, table) for table in facts.project.tables.values())
 
 
-def quality_pages(view: View) -> Iterator[Page]:
-    knows, template = view.knows, macros("quality")
+def quality_pages(ctx: PageContext) -> Iterator[Page]:
+    facts, template = ctx.facts, macros("quality")
     charts = []
-    for table in knows.project.tables.values():
-        if checks := _checks(knows, table):
-            runs = [run for run in knows.history if table.name in run.accounts][-_MOST_RUNS:]
+    for table in facts.project.tables.values():
+        if checks := _checks(facts, table):
+            runs = [run for run in facts.history if table.name in run.accounts][-_MOST_RUNS:]
             series = sorted(_series(table, checks, runs), key=lambda one: (-one.peak, one.rule))
-            charts.append(template.chart(view, table, series, runs))
-    yield view.page("quality/", "Quality", template.head(view, NOTHING.join(charts)))
+            charts.append(template.chart(ctx, table, series, runs))
+    yield ctx.page("quality/", "Quality", template.head(ctx, NOTHING.join(charts)))
 
 
-def _checks(knows: Knowledge, table: Table) -> Mapping[str, str]:
+def _checks(facts: ProjectFacts, table: Table) -> Mapping[str, str]:
     """Each with its disposition. Key checks that can only stop a run leave nothing to chart."""
     if table.routing:
         return {r.name: r.disposition for r in table.routing.entity.rules if not r.is_latent}
     if table.audits:
-        checks = knows.project.reconciliations.values()
+        checks = facts.project.reconciliations.values()
         return {check.name: check.disposition for check in checks if check.table == table.name}
     if table.kind is not TableKind.TABLE or table.validation.action == "stop":
         return {}

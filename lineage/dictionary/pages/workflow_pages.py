@@ -5,10 +5,10 @@ from functools import lru_cache, partial
 
 from markupsafe import Markup
 
-from lineage.dictionary.diagrams.workflow_diagram import workflow_diagram
+from lineage.dictionary.diagrams.compose import workflow_diagram
 from lineage.dictionary.jinja_environment import NOTHING, macros
 from lineage.dictionary.page_addresses import slug
-from lineage.dictionary.page_context import Page, View
+from lineage.dictionary.page_context import Page, PageContext
 from lineage.model import Project, Table
 from lineage.model.workflow import Step, Workflow
 
@@ -17,27 +17,27 @@ FOLDER = "workflows/"
 Place = tuple[Workflow, Step]
 
 
-def workflow_pages(view: View) -> Iterator[Page]:
-    template, project = macros("workflows"), view.knows.project
-    yield view.page(FOLDER, "Workflows", template.index(view, partial(_href, view)))
-    view = view.at(2)
-    href = partial(_href, view)
+def workflow_pages(ctx: PageContext) -> Iterator[Page]:
+    template, project = macros("workflows"), ctx.facts.project
+    yield ctx.page(FOLDER, "Workflows", template.index(ctx, partial(_href, ctx)))
+    ctx = ctx.at(2)
+    href = partial(_href, ctx)
     places = [(one, step) for one in project.workflows.values() for step in one.steps]
     for name, workflow in project.workflows.items():
         callers = [place for place in places if place[1].workflow == name]
-        diagram = workflow_diagram(workflow, view.knows.layers, partial(_target, view))
+        diagram = workflow_diagram(workflow, ctx.facts.layers, partial(_target, ctx))
         sections = {
-            "Steps": template.steps(view, href, _anchor, workflow),
+            "Steps": template.steps(ctx, href, _anchor, workflow),
             "Inputs": template.sockets(_anchor, workflow.inputs, "Default"),
             "Outputs": template.sockets(_anchor, workflow.outputs, "From"),
         }
-        head = template.head(view, href, workflow, callers, diagram)
-        yield view.page(f"{FOLDER}{slug(name)}/", name, head, sections)
+        head = template.head(ctx, href, workflow, callers, diagram)
+        yield ctx.page(f"{FOLDER}{slug(name)}/", name, head, sections)
 
 
-def steps_section(view: View, table: Table) -> Markup:
-    places = _places_by_table(view.knows.project).get(table.name)
-    return macros("workflows").of_table(partial(_href, view), places) if places else NOTHING
+def steps_section(ctx: PageContext, table: Table) -> Markup:
+    places = _places_by_table(ctx.facts.project).get(table.name)
+    return macros("workflows").of_table(partial(_href, ctx), places) if places else NOTHING
 
 
 @lru_cache(maxsize=1)
@@ -54,9 +54,9 @@ def _anchor(step: str) -> str:
     return f"step-{slug(step)}"
 
 
-def _href(view: View, workflow: str, step: str = "") -> str:
-    return f"{view.root}{FOLDER}{slug(workflow)}/index.html{step and f'#{_anchor(step)}'}"
+def _href(ctx: PageContext, workflow: str, step: str = "") -> str:
+    return f"{ctx.root}{FOLDER}{slug(workflow)}/index.html{step and f'#{_anchor(step)}'}"
 
 
-def _target(view: View, step: Step) -> str:
-    return _href(view, step.workflow) if step.workflow else f"#{_anchor(step.name)}"
+def _target(ctx: PageContext, step: Step) -> str:
+    return _href(ctx, step.workflow) if step.workflow else f"#{_anchor(step.name)}"

@@ -1,1 +1,1 @@
-"""A table's query as a chain of simple operators, each of which can be asked in both directions."""
+"""A table's query as a tree of simple operators. Start at `split_tables`; kinds.py lists them."""

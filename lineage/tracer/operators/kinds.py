@@ -1,4 +1,4 @@
-"""The operators of a plan, and the SQL that gives each one's rows."""
+"""The kinds of operator, and the SQL that gives each one's rows."""
 
 from __future__ import annotations
 
@@ -11,8 +11,17 @@ from sqlglot import exp
 from lineage.compiler import key_queries
 from lineage.compiler.incoming_rows import Incoming
 from lineage.sql import trees
-from lineage.tracer.operators.base import ANY_ROW, Definition, Rows, selecting, selecting_as
-from lineage.tracer.operators.column_variables import Stability, Variable, stability, variables
+from lineage.tracer.operators.rows_and_columns import (
+    ANY_ROW,
+    Definition,
+    Rows,
+    Stability,
+    Variable,
+    selecting,
+    selecting_as,
+    stability,
+    variables,
+)
 
 
 def _with_values(select: exp.Select, values: Mapping[Variable, exp.Expr]) -> exp.Select:
@@ -42,8 +51,8 @@ class Source(Rows):
         return self.definition.free
 
     @cached_property
-    def loose(self) -> bool:
-        return self.definition.loose
+    def is_superset(self) -> bool:
+        return self.definition.is_superset
 
     @cached_property
     def by_name(self) -> dict[str, Variable]:
@@ -65,9 +74,9 @@ class Source(Rows):
 
     def sql(self) -> exp.Select:
         definition, item = self.definition, self.item
-        plan = None if isinstance(definition.rows, Opaque) else definition.rows
-        if self.loose and self.is_whole and plan:
-            item = self.reading(plan).item
+        defining = None if isinstance(definition.rows, Opaque) else definition.rows
+        if self.is_superset and self.is_whole and defining:
+            item = self.reading(defining).item
         values = {
             variable.name: trees.column(name, "lineage_source", variable.type)
             for variable, name in self.names.items()
@@ -133,8 +142,8 @@ class Filter(_OneInput):
         return tuple(test for test in self.conditions if stability(test) < Stability.VOLATILE)
 
     @cached_property
-    def loose(self) -> bool:
-        return self.input.loose or len(self.testable) < len(self.conditions)
+    def is_superset(self) -> bool:
+        return self.input.is_superset or len(self.testable) < len(self.conditions)
 
     def sql(self) -> exp.Select:
         return self.input.select(self.columns, self.testable)
@@ -298,8 +307,8 @@ class Opaque(Rows):
     is_volatile: bool
 
     @cached_property
-    def loose(self) -> bool:
-        return self.is_volatile or any(source.loose for source in self.sources)
+    def is_superset(self) -> bool:
+        return self.is_volatile or any(source.is_superset for source in self.sources)
 
     @property
     def inputs(self) -> tuple[Rows, ...]:
@@ -340,7 +349,7 @@ def outer_needs(rows: Rows, wanted: Set[Variable], steering: bool) -> set[Variab
 
 
 @dataclass(frozen=True, eq=False)
-class Judged(Rows):
+class KeyChecked(Rows):
     """A table's incoming rows with the verdict of its key checks."""
 
     input: Rows
@@ -348,7 +357,7 @@ class Judged(Rows):
     names: Mapping[str, Variable]
     """The input's column for each of the table's."""
     verdict: Mapping[str, Variable]
-    """By the names in `compiler.keys`."""
+    """By the names in `compiler.key_queries`."""
 
     @property
     def inputs(self) -> tuple[Rows, ...]:

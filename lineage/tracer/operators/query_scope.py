@@ -1,4 +1,4 @@
-"""What planning knows at one place in a query: the tables, and the visible CTEs."""
+"""The tables and CTEs that one place in a query can read, and the subqueries that it has."""
 
 from __future__ import annotations
 
@@ -16,18 +16,19 @@ from lineage.sql.calls import given_arguments
 from lineage.sql.explicit import explicit_body
 from lineage.sql.names import name_of
 from lineage.sql.types import to_sqlglot
-from lineage.tracer.operators.base import Definition, Rows
-from lineage.tracer.operators.column_variables import Stability, Variable, operand
 from lineage.tracer.operators.kinds import Branch, Filter, Opaque, Source
+from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stability, Variable, operand
 
 _Query = TypeVar("_Query", bound=exp.Expr)
 
 
-class Unplannable(Exception):
+class CannotSplit(Exception):
     """The query cannot be asked row by row. Its text completes "the query ..."."""
 
 
-class Planned(NamedTuple):
+class SplitQuery(NamedTuple):
+    """The last operator of a query, with the columns of its select list."""
+
     rows: Rows
     outputs: tuple[Variable, ...]
     candidates: Rows | None = None
@@ -47,7 +48,7 @@ class Cte(NamedTuple):
 class Scope:
     project: Project
     definition_of: Callable[[str], Definition]
-    plan: Callable[[exp.Expr, Scope], Planned]
+    split: Callable[[exp.Expr, Scope], SplitQuery]
     next_rank: Callable[[], int]
     ctes: Mapping[str, Cte] = field(default_factory=dict)
     calling: tuple[Function, ...] = ()
@@ -57,44 +58,44 @@ class Scope:
         cte = None if node.db else self.ctes.get(node.name)
         if not cte:
             definition = self.definition_of(name_of(node))
-            if definition.loose and isinstance(definition.rows, Opaque):
-                raise Unplannable(f"reads {name_of(node)}, whose rows change each time it is read")
+            if definition.is_superset and isinstance(definition.rows, Opaque):
+                raise CannotSplit(f"reads {name_of(node)}, whose rows change each time it is read")
             return source_of(definition, read)
         rows = self._with_ctes(exp.select("*").from_(exp.Table(this=node.this.copy()), copy=False))
         return _reading(cte.definition, rows, cte.definition.outputs)
 
     def prepare(self, expression: exp.Expr) -> exp.Expr:
-        """Plan the subqueries and SQL functions of an expression, and let it stand on its own."""
+        """Split the subqueries and SQL functions of an expression, and let it stand on its own."""
         nodes = list(expression.dfs(prune=lambda node: isinstance(node, exp.Query)))
         for node in reversed(nodes):
             if nested_at(node):
                 continue
             if isinstance(node, exp.Query):
-                self._mark(node, _tested(node, self.plan(node.copy(), self)))
+                self._mark(node, _tested(node, self.split(node.copy(), self)))
                 self._with_ctes(node.unnest() if isinstance(node, exp.Subquery) else node)
             elif (function := function_of(node)) and (body := self.body(node)):
                 self._mark(node, body, is_coarse=function.returns_set)
         return expression
 
-    def body(self, call: exp.Expr) -> Planned | None:
-        """The plan of a SQL function's body, with the call's arguments in it."""
+    def body(self, call: exp.Expr) -> SplitQuery | None:
+        """The operators of a SQL function's body, with the call's arguments in it."""
         function = function_of(call)
         if not function or not function.body:
             return None
         if function in self.calling:
-            raise Unplannable(f"calls {function.name}, which calls itself")
+            raise CannotSplit(f"calls {function.name}, which calls itself")
         body, values = explicit_body(function, self.project), _arguments(call, function)
         for parameter in list(body.find_all(exp.Parameter)):
             parameter.replace(values[int(parameter.name) - 1].copy())
-        return self.plan(body, replace(self, ctes={}, calling=(*self.calling, function)))
+        return self.split(body, replace(self, ctes={}, calling=(*self.calling, function)))
 
-    def _mark(self, node: exp.Expr, planned: Planned, is_coarse: bool = False) -> None:
-        rows = planned.rows
-        outputs = () if isinstance(node.parent, exp.Exists) else planned.outputs
+    def _mark(self, node: exp.Expr, split: SplitQuery, is_coarse: bool = False) -> None:
+        rows = split.rows
+        outputs = () if isinstance(node.parent, exp.Exists) else split.outputs
         levels = [output.stability for output in outputs]
-        node.meta["stability"] = Stability.VOLATILE if rows.loose else max(levels, default=0)
+        node.meta["stability"] = Stability.VOLATILE if rows.is_superset else max(levels, default=0)
         is_scalar = not isinstance(node.parent, (exp.In, exp.Any, exp.All, exp.Array))
-        matched = planned.candidates if is_scalar else None
+        matched = split.candidates if is_scalar else None
         node.meta["nested"] = Nested(rows, outputs, matched or rows, is_coarse)
 
     def _with_ctes(self, query: _Query) -> _Query:
@@ -137,17 +138,17 @@ def _reading(definition: Definition, item: exp.Table | exp.Query, names: Iterabl
     return Source(definition, item, fresh)
 
 
-def _tested(subquery: exp.Expr, planned: Planned) -> Planned:
+def _tested(subquery: exp.Expr, split: SplitQuery) -> SplitQuery:
     """The rows that `x IN (subquery)` matches are those equal to x."""
     test = subquery.parent
     if not (isinstance(test, exp.In) and subquery.arg_key == "query"):
-        return planned
+        return split
     given = test.this.expressions if isinstance(test.this, exp.Tuple) else [test.this]
-    if len(given) != len(planned.outputs) or test.this.find(exp.Query):
-        return planned
-    pairs = zip(planned.outputs, given, strict=True)
+    if len(given) != len(split.outputs) or test.this.find(exp.Query):
+        return split
+    pairs = zip(split.outputs, given, strict=True)
     same = tuple(trees.equals(output.node(), operand(value.copy())) for output, value in pairs)
-    return Planned(Filter(planned.rows, same), planned.outputs)
+    return SplitQuery(Filter(split.rows, same), split.outputs)
 
 
 def _arguments(call: exp.Expr, function: Function) -> list[exp.Expr]:

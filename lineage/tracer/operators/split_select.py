@@ -1,39 +1,48 @@
-"""Planning one SELECT, a stage at a time, in the order in which SQL evaluates it."""
+"""Splitting one SELECT into operators, in the order in which SQL evaluates its clauses."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
-from lineage.model.datatype import BIGINT, INTEGER
+from lineage.model import DataType
+from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER
 from lineage.model.table import NULL_KEY_FILTER
-from lineage.sql.annotations import function_of, set_type
+from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.calls import returns_rows
+from lineage.sql.resolve.from_clause import is_parenthesized_item
 from lineage.sql.resolve.operand_roles import is_aggregate
 from lineage.sql.resolve.select_clauses import group_keys
 from lineage.sql.trees import conjuncts, own_nodes
-from lineage.tracer.operators.base import Rows
-from lineage.tracer.operators.column_variables import (
+from lineage.tracer.operators.kinds import (
+    Expand,
+    Filter,
+    Generated,
+    Group,
+    Join,
+    Projection,
+    Windows,
+    join_conditions,
+)
+from lineage.tracer.operators.query_scope import CannotSplit, Scope, SplitQuery
+from lineage.tracer.operators.rows_and_columns import (
+    Rows,
     Stability,
     Variable,
     operand,
+    stability,
     variable_for,
     variable_of,
     variables,
 )
-from lineage.tracer.operators.from_joins import plan_from
-from lineage.tracer.operators.kinds import Expand, Filter, Group, Projection, Windows
-from lineage.tracer.operators.query_scope import Planned, Scope, Unplannable
-
-FIRST_BY_ORDER = "not first by order"
 
 _FILTERS = ("where", "having", "qualify")
 _CALL_WRAPPERS = (exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
 
 
-def plan_select(select: exp.Select, scope: Scope) -> Planned:
-    """Takes the tree apart."""
+def split_select(select: exp.Select, scope: Scope) -> SplitQuery:
+    """Changes the tree. Raises CannotSplit."""
     written = {key: tuple(c.copy() for c in conjuncts(select.args.get(key))) for key in _FILTERS}
-    rows = plan_from(select, scope)
+    rows = _split_from(select, scope)
 
     def filtered(rows: Rows, key: str) -> Rows:
         conditions = tuple(map(scope.prepare, conjuncts(select.args.get(key))))
@@ -62,7 +71,7 @@ def plan_select(select: exp.Select, scope: Scope) -> Planned:
     elif unique:
         keys = [scope.prepare(key) for key in unique.args["on"].expressions]
         rows = _first_rows(rows, select, scope, exp.Literal.number(1), keys)
-    return limited(Planned(rows, outputs), select, scope)
+    return limited(SplitQuery(rows, outputs), select, scope)
 
 
 def _outermost(
@@ -89,7 +98,7 @@ def _hoist(
         if variable is None:
             value = scope.prepare(node.copy())
             reads_others = not _is_innermost_set(node)
-            is_volatile = (rows.loose and reads_others) or _is_arbitrary(value)
+            is_volatile = (rows.is_superset and reads_others) or _is_arbitrary(value)
             variable = variable_for(value, Stability.VOLATILE if is_volatile else Stability.STABLE)
             known[node.copy()], values[variable] = variable, value
         node.replace(variable.node())
@@ -164,7 +173,7 @@ def _grouped(rows: Rows, select: exp.Select, later: list[exp.Expr], scope: Scope
     # What is left of the input's columns depends on the keys, as on a primary key.
     all_keys = tuple(dict.fromkeys([*keys.values(), *sorted(variables(later) & own)]))
     if any(key.stability == Stability.VOLATILE for key in all_keys):
-        raise Unplannable("groups by something that changes each time it is computed")
+        raise CannotSplit("groups by something that changes each time it is computed")
     if not (group and group.find(exp.Cube, exp.GroupingSets, exp.Rollup)):
         return Group(rows, all_keys, aggregates)
     flags = {key: Variable(INTEGER) for key in all_keys}
@@ -173,24 +182,24 @@ def _grouped(rows: Rows, select: exp.Select, later: list[exp.Expr], scope: Scope
     return Group(rows, all_keys, aggregates, group, flags)
 
 
-def limited(planned: Planned, query: exp.Expr, scope: Scope) -> Planned:
+def limited(split: SplitQuery, query: exp.Expr, scope: Scope) -> SplitQuery:
     """Apply a query's LIMIT and OFFSET."""
     limit, offset = query.args.get("limit"), query.args.get("offset")
     count = limit and (limit.expression or limit.args.get("count") or exp.Literal.number(1))
     if isinstance(count, (exp.Null, exp.Var)) or (count and count.name.lower() == "all"):
         count = None
     if not (count or offset):
-        return planned
+        return split
     options = limit and limit.args.get("limit_options")
     if options and options.args.get("percent"):
-        raise Unplannable("keeps a share of its rows")
+        raise CannotSplit("keeps a share of its rows")
     with_ties = bool(options and options.args.get("with_ties"))
     skipped = offset and scope.prepare(offset.expression)
     rows = _first_rows(
-        planned.rows, query, scope, count and scope.prepare(count), (), skipped, with_ties
+        split.rows, query, scope, count and scope.prepare(count), (), skipped, with_ties
     )
     picks_one = count and count.name == "1" and not offset and query.args.get("order")
-    return Planned(rows, planned.outputs, planned.rows if picks_one else None)
+    return SplitQuery(rows, split.outputs, split.rows if picks_one else None)
 
 
 def _first_rows(
@@ -211,7 +220,7 @@ def _first_rows(
         order=scope.prepare(exp.Order(expressions=keys)) if keys else None,
         over="OVER",
     )
-    is_volatile = rows.loose or not keys
+    is_volatile = rows.is_superset or not keys
     place = variable_for(set_type(window, BIGINT), Stability(is_volatile * Stability.VOLATILE))
     tests: list[exp.Expr] = []
     if skipped:
@@ -221,4 +230,130 @@ def _first_rows(
             exp.Add(this=operand(count), expression=operand(skipped.copy())) if skipped else count
         )
         tests.append(exp.LTE(this=place.node(), expression=last))
-    return Filter(Windows(rows, {place: window}), tuple(tests), FIRST_BY_ORDER)
+    return Filter(Windows(rows, {place: window}), tuple(tests), "not first by order")
+
+
+_Read = Mapping[str, DataType | None]
+
+
+def _split_from(select: exp.Select, scope: Scope) -> Rows:
+    """Also writes its variables into the SELECT, in the place of `alias.column`."""
+    items = list(_items(select))
+    if not items:
+        return Generated(None)
+    written = tuple(condition.copy() for condition in join_conditions(select))
+    references = _references(select, {item.alias for item in items})
+    sides = []
+    for item in items:
+        nodes = references[item.alias]
+        if any(node.is_star for node in nodes):
+            raise CannotSplit("takes * from a table whose columns are not known")
+        rows, named = _split_item(item, {node.name: type_of(node) for node in nodes}, scope)
+        for node in nodes:
+            node.replace(named[node.name].node())
+        sides.append(rows)
+    return sides[0] if len(sides) == 1 else _join(select, items, sides, written, scope)
+
+
+def _items(holder: exp.Expr) -> Iterator[exp.Expr]:
+    """The items of a SELECT's FROM, or of a join in parentheses, from left to right."""
+    if isinstance(holder, exp.Select):
+        if holder.args.get("from_"):
+            yield from _items(holder.args["from_"].this)
+    elif is_parenthesized_item(holder):
+        yield from _items(holder.this)
+    else:
+        yield holder
+    for join in holder.args.get("joins") or []:
+        if join.args.get("using") or join.method == "NATURAL" or join.kind in ("SEMI", "ANTI"):
+            raise CannotSplit("has a join whose matching rows cannot be listed")
+        yield from _items(join.this)
+    if any(holder.args.get(key) for key in ("laterals", "pivots", "sample", "connect", "match")):
+        raise CannotSplit("samples or reshapes a table")
+
+
+def _references(select: exp.Select, aliases: set[str]) -> dict[str, list[exp.Column]]:
+    """The columns, at any depth, that belong to the SELECT's own FROM items."""
+    found: dict[str, list[exp.Column]] = {alias: [] for alias in aliases}
+    stack = [(child, aliases) for child in select.iter_expressions()]
+    while stack:
+        node, visible = stack.pop()
+        if isinstance(node, exp.Column):
+            if node.table in visible:
+                found[node.table].append(node)
+            continue
+        if isinstance(node, exp.Select):
+            visible = visible - {item.alias for item in _items(node)}
+        stack.extend((child, visible) for child in node.iter_expressions())
+    return found
+
+
+def _split_item(item: exp.Expr, read: _Read, scope: Scope) -> tuple[Rows, Mapping[str, Variable]]:
+    if isinstance(item, exp.Table) and isinstance(item.this, exp.Identifier):
+        source = scope.source(item, read)
+        return source, source.by_name
+    core = item.this if isinstance(item, (exp.Lateral, exp.Table)) else item
+    inner = core.unnest() if isinstance(core, exp.Subquery) else core
+    if isinstance(core, exp.Subquery) and isinstance(inner, exp.Query):
+        query = core.copy()
+        query.set("joins", None)
+        split = scope.split(query, scope)
+        return split.rows, dict(zip(output_names(inner), split.outputs, strict=True))
+    names = item.alias_column_names
+    if isinstance(core, exp.Dot):
+        core = core.expression
+    is_one_call = isinstance(core, exp.Anonymous) and not item.args.get("ordinality")
+    body = scope.body(scope.prepare(core.copy())) if is_one_call else None
+    if body and len(body.outputs) == len(names):
+        return body.rows, dict(zip(names, body.outputs, strict=True))
+    return generated(item, inner, read, scope)
+
+
+def output_names(query: exp.Expr) -> list[str]:
+    while isinstance(query, (exp.SetOperation, exp.Subquery)):
+        query = query.this
+    return [output.alias for output in query.expressions]
+
+
+def generated(
+    item: exp.Expr, core: exp.Expr | None, read: _Read, scope: Scope
+) -> tuple[Rows, Mapping[str, Variable]]:
+    """VALUES, or a function whose rows come from its arguments."""
+    alone = core.copy() if isinstance(core, exp.Values) else item.copy()
+    alone.set("alias", item.args["alias"].copy())
+    alone.set("joins", None)
+    scope.prepare(alone)
+    call = alone.this if isinstance(alone, exp.Lateral) else alone
+    listed = item.alias_column_names
+    arguments, names = {}, {}
+    for name, datatype in read.items():
+        at = listed.index(name) if name in listed else len(listed)
+        value = alone
+        if isinstance(call, exp.Values):
+            value = exp.Tuple(expressions=[row.expressions[at].copy() for row in call.expressions])
+        elif isinstance(call, exp.Unnest) and at < len(call.expressions) > 1:
+            value = call.expressions[at]
+        variable = Variable(datatype, variable_for(value).stability)
+        arguments[variable], names[variable] = value, name
+    return Generated(alone, names, arguments), {name: one for one, name in names.items()}
+
+
+def _join(
+    select: exp.Select,
+    items: list[exp.Expr],
+    sides: list[Rows],
+    written: tuple[exp.Expr, ...],
+    scope: Scope,
+) -> Join:
+    for at, item in enumerate(items):
+        placeholder = exp.Table(this=exp.to_identifier("side"), joins=item.args.get("joins"))
+        placeholder.meta["side"] = at
+        item.replace(placeholder)
+    shape = exp.Select(from_=select.args["from_"], joins=select.args.get("joins"))
+    conditions = [scope.prepare(condition) for condition in join_conditions(shape)]
+    is_outer = any(join.side for join in shape.find_all(exp.Join))
+    if any(stability(condition) == Stability.VOLATILE for condition in conditions) or (
+        is_outer and any(side.is_superset for side in sides)
+    ):
+        raise CannotSplit("joins on something that changes each time it is computed")
+    return Join(tuple(sides), tuple(Variable(BOOLEAN) for _ in sides), shape, written)

@@ -1,6 +1,6 @@
-"""Running the tracer's questions on one snapshot of the database."""
+"""Running the tracer's queries on one snapshot of the database."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -17,21 +17,39 @@ from lineage.sql import trees
 from lineage.sql.annotations import set_type
 from lineage.sql.dialects import traits_of
 from lineage.sql.types import to_sqlglot
-from lineage.tracer.narrowing import narrowed
-from lineage.tracer.operators.base import Rows, selecting_as
-from lineage.tracer.operators.column_variables import Variable, variables
+from lineage.tracer.operators.kinds import Filter, Group, Projection, Source
+from lineage.tracer.operators.query_scope import nested_in
+from lineage.tracer.operators.rows_and_columns import (
+    Rows,
+    Variable,
+    selecting_as,
+    substituted,
+    variables,
+)
 from lineage.tracer.results import Values
-from lineage.tracer.rowsets import RowSet, as_text, is_listable, spell_out
+from lineage.tracer.rowsets import (
+    RowSet,
+    Where,
+    as_text,
+    is_listable,
+    member,
+    spell_out,
+    tested_set,
+    weakened,
+)
 from lineage.transpile import get_dialect
 
+SAMPLE_SIZE = 20
 _SMALL = 32
 
 
-class Workspace:
+class QueryRunner:
+    """Keeps what it finds in temporary tables, so that no rows travel to Python and back."""
+
     def __init__(self, engine: Engine, project: Project) -> None:
         self.engine = engine
         self.dialect = get_dialect(engine.dialect, project, standalone=True)
-        self.owner: Table | None = None
+        self.current_table: Table | None = None
         """The table whose SQL the questions are about."""
         self._stored: dict[str, RowSet] = {}
 
@@ -51,7 +69,7 @@ class Workspace:
             f"k{at}": as_text(variable.node()) if variable in as_texts else variable.node()
             for at, variable in enumerate(held)
         }
-        rows = narrowed(rows, tuple(where), self.keep)
+        rows = _narrowed(rows, tuple(where), self.keep)
         query = _in_context(values, rows, held, (), context)
         query.set("distinct", exp.Distinct() if distinct else None)
         return self._store(query, held, as_texts)
@@ -118,7 +136,7 @@ class Workspace:
             return as_text(variable.node())
 
     def _sql(self, query: exp.Expr) -> str:
-        return self.dialect.sql(spell_out(query), self.owner)
+        return self.dialect.sql(spell_out(query), self.current_table)
 
     def _store(
         self, query: exp.Query, held: tuple[Variable, ...], as_texts: frozenset[Variable]
@@ -175,9 +193,6 @@ def _in_context(
     return query
 
 
-SAMPLE_SIZE = 20
-
-
 def key_of(table: Table, project: Project) -> list[str]:
     """The columns by which a person would name a row."""
     origin = origin_of(table, project)
@@ -206,14 +221,68 @@ def _group_keys(table: Table) -> list[str]:
 
 
 def sample(
-    workspace: Workspace, rows: Rows, columns: dict[str, Variable], where: Sequence[exp.Expr] = ()
+    runner: QueryRunner, rows: Rows, columns: dict[str, Variable], where: Sequence[exp.Expr] = ()
 ) -> tuple[int, tuple[Values, ...]]:
     """How many rows match, and the first of them in the order of these columns."""
     shown = list(columns.values())
-    found = workspace.keep(rows, shown, where, distinct=False)
-    first = workspace.texts(found, shown, shown, SAMPLE_SIZE) if found.size else []
+    found = runner.keep(rows, shown, where, distinct=False)
+    first = runner.texts(found, shown, shown, SAMPLE_SIZE) if found.size else []
     return found.size, tuple(dict(zip(columns, row, strict=False)) for row in first)
 
 
 def named(columns: dict[str, Variable], names: Iterable[str]) -> dict[str, Variable]:
     return {name: columns[name] for name in names}
+
+
+_Keep = Callable[[Rows, Iterable[Variable], Where], RowSet]
+
+
+def _narrowed(rows: Rows, where: Where, keep: _Keep) -> Rows:
+    """The rows that match, without running a column's subquery for every row.
+
+    To find the rows of one city, where the city is a subquery on the ZIP code, an engine runs the
+    subquery for the whole table. We run it once for each distinct code, and ask for those codes.
+    """
+    if rows.free or isinstance(rows, RowSet) or not variables(where) <= {*rows.columns}:
+        return _filtered(rows, where)
+    if any(nested.reads_tables for nested in nested_in(filter(tested_set, where))):
+        return _by_distinct_inputs(rows, where, keep)
+    if isinstance(rows, Filter) and not rows.is_superset:
+        return _narrowed(rows.input, where + rows.conditions, keep)
+    if any(variable.is_looked_up for variable in variables(where)):
+        if isinstance(rows, Projection) and type(rows) is Projection:
+            inner = tuple(substituted(condition, rows.values) for condition in where)
+            return replace(rows, input=_narrowed(rows.input, inner, keep))
+        if isinstance(rows, Source) and rows.is_whole and rows.definition.rows:
+            return _inside_view(rows, rows.definition.rows, where, keep)
+    if isinstance(rows, (Projection, Group)):
+        rows = replace(rows, input=_narrowed(rows.input, (), keep))
+    return _filtered(rows, where)
+
+
+def _filtered(rows: Rows, where: Where) -> Rows:
+    return Filter(rows, where) if where else rows
+
+
+def _by_distinct_inputs(rows: Rows, where: Where, keep: _Keep) -> Rows:
+    lookups = tuple(
+        member(found, {key: value.copy() for key, value in values.items() if _is_lookup(value)})
+        for found, values in filter(None, map(tested_set, filter(_is_lookup, where)))
+    )
+    inputs = sorted(variables(lookups))
+    if any(variable.stability for variable in inputs):
+        return Filter(rows, where)
+    cheap = weakened(filter(tested_set, where), lambda value: isinstance(value, exp.Column))
+    candidates = keep(rows, inputs, tuple(test for test in cheap if variables([test])))
+    return Filter(Filter(rows, (member(keep(candidates, inputs, lookups)),)), where)
+
+
+def _is_lookup(value: exp.Expr) -> bool:
+    return any(nested_in([value]))
+
+
+def _inside_view(source: Source, view: Rows, where: Where, keep: _Keep) -> Rows:
+    outputs = source.definition.outputs
+    theirs = {ours: outputs[name].node() for ours, name in source.names.items()}
+    inner = _narrowed(view, tuple(substituted(condition, theirs) for condition in where), keep)
+    return source.reading(inner)

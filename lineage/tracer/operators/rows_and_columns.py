@@ -1,16 +1,23 @@
-"""The columns of a plan. Each has a name that no other has, so none needs a qualifier."""
+"""What all operators are made of: `Rows` with the SQL that gives them, and their columns.
+
+A column is a `Variable`, with a name that no other has, so none needs a qualifier.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from itertools import count
 from typing import Self
 
 from sqlglot import exp
 
-from lineage.model import DataType
+from lineage.model import DataType, Table
+from lineage.model.datatype import BIGINT
 from lineage.sql import trees
-from lineage.sql.annotations import function_of, type_of
+from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.calls import volatility
 from lineage.sql.names import call_name
 from lineage.sql.resolve.operand_roles import is_aggregate
@@ -58,7 +65,7 @@ def variables(expressions: Iterable[exp.Expr]) -> set[Variable]:
 
 
 def enclosed(query: exp.Select, free: Collection[Variable]) -> exp.Select:
-    """Make a plan's SQL a subquery, of which only the `free` columns count as read."""
+    """Make an operator's SQL a subquery, of which only the `free` columns count as read."""
     for node in query.find_all(exp.Column):
         if (variable := variable_of(node)) and variable not in free:
             del node.meta["variable"]
@@ -111,3 +118,97 @@ def _own_stability(node: exp.Expr) -> Stability:
         exp.Order, exp.Distinct
     )
     return Stability.UNREPEATABLE if adds_floats or is_unordered else Stability.STABLE
+
+
+ANY_ROW = "lineage_row"
+"""A SELECT needs an output, even when only the number of its rows matters."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """An operator: one step of a query, or the rows that it gives."""
+
+    @property
+    def inputs(self) -> tuple[Rows, ...]:
+        return ()
+
+    @property
+    def columns(self) -> tuple[Variable, ...]:
+        raise AssertionError(type(self))
+
+    @property
+    def computed(self) -> Mapping[Variable, exp.Expr]:
+        """The columns that it adds, each with what it is made of."""
+        return {}
+
+    @property
+    def deciding(self) -> tuple[exp.Expr, ...]:
+        """The expressions that decide which rows it has."""
+        return ()
+
+    @cached_property
+    def free(self) -> frozenset[Variable]:
+        """The columns of enclosing queries that it reads."""
+        used = variables([*self.computed.values(), *self.deciding])
+        used.update(*(rows.free for rows in self.inputs))
+        return frozenset(used.difference(*(rows.columns for rows in self.inputs)))
+
+    @cached_property
+    def is_superset(self) -> bool:
+        """Its SQL gives more rows than it has, since a volatile condition is left out."""
+        return any(rows.is_superset for rows in self.inputs)
+
+    def sql(self) -> exp.Select:
+        raise AssertionError(type(self))
+
+    def select(self, outputs: Iterable[Variable], where: Iterable[exp.Expr] = ()) -> exp.Select:
+        query = selecting(outputs, trees.aliased(self.sql(), "lineage_rows"))
+        conditions = [condition.copy() for condition in where]
+        return query.where(trees.all_of(conditions), copy=False) if conditions else query
+
+
+@dataclass(eq=False)
+class Definition:
+    """A table or a CTE: rows that several queries may read."""
+
+    outputs: dict[str, Variable]
+    table: Table | None = None
+    rows: Rows | None = None
+    """None for a table that is loaded from files or is external."""
+    rank: int = 0
+    """Higher than that of every definition that it reads."""
+    is_stored: bool = False
+    is_recursive: bool = False
+    free: frozenset[Variable] = frozenset()
+    is_superset: bool = False
+    """As for `Rows`. A stored table's rows are settled, however they were computed."""
+
+
+def selecting(outputs: Iterable[Variable], source: exp.Expr) -> exp.Select:
+    values = [variable.node() for variable in outputs] or [exp.alias_(exp.true(), ANY_ROW)]
+    return exp.Select(expressions=values, from_=exp.From(this=source))
+
+
+def selecting_as(values: Mapping[str, exp.Expr], source: exp.Expr) -> exp.Select:
+    return trees.typed_select(values or {ANY_ROW: exp.true()}, source)
+
+
+def over(
+    call: exp.Expr,
+    partition: Iterable[exp.Expr] = (),
+    order: Iterable[exp.Expr] = (),
+    frame: exp.Expr | None = None,
+) -> exp.Expr:
+    keys = [key.copy() for key in order]
+    window = exp.Window(
+        this=call,
+        partition_by=[key.copy() for key in partition],
+        order=exp.Order(expressions=keys) if keys else None,
+        spec=frame and frame.copy(),
+        over="OVER",
+    )
+    return set_type(window, BIGINT)
+
+
+def is_one(value: Variable) -> exp.Expr:
+    return trees.equals(value.node(), exp.Literal.number(1))

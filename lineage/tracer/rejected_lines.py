@@ -11,21 +11,20 @@ from lineage.model import quality as names
 from lineage.model.quality import FILE, RECORD, ROW_ID, SOURCE, SUPERSEDED, Disposition
 from lineage.sql import trees
 from lineage.sql.annotations import type_of
-from lineage.tracer.operators.base import Definition, Rows
-from lineage.tracer.operators.column_variables import Variable
 from lineage.tracer.operators.kinds import Filter, Source
+from lineage.tracer.operators.rows_and_columns import Definition, Rows, Variable
+from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.results import Stopped, Values
 from lineage.tracer.rowsets import is_on_line, member
-from lineage.tracer.workspace import Workspace
 
 _VERDICT = (names.WON, names.REJECTED, names.FIRED)
 
 
 def routing_stop(
-    workspace: Workspace, project: Project, table: Table, line: Location
+    runner: QueryRunner, project: Project, table: Table, line: Location
 ) -> Stopped | None:
     """None if the line is not among the table's incoming rows, or is kept."""
-    return _Inquiry(workspace, Companions(table, project), line).stop()
+    return _Inquiry(runner, Companions(table, project), line).stop()
 
 
 class _Winner(NamedTuple):
@@ -34,21 +33,21 @@ class _Winner(NamedTuple):
 
 
 class _Inquiry:
-    def __init__(self, workspace: Workspace, companions: Companions, line: Location) -> None:
+    def __init__(self, runner: QueryRunner, companions: Companions, line: Location) -> None:
         assert companions.table.routing
-        self._workspace, self._companions, self._line = workspace, companions, line
+        self._runner, self._companions, self._line = runner, companions, line
         self._table, self._routing = companions.table, companions.table.routing
         verdicts = _reading(companions.verdicts)
         self._column = verdicts.by_name
         self._keys = self._columns(self._routing.key_columns)
         asked = self._columns((*_VERDICT, names.REPLAYED, SOURCE, ROW_ID, FILE, RECORD))
-        self._verdicts = workspace.keep(verdicts, [*asked, *self._keys], distinct=False)
+        self._verdicts = runner.keep(verdicts, [*asked, *self._keys], distinct=False)
 
     def stop(self) -> Stopped | None:
         on_line = is_on_line(self._column[FILE], self._column[RECORD], self._line)
         own = Filter(self._verdicts, on_line)
         told = self._columns((*_VERDICT, names.REPLAYED, ROW_ID))
-        found = self._workspace.first(own, told, self._columns([names.REPLAYED]))
+        found = self._runner.first(own, told, self._columns([names.REPLAYED]))
         if not found:
             return self._unloaded()
         has_won, is_rejected, fired, is_replayed, row_id = found
@@ -58,7 +57,7 @@ class _Inquiry:
         if has_won:
             return self._stopped(journaled or fired, None, is_journaled=bool(journaled))
         is_own = trees.equals(self._column[names.REPLAYED].node(), exp.convert(is_replayed))
-        winner = self._winner(member(self._workspace.keep(own, self._keys, [is_own])))
+        winner = self._winner(member(self._runner.keep(own, self._keys, [is_own])))
         return self._stopped(journaled or [SUPERSEDED], winner, is_journaled=bool(journaled))
 
     def _unloaded(self) -> Stopped | None:
@@ -68,11 +67,11 @@ class _Inquiry:
         if SUPERSEDED not in journaled:
             return self._stopped(journaled, None, is_journaled=True)
         rejects, column = self._unresolved()
-        key = self._workspace.keep(rejects, [column[names.KEY_VALUES]])
+        key = self._runner.keep(rejects, [column[names.KEY_VALUES]])
         entries = _reading(self._companions.standalone(self._routing.entries))
         entry = entries.by_name
         has_key = member(key, {key.held[0]: entry[names.KEY_VALUES].node()})
-        rivals = self._workspace.keep(
+        rivals = self._runner.keep(
             entries, [entry[names.SOURCE_RELATION], entry[ROW_ID]], [has_key]
         )
         winner = self._winner(member(rivals.renamed(self._columns((SOURCE, ROW_ID)))))
@@ -95,13 +94,13 @@ class _Inquiry:
         rejects, column = self._unresolved()
         if row_id is not None:
             rejects = Filter(rejects, (trees.equals(column[ROW_ID].node(), trees.literal(row_id)),))
-        found = self._workspace.first(rejects, [column[names.FAILED_RULES]], ())
+        found = self._runner.first(rejects, [column[names.FAILED_RULES]], ())
         return list(found[0]) if found else []
 
     def _winner(self, is_rival: exp.Expr) -> _Winner | None:
         winners = Filter(self._verdicts, (is_rival, self._column[names.WON].node()))
         shown = [*self._keys, *self._columns((FILE, RECORD, names.REJECTED))]
-        for *values, is_rejected in self._workspace.texts(winners, shown, (), 1):
+        for *values, is_rejected in self._runner.texts(winners, shown, (), 1):
             labels = (*self._routing.entity.key, "FILE", "RECORD")
             return _Winner(dict(zip(labels, values, strict=True)), is_rejected == "true")
         return None

@@ -1,0 +1,309 @@
+"""From some rows of a table back to their records, one operator at a time.
+
+`BACKWARD_RULES` says for each operator which rows of its inputs are behind some rows of its own.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from lineage.model import Table
+from lineage.tracer import doubts
+from lineage.tracer.backward_search import (
+    BackwardSearch,
+    Question,
+    Questions,
+    Role,
+    identity,
+    pick_of,
+)
+from lineage.tracer.operators import kinds as op
+from lineage.tracer.operators.query_scope import nested_at
+from lineage.tracer.operators.rows_and_columns import (
+    Definition,
+    Rows,
+    Variable,
+    is_one,
+    over,
+    substituted,
+    variable_for,
+    variable_of,
+    variables,
+)
+from lineage.tracer.query_runner import QueryRunner
+from lineage.tracer.rowsets import RowSet, Where, member, tested_set
+from lineage.tracer.windows import back_through_windows
+
+
+class Request(NamedTuple):
+    """What is asked of a definition, but for the rows."""
+
+    key: tuple[str | Variable, ...]
+    """The columns that name the rows: free ones as variables, its own by name."""
+    wanted: frozenset[str]
+    role: Role
+    steering: bool
+
+
+class Selection(NamedTuple):
+    request: Request
+    rows: RowSet
+
+    def test(self, columns: dict[str, Variable]) -> exp.Expr:
+        """True for the selected rows, given the variables for the definition's columns."""
+        values = [
+            (columns[one] if isinstance(one, str) else one).node() for one in self.request.key
+        ]
+        return member(self.rows, dict(zip(self.rows.held, values, strict=True)))
+
+
+@dataclass
+class Findings:
+    selections: dict[Table, list[Selection]] = field(default_factory=lambda: defaultdict(list))
+    """The rows of each derived or external table that are behind the cell."""
+    records: dict[Table, list[Selection]] = field(default_factory=lambda: defaultdict(list))
+    """For each loaded table: sets of FILE, RECORD and the wanted columns."""
+    inputs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The tables that each table's rows led to."""
+    doubts: tuple[str, ...] = ()
+
+
+def walk_back(runner: QueryRunner, questions: list[Question]) -> Findings:
+    walk = _Walk(runner)
+    walk.follow(questions)
+    while walk.pending:
+        walk.answer(max(walk.pending, key=lambda definition: definition.rank))
+    return replace(walk.findings, doubts=tuple(walk.search.doubts))
+
+
+class _Walk:
+    def __init__(self, runner: QueryRunner) -> None:
+        self.runner = runner
+        self.search = BackwardSearch(runner)
+        self.findings = Findings()
+        self.pending: dict[Definition, dict[Request, list[RowSet]]] = {}
+        self.answered: dict[tuple[Definition, Request], RowSet] = {}
+        self.tables_of: dict[Definition, Table | None] = {}
+
+    def follow(self, questions: list[Question]) -> None:
+        while questions:
+            question = questions.pop()
+            if question.role.follows_value and not question.wanted:
+                continue
+            if isinstance(question.rows, op.Source):
+                self._request(question, question.rows)
+            else:
+                questions += BACKWARD_RULES[type(question.rows)](
+                    self.search, question, question.rows
+                )
+
+    def answer(self, definition: Definition) -> None:
+        self.runner.current_table = self.tables_of[definition]
+        self.follow(list(self._questions(definition, self.pending.pop(definition))))
+
+    def _questions(
+        self, definition: Definition, requests: dict[Request, list[RowSet]]
+    ) -> Questions:
+        for request, sets in requests.items():
+            # A recursive CTE asks itself, until it finds no row that it was not asked for before.
+            before = self.answered.get((definition, request))
+            rows = self.runner.union(sets, without=before)
+            if not rows.size:
+                continue
+            if definition.is_recursive:
+                seen = self.runner.union([before, rows]) if before else rows
+                self.answered[definition, request] = seen
+            selection = Selection(request, rows)
+            if definition.table and request.role is Role.RECORD:
+                self.findings.selections[definition.table].append(selection)
+            if definition.rows:
+                free = sorted(definition.rows.free)
+                yield Question(
+                    definition.rows,
+                    (selection.test(definition.outputs),),
+                    frozenset(definition.outputs[name] for name in request.wanted),
+                    request.role,
+                    self.runner.keep(rows, free) if free else None,
+                    request.steering,
+                )
+
+    def _request(self, question: Question, source: op.Source) -> None:
+        definition, table = source.definition, source.definition.table
+        is_loaded = table and table.file_column and definition.rows is None
+        if is_loaded:
+            rows = self._records(question, source)
+        else:
+            rows = _given_set(question, source) or self.search.identify(
+                question, source, question.where, source, variables(question.where)
+            )
+        if not (rows and rows.size):
+            return
+        key = tuple(source.names.get(variable, variable) for variable in rows.held)
+        wanted = frozenset(source.names[variable] for variable in question.wanted)
+        request = Request(key, wanted, question.role, question.steering and not table)
+        if table and self.runner.current_table and question.role is Role.RECORD:
+            self.findings.inputs[self.runner.current_table.name].add(table.name)
+        if table and is_loaded:
+            self.findings.records[table].append(Selection(request, rows))
+            return
+        self.tables_of[definition] = table or self.runner.current_table
+        self.pending.setdefault(definition, {}).setdefault(request, []).append(rows)
+
+    def _records(self, question: Question, source: op.Source) -> RowSet | None:
+        if question.role is Role.CANDIDATE:
+            return None
+        shown = [variable for variable in source.columns if variable in question.wanted]
+        return self.runner.keep(source, [*source.origin, *shown], question.where, question.context)
+
+
+def _given_set(question: Question, source: op.Source) -> RowSet | None:
+    """The set that the question already tests the source's columns against, which saves a scan."""
+    tested = tested_set(question.where[0]) if len(question.where) == 1 and not source.free else None
+    if not tested or tuple(tested[1]) != tested[0].held:
+        return None
+    columns = [variable_of(value) for value in tested[1].values()]
+    if len(set(columns)) < len(columns) or not all(one in source.names for one in columns):
+        return None
+    return tested[0].renamed([one for one in columns if one])
+
+
+def _filter(search: BackwardSearch, question: Question, rows: op.Filter) -> Questions:
+    if len(rows.testable) < len(rows.conditions):
+        search.doubt(question, doubts.VOLATILE)
+    where = question.where + rows.testable
+    yield question.of(rows.input, where)
+    if question.steering:
+        yield from search.subqueries(question, rows.input, where, rows.conditions)
+
+
+def _values(
+    search: BackwardSearch, question: Question, rows: op.Projection, where: Where
+) -> Questions:
+    """Ask for the wanted values, given which input rows they are computed for."""
+    if question.role.follows_value:
+        for variable in sorted(question.wanted):
+            value = rows.values.get(variable) or variable.node()
+            yield from search.suppliers(question, rows.input, where, value)
+    else:
+        yield question.of(rows.input, where)
+        yield from search.subqueries(question, rows.input, where, question.expressions)
+
+
+def _project(search: BackwardSearch, question: Question, rows: op.Projection) -> Questions:
+    where = tuple(substituted(condition, rows.values) for condition in question.where)
+    return _values(search, question, rows, where)
+
+
+def _expand(search: BackwardSearch, question: Question, rows: op.Expand) -> Questions:
+    tested = variables([*question.where, *rows.values.values()])
+    found = search.identify(question, rows, question.where, rows.input, tested)
+    if found.size:
+        yield from _values(search, question, rows, (member(found),))
+
+
+def _generated(search: BackwardSearch, question: Question, rows: op.Generated) -> Questions:
+    values = rows.deciding if question.steering else question.expressions
+    calls = [rows.item] if rows.item and nested_at(rows.item.this or rows.item) else []
+    return search.subqueries(question, rows, question.where, calls or values)
+
+
+def _group(search: BackwardSearch, question: Question, rows: op.Group) -> Questions:
+    where = question.where
+    if rows.grouping_sets or not variables(where).isdisjoint(rows.aggregates):
+        keys = [key for key in rows.keys if not key.stability]
+        flags = {key: rows.rolled_up[key] for key in keys if rows.rolled_up}
+        groups = search.keep(question, rows, [*keys, *flags.values()], where)
+        if not groups.size:
+            return
+        if len(keys) < len(rows.keys):
+            search.doubt_if_others(question, rows, where, groups)
+        tested = {key: key.node() for key in groups.held if key not in flags.values()}
+        where = (member(groups, tested, flags),)
+    if question.role.follows_value:
+        yield from _picks(search, question, rows, where)
+    else:
+        yield question.of(rows.input, where)
+        values = [*question.expressions, *(rows.deciding if question.steering else ())]
+        yield from search.subqueries(question, rows.input, where, values)
+
+
+def _picks(search: BackwardSearch, question: Question, rows: op.Group, where: Where) -> Questions:
+    if keys := question.wanted.intersection(rows.keys):
+        yield replace(question, rows=rows.input, where=where, wanted=keys)
+    for pick in filter(None, map(pick_of, () if rows.grouping_sets else question.expressions)):
+        rank = over(exp.Rank(), rows.deciding, pick.order)
+        place = variable_for(rank)
+        ranked = op.Windows(op.Filter(rows.input, where + pick.among), {place: rank})
+        if not place.stability:
+            chosen = replace(question, role=Role.SUPPLIER)
+            yield from search.suppliers(chosen, ranked, (is_one(place),), pick.value)
+
+
+def _join(search: BackwardSearch, question: Question, rows: op.Join) -> Questions:
+    tested = variables([*question.where, *rows.deciding]).union(*(side.free for side in rows.sides))
+    keys = [[*sorted(side.free), *identity(side, tested)] for side in rows.sides]
+    columns = [*(variable for key in keys for variable in key), *rows.present]
+    pairs = search.keep(question, rows, columns, question.where)
+    for side, key, present in zip(rows.sides, keys, rows.present, strict=True):
+        if not pairs.size or (question.role.follows_value and not question.of(side, ()).wanted):
+            continue
+        found = search.runner.keep(pairs, key, [present.node()])
+        if not found.size:
+            continue
+        context = search.runner.keep(found, sorted(side.free)) if side.free else None
+        asked = replace(question.of(side, (member(found),)), context=context)
+        is_coarser = not tested.intersection(side.columns) <= set(key)
+        if is_coarser and search.runner.count(side, asked.where, context) > found.size:
+            search.doubt(question, doubts.ALIKE)
+        yield asked
+    if question.steering and pairs.size:
+        yield from search.subqueries(question, rows, question.where, rows.deciding)
+
+
+def _combine(search: BackwardSearch, question: Question, rows: op.Combine) -> Questions:
+    where = question.where
+    if rows.operation is not exp.Union:
+        found = search.keep(question, rows, rows.outputs, where)
+        if not found.size:
+            return
+        where = (member(found),)
+    for branch in rows.giving:
+        asked = tuple(substituted(condition, rows.values_in(branch)) for condition in where)
+        if rows.operation is not exp.Union and not rows.distinct:
+            given = search.runner.count(branch.rows, asked, question.context)
+            if given > search.runner.count(rows, where, question.context):
+                search.doubt(question, "keeps only some of several equal rows")
+        yield question.of(branch.rows, asked)
+
+
+def _key_checked(search: BackwardSearch, question: Question, rows: op.KeyChecked) -> Questions:
+    """Passing a key check adds no record, so only the incoming row itself is asked for."""
+    columns: list[Variable] = [one for one in rows.names.values() if not one.stability]
+    found = search.keep(question, rows, columns, question.where)
+    if question.role is Role.RECORD:
+        search.doubt_if_others(question, rows, question.where, found)
+    if found.size:
+        yield question.of(rows.input, (member(found),))
+
+
+def _opaque(search: BackwardSearch, question: Question, rows: op.Opaque) -> Questions:
+    search.doubt(question, rows.why)
+    for source in () if question.role.follows_value else rows.sources:
+        yield replace(question, rows=source, where=(), wanted=frozenset(source.columns))
+
+
+BACKWARD_RULES: dict[type[Rows], Callable[[BackwardSearch, Question, Any], Questions]] = {
+    op.Combine: _combine,
+    op.Expand: _expand,
+    op.Filter: _filter,
+    op.Generated: _generated,
+    op.Group: _group,
+    op.Join: _join,
+    op.KeyChecked: _key_checked,
+    op.Opaque: _opaque,
+    op.Projection: _project,
+    op.Windows: back_through_windows,
+}

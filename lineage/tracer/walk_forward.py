@@ -1,0 +1,319 @@
+"""From one record forward to the rows that it is behind, one operator at a time.
+
+`FORWARD_RULES` says for each operator which of its rows those are, given those of its inputs.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+
+from lineage.compiler import key_queries
+from lineage.graph.shown_sql import sql_text
+from lineage.model import Location, Project, Table
+from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY, ROW_ID
+from lineage.sql import trees
+from lineage.tracer import doubts
+from lineage.tracer.forward_search import AllReached, ForwardSearch, ReachedRows, is_among
+from lineage.tracer.operators import kinds as op
+from lineage.tracer.operators.rows_and_columns import Definition, Rows, Variable
+from lineage.tracer.operators.split_tables import tables_read
+from lineage.tracer.query_runner import QueryRunner, key_of, named, sample
+from lineage.tracer.rejected_lines import routing_stop
+from lineage.tracer.results import Reached, Stopped
+from lineage.tracer.rowsets import is_on_line
+from lineage.tracer.windows import forward_through_windows
+
+
+def _is_looked_up(stored: op.Source) -> bool:
+    """Whether computing the table's rows again may not give what it holds."""
+    rows = stored.definition.rows
+    is_inexact = rows and (rows.is_superset or isinstance(rows, op.Opaque))
+    return bool(is_inexact) or any(variable.stability for variable in stored.columns)
+
+
+class RecordFollower:
+    """Is shown the tables in dependency order, and notes where the record got and stopped."""
+
+    def __init__(
+        self,
+        runner: QueryRunner,
+        project: Project,
+        line: Location,
+        dropped: Mapping[str, Mapping[str, int]],
+    ) -> None:
+        self.dropped = dropped
+        self.runner = runner
+        self.project = project
+        self.line = line
+        self.search = ForwardSearch(runner, FORWARD_RULES)
+        self.reached: dict[str, Reached] = {}
+        self.stopped: list[Stopped] = []
+        self.doubts: list[str] = []
+
+    def follow(self, definition: Definition, starts: Sequence[str]) -> None:
+        table = self.runner.current_table = definition.table
+        assert table is not None
+        names = {variable: name for name, variable in definition.outputs.items()}
+        stored = op.Source(definition, trees.stored(table), names, is_whole=False)
+        self.search.ends, self.search.doubts = [], []
+        checked = self.project.tables[table.journal_of or table.name]
+        is_fed = checked.routing and any(f.table in starts for f in checked.routing.entity.feeds)
+        if definition.rows:
+            all_reached = self._derived(definition, stored, table, is_fed=bool(is_fed))
+        elif checked.routing:
+            all_reached = self._rejected(stored, checked) if is_fed else []
+        else:
+            all_reached = (
+                self._loaded(stored, table) if (table.journal_of or table.name) in starts else []
+            )
+        self.search.known[definition] = all_reached
+        if all_reached:
+            self.reached[table.name] = self._reached(stored, table, all_reached)
+        self.doubts += [f"{table.name} {why}" for why in self.search.doubts]
+
+    def _on_line(self, stored: op.Source, *more: exp.Expr) -> list[ReachedRows]:
+        file, record = stored.origin
+        is_line = is_on_line(file, record, self.line)
+        return self.search.kept(ReachedRows(op.Filter(stored, (*is_line, *more))), stored.columns)
+
+    def _rejected(self, stored: op.Source, routed: Table) -> list[ReachedRows]:
+        """A reject from before the file was replaced is not the record that is on its line now."""
+        assert routed.routing
+        feeds = {feed.table for feed in routed.routing.entity.feeds}
+        same = [
+            trees.equals(stored.definition.outputs[ROW_ID].node(), trees.literal(row[ROW_ID] or ""))
+            for loaded, all_reached in self.search.known.items()
+            if all_reached and loaded.table and loaded.table.name in feeds
+            for row in sample(self.runner, all_reached[0].rows, named(loaded.outputs, [ROW_ID]))[1]
+        ]
+        return self._on_line(stored, *same[:1])
+
+    def _loaded(self, stored: op.Source, table: Table) -> list[ReachedRows]:
+        columns = stored.definition.outputs
+        all_reached = self._on_line(stored)
+        checked = self.project.tables[table.journal_of or table.name]
+        if all_reached and table.journal_of:
+            verdict = [columns[name] for name in KEY_FAULT]
+            self.stopped.append(
+                _key_fault(self.runner, checked, all_reached[0].rows, verdict, columns)
+            )
+        elif not all_reached and (dropped := self.dropped.get(table.name)):
+            counts = ", ".join(f"{reason} {count:,}" for reason, count in dropped.items())
+            detail = f"no row has this line; of this file's rows, the key checks dropped: {counts}"
+            self.stopped.append(Stopped(table.name, "IGNORE", detail))
+        return all_reached
+
+    def _derived(
+        self, definition: Definition, stored: op.Source, table: Table, *, is_fed: bool
+    ) -> list[ReachedRows]:
+        assert definition.rows is not None
+        if isinstance(definition.rows, op.Opaque):
+            all_reached = [ReachedRows(stored) for _ in self.search.reached_in(definition.rows)]
+        else:
+            all_reached = self.search.of_definition(definition)
+        if _is_looked_up(stored):
+            held = [
+                (reached, is_among(self.runner, reached.rows, stored.columns))
+                for reached in all_reached
+            ]
+            found = [reached._replace(rows=op.Filter(stored, (test,))) for reached, test in held]
+            all_reached = [
+                kept for reached in found for kept in self.search.kept(reached, stored.columns)
+            ]
+        if is_fed:
+            is_kept = not all(reached.columns for reached in all_reached)
+            stop = None if is_kept else routing_stop(self.runner, self.project, table, self.line)
+            self.stopped += [replace(stop, inputs=self._inputs(table))] if stop else []
+        elif (
+            self.search.ends
+            and not (table.journal_of or table.scorecard)
+            and all(reached.columns for reached in all_reached)
+        ):
+            stops = [_explain(self.runner, table, *end) for end in self.search.ends]
+            unique = {(stop.reason, stop.detail): stop for stop in stops}
+            self.stopped += [replace(stop, inputs=self._inputs(table)) for stop in unique.values()]
+        return all_reached
+
+    def _reached(self, stored: op.Source, table: Table, all_reached: list[ReachedRows]) -> Reached:
+        outputs = stored.definition.outputs
+        whole = stored if _is_looked_up(stored) else stored.definition.rows or stored
+        rows = self.search.merged(whole, [reached.rows for reached in all_reached])
+        size, first = sample(self.runner, rows, named(outputs, key_of(table, self.project)))
+        touched = tuple(
+            n
+            for n, one in outputs.items()
+            if any(reached.touches([one]) for reached in all_reached)
+        )
+        is_whole = any(reached.columns is None for reached in all_reached)
+        return Reached(table.name, size, first, None if is_whole else touched, self._inputs(table))
+
+    def _inputs(self, table: Table) -> tuple[str, ...]:
+        routing = self.project.tables[table.journal_of or table.name].routing
+        feeds = [feed.table for feed in routing.entity.feeds] if routing else []
+        read = dict.fromkeys((*tables_read(table), *feeds))
+        return tuple(name for name in read if name in self.reached)
+
+
+def _source(search: ForwardSearch, rows: op.Source) -> AllReached:
+    definition = rows.definition
+    if not definition.table and definition not in search.known:
+        search.known[definition] = search.of_definition(definition)
+    for reached in search.known.get(definition, ()):
+        theirs = {ours: definition.outputs[name] for ours, name in rows.names.items()}
+        columns = reached.columns and frozenset(v for v in theirs if theirs[v] in reached.columns)
+        yield ReachedRows(rows.reading(reached.rows), columns)
+
+
+def _filter(search: ForwardSearch, rows: op.Filter) -> AllReached:
+    for reached in search.reached_in(rows.input):
+        if len(rows.testable) < len(rows.conditions):
+            search.doubts.append(doubts.VOLATILE)
+        after = ReachedRows(replace(rows, input=reached.rows), reached.columns)
+        yield from search.passing(rows, reached, after)
+    yield from search.in_conditions(rows)
+
+
+def _project(search: ForwardSearch, rows: op.Projection) -> AllReached:
+    for reached in search.reached_in(rows.input):
+        after = ReachedRows(replace(rows, input=reached.rows), reached.spread(rows.values))
+        yield from search.passing(rows, reached, after) if isinstance(rows, op.Expand) else [after]
+    for reached in search.from_subqueries(rows):
+        yield reached._replace(rows=replace(rows, input=reached.rows))
+
+
+def _generated(search: ForwardSearch, rows: op.Generated) -> AllReached:
+    for value in rows.deciding:
+        for matching in search.through_subqueries(rows, value):
+            yield from search.kept(ReachedRows(matching), rows.columns)
+
+
+def _group(search: ForwardSearch, rows: op.Group) -> AllReached:
+    for reached in (*search.reached_in(rows.input), *search.from_subqueries(rows)):
+        columns = reached.spread(rows.aggregates)
+        if columns is None or not columns.isdisjoint(rows.columns):
+            test = is_among(search.runner, reached.rows, rows.keys, dict(rows.rolled_up))
+            groups = ReachedRows(op.Filter(rows, (test,)), columns and columns & {*rows.columns})
+            for found in search.kept(groups, rows.columns):
+                if any(key.stability for key in rows.keys) and not rows.free:
+                    _doubt_if_alike(search, found.rows, rows.keys)
+                yield found
+
+
+def _doubt_if_alike(search: ForwardSearch, groups: Rows, keys: tuple[Variable, ...]) -> None:
+    """Groups are found by their stable keys, which several of them may share."""
+    named = search.runner.keep(groups, (key for key in keys if not key.stability))
+    if search.runner.count(groups) > named.size:
+        search.doubts.append(doubts.ALIKE)
+
+
+def _join(search: ForwardSearch, rows: op.Join) -> AllReached:
+    for at, side in enumerate(rows.sides):
+        for reached in search.reached_in(side):
+            columns = reached.columns
+            for later in rows.sides[at + 1 :]:
+                if columns:
+                    columns |= {
+                        v for v in later.columns if op.outer_needs(later, {v}, False) & columns
+                    }
+            joined = replace(rows, sides=(*rows.sides[:at], reached.rows, *rows.sides[at + 1 :]))
+            after = ReachedRows(op.Filter(joined, (rows.present[at].node(),)), columns)
+            yield from search.passing(rows, reached, after)
+    search.in_context(rows)
+    yield from search.in_conditions(rows)
+
+
+def _combine(search: ForwardSearch, rows: op.Combine) -> AllReached:
+    given: dict[frozenset[Variable] | None, list[op.Branch]] = {}
+    for branch in rows.giving:
+        pairs = list(zip(rows.outputs, branch.outputs, strict=True))
+        for reached in search.by_columns(branch.rows, branch.outputs):
+            columns = reached.columns and frozenset(
+                ours for ours, one in pairs if one in reached.columns
+            )
+            given.setdefault(columns, []).append(op.Branch(reached.rows, branch.outputs))
+    for columns, branches in given.items():
+        reached = ReachedRows(op.Combine(exp.Union, False, tuple(branches), rows.outputs), columns)
+        if rows.operation is exp.Union:
+            yield reached
+        else:
+            equal = op.Filter(rows, (is_among(search.runner, reached.rows, rows.outputs),))
+            yield from search.passing(rows, reached, ReachedRows(equal, columns))
+
+
+def _key_checked(search: ForwardSearch, rows: op.KeyChecked) -> AllReached:
+    for reached in search.reached_in(rows.input):
+        same = op.Filter(rows, (is_among(search.runner, reached.rows, rows.names.values()),))
+        for judged in search.kept(reached._replace(rows=same), rows.columns):
+            if search.runner.count(judged.rows) > search.runner.count(reached.rows):
+                search.doubts.append("is given equal rows, of which the key checks keep one")
+            yield judged
+
+
+def _opaque(search: ForwardSearch, rows: op.Opaque) -> AllReached:
+    if any(map(search.reached_in, rows.sources)):
+        search.doubts.append(rows.why)
+        yield ReachedRows(rows)
+
+
+FORWARD_RULES: dict[type[Rows], Callable[[ForwardSearch, Any], AllReached]] = {
+    op.Combine: _combine,
+    op.Expand: _project,
+    op.Filter: _filter,
+    op.Generated: _generated,
+    op.Group: _group,
+    op.Join: _join,
+    op.KeyChecked: _key_checked,
+    op.Opaque: _opaque,
+    op.Projection: _project,
+    op.Source: _source,
+    op.Windows: forward_through_windows,
+}
+
+
+_KEY_FAULTS = {
+    PRIMARY_KEY: "a column of its key is NULL",
+    FOREIGN_KEY: "the row that it refers to does not exist",
+    DUPLICATE: "an earlier row has its key",
+}
+
+
+def _explain(runner: QueryRunner, table: Table, operator: Rows, rows: Rows) -> Stopped:
+    if isinstance(operator, op.Filter) and isinstance(operator.input, op.KeyChecked):
+        verdict = [operator.input.verdict[name] for name in (key_queries.REASON, *key_queries.KEPT)]
+        return _key_fault(runner, table, rows, verdict, operator.input.names)
+    if isinstance(operator, op.Filter):
+        failed = (
+            written
+            for condition, written in zip(operator.conditions, operator.written, strict=False)
+            if condition in operator.testable and not runner.count(rows, [condition])
+        )
+        shown = next(failed, None) or (operator.written and exp.and_(*operator.written))
+        detail = f"it fails {sql_text(shown, table)}" if shown else "other rows come before it"
+        return Stopped(table.name, operator.reason, detail)
+    if isinstance(operator, op.Join):
+        conditions = " and ".join(sql_text(condition, table) for condition in operator.written)
+        return Stopped(table.name, "no join partner", conditions and f"no row matches {conditions}")
+    if isinstance(operator, op.Combine):
+        has = "has" if operator.operation is exp.Except else "lacks"
+        return Stopped(table.name, operator.operation.key.upper(), f"the other side {has} this row")
+    return Stopped(table.name, "no elements", "the array or set that it is spread over is empty")
+
+
+def _key_fault(
+    runner: QueryRunner,
+    table: Table,
+    rows: Rows,
+    verdict: Sequence[Variable],
+    columns: Mapping[str, Variable],
+) -> Stopped:
+    """A failed key check. `verdict` is the reason, then FILE and RECORD of the kept row."""
+    shown = [*verdict, *(columns[name] for name in table.primary_key)]
+    reason, file, record, *key = runner.texts(rows, shown, shown, 1)[0]
+    kept = dict(zip(table.primary_key, key, strict=True))
+    kept |= {"FILE": file, "RECORD": record} if file or record else {}
+    journal = table.validation.journal
+    fate = f"it is journaled in {journal}" if journal else "it is dropped (IGNORE)"
+    detail = f"{_KEY_FAULTS.get(reason, reason)}; {fate}"
+    return Stopped(table.name, reason, detail, kept if reason == DUPLICATE else None)
