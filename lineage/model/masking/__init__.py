@@ -1,7 +1,7 @@
-"""The one way by which a model's text reaches people: with its secrets hidden.
+"""Hiding passwords, keys and tokens in whatever is shown of a model.
 
 This works on text, since much of it has no tree: procedural bodies, comments, SQL inside strings,
-and statements that do not parse.
+and statements that do not parse. It lies in model/ because every Diagnostic masks its own message.
 """
 
 import re
@@ -10,24 +10,27 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 
-HIDDEN = "***"
+from lineage.model.masking.secrets_in_sql import LOOKS_UP, Code, counted_rows, in_prose
+from lineage.model.masking.secrets_in_text import HIDDEN, is_secret_name, may_hold_secret
 
-_TELLTALES = (
-    *"""pass pw psw secret token credential authoriz auth= hdnt pepper salt sas sig= signature sign(
-    bearer identified crypt hmac cipher jwt md5 sha1 sha2 sha3 sha5 sha( digest hash fingerprint
-    values hooks. eyj akia asia aiza dapi ghp_ gho_ ghs_ ghu_ ghr_ _pat_ glpat xox sk- k_live k_test
-    hf_ code= appid= accessid key @ --user""".split(),
-    *("basic ", " -u "),
-)
-"""Most text has none of these, and need not wait for the many patterns to be compiled and tried."""
+__all__ = [
+    "HIDDEN",
+    "LOOKS_UP",
+    "MaskedLines",
+    "counted_rows",
+    "is_secret_name",
+    "masked_address",
+    "masked_sql",
+    "masked_text",
+    "masked_values",
+    "may_hold_secret",
+    "names_of_keys",
+]
+
 _QUOTED_OR_END = re.compile(
     r"""'[^']*'|"[^"\n]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|(\$\w*\$).*?(?:\1|\Z)|;[ \r]*(?=\n)""",
     re.DOTALL,
 )
-
-
-def may_hold_secret(text: str) -> bool:
-    return any(map(text.lower().__contains__, _TELLTALES))
 
 
 def masked_sql(sql: str, dialect: str = "") -> str:
@@ -38,11 +41,7 @@ def masked_sql(sql: str, dialect: str = "") -> str:
     >>> masked_sql("INSERT INTO people VALUES (1, 'Ann'), (2, 'Bob')")
     'INSERT INTO people VALUES /* 2 rows */'
     """
-    if not may_hold_secret(sql):
-        return sql
-    from lineage.model.secret_literals import Code
-
-    return Code(sql, dialect).masked()
+    return Code(sql, dialect).masked() if may_hold_secret(sql) else sql
 
 
 @lru_cache(maxsize=4096)
@@ -52,11 +51,7 @@ def masked_text(text: str) -> str:
     >>> masked_text("From postgres://etl:hunter2@db/claims, each night.")
     'From postgres://etl:***@db/claims, each night.'
     """
-    if not may_hold_secret(text):
-        return text
-    from lineage.model.secret_literals import in_prose
-
-    return in_prose(text, "")
+    return in_prose(text, "") if may_hold_secret(text) else text
 
 
 class MaskedLines:
@@ -91,29 +86,12 @@ def masked_values(name: str, values: Sequence[str]) -> tuple[str, ...]:
     """
 
     def shown(before: str, value: str) -> str:
-        is_secret = has_secret_name(name) or (before.startswith("-") and has_secret_name(before))
+        is_secret = is_secret_name(name) or (before.startswith("-") and is_secret_name(before))
         return HIDDEN if is_secret and value and not value.startswith("$(") else masked_text(value)
 
     return tuple(map(shown, ("", *values), values))
 
 
-def has_secret_name(name: str, value: str = "") -> bool:
-    if not may_hold_secret(name):
-        return False
-    from lineage.model.secret_forms import is_secret_name
-
-    return is_secret_name(name, value)
-
-
 def names_of_keys(sql: str, dialect: str) -> set[str]:
     """The columns, variables and parameters that SQL uses as keys."""
-    if not may_hold_secret(sql):
-        return set()
-    from lineage.model.secret_literals import Code
-
-    return Code(sql, dialect).names_of_keys()
-
-
-def counted_rows(count: int) -> str:
-    """What is shown in the place of rows that the model spells out."""
-    return f"VALUES /* {count:,} row{'s' * (count != 1)} */"
+    return Code(sql, dialect).names_of_keys() if may_hold_secret(sql) else set()

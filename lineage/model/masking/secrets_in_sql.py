@@ -12,11 +12,12 @@ from itertools import pairwise
 
 from sqlglot import Dialect
 
-from lineage.model.masking import HIDDEN, counted_rows, may_hold_secret
-from lineage.model.secret_forms import (
+from lineage.model.masking.secrets_in_text import (
+    HIDDEN,
     awaits_secret,
     is_secret_name,
     is_secret_template,
+    may_hold_secret,
     without_secrets,
 )
 
@@ -78,7 +79,7 @@ def _lexer(dialect: str) -> re.Pattern[str]:
 
 
 @dataclass(slots=True, eq=False)
-class _Piece:
+class _Token:
     """A token, or brackets with what they hold."""
 
     kind: str
@@ -88,7 +89,7 @@ class _Piece:
     """In lower case. Empty for a string, which must not pass for a keyword or a sign."""
     text: str
     """Without quotes."""
-    inner: "list[_Piece]" = field(default_factory=list)
+    inner: "list[_Token]" = field(default_factory=list)
 
     @property
     def is_string(self) -> bool:
@@ -99,6 +100,11 @@ class _Piece:
         return self.word.rpartition(".")[2]
 
 
+def counted_rows(count: int) -> str:
+    """What is shown in the place of rows that the model spells out."""
+    return f"VALUES /* {count:,} row{'s' * (count != 1)} */"
+
+
 def in_prose(text: str, dialect: str, depth: int = 0) -> str:
     """Text that is no code, but may quote some."""
     text = without_secrets(text)
@@ -106,32 +112,34 @@ def in_prose(text: str, dialect: str, depth: int = 0) -> str:
 
 
 class Code:
+    """SQL or another language's code, as tokens in nested brackets."""
+
     def __init__(self, text: str, dialect: str, depth: int = 0, is_prose: bool = False) -> None:
         self._text, self._dialect, self._depth, self._is_prose = text, dialect, depth, is_prose
-        self._quoted: list[_Piece] = []
-        self._lists: list[tuple[str, list[_Piece]]] = [("", [])]
+        self._quoted: list[_Token] = []
+        self._lists: list[tuple[str, list[_Token]]] = [("", [])]
         """What each pair of brackets holds, beside the word before it."""
         self._shown: dict[int, tuple[int, str]] = {}
         self._key_names: set[str] = set()
         self._read()
-        for call, pieces in self._lists:
-            self._hide_keys(call, pieces)
-            self._hide_appended(call, pieces)
+        for call, tokens in self._lists:
+            self._hide_keys(call, tokens)
+            self._hide_appended(call, tokens)
 
     def names_of_keys(self) -> set[str]:
         """The columns and variables that it uses as keys, also in the body of a function."""
-        bodies = (self._content(piece)[1] for piece in self._quoted if piece.is_string)
+        bodies = (self._content(token)[1] for token in self._quoted if token.is_string)
         inner = (Code(body, self._dialect) for body in bodies if _STARTS_CODE.match(body))
         return self._key_names.union(*(code._key_names for code in inner))
 
     def masked(self) -> str:
         self._key_names = self.names_of_keys()
-        for call, pieces in self._lists:
-            self._hide_named(pieces)
-            self._count_rows(pieces, is_insert=call == "using")
-        for piece in self._quoted:
-            if piece.start not in self._shown:
-                self._look_inside(piece)
+        for call, tokens in self._lists:
+            self._hide_named(tokens)
+            self._count_rows(tokens, is_insert=call == "using")
+        for token in self._quoted:
+            if token.start not in self._shown:
+                self._look_inside(token)
         parts: list[str] = []
         done = 0
         for start, (end, shown) in sorted(self._shown.items()):
@@ -142,198 +150,198 @@ class Code:
         return without_secrets("".join(parts) + self._text[done:], is_code=True)
 
     def _read(self) -> None:
-        around: list[list[_Piece]] = []
-        pieces = self._lists[0][1]
+        around: list[list[_Token]] = []
+        tokens = self._lists[0][1]
         for match in _lexer(self._dialect).finditer(self._text):
             kind, text = match.lastgroup or "", match[0]
             bare = text.strip("'\"")
-            piece = _Piece(kind, *match.span(), "" if kind in _STRINGS else bare.lower(), bare)
-            if piece.is_string or kind in ("comment", "name"):
-                self._quoted.append(piece)
+            token = _Token(kind, *match.span(), "" if kind in _STRINGS else bare.lower(), bare)
+            if token.is_string or kind in ("comment", "name"):
+                self._quoted.append(token)
             if text in ("(", "[", "{"):
-                self._lists.append((pieces[-1].word if pieces else "", piece.inner))
-                pieces.append(piece)
-                around.append(pieces)
-                piece.end, pieces = len(self._text), piece.inner
+                self._lists.append((tokens[-1].word if tokens else "", token.inner))
+                tokens.append(token)
+                around.append(tokens)
+                token.end, tokens = len(self._text), token.inner
             elif text in (")", "]", "}") and around:
-                pieces = around.pop()
-                pieces[-1].end = piece.end
+                tokens = around.pop()
+                tokens[-1].end = token.end
             elif kind != "comment":
-                pieces.append(piece)
+                tokens.append(token)
 
-    def _hide_keys(self, call: str, pieces: list[_Piece]) -> None:
-        if not pieces or LOOKS_UP.fullmatch(call):
+    def _hide_keys(self, call: str, tokens: list[_Token]) -> None:
+        if not tokens or LOOKS_UP.fullmatch(call):
             return
-        arguments = _split(pieces)
+        arguments = _split(tokens)
         if _TAKES_KEY.search(call):
             is_data = len(arguments) > 1 and not _KEY_COMES_FIRST.search(call)
-            is_named = any(piece.word in ("=>", ":=") for piece in arguments[0])
-            is_literal = all(piece.is_string for piece in arguments[0])
+            is_named = any(token.word in ("=>", ":=") for token in arguments[0])
+            is_literal = all(token.is_string for token in arguments[0])
             for argument in arguments[is_data and not (is_named or is_literal) :]:
                 self._hide_key(argument)
         elif _HASHES.fullmatch(call):
-            self._hide_salts(pieces, False)
-        elif pieces[0].is_string and is_secret_template(pieces[0].text):
-            self._hide_key(pieces[1:])
+            self._hide_salts(tokens, False)
+        elif tokens[0].is_string and is_secret_template(tokens[0].text):
+            self._hide_key(tokens[1:])
         elif _TAKES_PAIRS.search(call):
             for name, value in zip(arguments[::2], arguments[1::2], strict=False):
                 if len(name) == 1 and name[0].is_string and is_secret_name(name[0].text):
                     self._hide(value)
 
-    def _hide_appended(self, call: str, pieces: list[_Piece]) -> None:
+    def _hide_appended(self, call: str, tokens: list[_Token]) -> None:
         joiner = "," if call == "concat" else "||"
-        for at, (piece, after) in enumerate(pairwise(pieces)):
-            if piece.is_string and after.word == joiner and awaits_secret(self._content(piece)[1]):
-                is_call = at + 3 < len(pieces) and bool(pieces[at + 3].inner)
-                self._hide_key(pieces[at + 2 : at + 3 + is_call])
+        for at, (token, after) in enumerate(pairwise(tokens)):
+            if token.is_string and after.word == joiner and awaits_secret(self._content(token)[1]):
+                is_call = at + 3 < len(tokens) and bool(tokens[at + 3].inner)
+                self._hide_key(tokens[at + 2 : at + 3 + is_call])
 
-    def _hide_key(self, pieces: list[_Piece]) -> None:
-        for piece in _leaves(pieces):
-            if piece.kind in ("word", "name") and piece.word not in _TYPES:
-                self._key_names.add(piece.name)
-            elif piece.is_string and not _METHOD.fullmatch(piece.text):
-                self._hide([piece])
+    def _hide_key(self, tokens: list[_Token]) -> None:
+        for token in _leaves(tokens):
+            if token.kind in ("word", "name") and token.word not in _TYPES:
+                self._key_names.add(token.name)
+            elif token.is_string and not _METHOD.fullmatch(token.text):
+                self._hide([token])
 
-    def _hide_salts(self, pieces: list[_Piece], is_concat: bool) -> None:
+    def _hide_salts(self, tokens: list[_Token], is_concat: bool) -> None:
         """A long constant that is hashed together with a value."""
-        is_joined = is_concat or any(piece.word == "||" for piece in pieces)
-        for at, piece in enumerate(pieces):
-            call = pieces[at - 1] if at else piece
-            if piece.inner and (call.kind != "word" or call.word.startswith(("con", "cast"))):
-                self._hide_salts(piece.inner, call.word.startswith("concat"))
-            elif is_joined and piece.is_string and len(piece.text) >= _SHORTEST_SALT:
+        is_joined = is_concat or any(token.word == "||" for token in tokens)
+        for at, token in enumerate(tokens):
+            call = tokens[at - 1] if at else token
+            if token.inner and (call.kind != "word" or call.word.startswith(("con", "cast"))):
+                self._hide_salts(token.inner, call.word.startswith("concat"))
+            elif is_joined and token.is_string and len(token.text) >= _SHORTEST_SALT:
                 is_branch = call.word in ("then", "else", "when", "=")
-                self._hide([] if is_branch or _METHOD.fullmatch(piece.text) else [piece])
+                self._hide([] if is_branch or _METHOD.fullmatch(token.text) else [token])
 
-    def _is_secret(self, piece: _Piece, value: Sequence[_Piece] = ()) -> bool:
+    def _is_secret(self, token: _Token, value: Sequence[_Token] = ()) -> bool:
         text = "".join(part.text for part in value if part.is_string)
-        is_key = piece.kind in ("word", "name") and piece.name in self._key_names
-        return is_key or (len(piece.text) < 100 and is_secret_name(piece.text, text))
+        is_key = token.kind in ("word", "name") and token.name in self._key_names
+        return is_key or (len(token.text) < 100 and is_secret_name(token.text, text))
 
-    def _hide_named(self, pieces: list[_Piece]) -> None:
+    def _hide_named(self, tokens: list[_Token]) -> None:
         start = 0
-        for at, piece in enumerate(pieces):
-            before, after = pieces[max(at - 1, 0)], pieces[min(at + 1, len(pieces) - 1)]
-            if piece.word in _ENDS_ITEM:
-                item, start = pieces[start:at], at + 1
-                if piece.word == "as" and self._is_secret(after, item) and _is_constant(item):
+        for at, token in enumerate(tokens):
+            before, after = tokens[max(at - 1, 0)], tokens[min(at + 1, len(tokens) - 1)]
+            if token.word in _ENDS_ITEM:
+                item, start = tokens[start:at], at + 1
+                if token.word == "as" and self._is_secret(after, item) and _is_constant(item):
                     self._hide(item)
-            elif piece.word in _ASSIGNS:
+            elif token.word in _ASSIGNS:
                 # A declaration has a type between the name and the value.
-                is_declared = piece.word in (":=", "default") or before.word in _TYPES
-                value = _value(pieces, at + 1)
-                compared = value if piece.word in _COMPARES and not is_declared else ()
-                names = pieces[max(start, at - _LONGEST_TYPE) : at] if is_declared else [before]
+                is_declared = token.word in (":=", "default") or before.word in _TYPES
+                value = _value(tokens, at + 1)
+                compared = value if token.word in _COMPARES and not is_declared else ()
+                names = tokens[max(start, at - _LONGEST_TYPE) : at] if is_declared else [before]
                 if any(self._is_secret(name, compared) for name in names):
                     self._hide(value)
-            elif piece.is_string and before.kind == "word" and not self._is_prose:
-                is_login = before.word == "by" and pieces[at - 2].word == "identified"
+            elif token.is_string and before.kind == "word" and not self._is_prose:
+                is_login = before.word == "by" and tokens[at - 2].word == "identified"
                 if is_login or is_secret_name(before.word):
-                    self._hide([piece])
-            if piece.word == "function" and self._is_secret(after):
-                self._hide_returned(pieces[at:])
+                    self._hide([token])
+            if token.word == "function" and self._is_secret(after):
+                self._hide_returned(tokens[at:])
 
-    def _hide_returned(self, pieces: list[_Piece]) -> None:
+    def _hide_returned(self, tokens: list[_Token]) -> None:
         """The constant of a function such as `encryption_key()`."""
-        for before, piece in pairwise(pieces):
-            if piece.word == ";":
+        for before, token in pairwise(tokens):
+            if token.word == ";":
                 return
-            if piece.is_string and before.word in ("as", "return") and not pieces[2].inner:
-                self._hide([piece])
+            if token.is_string and before.word in ("as", "return") and not tokens[2].inner:
+                self._hide([token])
 
-    def _hide(self, pieces: list[_Piece]) -> None:
-        for piece in _leaves(pieces):
-            if piece.is_string and piece.text.strip("%"):
-                opening, _, closing = self._content(piece)
-                self._shown[piece.start] = piece.end, opening + HIDDEN + closing
+    def _hide(self, tokens: list[_Token]) -> None:
+        for token in _leaves(tokens):
+            if token.is_string and token.text.strip("%"):
+                opening, _, closing = self._content(token)
+                self._shown[token.start] = token.end, opening + HIDDEN + closing
 
-    def _count_rows(self, pieces: list[_Piece], *, is_insert: bool) -> None:
-        for at, piece in enumerate(pieces):
-            is_insert = piece.word == "insert" or (is_insert and piece.word not in (";", "select"))
-            if is_insert and piece.kind == "word" and piece.word == "values":
+    def _count_rows(self, tokens: list[_Token], *, is_insert: bool) -> None:
+        for at, token in enumerate(tokens):
+            is_insert = token.word == "insert" or (is_insert and token.word not in (";", "select"))
+            if is_insert and token.kind == "word" and token.word == "values":
                 end = at + 1
-                while end < len(pieces) and pieces[end].word in ("(", ","):
+                while end < len(tokens) and tokens[end].word in ("(", ","):
                     end += 1
-                rows = [row for row in pieces[at:end] if row.word == "("]
+                rows = [row for row in tokens[at:end] if row.word == "("]
                 if rows and (len(rows) > 1 or _is_constant(rows)):
-                    self._shown[piece.start] = rows[-1].end, counted_rows(len(rows))
+                    self._shown[token.start] = rows[-1].end, counted_rows(len(rows))
 
-    def _content(self, piece: _Piece) -> tuple[str, str, str]:
+    def _content(self, token: _Token) -> tuple[str, str, str]:
         """The opening quote, what it holds, and the closing one if that is there."""
-        text = self._text[piece.start : piece.end]
-        if piece.kind == "comment":
+        text = self._text[token.start : token.end]
+        if token.kind == "comment":
             opening, closing = text[:2], "*/"
-        elif piece.kind == "dollar":
+        elif token.kind == "dollar":
             opening = closing = text[: text.index("$", 1) + 1]
-        elif piece.kind == "single":
+        elif token.kind == "single":
             opening, closing = text[: text.index("'") + 1], "'"
         else:
-            opening = closing = text[: 3 if piece.kind == "triple" else 1]
+            opening = closing = text[: 3 if token.kind == "triple" else 1]
         rest = text[len(opening) :]
         return opening, rest.removesuffix(closing), closing if rest.endswith(closing) else ""
 
-    def _look_inside(self, piece: _Piece) -> None:
-        opening, content, closing = self._content(piece)
+    def _look_inside(self, token: _Token) -> None:
+        opening, content, closing = self._content(token)
         if not may_hold_secret(content):
             return
         quote = "\\'" if "\\'" in content and "''" not in content else "''"
-        plain = content.replace(quote, "'") if piece.kind == "single" else content
+        plain = content.replace(quote, "'") if token.kind == "single" else content
         if self._depth > _DEEPEST:
             shown = HIDDEN
-        elif piece.kind != "comment" and _STARTS_CODE.match(plain):
+        elif token.kind != "comment" and _STARTS_CODE.match(plain):
             is_sql = not re.match(r"\s*(?:import|def|var|let|const|#)", plain)
             shown = Code(plain, self._dialect if is_sql else "", self._depth + 1).masked()
-        elif piece.kind == "comment":
+        elif token.kind == "comment":
             shown = Code(without_secrets(plain), self._dialect, self._depth + 1).masked()
         else:
             shown = in_prose(plain, self._dialect, self._depth + 1)
         if shown != plain:
-            shown = shown.replace("'", quote) if piece.kind == "single" else shown
-            self._shown[piece.start] = piece.end, opening + shown + closing
+            shown = shown.replace("'", quote) if token.kind == "single" else shown
+            self._shown[token.start] = token.end, opening + shown + closing
 
 
-def _split(pieces: list[_Piece]) -> list[list[_Piece]]:
-    items: list[list[_Piece]] = [[]]
-    for piece in pieces:
-        if piece.word == ",":
+def _split(tokens: list[_Token]) -> list[list[_Token]]:
+    items: list[list[_Token]] = [[]]
+    for token in tokens:
+        if token.word == ",":
             items.append([])
         else:
-            items[-1].append(piece)
+            items[-1].append(token)
     return items
 
 
-def _leaves(pieces: list[_Piece]) -> Iterator[_Piece]:
+def _leaves(tokens: list[_Token]) -> Iterator[_Token]:
     """The tokens, less the names of functions and what a lookup is given."""
-    lists = [pieces]
+    lists = [tokens]
     for level in lists:
-        for at, piece in enumerate(level):
-            is_query = any(first.word == "select" for first in piece.inner[:1])
+        for at, token in enumerate(level):
+            is_query = any(first.word == "select" for first in token.inner[:1])
             is_lookup = at and LOOKS_UP.fullmatch(level[at - 1].word)
-            if piece.inner and is_query:
-                lists.append(_value(piece.inner, 1))
-            elif piece.inner and not is_lookup:
-                lists.append(piece.inner)
-            elif not (at + 1 < len(level) and piece.kind == "word" and level[at + 1].inner):
-                yield piece
+            if token.inner and is_query:
+                lists.append(_value(token.inner, 1))
+            elif token.inner and not is_lookup:
+                lists.append(token.inner)
+            elif not (at + 1 < len(level) and token.kind == "word" and level[at + 1].inner):
+                yield token
 
 
-def _value(pieces: list[_Piece], start: int) -> list[_Piece]:
+def _value(tokens: list[_Token], start: int) -> list[_Token]:
     """The expression that starts here."""
     end = start + 1
-    while end < len(pieces):
-        if pieces[end].inner and pieces[end - 1].kind == "word":
+    while end < len(tokens):
+        if tokens[end].inner and tokens[end - 1].kind == "word":
             end += 1
-        elif pieces[end].word in ("||", "::"):
+        elif tokens[end].word in ("||", "::"):
             end += 2
         else:
             break
-    return pieces[start:end]
+    return tokens[start:end]
 
 
-def _is_constant(pieces: list[_Piece]) -> bool:
+def _is_constant(tokens: list[_Token]) -> bool:
     return all(
-        piece.kind not in ("word", "name")
-        or piece.word in _CONSTANT_WORDS
+        token.kind not in ("word", "name")
+        or token.word in _CONSTANT_WORDS
         or before.word in ("::", "as")
-        for before, piece in pairwise((*pieces[:1], *_leaves(pieces)))
+        for before, token in pairwise((*tokens[:1], *_leaves(tokens)))
     )
