@@ -1,18 +1,21 @@
-"""Settling `03/04/2021` and `1,234`: by a setting, or by the other values of the same column."""
+"""Settling `03/04/2021` and `1,234`: by a setting, or by the other values of the file."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lineage.ingest import parse_dates, parse_numbers
-from lineage.ingest.text_records import Ambiguous, Unfit
+from lineage.ingest.data_file import DataFile
+from lineage.ingest.text_records import Ambiguous, BadValue, Records, RecordSource, text_bytes
 from lineage.model import DataType, Loading
 
 _Value = TypeVar("_Value")
@@ -56,13 +59,13 @@ def _shows(
     texts: pa.Array, sign: str, convention: str, readings: Callable[[str], Mapping[str, object]]
 ) -> bool:
     for text in texts.filter(pc.match_substring_regex(texts, sign)).unique().to_pylist():
-        with suppress(Unfit):
+        with suppress(BadValue):
             if readings(text).keys() - {parse_numbers.NATIVE} == {convention}:
                 return True
     return False
 
 
-def share_dotted_order(evidence: Collection[set[str]]) -> None:
+def _share_dotted_order(evidence: Collection[set[str]]) -> None:
     """Dots nearly always go with the day first, so any column of a file may confirm that."""
     day_first, month_first = (_order_key(order, True) for order in _ORDER_SIGNS)
     if set().union(*evidence) & {day_first, month_first} == {day_first}:
@@ -76,7 +79,7 @@ def _order_key(order: str, is_dotted: bool) -> str:
 
 
 @dataclass
-class Spelling:
+class ColumnConventions:
     """How one column of one file writes its numbers and dates."""
 
     loading: Loading = field(default_factory=Loading)
@@ -96,54 +99,164 @@ class Spelling:
     def number(self, text: str, datatype: DataType) -> Decimal:
         if not self.native:
             text = self._amount(text, datatype)
-        ways = parse_numbers.readings(text)
+        readings = parse_numbers.readings(text)
         mark = parse_numbers.NATIVE if self.native else self.loading.decimal_mark
-        if mark in ways:
-            return ways[mark]
-        if not ways:
-            raise Unfit("is not a number")
+        if mark in readings:
+            return readings[mark]
+        if not readings:
+            raise BadValue("is not a number")
         if mark:
-            raise Unfit(f'is not a number with the decimal mark "{"." if self.native else mark}"')
-        is_plain = ways.pop(parse_numbers.NATIVE, None) is not None
+            raise BadValue(
+                f'is not a number with the decimal mark "{"." if self.native else mark}"'
+            )
+        is_plain = readings.pop(parse_numbers.NATIVE, None) is not None
         if "." not in text and "," not in text:
-            return ways[parse_numbers.POINT]
-        if is_plain and self.point_is_usual and not (datatype.is_integer and len(ways) > 1):
-            return ways[parse_numbers.POINT]
+            return readings[parse_numbers.POINT]
+        if is_plain and self.point_is_usual and not (datatype.is_integer and len(readings) > 1):
+            return readings[parse_numbers.POINT]
         doubt = "its mark may separate decimals or thousands"
-        return self._settle(ways, set(self.evidence()), doubt, parse_numbers.mark_fix)
+        return self._settle(readings, set(self.evidence()), doubt, parse_numbers.mark_fix)
 
     def _amount(self, text: str, datatype: DataType) -> str:
         if datatype.is_integer and _SHORTENED.fullmatch(text):
             fix = "format the spreadsheet's column as a number without decimals, and save it again"
-            raise Unfit("is a long number whose last digits a spreadsheet has cut", fix)
+            raise BadValue("is a long number whose last digits a spreadsheet has cut", fix)
         amount, currency = parse_numbers.without_currency(text)
         if currency:
             self.currencies.add(currency)
             if len(self.currencies) > 1:
                 fix = "put the currency in a column of its own"
-                raise Unfit("is in another currency than a value above it", fix)
+                raise BadValue("is in another currency than a value above it", fix)
         return amount
 
     def moment(self, text: str) -> datetime:
         date_format = None if self.native else self.loading.date_format
-        ways = parse_dates.readings(text, date_format)
-        if not ways:
+        readings = parse_dates.readings(text, date_format)
+        if not readings:
             raise parse_dates.not_a_date(text, date_format, self.loading)
-        if len(ways) > 1 and ways[parse_dates.DAY_FIRST] == ways[parse_dates.MONTH_FIRST]:
-            return ways[parse_dates.DAY_FIRST]
+        if (
+            len(readings) > 1
+            and readings[parse_dates.DAY_FIRST] == readings[parse_dates.MONTH_FIRST]
+        ):
+            return readings[parse_dates.DAY_FIRST]
         evidence, is_dotted = set(self.evidence()), bool(re.match(_DOTTED, text))
         shown = {order for order in _ORDER_SIGNS if _order_key(order, is_dotted) in evidence}
         return self._settle(
-            ways, shown, "the day or the month may come first", parse_dates.order_fix
+            readings, shown, "the day or the month may come first", parse_dates.order_fix
         )
 
     def _settle(
-        self, ways: Mapping[str, _Value], shown: set[str], doubt: str, fix: Callable[[Loading], str]
+        self,
+        readings: Mapping[str, _Value],
+        shown: set[str],
+        doubt: str,
+        fix: Callable[[Loading], str],
     ) -> _Value:
         if len(shown) > 1:
             reason = f"is ambiguous: {doubt}, and the column has values of both kinds"
             raise Ambiguous(reason, "write them all one way")
-        possible = shown & ways.keys() or ways.keys()
+        possible = shown & readings.keys() or readings.keys()
         if len(possible) > 1:
             raise Ambiguous(f"is ambiguous: {doubt}", fix(self.loading))
-        return ways[next(iter(possible))]
+        return readings[next(iter(possible))]
+
+
+class FileConventions:
+    """What a whole file shows about how its columns write numbers and dates.
+
+    A clean file is read once. The first value in doubt has it read a second time.
+    """
+
+    def __init__(
+        self, file: DataFile, source: RecordSource, loading: Loading, types: Mapping[int, DataType]
+    ) -> None:
+        self._file, self._source, self._loading, self._types = file, source, loading, types
+        self._numeric = [at for at, datatype in types.items() if is_number(datatype)]
+        self._points_in_doubt = False
+        self._with_points: set[int] = set()
+        self._with_fractions: set[int] = set()
+        self._currencies: defaultdict[int, set[str]] = defaultdict(set)
+        # A spreadsheet parts fields with semicolons where the comma is the decimal mark.
+        self._expects_commas = source.delimiter == ";"
+
+    def of_column(self, position: int, records: Records) -> ColumnConventions:
+        return ColumnConventions(
+            self._loading,
+            lambda: self.evidence.get(position, ()),
+            point_is_usual=not self._points_in_doubt,
+            native=position in records.native,
+            currencies=self._currencies[position],
+        )
+
+    def observe(self, records: Records) -> None:
+        """Call before converting a batch: a decimal comma puts every `1.234` in doubt."""
+        if self._loading.decimal_mark or self._points_in_doubt:
+            return
+        data = {at: text_bytes(records.columns[at]) for at in self._numeric}
+        for at, texts in data.items():
+            index = _first_comma_style(records.columns[at], texts)
+            if index >= 0 and parse_numbers.COMMA in self.evidence[at]:
+                self._points_in_doubt = True
+                self._refuse_earlier_points(at, records.lines[index].as_py())
+                return
+        pointed = {at for at in data.keys() - records.native if b"." in data[at]}
+        if self._expects_commas and pointed:
+            shown = (evidence_in(records.columns[at], self._types[at], set()) for at in pointed)
+            self._expects_commas = not any(parse_numbers.POINT in marks for marks in shown)
+            self._points_in_doubt = self._expects_commas = self.doubts_points(self._numeric)
+        self._points_in_doubt |= any(self._may_part_thousands(at, records) for at in pointed)
+        self._with_points |= pointed
+
+    def _may_part_thousands(self, position: int, records: Records) -> bool:
+        """Who writes 1.250 for a fraction does not write 987 for a whole number."""
+        if position in self._with_fractions or not self._source.delimiter:
+            return False
+        texts = pc.utf8_trim_whitespace(records.columns[position])
+        is_grouped = pc.match_substring_regex(texts, r"^-?[1-9]\d{0,2}\.\d{3}$")
+        is_small = pc.match_substring_regex(texts, r"^-?[1-9]\d{0,2}$")
+        if pc.or_(pc.or_(is_grouped, is_small), pc.equal(texts, "0")).false_count:
+            self._with_fractions.add(position)
+            return False
+        is_padded = pc.and_(is_grouped, pc.ends_with(texts, "0")).true_count
+        is_odd = is_small.true_count and (is_padded or self._source.delimiter != ",")
+        return bool(is_odd) and not any(
+            parse_numbers.POINT in self.evidence[at] for at in self._numeric
+        )
+
+    def doubts_points(self, positions: Iterable[int]) -> bool:
+        """Whether the delimiter hints at decimal commas, and none of these columns denies it."""
+        return self._expects_commas and not any(
+            parse_numbers.POINT in self.evidence[at] for at in positions
+        )
+
+    def _refuse_earlier_points(self, position: int, line: int) -> None:
+        for at in sorted(self._with_points):
+            if self.evidence[at] != {parse_numbers.POINT}:
+                names = self._source.names
+                raise self._file.fault(
+                    f'column "{names[position]}" has the comma as its decimal mark, '
+                    f'so the points in column "{names[at]}" above this line are ambiguous',
+                    line,
+                    parse_numbers.mark_fix(self._loading),
+                )
+
+    @cached_property
+    def evidence(self) -> Mapping[int, set[str]]:
+        """For each column, the conventions that its values show."""
+        found: dict[int, set[str]] = {
+            at: set() for at, to in self._types.items() if is_number(to) or to.name in MOMENTS
+        }
+        for records in self._source.records(self._types):
+            for at, shown in found.items():
+                shown |= evidence_in(records.columns[at], self._types[at], shown)
+        _share_dotted_order([found[at] for at in found if self._types[at].name in MOMENTS])
+        return found
+
+
+def _first_comma_style(texts: pa.Array, data: bytes) -> int:
+    """The place of a value with a comma, or else with two points, as `1.234.567`; or -1."""
+    if b"," in data:
+        return int(pc.index(pc.match_substring(texts, ","), True).as_py())
+    if b"." in data:
+        return int(pc.index(pc.greater(pc.count_substring(texts, "."), 1), True).as_py())
+    return -1

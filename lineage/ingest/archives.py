@@ -26,7 +26,7 @@ def is_tar(name: str) -> bool:
     return is_archive(name) and not name.lower().endswith(".zip")
 
 
-def is_litter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     """Whether this is what systems and programs leave beside data, such as `.DS_Store`."""
     return any(
         part in ("__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
@@ -55,7 +55,7 @@ def files_in(path: Path, name: str) -> list[DataFile]:
     return [
         replace(file, share=(file.size + 1) / (expanded + 1))
         for file in found.values()
-        if not is_litter(file.name.removeprefix(name))
+        if not is_system_file(file.name.removeprefix(name))
     ]
 
 

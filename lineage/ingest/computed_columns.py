@@ -13,7 +13,7 @@ import pyarrow as pa
 from simpleeval import DEFAULT_OPERATORS, EvalWithCompoundTypes, InvalidExpression
 
 from lineage.ingest import parse_values
-from lineage.ingest.text_records import Unfit
+from lineage.ingest.text_records import BadValue
 from lineage.model import Column, LineageError, fault
 from lineage.model.loading import Computed
 
@@ -34,7 +34,7 @@ class Formula:
             raise self._refusal(f"it is not a Python expression ({error})") from None
 
     def texts(self, inputs: Sequence[pa.Array], count: int) -> pa.Array:
-        """The results as text, to be judged like any other value. Raises Unfit on a failure."""
+        """The results as text, to be judged like any other value. Raises BadValue on a failure."""
         rows = zip(*(values.to_pylist() for values in inputs), strict=True)
         results: dict[str, str | None] = {}
         texts = []
@@ -61,7 +61,7 @@ class Formula:
                 raise self._refusal(str(error).partition(" for expression")[0]) from None
             # Python's own message would quote the value, which may be redacted.
             reason = f"makes the code fail with {type(error).__name__}"
-            raise Unfit(reason, "correct the value, or the column's formula", index) from None
+            raise BadValue(reason, "correct the value, or the column's formula", index) from None
 
     def _refusal(self, reason: str) -> LineageError:
         return fault(

@@ -1,5 +1,6 @@
-"""One data file, plain, gzipped or inside an archive, and its bytes."""
+"""One data file, plain, gzipped or inside an archive: its bytes, and the limits on reading."""
 
+import atexit
 import gzip
 import hashlib
 import lzma
@@ -9,12 +10,24 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from lineage.ingest.archive_members import open_member
 from lineage.model import LineageError, Location, fault
 from lineage.model.loading import Doubt
+
+MEGABYTE = 1 << 20
+
+CHUNK_BYTES = 2 * MEGABYTE
+"""How much of a file is read at a time."""
+RECORD_BYTES = 32 * MEGABYTE
+RECORD_SIZE = f"{RECORD_BYTES // MEGABYTE} MB"
+COLUMNS = 10_000
+ARCHIVE_MEMBERS = 100_000
+EXPANSION_RATIO = 500
+FREE_EXPANSION = 128 * MEGABYTE
+"""Up to this size, compressed data may expand at any ratio."""
 
 _UNPACK = "if you trust it, unpack it into the data folder"
 _DAMAGE = (
@@ -83,7 +96,7 @@ class Opened:
 @contextmanager
 def open_file(file: DataFile) -> Iterator[Opened]:
     with reporting_damage(file.name), ExitStack() as stack:
-        opening = open_member(file.path, file.member) if file.member else file.path.open("rb")
+        opening = _open_member(file.path, file.member) if file.member else file.path.open("rb")
         content = stored = stack.enter_context(opening)
         if (file.moved_to or file.name).lower().endswith(".gz"):
             content = cast(IO[bytes], stack.enter_context(gzip.open(stored)))
@@ -124,14 +137,47 @@ def check_expansion(name: str, stored_bytes: int, expanded: float, fix: str = _U
         )
 
 
-MEGABYTE = 1 << 20
+_Version = tuple[Path, int, int, int]
 
-CHUNK_BYTES = 2 * MEGABYTE
-"""How much of a file is read at a time."""
-RECORD_BYTES = 32 * MEGABYTE
-RECORD_SIZE = f"{RECORD_BYTES // MEGABYTE} MB"
-COLUMNS = 10_000
-ARCHIVE_MEMBERS = 100_000
-EXPANSION_RATIO = 500
-FREE_EXPANSION = 128 * MEGABYTE
-"""Up to this size, compressed data may expand at any ratio."""
+_IDLE_TARS = 8
+_idle: list[tuple[_Version, tarfile.TarFile]] = []
+"""A compressed tar can only be read forwards, so a few are kept open where they stopped."""
+
+
+@contextmanager
+def _open_member(path: Path, member: zipfile.ZipInfo | tarfile.TarInfo) -> Iterator[IO[bytes]]:
+    """Without going through the whole archive for each member."""
+    status = path.stat()
+    # On Windows, st_ctime is the time of creation.
+    version = path, status.st_ctime_ns, status.st_mtime_ns, status.st_size
+    if isinstance(member, zipfile.ZipInfo):
+        with _zip(version).open(member) as content:
+            yield content
+        return
+    archive = _tar_before(version, member.offset_data)
+    try:
+        with cast(IO[bytes], archive.extractfile(member)) as content:
+            yield content
+    finally:
+        _idle.append((version, archive))
+        _close_idle(keep=_IDLE_TARS)
+
+
+@lru_cache(maxsize=1)
+def _zip(version: _Version) -> zipfile.ZipFile:
+    return zipfile.ZipFile(version[0])
+
+
+def _tar_before(version: _Version, offset: int) -> tarfile.TarFile:
+    usable = [each for each in _idle if each[0] == version and each[1].fileobj.tell() <= offset]
+    if not usable:
+        return tarfile.open(version[0])
+    nearest = max(usable, key=lambda each: each[1].fileobj.tell())
+    _idle.remove(nearest)
+    return nearest[1]
+
+
+@atexit.register
+def _close_idle(keep: int = 0) -> None:
+    while len(_idle) > keep:
+        _idle.pop(0)[1].close()

@@ -4,7 +4,6 @@ Arrow parses each block that is provably regular. Any other goes through Python'
 which either copes or says exactly what is wrong.
 """
 
-import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,8 +16,8 @@ from pyarrow import csv as arrow_csv
 
 from lineage.ingest import data_file
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.delimited_layout import find_layout
-from lineage.ingest.header_names import Expected, fold
+from lineage.ingest.delimited_layout import csv, find_layout
+from lineage.ingest.header_names import ExpectedColumns, fold
 from lineage.ingest.text_blocks import Block, TextFile
 from lineage.ingest.text_records import Records, check_width, quoted, text_bytes
 from lineage.ingest.totals_rows import without_totals
@@ -46,16 +45,16 @@ class _Pending:
 
 
 class Delimited:
-    def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
-        self._file, self._loading, self._discreet = file, loading, expected.discreet
+    def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
+        self._file, self._loading, self._has_redacted = file, loading, expected.has_redacted
         self._text = TextFile(file, loading)
         self.encoding = self._text.encoding
         start = self._first_lines()
         self._layout = layout = find_layout(file, start, loading, expected)
-        self._dialect = layout.dialect
+        self._style = layout.style
         self.names: Sequence[str] = [name.strip() for name in layout.names]
         self.header_line = layout.header_line
-        self.delimiter = layout.dialect.delimiter
+        self.delimiter = layout.style.delimiter
         self.kinds: Mapping[int, DataType] = {}
         check_width(file, len(self.names), self.header_line)
         self._header = [name.strip() for name in layout.header]
@@ -76,7 +75,7 @@ class Delimited:
 
     def _check_header(self, lines: Sequence[str]) -> None:
         try:
-            list(self._dialect.reader((f"{line}\n" for line in lines), strict=True))
+            list(self._style.reader((f"{line}\n" for line in lines), strict=True))
         except csv.Error as error:
             raise self._malformed(error, self.header_line) from None
 
@@ -87,7 +86,7 @@ class Delimited:
         pending = _Pending(self._body())
         while block := pending.take():
             records = self._parse_regular(block)
-            if not records and self._dialect.quoted and (parts := _before_open_quote(block)):
+            if not records and self._style.quoted and (parts := _before_open_quote(block)):
                 block, rest = parts
                 pending.put_back(rest)
                 records = self._parse_regular(block)
@@ -119,13 +118,13 @@ class Delimited:
                 raise self._file.fault("the header is repeated here", line, fix)
 
     def _parse_regular(self, block: Block) -> Records | None:
-        data, dialect = block.data, self._dialect
-        has_quotes = dialect.quoted and b'"' in data
-        if dialect.spaced or not dialect.delimiter.isascii() or b"\r" in data:
+        data, style = block.data, self._style
+        has_quotes = style.quoted and b'"' in data
+        if style.spaced or not style.delimiter.isascii() or b"\r" in data:
             return None
         if data.startswith("\ufeff".encode()):  # Arrow would drop it
             return None
-        if has_quotes and not _is_well_quoted(data, dialect.delimiter):
+        if has_quotes and not _is_well_quoted(data, style.delimiter):
             return None
         names = list(map(str, range(len(self.names))))
         try:
@@ -135,7 +134,7 @@ class Delimited:
                     use_threads=False, block_size=len(data) + 1, column_names=names
                 ),
                 arrow_csv.ParseOptions(
-                    delimiter=dialect.delimiter,
+                    delimiter=style.delimiter,
                     quote_char='"' if has_quotes else False,
                     newlines_in_values=has_quotes,
                     ignore_empty_lines=False,
@@ -166,7 +165,7 @@ class Delimited:
 
         rows, lines, empty = [], [], 0
         try:
-            for row in self._dialect.reader(feed(), strict=True):
+            for row in self._style.reader(feed(), strict=True):
                 if "".join(row).strip():
                     if len(row) != len(self.names):
                         raise self._ragged(row, start)
@@ -192,16 +191,16 @@ class Delimited:
         message = f"this row has {counted(len(row), 'field')}, but {owner} {width}"
         if len(row) < width:
             message += f': it ends before column "{self.names[len(row)]}"'
-        elif not self._discreet:
+        elif not self._has_redacted:
             message += f': {quoted(row[width])} follows the last column, "{self.names[-1]}"'
         fix = self._loading.fix(
             "correct the row, quote what holds the delimiter", "set `delimiter`"
         )
-        if not self._dialect.quoted and '"' in "".join(row):
+        if not self._style.quoted and '"' in "".join(row):
             fix = "the model says that this file has no quoting; set `quoting: minimal` if it has"
         return self._file.fault(message, line, fix)
 
-    def _malformed(self, error: csv.Error, line: int) -> LineageError:
+    def _malformed(self, error: Exception, line: int) -> LineageError:
         fix = self._loading.fix("close the quote, double each one inside it", "set `quoting: none`")
         causes = {
             "end of data": ("a quote opens in this row and is never closed", fix),

@@ -3,46 +3,58 @@
 A record that is taken for a header would put a person's data into the model, so that needs a sign.
 """
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib.util import find_spec, module_from_spec
 from itertools import dropwhile, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lineage.ingest import data_file
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.header_names import Expected, fold, glob_pattern, loosely
+from lineage.ingest.header_names import ExpectedColumns, fold, glob_pattern, loosely
 from lineage.model import Loading
 
 _DELIMITERS = ",\t;|"
 _SAMPLE_ROWS = 100
 
-csv.field_size_limit(max(csv.field_size_limit(), data_file.RECORD_BYTES))
+
+def _private_csv_module() -> Any:
+    """`csv.field_size_limit` holds for the whole process, but each copy of `_csv` has its own."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(data_file.RECORD_BYTES)
+    return module
+
+
+csv = _private_csv_module()
 
 
 @dataclass(frozen=True, slots=True)
-class Dialect:
+class CsvStyle:
     delimiter: str
     quoted: bool
     spaced: bool = False
     """A space follows each delimiter."""
 
     def reader(self, lines: Iterator[str], strict: bool) -> Iterator[list[str]]:
-        return csv.reader(
+        rows: Iterator[list[str]] = csv.reader(
             lines,
             delimiter=self.delimiter,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
             skipinitialspace=self.spaced,
             strict=strict,
         )
+        return rows
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    dialect: Dialect
+    style: CsvStyle
     names: Sequence[str]
     header_line: int
     """0 when there is no header."""
@@ -55,7 +67,7 @@ class _Row(NamedTuple):
     cells: list[str]
     line: int
     end: int
-    dialect: Dialect
+    style: CsvStyle
 
     @property
     def filled(self) -> int:
@@ -71,38 +83,38 @@ class _Row(NamedTuple):
         return self.cells[0].rstrip().endswith(":") and self.holds_values
 
 
-def find_layout(file: DataFile, start: Sequence[str], loading: Loading, want: Expected) -> Layout:
+def find_layout(
+    file: DataFile, start: Sequence[str], loading: Loading, want: ExpectedColumns
+) -> Layout:
     """Judge by the first lines. The model's names tell more about a file than any sniffer."""
-    samples = [
-        rows for dialect in _dialects(file, start, loading) if (rows := _rows(start, dialect))
-    ]
+    samples = [rows for style in _styles(file, start, loading) if (rows := _rows(start, style))]
     if not samples:
         if loading.header is False or loading.file_columns:
-            return Layout(Dialect(",", True), loading.file_columns or want.names, 0, 1)
+            return Layout(CsvStyle(",", True), loading.file_columns or want.names, 0, 1)
         raise file.fault("this file is empty: it has no header", fix="export it again or remove it")
     regular = max(samples, key=_regularity)
     if not want.names and not want.globs:
-        return _unprompted(file, regular, loading)
+        return _layout_without_names(file, regular, loading)
     if header := _header_by_names(samples, loading, want):
         rows, index = header
         _refuse_records_above(file, rows[: index + 1], loading)
-        return _under(rows[index], rows, loading)
+        return _layout_under(rows[index], rows, loading)
     order = loading.file_columns or want.names
     if loading.header and not loading.file_columns:
-        return _under(_widest_start(regular), regular, loading)
+        return _layout_under(_widest_start(regular), regular, loading)
     widths = (len(order),) if loading.file_columns else (len(order), len(want.required))
     rows = max(samples, key=lambda rows: (len(rows[0].cells) in widths, _regularity(rows)))
     if loading.header:
-        return _under(_widest_start(rows), rows, loading)
+        return _layout_under(_widest_start(rows), rows, loading)
     if len(rows[0].cells) in widths[1:]:
         order = want.names if len(rows[0].cells) == len(want.names) else want.required
     values = (cell for name, cell in zip(order, rows[0].cells, strict=False) if name in want.typed)
     if loading.header is False or loading.file_columns or any(map(VALUE.fullmatch, values)):
-        return Layout(rows[0].dialect, order, 0, 1)
-    return _under(_widest_start(regular), regular, loading)
+        return Layout(rows[0].style, order, 0, 1)
+    return _layout_under(_widest_start(regular), regular, loading)
 
 
-def _dialects(file: DataFile, start: Sequence[str], loading: Loading) -> list[Dialect]:
+def _styles(file: DataFile, start: Sequence[str], loading: Loading) -> list[CsvStyle]:
     """The likeliest first. A quoted header shows that a file is quoted, whatever the model says."""
     delimiter = loading.delimiter
     if not delimiter and start and (hint := re.fullmatch(r"sep=(.)", start[0])):
@@ -111,10 +123,10 @@ def _dialects(file: DataFile, start: Sequence[str], loading: Loading) -> list[Di
         raise file.fault(f"{delimiter!r} cannot be a delimiter", fix="set it to one character")
     usual = "\t" + _DELIMITERS if file.extension in (".tsv", ".tab") else _DELIMITERS
     quotings = (False, True) if loading.quoting == "none" else (True,)
-    return [Dialect(each, quoted) for quoted in quotings for each in delimiter or usual]
+    return [CsvStyle(each, quoted) for quoted in quotings for each in delimiter or usual]
 
 
-def _rows(start: Sequence[str], dialect: Dialect) -> list[_Row]:
+def _rows(start: Sequence[str], style: CsvStyle) -> list[_Row]:
     """The first rows that are not empty."""
     taken = 0
 
@@ -127,17 +139,17 @@ def _rows(start: Sequence[str], dialect: Dialect) -> list[_Row]:
     def rows() -> Iterator[_Row]:
         end = 0
         with suppress(csv.Error):
-            for cells in replace(dialect, spaced=dialect.delimiter != " ").reader(lines(), False):
-                yield _Row(cells, end + 1, taken, _spacing(start[end], dialect))
+            for cells in replace(style, spaced=style.delimiter != " ").reader(lines(), False):
+                yield _Row(cells, end + 1, taken, _spacing(start[end], style))
                 end = taken
 
     return list(islice((row for row in rows() if row.filled), _SAMPLE_ROWS))
 
 
-def _spacing(line: str, dialect: Dialect) -> Dialect:
+def _spacing(line: str, style: CsvStyle) -> CsvStyle:
     bare = re.sub(r'"[^"]*"', "x", line) + " "
-    spaced = 0 < bare.count(dialect.delimiter) == bare.count(dialect.delimiter + " ")
-    return replace(dialect, spaced=spaced)
+    spaced = 0 < bare.count(style.delimiter) == bare.count(style.delimiter + " ")
+    return replace(style, spaced=spaced)
 
 
 def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
@@ -174,9 +186,9 @@ def _is_title(row: _Row, fullest: int) -> bool:
     return is_short or row.is_labelled
 
 
-def _unprompted(file: DataFile, rows: Sequence[_Row], loading: Loading) -> Layout:
+def _layout_without_names(file: DataFile, rows: Sequence[_Row], loading: Loading) -> Layout:
     """Raises LineageError rather than take a record for the header."""
-    headless = Layout(rows[0].dialect, [""] * len(rows[0].cells), 0, 1)
+    headless = Layout(rows[0].style, [""] * len(rows[0].cells), 0, 1)
     if loading.header is False:
         return headless
     widest = _widest_start(rows)
@@ -186,26 +198,26 @@ def _unprompted(file: DataFile, rows: Sequence[_Row], loading: Loading) -> Layou
             fix="export it with delimiters; or give --no-header, for one column of whole lines",
         )
 
-    def verdict(row: _Row) -> bool | None:
+    def is_header(row: _Row) -> bool | None:
         return names_columns(row.cells, [other.cells for other in rows if other.line > row.line])
 
     # A header that lacks its last names looks like a title.
     above = [row for row in rows if row.line < widest.line and row.filled > 1]
     fitting = (row for row in reversed(above) if len(row.cells) == len(widest.cells))
-    header = next(filter(verdict, [widest, *fitting]), widest if loading.header else None)
+    header = next(filter(is_header, [widest, *fitting]), widest if loading.header else None)
     if header:
-        return _under(header, rows, loading)
-    if verdict(widest) is None:
+        return _layout_under(header, rows, loading)
+    if is_header(widest) is None:
         titles = rows[: rows.index(widest)]
         if titles and not above and titles[-1].end + 1 < widest.line:  # a report has a header
-            return _under(widest, rows, loading)
+            return _layout_under(widest, rows, loading)
         message = "this line may be the header or a record"
         raise file.fault(message, widest.line, "say which with --header or --no-header")
     return headless
 
 
 def _header_by_names(
-    samples: list[list[_Row]], loading: Loading, want: Expected
+    samples: list[list[_Row]], loading: Loading, want: ExpectedColumns
 ) -> tuple[list[_Row], int] | None:
     """The sample and the place of the row that holds the most declared names, if enough."""
     keys = set(map(loosely, (*want.names, *loading.file_columns)))
@@ -241,7 +253,7 @@ def _refuse_records_above(file: DataFile, rows: Sequence[_Row], loading: Loading
             raise file.fault(message, row.line, "move the header to the top of the file")
 
 
-def _under(header: _Row, rows: Sequence[_Row], loading: Loading) -> Layout:
+def _layout_under(header: _Row, rows: Sequence[_Row], loading: Loading) -> Layout:
     """`file_columns` renames a header's columns, unless the header shows another order."""
     below = [row for row in rows if row.line > header.line]
     cells = _as_wide_as(below, header.cells)
@@ -257,8 +269,8 @@ def _under(header: _Row, rows: Sequence[_Row], loading: Loading) -> Layout:
     ):
         names = loading.file_columns
     # A padded header alone is no reason to take the spaces off the values.
-    spaced = header.dialect.spaced and 2 * sum(row.dialect.spaced for row in below) >= len(below)
-    return Layout(replace(header.dialect, spaced=spaced), names, header.line, header.end + 1, cells)
+    spaced = header.style.spaced and 2 * sum(row.style.spaced for row in below) >= len(below)
+    return Layout(replace(header.style, spaced=spaced), names, header.line, header.end + 1, cells)
 
 
 def _as_wide_as(rows: Sequence[_Row], header: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from lineage.ingest.archives import (
     ARCHIVE_ENDINGS,
     files_in,
     is_archive,
-    is_litter,
+    is_system_file,
     is_tar,
     printable_name,
 )
@@ -198,7 +198,7 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if real in above:
         return
     with reporting_damage(str(folder)):
-        paths = sorted(path for path in folder.iterdir() if not is_litter(path.name))
+        paths = sorted(path for path in folder.iterdir() if not is_system_file(path.name))
     for path in paths:
         yield from _walk(path, (*above, real)) if path.is_dir() else [path]
 

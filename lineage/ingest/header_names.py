@@ -49,7 +49,7 @@ def glob_pattern(glob: str) -> re.Pattern[str]:
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedColumns:
     """What a table wants of a file. When it names nothing, the file speaks for itself."""
 
     names: tuple[str, ...] = ()
@@ -58,7 +58,7 @@ class Expected:
     typed: frozenset[str] = frozenset()
     """Those that are not text."""
     globs: tuple[str, ...] = ()
-    discreet: bool = False
+    has_redacted: bool = False
     """Some column is redacted, so a message may not quote a field whose column is in doubt."""
 
     @cached_property
@@ -69,7 +69,7 @@ class Expected:
 class Columns:
     """The names in one file."""
 
-    def __init__(self, names: Sequence[str], expected: Expected) -> None:
+    def __init__(self, names: Sequence[str], expected: ExpectedColumns) -> None:
         self.names = names
         self._wanted = set(expected.names)
         self._wanted_folded = set(map(fold, expected.names))

@@ -17,16 +17,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lineage.ingest import parse_numbers
-from lineage.ingest.ambiguous_values import MOMENTS, Spelling, is_number
+from lineage.ingest.ambiguous_values import MOMENTS, ColumnConventions, FileConventions, is_number
 from lineage.ingest.archives import files_in, printable_name
 from lineage.ingest.data_file import DataFile
 from lineage.ingest.delimited import Delimited
 from lineage.ingest.discovery import looks_like_data, stem_of
-from lineage.ingest.file_formats import open_source
-from lineage.ingest.header_names import Expected, fold, loosely
+from lineage.ingest.file_formats import open_records
+from lineage.ingest.header_names import ExpectedColumns, fold, loosely
 from lineage.ingest.parse_values import convert
-from lineage.ingest.survey_file import Survey
-from lineage.ingest.text_records import Ambiguous, Source, Unfit, quoted, text_bytes
+from lineage.ingest.text_records import Ambiguous, BadValue, RecordSource, quoted, text_bytes
 from lineage.model import (
     Column,
     DataType,
@@ -86,7 +85,7 @@ def introspect(paths: Sequence[Path], settings: Loading) -> Introspection:
 
 
 def _table(file: DataFile, name: str, loading: Loading, diagnostics: Diagnostics) -> Table:
-    source = open_source(file, loading, Expected(discreet=True))
+    source = open_records(file, loading, ExpectedColumns(has_redacted=True))
     if not source.names:
         raise file.fault("this file has no records to take columns from", fix="leave it out")
     types = infer_types(file, source, loading, diagnostics)
@@ -158,7 +157,7 @@ _SHAPES = {
 _ZONED = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
 _NUMERIC, _DATE = DataType("numeric"), DataType("date")
 _LONGEST_UNIT = 5
-_UNITS = Unfit("stands above nothing but numbers", "if this line gives units, remove it")
+_UNITS = BadValue("stands above nothing but numbers", "if this line gives units, remove it")
 
 
 class _Guess:
@@ -170,11 +169,13 @@ class _Guess:
         shaped = [each for each in _SHAPES if not given or each.name in MOMENTS]
         self.types = [self._given] if self._given else shaped
         self.has_digits = self.has_values = bool(self._given)
-        self.doubt: tuple[int, str, Unfit] | None = None
+        self.doubt: tuple[int, str, BadValue] | None = None
         """The line and value that keep the column text, if the user can do something about it."""
-        self._first: tuple[pa.Array, pa.Array, Spelling, Spelling] | None = None
+        self._first: tuple[pa.Array, pa.Array, ColumnConventions, ColumnConventions] | None = None
 
-    def add(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
+    def add(
+        self, texts: pa.Array, lines: pa.Array, number: ColumnConventions, date: ColumnConventions
+    ) -> None:
         """The first record is judged last, by `finish`, since it may be a row of units."""
         if self._first is None:
             self._first = pa.array([texts[0].as_py()], pa.string()), lines[:1], number, date
@@ -191,7 +192,9 @@ class _Guess:
             if others_are_numbers and self.type == VARCHAR and not _any(texts, r"\d"):
                 self.doubt = lines[0].as_py(), texts[0].as_py(), _UNITS
 
-    def _narrow(self, texts: pa.Array, lines: pa.Array, number: Spelling, date: Spelling) -> None:
+    def _narrow(
+        self, texts: pa.Array, lines: pa.Array, number: ColumnConventions, date: ColumnConventions
+    ) -> None:
         values = pc.utf8_trim_whitespace(texts.unique().drop_null())
         values = values.filter(pc.not_equal(values, ""))
         self.has_values |= bool(len(values))
@@ -199,16 +202,16 @@ class _Guess:
         for datatype in list(self.types):
             try:
                 if not self._given and not _have_shape(values, datatype):
-                    raise Unfit("has another shape")
+                    raise BadValue("has another shape")
                 convert(values, datatype, number if is_number(datatype) else date)
-            except Unfit as unfit:
+            except BadValue as bad:
                 self.types.remove(datatype)
-                if isinstance(unfit, Ambiguous):
-                    value = values[unfit.index].as_py()
+                if isinstance(bad, Ambiguous):
+                    value = values[bad.index].as_py()
                     index = pc.index(pc.utf8_trim_whitespace(texts), value).as_py()
                     line = lines[index].as_py()
                     if not self.doubt or line < self.doubt[0]:
-                        self.doubt = line, value, unfit
+                        self.doubt = line, value, bad
 
     @property
     def type(self) -> DataType:
@@ -217,19 +220,19 @@ class _Guess:
 
 
 def infer_types(
-    file: DataFile, source: Source, loading: Loading, diagnostics: Diagnostics
+    file: DataFile, source: RecordSource, loading: Loading, diagnostics: Diagnostics
 ) -> Mapping[int, DataType | None]:
     """By position; None for a column without values. An ambiguous column stays text."""
     positions = range(len(source.names))
     guesses = {at: _Guess(source.kinds.get(at)) for at in positions}
-    as_numbers = Survey(file, source, loading, dict.fromkeys(positions, _NUMERIC))
-    as_dates = Survey(file, source, loading, dict.fromkeys(positions, _DATE))
+    as_numbers = FileConventions(file, source, loading, dict.fromkeys(positions, _NUMERIC))
+    as_dates = FileConventions(file, source, loading, dict.fromkeys(positions, _DATE))
     with_commas: set[int] = set()
     with_points: set[int] = set()
     for records in source.records(source.kinds):
         for at, guess in guesses.items() if len(records.lines) else ():
             texts = records.columns[at]
-            spellings = as_numbers.spelling(at, records), as_dates.spelling(at, records)
+            spellings = as_numbers.of_column(at, records), as_dates.of_column(at, records)
             guess.add(texts, records.lines, *spellings)
             if guess.types:
                 with_commas |= {at} if b"," in text_bytes(texts) else set()
@@ -254,19 +257,19 @@ def infer_types(
     return {at: types[at] if guesses[at].has_values else None for at in positions}
 
 
-def _named(source: Source, position: int) -> str:
+def _named(source: RecordSource, position: int) -> str:
     return f'"{source.names[position]}"' if source.names[position] else str(position + 1)
 
 
 def _unsafe(
-    source: Source, survey: Survey, with_commas: set[int], with_points: set[int]
+    source: RecordSource, conventions: FileConventions, with_commas: set[int], with_points: set[int]
 ) -> set[int]:
     """Where commas part the fields, "1,2" may be a list. Elsewhere it puts 1.234 in doubt."""
-    decimal = {at for at in with_commas if parse_numbers.COMMA in survey.evidence[at]}
-    if isinstance(source, Delimited) and source.delimiter == ",":
+    decimal = {at for at in with_commas if parse_numbers.COMMA in conventions.evidence[at]}
+    if source.delimiter == ",":
         return decimal
-    is_doubtful = decimal or (with_points and survey.doubts_points(with_points))
-    return {at for at in with_points if is_doubtful and len(survey.evidence[at]) != 1}
+    is_doubtful = decimal or (with_points and conventions.doubts_points(with_points))
+    return {at for at in with_points if is_doubtful and len(conventions.evidence[at]) != 1}
 
 
 def _have_shape(values: pa.Array, datatype: DataType) -> bool:

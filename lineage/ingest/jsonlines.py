@@ -16,7 +16,7 @@ from pyarrow import json as arrow_json
 
 from lineage.ingest import parse_values
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.header_names import Expected, fold
+from lineage.ingest.header_names import ExpectedColumns, fold
 from lineage.ingest.text_blocks import Block, TextFile
 from lineage.ingest.text_records import BATCH_CELLS, Records, check_width
 from lineage.model import DataType, Loading
@@ -30,8 +30,9 @@ _NUMBER = re.compile(rb'": ?(-?\d[-+.\deE]*)')
 
 class JsonLines:
     header_line = 0
+    delimiter = ""
 
-    def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
+    def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
         """Reads the file once for its keys, since any record may bring a new one."""
         self._file, self._text = file, TextFile(file, loading)
         self.encoding = self._text.encoding

@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from lineage.ingest import parse_values
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.header_names import Columns, Expected, fold, may_be_misspelt
-from lineage.ingest.text_records import Source
+from lineage.ingest.header_names import Columns, ExpectedColumns, fold, may_be_misspelt
+from lineage.ingest.text_records import RecordSource
 from lineage.model import (
     Column,
     DataType,
@@ -82,18 +82,18 @@ def _names_read(table: Table) -> Iterator[tuple[str, Column, DataType]]:
                 yield from ((name, column, TEXT) for name in names)
 
 
-def expectation(table: Table) -> Expected:
+def expected_columns(table: Table) -> ExpectedColumns:
     loading = table.loading or Loading()
     read = list(_names_read(table))
     needed = {n for n, c, _ in read if c.default is None or isinstance(c.source, Computed)}
     needed -= set(loading.optional)
     names = tuple(dict.fromkeys(name for name, _, _ in read))
-    return Expected(
+    return ExpectedColumns(
         names,
         optional=frozenset(names) - needed,
         typed=frozenset(name for name, _, datatype in read if not datatype.is_text),
         globs=tuple(c.source.pattern for c in table.columns if isinstance(c.source, FileColumns)),
-        discreet=bool(loading.redacted),
+        has_redacted=bool(loading.redacted),
     )
 
 
@@ -106,7 +106,7 @@ class Binding:
     types: Mapping[int, DataType]
 
 
-def bind(file: DataFile, source: Source, table: Table, expected: Expected) -> Binding:
+def bind(file: DataFile, source: RecordSource, table: Table, expected: ExpectedColumns) -> Binding:
     """Raises LineageError for every column that is missing or repeated."""
     columns = Columns(source.names, expected)
     found = {name: columns.named(name) for name in expected.names}
@@ -160,7 +160,7 @@ def _lacks(missing: list[str], table: Table) -> str:
     return f"this file lacks the column{'s' * (len(missing) > 1)} {listed}{more} of {table.name}"
 
 
-def _remedy(missing: str, used: set[int], source: Source, table: Table) -> str:
+def _remedy(missing: str, used: set[int], source: RecordSource, table: Table) -> str:
     if not used and source.header_line:
         return (table.loading or Loading()).fix(
             "name the columns on its first line, with commas between them",

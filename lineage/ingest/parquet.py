@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from lineage.encoding import UTF_8
 from lineage.ingest import parse_values
 from lineage.ingest.data_file import DataFile, check_expansion, open_file
-from lineage.ingest.header_names import Expected
+from lineage.ingest.header_names import ExpectedColumns
 from lineage.ingest.text_records import BATCH_CELLS, Records, check_width
 from lineage.model import DataType, Loading, array_of
 
@@ -33,9 +33,10 @@ _TYPE_NAMES = {
 
 class Parquet:
     header_line = 0
+    delimiter = ""
     encoding = UTF_8
 
-    def __init__(self, file: DataFile, loading: Loading, expected: Expected) -> None:
+    def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
         self._file = file
         with self._opened() as parquet:
             schema, footer = parquet.schema_arrow, parquet.metadata

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
 
-from lineage.ingest.text_records import Ambiguous, Unfit
+from lineage.ingest.text_records import Ambiguous, BadValue
 from lineage.model import DataType, Loading
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
@@ -88,46 +88,46 @@ def order_fix(loading: Loading) -> str:
     return loading.fix(_ISO_FIX, f'set `date_format` to "{DAY_FIRST}" or "{MONTH_FIRST}"')
 
 
-def not_a_date(text: str, date_format: str | None, loading: Loading) -> Unfit:
+def not_a_date(text: str, date_format: str | None, loading: Loading) -> BadValue:
     if date_format:
-        return Unfit(f'is not a date in the format "{date_format}"')
+        return BadValue(f'is not a date in the format "{date_format}"')
     if re.fullmatch(r"\d\d?([-./ ]\d\d?[-./ ]|[-./ ]*[^\W\d]+[-./ ]*)\d\d([ :].*)?", text):
         example = "%d %b %y" if re.match(r"\d+\W*[^\W\d]", text) else "%d/%m/%y"
         fix = loading.fix(_ISO_FIX, f'set `date_format`, such as "{example}"')
         return Ambiguous("has a year of two digits", fix)
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
         fix = "format the spreadsheet's column as a date, and save it again"
-        return Unfit("is not a date, but may be a spreadsheet's serial number for one", fix)
-    return Unfit("is not a date", loading.fix(_ISO_FIX, "give their spelling as `date_format`"))
+        return BadValue("is not a date, but may be a spreadsheet's serial number for one", fix)
+    return BadValue("is not a date", loading.fix(_ISO_FIX, "give their spelling as `date_format`"))
 
 
 def to_time(text: str) -> time:
     if parts := _TIME.fullmatch(" ".join(text.split())):
         fraction = (parts["fraction"] or "").rstrip("0")
         if len(fraction) > 6:
-            raise Unfit(_TOO_FINE)
+            raise BadValue(_TOO_FINE)
         hour, zone = int(parts["hour"]), parts["zone"] or ""
         if parts["half"]:
             hour = hour % 12 + 12 * (parts["half"].upper() == "PM") if hour <= 12 else 99
         zone = "Z" if zone.isalpha() else zone
         with suppress(ValueError):
             return time.fromisoformat(f"{hour:02}{parts['rest']}{fraction and '.'}{fraction}{zone}")
-    raise Unfit("is not a valid time")
+    raise BadValue("is not a valid time")
 
 
 def to_moment(moment: datetime, datatype: DataType) -> date:
     """Refuses what the type would drop. A time without a zone is taken as UTC."""
     if datatype.name == "date":
         if moment.time() != time():
-            raise Unfit("has a time of day, which would be cut", "make the column a timestamp")
+            raise BadValue("has a time of day, which would be cut", "make the column a timestamp")
         return moment.date()
     if datatype.name == "timestamptz":
         try:
             return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         except OverflowError:
-            raise Unfit("is out of range") from None
+            raise BadValue("is out of range") from None
     if moment.utcoffset():
-        raise Unfit("has a time zone, which would be cut", "make the column a timestamptz")
+        raise BadValue("has a time zone, which would be cut", "make the column a timestamptz")
     return moment.replace(tzinfo=None)
 
 
@@ -162,13 +162,13 @@ def to_interval(text: str) -> str:
     text = _CLOCK.sub(lambda at: f"{at[1]}{at[2]}h{at[1]}{at[3]}m{at[1]}{at[4] or 0}s", text)
     amounts = _AMOUNT.findall(text)
     if not amounts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in amounts):
-        raise Unfit("is not an interval", _FIX)
+        raise BadValue("is not an interval", _FIX)
     totals = [Decimal(0)] * 3
     for amount, unit in amounts:
         part, factor = _UNITS[unit]
         totals[part] += Decimal(amount) * factor
     if any(abs(total) >= 1 << bits for total, bits in zip(totals, (31, 31, 63), strict=True)):
-        raise Unfit("is out of range")
+        raise BadValue("is out of range")
     if any(total % 1 for total in totals):
-        raise Unfit("has a fraction of a month, a day or a microsecond", _FIX)
+        raise BadValue("has a fraction of a month, a day or a microsecond", _FIX)
     return "{} months {} days {} microseconds".format(*map(int, totals))

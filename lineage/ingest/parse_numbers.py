@@ -6,8 +6,12 @@ import struct
 import unicodedata
 from collections.abc import Mapping
 from decimal import Context, Decimal, InvalidOperation
+from functools import reduce
 
-from lineage.ingest.text_records import Unfit
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lineage.ingest.text_records import BadValue
 from lineage.model import DataType, Loading
 
 POINT, COMMA, NATIVE = ".", ",", "native"
@@ -79,6 +83,21 @@ def amounts(text: str) -> Mapping[str, Decimal]:
     return readings(without_currency(text.strip())[0])
 
 
+def amounts_as_floats(texts: pa.Array, mark: str) -> pa.Array:
+    """The amounts under this decimal mark, and 0 for any other text."""
+    encoded = texts.dictionary_encode()
+    gap = "," if mark == POINT else "."
+    steps = (
+        (r"[\s\x{a0}\x{202f}'’$€£¥%+]", ""),
+        (rf"(?:\{gap}(\d\d))?\{gap}(\d{{3}})", r"\1\2"),
+        (r"^\((.*)\)$|^(.*)-$|^[−–](.*)", r"-\1\2\3"),
+    )
+    plain = reduce(lambda v, step: pc.replace_substring_regex(v, *step), steps, encoded.dictionary)
+    is_number = pc.match_substring_regex(plain, rf"^-?(\d{{1,30}}(\{mark}\d*)?|\{mark}\d+)$")
+    values = pc.if_else(is_number, pc.replace_substring(plain, mark, "."), "0").cast(pa.float64())
+    return values.take(encoded.indices).fill_null(0)
+
+
 def mark_fix(loading: Loading) -> str:
     return loading.fix("write numbers as 1234.5", 'set `decimal_mark` to "." or ","')
 
@@ -92,10 +111,10 @@ def _plain(character: str) -> str:
 
 def to_integer(number: Decimal, datatype: DataType) -> int:
     if not number.is_finite() or number != number.to_integral_value():
-        raise Unfit("is not a whole number")
+        raise BadValue("is not a whole number")
     bound = 1 << _INTEGER_BITS[datatype.name] - 1
     if not -bound <= number < bound:
-        raise Unfit("is out of range")
+        raise BadValue("is out of range")
     return int(number)
 
 
@@ -107,16 +126,16 @@ def to_float(number: Decimal, datatype: DataType) -> float:
         except OverflowError:
             value = math.inf
     if number.is_finite() and (math.isinf(value) or (number and not value)):
-        raise Unfit("is out of range")
+        raise BadValue("is out of range")
     return value
 
 
 def to_decimal(number: Decimal, precision: int, scale: int) -> Decimal:
     if not number.is_finite():
-        raise Unfit("is not a finite number")
+        raise BadValue("is not a finite number")
     if number and number.adjusted() >= precision - scale:
-        raise Unfit(f"has more than {precision - scale} digits before the decimal mark")
+        raise BadValue(f"has more than {precision - scale} digits before the decimal mark")
     exact = number.quantize(Decimal(1).scaleb(-scale), context=_EXACT)
     if exact != number:
-        raise Unfit(f"has more than {scale} decimal places, and would be rounded")
+        raise BadValue(f"has more than {scale} decimal places, and would be rounded")
     return exact

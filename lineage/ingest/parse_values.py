@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lineage.ingest import parse_dates, parse_numbers
-from lineage.ingest.ambiguous_values import MOMENTS, Spelling, is_number
-from lineage.ingest.text_records import Unfit, text_bytes
+from lineage.ingest.ambiguous_values import MOMENTS, ColumnConventions, is_number
+from lineage.ingest.text_records import BadValue, text_bytes
 from lineage.model import DataType
 from lineage.model.datatype import NUMERIC_PLACES, TEXT
 from lineage.model.diagnostics import counted
@@ -60,8 +60,8 @@ def arrow_type(datatype: DataType) -> pa.DataType:
     return _ARROW_TYPES.get(datatype.name, pa.string())
 
 
-def convert(texts: pa.Array, datatype: DataType, spelling: Spelling) -> pa.Array:
-    """Raises Unfit for the first value that does not fit."""
+def convert(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
+    """Raises BadValue for the first value that does not fit."""
     if texts.null_count == len(texts):
         return pa.nulls(len(texts), arrow_type(datatype))
     if datatype.name == "array":
@@ -77,15 +77,17 @@ def convert(texts: pa.Array, datatype: DataType, spelling: Spelling) -> pa.Array
     for text in distinct.dictionary.to_pylist():
         try:
             parsed.append(parse(bare, datatype, spelling) if (bare := text.strip()) else None)
-        except Unfit as unfit:
-            unfit.index = pc.index(texts, text).as_py()
+        except BadValue as bad:
+            bad.index = pc.index(texts, text).as_py()
             if text.strip().lower() in _MISSING:
-                unfit.fix = "leave the field empty if the value is missing"
+                bad.fix = "leave the field empty if the value is missing"
             raise
     return pa.array(parsed, arrow_type(datatype)).take(distinct.indices)
 
 
-def _cast_plain(texts: pa.Array, datatype: DataType, spelling: Spelling) -> pa.Array | None:
+def _cast_plain(
+    texts: pa.Array, datatype: DataType, spelling: ColumnConventions
+) -> pa.Array | None:
     """Arrow also takes hexadecimal and the year 0, and lets floats and decimals overflow."""
     target = arrow_type(datatype)
     if datatype.name in MOMENTS:
@@ -126,7 +128,7 @@ def _is_coarse(datatype: DataType) -> bool:
 def _text(texts: pa.Array, datatype: DataType) -> pa.Array:
     if b"\0" in text_bytes(texts):
         index = pc.index(pc.match_substring(texts, "\0"), True).as_py()
-        raise Unfit("holds a NUL character, which text cannot", "remove it from the file", index)
+        raise BadValue("holds a NUL character, which text cannot", "remove it from the file", index)
     if datatype.name == "char":
         texts = pc.utf8_rtrim(texts, " ")
     if not (datatype.is_text and datatype.sizes):
@@ -138,26 +140,26 @@ def _text(texts: pa.Array, datatype: DataType) -> pa.Array:
     too_long = pc.greater(pc.utf8_length(pc.utf8_rtrim(texts, " ")), length)
     if too_long.true_count:
         reason = f"is longer than {counted(length, 'character')}"
-        raise Unfit(reason, index=pc.index(too_long, True).as_py())
+        raise BadValue(reason, index=pc.index(too_long, True).as_py())
     return pc.utf8_slice_codeunits(texts, 0, length)
 
 
-def _arrays(texts: pa.Array, element: DataType, spelling: Spelling) -> pa.Array:
+def _arrays(texts: pa.Array, element: DataType, spelling: ColumnConventions) -> pa.Array:
     rows: list[list[str | None] | None] = []
     for index, text in enumerate(texts.to_pylist()):
         try:
             rows.append(_items(text.strip(), element) if text and text.strip() else None)
         except (ValueError, RecursionError):
             fix = 'write it as {a,b} or ["a","b"]'
-            raise Unfit("is not an array of one dimension", fix, index) from None
+            raise BadValue("is not an array of one dimension", fix, index) from None
     lists = pa.array(rows, pa.list_(pa.string()))
-    native = Spelling(spelling.loading, native=is_number(element))
+    native = ColumnConventions(spelling.loading, native=is_number(element))
     try:
         items = convert(lists.values, element, native)
-    except Unfit as unfit:
+    except BadValue as bad:
         ends = accumulate(len(row or ()) for row in rows)
-        index = next(index for index, end in enumerate(ends) if unfit.index < end)
-        raise Unfit(f"has an element that {unfit.reason}", unfit.fix, index) from None
+        index = next(index for index, end in enumerate(ends) if bad.index < end)
+        raise BadValue(f"has an element that {bad.reason}", bad.fix, index) from None
     return pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
 
 
@@ -182,37 +184,37 @@ def _items(text: str, element: DataType) -> list[str | None]:
     return items
 
 
-def _decimal(text: str, datatype: DataType, spelling: Spelling) -> Any:
+def _decimal(text: str, datatype: DataType, spelling: ColumnConventions) -> Any:
     target = arrow_type(datatype)
     return parse_numbers.to_decimal(spelling.number(text, datatype), target.precision, target.scale)
 
 
-def _moment(text: str, datatype: DataType, spelling: Spelling) -> Any:
+def _moment(text: str, datatype: DataType, spelling: ColumnConventions) -> Any:
     moment = spelling.moment(text)
     _check_fraction(moment.time(), datatype)
     return parse_dates.to_moment(moment, datatype)
 
 
-def _time(text: str, datatype: DataType, spelling: Spelling) -> time:
+def _time(text: str, datatype: DataType, spelling: ColumnConventions) -> time:
     clock = parse_dates.to_time(text)
     if clock.utcoffset():
-        raise Unfit("has a time zone, which would be cut")
+        raise BadValue("has a time zone, which would be cut")
     _check_fraction(clock, datatype)
     return clock.replace(tzinfo=None)
 
 
 def _check_fraction(clock: time, datatype: DataType) -> None:
     if _is_coarse(datatype) and clock.microsecond % 10 ** (6 - datatype.sizes[0]):
-        raise Unfit("has a finer fraction of a second than the type, and would be rounded")
+        raise BadValue("has a finer fraction of a second than the type, and would be rounded")
 
 
-def _boolean(text: str, datatype: DataType, spelling: Spelling) -> bool:
+def _boolean(text: str, datatype: DataType, spelling: ColumnConventions) -> bool:
     if text.lower() not in _BOOLEANS:
-        raise Unfit("is neither true nor false")
+        raise BadValue("is neither true nor false")
     return _BOOLEANS[text.lower()]
 
 
-def _json(text: str, datatype: DataType, spelling: Spelling) -> str:
+def _json(text: str, datatype: DataType, spelling: ColumnConventions) -> str:
     def refuse(constant: str) -> None:
         raise ValueError(constant)
 
@@ -221,28 +223,28 @@ def _json(text: str, datatype: DataType, spelling: Spelling) -> str:
         if "\\u" in text:
             plain = json.dumps(value, ensure_ascii=False).encode()
             if datatype.name == "jsonb" and b"\\u0000" in plain.replace(b"\\\\", b""):
-                raise Unfit("holds a NUL character, which jsonb cannot")
+                raise BadValue("holds a NUL character, which jsonb cannot")
     except (ValueError, RecursionError):
-        raise Unfit("is not valid JSON") from None
+        raise BadValue("is not valid JSON") from None
     return text
 
 
-def _uuid(text: str, datatype: DataType, spelling: Spelling) -> str:
+def _uuid(text: str, datatype: DataType, spelling: ColumnConventions) -> str:
     if not re.fullmatch(r"[0-9a-fA-F]{32}", text.strip("{}").replace("-", "")):
-        raise Unfit("is not a UUID")
+        raise BadValue("is not a UUID")
     return str(UUID(text))
 
 
-def _bytes(text: str, datatype: DataType, spelling: Spelling) -> bytes:
+def _bytes(text: str, datatype: DataType, spelling: ColumnConventions) -> bytes:
     with suppress(ValueError):
         if text.startswith("\\x"):
             return bytes.fromhex(text[2:])
     if "\\" in text:
-        raise Unfit("is not binary data", "write it in hexadecimal, such as \\x00ff")
+        raise BadValue("is not binary data", "write it in hexadecimal, such as \\x00ff")
     return text.encode()
 
 
-_PARSERS: dict[str, Callable[[str, DataType, Spelling], Any]] = {
+_PARSERS: dict[str, Callable[[str, DataType, ColumnConventions], Any]] = {
     **dict.fromkeys(
         ("smallint", "integer", "bigint"),
         lambda text, to, spelling: parse_numbers.to_integer(spelling.number(text, to), to),

@@ -31,12 +31,15 @@ class Records:
     """How many rows were left out because they are no records, by reason."""
 
 
-class Source(Protocol):
-    """A file of any format, opened far enough to know its columns."""
+class RecordSource(Protocol):
+    """A file of any format, opened far enough to know its columns. See `file_formats.FORMATS`."""
 
     names: Sequence[str]
     header_line: int
+    """0 without one."""
     encoding: str
+    delimiter: str
+    """Empty in a format that has none."""
     kinds: Mapping[int, DataType]
     """The types that the format itself gives to columns, by position."""
 
@@ -91,7 +94,7 @@ class RecordsDigest:
 _SHOWN = 80
 
 
-class Unfit(Exception):
+class BadValue(Exception):
     """`reason` continues a sentence that starts with the value, and never quotes the value."""
 
     def __init__(self, reason: str, fix: str = "", index: int = 0) -> None:
@@ -102,7 +105,7 @@ class Unfit(Exception):
         """The value's place in its batch."""
 
 
-class Ambiguous(Unfit):
+class Ambiguous(BadValue):
     """A value that a setting would settle."""
 
 

@@ -1,6 +1,6 @@
 """A spreadsheet's subtotals and totals, which would count every value twice.
 
-A row is suspect by its label, or by having none. It is a total if its numbers are the sums of the
+A candidate is a row with a label like `Total`, or with none. It is a total if its numbers sum the
 records between it and an earlier total, or the top of the file; or likewise of those below it.
 """
 
@@ -56,16 +56,16 @@ _Sums = Mapping[tuple[int, str], tuple[float, int]]
 def without_totals(file: DataFile, read: Callable[[], Iterator[Records]]) -> Iterator[Records]:
     """What `read` gives, but for the rows that are proven to be totals.
 
-    A file without a suspect is read once. Raises LineageError for a row that may be either.
+    A file without a candidate is read once. Raises LineageError for a row that may be either.
     """
-    totals, labels = None, _Labels()
+    totals, labels = None, _LabelFinder()
     for records in read():
         if Doubt.TOTALS not in file.accepted:
             _refuse_notes(file, records)
         if totals is None and labels.of(records) is not None:
-            sheet = _Sheet(read(), _Labels(), limit=_PROBED)
+            sheet = _Sheet(read(), _LabelFinder(), limit=_PROBED)
             if sheet.is_cut:  # in a file of `Total knee` and the like, such labels are values
-                sheet = _Sheet(read(), _Labels(only_sure=not sheet.mostly_adds_up()))
+                sheet = _Sheet(read(), _LabelFinder(only_sure=not sheet.mostly_adds_up()))
             totals = pa.array(sheet.totals(file), pa.int64())
         if totals and (is_total := pc.is_in(records.lines, totals)).true_count:
             kept = pc.invert(is_total)
@@ -90,16 +90,16 @@ def _refuse_notes(file: DataFile, records: Records) -> None:
             raise file.fault("this line may be a footnote or a record", lines[0].as_py(), fix)
 
 
-class _Labels:
-    """Finds the suspects in a file's batches, in their order."""
+class _LabelFinder:
+    """Finds the candidates in a file's batches, in their order."""
 
     def __init__(self, *, only_sure: bool = False) -> None:
         self._only_sure = only_sure
         self._naming: int | None = None
-        """The column in which a total without a label has its gap."""
+        """The column in which a total without a label is blank."""
 
     def of(self, records: Records) -> pa.Array | None:
-        """Each suspect's label, which may be empty, and NULL for other rows; None if none is."""
+        """Each candidate's label, which may be empty, and NULL for other rows; None if none is."""
         columns, pattern = records.columns, _SURE_LABEL if self._only_sure else _LABEL
         if not len(records.lines) or len(columns) < 2:
             return None
@@ -133,7 +133,7 @@ def _has_signs(texts: pa.Array) -> bool:
 
 
 @dataclass(eq=False)
-class _Suspect:
+class _Candidate:
     line: int
     place: int
     """How many rows are above it."""
@@ -151,7 +151,7 @@ class _Suspect:
         return re.sub(f"(?i)^{_EDGE}*(for |of )?|{_EDGE}+$", "", rest).casefold()
 
     @cached_property
-    def is_no_name(self) -> bool:
+    def is_surely_total(self) -> bool:
         word = _WORD.search(self.label)
         neighbours = (cell.casefold() for cell in chain(*self.around))
         compound = (word and word["compound"]) or ""
@@ -163,7 +163,7 @@ class _Suspect:
     def is_bare(self) -> bool:
         return bool(self.label) and not self.group
 
-    def counts_on(self, key: tuple[int, str]) -> bool:
+    def continues_series(self, key: tuple[int, str]) -> bool:
         """Without a label, 30 after 10 and 20 is only the next in line."""
         before = parse_numbers.amounts(self.around[0][key[0]]).get(key[1], 0) if self.around else 0
         return not self.label and 3 * float(before) == 2 * self.own[key][0]
@@ -174,7 +174,7 @@ class _Suspect:
         return cell.casefold() in _FILLERS or any(row[column] == cell for row in self.around)
 
 
-class _Mark(NamedTuple):
+class _GroupEdge(NamedTuple):
     """A place where a group of records may start or end."""
 
     place: int
@@ -182,8 +182,8 @@ class _Mark(NamedTuple):
     """Of all above it."""
 
 
-class _Fit(NamedTuple):
-    """How a suspect agrees with one group of records."""
+class _SumMatch(NamedTuple):
+    """How a candidate agrees with one group of records."""
 
     is_whole: bool = False
     """Each cell is a sum, or says nothing else than the records."""
@@ -196,62 +196,62 @@ class _Fit(NamedTuple):
 
 
 class _Sheet:
-    def __init__(self, batches: Iterable[Records], finder: _Labels, limit: int = 0) -> None:
+    def __init__(self, batches: Iterable[Records], finder: _LabelFinder, limit: int = 0) -> None:
         self.is_cut = False
-        """Whether reading stopped at `limit` suspects."""
-        self._suspects: list[_Suspect] = []
+        """Whether reading stopped at `limit` candidates."""
+        self._candidates: list[_Candidate] = []
         self._rows = 0
         self._all: dict[tuple[int, str], tuple[float, int]] = {}
-        self._has_gaps: set[int] = set()
+        self._has_blanks: set[int] = set()
         self._last: Sequence[str] = ()
         for records in (records for records in batches if len(records.lines)):
             labels = finder.of(records)
             labels = pa.nulls(len(records.lines), pa.string()) if labels is None else labels
             places = pc.indices_nonzero(labels.is_valid()).cast(pa.int64())
-            self.is_cut = 0 < limit < len(self._suspects) + len(places)
+            self.is_cut = 0 < limit < len(self._candidates) + len(places)
             self._add(records, labels, places[:limit] if self.is_cut else places)
             if self.is_cut:
                 break
 
     def mostly_adds_up(self) -> bool:
-        fits = self._fits(self._suspects).values()
-        return 2 * sum(fit.is_whole for fit in fits) > len(self._suspects)
+        fits = self._fits(self._candidates).values()
+        return 2 * sum(fit.is_whole for fit in fits) > len(self._candidates)
 
     def totals(self, file: DataFile) -> list[int]:
         """The lines of the rows that are proven to be totals."""
-        suspects, fits = self._suspects, self._fits(self._suspects)
+        candidates, fits = self._candidates, self._fits(self._candidates)
         # A label that mostly stands before no sum is a value, such as `Total cholesterol`.
-        counts = Counter(one.label for one in suspects)
+        counts = Counter(one.label for one in candidates)
         whole = Counter(one.label for one, fit in fits.items() if fit.is_whole)
         values = {label for label, n in counts.items() if n > 1 and 2 * whole[label] < n}
         if values:
-            suspects = [s for s in suspects if s.label not in values or self._stands_out(s)]
-            fits = self._fits(suspects)
+            candidates = [s for s in candidates if s.label not in values or self._stands_out(s)]
+            fits = self._fits(candidates)
         proven = self._proven({one: fit for one, fit in fits.items() if fit.is_whole})
         summed = [sorted((one.place, fits[one].other_end)) for one in proven]
-        for one in () if Doubt.TOTALS in file.accepted else suspects:
+        for one in () if Doubt.TOTALS in file.accepted else candidates:
             if one in proven or any(start <= one.place < end for start, end in summed):
                 continue
-            if self._is_doubtful(one, fits.get(one, _Fit()), among_totals=bool(proven)):
+            if self._is_doubtful(one, fits.get(one, _SumMatch()), among_totals=bool(proven)):
                 label = f'labelled "{one.label}"' if one.is_bare else "by its label and its numbers"
                 message = f"this line, {label}, may be a row of totals or a record"
                 raise file.fault(message, one.line, _FIX)
         return [one.line for one in proven]
 
-    def _proven(self, whole: Mapping[_Suspect, _Fit]) -> set[_Suspect]:
-        """The totals of one file bear each other out."""
-        whole = {one: fit for one, fit in whole.items() if one.label or self._gaps(one)}
+    def _proven(self, whole: Mapping[_Candidate, _SumMatch]) -> set[_Candidate]:
+        """The totals of one file are evidence for each other."""
+        whole = {one: fit for one, fit in whole.items() if one.label or self._blanks(one)}
         telling = [one for one, fit in whole.items() if fit.has_terms]
-        names = {one.label for one in telling if one.group and not self._gaps(one)}
+        names = {one.label for one in telling if one.group and not self._blanks(one)}
         if len({one.label for one in whole}) == 1 and names:  # `Total cholesterol` is a sum too
-            telling = [one for one in telling if one.is_no_name]
+            telling = [one for one in telling if one.is_surely_total]
         # A third record may well be numbered 3, so a few digits that agree prove nothing.
         signs = sum(
-            _ENOUGH_SIGNS if one.is_no_name else self._gaps(one) + whole[one].digits
+            _ENOUGH_SIGNS if one.is_surely_total else self._blanks(one) + whole[one].digits
             for one in telling
         )
-        signs -= sum(not one.label for one in telling)  # that gap only made it a suspect
-        is_announced = len(whole) > 1 and any(one.is_no_name for one in whole)
+        signs -= sum(not one.label for one in telling)  # that blank only made it a candidate
+        is_announced = len(whole) > 1 and any(one.is_surely_total for one in whole)
         if signs < _ENOUGH_SIGNS and not is_announced:
             return set()
         # `Total Gym` may repeat the value above it by chance, unless other totals are so labelled.
@@ -259,60 +259,62 @@ class _Sheet:
         return {
             one
             for one, fit in whole.items()
-            if fit.has_terms or not one.group or one.is_no_name or are_grouped
+            if fit.has_terms or not one.group or one.is_surely_total or are_grouped
         }
 
-    def _is_doubtful(self, one: _Suspect, fit: _Fit, *, among_totals: bool) -> bool:
-        has_gaps, is_last = self._gaps(one) > 0, one.place == self._rows - 1
+    def _is_doubtful(self, one: _Candidate, fit: _SumMatch, *, among_totals: bool) -> bool:
+        has_blanks, is_last = self._blanks(one) > 0, one.place == self._rows - 1
         if self._rows == 1:
             return False
         if not one.label:
-            return fit.has_terms and (has_gaps or (is_last and fit.digits >= _ENOUGH_SIGNS))
-        if one.is_no_name or among_totals:
+            return fit.has_terms and (has_blanks or (is_last and fit.digits >= _ENOUGH_SIGNS))
+        if one.is_surely_total or among_totals:
             return True
         if one.is_bare:
             is_telling = fit.has_terms and (fit.is_whole or fit.digits > 1)
-            return has_gaps or is_telling or (is_last and fit.digits > 0)
-        return fit.has_terms and (fit.is_whole or has_gaps)
+            return has_blanks or is_telling or (is_last and fit.digits > 0)
+        return fit.has_terms and (fit.is_whole or has_blanks)
 
-    def _stands_out(self, one: _Suspect) -> bool:
+    def _stands_out(self, one: _Candidate) -> bool:
         if not one.label:
             return one.place == self._rows - 1
-        return one.is_no_name or (one.is_bare and self._gaps(one) > 0)
+        return one.is_surely_total or (one.is_bare and self._blanks(one) > 0)
 
-    def _gaps(self, one: _Suspect) -> int:
+    def _blanks(self, one: _Candidate) -> int:
         """Its empty cells in columns that the records all fill."""
-        columns = {at for at, cell in enumerate(one.cells) if not cell} - self._has_gaps
+        columns = {at for at, cell in enumerate(one.cells) if not cell} - self._has_blanks
         if not one.label and self._has_nameless_records:
             return 0
         return len(columns)
 
     @cached_property
     def _has_nameless_records(self) -> bool:
-        fits = self._fits(self._suspects)
-        nameless = (one for one in self._suspects if not one.label)
-        return any(not fits.get(one, _Fit()).digits for one in nameless)
+        fits = self._fits(self._candidates)
+        nameless = (one for one in self._candidates if not one.label)
+        return any(not fits.get(one, _SumMatch()).digits for one in nameless)
 
-    def _fits(self, suspects: Sequence[_Suspect]) -> dict[_Suspect, _Fit]:
+    def _fits(self, candidates: Sequence[_Candidate]) -> dict[_Candidate, _SumMatch]:
         """Totals stand below their records, or else above."""
-        below = self._scan(suspects, is_upward=False)
+        below = self._scan(candidates, is_upward=False)
         if all(fit.is_whole and fit.has_terms for fit in below.values()):
             return below
-        above = self._scan([one for one in reversed(suspects) if one.label], is_upward=True)
+        above = self._scan([one for one in reversed(candidates) if one.label], is_upward=True)
         found = [sum(f.is_whole and f.has_terms for f in fits.values()) for fits in (above, below)]
         return above if found[0] > found[1] else below
 
-    def _scan(self, suspects: Sequence[_Suspect], *, is_upward: bool) -> dict[_Suspect, _Fit]:
+    def _scan(
+        self, candidates: Sequence[_Candidate], *, is_upward: bool
+    ) -> dict[_Candidate, _SumMatch]:
         none: _Sums = dict.fromkeys(self._all, (0, 0))
-        marks = [_Mark(self._rows if is_upward else 0, none)]
+        edges = [_GroupEdge(self._rows if is_upward else 0, none)]
         fits, left_out, failures = {}, none, Counter[str]()
-        for one in suspects:
-            if failures[one.label] > _ENOUGH_FAILURES and one is not suspects[-1]:
+        for one in candidates:
+            if failures[one.label] > _ENOUGH_FAILURES and one is not candidates[-1]:
                 continue
             passed = _add(_add(self._all, one.above, -1), one.own, -1) if is_upward else one.above
-            records, best, start = _add(passed, left_out, -1), _Fit(), len(marks)
-            for at in reversed(range(len(marks))):
-                fit = self._fit(one, _add(records, marks[at].records, -1), marks[at].place)
+            records, best, start = _add(passed, left_out, -1), _SumMatch(), len(edges)
+            for at in reversed(range(len(edges))):
+                fit = self._fit(one, _add(records, edges[at].records, -1), edges[at].place)
                 best, start = max((best, start), (fit, at), key=lambda each: each[0][:4])
                 if best.is_whole and best.has_terms:
                     break
@@ -320,16 +322,16 @@ class _Sheet:
             failures[one.label] += -1 if best.is_whole else 1
             if best.is_whole:
                 left_out = _add(left_out, one.own)
-                marks[start + 1 :] = [_Mark(one.place, records)]
-            elif one.is_bare or one.is_no_name:
-                marks.append(_Mark(one.place, _add(records, one.own)))
+                edges[start + 1 :] = [_GroupEdge(one.place, records)]
+            elif one.is_bare or one.is_surely_total:
+                edges.append(_GroupEdge(one.place, _add(records, one.own)))
         return fits
 
-    def _fit(self, one: _Suspect, group: _Sums, other_end: int) -> _Fit:
+    def _fit(self, one: _Candidate, group: _Sums, other_end: int) -> _SumMatch:
         exact, near, has_terms = set(), set(), False
         for key, (shown, is_term) in one.own.items():
             (total, terms), column = group[key], key[0]
-            if not (is_term and terms) or (terms == 2 and one.counts_on(key)):
+            if not (is_term and terms) or (terms == 2 and one.continues_series(key)):
                 continue
             noise = 1e-12 * (abs(shown) + abs(one.above[key][0]) + abs(self._all[key][0]))
             places = re.search(rf"\{key[1]}(\d+)", one.cells[column])
@@ -345,16 +347,16 @@ class _Sheet:
         others = (at for at, cell in enumerate(one.cells) if cell not in ("", one.label))
         is_whole = bool(exact) and all(at in exact | zeros or one.repeats(at) for at in others)
         digits = {re.sub(r"\D", "", one.cells[at]).strip("0") for at in near}
-        return _Fit(is_whole, has_terms, len(exact), sum(map(len, digits)), other_end)
+        return _SumMatch(is_whole, has_terms, len(exact), sum(map(len, digits)), other_end)
 
     def _add(self, records: Records, labels: pa.Array, places: pa.Array) -> None:
         count = len(records.lines)
         above, own = {}, {}
         for column, texts in enumerate(records.columns):
             if pc.and_(texts.is_null(), labels.is_null()).true_count:
-                self._has_gaps.add(column)
+                self._has_blanks.add(column)
             for mark in (parse_numbers.POINT, parse_numbers.COMMA):
-                key, values = (column, mark), _floats(texts, mark)
+                key, values = (column, mark), parse_numbers.amounts_as_floats(texts, mark)
                 parts = values, pc.not_equal(values, 0).cast(pa.int64())
                 starts = self._all.get(key, (0.0, 0))
                 ends = [pc.cumulative_sum(p, start=n) for p, n in zip(parts, starts, strict=True)]
@@ -365,8 +367,8 @@ class _Sheet:
         shifted = (pc.add(places, step) for step in (0, -1, 1))
         inside = (pc.min_element_wise(pc.max_element_wise(at, 0), count - 1) for at in shifted)
         rows, uppers, lowers = (_rows(cells, at) for at in inside)
-        if self._suspects and self._suspects[-1].place == self._rows - 1:
-            self._suspects[-1].around += ([texts[0].as_py() for texts in cells],)
+        if self._candidates and self._candidates[-1].place == self._rows - 1:
+            self._candidates[-1].around += ([texts[0].as_py() for texts in cells],)
         for nth, (at, label, line) in enumerate(
             _rows([pa.arange(0, count), labels, records.lines], places)
         ):
@@ -375,8 +377,8 @@ class _Sheet:
             if any(terms for _, terms in amounts.values()) and not _COMPANY.search(label):
                 sums = {key: values[nth] for key, values in above.items()}
                 place, near = self._rows + at, tuple(filter(None, around))
-                suspect = _Suspect(line, place, label.strip(), rows[nth], near, sums, amounts)
-                self._suspects.append(suspect)
+                candidate = _Candidate(line, place, label.strip(), rows[nth], near, sums, amounts)
+                self._candidates.append(candidate)
         self._last = [texts[-1].as_py() for texts in cells]
         self._rows += count
 
@@ -390,18 +392,3 @@ def _add(sums: _Sums, others: _Sums, sign: int = 1) -> _Sums:
         key: (total + sign * others[key][0], terms + sign * others[key][1])
         for key, (total, terms) in sums.items()
     }
-
-
-def _floats(texts: pa.Array, mark: str) -> pa.Array:
-    """The amounts under this decimal mark, and 0 for any other text."""
-    encoded = texts.dictionary_encode()
-    gap = "," if mark == parse_numbers.POINT else "."
-    steps = (
-        (r"[\s\x{a0}\x{202f}'’$€£¥%+]", ""),
-        (rf"(?:\{gap}(\d\d))?\{gap}(\d{{3}})", r"\1\2"),
-        (r"^\((.*)\)$|^(.*)-$|^[−–](.*)", r"-\1\2\3"),
-    )
-    plain = reduce(lambda v, step: pc.replace_substring_regex(v, *step), steps, encoded.dictionary)
-    is_number = pc.match_substring_regex(plain, rf"^-?(\d{{1,30}}(\{mark}\d*)?|\{mark}\d+)$")
-    values = pc.if_else(is_number, pc.replace_substring(plain, mark, "."), "0").cast(pa.float64())
-    return values.take(encoded.indices).fill_null(0)

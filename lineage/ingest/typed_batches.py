@@ -10,23 +10,22 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lineage.ingest.ambiguous_values import Spelling
+from lineage.ingest.ambiguous_values import ColumnConventions, FileConventions
 from lineage.ingest.computed_columns import Formula
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.file_formats import open_source
+from lineage.ingest.file_formats import open_records
 from lineage.ingest.header_names import fold
 from lineage.ingest.match_columns import (
     Binding,
     bind,
     default_text,
-    expectation,
+    expected_columns,
     source_of,
     stored_columns,
     type_of,
 )
 from lineage.ingest.parse_values import arrow_type, convert
-from lineage.ingest.survey_file import Survey
-from lineage.ingest.text_records import Records, RecordsDigest, Source, Unfit, quoted
+from lineage.ingest.text_records import BadValue, Records, RecordsDigest, RecordSource, quoted
 from lineage.model import Column, DataType, LineageError, Loading, Table, fault
 from lineage.model.datatype import TEXT
 from lineage.model.loading import (
@@ -40,7 +39,7 @@ from lineage.model.loading import (
     Stamp,
 )
 
-_OURS = Spelling(native=True)
+_OURS = ColumnConventions(native=True)
 """For text that the model or Python wrote, not the file."""
 
 
@@ -73,7 +72,7 @@ class RowBuilder:
         self,
         file: DataFile,
         table: Table,
-        source: Source,
+        source: RecordSource,
         binding: Binding,
         delivered: Delivered | None,
     ) -> None:
@@ -81,7 +80,7 @@ class RowBuilder:
         self._columns, self._delivered = stored_columns(table), delivered
         loading = table.loading or Loading()
         self._redacted = set(map(fold, loading.redacted))
-        self._survey = Survey(file, source, loading, binding.types)
+        self._conventions = FileConventions(file, source, loading, binding.types)
         self._now = datetime.now(UTC)
         self._formulas = {
             column.name: Formula(column, column.source)
@@ -91,7 +90,7 @@ class RowBuilder:
 
     def arrays(self, records: Records) -> Iterator[list[pa.Array]]:
         """The table's columns, once for each EachValue. Raises the fault on the earliest line."""
-        self._survey.notice(records)
+        self._conventions.observe(records)
         ranges = {c.name: c.source.values for c in self._columns if isinstance(c.source, EachValue)}
         for values in product(*ranges.values()):
             batch = _Batch(records, dict(zip(ranges, values, strict=True)))
@@ -154,9 +153,9 @@ class RowBuilder:
     def _field(self, column: Column, position: int, datatype: DataType, batch: _Batch) -> pa.Array:
         texts = batch.records.columns[position]
         try:
-            return convert(texts, datatype, self._survey.spelling(position, batch.records))
-        except Unfit as unfit:
-            raise self._fault(column, unfit, batch, [texts], [self._names[position]]) from None
+            return convert(texts, datatype, self._conventions.of_column(position, batch.records))
+        except BadValue as bad:
+            raise self._fault(column, bad, batch, [texts], [self._names[position]]) from None
 
     def _constant(self, column: Column, text: str | None, batch: _Batch) -> pa.Array:
         texts = pa.array([text], pa.string())
@@ -174,8 +173,8 @@ class RowBuilder:
         names = (*source.parameters, *source.file_columns)
         try:
             texts = self._formulas[column.name].texts(inputs, len(batch))
-        except Unfit as unfit:
-            raise self._fault(column, unfit, batch, inputs, names) from None
+        except BadValue as bad:
+            raise self._fault(column, bad, batch, inputs, names) from None
         return self._ours(column, texts, batch, names)
 
     def _parameter(self, column: Column, name: str) -> Column:
@@ -190,25 +189,25 @@ class RowBuilder:
     ) -> pa.Array:
         try:
             return convert(texts, type_of(column), _OURS)
-        except Unfit as unfit:
-            raise self._fault(column, unfit, batch, [texts], names) from None
+        except BadValue as bad:
+            raise self._fault(column, bad, batch, [texts], names) from None
 
     def _fault(
         self,
         column: Column,
-        unfit: Unfit,
+        bad: BadValue,
         batch: _Batch,
         inputs: Sequence[pa.Array],
         names: Sequence[str],
     ) -> LineageError:
-        found = (values[unfit.index].as_py() for values in inputs)
+        found = (values[bad.index].as_py() for values in inputs)
         value = ", ".join("NULL" if each is None else quoted(str(each)) for each in found)
         if not value or self._redacted & set(map(fold, (column.name, *names))):
             value = "the value"
         is_renamed = column.name not in self._formulas and names
         origin = f' from "{names[0]}"' if is_renamed and fold(names[0]) != fold(column.name) else ""
-        message = f'column "{column.name}" ({type_of(column)}){origin}: {value} {unfit.reason}'
-        return self._file.fault(message, batch.records.lines[unfit.index].as_py(), unfit.fix)
+        message = f'column "{column.name}" ({type_of(column)}){origin}: {value} {bad.reason}'
+        return self._file.fault(message, batch.records.lines[bad.index].as_py(), bad.fix)
 
 
 def _line_of(error: LineageError) -> int:
@@ -252,8 +251,8 @@ class Reading:
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         file, table = self._file, self._table
-        expected = expectation(table)
-        source = open_source(file, table.loading or Loading(), expected)
+        expected = expected_columns(table)
+        source = open_records(file, table.loading or Loading(), expected)
         binding = bind(file, source, table, expected)
         builder = RowBuilder(file, table, source, binding, self._delivered)
         digest, dropped = RecordsDigest(source.names), Counter[str]()
@@ -274,8 +273,8 @@ class Reading:
 
 def unordered_digest(file: DataFile, table: Table) -> int:
     """Equal, within one process, for files with the same records in any order."""
-    expected = expectation(table)
-    source = open_source(file, table.loading or Loading(), expected)
+    expected = expected_columns(table)
+    source = open_records(file, table.loading or Loading(), expected)
     names, total = [*map(fold, source.names)], 0
     for records in source.records(bind(file, source, table, expected).types):
         rows = zip(*(texts.to_pylist() for texts in records.columns), strict=True)
@@ -283,12 +282,15 @@ def unordered_digest(file: DataFile, table: Table) -> int:
     return total
 
 
-def _unheard(_: int) -> None:
+def _no_progress(_: int) -> None:
     """Unlike a lambda, it can be pickled."""
 
 
 def read_file(
-    file: DataFile, table: Table, progress: Progress = _unheard, delivered: Delivered | None = None
+    file: DataFile,
+    table: Table,
+    progress: Progress = _no_progress,
+    delivered: Delivered | None = None,
 ) -> Reading:
     """Read a file in constant memory. A column that the table does not name is left out.
 

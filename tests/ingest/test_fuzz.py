@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 
 from lineage.ingest import data_file, jsonlines
-from lineage.ingest.ambiguous_values import Spelling
+from lineage.ingest.ambiguous_values import ColumnConventions
 from lineage.ingest.introspection import introspect
 from lineage.ingest.parse_values import convert
-from lineage.ingest.text_records import Unfit
+from lineage.ingest.text_records import BadValue
 from lineage.model import LineageError, Loading
 from tests.fuzzing import fuzz, mutate_bytes, mutate_text
 from tests.ingest.reading_support import column, parquet, rows, table, tarred, zipped
@@ -57,17 +57,17 @@ def test_values(types):
 
     def check(text):
         for datatype in datatypes:
-            with suppress(Unfit):
-                convert(pa.array([text]), datatype, Spelling()).to_pylist()
+            with suppress(BadValue):
+                convert(pa.array([text]), datatype, ColumnConventions()).to_pylist()
 
     fuzz(check, VALUES[types], mutate_text, rounds=200, tokens=["0001", "9999", "e999", "+23:59"])
 
 
 def test_date_formats():
     def check(date_format):
-        spelling = Spelling(Loading(date_format=date_format))
+        spelling = ColumnConventions(Loading(date_format=date_format))
         for text in ("25/03/2021", "20210325", "25/03/2021 13:05 +0200"):
-            with suppress(Unfit):
+            with suppress(BadValue):
                 convert(pa.array([text]), column("c", "timestamptz").type, spelling)
 
     fuzz(check, ["%d/%m/%Y %H:%M %z", "%Y%m%d"], mutate_text, rounds=100, tokens=["%j", "%Z", "%V"])

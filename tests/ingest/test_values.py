@@ -4,15 +4,15 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from lineage.ingest.ambiguous_values import Spelling
+from lineage.ingest.ambiguous_values import ColumnConventions
 from lineage.ingest.parse_values import convert
-from lineage.ingest.text_records import Unfit
+from lineage.ingest.text_records import BadValue
 from lineage.model import Loading
 from tests.ingest.reading_support import column
 
 
 def read(written, text, **settings):
-    spelling = Spelling(Loading(**settings))
+    spelling = ColumnConventions(Loading(**settings))
     return convert(pa.array([None, text]), column("c", written).type, spelling)[1].as_py()
 
 
@@ -67,12 +67,12 @@ def test_a_value_fits_as_postgresql_judges_it(postgres):
                     theirs = server.execute("INSERT INTO t VALUES (%s) RETURNING c", [text])
                     theirs = theirs.fetchone()[0]
                 except psycopg.DataError:
-                    theirs = Unfit
+                    theirs = BadValue
                 try:
                     ours = read(written, text)
-                except Unfit:
-                    ours = Unfit
-                if ours != theirs and (written in AS_POSTGRES or Unfit in (ours, theirs)):
+                except BadValue:
+                    ours = BadValue
+                if ours != theirs and (written in AS_POSTGRES or BadValue in (ours, theirs)):
                     differences.append((written, text, ours, theirs))
     assert differences == []
 
@@ -148,6 +148,6 @@ def test_other_spellings(written, text, settings, expected):
     ],
 )
 def test_nothing_is_rounded_cut_or_guessed(written, text, settings, reason):
-    with pytest.raises(Unfit, match=reason) as raised:
+    with pytest.raises(BadValue, match=reason) as raised:
         read(written, text, **settings)
     assert raised.value.index == 1
