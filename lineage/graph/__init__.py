@@ -1,15 +1,17 @@
-"""The column graph, and the questions that it answers."""
+"""The column graph, and the questions that it answers.
+
+Start at `column_graph.build_graph`. Each other module answers one question, and exports/ has a
+module for each format of `lineage graph`.
+"""
 
 from lineage.graph.change_impact import Impact
 from lineage.graph.column_graph import Edge, Graph, Node, build_graph
+from lineage.graph.column_roles import Family, Partners, family, partners
 from lineage.graph.coverage import Description, descriptions
-from lineage.graph.disambiguation import Partners, partners
-from lineage.graph.families import Family, family
 from lineage.graph.find_by_name import find_column, find_table
 from lineage.graph.grain import Grain, grains
-from lineage.graph.infer_layers import layers
 from lineage.graph.provenance import Origin, Provenance, RowProvenance, Step
-from lineage.graph.shown_sql import Way, expressions
+from lineage.graph.shown_sql import ShownExpression, expressions
 from lineage.graph.tags import Tag, flowing_tags
 from lineage.graph.walks import Walk, downstream, upstream
 
@@ -25,10 +27,10 @@ __all__ = [
     "Partners",
     "Provenance",
     "RowProvenance",
+    "ShownExpression",
     "Step",
     "Tag",
     "Walk",
-    "Way",
     "build_graph",
     "descriptions",
     "downstream",
@@ -38,7 +40,6 @@ __all__ = [
     "find_table",
     "flowing_tags",
     "grains",
-    "layers",
     "partners",
     "upstream",
 ]

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sqlglot import exp
 
-from lineage.graph.infer_layers import layers
+from lineage.graph.infer_layers import infer_layers
 from lineage.model import Column, EdgeKind, Layer, Project, Table, TableKind
 from lineage.model.masking import masked_text
+from lineage.process_settings import our_settings
 from lineage.sql.names import name_of, table_references
 
 if TYPE_CHECKING:
@@ -80,8 +81,9 @@ class Graph:
         return [t for t in self.project.tables.values() if t.kind is not TableKind.EXTERNAL]
 
     @cached_property
+    @our_settings()
     def layers(self) -> Mapping[str, Layer]:
-        return layers(self)
+        return infer_layers(self.project.tables, self.sources, self.row_sources)
 
     def inputs(self, node: Node) -> list[Edge]:
         return [edge for arc in self.columns.pred[node].values() for edge in arc["edges"]]
@@ -95,6 +97,7 @@ class Graph:
             yield from _edges_into(self.project.tables[name])
 
 
+@our_settings()
 def build_graph(project: Project) -> Graph:
     """The graph of a loaded project. It is for showing, so its descriptions hold no secrets."""
     tables = {name: _with_masked_prose(table) for name, table in project.tables.items()}

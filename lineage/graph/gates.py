@@ -75,7 +75,7 @@ def broken_layer_rules(graph: Graph) -> Iterator[Diagnostic]:
     """An error for each table that is not built as its declared or named layer demands."""
     for table in graph.own_tables:
         layer = stated_layer(table)
-        is_bookkeeping = table.journal_of or table.scorecard
+        is_bookkeeping = table.journal_of or table.history
         if layer and not is_bookkeeping and (offence := _offence(graph, table, layer)):
             yield Diagnostic(
                 f"{table.name} is {layer.title()}, but {offence}",

@@ -68,7 +68,7 @@ def _of_query(graph: Graph, table: Table, known: dict[str, Grain]) -> Grain | No
     source = query.args.get("from_")
     if query.args.get("with_") or not source or not isinstance(source.this, exp.Table):
         return None
-    if aggregates(graph, table):
+    if aggregates(table, graph.row_sources[table.name]):
         return Grain("a single row")
     first = name_of(source.this)
     if query.args.get("laterals") or first not in graph.row_sources[table.name]:

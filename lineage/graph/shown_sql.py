@@ -1,4 +1,4 @@
-"""A model's SQL, for people to read without its secrets, and for other modules to recognise."""
+"""A model's SQL as people see it: without secrets, and with a count in place of literal rows."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -10,13 +10,15 @@ from sqlglot import Dialect, ErrorLevel, Generator, exp
 from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
 from lineage.model.masking import (
     HIDDEN,
+    LOOKS_UP,
     counted_rows,
-    has_secret_name,
+    is_secret_name,
     masked_sql,
     may_hold_secret,
     names_of_keys,
 )
 from lineage.sql.annotations import CALLED
+from lineage.sql.dialects import traits_of
 from lineage.sql.names import table_references
 from lineage.sql.trees import nodes_of
 
@@ -30,23 +32,23 @@ _KEPT_INTACT = frozenset(
 _QUOTES = frozenset("'\"`$")
 
 
-class Way(NamedTuple):
-    """One way in which a column is computed."""
+class ShownExpression(NamedTuple):
+    """The text of one of a column's derivations."""
 
     sql: str
     tables: tuple[str, ...]
-    """The tables that it reads. Equal branches of a UNION are one way."""
+    """The tables that it reads. Equal branches of a UNION are shown once."""
     steps: tuple[tuple[str, str], ...]
     """The computed columns of CTEs and subqueries that it uses, by name."""
 
 
-def expressions(table: Table, column: Column) -> list[Way]:
-    ways: dict[tuple[str, tuple[tuple[str, str], ...]], dict[str, None]] = {}
-    for way in column.derivations:
-        steps = tuple((name, sql_text(step, table, name)) for name, step in way.steps)
-        tables = ways.setdefault((sql_text(way.expression, table, column.name), steps), {})
-        tables.update(dict.fromkeys(read.table for read in way.reads))
-    return [Way(sql, tuple(tables), steps) for (sql, steps), tables in ways.items()]
+def expressions(table: Table, column: Column) -> list[ShownExpression]:
+    shown: dict[tuple[str, tuple[tuple[str, str], ...]], dict[str, None]] = {}
+    for derivation in column.derivations:
+        steps = tuple((name, sql_text(step, table, name)) for name, step in derivation.steps)
+        tables = shown.setdefault((sql_text(derivation.expression, table, column.name), steps), {})
+        tables.update(dict.fromkeys(read.table for read in derivation.reads))
+    return [ShownExpression(sql, tuple(tables), steps) for (sql, steps), tables in shown.items()]
 
 
 def rule_text(rule: RowRule, table: Table) -> str:
@@ -64,7 +66,7 @@ def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> s
     if isinstance(bare, exp.Column) and all(_is_bare_word(part) for part in bare.parts):
         return ".".join(part.name for part in bare.parts)  # most columns, and far quicker
     secrets = set(_secret_strings(bare, name or expression.alias, owner))
-    is_plain = owner.dialect == "postgres" and _KEPT_INTACT.issuperset(
+    is_plain = traits_of(owner.dialect).native and _KEPT_INTACT.issuperset(
         map(type, nodes_of(bare, exp.Expr))
     )
     shown = bare if is_plain and not secrets else _as_shown(_hiding(bare, secrets), owner.dialect)
@@ -79,8 +81,8 @@ def query_text(table: Table, *, pretty: bool = False) -> str:
     secrets = {
         secret
         for column in table.columns
-        for way in column.derivations
-        for name, expression in ((column.name, way.expression), *way.steps)
+        for branch in column.derivations
+        for name, expression in ((column.name, branch.expression), *branch.steps)
         for secret in _secret_strings(expression, name, table)
     }
     query = _as_shown(with_rows_counted(_hiding(table.query, secrets), table), table.dialect)
@@ -101,8 +103,6 @@ def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) ->
     value = "".join(node.name for node in strings)
     if not value or isinstance(expression.parent, exp.Table) or not _is_secret(name, owner, value):
         return []
-    from lineage.model.secret_literals import LOOKS_UP
-
     return [id(node) for node in strings if not LOOKS_UP.fullmatch(_function_name(node.parent))]
 
 
@@ -116,7 +116,7 @@ def _hiding(tree: exp.Expr, secrets: Collection[int]) -> exp.Expr:
 
 def _is_secret(name: str, owner: Table | Function, value: str = "") -> bool:
     name = name.rpartition(".")[2].lower()
-    return has_secret_name(name, value) or name in _key_names(owner)
+    return is_secret_name(name, value) or name in _key_names(owner)
 
 
 @lru_cache(maxsize=1024)
@@ -141,7 +141,7 @@ def _as_shown(tree: exp.Expr, dialect: str) -> exp.Expr:
     for call in nodes_of(tree, exp.Anonymous):
         if function := call.meta_get(CALLED):
             _hide_arguments(call, function)
-    for node in reversed(nodes_of(tree, exp.TryCast)) if dialect == "postgres" else ():
+    for node in reversed(nodes_of(tree, exp.TryCast)) if traits_of(dialect).native else ():
         node.replace(call := exp.Anonymous(this="TRY_CAST"))
         to = exp.Var(this=node.to.sql("postgres"))
         call.append("expressions", exp.Alias(this=node.this, alias=to))
@@ -178,10 +178,10 @@ def unwrapped(expression: exp.Expr) -> exp.Expr:
     return expression
 
 
-def computation(way: Derivation) -> exp.Expr:
+def computation(derivation: Derivation) -> exp.Expr:
     """What computes the column, even if a CTE does it and the query only passes it on."""
-    expression = unwrapped(way.expression)
-    for _, step in way.steps:
+    expression = unwrapped(derivation.expression)
+    for _, step in derivation.steps:
         if not isinstance(expression, exp.Column):
             break
         expression = unwrapped(step)
@@ -193,7 +193,10 @@ def is_plain_copy(column: Column) -> bool:
     return (
         bool(column.reads)
         and all(read.kind is EdgeKind.IDENTITY and not read.uncertain for read in column.reads)
-        and all(way.reads or isinstance(computation(way), exp.Null) for way in column.derivations)
+        and all(
+            branch.reads or isinstance(computation(branch), exp.Null)
+            for branch in column.derivations
+        )
     )
 
 

@@ -1,4 +1,8 @@
-"""Text in, model out. Nothing outside this package knows a model language."""
+"""Text in, model out. Nothing outside this package knows a model language.
+
+Start at `load_project`. It hands each file to the reader of its language, a subpackage whose
+`read` adds to one `Definitions`, and then `linking.link` makes the project.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,12 +12,13 @@ from os import PathLike
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
-from lineage.garbage_collection import rarely_collecting
 from lineage.model import Diagnostics, LineageError, Location, Project
 from lineage.model.error_classes import SpecParseError, classified
+from lineage.process_settings import our_settings
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.linking import link
 from lineage.readers.model_files import read_files
+from lineage.sql.dialects import script_dialects
 
 if TYPE_CHECKING:
     from lineage.readers.yaml import Value
@@ -24,11 +29,11 @@ __all__ = ["SQL_DIALECTS", "load_project"]
 
 AnyPath = str | PathLike[str]
 
-SQL_DIALECTS = ("postgres", "duckdb", "snowflake", "bigquery", "spark", "trino")
+SQL_DIALECTS = tuple(script_dialects())
 _ENTITY_KEY = re.compile(r"\b(spec|mapping|metrics|marts|catalog|steps)_version\b")
 
 
-@rarely_collecting()
+@our_settings(allocations=100_000)
 def load_project(
     model: AnyPath | Iterable[AnyPath] | Mapping[str, str],
     dialect: str = "postgres",

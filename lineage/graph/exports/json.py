@@ -6,15 +6,17 @@ from functools import lru_cache
 from typing import Any
 
 from lineage.graph.column_graph import Edge, Graph, Node
+from lineage.graph.column_roles import family
 from lineage.graph.coverage import descriptions
 from lineage.graph.exports import exported_edges
-from lineage.graph.families import family
 from lineage.graph.shown_sql import expressions, rule_text
 from lineage.graph.tags import flowing_tags
 from lineage.graph.walks import Walk
 from lineage.model import Column, Gap, Table
+from lineage.process_settings import our_settings
 
 
+@our_settings()
 def render(graph: Graph, walk: Walk | None = None) -> str:
     facts = _Facts(graph)
     head: dict[str, Any] = {"version": 1}
@@ -87,7 +89,7 @@ class _Facts:
 
     def column(self, table: Table, column: Column) -> dict[str, Any]:
         node = Node(table.name, column.name)
-        ways = expressions(table, column)
+        shown = expressions(table, column)
         described = self._descriptions.get(node)
         fields: dict[str, Any] = {
             "name": column.name,
@@ -95,19 +97,19 @@ class _Facts:
             "description": described.text if described else "",
             "layer": self._graph.layers[table.name].value,
             "family": family(self._graph, node).value,
-            "expression": " | ".join(way.sql for way in ways) or None,
+            "expression": " | ".join(one.sql for one in shown) or None,
             "location": str(column.location),
         }
         if described and described.origin != node:
             fields["description_from"] = str(described.origin)
-        if len(ways) > 1 or any(way.steps for way in ways):
+        if len(shown) > 1 or any(one.steps for one in shown):
             fields["expressions"] = [
                 {
-                    "sql": way.sql,
-                    "tables": way.tables,
-                    "steps": [{"name": name, "sql": sql} for name, sql in way.steps],
+                    "sql": one.sql,
+                    "tables": one.tables,
+                    "steps": [{"name": name, "sql": sql} for name, sql in one.steps],
                 }
-                for way in ways
+                for one in shown
             ]
         if column.functions:
             fields["functions"] = column.functions

@@ -19,8 +19,10 @@ from lineage.graph.coverage import descriptions
 from lineage.graph.shown_sql import expressions, query_text
 from lineage.model import UNKNOWN_COLUMNS, Column, Diagnostic, Project, Read, Table, TableKind
 from lineage.model.masking import masked_text
+from lineage.process_settings import our_settings
+from lineage.sql.dialects import traits_of
 
-_DEFAULT_SCHEMAS = {"duckdb": "main", "spark": "default", "hive": "default"}
+_SAME_CATALOG = {"hive": "spark"}
 _WITHOUT_DATABASES = frozenset({"cassandra", "hive", "mysql", "teradata"})
 """What these call a database is a schema to us."""
 
@@ -39,8 +41,9 @@ class DatasetNames:
         self._database = database or unquote(path.partition("/")[0])
         self._system = self.namespace.partition(":")[0]
         dialects = {table.dialect for table in project.tables.values() if table.query}
-        spoken = dialects.pop() if len(dialects) == 1 else ""
-        self._schema = _DEFAULT_SCHEMAS.get(self._system) or _DEFAULT_SCHEMAS.get(spoken, "public")
+        systems = self._system, dialects.pop() if len(dialects) == 1 else ""
+        schemas = (traits_of(_SAME_CATALOG.get(name, name)).default_schema for name in systems)
+        self._schema = next((schema for schema in schemas if schema != "public"), "public")
 
     def of(self, name: str) -> Dataset:
         table = self._tables[name]
@@ -96,6 +99,7 @@ _FACETS = {
 }
 
 
+@our_settings()
 def render(graph: Graph, namespace: str = "default", database: str = "") -> str:
     """An event for each derived table, in the order of building."""
     events = _Events(graph, DatasetNames(graph.project, namespace, database))
