@@ -6,7 +6,7 @@ from lineage.model.diagnostics import Location
 
 
 @dataclass(frozen=True, slots=True)
-class Socket:
+class Port:
     """An input or an output of a workflow, or an input of a step."""
 
     name: str
@@ -30,7 +30,7 @@ class Step:
     is_remote: bool = False
     workflow: str | None = None
     """The workflow that it runs, if it runs one."""
-    inputs: tuple[Socket, ...] = ()
+    inputs: tuple[Port, ...] = ()
     outputs: tuple[str, ...] = ()
     scatter: tuple[str, ...] = ()
     """It runs once for each item of these inputs."""
@@ -41,7 +41,7 @@ class Step:
     @property
     def after(self) -> tuple[str, ...]:
         """The steps whose outputs it takes."""
-        sources = (source for socket in self.inputs for source in socket.sources)
+        sources = (source for port in self.inputs for source in port.sources)
         return tuple(dict.fromkeys(s.partition("/")[0] for s in sources if "/" in s))
 
 
@@ -50,7 +50,7 @@ class Workflow:
     name: str
     location: Location
     description: str = ""
-    inputs: tuple[Socket, ...] = ()
-    outputs: tuple[Socket, ...] = ()
+    inputs: tuple[Port, ...] = ()
+    outputs: tuple[Port, ...] = ()
     steps: tuple[Step, ...] = ()
     """Each after those whose outputs it takes."""

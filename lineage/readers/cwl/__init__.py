@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from lineage.model import Diagnostics, did_you_mean, fault
-from lineage.model.workflow import Socket, Step, Workflow
+from lineage.model.workflow import Port, Step, Workflow
 from lineage.readers.cwl.imported_files import (
     IMPORT,
     MIXIN,
@@ -55,7 +55,7 @@ _MOST_VALUES = 1_000_000
 
 def with_tables(
     workflows: Mapping[str, Workflow],
-    presets: Mapping[tuple[str, str], tuple[Socket, ...]],
+    presets: Mapping[tuple[str, str], tuple[Port, ...]],
     definitions: Definitions,
     diagnostics: Diagnostics,
 ) -> dict[str, Workflow]:
@@ -89,20 +89,20 @@ def with_tables(
     }
 
 
-def _defaults(inputs: Iterable[Socket]) -> Known:
-    return {socket.name: socket.default for socket in inputs if socket.default}
+def _defaults(inputs: Iterable[Port]) -> Known:
+    return {port.name: port.default for port in inputs if port.default}
 
 
 def _passed(step: Step, given: Known, presets: Known) -> Known:
     known = dict(presets)
-    for socket in step.inputs:
-        arriving = [source for source in socket.sources if source in given or "/" in source]
-        if socket.computed and socket.computed != "$(self)":
-            known[socket.name] = () if _EXPRESSION.search(socket.computed) else (socket.computed,)
+    for port in step.inputs:
+        arriving = [source for source in port.sources if source in given or "/" in source]
+        if port.computed and port.computed != "$(self)":
+            known[port.name] = () if _EXPRESSION.search(port.computed) else (port.computed,)
         elif arriving:
-            known[socket.name] = tuple(value for s in arriving for value in given.get(s, ()))
-        elif socket.default or socket.sources:
-            known[socket.name] = socket.default
+            known[port.name] = tuple(value for s in arriving for value in given.get(s, ()))
+        elif port.default or port.sources:
+            known[port.name] = port.default
     return known
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lineage.model import Diagnostics, LineageError, Location, did_you_mean, fault
 from lineage.model.masking import masked_text, masked_values
-from lineage.model.workflow import Socket, Step, Workflow
+from lineage.model.workflow import Port, Step, Workflow
 from lineage.readers.cwl.imported_files import IMPORT, Directives, Part, is_remote
 from lineage.readers.yaml import Value
 
@@ -147,7 +147,7 @@ class Reader:
     def __init__(self, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
         self.workflows: dict[str, Workflow] = {}
-        self.presets: dict[tuple[str, str], tuple[Socket, ...]] = {}
+        self.presets: dict[tuple[str, str], tuple[Port, ...]] = {}
         """By workflow and step: the inputs of what the step runs, with their defaults."""
         self._names: dict[int, str] = {}
         self._open: list[int] = []
@@ -168,30 +168,30 @@ class Reader:
         if "steps" not in fields.written():
             raise fault("this workflow has no steps", at, "list them under `steps:`")
         inputs, drafts = self._inputs(fields), entries(fields["steps"], "run")
-        offered = {socket.name for socket in inputs}
+        offered = {port.name for port in inputs}
         offered |= {f"{one.name}/{out}" for one in drafts for out in _outputs(one)}
         steps = []
         for draft in drafts:
             with self._diagnostics.collecting():
                 steps.append(self._step(process.name, draft, offered))
         outputs = tuple(
-            self._socket(entry, offered, "outputSource")
+            self._port(entry, offered, "outputSource")
             for entry in entries(fields["outputs"], "type")
         )
         ordered = _in_order({step.name: step for step in steps})
         return Workflow(process.name, at, description(fields), inputs, outputs, ordered)
 
-    def _inputs(self, fields: Part) -> tuple[Socket, ...]:
+    def _inputs(self, fields: Part) -> tuple[Port, ...]:
         secrets = _secret_inputs(fields)
-        sockets = (self._socket(e, (), "") for e in entries(fields["inputs"], "type"))
-        return tuple(_hidden(one) if one.name in secrets else one for one in sockets)
+        ports = (self._port(e, (), "") for e in entries(fields["inputs"], "type"))
+        return tuple(_hidden(one) if one.name in secrets else one for one in ports)
 
     def _step(self, workflow: str, draft: Entry, offered: Collection[str]) -> Step:
         if not (run := draft.unfollowed("run")):
             fix = "add `run:` with the file of a tool or of a workflow"
             raise fault(f"the step {draft.name} runs nothing", draft.location, fix)
-        inputs = [self._socket(e, offered, "source") for e in entries(draft["in"], "source")]
-        names = [socket.name for socket in inputs]
+        inputs = [self._port(e, offered, "source") for e in entries(draft["in"], "source")]
+        names = [port.name for port in inputs]
         if run.is_map and IMPORT in run.written():  # the same as naming the file
             run = replace(run.unfollowed(IMPORT), base=run.value.file)
         runs, process = self._process(run, f"{workflow}#{draft.name}")
@@ -227,8 +227,8 @@ class Reader:
             raise fault(message, run.location, "move steps into the outer workflows")
         return process.kind if run.is_map else process.name, process
 
-    def _socket(self, entry: Entry, offered: Collection[str], source_key: str) -> Socket:
-        return Socket(
+    def _port(self, entry: Entry, offered: Collection[str], source_key: str) -> Port:
+        return Port(
             entry.name,
             type_text(entry["type"]),
             description(entry),
@@ -268,9 +268,9 @@ def _secret_inputs(process: Part) -> set[str]:
     return found
 
 
-def _hidden(socket: Socket) -> Socket:
-    computed = masked_values("secret", [socket.computed])[0]
-    return replace(socket, default=masked_values("secret", socket.default), computed=computed)
+def _hidden(port: Port) -> Port:
+    computed = masked_values("secret", [port.computed])[0]
+    return replace(port, default=masked_values("secret", port.default), computed=computed)
 
 
 def _outputs(step: Entry) -> tuple[str, ...]:

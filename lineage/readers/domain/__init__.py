@@ -1,4 +1,8 @@
-"""The reader of Dorieh's domain language."""
+"""The reader of Dorieh's domain language.
+
+domain_keys.py lists its keys. `table_definitions.read_table` reads one table, as loaded from files
+(loaded_tables.py), made by a SELECT (selected_tables.py) or by a UNION (federation.py).
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,7 +23,7 @@ from lineage.readers.domain.domain_keys import (
 from lineage.readers.domain.indexes import uniquely_named
 from lineage.readers.domain.invalid_records import journal, read_policy
 from lineage.readers.domain.sql_fragments import schema_and_relation
-from lineage.readers.domain.table_definitions import Shared, read_table
+from lineage.readers.domain.table_definitions import ModelState, read_table
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import name_in
 
@@ -28,7 +32,7 @@ __all__ = ["json_schema", "read"]
 
 def read(documents: list[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
     """Adds the domains and their tables to `definitions`, and every fault to `diagnostics`."""
-    shared = Shared(diagnostics, definitions.gaps)
+    state = ModelState(diagnostics, definitions.gaps)
     domains: dict[str, Domain] = {}
     for document in documents:
         file_schema = document.mapping().get("schema")
@@ -38,7 +42,7 @@ def read(documents: list[Value], definitions: Definitions, diagnostics: Diagnost
             with diagnostics.collecting():
                 if value != file_schema and not re.match(NOT_A_DOMAIN, key.text()):
                     fields = _domain_fields(key, value, file_schema, diagnostics)
-                    _add(_read_domain(name_in(key), fields, shared, definitions), domains)
+                    _add(_read_domain(name_in(key), fields, state, definitions), domains)
     definitions.domains += domains.values()
 
 
@@ -68,9 +72,9 @@ def _add(domain: Domain, domains: dict[str, Domain]) -> None:
     )
 
 
-def _read_domain(name: str, fields: Fields, shared: Shared, definitions: Definitions) -> Domain:
+def _read_domain(name: str, fields: Fields, state: ModelState, definitions: Definitions) -> Domain:
     schema = schema_in(fields["schema"]) if fields.text("schema") else None
-    reader = _DomainReader(fields, schema, shared, definitions)
+    reader = _DomainReader(fields, schema, state, definitions)
     tables = tuple(reader.tables(fields.pairs("tables"), ()))
     return Domain(name, tables, fields.prose()[0], fields.text("reference"))
 
@@ -79,12 +83,12 @@ def _read_domain(name: str, fields: Fields, shared: Shared, definitions: Definit
 class _DomainReader:
     domain: Fields
     schema: str | None
-    shared: Shared
+    state: ModelState
     definitions: Definitions
 
     def tables(self, pairs: list[tuple[Value, Value]], above: tuple[str, ...]) -> Iterator[str]:
         """Define these tables, their journals and their children, and yield all their names."""
-        diagnostics = self.shared.diagnostics
+        diagnostics = self.state.diagnostics
         for key, value in pairs:
             with diagnostics.collecting():
                 head = self._head(key)
@@ -110,22 +114,25 @@ class _DomainReader:
         )
 
     def _define(self, head: Table, fields: Fields, parent: str | None) -> list[str]:
-        self.shared.index_names.add((head.schema, head.relation))
+        self.state.index_names.add((head.schema, head.relation))
         inherited = {key: self.domain[key] for key in INHERITED if key in self.domain}
         fields = replace(fields, values=inherited | fields.values)
-        diagnostics, policy, draft = self.shared.diagnostics, None, None
+        diagnostics, policy, definition = self.state.diagnostics, None, None
         with diagnostics.collecting():
             policy = read_policy(fields, self.domain, head.schema, head.relation, diagnostics)
         with diagnostics.collecting():
-            draft = read_table(head, fields, policy, parent, self.shared)
-        if draft:
-            self._add(Deferred(head.name, head.location, draft.needs, draft.lower), draft.finish)
+            definition = read_table(head, fields, policy, parent, self.state)
+        if definition:
+            self._add(
+                Deferred(head.name, head.location, definition.needs, definition.lower),
+                definition.finish,
+            )
         else:
             self.definitions.broken.add(head.name)
         if not policy or not policy.journal:
             return [head.name]
         kept = journal(head.name, *policy.journal, policy.location)
-        self._add(kept, partial(uniquely_named, taken=self.shared.index_names))
+        self._add(kept, partial(uniquely_named, taken=self.state.index_names))
         return [head.name, kept.name]
 
     def _add(self, table: Deferred, finish: Callable[[Table], Table]) -> None:

@@ -52,7 +52,7 @@ class Budget:
             raise fault(self._message, at, "use fewer, or split the model")
 
 
-class Repetitions:
+class ExpansionLimits:
     def __init__(self) -> None:
         self.names = Budget(200_000, "this model's wildcards and macros stand for {} columns")
         self.federated = Budget(
@@ -70,7 +70,7 @@ _CONSTRAINT = re.compile(r"\b(GENERATED|PRIMARY KEY|UNIQUE|CHECK|REFERENCES)\b",
 
 
 @dataclass(slots=True)
-class Entry:
+class ColumnDefinition:
     """A column as the model writes it."""
 
     column: Column
@@ -84,15 +84,17 @@ class Entry:
         return source is not None and source.tag == "str" and source.text() == "None"
 
 
-def read_columns(table: Fields, repetitions: Repetitions, diagnostics: Diagnostics) -> list[Entry]:
+def read_columns(
+    table: Fields, limits: ExpansionLimits, diagnostics: Diagnostics
+) -> list[ColumnDefinition]:
     """Raises LineageError if the name of some column is not known."""
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ColumnDefinition] = {}
     nameless: list[Diagnostic] = []
     default_type = None if "create" in table else VARCHAR
     for item in table["columns"].items() if "columns" in table else ():
         try:
             key, written = _split(item, diagnostics)
-            expanded = expand_column(key, written, repetitions)
+            expanded = expand_column(key, written, limits)
         except LineageError as error:
             nameless += error.diagnostics
             continue
@@ -130,15 +132,15 @@ def _split(item: Value, diagnostics: Diagnostics) -> tuple[Value, Fields]:
 
 def _entry(
     name: str, at: Location, fields: Fields, default_type: DataType | None, faults: Diagnostics
-) -> Entry:
+) -> ColumnDefinition:
     written = fields.values.get("source")
     source = read_fields("source", written, faults) if written and written.tag == "map" else None
     try:
-        return Entry(_column(name, at, fields, source, default_type), fields, source)
+        return ColumnDefinition(_column(name, at, fields, source, default_type), fields, source)
     except LineageError as error:
         faults.add(*error.diagnostics)
         empty = exp.Null() if source else None
-        return Entry(Column(name, at, generated=empty), fields, source)
+        return ColumnDefinition(Column(name, at, generated=empty), fields, source)
 
 
 def _column(
@@ -197,7 +199,7 @@ _RANGE = re.compile(r"(\d{1,18})\s*:\s*(\d{1,18})")
 _EXPANDED_KEYS = ("source", "description", "doc")
 
 
-def expand_column(key: Value, fields: Fields, repetitions: Repetitions) -> list[tuple[str, Fields]]:
+def expand_column(key: Value, fields: Fields, limits: ExpansionLimits) -> list[tuple[str, Fields]]:
     """The name and the keys of each column that an entry stands for."""
     name = name_in(key)
     if "[" not in name or "$" not in name:
@@ -211,8 +213,8 @@ def expand_column(key: Value, fields: Fields, repetitions: Repetitions) -> list[
     texts = [prefix, suffix, *(text for one in fields.values.values() for text in _texts(one.node))]
     uses = sum(text.count(variable) for text in texts)
     size = len(values) * sum(map(len, texts)) + uses * sum(map(len, values))
-    repetitions.names.spend(len(values), key.location)
-    repetitions.text.spend(size, key.location)
+    limits.names.spend(len(values), key.location)
+    limits.text.spend(size, key.location)
     return [(fold(prefix + v + suffix), _with_value(fields, variable, v)) for v in values]
 
 
@@ -259,7 +261,7 @@ def _with_value(fields: Fields, variable: str, value: str) -> Fields:
     return Fields(fields.kind, fields.whole, fields.values | changed, fields.misspelt)
 
 
-def expand_macros(candidate: Value, fields: Fields, repetitions: Repetitions) -> tuple[str, ...]:
+def expand_macros(candidate: Value, fields: Fields, limits: ExpansionLimits) -> tuple[str, ...]:
     """The columns that a candidate such as `dual_$m` stands for, in the order of the list `m`."""
     name = name_in(candidate)
     letters = list(dict.fromkeys(re.findall(r"\$(.?)", name)))
@@ -273,8 +275,8 @@ def expand_macros(candidate: Value, fields: Fields, repetitions: Repetitions) ->
     lists = [[name_in(value) for value in fields.each(letter)] for letter in letters]
     count, longest = prod(map(len, lists)), max(len(value) for one in lists for value in one)
     check_columns(count, f'"{name}" stands for', candidate.location)
-    repetitions.names.spend(count, candidate.location)
-    repetitions.text.spend(count * (len(name) + name.count("$") * longest), candidate.location)
+    limits.names.spend(count, candidate.location)
+    limits.text.spend(count * (len(name) + name.count("$") * longest), candidate.location)
     # The first letter runs fastest.
     choices = (dict(zip(letters[::-1], values, strict=True)) for values in product(*lists[::-1]))
     return tuple(_substitute(name, choice) for choice in choices)

@@ -24,7 +24,11 @@ from lineage.model import (
 from lineage.model.datatype import VARCHAR
 from lineage.model.table import EQUAL_ROWS, MERGED, UNDECIDED
 from lineage.readers.domain import sql_fragments
-from lineage.readers.domain.column_definitions import Entry, Repetitions, expand_macros
+from lineage.readers.domain.column_definitions import (
+    ColumnDefinition,
+    ExpansionLimits,
+    expand_macros,
+)
 from lineage.readers.domain.domain_keys import Fields
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import name_in
@@ -43,7 +47,7 @@ _CATALOG_NAMES = {
 
 
 @dataclass(slots=True)
-class Pick:
+class FederatedColumn:
     """How one column of a federation finds its value in each table."""
 
     column: Column
@@ -63,21 +67,24 @@ class Pick:
 
 
 def read_picks(
-    create: Fields, entries: list[Entry], repetitions: Repetitions, diagnostics: Diagnostics
-) -> list[Pick]:
+    create: Fields,
+    entries: list[ColumnDefinition],
+    limits: ExpansionLimits,
+    diagnostics: Diagnostics,
+) -> list[FederatedColumn]:
     for key in ("select", "group by", "nullable group by"):
         if key in create:
             fix = "move it to a second table that reads this one"
             raise fault(f'a federation has no "{key}"', create[key].location, fix)
     picks = []
     for entry in (entry for entry in entries if not entry.column.generated):
-        picks.append(Pick(entry.column, entry.column.location, sql=exp.Null()))
+        picks.append(FederatedColumn(entry.column, entry.column.location, sql=exp.Null()))
         with diagnostics.collecting():
-            picks[-1] = _pick(entry, repetitions)
+            picks[-1] = _pick(entry, limits)
     return picks
 
 
-def _pick(entry: Entry, repetitions: Repetitions) -> Pick:
+def _pick(entry: ColumnDefinition, limits: ExpansionLimits) -> FederatedColumn:
     fields, column = entry.fields, entry.column
     sources = [] if entry.describes_only else fields.each("source")
     at = fields["source"].location if sources else column.location
@@ -86,18 +93,18 @@ def _pick(entry: Entry, repetitions: Repetitions) -> Pick:
         raise fault("a federation cannot have this kind of source", at, fix)
     if len(sources) == 1 and sources[0].text().lstrip().startswith("("):
         sql = sql_fragments.expression(sources[0].sql(), sources[0].text_location)
-        return Pick(column, at, sql=sql)
+        return FederatedColumn(column, at, sql=sql)
     for source in sources:
         if re.search(r"[(']|::|\|\|", source.text()):
             fix = "put SQL in parentheses, as the column's only source"
             raise fault(f'"{source.text().strip()}" is not a column\'s name', source.location, fix)
     plain = [name_in(source) for source in sources if "$" not in source.text()]
     casts = {name_in(key): _cast(value) for key, value in fields.pairs("cast")}
-    return Pick(
+    return FederatedColumn(
         column,
         at,
         candidates=tuple(dict.fromkeys(plain)) if sources else (column.name,),
-        arrays=tuple(expand_macros(s, fields, repetitions) for s in sources if "$" in s.text()),
+        arrays=tuple(expand_macros(s, fields, limits) for s in sources if "$" in s.text()),
         optional=fields.flag("optional"),
         written_type=fields.text("type").lower(),
         casts=casts if "type" in fields else {},
@@ -111,7 +118,11 @@ def _cast(template: Value) -> exp.Expr:
 
 
 def federate(
-    name: str, create: Fields, picks: Sequence[Pick], tables: Sequence[Table], faults: Diagnostics
+    name: str,
+    create: Fields,
+    picks: Sequence[FederatedColumn],
+    tables: Sequence[Table],
+    faults: Diagnostics,
 ) -> exp.Query:
     """The query of the table `name`."""
     at, columns = create["from"].location, []
@@ -141,7 +152,7 @@ def federate(
     return query
 
 
-def _values(name: str, pick: Pick, tables: Sequence[Table]) -> list[exp.Expr]:
+def _values(name: str, pick: FederatedColumn, tables: Sequence[Table]) -> list[exp.Expr]:
     """One column's expression in each branch."""
     values = [_value(name, pick, table) for table in tables]
     lacking = [table for table, value in zip(tables, values, strict=True) if value is None]
@@ -151,7 +162,7 @@ def _values(name: str, pick: Pick, tables: Sequence[Table]) -> list[exp.Expr]:
     return [value or null.copy() for value in values]
 
 
-def _value(name: str, pick: Pick, table: Table) -> exp.Expr | None:
+def _value(name: str, pick: FederatedColumn, table: Table) -> exp.Expr | None:
     if pick.sql:
         return pick.sql.copy()
     found = _found(pick, table)
@@ -169,13 +180,13 @@ def _value(name: str, pick: Pick, table: Table) -> exp.Expr | None:
     return _converted(name, pick, table, table.by_name[found[0][0]])
 
 
-def _found(pick: Pick, table: Table) -> list[tuple[str, ...]]:
+def _found(pick: FederatedColumn, table: Table) -> list[tuple[str, ...]]:
     """The table's complete macro candidates, or else its plain ones."""
     arrays = [names for names in pick.arrays if all(name in table.by_name for name in names)]
     return arrays or [(name,) for name in pick.candidates if name in table.by_name]
 
 
-def _converted(name: str, pick: Pick, table: Table, source: Column) -> exp.Expr:
+def _converted(name: str, pick: FederatedColumn, table: Table, source: Column) -> exp.Expr:
     value: exp.Expr = sql_fragments.column(source.name, pick.at)
     datatype = source.stored_type or source.type or DataType("unknown")
     type_name = _CATALOG_NAMES.get(datatype.name, datatype.name)
@@ -193,7 +204,7 @@ def _converted(name: str, pick: Pick, table: Table, source: Column) -> exp.Expr:
     return sql_fragments.fill(template.copy(), _SLOT, value)
 
 
-def _null(pick: Pick, tables: Sequence[Table]) -> exp.Expr:
+def _null(pick: FederatedColumn, tables: Sequence[Table]) -> exp.Expr:
     """Typed as the other branches are, since PostgreSQL takes a union of two NULLs for text."""
     datatype = pick.column.declared_type
     for table in () if datatype else tables:
@@ -206,7 +217,7 @@ def _null(pick: Pick, tables: Sequence[Table]) -> exp.Expr:
     return cast(exp.Null(), datatype or VARCHAR)
 
 
-def _no_candidate(name: str, pick: Pick, lacking: Sequence[Table]) -> LineageError:
+def _no_candidate(name: str, pick: FederatedColumn, lacking: Sequence[Table]) -> LineageError:
     first = lacking[0]
     wanted = [
         *pick.candidates,
@@ -223,7 +234,7 @@ def _no_candidate(name: str, pick: Pick, lacking: Sequence[Table]) -> LineageErr
     )
 
 
-def holds_default(pick: Pick, tables: Sequence[Table]) -> bool:
+def holds_default(pick: FederatedColumn, tables: Sequence[Table]) -> bool:
     """Whether a stored table fills this column itself, as it does `quality`."""
     named_only = pick.candidates == (pick.column.name,) and not pick.arrays
     return bool(pick.column.default) and named_only and not any(_found(pick, t) for t in tables)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, count
 
 from lineage.model import Column, Diagnostics, Index, Table, TableKind, fault
-from lineage.readers.domain.column_definitions import Entry
+from lineage.readers.domain.column_definitions import ColumnDefinition
 from lineage.readers.domain.domain_keys import Fields, read_fields
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import name_in
@@ -26,7 +26,7 @@ class Indexing:
 
 
 def read_indexing(
-    fields: Fields, relation: str, entries: list[Entry], diagnostics: Diagnostics
+    fields: Fields, relation: str, entries: list[ColumnDefinition], diagnostics: Diagnostics
 ) -> Indexing:
     asked: dict[str, Index] = {}
 

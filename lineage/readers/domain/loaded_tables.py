@@ -28,7 +28,7 @@ from lineage.model.loading import (
     FileSource,
     RecordNumber,
 )
-from lineage.readers.domain.column_definitions import Entry
+from lineage.readers.domain.column_definitions import ColumnDefinition
 from lineage.readers.domain.domain_keys import Fields
 from lineage.readers.yaml import Value, key_schema
 from lineage.readers.yaml.key_schema import LAYOUT, SPELLING, fold
@@ -63,7 +63,7 @@ def linked_to(parent: Table, own: Loading, fields: Fields) -> Loading:
 
 
 def loaded_columns(
-    entries: list[Entry], loading: Loading, diagnostics: Diagnostics
+    entries: list[ColumnDefinition], loading: Loading, diagnostics: Diagnostics
 ) -> tuple[Column, ...]:
     columns = [entry.column for entry in entries]
     for at, entry in enumerate(entries):
@@ -73,11 +73,11 @@ def loaded_columns(
     return tuple(_transposed(columns))
 
 
-def _is_serial_record(entry: Entry) -> bool:
+def _is_serial_record(entry: ColumnDefinition) -> bool:
     return entry.column.name == "record" and "serial" in entry.fields.text("type").lower()
 
 
-def _source(entry: Entry, loading: Loading) -> FileSource:
+def _source(entry: ColumnDefinition, loading: Loading) -> FileSource:
     if "source" not in entry.fields:
         return RecordNumber()
     written = entry.fields["source"]
@@ -137,7 +137,7 @@ _SOURCES: dict[str, Callable[[Fields], FileSource]] = {
 }
 
 
-def _with_source(entry: Entry, source: FileSource) -> Column:
+def _with_source(entry: ColumnDefinition, source: FileSource) -> Column:
     column, datatype = entry.column, entry.column.declared_type
     if isinstance(source, RecordNumber) and "type" not in entry.fields:
         datatype = BIGINT

@@ -8,7 +8,7 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location, Table, fault, table_name
 from lineage.model.table import NULL_KEY_FILTER
 from lineage.readers.domain import sql_fragments
-from lineage.readers.domain.column_definitions import Entry, Repetitions
+from lineage.readers.domain.column_definitions import ColumnDefinition, ExpansionLimits
 from lineage.readers.domain.domain_keys import Fields
 from lineage.readers.yaml.key_schema import fold
 from lineage.sql.names import call_name, find_on_path
@@ -26,7 +26,7 @@ class Lookup:
     at: Location
 
 
-def read_source(entry: Entry) -> exp.Expr | Lookup | None:
+def read_source(entry: ColumnDefinition) -> exp.Expr | Lookup | None:
     """None for a column that names no source."""
     if "source" not in entry.fields or entry.describes_only:
         return None
@@ -93,7 +93,7 @@ def correlate(
     return exp.Subquery(this=select)
 
 
-def renamed_sources(entries: Iterable[Entry]) -> dict[str, str]:
+def renamed_sources(entries: Iterable[ColumnDefinition]) -> dict[str, str]:
     """For each source that is written as one text, the first column that has it."""
     renames: dict[str, str] = {}
     for entry in entries:
@@ -108,7 +108,7 @@ def uses_identifiers(value: exp.Expr) -> bool:
 
 
 def fill_identifiers(
-    entry: Entry, value: exp.Expr, parts: Sequence[exp.Expr], repetitions: Repetitions
+    entry: ColumnDefinition, value: exp.Expr, parts: Sequence[exp.Expr], limits: ExpansionLimits
 ) -> exp.Expr:
     """Replace `{identifiers}` by the row of these expressions' first arguments."""
     source = entry.fields.values.get("source")
@@ -124,8 +124,8 @@ def fill_identifiers(
     fields = [_first_argument(part).copy() for part in parts]
     row = exp.Tuple(expressions=fields) if len(fields) > 1 else exp.Paren(this=fields[0])
     uses = source.text().lower().count(_IDENTIFIERS)
-    repetitions.names.spend(uses * len(fields), source.location)
-    repetitions.text.spend(uses * size(row), source.location)
+    limits.names.spend(uses * len(fields), source.location)
+    limits.text.spend(uses * size(row), source.location)
     return sql_fragments.fill(value, _IDENTIFIERS, row)
 
 
@@ -155,7 +155,7 @@ class Selection:
     has_select: bool
     keys: list[exp.Expr]
     nullable: bool
-    sources: list[tuple[Entry, exp.Expr | Lookup | None]]
+    sources: list[tuple[ColumnDefinition, exp.Expr | Lookup | None]]
 
     def items(self) -> list[exp.Expr]:
         """What stands in FROM."""
@@ -163,8 +163,10 @@ class Selection:
         return [clause.this for clause in clauses if clause]
 
 
-def read_selection(create: Fields, entries: list[Entry], diagnostics: Diagnostics) -> Selection:
-    sources: list[tuple[Entry, exp.Expr | Lookup | None]] = []
+def read_selection(
+    create: Fields, entries: list[ColumnDefinition], diagnostics: Diagnostics
+) -> Selection:
+    sources: list[tuple[ColumnDefinition, exp.Expr | Lookup | None]] = []
     for entry in entries:
         if not entry.column.generated and not (entry.describes_only and "select" in create):
             sources.append((entry, exp.Null()))
@@ -210,13 +212,13 @@ def _skeleton(create: Fields) -> tuple[exp.Query, exp.Select]:
 
 
 @dataclass(frozen=True, slots=True)
-class Surroundings:
+class OtherTables:
     """What a query needs to know of the other tables."""
 
     schema: str | None
     tables: Mapping[str, Table]
     renames: Mapping[str, Mapping[str, str]]
-    repetitions: Repetitions
+    limits: ExpansionLimits
 
     def offers(self, item: exp.Expr, column: str) -> bool | None:
         """Whether an item of FROM has this column; None where its columns are not known."""
@@ -238,35 +240,35 @@ def table_of(item: exp.Expr, schema: str | None, names: Container[str]) -> str |
 
 
 def inherited_source(
-    parent: Table, key: str, selection: Selection, around: Surroundings
+    parent: Table, key: str, selection: Selection, others: OtherTables
 ) -> exp.Expr | None:
     """The parent's source for its key column, unless the child's FROM has its own such column."""
     query = parent.query
     if not isinstance(query, exp.Select) or not query.args.get("from_"):
         return None
-    read = {(item.text("db") or around.schema, item.name) for item in selection.items()}
+    read = {(item.text("db") or others.schema, item.name) for item in selection.items()}
     origin = query.args["from_"].this
-    if (origin.text("db") or around.schema, origin.name) in read or around.lacks(selection, key):
+    if (origin.text("db") or others.schema, origin.name) in read or others.lacks(selection, key):
         return next((output.this.copy() for output in query.selects if output.alias == key), None)
     return None
 
 
-def build(selection: Selection, is_stored: bool, around: Surroundings) -> tuple[str, ...]:
+def build(selection: Selection, is_stored: bool, others: OtherTables) -> tuple[str, ...]:
     """Complete the query, and return the primary key that its `group by` implies."""
-    keys = [_group_key(key, selection, around) for key in selection.keys]
-    values: list[tuple[Entry, exp.Expr]] = []
+    keys = [_group_key(key, selection, others) for key in selection.keys]
+    values: list[tuple[ColumnDefinition, exp.Expr]] = []
     for entry, source in selection.sources:
         if isinstance(source, Lookup):
-            outer = [_qualified(key, selection, around, source.at) for key in keys]
-            source = correlate(source, outer, selection.nullable, around.schema, around.renames)
-        elif source is None and _is_selected(entry, selection, is_stored, around):
+            outer = [_qualified(key, selection, others, source.at) for key in keys]
+            source = correlate(source, outer, selection.nullable, others.schema, others.renames)
+        elif source is None and _is_selected(entry, selection, is_stored, others):
             source = sql_fragments.column(entry.column.name, entry.column.location)
         if source:
             values.append((entry, source))
     marked = (value for entry, value in values if entry.fields.flag("identifier"))
     identifiers = [value for value in marked if not uses_identifiers(value)]
     for entry, value in values:
-        value = fill_identifiers(entry, value, identifiers, around.repetitions)
+        value = fill_identifiers(entry, value, identifiers, others.limits)
         output = sql_fragments.output(value, entry.column.name, entry.column.location)
         selection.last.append("expressions", output)
     if keys:
@@ -277,19 +279,21 @@ def build(selection: Selection, is_stored: bool, around: Surroundings) -> tuple[
     return _key_outputs(keys, selection.last) if selection.query is selection.last else ()
 
 
-def _is_selected(entry: Entry, selection: Selection, is_stored: bool, around: Surroundings) -> bool:
+def _is_selected(
+    entry: ColumnDefinition, selection: Selection, is_stored: bool, others: OtherTables
+) -> bool:
     """Whether a column without a source is added to the select list under its own name."""
     name = entry.column.name
     if not selection.has_select:
-        return not (is_stored and entry.column.default and around.lacks(selection, name))
+        return not (is_stored and entry.column.default and others.lacks(selection, name))
     # After a `select`, a stored table's further columns hold their default.
     outputs = selection.query.selects
     return not is_stored and not any(o.is_star or o.output_name == name for o in outputs)
 
 
-def _group_key(key: exp.Expr, selection: Selection, around: Surroundings) -> exp.Expr:
+def _group_key(key: exp.Expr, selection: Selection, others: OtherTables) -> exp.Expr:
     """As in SQL, a name that FROM lacks may be that of an output."""
-    if not isinstance(key, exp.Column) or key.table or not around.lacks(selection, key.name):
+    if not isinstance(key, exp.Column) or key.table or not others.lacks(selection, key.name):
         return key
     outputs = {entry.column.name: source for entry, source in selection.sources}
     outputs |= {output.alias: output.this for output in selection.last.selects if output.alias}
@@ -298,7 +302,7 @@ def _group_key(key: exp.Expr, selection: Selection, around: Surroundings) -> exp
 
 
 def _qualified(
-    key: exp.Expr, selection: Selection, around: Surroundings, at: Location
+    key: exp.Expr, selection: Selection, others: OtherTables, at: Location
 ) -> exp.Column:
     if not isinstance(key, exp.Column):
         fix = "compute the key in a view, or write this subquery as SQL"
@@ -306,7 +310,7 @@ def _qualified(
     key = key.copy()
     items = selection.items()
     if items and not key.table:
-        item = next((item for item in items if around.offers(item, key.name)), items[0])
+        item = next((item for item in items if others.offers(item, key.name)), items[0])
         key.set("table", sql_fragments.identifier(item.alias_or_name, at))
     return key
 

@@ -21,7 +21,11 @@ from lineage.model import (
     fault,
 )
 from lineage.readers.domain import federation, loaded_tables, selected_tables
-from lineage.readers.domain.column_definitions import Entry, Repetitions, read_columns
+from lineage.readers.domain.column_definitions import (
+    ColumnDefinition,
+    ExpansionLimits,
+    read_columns,
+)
 from lineage.readers.domain.domain_keys import Fields, read_fields
 from lineage.readers.domain.indexes import Indexing, all_indexes, read_indexing, uniquely_named
 from lineage.readers.domain.invalid_records import Policy, validated
@@ -30,7 +34,7 @@ from lineage.sql.names import name_of, table_references
 
 
 @dataclass(slots=True)
-class Shared:
+class ModelState:
     """What the tables of all domains know of each other."""
 
     diagnostics: Diagnostics
@@ -41,9 +45,9 @@ class Shared:
     """As declared."""
     index_names: set[tuple[str | None, str]] = field(default_factory=set)
     """The names that a new index cannot have: a schema's tables and indexes share them."""
-    repetitions: Repetitions = field(default_factory=Repetitions)
+    limits: ExpansionLimits = field(default_factory=ExpansionLimits)
 
-    def pass_over(self, table: str, warnings: Iterable[Diagnostic]) -> None:
+    def add_gaps(self, table: str, warnings: Iterable[Diagnostic]) -> None:
         """Without a part of its definition, a table still has lineage, but must not be built."""
         for warning in warnings:
             assert warning.location
@@ -51,25 +55,27 @@ class Shared:
 
 
 @dataclass
-class Draft(ABC):
+class TableDefinition(ABC):
+    """A table whose keys are read. Linking calls `needs`, `lower` and `finish`, in that order."""
+
     table: Table
     fields: Fields
-    entries: list[Entry]
+    entries: list[ColumnDefinition]
     indexing: Indexing
     policy: Policy | None
     parent: str | None
-    shared: Shared
+    state: ModelState
 
     def needs(self, names: Collection[str]) -> list[str]:
         # A parent may read its child, so wait for it only when it has something to give.
-        key = self.shared.primary_keys.get(self.parent or "", ())
+        key = self.state.primary_keys.get(self.parent or "", ())
         waits = not key or self._missing(key) or self.fields.flag("hard_linked")
         return [self.parent] if self.parent and waits else []
 
     def lower(self, tables: Mapping[str, Table]) -> Table:
         if not self.parent:
             return validated(self._define(tables, ()), self.policy)
-        key = self.shared.primary_keys.get(self.parent) or tables[self.parent].primary_key
+        key = self.state.primary_keys.get(self.parent) or tables[self.parent].primary_key
         if not key:
             fix = f'add a "primary_key" to {self.parent}'
             raise fault(f"the parent of {self.table.name} has no key", self.table.location, fix)
@@ -94,7 +100,7 @@ class Draft(ABC):
                 fix = "make it read an earlier table instead"
                 raise fault(f"{table.name} is made from itself in a cycle", table.location, fix)
         table = replace(table, indexes=all_indexes(table, self.indexing))
-        return uniquely_named(table, self.shared.index_names)
+        return uniquely_named(table, self.state.index_names)
 
     def _check_described(self, table: Table) -> None:
         outputs = set(table.outputs)
@@ -102,7 +108,7 @@ class Draft(ABC):
             column = entry.column
             must_be_selected = entry.describes_only or table.kind is not TableKind.TABLE
             if must_be_selected and not column.generated and column.name not in outputs:
-                self.shared.diagnostics.error(
+                self.state.diagnostics.error(
                     f'{table.name} describes "{column.name}", which its query does not select',
                     column.location,
                     did_you_mean(column.name, outputs, 'give it a "source"'),
@@ -110,7 +116,7 @@ class Draft(ABC):
 
 
 @dataclass
-class Loaded(Draft):
+class LoadedTable(TableDefinition):
     def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
         table = self.table
         if not self.parent or not table.loading:
@@ -125,35 +131,37 @@ class Loaded(Draft):
 
 
 @dataclass
-class Federated(Draft):
+class FederatedTable(TableDefinition):
     create: Fields
-    picks: list[federation.Pick]
+    picks: list[federation.FederatedColumn]
     matches: list[str] = field(default_factory=list)
 
     def needs(self, names: Collection[str]) -> list[str]:
         others = set(names) - {self.table.name, self.policy and self.policy.journal_name}
         unmatched = Diagnostics()
         self.matches = federation.matching_tables(self.create, self.table.schema, others, unmatched)
-        self.shared.pass_over(self.table.name, unmatched)
+        self.state.add_gaps(self.table.name, unmatched)
         return [*super().needs(names), *self.matches]
 
     def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
         table, at = self.table, self.create["from"].location
         keys = [Column(name, table.location) for name in missing]
-        picks = self.picks + [federation.Pick(key, key.location, (key.name,)) for key in keys]
+        picks = self.picks + [
+            federation.FederatedColumn(key, key.location, (key.name,)) for key in keys
+        ]
         branches = [tables[name] for name in self.matches]
-        self.shared.repetitions.federated.spend(len(branches) * len(picks), at)
-        self.shared.repetitions.text.spend(len(branches) * sum(pick.size for pick in picks), at)
+        self.state.limits.federated.spend(len(branches) * len(picks), at)
+        self.state.limits.text.spend(len(branches) * sum(pick.size for pick in picks), at)
         if table.kind is TableKind.TABLE:
             picks = [pick for pick in picks if not federation.holds_default(pick, branches)]
         query = federation.federate(
-            table.name, self.create, picks, branches, self.shared.diagnostics
+            table.name, self.create, picks, branches, self.state.diagnostics
         )
         return replace(table, columns=(*table.columns, *keys), query=query)
 
 
 @dataclass
-class Selected(Draft):
+class SelectedTable(TableDefinition):
     parts: selected_tables.Selection
 
     def needs(self, names: Collection[str]) -> list[str]:
@@ -167,35 +175,37 @@ class Selected(Draft):
 
     def _define(self, tables: Mapping[str, Table], missing: tuple[str, ...]) -> Table:
         table, parts = self.table, self.parts
-        around = selected_tables.Surroundings(
-            table.schema, tables, self.shared.renames, self.shared.repetitions
+        others = selected_tables.OtherTables(
+            table.schema, tables, self.state.renames, self.state.limits
         )
         keys = [Column(name, table.location) for name in missing]
         for key in keys:
             source = selected_tables.inherited_source(
-                tables[self.parent or ""], key.name, parts, around
+                tables[self.parent or ""], key.name, parts, others
             )
-            parts.sources.append((Entry(key, Fields("column", self.fields.whole, {})), source))
-        implied = selected_tables.build(parts, table.kind is TableKind.TABLE, around)
+            parts.sources.append(
+                (ColumnDefinition(key, Fields("column", self.fields.whole, {})), source)
+            )
+        implied = selected_tables.build(parts, table.kind is TableKind.TABLE, others)
         primary_key = table.primary_key or implied
         columns = (*table.columns, *keys)
         return replace(table, columns=columns, query=parts.query, primary_key=primary_key)
 
 
 def read_table(
-    head: Table, fields: Fields, policy: Policy | None, parent: str | None, shared: Shared
-) -> Draft:
+    head: Table, fields: Fields, policy: Policy | None, parent: str | None, state: ModelState
+) -> TableDefinition:
     """`head` holds the table's name and place. Raises LineageError if no table can be made."""
-    diagnostics = shared.diagnostics
-    entries = read_columns(fields, shared.repetitions, diagnostics)
+    diagnostics = state.diagnostics
+    entries = read_columns(fields, state.limits, diagnostics)
     indexing = read_indexing(fields, head.relation, entries, diagnostics)
     table = replace(
         _described(head, fields, diagnostics),
         columns=tuple(entry.column for entry in entries),
         primary_key=fields.names("primary_key"),
     )
-    shared.renames[table.name] = renamed_sources(entries)
-    shared.primary_keys[table.name] = table.primary_key
+    state.renames[table.name] = renamed_sources(entries)
+    state.primary_keys[table.name] = table.primary_key
     create = read_fields("create", fields["create"], diagnostics) if "create" in fields else None
     if not entries and not (create and "select" in create):
         raise fault(f"{table.name} has no columns", table.location, 'list them in "columns"')
@@ -204,24 +214,26 @@ def read_table(
         raise fault(message, fields["hard_linked"].location, "remove it")
     is_federation = bool(create and federation.is_federation(create))
     parts = (fields, create, *(part for entry in entries for part in (entry.fields, entry.source)))
-    shared.pass_over(table.name, dict.fromkeys(w for part in parts if part for w in part.misspelt))
-    shared.pass_over(table.name, _idle_casts(entries, is_federation))
+    state.add_gaps(table.name, dict.fromkeys(w for part in parts if part for w in part.misspelt))
+    state.add_gaps(table.name, _unused_casts(entries, is_federation))
 
-    common = fields, entries, indexing, policy, parent, shared
+    common = fields, entries, indexing, policy, parent, state
     if not create:
         loading = loaded_tables.read_loading(fields, table.relation, diagnostics)
         columns = loaded_tables.loaded_columns(entries, loading, diagnostics)
-        return Loaded(replace(table, columns=columns, loading=loading), *common)
+        return LoadedTable(replace(table, columns=columns, loading=loading), *common)
     kind = TableKind(create.read("type", "table"))
     is_fixed = kind is TableKind.TABLE and "select" not in create
     table = replace(table, kind=kind, fixed_columns=is_fixed)
     if is_federation:
-        picks = federation.read_picks(create, entries, shared.repetitions, diagnostics)
-        return Federated(table, *common, create, picks)
+        picks = federation.read_picks(create, entries, state.limits, diagnostics)
+        return FederatedTable(table, *common, create, picks)
     if "distinct" in create:
         fix = 'start "select" with DISTINCT, or write "from" as a list'
         raise fault('only a federation has "distinct"', create["distinct"].location, fix)
-    return Selected(table, *common, selected_tables.read_selection(create, entries, diagnostics))
+    return SelectedTable(
+        table, *common, selected_tables.read_selection(create, entries, diagnostics)
+    )
 
 
 def _described(table: Table, fields: Fields, diagnostics: Diagnostics) -> Table:
@@ -239,7 +251,7 @@ def _described(table: Table, fields: Fields, diagnostics: Diagnostics) -> Table:
     return table
 
 
-def _idle_casts(entries: list[Entry], is_federation: bool) -> Iterator[Diagnostic]:
+def _unused_casts(entries: list[ColumnDefinition], is_federation: bool) -> Iterator[Diagnostic]:
     for entry in entries:
         if "cast" in entry.fields and not is_federation:
             problem, fix = (
