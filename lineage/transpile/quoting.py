@@ -27,6 +27,8 @@ _KEYWORDS = frozenset(
     """.split()
 )
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
+QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
+"""A regular expression for a quoted text or name."""
 
 
 def needs_quotes(name: str) -> bool:
