@@ -109,7 +109,6 @@ _PROSE = re.compile(
     r"\{#|\{[{%][-+\s]*(do\s+)?(log|print|exceptions\.\w+)\s*\((?!.*run_query)", re.DOTALL
 )
 """A comment or a message, whose words are no SQL."""
-_RESHAPES = re.compile(r"\b(drop\s+(column|partition)|rename|swap\s+with)\b", re.IGNORECASE)
 
 
 def hook_gaps(node: Node, naming: Naming) -> Iterator[Gap]:
@@ -178,7 +177,7 @@ def _names_in(texts: list[str], dialect: str) -> tuple[list[Name], list[Name]]:
         reads += found.reads + [hole] * bool(found.reads_any or found.runs)
         writes += found.writes + [hole] * bool(found.writes_any or found.runs)
         # Most definitions in a hook are keys, indexes and settings.
-        writes += found.defines if found.reads or _RESHAPES.search(sql) else []
+        writes += found.defines if found.reads or found.drops_or_renames else []
     return reads, writes
 
 

@@ -1,4 +1,8 @@
-"""SQL scripts, as people write them and as pg_dump does."""
+"""SQL scripts, as people write them and as pg_dump does. Start with `read`.
+
+`split_script` cuts a file into statements, and `dispatch` hands each to the module of its name,
+which records it in the `Script`. The `finish_` modules then make tables and gaps of that.
+"""
 
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
@@ -9,7 +13,6 @@ from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.dispatch import Blocks, read_statement
 from lineage.readers.sql.finish_gaps import Closing, keep_tables_read, pin_later_tables
 from lineage.readers.sql.finish_tables import add_tables
-from lineage.readers.sql.names_in_code import TAKES_SQL
 from lineage.readers.sql.partitions import define_partitions
 from lineage.readers.sql.script import Reference, Script
 from lineage.readers.sql.split_script import INCLUDE, statements
@@ -43,7 +46,7 @@ def read(
 
 
 def _read_file(file: SourceFile, names: Collection[str], script: Script) -> None:
-    blocks, may_run_text = Blocks(script), TAKES_SQL.search(file.text)
+    blocks = Blocks(script)
     for cursor in statements(file, script.dialect):
         noted = len(script.unfollowed)
         try:
@@ -54,7 +57,7 @@ def _read_file(file: SourceFile, names: Collection[str], script: Script) -> None
         except LineageError as error:
             for found in error.diagnostics:
                 note_error(found, cursor, script)
-        if may_run_text and noted == len(script.unfollowed):
+        if noted == len(script.unfollowed):
             note_sql_in_text(cursor, script)
         blocks.add(cursor)
 

@@ -9,11 +9,10 @@ from sqlglot import exp
 from lineage.model import DataType, Function, LineageError, Parameter, TableKind
 from lineage.readers.sql.create_type import record_of
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.names_in_code import TAKES_SQL, Mentions
-from lineage.readers.sql.script import Script
+from lineage.readers.sql.names_in_code import Mentions, passes_sql_text
+from lineage.readers.sql.script import Code, Script
 from lineage.readers.sql.split_script import script_tokens
 from lineage.readers.sql.unfollowed import (
-    Code,
     function_code,
     note,
     read_search_path,
@@ -225,7 +224,7 @@ def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | No
     except LineageError:
         return None
     writes = query.find(exp.Insert, exp.Update, exp.Delete, exp.Merge)
-    return None if writes or TAKES_SQL.search(step.text) else query
+    return None if writes or passes_sql_text(step) else query
 
 
 def _inline_statements(body: Cursor) -> list[Cursor]:

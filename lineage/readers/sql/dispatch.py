@@ -1,6 +1,5 @@
 """Each kind of statement, and what reads it."""
 
-import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
@@ -14,11 +13,11 @@ from lineage.readers.sql.create_type import alter_type, create_type
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.finish_gaps import CATALOG
 from lineage.readers.sql.insert import empty, insert, query_statement, truncate
-from lineage.readers.sql.script import Script
+from lineage.readers.sql.script import Script, Unfollowed
 from lineage.readers.sql.split_script import RUN_RESULT
 from lineage.readers.sql.table_constraints import alter_index, create_index, drop_indexes
 from lineage.readers.sql.unfollowed import (
-    Unfollowed,
+    add_code,
     code_of,
     not_followed,
     note,
@@ -62,7 +61,6 @@ _MOVING = phrases("""
     CACHE CALL CASE COPY ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP
     MERGE PUT REPEAT REPLACE RESTORE UNLOAD UPDATE WHILE
 """)
-_ADDS_RULES = re.compile(r"\b(add|unique)\s+(?!value\b)", re.IGNORECASE)
 _ANALYZE = ("ANALYZE", "ANALYSE")
 _INERT = phrases("""
     ABORT ADD ADD+ARCHIVE ADD+FILE ADD+JAR ANALYZE ASSERT ATTACH BEGIN+TRANSACTION CHECKPOINT CLOSE
@@ -79,7 +77,7 @@ def read_statement(cursor: Cursor, script: Script) -> None:
     try:
         _dispatch(cursor, script)
     except LineageError:
-        if not re.search(r"\{[{%#]", cursor.text):
+        if not any(mark in cursor.text for mark in ("{{", "{%", "{#")):
             raise
         fix = "for a dbt project, run `dbt docs generate` and give -m target/manifest.json"
         raise fault("this is a template, not SQL", cursor.start, fix) from None
@@ -283,8 +281,9 @@ def _create_subscription(cursor: Cursor, script: Script) -> None:
 def _do(cursor: Cursor, script: Script) -> None:
     """Scripts create their types in one, since CREATE TYPE has no IF NOT EXISTS."""
     noted = not_followed(cursor, script)
-    reads = [name for name in noted.codes[0].mentions.reads if not CATALOG.match(str(name))]
-    noted.needs_writes = not (reads or _ADDS_RULES.search(cursor.text))
+    found = noted.codes[0].mentions
+    reads = [name for name in found.reads if not CATALOG.match(str(name))]
+    noted.needs_writes = not (reads or found.adds_constraints)
     with suppress(LineageError):  # the body may be in any language
         for step in quoted_statements(cursor.part(1, 2)) if cursor.at_string() else ():
             step.until(("CREATE",))
@@ -370,4 +369,4 @@ class Blocks:
 
     def _include(self, unfollowed: Unfollowed, first: int) -> None:
         for statement in self._statements[first:]:
-            unfollowed.add(code_of(statement, self._script), self._script)
+            add_code(unfollowed, code_of(statement, self._script), self._script)

@@ -9,14 +9,8 @@ from functools import cached_property
 from lineage.model import Column, Function, Gap, Table, TableKind, table_name
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.final_names import Naming
-from lineage.readers.sql.script import Draft, Reference, Script
-from lineage.readers.sql.unfollowed import (
-    Code,
-    Unfollowed,
-    function_code,
-    routines_called,
-    routines_named,
-)
+from lineage.readers.sql.script import Code, Draft, Reference, Script, Unfollowed
+from lineage.readers.sql.unfollowed import function_code, routines_called, routines_named
 from lineage.sql.types.builtin_functions import is_builtin
 
 _MOVES_NO_DATA = re.compile(

@@ -9,8 +9,8 @@ from lineage.readers.sql.create_table import new_draft, register
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.partitions import holds_inserted_rows
-from lineage.readers.sql.script import Draft, Fill, Script
-from lineage.readers.sql.unfollowed import Code, not_followed, note, opening, unfollowed_gap
+from lineage.readers.sql.script import Code, Draft, Fill, Script
+from lineage.readers.sql.unfollowed import not_followed, note, opening, unfollowed_gap
 from lineage.sql.names import call_name, table_references
 from lineage.sql.parse.tokens import word_at, written
 from lineage.sql.types.builtin_functions import is_builtin

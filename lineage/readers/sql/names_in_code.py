@@ -7,19 +7,20 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from sqlglot import TokenType
+
 from lineage.model import LineageError
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.split_script import script_tokens
-from lineage.sql.parse.tokens import BRACKETS, closing, word_at
+from lineage.sql.parse.tokens import BRACKETS, STRINGS, Tokens, closing, places, word_at
 from lineage.sql.trees import RESERVED
 
-TAKES_SQL = re.compile(
-    r"\b(crosstab\d?|dblink_exec|query_table|(query|table)_to_xml|ts_stat|query(?=\s*\(\s*'))\s*\(",
-    re.IGNORECASE,
-)
-"""Calls that run the text that they are given."""
-
+_TAKES_SQL = phrases("""
+    CROSSTAB CROSSTAB2 CROSSTAB3 CROSSTAB4 DBLINK_EXEC QUERY QUERY_TABLE QUERY_TO_XML TABLE_TO_XML
+    TS_STAT
+""")
+"""Functions that run the text that they are given."""
 _HOLE = "lineage_unknown_part"
 """Stands for what is only put into dynamic SQL as it runs."""
 _SQL_LANGUAGES = ("sql", "plpgsql")
@@ -43,8 +44,8 @@ _KEEPS_ROWS = phrases("""
     NO+FORCE OWNER RENAME+CONSTRAINT REPLICA VALIDATE
 """)
 """Actions of ALTER TABLE."""
-_READING = re.compile(r"\b(select|insert|update|delete|merge|call)\b", re.IGNORECASE)
-_GRANTING = re.compile(r"\s*(grant|revoke|alter default privileges)\b", re.IGNORECASE)
+_DROPS_OR_RENAMES = phrases("DROP+COLUMN DROP+PARTITION SWAP+WITH")
+_STATEMENTS_WITH_QUERIES = phrases("CALL DELETE INSERT MERGE SELECT UPDATE")
 _PLACEHOLDER = re.compile(r"%(?:\d+\$)?-?\d*([a-zA-Z])")
 
 _LITERAL = r"""(?:\"{3}.*?\"{3}|'{3}.*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)"""
@@ -76,6 +77,11 @@ class Mentions:
     writes_any: bool = False
     imports: bool = False
     exports: bool = False
+    adds_constraints: bool = False
+    drops_or_renames: bool = False
+    """A column, a partition or a table."""
+    queries: int = 0
+    """How many of its statements could hold a subquery."""
 
 
 def mentions_in(code: Cursor, *, in_body: bool = False) -> Mentions:
@@ -94,6 +100,18 @@ def mentions_in_text(text: str, dialect: str) -> Mentions:
     found = Mentions()
     _scan_text(text, SourceFile("", ""), dialect, found, in_body=False)
     return found
+
+
+def passes_sql_text(code: Cursor) -> bool:
+    """Whether it calls a function that runs the SQL in a string."""
+    return any(_takes_sql(code.tokens, at) for at in places(code.tokens, TokenType.L_PAREN))
+
+
+def _takes_sql(tokens: Tokens, bracket: int) -> bool:
+    name = tokens[bracket - 1].text.upper()
+    if name == "QUERY":  # also a common name, as in `WITH query (a) AS`
+        return any(token.token_type in STRINGS for token in tokens[bracket + 1 : bracket + 2])
+    return name in _TAKES_SQL
 
 
 def every_name(code: Cursor) -> list[Name]:
@@ -169,14 +187,14 @@ class _Scan:
         code.at += 1
         if word in _ENDS_LIST or (word == "WITH" and code.peek() not in ("OFFSET", "ORDINALITY")):
             level.listing = None
-        self.in_body |= word in ("BEGIN", "DECLARE")
+        self._note_effect(word, code.peek())
         if step > 0:
             self.levels.append(_Level(before))
         elif step < 0:
             del self.levels[max(len(self.levels) - 1, 1) :]
         elif word == ";":
             self.levels = [_Level()]
-        elif word in ("GRANT", "REVOKE") and before in _BEFORE_STATEMENT:
+        elif word in ("GRANT", "REVOKE") and (before in _BEFORE_STATEMENT or level.verb == "ALTER"):
             while code and code.peek() != ";":
                 code.at += 1
         elif word == "," and level.listing is not None:
@@ -214,6 +232,13 @@ class _Scan:
             return False
         return True
 
+    def _note_effect(self, word: str, after: str) -> None:
+        found = self.found
+        self.in_body |= word in ("BEGIN", "DECLARE")
+        found.queries += word in _STATEMENTS_WITH_QUERIES
+        found.adds_constraints |= word == "UNIQUE" or (word == "ADD" and after != "VALUE")
+        found.drops_or_renames |= word == "RENAME" or f"{word} {after}" in _DROPS_OR_RENAMES
+
     def _other(self) -> None:
         code, found = self.code, self.found
         before = code.peek(-1)
@@ -237,7 +262,7 @@ class _Scan:
     def _call(self, name: Name) -> None:
         code = self.code
         self.found.calls.append(name)
-        if TAKES_SQL.match(code.file.text, code.tokens[code.at - 1].start):
+        if code.peek() == "(" and _takes_sql(code.tokens, code.at):
             self.found.given_sql = name
             arguments = code.part(code.at + 1, closing(code.tokens, code.at + 1)).items()
             given = arguments[-1:] if name.relation == "dblink_exec" else arguments[:1]
@@ -368,11 +393,10 @@ class _Scan:
         if text.lstrip(" \n(").startswith(_HOLE):
             self.found.reads_any = self.found.writes_any = True
             return
-        if _HOLE in text and _READING.search(text) and not _GRANTING.match(text):
+        before, in_body = self.found.queries, not value.traits.select_into_creates_table
+        _scan_text(text, value.file, value.dialect, self.found, in_body)
+        if _HOLE in text and self.found.queries > before:
             self.found.reads_any = True  # the hole may be filled with a subquery
-        _scan_text(
-            text, value.file, value.dialect, self.found, not value.traits.select_into_creates_table
-        )
 
     def _string(self) -> None:
         """The body of a routine, or of DO."""

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import Column, DataType, Diagnostics, Function, Index, Location, TableKind
+from lineage.model import Column, DataType, Diagnostics, Function, Gap, Index, Location, TableKind
 from lineage.model.constraints import Constraint
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
+from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.variables import Variables
 from lineage.sql.dialects import Traits, traits_of
 from lineage.sql.names import table_key, table_references
 from lineage.sql.parse.depth_limits import is_shallow, too_deep
-
-if TYPE_CHECKING:
-    from lineage.readers.sql.unfollowed import Code, Unfollowed
 
 
 @dataclass(eq=False)
@@ -159,6 +157,35 @@ class Draft:
         yield from (reference for fill in self.fills for reference in fill.references)
 
 
+@dataclass(eq=False)
+class Code:
+    """What a statement or a routine names, and where it looks for those names."""
+
+    mentions: Mentions
+    search_path: tuple[str, ...]
+    checksum: str
+    routine: str = ""
+    """The name by which other code runs it."""
+
+
+@dataclass(eq=False)
+class Unfollowed:
+    """A gap, before all tables and routines are known."""
+
+    gap: Gap
+    codes: list[Code] = field(default_factory=list)
+    tables: dict[Name, list[Reference]] = field(default_factory=dict)
+    """What each name meant when the statement ran."""
+    earlier_routines: list[Code] = field(default_factory=list)
+    """Those that it called, as they were then."""
+    fired_by: Name | None = None
+    """For a trigger or a rule, its table."""
+    needs_writes: bool = False
+    """It is no gap unless it turns out to write."""
+    unless: Callable[[Draft], object] | None = None
+    """It is no gap if its tables turn out to be those of SQL files, and this holds for them."""
+
+
 @dataclass
 class Script:
     dialect: str
@@ -173,9 +200,9 @@ class Script:
     """Changes to tables that a later statement or another file may create."""
     inserts: list[tuple[Reference, Draft, Callable[[Draft], None]]] = field(default_factory=list)
     """The same for inserts, each with the table to add if none is created."""
-    unfollowed: "list[Unfollowed]" = field(default_factory=list)
+    unfollowed: list[Unfollowed] = field(default_factory=list)
     """Statements and routines that become gaps once every table is known."""
-    routines: "dict[str, dict[object, Function | Code]]" = field(default_factory=dict)
+    routines: dict[str, dict[object, Function | Code]] = field(default_factory=dict)
     """Functions, procedures and prepared statements, by their last name in lower case."""
     named_by_gaps: list[Reference] = field(default_factory=list)
     """Their tables are kept, even if they are dropped later."""

@@ -1,20 +1,19 @@
 """Noting the statements that move data in a way that we do not follow."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from lineage.model import Diagnostic, Function, Gap, Location
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import (
-    TAKES_SQL,
     Mentions,
     every_name,
     mentions_in,
     mentions_in_text,
+    passes_sql_text,
 )
-from lineage.readers.sql.script import Draft, Reference, Script
+from lineage.readers.sql.script import Code, Script, Unfollowed
 from lineage.sql.dialects import traits_of
 
 _AFTER_SUBJECT = {"(", "AS", "SET", "USING", "WHERE", "WHEN", "BEFORE", "AFTER", "INSTEAD", "BEGIN"}
@@ -23,42 +22,14 @@ _LONGEST = 12
 _FIX = "write it as INSERT ... SELECT, CREATE TABLE AS or a view"
 
 
-@dataclass(eq=False)
-class Code:
-    """What a statement or a routine names, and where it looks for those names."""
-
-    mentions: Mentions
-    search_path: tuple[str, ...]
-    checksum: str
-    routine: str = ""
-    """The name by which other code runs it."""
-
-
-@dataclass(eq=False)
-class Unfollowed:
-    """A gap, before all tables and routines are known."""
-
-    gap: Gap
-    codes: list[Code] = field(default_factory=list)
-    tables: dict[Name, list[Reference]] = field(default_factory=dict)
-    """What each name meant when the statement ran."""
-    earlier_routines: list[Code] = field(default_factory=list)
-    """Those that it called, as they were then."""
-    fired_by: Name | None = None
-    """For a trigger or a rule, its table."""
-    needs_writes: bool = False
-    """It is no gap unless it turns out to write."""
-    unless: Callable[[Draft], object] | None = None
-    """It is no gap if its tables turn out to be those of SQL files, and this holds for them."""
-
-    def add(self, code: Code, script: Script) -> None:
-        """Look the code's names up, at this point of the script."""
-        called = routines_called([code], script)
-        self.codes.append(code)
-        self.earlier_routines += called
-        found = [one.mentions for one in (code, *called)] if not code.routine else []
-        for name in {n for m in found for n in (*m.reads, *m.writes, *m.defines, *m.possible)}:
-            self.tables.setdefault(name, []).append(script.refer(name, self.gap.location))
+def add_code(unfollowed: Unfollowed, code: Code, script: Script) -> None:
+    """Look the code's names up, at this point of the script."""
+    called = routines_called([code], script)
+    unfollowed.codes.append(code)
+    unfollowed.earlier_routines += called
+    found = [one.mentions for one in (code, *called)] if not code.routine else []
+    for name in {n for m in found for n in (*m.reads, *m.writes, *m.defines, *m.possible)}:
+        unfollowed.tables.setdefault(name, []).append(script.refer(name, unfollowed.gap.location))
 
 
 def code_of(cursor: Cursor, script: Script) -> Code:
@@ -85,7 +56,7 @@ def unfollowed_gap(what: str, at: Location, fix: str = _FIX, changes_rows: bool 
 
 def note(gap: Gap, code: Code, script: Script) -> Unfollowed:
     unfollowed = Unfollowed(gap)
-    unfollowed.add(code, script)
+    add_code(unfollowed, code, script)
     script.unfollowed.append(unfollowed)
     return unfollowed
 
@@ -128,7 +99,7 @@ def note_include(cursor: Cursor, script: Script) -> None:
 
 def note_sql_in_text(cursor: Cursor, script: Script) -> None:
     """A table's query may hand SQL to a function, as in `crosstab('SELECT ...')`."""
-    if TAKES_SQL.search(cursor.text):
+    if passes_sql_text(cursor):
         code = code_of(cursor, script)
         call = code.mentions.given_sql
         if call and (code.mentions.writes or code.mentions.defines):
