@@ -90,8 +90,7 @@ def postgres_server():
 
 def duckdb_1():
     """A Python that has DuckDB 1.4."""
-    usual = ROOT / ".venv-duckdb1" / ("Scripts/python.exe" if IS_WINDOWS else "bin/python")
-    python = Path(os.environ.get("LINEAGE_DUCKDB1", usual))
+    python = Path(os.environ.get("LINEAGE_DUCKDB1", ROOT / ".venv-duckdb1/bin/python"))
     if not python.exists():
         unavailable("DuckDB 1 is not installed (make tools)")
     return python

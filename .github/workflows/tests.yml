@@ -47,9 +47,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - {os: macos-latest, programs: bin}
-          - {os: windows-latest, programs: Scripts}
+        os: [macos-latest, windows-latest]
     defaults:
       run:
         shell: bash
@@ -57,7 +55,6 @@ jobs:
       NOT_INSTALLED: PostgreSQL,PgBouncer,Chromium,pyspark
       # The tests write and read their own files in Python's default encoding.
       PYTHONUTF8: "1"
-      PROGRAMS: ${{ matrix.programs }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -65,11 +62,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - name: Install the project, and DuckDB 1 beside it
-        run: |
-          python -m pip install --quiet --editable '.[dev]'
-          python -m venv .venv-duckdb1
-          ".venv-duckdb1/$PROGRAMS/python" -m pip install --quiet 'duckdb==1.4.*' pytz
+      - run: python -m pip install --quiet --editable '.[dev]'
       - name: Work through the starter project, in the platform's own encoding
         env:
           PYTHONUTF8: "0"

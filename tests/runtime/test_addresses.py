@@ -71,12 +71,14 @@ def test_every_command_refuses(folder, cli, words):
     assert [path.name for path in folder.iterdir()] == ["m.sql"]
 
 
+@pytest.mark.posix("Windows allows no colon in a name")
 def test_the_folder_that_such_a_string_once_made_does_not_excuse_it(folder):
     (folder / "me:S3CRET@host").mkdir()
     with pytest.raises(lineage.LineageError, match="not a file or a URL"):
         lineage.run(lineage.load_project("m.sql"), STRINGS[0])
 
 
+@pytest.mark.posix("Windows allows no colon in a name")
 @pytest.mark.parametrize(
     "name", ["plain", "env=prod/w", "run-12:30.duckdb", "me@corp/w.duckdb", "12:30/me@corp/there/w"]
 )
