@@ -1,4 +1,4 @@
-"""Changing the files of a folder all at once, or not at all.
+"""Writing an output folder's files all at once, or not at all.
 
 New files are written to a draft inside the folder, and renamed into place when all are complete.
 So a full disk or Ctrl-C leaves the folder as it was. Which files may go is for the caller to say.

@@ -50,7 +50,11 @@ class Graph:
 
     @cached_property
     def sources(self) -> Mapping[str, tuple[str, ...]]:
-        """For each table, all the others that it reads."""
+        """For each table, the others that it has edges or rows from.
+
+        `Table.inputs` is the order of building instead: it has a foreign key's parent, from which
+        no value comes, and lacks the tables behind a journal.
+        """
         return {name: _sources(table, self) for name, table in self.project.tables.items()}
 
     @cached_property

@@ -117,10 +117,10 @@ def usable_names(texts: Sequence[str], kind: str, taken: Collection[str]) -> lis
     >>> usable_names(["Price (€)", "price", "2020", "", "Order"], "column", ())
     ['price_2', 'price', 'column_2020', 'column_4', 'order_']
     """
-    wishes = [_usable(text, kind) or f"{kind}_{place}" for place, text in enumerate(texts, 1)]
+    wanted = [_usable(text, kind) or f"{kind}_{place}" for place, text in enumerate(texts, 1)]
     used, names = set(taken), {}
-    for at in sorted(range(len(texts)), key=lambda at: wishes[at] != loosely(texts[at])):
-        numbered = (f"{wishes[at]}_{n}" if n > 1 else wishes[at] for n in count(1))
+    for at in sorted(range(len(texts)), key=lambda at: wanted[at] != loosely(texts[at])):
+        numbered = (f"{wanted[at]}_{n}" if n > 1 else wanted[at] for n in count(1))
         names[at] = next(name for name in numbered if name not in used)
         used.add(names[at])
     return [names[at] for at in range(len(texts))]
@@ -160,7 +160,7 @@ _LONGEST_UNIT = 5
 _UNITS = BadValue("stands above nothing but numbers", "if this line gives units, remove it")
 
 
-class _Guess:
+class _TypeGuess:
     """The types that every value so far fits. `given` is what the file's format says."""
 
     def __init__(self, given: DataType | None) -> None:
@@ -224,7 +224,7 @@ def infer_types(
 ) -> Mapping[int, DataType | None]:
     """By position; None for a column without values. An ambiguous column stays text."""
     positions = range(len(source.names))
-    guesses = {at: _Guess(source.kinds.get(at)) for at in positions}
+    guesses = {at: _TypeGuess(source.kinds.get(at)) for at in positions}
     as_numbers = FileConventions(file, source, loading, dict.fromkeys(positions, _NUMERIC))
     as_dates = FileConventions(file, source, loading, dict.fromkeys(positions, _DATE))
     with_commas: set[int] = set()
@@ -232,8 +232,8 @@ def infer_types(
     for records in source.records(source.kinds):
         for at, guess in guesses.items() if len(records.lines) else ():
             texts = records.columns[at]
-            spellings = as_numbers.of_column(at, records), as_dates.of_column(at, records)
-            guess.add(texts, records.lines, *spellings)
+            conventions = as_numbers.of_column(at, records), as_dates.of_column(at, records)
+            guess.add(texts, records.lines, *conventions)
             if guess.types:
                 with_commas |= {at} if b"," in text_bytes(texts) else set()
                 with_points |= {at} if b"." in text_bytes(texts) else set()

@@ -98,7 +98,7 @@ def expected_columns(table: Table) -> ExpectedColumns:
 
 
 @dataclass(frozen=True, slots=True)
-class Binding:
+class MatchedColumns:
     positions: Mapping[str, int]
     """By the name that the model uses. An optional column that the file lacks has none."""
     groups: Mapping[str, list[int]]
@@ -106,7 +106,9 @@ class Binding:
     types: Mapping[int, DataType]
 
 
-def bind(file: DataFile, source: RecordSource, table: Table, expected: ExpectedColumns) -> Binding:
+def match_columns(
+    file: DataFile, source: RecordSource, table: Table, expected: ExpectedColumns
+) -> MatchedColumns:
     """Raises LineageError for every column that is missing or repeated."""
     columns = Columns(source.names, expected)
     found = {name: columns.named(name) for name in expected.names}
@@ -124,7 +126,9 @@ def bind(file: DataFile, source: RecordSource, table: Table, expected: ExpectedC
         missing = list(expected.required or expected.names)
     used = {at for positions in found.values() for at in positions}
     if missing:
-        diagnostics.error(_lacks(missing, table), place, _remedy(missing[0], used, source, table))
+        diagnostics.error(
+            _lacks(missing, table), place, _fix_for_missing(missing[0], used, source, table)
+        )
     elif Doubt.HEADERS not in file.accepted and (absent := [n for n in found if not found[n]]):
         used.update(*groups.values())
         spare = [name for at, name in enumerate(source.names) if at not in used]
@@ -143,7 +147,7 @@ def bind(file: DataFile, source: RecordSource, table: Table, expected: ExpectedC
     for column in table.columns:
         if isinstance(column.source, FileColumns):
             types |= dict.fromkeys(groups[column.source.pattern], type_of(column).element or TEXT)
-    return Binding(positions, groups, types)
+    return MatchedColumns(positions, groups, types)
 
 
 def _misspelt(absent: list[str], spare: list[str], table: Table) -> Iterator[tuple[str, str]]:
@@ -160,7 +164,7 @@ def _lacks(missing: list[str], table: Table) -> str:
     return f"this file lacks the column{'s' * (len(missing) > 1)} {listed}{more} of {table.name}"
 
 
-def _remedy(missing: str, used: set[int], source: RecordSource, table: Table) -> str:
+def _fix_for_missing(missing: str, used: set[int], source: RecordSource, table: Table) -> str:
     if not used and source.header_line:
         return (table.loading or Loading()).fix(
             "name the columns on its first line, with commas between them",

@@ -16,10 +16,10 @@ from lineage.ingest.data_file import DataFile
 from lineage.ingest.file_formats import open_records
 from lineage.ingest.header_names import fold
 from lineage.ingest.match_columns import (
-    Binding,
-    bind,
+    MatchedColumns,
     default_text,
     expected_columns,
+    match_columns,
     source_of,
     stored_columns,
     type_of,
@@ -39,7 +39,7 @@ from lineage.model.loading import (
     Stamp,
 )
 
-_OURS = ColumnConventions(native=True)
+_PLAIN_VALUES = ColumnConventions(native=True)
 """For text that the model or Python wrote, not the file."""
 
 
@@ -73,14 +73,14 @@ class RowBuilder:
         file: DataFile,
         table: Table,
         source: RecordSource,
-        binding: Binding,
+        matched: MatchedColumns,
         delivered: Delivered | None,
     ) -> None:
-        self._file, self._table, self._names, self._binding = file, table, source.names, binding
+        self._file, self._table, self._names, self._matched = file, table, source.names, matched
         self._columns, self._delivered = stored_columns(table), delivered
         loading = table.loading or Loading()
         self._redacted = set(map(fold, loading.redacted))
-        self._conventions = FileConventions(file, source, loading, binding.types)
+        self._conventions = FileConventions(file, source, loading, matched.types)
         self._now = datetime.now(UTC)
         self._formulas = {
             column.name: Formula(column, column.source)
@@ -123,7 +123,7 @@ class RowBuilder:
         return values
 
     def _values(self, column: Column, batch: _Batch) -> pa.Array:
-        positions = self._binding.positions
+        positions = self._matched.positions
         match source_of(column):
             case FileColumn(name) if name in positions:
                 return self._field(column, positions[name], type_of(column), batch)
@@ -138,7 +138,7 @@ class RowBuilder:
                     return self._field(column, positions[name], type_of(column), batch)
             case FileColumns(pattern):
                 element = type_of(column).element or TEXT
-                group = self._binding.groups[pattern]
+                group = self._matched.groups[pattern]
                 return _zipped([self._field(column, at, element, batch) for at in group])
             case FileName():
                 return self._constant(column, self._file.name, batch)
@@ -159,23 +159,23 @@ class RowBuilder:
 
     def _constant(self, column: Column, text: str | None, batch: _Batch) -> pa.Array:
         texts = pa.array([text], pa.string())
-        return pa.repeat(self._ours(column, texts, batch)[0], len(batch))
+        return pa.repeat(self._convert_plain(column, texts, batch)[0], len(batch))
 
     def _record_numbers(self, column: Column, batch: _Batch) -> pa.Array:
         try:
             return batch.records.lines.cast(arrow_type(type_of(column)))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return self._ours(column, batch.records.lines.cast(pa.string()), batch)
+            return self._convert_plain(column, batch.records.lines.cast(pa.string()), batch)
 
     def _computed(self, column: Column, source: Computed, batch: _Batch) -> pa.Array:
         inputs = [self._column(self._parameter(column, name), batch) for name in source.parameters]
-        inputs += [batch.records.columns[self._binding.positions[n]] for n in source.file_columns]
+        inputs += [batch.records.columns[self._matched.positions[n]] for n in source.file_columns]
         names = (*source.parameters, *source.file_columns)
         try:
             texts = self._formulas[column.name].texts(inputs, len(batch))
         except BadValue as bad:
             raise self._fault(column, bad, batch, inputs, names) from None
-        return self._ours(column, texts, batch, names)
+        return self._convert_plain(column, texts, batch, names)
 
     def _parameter(self, column: Column, name: str) -> Column:
         for other in self._columns:
@@ -184,11 +184,11 @@ class RowBuilder:
         message = f'"{column.name}" is computed from "{name}", which is not a loaded column'
         raise fault(message, column.location, "name a column that is not generated")
 
-    def _ours(
+    def _convert_plain(
         self, column: Column, texts: pa.Array, batch: _Batch, names: Sequence[str] = ()
     ) -> pa.Array:
         try:
-            return convert(texts, type_of(column), _OURS)
+            return convert(texts, type_of(column), _PLAIN_VALUES)
         except BadValue as bad:
             raise self._fault(column, bad, batch, [texts], names) from None
 
@@ -225,7 +225,7 @@ def _zipped(columns: Sequence[pa.Array]) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, pa.concat_arrays(columns).take(order))
 
 
-Progress = Callable[[int], object]
+OnProgress = Callable[[int], object]
 
 
 class Summary(NamedTuple):
@@ -244,7 +244,7 @@ class Reading:
     """Set after the last batch."""
 
     def __init__(
-        self, file: DataFile, table: Table, progress: Progress, delivered: Delivered | None
+        self, file: DataFile, table: Table, progress: OnProgress, delivered: Delivered | None
     ) -> None:
         self._file, self._table, self._progress, self._delivered = file, table, progress, delivered
         self.schema = pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(table)])
@@ -253,11 +253,11 @@ class Reading:
         file, table = self._file, self._table
         expected = expected_columns(table)
         source = open_records(file, table.loading or Loading(), expected)
-        binding = bind(file, source, table, expected)
-        builder = RowBuilder(file, table, source, binding, self._delivered)
+        matched = match_columns(file, source, table, expected)
+        builder = RowBuilder(file, table, source, matched, self._delivered)
         digest, dropped = RecordsDigest(source.names), Counter[str]()
         rows = position = 0
-        for records in source.records(binding.types):
+        for records in source.records(matched.types):
             dropped.update(records.dropped)
             if not len(records.lines):
                 continue
@@ -276,7 +276,7 @@ def unordered_digest(file: DataFile, table: Table) -> int:
     expected = expected_columns(table)
     source = open_records(file, table.loading or Loading(), expected)
     names, total = [*map(fold, source.names)], 0
-    for records in source.records(bind(file, source, table, expected).types):
+    for records in source.records(match_columns(file, source, table, expected).types):
         rows = zip(*(texts.to_pylist() for texts in records.columns), strict=True)
         total += sum(hash(frozenset(zip(names, row, strict=True))) for row in rows)
     return total
@@ -289,7 +289,7 @@ def _no_progress(_: int) -> None:
 def read_file(
     file: DataFile,
     table: Table,
-    progress: Progress = _no_progress,
+    progress: OnProgress = _no_progress,
     delivered: Delivered | None = None,
 ) -> Reading:
     """Read a file in constant memory. A column that the table does not name is left out.

@@ -1,4 +1,7 @@
-"""The frozen values that readers produce and everything else consumes."""
+"""The frozen values that readers produce and everything else consumes.
+
+Start at `Project` and `Table`. masking/ holds no values: it hides secrets in their messages.
+"""
 
 from lineage.model.datatype import DataType, array_of
 from lineage.model.diagnostics import (

@@ -90,7 +90,7 @@ def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: D
     from lineage.readers.yaml import read_documents
 
     if any("cwlVersion" in file.text for file in files):
-        files = import_module("lineage.readers.cwl").set_parts_aside(files, definitions)
+        files = import_module("lineage.readers.cwl").without_imported_files(files, definitions)
     documents: dict[str, list[Value]] = {}
     for file in files:
         faults, found = Diagnostics(), []

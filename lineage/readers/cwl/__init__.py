@@ -11,19 +11,19 @@ from lineage.readers.cwl.imported_files import (
     IMPORT,
     MIXIN,
     Directives,
-    Files,
+    WorkflowFiles,
     imported_files,
     key_of,
 )
-from lineage.readers.cwl.workflow_steps import Reader, processes_in
+from lineage.readers.cwl.workflow_steps import WorkflowReader, processes_in
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.yaml import Value
 
 
 def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
     """Call it after the other readers, whose tables the steps name."""
-    files = Files(documents, definitions, diagnostics)
-    directives, reader = Directives(files), Reader(diagnostics)
+    files = WorkflowFiles(documents, definitions, diagnostics)
+    directives, reader = Directives(files), WorkflowReader(diagnostics)
     for document in documents:
         with diagnostics.collecting():
             for process in processes_in(document, directives):
@@ -35,7 +35,7 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
     definitions.workflow_files.update(file.name for file in files.read.values())
 
 
-def set_parts_aside(files: list[SourceFile], definitions: Definitions) -> list[SourceFile]:
+def without_imported_files(files: list[SourceFile], definitions: Definitions) -> list[SourceFile]:
     """The files that are left to read, without those that are only parts of a workflow."""
     importing = (file for file in files if IMPORT in file.text or MIXIN in file.text)
     imported = {key for file in importing for key in imported_files(file)}
@@ -45,7 +45,7 @@ def set_parts_aside(files: list[SourceFile], definitions: Definitions) -> list[S
     return [file for file in files if file not in parts]
 
 
-Known = Mapping[str, tuple[str, ...]]
+InputValues = Mapping[str, tuple[str, ...]]
 """The values of inputs. One that is decided only when the workflow runs has none."""
 
 _EXPRESSION = re.compile(r"\$[({]")
@@ -63,7 +63,7 @@ def with_tables(
 
     Raises LineageError if there are too many ways down.
     """
-    finder = _Finder(definitions, diagnostics)
+    finder = _TableFinder(definitions, diagnostics)
     called = {step.workflow for one in workflows.values() for step in one.steps}
     waiting = [(w.name, _defaults(w.inputs)) for w in workflows.values() if w.name not in called]
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -89,11 +89,11 @@ def with_tables(
     }
 
 
-def _defaults(inputs: Iterable[Port]) -> Known:
+def _defaults(inputs: Iterable[Port]) -> InputValues:
     return {port.name: port.default for port in inputs if port.default}
 
 
-def _passed(step: Step, given: Known, presets: Known) -> Known:
+def _passed(step: Step, given: InputValues, presets: InputValues) -> InputValues:
     known = dict(presets)
     for port in step.inputs:
         arriving = [source for source in port.sources if source in given or "/" in source]
@@ -106,7 +106,7 @@ def _passed(step: Step, given: Known, presets: Known) -> Known:
     return known
 
 
-class _Finder:
+class _TableFinder:
     def __init__(self, definitions: Definitions, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
         self._names = {table.name for table in definitions.tables} | definitions.broken
@@ -117,7 +117,7 @@ class _Finder:
             for ending in {name, name.partition(".")[2]}:
                 self._by_ending[ending.lower()].append(name)
 
-    def tables(self, step: Step, known: Known) -> Iterable[str]:
+    def tables(self, step: Step, known: InputValues) -> Iterable[str]:
         written = known.get("table", ()) if self._names else ()
         scopes = next(filter(None, map(known.get, _QUALIFIERS)), ())
         is_paired = step.scatter_method == "dotproduct" and len(scopes) == len(written)

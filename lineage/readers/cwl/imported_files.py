@@ -40,7 +40,7 @@ def key_of(file: SourceFile) -> str:
     return os.path.realpath(file.path) if file.path else posixpath.normpath(file.name)
 
 
-class Files:
+class WorkflowFiles:
     """Reads each once. A method that gives None has warned that the file is not there."""
 
     def __init__(
@@ -80,8 +80,8 @@ class Files:
         """What a directive brings in is published, so it must not be just any file of this user."""
         wanted = named_file(reference.text(), reference.file)
         path = Path(key_of(wanted))
-        ways = (path.relative_to(f).parts for f in self._folders if path.is_relative_to(f))
-        if wanted.path and all(any(part.startswith(".") for part in way) for way in ways):
+        inside = (path.relative_to(f).parts for f in self._folders if path.is_relative_to(f))
+        if wanted.path and all(any(part.startswith(".") for part in parts) for parts in inside):
             message = f'"{reference.text()}" is hidden or outside the project, so it is not read'
             fix = "move it, or run lineage in a folder that holds both files"
             raise fault(message, reference.location, fix)
@@ -115,12 +115,12 @@ def imported_files(file: SourceFile) -> Iterator[str]:
 
 
 class Directives:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: WorkflowFiles) -> None:
         self.files = files
         self._followed = 0
 
-    def root(self, document: Value) -> "Part":
-        return Part(document, document.file, (key_of(document.file),), self).followed()
+    def root(self, document: Value) -> "CwlValue":
+        return CwlValue(document, document.file, (key_of(document.file),), self).followed()
 
     def follow(self, reference: Value, *, as_text: bool) -> Value | None:
         """None if the file is not there. Raises LineageError."""
@@ -143,7 +143,7 @@ class Directives:
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class CwlValue:
     """A value of a document. Asking for the wrong shape raises LineageError; null is false."""
 
     value: Value

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lineage.model import Diagnostics, LineageError, Location, did_you_mean, fault
 from lineage.model.masking import masked_text, masked_values
 from lineage.model.workflow import Port, Step, Workflow
-from lineage.readers.cwl.imported_files import IMPORT, Directives, Part, is_remote
+from lineage.readers.cwl.imported_files import IMPORT, CwlValue, Directives, is_remote
 from lineage.readers.yaml import Value
 
 WORKFLOW = "Workflow"
@@ -18,7 +18,7 @@ _CLASSES = (WORKFLOW, "CommandLineTool", "ExpressionTool", "Operation")
 
 class Process(NamedTuple):
     name: str
-    part: Part
+    part: CwlValue
 
     @property
     def kind(self) -> str:
@@ -38,7 +38,7 @@ def processes_in(document: Value, directives: Directives) -> list[Process]:
     return packed or [Process(name, root)]
 
 
-def find_process(reference: Part) -> Process | None:
+def find_process(reference: CwlValue) -> Process | None:
     """None, after a warning, if the file is not there. Raises LineageError."""
     path, _, wanted = reference.text().partition("#")
     document = reference.directives.files.document(reference.value, reference.base)
@@ -63,16 +63,16 @@ class Entry:
 
     name: str
     location: Location
-    part: Part
+    part: CwlValue
     shorthand: str
     """The field that `part` stands for, if it is not a mapping."""
 
-    def unfollowed(self, key: str) -> Part:
+    def unfollowed(self, key: str) -> CwlValue:
         if self.part.is_map:
             return self.part.unfollowed(key)
         return self.part if key == self.shorthand else self.part.null()
 
-    def __getitem__(self, key: str) -> Part:
+    def __getitem__(self, key: str) -> CwlValue:
         return self.unfollowed(key).followed()
 
 
@@ -81,7 +81,7 @@ def short_name(identifier: str) -> str:
     return identifier.rpartition("#")[2].rpartition("/")[2]
 
 
-def entries(part: Part, shorthand: str) -> list[Entry]:
+def entries(part: CwlValue, shorthand: str) -> list[Entry]:
     """From a list of mappings with an `id`, or from a mapping by id."""
     found: dict[str, Entry] = {}
     for entry in _entries(part, shorthand):
@@ -91,7 +91,7 @@ def entries(part: Part, shorthand: str) -> list[Entry]:
     return list(found.values())
 
 
-def _entries(part: Part, shorthand: str) -> Iterator[Entry]:
+def _entries(part: CwlValue, shorthand: str) -> Iterator[Entry]:
     if not part.is_list:
         for key, (at, item) in part.written().items():
             yield Entry(short_name(key), at, item.followed(), shorthand)
@@ -102,13 +102,13 @@ def _entries(part: Part, shorthand: str) -> Iterator[Entry]:
         yield Entry(short_name(name), item.location, item, "id")
 
 
-def description(subject: Part | Entry) -> str:
+def description(subject: CwlValue | Entry) -> str:
     """The label, and then the documentation."""
     parts = (part for key in ("label", "doc") for part in subject[key].items())
     return "\n\n".join(part.text().strip() for part in parts)
 
 
-def type_text(part: Part, depth: int = 0) -> str:
+def type_text(part: CwlValue, depth: int = 0) -> str:
     """As CWL abbreviates it: `File?`, `string[]`."""
     if depth > _DEEPEST or not (part or depth):
         return ""
@@ -123,12 +123,12 @@ def type_text(part: Part, depth: int = 0) -> str:
     return short_name(part.text()) or "null"
 
 
-def values(part: Part) -> tuple[str, ...]:
+def values(part: CwlValue) -> tuple[str, ...]:
     """A default, in short. A local file is shown without its folders."""
     return tuple(map(_shown, part.items()))
 
 
-def _shown(part: Part) -> str:
+def _shown(part: CwlValue) -> str:
     if part.is_list:
         return "[…]"
     if not part.is_map:
@@ -143,7 +143,7 @@ def _shown(part: Part) -> str:
 _DEEPEST_WORKFLOW = 50
 
 
-class Reader:
+class WorkflowReader:
     def __init__(self, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
         self.workflows: dict[str, Workflow] = {}
@@ -167,13 +167,13 @@ class Reader:
         fields, at = process.part, process.part.location
         if "steps" not in fields.written():
             raise fault("this workflow has no steps", at, "list them under `steps:`")
-        inputs, drafts = self._inputs(fields), entries(fields["steps"], "run")
+        inputs, listed = self._inputs(fields), entries(fields["steps"], "run")
         offered = {port.name for port in inputs}
-        offered |= {f"{one.name}/{out}" for one in drafts for out in _outputs(one)}
+        offered |= {f"{one.name}/{out}" for one in listed for out in _outputs(one)}
         steps = []
-        for draft in drafts:
+        for step in listed:
             with self._diagnostics.collecting():
-                steps.append(self._step(process.name, draft, offered))
+                steps.append(self._step(process.name, step, offered))
         outputs = tuple(
             self._port(entry, offered, "outputSource")
             for entry in entries(fields["outputs"], "type")
@@ -181,39 +181,39 @@ class Reader:
         ordered = _in_order({step.name: step for step in steps})
         return Workflow(process.name, at, description(fields), inputs, outputs, ordered)
 
-    def _inputs(self, fields: Part) -> tuple[Port, ...]:
+    def _inputs(self, fields: CwlValue) -> tuple[Port, ...]:
         secrets = _secret_inputs(fields)
         ports = (self._port(e, (), "") for e in entries(fields["inputs"], "type"))
         return tuple(_hidden(one) if one.name in secrets else one for one in ports)
 
-    def _step(self, workflow: str, draft: Entry, offered: Collection[str]) -> Step:
-        if not (run := draft.unfollowed("run")):
+    def _step(self, workflow: str, step: Entry, offered: Collection[str]) -> Step:
+        if not (run := step.unfollowed("run")):
             fix = "add `run:` with the file of a tool or of a workflow"
-            raise fault(f"the step {draft.name} runs nothing", draft.location, fix)
-        inputs = [self._port(e, offered, "source") for e in entries(draft["in"], "source")]
+            raise fault(f"the step {step.name} runs nothing", step.location, fix)
+        inputs = [self._port(e, offered, "source") for e in entries(step["in"], "source")]
         names = [port.name for port in inputs]
         if run.is_map and IMPORT in run.written():  # the same as naming the file
             run = replace(run.unfollowed(IMPORT), base=run.value.file)
-        runs, process = self._process(run, f"{workflow}#{draft.name}")
+        runs, process = self._process(run, f"{workflow}#{step.name}")
         if process:
-            self.presets[workflow, draft.name] = self._inputs(process.part)
+            self.presets[workflow, step.name] = self._inputs(process.part)
             secrets = _secret_inputs(process.part)
             inputs = [_hidden(one) if one.name in secrets else one for one in inputs]
         return Step(
-            draft.name,
-            draft.location,
-            description(draft),
+            step.name,
+            step.location,
+            description(step),
             masked_text(runs),
             not run.is_map and is_remote(runs),
             self.read(process) if process else None,
             tuple(inputs),
-            _outputs(draft),
-            tuple(self._named(one, names, "input") for one in draft["scatter"].items()),
-            draft["scatterMethod"].text(),
-            masked_text(draft["when"].text().strip()),
+            _outputs(step),
+            tuple(self._named(one, names, "input") for one in step["scatter"].items()),
+            step["scatterMethod"].text(),
+            masked_text(step["when"].text().strip()),
         )
 
-    def _process(self, run: Part, inline_name: str) -> tuple[str, Process | None]:
+    def _process(self, run: CwlValue, inline_name: str) -> tuple[str, Process | None]:
         if not run.is_map and is_remote(run.text()):
             return run.text(), None
         process = Process(inline_name, run) if run.is_map else find_process(run)
@@ -237,7 +237,7 @@ class Reader:
             masked_values(entry.name, [entry["valueFrom"].text().strip()])[0],
         )
 
-    def _named(self, value: Part, known: Collection[str], role: str) -> str:
+    def _named(self, value: CwlValue, known: Collection[str], role: str) -> str:
         """The known name that a reference means. After `#`, it may start with its scope."""
         written = value.text()
         parts = written.rpartition("#")[2].split("/")
@@ -253,7 +253,7 @@ class Reader:
         return tails[0]
 
 
-def _secret_inputs(process: Part) -> set[str]:
+def _secret_inputs(process: CwlValue) -> set[str]:
     """Those that the hint `cwltool:Secrets` lists. A hint that cannot be read lists none."""
     found: set[str] = set()
     for key in ("hints", "requirements"):
