@@ -96,10 +96,6 @@ class Engine(ABC):
     def receive(self, name: str, batches: Delivery, change: Change) -> None:
         """Make a change whose query reads the batches, once, as the relation `name`."""
 
-    @property
-    def books(self) -> "Engine":
-        return self
-
     def bookkeeping(self, schema: str, tables: Collection[str]) -> "Engine":
         """The engine that holds these small tables, which commits along with this one."""
         return self

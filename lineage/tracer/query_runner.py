@@ -12,7 +12,6 @@ from lineage.db.changes import Analyze, CreateAs
 from lineage.db.engine import Row
 from lineage.model import DataType, LineageError, Project, Table
 from lineage.model.datatype import TEXT
-from lineage.model.quality import SCORECARD_KEY
 from lineage.sql import trees
 from lineage.sql.annotations import set_type
 from lineage.sql.dialects import traits_of
@@ -198,10 +197,8 @@ def key_of(table: Table, project: Project) -> list[str]:
     origin = origin_of(table, project)
     if table.primary_key and not table.loading:
         return list(table.primary_key)
-    if table.routing:
-        return list(table.routing.entity.key)
-    if table.scorecard:
-        return list(SCORECARD_KEY)
+    if table.grain_columns:
+        return list(table.grain_columns)
     if grouped := _group_keys(table):
         return grouped
     if all(origin) or table.primary_key:

@@ -59,10 +59,10 @@ class RecordFollower:
         stored = op.Source(definition, trees.stored(table), names, is_whole=False)
         self.search.ends, self.search.doubts = [], []
         checked = self.project.tables[table.journal_of or table.name]
-        is_fed = checked.routing and any(f.table in starts for f in checked.routing.entity.feeds)
+        is_fed = checked.ruleset and any(f.table in starts for f in checked.ruleset.feeds)
         if definition.rows:
             all_reached = self._derived(definition, stored, table, is_fed=bool(is_fed))
-        elif checked.routing:
+        elif checked.ruleset:
             all_reached = self._rejected(stored, checked) if is_fed else []
         else:
             all_reached = (
@@ -78,10 +78,10 @@ class RecordFollower:
         is_line = is_on_line(file, record, self.line)
         return self.search.kept(ReachedRows(op.Filter(stored, (*is_line, *more))), stored.columns)
 
-    def _rejected(self, stored: op.Source, routed: Table) -> list[ReachedRows]:
+    def _rejected(self, stored: op.Source, checked: Table) -> list[ReachedRows]:
         """A reject from before the file was replaced is not the record that is on its line now."""
-        assert routed.routing
-        feeds = {feed.table for feed in routed.routing.entity.feeds}
+        assert checked.ruleset
+        feeds = {feed.table for feed in checked.ruleset.feeds}
         same = [
             trees.equals(stored.definition.outputs[ROW_ID].node(), trees.literal(row[ROW_ID] or ""))
             for loaded, all_reached in self.search.known.items()
@@ -128,7 +128,7 @@ class RecordFollower:
             self.stopped += [replace(stop, inputs=self._inputs(table))] if stop else []
         elif (
             self.search.ends
-            and not (table.journal_of or table.scorecard)
+            and not (table.journal_of or table.history)
             and all(reached.columns for reached in all_reached)
         ):
             stops = [_explain(self.runner, table, *end) for end in self.search.ends]
@@ -150,8 +150,8 @@ class RecordFollower:
         return Reached(table.name, size, first, None if is_whole else touched, self._inputs(table))
 
     def _inputs(self, table: Table) -> tuple[str, ...]:
-        routing = self.project.tables[table.journal_of or table.name].routing
-        feeds = [feed.table for feed in routing.entity.feeds] if routing else []
+        ruleset = self.project.tables[table.journal_of or table.name].ruleset
+        feeds = [feed.table for feed in ruleset.feeds] if ruleset else []
         read = dict.fromkeys((*tables_read(table), *feeds))
         return tuple(name for name in read if name in self.reached)
 

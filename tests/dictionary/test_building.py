@@ -26,7 +26,7 @@ plugins: [search, lineage]
 """
 # Two workers, however small the model and the machine.
 IN_PARALLEL = (
-    "from lineage.dictionary import workers; workers._workers = lambda most: 2;"
+    "from lineage.dictionary import write_pages; write_pages._workers = lambda most: 2;"
     "from lineage.cli import main; main()"
 )
 

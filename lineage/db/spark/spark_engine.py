@@ -73,12 +73,6 @@ class Spark(Engine):
         self._tables = Tables(cluster, warehouse)
         self.label = label
 
-    @property
-    def books(self) -> Engine:
-        from lineage.runtime.bookkeeping import ledger
-
-        return self.bookkeeping(ledger.SCHEMA, ledger.TABLES)
-
     def bookkeeping(self, schema: str, tables: Collection[str]) -> Engine:
         self._bookkeeping.load(schema, tables)
         return self._bookkeeping.memory

@@ -45,9 +45,7 @@ def split_tables(project: Project, names: Iterable[str]) -> dict[str, Definition
     ranks = count(1)
     scope = Scope(project, definitions.__getitem__, _split_query, ranks.__next__)
     wanted = upstream(names, project)
-    wanted |= {
-        t.lasting_journal or n for n, t in project.tables.items() if n in wanted and t.routing
-    }
+    wanted |= {project.tables[name].reject_journal or name for name in wanted}
     for table in (table for name, table in project.tables.items() if name in wanted):
         outputs = {column.name: Variable(column.stored_type) for column in table.columns}
         is_stored = stored_kind(table) != TableKind.VIEW
@@ -123,7 +121,7 @@ def with_loaded_rejects(project: Project) -> Project:
     """Each such journal as a table that was loaded, just before the table that reads it back."""
     tables: dict[str, Table] = {}
     for table in project.tables.values():
-        if table.routing and (name := table.lasting_journal):
+        if name := table.reject_journal:
             journal = project.tables[name]
             columns = (
                 replace(one, source=_SOURCES.get(one.name), derivations=())
@@ -135,7 +133,7 @@ def with_loaded_rejects(project: Project) -> Project:
 
 
 def is_history(table: Table, project: Project) -> bool:
-    return bool(table.journal_of and project.tables[table.journal_of].scorecard)
+    return bool(table.journal_of and project.tables[table.journal_of].history)
 
 
 def _split_query(query: exp.Expr, scope: Scope) -> SplitQuery:
