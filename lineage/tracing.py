@@ -3,15 +3,15 @@
 from os import PathLike
 from pathlib import PurePath
 
-from lineage.compiler.dependencies import upstream
 from lineage.db import DEFAULT_DB, open_database
 from lineage.graph.find_by_name import find_column
 from lineage.model import Project, did_you_mean, fault
 from lineage.process_settings import our_settings
+from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.accounts import dropped_by_checks
 from lineage.runtime.bookkeeping.freshness import require_built
-from lineage.runtime.byte_order import as_filled
-from lineage.runtime.external_tables import described
+from lineage.runtime.bookkeeping.format_1 import as_filled
+from lineage.sql.dependencies import upstream
 from lineage.tracer.results import Journey, Trace
 from lineage.tracer.trace_cell import trace_cell
 from lineage.tracer.trace_record import tables_downstream, trace_record
@@ -24,7 +24,7 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
     Only reads the database. Raises LineageError, also if another model built it.
     """
     with open_database(db) as engine:
-        project = described(engine, project)
+        project = with_external_columns(engine, project)
         table, _ = find_column(project, cell)
         states = require_built(engine, project, [table.name])
         edited = states.edited(upstream([table.name], project))
@@ -41,7 +41,7 @@ def follow_record(
     LineageError, also if another model built it.
     """
     with open_database(db) as engine:
-        project = described(engine, project)
+        project = with_external_columns(engine, project)
         states = require_built(engine, project)
         loads = states.ledger.files
         file = _loaded_name(file, {name for files in loads.values() for name in files})

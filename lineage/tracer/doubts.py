@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
-from lineage.compiler.dependencies import upstream
 from lineage.model import Column, Gap, Project, Table
+from lineage.sql.dependencies import upstream
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import call_name
 from lineage.sql.trees import nodes_of

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from lineage.compiler.dependencies import inputs
 from lineage.db import Engine
 from lineage.model import Location, Project, fault
 from lineage.tracer.doubts import gaps_ahead
@@ -49,6 +48,6 @@ def tables_downstream(project: Project, starts: Iterable[str]) -> set[str]:
     """These tables, and all that a record of theirs can reach."""
     found = set(starts)
     for name, table in project.tables.items():
-        if not found.isdisjoint(inputs(table, project)) and not is_history(table, project):
+        if not found.isdisjoint(table.inputs) and not is_history(table, project):
             found.add(name)
     return found

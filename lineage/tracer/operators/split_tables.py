@@ -7,7 +7,6 @@ from itertools import count
 from sqlglot import exp
 
 from lineage.compiler import key_queries
-from lineage.compiler.dependencies import upstream
 from lineage.compiler.incoming_rows import Incoming, stored_kind
 from lineage.model import DataType, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
@@ -15,6 +14,7 @@ from lineage.model.loading import FileName, FileSource, RecordNumber
 from lineage.model.quality import FILE, RECORD
 from lineage.sql import trees
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.dependencies import upstream
 from lineage.sql.types import to_sqlglot
 from lineage.sql.types.coercion import common_type, settled
 from lineage.tracer.operators.kinds import (
