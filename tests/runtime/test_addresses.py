@@ -53,6 +53,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.posix("Windows takes some of these for a drive or a network share")
 @pytest.mark.parametrize("db", STRINGS)
 def test_it_is_refused(folder, db):
     project = lineage.load_project("m.sql")

@@ -195,7 +195,7 @@ def test_a_failed_run_changes_no_file(small, cli):
 STALLING = """
 import time
 from lineage.cli import main
-from lineage.runtime.engines.spark.warehouse import Warehouse
+from lineage.db.spark.warehouse import Warehouse
 Warehouse.commit = lambda _: (print(flush=True), time.sleep(600))
 main()
 """
