@@ -134,6 +134,8 @@ class Traits:
     # What it can declare as an engine. The compiler makes up for what it cannot.
     is_engine: bool = False
     """`lineage compile` writes it, with a class in transpile/."""
+    tool_connection: Literal["", "file", "libpq"] = ""
+    """How a project that we write for another tool reaches it. Without one, none is written."""
     generated_columns: bool = False
     materialized_views: bool = False
     foreign_keys: bool = False
@@ -174,6 +176,7 @@ TRAITS = {
         quoted_body="statement",
         only_volatile_functions_write=True,
         is_engine=True,
+        tool_connection="libpq",
         generated_columns=True,
         materialized_views=True,
         foreign_keys=True,
@@ -204,6 +207,7 @@ TRAITS = {
         overloads_in_one_statement=True,
         quoted_body="text",
         is_engine=True,
+        tool_connection="file",
         reserved_schemas=("information_schema", "pg_catalog", "system", "temp"),
     ),
     "snowflake": Traits(

@@ -8,8 +8,6 @@ from lineage.model import table_name
 from lineage.sql.dialects import traits_of
 from lineage.sql.trees import identifier, nodes_of
 
-CASE_SENSITIVE_DIALECTS = frozenset({"postgres", "snowflake"})
-"""In the others, even quoted names match in any letter case."""
 NAMES_FILE = "names_file"
 """Parsing sets this in the `meta` of a table whose name is a path, and so is in no schema."""
 

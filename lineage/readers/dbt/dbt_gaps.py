@@ -8,7 +8,7 @@ from lineage.model.dbt_meta import checksum_of
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.manifest_format import JINJA_TAG
 from lineage.readers.dbt.properties import foreign_key_targets
-from lineage.readers.dbt.relation_names import Naming
+from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.names_in_code import mentions_in_text
 
@@ -18,7 +18,7 @@ _ASIDE = re.compile(r"\{#.*?#\}|\{\{[-\s]*config\(.*?\)[-\s]*\}\}", re.DOTALL)
 _STAR = re.compile(r"(select|distinct|[.,])\s*\*")
 
 
-def possible_parents(node: Node, naming: Naming) -> list[Node]:
+def possible_parents(node: Node, relations: RelationNames) -> list[Node]:
     """Those that dbt knows of, and those whose names are written where no SQL is compiled."""
     code = node.entry.raw_code
     if node.is_python:
@@ -26,13 +26,15 @@ def possible_parents(node: Node, naming: Naming) -> list[Node]:
     else:
         found = re.finditer(rf"(?i)\b(?:from|join)\s+({_DOTTED})", _ASIDE.sub("", code))
         names = [one[1] for one in found if one[0] not in node.code]
-    return [*naming.parents(node), *filter(None, (naming.node_named(n, node) for n in names))]
+    return [*relations.parents(node), *filter(None, (relations.node_named(n, node) for n in names))]
 
 
-def model_gaps(node: Node, unseen: Mapping[str, Node], naming: Naming) -> Iterator[Gap]:
+def model_gaps(node: Node, unseen: Mapping[str, Node], relations: RelationNames) -> Iterator[Gap]:
     """`unseen` has the tables that the node depends on, and that no query of its own names."""
-    name = naming.name(node)
-    reads = tuple(n for n, parent in unseen.items() if not _is_only_for_keys(node, parent, naming))
+    name = relations.name(node)
+    reads = tuple(
+        n for n, parent in unseen.items() if not _is_only_for_keys(node, parent, relations)
+    )
     if node.is_python:
         reason = f"{name} is a Python model, so only the tables that it reads are known"
         fix = "write it in SQL to see the lineage of its columns"
@@ -88,7 +90,7 @@ def _uncompiled(node: Node) -> list[str]:
     return lacking if any(others or [True]) else []
 
 
-def _is_only_for_keys(node: Node, parent: Node, naming: Naming) -> bool:
+def _is_only_for_keys(node: Node, parent: Node, relations: RelationNames) -> bool:
     """dbt counts the `to` of a foreign key as one more call of `ref` or `source`."""
     entry = parent.entry
     if parent.resource == "source":
@@ -96,7 +98,7 @@ def _is_only_for_keys(node: Node, parent: Node, naming: Naming) -> bool:
     else:
         names = [ref[-1:] if isinstance(ref, list) else [ref.name] for ref in node.entry.refs]
         calls = names.count([entry.name])
-    return 0 < calls <= foreign_key_targets(node, naming).count(parent)
+    return 0 < calls <= foreign_key_targets(node, relations).count(parent)
 
 
 _HOLE = "unknown_jinja"
@@ -111,26 +113,26 @@ _PROSE = re.compile(
 """A comment or a message, whose words are no SQL."""
 
 
-def hook_gaps(node: Node, naming: Naming) -> Iterator[Gap]:
+def hook_gaps(node: Node, relations: RelationNames) -> Iterator[Gap]:
     """Raises LineageError."""
-    own = [] if node.is_operation else [naming.name(node)]
+    own = [] if node.is_operation else [relations.name(node)]
     for kind, hook in _hooks(node):
         codes = [hook, *_macros(hook, node)]
-        texts = [sql for code in codes for sql in _sql_in(code, node, naming)]
+        texts = [sql for code in codes for sql in _sql_in(code, node, relations)]
         reads, writes = _names_in(texts, node.dialect)
         if not writes:
             continue
         verb = next(_VERB.findall(t)[0] for t in texts if _names_in([t], node.dialect)[1]).upper()
         # A name that Jinja builds is taken for one that the hook is given.
-        given = [naming.referred(call) for code in codes for call in _REFERENCE.findall(code)]
-        possible = [*own, *map(naming.name, filter(None, given))]
+        given = [relations.referred(call) for code in codes for call in _REFERENCE.findall(code)]
+        possible = [*own, *map(relations.name, filter(None, given))]
         subject = f"a {kind} of {own[0]}" if own else f"the hook {node.name}"
         yield Gap(
             node.location,
             f"the {verb} in {subject} is not followed",
             "to see the data that it moves, write it as a model",
-            _tables(reads, possible, node, naming),
-            _tables(writes, possible, node, naming),
+            _tables(reads, possible, node, relations),
+            _tables(writes, possible, node, relations),
             checksum=checksum_of("\n".join(codes)),
         )
 
@@ -159,11 +161,11 @@ def _macros(hook: str, node: Node) -> list[str]:
     return [macros[key].macro_sql for key in keys if not key.startswith("macro.dbt.")]
 
 
-def _sql_in(code: str, node: Node, naming: Naming) -> Iterator[str]:
+def _sql_in(code: str, node: Node, relations: RelationNames) -> Iterator[str]:
     """The texts that could change a table."""
     tags = (tag for tag in JINJA_TAG.findall(code) if not _PROSE.match(tag))
     for text in filter(_VERB.search, (code, *map(_strings_of, tags))):
-        if _VERB.search(sql := JINJA_TAG.sub(lambda tag: _rendered(tag[0], node, naming), text)):
+        if _VERB.search(sql := JINJA_TAG.sub(lambda tag: _rendered(tag[0], node, relations), text)):
             yield sql
 
 
@@ -189,14 +191,14 @@ def _strings_of(tag: str) -> str:
     return text
 
 
-def _rendered(tag: str, node: Node, naming: Naming) -> str:
+def _rendered(tag: str, node: Node, relations: RelationNames) -> str:
     inside, entry = tag[2:-2].strip("-+ \n\t"), node.entry
     if not tag.startswith("{{"):
         return " "
     if inside == "this" and not node.is_operation:
-        return naming.in_sql(node)
-    if _REFERENCE.fullmatch(inside) and (other := naming.referred(inside)):
-        return naming.in_sql(other)
+        return relations.in_sql(node)
+    if _REFERENCE.fullmatch(inside) and (other := relations.referred(inside)):
+        return relations.in_sql(other)
     known = {
         "target.database": node.manifest.database,
         "target.schema": node.manifest.schema,
@@ -207,9 +209,11 @@ def _rendered(tag: str, node: Node, naming: Naming) -> str:
     return known.get(inside) or _HOLE
 
 
-def _tables(names: list[Name], possible: list[str], node: Node, naming: Naming) -> tuple[str, ...]:
+def _tables(
+    names: list[Name], possible: list[str], node: Node, relations: RelationNames
+) -> tuple[str, ...]:
     tables: list[str] = []
     for name in names:
         is_built = _HOLE in str(name).lower()
-        tables += possible if is_built else [table_name(*naming.written(name, node))]
+        tables += possible if is_built else [table_name(*relations.written(name, node))]
     return tuple(dict.fromkeys(tables))

@@ -35,7 +35,7 @@ from lineage.readers.dbt.manifest_format import (
     listed,
 )
 from lineage.readers.dbt.properties import described, with_keys
-from lineage.readers.dbt.relation_names import Naming
+from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.definitions import Definitions
 from lineage.readers.model_files import read_files
 from lineage.sql.parse.parser import parse_expression, parse_query, parse_type
@@ -50,19 +50,23 @@ _KINDS = {
 }
 
 
-class Lowering:
+class TableBuilder:
     def __init__(
-        self, node: Node, naming: Naming, definitions: Definitions, diagnostics: Diagnostics
+        self,
+        node: Node,
+        relations: RelationNames,
+        definitions: Definitions,
+        diagnostics: Diagnostics,
     ) -> None:
-        self.node, self.naming = node, naming
+        self.node, self.relations = node, relations
         self.definitions, self.diagnostics = definitions, diagnostics
         kind = _KINDS.get(node.entry.config.materialized, TableKind.TABLE)
         self.table = Table(
-            *naming.parts(node),
+            *relations.parts(node),
             node.location,
             kind,
             dialect=node.dialect,
-            database=naming.database(node),
+            database=relations.database(node),
         )
         self.inputs: list[str] = []
         self.unseen: dict[str, Node] = {}
@@ -74,22 +78,24 @@ class Lowering:
         node = self.node
         if node.code and not node.is_python:
             self.definitions.texts[node.location.file] = node.code
-            query = parse_query(self.naming.code(node), node.location, node.dialect)
+            query = parse_query(self.relations.code(node), node.location, node.dialect)
             drop_implied_casts(query)
             own = own_query(query, node)
-            self.naming.note(own or query, node)
+            self.relations.note(own or query, node)
             self.table = replace(self.table, query=own or query)
             self.table = with_declarations(self.table, node) if own else self.table
 
     def name_inputs(self) -> None:
         """Once every node is parsed."""
         if self.table.query:
-            self.inputs = self.naming.write(self.table.query, self.node)
+            self.inputs = self.relations.write(self.table.query, self.node)
         if self.node.is_python or (self.table.query and not self.node.is_as_compiled):
-            parents = {self.naming.name(p): p for p in possible_parents(self.node, self.naming)}
+            parents = {
+                self.relations.name(p): p for p in possible_parents(self.node, self.relations)
+            }
             seen = {*self.inputs, self.table.name}
             self.unseen = {name: parent for name, parent in parents.items() if name not in seen}
-            self.definitions.gaps += model_gaps(self.node, self.unseen, self.naming)
+            self.definitions.gaps += model_gaps(self.node, self.unseen, self.relations)
 
     def outline(self) -> Table:
         """What the YAML and the catalog tell of it, for when its SQL is faulty."""
@@ -120,7 +126,7 @@ class Lowering:
         reads += tuple(other_branch_reads(table, self.node, self.parents))
         if reads:
             table = replace(table, row_rules=(*table.row_rules, RowRule("FROM", (), reads)))
-        return with_keys(described(table, self.node, self.diagnostics), self.node, self.naming)
+        return with_keys(described(table, self.node, self.diagnostics), self.node, self.relations)
 
     def _without_query(self) -> Table:
         node, table = self.node, self.table

@@ -18,7 +18,7 @@ from lineage.model import (
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.manifest_format import Constraint, Described
-from lineage.readers.dbt.relation_names import Naming
+from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.linking import column_behind_star
 from lineage.sql.parse.parser import parse_type
 
@@ -117,7 +117,7 @@ _TESTS = {
 }
 
 
-def with_keys(table: Table, node: Node, naming: Naming) -> Table:
+def with_keys(table: Table, node: Node, relations: RelationNames) -> Table:
     """Without a declared primary key, the first unique columns that are never null are one."""
     spelt = {name.lower(): name for name in table.by_name} | {name: name for name in table.by_name}
     found: dict[str, list[tuple[tuple[str, ...], Constraint]]] = {}
@@ -131,9 +131,9 @@ def with_keys(table: Table, node: Node, naming: Naming) -> Table:
     keys = [names for names, _ in found.get("primary_key", [])]
     keys += [names for names, _ in found.get("unique", []) if required.issuperset(names)]
     foreign = [
-        ForeignKey(names, naming.name(other), _columns_of(other, claim.to_columns))
+        ForeignKey(names, relations.name(other), _columns_of(other, claim.to_columns))
         for names, claim in found.get("foreign_key", [])
-        if (other := naming.referred(claim.to))
+        if (other := relations.referred(claim.to))
     ]
     return replace(
         table,
@@ -145,8 +145,8 @@ def with_keys(table: Table, node: Node, naming: Naming) -> Table:
     )
 
 
-def foreign_key_targets(node: Node, naming: Naming) -> list[Node | None]:
-    return [naming.referred(c.to) for c in _constraints(node) if c.type == "foreign_key"]
+def foreign_key_targets(node: Node, relations: RelationNames) -> list[Node | None]:
+    return [relations.referred(c.to) for c in _constraints(node) if c.type == "foreign_key"]
 
 
 def _columns_of(node: Node, written: list[str]) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ class _Place(NamedTuple):
     relation: str
 
 
-class Naming:
+class RelationNames:
     """Names leave out the database, unless that would make one table of two."""
 
     def __init__(

@@ -11,7 +11,7 @@ from lineage.model import Diagnostics, LineageError, Location, did_you_mean
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.dispatch import Blocks, read_statement
-from lineage.readers.sql.finish_gaps import Closing, keep_tables_read, pin_later_tables
+from lineage.readers.sql.finish_gaps import GapBuilder, keep_tables_read, pin_later_tables
 from lineage.readers.sql.finish_tables import add_tables
 from lineage.readers.sql.partitions import define_partitions
 from lineage.readers.sql.script import Reference, Script
@@ -26,7 +26,8 @@ def read(
     """Add what the files define to `definitions`, and their faults to `diagnostics`."""
     script, by_name = Script(dialect, definitions, diagnostics), {f.name: f for f in files}
     for file in by_name.values():
-        script.database, script.search_path, script.variables = "", (), Variables()
+        script.database, script.search_path, script.time_settings = "", (), ()
+        script.variables = Variables()
         if not file.text.strip():
             diagnostics.warn("this file is empty", Location(file.name), "fill it, or remove it")
         try:
@@ -40,9 +41,9 @@ def read(
     keep_tables_read(script)
     add_tables(script)
     definitions.functions.extend(script.functions.values())
-    closing = Closing(script)
-    definitions.last_steps.append(closing.close)
-    definitions.outliners.append(closing.outline)
+    gaps = GapBuilder(script)
+    definitions.last_steps.append(gaps.add_gaps)
+    definitions.outliners.append(gaps.outline)
 
 
 def _read_file(file: SourceFile, names: Collection[str], script: Script) -> None:
@@ -83,23 +84,23 @@ def _note_late_errors(files: Iterable[SourceFile], script: Script) -> None:
 def _apply_waiting(script: Script) -> None:
     """Apply the statements that came before their table, or in another file."""
     for reference, undeclared, insert in script.inserts:
-        draft = script.target(reference)
-        if not draft:
+        table = script.target(reference)
+        if not table:
             undeclared.declared = False
             script.add(undeclared)
             _warn_of_missing("INSERT", reference, script)
-        insert(draft or undeclared)
+        insert(table or undeclared)
     for reference, change, statement in script.waiting:
         script.database, script.search_path = reference.name.database, reference.search_path
-        if draft := script.target(reference):
+        if table := script.target(reference):
             with script.diagnostics.collecting():
-                change(draft)
+                change(table)
         elif statement:
             _warn_of_missing(statement, reference, script)
 
 
 def _warn_of_missing(statement: str, reference: Reference, script: Script) -> None:
-    known = [str(draft.name) for draft in script.drafts if draft.declared]
+    known = [str(table.name) for table in script.tables if table.declared]
     script.diagnostics.warn(
         f"{statement} names {reference.name}, which no SQL file creates",
         reference.location,

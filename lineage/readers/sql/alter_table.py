@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage.readers.sql.column_edits import renamed_in, reshapes
+from lineage.readers.sql.column_edits import changes_columns, renamed_in
 from lineage.readers.sql.create_table import (
     AFTER_TYPE,
     next_number,
@@ -17,8 +17,8 @@ from lineage.readers.sql.create_table import (
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.inheritance import with_inherited_checks
 from lineage.readers.sql.partitions import note_lost_rows, read_partition
-from lineage.readers.sql.script import Borrowed, Draft, Edit, Reference, Script
-from lineage.readers.sql.table_constraints import change_constraint, following, is_set
+from lineage.readers.sql.script import ColumnEdit, CopiedColumns, Reference, Script, ScriptTable
+from lineage.readers.sql.table_constraints import after_column_edit, change_constraint, is_set
 from lineage.readers.sql.unfollowed import not_followed
 
 RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TABLE")
@@ -48,75 +48,79 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
 
 def _alter(name: Name, verb: str, action: Cursor, script: Script) -> None:
     moves_rows = "ALTER TABLE" if verb in ("ADD", "ATTACH PARTITION", "SWAP WITH") else ""
+    time_settings = script.time_settings
 
-    def change(draft: Draft) -> None:
-        seen = len(draft.edits)
-        _ACTIONS[verb](action, draft, script)
-        for edit in draft.edits[seen:]:
-            _follow(edit, draft, script, {draft})
+    def change(table: ScriptTable) -> None:
+        table.time_settings += time_settings
+        seen = len(table.edits)
+        _ACTIONS[verb](action, table, script)
+        for edit in table.edits[seen:]:
+            _follow(edit, table, script, {table})
 
     script.change(name, action.start, change, moves_rows)
 
 
-def _follow(edit: Edit, draft: Draft, script: Script, done: set[Draft]) -> None:
+def _follow(edit: ColumnEdit, table: ScriptTable, script: Script, done: set[ScriptTable]) -> None:
     """Keys, constraints and children follow a column that is added, renamed or dropped."""
     if edit.changes is None:
-        _drop_column(draft, edit.column)
-    elif reshapes(edit):
-        _rename_column(draft, edit.column, edit.changes["name"])
+        _drop_column(table, edit.column)
+    elif changes_columns(edit):
+        _rename_column(table, edit.column, edit.changes["name"])
     else:
         return
-    for child in draft.children:
+    for child in table.children:
         if child not in done:
             done.add(child)
-            lenders = (script.target(e.source) for e in child.columns if isinstance(e, Borrowed))
-            if any(lender and lender.children is draft.children for lender in lenders):
-                child.inherited_edits += ((script.fill_count, edit),)
+            origins = (
+                script.target(e.source) for e in child.columns if isinstance(e, CopiedColumns)
+            )
+            if any(origin and origin.children is table.children for origin in origins):
+                child.inherited_edits += ((script.write_count, edit),)
             else:
                 child.edits.append(edit)
             _follow(edit, child, script, done)
 
 
-def _add(action: Cursor, draft: Draft, script: Script) -> None:
+def _add(action: Cursor, table: ScriptTable, script: Script) -> None:
     is_column = action.take("COLUMN", "COLUMNS")
-    if not is_column and (read_constraint(action, draft, script) or action.take(*_NOT_COLUMNS)):
+    if not is_column and (read_constraint(action, table, script) or action.take(*_NOT_COLUMNS)):
         return
     action.take("IF NOT EXISTS")
     for item in action.group().items() if action.peek() == "(" else [action.rest()]:
-        column = read_column(item, draft, script)
+        column = read_column(item, table, script)
         given = {field.name: getattr(column, field.name) for field in fields(column)}
-        draft.edits.append(Edit(column.name, column.location, given, adds=True))
+        table.edits.append(ColumnEdit(column.name, column.location, given, adds=True))
 
 
-def _drop(action: Cursor, draft: Draft, script: Script) -> None:
-    if action.take("PRIMARY KEY", f"CONSTRAINT {draft.name.relation.upper()}_PKEY"):
-        draft.primary_key = ()
+def _drop(action: Cursor, table: ScriptTable, script: Script) -> None:
+    if action.take("PRIMARY KEY", f"CONSTRAINT {table.name.relation.upper()}_PKEY"):
+        table.primary_key = ()
     elif action.take("CONSTRAINT"):
         action.take("IF EXISTS")
-        change_constraint(draft, action.identifier(), "DROP", action)
+        change_constraint(table, action.identifier(), "DROP", action)
     elif action.take("PARTITION", "IF EXISTS PARTITION"):
-        not_followed(action, script, "DROP PARTITION", writes=draft.name)
+        not_followed(action, script, "DROP PARTITION", writes=table.name)
     elif action.take("COLUMN", "COLUMNS") or not action.take(*_NOT_COLUMNS):
         action.take("IF EXISTS")
         for name in action.names() if action.peek() == "(" else [action.identifier()]:
-            draft.edits.append(Edit(name, action.start, None))
+            table.edits.append(ColumnEdit(name, action.start, None))
 
 
-def _drop_column(draft: Draft, name: str) -> None:
-    draft.primary_key = () if name in draft.primary_key else draft.primary_key
-    draft.foreign_keys = [key for key in draft.foreign_keys if name not in key.columns]
-    draft.indexes = [i for i in draft.indexes if name not in (*i.columns, *i.include)]
-    draft.constraints = following(draft.constraints, name, None)
+def _drop_column(table: ScriptTable, name: str) -> None:
+    table.primary_key = () if name in table.primary_key else table.primary_key
+    table.foreign_keys = [key for key in table.foreign_keys if name not in key.columns]
+    table.indexes = [i for i in table.indexes if name not in (*i.columns, *i.include)]
+    table.constraints = after_column_edit(table.constraints, name, None)
 
 
-def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
+def _alter_column(action: Cursor, table: ScriptTable, script: Script) -> None:
     if action.take("CONSTRAINT"):
         name = action.identifier()
         action.until(("ENFORCED",))
         if action and not script.traits.keys_are_hints:
             holds = action.peek(-1) != "NOT"
-            draft.foreign_keys = [
-                key._replace(holds=holds) if key.name == name else key for key in draft.foreign_keys
+            table.foreign_keys = [
+                key._replace(holds=holds) if key.name == name else key for key in table.foreign_keys
             ]
         return
     action.take("COLUMN")
@@ -126,27 +130,27 @@ def _alter_column(action: Cursor, draft: Draft, script: Script) -> None:
         changes = {"declared_type": read_type(action.until(AFTER_TYPE), script)}
         action.until(("USING",))
         if action.take("USING") and not _is_cast_of(action.expression(), name):
-            what = f"the USING that converts {draft.name}.{name}"
-            not_followed(action, script, what, writes=draft.name)
+            what = f"the USING that converts {table.name}.{name}"
+            not_followed(action, script, what, writes=table.name)
     elif action.take("SET DEFAULT"):
         changes = {"default": action.expression()}
     elif action.take("ADD GENERATED"):
-        changes = {"default": next_number(draft, name)}
+        changes = {"default": next_number(table, name)}
     elif action.take("SET EXPRESSION AS"):
         changes = {"generated": action.group().expression()}
     elif verb := action.take(*_FLAGS):
         changes = _FLAGS[verb]
-        if verb == "DROP EXPRESSION" and draft.fills:
-            what = f"the DROP EXPRESSION that keeps the values of {draft.name}.{name}"
-            not_followed(action, script, what, writes=draft.name)
+        if verb == "DROP EXPRESSION" and table.writes:
+            what = f"the DROP EXPRESSION that keeps the values of {table.name}.{name}"
+            not_followed(action, script, what, writes=table.name)
         elif verb == "DROP NOT NULL":
-            draft.constraints = tuple(c for c in draft.constraints if c.condition != is_set(name))
+            table.constraints = tuple(c for c in table.constraints if c.condition != is_set(name))
     else:
         action.take("SET")
         if not (description := read_description(action)):
             return
         changes = {"description": description}
-    draft.edits.append(Edit(name, action.start, changes))
+    table.edits.append(ColumnEdit(name, action.start, changes))
 
 
 def _is_cast_of(value: exp.Expr, name: str) -> bool:
@@ -155,81 +159,83 @@ def _is_cast_of(value: exp.Expr, name: str) -> bool:
     return isinstance(value, exp.Column) and value.name == name
 
 
-def _rename(action: Cursor, draft: Draft, script: Script) -> None:
+def _rename(action: Cursor, table: ScriptTable, script: Script) -> None:
     if action.take("TO"):
         new = action.name()
-        parts = (given or old for given, old in zip(new, draft.name, strict=True))
-        script.rename(draft, Name(*parts))
+        parts = (given or old for given, old in zip(new, table.name, strict=True))
+        script.rename(table, Name(*parts))
     elif action.take("CONSTRAINT"):
-        change_constraint(draft, action.identifier(), "RENAME", action)
+        change_constraint(table, action.identifier(), "RENAME", action)
     else:
         action.take("COLUMN")
         old = action.identifier()
         action.expect("TO")
-        draft.edits.append(Edit(old, action.start, {"name": action.identifier(), "source": None}))
+        table.edits.append(
+            ColumnEdit(old, action.start, {"name": action.identifier(), "source": None})
+        )
 
 
-def _rename_column(draft: Draft, old: str, new: str) -> None:
+def _rename_column(table: ScriptTable, old: str, new: str) -> None:
     def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(new if name == old else name for name in names)
 
-    draft.constraints = following(draft.constraints, old, new)
-    draft.primary_key = renamed(draft.primary_key)
-    draft.partition_keys = [renamed_in(key, old, new) for key in draft.partition_keys]
-    draft.foreign_keys = [key._replace(columns=renamed(key.columns)) for key in draft.foreign_keys]
-    draft.indexes = [
+    table.constraints = after_column_edit(table.constraints, old, new)
+    table.primary_key = renamed(table.primary_key)
+    table.partition_keys = [renamed_in(key, old, new) for key in table.partition_keys]
+    table.foreign_keys = [key._replace(columns=renamed(key.columns)) for key in table.foreign_keys]
+    table.indexes = [
         replace(index, columns=renamed(index.columns), include=renamed(index.include))
-        for index in draft.indexes
+        for index in table.indexes
     ]
 
 
-def _set(action: Cursor, draft: Draft, script: Script) -> None:
+def _set(action: Cursor, table: ScriptTable, script: Script) -> None:
     if action.take("SCHEMA"):
-        script.rename(draft, draft.name._replace(schema=action.identifier()))
+        script.rename(table, table.name._replace(schema=action.identifier()))
     else:
-        draft.description = read_description(action) or draft.description
+        table.description = read_description(action) or table.description
 
 
-def _swap(action: Cursor, draft: Draft, script: Script) -> None:
-    if other := script.find(action.name(), draft.search_path):
-        own = draft.name
-        script.rename(draft, other.name)
+def _swap(action: Cursor, table: ScriptTable, script: Script) -> None:
+    if other := script.find(action.name(), table.search_path):
+        own = table.name
+        script.rename(table, other.name)
         script.rename(other, own)
 
 
-def _attach(action: Cursor, draft: Draft, script: Script) -> None:
+def _attach(action: Cursor, table: ScriptTable, script: Script) -> None:
     name = action.name()
-    partition = read_partition(action, Reference(draft.name, action.start, (), draft))
+    partition = read_partition(action, Reference(table.name, action.start, (), table))
     script.change(name, action.start, lambda d: setattr(d, "partition", partition), "ALTER TABLE")
 
 
-def _detach(action: Cursor, draft: Draft, script: Script) -> None:
-    def detach(partition: Draft) -> None:
+def _detach(action: Cursor, table: ScriptTable, script: Script) -> None:
+    def detach(partition: ScriptTable) -> None:
         note_lost_rows(partition, "DETACH", action, script)
         partition.partition = None
 
     script.change(action.name(), action.start, detach)
 
 
-def _validate(action: Cursor, draft: Draft, script: Script) -> None:
-    change_constraint(draft, action.identifier(), "VALIDATE", action)
+def _validate(action: Cursor, table: ScriptTable, script: Script) -> None:
+    change_constraint(table, action.identifier(), "VALIDATE", action)
 
 
-def _inherit(action: Cursor, draft: Draft, script: Script) -> None:
-    draft.parents += (script.refer(action.name(), action.start),)
-    script.adopt(draft.parents[-1], draft)
+def _inherit(action: Cursor, table: ScriptTable, script: Script) -> None:
+    table.parents += (script.refer(action.name(), action.start),)
+    script.adopt(table.parents[-1], table)
 
 
-def _disinherit(action: Cursor, draft: Draft, script: Script) -> None:
+def _no_inherit(action: Cursor, table: ScriptTable, script: Script) -> None:
     """The table keeps the checks that it has inherited."""
 
-    def leave(parent: Draft) -> None:
-        draft.constraints = tuple(with_inherited_checks(draft, script))
-        others = ((one, script.target(one)) for one in draft.parents)
-        draft.parents = tuple(
+    def leave(parent: ScriptTable) -> None:
+        table.constraints = tuple(with_inherited_checks(table, script))
+        others = ((one, script.target(one)) for one in table.parents)
+        table.parents = tuple(
             one for one, d in others if not d or d.children is not parent.children
         )
-        parent.children[:] = [child for child in parent.children if child is not draft]
+        parent.children[:] = [child for child in parent.children if child is not table]
 
     script.change(action.name(), action.start, leave)
 
@@ -248,7 +254,7 @@ _ACTIONS = {
     "DROP": _drop,
     "INHERIT": _inherit,
     "MODIFY": _alter_column,
-    "NO INHERIT": _disinherit,
+    "NO INHERIT": _no_inherit,
     "RENAME": _rename,
     "SET": _set,
     "SWAP WITH": _swap,
@@ -269,11 +275,11 @@ def comment_on(cursor: Cursor, script: Script) -> None:
     if cursor and cursor.peek() != "UESCAPE":
         raise cursor.unexpected("a semicolon before it")
 
-    def describe(draft: Draft) -> None:
+    def describe(table: ScriptTable) -> None:
         if column:
-            draft.edits.append(Edit(column, cursor.start, {"description": text}))
+            table.edits.append(ColumnEdit(column, cursor.start, {"description": text}))
         else:
-            draft.description = text
+            table.description = text
 
     if str(Name.of(parts)) not in script.definitions.types:
         script.change(Name.of(parts), cursor.start, describe, "COMMENT ON")

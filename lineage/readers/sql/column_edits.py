@@ -7,19 +7,19 @@ from itertools import pairwise
 from sqlglot import exp
 
 from lineage.model import Column, DataType, did_you_mean, fault
-from lineage.readers.sql.script import Edit
+from lineage.readers.sql.script import ColumnEdit
 from lineage.sql.names import name_key
 from lineage.sql.trees import identifier
 from lineage.sql.types.coercion import CATEGORIES
 
 
-def reshapes(edit: Edit) -> bool:
+def changes_columns(edit: ColumnEdit) -> bool:
     """Whether it adds, drops or renames a column."""
     return edit.changes is None or "name" in edit.changes
 
 
 def edited(
-    table: str, columns: Sequence[Column], edits: Iterable[Edit], dialect: str, complete: bool
+    table: str, columns: Sequence[Column], edits: Iterable[ColumnEdit], dialect: str, complete: bool
 ) -> list[Column]:
     """The columns after the edits. Unless the list is `complete`, a query has further ones."""
     result = list(columns)
@@ -41,11 +41,14 @@ def edited(
         elif not edit.adds:
             result[keys.index(key)] = replace(result[keys.index(key)], **edit.changes)
             if "name" in edit.changes:
-                result = [_reading(column, edit.column, edit.changes["name"]) for column in result]
+                result = [
+                    _with_input_renamed(column, edit.column, edit.changes["name"])
+                    for column in result
+                ]
     return result
 
 
-def _reading(column: Column, old: str, new: str) -> Column:
+def _with_input_renamed(column: Column, old: str, new: str) -> Column:
     """A generated column follows the renaming of its input."""
     return replace(column, generated=column.generated and renamed_in(column.generated, old, new))
 
@@ -59,7 +62,7 @@ def renamed_in(expression: exp.Expr, old: str, new: str) -> exp.Expr:
     return copy
 
 
-def later_name(name: str, edits: Iterable[Edit]) -> str | None:
+def later_name(name: str, edits: Iterable[ColumnEdit]) -> str | None:
     """What a column is called after the edits. None if they drop it."""
     for edit in edits:
         if edit.column == name:
@@ -69,7 +72,7 @@ def later_name(name: str, edits: Iterable[Edit]) -> str | None:
     return name
 
 
-def rounding_types(column: Column, edits: Sequence[Edit]) -> list[DataType]:
+def rounding_types(column: Column, edits: Sequence[ColumnEdit]) -> list[DataType]:
     """Those that the column has before its last, if they round what they are given."""
     name, types = column.name, [column.declared_type]
     for edit in edits:
@@ -94,7 +97,7 @@ def in_place_of(node: exp.Table) -> exp.Subquery:
     return subquery
 
 
-def read_as_before(node: exp.Table, names: Sequence[str], edits: Sequence[Edit]) -> None:
+def read_as_before(node: exp.Table, names: Sequence[str], edits: Sequence[ColumnEdit]) -> None:
     """Let a query see a table with the columns that it had when the query was written."""
     outputs = []
     for name in names:

@@ -6,38 +6,38 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Gap, TableKind, did_you_mean, fault
-from lineage.readers.sql.script import Draft, Fill
+from lineage.readers.sql.script import ScriptTable, Write
 from lineage.sql.trees import identifier, union_all
 from lineage.sql.types import to_sqlglot
 
 
 def combine(
-    columns: Sequence[Column], listed: list[Fill], own: set[int]
+    columns: Sequence[Column], listed: list[Write], own: set[int]
 ) -> tuple[exp.Query, tuple[str, ...]]:
-    """The UNION ALL of fills that list their columns, and the columns that it computes.
+    """The UNION ALL of writes that list their columns, and the columns that it computes.
 
     `own` holds the ids of the nodes that name the table itself.
     """
     by_name = {column.name: column for column in columns}
-    for fill in listed:
-        _type_values(fill, by_name)
+    for write in listed:
+        _type_values(write, by_name)
     listed = _merge_values(listed)
     if len(listed) == 1 and not listed[0].constants and set(listed[0].columns) <= set(by_name):
         return listed[0].query, listed[0].columns
-    used = {name for fill in listed for name in (*fill.columns, *fill.constants)}
-    reads_itself = any(id(r.node) in own for fill in listed[1:] for r in fill.references)
+    used = {name for write in listed for name in (*write.columns, *write.constants)}
+    reads_itself = any(id(r.node) in own for write in listed[1:] for r in write.references)
     wanted = [c for c in columns if c.name in used or (reads_itself and not c.generated)]
     names = tuple(column.name for column in wanted)
     earlier: list[exp.CTE] = []
     branches: list[exp.Query] = []
-    for fill in listed:
-        nodes = [r.node for r in fill.references if r.node and id(r.node) in own]
+    for write in listed:
+        nodes = [r.node for r in write.references if r.node and id(r.node) in own]
         if nodes and branches:
             earlier.append(_rows_so_far(branches, names, len(earlier) + 1, nodes))
             branches = [
                 exp.select("*").from_(exp.Table(this=earlier[-1].args["alias"].this.copy()))
             ]
-        branches.append(_aligned(fill, wanted))
+        branches.append(_aligned(write, wanted))
     query = union_all(branches)
     if earlier:
         query.set("with_", exp.With(expressions=earlier))
@@ -45,27 +45,27 @@ def combine(
 
 
 def filled_columns(
-    table: str, fill: Fill, columns: Sequence[Column], outputs: Sequence[str]
+    table: str, write: Write, columns: Sequence[Column], outputs: Sequence[str]
 ) -> tuple[str, ...]:
     """The columns that a statement's query fills, in the query's order."""
     known = {column.name.lower(): column.name for column in columns}
     known |= {column.name: column.name for column in columns}
-    given = fill.columns or (outputs if fill.by_name else ())
-    for name in (*given, *fill.constants):
+    given = write.columns or (outputs if write.by_name else ())
+    for name in (*given, *write.constants):
         if name not in known:
             raise fault(
                 f'this INSERT fills "{name}", which {table} does not have',
-                fill.location,
+                write.location,
                 did_you_mean(name, known.values(), "add the column to the table"),
             )
-    free = [c.name for c in columns if not c.generated and c.name not in fill.constants]
+    free = [c.name for c in columns if not c.generated and c.name not in write.constants]
     names = [known[name] for name in given] or free[: len(outputs)]
     if UNKNOWN_COLUMNS in outputs:
         return tuple(names if given else free)
     if len(names) != len(outputs):
         raise fault(
             f"this INSERT gives {len(outputs)} values for {len(names)} columns of {table}",
-            fill.location,
+            write.location,
             "give one value for each column",
         )
     return tuple(names)
@@ -80,16 +80,16 @@ def values_of(query: exp.Query) -> exp.Values | None:
     return None
 
 
-def with_earlier_defaults(fill: Fill, changed: Mapping[str, Column]) -> Fill:
+def with_earlier_defaults(write: Write, changed: Mapping[str, Column]) -> Write:
     """Rows keep the defaults of their time. `changed` has those columns as they then were."""
-    for name, value in _cells(fill) if changed else ():
+    for name, value in _cells(write) if changed else ():
         if name in changed and _is_default(value):
             value.replace(_default(changed[name]))
-    left_out = {name: _default(c) for name, c in changed.items() if name not in fill.columns}
-    return replace(fill, constants=left_out | fill.constants)
+    left_out = {name: _default(c) for name, c in changed.items() if name not in write.columns}
+    return replace(write, constants=left_out | write.constants)
 
 
-def through_earlier_types(fill: Fill, earlier: Mapping[str, Sequence[DataType]]) -> Fill:
+def through_earlier_types(write: Write, earlier: Mapping[str, Sequence[DataType]]) -> Write:
     """A value was rounded to each type that its column had before its last."""
 
     def converted(name: str, value: exp.Expr) -> exp.Expr:
@@ -97,18 +97,18 @@ def through_earlier_types(fill: Fill, earlier: Mapping[str, Sequence[DataType]])
             value = exp.Cast(this=value, to=to_sqlglot(datatype))
         return value
 
-    if not any(earlier.get(name) for name in fill.columns):
-        return fill
-    if values_of(fill.query):
-        for name, value in _cells(fill):
+    if not any(earlier.get(name) for name in write.columns):
+        return write
+    if values_of(write.query):
+        for name, value in _cells(write):
             if not _is_default(value):
                 value.replace(converted(name, value.copy()))
-        return fill
+        return write
     outputs: list[exp.Expr] = [
         exp.Alias(this=converted(name, exp.column(identifier(name))), alias=identifier(name))
-        for name in fill.columns
+        for name in write.columns
     ]
-    return replace(fill, query=selected_from(fill.query, fill.columns, outputs))
+    return replace(write, query=selected_from(write.query, write.columns, outputs))
 
 
 def selected_from(query: exp.Query, names: Sequence[str], outputs: list[exp.Expr]) -> exp.Select:
@@ -118,10 +118,10 @@ def selected_from(query: exp.Query, names: Sequence[str], outputs: list[exp.Expr
     return exp.Select(expressions=outputs, from_=exp.From(this=source))
 
 
-def _type_values(fill: Fill, columns: dict[str, Column]) -> None:
+def _type_values(write: Write, columns: dict[str, Column]) -> None:
     """In an INSERT, a string takes the column's type, and DEFAULT the column's default."""
-    for name, value in _cells(fill):
-        column = columns.get(name) or Column(name, fill.location)
+    for name, value in _cells(write):
+        column = columns.get(name) or Column(name, write.location)
         datatype = column.declared_type
         if _is_default(value):
             value.replace(_default(column))
@@ -129,28 +129,28 @@ def _type_values(fill: Fill, columns: dict[str, Column]) -> None:
             value.replace(exp.Cast(this=value.copy(), to=to_sqlglot(datatype)))
 
 
-def _cells(fill: Fill) -> Iterator[tuple[str, exp.Expr]]:
+def _cells(write: Write) -> Iterator[tuple[str, exp.Expr]]:
     """Each of an INSERT's VALUES, with the name of its column."""
-    values = values_of(fill.query)
+    values = values_of(write.query)
     for row in values.expressions if values else []:
-        yield from zip(fill.columns, list(row.expressions), strict=False)
+        yield from zip(write.columns, list(row.expressions), strict=False)
 
 
 def _is_default(value: exp.Expr) -> bool:
     return isinstance(value, exp.Var) and value.name.upper() == "DEFAULT"
 
 
-def _merge_values(fills: list[Fill]) -> list[Fill]:
-    merged = fills[:1]
-    for fill in fills[1:]:
+def _merge_values(writes: list[Write]) -> list[Write]:
+    merged = writes[:1]
+    for write in writes[1:]:
         last = merged[-1]
-        rows, more = values_of(last.query), values_of(fill.query)
-        is_plain = not fill.references and fill.constants == last.constants
-        if rows and more and is_plain and last.columns == fill.columns:
+        rows, more = values_of(last.query), values_of(write.query)
+        is_plain = not write.references and write.constants == last.constants
+        if rows and more and is_plain and last.columns == write.columns:
             for row in more.expressions:
                 rows.append("expressions", row)
         else:
-            merged.append(fill)
+            merged.append(write)
     return merged
 
 
@@ -165,21 +165,21 @@ def _identifiers(names: Sequence[str]) -> list[exp.Identifier]:
     return [identifier(name) for name in names]
 
 
-def _aligned(fill: Fill, wanted: Sequence[Column]) -> exp.Query:
+def _aligned(write: Write, wanted: Sequence[Column]) -> exp.Query:
     """A branch that has the wanted columns, in their order."""
-    query = fill.query
-    if fill.columns == tuple(column.name for column in wanted):
+    query = write.query
+    if write.columns == tuple(column.name for column in wanted):
         has_tail = any(query.args.get(key) for key in ("with_", "order", "limit", "offset"))
         return exp.Subquery(this=query) if has_tail or not isinstance(query, exp.Select) else query
     outputs: list[exp.Expr] = [
         exp.column(identifier(column.name))
-        if column.name in fill.columns
+        if column.name in write.columns
         else exp.alias_(
-            fill.constants.get(column.name) or _default(column), identifier(column.name)
+            write.constants.get(column.name) or _default(column), identifier(column.name)
         )
         for column in wanted
     ]
-    return selected_from(query, fill.columns, outputs)
+    return selected_from(query, write.columns, outputs)
 
 
 def _rows_so_far(
@@ -196,14 +196,14 @@ def _rows_so_far(
     return exp.CTE(this=union_all(branches), alias=alias)
 
 
-def early_reads(names: Mapping[Draft, str]) -> Iterator[Gap]:
+def early_reads(names: Mapping[ScriptTable, str]) -> Iterator[Gap]:
     """`names` has the final name of each table of the model."""
-    for draft, name in names.items():
-        for fill in draft.fills if draft.kind is TableKind.TABLE else ():
-            for source in _sources(fill) if fill.number and not fill.is_empty else ():
-                if source is not draft and source in names and (later := _next(fill, source)):
+    for table, name in names.items():
+        for write in table.writes if table.kind is TableKind.TABLE else ():
+            for source in _sources(write) if write.number and not write.is_empty else ():
+                if source is not table and source in names and (later := _next(write, source)):
                     yield Gap(
-                        fill.location,
+                        write.location,
                         f"{name} reads {names[source]} before the INSERT at line "
                         f"{later.location.line} adds to it, and earlier states are not followed",
                         "move this statement after that INSERT, or insert into a second table",
@@ -213,18 +213,18 @@ def early_reads(names: Mapping[Draft, str]) -> Iterator[Gap]:
                     )
 
 
-def _sources(fill: Fill) -> list[Draft]:
+def _sources(write: Write) -> list[ScriptTable]:
     """Through views too."""
-    found = list(dict.fromkeys(r.draft for r in fill.references if r.draft))
-    for draft in found:
-        read = draft.references() if draft.kind is TableKind.VIEW or draft.partition else ()
-        found += {r.draft: None for r in read if r.draft and r.draft not in found}
+    found = list(dict.fromkeys(r.table for r in write.references if r.table))
+    for table in found:
+        read = table.references() if table.kind is TableKind.VIEW or table.partition else ()
+        found += {r.table: None for r in read if r.table and r.table not in found}
     return found
 
 
-def _next(fill: Fill, source: Draft) -> Fill | None:
-    """The next insert of the fill's file into a source that already had rows."""
-    placed = [(f, f.number < (fill.number or 0)) for f in source.fills if f.number is not None]
-    own = [(f, before) for f, before in placed if f.location.file == fill.location.file]
+def _next(write: Write, source: ScriptTable) -> Write | None:
+    """The next insert of the write's file into a source that already had rows."""
+    placed = [(f, f.number < (write.number or 0)) for f in source.writes if f.number is not None]
+    own = [(f, before) for f, before in placed if f.location.file == write.location.file]
     has_rows = any(before and not f.is_empty for f, before in placed)
     return next((f for f, before in own if has_rows and not before), None)

@@ -12,6 +12,7 @@ from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.names_in_code import Mentions, passes_sql_text
 from lineage.readers.sql.script import Code, Script
 from lineage.readers.sql.split_script import script_tokens
+from lineage.readers.sql.time_settings import read_setting
 from lineage.readers.sql.unfollowed import (
     function_code,
     note,
@@ -82,7 +83,7 @@ def alter_function(cursor: Cursor, script: Script) -> None:
         new = _read_clauses(clauses, old, script)
         uses_path = any(not name.schema for name in function_code(old).mentions.reads)
         paths = ({*one.search_path} - {"public", "pg_catalog"} for one in (old, new))
-        if new.strict != old.strict or (uses_path and ne(*paths)):
+        if (new.strict, new.body) != (old.strict, old.body) or (uses_path and ne(*paths)):
             _register(replace(new, definition=f"{old.definition}\n{clauses.text}"), cursor, script)
 
 
@@ -106,16 +107,16 @@ def _meaning(function: Function) -> tuple[object, ...]:
 
 def _note_earlier_calls(old: Function, statement: Cursor, script: Script) -> None:
     """The model keeps the last one. A view takes the new one, unless the old was renamed."""
-    for draft in script.drafts:
-        keeps_old = draft.kind is TableKind.TABLE or old in script.retired_functions
-        fills = (f for f in draft.fills if keeps_old and f.location.file == statement.file.name)
-        calls = (call_name(c) or "" for f in fills for c in f.query.find_all(exp.Anonymous))
+    for table in script.tables:
+        keeps_old = table.kind is TableKind.TABLE or old in script.retired_functions
+        writes = (f for f in table.writes if keeps_old and f.location.file == statement.file.name)
+        calls = (call_name(c) or "" for f in writes for c in f.query.find_all(exp.Anonymous))
         named = Mentions(calls=[Name.of(call.split(".")) for call in calls])
         called = routines_called([Code(named, (), "")], script)
-        if draft.is_there and any(code.routine == old.name for code in called):
-            what = f"the earlier version of {old.name}, which {draft.name} calls,"
+        if table.is_there and any(code.routine == old.name for code in called):
+            what = f"the earlier version of {old.name}, which {table.name} calls,"
             gap = unfollowed_gap(what, statement.start, "give each version a name of its own")
-            note(gap, Code(Mentions(defines=[draft.name]), (), old.name), script)
+            note(gap, Code(Mentions(defines=[table.name]), (), old.name), script)
 
 
 def _read_signature(cursor: Cursor, function: Function) -> Function:
@@ -150,7 +151,7 @@ def _read_parameter(item: Cursor) -> tuple[str, Parameter]:
 
 def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Function:
     body: Cursor | None = None
-    quoted = False
+    quoted = sets_time = False
     while cursor:
         if cursor.take("RETURNS NULL ON NULL INPUT", "STRICT"):
             function = replace(function, strict=True)
@@ -164,6 +165,9 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
             function = replace(function, volatility=volatility.lower())
         elif cursor.take("SET SEARCH_PATH TO", "SET SEARCH_PATH ="):
             function = replace(function, search_path=read_search_path(cursor))
+        elif cursor.take("SET"):
+            setting = read_setting(cursor.until(_AFTER_RETURNS, at_least_one=True))
+            sets_time |= bool(setting and setting.value)
         elif cursor.take("BEGIN ATOMIC"):
             body = cursor.part(cursor.at, len(cursor.tokens) - 1)
             break
@@ -179,6 +183,8 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
             body = cursor.until(("OPTIONS",) if script.traits.options_follow_body else ())
         else:
             cursor.skip()
+    if sets_time:  # its body would not mean the same in the place of a call
+        return replace(function, body=None)
     if function.aggregate and body is None:
         return replace(function, language="internal")
     if (

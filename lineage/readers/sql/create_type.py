@@ -1,4 +1,4 @@
-"""Composite types, enums and domains, and what they ask of the columns that have them."""
+"""Composite types, enums and domains, and the constraints that they put on their columns."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -163,12 +163,14 @@ def with_domain_default(column: Column, script: Script) -> Column:
 
 
 def type_constraints(column: Column, script: Script) -> Iterator[Constraint]:
-    """The database stores an enum as text and a domain as its base, so the table must ask."""
+    """The database stores an enum as text and a domain as its base, so the table checks."""
     if script.type_rules:
-        yield from _asked_of(exp.column(identifier(column.name)), column.declared_type, script, ())
+        yield from _constraints_on(
+            exp.column(identifier(column.name)), column.declared_type, script, ()
+        )
 
 
-def _asked_of(
+def _constraints_on(
     value: exp.Expr, datatype: DataType | None, script: Script, outer: tuple[DataType, ...]
 ) -> Iterator[Constraint]:
     chain = _chain(datatype, script)
@@ -184,11 +186,11 @@ def _asked_of(
         return
     if datatype.element:
         element = exp.column(VALUE, "element")
-        for one in _asked_of(element, datatype.element, script, (*outer, datatype)):
+        for one in _constraints_on(element, datatype.element, script, (*outer, datatype)):
             yield replace(one, condition=one.condition and _of_all(value, one.condition, element))
     for name, member in script.definitions.types.get(datatype.name, datatype).fields:
         field = exp.Dot(this=exp.paren(value), expression=identifier(name))
-        for one in _asked_of(field, member, script, (*outer, datatype)):
+        for one in _constraints_on(field, member, script, (*outer, datatype)):
             yield replace(one, condition=one.condition and value.is_(exp.null()).or_(one.condition))
 
 

@@ -215,5 +215,5 @@ class Cursor:
     def datatype(self) -> DataType | None:
         """The rest, as a type."""
         text = self.rest().text
-        is_borrowed = text.upper().endswith("%TYPE")
-        return parse_type(text, self.dialect) if text and not is_borrowed else None
+        is_of_other_column = text.upper().endswith("%TYPE")
+        return parse_type(text, self.dialect) if text and not is_of_other_column else None

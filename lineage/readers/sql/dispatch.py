@@ -16,6 +16,7 @@ from lineage.readers.sql.insert import empty, insert, query_statement, truncate
 from lineage.readers.sql.script import Script, Unfollowed
 from lineage.readers.sql.split_script import RUN_RESULT
 from lineage.readers.sql.table_constraints import alter_index, create_index, drop_indexes
+from lineage.readers.sql.time_settings import change_setting, read_setting
 from lineage.readers.sql.unfollowed import (
     add_code,
     code_of,
@@ -48,7 +49,7 @@ _CREATORS: dict[str, Callable[[Cursor, Script, Collection[str]], None]] = {
     "DOMAIN": create_type,
     "INDEX": create_index,
 }
-_INERT_OBJECTS = phrases("""
+_OBJECTS_WITHOUT_DATA = phrases("""
     ACCESS AGGREGATION API ASSIGNMENT AUTHENTICATION BLOOMFILTER CAPACITY CAST CATALOG
     COLLATION COMPUTE CONNECTION CONVERSION CORTEX DATA DATABASE DEFAULT EVENT EXTENSION FILE
     FILE+FORMAT GROUP INTEGRATION LANGUAGE MASKING MODEL NETWORK NOTEBOOK NOTIFICATION OPERATOR
@@ -57,12 +58,12 @@ _INERT_OBJECTS = phrases("""
     STORAGE STORAGE+INTEGRATION STREAMLIT TABLESPACE TAG TEXT TRANSFORM TRUSTED USER VECTOR VOLUME
     WAREHOUSE
 """)
-_MOVING = phrases("""
+_MOVES_DATA = phrases("""
     CACHE CALL CASE COPY ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP
     MERGE PUT REPEAT REPLACE RESTORE UNLOAD UPDATE WHILE
 """)
 _ANALYZE = ("ANALYZE", "ANALYSE")
-_INERT = phrases("""
+_MOVES_NO_DATA = phrases("""
     ABORT ADD ADD+ARCHIVE ADD+FILE ADD+JAR ANALYZE ASSERT ATTACH BEGIN+TRANSACTION CHECKPOINT CLOSE
     CLUSTER COMMIT DEALLOCATE DEALLOCATE+PREPARE DESC DESCRIBE DETACH DISCARD END EXPLAIN FETCH
     GRANT INSTALL LIST LISTEN LOCK LS MSCK+REPAIR NOTIFY OPTIMIZE PRAGMA RAISE REASSIGN REFRESH
@@ -96,12 +97,12 @@ def _dispatch(cursor: Cursor, script: Script) -> None:
         return
     elif cursor.take("IMPORT DATABASE"):
         not_followed(cursor, script).codes[0].mentions.writes_any = True
-    elif cursor.take(*_MOVING):
+    elif cursor.take(*_MOVES_DATA):
         not_followed(cursor, script)
     elif cursor.peek() == "EXPLAIN" and any(cursor.peek(at) in _ANALYZE for at in range(1, 8)):
         not_followed(cursor, script, "a statement that EXPLAIN ANALYZE runs").needs_writes = True
-    elif not cursor.take(*_INERT):
-        raise _unknown_word(cursor, [*_READERS, *_MOVING, *_INERT], "a statement")
+    elif not cursor.take(*_MOVES_NO_DATA):
+        raise _unknown_word(cursor, [*_READERS, *_MOVES_DATA, *_MOVES_NO_DATA], "a statement")
     elif cursor.peek(-1) not in ("EXPLAIN", "GRANT", "REVOKE", "SHOW"):
         _check_semicolons(cursor)
 
@@ -126,16 +127,16 @@ def _create(cursor: Cursor, script: Script) -> None:
         if subject in ("DOMAIN", "INDEX", "TYPE"):
             _check_semicolons(cursor)
         _CREATORS[subject](cursor, script, [*modifiers, *subject.split()])
-    elif subject := cursor.take(*_MOVING_OBJECTS):
-        _MOVING_OBJECTS[subject](cursor, script)
+    elif subject := cursor.take(*_OBJECTS_WITH_CODE):
+        _OBJECTS_WITH_CODE[subject](cursor, script)
     elif script.traits.schema_holds_statements and cursor.take("SCHEMA"):
         _create_schema(cursor, script)
     elif cursor.peek() in ("DATABASE", "SCHEMA") and (
         script.traits.session_follows_create or script.traits.table_names_keep_case
     ):
         _create_namespace(cursor, script)
-    elif not cursor.take(*_INERT_OBJECTS):
-        known = [*_CREATORS, *_MODIFIERS, *_MOVING_OBJECTS, *_INERT_OBJECTS]
+    elif not cursor.take(*_OBJECTS_WITHOUT_DATA):
+        known = [*_CREATORS, *_MODIFIERS, *_OBJECTS_WITH_CODE, *_OBJECTS_WITHOUT_DATA]
         raise _unknown_word(cursor, known, "TABLE, VIEW or another kind of object")
     else:
         _check_semicolons(cursor)
@@ -182,6 +183,9 @@ def _alter(cursor: Cursor, script: Script) -> None:
         alter_index(cursor, script)
     elif cursor.take("FUNCTION", "ROUTINE"):
         alter_function(cursor, script)
+    elif cursor.take("SESSION SET", "SESSION UNSET"):
+        for item in cursor.items():
+            change_setting(read_setting(item), script)
 
 
 def _note_change_elsewhere(cursor: Cursor, script: Script) -> None:
@@ -190,8 +194,8 @@ def _note_change_elsewhere(cursor: Cursor, script: Script) -> None:
     cursor.take("ONLY")
     name = cursor.name()
     words = {word_at(cursor.tokens, at) for at in range(cursor.at, len(cursor.tokens))}
-    reshapes = words & {"DROP", "RENAME", "TYPE"} and not words & {"CONSTRAINT", "DEFAULT", "NULL"}
-    if reshapes and not script.refer(name, cursor.start).draft:
+    is_change = words & {"DROP", "RENAME", "TYPE"} and not words & {"CONSTRAINT", "DEFAULT", "NULL"}
+    if is_change and not script.refer(name, cursor.start).table:
         what = f"the ALTER of {name}, which no SQL file creates,"
         noted = not_followed(cursor, script, what, writes=name)
         noted.unless = lambda _: True
@@ -216,16 +220,19 @@ def _delete(cursor: Cursor, script: Script) -> None:
 
 
 def _set(cursor: Cursor, script: Script) -> None:
-    cursor.take("SESSION", "LOCAL")
+    scope, traits = cursor.take("SESSION", "LOCAL", "GLOBAL"), script.traits
+    has_bare_assignments = traits.variables != "none" and not traits.set_variable_words
     if cursor.take("SEARCH_PATH", "SCHEMA"):
         cursor.take("TO", "=")
         path = read_search_path(cursor)
-        is_one_string = script.traits.search_path_is_one_string
+        is_one_string = traits.search_path_is_one_string
         script.search_path = tuple(",".join(path).split(",")) if is_one_string else path
-    elif script.traits.variables != "none":
-        words = script.traits.set_variable_words
-        is_assignment = cursor.take(*words) if words else not cursor.peek().startswith("@")
-        _assign(read_assignment(cursor) if is_assignment else [], script)
+    elif cursor.take(*traits.set_variable_words) or (
+        has_bare_assignments and not cursor.peek().startswith("@")
+    ):
+        _assign(read_assignment(cursor), script)
+    else:
+        change_setting(read_setting(cursor), script, scope == "LOCAL")
 
 
 def _assign(values: list[tuple[str, Cursor]], script: Script) -> None:
@@ -244,8 +251,12 @@ def _declare(cursor: Cursor, script: Script) -> None:
 
 
 def _reset(cursor: Cursor, script: Script) -> None:
-    if cursor.take("SEARCH_PATH", "ALL"):
+    if cursor.take("ALL"):
+        script.search_path, script.time_settings = (), ()
+    elif cursor.take("SEARCH_PATH"):
         script.search_path = ()
+    else:
+        change_setting(read_setting(cursor), script)
 
 
 def _use(cursor: Cursor, script: Script) -> None:
@@ -263,7 +274,7 @@ def _begin(cursor: Cursor, script: Script) -> None:
     """A transaction, or a block whose first statement follows without a semicolon."""
     while cursor.take("BEGIN"):
         pass
-    if cursor.peek() in _READERS or cursor.peek() in _MOVING:
+    if cursor.peek() in _READERS or cursor.peek() in _MOVES_DATA:
         read_statement(cursor.rest(), script)
 
 
@@ -298,7 +309,7 @@ def _prepare(cursor: Cursor, script: Script) -> None:
         note_routine(cursor, script)
 
 
-_MOVING_OBJECTS: dict[str, Callable[[Cursor, Script], object]] = {
+_OBJECTS_WITH_CODE: dict[str, Callable[[Cursor, Script], object]] = {
     "ALERT": not_followed,
     "PIPE": not_followed,
     "PROCEDURE": note_routine,

@@ -5,30 +5,30 @@ from collections.abc import Iterator
 
 from lineage.model import TableKind, table_name
 from lineage.readers.sql.cursor import Name
-from lineage.readers.sql.script import Draft, Reference, Script
+from lineage.readers.sql.script import Reference, Script, ScriptTable
 from lineage.sql.names import point_at, table_references
 
 
-class Naming:
+class FinalNames:
     """Names leave out the database, unless that would make one table of two."""
 
     def __init__(self, script: Script) -> None:
         self._script = script
-        self.drafts = _surviving(script)
+        self.tables = _kept_tables(script)
         databases: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        for draft in self.drafts:
-            for name in (draft.name, *(reference.name for reference in draft.references())):
+        for table in self.tables:
+            for name in (table.name, *(reference.name for reference in table.references())):
                 databases[self._key(name)].add(script.key(name.database))
         in_functions = list(_with_database_in_functions(script))
         for reference in in_functions:
             databases[self._key(reference.name)].add(script.key(reference.name.database))
         self._clashing = {key for key, found in databases.items() if len(found - {""}) > 1}
-        self._versions: dict[Draft, int] = {}
+        self._versions: dict[ScriptTable, int] = {}
         counts: Counter[Name] = Counter()
-        for draft in self.drafts:
-            if draft.replaced:
-                counts[draft.name] += 1
-                self._versions[draft] = counts[draft.name]
+        for table in self.tables:
+            if table.replaced:
+                counts[table.name] += 1
+                self._versions[table] = counts[table.name]
         for reference in in_functions:
             self.write(reference)
 
@@ -40,25 +40,25 @@ class Naming:
             return f"{name.database}.{name.schema or 'public'}", name.relation
         return name.schema or None, name.relation
 
-    def of_draft(self, draft: Draft) -> tuple[str | None, str]:
+    def of_table(self, table: ScriptTable) -> tuple[str | None, str]:
         """Schema and relation. An earlier table of the same name is numbered: `staging__1`."""
-        schema, relation = self._parts(draft.name)
-        version = self._versions.get(draft)
+        schema, relation = self._parts(table.name)
+        version = self._versions.get(table)
         return (
             None if schema == "public" else schema,
             f"{relation}__{version}" if version else relation,
         )
 
     def of_reference(self, reference: Reference) -> str:
-        draft = self._script.target(reference)
-        return table_name(*(self.of_draft(draft) if draft else self._parts(reference.name)))
+        table = self._script.target(reference)
+        return table_name(*(self.of_table(table) if table else self._parts(reference.name)))
 
     def write(self, reference: Reference) -> None:
         """Make a query's table node spell the final name."""
-        node, draft = reference.node, self._script.target(reference)
+        node, table = reference.node, self._script.target(reference)
         assert node is not None
-        schema, relation = self.of_draft(draft) if draft else self._parts(reference.name)
-        is_hidden = draft and not schema and reference.search_path
+        schema, relation = self.of_table(table) if table else self._parts(reference.name)
+        is_hidden = table and not schema and reference.search_path
         node.meta["database"] = reference.name.database
         point_at(node, "public" if is_hidden else schema, relation)
 
@@ -72,19 +72,19 @@ def _with_database_in_functions(script: Script) -> Iterator[Reference]:
                 yield Reference(name, function.location, function.search_path, None, node)
 
 
-def _surviving(script: Script) -> list[Draft]:
+def _kept_tables(script: Script) -> list[ScriptTable]:
     """The tables that exist in the end, and the earlier ones from which they took rows."""
-    kept = {d for d in script.drafts if d.is_there}
+    kept = {d for d in script.tables if d.is_there}
     kept.update(filter(None, map(script.target, script.named_by_gaps)))
     stack = list(kept)
     while stack:
-        draft = stack.pop()
-        for reference in draft.references():
-            old = reference.draft
-            if old and old.replaced and draft.kind is not TableKind.TABLE and not draft.replaced:
-                reference.draft = None  # a view reads whatever has the name
+        table = stack.pop()
+        for reference in table.references():
+            old = reference.table
+            if old and old.replaced and table.kind is not TableKind.TABLE and not table.replaced:
+                reference.table = None  # a view reads whatever has the name
             source = script.target(reference)
             if source and source not in kept:
                 kept.add(source)
                 stack.append(source)
-    return [draft for draft in script.drafts if draft in kept]
+    return [table for table in script.tables if table in kept]

@@ -10,34 +10,36 @@ from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.readers.sql.combine_inserts import combine, selected_from
 from lineage.readers.sql.create_type import type_constraints
 from lineage.readers.sql.inheritance import with_inherited_checks
-from lineage.readers.sql.script import Borrowed, Draft, Fill, Script
+from lineage.readers.sql.script import CopiedColumns, Script, ScriptTable, Write
 from lineage.readers.sql.table_constraints import chosen_name, index_name, is_set
 from lineage.sql.trees import identifier
 
-Lender = tuple[Table, Borrowed]
+ColumnOrigin = tuple[Table, CopiedColumns]
 """A table whose columns another takes."""
 
 
 def with_constraints(
-    table: Table, draft: Draft, lenders: Sequence[Lender], script: Script
+    table: Table, scripted: ScriptTable, origins: Sequence[ColumnOrigin], script: Script
 ) -> Table:
     """Its own, its ancestors', those that LIKE copies, and those of its columns' types."""
-    constraints = with_inherited_checks(draft, script)
-    indexes = list(draft.indexes)
-    for source, entry in lenders:
-        constraints += _copied_constraints(source, entry, draft.name.relation)
-        indexes += _copied_indexes(source, draft.name.relation) if "INDEXES" in entry.keeps else ()
-    parents = (source for source, entry in lenders if entry.source in draft.parents)
+    constraints = with_inherited_checks(scripted, script)
+    indexes = list(scripted.indexes)
+    for source, entry in origins:
+        constraints += _copied_constraints(source, entry, scripted.name.relation)
+        indexes += (
+            _copied_indexes(source, scripted.name.relation) if "INDEXES" in entry.keeps else ()
+        )
+    parents = (source for source, entry in origins if entry.source in scripted.parents)
     required = {column.name for parent in parents for column in parent.columns if column.not_null}
     for column in table.columns:
         if column.name in required and not column.not_null:  # it declares the column again
-            name = chosen_name([draft.name.relation, column.name], "not_null", ())
+            name = chosen_name([scripted.name.relation, column.name], "not_null", ())
             constraints += [
                 Constraint(ConstraintKind.CHECK, name, column.location, is_set(column.name))
             ]
         constraints += type_constraints(column, script)
     # An earlier table of a name shares its schema, and so the names of indexes, with the last.
-    if version := table.relation.removeprefix(draft.name.relation):
+    if version := table.relation.removeprefix(scripted.name.relation):
         indexes = [replace(one, name=one.name + version) for one in indexes]
         constraints = [replace(c, name=c.name + version) if c.keys else c for c in constraints]
     if not (constraints or indexes):
@@ -45,7 +47,7 @@ def with_constraints(
     return replace(table, indexes=tuple(indexes), constraints=tuple(constraints))
 
 
-def _copied_constraints(source: Table, entry: Borrowed, relation: str) -> Iterator[Constraint]:
+def _copied_constraints(source: Table, entry: CopiedColumns, relation: str) -> Iterator[Constraint]:
     at = entry.source.location
     for one in source.constraints:
         is_later = one.location.file == at.file and one.location > at
@@ -63,24 +65,32 @@ def _copied_indexes(source: Table, relation: str) -> Iterator[Index]:
         yield replace(index, name=chosen_name([relation, *index.columns], suffix, ()))
 
 
-def sparing(table: Table, fills: Sequence[Fill], script: Script) -> Iterable[Constraint]:
-    """Its constraints, where NOT VALID spares the rows of the statements before it."""
+def with_rows_to_check(
+    table: Table, writes: Sequence[Write], script: Script
+) -> Iterable[Constraint]:
+    """Its constraints, and the bounds that hold of the rows that were written to a partition.
+
+    NOT VALID spares the rows of the statements before it.
+    """
     for one in table.constraints:
-        spared = script.fills_before.get(one.location, 0)
-        later = [fill for fill in fills if fill.number is None or fill.number >= spared]
+        spared = script.writes_before.get(one.location, 0)
+        later = [write for write in writes if write.number is None or write.number >= spared]
         if one.validated or not later:
             yield one
-        elif len(later) == len(fills):
+        elif len(later) == len(writes):
             yield replace(one, validated=True)
         else:
             yield replace(one, later_rows=_rows_of(later, table.columns))
+    for bounds in dict.fromkeys(write.bounds for write in writes if write.bounds):
+        own = [write for write in writes if write.bounds is bounds]
+        yield replace(bounds, later_rows=_rows_of(own, table.columns))
 
 
-def _rows_of(fills: Sequence[Fill], columns: Sequence[Column]) -> exp.Query:
-    """Of copies, since the table's own query takes over the fills' trees."""
+def _rows_of(writes: Sequence[Write], columns: Sequence[Column]) -> exp.Query:
+    """Of copies, since the table's own query takes over the writes' trees."""
     copies = [
         replace(f, query=f.query.copy(), constants={n: v.copy() for n, v in f.constants.items()})
-        for f in fills
+        for f in writes
     ]
     query, names = combine(columns, copies, set())
     return selected_from(query, names, [exp.column(identifier(name)) for name in names])

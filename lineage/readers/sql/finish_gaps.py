@@ -1,4 +1,4 @@
-"""From what was not followed to gaps, once every table and routine is known."""
+"""Making gaps of the statements that were not followed, once all tables and routines are known."""
 
 import hashlib
 import re
@@ -8,8 +8,8 @@ from functools import cached_property
 
 from lineage.model import Column, Function, Gap, Table, TableKind, table_name
 from lineage.readers.sql.cursor import Name
-from lineage.readers.sql.final_names import Naming
-from lineage.readers.sql.script import Code, Draft, Reference, Script, Unfollowed
+from lineage.readers.sql.final_names import FinalNames
+from lineage.readers.sql.script import Code, Reference, Script, ScriptTable, Unfollowed
 from lineage.readers.sql.unfollowed import function_code, routines_called, routines_named
 from lineage.sql.types.builtin_functions import is_builtin
 
@@ -25,7 +25,7 @@ def pin_later_tables(script: Script) -> None:
     """Find the tables that came after their gaps, before a waiting statement renames them."""
     for one in script.unfollowed:
         for reference in (reference for found in one.tables.values() for reference in found):
-            reference.draft = script.target(reference)
+            reference.table = script.target(reference)
 
 
 def keep_tables_read(script: Script) -> None:
@@ -38,12 +38,12 @@ def keep_tables_read(script: Script) -> None:
                 script.named_by_gaps += one.tables.get(name, ())
 
 
-class Closing:
+class GapBuilder:
     def __init__(self, script: Script) -> None:
         self._script = script
         self._known: Collection[str] = ()
 
-    def close(self, known: Collection[str]) -> None:
+    def add_gaps(self, known: Collection[str]) -> None:
         """Add the gaps, and tell functions what they read. `known` has every language's tables."""
         script, definitions, self._known = self._script, self._script.definitions, known
         gaps = {one: self._gap(one) for one in script.unfollowed if self._matters(one)}
@@ -64,27 +64,27 @@ class Closing:
 
     def outline(self, name: str) -> Table | None:
         """What the statements declare of a table."""
-        draft = self._drafts.get(name)
-        if not draft:
+        table = self._tables.get(name)
+        if not table:
             return None
-        columns = [column for column in draft.columns if isinstance(column, Column)]
-        is_whole = not (draft.broken or draft.definition or draft.edits)
+        columns = [column for column in table.columns if isinstance(column, Column)]
+        is_whole = not (table.broken or table.definition or table.edits)
         return Table(
-            *self._naming.of_draft(draft),
-            draft.location,
-            draft.kind,
+            *self._final_names.of_table(table),
+            table.location,
+            table.kind,
             tuple(columns),
-            fixed_columns=is_whole and len(columns) == len(draft.columns) > 0,
-            description=draft.description,
+            fixed_columns=is_whole and len(columns) == len(table.columns) > 0,
+            description=table.description,
         )
 
     @cached_property
-    def _naming(self) -> Naming:
-        return Naming(self._script)
+    def _final_names(self) -> FinalNames:
+        return FinalNames(self._script)
 
     @cached_property
-    def _drafts(self) -> dict[str, Draft]:
-        return {table_name(*self._naming.of_draft(d)): d for d in self._naming.drafts}
+    def _tables(self) -> dict[str, ScriptTable]:
+        return {table_name(*self._final_names.of_table(d)): d for d in self._final_names.tables}
 
     def _with_effect(self, gap: Gap, verb: str) -> Gap:
         """A function runs as it is on PostgreSQL, and gives the right rows unless it does this."""
@@ -98,8 +98,8 @@ class Closing:
         return replace(gap, reason=reason, changes_rows=True) if effect else gap
 
     def _matters(self, one: Unfollowed) -> bool:
-        drafts = (self._script.target(r) for found in one.tables.values() for r in found)
-        return not (one.unless and all(draft and one.unless(draft) for draft in drafts))
+        tables = (self._script.target(r) for found in one.tables.values() for r in found)
+        return not (one.unless and all(table and one.unless(table) for table in tables))
 
     def _codes(self, one: Unfollowed) -> list[Code]:
         called = routines_called(one.codes, self._script)
@@ -146,13 +146,15 @@ class Closing:
             elif references:
                 namesakes = self._by_relation.get(name.relation.lower(), ())
                 is_anywhere = code.routine and not name.schema and namesakes
-                yield from namesakes if is_anywhere else [self._naming.of_reference(references[0])]
+                yield from (
+                    namesakes if is_anywhere else [self._final_names.of_reference(references[0])]
+                )
 
     def _meant(self, reference: Reference) -> str | None:
         """The model's table; empty if it has left the model, and None if nothing defines it."""
-        script, name = self._script, self._naming.of_reference(reference)
-        if draft := script.target(reference):
-            return name if self._drafts.get(name) is draft else ""
+        script, name = self._script, self._final_names.of_reference(reference)
+        if table := script.target(reference):
+            return name if self._tables.get(name) is table else ""
         schemas = () if reference.name.schema else reference.search_path
         wanted = [*(table_name(schema, reference.name.relation) for schema in schemas), name]
         namesakes = self._by_relation.get(reference.name.relation.lower(), ())
@@ -167,20 +169,22 @@ class Closing:
 
     def _holding_rows(self, names: Iterable[str]) -> list[str]:
         """These tables, and those whose rows a write to them reaches."""
-        found, naming = list(dict.fromkeys(names)), self._naming
+        found, final_names = list(dict.fromkeys(names)), self._final_names
         for name in found:
-            draft, others = self._drafts.get(name), list[Reference]()
-            if draft and draft.kind is TableKind.VIEW:
-                others += draft.references()
-            elif draft and draft.partition:
-                others.append(draft.partition.parent)
-            reached = (*map(naming.of_reference, others), *self._heirs([name]))
+            table, others = self._tables.get(name), list[Reference]()
+            if table and table.kind is TableKind.VIEW:
+                others += table.references()
+            elif table and table.partition:
+                others.append(table.partition.parent)
+            reached = (*map(final_names.of_reference, others), *self._heirs([name]))
             found += [other for other in dict.fromkeys(reached) if other not in found]
         return found
 
     def _heirs(self, names: Iterable[str]) -> list[str]:
-        drafts = (self._drafts[name] for name in names if name in self._drafts)
-        return [table_name(*self._naming.of_draft(d)) for one in drafts for d in one.descendants()]
+        tables = (self._tables[name] for name in names if name in self._tables)
+        return [
+            table_name(*self._final_names.of_table(d)) for one in tables for d in one.descendants()
+        ]
 
     def _pass_through_files(self, gaps: dict[Unfollowed, Gap]) -> None:
         """What one statement writes to a file, another may load."""

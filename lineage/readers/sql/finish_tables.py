@@ -1,8 +1,9 @@
-"""From drafts to tables."""
+"""Making the model's tables from what the statements said of them."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 
 from sqlglot import exp
 
@@ -21,10 +22,10 @@ from lineage.model import (
 from lineage.model.constraints import VALUE
 from lineage.readers.definitions import Deferred
 from lineage.readers.sql.column_edits import (
+    changes_columns,
     edited,
     later_name,
     read_as_before,
-    reshapes,
     rounding_types,
 )
 from lineage.readers.sql.combine_inserts import (
@@ -36,14 +37,27 @@ from lineage.readers.sql.combine_inserts import (
     with_earlier_defaults,
 )
 from lineage.readers.sql.create_type import type_constraints, with_domain_default
-from lineage.readers.sql.final_names import Naming
-from lineage.readers.sql.finish_constraints import Lender, sparing, with_constraints
-from lineage.readers.sql.inheritance import (
-    FamilyRead,
-    family_read,
-    family_reads,
+from lineage.readers.sql.final_names import FinalNames
+from lineage.readers.sql.finish_constraints import (
+    ColumnOrigin,
+    with_constraints,
+    with_rows_to_check,
 )
-from lineage.readers.sql.script import Borrowed, Draft, DraftKey, Edit, Fill, Reference, Script
+from lineage.readers.sql.inheritance import (
+    ParentRead,
+    parent_read,
+    parent_reads,
+)
+from lineage.readers.sql.script import (
+    ColumnEdit,
+    CopiedColumns,
+    Reference,
+    Script,
+    ScriptForeignKey,
+    ScriptTable,
+    Write,
+)
+from lineage.readers.sql.time_settings import setting_gaps
 from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.queries import output_names
@@ -51,100 +65,108 @@ from lineage.sql.types import from_sqlglot
 
 
 def add_tables(script: Script) -> None:
-    families = family_reads(script)
-    naming = Naming(script)
-    lowerings: dict[Draft, _Lowering] = {}
-    for draft in naming.drafts:
-        lowering = lowerings[draft] = _Lowering(draft, script, naming, lowerings)
-        lowering.families = families[draft]
-        if draft.broken:
-            script.definitions.broken.add(lowering.name)
+    reads_of = parent_reads(script)
+    final_names = FinalNames(script)
+    builders: dict[ScriptTable, _TableBuilder] = {}
+    for scripted in final_names.tables:
+        builder = builders[scripted] = _TableBuilder(scripted, script, final_names, builders)
+        builder.parent_reads = reads_of[scripted]
+        if scripted.broken:
+            script.definitions.broken.add(builder.name)
         else:
-            nodes = [r.node for r in draft.references() if r.node and lowering.is_plain_query]
+            nodes = [r.node for r in scripted.references() if r.node and builder.is_plain_query]
             script.definitions.tables.append(
-                Deferred(lowering.name, draft.location, lowering.needs, lowering.lower, nodes)
+                Deferred(builder.name, scripted.location, builder.needs, builder.lower, nodes)
             )
-            script.definitions.finishers[lowering.name] = lowering.finish
-    for read in (r for owner in families if isinstance(owner, Function) for r in families[owner]):
-        if (parent := script.target(read.parent)) in lowerings and parent:
-            lowerings[parent].lend_family(read)
-    if parents := {one.name: one for one in lowerings.values() if one.draft.children}:
-        own = {one.name for one in lowerings.values()}
-        script.definitions.rewriters.append(partial(_unite_elsewhere, parents, own))
-    script.definitions.gaps += early_reads({draft: one.name for draft, one in lowerings.items()})
+            script.definitions.finishers[builder.name] = builder.finish
+    of_functions = (reads for owner, reads in reads_of.items() if isinstance(owner, Function))
+    for read in chain.from_iterable(of_functions):
+        if (parent := script.target(read.parent)) in builders and parent:
+            builders[parent].add_outside_read(read)
+    if parents := {one.name: one for one in builders.values() if one.scripted.children}:
+        own = {one.name for one in builders.values()}
+        script.definitions.rewriters.append(partial(_include_heirs_elsewhere, parents, own))
+    script.definitions.gaps += early_reads({key: one.name for key, one in builders.items()})
 
 
-def _unite_elsewhere(
-    parents: Mapping[str, "_Lowering"], own: Collection[str], table: Table
+def _include_heirs_elsewhere(
+    parents: Mapping[str, "_TableBuilder"], own: Collection[str], table: Table
 ) -> None:
     """A table of another language reads a parent as SQL does."""
     query = table.query if table.name not in own else None
     for node in list(table_references(query, table.dialect)) if query else ():
         if query and (parent := parents.get(name_of(node))) and not node.args.get("only"):
-            reference = Reference(parent.draft.name, table.location, (), parent.draft, node)
-            if heirs := parent.draft.descendants():
-                parent.lend_family(family_read(reference, heirs, query))
+            reference = Reference(parent.scripted.name, table.location, (), parent.scripted, node)
+            if heirs := parent.scripted.descendants():
+                parent.add_outside_read(parent_read(reference, heirs, query))
 
 
-class _Lowering:
+class _TableBuilder:
     def __init__(
-        self, draft: Draft, script: Script, naming: Naming, others: Mapping[Draft, "_Lowering"]
+        self,
+        scripted: ScriptTable,
+        script: Script,
+        final_names: FinalNames,
+        others: Mapping[ScriptTable, "_TableBuilder"],
     ) -> None:
-        self.draft, self.script, self.naming, self.others = draft, script, naming, others
-        self.name = table_name(*naming.of_draft(draft))
+        self.scripted, self.script = scripted, script
+        self.final_names, self.others = final_names, others
+        self.name = table_name(*final_names.of_table(scripted))
         self.tables: Mapping[str, Table] = {}
-        self.families: list[FamilyRead] = []
-        self._lent: list[FamilyRead] = []
+        self.parent_reads: list[ParentRead] = []
+        self._outside_reads: list[ParentRead] = []
         self._linked: Table | None = None
         # A query alone makes the table, so linking will find its columns.
         self.is_plain_query = bool(
-            draft.definition and not draft.inserts and not any(map(reshapes, draft.edits))
+            scripted.definition
+            and not scripted.inserts
+            and not any(map(changes_columns, scripted.edits))
         )
-        for reference in draft.references():
+        for reference in scripted.references():
             if reference.node:
-                naming.write(reference)
+                final_names.write(reference)
 
     def needs(self, known: Collection[str]) -> Iterable[str]:
-        names = map(self.naming.of_reference, self.draft.references())
+        names = map(self.final_names.of_reference, self.scripted.references())
         return [name for name in names if name in known and name != self.name]
 
     def lower(self, tables: Mapping[str, Table]) -> Table:
-        draft, self.tables = self.draft, tables
-        for fill in draft.fills:
-            self._freeze_sources(fill)
-        columns = self.columns_after(len(draft.edits))
-        self._unite_families(columns)
-        lenders = list(self._lenders())
-        liked_keys = (source.primary_key for source, entry in lenders if "INDEXES" in entry.keeps)
+        scripted, self.tables = self.scripted, tables
+        for write in scripted.writes:
+            self._read_sources_as_before(write)
+        columns = self.columns_after(len(scripted.edits))
+        self._include_heirs(columns)
+        origins = list(self._column_origins())
+        liked_keys = (source.primary_key for source, entry in origins if "INDEXES" in entry.keeps)
         table = Table(
-            *self.naming.of_draft(draft),
-            draft.location,
-            draft.kind,
+            *self.final_names.of_table(scripted),
+            scripted.location,
+            scripted.kind,
             tuple(columns),
             dialect=self.script.dialect,
-            search_path=draft.search_path,
-            primary_key=draft.primary_key or next(liked_keys, ()),
-            foreign_keys=tuple(self._foreign_keys(k for k in draft.foreign_keys if k.holds)),
-            facts=self._family_facts(),
-            description=draft.description,
-            database=draft.name.database,
+            search_path=scripted.search_path,
+            primary_key=scripted.primary_key or next(liked_keys, ()),
+            foreign_keys=tuple(self._foreign_keys(k for k in scripted.foreign_keys if k.holds)),
+            facts=self._heir_facts(),
+            description=scripted.description,
+            database=scripted.name.database,
         )
-        table = with_constraints(table, draft, lenders, self.script)
-        if not draft.fills:
-            primary_key = table.primary_key or draft.dropped_primary_key
-            keys = primary_key, tuple(self._foreign_keys(draft.foreign_keys))
-            loading = Loading(data_folder=draft.file.data_folder)
+        table = with_constraints(table, scripted, origins, self.script)
+        if not scripted.writes:
+            primary_key = table.primary_key or scripted.dropped_primary_key
+            keys = primary_key, tuple(self._foreign_keys(scripted.foreign_keys))
+            loading = Loading(data_folder=scripted.file.data_folder)
             return replace(table, loading=loading, keys_before_drops=keys)
-        if draft.definition and self.is_plain_query:
-            fill = draft.definition
-            constraints = tuple(sparing(table, [fill], self.script))
+        if scripted.definition and self.is_plain_query:
+            write = scripted.definition
+            constraints = tuple(with_rows_to_check(table, [write], self.script))
             return replace(
-                table, query=fill.query, output_names=fill.columns, constraints=constraints
+                table, query=write.query, output_names=write.columns, constraints=constraints
             )
-        own = {id(r.node) for r in draft.references() if self.script.target(r) is draft}
-        fills = [fill for fill in draft.fills if not fill.is_empty] or draft.fills
-        listed = [self._listed(fill, columns) for fill in fills]
-        constraints = tuple(sparing(table, listed, self.script))
+        own = {id(r.node) for r in scripted.references() if self.script.target(r) is scripted}
+        writes = [write for write in scripted.writes if not write.is_empty] or scripted.writes
+        listed = [self._listed(write, columns) for write in writes]
+        constraints = tuple(with_rows_to_check(table, listed, self.script))
         query, names = combine(columns, listed, own)
         return replace(
             table, query=query, output_names=names, fixed_columns=True, constraints=constraints
@@ -154,10 +176,13 @@ class _Lowering:
         """Check that each comment on a query's column names one of its outputs."""
         if self.is_plain_query and UNKNOWN_COLUMNS not in table.outputs:
             outputs = [table.by_name[name] for name in table.outputs]
-            edited(self.name, outputs, self.draft.edits, self.script.dialect, complete=True)
+            edited(self.name, outputs, self.scripted.edits, self.script.dialect, complete=True)
         self._linked = table
-        for read in self._lent:
-            read.spell(_shown(table.columns))
+        of_writes = (one for write in self.scripted.writes for one in write.time_settings)
+        settings = [*self.scripted.time_settings, *of_writes]
+        self.script.definitions.gaps += setting_gaps(table, settings, self.tables)
+        for read in self._outside_reads:
+            read.list_columns(_shown(table.columns))
         casts = [replace(c, declared_type=c.stored_type) for c in table.columns if self._is_cast(c)]
         asked = [one for column in casts for one in type_constraints(column, self.script)]
         nodes = table.query.find_all(exp.Cast) if table.query and self.script.type_rules else ()
@@ -174,65 +199,69 @@ class _Lowering:
         ways = column.derivations if self.script.type_rules and not column.declared_type else ()
         return bool(ways) and all(type(w.expression.unalias().unnest()) is exp.Cast for w in ways)
 
-    def lend_family(self, read: FamilyRead) -> None:
+    def add_outside_read(self, read: ParentRead) -> None:
         """Linking must see the heirs at once, and may know this table's columns only later."""
         for member in (read.parent, *read.heirs):
-            self.naming.write(member)
-        read.unite(self.script)
-        self._lent.append(read)
+            self.final_names.write(member)
+        read.insert_union(self.script)
+        self._outside_reads.append(read)
         if self._linked:
-            read.spell(_shown(self._linked.columns))
+            read.list_columns(_shown(self._linked.columns))
 
-    def _unite_families(self, columns: Sequence[Column]) -> None:
-        for read in self.families:
-            parent = self.naming.of_reference(read.parent)
-            read.unite(self.script)
-            read.spell(_shown(columns if parent == self.name else self.tables[parent].columns))
+    def _include_heirs(self, columns: Sequence[Column]) -> None:
+        for read in self.parent_reads:
+            parent = self.final_names.of_reference(read.parent)
+            read.insert_union(self.script)
+            read.list_columns(
+                _shown(columns if parent == self.name else self.tables[parent].columns)
+            )
 
-    def _family_facts(self) -> tuple[tuple[str, str], ...]:
-        heirs = [self.others[d].name for d in self.draft.descendants() if d in self.others]
+    def _heir_facts(self) -> tuple[tuple[str, str], ...]:
+        heirs = [self.others[d].name for d in self.scripted.descendants() if d in self.others]
         note = "The table holds only its own rows. The model's queries also read theirs."
         return (("Inherited by", f"{', '.join(heirs)}. {note}"),) if heirs else ()
 
-    def _lenders(self) -> Iterator[Lender]:
-        for entry in (entry for entry in self.draft.columns if isinstance(entry, Borrowed)):
-            if source := self.tables.get(self.naming.of_reference(entry.source)):
+    def _column_origins(self) -> Iterator[ColumnOrigin]:
+        for entry in (entry for entry in self.scripted.columns if isinstance(entry, CopiedColumns)):
+            if source := self.tables.get(self.final_names.of_reference(entry.source)):
                 yield source, entry
 
-    def _foreign_keys(self, keys: Iterable[DraftKey]) -> Iterable[ForeignKey]:
+    def _foreign_keys(self, keys: Iterable[ScriptForeignKey]) -> Iterable[ForeignKey]:
         for _, columns, other, referenced, _ in keys:
-            edits = other.draft.edits[other.edits_seen :] if other.draft else []
+            edits = other.table.edits[other.edits_seen :] if other.table else []
             names = tuple(later_name(name, edits) or name for name in referenced)
-            if not other.draft or other.draft in self.others:
-                yield ForeignKey(columns, self.naming.of_reference(other), names)
+            if not other.table or other.table in self.others:
+                yield ForeignKey(columns, self.final_names.of_reference(other), names)
 
     def columns_after(self, edits: int | None) -> list[Column]:
-        complete = self.draft.declared and not self.is_plain_query
-        done = self.draft.edits[:edits]
+        complete = self.scripted.declared and not self.is_plain_query
+        done = self.scripted.edits[:edits]
         columns = edited(self.name, self._first_columns, done, self.script.dialect, complete)
         return [with_domain_default(column, self.script) for column in columns]
 
     @cached_property
     def _first_columns(self) -> list[Column]:
-        draft = self.draft
+        scripted = self.scripted
         columns: dict[str, Column] = {}
-        for entry in draft.columns:
-            for column in self._borrow(entry) if isinstance(entry, Borrowed) else [entry]:
+        for entry in scripted.columns:
+            for column in (
+                self._copied_columns(entry) if isinstance(entry, CopiedColumns) else [entry]
+            ):
                 if column.name in columns and not column.declared_type:
                     column = replace(column, declared_type=columns[column.name].declared_type)
-                if draft.parents and draft.fills and (earlier := columns.get(column.name)):
+                if scripted.parents and scripted.writes and (earlier := columns.get(column.name)):
                     column = replace(column, default=column.default or earlier.default)
                 columns[column.name] = column
         names: Sequence[str] = ()
-        if draft.definition and not self.is_plain_query:
-            names = self._names_of(draft.definition)[len(columns) :]
-        elif not draft.declared:
-            listed = [name for fill in draft.inserts for name in fill.columns]
-            names = listed or self._names_of(draft.inserts[0])
-        return [*columns.values(), *(Column(n, draft.location) for n in dict.fromkeys(names))]
+        if scripted.definition and not self.is_plain_query:
+            names = self._names_of(scripted.definition)[len(columns) :]
+        elif not scripted.declared:
+            listed = [name for write in scripted.inserts for name in write.columns]
+            names = listed or self._names_of(scripted.inserts[0])
+        return [*columns.values(), *(Column(n, scripted.location) for n in dict.fromkeys(names))]
 
-    def _borrow(self, entry: Borrowed) -> list[Column]:
-        name, at = self.naming.of_reference(entry.source), entry.source.location
+    def _copied_columns(self, entry: CopiedColumns) -> list[Column]:
+        name, at = self.final_names.of_reference(entry.source), entry.source.location
         if name in self.tables:
             return [
                 Column(
@@ -257,52 +286,54 @@ class _Lowering:
             did_you_mean(name, self.tables, "add its CREATE statement to the model"),
         )
 
-    def _names_of(self, fill: Fill, columns: Sequence[Column] = ()) -> Sequence[str]:
+    def _names_of(self, write: Write, columns: Sequence[Column] = ()) -> Sequence[str]:
         """The outputs of a query that may read this table's `columns`."""
-        values = values_of(fill.query)
+        values = values_of(write.query)
         if values:
             return [f"column{n}" for n, _ in enumerate(values.expressions[0].expressions, 1)]
-        draft, definitions = self.draft, self.script.definitions
+        scripted, definitions = self.scripted, self.script.definitions
         own = Table(
-            *self.naming.of_draft(draft),
-            fill.location,
+            *self.final_names.of_table(scripted),
+            write.location,
             columns=tuple(columns),
             dialect=self.script.dialect,
-            search_path=draft.search_path,
+            search_path=scripted.search_path,
         )
-        read = map(self.naming.of_reference, fill.references)
+        read = map(self.final_names.of_reference, write.references)
         tables = {name: self.tables[name] for name in read if name in self.tables}
         catalog = Catalog({**tables, self.name: own}, definitions.functions, definitions.types)
-        return output_names(replace(own, query=fill.query), catalog)
+        return output_names(replace(own, query=write.query), catalog)
 
-    def _listed(self, fill: Fill, final_columns: Sequence[Column]) -> Fill:
-        """The fill with the final names of the columns that it fills."""
-        if fill is self.draft.definition:
-            columns, seen, inherited = self._first_columns, 0, list[Edit]()
+    def _listed(self, write: Write, final_columns: Sequence[Column]) -> Write:
+        """The write with the final names of the columns that it fills."""
+        if write is self.scripted.definition:
+            columns, seen, inherited = self._first_columns, 0, list[ColumnEdit]()
             names = [column.name for column in columns]
         else:
-            seen = len(self.draft.edits) if fill.edits_seen is None else fill.edits_seen
-            is_elsewhere = fill.location.file != self.draft.file.name
-            if is_elsewhere and all(e.adds for e in self.draft.edits[seen:] if reshapes(e)):
-                seen = len(self.draft.edits)  # whichever file adds a column, the others see it
-            columns, inherited = self._before_parents_changed(self.columns_after(seen), fill)
-            names = list(filled_columns(self.name, fill, columns, self._names_of(fill, columns)))
-        later = [*inherited, *self.draft.edits[seen:]]
+            seen = len(self.scripted.edits) if write.edits_seen is None else write.edits_seen
+            is_elsewhere = write.location.file != self.scripted.file.name
+            if is_elsewhere and all(
+                e.adds for e in self.scripted.edits[seen:] if changes_columns(e)
+            ):
+                seen = len(self.scripted.edits)  # whichever file adds a column, the others see it
+            columns, inherited = self._before_parents_changed(self.columns_after(seen), write)
+            names = list(filled_columns(self.name, write, columns, self._names_of(write, columns)))
+        later = [*inherited, *self.scripted.edits[seen:]]
         final = tuple(later_name(name, later) or f"dropped {name}" for name in names)
         changed = _other_defaults(columns, later, final_columns, self.script)
         types = {
             later_name(c.name, later) or "": rounding_types(c, later) for c in columns if later
         }
         return through_earlier_types(
-            with_earlier_defaults(replace(fill, columns=final), changed), types
+            with_earlier_defaults(replace(write, columns=final), changed), types
         )
 
     def _before_parents_changed(
-        self, columns: list[Column], fill: Fill
-    ) -> tuple[list[Column], list[Edit]]:
+        self, columns: list[Column], write: Write
+    ) -> tuple[list[Column], list[ColumnEdit]]:
         """The columns as an INSERT saw them, and what ancestors did to them later."""
-        history = self.draft.inherited_edits if fill.edits_seen is not None else ()
-        later = [edit for number, edit in history if number > (fill.number or 0)]
+        history = self.scripted.inherited_edits if write.edits_seen is not None else ()
+        later = [edit for number, edit in history if number > (write.number or 0)]
         for edit in reversed(later):
             new = edit.changes and edit.changes["name"]
             columns = [replace(c, name=edit.column) if c.name == new else c for c in columns]
@@ -310,33 +341,33 @@ class _Lowering:
         added = [edit.column for _, edit in history if edit.adds]  # a child gets them last
         return sorted(columns, key=lambda c: added.index(c.name) if c.name in added else -1), later
 
-    def _freeze_sources(self, fill: Fill) -> None:
+    def _read_sources_as_before(self, write: Write) -> None:
         """A query reads its tables as they were, whatever ALTER TABLE did to them later."""
-        for reference in fill.references:
-            source, node = reference.draft, reference.node
-            if not source or not node or source is self.draft:
+        for reference in write.references:
+            source, node = reference.table, reference.node
+            if not source or not node or source is self.scripted:
                 continue
-            later = [edit for edit in source.edits[reference.edits_seen :] if reshapes(edit)]
-            named = {column.name for column in fill.query.find_all(exp.Column)} if later else set()
+            later = [edit for edit in source.edits[reference.edits_seen :] if changes_columns(edit)]
+            named = {column.name for column in write.query.find_all(exp.Column)} if later else set()
             named &= {edit.column for edit in later if not edit.adds}
-            in_order = all(edit.location.file == fill.location.file for edit in later)
-            if named or (later and in_order and fill.query.find(exp.Star)):
+            in_order = all(edit.location.file == write.location.file for edit in later)
+            if named or (later and in_order and write.query.find(exp.Star)):
                 before = self.others[source].columns_after(reference.edits_seen)
-                self._note_dropped(fill, [c.name for c in before], later, reference)
+                self._note_dropped(write, [c.name for c in before], later, reference)
                 read_as_before(node, [column.name for column in before], later)
 
     def _note_dropped(
-        self, fill: Fill, names: list[str], later: list[Edit], source: Reference
+        self, write: Write, names: list[str], later: list[ColumnEdit], source: Reference
     ) -> None:
         for name in names:
-            is_read = any(c.name == name for c in fill.query.find_all(exp.Column))
-            if not later_name(name, later) and (is_read or fill.query.find(exp.Star)):
+            is_read = any(c.name == name for c in write.query.find_all(exp.Column))
+            if not later_name(name, later) and (is_read or write.query.find(exp.Star)):
                 gap = Gap(
-                    fill.location,
+                    write.location,
                     f'{self.name} reads "{name}", which is later dropped from {source.name}, '
                     "so its lineage ends here",
                     "keep the column to see where its values came from",
-                    reads=(self.naming.of_reference(source),),
+                    reads=(self.final_names.of_reference(source),),
                     writes=(self.name,),
                 )
                 self.script.definitions.gaps.append(gap)
@@ -347,7 +378,7 @@ def _shown(columns: Iterable[Column]) -> list[str]:
 
 
 def _other_defaults(
-    before: Sequence[Column], later: Sequence[Edit], final: Sequence[Column], script: Script
+    before: Sequence[Column], later: Sequence[ColumnEdit], final: Sequence[Column], script: Script
 ) -> dict[str, Column]:
     """By their final names: the columns whose default the later edits change, as they were."""
     then = {later_name(column.name, later): column for column in before if later}

@@ -12,23 +12,23 @@ from lineage.model.quality import FILE, RECORD
 from lineage.model.table import HIDDEN_OUTPUTS
 from lineage.readers.sql.column_edits import in_place_of
 from lineage.readers.sql.cursor import Name
-from lineage.readers.sql.script import Draft, Reference, Script
+from lineage.readers.sql.script import Reference, Script, ScriptTable
 from lineage.sql.names import table_references
 from lineage.sql.trees import identifier, union_all
 
 
 @dataclass(eq=False)
-class FamilyRead:
+class ParentRead:
     """One place that reads a parent without ONLY."""
 
     parent: Reference
     heirs: list[Reference]
     tree: exp.Query
-    _branches: list[tuple[exp.Select, Draft | None]] = field(default_factory=list)
+    _branches: list[tuple[exp.Select, ScriptTable | None]] = field(default_factory=list)
     _union: exp.Query = field(init=False)
 
-    def unite(self, script: Script) -> None:
-        """Put the union in the parent's place. Its select lists wait for `spell`."""
+    def insert_union(self, script: Script) -> None:
+        """Put the union in the parent's place. Its select lists wait for `list_columns`."""
         node = self.parent.node
         assert node is not None
         for column in self.tree.find_all(exp.Column):
@@ -44,24 +44,24 @@ class FamilyRead:
         self._union = union_all([branch for branch, _ in self._branches])
         family.set("this", self._union)
 
-    def spell(self, names: Sequence[str]) -> None:
+    def list_columns(self, names: Sequence[str]) -> None:
         """Select the parent's columns, and FILE and RECORD if the query asks for them."""
         if UNKNOWN_COLUMNS in names:
             return
         asked = {column.name for column in self.tree.find_all(exp.Column)}
         origin = [name for name in (FILE, RECORD) if name in asked and name not in names]
-        for branch, draft in self._branches:
+        for branch, table in self._branches:
             outputs: list[exp.Expr] = [exp.column(identifier(name)) for name in names]
             for name in origin:
-                value = exp.null() if draft and draft.fills else exp.column(name)
+                value = exp.null() if table and table.writes else exp.column(name)
                 outputs.append(exp.Alias(this=value, alias=identifier(name)))
             branch.set("expressions", outputs)
         self._union.meta[HIDDEN_OUTPUTS] = origin
 
 
-def with_inherited_checks(draft: Draft, script: Script) -> list[Constraint]:
+def with_inherited_checks(table: ScriptTable, script: Script) -> list[Constraint]:
     """Its own constraints, and the checks of its ancestors that it does not repeat."""
-    found, line = list(draft.constraints), [draft]
+    found, line = list(table.constraints), [table]
     for heir in line:
         for parent in filter(None, map(script.target, heir.parents)):
             parent = script.find(parent.name) or parent if parent.replaced else parent
@@ -72,14 +72,14 @@ def with_inherited_checks(draft: Draft, script: Script) -> list[Constraint]:
     return found
 
 
-def family_reads(script: Script) -> defaultdict[Draft | Function, list[FamilyRead]]:
-    """By the table or function that reads. A table's fills get references to the heirs."""
-    found: defaultdict[Draft | Function, list[FamilyRead]] = defaultdict(list)
-    for draft in script.drafts:
-        for fill in draft.fills:
-            reads = list(_reads(fill.references, fill.query, draft, script))
-            fill.references += (heir for read in reads for heir in read.heirs)
-            found[draft] += reads
+def parent_reads(script: Script) -> defaultdict[ScriptTable | Function, list[ParentRead]]:
+    """By the table or function that reads. A table's writes get references to the heirs."""
+    found: defaultdict[ScriptTable | Function, list[ParentRead]] = defaultdict(list)
+    for table in script.tables:
+        for write in table.writes:
+            reads = list(_reads(write.references, write.query, table, script))
+            write.references += (heir for read in reads for heir in read.heirs)
+            found[table] += reads
     for function in script.functions.values():
         references = [
             Reference(Name("", n.db, n.name), function.location, function.search_path, None, n)
@@ -91,8 +91,8 @@ def family_reads(script: Script) -> defaultdict[Draft | Function, list[FamilyRea
 
 
 def _reads(
-    references: Sequence[Reference], tree: exp.Query, reader: Draft | None, script: Script
-) -> Iterator[FamilyRead]:
+    references: Sequence[Reference], tree: exp.Query, reader: ScriptTable | None, script: Script
+) -> Iterator[ParentRead]:
     for reference in references:
         parent, node = script.target(reference), reference.node
         if not (parent and node):
@@ -105,26 +105,28 @@ def _reads(
                     "this", exp.select("*").from_(node, copy=False).where("FALSE", copy=False)
                 )
         elif heirs := _heirs(parent, reference, reader):
-            yield family_read(reference, heirs, tree)
+            yield parent_read(reference, heirs, tree)
 
 
-def _heirs(parent: Draft, reference: Reference, reader: Draft | None) -> list[Draft]:
+def _heirs(
+    parent: ScriptTable, reference: Reference, reader: ScriptTable | None
+) -> list[ScriptTable]:
     """A view reads them all. A statement takes no rows that its own file adds only later."""
     if not reader or reader.kind is not TableKind.TABLE or reference.heirs is None:
         return parent.descendants()
     file = reference.location.file
 
-    def comes_later(heir: Draft) -> bool:
-        return bool(heir.fills) and all(fill.location.file == file for fill in heir.fills)
+    def comes_later(heir: ScriptTable) -> bool:
+        return bool(heir.writes) and all(write.location.file == file for write in heir.writes)
 
     then = [heir for heir, filled in reference.heirs.items() if filled or not comes_later(heir)]
     elsewhere = [h for h in parent.descendants() if h.file.name != file and not comes_later(h)]
     return list(dict.fromkeys((*then, *elsewhere)))
 
 
-def family_read(parent: Reference, heirs: Sequence[Draft], tree: exp.Query) -> FamilyRead:
-    def refer(heir: Draft) -> Reference:
+def parent_read(parent: Reference, heirs: Sequence[ScriptTable], tree: exp.Query) -> ParentRead:
+    def refer(heir: ScriptTable) -> Reference:
         node = exp.table_(heir.name.relation, heir.name.schema, quoted=True)
         return Reference(heir.name, parent.location, (), heir, node, len(heir.edits))
 
-    return FamilyRead(parent, list(map(refer, heirs)), tree)
+    return ParentRead(parent, list(map(refer, heirs)), tree)

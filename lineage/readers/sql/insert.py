@@ -5,12 +5,13 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import TableKind
-from lineage.readers.sql.create_table import new_draft, register
+from lineage.readers.sql.create_table import new_table, register
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.partitions import holds_inserted_rows
-from lineage.readers.sql.script import Code, Draft, Fill, Script
-from lineage.readers.sql.unfollowed import not_followed, note, opening, unfollowed_gap
+from lineage.readers.sql.script import Code, Script, ScriptTable, Write
+from lineage.readers.sql.time_settings import read_set_config
+from lineage.readers.sql.unfollowed import not_followed, note, statement_head, unfollowed_gap
 from lineage.sql.names import call_name, table_references
 from lineage.sql.parse.tokens import word_at, written
 from lineage.sql.types.builtin_functions import is_builtin
@@ -33,7 +34,7 @@ def query_statement(cursor: Cursor, script: Script) -> None:
         insert(cursor, script, prefix)
         return
     if cursor.peek() in _WRITES:
-        not_followed(cursor, script, opening(cursor.rest()))
+        not_followed(cursor, script, statement_head(cursor.rest()))
         return
     cursor.at = 0
     head = cursor.until(("INTO",))
@@ -45,6 +46,7 @@ def query_statement(cursor: Cursor, script: Script) -> None:
 
 def _bare_query(query: exp.Query, cursor: Cursor, script: Script) -> None:
     """It only matters through the functions that it calls."""
+    read_set_config(query, cursor, script)
     calls = [call_name(call) or "" for call in query.find_all(exp.Anonymous)]
     reads_tables = any(table_references(query, script.dialect))
     if reads_tables:
@@ -62,14 +64,14 @@ def _bare_query(query: exp.Query, cursor: Cursor, script: Script) -> None:
 def _select_into(head: Cursor, cursor: Cursor, script: Script) -> None:
     modifier = cursor.take("TEMPORARY", "TEMP", "UNLOGGED")
     cursor.take("TABLE")
-    draft = new_draft(cursor.name(), cursor, script, [modifier])
+    table = new_table(cursor.name(), cursor, script, [modifier])
     head.tokens += cursor.rest().tokens
-    draft.broken = True
+    table.broken = True
     try:
-        draft.definition = script.fill(head.query(), cursor.start)
-        draft.broken = False
+        table.definition = script.new_write(head.query(), cursor.start)
+        table.broken = False
     finally:
-        register(draft, script)
+        register(table, script)
 
 
 def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> None:
@@ -97,27 +99,27 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> None
     if cursor.take("DEFAULT VALUES"):
         not_followed(cursor, script, f"INSERT INTO {name} DEFAULT VALUES")
         return
-    fill = script.fill(_source(cursor, prefix), cursor.start, columns)
-    fill.by_name = by_name
-    fill.constants = {i.identifier(): i.expression() for i in partition if _take_key(i)}
+    write = script.new_write(_source(cursor, prefix), cursor.start, columns)
+    write.by_name = by_name
+    write.constants = {i.identifier(): i.expression() for i in partition if _take_key(i)}
     if _updates_otherwise(cursor):
         not_followed(cursor, script, f"the DO UPDATE of this INSERT INTO {name}")
     if overwrites and not partition:
         empty(name, cursor, script)
-    elif overwrites and _may_overwrite(name, fill, script):
+    elif overwrites and _may_overwrite(name, write, script):
         not_followed(cursor, script, f"the overwriting of partitions of {name}")
-    _add_fill(name, fill, cursor, script)
+    _add_write(name, write, cursor, script)
 
 
-def _may_overwrite(name: Name, fill: Fill, script: Script) -> bool:
+def _may_overwrite(name: Name, write: Write, script: Script) -> bool:
     """Whether an earlier statement may have filled one of the same partitions."""
 
-    def is_apart(other: Fill) -> bool:
-        pairs = ((value, other.constants.get(key)) for key, value in fill.constants.items())
+    def is_apart(other: Write) -> bool:
+        pairs = ((value, other.constants.get(key)) for key, value in write.constants.items())
         return any(type(a) is type(b) is exp.Literal and a != b for a, b in pairs)
 
-    draft = script.refer(name, fill.location).draft
-    return not all(map(is_apart, draft.fills)) if draft else _has_waiting_rows(name, script)
+    table = script.refer(name, write.location).table
+    return not all(map(is_apart, table.writes)) if table else _has_waiting_rows(name, script)
 
 
 def _has_waiting_rows(name: Name, script: Script) -> bool:
@@ -164,19 +166,19 @@ def _updates_otherwise(cursor: Cursor) -> bool:
     return False
 
 
-def _add_fill(name: Name, fill: Fill, cursor: Cursor, script: Script) -> None:
-    def add(draft: Draft) -> None:
-        if draft.kind is TableKind.TABLE:
-            fill.edits_seen = reference.edits_seen if reference.draft else None
-            draft.inserts.append(fill)
+def _add_write(name: Name, write: Write, cursor: Cursor, script: Script) -> None:
+    def add(table: ScriptTable) -> None:
+        if table.kind is TableKind.TABLE:
+            write.edits_seen = reference.edits_seen if reference.table else None
+            table.inserts.append(write)
         else:
             not_followed(cursor, script, f"this INSERT into the view {name}")
 
-    reference = script.refer(name, fill.location)
-    if reference.draft:
-        add(reference.draft)
+    reference = script.refer(name, write.location)
+    if reference.table:
+        add(reference.table)
     else:
-        script.inserts.append((reference, new_draft(name, cursor, script), add))
+        script.inserts.append((reference, new_table(name, cursor, script), add))
 
 
 def truncate(cursor: Cursor, script: Script) -> None:
@@ -187,13 +189,13 @@ def truncate(cursor: Cursor, script: Script) -> None:
         not_followed(cursor, script)
         return
     named = [(bool(item.take("ONLY")), item.name()) for item in cursor.items()]
-    drafts = [script.refer(name, cursor.start).draft for _, name in named]
-    for emptied in drafts if last == "CASCADE" else ():
-        for draft in script.drafts:
-            refers = any(script.target(k.table) is emptied for k in draft.foreign_keys if k.name)
-            if emptied and refers and draft.is_there and draft not in drafts:
-                drafts.append(draft)
-                named.append((False, draft.name))
+    tables = [script.refer(name, cursor.start).table for _, name in named]
+    for emptied in tables if last == "CASCADE" else ():
+        for table in script.tables:
+            refers = any(script.target(k.table) is emptied for k in table.foreign_keys if k.name)
+            if emptied and refers and table.is_there and table not in tables:
+                tables.append(table)
+                named.append((False, table.name))
     for only, name in named:
         empty(name, cursor, script, only=only)
 
@@ -201,11 +203,11 @@ def truncate(cursor: Cursor, script: Script) -> None:
 def empty(name: Name, statement: Cursor, script: Script, *, only: bool = False) -> None:
     """Forget the rows that this file has inserted. Statements that read them keep their source."""
     at = statement.start
-    old = script.refer(name, at).draft
+    old = script.refer(name, at).table
     for heir in old.descendants() if old and not only else ():
         empty(heir.name, statement, script, only=True)
-    is_shared = old and (holds_inserted_rows(old, script) or _fills_partitions(old, script))
-    own_files = {fill.location.file for fill in old.inserts} if old else ()
+    is_shared = old and (holds_inserted_rows(old, script) or _writes_into_partitions(old, script))
+    own_files = {write.location.file for write in old.inserts} if old else ()
     if old and own_files == {at.file} and not (old.definition or is_shared):
         new = replace(old, inserts=[], edits=[*old.edits], indexes=[*old.indexes])
         old.replaced, new.foreign_keys = True, [*old.foreign_keys]
@@ -214,15 +216,15 @@ def empty(name: Name, statement: Cursor, script: Script, *, only: bool = False) 
     fix = "take it out, since `run` fills each table anew"
     code = Code(Mentions(writes=[name]), script.search_path, str(name))
     noted = note(unfollowed_gap(f"the emptying of {name}", at, fix), code, script)
-    has_rows = any(not f.is_empty for f in old.fills) if old else _has_waiting_rows(name, script)
+    has_rows = any(not f.is_empty for f in old.writes) if old else _has_waiting_rows(name, script)
     if not (has_rows or is_shared):
-        noted.unless = lambda draft: draft.fills  # later statements give it all its rows
+        noted.unless = lambda table: table.writes  # later statements give it all its rows
 
 
-def _fills_partitions(parent: Draft, script: Script) -> bool:
+def _writes_into_partitions(parent: ScriptTable, script: Script) -> bool:
     """Whether statements have put rows straight into its partitions."""
     family = [parent] if parent.partition_keys else []
     for one in family:
-        parts = (d for d in script.drafts if d.partition and d.partition.parent.draft is one)
-        family += [draft for draft in parts if draft not in family]
-    return any(draft.inserts for draft in family[1:])
+        parts = (d for d in script.tables if d.partition and d.partition.parent.table is one)
+        family += [table for table in parts if table not in family]
+    return any(table.inserts for table in family[1:])

@@ -10,9 +10,12 @@ from sqlglot import exp
 from lineage.model import Column, fault
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.readers.sql.cursor import Cursor
-from lineage.readers.sql.script import Draft, Fill, Partition, Reference, Script
+from lineage.readers.sql.script import Partition, Reference, Script, ScriptTable, Write
 from lineage.readers.sql.unfollowed import not_followed
+from lineage.sql.trees import all_of
 
+_Families = defaultdict[ScriptTable, dict[ScriptTable, Partition]]
+"""For each partitioned table, its partitions."""
 _ENDLESS = ("MINVALUE", "MAXVALUE")
 
 
@@ -48,44 +51,35 @@ def _limits(items: list[Cursor]) -> list[exp.Expr]:
     return [exp.var(word) if (word := i.take(*_ENDLESS)) else i.expression() for i in items]
 
 
-def holds_inserted_rows(draft: Draft, script: Script) -> bool:
+def holds_inserted_rows(table: ScriptTable, script: Script) -> bool:
     """Whether it is a partition into which an INSERT into an ancestor may have put rows."""
-    line = [draft]
+    line = [table]
     for one in line:
         parent = one.partition and script.target(one.partition.parent)
         line += [parent] if parent and parent not in line else []
     return any(ancestor.inserts for ancestor in line[1:])
 
 
-def note_lost_rows(draft: Draft, what: str, statement: Cursor, script: Script) -> None:
+def note_lost_rows(table: ScriptTable, what: str, statement: Cursor, script: Script) -> None:
     """A partition that leaves takes its rows out of its parent."""
-    parent = draft.partition and script.target(draft.partition.parent)
-    if parent and holds_inserted_rows(draft, script):
-        not_followed(statement, script, f"the {what} of the partition {draft.name}", parent.name)
+    parent = table.partition and script.target(table.partition.parent)
+    if parent and holds_inserted_rows(table, script):
+        not_followed(statement, script, f"the {what} of the partition {table.name}", parent.name)
 
 
 def define_partitions(script: Script) -> None:
-    """Give each partition its query, and its parent whatever statements put into it."""
-    families: defaultdict[Draft, dict[Draft, Partition]] = defaultdict(dict)
-    for draft in script.drafts:
-        if draft.partition and not (draft.replaced or draft.broken or draft.dropped_in):
+    """Give each partition its query, and its topmost ancestor whatever statements put into it."""
+    families: _Families = defaultdict(dict)
+    for table in script.tables:
+        if table.partition and not (table.replaced or table.broken or table.dropped_in):
             with script.diagnostics.collecting():
-                families[_parent(draft, draft.partition, script)][draft] = draft.partition
-    parents = {draft: parent for parent, family in families.items() for draft in family}
+                families[_parent(table, table.partition, script)][table] = table.partition
+    parents = {table: parent for parent, family in families.items() for table in family}
     for parent, family in families.items():
-        for draft, partition in family.items():
-            _root(parent, parents).inserts += [_for_parent(fill, draft) for fill in draft.fills]
-            name, at = parent.name, partition.parent.location
-            table = exp.table_(name.relation, name.schema, name.database or None, quoted=True)
-            query = exp.select("*").from_(table, copy=False)
-            if test := _test(partition, parent, list(family.values())):
-                query.where(test, copy=False)
-            source = Reference(name, at, (), parent, table, len(parent.edits))
-            draft.definition, draft.inserts, draft.columns = Fill(query, at, [source]), [], []
-            draft.declared = True
-            repeated = {one.name for one in parent.constraints}
-            draft.constraints = tuple(c for c in draft.constraints if c.name not in repeated)
-            draft.edits = [e for e in draft.edits if list(e.changes or ()) == ["description"]]
+        for table, partition in family.items():
+            if table.writes:
+                _move_writes(table, parents, families)
+            _define(table, partition, parent, list(family.values()))
     for parent, family in families.items():
         if parent.partition_keys and all(p.kind in ("list", "range") for p in family.values()):
             fits = exp.paren(exp.or_(*(_test(p, parent, []) for p in family.values()), wrap=False))
@@ -96,37 +90,62 @@ def define_partitions(script: Script) -> None:
             parent.constraints += (bounds,)
 
 
-def _parent(draft: Draft, partition: Partition, script: Script) -> Draft:
+def _parent(table: ScriptTable, partition: Partition, script: Script) -> ScriptTable:
     parent = script.target(partition.parent)
     if parent and parent.replaced:
         parent = script.find(parent.name)
     if parent and (parent.partition_keys or parent.broken):
         return parent
-    draft.broken = True
+    table.broken = True
     raise fault(
-        f"{draft.name} is a partition of {partition.parent.name}, which is no partitioned table",
+        f"{table.name} is a partition of {partition.parent.name}, which is no partitioned table",
         partition.parent.location,
         "add its CREATE TABLE statement, with PARTITION BY, to the model",
     )
 
 
-def _root(draft: Draft, parents: dict[Draft, Draft]) -> Draft:
-    seen = set()
-    while draft in parents and draft not in seen:  # linking reports a cycle
-        seen.add(draft)
-        draft = parents[draft]
-    return draft
+def _define(
+    table: ScriptTable, partition: Partition, parent: ScriptTable, family: list[Partition]
+) -> None:
+    name, at = parent.name, partition.parent.location
+    node = exp.table_(name.relation, name.schema, name.database or None, quoted=True)
+    query = exp.select("*").from_(node, copy=False)
+    if test := _test(partition, parent, family):
+        query.where(test, copy=False)
+    source = Reference(name, at, (), parent, node, len(parent.edits))
+    table.definition, table.inserts, table.columns = Write(query, at, [source]), [], []
+    table.declared = True
+    repeated = {one.name for one in parent.constraints}
+    table.constraints = tuple(c for c in table.constraints if c.name not in repeated)
+    table.edits = [e for e in table.edits if list(e.changes or ()) == ["description"]]
 
 
-def _for_parent(fill: Fill, partition: Draft) -> Fill:
+def _move_writes(
+    table: ScriptTable, parents: dict[ScriptTable, ScriptTable], families: _Families
+) -> None:
+    """The root would pass a row on to any partition, so it must check that this one may have it."""
+    root, seen, tests = table, set(), []
+    while root in parents and root not in seen:  # linking reports a cycle
+        seen.add(root)
+        child, root = root, parents[root]
+        partition, family = families[root][child], list(families[root].values())
+        if partition.kind != "hash" and (test := _test(partition, root, family)):
+            tests.append(test)
+    fits = exp.paren(all_of(tests)).is_(exp.true())
+    name, at = str(table.name), table.location
+    bounds = Constraint(ConstraintKind.PARTITIONS, name, at, fits, validated=False)
+    root.inserts += [replace(_for_parent(write, table), bounds=bounds) for write in table.writes]
+
+
+def _for_parent(write: Write, partition: ScriptTable) -> Write:
     """A table that was attached may have the parent's columns in another order."""
     own = [c.name for c in partition.columns if isinstance(c, Column) and not c.generated]
     is_listed = all(isinstance(column, Column) for column in partition.columns)
-    names = fill.columns or (tuple(own) if is_listed else ())
-    return replace(fill, columns=names, by_name=fill is partition.definition, edits_seen=None)
+    names = write.columns or (tuple(own) if is_listed else ())
+    return replace(write, columns=names, by_name=write is partition.definition, edits_seen=None)
 
 
-def _test(partition: Partition, parent: Draft, family: list[Partition]) -> exp.Expr | None:
+def _test(partition: Partition, parent: ScriptTable, family: list[Partition]) -> exp.Expr | None:
     keys, values = parent.partition_keys, partition.values
     if not keys:
         return None

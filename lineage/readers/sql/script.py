@@ -1,4 +1,4 @@
-"""What the statements have said so far."""
+"""The tables, writes, types and routines that the statements have made so far."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,17 +24,24 @@ class Reference:
     name: Name
     location: Location
     search_path: tuple[str, ...]
-    draft: "Draft | None"
+    table: "ScriptTable | None"
     """The table that had this name by then."""
     node: exp.Table | None = None
     edits_seen: int = 0
     """How many of that table's edits came before."""
-    heirs: "dict[Draft, bool] | None" = None
-    """In a fill: the tables that inherited from it by then, and whether each had been filled."""
+    heirs: "dict[ScriptTable, bool] | None" = None
+    """In a write: the tables that inherited from it by then, and whether each had been filled."""
+
+
+class TimeSetting(NamedTuple):
+    name: str
+    value: str
+    """Empty if it is the one that a run has."""
+    location: Location
 
 
 @dataclass(eq=False)
-class Fill:
+class Write:
     """A query that puts rows into a table."""
 
     query: exp.Query
@@ -48,11 +55,14 @@ class Fill:
     edits_seen: int | None = None
     """How many of the table's edits came before. None if the table itself came later."""
     number: int | None = None
-    """How many fills of any table came before."""
+    """How many writes of any table came before."""
+    time_settings: tuple[TimeSetting, ...] = ()
+    bounds: Constraint | None = None
+    """For a write that named a partition, what each of its rows must meet."""
 
 
 @dataclass(frozen=True, eq=False)
-class Borrowed:
+class CopiedColumns:
     """The columns of another table, through LIKE, INHERITS, PARTITION OF or OF."""
 
     source: Reference
@@ -61,7 +71,7 @@ class Borrowed:
 
 
 @dataclass(frozen=True, eq=False)
-class Edit:
+class ColumnEdit:
     """A change to one column. Without changes, the column is dropped."""
 
     column: str
@@ -78,7 +88,7 @@ class Partition(NamedTuple):
     upper: Sequence[exp.Expr] = ()
 
 
-class DraftKey(NamedTuple):
+class ScriptForeignKey(NamedTuple):
     """A foreign key."""
 
     name: str
@@ -103,31 +113,35 @@ class TypeRules:
 
 
 @dataclass(eq=False)
-class Draft:
+class ScriptTable:
+    """A table as the statements so far describe it. `finish_tables` makes a Table of it."""
+
     name: Name
     location: Location
     file: SourceFile
     search_path: tuple[str, ...]
     kind: TableKind = TableKind.TABLE
     temporary: bool = False
-    columns: list[Column | Borrowed] = field(default_factory=list)
-    edits: list[Edit] = field(default_factory=list)
-    definition: Fill | None = None
-    inserts: list[Fill] = field(default_factory=list)
+    columns: list[Column | CopiedColumns] = field(default_factory=list)
+    edits: list[ColumnEdit] = field(default_factory=list)
+    definition: Write | None = None
+    inserts: list[Write] = field(default_factory=list)
     primary_key: tuple[str, ...] = ()
     primary_key_name: str = ""
     dropped_primary_key: tuple[str, ...] = ()
-    foreign_keys: list[DraftKey] = field(default_factory=list)
+    foreign_keys: list[ScriptForeignKey] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)
     constraints: tuple[Constraint, ...] = ()
     parents: tuple[Reference, ...] = ()
     """The tables from which it inherits."""
-    children: "list[Draft]" = field(default_factory=list)
-    inherited_edits: tuple[tuple[int, Edit], ...] = ()
-    """The columns that ancestors changed later, each after this many fills of any table."""
+    children: "list[ScriptTable]" = field(default_factory=list)
+    inherited_edits: tuple[tuple[int, ColumnEdit], ...] = ()
+    """The columns that ancestors changed later, each after this many writes of any table."""
     partition_keys: list[exp.Expr] = field(default_factory=list)
     partition: Partition | None = None
     description: str = ""
+    time_settings: tuple[TimeSetting, ...] = ()
+    """Those under which it was created or altered."""
     dropped_in: str = ""
     """The file that dropped it."""
     replaced: bool = False
@@ -136,10 +150,10 @@ class Draft:
     """False when only an INSERT names it."""
 
     @property
-    def fills(self) -> list[Fill]:
+    def writes(self) -> list[Write]:
         return [self.definition, *self.inserts] if self.definition else self.inserts
 
-    def descendants(self) -> "list[Draft]":
+    def descendants(self) -> "list[ScriptTable]":
         """The tables that now inherit from it, directly or not, each once."""
         found = [self]
         for parent in found:
@@ -153,8 +167,8 @@ class Draft:
 
     def references(self) -> Iterator[Reference]:
         """The tables from which it takes rows or columns."""
-        yield from (entry.source for entry in self.columns if isinstance(entry, Borrowed))
-        yield from (reference for fill in self.fills for reference in fill.references)
+        yield from (entry.source for entry in self.columns if isinstance(entry, CopiedColumns))
+        yield from (reference for write in self.writes for reference in write.references)
 
 
 @dataclass(eq=False)
@@ -182,7 +196,7 @@ class Unfollowed:
     """For a trigger or a rule, its table."""
     needs_writes: bool = False
     """It is no gap unless it turns out to write."""
-    unless: Callable[[Draft], object] | None = None
+    unless: Callable[[ScriptTable], object] | None = None
     """It is no gap if its tables turn out to be those of SQL files, and this holds for them."""
 
 
@@ -191,14 +205,18 @@ class Script:
     dialect: str
     definitions: Definitions
     diagnostics: Diagnostics
-    drafts: list[Draft] = field(default_factory=list)
+    tables: list[ScriptTable] = field(default_factory=list)
     functions: dict[tuple[str, ...], Function] = field(default_factory=dict)
     """By name and parameter types."""
     retired_functions: set[Function] = field(default_factory=set)
     """Those that were renamed, and that earlier statements still call by their old names."""
-    waiting: list[tuple[Reference, Callable[[Draft], None], str]] = field(default_factory=list)
+    waiting: list[tuple[Reference, Callable[[ScriptTable], None], str]] = field(
+        default_factory=list
+    )
     """Changes to tables that a later statement or another file may create."""
-    inserts: list[tuple[Reference, Draft, Callable[[Draft], None]]] = field(default_factory=list)
+    inserts: list[tuple[Reference, ScriptTable, Callable[[ScriptTable], None]]] = field(
+        default_factory=list
+    )
     """The same for inserts, each with the table to add if none is created."""
     unfollowed: list[Unfollowed] = field(default_factory=list)
     """Statements and routines that become gaps once every table is known."""
@@ -209,13 +227,15 @@ class Script:
     caseless_schemas: set[str] = field(default_factory=set)
     """BigQuery's datasets with `is_case_insensitive`, in lower case."""
     type_rules: dict[str, TypeRules] = field(default_factory=dict)
-    fill_count: int = 0
-    fills_before: dict[Location, int] = field(default_factory=dict)
-    """For the place of each constraint that is NOT VALID, how many fills came before it."""
+    write_count: int = 0
+    writes_before: dict[Location, int] = field(default_factory=dict)
+    """For the place of each constraint that is NOT VALID, how many writes came before it."""
     database: str = ""
     search_path: tuple[str, ...] = ()
+    time_settings: tuple[TimeSetting, ...] = ()
+    """Those of the session that differ from a run's."""
     variables: Variables = field(default_factory=Variables)
-    _by_relation: dict[str, list[Draft]] = field(default_factory=dict)
+    _by_relation: dict[str, list[ScriptTable]] = field(default_factory=dict)
 
     @property
     def traits(self) -> Traits:
@@ -233,56 +253,56 @@ class Script:
         schema = name.schema or next((s for s in self.search_path if s != "pg_catalog"), "public")
         return Name(name.database or self.database, schema, name.relation)
 
-    def find(self, name: Name, search_path: tuple[str, ...] = ()) -> Draft | None:
+    def find(self, name: Name, search_path: tuple[str, ...] = ()) -> ScriptTable | None:
         """The latest table of this name."""
         namesakes = self._by_relation.get(name.relation.lower(), [])
         for schema in [name.schema] if name.schema else [*search_path, "public"]:
             key = str.lower if schema.lower() in self.caseless_schemas else self.key
             found = [
-                draft
-                for draft in namesakes
-                if key(draft.name.relation) == key(name.relation)
-                and key(self._schema_key(draft.name.schema)) == key(self._schema_key(schema))
-                and not draft.replaced
-                and self.key(draft.name.database or name.database)
-                == self.key(name.database or draft.name.database)
+                table
+                for table in namesakes
+                if key(table.name.relation) == key(name.relation)
+                and key(self._schema_key(table.name.schema)) == key(self._schema_key(schema))
+                and not table.replaced
+                and self.key(table.name.database or name.database)
+                == self.key(name.database or table.name.database)
             ]
             if found:
-                exact = [draft for draft in found if draft.name.database == name.database]
+                exact = [table for table in found if table.name.database == name.database]
                 return (exact or found)[-1] if exact or len(found) == 1 else None
         return None
 
-    def add(self, draft: Draft) -> None:
-        self.drafts.append(draft)
-        self._by_relation.setdefault(draft.name.relation.lower(), []).append(draft)
-        for parent in draft.parents:
-            self.adopt(parent, draft)
+    def add(self, table: ScriptTable) -> None:
+        self.tables.append(table)
+        self._by_relation.setdefault(table.name.relation.lower(), []).append(table)
+        for parent in table.parents:
+            self.adopt(parent, table)
 
-    def adopt(self, parent: Reference, child: Draft) -> None:
-        if parent.draft:
-            parent.draft.children.append(child)
+    def adopt(self, parent: Reference, child: ScriptTable) -> None:
+        if parent.table:
+            parent.table.children.append(child)
         else:
             self.waiting.append((parent, lambda found: found.children.append(child), ""))
 
-    def rename(self, draft: Draft, name: Name) -> None:
-        self._by_relation[draft.name.relation.lower()].remove(draft)
+    def rename(self, table: ScriptTable, name: Name) -> None:
+        self._by_relation[table.name.relation.lower()].remove(table)
         if (old := self.find(name)) and old.dropped_in:
             old.replaced = True
-        draft.name = name
-        self._by_relation.setdefault(name.relation.lower(), []).append(draft)
+        table.name = name
+        self._by_relation.setdefault(name.relation.lower(), []).append(table)
 
     def refer(self, name: Name, at: Location, node: exp.Table | None = None) -> Reference:
         name = name._replace(database=name.database or self.database)
-        draft = self.find(name, self.search_path)
-        if not draft or draft.dropped_in or (draft.temporary and draft.file.name != at.file):
+        table = self.find(name, self.search_path)
+        if not table or table.dropped_in or (table.temporary and table.file.name != at.file):
             return Reference(name, at, self.search_path, None, node)
-        return Reference(name, at, self.search_path, draft, node, len(draft.edits))
+        return Reference(name, at, self.search_path, table, node, len(table.edits))
 
-    def target(self, reference: Reference) -> Draft | None:
+    def target(self, reference: Reference) -> ScriptTable | None:
         """The table that a reference means, once every statement has been read."""
-        return reference.draft or self.find(reference.name, reference.search_path)
+        return reference.table or self.find(reference.name, reference.search_path)
 
-    def fill(self, query: exp.Query, at: Location, columns: tuple[str, ...] = ()) -> Fill:
+    def new_write(self, query: exp.Query, at: Location, columns: tuple[str, ...] = ()) -> Write:
         written, query = query, self.variables.around(query)
         if query is not written and not is_shallow(list(query.dfs())):
             raise too_deep(at)
@@ -291,20 +311,24 @@ class Script:
             for node in table_references(query, self.dialect)
         ]
         for reference in references:
-            if reference.draft:
-                reference.heirs = {heir: bool(heir.fills) for heir in reference.draft.descendants()}
-        self.fill_count += 1
-        return Fill(query, at, references, columns, number=self.fill_count - 1)
+            if reference.table:
+                reference.heirs = {
+                    heir: bool(heir.writes) for heir in reference.table.descendants()
+                }
+        number, self.write_count = self.write_count, self.write_count + 1
+        return Write(
+            query, at, references, columns, number=number, time_settings=self.time_settings
+        )
 
     def change(
-        self, name: Name, at: Location, change: Callable[[Draft], None], statement: str = ""
+        self, name: Name, at: Location, change: Callable[[ScriptTable], None], statement: str = ""
     ) -> None:
         """Change a table now, or at the end if it is not made yet.
 
         A named `statement` is reported if the table is never made.
         """
         reference = self.refer(name, at)
-        if reference.draft:
-            change(reference.draft)
+        if reference.table:
+            change(reference.table)
         else:
             self.waiting.append((reference, change, statement))

@@ -142,7 +142,7 @@ def with_variables(script: str, passed_over: re.Pattern[str]) -> str:
     session, parts, end = _Session(), [], 0
     for match in re.finditer(f"{_USE}|;|{passed_over.pattern}", script, passed_over.flags):
         parts.append(session.read(script[end : match.start()]))
-        parts.append(session.meet(match))
+        parts.append(session.read_match(match))
         end = match.end()
     return "".join((*parts, script[end:]))
 
@@ -158,20 +158,20 @@ class _Session:
         self._statement.append(sql)
         return sql
 
-    def meet(self, match: re.Match[str]) -> str:
+    def read_match(self, match: re.Match[str]) -> str:
         if match["name"]:
             is_table = _BEFORE_TABLE.search(self._statement[-1]) or match["quote"] == '"'
             query = None if is_table else self._queries.get(match["name"])
             return self.read(query or self._value(match))
         if match["command"]:
-            self._obey(*(*match["command"].split(maxsplit=2), "", "")[:3])
+            self._run_command(*(*match["command"].split(maxsplit=2), "", "")[:3])
         if match["command"] or match[0] == ";":
             self._statement = []
         elif not match[0].startswith(("--", "/*")):
             self.read(match[0])
         return match[0]
 
-    def _obey(self, command: str, name: str, rest: str) -> None:
+    def _run_command(self, command: str, name: str, rest: str) -> None:
         if command in ("set", "unset"):
             value = "".join(map(self._argument, _ARGUMENT.finditer(rest)))
             self._values.pop(name, None)

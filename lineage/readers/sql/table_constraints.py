@@ -11,7 +11,7 @@ from lineage.model.constraints import OURS, THEIRS, Clash, Constraint, Constrain
 from lineage.readers.sql.column_edits import renamed_in
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.partitions import read_key
-from lineage.readers.sql.script import Draft, Script, TypeRules
+from lineage.readers.sql.script import Script, ScriptTable, TypeRules
 from lineage.sql.parse.tokens import written
 from lineage.sql.trees import identifier
 
@@ -19,7 +19,7 @@ _LONGEST_NAME = 63
 _ATTRIBUTES = ("NO INHERIT", "NOT VALID", "NOT ENFORCED", "ENFORCED", "NOT DEFERRABLE")
 
 
-def read_check(item: Cursor, name: str, owner: Draft | TypeRules, script: Script) -> None:
+def read_check(item: Cursor, name: str, owner: ScriptTable | TypeRules, script: Script) -> None:
     """What follows CHECK."""
     inside = item.group()
     blank = Constraint(ConstraintKind.CHECK, name, inside.start)
@@ -27,7 +27,7 @@ def read_check(item: Cursor, name: str, owner: Draft | TypeRules, script: Script
     _add_check(check, item, owner, script, "check")
 
 
-def read_not_null(item: Cursor, name: str, column: str, owner: Draft, script: Script) -> None:
+def read_not_null(item: Cursor, name: str, column: str, owner: ScriptTable, script: Script) -> None:
     """What follows PostgreSQL 18's NOT NULL for a column that is declared elsewhere."""
     check = Constraint(ConstraintKind.CHECK, name, item.start, is_set(column))
     _add_check(check, item, owner, script, "not_null")
@@ -39,14 +39,14 @@ def is_set(column: str) -> exp.Expr:
 
 
 def _add_check(
-    check: Constraint, item: Cursor, owner: Draft | TypeRules, script: Script, suffix: str
+    check: Constraint, item: Cursor, owner: ScriptTable | TypeRules, script: Script, suffix: str
 ) -> None:
     attributes = set(iter(lambda: item.take(*_ATTRIBUTES), ""))
     if "NOT ENFORCED" in attributes:
         return
     if "NOT VALID" in attributes:
-        script.fills_before[check.location] = script.fill_count
-    if isinstance(owner, Draft):
+        script.writes_before[check.location] = script.write_count
+    if isinstance(owner, ScriptTable):
         _unqualify(check, owner.name.relation)
         words = [owner.name.relation, *(() if check.columns[1:] else check.columns)]
     else:
@@ -61,7 +61,7 @@ def _add_check(
     )
 
 
-def read_exclusion(item: Cursor, name: str, draft: Draft) -> None:
+def read_exclusion(item: Cursor, name: str, table: ScriptTable) -> None:
     """What follows EXCLUDE."""
     using = item.identifier() if item.take("USING") else "btree"
     elements = item.group().items()
@@ -74,7 +74,7 @@ def read_exclusion(item: Cursor, name: str, draft: Draft) -> None:
         condition = item.group().expression() if item.take("WHERE") else None
         return replace(blank, keys=keys, clashes=clashes, condition=condition)
 
-    _add_indexed(_parsed(blank, item, parse), draft, "excl")
+    _add_indexed(_parsed(blank, item, parse), table, "excl")
 
 
 def _clash(element: Cursor) -> Clash:
@@ -86,7 +86,7 @@ def _clash(element: Cursor) -> Clash:
     return Clash(text, operator.expression())
 
 
-def read_key_columns(item: Cursor, name: str, draft: Draft, suffix: str) -> tuple[str, ...]:
+def read_key_columns(item: Cursor, name: str, table: ScriptTable, suffix: str) -> tuple[str, ...]:
     """The list after PRIMARY KEY or UNIQUE. WITHOUT OVERLAPS makes it no key, but an exclusion."""
     parts = item.group().items()
     columns = tuple(part.identifier() for part in parts)
@@ -95,33 +95,33 @@ def read_key_columns(item: Cursor, name: str, draft: Draft, suffix: str) -> tupl
     ours, theirs, keys = exp.column(OURS), exp.column(THEIRS), _nodes(columns)
     overlaps = Clash("&&", exp.ArrayOverlaps(this=ours, expression=theirs))
     clashes = (*[Clash("=", ours.eq(theirs))] * (len(columns) - 1), overlaps)
-    words = [draft.name.relation, *(columns if suffix == "key" else ())]
-    name = name or chosen_name(words, suffix, _names(draft))
+    words = [table.name.relation, *(columns if suffix == "key" else ())]
+    name = name or chosen_name(words, suffix, _names(table))
     is_filled = exp.Anonymous(this="isempty", expressions=[keys[-1].copy()]).not_()
     is_whole = exp.and_(is_filled, *map(is_set, () if suffix == "key" else columns))
-    draft.constraints += (
+    table.constraints += (
         Constraint(ConstraintKind.EXCLUSION, name, item.start, None, keys, clashes, "gist"),
         Constraint(ConstraintKind.CHECK, name, item.start, is_whole, inheritable=False),
     )
     return ()
 
 
-def read_unique(item: Cursor, name: str, draft: Draft, column: str = "") -> None:
+def read_unique(item: Cursor, name: str, table: ScriptTable, column: str = "") -> None:
     """What follows UNIQUE, after a column or by itself."""
     nulls_distinct = item.take("NULLS NOT DISTINCT", "NULLS DISTINCT") != "NULLS NOT DISTINCT"
     if not column:
         item.until(("(",))
         if not item:
             return
-    columns = (column,) if column else read_key_columns(item, name, draft, "key")
+    columns = (column,) if column else read_key_columns(item, name, table, "key")
     if not columns:
         return
     if nulls_distinct:
-        name = name or "_".join([draft.name.relation, *columns, "key"])
-        draft.indexes.append(Index(name, columns, unique=True))
+        name = name or "_".join([table.name.relation, *columns, "key"])
+        table.indexes.append(Index(name, columns, unique=True))
     else:
         unique = Constraint(ConstraintKind.UNIQUE, name, item.start, keys=_nodes(columns))
-        _add_indexed(replace(unique, nulls_distinct=False), draft, "key")
+        _add_indexed(replace(unique, nulls_distinct=False), table, "key")
 
 
 def create_index(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
@@ -144,16 +144,16 @@ def create_index(cursor: Cursor, script: Script, modifiers: Collection[str]) -> 
         condition = cursor.until(("TABLESPACE",)).expression() if cursor.take("WHERE") else None
         return replace(blank, keys=tuple(map(read_key, keys)), condition=condition)
 
-    def add(draft: Draft) -> None:
-        if if_missing and name in _names(draft):
+    def add(scripted: ScriptTable) -> None:
+        if if_missing and name in _names(scripted):
             return
         if is_plain and not cursor and (nulls_distinct or not is_unique):
             columns = tuple(key.identifier() for key in keys)
             own = name or "_".join([table.relation, *columns, "idx"])
             method = "" if using == "btree" else using
-            draft.indexes.append(Index(own, columns, method, include, is_unique))
+            scripted.indexes.append(Index(own, columns, method, include, is_unique))
         elif is_unique:
-            _add_indexed(_parsed(blank, cursor, parse), draft, "idx")
+            _add_indexed(_parsed(blank, cursor, parse), scripted, "idx")
 
     script.change(table, cursor.start, add)
 
@@ -178,10 +178,10 @@ def _unqualify(constraint: Constraint, relation: str) -> None:
                 node.set(part, None)
 
 
-def _add_indexed(constraint: Constraint, draft: Draft, suffix: str) -> None:
-    _unqualify(constraint, draft.name.relation)
-    name = constraint.name or index_name(constraint, draft.name.relation, suffix, _names(draft))
-    draft.constraints += (replace(constraint, name=name),)
+def _add_indexed(constraint: Constraint, table: ScriptTable, suffix: str) -> None:
+    _unqualify(constraint, table.name.relation)
+    name = constraint.name or index_name(constraint, table.name.relation, suffix, _names(table))
+    table.constraints += (replace(constraint, name=name),)
 
 
 def index_name(index: Constraint, relation: str, suffix: str, taken: Collection[str]) -> str:
@@ -210,11 +210,11 @@ def chosen_name(words: list[str], suffix: str, taken: Collection[str]) -> str:
     return next(name for name in map(numbered, count()) if name not in taken)
 
 
-def _names(draft: Draft) -> list[str]:
-    return [*(index.name for index in draft.indexes), *(one.name for one in draft.constraints)]
+def _names(table: ScriptTable) -> list[str]:
+    return [*(index.name for index in table.indexes), *(one.name for one in table.constraints)]
 
 
-def change_constraint(owner: Draft | TypeRules, name: str, verb: str, action: Cursor) -> None:
+def change_constraint(owner: ScriptTable | TypeRules, name: str, verb: str, action: Cursor) -> None:
     """DROP, VALIDATE or RENAME the constraint or the index of this name."""
     new = action.identifier() if verb == "RENAME" and action.expect("TO") else name
     owner.constraints = tuple(
@@ -224,7 +224,7 @@ def change_constraint(owner: Draft | TypeRules, name: str, verb: str, action: Cu
         for one in owner.constraints
         if one.name != name or verb != "DROP"
     )
-    if isinstance(owner, Draft):
+    if isinstance(owner, ScriptTable):
         stays = verb != "DROP"
         if name == owner.primary_key_name:
             owner.primary_key_name = new if stays else ""
@@ -259,13 +259,13 @@ def _change_index(cursor: Cursor, script: Script, read_verb: Callable[[], str]) 
     _, schema, name = cursor.name()
     verb = read_verb()
     for place in [schema] if schema else [*script.search_path, "public"]:
-        for draft in script.drafts if verb else ():
-            if draft.name.schema == place and draft.is_there and name in _names(draft):
-                return change_constraint(draft, name, verb, cursor)
+        for table in script.tables if verb else ():
+            if table.name.schema == place and table.is_there and name in _names(table):
+                return change_constraint(table, name, verb, cursor)
     return None
 
 
-def following(
+def after_column_edit(
     constraints: Iterable[Constraint], old: str, new: str | None
 ) -> tuple[Constraint, ...]:
     """After a column is renamed, or dropped along with those that name it."""

@@ -46,7 +46,7 @@ def not_followed(
     if writes:
         code.mentions.writes.append(writes)
         code.mentions.reads.append(writes)
-    return note(unfollowed_gap(what or opening(cursor), cursor.start), code, script)
+    return note(unfollowed_gap(what or statement_head(cursor), cursor.start), code, script)
 
 
 def unfollowed_gap(what: str, at: Location, fix: str = _FIX, changes_rows: bool = True) -> Gap:
@@ -72,7 +72,7 @@ def note_routine(cursor: Cursor, script: Script) -> None:
     cursor.until(("SEARCH_PATH", "BEGIN"))
     if cursor.take("SEARCH_PATH TO", "SEARCH_PATH ="):
         code.search_path = read_search_path(cursor)
-    note(unfollowed_gap(opening(cursor), cursor.start, changes_rows=is_task), code, script)
+    note(unfollowed_gap(statement_head(cursor), cursor.start, changes_rows=is_task), code, script)
 
 
 def note_trigger(cursor: Cursor, script: Script) -> None:
@@ -87,7 +87,7 @@ def note_trigger(cursor: Cursor, script: Script) -> None:
         code.mentions.defines.append(table)
     code.mentions.reads.append(table)
     fires = bool(words & {"INSERT", "SELECT"}) and "INSTEAD" not in words
-    gap = unfollowed_gap(opening(cursor), cursor.start, changes_rows=fires)
+    gap = unfollowed_gap(statement_head(cursor), cursor.start, changes_rows=fires)
     note(gap, code, script).fired_by = table
 
 
@@ -173,7 +173,7 @@ def _checksum(cursor: Cursor) -> str:
     return hashlib.sha256(repr(list(words)).encode()).hexdigest()
 
 
-def opening(cursor: Cursor) -> str:
+def statement_head(cursor: Cursor) -> str:
     """The statement's verb and subject, and none of its values."""
     head = cursor.part(0, _LONGEST)
     head.at = 1

@@ -1,10 +1,9 @@
 """How deep SQL may nest.
 
-sqlglot and our own passes recurse over a tree. What passes these checks fits into _FRAMES in
-every later step, so only parsing has to refuse anything.
+sqlglot and our own passes recurse over a tree. What passes these checks fits, in every later
+step, into the recursion limit of `our_settings`. So only parsing has to refuse anything.
 """
 
-import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -20,10 +19,6 @@ _Result = TypeVar("_Result")
 
 MOST_BRACKETS = 750
 MOST_LEVELS = 1500
-
-_FRAMES = 2500
-"""Python's usual thousand holds only 45 subqueries inside each other."""
-sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
 
 _CHAINS = (exp.And, exp.Or, exp.Add, exp.Sub, exp.Mul, exp.DPipe, exp.SetOperation)
 """Every pass goes along a chain of one of these in a loop."""

@@ -1,6 +1,5 @@
 """Text to sqlglot trees whose names are folded and whose lines are those of the model file."""
 
-import logging
 import re
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -17,9 +16,6 @@ from lineage.sql.parse.normalize import normalize
 from lineage.sql.parse.repair_tokens import cut_long_names, repair, repair_rare_forms
 from lineage.sql.trees import literal
 from lineage.sql.types import from_sqlglot
-
-# What sqlglot cannot read, we report ourselves, with its place.
-logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _BAD_INPUT = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 """What sqlglot raises, beside ParseError, or causes by accepting a construct that lacks a part."""

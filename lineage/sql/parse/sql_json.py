@@ -1,7 +1,7 @@
 """The calls of SQL/JSON, between whose operands stand clauses that sqlglot does not know.
 
 Each operand is parsed as an expression, and the clauses are kept as they were written. Calls of
-marked names carry the parts through the parser, and `sql_json.py` puts them together again.
+marked names carry the parts through the parser, and `assemble` puts them together again.
 
 Operands are ordinary expressions, and clauses are words, so PostgreSQL gets them back as written.
 """

@@ -6,7 +6,7 @@ import duckdb
 import psycopg
 import pytest
 
-from lineage import load_project, run
+from lineage import LineageError, load_project, run
 from tests.sql.resolve.judge import dump
 
 SCHEMA = """
@@ -44,3 +44,31 @@ def test_rows(postgres, tmp_path, is_dumped):
                 query = f"SELECT a, b, s, twice FROM {name}"
                 wanted = Counter(theirs.execute(query))
                 assert wanted and Counter(ours.execute(query).fetchall()) == wanted, name
+
+
+TABLES = SCHEMA[: SCHEMA.index("INSERT INTO named")]
+MISPLACED = [
+    ("low", "INSERT INTO low VALUES (0, 0, 'x'), (5, 0, 'x')"),
+    ("named", "INSERT INTO named VALUES (2, 0, 'y')"),
+    ("named", "INSERT INTO named VALUES (0, 0, 'x')"),  # outside the bounds of its parent
+    ("middle", "INSERT INTO middle SELECT a - 8, b - 7, s FROM (VALUES (9, 7, 'x')) v (a, b, s)"),
+    ("other", "INSERT INTO t VALUES (20, 0, 'x'); INSERT INTO other VALUES (0, 0, 'x')"),
+    ("high", "INSERT INTO high VALUES ('h', NULL, 4)"),
+]
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+@pytest.mark.parametrize(("partition", "insert"), MISPLACED)
+def test_an_insert_into_the_wrong_partition(postgres, tmp_path, engine, partition, insert):
+    with psycopg.connect(postgres) as theirs, pytest.raises(psycopg.errors.CheckViolation):
+        theirs.execute(TABLES + insert)
+    database = postgres if engine == "postgres" else str(tmp_path / "w.duckdb")
+    with pytest.raises(LineageError, match=f"into the partition {partition}, but lies outside"):
+        run(load_project({"m.sql": TABLES + insert}), db=database)
+
+
+def test_a_partitions_bounds_are_not_declared_on_its_parent(postgres):
+    run(load_project({"m.sql": TABLES}), db=postgres)
+    with psycopg.connect(postgres) as connection:
+        connection.execute("INSERT INTO t (a, b, s) VALUES (0, 0, 'not high')")
+        assert connection.execute("SELECT count(*) FROM t").fetchone() == (2,)
