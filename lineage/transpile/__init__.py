@@ -1,12 +1,19 @@
 """Typed trees to one engine's SQL. A model's SQL means what PostgreSQL means, on every engine.
 
-A tree for PostgreSQL is written nearly as it is. For the others it goes through these steps:
+Start at `Dialect.sql` in dialect.py. PostgreSQL gets a tree nearly as it is. For the other engines,
+this is the path of `upper(name)`:
 
-    reshaping   Spark, Trino          a query gets a shape that the engine can plan
-    rewriting   DuckDB, Spark, Trino  an expression becomes a template, which calls macros
-    inlining    Spark, Trino          each macro is written out in place, in the engine's words
+    prepare.py       gives each node a built-in type
+    queries/         changes the query around it, if the engine could not run that
+    expressions/     walks up from the leaves, and finds the overload `upper(text)`
+    functions/       has its rule, the template `lineage.upper($1)`
+    macros/          has the body of `lineage.upper`, in DuckDB's SQL
+    duckdb/          stores that body as a macro, and calls it
+    inline/          writes it out in place for Spark and Trino, with their own functions
+    templates.py     puts the operand's finished SQL into the hole
 
-A new engine is one folder with a `Dialect`, and one entry in `DIALECTS`.
+What has no rule is refused (unsupported.py). A new function is one entry in a table of functions/.
+A new engine is one `Dialect`, and one entry in `DIALECTS`.
 """
 
 from collections.abc import Mapping

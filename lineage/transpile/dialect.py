@@ -10,6 +10,7 @@ from sqlglot.errors import ErrorLevel, UnsupportedError
 from sqlglot.generator import Generator
 
 from lineage.model import DataType, Project
+from lineage.sql.dialects import traits_of
 from lineage.transpile.prepare import (
     halve_long_chains,
     is_lowered,
@@ -91,17 +92,16 @@ class Dialect(ABC):
         # A rewrite replaces nodes, and the root needs a place to be replaced in.
         holder = exp.Paren(this=tree.copy())
         quote_names(holder)
-        source = owner.dialect if owner else "postgres"
         try:
-            if source == "postgres":
+            if not owner or traits_of(owner.dialect).native:
                 prepare(holder, self.project.types)
                 halve_long_chains(holder)
                 self._rewrite(holder)
-            elif source == self.name:
+            elif owner.dialect == self.name:
                 self._adopt(holder)
             elif not is_lowered(tree):
                 fix = f"write the model in PostgreSQL's SQL, or in that of {self.name}"
-                raise Unsupported(f"the SQL of {source}", fix)
+                raise Unsupported(f"the SQL of {owner.dialect}", fix)
         except Unsupported as found:
             raise refusal(found, self.name, owner) from None
         lowered: exp.Expr = holder.this.pop()

@@ -1,12 +1,14 @@
 """PostgreSQL, where a model's SQL already means the right thing."""
 
 import re
+from itertools import pairwise
 
-from sqlglot import exp
+from sqlglot import TokenType, exp
 
 from lineage.model import DataType, Function, Parameter, Project
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.names import call_name
+from lineage.sql.parse.parser import tokenize
 from lineage.sql.types.coercion import CATEGORIES
 from lineage.transpile.dialect import HELPER_SCHEMA, Dialect, Support
 from lineage.transpile.prepare import bottom_up, is_assignment, target_of
@@ -176,8 +178,21 @@ def _row_of(struct: exp.Expr) -> exp.Expr:
     return set_type(row.subquery(), type_of(struct))
 
 
-_HEAD = re.compile(r"\s*CREATE\s+(?:OR\s+REPLACE\s+)?(FUNCTION|AGGREGATE)\s+[^(]+", re.IGNORECASE)
-_ATOMIC = re.compile(r"\bBEGIN\s+ATOMIC\b", re.IGNORECASE)
+def _as_written(function: Function, name: str) -> str:
+    """Its author's statement, under this name, and replacing an earlier function."""
+    found = tokenize(function.definition, function.location)
+    start = next(token.start for token in found if token.token_type is TokenType.L_PAREN)
+    kind = "AGGREGATE" if function.aggregate else "FUNCTION"
+    text = f"CREATE OR REPLACE {kind} {name}{function.definition[start:]}"
+    words = [token.text.lower() for token in found]
+    has_path = (
+        "search_path" in words or function.aggregate or ("begin", "atomic") in pairwise(words)
+    )
+    if function.reads and function.search_path and not has_path:
+        # The script's path gave the function its inputs, and a run has another.
+        path = ", ".join(map(quoted_name, (*function.search_path, "public")))
+        text += f"\nSET search_path = {path}"
+    return text
 
 
 def create_function(definition: Definition, dialect: Dialect) -> str:
@@ -186,13 +201,7 @@ def create_function(definition: Definition, dialect: Dialect) -> str:
     name = quoted_name(*split_name(function.name))
     is_typed = function.returns and all(parameter.type for parameter in function.parameters)
     if not (definition.body and is_typed):
-        text = _HEAD.sub(lambda h: f"CREATE OR REPLACE {h[1]} {name}", function.definition, count=1)
-        has_path = "search_path" in text.lower() or function.aggregate or _ATOMIC.search(text)
-        if function.reads and function.search_path and not has_path:
-            # The script's path gave the function its inputs, and a run has another.
-            path = ", ".join(map(quoted_name, (*function.search_path, "public")))
-            text += f"\nSET search_path = {path}"
-        return text
+        return _as_written(function, name)
     body = dialect.sql(definition.body, function)
     quote = "$$"
     while quote in body:

@@ -141,11 +141,15 @@ def is_lowered(node: exp.Expr) -> bool:
     return bool(node.meta_get("native"))
 
 
+def typed_cast(value: exp.Expr, to: DataType) -> exp.Cast:
+    return set_type(exp.Cast(this=value, to=to_sqlglot(to)), to)
+
+
 def assignment(value: exp.Expr, to: DataType) -> exp.Cast:
     """`value` as a column of this type stores it: a cast, but too long a text is an error."""
-    cast = exp.Cast(this=value, to=to_sqlglot(to))
+    cast = typed_cast(value, to)
     cast.meta["assignment"] = True
-    return set_type(cast, to)
+    return cast
 
 
 def is_assignment(node: exp.Expr) -> bool:

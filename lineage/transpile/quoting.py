@@ -44,6 +44,14 @@ def quoted_name(*parts: str | None) -> str:
     )
 
 
+def text_literal(text: str) -> str:
+    """Text as SQL on one line, so that indenting it changes nothing."""
+    quoted = "'" + text.replace("'", "''") + "'"
+    if "\n" not in text:
+        return quoted
+    return "(" + quoted.replace("\n", "' || chr(10) || '") + ")"
+
+
 # From the loosest to the tightest. Any other operator binds like `||`.
 _LEVELS: tuple[tuple[type, ...], ...] = (
     (exp.Or,),

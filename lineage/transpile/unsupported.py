@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from lineage.model import Diagnostic, Function, LineageError, Location, Table
+from lineage.sql.trees import line_of
 
 Owner = Table | Function | None
 
@@ -37,8 +38,7 @@ def refusal(found: Unsupported, target: str, owner: Owner) -> LineageError:
 def _place(node: exp.Expr | None, start: Location) -> Location:
     """The line of a node's first word, which is in its owner's file unless it was inherited."""
     while node:
-        lines = [line for part in node.walk() if (line := part.meta_get("line"))]
-        if lines:
-            return Location(start.file, max(min(lines), start.line))
+        if line := line_of(node):
+            return Location(start.file, max(line, start.line))
         node = node.parent
     return start

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from lineage.compiler.dependencies import tables_before
 from lineage.model import DataType, Function, Project
 from lineage.sql.annotations import function_of, set_type, type_of
+from lineage.sql.dependencies import tables_before
+from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_body
 from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.operand_roles import aggregates_rows
@@ -97,7 +98,7 @@ def without_schema(call: exp.Expr) -> exp.Expr:
 
 def check_call(call: exp.Expr, function: Function) -> None:
     """Raises Unsupported for what only PostgreSQL can do with a function."""
-    if function.dialect == "postgres" and (not function.body or function.aggregate):
+    if traits_of(function.dialect).native and (not function.body or function.aggregate):
         what = f"{function.name}, a function that is not one SQL query"
         raise Unsupported(what, "write it as one SELECT, in LANGUAGE sql", call)
     if function.returns_set and not is_item(call):

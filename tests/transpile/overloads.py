@@ -5,8 +5,7 @@ from itertools import product
 
 from lineage.sql.calls import VOLATILITY
 from lineage.sql.types.builtin_functions import AGGREGATES, catalog, overloads
-from lineage.transpile.duckdb.macro_writer import MacroWriter
-from lineage.transpile.expressions.function_calls import rule_for
+from lineage.transpile.duckdb import RULES
 from tests.transpile.samples import SAMPLES
 
 PREFIXES = {datatype.partition("(")[0]: [prefix] for prefix, (datatype, _) in SAMPLES.items()}
@@ -34,7 +33,7 @@ def templates():
             if parameters and parameters[-1].endswith("..."):
                 parameters = (*parameters[:-1], *[parameters[-1][:-3]] * 2)
             is_special = name in ("substring", "to_timestamp") and parameters[1:2] == ("text",)
-            if rule_for(MacroWriter, name, parameters) and not (is_special or "hll" in parameters):
+            if RULES.find(name, parameters) and not (is_special or "hll" in parameters):
                 holes = ["{}"] * len(parameters)
                 for prefixes in _prefixes(parameters):
                     yield name, _spelt(name, holes), prefixes

@@ -1,21 +1,24 @@
 """DuckDB, where each operation is rewritten to give PostgreSQL's answer, or is refused."""
 
-from functools import cache
-
 from sqlglot import exp
 
 from lineage.model import DataType, Project
+from lineage.transpile import functions
 from lineage.transpile.dialect import Dialect, Support
-from lineage.transpile.duckdb.function_macros import Macros
+from lineage.transpile.duckdb import numerics, range_checks
+from lineage.transpile.duckdb.function_macros import FunctionMacros
 from lineage.transpile.duckdb.macro_writer import MacroWriter, macro_support
-from lineage.transpile.duckdb.numerics import check_estimates
+from lineage.transpile.expressions.function_calls import Rule
 from lineage.transpile.expressions.rewriter import Rewriter
+from lineage.transpile.expressions.rule_tables import Rules
 from lineage.transpile.expressions.stored_types import type_sql
 from lineage.transpile.functions import hll_functions
 from lineage.transpile.prepare import bottom_up
 from lineage.transpile.queries.jsonb import compare_by_value
 from lineage.transpile.queries.split_select import group_before_windows
 from lineage.transpile.user_functions import called_function
+
+RULES = Rules[Rule](numerics.RULES, range_checks.RULES, otherwise=functions.RULES)
 
 
 class DuckDB(Dialect):
@@ -24,7 +27,7 @@ class DuckDB(Dialect):
     def __init__(self, project: Project, *, standalone: bool = False) -> None:
         super().__init__(project, standalone=standalone)
         self._writer = MacroWriter(self.generator(), standalone=standalone)
-        self._macros = Macros(self, self._writer, _is_taken)
+        self._macros = FunctionMacros(self, self._writer)
         self._stores_sketches = False
 
     def support(self) -> list[Support]:
@@ -32,7 +35,9 @@ class DuckDB(Dialect):
         if self._stores_sketches or any(s.name.startswith("hll_") for s in self._writer.support()):
             defined = {function.name for function in self.project.functions}
             public = [
-                macro_support(None, name, name, [f"({parameters}) AS {self._writer.link(body)}"])
+                macro_support(
+                    None, name, name, [f"({parameters}) AS {self._writer.translate(body)}"]
+                )
                 for name, (parameters, body) in hll_functions.PUBLIC.items()
                 if name not in defined
             ]
@@ -45,23 +50,9 @@ class DuckDB(Dialect):
     def _rewrite(self, tree: exp.Expr) -> None:
         compare_by_value(tree)
         group_before_windows(tree)
-        Rewriter(self._writer, self._macros.call).rewrite(tree)
-        check_estimates(tree)
+        Rewriter(self._writer, RULES, self._macros.call).rewrite(tree)
+        numerics.check_estimates(tree)
 
     def _adopt(self, tree: exp.Expr) -> None:
         for function in filter(None, map(called_function, bottom_up(tree))):
             self._macros.used.use(function)
-
-
-def _is_taken(name: str) -> bool:
-    """Whether a macro of this name would hide one of DuckDB's functions."""
-    return name in _own_functions()
-
-
-@cache
-def _own_functions() -> frozenset[str]:
-    import duckdb
-
-    with duckdb.connect() as connection:
-        names = connection.execute("SELECT DISTINCT function_name FROM duckdb_functions()")
-        return frozenset(name for (name,) in names.fetchall())

@@ -1,8 +1,8 @@
 """The model's SQL functions as macros."""
 
-import re
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import replace
+from functools import cache
 
 from sqlglot import exp
 
@@ -12,11 +12,13 @@ from lineage.sql.calls import given_arguments
 from lineage.sql.names import call_name
 from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.transpile.dialect import Dialect, Support
-from lineage.transpile.duckdb.macro_writer import bound, macro_support
-from lineage.transpile.expressions.apply_casts import convert
+from lineage.transpile.duckdb.lambdas import bound
+from lineage.transpile.duckdb.macro_writer import macro_support
+from lineage.transpile.expressions.casts import convert
 from lineage.transpile.expressions.template_writer import Writer
-from lineage.transpile.expressions.templates import leaf
 from lineage.transpile.quoting import quoted_name
+from lineage.transpile.sql_text import called_names, has_query, split_name_token, tokens
+from lineage.transpile.templates import leaf
 from lineage.transpile.unsupported import Unsupported
 from lineage.transpile.user_functions import (
     Definition,
@@ -29,19 +31,20 @@ from lineage.transpile.user_functions import (
     split_name,
 )
 
+_OF_NO_COLUMN = {(name, "(", operand, ")") for name in ("count", "sum") for operand in "*1"}
 
-class Macros:
-    def __init__(self, dialect: Dialect, writer: Writer, is_taken: Callable[[str], bool]) -> None:
+
+class FunctionMacros:
+    def __init__(self, dialect: Dialect, writer: Writer) -> None:
         self._dialect = dialect
         self._writer = writer
-        self._is_taken = is_taken
         self.used = UsedFunctions(dialect.project, self._define)
 
     def call(self, node: exp.Expr, function: Function) -> exp.Expr:
         check_call(node, function)
         definition = self.used.use(function)
         arguments = self._arguments(node, function)
-        if "SELECT" in definition.text and any(map(_is_bound_to_query, arguments)):
+        if has_query(definition.text) and any(map(_is_bound_to_query, arguments)):
             what = f"count(*) or a window function as an argument of {function.name}"
             raise Unsupported(what, "compute the argument in a subquery")
         result = leaf(
@@ -60,18 +63,14 @@ class Macros:
 
     def _in_order(self, named: dict[str, list[Definition]]) -> list[str]:
         calls = {
-            name: [
-                other
-                for other in named
-                if other != name and any(f"{other}(" in d.text for d in own)
-            ]
+            name: {call for definition in own for call in called_names(definition.text)}
             for name, own in named.items()
         }
         ordered: dict[str, None] = {}
 
         def visit(name: str, path: tuple[str, ...]) -> None:
-            for other in calls[name]:
-                if other not in path and other not in ordered:
+            for other in named:
+                if other in calls[name] and other not in path and other not in ordered:
                     visit(other, (*path, other))
             ordered[name] = None
 
@@ -102,9 +101,15 @@ class Macros:
         )
         is_mixed = len({f.returns_set for f in family}) > 1
         is_unclear = len(shapes) < len(family) or calls_itself or is_mixed
-        if function.dialect != "duckdb" and (is_unclear or (not schema and self._is_taken(name))):
+        if not self._is_native(function) and (
+            is_unclear or (not schema and name in _own_functions())
+        ):
             name = f"{name}_{family.index(function) + 1}"
         return schema, name
+
+    def _is_native(self, function: Function) -> bool:
+        """Whether the model wrote it for this engine."""
+        return function.dialect == self._dialect.name
 
     def _family(self, function: Function) -> list[Function]:
         return [other for other in self._dialect.project.functions if other.name == function.name]
@@ -140,7 +145,7 @@ class Macros:
         if not body:
             raise Unsupported(f"{function.name}, a macro that we cannot read")
         # A column of the same name would be taken for the parameter.
-        prefix = "" if function.dialect == "duckdb" else "_"
+        prefix = "" if self._is_native(function) else "_"
         names = [
             quoted_name(f"{prefix}{p.name or at}") for at, p in enumerate(function.parameters, 1)
         ]
@@ -156,7 +161,7 @@ class Macros:
             name + self._type_sql(parameter.type) * is_overloaded
             for name, parameter in zip(names, function.parameters, strict=True)
         ]
-        if function.dialect == "duckdb":
+        if self._is_native(function):
             typed = [
                 f"{text} := {self._dialect.sql(p.default, function)}" if p.default else text
                 for text, p in zip(typed, function.parameters, strict=True)
@@ -168,13 +173,14 @@ class Macros:
         text = self._dialect.sql(returned_value(function, body, self._dialect.project), function)
         if function.strict and names:
             text = f"CASE WHEN {_all_given(names)} THEN {text} END"
-        if "SELECT" not in text and any(text.count(name) > 1 for name in names):
+        uses = Counter(split_name_token(token)[0] for token in tokens(text))
+        if not has_query(text) and any(uses[name] > 1 for name in names):
             # DuckDB would copy each argument into every place that names it.
             return bound({name: name for name in names}, f"\n{text}")
         return f"(\n{text}\n)"
 
     def _rows(self, function: Function, body: exp.Query, names: list[str]) -> str:
-        if function.dialect != "duckdb":
+        if not self._is_native(function):
             body = returned_rows(function, body, self._dialect.project)
         text = self._dialect.sql(body, function)
         if function.strict and names:
@@ -196,5 +202,16 @@ def _is_beside_aggregate(parameter: exp.Expr) -> bool:
 
 def _is_bound_to_query(argument: exp.Expr) -> bool:
     """Inside a subquery, these would belong to that subquery."""
-    text = argument.sql("duckdb").lower()
-    return "select" not in text and bool(re.search(r"\b(count|sum)\([*1]\)|\bover \(", text))
+    found = tokens(argument.sql("duckdb").lower())
+    calls = zip(found, found[1:], found[2:], found[3:], strict=False)
+    return "select" not in found and ("over" in found or not _OF_NO_COLUMN.isdisjoint(calls))
+
+
+@cache
+def _own_functions() -> frozenset[str]:
+    """DuckDB's functions, which a macro of the same name would hide."""
+    import duckdb
+
+    with duckdb.connect() as connection:
+        names = connection.execute("SELECT DISTINCT function_name FROM duckdb_functions()")
+        return frozenset(name for (name,) in names.fetchall())

@@ -1,8 +1,8 @@
 """Numerics that may need more than the 20 places of a DECIMAL: quotients, products and roots.
 
 Such a value has two forms. Its SQL gives a DECIMAL, and stops if that would lose a digit. Beside it
-lies the *number* of macros/numerics.sql, which further arithmetic takes instead. So nothing stops
-in `round(a / b * 100, 2)`, however many places the quotient has.
+lies the *number* of macros/duckdb/numerics.sql, which further arithmetic takes instead. So nothing
+stops in `round(a / b * 100, 2)`, however many places the quotient has.
 """
 
 from collections.abc import Callable
@@ -11,19 +11,19 @@ from functools import partial
 from sqlglot import exp
 
 from lineage.model import DataType
-from lineage.model.datatype import TEXT
+from lineage.model.datatype import NUMERIC_PLACES, TEXT
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.types.coercion import QUOTIENT, TRIMMED, places_of, result_places, written_places
 from lineage.sql.types.infer_type import branches
 from lineage.sql.types.operator_calls import OPERATORS, Call
 from lineage.transpile.expressions import casts, comparisons, syntax
-from lineage.transpile.expressions.apply_casts import coerce, convert, kind_of
-from lineage.transpile.expressions.call_site import Site, Table
-from lineage.transpile.expressions.stored_types import NUMERIC_PLACES, decimal, scale_of, type_sql
+from lineage.transpile.expressions.casts import coerce, convert, kind_of
+from lineage.transpile.expressions.function_calls import CallSite, RuleTable, modifier
+from lineage.transpile.expressions.stored_types import decimal, scale_of, type_sql
 from lineage.transpile.expressions.template_writer import Rewrites, Writer
-from lineage.transpile.expressions.templates import constant, leaf
 from lineage.transpile.functions import shared
-from lineage.transpile.functions.aggregate_functions import own
+from lineage.transpile.sql_text import tokens
+from lineage.transpile.templates import constant, leaf, within
 from lineage.transpile.unsupported import Unsupported
 
 _NUMERIC = DataType("numeric")
@@ -37,7 +37,7 @@ _FEW_PLACES = 6
 
 def check_estimates(tree: exp.Expr) -> None:
     for node in tree.find_all(exp.Var):
-        if f"{_ESTIMATE}(" in node.name:
+        if _ESTIMATE in tokens(node.name):
             raise Unsupported(
                 "all the digits of a numeric from ln, log, exp, power or stddev(DISTINCT)",
                 "round the result, as in round(ln(x), 6), or compute with floats: ln(x::float)",
@@ -58,7 +58,7 @@ def _is_long(node: exp.Expr) -> bool:
 
 
 def _is_estimate(node: exp.Expr) -> bool:
-    return bool(_number_in(node)) and node.unnest().name.startswith(_ESTIMATE)
+    return bool(node.unnest().meta_get("is_estimate"))
 
 
 def _is_exact(node: exp.Expr) -> bool:
@@ -96,13 +96,14 @@ def _with_number(writer: Writer, number: exp.Expr, *, is_estimate: bool = False)
     if not is_estimate:
         value = writer.fill(_held("$1", NUMERIC_PLACES), number)
     value.meta["number"] = writer.write(number)
+    value.meta["is_estimate"] = is_estimate
     return value
 
 
-def _on_numbers(template: str, *, is_estimate: bool = False) -> Callable[[Site], str]:
+def _on_numbers(template: str, *, is_estimate: bool = False) -> Callable[[CallSite], str]:
     """The rule for a template that takes numbers, and gives one."""
 
-    def rule(site: Site) -> str:
+    def rule(site: CallSite) -> str:
         estimates = is_estimate or any(map(_is_estimate, site.operands))
         site.finish = partial(_with_number, site.writer, is_estimate=estimates)
         site.operands = [_number(site.writer, operand) for operand in site.operands]
@@ -116,29 +117,29 @@ def _is_quotient(datatype: DataType | None) -> bool:
     return (places_of(datatype) or (0, 0))[1] == QUOTIENT
 
 
-def _if_long(template: str) -> Callable[[Site], str]:
+def _if_long(template: str) -> Callable[[CallSite], str]:
     """A quotient counts too, since a later division needs to know the places of the result."""
 
-    def rule(site: Site) -> str:
+    def rule(site: CallSite) -> str:
         is_long = any(map(_is_long, site.operands)) or any(map(_is_quotient, site.given))
         return _on_numbers(template)(site) if is_long else shared(site)
 
     return rule
 
 
-def _negative(site: Site) -> str:
+def _negative(site: CallSite) -> str:
     """A long literal may yet be taken for a float."""
     is_literal = site.operands[0].meta_get("written")
     return shared(site) if is_literal else _if_long("lineage.negated($1)")(site)
 
 
-def _product(site: Site) -> str:
+def _product(site: CallSite) -> str:
     template = "lineage.times($1, $2)"
     is_long = sum(map(scale_of, site.given)) > NUMERIC_PLACES
     return (_on_numbers if is_long else _if_long)(template)(site)
 
 
-def _rounded(site: Site) -> str:
+def _rounded(site: CallSite) -> str:
     # DuckDB 1.3 has no trunc to a number of places.
     if not (_is_long(site.operands[0]) or (site.name == "trunc" and site.operands[1:])):
         return shared(site)
@@ -147,7 +148,7 @@ def _rounded(site: Site) -> str:
     return _held(f"lineage.rounded($1, {places}, '{way}')", scale_of(site.result))
 
 
-def _power(site: Site) -> str:
+def _power(site: CallSite) -> str:
     is_root = not float(site.operands[1].unnest().meta_get("written") or 0).is_integer()
     return _on_numbers("lineage.raised($1, $2)", is_estimate=is_root)(site)
 
@@ -161,30 +162,30 @@ def _summed(number: str) -> str:
     return f"lineage.summed({', '.join(parts)})"
 
 
-def _sum(site: Site) -> str:
-    if own(site.node, exp.Distinct) or not _is_long(site.operands[0]):
+def _sum(site: CallSite) -> str:
+    if modifier(site.node, exp.Distinct) or not _is_long(site.operands[0]):
         return shared(site)
     return _on_numbers(_summed("$1"))(site)
 
 
-def _on_decimals(site: Site, template: str, *, is_estimate: bool = False) -> str:
+def _on_decimals(site: CallSite, template: str, *, is_estimate: bool = False) -> str:
     """For a template that takes the operands as they are, and gives a number."""
     site.finish = partial(_with_number, site.writer, is_estimate=is_estimate)
     return template
 
 
-def _average(site: Site) -> str:
+def _average(site: CallSite) -> str:
     template = "lineage.over({}, lineage.whole_number({}))"
     is_long = _is_long(site.operands[0]) or _is_quotient(site.given[0])
-    if is_long and not own(site.node, exp.Distinct):
+    if is_long and not modifier(site.node, exp.Distinct):
         return _on_numbers(template.format(_summed("$1"), _COUNT))(site)
     total = DataType("numeric", places=result_places(Call("sum", site.operands), site.given))
-    number = casts.within(_from_decimal(total), "sum{$1}")
+    number = within(_from_decimal(total), "sum{$1}")
     return _on_decimals(site, template.format(number, "count{$1}"))
 
 
-def _spread(site: Site) -> str:
-    if own(site.node, exp.Distinct):
+def _spread(site: CallSite) -> str:
+    if modifier(site.node, exp.Distinct):
         site.wanted = [DataType("double precision")]
         size = "max{abs($1)}" if site.name.startswith("stddev") else "max{abs($1)} * stddev_pop{$1}"
         return _on_decimals(site, f"lineage.estimate(@{{$1}}, {size} * 1e-13)", is_estimate=True)
@@ -194,21 +195,21 @@ def _spread(site: Site) -> str:
     if scale > _FEW_PLACES or places_of(site.given[0]) != (scale, scale):
         total, squares = _summed("$1"), _summed("lineage.squared($1)")
         return _on_numbers(template.format(total, squares, _COUNT))(site)
-    total = casts.within(_from_decimal(site.given[0]), "sum{$1}")
-    squares = casts.within(
+    total = within(_from_decimal(site.given[0]), "sum{$1}")
+    squares = within(
         _from_decimal(DataType("numeric", places=(2 * scale, 2 * scale))),
         f"sum{{CAST($1 AS {decimal(scale)}) * $1}}",
     )
     return _on_decimals(site, template.format(total, squares, "count{$1}"))
 
 
-def _extreme(site: Site) -> str:
-    if own(site.node, exp.Distinct) or not _number_in(site.operands[0]):
+def _extreme(site: CallSite) -> str:
+    if modifier(site.node, exp.Distinct) or not _number_in(site.operands[0]):
         return shared(site)
     return _on_numbers("arg_@{$1, lineage.sort_key($1)}")(site)
 
 
-RULES: Table = {
+RULES: RuleTable = {
     "+: numeric, numeric": _if_long("lineage.plus($1, $2)"),
     "-: numeric, numeric": _if_long("lineage.plus($1, lineage.negated($2))"),
     "-: numeric": _negative,
@@ -375,8 +376,8 @@ def _null_if(writer: Writer, node: exp.Expr) -> exp.Expr:
 
 
 REWRITES: Rewrites = {
-    **dict.fromkeys((exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE), _comparison),
-    **dict.fromkeys((exp.Case, exp.Coalesce, exp.Greatest, exp.If, exp.Least), _choice),
+    **dict.fromkeys(comparisons.PLAIN_COMPARISONS, _comparison),
+    **dict.fromkeys(syntax.CHOICES, _choice),
     exp.Between: _between,
     exp.Is: _is_test,
     exp.Literal: _literal,

@@ -5,16 +5,16 @@ DuckDB 1 divides by zero and gives NULL, and every version has a longer calendar
 
 from collections.abc import Callable
 
-from lineage.transpile.expressions.apply_casts import coerce
-from lineage.transpile.expressions.call_site import Rule, Site, Table
+from lineage.transpile.expressions.casts import coerce
+from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable
 from lineage.transpile.functions import shared
 from lineage.transpile.functions.number_functions import widened
 
 _YEARS = ("year", "isoyear", "decade", "century", "millennium", "epoch")
 
 
-def _divided(operator: str, dividend: str = "$1", divisor: str = "$2") -> Callable[[Site], str]:
-    def rule(site: Site) -> str:
+def _divided(operator: str, dividend: str = "$1", divisor: str = "$2") -> Callable[[CallSite], str]:
+    def rule(site: CallSite) -> str:
         if site.whole(2) or float(site.operands[1].meta_get("written") or 0):
             return f"{dividend} {operator} {divisor}"
         return f"lineage.{'remainder' if operator == '%' else 'divided'}({dividend}, {divisor})"
@@ -26,13 +26,13 @@ def _whole(operator: str) -> Rule:
     return lambda site: widened(_divided(operator)(site))(site)
 
 
-def _checking(site: Site, at: int, template: str) -> str:
+def _checking(site: CallSite, at: int, template: str) -> str:
     value = coerce(site.writer, site.operands[at], site.wanted[at])
     site.operands[at] = site.writer.fill(template, value, datatype=site.wanted[at])
     return shared(site)
 
 
-def _field(site: Site) -> str:
+def _field(site: CallSite) -> str:
     """DuckDB counts the years before 1 in another way, and those of infinity are NULL."""
     fields = ("decade",) if site.name == "date_trunc" else _YEARS
     has_date = site.wanted[1] and site.wanted[1].name not in ("interval", "time")
@@ -41,7 +41,7 @@ def _field(site: Site) -> str:
     return shared(site)
 
 
-RULES: Table = {
+RULES: RuleTable = {
     "/: int, int": _whole("//"),
     "% mod: int, int": _whole("%"),
     "% mod: numeric, numeric": _divided("%", "CAST($1 AS $type)", "CAST($2 AS $type)"),
@@ -51,17 +51,10 @@ RULES: Table = {
     "to_char: timestamp|timestamptz, text": lambda site: _checking(
         site, 0, "lineage.of_our_era(lineage.if_finite($1))"
     ),
-    "-: date, date": "lineage.days_between($1, $2)",
-    "+ -: date, int": "lineage.valid_date($1 @ $2)",
-    "+: int, date": "lineage.valid_date($1 + $2)",
-    "+ -: date|timestamp, interval": "lineage.valid_moment($1 @ $2)",
-    "+: interval, date|timestamp": "lineage.valid_moment($1 + $2)",
     "+: timestamptz, interval": "lineage.valid_instant(lineage.later($1, $2))",
     "+: interval, timestamptz": "lineage.valid_instant(lineage.later($2, $1))",
-    "-: timestamptz, interval": "lineage.valid_instant(lineage.later($1, -$2))",
     "make_date: int, int, int": "lineage.valid_date(make_date(lineage.common_era($1), $2, $3))",
     "make_timestamp: int, int, int, int, int, float": (
         "lineage.valid_moment(make_timestamp(lineage.common_era($1), $2, $3, $4, $5, $6))"
     ),
-    "to_timestamp: float": "lineage.valid_instant(to_timestamp($1))",
 }

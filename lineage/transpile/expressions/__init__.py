@@ -1,6 +1,6 @@
 """Rewriting each expression of a typed tree, so that another engine gives PostgreSQL's value.
 
-A rule gives a template: SQL with holes for the operands, which may call the macros in macros/.
-Both are written in DuckDB's SQL. A `Writer` fills them: DuckDB's creates the macros in the
-database, and that of `inlining` writes them out for Spark and Trino.
+Start at rewriter.py, whose table says what rewrites each kind of node. A call goes to
+function_calls.py, which applies its rule. A rule gives a template, and a `Writer`
+(template_writer.py) fills it with the engine's SQL.
 """

@@ -1,23 +1,31 @@
-"""PostgreSQL's casts, as templates over `$1`.
+"""PostgreSQL's casts as templates over `$1`, and applying them: the written ones and the implied.
 
 A char(n) is held without its padding, which makes it compare and convert as PostgreSQL's does.
 """
 
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from decimal import Decimal
+
+from sqlglot import exp
 
 from lineage.model import DataType, array_of
 from lineage.model.datatype import TEXT
+from lineage.sql.annotations import set_type, type_of
 from lineage.sql.types.coercion import TRIMMED, places_of
-from lineage.transpile.expressions.rule_tables import Rules, family
+from lineage.sql.types.infer_type import operand_type
+from lineage.transpile.expressions.rule_tables import CastRule, Rules, family
 from lineage.transpile.expressions.stored_types import decimal, scale_of, type_sql
-from lineage.transpile.unsupported import Unsupported
+from lineage.transpile.expressions.template_writer import Writer
+from lineage.transpile.quoting import text_literal
+from lineage.transpile.sql_text import replace_tokens
+from lineage.transpile.templates import constant, is_simple, within
+from lineage.transpile.unsupported import Inexpressible, Unsupported
 
 _PLAIN = "CAST($1 AS $type)"
 _EXACT_IN_DOUBLE = 6
 """Up to so many places DuckDB's own cast of a decimal gives the nearest double."""
-
-
-CastRule = str | Callable[[DataType, DataType], str]
 
 
 def cast(
@@ -29,7 +37,7 @@ def cast(
 ) -> str:
     """The template that converts a value, by an engine's `own` rules first. Raises Unsupported."""
     if target.is_text:
-        text = to_text(source) if source else _PLAIN.replace("$type", "VARCHAR")
+        text = to_text(source) if source else "CAST($1 AS VARCHAR)"
         return within(_to_length(source, target, assigning), text)
     if source and source.name == "array" and source.element and target.element:
         return each(cast(source.element, target.element, assigning=assigning, own=own), target)
@@ -39,12 +47,8 @@ def cast(
         )
     rule = _find(source, target, own)
     template = rule if isinstance(rule, str) else rule(source or target, target)
-    return within(_to_precision(source, target), template.replace("$type", type_sql(target)))
-
-
-def within(outer: str, inner: str) -> str:
-    """One template applied to the result of another. Each is a term, and names `$1` once."""
-    return outer.replace("$1", inner)
+    template = replace_tokens(template, {"$type": type_sql(target)})
+    return within(_to_precision(source, target), template)
 
 
 def each(template: str, result: DataType | None = None) -> str:
@@ -198,3 +202,86 @@ def _find(source: DataType | None, target: DataType, own: Rules[CastRule] | None
     if rule := (own and own.find(*key)) or _CASTS.find(*key):
         return rule
     raise Unsupported(f"a cast from {source} to {target}")
+
+
+_DAY = r"[1-9]\d{3}-\d\d-\d\d"
+# Literals that DuckDB's own cast reads as PostgreSQL does.
+_PLAIN_LITERALS = {
+    **dict.fromkeys(("smallint", "integer", "bigint"), r"-?\d+"),
+    **dict.fromkeys(("numeric", "real", "double precision"), r"-?\d{1,38}(\.\d{1,38})?"),
+    "boolean": "(?i)true|false|t|f",
+    "date": _DAY,
+    "interval": r"-?\d+ (year|month|week|day|hour|minute|second)s?",
+    "timestamp": rf"{_DAY}( \d\d:\d\d:[0-5]\d)?",
+}
+_EXPONENTS = {"real": 38, "double precision": 308}
+
+
+def kind_of(node: exp.Expr) -> DataType | None:
+    return type_of(node) or operand_type(node, type_of)
+
+
+def convert(
+    writer: Writer, value: exp.Expr, target: DataType | None, *, assigning: bool = False
+) -> exp.Expr:
+    """`value` as a `target`, held as the engine holds that type."""
+    if not target or (target.name == "array" and not target.element):
+        return value
+    text = constant(value)
+    if isinstance(value.unnest(), exp.Null):
+        result = writer.constant(f"CAST(NULL AS {type_sql(target)})")
+        result.meta["has_null"] = True
+    elif text is not None and target.is_text and (len(text),) <= (target.sizes or (len(text),)):
+        result = exp.Literal.string(text.rstrip(" ") if target.name == "char" else text)
+    elif text == "{}" and target.element:
+        result = writer.constant(f"CAST([] AS {type_sql(target)})")
+    elif target.is_float and (number := value.meta_get("written")):
+        result = _float_literal(writer, number, target)
+    elif own := writer.own_conversion(value, target):
+        result = own
+    elif text is not None and _is_plain(text, target):
+        result = writer.constant(f"CAST({text_literal(text)} AS {type_sql(target)})")
+    else:
+        template = cast(kind_of(value), target, assigning=assigning, own=writer.casts)
+        try:
+            result = writer.fill(template, value)
+        except Inexpressible:
+            raise Unsupported(f"a cast from {kind_of(value)} to {target}") from None
+        if template.startswith("CAST($1") and is_simple(value):
+            result.meta["simple"] = True
+            result.meta["is_number"] = value.is_number
+    return set_type(result, target)
+
+
+def _float_literal(writer: Writer, number: str, target: DataType) -> exp.Expr:
+    """One that may be beyond the type's range is checked as text is."""
+    if not Decimal(number) or abs(Decimal(number).adjusted()) < _EXPONENTS[target.name]:
+        return writer.constant(f"CAST('{number}' AS {type_sql(target)})")
+    return writer.fill(cast(TEXT, target, own=writer.casts), exp.Literal.string(number))
+
+
+def _is_plain(text: str, target: DataType) -> bool:
+    return bool(re.fullmatch(_PLAIN_LITERALS.get(target.name, "(?!)"), text, re.ASCII))
+
+
+def coerce(writer: Writer, value: exp.Expr, wanted: DataType | None) -> exp.Expr:
+    """An operand as the parameter of a built-in takes it. A number keeps its places."""
+    given = kind_of(value)
+    if not wanted or not given:
+        return value
+    if given.name == wanted.name and not (wanted.element and wanted.element.name == "numeric"):
+        return value if given.element == wanted.element else convert(writer, value, wanted)
+    if wanted.name == "numeric" and not wanted.sizes and not wanted.places:
+        wanted = replace(wanted, places=places_of(given))
+    return convert(writer, value, wanted)
+
+
+def unify(writer: Writer, value: exp.Expr, common: DataType | None) -> exp.Expr:
+    """One of several values that share a type. DuckDB would round a decimal to the widest."""
+    given = kind_of(value)
+    if not common or not given or common.name == "record":
+        return value
+    is_number = isinstance(value, exp.Literal) and given.is_integer and common.is_integer
+    if is_number or (isinstance(value, exp.Null) and not common.is_text):
+        return value
+    return convert(writer, value, common)

@@ -7,11 +7,14 @@ from lineage.sql.annotations import set_type, type_of
 from lineage.sql.types.builtin_functions import resolve
 from lineage.sql.types.coercion import UNKNOWN, common_type
 from lineage.sql.types.operator_calls import OPERATORS
-from lineage.transpile.expressions.apply_casts import coerce, convert, kind_of, unify
+from lineage.transpile.expressions.casts import coerce, convert, kind_of, unify
 from lineage.transpile.expressions.query_parts import output_rows
 from lineage.transpile.expressions.template_writer import Writer
-from lineage.transpile.expressions.templates import constant
+from lineage.transpile.templates import constant, holes
 from lineage.transpile.unsupported import Unsupported
+
+PLAIN_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+COMPARISONS = (*PLAIN_COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ)
 
 
 def compared(writer: Writer, first: exp.Expr, *others: exp.Expr) -> list[exp.Expr]:
@@ -97,7 +100,7 @@ def is_test(writer: Writer, node: exp.Expr) -> exp.Expr:
     if not values or not isinstance(node.expression, exp.Null):
         return node
     test = "IS NOT NULL" if node.args.get("negate") else "IS NULL"
-    return writer.fill(" AND ".join(f"${n} {test}" for n in range(1, len(values) + 1)), *values)
+    return writer.fill(" AND ".join(f"{hole} {test}" for hole in holes(len(values))), *values)
 
 
 def between(writer: Writer, node: exp.Expr) -> exp.Expr:
@@ -117,7 +120,7 @@ def in_list(writer: Writer, node: exp.Expr) -> exp.Expr:
         return node
     if (left := members(node.this)) and all(map(members, items)):
         tests = [_rows(writer, "=", [v.copy() for v in left], members(i) or []) for i in items]
-        return writer.fill(" OR ".join(f"${n}" for n in range(1, len(tests) + 1)), *tests)
+        return writer.fill(" OR ".join(holes(len(tests))), *tests)
     common = common_type(map(kind_of, [node.this, *items]))
     if len(items) > 1 and common and (common.name == "real" or not any(i.is_number for i in items)):
         # PostgreSQL first gathers the literals of a list into one array.

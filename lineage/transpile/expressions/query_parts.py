@@ -6,10 +6,10 @@ from sqlglot import exp
 
 from lineage.sql.annotations import set_type
 from lineage.sql.types.coercion import common_type
-from lineage.transpile.expressions.apply_casts import kind_of, unify
+from lineage.transpile.expressions.casts import kind_of, unify
 from lineage.transpile.expressions.stored_types import scale_of
 from lineage.transpile.expressions.template_writer import Writer
-from lineage.transpile.expressions.templates import leaf
+from lineage.transpile.templates import leaf
 from lineage.transpile.unsupported import Unsupported
 
 
@@ -98,6 +98,13 @@ def rows_of(writer: Writer, items: exp.Expr) -> exp.Expr:
 def _elements(writer: Writer, array: exp.Expr) -> exp.Expr:
     datatype = kind_of(array)
     return set_type(rows_of(writer, array), datatype.element if datatype else None)
+
+
+def clause_of(test: exp.Expr) -> exp.Expr | None:
+    """What holds a test, above any AND and OR. In a filter, NULL and false are alike."""
+    while isinstance(test.parent, (exp.And, exp.Or, exp.Paren)):
+        test = test.parent
+    return test.parent
 
 
 def row_limit(clause: exp.Expr) -> exp.Expr | None:

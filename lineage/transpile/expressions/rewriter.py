@@ -7,24 +7,24 @@ from sqlglot import exp
 from lineage.model import Function
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.names import call_name
+from lineage.sql.trees import line_of
 from lineage.sql.types.infer_type import STRINGS
 from lineage.sql.types.operator_calls import as_call
 from lineage.transpile.expressions import comparisons, query_parts, syntax
-from lineage.transpile.expressions.apply_casts import kind_of
-from lineage.transpile.expressions.function_calls import WRAPPERS, rewrite_call
+from lineage.transpile.expressions.casts import kind_of
+from lineage.transpile.expressions.function_calls import WRAPPERS, Rule, rewrite_call
+from lineage.transpile.expressions.rule_tables import Rules
 from lineage.transpile.expressions.template_writer import Writer
-from lineage.transpile.expressions.templates import is_loose, leaf
 from lineage.transpile.prepare import bottom_up, is_lowered
 from lineage.transpile.quoting import is_operand
+from lineage.transpile.sql_text import replace_tokens
+from lineage.transpile.templates import is_loose, leaf
 from lineage.transpile.unsupported import Unsupported
 from lineage.transpile.user_functions import called_function, without_schema
 
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)
-_CHOICES = (exp.Case, exp.Coalesce, exp.Greatest, exp.If, exp.Least)
-
 _REWRITES: Mapping[type[exp.Expr], Callable[[Writer, exp.Expr], exp.Expr]] = {
-    **dict.fromkeys(_COMPARISONS, comparisons.comparison),
-    **dict.fromkeys(_CHOICES, syntax.choice),
+    **dict.fromkeys(comparisons.COMPARISONS, comparisons.comparison),
+    **dict.fromkeys(syntax.CHOICES, syntax.choice),
     **dict.fromkeys(STRINGS, syntax.string),
     **dict.fromkeys((exp.Except, exp.Intersect, exp.Union), query_parts.set_operation),
     **dict.fromkeys((exp.Fetch, exp.Limit), query_parts.limit),
@@ -50,9 +50,12 @@ _OTHERWISE_REFUSED = (exp.Binary, exp.BitString, exp.Func, exp.HexString, exp.Ta
 
 
 class Rewriter:
-    def __init__(self, writer: Writer, call: Callable[[exp.Expr, Function], exp.Expr]) -> None:
+    def __init__(
+        self, writer: Writer, rules: Rules[Rule], call: Callable[[exp.Expr, Function], exp.Expr]
+    ) -> None:
         """`call` rewrites a call of one of the model's functions."""
         self._writer = writer
+        self._rules = rules
         self._call = call
 
     def rewrite(self, tree: exp.Expr) -> None:
@@ -78,9 +81,7 @@ class Rewriter:
             return
         if new is not node:
             if not new.meta_get("line"):
-                new.meta["line"] = min(
-                    filter(None, (n.meta_get("line") for n in node.walk())), default=None
-                )
+                new.meta["line"] = line_of(node)
             if is_inside_operator and is_loose(new):
                 new = exp.Paren(this=new)
             parent.set(key, set_type(new, datatype or type_of(new)), index)
@@ -102,7 +103,7 @@ class Rewriter:
         is_ordered_set = core is not node and isinstance(core.parent, exp.WithinGroup)
         call = as_call(core.parent if is_ordered_set and core.parent else core)
         if call and call.name not in _SAME_CALLS:
-            return rewrite_call(self._writer, node, core, call)
+            return rewrite_call(self._writer, self._rules, node, core, call)
         if not call and isinstance(core, _OTHERWISE_REFUSED) and not isinstance(core, _SAME):
             raise Unsupported(core.sql_name() if isinstance(core, exp.Func) else core.key.upper())
         return node
@@ -119,5 +120,9 @@ class Rewriter:
             negate=node.args.get("negate"),
         )
         body = self._writer.write(self._rewritten(test))
-        linked = self._writer.link(f"lineage.{word}_true(list_transform($2, lambda _each: _test))")
-        return self._writer.fill_linked(linked.replace("_test", body), left, items)
+        translated = self._writer.translate(
+            f"lineage.{word}_true(list_transform($2, lambda _each: _test))"
+        )
+        return self._writer.fill_translated(
+            replace_tokens(translated, {"_test": body}), left, items
+        )

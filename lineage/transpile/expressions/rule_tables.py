@@ -7,6 +7,8 @@ from typing import Generic, TypeVar
 from lineage.model import DataType
 
 _Rule = TypeVar("_Rule")
+CastRule = str | Callable[[DataType, DataType], str]
+"""A template, or a function that picks one from the source's type and the target's."""
 
 _FAMILIES = {
     **dict.fromkeys(("smallint", "integer", "bigint"), "int"),
@@ -28,9 +30,13 @@ class Rules(Generic[_Rule]):
     """Finds a rule under a key such as `substr substring: text, int` or `+: int|float, int`.
 
     A key lists names, and after a colon the parameters; without them it stands for any overload.
+    What none of the tables has is looked up in `otherwise`.
     """
 
-    def __init__(self, *tables: Mapping[str, _Rule]) -> None:
+    def __init__(
+        self, *tables: Mapping[str, _Rule], otherwise: "Rules[_Rule] | None" = None
+    ) -> None:
+        self._otherwise = otherwise
         self._rules: dict[tuple[str, tuple[str, ...] | None], _Rule] = {}
         for key, rule in (entry for table in tables for entry in table.items()):
             names, colon, listed = key.partition(":")
@@ -42,4 +48,5 @@ class Rules(Generic[_Rule]):
     def find(self, name: str, parameters: tuple[str, ...]) -> _Rule | None:
         spellings: tuple[Callable[[str], str], ...] = (str, family)
         keys = [(name, tuple(map(spell, parameters))) for spell in spellings]
-        return next(filter(None, map(self._rules.get, [*keys, (name, None)])), None)
+        own = next(filter(None, map(self._rules.get, [*keys, (name, None)])), None)
+        return own or (self._otherwise.find(name, parameters) if self._otherwise else None)

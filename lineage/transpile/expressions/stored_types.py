@@ -1,11 +1,9 @@
 """How PostgreSQL's types are held, under DuckDB's names."""
 
 from lineage.model import DataType
+from lineage.model.datatype import NUMERIC_PLACES
 from lineage.sql.types.coercion import places_of
 from lineage.transpile.quoting import quoted_name
-
-NUMERIC_PLACES = 20
-"""The decimal places kept of a numeric that declares none: those of PostgreSQL's own quotients."""
 
 _WIDEST = 38
 

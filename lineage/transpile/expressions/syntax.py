@@ -9,18 +9,19 @@ from lineage.model.datatype import INTEGER
 from lineage.sql.annotations import type_of
 from lineage.sql.types.infer_type import branches
 from lineage.transpile.expressions import casts
-from lineage.transpile.expressions.apply_casts import coerce, convert, kind_of, unify
+from lineage.transpile.expressions.casts import coerce, convert, kind_of, unify
 from lineage.transpile.expressions.comparisons import compared
 from lineage.transpile.expressions.stored_types import type_sql
 from lineage.transpile.expressions.template_writer import Writer
-from lineage.transpile.expressions.templates import constant
 from lineage.transpile.prepare import is_assignment, target_of
 from lineage.transpile.regex import from_similar, translate
+from lineage.transpile.templates import constant
 from lineage.transpile.unsupported import Unsupported
 
 JSONB_ORDER = "lineage: jsonb"
 """A collation that gives text which compares as the jsonb does."""
 
+CHOICES = (exp.Case, exp.Coalesce, exp.Greatest, exp.If, exp.Least)
 _KEYS = (exp.Group, exp.Ordered, exp.Distinct)
 
 

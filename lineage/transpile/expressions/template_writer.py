@@ -2,20 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from sqlglot import exp
 from sqlglot.generator import Generator
 
 from lineage.model import DataType
 from lineage.sql.annotations import set_type
-from lineage.transpile.expressions.casts import CastRule
-from lineage.transpile.expressions.rule_tables import Rules
-from lineage.transpile.expressions.templates import is_term, leaf, repeated, substitute
-
-if TYPE_CHECKING:
-    from lineage.transpile.expressions.call_site import Rule
-
+from lineage.transpile.expressions.rule_tables import CastRule, Rules
+from lineage.transpile.sql_text import is_term
+from lineage.transpile.templates import leaf, repeated, substitute
 
 Rewrites = Mapping[type[exp.Expr], Callable[[Any, exp.Expr], exp.Expr]]
 
@@ -24,7 +20,7 @@ class Aggregate(NamedTuple):
     """A call of an aggregate or a window function."""
 
     name: str
-    operands: str
+    operands: Sequence[str]
     distinct: bool
     order: Sequence[exp.Expr]
     clauses: str
@@ -32,7 +28,8 @@ class Aggregate(NamedTuple):
 
 
 class Writer(ABC):
-    rules: ClassVar[Rules["Rule"]] = Rules()
+    """Turns a template and its operands into a leaf. Each kind of engine has a subclass."""
+
     casts: ClassVar[Rules[CastRule]] = Rules()
     rewrites: ClassVar[Rewrites] = {}
     """The engine's own entries. They come before the shared ones."""
@@ -50,30 +47,31 @@ class Writer(ABC):
         if template == "$1":
             result = operands[0]
             return set_type(result, datatype) if datatype else result
-        return set_type(self.fill_linked(self.link(template), *operands), datatype)
+        return set_type(self.fill_translated(self.translate(template), *operands), datatype)
 
-    def fill_linked(self, linked: str, *operands: exp.Expr) -> exp.Expr:
+    def fill_translated(self, translated: str, *operands: exp.Expr) -> exp.Expr:
         """As `fill`, for a template that is already in the engine's SQL."""
         given = list(operands)
-        bound = self._to_bind(linked, given)
+        bound = self._to_bind(translated, given)
         for number in bound:
             given[number - 1] = leaf(f"_{number}")
-        text = substitute(linked, given, self.write)
+        text = substitute(translated, given, self.write)
         if bound:
             text = self._bind({f"_{n}": self.write(operands[n - 1]) for n in bound}, text)
         result = leaf(text)
-        result.meta["loose"] = not (bound or is_term(linked))
+        result.meta["loose"] = not (bound or is_term(translated))
         return result
 
     def constant(self, template: str) -> exp.Expr:
         """A leaf for a template without operands, which costs nothing to repeat."""
-        result = leaf(self.link(template), simple=True)
+        result = leaf(self.translate(template), simple=True)
         result.meta["constant"] = True
         return result
 
     def aggregate(self, call: Aggregate) -> str:
         order = f" ORDER BY {', '.join(map(self.write, call.order))}" if call.order else ""
-        return f"{call.name}({'DISTINCT ' * call.distinct}{call.operands}{order}){call.clauses}"
+        operands = "DISTINCT " * call.distinct + ", ".join(call.operands)
+        return f"{call.name}({operands}{order}){call.clauses}"
 
     def sorted_aggregate(self, call: Aggregate, key: exp.Expr) -> str:
         """A call with DISTINCT and no ORDER BY, whose values PostgreSQL still takes in order."""
@@ -100,15 +98,15 @@ class Writer(ABC):
         return operands
 
     @abstractmethod
-    def link(self, template: str) -> str:
+    def translate(self, template: str) -> str:
         """The template in the engine's SQL, with its holes still open. Raises Unsupported."""
 
     @abstractmethod
     def attempt(self, template: str, value: exp.Expr) -> exp.Expr:
         """A leaf that is NULL where the template of a cast fails."""
 
-    def _to_bind(self, linked: str, operands: Sequence[exp.Expr]) -> list[int]:
-        return repeated(linked, operands)
+    def _to_bind(self, translated: str, operands: Sequence[exp.Expr]) -> list[int]:
+        return repeated(translated, operands)
 
     @abstractmethod
     def _bind(self, values: Mapping[str, str], body: str) -> str:

@@ -1,34 +1,19 @@
 """Aggregates and window functions."""
 
-from typing import TypeVar
-
-from sqlglot import exp
-
-from lineage.transpile.expressions.call_site import Rule, Site, Table
-from lineage.transpile.expressions.casts import within
-from lineage.transpile.expressions.templates import constant
+from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable
 from lineage.transpile.functions.number_functions import DOUBLE, FROM_DOUBLE
+from lineage.transpile.sql_text import replace_tokens
+from lineage.transpile.templates import constant, within
 from lineage.transpile.unsupported import Unsupported
 
-_Modifier = TypeVar("_Modifier", exp.Distinct, exp.Order)
 
-
-def own(call: exp.Expr, kind: type[_Modifier]) -> _Modifier | None:
-    """The DISTINCT or the ORDER BY inside a call's parentheses."""
-    for operand in call.iter_expressions():
-        for node in (operand, operand.this if isinstance(operand, exp.Order) else None):
-            if isinstance(node, kind):
-                return node
-    return None
-
-
-def _string_agg(site: Site) -> str:
+def _string_agg(site: CallSite) -> str:
     if constant(site.operands[1]) is None:
         raise Unsupported("string_agg with a computed separator", "write it as a literal")
     return "string_agg{$1, $2}"
 
 
-def _spread(site: Site) -> str:
+def _spread(site: CallSite) -> str:
     site.wanted = [DOUBLE]
     return within(FROM_DOUBLE, "@{$1}")
 
@@ -36,17 +21,17 @@ def _spread(site: Site) -> str:
 def _ordered_set(template: str) -> Rule:
     """WITHIN GROUP, whose ORDER BY goes inside the parentheses."""
 
-    def rule(site: Site) -> str:
+    def rule(site: CallSite) -> str:
         group = site.node.parent
         [ordered] = group.expression.expressions if group else []
         if len(site.operands) > 1 and not site.operands[0].is_number:
             raise Unsupported(f"{site.name} of a computed fraction", "write it as a literal")
-        return template.replace("ASC", "DESC" if ordered.args.get("desc") else "ASC")
+        return replace_tokens(template, {"'ASC'": "'DESC'"} if ordered.args.get("desc") else {})
 
     return rule
 
 
-def _count(site: Site) -> str:
+def _count(site: CallSite) -> str:
     return "count{$*}" if site.operands else "count{*}"
 
 
@@ -55,7 +40,7 @@ _STATISTICS = "stddev stddev_pop stddev_samp variance var_pop var_samp"
 _TOTAL_TIME = "lineage.interval_sum(array_agg{$1})"
 _VALUES = "list_sort(list_filter(array_agg{$2}, lambda _item: _item IS NOT NULL), 'ASC')"
 
-RULES: Table = {
+RULES: RuleTable = {
     "count": _count,
     f"min max: {_ORDERED}": "@{$1}",
     "any_value bool_and bool_or": "@{$1}",
@@ -76,7 +61,7 @@ RULES: Table = {
     "string_agg: text, text": _string_agg,
     "percentile_cont: float, float": _ordered_set(f"lineage.interpolated({_VALUES}, $1)"),
     "percentile_disc: float, any": _ordered_set(f"lineage.at_fraction({_VALUES}, $1)"),
-    "mode: any": _ordered_set(f"list_mode({_VALUES.replace('$2', '$1')})"),
+    "mode: any": _ordered_set(f"list_mode({within(_VALUES, '$1', '$1')})"),
     "row_number rank dense_rank percent_rank cume_dist:": "@{}",
     "ntile": "CAST(ntile{$1} AS INTEGER)",
     "lag lead first_value last_value nth_value": "@{$*}",

@@ -1,25 +1,25 @@
 """Arrays of one dimension, and series."""
 
-from lineage.transpile.expressions.call_site import Site, Table
 from lineage.transpile.expressions.casts import each, output
+from lineage.transpile.expressions.function_calls import CallSite, RuleTable
 from lineage.transpile.unsupported import Unsupported
 
 
-def _joined(site: Site) -> str:
+def _joined(site: CallSite) -> str:
     texts = each(output(site.given[0].element if site.given[0] else None))
     if len(site.operands) > 2:
         texts = f"list_transform({texts}, lambda _item: coalesce(_item, $3))"
     return f"lineage.join_texts({texts}, $2)"
 
 
-def _series(site: Site) -> str:
+def _series(site: CallSite) -> str:
     if site.result and site.result.name == "numeric":
         raise Unsupported("a series of numerics", "multiply a series of integers")
     step = "lineage.series_step($3)" if len(site.operands) > 2 else "1"
     return f"CAST(generate_series($1, $2, {step}) AS $type[])"
 
 
-RULES: Table = {
+RULES: RuleTable = {
     "|| array_cat: array, array": "lineage.concatenate($1, $2)",
     "|| array_append: array, any": "list_append($1, $2)",
     "|| array_prepend: any, array": "list_prepend($1, $2)",

@@ -5,8 +5,9 @@ from sqlglot import exp
 from lineage.model import DataType
 from lineage.model.datatype import INTEGER
 from lineage.sql.types.builtin_functions import zones
-from lineage.transpile.expressions.call_site import SAME, Site, Table
+from lineage.transpile.expressions.function_calls import SAME, CallSite, RuleTable
 from lineage.transpile.functions import format_functions
+from lineage.transpile.templates import within
 from lineage.transpile.unsupported import Unsupported
 
 _CALENDAR = "year quarter month week day dow isodow doy isoyear decade century millennium".split()
@@ -22,14 +23,14 @@ TRUNCATED = "decade year quarter month week day hour minute second millisecond m
 FRACTIONAL = {"second": "0.000001", "millisecond": "0.001", "epoch": "0.000001"}
 
 
-def field_of(site: Site, known: list[str]) -> str:
+def field_of(site: CallSite, known: list[str]) -> str:
     field = site.text(1).lower().removesuffix("s")
     if field not in known:
         raise Unsupported(f"{site.name} of {site.text(1)} from {site.wanted[1]}")
     return field
 
 
-def _extract(site: Site) -> str:
+def _extract(site: CallSite) -> str:
     source = site.wanted[1].name if site.wanted[1] else ""
     is_exact = site.name == "extract"
     if source == "date" and not is_exact:
@@ -44,7 +45,7 @@ def _extract(site: Site) -> str:
     return f"CAST({value} AS $type)"
 
 
-def time_zone(site: Site) -> str:
+def time_zone(site: CallSite) -> str:
     """An offset or an abbreviation means something else to each engine."""
     if site.text(1).lower() not in zones():
         fix = "name the zone, as in 'America/New_York' or 'UTC'"
@@ -64,7 +65,7 @@ _UNITS = {
 }
 
 
-def _make_interval(site: Site) -> str:
+def _make_interval(site: CallSite) -> str:
     parts: list[list[str]] = [[], [], []]
     for at, (unit, operand) in enumerate(zip(_UNITS, site.operands, strict=False)):
         if isinstance(operand, exp.Kwarg):
@@ -73,19 +74,21 @@ def _make_interval(site: Site) -> str:
             raise Unsupported(f"make_interval with {unit}", f"name one of {', '.join(_UNITS)}")
         site.wanted[at] = DataType("double precision") if unit == "secs" else INTEGER
         part, term = _UNITS[unit]
-        parts[part].append(term.replace("$1", f"${at + 1}"))
+        parts[part].append(within(term, f"${at + 1}"))
     return f"lineage.span({', '.join(' + '.join(terms) or '0' for terms in parts)})"
 
 
-RULES: Table = {
-    "+ -: date, int": SAME,
-    "+: int, date": SAME,
-    "-: date, date": "CAST($1 - $2 AS INTEGER)",
-    "+ -: date|time|timestamp|interval, interval": SAME,
-    "+: interval, date|time|timestamp": SAME,
+RULES: RuleTable = {
+    "+ -: date, int": "lineage.valid_date($1 @ $2)",
+    "+: int, date": "lineage.valid_date($1 + $2)",
+    "-: date, date": "lineage.days_between($1, $2)",
+    "+ -: date|timestamp, interval": "lineage.valid_moment($1 @ $2)",
+    "+: interval, date|timestamp": "lineage.valid_moment($1 + $2)",
+    "+ -: time|interval, interval": SAME,
+    "+: interval, time": SAME,
     "+: timestamptz, interval": "lineage.later($1, $2)",
     "+: interval, timestamptz": "lineage.later($2, $1)",
-    "-: timestamptz, interval": "lineage.later($1, -$2)",
+    "-: timestamptz, interval": "lineage.valid_instant(lineage.later($1, -$2))",
     "+: date, time": SAME,
     "+: time, date": SAME,
     "-: interval": SAME,
@@ -114,7 +117,7 @@ RULES: Table = {
     "timezone: text, timestamp|timestamptz": time_zone,
     "to_char: timestamp|timestamptz, text": format_functions.date_to_char,
     "to_date to_timestamp: text, text": format_functions.parse_moment,
-    "to_timestamp: float": SAME,
+    "to_timestamp: float": "lineage.valid_instant(to_timestamp($1))",
     "now current_timestamp transaction_timestamp statement_timestamp:": "now()",
     "current_date:": "current_date",
     "localtimestamp:": "CAST(now() AS TIMESTAMP)",

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from lineage.transpile.expressions.call_site import Site
+from lineage.transpile.expressions.function_calls import CallSite
 from lineage.transpile.expressions.stored_types import decimal
-from lineage.transpile.expressions.templates import text_literal
+from lineage.transpile.quoting import text_literal
 from lineage.transpile.unsupported import Unsupported
 
 _NUMBER = re.compile(r"(FM)?([09]+|[09]{1,3}(?:,[09]{3})+)(?:\.([09]+))?")
 _DIGITS_OF_DOUBLE = 15
 
 
-def number_to_char(site: Site) -> str:
+def number_to_char(site: CallSite) -> str:
     written = site.text(2)
     found = _NUMBER.fullmatch(written.upper().replace("G", ",").replace("D", "."))
     if not found:
@@ -67,7 +67,7 @@ _PART = re.compile(
 )
 
 
-def _parts(site: Site) -> Iterator[tuple[bool, str, str]]:
+def _parts(site: CallSite) -> Iterator[tuple[bool, str, str]]:
     """For each part of the pattern: whether it has FM, and its field or its fixed text."""
     pattern = site.text(2)
     for is_bare, field, quoted, mark, other in _PART.findall(pattern):
@@ -77,7 +77,7 @@ def _parts(site: Site) -> Iterator[tuple[bool, str, str]]:
         yield bool(is_bare), field, quoted + mark
 
 
-def date_to_char(site: Site) -> str:
+def date_to_char(site: CallSite) -> str:
     if site.given[0] and site.given[0].name == "date":
         site.wanted[0] = None
     pieces, pending = [], ""
@@ -144,7 +144,7 @@ _VALUES = {
 }
 
 
-def parse_moment(site: Site) -> str:
+def parse_moment(site: CallSite) -> str:
     """to_date and to_timestamp. Text that does not follow the pattern closely is an error."""
     pattern, count, moment = reading(site)
     names = ", ".join(f"'f{number}'" for number in range(1, count + 1))
@@ -152,7 +152,7 @@ def parse_moment(site: Site) -> str:
     return f"CAST(list_transform([{matched}], lambda _parts: {moment})[1] AS $type)"
 
 
-def reading(site: Site) -> tuple[str, int, str]:
+def reading(site: CallSite) -> tuple[str, int, str]:
     """A regular expression, its number of groups, and the timestamp from `_parts.f1` and so on."""
     parts = list(_parts(site))
     values = ["NULL", "1", "1", "0", "0", "0", "0", "0"]

@@ -2,32 +2,32 @@
 
 from sqlglot import exp
 
-from lineage.transpile.expressions.call_site import Site, Table
 from lineage.transpile.expressions.casts import each, to_text
-from lineage.transpile.functions.aggregate_functions import own
+from lineage.transpile.expressions.function_calls import CallSite, RuleTable, modifier
+from lineage.transpile.templates import within
 from lineage.transpile.unsupported import Unsupported
 
 _HASH = "lineage.hll_hash($1)"
 
 
-def _hash(site: Site) -> str:
+def _hash(site: CallSite) -> str:
     seed = " || '/' || CAST($2 AS VARCHAR)" if len(site.operands) > 1 else ""
     return f"lineage.hll_hash(CAST($1 AS VARCHAR){seed})"
 
 
-def _of_array(site: Site) -> str:
+def _of_array(site: CallSite) -> str:
     element = site.given[0].element if site.given[0] else None
     if not element:
         raise Unsupported("hll_arr_agg of an array whose type is not known", "cast the array")
-    return f"lineage.hll_of({each(_HASH.replace('$1', to_text(element)))})"
+    return f"lineage.hll_of({each(within(_HASH, to_text(element)))})"
 
 
-def _add_aggregate(site: Site) -> str:
-    is_distinct = "DISTINCT " * (own(site.node, exp.Distinct) is None)
+def _add_aggregate(site: CallSite) -> str:
+    is_distinct = "DISTINCT " * (modifier(site.node, exp.Distinct) is None)
     return f"lineage.hll_of(array_agg{{{is_distinct}$1}})"
 
 
-RULES: Table = {
+RULES: RuleTable = {
     "hll_hash_text hll_hash_boolean hll_hash_bytea hll_hash_any": _hash,
     "hll_hash_smallint hll_hash_integer hll_hash_bigint": _hash,
     "hll_empty": "CAST([] AS BIGINT[])",

@@ -7,10 +7,11 @@ from sqlglot import exp
 
 from lineage.model import DataType
 from lineage.model.datatype import ANY_LAYOUT
-from lineage.transpile.expressions.call_site import Rule, Site, Table
-from lineage.transpile.expressions.casts import each, output, within
-from lineage.transpile.expressions.templates import constant, text_literal
-from lineage.transpile.functions.aggregate_functions import own
+from lineage.transpile.expressions.casts import each, output
+from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable, modifier
+from lineage.transpile.quoting import text_literal
+from lineage.transpile.sql_text import replace_tokens
+from lineage.transpile.templates import constant, within
 from lineage.transpile.unsupported import Unsupported
 
 _TEXT, _JSON = "CAST($1 AS VARCHAR)", "CAST($1 AS JSON)"
@@ -24,7 +25,7 @@ _AROUND_OUTPUT: Mapping[str, str] = {
 }
 
 
-def _is_binary(site: Site) -> bool:
+def _is_binary(site: CallSite) -> bool:
     return "jsonb" in site.name
 
 
@@ -62,13 +63,13 @@ def _enclosed(opening: str, parts: list[str], comma: str, closing: str) -> str:
     return f"'{opening}' || concat_ws('{comma}', {', '.join(parts)}) || '{closing}'"
 
 
-def _colon(site: Site) -> str:
+def _colon(site: CallSite) -> str:
     if site.node.meta_get(ANY_LAYOUT):
         return ":"
     return ": " if _is_binary(site) else " : "
 
 
-def _key(site: Site, at: int) -> str:
+def _key(site: CallSite, at: int) -> str:
     """With its colon."""
     if (name := constant(site.operands[at])) is not None:
         return _name(name, _colon(site))
@@ -82,34 +83,35 @@ def _key(site: Site, at: int) -> str:
     return f"{within(checked, f'${at + 1}')} || '{_colon(site)}'"
 
 
-def _value(site: Site, at: int) -> str:
+def _value(site: CallSite, at: int) -> str:
     return within(within(_OR_NULL, _written(site.given[at], _is_binary(site))), f"${at + 1}")
 
 
-def _to_json(site: Site) -> str:
+def _to_json(site: CallSite) -> str:
     return within(_JSON, _written(site.given[0], _is_binary(site)))
 
 
-def _build_array(site: Site) -> str:
+def _build_array(site: CallSite) -> str:
     values = [_value(site, at) for at in range(len(site.operands))]
     return within(_JSON, _enclosed("[", values, ", ", "]"))
 
 
-def _build_object(site: Site) -> str:
+def _build_object(site: CallSite) -> str:
     if len(site.operands) % 2:
         raise Unsupported(f"{site.name} with a key that has no value", "give each key a value")
     places = range(0, len(site.operands), 2)
     values, comma = [_value(site, at + 1) for at in places], ", "
     if site.node.meta_get(ANY_LAYOUT):
-        values, comma = [value.replace("json_string(", "json_escaped(") for value in values], ","
+        quicker = {"lineage.json_string": "lineage.json_escaped"}
+        values, comma = [replace_tokens(value, quicker) for value in values], ","
     members = [f"{_key(site, at)} || {value}" for at, value in zip(places, values, strict=True)]
     return within(_JSON, _enclosed("{", members, comma, "}"))
 
 
-def _gathered(site: Site) -> str:
+def _gathered(site: CallSite) -> str:
     """The values of an aggregate as a list. Its own DISTINCT knows only the text of a jsonb."""
-    datatype, order = site.given[0], own(site.node, exp.Order)
-    if not (datatype and datatype.name == "jsonb" and own(site.node, exp.Distinct)):
+    datatype, order = site.given[0], modifier(site.node, exp.Order)
+    if not (datatype and datatype.name == "jsonb" and modifier(site.node, exp.Distinct)):
         return "array_agg{$1}"
     sort = order.expressions[0].args if order else {}
     if bool(sort.get("desc")) != bool(sort.get("nulls_first")):
@@ -118,7 +120,7 @@ def _gathered(site: Site) -> str:
     return f"list_reverse({items})" if sort.get("desc") else items
 
 
-def _array_of_rows(site: Site) -> str:
+def _array_of_rows(site: CallSite) -> str:
     datatype = site.given[0]
     items = within(each(_written(datatype, _is_binary(site))), _gathered(site))
     if datatype and datatype.name in ("array", "record") and not _is_binary(site):
@@ -126,7 +128,7 @@ def _array_of_rows(site: Site) -> str:
     return within(_JSON, f"lineage.json_array({items}, ', ')")
 
 
-def _object_of_rows(site: Site) -> str:
+def _object_of_rows(site: CallSite) -> str:
     member = site.writer.fill(f"{_key(site, 0)} || {_value(site, 1)}", *site.converted())
     site.operands, site.wanted = [member], [None]
     members = "lineage.join_texts(array_agg{$1}, ', ')"
@@ -134,36 +136,36 @@ def _object_of_rows(site: Site) -> str:
     return within(_JSON, f"'{{{space}' || {members} || '{space}}}'")
 
 
-def _as_text(site: Site) -> str:
+def _as_text(site: CallSite) -> str:
     wanted = site.wanted[0]
     return (
         "lineage.jsonb_text($1)" if wanted and wanted.name == "jsonb" else "lineage.json_text($1)"
     )
 
 
-def _taken(find: Callable[[Site], str]) -> Rule:
+def _taken(find: Callable[[CallSite], str]) -> Rule:
     """An operator or a function, and its twin that gives text."""
 
-    def rule(site: Site) -> str:
+    def rule(site: CallSite) -> str:
         gives_text = site.name.endswith((">>", "_text"))
         return within(_as_text(site) if gives_text else _JSON, within(find(site), _TEXT))
 
     return rule
 
 
-def _steps(site: Site) -> str:
+def _steps(site: CallSite) -> str:
     found = "$1"
     for number in range(2, len(site.operands) + 1):
         found = f"lineage.json_child({found}, ${number})"
     return found
 
 
-def _members(site: Site) -> str:
+def _members(site: CallSite) -> str:
     members = f"lineage.json_parts(lineage.json_of_kind({_TEXT}, 'object'))"
     return f"lineage.jsonb_members({members})" if _is_binary(site) else members
 
 
-def _pairs(site: Site) -> str:
+def _pairs(site: CallSite) -> str:
     value = within(
         _as_text(site) if site.name.endswith("_text") else _JSON, "lineage.json_value($1)"
     )
@@ -180,7 +182,7 @@ _JSONB_ELEMENT = (
     f"THEN lineage.bare($1) ELSE {_ELEMENT} END"
 )
 
-RULES: Table = {
+RULES: RuleTable = {
     "-> ->>: json, text": _taken(lambda _: "lineage.json_member($1, $2)"),
     "-> ->>: jsonb, integer": _taken(lambda _: _JSONB_ELEMENT),
     "-> ->>: json, int": _taken(lambda _: _ELEMENT),

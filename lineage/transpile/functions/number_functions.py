@@ -6,10 +6,12 @@ from decimal import Decimal
 from sqlglot import exp
 
 from lineage.model import DataType
+from lineage.model.datatype import NUMERIC_PLACES
 from lineage.sql.types.coercion import VARYING, places_of, whole_number
-from lineage.transpile.expressions.call_site import SAME, Rule, Site, Table
-from lineage.transpile.expressions.casts import cast, within
-from lineage.transpile.expressions.stored_types import NUMERIC_PLACES, decimal, scale_of
+from lineage.transpile.expressions.casts import cast
+from lineage.transpile.expressions.function_calls import SAME, CallSite, Rule, RuleTable
+from lineage.transpile.expressions.stored_types import decimal, scale_of
+from lineage.transpile.templates import within
 from lineage.transpile.unsupported import Unsupported
 
 DOUBLE = DataType("double precision")
@@ -17,24 +19,24 @@ FROM_DOUBLE = cast(DOUBLE, DataType("numeric"))
 _WIDE = decimal(NUMERIC_PLACES)
 
 
-def widened(template: str) -> Callable[[Site], str]:
+def widened(template: str) -> Callable[[CallSite], str]:
     """DuckDB gives a literal the type of the other operand, so `small + 1` could overflow."""
 
-    def rule(site: Site) -> str:
+    def rule(site: CallSite) -> str:
         site.wanted = [None if operand.is_int else site.result for operand in site.operands]
         return template
 
     return rule
 
 
-def _sum(site: Site) -> str:
+def _sum(site: CallSite) -> str:
     site.wanted = [
         None if t and t.is_integer else w for t, w in zip(site.given, site.wanted, strict=True)
     ]
     return SAME
 
 
-def _product(site: Site) -> str:
+def _product(site: CallSite) -> str:
     _sum(site)
     return f"CAST($1 AS {decimal(scale_of(site.given[0]))}) * $2"
 
@@ -47,7 +49,7 @@ def fewest_places(dividend: str, divisor: str, types: Sequence[DataType | None])
     return max(fewest, key=int) if len(fewest) == 2 else f"greatest({', '.join(fewest)})"
 
 
-def _rounded(site: Site) -> str:
+def _rounded(site: CallSite) -> str:
     digits = site.whole(2)
     if digits is None:
         return f"lineage.round_to(CAST($1 AS {_WIDE}), $2, {site.name == 'round'})"
@@ -55,7 +57,7 @@ def _rounded(site: Site) -> str:
 
 
 def _through_double(template: str) -> Rule:
-    def rule(site: Site) -> str:
+    def rule(site: CallSite) -> str:
         site.wanted = [DOUBLE] * len(site.operands)
         return within(FROM_DOUBLE, template)
 
@@ -67,7 +69,7 @@ def without_overflow(template: str) -> str:
     return f"lineage.fitting({template}, $1, $2)"
 
 
-def _float_sum(site: Site) -> str:
+def _float_sum(site: CallSite) -> str:
     """A small literal is lost in the last digit of the largest float."""
     sizes = (operand.meta_get("written") or whole_number(operand) for operand in site.operands)
     if any(size is not None and abs(Decimal(size)) < 10**20 for size in sizes):
@@ -75,7 +77,7 @@ def _float_sum(site: Site) -> str:
     return f"lineage.float_{'sum' if site.name == '+' else 'difference'}($1, $2)"
 
 
-def shift(site: Site) -> str:
+def shift(site: CallSite) -> str:
     bits = site.whole(2)
     if bits is None or not 0 <= bits < 15:
         raise Unsupported("a shift by anything but a literal from 0 to 14", "multiply or divide")
@@ -88,7 +90,7 @@ def _written_as(value: exp.Expr, written: str) -> exp.Expr:
     return value
 
 
-def _negative(site: Site) -> str:
+def _negative(site: CallSite) -> str:
     if written := site.operands[0].meta_get("written"):
         site.finish = lambda value: _written_as(value, str(Decimal(written).copy_negate()))
         return "(-$1)"
@@ -104,7 +106,7 @@ _INEXACT = {
     "exp": "lineage.exponential($1)",
 }
 
-RULES: Table = {
+RULES: RuleTable = {
     "+ - * % & |: int, int": widened(SAME),
     "#: int, int": widened("xor($1, $2)"),
     "mod: int, int": "$1 % $2",
@@ -146,5 +148,5 @@ RULES: Table = {
 }
 
 
-def _count(site: Site, test: str) -> str:
+def _count(site: CallSite, test: str) -> str:
     return " + ".join(site.holes(lambda _: f"CAST($1 {test} AS INTEGER)"))

@@ -5,31 +5,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lineage.model.datatype import TEXT
-from lineage.transpile.expressions.call_site import SAME, Rule, Site, Table
-from lineage.transpile.expressions.casts import output, to_text, within
-from lineage.transpile.expressions.templates import constant, text_literal
+from lineage.transpile.expressions.casts import output, to_text
+from lineage.transpile.expressions.function_calls import SAME, CallSite, Rule, RuleTable
 from lineage.transpile.functions import format_functions
+from lineage.transpile.quoting import text_literal
 from lineage.transpile.regex import Pattern, replacement, translate
+from lineage.transpile.templates import constant, within
 from lineage.transpile.unsupported import Unsupported
 
 _CUT = "\ufdd1"
 """Unicode keeps it out of texts, for a program's own use."""
 
 
-def subject_of(site: Site) -> str:
+def subject_of(site: CallSite) -> str:
     """The first operand; a char(n) is matched with its padding."""
     wanted = site.wanted[0]
     return output(site.given[0]) if wanted and wanted.name == "char" else "$1"
 
 
-def escape_of(site: Site) -> str:
+def escape_of(site: CallSite) -> str:
     escape = constant(site.escape) if site.escape else "\\"
     if escape is None:
         raise Unsupported("a computed ESCAPE", "write it as a literal")
     return escape
 
 
-def _like(site: Site) -> str:
+def _like(site: CallSite) -> str:
     pattern, escape = constant(site.operands[1]), escape_of(site)
     subject, word = subject_of(site), "LIKE" if site.name == "~~" else "ILIKE"
     if not escape or (pattern is not None and escape not in pattern):
@@ -37,7 +38,7 @@ def _like(site: Site) -> str:
     return f"{subject} {word} $2 ESCAPE {text_literal(escape)}"
 
 
-def pattern_of(site: Site, flags_at: int = 3) -> Pattern:
+def pattern_of(site: CallSite, flags_at: int = 3) -> Pattern:
     flags = site.text(flags_at) if len(site.operands) >= flags_at else ""
     allowed = "gic" if site.name in ("regexp_replace", "regexp_matches") else "ic"
     if flags.strip(allowed):
@@ -46,14 +47,14 @@ def pattern_of(site: Site, flags_at: int = 3) -> Pattern:
     return translate(site.text(2), ignore_case=ignore_case, every="g" in flags)
 
 
-def _matches(site: Site) -> str:
+def _matches(site: CallSite) -> str:
     return pattern_of(site).matches(subject_of(site))
 
 
 def extracted(group: str) -> Rule:
     """Given a template for the group `$3` of the first match of `$2`."""
 
-    def rule(site: Site) -> str:
+    def rule(site: CallSite) -> str:
         pattern = pattern_of(site)
         number = min(pattern.groups, 1) if site.name == "substring" else 0
         pattern.must_agree([number])
@@ -63,11 +64,10 @@ def extracted(group: str) -> Rule:
 
 
 def group_of(template: str, number: int, text: str, sql: str, found: str) -> str:
-    holes = {"$1": text, "$2": sql, "$3": str(number)}
-    return within(found, re.sub(r"\$\d", lambda hole: holes[hole[0]], template))
+    return within(found, within(template, text, sql, str(number)))
 
 
-def _replace(site: Site) -> str:
+def _replace(site: CallSite) -> str:
     pattern = pattern_of(site, 4)
     new = replacement(site.text(3), pattern.groups)
     pattern.must_agree([int(n) for n in re.findall(r"\\(.)", new) if n.isdecimal()])
@@ -84,7 +84,7 @@ def listed_groups(pattern: Pattern) -> Sequence[int]:
     return numbers
 
 
-def _all_matches(site: Site) -> str:
+def _all_matches(site: CallSite) -> str:
     """A list that holds, for each match, the list of its groups."""
     pattern = pattern_of(site)
     numbers = listed_groups(pattern)
@@ -100,19 +100,19 @@ def _all_matches(site: Site) -> str:
     return pattern.applied(call)
 
 
-def _for_every_match(site: Site) -> Pattern:
+def _for_every_match(site: CallSite) -> Pattern:
     pattern = replace(pattern_of(site), every=True)
     pattern.must_agree()
     return pattern
 
 
-def _count(site: Site) -> str:
+def _count(site: CallSite) -> str:
     return _for_every_match(site).applied(
         lambda text, sql, _: f"CAST(len(regexp_extract_all({text}, {sql})) AS INTEGER)"
     )
 
 
-def _split(site: Site) -> str:
+def _split(site: CallSite) -> str:
     pattern = _for_every_match(site)
 
     def call(text: str, sql: str, found: str) -> str:
@@ -125,27 +125,27 @@ def _split(site: Site) -> str:
     return pattern.applied(call)
 
 
-def _substring(site: Site) -> str:
+def _substring(site: CallSite) -> str:
     start, *length = (site.whole(number) for number in range(2, len(site.operands) + 1))
     if start and start > 0 and all(count is not None and count >= 0 for count in length):
         return "substring($*)"
     return "lineage.substr($*)" if length else "substring($1, CASE WHEN $2 < 1 THEN 1 ELSE $2 END)"
 
 
-def _pad(site: Site) -> str:
+def _pad(site: CallSite) -> str:
     fill = constant(site.operands[2]) if len(site.operands) > 2 else " "
     if fill:
         return f"@($1, $2, {text_literal(fill)})"
     return "CASE WHEN $3 = '' THEN left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END) ELSE @($*) END"
 
 
-def _concatenate(site: Site) -> str:
+def _concatenate(site: CallSite) -> str:
     """`||` with an operand that is not text casts it."""
     site.wanted = [None, None]
     return " || ".join(site.holes(lambda datatype: to_text(datatype) if datatype else output(None)))
 
 
-def _format(site: Site) -> str:
+def _format(site: CallSite) -> str:
     values = iter(site.holes(output, 2))
     parts = []
     for part in filter(None, re.split(r"(%.?)", site.text(1), flags=re.DOTALL)):
@@ -157,7 +157,7 @@ def _format(site: Site) -> str:
 
 
 def _encoding(**templates: str) -> Rule:
-    def rule(site: Site) -> str:
+    def rule(site: CallSite) -> str:
         name = site.text(2).lower().replace("-", "")
         if name not in templates:
             raise Unsupported(f"{site.name} with {site.text(2)}", f"use {' or '.join(templates)}")
@@ -166,12 +166,12 @@ def _encoding(**templates: str) -> Rule:
     return rule
 
 
-def _text_of(site: Site) -> str:
+def _text_of(site: CallSite) -> str:
     site.wanted = [TEXT]
     return "$1"
 
 
-RULES: Table = {
+RULES: RuleTable = {
     "||: text, text": SAME,
     "||: any, text": _concatenate,
     "||: text, any": _concatenate,

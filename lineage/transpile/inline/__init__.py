@@ -1,8 +1,8 @@
-"""Writing the macros of `rewriting` out in place, for Spark and Trino, which have no macros.
+"""What Spark and Trino share. They have no macros, so each one is written out in place.
 
-A call in a template is looked up in the engine's own macros/, then in macros/ here, and then in
-those of `rewriting`. So a macro is here only if DuckDB's text of it would not do. The rules here
-likewise take the place of those of `rewriting`.
+Start at `InlineDialect._rewrite`. A call in a template is looked up in macros/spark/ or
+macros/trino/, then in macros/inline/, and then among the shared helpers. In the same way the rules
+of inline_rules.py come before those of functions/.
 """
 
 from collections.abc import Sequence
@@ -14,11 +14,14 @@ from lineage.model import DataType, Function, Project
 from lineage.sql.annotations import type_of
 from lineage.sql.types import from_sqlglot
 from lineage.transpile.dialect import Dialect, Support
+from lineage.transpile.expressions.function_calls import Rule
 from lineage.transpile.expressions.rewriter import Rewriter
+from lineage.transpile.expressions.rule_tables import Rules
 from lineage.transpile.expressions.stored_types import type_sql
+from lineage.transpile.inline.inline_rules import RULES
 from lineage.transpile.inline.inline_writer import InlineWriter
 from lineage.transpile.prepare import bottom_up, prepare
-from lineage.transpile.queries import Pass, reshape
+from lineage.transpile.queries import Pass, rewrite_queries
 from lineage.transpile.quoting import needs_quotes
 from lineage.transpile.unsupported import Unsupported
 
@@ -31,11 +34,12 @@ _KEYWORDS = frozenset(
 """Those that only Spark or Trino refuses as a name."""
 
 
-class Inlining(Dialect):
+class InlineDialect(Dialect):
     """A dialect whose SQL needs nothing installed."""
 
     writer: ClassVar[type[InlineWriter]]
     passes: ClassVar[Sequence[Pass]]
+    rules: ClassVar[Rules[Rule]] = RULES
 
     def __init__(self, project: Project, *, standalone: bool = False) -> None:
         super().__init__(project, standalone=standalone)
@@ -51,13 +55,13 @@ class Inlining(Dialect):
         return self._writer.vocabulary.type_sql(type_sql(datatype))
 
     def _rewrite(self, tree: exp.Expr) -> None:
-        reshape(tree, self.project, self.passes)
+        rewrite_queries(tree, self.project, self.passes)
         prepare(tree, self.project.types)
         for node in bottom_up(tree):
             _check_type(node)
         for name in tree.find_all(exp.Identifier):
             name.set("quoted", needs_quotes(name.name) or name.name in _KEYWORDS)
-        Rewriter(self._writer, _not_inlined).rewrite(tree)
+        Rewriter(self._writer, self.rules, _not_inlined).rewrite(tree)
         for cast in list(tree.find_all(exp.Cast)):  # those that are marked as native
             if isinstance(cast.args["to"], exp.DataType):
                 cast.set("to", exp.Var(this=self._type_sql(from_sqlglot(cast.to))))

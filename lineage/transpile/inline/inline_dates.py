@@ -3,12 +3,14 @@
 import re
 
 from lineage.model import DataType
-from lineage.transpile.expressions.call_site import Rule, Site, Table, refused
-from lineage.transpile.expressions.templates import text_literal
+from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable, refused
 from lineage.transpile.functions import date_functions, format_functions
 from lineage.transpile.inline.expand_macros import Form, text_of
+from lineage.transpile.quoting import text_literal
+from lineage.transpile.sql_text import replace_tokens
+from lineage.transpile.templates import within
 
-_LOCAL = "lineage.local_time($1)"
+_LOCAL, _LOCAL_SECOND = "lineage.local_time($1)", "lineage.local_time($2)"
 _OF_MOMENT = {
     **{name: f"{name}($2)" for name in "year quarter month week day isodow isoyear".split()},
     **{name: f"{name}($2)" for name in ("hour", "minute", "microsecond")},
@@ -32,7 +34,7 @@ _MICROSECONDS = {"hour": 3600 * 10**6, "minute": 60 * 10**6, "second": 10**6}
 _MICROSECONDS |= {"day": 86400 * 10**6, "millisecond": 1000, "microsecond": 1}
 
 
-def _extract(site: Site) -> str:
+def _extract(site: CallSite) -> str:
     source = site.wanted[1].name if site.wanted[1] else ""
     if source == "time":
         return refused(site)
@@ -42,8 +44,8 @@ def _extract(site: Site) -> str:
     part = "microsecond" if field in ("second", "millisecond") else field
     value = (_OF_INTERVAL if source == "interval" else _OF_MOMENT)[part]
     if source == "timestamptz":
-        moment = "lineage.in_utc($2)" if field == "epoch" else "lineage.local_time($2)"
-        value = value.replace("$2", moment)
+        moment = "lineage.in_utc($2)" if field == "epoch" else _LOCAL_SECOND
+        value = within(value, "$1", moment)
     elif source == "date":
         site.wanted[1] = DataType("timestamp")
     if field in date_functions.FRACTIONAL:
@@ -51,7 +53,7 @@ def _extract(site: Site) -> str:
     return f"CAST({value} AS $type)"
 
 
-def _truncated(site: Site) -> str:
+def _truncated(site: CallSite) -> str:
     field = date_functions.field_of(site, [f for f in date_functions.TRUNCATED if f != "decade"])
     is_instant = site.wanted[1] == DataType("timestamptz")
     if field in _MICROSECONDS and field != "day" and is_instant:
@@ -60,23 +62,20 @@ def _truncated(site: Site) -> str:
     cut = f"CAST(start_of('{field}', CAST($2 AS DATE)) AS TIMESTAMP)"
     if field in _MICROSECONDS:
         cut = f"lineage.cut_to($2, {_MICROSECONDS[field]})"
-    return f"lineage.instant({cut.replace('$2', 'lineage.local_time($2)')})" if is_instant else cut
+    return f"lineage.instant({within(cut, '$1', _LOCAL_SECOND)})" if is_instant else cut
 
 
-def _to_char(site: Site) -> str:
+def _to_char(site: CallSite) -> str:
     template = format_functions.date_to_char(site)
-    is_instant = site.wanted[0] == DataType("timestamptz")
-    return f"invoke(lambda _moment: {_renamed(template)}, {_LOCAL})" if is_instant else template
+    if site.wanted[0] != DataType("timestamptz"):
+        return template
+    return f"invoke(lambda _moment: {within(template, '_moment')}, {_LOCAL})"
 
 
-def _renamed(template: str) -> str:
-    return re.sub(r"\(\$1\b", "(_moment", template)
-
-
-def _parse(site: Site) -> str:
-    pattern, _, moment = format_functions.reading(site)
-    moment = re.sub(r"_parts\.f(\d+)", lambda m: f"regexp_extract($1, {pattern}, {m[1]})", moment)
-    read = f"CASE WHEN $1 IS NOT NULL THEN {moment} END"
+def _parse(site: CallSite) -> str:
+    pattern, count, moment = format_functions.reading(site)
+    groups = {f"_parts.f{n}": f"regexp_extract($1, {pattern}, {n})" for n in range(1, count + 1)}
+    read = f"CASE WHEN $1 IS NOT NULL THEN {replace_tokens(moment, groups)} END"
     return f"CAST({read} AS DATE)" if site.name == "to_date" else f"lineage.instant({read})"
 
 
@@ -84,7 +83,7 @@ def _zoned(template: str) -> Rule:
     return lambda site: date_functions.time_zone(site) and template
 
 
-RULES: Table = {
+RULES: RuleTable = {
     "+: date, int": "lineage.valid_date(add_days($1, $2))",
     "+: int, date": "lineage.valid_date(add_days($2, $1))",
     "-: date, int": "lineage.valid_date(add_days($1, -$2))",

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from lineage.model import DataType
-from lineage.model.datatype import BIGINT
+from lineage.model.datatype import BIGINT, NUMERIC_PLACES
 from lineage.sql.types.coercion import QUOTIENT, TRIMMED, VARYING, places_of
-from lineage.transpile import functions
-from lineage.transpile.expressions.apply_casts import kind_of
-from lineage.transpile.expressions.call_site import Site, Table
-from lineage.transpile.expressions.stored_types import NUMERIC_PLACES, decimal, scale_of, type_sql
+from lineage.transpile.expressions.casts import kind_of
+from lineage.transpile.expressions.function_calls import CallSite, RuleTable
+from lineage.transpile.expressions.stored_types import decimal, scale_of, type_sql
 from lineage.transpile.expressions.template_writer import Writer
+from lineage.transpile.functions import shared
 from lineage.transpile.functions.number_functions import (
     fewest_places,
     shift,
@@ -19,6 +19,7 @@ from lineage.transpile.functions.number_functions import (
     without_overflow,
 )
 from lineage.transpile.queries.rounding import FIX, is_rounded, rounded_to
+from lineage.transpile.templates import within
 from lineage.transpile.unsupported import Unsupported
 
 _KEPT_PLACES = 6
@@ -31,18 +32,17 @@ def _units(value: str, scale: int) -> str:
     return f"lineage.digits(CAST({value} AS {decimal(scale)}))"
 
 
-def _narrowed(operator: str) -> str:
+def _narrowed(operator: str, scale: int) -> str:
     """One digit is left for the carry."""
-    return (
-        f"CAST(CAST($1 AS DECIMAL(37, {{0}})) {operator} CAST($2 AS DECIMAL(37, {{0}})) AS $type)"
-    )
+    narrow = f"DECIMAL(37, {scale})"
+    return f"CAST(CAST($1 AS {narrow}) {operator} CAST($2 AS {narrow}) AS $type)"
 
 
-def _sum(site: Site) -> str:
-    return _narrowed("%" if site.name == "mod" else site.name).format(scale_of(site.result))
+def _sum(site: CallSite) -> str:
+    return _narrowed("%" if site.name == "mod" else site.name, scale_of(site.result))
 
 
-def _product(site: Site) -> str:
+def _product(site: CallSite) -> str:
     first, second = map(scale_of, site.given)
     if first + second <= _KEPT_PLACES:
         return f"CAST(CAST($1 AS {decimal(first)}) * CAST($2 AS {decimal(second)}) AS $type)"
@@ -57,7 +57,7 @@ def _product(site: Site) -> str:
     return f"CASE WHEN {is_long} THEN lineage.too_long('a product') ELSE {product} END"
 
 
-def _is_shown(site: Site) -> bool:
+def _is_shown(site: CallSite) -> bool:
     """Whether all the digits of its result count."""
     if is_rounded(site.node):
         return False
@@ -66,13 +66,11 @@ def _is_shown(site: Site) -> bool:
     return True
 
 
-def _estimate(site: Site) -> str:
+def _estimate(site: CallSite) -> str:
     """It is computed as a float, so no more digits than a float is sure of may be seen."""
     if (places := rounded_to(site.node)) is None:
         raise Unsupported(f"all the digits of {site.name} of numerics", FIX)
-    rule = functions.RULES.find(site.name, tuple(kind.name for kind in site.wanted if kind))
-    value = rule(site) if callable(rule) else rule
-    return f"lineage.below({value}, 1e{_SURE_DIGITS - places})"
+    return f"lineage.below({shared(site)}, 1e{_SURE_DIGITS - places})"
 
 
 def to_numeric(writer: Writer, value: exp.Expr, target: DataType) -> exp.Expr | None:
@@ -96,7 +94,7 @@ def to_numeric(writer: Writer, value: exp.Expr, target: DataType) -> exp.Expr | 
     return writer.fill(f"CAST({written} AS {type_sql(target)})", value)
 
 
-def _quotient(site: Site, dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
+def _quotient(site: CallSite, dividend: str, divisor: str, types: Sequence[DataType | None]) -> str:
     scale = max(map(scale_of, types))
     sizes = f"abs(CAST({dividend} AS DOUBLE)), abs(CAST({divisor} AS DOUBLE))"
     places = (
@@ -112,12 +110,12 @@ def _quotient(site: Site, dividend: str, divisor: str, types: Sequence[DataType 
     return f"CAST(lineage.scaled({units}, 'E-{NUMERIC_PLACES}') AS $type)"
 
 
-def _whole_quotient(site: Site) -> str:
+def _whole_quotient(site: CallSite) -> str:
     scale = max(map(scale_of, site.given))
     return f"CAST(lineage.whole_quotient({_units('$1', scale)}, {_units('$2', scale)}) AS $type)"
 
 
-def _rounded(site: Site) -> str:
+def _rounded(site: CallSite) -> str:
     digits, scale = site.whole(2) if site.operands[1:] else 0, scale_of(site.given[0])
     if digits is None:
         return f"lineage.round_to($1, $2, {site.name == 'round'})"
@@ -127,10 +125,10 @@ def _rounded(site: Site) -> str:
         return f"CAST(own.round(CAST($1 AS {decimal(scale)}), {digits}) AS $type)"
     unit = f"CAST('{10.0**-digits:.{max(digits, 0)}f}' AS DECIMAL(37, {scale}))"
     rest = f"CAST($1 AS DECIMAL(37, {scale})) % {unit}"
-    return _narrowed("-").format(scale).replace("$2", rest)
+    return within(_narrowed("-", scale), "$1", rest)
 
 
-RULES: Table = {
+RULES: RuleTable = {
     "/: int, int": widened("CAST(divide($1, $2) AS $type)"),
     "&: int, int": widened("CAST(bitwise_and($1, $2) AS $type)"),
     "|: int, int": widened("CAST(bitwise_or($1, $2) AS $type)"),

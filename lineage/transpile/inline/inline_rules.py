@@ -7,17 +7,18 @@ from sqlglot import exp
 
 from lineage.model import DataType
 from lineage.sql.annotations import type_of
+from lineage.transpile import functions
 from lineage.transpile.expressions import comparisons, syntax
-from lineage.transpile.expressions.apply_casts import convert, kind_of
-from lineage.transpile.expressions.call_site import Rule, Site, Table, refused
-from lineage.transpile.expressions.casts import CastRule, within
+from lineage.transpile.expressions.casts import convert, kind_of
+from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable, refused
 from lineage.transpile.expressions.query_parts import own_references
-from lineage.transpile.expressions.rule_tables import Rules
+from lineage.transpile.expressions.rule_tables import CastRule, Rules
 from lineage.transpile.expressions.stored_types import decimal
 from lineage.transpile.expressions.template_writer import Writer
-from lineage.transpile.expressions.templates import constant, text_literal
 from lineage.transpile.functions import format_functions, text_functions
 from lineage.transpile.inline import inline_dates, inline_numbers
+from lineage.transpile.quoting import text_literal
+from lineage.transpile.templates import constant, within
 from lineage.transpile.unsupported import Unsupported
 
 
@@ -28,7 +29,7 @@ def order_key(datatype: DataType | None) -> str:
     return "lineage.array_key($1)" if datatype and datatype.name == "array" else "$1"
 
 
-def _like(site: Site) -> str:
+def _like(site: CallSite) -> str:
     escape, subject, pattern = text_functions.escape_of(site), text_functions.subject_of(site), "$2"
     if not escape:
         escape, pattern = "\\", r"replace($2, '\', '\\')"
@@ -43,7 +44,7 @@ def _like(site: Site) -> str:
 _GROUP = "regexp_group($1, $2, $3)"
 
 
-def _first_match(site: Site) -> str:
+def _first_match(site: CallSite) -> str:
     pattern = text_functions.pattern_of(site)
     numbers = text_functions.listed_groups(pattern)
 
@@ -54,16 +55,16 @@ def _first_match(site: Site) -> str:
     return pattern.applied(call)
 
 
-def _string_agg(site: Site) -> str:
+def _string_agg(site: CallSite) -> str:
     site.text(2)
     return "lineage.joined(array_agg{$1}, $2)"
 
 
-def _extreme(site: Site) -> str:
+def _extreme(site: CallSite) -> str:
     return f"@_by{{$1, {order_key(site.given[0])}}}"
 
 
-_TEXT: Table = {
+_TEXT: RuleTable = {
     "~~ ~~*: text|char, text": _like,
     "substring regexp_substr: text, text": text_functions.extracted(_GROUP),
     "regexp_match": _first_match,
@@ -77,7 +78,7 @@ _TEXT: Table = {
 }
 _X, _Y = (f"CASE WHEN ${other} IS NOT NULL THEN ${own} END" for own, other in ((2, 1), (1, 2)))
 _SLOPE = f"covar_pop{{$1, $2}} / nullif(var_pop{{{_X}}}, 0)"
-_AGGREGATES: Table = {
+_AGGREGATES: RuleTable = {
     "corr": f"covar_pop{{$1, $2}} / nullif(stddev_pop{{{_X}}} * stddev_pop{{{_Y}}}, 0)",
     "regr_slope": _SLOPE,
     "regr_intercept": f"avg{{{_Y}}} - avg{{{_X}}} * {_SLOPE}",
@@ -90,8 +91,9 @@ _AGGREGATES: Table = {
     "row_number rank dense_rank:": "CAST(@{} AS BIGINT)",
 }
 
-TABLES = (inline_numbers.RULES, inline_dates.RULES, _TEXT, _AGGREGATES)
-RULES = Rules[Rule](*TABLES)
+RULES = Rules[Rule](
+    inline_numbers.RULES, inline_dates.RULES, _TEXT, _AGGREGATES, otherwise=functions.RULES
+)
 CASTS = Rules[CastRule](
     inline_dates.CASTS,
     {

@@ -1,6 +1,5 @@
 """Writing templates for an engine that has no macros."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -10,21 +9,16 @@ from sqlglot.generator import Generator
 
 from lineage.model import DataType
 from lineage.sql.annotations import type_of
-from lineage.transpile.expressions.apply_casts import kind_of
+from lineage.transpile.expressions.casts import kind_of
 from lineage.transpile.expressions.query_parts import listed_calls
 from lineage.transpile.expressions.stored_types import decimal, scale_of
 from lineage.transpile.expressions.template_writer import Aggregate, Rewrites, Writer
-from lineage.transpile.expressions.templates import (
-    QUOTED,
-    Macro,
-    helpers,
-    is_in_lambda,
-    macros_of,
-    repeated,
-)
 from lineage.transpile.inline import inline_dates, inline_numbers, inline_rules, java_regex
-from lineage.transpile.inline.expand_macros import REPEATABLE, Translator, Vocabulary
-from lineage.transpile.inline.inline_rules import CASTS, RULES, order_key
+from lineage.transpile.inline.expand_macros import REPEATABLE, MacroExpander, Vocabulary
+from lineage.transpile.inline.inline_rules import CASTS, order_key
+from lineage.transpile.macros import Macro, helpers, macros_in
+from lineage.transpile.sql_text import called_names
+from lineage.transpile.templates import hole_counts, holes_in_lambda, repeated
 from lineage.transpile.unsupported import Inexpressible, Unsupported
 
 FORMS = inline_dates.FORMS | java_regex.FORMS
@@ -45,15 +39,13 @@ _AGGREGATES = frozenset(
 )
 
 
-def macros(package: str) -> list[Macro]:
-    """DuckDB's helpers, then what both engines put in their place, then one engine's own."""
-    shared = (macro._replace(name=f"lineage.{macro.name}") for macro in helpers())
-    return [*shared, *macros_of(__package__), *macros_of(package)]
+def macros(engine: str) -> list[Macro]:
+    """The shared helpers, then what both engines put in their place, then one engine's own."""
+    return [*helpers(), *macros_in("inline"), *macros_in(engine)]
 
 
 class InlineWriter(Writer):
     vocabulary: ClassVar[Vocabulary]
-    rules = RULES
     casts = CASTS
     rewrites: ClassVar[Rewrites] = {
         **inline_rules.REWRITES,
@@ -62,13 +54,13 @@ class InlineWriter(Writer):
 
     def __init__(self, generator: Generator) -> None:
         super().__init__(generator)
-        self._translator = Translator(self.vocabulary)
+        self._expander = MacroExpander(self.vocabulary)
 
-    def link(self, template: str) -> str:
-        return self._translator.translate(template)
+    def translate(self, template: str) -> str:
+        return self._expander.translate(template)
 
     def attempt(self, template: str, value: exp.Expr) -> exp.Expr:
-        return self.fill_linked(self._translator.translate(template, lenient=True), value)
+        return self.fill_translated(self._expander.translate(template, lenient=True), value)
 
     def own_conversion(self, value: exp.Expr, target: DataType) -> exp.Expr | None:
         return inline_numbers.to_numeric(self, value, target)
@@ -110,18 +102,18 @@ class InlineWriter(Writer):
     def _rows(self, lists: Sequence[str], is_numbered: bool) -> str:
         """A FROM item with a column for each list, which may read the items before it."""
 
-    def _to_bind(self, linked: str, operands: Sequence[exp.Expr]) -> list[int]:
+    def _to_bind(self, translated: str, operands: Sequence[exp.Expr]) -> list[int]:
         """A short value is written again, since a lambda keeps the engine from compiling it."""
-        holes = re.sub(QUOTED, "", linked)
+        uses, in_lambda = hole_counts(translated), holes_in_lambda(translated)
         return [
             number
-            for number in repeated(linked, operands)
-            if is_in_lambda(linked, number)
-            or not self._is_repeatable(self.write(operands[number - 1]), holes.count(f"${number}"))
+            for number in repeated(translated, operands)
+            if number in in_lambda
+            or not self._is_repeatable(self.write(operands[number - 1]), uses[number])
         ]
 
     def _is_repeatable(self, text: str, uses: int) -> bool:
-        return uses * len(text) <= REPEATABLE and not re.search(r"\b(random|uuid)\(", text)
+        return uses * len(text) <= REPEATABLE and {"random", "uuid"}.isdisjoint(called_names(text))
 
     def _bind(self, values: Mapping[str, str], body: str) -> str:
         return self.vocabulary.bind(values, body)

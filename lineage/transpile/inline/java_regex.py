@@ -2,8 +2,8 @@
 
 import re
 
-from lineage.transpile.expressions.templates import text_literal
 from lineage.transpile.inline.expand_macros import Form, text_of
+from lineage.transpile.quoting import text_literal
 
 _REGEX_TOKEN = re.compile(
     r"\\[px]\{\w+\}|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]\\])*\]|\{\d+(?:,\d*)?\}|.", re.S

@@ -1,6 +1,8 @@
 """Giving a query a shape that Spark and Trino can plan. Each pass keeps PostgreSQL's meaning.
 
-The passes run on the typed tree, before `rewriting` turns its expressions into the engine's text.
+The passes run on the typed tree, before expressions/ turns its expressions into the engine's text.
+`rewrite_queries` lists them in order. DuckDB takes only `compare_by_value` and
+`group_before_windows` from here.
 """
 
 from collections.abc import Callable, Sequence
@@ -34,7 +36,7 @@ _AFTER_FUNCTIONS = (
 )
 
 
-def reshape(tree: exp.Expr, project: Project, own_passes: Sequence[Pass]) -> None:
+def rewrite_queries(tree: exp.Expr, project: Project, own_passes: Sequence[Pass]) -> None:
     """Apply the shared passes and then one engine's own, in place. Raises Unsupported."""
     mark_rounded(tree)
     _apply(_BEFORE_FUNCTIONS, tree)

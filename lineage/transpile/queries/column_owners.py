@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from lineage.sql.calls import Volatility, volatility
 from lineage.sql.resolve.operand_roles import aggregates_rows
-from lineage.sql.trees import conjuncts
+from lineage.sql.trees import conjuncts, own_nodes
 
 SOURCES = ("from_", "joins")
 AFTER_GROUPING = ("expressions", "having", "order")
@@ -20,10 +20,10 @@ def parts(select: exp.Expr, *clauses: str) -> list[exp.Expr]:
     return [child for child in select.iter_expressions() if child.arg_key in (clauses or _CLAUSES)]
 
 
-def own_nodes(select: exp.Expr, *clauses: str) -> Iterator[exp.Expr]:
+def clause_nodes(select: exp.Expr, *clauses: str) -> Iterator[exp.Expr]:
     """The nodes of these clauses, down to their subqueries."""
     for part in parts(select, *clauses):
-        yield from part.dfs(prune=lambda node: isinstance(node, exp.Query))
+        yield from own_nodes(part)
 
 
 def source_nodes(*sources: exp.Expr) -> Iterator[exp.Expr]:
@@ -44,7 +44,7 @@ def is_grouped(select: exp.Select) -> bool:
 
 
 def windows(select: exp.Select) -> list[exp.Window]:
-    return [node for node in own_nodes(select) if isinstance(node, exp.Window)]
+    return [node for node in clause_nodes(select) if isinstance(node, exp.Window)]
 
 
 def is_random(tree: exp.Expr) -> bool:

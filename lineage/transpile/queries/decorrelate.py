@@ -16,19 +16,20 @@ from sqlglot import exp
 
 from lineage.model.datatype import BIGINT, BOOLEAN
 from lineage.sql.annotations import set_type, type_of
-from lineage.transpile.expressions.apply_casts import kind_of
+from lineage.sql.trees import over, own_nodes
+from lineage.transpile.expressions.casts import kind_of
 from lineage.transpile.expressions.query_parts import row_limit
 from lineage.transpile.expressions.rule_tables import family
 from lineage.transpile.prepare import is_lowered, native
 from lineage.transpile.queries.column_owners import (
     SOURCES,
+    clause_nodes,
     conditions,
     is_column_of,
     is_grouped,
     is_random,
     is_value,
     outer_columns,
-    own_nodes,
     parts,
     source_nodes,
     windows,
@@ -56,7 +57,7 @@ def decorrelate(tree: exp.Expr) -> None:
             for join in parts(select, "joins"):
                 _condition_to_lateral(join, select)
                 _lateral(join, select)
-            for node in list(own_nodes(select)):
+            for node in list(clause_nodes(select)):
                 if isinstance(node, exp.Query):
                     _subquery(_inside(node), select)
 
@@ -129,8 +130,7 @@ def _refuse_in_parentheses(select: exp.Select) -> None:
 
 
 def _has_correlated(tree: exp.Expr) -> bool:
-    nodes = tree.dfs(prune=lambda node: isinstance(node, exp.Query))
-    return any(isinstance(node, exp.Query) and outer_columns(node) for node in nodes)
+    return any(isinstance(node, exp.Query) and outer_columns(node) for node in own_nodes(tree))
 
 
 def _is_plannable(query: exp.Expr, *, as_one_row: bool) -> bool:
@@ -141,7 +141,7 @@ def _is_plannable(query: exp.Expr, *, as_one_row: bool) -> bool:
         return False
     if any(map(query.args.get, ("distinct", "group", "having", "order", "with_", *CUTS))):
         return False
-    if any(isinstance(node, exp.Query) for node in own_nodes(query)):
+    if any(isinstance(node, exp.Query) for node in clause_nodes(query)):
         return False
     if is_grouped(query) and not as_one_row:
         return False
@@ -291,7 +291,7 @@ def _keep_every_key(select: exp.Select, item: exp.Expr) -> None:
     rows.append("expressions", named(exp.true(), "lineage_present"))
     alias = select.args["from_"].this.args["alias"]
     present = set_type(exp.column("lineage_present", alias.name), BOOLEAN)
-    for call in list(filter(is_whole_aggregate, own_nodes(select))):
+    for call in list(filter(is_whole_aggregate, clause_nodes(select))):
         if isinstance(call, exp.Filter):
             call.expression.set("this", exp.and_(present, call.expression.this))
         else:
@@ -313,7 +313,7 @@ def cut_by_numbering(select: exp.Select, width: int) -> tuple[exp.Select, exp.Ex
         what = "a LIMIT or an OFFSET that reads a column"
         raise Unsupported(what, "filter on row_number() in its place", select)
     keys = [output.this.copy() for output in numbered.expressions[width:]]
-    window = exp.Window(this=exp.RowNumber(), partition_by=keys, over="OVER")
+    window = over(exp.RowNumber(), keys)
     window.set("order", numbered.args.get("order"))
     for clause in ("order", *CUTS):
         numbered.set(clause, None)

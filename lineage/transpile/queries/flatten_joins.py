@@ -4,13 +4,19 @@ from sqlglot import exp
 
 from lineage.sql.annotations import type_of
 from lineage.sql.calls import returns_rows
-from lineage.transpile.queries.column_owners import SOURCES, is_grouped, own_nodes, parts, windows
+from lineage.transpile.queries.column_owners import (
+    SOURCES,
+    clause_nodes,
+    is_grouped,
+    parts,
+    windows,
+)
 from lineage.transpile.queries.split_select import fresh_name, listed, named
 from lineage.transpile.unsupported import Unsupported
 
 
 def set_returning(select: exp.Select) -> list[exp.Expr]:
-    return list(filter(returns_rows, own_nodes(select, "expressions")))
+    return list(filter(returns_rows, clause_nodes(select, "expressions")))
 
 
 def rows_to_from(select: exp.Select) -> None:

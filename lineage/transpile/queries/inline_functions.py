@@ -7,9 +7,10 @@ from sqlglot import exp
 from lineage.model import DataType, Function, Project
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.calls import given_arguments
+from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_body
-from lineage.sql.types import to_sqlglot
-from lineage.transpile.prepare import is_lowered, prepare
+from lineage.sql.trees import when
+from lineage.transpile.prepare import is_lowered, prepare, typed_cast
 from lineage.transpile.queries.column_owners import is_random
 from lineage.transpile.queries.split_select import group_before_reading
 from lineage.transpile.unsupported import Unsupported
@@ -40,7 +41,7 @@ def inline_functions(tree: exp.Expr, project: Project, callers: tuple[Function, 
 
 def _inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
     """Replace a call with the function's body, and return that."""
-    if function.dialect != "postgres":
+    if not traits_of(function.dialect).native:
         raise Unsupported(f"{function.name}, a function in the SQL of {function.dialect}")
     check_call(without_schema(call), function)
     body, arguments = explicit_body(function, project), _arguments(call, function, project)
@@ -54,7 +55,7 @@ def _inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
         return _as_rows(call, function, body, given, project)
     value = returned_value(function, body, project)
     if given:
-        value = exp.Case(ifs=[exp.If(this=exp.and_(*given), true=value)])
+        value = when(exp.and_(*given), value)
     datatype = held_type(function.returns, project) or type_of(call)
     inlined: exp.Expr = call.replace(set_type(exp.Paren(this=value), datatype))
     return inlined
@@ -83,9 +84,7 @@ def _arguments(call: exp.Expr, function: Function, project: Project) -> list[exp
 
 
 def as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
-    if wanted:
-        return set_type(exp.Cast(this=value, to=to_sqlglot(wanted)), wanted)
-    return set_type(exp.Paren(this=value), type_of(value))
+    return typed_cast(value, wanted) if wanted else set_type(exp.Paren(this=value), type_of(value))
 
 
 def _as_rows(

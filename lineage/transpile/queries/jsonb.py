@@ -1,6 +1,6 @@
 """Comparing, sorting and grouping jsonb by its value, although every engine holds it as text.
 
-Wherever that happens, the value gives way to its key, which `rewriting` writes for `JSONB_ORDER`.
+Wherever that happens, the value gives way to its key, by the collation `JSONB_ORDER`.
 """
 
 from collections.abc import Sequence
@@ -10,14 +10,14 @@ from sqlglot import exp
 from lineage.model import DataType, array_of
 from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER, TEXT
 from lineage.sql.annotations import set_type, type_of
-from lineage.sql.types import to_sqlglot
+from lineage.sql.trees import over, when
 from lineage.sql.types.coercion import UNKNOWN
 from lineage.sql.types.operator_calls import as_call
-from lineage.transpile.expressions.apply_casts import kind_of
-from lineage.transpile.expressions.comparisons import members, quantified_array
+from lineage.transpile.expressions.casts import kind_of
+from lineage.transpile.expressions.comparisons import COMPARISONS, members, quantified_array
 from lineage.transpile.expressions.query_parts import output_rows, own_references
 from lineage.transpile.expressions.syntax import JSONB_ORDER
-from lineage.transpile.prepare import bottom_up, native
+from lineage.transpile.prepare import bottom_up, native, typed_cast
 from lineage.transpile.queries.column_owners import is_column_of
 from lineage.transpile.queries.split_select import (
     CUTS,
@@ -31,7 +31,6 @@ from lineage.transpile.queries.split_select import (
 from lineage.transpile.unsupported import Unsupported
 
 _JSONB = DataType("jsonb")
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)
 _COMPARING_CALLS = frozenset(
     "&& <@ @> array_position array_positions array_remove array_replace max min mode "
     "percentile_disc".split()
@@ -75,15 +74,14 @@ def _to_key(value: exp.Expr, compared_with: DataType | None = None) -> None:
         raise Unsupported("a comparison of rows that hold jsonb", "compare their columns", value)
     key = exp.Collate(expression=exp.to_identifier(JSONB_ORDER))
     value.replace(set_type(key, array_of(TEXT) if datatype.element else TEXT))
-    cast = value if own == datatype else exp.Cast(this=value, to=to_sqlglot(datatype))
-    key.set("this", set_type(cast, datatype))
+    key.set("this", set_type(value, datatype) if own == datatype else typed_cast(value, datatype))
     if isinstance(key.parent, exp.Alias):
         set_type(key.parent, type_of(key))
 
 
 def _compared(node: exp.Expr) -> Sequence[Sequence[exp.Expr]]:
     """The sets of values that a node compares with each other."""
-    if isinstance(node, (*_COMPARISONS, exp.In)):
+    if isinstance(node, (*COMPARISONS, exp.In)):
         return _sides(node)
     if isinstance(node, exp.Between):
         return [[node.this, node.args["low"], node.args["high"]]]
@@ -121,7 +119,7 @@ def _sides(node: exp.Expr) -> Sequence[Sequence[exp.Expr]]:
 def _spelt_out(node: exp.Nullif) -> exp.Expr:
     """Puts a CASE in its place, and returns the test of that."""
     test = set_type(exp.EQ(this=node.this.copy(), expression=node.expression), BOOLEAN)
-    case = exp.Case(ifs=[exp.If(this=test, true=exp.null())], default=node.this)
+    case = when(test, exp.null(), node.this)
     node.replace(set_type(case, type_of(node)))
     return test
 
@@ -155,7 +153,7 @@ def _group(select: exp.Select) -> None:
             if has_totals:
                 value_is_key = set_type(exp.Grouping(expressions=[value.copy()]), INTEGER).eq(0)
                 _to_key(value_is_key.this.expressions[0])
-                chosen = exp.Case(ifs=[exp.If(this=value_is_key, true=chosen)])
+                chosen = when(value_is_key, chosen)
             value.replace(set_type(chosen, type_of(value)))
         elif isinstance(value, exp.Grouping):
             for key in list(value.expressions):
@@ -192,9 +190,7 @@ def _combine(query: exp.SetOperation) -> None:
     for row in list(output_rows(query)):
         for value, datatype in zip(row, types, strict=True):
             if datatype and kind_of(value) == UNKNOWN:
-                value.replace(
-                    set_type(exp.Cast(this=value.copy(), to=to_sqlglot(datatype)), datatype)
-                )
+                value.replace(typed_cast(value.copy(), datatype))
     outer = enclose(query, _AROUND)
     if isinstance(query, exp.Union):
         if merges:
@@ -204,7 +200,7 @@ def _combine(query: exp.SetOperation) -> None:
     for is_second, side in enumerate((query.this, query.expression)):
         rows = enclose(side)
         peers = [output.unalias().copy() for output in rows.expressions]
-        numbered = exp.Window(this=exp.RowNumber(), partition_by=peers, over="OVER")
+        numbered = over(exp.RowNumber(), peers)
         copy = exp.Literal.number(1) if is_distinct else numbered
         rows.append("expressions", named(set_type(copy, BIGINT), "lineage_copy"))
         rows.append(

@@ -10,12 +10,13 @@ from sqlglot import exp
 
 from lineage.sql.annotations import type_of
 from lineage.sql.resolve.select_clauses import group_keys
-from lineage.transpile.expressions.apply_casts import kind_of
+from lineage.sql.trees import over
+from lineage.transpile.expressions.casts import kind_of
 from lineage.transpile.expressions.rule_tables import family
-from lineage.transpile.expressions.templates import constant, leaf
 from lineage.transpile.prepare import is_lowered
 from lineage.transpile.queries.column_owners import is_column_of, is_grouped, parts, windows
 from lineage.transpile.queries.split_select import CUTS, named, split
+from lineage.transpile.templates import constant, leaf
 from lineage.transpile.unsupported import Unsupported
 
 _CALENDAR, _CLOCK = ("year", "month", "week", "day"), ("hour", "minute", "second")
@@ -52,7 +53,7 @@ def first_of_each(select: exp.Select) -> None:
             key.replace(outputs[title].copy())
     if any(part.find(exp.Window) for part in (holder, *sorts)):
         raise Unsupported("DISTINCT ON with a window function", "compute it in a subquery")
-    place = exp.Window(this=exp.RowNumber(), partition_by=holder.expressions, over="OVER")
+    place = over(exp.RowNumber(), holder.expressions)
     place.set("order", order and order.copy())
     select.append("expressions", named(place, "lineage_place"))
     split(

@@ -6,10 +6,10 @@ would lose digits by that stops the run, or is refused.
 
 from sqlglot import exp
 
+from lineage.model.datatype import NUMERIC_PLACES
 from lineage.sql.annotations import type_of
 from lineage.sql.types.coercion import places_of
 from lineage.sql.types.operator_calls import as_call
-from lineage.transpile.expressions.stored_types import NUMERIC_PLACES
 from lineage.transpile.unsupported import Unsupported
 
 FIX = "round it where it is computed, to at most 12 places, or cast its operands to float"

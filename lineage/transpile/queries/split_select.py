@@ -9,17 +9,17 @@ from lineage.sql.annotations import set_type, type_of
 from lineage.sql.resolve.operand_roles import is_aggregate
 from lineage.sql.types.coercion import common_type, settled
 from lineage.sql.types.operator_calls import as_call
-from lineage.transpile.expressions.apply_casts import kind_of
+from lineage.transpile.expressions.casts import kind_of
 from lineage.transpile.expressions.function_calls import WRAPPERS
 from lineage.transpile.expressions.query_parts import output_rows
 from lineage.transpile.prepare import is_lowered
 from lineage.transpile.queries.column_owners import (
     AFTER_GROUPING,
     SOURCES,
+    clause_nodes,
     is_column_of,
     is_grouped,
     outer_columns,
-    own_nodes,
     parts,
     windows,
 )
@@ -33,8 +33,10 @@ def group_before_reading(select: exp.Select) -> None:
         return
     if nested := {key.copy() for key in grouped_by(select) if any(map(_may_query, key.walk()))}:
         split(select, ("where",), lambda node: node in nested or is_column_of(node, select))
-    is_computed = any(isinstance(n, exp.Cast) or as_call(n) for n in own_nodes(select, "group"))
-    readers = (node for node in own_nodes(select, *AFTER_GROUPING) if _reads_groups(node, select))
+    is_computed = any(isinstance(n, exp.Cast) or as_call(n) for n in clause_nodes(select, "group"))
+    readers = (
+        node for node in clause_nodes(select, *AFTER_GROUPING) if _reads_groups(node, select)
+    )
     if is_computed or not all(map(is_aggregated, readers)):
         group_first(select)
 
@@ -69,7 +71,7 @@ def _reads_groups(node: exp.Expr, select: exp.Select) -> bool:
 
 def refuse_outer_aggregates(select: exp.Select) -> None:
     """To PostgreSQL such an aggregate groups the outer query, which does not look grouped."""
-    for call in filter(is_whole_aggregate, own_nodes(select) if select.parent_select else ()):
+    for call in filter(is_whole_aggregate, clause_nodes(select) if select.parent_select else ()):
         if 0 < len(outer_columns(call, select)) == len(list(call.find_all(exp.Column))):
             what = "an aggregate of only outer columns in a subquery"
             raise Unsupported(what, "compute it in the outer query", call)

@@ -5,7 +5,7 @@ from sqlglot import exp
 from lineage.model import array_of
 from lineage.sql.annotations import set_type, type_of
 from lineage.transpile.expressions.comparisons import members
-from lineage.transpile.expressions.query_parts import own_references
+from lineage.transpile.expressions.query_parts import clause_of, own_references
 from lineage.transpile.prepare import is_lowered
 from lineage.transpile.queries.column_owners import is_grouped, is_value, outer_columns, windows
 from lineage.transpile.queries.flatten_joins import set_returning
@@ -107,9 +107,7 @@ def _quantified(node: exp.Expr) -> None:
 
 def _only_filters(node: exp.Expr) -> bool:
     """Whether false would do in the place of NULL."""
-    above = node.parent
-    while isinstance(above, (exp.And, exp.Or, exp.Paren)):
-        above = above.parent
+    above = clause_of(node)
     return isinstance(above, exp.Where) and isinstance(above.parent, exp.Select)
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from lineage.transpile.expressions.casts import within
 from lineage.transpile.regex.longest_match import disagreements
 from lineage.transpile.regex.parse_regex import (
     BOUNDARIES,
@@ -21,6 +20,7 @@ from lineage.transpile.regex.parse_regex import (
     refusal,
     walk,
 )
+from lineage.transpile.templates import within
 
 _MARK = "\ufdd0"
 """Unicode keeps it out of texts, for a program's own use."""

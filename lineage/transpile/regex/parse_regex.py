@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count, groupby
 from string import ascii_letters, digits, hexdigits
 
-from lineage.transpile.expressions.templates import text_literal
+from lineage.transpile.quoting import text_literal
 from lineage.transpile.unsupported import Unsupported
 
 _MEMBER = re.compile(r"(\[:\w+:\]|\\.|.)(?:-(\\.|.))?", re.DOTALL)

@@ -1,3 +1,45 @@
+substring(value, start) AS
+  own.substr(value, start);
+
+substring(value, start, size) AS
+  own.substr(value, start, size);
+
+left(value, size) AS
+  own.substr(value, 1, CASE WHEN size < 0 THEN length(value) + size ELSE size END);
+
+right(value, size) AS
+  own.substr(value, CASE WHEN size < 0 THEN 1 - size WHEN size > length(value) THEN 1
+    ELSE length(value) - size + 1 END);
+
+lpad(value, size, fill) AS
+  own.lpad(value, CASE WHEN size < 0 THEN 0 ELSE size END, fill);
+
+rpad(value, size, fill) AS
+  own.rpad(value, CASE WHEN size < 0 THEN 0 ELSE size END, fill);
+
+reverse(value) AS
+  own.reverse(value);
+
+concat(texts...) AS
+  own.concat_ws('', texts);
+
+concat_ws(texts...) AS
+  own.concat_ws(texts);
+
+chr(code) AS
+  own.chr(code);
+
+lineage.parse_uuid(value) AS
+  CASE WHEN regexp_full_match(value, '([[:xdigit:]]{4}-?){7}[[:xdigit:]]{4}')
+       THEN regexp_replace(lower(replace(value, '-', '')), '(.{8})(.{4})(.{4})(.{4})', '\1-\2-\3-\4-')
+       ELSE error('cannot read as a uuid: "' || value || '"') END;
+
+split_part(value, separator, number) AS
+  lineage.split_part(value, separator, number);
+
+lineage.upper(value) AS
+  upper(value);
+
 list_transform(items, change) AS
   own.transform(items, change);
 
@@ -100,3 +142,26 @@ lineage.hll_of(hashes) AS
 
 lineage.hll_merged(sketches) AS
   CASE WHEN list_count(sketches) > 0 THEN lineage.hll_of(own.flatten(lineage.present(sketches))) END;
+
+-- Java keeps a frame on its stack for each round of a repeat, unless that is possessive.
+lineage.json_split(inside) AS
+  own.regexp_extract_all(inside,
+    '(?:[^\]\[{}",]++|"(?:[^"\\]++|\\.)*+"|[\[{]'
+    || repeat('(?:[^\]\[{}"]++|"(?:[^"\\]++|\\.)*+"|[\[{]', 64) || '(?s:.*)' || repeat('(?:[\]}]|\z))*+', 64)
+    || '(?:[\]}]|\z))++', 0);
+
+lineage.json_member(document, name) AS
+  lineage.json_last_named(document, name);
+
+-- As for DuckDB, but with fewer lambdas, of which Spark resolves only a hundred in a row.
+lineage.last_of_each(items, ranks) AS
+  invoke(lambda sorted:
+    own.flatten(own.zip_with(sorted, own.slice(sorted, 2, len(sorted)), lambda one, next:
+      CASE WHEN left(one, -9) IS DISTINCT FROM left(next, -9) THEN [items[CAST(right(one, 9) AS INTEGER)]] ELSE [] END)),
+    own.array_sort(own.zip_with(ranks, lineage.indexes(len(ranks)), lambda rank, place: rank || lineage.nine_digits(place))));
+
+lineage.json_joined(pieces) AS
+  list_join(pieces, '');
+
+lineage.json_syntax(value) AS
+  CASE WHEN json_valid(value) THEN value ELSE error('invalid input syntax for JSON: ' || value) END;

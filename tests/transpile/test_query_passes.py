@@ -5,7 +5,7 @@ import pytest
 from lineage.model import LineageError
 from lineage.transpile import DIALECTS
 from lineage.transpile.postgres import Postgres
-from lineage.transpile.queries import reshape
+from lineage.transpile.queries import rewrite_queries
 from tests.transpile import correlated
 from tests.transpile.batches import BatchJudge
 from tests.transpile.inlined import CORRELATED, query_faults
@@ -13,7 +13,7 @@ from tests.transpile.inlined import CORRELATED, query_faults
 
 class Reshaped(Postgres):
     def _rewrite(self, tree):
-        reshape(tree, self.project, ())
+        rewrite_queries(tree, self.project, ())
         super()._rewrite(tree)
 
 

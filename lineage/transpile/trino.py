@@ -1,26 +1,26 @@
 """Trino's SQL, for `lineage compile`."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from sqlglot import exp
 
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.trees import when
 from lineage.sql.types.infer_type import branches
 from lineage.sql.types.operator_calls import as_call
-from lineage.transpile.expressions.apply_casts import convert, kind_of
-from lineage.transpile.expressions.call_site import Rule
+from lineage.transpile.expressions.casts import convert, kind_of
+from lineage.transpile.expressions.function_calls import Rule
 from lineage.transpile.expressions.query_parts import own_references
 from lineage.transpile.expressions.rule_tables import Rules, family
 from lineage.transpile.expressions.template_writer import Rewrites, Writer
-from lineage.transpile.inline import Inlining
+from lineage.transpile.inline import InlineDialect
 from lineage.transpile.inline.expand_macros import Vocabulary
-from lineage.transpile.inline.inline_rules import TABLES
+from lineage.transpile.inline.inline_rules import RULES
 from lineage.transpile.inline.inline_writer import FORMS, SAME, InlineWriter, macros
 from lineage.transpile.prepare import is_lowered, native
 from lineage.transpile.queries import Pass
-from lineage.transpile.queries.column_owners import own_nodes
+from lineage.transpile.queries.column_owners import clause_nodes
 from lineage.transpile.unsupported import Unsupported
 
 _WITH_ONE_TEXT = ("boolean", "char", "date", "int", "json", "numeric", "text", "timestamp", "uuid")
@@ -41,7 +41,7 @@ def _plain_unnest(select: exp.Select) -> None:
 
 def _unfiltered_windows(select: exp.Select) -> None:
     """A window takes no FILTER, so the other rows' values become NULL, which most pass over."""
-    for node in list(own_nodes(select)):
+    for node in list(clause_nodes(select)):
         call = (
             isinstance(node, exp.Filter)
             and isinstance(node.parent, exp.Window)
@@ -54,14 +54,14 @@ def _unfiltered_windows(select: exp.Select) -> None:
         if not call.operands:
             node.this.set("this", exp.Literal.number(1))
         value = (call.operands or [node.this.this])[0]
-        chosen = exp.Case(ifs=[exp.If(this=node.expression.this, true=value.copy())])
+        chosen = when(node.expression.this, value.copy())
         value.replace(set_type(chosen, type_of(value)))
         node.replace(node.this)
 
 
 def _hashed_keys(select: exp.Select) -> None:
     """Trino joins by IS NOT DISTINCT FROM in a nested loop, so a look-up compares texts."""
-    for test in list(own_nodes(select, "where", "joins")):
+    for test in list(clause_nodes(select, "where", "joins")):
         is_lookup = isinstance(test, exp.NullSafeEQ) and is_lowered(test)
         datatype = type_of(test.expression) if is_lookup else None
         if datatype and family(datatype.element or datatype) in _WITH_ONE_TEXT:
@@ -99,7 +99,8 @@ _TYPES = {
 
 
 def _is_constant(value: exp.Expr) -> bool:
-    return bool(re.fullmatch(r"CAST\('?[-+.\de]+'? AS \w+\)", value.name))
+    """Whether it is the cast of a written number, and so is not NaN."""
+    return bool(value.meta_get("constant") or value.meta_get("is_number"))
 
 
 def _extreme(writer: Writer, node: exp.Expr) -> exp.Expr:
@@ -116,9 +117,8 @@ class TrinoWriter(InlineWriter):
         **InlineWriter.rewrites,
         **dict.fromkeys((exp.Greatest, exp.Least), _extreme),
     }
-    rules = Rules[Rule](*TABLES, {"max: float": "max{lineage.ordered($1)}"})
     vocabulary = Vocabulary(
-        macros(__package__),
+        macros("trino"),
         SAME | {"bitwise_and", "bitwise_or", "ceil", "floor", "starts_with", "strpos", "week"},
         FORMS,
         _TYPES,
@@ -147,7 +147,8 @@ class TrinoWriter(InlineWriter):
         return f"UNNEST({', '.join(lists)})" + " WITH ORDINALITY" * is_numbered
 
 
-class Trino(Inlining):
+class Trino(InlineDialect):
     name = "trino"
     writer = TrinoWriter
     passes = PASSES
+    rules = Rules[Rule]({"max: float": "max{lineage.ordered($1)}"}, otherwise=RULES)

@@ -1,6 +1,5 @@
 """Spark SQL, in its default ANSI mode."""
 
-import re
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -10,19 +9,19 @@ from lineage.sql.annotations import set_type, type_of
 from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.sql.types.operator_calls import as_call
 from lineage.transpile.expressions import query_parts
+from lineage.transpile.expressions.comparisons import PLAIN_COMPARISONS
 from lineage.transpile.expressions.query_parts import own_references
 from lineage.transpile.expressions.template_writer import Aggregate, Rewrites, Writer
-from lineage.transpile.expressions.templates import QUOTED, leaf
-from lineage.transpile.inline import Inlining
+from lineage.transpile.inline import InlineDialect
 from lineage.transpile.inline.expand_macros import Vocabulary
 from lineage.transpile.inline.inline_writer import FORMS, SAME, InlineWriter, macros
 from lineage.transpile.queries import Pass
 from lineage.transpile.queries.column_owners import (
     AFTER_GROUPING,
+    clause_nodes,
     is_column_of,
     is_grouped,
     is_value,
-    own_nodes,
 )
 from lineage.transpile.queries.decorrelate import cut_by_numbering
 from lineage.transpile.queries.order_and_frames import sorts_plainly
@@ -33,11 +32,12 @@ from lineage.transpile.queries.split_select import (
     is_aggregated,
     split,
 )
+from lineage.transpile.sql_text import has_query, replace_quoted, tokens
+from lineage.transpile.templates import holes, leaf
 from lineage.transpile.unsupported import Owner, Unsupported
 
 _BARRIER = "COALESCE(1000000)"
 """A hint that joins no partitions, but that the optimizer moves nothing across."""
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _HOLDERS = (exp.Bracket, exp.Cast, exp.Group, exp.Order, exp.Window)
 _RANKING = (
     exp.CumeDist,
@@ -55,7 +55,7 @@ def _subqueries_first(select: exp.Select) -> None:
     """Spark allows no subquery in a key, nor near a lambda, which any call's template may have."""
 
     def found(*clauses: str) -> list[exp.Expr]:
-        queries = (node for node in own_nodes(select, *clauses) if isinstance(node, exp.Query))
+        queries = (node for node in clause_nodes(select, *clauses) if isinstance(node, exp.Query))
         wholes = (q.parent if isinstance(q.parent, exp.Exists) else q for q in queries)
         return [node for node in wholes if node.arg_key != "query" and _is_operand(node)]
 
@@ -71,7 +71,9 @@ def _is_operand(node: exp.Expr) -> bool:
         return True
     above = node.parent
     while above and not isinstance(above, exp.Select):
-        if isinstance(above, _HOLDERS) or (as_call(above) and not isinstance(above, _COMPARISONS)):
+        if isinstance(above, _HOLDERS) or (
+            as_call(above) and not isinstance(above, PLAIN_COMPARISONS)
+        ):
             return True
         above = above.parent
     return False
@@ -119,7 +121,7 @@ def _numbered_cuts(select: exp.Select) -> None:
 
 def _apart_from_unions(select: exp.Select) -> None:
     """Spark fails as it moves a correlated subquery into a UNION ALL, which any view may be."""
-    queries = (n for n in own_nodes(select, *AFTER_GROUPING) if isinstance(n, exp.Query))
+    queries = (n for n in clause_nodes(select, *AFTER_GROUPING) if isinstance(n, exp.Query))
     if not select.args.get("from_") or select.args.get("joins"):
         return
     if any(is_column_of(column, select) for q in queries for column in q.find_all(exp.Column)):
@@ -153,7 +155,7 @@ def _values(writer: Writer, node: exp.Expr) -> exp.Expr:
         ", ".join(map(writer.write, r.expressions))
         for r in query_parts.values(writer, node).expressions
     ]
-    if not re.search(r" -> |raise_error|SELECT", re.sub(QUOTED, "", "".join(rows))):
+    if {"->", "raise_error", "SELECT"}.isdisjoint(tokens(", ".join(rows))):
         return node
     united = leaf(" UNION ALL ".join(f"SELECT {row}" for row in rows))
     return exp.Subquery(this=united, alias=node.args.get("alias"), joins=node.args.get("joins"))
@@ -162,7 +164,7 @@ def _values(writer: Writer, node: exp.Expr) -> exp.Expr:
 class SparkWriter(InlineWriter):
     rewrites: ClassVar[Rewrites] = {**InlineWriter.rewrites, exp.Values: _values}
     vocabulary = Vocabulary(
-        macros(__package__),
+        macros("spark"),
         SAME | {"ascii", "contains", "dayofyear", "hex", "isnan", "md5", "now", "repeat", "unhex"},
         FORMS,
         _TYPES,
@@ -171,22 +173,21 @@ class SparkWriter(InlineWriter):
         first="{}[0]",
     )
 
-    def fill_linked(self, linked: str, *operands: exp.Expr) -> exp.Expr:
-        filled = super().fill_linked(linked, *operands)
-        bare = re.sub(QUOTED, "", filled.name)
-        if " -> " in re.sub(QUOTED, "", linked) and re.search(r"\bSELECT\b", bare):
+    def fill_translated(self, translated: str, *operands: exp.Expr) -> exp.Expr:
+        filled = super().fill_translated(translated, *operands)
+        if "->" in tokens(translated) and has_query(filled.name):
             raise Unsupported("a subquery inside this expression", "compute it in a FROM item")
         return filled
 
     def _is_repeatable(self, text: str, uses: int) -> bool:
-        return "SELECT" in text or super()._is_repeatable(text, uses)
+        return has_query(text) or super()._is_repeatable(text, uses)
 
     def aggregate(self, call: Aggregate) -> str:
         """collect_list drops NULL and has no order, so it collects structs, which are sorted."""
         if call.name != "array_agg":
             return super().aggregate(call)
         keys = [key for sort in call.order for key in self._sort_keys(sort)]
-        struct = ", ".join(f"'k{at}', {key}" for at, key in enumerate((*keys, call.operands)))
+        struct = ", ".join(f"'k{at}', {key}" for at, key in enumerate((*keys, *call.operands)))
         rows = f"collect_{'set' if call.distinct else 'list'}(named_struct({struct})){call.clauses}"
         if any(sort.args.get("desc") for sort in call.order):
             rows = f"array_sort({rows}, (_one, _other) -> {_comparison(call.order)})"
@@ -206,9 +207,9 @@ class SparkWriter(InlineWriter):
     def _rows(self, lists: Sequence[str], is_numbered: bool) -> str:
         if len(lists) == 1 and not is_numbered:
             return f"explode({lists[0]})"
-        holes = [f"${number}" for number in range(1, len(lists) + 1)]
-        values = [f"{hole}[_at]" for hole in holes] + ["CAST(_at AS BIGINT)"] * is_numbered
-        longest = f"greatest(0, {', '.join(f'len({hole})' for hole in holes)})"
+        given = holes(len(lists))
+        values = [f"{hole}[_at]" for hole in given] + ["CAST(_at AS BIGINT)"] * is_numbered
+        longest = f"greatest(0, {', '.join(f'len({hole})' for hole in given)})"
         row = f"own.struct({', '.join(values)})"
         rows = f"list_transform(lineage.indexes({longest}), lambda _at: {row})"
         return f"inline({self.write(self.fill(rows, *map(leaf, lists)))})"
@@ -224,7 +225,7 @@ def _comparison(order: Sequence[exp.Expr]) -> str:
     return f"CASE {' '.join(branches)} ELSE 0 END"
 
 
-class Spark(Inlining):
+class Spark(InlineDialect):
     name = "spark"
     writer = SparkWriter
     passes = PASSES
@@ -232,7 +233,7 @@ class Spark(Inlining):
 
     def sql(self, tree: exp.Expr, owner: Owner = None) -> str:
         """Standard SQL, with Spark's quotes."""
-        return re.sub(QUOTED, lambda found: _requoted(found[0]), super().sql(tree, owner))
+        return replace_quoted(super().sql(tree, owner), _requoted)
 
 
 def _requoted(quoted: str) -> str:
@@ -246,5 +247,5 @@ def quoted_name(name: str) -> str:
 
 def text_literal(text: str) -> str:
     """Spark would put a setting or an environment variable in the place of `${name}`."""
-    escaped = re.sub(r"['\\]", r"\\\g<0>", text)
+    escaped = text.replace("\\", "\\\\").replace("'", "\\'")
     return "'" + escaped.replace("${", r"$\u007B") + "'"

@@ -148,7 +148,7 @@ exact_bucket(value, low, high, buckets) AS
        WHEN sign(value - low) = -sign(high - low) THEN 0
        ELSE CAST(least(lineage.whole_quotient((value - low) * buckets, high - low), buckets) AS INTEGER) + 1 END;
 
--- to_char. `value` is the number's text, already rounded; see formats.py for the rest.
+-- to_char. `value` is the number's text, already rounded; see functions/format_functions.py for the rest.
 format_number(value, digits, zeros, grouped, kept, width, overflow) AS
   invoke(lambda minus, whole, fraction:
     CASE WHEN length(whole) > digits
