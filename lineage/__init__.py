@@ -17,8 +17,7 @@ _MODULES = {
     """,
     "readers": "load_project",
     "runtime.query_metrics": "query_metrics",
-    "runtime.purge": "purge",
-    "runtime.replay": "replay",
+    "runtime.replay_and_purge": "purge replay",
     "runtime.run": "run",
     "tracing": "follow_record trace",
 }

@@ -9,8 +9,8 @@ from lineage.model import Project, did_you_mean, fault
 from lineage.process_settings import our_settings
 from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.accounts import dropped_by_checks
-from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.format_1 import as_filled
+from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.sql.dependencies import upstream
 from lineage.tracer.results import Journey, Trace
 from lineage.tracer.trace_cell import trace_cell

@@ -33,6 +33,11 @@ def styled(
     return click.style(safe, fg=colour, bold=bold or None, dim=dim or None)
 
 
+def first_names(names: Sequence[str], most: int) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
 def line_width() -> int | None:
     """None for a file or a pipe, where no line is broken."""
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None

@@ -73,11 +73,15 @@ def scheme_of(db: str) -> str:
     """
     if url := _URL.match(db):
         return url[1].lower()
-    new = _new_part(db)
-    names_a_server = re.search("[:@]", new) and not new.lower().endswith(_FILE_ENDINGS)
-    if names_a_server or _CONNECTION.search(new) or _SECRET.search(db):
+    # The secret comes first: Windows would look for `//me:password@host/db` on the network.
+    if _SECRET.search(db) or _names_a_server(_new_part(db)):
         raise fault("the database is not a file or a URL", fix=FORMS)
     return ""
+
+
+def _names_a_server(path: str) -> bool:
+    has_marks = re.search("[:@]", path) and not path.lower().endswith(_FILE_ENDINGS)
+    return bool(has_marks or _CONNECTION.search(path))
 
 
 def _new_part(db: str) -> str:

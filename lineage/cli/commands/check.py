@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from lineage.cli.options import load, model_options
-from lineage.cli.output import LAYER_COLOURS, print_styled, styled
+from lineage.cli.output import LAYER_COLOURS, first_names, print_styled, styled
 from lineage.graph import Node, build_graph
 from lineage.graph.coverage import (
     Coverage,
@@ -116,6 +116,5 @@ def unread_lines(nodes: Sequence[Node]) -> Iterator[str]:
 
 
 def _unread_line(nodes: list[Node]) -> str:
-    names = ", ".join(str(node.column) for node in nodes[:_COLUMNS_SHOWN])
-    more = f" and {len(nodes) - _COLUMNS_SHOWN:,} more" if len(nodes) > _COLUMNS_SHOWN else ""
-    return f"  {styled(nodes[0].table, LAYER_COLOURS[Layer.BRONZE])}: {styled(names + more)}"
+    names = first_names([str(node.column) for node in nodes], _COLUMNS_SHOWN)
+    return f"  {styled(nodes[0].table, LAYER_COLOURS[Layer.BRONZE])}: {styled(names)}"

@@ -10,7 +10,7 @@ import click
 
 from lineage.cli.options import db_option, format_option, load, model_options
 from lineage.cli.output import print_columns, print_document
-from lineage.compiler.metric_queries import Predicate
+from lineage.compiler.metric_queries import MetricRequest, Predicate
 from lineage.graph.exports.csv import csv_text
 from lineage.model import Project
 from lineage.model.measures import TIME_GRAINS
@@ -49,7 +49,6 @@ def command(
     Example:
       lineage metrics quality_rows_failed --by entity rule
     """
-    from lineage.compiler.metric_queries import MetricRequest
     from lineage.runtime.query_metrics import query_metrics
 
     if not names and (by or where or grain or order_by or limit is not None):

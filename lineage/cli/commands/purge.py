@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from lineage.cli.options import db_option, load, model_options
+from lineage.cli.output import first_names, print_columns, print_styled, styled
+from lineage.model.diagnostics import counted
 
 
 @click.command("purge")
@@ -24,10 +26,8 @@ def command(
     Example:
       lineage purge --dry-run
     """
-    from lineage.cli.output import print_columns, print_styled, styled
     from lineage.cli.progress import watching
-    from lineage.model.diagnostics import counted
-    from lineage.runtime.purge import purge
+    from lineage.runtime.replay_and_purge import purge
 
     project = load(models, dialect)
     with watching() as progress:
@@ -42,10 +42,9 @@ def command(
         lines += [f"Kept {counted(held, 'expired reject')}: each is a replayed row's only copy."]
     files = sorted({file for one in done.values() for file in one.in_bronze})
     if loaded := sum(sum(one.in_bronze.values()) for one in done.values()):
-        listed = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if files[5:] else "")
         lines += [
             f"Bronze still holds the {'row' if loaded == 1 else 'rows'} of {loaded:,} of them, "
-            f"from {styled(listed)}.",
+            f"from {styled(first_names(files, 5))}.",
             "To erase those too, take their lines out of the files, and `lineage run --replace`.",
             "Where a file is gone, delete the rows from Bronze, and `lineage run`.",
         ]

@@ -7,6 +7,8 @@ import click
 
 from lineage.cli.commands.run import data_option
 from lineage.cli.options import db_option, load, model_options
+from lineage.cli.output import print_columns, print_styled, styled
+from lineage.model.diagnostics import counted
 
 
 @click.command("replay")
@@ -26,10 +28,8 @@ def command(
     Example:
       lineage replay stock_level
     """
-    from lineage.cli.output import print_columns, print_styled, styled
     from lineage.cli.progress import watching
-    from lineage.model.diagnostics import counted
-    from lineage.runtime.replay import replay
+    from lineage.runtime.replay_and_purge import replay
 
     project = load(models, dialect)
     with watching() as progress:

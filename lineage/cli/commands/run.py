@@ -100,7 +100,7 @@ def print_report(report: Report) -> None:
         ("Dropped, since the model no longer defines them", report.dropped),
         ("Left as they are, since the model does not define them", report.left),
     ):
-        lines += [f"{label}: {_listed(names)}"] if names else []
+        lines += [f"{label}: {output.first_names(names, _NAMES_SHOWN)}"] if names else []
     changed = sum(name in report.changed for name in report.accounts)
     done = f"{changed} of {counted(len(report.accounts), 'table')} changed"
     lines.append(f"{report.database}: {done if changed else 'up to date, no rows changed'}.")
@@ -125,8 +125,3 @@ def _row(report: Report, name: str) -> Sequence[object]:
 def _reasons(outcome: str, counts: Mapping[str, int]) -> list[str]:
     listed = ", ".join(f"{reason} {count:,}" for reason, count in counts.items())
     return [f"{outcome}: {listed}"] if counts else []
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -112,6 +112,11 @@ def fields(rows: DataFrame) -> list[Field]:
 
 
 def _type_sql(kind: types.DataType) -> str:
+    """The type as the warehouse stores it.
+
+    >>> _type_sql(types.StructType().add("timestamp", "timestamp").add("avoid", "void"))
+    'struct<timestamp:timestamp_ltz,avoid:string>'
+    """
     match kind:
         case types.NullType():
             return "string"
