@@ -8,17 +8,16 @@ from itertools import count
 from sqlglot import exp
 
 from lineage.compiler import key_queries
-from lineage.compiler.abilities import JUDGED_SETTING
 from lineage.compiler.constraint_queries import Violators
-from lineage.compiler.dependencies import checksum
 from lineage.compiler.incoming_rows import stored_kind
 from lineage.compiler.statements import Statements
-from lineage.db.changes import Change, CreateIndex
+from lineage.db.changes import JUDGED_SETTING, Change, CreateIndex
 from lineage.model import Diagnostics, ForeignKey, Index, Table, TableKind
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.sql import trees
+from lineage.sql.fingerprints import checksum
 
 REFERENCE = "constraint"
 """The kind of a declared CHECK too."""
@@ -130,7 +129,8 @@ def declares(sql: Statements, constraint: Constraint) -> bool:
     """PostgreSQL takes no subquery, and of a materialized view only an index."""
     fits = sql.kind == TableKind.TABLE or constraint.kind is ConstraintKind.UNIQUE
     has_query = any(tree.find(exp.Query) for tree in constraint.expressions)
-    return sql.abilities.checks and fits and not has_query
+    is_of_some_rows = constraint.kind is ConstraintKind.PARTITIONS and not constraint.validated
+    return sql.abilities.checks and fits and not has_query and not is_of_some_rows
 
 
 def _declared_name(sql: Statements, constraint: Constraint) -> str:

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler.dependencies import functions_called, inputs
-from lineage.compiler.incoming_rows import Incoming, Origin, as_type
+from lineage.compiler.incoming_rows import Incoming, Origin, as_text, as_type, bytewise
 from lineage.compiler.key_queries import Rows
 from lineage.model import Column, Function, LineageError, Table, fault
 from lineage.model.constraints import OURS, THEIRS, Constraint
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.sql import trees
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.dependencies import functions_called, with_query
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.names import call_name
 from lineage.sql.trees import union_all
 from lineage.sql.types.coercion import CATEGORIES, settled
-from lineage.transpile import Dialect, native
+from lineage.transpile import Dialect
 
 PLACE = ("_lineage_at_file", "_lineage_at_record")
 RIVAL = ("_lineage_rival_file", "_lineage_rival_record")
@@ -103,13 +103,13 @@ class Violators:
             if name not in self._table.by_name:
                 raise fault(f'the table has no column "{name}"', fix=drop)
         order = list(self._project.tables) if self._project.functions else []
-        for name in inputs(self._as_table(constraint), self._project) if order else ():
+        for name in self._as_table(constraint).inputs if order else ():
             if order.index(name) > order.index(self._table.name):
                 raise fault(f"it reads {name}, which is built later", fix="use a foreign key")
 
     def _as_table(self, constraint: Constraint) -> Table:
         query = exp.Select(expressions=[tree.copy() for tree in constraint.expressions])
-        return replace(self._table, query=query, columns=(), foreign_keys=())
+        return with_query(self._table, query, self._project)
 
     def _value(self, expression: exp.Expr) -> exp.Expr:
         row = self._incoming.columns("candidate", self._table.by_name)
@@ -227,18 +227,15 @@ def _outputs(query: exp.Select, alias: str) -> dict[str, exp.Expr]:
 
 def _arrival(row: dict[str, exp.Expr]) -> list[exp.Expr]:
     file, record = (row[name] for name in PLACE)
-    return [row[_IS_NEW], exp.Collate(this=file.copy(), expression=trees.identifier("C")), record]
+    return [row[_IS_NEW], bytewise(file.copy()), record]
 
 
 def _sortable(value: exp.Expr) -> exp.Expr:
     datatype = type_of(value)
     is_plain = datatype and datatype.name in CATEGORIES
-    return value if is_plain else native(exp.cast(value, exp.DType.TEXT))
+    return value if is_plain else as_text(value)
 
 
 def _over(call: exp.Expr, peers: Sequence[exp.Expr], order: Sequence[exp.Expr]) -> exp.Expr:
     keys = [exp.Ordered(this=key.copy(), nulls_first=False) for key in order]
-    partition = [peer.copy() for peer in peers]
-    return exp.Window(
-        this=call, partition_by=partition, order=exp.Order(expressions=keys), over="OVER"
-    )
+    return trees.over(call, [peer.copy() for peer in peers], keys)

@@ -16,7 +16,7 @@ from lineage.sql.explicit import explicit_expression, explicit_query
 from lineage.sql.names import call_name, name_of, table_references
 from lineage.sql.types.builtin_functions import AGGREGATES
 from lineage.sql.types.coercion import common_type
-from lineage.transpile import assignment
+from lineage.transpile import assignment, native
 
 Origin = tuple[str | None, str | None]
 """The columns that hold FILE and RECORD."""
@@ -161,8 +161,8 @@ class Incoming:
 
     @cached_property
     def _explicit(self) -> exp.Query:
-        routing = self.table.routing
-        running = replace(self.table, query=routing.rows) if routing else self.table
+        ruleset = self.table.ruleset
+        running = replace(self.table, query=ruleset.rows) if ruleset else self.table
         return explicit_query(running, self.project)
 
     @cached_property
@@ -199,6 +199,16 @@ def as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
     if value.is_string and wanted.name == "varchar" and (len(value.name),) <= wanted.sizes:
         return set_type(value, wanted)
     return set_type(assignment(value, wanted), wanted)
+
+
+def as_text(value: exp.Expr) -> exp.Expr:
+    """As the engine itself writes it, which it can for any type."""
+    return native(exp.cast(value, exp.DType.TEXT))
+
+
+def bytewise(text: exp.Expr) -> exp.Expr:
+    """For an order that is the same on every engine, and under every locale."""
+    return exp.Collate(this=text, expression=trees.identifier("C"))
 
 
 def _keeps_rows(query: exp.Query) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler.incoming_rows import Incoming, as_type, stored_kind
+from lineage.compiler.incoming_rows import Incoming, as_text, as_type, bytewise, stored_kind
 from lineage.model import Column, DataType, ForeignKey, Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import EachValue
@@ -16,7 +16,6 @@ from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY
 from lineage.sql import trees
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.natural_order import natural_key
-from lineage.transpile import native
 
 REASON = "_lineage_reason"
 """Why the row is turned away; NULL when it is kept."""
@@ -174,11 +173,11 @@ def arrival_order(incoming: Incoming, of: str, names: Iterable[str]) -> list[exp
         if datatype.name.startswith("hll"):
             continue
         if datatype.name in _UNORDERED:
-            value, datatype = native(exp.cast(value, exp.DType.TEXT)), TEXT
+            value, datatype = as_text(value), TEXT
         if datatype.is_text and name == incoming.origin[0]:
             keys.append(exp.Ordered(this=_naturally(value, incoming), nulls_first=False))
         if datatype.is_text:
-            value = exp.Collate(this=value, expression=trees.identifier("C"))
+            value = bytewise(value)
         keys.append(exp.Ordered(this=value, nulls_first=False))
     return keys
 
@@ -261,12 +260,7 @@ def _ranked(
         peers = incoming.columns("checked", (*table.primary_key, REASON)).values()
         names = [name for name in deciding if name not in table.primary_key] if ordered else []
         order = arrival_order(incoming, "checked", names)
-        return exp.Window(
-            this=function,
-            partition_by=list(peers),
-            order=exp.Order(expressions=order) if order else None,
-            over="OVER",
-        )
+        return trees.over(function, list(peers), order)
 
     values = incoming.columns("checked", (*passed, REASON, *([_TAKEN] if beside_stored else [])))
     values[_RANK] = over(exp.RowNumber())

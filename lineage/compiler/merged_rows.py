@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from sqlglot import exp
 
-from lineage.compiler.dependencies import functions_called
 from lineage.model import EdgeKind, Function, Project, Table
 from lineage.model.loading import FileName, RecordNumber
 from lineage.model.quality import Audit
 from lineage.model.table import EQUAL_ROWS, MERGED, UNDECIDED
 from lineage.sql import trees
+from lineage.sql.dependencies import functions_called
 from lineage.sql.names import call_name, name_of, table_references
 from lineage.sql.parse.parser import sql
 from lineage.sql.resolve.operand_roles import aggregates_rows, is_aggregate

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from lineage.compiler.incoming_rows import bytewise
 from lineage.model import DataType, Project, Table, did_you_mean, fault
 from lineage.model.datatype import TEXT
 from lineage.model.error_classes import UnknownMember
 from lineage.model.measures import TIME_GRAINS, Mart, Metric
+from lineage.process_settings import our_settings
 from lineage.sql import trees
 from lineage.sql.annotations import type_of
 from lineage.sql.explicit import explicit_query
-from lineage.sql.types import to_sqlglot
 from lineage.transpile import get_dialect
 
 METRIC_TIME = "metric_time"
@@ -74,6 +75,7 @@ OPERATORS: Mapping[str, _Operator] = {
 """Each with the number of values that it takes; None for one or more."""
 
 
+@our_settings()
 def plan_metrics(project: Project, request: MetricRequest, dialect: str = "duckdb") -> MetricQuery:
     """The SQL that answers a request. Needs no database. Raises LineageError."""
     mart = _mart_for(project, request)
@@ -181,12 +183,10 @@ def _condition(predicate: Predicate, mart: Mart, table: Table) -> exp.Expr:
         raise fault(f"the filter on {name} has the wrong values for {op}", fix=fix)
     datatype = table.by_name[name].type or TEXT
     if op.endswith("like"):
-        column, datatype = exp.Cast(this=column, to=to_sqlglot(TEXT)), TEXT
+        column, datatype = trees.cast(column, TEXT), TEXT
     is_number = datatype.is_integer or datatype.name == "numeric"
     wanted = DataType("numeric") if is_number else datatype  # so that no bound is rounded
-    return build(
-        column, *(exp.Cast(this=trees.literal(str(v)), to=to_sqlglot(wanted)) for v in values)
-    )
+    return build(column, *(trees.cast(trees.literal(str(v)), wanted) for v in values))
 
 
 def _order(
@@ -200,6 +200,6 @@ def _order(
             raise UnknownMember.of(f'"{name}" is not in the request', None, fix)
         value = values[name].copy()
         if isinstance(value, exp.Column) and table.by_name[name].type == TEXT:
-            value = exp.Collate(this=value, expression=trees.identifier("C"))
+            value = bytewise(value)
         keys.setdefault(name, exp.Ordered(this=value, desc=written[0] == "-", nulls_first=False))
     return list(keys.values())

@@ -1,17 +1,16 @@
 """The statements that create and fill one table, on one engine."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from sqlglot import exp
 
 from lineage.compiler import key_queries
-from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.cast_guards import with_guarded_casts
-from lineage.compiler.dependencies import checksum
 from lineage.compiler.incoming_rows import Incoming, is_numbered, stored_kind
 from lineage.compiler.merged_rows import merge_audits
+from lineage.compiler.rule_queries import RuleQueries
 from lineage.db.changes import (
     Change,
     ColumnDefinition,
@@ -34,6 +33,9 @@ from lineage.model import (
 from lineage.model.datatype import TEXT
 from lineage.sql import trees
 from lineage.sql.annotations import function_of
+from lineage.sql.dialects import traits_of
+from lineage.sql.fingerprints import checksum
+from lineage.sql.parse.parser import tokenize
 from lineage.sql.trees import table_node
 from lineage.transpile import Dialect, Support
 from lineage.transpile.dialect import HELPER_SCHEMA
@@ -42,8 +44,6 @@ FILE_ROWS = "_lineage_file_rows"
 """The relation under which an engine receives a file's rows."""
 JUDGED = "_lineage_judged"
 """The temporary table of judged rows."""
-
-_CALLS_HELPER = re.compile(rf"\blambda |\b{HELPER_SCHEMA}\.")
 
 
 class Statements:
@@ -67,7 +67,7 @@ class Statements:
         self.table = table
         self.dialect = dialect
         self._passing = passing or dialect
-        self.abilities = ABILITIES[dialect.name]
+        self.abilities = traits_of(dialect.name)
         self.incoming = Incoming(table, dialect.project)
         self.declares_key = declare_key and self.abilities.constraints and bool(table.primary_key)
         self.kind = stored_kind(table)
@@ -95,6 +95,10 @@ class Statements:
         name, tables = self.table.lasting_journal, self.dialect.project.tables
         return Statements(tables[name], self.dialect, self._passing) if name else None
 
+    @cached_property
+    def rule_queries(self) -> RuleQueries:
+        return RuleQueries(self.table, self.dialect.project)
+
     @property
     def members(self) -> list["Statements"]:
         """A table and its journal are created, emptied and filled together."""
@@ -105,7 +109,7 @@ class Statements:
         """A real table starts empty."""
         if self.kind != TableKind.TABLE:
             return [f"CREATE {self.kind.upper()} {self.name} AS\n{self.rows_sql}"]
-        is_typed = all(self.incoming.types.values()) and self.table.dialect == "postgres"
+        is_typed = all(self.incoming.types.values()) and traits_of(self.table.dialect).native
         if not is_typed and self.table.query:
             return self._create_from_query()
         columns = [self._definition(column) for column in self.table.columns]
@@ -158,11 +162,27 @@ class Statements:
     def flag(self, condition: exp.Expr) -> list[Update]:
         """Mark the rows of the table, named `held`, that have turned out to have duplicates."""
         values = {
-            self.dialect.identifier(name): self.sql(value)
+            name: value
             for name, value in key_queries.flagged_values(self.incoming, "held").items()
             if not self._computes(self.table.by_name[name])
         }
-        return [Update(self.name, values, self.sql(condition), "held")] if values else []
+        return [self.update(self.name, values, condition, "held")] if values else []
+
+    def append_to(self, history: "Statements") -> Insert:
+        """Copy the table's rows to the journal that keeps those of every run."""
+        rows = trees.select(trees.columns(self.table.by_name), trees.stored(self.table))
+        return Insert(history.name, self.sql(rows), self.identifiers(self.table.by_name))
+
+    def update(
+        self, name: str, values: trees.Values, where: exp.Expr, alias: str = "", beside: str = ""
+    ) -> Update:
+        written = {self.dialect.identifier(column): self.sql(v) for column, v in values.items()}
+        return Update(name, written, self.sql(where), alias, beside)
+
+    def count(self, rows: exp.Expr, where: exp.Expr | None = None, by: Sequence[str] = ()) -> str:
+        """A query for the number of rows of a FROM item, after the columns that group them."""
+        query = trees.select(trees.columns(by) | {"_lineage_rows": trees.count_rows()}, rows, where)
+        return self.sql(trees.grouped(query, map(trees.column, by)) if by else query)
 
     def sql(self, tree: exp.Expr) -> str:
         return self._passing.sql(tree, self.table)
@@ -218,8 +238,13 @@ class Statements:
         tree = self.incoming.default(column)
         value = self.dialect.sql(tree, self.table)
         # DuckDB allows no lambda here, and cannot copy a database whose defaults call macros.
-        calls_macro = _CALLS_HELPER.search(value) or any(map(function_of, tree.find_all(exp.Func)))
+        calls_macro = self._calls_helper(value) or any(map(function_of, tree.find_all(exp.Func)))
         return "" if calls_macro and not self.abilities.generated_columns else value
+
+    def _calls_helper(self, value: str) -> bool:
+        tokens = tokenize(value, self.table.location, self.dialect.name)
+        words = (value[token.start : token.end + 1] for token in tokens)
+        return any(pair[0] == "lambda" or pair == (HELPER_SCHEMA, ".") for pair in pairwise(words))
 
     def _create_from_query(self) -> list[Change]:
         """Where we cannot tell every type, the engine does."""
@@ -264,7 +289,7 @@ RESERVED = "_lineage_"
 
 def require_storable(table: Table, dialect: Dialect) -> None:
     """Raises LineageError for a name of the table's that the engine cannot keep as it is."""
-    abilities, schema = ABILITIES[dialect.name], table.schema or ""
+    abilities, schema = traits_of(dialect.name), table.schema or ""
     if schema.lower() in (HELPER_SCHEMA, *abilities.reserved_schemas):
         whose = "our" if schema.lower() == HELPER_SCHEMA else f"{dialect.name}'s"
         message = f'{table.name} is in the schema "{schema}", which holds {whose} own objects'
@@ -287,7 +312,7 @@ def require_storable(table: Table, dialect: Dialect) -> None:
 
 def clashing_tables(dialect: Dialect) -> Iterator[Diagnostic]:
     """An error for each of the model's tables that the engine would take for another."""
-    default = f"{ABILITIES[dialect.name].default_schema}."
+    default = f"{traits_of(dialect.name).default_schema}."
     tables = dialect.project.tables.values()
     named = ((t.name.lower().removeprefix(default), t.name, t.location) for t in tables)
     return _clashes(named, "tables", dialect)
@@ -298,7 +323,7 @@ def _clashes(
 ) -> Iterator[Diagnostic]:
     """Each comes with its name in the engine, its name in the model, and its place."""
     first: dict[str, str] = {}
-    for key, name, location in named if ABILITIES[dialect.name].ignores_case else ():
+    for key, name, location in () if traits_of(dialect.name).case_sensitive else named:
         if (other := first.setdefault(key.lower(), name)) != name:
             message = f'{dialect.name} cannot tell the {what} "{other}" and "{name}" apart'
             yield Diagnostic(message, location, "rename one of them")

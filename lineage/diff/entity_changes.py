@@ -1,9 +1,10 @@
 """Changes to entities and their rules, and to reconcile checks, marts and metrics."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from lineage.compiler.rule_queries import with_orphans as with_orphans  # TEMPORARY
 from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.column_changes import is_widening
 from lineage.diff.model_version import Version
@@ -228,18 +229,6 @@ def _may_admit_more(before: Rule, after: Rule | None) -> bool:
 
 def _is_beyond(greater: Any, lesser: Any) -> bool:
     return greater != lesser and (type(greater) is not type(lesser) or greater > lesser)
-
-
-def with_orphans(names: Collection[str], project: Project) -> tuple[str, ...]:
-    """These entities and the children that reject their orphans, each after its parents."""
-    found: list[str] = []
-    for table in project.tables.values():
-        if table.routing:
-            entity = table.routing.entity
-            parents = {r.parent for r in entity.rules if r.disposition is Disposition.QUARANTINE}
-            if entity.name in names or parents.intersection(found):
-                found.append(entity.name)
-    return tuple(found)
 
 
 class _Definition(NamedTuple):

@@ -40,14 +40,3 @@ class Mart:
     is_declared: bool = True
     """If not, this is an entity's own table, which answers when no mart does."""
     settings: Settings = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Scorecard:
-    """Marks the table that counts each entity's rows and each rule's failures.
-
-    A run writes its number into `run_id`, adds the rejects that were purged, and appends the rows
-    to the journal `history`.
-    """
-
-    history: str

@@ -26,7 +26,6 @@ KEY_FAULT = ("reason", "ref_file", "ref_record")
 """The columns that a journal of failed key checks adds: the check, and the row that was kept."""
 RECORDED_AT = "recorded_at"
 """Its last column: when the row was first journaled."""
-SCORECARD_KEY = ("entity", "rule")
 
 VERDICTS = "lineage_verdicts"
 """The name under which a table's other queries read its `Ruleset.verdicts`."""
@@ -36,8 +35,8 @@ PLACE = "_place"
 
 SUPERSEDED = "(superseded)"
 """Stands for the failed rules of a reject that fails none, but lost its key to another row."""
-WHOLE_ENTITY = "(entity)"
-"""Stands for the rule in a scorecard's accounting row."""
+ACCOUNTING_ROW = "(entity)"
+"""Stands for the rule in the quality mart's row that says where a table's rows went."""
 
 
 class Disposition(StrEnum):
@@ -187,10 +186,6 @@ class Ruleset:
     """Each row of VERDICTS, as the journal of rejects would hold it."""
     redaction: tuple[tuple[exp.Expr, exp.Expr], ...] = ()
     """Conditions on the journal that find redacted values, each with the `raw` that lacks them."""
-    entity: Entity = None  # TEMPORARY
-
-
-Routing = Ruleset  # TEMPORARY
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,22 +1,26 @@
 """Bringing a table that has a query up to date."""
 
-from lineage.compiler.audit_queries import Companions
-from lineage.compiler.dependencies import checksum
+from sqlglot import exp
+
+from lineage.compiler.checks import audits_of, blocking_checks
 from lineage.compiler.incoming_rows import groupings
 from lineage.compiler.merged_rows import rows_before_merging
 from lineage.compiler.statements import Statements
-from lineage.db.changes import CreateAs, Drop, Update
+from lineage.db.changes import CreateAs, Drop
 from lineage.model import TableKind
 from lineage.model.quality import KEY_FAULT, RECORDED_AT
 from lineage.model.table import MERGED
+from lineage.runtime.apply_rules import apply_rules, extend_history, out_of_tolerance
 from lineage.runtime.bookkeeping.accounts import NULL_GROUP_KEY
 from lineage.runtime.bookkeeping.outside_edits import seal
 from lineage.runtime.context import Context, Counts
 from lineage.runtime.key_checks import Rejections, admit, rejected_as, require_valid
-from lineage.runtime.route_rows import complete_scorecard, out_of_tolerance, require_passing, route
+from lineage.runtime.offenders import require_passing
 from lineage.runtime.steps import Step
+from lineage.sql import trees
+from lineage.sql.fingerprints import checksum
 
-_EARLIER = "_lineage_earlier"
+_EARLIER, _ROW, _FIRST = "_lineage_earlier", "_lineage_row", "_lineage_first"
 
 
 def build(context: Context, step: Step, *, is_read: bool) -> None:
@@ -26,10 +30,8 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
     is_asked = context.request.concerns(step.table.name)
     if not (step.loses_rows or is_asked or _is_stale(context, sql, input_state)):
         return
-    for member in sql.members:
-        context.objects.note_written(member)
-    if step.table.routing:
-        route(context, sql, input_state, is_new=step.creates)
+    if step.table.ruleset:
+        apply_rules(context, sql, input_state, is_new=step.creates)
         for member in filter(None, (sql, sql.lasting_journal)):
             _seal(context, member)
         return
@@ -43,10 +45,9 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
         _restore_dates(context, sql)
     else:
         _check_view(context, step, is_read)
-    companions = Companions(step.table, context.project)
-    require_passing(engine, sql, companions, companions.audits)
-    if step.table.scorecard and sql.lasting_journal:
-        complete_scorecard(context, sql)
+    require_passing(engine, sql, blocking_checks(sql.rule_queries, audits_of(sql.rule_queries)))
+    if sql.lasting_journal:
+        extend_history(context, sql)
         _seal(context, sql.lasting_journal)
     kept = engine.count(sql.name)
     context.account(step.table, {"": _counts(context, sql, kept, rejections)})
@@ -70,8 +71,7 @@ def _counts(context: Context, sql: Statements, kept: int, rejections: Rejections
         dropped += rows - grouped
     counts |= {("dropped", NULL_GROUP_KEY): dropped} if dropped else {}
     if sql.table.query and (every_row := rows_before_merging(sql.table.query)):
-        explicit = Companions(sql.table, context.project).explicit(every_row)
-        ((rows,),) = context.engine.rows(sql.sql(explicit))
+        rows = context.engine.value(sql.sql(sql.rule_queries.explicit(every_row)))
         counts |= {("dropped", MERGED): rows - arrived} if rows > arrived else {}
         arrived = rows
     counts |= out_of_tolerance(context, sql)
@@ -105,22 +105,22 @@ def set_dates_aside(context: Context, sql: Statements) -> None:
     journal, objects = sql.journal, context.objects
     if not journal or RECORDED_AT not in journal.table.by_name:
         return
-    identifying = _identifying(sql)
-    if {RECORDED_AT, *identifying} <= objects.columns_held(journal.table.name):
-        identity = context.engine.hash_sql(sql.names_sql(identifying))
-        dates = (
-            f"SELECT {identity} AS _lineage_row, MIN({RECORDED_AT}) AS _lineage_first "
-            f"FROM {journal.name} GROUP BY 1"
-        )
+    if {RECORDED_AT, *_identifying(sql)} <= objects.columns_held(journal.table.name):
+        values = {_ROW: _row_hash(context, sql), _FIRST: exp.Min(this=trees.column(RECORDED_AT))}
+        dates = trees.grouped(trees.select(values, trees.stored(journal.table)), [trees.literal(1)])
         aside = objects.set_aside[sql.table.name] = f"{_EARLIER}_{checksum(sql.name)[:8]}"
-        context.engine.apply(CreateAs(aside, dates, temporary=True))
+        context.engine.apply(CreateAs(aside, sql.sql(dates), temporary=True))
 
 
 def _restore_dates(context: Context, sql: Statements) -> None:
     if sql.journal and (aside := context.objects.set_aside.pop(sql.table.name, None)):
-        same = f"_lineage_row = {context.engine.hash_sql(sql.names_sql(_identifying(sql)))}"
-        dating = Update(sql.journal.name, {RECORDED_AT: "_lineage_first"}, same, beside=aside)
+        same = trees.equals(trees.column(_ROW), _row_hash(context, sql))
+        dating = sql.update(sql.journal.name, {RECORDED_AT: trees.column(_FIRST)}, same, "", aside)
         context.engine.apply(dating, Drop(aside))
+
+
+def _row_hash(context: Context, sql: Statements) -> exp.Expr:
+    return exp.var(context.engine.hash_sql(sql.names_sql(_identifying(sql))))
 
 
 def _identifying(sql: Statements) -> list[str]:

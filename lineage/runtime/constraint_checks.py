@@ -1,9 +1,6 @@
 """Stopping at the first row that breaks a CHECK, an enum, a unique index or an exclusion."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
 
 from sqlglot import exp
 
@@ -19,25 +16,12 @@ from lineage.compiler.incoming_rows import Incoming, origin_of
 from lineage.compiler.key_queries import Rows
 from lineage.compiler.statements import Statements
 from lineage.db import Engine
-from lineage.model import LineageError, Location, Table, fault
+from lineage.model import LineageError, Table
 from lineage.model.constraints import Constraint, ConstraintKind
-from lineage.model.datatype import TEXT
-from lineage.runtime.explain_failure import shown_place, shown_value
+from lineage.runtime.context import Context
+from lineage.runtime.offenders import Offender, by_line, first_offender
+from lineage.runtime.steps import Step
 from lineage.sql import trees
-
-if TYPE_CHECKING:
-    from lineage.runtime.context import Context
-    from lineage.runtime.steps import Step
-
-
-class _Violation(NamedTuple):
-    constraint: Constraint
-    row: dict[str, str | None]
-
-    @property
-    def place(self) -> tuple[str, int]:
-        file, record = (self.row[name] or "" for name in PLACE)
-        return file, int(record) if record.isdecimal() else 0
 
 
 def enforced(table: Table) -> list[Constraint]:
@@ -107,52 +91,31 @@ def _require(
     rows: Rows,
     held: Rows | None = None,
 ) -> None:
-    def violations() -> Iterator[_Violation]:
-        checks = [one for one in with_bound_checks(constraints) if not one.keys]
-        if checks and (row := _first(engine, sql, violators.of_checks(checks, rows))):
-            yield _Violation(checks[int(row[BROKEN] or 0)], row)
-        for constraint in (constraint for constraint in constraints if constraint.keys):
-            if row := _first(engine, sql, violators.of(constraint, rows, held)):
-                yield _Violation(constraint, row)
+    def first(offenders: exp.Select) -> Offender | None:
+        return first_offender(engine, sql, offenders, by_line(offenders, PLACE, RIVAL))
 
-    if first := min(violations(), key=lambda found: found.place, default=None):
-        raise _BrokenError(*_stop(sql, first).diagnostics)
-
-
-def _first(engine: Engine, sql: Statements, offenders: exp.Select) -> dict[str, str | None]:
-    """The earliest row, as text. Empty if there is none."""
-    names, text = offenders.named_selects, sql.dialect.type_sql(TEXT)
-    shown = (f"CAST({name} AS {text}) AS v{at}" for at, name in enumerate(sql.identifiers(names)))
-    order = ", ".join(
-        sql.sql(exp.Collate(this=trees.column(file), expression=trees.identifier("C")))
-        + f", {record}"
-        for file, record in (PLACE, RIVAL)
-        if file in names
-    )
-    found = engine.rows(
-        f"SELECT {', '.join(shown)} FROM ({sql.sql(offenders)}) AS offenders "
-        f"ORDER BY {order} LIMIT 1"
-    )
-    return dict(zip(names, found[0], strict=True)) if found else {}
+    broken: list[tuple[Offender, Constraint]] = []
+    checks = [one for one in with_bound_checks(constraints) if not one.keys]
+    if checks and (found := first(violators.of_checks(checks, rows))):
+        broken.append((found, checks[int(found.row[BROKEN] or 0)]))
+    for constraint in (constraint for constraint in constraints if constraint.keys):
+        if found := first(violators.of(constraint, rows, held)):
+            broken.append((found, constraint))
+    if broken:
+        found, constraint = min(broken, key=lambda pair: pair[0].line(PLACE))
+        fix = f"correct the data, or change the {constraint.kind} at {constraint.location}"
+        error = found.error(sql.table, PLACE, _problem(found, constraint), fix)
+        raise _BrokenError(*error.diagnostics)
 
 
-def _stop(sql: Statements, violation: _Violation) -> LineageError:
-    table, (constraint, row) = sql.table, violation
-    values = ", ".join(shown_value(row[name]) for name in constraint.columns)
-    subject = f"({', '.join(constraint.columns)}) = ({values})" if values else "the row"
+def _problem(found: Offender, constraint: Constraint) -> str:
+    subject = found.key(constraint.columns) if constraint.columns else "the row"
     if constraint.keys:
-        rival = shown_place(*(row[name] for name in RIVAL)) or "another row"
-        problem = f"{subject} conflicts with {rival} under {constraint}"
-    elif constraint.kind is ConstraintKind.LABELS:
-        problem = f"{subject} is not a label of {constraint}"
-    elif constraint.kind is ConstraintKind.PARTITIONS:
-        problem = f"{subject} fits no partition"
-    else:
-        problem = f"{subject} fails {constraint}"
-    fix = f"correct the data, or change the {constraint.kind} at {constraint.location}"
-    file, record = violation.place
-    if table.loading and file:
-        return fault(f"{table.name}: {problem}", Location(file, record), fix)
-    place = shown_place(*(row[name] for name in PLACE))
-    where = f", in the row from {place}" if place else ""
-    return fault(f"{table.name}{where}: {problem}", table.location, fix)
+        return f"{subject} conflicts with {found.shown(RIVAL) or 'another row'} under {constraint}"
+    if constraint.kind is ConstraintKind.LABELS:
+        return f"{subject} is not a label of {constraint}"
+    if constraint.kind is ConstraintKind.PARTITIONS and not constraint.validated:
+        return f"{subject} is inserted into the partition {constraint.name}, but lies outside it"
+    if constraint.kind is ConstraintKind.PARTITIONS:
+        return f"{subject} fits no partition"
+    return f"{subject} fails {constraint}"

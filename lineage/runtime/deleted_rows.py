@@ -1,25 +1,31 @@
-"""Rows that someone has deleted from Bronze, and that an entity or its journal still holds.
+"""Rows that someone has deleted from Bronze, and that a table with a ruleset still holds.
 
-An entity is filled from Bronze each time, so it would lose them too.
+Such a table is filled from Bronze each time, so it would lose them too.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 
+from sqlglot import exp
+
 from lineage.compiler.statements import FILE_ROWS, Statements
-from lineage.db.changes import CreateAs, Drop, Insert
+from lineage.db.changes import CreateAs, Drop
 from lineage.ingest import DataFile
 from lineage.model import Table, fault
+from lineage.model.quality import FILE, RECORD, ROW_ID
 from lineage.runtime.context import Context
 from lineage.runtime.delivery import FileDelivery, contents
 from lineage.runtime.reject_journal import TOMBSTONES
+from lineage.sql import trees
+from lineage.sql.parse.parser import sql as template
 
 _LOST = "_lineage_lost"
+_PLACE = (FILE, RECORD)
 
 
 def require_bronze(context: Context, sql: Statements) -> None:
     """Refuse to fill a table again from a Bronze that has lost rows which the table holds."""
     places = _lost_places(context, sql)
-    if lost := places and context.engine.count_rows(f"({places}) AS lost"):
+    if lost := places and _count(context, sql, places):
         raise fault(
             f"Bronze has lost {lost:,} of the rows that {sql.table.name} holds",
             sql.table.location,
@@ -38,8 +44,8 @@ def restore_lost_rows(
     engine, restored = context.engine, 0
     if not (places := _lost_places(context, sql)):
         return 0
-    engine.apply(CreateAs(_LOST, places, temporary=True))
-    wanted = {name for (name,) in engine.rows(f"SELECT DISTINCT _file FROM {_LOST}")}
+    engine.apply(CreateAs(_LOST, sql.sql(places), temporary=True))
+    wanted = {name for name, _ in engine.rows(sql.count(trees.table(_LOST), by=[FILE]))}
     for feed in _feeds(context, sql) if wanted else ():
         loaded = context.ledger.files.get(feed.name, {})
         there = [file for file in find()[feed.name] if file.name in wanted & loaded.keys()]
@@ -51,13 +57,13 @@ def restore_lost_rows(
         if not files:
             continue
         bronze = Statements(feed, sql.dialect)
-        rows = (
-            f"SELECT r.* FROM ({bronze.rows_sql}) AS r "
-            f"JOIN {_LOST} AS lost ON lost._file = r._file AND lost._record = r._record"
-        )
+        read = trees.aliased(bronze.incoming.complete(bronze.source()), "r")
+        rows = trees.typed_select(bronze.incoming.columns("r", feed.by_name), read)
+        is_lost = template("lost._file = r._file AND lost._record = r._record")
+        rows.join(trees.table(_LOST, "lost"), on=is_lost, copy=False)
         # The bookkeeping has never stopped counting them.
         before = engine.count(bronze.name)
-        engine.receive(FILE_ROWS, FileDelivery(context, feed, files), Insert(bronze.name, rows))
+        engine.receive(FILE_ROWS, FileDelivery(context, feed, files), bronze.insert(rows))
         restored += engine.count(bronze.name) - before
     engine.apply(Drop(_LOST))
     return restored
@@ -66,46 +72,52 @@ def restore_lost_rows(
 def count_replayed(context: Context, bronze: Statements) -> int:
     """The rows that Bronze lacks, and that a replay has judged from a journal or a purge deleted.
 
-    Raises LineageError if Bronze lacks any other row of an entity.
+    Raises LineageError if Bronze lacks any other row of a table that it feeds.
     """
-    project = context.project
-    selects: list[str] = []
-    for entity in project.entities.values():
-        for feed in (feed for feed in entity.feeds if feed.table == bronze.table.name):
-            require_bronze(context, Statements(project.tables[entity.table], bronze.dialect))
-            if entity.quarantine and entity.quarantine.journal in context.ledger.tables:
-                journal = bronze.table_sql(project.tables[entity.quarantine.journal])
-                own = f"source_relation = {bronze.literal(feed.name)}"
-                selects += (
-                    f"SELECT _source_row_id FROM {rows} {own}"
-                    for rows in (
-                        f"{journal} WHERE last_evaluated_at IS NOT NULL AND",
-                        f"{TOMBSTONES} WHERE",
-                    )
-                )
-    if not selects:
+    tables = context.project.tables
+    known: list[exp.Query] = []
+    for table in tables.values():
+        for feed in table.ruleset.feeds if table.ruleset else ():
+            if feed.table != bronze.table.name:
+                continue
+            require_bronze(context, Statements(table, bronze.dialect))
+            if (journal := table.reject_journal) and journal in context.ledger.tables:
+                own = template("source_relation = feed", feed=feed.name)
+                judged = template("last_evaluated_at IS NOT NULL AND own", own=own)
+                known.append(_row_ids(trees.stored(tables[journal]), judged))
+                known.append(_row_ids(trees.table(TOMBSTONES), own))
+    if not known:
         return 0
-    loaded = f"SELECT _source_row_id FROM {bronze.name}"
-    return context.engine.count_rows(f"({' UNION '.join(selects)} EXCEPT {loaded}) AS replayed")
+    listed = _row_ids(trees.aliased(trees.union_all(known), "known"))
+    return _count(context, bronze, listed.except_(_row_ids(trees.stored(bronze.table))))
+
+
+def _row_ids(rows: exp.Expr, where: exp.Expr | None = None) -> exp.Select:
+    return trees.select(trees.columns([ROW_ID]), rows, where)
+
+
+def _count(context: Context, sql: Statements, rows: exp.Query) -> int:
+    return int(context.engine.value(sql.count(trees.aliased(rows, "counted"))))
 
 
 def _feeds(context: Context, sql: Statements) -> list[Table]:
-    feeds = sql.table.routing.entity.feeds if sql.table.routing else ()
+    feeds = sql.table.ruleset.feeds if sql.table.ruleset else ()
     return [context.project.tables[f.table] for f in feeds if f.table in context.ledger.tables]
 
 
-def _lost_places(context: Context, sql: Statements) -> str:
-    """A query for FILE and RECORD of each such row of the table. Empty if Bronze is whole."""
+def _lost_places(context: Context, sql: Statements) -> exp.Query | None:
+    """FILE and RECORD of each such row of the table. None if Bronze is whole."""
     built, feeds = context.ledger.tables, _feeds(context, sql)
-    names = [sql.table_sql(feed) for feed in feeds]
     loaded = sum(built[feed.name].row_count for feed in feeds)
-    if sql.table.name not in built or sum(map(context.engine.count, names)) >= loaded:
-        return ""
-    held = f"{sql.name} AS e"
+    counts = (context.engine.count(sql.table_sql(feed)) for feed in feeds)
+    if sql.table.name not in built or sum(counts) >= loaded:
+        return None
+    held = trees.select(trees.columns(_PLACE), trees.aliased(trees.stored(sql.table), "held"))
     if sql.lasting_journal and sql.lasting_journal.table.name in built:  # it feeds those replayed
-        held += (
-            f" WHERE NOT EXISTS (SELECT 1 FROM {sql.lasting_journal.name} AS j "
-            "WHERE j._file = e._file AND j._source_row_id = e._source_row_id "
-            "AND j.resolved_at = j.last_evaluated_at)"
+        is_replayed = template(
+            "j._file = held._file AND j._source_row_id = held._source_row_id "
+            "AND j.resolved_at = j.last_evaluated_at"
         )
-    return " EXCEPT ".join(f"SELECT _file, _record FROM {rows}" for rows in (held, *names))
+        journal = trees.aliased(trees.stored(sql.lasting_journal.table), "j")
+        held.where(exp.Not(this=trees.exists(journal, is_replayed)), copy=False)
+    return held.except_(*(trees.select(trees.columns(_PLACE), trees.stored(f)) for f in feeds))

@@ -1,23 +1,12 @@
-"""Saying in which part of the model, and at which value, a run has failed."""
+"""Saying in which part of the model an engine's error arose."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lineage.compiler.dependencies import inputs
 from lineage.compiler.incoming_rows import stored_kind
 from lineage.db import EngineError
 from lineage.model import Project, Table, TableKind, fault
 from lineage.transpile import Support
-
-_LONGEST_VALUE = 80
-
-
-def shown_value(value: object) -> str:
-    return "NULL" if value is None else str(value)[:_LONGEST_VALUE]
-
-
-def shown_place(file: object, record: object) -> str:
-    return ":".join(str(part) for part in (file, record) if part is not None)
 
 
 @contextmanager
@@ -50,6 +39,6 @@ def _views_read(table: Table, project: Project) -> list[Table]:
     """A view is computed when it is read, so its errors surface in its reader."""
     views = [table]
     for reader in views:
-        read = (project.tables[name] for name in inputs(reader, project))
+        read = (project.tables[name] for name in reader.inputs)
         views += [t for t in read if stored_kind(t) == TableKind.VIEW and t not in views]
     return views[1:]

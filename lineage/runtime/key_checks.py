@@ -10,10 +10,10 @@ from lineage.compiler.incoming_rows import stored_kind
 from lineage.compiler.statements import JUDGED, Statements
 from lineage.db import Engine
 from lineage.db.changes import Change, CreateAs, Drop, Insert
-from lineage.model import ForeignKey, LineageError, Location, Table, TableKind, fault
+from lineage.model import ForeignKey, LineageError, Table, TableKind
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.runtime.constraint_checks import enforced, require_incoming, require_stored
-from lineage.runtime.explain_failure import shown_place, shown_value
+from lineage.runtime.offenders import OFFENDERS, Offender, first_offender
 from lineage.sql import trees
 from lineage.sql.trees import table_node
 
@@ -42,7 +42,8 @@ def admit(
 
     staged = table_node(None, _STAGED)
     if table.loading:
-        engine.apply(CreateAs(_STAGED, f"SELECT * FROM {sql.name} LIMIT 0", temporary=True))
+        shape = trees.select(trees.columns(table.by_name), trees.stored(table)).limit(0, copy=False)
+        engine.apply(CreateAs(_STAGED, sql.sql(shape), temporary=True))
         deliver(Insert(_STAGED, sql.rows_sql))
     else:
         deliver(CreateAs(_STAGED, sql.rows_sql, temporary=True))
@@ -118,13 +119,11 @@ def _route(
     if beside_stored and sql.table.primary_key:
         engine.apply(*sql.flag(key_queries.lost_to_held(sql.incoming, table_node(None, JUDGED))))
     engine.apply(*sql.route())
-    file = sql.names_sql([sql.incoming.origin[0] or ""]) if sql.table.loading else "''"
-    counts = engine.rows(
-        f"SELECT {file}, {key_queries.REASON}, COUNT(*) FROM {JUDGED} "
-        f"WHERE {key_queries.REASON} IS NOT NULL GROUP BY 1, 2"
-    )
+    file = [sql.incoming.origin[0] or ""] if sql.table.loading else []
+    has_failed = trees.is_set(trees.column(key_queries.REASON))
+    counts = engine.rows(sql.count(trees.table(JUDGED), has_failed, [key_queries.REASON, *file]))
     engine.apply(Drop(JUDGED))
-    return Rejections({(file, reason): count for file, reason, count in counts})
+    return Rejections({("".join(name), reason): total for reason, *name, total in counts})
 
 
 def _violation(
@@ -138,52 +137,42 @@ def _violation(
     values = incoming.columns("judged", (*names, key_queries.REASON, *key_queries.KEPT))
     failed = trees.typed_select(values, trees.aliased(judged, "judged"))
     failed.where(trees.is_set(trees.column(key_queries.REASON, "judged")), copy=False)
-    order = key_queries.arrival_order(incoming, "judged", names)
-    row = _first(engine, sql, failed.order_by(*order, copy=False))
-    own_key = f"the primary key {_key_text(table.primary_key, row)}"
-    if row[key_queries.REASON] == PRIMARY_KEY:
-        return _stop(sql, row, f"{PRIMARY_KEY}: {own_key} has a NULL")
-    if row[key_queries.REASON] == DUPLICATE:
-        holder = shown_place(*(row[name] for name in key_queries.KEPT)) or "another row"
-        return _stop(sql, row, f"{DUPLICATE}: {own_key} is already taken by {holder}")
+    found = _first(engine, sql, failed, names)
+    assert found
+    reason, own_key = found.row[key_queries.REASON], found.key(table.primary_key)
+    if reason == PRIMARY_KEY:
+        return _stop(sql, found, f"{PRIMARY_KEY}: the primary key {own_key} has a NULL")
+    if reason == DUPLICATE:
+        holder = found.shown(key_queries.KEPT) or "another row"
+        problem = f"{DUPLICATE}: the primary key {own_key} is already taken by {holder}"
+        return _stop(sql, found, problem)
     for key in references:  # the row is the first to fail any, so it is the first to fail its own
         orphan = _first_orphan(engine, sql, rows.copy(), key, names)
-        if orphan and orphan.items() <= row.items():
+        if orphan and orphan.row.items() <= found.row.items():
             break
-    return _stop(sql, row, _no_parent(key, row))
+    return _stop(sql, found, _no_parent(key, found))
 
 
 def _first_orphan(
     engine: Engine, sql: Statements, rows: key_queries.Rows, key: ForeignKey, names: Sequence[str]
-) -> dict[str, object]:
-    orphans = key_queries.orphans(sql.incoming, rows, key, names)
-    order = key_queries.arrival_order(sql.incoming, "candidate", names)
-    return _first(engine, sql, orphans.order_by(*order, copy=False))
+) -> Offender | None:
+    return _first(engine, sql, key_queries.orphans(sql.incoming, rows, key, names), names)
 
 
-def _first(engine: Engine, sql: Statements, query: exp.Select) -> dict[str, object]:
-    """Empty if the query has no rows."""
-    rows = engine.rows(sql.sql(query.limit(1, copy=False)))
-    return dict(zip(query.named_selects, rows[0], strict=True)) if rows else {}
+def _first(
+    engine: Engine, sql: Statements, offenders: exp.Select, names: Sequence[str]
+) -> Offender | None:
+    order = key_queries.arrival_order(sql.incoming, OFFENDERS, names)
+    return first_offender(engine, sql, offenders, order)
 
 
-def _no_parent(key: ForeignKey, row: dict[str, object]) -> str:
-    return f"{FOREIGN_KEY}: {key.table} has no row for {_key_text(key.columns, row)}"
+def _no_parent(key: ForeignKey, found: Offender) -> str:
+    return f"{FOREIGN_KEY}: {key.table} has no row for {found.key(key.columns)}"
 
 
-def _key_text(names: Sequence[str], row: dict[str, object]) -> str:
-    values = (shown_value(row[name]) for name in names)
-    return f"({', '.join(names)}) = ({', '.join(values)})"
-
-
-def _stop(sql: Statements, row: dict[str, object], problem: str, fix: str = "") -> LineageError:
+def _stop(sql: Statements, found: Offender, problem: str, fix: str = "") -> LineageError:
     table = sql.table
-    file, record = (row.get(name or "") for name in sql.incoming.origin)
     is_table = stored_kind(table) == TableKind.TABLE
     remedy = f"give {table.name}" if is_table else f"make {table.name} a table with"
     fix = fix or f"correct the data, or {remedy} a policy for invalid records"
-    if table.loading and isinstance(record, int) and file:
-        return fault(f"{table.name}: {problem}", Location(str(file), record), fix)
-    place = shown_place(file, record)
-    subject = f"{table.name}, in the row from {place}" if place else table.name
-    return fault(f"{subject}: {problem}", table.location, fix)
+    return found.error(table, sql.incoming.origin, problem, fix)

@@ -1,4 +1,4 @@
-"""Asking a mart."""
+"""Answering a request for metrics from a mart in a database."""
 
 from os import PathLike
 from typing import NamedTuple
@@ -7,8 +7,9 @@ from lineage.compiler.metric_queries import MetricRequest, plan_metrics
 from lineage.db import DEFAULT_DB, EngineError, open_database
 from lineage.db.engine import Row
 from lineage.model import Project, fault
+from lineage.process_settings import our_settings
+from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.freshness import require_built
-from lineage.runtime.external_tables import described
 
 
 class Answer(NamedTuple):
@@ -16,12 +17,13 @@ class Answer(NamedTuple):
     rows: list[Row]
 
 
+@our_settings()
 def query_metrics(
     project: Project, request: MetricRequest, db: str | PathLike[str] = DEFAULT_DB
 ) -> Answer:
     """Only reads the database. Raises LineageError."""
     with open_database(db) as engine:
-        project = described(engine, project)
+        project = with_external_columns(engine, project)
         query = plan_metrics(project, request, engine.dialect)
         require_built(engine, project, [project.marts[query.mart].table])
         try:

@@ -1,14 +1,16 @@
-"""Keeping the journal of rejects in step with the verdicts.
+"""What only a run does to a journal of rejects: redact, follow replaced files, purge and count.
 
 A purged reject leaves a tombstone, which holds no value of the row, so that it is not journaled
-again while Bronze still has it.
+again while Bronze still has it. In the SQL, `j` is the journal or the tombstones, and `v` the
+verdicts or their entries.
 """
 
 from datetime import datetime
 
-from lineage.compiler.audit_queries import Companions
-from lineage.compiler.reject_queries import IS_LOADED, SAME_ROW, RejectStatements
-from lineage.compiler.statements import Statements
+from sqlglot import exp
+
+from lineage.compiler.incoming_rows import as_text
+from lineage.compiler.rule_statements import RuleStatements, has_verdict, is_loaded
 from lineage.db import Engine
 from lineage.db.changes import ColumnDefinition, CreateAs, CreateTable, Delete, Drop, Insert, Update
 from lineage.model import DataType
@@ -17,169 +19,162 @@ from lineage.model.quality import (
     FILE,
     INGESTED_AT,
     RAW,
+    REJECT_ID,
     ROW_ID,
     SOURCE_RELATION,
     SUPERSEDED,
-    VERDICTS,
+    Rejects,
 )
 from lineage.runtime.bookkeeping.ledger import SCHEMA, SUPPLIED_ROW_ID
 from lineage.runtime.context import Purged, Replayed
+from lineage.sql import trees
+from lineage.sql.parse.parser import sql as template
 
 TOMBSTONES = f"{SCHEMA}.purged"
 _MOVES = "_lineage_moves"
+_TIMESTAMP = DataType("timestamp")
 
 _TOMBSTONE = {
     "journal": TEXT,
     SOURCE_RELATION: TEXT,
     ROW_ID: TEXT,
-    INGESTED_AT: DataType("timestamp"),
+    INGESTED_AT: _TIMESTAMP,
     FILE: TEXT,
     "content_hash": TEXT,
 }
 
 
-class Rejects:
-    """In its SQL, `j` is the journal or the tombstones, and `v` the verdicts or their entries."""
+def timestamp(moment: datetime) -> exp.Expr:
+    return trees.cast(trees.literal(moment.isoformat(" ")), _TIMESTAMP)
 
-    def __init__(
-        self, engine: Engine, sql: Statements, companions: Companions, now: datetime
-    ) -> None:
-        routing, journal = sql.table.routing, sql.lasting_journal
-        assert routing and journal
-        self._engine, self._sql, self._companions = engine, sql, companions
-        self._routing, self._journal, self.name = routing, journal, journal.name
-        self._moment, self._now = now, f"TIMESTAMP '{now.isoformat(' ')}'"
-        self._label = sql.literal(journal.table.name)
-        self._own = f"j.journal = {self._label}"
-        self._statements = RejectStatements(sql, companions, self._now)
-        columns = [ColumnDefinition(n, sql.dialect.type_sql(t)) for n, t in _TOMBSTONE.items()]
+
+def change_any(engine: Engine, update: Update) -> bool:
+    """Whether it changed a row. Spark would write the whole journal again for none."""
+    if found := bool(engine.rows(update.probe)):
+        engine.apply(update)
+    return found
+
+
+class RejectJournal:
+    def __init__(self, engine: Engine, rules: RuleStatements) -> None:
+        self._engine, self._rules, self._sql = engine, rules, rules.sql
+        self._name, dialect = rules.journal.name, rules.sql.dialect
+        columns = [ColumnDefinition(name, dialect.type_sql(t)) for name, t in _TOMBSTONE.items()]
         engine.apply(CreateTable(TOMBSTONES, columns, if_missing=True))
-        if sql.abilities.indexes:
-            engine.apply(f"CREATE INDEX IF NOT EXISTS purged_rows ON {TOMBSTONES} (_source_row_id)")
+        if self._sql.abilities.indexes:
+            engine.apply(f"CREATE INDEX IF NOT EXISTS purged_rows ON {TOMBSTONES} ({ROW_ID})")
 
-    def count(self, where: str = "j.resolved_at IS NULL") -> int:
-        return self._engine.count_rows(f"{self.name} AS j WHERE {where}")
-
-    def count_unloaded(self) -> int:
-        """The unresolved rejects that Bronze no longer has."""
-        return self.count(f"j.resolved_at IS NULL AND NOT {IS_LOADED}")
+    def count(self, test: str, **holes: exp.Expr | str) -> int:
+        return self._count(self._rules.rejects(), template(test, **holes))
 
     def count_purged(self) -> tuple[int, int]:
         """The purged rejects whose rows Bronze has, and all."""
-        own = f"{TOMBSTONES} AS j WHERE {self._own}"
-        total = self._engine.count_rows(own)
-        return total and self._engine.count_rows(f"{own} AND {IS_LOADED}"), total
 
-    def is_purged(self) -> str:
-        """A condition on the verdicts `v`."""
-        return f"EXISTS (SELECT 1 FROM {TOMBSTONES} AS j WHERE {self._own} AND {SAME_ROW})"
+        def count(*tests: exp.Expr) -> int:
+            where = trees.all_of([self._rules.is_own_tombstone(), *tests])
+            return self._count(trees.table(TOMBSTONES, "j"), where)
 
-    def is_unresolved(self) -> str:
-        """A condition on the verdicts `v`."""
-        return f"EXISTS (SELECT 1 FROM {self.name} AS j WHERE {SAME_ROW} AND j.resolved_at IS NULL)"
+        total = count()
+        return total and count(is_loaded()), total
+
+    def _count(self, rows: exp.Expr, where: exp.Expr) -> int:
+        return int(self._engine.value(self._sql.count(rows, where)))
 
     def redact(self) -> None:
-        for pair in self._routing.redaction:
-            where, raw = (self._sql.sql(self._companions.in_journal(tree)) for tree in pair)
-            self._engine.apply(Update(self.name, {RAW: raw}, where))
+        for where, raw in self._sql.rule_queries.redactions():
+            self._engine.apply(self._sql.update(self._name, {RAW: raw}, where))
 
     def follow_replaced_files(self) -> bool:
         """A replaced file's lines get new row ids. A reject follows its record, if it can."""
-        moved = ("reject_id", ROW_ID, FILE)
-        self._follow(TOMBSTONES, self._own, "j.content_hash", moved[1:])
-        return self._follow(self.name, "TRUE", self._content("j"), moved)
+        rules, moved = self._rules, (REJECT_ID, ROW_ID, FILE)
+        tombstones, content = trees.table(TOMBSTONES, "j"), trees.column("content_hash", "j")
+        self._follow(TOMBSTONES, tombstones, rules.is_own_tombstone(), content, moved[1:])
+        return self._follow(self._name, rules.rejects(), exp.true(), _content("j"), moved)
 
-    def _follow(self, table: str, own: str, content: str, moved: tuple[str, ...]) -> bool:
-        is_supplied = self._statements.spelt(
-            f"CAST(j._source_row_id AS TEXT) ~ '^{SUPPLIED_ROW_ID}$'"
+    def _follow(
+        self, name: str, rows: exp.Expr, own: exp.Expr, content: exp.Expr, moved: tuple[str, ...]
+    ) -> bool:
+        sql, rules = self._sql, self._rules
+        is_stray = template(
+            "own AND CAST(j._source_row_id AS text) ~ supplied AND NOT is_loaded",
+            own=own,
+            supplied=f"^{SUPPLIED_ROW_ID}$",
+            is_loaded=is_loaded(),
         )
-        strays = f"{table} AS j WHERE {own} AND {is_supplied} AND NOT {IS_LOADED}"
-        if not self._engine.rows(f"SELECT 1 FROM {strays} LIMIT 1"):
+
+        def strays(values: trees.Values) -> exp.Select:
+            return trees.select(values, rows.copy(), is_stray.copy())
+
+        if not self._engine.rows(sql.sql(strays({"found": exp.true()}).limit(1))):
             return False
-        # A file that takes the place of another has its load number, with which a row id starts.
-        load, new_load = (f"substr({of}._source_row_id, 1, 8)" for of in "jv")
-        nth = "ROW_NUMBER() OVER (PARTITION BY {1}, {2} ORDER BY {0}._source_row_id) AS nth"
-        theirs = self._content("v")
-        moves = f"""SELECT source_relation, stray.row_id, heir.reject_id, heir._source_row_id, _file
-            FROM (
-                SELECT j.source_relation, j._source_row_id AS row_id, {load} AS load_id,
-                    {content} AS content_hash, {nth.format("j", load, content)}
-                FROM {strays}
-            ) AS stray JOIN (
-                SELECT v.source_relation, v.reject_id, v._source_row_id, v._file,
-                    {new_load} AS load_id, {theirs} AS content_hash,
-                    {nth.format("v", new_load, theirs)}
-                FROM ({self._statements.entries}) AS v
-                WHERE NOT v._replayed AND {new_load} IN (SELECT {load} FROM {strays})
-                    AND NOT {self._statements.is_known}
-                    AND NOT {self.is_purged()}
-            ) AS heir USING (source_relation, load_id, content_hash, nth)"""
-        same = f"{own} AND j.source_relation = m.source_relation AND j._source_row_id = m.row_id"
-        moving = Update(table, {name: f"m.{name}" for name in moved}, same, "j", f"{_MOVES} AS m")
-        self._engine.apply(CreateAs(_MOVES, moves, temporary=True))
-        has_moved = self._update(moving)
+        is_heir = template(
+            "NOT v._replayed AND replaces AND NOT is_known AND NOT is_purged",
+            replaces=_load("v").isin(query=strays({"load_id": _load("j")})),
+            is_known=rules.is_known(),
+            is_purged=rules.is_purged(),
+        )
+        ours, theirs = _identity("j", content), _identity("v", _content("v"))
+        old = strays(ours | trees.columns([ROW_ID], "j"))
+        new = trees.select(theirs | trees.columns(moved, "v"), rules.entries(), is_heir)
+        same = (trees.equals(trees.column(n, "stray"), trees.column(n, "heir")) for n in ours)
+        values = trees.columns((SOURCE_RELATION, *moved), "heir")
+        values["row_id"] = trees.column(ROW_ID, "stray")
+        moves = trees.select(values, trees.aliased(old, "stray"))
+        moves.join(trees.aliased(new, "heir"), on=trees.all_of(same), copy=False)
+        test = "own AND j.source_relation = m.source_relation AND j._source_row_id = m.row_id"
+        where = template(test, own=own)
+        self._engine.apply(CreateAs(_MOVES, sql.sql(moves), temporary=True))
+        update = sql.update(name, trees.columns(moved, "m"), where, "j", f"{_MOVES} AS m")
+        has_moved = change_any(self._engine, update)
         self._engine.apply(Drop(_MOVES))
         return has_moved
 
-    def _content(self, of: str) -> str:
-        """A hash of a reject's record, whatever its row id."""
-        raw = f"CAST({of}.raw AS {self._sql.dialect.type_sql(TEXT)})"
-        return f"md5(replace({raw}, {of}._source_row_id, ''))"
-
-    def begin_replay(self) -> bool:
-        """Let in the rejects that Bronze no longer has, for `turn_back` to judge. Any?"""
-        dating, letting_in = self._statements.begin_replay()
-        self._update(dating)
-        return self._update(letting_in)
-
-    def turn_back(self) -> bool:
-        """Reopen the replayed rejects that cannot stay. Any? Then the verdicts are out of date."""
-        return any(map(self._update, self._statements.turn_back()))
-
-    def record(self, *, is_replay: bool) -> None:
-        """Add the new rejects, and bring the others up to date."""
-        is_over = "(v._won AND NOT v._rejected OR v._ingested_at > j._ingested_at)"
-        lifted = f"{self._own} AND {SAME_ROW} AND {is_over}"
-        self._engine.apply(Delete(TOMBSTONES, lifted, "j", f"{VERDICTS} AS v"))
-        for step in self._statements.record(is_replay=is_replay, is_purged=self.is_purged()):
-            if isinstance(step, Update):
-                self._update(step)
-            else:
-                self._engine.apply(step)
-
     def replayed(self) -> Replayed:
-        judged = f"j.last_evaluated_at = {self._now}"
-        resolved = self.count(f"{judged} AND j.resolved_at IS NOT NULL")
-        is_lost = self._statements.spelt(f"'{SUPERSEDED}' = ANY(CAST(j.failed_rules AS TEXT[]))")
-        lost = self.count(f"{judged} AND j.resolved_at IS NULL AND {is_lost}")
-        return Replayed(resolved, lost, self.count(judged) - resolved - lost)
+        judged = template("j.last_evaluated_at = moment", moment=self._rules.now)
+        is_lost = template("mark = ANY(CAST(j.failed_rules AS text[]))", mark=SUPERSEDED)
+        resolved = self.count("judged AND j.resolved_at IS NOT NULL", judged=judged)
+        lost = self.count("judged AND j.resolved_at IS NULL AND lost", judged=judged, lost=is_lost)
+        return Replayed(resolved, lost, self.count("judged", judged=judged) - resolved - lost)
 
-    def purge(self) -> Purged:
-        assert self._routing.entity.quarantine
-        retention = min(self._routing.entity.quarantine.retention, self._moment - datetime.min)
-        limit = (self._moment - retention).isoformat(" ")
-        expired = f"COALESCE(j.resolved_at, j.last_seen) < TIMESTAMP '{limit}'"
-        is_held = (
-            f"EXISTS (SELECT 1 FROM {VERDICTS} AS v WHERE {SAME_ROW} AND v._replayed AND v._won)"
-        )
-        unresolved = f"{expired} AND j.resolved_at IS NULL"
-        resolved = f"{expired} AND j.resolved_at IS NOT NULL AND NOT {is_held}"
-        counts = [self.count(where) for where in (unresolved, resolved, f"{expired} AND {is_held}")]
-        in_bronze = self._engine.rows(
-            f"SELECT j._file, COUNT(*) FROM {self.name} AS j "
-            f"WHERE {expired} AND {IS_LOADED} GROUP BY 1 ORDER BY 1"
-        )
-        tombstones = (
-            f"SELECT {self._label}, source_relation, _source_row_id, _ingested_at, _file, "
-            f"{self._content('j')} FROM {self.name} AS j WHERE {unresolved}"
-        )
+    def purge(self, rejects: Rejects, now: datetime) -> Purged:
+        sql, rules = self._sql, self._rules
+        oldest = timestamp(now - min(rejects.retention, now - datetime.min))
+        holes = {
+            "expired": template("COALESCE(j.resolved_at, j.last_seen) < oldest", oldest=oldest),
+            "is_held": has_verdict("v._replayed AND v._won"),
+            "is_loaded": is_loaded(),
+        }
+        is_open = "expired AND j.resolved_at IS NULL"
+        unresolved = self.count(is_open, **holes)
+        resolved = self.count("expired AND j.resolved_at IS NOT NULL AND NOT is_held", **holes)
+        held = self.count("expired AND is_held", **holes)
+        by_file = sql.count(rules.rejects(), template("expired AND is_loaded", **holes), [FILE])
+        in_bronze: dict[str, int] = dict(sorted(self._engine.rows(by_file)))
+        values = {"journal": trees.literal(rules.journal.table.name)}
+        values |= trees.columns((SOURCE_RELATION, ROW_ID, INGESTED_AT, FILE), "j")
+        values["content_hash"] = _content("j")
+        tombstones = trees.select(values, rules.rejects(), template(is_open, **holes))
         self._engine.apply(
-            Insert(TOMBSTONES, tombstones), Delete(self.name, f"{expired} AND NOT {is_held}", "j")
+            Insert(TOMBSTONES, sql.sql(tombstones)),
+            Delete(self._name, sql.sql(template("expired AND NOT is_held", **holes)), "j"),
         )
-        return Purged(counts[0], counts[1], counts[2], self.count("TRUE"), dict(in_bronze))
+        return Purged(unresolved, resolved, held, self._engine.count(self._name), in_bronze)
 
-    def _update(self, update: Update) -> bool:
-        """Whether it changed a row. Spark would write the whole journal again for none."""
-        if found := bool(self._engine.rows(update.probe)):
-            self._engine.apply(update)
-        return found
+
+def _content(of: str) -> exp.Expr:
+    """A hash of a reject's record, whatever its row id."""
+    raw, row_id = as_text(trees.column(RAW, of)), trees.column(ROW_ID, of, TEXT)
+    return template("md5(replace(raw, row_id, ''))", raw=raw, row_id=row_id)
+
+
+def _load(of: str) -> exp.Expr:
+    """A file that takes the place of another has its load number, with which a row id starts."""
+    return template("substr(row_id, 1, 8)", row_id=trees.column(ROW_ID, of, TEXT))
+
+
+def _identity(of: str, content: exp.Expr) -> dict[str, exp.Expr]:
+    """What stays the same for a record whose file is replaced. Equal records pair off in order."""
+    order = exp.Ordered(this=trees.column(ROW_ID, of), nulls_first=False)
+    nth = trees.over(exp.RowNumber(), [_load(of), content.copy()], [order])
+    source = trees.columns([SOURCE_RELATION], of)
+    return source | {"load_id": _load(of), "content_hash": content.copy(), "nth": nth}

@@ -1,14 +1,15 @@
 """A model as files for another tool. A new target is one module and one member of `Target`."""
 
-import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from importlib import import_module
 
-from lineage.compiler.dependencies import require_followed
-from lineage.garbage_collection import rarely_collecting
 from lineage.model import Diagnostic, Project, fault
-from lineage.targets.write_artifacts import signed
+from lineage.process_settings import our_settings
+from lineage.sql.dependencies import require_followed
+from lineage.targets.write_artifacts import Artifact, signed
+
+__all__ = ["Artifact", "Target", "compile_project", "omissions"]
 
 
 class Target(StrEnum):
@@ -21,20 +22,7 @@ class Target(StrEnum):
     CWL = "cwl"
 
 
-@dataclass(frozen=True, slots=True)
-class Artifact:
-    path: str
-    """Relative, with forward slashes."""
-    content: str
-    kind: str
-
-    @property
-    def checksum(self) -> str:
-        """The SHA-256 of the content in UTF-8."""
-        return hashlib.sha256(self.content.encode()).hexdigest()
-
-
-@rarely_collecting(allocations=10_000)
+@our_settings(allocations=10_000)
 def compile_project(
     project: Project,
     target: Target = Target.SQLMESH,
@@ -53,6 +41,7 @@ def compile_project(
     return tuple(replace(one, content=signed(one.path, one.content, target)) for one in made)
 
 
+@our_settings()
 def omissions(
     project: Project, target: Target = Target.SQLMESH, dialect: str = "duckdb"
 ) -> tuple[Diagnostic, ...]:

@@ -9,9 +9,9 @@ from lineage.model import Column, Diagnostics, Project, Table
 from lineage.model.measures import Mart, Metric
 from lineage.sql import trees
 from lineage.sql.explicit import explicit_query
-from lineage.targets import Artifact
 from lineage.targets.escaping import Names, filled, unsupported, yaml_text
 from lineage.targets.tool_project import MARK, engine_for
+from lineage.targets.write_artifacts import Artifact
 from lineage.transpile import get_dialect
 from lineage.transpile.quoting import quoted_name
 

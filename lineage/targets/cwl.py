@@ -5,9 +5,11 @@ from pathlib import PurePosixPath
 
 from lineage.compiler.statements import has_statements
 from lineage.model import Location, Project, Table, TableKind
-from lineage.targets import Artifact, sql
+from lineage.sql.dialects import traits_of
+from lineage.targets import sql
 from lineage.targets.escaping import Names, filled, is_plain, safe_name, unsupported, yaml_text
 from lineage.targets.tool_project import engine_for
+from lineage.targets.write_artifacts import Artifact
 
 Entry = dict[str, object]
 
@@ -18,7 +20,7 @@ _SHARED = ("model", "data", "database")
 
 def artifacts(project: Project, dialect: str) -> list[Artifact]:
     engine_for("cwl", dialect, project)
-    is_file, model = dialect == "duckdb", list(_model_files(project))
+    is_file, model = traits_of(dialect).tool_connection == "file", list(_model_files(project))
     # Refuse now what a step would. Only a run knows the columns of an external table.
     if all(table.kind != TableKind.EXTERNAL for table in project.tables.values()):
         sql.artifacts(project, dialect)
@@ -86,7 +88,9 @@ def _tool(project: Project, is_file: bool) -> Entry:
         "data": option("Directory?", "data"),
         "table": option("string", "table"),
     }
-    written = sorted({table.dialect for table in project.tables.values()} - {"postgres"})
+    written = sorted(
+        {t.dialect for t in project.tables.values() if not traits_of(t.dialect).native}
+    )
     command = ["lineage", "run", *(f"--dialect={name}" for name in written)]
     outputs: Entry = {"log": {"type": "stdout"}}
     if is_file:

@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from sqlglot import exp
+
 from lineage.compiler.attachments import REFERENCE, attachments, can_be_declared, declares
-from lineage.compiler.audit_queries import Companions
+from lineage.compiler.checks import Check, audits_of, blocking_checks, key_checks
+from lineage.compiler.incoming_rows import as_text
+from lineage.compiler.rule_statements import RuleStatements
 from lineage.compiler.statements import (
     JUDGED,
     Statements,
@@ -14,11 +18,10 @@ from lineage.compiler.statements import (
 )
 from lineage.db.changes import Change, CreateAs, CreateIndex, Drop, SetNotNull
 from lineage.model import Diagnostics, Project, TableKind
-from lineage.model.datatype import TEXT
-from lineage.model.quality import VERDICTS
-from lineage.targets import Artifact
-from lineage.targets.tool_project import key_checks
-from lineage.transpile import Support, get_dialect
+from lineage.sql import trees
+from lineage.sql.parse.parser import sql as template
+from lineage.targets.write_artifacts import Artifact
+from lineage.transpile import Support, get_dialect, native
 
 
 def artifacts(project: Project, dialect_name: str) -> list[Artifact]:
@@ -51,16 +54,18 @@ def _block(statements: list[str], title: str = "") -> str:
     return heading + "".join(f"{statement.rstrip(';')};\n" for statement in statements)
 
 
-def _runnable(sql: Statements, changes: Iterable[Change]) -> Iterator[str]:
-    """Without what the engine lacks. `undeclared_checks` makes up for its constraints."""
+def _runnable(sql: Statements, changes: Iterable[Change | Check]) -> Iterator[str]:
+    """Without what the engine lacks. `_undeclared_checks` makes up for its constraints."""
     for change in changes:
-        if isinstance(change, CreateAs) and not sql.abilities.temporary_tables:
+        if isinstance(change, Check):
+            yield failing(sql, change)
+        elif isinstance(change, CreateAs) and not sql.abilities.temporary_tables:
             yield str(replace(change, temporary=False))
         elif sql.abilities.constraints or not isinstance(change, (CreateIndex, SetNotNull)):
             yield str(change)
 
 
-def _section(sql: Statements, references: list[str]) -> Iterator[Change]:
+def _section(sql: Statements, references: list[str]) -> Iterator[Change | Check]:
     """Foreign keys go to `references`, for the end, since they may point at later tables."""
     attached = [attachment for member in sql.members for attachment in attachments(member)]
     references += (str(s) for a in attached if a.kind == REFERENCE for s in a.create)
@@ -68,23 +73,28 @@ def _section(sql: Statements, references: list[str]) -> Iterator[Change]:
     yield from (statement for member in created for statement in member.create)
     yield from (s for a in attached if a.before_loading for s in a.create)
     if sql.table.query:
-        companions = Companions(sql.table, sql.dialect.project)
-        if sql.kind == TableKind.TABLE:
-            yield from routed(sql, companions) if sql.table.routing else _fill(sql)
-        yield from undeclared_checks(sql, foreign=False)
-        references += undeclared_checks(sql, foreign=True)
-        yield from audited(sql, companions)
+        yield from _fill(sql)
+        yield from _undeclared_checks(sql, foreign=False)
+        references += (failing(sql, check) for check in _undeclared_checks(sql, foreign=True))
+        if not sql.table.ruleset:
+            yield from blocking_checks(sql.rule_queries, audits_of(sql.rule_queries))
+        if sql.table.history and sql.lasting_journal:
+            yield sql.append_to(sql.lasting_journal)
     later = (a for a in attached if not a.before_loading and a.kind != REFERENCE)
     yield from (statement for attachment in later for statement in attachment.create)
 
 
-def _fill(sql: Statements) -> list[Change]:
+def _fill(sql: Statements) -> Iterable[Change | Check]:
+    if sql.kind != TableKind.TABLE:
+        return []
+    if sql.table.ruleset:
+        return RuleStatements(sql).first_fill()
     if sql.table.validation.action == "stop":
         return [sql.insert_unchecked]
     return [sql.judge(sql.incoming.complete(sql.source())), *sql.route(), Drop(JUDGED)]
 
 
-def undeclared_checks(sql: Statements, *, foreign: bool) -> Iterator[str]:
+def _undeclared_checks(sql: Statements, *, foreign: bool) -> Iterator[Check]:
     """Those of the foreign keys, which must wait for all tables, or else the others."""
     is_table = sql.kind == TableKind.TABLE
     has_keys = sql.abilities.foreign_keys if foreign else sql.abilities.constraints
@@ -93,38 +103,15 @@ def undeclared_checks(sql: Statements, *, foreign: bool) -> Iterator[str]:
         if one := check.constraint:
             is_declared = one.validated and declares(sql, one)
         if bool(check.key) == foreign and not is_declared:
-            yield failing(sql, check.offenders.text(sql.table_sql), check.problem)
+            yield check
 
 
-def failing(sql: Statements, offenders: str, message: str) -> str:
-    """A query that fails with the message if there are offenders: it casts that to a number."""
-    text = sql.literal(f"{message}; offending rows: ")
-    count = f"CAST(COUNT(*) AS {sql.dialect.type_sql(TEXT)})"
+def failing(sql: Statements, check: Check) -> str:
+    """A query that fails if there are offenders: it casts the check's message to a number."""
+    has_any = template("COUNT(*) > 0")
+    text = trees.literal(f"{check.problem}; offending rows: ")
+    message = native(exp.DPipe(this=text, expression=as_text(trees.count_rows())))
     # Spark computes the select list before HAVING.
-    return (
-        f"SELECT CAST(CASE WHEN COUNT(*) > 0 THEN {text} || {count} END AS INTEGER) FROM (\n"
-        f"{offenders}\n) AS offenders HAVING COUNT(*) > 0"
-    )
-
-
-def routed(sql: Statements, companions: Companions) -> Iterator[Change]:
-    """Leaves VERDICTS for `audited`."""
-    routing = sql.table.routing
-    assert routing
-    yield CreateAs(VERDICTS, sql.sql(companions.verdicts), temporary=True)
-    yield sql.insert(companions.kept())
-    if routing.entries and sql.lasting_journal:
-        rejected = routing.entries.where("_won AND _rejected")
-        yield sql.lasting_journal.insert(companions.explicit(rejected))
-
-
-def audited(sql: Statements, companions: Companions) -> Iterator[str]:
-    """Each audit is a query that fails, with the audit's name, if there is an offender."""
-    table = sql.table
-    for audit in (audit for audit in companions.audits if audit.blocking):
-        offenders = sql.sql(companions.explicit(audit.query))
-        yield failing(sql, offenders, f"the audit {audit.name} fails")
-    if table.routing:
-        yield f"DROP TABLE {VERDICTS}"
-    if table.scorecard and sql.lasting_journal:
-        yield f"INSERT INTO {sql.lasting_journal.name} SELECT * FROM {sql.name}"
+    failure = native(exp.cast(trees.when(has_any, message), exp.DType.INT))
+    query = trees.select({"failure": failure}, trees.aliased(check.offenders, "offenders"))
+    return sql.sql(query.having(has_any.copy(), copy=False))

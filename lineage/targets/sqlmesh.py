@@ -2,73 +2,55 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 
 from jinja2 import Environment, TemplateSyntaxError
+from sqlglot import TokenType
 
-from lineage.compiler.audit_queries import Companions
-from lineage.compiler.dependencies import checksum
+from lineage.compiler.checks import Check
 from lineage.compiler.incoming_rows import Incoming
 from lineage.compiler.key_queries import late_foreign_keys
-from lineage.compiler.reject_queries import SAME_ROW, RejectStatements
+from lineage.compiler.rule_statements import Loop, RuleStatements
 from lineage.compiler.statements import Statements
-from lineage.db.changes import Update
-from lineage.model import Diagnostics, Project, Table
+from lineage.db.changes import Drop, Truncate
+from lineage.model import Diagnostics, LineageError, Location, Project, Table
 from lineage.model.diagnostics import UNDESCRIBED
-from lineage.model.quality import (
-    FAILED_RULES,
-    FIRED,
-    REJECTED,
-    REPLAYED,
-    RESOLVED_AT,
-    ROW_ID,
-    SOURCE,
-    VERDICTS,
-    WON,
-)
+from lineage.model.quality import REJECT_ID, ROW_ID
 from lineage.sql import trees
-from lineage.sql.trees import table_node
-from lineage.targets import Artifact
+from lineage.sql.dialects import traits_of
+from lineage.sql.fingerprints import checksum
+from lineage.sql.parse.parser import tokenize
 from lineage.targets.escaping import Names, filled, jinja_text, safe_name, unsupported, yaml_text
-from lineage.targets.sql import audited, failing
-from lineage.targets.tool_project import (
-    NOW,
-    REJECT_KEY,
-    Blueprint,
-    Check,
-    Kind,
-    Model,
-    Sql,
-    draw_up,
-    engine_for,
-    has_its_turn,
-)
-from lineage.transpile.expressions.templates import QUOTED
+from lineage.targets.sql import failing
+from lineage.targets.tool_project import Kind, Model, Sql, ToolProject, engine_for, tool_project
+from lineage.targets.write_artifacts import Artifact
 from lineage.transpile.quoting import quoted_name
 
 _KINDS: Mapping[Kind, str] = {
     "view": "VIEW",
     "table": "FULL",
-    "rejects": f"INCREMENTAL_BY_UNIQUE_KEY (unique_key {REJECT_KEY}, disable_restatement TRUE)",
+    "rejects": f"INCREMENTAL_BY_UNIQUE_KEY (unique_key {REJECT_ID}, disable_restatement TRUE)",
 }
 
 
 def artifacts(project: Project, dialect: str) -> list[Artifact]:
     diagnostics = Diagnostics()
     engine = engine_for("sqlmesh", dialect, project)
-    blueprint = draw_up(engine, diagnostics, replays=True)
+    tool = tool_project(engine, diagnostics, replays=True)
     for table in project.tables.values():
         with diagnostics.collecting():
-            _check(table, blueprint)
+            _check(table, tool)
     diagnostics.settle(project.texts)
-    return list(_Writer(blueprint).artifacts())
+    return list(_Writer(tool).artifacts())
 
 
-def _check(table: Table, blueprint: Blueprint) -> None:
+def _check(table: Table, tool: ToolProject) -> None:
     for name in filter(is_misread, (table.name, *table.by_name)):
         message = f'SQLMesh would take a part of the name "{name}" in {table.name} for a macro'
         raise unsupported(message, table.location, "take @ and { out of the name")
-    model = blueprint.models.get(table.name)
-    for needed in map(blueprint.models.get, model.needs if model else ()):
+    model = tool.models.get(table.name)
+    for needed in map(tool.models.get, model.needs if model else ()):
         if needed and needed.kind == "history":
             message = (
                 f"{table.name} reads {needed.table.name}, which SQLMesh fills after all models"
@@ -77,29 +59,29 @@ def _check(table: Table, blueprint: Blueprint) -> None:
 
 
 class _Writer:
-    def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint, self._dialect = blueprint, blueprint.dialect
-        self._tables = blueprint.dialect.project.tables
+    def __init__(self, tool: ToolProject) -> None:
+        self._tool, self._dialect = tool, tool.dialect
+        self._tables = tool.dialect.project.tables
         self._names = Names()
-        self._hosted: dict[str, list[Check]] = {name: [] for name in blueprint.models}
-        for name in blueprint.models:
-            late = late_foreign_keys(self._tables[name], blueprint.dialect.project)
-            for check in blueprint.checks[name]:
+        self._hosted: dict[str, list[Check]] = {name: [] for name in tool.models}
+        for name in tool.models:
+            late = late_foreign_keys(self._tables[name], tool.dialect.project)
+            for check in tool.checks[name]:
                 # A key that points at a later model can be checked only when that one is built.
-                is_late = check.key in late and check.key and check.key.table in blueprint.models
+                is_late = check.key in late and check.key and check.key.table in tool.models
                 self._hosted[check.key.table if check.key and is_late else name].append(check)
 
     def artifacts(self) -> Iterator[Artifact]:
         after = []
-        for model in self._blueprint.models.values():
+        for model in self._tool.models.values():
             if model.kind == "history":
                 after += self._history(model)
                 continue
             yield from self._model(model)
-            if model.table.routing and model.table.lasting_journal:
-                script = self._script(replay_statements(Statements(model.table, self._dialect)))
+            if model.table.reject_journal:
+                script = self._script(_replay(Statements(model.table, self._dialect)))
                 yield Artifact(f"replay/{safe_name(model.table.relation)}.sql", script, "replay")
-        before = list(map(with_parted_braces, self._blueprint.setup()))
+        before = list(map(with_parted_braces, self._tool.setup()))
         yield Artifact("config.yaml", config_text(self._dialect.name, before, after), "config")
 
     def _model(self, model: Model) -> Iterator[Artifact]:
@@ -108,10 +90,13 @@ class _Writer:
         for check in (check for check in checks if check.kind != "not_null"):
             audits.append(name := self._names.claim(check.name))
             yield self._audit(name, check, table)
-        read = [*model.needs, *(name for check in checks for name in check.offenders.tables)]
+        read = [
+            *model.needs,
+            *(name for check in checks for name in self._tool.offenders[check].tables),
+        ]
         unnamed = (name for name in dict.fromkeys(read) if name not in model.rows.tables)
         needs = [self._name(self._tables[name]) for name in unnamed if name != table.name]
-        supports = self._blueprint.supports(model)
+        supports = self._tool.supports(model)
         head = {
             "name": self._name(table),
             "kind": _KINDS[model.kind],
@@ -126,7 +111,7 @@ class _Writer:
             model.rows.text(self._name),
             *(self._within(statement, table) for statement in model.afterwards),
         ]
-        path = f"models/{safe_name(self._blueprint.schema(table))}/{safe_name(table.relation)}.sql"
+        path = f"models/{safe_name(self._tool.schema(table))}/{safe_name(table.relation)}.sql"
         yield Artifact(path, self._block("MODEL", head) + self._script(statements), "model")
 
     def _described(self, table: Table) -> dict[str, str]:
@@ -136,7 +121,7 @@ class _Writer:
             for name in table.by_name
             if (datatype := types[name])
         ]
-        is_typed = len(typed) == len(table.columns) and table.dialect == "postgres"
+        is_typed = len(typed) == len(table.columns) and traits_of(table.dialect).native
         about = (c for c in table.columns if c.description)
         key = _list(map(quoted_name, table.primary_key))
         return {
@@ -152,7 +137,7 @@ class _Writer:
 
     def _audit(self, name: str, check: Check, host: Table) -> Artifact:
         head = self._block("AUDIT", {"name": name, "blocking": "" if check.blocking else "FALSE"})
-        script = head + self._script([self._within(check.offenders, host)])
+        script = head + self._script([self._within(self._tool.offenders[check], host)])
         return Artifact(f"audits/{name}.sql", script, "audit")
 
     def _history(self, model: Model) -> list[str]:
@@ -180,7 +165,7 @@ class _Writer:
         return sql.text(lambda table: "@this_model" if table is own else self._name(table))
 
     def _name(self, table: Table) -> str:
-        return quoted_name(self._blueprint.schema(table), table.relation)
+        return quoted_name(self._tool.schema(table), table.relation)
 
     def _text(self, text: str) -> str:
         return trees.literal(text.strip().replace("\0", "")).sql(self._dialect.name)
@@ -200,7 +185,6 @@ def _list(items: Iterable[str]) -> str:
     return "(\n    " + ",\n    ".join(listed) + "\n  )"
 
 
-_QUOTES = rf"\b[eE]'(?:[^'\\]|\\.|'')*'|{QUOTED}"
 _OPENING = re.compile(r"(?<=\{)(?=[{%#])")
 _MACRO = re.compile(
     r"@([@{]|(start|end|latest|execution|this|runtime|model|default|engine)_|gateway|snapshot)",
@@ -209,19 +193,21 @@ _MACRO = re.compile(
 
 
 def with_parted_braces(sql: str) -> str:
-    """Cut each string between the two characters of a Jinja tag.
+    """Cut each string between the two characters of a Jinja tag, also in a function's body.
 
     >>> with_parted_braces("SELECT 'a {% b'")
     "SELECT ('a {' || '% b')"
     """
-
-    def parted(found: re.Match[str]) -> str:
-        if found[0].startswith('"') or not _OPENING.search(found[0]):
-            return found[0]
-        prefix = found[0].partition("'")[0]
-        return "(" + _OPENING.sub(f"' || {prefix}'", found[0]) + ")"
-
-    return re.sub(_QUOTES, parted, sql, flags=re.DOTALL)
+    for token in reversed(tokenize(sql, Location(""))) if _OPENING.search(sql) else ():
+        text = sql[token.start : token.end + 1]
+        if token.token_type is TokenType.HEREDOC_STRING:
+            with suppress(LineageError):  # a body in another language
+                text = text.replace(token.text, with_parted_braces(token.text))
+        elif text.endswith("'") and _OPENING.search(text):
+            prefix = text.partition("'")[0]
+            text = "(" + _OPENING.sub(f"' || {prefix}'", text) + ")"
+        sql = sql[: token.start] + text + sql[token.end + 1 :]
+    return sql
 
 
 def is_misread(name: str) -> bool:
@@ -240,11 +226,11 @@ _ADVICE = """\
 """
 # SQLMesh renders the whole file with Jinja before it reads it as YAML.
 _CONNECTIONS = {
-    "duckdb": """\
+    "file": """\
       database: {{ env_var('LINEAGE_DB', 'warehouse.duckdb') | tojson }}
       connector_config: {TimeZone: UTC}
 """,
-    "postgres": """\
+    "libpq": """\
       host: {{ env_var('PGHOST', 'localhost') | tojson }}
       port: {{ env_var('PGPORT', '5432') }}
       user: {{ env_var('PGUSER', 'postgres') | tojson }}
@@ -256,7 +242,8 @@ _CONNECTIONS = {
 
 
 def config_text(dialect: str, before: Sequence[str], after: Sequence[str]) -> str:
-    session = ["SET TimeZone = 'UTC'"] if dialect == "postgres" else []
+    connection = traits_of(dialect).tool_connection
+    session = ["SET TimeZone = 'UTC'"] if connection == "libpq" else []
     # With partial intervals, `sqlmesh run --ignore-cron` takes in new Bronze rows at any time.
     defaults = {"dialect": dialect, "optimize_query": False, "allow_partials": True}
     settings = filled(
@@ -269,57 +256,38 @@ def config_text(dialect: str, before: Sequence[str], after: Sequence[str]) -> st
         after_all=list(after),
     )
     gateway = f"gateways:\n  warehouse:\n    connection:\n      type: {dialect}\n"
-    return _ADVICE + gateway + _CONNECTIONS[dialect] + jinja_text(yaml_text(settings))
+    return _ADVICE + gateway + _CONNECTIONS[connection] + jinja_text(yaml_text(settings))
 
 
 _JUDGING = "_lineage_judging"
-_JUDGE = f"CREATE TEMPORARY TABLE {VERDICTS} AS SELECT * FROM {_JUDGING}"
+"""A view for the verdicts, whose long query the script then holds only once."""
 
 
-def replay_statements(sql: Statements) -> Iterator[str]:
-    assert sql.lasting_journal
-    companions = Companions(sql.table, sql.dialect.project)
-    rejects = RejectStatements(sql, companions, NOW)
-    yield "BEGIN"
-    yield _require_bronze(sql, sql.lasting_journal)
-    yield f"CREATE TEMPORARY VIEW {_JUDGING} AS\n{sql.sql(companions.verdicts)}"
-    yield _JUDGE
-
-    # A script cannot loop: it turns back the rejects that fail, then those that lose their keys.
-    dating, letting_in = rejects.begin_replay()
-    failed, lost = rejects.turn_back()
-    yield str(dating)
-    for update in (letting_in, failed, _failing_in_turn(sql, companions), failed, lost):
-        yield from (str(update), f"DROP TABLE {VERDICTS}", _JUDGE)
-    yield f"DROP VIEW {_JUDGING}"
-
-    yield f"DELETE FROM {sql.name}"
-    yield str(sql.insert(companions.kept()))
-    yield from map(str, rejects.record(is_replay=True))
-    yield from audited(sql, companions)
-    yield "COMMIT"
+def _replay(sql: Statements) -> Iterator[str]:
+    """The statements of `lineage replay` for one table, with its loops unrolled."""
+    rules = RuleStatements(sql)
+    yield from ("BEGIN", failing(sql, _bronze_is_whole(rules)))
+    yield f"CREATE TEMPORARY VIEW {_JUDGING} AS\n{sql.sql(sql.rule_queries.verdicts)}"
+    yield from map(str, rules.judge(f"SELECT * FROM {_JUDGING}"))
+    for action in chain(rules.fill(is_replay=True), rules.finish()):
+        match action:
+            case Loop():
+                for update in action.unrolled:
+                    yield from map(str, (update, *rules.judge_again()))
+            case Check():
+                yield failing(sql, action)
+            case Truncate():  # which would lock the table's readers out
+                yield f"DELETE FROM {action.table}"
+            case _:
+                yield str(action)
+    yield from (str(Drop(_JUDGING, "view")), "COMMIT")
 
 
-def _failing_in_turn(sql: Statements, companions: Companions) -> Update:
-    """Reopens the replayed rejects that would each take a key from the one before, and fail."""
-    assert sql.lasting_journal
-    values = {name: trees.column(name) for name in (SOURCE, ROW_ID, REPLAYED, REJECTED, FIRED)}
-    turns = trees.typed_select(values | {WON: has_its_turn(sql.table)}, table_node(None, VERDICTS))
-    return Update(
-        sql.lasting_journal.name,
-        {RESOLVED_AT: "NULL", FAILED_RULES: "v._fired"},
-        f"{SAME_ROW} AND v._replayed AND v._won AND v._rejected",
-        "j",
-        f"({sql.sql(companions.explicit(turns))}) AS v",
-    )
-
-
-def _require_bronze(sql: Statements, journal: Statements) -> str:
+def _bronze_is_whole(rules: RuleStatements) -> Check:
     """The table is filled again, so it may hold no row that only it has."""
-    assert sql.table.routing
-    tables = sql.dialect.project.tables
-    feeds = [sql.table_sql(tables[feed.table]) for feed in sql.table.routing.entity.feeds]
-    places = "\nEXCEPT ".join(
-        f"SELECT _source_row_id FROM {name}" for name in (sql.name, *feeds, journal.name)
-    )
-    return failing(sql, places, f"Bronze has lost rows that {sql.table.name} holds")
+    table, tables = rules.sql.table, rules.sql.dialect.project.tables
+    assert table.ruleset
+    holders = (table, *(tables[feed.table] for feed in table.ruleset.feeds), rules.journal.table)
+    own, *others = (trees.select(trees.columns([ROW_ID]), trees.stored(t)) for t in holders)
+    problem = f"Bronze has lost rows that {table.name} holds"
+    return Check("audit", f"{table.relation}_bronze", own.except_(*others), problem)

@@ -9,18 +9,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lineage.folders import alone_in, write_files, writing_to
 from lineage.model import Diagnostics, Location
-
-if TYPE_CHECKING:
-    from lineage.targets import Artifact
 
 _SIGNATURE = re.compile(rb"(?:--|#) Written by lineage compile for (\w+) \((\w{16})\)\.\r?\n")
 _SUFFIXES = (".sql", ".yml", ".yaml")
 _FOLDERS = ("audits", "macros", "model", "models", "replay", "tests")
 """Those in which a target's files come and go with the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Artifact:
+    path: str
+    """Relative, with forward slashes."""
+    content: str
+    kind: str
+
+    @property
+    def checksum(self) -> str:
+        """The SHA-256 of the content in UTF-8."""
+        return sha256(self.content.encode()).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +47,7 @@ def signed(path: str, content: str, target: str) -> str:
     return f"{comment} Written by lineage compile for {target} ({digest}).\n{content}"
 
 
-def write_artifacts(artifacts: "Sequence[Artifact]", target: str, out: Path) -> Outcome:
+def write_artifacts(artifacts: Sequence[Artifact], target: str, out: Path) -> Outcome:
     """Raises LineageError, before it changes anything, if a file of someone else is in the way."""
     contents = {out / artifact.path: artifact.content.encode() for artifact in artifacts}
     with writing_to(out), alone_in(out, "compile"):

@@ -27,9 +27,9 @@ class Stage(NamedTuple):
 
 
 def routing(ctx: PageContext, table: Table) -> Markup:
-    if not table.routing:
+    if not table.ruleset:
         return NOTHING
-    entity = table.routing.entity
+    entity = ctx.facts.project.entities[table.relation]
     return macros("quality").routing(ctx, table, entity, _stages(ctx, entity))
 
 
@@ -75,11 +75,11 @@ def _counts(ctx: PageContext, entity: Entity) -> dict[str, int]:
 
 
 def table_rules(ctx: PageContext, table: Table) -> Markup:
-    return _rules(ctx, table, table.routing.entity.rules if table.routing else ())
+    return _rules(ctx, table, table.ruleset.rules if table.ruleset else ())
 
 
 def column_rules(ctx: PageContext, table: Table, column: Column) -> Markup:
-    rules = table.routing.entity.rules if table.routing else ()
+    rules = table.ruleset.rules if table.ruleset else ()
     lists_flags = column.name in (FLAGS, OK)
     own = (
         rule
@@ -94,9 +94,9 @@ def _rules(ctx: PageContext, table: Table, rules: tuple[Rule, ...]) -> Markup:
 
 
 def mapping(ctx: PageContext, table: Table, column: Column) -> Markup:
-    if not table.routing:
+    if not table.ruleset:
         return NOTHING
-    entity = table.routing.entity
+    entity = ctx.facts.project.entities[table.relation]
     feeds = {feed.name: feed.table for feed in entity.feeds}
     fields = (field for field in entity.fields if field.name == column.name)
     return NOTHING.join(macros("quality").mapping(ctx, entity, one, feeds) for one in fields)

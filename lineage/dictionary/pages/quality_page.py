@@ -54,8 +54,8 @@ def quality_pages(ctx: PageContext) -> Iterator[Page]:
 
 def _checks(facts: ProjectFacts, table: Table) -> Mapping[str, str]:
     """Each with its disposition. Key checks that can only stop a run leave nothing to chart."""
-    if table.routing:
-        return {r.name: r.disposition for r in table.routing.entity.rules if not r.is_latent}
+    if table.ruleset:
+        return {r.name: r.disposition for r in table.ruleset.rules if not r.is_latent}
     if table.audits:
         checks = facts.project.reconciliations.values()
         return {check.name: check.disposition for check in checks if check.table == table.name}
@@ -69,7 +69,7 @@ def _checks(facts: ProjectFacts, table: Table) -> Mapping[str, str]:
 def _series(table: Table, checks: Mapping[str, str], runs: list["PastRun"]) -> Iterator[Series]:
     accounts = [run.accounts[table.name] for run in runs]
     failures = [_failures(table, account, checks) for account in accounts]
-    latent = {r.name: r.disposition for r in table.routing.entity.rules} if table.routing else {}
+    latent = {r.name: r.disposition for r in table.ruleset.rules} if table.ruleset else {}
     past = {rule for counts in failures for rule, count in counts.items() if count}
     for rule in checks.keys() | past:
         points = [
@@ -80,6 +80,6 @@ def _series(table: Table, checks: Mapping[str, str], runs: list["PastRun"]) -> I
 
 
 def _failures(table: Table, account: "Account", checks: Mapping[str, str]) -> Mapping[str, int]:
-    if table.routing or table.audits:
+    if table.ruleset or table.audits:
         return account.fired
     return {name: account.journaled.get(name, 0) + account.dropped.get(name, 0) for name in checks}

@@ -1,4 +1,9 @@
-"""The entity language: entities, mappings, quality rules, marts and metrics."""
+"""The entity language: entities, mappings, quality rules, marts and metrics.
+
+`read` tells the story: `entity_keys` checks the YAML, `specs` puts the documents together, and
+`silver_tables` makes each entity a table with a ruleset and audits. Add a kind of rule in
+`quality_rules`, and a transform in `transforms`.
+"""
 
 from collections.abc import Sequence
 
@@ -7,7 +12,7 @@ from lineage.readers.definitions import Definitions
 from lineage.readers.entities import quality_mart
 from lineage.readers.entities.bronze_tables import bronze_tables
 from lineage.readers.entities.entity_keys import guarding, json_schema, parsing, read_documents
-from lineage.readers.entities.entity_rules import read_judgements
+from lineage.readers.entities.entity_rules import read_rules
 from lineage.readers.entities.marts import entity_marts, read_mart, read_metrics
 from lineage.readers.entities.reconcile import read_check
 from lineage.readers.entities.silver_tables import (
@@ -16,7 +21,7 @@ from lineage.readers.entities.silver_tables import (
     entity_of,
     silver_tables,
 )
-from lineage.readers.entities.specs import Draft, Spec, claim, read_spec
+from lineage.readers.entities.specs import EntitySpec, Specs, claim, read_specs
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import Entries
 
@@ -28,26 +33,26 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
     made = Definitions()
     with parsing(diagnostics) as faults:
         by_kind, unread = read_documents(documents, faults)
-        spec = Spec(is_whole=not (unread or definitions.unread))
-        is_all_read = spec.is_whole
-        read_spec(by_kind, spec, faults)
-        drafts = list(filter(None, spec.entities.values()))
-        for draft in drafts:
-            draft.is_whole &= is_all_read
-        for draft in drafts:
-            draft.judgements = read_judgements(draft, spec, faults)
-            check_entity(draft, faults)
+        specs = Specs(is_whole=not (unread or definitions.unread))
+        is_all_read = specs.is_whole
+        read_specs(by_kind, specs, faults)
+        entities = list(filter(None, specs.entities.values()))
+        for spec in entities:
+            spec.is_whole &= is_all_read
+        for spec in entities:
+            spec.rules = read_rules(spec, specs, faults)
+            check_entity(spec, faults)
         with faults.collecting():
-            check_order(drafts)
+            check_order(entities)
         folders = {value.file.name: value.file.data_folder for value in documents}
-        made.tables += bronze_tables(drafts, folders, faults)
-        _lower_entities(drafts, spec, made, faults)
-        _lower_checks(by_kind["spec"], spec, made, faults)
-        _lower_marts(by_kind, spec, made, faults)
+        made.tables += bronze_tables(entities, folders, faults)
+        _lower_entities(entities, specs, made, faults)
+        _lower_checks(by_kind["spec"], specs, made, faults)
+        _lower_marts(by_kind, specs, made, faults)
     if list(faults) or definitions.unread:
         # The tables of other languages that read ours must give no echo.
         definitions.broken |= {table.name for table in made.tables}
-        definitions.broken |= {f"silver.{name}" for name in spec.entities}
+        definitions.broken |= {f"silver.{name}" for name in specs.entities}
         return
     if quality := quality_mart.quality_tables(made.entities, made.reconciliations.values()):
         made.tables += quality
@@ -59,42 +64,42 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
 
 
 def _lower_entities(
-    drafts: list[Draft], spec: Spec, made: Definitions, faults: Diagnostics
+    entities: list[EntitySpec], specs: Specs, made: Definitions, faults: Diagnostics
 ) -> None:
-    looked_up: dict[str, set[tuple[str, ...]]] = {draft.table: set() for draft in drafts}
-    for one in filter(None, spec.relationships.values()):
+    looked_up: dict[str, set[tuple[str, ...]]] = {spec.table: set() for spec in entities}
+    for one in filter(None, specs.relationships.values()):
         if one.parent.mapped.keys() >= set(one.via.values()):
             looked_up[one.parent.table].add(tuple(one.via.values()))
-    for draft in drafts:
-        entity = made.entities[str(draft.name)] = entity_of(draft)
-        is_ordered = set(entity.dedupe) <= {*draft.mapped, *draft.ingestion}
-        if draft.sources and draft.is_whole and is_ordered:
-            made.tables += silver_tables(draft, entity, looked_up[draft.table], faults)
+    for spec in entities:
+        entity = made.entities[str(spec.name)] = entity_of(spec)
+        is_ordered = set(entity.dedupe) <= {*spec.mapped, *spec.ingestion}
+        if spec.sources and spec.is_whole and is_ordered:
+            made.tables += silver_tables(spec, entity, looked_up[spec.table], faults)
 
 
 def _lower_checks(
-    models: list[Entries], spec: Spec, made: Definitions, faults: Diagnostics
+    models: list[Entries], specs: Specs, made: Definitions, faults: Diagnostics
 ) -> None:
     names: dict[str, None] = {}
     for given in (one for model in models for one in model.get("reconcile", ())):
         with guarding(faults):
             claim("reconcile check", given["name"], names)
-            check, table = read_check(given, spec)
+            check, table = read_check(given, specs)
             made.reconciliations[check.name] = check
             made.tables.append(table)
 
 
 def _lower_marts(
-    by_kind: dict[str, list[Entries]], spec: Spec, made: Definitions, faults: Diagnostics
+    by_kind: dict[str, list[Entries]], specs: Specs, made: Definitions, faults: Diagnostics
 ) -> None:
-    metrics = read_metrics(by_kind["metrics"], spec, faults)
+    metrics = read_metrics(by_kind["metrics"], specs, faults)
     made.metrics = {one.metric.name: one.metric for one in metrics.values() if one}
     names: dict[str, None] = {}
     for name, given in (pair for one in by_kind["marts"] for pair in one["marts"].items()):
         with faults.collecting():
             claim("mart", name, names)
             if given and given.is_whole:
-                mart, table = read_mart(name, given, spec, metrics)
+                mart, table = read_mart(name, given, specs, metrics)
                 made.marts[mart.name] = mart
                 made.tables.append(table)
     made.marts |= {mart.name: mart for mart in entity_marts(metrics)}

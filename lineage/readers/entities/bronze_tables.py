@@ -18,7 +18,7 @@ from lineage.model.quality import (
     ROW_ID,
 )
 from lineage.readers.entities import reject_table
-from lineage.readers.entities.specs import Draft, Source
+from lineage.readers.entities.specs import EntitySpec, Source
 from lineage.readers.entities.transform_chains import column_of
 from lineage.readers.yaml.key_schema import LAYOUT, Entries, loading
 
@@ -30,22 +30,22 @@ _STAMPS: Mapping[str, Literal["load", "time", "row"]] = {
 
 
 def bronze_tables(
-    drafts: Sequence[Draft], folders: Mapping[str, Path | None], diagnostics: Diagnostics
+    entities: Sequence[EntitySpec], folders: Mapping[str, Path | None], diagnostics: Diagnostics
 ) -> Iterator[Table]:
     """Also settles which columns each mapping finds stored."""
-    readers: dict[str, list[tuple[Draft, Source]]] = {}
-    for draft in drafts:
-        for source in draft.sources:
-            readers.setdefault(source.table, []).append((draft, source))
+    readers: dict[str, list[tuple[EntitySpec, Source]]] = {}
+    for spec in entities:
+        for source in spec.sources:
+            readers.setdefault(source.table, []).append((spec, source))
     for group in readers.values():
         sources = [source for _, source in group]
         read = {name for source in sources for name in source.read}
-        redacted = {name for draft, s in group for name in draft.redacted if name in s.mentioned}
+        redacted = {name for spec, s in group for name in spec.redacted if name in s.mentioned}
         for source in sources:
             left_out = redacted - source.read
             source.stored = {n: w for n, w in source.mentioned.items() if n not in left_out}
         with diagnostics.collecting():
-            table = _bronze_table(sources, any(draft.journal for draft, _ in group))
+            table = _bronze_table(sources, any(spec.journal for spec, _ in group))
             optional = (name for name in table.by_name if name in _STAMPS or name not in read)
             files = loading(
                 _file_settings(sources),

@@ -15,10 +15,9 @@ from lineage.model.quality import (
     Audit,
     Disposition,
 )
-from lineage.readers.entities.entity_queries import Pipeline
-from lineage.readers.entities.entity_rules import generated_name
-from lineage.readers.entities.field_rules import Subject, assertion
-from lineage.readers.entities.specs import Draft
+from lineage.readers.entities.entity_queries import EntityQueries
+from lineage.readers.entities.quality_rules import Subject, assertion, generated_name
+from lineage.readers.entities.specs import EntitySpec
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql
 from lineage.sql.trees import column, columns, select, union_all
@@ -26,18 +25,18 @@ from lineage.sql.trees import column, columns, select, union_all
 _PLACE = (FILE, RECORD)
 
 
-def entity_audits(pipeline: Pipeline, diagnostics: Diagnostics) -> tuple[Audit, ...]:
+def entity_audits(queries: EntityQueries, diagnostics: Diagnostics) -> tuple[Audit, ...]:
     """In the order in which they run."""
-    draft = pipeline.draft
-    found = [_ingestion(draft)] if draft.ingestion else []
-    found += _failing_rules(pipeline)
-    if draft.sources[1:]:
-        found.append(_collision(pipeline))
-    if not draft.order:
-        found.append(_repeated_key(pipeline))
-    if draft.journal:
-        found.append(_conservation(draft, draft.journal))
-    found += _assertions(draft, {audit.name for audit in found}, diagnostics)
+    spec = queries.spec
+    found = [_ingestion(spec)] if spec.ingestion else []
+    found += _failing_rules(queries)
+    if spec.sources[1:]:
+        found.append(_collision(queries))
+    if not spec.order:
+        found.append(_repeated_key(queries))
+    if spec.journal:
+        found.append(_conservation(spec, spec.journal))
+    found += _assertions(spec, {audit.name for audit in found}, diagnostics)
     return tuple(found)
 
 
@@ -46,7 +45,7 @@ def _nth_of(partition: list[exp.Expr], function: exp.Expr | None = None) -> exp.
     return trees.over(function or exp.RowNumber(), partition, order)
 
 
-def _ingestion(draft: Draft) -> Audit:
+def _ingestion(spec: EntitySpec) -> Audit:
     problem = sql(
         "CASE WHEN _load_id IS NULL THEN '_load_id is empty' "
         "WHEN _source_row_id IS NULL THEN '_source_row_id is empty' "
@@ -56,34 +55,34 @@ def _ingestion(draft: Draft) -> Audit:
     )
     rows = trees.aliased(select(columns(_PLACE) | {"problem": problem}, VERDICTS), "checked")
     return Audit(
-        f"{draft.name}_ingestion_metadata",
+        f"{spec.name}_ingestion_metadata",
         select(columns((*_PLACE, "problem")), rows, sql("problem IS NOT NULL")),
         "this row cannot be identified or ordered",
         "correct the file, or leave the column out of it, and the loader supplies it",
-        draft.at,
+        spec.at,
     )
 
 
-def _failing_rules(pipeline: Pipeline) -> Iterator[Audit]:
-    draft = pipeline.draft
-    for one in draft.judging(Disposition.FAIL):
+def _failing_rules(queries: EntityQueries) -> Iterator[Audit]:
+    spec = queries.spec
+    for one in spec.rules_with(Disposition.FAIL):
         rule = one.rule
-        if draft.has_rules:
+        if spec.has_rules:
             fired = sql("_won AND _stops AND name = ANY(_fired)", name=rule.name)
             fix = f"correct the row, or relax the rule at {rule.location}"
-        elif one in pipeline.firing:  # a strict cast spares no loser
+        elif one in queries.firing:  # a strict cast spares no loser
             fired = sql("_stops AND name = ANY(_fired)", name=rule.name)
-            fix = f"correct the row, or give {draft.name} a quarantine block to reject such rows"
+            fix = f"correct the row, or give {spec.name} a quarantine block to reject such rows"
         else:
             continue
         problem = f"this row fails {rule.name}: {rule.fires_when}"
         query = select(columns(_PLACE), VERDICTS, fired)
-        yield Audit(f"{draft.name}_{rule.name}", query, problem, fix, rule.location)
+        yield Audit(f"{spec.name}_{rule.name}", query, problem, fix, rule.location)
 
 
-def _keyed(pipeline: Pipeline, where: str, other: exp.Expr, differs: str) -> exp.Select:
+def _keyed(queries: EntityQueries, where: str, other: exp.Expr, differs: str) -> exp.Select:
     """The rows with a whole key that differ from `other`, a value over the rows of that key."""
-    key = {name: column(pipeline.name("key", name)) for name in pipeline.draft.key}
+    key = {name: column(queries.name("key", name)) for name in queries.spec.key}
     whole = [sql(where), *(sql("x IS NOT NULL", x=value) for value in key.values())]
     window = _nth_of([value.copy() for value in key.values()], other)
     values = columns((*_PLACE, SOURCE)) | key | {"_place": window}
@@ -91,29 +90,29 @@ def _keyed(pipeline: Pipeline, where: str, other: exp.Expr, differs: str) -> exp
     return select(columns((*_PLACE, *key)), rows, sql(differs))
 
 
-def _collision(pipeline: Pipeline) -> Audit:
-    draft = pipeline.draft
+def _collision(queries: EntityQueries) -> Audit:
+    spec = queries.spec
     return Audit(
-        f"{draft.name}_source_collision",
-        _keyed(pipeline, "TRUE", sql("first_value(_source)"), "_source <> _place"),
+        f"{spec.name}_source_collision",
+        _keyed(queries, "TRUE", sql("first_value(_source)"), "_source <> _place"),
         "another source has a row with this key",
         "make the sources' keys differ, for example with a concat step in each mapping",
-        draft.at,
+        spec.at,
     )
 
 
-def _repeated_key(pipeline: Pipeline) -> Audit:
-    draft = pipeline.draft
+def _repeated_key(queries: EntityQueries) -> Audit:
+    spec = queries.spec
     return Audit(
-        f"{draft.name}_key_unique",
-        _keyed(pipeline, "_won AND NOT _rejected", exp.RowNumber(), "_place > 1"),
+        f"{spec.name}_key_unique",
+        _keyed(queries, "_won AND NOT _rejected", exp.RowNumber(), "_place > 1"),
         "an earlier row has this key",
-        f"correct the row, or give {draft.name} a dedupe block",
-        draft.at,
+        f"correct the row, or give {spec.name} a dedupe block",
+        spec.at,
     )
 
 
-def _conservation(draft: Draft, journal: str) -> Audit:
+def _conservation(spec: EntitySpec, journal: str) -> Audit:
     """Each row is owed once: by Bronze to the verdicts, and by a winner to one of two tables."""
 
     def entries(
@@ -123,7 +122,7 @@ def _conservation(draft: Draft, journal: str) -> Audit:
         values |= {"account": trees.literal(account), "amount": trees.literal(amount)}
         return select(values, rows, sql(where) if where else None)
 
-    own = column(SOURCE) if draft.sources[1:] else trees.literal(draft.sources[0].name)
+    own = column(SOURCE) if spec.sources[1:] else trees.literal(spec.sources[0].name)
     rejects = entries(column(SOURCE_RELATION), "routed", -1, trees.table(journal, "reject"))
     is_winner = sql(
         "_won AND _source = reject.source_relation AND won._source_row_id = reject._source_row_id"
@@ -131,35 +130,35 @@ def _conservation(draft: Draft, journal: str) -> Audit:
     has_won = trees.exists(trees.table(VERDICTS, "won"), is_winner)
     rejects.where(sql("resolved_at IS NULL AND x", x=has_won), copy=False)
     book = [
-        *(entries(trees.literal(one.name), "judged", 1, one.table) for one in draft.sources),
+        *(entries(trees.literal(one.name), "judged", 1, one.table) for one in spec.sources),
         entries(column(SOURCE), "judged", -1, VERDICTS, "NOT _replayed"),
         entries(column(SOURCE), "routed", 1, VERDICTS, "_won"),
-        entries(own, "routed", -1, draft.table),
+        entries(own, "routed", -1, spec.table),
         rejects,
     ]
     values = {name: sql("min(x)", x=column(name)) for name in _PLACE}
     query = select(values, trees.aliased(union_all(book), "book"))
     trees.grouped(query, map(column, (SOURCE, ROW_ID, "account")))
     return Audit(
-        f"{draft.name}_conservation",
+        f"{spec.name}_conservation",
         query.having(sql("sum(amount) <> 0"), copy=False),
         "this row is not exactly one of kept, rejected and deduplicated",
-        f"remove whatever else changes {draft.table} or {journal}, and run again",
-        draft.at,
+        f"remove whatever else changes {spec.table} or {journal}, and run again",
+        spec.at,
     )
 
 
-def _assertions(draft: Draft, taken: set[str], diagnostics: Diagnostics) -> Iterator[Audit]:
-    for name, datatype in draft.mapped.items():
-        given = draft.fields[name].get("assert", {})
+def _assertions(spec: EntitySpec, taken: set[str], diagnostics: Diagnostics) -> Iterator[Audit]:
+    for name, datatype in spec.mapped.items():
+        given = spec.fields[name].get("assert", {})
         for key in (key for key, value in given.items() if value is not False):
             with diagnostics.collecting():
                 test = assertion(Subject(name, datatype), key, given)
-                own = generated_name(draft.name, name, key)
+                own = generated_name(spec.name, name, key)
                 yield Audit(
                     own + "_assert" * (own in taken),
-                    select(columns(_PLACE), draft.table, test.fires),
-                    f"this row breaks what is asserted of {name}: {test.words}",
+                    select(columns(_PLACE), spec.table, test.fires),
+                    f"this row breaks what is asserted of {name}: {test.fires_when}",
                     f"correct the row, or change the assert at {given.at}",
                     given.at,
                 )

@@ -12,8 +12,14 @@ from lineage.model.error_classes import (
     SpecParseError,
     TypeCheckError,
 )
-from lineage.model.quality import Disposition
-from lineage.readers.entities import field_rules, field_types
+from lineage.readers.entities import field_types
+from lineage.readers.entities.quality_rules import (
+    FIELD_RULES,
+    ON_FAIL,
+    ROW_RULES,
+    RULE_NAME,
+    VALUES,
+)
 from lineage.readers.entities.transforms import PATH, STEP
 from lineage.readers.yaml import Value, key_schema
 from lineage.readers.yaml.key_schema import (
@@ -36,7 +42,6 @@ _NO_CATALOG = "it needs a catalog, which lineage does not read; remove it"
 _NO_EFFECT = "lineage would not act on it; remove it"
 
 _NAME = key_schema.text("[a-z][a-z0-9_]*", "a lower-case letter, then such letters, digits or _")
-_RULE_NAME = key_schema.text("[a-z0-9_]+", "lower-case letters, digits and _")
 _FIELD = key_schema.text(r"[^.\s](?:[^.]*[^.\s])?", "a field's name, without a dot")
 _VERSION = Key(key_schema.whole(1, 1), "It is 1, and gives the kind of this document.", True)
 _DESCRIPTION = {"description": Key(TEXT, "Shown in the dictionary.")}
@@ -46,11 +51,6 @@ _PARTITION_BY = Key(
         key_schema.text(r"(?:hours|days|months|years)\([^()]+\)|[^()]+", "a column, or days(x)")
     ),
     "Columns, each perhaps in `hours`, `days`, `months` or `years`.",
-)
-_ON_FAIL = Key(
-    choice(*map(str, Disposition), refused={"repair": "use flag, quarantine or fail"}),
-    "`flag` keeps the row, `quarantine` rejects it, and `fail` stops the run.",
-    True,
 )
 
 
@@ -71,26 +71,9 @@ def _rule(parameters: Mapping[str, Mapping[str, Key]]) -> Shape:
 
 
 _FIELD_RULES = _rule(
-    {
-        kind: {**rule.parameters, "on_fail": _ON_FAIL}
-        for kind, rule in field_rules.FIELD_RULES.items()
-    }
+    {kind: {**rule.parameters, "on_fail": ON_FAIL} for kind, rule in FIELD_RULES.items()}
 )
-_ROW_RULES = _rule(
-    {
-        "expression": {
-            "name": Key(_RULE_NAME, "The rule's name.", True),
-            "expr": Key(TEXT, "SQL over the entity's columns; the rule fires on FALSE.", True),
-            "on_fail": _ON_FAIL,
-        },
-        "referential": {
-            "via": Key(TEXT, "A relationship from this entity.", True),
-            "on_missing": Key(
-                choice("quarantine", "flag", "unknown_member"), "What an orphan meets.", True
-            ),
-        },
-    }
-)
+_ROW_RULES = _rule({kind: rule.parameters for kind, rule in ROW_RULES.items()})
 
 _ASSERT = Object(
     "assert",
@@ -98,7 +81,7 @@ _ASSERT = Object(
         "min": Key(SCALAR, "The least value."),
         "max": Key(SCALAR, "The greatest value."),
         "not_null": Key(FLAG, "No value is NULL."),
-        "enum": Key(field_rules.VALUES, "The only values."),
+        "enum": Key(VALUES, "The only values."),
         "regex": Key(TEXT, "A pattern that every value matches."),
     },
 )
@@ -176,7 +159,7 @@ _SIDE = Key(TEXT, "`entity.column`, or `sum(entity.column) by a, b`.", True)
 _RECONCILE = Object(
     "a reconcile check",
     {
-        "name": Key(_RULE_NAME, "Its name.", True),
+        "name": Key(RULE_NAME, "Its name.", True),
         "left": _SIDE,
         "right": _SIDE,
         "tolerance": Key(

@@ -23,8 +23,8 @@ from lineage.model.quality import (
     Disposition,
 )
 from lineage.readers.entities import field_types
-from lineage.readers.entities.entity_rules import STEP
-from lineage.readers.entities.specs import Draft, Judgement, Source
+from lineage.readers.entities.quality_rules import STEP
+from lineage.readers.entities.specs import CompiledRule, EntitySpec, Source
 from lineage.sql import trees
 from lineage.sql.natural_order import REFINES, natural_key
 from lineage.sql.parse.parser import sql
@@ -34,25 +34,25 @@ _JUDGED = "_judged"
 _LONGEST_NAME = 50
 
 
-class Pipeline:
-    def __init__(self, draft: Draft) -> None:
-        self.draft = draft
-        self.fields = draft.mapped
-        self.stored = [*self.fields, *[SOURCE] * (len(draft.sources) > 1), *draft.ingestion]
+class EntityQueries:
+    def __init__(self, spec: EntitySpec) -> None:
+        self.spec = spec
+        self.fields = spec.mapped
+        self.stored = [*self.fields, *[SOURCE] * (len(spec.sources) > 1), *spec.ingestion]
         """The table's columns that come before its flags."""
-        self._carried = [*self.fields, SOURCE, *draft.ingestion, FILE, RECORD]
+        self._carried = [*self.fields, SOURCE, *spec.ingestion, FILE, RECORD]
         self._casts = [
             name
             for name in self.fields
-            if any(name in one.chains and one.chains[name].failure for one in draft.sources)
+            if any(name in one.chains and one.chains[name].failure for one in spec.sources)
         ]
-        self.firing = [j for j in draft.judgements if j.fires or j.rule.columns[0] in self._casts]
+        self.firing = [j for j in spec.rules if j.fires or j.rule.columns[0] in self._casts]
         """Those that can fire."""
-        self.raw = sorted({name for source in draft.sources for name in source.stored})
+        self.raw = sorted({name for source in spec.sources for name in source.stored})
         self._numbers = {
             "rule": {one.rule.name: at for at, one in enumerate(self.firing)},
             "cast": {name: at for at, name in enumerate(self._casts)},
-            "key": {name: at for at, name in enumerate(draft.key)},
+            "key": {name: at for at, name in enumerate(spec.key)},
             "raw": {name: at for at, name in enumerate(self.raw)},
         }
 
@@ -62,7 +62,7 @@ class Pipeline:
         return f"_{kind}_{name if is_short else self._numbers[kind][name]}"
 
     def kept(self, *, reads_back: bool = False) -> exp.Select:
-        where = self.draft.judging(Disposition.QUARANTINE) and self._passes()
+        where = self.spec.rules_with(Disposition.QUARANTINE) and self._passes()
         query = select(self._table_values(), "judged", where or None)
         return trees.with_steps(query, self._steps([], reads_back=reads_back))
 
@@ -71,25 +71,25 @@ class Pipeline:
         raw = [self.name("raw", name) for name in self.raw]
         steps = self._steps(raw, reads_back=False)
         listed = columns((*self._carried, *raw)) | {FIRED: self._names_of(self.firing)}
-        listed |= {self.name("key", name): column(name) for name in self.draft.key}
+        listed |= {self.name("key", name): column(name) for name in self.spec.key}
         steps["rejected"] = select(listed, "judged", self._any_fired(Disposition.QUARANTINE))
         return trees.with_steps(select(values, "rejected"), steps)
 
     def verdicts(self) -> exp.Select:
         """Every incoming row, the losers too."""
-        draft = self.draft
-        extra = [REPLAYED, *(self.name("raw", name) for name in self.raw if draft.journal)]
-        steps = {"mapped": self._mapping(extra, reads_back=bool(draft.journal))}
+        spec = self.spec
+        extra = [REPLAYED, *(self.name("raw", name) for name in self.raw if spec.journal)]
+        steps = {"mapped": self._mapping(extra, reads_back=bool(spec.journal))}
         ranked, won = "mapped", sql("TRUE")
-        if draft.ingestion:
+        if spec.ingestion:
             steps[ranked := "ranked"] = self._ranked(extra)
-            won = sql("_place = 1" if draft.order else "_place = 1 OR NOT _replayed")
-            extra += [PLACE] if draft.journal else []
+            won = sql("_place = 1" if spec.order else "_place = 1 OR NOT _replayed")
+            extra += [PLACE] if spec.journal else []
         values = columns((*self._mapped_names, *extra)) | {WON: won, _JUDGED: self._is_judged(won)}
         steps[STEP] = select(values, ranked)
         steps["judged"] = self._judged([*extra, WON], guard=column(_JUDGED))
         values = self._table_values() | columns((SOURCE, *extra, WON))
-        values |= {self.name("key", name): column(name) for name in draft.key}
+        values |= {self.name("key", name): column(name) for name in spec.key}
         values[REJECTED] = self._any_fired(Disposition.QUARANTINE)
         values[STOPS] = self._any_fired(Disposition.FAIL)
         values[FIRED] = self._names_of(self.firing)
@@ -100,7 +100,7 @@ class Pipeline:
         values = columns((*self._mapped_names, *extra))
         if any(one.rule.kind == "unique" for one in self.firing):
             values[WON] = exp.true()
-        if self.draft.order:
+        if self.spec.order:
             steps["ranked"] = self._ranked(extra)
             steps[STEP] = select(values, "ranked", sql("_place = 1"))
         else:
@@ -113,7 +113,7 @@ class Pipeline:
         return [*self._carried, *(self.name("cast", name) for name in self._casts)]
 
     def _mapping(self, extra: list[str], *, reads_back: bool) -> exp.Query:
-        return union_all([self._mapped(s, extra, reads_back) for s in self.draft.sources])
+        return union_all([self._mapped(s, extra, reads_back) for s in self.spec.sources])
 
     def _mapped(self, source: Source, extra: list[str], reads_back: bool) -> exp.Select:
         chains = source.chains
@@ -122,8 +122,8 @@ class Pipeline:
             for name, datatype in self.fields.items()
         }
         values[SOURCE] = trees.cast(trees.literal(source.name), TEXT)
-        values |= columns((*self.draft.ingestion, FILE, RECORD))
-        if self.draft.ingestion:
+        values |= columns((*self.spec.ingestion, FILE, RECORD))
+        if self.spec.ingestion:
             values[INGESTED_AT] = field_types.iso_timestamp(column(INGESTED_AT))
         for name in self._casts:
             chain = chains.get(name)
@@ -140,7 +140,7 @@ class Pipeline:
         return select(values, self._with_replayed(source) if reads_back else source.table)
 
     def _is_regular(self, name: str) -> bool:
-        return all(s.chains[name].is_regular for s in self.draft.sources if name in s.chains)
+        return all(s.chains[name].is_regular for s in self.spec.sources if name in s.chains)
 
     def _uncast(self, name: str) -> exp.Expr:
         flag = column(self.name("cast", name))
@@ -152,7 +152,7 @@ class Pipeline:
 
     def _with_replayed(self, source: Source) -> exp.Expr:
         """Bronze, and the replayed rejects that it no longer has."""
-        assert self.draft.journal
+        assert self.spec.journal
         loaded = columns((*source.stored, FILE, RECORD)) | {REPLAYED: exp.false()}
         saved = {
             name: sql("json_extract_path_text(raw, name)", name=written)
@@ -165,21 +165,19 @@ class Pipeline:
             name=source.name,
             present=trees.exists(trees.table(source.table, "loaded"), same),
         )
-        journal = select(saved, trees.table(self.draft.journal, "reject"), is_replayed)
+        journal = select(saved, trees.table(self.spec.journal, "reject"), is_replayed)
         return trees.aliased(union_all([select(loaded, source.table), journal]), "delivered")
 
     def _ranked(self, extra: list[str]) -> exp.Select:
         """A row without a whole key is alone in its partition, so nothing can beat it."""
-        draft = self.draft
-        lacks = [is_null(column(name)) for name in draft.key]
-        lacks += [
-            self._uncast(n) for n in draft.key if n in self._casts and not self._is_regular(n)
-        ]
-        identity = sql("_source || ':' || _source_row_id" if draft.sources[1:] else ROW_ID)
-        partition = [*map(column, draft.key), when(any_of(lacks), identity)]
-        types = {**self.fields, **draft.ingestion}
-        order = [] if draft.order else [exp.Ordered(this=column(REPLAYED), nulls_first=False)]
-        for name in dict.fromkeys((*map(str.lower, draft.order), ROW_ID)):
+        spec = self.spec
+        lacks = [is_null(column(name)) for name in spec.key]
+        lacks += [self._uncast(n) for n in spec.key if n in self._casts and not self._is_regular(n)]
+        identity = sql("_source || ':' || _source_row_id" if spec.sources[1:] else ROW_ID)
+        partition = [*map(column, spec.key), when(any_of(lacks), identity)]
+        types = {**self.fields, **spec.ingestion}
+        order = [] if spec.order else [exp.Ordered(this=column(REPLAYED), nulls_first=False)]
+        for name in dict.fromkeys((*map(str.lower, spec.order), ROW_ID)):
             if types[name] == TEXT:
                 order.append(
                     exp.Ordered(this=natural_key(column(name)), desc=True, nulls_first=False)
@@ -193,13 +191,13 @@ class Pipeline:
     def _is_judged(self, won: exp.Expr) -> exp.Expr:
         """A loser meets no rule, unless it is a reject, whose verdict a replay needs."""
         has_expressions = any(one.rule.kind == "expression" for one in self.firing)
-        if not (has_expressions and self.draft.order and self.draft.journal):
+        if not (has_expressions and self.spec.order and self.spec.journal):
             return won.copy()
         same = sql(
             "reject.source_relation = ranked._source "
             "AND reject._source_row_id = ranked._source_row_id"
         )
-        return any_of([won.copy(), trees.exists(trees.table(self.draft.journal, "reject"), same)])
+        return any_of([won.copy(), trees.exists(trees.table(self.spec.journal, "reject"), same)])
 
     def _judged(self, extra: list[str], guard: exp.Expr | None = None) -> exp.Select:
         values = columns((*self._carried, *extra))
@@ -223,8 +221,8 @@ class Pipeline:
         is_ok = sql("NOT x", x=self._any_fired(Disposition.FLAG)) if flagging else exp.true()
         return values | {FLAGS: self._names_of(flagging), OK: is_ok} | columns((FILE, RECORD))
 
-    def _fired(self, judgement: Judgement) -> exp.Expr:
-        return column(self.name("rule", judgement.rule.name))
+    def _fired(self, compiled: CompiledRule) -> exp.Expr:
+        return column(self.name("rule", compiled.rule.name))
 
     def _any_fired(self, disposition: Disposition) -> exp.Expr:
         return any_of(self._fired(j) for j in self.firing if j.rule.disposition is disposition)
@@ -233,8 +231,8 @@ class Pipeline:
         rejecting = (j for j in self.firing if j.rule.disposition is Disposition.QUARANTINE)
         return trees.all_of(exp.Not(this=self._fired(one)) for one in rejecting)
 
-    def _names_of(self, judgements: Iterable[Judgement]) -> exp.Expr:
-        names = [when(self._fired(one), trees.literal(one.rule.name)) for one in judgements]
+    def _names_of(self, rules: Iterable[CompiledRule]) -> exp.Expr:
+        names = [when(self._fired(one), trees.literal(one.rule.name)) for one in rules]
         if not names:
             return trees.cast(exp.Array(expressions=[]), array_of(TEXT))
         return trees.call("array_remove", exp.Array(expressions=names), exp.null())

@@ -16,13 +16,13 @@ from lineage.model.error_classes import (
 from lineage.model.measures import Mart, Metric
 from lineage.model.quality import FILE, RECORD, Audit
 from lineage.readers.entities import quality_mart
-from lineage.readers.entities.entity_rules import generated_name
 from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP
 from lineage.readers.entities.quality_mart import RESERVED_METRICS
+from lineage.readers.entities.quality_rules import generated_name
 from lineage.readers.entities.specs import (
-    Draft,
+    EntitySpec,
     Relationship,
-    Spec,
+    Specs,
     claim,
     partition_column,
     require_joinable,
@@ -38,13 +38,13 @@ _SIDES = ("numerator", "denominator")
 
 class Measured(NamedTuple):
     metric: Metric
-    grain: Draft
+    grain: EntitySpec
 
 
 Metrics = dict[str, Measured | None]
 
 
-def read_metrics(documents: list[Entries], spec: Spec, diagnostics: Diagnostics) -> Metrics:
+def read_metrics(documents: list[Entries], specs: Specs, diagnostics: Diagnostics) -> Metrics:
     found: Metrics = {}
     claimed: dict[Word, Entries] = {}
     for name, given in (pair for document in documents for pair in document["metrics"].items()):
@@ -58,10 +58,10 @@ def read_metrics(documents: list[Entries], spec: Spec, diagnostics: Diagnostics)
     for name, given in sorted(claimed.items(), key=lambda pair: "ratio" in pair[1]):
         with diagnostics.collecting():
             for other in given.get("requires_metrics", ()):
-                spec.find("metric", other, dict.fromkeys(found, True))
+                specs.find("metric", other, dict.fromkeys(found, True))
             is_additive = given["additivity"] == "additive"
             found[name] = (
-                _additive(name, given, spec) if is_additive else _ratio(name, given, spec, found)
+                _additive(name, given, specs) if is_additive else _ratio(name, given, specs, found)
             )
     return found
 
@@ -75,28 +75,28 @@ def _require_keys(name: Word, given: Entries, wanted: list[str], barred: list[st
         raise SpecParseError.of(message, name.at, fix)
 
 
-def _additive(name: Word, given: Entries, spec: Spec) -> Measured:
+def _additive(name: Word, given: Entries, specs: Specs) -> Measured:
     measured = [] if given.get("agg") == "count" else ["expr"]
     _require_keys(name, given, ["agg", "grain", *measured], barred=["ratio"])
-    draft, tree = spec.built(given["grain"]), None
+    spec, tree = specs.built(given["grain"]), None
     if "expr" in given:
-        tree = read_expression(given["expr"], draft, is_rule=False)
-        kind = type_in(tree, draft)
+        tree = read_expression(given["expr"], spec, is_rule=False)
+        kind = type_in(tree, spec)
         is_number = not kind or kind.is_integer or kind.is_float or kind.name == "numeric"
         is_ordered = not kind or kind.name not in ("boolean", "json")
         if not {"sum": is_number, "count": True}.get(given["agg"], is_ordered):
             message = f"{given['agg']} cannot take a value of the type {kind}"
             raise TypeCheckError.of(message, given["expr"].at, "measure a number, or count")
     formula = f"{given['agg']}({tree.sql('postgres', comments=False) if tree else '*'})"
-    settings = (("grain", str(draft.name)), ("formula", formula))
+    settings = (("grain", str(spec.name)), ("formula", formula))
     text = given.get("description", "")
-    return Measured(Metric(str(name), name.at, text, given["agg"], tree, None, settings), draft)
+    return Measured(Metric(str(name), name.at, text, given["agg"], tree, None, settings), spec)
 
 
-def _ratio(name: Word, given: Entries, spec: Spec, found: Metrics) -> Measured:
+def _ratio(name: Word, given: Entries, specs: Specs, found: Metrics) -> Measured:
     _require_keys(name, given, ["ratio"], barred=["agg", "expr"])
-    over, under = (spec.find("metric", given["ratio"][side], found) for side in _SIDES)
-    grain = spec.entity(given["grain"]) if "grain" in given else over.grain
+    over, under = (specs.find("metric", given["ratio"][side], found) for side in _SIDES)
+    grain = specs.entity(given["grain"]) if "grain" in given else over.grain
     if over.metric.ratio or under.metric.ratio or not over.grain is under.grain is grain:
         message = f"{name} must divide two additive metrics of its own grain"
         raise GuardrailError.of(message, name.at, f"define both on {grain.name}")
@@ -119,22 +119,22 @@ def entity_marts(metrics: Metrics) -> Iterator[Mart]:
     for one in filter(None, metrics.values()):
         by_grain.setdefault(one.grain.table, []).append(one)
     for table, measured in by_grain.items():
-        draft = measured[0].grain
+        spec = measured[0].grain
         measures = tuple(one.metric.name for one in measured)
-        dimensions = tuple(name for name, kind in draft.mapped.items() if kind != JSON)
-        yield Mart(table, table, draft.at, measures, dimensions, is_declared=False)
+        dimensions = tuple(name for name, kind in spec.mapped.items() if kind != JSON)
+        yield Mart(table, table, spec.at, measures, dimensions, is_declared=False)
 
 
-def read_mart(name: Word, given: Entries, spec: Spec, metrics: Metrics) -> tuple[Mart, Table]:
+def read_mart(name: Word, given: Entries, specs: Specs, metrics: Metrics) -> tuple[Mart, Table]:
     """Raises LineageError."""
     if name in (quality_mart.NAME, f"{quality_mart.NAME}_history"):
         message = f'"{name}" is the name of a table of the quality mart'
         raise GuardrailError.of(message, name.at, "give yours another name")
-    base = spec.built(given["base"])
-    if spec.entity(given["grain"]) is not base:
+    base = specs.built(given["base"])
+    if specs.entity(given["grain"]) is not base:
         message = f"a mart has one row for each row of its base, {base.name}"
         raise GuardrailError.of(message, given["grain"].at, f"write `grain: {base.name}`")
-    wide = _Wide(name, base, spec)
+    wide = _Wide(name, base, specs)
     for step in given.get("flatten", ()):
         if "via" in step:
             wide.join(step)
@@ -142,7 +142,7 @@ def read_mart(name: Word, given: Entries, spec: Spec, metrics: Metrics) -> tuple
             wide.add_role(step)
     for written in given.get("partition_by", ()):
         wide.find(Word.placed(partition_column(written), written.at))
-    measures = _measures(given, wide, spec, metrics)
+    measures = _measures(given, wide, specs, metrics)
     query = select(wide.values, trees.table(base.table, "base"))
     query.set("joins", wide.joins)
     partitioned = [("partitioned by", ", ".join(given.get("partition_by", ())))]
@@ -175,10 +175,10 @@ def read_mart(name: Word, given: Entries, spec: Spec, metrics: Metrics) -> tuple
     return mart, table
 
 
-def _measures(given: Entries, wide: "_Wide", spec: Spec, metrics: Metrics) -> tuple[str, ...]:
+def _measures(given: Entries, wide: "_Wide", specs: Specs, metrics: Metrics) -> tuple[str, ...]:
     listed = given.get("measures", ())
     for name in listed:
-        grain = spec.find("metric", name, metrics).grain
+        grain = specs.find("metric", name, metrics).grain
         if grain is not wide.base:
             message = f"{name} measures {grain.name}, and would be repeated or lost in this mart"
             raise GuardrailError.of(
@@ -191,8 +191,8 @@ def _measures(given: Entries, wide: "_Wide", spec: Spec, metrics: Metrics) -> tu
 
 
 class _Wide:
-    def __init__(self, name: Word, base: Draft, spec: Spec) -> None:
-        self.name, self.base, self._spec = name, base, spec
+    def __init__(self, name: Word, base: EntitySpec, specs: Specs) -> None:
+        self.name, self.base, self._spec = name, base, specs
         self.values: dict[str, exp.Expr] = {}
         self.columns: dict[str, Column] = {}
         self.joins: list[exp.Join] = []

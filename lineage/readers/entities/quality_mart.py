@@ -7,12 +7,12 @@ from sqlglot import exp
 
 from lineage.model import Column, Layer, Location, Table
 from lineage.model.datatype import BIGINT, TEXT
-from lineage.model.measures import TIME_GRAINS, Mart, Metric, Scorecard
+from lineage.model.measures import TIME_GRAINS, Mart, Metric
 from lineage.model.quality import (
+    ACCOUNTING_ROW,
     FAILED_RULES,
     FLAGS,
     SOURCE_RELATION,
-    WHOLE_ENTITY,
     Entity,
     Reconciliation,
 )
@@ -25,7 +25,7 @@ _RELATION = f"mart_{NAME}"
 _LABELS = {
     "entity": "The entity.",
     "mapping": "Its sources and its name.",
-    "rule": f"A rule, a reconcile check, or {WHOLE_ENTITY} for the entity's accounting row.",
+    "rule": f"A rule, a reconcile check, or {ACCOUNTING_ROW} for the entity's accounting row.",
     "disposition": "What happens to a row that fires the rule.",
 }
 _COUNTS = {
@@ -67,7 +67,8 @@ def quality_tables(entities: Mapping[str, Entity], checks: Iterable[Reconciliati
         at,
         columns=tuple(Column(name, at, description=text) for name, text in described.items()),
         query=trees.with_steps(select(values, "counts"), {"counts": union_all(branches)}),
-        scorecard=Scorecard(f"gold.{_RELATION}_history"),
+        history=f"gold.{_RELATION}_history",
+        grain_columns=("entity", "rule"),
         layer=Layer.GOLD,
         description="Where each entity's rows went, and how many fired each rule.",
         grain="one row per entity, and one per rule or check",
@@ -125,7 +126,7 @@ def _accounting(entity: Entity) -> exp.Select:
         delivered += _only_journaled(entity, quarantine.journal)
     if entity.dedupe:
         counts["rows_deduped"] = sql("a - b", a=_sum(delivered), b=counts["rows_evaluated"])
-    return select(_row(entity, literal(WHOLE_ENTITY), literal(WHOLE_ENTITY), **counts))
+    return select(_row(entity, literal(ACCOUNTING_ROW), literal(ACCOUNTING_ROW), **counts))
 
 
 def _only_journaled(entity: Entity, journal: str) -> Iterator[exp.Expr]:

@@ -9,7 +9,7 @@ from lineage.model import Column, Layer, Table
 from lineage.model.error_classes import GuardrailError
 from lineage.model.quality import FILE, RECORD, Audit, Disposition, Reconciliation
 from lineage.readers.entities import field_types
-from lineage.readers.entities.specs import Draft, Spec
+from lineage.readers.entities.specs import EntitySpec, Specs
 from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql
@@ -36,22 +36,26 @@ _DESCRIPTIONS = {
 
 
 class _Side(NamedTuple):
-    draft: Draft
+    spec: EntitySpec
     aggregate: str | None
     column: str
     keys: tuple[str, ...]
 
     def __str__(self) -> str:
-        value = f"{self.draft.name}.{self.column}"
+        value = f"{self.spec.name}.{self.column}"
         return f"{self.aggregate}({value}) by {', '.join(self.keys)}" if self.aggregate else value
 
 
-def read_check(given: Entries, spec: Spec) -> tuple[Reconciliation, Table]:
+def read_check(given: Entries, specs: Specs) -> tuple[Reconciliation, Table]:
     """Raises LineageError."""
-    name, left, right = str(given["name"]), _side(given["left"], spec), _side(given["right"], spec)
+    name, left, right = (
+        str(given["name"]),
+        _side(given["left"], specs),
+        _side(given["right"], specs),
+    )
     _check_keys(left, right, given)
-    if name in (one.rule.name for one in left.draft.judgements):
-        message = f'{left.draft.name} already has a rule called "{name}"'
+    if name in (one.rule.name for one in left.spec.rules):
+        message = f'{left.spec.name} already has a rule called "{name}"'
         raise GuardrailError.of(message, given["name"].at, "give the check another name")
     disposition, tolerance = Disposition(given["on_fail"]), field_types.number(given["tolerance"])
     settings = (
@@ -60,7 +64,7 @@ def read_check(given: Entries, spec: Spec) -> tuple[Reconciliation, Table]:
         ("tolerance", f"{tolerance.normalize():f}"),
     )
     check = Reconciliation(
-        name, f"silver.{name}__reconcile", str(left.draft.name), disposition, given.at, settings
+        name, f"silver.{name}__reconcile", str(left.spec.name), disposition, given.at, settings
     )
     audit = Audit(
         f"{name}_reconcile",
@@ -84,7 +88,7 @@ def read_check(given: Entries, spec: Spec) -> tuple[Reconciliation, Table]:
     )
 
 
-def _side(written: Word, spec: Spec) -> _Side:
+def _side(written: Word, specs: Specs) -> _Side:
     text = " ".join(written.split())
     matched = _PLAIN.fullmatch(text) or _GROUPED.fullmatch(text)
     found = matched.groupdict() if matched else {}
@@ -92,13 +96,13 @@ def _side(written: Word, spec: Spec) -> _Side:
     if not found or how not in (None, *_AGGREGATES):
         fix = f"write entity.column, or sum(entity.column) by a, b, with {', '.join(_AGGREGATES)}"
         raise GuardrailError.of(f'"{text}" is not a side of a reconcile check', written.at, fix)
-    draft = spec.built(Word.placed(found["entity"], written.at))
-    named = re.findall(r"\w+", found["keys"]) if how else draft.key
-    value, *keys = (draft.column(name, written.at) for name in (found["column"], *named))
-    if how != "count" and field_types.family(draft.types[value]) not in ("int", "decimal"):
-        message = f"{draft.name}.{value} is not a number, so it has no difference"
+    spec = specs.built(Word.placed(found["entity"], written.at))
+    named = re.findall(r"\w+", found["keys"]) if how else spec.key
+    value, *keys = (spec.column(name, written.at) for name in (found["column"], *named))
+    if how != "count" and field_types.family(spec.types[value]) not in ("int", "decimal"):
+        message = f"{spec.name}.{value} is not a number, so it has no difference"
         raise GuardrailError.of(message, written.at, "compare numbers, or count it")
-    return _Side(draft, how, value, tuple(dict.fromkeys(keys)))
+    return _Side(spec, how, value, tuple(dict.fromkeys(keys)))
 
 
 def _check_keys(left: _Side, right: _Side, given: Entries) -> None:
@@ -109,7 +113,7 @@ def _check_keys(left: _Side, right: _Side, given: Entries) -> None:
             "group both by the same names",
         )
     for name in left.keys:
-        families = {field_types.family(side.draft.types[name]) for side in (left, right)}
+        families = {field_types.family(side.spec.types[name]) for side in (left, right)}
         if len(families) > 1 or "variant" in families or name in _DESCRIPTIONS:
             fix = (
                 f"give it one type on both sides, and a name other than {', '.join(_DESCRIPTIONS)}"
@@ -124,7 +128,7 @@ def _comparison(left: _Side, right: _Side, tolerance: exp.Expr) -> exp.Select:
     for own, side in sides.items():
         value = sql(_AGGREGATES.get(side.aggregate or "", "x"), x=column(side.column))
         values = columns(left.keys) | {name: value if name == own else exp.null() for name in sides}
-        branch = select(values, side.draft.table)
+        branch = select(values, side.spec.table)
         branches.append(trees.grouped(branch, map(column, left.keys)) if side.aggregate else branch)
     paired = columns(left.keys) | {name: sql("max(x)", x=column(name)) for name in sides}
     steps = {
@@ -150,7 +154,7 @@ def _offenders(table: str, left: _Side, right: _Side) -> exp.Select:
     blanks = {FILE: sql("CAST(NULL AS varchar)"), RECORD: sql("CAST(NULL AS bigint)")}
     failed = columns(left.keys) | blanks | columns(measured) | {"difference": trees.literal(1)}
     branches = [select(failed, table, sql("NOT within_tolerance"))]
-    for name in dict.fromkeys((left.draft.table, right.draft.table)):
+    for name in dict.fromkeys((left.spec.table, right.spec.table)):
         values = columns(keyed) | {name: exp.null() for name in measured}
         branches.append(select(values | {"difference": trees.literal(0)}, name))
     spread = {

@@ -13,12 +13,13 @@ from lineage.model.quality import (
     LOAD_ID,
     RAW,
     RECORD,
+    REJECT_ID,
     RESOLVED_AT,
     ROW_ID,
     SOURCE,
     SOURCE_RELATION,
 )
-from lineage.readers.entities.entity_queries import Pipeline
+from lineage.readers.entities.entity_queries import EntityQueries
 from lineage.readers.entities.field_types import family
 from lineage.readers.entities.specs import Source
 from lineage.sql import trees
@@ -34,7 +35,7 @@ DESCRIPTIONS = {
     RECORD: "The line of that file on which the record starts.",
 }
 _COLUMNS = {
-    "reject_id": "Identifies the reject: a SHA-256 of its source and its row id.",
+    REJECT_ID: "Identifies the reject: a SHA-256 of its source and its row id.",
     SOURCE_RELATION: DESCRIPTIONS[SOURCE],
     "mapping": "The source and the entity.",
     "mapping_version": "The version of the mapping's format.",
@@ -56,9 +57,9 @@ _AS_MEMBER = {"decimal": "CAST(CAST(x AS text) AS json)", "timestamp": "CAST(x A
 """A key in JSON: a number that every engine writes, and a time as the entity shows it."""
 
 
-def reject_table(pipeline: Pipeline) -> Table:
-    draft = pipeline.draft
-    at, relation = draft.given["quarantine"].at, f"{draft.name}__reject"
+def reject_table(queries: EntityQueries) -> Table:
+    spec = queries.spec
+    at, relation = spec.given["quarantine"].at, f"{spec.name}__reject"
     return Table(
         "silver",
         relation,
@@ -67,33 +68,33 @@ def reject_table(pipeline: Pipeline) -> Table:
             Column(name, at, description=text, hidden=name in (FILE, RECORD))
             for name, text in _COLUMNS.items()
         ),
-        query=pipeline.rejected(entry_values(pipeline)),
-        journal_of=draft.table,
+        query=queries.rejected(entry_values(queries)),
+        journal_of=spec.table,
         indexes=(Index(f"{relation}_row_idx", (ROW_ID,)),),
         layer=Layer.SILVER,
-        description=f"The rows that a rule kept out of {draft.table}, until they are purged.",
+        description=f"The rows that a rule kept out of {spec.table}, until they are purged.",
         grain="one row per rejected source row",
-        facts=(("retention", str(draft.given["quarantine"]["retention"])),),
-        tags=tuple(draft.given.get("tags", ())),
-        owner=draft.given.get("owner", ""),
+        facts=(("retention", str(spec.given["quarantine"]["retention"])),),
+        tags=tuple(spec.given.get("tags", ())),
+        owner=spec.given.get("owner", ""),
     )
 
 
-def entry_values(pipeline: Pipeline) -> dict[str, exp.Expr]:
-    draft = pipeline.draft
+def entry_values(queries: EntityQueries) -> dict[str, exp.Expr]:
+    spec = queries.spec
     key = {
-        str(draft.spellings[name]): sql(
-            _AS_MEMBER.get(family(draft.types[name]), "x"), x=column(pipeline.name("key", name))
+        str(spec.spellings[name]): sql(
+            _AS_MEMBER.get(family(spec.types[name]), "x"), x=column(queries.name("key", name))
         )
-        for name in draft.key
+        for name in spec.key
     }
     raws = [
-        exp.If(this=literal(source.name), true=_raw(pipeline, source)) for source in draft.sources
+        exp.If(this=literal(source.name), true=_raw(queries, source)) for source in spec.sources
     ]
     return {
-        "reject_id": sql(_REJECT_ID),
+        REJECT_ID: sql(_REJECT_ID),
         SOURCE_RELATION: column(SOURCE),
-        "mapping": sql("_source || target", target=f"->{draft.name}"),
+        "mapping": sql("_source || target", target=f"->{spec.name}"),
         "mapping_version": literal(1),
         FAILED_RULES: column(FIRED),
         KEY_VALUES: _object(key),
@@ -105,8 +106,8 @@ def entry_values(pipeline: Pipeline) -> dict[str, exp.Expr]:
     }
 
 
-def _raw(pipeline: Pipeline, source: Source) -> exp.Expr:
-    return _object({w: column(pipeline.name("raw", name)) for name, w in source.stored.items()})
+def _raw(queries: EntityQueries, source: Source) -> exp.Expr:
+    return _object({w: column(queries.name("raw", name)) for name, w in source.stored.items()})
 
 
 _MOST_MEMBERS = 50
@@ -130,10 +131,10 @@ def _object(members: trees.Values) -> exp.Expr:
     return whole
 
 
-def redactions(pipeline: Pipeline) -> tuple[tuple[exp.Expr, exp.Expr], ...]:
+def redactions(queries: EntityQueries) -> tuple[tuple[exp.Expr, exp.Expr], ...]:
     """For rejects that were journaled before a column was redacted."""
     found = []
-    for source in pipeline.draft.sources:
+    for source in queries.spec.sources:
         if hidden := [w for name, w in source.mentioned.items() if name not in source.stored]:
             holds = (sql("json_extract_path(raw, name) IS NOT NULL", name=name) for name in hidden)
             where = sql("source_relation = name AND x", name=source.name, x=trees.any_of(holds))

@@ -32,9 +32,9 @@ from lineage.model.quality import (
 from lineage.readers.entities import reject_table
 from lineage.readers.entities.entity_audits import entity_audits
 from lineage.readers.entities.entity_keys import guarding
-from lineage.readers.entities.entity_queries import Pipeline
+from lineage.readers.entities.entity_queries import EntityQueries
 from lineage.readers.entities.field_types import JSON
-from lineage.readers.entities.specs import INGESTION, Draft, Source, partition_column
+from lineage.readers.entities.specs import INGESTION, EntitySpec, Source, partition_column
 from lineage.readers.entities.transform_chains import column_of
 from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql.trees import select
@@ -47,23 +47,23 @@ _ADDED = {
 }
 
 
-def entity_of(draft: Draft) -> Entity:
-    given, quarantine = draft.given, None
-    if draft.journal:
+def entity_of(spec: EntitySpec) -> Entity:
+    given, quarantine = spec.given, None
+    if spec.journal:
         kept = given["quarantine"]["retention"]
         retention = timedelta(**{_UNITS[kept[-1]]: int(kept[:-1])})
-        quarantine = Rejects(draft.journal, retention, tuple(sorted(draft.redacted)))
+        quarantine = Rejects(spec.journal, retention, tuple(sorted(spec.redacted)))
     partition_by = tuple(map(str, given.get("partition_by", ())))
     return Entity(
-        str(draft.name),
-        draft.table,
-        draft.at,
+        str(spec.name),
+        spec.table,
+        spec.at,
         " ".join(given["grain"].split()),
-        draft.key,
-        tuple(_field(draft, name, described) for name, described in draft.fields.items()),
-        tuple(Feed(source.name, source.table, tuple(source.stored)) for source in draft.sources),
-        tuple(one.rule for one in draft.judgements if draft.has_rules),
-        tuple(name.lower() for name in draft.order),
+        spec.key,
+        tuple(_field(spec, name, described) for name, described in spec.fields.items()),
+        tuple(Feed(source.name, source.table, tuple(source.stored)) for source in spec.sources),
+        tuple(one.rule for one in spec.rules if spec.has_rules),
+        tuple(name.lower() for name in spec.order),
         quarantine,
         str(given.get("materialization", "incremental_by_partition" if partition_by else "full")),
         partition_by,
@@ -76,10 +76,10 @@ def _shown(value: object) -> str:
     return "true" if value is True else str(value)
 
 
-def _field(draft: Draft, name: str, given: Entries) -> Field:
+def _field(spec: EntitySpec, name: str, given: Entries) -> Field:
     origins = (
         Origin(source.name, str(chain.path), tuple(map(str, chain.steps)))
-        for source in draft.sources
+        for source in spec.sources
         if (chain := source.chains.get(name))
     )
     asserted = (
@@ -89,8 +89,8 @@ def _field(draft: Draft, name: str, given: Entries) -> Field:
     )
     return Field(
         name,
-        draft.types[name],
-        draft.spellings[name].at,
+        spec.types[name],
+        spec.spellings[name].at,
         given.get("required", False),
         given.get("renamed_from", "").lower() or None,
         tuple(origins),
@@ -99,39 +99,39 @@ def _field(draft: Draft, name: str, given: Entries) -> Field:
 
 
 def silver_tables(
-    draft: Draft, entity: Entity, looked_up: set[tuple[str, ...]], diagnostics: Diagnostics
+    spec: EntitySpec, entity: Entity, looked_up: set[tuple[str, ...]], diagnostics: Diagnostics
 ) -> Iterator[Table]:
     """`looked_up` holds the columns by which other tables find this one's rows."""
-    pipeline, given = Pipeline(draft), draft.given
-    query = pipeline.kept()
-    key = tuple(pipeline.name("key", name) for name in draft.key)
+    queries, given = EntityQueries(spec), spec.given
+    query = queries.kept()
+    key = tuple(queries.name("key", name) for name in spec.key)
     ruleset = Ruleset(
         entity.rules,
         entity.feeds,
         entity.dedupe,
         query,
-        pipeline.verdicts(),
+        queries.verdicts(),
         key,
         entity.materialization,
-        entity=entity,
     )
-    if draft.journal:
-        yield reject_table.reject_table(pipeline)
+    if spec.journal:
+        yield reject_table.reject_table(queries)
         ruleset = replace(
             ruleset,
-            rows=pipeline.kept(reads_back=True),
+            rows=queries.kept(reads_back=True),
             rejects=entity.quarantine,
-            entries=select(reject_table.entry_values(pipeline), VERDICTS),
-            redaction=reject_table.redactions(pipeline),
+            entries=select(reject_table.entry_values(queries), VERDICTS),
+            redaction=reject_table.redactions(queries),
         )
     yield Table(
         "silver",
-        str(draft.name),
-        draft.at,
-        columns=tuple(_column(draft, name) for name in query.named_selects),
+        str(spec.name),
+        spec.at,
+        columns=tuple(_column(spec, name) for name in query.named_selects),
         query=query,
-        routing=ruleset,
-        audits=entity_audits(pipeline, diagnostics),
+        ruleset=ruleset,
+        grain_columns=entity.key,
+        audits=entity_audits(queries, diagnostics),
         indexes=tuple(Index("", names) for names in sorted(looked_up)),
         layer=Layer.SILVER,
         description=given.get("description", "").strip(),
@@ -141,80 +141,80 @@ def silver_tables(
     )
 
 
-def _column(draft: Draft, name: str) -> Column:
-    if name not in draft.fields:
-        return Column(name, draft.at, description=_ADDED[name], hidden=name in (FILE, RECORD))
-    given = draft.fields[name]
+def _column(spec: EntitySpec, name: str) -> Column:
+    if name not in spec.fields:
+        return Column(name, spec.at, description=_ADDED[name], hidden=name in (FILE, RECORD))
+    given = spec.fields[name]
     return Column(
         name,
-        draft.spellings[name].at,
-        draft.types[name],
+        spec.spellings[name].at,
+        spec.types[name],
         given.get("description", "").strip(),
         tags=tuple(given.get("tags", ())),
         owner=given.get("owner", ""),
     )
 
 
-def check_entity(draft: Draft, diagnostics: Diagnostics) -> None:
-    redacted = draft.given.get("quarantine", {}).get("redact", ())
-    checks: tuple[tuple[Callable[[Draft, Any], None], Iterable[object]], ...] = (
-        (_tie_break, draft.order[:1]),
-        (_ordering, draft.order),
-        (_partition, draft.given.get("partition_by", ())),
-        (_ingestion, draft.sources if draft.ingestion else ()),
+def check_entity(spec: EntitySpec, diagnostics: Diagnostics) -> None:
+    redacted = spec.given.get("quarantine", {}).get("redact", ())
+    checks: tuple[tuple[Callable[[EntitySpec, Any], None], Iterable[object]], ...] = (
+        (_tie_break, spec.order[:1]),
+        (_ordering, spec.order),
+        (_partition, spec.given.get("partition_by", ())),
+        (_ingestion, spec.sources if spec.ingestion else ()),
         (_redaction, redacted),
-        (_retention, [draft.name]),
+        (_retention, [spec.name]),
     )
     for check, subjects in checks:
         for subject in subjects:
             with guarding(diagnostics):
-                check(draft, subject)
+                check(spec, subject)
 
 
-def _tie_break(draft: Draft, field: Word) -> None:
-    if len(draft.order) == 1:
+def _tie_break(spec: EntitySpec, field: Word) -> None:
+    if len(spec.order) == 1:
         message = f'nothing says which row is kept when two have the same "{field}"'
         raise DedupeTieBreakMissing.of(message, field.at, "add `tie_break: [_load_id]`")
 
 
-def _ordering(draft: Draft, name: Word) -> None:
-    if draft.types.get(draft.column(name, name.at, ingestion=True)) == JSON:
+def _ordering(spec: EntitySpec, name: Word) -> None:
+    if spec.types.get(spec.column(name, name.at, ingestion=True)) == JSON:
         raise TypeCheckError.of("a variant has no order", name.at, "order by another field")
 
 
-def _partition(draft: Draft, written: Word) -> None:
-    name = draft.column(partition_column(written), written.at, ingestion=True)
-    if draft.types.get(name) == JSON:
+def _partition(spec: EntitySpec, written: Word) -> None:
+    name = spec.column(partition_column(written), written.at, ingestion=True)
+    if spec.types.get(name) == JSON:
         raise TypeCheckError.of("a variant cannot partition", written.at, "name another field")
 
 
-def _ingestion(draft: Draft, source: Source) -> None:
+def _ingestion(spec: EntitySpec, source: Source) -> None:
     missing = ", ".join(f"$.{name}" for name in INGESTION if name not in source.mentioned)
     if missing and source.given.is_whole:
         raise IngestionMetadataMissing.of(
-            f"{draft.name} has dedupe or quarantine, and this mapping does not mention {missing}",
+            f"{spec.name} has dedupe or quarantine, and this mapping does not mention {missing}",
             next((path.at for path in source.given.get("unmapped", ())), source.given.at),
             f'add {missing} to "unmapped"; the loader supplies what a file lacks',
         )
 
 
-def _redaction(draft: Draft, path: Word) -> None:
+def _redaction(spec: EntitySpec, path: Word) -> None:
     name = column_of(path)
-    reader = next((source for source in draft.sources if name in source.read), None)
+    reader = next((source for source in spec.sources if name in source.read), None)
     if reader or name in INGESTION:
         user = f"the mapping from {reader.name} reads it" if reader else "it identifies a reject"
         message = f'the column "{name}" cannot be redacted: {user}, so a replay needs it'
         raise RedactionConflict.of(message, path.at, "stop reading it, or stop redacting it")
-    mentioned = {column for source in draft.sources for column in source.mentioned}
-    if draft.sources and draft.is_whole and name not in mentioned:
+    mentioned = {column for source in spec.sources for column in source.mentioned}
+    if spec.sources and spec.is_whole and name not in mentioned:
         fix = did_you_mean(name, mentioned, 'correct the path, or add it to "unmapped"')
-        message = f"no mapping of {draft.name} mentions {path}, so this would redact nothing"
+        message = f"no mapping of {spec.name} mentions {path}, so this would redact nothing"
         raise GuardrailError.of(message, path.at, fix)
 
 
-def _retention(draft: Draft, name: Word) -> None:
-    rejecting = [one.rule.name for one in draft.judging(Disposition.QUARANTINE)]
-    if rejecting and not draft.journal and draft.given.is_whole:
+def _retention(spec: EntitySpec, name: Word) -> None:
+    rejecting = [one.rule.name for one in spec.rules_with(Disposition.QUARANTINE)]
+    if rejecting and not spec.journal and spec.given.is_whole:
         raise QuarantineRetentionMissing.of(
             f"{name} does not say how long to keep the rows that fail {', '.join(rejecting)}",
             name.at,
@@ -222,11 +222,11 @@ def _retention(draft: Draft, name: Word) -> None:
         )
 
 
-def check_order(drafts: Iterable[Draft]) -> None:
+def check_order(entities: Iterable[EntitySpec]) -> None:
     """Parents are built first, so they cannot refer to their children."""
     rules = {
-        str(draft.name): {j.rule.parent: j.rule for j in draft.judgements if j.rule.parent}
-        for draft in drafts
+        str(spec.name): {j.rule.parent: j.rule for j in spec.rules if j.rule.parent}
+        for spec in entities
     }
     try:
         TopologicalSorter(rules).prepare()

@@ -63,7 +63,7 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Judgement:
+class CompiledRule:
     """A rule, with its SQL."""
 
     rule: Rule
@@ -76,8 +76,8 @@ class Judgement:
 
 
 @dataclass
-class Draft:
-    """An entity."""
+class EntitySpec:
+    """An entity as its documents state it, with its mappings and rules."""
 
     name: Word
     given: Entries
@@ -86,7 +86,7 @@ class Draft:
     spellings: dict[str, Word] = field(default_factory=dict)
     types: dict[str, DataType] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
-    judgements: list[Judgement] = field(default_factory=list)
+    rules: list[CompiledRule] = field(default_factory=list)
     is_whole: bool = True
     """False once a part is left out, whose fault is reported. What is missing then says nothing."""
 
@@ -137,8 +137,8 @@ class Draft:
         declared = self.given.get("quality") or any(one.get("quality") for one in mapped)
         return bool(declared or self.journal)
 
-    def judging(self, *dispositions: Disposition) -> list[Judgement]:
-        return [one for one in self.judgements if one.rule.disposition in dispositions]
+    def rules_with(self, *dispositions: Disposition) -> list[CompiledRule]:
+        return [one for one in self.rules if one.rule.disposition in dispositions]
 
     def column(self, name: str, at: Location, *, ingestion: bool = False) -> str:
         """The column that a name means. Raises LineageError."""
@@ -159,8 +159,8 @@ def partition_column(written: str) -> str:
 @dataclass(frozen=True, slots=True)
 class Relationship:
     name: Word
-    child: Draft
-    parent: Draft
+    child: EntitySpec
+    parent: EntitySpec
     via: Mapping[str, str]
     cardinality: str
 
@@ -176,26 +176,26 @@ _RESERVED_FIELDS = re.compile(
 
 
 @dataclass(slots=True)
-class Spec:
+class Specs:
     """None stands for a definition whose fault is reported."""
 
-    entities: dict[str, Draft | None] = field(default_factory=dict)
+    entities: dict[str, EntitySpec | None] = field(default_factory=dict)
     relationships: dict[str, Relationship | None] = field(default_factory=dict)
     is_whole: bool = True
     """False if a name may be missing only because its definition could not be read."""
 
-    def entity(self, name: Word) -> Draft:
+    def entity(self, name: Word) -> EntitySpec:
         return self.find("entity", name, self.entities)
 
-    def built(self, name: Word) -> Draft:
+    def built(self, name: Word) -> EntitySpec:
         """An entity that has a table."""
-        draft = self.entity(name)
-        if not draft.is_whole:
+        spec = self.entity(name)
+        if not spec.is_whole:
             raise LineageError
-        if not draft.sources:
+        if not spec.sources:
             fix = f"add a mapping with `target: {name}`"
             raise ResolutionError.of(f"{name} has no mapping, and so no table", name.at, fix)
-        return draft
+        return spec
 
     def relationship(self, name: Word) -> Relationship:
         return self.find("relationship", name, self.relationships)
@@ -210,20 +210,22 @@ class Spec:
         raise MissingReference.of(f'there is no {what} "{name}"', name.at, fix)
 
 
-def read_spec(documents: Mapping[str, list[Entries]], spec: Spec, diagnostics: Diagnostics) -> None:
+def read_specs(
+    documents: Mapping[str, list[Entries]], specs: Specs, diagnostics: Diagnostics
+) -> None:
     for document in documents["spec"]:
-        spec.is_whole &= document.is_whole
+        specs.is_whole &= document.is_whole
         for name, given in document["entities"].items():
             with diagnostics.collecting():
-                claim("entity", name, spec.entities)
-                spec.entities[name] = given and _draft(name, given, diagnostics)
+                claim("entity", name, specs.entities)
+                specs.entities[name] = given and _entity(name, given, diagnostics)
     for given in sorted(documents["mapping"], key=lambda given: given["source"]):
         with diagnostics.collecting():
-            _add_source(spec.entity(given["target"]), given, diagnostics)
+            _add_source(specs.entity(given["target"]), given, diagnostics)
     for given in (one for d in documents["spec"] for one in d.get("relationships", ())):
         with diagnostics.collecting():
-            claim("relationship", given["name"], spec.relationships)
-            spec.relationships[given["name"]] = _relationship(given, spec)
+            claim("relationship", given["name"], specs.relationships)
+            specs.relationships[given["name"]] = _relationship(given, specs)
 
 
 def claim(what: str, name: Word, known: dict[str, _Found | None]) -> None:
@@ -235,86 +237,86 @@ def claim(what: str, name: Word, known: dict[str, _Found | None]) -> None:
     known[name] = None
 
 
-def _draft(name: Word, given: Entries, diagnostics: Diagnostics) -> Draft | None:
-    draft, faults = Draft(name, given, is_whole=given.is_whole), Diagnostics()
+def _entity(name: Word, given: Entries, diagnostics: Diagnostics) -> EntitySpec | None:
+    spec, faults = EntitySpec(name, given, is_whole=given.is_whole), Diagnostics()
     if name in _RESERVED_ENTITIES or name.endswith(("__reject", "__reconcile")):
         diagnostics.error(f'an entity cannot be called "{name}"', name.at, "give it another name")
     for written, described in given["fields"].items():
         with faults.collecting():
-            _add_field(draft, written, described)
+            _add_field(spec, written, described)
     for column in () if list(faults) else given["key"]:
         with faults.collecting():
-            if draft.types[draft.column(column, column.at)] == field_types.JSON:
+            if spec.types[spec.column(column, column.at)] == field_types.JSON:
                 raise TypeCheckError.of("a variant cannot be a key", column.at, "make it a string")
     diagnostics.add(*faults)
-    return None if list(faults) else draft
+    return None if list(faults) else spec
 
 
-def _add_field(draft: Draft, written: Word, described: Entries) -> None:
+def _add_field(spec: EntitySpec, written: Word, described: Entries) -> None:
     name = written.lower()
     if _RESERVED_FIELDS.fullmatch(name):
         message = f'"{written}" is the name of a column that lineage adds'
         raise SpecParseError.of(message, written.at, "give the field another name")
     if name == UNKNOWN_COLUMNS:
         raise SpecParseError.of('a field cannot be called "*"', written.at, "name each field")
-    if name in draft.fields:
+    if name in spec.fields:
         message = f'"{written}" differs from another field only in letter case'
         raise SpecParseError.of(message, written.at, "rename one")
-    draft.types[name] = field_types.read_type(described["type"])
-    draft.fields[name], draft.spellings[name] = described, written
+    spec.types[name] = field_types.read_type(described["type"])
+    spec.fields[name], spec.spellings[name] = described, written
 
 
-def _add_source(draft: Draft, given: Entries, diagnostics: Diagnostics) -> None:
+def _add_source(spec: EntitySpec, given: Entries, diagnostics: Diagnostics) -> None:
     source, faults = Source(given), Diagnostics()
-    if any(other.table == source.table for other in draft.sources):
-        message = f"{source.name} is mapped to {draft.name} twice"
+    if any(other.table == source.table for other in spec.sources):
+        message = f"{source.name} is mapped to {spec.name} twice"
         raise ResolutionError.of(message, given["source"].at, "merge the two mappings")
     for part in ("key", "fields"):
         for written, mapped in given.get(part, {}).items():
             with faults.collecting():
-                _map_field(draft, source, written, mapped, is_key=part == "key")
+                _map_field(spec, source, written, mapped, is_key=part == "key")
     named = {name.lower() for part in ("key", "fields") for name in given.get(part, ())}
-    for name in (name for name in draft.key if name not in named):
+    for name in (name for name in spec.key if name not in named):
         fix = f'add it under "key", as in `{name}: {{from: $.{name}}}`'
-        message = f'this mapping does not give the key column "{name}" of {draft.name}'
+        message = f'this mapping does not give the key column "{name}" of {spec.name}'
         faults.error(message, given.at, fix, ResolutionError.__name__)
     diagnostics.add(*faults)
     is_read = len(source.mapped) == len(named) and all(m.is_whole for m in source.mapped.values())
-    draft.is_whole &= given.is_whole and is_read and not list(faults)
+    spec.is_whole &= given.is_whole and is_read and not list(faults)
     source.given.is_whole &= is_read
-    draft.sources.append(source)
+    spec.sources.append(source)
 
 
 def _map_field(
-    draft: Draft, source: Source, written: Word, mapped: Entries | None, *, is_key: bool
+    spec: EntitySpec, source: Source, written: Word, mapped: Entries | None, *, is_key: bool
 ) -> None:
     name = written.lower()
-    if name not in draft.types:
-        fix = did_you_mean(written, draft.types, f"add it to the fields of {draft.name}")
-        raise MissingReference.of(f'{draft.name} has no field "{written}"', written.at, fix)
-    if (name in draft.key and not is_key) or name in source.mapped:
+    if name not in spec.types:
+        fix = did_you_mean(written, spec.types, f"add it to the fields of {spec.name}")
+        raise MissingReference.of(f'{spec.name} has no field "{written}"', written.at, fix)
+    if (name in spec.key and not is_key) or name in source.mapped:
         message = f'"{written}" is mapped twice, or in the wrong place'
-        fix = f'map it once, under "{"key" if name in draft.key else "fields"}"'
+        fix = f'map it once, under "{"key" if name in spec.key else "fields"}"'
         raise ResolutionError.of(message, written.at, fix)
     if mapped is not None:
         source.mapped[name] = mapped
         steps = mapped.get("transform", [])
-        source.chains[name] = read_chain(mapped["from"], steps, draft.types[name], mapped.at)
+        source.chains[name] = read_chain(mapped["from"], steps, spec.types[name], mapped.at)
 
 
-def _relationship(given: Entries, spec: Spec) -> Relationship:
-    child, parent = spec.entity(given["from"]), spec.entity(given["to"])
-    for draft, names in ((child, given["via"]), (parent, given["via"].values())):
-        for name in (name for name in names if name.lower() not in draft.types):
-            draft.column(name, name.at)
+def _relationship(given: Entries, specs: Specs) -> Relationship:
+    child, parent = specs.entity(given["from"]), specs.entity(given["to"])
+    for spec, names in ((child, given["via"]), (parent, given["via"].values())):
+        for name in (name for name in names if name.lower() not in spec.types):
+            spec.column(name, name.at)
     via = {ours.lower(): theirs.lower() for ours, theirs in given["via"].items()}
     return Relationship(given["name"], child, parent, via, given["cardinality"])
 
 
-def require_joinable(relationship: Relationship, spec: Spec, used: Word) -> None:
+def require_joinable(relationship: Relationship, specs: Specs, used: Word) -> None:
     """That both sides have the columns, with types that compare."""
     child, parent = relationship.child, relationship.parent
-    spec.built(Word.placed(parent.name, used.at))
+    specs.built(Word.placed(parent.name, used.at))
     for ours, theirs in relationship.via.items():
         own = child.types[child.column(ours, relationship.name.at)]
         other = parent.types[parent.column(theirs, relationship.name.at)]

@@ -1,12 +1,12 @@
 """The SQL that users write: the condition of a rule, and the value of a metric."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from sqlglot import exp
 
 from lineage.model import Column, DataType, LineageError, Location, Project, Table
 from lineage.model.error_classes import GuardrailError, SpecParseError
-from lineage.readers.entities.specs import Draft
+from lineage.readers.entities.specs import EntitySpec
 from lineage.readers.entities.transform_chains import check_depth, check_size
 from lineage.readers.yaml.key_schema import Word
 from lineage.sql.annotations import type_of
@@ -14,6 +14,7 @@ from lineage.sql.calls import returns_rows, volatility
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.parse.parser import parse_expression, sql
 from lineage.sql.resolve.operand_roles import is_aggregate
+from lineage.sql.trees import any_of, case
 from lineage.sql.types.operator_calls import as_call
 
 _NO_TABLES = Project({})
@@ -31,7 +32,7 @@ _SHORTHANDS = {
 """DuckDB's functions, by name and number of arguments, as PostgreSQL says them."""
 
 
-def read_expression(written: Word, draft: Draft, *, is_rule: bool) -> exp.Expr:
+def read_expression(written: Word, spec: EntitySpec, *, is_rule: bool) -> exp.Expr:
     """A value of one row. A rule may also read the ingestion columns and the clock.
 
     Raises LineageError.
@@ -41,7 +42,7 @@ def read_expression(written: Word, draft: Draft, *, is_rule: bool) -> exp.Expr:
     except LineageError as error:
         found = error.diagnostics[0]
         raise SpecParseError.of(found.message, found.location, found.fix) from None
-    known: Mapping[str, DataType] = {**draft.mapped, **(draft.ingestion if is_rule else {})}
+    known: Mapping[str, DataType] = {**spec.mapped, **(spec.ingestion if is_rule else {})}
     check_depth(tree, written.at)
     tree = _rewritten(tree, (exp.Anonymous,), lambda call: _spelt_out(call, written.at))
     for node in tree.walk():
@@ -49,7 +50,7 @@ def read_expression(written: Word, draft: Draft, *, is_rule: bool) -> exp.Expr:
             fix = f"write one value of one row, from: {', '.join(known)}"
             raise GuardrailError.of(f"this expression {problem}", written.at, fix)
         node.meta.pop("line", None)
-    return _rewritten(tree, (exp.Div, exp.Mod), lambda node: _divided(node, draft))
+    return _rewritten(tree, (exp.Div, exp.Mod), lambda node: _divided(node, spec))
 
 
 def _rewritten(
@@ -72,9 +73,9 @@ def _spelt_out(call: exp.Expr, at: Location) -> exp.Expr:
     return exp.Paren(this=sql(template, **dict(zip("abc", given, strict=False))))
 
 
-def _divided(node: exp.Expr, draft: Draft) -> exp.Expr:
+def _divided(node: exp.Expr, spec: EntitySpec) -> exp.Expr:
     """`1 / 2` is a half, and a row with a divisor of 0 gives NULL instead of stopping the run."""
-    kinds = (type_in(side, draft) for side in (node.this, node.expression))
+    kinds = (type_in(side, spec) for side in (node.this, node.expression))
     if isinstance(node, exp.Div) and all(kind and kind.is_integer for kind in kinds):
         node.set("this", sql("CAST(x AS double precision)", x=node.this))
     if not (node.expression.is_number and node.expression.to_py()):
@@ -97,8 +98,76 @@ def _problem(node: exp.Expr, known: Mapping[str, DataType], clocks: Collection[s
     return None
 
 
-def type_in(tree: exp.Expr, draft: Draft) -> DataType | None:
-    known = {**draft.mapped, **draft.ingestion}
-    columns = tuple(Column(name, draft.at, datatype) for name, datatype in known.items())
-    row = Table("silver", draft.name, draft.at, columns=columns)
+def type_in(tree: exp.Expr, spec: EntitySpec) -> DataType | None:
+    known = {**spec.mapped, **spec.ingestion}
+    columns = tuple(Column(name, spec.at, datatype) for name, datatype in known.items())
+    row = Table("silver", spec.name, spec.at, columns=columns)
     return type_of(explicit_expression(tree, row, _NO_TABLES))
+
+
+_ATTEMPT = "attempt"
+
+
+def violation(condition: exp.Expr, spec: EntitySpec, at: Location) -> exp.Expr:
+    """True where the condition is false, or where a value that it casts does not convert."""
+    holder = exp.Paren(this=condition.copy())
+    for node in reversed(list(holder.find_all(exp.Cast))):
+        if not isinstance(node, exp.TryCast) and node.find(exp.Column):
+            node.replace(_attempt(node, type_in(node.this, spec), type_in(node, spec)))
+    return any_of(filter(None, (_failure(holder, at), exp.Not(this=holder.copy()))))
+
+
+def _attempt(node: exp.Cast, given: DataType | None, wanted: DataType | None) -> exp.Expr:
+    """A cast of text, or between exact numbers, as one that gives NULL where it fails."""
+    if not given or not wanted or wanted.is_text or wanted.element:
+        return node
+    is_exact = all(kind.is_integer or kind.name == "numeric" for kind in (given, wanted))
+    if not (given.is_text or is_exact) or isinstance(node.this, exp.Extract):
+        return node
+    # PostgreSQL attempts a cast through text, and there 1.5 is no integer.
+    rounds = given.name == "numeric" and wanted.is_integer
+    attempt = exp.TryCast(this=sql("round(x)", x=node.this) if rounds else node.this, to=node.to)
+    attempt.meta[_ATTEMPT] = True
+    return attempt
+
+
+def _failure(node: exp.Expr, at: Location) -> exp.Expr | None:
+    """True where an attempt fails that is reached, reading from left to right."""
+    if not any(cast.meta_get(_ATTEMPT) for cast in node.find_all(exp.TryCast)):
+        return None
+    if isinstance(node, exp.Case):
+        tests = [one.this for one in node.args["ifs"]]
+        if node.this:
+            tests = [sql("a = b", a=node.this, b=test) for test in tests]
+        results = [one.args["true"] for one in node.args["ifs"]]
+        steps = zip(tests, tests, results, strict=True)
+        return _in_turn(steps, node.args.get("default"), at)
+    if isinstance(node, (exp.And, exp.Or)):
+        *first, last = node.flatten(unnest=False)
+        decides = "x" if isinstance(node, exp.Or) else "NOT x"
+        return _in_turn(((one, sql(decides, x=one), None) for one in first), last, at)
+    if isinstance(node, exp.Coalesce):
+        *first, last = node.this, *node.expressions
+        return _in_turn(((one, sql("x IS NOT NULL", x=one), None) for one in first), last, at)
+    failures = list(filter(None, (_failure(part, at) for part in node.iter_expressions())))
+    if node.meta_get(_ATTEMPT):
+        failures.append(sql("x IS NOT NULL AND y IS NULL", x=node.this, y=node))
+    return any_of(failures)
+
+
+def _in_turn(
+    steps: Iterable[tuple[exp.Expr, exp.Expr, exp.Expr | None]], last: exp.Expr | None, at: Location
+) -> exp.Expr:
+    """Each step is what is evaluated, the test that ends the search there, and the result."""
+
+    def fails(node: exp.Expr | None) -> exp.Expr:
+        return (node and _failure(node, at)) or exp.false()
+
+    branches: list[tuple[exp.Expr, exp.Expr]] = []
+    for evaluated, ends, result in steps:
+        if failure := _failure(evaluated, at):
+            branches.append((failure, exp.true()))
+        branches.append((ends.copy(), fails(result)))
+    first_failure = case(*branches, otherwise=fails(last))
+    check_size(first_failure, at)
+    return first_failure

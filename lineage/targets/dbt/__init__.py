@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from importlib.resources import files
 
+from lineage.compiler.checks import Check
 from lineage.compiler.incoming_rows import Incoming
 from lineage.compiler.key_queries import checked_foreign_keys
 from lineage.model import (
@@ -19,19 +20,19 @@ from lineage.model import (
 )
 from lineage.model.dbt_meta import HELD, ColumnMeta, TableMeta, checksum_of
 from lineage.model.loading import Computed
-from lineage.targets import Artifact
+from lineage.model.quality import REJECT_ID
+from lineage.sql.dialects import traits_of
 from lineage.targets.escaping import UNSUPPORTED, Names, filled, jinja_text, safe_name, yaml_text
 from lineage.targets.tool_project import (
     OWN_QUERY,
-    REJECT_KEY,
-    Blueprint,
-    Check,
     Kind,
     Model,
     Sql,
-    draw_up,
+    ToolProject,
     engine_for,
+    tool_project,
 )
+from lineage.targets.write_artifacts import Artifact
 from lineage.transpile.quoting import needs_quotes
 
 _UNESCAPED = re.compile(r"""["'\\\x00-\x1f]|^\s|\s$""")
@@ -39,9 +40,9 @@ _UNESCAPED = re.compile(r"""["'\\\x00-\x1f]|^\s|\s$""")
 
 
 class Nodes:
-    def __init__(self, blueprint: Blueprint, diagnostics: Diagnostics) -> None:
-        self._models, self.schema = blueprint.models, blueprint.schema
-        tables = [model.table for model in blueprint.models.values()]
+    def __init__(self, tool: ToolProject, diagnostics: Diagnostics) -> None:
+        self._models, self.schema = tool.models, tool.schema
+        tables = [model.table for model in tool.models.values()]
         counts, names = Counter(table.relation for table in tables), Names()
         self.names = {
             table.name: names.claim(
@@ -49,8 +50,8 @@ class Nodes:
             )
             for table in sorted(tables, key=lambda table: (counts[table.relation], table.name))
         }
-        self.names |= {table.name: safe_name(table.relation) for table in blueprint.sources}
-        diagnostics.add(*_refusals([*blueprint.sources, *tables]))
+        self.names |= {table.name: safe_name(table.relation) for table in tool.sources}
+        diagnostics.add(*_refusals([*tool.sources, *tables]))
 
     def folder(self, table: Table) -> str:
         return f"models/{safe_name(self.schema(table))}"
@@ -82,11 +83,11 @@ def _refusals(tables: Iterable[Table]) -> Iterator[Diagnostic]:
 
 _NAME = "warehouse"
 _PROFILES: dict[str, dict[str, object]] = {
-    "duckdb": {
+    "file": {
         "path": "{{ env_var('LINEAGE_DB', 'warehouse.duckdb') }}",
         "settings": {"TimeZone": "UTC"},
     },
-    "postgres": {
+    "libpq": {
         "host": "{{ env_var('PGHOST', 'localhost') }}",
         "port": "{{ env_var('PGPORT', '5432') | as_number }}",
         "user": "{{ env_var('PGUSER', 'postgres') }}",
@@ -99,29 +100,29 @@ _PROFILES: dict[str, dict[str, object]] = {
 
 def artifacts(project: Project, dialect: str) -> list[Artifact]:
     diagnostics = Diagnostics()
-    blueprint = draw_up(engine_for("dbt", dialect, project), diagnostics, replays=False)
-    nodes = Nodes(blueprint, diagnostics)
+    tool = tool_project(engine_for("dbt", dialect, project), diagnostics, replays=False)
+    nodes = Nodes(tool, diagnostics)
     diagnostics.settle(project.texts)
-    profile = {"type": dialect, **_PROFILES[dialect], "threads": 1}
+    profile = {"type": dialect, **_PROFILES[traits_of(dialect).tool_connection], "threads": 1}
     profiles = {_NAME: {"target": "default", "outputs": {"default": profile}}}
     macros = files(__package__).joinpath("macros.sql").read_text(encoding="utf-8")
-    made = {name: list(_model(model, blueprint, nodes)) for name, model in blueprint.models.items()}
+    made = {name: list(_model(model, tool, nodes)) for name, model in tool.models.items()}
     return [
-        *_project(blueprint),
+        *_project(tool),
         Artifact("profiles.yml", yaml_text(profiles), "config"),
         Artifact("macros/lineage.sql", macros, "macro"),
-        *properties(blueprint, nodes, {name: own[-1].content for name, own in made.items()}),
+        *properties(tool, nodes, {name: own[-1].content for name, own in made.items()}),
         *(artifact for own in made.values() for artifact in own),
-        *_singular_tests(blueprint, nodes),
+        *_singular_tests(tool, nodes),
     ]
 
 
-def _project(blueprint: Blueprint) -> Iterator[Artifact]:
+def _project(tool: ToolProject) -> Iterator[Artifact]:
     config: dict[str, object] = {"name": _NAME, "profile": _NAME, "config-version": 2}
     config["flags"] = {"send_anonymous_usage_stats": False}
-    if blueprint.dialect.name == "postgres":
+    if traits_of(tool.dialect.name).tool_connection == "libpq":
         config["models"] = {"+pre-hook": "SET LOCAL TimeZone = 'UTC'"}
-    if setup := blueprint.setup():
+    if setup := tool.setup():
         config["on-run-start"] = ["{{ lineage_setup() }}"]
         yield _macro("lineage_setup", list(map(jinja_text, setup)))
     yield Artifact("dbt_project.yml", yaml_text(config), "config")
@@ -134,11 +135,11 @@ def _macro(name: str, statements: list[str]) -> Artifact:
     return Artifact(f"macros/{name}.sql", text, "macro")
 
 
-def _model(model: Model, blueprint: Blueprint, nodes: Nodes) -> Iterator[Artifact]:
+def _model(model: Model, tool: ToolProject, nodes: Nodes) -> Iterator[Artifact]:
     """The macros for its hooks, and last its own file."""
-    name, tables = nodes.names[model.table.name], blueprint.dialect.project.tables
+    name, tables = nodes.names[model.table.name], tool.dialect.project.tables
     hooks = {
-        "pre": [jinja_text(one.create) for one in blueprint.supports(model) if one.tables],
+        "pre": [jinja_text(one.create) for one in tool.supports(model) if one.tables],
         "post": [nodes.sql(statement, model.table) for statement in model.afterwards],
     }
     lines = []
@@ -148,20 +149,20 @@ def _model(model: Model, blueprint: Blueprint, nodes: Nodes) -> Iterator[Artifac
             lines.append(f'{{{{ config({moment}_hook="{{{{ {macro}() }}}}") }}}}')
     needs = [*model.needs, *(read for one in model.afterwards for read in one.tables)]
     # A failed test holds back only the models that come after all that the test reads.
-    needs += [tables[n].lasting_journal or n for n in model.needs if tables[n].routing]
+    needs += [tables[name].reject_journal or name for name in model.needs]
     unnamed = (n for n in dict.fromkeys(needs) if n not in (*model.rows.tables, model.table.name))
     lines += (f"-- depends_on: {nodes.reference(tables[needed])}" for needed in unnamed)
     lines.append(nodes.sql(model.rows))
     yield Artifact(f"{nodes.folder(model.table)}/{name}.sql", "\n".join(lines) + "\n", "model")
 
 
-def _singular_tests(blueprint: Blueprint, nodes: Nodes) -> Iterator[Artifact]:
+def _singular_tests(tool: ToolProject, nodes: Nodes) -> Iterator[Artifact]:
     names = Names(*nodes.names.values())
-    for check in (check for checks in blueprint.checks.values() for check in checks):
+    for check in (check for checks in tool.checks.values() for check in checks):
         if not has_generic_test(check):
             head = "" if check.blocking else "{{ config(severity='warn') }}\n"
             path = f"tests/{names.claim(check.name)}.sql"
-            yield Artifact(path, f"{head}{nodes.sql(check.offenders)}\n", "audit")
+            yield Artifact(path, f"{head}{nodes.sql(tool.offenders[check])}\n", "audit")
 
 
 _HOLDS: dict[type, str] = {type(source): word for word, source in HELD.items()}
@@ -216,7 +217,7 @@ _CONFIGS: dict[Kind, Entry] = {
     "rejects": {
         **_LASTING,
         "incremental_strategy": "merge",
-        "unique_key": REJECT_KEY,
+        "unique_key": REJECT_ID,
         "merge_exclude_columns": ["first_seen", "last_evaluated_at"],
     },
 }
@@ -230,16 +231,16 @@ def has_generic_test(check: Check) -> bool:
     return not is_query and not is_composite and not any(map(needs_quotes, names))
 
 
-def properties(blueprint: Blueprint, nodes: Nodes, codes: Mapping[str, str]) -> Iterator[Artifact]:
+def properties(tool: ToolProject, nodes: Nodes, codes: Mapping[str, str]) -> Iterator[Artifact]:
     """`codes` holds the text of each model's file."""
-    writer = _Properties(blueprint, nodes)
+    writer = _Properties(tool, nodes)
     folders: dict[str, list[Entry]] = {}
-    for name, model in blueprint.models.items():
+    for name, model in tool.models.items():
         folders.setdefault(nodes.folder(model.table), []).append(writer.model(model, codes[name]))
     for folder, models in folders.items():
         yield Artifact(f"{folder}/models.yml", yaml_text({"models": models}), "properties")
     schemas: dict[str, list[Entry]] = {}
-    for table in blueprint.sources:
+    for table in tool.sources:
         schemas.setdefault(nodes.schema(table), []).append(writer.source(table))
     sources = [
         {"name": safe_name(schema), "schema": jinja_text(schema), "tables": tables}
@@ -250,9 +251,9 @@ def properties(blueprint: Blueprint, nodes: Nodes, codes: Mapping[str, str]) -> 
 
 
 class _Properties:
-    def __init__(self, blueprint: Blueprint, nodes: Nodes) -> None:
-        self._blueprint, self._nodes = blueprint, nodes
-        self._tables = blueprint.dialect.project.tables
+    def __init__(self, tool: ToolProject, nodes: Nodes) -> None:
+        self._tool, self._nodes = tool, nodes
+        self._tables = tool.dialect.project.tables
 
     def source(self, table: Table) -> Entry:
         entry = self._entry(table, {}, "")
@@ -268,9 +269,9 @@ class _Properties:
         return entry | filled(constraints=self._constraints(table))
 
     def _entry(self, table: Table, config: Entry, code: str) -> Entry:
-        checks = list(filter(has_generic_test, self._blueprint.checks[table.name]))
+        checks = list(filter(has_generic_test, self._tool.checks[table.name]))
         combined = {check.columns: self._test(check) for check in checks if check.columns[1:]}
-        declared = of_table(table, self._blueprint.dialect.project, code)
+        declared = of_table(table, self._tool.dialect.project, code)
         return filled(
             name=self._nodes.names[table.name],
             description=jinja_text(table.description),
@@ -309,7 +310,7 @@ class _Properties:
         if table.primary_key:
             found.append({"type": "primary_key", "columns": _texts(table.primary_key)})
         # dbt takes a constraint for a dependency, so one to a later table would make a cycle.
-        for key in checked_foreign_keys(table, self._blueprint.dialect.project):
+        for key in checked_foreign_keys(table, self._tool.dialect.project):
             to = self._nodes.call(self._tables[key.table])
             own, theirs = _texts(key.columns), _texts(key.referenced)
             found.append({"type": "foreign_key", "columns": own, "to": to, "to_columns": theirs})

@@ -10,8 +10,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from lineage.readers import load_project
-from lineage.runtime.purge import purge
-from lineage.runtime.replay import replay
+from lineage.runtime.replay_and_purge import purge, replay
 from lineage.runtime.run import run
 from tests.runtime.quality.plain_model import Plain, Row
 from tests.runtime.warehouse import connect

@@ -1,7 +1,11 @@
-"""Every field rule: its parameters, and the condition under which it fires."""
+"""Every kind of quality rule: its parameters, and the condition under which it fires.
+
+To add one, add an entry to FIELD_RULES if it tests one field, or else to ROW_RULES. The YAML keys,
+the JSON schema, the SQL, the counts and the pages all follow from that entry.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -10,18 +14,29 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import DataType, Location
-from lineage.model.datatype import BIGINT
+from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.model.error_classes import GuardrailError, SpecParseError
-from lineage.model.quality import WON, Limits, Settings
+from lineage.model.quality import WON, Disposition, Limits, Rule, Settings
 from lineage.readers.entities import field_types
 from lineage.readers.entities.field_types import JSON, TIMESTAMP
 from lineage.readers.entities.regexes import extracting, portable
-from lineage.readers.entities.transform_chains import check_size
+from lineage.readers.entities.specs import CompiledRule, EntitySpec, Specs, require_joinable
 from lineage.readers.entities.transforms import Step
+from lineage.readers.entities.user_expressions import read_expression, type_in, violation
 from lineage.readers.yaml import key_schema
 from lineage.readers.yaml.key_schema import Entries, Key, Shape, Word
+from lineage.sql import trees
 from lineage.sql.parse.parser import sql
-from lineage.sql.trees import any_of, case, column, is_in, is_null, literal, over
+from lineage.sql.trees import all_of, any_of, column, equals, is_in, is_null, is_set, literal, over
+
+UNKNOWN_MEMBER = "__unknown__"
+STEP = "deduped"
+"""The step whose rows the rules judge."""
+ON_FAIL = Key(
+    key_schema.choice(*map(str, Disposition), refused={"repair": "use flag, quarantine or fail"}),
+    "`flag` keeps the row, `quarantine` rejects it, and `fail` stops the run.",
+    True,
+)
 
 
 class Subject(NamedTuple):
@@ -44,14 +59,14 @@ class Subject(NamedTuple):
 class Test(NamedTuple):
     fires: exp.Expr | None
     """None where that depends on the chains, as it does for `coercible`."""
-    words: str
+    fires_when: str
     suffix: str = ""
     settings: Settings = ()
     limits: Limits | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class FieldRule:
+class FieldRuleKind:
     test: Callable[[Subject, Entries], Test]
     parameters: Mapping[str, Key] = field(default_factory=dict)
 
@@ -140,22 +155,22 @@ def _bounds(shape: Shape) -> dict[str, Key]:
 VALUES = key_schema.list_of(key_schema.exact(key_schema.SCALAR), least=1)
 COERCIBLE = "coercible"
 
-FIELD_RULES: Mapping[str, FieldRule] = {
-    COERCIBLE: FieldRule(lambda *_: Test(None, "the source has a value that does not convert")),
-    "not_null": FieldRule(lambda f, _: Test(is_null(f.value), "the value is NULL")),
-    "range": FieldRule(
+FIELD_RULES: Mapping[str, FieldRuleKind] = {
+    COERCIBLE: FieldRuleKind(lambda *_: Test(None, "the source has a value that does not convert")),
+    "not_null": FieldRuleKind(lambda f, _: Test(is_null(f.value), "the value is NULL")),
+    "range": FieldRuleKind(
         lambda f, given: _bounded(f.value, f.type, "the value", given), _bounds(key_schema.SCALAR)
     ),
-    "length": FieldRule(
+    "length": FieldRuleKind(
         lambda f, given: _bounded(sql("length(x)", x=f.text), BIGINT, "the length", given),
         _bounds(key_schema.whole()),
     ),
-    "pattern": FieldRule(
+    "pattern": FieldRuleKind(
         _pattern, {"regex": Key(key_schema.TEXT, "In the portable subset.", True)}
     ),
-    "in_enum": FieldRule(_in_enum),
-    "in_set": FieldRule(_in_set, {"values": Key(VALUES, "The values that pass.", True)}),
-    "unique": FieldRule(_unique),
+    "in_enum": FieldRuleKind(_in_enum),
+    "in_set": FieldRuleKind(_in_set, {"values": Key(VALUES, "The values that pass.", True)}),
+    "unique": FieldRuleKind(_unique),
 }
 
 ASSERTIONS = {
@@ -176,70 +191,84 @@ def assertion(subject: Subject, key: str, given: Entries) -> Test:
     return FIELD_RULES[rule].test(subject, Entries(given.at, **{parameter: given[key]}))
 
 
-TypeOf = Callable[[exp.Expr], DataType | None]
-_ATTEMPT = "attempt"
+def generated_name(*parts: str) -> str:
+    return re.sub("[^a-z0-9_]", "_", "_".join(parts).lower())
 
 
-def violation(condition: exp.Expr, type_of: TypeOf, at: Location) -> exp.Expr:
-    """True where the condition is false, or where a value that it casts does not convert."""
-    holder = exp.Paren(this=condition.copy())
-    for node in reversed(list(holder.find_all(exp.Cast))):
-        if not isinstance(node, exp.TryCast) and node.find(exp.Column):
-            node.replace(_attempt(node, type_of(node.this), type_of(node)))
-    return any_of(filter(None, (_failure(holder, at), exp.Not(this=holder.copy()))))
+def _expression(spec: EntitySpec, given: Entries, _: Specs) -> CompiledRule:
+    tree = read_expression(given["expr"], spec, is_rule=True)
+    if (datatype := type_in(tree, spec)) not in (BOOLEAN, None):
+        message = f"this expression gives a value of the type {datatype}, not a condition"
+        raise GuardrailError.of(message, given["expr"].at, "compare it with something")
+    fires = violation(tree, spec, given["expr"].at)
+    words = f"{' '.join(given['expr'].split())} is false"
+    rule = Rule(
+        str(given["name"]),
+        "expression",
+        Disposition(given["on_fail"]),
+        tuple(dict.fromkeys(node.name for node in tree.find_all(exp.Column))),
+        f"{words}, or a cast in it fails" if fires.find(exp.TryCast) else words,
+        given.at,
+        (("expr", tree.sql("postgres", comments=False)),),
+    )
+    return CompiledRule(rule, fires)
 
 
-def _attempt(node: exp.Cast, given: DataType | None, wanted: DataType | None) -> exp.Expr:
-    """A cast of text, or between exact numbers, as one that gives NULL where it fails."""
-    if not given or not wanted or wanted.is_text or wanted.element:
-        return node
-    is_exact = all(kind.is_integer or kind.name == "numeric" for kind in (given, wanted))
-    if not (given.is_text or is_exact) or isinstance(node.this, exp.Extract):
-        return node
-    # PostgreSQL attempts a cast through text, and there 1.5 is no integer.
-    rounds = given.name == "numeric" and wanted.is_integer
-    attempt = exp.TryCast(this=sql("round(x)", x=node.this) if rounds else node.this, to=node.to)
-    attempt.meta[_ATTEMPT] = True
-    return attempt
+def _referential(spec: EntitySpec, given: Entries, specs: Specs) -> CompiledRule:
+    relationship = specs.relationship(given["via"])
+    parent, via = relationship.parent, relationship.via
+    if relationship.child is not spec or parent is spec:
+        message = f"{relationship.name} leads from {relationship.child.name} to {parent.name}"
+        fix = f"name a relationship from {spec.name} to another entity"
+        raise GuardrailError.of(message, given["via"].at, fix)
+    is_replaced = given["on_missing"] == "unknown_member"
+    if is_replaced and [spec.types[name] for name in via] != [TEXT]:
+        message = f'unknown_member stores "{UNKNOWN_MEMBER}", which needs a key of one string'
+        raise GuardrailError.of(message, given.at, "use quarantine or flag")
+    require_joinable(relationship, specs, given["via"])
+    matches = (equals(column(b, "parent"), column(a, STEP)) for a, b in via.items())
+    is_orphan = exp.Not(this=trees.exists(trees.table(parent.table, "parent"), all_of(matches)))
+    rule = Rule(
+        generated_name(relationship.name, "referential"),
+        "referential",
+        Disposition.FLAG if is_replaced else Disposition(given["on_missing"]),
+        tuple(via),
+        f"{parent.name} has no row with that {', '.join(via.values())}"
+        + (f"; the value becomes {UNKNOWN_MEMBER}" if is_replaced else ""),
+        given.at,
+        (("via", repr((parent.table, sorted(via.items())))), ("replaces", str(is_replaced))),
+        parent=str(parent.name),
+        replaces=is_replaced,
+    )
+    fires = all_of((*(is_set(column(name)) for name in via), is_orphan))
+    return CompiledRule(rule, fires, replacement=literal(UNKNOWN_MEMBER) if is_replaced else None)
 
 
-def _failure(node: exp.Expr, at: Location) -> exp.Expr | None:
-    """True where an attempt fails that is reached, reading from left to right."""
-    if not any(cast.meta_get(_ATTEMPT) for cast in node.find_all(exp.TryCast)):
-        return None
-    if isinstance(node, exp.Case):
-        tests = [one.this for one in node.args["ifs"]]
-        if node.this:
-            tests = [sql("a = b", a=node.this, b=test) for test in tests]
-        results = [one.args["true"] for one in node.args["ifs"]]
-        steps = zip(tests, tests, results, strict=True)
-        return _in_turn(steps, node.args.get("default"), at)
-    if isinstance(node, (exp.And, exp.Or)):
-        *first, last = node.flatten(unnest=False)
-        decides = "x" if isinstance(node, exp.Or) else "NOT x"
-        return _in_turn(((one, sql(decides, x=one), None) for one in first), last, at)
-    if isinstance(node, exp.Coalesce):
-        *first, last = node.this, *node.expressions
-        return _in_turn(((one, sql("x IS NOT NULL", x=one), None) for one in first), last, at)
-    failures = list(filter(None, (_failure(part, at) for part in node.iter_expressions())))
-    if node.meta_get(_ATTEMPT):
-        failures.append(sql("x IS NOT NULL AND y IS NULL", x=node.this, y=node))
-    return any_of(failures)
+@dataclass(frozen=True, slots=True)
+class RowRuleKind:
+    compile: Callable[[EntitySpec, Entries, Specs], CompiledRule]
+    parameters: Mapping[str, Key]
 
 
-def _in_turn(
-    steps: Iterable[tuple[exp.Expr, exp.Expr, exp.Expr | None]], last: exp.Expr | None, at: Location
-) -> exp.Expr:
-    """Each step is what is evaluated, the test that ends the search there, and the result."""
+RULE_NAME = key_schema.text("[a-z0-9_]+", "lower-case letters, digits and _")
+_ON_MISSING = key_schema.choice("quarantine", "flag", "unknown_member")
 
-    def fails(node: exp.Expr | None) -> exp.Expr:
-        return (node and _failure(node, at)) or exp.false()
-
-    branches: list[tuple[exp.Expr, exp.Expr]] = []
-    for evaluated, ends, result in steps:
-        if failure := _failure(evaluated, at):
-            branches.append((failure, exp.true()))
-        branches.append((ends.copy(), fails(result)))
-    first_failure = case(*branches, otherwise=fails(last))
-    check_size(first_failure, at)
-    return first_failure
+ROW_RULES: Mapping[str, RowRuleKind] = {
+    "expression": RowRuleKind(
+        _expression,
+        {
+            "name": Key(RULE_NAME, "The rule's name.", True),
+            "expr": Key(
+                key_schema.TEXT, "SQL over the entity's columns; the rule fires on FALSE.", True
+            ),
+            "on_fail": ON_FAIL,
+        },
+    ),
+    "referential": RowRuleKind(
+        _referential,
+        {
+            "via": Key(key_schema.TEXT, "A relationship from this entity.", True),
+            "on_missing": Key(_ON_MISSING, "What an orphan meets.", True),
+        },
+    ),
+}
