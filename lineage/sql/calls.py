@@ -16,14 +16,20 @@ _Value = TypeVar("_Value")
 
 GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
 ROW_MAKERS = (*GENERATORS, exp.Unnest, exp.ExplodingGenerateSeries)
+_OTHER_SET_RETURNING = frozenset(
+    {"aclexplode", "each", "flatten", "generator", "split_to_table", "strtok_split_to_table"}
+)
+"""Of extensions and other dialects. The model may have functions of its own with these names."""
 
 
 def returns_rows(node: exp.Expr, overloads: Iterable[Function] = ()) -> bool:
     """Whether it makes several rows of one. Outside an explicit tree, give what it may call."""
     if function := function_of(node):
         return function.returns_set
-    is_known = isinstance(node, ROW_MAKERS) or call_name(node) in SET_RETURNING
-    return is_known or any(function.returns_set for function in overloads)
+    name, own = call_name(node), [function.returns_set for function in overloads]
+    if isinstance(node, ROW_MAKERS) or name in SET_RETURNING:
+        return True
+    return any(own) if own else name in _OTHER_SET_RETURNING
 
 
 class Volatility(IntEnum):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lineage import LineageError, build_graph, compile_project, load_project, plan
+from lineage import LineageError, build_graph, compile_project, load_project, plan, run, trace
 from lineage.graph.exports.json import render
 
 SETUP = "CREATE TABLE t (a int, s text); CREATE FUNCTION f(x int) RETURNS int RETURN x;\n"
@@ -31,7 +31,9 @@ def nested(opening, core, shutting, depth):
 
 
 def check_every_step(project):
-    assert '"target_table": "v"' in render(build_graph(project))
+    graph = build_graph(project)
+    assert graph.sources and graph.layers and graph.tables and graph.columns
+    assert '"target_table": "v"' in render(graph)
     assert not plan(project, project).changes
     for dialect in ("duckdb", "postgres"):
         assert compile_project(project, "sql", dialect=dialect)
@@ -40,6 +42,16 @@ def check_every_step(project):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_at_the_limit(shape):
     check_every_step(load(nested(*SHAPES[shape])))
+
+
+def test_a_deep_query_runs_and_is_traced(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/t.csv").write_text("a,s\n7,x\n")
+    query = nested(*SHAPES["CASE"]).replace(" FROM t", " AS b FROM t")
+    (tmp_path / "m.sql").write_text(f"{SETUP}CREATE TABLE v AS {query}")
+    project, database = load_project(tmp_path), str(tmp_path / "w.duckdb")
+    run(project, db=database)
+    assert len(trace(project, "v.b", "b = 1", database).records) == 1
 
 
 def test_a_chain_of_one_operator_has_no_limit():

@@ -3,23 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from typing import NamedTuple
 
 from sqlglot import exp
 
 from lineage.model import Diagnostics, table_name
 from lineage.readers.dbt.manifest import Node
+from lineage.readers.sql.cursor import Name
 from lineage.sql.names import NAMES_FILE, name_of, point_at, table_key, table_references
 
 _INLINED = "__dbt__cte__"
 _VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)['"]?""")
 _STORED_QUERIES = ("dynamic_table", "materialized_view", "view")
-
-
-class _Place(NamedTuple):
-    database: str
-    schema: str
-    relation: str
 
 
 class RelationNames:
@@ -35,7 +29,7 @@ class RelationNames:
         self._places = {node: _stored_at(node) for node in nodes if not _is_file(node)}
         self._place_files(list(filter(_is_file, nodes)), diagnostics)
         self._namesakes: defaultdict[tuple[str, str], dict[str, Node]] = defaultdict(dict)
-        self._in_default_schema: set[_Place] = set()
+        self._in_default_schema: set[Name] = set()
         for node, place in self._places.items():
             database, schema, relation = _matched(place, node)
             self._namesakes[schema, relation].setdefault(database, node)
@@ -98,7 +92,7 @@ class RelationNames:
         """Before any query is written: each must know of the databases that the others name."""
         for table in table_references(query, reader.dialect):
             if not table.meta_get(NAMES_FILE):
-                place = _matched(self._meant(_parts_of(table), reader), reader)
+                place = _matched(self._meant(Name.of_node(table), reader), reader)
                 self._databases[place[1:]].add(place.database)
 
     def write(self, query: exp.Query, reader: Node) -> list[str]:
@@ -118,11 +112,11 @@ class RelationNames:
                 point_at(table, *self.parts(node))
             elif not table.meta_get(NAMES_FILE):
                 table.meta["database"] = table.catalog
-                point_at(table, *self.written(_parts_of(table), reader))
+                point_at(table, *self.written(Name.of_node(table), reader))
             names.append(name_of(table))
         return names
 
-    def written(self, parts: tuple[str, str, str], reader: Node) -> tuple[str | None, str]:
+    def written(self, parts: Name, reader: Node) -> tuple[str | None, str]:
         """Schema and relation of the table that a name in the reader's SQL means."""
         database, schema, relation = place = self._meant(parts, reader)
         if node := self._node_at(place, reader):
@@ -139,10 +133,9 @@ class RelationNames:
     def node_named(self, dotted: str, reader: Node) -> Node | None:
         """The node that a name such as `raw.people` means, in code that we do not parse."""
         parts = [_stored(part.strip('"`'), reader) for part in dotted.split(".")]
-        database, schema, relation = ["", "", *parts][-3:]
-        return self._node_at(self._meant((database, schema, relation), reader), reader)
+        return self._node_at(self._meant(Name.of(parts), reader), reader)
 
-    def _meant(self, parts: tuple[str, str, str], reader: Node) -> _Place:
+    def _meant(self, parts: Name, reader: Node) -> Name:
         """With the parts that the name leaves out."""
         database, schema, relation = parts
         session = _session(reader)
@@ -151,10 +144,10 @@ class RelationNames:
             is_stored = reader.entry.config.materialized in _STORED_QUERIES
             session = _stored_at(reader)[:2] if is_stored else session
             schemas = [schema or session[1] or "public", *([] if is_stored else schemas)]
-        places = [_Place(database or session[0], one, relation) for one in schemas]
+        places = [Name(database or session[0], one, relation) for one in schemas]
         return next((place for place in places if self._node_at(place, reader)), places[0])
 
-    def _node_at(self, place: _Place, reader: Node) -> Node | None:
+    def _node_at(self, place: Name, reader: Node) -> Node | None:
         database, schema, relation = _matched(place, reader)
         namesakes = self._namesakes.get((schema, relation), {})
         if not database:  # as with Spark's adapter
@@ -183,9 +176,9 @@ class RelationNames:
             taken.add(place)
 
 
-def _matched(place: tuple[str, str, str], node: Node) -> _Place:
+def _matched(place: Name, node: Node) -> Name:
     """As the node's warehouse compares names."""
-    return _Place(*(table_key(part, node.dialect) for part in place))
+    return Name(*(table_key(part, node.dialect) for part in place))
 
 
 def _is_file(node: Node) -> bool:
@@ -198,10 +191,10 @@ def _is_call(node: Node) -> bool:
     return _is_file(node) and not node.entry.relation_name.startswith("'")
 
 
-def _stored_at(node: Node) -> _Place:
+def _stored_at(node: Node) -> Name:
     entry = node.entry
     parts = (entry.database, entry.schema, entry.identifier or entry.alias or entry.name)
-    return _Place(*(_stored(part, node) for part in parts))
+    return Name(*(_stored(part, node) for part in parts))
 
 
 def _stored(part: str, node: Node) -> str:
@@ -215,10 +208,6 @@ def _session(node: Node) -> tuple[str, str]:
     """The database and the schema that are current while dbt runs it."""
     manifest = node.manifest
     return _stored(manifest.database or node.entry.database, node), _stored(manifest.schema, node)
-
-
-def _parts_of(table: exp.Table) -> tuple[str, str, str]:
-    return table.catalog, table.db, table.name
 
 
 def _remove_inlined(query: exp.Query) -> None:

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.model import Column, DataType, did_you_mean, fault
 from lineage.readers.sql.script import ColumnEdit
+from lineage.sql import trees
 from lineage.sql.names import name_key
 from lineage.sql.trees import identifier
 from lineage.sql.types.coercion import CATEGORIES
@@ -103,9 +104,7 @@ def read_as_before(node: exp.Table, names: Sequence[str], edits: Sequence[Column
     for name in names:
         now = later_name(name, edits)
         outputs.append(
-            exp.alias_(
-                exp.column(identifier(now)) if now else exp.null(), identifier(name), copy=False
-            )
+            exp.alias_(trees.column(now) if now else exp.null(), identifier(name), copy=False)
         )
     view = in_place_of(node)
     view.set("this", exp.Select(expressions=outputs, from_=exp.From(this=node)))

@@ -7,8 +7,8 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Gap, TableKind, did_you_mean, fault
 from lineage.readers.sql.script import ScriptTable, Write
+from lineage.sql import trees
 from lineage.sql.trees import identifier, union_all
-from lineage.sql.types import to_sqlglot
 
 
 def combine(
@@ -94,7 +94,7 @@ def through_earlier_types(write: Write, earlier: Mapping[str, Sequence[DataType]
 
     def converted(name: str, value: exp.Expr) -> exp.Expr:
         for datatype in earlier.get(name, ()):
-            value = exp.Cast(this=value, to=to_sqlglot(datatype))
+            value = trees.cast(value, datatype)
         return value
 
     if not any(earlier.get(name) for name in write.columns):
@@ -105,7 +105,7 @@ def through_earlier_types(write: Write, earlier: Mapping[str, Sequence[DataType]
                 value.replace(converted(name, value.copy()))
         return write
     outputs: list[exp.Expr] = [
-        exp.Alias(this=converted(name, exp.column(identifier(name))), alias=identifier(name))
+        exp.Alias(this=converted(name, trees.column(name)), alias=identifier(name))
         for name in write.columns
     ]
     return replace(write, query=selected_from(write.query, write.columns, outputs))
@@ -113,7 +113,7 @@ def through_earlier_types(write: Write, earlier: Mapping[str, Sequence[DataType]
 
 def selected_from(query: exp.Query, names: Sequence[str], outputs: list[exp.Expr]) -> exp.Select:
     """These outputs, of a query whose own have these names."""
-    alias = exp.TableAlias(this=identifier("inserted"), columns=_identifiers(names))
+    alias = exp.TableAlias(this=identifier("inserted"), columns=list(map(identifier, names)))
     source = exp.Subquery(this=query, alias=alias)
     return exp.Select(expressions=outputs, from_=exp.From(this=source))
 
@@ -126,7 +126,7 @@ def _type_values(write: Write, columns: dict[str, Column]) -> None:
         if _is_default(value):
             value.replace(_default(column))
         elif value.is_string and datatype and not datatype.is_text:
-            value.replace(exp.Cast(this=value.copy(), to=to_sqlglot(datatype)))
+            value.replace(trees.cast(value.copy(), datatype))
 
 
 def _cells(write: Write) -> Iterator[tuple[str, exp.Expr]]:
@@ -158,11 +158,7 @@ def _default(column: Column) -> exp.Expr:
     if column.default:
         return column.default.copy()
     datatype = column.declared_type
-    return exp.Cast(this=exp.null(), to=to_sqlglot(datatype)) if datatype else exp.null()
-
-
-def _identifiers(names: Sequence[str]) -> list[exp.Identifier]:
-    return [identifier(name) for name in names]
+    return trees.cast(exp.null(), datatype) if datatype else exp.null()
 
 
 def _aligned(write: Write, wanted: Sequence[Column]) -> exp.Query:
@@ -172,7 +168,7 @@ def _aligned(write: Write, wanted: Sequence[Column]) -> exp.Query:
         has_tail = any(query.args.get(key) for key in ("with_", "order", "limit", "offset"))
         return exp.Subquery(this=query) if has_tail or not isinstance(query, exp.Select) else query
     outputs: list[exp.Expr] = [
-        exp.column(identifier(column.name))
+        trees.column(column.name)
         if column.name in write.columns
         else exp.alias_(
             write.constants.get(column.name) or _default(column), identifier(column.name)
@@ -192,7 +188,7 @@ def _rows_so_far(
         node.set("this", name.copy())
         node.set("db", None)
         node.set("catalog", None)
-    alias = exp.TableAlias(this=name, columns=_identifiers(names))
+    alias = exp.TableAlias(this=name, columns=list(map(identifier, names)))
     return exp.CTE(this=union_all(branches), alias=alias)
 
 

@@ -36,7 +36,7 @@ _DEFAULT_SIGNS = ("DEFAULT", "=", ":=")
 def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
     cursor.take("IF NOT EXISTS")
     place = script.placed(Name.of(cursor.parts()))
-    name, in_own_schema = str(place._replace(database="")), script.traits.views_read_own_schema
+    name, in_own_schema = place.without_database, script.traits.views_read_own_schema
     blank = Function(
         name,
         cursor.start,
@@ -62,7 +62,7 @@ def alter_function(cursor: Cursor, script: Script) -> None:
     namesakes = script.routines.get(written.relation.lower(), {}).values()
     found = (
         (place, function)
-        for schema in ([written.schema] if written.schema else [*script.search_path, "public"])
+        for schema in written.schemas(script.search_path)
         for function in namesakes
         if isinstance(function, Function)
         and function.name == str(place := written._replace(schema=schema))
@@ -71,12 +71,8 @@ def alter_function(cursor: Cursor, script: Script) -> None:
     place, old = next(found, (written, None))
     if not old:
         return
-    if verb := cursor.take("RENAME TO", "SET SCHEMA"):
-        part = cursor.parts()[-1]
-        place = (
-            place._replace(relation=part) if verb == "RENAME TO" else place._replace(schema=part)
-        )
-        _register(replace(old, name=str(place)), cursor, script)
+    if renamed := cursor.new_name(place):
+        _register(replace(old, name=str(renamed)), cursor, script)
         script.retired_functions.add(old)
     elif cursor.peek() != "OWNER":
         clauses = cursor.rest()

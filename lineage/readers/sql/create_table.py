@@ -325,7 +325,7 @@ def _read_reference(
 ) -> None:
     other = script.refer(item.name(), item.location)
     referenced = item.names() if item.peek() == "(" else ()
-    after = item.part(item.at, len(item.tokens))
+    after = item.ahead()
     after.until(("CHECK", "REFERENCES", "ENFORCED"))
     holds = script.traits.keys_are_hints or (after.peek(-1), after.peek()) != ("NOT", "ENFORCED")
     taken = [key.name for key in table.foreign_keys]

@@ -12,13 +12,14 @@ from lineage.readers.sql.create_table import AFTER_DEFAULT, AFTER_TYPE, read_typ
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script, TypeRules
 from lineage.readers.sql.table_constraints import change_constraint, is_set, read_check
+from lineage.sql import trees
 from lineage.sql.trees import identifier
 from lineage.sql.types import to_sqlglot
 
 
 def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
     cursor.take("IF NOT EXISTS")
-    name = _key(script.placed(cursor.name()))
+    name = script.placed(cursor.name()).without_database
     if not cursor.take("AS") and "DOMAIN" not in modifiers:
         return
     datatype: DataType | None
@@ -60,10 +61,6 @@ def _offer_without_schema(bare: str, script: Script) -> None:
             types[bare] = meant.pop()
 
 
-def _key(name: Name) -> str:
-    return str(name._replace(database=""))
-
-
 def record_of(fields: Cursor) -> DataType:
     pairs = [(item.identifier(), item.until(AFTER_TYPE).datatype()) for item in fields.items()]
     return DataType("record", fields=tuple(pairs))
@@ -93,18 +90,15 @@ def alter_type(cursor: Cursor, script: Script) -> None:
     """What follows ALTER TYPE or DOMAIN."""
     cursor.take("IF EXISTS")
     written, types = cursor.name(), script.definitions.types
-    schemas = [written.schema] if written.schema else [*script.search_path, "public"]
-    places = (written._replace(schema=schema) for schema in schemas)
-    name = next((place for place in places if _key(place) in script.type_rules), None)
+    places = (Name("", schema, written.relation) for schema in written.schemas(script.search_path))
+    name = next((place for place in places if str(place) in script.type_rules), None)
     if not name:
         return
-    rules = script.type_rules[_key(name)]
-    if verb := cursor.take("RENAME TO", "SET SCHEMA"):
+    rules = script.type_rules[str(name)]
+    if renamed := cursor.new_name(name):
         # The columns that have the type keep it under its old name.
-        part = cursor.identifier()
-        new = name._replace(relation=part) if verb == "RENAME TO" else name._replace(schema=part)
-        rules.name = _key(new)
-        script.type_rules[rules.name], types[rules.name] = rules, types[_key(name)]
+        rules.name = str(renamed)
+        script.type_rules[rules.name], types[rules.name] = rules, types[str(name)]
     elif rules.base:
         _alter_domain(cursor, rules, script)
     else:
@@ -165,9 +159,7 @@ def with_domain_default(column: Column, script: Script) -> Column:
 def type_constraints(column: Column, script: Script) -> Iterator[Constraint]:
     """The database stores an enum as text and a domain as its base, so the table checks."""
     if script.type_rules:
-        yield from _constraints_on(
-            exp.column(identifier(column.name)), column.declared_type, script, ()
-        )
+        yield from _constraints_on(trees.column(column.name), column.declared_type, script, ())
 
 
 def _constraints_on(

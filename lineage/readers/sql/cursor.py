@@ -32,6 +32,19 @@ class Name(NamedTuple):
     def of(cls, parts: list[str]) -> "Name":
         return cls(*["", "", "", *parts][-3:])
 
+    @classmethod
+    def of_node(cls, node: exp.Table) -> "Name":
+        return cls(node.catalog, node.db, node.name)
+
+    @property
+    def without_database(self) -> str:
+        """As functions and types are known."""
+        return table_name(self.schema, self.relation)
+
+    def schemas(self, search_path: tuple[str, ...]) -> list[str]:
+        """Where to look for it."""
+        return [self.schema] if self.schema else [*search_path, "public"]
+
 
 def phrases(text: str) -> frozenset[str]:
     """The words of a text. `PRIMARY+KEY` is one phrase."""
@@ -125,6 +138,13 @@ class Cursor:
         first, self.at = self.at, len(self.tokens)
         return self.part(first, self.at)
 
+    def ahead(self) -> "Cursor":
+        """The rest, without passing it."""
+        return self.part(self.at, len(self.tokens))
+
+    def restarted(self) -> "Cursor":
+        return self.part(0, len(self.tokens))
+
     def part(self, first: int, end: int) -> "Cursor":
         return Cursor(self.tokens[first:end], self.file, self.dialect, self.location.line)
 
@@ -173,6 +193,12 @@ class Cursor:
     def name(self) -> Name:
         """A table's name."""
         return Name.of(self.parts(self.traits.table_names_keep_case))
+
+    def new_name(self, old: Name) -> Name | None:
+        """What RENAME TO or SET SCHEMA makes of a name, if one of them comes next."""
+        if self.take("RENAME TO"):
+            return old._replace(relation=self.parts()[-1])
+        return old._replace(schema=self.parts()[-1]) if self.take("SET SCHEMA") else None
 
     def names(self) -> tuple[str, ...]:
         """A list of columns in parentheses."""

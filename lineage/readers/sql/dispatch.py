@@ -175,7 +175,7 @@ def _create_namespace(cursor: Cursor, script: Script) -> None:
 
 def _alter(cursor: Cursor, script: Script) -> None:
     if cursor.take(*RELATIONS):
-        _note_change_elsewhere(cursor.part(cursor.at, len(cursor.tokens)), script)
+        _note_change_elsewhere(cursor.ahead(), script)
         alter_relation(cursor, script)
     elif cursor.take("DOMAIN", "TYPE"):
         alter_type(cursor, script)
@@ -299,7 +299,7 @@ def _do(cursor: Cursor, script: Script) -> None:
         for step in quoted_statements(cursor.part(1, 2)) if cursor.at_string() else ():
             step.until(("CREATE",))
             if subject := step.take("CREATE TYPE", "CREATE DOMAIN"):
-                name = script.placed(step.part(step.at, len(step.tokens)).name())
+                name = script.placed(step.ahead().name())
                 if str(name) not in script.definitions.types:
                     create_type(step, script, subject.split())
 
@@ -353,7 +353,7 @@ class Blocks:
 
     def add(self, statement: Cursor) -> None:
         """Call it once the statement has been read."""
-        cursor, script = statement.part(0, len(statement.tokens)), self._script
+        cursor, script = statement.restarted(), self._script
         self._statements.append(statement)
         while cursor.take("BEGIN TRANSACTION", "BEGIN", "START"):
             self._transaction = len(self._statements) - 1

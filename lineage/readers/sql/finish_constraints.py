@@ -12,7 +12,7 @@ from lineage.readers.sql.create_type import type_constraints
 from lineage.readers.sql.inheritance import with_inherited_checks
 from lineage.readers.sql.script import CopiedColumns, Script, ScriptTable, Write
 from lineage.readers.sql.table_constraints import chosen_name, index_name, is_set
-from lineage.sql.trees import identifier
+from lineage.sql import trees
 
 ColumnOrigin = tuple[Table, CopiedColumns]
 """A table whose columns another takes."""
@@ -93,4 +93,4 @@ def _rows_of(writes: Sequence[Write], columns: Sequence[Column]) -> exp.Query:
         for f in writes
     ]
     query, names = combine(columns, copies, set())
-    return selected_from(query, names, [exp.column(identifier(name)) for name in names])
+    return selected_from(query, names, [trees.column(name) for name in names])

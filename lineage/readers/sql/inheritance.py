@@ -13,6 +13,7 @@ from lineage.model.table import HIDDEN_OUTPUTS
 from lineage.readers.sql.column_edits import in_place_of
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.script import Reference, Script, ScriptTable
+from lineage.sql import trees
 from lineage.sql.names import table_references
 from lineage.sql.trees import identifier, union_all
 
@@ -51,7 +52,7 @@ class ParentRead:
         asked = {column.name for column in self.tree.find_all(exp.Column)}
         origin = [name for name in (FILE, RECORD) if name in asked and name not in names]
         for branch, table in self._branches:
-            outputs: list[exp.Expr] = [exp.column(identifier(name)) for name in names]
+            outputs: list[exp.Expr] = [trees.column(name) for name in names]
             for name in origin:
                 value = exp.null() if table and table.writes else exp.column(name)
                 outputs.append(exp.Alias(this=value, alias=identifier(name)))

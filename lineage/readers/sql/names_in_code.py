@@ -115,7 +115,7 @@ def _takes_sql(tokens: Tokens, bracket: int) -> bool:
 
 
 def every_name(code: Cursor) -> list[Name]:
-    names, code = [], code.part(0, len(code.tokens))
+    names, code = [], code.restarted()
     while code:
         if name := _name(code):
             names.append(name)
@@ -156,7 +156,7 @@ class _Level:
 
 class _Scan:
     def __init__(self, code: Cursor, found: Mentions, in_body: bool) -> None:
-        self.code, self.found, self.in_body = code.part(0, len(code.tokens)), found, in_body
+        self.code, self.found, self.in_body = code.restarted(), found, in_body
         self.levels = [_Level()]
         self.reads: list[Name] = []
         self.ctes: set[Name] = set()
@@ -328,7 +328,7 @@ class _Scan:
             found.temporary.append(name)
 
     def _keeps_rows(self) -> bool:
-        rest = self.code.part(self.code.at, len(self.code.tokens))
+        rest = self.code.ahead()
         rest.take("IF EXISTS")
         rest.take("ONLY")
         with suppress(LineageError):
@@ -381,7 +381,7 @@ class _Scan:
         ):
             self._run()
             return
-        rest = code.part(code.at, len(code.tokens))
+        rest = code.ahead()
         try:
             self._dynamic(rest.until((";", "INTO", "USING", "LOOP", "FROM", "WHERE")))
         except LineageError:

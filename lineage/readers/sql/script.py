@@ -256,7 +256,7 @@ class Script:
     def find(self, name: Name, search_path: tuple[str, ...] = ()) -> ScriptTable | None:
         """The latest table of this name."""
         namesakes = self._by_relation.get(name.relation.lower(), [])
-        for schema in [name.schema] if name.schema else [*search_path, "public"]:
+        for schema in name.schemas(search_path):
             key = str.lower if schema.lower() in self.caseless_schemas else self.key
             found = [
                 table
@@ -307,7 +307,7 @@ class Script:
         if query is not written and not is_shallow(list(query.dfs())):
             raise too_deep(at)
         references = [
-            self.refer(Name(node.catalog, node.db, node.name), at, node)
+            self.refer(Name.of_node(node), at, node)
             for node in table_references(query, self.dialect)
         ]
         for reference in references:

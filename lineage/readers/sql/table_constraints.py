@@ -12,8 +12,8 @@ from lineage.readers.sql.column_edits import renamed_in
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.partitions import read_key
 from lineage.readers.sql.script import Script, ScriptTable, TypeRules
+from lineage.sql import trees
 from lineage.sql.parse.tokens import written
-from lineage.sql.trees import identifier
 
 _LONGEST_NAME = 63
 _ATTRIBUTES = ("NO INHERIT", "NOT VALID", "NOT ENFORCED", "ENFORCED", "NOT DEFERRABLE")
@@ -35,7 +35,7 @@ def read_not_null(item: Cursor, name: str, column: str, owner: ScriptTable, scri
 
 def is_set(column: str) -> exp.Expr:
     """Unlike IS NOT NULL, it does not look into a row."""
-    return exp.NullSafeNEQ(this=exp.column(identifier(column)), expression=exp.null())
+    return exp.NullSafeNEQ(this=trees.column(column), expression=exp.null())
 
 
 def _add_check(
@@ -167,7 +167,7 @@ def _parsed(blank: Constraint, source: Cursor, parse: Callable[[], Constraint]) 
 
 
 def _nodes(columns: Iterable[str]) -> tuple[exp.Expr, ...]:
-    return tuple(exp.column(identifier(name)) for name in columns)
+    return tuple(trees.column(name) for name in columns)
 
 
 def _unqualify(constraint: Constraint, relation: str) -> None:
@@ -256,9 +256,9 @@ def alter_index(cursor: Cursor, script: Script) -> None:
 
 
 def _change_index(cursor: Cursor, script: Script, read_verb: Callable[[], str]) -> None:
-    _, schema, name = cursor.name()
-    verb = read_verb()
-    for place in [schema] if schema else [*script.search_path, "public"]:
+    index, verb = cursor.name(), read_verb()
+    name = index.relation
+    for place in index.schemas(script.search_path):
         for table in script.tables if verb else ():
             if table.name.schema == place and table.is_there and name in _names(table):
                 return change_constraint(table, name, verb, cursor)

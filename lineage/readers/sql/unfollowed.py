@@ -120,7 +120,7 @@ def note_error(error: Diagnostic, cursor: Cursor | None, script: Script) -> None
     found, head = code.mentions, [cursor.part(0, 4).peek(at) for at in range(4)]
     found.runs.clear()
     is_function = head[0] == "CREATE" and "FUNCTION" in head and found.calls
-    function = str(script.placed(found.calls[0])._replace(database="")) if is_function else ""
+    function = script.placed(found.calls[0]).without_database if is_function else ""
     if not (found.writes or found.defines or function):
         found.possible += every_name(cursor)
     note(Gap.of_error(error, cursor.start, function=function), code, script)
@@ -149,7 +149,7 @@ def routines_named(names: Iterable[Name], script: Script) -> Iterator[Code]:
     for name in dict.fromkeys(names):
         for routine in script.routines.get(name.relation.lower(), {}).values():
             code = routine if isinstance(routine, Code) else function_code(routine)
-            if not name.schema or code.routine.lower() == str(name._replace(database="")).lower():
+            if not name.schema or code.routine.lower() == name.without_database.lower():
                 yield code
 
 

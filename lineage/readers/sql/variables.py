@@ -59,7 +59,7 @@ class Variables:
             fits = len(value.tokens) <= _LARGEST
             self._texts[name.lower()] = (value if fits else _null(value)).tokens
             return fits
-        tree = value.part(0, len(value.tokens)).expression()
+        tree = value.restarted().expression()
         query = self.around(exp.select(tree))
         tree = query.subquery() if query.args.get("from_") else tree
         nodes = list(tree.dfs())
@@ -83,7 +83,7 @@ class Variables:
         words = {token.text.lower() for token in code.tokens} if self._trees else set()
         trees = (self._trees[name] for name in sorted(words & self._trees.keys()))
         nodes = (node for tree in trees for node in table_references(tree, code.dialect))
-        return [Name(node.catalog, node.db, node.name) for node in nodes]
+        return [Name.of_node(node) for node in nodes]
 
     def around(self, query: exp.Query) -> exp.Query:
         """Put a query where it sees the variables that it names, unless a column hides them."""

@@ -14,9 +14,8 @@ from lineage.sql.resolve.function_bodies import call_value, resolve_call, takes_
 from lineage.sql.resolve.operand_roles import is_aggregate, only_transforms, operands
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
-from lineage.sql.resolve.special_forms import SPECIAL_FORMS
 from lineage.sql.resolve.stars import all_columns, narrowed
-from lineage.sql.resolve.structs import kept_members, member, row_of
+from lineage.sql.resolve.structs import SPECIAL_FORMS, kept_members, member, row_of
 from lineage.sql.types.builtin_functions import is_builtin
 from lineage.sql.types.coercion import settled, whole_number
 from lineage.sql.types.infer_type import infer

@@ -45,7 +45,6 @@ SET_RETURNING = _names("""
     jsonb_array_elements_text jsonb_each jsonb_each_text jsonb_object_keys jsonb_path_query
     jsonb_path_query_tz jsonb_populate_recordset jsonb_to_recordset regexp_matches
     regexp_split_to_table string_to_table unnest
-    aclexplode each flatten generator split_to_table strtok_split_to_table
 """)
 
 

@@ -2,6 +2,7 @@
 
 import psycopg
 
+from lineage import load_project
 from tests.sql.resolve.judge import answer_key, as_postgres_writes, disagreements
 
 SCHEMA = """
@@ -35,3 +36,9 @@ def test_postgres_agrees(postgres):
     key = answer_key(postgres)
     assert disagreements(SCHEMA, views, key) == {}
     assert disagreements(SCHEMA, as_postgres_writes(postgres, views), key) == {}
+
+
+def test_a_function_of_the_model_may_have_the_name_of_one_that_returns_rows():
+    sql = """CREATE TABLE t (a int, b int); CREATE FUNCTION flatten(x int) RETURNS int RETURN x;
+    CREATE VIEW v AS SELECT flatten(a) AS a, b FROM t"""
+    assert not load_project({"m.sql": sql}).tables["v"].row_rules
