@@ -1,197 +1,200 @@
-"""What a table needs in order to be built, and a fingerprint of what decides its rows."""
+"""Fingerprints of tables and functions: the one definition of "changed".
 
-import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import fields, replace
+`plan` compares their parts. A run stores them, and `run` and `trace` compare them whole. Raise
+VERSION, and add a migration, with any change to what a loaded table's fingerprint is made of.
+"""
 
-from sqlglot import exp
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, fields, replace
+from typing import NamedTuple
 
-from lineage.model import (
-    Column,
-    DataType,
-    Diagnostics,
-    Function,
-    Loading,
-    Project,
-    Table,
-    TableKind,
-    table_name,
+from sqlglot import Dialect, TokenType, exp
+from sqlglot.errors import TokenError
+
+from lineage.model import Column, DataType, Function, Project, Table, loading
+from lineage.sql.dependencies import functions_called
+from lineage.sql.explicit import explicit_body, explicit_expression, explicit_query
+from lineage.sql.fingerprints import (
+    Fingerprint,
+    checksum,
+    combine,
+    fingerprint_of,
+    shape_of,
+    signature,
+    spelling_of,
 )
-from lineage.sql.names import call_name, find_on_path, name_of, table_references
-from lineage.sql.natural_order import without_natural_order
+
+VERSION = 2
 
 _WITHOUT_EFFECT_ON_ROWS = ("files", "data_folder", "optional", "redacted")
+_SOURCES = {
+    loading.FileColumn: "column",
+    loading.Stamp: "stamp",
+    loading.FileColumns: "columns",
+    loading.FileName: "file",
+    loading.RecordNumber: "record",
+    loading.Computed: "computed",
+    loading.EachValue: "each value",
+    loading.ColumnPerValue: "column per value",
+}
+"""Names that stay when a class is renamed."""
 
 
-def checksum(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+class Parts(NamedTuple):
+    """The fingerprints of what a table's SQL computes."""
+
+    rows: Fingerprint
+    columns: Mapping[str, Fingerprint]
+    row_order: Fingerprint
 
 
-def functions_called(table: Table, project: Project) -> list[Function]:
-    """Every overload of the model's functions that the table may call, directly or not."""
-    called = _functions_in_trees(table, project)
-    inner = {name for function in called for name in function.calls}
-    return called + [f for f in project.functions if f.name in inner and f not in called]
+class Stored(NamedTuple):
+    """The digests that a run keeps of a table."""
+
+    declared: str
+    """Its kind, keys, reading of files, and its columns' names and types. Free of sqlglot."""
+    computed: str
+    """Its query, defaults, generated columns, rules and audits, and the functions that it calls."""
+    layout: str
+    """What changes no value, but is fixed in a database: the order of its columns, its final
+    ORDER BY, and the names of its functions' parameters."""
+
+    def __str__(self) -> str:
+        return ":".join((str(VERSION), *self))
 
 
-def _functions_in_trees(table: Table, project: Project) -> list[Function]:
-    called: list[Function] = []
-    trees = _trees(table) if project.functions else []
-    while trees:
-        names = {_bare(call_name(call) or "") for call in trees.pop().find_all(exp.Anonymous)}
-        for function in project.functions:
-            if _bare(function.name) in names and function not in called:
-                called.append(function)
-                trees += filter(None, [function.body, *(p.default for p in function.parameters)])
-    return called
+def stored_fingerprint(table: Table, project: Project) -> Stored:
+    parts = table_parts(_own_formulas(table), project)
+    columns = sorted(parts.columns.items())
+    called = sorted(functions_called(table, project), key=signature)
+    computed = combine(
+        parts.rows,
+        *(combine(name, column) for name, column in columns),
+        *(combine(signature(f), str(_type(f.returns)), f.returns_set) for f in called),
+        *(function_fingerprint(function, project) for function in called),
+        *_rules_and_audits(table),
+    )
+    parameters = [[parameter.name for parameter in function.parameters] for function in called]
+    layout = checksum(list(table.by_name), parts.row_order.digest, parameters)
+    return Stored(_declared(table)[:32], computed.digest.hex(), layout[:32])
 
 
-def tables_before(function: Function, project: Project) -> list[str]:
-    """Those that a body which is not followed names, but for any that needs the function first."""
-    named = (project.tables[name] for name in function.reads if name in project.tables)
-    return [table.name for table in named if function not in functions_called(table, project)]
+def table_parts(table: Table, project: Project) -> Parts:
+    rows = row_order = combine("no query")
+    outputs = {}
+    if table.query:
+        query = explicit_query(table, project)
+        shape = shape_of(query)
+        rows, found = combine(shape.rows, table.dialect), [output for _, output in shape.outputs]
+        if len(found) != len(table.outputs):  # one expression with several outputs
+            found = [shape.whole()] * len(table.outputs)
+        outputs = dict(zip(table.outputs, found, strict=True))
+        if any(_sorts_rows(order) for order in query.find_all(exp.Order)):
+            row_order = shape_of(query, is_final=False).rows
+    columns = {
+        column.name: combine(outputs.get(column.name, ""), *_own_value(column, table, project))
+        for column in table.columns
+    }
+    return Parts(rows, columns, row_order)
 
 
-def inputs(table: Table, project: Project) -> list[str]:
-    """The other tables that this one reads, through functions too, refers to or journals."""
-    if table.journal_of:
-        return [table.journal_of]
-    names = {key.table for key in table.foreign_keys}
-    for tree in _trees(table):
-        names.update(map(name_of, table_references(tree, table.dialect)))
-    for function in functions_called(table, project):
-        names.update(_tables_read(function, project))
-    return sorted((names & project.tables.keys()) - {table.name})
+def function_fingerprint(function: Function, project: Project) -> Fingerprint:
+    """Of what it computes. Its signature and its result's type are compared apart."""
+    if function.body is None:
+        tokens = list(_tokens(function.definition, function))
+        return combine(*tokens[tokens.index("(") if "(" in tokens else 0 :])
+    body = shape_of(explicit_body(function, project), is_final=False).whole()
+    defaults = (fingerprint_of(p.default) if p.default else "" for p in function.parameters)
+    return combine(body, function.dialect, function.strict, *defaults)
 
 
-def upstream(names: Iterable[str], project: Project) -> set[str]:
-    """These tables, and all that they need."""
-    found, waiting = set(), list(names)
-    while waiting:
-        name = waiting.pop()
-        if name not in found:
-            found.add(name)
-            waiting += inputs(project.tables[name], project)
-    return found
+def reading_settings(table: Table) -> dict[str, object]:
+    """Only those that are set, so that a new kind of setting leaves stored fingerprints valid."""
+    if not (reading := table.loading):
+        return {}
+    settings = {
+        field.name: value
+        for field in fields(reading)
+        if (value := getattr(reading, field.name)) != field.default
+    }
+    if reading.header is False and not reading.file_columns:  # then they go by position
+        read = (c.name for c in table.columns if not (c.generated or c.hidden))
+        settings["columns"] = tuple(read)
+    return settings
 
 
-def fingerprint(table: Table, project: Project) -> str:
-    """Changes with all that decides the table's rows from its inputs: not with prose or indexes."""
-    # A loaded table's must stay as it is, or its files would have to be loaded again.
-    called = (_functions_in_trees if table.loading else functions_called)(table, project)
+def _declared(table: Table) -> str:
+    settings = reading_settings(table).items()
     return checksum(
         str(table.kind),
-        [_column(column) for column in table.columns],
-        table.journal_of or (_text(table.query), table.dialect),
-        table.loading and _reading_settings(table.loading),
+        sorted(
+            (c.name, _type(c.stored_type or c.declared_type), c.not_null, _source(c))
+            for c in table.columns
+        ),
+        (table.journal_of, bool(table.loading)),
+        sorted(setting for setting in settings if setting[0] not in _WITHOUT_EFFECT_ON_ROWS),
         table.primary_key,
-        [(key.columns, key.table, key.referenced, key.is_parent) for key in table.foreign_keys],
+        sorted((k.columns, k.table, k.referenced, k.is_parent) for k in table.foreign_keys),
         (table.validation.action, table.validation.journal, table.validation.duplicate_flag),
-        sorted(repr(_function(function)) for function in called),
-        *_judging(table),
     )
 
 
-def is_defined_as(stored: str, table: Table, project: Project) -> bool:
-    """Whether a stored fingerprint is the table's. A key that was dropped needs no new load."""
-    if stored == fingerprint(table, project):
-        return True
-    if not table.keys_before_drops:
-        return False
-    primary_key, keys = table.keys_before_drops
-    known = {name: one.primary_key for name, one in project.tables.items()}
-    keys = tuple(replace(k, referenced=k.referenced or known.get(k.table, ())) for k in keys)
-    before = replace(table, primary_key=primary_key, foreign_keys=keys)
-    return stored == fingerprint(before, project)
+def _own_formulas(table: Table) -> Table:
+    """Without the SQL that does not decide its stored rows.
+
+    A journal copies judged rows. A domain's default may change while loaded rows keep theirs.
+    """
+    if table.journal_of:
+        columns = tuple(replace(column, default=None, generated=None) for column in table.columns)
+        return replace(table, query=None, columns=columns)
+    if table.loading:
+        kept = (replace(c, default=None) if c.has_domain_default else c for c in table.columns)
+        return replace(table, columns=tuple(kept))
+    return table
 
 
-def _judging(table: Table) -> Iterator[object]:
-    """What decides a table's rejects, or stops its run, beside its query."""
-    if table.routing:
-        yield from (_text(table.routing.verdicts), _text(table.routing.entries))
-        yield from (_text(tree) for pair in table.routing.redaction for tree in pair)
-    yield from ((audit.name, audit.blocking, _text(audit.query)) for audit in table.audits)
+def _sorts_rows(order: exp.Order) -> bool:
+    """False for the order of a window or of an aggregate."""
+    return isinstance(order.parent, exp.Query)
 
 
-def _trees(table: Table) -> list[exp.Expr]:
-    of_columns = (tree for column in table.columns for tree in (column.generated, column.default))
-    return [] if table.journal_of else list(filter(None, (table.query, *of_columns)))
+def _own_value(column: Column, table: Table, project: Project) -> Iterator[Fingerprint | str]:
+    yield str(_source(column))
+    yield from sorted(column.decided_by)
+    for expression in (column.generated, column.default):
+        explicit = expression and explicit_expression(expression, table, project)
+        yield combine(fingerprint_of(explicit), table.dialect) if explicit else ""
 
 
-def _bare(name: str) -> str:
-    return name.rpartition(".")[2]
-
-
-def _tables_read(function: Function, project: Project) -> Iterator[str]:
-    yield from function.reads
-    for node in table_references(function.body, function.dialect) if function.body else ():
-        schema = None if node.db else find_on_path(node.name, function.search_path, project.tables)
-        yield table_name(schema, node.name) if schema else name_of(node)
-
-
-def _text(tree: exp.Expr | None) -> str | None:
-    """With the kinds of its nodes, since PostgreSQL's SQL has no word for some, as for TRY_CAST."""
-    if not tree:
-        return None
-    tree = without_natural_order(tree)  # it follows from the rest, which older databases know
-    kinds = " ".join(node.key for node in tree.walk())
-    return f"{tree.sql('postgres', comments=False, identify=True)}\n{kinds}"
+def _source(column: Column) -> tuple[object, ...]:
+    return (_SOURCES[type(column.source)], *astuple(column.source)) if column.source else ()
 
 
 def _type(datatype: DataType | None) -> object:
     members = (datatype.element or datatype).fields if datatype else ()
-    return [(name, _type(member)) for name, member in members] or str(datatype)
+    return str(datatype), [(name, _type(member)) for name, member in members]
 
 
-def _column(column: Column) -> tuple[object, ...]:
-    return (
-        column.name,
-        _type(column.stored_type or column.declared_type),
-        column.not_null,
-        _text(None if column.has_domain_default else column.default),
-        _text(column.generated),
-        column.source,
-    )
+def _rules_and_audits(table: Table) -> Iterator[Fingerprint]:
+    """A reader wrote these queries, so their aliases do not vary."""
+    if rules := table.ruleset:
+        redaction = (tree for pair in rules.redaction for tree in pair)
+        yield spelling_of(rules.verdicts, rules.entries, *redaction)
+    for audit in table.audits:
+        yield combine(audit.name, audit.blocking, spelling_of(audit.query))
 
 
-def _reading_settings(loading: Loading) -> list[tuple[str, object]]:
-    """Only those that are set, so that a new kind of setting leaves old fingerprints valid."""
-    return [
-        (field.name, getattr(loading, field.name))
-        for field in fields(loading)
-        if field.name not in _WITHOUT_EFFECT_ON_ROWS
-        and getattr(loading, field.name) != field.default
-    ]
-
-
-def _function(function: Function) -> tuple[object, ...]:
-    return (
-        function.name,
-        [(p.name, _type(p.type), _text(p.default), p.variadic) for p in function.parameters],
-        (_type(function.returns), function.returns_set, function.strict, function.search_path),
-        _text(function.body) or function.definition,
-    )
-
-
-_NAMED = 3
-
-
-def require_followed(project: Project, tables: Iterable[str] | None = None) -> None:
-    """Raises LineageError if a gap could change these tables, or any that they need.
-
-    By default, all the model's own.
-    """
-    gaps = [gap for gap in project.gaps if gap.changes_rows]
-    if not gaps:
+def _tokens(text: str, function: Function) -> Iterator[str]:
+    """Those of a definition, and of its body if that is in a language like SQL."""
+    try:
+        tokens = Dialect.get_or_raise(function.dialect).tokenize(text)
+    except TokenError:
+        yield text
         return
-    own = (name for name, table in project.tables.items() if table.kind is not TableKind.EXTERNAL)
-    needed, refusals = upstream(own if tables is None else tables, project), Diagnostics()
-    for gap in gaps:
-        if changed := [name for name in gap.writes if name in needed]:
-            more = f" and {len(changed) - _NAMED} more" if changed[_NAMED:] else ""
-            refusals.error(
-                f"{', '.join(changed[:_NAMED])}{more} could get the wrong rows: {gap.reason}",
-                gap.location,
-                f"{gap.fix or 'remove it'}; `lineage run --table` builds the other tables",
-            )
-    refusals.settle(project.texts)
+    for token in tokens:
+        if token.token_type is TokenType.HEREDOC_STRING and function.language.endswith("sql"):
+            yield from _tokens(token.text, function)
+        elif token.token_type.name.endswith(("STRING", "IDENTIFIER")):
+            yield f"'{token.text}"
+        else:
+            yield token.text.lower()

@@ -1,16 +1,12 @@
-"""What a change to a model does."""
+"""What a change to a model does. Start at `plan`, which runs each of the _COMPARISONS."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from lineage.compiler.rule_queries import with_orphans
 from lineage.diff.change_list import Change, ChangeClass, Finding, Plan, Scope
 from lineage.diff.column_changes import column_changes, function_changes
-from lineage.diff.entity_changes import (
-    declared_tables,
-    entity_changes,
-    measure_changes,
-    with_orphans,
-)
+from lineage.diff.entity_changes import declared_tables, entity_changes, measure_changes
 from lineage.diff.model_version import Version
 from lineage.diff.table_changes import (
     added_and_dropped_tables,
@@ -23,6 +19,7 @@ from lineage.diff.table_changes import (
 from lineage.graph.column_graph import Node
 from lineage.model import Project, TableKind
 from lineage.model.masking import masked_sql
+from lineage.process_settings import our_settings
 
 __all__ = ["Change", "ChangeClass", "Plan", "Scope", "plan"]
 
@@ -41,6 +38,7 @@ _COMPARISONS: tuple[Callable[[Version, Version], Iterable[Finding]], ...] = (
 _STORED = (TableKind.TABLE, TableKind.MATERIALIZED_VIEW)
 
 
+@our_settings()
 def plan(old: Project | None, new: Project) -> Plan:
     """Compare two loaded projects. With no old one, everything is new."""
     old = old or Project({})

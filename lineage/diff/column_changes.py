@@ -4,24 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from sqlglot import Dialect, TokenType
-from sqlglot.errors import TokenError
-
+from lineage.compiler.dependencies import function_fingerprint
 from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.model_version import Version, kept_tables
-from lineage.diff.query_fingerprints import (
-    Fingerprint,
-    combine,
-    fingerprint_of,
-    shape_of,
-    signature,
-)
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import expressions, sql_text
 from lineage.graph.walks import reachable
 from lineage.model import Column, DataType, Function, Table, TableKind
 from lineage.model.loading import FileColumn
-from lineage.sql.explicit import explicit_body
+from lineage.sql.fingerprints import signature
 
 
 def column_changes(old: Version, new: Version) -> Iterator[Finding]:
@@ -46,9 +37,9 @@ def _change(change_class: ChangeClass, node: Node, column: Column, detail: str) 
 
 def _dropped(old: Version, new: Version, node: Node, added: list[Column]) -> Finding:
     digest = old.fingerprints[node].digest
-    heirs = [c.name for c in added if new.fingerprints[Node(node.table, c.name)].digest == digest]
+    renamed = [c.name for c in added if new.fingerprints[Node(node.table, c.name)].digest == digest]
     column = old.project.tables[node.table].by_name[node.column or ""]
-    hint = f"; its value is now in {heirs[0]}" if heirs and column.derivations else ""
+    hint = f"; its value is now in {renamed[0]}" if renamed and column.derivations else ""
     change = _change(ChangeClass.BREAKING, node, column, f"column dropped{hint}")
     return Finding(replace(change, location=None), (node,), in_old=True)
 
@@ -135,7 +126,10 @@ class _Functions:
     def __init__(self, version: Version) -> None:
         self._version = version
         self.by_signature = {signature(one): one for one in version.project.functions}
-        self.fingerprints = {name: self._of(one) for name, one in self.by_signature.items()}
+        self.fingerprints = {
+            name: function_fingerprint(one, version.project)
+            for name, one in self.by_signature.items()
+        }
 
     def callers(self, name: str) -> tuple[Node, ...]:
         """The columns and rows that call it, directly or through other functions."""
@@ -146,30 +140,6 @@ class _Functions:
 
     def _direct_callers(self, name: str) -> Iterator[str]:
         return (caller for caller, found in self.fingerprints.items() if name in found.calls)
-
-    def _of(self, function: Function) -> Fingerprint:
-        if function.body is None:
-            words = list(_words(function.definition, function))
-            return combine(*words[words.index("(") if "(" in words else 0 :])
-        body = shape_of(explicit_body(function, self._version.project), is_final=False).whole()
-        defaults = (fingerprint_of(p.default) if p.default else "" for p in function.parameters)
-        return combine(body, function.strict, *defaults)
-
-
-def _words(text: str, function: Function) -> Iterator[str]:
-    """The tokens of a definition, and of its body if that is in a language like SQL."""
-    try:
-        tokens = Dialect.get_or_raise(function.dialect).tokenize(text)
-    except TokenError:
-        yield text
-        return
-    for token in tokens:
-        if token.token_type is TokenType.HEREDOC_STRING and function.language.endswith("sql"):
-            yield from _words(token.text, function)
-        elif token.token_type.name.endswith(("STRING", "IDENTIFIER")):
-            yield f"'{token.text}"
-        else:
-            yield token.text.lower()
 
 
 def function_changes(old: Version, new: Version) -> Iterator[Finding]:

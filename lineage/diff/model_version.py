@@ -1,13 +1,14 @@
 """One version of a model, with the fingerprints that comparisons need."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cached_property
 
-from lineage.diff.query_fingerprints import Fingerprint, combine, fingerprint_of, shape_of
+from lineage.compiler.dependencies import table_parts
 from lineage.graph.change_impact import Impact, may_merge_rows
 from lineage.graph.column_graph import Node, build_graph
-from lineage.model import Column, Project, Table
-from lineage.sql.explicit import explicit_expression, explicit_query
+from lineage.model import Project, Table
+from lineage.sql.fingerprints import Fingerprint
 
 
 class Version:
@@ -42,24 +43,10 @@ class Version:
         return (node, Node(table.name, None)) if decides_rows else (node,)
 
     def _of_table(self, table: Table) -> Iterator[tuple[Node, Fingerprint]]:
-        rows, outputs = combine("no query"), {}
-        if table.query and table.name not in self.faulty:
-            shape = shape_of(explicit_query(table, self.project))
-            rows, found = shape.rows, [output for _, output in shape.outputs]
-            if len(found) != len(table.outputs):  # one expression with several outputs
-                found = [shape.whole()] * len(table.outputs)
-            outputs = dict(zip(table.outputs, found, strict=True))
-        yield Node(table.name, None), rows
-        for column in table.columns:
-            own = self._of_column(table, column)
-            yield Node(table.name, column.name), combine(outputs.get(column.name, ""), *own)
-
-    def _of_column(self, table: Table, column: Column) -> Iterator[Fingerprint | str]:
-        yield repr(column.source)
-        yield from column.decided_by
-        for expression in (column.generated, column.default):
-            explicit = expression and explicit_expression(expression, table, self.project)
-            yield fingerprint_of(explicit) if explicit else ""
+        readable = replace(table, query=None) if table.name in self.faulty else table
+        parts = table_parts(readable, self.project)
+        yield Node(table.name, None), parts.rows
+        yield from ((Node(table.name, name), found) for name, found in parts.columns.items())
 
 
 def kept_tables(old: Version, new: Version) -> Iterator[tuple[Table, Table]]:

@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import NamedTuple
 
+from lineage.compiler.dependencies import reading_settings
 from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.model_version import Version, kept_tables
-from lineage.diff.query_fingerprints import combine, fingerprint_of
 from lineage.graph.change_impact import decided_by, may_merge_rows
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import rule_text, sql_text
 from lineage.model import DataType, Gap, Table, TableKind
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.sql.explicit import explicit_expression
+from lineage.sql.fingerprints import combine, fingerprint_of
 
 
 def added_and_dropped_tables(old: Version, new: Version) -> Iterator[Finding]:
@@ -55,7 +56,7 @@ def row_changes(old: Version, new: Version) -> Iterator[Finding]:
                 after=" ".join(rule for rule in after if rule not in before),
             )
             yield Finding(change, (rows,), backfill=None)
-        elif merges and _compared(old, was) != _compared(new, now) and _reshaped(was, now):
+        elif merges and _compared(old, was) != _compared(new, now) and _has_other_outputs(was, now):
             detail = "duplicates are now told by other columns"
             change = _change(ChangeClass.RESTATING, "rows", now, detail)
             yield Finding(change, (rows,), backfill=None)
@@ -70,7 +71,7 @@ def _compared(version: Version, table: Table) -> set[bytes]:
     return {version.fingerprints[Node(table.name, name)].digest for name in table.outputs}
 
 
-def _reshaped(was: Table, now: Table) -> bool:
+def _has_other_outputs(was: Table, now: Table) -> bool:
     return set(was.outputs) != set(now.outputs)
 
 
@@ -86,6 +87,7 @@ def _foreign_keys(table: Table) -> str:
     return "; ".join(
         sorted(
             f"({', '.join(key.columns)}) to {key.table} ({', '.join(key.referenced)})"
+            + ", its parent" * key.is_parent
             for key in table.foreign_keys
         )
     )
@@ -99,13 +101,10 @@ def _validation(table: Table) -> str:
 
 
 def _loading(table: Table) -> str:
-    if table.loading is None:
-        return ""
-    settings = ((one, getattr(table.loading, one.name)) for one in fields(table.loading))
     return "; ".join(
-        f"{one.name} {', '.join(value) if isinstance(value, tuple) else value}"
-        for one, value in settings
-        if value != one.default and one.name != "data_folder"
+        f"{name} {', '.join(value) if isinstance(value, tuple) else value}"
+        for name, value in reading_settings(table).items()
+        if name != "data_folder"
     )
 
 

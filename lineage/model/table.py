@@ -18,8 +18,7 @@ from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
 from lineage.model.masking import masked_address
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
-    from lineage.model.measures import Scorecard
-    from lineage.model.quality import Audit, Routing
+    from lineage.model.quality import Audit, Ruleset
 
 
 UNKNOWN_COLUMNS = "*"
@@ -148,13 +147,14 @@ class Table:
     cast_rules: tuple[tuple[DataType, tuple[Constraint, ...]], ...] = ()
     """What the types to which its query casts ask of VALUE."""
     keys_before_drops: tuple[tuple[str, ...], tuple[ForeignKey, ...]] | None = None
-    """Both kinds, with those that DROP CONSTRAINT removed. Release 0.1.0 built the table so."""
+    """Both kinds, with those that DROP CONSTRAINT removed. It may have been loaded under them."""
     validation: Validation = Validation()
     journal_of: str | None = None
     """The table whose failed rows this one keeps. The runtime fills it; its query is lineage."""
-    routing: Routing | None = None
+    ruleset: Ruleset | None = None
     """For a table whose rows are deduplicated and judged by rules."""
-    scorecard: Scorecard | None = None
+    history: str | None = None
+    """For the table that counts each rule's failures: the journal to which each run adds them."""
     audits: tuple[Audit, ...] = ()
     indexes: tuple[Index, ...] = ()
     constraints: tuple[Constraint, ...] = ()
@@ -162,6 +162,8 @@ class Table:
     """As declared; the graph infers the rest."""
     description: str = ""
     grain: str = ""
+    grain_columns: tuple[str, ...] = ()
+    """Those that name a row, where no primary key is declared."""
     reference: str = ""
     facts: tuple[tuple[str, str], ...] = ()
     tags: tuple[str, ...] = ()
@@ -173,6 +175,10 @@ class Table:
     outputs: tuple[str, ...] = ()
     """The columns that the query computes, in its order."""
     row_rules: tuple[RowRule, ...] = ()
+    inputs: tuple[str, ...] = ()
+    """The other tables that it reads, through functions too, refers to or journals. By name."""
+    calls: tuple[str, ...] = ()
+    """The model's functions that it may call, directly or not."""
 
     @cached_property
     def name(self) -> str:
@@ -191,11 +197,14 @@ class Table:
         return next((key for key in self.foreign_keys if key.is_parent), None)
 
     @property
+    def reject_journal(self) -> str | None:
+        """The journal of the rows that its rules reject."""
+        return self.ruleset.rejects.journal if self.ruleset and self.ruleset.rejects else None
+
+    @property
     def lasting_journal(self) -> str | None:
         """A journal that keeps its rows when this table is built again."""
-        if self.routing and self.routing.entity.quarantine:
-            return self.routing.entity.quarantine.journal
-        return self.scorecard.history if self.scorecard else None
+        return self.reject_journal or self.history
 
     @property
     def file_column(self) -> Column | None:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from sqlglot import exp
-
 from lineage.model import (
     UNKNOWN_COLUMNS,
     Column,
@@ -20,10 +18,8 @@ from lineage.model import (
     TableKind,
 )
 from lineage.model.gaps import name_parts
-from lineage.sql.names import call_name
-from lineage.sql.resolve.catalog import Catalog
+from lineage.sql.dependencies import Uses
 from lineage.sql.resolve.function_bodies import EVERY_COLUMN
-from lineage.sql.trees import nodes_of
 
 
 def stand_in(name: str, at: Location, outline: Table | None, inputs: Iterable[str]) -> Table:
@@ -40,29 +36,16 @@ def stand_in(name: str, at: Location, outline: Table | None, inputs: Iterable[st
 class Calls:
     """Which tables call the functions whose bodies are not followed."""
 
-    def __init__(self, tables: Mapping[str, Table], catalog: Catalog) -> None:
+    def __init__(self, uses: Mapping[str, Uses]) -> None:
         self.functions: dict[str, list[Function]] = {}
         """By the calling table."""
-        self._callers: dict[str, dict[str, None]] = {}
+        self._callers: dict[str, list[str]] = {}
         self._circular: dict[str, set[str]] = {}
-        for table in tables.values():
-            self._add(table, catalog)
-
-    def _add(self, table: Table, catalog: Catalog) -> None:
-        of_columns = (tree for c in table.columns for tree in (c.generated, c.default))
-        waiting = [(tree, table.search_path) for tree in (table.query, *of_columns) if tree]
-        seen: dict[Function, None] = {}
-        for tree, path in waiting:
-            for name in {call_name(call) or "" for call in nodes_of(tree, exp.Anonymous)}:
-                overloads = catalog.overloads(name, path)
-                for called in {function.name for function in overloads} or {name}:
-                    self._callers.setdefault(called, {})[table.name] = None
-                for function in overloads:
-                    if function.body and function not in seen:
-                        waiting.append((function.body, function.search_path))
-                    seen[function] = None
-        if unread := [function for function in seen if function.reads]:
-            self.functions[table.name] = unread
+        for table, used in uses.items():
+            for name in {function.name for function in used.functions} | used.other_calls:
+                self._callers.setdefault(name, []).append(table)
+            if unread := [function for function in used.functions if function.reads]:
+                self.functions[table] = unread
 
     def order(self, inputs: dict[str, list[str]]) -> None:
         """Add what the functions read to their callers' inputs, unless that makes a cycle."""
@@ -108,7 +91,7 @@ class Calls:
 
     def with_callers(self, gap: Gap, tables: Mapping[str, Table]) -> Gap:
         """A function that only reads runs as it is, once the tables that it reads are there."""
-        callers = list(self._callers.get(gap.function, ()))
+        callers = self._callers.get(gap.function)
         if not callers:
             return replace(gap, changes_rows=False) if gap.function else gap
         if late := [n for name in callers for n in self._circular.get(name, ()) if n in gap.reads]:

@@ -1,6 +1,6 @@
 """Joining the readers' definitions into one project, each table after those that it reads."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -26,18 +26,17 @@ from lineage.model.gaps import name_parts
 from lineage.model.masking import masked_address
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.link_gaps import Calls, stand_in, with_any_tables
+from lineage.sql.dependencies import find_uses, with_dependencies
 from lineage.sql.names import (
-    call_name,
     find_on_path,
     name_of,
     schema_of,
     table_key,
-    table_references,
 )
 from lineage.sql.resolve.catalog import Catalog, NotLinkedError
 from lineage.sql.resolve.relation import Field
 from lineage.sql.resolve.table_columns import resolve_table
-from lineage.sql.trees import identifier, nodes_of, table_node
+from lineage.sql.trees import identifier, table_node
 
 
 def link(
@@ -50,7 +49,7 @@ def link(
     """Raises LineageError with every fault that the readers and linking found."""
     texts = {**definitions.texts, **texts}
     linker = _Linker(definitions, diagnostics)
-    for name in (*linker.drafts, *sorted(linker.broken)):
+    for name in (*linker.defined, *sorted(linker.broken)):
         linker.link(name)
     tables, gaps = linker.with_gaps()
     of_gaps = dict.fromkeys(gap.diagnostic for gap in gaps)
@@ -74,28 +73,30 @@ class _Linker:
         self.definitions, self.diagnostics = definitions, diagnostics
         self.faults: dict[Diagnostic, list[str]] = {}
         """Errors that become gaps, each with its tables."""
-        self.drafts: dict[str, Table | Deferred] = {}
-        for draft in definitions.tables:
-            first = self.drafts.setdefault(draft.name, draft)
-            if first is not draft:
+        self.defined: dict[str, Table | Deferred] = {}
+        for table in definitions.tables:
+            first = self.defined.setdefault(table.name, table)
+            if first is not table:
                 fix = f"rename or remove one; the other is at {first.location}"
-                message = f"{draft.name} is defined twice"
-                self._blame(draft.name, [Diagnostic(message, draft.location, fix)])
-        self.names = self.drafts.keys() | definitions.broken
-        self.spellings = {name.lower(): name for name in self.drafts}
+                message = f"{table.name} is defined twice"
+                self._report(table.name, [Diagnostic(message, table.location, fix)])
+        self.names = self.defined.keys() | definitions.broken
+        self.spellings = {name.lower(): name for name in self.defined}
         self.tables: dict[str, Table] = {}
         self.inputs: dict[str, list[str]] = {}
         self.undefined: dict[str, tuple[exp.Table, Location]] = {}
         """Each table that nothing defines, and where it is first read."""
         self.catalog = Catalog(self.tables, definitions.functions, definitions.types)
-        self.catalog.unlinked.update(self.drafts)
-        self.has_functions = bool(definitions.functions)
+        self.catalog.unlinked.update(self.defined)
+        has_functions = definitions.functions or any(gap.function for gap in definitions.gaps)
+        self.functions = self.catalog if has_functions else None
+        """Where calls are looked up, unless there is no need to look for any."""
         self.finishers = definitions.finishers
         self.done: set[str] = set()
         self.stand_ins: dict[str, list[str]] = {}
         """Each faulty table, with the tables that it names."""
         self.broken = {
-            name: self._gaps_of(name) for name in definitions.broken - self.drafts.keys()
+            name: self._gaps_of(name) for name in definitions.broken - self.defined.keys()
         }
         """Tables that a reader could not read, with their gaps."""
 
@@ -125,43 +126,45 @@ class _Linker:
             return
         found = Diagnostics()
         try:
-            yield from self._draft_steps(self.drafts[name], found)
+            yield from self._resolve_steps(self.defined[name], found)
         except LineageError as error:
             found.add(*error.diagnostics)
             self._stand_in(name)
-        self._blame(name, found)
+        self._report(name, found)
 
-    def _draft_steps(self, draft: Table | Deferred, found: Diagnostics) -> Iterator[str]:
-        references = draft.references if isinstance(draft, Deferred) else None
-        if isinstance(draft, Deferred):
-            needs = self.inputs[draft.name] = list(draft.needs(self.names))
+    def _resolve_steps(self, table: Table | Deferred, found: Diagnostics) -> Iterator[str]:
+        references = table.references if isinstance(table, Deferred) else None
+        if isinstance(table, Deferred):
+            needs = self.inputs[table.name] = list(table.needs(self.names))
             yield from needs
-            is_strict = draft.name in self.definitions.strict
+            is_strict = table.name in self.definitions.strict
             for name in needs:
                 is_missing = name in self.names and name not in self.tables
                 if is_missing or (is_strict and name in self.stand_ins):
                     return  # the fault of that table is already reported
-            draft = draft.lower(self.tables)
+            table = table.lower(self.tables)
         for rewrite in self.definitions.rewriters:
-            rewrite(draft)
+            rewrite(table)
             references = None  # it may now name further tables
-        inputs = self._tables_read(draft, references)
-        if draft.fixed_columns:
+        # A default may read a table that is made from this one, so it does not decide the order.
+        uses = find_uses(table, self.functions, defaults=False, references=references)
+        inputs = list(dict.fromkeys(self._qualify(node, owner) for node, owner in uses.tables))
+        if table.fixed_columns:
             # Its columns are declared, so it may read itself, as an incremental load does.
-            self.tables[draft.name] = draft
-            inputs = [name for name in inputs if name != draft.name]
-        self.inputs[draft.name] = inputs
+            self.tables[table.name] = table
+            inputs = [name for name in inputs if name != table.name]
+        self.inputs[table.name] = inputs
         yield from inputs
-        while row_type := self._resolve(draft, found):
+        while row_type := self._resolve(table, found):
             yield row_type
-        if finish := self.finishers.get(draft.name):
+        if finish := self.finishers.get(table.name):
             with found.collecting():
-                self.tables[draft.name] = finish(self.tables[draft.name])
+                self.tables[table.name] = finish(self.tables[table.name])
 
     def _gaps_of(self, name: str) -> list[Gap]:
         return [gap for gap in self.definitions.gaps if gap.is_error and name in gap.writes]
 
-    def _blame(self, name: str, found: Iterable[Diagnostic]) -> None:
+    def _report(self, name: str, found: Iterable[Diagnostic]) -> None:
         for one in found:
             self.diagnostics.add(one)
             if one.severity == "error" and name not in self.definitions.strict:
@@ -173,16 +176,16 @@ class _Linker:
             return
         outlines = (outline(name) for outline in self.definitions.outliners)
         outline = self.definitions.outlines.get(name) or next(filter(None, outlines), None)
-        places = [self.drafts[name]] if name in self.drafts else self.broken[name]
+        places = [self.defined[name]] if name in self.defined else self.broken[name]
         inputs = self.inputs[name] = [n for n in named if n in self.done and n in self.tables]
         at = places[0].location if places else Location("")
         self.tables[name] = stand_in(name, at, outline, inputs)
 
     def with_gaps(self) -> tuple[dict[str, Table], list[Gap]]:
-        """The tables, complete and with checked keys, and the gaps that touch them."""
-        functions, gaps = self.definitions.functions, list(self.definitions.gaps)
-        has_unread = any(f.reads for f in functions) or any(gap.function for gap in gaps)
-        calls = Calls(self.tables if has_unread else {}, self.catalog)
+        """The tables, with checked keys and their dependencies, and the gaps that touch them."""
+        gaps = list(self.definitions.gaps)
+        uses = {name: find_uses(table, self.functions) for name, table in self.tables.items()}
+        calls = Calls(uses)
         for function in (function for called in calls.functions.values() for function in called):
             for name in (name for name in function.reads if name not in self.names):
                 self.undefined.setdefault(name, (table_node(*name_parts(name)), function.location))
@@ -191,10 +194,11 @@ class _Linker:
             found = Diagnostics()
             tables[name] = with_checked_keys(table, tables, found)
             if list(found):
-                self._blame(name, found)
+                self._report(name, found)
                 tables[name] = replace(table, primary_key=(), foreign_keys=(), indexes=())
         calls.order(self.inputs)
         tables |= {n: calls.with_inputs(t, tables) for n, t in tables.items() if calls.functions}
+        tables |= {name: with_dependencies(tables[name], uses[name], tables) for name in uses}
         for error, names in self.faults.items():
             reads = (r for n in names for r in self.stand_ins.get(n, self.inputs.get(n, [])))
             known = {"reads": tuple(dict.fromkeys(reads)), "writes": tuple(names)}
@@ -214,24 +218,6 @@ class _Linker:
         if list(found):
             self.catalog.bodies.clear()  # each caller of a faulty function is faulty
         return None
-
-    def _tables_read(self, table: Table, references: Sequence[exp.Table] | None) -> list[str]:
-        """Those that its SQL names, and the SQL functions that it calls."""
-        trees = [table.query, *(column.generated for column in table.columns)]
-        waiting: list[tuple[exp.Expr, Table | Function]] = [(t, table) for t in trees if t]
-        names: dict[str, None] = {}
-        seen: set[Function] = set()
-        while waiting:
-            tree, owner = waiting.pop()
-            known = references if tree is table.query else None
-            for node in known or table_references(tree, owner.dialect):
-                names[self._qualify(node, owner)] = None
-            for call in nodes_of(tree, exp.Anonymous) if self.has_functions else ():
-                for function in self.catalog.overloads(call_name(call) or "", owner.search_path):
-                    if function.body and function not in seen:
-                        seen.add(function)
-                        waiting.append((function.body, function))
-        return list(names)
 
     def _qualify(self, node: exp.Table, owner: Table | Function) -> str:
         """Write into a reference the full name of the table that it means."""
@@ -254,11 +240,11 @@ class _Linker:
     def _report_cycle(self, cycle: list[str]) -> None:
         error = Diagnostic(
             f"these tables are made from each other in a cycle: {' → '.join(cycle)}",
-            self.drafts[cycle[-2] if cycle[0] in self.broken else cycle[0]].location,
+            self.defined[cycle[-2] if cycle[0] in self.broken else cycle[0]].location,
             "make one of them read an earlier table instead",
         )
         for name in cycle[:-1]:
-            self._blame(name, [error])
+            self._report(name, [error])
 
 
 def with_externals(

@@ -1,20 +1,20 @@
 """What all steps of a run share: the database, its bookkeeping, and who hears of progress."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from os import PathLike
 
 from lineage.db import Engine, open_database
-from lineage.model import LineageError, Project, Table, did_you_mean, fault
-from lineage.model.quality import Entity
+from lineage.model import LineageError, Project, Table
 from lineage.runtime.bookkeeping.erasures import due_erasures, erase, widen_format
 from lineage.runtime.bookkeeping.freshness import InputStates
 from lineage.runtime.bookkeeping.grants import KeptAccess
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, utc_now
 from lineage.runtime.bookkeeping.outside_edits import has_unsettled, settle_shapes
 from lineage.runtime.bookkeeping.own_objects import OwnFunctions, OwnObjects
+from lineage.runtime.bookkeeping.stored_definitions import StoredDefinitions
 from lineage.runtime.external_tables import described
 
 Counts = dict[tuple[str, str], int]
@@ -46,8 +46,9 @@ class Context:
         self.project = described(engine, project)
         self.ledger = Ledger(engine)
         access = KeptAccess(self.ledger, self.project)
-        self.objects = OwnObjects(self.ledger, access, restores=reset)
-        self.functions = OwnFunctions(self.ledger, access)
+        self.definitions = StoredDefinitions(self.project, self.ledger)
+        self.objects = OwnObjects(self.ledger, self.definitions, access, restores=reset)
+        self.functions = OwnFunctions(self.ledger, self.definitions, access)
         self.states = InputStates(self.project, self.ledger, writes=True)
         self.request = Request()
         self.changed: set[str] = set()
@@ -111,12 +112,12 @@ def transaction(
 @dataclass(frozen=True, slots=True)
 class Replayed:
     resolved: int
-    """The rejects that are now in the entity."""
+    """The rejects that are now in the table."""
     superseded: int
     """Those that pass, but lose their key to another row."""
     failing: int
     restored: int = 0
-    """Rows of the entity that Bronze had lost, and that were read again from their files."""
+    """Rows of the table that Bronze had lost, and that were read again from their files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +125,7 @@ class Purged:
     unresolved: int
     resolved: int
     held: int
-    """Expired, but the only copy of a row that is in the entity."""
+    """Expired, but the only copy of a row that is in the table."""
     remaining: int
     in_bronze: Mapping[str, int] = field(default_factory=dict)
     """By FILE, how many of the deleted rejects have a row that Bronze still holds."""
@@ -138,23 +139,11 @@ class Purged:
 class Request:
     replay: Collection[str] = ()
     purge: Collection[str] = ()
-    """Both name the tables of entities."""
+    """Both name tables."""
     now: datetime = field(default_factory=utc_now)
     replayed: dict[str, Replayed] = field(default_factory=dict)
     purged: dict[str, Purged] = field(default_factory=dict)
-    """Both are filled by entity, as the work is done."""
+    """Both are filled by the table's relation, as the work is done."""
 
     def concerns(self, table: str) -> bool:
         return table in self.replay or table in self.purge
-
-
-def entities_with_rejects(project: Project, names: Sequence[str]) -> list[Entity]:
-    """Those that are named, or else all. Raises LineageError."""
-    known = {name: one for name, one in project.entities.items() if one.quarantine and one.feeds}
-    if not known:
-        raise fault("no entity of this model keeps rejects", fix="name another model with -m")
-    wanted = [name.lower().rpartition(".")[2] for name in names]
-    for name in (name for name in wanted if name not in known):
-        fix = did_you_mean(name, known, f"name one of: {', '.join(known)}")
-        raise fault(f'no entity "{name}" keeps rejects', fix=fix)
-    return [known[name] for name in wanted or known]

@@ -1,16 +1,22 @@
-"""The rows of some files on their way to an engine, and the proof that the files stood still."""
+"""The rows of files on their way to an engine, with a check that no file changes meanwhile."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from lineage.db import Engine
 from lineage.ingest import DataFile, Delivered, Reading, Summary, content_hash, read_file
+from lineage.ingest.delimited import Delimited
+from lineage.ingest.file_formats import open_records
+from lineage.ingest.match_columns import expected_columns
 from lineage.model import LineageError, Table
-from lineage.model.loading import Doubt
-from lineage.runtime.bookkeeping.ledger import deliveries
+from lineage.model.loading import Doubt, Stamp
+from lineage.runtime.bookkeeping.ledger import Ledger, LoadEntry, utc_now
 from lineage.runtime.context import Context
+
+_TICK = timedelta(microseconds=1)
 
 
 class Content(NamedTuple):
@@ -24,6 +30,14 @@ def contents(engine: Engine, files: Sequence[DataFile]) -> dict[DataFile, Conten
     statuses = [_status(file) for file in files]
     digests = engine.each(content_hash, [file.anywhere for file in files])
     return dict(zip(files, map(Content, statuses, digests), strict=True))
+
+
+def is_read_by_position(file: DataFile, table: Table) -> bool:
+    """Whether the order of the table's columns decides which of the file's values each gets."""
+    if not table.loading or table.loading.file_columns:
+        return False
+    records = open_records(file, table.loading, expected_columns(table))
+    return isinstance(records, Delimited) and not records.header_line
 
 
 def _status(file: DataFile) -> object:
@@ -86,3 +100,41 @@ def copy_fault(file: DataFile, first: str, table: Table) -> LineageError:
         f"this file would give {table.name} the records of {first} again",
         fix=f"remove this copy; if both files are right, run with --accept {Doubt.REPEATS}",
     )
+
+
+def deliveries(
+    ledger: Ledger,
+    table: Table,
+    digests: Mapping[str, str],
+    in_place_of: Mapping[str, str] | None = None,
+) -> dict[str, Delivered]:
+    """The ingestion columns of each file, given the hash of its content, if the table has any.
+
+    A file keeps its number and its time for good, so a reload orders the rows as before. New
+    content under its name is a new revision, whose lines have new row ids. `in_place_of` names,
+    for a new file, the one in whose place it comes as a new revision.
+    """
+    if not any(isinstance(column.source, Stamp) for column in table.columns):
+        return {}
+    loads: dict[str, tuple[int, datetime]] = {}
+    revisions: dict[int, dict[tuple[str, str], int]] = {}
+    for entry in (entry for entry in ledger.read(LoadEntry) if entry.table_name == table.name):
+        loads[entry.file] = entry.load, entry.loaded_at
+        revisions.setdefault(entry.load, {})[entry.file, entry.content_hash] = entry.revision
+    loads = {new: loads[old] for new, old in (in_place_of or {}).items() if old in loads} | loads
+    now = utc_now()
+    latest = max((at for _, at in loads.values()), default=datetime.min)
+    found, entries = {}, []
+    for file, digest in digests.items():
+        if file not in loads:
+            latest = max(now, latest + _TICK)
+            loads[file] = len(revisions) + 1, latest
+        load, at = loads[file]
+        known = revisions.setdefault(load, {})
+        if (file, digest) not in known:
+            known[file, digest] = len(known) + 1
+            entries.append(LoadEntry(table.name, file, digest, load, len(known), at))
+        row = f"{load:08}-{known[file, digest]:04}-"
+        found[file] = Delivered(f"{load:08}", at.isoformat(" "), row)
+    ledger.add(entries)
+    return found

@@ -10,7 +10,7 @@ from itertools import combinations
 
 from lineage.compiler import key_queries
 from lineage.compiler.statements import FILE_ROWS, Statements
-from lineage.db.changes import Delete
+from lineage.db.changes import CreateAs, Delete, Drop
 from lineage.encoding import UTF_8
 from lineage.ingest import DataFile, Summary
 from lineage.ingest.match_columns import record_columns
@@ -18,13 +18,21 @@ from lineage.ingest.typed_batches import unordered_digest
 from lineage.model import Location, Table, fault
 from lineage.model.loading import Doubt
 from lineage.runtime.bookkeeping.accounts import ENCODING
-from lineage.runtime.bookkeeping.ledger import FileEntry, deliveries
-from lineage.runtime.bookkeeping.outside_edits import excuse, excused, refuse_updates, sealing
+from lineage.runtime.bookkeeping.ledger import FileEntry
+from lineage.runtime.bookkeeping.outside_edits import (
+    allow_missing,
+    allowed_missing,
+    note_rows,
+    noting_change,
+    refuse_updates,
+)
 from lineage.runtime.context import Context
 from lineage.runtime.deleted_rows import count_replayed
-from lineage.runtime.delivery import Content, FileDelivery, copy_fault
+from lineage.runtime.delivery import Content, FileDelivery, copy_fault, deliveries
 from lineage.runtime.key_checks import Rejections, admit, rejected_as, require_parents
 from lineage.runtime.steps import Step
+from lineage.sql import trees
+from lineage.sql.fingerprints import checksum
 
 
 def unload(context: Context, step: Step) -> None:
@@ -38,9 +46,38 @@ def unload(context: Context, step: Step) -> None:
             _require_all_rows(context, member)
     if step.replaced:
         _remove_files(context, sql, step.replaced)
-    if step.heirs:
+    if step.in_place_of:
         digests = {file.name: content.digest for file, content in step.files.items()}
-        deliveries(context.ledger, step.table, {n: digests[n] for n in step.heirs}, step.heirs)
+        deliveries(
+            context.ledger, step.table, {n: digests[n] for n in step.in_place_of}, step.in_place_of
+        )
+
+
+def set_rows_aside(context: Context, step: Step) -> None:
+    """Before a table that moves its rows is dropped."""
+    ledger = context.ledger
+    for member in step.sql.members:
+        name = member.table.name
+        aside = context.objects.set_aside[name] = f"_lineage_moved_{checksum(name)[:8]}"
+        context.engine.hold(member.name)
+        context.engine.apply(CreateAs(aside, f"SELECT * FROM {member.name}", temporary=True))
+        step.moved_entries += (ledger.tables[name], *ledger.files.get(name, {}).values())
+
+
+def restore_rows(context: Context, step: Step) -> None:
+    """After it is created again. They are the same rows, so no table that reads them is stale."""
+    ledger = context.ledger
+    for entry in step.moved_entries:
+        if isinstance(entry, FileEntry):
+            ledger.add([entry])
+        else:
+            ledger.put(replace(entry, definition=ledger.tables[entry.name].definition))
+    for member in step.sql.members:
+        aside = context.objects.set_aside.pop(member.table.name)
+        columns = member.incoming.columns(None, member.table.by_name)
+        rows = trees.typed_select(columns, trees.table_node(None, aside))
+        context.engine.apply(member.insert(rows), Drop(aside))
+        note_rows(ledger, member)
 
 
 def load(context: Context, step: Step, *, incremental: bool) -> None:
@@ -60,8 +97,8 @@ def load(context: Context, step: Step, *, incremental: bool) -> None:
             context.objects.commit()
     elif step.files:
         _append(context, step, step.files)
-    if step.files and excused(context.ledger, table.name):
-        _excuse_missing(context, sql)
+    if step.files and allowed_missing(context.ledger, table.name):
+        _allow_missing_rows(context, sql)
 
 
 def _require_all_rows(context: Context, sql: Statements) -> None:
@@ -73,14 +110,14 @@ def _require_all_rows(context: Context, sql: Statements) -> None:
             "load them again with --reset",
         )
     if missing > 0:
-        _excuse_missing(context, sql)
+        _allow_missing_rows(context, sql)
 
 
-def _excuse_missing(context: Context, sql: Statements) -> None:
+def _allow_missing_rows(context: Context, sql: Statements) -> None:
     ledger, name = context.ledger, sql.table.name
     ours = _is_from(sql, ["", *ledger.files.get(name, ())])
     held = context.engine.count_rows(f"{sql.name} WHERE {ours}")
-    excuse(ledger, sql, max(ledger.tables[name].row_count - held, 0), ours)
+    allow_missing(ledger, sql, max(ledger.tables[name].row_count - held, 0), ours)
 
 
 def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
@@ -98,12 +135,12 @@ def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
             )
     refuse_updates(context.ledger, table.name, sql.name, table.location, _is_from(sql, loaded))
     context.objects.release(table.name)
-    with sealing(context.ledger, sql, _is_from(sql, names)):
+    with noting_change(context.ledger, sql, _is_from(sql, names)):
         engine.apply(Delete(sql.name, _is_from(sql, names)))
     for journal in sql.members[1:]:
         condition = _is_from(sql, names)
         journaled = engine.count_rows(f"{journal.name} WHERE {condition}")
-        with sealing(context.ledger, journal, condition):
+        with noting_change(context.ledger, journal, condition):
             engine.apply(Delete(journal.name, condition))
         context.book_added(journal.table, -journaled)
     for name in names:
@@ -125,9 +162,9 @@ def _append(context: Context, step: Step, files: Mapping[DataFile, Content]) -> 
     delivery = FileDelivery(context, table, files)
     # A new row may set the flag of any stored one.
     touched = "TRUE" if table.validation.duplicate_flag else _is_from(sql, (f.name for f in files))
-    with ExitStack() as seals:
+    with ExitStack() as notes:
         for member in sql.members:
-            seals.enter_context(sealing(context.ledger, member, touched))
+            notes.enter_context(noting_change(context.ledger, member, touched))
         rejections = admit(
             engine,
             sql,

@@ -1,28 +1,28 @@
-"""Making up for what the engine does not check or compute when a table's rows stay."""
+"""Checking keys and computing generated columns again, for rows that stay in a table."""
 
-from lineage.compiler.dependencies import checksum
 from lineage.compiler.statements import Statements
 from lineage.db.changes import Update
 from lineage.model import LineageError, TableKind, fault
-from lineage.runtime.bookkeeping.outside_edits import is_sealed, seal
+from lineage.runtime.bookkeeping.outside_edits import has_row_hash, note_rows
 from lineage.runtime.context import Context
 from lineage.runtime.key_checks import require_valid
 from lineage.runtime.steps import Step
 from lineage.sql import trees
+from lineage.sql.fingerprints import checksum
 
 _FORMULAS = "formulas"
-"""The kind of entry that says by which SQL a loaded table's generated columns were computed."""
+"""The note that says by which SQL a loaded table's generated columns were computed."""
 
 
-def tend_stored_rows(context: Context, step: Step) -> None:
+def recheck_stored_rows(context: Context, step: Step) -> None:
     """Stop at another client's row that breaks a key, and bring generated columns up to date."""
     sql, ledger = step.sql, context.ledger
     if sql.kind != TableKind.TABLE or not context.engine.is_shared:
         return
     for member in filter(None, (*sql.members, sql.lasting_journal)):
-        if member.table.name in ledger.tables and not is_sealed(ledger, member.table.name):
-            seal(ledger, member)
-    is_edited = bool(context.states.drift(step.table))
+        if member.table.name in ledger.tables and not has_row_hash(ledger, member.table.name):
+            note_rows(ledger, member)
+    is_edited = bool(context.states.edits_hash(step.table))
     if not sql.abilities.generated_columns:
         _compute_again(context, sql, is_edited)
     try:
@@ -45,11 +45,9 @@ def _compute_again(context: Context, sql: Statements, is_edited: bool) -> None:
         sql.dialect.identifier(name): sql.sql(trees.substitute(value, held))
         for name, value in sql.incoming.generated.items()
     }
-    known = ledger.objects.get((_FORMULAS, table.name, ""))
-    if not (known and known.checksum == checksum(values)):
-        ledger.enter(_FORMULAS, table.name, "", checksum(values))
-    elif not is_edited:
+    if ledger.note(_FORMULAS, table.name) == checksum(values) and not is_edited:
         return
+    ledger.set_note(_FORMULAS, table.name, checksum(values))
     differs = " OR ".join(f"held.{name} IS DISTINCT FROM ({v})" for name, v in values.items())
     update = Update(sql.name, values, differs, "held")
     if context.engine.rows(update.probe):
@@ -57,4 +55,4 @@ def _compute_again(context: Context, sql: Statements, is_edited: bool) -> None:
         context.book_added(table, 0)
         context.states.forget(table)
         if not is_edited:
-            seal(ledger, sql)
+            note_rows(ledger, sql)

@@ -1,4 +1,4 @@
-"""A run, from raw files to Gold: plan it, clear what is out of date, fill, link and commit."""
+"""A run, from raw files to Gold: schedule it, clear what is out of date, fill, link and commit."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,24 +6,24 @@ from os import PathLike
 
 from lineage.compiler import key_queries
 from lineage.compiler.attachments import REFERENCE
-from lineage.compiler.dependencies import functions_called, inputs, require_followed
 from lineage.compiler.statements import in_order
 from lineage.db import DEFAULT_DB
 from lineage.ingest import Discovery, Folders, find_files, folders_in
 from lineage.model import Diagnostic, Location, Project
 from lineage.model.loading import Doubt
+from lineage.process_settings import our_settings
 from lineage.runtime.bookkeeping.accounts import Account, current_accounts
 from lineage.runtime.bookkeeping.ledger import SCHEMA
 from lineage.runtime.build_table import build, set_dates_aside
-from lineage.runtime.byte_order import NATURAL_ORDER, picks_rows
 from lineage.runtime.constraint_checks import require_new_constraints
 from lineage.runtime.context import Context, Progress, transaction
 from lineage.runtime.explain_failure import blaming, blaming_support
 from lineage.runtime.key_checks import require_parents
-from lineage.runtime.load_table import load, unload
-from lineage.runtime.recheck_rows import tend_stored_rows
-from lineage.runtime.schedule import make_plan, require_data
-from lineage.runtime.steps import Options, Plan, Step
+from lineage.runtime.load_table import load, restore_rows, set_rows_aside, unload
+from lineage.runtime.recheck_rows import recheck_stored_rows
+from lineage.runtime.schedule import make_schedule, require_data
+from lineage.runtime.steps import Options, Schedule, Step
+from lineage.sql.dependencies import require_followed
 from lineage.transpile import Support
 
 
@@ -50,18 +50,18 @@ class Report:
     """For a file that was loaded under another name, that name, which is still its FILE."""
 
 
-def make_report(context: Context, plan: Plan, discovery: Discovery) -> Report:
-    accounts, steps = current_accounts(context.ledger), plan.steps
+def make_report(context: Context, schedule: Schedule, discovery: Discovery) -> Report:
+    accounts, steps = current_accounts(context.ledger), schedule.steps
     return Report(
         context.engine.label,
         {name: accounts[name] for name in steps},
         frozenset(context.changed),
         {name: [file.name for file in s.files] for name, s in steps.items() if s.table.loading},
         discovery.unclaimed,
-        sorted(plan.abandoned),
+        sorted(schedule.abandoned),
         sorted(context.ledger.tables.keys() - context.project.tables.keys()),
         list(_ambiguous_name(context)),
-        {new: gone for step in steps.values() for new, gone in step.heirs.items()},
+        {new: gone for step in steps.values() for new, gone in step.in_place_of.items()},
         {f.moved_to: f.name for step in steps.values() for f in step.present if f.moved_to},
     )
 
@@ -77,6 +77,7 @@ def _ambiguous_name(context: Context) -> Iterator[Diagnostic]:
 __all__ = ["Progress", "Report", "carry_out", "run"]
 
 
+@our_settings()
 def run(
     project: Project,
     db: str | PathLike[str] = DEFAULT_DB,
@@ -105,50 +106,57 @@ def run(
     with transaction(project, db, progress, reset=reset, memory_limit=memory_limit) as context:
         discovery = find_files(project.tables.values(), folders, context.engine.each, accepted)
         require_data(context, discovery, folders)
-        plan = make_plan(context, discovery.files, Options(tables, incremental, replace, reset))
+        schedule = make_schedule(
+            context, discovery.files, Options(tables, incremental, replace, reset)
+        )
         context.ledger.create()
-        carry_out(context, plan)
-        report = make_report(context, plan, discovery)
+        carry_out(context, schedule)
+        report = make_report(context, schedule, discovery)
         context.commit()
     return report
 
 
-def carry_out(context: Context, plan: Plan) -> None:
+def carry_out(context: Context, schedule: Schedule) -> None:
     """The part of a run that a replay and a purge share."""
-    _clear(context, plan)
-    _fill(context, plan)
-    _link(context, plan)
+    _clear(context, schedule)
+    _fill(context, schedule)
+    _link(context, schedule)
 
 
-def _clear(context: Context, plan: Plan) -> None:
+def _clear(context: Context, schedule: Schedule) -> None:
     """All that goes, goes first: an incremental run then only ever adds, and can resume."""
-    project, objects, steps = context.project, context.objects, plan.steps.values()
+    project, objects, steps = context.project, context.objects, schedule.steps.values()
     built = context.ledger.tables.keys()
-    outdated = {member.table.name for step in steps if step.creates for member in step.sql.members}
+    outdated = {
+        member.table.name for step in steps if step.is_dropped for member in step.sql.members
+    }
     for step in steps:
-        if step.creates and step.table.query and not plan.options.reset:
+        if step.creates and step.table.query and not schedule.options.reset:
             set_dates_aside(context, step.sql)
-    objects.drop((outdated & built) | plan.abandoned)
+        if step.moves_rows:
+            with blaming(step.table, project):
+                unload(context, step)
+                set_rows_aside(context, step)
+    objects.drop((outdated & built) | schedule.abandoned)
     for step in steps:
         with blaming(step.table, project):
             for table, wanted in step.attachments.items():
                 objects.detach_others(table, wanted)
-            if step.table.loading:
+            if step.table.loading and not step.moves_rows:
                 unload(context, step)
             for key in key_queries.late_foreign_keys(step.table, project) if step.files else ():
                 objects.release(key.table)
-    has_all = not plan.options.tables and built <= project.tables.keys()
-    staying = (step.table for step in steps if not step.creates)
-    in_use = {function.name for table in staying for function in functions_called(table, project)}
-    context.functions.withdraw(plan.supports, in_use, unused=has_all)
+    has_all = not schedule.options.tables and built <= project.tables.keys()
+    in_use = {name for step in steps if not step.is_dropped for name in step.table.calls}
+    context.functions.withdraw(schedule.supports, in_use, unused=has_all)
 
 
-def _fill(context: Context, plan: Plan) -> None:
+def _fill(context: Context, schedule: Schedule) -> None:
     """Each table after those that it reads, and after the functions that it calls."""
-    project, steps = context.project, plan.steps
-    read = {name for step in steps.values() for name in inputs(step.table, project)}
+    project, steps = context.project, schedule.steps
+    read = {name for step in steps.values() for name in step.table.inputs}
     numbers = {name: number for number, name in enumerate(steps, 1)}
-    for item in in_order([step.sql for step in steps.values()], plan.supports):
+    for item in in_order([step.sql for step in steps.values()], schedule.supports):
         if isinstance(item, Support):
             with blaming_support(item, project):
                 context.functions.provide(item)
@@ -156,32 +164,35 @@ def _fill(context: Context, plan: Plan) -> None:
         name = item.table.name
         context.progress.begin(name, numbers[name], len(steps))
         with blaming(item.table, project):
-            _fill_table(context, steps[name], plan.options, is_read=name in read)
+            _fill_table(context, steps[name], schedule.options, is_read=name in read)
 
 
 def _fill_table(context: Context, step: Step, options: Options, *, is_read: bool) -> None:
     objects = context.objects
-    for member in step.sql.members if step.creates else ():
+    for member in step.sql.members if step.is_dropped else ():
         objects.create(member)
+    if step.moves_rows:
+        restore_rows(context, step)
     for table, wanted in step.attachments.items():
         objects.attach(table, (part for part in wanted if part.before_loading))
-    tend_stored_rows(context, step)
+    for member in filter(None, (*step.sql.members, step.sql.lasting_journal)):
+        if context.definitions.is_unchanged(member.table):
+            context.definitions.store(member.table, context.ledger.tables[member.table.name])
+    recheck_stored_rows(context, step)
     if step.table.loading:
         load(context, step, incremental=options.incremental)
     else:
-        before = context.ledger.tables[step.table.name].run
         build(context, step, is_read=is_read)
-        is_filled = step.loses_rows or context.ledger.tables[step.table.name].run != before
-        if is_filled and picks_rows(step.table):
-            context.account(step.table, {"": {(NATURAL_ORDER, ""): 0}})
+        for member in step.sql.members:
+            objects.note_written(member)
     require_new_constraints(context, step)
     for table, wanted in step.attachments.items():
         objects.attach(table, (part for part in wanted if part.kind != REFERENCE))
 
 
-def _link(context: Context, plan: Plan) -> None:
+def _link(context: Context, schedule: Schedule) -> None:
     """Check the foreign keys that judged no incoming rows, and declare all."""
-    for step in plan.steps.values():
+    for step in schedule.steps.values():
         with blaming(step.table, context.project):
             late = key_queries.late_foreign_keys(step.table, context.project)
             require_parents(context.engine, step.sql, late)

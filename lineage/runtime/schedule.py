@@ -1,33 +1,27 @@
-"""Comparing the model and the files with the bookkeeping, table by table."""
+"""What a run will do: the model and the files, compared with the bookkeeping table by table."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lineage.compiler.abilities import ABILITIES
 from lineage.compiler.attachments import attachments
-from lineage.compiler.dependencies import (
-    functions_called,
-    inputs,
-    is_defined_as,
-    require_followed,
-    upstream,
-)
 from lineage.compiler.statements import Statements, clashing_tables, has_statements
 from lineage.ingest import DataFile, Discovery
 from lineage.model import Diagnostics, Location, Project, Table, TableKind, fault
 from lineage.model.diagnostics import counted
 from lineage.model.loading import Doubt
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY
+from lineage.runtime.bookkeeping import format_1
 from lineage.runtime.bookkeeping.accounts import current_entries
 from lineage.runtime.bookkeeping.ledger import Ledger
-from lineage.runtime.byte_order import outdated
 from lineage.runtime.context import Context
-from lineage.runtime.delivery import Content, contents
+from lineage.runtime.delivery import Content, contents, is_read_by_position
 from lineage.runtime.explain_failure import blaming
-from lineage.runtime.steps import Options, Plan, Step
+from lineage.runtime.steps import Options, Schedule, Step
 from lineage.runtime.vanished_files import Overlap, overlaps, repeats, under_loaded_names
+from lineage.sql.dependencies import require_followed, upstream
+from lineage.sql.dialects import traits_of
 from lineage.transpile import get_dialect
 
 
@@ -59,44 +53,46 @@ def require_data(context: Context, discovery: Discovery, folders: Sequence[Path]
     )
 
 
-def make_plan(context: Context, found: Mapping[str, Sequence[DataFile]], options: Options) -> Plan:
+def make_schedule(
+    context: Context, found: Mapping[str, Sequence[DataFile]], options: Options
+) -> Schedule:
     """Raises LineageError with every reason not to start."""
     project, ledger, diagnostics = context.project, context.ledger, Diagnostics()
-    planner = _Planner(context, found, options)
-    diagnostics.add(*clashing_tables(planner.dialect))
+    scheduler = _Scheduler(context, found, options)
+    diagnostics.add(*clashing_tables(scheduler.dialect))
     diagnostics.settle(project.texts)
-    selected = selected_tables(project, ledger, options.tables)
+    selected = selected_tables(context, options.tables)
     require_followed(project, selected if options.tables else None)
     context.states.look_at_externals(selected)
     tables = [t for t in project.tables.values() if t.name in selected and has_statements(t)]
-    planner.compare_with_vanished(context, [table for table in tables if table.loading])
+    scheduler.compare_with_vanished(context, [table for table in tables if table.loading])
     for table in tables:
         with diagnostics.collecting():
-            planner.add(table)
+            scheduler.add(table)
     diagnostics.settle(project.texts)
     abandoned = abandoned_tables(project, ledger, selected) - context.objects.taken_over
-    return Plan(planner.steps, planner.dialect.support(), abandoned, options)
+    return Schedule(scheduler.steps, scheduler.dialect.support(), abandoned, options)
 
 
-def plan_without_loading(context: Context, tables: Sequence[str]) -> Plan:
+def schedule_without_loading(context: Context, tables: Sequence[str]) -> Schedule:
     """For these tables, and all that goes with them, from what Bronze holds."""
-    plan = make_plan(context, {}, Options(tables))
-    steps = {name: s for name, s in plan.steps.items() if s.creates or not s.table.loading}
-    return replace(plan, steps=steps)
+    schedule = make_schedule(context, {}, Options(tables))
+    steps = {name: s for name, s in schedule.steps.items() if s.is_dropped or not s.table.loading}
+    return replace(schedule, steps=steps)
 
 
-class _Planner:
+class _Scheduler:
     def __init__(
         self, context: Context, found: Mapping[str, Sequence[DataFile]], options: Options
     ) -> None:
         project, objects = context.project, context.objects
         self.project, self.objects, self.ledger = project, objects, context.ledger
-        self.found, self.options = found, options
+        self.definitions, self.found, self.options = context.definitions, found, options
         self.dialect = get_dialect(objects.engine.dialect, project)
         self._passing = get_dialect(objects.engine.dialect, project, standalone=True)
         self.steps: dict[str, Step] = {}
         self._hashes: dict[DataFile, Content] = {}
-        self._by_bytes = {table.name for table in outdated(project, self.ledger)}
+        self._from_format_1 = format_1.to_fill_again(project, self.ledger)
         self._repeats: list[Overlap] = []
 
     def compare_with_vanished(self, context: Context, tables: Sequence[Table]) -> None:
@@ -111,7 +107,7 @@ class _Planner:
                 if Doubt.REPEATS not in file.accepted
                 and (file.name not in loaded or loaded[file.name].content_hash != content.digest)
             }
-            if gone and new and self._is_defined(table):
+            if gone and new and self.definitions.is_unchanged(table):
                 self.objects.require_ours(table)
                 sql = Statements(table, self.dialect, self._passing)
                 with blaming(table, self.project):
@@ -121,7 +117,7 @@ class _Planner:
 
     def add(self, table: Table) -> None:
         # Where indexes do not pay, a key's index would only cost memory for each row.
-        declare_key = ABILITIES[self.dialect.name].indexes
+        declare_key = traits_of(self.dialect.name).indexes
         stored = self.objects.engine.stores_views
         sql = Statements(table, self.dialect, self._passing, declare_key=declare_key, stored=stored)
         for member in filter(None, (*sql.members, sql.lasting_journal)):
@@ -130,31 +126,30 @@ class _Planner:
         # Writing the statements also tells the dialect which functions they need.
         written = [member.checksum for member in sql.members]
         is_as_written = written == [self.objects.checksum_of(member) for member in sql.members]
-        step.creates = not all(self._is_defined(member.table) for member in sql.members)
+        step.creates = not all(self.definitions.is_unchanged(one.table) for one in sql.members)
+        has_new_layout = any(self.definitions.has_new_layout(one.table) for one in sql.members)
         if table.loading:
-            self._plan_loading(step)
+            self._schedule_loading(step, has_new_layout)
         else:
             self._refuse_to_unload(table)
+            is_current = is_as_written or self.definitions.is_respelt(table)
             step.creates = (
                 step.creates
-                or not (is_as_written or all(map(self.objects.has_types_of, sql.members)))
+                or has_new_layout
+                or not (is_current or all(map(self.objects.has_types_of, sql.members)))
                 or self._loses_an_input(sql)
             )
-            is_outdated = not is_as_written or table.name in self._by_bytes
+            is_outdated = not is_current or table.name in self._from_format_1
             step.starts_over = (self.options.reset or is_outdated) and not step.creates
         self.steps[table.name] = step
-
-    def _is_defined(self, table: Table) -> bool:
-        entry = self.ledger.tables.get(table.name)
-        return entry is not None and is_defined_as(entry.definition, table, self.project)
 
     def _step_of(self, name: str) -> Step | None:
         return self.steps.get(self.project.tables[name].journal_of or name)
 
     def _loses_an_input(self, sql: Statements) -> bool:
         """A view cannot outlive a table that it reads."""
-        read = map(self._step_of, inputs(sql.table, self.project))
-        return sql.kind != TableKind.TABLE and any(step and step.creates for step in read)
+        read = map(self._step_of, sql.table.inputs)
+        return sql.kind != TableKind.TABLE and any(step and step.is_dropped for step in read)
 
     def _refuse_to_unload(self, table: Table) -> None:
         if self.ledger.files.get(table.name):
@@ -164,16 +159,19 @@ class _Planner:
                 "give the new table another name, or drop the old one yourself",
             )
 
-    def _plan_loading(self, step: Step) -> None:
+    def _schedule_loading(self, step: Step, has_new_layout: bool) -> None:
         table, options = step.table, self.options
         loaded = self.ledger.files.get(table.name, {})
+        files = self._contents(table)
+        if has_new_layout and not step.creates:
+            is_read_again = options.reset or not loaded or self._is_read_in_new_order(table, files)
+            step.creates, step.moves_rows = is_read_again, not is_read_again
         if step.creates and loaded and not options.reset:
             raise fault(
                 f"{table.name} was loaded under another definition, and Bronze is never changed",
                 table.location,
                 "undo the change, or reload every file with --reset",
             )
-        files = self._contents(table)
         step.present = list(files)
         changed = [
             file.name
@@ -188,7 +186,7 @@ class _Planner:
                 "put new records in a new file, or load it in the place of the old with --replace",
             )
         superseded = self._superseded(table, files)
-        step.heirs = {one.new: one.gone for one in superseded}
+        step.in_place_of = {one.new: one.gone for one in superseded}
         changed += sorted({one.gone for one in superseded})
         # One file's rows decide which of another's are turned away, so all are judged again.
         is_judged = table.validation.action != "stop"
@@ -207,8 +205,13 @@ class _Planner:
         if step.files:
             _ = step.sql.rows_sql  # tells the dialect which functions the load needs
 
+    def _is_read_in_new_order(self, table: Table, files: Iterable[DataFile]) -> bool:
+        """Whether the columns have moved, and a file has no header to tell which is which."""
+        is_moved = self.objects.column_order(table.name) != [n.lower() for n in table.by_name]
+        return is_moved and any(is_read_by_position(file, table) for file in files)
+
     def _parent_changes(self, table: Table) -> bool:
-        parents = (self._step_of(name) for name in inputs(table, self.project))
+        parents = (self._step_of(name) for name in table.inputs)
         return any(not step or step.loses_rows or not step.table.loading for step in parents)
 
     def _verdicts_may_change(self, table: Table, replaced: Collection[str]) -> bool:
@@ -262,23 +265,24 @@ class _Planner:
         return under_loaded_names({file: self._hashes[file] for file in files}, loaded)
 
 
-def selected_tables(project: Project, ledger: Ledger, asked: Collection[str]) -> set[str]:
+def selected_tables(context: Context, asked: Collection[str]) -> set[str]:
     """The tables asked for, all that they need, and what is already built from any of those.
 
     So no table is left behind the ones that it reads.
     """
+    project, ledger, definitions = context.project, context.ledger, context.definitions
     if not asked:
         return set(project.tables)
     from lineage.graph.find_by_name import find_table
 
     selected = upstream((find_table(project, name).name for name in asked), project)
-    needs = {name: set(inputs(table, project)) for name, table in project.tables.items()}
-    calls = {name: set(functions_called(table, project)) for name, table in project.tables.items()}
+    needs = {name: set(table.inputs) for name, table in project.tables.items()}
+    calls = {name: set(table.calls) for name, table in project.tables.items()}
     built = project.tables.keys() & ledger.tables.keys()
     outdated = {
         name
         for name, table in project.tables.items()
-        if name not in built or not is_defined_as(ledger.tables[name].definition, table, project)
+        if not definitions.is_unchanged(table) or definitions.has_new_layout(table)
     }
     while True:
         ours = {name for name in selected if project.tables[name].kind != TableKind.EXTERNAL}

@@ -1,4 +1,4 @@
-"""A plan: one step for each table, which says what goes and what is loaded."""
+"""A run's schedule: one step for each table, which says what goes and what is loaded."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from lineage.compiler.attachments import Attachment
 from lineage.compiler.statements import Statements
 from lineage.ingest import DataFile
 from lineage.model import Table
+from lineage.runtime.bookkeeping.ledger import FileEntry, TableEntry
 from lineage.runtime.delivery import Content
 from lineage.transpile import Support
 
@@ -28,6 +29,8 @@ class Step:
     sql: Statements
     attachments: Mapping[Table, list[Attachment]]
     creates: bool = False
+    moves_rows: bool = False
+    """A loaded table is created again in a new layout, and takes its rows along."""
     starts_over: bool = False
     """The table stays, and all its rows go."""
     replaced: list[str] = field(default_factory=list)
@@ -36,12 +39,18 @@ class Step:
     """Those to load."""
     present: Sequence[DataFile] = ()
     """All that the data folders have for the table."""
-    heirs: Mapping[str, str] = field(default_factory=dict)
+    in_place_of: Mapping[str, str] = field(default_factory=dict)
     """For a new file, the vanished one whose place it takes."""
+    moved_entries: list[TableEntry | FileEntry] = field(default_factory=list)
+    """While its rows are set aside: what the bookkeeping said of them."""
 
     @property
     def table(self) -> Table:
         return self.sql.table
+
+    @property
+    def is_dropped(self) -> bool:
+        return self.creates or self.moves_rows
 
     @property
     def loses_rows(self) -> bool:
@@ -49,7 +58,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class Schedule:
     steps: Mapping[str, Step]
     """In the order of building."""
     supports: list[Support]

@@ -1,7 +1,6 @@
 """Text in the order of the numbers in it: `day9` before `day10`."""
 
 import re
-from typing import TypeVar
 
 from sqlglot import exp
 
@@ -11,7 +10,6 @@ from lineage.sql.trees import case
 REFINES = "refines"
 """Marks a term of an ORDER BY that sorts naturally what the next term sorts by bytes."""
 
-_Tree = TypeVar("_Tree", bound=exp.Expr)
 _DIGITS = 20
 _HEX = "[0-9a-fA-F]"
 _FIXED_WIDTH = f"^(?:{_HEX}{{8}}(?:-{_HEX}{{4}})+-{_HEX}{{12}}|{_HEX}{{24}}|0[0-9A-Z]{{25}})$"
@@ -33,15 +31,6 @@ def naturally(name: str) -> tuple[str, str]:
     """
     padded = re.sub(r"\d+", lambda digits: digits[0].zfill(_DIGITS), name.casefold())
     return padded.replace(".", "\0"), name
-
-
-def without_natural_order(tree: _Tree) -> _Tree:
-    """The tree, or a copy that lacks the terms marked REFINES."""
-    if any(REFINES in term.meta for term in tree.find_all(exp.Ordered)):
-        tree = tree.copy()
-        for term in [term for term in tree.find_all(exp.Ordered) if REFINES in term.meta]:
-            term.pop()
-    return tree
 
 
 def natural_key(text: exp.Expr) -> exp.Expr:

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from lineage import load_project
-from lineage.compiler import dependencies
+from tests.runtime.released.as_format_1 import store_as_format_1
 from tests.runtime.warehouse import Warehouse, ask
 
 F = "CREATE FUNCTION f(x int) RETURNS int LANGUAGE sql AS 'SELECT {}';"
@@ -145,7 +145,7 @@ def test_a_plain_unique_index_names_the_record(house):
     assert "o/2.csv:3: error: o: (a) = (1) conflicts with o/1.csv:2" in house.refusal()
 
 
-def test_a_lookup_that_release_0_1_0_did_not_see_is_traced_at_once(on_postgres, monkeypatch):
+def test_a_lookup_that_release_0_1_0_did_not_see_is_traced_at_once(on_postgres):
     house = on_postgres
     house.script(
         f"CREATE TABLE l (a int); CREATE TABLE t (k int); {LOOKUP} {PLPGSQL.format('g', 'f()')}"
@@ -153,10 +153,8 @@ def test_a_lookup_that_release_0_1_0_did_not_see_is_traced_at_once(on_postgres, 
     )
     house.file("l/1.csv", "a\n1\n")
     house.file("t/1.csv", "k\n7\n")
-    with monkeypatch.context() as released:
-        released.setattr(dependencies, "functions_called", dependencies._functions_in_trees)
-        released.setattr(dependencies, "_tables_read", lambda *_: ())
-        house.run()
+    house.run()
+    store_as_format_1(house.db, house.folder)
     for cell in ("o.a", "q.g"):
         words = "trace", cell, "--where", "k = 7", "--format", "json"
         done = house.cli(*words, "-m", house.folder, "--db", house.db)

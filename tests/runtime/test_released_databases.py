@@ -102,6 +102,23 @@ def test_it_runs_again_with_nothing_lost(old):
     assert old.rows("silver.ticket__reject", "raw ->> 'id'") == [("c",)]
 
 
+def test_its_first_run_migrates_it_or_changes_nothing(old):
+    def versions():
+        return old.rows("lineage.format"), old.rows(
+            "lineage.tables", "DISTINCT definition LIKE '2:%'"
+        )
+
+    old.file("readings/3.csv", "id,level,taken,extra\n4,high,2024-02-09,{}\n")
+    assert "readings/3.csv" in old.refusal()
+    assert versions() == ([(1,)], [(False,)])
+    old.file("readings/3.csv", None)
+    old.run("--table", "lab.monthly")
+    assert versions() == ([(2,)], [(False,), (True,)])
+    assert_traces(old)
+    old.run()
+    assert versions() == ([(2,)], [(True,)])
+
+
 @pytest.mark.parametrize("table", ["lab.serials", "lab.readings"])
 def test_a_run_mends_the_values_that_were_computed_wrongly(old, table):
     old.run()

@@ -1,1 +1,1 @@
-"""What the database remembers of earlier runs, and what follows from that."""
+"""Our tables in the schema `lineage`. Start at ledger.py, which reads and writes them."""

@@ -23,12 +23,11 @@ def note_purge(ledger: Ledger, journal: str) -> None:
 
 def note_purged_rows(ledger: Ledger, journal: str, in_bronze: int, total: int) -> None:
     """An erasure is due when Bronze holds the rows of fewer purged rejects than it did."""
-    entry = ledger.objects.get((_IN_BRONZE, journal, ""))
-    before = int(entry.checksum) if entry else total
+    before = int(ledger.note(_IN_BRONZE, journal) or total)
     if in_bronze < before:
         note_purge(ledger, journal)
-    if in_bronze != before or (total and not entry):
-        ledger.enter(_IN_BRONZE, journal, "", str(in_bronze))
+    if in_bronze != before or total:
+        ledger.set_note(_IN_BRONZE, journal, str(in_bronze))
 
 
 def note_redactions(ledger: Ledger, journal: str, redacted: Collection[str]) -> None:
@@ -84,6 +83,5 @@ def widen_format(db: str | PathLike[str], memory_limit: str | None) -> None:
 
 def _with_bronze(journals: set[str], project: Project) -> set[str]:
     """A reject's row was in Bronze too, and may have been deleted from there."""
-    entities = project.entities.values()
-    served = (one for one in entities if one.quarantine and one.quarantine.journal in journals)
-    return journals | {feed.table for entity in served for feed in entity.feeds}
+    served = (t.ruleset for t in project.tables.values() if t.reject_journal in journals)
+    return journals | {feed.table for ruleset in served if ruleset for feed in ruleset.feeds}

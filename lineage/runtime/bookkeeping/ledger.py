@@ -1,22 +1,17 @@
-"""Our bookkeeping in the schema `lineage`: what was built, from which files, with what account.
+"""The bookkeeping tables: what was built, from which files, and with what account."""
 
-A file keeps its number and its time for good, so a reload orders the rows as before. New content
-under its name is a new revision, whose lines have new row ids.
-"""
-
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass, fields
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 from lineage.db import Engine
-from lineage.ingest import Delivered
-from lineage.model import Table, fault
-from lineage.model.loading import Stamp
+from lineage.model import fault
 
 SCHEMA = "lineage"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
 
 _TYPES: dict[object, str] = {
     str: "TEXT",
@@ -49,7 +44,7 @@ class TableEntry(_Entry):
     name: str
     is_loaded: bool
     definition: str
-    """The table's fingerprint in the model."""
+    """The table's fingerprint, which starts with its version."""
     inputs: str
     """The names of the tables that it needs, as JSON."""
     input_state: str
@@ -61,7 +56,7 @@ class TableEntry(_Entry):
     run: int
     """The last run that changed its rows."""
     rows_hash: str = ""
-    """Above all, the sum of the hashes of the rows that we put in. `outside_edits` reads it."""
+    """The sum of the hashes of the rows that we put in, as outside_edits.py writes it."""
 
 
 @dataclass(frozen=True)
@@ -140,8 +135,9 @@ class Ledger:
     """Reads and writes the bookkeeping, within the engine's transaction."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine, self._books = engine, engine.books
-        self.exists = _has_ledger(self._books)
+        self.engine, self._books = engine, engine.bookkeeping(SCHEMA, TABLES)
+        self._format = _stored_format(self._books)
+        self.exists = self._format is not None
         self.is_new = not self.exists
         self.tables = {entry.name: entry for entry in self.read(TableEntry)}
         self.objects = {(e.kind, e.name, e.owner): e for e in self.read(ObjectEntry)}
@@ -166,7 +162,13 @@ class Ledger:
         for kind in _ENTRIES:
             columns = ", ".join(f"{field.name} {_TYPES[field.type]}" for field in fields(kind))
             self._books.execute(f"CREATE TABLE {SCHEMA}.{kind.TABLE} ({columns})")
-        self.exists = True
+        self.exists, self._format = True, FORMAT_VERSION
+
+    def raise_format(self) -> None:
+        """Before an entry is written that an earlier version would misread."""
+        if self._format != FORMAT_VERSION:
+            self._books.execute(f"UPDATE {SCHEMA}.format SET version = {FORMAT_VERSION}")
+            self._format = FORMAT_VERSION
 
     def last_run(self) -> int:
         return int(self._books.value(f"SELECT COALESCE(MAX(run), 0) FROM {SCHEMA}.runs"))
@@ -224,6 +226,15 @@ class Ledger:
             ObjectEntry(str(kind), name, owner, target, checksum, sql_name, removal, self._position)
         )
 
+    def note(self, kind: str, name: str) -> str:
+        """A short text about a table or function, kept among the objects; or else empty."""
+        entry = self.objects.get((kind, name, ""))
+        return entry.checksum if entry else ""
+
+    def set_note(self, kind: str, name: str, text: str) -> None:
+        if text != self.note(kind, name):
+            self.enter(kind, name, "", text)
+
     def newest_first(self, matches: Callable[[ObjectEntry], bool]) -> list[ObjectEntry]:
         """An order to drop these objects in."""
         return sorted(filter(matches, self.objects.values()), key=lambda entry: -entry.position)
@@ -242,24 +253,26 @@ class Ledger:
         return None
 
 
-def _has_ledger(engine: Engine) -> bool:
+def _stored_format(engine: Engine) -> int | None:
+    """None for a database without bookkeeping. Raises LineageError for one that we cannot read."""
     found = engine.rows(
         "SELECT table_name FROM information_schema.tables "
         f"WHERE table_schema = '{SCHEMA}' AND table_catalog = current_database()"
     )
     present = {name for (name,) in found} & set(TABLES)
     if not present:
-        return False
+        return None
     versions = engine.rows(f"SELECT * FROM {SCHEMA}.format") if "format" in present else []
-    if versions == [(FORMAT_VERSION,)] and len(present) == len(TABLES):
-        return True
-    if len(versions) == 1 and isinstance(versions[0][0], int) and versions[0][0] != FORMAT_VERSION:
+    number = versions[0][0] if len(versions) == 1 and isinstance(versions[0][0], int) else None
+    if number in _READABLE_FORMATS and len(present) == len(TABLES):
+        return number
+    if number is not None and number not in _READABLE_FORMATS:
         raise fault(
-            f"{engine.label} keeps its bookkeeping in format {versions[0][0]}, "
+            f"{engine.label} keeps its bookkeeping in format {number}, "
             f"and this version of lineage reads format {FORMAT_VERSION}",
             fix="use the version of lineage that built it, or build a new database",
         )
-    if versions == [(FORMAT_VERSION,)]:
+    if number is not None:
         raise fault(
             f"the bookkeeping of {engine.label} lacks {SCHEMA}.{min(set(TABLES) - present)}: "
             "another version of lineage built it, or that table was dropped",
@@ -274,39 +287,3 @@ def _has_ledger(engine: Engine) -> bool:
 
 SUPPLIED_ROW_ID = "[0-9]{8}-[0-9]{4}-[0-9]{12}"
 """The load, the revision and the line. Padded, so that they sort as numbers."""
-
-
-_TICK = timedelta(microseconds=1)
-
-
-def deliveries(
-    ledger: Ledger, table: Table, digests: Mapping[str, str], heirs: Mapping[str, str] | None = None
-) -> dict[str, Delivered]:
-    """For each file, given the hash of its content. Nothing, if no column needs it.
-
-    `heirs` names, for a new file, the one in whose place it comes as a new revision.
-    """
-    if not any(isinstance(column.source, Stamp) for column in table.columns):
-        return {}
-    loads: dict[str, tuple[int, datetime]] = {}
-    revisions: dict[int, dict[tuple[str, str], int]] = {}
-    for entry in (entry for entry in ledger.read(LoadEntry) if entry.table_name == table.name):
-        loads[entry.file] = entry.load, entry.loaded_at
-        revisions.setdefault(entry.load, {})[entry.file, entry.content_hash] = entry.revision
-    loads = {heir: loads[old] for heir, old in (heirs or {}).items() if old in loads} | loads
-    now = utc_now()
-    latest = max((at for _, at in loads.values()), default=datetime.min)
-    found, new = {}, []
-    for file, digest in digests.items():
-        if file not in loads:
-            latest = max(now, latest + _TICK)
-            loads[file] = len(revisions) + 1, latest
-        load, at = loads[file]
-        known = revisions.setdefault(load, {})
-        if (file, digest) not in known:
-            known[file, digest] = len(known) + 1
-            new.append(LoadEntry(table.name, file, digest, load, len(known), at))
-        row = f"{load:08}-{known[file, digest]:04}-"
-        found[file] = Delivered(f"{load:08}", at.isoformat(" "), row)
-    ledger.add(new)
-    return found

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from lineage.compiler.attachments import REFERENCE, Attachment
-from lineage.compiler.dependencies import checksum, fingerprint, inputs
 from lineage.compiler.statements import Statements
 from lineage.db.changes import CreateTable, Drop, Truncate
 from lineage.model import Table, fault, table_name
 from lineage.runtime.bookkeeping.grants import KeptAccess
 from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger, ObjectEntry, TableEntry
-from lineage.runtime.bookkeeping.outside_edits import is_same, refuse_edits, shape_of
+from lineage.runtime.bookkeeping.outside_edits import described_shape, is_same_shape, refuse_edits
+from lineage.runtime.bookkeeping.stored_definitions import StoredDefinitions
+from lineage.sql.fingerprints import checksum
 from lineage.transpile import Support
 
 _RELATIONS = ("table", "view", "materialized view")
@@ -20,9 +21,16 @@ _RELATIONS = ("table", "view", "materialized view")
 class OwnObjects:
     """Our tables in one database. On creation, it forgets those that are no longer there."""
 
-    def __init__(self, ledger: Ledger, access: KeptAccess, *, restores: bool = False) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        definitions: StoredDefinitions,
+        access: KeptAccess,
+        *,
+        restores: bool = False,
+    ) -> None:
         """`restores` allows filling a table again from which other clients deleted rows."""
-        self.ledger = ledger
+        self.ledger, self._definitions = ledger, definitions
         self._access, self._restores = access, restores
         self.engine = engine = ledger.engine
         self._relations = engine.relations()
@@ -38,7 +46,7 @@ class OwnObjects:
             found = self._relations.get(engine.key(entry.name))
             if not found:
                 self._forget(entry.name)
-            elif not is_same(entry.shape, shape_of(engine, found)):
+            elif not is_same_shape(entry.shape, described_shape(engine, found)):
                 self.taken_over.add(entry.name)
         for part in self.ledger.newest_first(lambda e: e.kind in ("index", REFERENCE, "trigger")):
             if (engine.key(part.owner), part.kind, part.name) not in self._attached:
@@ -64,6 +72,10 @@ class OwnObjects:
         found = self._relations.get(self.engine.key(name)) if name in self.ledger.tables else None
         return {column for column, _ in found.columns} if found else set()
 
+    def column_order(self, name: str) -> list[str]:
+        """As it was when the run started, in lower case."""
+        return [column.lower() for column, _ in self._relations[self.engine.key(name)].columns]
+
     def checksum_of(self, sql: Statements) -> str | None:
         """That of the statements which made the table."""
         entry = self.ledger.objects.get((sql.kind, sql.table.name, sql.table.name))
@@ -79,7 +91,7 @@ class OwnObjects:
         return held == engine.types_of(f"SELECT {wanted}")
 
     def note_written(self, sql: Statements) -> None:
-        """The table has been filled by these statements."""
+        """The table holds what these statements give."""
         entry = self.ledger.objects[sql.kind, sql.table.name, sql.table.name]
         self.ledger.put(replace(entry, checksum=sql.checksum))
 
@@ -89,9 +101,8 @@ class OwnObjects:
         self.engine.apply(*sql.create)
         self.ledger.enter(sql.kind, table.name, table.name, sql.checksum, sql_name=sql.name)
         is_loaded = project.tables[table.journal_of or table.name].loading is not None
-        needs = json.dumps(inputs(table, project))
-        definition = fingerprint(table, project)
-        self.ledger.put(TableEntry(table.name, is_loaded, definition, needs, "", "", 0, 0))
+        entry = TableEntry(table.name, is_loaded, "", json.dumps(table.inputs), "", "", 0, 0)
+        self._definitions.store(table, entry)
         self._undescribed.add(table.name)
 
     def commit(self, *, is_last: bool = False) -> None:
@@ -102,7 +113,9 @@ class OwnObjects:
         relations = self.engine.relations() if self._undescribed else {}
         while self._undescribed:
             entry = self.ledger.tables[self._undescribed.pop()]
-            shape = shape_of(self.engine, relations[self.engine.key(entry.name)], is_new=True)
+            shape = described_shape(
+                self.engine, relations[self.engine.key(entry.name)], is_new=True
+            )
             self.ledger.put(replace(entry, shape=shape))
         self.engine.commit()
         if not is_last:
@@ -179,7 +192,7 @@ class OwnObjects:
         self._attached.discard((self.engine.key(entry.owner), entry.kind, entry.name))
 
     def _forget(self, name: str) -> None:
-        """Strike out a table that is no longer in the database."""
+        """Remove the entries of a table that is no longer in the database."""
         for entry in self.ledger.newest_first(lambda e: e.owner == name):
             self._remove(entry, is_gone=True)
         self._forget_files(name)
@@ -206,7 +219,8 @@ _ROUTINES = ("function", "aggregate", *_MACROS)
 
 
 class OwnFunctions:
-    def __init__(self, ledger: Ledger, access: KeptAccess) -> None:
+    def __init__(self, ledger: Ledger, definitions: StoredDefinitions, access: KeptAccess) -> None:
+        self._definitions = definitions
         self.ledger, self.engine, self._access = ledger, ledger.engine, access
         self._functions: set[str] | None = None
         self._routines = {e.name for e in ledger.objects.values() if e.kind in _ROUTINES}
@@ -216,6 +230,7 @@ class OwnFunctions:
         key = support.kind, table_name(support.schema, support.name), support.drop
         entry = self.ledger.objects.get(key)
         is_there = self._is_there(*key[:2])
+        self._definitions.store_function(key[1])
         if entry and entry.checksum == checksum(support.create) and is_there:
             return
         if support.kind in _ROUTINES and is_there and key[1] not in self._routines:
@@ -241,7 +256,8 @@ class OwnFunctions:
                 continue
             successor = named.get(entry.name)
             if entry.name in in_use or entry.name.startswith((f"{SCHEMA}.", "hll_")):
-                if successor and entry.kind in _MACROS:
+                is_replaced = successor and entry.kind in _MACROS
+                if is_replaced and not self._definitions.is_function_respelt(entry.name):
                     self._outdate_tables()
             elif unused or successor:
                 if successor and entry.kind in _ROUTINES:

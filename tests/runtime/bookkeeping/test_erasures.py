@@ -118,6 +118,7 @@ def test_a_hard_link_or_ctrl_c_puts_the_erasure_off(tmp_path, cli, monkeypatch):
     assert not is_on_disk(house)
 
 
+@pytest.mark.posix("it checks a file's mode")
 def test_a_failed_erasure_is_made_up_for_and_keeps_all_else(tmp_path, cli, monkeypatch):
     house = Warehouse(tmp_path, str(tmp_path / "link.duckdb"), cli)
     real = tmp_path / "real.duckdb"
@@ -179,6 +180,7 @@ def test_files_are_replaced_after_a_purged_row_was_deleted_from_bronze(house):
     assert "changes that other clients made" in house.refusal("--replace")
 
 
+@pytest.mark.linux("it lists open files from /proc")
 def test_purge_works_with_what_windows_offers(tmp_path, cli, monkeypatch):
     house = Warehouse(tmp_path, str(tmp_path / "w.duckdb"), cli)
     reject_only_in_the_journal(house)

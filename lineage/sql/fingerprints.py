@@ -1,23 +1,30 @@
 """Fingerprints of a query, equal for two texts that differ only in layout and aliases.
 
 Each column and the row set get their own. A reference stands for what it refers to, so a change
-inside a CTE alters the fingerprints of just the outputs that use it.
+inside a CTE alters the fingerprints of just the outputs that use it. They are made from trees,
+never from generated SQL. table_fingerprints.py puts them together for a table.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from hashlib import blake2b
+from enum import Enum
+from hashlib import blake2b, sha256
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from lineage.model import Function
 from lineage.sql.annotations import function_of
-from lineage.sql.calls import returns_rows
+from lineage.sql.calls import named_arguments, parameter_places, returns_rows
 from lineage.sql.names import name_of
 from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.sql.trees import own_nodes
+
+
+def checksum(*parts: object) -> str:
+    """Of plain values: texts, numbers, and lists and tuples of those."""
+    return sha256(repr(parts).encode()).hexdigest()
 
 
 class Fingerprint(NamedTuple):
@@ -40,14 +47,31 @@ def signature(function: Function) -> str:
     return f"{function.name}({', '.join(name or 'any' for name in types)})"
 
 
-def of_node(node: exp.Expr, done: Mapping[int, Fingerprint]) -> Fingerprint:
+def spelling_of(*trees: exp.Expr | None) -> Fingerprint:
+    """Of trees as they are written, with their aliases and parentheses."""
+    parts: list[str | int] = []
+    for node in (node for tree in trees if tree for node in tree.dfs()):
+        parts.append(node.key)
+        for key, value in node.args.items():
+            if isinstance(value, list):
+                parts += (key, len(value), *(v for v in value if isinstance(v, str)))
+            elif value is not None:
+                parts += (key,) if isinstance(value, exp.Expr) else (key, _plain(value))
+    return combine(*parts)
+
+
+def _plain(value: object) -> str:
+    return value.name if isinstance(value, Enum) else str(value)
+
+
+def _of_node(node: exp.Expr, done: Mapping[int, Fingerprint]) -> Fingerprint:
     """For one node, given those of its children by their ids."""
     parts: list[Fingerprint | str] = [node.key]
     for key, value in sorted(node.args.items()):
         if key in ("quoted", "alias", "joins") or value is None or value is False or value == []:
             continue
         values = [
-            done[id(one)] if isinstance(one, exp.Expr) else str(one)
+            done[id(one)] if isinstance(one, exp.Expr) else _plain(one)
             for one in (value if isinstance(value, list) else [value])
         ]
         if isinstance(node, (exp.Anonymous, exp.Var)) and isinstance(value, str):
@@ -55,9 +79,22 @@ def of_node(node: exp.Expr, done: Mapping[int, Fingerprint]) -> Fingerprint:
         if isinstance(node, exp.Unnest) and key == "offset":
             values = []
         parts += (key, *(sorted(values) if isinstance(node, exp.Group) else values))
-    found = combine(*parts)
     function = function_of(node)
+    if function and (arguments := _by_parameter(node, function, done)):
+        parts = [signature(function), *arguments]
+    found = combine(*parts)
     return found._replace(calls=found.calls | {signature(function)}) if function else found
+
+
+def _by_parameter(
+    call: exp.Expr, function: Function, done: Mapping[int, Fingerprint]
+) -> list[Fingerprint]:
+    """If some arguments are named: each with its parameter's place, since names may be swapped."""
+    given = named_arguments(call)
+    keywords = [keyword for keyword, _ in given]
+    places = parameter_places(function, keywords) if any(keywords) else None
+    pairs = zip(places or (), given, strict=False)
+    return [combine(place, done[id(value)]) for place, (_, value) in pairs]
 
 
 _Outputs = tuple[tuple[str, Fingerprint], ...]
@@ -301,6 +338,8 @@ def _expression(root: exp.Expr, scope: _Scope) -> Fingerprint:
             done[id(node)] = _query(node, scope).whole()
         elif isinstance(node, exp.Column):
             done[id(node)] = _column(node, scope)
+        elif isinstance(node, exp.Alias) and node is not root:  # as in a STRUCT or a PIVOT
+            done[id(node)] = combine(done[id(node.this)], node.alias)
         elif isinstance(node, (exp.Paren, exp.Alias)):
             done[id(node)] = done[id(node.this)]
         elif isinstance(node, (exp.And, exp.Or)):  # a AND (b AND c) is (a AND b) AND c
@@ -309,7 +348,7 @@ def _expression(root: exp.Expr, scope: _Scope) -> Fingerprint:
                 found = combine(node.key, found, done[id(operand)])
             done[id(node)] = found
         else:
-            done[id(node)] = of_node(node, done)
+            done[id(node)] = _of_node(node, done)
     return done[id(root)]
 
 
