@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lineage.model import DataType, LineageError
 from lineage.sql.types.builtin_functions import SET_RETURNING
 from tests.transpile import samples
-from tests.transpile.judge import AS_TEXT, is_same
+from tests.transpile.judge import AS_TEXT, is_same, is_stop
 
 BATCH = 25
 GIVES_ROWS = re.compile(rf"(?<!FROM )\b({'|'.join(SET_RETURNING)})\(")
@@ -59,6 +59,34 @@ class BatchJudge:
             if not isinstance(got, Exception):
                 faults.append(f"{question.written} gives {got}, not an error")
         return faults
+
+    def _stop_faults(self, written, stops, *, may_go_on=False):
+        """The rows in `stops` must stop with that message, unless they `may_go_on`."""
+        value, failing = self._comparable(written)
+        try:
+            text = self.compile(f"SELECT id, {value} FROM t")[0]
+        except LineageError:  # `faults` counts the refusal
+            return []
+        faults = []
+        for n in sorted(stops.keys() - failing):
+            got = self.rows(f"{text} WHERE id = {n}")
+            if is_stop(got, stops[n]):
+                continue
+            if may_go_on:
+                faults += self.faults([(f"CASE WHEN id = {n} THEN {written} END", False)])
+            else:
+                faults.append(f"{written} gives {got} for {self.judge.inputs(written, n)}")
+        return faults
+
+    def faults_within_limits(self, expressions, *, may_go_on=False):
+        """For triples of an expression, whether it is exact, and its `rows_beyond` a limit."""
+        others, faults = [], []
+        for written, exact, stops in expressions:
+            if stops:
+                faults += self._stop_faults(written, stops, may_go_on=may_go_on)
+                written = f"CASE WHEN id NOT IN ({_listed(stops)}) THEN {written} END"
+            others.append((written, exact))
+        return faults + self.faults(others)
 
     def query_faults(self, query, model="", exact=True):
         """The query must order its rows."""

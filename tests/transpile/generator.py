@@ -47,15 +47,19 @@ def productions():
 
 
 def expression(seed, depth=3):
-    chance = random.Random(seed)
-    return _of_type(chance, chance.choice([*NUMBERS, *"xxxbbnudmp", "ai", "ax"]), depth)
+    """A nest, and the template and the operands of each call in it."""
+    chance, calls = random.Random(seed), []
+    prefix = chance.choice([*NUMBERS, *"xxxbbnudmp", "ai", "ax"])
+    return _of_type(chance, prefix, depth, calls), calls
 
 
-def _of_type(chance, prefix, depth):
+def _of_type(chance, prefix, depth, calls):
     choices = productions().get(NAMES[prefix])
     if depth and choices and chance.random() < 0.55 + 0.15 * depth:
-        template, operands = chance.choice(choices)
-        return template.format(*(_of_type(chance, operand, depth - 1) for operand in operands))
+        template, prefixes = chance.choice(choices)
+        operands = [_of_type(chance, operand, depth - 1, calls) for operand in prefixes]
+        calls.append((template, operands))
+        return template.format(*operands)
     if prefix in "inx" and chance.random() < 0.25:
         value = chance.choice(SAMPLES[prefix][1])
         return "'" + value.replace("'", "''") + "'" if prefix == "x" else f"({value})"

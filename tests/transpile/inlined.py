@@ -1,12 +1,11 @@
 """The tests that Spark and Trino share. A module imports them, and has a fixture `batches`."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
 
-from tests.transpile import correlated, generator, overloads
+from tests.transpile import correlated, generator, limits, overloads
 from tests.transpile.documents import JSON_QUERIES, PATTERN_QUERIES
 from tests.transpile.inputs import INPUTS
 from tests.transpile.samples import SAMPLES
@@ -17,10 +16,8 @@ OWN_QUERIES, CORRELATED = (
     for name in ("inlined", "correlated")
 )
 SEEDS = int(os.environ.get("LINEAGE_RANDOM_EXPRESSIONS", 100))
-KNOWN_STOPS = re.compile(
-    " stops .*(text of a JSON object|year before 1|a power is|DECIMAL.38|38 digits)"
-    "|more than 20 places|only 14 digits"
-)
+# In the queries with these parts, a quotient shows more than 12 places or is divided again.
+LONG_QUOTIENTS = ("round(min(n1 / 70000), 20)", "size / 0.0007")
 FAILING = ["7 / i1", "f1 / f2", "n1 % n2", "x1::int", "x1::date", "s1 * s1", "g1::int", "f1::int"]
 FAILING += ["f1 * 1e300", "d1 - 3000000", "round(n1 / n2, 20)"]
 
@@ -29,6 +26,10 @@ def query_faults(batches, blocks):
     batches.judge.postgres.execute("CREATE EXTENSION IF NOT EXISTS hll")
     parts = (block.strip().rstrip(";").rpartition(";\n") for block in blocks)
     return [fault for model, _, query in parts for fault in batches.query_faults(query, model)]
+
+
+def rows_beyond(batches, *calls):
+    return limits.rows_beyond(batches.judge, limits.INLINED, calls)
 
 
 class SameAnswers:
@@ -97,15 +98,22 @@ class SameAnswers:
 
     @pytest.mark.opt_in
     def test_queries(self, batches):
-        assert [f for f in query_faults(batches, QUERIES) if not KNOWN_STOPS.search(f)] == []
+        faults = query_faults(batches, QUERIES)
+        assert len(faults) == len(LONG_QUOTIENTS), faults
+        for part, fault in zip(LONG_QUOTIENTS, faults, strict=True):
+            assert part in fault
+            assert "a quotient may have more than 20 places" in fault
         assert len(batches.refused) <= len(QUERIES) // 3
 
     @pytest.mark.opt_in
     def test_every_overload(self, batches):
         calls = [
-            (c, exact) for c, is_aggregate, exact in overloads.expressions() if not is_aggregate
+            (call, exact, rows_beyond(batches, overloads.parts()[call]))
+            for call, is_aggregate, exact in overloads.expressions()
+            if not is_aggregate
         ]
-        assert [f for f in batches.faults(calls) if not KNOWN_STOPS.search(f)] == []
+        assert {call for call, _, stops in calls if stops} == limits.STOPPING_INLINED
+        assert batches.faults_within_limits(calls) == []
         assert len(batches.refused) <= len(calls) // 5
 
     @pytest.mark.opt_in
@@ -128,9 +136,14 @@ class SameAnswers:
 
     @pytest.mark.opt_in
     def test_casts(self, batches):
-        casts = [f"{prefix}1::{datatype}" for prefix in SAMPLES for datatype, _ in SAMPLES.values()]
-        faults = batches.faults((cast, True) for cast in filter(batches.judge.type_name, casts))
-        assert [f for f in faults if "cannot read as an interval" not in f] == []
+        casts = [
+            (cast, True, rows_beyond(batches, (f"{{}}::{datatype}", [f"{prefix}1"])))
+            for prefix in SAMPLES
+            for datatype, _ in SAMPLES.values()
+            if batches.judge.type_name(cast := f"{prefix}1::{datatype}")
+        ]
+        assert {cast for cast, _, stops in casts if stops} == {f"{p}1::interval" for p in "xvc"}
+        assert batches.faults_within_limits(casts) == []
         assert len(batches.refused) <= 20
 
     @pytest.mark.opt_in
@@ -143,7 +156,10 @@ class SameAnswers:
 
     @pytest.mark.opt_in
     def test_random_expressions(self, batches):
-        nests = filter(batches.judge.type_name, map(generator.expression, range(SEEDS)))
-        faults = batches.faults((nest, False) for nest in nests)
-        assert [fault for fault in faults if " stops (" not in fault] == []
-        assert len(batches.refused) + len(faults) <= SEEDS // 4
+        nests = [
+            (nest, False, rows_beyond(batches, *calls))
+            for nest, calls in map(generator.expression, range(SEEDS))
+            if batches.judge.type_name(nest)
+        ]
+        assert batches.faults_within_limits(nests, may_go_on=True) == []
+        assert len(batches.refused) + sum(bool(stops) for *_, stops in nests) <= SEEDS // 4

@@ -44,8 +44,8 @@ class Judge:
             f"CREATE TABLE t AS {self.compile(samples.fill(rows), 'duckdb', width=0)[0]}"
         )
 
-    def compile(self, query, engine, model="", standalone=False, width=2):
-        """The engine's text of a query, and its columns' types. Creates what that text needs."""
+    def written(self, query, engine, model="", standalone=False, width=2):
+        """The engine's text of a query, its columns' types, and the dialect that wrote it."""
         named = [line for line in samples.COLUMNS if re.search(rf"\b{line}\b", query + model)]
         columns = "".join(f", {name} {samples.COLUMNS[name][0]}" for name in named)
         names = f"({', '.join(f'column{n}' for n in range(width))})" if width else ""
@@ -55,11 +55,16 @@ class Judge:
         project = load_project({"model.sql": script})
         view, dialect = project.tables["v"], get_dialect(engine, project, standalone=standalone)
         text = dialect.sql(explicit_query(view, project), view)
+        return text, [column.stored_type for column in view.columns], dialect
+
+    def compile(self, query, engine, model="", standalone=False, width=2):
+        """As `written`, and creates what that text needs."""
+        text, types, dialect = self.written(query, engine, model, standalone, width)
         for support in dialect.support():
             if (engine, support.create) not in self.created or support.schema != "lineage":
                 self.engines[engine].execute(support.create)
                 self.created.add((engine, support.create))
-        return text, [column.stored_type for column in view.columns], dialect
+        return text, types, dialect
 
     def rows(self, engine, query):
         """The rows, or the error."""
@@ -96,10 +101,11 @@ class Judge:
                     faults.append(f"{engine}: {ours}, not {theirs}")
         return faults[:3]
 
-    def faults(self, expression, exact=True, standalone=False, errors=3):
+    def faults(self, expression, exact=True, standalone=False, errors=3, stops=(), may_go_on=False):
         """How an expression over t differs, row by row. An error must be an error everywhere.
 
         A fault starts with `stops` when DuckDB raises an error where PostgreSQL gives a value.
+        On the rows in `stops` it must raise one with that message, unless it `may_go_on`.
         """
         theirs = self.type_name(expression)
         assert theirs, f"PostgreSQL refuses {expression}"
@@ -116,9 +122,21 @@ class Judge:
             got = self._by_row(engine, text, passing)
             got |= {n: self._by_row(engine, text, [n])[n] for n in failing[:errors]}
             for n, value in got.items():
-                if fault := _difference(value, wanted.get(n), ours, exact):
+                fault = _difference(value, wanted.get(n), ours, exact)
+                if engine == "duckdb" and n in stops and n in wanted:
+                    if is_stop(value, stops[n]):
+                        continue
+                    fault = fault or (not may_go_on and "no longer stops")
+                if fault:
                     faults.append(f"{fault} on {engine} for {self.inputs(expression, n)}")
         return faults
+
+    def rows_where(self, test):
+        """The rows of t on which PostgreSQL finds it true, and does not fail."""
+        if not self.type_name(test):
+            return []
+        found = self._by_row("postgres", f"SELECT id, {test} FROM t", list(self.ids))
+        return [n for n, values in found.items() if values == [True]]
 
     def _type_faults(self, text, ours, theirs, dialect):
         plain = get_dialect("postgres", dialect.project).type_sql(ours) if ours else "unknown"
@@ -154,6 +172,10 @@ class Judge:
         except LineageError as error:
             return error.diagnostics[0]
         return None
+
+
+def is_stop(answer, message):
+    return isinstance(answer, Exception) and bool(re.search(message, str(answer)))
 
 
 def _difference(got, wanted, datatype, exact):

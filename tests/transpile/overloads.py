@@ -1,6 +1,7 @@
 """Every overload that has a rule for DuckDB, as a template over the columns of `t`."""
 
 import re
+from functools import cache
 from itertools import product
 
 from lineage.sql.calls import VOLATILITY
@@ -56,14 +57,23 @@ def _prefixes(parameters):
         yield from product(*choices)
 
 
-def expressions():
-    """Yield each overload on columns, and whether its result is exact."""
+def calls():
+    """Yield each overload's name, its template and the columns for that."""
     for name, template, prefixes in templates():
-        columns = [f"{prefix}{at % 3 + 1}" for at, prefix in enumerate(prefixes)]
-        is_exact = name not in INEXACT and not name.startswith(
-            ("std", "var", "corr", "cov", "regr")
-        )
-        yield template.format(*columns), name in AGGREGATES, is_exact
+        yield name, template, [f"{prefix}{at % 3 + 1}" for at, prefix in enumerate(prefixes)]
+
+
+def expressions():
+    """Yield each overload on columns, whether it is an aggregate, and whether it is exact."""
+    for name, template, columns in calls():
+        is_statistic = name.startswith(("std", "var", "corr", "cov", "regr"))
+        yield template.format(*columns), name in AGGREGATES, not (name in INEXACT or is_statistic)
+
+
+@cache
+def parts():
+    """The template and the columns of each expression."""
+    return {template.format(*columns): (template, columns) for _, template, columns in calls()}
 
 
 def is_estimate(call):

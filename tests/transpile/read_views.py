@@ -6,18 +6,22 @@ import sys
 import duckdb
 
 SOME_ROWS = range(1, 7)
-# The versions quote the items of a list in different ways, and differ in a float's last digits.
-TEXTS = {"list": "to_json({})", "struct": "to_json({})", "double": "printf('%.12g', {})"}
+VIEWS = """
+SELECT view_name, any_value(views.comment), list([column_name, data_type] ORDER BY column_index)
+FROM duckdb_views() AS views JOIN duckdb_columns() ON table_oid = view_oid
+WHERE NOT views.internal GROUP BY ALL"""
 
 
-def rows(connection, view, condition="true"):
+def as_text(name, datatype):
+    """The versions quote a list's items in different ways, and differ in a float's last digits."""
+    if datatype.endswith("[]") or datatype.startswith("STRUCT"):
+        return f'to_json("{name}")'
+    return f"""printf('%.12g', "{name}")""" if datatype == "DOUBLE" else f'"{name}"::VARCHAR'
+
+
+def rows(connection, query):
     try:
-        found = connection.sql(f"FROM {view} WHERE {condition}")
-        texts = (
-            TEXTS.get(kind.id, "CAST({} AS VARCHAR)").format(f'"{name}"')
-            for name, kind in zip(found.columns, found.types, strict=True)
-        )
-        return found.select(", ".join(texts)).fetchall()
+        return connection.execute(query).fetchall()
     except (duckdb.BinderException, duckdb.CatalogException, duckdb.InternalException) as error:
         return f"unreadable in {duckdb.__version__}: {error}"[:300]
     except duckdb.Error:
@@ -25,13 +29,14 @@ def rows(connection, view, condition="true"):
 
 
 def answers(file):
+    """Planning a view takes far longer than running it, so its types come from the catalog."""
     with duckdb.connect(file, read_only=True, config={"threads": 1}) as connection:
         connection.execute("SET TimeZone = 'America/New_York'")
-        views = "SELECT view_name, comment FROM duckdb_views() WHERE NOT internal"
-        for view, written in connection.execute(views).fetchall():
-            found = rows(connection, view)
+        for view, written, columns in connection.execute(VIEWS).fetchall():
+            query = f"SELECT {', '.join(as_text(*column) for column in columns)} FROM {view}"
+            found = rows(connection, query)
             if found == "stops":
-                found = [rows(connection, view, f"column0 = {n}") for n in SOME_ROWS]
+                found = [rows(connection, f"{query} WHERE column0 = {n}") for n in SOME_ROWS]
             yield written, found
 
 

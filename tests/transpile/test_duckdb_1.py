@@ -21,7 +21,7 @@ def storing(judge, file, version="v1.0.0"):
     with duckdb.connect() as connection:
 
         def store(kind, name, query, model="", width=2):
-            text, _, dialect = judge.compile(query, "duckdb", model, width=width)
+            text, _, dialect = judge.written(query, "duckdb", model, width=width)
             for support in dialect.support():
                 if support.schema:
                     connection.execute(f"CREATE SCHEMA IF NOT EXISTS {support.schema}")
@@ -33,9 +33,12 @@ def storing(judge, file, version="v1.0.0"):
             connection.execute(f"COMMENT ON {kind} {name} IS '{written}'")
 
         created = set()
-        connection.execute(f"ATTACH '{file}' AS file (STORAGE_VERSION '{version}'); USE file")
+        connection.execute(
+            f"ATTACH '{file}' AS file (STORAGE_VERSION '{version}'); USE file; BEGIN"
+        )
         store("TABLE", "t", samples.fill(len(judge.ids)), width=0)
         yield lambda name, *arguments: store("VIEW", name, *arguments)
+        connection.commit()
 
 
 def differences(files):

@@ -8,7 +8,7 @@ import pytest
 
 from lineage.model import LineageError
 from lineage.transpile.functions import date_functions
-from tests.transpile import generator, overloads
+from tests.transpile import generator, limits, overloads
 from tests.transpile.inputs import INPUTS
 from tests.transpile.samples import SAMPLES
 
@@ -24,16 +24,8 @@ NUMERICS = lines_of("numerics.txt")
 QUERIES = (HERE / "queries.sql").read_text(encoding="utf-8").split("\n\n")[1:]
 SEEDS = int(os.environ.get("LINEAGE_RANDOM_EXPRESSIONS", 60))
 
-# The limits in the manual, where DuckDB stops although PostgreSQL has an answer.
-KNOWN_STOPS = re.compile(
-    "stops .*(text of a JSON object|DECIMAL|INT128|out of range|logarithm|no year 0).* on duckdb"
-)
 UNORDERED = ("array_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg", "count()")
 REFUSED_CASTS = {"u1::text", "u1::varchar(20)", "u1::char(4)", "p1::time"}
-
-
-def unexplained(faults):
-    return [fault for fault in faults if not KNOWN_STOPS.match(fault)]
 
 
 @pytest.mark.parametrize("line", EXPRESSIONS)
@@ -58,11 +50,13 @@ def test_query(judge, block):
 
 @pytest.mark.parametrize(("call", "is_aggregate", "exact"), list(overloads.expressions()))
 def test_every_overload_with_a_rule(judge, call, is_aggregate, exact):
+    stops = limits.rows_beyond(judge, limits.DUCKDB, [overloads.parts()[call]])
+    assert bool(stops) == (call in limits.STOPPING_ON_DUCKDB)
     if overloads.is_estimate(call):
         assert "round(ln(x), 6)" in judge.refusal(f"SELECT {call} FROM t").fix
         call = f"round({call}, 5)"
     if not is_aggregate:
-        assert unexplained(judge.faults(call, exact)) == []
+        assert judge.faults(call, exact, stops=stops) == []
     elif not call.startswith(UNORDERED):
         value = f"{call}::text" if judge.type_name(call) == "interval" else call
         rows = "WHERE abs(g1) < 10000" if "g1" in call and not exact else ""
@@ -96,12 +90,15 @@ def test_random_expressions(judge):
     """Half of them are written with the macros in place, as for a read-only database."""
     faults, tried = [], 0
     for seed in range(SEEDS):
-        expression = generator.expression(seed)
+        expression, calls = generator.expression(seed)
         try:
             if judge.type_name(expression):
-                found = judge.faults(expression, exact=False, standalone=seed % 2 == 0)
+                stops = limits.rows_beyond(judge, limits.DUCKDB, calls)
+                found = judge.faults(
+                    expression, exact=False, standalone=seed % 2 == 0, stops=stops, may_go_on=True
+                )
                 # DuckDB skips an operand that would fail when the result is NULL anyway.
-                found = [f for f in unexplained(found) if not f.startswith("gives [None], not an")]
+                found = [f for f in found if not f.startswith("gives [None], not an")]
                 faults += [(seed, expression, fault) for fault in found[:1]]
                 tried += 1
         except LineageError as refusal:

@@ -9,6 +9,7 @@ from lineage.transpile.expressions.casts import coerce
 from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable
 from lineage.transpile.functions import shared
 from lineage.transpile.functions.number_functions import widened
+from lineage.transpile.templates import within
 
 _YEARS = ("year", "isoyear", "decade", "century", "millennium", "epoch")
 
@@ -41,6 +42,11 @@ def _field(site: CallSite) -> str:
     return shared(site)
 
 
+def _then(check: str) -> Rule:
+    """The shared rule, with a check of its result."""
+    return lambda site: within(check, shared(site))
+
+
 RULES: RuleTable = {
     "/: int, int": _whole("//"),
     "% mod: int, int": _whole("%"),
@@ -51,10 +57,8 @@ RULES: RuleTable = {
     "to_char: timestamp|timestamptz, text": lambda site: _checking(
         site, 0, "lineage.of_our_era(lineage.if_finite($1))"
     ),
-    "+: timestamptz, interval": "lineage.valid_instant(lineage.later($1, $2))",
-    "+: interval, timestamptz": "lineage.valid_instant(lineage.later($2, $1))",
-    "make_date: int, int, int": "lineage.valid_date(make_date(lineage.common_era($1), $2, $3))",
-    "make_timestamp: int, int, int, int, int, float": (
-        "lineage.valid_moment(make_timestamp(lineage.common_era($1), $2, $3, $4, $5, $6))"
-    ),
+    "+: timestamptz, interval": _then("lineage.valid_instant($1)"),
+    "+: interval, timestamptz": _then("lineage.valid_instant($1)"),
+    "make_date: int, int, int": _then("lineage.valid_date($1)"),
+    "make_timestamp: int, int, int, int, int, float": _then("lineage.valid_moment($1)"),
 }

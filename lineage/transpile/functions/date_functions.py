@@ -7,7 +7,7 @@ from lineage.model.datatype import INTEGER
 from lineage.sql.types.builtin_functions import zones
 from lineage.transpile.expressions.function_calls import SAME, CallSite, RuleTable
 from lineage.transpile.functions import format_functions
-from lineage.transpile.templates import within
+from lineage.transpile.templates import holes, within
 from lineage.transpile.unsupported import Unsupported
 
 _CALENDAR = "year quarter month week day dow isodow doy isoyear decade century millennium".split()
@@ -78,6 +78,15 @@ def _make_interval(site: CallSite) -> str:
     return f"lineage.span({', '.join(' + '.join(terms) or '0' for terms in parts)})"
 
 
+def _year(count: int) -> str:
+    """The first of so many operands. Beside a NULL, even the year 0 is no error."""
+    given = " AND ".join(f"{hole} IS NOT NULL" for hole in holes(count)[1:])
+    return f"lineage.common_era(CASE WHEN {given} THEN $1 END)"
+
+
+_SECONDS = "lineage.round_half_even($1 * 1e6) / 1e6"
+"""DuckDB would round half a microsecond up."""
+
 RULES: RuleTable = {
     "+ -: date, int": "lineage.valid_date($1 @ $2)",
     "+: int, date": "lineage.valid_date($1 + $2)",
@@ -108,10 +117,10 @@ RULES: RuleTable = {
     "age: timestamp|timestamptz": "age(CAST(current_date AS TIMESTAMP), CAST($1 AS TIMESTAMP))",
     "date: timestamp|timestamptz": "CAST($1 AS DATE)",
     "isfinite: date|timestamp|timestamptz": SAME,
-    "make_date: int, int, int": "make_date(lineage.common_era($1), $2, $3)",
-    "make_time: int, int, float": SAME,
+    "make_date: int, int, int": f"make_date({_year(3)}, $2, $3)",
+    "make_time: int, int, float": f"make_time($1, $2, {within(_SECONDS, '$3')})",
     "make_timestamp: int, int, int, int, int, float": (
-        "make_timestamp(lineage.common_era($1), $2, $3, $4, $5, $6)"
+        f"make_timestamp({_year(6)}, $2, $3, $4, $5, {within(_SECONDS, '$6')})"
     ),
     "make_interval": _make_interval,
     "timezone: text, timestamp|timestamptz": time_zone,

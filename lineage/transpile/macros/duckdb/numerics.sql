@@ -308,18 +308,38 @@ natural_power(n) AS
        ELSE invoke(lambda result: lineage.estimate(result, result * lineage.float_doubt(n)),
          lineage.exponential(lineage.as_float(n))) END;
 
+raised(_base, _exponent) AS
+  lineage.chosen_power(lineage.with_product(lineage.power_operands(_base, _exponent)));
+
+power_operands(base, exponent) AS
+  {'base': base, 'exponent': exponent, 'b': lineage.as_float(base), 'e': lineage.as_float(exponent),
+   'scale': greatest(16, base.scale), 'most': greatest(16, base.most),
+   'length': abs(lineage.as_float(exponent)) * log10(abs(CAST(base.digits AS DOUBLE)) + 1),
+   'is_whole': base.doubt = 0 AND lineage.is_short(exponent) AND lineage.as_float(exponent) % 1 = 0};
+
 -- A whole power is multiplied out, where 37 digits are enough for that.
-raised(base, exponent) AS
-  CASE WHEN base.digits IS NULL OR exponent.digits IS NULL THEN NULL
-       WHEN base.doubt = 0 AND lineage.is_short(exponent) AND list_contains(CAST(range(121) AS DOUBLE[]), lineage.as_float(exponent))
-         AND (lineage.roughly(exponent) * log10(abs(CAST(base.digits AS DOUBLE)) + 1) < 37
-           OR (base.scale <= 20 AND pow(abs(lineage.roughly(base)), lineage.roughly(exponent)) < 1e12))
-       THEN lineage.power_places(list_reduce(
-           list_prepend(lineage.whole_number(1),
-             list_transform(range(CAST(lineage.as_float(exponent) AS INTEGER)), lambda turn: base)),
-           lambda product, factor: lineage.times(product, factor)),
-         greatest(16, base.scale), greatest(16, base.most))
-       ELSE lineage.estimated_power(base, exponent, lineage.as_float(base), lineage.as_float(exponent)) END;
+with_product(p) AS
+  struct_insert(p, product := CASE
+    WHEN p.is_whole AND abs(p.e) <= 120 AND CASE
+      WHEN p.e >= 0 THEN p.length < 37 OR (p.scale <= 20 AND pow(abs(p.b), p.e) < 1e12)
+      ELSE p.length < 37 AND p.base['scale'] BETWEEN 0 AND 20 AND pow(abs(p.b), p.e) < 1e17 END
+    THEN list_reduce(
+      list_prepend(lineage.whole_number(1), list_transform(range(CAST(abs(p.e) AS INTEGER)), lambda turn: p.base)),
+      lambda done, factor: lineage.times(done, factor)) END);
+
+chosen_power(p) AS
+  CASE WHEN p.b IS NULL OR p.e IS NULL THEN NULL
+       WHEN p.product IS NOT NULL THEN lineage.power_places(
+         CASE WHEN p.e < 0 THEN lineage.inverse(p.product, p.scale, p.most) ELSE p.product END, p.scale, p.most)
+       WHEN p.b = 1 AND lineage.is_short(p.base) THEN lineage.number(1, 0, 1000, 0)
+       -- Nothing is left of it in the places that a whole power keeps.
+       WHEN p.is_whole AND abs(p.e) < 2e9 AND p.b <> 0 AND pow(abs(p.b), p.e) < pow(10, -p.most - 2)
+       THEN lineage.number(0, p.scale, p.most, 0)
+       ELSE lineage.estimated_power(p.base, p.exponent, p.b, p.e) END;
+
+inverse(_n, _scale, _most) AS
+  lineage.any_quotient(lineage.whole_number(1), _n, _scale, _most, lineage.long_division(
+    CAST(1 AS HUGEINT), abs(_n['digits']), _scale + _n['scale'], greatest(38 - lineage.digit_count(_n['digits']), 1)));
 
 -- It keeps 16 places, or those of its base.
 power_places(n, scale, most) AS
