@@ -7,12 +7,10 @@ never compares a dialect's name. A trait's default is what most warehouses do.
 True
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Traits:
+class Traits(NamedTuple):
     # How we come to read it
     native: bool = False
     """It is the model's own SQL. Our types, built-in functions, output names and token repairs

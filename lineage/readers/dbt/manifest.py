@@ -24,7 +24,7 @@ from lineage.readers.dbt.manifest_format import (
 )
 from lineage.readers.definitions import SourceFile
 from lineage.readers.model_files import read_files
-from lineage.sql.dialects import Traits, dialect_of_adapter, traits_of
+from lineage.sql.dialects import Traits, dialect_of_adapter, script_dialects, traits_of
 from lineage.sql.names import fold_name
 
 T = TypeVar("T")
@@ -241,7 +241,7 @@ def _dialect(manifest: Document, at: Location) -> str:
         raise fault(
             f"this manifest is for the adapter {adapter}, whose SQL we cannot read",
             at,
-            "compile the project for PostgreSQL, DuckDB, Snowflake, BigQuery, Spark or Trino",
+            f"compile the project for one of {', '.join(script_dialects())}",
         )
     return dialect
 

@@ -22,6 +22,7 @@ from lineage.readers.sql.table_constraints import after_column_edit, change_cons
 from lineage.readers.sql.unfollowed import not_followed
 
 RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TABLE")
+_CARRIED_OVER = ("ADD", "ALTER", "DROP", "MODIFY")
 _NOT_COLUMNS = (
     "CONSTRAINT",
     "PARTITION",
@@ -39,9 +40,7 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
     cursor.take("*")
     verb = ""
     for action in cursor.items():
-        goes_on = (
-            verb in ("ADD", "ALTER", "DROP", "MODIFY") and script.traits.alter_verb_carries_over
-        )
+        goes_on = verb in _CARRIED_OVER and script.traits.alter_verb_carries_over
         if verb := action.take(*_ACTIONS) or (verb if goes_on else ""):
             _alter(name, verb, action, script)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
-from lineage.model import DataType, Gap, Table
+from lineage.model import DataType, Gap, Read, Table, TableKind
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.script import Script, TimeSetting
 from lineage.sql.names import call_name
@@ -68,7 +68,7 @@ def setting_gaps(
     table: Table, settings: list[TimeSetting], tables: Mapping[str, Table]
 ) -> Iterator[Gap]:
     """For a linked table, given the settings under which its statements ran."""
-    if settings and _may_use_time(table, tables):
+    if settings and any(_may_use_time(one, tables) for one in _with_views(table, tables)):
         for one in dict.fromkeys(settings):
             yield Gap(
                 one.location,
@@ -81,10 +81,22 @@ def setting_gaps(
             )
 
 
+def _reads(table: Table) -> list[Read]:
+    return [*table.row_reads, *(read for column in table.columns for read in column.reads)]
+
+
+def _with_views(table: Table, tables: Mapping[str, Table]) -> list[Table]:
+    """A view is computed under the settings of whoever reads it."""
+    found = [table]
+    for reader in found:
+        sources = filter(None, map(tables.get, {read.table for read in _reads(reader)}))
+        found += [one for one in sources if one.kind is TableKind.VIEW and one not in found]
+    return found
+
+
 def _may_use_time(table: Table, tables: Mapping[str, Table]) -> bool:
-    reads = (*table.row_reads, *(read for column in table.columns for read in column.reads))
     types = [column.type for column in table.columns]
-    for read in (read for read in reads if read.column and read.table != table.name):
+    for read in (read for read in _reads(table) if read.column and read.table != table.name):
         source = tables.get(read.table)
         column = source.by_name.get(read.column or "") if source else None
         types.append(column.type if column else None)

@@ -1,11 +1,13 @@
 """A table that is made under a time zone or a date style that a run lacks is a gap."""
 
+import psycopg
 import pytest
 
 from lineage import LineageError, load_project, run
 
 SOURCE = "CREATE TABLE s (n int, text text, at timestamptz);"
 DAYS = "CREATE TABLE t AS SELECT at::date AS day FROM s"
+CALL = "CREATE TABLE t AS SELECT f('2020-01-01 20:00+00') AS day"
 ZONE = "SET timezone = 'Asia/Tokyo';"
 
 SETTINGS = [
@@ -43,6 +45,13 @@ STATEMENTS = [
 ]
 
 
+def function(zone):
+    return (
+        f"CREATE FUNCTION f(x timestamptz) RETURNS date SET timezone = '{zone}' STABLE "
+        "LANGUAGE sql AS 'SELECT x::date';"
+    )
+
+
 def stopped(sql, dialect="postgres"):
     project = load_project(sql if isinstance(sql, dict) else {"m.sql": sql}, dialect)
     return {name for gap in project.gaps if gap.changes_rows for name in gap.writes}
@@ -66,17 +75,18 @@ def test_a_later_statement(statement):
     assert stopped(f"{SOURCE} {ZONE} {statement}") == {"s"}
 
 
+def test_through_an_earlier_view():
+    view = "CREATE VIEW v AS SELECT at::text AS text FROM s; CREATE VIEW w AS TABLE v;"
+    assert stopped(f"{SOURCE} {view} {ZONE} CREATE TABLE t AS TABLE w") == {"t"}
+
+
 def test_a_setting_ends_with_its_file():
     assert not stopped({"a.sql": SOURCE + ZONE, "b.sql": DAYS})
 
 
 @pytest.mark.parametrize(("zone", "is_followed"), [("UTC", True), ("Asia/Tokyo", False)])
 def test_a_functions_own_setting(zone, is_followed):
-    function = (
-        f"CREATE FUNCTION f(x timestamptz) RETURNS date SET timezone = '{zone}' STABLE "
-        "LANGUAGE sql AS 'SELECT x::date';"
-    )
-    project = load_project({"m.sql": f"{SOURCE} {function} CREATE VIEW t AS SELECT f(at) FROM s"})
+    project = load_project({"m.sql": f"{function(zone)} {CALL}"})
     assert [gap.function for gap in project.gaps] == ([] if is_followed else ["f"])
 
 
@@ -84,3 +94,12 @@ def test_a_run_refuses(tmp_path):
     sql = f"{ZONE}\nCREATE TABLE t AS SELECT timestamptz '2020-01-01 20:00+00'::date AS day"
     with pytest.raises(LineageError, match=r"m.sql:1: .*this setting of timezone is not followed"):
         run(load_project({"m.sql": sql}), db=str(tmp_path / "w.duckdb"))
+
+
+def test_a_function_with_its_own_zone_runs_only_as_written(postgres, tmp_path):
+    project = load_project({"m.sql": f"{function('Asia/Tokyo')} {CALL}"})
+    with pytest.raises(LineageError, match=r"\bf\b"):
+        run(project, db=str(tmp_path / "w.duckdb"))
+    run(project, db=postgres)
+    with psycopg.connect(postgres) as connection:
+        assert connection.execute("SELECT day::text FROM t").fetchall() == [("2020-01-02",)]
