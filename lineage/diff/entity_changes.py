@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lineage.compiler.rule_queries import with_orphans as with_orphans  # TEMPORARY
 from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.column_changes import is_widening
 from lineage.diff.model_version import Version

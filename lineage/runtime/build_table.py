@@ -12,7 +12,6 @@ from lineage.model.quality import KEY_FAULT, RECORDED_AT
 from lineage.model.table import MERGED
 from lineage.runtime.apply_rules import apply_rules, extend_history, out_of_tolerance
 from lineage.runtime.bookkeeping.accounts import NULL_GROUP_KEY
-from lineage.runtime.bookkeeping.outside_edits import seal
 from lineage.runtime.context import Context, Counts
 from lineage.runtime.key_checks import Rejections, admit, rejected_as, require_valid
 from lineage.runtime.offenders import require_passing
@@ -33,7 +32,7 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
     if step.table.ruleset:
         apply_rules(context, sql, input_state, is_new=step.creates)
         for member in filter(None, (sql, sql.lasting_journal)):
-            _seal(context, member)
+            context.states.note_filled(member)
         return
     rejections = Rejections()
     if sql.kind == TableKind.TABLE:
@@ -48,18 +47,13 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
     require_passing(engine, sql, blocking_checks(sql.rule_queries, audits_of(sql.rule_queries)))
     if sql.lasting_journal:
         extend_history(context, sql)
-        _seal(context, sql.lasting_journal)
+        context.states.note_filled(sql.lasting_journal)
     kept = engine.count(sql.name)
     context.account(step.table, {"": _counts(context, sql, kept, rejections)})
     for member, rows in zip(sql.members, (kept, rejections.total()), strict=False):
         context.book(member.table, rows, input_state)
         if member.kind == TableKind.TABLE:
-            _seal(context, member)
-
-
-def _seal(context: Context, sql: Statements) -> None:
-    seal(context.ledger, sql)
-    context.states.note_drift(sql.table, 0)
+            context.states.note_filled(member)
 
 
 def _counts(context: Context, sql: Statements, kept: int, rejections: Rejections) -> Counts:

@@ -4,6 +4,7 @@ import pytest
 
 from tests.readers.entities.specs import DEDUPE, entity, mapping, model, rules
 from tests.runtime.quality.conftest import Feed
+from tests.runtime.released.as_format_1 import store_as_format_1
 
 PAIRS = [
     ("9", "10"),
@@ -61,8 +62,8 @@ def test_a_table_that_was_filled_in_byte_order_is_traced_so(meters, monkeypatch)
     meters.file("ms.csv", "id,x,_load_id\np,9,9\np,10,10\n")
     with monkeypatch.context() as released:
         released.setattr("lineage.readers.entities.entity_queries.natural_key", lambda text: text)
-        released.setattr("lineage.runtime.run.picks_rows", lambda table: False)
         meters.run()
+    store_as_format_1(meters.db, meters.folder)
     for value, line in ((9, 2), (10, 3)):
         traced = meters.json("trace", "silver.m.x", "--where", f"x = {value}")
         assert [one["record"] for one in traced["records"]] == [line]
