@@ -1,11 +1,11 @@
-"""Why a routed table lacks a line: the rules that rejected it, and the row that took its key."""
+"""Why a table lacks a line: the rules that rejected it, or the row that took its key."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.compiler.audit_queries import Companions
+from lineage.compiler.rule_queries import RuleQueries
 from lineage.model import Location, Project, Table
 from lineage.model import quality as names
 from lineage.model.quality import FILE, RECORD, ROW_ID, SOURCE, SUPERSEDED, Disposition
@@ -20,11 +20,11 @@ from lineage.tracer.rowsets import is_on_line, member
 _VERDICT = (names.WON, names.REJECTED, names.FIRED)
 
 
-def routing_stop(
+def rule_stop(
     runner: QueryRunner, project: Project, table: Table, line: Location
 ) -> Stopped | None:
     """None if the line is not among the table's incoming rows, or is kept."""
-    return _Inquiry(runner, Companions(table, project), line).stop()
+    return _LineVerdict(runner, RuleQueries(table, project), line).stop()
 
 
 class _Winner(NamedTuple):
@@ -32,14 +32,14 @@ class _Winner(NamedTuple):
     is_rejected: bool
 
 
-class _Inquiry:
-    def __init__(self, runner: QueryRunner, companions: Companions, line: Location) -> None:
-        assert companions.table.routing
-        self._runner, self._companions, self._line = runner, companions, line
-        self._table, self._routing = companions.table, companions.table.routing
-        verdicts = _reading(companions.verdicts)
+class _LineVerdict:
+    def __init__(self, runner: QueryRunner, queries: RuleQueries, line: Location) -> None:
+        assert queries.table.ruleset
+        self._runner, self._queries, self._line = runner, queries, line
+        self._table, self._ruleset = queries.table, queries.table.ruleset
+        verdicts = _reading(queries.verdicts)
         self._column = verdicts.by_name
-        self._keys = self._columns(self._routing.key_columns)
+        self._keys = self._columns(self._ruleset.key_columns)
         asked = self._columns((*_VERDICT, names.REPLAYED, SOURCE, ROW_ID, FILE, RECORD))
         self._verdicts = runner.keep(verdicts, [*asked, *self._keys], distinct=False)
 
@@ -62,13 +62,13 @@ class _Inquiry:
 
     def _unloaded(self) -> Stopped | None:
         """For the line of a file that has since been replaced, which only the journal holds."""
-        if not (self._routing.entries and (journaled := self._journaled_rules(None))):
+        if not (self._ruleset.entries and (journaled := self._journaled_rules(None))):
             return None
         if SUPERSEDED not in journaled:
             return self._stopped(journaled, None, is_journaled=True)
         rejects, column = self._unresolved()
         key = self._runner.keep(rejects, [column[names.KEY_VALUES]])
-        entries = _reading(self._companions.standalone(self._routing.entries))
+        entries = _reading(self._queries.standalone(self._ruleset.entries))
         entry = entries.by_name
         has_key = member(key, {key.held[0]: entry[names.KEY_VALUES].node()})
         rivals = self._runner.keep(
@@ -82,14 +82,14 @@ class _Inquiry:
 
     def _unresolved(self) -> tuple[Rows, dict[str, Variable]]:
         """The journal's rows for the line that have not entered the table, and their columns."""
-        journal = self._companions.project.tables[self._table.lasting_journal or ""]
+        journal = self._queries.project.tables[self._table.reject_journal or ""]
         columns = {column.name: Variable(column.stored_type) for column in journal.columns}
         tests = is_on_line(columns[FILE], columns[RECORD], self._line)
         is_unresolved = trees.is_null(columns[names.RESOLVED_AT].node())
         return Filter(_source(trees.stored(journal), columns), (*tests, is_unresolved)), columns
 
     def _journaled_rules(self, row_id: str | None) -> list[str]:
-        if not self._table.lasting_journal:
+        if not self._table.reject_journal:
             return []
         rejects, column = self._unresolved()
         if row_id is not None:
@@ -101,25 +101,25 @@ class _Inquiry:
         winners = Filter(self._verdicts, (is_rival, self._column[names.WON].node()))
         shown = [*self._keys, *self._columns((FILE, RECORD, names.REJECTED))]
         for *values, is_rejected in self._runner.texts(winners, shown, (), 1):
-            labels = (*self._routing.entity.key, "FILE", "RECORD")
+            labels = (*self._table.grain_columns, "FILE", "RECORD")
             return _Winner(dict(zip(labels, values, strict=True)), is_rejected == "true")
         return None
 
     def _stopped(
         self, fired: Sequence[str], winner: _Winner | None, *, is_journaled: bool
     ) -> Stopped:
-        entity = self._routing.entity
-        flags = {rule.name for rule in entity.rules if rule.disposition is Disposition.FLAG}
+        ruleset = self._ruleset
+        flags = {rule.name for rule in ruleset.rules if rule.disposition is Disposition.FLAG}
         rejecting = [name for name in fired if name not in flags and name != SUPERSEDED]
         details = []
         if is_journaled or rejecting:
             fate = "it is in" if is_journaled else "it was purged from"
-            details.append(f"{fate} {self._table.lasting_journal}")
+            details.append(f"{fate} {self._table.reject_journal}")
         if flagged := [name for name in fired if name in flags]:
             details.append(f"it also fires {', '.join(flagged)}")
         if winner:
-            order = ", ".join(dict.fromkeys((*entity.dedupe, ROW_ID)))
-            by = f", by {order}" if entity.dedupe else ""
+            order = ", ".join(dict.fromkeys((*ruleset.dedupe, ROW_ID)))
+            by = f", by {order}" if ruleset.dedupe else ""
             fate = ", and is rejected" * winner.is_rejected
             place = f"{winner.values['FILE']}:{winner.values['RECORD']}"
             details.append(f"{place} wins its key{by}{fate}")

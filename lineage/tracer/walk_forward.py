@@ -20,7 +20,7 @@ from lineage.tracer.operators import kinds as op
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Variable
 from lineage.tracer.operators.split_tables import tables_read
 from lineage.tracer.query_runner import QueryRunner, key_of, named, sample
-from lineage.tracer.rejected_lines import routing_stop
+from lineage.tracer.rejected_lines import rule_stop
 from lineage.tracer.results import Reached, Stopped
 from lineage.tracer.rowsets import is_on_line
 from lineage.tracer.windows import forward_through_windows
@@ -124,7 +124,7 @@ class RecordFollower:
             ]
         if is_fed:
             is_kept = not all(reached.columns for reached in all_reached)
-            stop = None if is_kept else routing_stop(self.runner, self.project, table, self.line)
+            stop = None if is_kept else rule_stop(self.runner, self.project, table, self.line)
             self.stopped += [replace(stop, inputs=self._inputs(table))] if stop else []
         elif (
             self.search.ends

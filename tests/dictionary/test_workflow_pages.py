@@ -9,7 +9,7 @@ from tests.support import ROOT
 
 @pytest.fixture(scope="module")
 def built(sites_folder):
-    project = load_project(ROOT / "tests/readers/workflow/ingest")
+    project = load_project(ROOT / "tests/readers/cwl/ingest")
     build_site(ProjectFacts(project), sites_folder / "under/workflows")
     return sites_folder / "under/workflows"
 
