@@ -9,9 +9,10 @@ from sqlglot import exp
 from lineage.model import DataType, Function, LineageError, Parameter, TableKind
 from lineage.readers.sql.create_type import record_of
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.names_in_code import Mentions, passes_sql_text
+from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.script import Code, Script
 from lineage.readers.sql.split_script import script_tokens
+from lineage.readers.sql.sql_in_strings import passes_sql_text
 from lineage.readers.sql.time_settings import read_setting
 from lineage.readers.sql.unfollowed import (
     function_code,

@@ -3,26 +3,17 @@
 Where the tokens leave a doubt, the answer has too many names rather than too few.
 """
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-
-from sqlglot import TokenType
 
 from lineage.model import LineageError
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.split_script import script_tokens
-from lineage.sql.parse.tokens import BRACKETS, STRINGS, Tokens, closing, places, word_at
+from lineage.readers.sql.sql_in_strings import HOLE, built_text, strings_of_program, takes_sql
+from lineage.sql.parse.tokens import BRACKETS, closing, word_at
 from lineage.sql.trees import RESERVED
 
-_TAKES_SQL = phrases("""
-    CROSSTAB CROSSTAB2 CROSSTAB3 CROSSTAB4 DBLINK_EXEC QUERY QUERY_TABLE QUERY_TO_XML TABLE_TO_XML
-    TS_STAT
-""")
-"""Functions that run the text that they are given."""
-_HOLE = "lineage_unknown_part"
-"""Stands for what is only put into dynamic SQL as it runs."""
 _SQL_LANGUAGES = ("sql", "plpgsql")
 _NO_NAMES = {word.upper() for word in RESERVED if word != "user"} | phrases("""
     CURRENT FUNCTION OF ROW ROWS SET VALUES
@@ -46,14 +37,6 @@ _KEEPS_ROWS = phrases("""
 """Actions of ALTER TABLE."""
 _DROPS_OR_RENAMES = phrases("DROP+COLUMN DROP+PARTITION SWAP+WITH")
 _STATEMENTS_WITH_QUERIES = phrases("CALL DELETE INSERT MERGE SELECT UPDATE")
-_PLACEHOLDER = re.compile(r"%(?:\d+\$)?-?\d*([a-zA-Z])")
-
-_LITERAL = r"""(?:\"{3}.*?\"{3}|'{3}.*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)"""
-_DATABASE_CALL = re.compile(
-    rf"\b(execute|prepare|cursor|spi_exec\w*|spi_query|spi_prepare|sql|sqlText|table)\s*[(:]\s*"
-    rf"(?:(?P<constant>{_LITERAL}\s*[,)}}]|[){{])|(?P<plan>\w+\s*[,)]))?",
-    re.DOTALL,
-)
 
 
 @dataclass
@@ -100,18 +83,6 @@ def mentions_in_text(text: str, dialect: str) -> Mentions:
     found = Mentions()
     _scan_text(text, SourceFile("", ""), dialect, found, in_body=False)
     return found
-
-
-def passes_sql_text(code: Cursor) -> bool:
-    """Whether it calls a function that runs the SQL in a string."""
-    return any(_takes_sql(code.tokens, at) for at in places(code.tokens, TokenType.L_PAREN))
-
-
-def _takes_sql(tokens: Tokens, bracket: int) -> bool:
-    name = tokens[bracket - 1].text.upper()
-    if name == "QUERY":  # also a common name, as in `WITH query (a) AS`
-        return any(token.token_type in STRINGS for token in tokens[bracket + 1 : bracket + 2])
-    return name in _TAKES_SQL
 
 
 def every_name(code: Cursor) -> list[Name]:
@@ -262,7 +233,7 @@ class _Scan:
     def _call(self, name: Name) -> None:
         code = self.code
         self.found.calls.append(name)
-        if code.peek() == "(" and _takes_sql(code.tokens, code.at):
+        if code.peek() == "(" and takes_sql(code.tokens, code.at):
             self.found.given_sql = name
             arguments = code.part(code.at + 1, closing(code.tokens, code.at + 1)).items()
             given = arguments[-1:] if name.relation == "dblink_exec" else arguments[:1]
@@ -348,15 +319,15 @@ class _Scan:
         if code.take("IDENTIFIER (") or (code.peek(-2) == "TABLE" and code.at_string()):
             self.levels += [_Level()] * (code.peek(-2) == "IDENTIFIER")
             is_constant = code.at_string() and code.peek(1) == ")"
-            text = code.tokens[code.at].text if is_constant else _HOLE
+            text = code.tokens[code.at].text if is_constant else HOLE
             name: Name | None = Name.of(text.lower().replace('"', "").split("."))
         elif code.peek() in (":", "$", "{", "&"):
-            name = Name.of([_HOLE])
+            name = Name.of([HOLE])
         else:
             name = _name(code)
             if code.peek() in ("{", "$") or (not name and code.peek(1) == "."):  # a variable in it
-                name = Name.of([_HOLE])
-        if name and _HOLE in str(name).lower():
+                name = Name.of([HOLE])
+        if name and HOLE in str(name).lower():
             self.found.reads_any |= is_read
             self.found.writes_any |= not is_read
         elif name and is_read and code.peek() == "(":
@@ -389,13 +360,13 @@ class _Scan:
 
     def _dynamic(self, value: Cursor, prefix: str = "") -> None:
         """Code that an expression builds."""
-        text = prefix + _built_text(value)
-        if text.lstrip(" \n(").startswith(_HOLE):
+        text = prefix + built_text(value)
+        if text.lstrip(" \n(").startswith(HOLE):
             self.found.reads_any = self.found.writes_any = True
             return
         before, in_body = self.found.queries, not value.traits.select_into_creates_table
         _scan_text(text, value.file, value.dialect, self.found, in_body)
-        if _HOLE in text and self.found.queries > before:
+        if HOLE in text and self.found.queries > before:
             self.found.reads_any = True  # the hole may be filled with a subquery
 
     def _string(self) -> None:
@@ -412,39 +383,13 @@ class _Scan:
             _scan_program(text, code.dialect, self.found)
 
 
-def _built_text(value: Cursor) -> str:
-    """The constants of `a || b` or `format(a, b)`, with a hole for each other part."""
-    if value.peek() == "(" and closing(value.tokens, 1) == len(value.tokens) - 1:
-        value = value.group()
-    text = ""
-    while value:
-        part = value.until(("||",))
-        value.take("||")
-        if part.peek() == "FORMAT" and part.take("FORMAT (") and part.at_string():
-            pattern = part.string()
-            text += _PLACEHOLDER.sub(lambda found: "''" if found[1] == "L" else _HOLE, pattern)
-            text += _HOLE * (part.peek() not in (",", ")"))
-        elif part.peek() in ("QUOTE_LITERAL", "QUOTE_NULLABLE"):
-            text += "''"
-        else:
-            text += part.string() if part.at_string() else _HOLE
-    return text or _HOLE
-
-
 def _scan_program(text: str, dialect: str, found: Mentions) -> None:
     """Code in another language, which reaches tables through the SQL in its strings."""
-    calls = list(_DATABASE_CALL.finditer(text))
-    prepares = any("prepare" in call[1] for call in calls)
-    is_built = any(
-        "${" in call[0]
-        or not (call["constant"] or (prepares and call["plan"] and "exec" in call[1]))
-        for call in calls
-    )
+    strings, is_built = strings_of_program(text)
     found.reads_any |= is_built
     found.writes_any |= is_built or "save_as_table" in text
-    for literal in re.findall(_LITERAL, text, re.DOTALL) if calls else ():
-        code = literal[3:-3] if literal[:3] in ('"""', "'''") else literal[1:-1]
-        inner = mentions_in_text(re.sub(r"\\([nt])?", lambda m: " " * bool(m[1]), code), dialect)
+    for code in strings:
+        inner = mentions_in_text(code, dialect)
         found.possible += [*inner.reads, *inner.possible, Name.of(code.lower().split("."))]
         found.writes += [*inner.writes, *inner.defines]
         found.calls += inner.calls

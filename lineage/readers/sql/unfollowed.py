@@ -11,9 +11,9 @@ from lineage.readers.sql.names_in_code import (
     every_name,
     mentions_in,
     mentions_in_text,
-    passes_sql_text,
 )
 from lineage.readers.sql.script import Code, Script, Unfollowed
+from lineage.readers.sql.sql_in_strings import passes_sql_text
 from lineage.sql.dialects import traits_of
 
 _AFTER_SUBJECT = {"(", "AS", "SET", "USING", "WHERE", "WHEN", "BEFORE", "AFTER", "INSTEAD", "BEGIN"}

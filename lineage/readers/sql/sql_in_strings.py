@@ -1,0 +1,69 @@
+"""SQL that stands in strings: given to a function, built as it runs, or in another language."""
+
+import re
+
+from sqlglot import TokenType
+
+from lineage.readers.sql.cursor import Cursor, phrases
+from lineage.sql.parse.tokens import STRINGS, Tokens, closing, places
+
+_TAKES_SQL = phrases("""
+    CROSSTAB CROSSTAB2 CROSSTAB3 CROSSTAB4 DBLINK_EXEC QUERY QUERY_TABLE QUERY_TO_XML TABLE_TO_XML
+    TS_STAT
+""")
+"""Functions that run the text that they are given."""
+HOLE = "lineage_unknown_part"
+"""Stands for what is only put into dynamic SQL as it runs."""
+_PLACEHOLDER = re.compile(r"%(?:\d+\$)?-?\d*([a-zA-Z])")
+
+_LITERAL = r"""(?:\"{3}.*?\"{3}|'{3}.*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)"""
+_DATABASE_CALL = re.compile(
+    rf"\b(execute|prepare|cursor|spi_exec\w*|spi_query|spi_prepare|sql|sqlText|table)\s*[(:]\s*"
+    rf"(?:(?P<constant>{_LITERAL}\s*[,)}}]|[){{])|(?P<plan>\w+\s*[,)]))?",
+    re.DOTALL,
+)
+
+
+def passes_sql_text(code: Cursor) -> bool:
+    """Whether it calls a function that runs the SQL in a string."""
+    return any(takes_sql(code.tokens, at) for at in places(code.tokens, TokenType.L_PAREN))
+
+
+def takes_sql(tokens: Tokens, bracket: int) -> bool:
+    name = tokens[bracket - 1].text.upper()
+    if name == "QUERY":  # also a common name, as in `WITH query (a) AS`
+        return any(token.token_type in STRINGS for token in tokens[bracket + 1 : bracket + 2])
+    return name in _TAKES_SQL
+
+
+def built_text(value: Cursor) -> str:
+    """The constants of `a || b` or `format(a, b)`, with a hole for each other part."""
+    if value.peek() == "(" and closing(value.tokens, 1) == len(value.tokens) - 1:
+        value = value.group()
+    text = ""
+    while value:
+        part = value.until(("||",))
+        value.take("||")
+        if part.peek() == "FORMAT" and part.take("FORMAT (") and part.at_string():
+            pattern = part.string()
+            text += _PLACEHOLDER.sub(lambda found: "''" if found[1] == "L" else HOLE, pattern)
+            text += HOLE * (part.peek() not in (",", ")"))
+        elif part.peek() in ("QUOTE_LITERAL", "QUOTE_NULLABLE"):
+            text += "''"
+        else:
+            text += part.string() if part.at_string() else HOLE
+    return text or HOLE
+
+
+def strings_of_program(text: str) -> tuple[list[str], bool]:
+    """Those that code in another language may give the database, and whether it builds others."""
+    calls = list(_DATABASE_CALL.finditer(text))
+    prepares = any("prepare" in call[1] for call in calls)
+    is_built = any(
+        "${" in call[0]
+        or not (call["constant"] or (prepares and call["plan"] and "exec" in call[1]))
+        for call in calls
+    )
+    literals = re.findall(_LITERAL, text, re.DOTALL) if calls else []
+    inside = (one[3:-3] if one[:3] in ('"""', "'''") else one[1:-1] for one in literals)
+    return [re.sub(r"\\([nt])?", lambda m: " " * bool(m[1]), one) for one in inside], is_built
