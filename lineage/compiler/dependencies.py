@@ -5,7 +5,7 @@ VERSION, and add a migration, with any change to what a loaded table's fingerpri
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, fields, replace
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 from sqlglot import Dialect, TokenType, exp
@@ -167,7 +167,9 @@ def _own_value(column: Column, table: Table, project: Project) -> Iterator[Finge
 
 
 def _source(column: Column) -> tuple[object, ...]:
-    return (_SOURCES[type(column.source)], *astuple(column.source)) if column.source else ()
+    if not (source := column.source):
+        return ()
+    return _SOURCES[type(source)], *(getattr(source, name) for name in source.__match_args__)
 
 
 def _type(datatype: DataType | None) -> object:

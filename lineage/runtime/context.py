@@ -8,6 +8,7 @@ from os import PathLike
 
 from lineage.db import Engine, open_database
 from lineage.model import LineageError, Project, Table
+from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.erasures import due_erasures, erase, widen_format
 from lineage.runtime.bookkeeping.freshness import InputStates
 from lineage.runtime.bookkeeping.grants import KeptAccess
@@ -15,7 +16,6 @@ from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, utc_now
 from lineage.runtime.bookkeeping.outside_edits import has_unsettled, settle_shapes
 from lineage.runtime.bookkeeping.own_objects import OwnFunctions, OwnObjects
 from lineage.runtime.bookkeeping.stored_definitions import StoredDefinitions
-from lineage.runtime.external_tables import described
 
 Counts = dict[tuple[str, str], int]
 """Rows by outcome and reason."""
@@ -43,7 +43,7 @@ class Progress:
 class Context:
     def __init__(self, project: Project, engine: Engine, progress: Progress, reset: bool) -> None:
         self.engine, self.progress = engine, progress
-        self.project = described(engine, project)
+        self.project = with_external_columns(engine, project)
         self.ledger = Ledger(engine)
         access = KeptAccess(self.ledger, self.project)
         self.definitions = StoredDefinitions(self.project, self.ledger)

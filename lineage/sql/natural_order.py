@@ -8,7 +8,10 @@ from lineage.sql.parse.parser import sql
 from lineage.sql.trees import case
 
 REFINES = "refines"
-"""Marks a term of an ORDER BY that sorts naturally what the next term sorts by bytes."""
+"""Marks a term of an ORDER BY that sorts naturally what the next term sorts by bytes.
+
+The migration of the bookkeeping takes these terms out, to trace tables that were filled without.
+"""
 
 _DIGITS = 20
 _HEX = "[0-9a-fA-F]"

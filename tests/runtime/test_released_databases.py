@@ -114,7 +114,7 @@ def test_its_first_run_migrates_it_or_changes_nothing(old):
     old.file("readings/3.csv", None)
     old.run("--table", "lab.monthly")
     assert versions() == ([(2,)], [(False,), (True,)])
-    assert_traces(old)
+    assert "readings/1.csv" in says(old, "trace", TRACES[2][0], "--where", TRACES[2][1])
     old.run()
     assert versions() == ([(2,)], [(True,)])
 

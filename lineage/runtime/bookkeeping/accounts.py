@@ -9,9 +9,9 @@ from os import PathLike
 from lineage.db import open_database
 from lineage.model import Project
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
+from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
-from lineage.runtime.external_tables import described
 
 NULL_GROUP_KEY = "NULL GROUP KEY"
 ENCODING = "encoding"
@@ -64,7 +64,7 @@ class PastRun:
 def read_accounts(db: str | PathLike[str], project: Project) -> dict[str, Account]:
     """The account of each of the model's tables that the database holds. Raises LineageError."""
     with open_database(db) as engine:
-        project, ledger = described(engine, project), Ledger(engine)
+        project, ledger = with_external_columns(engine, project), Ledger(engine)
         built = [name for name in project.tables if name in ledger.tables]
         require_built(engine, project, built or None)
         accounts = current_accounts(ledger)

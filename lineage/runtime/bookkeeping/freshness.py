@@ -68,9 +68,6 @@ class InputStates:
         note_rows(self.ledger, sql)
         self._edits[sql.table.name] = self.ledger.tables[sql.table.name], 0
 
-    def note_drift(self, table, found):  # TEMPORARY
-        self._edits[table.name] = self.ledger.tables[table.name], found
-
     def forget(self, table: Table) -> None:
         self._edits.pop(table.name, None)
 

@@ -42,9 +42,6 @@ def note_rows(ledger: Ledger, sql: Statements) -> None:
         )
 
 
-seal = note_rows  # TEMPORARY
-
-
 def allowed_missing(ledger: Ledger, name: str) -> int:
     return int(ledger.note(_ALLOWED_MISSING, name) or 0)
 

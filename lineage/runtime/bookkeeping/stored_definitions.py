@@ -6,7 +6,7 @@ Two notes beside the fingerprint tell an edit of the model from an upgrade of li
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from importlib.metadata import version
+from importlib.metadata import distributions
 
 import sqlglot
 
@@ -121,7 +121,8 @@ class StoredDefinitions:
 
     @cached_property
     def _versions(self) -> str:
-        return f"{version('medallion-lineage')},{sqlglot.__version__}"
+        ours = [installed.version for installed in distributions(name="medallion-lineage")]
+        return ",".join((*ours[:1], sqlglot.__version__))  # type: ignore[attr-defined]
 
     @cached_property
     def _model_text(self) -> str:

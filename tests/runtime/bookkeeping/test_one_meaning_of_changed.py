@@ -167,6 +167,15 @@ def test_a_new_order_is_a_change_for_a_file_without_a_header(house):
     assert house.rows("t", "a, b") == [(2, 1)]
 
 
+def test_with_header_false_the_order_of_columns_is_a_change():
+    text = "d: {tables: {t: {header: false, columns: [%s]}}}"
+    old, new = ({"model.yaml": text % columns} for columns in ("a, b", "b, a"))
+    assert [one.subject for one in plan(load_project(old), load_project(new)).changes] == [
+        "loading:t"
+    ]
+    assert fingerprints(old)["t"].split(":")[1] != fingerprints(new)["t"].split(":")[1]
+
+
 def test_another_spelling_does_not_hide_an_upgrade(built, monkeypatch):
     edited(built, SPELLINGS["aliases"])
     monkeypatch.setattr(sqlglot, "__version__", "99")
