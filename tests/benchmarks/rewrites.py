@@ -26,6 +26,7 @@ PAIRS = {
     "to_char(i, '00000000')": "printf('%08d', i)",
     "n * n": "n * n",
     "u * 1.05": "u * 1.05",
+    "i::float * i + i": "i::double * i + i",
     "n / 7": "n / 7",
     "n / u": "n / u",
     "#hll_add_agg(hll_hash_text(digits))": "count(DISTINCT digits)",

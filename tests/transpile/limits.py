@@ -15,7 +15,8 @@ class Limit(NamedTuple):
 
 
 _POWERS = ("pow(", "power(")
-_TOO_LONG = "min_scale({value}) > 20 OR abs({value}) >= 1e18"
+_NUMERIC = "pg_typeof({value}) = 'numeric'::regtype AND "
+_TOO_LONG = _NUMERIC + "(min_scale({value}) > 20 OR abs({value}) >= 1e18)"
 _JSON_TEXT = Limit(
     ("({} #>> ",), "jsonb_typeof({0} #> {1}) IN ('object', 'array')", "text of a JSON object"
 )
@@ -23,10 +24,10 @@ DUCKDB = [
     _JSON_TEXT,
     Limit(("({} / ", "({} * "), _TOO_LONG, "DECIMAL"),
     # Beyond a float, the message is that of a float.
-    Limit(_POWERS, "min_scale({value}) >= 0 AND abs({value}) >= 1e18", "DECIMAL|out of range"),
+    Limit(_POWERS, _NUMERIC + "abs({value}) >= 1e18", "DECIMAL|out of range"),
     Limit(
         _POWERS,
-        "min_scale({value}) >= 0 AND {0} NOT IN (0, 1) AND {1} <> trunc({1})",
+        _NUMERIC + "{value} IS NOT NULL AND {0} NOT IN (0, 1) AND {1} <> trunc({1})",
         "DECIMAL|out of range",
     ),
 ]

@@ -21,7 +21,8 @@ LOOKUP = (
         ),
         ("", "SELECT id, upper(x1 || 'lineage.only_an_estimate()') FROM t ORDER BY id"),
         (
-            "CREATE FUNCTION tag(n bigint) RETURNS text LANGUAGE sql AS $$ SELECT 'SELECT ' || n $$",
+            """CREATE FUNCTION tag(n bigint) RETURNS text LANGUAGE sql
+            AS $$ SELECT 'SELECT ' || n $$""",
             "SELECT 1, tag(count(*)) FROM t",
         ),
     ],

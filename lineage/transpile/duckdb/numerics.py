@@ -6,6 +6,7 @@ stops in `round(a / b * 100, 2)`, however many places the quotient has.
 """
 
 from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 
 from sqlglot import exp
@@ -33,6 +34,8 @@ _COUNT = "count{struct_extract(lineage.parts($1), 'whole')}"
 _DIGITS = "struct_extract($1, 'digits')"
 _FEW_PLACES = 6
 """A sum of squares with twice so many leaves room for 26 whole digits."""
+_SHORT_DIGITS, _SHORT_PLACES = 13, 8
+"""The most that `short_quotient` takes."""
 
 
 def check_estimates(tree: exp.Expr) -> None:
@@ -139,6 +142,33 @@ def _product(site: CallSite) -> str:
     return (_on_numbers if is_long else _if_long)(template)(site)
 
 
+def _quotient(site: CallSite) -> str:
+    """Where the types show that both operands are short, no row needs to be asked."""
+    if not all(map(_is_short, site.operands)):
+        return _on_numbers("lineage.over($1, $2)")(site)
+    site.wanted = [None, None]
+    return _on_decimals(site, f"lineage.short_quotient({', '.join(site.holes(_digits_and_scale))})")
+
+
+def _is_short(node: exp.Expr) -> bool:
+    datatype, written = kind_of(node), node.meta_get("written")
+    if not datatype or _is_long(node) or scale_of(datatype) > _SHORT_PLACES:
+        return False
+    if datatype.name == "numeric" and datatype.sizes:
+        return datatype.sizes[0] <= _SHORT_DIGITS and scale_of(datatype) >= 0
+    if written:
+        return abs(Decimal(written)) * 10 ** scale_of(datatype) < 10**_SHORT_DIGITS
+    return datatype.name in ("smallint", "integer")
+
+
+def _digits_and_scale(datatype: DataType | None) -> str:
+    scale = scale_of(datatype)
+    digits = (
+        f"replace(CAST(CAST($1 AS DECIMAL(18, {scale})) AS VARCHAR), '.', '')" if scale else "$1"
+    )
+    return f"CAST({digits} AS BIGINT), {scale}"
+
+
 def _rounded(site: CallSite) -> str:
     # DuckDB 1.3 has no trunc to a number of places.
     if not (_is_long(site.operands[0]) or (site.name == "trunc" and site.operands[1:])):
@@ -215,7 +245,7 @@ RULES: RuleTable = {
     "-: numeric": _negative,
     "abs: numeric": _if_long("lineage.absolute($1)"),
     "*: numeric, numeric": _product,
-    "/: numeric, numeric": _on_numbers("lineage.over($1, $2)"),
+    "/: numeric, numeric": _quotient,
     "ceil ceiling floor round trunc: numeric": _rounded,
     "round trunc: numeric, int": _rounded,
     "sqrt: numeric": _on_numbers("lineage.root($1)"),

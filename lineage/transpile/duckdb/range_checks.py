@@ -8,8 +8,8 @@ from collections.abc import Callable
 from lineage.transpile.expressions.casts import coerce
 from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable
 from lineage.transpile.functions import shared
-from lineage.transpile.functions.number_functions import widened
-from lineage.transpile.templates import within
+from lineage.transpile.functions.number_functions import widened, without_overflow
+from lineage.transpile.templates import is_simple, within
 
 _YEARS = ("year", "isoyear", "decade", "century", "millennium", "epoch")
 
@@ -25,6 +25,11 @@ def _divided(operator: str, dividend: str = "$1", divisor: str = "$2") -> Callab
 
 def _whole(operator: str) -> Rule:
     return lambda site: widened(_divided(operator)(site))(site)
+
+
+def _float_product(site: CallSite) -> str:
+    """Operands that cost nothing to repeat are spared the macro's lambda, which is slow."""
+    return without_overflow("$1 * $2") if all(map(is_simple, site.converted())) else shared(site)
 
 
 def _checking(site: CallSite, at: int, template: str) -> str:
@@ -52,6 +57,7 @@ RULES: RuleTable = {
     "% mod: int, int": _whole("%"),
     "% mod: numeric, numeric": _divided("%", "CAST($1 AS $type)", "CAST($2 AS $type)"),
     "div: numeric, numeric": "CAST(lineage.divided(lineage.units($1), lineage.units($2)) AS $type)",
+    "*: float, float": _float_product,
     "extract date_part": _field,
     "date_trunc: text, timestamp|timestamptz": _field,
     "to_char: timestamp|timestamptz, text": lambda site: _checking(

@@ -203,7 +203,8 @@ short_first(_digits, _shift) AS
 
 short_quotient(a, a_scale, b, b_scale) AS
   invoke(lambda scale:
-    lineage.number((a * lineage.power_of_ten(scale + b_scale - a_scale) + sign(a) * (abs(b) >> 1)) // b, scale, scale, 0),
+    lineage.number((a * lineage.power_of_ten(scale + b_scale - a_scale) + sign(a) * (abs(b) >> 1))
+      // CASE WHEN b = 0 AND a IS NOT NULL THEN error('division by zero') ELSE b END, scale, scale, 0),
     invoke(lambda above, below: greatest(a_scale, b_scale, 16 - 4 * (above - below - CAST(
         lineage.short_first(a, a_scale + 4 * above) <= lineage.short_first(b, b_scale + 4 * below) AS INTEGER))),
       lineage.short_weight(a, a_scale), lineage.short_weight(b, b_scale)));
