@@ -154,10 +154,10 @@ class Statements:
     def route(self) -> list[Insert]:
         """Send each judged row to the table or to its journal."""
         judged = table_node(None, JUDGED)
-        routed = [self.insert(key_queries.kept_rows(self.incoming, judged))]
+        inserts = [self.insert(key_queries.kept_rows(self.incoming, judged))]
         if self.journal:
-            routed.append(self.journal.insert(key_queries.journaled_rows(self.incoming, judged)))
-        return routed
+            inserts.append(self.journal.insert(key_queries.journaled_rows(self.incoming, judged)))
+        return inserts
 
     def flag(self, condition: exp.Expr) -> list[Update]:
         """Mark the rows of the table, named `held`, that have turned out to have duplicates."""

@@ -13,7 +13,7 @@ from lineage.compiler.incoming_rows import Incoming
 from lineage.compiler.key_queries import late_foreign_keys
 from lineage.compiler.rule_statements import Loop, RuleStatements
 from lineage.compiler.statements import Statements
-from lineage.db.changes import Drop, Truncate
+from lineage.db.changes import Delete, Drop, Truncate
 from lineage.model import Diagnostics, LineageError, Location, Project, Table
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.model.quality import REJECT_ID, ROW_ID
@@ -277,7 +277,7 @@ def _replay(sql: Statements) -> Iterator[str]:
             case Check():
                 yield failing(sql, action)
             case Truncate():  # which would lock the table's readers out
-                yield f"DELETE FROM {action.table}"
+                yield str(Delete(action.table, "TRUE"))
             case _:
                 yield str(action)
     yield from (str(Drop(_JUDGING, "view")), "COMMIT")

@@ -105,7 +105,7 @@ def artifacts(project: Project, dialect: str) -> list[Artifact]:
     diagnostics.settle(project.texts)
     profile = {"type": dialect, **_PROFILES[traits_of(dialect).tool_connection], "threads": 1}
     profiles = {_NAME: {"target": "default", "outputs": {"default": profile}}}
-    macros = files(__package__).joinpath("macros.sql").read_text(encoding="utf-8")
+    macros = files(__package__).joinpath("dbt_macros.sql").read_text(encoding="utf-8")
     made = {name: list(_model(model, tool, nodes)) for name, model in tool.models.items()}
     return [
         *_project(tool),
