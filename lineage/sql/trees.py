@@ -184,6 +184,12 @@ def select(
     )
 
 
+def select_from(source: exp.Expr, outputs: Sequence[exp.Expr] | None = None) -> exp.Select:
+    """These outputs as they are, or a star."""
+    listed = [exp.Star()] if outputs is None else list(outputs)
+    return exp.Select(expressions=listed, from_=exp.From(this=source))
+
+
 def exists(source: exp.Expr, where: exp.Expr) -> exp.Expr:
     return exp.Exists(this=select({"found": literal(1)}, source, where))
 

@@ -39,9 +39,9 @@ def read(
     define_partitions(script)
     _note_late_errors(by_name.values(), script)
     keep_tables_read(script)
-    add_tables(script)
+    final_names = add_tables(script)
     definitions.functions.extend(script.functions.values())
-    gaps = GapBuilder(script)
+    gaps = GapBuilder(script, final_names)
     definitions.last_steps.append(gaps.add_gaps)
     definitions.outliners.append(gaps.outline)
 

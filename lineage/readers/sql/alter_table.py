@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from lineage.model.constraints import Constraint
 from lineage.readers.sql.column_edits import changes_columns, renamed_in
 from lineage.readers.sql.create_table import (
     AFTER_TYPE,
@@ -18,7 +19,7 @@ from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.inheritance import with_inherited_checks
 from lineage.readers.sql.partitions import note_lost_rows, read_partition
 from lineage.readers.sql.script import ColumnEdit, CopiedColumns, Reference, Script, ScriptTable
-from lineage.readers.sql.table_constraints import after_column_edit, change_constraint, is_set
+from lineage.readers.sql.table_constraints import change_constraint, is_set
 from lineage.readers.sql.unfollowed import not_followed
 
 RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TABLE")
@@ -34,11 +35,17 @@ _NOT_COLUMNS = (
 
 
 def alter_relation(cursor: Cursor, script: Script) -> None:
+    statement = cursor.ahead()
     cursor.take("IF EXISTS")
     cursor.take("ONLY")
     name = cursor.name()
     cursor.take("*")
-    verb = ""
+    words, verb = cursor.words(), ""
+    # Only the tables of SQL files follow an ALTER of their columns or their name.
+    is_change = words & {"DROP", "RENAME", "TYPE"} and not words & {"CONSTRAINT", "DEFAULT", "NULL"}
+    if is_change and not script.refer(name, statement.start).table:
+        what = f"the ALTER of {name}, which no SQL file creates,"
+        not_followed(statement, script, what, writes=name).unless = lambda _: True
     for action in cursor.items():
         goes_on = verb in _CARRIED_OVER and script.traits.alter_verb_carries_over
         if verb := action.take(*_ACTIONS) or (verb if goes_on else ""):
@@ -109,7 +116,7 @@ def _drop_column(table: ScriptTable, name: str) -> None:
     table.primary_key = () if name in table.primary_key else table.primary_key
     table.foreign_keys = [key for key in table.foreign_keys if name not in key.columns]
     table.indexes = [i for i in table.indexes if name not in (*i.columns, *i.include)]
-    table.constraints = after_column_edit(table.constraints, name, None)
+    table.constraints = tuple(one for one in table.constraints if name not in one.columns)
 
 
 def _alter_column(action: Cursor, table: ScriptTable, script: Script) -> None:
@@ -169,16 +176,20 @@ def _rename(action: Cursor, table: ScriptTable, script: Script) -> None:
         action.take("COLUMN")
         old = action.identifier()
         action.expect("TO")
-        table.edits.append(
-            ColumnEdit(old, action.start, {"name": action.identifier(), "source": None})
-        )
+        changes = {"name": action.identifier(), "source": None}
+        table.edits.append(ColumnEdit(old, action.start, changes))
 
 
 def _rename_column(table: ScriptTable, old: str, new: str) -> None:
     def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(new if name == old else name for name in names)
 
-    table.constraints = after_column_edit(table.constraints, old, new)
+    def followed(one: Constraint) -> Constraint:
+        keys = tuple(renamed_in(key, old, new) for key in one.keys)
+        condition = one.condition and renamed_in(one.condition, old, new)
+        return replace(one, condition=condition, keys=keys)
+
+    table.constraints = tuple(followed(c) if old in c.columns else c for c in table.constraints)
     table.primary_key = renamed(table.primary_key)
     table.partition_keys = [renamed_in(key, old, new) for key in table.partition_keys]
     table.foreign_keys = [key._replace(columns=renamed(key.columns)) for key in table.foreign_keys]

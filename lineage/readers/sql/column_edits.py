@@ -42,10 +42,7 @@ def edited(
         elif not edit.adds:
             result[keys.index(key)] = replace(result[keys.index(key)], **edit.changes)
             if "name" in edit.changes:
-                result = [
-                    _with_input_renamed(column, edit.column, edit.changes["name"])
-                    for column in result
-                ]
+                result = [_with_input_renamed(c, edit.column, edit.changes["name"]) for c in result]
     return result
 
 
@@ -102,9 +99,6 @@ def read_as_before(node: exp.Table, names: Sequence[str], edits: Sequence[Column
     """Let a query see a table with the columns that it had when the query was written."""
     outputs = []
     for name in names:
-        now = later_name(name, edits)
-        outputs.append(
-            exp.alias_(trees.column(now) if now else exp.null(), identifier(name), copy=False)
-        )
-    view = in_place_of(node)
-    view.set("this", exp.Select(expressions=outputs, from_=exp.From(this=node)))
+        value = trees.column(now) if (now := later_name(name, edits)) else exp.null()
+        outputs.append(exp.alias_(value, identifier(name), copy=False))
+    in_place_of(node).set("this", trees.select_from(node, outputs))

@@ -34,9 +34,7 @@ def combine(
         nodes = [r.node for r in write.references if r.node and id(r.node) in own]
         if nodes and branches:
             earlier.append(_rows_so_far(branches, names, len(earlier) + 1, nodes))
-            branches = [
-                exp.select("*").from_(exp.Table(this=earlier[-1].args["alias"].this.copy()))
-            ]
+            branches = [trees.select_from(trees.table(earlier[-1].alias))]
         branches.append(_aligned(write, wanted))
     query = union_all(branches)
     if earlier:
@@ -114,8 +112,7 @@ def through_earlier_types(write: Write, earlier: Mapping[str, Sequence[DataType]
 def selected_from(query: exp.Query, names: Sequence[str], outputs: list[exp.Expr]) -> exp.Select:
     """These outputs, of a query whose own have these names."""
     alias = exp.TableAlias(this=identifier("inserted"), columns=list(map(identifier, names)))
-    source = exp.Subquery(this=query, alias=alias)
-    return exp.Select(expressions=outputs, from_=exp.From(this=source))
+    return trees.select_from(exp.Subquery(this=query, alias=alias), outputs)
 
 
 def _type_values(write: Write, columns: dict[str, Column]) -> None:

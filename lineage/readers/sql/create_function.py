@@ -120,9 +120,7 @@ def _read_signature(cursor: Cursor, function: Function) -> Function:
     inputs: list[Parameter] = []
     outputs: list[tuple[str, DataType | None]] = []
     listed = cursor.group() if cursor.peek() == "(" else cursor.part(0, 0)
-    while listed:
-        item = listed.until((",", "ORDER BY"))
-        listed.take(",", "ORDER BY")
+    for item in listed.items(",", "ORDER BY"):
         if not item or item.take("*"):
             continue
         mode, parameter = _read_parameter(item)
@@ -184,11 +182,8 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
         return replace(function, body=None)
     if function.aggregate and body is None:
         return replace(function, language="internal")
-    if (
-        body is None
-        or function.language != "sql"
-        or (quoted and script.traits.quoted_body == "class")
-    ):
+    names_class = quoted and script.traits.quoted_body == "class"
+    if body is None or function.language != "sql" or names_class:
         return function
     return replace(function, body=_read_body(body, quoted, function))
 
@@ -213,7 +208,7 @@ def _read_returns(cursor: Cursor, function: Function) -> Function:
 def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | None:
     """The body, if it is one query that only reads."""
     try:
-        steps = quoted_statements(body) if quoted else _inline_statements(body)
+        steps = list(filter(None, (quoted_code(body) if quoted else body).items(";")))
         if len(steps) != 1 or steps[0].peek() in ("INSERT", "UPDATE", "DELETE", "MERGE"):
             return None
         step = steps[0]
@@ -230,15 +225,7 @@ def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | No
     return None if writes or passes_sql_text(step) else query
 
 
-def _inline_statements(body: Cursor) -> list[Cursor]:
-    steps = []
-    while body:
-        steps.append(body.until((";",)))
-        body.take(";")
-    return [step for step in steps if step]
-
-
-def quoted_statements(body: Cursor) -> list[Cursor]:
+def quoted_code(body: Cursor) -> Cursor:
     file = replace(body.file, text=body.tokens[0].text)
     tokens = script_tokens(file, body.tokens[0].line - body.text.count("\n"), body.dialect)
-    return _inline_statements(Cursor(tokens, file, body.dialect))
+    return Cursor(tokens, file, body.dialect)

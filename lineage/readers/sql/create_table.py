@@ -9,7 +9,7 @@ from lineage.model import Column, DataType, TableKind, array_of, table_name
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.loading import FileColumn
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.partitions import note_lost_rows, read_partition, read_partition_keys
+from lineage.readers.sql.partitions import note_lost_rows, read_key, read_partition
 from lineage.readers.sql.script import CopiedColumns, Script, ScriptForeignKey, ScriptTable
 from lineage.readers.sql.table_constraints import (
     chosen_name,
@@ -21,6 +21,7 @@ from lineage.readers.sql.table_constraints import (
 )
 from lineage.sql.names import qualify_tables
 from lineage.sql.parse.tokens import word_of
+from lineage.sql.trees import call, literal
 
 _QUERY_TAILS = (
     "WITH NO DATA",
@@ -109,7 +110,7 @@ def _read_clauses(
             _define_as_copy(cursor, table, script)
         elif script.traits.partitions_are_tables and cursor.take("PARTITION BY"):
             cursor.expect("RANGE", "LIST", "HASH")
-            table.partition_keys = read_partition_keys(cursor)
+            table.partition_keys = [read_key(item) for item in cursor.group().items()]
         elif cursor.take("PARTITIONED BY") and cursor.peek() == "(":
             for item in cursor.group().items():
                 if has_list and item.peek(1)[:1].isalpha():  # with a type, it is a further column
@@ -295,8 +296,7 @@ def read_type(declared: Cursor, script: Script) -> DataType | None:
 
 def next_number(table: ScriptTable, column: str) -> exp.Expr:
     """The default that PostgreSQL gives a serial or an identity column."""
-    sequence = exp.Literal.string(f"{table.name.relation}_{column}_seq")
-    return exp.Anonymous(this="nextval", expressions=[sequence])
+    return call("nextval", literal(f"{table.name.relation}_{column}_seq"))
 
 
 def _skip_word(item: Cursor) -> None:

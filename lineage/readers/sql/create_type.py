@@ -11,7 +11,12 @@ from lineage.model.datatype import TEXT
 from lineage.readers.sql.create_table import AFTER_DEFAULT, AFTER_TYPE, read_type
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script, TypeRules
-from lineage.readers.sql.table_constraints import change_constraint, is_set, read_check
+from lineage.readers.sql.table_constraints import (
+    change_constraint,
+    is_set,
+    not_null_check,
+    read_check,
+)
 from lineage.sql import trees
 from lineage.sql.trees import identifier
 from lineage.sql.types import to_sqlglot
@@ -41,8 +46,7 @@ def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> N
             _read_rules(cursor, rules, script)
     if datatype:
         base = script.definitions.types.get(datatype.name)
-        is_over_domain = base and base.name != "enum"
-        script.definitions.types[name] = base if base and is_over_domain else datatype
+        script.definitions.types[name] = base if base and base.name != "enum" else datatype
     if name in script.type_rules:
         _offer_without_schema(name.rpartition(".")[2], script)
 
@@ -74,8 +78,7 @@ def _read_rules(cursor: Cursor, rules: TypeRules, script: Script) -> None:
             read_check(cursor, name, rules, script)
         elif cursor.take("NOT NULL"):
             name = name or f"{rules.name.rpartition('.')[2]}_not_null"
-            check = Constraint(ConstraintKind.CHECK, name, cursor.start, is_set(VALUE))
-            rules.constraints += (check,)
+            rules.constraints += (not_null_check(name, VALUE, cursor.start),)
         elif cursor.take("DEFAULT"):
             value = cursor.until(AFTER_DEFAULT, True)
             try:
@@ -194,7 +197,7 @@ def _of_all(array: exp.Expr, condition: exp.Expr, element: exp.Expr) -> exp.Expr
     """Labels are tested without a subquery, which PostgreSQL would not take in a CHECK."""
     if isinstance(condition, exp.In) and condition.this == element:
         texts = exp.cast(array, to_sqlglot(array_of(TEXT)))
-        given = exp.Anonymous(this="array_remove", expressions=[texts, exp.null()])
+        given = trees.call("array_remove", texts, exp.null())
         return exp.ArrayContainedBy(this=given, expression=exp.array(*condition.expressions))
     alias = exp.TableAlias(this=identifier("element"), columns=[identifier(VALUE)])
     elements = exp.Unnest(expressions=[array.copy()], alias=alias)

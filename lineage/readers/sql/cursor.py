@@ -13,9 +13,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
 from lineage.sql.dialects import traits_of
-from lineage.sql.parse.normalize import star_as_name
-from lineage.sql.parse.parser import as_query, parse_tokens, parse_type
-from lineage.sql.parse.tokens import BRACKETS, STRINGS, name_in, word_at, written
+from lineage.sql.parse.parser import as_query, parse_tokens, parse_type, star_as_name
+from lineage.sql.parse.tokens import BRACKETS, STRINGS, name_in, word_at, word_of, written
 
 _GENERIC_TYPES = {"ARRAY", "MAP", "RANGE", "STRUCT", "TABLE"}
 
@@ -75,6 +74,10 @@ class Cursor:
 
     def peek(self, ahead: int = 0) -> str:
         return word_at(self.tokens, self.at + ahead)
+
+    def words(self) -> set[str]:
+        """Those of the rest."""
+        return set(map(word_of, self.tokens[self.at :]))
 
     def at_string(self) -> bool:
         return bool(self) and self.tokens[self.at].token_type in STRINGS
@@ -156,12 +159,12 @@ class Cursor:
         self.skip()
         return self.part(first + 1, self.at - 1)
 
-    def items(self) -> list["Cursor"]:
-        """The rest, split at commas."""
-        found = []
+    def items(self, *separators: str) -> list["Cursor"]:
+        """The rest, split at commas, or at these words."""
+        found, separators = [], separators or (",",)
         while self:
-            found.append(self.until((",",)))
-            self.take(",")
+            found.append(self.until(separators))
+            self.take(*separators)
         return found
 
     def identifier(self) -> str:

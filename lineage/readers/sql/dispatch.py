@@ -7,7 +7,7 @@ from sqlglot import TokenType
 
 from lineage.model import LineageError, did_you_mean, fault
 from lineage.readers.sql.alter_table import RELATIONS, alter_relation, comment_on
-from lineage.readers.sql.create_function import alter_function, create_function, quoted_statements
+from lineage.readers.sql.create_function import alter_function, create_function, quoted_code
 from lineage.readers.sql.create_table import create_relation, drop_relations
 from lineage.readers.sql.create_type import alter_type, create_type
 from lineage.readers.sql.cursor import Cursor, phrases
@@ -21,16 +21,12 @@ from lineage.readers.sql.unfollowed import (
     add_code,
     code_of,
     not_followed,
-    note,
     note_routine,
     note_trigger,
     read_search_path,
-    unfollowed_gap,
 )
 from lineage.readers.sql.variables import read_assignment, read_declaration
 from lineage.sql.parse.tokens import like, places, word_at
-
-Reader = Callable[[Cursor, Script], None]
 
 _MODIFIERS = phrases("""
     OR+REPLACE OR+ALTER OR+REFRESH CONSTRAINT DYNAMIC EXTERNAL FORCE FOREIGN GLOBAL HYBRID ICEBERG
@@ -175,7 +171,6 @@ def _create_namespace(cursor: Cursor, script: Script) -> None:
 
 def _alter(cursor: Cursor, script: Script) -> None:
     if cursor.take(*RELATIONS):
-        _note_change_elsewhere(cursor.ahead(), script)
         alter_relation(cursor, script)
     elif cursor.take("DOMAIN", "TYPE"):
         alter_type(cursor, script)
@@ -186,19 +181,6 @@ def _alter(cursor: Cursor, script: Script) -> None:
     elif cursor.take("SESSION SET", "SESSION UNSET"):
         for item in cursor.items():
             change_setting(read_setting(item), script)
-
-
-def _note_change_elsewhere(cursor: Cursor, script: Script) -> None:
-    """Only the tables of SQL files follow an ALTER of their columns or their name."""
-    cursor.take("IF EXISTS")
-    cursor.take("ONLY")
-    name = cursor.name()
-    words = {word_at(cursor.tokens, at) for at in range(cursor.at, len(cursor.tokens))}
-    is_change = words & {"DROP", "RENAME", "TYPE"} and not words & {"CONSTRAINT", "DEFAULT", "NULL"}
-    if is_change and not script.refer(name, cursor.start).table:
-        what = f"the ALTER of {name}, which no SQL file creates,"
-        noted = not_followed(cursor, script, what, writes=name)
-        noted.unless = lambda _: True
 
 
 def _drop(cursor: Cursor, script: Script) -> None:
@@ -296,7 +278,7 @@ def _do(cursor: Cursor, script: Script) -> None:
     reads = [name for name in found.reads if not CATALOG.match(str(name))]
     noted.needs_writes = not (reads or found.adds_constraints)
     with suppress(LineageError):  # the body may be in any language
-        for step in quoted_statements(cursor.part(1, 2)) if cursor.at_string() else ():
+        for step in quoted_code(cursor.part(1, 2)).items(";") if cursor.at_string() else ():
             step.until(("CREATE",))
             if subject := step.take("CREATE TYPE", "CREATE DOMAIN"):
                 name = script.placed(step.ahead().name())
@@ -319,7 +301,7 @@ _OBJECTS_WITH_CODE: dict[str, Callable[[Cursor, Script], object]] = {
     "TASK": note_routine,
     "TRIGGER": note_trigger,
 }
-_READERS: dict[str, Reader] = {
+_READERS: dict[str, Callable[[Cursor, Script], None]] = {
     "CREATE": _create,
     "ALTER": _alter,
     "COMMENT": comment_on,
@@ -365,8 +347,7 @@ class Blocks:
             self._close()
         elif word in ("ROLLBACK", "ABORT") and self._transaction is not None and not self._open:
             fix = "take out the statements that it undoes"
-            gap = unfollowed_gap(word, statement.start, fix)
-            undone = note(gap, code_of(statement, script), script)
+            undone = not_followed(statement, script, word, fix=fix)
             undone.needs_writes = True
             self._include(undone, self._transaction)
         if word in ("ABORT", "COMMIT", "END", "ROLLBACK") and after != "TO":

@@ -16,12 +16,11 @@ class FinalNames:
         self._script = script
         self.tables = _kept_tables(script)
         databases: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        for table in self.tables:
-            for name in (table.name, *(reference.name for reference in table.references())):
-                databases[self._key(name)].add(script.key(name.database))
         in_functions = list(_with_database_in_functions(script))
-        for reference in in_functions:
-            databases[self._key(reference.name)].add(script.key(reference.name.database))
+        in_tables = (reference for table in self.tables for reference in table.references())
+        used = [reference.name for reference in (*in_tables, *in_functions)]
+        for name in (*(table.name for table in self.tables), *used):
+            databases[self._key(name)].add(script.key(name.database))
         self._clashing = {key for key, found in databases.items() if len(found - {""}) > 1}
         self._versions: dict[ScriptTable, int] = {}
         counts: Counter[Name] = Counter()
@@ -49,9 +48,12 @@ class FinalNames:
             f"{relation}__{version}" if version else relation,
         )
 
+    def name(self, table: ScriptTable) -> str:
+        return table_name(*self.of_table(table))
+
     def of_reference(self, reference: Reference) -> str:
         table = self._script.target(reference)
-        return table_name(*(self.of_table(table) if table else self._parts(reference.name)))
+        return self.name(table) if table else table_name(*self._parts(reference.name))
 
     def write(self, reference: Reference) -> None:
         """Make a query's table node spell the final name."""

@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from lineage.model import Column, Function, Gap, Table, TableKind, table_name
+from lineage.reachable import reachable
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.final_names import FinalNames
-from lineage.readers.sql.script import Code, Reference, Script, ScriptTable, Unfollowed
+from lineage.readers.sql.script import Code, Reference, Script, Unfollowed
 from lineage.readers.sql.unfollowed import function_code, routines_called, routines_named
 from lineage.sql.types.builtin_functions import is_builtin
 
@@ -39,8 +40,9 @@ def keep_tables_read(script: Script) -> None:
 
 
 class GapBuilder:
-    def __init__(self, script: Script) -> None:
-        self._script = script
+    def __init__(self, script: Script, final_names: FinalNames) -> None:
+        self._script, self._final_names = script, final_names
+        self._tables = {final_names.name(table): table for table in final_names.tables}
         self._known: Collection[str] = ()
 
     def add_gaps(self, known: Collection[str]) -> None:
@@ -55,9 +57,8 @@ class GapBuilder:
                 calls = tuple(dict.fromkeys(code.routine for code in called))
                 definitions.functions[at] = replace(function, reads=reads, calls=calls)
                 if reads or _writes(gap) or gap.reads_any or function.language == "sql":
-                    gaps[one] = self._with_effect(
-                        replace(gap, reads=reads), one.codes[0].mentions.verb
-                    )
+                    verb = one.codes[0].mentions.verb
+                    gaps[one] = self._with_effect(replace(gap, reads=reads), verb)
         self._pass_through_files(gaps)
         self._fire_triggers(gaps)
         definitions.gaps += (g for one, g in gaps.items() if _writes(g) or not one.needs_writes)
@@ -77,14 +78,6 @@ class GapBuilder:
             fixed_columns=is_whole and len(columns) == len(table.columns) > 0,
             description=table.description,
         )
-
-    @cached_property
-    def _final_names(self) -> FinalNames:
-        return FinalNames(self._script)
-
-    @cached_property
-    def _tables(self) -> dict[str, ScriptTable]:
-        return {table_name(*self._final_names.of_table(d)): d for d in self._final_names.tables}
 
     def _with_effect(self, gap: Gap, verb: str) -> Gap:
         """A function runs as it is on PostgreSQL, and gives the right rows unless it does this."""
@@ -146,9 +139,8 @@ class GapBuilder:
             elif references:
                 namesakes = self._by_relation.get(name.relation.lower(), ())
                 is_anywhere = code.routine and not name.schema and namesakes
-                yield from (
-                    namesakes if is_anywhere else [self._final_names.of_reference(references[0])]
-                )
+                written = self._final_names.of_reference(references[0])
+                yield from namesakes if is_anywhere else [written]
 
     def _meant(self, reference: Reference) -> str | None:
         """The model's table; empty if it has left the model, and None if nothing defines it."""
@@ -169,22 +161,20 @@ class GapBuilder:
 
     def _holding_rows(self, names: Iterable[str]) -> list[str]:
         """These tables, and those whose rows a write to them reaches."""
-        found, final_names = list(dict.fromkeys(names)), self._final_names
-        for name in found:
+
+        def reached(name: str) -> list[str]:
             table, others = self._tables.get(name), list[Reference]()
             if table and table.kind is TableKind.VIEW:
                 others += table.references()
             elif table and table.partition:
                 others.append(table.partition.parent)
-            reached = (*map(final_names.of_reference, others), *self._heirs([name]))
-            found += [other for other in dict.fromkeys(reached) if other not in found]
-        return found
+            return [*map(self._final_names.of_reference, others), *self._heirs([name])]
+
+        return list(reachable(names, reached))
 
     def _heirs(self, names: Iterable[str]) -> list[str]:
         tables = (self._tables[name] for name in names if name in self._tables)
-        return [
-            table_name(*self._final_names.of_table(d)) for one in tables for d in one.descendants()
-        ]
+        return [self._final_names.name(heir) for one in tables for heir in one.descendants()]
 
     def _pass_through_files(self, gaps: dict[Unfollowed, Gap]) -> None:
         """What one statement writes to a file, another may load."""
@@ -221,11 +211,8 @@ def _writes(gap: Gap) -> bool:
 
 
 def _function_gap(function: Function) -> Gap:
-    why = (
-        "is not one query that can be read"
-        if function.language == "sql"
-        else f"is in {function.language}"
-    )
+    language = function.language
+    why = "is not one query that can be read" if language == "sql" else f"is in {language}"
     return Gap(
         function.location,
         f"the body of the function {function.name} is not followed: it {why}",

@@ -17,7 +17,6 @@ from lineage.model import (
     Table,
     did_you_mean,
     fault,
-    table_name,
 )
 from lineage.model.constraints import VALUE
 from lineage.readers.definitions import Deferred
@@ -45,7 +44,6 @@ from lineage.readers.sql.finish_constraints import (
 )
 from lineage.readers.sql.inheritance import (
     ParentRead,
-    parent_read,
     parent_reads,
 )
 from lineage.readers.sql.script import (
@@ -64,7 +62,7 @@ from lineage.sql.resolve.queries import output_names
 from lineage.sql.types import from_sqlglot
 
 
-def add_tables(script: Script) -> None:
+def add_tables(script: Script) -> FinalNames:
     reads_of = parent_reads(script)
     final_names = FinalNames(script)
     builders: dict[ScriptTable, _TableBuilder] = {}
@@ -87,6 +85,7 @@ def add_tables(script: Script) -> None:
         own = {one.name for one in builders.values()}
         script.definitions.rewriters.append(partial(_include_heirs_elsewhere, parents, own))
     script.definitions.gaps += early_reads({key: one.name for key, one in builders.items()})
+    return final_names
 
 
 def _include_heirs_elsewhere(
@@ -98,7 +97,7 @@ def _include_heirs_elsewhere(
         if query and (parent := parents.get(name_of(node))) and not node.args.get("only"):
             reference = Reference(parent.scripted.name, table.location, (), parent.scripted, node)
             if heirs := parent.scripted.descendants():
-                parent.add_outside_read(parent_read(reference, heirs, query))
+                parent.add_outside_read(ParentRead(reference, heirs, query))
 
 
 class _TableBuilder:
@@ -111,7 +110,7 @@ class _TableBuilder:
     ) -> None:
         self.scripted, self.script = scripted, script
         self.final_names, self.others = final_names, others
-        self.name = table_name(*final_names.of_table(scripted))
+        self.name = final_names.name(scripted)
         self.tables: Mapping[str, Table] = {}
         self.parent_reads: list[ParentRead] = []
         self._outside_reads: list[ParentRead] = []
@@ -157,20 +156,15 @@ class _TableBuilder:
             keys = primary_key, tuple(self._foreign_keys(scripted.foreign_keys))
             loading = Loading(data_folder=scripted.file.data_folder)
             return replace(table, loading=loading, keys_before_drops=keys)
-        if scripted.definition and self.is_plain_query:
-            write = scripted.definition
-            constraints = tuple(with_rows_to_check(table, [write], self.script))
-            return replace(
-                table, query=write.query, output_names=write.columns, constraints=constraints
-            )
+        if (write := scripted.definition) and self.is_plain_query:
+            table = with_rows_to_check(table, [write], self.script)
+            return replace(table, query=write.query, output_names=write.columns)
         own = {id(r.node) for r in scripted.references() if self.script.target(r) is scripted}
-        writes = [write for write in scripted.writes if not write.is_empty] or scripted.writes
-        listed = [self._listed(write, columns) for write in writes]
-        constraints = tuple(with_rows_to_check(table, listed, self.script))
+        writes = [one for one in scripted.writes if not one.is_empty] or scripted.writes
+        listed = [self._listed(one, columns) for one in writes]
+        table = with_rows_to_check(table, listed, self.script)
         query, names = combine(columns, listed, own)
-        return replace(
-            table, query=query, output_names=names, fixed_columns=True, constraints=constraints
-        )
+        return replace(table, query=query, output_names=names, fixed_columns=True)
 
     def finish(self, table: Table) -> Table:
         """Check that each comment on a query's column names one of its outputs."""
@@ -182,7 +176,7 @@ class _TableBuilder:
         settings = [*self.scripted.time_settings, *of_writes]
         self.script.definitions.gaps += setting_gaps(table, settings, self.tables)
         for read in self._outside_reads:
-            read.list_columns(_shown(table.columns))
+            read.list_columns(table.columns)
         casts = [replace(c, declared_type=c.stored_type) for c in table.columns if self._is_cast(c)]
         asked = [one for column in casts for one in type_constraints(column, self.script)]
         nodes = table.query.find_all(exp.Cast) if table.query and self.script.type_rules else ()
@@ -206,15 +200,13 @@ class _TableBuilder:
         read.insert_union(self.script)
         self._outside_reads.append(read)
         if self._linked:
-            read.list_columns(_shown(self._linked.columns))
+            read.list_columns(self._linked.columns)
 
     def _include_heirs(self, columns: Sequence[Column]) -> None:
         for read in self.parent_reads:
             parent = self.final_names.of_reference(read.parent)
             read.insert_union(self.script)
-            read.list_columns(
-                _shown(columns if parent == self.name else self.tables[parent].columns)
-            )
+            read.list_columns(columns if parent == self.name else self.tables[parent].columns)
 
     def _heir_facts(self) -> tuple[tuple[str, str], ...]:
         heirs = [self.others[d].name for d in self.scripted.descendants() if d in self.others]
@@ -244,9 +236,7 @@ class _TableBuilder:
         scripted = self.scripted
         columns: dict[str, Column] = {}
         for entry in scripted.columns:
-            for column in (
-                self._copied_columns(entry) if isinstance(entry, CopiedColumns) else [entry]
-            ):
+            for column in [entry] if isinstance(entry, Column) else self._copied_columns(entry):
                 if column.name in columns and not column.declared_type:
                     column = replace(column, declared_type=columns[column.name].declared_type)
                 if scripted.parents and scripted.writes and (earlier := columns.get(column.name)):
@@ -311,10 +301,8 @@ class _TableBuilder:
             names = [column.name for column in columns]
         else:
             seen = len(self.scripted.edits) if write.edits_seen is None else write.edits_seen
-            is_elsewhere = write.location.file != self.scripted.file.name
-            if is_elsewhere and all(
-                e.adds for e in self.scripted.edits[seen:] if changes_columns(e)
-            ):
+            only_adds = all(e.adds for e in self.scripted.edits[seen:] if changes_columns(e))
+            if only_adds and write.location.file != self.scripted.file.name:
                 seen = len(self.scripted.edits)  # whichever file adds a column, the others see it
             columns, inherited = self._before_parents_changed(self.columns_after(seen), write)
             names = list(filled_columns(self.name, write, columns, self._names_of(write, columns)))
@@ -324,9 +312,8 @@ class _TableBuilder:
         types = {
             later_name(c.name, later) or "": rounding_types(c, later) for c in columns if later
         }
-        return through_earlier_types(
-            with_earlier_defaults(replace(write, columns=final), changed), types
-        )
+        write = with_earlier_defaults(replace(write, columns=final), changed)
+        return through_earlier_types(write, types)
 
     def _before_parents_changed(
         self, columns: list[Column], write: Write
@@ -352,9 +339,9 @@ class _TableBuilder:
             named &= {edit.column for edit in later if not edit.adds}
             in_order = all(edit.location.file == write.location.file for edit in later)
             if named or (later and in_order and write.query.find(exp.Star)):
-                before = self.others[source].columns_after(reference.edits_seen)
-                self._note_dropped(write, [c.name for c in before], later, reference)
-                read_as_before(node, [column.name for column in before], later)
+                before = [c.name for c in self.others[source].columns_after(reference.edits_seen)]
+                self._note_dropped(write, before, later, reference)
+                read_as_before(node, before, later)
 
     def _note_dropped(
         self, write: Write, names: list[str], later: list[ColumnEdit], source: Reference
@@ -371,10 +358,6 @@ class _TableBuilder:
                     writes=(self.name,),
                 )
                 self.script.definitions.gaps.append(gap)
-
-
-def _shown(columns: Iterable[Column]) -> list[str]:
-    return [column.name for column in columns if not column.hidden]
 
 
 def _other_defaults(

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, Function, TableKind
+from lineage.model import UNKNOWN_COLUMNS, Column, Function, TableKind
 from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.quality import FILE, RECORD
 from lineage.model.table import HIDDEN_OUTPUTS
@@ -18,15 +17,17 @@ from lineage.sql.names import table_references
 from lineage.sql.trees import identifier, union_all
 
 
-@dataclass(eq=False)
 class ParentRead:
     """One place that reads a parent without ONLY."""
 
-    parent: Reference
-    heirs: list[Reference]
-    tree: exp.Query
-    _branches: list[tuple[exp.Select, ScriptTable | None]] = field(default_factory=list)
-    _union: exp.Query = field(init=False)
+    def __init__(self, parent: Reference, heirs: Sequence[ScriptTable], tree: exp.Query) -> None:
+        self.parent, self.tree = parent, tree
+        self.heirs: list[Reference] = []
+        for heir in heirs:
+            node = exp.table_(heir.name.relation, heir.name.schema, quoted=True)
+            own = Reference(heir.name, parent.location, (), heir, node, len(heir.edits))
+            self.heirs.append(own)
+        self._branches: list[tuple[exp.Select, ScriptTable | None]] = []
 
     def insert_union(self, script: Script) -> None:
         """Put the union in the parent's place. Its select lists wait for `list_columns`."""
@@ -40,13 +41,13 @@ class ParentRead:
             assert member.node is not None
             if sample := node.args.get("sample"):
                 member.node.set("sample", sample.copy())
-            branch = exp.Select(expressions=[exp.Star()], from_=exp.From(this=member.node))
-            self._branches.append((branch, script.target(member)))
+            self._branches.append((trees.select_from(member.node), script.target(member)))
         self._union = union_all([branch for branch, _ in self._branches])
         family.set("this", self._union)
 
-    def list_columns(self, names: Sequence[str]) -> None:
+    def list_columns(self, columns: Sequence[Column]) -> None:
         """Select the parent's columns, and FILE and RECORD if the query asks for them."""
+        names = [column.name for column in columns if not column.hidden]
         if UNKNOWN_COLUMNS in names:
             return
         asked = {column.name for column in self.tree.find_all(exp.Column)}
@@ -82,12 +83,12 @@ def parent_reads(script: Script) -> defaultdict[ScriptTable | Function, list[Par
             write.references += (heir for read in reads for heir in read.heirs)
             found[table] += reads
     for function in script.functions.values():
-        references = [
-            Reference(Name("", n.db, n.name), function.location, function.search_path, None, n)
-            for n in (table_references(function.body, script.dialect) if function.body else ())
-        ]
-        if function.body:
-            found[function] += _reads(references, function.body, None, script)
+        if body := function.body:
+            references = [
+                Reference(Name("", n.db, n.name), function.location, function.search_path, None, n)
+                for n in table_references(body, script.dialect)
+            ]
+            found[function] += _reads(references, body, None, script)
     return found
 
 
@@ -101,12 +102,9 @@ def _reads(
         if node.args.get("only"):
             node.set("only", None)  # a table of the model holds no rows but its own
             if parent.partition_keys:  # but for this one, which has none in PostgreSQL
-                nothing = in_place_of(node)
-                nothing.set(
-                    "this", exp.select("*").from_(node, copy=False).where("FALSE", copy=False)
-                )
+                in_place_of(node).set("this", trees.select_from(node).where("FALSE", copy=False))
         elif heirs := _heirs(parent, reference, reader):
-            yield parent_read(reference, heirs, tree)
+            yield ParentRead(reference, heirs, tree)
 
 
 def _heirs(
@@ -123,11 +121,3 @@ def _heirs(
     then = [heir for heir, filled in reference.heirs.items() if filled or not comes_later(heir)]
     elsewhere = [h for h in parent.descendants() if h.file.name != file and not comes_later(h)]
     return list(dict.fromkeys((*then, *elsewhere)))
-
-
-def parent_read(parent: Reference, heirs: Sequence[ScriptTable], tree: exp.Query) -> ParentRead:
-    def refer(heir: ScriptTable) -> Reference:
-        node = exp.table_(heir.name.relation, heir.name.schema, quoted=True)
-        return Reference(heir.name, parent.location, (), heir, node, len(heir.edits))
-
-    return ParentRead(parent, list(map(refer, heirs)), tree)

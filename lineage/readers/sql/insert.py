@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sqlglot import exp
+from sqlglot import TokenType, exp
 
 from lineage.model import TableKind
 from lineage.readers.sql.create_table import new_table, register
@@ -13,7 +13,7 @@ from lineage.readers.sql.script import Code, Script, ScriptTable, Write
 from lineage.readers.sql.time_settings import read_set_config
 from lineage.readers.sql.unfollowed import not_followed, note, statement_head, unfollowed_gap
 from lineage.sql.names import call_name, table_references
-from lineage.sql.parse.tokens import word_at, written
+from lineage.sql.parse.tokens import places, word_at, written
 from lineage.sql.types.builtin_functions import is_builtin
 
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "(")
@@ -23,10 +23,8 @@ _WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE")
 def query_statement(cursor: Cursor, script: Script) -> None:
     """A statement that starts like a query, and may still write."""
     cursor.at = 0
-    if any(
-        cursor.peek(at) in _WRITES and cursor.peek(at - 1) == "(" and cursor.peek(at + 1) != "("
-        for at in range(1, len(cursor.tokens))
-    ):
+    firsts = (at + 1 for at in places(cursor.tokens, TokenType.L_PAREN))
+    if any(cursor.peek(at) in _WRITES and cursor.peek(at + 1) != "(" for at in firsts):
         not_followed(cursor, script, "a WITH clause that changes rows")
         return
     prefix = cursor.until(("SELECT", *_WRITES))

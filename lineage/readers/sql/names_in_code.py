@@ -67,9 +67,9 @@ class Mentions:
     """How many of its statements could hold a subquery."""
 
 
-def mentions_in(code: Cursor, *, in_body: bool = False) -> Mentions:
+def mentions_in(code: Cursor) -> Mentions:
     found = Mentions()
-    _Scan(code, found, in_body).run()
+    _Scan(code, found, in_body=False).run()
     return found
 
 

@@ -1,7 +1,7 @@
 """Partitions. Each is the rows of its parent that lie within its bounds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
@@ -12,16 +12,11 @@ from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.script import Partition, Reference, Script, ScriptTable, Write
 from lineage.readers.sql.unfollowed import not_followed
-from lineage.sql.trees import all_of
+from lineage.sql.trees import all_of, call
 
 _Families = defaultdict[ScriptTable, dict[ScriptTable, Partition]]
 """For each partitioned table, its partitions."""
 _ENDLESS = ("MINVALUE", "MAXVALUE")
-
-
-def read_partition_keys(cursor: Cursor) -> list[exp.Expr]:
-    """What follows PARTITION BY RANGE, LIST or HASH."""
-    return [read_key(item) for item in cursor.group().items()]
 
 
 def read_key(item: Cursor) -> exp.Expr:
@@ -82,11 +77,8 @@ def define_partitions(script: Script) -> None:
             _define(table, partition, parent, list(family.values()))
     for parent, family in families.items():
         if parent.partition_keys and all(p.kind in ("list", "range") for p in family.values()):
-            fits = exp.paren(exp.or_(*(_test(p, parent, []) for p in family.values()), wrap=False))
-            label = f"{parent.name.relation}_partitions"
-            bounds = Constraint(
-                ConstraintKind.PARTITIONS, label, parent.location, fits.is_(exp.true())
-            )
+            label, fits = f"{parent.name.relation}_partitions", _in_any(family.values(), parent)
+            bounds = Constraint(ConstraintKind.PARTITIONS, label, parent.location, fits)
             parent.constraints += (bounds,)
 
 
@@ -150,13 +142,11 @@ def _test(partition: Partition, parent: ScriptTable, family: list[Partition]) ->
     if not keys:
         return None
     if partition.kind == "default":
-        others = [_test(other, parent, family) for other in family if other.kind != "default"]
-        return exp.paren(exp.or_(*others, wrap=False)).is_(exp.true()).not_() if others else None
+        others = [other for other in family if other.kind != "default"]
+        return _in_any(others, parent).not_() if others else None
     if partition.kind == "hash":
         operands = [exp.Literal.string(str(parent.name)), *values, *keys]
-        return exp.Anonymous(
-            this="satisfies_hash_partition", expressions=[o.copy() for o in operands]
-        )
+        return call("satisfies_hash_partition", *(operand.copy() for operand in operands))
     if partition.kind == "list":
         listed = [value for value in values if not isinstance(value, exp.Null)]
         tests: list[exp.Expr] = [keys[0].isin(*listed)] if listed else []
@@ -164,6 +154,11 @@ def _test(partition: Partition, parent: ScriptTable, family: list[Partition]) ->
         return exp.or_(*tests or [exp.false()])
     limits = [_beyond(keys, values, is_lower=True), _beyond(keys, partition.upper, is_lower=False)]
     return exp.and_(*(key.is_(exp.null()).not_() for key in keys), *filter(None, limits))
+
+
+def _in_any(partitions: Iterable[Partition], parent: ScriptTable) -> exp.Expr:
+    tests = (_test(partition, parent, []) for partition in partitions)
+    return exp.paren(exp.or_(*tests, wrap=False)).is_(exp.true())
 
 
 def _beyond(keys: list[exp.Expr], limits: Sequence[exp.Expr], is_lower: bool) -> exp.Expr | None:

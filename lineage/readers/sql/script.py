@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.model import Column, DataType, Diagnostics, Function, Gap, Index, Location, TableKind
 from lineage.model.constraints import Constraint
+from lineage.reachable import reachable
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.names_in_code import Mentions
@@ -89,8 +90,6 @@ class Partition(NamedTuple):
 
 
 class ScriptForeignKey(NamedTuple):
-    """A foreign key."""
-
     name: str
     columns: tuple[str, ...]
     table: Reference
@@ -155,10 +154,8 @@ class ScriptTable:
 
     def descendants(self) -> "list[ScriptTable]":
         """The tables that now inherit from it, directly or not, each once."""
-        found = [self]
-        for parent in found:
-            found += [c for c in dict.fromkeys(parent.children) if c.is_there and c not in found]
-        return found[1:]
+        _, *found = reachable([self], lambda table: (c for c in table.children if c.is_there))
+        return found
 
     @property
     def is_there(self) -> bool:

@@ -41,9 +41,7 @@ def built_text(value: Cursor) -> str:
     if value.peek() == "(" and closing(value.tokens, 1) == len(value.tokens) - 1:
         value = value.group()
     text = ""
-    while value:
-        part = value.until(("||",))
-        value.take("||")
+    for part in value.items("||"):
         if part.peek() == "FORMAT" and part.take("FORMAT (") and part.at_string():
             pattern = part.string()
             text += _PLACEHOLDER.sub(lambda found: "''" if found[1] == "L" else HOLE, pattern)

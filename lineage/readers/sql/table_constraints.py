@@ -1,15 +1,14 @@
 """CHECK and EXCLUDE constraints and indexes: reading them, and finding them again by name."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import count
 
 from sqlglot import exp
 
-from lineage.model import Index, LineageError
+from lineage.model import Index, LineageError, Location
 from lineage.model.constraints import OURS, THEIRS, Clash, Constraint, ConstraintKind
-from lineage.readers.sql.column_edits import renamed_in
-from lineage.readers.sql.cursor import Cursor
+from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.partitions import read_key
 from lineage.readers.sql.script import Script, ScriptTable, TypeRules
 from lineage.sql import trees
@@ -29,8 +28,11 @@ def read_check(item: Cursor, name: str, owner: ScriptTable | TypeRules, script: 
 
 def read_not_null(item: Cursor, name: str, column: str, owner: ScriptTable, script: Script) -> None:
     """What follows PostgreSQL 18's NOT NULL for a column that is declared elsewhere."""
-    check = Constraint(ConstraintKind.CHECK, name, item.start, is_set(column))
-    _add_check(check, item, owner, script, "not_null")
+    _add_check(not_null_check(name, column, item.start), item, owner, script, "not_null")
+
+
+def not_null_check(name: str, column: str, at: Location) -> Constraint:
+    return Constraint(ConstraintKind.CHECK, name, at, is_set(column))
 
 
 def is_set(column: str) -> exp.Expr:
@@ -92,12 +94,12 @@ def read_key_columns(item: Cursor, name: str, table: ScriptTable, suffix: str) -
     columns = tuple(part.identifier() for part in parts)
     if not (parts and parts[-1].take("WITHOUT OVERLAPS")):
         return columns
-    ours, theirs, keys = exp.column(OURS), exp.column(THEIRS), _nodes(columns)
+    ours, theirs, keys = exp.column(OURS), exp.column(THEIRS), tuple(map(trees.column, columns))
     overlaps = Clash("&&", exp.ArrayOverlaps(this=ours, expression=theirs))
     clashes = (*[Clash("=", ours.eq(theirs))] * (len(columns) - 1), overlaps)
     words = [table.name.relation, *(columns if suffix == "key" else ())]
     name = name or chosen_name(words, suffix, _names(table))
-    is_filled = exp.Anonymous(this="isempty", expressions=[keys[-1].copy()]).not_()
+    is_filled = trees.call("isempty", keys[-1].copy()).not_()
     is_whole = exp.and_(is_filled, *map(is_set, () if suffix == "key" else columns))
     table.constraints += (
         Constraint(ConstraintKind.EXCLUSION, name, item.start, None, keys, clashes, "gist"),
@@ -120,8 +122,8 @@ def read_unique(item: Cursor, name: str, table: ScriptTable, column: str = "") -
         name = name or "_".join([table.name.relation, *columns, "key"])
         table.indexes.append(Index(name, columns, unique=True))
     else:
-        unique = Constraint(ConstraintKind.UNIQUE, name, item.start, keys=_nodes(columns))
-        _add_indexed(replace(unique, nulls_distinct=False), table, "key")
+        unique = Constraint(ConstraintKind.UNIQUE, name, item.start, nulls_distinct=False)
+        _add_indexed(replace(unique, keys=tuple(map(trees.column, columns))), table, "key")
 
 
 def create_index(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
@@ -164,10 +166,6 @@ def _parsed(blank: Constraint, source: Cursor, parse: Callable[[], Constraint]) 
         return parse()
     except LineageError:
         return replace(blank, unread=" ".join(source.text.split()) or "()")
-
-
-def _nodes(columns: Iterable[str]) -> tuple[exp.Expr, ...]:
-    return tuple(trees.column(name) for name in columns)
 
 
 def _unqualify(constraint: Constraint, relation: str) -> None:
@@ -247,36 +245,18 @@ def drop_indexes(cursor: Cursor, script: Script) -> None:
     cursor.take("CONCURRENTLY")
     cursor.take("IF EXISTS")
     for item in cursor.items():
-        _change_index(item, script, lambda: "DROP")
+        _change_index(item.name(), "DROP", item, script)
 
 
 def alter_index(cursor: Cursor, script: Script) -> None:
     cursor.take("IF EXISTS")
-    _change_index(cursor, script, lambda: cursor.take("RENAME"))
+    _change_index(cursor.name(), cursor.take("RENAME"), cursor, script)
 
 
-def _change_index(cursor: Cursor, script: Script, read_verb: Callable[[], str]) -> None:
-    index, verb = cursor.name(), read_verb()
+def _change_index(index: Name, verb: str, cursor: Cursor, script: Script) -> None:
     name = index.relation
     for place in index.schemas(script.search_path):
         for table in script.tables if verb else ():
             if table.name.schema == place and table.is_there and name in _names(table):
                 return change_constraint(table, name, verb, cursor)
     return None
-
-
-def after_column_edit(
-    constraints: Iterable[Constraint], old: str, new: str | None
-) -> tuple[Constraint, ...]:
-    """After a column is renamed, or dropped along with those that name it."""
-    return tuple(
-        replace(
-            one,
-            condition=one.condition and renamed_in(one.condition, old, new),
-            keys=tuple(renamed_in(key, old, new) for key in one.keys),
-        )
-        if new and old in one.columns
-        else one
-        for one in constraints
-        if new or old not in one.columns
-    )

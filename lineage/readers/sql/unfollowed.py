@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from lineage.model import Diagnostic, Function, Gap, Location
+from lineage.reachable import reachable
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import (
     Mentions,
@@ -15,6 +16,7 @@ from lineage.readers.sql.names_in_code import (
 from lineage.readers.sql.script import Code, Script, Unfollowed
 from lineage.readers.sql.sql_in_strings import passes_sql_text
 from lineage.sql.dialects import traits_of
+from lineage.sql.parse.tokens import word_of
 
 _AFTER_SUBJECT = {"(", "AS", "SET", "USING", "WHERE", "WHEN", "BEFORE", "AFTER", "INSTEAD", "BEGIN"}
 _AFTER_SUBJECT |= {"THEN", "DO", "IN"}
@@ -39,14 +41,14 @@ def code_of(cursor: Cursor, script: Script) -> Code:
 
 
 def not_followed(
-    cursor: Cursor, script: Script, what: str = "", writes: Name | None = None
+    cursor: Cursor, script: Script, what: str = "", writes: Name | None = None, fix: str = _FIX
 ) -> Unfollowed:
     """Note a statement. `writes` is its table, where the cursor holds only a part of it."""
     code = code_of(cursor, script)
     if writes:
         code.mentions.writes.append(writes)
         code.mentions.reads.append(writes)
-    return note(unfollowed_gap(what or statement_head(cursor), cursor.start), code, script)
+    return note(unfollowed_gap(what or statement_head(cursor), cursor.start, fix), code, script)
 
 
 def unfollowed_gap(what: str, at: Location, fix: str = _FIX, changes_rows: bool = True) -> Gap:
@@ -78,10 +80,9 @@ def note_routine(cursor: Cursor, script: Script) -> None:
 def note_trigger(cursor: Cursor, script: Script) -> None:
     """What follows CREATE TRIGGER or RULE. Of all events, a run only inserts and selects."""
     code, is_rule = code_of(cursor, script), cursor.peek(-1) == "RULE"
-    head = cursor.until(("TO",) if is_rule else ("ON",))
+    words = cursor.until(("TO",) if is_rule else ("ON",)).words()
     cursor.expect("TO", "ON")
     table = cursor.name()
-    words = {head.peek(at) for at in range(len(head.tokens))}
     cursor.until(("DO",) if is_rule else ("EXECUTE",))
     if words & {"BEFORE", "INSTEAD"} or cursor.take("DO INSTEAD"):
         code.mentions.defines.append(table)
@@ -135,13 +136,8 @@ def read_search_path(cursor: Cursor) -> tuple[str, ...]:
 
 def routines_called(codes: Iterable[Code], script: Script) -> list[Code]:
     """Directly or not."""
-    waiting, found = list(codes), dict[Code, None]()
-    for code in waiting:
-        for routine in routines_named(code.mentions.calls, script):
-            if routine not in found:
-                found[routine] = None
-                waiting.append(routine)
-    return list(found)
+    first = routines_named((name for code in codes for name in code.mentions.calls), script)
+    return list(reachable(first, lambda code: routines_named(code.mentions.calls, script)))
 
 
 def routines_named(names: Iterable[Name], script: Script) -> Iterator[Code]:
@@ -158,10 +154,8 @@ def function_code(function: Function) -> Code:
     found = mentions_in_text(function.definition, function.dialect)
     for names in (found.writes, found.defines):
         names[:] = [name for name in names if name not in found.temporary]
-    if (
-        function.volatility != "volatile"
-        and traits_of(function.dialect).only_volatile_functions_write
-    ):
+    traits = traits_of(function.dialect)
+    if function.volatility != "volatile" and traits.only_volatile_functions_write:
         found.writes_any = False
         found.runs.clear()
     checksum = hashlib.sha256(" ".join(function.definition.split()).encode()).hexdigest()
@@ -169,8 +163,8 @@ def function_code(function: Function) -> Code:
 
 
 def _checksum(cursor: Cursor) -> str:
-    words = (cursor.peek(at - cursor.at) or t.text for at, t in enumerate(cursor.tokens))
-    return hashlib.sha256(repr(list(words)).encode()).hexdigest()
+    words = [word_of(token) or token.text for token in cursor.tokens]
+    return hashlib.sha256(repr(words).encode()).hexdigest()
 
 
 def statement_head(cursor: Cursor) -> str:

@@ -29,26 +29,24 @@ _SHAPING_JOINS = [
 _QUERY_STARTS = {"SELECT", "VALUES", "TABLE", "("}
 
 
-def sort_operators(tokens: Tokens) -> Tokens:
+def sort_operators(tokens: Tokens) -> None:
     """`ORDER BY a USING >` is `ORDER BY a DESC`."""
     for at in places(tokens, TokenType.USING):
         end = closing(tokens, at + 3) if word_at(tokens, at + 1) == "OPERATOR" else at + 1
         signs = {word_at(tokens, place) for place in range(at + 1, end + 1)} & {"<", ">"}
         if signs:
             tokens[at : end + 1] = written("DESC" if ">" in signs else "ASC", tokens[at])
-    return tokens
 
 
-def using_aliases(tokens: Tokens) -> Tokens:
+def using_aliases(tokens: Tokens) -> None:
     for at in places(tokens, TokenType.USING):
         end = closing(tokens, at + 2) if word_at(tokens, at + 1) == "(" else len(tokens)
         if word_at(tokens, end + 1) == "AS" and end + 2 < len(tokens):
             name = like(tokens[end], TokenType.IDENTIFIER, USING_ALIAS + name_in(tokens[end + 2]))
             tokens[end : end + 3] = [*written(",", name), name, tokens[end]]
-    return tokens
 
 
-def nested_joins(tokens: Tokens) -> Tokens:
+def nested_joins(tokens: Tokens) -> None:
     """In `a JOIN b CROSS JOIN c ON x`, the ON belongs to the first join: add parentheses."""
     brackets: list[tuple[int, str]] = []
     # For each open parenthesis: the joins that wait for their condition, and the last join of all.
@@ -70,7 +68,6 @@ def nested_joins(tokens: Tokens) -> Tokens:
             brackets += [(join + 1, "("), (at, ")")]
     for at, bracket in sorted(brackets, reverse=True):
         tokens[at:at] = written(bracket, tokens[at])
-    return tokens
 
 
 def _takes_condition(tokens: Tokens, join: int) -> bool:
@@ -79,7 +76,7 @@ def _takes_condition(tokens: Tokens, join: int) -> bool:
     return word_at(tokens, join - 1) not in ("CROSS", "NATURAL")
 
 
-def lateral_first(tokens: Tokens) -> Tokens:
+def lateral_first(tokens: Tokens) -> None:
     """Put an empty row before a LATERAL, UNNEST or WITH ORDINALITY that opens a bracketed join.
 
     sqlglot cannot read the first two there, and writes the last back in the wrong place.
@@ -89,10 +86,9 @@ def lateral_first(tokens: Tokens) -> Tokens:
         first = level[: level.index("JOIN")] if "JOIN" in level else []
         if first and "SELECT" not in first and {"LATERAL", "UNNEST", "ORDINALITY"} & set(first):
             tokens[at:at] = written(f"(SELECT) AS one_row_{at} CROSS JOIN", tokens[at])
-    return tokens
 
 
-def search_columns(tokens: Tokens) -> Tokens:
+def search_columns(tokens: Tokens) -> None:
     """sqlglot takes one column after SEARCH ... BY and after CYCLE."""
     for end in places(tokens, TokenType.SET):
         first = end - 1
@@ -102,10 +98,9 @@ def search_columns(tokens: Tokens) -> Tokens:
             names = "\0".join(map(name_in, tokens[first:end:2]))
             tokens[first:end] = [like(tokens[first], TokenType.IDENTIFIER, names)]
             tokens[first].comments.append(COLUMN_LIST)
-    return tokens
 
 
-def search_and_cycle(tokens: Tokens) -> Tokens:
+def search_and_cycle(tokens: Tokens) -> None:
     """sqlglot lets only the last CTE have SEARCH or CYCLE: start a new WITH after any other."""
     for at in places(tokens, TokenType.R_PAREN):
         if word_at(tokens, at + 1) not in ("SEARCH", "CYCLE"):
@@ -121,7 +116,6 @@ def search_and_cycle(tokens: Tokens) -> Tokens:
                 tokens[end:end] = written(f") AS {AFTER_SEARCH}", comma)
                 tokens[place : place + 1] = written("SELECT * FROM (WITH RECURSIVE", comma)
                 break
-    return tokens
 
 
 _AFTER_LABEL = {",", "FROM"}
@@ -129,7 +123,7 @@ _AFTER_TABLE_ALIAS = {",", "CROSS", "FULL", "INNER", "JOIN", "LEFT", "ON", "RIGH
 _XML_NOISE = ("BY REF", "BY VALUE", "STRIP WHITESPACE", "PRESERVE WHITESPACE")
 
 
-def keywords_as_aliases(tokens: Tokens) -> Tokens:
+def keywords_as_aliases(tokens: Tokens) -> None:
     """After AS, even a reserved word names an output. QUALIFY is no keyword at all."""
     for at, token in enumerate(tokens):
         word, after = word_at(tokens, at), word_at(tokens, at + 1)
@@ -137,10 +131,9 @@ def keywords_as_aliases(tokens: Tokens) -> Tokens:
         is_alias = word == "QUALIFY" and after in _AFTER_TABLE_ALIAS
         if is_alias or (is_label and (word, after) != ("SELECT", "FROM")):
             tokens[at] = like(token, TokenType.IDENTIFIER, word.lower())
-    return tokens
 
 
-def typed_literals(tokens: Tokens) -> Tokens:
+def typed_literals(tokens: Tokens) -> None:
     """`mood 'sad'` is `CAST('sad' AS mood)`."""
     for at in places(tokens, *STRINGS):
         first = at - 1
@@ -150,20 +143,18 @@ def typed_literals(tokens: Tokens) -> Tokens:
         if is_name and tokens[first - 1].token_type not in ENDS_OPERAND:
             cast, opening, as_, shutting = written("CAST(AS)", tokens[at])
             tokens[first : at + 1] = [cast, opening, tokens[at], as_, *tokens[first:at], shutting]
-    return tokens
 
 
-def type_bounds(tokens: Tokens) -> Tokens:
+def type_bounds(tokens: Tokens) -> None:
     """Leave out the numbers of `int ARRAY[3]` and `interval day to second(2)`."""
     for at in places(tokens[:-1], TokenType.NUMBER):
         before = [word_at(tokens, place) for place in range(at - 4, at)]
         is_array = before[0] == "::" and before[2:] == ["ARRAY", "["]
         if is_array or (before[1] in ("INTERVAL", "TO") and before[2:] == ["SECOND", "("]):
             del tokens[at - 1 : at + 2]
-    return tokens
 
 
-def xml_calls(tokens: Tokens) -> Tokens:
+def xml_calls(tokens: Tokens) -> None:
     for at in places(tokens, TokenType.L_PAREN):
         name = word_at(tokens, at - 1)
         if name not in ("XMLEXISTS", "XMLPARSE", "XMLTABLE"):
@@ -176,7 +167,6 @@ def xml_calls(tokens: Tokens) -> Tokens:
                 tokens[at - 1] = like(tokens[at - 1], TokenType.IDENTIFIER, "xmlexists")
         if name == "XMLTABLE":
             _bare_strings(tokens, at)
-    return tokens
 
 
 def _bare_strings(tokens: Tokens, opening: int) -> None:
@@ -188,17 +178,15 @@ def _bare_strings(tokens: Tokens, opening: int) -> None:
                 tokens[at - 1 : at + 2] = [tokens[at]]
 
 
-def only_in_parentheses(tokens: Tokens) -> Tokens:
+def only_in_parentheses(tokens: Tokens) -> None:
     """`FROM ONLY (t)` is `FROM ONLY t`."""
     for at in places(tokens, TokenType.L_PAREN):
         if word_at(tokens, at - 1) == "ONLY" and word_at(tokens, at - 2) in ("FROM", "JOIN", ","):
             del tokens[closing(tokens, at + 1)], tokens[at]
-    return tokens
 
 
-def window_calls(tokens: Tokens) -> Tokens:
+def window_calls(tokens: Tokens) -> None:
     """Spark's `window(...)` and `window.start` open no WINDOW clause."""
     for at in places(tokens, TokenType.WINDOW):
         if word_at(tokens, at + 2) != "AS" or word_at(tokens, at + 3) != "(":
             tokens[at].token_type = TokenType.VAR
-    return tokens

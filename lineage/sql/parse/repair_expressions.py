@@ -33,7 +33,7 @@ _LONG_NUMBER = re.compile(r"0o(_?[0-7])+|\d[\d_]*(\.[\d_]*)?(e[\d_]+)?", re.IGNO
 _BOUND = [TokenType.L_BRACKET, TokenType.NUMBER, TokenType.R_BRACKET]
 
 
-def long_numbers(tokens: Tokens) -> Tokens:
+def long_numbers(tokens: Tokens) -> None:
     """sqlglot takes `1_000` and `0o17` for a number and its alias, and `0x1F` for bits."""
     for at in places(tokens, TokenType.NUMBER, *_BASES):
         first, end = tokens[at], at + 1
@@ -50,28 +50,25 @@ def long_numbers(tokens: Tokens) -> Tokens:
             digits = str(int(text, 0)) if text[1] in "oO" else text.replace("_", "")
             tokens[at:end] = [like(first, TokenType.NUMBER, digits)]
             tokens[at].end = first.start + len(text) - 1
-    return tokens
 
 
-def at_local(tokens: Tokens) -> Tokens:
+def at_local(tokens: Tokens) -> None:
     for at in reversed(range(1, len(tokens))):
         is_local = (word_at(tokens, at), word_at(tokens, at + 1)) == ("AT", "LOCAL")
         if is_local and tokens[at - 1].token_type in ENDS_OPERAND:
             tokens[at : at + 2] = written("AT TIME ZONE current_setting('TimeZone')", tokens[at])
-    return tokens
 
 
-def interval_aliases(tokens: Tokens) -> Tokens:
+def interval_aliases(tokens: Tokens) -> None:
     """In `x::interval q`, sqlglot takes the alias for a unit."""
     for at in places(tokens[:-1], TokenType.INTERVAL):
         is_name = tokens[at + 1].token_type is TokenType.VAR
         after = word_at(tokens, at + 1), word_at(tokens, at + 2)
         if word_at(tokens, at - 1) == "::" and is_name and after[0] not in _INTERVAL_FIELDS:
             tokens[at + 1 : at + 1] = written("AS", tokens[at]) if after[1] in (",", "FROM") else []
-    return tokens
 
 
-def other_operators(tokens: Tokens) -> Tokens:
+def other_operators(tokens: Tokens) -> None:
     """Any run of signs is one operator. Write those that sqlglot lacks as OPERATOR(...)."""
     signs = [
         at for at, t in enumerate(tokens) if t.text[:1] in _SIGNS and t.token_type not in QUOTED
@@ -98,20 +95,18 @@ def other_operators(tokens: Tokens) -> Tokens:
             call = written("OPERATOR()", first)
             call.insert(2, like(first, TokenType.VAR, name))
             tokens[run[0] : run[0] + len(texts)] = call
-    return tokens
 
 
-def computed_units(tokens: Tokens, calls: tuple[str, ...]) -> Tokens:
+def computed_units(tokens: Tokens, calls: tuple[str, ...]) -> None:
     """In `date_trunc(grain, day)`, sqlglot takes the column `grain` for a keyword."""
     for at in places(tokens[:-1], TokenType.L_PAREN):
         is_computed = tokens[at + 1].token_type not in STRINGS
         if is_computed and word_at(tokens, at - 1) in calls:
             for token in tokens[closing(tokens, at + 1) :][:1]:
                 token.comments.append(KEEP_AS_WRITTEN)
-    return tokens
 
 
-def keep_calls_as_written(tokens: Tokens) -> Tokens:
+def keep_calls_as_written(tokens: Tokens) -> None:
     """sqlglot gives many names the meaning that another engine has for them."""
     keep: list[bool] = []
     opening, shutting = TokenType.L_PAREN, TokenType.R_PAREN
@@ -121,10 +116,9 @@ def keep_calls_as_written(tokens: Tokens) -> Tokens:
             keep.append(tokens[at - 1].text.upper() in _MISREAD)
         elif kind is shutting and keep and keep.pop():
             token.comments.append(KEEP_AS_WRITTEN)
-    return tokens
 
 
-def json_arrows(tokens: Tokens) -> Tokens:
+def json_arrows(tokens: Tokens) -> None:
     """sqlglot takes `f(doc -> 'a')` for a lambda, unless a sign leads, and drops an empty key."""
     for at in places(tokens, TokenType.ARROW, TokenType.DARROW):
         if any(key.token_type in STRINGS and not key.text for key in tokens[at + 1 : at + 2]):
@@ -133,10 +127,9 @@ def json_arrows(tokens: Tokens) -> Tokens:
         start = at - 3 if is_enclosed else at - 1
         if tokens[at].token_type == TokenType.ARROW and word_at(tokens, start - 1) in ("(", ","):
             tokens[start:start] = written("+", tokens[start])
-    return tokens
 
 
-def hll_cardinality(tokens: Tokens) -> Tokens:
+def hll_cardinality(tokens: Tokens) -> None:
     """A prefix `#x` is `hll_cardinality(x)`."""
     for at in places(tokens[:-1], TokenType.HASH):
         if at and tokens[at - 1].token_type in ENDS_OPERAND:
@@ -146,7 +139,6 @@ def hll_cardinality(tokens: Tokens) -> Tokens:
             end = _operand_end(tokens, at + 1)
             tokens[at + 1 : end] = [opening, *tokens[at + 1 : end], shutting]
         tokens[at] = name
-    return tokens
 
 
 def _operand_end(tokens: Tokens, start: int) -> int:
@@ -157,16 +149,15 @@ def _operand_end(tokens: Tokens, start: int) -> int:
     return closing(tokens, end + 1) + 1 if word_at(tokens, end) == "(" else end
 
 
-def open_slices(tokens: Tokens) -> Tokens:
+def open_slices(tokens: Tokens) -> None:
     """`a[:n]` is a slice, not a bind parameter."""
     for at in places(tokens, TokenType.COLON):
         if word_at(tokens, at - 1) == "[":
             tokens[at:at] = written("1", tokens[at])
             tokens[at].comments.append(OPEN_SLICE)
-    return tokens
 
 
-def psql_variables(tokens: Tokens) -> Tokens:
+def psql_variables(tokens: Tokens) -> None:
     """psql's `:'a'` is a constant, as `:a` is. `:"a"` is a name, which no known table has."""
     for at in places(tokens[:-1], TokenType.COLON):
         name = tokens[at + 1]
@@ -176,24 +167,20 @@ def psql_variables(tokens: Tokens) -> Tokens:
             tokens[at + 1] = like(name, TokenType.VAR, name.text)
         elif name.token_type is TokenType.IDENTIFIER:
             tokens[at : at + 2] = [like(name, TokenType.IDENTIFIER, f":{name.text}")]
-    return tokens
 
 
-def identifier_arrays(tokens: Tokens) -> Tokens:
+def identifier_arrays(tokens: Tokens) -> None:
     """sqlglot has no arrays of `oid` or `regclass`, only of types that it does not know."""
     for at in places(tokens, TokenType.OBJECT_IDENTIFIER):
         if word_at(tokens, at + 1) == "[":
             tokens[at].token_type = TokenType.VAR
             tokens[at:at] = written("pg_catalog.", tokens[at])
-    return tokens
 
 
-def array_bounds(tokens: Tokens) -> Tokens:
+def array_bounds(tokens: Tokens) -> None:
     """In `x::char(1)[12]` the bound belongs to the type, and PostgreSQL ignores it."""
-    bounds: set[int] = set()
     for at in places(tokens, TokenType.DCOLON):
         end = _operand_end(tokens, at + 1)
         while [token.token_type for token in tokens[end : end + 3]] == _BOUND:
-            bounds.add(end + 1)
-            end += 3
-    return [token for at, token in enumerate(tokens) if at not in bounds]
+            del tokens[end + 1]
+            end += 2

@@ -1,6 +1,6 @@
 """Repairs to tokens, mostly of PostgreSQL, that sqlglot would refuse or misread.
 
-Its compiled parser cannot be subclassed, so each repair is a pass over the tokens. Some leave
+Its compiled parser cannot be subclassed, so each repair edits the tokens in place. Some leave
 a mark for `normalize` to act on, which starts with NUL so that no user's comment is one.
 """
 
@@ -49,15 +49,14 @@ def cut_long_names(tokens: Tokens, dialect: str, kept_whole: str = "") -> Tokens
     return tokens
 
 
-def dotted_names(tokens: Tokens) -> Tokens:
+def dotted_names(tokens: Tokens) -> None:
     """After a dot any word is a name."""
     for at in places(tokens, TokenType.DOT):
         if word_at(tokens, at + 1)[:1].isalpha():
             tokens[at + 1].token_type = TokenType.VAR
-    return tokens
 
 
-def quoted_types(tokens: Tokens) -> Tokens:
+def quoted_types(tokens: Tokens) -> None:
     """`"bit"` has any length and `"char"` has one, which shows in all but a single character."""
     for at in places(tokens, TokenType.IDENTIFIER):
         meant = {"bit": "varbit", "char": "char(1)"}.get(tokens[at].text)
@@ -65,18 +64,16 @@ def quoted_types(tokens: Tokens) -> Tokens:
             value = tokens[at - 2]
             if value.token_type is not TokenType.STRING or value.text[1:]:
                 tokens[at : at + 1] = written(meant, tokens[at])
-    return tokens
 
 
-def default_schemas(tokens: Tokens) -> Tokens:
+def default_schemas(tokens: Tokens) -> None:
     """`db..t` is `db.public.t`."""
     for at in places(tokens, TokenType.DOT):
         if word_at(tokens, at + 1) == ".":
             tokens.insert(at + 1, like(tokens[at], TokenType.VAR, "public"))
-    return tokens
 
 
-def unreserved_names(tokens: Tokens) -> Tokens:
+def unreserved_names(tokens: Tokens) -> None:
     """Other engines' keywords are names here."""
     for at in [at for at, token in enumerate(tokens) if token.text.upper() in NOT_RESERVED]:
         token, word = tokens[at], word_at(tokens, at)
@@ -84,7 +81,6 @@ def unreserved_names(tokens: Tokens) -> Tokens:
             token.token_type = TokenType.VAR
         elif word in _KEYWORDS_ELSEWHERE and _stands_alone(tokens, at):
             token.token_type, token.text = TokenType.IDENTIFIER, token.text.lower()
-    return tokens
 
 
 def _stands_alone(tokens: Tokens, at: int) -> bool:
@@ -113,7 +109,7 @@ _NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 FIRST_WORDS = {phrase.split()[0] for phrase in _SPELLINGS} | {"NORMALIZED", "POSITION", "SIMILAR"}
 
 
-def other_spellings(tokens: Tokens) -> Tokens:
+def other_spellings(tokens: Tokens) -> None:
     for at in reversed(range(len(tokens))):
         token = tokens[at]
         if token.text.upper() not in FIRST_WORDS:
@@ -124,7 +120,6 @@ def other_spellings(tokens: Tokens) -> Tokens:
                 break
         else:
             _irregular(tokens, at)
-    return tokens
 
 
 def _irregular(tokens: Tokens, at: int) -> None:
@@ -149,7 +144,7 @@ def _in_substring(tokens: Tokens, at: int) -> bool:
     )
 
 
-_REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
+_REPAIRS: tuple[tuple[Callable[[Tokens], None], Collection[str]], ...] = (
     (dotted_names, {"."}),
     (quoted_types, {"BIT", "CHAR"}),
     (repair_expressions.at_local, {"LOCAL"}),
@@ -175,32 +170,27 @@ _REPAIRS: tuple[tuple[Callable[[Tokens], Tokens], Collection[str]], ...] = (
 """Each with the words without which it has nothing to do."""
 
 
-def repair(tokens: Tokens, traits: Traits) -> Tokens:
+def repair(tokens: Tokens, traits: Traits) -> None:
     if traits.schema_may_be_skipped:
-        tokens = default_schemas(tokens)
+        default_schemas(tokens)
     if traits.calls_with_text_unit:
-        tokens = repair_expressions.computed_units(tokens, traits.calls_with_text_unit)
+        repair_expressions.computed_units(tokens, traits.calls_with_text_unit)
     if not traits.native:
-        return tokens
-    tokens = repair_expressions.long_numbers(tokens)
+        return
+    repair_expressions.long_numbers(tokens)
     present = {text.upper() for text in {token.text for token in tokens}}
     for one_repair, triggers in _REPAIRS:
         if not present.isdisjoint(triggers):
-            tokens = one_repair(tokens)
-    return tokens
+            one_repair(tokens)
 
 
-_RARE_REPAIRS = (
-    repair_clauses.keywords_as_aliases,
-    repair_clauses.type_bounds,
-    repair_clauses.xml_calls,
-    repair_clauses.typed_literals,
-    repair_clauses.only_in_parentheses,
-)
-
-
-def repair_rare_forms(tokens: Tokens, traits: Traits) -> Tokens:
+def repair_rare_forms(tokens: Tokens, traits: Traits) -> None:
     """For a statement that has failed to parse."""
-    for one_repair in _RARE_REPAIRS if traits.native else ():
-        tokens = one_repair(tokens)
-    return repair_clauses.window_calls(tokens) if traits.time_windows else tokens
+    if traits.native:
+        repair_clauses.keywords_as_aliases(tokens)
+        repair_clauses.type_bounds(tokens)
+        repair_clauses.xml_calls(tokens)
+        repair_clauses.typed_literals(tokens)
+        repair_clauses.only_in_parentheses(tokens)
+    if traits.time_windows:
+        repair_clauses.window_calls(tokens)

@@ -60,7 +60,7 @@ _AFTER_OPERAND = {
 """Words that start a clause only where no operand could start: elsewhere they are names."""
 
 
-def json_calls(tokens: Tokens) -> Tokens:
+def json_calls(tokens: Tokens) -> None:
     for at in places(tokens, TokenType.L_PAREN):
         name = word_at(tokens, at - 1)
         if tokens[at - 1].text == "json_object":  # pg_dump quotes the older function of this name
@@ -78,7 +78,6 @@ def json_calls(tokens: Tokens) -> Tokens:
         items = [inside] if name == "JSON_ARRAYAGG" else _items(inside)
         if name != "JSON" or any(_clause_parts(item, name)[1:] for item in items):
             tokens[at - 1 : end + 1] = _call(first.text, [_phrase(i, name) for i in items], first)
-    return tokens
 
 
 def _array_of_query(inside: Tokens, place: Token) -> Tokens:

@@ -9,12 +9,18 @@ from sqlglot import exp
 from lineage.model import DataType, Derivation, EdgeKind, Read
 from lineage.sql.annotations import set_type
 from lineage.sql.names import call_name
-from lineage.sql.resolve.find_column import at_position, find_column, find_row, whole_row
+from lineage.sql.resolve.find_column import (
+    all_columns,
+    at_position,
+    find_column,
+    find_row,
+    narrowed,
+    whole_row,
+)
 from lineage.sql.resolve.function_bodies import call_value, resolve_call, takes_row
 from lineage.sql.resolve.operand_roles import is_aggregate, only_transforms, operands
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
-from lineage.sql.resolve.stars import all_columns, narrowed
 from lineage.sql.resolve.structs import SPECIAL_FORMS, kept_members, member, row_of
 from lineage.sql.types.builtin_functions import is_builtin
 from lineage.sql.types.coercion import settled, whole_number

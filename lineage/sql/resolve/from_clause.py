@@ -141,7 +141,7 @@ class _From:
         return Source(name, function_rows(node, lateral), node)
 
     def _named(self, node: exp.Table) -> Source:
-        key = node.name if self.context.exact else node.name.lower()
+        key = name_key(node.name, self.context.dialect)
         for level in () if node.db else self.outer.outward():
             if key in level.ctes:
                 cte, resolved = level.ctes[key]

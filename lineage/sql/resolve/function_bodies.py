@@ -1,6 +1,6 @@
 """Following a call into the body of a user-defined function."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from lineage.sql.resolve.relation import (
     used_as,
 )
 from lineage.sql.resolve.scope import Context, Scope, Source
+from lineage.sql.resolve.structs import ValueOf
 from lineage.sql.types.builtin_functions import is_builtin, resolve
 from lineage.sql.types.coercion import PREFERRED, UNKNOWN, can_coerce
 
@@ -41,9 +42,7 @@ Call = list[Overload]
 """The overload that a call means, or each of those that its types cannot tell apart."""
 
 
-def resolve_call(
-    node: exp.Anonymous, scope: Scope, value_of: Callable[[exp.Expr, Scope], Field]
-) -> Call | None:
+def resolve_call(node: exp.Anonymous, scope: Scope, value_of: ValueOf) -> Call | None:
     """None when the model does not define the function."""
     context, name = scope.context, call_name(node) or ""
     overloads = context.catalog.overloads(name, context.search_path)

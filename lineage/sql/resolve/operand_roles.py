@@ -5,6 +5,7 @@ from sqlglot import exp
 from lineage.model import EdgeKind
 from lineage.sql.annotations import COUNTS_ROWS
 from lineage.sql.names import call_name
+from lineage.sql.trees import own_nodes
 from lineage.sql.types.builtin_functions import AGGREGATES
 
 _SAME = EdgeKind.IDENTITY
@@ -65,10 +66,7 @@ def _is_called_as_aggregate(call: exp.Expr) -> bool:
 
 def aggregates_rows(expression: exp.Expr) -> bool:
     """Whether it calls an aggregate over its own query's groups."""
-    return any(
-        is_aggregate(node) and not _has_window(node)
-        for node in expression.dfs(prune=lambda node: isinstance(node, exp.Query))
-    )
+    return any(is_aggregate(node) and not _has_window(node) for node in own_nodes(expression))
 
 
 def _has_window(call: exp.Expr) -> bool:

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Derivation, Diagnostics, EdgeKind, Function, Table
 from lineage.model.table import HIDDEN_OUTPUTS
-from lineage.sql.names import may_recur
+from lineage.sql.names import may_recur, name_key
 from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.from_clause import renamed, with_settled_types
@@ -90,10 +90,9 @@ def _values(values: exp.Values, scope: Scope) -> Relation:
 def with_ctes(clause: exp.With, outer: Scope) -> Scope:
     """The scope in which the query after WITH is resolved."""
     scope = outer.inner()
-    key = str if outer.context.exact else str.lower
-    ctes = {key(node.alias): (node, _Cte(node, scope)) for node in clause.expressions}
+    dialect = outer.context.dialect
+    ctes = {name_key(node.alias, dialect): (node, _Cte(node, scope)) for node in clause.expressions}
     if clause.recursive:
-        dialect = outer.context.dialect
         scope.ctes.update({name: cte for name, cte in ctes.items() if may_recur(cte[0], dialect)})
     for name, (node, resolved) in ctes.items():
         resolved()

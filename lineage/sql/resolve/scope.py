@@ -206,3 +206,7 @@ class Scope:
 
     def sources(self) -> Iterator[Source]:
         return (source for item in self.items for source in item.sources())
+
+    def visible_sources(self) -> list[Source]:
+        """Also those of the queries around it, nearest first."""
+        return [source for level in self.outward() for source in level.sources()]

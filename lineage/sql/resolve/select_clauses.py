@@ -119,11 +119,8 @@ def _is_key(slot: Slot, outputs: list[Slot], scope: Scope) -> bool:
 def _output(key: exp.Expr, outputs: list[Slot], scope: Scope) -> Slot | None:
     """The output that a key names by its position or its bare name."""
     slot, core = None, key.unnest()
-    if (
-        isinstance(core, exp.Literal)
-        and core.is_number
-        and (position := whole_number(core)) is not None
-    ):
+    position = whole_number(core) if isinstance(core, exp.Literal) and core.is_number else None
+    if position is not None:
         unknown = [one for one in outputs[:position] if one.field.is_open]
         if unknown:
             return Slot(unknown[0].field.doubted())

@@ -11,14 +11,23 @@ from lineage.sql.annotations import set_type
 from lineage.sql.calls import GENERATORS
 from lineage.sql.resolve.catalog import BUILT_IN_TYPES
 from lineage.sql.resolve.expressions import value_of
-from lineage.sql.resolve.find_column import find_column, find_row, whole_row
+from lineage.sql.resolve.find_column import (
+    NAME_TESTS,
+    all_columns,
+    find_column,
+    find_row,
+    narrowed,
+    passes,
+    picked,
+    positions,
+    whole_row,
+)
 from lineage.sql.resolve.output_names import output_name
 from lineage.sql.resolve.relation import Field, unused_name
 from lineage.sql.resolve.scope import Scope, Slot
-from lineage.sql.resolve.stars import NAME_TESTS, all_columns, narrowed, passes, picked, positions
 from lineage.sql.resolve.structs import member, members_of
 from lineage.sql.resolve.table_functions import generated_columns
-from lineage.sql.trees import identifier
+from lineage.sql.trees import column, identifier, own_nodes
 
 _Outputs = list[tuple[str, Slot]]
 
@@ -156,7 +165,7 @@ def _for_each_column(item: exp.Expr, scope: Scope) -> _Outputs | None:
     """DuckDB repeats an expression for each column that its COLUMNS(...) picks."""
 
     def spreading(tree: exp.Expr) -> list[exp.Columns]:
-        nodes = tree.dfs(prune=lambda node: isinstance(node, exp.Query))
+        nodes = own_nodes(tree)
         return [n for n in nodes if isinstance(n, exp.Columns) and not n.args.get("unpack")]
 
     found = spreading(item)
@@ -167,7 +176,7 @@ def _for_each_column(item: exp.Expr, scope: Scope) -> _Outputs | None:
         name, holder = slot.field.name, exp.Paren(this=item.unalias().copy())
         table = slot.origins[0][0].alias if len(slot.origins) == 1 else ""
         for node in spreading(holder):
-            node.replace(exp.Column(this=identifier(name), table=table and identifier(table)))
+            node.replace(column(name, table))
         if item.alias and found[0].this.is_string and (match := re.search(found[0].name, name)):
             groups = [name, *match.groups("")]
             name = item.alias

@@ -12,10 +12,11 @@ from sqlglot import exp
 
 from lineage.model import DataType, EdgeKind, Read
 from lineage.sql.names import column_at
+from lineage.sql.resolve.find_column import picked
 from lineage.sql.resolve.operand_roles import operands
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
 from lineage.sql.resolve.scope import Scope, Source
-from lineage.sql.resolve.stars import picked
+from lineage.sql.trees import select_from
 from lineage.sql.types import from_sqlglot
 
 ValueOf = Callable[[exp.Expr, Scope], Field]
@@ -133,19 +134,18 @@ def _cast(node: exp.Cast, scope: Scope, value_of: ValueOf) -> Field | None:
 
 def _table_argument(node: exp.Table, scope: Scope, _: ValueOf) -> Field:
     """A function that is given a table may read all of it."""
-    query = exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.copy()))
+    query = select_from(node.copy())
     return replace(row_of(scope.context.resolve_query(query, scope).fields, scope), type=None)
 
 
 def _method_call(node: exp.Dot, scope: Scope, value_of: ValueOf) -> Field | None:
     """DuckDB's `name.upper()`, which sqlglot reads as a function in the schema `name`."""
     *path, call = _dotted(node)
-    if not scope.context.traits.method_calls or not all(
-        isinstance(p, exp.Identifier) for p in path
-    ):
+    is_name = all(isinstance(part, exp.Identifier) for part in path)
+    if not (scope.context.traits.method_calls and is_name):
         return None
     name = path[0].name
-    sources = (source for level in scope.outward() for source in level.sources())
+    sources = scope.visible_sources()
     if not any(one.alias.lower() == name.lower() or one.find(name, False) for one in sources):
         return None
     values = [value_of(column_at(path), scope), value_of(call, scope)]

@@ -55,9 +55,8 @@ _POPULATED = frozenset(f"json{b}_populate_record{s}" for b in ("", "b") for s in
 def call_of(item: exp.Expr) -> exp.Expr:
     """The call in an item of FROM, without its schema. Of ROWS FROM, the first."""
     while isinstance(item, (exp.Table, exp.Lateral, exp.TableFromRows, exp.Dot)):
-        item = (
-            item.expression if isinstance(item, exp.Dot) else item.this or item.args["rows_from"][0]
-        )
+        inner = item.expression if isinstance(item, exp.Dot) else item.this
+        item = inner or item.args["rows_from"][0]
     return item
 
 

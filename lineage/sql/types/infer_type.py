@@ -183,11 +183,6 @@ def _from_json(node: exp.Expr, _: TypeOf) -> DataType | None:
     return _MAP if node.expression.name.lower().replace(" ", "").startswith("map<") else None
 
 
-def _within_group(node: exp.Expr, type_of: TypeOf) -> DataType | None:
-    call = as_call(node)
-    return _call(node, call, type_of) if call else None
-
-
 def _inner(node: exp.Expr, type_of: TypeOf) -> DataType | None:
     return type_of(node.this)
 
@@ -218,7 +213,6 @@ _RULES: Mapping[type[exp.Expr], Callable[[exp.Expr, TypeOf], DataType | None]] =
     exp.Nullif: _nullif,
     exp.Tuple: _row,
     exp.VarMap: _always(_MAP),
-    exp.WithinGroup: _within_group,
 }
 
 _LIKE_FIRST_OPERAND = (exp.AnyValue, exp.ArgMax, exp.ArgMin, exp.First, exp.Last, exp.Round)

@@ -1,29 +1,84 @@
-"""Writing what resolution found into the tree."""
+"""Trees that leave nothing to scoping rules, for the compiler and the tracer.
+
+Stars and whole rows are spelt out, USING is ON, no alias or CTE hides another name, every column
+is `alias.column`, every output is aliased, keys are expressions, named windows are written in
+place, and each expression carries its type (see `annotations`).
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from sqlglot import exp
 
-from lineage.model import DataType
+from lineage.model import DataType, Diagnostics, Function, Project, Table
 from lineage.model.datatype import BOOLEAN, INTEGER, TEXT
 from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.names import call_name
-from lineage.sql.resolve.expressions import is_scalar_function
+from lineage.sql.resolve.catalog import Catalog
+from lineage.sql.resolve.expressions import is_scalar_function, value_of
+from lineage.sql.resolve.function_bodies import parameter_scope
 from lineage.sql.resolve.operand_roles import aggregates_rows
+from lineage.sql.resolve.queries import context_of, resolve_query
 from lineage.sql.resolve.relation import Field, unused_name
-from lineage.sql.resolve.scope import Bindings, Slot, Source
+from lineage.sql.resolve.scope import Bindings, Context, Scope, Slot, Source
+from lineage.sql.resolve.table_columns import own_columns
 from lineage.sql.resolve.table_functions import call_of
-from lineage.sql.trees import identifier
-from lineage.sql.types import to_sqlglot
+from lineage.sql.trees import cast, identifier, when
 
 
-def rewrite(root: exp.Expr, bindings: Bindings) -> None:
-    _Rewrite(root, bindings).apply()
+def explicit_query(table: Table, project: Project) -> exp.Query:
+    """A new tree for the table's query, whose outputs are named as `table.outputs`."""
+    assert table.query is not None
+    query = table.query.copy()
+    context, bindings = _recording(table, project)
+    resolve_query(query, Scope(context))
+    _Rewrite(query, bindings).apply()
+    for output, name in zip(_first_select(query).selects, table.output_names, strict=False):
+        if isinstance(output, exp.Alias):
+            output.set("alias", identifier(name))
+    return query
+
+
+def explicit_expression(expression: exp.Expr, table: Table, project: Project) -> exp.Expr:
+    """A new tree for an expression over the table's own columns, which stay unqualified."""
+    holder = exp.Paren(this=expression.copy())
+    context, bindings = _recording(table, project)
+    value_of(holder, own_columns(table, context))
+    _Rewrite(holder, bindings).apply()
+    result: exp.Expr = holder.this.pop()
+    return result
+
+
+def explicit_body(function: Function, project: Project) -> exp.Query:
+    """A new tree for a SQL function's query, in which parameters are `$1`, `$2`, ..."""
+    assert function.body is not None
+    query = function.body.copy()
+    context, bindings = _recording(function, project)
+    resolve_query(query, parameter_scope(function, context))
+    _Rewrite(query, bindings).apply()
+    return query
+
+
+def _first_select(query: exp.Query) -> exp.Query:
+    while isinstance(query, (exp.SetOperation, exp.Subquery)):
+        query = query.this
+    return query
+
+
+@lru_cache(maxsize=2)
+def _catalog(project: Project) -> Catalog:
+    return Catalog(project.tables, project.functions, project.types)
+
+
+def _recording(owner: Table | Function, project: Project) -> tuple[Context, Bindings]:
+    bindings = Bindings()
+    return context_of(owner, _catalog(project), Diagnostics(), bindings), bindings
 
 
 class _Rewrite:
+    """Writes what resolution found into the tree."""
+
     def __init__(self, root: exp.Expr, bindings: Bindings) -> None:
         self.bindings = bindings
         self.aliases = Aliases(root, bindings)
@@ -92,9 +147,7 @@ class _Rewrite:
         tests = [set_type(field.expression.is_(exp.null()), BOOLEAN) for field in fields]
         missing = set_type(exp.and_(*tests, copy=False), BOOLEAN)
         datatype = DataType("record", fields=tuple((s.field.name, s.field.type) for s in slots))
-        return exp.Case(
-            ifs=[exp.If(this=missing, true=exp.null())], default=set_type(row, datatype)
-        )
+        return when(missing, exp.null(), set_type(row, datatype))
 
     def _join_on(self, join: exp.Join, keys: list[tuple[Slot, Slot]]) -> None:
         if not all(slot.origins for pair in keys for slot in pair):
@@ -120,7 +173,7 @@ class _Rewrite:
         if not (core.is_number or isinstance(core, (exp.Literal, exp.Null, exp.Boolean))):
             return value
         datatype = type_of(output) or (INTEGER if core.is_int else TEXT)
-        return set_type(exp.Cast(this=value, to=to_sqlglot(datatype)), datatype)
+        return set_type(cast(value, datatype), datatype)
 
     def _copy_output(self, node: exp.Expr, slot: Slot, members: list[str]) -> None:
         value = self._key(self.outputs[id(slot)])
@@ -152,11 +205,8 @@ def _name_in_row(slot: Slot) -> str:
 def _gives_named_type(item: exp.Expr) -> bool:
     """Whether an item of FROM is one call, whose rows have a composite type."""
     call = call_of(item)
-    if (
-        item.args.get("ordinality")
-        or (item.args.get("rows_from") or ())[1:]
-        or call.args.get("offset")
-    ):
+    has_several = len(item.args.get("rows_from") or ()) > 1
+    if has_several or item.args.get("ordinality") or call.args.get("offset"):
         return False
     if function := function_of(call):
         return bool(function.returns and function.returns.name != "record")
