@@ -9,7 +9,6 @@ from datetime import datetime
 
 from sqlglot import exp
 
-from lineage.compiler.incoming_rows import as_text
 from lineage.compiler.rule_statements import RuleStatements, has_verdict, is_loaded
 from lineage.db import Engine
 from lineage.db.changes import ColumnDefinition, CreateAs, CreateTable, Delete, Drop, Insert, Update
@@ -163,8 +162,8 @@ class RejectJournal:
 
 def _content(of: str) -> exp.Expr:
     """A hash of a reject's record, whatever its row id."""
-    raw, row_id = as_text(trees.column(RAW, of)), trees.column(ROW_ID, of, TEXT)
-    return template("md5(replace(raw, row_id, ''))", raw=raw, row_id=row_id)
+    raw, row_id = trees.column(RAW, of, DataType("json")), trees.column(ROW_ID, of, TEXT)
+    return template("md5(replace(CAST(raw AS text), row_id, ''))", raw=raw, row_id=row_id)
 
 
 def _load(of: str) -> exp.Expr:
