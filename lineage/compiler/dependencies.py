@@ -4,13 +4,14 @@
 VERSION, and add a migration, with any change to what a loaded table's fingerprint is made of.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from typing import NamedTuple
 
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import TokenError
 
+from lineage.compiler.rule_queries import RuleQueries
 from lineage.model import Column, DataType, Function, Project, Table, loading
 from lineage.sql.dependencies import functions_called
 from lineage.sql.explicit import explicit_body, explicit_expression, explicit_query
@@ -21,7 +22,6 @@ from lineage.sql.fingerprints import (
     fingerprint_of,
     shape_of,
     signature,
-    spelling_of,
 )
 
 VERSION = 2
@@ -65,14 +65,13 @@ class Stored(NamedTuple):
 
 def stored_fingerprint(table: Table, project: Project) -> Stored:
     parts = table_parts(_own_formulas(table), project)
-    columns = sorted(parts.columns.items())
     called = sorted(functions_called(table, project), key=signature)
     computed = combine(
         parts.rows,
-        *(combine(name, column) for name, column in columns),
+        *_by_name(parts.columns.items()),
         *(combine(signature(f), str(_type(f.returns)), f.returns_set) for f in called),
         *(function_fingerprint(function, project) for function in called),
-        *_rules_and_audits(table),
+        *_rules_and_audits(table, project),
     )
     parameters = [[parameter.name for parameter in function.parameters] for function in called]
     layout = checksum(list(table.by_name), parts.row_order.digest, parameters)
@@ -177,13 +176,24 @@ def _type(datatype: DataType | None) -> object:
     return str(datatype), [(name, _type(member)) for name, member in members]
 
 
-def _rules_and_audits(table: Table) -> Iterator[Fingerprint]:
-    """A reader wrote these queries, so their aliases do not vary."""
+def _rules_and_audits(table: Table, project: Project) -> Iterator[Fingerprint]:
+    queries = RuleQueries(table, project)
     if rules := table.ruleset:
-        redaction = (tree for pair in rules.redaction for tree in pair)
-        yield spelling_of(rules.verdicts, rules.entries, *redaction)
-    for audit in table.audits:
-        yield combine(audit.name, audit.blocking, spelling_of(audit.query))
+        yield _of_query(queries.verdicts)
+        if rules.entries:
+            yield _of_query(queries.explicit(rules.entries))
+        yield from (fingerprint_of(tree) for pair in rules.redaction for tree in pair)
+    for audit in sorted(table.audits, key=lambda audit: audit.name):
+        yield combine(audit.name, audit.blocking, _of_query(queries.explicit(audit.query)))
+
+
+def _of_query(query: exp.Query) -> Fingerprint:
+    shape = shape_of(query, is_final=False)
+    return combine(shape.rows, *_by_name(shape.outputs))
+
+
+def _by_name(columns: Iterable[tuple[str, Fingerprint]]) -> Iterator[Fingerprint]:
+    return (combine(name, column) for name, column in sorted(columns))
 
 
 def _tokens(text: str, function: Function) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 Each column and the row set get their own. A reference stands for what it refers to, so a change
 inside a CTE alters the fingerprints of just the outputs that use it. They are made from trees,
-never from generated SQL. table_fingerprints.py puts them together for a table.
+never from generated SQL. compiler/table_fingerprints.py puts them together for a table.
 """
 
 from collections import Counter

@@ -9,6 +9,7 @@ from os import PathLike
 from lineage.db import open_database
 from lineage.model import Project
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
+from lineage.process_settings import our_settings
 from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
@@ -61,6 +62,7 @@ class PastRun:
     """Of the files that it loaded and the tables that it built."""
 
 
+@our_settings()
 def read_accounts(db: str | PathLike[str], project: Project) -> dict[str, Account]:
     """The account of each of the model's tables that the database holds. Raises LineageError."""
     with open_database(db) as engine:

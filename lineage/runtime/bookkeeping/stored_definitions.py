@@ -9,6 +9,7 @@ from functools import cached_property
 from importlib.metadata import distributions
 
 import sqlglot
+from sqlglot import exp
 
 from lineage.compiler.dependencies import VERSION, Stored, stored_fingerprint
 from lineage.compiler.merged_rows import merge_audits
@@ -50,7 +51,7 @@ class StoredDefinitions:
         fingerprint = self._fingerprint(self._as_built(table) or table)
         self._ledger.raise_format()
         self._ledger.put(replace(entry, definition=str(fingerprint)))
-        if table.loading and any(column.default or column.generated for column in table.columns):
+        if table.loading and (table.audits or _formulas(table)):
             self._ledger.set_note(_MODEL_TEXT, table.name, f"{self._versions} {self._model_text}")
         elif table.query and not table.journal_of:
             self._ledger.set_note(_SPELLING, table.name, " ".join(self._spelling(table)))
@@ -107,8 +108,7 @@ class StoredDefinitions:
         rules = (rule.condition for _, own in table.cast_rules for rule in own)
         audits = (audit.name for audit in merge_audits(table, self._project))
         context = combine(self._context, spelling_of(*rules), *audits)
-        formulas = (tree for c in table.columns for tree in (c.generated, c.default) if tree)
-        return context.digest.hex(), spelling_of(table.query, *formulas).digest.hex()
+        return context.digest.hex(), spelling_of(table.query, *_formulas(table)).digest.hex()
 
     def _function_spelling(self, name: str) -> tuple[str, str]:
         texts = (one.definition for one in self._project.functions if one.name == name)
@@ -127,3 +127,7 @@ class StoredDefinitions:
     @cached_property
     def _model_text(self) -> str:
         return checksum(*sorted(self._project.texts.values()))
+
+
+def _formulas(table: Table) -> list[exp.Expr]:
+    return [tree for c in table.columns for tree in (c.generated, c.default) if tree]

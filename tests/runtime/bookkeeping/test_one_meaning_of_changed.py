@@ -10,6 +10,7 @@ from sqlglot.generator import Generator
 from lineage import load_project, plan
 from lineage.compiler.dependencies import stored_fingerprint
 from lineage.runtime.bookkeeping.accounts import read_accounts
+from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import SHOP, contents
 
 MODEL = """
@@ -174,6 +175,19 @@ def test_with_header_false_the_order_of_columns_is_a_change():
         "loading:t"
     ]
     assert fingerprints(old)["t"].split(":")[1] != fingerprints(new)["t"].split(":")[1]
+
+
+def test_the_order_of_an_entitys_fields_is_only_its_layout():
+    def with_fields(*names):
+        one = entity(dict.fromkeys(names, "int"), quarantine={"retention": "30d"})
+        fed = mapping("m", {name: rules("range, min: 0") for name in "xy"})
+        return {"model.yaml": model({"m": one}, fed)}
+
+    old, new = with_fields("x", "y"), with_fields("y", "x")
+    assert not plan(load_project(old), load_project(new)).has_changes
+    before, after = (fingerprints(side)["silver.m"].split(":") for side in (old, new))
+    assert before[:3] == after[:3]
+    assert before[3] != after[3]
 
 
 def test_another_spelling_does_not_hide_an_upgrade(built, monkeypatch):
