@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from lineage.db import Engine
-from lineage.ingest import DataFile, Delivered, Reading, Summary, content_hash, read_file
+from lineage.ingest import DataFile, Delivered, Reading, Summary, content_hash
 from lineage.ingest.delimited import Delimited
 from lineage.ingest.file_formats import open_records
 from lineage.ingest.match_columns import expected_columns
@@ -60,13 +60,13 @@ class FilePreview:
         for file in self._files:
             self._progress.reading(file.name, file.size)
             delivered = self._delivered.get(file.name)
-            reading = read_file(file, self._table, self._progress.advance, delivered)
+            reading = Reading(file, self._table, self._progress.advance, delivered)
             yield from reading
             self.finish(file, reading.summary)
 
     def readings(self) -> dict[DataFile, Reading]:
         return {
-            file: read_file(file.anywhere, self._table, delivered=self._delivered.get(file.name))
+            file: Reading(file.anywhere, self._table, delivered=self._delivered.get(file.name))
             for file in self._files
         }
 
