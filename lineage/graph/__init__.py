@@ -4,8 +4,10 @@ Start at `column_graph.build_graph`. Each other module answers one question, and
 module for each format of `lineage graph`.
 """
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from lineage.graph.change_impact import Impact
-from lineage.graph.column_graph import Edge, Graph, Node, build_graph
+from lineage.graph.column_graph import Edge, Graph, Node, build_graph, layers
 from lineage.graph.column_roles import Family, Partners, family, partners
 from lineage.graph.coverage import Description, descriptions
 from lineage.graph.find_by_name import find_column, find_table
@@ -14,32 +16,3 @@ from lineage.graph.provenance import Origin, Provenance, RowProvenance, Step
 from lineage.graph.shown_sql import ShownExpression, expressions
 from lineage.graph.tags import Tag, flowing_tags
 from lineage.graph.walks import Walk, downstream, upstream
-
-__all__ = [
-    "Description",
-    "Edge",
-    "Family",
-    "Grain",
-    "Graph",
-    "Impact",
-    "Node",
-    "Origin",
-    "Partners",
-    "Provenance",
-    "RowProvenance",
-    "ShownExpression",
-    "Step",
-    "Tag",
-    "Walk",
-    "build_graph",
-    "descriptions",
-    "downstream",
-    "expressions",
-    "family",
-    "find_column",
-    "find_table",
-    "flowing_tags",
-    "grains",
-    "partners",
-    "upstream",
-]

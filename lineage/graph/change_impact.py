@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator
 from lineage.graph.column_graph import Edge, Graph, Node
 from lineage.graph.shown_sql import is_plain_copy
 from lineage.graph.walks import edges_out_of, reachable
-from lineage.model import Gap, Read, RowRule, Table
+from lineage.model import Gap, Table
 from lineage.model.loading import EachValue, FileName, RecordNumber
+
+_REMOVE_DUPLICATES = ("DISTINCT", "UNION")
 
 
 class Impact:
@@ -56,10 +58,6 @@ def _key_checks(graph: Graph) -> Iterator[tuple[Node, Node]]:
                 yield from ((key, Node(decided, None)) for key in keys)
 
 
-def _removes_duplicates(rule: RowRule) -> bool:
-    return rule.keyword in ("DISTINCT", "UNION")
-
-
 def idle_edges(graph: Graph) -> set[Edge]:
     """The row edges of each DISTINCT and UNION that can merge no rows, and so decides nothing."""
     tables = (table for table in graph.project.tables.values() if not may_merge_rows(graph, table))
@@ -68,8 +66,8 @@ def idle_edges(graph: Graph) -> set[Edge]:
 
 def _duplicate_edges(table: Table) -> set[Edge]:
     """The row edges that exist only because whole rows are compared."""
-    others: set[Read] = set()
-    others.update(*(rule.reads for rule in table.row_rules if not _removes_duplicates(rule)))
+    rules = (rule for rule in table.row_rules if rule.keyword not in _REMOVE_DUPLICATES)
+    others = {read for rule in rules for read in rule.reads}
     return {
         Edge(Node(read.table, read.column), Node(table.name, None), read.kind, read.uncertain)
         for read in table.row_reads
@@ -79,9 +77,10 @@ def _duplicate_edges(table: Table) -> set[Edge]:
 
 def may_merge_rows(graph: Graph, table: Table) -> bool:
     """False if no whole rows are compared, or if FILE and RECORD keep them all apart."""
-    if not any(map(_removes_duplicates, table.row_rules)):
+    keywords = {rule.keyword for rule in table.row_rules}
+    if keywords.isdisjoint(_REMOVE_DUPLICATES):
         return False
-    if any(rule.keyword not in ("DISTINCT", "UNION", "WHERE") for rule in table.row_rules):
+    if keywords - {*_REMOVE_DUPLICATES, "WHERE"}:
         return True
     sources = [graph.project.tables[name] for name in graph.row_sources[table.name]]
     if any(_shares_records(source) for source in sources):

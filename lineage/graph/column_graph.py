@@ -89,12 +89,6 @@ class Graph:
     def layers(self) -> Mapping[str, Layer]:
         return infer_layers(self.project.tables, self.sources, self.row_sources)
 
-    def inputs(self, node: Node) -> list[Edge]:
-        return [edge for arc in self.columns.pred[node].values() for edge in arc["edges"]]
-
-    def outputs(self, node: Node) -> list[Edge]:
-        return [edge for arc in self.columns.succ[node].values() for edge in arc["edges"]]
-
     def edges(self) -> Iterator[Edge]:
         """Every edge, by the name of its target table and then in that table's order."""
         for name in sorted(self.project.tables):
@@ -108,6 +102,11 @@ def build_graph(project: Project) -> Graph:
     if tables != project.tables:
         project = replace(project, tables=tables)
     return Graph(project, {name: _row_sources(t, project) for name, t in project.tables.items()})
+
+
+def layers(graph: Graph) -> dict[str, Layer]:
+    """The layer of each table."""
+    return dict(graph.layers)
 
 
 def _with_masked_prose(table: Table) -> Table:

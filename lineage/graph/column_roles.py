@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from sqlglot import exp
 
 from lineage.graph.column_graph import Graph, Node, columns_in_order
-from lineage.graph.shown_sql import computation, is_plain_copy, unwrapped
+from lineage.graph.shown_sql import computation, function_name, is_plain_copy, unwrapped
 from lineage.model import Column, EdgeKind, Table, TableKind
 from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumns
 from lineage.sql.names import call_name
@@ -72,11 +72,7 @@ def family(graph: Graph, node: Node) -> Family:
 def _by_expression(graph: Graph, table: Table, column: Column) -> Family:
     own = {table.name, *graph.row_sources[table.name]}
     kinds = {read.kind for read in column.reads if read.table in own}
-    trees = [
-        tree
-        for branch in column.derivations
-        for tree in (branch.expression, *(step for _, step in branch.steps))
-    ]
+    trees = [tree for branch in column.derivations for tree in branch.trees]
     nodes = [node for tree in trees for node in nodes_of(tree, exp.Expr)]
     if any(isinstance(node, exp.Window) for node in nodes):
         return Family.WINDOW
@@ -197,25 +193,19 @@ def _part(node: Node, column: Column, parts: dict[Node, _Part]) -> _Part | None:
     return None
 
 
-def _call(node: exp.Expr) -> str:
-    if isinstance(node, exp.Anonymous):
-        return node.name.lower()
-    return node.sql_name().lower() if isinstance(node, exp.Func) else ""
-
-
 def _is_pick(tree: exp.Expr) -> bool:
     while isinstance(tree, (exp.Bracket, exp.Filter, exp.WithinGroup, exp.IgnoreNulls)):
         tree = unwrapped(tree.this)
-    return _call(tree) in _PICKS
+    return function_name(tree) in _PICKS
 
 
 def _tests_agreement(tree: exp.Expr) -> bool:
     """Whether it compares MIN(x) with MAX(x), or COUNT(DISTINCT x) with a small number."""
     for comparison in tree.find_all(exp.Predicate, exp.Nullif):
         sides = [unwrapped(side) for side in comparison.iter_expressions()]
-        if {_call(side) for side in sides} == {"min", "max"}:
+        if {function_name(side) for side in sides} == {"min", "max"}:
             return len({side.find(exp.Column) for side in sides}) == 1
-        counts = any(_call(side) == "count" and side.find(exp.Distinct) for side in sides)
+        counts = any(function_name(side) == "count" and side.find(exp.Distinct) for side in sides)
         if counts and any(side.is_number and side.name in ("1", "2") for side in sides):
             return True
     return False

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import TypeVar
 
-from lineage.model import Column, LineageError, Project, Table, fault
+from lineage.model import Column, Project, Table, fault
 
 _Found = TypeVar("_Found")
 _CANDIDATES_SHOWN = 30
@@ -32,7 +32,9 @@ def find_column(project: Project, name: str) -> tuple[Table, Column]:
 def _find(known: Mapping[str, _Found], name: str, what: str) -> _Found:
     matches = _matches(known, name)
     if not matches:
-        raise _unknown(known, name, what)
+        offer = " or ".join(f'"{full}"' for full in _nearest(known, _unquoted(name).casefold()))
+        fix = f"did you mean {offer}?" if offer else "`lineage graph` lists every table and column"
+        raise fault(f'there is no {what} "{name}"', fix=fix)
     if len(matches) > 1:
         raise fault(
             f'"{name}" could be any of {len(matches)} {what}s',
@@ -56,13 +58,6 @@ def _matches(known: Mapping[str, object], name: str) -> list[str]:
 
 def _unquoted(name: str) -> str:
     return name.replace('"', "")
-
-
-def _unknown(known: Mapping[str, object], name: str, what: str) -> LineageError:
-    nearest = _nearest(known, _unquoted(name).casefold())
-    offer = " or ".join(f'"{full}"' for full in nearest)
-    fix = f"did you mean {offer}?" if nearest else "`lineage graph` lists every table and column"
-    return fault(f'there is no {what} "{name}"', fix=fix)
 
 
 def _nearest(known: Mapping[str, object], typed: str) -> list[str]:

@@ -89,9 +89,8 @@ def broken_layer_rules(graph: Graph) -> Iterator[Diagnostic]:
 
 def _possible_offences(graph: Graph, gap: Gap) -> Iterator[str]:
     for name in gap.writes:
-        layer = stated_layer(
-            graph.project.tables.get(name) or Table(*name_parts(name), gap.location)
-        )
+        table = graph.project.tables.get(name) or Table(*name_parts(name), gap.location)
+        layer = stated_layer(table)
         for source in gap.reads if layer else ():
             of = _layer_of(source, graph) or Layer.BRONZE
             if layer is Layer.BRONZE:

@@ -75,10 +75,7 @@ def aggregates(table: Table, row_sources: Collection[str]) -> bool:
     return any(rule.keyword == "GROUP BY" for rule in table.row_rules) or any(
         read.kind is EdgeKind.AGGREGATION
         and read.table in row_sources
-        and not any(
-            tree.find(exp.Window, exp.Select)
-            for tree in (branch.expression, *(step for _, step in branch.steps))
-        )
+        and not any(tree.find(exp.Window, exp.Select) for tree in branch.trees)
         for column in table.columns
         for branch in column.derivations
         for read in branch.reads

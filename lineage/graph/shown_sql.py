@@ -58,13 +58,14 @@ def rule_text(rule: RowRule, table: Table) -> str:
 
 def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> str:
     """`name` is that of the column which it computes, and may show that a constant is secret."""
-    if isinstance(owner, Table) and is_written(expression, owner):
-        return all_counted(owner)
+    if isinstance(owner, Table) and _is_written(expression, owner):
+        return _all_counted(owner)
     bare = expression.unalias()
     while isinstance(bare, exp.Paren):
         bare = bare.this
-    if isinstance(bare, exp.Column) and all(_is_bare_word(part) for part in bare.parts):
-        return ".".join(part.name for part in bare.parts)  # most columns, and far quicker
+    parts = bare.parts if isinstance(bare, exp.Column) else []
+    if parts and all(isinstance(part, exp.Identifier) and not part.quoted for part in parts):
+        return ".".join(part.name for part in parts)  # most columns, and far quicker
     secrets = set(_secret_strings(bare, name or expression.alias, owner))
     is_plain = traits_of(owner.dialect).native and _KEPT_INTACT.issuperset(
         map(type, nodes_of(bare, exp.Expr))
@@ -85,11 +86,12 @@ def query_text(table: Table, *, pretty: bool = False) -> str:
         for name, expression in ((column.name, branch.expression), *branch.steps)
         for secret in _secret_strings(expression, name, table)
     }
-    query = _as_shown(with_rows_counted(_hiding(table.query, secrets), table), table.dialect)
+    query = _as_shown(_with_rows_counted(_hiding(table.query, secrets), table), table.dialect)
     writer = Dialect.get_or_raise(table.dialect).generator(
         pretty=pretty, comments=pretty, unsupported_level=ErrorLevel.IGNORE
     )
-    return masked_sql(spelt_as_values(writer.generate(query, copy=False)), table.dialect)
+    sql = writer.generate(query, copy=False)
+    return masked_sql(_STAND_IN.sub(lambda match: counted_rows(int(match[1])), sql), table.dialect)
 
 
 def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) -> list[int]:
@@ -103,7 +105,7 @@ def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) ->
     value = "".join(node.name for node in strings)
     if not value or isinstance(expression.parent, exp.Table) or not _is_secret(name, owner, value):
         return []
-    return [id(node) for node in strings if not LOOKS_UP.fullmatch(_function_name(node.parent))]
+    return [id(node) for node in strings if not LOOKS_UP.fullmatch(function_name(node.parent))]
 
 
 def _hiding(tree: exp.Expr, secrets: Collection[int]) -> exp.Expr:
@@ -125,11 +127,12 @@ def _key_names(owner: Table | Function) -> set[str]:
     if isinstance(owner, Function):
         return names_of_keys(owner.definition, owner.dialect)
     calls = nodes_of(owner.query, exp.Func) if owner.query else []
-    keyed = (call for call in calls if may_hold_secret(_function_name(call)))
+    keyed = (call for call in calls if may_hold_secret(function_name(call)))
     return names_of_keys(" ".join(map(_generator(owner.dialect).generate, keyed)), owner.dialect)
 
 
-def _function_name(node: exp.Expr | None) -> str:
+def function_name(node: exp.Expr | None) -> str:
+    """In lower case and without a schema. Empty for what is no call."""
     if not isinstance(node, exp.Func):
         return ""
     return (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
@@ -159,10 +162,6 @@ def _hide_arguments(call: exp.Expr, function: Function) -> None:
         if strings and any(_is_secret(name, function) for name in names):
             for node in strings:
                 node.set("this", HIDDEN)
-
-
-def _is_bare_word(part: exp.Expr) -> bool:
-    return isinstance(part, exp.Identifier) and not part.quoted
 
 
 @cache
@@ -204,42 +203,38 @@ _STAND_IN = re.compile(r"SELECT\s+\x00(\d+)")
 
 
 @lru_cache(maxsize=1024)
-def written_rows(table: Table) -> Mapping[int, int]:
+def _written_rows(table: Table) -> Mapping[int, int]:
     """The ids of the VALUES lists and constant SELECTs of its query, with the count of each."""
     return {id(node): _count(node) for node in _sources(table, table.query)} if table.query else {}
 
 
-def is_written(node: exp.Expr | None, table: Table) -> bool:
+def _is_written(node: exp.Expr | None, table: Table) -> bool:
     """Whether a part of the table's query is in such a row."""
-    rows = written_rows(table)
+    rows = _written_rows(table)
     while rows and node is not None and id(node) not in rows:
         node = node.parent
     return bool(rows) and node is not None
 
 
 @lru_cache(maxsize=1024)
-def all_counted(table: Table) -> str:
-    return counted_rows(sum(written_rows(table).values()))
+def _all_counted(table: Table) -> str:
+    return counted_rows(sum(_written_rows(table).values()))
 
 
-def with_rows_counted(query: exp.Expr, table: Table) -> exp.Expr:
-    """Changes a copy of the table's query. Its text must then go through `spelt_as_values`."""
+def _with_rows_counted(query: exp.Expr, table: Table) -> exp.Expr:
+    """Changes a copy of the table's query. In its text, `_STAND_IN` then finds the counts."""
     holder = exp.Paren(this=query)
     for node in _sources(table, query):
         counted, parent = _stand_in(_count(node)), node.parent
         if isinstance(parent, (exp.From, exp.Join)):
             counted = exp.Subquery(this=counted, alias=node.args.get("alias"))
         node.replace(counted)
-    for union in reversed(list(holder.find_all(exp.Union))) if written_rows(table) else ():
+    for union in reversed(list(holder.find_all(exp.Union))) if _written_rows(table) else ():
         counts = [side.unnest().meta_get("rows") for side in (union.this, union.expression)]
         if all(counts):
             union.replace(_stand_in(sum(counts)))
     shown: exp.Expr = holder.this.pop()
     return shown
-
-
-def spelt_as_values(sql: str) -> str:
-    return _STAND_IN.sub(lambda match: counted_rows(int(match[1])), sql)
 
 
 def _stand_in(count: int) -> exp.Expr:

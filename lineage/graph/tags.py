@@ -29,12 +29,9 @@ def flowing_tags(graph: Graph) -> dict[Node, list[Tag]]:
     def fed(node: Node) -> Iterator[Node]:
         return (edge.target for edge in edges_out_of(graph, node) if edge.kind.flows)
 
-    def steered(node: Node) -> Iterator[Node]:
-        return _steered(graph, node, idle)
-
     for origin, names, starts in origins:
         flowing = reachable(starts, fed)
-        for node in reachable(starts, steered):
+        for node in reachable(starts, lambda node: _steered(graph, node, idle)):
             found.setdefault(node, []).extend(Tag(name, origin, node in flowing) for name in names)
     return found
 
@@ -70,7 +67,12 @@ def _decided_by(gap: Gap, project: Project) -> Iterator[Node]:
 def _steered(graph: Graph, node: Node, idle: Container[Edge]) -> Iterator[Node]:
     yield from (edge.target for edge in edges_out_of(graph, node) if edge not in idle)
     if node.column is None:
-        yield from _looking_into(graph, node.table)
+        # Whether a subquery of this table finds a row reveals what chose the table's rows.
+        for name in graph.project.tables[node.table].by_name:
+            for edge in edges_out_of(graph, Node(node.table, name)):
+                reader = edge.target.table
+                if reader != node.table and node.table not in graph.row_sources[reader]:
+                    yield edge.target
 
 
 def _origins(graph: Graph) -> Iterator[tuple[Node, tuple[str, ...], list[Node]]]:
@@ -81,12 +83,3 @@ def _origins(graph: Graph) -> Iterator[tuple[Node, tuple[str, ...], list[Node]]]
         for column in table.columns:
             if column.tags:
                 yield Node(table.name, column.name), column.tags, [Node(table.name, column.name)]
-
-
-def _looking_into(graph: Graph, table: str) -> Iterator[Node]:
-    """What subqueries of this table feed: whether they find a row reveals what chose its rows."""
-    for name in graph.project.tables[table].by_name:
-        for edge in graph.outputs(Node(table, name)):
-            reader = edge.target.table
-            if reader != table and table not in graph.row_sources[reader]:
-                yield edge.target

@@ -64,14 +64,14 @@ def reachable(
 
 
 def edges_into(graph: Graph, node: Node) -> list[Edge]:
-    edges = graph.inputs(node)
+    edges = [edge for arc in graph.columns.pred[node].values() for edge in arc["edges"]]
     if node.column is None:
         edges += [_row_link(source, node.table) for source in graph.row_sources[node.table]]
     return edges
 
 
 def edges_out_of(graph: Graph, node: Node) -> list[Edge]:
-    edges = graph.outputs(node)
+    edges = [edge for arc in graph.columns.succ[node].values() for edge in arc["edges"]]
     if node.column is None:
         readers = graph.tables.succ[node.table]
         edges += [_row_link(node.table, r) for r in readers if node.table in graph.row_sources[r]]

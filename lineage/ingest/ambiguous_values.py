@@ -15,6 +15,8 @@ import pyarrow.compute as pc
 
 from lineage.ingest import parse_dates, parse_numbers
 from lineage.ingest.data_file import DataFile
+from lineage.ingest.parse_dates import DAY_FIRST, MONTH_FIRST
+from lineage.ingest.parse_numbers import COMMA, NATIVE, POINT
 from lineage.ingest.text_records import Ambiguous, BadValue, Records, RecordSource, text_bytes
 from lineage.model import DataType, Loading
 
@@ -22,23 +24,19 @@ _Value = TypeVar("_Value")
 
 MOMENTS = ("date", "timestamp", "timestamptz")
 # Only values that look like this can show a convention, so the others need not be parsed.
-_MARK_SIGNS = {parse_numbers.POINT: r"\.[^,]*$|,.*,", parse_numbers.COMMA: r",[^.]*$|\..*\."}
+_MARK_SIGNS = {POINT: r"\.[^,]*$|,.*,", COMMA: r",[^.]*$|\..*\."}
 _ORDER_SIGNS = {
-    parse_dates.DAY_FIRST: r"^\s*(1[3-9]|[23]\d)[-./, ]+\d",
-    parse_dates.MONTH_FIRST: r"^\s*\d\d?[-./, ]+(1[3-9]|[23]\d)\D",
+    DAY_FIRST: r"^\s*(1[3-9]|[23]\d)[-./, ]+\d",
+    MONTH_FIRST: r"^\s*\d\d?[-./, ]+(1[3-9]|[23]\d)\D",
 }
 _DOTTED = r"^\s*\d\d?\."
 _SHORTENED = re.compile(r"-?\d[.,]\d+E\+(1[1-9]|[2-9]\d)")
 """How a spreadsheet saves a whole number of twelve digits or more."""
 
 
-def is_number(datatype: DataType) -> bool:
-    return datatype.is_integer or datatype.is_float or datatype.name == "numeric"
-
-
 def evidence_in(texts: pa.Array, datatype: DataType, known: set[str]) -> set[str]:
     """The conventions, beyond those known, in which alone some value can be read."""
-    if is_number(datatype):
+    if datatype.is_number:
         return {
             mark
             for mark, sign in _MARK_SIGNS.items()
@@ -60,7 +58,7 @@ def _shows(
 ) -> bool:
     for text in texts.filter(pc.match_substring_regex(texts, sign)).unique().to_pylist():
         with suppress(BadValue):
-            if readings(text).keys() - {parse_numbers.NATIVE} == {convention}:
+            if readings(text).keys() - {NATIVE} == {convention}:
                 return True
     return False
 
@@ -94,13 +92,13 @@ class ColumnConventions:
     @property
     def reads_plain_numbers(self) -> bool:
         mark = self.loading.decimal_mark
-        return self.native or (mark == parse_numbers.POINT if mark else self.point_is_usual)
+        return self.native or (mark == POINT if mark else self.point_is_usual)
 
     def number(self, text: str, datatype: DataType) -> Decimal:
         if not self.native:
             text = self._amount(text, datatype)
         readings = parse_numbers.readings(text)
-        mark = parse_numbers.NATIVE if self.native else self.loading.decimal_mark
+        mark = NATIVE if self.native else self.loading.decimal_mark
         if mark in readings:
             return readings[mark]
         if not readings:
@@ -109,13 +107,13 @@ class ColumnConventions:
             raise BadValue(
                 f'is not a number with the decimal mark "{"." if self.native else mark}"'
             )
-        is_plain = readings.pop(parse_numbers.NATIVE, None) is not None
+        is_plain = readings.pop(NATIVE, None) is not None
         if "." not in text and "," not in text:
-            return readings[parse_numbers.POINT]
+            return readings[POINT]
         if is_plain and self.point_is_usual and not (datatype.is_integer and len(readings) > 1):
-            return readings[parse_numbers.POINT]
+            return readings[POINT]
         doubt = "its mark may separate decimals or thousands"
-        return self._settle(readings, set(self.evidence()), doubt, parse_numbers.mark_fix)
+        return _settle(readings, set(self.evidence()), doubt, parse_numbers.mark_fix(self.loading))
 
     def _amount(self, text: str, datatype: DataType) -> str:
         if datatype.is_integer and _SHORTENED.fullmatch(text):
@@ -134,31 +132,22 @@ class ColumnConventions:
         readings = parse_dates.readings(text, date_format)
         if not readings:
             raise parse_dates.not_a_date(text, date_format, self.loading)
-        if (
-            len(readings) > 1
-            and readings[parse_dates.DAY_FIRST] == readings[parse_dates.MONTH_FIRST]
-        ):
-            return readings[parse_dates.DAY_FIRST]
+        if len(readings) > 1 and readings[DAY_FIRST] == readings[MONTH_FIRST]:
+            return readings[DAY_FIRST]
         evidence, is_dotted = set(self.evidence()), bool(re.match(_DOTTED, text))
         shown = {order for order in _ORDER_SIGNS if _order_key(order, is_dotted) in evidence}
-        return self._settle(
-            readings, shown, "the day or the month may come first", parse_dates.order_fix
-        )
+        doubt = "the day or the month may come first"
+        return _settle(readings, shown, doubt, parse_dates.order_fix(self.loading))
 
-    def _settle(
-        self,
-        readings: Mapping[str, _Value],
-        shown: set[str],
-        doubt: str,
-        fix: Callable[[Loading], str],
-    ) -> _Value:
-        if len(shown) > 1:
-            reason = f"is ambiguous: {doubt}, and the column has values of both kinds"
-            raise Ambiguous(reason, "write them all one way")
-        possible = shown & readings.keys() or readings.keys()
-        if len(possible) > 1:
-            raise Ambiguous(f"is ambiguous: {doubt}", fix(self.loading))
-        return readings[next(iter(possible))]
+
+def _settle(readings: Mapping[str, _Value], shown: set[str], doubt: str, fix: str) -> _Value:
+    if len(shown) > 1:
+        reason = f"is ambiguous: {doubt}, and the column has values of both kinds"
+        raise Ambiguous(reason, "write them all one way")
+    possible = shown & readings.keys() or readings.keys()
+    if len(possible) > 1:
+        raise Ambiguous(f"is ambiguous: {doubt}", fix)
+    return readings[next(iter(possible))]
 
 
 class FileConventions:
@@ -171,7 +160,7 @@ class FileConventions:
         self, file: DataFile, source: RecordSource, loading: Loading, types: Mapping[int, DataType]
     ) -> None:
         self._file, self._source, self._loading, self._types = file, source, loading, types
-        self._numeric = [at for at, datatype in types.items() if is_number(datatype)]
+        self._numeric = [at for at, datatype in types.items() if datatype.is_number]
         self._points_in_doubt = False
         self._with_points: set[int] = set()
         self._with_fractions: set[int] = set()
@@ -195,14 +184,14 @@ class FileConventions:
         data = {at: text_bytes(records.columns[at]) for at in self._numeric}
         for at, texts in data.items():
             index = _first_comma_style(records.columns[at], texts)
-            if index >= 0 and parse_numbers.COMMA in self.evidence[at]:
+            if index >= 0 and COMMA in self.evidence[at]:
                 self._points_in_doubt = True
                 self._refuse_earlier_points(at, records.lines[index].as_py())
                 return
         pointed = {at for at in data.keys() - records.native if b"." in data[at]}
         if self._expects_commas and pointed:
             shown = (evidence_in(records.columns[at], self._types[at], set()) for at in pointed)
-            self._expects_commas = not any(parse_numbers.POINT in marks for marks in shown)
+            self._expects_commas = not any(POINT in marks for marks in shown)
             self._points_in_doubt = self._expects_commas = self.doubts_points(self._numeric)
         self._points_in_doubt |= any(self._may_part_thousands(at, records) for at in pointed)
         self._with_points |= pointed
@@ -219,19 +208,15 @@ class FileConventions:
             return False
         is_padded = pc.and_(is_grouped, pc.ends_with(texts, "0")).true_count
         is_odd = is_small.true_count and (is_padded or self._source.delimiter != ",")
-        return bool(is_odd) and not any(
-            parse_numbers.POINT in self.evidence[at] for at in self._numeric
-        )
+        return bool(is_odd) and not any(POINT in self.evidence[at] for at in self._numeric)
 
     def doubts_points(self, positions: Iterable[int]) -> bool:
         """Whether the delimiter hints at decimal commas, and none of these columns denies it."""
-        return self._expects_commas and not any(
-            parse_numbers.POINT in self.evidence[at] for at in positions
-        )
+        return self._expects_commas and not any(POINT in self.evidence[at] for at in positions)
 
     def _refuse_earlier_points(self, position: int, line: int) -> None:
         for at in sorted(self._with_points):
-            if self.evidence[at] != {parse_numbers.POINT}:
+            if self.evidence[at] != {POINT}:
                 names = self._source.names
                 raise self._file.fault(
                     f'column "{names[position]}" has the comma as its decimal mark, '
@@ -244,7 +229,7 @@ class FileConventions:
     def evidence(self) -> Mapping[int, set[str]]:
         """For each column, the conventions that its values show."""
         found: dict[int, set[str]] = {
-            at: set() for at, to in self._types.items() if is_number(to) or to.name in MOMENTS
+            at: set() for at, to in self._types.items() if to.is_number or to.name in MOMENTS
         }
         for records in self._source.records(self._types):
             for at, shown in found.items():

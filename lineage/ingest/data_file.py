@@ -1,4 +1,7 @@
-"""One data file, plain, gzipped or inside an archive: its bytes, and the limits on reading."""
+"""A data file, plain, gzipped or in an archive: listing it, its bytes, and the limits on reading.
+
+Nothing is ever extracted.
+"""
 
 import atexit
 import gzip
@@ -11,8 +14,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from lineage.model import LineageError, Location, fault
 from lineage.model.loading import Doubt
@@ -29,6 +33,9 @@ EXPANSION_RATIO = 500
 FREE_EXPANSION = 128 * MEGABYTE
 """Up to this size, compressed data may expand at any ratio."""
 
+ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_ENCRYPTED = 1
+_EXTENDED_HEADERS = (b"L", b"K", b"x", b"X", b"g")
 _UNPACK = "if you trust it, unpack it into the data folder"
 _DAMAGE = (
     EOFError,
@@ -181,3 +188,108 @@ def _tar_before(version: _Version, offset: int) -> tarfile.TarFile:
 def _close_idle(keep: int = 0) -> None:
     while len(_idle) > keep:
         _idle.pop(0)[1].close()
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith(ARCHIVE_ENDINGS)
+
+
+def is_tar(name: str) -> bool:
+    return is_archive(name) and not name.lower().endswith(".zip")
+
+
+def is_system_file(name: str) -> bool:
+    """Whether this is what systems and programs leave beside data, such as `.DS_Store`."""
+    return any(
+        part in ("__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
+        or (part.startswith((".", "~$")) and part != "..")
+        for part in PurePosixPath(name).parts
+    )
+
+
+def files_in(path: Path, name: str) -> list[DataFile]:
+    """The file itself, or each member if it is an archive.
+
+    Raises LineageError for an archive that is damaged or past a limit.
+    """
+    with reporting_damage(name):
+        size = path.stat().st_size
+        if not is_archive(name):
+            return [DataFile(name, path, size)]
+        members = _tar_members if is_tar(name) else _zip_members
+        found: dict[str, DataFile] = {}
+        expanded = 0
+        for member in members(path, name):
+            expanded += member.size
+            check_expansion(name, size, expanded)
+            if found.setdefault(member.name, member) is not member:
+                raise member.fault("the archive holds two files of this name", fix="rename one")
+    return [
+        replace(file, share=(file.size + 1) / (expanded + 1))
+        for file in found.values()
+        if not is_system_file(file.name.removeprefix(name))
+    ]
+
+
+def _zip_members(path: Path, name: str) -> Iterator[DataFile]:
+    with zipfile.ZipFile(path) as archive:
+        _check_count(name, len(archive.infolist()))
+        for member in archive.infolist():
+            file = DataFile(_member_name(name, member.filename), path, member.file_size, member)
+            if member.flag_bits & _ENCRYPTED:
+                raise file.fault("this file is encrypted", fix="unpack it into the data folder")
+            if not member.filename.endswith("/"):
+                yield file
+
+
+class _TarMember(tarfile.TarInfo):
+    """tarfile reads a long name or other extended header into memory, whatever its size."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if self.type in _EXTENDED_HEADERS and self.size > MEGABYTE:
+            raise tarfile.TarError("a header is larger than 1 MB, the limit")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
+def _tar_members(path: Path, name: str) -> Iterator[DataFile]:
+    size = path.stat().st_size
+    with tarfile.open(path, tarinfo=_TarMember) as archive:
+        for count, member in enumerate(archive, 1):
+            _check_count(name, count)
+            check_expansion(name, size, member.offset_data + member.size)
+            member_name = _member_name(name, member.name)
+            if member.isfile():
+                content = cast(BufferedReader, archive.extractfile(member))
+                digest = hashlib.file_digest(content, "sha256").hexdigest()
+                yield DataFile(member_name, path, member.size, member, digest)
+            elif not member.isdir():
+                fix = "pack the file itself, as `tar --dereference --hard-dereference` does"
+                raise fault("this member is a link or a device", Location(member_name), fix)
+        _check_end(archive, name, size)
+
+
+def _check_end(archive: tarfile.TarFile, name: str, size: int) -> None:
+    """tarfile takes a cut or damaged header for the end, and would lose the files after it."""
+    stream = archive.fileobj
+    if stream.tell() - archive.offset < tarfile.BLOCKSIZE:
+        raise tarfile.ReadError("the archive has no end marker")
+    while rest := stream.read(CHUNK_BYTES):
+        check_expansion(name, size, stream.tell())
+        if rest.strip(b"\0"):
+            raise tarfile.ReadError("data follows the last readable member")
+
+
+def _member_name(archive: str, member: str) -> str:
+    inside = PurePosixPath(member.replace("\\", "/").lstrip("/"))
+    return f"{archive}/{printable_name(str(inside))}"
+
+
+def printable_name(name: str) -> str:
+    """A name whose bytes are not UTF-8, spelt so that a database can hold it."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _check_count(name: str, count: int) -> None:
+    if count > ARCHIVE_MEMBERS:
+        message = f"this archive has more than {ARCHIVE_MEMBERS:,} members, the limit"
+        raise fault(message, Location(name), "split it, or unpack it into the data folder")

@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from lineage.ingest import data_file
 from lineage.ingest.data_file import DataFile
 from lineage.ingest.delimited_layout import csv, find_layout
-from lineage.ingest.header_names import ExpectedColumns, fold
+from lineage.ingest.match_columns import ExpectedColumns, fold
 from lineage.ingest.text_blocks import Block, TextFile
 from lineage.ingest.text_records import Records, check_width, quoted, text_bytes
 from lineage.ingest.totals_rows import without_totals
@@ -27,21 +27,6 @@ from lineage.model.diagnostics import counted
 EMPTY_ROW = "EMPTY ROW"
 
 _HEAD_LINES = 1000
-
-
-class _Pending:
-    """The blocks that are still to be parsed."""
-
-    def __init__(self, found: Iterator[Block]) -> None:
-        self._found = found
-        self._returned: list[Block] = []
-
-    def take(self) -> Block | None:
-        return self._returned.pop() if self._returned else next(self._found, None)
-
-    def put_back(self, block: Block) -> None:
-        if block.count:
-            self._returned.append(block)
 
 
 class Delimited:
@@ -83,23 +68,28 @@ class Delimited:
         return without_totals(self._file, self._rows)
 
     def _rows(self) -> Iterator[Records]:
-        pending = _Pending(self._body())
-        while block := pending.take():
+        put_back: list[Block] = []
+        blocks = self._body(put_back)
+        for block in blocks:
             records = self._parse_regular(block)
             if not records and self._style.quoted and (parts := _before_open_quote(block)):
                 block, rest = parts
-                pending.put_back(rest)
+                put_back.append(rest)
                 records = self._parse_regular(block)
-            records = records or self._parse_strictly(block, pending)
+            if not records:
+                records, rest = self._parse_strictly(block, blocks)
+                put_back.append(rest)
             self._refuse_second_header(records)
             if len(records.lines) or records.dropped:
                 yield records
 
-    def _body(self) -> Iterator[Block]:
+    def _body(self, waiting: list[Block]) -> Iterator[Block]:
+        """The blocks below the header. One that the caller adds to `waiting` comes next."""
         for whole in self._text.blocks():
-            block = whole.from_line(self._layout.first_line)
-            if block.count:
-                yield block
+            waiting.append(whole.from_line(self._layout.first_line))
+            while waiting:
+                if (block := waiting.pop()).count:
+                    yield block
 
     def _refuse_second_header(self, records: Records) -> None:
         """Files that were joined need not agree on the header's letter case, padding or quotes."""
@@ -151,14 +141,14 @@ class Delimited:
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         return _without_empty_rows(columns, block)
 
-    def _parse_strictly(self, block: Block, pending: _Pending) -> Records:
-        """Reads on into further blocks only to finish a quoted value."""
+    def _parse_strictly(self, block: Block, further: Iterator[Block]) -> tuple[Records, Block]:
+        """Reads on into further blocks only to finish a quoted value, and gives back the rest."""
         start = next_line = block.line
         end, last = block.line + block.count, block
 
         def feed() -> Iterator[str]:
             nonlocal next_line, last
-            for last in chain([block], iter(pending.take, None)):
+            for last in chain([block], further):
                 for line in last.lines():
                     next_line += 1
                     yield line + "\n"
@@ -178,12 +168,10 @@ class Delimited:
                     break
         except csv.Error as error:
             raise self._malformed(error, start) from None
-        pending.put_back(last.from_line(next_line))
         fields = zip(*rows, strict=True) if rows else [()] * len(self.names)
         columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in fields]
-        return Records(
-            columns, pa.array(lines, pa.int64()), last.position, dropped=_empty_rows(empty)
-        )
+        numbers, rest = pa.array(lines, pa.int64()), last.from_line(next_line)
+        return Records(columns, numbers, last.position, dropped=_empty_rows(empty)), rest
 
     def _ragged(self, row: list[str], line: int) -> LineageError:
         width = len(self.names)

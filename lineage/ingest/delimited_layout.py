@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from lineage.ingest import data_file
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.header_names import ExpectedColumns, fold, glob_pattern, loosely
+from lineage.ingest.match_columns import ExpectedColumns, fold, glob_pattern, loosely
 from lineage.model import Loading
 
 _DELIMITERS = ",\t;|"

@@ -9,15 +9,17 @@ from itertools import count
 from os import PathLike
 from pathlib import Path, PurePosixPath
 
-from lineage.ingest.archives import (
+from lineage.ingest.data_file import (
     ARCHIVE_ENDINGS,
+    DataFile,
+    extension_of,
     files_in,
     is_archive,
     is_system_file,
     is_tar,
     printable_name,
+    reporting_damage,
 )
-from lineage.ingest.data_file import DataFile, extension_of, reporting_damage
 from lineage.ingest.file_formats import FORMATS, UNREADABLE
 from lineage.model import Diagnostics, Loading, Location, Table, fault
 from lineage.model.loading import Doubt

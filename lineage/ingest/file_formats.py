@@ -6,11 +6,10 @@ entry in FORMATS. Finding files, gzip, archives, types and `lineage introspect` 
 
 from collections.abc import Callable
 
-from lineage.ingest.archives import is_archive
-from lineage.ingest.data_file import DataFile
+from lineage.ingest.data_file import DataFile, is_archive
 from lineage.ingest.delimited import Delimited
-from lineage.ingest.header_names import ExpectedColumns
 from lineage.ingest.jsonlines import JsonLines
+from lineage.ingest.match_columns import ExpectedColumns
 from lineage.ingest.parquet import Parquet
 from lineage.ingest.text_records import RecordSource
 from lineage.model import Loading

@@ -17,13 +17,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lineage.ingest import parse_numbers
-from lineage.ingest.ambiguous_values import MOMENTS, ColumnConventions, FileConventions, is_number
-from lineage.ingest.archives import files_in, printable_name
-from lineage.ingest.data_file import DataFile
+from lineage.ingest.ambiguous_values import MOMENTS, ColumnConventions, FileConventions
+from lineage.ingest.data_file import DataFile, files_in, printable_name
 from lineage.ingest.delimited import Delimited
 from lineage.ingest.discovery import looks_like_data, stem_of
 from lineage.ingest.file_formats import open_records
-from lineage.ingest.header_names import ExpectedColumns, fold, loosely
+from lineage.ingest.match_columns import ExpectedColumns, fold, loosely
 from lineage.ingest.parse_values import convert
 from lineage.ingest.text_records import Ambiguous, BadValue, RecordSource, quoted, text_bytes
 from lineage.model import (
@@ -187,7 +186,7 @@ class _TypeGuess:
     def finish(self) -> None:
         if self._first:
             texts, lines, *_ = self._first
-            others_are_numbers = is_number(self.type)
+            others_are_numbers = self.type.is_number
             self._narrow(*self._first)
             if others_are_numbers and self.type == VARCHAR and not _any(texts, r"\d"):
                 self.doubt = lines[0].as_py(), texts[0].as_py(), _UNITS
@@ -203,7 +202,7 @@ class _TypeGuess:
             try:
                 if not self._given and not _have_shape(values, datatype):
                     raise BadValue("has another shape")
-                convert(values, datatype, number if is_number(datatype) else date)
+                convert(values, datatype, number if datatype.is_number else date)
             except BadValue as bad:
                 self.types.remove(datatype)
                 if isinstance(bad, Ambiguous):
@@ -215,7 +214,7 @@ class _TypeGuess:
 
     @property
     def type(self) -> DataType:
-        fitting = (each for each in self.types if self.has_digits or not is_number(each))
+        fitting = (each for each in self.types if self.has_digits or not each.is_number)
         return next(fitting, VARCHAR) if self.has_values else VARCHAR
 
 
@@ -248,7 +247,7 @@ def infer_types(
             shown = quoted(value) if is_unit else "this line's value"
             message = f"column {_named(source, at)} is left as text: {shown} {doubt.reason}"
             diagnostics.warn(message, Location(file.name, line), doubt.fix)
-    numeric = {at for at in positions if is_number(types[at])}
+    numeric = {at for at in positions if types[at].is_number}
     if not loading.decimal_mark:
         for at in _unsafe(source, as_numbers, numeric & with_commas, numeric & with_points):
             types[at] = VARCHAR

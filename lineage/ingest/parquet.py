@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from lineage.encoding import UTF_8
 from lineage.ingest import parse_values
 from lineage.ingest.data_file import DataFile, check_expansion, open_file
-from lineage.ingest.header_names import ExpectedColumns
+from lineage.ingest.match_columns import ExpectedColumns
 from lineage.ingest.text_records import BATCH_CELLS, Records, check_width
 from lineage.model import DataType, Loading, array_of
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lineage.ingest import parse_dates, parse_numbers
-from lineage.ingest.ambiguous_values import MOMENTS, ColumnConventions, is_number
+from lineage.ingest.ambiguous_values import MOMENTS, ColumnConventions
 from lineage.ingest.text_records import BadValue, text_bytes
 from lineage.model import DataType
 from lineage.model.datatype import NUMERIC_PLACES, TEXT
@@ -96,7 +96,7 @@ def _cast_plain(
         values = texts.cast(target)
         unit = 1 if datatype.name == "date" else 86_400_000_000
         return values if pc.min(values).value >= _FIRST_DAY * unit else None
-    if not is_number(datatype):
+    if not datatype.is_number:
         return None
     marks = text_bytes(texts).translate(None, b"0123456789-")
     if marks.strip(b".eE+" if datatype.is_float else b"."):
@@ -153,7 +153,7 @@ def _arrays(texts: pa.Array, element: DataType, spelling: ColumnConventions) -> 
             fix = 'write it as {a,b} or ["a","b"]'
             raise BadValue("is not an array of one dimension", fix, index) from None
     lists = pa.array(rows, pa.list_(pa.string()))
-    native = ColumnConventions(spelling.loading, native=is_number(element))
+    native = ColumnConventions(spelling.loading, native=element.is_number)
     try:
         items = convert(lists.values, element, native)
     except BadValue as bad:

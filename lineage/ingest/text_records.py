@@ -1,18 +1,14 @@
 """A file's records as text, which is what every format is read into."""
 
-import hashlib
 import json
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lineage.ingest import data_file
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.header_names import fold
 from lineage.model import DataType
 
 BATCH_CELLS = 500_000
@@ -61,34 +57,6 @@ def text_bytes(texts: pa.Array) -> bytes:
         return b""
     ends = memoryview(offsets).cast("B")[: 4 * (texts.offset + len(texts) + 1)].cast("i")
     return bytes(data[ends[texts.offset] : ends[-1]])
-
-
-class RecordsDigest:
-    """A hash of the values, which neither the order of columns nor the size of batches changes."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
-        self._values = [hashlib.sha256() for _ in names]
-        self._lengths = [0] * len(names)
-        self._filled: set[int] = set()
-
-    def add(self, records: Records) -> None:
-        for position, texts in enumerate(records.columns):
-            if values := text_bytes(texts):
-                self._values[position].update(values)
-                self._filled.add(position)
-            lengths = pc.binary_length(texts)
-            if lengths.null_count:
-                lengths = lengths.fill_null(0)
-            packed = lengths.buffers()[1].slice(4 * lengths.offset, 4 * len(lengths))
-            self._lengths[position] = zlib.crc32(packed, self._lengths[position])
-
-    def hexdigest(self) -> str:
-        columns = sorted(
-            (fold(self._names[at]), self._values[at].hexdigest(), self._lengths[at])
-            for at in self._filled
-        )
-        return hashlib.sha256(ascii(columns).encode()).hexdigest()
 
 
 _SHOWN = 80

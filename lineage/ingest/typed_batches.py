@@ -1,9 +1,12 @@
 """One file, read for one table as a stream of typed batches."""
 
+import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -14,18 +17,18 @@ from lineage.ingest.ambiguous_values import ColumnConventions, FileConventions
 from lineage.ingest.computed_columns import Formula
 from lineage.ingest.data_file import DataFile
 from lineage.ingest.file_formats import open_records
-from lineage.ingest.header_names import fold
 from lineage.ingest.match_columns import (
     MatchedColumns,
     default_text,
     expected_columns,
+    fold,
     match_columns,
     source_of,
     stored_columns,
     type_of,
 )
 from lineage.ingest.parse_values import arrow_type, convert
-from lineage.ingest.text_records import BadValue, Records, RecordsDigest, RecordSource, quoted
+from lineage.ingest.text_records import BadValue, Records, RecordSource, quoted, text_bytes
 from lineage.model import Column, DataType, LineageError, Loading, Table, fault
 from lineage.model.datatype import TEXT
 from lineage.model.loading import (
@@ -63,9 +66,6 @@ class _Batch:
     built: dict[str, pa.Array | None] = field(default_factory=dict)
     """None while a column is being built."""
 
-    def __len__(self) -> int:
-        return len(self.records.lines)
-
 
 class RowBuilder:
     def __init__(
@@ -76,7 +76,7 @@ class RowBuilder:
         matched: MatchedColumns,
         delivered: Delivered | None,
     ) -> None:
-        self._file, self._table, self._names, self._matched = file, table, source.names, matched
+        self._file, self._names, self._matched = file, source.names, matched
         self._columns, self._delivered = stored_columns(table), delivered
         loading = table.loading or Loading()
         self._redacted = set(map(fold, loading.redacted))
@@ -159,7 +159,7 @@ class RowBuilder:
 
     def _constant(self, column: Column, text: str | None, batch: _Batch) -> pa.Array:
         texts = pa.array([text], pa.string())
-        return pa.repeat(self._convert_plain(column, texts, batch)[0], len(batch))
+        return pa.repeat(self._convert_plain(column, texts, batch)[0], len(batch.records.lines))
 
     def _record_numbers(self, column: Column, batch: _Batch) -> pa.Array:
         try:
@@ -172,7 +172,7 @@ class RowBuilder:
         inputs += [batch.records.columns[self._matched.positions[n]] for n in source.file_columns]
         names = (*source.parameters, *source.file_columns)
         try:
-            texts = self._formulas[column.name].texts(inputs, len(batch))
+            texts = self._formulas[column.name].texts(inputs, len(batch.records.lines))
         except BadValue as bad:
             raise self._fault(column, bad, batch, inputs, names) from None
         return self._convert_plain(column, texts, batch, names)
@@ -225,7 +225,32 @@ def _zipped(columns: Sequence[pa.Array]) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, pa.concat_arrays(columns).take(order))
 
 
-OnProgress = Callable[[int], object]
+class _RecordsDigest:
+    """A hash of the values, which neither the order of columns nor the size of batches changes."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._values = [hashlib.sha256() for _ in names]
+        self._lengths = [0] * len(names)
+        self._filled: set[int] = set()
+
+    def add(self, records: Records) -> None:
+        for position, texts in enumerate(records.columns):
+            if values := text_bytes(texts):
+                self._values[position].update(values)
+                self._filled.add(position)
+            lengths = pc.binary_length(texts)
+            if lengths.null_count:
+                lengths = lengths.fill_null(0)
+            packed = lengths.buffers()[1].slice(4 * lengths.offset, 4 * len(lengths))
+            self._lengths[position] = zlib.crc32(packed, self._lengths[position])
+
+    def hexdigest(self) -> str:
+        columns = sorted(
+            (fold(self._names[at]), self._values[at].hexdigest(), self._lengths[at])
+            for at in self._filled
+        )
+        return hashlib.sha256(ascii(columns).encode()).hexdigest()
 
 
 class Summary(NamedTuple):
@@ -237,25 +262,33 @@ class Summary(NamedTuple):
     encoding: str
 
 
-class Reading:
-    """Iterate over it for the batches. Bad data raises LineageError."""
+def _no_progress(_: int) -> None:
+    """Unlike a lambda, it can be pickled."""
 
-    summary: Summary
+
+@dataclass(eq=False)
+class Reading:
+    """Iterate over it for the batches, in constant memory. Bad data raises LineageError.
+
+    A column that the table does not name is left out.
+    """
+
+    file: DataFile
+    table: Table
+    progress: Callable[[int], object] = _no_progress
+    """Gets counts of bytes that add up to `file.size`."""
+    delivered: Delivered | None = None
+    summary: Summary = field(init=False, repr=False)
     """Set after the last batch."""
 
-    def __init__(
-        self, file: DataFile, table: Table, progress: OnProgress, delivered: Delivered | None
-    ) -> None:
-        self._file, self._table, self._progress, self._delivered = file, table, progress, delivered
-        self.schema = pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(table)])
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(self.table)])
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        file, table = self._file, self._table
-        expected = expected_columns(table)
-        source = open_records(file, table.loading or Loading(), expected)
-        matched = match_columns(file, source, table, expected)
-        builder = RowBuilder(file, table, source, matched, self._delivered)
-        digest, dropped = RecordsDigest(source.names), Counter[str]()
+        source, matched = _opened(self.file, self.table)
+        builder = RowBuilder(self.file, self.table, source, matched, self.delivered)
+        digest, dropped = _RecordsDigest(source.names), Counter[str]()
         rows = position = 0
         for records in source.records(matched.types):
             dropped.update(records.dropped)
@@ -265,35 +298,23 @@ class Reading:
             for arrays in builder.arrays(records):
                 rows += len(records.lines)
                 yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
-            self._progress(records.position - position)
+            self.progress(records.position - position)
             position = records.position
-        self._progress(file.size - position)
+        self.progress(self.file.size - position)
         self.summary = Summary(rows, digest.hexdigest() if rows else None, dropped, source.encoding)
+
+
+def _opened(file: DataFile, table: Table) -> tuple[RecordSource, MatchedColumns]:
+    expected = expected_columns(table)
+    source = open_records(file, table.loading or Loading(), expected)
+    return source, match_columns(file, source, table, expected)
 
 
 def unordered_digest(file: DataFile, table: Table) -> int:
     """Equal, within one process, for files with the same records in any order."""
-    expected = expected_columns(table)
-    source = open_records(file, table.loading or Loading(), expected)
+    source, matched = _opened(file, table)
     names, total = [*map(fold, source.names)], 0
-    for records in source.records(match_columns(file, source, table, expected).types):
+    for records in source.records(matched.types):
         rows = zip(*(texts.to_pylist() for texts in records.columns), strict=True)
         total += sum(hash(frozenset(zip(names, row, strict=True))) for row in rows)
     return total
-
-
-def _no_progress(_: int) -> None:
-    """Unlike a lambda, it can be pickled."""
-
-
-def read_file(
-    file: DataFile,
-    table: Table,
-    progress: OnProgress = _no_progress,
-    delivered: Delivered | None = None,
-) -> Reading:
-    """Read a file in constant memory. A column that the table does not name is left out.
-
-    `progress` gets counts of bytes that add up to `file.size`.
-    """
-    return Reading(file, table, progress, delivered)

@@ -3,6 +3,8 @@
 Start at `Project` and `Table`. masking/ holds no values: it hides secrets in their messages.
 """
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from lineage.model.datatype import DataType, array_of
 from lineage.model.diagnostics import (
     Diagnostic,
@@ -27,33 +29,3 @@ from lineage.model.table import (
     Validation,
     table_name,
 )
-
-__all__ = [
-    "UNKNOWN_COLUMNS",
-    "Column",
-    "DataType",
-    "Derivation",
-    "Diagnostic",
-    "Diagnostics",
-    "Domain",
-    "EdgeKind",
-    "ForeignKey",
-    "Function",
-    "Gap",
-    "Index",
-    "Layer",
-    "LineageError",
-    "Loading",
-    "Location",
-    "Parameter",
-    "Project",
-    "Read",
-    "RowRule",
-    "Table",
-    "TableKind",
-    "Validation",
-    "array_of",
-    "did_you_mean",
-    "fault",
-    "table_name",
-]

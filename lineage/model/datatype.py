@@ -44,6 +44,10 @@ class DataType:
     def is_float(self) -> bool:
         return self.name in ("real", "double precision")
 
+    @property
+    def is_number(self) -> bool:
+        return self.is_integer or self.is_float or self.name == "numeric"
+
 
 def array_of(element: DataType | None) -> DataType:
     return DataType("array", element=element)

@@ -48,6 +48,10 @@ class Derivation:
     steps: tuple[tuple[str, exp.Expr], ...] = ()
     """The computed columns of CTEs and subqueries that the expression uses, nearest first."""
 
+    @property
+    def trees(self) -> tuple[exp.Expr, ...]:
+        return self.expression, *(step for _, step in self.steps)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class RowRule:

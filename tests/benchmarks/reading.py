@@ -39,11 +39,11 @@ with tempfile.TemporaryDirectory() as folder, duckdb.connect(f"{folder}/bare.duc
 OURS = f"""
 import pathlib, sys
 from lineage import load_project
-from lineage.ingest import content_hash, find_files, read_file
+from lineage.ingest import content_hash, find_files, Reading
 (table,) = load_project({{"model.yaml": {MODEL!r}}}).tables.values()
 (file,) = find_files([table], pathlib.Path(sys.argv[1])).files[table.name]
 content_hash(file)
-assert sum(map(len, read_file(file, table))) == int(sys.argv[2])
+assert sum(map(len, Reading(file, table))) == int(sys.argv[2])
 """
 
 

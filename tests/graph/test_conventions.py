@@ -1,7 +1,11 @@
 """Layers, families, grain, descriptions, partners, tags and provenance."""
 
+import re
+from pathlib import Path
+
 import pytest
 
+import lineage.graph
 from lineage.graph import Node, RowProvenance, descriptions, family, flowing_tags, grains, partners
 
 RAW = """
@@ -227,3 +231,10 @@ def test_medicare(medicare):
         "aggregated",
         "no longer kept",
     )
+
+
+def test_the_package_has_the_names_that_the_manual_lists():
+    manual = (Path(__file__).parents[2] / "site/graph.md").read_text()
+    names = re.findall(r"`(\w+)`", manual.partition("`lineage.graph` also has")[2].split(".")[0])
+    assert "layers" in names
+    assert [name for name in names if not callable(getattr(lineage.graph, name, None))] == []

@@ -4,7 +4,7 @@ import io
 import tarfile
 import zipfile
 
-from lineage.ingest import find_files, read_file
+from lineage.ingest import Reading, find_files
 from lineage.model import Column, Loading, Location, Table
 from lineage.model.loading import FileName, RecordNumber
 from lineage.sql.parse.parser import parse_column_type
@@ -34,7 +34,7 @@ def write(folder, files):
 
 def readings(folder, model, accept=(), **options):
     found = find_files([model], folder, accepted=frozenset(accept))
-    return [read_file(file, model, **options) for file in found.files[model.name]]
+    return [Reading(file, model, **options) for file in found.files[model.name]]
 
 
 def rows(folder, content, model, name="t.csv", **options):

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from lineage import load_project
 from lineage.cli import main
-from lineage.ingest import data_file, find_files, read_file
+from lineage.ingest import Reading, data_file, find_files
 from tests.ingest.reading_support import parquet, write, zipped
 
 
@@ -23,7 +23,7 @@ def introspected(folder, files, *options):
         table: [
             row
             for file in found.files[table.name]
-            for batch in read_file(file, table)
+            for batch in Reading(file, table)
             for row in batch.to_pylist()
         ]
         for table in tables

@@ -11,16 +11,6 @@ def exported_edges(graph: Graph, walk: Walk | None) -> list[Edge]:
     return list(graph.edges()) if walk is None else [e for e in walk.edges if not e.links_rows]
 
 
-def edge_fields(edge: Edge) -> dict[str, str | None]:
-    return {
-        "source_table": edge.source.table,
-        "source_column": edge.source.column,
-        "target_table": edge.target.table,
-        "target_column": edge.target.column,
-        "kind": edge.kind.value,
-    }
-
-
 def kinds_label(edges: Iterable[Edge]) -> str:
     labels = (
         "from" if edge.links_rows else f"{edge.kind}{' (uncertain)' * edge.uncertain}"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from lineage.graph.column_graph import Graph
-from lineage.graph.exports import edge_fields, exported_edges
+from lineage.graph.exports import exported_edges
 from lineage.graph.walks import Walk
 
 _HEADER = ("source_table", "source_column", "target_table", "target_column", "kind", "uncertain")
@@ -15,7 +15,7 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 
 def render(graph: Graph, walk: Walk | None = None) -> str:
     edges = exported_edges(graph, walk)
-    rows = ((*edge_fields(edge).values(), str(edge.uncertain).lower()) for edge in edges)
+    rows = ((*e.source, *e.target, e.kind.value, str(e.uncertain).lower()) for e in edges)
     return csv_text(_HEADER, rows)
 
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 from uuid import NAMESPACE_URL, uuid5
 
@@ -27,11 +27,6 @@ _WITHOUT_DATABASES = frozenset({"cassandra", "hive", "mysql", "teradata"})
 """What these call a database is a schema to us."""
 
 
-class Dataset(NamedTuple):
-    namespace: str
-    name: str
-
-
 class DatasetNames:
     """The namespace is the server, and the name `database.schema.table`."""
 
@@ -45,12 +40,15 @@ class DatasetNames:
         schemas = (traits_of(_SAME_CATALOG.get(name, name)).default_schema for name in systems)
         self._schema = next((schema for schema in schemas if schema != "public"), "public")
 
-    def of(self, name: str) -> Dataset:
+    def of(self, name: str) -> dict[str, Any]:
         table = self._tables[name]
-        if not _is_file(table):
-            return Dataset(self.namespace, ".".join(filter(None, self._parts(table))))
-        server, path = _server(table.relation)
-        return Dataset(server, path or "/") if server != table.relation else Dataset("file", server)
+        if _is_file(table):
+            server, path = _server(table.relation)
+            is_url = server != table.relation
+            namespace, name = (server, path or "/") if is_url else ("file", server)
+        else:
+            namespace, name = self.namespace, ".".join(filter(None, self._parts(table)))
+        return {"namespace": namespace, "name": name}
 
     def without_database(self) -> list[str]:
         stored = (table for table in self._tables.values() if not _is_file(table))
@@ -155,9 +153,6 @@ class _Events:
         facet = {"_producer": self._producer, "_schemaURL": f"{_CORE}/RunFacet", **engine}
         return {"runId": str(uuid5(NAMESPACE_URL, content)), "facets": {"processing_engine": facet}}
 
-    def _named(self, table: str) -> dict[str, Any]:
-        return self._names.of(table)._asdict()
-
     def _facets(self, bodies: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
         facets = {}
         for key, body in bodies.items():
@@ -181,7 +176,7 @@ class _Events:
         bodies: dict[str, dict[str, Any]] = {"schema": {"fields": fields}, **more}
         if table.description:
             bodies["documentation"] = {"description": table.description}
-        return self._named(table.name) | self._facets(bodies)
+        return self._names.of(table.name) | self._facets(bodies)
 
     def _field(self, table: Table, column: Column) -> dict[str, Any]:
         field: dict[str, Any] = {"inputFields": self._input_fields(column.reads)}
@@ -189,7 +184,7 @@ class _Events:
             field["transformationDescription"] = " | ".join(way.sql for way in ways)
         # An input field must have a name, so a table that is read as a whole is listed apart.
         if whole := dict.fromkeys(read.table for read in column.reads if read.column is None):
-            field["inputDatasets"] = [self._named(name) for name in whole]
+            field["inputDatasets"] = [self._names.of(name) for name in whole]
         return field
 
     def _input_fields(self, reads: Iterable[Read]) -> list[dict[str, Any]]:
@@ -203,6 +198,6 @@ class _Events:
                 }
                 parts.setdefault((read.table, read.column), []).append(part)
         return [
-            self._named(table) | {"field": column, "transformations": transformations}
+            self._names.of(table) | {"field": column, "transformations": transformations}
             for (table, column), transformations in parts.items()
         ]

@@ -4,6 +4,8 @@ This works on text, since much of it has no tree: procedural bodies, comments, S
 and statements that do not parse. It lies in model/ because every Diagnostic masks its own message.
 """
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -12,20 +14,6 @@ from itertools import accumulate, pairwise
 
 from lineage.model.masking.secrets_in_sql import LOOKS_UP, Code, counted_rows, in_prose
 from lineage.model.masking.secrets_in_text import HIDDEN, is_secret_name, may_hold_secret
-
-__all__ = [
-    "HIDDEN",
-    "LOOKS_UP",
-    "MaskedLines",
-    "counted_rows",
-    "is_secret_name",
-    "masked_address",
-    "masked_sql",
-    "masked_text",
-    "masked_values",
-    "may_hold_secret",
-    "names_of_keys",
-]
 
 _QUOTED_OR_END = re.compile(
     r"""'[^']*'|"[^"\n]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|(\$\w*\$).*?(?:\1|\Z)|;[ \r]*(?=\n)""",

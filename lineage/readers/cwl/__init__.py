@@ -7,14 +7,7 @@ from dataclasses import replace
 
 from lineage.model import Diagnostics, did_you_mean, fault
 from lineage.model.workflow import Port, Step, Workflow
-from lineage.readers.cwl.imported_files import (
-    IMPORT,
-    MIXIN,
-    Directives,
-    WorkflowFiles,
-    imported_files,
-    key_of,
-)
+from lineage.readers.cwl.imported_files import IMPORT, MIXIN, WorkflowFiles, imported_files, key_of
 from lineage.readers.cwl.workflow_steps import WorkflowReader, processes_in
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.yaml import Value
@@ -23,15 +16,13 @@ from lineage.readers.yaml import Value
 def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
     """Call it after the other readers, whose tables the steps name."""
     files = WorkflowFiles(documents, definitions, diagnostics)
-    directives, reader = Directives(files), WorkflowReader(diagnostics)
+    reader = WorkflowReader(diagnostics)
     for document in documents:
         with diagnostics.collecting():
-            for process in processes_in(document, directives):
+            for process in processes_in(document, files):
                 reader.read(process)
     with diagnostics.collecting():
-        definitions.workflows = with_tables(
-            reader.workflows, reader.presets, definitions, diagnostics
-        )
+        definitions.workflows = _with_tables(reader, definitions, diagnostics)
     definitions.workflow_files.update(file.name for file in files.read.values())
 
 
@@ -53,17 +44,14 @@ _QUALIFIERS = ("domain", "schema")
 _MOST_VALUES = 1_000_000
 
 
-def with_tables(
-    workflows: Mapping[str, Workflow],
-    presets: Mapping[tuple[str, str], tuple[Port, ...]],
-    definitions: Definitions,
-    diagnostics: Diagnostics,
+def _with_tables(
+    reader: WorkflowReader, definitions: Definitions, diagnostics: Diagnostics
 ) -> dict[str, Workflow]:
     """A step of a sub-workflow gets the tables that any of its callers pass down.
 
     Raises LineageError if there are too many ways down.
     """
-    finder = _TableFinder(definitions, diagnostics)
+    workflows, finder = reader.workflows, _TableFinder(definitions, diagnostics)
     called = {step.workflow for one in workflows.values() for step in one.steps}
     waiting = [(w.name, _defaults(w.inputs)) for w in workflows.values() if w.name not in called]
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -74,7 +62,7 @@ def with_tables(
             continue
         seen.add(visit)
         for step in workflows[name].steps:
-            known = _passed(step, given, _defaults(presets.get((name, step.name), ())))
+            known = _passed(step, given, _defaults(reader.presets.get((name, step.name), ())))
             if (passed := passed + 1 + sum(map(len, known.values()))) > _MOST_VALUES:
                 message = f"the workflows pass down more than {_MOST_VALUES:,} values, the limit"
                 raise fault(message, step.location, "nest fewer workflows in each other")

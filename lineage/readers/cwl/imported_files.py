@@ -21,6 +21,10 @@ from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.model_files import read_files
 from lineage.readers.yaml import Value, read_documents
 
+IMPORT, INCLUDE, MIXIN = "$import", "$include", "$mixin"
+
+_DEEPEST = 50
+_MOST_FOLLOWED = 20_000
 _ADDRESS = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+:|//", re.IGNORECASE)
 
 
@@ -50,10 +54,33 @@ class WorkflowFiles:
         self.read = {key_of(document.file): document.file for document in documents}
         self._documents: dict[str, Value | None] = {key_of(d.file): d for d in documents}
         self._names: dict[str, str] = {}
+        self._followed = 0
         named = (file.path.resolve().parent for file in self.read.values() if file.path)
         self._folders = {Path.cwd().resolve(), *named}
 
-    def file(self, reference: Value, origin: SourceFile) -> SourceFile | None:
+    def root(self, document: Value) -> "CwlValue":
+        return CwlValue(document, document.file, (key_of(document.file),), self).followed()
+
+    def follow(self, reference: Value, *, as_text: bool) -> Value | None:
+        """None if the file is not there. Raises LineageError."""
+        at, wanted = reference.location, reference.text().partition("#")[2]
+        self._followed += 1
+        if self._followed > _MOST_FOLLOWED:
+            message = f"the workflows bring in files more than {_MOST_FOLLOWED:,} times, the limit"
+            raise fault(message, at, "import fewer files into each other")
+        if is_remote(reference.text()):
+            if as_text:
+                return reference
+            message = "this part of the workflow is on another host, and is never fetched"
+            raise fault(message, at, "import a local copy")
+        self._require_in_project(reference)
+        if as_text:
+            file = self._file(reference, reference.file)
+            return _scalar("str", file.text, reference) if file else None
+        document = self.document(reference, reference.file)
+        return _fragment(document, wanted, at) if document and wanted else document
+
+    def _file(self, reference: Value, origin: SourceFile) -> SourceFile | None:
         wanted = named_file(reference.text(), origin)
         if (key := key_of(wanted)) not in self.read:
             for file in self._found(wanted):
@@ -68,15 +95,15 @@ class WorkflowFiles:
 
     def document(self, reference: Value, origin: SourceFile) -> Value | None:
         """Raises LineageError if the file is not YAML."""
-        file = self.file(reference, origin)
-        if file and key_of(file) not in self._documents:
-            self._documents[key_of(file)] = None
-            self._documents[key_of(file)] = next(
-                iter(read_documents(file, self._diagnostics)), None
-            )
-        return self._documents[key_of(file)] if file else None
+        file = self._file(reference, origin)
+        if not file:
+            return None
+        if (key := key_of(file)) not in self._documents:
+            self._documents[key] = None
+            self._documents[key] = next(iter(read_documents(file, self._diagnostics)), None)
+        return self._documents[key]
 
-    def require_in_project(self, reference: Value) -> None:
+    def _require_in_project(self, reference: Value) -> None:
         """What a directive brings in is published, so it must not be just any file of this user."""
         wanted = named_file(reference.text(), reference.file)
         path = Path(key_of(wanted))
@@ -100,46 +127,12 @@ class WorkflowFiles:
         return read_files([wanted.path], self._diagnostics) if is_there else []
 
 
-IMPORT, INCLUDE, MIXIN = "$import", "$include", "$mixin"
-
-_DEEPEST = 50
-_MOST_FOLLOWED = 20_000
-
-
 def imported_files(file: SourceFile) -> Iterator[str]:
     """The `key_of` each file that is a part of this one."""
     with suppress(LineageError):  # whoever reads the file reports its faults
         for _, fields in _mappings(read_documents(file, Diagnostics())):
             for key in fields.keys() & {IMPORT, MIXIN}:
                 yield key_of(named_file(fields[key].text(), file))
-
-
-class Directives:
-    def __init__(self, files: WorkflowFiles) -> None:
-        self.files = files
-        self._followed = 0
-
-    def root(self, document: Value) -> "CwlValue":
-        return CwlValue(document, document.file, (key_of(document.file),), self).followed()
-
-    def follow(self, reference: Value, *, as_text: bool) -> Value | None:
-        """None if the file is not there. Raises LineageError."""
-        at, wanted = reference.location, reference.text().partition("#")[2]
-        self._followed += 1
-        if self._followed > _MOST_FOLLOWED:
-            message = f"the workflows bring in files more than {_MOST_FOLLOWED:,} times, the limit"
-            raise fault(message, at, "import fewer files into each other")
-        if is_remote(reference.text()):
-            if as_text:
-                return reference
-            message = "this part of the workflow is on another host, and is never fetched"
-            raise fault(message, at, "import a local copy")
-        self.files.require_in_project(reference)
-        if as_text:
-            file = self.files.file(reference, reference.file)
-            return _scalar("str", file.text, reference) if file else None
-        document = self.files.document(reference, reference.file)
-        return _fragment(document, wanted, at) if document and wanted else document
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +144,7 @@ class CwlValue:
     """The file from whose folder its `run` paths start: for a mixin, the one that takes it in."""
     within: tuple[str, ...]
     """The files that lead here, each by a directive in the one before."""
-    directives: Directives
+    files: WorkflowFiles
 
     def __bool__(self) -> bool:
         return self.value.tag != "null"
@@ -207,11 +200,11 @@ class CwlValue:
             raise fault(message, self.location, f"use {MIXIN} to add to another file's keys")
         if IMPORT in fields:
             return self._entering(fields[IMPORT])
-        text = self.directives.follow(fields[INCLUDE], as_text=True)
+        text = self.files.follow(fields[INCLUDE], as_text=True)
         return replace(self, value=text) if text else self.null()
 
     def _entering(self, reference: Value) -> Self:
-        value = self.directives.follow(reference, as_text=False)
+        value = self.files.follow(reference, as_text=False)
         if not value:
             return self.null()
         key = key_of(value.file) + "".join(reference.text().partition("#")[1:])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lineage.model import Diagnostics, LineageError, Location, did_you_mean, fault
 from lineage.model.masking import masked_text, masked_values
 from lineage.model.workflow import Port, Step, Workflow
-from lineage.readers.cwl.imported_files import IMPORT, CwlValue, Directives, is_remote
+from lineage.readers.cwl.imported_files import IMPORT, CwlValue, WorkflowFiles, is_remote
 from lineage.readers.yaml import Value
 
 WORKFLOW = "Workflow"
@@ -31,8 +31,8 @@ class Process(NamedTuple):
         return kind
 
 
-def processes_in(document: Value, directives: Directives) -> list[Process]:
-    name, root = directives.files.short_name(document.file), directives.root(document)
+def processes_in(document: Value, files: WorkflowFiles) -> list[Process]:
+    name, root = files.short_name(document.file), files.root(document)
     own = ((short_name(item["id"].text()), item) for item in root["$graph"].items())
     packed = [Process(name if id_ == "main" else f"{name}#{id_}", item) for id_, item in own]
     return packed or [Process(name, root)]
@@ -41,10 +41,10 @@ def processes_in(document: Value, directives: Directives) -> list[Process]:
 def find_process(reference: CwlValue) -> Process | None:
     """None, after a warning, if the file is not there. Raises LineageError."""
     path, _, wanted = reference.text().partition("#")
-    document = reference.directives.files.document(reference.value, reference.base)
+    document = reference.files.document(reference.value, reference.base)
     if not document:
         return None
-    processes = processes_in(document, reference.directives)
+    processes = processes_in(document, reference.files)
     if "$graph" not in document.mapping() and path:
         return processes[0]
     by_id = {short_name(one.part["id"].text()): one for one in processes}
@@ -123,12 +123,8 @@ def type_text(part: CwlValue, depth: int = 0) -> str:
     return short_name(part.text()) or "null"
 
 
-def values(part: CwlValue) -> tuple[str, ...]:
-    """A default, in short. A local file is shown without its folders."""
-    return tuple(map(_shown, part.items()))
-
-
 def _shown(part: CwlValue) -> str:
+    """A default, in short. A local file is shown without its folders."""
     if part.is_list:
         return "[…]"
     if not part.is_map:
@@ -233,7 +229,7 @@ class WorkflowReader:
             type_text(entry["type"]),
             description(entry),
             tuple(self._named(one, offered, "source") for one in entry[source_key].items()),
-            masked_values(entry.name, values(entry["default"])),
+            masked_values(entry.name, [*map(_shown, entry["default"].items())]),
             masked_values(entry.name, [entry["valueFrom"].text().strip()])[0],
         )
 

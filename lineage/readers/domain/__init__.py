@@ -5,13 +5,12 @@ domain_keys.py lists its keys. `table_definitions.read_table` reads one table, a
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 from lineage.model import Diagnostics, Domain, Table, fault
 from lineage.readers.definitions import Deferred, Definitions
-from lineage.readers.domain.column_definitions import MOST_GENERATIONS
 from lineage.readers.domain.domain_keys import (
     INHERITED,
     NOT_A_DOMAIN,
@@ -28,6 +27,8 @@ from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import name_in
 
 __all__ = ["json_schema", "read"]
+
+MOST_GENERATIONS = 100
 
 
 def read(documents: list[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
@@ -122,19 +123,15 @@ class _DomainReader:
             policy = read_policy(fields, self.domain, head.schema, head.relation, diagnostics)
         with diagnostics.collecting():
             definition = read_table(head, fields, policy, parent, self.state)
+        tables, finishers = self.definitions.tables, self.definitions.finishers
         if definition:
-            self._add(
-                Deferred(head.name, head.location, definition.needs, definition.lower),
-                definition.finish,
-            )
+            tables.append(Deferred(head.name, head.location, definition.needs, definition.lower))
+            finishers.setdefault(head.name, definition.finish)
         else:
             self.definitions.broken.add(head.name)
         if not policy or not policy.journal:
             return [head.name]
         kept = journal(head.name, *policy.journal, policy.location)
-        self._add(kept, partial(uniquely_named, taken=self.state.index_names))
+        tables.append(kept)
+        finishers.setdefault(kept.name, partial(uniquely_named, taken=self.state.index_names))
         return [head.name, kept.name]
-
-    def _add(self, table: Deferred, finish: Callable[[Table], Table]) -> None:
-        self.definitions.tables.append(table)
-        self.definitions.finishers.setdefault(table.name, finish)

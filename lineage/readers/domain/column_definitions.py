@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, product
 from math import prod
@@ -30,7 +30,6 @@ from lineage.sql.parse.parser import ColumnType, parse_column_type
 
 MOST_COLUMNS = 10_000
 """Of a table, and of one wildcard or macro candidate."""
-MOST_GENERATIONS = 100
 
 
 def check_columns(count: int, what: str, at: Location) -> None:
@@ -152,19 +151,9 @@ def _column(
     datatype, default, not_null = (
         _column_type(fields["type"]) if "type" in fields else (default_type, None, False)
     )
-    description, facts = fields.prose()
+    described = fields.described()
     return Column(
-        name,
-        at,
-        datatype,
-        description=description,
-        reference=fields.text("reference"),
-        facts=facts,
-        tags=fields.read("tags", ()),
-        owner=fields.text("owner"),
-        not_null=not_null,
-        default=default,
-        generated=generated,
+        name, at, datatype, not_null=not_null, default=default, generated=generated, **described
     )
 
 
@@ -258,7 +247,7 @@ def _with_value(fields: Fields, variable: str, value: str) -> Fields:
         for key, item in fields.values.items()
         if key in _EXPANDED_KEYS
     }
-    return Fields(fields.kind, fields.whole, fields.values | changed, fields.misspelt)
+    return replace(fields, values=fields.values | changed)
 
 
 def expand_macros(candidate: Value, fields: Fields, limits: ExpansionLimits) -> tuple[str, ...]:

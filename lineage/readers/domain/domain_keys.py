@@ -267,6 +267,17 @@ class Fields:
                 facts += [fact for fact in entries.items() if fact[1]]
         return "\n\n".join(filter(None, texts)), tuple(facts)
 
+    def described(self) -> dict[str, Any]:
+        """The fields that a Table and a Column have in common."""
+        description, facts = self.prose()
+        return {
+            "description": description,
+            "facts": facts,
+            "reference": self.text("reference"),
+            "tags": self.read("tags", ()),
+            "owner": self.text("owner"),
+        }
+
 
 def _words(value: Value) -> str:
     tag = value.tag

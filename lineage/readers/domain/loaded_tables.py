@@ -7,15 +7,7 @@ from typing import Any, cast
 
 import yaml
 
-from lineage.model import (
-    Column,
-    Diagnostics,
-    Loading,
-    Location,
-    Table,
-    array_of,
-    fault,
-)
+from lineage.model import Column, Diagnostics, Loading, Location, Table, array_of, fault
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.diagnostics import counted
 from lineage.model.loading import (

@@ -66,20 +66,13 @@ def _conditions(select: exp.Select) -> list[exp.Expr]:
     return [where.this] if where else []
 
 
-def correlate(
-    lookup: Lookup,
-    keys: Sequence[exp.Column],
-    nullable: bool,
-    schema: str | None,
-    renames: Mapping[str, Mapping[str, str]],
+def _correlated(
+    lookup: Lookup, keys: Sequence[exp.Column], nullable: bool, others: "OtherTables"
 ) -> exp.Expr:
-    """The subquery, tied to the qualified group keys of the query around it.
-
-    `renames` holds, for each table, the name that it gives to each of its source columns.
-    """
+    """The subquery, tied to the qualified group keys of the query around it."""
     select = lookup.select
     inner = select.args["from_"].this
-    renamed = renames.get(table_name(inner.db or schema, inner.name), {})
+    renamed = others.renames.get(table_name(inner.db or others.schema, inner.name), {})
     if any(key.table == inner.alias_or_name for key in keys):
         renamed = {}
         inner.set("alias", exp.TableAlias(this=exp.to_identifier(f"other_{inner.name}")))
@@ -218,6 +211,7 @@ class OtherTables:
     schema: str | None
     tables: Mapping[str, Table]
     renames: Mapping[str, Mapping[str, str]]
+    """For each table, the name that it gives to each of its source columns."""
     limits: ExpansionLimits
 
     def offers(self, item: exp.Expr, column: str) -> bool | None:
@@ -260,7 +254,7 @@ def build(selection: Selection, is_stored: bool, others: OtherTables) -> tuple[s
     for entry, source in selection.sources:
         if isinstance(source, Lookup):
             outer = [_qualified(key, selection, others, source.at) for key in keys]
-            source = correlate(source, outer, selection.nullable, others.schema, others.renames)
+            source = _correlated(source, outer, selection.nullable, others)
         elif source is None and _is_selected(entry, selection, is_stored, others):
             source = sql_fragments.column(entry.column.name, entry.column.location)
         if source:

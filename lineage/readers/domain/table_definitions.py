@@ -29,7 +29,6 @@ from lineage.readers.domain.column_definitions import (
 from lineage.readers.domain.domain_keys import Fields, read_fields
 from lineage.readers.domain.indexes import Indexing, all_indexes, read_indexing, uniquely_named
 from lineage.readers.domain.invalid_records import Policy, validated
-from lineage.readers.domain.selected_tables import renamed_sources
 from lineage.sql.names import name_of, table_references
 
 
@@ -199,12 +198,13 @@ def read_table(
     diagnostics = state.diagnostics
     entries = read_columns(fields, state.limits, diagnostics)
     indexing = read_indexing(fields, head.relation, entries, diagnostics)
-    table = replace(
-        _described(head, fields, diagnostics),
-        columns=tuple(entry.column for entry in entries),
-        primary_key=fields.names("primary_key"),
-    )
-    state.renames[table.name] = renamed_sources(entries)
+    with diagnostics.collecting():
+        described = fields.described()
+        layer = Layer(fields.read("layer")) if "layer" in fields else None
+        head = replace(head, layer=layer, **described)
+    columns = tuple(entry.column for entry in entries)
+    table = replace(head, columns=columns, primary_key=fields.names("primary_key"))
+    state.renames[table.name] = selected_tables.renamed_sources(entries)
     state.primary_keys[table.name] = table.primary_key
     create = read_fields("create", fields["create"], diagnostics) if "create" in fields else None
     if not entries and not (create and "select" in create):
@@ -236,28 +236,10 @@ def read_table(
     )
 
 
-def _described(table: Table, fields: Fields, diagnostics: Diagnostics) -> Table:
-    with diagnostics.collecting():
-        description, facts = fields.prose()
-        return replace(
-            table,
-            layer=Layer(fields.read("layer")) if "layer" in fields else None,
-            description=description,
-            reference=fields.text("reference"),
-            facts=facts,
-            tags=fields.read("tags", ()),
-            owner=fields.text("owner"),
-        )
-    return table
-
-
 def _unused_casts(entries: list[ColumnDefinition], is_federation: bool) -> Iterator[Diagnostic]:
     for entry in entries:
         if "cast" in entry.fields and not is_federation:
-            problem, fix = (
-                "outside a federation",
-                'write it as SQL, or make "from" a list',
-            )
+            problem, fix = "outside a federation", 'write it as SQL, or make "from" a list'
         elif "cast" in entry.fields and "type" not in entry.fields:
             problem, fix = 'without "type"', 'add the "type" that it gives'
         else:
