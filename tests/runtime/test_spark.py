@@ -296,3 +296,12 @@ def test_a_bad_address(db, said, small, tmp_path):
     with pytest.raises(LineageError, match=said) as raised:
         run(load_project(small.folder), db.format(tmp_path, free_port()))
     assert "secret" not in str(raised.value)
+
+
+def test_a_loaded_table_takes_its_rows_into_a_new_order_of_columns(small):
+    small.run()
+    small.file("sales/1.csv", None)
+    small.edit("code text UNIQUE, n text", "n text, code text UNIQUE")
+    small.run()
+    assert [row[2:4] for row in stored(small.place, "sales")] == [("5", "a"), ("7", "b")]
+    assert stored(small.place, "totals") == [(12,)]
