@@ -41,7 +41,7 @@ INLINED = [
 _PAIRS = [f"{first}1, {second}2" for first in "nu" for second in "nu"]
 _ON_BOTH = {"(j1 #>> ax2)", "(n1 / n2)", "(n1 / u2)", "(u1 / n2)", "(u1 / u2)"}
 STOPPING_ON_DUCKDB = _ON_BOTH | {f"{name}{pair})" for name in _POWERS for pair in _PAIRS}
-STOPPING_INLINED = _ON_BOTH | {"make_date(i1, i2, i3)", "make_timestamp(i1, i2, i3, i1, i2, f3)"}
+STOPPING_INLINED = _ON_BOTH | {"make_date(i1, i2, i3)"}
 """The overloads that the samples take beyond a limit."""
 
 

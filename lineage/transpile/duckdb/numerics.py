@@ -157,7 +157,7 @@ def _is_short(node: exp.Expr) -> bool:
     if datatype.name == "numeric" and datatype.sizes:
         return datatype.sizes[0] <= _SHORT_DIGITS and scale_of(datatype) >= 0
     if written:
-        return abs(Decimal(written)) * 10 ** scale_of(datatype) < 10**_SHORT_DIGITS
+        return Decimal(written).adjusted() + scale_of(datatype) < _SHORT_DIGITS
     return datatype.name in ("smallint", "integer")
 
 
