@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from lineage.graph.change_impact import idle_edges
 from lineage.graph.column_graph import Edge, Graph, Node
-from lineage.graph.walks import edges_out_of, reachable
+from lineage.graph.walks import edges_out_of
 from lineage.model import Gap, Project
+from lineage.reachable import reachable
 
 
 class Tag(NamedTuple):

@@ -4,13 +4,10 @@ A table's rows are a node of their own. A filter, a join key or a group key lead
 lead to whole-table reads such as COUNT(*) and to the rows of each table that selects from them.
 """
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from lineage.graph.column_graph import Edge, Graph, Node
 from lineage.model import EdgeKind
-
-_Item = TypeVar("_Item")
 
 
 class Walk(NamedTuple):
@@ -43,24 +40,6 @@ def _walk(graph: Graph, walk: Walk, depth: int | None) -> Walk:
                 walk.nodes[far] = walk.nodes[node] + 1
                 queue.append(far)
     return walk
-
-
-def reachable(
-    starts: Iterable[_Item], following: Callable[[_Item], Iterable[_Item]]
-) -> dict[_Item, None]:
-    """The starts and all that follows from them, nearest first.
-
-    >>> list(reachable([1], lambda number: [number * 2 % 7]))
-    [1, 2, 4]
-    """
-    reached = dict.fromkeys(starts)
-    queue = list(reached)
-    for item in queue:
-        for target in following(item):
-            if target not in reached:
-                reached[target] = None
-                queue.append(target)
-    return reached
 
 
 def edges_into(graph: Graph, node: Node) -> list[Edge]:

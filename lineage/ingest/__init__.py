@@ -10,5 +10,3 @@ and converts their text (parse_values.py).
 from lineage.ingest.data_file import DataFile, content_hash
 from lineage.ingest.discovery import Discovery, Folders, find_files, folders_in
 from lineage.ingest.typed_batches import Delivered, Reading, Summary
-
-read_file = Reading
