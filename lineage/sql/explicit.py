@@ -96,7 +96,7 @@ class _Rewrite:
             select.set("windows", None)
             group = select.args.get("group")
             if group and group.args.get("all") and not group.expressions:
-                self.copying[id(group)] = partial(self._group_by_all, group, select)
+                self.copying[id(group)] = partial(self._group_by_all, select)
         for node, slot, members in bindings.columns.values():
             if slot.origins:
                 _replace(node, _members(self._column(slot), members))
@@ -182,7 +182,7 @@ class _Rewrite:
             value = set_type(exp.Paren(this=value), type_of(value))
         _replace(node, _members(value, members))
 
-    def _group_by_all(self, group: exp.Group, select: exp.Select) -> None:
+    def _group_by_all(self, select: exp.Select) -> None:
         keys = [self._key(output) for output in select.expressions]
         keys = [key for key in keys if not aggregates_rows(key) and not key.find(exp.Window)]
         select.set("group", exp.Group(expressions=keys) if keys else None)
@@ -254,8 +254,7 @@ class Aliases:
     def column(self, source: Source, field: Field) -> exp.Expr:
         name = field.stored_as or field.name
         if source.node is None:
-            is_parameter = name.startswith("$")
-            if is_parameter:
+            if name.startswith("$"):
                 return exp.Parameter(this=exp.Literal.number(name[1:]))
             return exp.Column(this=identifier(name))
         if listed := self._listed.get(id(source.node)):

@@ -12,6 +12,7 @@ from sqlglot import Dialects
 
 from lineage.model import Diagnostics, Location, fault
 from lineage.model.dbt_meta import TableMeta, checksum_of
+from lineage.reachable import reachable
 from lineage.readers.dbt.manifest_format import (
     CatalogColumn,
     CatalogEntry,
@@ -95,11 +96,8 @@ class Node:
     @cached_property
     def depends_on(self) -> list[str]:
         """Also what the functions that it calls depend on."""
-        keys = list(self.entry.depends_on.nodes)
-        for key in keys:
-            if function := self.manifest.functions.get(key):
-                keys += [other for other in function.depends_on.nodes if other not in keys]
-        return keys
+        functions, own = self.manifest.functions, self.entry.depends_on.nodes
+        return list(reachable(own, lambda key: functions.get(key, CodeEntry()).depends_on.nodes))
 
     @property
     def resource(self) -> str:

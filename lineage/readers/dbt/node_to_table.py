@@ -169,9 +169,8 @@ class TableBuilder:
             return ()
         lines = [file.text.partition("\n")[0] for file in read_files([path], self.diagnostics)]
         try:
-            header = next(
-                csv.reader(lines, delimiter=node.read(node.config, SeedConfig).delimiter), []
-            )
+            delimiter = node.read(node.config, SeedConfig).delimiter
+            header = next(csv.reader(lines, delimiter=delimiter), [])
         except (csv.Error, TypeError, ValueError) as error:
             fix = "check the file, and the seed's `delimiter`"
             raise fault(f"cannot read this seed's header: {error}", node.location, fix) from None

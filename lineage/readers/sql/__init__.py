@@ -1,7 +1,7 @@
 """SQL scripts, as people write them and as pg_dump does. Start with `read`.
 
 `split_script` cuts a file into statements, and `dispatch` hands each to the module of its name,
-which records it in the `Script`. The `finish_` modules then make tables and gaps of that.
+which records it in the `Script`. `finish_tables` then makes tables of that, and `unfollowed` gaps.
 """
 
 from collections.abc import Collection, Iterable
@@ -11,12 +11,18 @@ from lineage.model import Diagnostics, LineageError, Location, did_you_mean
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.dispatch import Blocks, read_statement
-from lineage.readers.sql.finish_gaps import GapBuilder, keep_tables_read, pin_later_tables
 from lineage.readers.sql.finish_tables import add_tables
 from lineage.readers.sql.partitions import define_partitions
 from lineage.readers.sql.script import Reference, Script
 from lineage.readers.sql.split_script import INCLUDE, statements
-from lineage.readers.sql.unfollowed import note_error, note_include, note_sql_in_text
+from lineage.readers.sql.unfollowed import (
+    GapBuilder,
+    keep_tables_read,
+    note_error,
+    note_include,
+    note_sql_in_text,
+    pin_later_tables,
+)
 from lineage.readers.sql.variables import Variables
 
 

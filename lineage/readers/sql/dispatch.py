@@ -11,13 +11,13 @@ from lineage.readers.sql.create_function import alter_function, create_function,
 from lineage.readers.sql.create_table import create_relation, drop_relations
 from lineage.readers.sql.create_type import alter_type, create_type
 from lineage.readers.sql.cursor import Cursor, phrases
-from lineage.readers.sql.finish_gaps import CATALOG
 from lineage.readers.sql.insert import empty, insert, query_statement, truncate
 from lineage.readers.sql.script import Script, Unfollowed
 from lineage.readers.sql.split_script import RUN_RESULT
 from lineage.readers.sql.table_constraints import alter_index, create_index, drop_indexes
 from lineage.readers.sql.time_settings import change_setting, read_setting
 from lineage.readers.sql.unfollowed import (
+    CATALOG,
     add_code,
     code_of,
     not_followed,

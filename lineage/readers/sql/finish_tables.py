@@ -156,12 +156,13 @@ class _TableBuilder:
             keys = primary_key, tuple(self._foreign_keys(scripted.foreign_keys))
             loading = Loading(data_folder=scripted.file.data_folder)
             return replace(table, loading=loading, keys_before_drops=keys)
-        if (write := scripted.definition) and self.is_plain_query:
+        if scripted.definition and self.is_plain_query:
+            write = scripted.definition
             table = with_rows_to_check(table, [write], self.script)
             return replace(table, query=write.query, output_names=write.columns)
         own = {id(r.node) for r in scripted.references() if self.script.target(r) is scripted}
-        writes = [one for one in scripted.writes if not one.is_empty] or scripted.writes
-        listed = [self._listed(one, columns) for one in writes]
+        writes = [write for write in scripted.writes if not write.is_empty] or scripted.writes
+        listed = [self._listed(write, columns) for write in writes]
         table = with_rows_to_check(table, listed, self.script)
         query, names = combine(columns, listed, own)
         return replace(table, query=query, output_names=names, fixed_columns=True)

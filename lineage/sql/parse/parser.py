@@ -18,8 +18,13 @@ from lineage.sql.dialects import Traits, traits_of
 from lineage.sql.names import fold_name
 from lineage.sql.parse.depth_limits import check_brackets, is_shallow, too_deep, with_stack_for
 from lineage.sql.parse.repair_clauses import COLUMN_LIST, USING_ALIAS
-from lineage.sql.parse.repair_expressions import KEEP_AS_WRITTEN, OPEN_SLICE
-from lineage.sql.parse.repair_tokens import cut_long_names, repair, repair_rare_forms
+from lineage.sql.parse.repair_tokens import (
+    KEEP_AS_WRITTEN,
+    OPEN_SLICE,
+    cut_long_names,
+    repair,
+    repair_rare_forms,
+)
 from lineage.sql.parse.sql_json import MARK, assemble
 from lineage.sql.trees import line_of, literal, select_from
 from lineage.sql.types import from_sqlglot

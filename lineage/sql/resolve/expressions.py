@@ -201,9 +201,7 @@ class _Walk:
         if isinstance(found, Source):
             return self._row(node, narrowed(node.this, found.star(), self.scope))
         slot, members = found
-        if self.context.bindings:
-            self.context.bindings.columns[id(node)] = node, slot, members
-        value = slot.field
+        value = self._bound(node, slot, *members)
         self.named.append(value)
         for name in members:
             self.is_copy = False
@@ -232,9 +230,9 @@ class _Walk:
         slots = source.find(name, exact=True) if source else []
         return self._bound(node, slots[0]) if slots and not takes_row(name, self.context) else None
 
-    def _bound(self, node: exp.Expr, slot: Slot) -> Field:
+    def _bound(self, node: exp.Expr, slot: Slot, *members: str) -> Field:
         if self.context.bindings:
-            self.context.bindings.columns[id(node)] = node, slot, []
+            self.context.bindings.columns[id(node)] = node, slot, list(members)
         return slot.field
 
     def _parameter(self, node: exp.Expr, position: int) -> Field:

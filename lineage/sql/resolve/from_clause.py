@@ -182,9 +182,8 @@ class _From:
             add_rule(self.rules, join, keyword, names, EdgeKind.JOIN, fields)
             if self.context.bindings:
                 self.context.bindings.keys[id(join)] = join, keys
-        around = (
-            self.outer.inner(earlier) if self.context.traits.joins_see_past_commas else self.outer
-        )
+        sees_earlier = self.context.traits.joins_see_past_commas
+        around = self.outer.inner(earlier) if sees_earlier else self.outer
         conditions = list(filter(None, (join.args.get("on"), join.args.get("match_condition"))))
         if conditions:
             values = [reads_of(condition, around.inner([result])) for condition in conditions]

@@ -142,10 +142,6 @@ class Relation:
             found.setdefault(one.name.lower(), []).append(position)
         return found
 
-    @property
-    def visible(self) -> list[Field]:
-        return [one for one in self.fields if not one.hidden]
-
     def row_reads(self) -> Iterator[Read]:
         return (read for rule in self.rules.values() for read in rule.reads)
 
