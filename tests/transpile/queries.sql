@@ -184,3 +184,6 @@ SELECT id FROM t WHERE (i1 + 1, b1) NOT IN (SELECT i2, b2 FROM t WHERE i2 IS NOT
 SELECT id, rest FROM t, LATERAL (SELECT array_remove(o.ai1, t.i1) AS rest FROM t AS o WHERE o.id = t.id % 5) AS others ORDER BY id;
 
 SELECT id, rank() OVER (ORDER BY u1 / 70000), rank() OVER (ORDER BY n1 / 70000 DESC), count(*) OVER (PARTITION BY i1 / 70000.0), count(*) OVER (ORDER BY id / 4.0 RANGE 1 PRECEDING) FROM t ORDER BY id;
+
+CREATE FUNCTION sized(n numeric) RETURNS numeric(4, 1) LANGUAGE sql AS 'SELECT n * 1000.005';
+SELECT sized(-1) AS whole, round(sized(-1) / 7, 9) AS divided;

@@ -9,6 +9,7 @@ from sqlglot import exp
 from lineage.model import DataType, EdgeKind, Function, Parameter, Read
 from lineage.sql.annotations import CALLED, set_function
 from lineage.sql.calls import by_parameter, named_arguments, parameter_places
+from lineage.sql.dialects import traits_of
 from lineage.sql.names import call_name
 from lineage.sql.resolve.catalog import BUILT_IN_TYPES
 from lineage.sql.resolve.relation import (
@@ -206,6 +207,8 @@ def call_value(call: Call) -> Field:
         returns = overload.function.returns
         if returns and len(returns.fields) == 1:  # TABLE (a int) gives values, not rows
             returns = returns.fields[0][1]
+        if returns and returns.name == "numeric" and traits_of(overload.function.dialect).native:
+            returns = DataType("numeric")  # PostgreSQL does not round a result to its sizes
         is_polymorphic = returns is None or returns.name.startswith("any")
         values.append(
             Field(
