@@ -20,7 +20,7 @@ _DRAFT, _LOCK = ".lineage-draft-", ".lineage-lock"
 
 def write_files(folder: Path, contents: Mapping[Path, bytes], remove: Iterable[Path] = ()) -> None:
     """Write and remove these files, all of which are in the folder. Raises LineageError."""
-    with writing_to(folder), drafting(folder) as draft:
+    with writing_to(folder), staging_folder(folder) as draft:
         for path, content in contents.items():
             drafted = draft / path.relative_to(folder)
             drafted.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +41,7 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def drafting(inside: Path) -> Iterator[Path]:
+def staging_folder(inside: Path) -> Iterator[Path]:
     """An empty folder for `swap`, which is removed afterwards with all that it replaced."""
     with TemporaryDirectory(prefix=_DRAFT, dir=inside) as scratch:
         draft = Path(scratch, "new")
@@ -50,7 +50,7 @@ def drafting(inside: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def alone_in(folder: Path, command: str, drafts: Path | None = None) -> Iterator[None]:
+def locked_folder(folder: Path, command: str, drafts: Path | None = None) -> Iterator[None]:
     """Keep a second `command` out, and remove the drafts of killed ones. Raises LineageError.
 
     `drafts` is where they are made, if not in the folder itself.

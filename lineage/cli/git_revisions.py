@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from lineage.model import Diagnostic, LineageError, Location, Project, fault
 from lineage.readers import load_project
-from lineage.readers.model_files import SUFFIXES
+from lineage.readers.definitions import SUFFIXES
 
 _USUAL_FOLDER = "models"
 _MANIFEST = "target/manifest.json"

@@ -13,9 +13,9 @@ from lineage.compiler.incoming_rows import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.db.changes import JUDGED_SETTING, Change, CreateIndex
 from lineage.model import Diagnostics, ForeignKey, Index, Table, TableKind
-from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
+from lineage.model.table import Constraint, ConstraintKind
 from lineage.sql import trees
 from lineage.sql.fingerprints import checksum
 
@@ -46,14 +46,14 @@ class Attachment:
 
 def attachments(sql: Statements) -> list[Attachment]:
     """In the order of their creation."""
-    found = [_comments(sql)] if sql.abilities.comments else []
+    found = [_comments(sql)] if sql.traits.comments else []
     if sql.kind != TableKind.VIEW:
         found += (_index(sql, index) for index in _indexes(sql))
     found += _constraints(sql)
-    if sql.kind == TableKind.TABLE and sql.abilities.foreign_keys:
+    if sql.kind == TableKind.TABLE and sql.traits.foreign_keys:
         declared = [key for key in sql.table.foreign_keys if can_be_declared(sql, key)]
         found += (_foreign_key(sql, key, number) for number, key in enumerate(declared, 1))
-    if sql.abilities.triggers and sql.table.validation.action != "stop":
+    if sql.traits.triggers and sql.table.validation.action != "stop":
         found.append(_trigger(sql))
     return found
 
@@ -86,12 +86,12 @@ def _indexes(sql: Statements) -> Iterator[Index]:
     table = sql.table
     if sql.kind == TableKind.MATERIALIZED_VIEW and table.primary_key:
         yield Index(f"{table.relation}_pkey", table.primary_key, unique=True)
-    yield from (index for index in table.indexes if index.unique or sql.abilities.indexes)
+    yield from (index for index in table.indexes if index.unique or sql.traits.indexes)
 
 
 def _index(sql: Statements, index: Index) -> Attachment:
     name = sql.short(index.name or "_".join((sql.table.relation, *index.columns, "idx")))
-    is_tuned = sql.abilities.indexes
+    is_tuned = sql.traits.indexes
     create = CreateIndex(
         sql.dialect.identifier(name),
         sql.name,
@@ -130,7 +130,7 @@ def declares(sql: Statements, constraint: Constraint) -> bool:
     fits = sql.kind == TableKind.TABLE or constraint.kind is ConstraintKind.UNIQUE
     has_query = any(tree.find(exp.Query) for tree in constraint.expressions)
     is_of_some_rows = constraint.kind is ConstraintKind.PARTITIONS and not constraint.validated
-    return sql.abilities.checks and fits and not has_query and not is_of_some_rows
+    return sql.traits.checks and fits and not has_query and not is_of_some_rows
 
 
 def _declared_name(sql: Statements, constraint: Constraint) -> str:

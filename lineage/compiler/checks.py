@@ -16,8 +16,8 @@ from lineage.compiler.incoming_rows import Incoming, stored_kind
 from lineage.compiler.merged_rows import merge_audits
 from lineage.compiler.rule_queries import RuleQueries
 from lineage.model import ForeignKey, Table, TableKind
-from lineage.model.constraints import Constraint
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, Audit
+from lineage.model.table import Constraint
 from lineage.sql import trees
 from lineage.transpile import Dialect
 

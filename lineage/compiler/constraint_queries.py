@@ -8,8 +8,8 @@ from sqlglot import exp
 from lineage.compiler.incoming_rows import Incoming, Origin, as_text, as_type, bytewise
 from lineage.compiler.key_queries import Rows
 from lineage.model import Column, Function, LineageError, Table, fault
-from lineage.model.constraints import OURS, THEIRS, Constraint
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
+from lineage.model.table import OURS, THEIRS, Constraint
 from lineage.sql import trees
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.dependencies import functions_called, with_query

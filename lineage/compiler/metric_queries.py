@@ -10,7 +10,7 @@ from lineage.compiler.incoming_rows import bytewise
 from lineage.model import DataType, Project, Table, did_you_mean, fault
 from lineage.model.datatype import TEXT
 from lineage.model.error_classes import UnknownMember
-from lineage.model.measures import TIME_GRAINS, Mart, Metric
+from lineage.model.quality import TIME_GRAINS, Mart, Metric
 from lineage.process_settings import our_settings
 from lineage.sql import trees
 from lineage.sql.annotations import type_of

@@ -93,7 +93,7 @@ class RuleStatements:
         """Fill VERDICTS. `source` is a query for them, if the caller has a shorter one."""
         self._judging = source or self._judging or self.sql.sql(self._queries.verdicts)
         changes: list[Change] = [CreateAs(VERDICTS, self._judging, temporary=True)]
-        if self.sql.abilities.indexes and self._ruleset.rejects:
+        if self.sql.traits.indexes and self._ruleset.rejects:
             # In case the planner loops over the rejects.
             changes.append(f"CREATE INDEX ON {VERDICTS} USING hash ({ROW_ID})")
         return [*changes, Analyze(VERDICTS)]

@@ -7,8 +7,7 @@ from itertools import pairwise
 from sqlglot import exp
 
 from lineage.compiler import key_queries
-from lineage.compiler.cast_guards import with_guarded_casts
-from lineage.compiler.incoming_rows import Incoming, is_numbered, stored_kind
+from lineage.compiler.incoming_rows import Incoming, is_numbered, stored_kind, with_guarded_casts
 from lineage.compiler.merged_rows import merge_audits
 from lineage.compiler.rule_queries import RuleQueries
 from lineage.db.changes import (
@@ -67,12 +66,12 @@ class Statements:
         self.table = table
         self.dialect = dialect
         self._passing = passing or dialect
-        self.abilities = traits_of(dialect.name)
+        self.traits = traits_of(dialect.name)
         self.incoming = Incoming(table, dialect.project)
-        self.declares_key = declare_key and self.abilities.constraints and bool(table.primary_key)
+        self.declares_key = declare_key and self.traits.constraints and bool(table.primary_key)
         self.kind = stored_kind(table)
         is_materialized = self.kind == TableKind.MATERIALIZED_VIEW
-        if stored or (is_materialized and not self.abilities.materialized_views):
+        if stored or (is_materialized and not self.traits.materialized_views):
             self.kind = TableKind.TABLE
         require_storable(table, dialect)
         if UNKNOWN_COLUMNS in table.by_name:
@@ -136,9 +135,7 @@ class Statements:
 
     @cached_property
     def insert_unchecked(self) -> Insert:
-        completed = (
-            self.incoming.typed if self.abilities.generated_columns else self.incoming.complete
-        )
+        completed = self.incoming.typed if self.traits.generated_columns else self.incoming.complete
         return self.insert(completed(self.source()))
 
     def insert(self, rows: exp.Query) -> Insert:
@@ -205,14 +202,14 @@ class Statements:
 
     def short(self, name: str) -> str:
         """A name of our own making, cut so that the engine does not cut two to the same."""
-        limit = self.abilities.longest_name
+        limit = self.traits.longest_name
         if not limit or len(name.encode()) <= limit:
             return name
         return f"{name.encode()[: limit - 9].decode(errors='ignore')}_{checksum(name)[:8]}"
 
     def _computes(self, column: Column) -> bool:
         """A journal stores the values as they were judged."""
-        is_computed = self.abilities.generated_columns and not self.table.journal_of
+        is_computed = self.traits.generated_columns and not self.table.journal_of
         return is_computed and column.generated is not None
 
     def _definition(self, column: Column) -> ColumnDefinition:
@@ -227,11 +224,11 @@ class Statements:
 
     def _is_required(self, column: Column) -> bool:
         is_key = column.name in self.table.primary_key
-        return column.not_null and self.abilities.not_null and not is_key
+        return column.not_null and self.traits.not_null and not is_key
 
     def _default(self, column: Column) -> str:
         """It only serves other clients: our own rows come complete."""
-        if not (column.default and self.abilities.constraints) or self.table.journal_of:
+        if not (column.default and self.traits.constraints) or self.table.journal_of:
             return ""
         if is_numbered(column):
             return ""
@@ -239,7 +236,7 @@ class Statements:
         value = self.dialect.sql(tree, self.table)
         # DuckDB allows no lambda here, and cannot copy a database whose defaults call macros.
         calls_macro = self._calls_helper(value) or any(map(function_of, tree.find_all(exp.Func)))
-        return "" if calls_macro and not self.abilities.generated_columns else value
+        return "" if calls_macro and not self.traits.generated_columns else value
 
     def _calls_helper(self, value: str) -> bool:
         tokens = tokenize(value, self.table.location, self.dialect.name)
@@ -289,8 +286,8 @@ RESERVED = "_lineage_"
 
 def require_storable(table: Table, dialect: Dialect) -> None:
     """Raises LineageError for a name of the table's that the engine cannot keep as it is."""
-    abilities, schema = traits_of(dialect.name), table.schema or ""
-    if schema.lower() in (HELPER_SCHEMA, *abilities.reserved_schemas):
+    traits, schema = traits_of(dialect.name), table.schema or ""
+    if schema.lower() in (HELPER_SCHEMA, *traits.reserved_schemas):
         whose = "our" if schema.lower() == HELPER_SCHEMA else f"{dialect.name}'s"
         message = f'{table.name} is in the schema "{schema}", which holds {whose} own objects'
         raise fault(message, table.location, "give it another schema")
@@ -298,10 +295,10 @@ def require_storable(table: Table, dialect: Dialect) -> None:
         if name.lower().startswith(RESERVED):
             message = f'the name "{name}" in {table.name} starts with {RESERVED}, as only ours may'
             raise fault(message, table.location, "rename it")
-        if abilities.longest_name and len(name.encode()) > abilities.longest_name:
+        if traits.longest_name and len(name.encode()) > traits.longest_name:
             raise fault(
                 f'the name "{name}" in {table.name} is longer than the '
-                f"{abilities.longest_name} bytes that {dialect.name} keeps",
+                f"{traits.longest_name} bytes that {dialect.name} keeps",
                 table.location,
                 "shorten it",
             )

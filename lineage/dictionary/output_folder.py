@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lineage.folders import alone_in, drafting, swap, writing_to
+from lineage.folders import locked_folder, staging_folder, swap, writing_to
 from lineage.model import Location, fault
 
 _WORK = ".lineage-build"
@@ -26,7 +26,7 @@ def replacing(out: Path) -> Iterator[Path]:
             message = "this folder holds files that lineage build did not write"
             raise fault(message, Location(str(out)), "name a new or empty folder with --out")
         work.mkdir(exist_ok=True)
-        with alone_in(out, "build", work), drafting(work) as draft:
+        with locked_folder(out, "build", work), staging_folder(work) as draft:
             yield draft
             _install(out, draft, work / "files.json")
 

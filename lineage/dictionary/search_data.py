@@ -11,8 +11,7 @@ from lineage.dictionary.jinja_environment import summary
 from lineage.dictionary.page_addresses import FOLDER, folder_of, slug
 from lineage.dictionary.page_context import ProjectFacts
 from lineage.graph import Edge, Node
-from lineage.graph.column_graph import parallel_edges
-from lineage.graph.walks import edges_into, edges_out_of
+from lineage.graph.column_graph import edges_into, edges_out_of, parallel_edges
 from lineage.model import Table
 
 File = tuple[str, str]

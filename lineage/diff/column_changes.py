@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from lineage.compiler.dependencies import function_fingerprint
+from lineage.compiler.table_fingerprints import function_fingerprint
 from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.model_version import Version, kept_tables
 from lineage.graph.column_graph import Node

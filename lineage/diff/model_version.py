@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from lineage.compiler.dependencies import table_parts
+from lineage.compiler.table_fingerprints import table_parts
 from lineage.graph.change_impact import Impact, may_merge_rows
 from lineage.graph.column_graph import Node, build_graph
 from lineage.model import Project, Table

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from lineage.compiler.dependencies import reading_settings
+from lineage.compiler.table_fingerprints import reading_settings
 from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.model_version import Version, kept_tables
 from lineage.graph.change_impact import decided_by, may_merge_rows
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import rule_text, sql_text
 from lineage.model import DataType, Gap, Table, TableKind
-from lineage.model.constraints import Constraint, ConstraintKind
+from lineage.model.table import Constraint, ConstraintKind
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.fingerprints import combine, fingerprint_of
 

@@ -7,9 +7,8 @@ change in a table that it reads into those that it writes.
 
 from collections.abc import Iterable, Iterator
 
-from lineage.graph.column_graph import Edge, Graph, Node
+from lineage.graph.column_graph import Edge, Graph, Node, edges_out_of
 from lineage.graph.shown_sql import is_plain_copy
-from lineage.graph.walks import edges_out_of
 from lineage.model import Gap, Table
 from lineage.model.loading import EachValue, FileName, RecordNumber
 from lineage.reachable import reachable

@@ -1,12 +1,14 @@
-"""Tags, which go wherever their column's value flows or steers."""
+"""Tags, which go wherever their column flows or steers, and the rules of what may reach a layer."""
 
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from lineage.graph.change_impact import idle_edges
-from lineage.graph.column_graph import Edge, Graph, Node
-from lineage.graph.walks import edges_out_of
-from lineage.model import Gap, Project
+from lineage.graph.column_graph import Edge, Graph, Node, edges_out_of
+from lineage.graph.infer_layers import stated_layer
+from lineage.graph.shown_sql import is_plain_copy
+from lineage.model import Diagnostic, Gap, Layer, Location, Project, Table, did_you_mean
+from lineage.model.project import name_parts
 from lineage.reachable import reachable
 
 
@@ -84,3 +86,107 @@ def _origins(graph: Graph) -> Iterator[tuple[Node, tuple[str, ...], list[Node]]]
         for column in table.columns:
             if column.tags:
                 yield Node(table.name, column.name), column.tags, [Node(table.name, column.name)]
+
+
+_MAY_READ = {
+    Layer.BRONZE: (Layer.BRONZE,),
+    Layer.SILVER: (Layer.BRONZE, Layer.SILVER),
+    Layer.GOLD: (Layer.SILVER,),
+}
+_RULES = {
+    Layer.BRONZE: "Bronze is loaded and never changed",
+    Layer.SILVER: "Silver is built from Bronze or Silver",
+    Layer.GOLD: "Gold is built from Silver only",
+}
+
+
+def tag_in_layer(graph: Graph, name: str, layer: Layer) -> Iterator[Diagnostic]:
+    """An error for each column of the layer that has the tag, and each table whose rows do."""
+    tags = flowing_tags(graph)
+    known = {tag.name.casefold() for found in tags.values() for tag in found}
+    if name.casefold() not in known:
+        fix = did_you_mean(name, sorted(known), f'tag a column "{name}"')
+        yield Diagnostic(f'nothing in the model has the tag "{name}"', fix=fix)
+    tagged = []
+    for node, found in tags.items():
+        if matching := [tag for tag in found if tag.name.casefold() == name.casefold()]:
+            tagged.append(node)
+            if graph.layers[node.table] is layer:
+                yield _leak(graph, node, matching, layer)
+    reached: dict[Gap, dict[str, None]] = {}
+    for node, gap in tags_through_gaps(graph, tagged).items():
+        if _layer_of(node.table, graph) is layer:
+            reached.setdefault(gap, {})[node.table] = None
+    for gap, tables in reached.items():
+        message = f'the tag "{name}" could reach {layer.title()}, in {", ".join(tables)}'
+        yield Diagnostic(f"{message}, through a gap: {gap.reason}", gap.location, gap.fix)
+
+
+def _layer_of(name: str, graph: Graph) -> Layer | None:
+    """Of a table that only a gap names, its name is all that we know."""
+    if name in graph.layers:
+        return graph.layers[name]
+    return stated_layer(Table(*name_parts(name), Location("")))
+
+
+def _leak(graph: Graph, node: Node, tags: list[Tag], layer: Layer) -> Diagnostic:
+    table = graph.project.tables[node.table]
+    tag = max(tags, key=lambda tag: tag.flows)
+    others = f" (and {len(tags) - 1} more)" if len(tags) > 1 else ""
+    if node.column is None:
+        place, how = table.location, f"decides the rows of {node}"
+    else:
+        place = table.by_name[node.column].location
+        how = f"flows into {node}" if tag.flows else f"steers {node}"
+    message = f'the tag "{tag.name}" reaches {layer.title()}: {tag.origin}{others} {how}'
+    if tag.origin in (node, Node(node.table, None)):
+        return Diagnostic(
+            f'{node} is in {layer.title()} and has the tag "{tag.name}"',
+            place,
+            "move it to another layer",
+        )
+    path = f"{tag.origin} --downstream" if tag.origin.column else str(node)
+    shown = f"; `lineage column {path}` shows the path" if tag.origin.column or node.column else ""
+    return Diagnostic(message, place, f"do not use it on the way there{shown}")
+
+
+def broken_layer_rules(graph: Graph) -> Iterator[Diagnostic]:
+    """An error for each table that is not built as its declared or named layer demands."""
+    for table in graph.own_tables:
+        layer = stated_layer(table)
+        is_bookkeeping = table.journal_of or table.history
+        if layer and not is_bookkeeping and (offence := _offence(graph, table, layer)):
+            yield Diagnostic(
+                f"{table.name} is {layer.title()}, but {offence}",
+                table.location,
+                f"{_RULES[layer]}: change its sources or its layer",
+            )
+    for gap in graph.project.gaps:
+        if offence := next(_possible_offences(graph, gap), None):
+            yield Diagnostic(f"{offence}, through a gap: {gap.reason}", gap.location, gap.fix)
+
+
+def _possible_offences(graph: Graph, gap: Gap) -> Iterator[str]:
+    for name in gap.writes:
+        table = graph.project.tables.get(name) or Table(*name_parts(name), gap.location)
+        layer = stated_layer(table)
+        for source in gap.reads if layer else ():
+            of = _layer_of(source, graph) or Layer.BRONZE
+            if layer is Layer.BRONZE:
+                yield f"{name} is Bronze, but could be changed"
+            elif layer and source != name and of not in _MAY_READ[layer]:
+                yield f"{name} is {layer.title()}, but could read {source} ({of.title()})"
+
+
+def _offence(graph: Graph, table: Table, layer: Layer) -> str | None:
+    sources = {name: graph.layers[name] for name in graph.tables.pred[table.name]}
+    barred = [
+        f"{name} ({of.title()})" for name, of in sources.items() if of not in _MAY_READ[layer]
+    ]
+    if barred:
+        return f"reads {', '.join(barred)}"
+    if layer is not Layer.BRONZE:
+        return "is loaded from files" if table.loading else None
+    outputs = (table.by_name[name] for name in table.outputs)
+    changes = any(rule.reads for rule in table.row_rules) or not all(map(is_plain_copy, outputs))
+    return "changes what it reads" if sources and changes else None

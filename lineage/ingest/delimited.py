@@ -18,8 +18,7 @@ from lineage.ingest import data_file
 from lineage.ingest.data_file import DataFile
 from lineage.ingest.delimited_layout import csv, find_layout
 from lineage.ingest.match_columns import ExpectedColumns, fold
-from lineage.ingest.text_blocks import Block, TextFile
-from lineage.ingest.text_records import Records, check_width, quoted, text_bytes
+from lineage.ingest.text_records import Block, Records, TextFile, check_width, quoted, text_bytes
 from lineage.ingest.totals_rows import without_totals
 from lineage.model import DataType, LineageError, Loading
 from lineage.model.diagnostics import counted

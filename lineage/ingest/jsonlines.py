@@ -17,8 +17,7 @@ from pyarrow import json as arrow_json
 from lineage.ingest import parse_values
 from lineage.ingest.data_file import DataFile
 from lineage.ingest.match_columns import ExpectedColumns, fold
-from lineage.ingest.text_blocks import Block, TextFile
-from lineage.ingest.text_records import BATCH_CELLS, Records, check_width
+from lineage.ingest.text_records import BATCH_CELLS, Block, Records, TextFile, check_width
 from lineage.model import DataType, Loading
 
 _FIX = "write one JSON object on each line"

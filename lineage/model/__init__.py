@@ -15,9 +15,8 @@ from lineage.model.diagnostics import (
     fault,
 )
 from lineage.model.edges import Derivation, EdgeKind, Read, RowRule
-from lineage.model.gaps import Gap
 from lineage.model.loading import Loading
-from lineage.model.project import Domain, Function, Parameter, Project
+from lineage.model.project import Domain, Function, Gap, Parameter, Project
 from lineage.model.table import (
     UNKNOWN_COLUMNS,
     Column,

@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING
 from lineage.model import Diagnostics, LineageError, Location, Project
 from lineage.model.error_classes import SpecParseError, classified
 from lineage.process_settings import our_settings
-from lineage.readers.definitions import Definitions, SourceFile
+from lineage.readers.definitions import Definitions, SourceFile, read_files
 from lineage.readers.linking import link
-from lineage.readers.model_files import read_files
 from lineage.sql.dialects import script_dialects
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from lineage.model import (
     Table,
     TableKind,
 )
-from lineage.model.gaps import name_parts
+from lineage.model.project import name_parts
 from lineage.sql.dependencies import Uses
 from lineage.sql.resolve.function_bodies import EVERY_COLUMN
 

@@ -22,8 +22,8 @@ from lineage.model import (
     did_you_mean,
     fault,
 )
-from lineage.model.gaps import name_parts
 from lineage.model.masking import masked_address
+from lineage.model.project import name_parts
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.link_gaps import Calls, stand_in, with_any_tables
 from lineage.sql.dependencies import find_uses, with_dependencies
@@ -33,8 +33,7 @@ from lineage.sql.names import (
     schema_of,
     table_key,
 )
-from lineage.sql.resolve.catalog import Catalog, NotLinkedError
-from lineage.sql.resolve.relation import Field
+from lineage.sql.resolve.relation import Catalog, Field, NotLinkedError
 from lineage.sql.resolve.table_columns import resolve_table
 from lineage.sql.trees import identifier, table_node
 

@@ -10,12 +10,11 @@ from lineage.db import Engine, open_database
 from lineage.model import LineageError, Project, Table
 from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.erasures import due_erasures, erase, widen_format
-from lineage.runtime.bookkeeping.freshness import InputStates
+from lineage.runtime.bookkeeping.freshness import InputStates, StoredDefinitions
 from lineage.runtime.bookkeeping.grants import KeptAccess
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, utc_now
 from lineage.runtime.bookkeeping.outside_edits import has_unsettled, settle_shapes
 from lineage.runtime.bookkeeping.own_objects import OwnFunctions, OwnObjects
-from lineage.runtime.bookkeeping.stored_definitions import StoredDefinitions
 
 Counts = dict[tuple[str, str], int]
 """Rows by outcome and reason."""

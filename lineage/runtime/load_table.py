@@ -27,9 +27,9 @@ from lineage.runtime.bookkeeping.outside_edits import (
     refuse_updates,
 )
 from lineage.runtime.context import Context
-from lineage.runtime.deleted_rows import count_replayed
 from lineage.runtime.delivery import Content, FileDelivery, copy_fault, deliveries
 from lineage.runtime.key_checks import Rejections, admit, rejected_as, require_parents
+from lineage.runtime.reject_journal import count_replayed
 from lineage.runtime.steps import Step
 from lineage.sql import trees
 from lineage.sql.fingerprints import checksum

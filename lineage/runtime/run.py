@@ -14,13 +14,11 @@ from lineage.model.loading import Doubt
 from lineage.process_settings import our_settings
 from lineage.runtime.bookkeeping.accounts import Account, current_accounts
 from lineage.runtime.bookkeeping.ledger import SCHEMA
-from lineage.runtime.build_table import build, set_dates_aside
-from lineage.runtime.constraint_checks import require_new_constraints
+from lineage.runtime.build_table import build, recheck_stored_rows, set_dates_aside
 from lineage.runtime.context import Context, Progress, transaction
-from lineage.runtime.explain_failure import blaming, blaming_support
-from lineage.runtime.key_checks import require_parents
+from lineage.runtime.key_checks import require_new_constraints, require_parents
 from lineage.runtime.load_table import load, restore_rows, set_rows_aside, unload
-from lineage.runtime.recheck_rows import recheck_stored_rows
+from lineage.runtime.offenders import blaming, blaming_support
 from lineage.runtime.schedule import make_schedule, require_data
 from lineage.runtime.steps import Options, Schedule, Step
 from lineage.sql.dependencies import require_followed

@@ -17,7 +17,7 @@ from lineage.runtime.bookkeeping.accounts import current_entries
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.runtime.context import Context
 from lineage.runtime.delivery import Content, contents, is_read_by_position
-from lineage.runtime.explain_failure import blaming
+from lineage.runtime.offenders import blaming
 from lineage.runtime.steps import Options, Schedule, Step
 from lineage.runtime.vanished_files import Overlap, overlaps, repeats, under_loaded_names
 from lineage.sql.dependencies import require_followed, upstream

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from lineage.model import Diagnostics, Function, Project, Table, TableKind, table_name
 from lineage.sql.names import call_name, find_on_path, name_of, table_references
-from lineage.sql.resolve.catalog import Catalog
+from lineage.sql.resolve.relation import Catalog
 from lineage.sql.trees import nodes_of
 
 _MOST_NAMED = 3

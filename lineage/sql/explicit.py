@@ -15,12 +15,11 @@ from lineage.model import DataType, Diagnostics, Function, Project, Table
 from lineage.model.datatype import BOOLEAN, INTEGER, TEXT
 from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.names import call_name
-from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.expressions import is_scalar_function, value_of
 from lineage.sql.resolve.function_bodies import parameter_scope
 from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.sql.resolve.queries import context_of, resolve_query
-from lineage.sql.resolve.relation import Field, unused_name
+from lineage.sql.resolve.relation import Catalog, Field, unused_name
 from lineage.sql.resolve.scope import Bindings, Context, Scope, Slot, Source
 from lineage.sql.resolve.table_columns import own_columns
 from lineage.sql.resolve.table_functions import call_of

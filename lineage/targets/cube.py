@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, Diagnostics, Project, Table
-from lineage.model.measures import Mart, Metric
+from lineage.model.quality import Mart, Metric
 from lineage.sql import trees
 from lineage.sql.explicit import explicit_query
 from lineage.targets.escaping import Names, filled, unsupported, yaml_text

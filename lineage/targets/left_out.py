@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from lineage.compiler.incoming_rows import stored_kind
 from lineage.model import Diagnostic, Diagnostics, Project, Table, TableKind
-from lineage.model.constraints import Constraint
+from lineage.model.table import Constraint
 from lineage.sql.dialects import Traits, traits_of
 from lineage.targets.escaping import UNSUPPORTED
 from lineage.targets.tool_project import is_source

@@ -59,9 +59,9 @@ def _runnable(sql: Statements, changes: Iterable[Change | Check]) -> Iterator[st
     for change in changes:
         if isinstance(change, Check):
             yield failing(sql, change)
-        elif isinstance(change, CreateAs) and not sql.abilities.temporary_tables:
+        elif isinstance(change, CreateAs) and not sql.traits.temporary_tables:
             yield str(replace(change, temporary=False))
-        elif sql.abilities.constraints or not isinstance(change, (CreateIndex, SetNotNull)):
+        elif sql.traits.constraints or not isinstance(change, (CreateIndex, SetNotNull)):
             yield str(change)
 
 
@@ -97,7 +97,7 @@ def _fill(sql: Statements) -> Iterable[Change | Check]:
 def _undeclared_checks(sql: Statements, *, foreign: bool) -> Iterator[Check]:
     """Those of the foreign keys, which must wait for all tables, or else the others."""
     is_table = sql.kind == TableKind.TABLE
-    has_keys = sql.abilities.foreign_keys if foreign else sql.abilities.constraints
+    has_keys = sql.traits.foreign_keys if foreign else sql.traits.constraints
     for check in key_checks(sql.table, sql.dialect):
         is_declared = is_table and has_keys and (not check.key or can_be_declared(sql, check.key))
         if one := check.constraint:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from lineage.folders import alone_in, write_files, writing_to
+from lineage.folders import locked_folder, write_files, writing_to
 from lineage.model import Diagnostics, Location
 
 _SIGNATURE = re.compile(rb"(?:--|#) Written by lineage compile for (\w+) \((\w{16})\)\.\r?\n")
@@ -50,7 +50,7 @@ def signed(path: str, content: str, target: str) -> str:
 def write_artifacts(artifacts: Sequence[Artifact], target: str, out: Path) -> Outcome:
     """Raises LineageError, before it changes anything, if a file of someone else is in the way."""
     contents = {out / artifact.path: artifact.content.encode() for artifact in artifacts}
-    with writing_to(out), alone_in(out, "compile"):
+    with writing_to(out), locked_folder(out, "compile"):
         _require_room(contents, target, out)
         stale = {p: is_intact for p, is_intact in _signed_files(out, target) if p not in contents}
         removed = tuple(path for path in stale if stale[path])

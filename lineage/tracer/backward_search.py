@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from lineage.sql import trees
 from lineage.sql.resolve.operand_roles import operands
-from lineage.tracer import doubts
+from lineage.tracer import results
 from lineage.tracer.operators.kinds import Source, needed
 from lineage.tracer.operators.query_scope import Nested, nested_at, nested_in
 from lineage.tracer.operators.rows_and_columns import (
@@ -99,7 +99,7 @@ class BackwardSearch:
         return found
 
     def doubt_if_others(
-        self, question: Question, rows: Rows, where: Where, found: RowSet, why: str = doubts.ALIKE
+        self, question: Question, rows: Rows, where: Where, found: RowSet, why: str = results.ALIKE
     ) -> None:
         matches = trees.all_of([exp.true(), *(test.copy() for test in where)])
         others = (member(found), is_not_true(matches))

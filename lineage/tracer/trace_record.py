@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from lineage.db import Engine
 from lineage.model import Location, Project, fault
-from lineage.tracer.doubts import gaps_ahead
 from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
 from lineage.tracer.query_runner import QueryRunner
-from lineage.tracer.results import Journey
+from lineage.tracer.results import Journey, gaps_ahead
 from lineage.tracer.walk_forward import RecordFollower
 
 

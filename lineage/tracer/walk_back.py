@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from lineage.model import Table
-from lineage.tracer import doubts
+from lineage.tracer import results
 from lineage.tracer.backward_search import (
     BackwardSearch,
     Question,
@@ -172,7 +172,7 @@ def _given_set(question: Question, source: op.Source) -> RowSet | None:
 
 def _filter(search: BackwardSearch, question: Question, rows: op.Filter) -> Questions:
     if len(rows.testable) < len(rows.conditions):
-        search.doubt(question, doubts.VOLATILE)
+        search.doubt(question, results.VOLATILE)
     where = question.where + rows.testable
     yield question.of(rows.input, where)
     if question.steering:
@@ -257,7 +257,7 @@ def _join(search: BackwardSearch, question: Question, rows: op.Join) -> Question
         asked = replace(question.of(side, (member(found),)), context=context)
         is_coarser = not tested.intersection(side.columns) <= set(key)
         if is_coarser and search.runner.count(side, asked.where, context) > found.size:
-            search.doubt(question, doubts.ALIKE)
+            search.doubt(question, results.ALIKE)
         yield asked
     if question.steering and pairs.size:
         yield from search.subqueries(question, rows, question.where, rows.deciding)

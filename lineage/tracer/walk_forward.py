@@ -14,7 +14,7 @@ from lineage.graph.shown_sql import sql_text
 from lineage.model import Location, Project, Table
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY, ROW_ID
 from lineage.sql import trees
-from lineage.tracer import doubts
+from lineage.tracer import results
 from lineage.tracer.forward_search import AllReached, ForwardSearch, ReachedRows, is_among
 from lineage.tracer.operators import kinds as op
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Variable
@@ -169,7 +169,7 @@ def _source(search: ForwardSearch, rows: op.Source) -> AllReached:
 def _filter(search: ForwardSearch, rows: op.Filter) -> AllReached:
     for reached in search.reached_in(rows.input):
         if len(rows.testable) < len(rows.conditions):
-            search.doubts.append(doubts.VOLATILE)
+            search.doubts.append(results.VOLATILE)
         after = ReachedRows(replace(rows, input=reached.rows), reached.columns)
         yield from search.passing(rows, reached, after)
     yield from search.in_conditions(rows)
@@ -205,7 +205,7 @@ def _doubt_if_alike(search: ForwardSearch, groups: Rows, keys: tuple[Variable, .
     """Groups are found by their stable keys, which several of them may share."""
     named = search.runner.keep(groups, (key for key in keys if not key.stability))
     if search.runner.count(groups) > named.size:
-        search.doubts.append(doubts.ALIKE)
+        search.doubts.append(results.ALIKE)
 
 
 def _join(search: ForwardSearch, rows: op.Join) -> AllReached:

@@ -13,7 +13,7 @@ from sqlglot import exp
 from lineage.model.datatype import BIGINT, INTEGER
 from lineage.sql import trees
 from lineage.sql.annotations import set_type
-from lineage.tracer import doubts
+from lineage.tracer import results
 from lineage.tracer.backward_search import (
     BackwardSearch,
     Question,
@@ -214,7 +214,7 @@ def _own_rows(search: BackwardSearch, question: Question, rows: Windows) -> Wher
     columns = variables(question.where).union(*map(_placing_columns, tested.values()))
     found = search.identify(question, placed, where, rows.input, columns)
     if might and question.role is Role.RECORD and found.size:
-        search.doubt_if_others(question, rows, question.where, found, doubts.TIED)
+        search.doubt_if_others(question, rows, question.where, found, results.TIED)
     return (member(found),) if found.size else None
 
 
@@ -306,7 +306,7 @@ def _in_frames(
             placed.rows, (inside, placed.is_tied), question.context
         )
         if is_tied or (spec and spec.args.get("exclude")):
-            search.doubt(question, doubts.TIED if is_tied else "has a frame with EXCLUDE")
+            search.doubt(question, results.TIED if is_tied else "has a frame with EXCLUDE")
     tested = _placing_columns(window) | (variables([pick.value]) if pick else set())
     return search.identify(question, placed.rows, (inside,), rows, tested)
 
@@ -319,7 +319,7 @@ def forward_through_windows(search: ForwardSearch, rows: Windows) -> AllReached:
         for found in search.kept(own, rows.columns):
             count = search.runner.count
             if not rows.free and count(found.rows) > count(reached.rows):
-                search.doubts.append(doubts.TIED)
+                search.doubts.append(results.TIED)
             yield found
         for variable, window in rows.values.items():
             if reached.touches({variable, *variables([window])}):
@@ -336,7 +336,7 @@ def _placed_like(search: ForwardSearch, rows: Windows, reached: Rows) -> exp.Exp
     tests = [is_among(search.runner, reached, rows.input.columns)]
     for window in filter(_depends_on_ties, rows.values.values()):
         placed = _place(rows.input, window)
-        search.doubt_if_any(Filter(placed.rows, (tests[0], placed.is_tied)), doubts.TIED)
+        search.doubt_if_any(Filter(placed.rows, (tests[0], placed.is_tied)), results.TIED)
         keyed = _placing_columns(window).intersection(rows.input.columns)
         tests.append(is_among(search.runner, reached, sorted(keyed)))
     return trees.any_of(test.copy() for test in tests)

@@ -21,10 +21,10 @@ from collections.abc import Mapping
 from lineage.model import Project, did_you_mean, fault
 from lineage.transpile.dialect import Dialect, Support
 from lineage.transpile.duckdb import DuckDB
-from lineage.transpile.postgres import Postgres
+from lineage.transpile.postgres_dialect import Postgres
 from lineage.transpile.prepare import assignment, native
-from lineage.transpile.spark import Spark
-from lineage.transpile.trino import Trino
+from lineage.transpile.spark_dialect import Spark
+from lineage.transpile.trino_dialect import Trino
 
 __all__ = ["DIALECTS", "Dialect", "Support", "assignment", "get_dialect", "native"]
 

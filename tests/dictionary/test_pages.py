@@ -10,7 +10,7 @@ from lineage import build_graph, load_project
 from lineage.dictionary import page_addresses
 from lineage.dictionary.page_addresses import folder_of, slug
 from lineage.dictionary.page_context import ProjectFacts
-from lineage.dictionary.pages import Dictionary, column_index
+from lineage.dictionary.pages import Dictionary, overview
 from lineage.graph import Node, downstream, upstream
 from tests.dictionary.sites import SOURCES, body, contents, text_of
 from tests.support import ROOT
@@ -109,7 +109,7 @@ def test_on_windows_the_name_of_a_device_gets_a_slug(monkeypatch):
 
 
 def test_an_index_that_outgrows_a_page_goes_on_in_order(monkeypatch):
-    monkeypatch.setattr(column_index, "_PAGE_BYTES", 2000)
+    monkeypatch.setattr(overview, "_PAGE_BYTES", 2000)
     facts = ProjectFacts(load_project(SOURCES["shop"]))
     pages = [page for page in Dictionary(facts).topic_pages() if page.title == "Columns"]
     names = [part.partition("<")[0] for page in pages for part in page.body.split("<dt>")[1:]]

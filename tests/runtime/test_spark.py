@@ -256,8 +256,7 @@ def test_a_standalone_cluster(tmp_path):
 def ask(tmp_path):
     """A function that runs a statement in Spark's own catalog."""
     db = local_spark(tmp_path / "spark")
-    from lineage.db.spark.session import Cluster
-    from lineage.db.spark.spark_address import parse_address
+    from lineage.db.spark.session import Cluster, parse_address
 
     session = Cluster(parse_address(db), None).session
 

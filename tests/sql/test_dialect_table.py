@@ -14,7 +14,7 @@ PACKAGE = Path(lineage.__file__).parent
 NAMES = {dialect.value for dialect in Dialects} - {""}
 NAMES_MEAN_OTHER_THINGS = {
     "db/__init__.py": "schemes of URLs",
-    "db/spark/spark_address.py": "schemes of URLs",
+    "db/spark/session.py": "schemes of URLs",
     "graph/exports/openlineage.py": "schemes of OpenLineage's namespaces",
     "readers/sql/time_settings.py": "a value of IntervalStyle",
     "transpile/__init__.py": "the class that writes each engine's SQL",

@@ -1,6 +1,6 @@
 import pytest
 
-from lineage.folders import alone_in
+from lineage.folders import locked_folder
 from tests.support import MODELS
 
 VIEWS = "CREATE TABLE t (x int); CREATE VIEW a AS SELECT x FROM t;"
@@ -44,7 +44,7 @@ def test_only_our_unedited_files_go_when_the_model_loses_them(compile_to, tmp_pa
 def test_a_second_compile_is_refused_and_a_killed_one_leaves_nothing(compile_to, tmp_path):
     out = tmp_path / "out"
     out.mkdir()
-    with alone_in(out, "compile"):
+    with locked_folder(out, "compile"):
         assert "another lineage compile is writing" in compile_to().stderr
     assert not list(out.iterdir())
     (out / ".lineage-draft-killed/new").mkdir(parents=True)

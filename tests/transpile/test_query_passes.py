@@ -4,7 +4,7 @@ import pytest
 
 from lineage.model import LineageError
 from lineage.transpile import DIALECTS
-from lineage.transpile.postgres import Postgres
+from lineage.transpile.postgres_dialect import Postgres
 from lineage.transpile.queries import rewrite_queries
 from tests.transpile import correlated
 from tests.transpile.batches import BatchJudge

@@ -14,8 +14,7 @@ pytestmark = pytest.mark.heavy
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory, new_postgres):
     db = local_spark(tmp_path_factory.mktemp("spark"))
-    from lineage.db.spark.session import Cluster
-    from lineage.db.spark.spark_address import parse_address
+    from lineage.db.spark.session import Cluster, parse_address
 
     session = Cluster(parse_address(db), None).session
     judge = Judge(knowing_letters(new_postgres()))

@@ -17,7 +17,7 @@ from lineage.graph.coverage import (
     undescribed_columns,
     unread_columns,
 )
-from lineage.graph.gates import broken_layer_rules, tag_in_layer
+from lineage.graph.tags import broken_layer_rules, tag_in_layer
 from lineage.model import Diagnostics, Layer
 from lineage.model.diagnostics import counted
 

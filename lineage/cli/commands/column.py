@@ -24,10 +24,9 @@ from lineage.graph import (
     flowing_tags,
     upstream,
 )
-from lineage.graph.column_graph import parallel_edges
+from lineage.graph.column_graph import edges_into, edges_out_of, parallel_edges
 from lineage.graph.exports import kinds_label
 from lineage.graph.shown_sql import rule_text
-from lineage.graph.walks import edges_into, edges_out_of
 from lineage.model import Gap, TableKind
 
 

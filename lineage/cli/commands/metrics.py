@@ -13,7 +13,7 @@ from lineage.cli.output import print_columns, print_document
 from lineage.compiler.metric_queries import MetricRequest, Predicate
 from lineage.graph.exports.csv import csv_text
 from lineage.model import Project
-from lineage.model.measures import TIME_GRAINS
+from lineage.model.quality import TIME_GRAINS
 
 
 @click.command("metrics")

@@ -10,7 +10,7 @@ from lineage.cli.git_revisions import load_sides
 from lineage.cli.options import allow_gaps_option, dialect_option, end_with_gaps, format_option
 from lineage.cli.output import line_width, print_document, print_styled, report, styled
 from lineage.diff import Change, ChangeClass, Plan, plan
-from lineage.diff.plan_formats import FORMATS, gap_places, others_affected, summary
+from lineage.diff.change_list import FORMATS, gap_places, others_affected, summary
 from lineage.model import Diagnostic, fault
 from lineage.model.diagnostics import counted
 

@@ -8,8 +8,7 @@ import duckdb
 
 from lineage.db.duckdb import DuckDB
 from lineage.db.engine import Engine
-from lineage.db.spark.session import Cluster
-from lineage.db.spark.spark_address import parse_address
+from lineage.db.spark.session import Cluster, parse_address
 from lineage.db.spark.spark_engine import Bookkeeping, Spark
 from lineage.db.spark.warehouse import open_warehouse
 

@@ -14,7 +14,7 @@ from lineage.db.engine import EngineError
 from lineage.db.spark.session import Cluster
 from lineage.db.spark.warehouse import SHARE_IT, Field, Stored, Warehouse
 from lineage.model import table_name
-from lineage.transpile.spark import quoted_name, text_literal
+from lineage.transpile.spark_dialect import quoted_name, text_literal
 
 
 class Tables:

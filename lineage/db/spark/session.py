@@ -1,16 +1,18 @@
-"""The Spark session, and calling Python functions on its executors."""
+"""The Spark session that `--db` names, and calling Python functions on its executors."""
 
 import logging
 import os
 import pickle
 import re
+import socket
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
+from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 from py4j.protocol import Py4JError
@@ -18,8 +20,57 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from lineage.db.engine import EngineError
-from lineage.db.spark.spark_address import LOCAL, Address, require_listening
 from lineage.model import Diagnostic, LineageError, fault
+
+DEFAULT_WAREHOUSE = "build/warehouse.spark"
+LOCAL = "spark://local"
+_FORMS = "write spark://local, spark://host:7077 or sc://host:15002, and then ?warehouse=FOLDER"
+_PORTS = {"spark": 7077, "sc": 15002}
+_PATIENCE_SECONDS = 10
+
+
+class Address(NamedTuple):
+    server: str
+    """May hold a token."""
+    warehouse: Path
+    settings: Mapping[str, str]
+    label: str
+
+
+def parse_address(db: str) -> Address:
+    """Raises LineageError."""
+    server, _, query = db.partition("?")
+    pairs = (part.partition("=") for part in query.split("&") if part)
+    settings = {name: unquote(value) for name, _, value in pairs}
+    folder = settings.pop("warehouse", DEFAULT_WAREHOUSE)
+    shape = re.fullmatch(r"(spark://[\w.:,\[\]-]+)/?|(sc://[\w.:\[\]-]+)(?:/(?:;.*)?)?", server)
+    if not shape or not folder or any(not name.startswith("spark.") for name in settings):
+        raise fault("this is not an address of Spark", fix=_FORMS)
+    if "://" in folder:
+        fix = "give a folder that this machine and every executor have under one path"
+        raise fault("the warehouse cannot be a URL", fix=fix)
+    label = f"{shape[1] or shape[2]}?warehouse={folder}"
+    return Address(shape[1] or server, Path(folder).expanduser(), settings, label)
+
+
+def require_listening(server: str) -> None:
+    """Raises LineageError at once, where Spark's own clients keep trying for minutes."""
+    scheme, _, rest = server.partition("://")
+    hosts = rest.partition("/")[0]
+    reason: object = ""
+    for host in hosts.split(","):
+        try:
+            place = urlsplit(f"//{host}")
+            port = place.port or _PORTS[scheme]
+            socket.create_connection((place.hostname, port), _PATIENCE_SECONDS).close()
+            return
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+    raise fault(
+        f"cannot reach {scheme}://{hosts}: {reason}",
+        fix="check the address, and that Spark is running there",
+    )
+
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lineage.dictionary.page_context import Drawings, Page, PageContext, ProjectFacts
-from lineage.dictionary.pages.column_index import index_pages
 from lineage.dictionary.pages.column_page import column_page
-from lineage.dictionary.pages.overview import overview_pages, schema_pages
-from lineage.dictionary.pages.quality_page import has_checks, quality_pages
+from lineage.dictionary.pages.entity_sections import has_checks, quality_pages
+from lineage.dictionary.pages.overview import index_pages, overview_pages, schema_pages
 from lineage.dictionary.pages.table_page import table_page
 from lineage.dictionary.pages.workflow_pages import workflow_pages
 from lineage.model import Table

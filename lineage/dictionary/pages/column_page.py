@@ -15,8 +15,8 @@ from lineage.dictionary.page_addresses import folder_of
 from lineage.dictionary.page_context import Page, PageContext, ProjectFacts
 from lineage.dictionary.pages import entity_sections, shared_sections
 from lineage.graph import Node, Walk, downstream, expressions, upstream
+from lineage.graph.column_graph import edges_into, edges_out_of
 from lineage.graph.shown_sql import is_plain_copy, sql_text
-from lineage.graph.walks import edges_into, edges_out_of
 from lineage.model import Column, Table, TableKind
 
 _MOST_HOP_BYTES = 250_000

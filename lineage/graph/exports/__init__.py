@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from lineage.graph.column_graph import Edge, Graph
-from lineage.graph.walks import Walk
+from lineage.graph.column_graph import Edge, Graph, Walk
 
 
 def exported_edges(graph: Graph, walk: Walk | None) -> list[Edge]:

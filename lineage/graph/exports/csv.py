@@ -5,9 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from lineage.graph.column_graph import Graph
+from lineage.graph.column_graph import Graph, Walk
 from lineage.graph.exports import exported_edges
-from lineage.graph.walks import Walk
 
 _HEADER = ("source_table", "source_column", "target_table", "target_column", "kind", "uncertain")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from lineage.graph.column_graph import Edge, Graph, Node
+from lineage.graph.column_graph import Edge, Graph, Node, Walk
 from lineage.graph.column_roles import family
 from lineage.graph.coverage import descriptions
 from lineage.graph.exports import exported_edges
 from lineage.graph.shown_sql import expressions, rule_text
 from lineage.graph.tags import flowing_tags
-from lineage.graph.walks import Walk
 from lineage.model import Column, Gap, Table
 from lineage.process_settings import our_settings
 

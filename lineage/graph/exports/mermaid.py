@@ -2,9 +2,8 @@
 
 import re
 
-from lineage.graph.column_graph import Graph, Node, parallel_edges
+from lineage.graph.column_graph import Graph, Node, Walk, parallel_edges
 from lineage.graph.exports import exported_edges, kinds_label
-from lineage.graph.walks import Walk
 from lineage.model import Layer
 
 _COLOURS = {Layer.BRONZE: "#b0703c", Layer.SILVER: "#8b95a1", Layer.GOLD: "#c9a100"}

@@ -17,8 +17,7 @@ from urllib.parse import unquote
 import yaml
 
 from lineage.model import Diagnostics, LineageError, Location, fault
-from lineage.readers.definitions import Definitions, SourceFile
-from lineage.readers.model_files import read_files
+from lineage.readers.definitions import Definitions, SourceFile, read_files
 from lineage.readers.yaml import Value, read_documents
 
 IMPORT, INCLUDE, MIXIN = "$import", "$include", "$mixin"

@@ -23,8 +23,7 @@ from lineage.readers.dbt.manifest_format import (
     TableEntry,
     TestEntry,
 )
-from lineage.readers.definitions import SourceFile
-from lineage.readers.model_files import read_files
+from lineage.readers.definitions import SourceFile, read_files
 from lineage.sql.dialects import Traits, dialect_of_adapter, script_dialects, traits_of
 from lineage.sql.names import fold_name
 

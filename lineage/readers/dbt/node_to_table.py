@@ -36,11 +36,10 @@ from lineage.readers.dbt.manifest_format import (
 )
 from lineage.readers.dbt.properties import described, with_keys
 from lineage.readers.dbt.relation_names import RelationNames
-from lineage.readers.definitions import Definitions
-from lineage.readers.model_files import read_files
+from lineage.readers.definitions import Definitions, read_files
 from lineage.sql.parse.parser import parse_expression, parse_query, parse_type
-from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.queries import output_names
+from lineage.sql.resolve.relation import Catalog
 
 _KINDS = {
     "dynamic_table": TableKind.MATERIALIZED_VIEW,

@@ -19,10 +19,9 @@ from lineage.readers.domain.domain_keys import (
     read_fields,
     schema_in,
 )
-from lineage.readers.domain.indexes import uniquely_named
 from lineage.readers.domain.invalid_records import journal, read_policy
 from lineage.readers.domain.sql_fragments import schema_and_relation
-from lineage.readers.domain.table_definitions import ModelState, read_table
+from lineage.readers.domain.table_definitions import ModelState, read_table, uniquely_named
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import name_in
 

@@ -10,17 +10,17 @@ from collections.abc import Sequence
 from lineage.model import Diagnostics
 from lineage.readers.definitions import Definitions
 from lineage.readers.entities import quality_mart
-from lineage.readers.entities.bronze_tables import bronze_tables
 from lineage.readers.entities.entity_keys import guarding, json_schema, parsing, read_documents
 from lineage.readers.entities.entity_rules import read_rules
-from lineage.readers.entities.marts import entity_marts, read_mart, read_metrics
-from lineage.readers.entities.reconcile import read_check
-from lineage.readers.entities.silver_tables import (
+from lineage.readers.entities.entity_tables import (
+    bronze_tables,
     check_entity,
     check_order,
     entity_of,
     silver_tables,
 )
+from lineage.readers.entities.marts import entity_marts, read_mart, read_metrics
+from lineage.readers.entities.reconcile import read_check
 from lineage.readers.entities.specs import EntitySpec, Specs, claim, read_specs
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import Entries

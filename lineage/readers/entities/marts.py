@@ -13,8 +13,7 @@ from lineage.model.error_classes import (
     SpecParseError,
     TypeCheckError,
 )
-from lineage.model.measures import Mart, Metric
-from lineage.model.quality import FILE, RECORD, Audit
+from lineage.model.quality import FILE, RECORD, Audit, Mart, Metric
 from lineage.readers.entities import quality_mart
 from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP
 from lineage.readers.entities.quality_mart import RESERVED_METRICS

@@ -7,13 +7,15 @@ from sqlglot import exp
 
 from lineage.model import Column, Layer, Location, Table
 from lineage.model.datatype import BIGINT, TEXT
-from lineage.model.measures import TIME_GRAINS, Mart, Metric
 from lineage.model.quality import (
     ACCOUNTING_ROW,
     FAILED_RULES,
     FLAGS,
     SOURCE_RELATION,
+    TIME_GRAINS,
     Entity,
+    Mart,
+    Metric,
     Reconciliation,
 )
 from lineage.sql import trees

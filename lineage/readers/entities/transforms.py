@@ -11,8 +11,7 @@ from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.model.diagnostics import counted
 from lineage.model.error_classes import SpecParseError, TypeCheckError, UnknownTransformError
 from lineage.readers.entities import field_types
-from lineage.readers.entities.date_formats import parse_moment
-from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP
+from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP, parse_moment
 from lineage.readers.entities.regexes import escaped, extracting
 from lineage.readers.yaml import Value, key_schema
 from lineage.readers.yaml.key_schema import Shape, Word

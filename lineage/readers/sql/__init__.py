@@ -9,10 +9,10 @@ from pathlib import PurePath
 
 from lineage.model import Diagnostics, LineageError, Location, did_you_mean
 from lineage.readers.definitions import Definitions, SourceFile
+from lineage.readers.sql.child_tables import define_partitions
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.dispatch import Blocks, read_statement
 from lineage.readers.sql.finish_tables import add_tables
-from lineage.readers.sql.partitions import define_partitions
 from lineage.readers.sql.script import Reference, Script
 from lineage.readers.sql.split_script import INCLUDE, statements
 from lineage.readers.sql.unfollowed import (

@@ -5,7 +5,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage.model.constraints import Constraint
+from lineage.model.table import Constraint
+from lineage.readers.sql.child_tables import note_lost_rows, read_partition, with_inherited_checks
 from lineage.readers.sql.column_edits import changes_columns, renamed_in
 from lineage.readers.sql.create_table import (
     AFTER_TYPE,
@@ -16,8 +17,6 @@ from lineage.readers.sql.create_table import (
     read_type,
 )
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.inheritance import with_inherited_checks
-from lineage.readers.sql.partitions import note_lost_rows, read_partition
 from lineage.readers.sql.script import ColumnEdit, CopiedColumns, Reference, Script, ScriptTable
 from lineage.readers.sql.table_constraints import change_constraint, is_set
 from lineage.readers.sql.unfollowed import not_followed

@@ -6,10 +6,10 @@ from dataclasses import replace
 from sqlglot import Parser, TokenType, exp
 
 from lineage.model import Column, DataType, TableKind, array_of, table_name
-from lineage.model.constraints import Constraint, ConstraintKind
 from lineage.model.loading import FileColumn
+from lineage.model.table import Constraint, ConstraintKind
+from lineage.readers.sql.child_tables import note_lost_rows, read_key, read_partition
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.partitions import note_lost_rows, read_key, read_partition
 from lineage.readers.sql.script import CopiedColumns, Script, ScriptForeignKey, ScriptTable
 from lineage.readers.sql.table_constraints import (
     chosen_name,

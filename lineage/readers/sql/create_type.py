@@ -6,8 +6,8 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, DataType, LineageError, array_of
-from lineage.model.constraints import VALUE, Constraint, ConstraintKind
 from lineage.model.datatype import TEXT
+from lineage.model.table import VALUE, Constraint, ConstraintKind
 from lineage.readers.sql.create_table import AFTER_DEFAULT, AFTER_TYPE, read_type
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script, TypeRules

@@ -6,10 +6,10 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, Table
-from lineage.model.constraints import Constraint, ConstraintKind
+from lineage.model.table import Constraint, ConstraintKind
+from lineage.readers.sql.child_tables import with_inherited_checks
 from lineage.readers.sql.combine_inserts import combine, selected_from
 from lineage.readers.sql.create_type import type_constraints
-from lineage.readers.sql.inheritance import with_inherited_checks
 from lineage.readers.sql.script import CopiedColumns, Script, ScriptTable, Write
 from lineage.readers.sql.table_constraints import chosen_name, index_name, not_null_check
 from lineage.sql import trees

@@ -18,8 +18,9 @@ from lineage.model import (
     did_you_mean,
     fault,
 )
-from lineage.model.constraints import VALUE
+from lineage.model.table import VALUE
 from lineage.readers.definitions import Deferred
+from lineage.readers.sql.child_tables import ParentRead, parent_reads
 from lineage.readers.sql.column_edits import (
     changes_columns,
     edited,
@@ -42,10 +43,6 @@ from lineage.readers.sql.finish_constraints import (
     with_constraints,
     with_rows_to_check,
 )
-from lineage.readers.sql.inheritance import (
-    ParentRead,
-    parent_reads,
-)
 from lineage.readers.sql.script import (
     ColumnEdit,
     CopiedColumns,
@@ -57,8 +54,8 @@ from lineage.readers.sql.script import (
 )
 from lineage.readers.sql.time_settings import setting_gaps
 from lineage.sql.names import name_of, table_references
-from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.queries import output_names
+from lineage.sql.resolve.relation import Catalog
 from lineage.sql.types import from_sqlglot
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from sqlglot import TokenType, exp
 
 from lineage.model import TableKind
+from lineage.readers.sql.child_tables import holds_inserted_rows
 from lineage.readers.sql.create_table import new_table, register
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
-from lineage.readers.sql.partitions import holds_inserted_rows
 from lineage.readers.sql.script import Code, Script, ScriptTable, Write
 from lineage.readers.sql.time_settings import read_set_config
 from lineage.readers.sql.unfollowed import not_followed, note, statement_head, unfollowed_gap

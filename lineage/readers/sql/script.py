@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from sqlglot import exp
 
 from lineage.model import Column, DataType, Diagnostics, Function, Gap, Index, Location, TableKind
-from lineage.model.constraints import Constraint
+from lineage.model.table import Constraint
 from lineage.reachable import reachable
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name

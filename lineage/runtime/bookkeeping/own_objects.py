@@ -8,10 +8,10 @@ from lineage.compiler.attachments import REFERENCE, Attachment
 from lineage.compiler.statements import Statements
 from lineage.db.changes import CreateTable, Drop, Truncate
 from lineage.model import Table, fault, table_name
+from lineage.runtime.bookkeeping.freshness import StoredDefinitions
 from lineage.runtime.bookkeeping.grants import KeptAccess
 from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger, ObjectEntry, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import described_shape, is_same_shape, refuse_edits
-from lineage.runtime.bookkeeping.stored_definitions import StoredDefinitions
 from lineage.sql.fingerprints import checksum
 from lineage.transpile import Support
 
@@ -158,14 +158,14 @@ class OwnObjects:
         name = sql.table.name
         refuse_edits(self.ledger, name, sql.name, sql.table.location, restores=self._restores)
         self.release(name)
-        self.loosen(sql)
+        self.drop_indexes(sql)
         self.engine.apply(Truncate(sql.name))
         self._forget_files(name)
         self.ledger.put(replace(self.ledger.tables[name], row_count=0, run=self.ledger.run))
 
-    def loosen(self, sql: Statements) -> None:
+    def drop_indexes(self, sql: Statements) -> None:
         """Remove indexes and foreign keys: adding them to a full table is faster than upkeep."""
-        kinds = ("index", REFERENCE) if sql.abilities.indexes else ()
+        kinds = ("index", REFERENCE) if sql.traits.indexes else ()
         for entry in self.ledger.newest_first(
             lambda e: e.owner == sql.table.name and e.kind in kinds
         ):

@@ -11,8 +11,8 @@ from lineage.sql.annotations import CALLED, set_function
 from lineage.sql.calls import by_parameter, named_arguments, parameter_places
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import call_name
-from lineage.sql.resolve.catalog import BUILT_IN_TYPES
 from lineage.sql.resolve.relation import (
+    BUILT_IN_TYPES,
     Field,
     Reads,
     Relation,

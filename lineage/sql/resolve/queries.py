@@ -7,10 +7,10 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS, Derivation, Diagnostics, EdgeKind, Function, Table
 from lineage.model.table import HIDDEN_OUTPUTS
 from lineage.sql.names import may_recur, name_key
-from lineage.sql.resolve.catalog import Catalog
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.from_clause import renamed, with_settled_types
 from lineage.sql.resolve.relation import (
+    Catalog,
     Field,
     Relation,
     Rules,

@@ -11,8 +11,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Diagnostics, Location
 from lineage.sql.dialects import Traits, traits_of
-from lineage.sql.resolve.catalog import Catalog
-from lineage.sql.resolve.relation import Field, Relation
+from lineage.sql.resolve.relation import Catalog, Field, Relation
 from lineage.sql.trees import line_of
 
 _MOST_ROUNDS = 1000

@@ -9,7 +9,6 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, fault
 from lineage.sql.annotations import set_type
 from lineage.sql.calls import GENERATORS
-from lineage.sql.resolve.catalog import BUILT_IN_TYPES
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.find_column import (
     NAME_TESTS,
@@ -23,7 +22,7 @@ from lineage.sql.resolve.find_column import (
     whole_row,
 )
 from lineage.sql.resolve.output_names import output_name
-from lineage.sql.resolve.relation import Field, unused_name
+from lineage.sql.resolve.relation import BUILT_IN_TYPES, Field, unused_name
 from lineage.sql.resolve.scope import Scope, Slot
 from lineage.sql.resolve.structs import member, members_of
 from lineage.sql.resolve.table_functions import generated_columns

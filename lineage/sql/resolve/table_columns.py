@@ -8,11 +8,17 @@ from sqlglot import exp
 from lineage.model import Column, Derivation, Diagnostics, EdgeKind, Location, RowRule, Table
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.loading import Computed, FileColumn, FileName, RecordNumber
-from lineage.sql.resolve.catalog import Catalog, stored_relation
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.from_clause import renamed
 from lineage.sql.resolve.queries import context_of, resolve_query
-from lineage.sql.resolve.relation import Field, Relation, column_node, either
+from lineage.sql.resolve.relation import (
+    Catalog,
+    Field,
+    Relation,
+    column_node,
+    either,
+    stored_relation,
+)
 from lineage.sql.resolve.scope import Context, Scope, Source
 from lineage.sql.trees import line_of
 from lineage.sql.types.coercion import settled

@@ -5,7 +5,7 @@ from sqlglot import exp
 from lineage.model import DataType, Project
 from lineage.transpile import functions
 from lineage.transpile.dialect import Dialect, Support
-from lineage.transpile.duckdb import numerics, range_checks
+from lineage.transpile.duckdb import macro_writer, numerics
 from lineage.transpile.duckdb.function_macros import FunctionMacros
 from lineage.transpile.duckdb.macro_writer import MacroWriter, macro_support
 from lineage.transpile.expressions.function_calls import Rule
@@ -15,10 +15,10 @@ from lineage.transpile.expressions.stored_types import type_sql
 from lineage.transpile.functions import hll_functions
 from lineage.transpile.prepare import bottom_up
 from lineage.transpile.queries.jsonb import compare_by_value
-from lineage.transpile.queries.split_select import group_before_windows
+from lineage.transpile.queries.nest_select import group_before_windows
 from lineage.transpile.user_functions import called_function
 
-RULES = Rules[Rule](numerics.RULES, range_checks.RULES, otherwise=functions.RULES)
+RULES = Rules[Rule](numerics.RULES, macro_writer.RULES, otherwise=functions.RULES)
 
 
 class DuckDB(Dialect):

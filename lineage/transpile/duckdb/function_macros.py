@@ -12,8 +12,7 @@ from lineage.sql.calls import given_arguments
 from lineage.sql.names import call_name
 from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.transpile.dialect import Dialect, Support
-from lineage.transpile.duckdb.lambdas import bound
-from lineage.transpile.duckdb.macro_writer import macro_support
+from lineage.transpile.duckdb.macro_writer import bound, macro_support
 from lineage.transpile.expressions.casts import convert
 from lineage.transpile.expressions.template_writer import Writer
 from lineage.transpile.quoting import quoted_name

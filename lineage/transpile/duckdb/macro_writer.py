@@ -1,6 +1,16 @@
-"""Writing templates for DuckDB, and keeping track of the macros that they call."""
+"""Writing templates for DuckDB, and keeping track of the macros that they call.
+
+Templates write that as `invoke(lambda a: ..., value)`, a function that only DuckDB 2 has.
+
+>>> without_invoke("invoke(lambda a: a * a, x + 1)")
+'list_transform([x + 1], lambda _v1: _v1 * _v1)[1:1][1]'
+
+DuckDB 1 divides by zero and gives NULL, and every version has a longer calendar.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import pairwise
 from textwrap import indent
 from typing import ClassVar
 
@@ -12,13 +22,23 @@ from lineage.model.dbt_meta import IMPLIED_CAST
 from lineage.sql.annotations import set_type, type_of
 from lineage.transpile.dialect import HELPER_SCHEMA, Support
 from lineage.transpile.duckdb import numerics
-from lineage.transpile.duckdb.lambdas import HELPERS, bound, without_invoke, without_macros
+from lineage.transpile.expressions.casts import coerce
 from lineage.transpile.expressions.comparisons import in_list, members
+from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable
 from lineage.transpile.expressions.query_parts import clause_of, listed_calls, row_limit
 from lineage.transpile.expressions.stored_types import type_sql
 from lineage.transpile.expressions.template_writer import Aggregate, Rewrites, Writer
-from lineage.transpile.macros import Macro
-from lineage.transpile.sql_text import called_names, replace_calls
+from lineage.transpile.functions import shared
+from lineage.transpile.functions.number_functions import widened, without_overflow
+from lineage.transpile.macros import Macro, helpers
+from lineage.transpile.sql_text import (
+    called_names,
+    is_lambda,
+    lambda_variables,
+    replace_calls,
+    split_name_token,
+    tokens,
+)
 from lineage.transpile.templates import (
     hole_counts,
     holes_in_lambda,
@@ -188,3 +208,134 @@ def _helper_support(macro: Macro) -> Support:
     term = bound(values, term) if values else term
     text = f"({', '.join(values.values() or macro.parameters)}) AS {term}"
     return macro_support(HELPER_SCHEMA, macro.name.partition(".")[2], macro.name, [text])
+
+
+HELPERS = {macro.name: macro for macro in (*helpers(), *helpers("duckdb"))}
+_VARIABLE = "_v"
+
+
+def bound(values: Mapping[str, str], body: str) -> str:
+    """A term in which the names stand for their values. Those stay outside the lambda.
+
+    >>> bound({"a": "x", "b": "y"}, "a + b")
+    'list_transform([row(x, y)], lambda _v1: _v1[1] + _v1[2])[1:1][1]'
+    """
+    variable = _free_variable(body)
+    item, places = "".join(values.values()), dict.fromkeys(values, variable)
+    if len(values) > 1:
+        # In a correlated subquery, DuckDB 1 can lose the names of a struct's fields.
+        item = f"row({', '.join(values.values())})"
+        places = {name: f"{variable}[{n}]" for n, name in enumerate(values, 1)}
+    # The slice tells DuckDB 1 that this can fail, or it would compute it before an earlier filter.
+    return f"list_transform([{item}], lambda {variable}: {_renamed(body, places)})[1:1][1]"
+
+
+def _free_variable(body: str) -> str:
+    taken = (name for head in filter(is_lambda, tokens(body)) for name in lambda_variables(head))
+    numbers = filter(str.isdecimal, (name.removeprefix(_VARIABLE) for name in taken))
+    return f"{_VARIABLE}{max(map(int, numbers), default=0) + 1}"
+
+
+def _renamed(body: str, terms: Mapping[str, str]) -> str:
+    texts = []
+    for token, after in pairwise((*tokens(body), "")):
+        name, rest = split_name_token(token) if token.startswith(tuple(terms)) else ("", token)
+        if name in terms and after != "(" and not is_lambda(token):
+            # In HAVING, DuckDB would take `variable.field` for a column.
+            field, further = split_name_token(rest[1:])
+            token = terms[name] + (f"['{field}']{further}" if field.isidentifier() else rest)
+        texts.append(token)
+    return "".join(texts)
+
+
+def without_invoke(template: str) -> str:
+    return replace_calls(template, _invoked) if "invoke" in template else template
+
+
+def _invoked(name: str, operands: list[str]) -> str | None:
+    if name != "invoke":
+        return None
+    head, *body = tokens(operands[0])
+    return bound(
+        dict(zip(lambda_variables(head), operands[1:], strict=True)), "".join(body).strip()
+    )
+
+
+def without_macros(template: str) -> str:
+    """With the body of each helper in the place of its call."""
+    return replace_calls(without_invoke(template), _in_place)
+
+
+def _in_place(name: str, operands: list[str]) -> str | None:
+    if name not in HELPERS:
+        return None
+    names, body = _standalone(name)
+    return bound(dict(zip(names, operands, strict=True)), body) if names else f"({body})"
+
+
+@cache
+def _standalone(name: str) -> tuple[tuple[str, ...], str]:
+    """A helper's parameters, and a body that calls no other."""
+    _, parameters, body = HELPERS[name]
+    # Under these names, none is taken for a word of the macros that the body calls.
+    own = {parameter: f"_given_{parameter}" for parameter in parameters}
+    return tuple(own.values()), without_macros(_renamed(without_invoke(body), own))
+
+
+_YEARS = ("year", "isoyear", "decade", "century", "millennium", "epoch")
+
+
+def _divided(operator: str, dividend: str = "$1", divisor: str = "$2") -> Callable[[CallSite], str]:
+    def rule(site: CallSite) -> str:
+        if site.whole(2) or float(site.operands[1].meta_get("written") or 0):
+            return f"{dividend} {operator} {divisor}"
+        return f"lineage.{'remainder' if operator == '%' else 'divided'}({dividend}, {divisor})"
+
+    return rule
+
+
+def _whole(operator: str) -> Rule:
+    return lambda site: widened(_divided(operator)(site))(site)
+
+
+def _float_product(site: CallSite) -> str:
+    """Operands that cost nothing to repeat are spared the macro's lambda, which is slow."""
+    return without_overflow("$1 * $2") if all(map(is_simple, site.converted())) else shared(site)
+
+
+def _checking(site: CallSite, at: int, template: str) -> str:
+    value = coerce(site.writer, site.operands[at], site.wanted[at])
+    site.operands[at] = site.writer.fill(template, value, datatype=site.wanted[at])
+    return shared(site)
+
+
+def _field(site: CallSite) -> str:
+    """DuckDB counts the years before 1 in another way, and those of infinity are NULL."""
+    fields = ("decade",) if site.name == "date_trunc" else _YEARS
+    has_date = site.wanted[1] and site.wanted[1].name not in ("interval", "time")
+    if has_date and site.text(1).lower().removesuffix("s") in fields:
+        return _checking(site, 1, "lineage.of_our_era($1)")
+    return shared(site)
+
+
+def _then(check: str) -> Rule:
+    """The shared rule, with a check of its result."""
+    return lambda site: within(check, shared(site))
+
+
+RULES: RuleTable = {
+    "/: int, int": _whole("//"),
+    "% mod: int, int": _whole("%"),
+    "% mod: numeric, numeric": _divided("%", "CAST($1 AS $type)", "CAST($2 AS $type)"),
+    "div: numeric, numeric": "CAST(lineage.divided(lineage.units($1), lineage.units($2)) AS $type)",
+    "*: float, float": _float_product,
+    "extract date_part": _field,
+    "date_trunc: text, timestamp|timestamptz": _field,
+    "to_char: timestamp|timestamptz, text": lambda site: _checking(
+        site, 0, "lineage.of_our_era(lineage.if_finite($1))"
+    ),
+    "+: timestamptz, interval": _then("lineage.valid_instant($1)"),
+    "+: interval, timestamptz": _then("lineage.valid_instant($1)"),
+    "make_date: int, int, int": _then("lineage.valid_date($1)"),
+    "make_timestamp: int, int, int, int, int, float": _then("lineage.valid_moment($1)"),
+}

@@ -13,7 +13,7 @@ from lineage.transpile.expressions.casts import kind_of
 from lineage.transpile.expressions.query_parts import listed_calls
 from lineage.transpile.expressions.stored_types import decimal, scale_of
 from lineage.transpile.expressions.template_writer import Aggregate, Rewrites, Writer
-from lineage.transpile.inline import inline_dates, inline_numbers, inline_rules, java_regex
+from lineage.transpile.inline import inline_dates, inline_numbers, inline_rules
 from lineage.transpile.inline.expand_macros import REPEATABLE, MacroExpander, Vocabulary
 from lineage.transpile.inline.inline_rules import CASTS, order_key
 from lineage.transpile.macros import Macro, helpers, macros_in
@@ -21,7 +21,7 @@ from lineage.transpile.sql_text import called_names
 from lineage.transpile.templates import hole_counts, holes_in_lambda, repeated
 from lineage.transpile.unsupported import Inexpressible, Unsupported
 
-FORMS = inline_dates.FORMS | java_regex.FORMS
+FORMS = inline_dates.FORMS | inline_rules.FORMS
 SAME = frozenset(
     """
     abs acos asin atan atan2 cbrt coalesce cos cosh day degrees exp hour length ln log10 log2 lower

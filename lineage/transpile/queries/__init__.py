@@ -13,10 +13,10 @@ from lineage.model import Project
 from lineage.transpile.prepare import is_lowered
 from lineage.transpile.queries import flatten_joins, order_and_frames, subqueries
 from lineage.transpile.queries.decorrelate import decorrelate
-from lineage.transpile.queries.inline_functions import inline_functions
+from lineage.transpile.queries.flatten_joins import inline_functions
 from lineage.transpile.queries.jsonb import compare_by_value
+from lineage.transpile.queries.nest_select import group_before_reading, refuse_outer_aggregates
 from lineage.transpile.queries.rounding import mark_rounded
-from lineage.transpile.queries.split_select import group_before_reading, refuse_outer_aggregates
 
 Pass = Callable[[exp.Select], None]
 

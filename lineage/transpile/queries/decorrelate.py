@@ -35,8 +35,7 @@ from lineage.transpile.queries.column_owners import (
     windows,
 )
 from lineage.transpile.queries.flatten_joins import add_item, keeps_right
-from lineage.transpile.queries.order_and_frames import break_ties, sorts_plainly
-from lineage.transpile.queries.split_select import (
+from lineage.transpile.queries.nest_select import (
     CUTS,
     enclose,
     fresh_name,
@@ -46,6 +45,7 @@ from lineage.transpile.queries.split_select import (
     named,
     split,
 )
+from lineage.transpile.queries.order_and_frames import break_ties, sorts_plainly
 from lineage.transpile.unsupported import Unsupported
 
 

@@ -19,7 +19,7 @@ from lineage.transpile.expressions.query_parts import output_rows, own_reference
 from lineage.transpile.expressions.syntax import JSONB_ORDER
 from lineage.transpile.prepare import bottom_up, native, typed_cast
 from lineage.transpile.queries.column_owners import is_column_of
-from lineage.transpile.queries.split_select import (
+from lineage.transpile.queries.nest_select import (
     CUTS,
     enclose,
     group_first,

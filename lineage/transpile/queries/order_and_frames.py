@@ -15,7 +15,7 @@ from lineage.transpile.expressions.casts import kind_of
 from lineage.transpile.expressions.rule_tables import family
 from lineage.transpile.prepare import is_lowered
 from lineage.transpile.queries.column_owners import is_column_of, is_grouped, parts, windows
-from lineage.transpile.queries.split_select import CUTS, named, split
+from lineage.transpile.queries.nest_select import CUTS, named, split
 from lineage.transpile.templates import constant, leaf
 from lineage.transpile.unsupported import Unsupported
 

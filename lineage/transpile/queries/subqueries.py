@@ -8,9 +8,8 @@ from lineage.transpile.expressions.comparisons import members
 from lineage.transpile.expressions.query_parts import clause_of, own_references
 from lineage.transpile.prepare import is_lowered
 from lineage.transpile.queries.column_owners import is_grouped, is_value, outer_columns, windows
-from lineage.transpile.queries.flatten_joins import set_returning
-from lineage.transpile.queries.inline_functions import as_type
-from lineage.transpile.queries.split_select import CUTS, enclose, fresh_name, listed, output_types
+from lineage.transpile.queries.flatten_joins import as_type, set_returning
+from lineage.transpile.queries.nest_select import CUTS, enclose, fresh_name, listed, output_types
 from lineage.transpile.unsupported import Unsupported
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lineage import LineageError, load_project, purge
-from lineage.db import duckdb, postgres_vacuum
+from lineage.db import duckdb
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import Warehouse, ask, connect, contents
 
@@ -93,7 +93,7 @@ def test_an_older_transaction_puts_the_erasure_off(
     with connect(postgres) as other, monkeypatch.context() as patch:
         patch.setattr("lineage.db.postgres.PATIENCE", 0.2)
         if not is_listed:  # as a prepared one is not
-            patch.setattr(postgres_vacuum, "_OLDER_TRANSACTION", "SELECT $1::text LIMIT 0")
+            patch.setattr(postgres, "_OLDER_TRANSACTION", "SELECT $1::text LIMIT 0")
         other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         with pytest.raises(LineageError, match=said):
             purge(load_project(house.folder), postgres, now=datetime.max)

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.generator import Generator
 
 from lineage import load_project, plan
-from lineage.compiler.dependencies import stored_fingerprint
+from lineage.compiler.table_fingerprints import stored_fingerprint
 from lineage.runtime.bookkeeping.accounts import read_accounts
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import SHOP, contents

@@ -24,14 +24,14 @@ from lineage.transpile.queries.column_owners import (
     is_value,
 )
 from lineage.transpile.queries.decorrelate import cut_by_numbering
-from lineage.transpile.queries.order_and_frames import sorts_plainly
-from lineage.transpile.queries.split_select import (
+from lineage.transpile.queries.nest_select import (
     CUTS,
     group_first,
     has_grand_total,
     is_aggregated,
     split,
 )
+from lineage.transpile.queries.order_and_frames import sorts_plainly
 from lineage.transpile.sql_text import has_query, replace_quoted, tokens
 from lineage.transpile.templates import holes, leaf
 from lineage.transpile.unsupported import Owner, Unsupported
