@@ -64,6 +64,11 @@ def own_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
     return tree.dfs(prune=lambda node: isinstance(node, exp.Query))
 
 
+def without_parentheses(node: exp.Expr) -> exp.Expr:
+    """Unlike `unnest`, it leaves a subquery whole."""
+    return node.unnest() if isinstance(node, exp.Paren) else node
+
+
 def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
     """What AND joins in a condition, or in a WHERE or HAVING clause.
 
@@ -72,8 +77,7 @@ def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
     """
 
     def joins(node: exp.Expr) -> bool:
-        inner = node.unnest() if isinstance(node, exp.Paren) else node
-        return isinstance(inner, (exp.And, exp.Where, exp.Having))
+        return isinstance(without_parentheses(node), (exp.And, exp.Where, exp.Having))
 
     nodes = condition.dfs(prune=lambda node: not joins(node)) if condition else ()
     return [node for node in nodes if not joins(node)]
@@ -107,6 +111,10 @@ def columns(names: Iterable[str], of: str | None = None) -> dict[str, exp.Expr]:
 
 def cast(value: exp.Expr, to: DataType) -> exp.Expr:
     return exp.Cast(this=value, to=to_sqlglot(to))
+
+
+def typed_cast(value: exp.Expr, to: DataType) -> exp.Cast:
+    return set_type(exp.Cast(this=value, to=to_sqlglot(to)), to)
 
 
 def try_cast(value: exp.Expr, to: DataType) -> exp.Expr:
@@ -209,7 +217,7 @@ def over(function: exp.Expr, partition: list[exp.Expr], order: Sequence[exp.Expr
     return exp.Window(this=function, partition_by=partition, order=ordering, over="OVER")
 
 
-def with_steps(query: exp.Select, steps: Mapping[str, exp.Query]) -> exp.Select:
+def with_steps(query: _Node, steps: Mapping[str, exp.Query]) -> _Node:
     ctes = [exp.CTE(this=q, alias=exp.TableAlias(this=identifier(n))) for n, q in steps.items()]
     query.set("with_", exp.With(expressions=ctes))
     return query

@@ -2,6 +2,7 @@
 
 import re
 from itertools import pairwise
+from typing import Final
 
 from sqlglot import TokenType, exp
 
@@ -93,7 +94,11 @@ class Postgres(Dialect):
                 without_schema(node).replace(self._helper(name, *node.expressions))
 
     def _helper(self, name: str, *operands: exp.Expr) -> exp.Expr:
-        self._needed[HELPERS[name]] = None
+        parameters, rest = HELPERS[name]
+        head = f"{HELPER_SCHEMA}.{name}({parameters})"
+        create = f"CREATE OR REPLACE FUNCTION {head}\n{rest}"
+        drop = f"DROP FUNCTION IF EXISTS {head}"
+        self._needed[Support("function", HELPER_SCHEMA, name, create, drop)] = None
         return exp.Anonymous(this=f"{HELPER_SCHEMA}.{name}", expressions=list(operands))
 
     def _cast(self, node: exp.Cast) -> None:
@@ -220,15 +225,8 @@ def function_support(definition: Definition, dialect: Dialect) -> Support:
     schema, name = split_name(function.name)
     types = ", ".join(_type(parameter.type, dialect) for parameter in function.parameters)
     drop = f"DROP ROUTINE IF EXISTS {quoted_name(schema, name)}({types})"
-    tables = tuple(definition.tables)
-    return Support(
-        "aggregate" if function.aggregate else "function",
-        schema,
-        name,
-        definition.text,
-        drop,
-        tables,
-    )
+    kind: Final = "aggregate" if function.aggregate else "function"
+    return Support(kind, schema, name, definition.text, drop, tuple(definition.tables))
 
 
 def _type(datatype: DataType | None, dialect: Dialect) -> str:
@@ -254,34 +252,24 @@ def _returns(function: Function, parameters: list[str], dialect: Dialect) -> str
 HLL_EXTENSION = Support("extension", None, "hll", "CREATE EXTENSION IF NOT EXISTS hll", "")
 
 
-def _helper(name: str, parameters: str, rest: str) -> tuple[str, Support]:
-    head = f"{HELPER_SCHEMA}.{name}({parameters})"
-    create, drop = f"CREATE OR REPLACE FUNCTION {head}\n{rest}", f"DROP FUNCTION IF EXISTS {head}"
-    return name, Support("function", HELPER_SCHEMA, name, create, drop)
-
-
-HELPERS = dict(
-    [
-        _helper(
-            "hll_arr_agg",
-            "items anyarray",
-            """RETURNS hll LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+HELPERS = {
+    "hll_arr_agg": (
+        "items anyarray",
+        """RETURNS hll LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 SET search_path FROM CURRENT AS $$
   SELECT coalesce(hll_add_agg(hll_hash_text(item::text)), hll_empty()) FROM unnest(items) AS item
 $$""",
-        ),
-        _helper(
-            "fitted",
-            "items text[], size integer",
-            """RETURNS text[] LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    ),
+    "fitted": (
+        "items text[], size integer",
+        """RETURNS text[] LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
   SELECT CASE WHEN count(pg_catalog.varchar(item, size + 4, false)) >= 0 THEN items END
   FROM unnest(items) AS item
 $$""",
-        ),
-        _helper(
-            "try_cast",
-            "value anycompatible, type text, INOUT result anyelement",
-            """LANGUAGE plpgsql STABLE AS $$
+    ),
+    "try_cast": (
+        "value anycompatible, type text, INOUT result anyelement",
+        """LANGUAGE plpgsql STABLE AS $$
 BEGIN
   IF type IS NULL THEN
     result := value;  -- the same cast, without planning a query for each value
@@ -292,6 +280,6 @@ EXCEPTION WHEN data_exception THEN
   result := NULL;
 END
 $$""",
-        ),
-    ]
-)
+    ),
+}
+"""Our own functions: the parameters of each, and the rest of its definition."""

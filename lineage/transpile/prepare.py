@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from lineage.model import DataType
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.trees import typed_cast, without_parentheses
 from lineage.sql.types import from_sqlglot, to_sqlglot
 from lineage.sql.types.coercion import settled
 from lineage.sql.types.infer_type import infer
@@ -97,7 +98,7 @@ def halve_long_chains(tree: exp.Expr) -> None:
         while type(node) in _REGROUPED and id(node) not in seen:
             seen.add(id(node))
             chain.append(node)
-            node = node.this.unnest() if isinstance(node.this, exp.Paren) else node.this
+            node = without_parentheses(node.this)
         for (_, datatype), run in groupby(chain, _kind) if len(chain) > _LONG else ():
             steps = list(run)[::-1]
             if len(steps) > _LONG and datatype in _REGROUPED[type(steps[0])]:
@@ -139,10 +140,6 @@ def native(node: _Node) -> _Node:
 
 def is_lowered(node: exp.Expr) -> bool:
     return bool(node.meta_get("native"))
-
-
-def typed_cast(value: exp.Expr, to: DataType) -> exp.Cast:
-    return set_type(exp.Cast(this=value, to=to_sqlglot(to)), to)
 
 
 def assignment(value: exp.Expr, to: DataType) -> exp.Cast:

@@ -4,26 +4,19 @@ import re
 
 from sqlglot import exp
 
+from lineage.sql.trees import RESERVED
+
 # The words that PostgreSQL or DuckDB refuses as a name somewhere.
-_KEYWORDS = frozenset(
+_KEYWORDS = RESERVED.union(
     """
-    all analyse analyze and anti any array as asc asof asymmetric at authorization between bigint
-    binary bit boolean both by case cast char character check coalesce collate collation column
-    columns concurrently constraint create cross current_catalog current_date current_role
-    current_schema current_time current_timestamp current_user dec decimal default deferrable desc
-    describe distinct do else end except exists extract false fetch float for foreign freeze from
-    full generated glob grant greatest group grouping grouping_id having ilike in initially inner
-    inout int integer intersect interval into is isnull join json json_array json_arrayagg
-    json_exists json_object json_objectagg json_query json_scalar json_serialize json_table
-    json_value lambda lateral leading least left like limit localtime localtimestamp map
-    merge_action national natural nchar none normalize not notnull null nullif numeric offset on
-    only or order out outer overlaps overlay pivot pivot_longer pivot_wider placing position
-    positional precision primary qualify real references returning right row select semi
-    session_user setof show similar smallint some struct substring summarize symmetric system_user
-    table tablesample then time timestamp to trailing treat trim true try_cast tuple union unique
-    unpack unpivot user using values varchar variadic verbose when where window with xmlattributes
-    xmlconcat xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize
-    xmltable
+    anti asof at between bigint bit boolean by char character coalesce columns dec decimal describe
+    exists extract float generated glob greatest grouping grouping_id inout int integer interval
+    json json_array json_arrayagg json_exists json_object json_objectagg json_query json_scalar
+    json_serialize json_table json_value lambda least map merge_action national nchar none normalize
+    nullif numeric out overlay pivot pivot_longer pivot_wider position positional precision qualify
+    real row semi setof show smallint struct substring summarize system_user time timestamp treat
+    trim try_cast tuple unpack unpivot values varchar xmlattributes xmlconcat xmlelement xmlexists
+    xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable
     """.split()
 )
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")

@@ -7,14 +7,14 @@ from sqlglot import exp
 
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.resolve.operand_roles import aggregates_rows
+from lineage.sql.trees import count_rows, union_all
 from lineage.sql.types.operator_calls import as_call
 from lineage.transpile.expressions import query_parts
 from lineage.transpile.expressions.comparisons import PLAIN_COMPARISONS
 from lineage.transpile.expressions.query_parts import own_references
 from lineage.transpile.expressions.template_writer import Aggregate, Rewrites, Writer
-from lineage.transpile.inline import InlineDialect
+from lineage.transpile.inline import FORMS, SAME, InlineDialect, InlineWriter, macros
 from lineage.transpile.inline.expand_macros import Vocabulary
-from lineage.transpile.inline.inline_writer import FORMS, SAME, InlineWriter, macros
 from lineage.transpile.queries import Pass
 from lineage.transpile.queries.column_owners import (
     AFTER_GROUPING,
@@ -91,8 +91,8 @@ def _total_of_nothing(select: exp.Select) -> None:
             value.replace(exp.Literal.number(2 ** len(value.expressions) - 1))
         elif not aggregates_rows(value):
             value.replace(set_type(exp.Null(), type_of(value)))
-    total.having(exp.Count(this=exp.Star()).eq(0), copy=False)
-    grouped.replace(exp.Union(this=grouped.copy(), expression=total, distinct=False))
+    total.having(count_rows().eq(0), copy=False)
+    grouped.replace(union_all([grouped.copy(), total]))
 
 
 def _ordered_windows(select: exp.Select) -> None:

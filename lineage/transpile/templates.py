@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
+from lineage.sql.trees import without_parentheses
 from lineage.sql.types.infer_type import STRINGS
 from lineage.transpile.quoting import is_operation
 from lineage.transpile.sql_text import is_lambda, replace_tokens, tokens
@@ -19,8 +20,7 @@ _SIMPLE = (exp.Column, exp.Literal, exp.Null, exp.Boolean)
 
 def constant(node: exp.Expr) -> str | None:
     """The text of a quoted literal."""
-    while isinstance(node, exp.Paren):
-        node = node.this
+    node = without_parentheses(node)
     return node.name if node.is_string or isinstance(node, STRINGS) else None
 
 

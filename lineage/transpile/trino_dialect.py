@@ -14,10 +14,9 @@ from lineage.transpile.expressions.function_calls import Rule
 from lineage.transpile.expressions.query_parts import own_references
 from lineage.transpile.expressions.rule_tables import Rules, family
 from lineage.transpile.expressions.template_writer import Rewrites, Writer
-from lineage.transpile.inline import InlineDialect
+from lineage.transpile.inline import FORMS, SAME, InlineDialect, InlineWriter, macros
 from lineage.transpile.inline.expand_macros import Vocabulary
 from lineage.transpile.inline.inline_rules import RULES
-from lineage.transpile.inline.inline_writer import FORMS, SAME, InlineWriter, macros
 from lineage.transpile.prepare import is_lowered, native
 from lineage.transpile.queries import Pass
 from lineage.transpile.queries.column_owners import clause_nodes

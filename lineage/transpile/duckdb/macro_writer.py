@@ -62,11 +62,8 @@ def from_item(writer: Writer, node: exp.Expr) -> exp.Expr:
     source = f" FROM {calls[0].name}" if calls[0].meta_get("table") else ""
     if source and len(columns) > 1:
         raise Unsupported("a SQL function that returns rows, WITH ORDINALITY or in ROWS FROM")
-    rows = exp.Subquery(
-        this=leaf(f"SELECT {', '.join(columns)}{source}"), alias=node.args.get("alias")
-    )
-    rows.set("joins", node.args.get("joins"))
-    return rows
+    rows = leaf(f"SELECT {', '.join(columns)}{source}")
+    return exp.Subquery(this=rows, alias=node.args.get("alias"), joins=node.args.get("joins"))
 
 
 def _columns(call: exp.Expr) -> list[str]:

@@ -14,6 +14,7 @@ from sqlglot import exp
 from lineage.model import DataType
 from lineage.model.datatype import NUMERIC_PLACES, TEXT
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.trees import without_parentheses
 from lineage.sql.types.coercion import QUOTIENT, TRIMMED, places_of, result_places, written_places
 from lineage.sql.types.infer_type import branches
 from lineage.sql.types.operator_calls import OPERATORS, Call
@@ -49,9 +50,7 @@ def check_estimates(tree: exp.Expr) -> None:
 
 
 def _number_in(node: exp.Expr) -> exp.Expr | None:
-    while isinstance(node, exp.Paren):
-        node = node.this
-    text = node.meta_get("number")
+    text = without_parentheses(node).meta_get("number")
     return leaf(text) if text else None
 
 
@@ -108,10 +107,9 @@ def _on_numbers(template: str, *, is_estimate: bool = False) -> Callable[[CallSi
 
     def rule(site: CallSite) -> str:
         estimates = is_estimate or any(map(_is_estimate, site.operands))
-        site.finish = partial(_with_number, site.writer, is_estimate=estimates)
         site.operands = [_number(site.writer, operand) for operand in site.operands]
         site.wanted = [None] * len(site.operands)
-        return template
+        return _on_decimals(site, template, is_estimate=estimates)
 
     return rule
 
@@ -265,7 +263,8 @@ RULES: RuleTable = {
 
 def converted(writer: Writer, value: exp.Expr, target: DataType) -> exp.Expr | None:
     """A cast that takes or gives a number; None for any other."""
-    is_plain = target.name == "numeric" and scale_of(target) != _scale(target)
+    rounds_to = (*target.sizes, 0)[1] if target.sizes else None
+    is_plain = target.name == "numeric" and scale_of(target) != rounds_to
     if _is_long(value):
         return _from_number(writer, value, target, is_plain)
     source = kind_of(value)
@@ -280,11 +279,6 @@ def converted(writer: Writer, value: exp.Expr, target: DataType) -> exp.Expr | N
     if source.name in ("json", "jsonb"):
         return _read(writer, "lineage.number_syntax(CAST($1 AS VARCHAR))", value)
     return None
-
-
-def _scale(target: DataType) -> int | None:
-    """The places to which a cast rounds."""
-    return (*target.sizes, 0)[1] if target.sizes else None
 
 
 def _read(writer: Writer, text: str, value: exp.Expr) -> exp.Expr:

@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from lineage.model import DataType, array_of
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.trees import without_parentheses
 from lineage.sql.types.builtin_functions import resolve
 from lineage.sql.types.coercion import UNKNOWN, common_type
 from lineage.sql.types.operator_calls import OPERATORS
@@ -41,7 +42,7 @@ def _comparable(writer: Writer, value: exp.Expr, wanted: DataType | None) -> exp
 
 def members(node: exp.Expr) -> list[exp.Expr] | None:
     """The values of a row that is written in place."""
-    node = node.unnest() if isinstance(node, exp.Paren) else node
+    node = without_parentheses(node)
     if isinstance(node, exp.Struct):
         return [field.expression for field in node.expressions]
     is_row = isinstance(node, exp.Anonymous) and node.name.lower() == "row"

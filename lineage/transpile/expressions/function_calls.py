@@ -10,6 +10,7 @@ from sqlglot import exp
 from lineage.model import DataType
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.calls import returns_rows
+from lineage.sql.trees import without_parentheses
 from lineage.sql.types.builtin_functions import is_builtin, resolve
 from lineage.sql.types.coercion import whole_number
 from lineage.sql.types.operator_calls import OPERATORS, Call
@@ -140,7 +141,7 @@ def _applied(rule: Rule, site: CallSite, whole: exp.Expr) -> exp.Expr:
 
 def _has_null(operand: exp.Expr) -> bool:
     """Whether it is a written NULL, or a call of one."""
-    operand = operand.unnest() if isinstance(operand, exp.Paren) else operand
+    operand = without_parentheses(operand)
     return isinstance(operand, exp.Null) or bool(operand.meta_get("has_null"))
 
 

@@ -60,7 +60,9 @@ class Rewriter:
 
     def rewrite(self, tree: exp.Expr) -> None:
         for node in bottom_up(tree):
-            if isinstance(node, exp.Anonymous) and self._needs_no_schema(node):
+            # Only the schema of a function that is not the model's says something we still need.
+            is_bare = isinstance(node, exp.Anonymous) and "." not in (call_name(node) or "")
+            if is_bare or called_function(node):
                 without_schema(node)
         for node in bottom_up(tree):
             try:
@@ -68,10 +70,6 @@ class Rewriter:
             except Unsupported as found:
                 found.node = found.node or node
                 raise
-
-    def _needs_no_schema(self, node: exp.Anonymous) -> bool:
-        """Whether a call's schema, if it has one, says nothing that we still need."""
-        return bool(called_function(node)) or "." not in (call_name(node) or "")
 
     def _replace(self, node: exp.Expr) -> None:
         parent, key, index, datatype = node.parent, node.arg_key, node.index, type_of(node)

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from lineage.sql.calls import Volatility, volatility
 from lineage.sql.resolve.operand_roles import aggregates_rows
-from lineage.sql.trees import conjuncts, own_nodes
+from lineage.sql.trees import conjuncts, own_nodes, without_parentheses
 
 SOURCES = ("from_", "joins")
 AFTER_GROUPING = ("expressions", "having", "order")
@@ -34,8 +34,7 @@ def source_nodes(*sources: exp.Expr) -> Iterator[exp.Expr]:
 
 def conditions(select: exp.Select) -> list[exp.Expr]:
     """What AND joins in WHERE."""
-    found = conjuncts(select.args.get("where"))
-    return [part.unnest() if isinstance(part, exp.Paren) else part for part in found]
+    return list(map(without_parentheses, conjuncts(select.args.get("where"))))
 
 
 def is_grouped(select: exp.Select) -> bool:

@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from lineage.model.datatype import BIGINT, BOOLEAN
 from lineage.sql.annotations import set_type, type_of
-from lineage.sql.trees import over, own_nodes
+from lineage.sql.trees import over, own_nodes, select_from
 from lineage.transpile.expressions.casts import kind_of
 from lineage.transpile.expressions.query_parts import row_limit
 from lineage.transpile.expressions.rule_tables import family
@@ -59,13 +59,7 @@ def decorrelate(tree: exp.Expr) -> None:
                 _lateral(join, select)
             for node in list(clause_nodes(select)):
                 if isinstance(node, exp.Query):
-                    _subquery(_inside(node), select)
-
-
-def _inside(query: exp.Expr) -> exp.Expr:
-    while isinstance(query, exp.Subquery):
-        query = query.this
-    return query
+                    _subquery(node.unnest(), select)
 
 
 def _subquery(query: exp.Expr, select: exp.Select) -> None:
@@ -84,7 +78,7 @@ def _lateral(join: exp.Expr, select: exp.Select) -> None:
     item = join.this
     if not (isinstance(item, exp.Lateral) and isinstance(item.this, exp.Subquery)):
         return
-    query, on = _inside(item.this), join.args.get("on")
+    query, on = item.this.unnest(), join.args.get("on")
     if _is_plannable(query, as_one_row=on in (None, exp.true())):
         return
     before = parts(select, "from_") + parts(select, "joins")[: join.index]
@@ -112,7 +106,7 @@ def _condition_to_lateral(join: exp.Expr, select: exp.Select) -> None:
     outputs = [named(column.copy(), title) for title, column in read.items()]
     item = join.this.this if isinstance(join.this, exp.Lateral) else join.this
     item.set("alias", join.this.args["alias"])
-    rows = exp.Select(expressions=outputs or [exp.true()], from_=exp.From(this=item))
+    rows = select_from(item, outputs or [exp.true()])
     rows.where(join.args["on"], copy=False)
     alias = exp.TableAlias(this=exp.to_identifier(name))
     join.set("this", exp.Lateral(this=exp.Subquery(this=rows), alias=alias))
@@ -151,7 +145,7 @@ def _is_plannable(query: exp.Expr, *, as_one_row: bool) -> bool:
     if any(outer_columns(output, query) for output in query.expressions):
         return False
     if len(sources) == 1 and isinstance(sources[0].this, exp.Subquery):
-        return _is_plannable(_inside(sources[0].this), as_one_row=False)
+        return _is_plannable(sources[0].this.unnest(), as_one_row=False)
     return not any(outer_columns(source, query) for source in sources)
 
 
@@ -210,9 +204,8 @@ def _distinct_values(
         joins.pop()
     ctes = list(select.root().find_all(exp.CTE))
     break_ties([first, *joins, *ctes])  # a second reading must find no other values
-    rows = exp.Select(expressions=[native(column.copy()) for column in columns])
-    rows.set("distinct", exp.Distinct())
-    rows.set("from_", first.copy())
+    outputs = [native(column.copy()) for column in columns]
+    rows = exp.Select(expressions=outputs, distinct=exp.Distinct(), from_=first.copy())
     rows.set("joins", [join.copy() for join in joins])
     if any(map(is_random, (rows, *ctes))):
         what = "this correlated subquery over rows with random values"
@@ -330,5 +323,4 @@ def cut_by_numbering(select: exp.Select, width: int) -> tuple[exp.Select, exp.Ex
 
 
 def _or_else(count: exp.Expr, default: int) -> exp.Expr:
-    is_given = count.is_int
-    return count if is_given else exp.Coalesce(this=count, expressions=[exp.convert(default)])
+    return count if count.is_int else exp.Coalesce(this=count, expressions=[exp.convert(default)])

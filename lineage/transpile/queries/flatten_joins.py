@@ -9,8 +9,8 @@ from lineage.sql.annotations import set_type, type_of
 from lineage.sql.calls import given_arguments, returns_rows
 from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_body
-from lineage.sql.trees import when
-from lineage.transpile.prepare import is_lowered, prepare, typed_cast
+from lineage.sql.trees import typed_cast, when
+from lineage.transpile.prepare import is_lowered, prepare
 from lineage.transpile.queries.column_owners import (
     SOURCES,
     clause_nodes,

@@ -10,14 +10,14 @@ from sqlglot import exp
 from lineage.model import DataType, array_of
 from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER, TEXT
 from lineage.sql.annotations import set_type, type_of
-from lineage.sql.trees import over, when
+from lineage.sql.trees import over, typed_cast, when
 from lineage.sql.types.coercion import UNKNOWN
 from lineage.sql.types.operator_calls import as_call
 from lineage.transpile.expressions.casts import kind_of
 from lineage.transpile.expressions.comparisons import COMPARISONS, members, quantified_array
 from lineage.transpile.expressions.query_parts import output_rows, own_references
 from lineage.transpile.expressions.syntax import JSONB_ORDER
-from lineage.transpile.prepare import bottom_up, native, typed_cast
+from lineage.transpile.prepare import bottom_up, native
 from lineage.transpile.queries.column_owners import is_column_of
 from lineage.transpile.queries.nest_select import (
     CUTS,
@@ -200,8 +200,7 @@ def _combine(query: exp.SetOperation) -> None:
     for is_second, side in enumerate((query.this, query.expression)):
         rows = enclose(side)
         peers = [output.unalias().copy() for output in rows.expressions]
-        numbered = over(exp.RowNumber(), peers)
-        copy = exp.Literal.number(1) if is_distinct else numbered
+        copy = exp.Literal.number(1) if is_distinct else over(exp.RowNumber(), peers)
         rows.append("expressions", named(set_type(copy, BIGINT), "lineage_copy"))
         rows.append(
             "expressions", named(set_type(exp.Literal.number(is_second), INTEGER), "lineage_side")

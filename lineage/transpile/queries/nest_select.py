@@ -7,6 +7,7 @@ from sqlglot import exp
 from lineage.model import DataType
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.resolve.operand_roles import is_aggregate
+from lineage.sql.trees import count_rows
 from lineage.sql.types.coercion import common_type, settled
 from lineage.sql.types.operator_calls import as_call
 from lineage.transpile.expressions.casts import kind_of
@@ -97,7 +98,7 @@ def group_first(select: exp.Select) -> exp.Select:
         if isinstance(value, exp.Column) and value not in keys:
             inner.group_by(value.copy(), copy=False)
     if not is_grouped(inner):
-        inner.append("expressions", named(exp.Count(this=exp.Star()), "size"))
+        inner.append("expressions", named(count_rows(), "size"))
     return inner
 
 

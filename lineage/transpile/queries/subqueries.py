@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from lineage.model import array_of
 from lineage.sql.annotations import set_type, type_of
+from lineage.sql.trees import case
 from lineage.transpile.expressions.comparisons import members
 from lineage.transpile.expressions.query_parts import clause_of, own_references
 from lineage.transpile.prepare import is_lowered
@@ -97,11 +98,9 @@ def _quantified(node: exp.Expr) -> None:
     select = exp.select(exp.true()).from_(exp.Subquery(this=query.unnest(), alias=alias))
     is_all = isinstance(node, exp.All)
     deciding = exp.Not(this=holds.copy()) if is_all else holds.copy()
-    branches = [
-        exp.If(this=exp.Exists(this=select.where(deciding)), true=exp.Boolean(this=not is_all)),
-        exp.If(this=exp.Exists(this=select.where(holds.is_(exp.null()))), true=exp.null()),
-    ]
-    test.replace(exp.Case(ifs=branches, default=exp.Boolean(this=is_all)))
+    decided = exp.Exists(this=select.where(deciding)), exp.Boolean(this=not is_all)
+    unknown = exp.Exists(this=select.where(holds.is_(exp.null()))), exp.null()
+    test.replace(case(decided, unknown, otherwise=exp.Boolean(this=is_all)))
 
 
 def _only_filters(node: exp.Expr) -> bool:
