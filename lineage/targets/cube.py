@@ -9,7 +9,7 @@ from lineage.model import Column, Diagnostics, Project, Table
 from lineage.model.quality import Mart, Metric
 from lineage.sql import trees
 from lineage.sql.explicit import explicit_query
-from lineage.targets.escaping import Names, filled, unsupported, yaml_text
+from lineage.targets.escaping import Entry, Names, filled, unsupported, yaml_text
 from lineage.targets.tool_project import MARK, engine_for
 from lineage.targets.write_artifacts import Artifact
 from lineage.transpile import get_dialect
@@ -35,7 +35,7 @@ def artifacts(project: Project, dialect: str) -> list[Artifact]:
     return found
 
 
-def _cube(mart: Mart, project: Project, dialect: str) -> dict[str, object]:
+def _cube(mart: Mart, project: Project, dialect: str) -> Entry:
     table = project.tables[mart.table]
     metrics = [project.metrics[name] for name in mart.measures]
     columns = [table.by_name[name] for name in mart.dimensions]
@@ -55,7 +55,7 @@ def _cube(mart: Mart, project: Project, dialect: str) -> dict[str, object]:
     )
 
 
-def _dimension(column: Column) -> dict[str, object]:
+def _dimension(column: Column) -> Entry:
     sql, datatype = f"{{CUBE}}.{quoted_name(column.name)}", column.type
     is_number = datatype and (datatype.is_integer or datatype.is_float)
     kind = "number" if is_number else _TYPES.get(datatype.name if datatype else "", "string")
@@ -66,7 +66,7 @@ def _dimension(column: Column) -> dict[str, object]:
     return filled(name=column.name, sql=sql, type=kind, description=_text(column.description))
 
 
-def _measure(metric: Metric, table: Table, project: Project, dialect: str) -> dict[str, object]:
+def _measure(metric: Metric, table: Table, project: Project, dialect: str) -> Entry:
     sql = metric.expression and _value(metric.expression, table, project, dialect)
     if metric.ratio:
         over, under = (f"CAST({{CUBE.{name}}} AS DOUBLE PRECISION)" for name in metric.ratio)

@@ -7,11 +7,17 @@ from lineage.compiler.statements import has_statements
 from lineage.model import Location, Project, Table, TableKind
 from lineage.sql.dialects import traits_of
 from lineage.targets import sql
-from lineage.targets.escaping import Names, filled, is_plain, safe_name, unsupported, yaml_text
+from lineage.targets.escaping import (
+    Entry,
+    Names,
+    filled,
+    is_plain,
+    safe_name,
+    unsupported,
+    yaml_text,
+)
 from lineage.targets.tool_project import engine_for
 from lineage.targets.write_artifacts import Artifact
-
-Entry = dict[str, object]
 
 _VERSION = {"cwlVersion": "v1.2"}
 _TOOL, _DATABASE = "build_table.cwl", "warehouse.duckdb"

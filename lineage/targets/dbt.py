@@ -22,7 +22,15 @@ from lineage.model.dbt_meta import HELD, ColumnMeta, TableMeta, checksum_of
 from lineage.model.loading import Computed
 from lineage.model.quality import REJECT_ID
 from lineage.sql.dialects import traits_of
-from lineage.targets.escaping import UNSUPPORTED, Names, filled, jinja_text, safe_name, yaml_text
+from lineage.targets.escaping import (
+    UNSUPPORTED,
+    Entry,
+    Names,
+    filled,
+    jinja_text,
+    safe_name,
+    yaml_text,
+)
 from lineage.targets.tool_project import (
     OWN_QUERY,
     Kind,
@@ -82,7 +90,7 @@ def _refusals(tables: Iterable[Table]) -> Iterator[Diagnostic]:
 
 
 _NAME = "warehouse"
-_PROFILES: dict[str, dict[str, object]] = {
+_PROFILES: dict[str, Entry] = {
     "file": {
         "path": "{{ env_var('LINEAGE_DB', 'warehouse.duckdb') }}",
         "settings": {"TimeZone": "UTC"},
@@ -118,7 +126,7 @@ def artifacts(project: Project, dialect: str) -> list[Artifact]:
 
 
 def _project(tool: ToolProject) -> Iterator[Artifact]:
-    config: dict[str, object] = {"name": _NAME, "profile": _NAME, "config-version": 2}
+    config: Entry = {"name": _NAME, "profile": _NAME, "config-version": 2}
     config["flags"] = {"send_anonymous_usage_stats": False}
     if traits_of(tool.dialect.name).tool_connection == "libpq":
         config["models"] = {"+pre-hook": "SET LOCAL TimeZone = 'UTC'"}
@@ -168,7 +176,7 @@ def _singular_tests(tool: ToolProject, nodes: Nodes) -> Iterator[Artifact]:
 _HOLDS: dict[type, str] = {type(source): word for word, source in HELD.items()}
 
 
-def of_table(table: Table, project: Project, code: str = "") -> dict[str, object]:
+def of_table(table: Table, project: Project, code: str = "") -> Entry:
     """`code` is the text of a model's file. A source has none."""
     keeps_case = any(name != name.lower() for name in (table.name, *table.by_name))
     checksum = checksum_of(code) if code else ""
@@ -188,7 +196,7 @@ def of_table(table: Table, project: Project, code: str = "") -> dict[str, object
     return _written(meta)
 
 
-def of_column(column: Column) -> dict[str, object]:
+def of_column(column: Column) -> Entry:
     generated = column.generated.sql("postgres", comments=False) if column.generated else ""
     meta = ColumnMeta(generated, column.decided_by, _HOLDS.get(type(column.source), ""))
     if isinstance(column.source, Computed):
@@ -196,7 +204,7 @@ def of_column(column: Column) -> dict[str, object]:
     return _written(meta)
 
 
-def _written(meta: TableMeta | ColumnMeta) -> dict[str, object]:
+def _written(meta: TableMeta | ColumnMeta) -> Entry:
     """dbt renders each text of `meta` with Jinja."""
 
     def escaped(value: object) -> object:
@@ -206,8 +214,6 @@ def _written(meta: TableMeta | ColumnMeta) -> dict[str, object]:
 
     return {key: escaped(value) for key, value in asdict(meta).items() if value}
 
-
-Entry = dict[str, object]
 
 _LASTING: Entry = {"materialized": "incremental", "full_refresh": False}
 _CONFIGS: dict[Kind, Entry] = {

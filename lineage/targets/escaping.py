@@ -76,6 +76,10 @@ def yaml_text(document: object) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
-def filled(**entries: object) -> dict[str, object]:
+Entry = dict[str, object]
+"""A mapping in YAML."""
+
+
+def filled(**entries: object) -> Entry:
     """The entries that are not empty."""
     return {key: value for key, value in entries.items() if value}

@@ -123,12 +123,11 @@ class _Writer:
         ]
         is_typed = len(typed) == len(table.columns) and traits_of(table.dialect).native
         about = (c for c in table.columns if c.description)
-        key = _list(map(quoted_name, table.primary_key))
         return {
             "description": self._text(table.description or UNDESCRIBED),
             "owner": table.owner and self._text(table.owner),
             "tags": _list(map(self._text, table.tags)),
-            "grain": key,
+            "grain": _list(map(quoted_name, table.primary_key)),
             "columns": _list(typed if is_typed else ()),
             "column_descriptions": _list(
                 f"{quoted_name(c.name)} = {self._text(c.description)}" for c in about

@@ -167,17 +167,14 @@ def _rows(table: Table, served: Table, project: Project, replays: bool) -> exp.Q
     incoming, query = Incoming(filled, project), table_node(None, OWN_QUERY)
     if is_judged:
         judged = key_queries.judged_rows(incoming, incoming.complete(query))
-        rows: exp.Query = (
-            key_queries.kept_rows if table is served else key_queries.journaled_rows
-        )(incoming, judged)
+        chosen = key_queries.kept_rows if table is served else key_queries.journaled_rows
+        rows: exp.Query = chosen(incoming, judged)
     elif incoming.complete(own := incoming.query()) is own and not incoming.borrowed:
         return own
     else:
         rows = incoming.complete(query)
         rows.set("expressions", [one for one in rows.selects if one.alias in table.by_name])
-    step = exp.CTE(this=incoming.query(), alias=exp.TableAlias(this=trees.identifier(OWN_QUERY)))
-    rows.set("with_", exp.With(expressions=[step]))
-    return rows
+    return trees.with_steps(rows, {OWN_QUERY: incoming.query()})
 
 
 def _upkeep(table: Table, journal: Table, dialect: Dialect, replays: bool) -> Iterator[Sql]:
