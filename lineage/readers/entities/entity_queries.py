@@ -1,34 +1,52 @@
-"""An entity's queries. Each is a series of CTEs: map, dedupe, judge."""
+"""An entity's queries, each a series of CTEs (map, dedupe, judge), and its journal of rejects."""
 
 from collections.abc import Iterable
 
 from sqlglot import exp
 
-from lineage.model import array_of
-from lineage.model.datatype import TEXT
+from lineage.model import Column, Index, Layer, Table, array_of
+from lineage.model.datatype import ANY_LAYOUT, TEXT
 from lineage.model.quality import (
+    FAILED_RULES,
     FILE,
     FIRED,
     FLAGS,
     INGESTED_AT,
+    KEY_VALUES,
+    LOAD_ID,
     OK,
     PLACE,
+    RAW,
     RECORD,
+    REJECT_ID,
     REJECTED,
     REPLAYED,
+    RESOLVED_AT,
     ROW_ID,
     SOURCE,
+    SOURCE_RELATION,
     STOPS,
     WON,
     Disposition,
 )
 from lineage.readers.entities import field_types
+from lineage.readers.entities.field_types import family
 from lineage.readers.entities.quality_rules import STEP
 from lineage.readers.entities.specs import CompiledRule, EntitySpec, Source
 from lineage.sql import trees
 from lineage.sql.natural_order import REFINES, natural_key
 from lineage.sql.parse.parser import sql
-from lineage.sql.trees import any_of, column, columns, is_null, is_set, select, union_all, when
+from lineage.sql.trees import (
+    any_of,
+    column,
+    columns,
+    is_null,
+    is_set,
+    literal,
+    select,
+    union_all,
+    when,
+)
 
 _JUDGED = "_judged"
 _LONGEST_NAME = 50
@@ -62,8 +80,9 @@ class EntityQueries:
         return f"_{kind}_{name if is_short else self._numbers[kind][name]}"
 
     def kept(self, *, reads_back: bool = False) -> exp.Select:
-        where = self.spec.rules_with(Disposition.QUARANTINE) and self._passes()
-        query = select(self._table_values(), "judged", where or None)
+        passes = (exp.Not(this=self._fired(one)) for one in self._firing(Disposition.QUARANTINE))
+        where = trees.all_of(passes) if self.spec.rules_with(Disposition.QUARANTINE) else None
+        query = select(self._table_values(), "judged", where)
         return trees.with_steps(query, self._steps([], reads_back=reads_back))
 
     def rejected(self, values: trees.Values) -> exp.Select:
@@ -217,22 +236,140 @@ class EntityQueries:
             if one.replacement:
                 name = one.rule.columns[0]
                 values[name] = when(self._fired(one), one.replacement.copy(), values[name])
-        flagging = [one for one in self.firing if one.rule.disposition is Disposition.FLAG]
+        flagging = self._firing(Disposition.FLAG)
         is_ok = sql("NOT x", x=self._any_fired(Disposition.FLAG)) if flagging else exp.true()
         return values | {FLAGS: self._names_of(flagging), OK: is_ok} | columns((FILE, RECORD))
+
+    def _firing(self, disposition: Disposition) -> list[CompiledRule]:
+        return [one for one in self.firing if one.rule.disposition is disposition]
 
     def _fired(self, compiled: CompiledRule) -> exp.Expr:
         return column(self.name("rule", compiled.rule.name))
 
     def _any_fired(self, disposition: Disposition) -> exp.Expr:
-        return any_of(self._fired(j) for j in self.firing if j.rule.disposition is disposition)
-
-    def _passes(self) -> exp.Expr:
-        rejecting = (j for j in self.firing if j.rule.disposition is Disposition.QUARANTINE)
-        return trees.all_of(exp.Not(this=self._fired(one)) for one in rejecting)
+        return any_of(map(self._fired, self._firing(disposition)))
 
     def _names_of(self, rules: Iterable[CompiledRule]) -> exp.Expr:
         names = [when(self._fired(one), trees.literal(one.rule.name)) for one in rules]
         if not names:
             return trees.cast(exp.Array(expressions=[]), array_of(TEXT))
         return trees.call("array_remove", exp.Array(expressions=names), exp.null())
+
+
+DESCRIPTIONS = {
+    SOURCE: "The source that the row came from.",
+    LOAD_ID: "The delivery that the row came in.",
+    INGESTED_AT: "When that delivery arrived, in UTC.",
+    ROW_ID: "Identifies the row within its source.",
+    FILE: "The file that the row was loaded from.",
+    RECORD: "The line of that file on which the record starts.",
+}
+_COLUMNS = {
+    REJECT_ID: "Identifies the reject: a SHA-256 of its source and its row id.",
+    SOURCE_RELATION: DESCRIPTIONS[SOURCE],
+    "mapping": "The source and the entity.",
+    "mapping_version": "The version of the mapping's format.",
+    FAILED_RULES: "Every rule that the row fired, whatever its disposition.",
+    KEY_VALUES: "The transformed key, with null where it did not convert.",
+    RAW: "The source's columns as they were delivered, without the redacted ones.",
+    **{name: DESCRIPTIONS[name] for name in (LOAD_ID, INGESTED_AT, ROW_ID)},
+    "first_seen": "When the row was first delivered.",
+    "last_seen": "When it was last delivered.",
+    RESOLVED_AT: "When it entered the entity. NULL while it has not.",
+    "last_evaluated_at": "When a replay last judged it.",
+    **{name: DESCRIPTIONS[name] for name in (FILE, RECORD)},
+}
+_REJECT_ID = (
+    "encode(sha256(convert_to('S' || CAST(length(_source) AS text) || ':' || _source || 'S' || "
+    "CAST(length(_source_row_id) AS text) || ':' || _source_row_id, 'UTF8')), 'hex')"
+)
+_AS_MEMBER = {"decimal": "CAST(CAST(x AS text) AS json)", "timestamp": "CAST(x AS text)"}
+"""A key in JSON: a number that every engine writes, and a time as the entity shows it."""
+
+
+def reject_table(queries: EntityQueries) -> Table:
+    spec = queries.spec
+    at, relation = spec.given["quarantine"].at, f"{spec.name}__reject"
+    return Table(
+        "silver",
+        relation,
+        at,
+        columns=tuple(
+            Column(name, at, description=text, hidden=name in (FILE, RECORD))
+            for name, text in _COLUMNS.items()
+        ),
+        query=queries.rejected(entry_values(queries)),
+        journal_of=spec.table,
+        indexes=(Index(f"{relation}_row_idx", (ROW_ID,)),),
+        layer=Layer.SILVER,
+        description=f"The rows that a rule kept out of {spec.table}, until they are purged.",
+        grain="one row per rejected source row",
+        facts=(("retention", str(spec.given["quarantine"]["retention"])),),
+        tags=tuple(spec.given.get("tags", ())),
+        owner=spec.given.get("owner", ""),
+    )
+
+
+def entry_values(queries: EntityQueries) -> dict[str, exp.Expr]:
+    spec = queries.spec
+    key = {
+        str(spec.spellings[name]): sql(
+            _AS_MEMBER.get(family(spec.types[name]), "x"), x=column(queries.name("key", name))
+        )
+        for name in spec.key
+    }
+    raws = [
+        exp.If(this=literal(source.name), true=_raw(queries, source)) for source in spec.sources
+    ]
+    return {
+        REJECT_ID: sql(_REJECT_ID),
+        SOURCE_RELATION: column(SOURCE),
+        "mapping": sql("_source || target", target=f"->{spec.name}"),
+        "mapping_version": literal(1),
+        FAILED_RULES: column(FIRED),
+        KEY_VALUES: _object(key),
+        RAW: exp.Case(this=column(SOURCE), ifs=raws) if raws[1:] else raws[0].args["true"],
+        **columns((LOAD_ID, INGESTED_AT, ROW_ID)),
+        **{name: column(INGESTED_AT) for name in ("first_seen", "last_seen")},
+        **{name: sql("CAST(NULL AS timestamp)") for name in (RESOLVED_AT, "last_evaluated_at")},
+        **columns((FILE, RECORD)),
+    }
+
+
+def _raw(queries: EntityQueries, source: Source) -> exp.Expr:
+    return _object({w: column(queries.name("raw", name)) for name, w in source.stored.items()})
+
+
+_MOST_MEMBERS = 50
+"""PostgreSQL's functions take 100 arguments."""
+
+
+def _object(members: trees.Values) -> exp.Expr:
+    pairs = [(literal(name), value) for name, value in members.items()]
+    parts = [
+        trees.call(
+            "json_build_object", *(n for pair in pairs[at : at + _MOST_MEMBERS] for n in pair)
+        )
+        for at in range(0, len(pairs), _MOST_MEMBERS)
+    ]
+    for part in parts:
+        part.meta[ANY_LAYOUT] = True
+    whole = parts[0]
+    for part in parts[1:]:
+        joined = "CAST(left(a, -1) || ',' || substr(b, 2) AS json)"
+        whole = sql(joined, a=trees.cast(whole, TEXT), b=trees.cast(part, TEXT))
+    return whole
+
+
+def redactions(queries: EntityQueries) -> tuple[tuple[exp.Expr, exp.Expr], ...]:
+    """For rejects that were journaled before a column was redacted."""
+    found = []
+    for source in queries.spec.sources:
+        if hidden := [w for name, w in source.mentioned.items() if name not in source.stored]:
+            holds = (sql("json_extract_path(raw, name) IS NOT NULL", name=name) for name in hidden)
+            where = sql("source_relation = name AND x", name=source.name, x=trees.any_of(holds))
+            kept = {
+                w: sql("json_extract_path_text(raw, name)", name=w) for w in source.stored.values()
+            }
+            found.append((where, _object(kept)))
+    return tuple(found)

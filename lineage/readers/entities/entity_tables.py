@@ -38,13 +38,18 @@ from lineage.model.quality import (
     Rejects,
     Ruleset,
 )
-from lineage.readers.entities import reject_table
 from lineage.readers.entities.entity_audits import entity_audits
 from lineage.readers.entities.entity_keys import guarding
-from lineage.readers.entities.entity_queries import EntityQueries
+from lineage.readers.entities.entity_queries import (
+    DESCRIPTIONS,
+    EntityQueries,
+    entry_values,
+    redactions,
+    reject_table,
+)
 from lineage.readers.entities.field_types import JSON
 from lineage.readers.entities.specs import INGESTION, EntitySpec, Source, partition_column
-from lineage.readers.entities.transform_chains import column_of
+from lineage.readers.entities.transforms import column_of
 from lineage.readers.yaml.key_schema import LAYOUT, Entries, Word, loading
 from lineage.sql.trees import select
 
@@ -52,7 +57,7 @@ _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _ADDED = {
     FLAGS: "The rules that flagged the row, sorted by name.",
     OK: "No rule flagged the row.",
-    **reject_table.DESCRIPTIONS,
+    **DESCRIPTIONS,
 }
 
 
@@ -124,13 +129,13 @@ def silver_tables(
         entity.materialization,
     )
     if spec.journal:
-        yield reject_table.reject_table(queries)
+        yield reject_table(queries)
         ruleset = replace(
             ruleset,
             rows=queries.kept(reads_back=True),
             rejects=entity.quarantine,
-            entries=select(reject_table.entry_values(queries), VERDICTS),
-            redaction=reject_table.redactions(queries),
+            entries=select(entry_values(queries), VERDICTS),
+            redaction=redactions(queries),
         )
     yield Table(
         "silver",
@@ -321,7 +326,7 @@ def _bronze_columns(sources: list[Source]) -> tuple[Column, ...]:
                 name,
                 places[name],
                 TEXT,
-                reject_table.DESCRIPTIONS[name] if name in _STAMPS else "",
+                DESCRIPTIONS[name] if name in _STAMPS else "",
                 source=Stamp(name, _STAMPS[name]) if name in _STAMPS else FileColumn(name),
             )
         )

@@ -136,7 +136,7 @@ def _integer(text: exp.Expr, _: DataType) -> exp.Expr:
 
 
 def _decimal(text: exp.Expr, to: DataType) -> exp.Expr:
-    pattern = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
+    pattern = NUMBER + "(?:[eE][-+]?[0-9]{1,2})?"
     return _spelt_as(pattern, text, try_cast(text.copy(), to))
 
 

@@ -81,7 +81,7 @@ def _additive(name: Word, given: Entries, specs: Specs) -> Measured:
     if "expr" in given:
         tree = read_expression(given["expr"], spec, is_rule=False)
         kind = type_in(tree, spec)
-        is_number = not kind or kind.is_integer or kind.is_float or kind.name == "numeric"
+        is_number = not kind or kind.is_number
         is_ordered = not kind or kind.name not in ("boolean", "json")
         if not {"sum": is_number, "count": True}.get(given["agg"], is_ordered):
             message = f"{given['agg']} cannot take a value of the type {kind}"
@@ -262,12 +262,11 @@ class _Wide:
         names, parent = list(relationship.via.values()), relationship.parent
         copies = trees.over(count_rows(), list(map(column, names)))
         filled = trees.all_of(is_set(column(name)) for name in names)
-        rows = select(columns((FILE, RECORD, *names)) | {"_place": copies}, parent.table, filled)
+        shown = (FILE, RECORD, *names)
+        rows = select(columns(shown) | {"_place": copies}, parent.table, filled)
         return Audit(
             generated_name("mart", self.name, relationship.name, "to_one"),
-            select(
-                columns((FILE, RECORD, *names)), trees.aliased(rows, "parents"), sql("_place > 1")
-            ),
+            select(columns(shown), trees.aliased(rows, "parents"), sql("_place > 1")),
             f"another row of {parent.name} has these values, so the mart would repeat its rows",
             f"give them a unique rule that quarantines, or join on the key of {parent.name}",
             at,

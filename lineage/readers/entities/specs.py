@@ -27,7 +27,7 @@ from lineage.model.error_classes import (
 from lineage.model.quality import INGESTED_AT, LOAD_ID, ROW_ID, Disposition, Rule
 from lineage.readers.entities import field_types
 from lineage.readers.entities.field_types import TIMESTAMP
-from lineage.readers.entities.transform_chains import Chain, column_of, first_name, read_chain
+from lineage.readers.entities.transforms import Chain, column_of, first_name, read_chain
 from lineage.readers.yaml.key_schema import Entries, Word
 
 INGESTION: Mapping[str, DataType] = {LOAD_ID: TEXT, INGESTED_AT: TIMESTAMP, ROW_ID: TEXT}
@@ -137,8 +137,8 @@ class EntitySpec:
         declared = self.given.get("quality") or any(one.get("quality") for one in mapped)
         return bool(declared or self.journal)
 
-    def rules_with(self, *dispositions: Disposition) -> list[CompiledRule]:
-        return [one for one in self.rules if one.rule.disposition in dispositions]
+    def rules_with(self, disposition: Disposition) -> list[CompiledRule]:
+        return [one for one in self.rules if one.rule.disposition is disposition]
 
     def column(self, name: str, at: Location, *, ingestion: bool = False) -> str:
         """The column that a name means. Raises LineageError."""

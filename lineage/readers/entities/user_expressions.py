@@ -7,7 +7,7 @@ from sqlglot import exp
 from lineage.model import Column, DataType, LineageError, Location, Project, Table
 from lineage.model.error_classes import GuardrailError, SpecParseError
 from lineage.readers.entities.specs import EntitySpec
-from lineage.readers.entities.transform_chains import check_depth, check_size
+from lineage.readers.entities.transforms import check_depth, check_size
 from lineage.readers.yaml.key_schema import Word
 from lineage.sql.annotations import type_of
 from lineage.sql.calls import returns_rows, volatility
