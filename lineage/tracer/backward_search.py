@@ -90,11 +90,7 @@ class BackwardSearch:
         """
         columns = identity(among, tested)
         found = self.keep(question, rows, columns, where)
-        if (
-            question.role is Role.RECORD
-            and where
-            and not tested.intersection(among.columns) <= {*columns}
-        ):
+        if where and not tested.intersection(among.columns) <= {*columns}:
             self.doubt_if_others(question, rows, where, found)
         return found
 
@@ -103,7 +99,8 @@ class BackwardSearch:
     ) -> None:
         matches = trees.all_of([exp.true(), *(test.copy() for test in where)])
         others = (member(found), is_not_true(matches))
-        if found.size and self.runner.count(rows, others, question.context):
+        is_asked = question.role is Role.RECORD and found.size
+        if is_asked and self.runner.count(rows, others, question.context):
             self.doubt(question, why)
 
     def subqueries(

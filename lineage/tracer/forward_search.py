@@ -16,7 +16,6 @@ from lineage.tracer.operators.rows_and_columns import (
     is_one,
     operand,
     over,
-    selecting_as,
     variable_for,
     variables,
 )
@@ -52,19 +51,18 @@ def is_among(
 ) -> exp.Expr:
     """A condition: one of these rows has the same values in these columns. See `member`."""
     stable = [variable for variable in columns if not variable.stability]
-    flags = wildcards or {}
     if not rows.free:
-        found = runner.keep(rows, stable)
-        return member(found) if not flags else _rolled_up(runner, found, stable, flags)
-    return _rolled_up(runner, rows, stable, flags)
+        rows = runner.keep(rows, stable)
+        if not wildcards:
+            return member(rows)
+    return _rolled_up(runner, rows, stable, wildcards or {})
 
 
 def _rolled_up(
     runner: QueryRunner, rows: Rows, columns: list[Variable], flags: dict[Variable, Variable]
 ) -> exp.Expr:
     theirs = {f"k{at}": _comparable(runner, variable) for at, variable in enumerate(columns)}
-    listed = selecting_as(theirs, trees.aliased(rows.sql(), "lineage_rows"))
-    enclosed(listed, rows.free)
+    listed = enclosed(rows.select_as(theirs), rows.free)
     tests: list[exp.Expr] = [exp.true()]
     for name, variable in zip(theirs, columns, strict=True):
         ours = operand(_comparable(runner, variable))
@@ -76,27 +74,8 @@ def _rolled_up(
     return exp.Exists(this=query.where(trees.all_of(tests), copy=False))
 
 
-def _merged(runner: QueryRunner, whole: Rows, parts: Sequence[Rows]) -> tuple[Rows, bool]:
-    """Parts of `whole` that may overlap, as one, and whether that holds no row too many.
-
-    Where `whole` has equal rows, we cannot tell whether two parts hold the same one or one each.
-    """
-    together = _appended([Branch(part, whole.columns) for part in parts])
-    if len(parts) == 1 or whole.free:  # a subquery only asks whether there is a row
-        return parts[0] if len(parts) == 1 else together, True
-    stable = [variable for variable in whole.columns if not variable.stability]
-    numbering = over(exp.RowNumber(), [_comparable(runner, variable) for variable in stable])
-    copy = variable_for(numbering)
-    numbered = (*stable, copy)
-    equal = Filter(whole, (is_among(runner, together, stable),))
-    given = is_among(runner, Windows(together, {copy: numbering}), numbered)
-    most = runner.keep(Windows(equal, {copy: numbering}), whole.columns, [given], distinct=False)
-    overlapping = _appended([Branch(Windows(part, {copy: numbering}), numbered) for part in parts])
-    return most, most.size == runner.keep(overlapping, numbered).size
-
-
-def _appended(branches: list[Branch]) -> Rows:
-    return Combine(exp.Union, False, tuple(branches), branches[0].outputs)
+def appended(branches: Sequence[Branch], outputs: tuple[Variable, ...]) -> Rows:
+    return Combine(exp.Union, False, tuple(branches), outputs)
 
 
 AllReached = Iterator[ReachedRows]
@@ -182,10 +161,26 @@ class ForwardSearch:
                 yield from self.kept(ReachedRows(matching), rows.columns)
 
     def merged(self, whole: Rows, parts: list[Rows]) -> Rows:
-        rows, is_exact = _merged(self.runner, whole, parts)
-        if not is_exact:
+        """Parts of `whole` that may overlap, as one.
+
+        Where `whole` has equal rows, two parts may hold the same one or one each: we cannot tell.
+        """
+        if len(parts) == 1:
+            return parts[0]
+        together = appended([Branch(part, whole.columns) for part in parts], whole.columns)
+        if whole.free:  # a subquery only asks whether there is a row
+            return together
+        runner, stable = self.runner, [one for one in whole.columns if not one.stability]
+        numbering = over(exp.RowNumber(), [_comparable(runner, variable) for variable in stable])
+        copy = {variable_for(numbering): numbering}
+        numbered = (*stable, *copy)
+        equal = Filter(whole, (is_among(runner, together, stable),))
+        given = is_among(runner, Windows(together, copy), numbered)
+        most = runner.keep(Windows(equal, copy), whole.columns, [given], distinct=False)
+        overlapping = appended([Branch(Windows(part, copy), numbered) for part in parts], numbered)
+        if most.size != runner.keep(overlapping, numbered).size:
             self.doubts.append("has equal rows, which the record reaches in several ways")
-        return rows
+        return most
 
     def by_columns(self, rows: Rows, outputs: tuple[Variable, ...]) -> list[ReachedRows]:
         """One reached for each set of outputs, or their number would double at each self-join."""
@@ -200,15 +195,11 @@ class ForwardSearch:
     def of_definition(self, definition: Definition) -> list[ReachedRows]:
         """A recursive CTE is followed until it gives no more."""
         assert definition.rows is not None
-        outputs = tuple(definition.outputs.values())
+        outputs, columns = tuple(definition.outputs.values()), definition.rows.columns
         self.known[definition], size = [], 0
         while True:
             all_reached = self.by_columns(definition.rows, outputs)
-            found = [
-                kept
-                for reached in all_reached
-                for kept in self.kept(reached, definition.rows.columns)
-            ]
+            found = [kept for one in all_reached for kept in self.kept(one, columns)]
             self.known[definition] = found
             if not definition.is_recursive:
                 return found

@@ -13,9 +13,7 @@ from lineage.db.engine import Row
 from lineage.model import DataType, LineageError, Project, Table
 from lineage.model.datatype import TEXT
 from lineage.sql import trees
-from lineage.sql.annotations import set_type
 from lineage.sql.dialects import traits_of
-from lineage.sql.types import to_sqlglot
 from lineage.tracer.operators.kinds import Filter, Group, Projection, Source
 from lineage.tracer.operators.query_scope import nested_in
 from lineage.tracer.operators.rows_and_columns import (
@@ -77,11 +75,11 @@ class QueryRunner:
         """The rows of sets whose columns correspond, under the first one's variables."""
         if len(sets) == 1 and not without:
             return sets[0]
-        whole: exp.Query = _everything(sets[0])
+        whole: exp.Query = trees.select_from(sets[0].table())
         for other in sets[1:]:
-            whole = exp.Union(this=whole, expression=_everything(other), distinct=True)
+            whole = whole.union(trees.select_from(other.table()), copy=False)
         if without:
-            whole = exp.Except(this=whole, expression=_everything(without), distinct=True)
+            whole = whole.except_(trees.select_from(without.table()), copy=False)
         return self._store(whole, sets[0].held, sets[0].as_text)
 
     def count(
@@ -124,14 +122,12 @@ class QueryRunner:
         return self.engine.rows(self._sql(query.limit(limit, copy=False) if limit else query))
 
     def _printed(self, variable: Variable) -> exp.Expr:
-        cast = set_type(exp.Cast(this=variable.node(), to=to_sqlglot(TEXT)), TEXT)
         try:
-            return self.dialect.lower(cast)
+            return self.dialect.lower(trees.typed_cast(variable.node(), TEXT))
         except LineageError:  # a type whose text differs between engines
             if variable.type and variable.type.name == "numeric":
-                trimmed = exp.Anonymous(this="trim_scale", expressions=[variable.node()])
-                cast = set_type(exp.Cast(this=trimmed, to=to_sqlglot(TEXT)), TEXT)
-                return self.dialect.lower(cast)
+                trimmed = trees.call("trim_scale", variable.node())
+                return self.dialect.lower(trees.typed_cast(trimmed, TEXT))
             return as_text(variable.node())
 
     def _sql(self, query: exp.Expr) -> str:
@@ -168,10 +164,6 @@ class QueryRunner:
         names = ", ".join(f"CAST(k{rows.held.index(variable)} AS {text})" for variable in columns)
         found = zip(*self.engine.rows(f"SELECT {names} FROM {rows.name}"), strict=True)
         return {v: sorted(set(values)) for v, values in zip(columns, found, strict=True)}
-
-
-def _everything(rows: RowSet) -> exp.Select:
-    return exp.select("*").from_(rows.table(), copy=False)
 
 
 def _in_context(

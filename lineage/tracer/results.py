@@ -8,6 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from lineage.model import Column, Gap, Project, Table
+from lineage.reachable import reachable
 from lineage.sql.dependencies import upstream
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import call_name
@@ -131,12 +132,7 @@ def trace_document(trace: Trace) -> dict[str, Any]:
 
 
 def _record(record: Record) -> dict[str, Any]:
-    return {
-        "table": record.table,
-        "file": record.file,
-        "record": record.record,
-        "values": record.values,
-    }
+    return {name: getattr(record, name) for name in ("table", "file", "record", "values")}
 
 
 def journey_document(journey: Journey) -> dict[str, Any]:
@@ -154,15 +150,13 @@ def gaps_behind(
 ) -> tuple[str, ...]:
     """What could decide a cell and is not followed, so that records may be missing."""
     tables = [project.tables[name] for name in sorted(upstream([table], project))]
-    behind = {(table, column): None}
-    behind |= {(r.table, r.column): None for t in tables for r in t.row_reads if r.column}
-    waiting = list(behind)
-    for name, own in waiting:
-        known = project.tables[name].by_name.get(own)
-        for read in known.reads if known else ():
-            if read.column and (read.table, read.column) not in behind:
-                behind[read.table, read.column] = None
-                waiting.append((read.table, read.column))
+
+    def inputs(node: tuple[str, str]) -> Iterator[tuple[str, str]]:
+        known = project.tables[node[0]].by_name.get(node[1])
+        return ((r.table, r.column) for r in (known.reads if known else ()) if r.column)
+
+    steering = ((r.table, r.column) for t in tables for r in t.row_reads if r.column)
+    behind = reachable([(table, column), *steering], inputs)
     gaps = [gap for one in tables for gap in project.gaps_deciding(one.name, None)]
     gaps += (gap for node in behind for gap in project.gaps_deciding(*node))
     columns = ((name, project.tables[name].by_name.get(own)) for name, own in behind)

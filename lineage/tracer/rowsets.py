@@ -14,7 +14,6 @@ from lineage.model import DataType, Location
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.sql import trees
 from lineage.sql.annotations import set_type
-from lineage.sql.types import to_sqlglot
 from lineage.tracer.operators.rows_and_columns import Rows, Variable, operand, selecting_as
 from lineage.transpile import native
 
@@ -63,12 +62,11 @@ class RowSet(Rows):
     def sql(self) -> exp.Select:
         values = {variable.name: self.column(variable) for variable in self.held}
         for variable in self.as_text:
-            back = exp.Cast(this=values[variable.name], to=to_sqlglot(variable.type or TEXT))
-            values[variable.name] = set_type(back, variable.type)
+            values[variable.name] = trees.typed_cast(values[variable.name], variable.type or TEXT)
         return selecting_as(values, self.table())
 
     def has(self, *conditions: exp.Expr) -> exp.Expr:
-        query = exp.Select(expressions=[exp.true()], from_=exp.From(this=self.table()))
+        query = trees.select_from(self.table(), [exp.true()])
         return exp.Exists(
             this=query.where(trees.all_of(conditions), copy=False) if conditions else query
         )
@@ -76,7 +74,7 @@ class RowSet(Rows):
 
 def as_text(value: exp.Expr) -> exp.Expr:
     """The engine's own text for a value."""
-    return set_type(native(exp.Cast(this=value, to=to_sqlglot(TEXT))), TEXT)
+    return native(trees.typed_cast(value, TEXT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,5 +167,4 @@ def _literal(text: str, datatype: DataType | None) -> exp.Expr:
         return exp.Literal.string(text)
     if datatype.is_integer:
         return exp.Literal.number(text)
-    cast = exp.Cast(this=exp.Literal.string(text), to=to_sqlglot(datatype))
-    return set_type(native(cast), datatype)
+    return native(trees.typed_cast(exp.Literal.string(text), datatype))

@@ -33,7 +33,7 @@ from lineage.tracer.operators.split_tables import is_history, split_tables, with
 from lineage.tracer.query_runner import SAMPLE_SIZE, QueryRunner, key_of, named, sample
 from lineage.tracer.results import Formula, Record, Step, Trace, Values, gaps_behind
 from lineage.tracer.rowsets import is_listable
-from lineage.tracer.walk_back import Findings, Selection, walk_back
+from lineage.tracer.walk_back import Findings, walk_back
 
 _NO_FILE = "(inserted by another client)"
 
@@ -125,7 +125,10 @@ def _steps(
             )
         elif selections:
             runner.current_table = table
-            size, rows = _sample(runner, project, definition, selections, wanted)
+            source = source_of(definition)
+            chosen = trees.any_of(one.test(source.by_name) for one in selections)
+            shown = named(source.by_name, [*key_of(table, project), *wanted])
+            size, rows = sample(runner, source, shown, [chosen])
         else:
             continue
         inputs = tuple(sorted(findings.inputs[name] & steps.keys()))
@@ -133,21 +136,6 @@ def _steps(
         if size:
             steps[name] = Step(name, formulas, size, rows, inputs)
     return tuple(reversed(steps.values()))
-
-
-def _sample(
-    runner: QueryRunner,
-    project: Project,
-    definition: Definition,
-    selections: list[Selection],
-    wanted: list[str],
-) -> tuple[int, tuple[Values, ...]]:
-    assert definition.table is not None
-    source = source_of(definition)
-    columns = source.by_name
-    chosen = trees.any_of(selection.test(columns) for selection in selections)
-    shown = named(columns, [*key_of(definition.table, project), *wanted])
-    return sample(runner, source, shown, [chosen])
 
 
 def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:

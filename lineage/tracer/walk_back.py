@@ -283,8 +283,7 @@ def _key_checked(search: BackwardSearch, question: Question, rows: op.KeyChecked
     """Passing a key check adds no record, so only the incoming row itself is asked for."""
     columns: list[Variable] = [one for one in rows.names.values() if not one.stability]
     found = search.keep(question, rows, columns, question.where)
-    if question.role is Role.RECORD:
-        search.doubt_if_others(question, rows, question.where, found)
+    search.doubt_if_others(question, rows, question.where, found)
     if found.size:
         yield question.of(rows.input, (member(found),))
 

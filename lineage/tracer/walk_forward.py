@@ -15,7 +15,7 @@ from lineage.model import Location, Project, Table
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY, ROW_ID
 from lineage.sql import trees
 from lineage.tracer import results
-from lineage.tracer.forward_search import AllReached, ForwardSearch, ReachedRows, is_among
+from lineage.tracer.forward_search import AllReached, ForwardSearch, ReachedRows, appended, is_among
 from lineage.tracer.operators import kinds as op
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Variable
 from lineage.tracer.operators.split_tables import tables_read
@@ -61,13 +61,11 @@ class RecordFollower:
         checked = self.project.tables[table.journal_of or table.name]
         is_fed = checked.ruleset and any(f.table in starts for f in checked.ruleset.feeds)
         if definition.rows:
-            all_reached = self._derived(definition, stored, table, is_fed=bool(is_fed))
+            all_reached = self._derived(stored, table, is_fed=bool(is_fed))
         elif checked.ruleset:
             all_reached = self._rejected(stored, checked) if is_fed else []
         else:
-            all_reached = (
-                self._loaded(stored, table) if (table.journal_of or table.name) in starts else []
-            )
+            all_reached = self._loaded(stored, table, checked) if checked.name in starts else []
         self.search.known[definition] = all_reached
         if all_reached:
             self.reached[table.name] = self._reached(stored, table, all_reached)
@@ -90,10 +88,9 @@ class RecordFollower:
         ]
         return self._on_line(stored, *same[:1])
 
-    def _loaded(self, stored: op.Source, table: Table) -> list[ReachedRows]:
+    def _loaded(self, stored: op.Source, table: Table, checked: Table) -> list[ReachedRows]:
         columns = stored.definition.outputs
         all_reached = self._on_line(stored)
-        checked = self.project.tables[table.journal_of or table.name]
         if all_reached and table.journal_of:
             verdict = [columns[name] for name in KEY_FAULT]
             self.stopped.append(
@@ -105,32 +102,24 @@ class RecordFollower:
             self.stopped.append(Stopped(table.name, "IGNORE", detail))
         return all_reached
 
-    def _derived(
-        self, definition: Definition, stored: op.Source, table: Table, *, is_fed: bool
-    ) -> list[ReachedRows]:
+    def _derived(self, stored: op.Source, table: Table, *, is_fed: bool) -> list[ReachedRows]:
+        definition = stored.definition
         assert definition.rows is not None
         if isinstance(definition.rows, op.Opaque):
             all_reached = [ReachedRows(stored) for _ in self.search.reached_in(definition.rows)]
         else:
             all_reached = self.search.of_definition(definition)
         if _is_looked_up(stored):
-            held = [
-                (reached, is_among(self.runner, reached.rows, stored.columns))
-                for reached in all_reached
-            ]
-            found = [reached._replace(rows=op.Filter(stored, (test,))) for reached, test in held]
-            all_reached = [
-                kept for reached in found for kept in self.search.kept(reached, stored.columns)
-            ]
+            computed, all_reached = all_reached, []
+            for reached in computed:
+                held = op.Filter(stored, (is_among(self.runner, reached.rows, stored.columns),))
+                all_reached += self.search.kept(reached._replace(rows=held), stored.columns)
+        if not all(reached.columns for reached in all_reached):  # it is behind whole rows
+            return all_reached
         if is_fed:
-            is_kept = not all(reached.columns for reached in all_reached)
-            stop = None if is_kept else rule_stop(self.runner, self.project, table, self.line)
+            stop = rule_stop(self.runner, self.project, table, self.line)
             self.stopped += [replace(stop, inputs=self._inputs(table))] if stop else []
-        elif (
-            self.search.ends
-            and not (table.journal_of or table.history)
-            and all(reached.columns for reached in all_reached)
-        ):
+        elif not (table.journal_of or table.history):
             stops = [_explain(self.runner, table, *end) for end in self.search.ends]
             unique = {(stop.reason, stop.detail): stop for stop in stops}
             self.stopped += [replace(stop, inputs=self._inputs(table)) for stop in unique.values()]
@@ -141,11 +130,7 @@ class RecordFollower:
         whole = stored if _is_looked_up(stored) else stored.definition.rows or stored
         rows = self.search.merged(whole, [reached.rows for reached in all_reached])
         size, first = sample(self.runner, rows, named(outputs, key_of(table, self.project)))
-        touched = tuple(
-            n
-            for n, one in outputs.items()
-            if any(reached.touches([one]) for reached in all_reached)
-        )
+        touched = tuple(n for n in outputs if any(r.touches([outputs[n]]) for r in all_reached))
         is_whole = any(reached.columns is None for reached in all_reached)
         return Reached(table.name, size, first, None if is_whole else touched, self._inputs(table))
 
@@ -234,7 +219,7 @@ def _combine(search: ForwardSearch, rows: op.Combine) -> AllReached:
             )
             given.setdefault(columns, []).append(op.Branch(reached.rows, branch.outputs))
     for columns, branches in given.items():
-        reached = ReachedRows(op.Combine(exp.Union, False, tuple(branches), rows.outputs), columns)
+        reached = ReachedRows(appended(branches, rows.outputs), columns)
         if rows.operation is exp.Union:
             yield reached
         else:

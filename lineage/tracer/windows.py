@@ -126,16 +126,15 @@ def _place(rows: Rows, window: exp.Expr) -> _Placed:
         first: over(exp.Rank(), partition, order),
         peers: over(trees.count_rows(), [*partition, *(key.this for key in order)]),
     }
-    end = exp.Sub(
-        this=exp.Add(this=first.node(), expression=peers.node()), expression=exp.Literal.number(1)
-    )
+    after = exp.Add(this=first.node(), expression=peers.node())
+    end = exp.Sub(this=after, expression=trees.literal(1))
     return _Placed(Projection(Windows(rows, places), {last: end}), number, first, peers, last)
 
 
 def _with_flag(rows: Rows, where: Iterable[exp.Expr]) -> tuple[Rows, Variable]:
     """Add a column that is 1 where the conditions hold and 0 elsewhere."""
     holds = trees.all_of([exp.true(), *(condition.copy() for condition in where)])
-    value = trees.case((holds, exp.Literal.number(1)), otherwise=exp.Literal.number(0))
+    value = trees.when(holds, trees.literal(1), trees.literal(0))
     flag = Variable(INTEGER)
     return Projection(rows, {flag: set_type(value, INTEGER)}), flag
 
@@ -213,7 +212,7 @@ def _own_rows(search: BackwardSearch, question: Question, rows: Windows) -> Wher
         )
     columns = variables(question.where).union(*map(_placing_columns, tested.values()))
     found = search.identify(question, placed, where, rows.input, columns)
-    if might and question.role is Role.RECORD and found.size:
+    if might:
         search.doubt_if_others(question, rows, question.where, found, results.TIED)
     return (member(found),) if found.size else None
 

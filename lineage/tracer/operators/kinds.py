@@ -26,9 +26,8 @@ from lineage.tracer.operators.rows_and_columns import (
 
 def _with_values(select: exp.Select, values: Mapping[Variable, exp.Expr]) -> exp.Select:
     for variable, value in values.items():
-        select.append(
-            "expressions", exp.Alias(this=value.copy(), alias=trees.identifier(variable.name))
-        )
+        output = exp.Alias(this=value.copy(), alias=trees.identifier(variable.name))
+        select.append("expressions", output)
     return select
 
 
@@ -69,8 +68,7 @@ class Source(Rows):
         """The same source, with only these of the definition's rows."""
         outputs = self.definition.outputs
         values = {name: outputs[name].node() for name in self.names.values()}
-        item = trees.typed_select(values, trees.aliased(rows.sql(), "lineage_rows"))
-        return replace(self, item=item, is_whole=False)
+        return replace(self, item=rows.select_as(values), is_whole=False)
 
     def sql(self) -> exp.Select:
         definition, item = self.definition, self.item
@@ -81,8 +79,7 @@ class Source(Rows):
             variable.name: trees.column(name, "lineage_source", variable.type)
             for variable, name in self.names.items()
         }
-        source = trees.aliased(item.copy(), "lineage_source")
-        return selecting_as(values, source)
+        return selecting_as(values, trees.aliased(item.copy(), "lineage_source"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +197,7 @@ class Group(_OneInput):
         if self.grouping_sets:
             query.set("group", self.grouping_sets.copy())
         elif self.keys:
-            query.set("group", exp.Group(expressions=list(self.deciding)))
+            trees.grouped(query, self.deciding)
         return _with_values(query, self.aggregates)
 
 
@@ -288,9 +285,7 @@ class Combine(Rows):
         parts: list[exp.Query] = []
         for branch in self.branches:
             values = {variable.name: value for variable, value in self.values_in(branch).items()}
-            parts.append(
-                trees.typed_select(values, trees.aliased(branch.rows.sql(), "lineage_rows"))
-            )
+            parts.append(branch.rows.select_as(values))
         whole = parts[0]
         for part in parts[1:]:
             whole = self.operation(this=whole, expression=part, distinct=self.distinct)
@@ -369,10 +364,9 @@ class KeyChecked(Rows):
 
     def sql(self) -> exp.Select:
         named = {name: variable.node() for name, variable in self.names.items()}
-        rows = trees.typed_select(named, trees.aliased(self.input.sql(), "lineage_rows"))
         values = {
             variable.name: trees.column(name, "lineage_judged", variable.type)
             for name, variable in (*self.names.items(), *self.verdict.items())
         }
-        judged = key_queries.judged_rows(self.incoming, rows)
+        judged = key_queries.judged_rows(self.incoming, self.input.select_as(named))
         return trees.typed_select(values, trees.aliased(judged, "lineage_judged"))

@@ -10,12 +10,12 @@ from typing import NamedTuple, Self, TypeVar
 from sqlglot import exp
 
 from lineage.model import DataType, Function, Project
+from lineage.reachable import reachable
 from lineage.sql import trees
-from lineage.sql.annotations import function_of, set_type, type_of
+from lineage.sql.annotations import function_of, type_of
 from lineage.sql.calls import given_arguments
 from lineage.sql.explicit import explicit_body
 from lineage.sql.names import name_of
-from lineage.sql.types import to_sqlglot
 from lineage.tracer.operators.kinds import Branch, Filter, Opaque, Source
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stability, Variable, operand
 
@@ -61,13 +61,12 @@ class Scope:
             if definition.is_superset and isinstance(definition.rows, Opaque):
                 raise CannotSplit(f"reads {name_of(node)}, whose rows change each time it is read")
             return source_of(definition, read)
-        rows = self._with_ctes(exp.select("*").from_(exp.Table(this=node.this.copy()), copy=False))
+        rows = self._with_ctes(trees.select_from(exp.Table(this=node.this.copy())))
         return _reading(cte.definition, rows, cte.definition.outputs)
 
     def prepare(self, expression: exp.Expr) -> exp.Expr:
         """Split the subqueries and SQL functions of an expression, and let it stand on its own."""
-        nodes = list(expression.dfs(prune=lambda node: isinstance(node, exp.Query)))
-        for node in reversed(nodes):
+        for node in reversed(list(trees.own_nodes(expression))):
             if nested_at(node):
                 continue
             if isinstance(node, exp.Query):
@@ -100,14 +99,11 @@ class Scope:
 
     def _with_ctes(self, query: _Query) -> _Query:
         """Give a query the CTEs that it reads, so that it can run apart from its statement."""
-        used: set[str] = set()
-        waiting: list[exp.Expr] = [query]
-        while waiting:
-            names = {node.name for node in waiting.pop().find_all(exp.Table) if not node.db}
-            for name in (names & self.ctes.keys()) - used:
-                used.add(name)
-                waiting.append(self.ctes[name].node)
-        if used:
+
+        def read(tree: exp.Expr) -> set[str]:
+            return {node.name for node in tree.find_all(exp.Table) if not node.db} & {*self.ctes}
+
+        if used := reachable(read(query), lambda name: read(self.ctes[name].node)):
             own = query.args.get("with_") or exp.With(expressions=[])
             ctes = [cte for name, cte in self.ctes.items() if name in used]
             own.set("expressions", [*(cte.node.copy() for cte in ctes), *own.expressions])
@@ -160,7 +156,7 @@ def _arguments(call: exp.Expr, function: Function) -> list[exp.Expr]:
             value = exp.Array(expressions=[one.copy() for one in given])
         wanted = parameter.type
         if wanted and not wanted.name.startswith("any") and type_of(value) != wanted:
-            value = set_type(exp.Cast(this=value, to=to_sqlglot(wanted)), wanted)
+            value = trees.typed_cast(value, wanted)
         values.append(operand(value))
     return values
 
@@ -181,12 +177,10 @@ class Nested:
 
     @cached_property
     def reads_tables(self) -> bool:
-        waiting = [self.rows]
-        for rows in waiting:
+        for rows in reachable([self.rows], lambda rows: rows.inputs):
             values = [*rows.computed.values(), *rows.deciding]
             if isinstance(rows, Source) or any(nested.reads_tables for nested in nested_in(values)):
                 return True
-            waiting += rows.inputs
         return False
 
 
@@ -197,5 +191,4 @@ def nested_at(node: exp.Expr) -> Nested | None:
 
 def nested_in(expressions: Iterable[exp.Expr]) -> Iterator[Nested]:
     for expression in expressions:
-        nodes = expression.dfs(prune=lambda node: isinstance(node, exp.Query))
-        yield from filter(None, map(nested_at, nodes))
+        yield from filter(None, map(nested_at, trees.own_nodes(expression)))

@@ -84,9 +84,7 @@ def operand(value: exp.Expr) -> exp.Expr:
     """The value in a form that keeps its meaning beside any operator."""
     if isinstance(value, (exp.Column, exp.Paren, exp.Literal, exp.Subquery)):
         return value
-    wrapped = exp.Paren(this=value)
-    wrapped.meta["datatype"] = type_of(value)
-    return wrapped
+    return set_type(exp.Paren(this=value), type_of(value))
 
 
 def variable_for(value: exp.Expr, at_least: Stability = Stability.STABLE) -> Variable:
@@ -161,6 +159,9 @@ class Rows:
     def sql(self) -> exp.Select:
         raise AssertionError(type(self))
 
+    def select_as(self, values: Mapping[str, exp.Expr]) -> exp.Select:
+        return selecting_as(values, trees.aliased(self.sql(), "lineage_rows"))
+
     def select(self, outputs: Iterable[Variable], where: Iterable[exp.Expr] = ()) -> exp.Select:
         query = selecting(outputs, trees.aliased(self.sql(), "lineage_rows"))
         conditions = [condition.copy() for condition in where]
@@ -186,7 +187,7 @@ class Definition:
 
 def selecting(outputs: Iterable[Variable], source: exp.Expr) -> exp.Select:
     values = [variable.node() for variable in outputs] or [exp.alias_(exp.true(), ANY_ROW)]
-    return exp.Select(expressions=values, from_=exp.From(this=source))
+    return trees.select_from(source, values)
 
 
 def selecting_as(values: Mapping[str, exp.Expr], source: exp.Expr) -> exp.Select:
@@ -199,14 +200,8 @@ def over(
     order: Iterable[exp.Expr] = (),
     frame: exp.Expr | None = None,
 ) -> exp.Expr:
-    keys = [key.copy() for key in order]
-    window = exp.Window(
-        this=call,
-        partition_by=[key.copy() for key in partition],
-        order=exp.Order(expressions=keys) if keys else None,
-        spec=frame and frame.copy(),
-        over="OVER",
-    )
+    window = trees.over(call, [key.copy() for key in partition], [key.copy() for key in order])
+    window.set("spec", frame and frame.copy())
     return set_type(window, BIGINT)
 
 

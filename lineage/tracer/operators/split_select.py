@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from sqlglot import exp
 
 from lineage.model import DataType
-from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER
+from lineage.model.datatype import BOOLEAN, INTEGER
 from lineage.model.table import NULL_KEY_FILTER
 from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.calls import returns_rows
@@ -29,6 +29,7 @@ from lineage.tracer.operators.rows_and_columns import (
     Stability,
     Variable,
     operand,
+    over,
     stability,
     variable_for,
     variable_of,
@@ -214,14 +215,9 @@ def _first_rows(
     """LIMIT and DISTINCT ON are filters on a row number, which lets us see ties."""
     order = query.args.get("order")
     keys = [key.copy() for key in order.expressions if key.this not in partition] if order else []
-    window = exp.Window(
-        this=exp.Rank() if with_ties else exp.RowNumber(),
-        partition_by=[key.copy() for key in partition],
-        order=scope.prepare(exp.Order(expressions=keys)) if keys else None,
-        over="OVER",
-    )
+    window = over(exp.Rank() if with_ties else exp.RowNumber(), partition, map(scope.prepare, keys))
     is_volatile = rows.is_superset or not keys
-    place = variable_for(set_type(window, BIGINT), Stability(is_volatile * Stability.VOLATILE))
+    place = variable_for(window, Stability(is_volatile * Stability.VOLATILE))
     tests: list[exp.Expr] = []
     if skipped:
         tests.append(exp.GT(this=place.node(), expression=operand(skipped)))
@@ -298,7 +294,8 @@ def _split_item(item: exp.Expr, read: _Read, scope: Scope) -> tuple[Rows, Mappin
         query = core.copy()
         query.set("joins", None)
         split = scope.split(query, scope)
-        return split.rows, dict(zip(output_names(inner), split.outputs, strict=True))
+        titles = (output.alias for output in first_outputs(inner))
+        return split.rows, dict(zip(titles, split.outputs, strict=True))
     names = item.alias_column_names
     if isinstance(core, exp.Dot):
         core = core.expression
@@ -309,10 +306,11 @@ def _split_item(item: exp.Expr, read: _Read, scope: Scope) -> tuple[Rows, Mappin
     return generated(item, inner, read, scope)
 
 
-def output_names(query: exp.Expr) -> list[str]:
+def first_outputs(query: exp.Expr) -> list[exp.Expr]:
+    """The select list of its first branch."""
     while isinstance(query, (exp.SetOperation, exp.Subquery)):
         query = query.this
-    return [output.alias for output in query.expressions]
+    return query.expressions
 
 
 def generated(

@@ -8,14 +8,13 @@ from sqlglot import exp
 
 from lineage.compiler import key_queries
 from lineage.compiler.incoming_rows import Incoming, stored_kind
-from lineage.model import DataType, Project, Table, TableKind
+from lineage.model import Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.model.loading import FileName, FileSource, RecordNumber
 from lineage.model.quality import FILE, RECORD
 from lineage.sql import trees
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.dependencies import upstream
-from lineage.sql.types import to_sqlglot
 from lineage.sql.types.coercion import common_type, settled
 from lineage.tracer.operators.kinds import (
     Branch,
@@ -36,7 +35,7 @@ from lineage.tracer.operators.rows_and_columns import (
     variable_for,
     variables,
 )
-from lineage.tracer.operators.split_select import generated, limited, output_names, split_select
+from lineage.tracer.operators.split_select import first_outputs, generated, limited, split_select
 
 
 def split_tables(project: Project, names: Iterable[str]) -> dict[str, Definition]:
@@ -174,12 +173,12 @@ def _with_ctes(clause: exp.With, scope: Scope) -> Scope:
         read = {table.name for table in node.this.find_all(exp.Table) if not table.db}
         if read.intersection(names[at + 1 :]):
             raise CannotSplit("has a CTE that reads a later one")
-        columns = node.alias_column_names or output_names(node.this)
+        columns = node.alias_column_names or [one.alias for one in first_outputs(node.this)]
         outer = (cte.definition.free for name, cte in scope.ctes.items() if name in read)
         free = frozenset(variables([node.this]).union(*outer))
         definition = Definition({}, is_recursive=node.alias in read, free=free)
         if definition.is_recursive:
-            types = _first_types(node.this)
+            types = (settled(type_of(output.unalias())) for output in first_outputs(node.this))
             definition.outputs = {n: Variable(t) for n, t in zip(columns, types, strict=True)}
         scope = replace(scope, ctes={**scope.ctes, node.alias: Cte(node, definition)})
         split = _split_query(node.this.copy(), scope)
@@ -190,12 +189,6 @@ def _with_ctes(clause: exp.With, scope: Scope) -> Scope:
         definition.outputs = dict(zip(columns, split.outputs, strict=True))
         definition.rows, definition.rank = split.rows, scope.next_rank()
     return scope
-
-
-def _first_types(query: exp.Expr) -> list[DataType | None]:
-    while isinstance(query, (exp.SetOperation, exp.Subquery)):
-        query = query.this
-    return [settled(type_of(output.unalias())) for output in query.expressions]
 
 
 def _set_operation(root: exp.SetOperation, scope: Scope) -> SplitQuery:
@@ -234,8 +227,8 @@ def _typed(branch: Branch, outputs: tuple[Variable, ...]) -> Branch:
     casts, converted = {}, []
     for own, whole in zip(branch.outputs, outputs, strict=True):
         if whole.type and own.type != whole.type:
-            cast = exp.Cast(this=own.node(), to=to_sqlglot(whole.type))
+            cast = trees.typed_cast(own.node(), whole.type)
             own = Variable(whole.type, own.stability)
-            casts[own] = set_type(cast, whole.type)
+            casts[own] = cast
         converted.append(own)
     return Branch(Projection(branch.rows, casts) if casts else branch.rows, tuple(converted))
