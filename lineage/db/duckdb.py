@@ -10,19 +10,18 @@ from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import duckdb
 from sqlglot import exp
 
 from lineage.db.changes import Change
-from lineage.db.engine import Engine, EngineError, Row
+from lineage.db.engine import Engine, EngineError, Row, T
 from lineage.model import LineageError, Location, fault
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-T = TypeVar("T")
 
 # The file is attached under this name: under its own, one that is named like a schema would make
 # two-part names ambiguous.

@@ -123,9 +123,6 @@ class Engine(ABC):
 
     def commit(self) -> None:
         """Keep all that was done, and start the next transaction."""
-        self._go_on()
-
-    def _go_on(self) -> None:
         self.execute("COMMIT")
         self.execute("BEGIN")
 

@@ -159,7 +159,7 @@ class PostgreSQL(Engine):
 
     def commit(self) -> None:
         self._force_again()
-        super().commit()
+        self._go_on()
 
     def _go_on(self) -> None:
         """The session holds the lock from one transaction to the next, within one message.

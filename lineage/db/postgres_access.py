@@ -118,17 +118,14 @@ def restore_access(engine: Engine, schema: str, before: Access, now: Access) -> 
     subject = f"{'ROUTINE' if now.kind == 'ROUTINE' else 'TABLE'} {now.name}"
     holders = ", ".join({owner, *(grant.grantee for grant in now.grants)})
     changes.append(f"REVOKE ALL ON {subject} FROM {holders} CASCADE")
-    columns = {"", *(name for (name,) in _columns(engine, now))}
+    found = [] if now.kind == "ROUTINE" else engine.rows(_COLUMNS, [now.name])
+    columns = {"", *(name for (name,) in found)}
     grants = [
         grant
         for grant in before.grants
         if grant.column in columns and grant.grantee in (*can_act_as, "PUBLIC")
     ]
     engine.apply(*changes, *_granting(engine, subject, owner, grants, can_act_as))
-
-
-def _columns(engine: Engine, access: Access) -> list[tuple[str, ...]]:
-    return [] if access.kind == "ROUTINE" else engine.rows(_COLUMNS, [access.name])
 
 
 def _granting(

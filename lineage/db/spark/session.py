@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from lineage.db.engine import EngineError
+from lineage.db.engine import EngineError, R, T
 from lineage.model import Diagnostic, LineageError, fault
 
 DEFAULT_WAREHOUSE = "build/warehouse.spark"
@@ -72,9 +72,6 @@ def require_listening(server: str) -> None:
     )
 
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 _JAVA_OPTIONS = "spark.driver.extraJavaOptions"
 _LOGGING = Path(__file__).with_name("log4j2.properties")
 
@@ -113,10 +110,7 @@ class Cluster:
         self._address, self._memory_limit = address, memory_limit
         self._is_remote = address.server.startswith("sc://")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         """A driver in this process ends with it, and until then serves the next call."""
         if self._is_remote and "session" in vars(self):
             with suppress(PySparkException):
