@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from os.path import commonprefix
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lineage.dictionary.diagrams.boxes import HAS_GAP, HEADER, Arrow, Box, Diagram, Port, Row
 from lineage.graph import Edge, Graph, Node
@@ -152,6 +152,7 @@ def _group(index: TableIndex, names: list[str], rank: int) -> Group:
     return Group(tuple(names), rank, f"{stem}*", tuple(r[len(stem) :] or r for r in relations))
 
 
+_Item = TypeVar("_Item")
 _MOST_ROWS = 14
 _MOST_COLUMN_BOXES = 10
 _MOST_TABLE_BOXES = 24
@@ -243,8 +244,9 @@ def _with_columns(
     ports: dict[Node, Port] = {}
     for group in group_tables(index, by_table, _between_tables(links), centre, most):
         nodes = [node for name in group.tables for node in by_table[name]]
-        kept, left_out = _cut(nodes, priority.__getitem__) if fold else (nodes, [])
-        kept.sort(key=index.positions.__getitem__)
+        nodes.sort(key=priority.__getitem__)
+        kept, left_out = _cut(nodes, _MOST_ROWS) if fold else (nodes, [])
+        kept = sorted(kept, key=index.positions.__getitem__)
         members = dict(zip(group.tables, group.members, strict=True))
         rows = [
             Row(
@@ -261,11 +263,10 @@ def _with_columns(
     return Diagram(tuple(boxes), tuple(_arrows(links, ports)))
 
 
-def _cut(nodes: list[Node], priority: Callable[[Node], int]) -> tuple[list[Node], list[Node]]:
-    if len(nodes) <= _MOST_ROWS:
-        return nodes, []
-    ordered = sorted(nodes, key=priority)
-    return ordered[: _MOST_ROWS - 1], ordered[_MOST_ROWS - 1 :]
+def _cut(items: Sequence[_Item], most: int) -> tuple[Sequence[_Item], Sequence[_Item]]:
+    """Those to show, and the rest, for which one of the `most` rows is kept."""
+    count = len(items) if len(items) <= most else most - 1
+    return items[:count], items[count:]
 
 
 def _more(count: int) -> tuple[Row, ...]:
@@ -275,12 +276,12 @@ def _more(count: int) -> tuple[Row, ...]:
 def _member_rows(index: TableIndex, group: Group) -> tuple[Row, ...]:
     if len(group.tables) == 1:
         return ()
-    count = len(group.tables) if len(group.tables) <= _MOST_ROWS else _MOST_ROWS - 1
+    shown, left_out = _cut(group.tables, _MOST_ROWS)
     rows = (
         Row(name if group.title == "*" else index.tables[name].relation, Node(name, None))
-        for name in group.tables[:count]
+        for name in shown
     )
-    return (*rows, *_more(len(group.tables) - count))
+    return (*rows, *_more(len(left_out)))
 
 
 def caption(index: TableIndex, tables: Sequence[Table]) -> str:
@@ -363,14 +364,9 @@ def _step_box(step: Step, rank: int, layers: Mapping[str, Layer], href: str) -> 
 
 
 def _step_rows(step: Step) -> Iterator[Row]:
-    shown = (
-        step.tables
-        if len(step.tables) <= _MOST_STEP_TABLES
-        else step.tables[: _MOST_STEP_TABLES - 1]
-    )
+    shown, left_out = _cut(step.tables, _MOST_STEP_TABLES)
     yield from (Row(name, Node(name, None)) for name in shown)
-    if more := len(step.tables) - len(shown):
-        yield Row(f"and {more:,} more", None, style="note")
+    yield from _more(len(left_out))
     if step.scatter:
         yield Row(f"for each {', '.join(step.scatter)}", None, style="note")
     if step.condition:

@@ -122,7 +122,7 @@ def _of_node(
 SECTIONS: dict[str, Callable[[PageContext, Table, Column], Markup]] = {
     "Gaps": shared_sections.gaps_of_column,
     "Mapping": entity_sections.mapping,
-    "Rules": entity_sections.column_rules,
+    "Rules": entity_sections.rules,
     "Expression": _expression,
     "Lineage": _lineage,
     "Disambiguation": _of_node(_partners),

@@ -17,7 +17,6 @@ from lineage.model.quality import (
     PRIMARY_KEY,
     Disposition,
     Entity,
-    Rule,
 )
 
 if TYPE_CHECKING:
@@ -88,23 +87,13 @@ def _counts(ctx: PageContext, entity: Entity) -> dict[str, int]:
     }
 
 
-def table_rules(ctx: PageContext, table: Table) -> Markup:
-    return _rules(ctx, table, table.ruleset.rules if table.ruleset else ())
-
-
-def column_rules(ctx: PageContext, table: Table, column: Column) -> Markup:
-    rules = table.ruleset.rules if table.ruleset else ()
-    lists_flags = column.name in (FLAGS, OK)
-    own = (
-        rule
-        for rule in rules
-        if column.name in rule.columns or (lists_flags and rule.disposition is Disposition.FLAG)
-    )
-    return _rules(ctx, table, tuple(own))
-
-
-def _rules(ctx: PageContext, table: Table, rules: tuple[Rule, ...]) -> Markup:
-    return macros("quality").rules(ctx, table, rules) if rules else NOTHING
+def rules(ctx: PageContext, table: Table, column: Column | None = None) -> Markup:
+    """All the table's, or those that bear on one column."""
+    own = table.ruleset.rules if table.ruleset else ()
+    if column:
+        flags = Disposition.FLAG if column.name in (FLAGS, OK) else None
+        own = tuple(r for r in own if column.name in r.columns or r.disposition is flags)
+    return macros("quality").rules(ctx, table, own) if own else NOTHING
 
 
 def mapping(ctx: PageContext, table: Table, column: Column) -> Markup:

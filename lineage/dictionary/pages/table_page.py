@@ -53,7 +53,7 @@ SECTIONS: dict[str, Callable[[PageContext, Table], Markup]] = {
     "Routing": entity_sections.routing,
     "Tags": lambda ctx, table: shared_sections.tags(ctx, Node(table.name, None)),
     "Columns": section("table", "columns"),
-    "Rules": entity_sections.table_rules,
+    "Rules": entity_sections.rules,
     "Metrics": entity_sections.measures,
     "What decides its rows": _rows,
     "Validation": section("table", "validation"),
