@@ -37,19 +37,31 @@ counts_option = click.option(
     metavar="DB",
     help="A DuckDB file or a database URL, from which pages add row counts and loaded files.",
 )
+data_option = click.option(
+    "--data",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="A folder of data files. May be repeated.  [default: data, beside each model]",
+)
+
 allow_gaps_option = click.option(
     "--allow-gaps", is_flag=True, help="Exit with 0 even if some SQL does not parse or resolve."
 )
 
 
-def dialect_option(name: str = "--dialect") -> Callable[[_Command], _Command]:
+def choice_option(
+    *names: str, choices: Sequence[str], help: str, default: str | None = None
+) -> Callable[[_Command], _Command]:
+    """One of some words, in any letter case. By default, the first."""
+    kind = click.Choice(choices, case_sensitive=False)
     return click.option(
-        name,
-        default="postgres",
-        show_default=True,
-        type=click.Choice(SQL_DIALECTS, case_sensitive=False),
-        help="The dialect of the model's .sql files.",
+        *names, default=default or choices[0], show_default=True, type=kind, help=help
     )
+
+
+def dialect_option(name: str = "--dialect") -> Callable[[_Command], _Command]:
+    about = "The dialect of the model's .sql files."
+    return choice_option(name, choices=SQL_DIALECTS, default="postgres", help=about)
 
 
 def model_options(command: _Command) -> _Command:
@@ -59,13 +71,8 @@ def model_options(command: _Command) -> _Command:
 
 def format_option(*formats: str) -> Callable[[_Command], _Command]:
     """Adds the parameter `output_format`. The first format is the default."""
-    return click.option(
-        "--format",
-        "output_format",
-        default=formats[0],
-        show_default=True,
-        type=click.Choice(formats, case_sensitive=False),
-        help="The form of the result.",
+    return choice_option(
+        "--format", "output_format", choices=formats, help="The form of the result."
     )
 
 

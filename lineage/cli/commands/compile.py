@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import dialect_option, load, model_option
+from lineage.cli.options import choice_option, dialect_option, load, model_option
 from lineage.cli.output import print_document, print_styled, report, styled, tell
 from lineage.model import Diagnostic, Location, fault
 from lineage.sql.dialects import engine_dialects
@@ -15,19 +15,9 @@ from lineage.targets.write_artifacts import write_artifacts
 
 @click.command("compile")
 @model_option
-@click.option(
-    "--target",
-    default=Target.SQL.value,
-    show_default=True,
-    type=click.Choice([target.value for target in Target], case_sensitive=False),
-    help="What to write.",
-)
-@click.option(
-    "--dialect",
-    default="duckdb",
-    show_default=True,
-    type=click.Choice(engine_dialects(), case_sensitive=False),
-    help="The engine that will run it.",
+@choice_option("--target", choices=[target.value for target in Target], help="What to write.")
+@choice_option(
+    "--dialect", choices=engine_dialects(), default="duckdb", help="The engine that will run it."
 )
 @dialect_option("--model-dialect")
 @click.option(

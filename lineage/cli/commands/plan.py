@@ -1,18 +1,27 @@
-"""`lineage plan`: what a change to a model does."""
+"""`lineage plan`: what a change to a model does.
 
+Each side is a path, or a git revision that is read into a scratch folder.
+"""
+
+import os
+import subprocess
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
-from lineage.cli.git_revisions import load_sides
 from lineage.cli.options import allow_gaps_option, dialect_option, end_with_gaps, format_option
 from lineage.cli.output import line_width, print_document, print_styled, report, styled
 from lineage.diff import Change, ChangeClass, Plan, plan
 from lineage.diff.change_list import FORMATS, gap_places, others_affected, summary
-from lineage.model import Diagnostic, fault
+from lineage.model import Diagnostic, LineageError, Location, Project, fault
 from lineage.model.diagnostics import counted
+from lineage.readers import load_project
+from lineage.readers.definitions import SUFFIXES
 
 
 @click.command("plan")
@@ -114,3 +123,133 @@ def _change_lines(change: Change, width: int | None) -> Iterator[str]:
         for table, columns in tables.items():
             names = f"{table}: {', '.join(columns)}" if columns[1:] else f"{table}.{columns[0]}"
             yield from indented(f"  {names}")
+
+
+_USUAL_FOLDER = "models"
+_MANIFEST = "target/manifest.json"
+
+
+def load_sides(
+    old: str, new: str, models: Sequence[Path], dialect: str
+) -> tuple[Project | None, Project]:
+    """The old side is None for a revision from before the model was written."""
+    inside = list(models)
+    on_disk = [side for side in (new, old) if _is_path(side)]
+    if len(on_disk) == 1:  # the revision holds the same model, at the same place
+        inside = _within(Path(on_disk[0]), models)
+
+    def load(side: str) -> Project | None:
+        if _is_path(side):
+            return load_project(_within(Path(side), models), dialect, allow_gaps=True)
+        return _load_revision(side, inside, dialect)
+
+    was, now = load(old), load(new)
+    if was is None and (ignored := _git("check-ignore", "--", *map(str, inside))):
+        raise fault(
+            f"git ignores {ignored.splitlines()[0]}, so no revision holds it",
+            fix="generate the model from both versions, and name the two paths",
+        )
+    if now is None:
+        places = ", ".join(map(str, inside)) or _USUAL_FOLDER
+        raise fault(f'revision "{new}" has no model at {places}', fix="name the model with -m")
+    return was, now
+
+
+def _is_path(side: str) -> bool:
+    return bool(side) and os.path.exists(side)  # noqa: PTH110 (Path's raises on a long name)
+
+
+def _within(side: Path, models: Sequence[Path]) -> list[Path]:
+    if absolute := [model for model in models if model.is_absolute()]:
+        raise fault(
+            f"-m {absolute[0]} would be the same model on both sides",
+            fix="give its path within each side, as in `lineage plan main . -m models`",
+        )
+    if models and not side.is_dir():
+        raise fault(
+            f"{side} is a file, so -m has nothing to look in", fix="name its folder instead"
+        )
+    if models:
+        return [side / model for model in models]
+    if (side / "dbt_project.yml").exists():  # its models folder holds templates
+        return [side / _MANIFEST if (side / _MANIFEST).exists() else side]
+    return [side / _USUAL_FOLDER if (side / _USUAL_FOLDER).is_dir() else side]
+
+
+def _load_revision(side: str, paths: Sequence[Path], dialect: str) -> Project | None:
+    revision, _, named = side.partition(":")
+    tree = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
+    if tree is None:
+        raise fault(
+            f'"{side}" is neither a path nor a revision of a git repository in this folder',
+            fix="check its spelling; in a shallow clone, `git fetch` the branch first",
+        )
+    top = Path((_git("rev-parse", "--show-toplevel") or "").removesuffix("\n")).resolve()
+    with TemporaryDirectory(prefix="lineage-plan-") as scratch:
+        root = Path(scratch).resolve() / "tree"
+        _check_out(tree.strip(), top, root)
+        here = root / Path.cwd().relative_to(top)
+        here.mkdir(parents=True, exist_ok=True)
+        if named:
+            copies = _within((here if named.startswith(".") else root) / named, ())
+        else:
+            copies = [root / _in_repository(path, top) for path in paths] or _within(here, ())
+        present = [path for path in copies if path.exists()]
+        if named and not present:
+            raise fault(
+                f'revision "{revision}" has no {named}', fix="check the path after the colon"
+            )
+        with chdir(here):
+            try:
+                project = load_project(present, dialect, allow_gaps=True) if present else None
+            except LineageError as error:
+                found = (_in_revision(one, revision, root) for one in error.diagnostics)
+                raise LineageError(*found) from None
+        errors = (_in_revision(one, revision, root) for one in project.errors) if project else ()
+        return project and replace(project, errors=tuple(errors))
+
+
+def _in_repository(path: Path, top: Path) -> Path:
+    if not path.resolve().is_relative_to(top):
+        raise fault(
+            f"{path} is outside this git repository",
+            fix="run the command inside its repository, or write the revision as REVISION:PATH",
+        )
+    return path.resolve().relative_to(top)
+
+
+def _check_out(tree: str, top: Path, root: Path) -> None:
+    """Writes the revision's model files and links under `root`, with an index of its own."""
+    settings = {"GIT_INDEX_FILE": str(root.with_name("index"))}
+    listing = _git("-C", str(top), "ls-tree", "-r", "-z", tree) or ""
+    entries = (entry.split("\t", 1) for entry in listing.split("\0") if entry)
+    wanted = "".join(
+        f"{name}\0"
+        for mode, name in entries
+        if mode.startswith("120000") or name.lower().endswith((*SUFFIXES, ".json"))
+    )
+    copy = ("checkout-index", "-z", "--stdin", f"--prefix={root}/")
+    for arguments in (("read-tree", tree), copy):
+        if _git("-C", str(top), *arguments, given=wanted, settings=settings) is None:
+            raise fault(f"git could not read the files of {tree}", fix="run `git fetch`, and retry")
+
+
+def _git(*arguments: str, given: str = "", settings: dict[str, str] | None = None) -> str | None:
+    """What git prints, or None if it fails."""
+    try:
+        done = subprocess.run(
+            ("git", *arguments),
+            input=os.fsencode(given),
+            capture_output=True,
+            env=os.environ | (settings or {}),
+        )
+    except OSError:
+        return None
+    return None if done.returncode else os.fsdecode(done.stdout)
+
+
+def _in_revision(found: Diagnostic, revision: str, root: Path) -> Diagnostic:
+    if found.location is None:
+        return found
+    file = found.location.file.removeprefix(f"{root}/")
+    return replace(found, location=Location(f"{revision}:{file}", found.location.line))

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.commands.run import data_option
-from lineage.cli.options import db_option, load, model_options
+from lineage.cli.options import data_option, db_option, load, model_options
 from lineage.cli.output import print_columns, print_styled, styled
 from lineage.model.diagnostics import counted
 

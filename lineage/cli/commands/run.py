@@ -6,18 +6,12 @@ from pathlib import Path
 import click
 
 from lineage.cli import output
-from lineage.cli.options import db_option, load, model_options
+from lineage.cli.options import data_option, db_option, load, model_options
 from lineage.cli.output import print_columns
+from lineage.cli.progress import watching
 from lineage.model.diagnostics import counted
 from lineage.model.loading import Doubt
-from lineage.runtime.run import Report
-
-data_option = click.option(
-    "--data",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="A folder of data files. May be repeated.  [default: data, beside each model]",
-)
+from lineage.runtime.run import Report, run
 
 
 @click.command("run")
@@ -61,9 +55,6 @@ def command(
     Example:
       lineage run --db postgresql://me@localhost/warehouse
     """
-    from lineage.cli.progress import watching
-    from lineage.runtime.run import run
-
     project = load(models, dialect)
     with watching("the finished files are kept") if incremental else watching() as progress:
         report = run(
