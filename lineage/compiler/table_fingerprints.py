@@ -23,6 +23,7 @@ from lineage.sql.fingerprints import (
     shape_of,
     signature,
 )
+from lineage.transpile.prepare import target_of, underlying
 
 VERSION = 2
 
@@ -82,7 +83,7 @@ def table_parts(table: Table, project: Project) -> Parts:
     rows = row_order = combine("no query")
     outputs = {}
     if table.query:
-        query = explicit_query(table, project)
+        query = _with_meant_types(explicit_query(table, project), project)
         shape = shape_of(query)
         rows, found = combine(shape.rows, table.dialect), [output for _, output in shape.outputs]
         if len(found) != len(table.outputs):  # one expression with several outputs
@@ -102,7 +103,8 @@ def function_fingerprint(function: Function, project: Project) -> Fingerprint:
     if function.body is None:
         tokens = list(_tokens(function.definition, function))
         return combine(*tokens[tokens.index("(") if "(" in tokens else 0 :])
-    body = shape_of(explicit_body(function, project), is_final=False).whole()
+    query = _with_meant_types(explicit_body(function, project), project)
+    body = shape_of(query, is_final=False).whole()
     defaults = (fingerprint_of(p.default) if p.default else "" for p in function.parameters)
     return combine(body, function.dialect, function.strict, *defaults)
 
@@ -150,6 +152,14 @@ def _own_formulas(table: Table) -> Table:
         kept = (replace(c, default=None) if c.has_domain_default else c for c in table.columns)
         return replace(table, columns=tuple(kept))
     return table
+
+
+def _with_meant_types(query: exp.Query, project: Project) -> exp.Query:
+    """A cast to a domain or a composite type changes with that type's definition."""
+    for cast in query.find_all(exp.Cast) if project.types else ():
+        if (meant := underlying(target_of(cast), project.types)) != target_of(cast):
+            cast.set("meant", str(_type(meant)))
+    return query
 
 
 def _sorts_rows(order: exp.Order) -> bool:
