@@ -133,20 +133,17 @@ class _Rewrite:
     def _row(self, slots: list[Slot]) -> exp.Expr:
         if is_scalar_function(slots):
             return self._column(slots[0])
-        fields = [
-            exp.PropertyEQ(this=identifier(_name_in_row(slot)), expression=self._column(slot))
-            for slot in slots
-            if slot.origins
-        ]
-        row = exp.Struct(expressions=fields)
+        named = [(_name_in_row(slot), slot) for slot in slots if slot.origins]
+        fields = [exp.PropertyEQ(this=identifier(n), expression=self._column(s)) for n, s in named]
+        datatype = DataType("record", fields=tuple((n, s.field.type) for n, s in named))
+        row = set_type(exp.Struct(expressions=fields), datatype if fields else None)
         sources = {source for slot in slots for source, _ in slot.origins}
         if not fields or not all(source.is_optional for source in sources):
             return row
         # Where an outer join finds no match, the row is NULL, and not a row of NULLs.
         tests = [set_type(field.expression.is_(exp.null()), BOOLEAN) for field in fields]
         missing = set_type(exp.and_(*tests, copy=False), BOOLEAN)
-        datatype = DataType("record", fields=tuple((s.field.name, s.field.type) for s in slots))
-        return when(missing, exp.null(), set_type(row, datatype))
+        return set_type(when(missing, exp.null(), row), datatype)
 
     def _join_on(self, join: exp.Join, keys: list[tuple[Slot, Slot]]) -> None:
         if not all(slot.origins for pair in keys for slot in pair):

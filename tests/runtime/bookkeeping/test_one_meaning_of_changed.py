@@ -207,6 +207,37 @@ def test_other_trees_from_a_new_sqlglot_need_no_reset(built, monkeypatch):
     assert "loaded under another definition" in built.refusal()
 
 
+@pytest.mark.parametrize(
+    ("definition", "value", "edit", "after"),
+    [
+        ("DOMAIN e AS numeric(9, 1)", "(a / 3.0)::e", ("9, 1", "9, 2"), "3.33"),
+        ("DOMAIN e AS numeric(9, 1)", "(ARRAY[a / 3.0]::e[])[1]", ("9, 1", "9, 2"), "3.33"),
+        ("TYPE e AS (x int, y int)", "(ROW(k, a)::e).x", ("x int, y", "y int, x"), "10"),
+    ],
+)
+def test_a_cast_changes_with_the_type_that_it_names(house, definition, value, edit, after):
+    house.script(
+        f"CREATE {definition}; CREATE TABLE t (k int, a int);"
+        f"CREATE TABLE z AS SELECT k, ({value})::text AS n FROM t;"
+    )
+    house.file("t/1.csv", "k,a\n1,10\n")
+    house.run()
+    assert edited(house, [edit])
+    assert "z is defined in another way" in trace(house).stderr
+    house.run()
+    assert house.rows("z", "n") == [(after,)]
+
+
+@pytest.mark.parametrize("rows", ["t AS x (k, p)", "t AS y LEFT JOIN t AS x (k, p) ON TRUE"])
+def test_a_list_of_aliases_does_not_rename_the_keys_of_a_tables_row(house, rows):
+    house.script(
+        f"CREATE TABLE t (k int, a int); CREATE TABLE z AS SELECT to_json(x)::text FROM {rows};"
+    )
+    house.file("t/1.csv", "k,a\n1,10\n")
+    house.run()
+    assert house.rows("z") == [('{"k":1,"a":10}',)]
+
+
 def fingerprints(model, dialect="postgres"):
     project = load_project(model, dialect)
     return {name: str(stored_fingerprint(t, project)) for name, t in project.tables.items()}
