@@ -15,7 +15,6 @@ from lineage.sql.annotations import set_type, type_of
 from lineage.sql.dependencies import functions_called, with_query
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.names import call_name
-from lineage.sql.trees import union_all
 from lineage.sql.types.coercion import CATEGORIES, settled
 from lineage.transpile import Dialect
 
@@ -147,7 +146,7 @@ class Violators:
         for rival, own in zip(RIVAL, PLACE, strict=True):
             first = _over(exp.FirstValue(this=values[own].copy()), keys, order)
             values[rival] = set_type(first, type_of(values[own]))
-        ranked = trees.typed_select(values, trees.aliased(union_all(compared), "compared"))
+        ranked = trees.typed_select(values, trees.aliased(trees.union_all(compared), "compared"))
         found = trees.typed_select(_outputs(ranked, "ranked"), trees.aliased(ranked, "ranked"))
         is_later = exp.GT(this=trees.column(_RANK, "ranked"), expression=exp.Literal.number(1))
         return found.where(is_later, copy=False)
@@ -157,7 +156,7 @@ class Violators:
         # The rows are numbered once for each side, so only equal rows may tie.
         ties = [_sortable(values[name]) for name in constraint.columns]
         values[_RANK] = set_type(_over(exp.RowNumber(), [], [*_arrival(values), *ties]), BIGINT)
-        ranked = trees.typed_select(values, trees.aliased(union_all(compared), "compared"))
+        ranked = trees.typed_select(values, trees.aliased(trees.union_all(compared), "compared"))
         ours, theirs = _outputs(ranked, OURS), _outputs(ranked, THEIRS)
         tests: list[exp.Expr] = [exp.GT(this=ours[_RANK], expression=theirs[_RANK])]
         for at, clash in enumerate(constraint.clashes):

@@ -35,7 +35,6 @@ from lineage.sql.annotations import function_of
 from lineage.sql.dialects import traits_of
 from lineage.sql.fingerprints import checksum
 from lineage.sql.parse.parser import tokenize
-from lineage.sql.trees import table_node
 from lineage.transpile import Dialect, Support
 from lineage.transpile.dialect import HELPER_SCHEMA
 
@@ -103,6 +102,10 @@ class Statements:
         """A table and its journal are created, emptied and filled together."""
         return [self, self.journal] if self.journal else [self]
 
+    @property
+    def with_journals(self) -> list["Statements"]:
+        return [*self.members, self.lasting_journal] if self.lasting_journal else self.members
+
     @cached_property
     def create(self) -> list[Change]:
         """A real table starts empty."""
@@ -123,7 +126,7 @@ class Statements:
 
     def source(self) -> exp.Query | exp.Table:
         if not self.table.query:
-            return table_node(None, FILE_ROWS)
+            return trees.table(FILE_ROWS)
         return with_guarded_casts(self.incoming.query(), self.table, self.dialect.project)
 
     @cached_property
@@ -150,7 +153,7 @@ class Statements:
 
     def route(self) -> list[Insert]:
         """Send each judged row to the table or to its journal."""
-        judged = table_node(None, JUDGED)
+        judged = trees.table(JUDGED)
         inserts = [self.insert(key_queries.kept_rows(self.incoming, judged))]
         if self.journal:
             inserts.append(self.journal.insert(key_queries.journaled_rows(self.incoming, judged)))
@@ -184,8 +187,14 @@ class Statements:
     def sql(self, tree: exp.Expr) -> str:
         return self._passing.sql(tree, self.table)
 
-    def literal(self, text: str) -> str:
-        return self.sql(trees.literal(text))
+    @property
+    def file_column(self) -> str:
+        return self.dialect.identifier(self.incoming.origin[0] or "")
+
+    def is_from(self, files: Iterable[str]) -> str:
+        """The condition that a row of a loaded table came from one of these files."""
+        names = ", ".join(self.sql(trees.literal(name)) for name in files)
+        return f"{self.file_column} IN ({names or 'NULL'})"
 
     def identifiers(self, names: Iterable[str]) -> list[str]:
         return [self.dialect.identifier(name) for name in names]

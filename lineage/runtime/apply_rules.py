@@ -66,7 +66,7 @@ def _judge_with_journal(context: Context, rules: RuleStatements, rejects: Reject
     """The verdicts read the journal back, so it is first redacted, followed and purged."""
     table, engine, request = rules.sql.table, context.engine, context.request
     _open_journal(context, rules.journal)
-    journal = RejectJournal(engine, rules)
+    journal = RejectJournal(context, rules)
     journal.redact()
     note_redactions(context.ledger, rejects.journal, rejects.redacted)
     engine.apply(*rules.judge())
@@ -87,9 +87,6 @@ def _counts(
     sql, engine = rules.sql, context.engine
     assert sql.table.ruleset
 
-    def count(rows: exp.Expr, where: exp.Expr) -> int:
-        return int(engine.value(sql.count(rows, where)))
-
     def by_rule(listed: str, rows: exp.Expr, where: exp.Expr) -> Counter[str]:
         found: Counter[str] = Counter()
         for names, total in engine.rows(sql.count(rows, where, [listed])):
@@ -98,7 +95,7 @@ def _counts(
 
     arrived, verdicts = engine.count(VERDICTS), trees.table(VERDICTS, "v")
     flagged = trees.stored(sql.table), template("NOT _quality_ok")
-    fired, counts = by_rule(FLAGS, *flagged), {("flagged", ""): count(*flagged)}
+    fired, counts = by_rule(FLAGS, *flagged), {("flagged", ""): context.count(sql, *flagged)}
     has_lost = template("NOT v._won")
     if journal:
         is_open = "j.resolved_at IS NULL"
@@ -106,11 +103,11 @@ def _counts(
         of_purged = by_rule(FIRED, verdicts, is_purged)
         fired += of_purged + by_rule(FAILED_RULES, rules.rejects(), template(is_open))
         counts |= {(PURGED, name): total for name, total in of_purged.items()}
-        counts["dropped", PURGED] = count(verdicts, is_purged)
+        counts["dropped", PURGED] = context.count(sql, verdicts, is_purged)
         counts["journaled", QUARANTINED] = journal.count(is_open)
         arrived += journal.count("j.resolved_at IS NULL AND NOT loaded", loaded=is_loaded())
         has_lost = template("NOT v._won AND NOT known", known=rules.is_known(template(is_open)))
-    counts["dropped", DEDUPLICATED] = count(verdicts, has_lost)
+    counts["dropped", DEDUPLICATED] = context.count(sql, verdicts, has_lost)
     if journal:  # so that the audits do not look for the purged rejects in the journal
         engine.apply(sql.update(VERDICTS, {WON: exp.false()}, is_purged, "v"))
     names = (r.name for r in sql.table.ruleset.rules if not r.is_latent or fired[r.name])
@@ -153,7 +150,7 @@ def out_of_tolerance(context: Context, sql: Statements) -> Counts:
     checks = context.project.reconciliations.values() if sql.table.audits else ()
     failing = trees.stored(sql.table), template("NOT within_tolerance")
     names = (check.name for check in checks if check.table == sql.table.name)
-    return {("fired", name): int(context.engine.value(sql.count(*failing))) for name in names}
+    return {("fired", name): context.count(sql, *failing) for name in names}
 
 
 def _open_journal(context: Context, journal: Statements) -> None:

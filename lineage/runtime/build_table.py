@@ -133,7 +133,7 @@ def recheck_stored_rows(context: Context, step: Step) -> None:
     sql, ledger = step.sql, context.ledger
     if sql.kind != TableKind.TABLE or not context.engine.is_shared:
         return
-    for member in filter(None, (*sql.members, sql.lasting_journal)):
+    for member in sql.with_journals:
         if member.table.name in ledger.tables and not has_row_hash(ledger, member.table.name):
             note_rows(ledger, member)
     is_edited = bool(context.states.edits_hash(step.table))

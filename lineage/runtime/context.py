@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from os import PathLike
 
+from sqlglot import exp
+
+from lineage.compiler.statements import Statements
 from lineage.db import Engine, open_database
 from lineage.model import LineageError, Project, Table
 from lineage.readers.database import with_external_columns
@@ -52,6 +55,9 @@ class Context:
         self.request = Request()
         self.changed: set[str] = set()
         """The tables whose rows this run has changed."""
+
+    def count(self, sql: Statements, rows: exp.Expr, where: exp.Expr | None = None) -> int:
+        return int(self.engine.value(sql.count(rows, where)))
 
     def book(self, table: Table, rows: int, input_state: str | None = None) -> None:
         """Enter that a table's rows have changed, and how many of ours it now has."""

@@ -16,6 +16,8 @@ from lineage.model.loading import Doubt, Stamp
 from lineage.runtime.bookkeeping.ledger import Ledger, LoadEntry, utc_now
 from lineage.runtime.context import Context
 
+SUPPLIED_ROW_ID = "[0-9]{8}-[0-9]{4}-[0-9]{12}"
+"""The load, the revision and the line. Padded, so that they sort as numbers."""
 _TICK = timedelta(microseconds=1)
 
 

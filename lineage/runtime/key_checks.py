@@ -26,7 +26,6 @@ from lineage.runtime.context import Context
 from lineage.runtime.offenders import OFFENDERS, Offender, by_line, first_offender
 from lineage.runtime.steps import Step
 from lineage.sql import trees
-from lineage.sql.trees import table_node
 
 Rejections = Counter[tuple[str, str]]
 """Rows by FILE, which is empty unless the table is loaded from files, and by reason."""
@@ -51,7 +50,7 @@ def admit(
         _require_constraints(engine, sql)
         return Rejections()
 
-    staged = table_node(None, _STAGED)
+    staged = trees.table(_STAGED)
     if table.loading:
         shape = trees.select(trees.columns(table.by_name), trees.stored(table)).limit(0, copy=False)
         engine.apply(CreateAs(_STAGED, sql.sql(shape), temporary=True))
@@ -109,7 +108,7 @@ def require_parents(engine: Engine, sql: Statements, references: Sequence[Foreig
             raise _stop(sql, row, _no_parent(key, row), fix)
 
 
-def _placed_rows(sql: Statements) -> tuple[key_queries.Rows, list[str]]:
+def _placed_rows(sql: Statements) -> tuple[Rows, list[str]]:
     """The table's rows, and their columns for FILE and RECORD, which only its query may have."""
     incoming = sql.incoming
     if incoming.borrowed and sql.table.validation.action == "stop":
@@ -128,7 +127,7 @@ def _route(
 ) -> Rejections:
     engine.apply(sql.judge(staged, beside_stored=beside_stored))
     if beside_stored and sql.table.primary_key:
-        engine.apply(*sql.flag(key_queries.lost_to_held(sql.incoming, table_node(None, JUDGED))))
+        engine.apply(*sql.flag(key_queries.lost_to_held(sql.incoming, trees.table(JUDGED))))
     engine.apply(*sql.route())
     file = [sql.incoming.origin[0] or ""] if sql.table.loading else []
     has_failed = trees.is_set(trees.column(key_queries.REASON))
@@ -137,9 +136,7 @@ def _route(
     return Rejections({("".join(name), reason): total for reason, *name, total in counts})
 
 
-def _violation(
-    engine: Engine, sql: Statements, rows: key_queries.Rows, *, beside_stored: bool
-) -> LineageError:
+def _violation(engine: Engine, sql: Statements, rows: Rows, *, beside_stored: bool) -> LineageError:
     table, incoming = sql.table, sql.incoming
     references = key_queries.checked_foreign_keys(table, incoming.project)
     names = [*filter(None, incoming.origin), *table.primary_key]
@@ -165,7 +162,7 @@ def _violation(
 
 
 def _first_orphan(
-    engine: Engine, sql: Statements, rows: key_queries.Rows, key: ForeignKey, names: Sequence[str]
+    engine: Engine, sql: Statements, rows: Rows, key: ForeignKey, names: Sequence[str]
 ) -> Offender | None:
     return _first(engine, sql, key_queries.orphans(sql.incoming, rows, key, names), names)
 

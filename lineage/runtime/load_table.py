@@ -2,7 +2,7 @@
 
 import codecs
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -115,7 +115,7 @@ def _require_all_rows(context: Context, sql: Statements) -> None:
 
 def _allow_missing_rows(context: Context, sql: Statements) -> None:
     ledger, name = context.ledger, sql.table.name
-    ours = _is_from(sql, ["", *ledger.files.get(name, ())])
+    ours = sql.is_from(["", *ledger.files.get(name, ())])
     held = context.engine.count_rows(f"{sql.name} WHERE {ours}")
     allow_missing(ledger, sql, max(ledger.tables[name].row_count - held, 0), ours)
 
@@ -125,7 +125,7 @@ def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
     loaded = context.ledger.files[table.name]
     engine.hold(sql.name)
     for name in names:
-        added = engine.count_rows(f"{sql.name} WHERE {_is_from(sql, [name])}") - loaded[name].kept
+        added = engine.count_rows(f"{sql.name} WHERE {sql.is_from([name])}") - loaded[name].kept
         if added > 0:
             raise fault(
                 f"{table.name} has {added:,} more rows under this FILE than were loaded, "
@@ -133,12 +133,12 @@ def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
                 Location(name),
                 "give the rows that other clients added another FILE",
             )
-    refuse_updates(context.ledger, table.name, sql.name, table.location, _is_from(sql, loaded))
+    refuse_updates(context.ledger, table.name, sql.name, table.location, sql.is_from(loaded))
     context.objects.release(table.name)
-    with noting_change(context.ledger, sql, _is_from(sql, names)):
-        engine.apply(Delete(sql.name, _is_from(sql, names)))
-    for journal in sql.members[1:]:
-        condition = _is_from(sql, names)
+    condition = sql.is_from(names)
+    with noting_change(context.ledger, sql, condition):
+        engine.apply(Delete(sql.name, condition))
+    if journal := sql.journal:
         journaled = engine.count_rows(f"{journal.name} WHERE {condition}")
         with noting_change(context.ledger, journal, condition):
             engine.apply(Delete(journal.name, condition))
@@ -146,11 +146,6 @@ def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
     for name in names:
         context.book_added(table, -loaded[name].kept)
         context.ledger.remove(loaded[name])
-
-
-def _is_from(sql: Statements, files: Iterable[str]) -> str:
-    names = ", ".join(map(sql.literal, files))
-    return f"{sql.names_sql([sql.incoming.origin[0] or ''])} IN ({names})"
 
 
 def _append(context: Context, step: Step, files: Mapping[DataFile, Content]) -> None:
@@ -161,7 +156,7 @@ def _append(context: Context, step: Step, files: Mapping[DataFile, Content]) -> 
     before = [engine.count(member.name) for member in sql.members]
     delivery = FileDelivery(context, table, files)
     # A new row may set the flag of any stored one.
-    touched = "TRUE" if table.validation.duplicate_flag else _is_from(sql, (f.name for f in files))
+    touched = "TRUE" if table.validation.duplicate_flag else sql.is_from(f.name for f in files)
     with ExitStack() as notes:
         for member in sql.members:
             notes.enter_context(noting_change(context.ledger, member, touched))
@@ -218,13 +213,9 @@ def refuse_sorted_copies(
     listed = [n for n in files if (kept := loaded[n].kept) in doubted and kept > 1 < counts[kept]]
     if not (listed and names):
         return
-    origin = sql.names_sql([sql.incoming.origin[0] or ""])
-    totals: dict[str, object] = dict(
-        context.engine.rows(
-            f"SELECT {origin}, SUM({context.engine.hash_sql(sql.names_sql(names))}) "
-            f"FROM {sql.name} WHERE {origin} IN ({', '.join(map(sql.literal, listed))}) GROUP BY 1"
-        )
-    )
+    outputs = f"{sql.file_column}, SUM({context.engine.hash_sql(sql.names_sql(names))})"
+    query = f"SELECT {outputs} FROM {sql.name} WHERE {sql.is_from(listed)} GROUP BY 1"
+    totals: dict[str, object] = dict(context.engine.rows(query))
     alike: dict[object, list[DataFile]] = {}
     for name in sorted(listed, key=lambda name: files[name] in new):
         alike.setdefault(totals.get(name), []).append(files[name])

@@ -4,7 +4,8 @@ A purged reject leaves a tombstone, which holds no value of the row, so that it 
 again while Bronze still has it. In the SQL, `j` is the journal or the tombstones, and `v` the
 verdicts or their entries.
 
-Such a table is filled from Bronze each time, so it would lose them too.
+The second half finds the rows that Bronze has lost: a table with a ruleset is filled from Bronze
+each time, so it would lose them too.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -30,9 +31,9 @@ from lineage.model.quality import (
     SUPERSEDED,
     Rejects,
 )
-from lineage.runtime.bookkeeping.ledger import SCHEMA, SUPPLIED_ROW_ID
+from lineage.runtime.bookkeeping.ledger import SCHEMA
 from lineage.runtime.context import Context, Purged, Replayed
-from lineage.runtime.delivery import FileDelivery, contents
+from lineage.runtime.delivery import SUPPLIED_ROW_ID, FileDelivery, contents
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql as template
 
@@ -62,8 +63,9 @@ def change_any(engine: Engine, update: Update) -> bool:
 
 
 class RejectJournal:
-    def __init__(self, engine: Engine, rules: RuleStatements) -> None:
-        self._engine, self._rules, self._sql = engine, rules, rules.sql
+    def __init__(self, context: Context, rules: RuleStatements) -> None:
+        self._context, self._rules, self._sql = context, rules, rules.sql
+        self._engine = engine = context.engine
         self._name, dialect = rules.journal.name, rules.sql.dialect
         columns = [ColumnDefinition(name, dialect.type_sql(t)) for name, t in _TOMBSTONE.items()]
         engine.apply(CreateTable(TOMBSTONES, columns, if_missing=True))
@@ -71,20 +73,17 @@ class RejectJournal:
             engine.apply(f"CREATE INDEX IF NOT EXISTS purged_rows ON {TOMBSTONES} ({ROW_ID})")
 
     def count(self, test: str, **holes: exp.Expr | str) -> int:
-        return self._count(self._rules.rejects(), template(test, **holes))
+        return self._context.count(self._sql, self._rules.rejects(), template(test, **holes))
 
     def count_purged(self) -> tuple[int, int]:
         """The purged rejects whose rows Bronze has, and all."""
 
         def count(*tests: exp.Expr) -> int:
             where = trees.all_of([self._rules.is_own_tombstone(), *tests])
-            return self._count(trees.table(TOMBSTONES, "j"), where)
+            return self._context.count(self._sql, trees.table(TOMBSTONES, "j"), where)
 
         total = count()
         return total and count(is_loaded()), total
-
-    def _count(self, rows: exp.Expr, where: exp.Expr) -> int:
-        return int(self._engine.value(self._sql.count(rows, where)))
 
     def redact(self) -> None:
         for where, raw in self._sql.rule_queries.redactions():
@@ -193,7 +192,7 @@ _PLACE = (FILE, RECORD)
 def require_bronze(context: Context, sql: Statements) -> None:
     """Refuse to fill a table again from a Bronze that has lost rows which the table holds."""
     places = _lost_places(context, sql)
-    if lost := places and _count(context, sql, places):
+    if lost := places and context.count(sql, trees.aliased(places, "lost")):
         raise fault(
             f"Bronze has lost {lost:,} of the rows that {sql.table.name} holds",
             sql.table.location,
@@ -257,15 +256,12 @@ def count_replayed(context: Context, bronze: Statements) -> int:
     if not known:
         return 0
     listed = _row_ids(trees.aliased(trees.union_all(known), "known"))
-    return _count(context, bronze, listed.except_(_row_ids(trees.stored(bronze.table))))
+    missing = listed.except_(_row_ids(trees.stored(bronze.table)))
+    return context.count(bronze, trees.aliased(missing, "missing"))
 
 
 def _row_ids(rows: exp.Expr, where: exp.Expr | None = None) -> exp.Select:
     return trees.select(trees.columns([ROW_ID]), rows, where)
-
-
-def _count(context: Context, sql: Statements, rows: exp.Query) -> int:
-    return int(context.engine.value(sql.count(trees.aliased(rows, "counted"))))
 
 
 def _feeds(context: Context, sql: Statements) -> list[Table]:

@@ -24,6 +24,8 @@ from lineage.runtime.steps import Options, Schedule, Step
 from lineage.sql.dependencies import require_followed
 from lineage.transpile import Support
 
+__all__ = ["Progress", "Report", "carry_out", "run"]
+
 
 @dataclass(frozen=True, slots=True)
 class Report:
@@ -70,9 +72,6 @@ def _ambiguous_name(context: Context) -> Iterator[Diagnostic]:
         message = f'other DuckDB clients will confuse the schema "{name}" with this file\'s name'
         fix = "rename the file, or have them ATTACH it under another name"
         yield Diagnostic(message, Location(context.engine.label), fix, "warning")
-
-
-__all__ = ["Progress", "Report", "carry_out", "run"]
 
 
 @our_settings()
@@ -173,7 +172,7 @@ def _fill_table(context: Context, step: Step, options: Options, *, is_read: bool
         restore_rows(context, step)
     for table, wanted in step.attachments.items():
         objects.attach(table, (part for part in wanted if part.before_loading))
-    for member in filter(None, (*step.sql.members, step.sql.lasting_journal)):
+    for member in step.sql.with_journals:
         if context.definitions.is_unchanged(member.table):
             context.definitions.store(member.table, context.ledger.tables[member.table.name])
     recheck_stored_rows(context, step)

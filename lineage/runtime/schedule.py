@@ -120,7 +120,7 @@ class _Scheduler:
         declare_key = traits_of(self.dialect.name).indexes
         stored = self.objects.engine.stores_views
         sql = Statements(table, self.dialect, self._passing, declare_key=declare_key, stored=stored)
-        for member in filter(None, (*sql.members, sql.lasting_journal)):
+        for member in sql.with_journals:
             self.objects.require_ours(member.table)
         step = Step(sql, {member.table: attachments(member) for member in sql.members})
         # Writing the statements also tells the dialect which functions they need.

@@ -87,7 +87,7 @@ def overlaps(
     engine, names = context.engine, record_columns(sql.table)
     if not names:
         return
-    file, values = sql.names_sql([sql.incoming.origin[0] or ""]), sql.names_sql(names)
+    file, values = sql.file_column, sql.names_sql(names)
     record = engine.hash_sql(values)
 
     def counted(name: str, rows: str) -> dict[str, _Size]:
@@ -99,8 +99,7 @@ def overlaps(
         return {origin: _Size(*map(int, counts)) for origin, *counts in sizes}
 
     def stored(origins: Collection[str]) -> str:
-        listed = ", ".join(map(sql.literal, origins)) or "NULL"
-        return f"{sql.name} WHERE {file} IN ({listed})"
+        return f"{sql.name} WHERE {sql.is_from(origins)}"
 
     # Through a table of the same types, so that equal values have equal hashes.
     columns, typed = f"SELECT {file}, {values} FROM", sql.sql(sql.incoming.typed(sql.source()))

@@ -283,7 +283,3 @@ def _stored_format(engine: Engine) -> int | None:
         "but is not our bookkeeping, or not all of it",
         fix="rename that schema, or use another database",
     )
-
-
-SUPPLIED_ROW_ID = "[0-9]{8}-[0-9]{4}-[0-9]{12}"
-"""The load, the revision and the line. Padded, so that they sort as numbers."""
