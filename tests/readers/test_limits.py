@@ -6,7 +6,7 @@ import sys
 import pytest
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 80))
-MERGES = "- &a0 {}\n" + "".join(f"- &a{n} {{<<: *a{n - 1}}}\n" for n in range(1, 1200))
+MERGES = "- &a0 {}\n" + "".join(f"- &a{n} {{<<: *a{n - 1}}}\n" for n in range(1, 1400))
 STARS = "".join(f", c{n + 1} AS (SELECT * FROM c{n} a, c{n} b)" for n in range(40))
 TEXTS = {
     "aliases of a text": ("model.yaml", f"- &a {'x' * 10**6}\n" + "- *a\n" * 5000, "aliases stand"),

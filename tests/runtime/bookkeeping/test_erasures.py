@@ -93,7 +93,7 @@ def test_an_older_transaction_puts_the_erasure_off(
     with connect(postgres) as other, monkeypatch.context() as patch:
         patch.setattr("lineage.db.postgres.PATIENCE", 0.2)
         if not is_listed:  # as a prepared one is not
-            patch.setattr(postgres, "_OLDER_TRANSACTION", "SELECT $1::text LIMIT 0")
+            patch.setattr("lineage.db.postgres._OLDER_TRANSACTION", "SELECT $1::text LIMIT 0")
         other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         with pytest.raises(LineageError, match=said):
             purge(load_project(house.folder), postgres, now=datetime.max)
