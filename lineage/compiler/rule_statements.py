@@ -11,7 +11,16 @@ from sqlglot import exp
 
 from lineage.compiler.checks import Check, blocking_checks
 from lineage.compiler.statements import Statements
-from lineage.db.changes import Analyze, Change, CreateAs, Delete, Drop, Insert, Truncate, Update
+from lineage.db.change_statements import (
+    Analyze,
+    Change,
+    CreateAs,
+    Delete,
+    Drop,
+    Insert,
+    Truncate,
+    Update,
+)
 from lineage.model import Table
 from lineage.model.quality import (
     FAILED_RULES,

@@ -10,7 +10,7 @@ from lineage.compiler import key_queries
 from lineage.compiler.incoming_rows import Incoming, is_numbered, stored_kind, with_guarded_casts
 from lineage.compiler.merged_rows import merge_audits
 from lineage.compiler.rule_queries import RuleQueries
-from lineage.db.changes import (
+from lineage.db.change_statements import (
     Change,
     ColumnDefinition,
     CreateAs,

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import duckdb
 from sqlglot import exp
 
-from lineage.db.changes import Change
+from lineage.db.change_statements import Change
 from lineage.db.engine import Engine, EngineError, Row, T
 from lineage.model import LineageError, Location, fault
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sqlglot import exp
 
-from lineage.db.changes import Change
+from lineage.db.change_statements import Change
 from lineage.model import Diagnostic, LineageError, table_name
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 from sqlglot import exp
 
-from lineage.db.changes import JUDGED_SETTING, Analyze, Change
+from lineage.db.change_statements import JUDGED_SETTING, Analyze, Change
 from lineage.db.engine import EMPTY_MARK, Engine, EngineError, Row
 from lineage.model import fault
 

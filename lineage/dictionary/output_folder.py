@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lineage.folders import locked_folder, staging_folder, swap, writing_to
+from lineage.atomic_folder import locked_folder, staging_folder, swap, writing_to
 from lineage.model import Location, fault
 
 _WORK = ".lineage-build"

@@ -9,9 +9,9 @@ from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.model_version import Version, kept_tables
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import expressions, sql_text
+from lineage.graph_search import reachable
 from lineage.model import Column, DataType, Function, Table, TableKind
 from lineage.model.loading import FileColumn
-from lineage.reachable import reachable
 from lineage.sql.fingerprints import signature
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 
 from lineage.graph.column_graph import Edge, Graph, Node, edges_out_of
 from lineage.graph.shown_sql import is_plain_copy
+from lineage.graph_search import reachable
 from lineage.model import Gap, Table
 from lineage.model.loading import EachValue, FileName, RecordNumber
-from lineage.reachable import reachable
 
 _REMOVE_DUPLICATES = ("DISTINCT", "UNION")
 

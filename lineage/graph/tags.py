@@ -7,9 +7,9 @@ from lineage.graph.change_impact import idle_edges
 from lineage.graph.column_graph import Edge, Graph, Node, edges_out_of
 from lineage.graph.infer_layers import stated_layer
 from lineage.graph.shown_sql import is_plain_copy
+from lineage.graph_search import reachable
 from lineage.model import Diagnostic, Gap, Layer, Location, Project, Table, did_you_mean
 from lineage.model.project import name_parts
-from lineage.reachable import reachable
 
 
 class Tag(NamedTuple):

@@ -9,16 +9,16 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler.attachments import attachments
 from lineage.compiler.checks import Check
+from lineage.compiler.indexes_and_triggers import attachments
 from lineage.compiler.rule_statements import Action, Loop, RuleStatements, is_loaded
 from lineage.compiler.statements import Statements
-from lineage.db.changes import Truncate, Update
+from lineage.db.change_statements import Truncate, Update
 from lineage.model.quality import ACCOUNTING_ROW, FAILED_RULES, FIRED, FLAGS, VERDICTS, WON, Rejects
 from lineage.runtime.bookkeeping.accounts import DEDUPLICATED, PURGED, QUARANTINED, current_accounts
 from lineage.runtime.bookkeeping.erasures import note_purge, note_purged_rows, note_redactions
 from lineage.runtime.context import Context, Counts
-from lineage.runtime.offenders import require_passing
+from lineage.runtime.explain_failure import require_passing
 from lineage.runtime.reject_journal import TOMBSTONES, RejectJournal, change_any, timestamp
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql as template

@@ -6,7 +6,7 @@ from lineage.compiler.checks import audits_of, blocking_checks
 from lineage.compiler.incoming_rows import groupings
 from lineage.compiler.merged_rows import rows_before_merging
 from lineage.compiler.statements import Statements
-from lineage.db.changes import CreateAs, Drop, Update
+from lineage.db.change_statements import CreateAs, Drop, Update
 from lineage.model import LineageError, TableKind, fault
 from lineage.model.quality import KEY_FAULT, RECORDED_AT
 from lineage.model.table import MERGED
@@ -14,8 +14,8 @@ from lineage.runtime.apply_rules import apply_rules, extend_history, out_of_tole
 from lineage.runtime.bookkeeping.accounts import NULL_GROUP_KEY
 from lineage.runtime.bookkeeping.outside_edits import has_row_hash, note_rows
 from lineage.runtime.context import Context, Counts
+from lineage.runtime.explain_failure import require_passing
 from lineage.runtime.key_checks import Rejections, admit, rejected_as, require_valid
-from lineage.runtime.offenders import require_passing
 from lineage.runtime.steps import Step
 from lineage.sql import trees
 from lineage.sql.fingerprints import checksum

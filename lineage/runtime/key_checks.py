@@ -18,12 +18,12 @@ from lineage.compiler.incoming_rows import Incoming, origin_of, stored_kind
 from lineage.compiler.key_queries import Rows
 from lineage.compiler.statements import JUDGED, Statements
 from lineage.db import Engine
-from lineage.db.changes import Change, CreateAs, Drop, Insert
+from lineage.db.change_statements import Change, CreateAs, Drop, Insert
 from lineage.model import ForeignKey, LineageError, Table, TableKind
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.model.table import Constraint, ConstraintKind
 from lineage.runtime.context import Context
-from lineage.runtime.offenders import OFFENDERS, Offender, by_line, first_offender
+from lineage.runtime.explain_failure import OFFENDERS, Offender, by_line, first_offender
 from lineage.runtime.steps import Step
 from lineage.sql import trees
 

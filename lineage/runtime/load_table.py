@@ -10,7 +10,7 @@ from itertools import combinations
 
 from lineage.compiler import key_queries
 from lineage.compiler.statements import FILE_ROWS, Statements
-from lineage.db.changes import CreateAs, Delete, Drop
+from lineage.db.change_statements import CreateAs, Delete, Drop
 from lineage.encoding import UTF_8
 from lineage.ingest import DataFile, Summary
 from lineage.ingest.match_columns import record_columns
@@ -27,10 +27,10 @@ from lineage.runtime.bookkeeping.outside_edits import (
     refuse_updates,
 )
 from lineage.runtime.context import Context
-from lineage.runtime.delivery import Content, FileDelivery, copy_fault, deliveries
 from lineage.runtime.key_checks import Rejections, admit, rejected_as, require_parents
 from lineage.runtime.reject_journal import count_replayed
 from lineage.runtime.steps import Step
+from lineage.runtime.stream_files import Content, FileDelivery, copy_fault, deliveries
 from lineage.sql import trees
 from lineage.sql.fingerprints import checksum
 

@@ -16,7 +16,15 @@ from sqlglot import exp
 from lineage.compiler.rule_statements import RuleStatements, has_verdict, is_loaded
 from lineage.compiler.statements import FILE_ROWS, Statements
 from lineage.db import Engine
-from lineage.db.changes import ColumnDefinition, CreateAs, CreateTable, Delete, Drop, Insert, Update
+from lineage.db.change_statements import (
+    ColumnDefinition,
+    CreateAs,
+    CreateTable,
+    Delete,
+    Drop,
+    Insert,
+    Update,
+)
 from lineage.ingest import DataFile
 from lineage.model import DataType, Table, fault
 from lineage.model.datatype import TEXT
@@ -33,7 +41,7 @@ from lineage.model.quality import (
 )
 from lineage.runtime.bookkeeping.ledger import SCHEMA
 from lineage.runtime.context import Context, Purged, Replayed
-from lineage.runtime.delivery import SUPPLIED_ROW_ID, FileDelivery, contents
+from lineage.runtime.stream_files import SUPPLIED_ROW_ID, FileDelivery, contents
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql as template
 

@@ -16,10 +16,10 @@ from lineage.process_settings import our_settings
 from lineage.runtime.bookkeeping.freshness import require_built
 from lineage.runtime.bookkeeping.ledger import utc_now
 from lineage.runtime.context import Progress, Purged, Replayed, Request, transaction
-from lineage.runtime.delivery import contents
 from lineage.runtime.reject_journal import require_bronze, restore_lost_rows
 from lineage.runtime.run import carry_out
 from lineage.runtime.schedule import schedule_without_loading
+from lineage.runtime.stream_files import contents
 from lineage.runtime.vanished_files import under_loaded_names
 from lineage.sql.dependencies import require_followed
 

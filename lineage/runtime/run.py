@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from os import PathLike
 
 from lineage.compiler import key_queries
-from lineage.compiler.attachments import REFERENCE
+from lineage.compiler.indexes_and_triggers import REFERENCE
 from lineage.compiler.statements import in_order
 from lineage.db import DEFAULT_DB
 from lineage.ingest import Discovery, Folders, find_files, folders_in
@@ -16,9 +16,9 @@ from lineage.runtime.bookkeeping.accounts import Account, current_accounts
 from lineage.runtime.bookkeeping.ledger import SCHEMA
 from lineage.runtime.build_table import build, recheck_stored_rows, set_dates_aside
 from lineage.runtime.context import Context, Progress, transaction
+from lineage.runtime.explain_failure import blaming, blaming_support
 from lineage.runtime.key_checks import require_new_constraints, require_parents
 from lineage.runtime.load_table import load, restore_rows, set_rows_aside, unload
-from lineage.runtime.offenders import blaming, blaming_support
 from lineage.runtime.schedule import make_schedule, require_data
 from lineage.runtime.steps import Options, Schedule, Step
 from lineage.sql.dependencies import require_followed

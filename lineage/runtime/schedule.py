@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lineage.compiler.attachments import attachments
+from lineage.compiler.indexes_and_triggers import attachments
 from lineage.compiler.statements import Statements, clashing_tables, has_statements
 from lineage.ingest import DataFile, Discovery
 from lineage.model import Diagnostics, Location, Project, Table, TableKind, fault
@@ -16,9 +16,9 @@ from lineage.runtime.bookkeeping import format_1
 from lineage.runtime.bookkeeping.accounts import current_entries
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.runtime.context import Context
-from lineage.runtime.delivery import Content, contents, is_read_by_position
-from lineage.runtime.offenders import blaming
+from lineage.runtime.explain_failure import blaming
 from lineage.runtime.steps import Options, Schedule, Step
+from lineage.runtime.stream_files import Content, contents, is_read_by_position
 from lineage.runtime.vanished_files import Overlap, overlaps, repeats, under_loaded_names
 from lineage.sql.dependencies import require_followed, upstream
 from lineage.sql.dialects import traits_of

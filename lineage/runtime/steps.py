@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lineage.compiler.attachments import Attachment
+from lineage.compiler.indexes_and_triggers import Attachment
 from lineage.compiler.statements import Statements
 from lineage.ingest import DataFile
 from lineage.model import Table
 from lineage.runtime.bookkeeping.ledger import FileEntry, TableEntry
-from lineage.runtime.delivery import Content
+from lineage.runtime.stream_files import Content
 from lineage.transpile import Support
 
 

@@ -7,13 +7,13 @@ from math import sqrt
 from typing import NamedTuple
 
 from lineage.compiler.statements import FILE_ROWS, Statements
-from lineage.db.changes import CreateAs, Drop, Insert
+from lineage.db.change_statements import CreateAs, Drop, Insert
 from lineage.ingest import DataFile
 from lineage.ingest.discovery import stem_of
 from lineage.ingest.match_columns import record_columns
 from lineage.runtime.bookkeeping.ledger import FileEntry
 from lineage.runtime.context import Context
-from lineage.runtime.delivery import Content, FilePreview
+from lineage.runtime.stream_files import Content, FilePreview
 
 _ROWS, _NEW, _OLD = "_lineage_new_rows", "_lineage_new_records", "_lineage_old_records"
 _TOLERATED = {1: 3, 2: 3, 3: 1}

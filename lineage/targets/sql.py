@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.compiler.attachments import REFERENCE, attachments, can_be_declared, declares
 from lineage.compiler.checks import Check, audits_of, blocking_checks, key_checks
 from lineage.compiler.incoming_rows import as_text
+from lineage.compiler.indexes_and_triggers import REFERENCE, attachments, can_be_declared, declares
 from lineage.compiler.rule_statements import RuleStatements
 from lineage.compiler.statements import (
     JUDGED,
@@ -16,7 +16,7 @@ from lineage.compiler.statements import (
     has_statements,
     in_order,
 )
-from lineage.db.changes import Change, CreateAs, CreateIndex, Drop, SetNotNull
+from lineage.db.change_statements import Change, CreateAs, CreateIndex, Drop, SetNotNull
 from lineage.model import Diagnostics, Project, TableKind
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql as template

@@ -13,7 +13,7 @@ from lineage.compiler.incoming_rows import Incoming
 from lineage.compiler.key_queries import late_foreign_keys
 from lineage.compiler.rule_statements import Loop, RuleStatements
 from lineage.compiler.statements import Statements
-from lineage.db.changes import Delete, Drop, Truncate
+from lineage.db.change_statements import Delete, Drop, Truncate
 from lineage.model import Diagnostics, LineageError, Location, Project, Table
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.model.quality import REJECT_ID, ROW_ID

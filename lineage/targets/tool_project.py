@@ -13,7 +13,7 @@ from lineage.compiler.incoming_rows import Incoming, stored_kind
 from lineage.compiler.rule_queries import RuleQueries
 from lineage.compiler.rule_statements import merged_rejects, resolution
 from lineage.compiler.statements import Statements, clashing_tables
-from lineage.db.changes import Update
+from lineage.db.change_statements import Update
 from lineage.model import Diagnostics, Project, Table, TableKind
 from lineage.model.quality import RAW
 from lineage.sql import trees

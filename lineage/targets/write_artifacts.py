@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from lineage.folders import locked_folder, write_files, writing_to
+from lineage.atomic_folder import locked_folder, write_files, writing_to
 from lineage.model import Diagnostics, Location
 
 _SIGNATURE = re.compile(rb"(?:--|#) Written by lineage compile for (\w+) \((\w{16})\)\.\r?\n")

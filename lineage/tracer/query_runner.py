@@ -8,7 +8,7 @@ from sqlglot import exp
 from lineage.compiler.incoming_rows import origin_of
 from lineage.compiler.statements import RESERVED
 from lineage.db import Engine
-from lineage.db.changes import Analyze, CreateAs
+from lineage.db.change_statements import Analyze, CreateAs
 from lineage.db.engine import Row
 from lineage.model import DataType, LineageError, Project, Table
 from lineage.model.datatype import TEXT

@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import Column, Gap, Project, Table
-from lineage.reachable import reachable
 from lineage.sql.dependencies import upstream
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import call_name

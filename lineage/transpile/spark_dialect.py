@@ -11,8 +11,8 @@ from lineage.sql.trees import count_rows, union_all
 from lineage.sql.types.operator_calls import as_call
 from lineage.transpile.expressions import query_parts
 from lineage.transpile.expressions.comparisons import PLAIN_COMPARISONS
+from lineage.transpile.expressions.engine_writer import Aggregate, Rewrites, Writer
 from lineage.transpile.expressions.query_parts import own_references
-from lineage.transpile.expressions.template_writer import Aggregate, Rewrites, Writer
 from lineage.transpile.inline import FORMS, SAME, InlineDialect, InlineWriter, macros
 from lineage.transpile.inline.expand_macros import Vocabulary
 from lineage.transpile.queries import Pass

@@ -10,10 +10,10 @@ from lineage.sql.trees import when
 from lineage.sql.types.infer_type import branches
 from lineage.sql.types.operator_calls import as_call
 from lineage.transpile.expressions.casts import convert, kind_of
+from lineage.transpile.expressions.engine_writer import Rewrites, Writer
 from lineage.transpile.expressions.function_calls import Rule
 from lineage.transpile.expressions.query_parts import own_references
 from lineage.transpile.expressions.rule_tables import Rules, family
-from lineage.transpile.expressions.template_writer import Rewrites, Writer
 from lineage.transpile.inline import FORMS, SAME, InlineDialect, InlineWriter, macros
 from lineage.transpile.inline.expand_macros import Vocabulary
 from lineage.transpile.inline.inline_rules import RULES

@@ -1,6 +1,6 @@
 import pytest
 
-from lineage.folders import locked_folder
+from lineage.atomic_folder import locked_folder
 from tests.support import MODELS
 
 VIEWS = "CREATE TABLE t (x int); CREATE VIEW a AS SELECT x FROM t;"

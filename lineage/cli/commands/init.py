@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from lineage.atomic_folder import write_files
 from lineage.cli.output import tell
-from lineage.folders import write_files
 from lineage.model import Diagnostic, LineageError, Location
 
 _NEXT_STEPS = """

@@ -16,7 +16,7 @@ import duckdb
 import pyarrow.parquet as pq
 import pyspark
 
-from lineage.db.changes import Change
+from lineage.db.change_statements import Change
 from lineage.db.duckdb import DuckDB
 from lineage.db.engine import Delivery, Engine, R, Relation, Row, T
 from lineage.db.spark import parquet_tables

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, types
 from sqlglot import Dialect
 from sqlglot.tokenizer_core import Token, TokenType
 
-from lineage.db import changes
+from lineage.db import change_statements
 from lineage.db.engine import EngineError
 from lineage.db.spark.session import Cluster
 from lineage.db.spark.warehouse import SHARE_IT, Field, Stored, Warehouse
@@ -142,36 +142,36 @@ def _value(table: str, field: Field, source: str | None) -> str:
 _ALIAS, _PLACE = "_lineage_changed", "_lineage_place"
 
 
-def apply(tables: Tables, change: changes.Change) -> None:
+def apply(tables: Tables, change: change_statements.Change) -> None:
     """Raises EngineError, or one of Spark's exceptions."""
     match change:
-        case changes.CreateTable():
+        case change_statements.CreateTable():
             columns = [Field(_bare(c.name), c.type, c.required) for c in change.columns]
             tables.stored.setdefault(key_of(change.table), Stored(columns))
-        case changes.CreateAs():
+        case change_statements.CreateAs():
             _create_as(tables, change)
-        case changes.SetNotNull():
+        case change_statements.SetNotNull():
             _require(tables, key_of(change.table), _bare(change.column))
-        case changes.CreateIndex(unique=True):
+        case change_statements.CreateIndex(unique=True):
             _index(tables, change)
-        case changes.Insert():
+        case change_statements.Insert():
             given = list(map(_bare, change.columns))
             tables.write(key_of(change.table), tables.query(change.query), given, append=True)
-        case changes.Update():
+        case change_statements.Update():
             _update(tables, change)
-        case changes.Delete():
+        case change_statements.Delete():
             if not tables.is_empty(key := key_of(change.table)):
                 tables.write(key, tables.query(_others(change)), append=False)
-        case changes.Truncate():
+        case change_statements.Truncate():
             key = key_of(change.table)
             tables.stored[key] = replace(tables.stored[key], parts=[], rows=0)
-        case changes.Drop(kind="index"):
+        case change_statements.Drop(kind="index"):
             _drop_index(tables, change.name)
-        case changes.Drop():
+        case change_statements.Drop():
             tables.drop(key_of(change.name))
         case str():
             raise EngineError(f"a Spark warehouse cannot run {' '.join(change.split()[:3])}")
-        case changes.Analyze() | changes.CreateIndex():
+        case change_statements.Analyze() | change_statements.CreateIndex():
             pass  # they only make a database faster
 
 
@@ -179,7 +179,7 @@ def _bare(name: str) -> str:
     return parts_of(name)[0]
 
 
-def _create_as(tables: Tables, change: changes.CreateAs) -> None:
+def _create_as(tables: Tables, change: change_statements.CreateAs) -> None:
     key, rows = key_of(change.table), tables.query(change.query)
     if change.temporary:
         tables.hold(key, rows)
@@ -194,14 +194,14 @@ def _require(tables: Tables, key: str, name: str) -> None:
     tables.stored[key] = replace(stored, columns=columns)
 
 
-def _others(change: changes.Update | changes.Delete) -> str:
+def _others(change: change_statements.Update | change_statements.Delete) -> str:
     """A query for the rows that the change leaves alone."""
     alias, beside, where = change.alias or _ALIAS, change.beside, change.where
     test = f"LEFT ANTI JOIN {beside} ON {where}" if beside else f"WHERE ({where}) IS NOT TRUE"
     return f"SELECT {alias}.* FROM {change.table} AS {alias} {test}"
 
 
-def _update(tables: Tables, change: changes.Update) -> None:
+def _update(tables: Tables, change: change_statements.Update) -> None:
     key, alias = key_of(change.table), change.alias or _ALIAS
     if tables.is_empty(key):
         return
@@ -221,7 +221,7 @@ def _update(tables: Tables, change: changes.Update) -> None:
     tables.write(key, changed.union(tables.query(_others(change))), append=False)
 
 
-def _index(tables: Tables, change: changes.CreateIndex) -> None:
+def _index(tables: Tables, change: change_statements.CreateIndex) -> None:
     stored = tables.stored[key := key_of(change.table)]
     unique = {**stored.unique, _bare(change.name): list(map(_bare, change.columns))}
     tables.stored[key] = replace(stored, unique=unique)

@@ -10,9 +10,9 @@ from typing import TypeVar
 import msgspec
 from sqlglot import Dialects
 
+from lineage.graph_search import reachable
 from lineage.model import Diagnostics, Location, fault
 from lineage.model.dbt_meta import TableMeta, checksum_of
-from lineage.reachable import reachable
 from lineage.readers.dbt.manifest_format import (
     CatalogColumn,
     CatalogEntry,

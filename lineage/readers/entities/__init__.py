@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from lineage.model import Diagnostics
 from lineage.readers.definitions import Definitions
 from lineage.readers.entities import quality_mart
+from lineage.readers.entities.collect_rules import read_rules
 from lineage.readers.entities.entity_keys import guarding, json_schema, parsing, read_documents
-from lineage.readers.entities.entity_rules import read_rules
 from lineage.readers.entities.entity_tables import (
     bronze_tables,
     check_entity,

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import Column, DataType, Diagnostics, Function, Gap, Index, Location, TableKind
 from lineage.model.table import Constraint
-from lineage.reachable import reachable
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.names_in_code import Mentions

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
+from lineage.graph_search import reachable
 from lineage.model import Column, Diagnostic, Function, Gap, Location, Table, TableKind, table_name
-from lineage.reachable import reachable
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.final_names import FinalNames
 from lineage.readers.sql.names_in_code import (

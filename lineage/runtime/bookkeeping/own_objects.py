@@ -4,9 +4,9 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from lineage.compiler.attachments import REFERENCE, Attachment
+from lineage.compiler.indexes_and_triggers import REFERENCE, Attachment
 from lineage.compiler.statements import Statements
-from lineage.db.changes import CreateTable, Drop, Truncate
+from lineage.db.change_statements import CreateTable, Drop, Truncate
 from lineage.model import Table, fault, table_name
 from lineage.runtime.bookkeeping.freshness import StoredDefinitions
 from lineage.runtime.bookkeeping.grants import KeptAccess

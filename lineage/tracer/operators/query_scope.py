@@ -9,8 +9,8 @@ from typing import NamedTuple, Self, TypeVar
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import DataType, Function, Project
-from lineage.reachable import reachable
 from lineage.sql import trees
 from lineage.sql.annotations import function_of, type_of
 from lineage.sql.calls import given_arguments

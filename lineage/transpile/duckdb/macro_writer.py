@@ -24,10 +24,10 @@ from lineage.transpile.dialect import HELPER_SCHEMA, Support
 from lineage.transpile.duckdb import numerics
 from lineage.transpile.expressions.casts import coerce
 from lineage.transpile.expressions.comparisons import in_list, members
+from lineage.transpile.expressions.engine_writer import Aggregate, Rewrites, Writer
 from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable
 from lineage.transpile.expressions.query_parts import clause_of, listed_calls, row_limit
 from lineage.transpile.expressions.stored_types import type_sql
-from lineage.transpile.expressions.template_writer import Aggregate, Rewrites, Writer
 from lineage.transpile.functions import shared
 from lineage.transpile.functions.number_functions import widened, without_overflow
 from lineage.transpile.macros import Macro, helpers

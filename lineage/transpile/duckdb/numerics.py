@@ -20,9 +20,9 @@ from lineage.sql.types.infer_type import branches
 from lineage.sql.types.operator_calls import OPERATORS, Call
 from lineage.transpile.expressions import casts, comparisons, syntax
 from lineage.transpile.expressions.casts import coerce, convert, kind_of
+from lineage.transpile.expressions.engine_writer import Rewrites, Writer
 from lineage.transpile.expressions.function_calls import CallSite, RuleTable, modifier
 from lineage.transpile.expressions.stored_types import decimal, scale_of, type_sql
-from lineage.transpile.expressions.template_writer import Rewrites, Writer
 from lineage.transpile.functions import shared
 from lineage.transpile.sql_text import tokens
 from lineage.transpile.templates import constant, leaf, within

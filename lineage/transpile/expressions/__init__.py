@@ -2,5 +2,5 @@
 
 Start at rewriter.py, whose table says what rewrites each kind of node. A call goes to
 function_calls.py, which applies its rule. A rule gives a template, and a `Writer`
-(template_writer.py) fills it with the engine's SQL.
+(engine_writer.py) fills it with the engine's SQL.
 """

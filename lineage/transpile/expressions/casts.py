@@ -15,9 +15,9 @@ from lineage.model.datatype import TEXT
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.types.coercion import TRIMMED, places_of
 from lineage.sql.types.infer_type import operand_type
+from lineage.transpile.expressions.engine_writer import Writer
 from lineage.transpile.expressions.rule_tables import CastRule, Rules, family
 from lineage.transpile.expressions.stored_types import decimal, scale_of, type_sql
-from lineage.transpile.expressions.template_writer import Writer
 from lineage.transpile.quoting import text_literal
 from lineage.transpile.sql_text import replace_tokens
 from lineage.transpile.templates import constant, is_simple, within

@@ -9,8 +9,8 @@ from lineage.sql.types.builtin_functions import resolve
 from lineage.sql.types.coercion import UNKNOWN, common_type
 from lineage.sql.types.operator_calls import OPERATORS
 from lineage.transpile.expressions.casts import coerce, convert, kind_of, unify
+from lineage.transpile.expressions.engine_writer import Writer
 from lineage.transpile.expressions.query_parts import output_rows
-from lineage.transpile.expressions.template_writer import Writer
 from lineage.transpile.templates import constant, holes
 from lineage.transpile.unsupported import Unsupported
 

@@ -15,10 +15,10 @@ from lineage.sql.types.builtin_functions import is_builtin, resolve
 from lineage.sql.types.coercion import whole_number
 from lineage.sql.types.operator_calls import OPERATORS, Call
 from lineage.transpile.expressions.casts import coerce, kind_of, unify
+from lineage.transpile.expressions.engine_writer import Aggregate, Writer
 from lineage.transpile.expressions.query_parts import rows_of
 from lineage.transpile.expressions.rule_tables import Rules
 from lineage.transpile.expressions.stored_types import type_sql
-from lineage.transpile.expressions.template_writer import Aggregate, Writer
 from lineage.transpile.sql_text import replace_calls, replace_tokens
 from lineage.transpile.templates import constant, holes, leaf, substitute, within
 from lineage.transpile.unsupported import Inexpressible, Unsupported

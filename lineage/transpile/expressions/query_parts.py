@@ -7,8 +7,8 @@ from sqlglot import exp
 from lineage.sql.annotations import set_type
 from lineage.sql.types.coercion import common_type
 from lineage.transpile.expressions.casts import kind_of, unify
+from lineage.transpile.expressions.engine_writer import Writer
 from lineage.transpile.expressions.stored_types import scale_of
-from lineage.transpile.expressions.template_writer import Writer
 from lineage.transpile.templates import leaf
 from lineage.transpile.unsupported import Unsupported
 

@@ -12,9 +12,9 @@ from lineage.sql.types.infer_type import STRINGS
 from lineage.sql.types.operator_calls import as_call
 from lineage.transpile.expressions import comparisons, query_parts, syntax
 from lineage.transpile.expressions.casts import kind_of
+from lineage.transpile.expressions.engine_writer import Writer
 from lineage.transpile.expressions.function_calls import WRAPPERS, Rule, rewrite_call
 from lineage.transpile.expressions.rule_tables import Rules
-from lineage.transpile.expressions.template_writer import Writer
 from lineage.transpile.prepare import bottom_up, is_lowered
 from lineage.transpile.quoting import is_operand
 from lineage.transpile.sql_text import replace_tokens

@@ -11,8 +11,8 @@ from lineage.sql.types.infer_type import branches
 from lineage.transpile.expressions import casts
 from lineage.transpile.expressions.casts import coerce, convert, kind_of, unify
 from lineage.transpile.expressions.comparisons import compared
+from lineage.transpile.expressions.engine_writer import Writer
 from lineage.transpile.expressions.stored_types import type_sql
-from lineage.transpile.expressions.template_writer import Writer
 from lineage.transpile.prepare import is_assignment, target_of
 from lineage.transpile.regex import from_similar, translate
 from lineage.transpile.templates import constant

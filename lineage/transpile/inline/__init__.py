@@ -17,12 +17,12 @@ from lineage.sql.annotations import type_of
 from lineage.sql.types import from_sqlglot
 from lineage.transpile.dialect import Dialect, Support
 from lineage.transpile.expressions.casts import kind_of
+from lineage.transpile.expressions.engine_writer import Aggregate, Rewrites, Writer
 from lineage.transpile.expressions.function_calls import Rule
 from lineage.transpile.expressions.query_parts import listed_calls
 from lineage.transpile.expressions.rewriter import Rewriter
 from lineage.transpile.expressions.rule_tables import Rules
 from lineage.transpile.expressions.stored_types import decimal, scale_of, type_sql
-from lineage.transpile.expressions.template_writer import Aggregate, Rewrites, Writer
 from lineage.transpile.inline import inline_dates, inline_numbers, inline_rules
 from lineage.transpile.inline.expand_macros import REPEATABLE, MacroExpander, Vocabulary
 from lineage.transpile.inline.inline_rules import CASTS, RULES, order_key

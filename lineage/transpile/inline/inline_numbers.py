@@ -8,9 +8,9 @@ from lineage.model import DataType
 from lineage.model.datatype import BIGINT, NUMERIC_PLACES
 from lineage.sql.types.coercion import QUOTIENT, TRIMMED, VARYING, places_of
 from lineage.transpile.expressions.casts import kind_of
+from lineage.transpile.expressions.engine_writer import Writer
 from lineage.transpile.expressions.function_calls import CallSite, RuleTable
 from lineage.transpile.expressions.stored_types import decimal, scale_of, type_sql
-from lineage.transpile.expressions.template_writer import Writer
 from lineage.transpile.functions import shared
 from lineage.transpile.functions.number_functions import (
     fewest_places,

@@ -11,11 +11,11 @@ from lineage.sql.annotations import type_of
 from lineage.transpile import functions
 from lineage.transpile.expressions import comparisons, syntax
 from lineage.transpile.expressions.casts import convert, kind_of
+from lineage.transpile.expressions.engine_writer import Writer
 from lineage.transpile.expressions.function_calls import CallSite, Rule, RuleTable, refused
 from lineage.transpile.expressions.query_parts import own_references
 from lineage.transpile.expressions.rule_tables import CastRule, Rules
 from lineage.transpile.expressions.stored_types import decimal
-from lineage.transpile.expressions.template_writer import Writer
 from lineage.transpile.functions import format_functions, text_functions
 from lineage.transpile.inline import inline_dates, inline_numbers
 from lineage.transpile.inline.expand_macros import Form, text_of

@@ -11,7 +11,7 @@ from lineage.compiler import key_queries
 from lineage.compiler.constraint_queries import Violators
 from lineage.compiler.incoming_rows import stored_kind
 from lineage.compiler.statements import Statements
-from lineage.db.changes import JUDGED_SETTING, Change, CreateIndex
+from lineage.db.change_statements import JUDGED_SETTING, Change, CreateIndex
 from lineage.model import Diagnostics, ForeignKey, Index, Table, TableKind
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
