@@ -12,6 +12,7 @@ import pytest
 
 from lineage import LineageError, load_project
 from lineage.db import Engine, open_database
+from lineage.db.postgres import PostgreSQL
 from lineage.runtime.run import Progress, run
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import Warehouse, ask, contents
@@ -102,7 +103,8 @@ def test_each_command_survives_a_fault_at_its_commit(house, new_postgres, tmp_pa
     house.model(model({"m": entity({"x": "int"})}, mapping("m", {"x": rules("range, min: 0")})))
     header = "id,x,_load_id,_ingested_at,_source_row_id\n"
     house.file("ms/1.csv", f"{header}p,-1,L,2020-01-01,1\nq,-9,L,2020-01-01,2\n")
-    commit = Engine.commit
+    engine_class = PostgreSQL if house.is_postgres else Engine
+    commit = engine_class.commit
 
     def failing(engine):
         if house.is_postgres:
@@ -116,7 +118,7 @@ def test_each_command_survives_a_fault_at_its_commit(house, new_postgres, tmp_pa
 
         before = contents(house.db)
         with monkeypatch.context() as patch:
-            patch.setattr(Engine, "commit", failing)
+            patch.setattr(engine_class, "commit", failing)
             failed = attempt(house.db)
         assert failed.exit_code == 1
         assert ("was lost" if house.is_postgres else "the disk has room") in failed.stderr
