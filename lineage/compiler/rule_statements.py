@@ -22,15 +22,14 @@ from lineage.db.change_statements import (
     Update,
 )
 from lineage.model import Table
+from lineage.model.loading import FILE, RECORD
 from lineage.model.quality import (
     FAILED_RULES,
-    FILE,
     FIRED,
     INGESTED_AT,
     KEY_VALUES,
     LOAD_ID,
     RAW,
-    RECORD,
     REJECT_ID,
     REJECTED,
     REPLAYED,

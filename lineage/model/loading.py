@@ -5,6 +5,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
+FILE, RECORD = "_file", "_record"
+"""The hidden columns of a loaded table that declares no FILE or RECORD."""
+
 
 class Doubt(StrEnum):
     """What a run stops to ask about, unless `--accept` names it."""

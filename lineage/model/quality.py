@@ -14,7 +14,6 @@ from lineage.model.diagnostics import Location, counted
 Settings = tuple[tuple[str, str], ...]
 """Labelled texts, to show and to compare."""
 
-FILE, RECORD = "_file", "_record"
 SOURCE, ROW_ID, LOAD_ID, INGESTED_AT = "_source", "_source_row_id", "_load_id", "_ingested_at"
 FLAGS, OK = "_quality_flags", "_quality_ok"
 

@@ -11,7 +11,7 @@ from lineage.compiler.incoming_rows import as_text, bytewise, stored_kind
 from lineage.compiler.statements import Statements
 from lineage.db import Engine, EngineError
 from lineage.model import LineageError, Location, Project, Table, TableKind, fault
-from lineage.model.quality import FILE, RECORD
+from lineage.model.loading import FILE, RECORD
 from lineage.sql import trees
 from lineage.transpile import Support
 

@@ -28,11 +28,10 @@ from lineage.db.change_statements import (
 from lineage.ingest import DataFile
 from lineage.model import DataType, Table, fault
 from lineage.model.datatype import TEXT
+from lineage.model.loading import FILE, RECORD
 from lineage.model.quality import (
-    FILE,
     INGESTED_AT,
     RAW,
-    RECORD,
     REJECT_ID,
     ROW_ID,
     SOURCE_RELATION,

@@ -8,7 +8,8 @@ from sqlglot import exp
 from lineage.compiler.rule_queries import RuleQueries
 from lineage.model import Location, Project, Table
 from lineage.model import quality as names
-from lineage.model.quality import FILE, RECORD, ROW_ID, SOURCE, SUPERSEDED, Disposition
+from lineage.model.loading import FILE, RECORD
+from lineage.model.quality import ROW_ID, SOURCE, SUPERSEDED, Disposition
 from lineage.sql import trees
 from lineage.sql.annotations import type_of
 from lineage.tracer.operators.kinds import Filter, Source

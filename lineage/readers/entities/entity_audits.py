@@ -5,16 +5,8 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from lineage.model import Diagnostics
-from lineage.model.quality import (
-    FILE,
-    RECORD,
-    ROW_ID,
-    SOURCE,
-    SOURCE_RELATION,
-    VERDICTS,
-    Audit,
-    Disposition,
-)
+from lineage.model.loading import FILE, RECORD
+from lineage.model.quality import ROW_ID, SOURCE, SOURCE_RELATION, VERDICTS, Audit, Disposition
 from lineage.readers.entities.entity_queries import EntityQueries
 from lineage.readers.entities.quality_rules import Subject, assertion, generated_name
 from lineage.readers.entities.specs import EntitySpec

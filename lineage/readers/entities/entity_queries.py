@@ -6,9 +6,9 @@ from sqlglot import exp
 
 from lineage.model import Column, Index, Layer, Table, array_of
 from lineage.model.datatype import ANY_LAYOUT, TEXT
+from lineage.model.loading import FILE, RECORD
 from lineage.model.quality import (
     FAILED_RULES,
-    FILE,
     FIRED,
     FLAGS,
     INGESTED_AT,
@@ -17,7 +17,6 @@ from lineage.model.quality import (
     OK,
     PLACE,
     RAW,
-    RECORD,
     REJECT_ID,
     REJECTED,
     REPLAYED,

@@ -19,14 +19,12 @@ from lineage.model.error_classes import (
     SpecParseError,
     TypeCheckError,
 )
-from lineage.model.loading import FileColumn, Stamp
+from lineage.model.loading import FILE, RECORD, FileColumn, Stamp
 from lineage.model.quality import (
-    FILE,
     FLAGS,
     INGESTED_AT,
     LOAD_ID,
     OK,
-    RECORD,
     REPLAYED,
     ROW_ID,
     VERDICTS,

@@ -13,7 +13,8 @@ from lineage.model.error_classes import (
     SpecParseError,
     TypeCheckError,
 )
-from lineage.model.quality import FILE, RECORD, Audit, Mart, Metric
+from lineage.model.loading import FILE, RECORD
+from lineage.model.quality import Audit, Mart, Metric
 from lineage.readers.entities import quality_mart
 from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP
 from lineage.readers.entities.quality_mart import RESERVED_METRICS

@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from lineage.model import Column, Layer, Table
 from lineage.model.error_classes import GuardrailError
-from lineage.model.quality import FILE, RECORD, Audit, Disposition, Reconciliation
+from lineage.model.loading import FILE, RECORD
+from lineage.model.quality import Audit, Disposition, Reconciliation
 from lineage.readers.entities import field_types
 from lineage.readers.entities.specs import EntitySpec, Specs
 from lineage.readers.yaml.key_schema import Entries, Word

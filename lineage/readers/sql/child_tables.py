@@ -8,7 +8,7 @@ from itertools import takewhile
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Column, Function, TableKind, fault
-from lineage.model.quality import FILE, RECORD
+from lineage.model.loading import FILE, RECORD
 from lineage.model.table import HIDDEN_OUTPUTS, Constraint, ConstraintKind
 from lineage.readers.sql.column_edits import in_place_of
 from lineage.readers.sql.cursor import Cursor, Name

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from lineage.model import Column, Derivation, Diagnostics, EdgeKind, Location, RowRule, Table
 from lineage.model.datatype import BIGINT, VARCHAR
-from lineage.model.loading import Computed, FileColumn, FileName, RecordNumber
+from lineage.model.loading import FILE, RECORD, Computed, FileColumn, FileName, RecordNumber
 from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.from_clause import renamed
 from lineage.sql.resolve.queries import context_of, resolve_query
@@ -104,8 +104,8 @@ def _column(table: Table, name: str, output: Field | None) -> Column:
 
 
 _PROVENANCE = (
-    ("_file", FileName(), VARCHAR, "The file that this row was loaded from."),
-    ("_record", RecordNumber(), BIGINT, "The line of that file on which the record starts."),
+    (FILE, FileName(), VARCHAR, "The file that this row was loaded from."),
+    (RECORD, RecordNumber(), BIGINT, "The line of that file on which the record starts."),
 )
 
 

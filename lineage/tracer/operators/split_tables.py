@@ -10,8 +10,7 @@ from lineage.compiler import key_queries
 from lineage.compiler.incoming_rows import Incoming, stored_kind
 from lineage.model import Project, Table, TableKind
 from lineage.model.datatype import BOOLEAN, TEXT
-from lineage.model.loading import FileName, FileSource, RecordNumber
-from lineage.model.quality import FILE, RECORD
+from lineage.model.loading import FILE, RECORD, FileName, FileSource, RecordNumber
 from lineage.sql import trees
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.dependencies import upstream
