@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from lineage.model.diagnostics import Location
+
 
 class EdgeKind(StrEnum):
     """OpenLineage's kinds. With the first three the value flows; the others steer it."""
@@ -39,6 +41,19 @@ class Read(NamedTuple):
     """The name could also belong to another table, whose columns are not known."""
 
 
+class Statement(NamedTuple):
+    """One of a script's statements that writes a table, a temporary table or a variable."""
+
+    number: int
+    """Its place in the order in which they run."""
+    verb: str
+    """As in SQL: INSERT, UPDATE, MERGE, CREATE TABLE and so on."""
+    target: str
+    location: Location
+    routine: str = ""
+    """The routine in whose body it stands."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Derivation:
     """How a column is computed. A column of a UNION has one for each branch."""
@@ -47,6 +62,8 @@ class Derivation:
     reads: tuple[Read, ...]
     steps: tuple[tuple[str, exp.Expr], ...] = ()
     """The computed columns of CTEs and subqueries that the expression uses, nearest first."""
+    statement: Statement | None = None
+    """Where a script shapes the table in several statements: the one that holds this."""
 
     @property
     def trees(self) -> tuple[exp.Expr, ...]:
@@ -62,3 +79,4 @@ class RowRule:
     expressions: tuple[exp.Expr, ...]
     """The clause's condition or keys; none where it compares whole rows."""
     reads: tuple[Read, ...]
+    statement: Statement | None = None

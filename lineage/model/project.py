@@ -17,7 +17,9 @@ from lineage.model.masking import masked_text
 from lineage.model.table import Table
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
+    from lineage.model.dbt_nodes import Consumer
     from lineage.model.quality import Entity, Mart, Metric, Reconciliation
+    from lineage.model.routine import Routine
     from lineage.model.workflow import Workflow
 
 
@@ -165,6 +167,9 @@ class Project:
     workflows: Mapping[str, Workflow] = field(default_factory=dict)
     workflow_files: frozenset[str] = frozenset()
     """Those of `texts` that hold workflows, their tools or their parts."""
+    routines: Mapping[str, Routine] = field(default_factory=dict)
+    consumers: Mapping[str, Consumer] = field(default_factory=dict)
+    """By `unique_id`."""
     gaps: tuple[Gap, ...] = ()
     """In the order of their places."""
     errors: tuple[Diagnostic, ...] = ()

@@ -17,6 +17,7 @@ from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
 from lineage.model.masking import masked_address
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
+    from lineage.model.dbt_nodes import DataTest, DbtNode
     from lineage.model.quality import Audit, Ruleset
 
 
@@ -227,6 +228,10 @@ class Table:
     owner: str = ""
     database: str = ""
     """The database or catalog that holds it, where the model says so."""
+    dbt: DbtNode | None = None
+    tests: tuple[DataTest, ...] = ()
+    selection_tags: tuple[str, ...] = ()
+    """Those of `tags` that only pick tables to run, and say nothing of the data."""
 
     # Filled by linking.
     outputs: tuple[str, ...] = ()

@@ -81,6 +81,8 @@ def load_project(
         marts=definitions.marts,
         metrics=definitions.metrics,
         workflows=definitions.workflows,
+        routines=definitions.routines,
+        consumers=definitions.consumers,
         workflow_files=frozenset(definitions.workflow_files),
     )
 

@@ -14,7 +14,9 @@ from lineage.encoding import encoding_of
 from lineage.model import DataType, Diagnostics, Domain, Function, Gap, Location, Table
 
 if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow to import
+    from lineage.model.dbt_nodes import Consumer
     from lineage.model.quality import Entity, Mart, Metric, Reconciliation
+    from lineage.model.routine import Routine
     from lineage.model.workflow import Workflow
 
 
@@ -81,6 +83,8 @@ class Definitions:
     metrics: dict[str, Metric] = field(default_factory=dict)
     workflows: dict[str, Workflow] = field(default_factory=dict)
     workflow_files: set[str] = field(default_factory=set)
+    routines: dict[str, Routine] = field(default_factory=dict)
+    consumers: dict[str, Consumer] = field(default_factory=dict)
 
 
 SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")

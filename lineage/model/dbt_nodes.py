@@ -1,0 +1,55 @@
+"""What dbt knows of a table beside its SQL, and the nodes of a manifest that are no tables."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lineage.model.diagnostics import Location
+from lineage.model.edges import Read
+
+
+@dataclass(frozen=True, slots=True)
+class DbtNode:
+    """A table as dbt's users know it."""
+
+    unique_id: str
+    name: str
+    """As `ref` or `source` spells it: `orders`, `orders.v2`, `shop.raw_orders`."""
+    package: str
+    path: str
+    """Its file, relative to its package."""
+    resource_type: str = "model"
+
+
+@dataclass(frozen=True, slots=True)
+class DataTest:
+    """A test that another tool runs on a table."""
+
+    name: str
+    """The kind of test, such as `not_null`, or the name of a singular one."""
+    unique_id: str
+    columns: tuple[str, ...] = ()
+    """Empty for a test of the whole table."""
+    arguments: str = ""
+    status: str = ""
+    """Of its last run, as dbt words it. Empty if that is not known."""
+    failures: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Consumer:
+    """What uses tables and makes none, at the end of lineage."""
+
+    kind: Literal["exposure", "metric", "semantic model", "saved query"]
+    name: str
+    unique_id: str
+    location: Location
+    label: str = ""
+    description: str = ""
+    owner: str = ""
+    url: str = ""
+    tags: tuple[str, ...] = ()
+    facts: tuple[tuple[str, str], ...] = ()
+    reads: tuple[Read, ...] = ()
+    """Columns where they are known, and otherwise whole tables."""
+    uses: tuple[str, ...] = ()
+    """Other consumers, by `unique_id`."""
