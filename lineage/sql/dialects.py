@@ -21,8 +21,6 @@ class Traits(NamedTuple):
     """Those that write it, beside the one of its name."""
     catalog_lists_fields: bool = False
     """dbt's catalog has `s.a` beside each struct `s`."""
-    reads_scripts: bool = True
-    """`--dialect` offers it. Otherwise it is only read from dbt's manifest."""
 
     # Names
     case_sensitive: bool = False
@@ -154,7 +152,7 @@ class Traits(NamedTuple):
 TRAITS = {
     "postgres": Traits(
         native=True,
-        dbt_adapters=("alloydb",),
+        dbt_adapters=("alloydb", "greenplum", "materialize", "risingwave", "timescaledb"),
         case_sensitive=True,
         longest_name=63,
         system_columns=("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"),
@@ -243,7 +241,7 @@ TRAITS = {
     ),
     "spark": Traits(
         parsed_as="databricks",  # sqlglot reads `json:path` only under that name
-        dbt_adapters=("databricks", "glue"),
+        dbt_adapters=("fabricspark", "glue", "hive", "impala"),
         default_schema="default",
         system_columns=("_metadata", "grouping__id"),
         time_windows=True,
@@ -265,7 +263,7 @@ TRAITS = {
         temporary_tables=False,
     ),
     "trino": Traits(
-        dbt_adapters=("athena",),
+        dbt_adapters=("presto", "starburst"),
         system_columns=("$bucket", "$file_modified_time", "$file_size", "$partition", "$path"),
         aggregates="""
             approx_most_frequent approx_set checksum geometric_mean histogram map_agg map_union
@@ -279,8 +277,79 @@ TRAITS = {
         not_null=False,
         temporary_tables=False,
     ),
-    "tsql": Traits(dbt_adapters=("sqlserver", "synapse"), reads_scripts=False),
+    "tsql": Traits(
+        dbt_adapters=("fabric", "sqlserver", "synapse"),
+        schema_may_be_skipped=True,
+        default_schema="dbo",
+        views_read_own_schema=True,
+        lateral_aliases=False,
+        implied_recursion=True,
+        structs=False,
+        aggregates="checksum_agg count_big stdevp var varp",
+        pivot_names="value",
+        variables="marked",
+        select_into_creates_table=True,
+        tables_need_columns=True,
+    ),
+    "redshift": Traits(
+        longest_name=127,
+        system_columns=("$path", "$size", "$spectrum_oid", "deletexid", "insertxid", "oid"),
+        psql_commands=True,
+        select_into_creates_table=True,
+        schema_holds_statements=True,
+        tables_need_columns=True,
+        unnamed_parameters=True,
+        quoted_body="statement",
+        only_volatile_functions_write=True,
+    ),
+    "mysql": Traits(
+        dbt_adapters=("mariadb", "mysql5", "singlestore", "tidb"),
+        system_columns=("_rowid",),
+        lateral_aliases=False,
+        joins_see_past_commas=False,
+        structs=False,
+        aggregates="json_arrayagg st_collect std",
+        values_columns=("column_", 0),
+        variables="marked",
+        tables_need_columns=True,
+        query_needs_as=False,
+        keys_are_hints=False,
+        alter_verb_carries_over=False,
+    ),
+    "oracle": Traits(
+        case_sensitive=True,
+        names_fold_to_upper=True,
+        views_read_own_schema=True,
+        system_columns=("ora_rowscn", "rowid"),
+        lateral_aliases=False,
+        implied_recursion=True,
+        structs=False,
+        aggregates="collect stats_mode sys_xmlagg wm_concat xmlagg",
+        pivot_names="literal",
+        declare_starts_block=True,
+        tables_need_columns=True,
+        keys_are_hints=False,
+    ),
+    "clickhouse": Traits(
+        default_schema="default",
+        system_columns=("_file", "_part", "_partition_id", "_path", "_table"),
+        aliases_hide_columns=True,
+        values_columns=("c", 1),
+    ),
+    "sqlite": Traits(
+        default_schema="main",
+        system_columns=("_rowid_", "oid", "rowid"),
+        implied_recursion=True,
+        structs=False,
+        aggregates="json_group_array json_group_object jsonb_group_array jsonb_group_object total",
+        tables_need_columns=True,
+        keys_are_hints=False,
+    ),
 }
+TRAITS["databricks"] = TRAITS["spark"]._replace(dbt_adapters=(), is_engine=False)
+TRAITS["athena"] = TRAITS["trino"]._replace(
+    dbt_adapters=(), is_engine=False, default_schema="default"
+)
 _DEFAULTS = Traits()
 
 
@@ -291,7 +360,7 @@ def traits_of(dialect: str) -> Traits:
 
 def script_dialects() -> list[str]:
     """What `--dialect` takes."""
-    return [name for name, traits in TRAITS.items() if traits.reads_scripts]
+    return list(TRAITS)
 
 
 def engine_dialects() -> list[str]:

@@ -27,11 +27,11 @@ SELECT amount * 2 AS twice, twice + 1 AS more, tally(id) AS n, _rowid AS row_id 
 
 
 def test_a_new_dialect_is_one_entry(monkeypatch):
-    traits = Traits(aggregates="tally", system_columns=("_rowid",), dbt_adapters=("mariadb",))
-    monkeypatch.setitem(TRAITS, "mysql", traits)
-    assert "mysql" in script_dialects()
-    assert dialect_of_adapter("mariadb") == "mysql"
-    project = load_project({"m.sql": SCRIPT}, "mysql")
+    traits = Traits(aggregates="tally", system_columns=("_rowid",), dbt_adapters=("selectdb",))
+    monkeypatch.setitem(TRAITS, "doris", traits)
+    assert "doris" in script_dialects()
+    assert dialect_of_adapter("selectdb") == "doris"
+    project = load_project({"m.sql": SCRIPT}, "doris")
     edges = {(str(e.source), str(e.target), e.kind) for e in build_graph(project).edges()}
     assert not project.gaps
     assert edges == {
