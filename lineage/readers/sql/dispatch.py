@@ -12,8 +12,8 @@ from lineage.readers.sql.create_table import create_relation, drop_relations
 from lineage.readers.sql.create_type import alter_type, create_type
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.insert import empty, insert, query_statement, truncate
+from lineage.readers.sql.psql_commands import RUN_RESULT
 from lineage.readers.sql.script import Script, Unfollowed
-from lineage.readers.sql.split_script import RUN_RESULT
 from lineage.readers.sql.table_constraints import alter_index, create_index, drop_indexes
 from lineage.readers.sql.time_settings import change_setting, read_setting
 from lineage.readers.sql.unfollowed import (
