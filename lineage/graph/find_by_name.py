@@ -1,54 +1,73 @@
 """Finding a table or a column by the name that a user types."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import TypeVar
 
 from lineage.model import Column, Project, Table, fault
 
-_Found = TypeVar("_Found")
+_Names = Mapping[str, list[str]]
+"""By full name, all the names of a table or a column: that one, dbt's name, its id, others."""
 _CANDIDATES_SHOWN = 30
 _NEAREST_SHOWN = 5
 
 
 def find_table(project: Project, name: str) -> Table:
-    """The table with this name or suffix of a name, in any letter case. Raises LineageError."""
-    return _find(project.tables, name, "table")
+    """The table with this name, suffix of a name or dbt name, in any case. Raises LineageError."""
+    return project.tables[_find(_table_names(project), name, "table")]
 
 
 def find_column(project: Project, name: str) -> tuple[Table, Column]:
     """The column that `dob`, `ps.dob` or `medicare.ps.dob` means. Raises LineageError."""
+    tables = _table_names(project)
     columns = {
         f"{table.name}.{column.name}": (table, column)
         for table in project.tables.values()
         for column in table.columns
     }
-    if not _matches(columns, name) and len(tables := _matches(project.tables, name)) == 1:
-        own = [f"{tables[0]}.{column}" for column in project.tables[tables[0]].by_name]
+    known = {
+        full: [f"{spelling}.{column.name}" for spelling in tables[table.name]]
+        for full, (table, column) in columns.items()
+    }
+    if len(named := _matches(tables, name)) == 1 and not _matches(known, name):
+        own = [f"{named[0]}.{column}" for column in project.tables[named[0]].by_name]
         raise fault(f'"{name}" is a table', fix=f"name one of its columns:{_listed(own)}")
-    return _find(columns, name, "column")
+    return columns[_find(known, name, "column")]
 
 
-def _find(known: Mapping[str, _Found], name: str, what: str) -> _Found:
+def _table_names(project: Project) -> _Names:
+    return {name: [name, *(t.dbt.names if t.dbt else ())] for name, t in project.tables.items()}
+
+
+def _find(known: _Names, name: str, what: str) -> str:
     matches = _matches(known, name)
     if not matches:
-        offer = " or ".join(f'"{full}"' for full in _nearest(known, _unquoted(name).casefold()))
+        spellings = (one for names in known.values() for one in names[:2])
+        offer = " or ".join(f'"{full}"' for full in _nearest(spellings, _unquoted(name).casefold()))
         fix = f"did you mean {offer}?" if offer else "`lineage graph` lists every table and column"
         raise fault(f'there is no {what} "{name}"', fix=fix)
     if len(matches) > 1:
+        shown = (full + "".join(f" ({key})" for key in known[full][2:3]) for full in matches)
         raise fault(
             f'"{name}" could be any of {len(matches)} {what}s',
-            fix=f"name one of them:{_listed(sorted(matches))}",
+            fix=f"name one of them:{_listed(sorted(shown))}",
         )
-    return known[matches[0]]
+    return matches[0]
 
 
-def _matches(known: Mapping[str, object], name: str) -> list[str]:
+def _matches(known: _Names, name: str) -> list[str]:
     """A full name beats a suffix, and letter case only parts names that differ in nothing else."""
     typed = _unquoted(name.strip())
-    suffix = f".{typed.casefold()}"
-    found = [full for full in known if f".public.{_unquoted(full)}".casefold().endswith(suffix)]
-    whole = [full for full in found if _unquoted(full).casefold() == typed.casefold()]
+    folded = typed.casefold()
+
+    def ends_so(one: str) -> bool:
+        return f".public.{_unquoted(one)}".casefold().endswith(f".{folded}")
+
+    found = [full for full, names in known.items() if any(map(ends_so, names))]
+    whole = [full for full in found if _unquoted(full).casefold() == folded]
+    if by_dbt := [full for full in found if folded in map(str.casefold, known[full][1:])]:
+        # `ref` never means a source, but a model's name may well be another's alias.
+        sources = {full for full in found if "".join(known[full][2:3]).startswith("source.")}
+        found = [f for f in found if f in by_dbt or (ends_so(f) and f not in sources)]
     found = whole or found
     if len({full.casefold() for full in found}) == 1:
         for at, part in enumerate(reversed(typed.split(".")), 1):
@@ -60,7 +79,7 @@ def _unquoted(name: str) -> str:
     return name.replace('"', "")
 
 
-def _nearest(known: Mapping[str, object], typed: str) -> list[str]:
+def _nearest(known: Iterable[str], typed: str) -> list[str]:
     """Compares last parts first, so that a shared schema and table do not make all names near."""
     by_last_part: dict[str, list[str]] = {}
     for full in known:

@@ -20,13 +20,18 @@ class Tag(NamedTuple):
     """False if the origin only steers: its value decides something here, but does not arrive."""
 
 
-def flowing_tags(graph: Graph) -> dict[Node, list[Tag]]:
+def flowing_tags(graph: Graph, gated: str = "") -> dict[Node, list[Tag]]:
     """The tags of each column, and of each table whose rows a tagged column decides.
 
     A DISTINCT or UNION that can merge no rows decides nothing, so its row edges pass no tag.
+    A selection tag stays on its table, unless it is the `gated` one.
     """
     found: dict[Node, list[Tag]] = {}
-    origins = list(_origins(graph))
+    for table in graph.project.tables.values():
+        rows = Node(table.name, None)
+        if own := [Tag(tag, rows, True) for tag in table.tags if _stays(tag, table, gated)]:
+            found[rows] = own
+    origins = list(_origins(graph, gated))
     idle = idle_edges(graph) if origins else set()
 
     def fed(node: Node) -> Iterator[Node]:
@@ -78,14 +83,18 @@ def _steered(graph: Graph, node: Node, idle: Container[Edge]) -> Iterator[Node]:
                     yield edge.target
 
 
-def _origins(graph: Graph) -> Iterator[tuple[Node, tuple[str, ...], list[Node]]]:
+def _origins(graph: Graph, gated: str) -> Iterator[tuple[Node, tuple[str, ...], list[Node]]]:
     for table in graph.project.tables.values():
-        if table.tags:
+        if tags := tuple(tag for tag in table.tags if not _stays(tag, table, gated)):
             everything = [Node(table.name, name) for name in (None, *table.by_name)]
-            yield Node(table.name, None), table.tags, everything
+            yield Node(table.name, None), tags, everything
         for column in table.columns:
             if column.tags:
                 yield Node(table.name, column.name), column.tags, [Node(table.name, column.name)]
+
+
+def _stays(tag: str, table: Table, gated: str) -> bool:
+    return tag in table.selection_tags and tag.casefold() != gated.casefold()
 
 
 _MAY_READ = {
@@ -102,7 +111,7 @@ _RULES = {
 
 def tag_in_layer(graph: Graph, name: str, layer: Layer) -> Iterator[Diagnostic]:
     """An error for each column of the layer that has the tag, and each table whose rows do."""
-    tags = flowing_tags(graph)
+    tags = flowing_tags(graph, gated=name)
     known = {tag.name.casefold() for found in tags.values() for tag in found}
     if name.casefold() not in known:
         fix = did_you_mean(name, sorted(known), f'tag a column "{name}"')

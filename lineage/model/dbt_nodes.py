@@ -18,6 +18,16 @@ class DbtNode:
     path: str
     """Its file, relative to its package."""
     resource_type: str = "model"
+    other_names: tuple[str, ...] = ()
+    """`orders` for its latest version; the names and ids of the sources that repeat it."""
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, self.unique_id, *self.other_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +60,6 @@ class Consumer:
     tags: tuple[str, ...] = ()
     facts: tuple[tuple[str, str], ...] = ()
     reads: tuple[Read, ...] = ()
-    """Columns where they are known, and otherwise whole tables."""
+    """Of a whole table, `identity` means any of its columns; other kinds mean only its rows."""
     uses: tuple[str, ...] = ()
     """Other consumers, by `unique_id`."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from lineage.model import Diagnostics, Gap, LineageError, Table
-from lineage.readers.dbt.dbt_gaps import hook_gaps
-from lineage.readers.dbt.manifest import Node, read_nodes
+from lineage.model import Diagnostics, LineageError, Table
+from lineage.readers.dbt.dbt_gaps import fault_gaps, hook_gaps
+from lineage.readers.dbt.manifest import Manifest, read_manifest
 from lineage.readers.dbt.node_to_table import TableBuilder
 from lineage.readers.dbt.properties import described
 from lineage.readers.dbt.relation_names import RelationNames
@@ -13,11 +13,12 @@ from lineage.readers.definitions import Deferred, Definitions, SourceFile
 
 
 def read(files: Iterable[SourceFile], definitions: Definitions, diagnostics: Diagnostics) -> None:
-    nodes: list[Node] = []
+    manifests: list[Manifest] = []
     for file in files:
         with diagnostics.collecting():
-            nodes += read_nodes(file, diagnostics)
-    tables = [node for node in nodes if not node.is_operation]
+            manifests.append(read_manifest(file, diagnostics))
+    nodes = [node for manifest in manifests for node in manifest.nodes.values()]
+    tables = [node for node in nodes if node.is_table]
     defined = {table.name for table in definitions.tables}
     relations = RelationNames(tables, frozenset(defined), diagnostics)
     builders: dict[str, TableBuilder] = {}
@@ -33,21 +34,15 @@ def read(files: Iterable[SourceFile], definitions: Definitions, diagnostics: Dia
             table.parse()
         except LineageError as error:
             definitions.broken.add(name)
-            reads = tuple(map(relations.name, relations.parents(node)))
-            for one in error.diagnostics:
-                definitions.gaps.append(
-                    Gap.of_error(one, node.location, reads=reads, writes=(name,))
-                )
+            node.faults += error.diagnostics
         else:
             definitions.tables.append(Deferred(name, node.location, table.needs, table.lower))
             definitions.finishers[name] = table.finish
     definitions.outliners.append(lambda n: builders[n].outline() if n in builders else None)
     for table in builders.values():
-        with diagnostics.collecting():
-            table.name_inputs()
+        table.name_inputs()
     for node in nodes:
-        with diagnostics.collecting():
-            definitions.gaps += hook_gaps(node, relations)
+        definitions.gaps += (*fault_gaps(node, relations), *hook_gaps(node, relations))
 
 
 def _add_finisher(definitions: Definitions, name: str, step: Callable[[Table], Table]) -> None:

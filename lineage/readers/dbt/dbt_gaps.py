@@ -35,7 +35,12 @@ def model_gaps(node: Node, unseen: Mapping[str, Node], relations: RelationNames)
     reads = tuple(
         n for n, parent in unseen.items() if not _is_only_for_keys(node, parent, relations)
     )
-    if node.is_python:
+    if node.is_uncompiled:
+        reason = f"the manifest has no compiled SQL for {node.name}, so only its inputs are known"
+        fix = (
+            "`dbt parse` and `--select` leave it out: run `dbt docs generate` on the whole project"
+        )
+    elif node.is_python:
         reason = f"{name} is a Python model, so only the tables that it reads are known"
         fix = "write it in SQL to see the lineage of its columns"
     elif reads:
@@ -49,7 +54,16 @@ def model_gaps(node: Node, unseen: Mapping[str, Node], relations: RelationNames)
     else:
         return
     checksum = checksum_of(node.entry.raw_code)
-    yield Gap(node.location, reason, fix, reads, (name,), checksum=checksum)
+    is_error = node.is_uncompiled and node.manifest.is_only_parsed
+    yield Gap(node.location, reason, fix, reads, (name,), is_error, checksum=checksum)
+
+
+def fault_gaps(node: Node, relations: RelationNames) -> Iterator[Gap]:
+    """Each fault is given once."""
+    reads = tuple(map(relations.name, relations.parents(node))) if node.faults else ()
+    writes = (relations.name(node),) if node.is_table else ()
+    while node.faults:
+        yield Gap.of_error(node.faults.pop(), node.location, reads=reads, writes=writes)
 
 
 def other_branch_reads(table: Table, node: Node, parents: Iterable[Table]) -> Iterator[Read]:
@@ -114,8 +128,7 @@ _PROSE = re.compile(
 
 
 def hook_gaps(node: Node, relations: RelationNames) -> Iterator[Gap]:
-    """Raises LineageError."""
-    own = [] if node.is_operation else [relations.name(node)]
+    own = [relations.name(node)] if node.is_table else []
     for kind, hook in _hooks(node):
         codes = [hook, *_macros(hook, node)]
         texts = [sql for code in codes for sql in _sql_in(code, node, relations)]
@@ -153,7 +166,7 @@ def _hooks(node: Node) -> list[tuple[str, str]]:
 
 def _macros(hook: str, node: Node) -> list[str]:
     """The code of those that it calls, and that they call. dbt's own only do as they are told."""
-    macros = node.manifest.macros
+    macros = node.manifest.document.macros
     called = set(re.findall(r"(\w+)\s*\(", "".join(JINJA_TAG.findall(hook))))
     keys = [key for name in sorted(called) for key in node.manifest.macro_keys.get(name, ())]
     for key in keys:
@@ -195,7 +208,7 @@ def _rendered(tag: str, node: Node, relations: RelationNames) -> str:
     inside, entry = tag[2:-2].strip("-+ \n\t"), node.entry
     if not tag.startswith("{{"):
         return " "
-    if inside == "this" and not node.is_operation:
+    if inside == "this" and node.is_table:
         return relations.in_sql(node)
     if _REFERENCE.fullmatch(inside) and (other := relations.referred(inside)):
         return relations.in_sql(other)

@@ -2,35 +2,35 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 from sqlglot import Dialects
 
 from lineage.graph_search import reachable
-from lineage.model import Diagnostics, Location, fault
+from lineage.model import Diagnostic, Diagnostics, Location, fault
 from lineage.model.dbt_meta import TableMeta, checksum_of
 from lineage.readers.dbt.manifest_format import (
     CatalogColumn,
     CatalogEntry,
-    CodeEntry,
     Described,
     Document,
     Json,
+    Result,
+    RunResults,
     TableEntry,
     TestEntry,
+    shaped,
 )
 from lineage.readers.definitions import SourceFile, read_files
-from lineage.sql.dialects import Traits, dialect_of_adapter, script_dialects, traits_of
+from lineage.sql.dialects import Traits, dialect_of_adapter, traits_of
 from lineage.sql.names import fold_name
 
 T = TypeVar("T")
 
 _TABLES = ("model", "seed", "snapshot", "source")
-_OPERATION = "operation"
 _HOW_TO_WRITE = "run `dbt docs generate`, and give -m target/manifest.json"
 
 
@@ -40,8 +40,9 @@ class Manifest:
 
     dialect: str
     project_folder: Path | None
-    macros: Mapping[str, CodeEntry]
-    functions: Mapping[str, CodeEntry]
+    document: Document
+    results: Mapping[str, Result]
+    """Of the last run of tests."""
     nodes: dict[str, "Node"] = field(default_factory=dict)
 
     @cached_property
@@ -57,9 +58,18 @@ class Manifest:
     def macro_keys(self) -> dict[str, list[str]]:
         """By name, which several packages may have."""
         keys: dict[str, list[str]] = {}
-        for key, macro in self.macros.items():
+        for key, macro in self.document.macros.items():
             keys.setdefault(macro.name, []).append(key)
         return keys
+
+    @cached_property
+    def column_tags(self) -> set[str]:
+        columns = (c for node in self.nodes.values() for c in node.entry.columns.values())
+        return {tag.lower() for column in columns for tag in column.all_tags}
+
+    @cached_property
+    def is_only_parsed(self) -> bool:
+        return not any(node.code for node in self.nodes.values() if node.is_table)
 
     @property
     def _built(self) -> Iterator["Node"]:
@@ -70,7 +80,7 @@ class Manifest:
 
 @dataclass(eq=False)
 class Node:
-    """A model, a seed, a snapshot or a source; or an operation, which is a hook of the project."""
+    """A model, seed, snapshot or source; a function; or an operation, which is a project's hook."""
 
     key: str
     entry: TableEntry
@@ -78,7 +88,11 @@ class Node:
     """All of it, for the settings that only a seed or a snapshot has."""
     catalogued: CatalogEntry
     manifest: Manifest
-    tests: list[TestEntry] = field(default_factory=list)
+    ours: TableMeta = field(default_factory=TableMeta)
+    """What `lineage compile` declared."""
+    tests: dict[str, TestEntry] = field(default_factory=dict)
+    faults: list[Diagnostic] = field(default_factory=list)
+    """For the values of the wrong type, which were left out."""
 
     @property
     def dialect(self) -> str:
@@ -90,13 +104,21 @@ class Node:
 
     @property
     def is_operation(self) -> bool:
-        return self.resource == _OPERATION
+        return self.resource == "operation"
+
+    @property
+    def is_table(self) -> bool:
+        return self.resource in _TABLES
 
     @cached_property
     def depends_on(self) -> list[str]:
         """Also what the functions that it calls depend on."""
-        functions, own = self.manifest.functions, self.entry.depends_on.nodes
-        return list(reachable(own, lambda key: functions.get(key, CodeEntry()).depends_on.nodes))
+
+        def behind(key: str) -> list[str]:
+            node = self.manifest.nodes.get(key)
+            return node.entry.depends_on.nodes if node and not node.is_table else []
+
+        return list(reachable(self.entry.depends_on.nodes, behind))
 
     @property
     def resource(self) -> str:
@@ -105,7 +127,13 @@ class Node:
     @property
     def name(self) -> str:
         """As dbt's users know it."""
-        return ".".join(filter(None, (self.entry.source_name, self.entry.name)))
+        entry = self.entry
+        version = f"v{entry.version}" if entry.version != "" else ""
+        return ".".join(filter(None, (entry.source_name, entry.name, version)))
+
+    @property
+    def path(self) -> str:
+        return self.entry.original_file_path.replace("\\", "/")
 
     @property
     def code(self) -> str:
@@ -120,6 +148,12 @@ class Node:
         """A source, or a model of another project, which comes without its code."""
         has_code = self.code or self.entry.raw_code or self.entry.raw_sql
         return self.resource == "source" or (self.resource == "model" and not has_code)
+
+    @property
+    def is_uncompiled(self) -> bool:
+        """`dbt parse` compiles nothing, and `--select` only what it selects."""
+        has_sql = self.resource in ("model", "snapshot") and not (self.is_input or self.is_python)
+        return has_sql and not self.code
 
     @property
     def location(self) -> Location:
@@ -145,17 +179,13 @@ class Node:
         return [c for c in columns if not (self.traits.catalog_lists_fields and "." in c.name)]
 
     @cached_property
-    def ours(self) -> TableMeta:
-        """What `lineage compile` declared. Raises LineageError."""
-        return self.declared(self.entry, TableMeta)
-
-    @cached_property
     def is_as_compiled(self) -> bool:
-        """Whether `lineage compile` wrote it, and nobody has edited it. Raises LineageError."""
-        return self.ours.checksum == checksum_of(self.entry.raw_code.partition("\n")[2])
+        """Whether `lineage compile` wrote it, and nobody has edited it."""
+        checksum = self.ours.checksum
+        return bool(checksum) and checksum == checksum_of(self.entry.raw_code.partition("\n")[2])
 
     def declared(self, entry: Described, shape: type[T]) -> T:
-        """Its `meta.lineage`, unless that is a note of the project's own. Raises LineageError."""
+        """Its `meta.lineage`, unless that is a note of the project's own."""
         meta = entry.all_meta.get("lineage")
         return self.read(meta if isinstance(meta, dict) else {}, shape)
 
@@ -165,39 +195,73 @@ class Node:
         return fold_name(stored, keeps_case, self.dialect)
 
     def read(self, part: object, shape: type[T]) -> T:
-        """A part of this node that its author wrote. Raises LineageError."""
-        return _shaped(part, shape, self.key, self.documented_at, "correct that setting")
+        """A part of this node that its author wrote."""
+        value, odd = shaped(part, shape)
+        if odd:
+            self.faults.append(_odd(self.key, odd, self.documented_at, "correct that setting"))
+        return value
 
 
-def read_nodes(file: SourceFile, diagnostics: Diagnostics) -> list[Node]:
+def read_manifest(file: SourceFile, diagnostics: Diagnostics) -> Manifest:
     """Raises LineageError."""
-    manifest, at = _document(file), Location(file.name)
-    if manifest.is_a("catalog") and file.path and file.path.name == "catalog.json":
+    document, at = _read(file, Document, diagnostics), Location(file.name)
+    if document.is_a("catalog") and file.path and file.path.name == "catalog.json":
         message = "this is dbt's catalog, which is read together with the manifest beside it"
         raise fault(message, at, "give -m target/manifest.json alone")
-    if not manifest.is_a("manifest"):
+    if not document.is_a("manifest"):
         raise fault("this is not a dbt manifest", at, _HOW_TO_WRITE)
-    catalog = _catalog(file, diagnostics)
+    catalog = _beside(file, "catalog.json", Document, diagnostics)
+    catalogued = catalog.sources | catalog.nodes
+    run = _beside(file, "run_results.json", RunResults, diagnostics)
+    # Other commands report each test that they compile as a success.
+    ran_tests = (run.args.get("which") or run.args.get("command")) in ("build", "test")
+    results = {result.unique_id: result for result in run.results if ran_tests}
     folder = file.path and file.path.resolve().parent.parent
-    shared = Manifest(_dialect(manifest, at), folder, manifest.macros, manifest.functions)
-    nodes = shared.nodes
-    tests: list[TestEntry] = []
-    for key, given in manifest.entries.items():
-        if given.get("resource_type") in (*_TABLES, _OPERATION):
-            entry = _shaped(given, TableEntry, key, at)
-            catalogued = catalog.get(key, CatalogEntry())
-            nodes[key] = Node(key, entry, given.get("config", {}), catalogued, shared)
-        elif given.get("test_metadata"):
-            tests.append(_shaped(given, TestEntry, key, at))
-    for test in tests:
-        # A test of a source is attached to no node, but depends on that source last.
-        if tested := nodes.get(test.attached_node or "".join(test.depends_on.nodes[-1:])):
-            tested.tests.append(test)
-    _require_compiled(list(nodes.values()), at)
-    return list(nodes.values())
+    manifest = Manifest(_dialect(document, at, diagnostics), folder, document, results)
+    nodes, tests = manifest.nodes, {}
+    entries = document.sources | document.nodes | document.functions | document.unit_tests
+    for key, given in enabled(entries):
+        kind = given.setdefault("resource_type", "function" if key in document.functions else "")
+        if kind in ("test", "unit_test"):
+            tests[key] = leniently(given, TestEntry, key, at, diagnostics)
+        elif kind in (*_TABLES, "operation", "function"):
+            entry, odd = shaped(given, TableEntry)
+            entry.name = entry.name or key.rpartition(".")[2]
+            held = leniently(catalogued.get(key, {}), CatalogEntry, key, at, diagnostics)
+            node = nodes[key] = Node(key, entry, given.get("config", {}), held, manifest)
+            node.faults += [_odd(key, odd, at)] if odd else []
+            node.ours = node.declared(entry, TableMeta)
+    for key, test in tests.items():
+        # A generic test of a source is attached to no node, but depends on that source last.
+        named = test.depends_on.nodes[-1:] if test.test_metadata.name else test.depends_on.nodes
+        for tested in filter(
+            None, map(nodes.get, [test.attached_node] if test.attached_node else named)
+        ):
+            tested.tests[key] = test
+    return manifest
 
 
-def _document(file: SourceFile) -> Document:
+def enabled(entries: Json) -> Iterator[tuple[str, Json]]:
+    """dbt leaves the tests of a disabled model among the other nodes."""
+    for key, given in entries.items():
+        config = given.get("config") if isinstance(given, dict) else {"enabled": False}
+        if not isinstance(config, dict) or config.get("enabled") is not False:
+            yield key, given
+
+
+def leniently(given: object, shape: type[T], name: str, at: Location, found: Diagnostics) -> T:
+    """For what decides no lineage. A value of the wrong type is left out, with a warning."""
+    value, odd = shaped(given, shape)
+    if odd:
+        found.warn(_odd(name, odd, at).message, at, _HOW_TO_WRITE)
+    return value
+
+
+def _odd(name: str, what: str, at: Location, fix: str = _HOW_TO_WRITE) -> Diagnostic:
+    return Diagnostic(f"{name} is not as dbt writes it: {what}", at, fix)
+
+
+def _read(file: SourceFile, shape: type[T], diagnostics: Diagnostics) -> T:
     at = Location(file.name)
     try:
         document = json.loads(file.text, object_hook=_without_nulls)
@@ -207,7 +271,7 @@ def _document(file: SourceFile) -> Document:
     except (RecursionError, ValueError):
         message = "this JSON is nested too deeply, or holds too long a number"
         raise fault(message, at, _HOW_TO_WRITE) from None
-    return _shaped(document if isinstance(document, dict) else {}, Document, "this file", at)
+    return leniently(document, shape, "this file", at, diagnostics)
 
 
 def _without_nulls(mapping: Json) -> Json:
@@ -215,46 +279,21 @@ def _without_nulls(mapping: Json) -> Json:
     return {key: value for key, value in mapping.items() if value is not None}
 
 
-def _shaped(given: object, shape: type[T], name: str, at: Location, fix: str = _HOW_TO_WRITE) -> T:
-    try:
-        return msgspec.convert(given, shape)
-    except msgspec.ValidationError as error:
-        raise fault(f"{name} is not as dbt writes it: {error}", at, fix) from None
+def _beside(manifest: SourceFile, name: str, shape: type[T], diagnostics: Diagnostics) -> T:
+    """A file that the manifest can do without, so that its faults are only warnings."""
+    path, found = manifest.path and manifest.path.with_name(name), Diagnostics()
+    for file in read_files([path] if path and path.is_file() else [], found):
+        with found.collecting():
+            return _read(file, shape, diagnostics)
+    diagnostics.add(*(replace(one, severity="warning") for one in found))
+    return shape()
 
 
-def _catalog(manifest: SourceFile, diagnostics: Diagnostics) -> dict[str, CatalogEntry]:
-    path = manifest.path and manifest.path.with_name("catalog.json")
-    return {
-        key: _shaped(given, CatalogEntry, key, Location(file.name))
-        for file in read_files([path] if path and path.is_file() else [], diagnostics)
-        for key, given in _document(file).entries.items()
-    }
-
-
-def _dialect(manifest: Document, at: Location) -> str:
+def _dialect(manifest: Document, at: Location, diagnostics: Diagnostics) -> str:
     adapter = manifest.metadata.adapter_type or "postgres"
     dialect = dialect_of_adapter(adapter)
-    if dialect not in {known.value for known in Dialects}:
-        raise fault(
-            f"this manifest is for the adapter {adapter}, whose SQL we cannot read",
-            at,
-            f"compile the project for one of {', '.join(script_dialects())}",
-        )
-    return dialect
-
-
-def _require_compiled(nodes: list[Node], at: Location) -> None:
-    missing = [
-        node.name
-        for node in nodes
-        if node.resource in ("model", "snapshot")
-        and not (node.code or node.is_input or node.is_python)
-    ]
-    if missing:
-        others = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
-        raise fault(
-            f"this manifest has no compiled SQL for {', '.join(missing[:3])}{others}",
-            at,
-            "`dbt parse` and `--select` leave it out: run `dbt docs generate` or `dbt compile` "
-            "on the whole project",
-        )
+    if dialect in {known.value for known in Dialects}:
+        return dialect
+    message = f"the SQL of the adapter {adapter} is read as PostgreSQL's"
+    diagnostics.warn(message, at, "what does not parse that way is a gap")
+    return "postgres"

@@ -1,10 +1,13 @@
 """The parts of dbt's manifest.json and catalog.json that we read. Other keys are passed over."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct, field
 
+T = TypeVar("T")
 Json = dict[str, Any]
 Texts = str | list[str]
 JINJA_TAG = re.compile(r"(\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\})", re.DOTALL)
@@ -15,6 +18,7 @@ class Hook(Struct):
 
 
 class Config(Struct):
+    enabled: bool = True
     materialized: str = ""
     database: str = ""
     schema: str = ""
@@ -77,17 +81,23 @@ class Ref(Struct):
     name: str
 
 
-class CodeEntry(Struct):
-    """A macro, or a function in the warehouse."""
-
+class MacroEntry(Struct):
     name: str = ""
     macro_sql: str = ""
     depends_on: Dependencies = field(default_factory=Dependencies)
 
 
+class Argument(Struct):
+    name: str = ""
+    data_type: str = ""
+    default_value: str | int | float = ""
+
+
 class TableEntry(Described):
-    name: str
-    resource_type: str
+    """Also that of an operation or a function."""
+
+    name: str = ""
+    resource_type: str = ""
     package_name: str = ""
     source_name: str = ""
     source_description: str = ""
@@ -113,24 +123,48 @@ class TableEntry(Described):
     sources: list[list[str]] = []
     """One entry for each call of `ref` or `source`."""
     depends_on: Dependencies = field(default_factory=Dependencies)
+    arguments: list[Argument] = []
+    returns: Argument = field(default_factory=Argument)
 
 
 class GenericTest(Struct):
-    name: str
+    name: str = ""
+    namespace: str = ""
     kwargs: Json = {}
 
 
+class TestConfig(Struct):
+    where: str = ""
+    severity: str = "error"
+
+
 class TestEntry(Struct):
-    test_metadata: GenericTest
+    """A generic, singular or unit test."""
+
+    name: str = ""
+    resource_type: str = ""
+    test_metadata: GenericTest = field(default_factory=GenericTest)
+    column_name: str = ""
     attached_node: str = ""
-    config: Json = {}
+    config: TestConfig = field(default_factory=TestConfig)
     depends_on: Dependencies = field(default_factory=Dependencies)
+
+
+class Result(Struct):
+    unique_id: str = ""
+    status: str = ""
+    failures: int | None = None
+
+
+class RunResults(Struct):
+    args: Json = {}
+    results: list[Result] = []
 
 
 class CatalogColumn(Struct):
     name: str
-    type: str
-    index: int
+    type: str = ""
+    index: int = 0
     comment: str = ""
 
 
@@ -149,20 +183,53 @@ class Metadata(Struct):
 
 
 class Document(Struct):
-    """Either file."""
+    """A manifest or a catalog."""
 
     metadata: Metadata = field(default_factory=Metadata)
-    nodes: dict[str, Json] = {}
-    sources: dict[str, Json] = {}
-    functions: dict[str, CodeEntry] = {}
-    macros: dict[str, CodeEntry] = {}
-
-    @property
-    def entries(self) -> dict[str, Json]:
-        return self.sources | self.nodes
+    nodes: Json = {}
+    sources: Json = {}
+    functions: Json = {}
+    unit_tests: Json = {}
+    exposures: Json = {}
+    semantic_models: Json = {}
+    metrics: Json = {}
+    saved_queries: Json = {}
+    macros: dict[str, MacroEntry] = {}
 
     def is_a(self, kind: str) -> bool:
         return f"/{kind}/" in self.metadata.dbt_schema_version
+
+
+def shaped(given: object, shape: type[T]) -> tuple[T, str]:
+    """All of it that has the right types, and what is wrong with the rest."""
+
+    def fits(part: object) -> bool:
+        try:
+            msgspec.convert(part, shape)
+        except msgspec.ValidationError:
+            return False
+        return True
+
+    try:
+        return msgspec.convert(given, shape), ""
+    except msgspec.ValidationError as error:
+        fitting = _fitting(given, fits)
+        return msgspec.convert(fitting if fits(fitting) else {}, shape), str(error)
+
+
+def _fitting(given: object, fits: Callable[[object], bool]) -> object:
+    """Without the keys, at any depth, whose values do not fit."""
+    if not isinstance(given, dict) or fits(given) or not fits({}):
+        return given
+    kept = {}
+    for key, value in given.items():
+
+        def fits_here(part: object, key: str = key) -> bool:
+            return fits({key: part})
+
+        if fits_here(part := _fitting(value, fits_here)):
+            kept[key] = part
+    return kept
 
 
 def listed(texts: Texts) -> list[str]:

@@ -25,7 +25,12 @@ from lineage.model import (
 )
 from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta
 from lineage.model.loading import Computed
-from lineage.readers.dbt.dbt_gaps import model_gaps, other_branch_reads, possible_parents
+from lineage.readers.dbt.dbt_gaps import (
+    fault_gaps,
+    model_gaps,
+    other_branch_reads,
+    possible_parents,
+)
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.manifest_format import (
     ColumnEntry,
@@ -88,7 +93,7 @@ class TableBuilder:
         """Once every node is parsed."""
         if self.table.query:
             self.inputs = self.relations.write(self.table.query, self.node)
-        if self.node.is_python or (self.table.query and not self.node.is_as_compiled):
+        if self._has_no_sql or (self.table.query and not self.node.is_as_compiled):
             parents = {
                 self.relations.name(p): p for p in possible_parents(self.node, self.relations)
             }
@@ -121,16 +126,21 @@ class TableBuilder:
         return table
 
     def finish(self, table: Table) -> Table:
+        self.definitions.gaps += fault_gaps(self.node, self.relations)
         reads = tuple(Read(name, None, EdgeKind.JOIN, bool(table.query)) for name in self.unseen)
         reads += tuple(other_branch_reads(table, self.node, self.parents))
         if reads:
             table = replace(table, row_rules=(*table.row_rules, RowRule("FROM", (), reads)))
         return with_keys(described(table, self.node, self.diagnostics), self.node, self.relations)
 
+    @property
+    def _has_no_sql(self) -> bool:
+        return self.node.is_python or self.node.is_uncompiled
+
     def _without_query(self) -> Table:
         node, table = self.node, self.table
         columns = self._catalogued_columns() or self._declared_columns() or self._seed_columns()
-        if node.is_python:
+        if self._has_no_sql:
             return replace(table, columns=columns or (Column(UNKNOWN_COLUMNS, table.location),))
         if columns:
             return with_declarations(replace(table, columns=columns, loading=self._loading()), node)

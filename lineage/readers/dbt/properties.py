@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from lineage.model import (
@@ -15,21 +15,28 @@ from lineage.model import (
     TableKind,
     did_you_mean,
 )
+from lineage.model.dbt_nodes import DataTest, DbtNode
 from lineage.model.diagnostics import UNDESCRIBED
+from lineage.model.masking import masked_text
 from lineage.readers.dbt.manifest import Node
-from lineage.readers.dbt.manifest_format import Constraint, Described
+from lineage.readers.dbt.manifest_format import Constraint, Described, Result, TestEntry
 from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.linking import column_behind_star
 from lineage.sql.parse.parser import parse_type
 
 _BEFORE_FIELD = re.compile(r"[.:\[]")
+_OF_DATA = re.compile(
+    r"(?<![a-z])(e?phi|[sm]npi|[ms]?pii|pci|spi|ssn|sox|gdpr|ccpa|ferpa|hipaa)(?![a-z])"
+    r"|classifi|confidential|identifiable|personal(?!i)|priva[ct]|protected|restricted|secret|sensitiv",
+    re.IGNORECASE,
+)
 
 
 def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
     """Adds to what the table has, since several nodes may describe one table."""
     columns = {column.name: column for column in table.columns}
     is_open = UNKNOWN_COLUMNS in columns or table.kind is TableKind.EXTERNAL
-    tags = table.tags + node.entry.all_tags
+    tags, selection = table.tags + node.entry.all_tags, _selection_tags(node)
     spellings: defaultdict[str, list[str]] = defaultdict(list)
     for name in columns:
         spellings[name.lower()].append(name)
@@ -78,7 +85,27 @@ def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
         owner=_owner(node.entry) or table.owner,
         layer=next((one for one in Layer if one == layer), table.layer),
         facts=table.facts + _facts(node),
+        dbt=_with_names(table.dbt, node),
+        tests=table.tests + tuple(data_tests(node, columns)),
+        selection_tags=_once(table.selection_tags + selection),
     )
+
+
+def _with_names(first: DbtNode | None, node: Node) -> DbtNode:
+    if first:
+        return replace(first, other_names=(*first.other_names, node.name, node.key))
+    entry = node.entry
+    others = [f"{entry.name}_v{entry.version}"] if entry.version != "" else []
+    others += [entry.name] if others and str(entry.version) == str(entry.latest_version) else []
+    return DbtNode(node.key, node.name, entry.package_name, node.path, node.resource, tuple(others))
+
+
+def _selection_tags(node: Node) -> tuple[str, ...]:
+    """A table's tag is about its data if its words say so, or if some column has it too."""
+    if node.is_as_compiled or node.ours.columns:
+        return ()
+    tags = (tag for tag in node.entry.all_tags if tag.lower() not in node.manifest.column_tags)
+    return tuple(tag for tag in tags if not _OF_DATA.search(tag))
 
 
 def _once(tags: tuple[str, ...]) -> tuple[str, ...]:
@@ -102,13 +129,14 @@ def _owner(entry: Described) -> str:
 def _facts(node: Node) -> tuple[tuple[str, str], ...]:
     facts = {
         f"dbt {node.resource}": node.name,
-        "dbt file": node.entry.original_file_path,
+        "dbt file": node.path,
         "Materialized": node.entry.config.materialized if node.resource == "model" else "",
         "Source": node.entry.source_description,
     }
     return tuple((label, text) for label, text in facts.items() if text)
 
 
+_OF_COLUMNS = re.compile(r"column_(names?|list|[AB])|(combination_of_|[pf]k_)?column(s|_names?)")
 _TESTS = {
     "not_null": "not_null",
     "relationships": "foreign_key",
@@ -119,11 +147,10 @@ _TESTS = {
 
 def with_keys(table: Table, node: Node, relations: RelationNames) -> Table:
     """Without a declared primary key, the first unique columns that are never null are one."""
-    spelt = {name.lower(): name for name in table.by_name} | {name: name for name in table.by_name}
+    spelt = _spellings(table.by_name)
     found: dict[str, list[tuple[tuple[str, ...], Constraint]]] = {}
     for claim in (*_constraints(node), *_tests(node)):
-        written = [name.strip('"`') for name in claim.columns]
-        names = tuple(spelt.get(name) or spelt.get(name.lower(), "") for name in written)
+        names = tuple(map(spelt, claim.columns))
         # A test may be of an expression.
         if names and all(names):
             found.setdefault(claim.type, []).append((names, claim))
@@ -160,10 +187,39 @@ def _constraints(node: Node) -> Iterator[Constraint]:
 
 
 def _tests(node: Node) -> Iterator[Constraint]:
-    for test in node.tests:
+    for test in node.tests.values():
         kind, given = _TESTS.get(test.test_metadata.name), test.test_metadata.kwargs
-        columns = given.get("combination_of_columns") or [given.get("column_name")]
         field = str(given.get("field", "")).strip('"`')
-        is_plain = isinstance(columns, list) and (kind != "foreign_key" or field.isidentifier())
-        if kind and is_plain and not test.config.get("where"):
-            yield Constraint(kind, list(map(str, columns)), str(given.get("to", "")), [field])
+        if kind and (kind != "foreign_key" or field.isidentifier()) and not test.config.where:
+            yield Constraint(kind, _tested(test), str(given.get("to", "")), [field])
+
+
+def _tested(test: TestEntry) -> list[str]:
+    """Its columns as written. A test of several has them in an argument with such a name."""
+    given = {"column_name": test.column_name} | test.test_metadata.kwargs
+    found = (value for key, value in given.items() if _OF_COLUMNS.fullmatch(key) and value)
+    return [str(one) for value in found for one in (value if isinstance(value, list) else [value])]
+
+
+def data_tests(node: Node, columns: Iterable[str]) -> Iterator[DataTest]:
+    spelt = _spellings(columns)
+    for key, test in node.tests.items():
+        generic, config = test.test_metadata, test.config
+        names = tuple(filter(None, map(spelt, _tested(test))))
+        given = generic.kwargs | {"where": config.where}
+        given |= {"severity": "warn" if config.severity.lower() == "warn" else ""}
+        shown = (
+            f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
+            for name, value in given.items()
+            if value != "" and name != "model" and not (name == "column_name" and names)
+        )
+        name = ".".join(filter(None, (generic.namespace, generic.name))) or test.name
+        arguments = "unit test" if test.resource_type == "unit_test" else "; ".join(shown)
+        result = node.manifest.results.get(key) or Result()
+        yield DataTest(name, key, names, masked_text(arguments), result.status, result.failures)
+
+
+def _spellings(columns: Iterable[str]) -> Callable[[str], str]:
+    """From a name as YAML has it to the column's own, which is empty if there is none."""
+    known = {name.lower(): name for name in columns} | {name: name for name in columns}
+    return lambda name: known.get(bare := name.strip('"`[]')) or known.get(bare.lower(), "")

@@ -33,9 +33,8 @@ class RelationNames:
         for node, place in self._places.items():
             database, schema, relation = _matched(place, node)
             self._namesakes[schema, relation].setdefault(database, node)
-            with diagnostics.collecting():
-                if node.ours.default_schema:
-                    self._in_default_schema.add(place)
+            if node.ours.default_schema:
+                self._in_default_schema.add(place)
 
     def parts(self, node: Node) -> tuple[str | None, str]:
         """Schema and relation."""

@@ -237,7 +237,7 @@ def test_the_folder_of_a_project_points_to_its_manifest():
 
 def test_a_manifest_that_was_only_parsed(tmp_path):
     with pytest.raises(LineageError, match=r"(?s)no compiled SQL for spend.*dbt docs generate"):
-        changed(tmp_path, lambda nodes: nodes["spend"].pop("compiled_code"))
+        changed(tmp_path, lambda nodes: [node.pop("compiled_code", 0) for node in nodes.values()])
 
 
 @pytest.mark.parametrize(
