@@ -1,0 +1,148 @@
+"""The path of a column's value: its raw columns, the steps that change it, and its plain copies.
+
+The dictionary's pages and `lineage column` both tell a column's story from here.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from lineage.graph.column_graph import Edge, Graph, Node, Walk, columns_in_order
+from lineage.graph.shown_sql import is_plain_copy
+from lineage.graph_search import Gathered
+from lineage.model import Column, EdgeKind, Read, Table
+from lineage.model.loading import Computed
+
+ROLES = {
+    EdgeKind.CONDITIONAL: "tested",
+    EdgeKind.WINDOW: "window",
+    EdgeKind.SORT: "sort key",
+    EdgeKind.FILTER: "filter",
+    EdgeKind.JOIN: "join key",
+    EdgeKind.GROUP_BY: "group key",
+}
+"""What a column that only steers does, in a reader's words."""
+
+
+class Run(NamedTuple):
+    """Plain copies, each of the next, and the column that they all copy."""
+
+    copies: int
+    origin: Node
+
+
+def value_reads(column: Column) -> list[Read]:
+    """Those whose value flows into it. A CASE of constants has none, and is made by its tests."""
+    flowing = [read for read in column.reads if read.kind.flows]
+    return flowing or [read for read in column.reads if read.kind is EdgeKind.CONDITIONAL]
+
+
+def key_reads(table: Table) -> list[Read]:
+    """The columns by which its key checks turn rows away. One that stops the run decides none."""
+    if table.validation.action == "stop":
+        return []
+    reads = [Read(table.name, name, EdgeKind.FILTER) for name in table.primary_key]
+    for key in table.foreign_keys:
+        reads += (Read(table.name, name, EdgeKind.FILTER) for name in key.columns)
+        reads += (Read(key.table, name, EdgeKind.FILTER) for name in key.referenced)
+    return list(dict.fromkeys(reads))
+
+
+def _is_raw(column: Column, table: Table) -> bool:
+    """Whether values enter the model here. A script may go on to change a loaded column."""
+    if isinstance(column.source, Computed):
+        return not column.source.parameters
+    return bool(column.source) or not (column.derivations or (column.default and table.query))
+
+
+class ValuePaths:
+    """Answers for any column after one pass over all, so that no page needs a walk of its own."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.inputs: dict[Node, tuple[Node, ...]] = {}
+        """For each column, the others that its value comes from directly."""
+        self.chosen: set[Node] = set()
+        """The columns whose inputs are only tested."""
+        self.copies: set[Node] = set()
+        """Those that pass on their inputs unchanged: one, or one for each branch of a UNION."""
+        self.raw: set[Node] = set()
+        """Those at which values enter, and the rows of each table that is read as a whole."""
+        project = graph.project
+        self._runs: dict[Node, Run] = {}
+        for node, column in columns_in_order(project):
+            reads = value_reads(column)
+            inputs = dict.fromkeys(Node(read.table, read.column) for read in reads)
+            inputs.pop(node, None)
+            self.inputs[node] = tuple(inputs)
+            self.raw.update(one for one in inputs if one.column is None)
+            if reads and not reads[0].kind.flows:
+                self.chosen.add(node)
+            if _is_raw(column, project.tables[node.table]):
+                self.raw.add(node)
+            elif inputs and is_plain_copy(column):
+                self.copies.add(node)
+                if len(inputs) == 1 and not project.gaps_deciding(*node):
+                    copies, origin = self.run(*inputs)
+                    self._runs[node] = Run(copies + 1, origin)
+
+    def run(self, node: Node) -> Run:
+        """The copies from this column on, if it is one. No copy that a gap may change is folded."""
+        return self._runs.get(node) or Run(0, node)
+
+    @cached_property
+    def outputs(self) -> Mapping[Node, list[Node]]:
+        """For each column that has any, those whose input it is."""
+        found: dict[Node, list[Node]] = {}
+        for node, inputs in self.inputs.items():
+            for one in inputs:
+                found.setdefault(one, []).append(node)
+        return found
+
+    def sources(self, node: Node) -> Gathered[Node, Node]:
+        """What holds its raw columns, by name: those whose values arrive, or else those tested."""
+        return self._flowing if self.flows_from_raw(node) else self._tested
+
+    def flows_from_raw(self, node: Node) -> bool:
+        return self._flowing.count(node) > 0
+
+    @cached_property
+    def steps(self) -> Gathered[Node, Node]:
+        """The columns at which each value is made or changed, with the last step last."""
+        passing = self.copies | self.raw
+        return Gathered(self.inputs, ((one, one) for one in self.inputs if one not in passing))
+
+    @cached_property
+    def passes(self) -> Gathered[Node, Node]:
+        """The copies on the way."""
+        return Gathered(self.inputs, ((one, one) for one in self.inputs if one in self.copies))
+
+    @cached_property
+    def _flowing(self) -> Gathered[Node, Node]:
+        links = {node: inputs for node, inputs in self.inputs.items() if node not in self.chosen}
+        return Gathered(links, self._raw_by_name())
+
+    @cached_property
+    def _tested(self) -> Gathered[Node, Node]:
+        return Gathered(self.inputs, self._raw_by_name())
+
+    def _raw_by_name(self) -> Iterator[tuple[Node, Node]]:
+        return ((node, node) for node in sorted(self.raw, key=str, reverse=True))
+
+    def within(self, walk: Walk, depth: int | None) -> Walk:
+        """The part of a walk that is the path of its column's value."""
+        edges: dict[Node, list[Edge]] = {}
+        for edge in walk.edges:
+            if edge.source in self.inputs.get(edge.target, ()) or (
+                edge.source == edge.target and edge.kind.flows
+            ):
+                edges.setdefault(edge.source if walk.downstream else edge.target, []).append(edge)
+        part = walk._replace(nodes={walk.start: 0}, edges=[])
+        queue = [walk.start]
+        for node in queue:
+            for edge in edges.get(node, ()) if part.nodes[node] != depth else ():
+                part.edges.append(edge)
+                far = edge.target if walk.downstream else edge.source
+                if far not in part.nodes:
+                    part.nodes[far] = part.nodes[node] + 1
+                    queue.append(far)
+        return part
