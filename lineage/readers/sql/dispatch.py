@@ -6,6 +6,7 @@ from contextlib import suppress
 from sqlglot import TokenType
 
 from lineage.model import LineageError, did_you_mean, fault
+from lineage.readers.sql import other_objects
 from lineage.readers.sql.alter_table import RELATIONS, alter_relation, comment_on
 from lineage.readers.sql.create_function import alter_function, create_function, quoted_code
 from lineage.readers.sql.create_table import create_relation, drop_relations
@@ -14,6 +15,12 @@ from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.insert import empty, insert, query_statement, truncate
 from lineage.readers.sql.psql_commands import RUN_RESULT
 from lineage.readers.sql.script import Script, Unfollowed
+from lineage.readers.sql.statement_words import (
+    MODIFIERS,
+    MOVES_NO_DATA,
+    OBJECTS_WITHOUT_DATA,
+    read_modifiers,
+)
 from lineage.readers.sql.table_constraints import alter_index, create_index, drop_indexes
 from lineage.readers.sql.time_settings import change_setting, read_setting
 from lineage.readers.sql.unfollowed import (
@@ -28,11 +35,6 @@ from lineage.readers.sql.unfollowed import (
 from lineage.readers.sql.variables import read_assignment, read_declaration
 from lineage.sql.parse.tokens import like, places, word_at
 
-_MODIFIERS = phrases("""
-    OR+REPLACE OR+ALTER OR+REFRESH CONSTRAINT DYNAMIC EXTERNAL FORCE FOREIGN GLOBAL HYBRID ICEBERG
-    LIVE LOCAL MATERIALIZED RECURSIVE SECURE SNAPSHOT STREAMING TEMP TEMPORARY TRANSIENT UNIQUE
-    UNLOGGED VOLATILE
-""")
 _CREATORS: dict[str, Callable[[Cursor, Script, Collection[str]], None]] = {
     "TABLE FUNCTION": create_function,
     "AGGREGATE FUNCTION": create_function,
@@ -44,28 +46,13 @@ _CREATORS: dict[str, Callable[[Cursor, Script, Collection[str]], None]] = {
     "TYPE": create_type,
     "DOMAIN": create_type,
     "INDEX": create_index,
+    **other_objects.CREATORS,
 }
-_OBJECTS_WITHOUT_DATA = phrases("""
-    ACCESS AGGREGATION API ASSIGNMENT AUTHENTICATION BLOOMFILTER CAPACITY CAST CATALOG
-    COLLATION COMPUTE CONNECTION CONVERSION CORTEX DATA DATABASE DEFAULT EVENT EXTENSION FILE
-    FILE+FORMAT GROUP INTEGRATION LANGUAGE MASKING MODEL NETWORK NOTEBOOK NOTIFICATION OPERATOR
-    PASSWORD PERSISTENT POLICY PROCEDURAL PROJECTION PUBLICATION RESERVATION RESOURCE ROLE ROW
-    SCHEMA SEARCH SECRET SECURITY SEMANTIC+VIEW SEQUENCE SERVER SESSION SHARE STAGE STATISTICS
-    STORAGE STORAGE+INTEGRATION STREAMLIT TABLESPACE TAG TEXT TRANSFORM TRUSTED USER VECTOR VOLUME
-    WAREHOUSE
-""")
 _MOVES_DATA = phrases("""
     CACHE CALL CASE COPY ELSE ELSEIF EXCEPTION EXEC EXECUTE EXPORT FOR GET IF IMPORT LOAD LOOP
     MERGE PUT REPEAT REPLACE RESTORE UNLOAD UPDATE WHILE
 """)
 _ANALYZE = ("ANALYZE", "ANALYSE")
-_MOVES_NO_DATA = phrases("""
-    ABORT ADD ADD+ARCHIVE ADD+FILE ADD+JAR ANALYZE ASSERT ATTACH BEGIN+TRANSACTION CHECKPOINT CLOSE
-    CLUSTER COMMIT DEALLOCATE DEALLOCATE+PREPARE DESC DESCRIBE DETACH DISCARD END EXPLAIN FETCH
-    GRANT INSTALL LIST LISTEN LOCK LS MSCK+REPAIR NOTIFY OPTIMIZE PRAGMA RAISE REASSIGN REFRESH
-    REINDEX RELEASE REMOVE RESET+SESSION RETURN REVOKE RM ROLLBACK SAVEPOINT SECURITY SHOW START
-    SUMMARIZE UNCACHE UNDROP UNLISTEN UNSET VACUUM
-""")
 
 
 def read_statement(cursor: Cursor, script: Script) -> None:
@@ -76,7 +63,7 @@ def read_statement(cursor: Cursor, script: Script) -> None:
     except LineageError:
         if not any(mark in cursor.text for mark in ("{{", "{%", "{#")):
             raise
-        fix = "for a dbt project, run `dbt docs generate` and give -m target/manifest.json"
+        fix = "give its variables with --var; for a dbt project, give -m its folder"
         raise fault("this is a template, not SQL", cursor.start, fix) from None
 
 
@@ -89,6 +76,9 @@ def _dispatch(cursor: Cursor, script: Script) -> None:
         if verb not in ("BEGIN", "CREATE", "DECLARE"):
             _check_semicolons(cursor)
         _READERS[verb](cursor, script)
+    elif cursor.take("EXEC", "EXECUTE"):
+        if not other_objects.read_system_call(cursor, script):
+            not_followed(cursor, script)
     elif cursor.peek() == "LOAD" and cursor.peek(1) != "DATA":
         return
     elif cursor.take("IMPORT DATABASE"):
@@ -97,8 +87,8 @@ def _dispatch(cursor: Cursor, script: Script) -> None:
         not_followed(cursor, script)
     elif cursor.peek() == "EXPLAIN" and any(cursor.peek(at) in _ANALYZE for at in range(1, 8)):
         not_followed(cursor, script, "a statement that EXPLAIN ANALYZE runs").needs_writes = True
-    elif not cursor.take(*_MOVES_NO_DATA):
-        raise _unknown_word(cursor, [*_READERS, *_MOVES_DATA, *_MOVES_NO_DATA], "a statement")
+    elif not cursor.take(*MOVES_NO_DATA):
+        raise _unknown_word(cursor, [*_READERS, *_MOVES_DATA, *MOVES_NO_DATA], "a statement")
     elif cursor.peek(-1) not in ("EXPLAIN", "GRANT", "REVOKE", "SHOW"):
         _check_semicolons(cursor)
 
@@ -107,7 +97,7 @@ def _check_semicolons(cursor: Cursor) -> None:
     """We pass over the rest of many statements, and must not pass over a definition in it."""
     for at in places(cursor.tokens, TokenType.CREATE):
         starts_line = at > 0 and cursor.tokens[at].line > cursor.tokens[at - 1].line
-        if starts_line and word_at(cursor.tokens, at + 1) in {*_CREATORS, *_MODIFIERS, "OR"}:
+        if starts_line and word_at(cursor.tokens, at + 1) in {*_CREATORS, *MODIFIERS, "OR"}:
             cursor.at = at
             raise cursor.unexpected("a semicolon before it")
 
@@ -118,7 +108,7 @@ def _unknown_word(cursor: Cursor, known: list[str], wanted: str) -> LineageError
 
 
 def _create(cursor: Cursor, script: Script) -> None:
-    modifiers = list(iter(lambda: cursor.take(*_MODIFIERS), ""))
+    modifiers = read_modifiers(cursor)
     if subject := cursor.take(*_CREATORS):
         if subject in ("DOMAIN", "INDEX", "TYPE"):
             _check_semicolons(cursor)
@@ -131,8 +121,8 @@ def _create(cursor: Cursor, script: Script) -> None:
         script.traits.session_follows_create or script.traits.table_names_keep_case
     ):
         _create_namespace(cursor, script)
-    elif not cursor.take(*_OBJECTS_WITHOUT_DATA):
-        known = [*_CREATORS, *_MODIFIERS, *_OBJECTS_WITH_CODE, *_OBJECTS_WITHOUT_DATA]
+    elif not cursor.take(*OBJECTS_WITHOUT_DATA):
+        known = [*_CREATORS, *MODIFIERS, *_OBJECTS_WITH_CODE, *OBJECTS_WITHOUT_DATA]
         raise _unknown_word(cursor, known, "TABLE, VIEW or another kind of object")
     else:
         _check_semicolons(cursor)
@@ -257,7 +247,7 @@ def _begin(cursor: Cursor, script: Script) -> None:
     while cursor.take("BEGIN"):
         pass
     if cursor.peek() in _READERS or cursor.peek() in _MOVES_DATA:
-        read_statement(cursor.rest(), script)
+        not_followed(cursor, script)
 
 
 def _create_stream(cursor: Cursor, script: Script) -> None:
@@ -294,6 +284,7 @@ def _prepare(cursor: Cursor, script: Script) -> None:
 _OBJECTS_WITH_CODE: dict[str, Callable[[Cursor, Script], object]] = {
     "ALERT": not_followed,
     "PIPE": not_followed,
+    "PROC": note_routine,
     "PROCEDURE": note_routine,
     "RULE": note_trigger,
     "STREAM": _create_stream,
@@ -316,6 +307,7 @@ _READERS: dict[str, Callable[[Cursor, Script], None]] = {
     "PREPARE": _prepare,
     "USE": _use,
     "BEGIN": _begin,
+    **other_objects.READERS,
     **dict.fromkeys(["SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "("], query_statement),
 }
 
@@ -341,7 +333,7 @@ class Blocks:
             self._transaction = len(self._statements) - 1
         word, after = cursor.peek(), cursor.peek(1)
         in_handler = self._open and self._open[-1][0] == "EXCEPTION"
-        if word in (*_BLOCKS, "EXCEPTION") and script.unfollowed:
+        if word in ("EXCEPTION",) and script.unfollowed:
             self._open.append((word, script.unfollowed[-1], len(self._statements)))
         elif word == "END" and (after in _BLOCKS or in_handler):
             self._close()

@@ -1,38 +1,57 @@
-"""A script, cut into its statements."""
+"""A script, cut into its statements and blocks as the dialect's usual client would send them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import Token
 
 from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
+from lineage.readers.sql.procedural.block_grammar import parse_blocks
+from lineage.readers.sql.procedural.blocks import Begin, Block
+from lineage.readers.sql.procedural.languages import Language, language_of
 from lineage.readers.sql.psql_commands import INCLUDE as INCLUDE
 from lineage.readers.sql.psql_commands import without_commands
 from lineage.sql.dialects import traits_of
 from lineage.sql.parse.parser import tokenize
 from lineage.sql.parse.repair_tokens import cut_long_names
-from lineage.sql.parse.tokens import BRACKETS, closing, on_this_level, word_at, word_of
 
-_SEMICOLON = TokenType.SEMICOLON
-_ROUTINES = {"FUNCTION", "PROCEDURE", "TASK", "TRIGGER"}
-_ENDS_OF_OTHER_BLOCKS = {"FOR", "IF", "LOOP", "REPEAT", "WHILE"}
-_AFTER_NAME = {",", ")", "FROM"}
-_STARTS_TRANSACTION = {";", "NAME", "TRANSACTION", "WORK"}
+_END = "LINEAGE_END_OF_BATCH"
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+_QUOTED = r"""\b[Nn]?q'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<sign>\S).*?(?P=sign))'
+    | '[^']*' | "[^"]*" | \[[^\]\n]*\]"""
+_ESCAPED = r"""'(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" | `[^`]*`"""
 
 
-def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
+def script_blocks(file: SourceFile, dialect: str) -> Iterator[Block]:
     """Raises LineageError if a quote is never closed."""
     if traits_of(dialect).psql_commands:
         file = replace(file, text=without_commands(file.text))
-    tokens = script_tokens(file, 1, dialect)
-    start = 0
-    while start < len(tokens):
-        end = _end(tokens, start, dialect)
-        if end > start:
-            yield Cursor(tokens[start:end], file, dialect)
+    language = language_of(dialect)
+    if language.client_line:
+        file = replace(file, text="".join(_as_sent(file.text, language)))
+    tokens, start = script_tokens(file, 1, dialect), 0
+    ends = (
+        [at for at, token in enumerate(tokens) if token.text == _END] if _END in file.text else []
+    )
+    for end in (*ends, len(tokens)):
+        yield from parse_blocks(Cursor(tokens[start:end], file, dialect), in_body=False)
         start = end + 1
+
+
+def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
+    def leaves(block: Block) -> Iterator[Cursor]:
+        if isinstance(block, Begin) and not block.handlers and block.code.peek() == "BEGIN":
+            for inner in block.body:
+                yield from leaves(inner)
+        else:
+            yield block.code
+
+    for block in script_blocks(file, dialect):
+        yield from leaves(block)
 
 
 def script_tokens(file: SourceFile, first_line: int, dialect: str) -> list[Token]:
@@ -41,52 +60,41 @@ def script_tokens(file: SourceFile, first_line: int, dialect: str) -> list[Token
     return cut_long_names(tokens, dialect, file.other_languages)
 
 
-def _end(tokens: list[Token], start: int, dialect: str) -> int:
-    head = [word_of(token) for token in tokens[start : start + 6]]
-    if head[0] == "DECLARE" and traits_of(dialect).declare_starts_block:
-        return _end_of_routine(tokens, start)
-    if head[0] == "CREATE" and not {"TABLE", "VIEW"} & set(head[:4]):
-        if "RULE" in head:
-            return _end_of_rule(tokens, start)
-        if _ROUTINES & set(head):
-            return _end_of_routine(tokens, start)
-    return _next_semicolon(tokens, start)
+def _as_sent(text: str, language: Language) -> Iterator[str]:
+    """Without the client's lines, and with `_END` after each batch. Lines keep their numbers."""
+    at, delimiter, is_between = 0, "", True
+    while found := _client_pattern(language, delimiter, is_between).search(text, at):
+        yield text[at : found.start()]
+        at, kind = found.end(), found.lastgroup
+        if kind == "delimiter":
+            delimiter = "" if found[kind] == ";" else found[kind]
+        elif kind == "end":
+            yield f" {_END} "
+        elif kind == "call":
+            yield f"{found[kind]}; "
+        elif kind != "client":
+            yield found[0]
+        is_between = is_between if kind == "comment" else kind not in ("quoted", "other")
+    yield text[at:]
 
 
-def _next_semicolon(tokens: list[Token], start: int) -> int:
-    ends = (at for at in range(start, len(tokens)) if tokens[at].token_type is _SEMICOLON)
-    return next(ends, len(tokens))
-
-
-def _end_of_rule(tokens: list[Token], start: int) -> int:
-    """A rule may hold several statements in parentheses."""
-    ends = (at for at in on_this_level(tokens, start) if word_at(tokens, at) == ";")
-    return next(ends, None) or _end_of_last(tokens, start)
-
-
-def _end_of_last(tokens: list[Token], start: int) -> int:
-    """The last statement needs no semicolon, but a stray bracket must not hide those after it."""
-    depth = sum(BRACKETS.get(token.token_type, 0) for token in tokens[start:])
-    is_whole = not depth and closing(tokens, start) == len(tokens)
-    return len(tokens) if is_whole else _next_semicolon(tokens, start)
-
-
-def _end_of_routine(tokens: list[Token], start: int) -> int:
-    """The end of a statement whose body may be a block: `[DECLARE ...] BEGIN ... END`."""
-    depth, is_declaring = 0, False
-    for at in on_this_level(tokens, start):
-        before, word, after = (word_at(tokens, place) for place in (at - 1, at, at + 1))
-        if word == ";" and depth <= 0 and not is_declaring:
-            return at
-        if before == "." or (before == "AS" and after in _AFTER_NAME):
-            continue
-        if word == "DECLARE" and not depth:
-            is_declaring = True
-        elif word == "BEGIN" and after not in _STARTS_TRANSACTION:
-            depth, is_declaring = depth + 1, False
-        elif word == "CASE" and before != "END":
-            depth += 1
-        elif word == "END" and before != "AS" and after not in _ENDS_OF_OTHER_BLOCKS:
-            depth -= 1
-    is_open = depth > 0 or is_declaring
-    return _next_semicolon(tokens, start) if is_open else _end_of_last(tokens, start)
+@lru_cache(maxsize=32)
+def _client_pattern(language: Language, delimiter: str, is_between: bool) -> re.Pattern[str]:
+    """`is_between` statements, where the client looks for its commands."""
+    never = "(?!)"
+    end = rf"^[ \t]*(?:{language.batch_end})[ \t\r]*$" if language.batch_end else never
+    parts = [
+        f"(?P<end>{re.escape(delimiter) if delimiter else end})",
+        "(?P<comment>" + _COMMENT + r"|\#[^\n]*" * language.backslash_escapes + ")",
+        "(?P<semicolon>;)",
+        f"(?P<quoted>{_ESCAPED if language.backslash_escapes else _QUOTED})",
+    ]
+    if language.sets_delimiter:
+        parts.insert(0, r"^[ \t]*DELIMITER[ \t]+(?P<delimiter>\S+)[ \t\r]*(?=$|--|\#)")
+    if is_between:
+        parts.append(rf"^[ \t]*(?P<client>{language.client_line})")
+        parts += [
+            rf"^[ \t]*(?:{language.call_line or never})(?P<call>[^\n]*?)(?=--|$)",
+            r"(?P<other>\S)",
+        ]
+    return re.compile("|".join(parts), re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE)

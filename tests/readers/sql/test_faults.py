@@ -50,7 +50,7 @@ def errors(sql, dialect="postgres"):
         ("CREATE TABLE v PARTITION OF u DEFAULT", 0, "no partitioned table", "PARTITION BY"),
         ('CREATE TABLE v (a int,\n"*" int)', 1, 'cannot be called "*"', "rename"),
         ('CREATE VIEW v AS SELECT a,\nb AS "*" FROM t', 1, 'cannot be called "*"', "rename"),
-        ("select * from {{ ref('orders') }}", 0, "template", "manifest.json"),
+        ("select * from {{ ref('orders') }}", 0, "template", "--var"),
         (
             "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS $$\nSELECT dd\nFROM u $$;\n"
             "CREATE VIEW v AS SELECT f()",

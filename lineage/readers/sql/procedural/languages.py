@@ -1,0 +1,101 @@
+"""What differs between procedural languages. A dialect names its own in its traits."""
+
+from typing import Literal, NamedTuple
+
+from lineage.sql.dialects import traits_of
+
+
+class Language(NamedTuple):
+    # What its usual client reads
+    batch_end: str = ""
+    """A pattern for a line that ends a statement, and any block that is still open."""
+    client_line: str = ""
+    """A pattern for a line that the client keeps to itself, where a statement could start."""
+    call_line: str = ""
+    """The same for a line that the client sends as a block, as in `EXEC load(1)`."""
+    sets_delimiter: bool = False
+    backslash_escapes: bool = False
+
+    # Blocks
+    needs_semicolons: bool = True
+    """Without them there is no THEN or LOOP either: IF and WHILE take one statement."""
+    blocks_in_scripts: bool = True
+    """Otherwise they stand only in a routine's body, and BEGIN elsewhere opens a transaction."""
+    declares_before_begin: bool = False
+    body_follows: tuple[str, ...] = ()
+    """A body that is not quoted starts after one of these, if not at BEGIN."""
+    any_statement_is_body: bool = False
+
+    # Variables and calls
+    mark: Literal["", "@", ":"] = ""
+    """What stands before a variable in a query. `@` is part of its name."""
+    bare_names: Literal["variable", "column", "outside queries"] = "column"
+    """What a name means that both a variable and a column have."""
+    bare_calls: bool = False
+    """A procedure's name alone is a statement, and `list(1)` is an element."""
+    select_assigns: bool = False
+    """`SELECT @v = x` sets a variable, and `SELECT x INTO t` makes a table."""
+    keeps_value_without_rows: bool = False
+    """SELECT leaves its variables as they were if it finds no row."""
+    execute_takes_text: bool = False
+    """Also without IMMEDIATE."""
+    string_plus: bool = False
+    row_names: tuple[str, str] = ("new", "old")
+    """In a trigger."""
+    rows_are_tables: bool = False
+
+
+_SQLPLUS = r"""
+    (?:PRO(?:MPT)?|REM(?:ARK)?|SPO(?:OL)?|WHENEVER|SHOW?|(?:UN)?DEF(?:INE)?|CONN(?:ECT)?|COL(?:UMN)?
+      |ACCEPT|PAUSE|HOST|CLEAR|TTITLE|TIMING|VAR(?:IABLE)?|PRINT|QUIT|DISCONNECT|DESC(?:RIBE)?
+      |SET(?![ \t]+(?:TRANSACTION|ROLE|CONSTRAINTS?)\b)
+    )(?![\w$\#])(?![ \t]*(?::=|[(.]))[^\n]* | @[^\n]* | EXIT(?:[ \t]+(?:\d+|SUCCESS))?[ \t]*$
+"""
+
+LANGUAGES = {
+    "": Language(blocks_in_scripts=False),
+    "plpgsql": Language(
+        blocks_in_scripts=False,
+        declares_before_begin=True,
+        bare_names="variable",
+        execute_takes_text=True,
+    ),
+    "tsql": Language(
+        batch_end=r"GO(?:[ \t]+\d+)?[ \t]*;?[ \t]*(?:--[^\n]*)?",
+        client_line=r":[a-z][^\n]*",
+        needs_semicolons=False,
+        body_follows=("AS",),
+        mark="@",
+        select_assigns=True,
+        keeps_value_without_rows=True,
+        string_plus=True,
+        row_names=("inserted", "deleted"),
+        rows_are_tables=True,
+    ),
+    "plsql": Language(
+        batch_end="/",
+        client_line=_SQLPLUS,
+        call_line=r"EXEC(?:UTE)?[ \t]+(?!IMMEDIATE\b)",
+        declares_before_begin=True,
+        body_follows=("IS", "AS"),
+        mark=":",
+        bare_calls=True,
+    ),
+    "mysql": Language(
+        client_line=r"(?:SOURCE[ \t]|\\)[^\n]*",
+        sets_delimiter=True,
+        backslash_escapes=True,
+        any_statement_is_body=True,
+        mark="@",
+        bare_names="variable",
+        keeps_value_without_rows=True,
+    ),
+    "snowflake": Language(declares_before_begin=True, mark=":", bare_names="outside queries"),
+    "bigquery": Language(),
+    "psm": Language(mark=":"),
+    "sqlite": Language(blocks_in_scripts=False, client_line=r"\.[a-z][^\n]*"),
+}
+
+
+def language_of(dialect: str) -> Language:
+    return LANGUAGES[traits_of(dialect).procedural]
