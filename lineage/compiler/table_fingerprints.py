@@ -4,7 +4,7 @@
 VERSION, and add a migration, with any change to what a loaded table's fingerprint is made of.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from typing import NamedTuple
 
@@ -79,11 +79,15 @@ def stored_fingerprint(table: Table, project: Project) -> Stored:
     return Stored(_declared(table)[:32], computed.digest.hex(), layout[:32])
 
 
-def table_parts(table: Table, project: Project) -> Parts:
+Rewrite = Callable[[exp.Query], None]
+"""Changes an explicit tree before it is hashed."""
+
+
+def table_parts(table: Table, project: Project, rewrite: Rewrite | None = None) -> Parts:
     rows = row_order = combine("no query")
     outputs = {}
     if table.query:
-        query = _with_meant_types(explicit_query(table, project), project)
+        query = _as_meant(explicit_query(table, project), project, rewrite)
         shape = shape_of(query)
         rows, found = combine(shape.rows, table.dialect), [output for _, output in shape.outputs]
         if len(found) != len(table.outputs):  # one expression with several outputs
@@ -98,12 +102,14 @@ def table_parts(table: Table, project: Project) -> Parts:
     return Parts(rows, columns, row_order)
 
 
-def function_fingerprint(function: Function, project: Project) -> Fingerprint:
+def function_fingerprint(
+    function: Function, project: Project, rewrite: Rewrite | None = None
+) -> Fingerprint:
     """Of what it computes. Its signature and its result's type are compared apart."""
     if function.body is None:
         tokens = list(_tokens(function.definition, function))
         return combine(*tokens[tokens.index("(") if "(" in tokens else 0 :])
-    query = _with_meant_types(explicit_body(function, project), project)
+    query = _as_meant(explicit_body(function, project), project, rewrite)
     body = shape_of(query, is_final=False).whole()
     defaults = (fingerprint_of(p.default) if p.default else "" for p in function.parameters)
     return combine(body, function.dialect, function.strict, *defaults)
@@ -154,11 +160,13 @@ def _own_formulas(table: Table) -> Table:
     return table
 
 
-def _with_meant_types(query: exp.Query, project: Project) -> exp.Query:
+def _as_meant(query: exp.Query, project: Project, rewrite: Rewrite | None) -> exp.Query:
     """A cast to a domain or a composite type changes with that type's definition."""
     for cast in query.find_all(exp.Cast) if project.types else ():
         if (meant := underlying(target_of(cast), project.types)) != target_of(cast):
             cast.set("meant", str(_type(meant)))
+    if rewrite:
+        rewrite(query)
     return query
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from lineage.compiler.rule_queries import with_orphans
 from lineage.diff.change_list import Change, ChangeClass, Finding, Plan, Scope
 from lineage.diff.column_changes import column_changes, function_changes
 from lineage.diff.entity_changes import declared_tables, entity_changes, measure_changes
-from lineage.diff.model_version import Version
+from lineage.diff.model_version import Matching, Version
 from lineage.diff.table_changes import (
     added_and_dropped_tables,
     constraint_changes,
@@ -17,9 +18,14 @@ from lineage.diff.table_changes import (
     setting_changes,
 )
 from lineage.graph.column_graph import Node
+from lineage.graph.reached_consumers import reached_consumers
+from lineage.graph_search import reachable
 from lineage.model import Project, TableKind
 from lineage.model.masking import masked_sql
 from lineage.process_settings import our_settings
+
+if TYPE_CHECKING:
+    from lineage.diff.dbt_changes import DbtComparison
 
 __all__ = ["Change", "ChangeClass", "Plan", "Scope", "plan"]
 
@@ -42,18 +48,32 @@ _STORED = (TableKind.TABLE, TableKind.MATERIALIZED_VIEW)
 def plan(old: Project | None, new: Project) -> Plan:
     """Compare two loaded projects. With no old one, everything is new."""
     old = old or Project({})
-    was, now = Version(old, declared_tables(old)), Version(new, declared_tables(new))
+    dbt = _dbt_comparison(old, new)
+    matching = dbt.matching if dbt else Matching()
+    was = Version(old, declared_tables(old), matching)
+    now = Version(new, {*declared_tables(new), *matching.skipped})
+    findings = [found for compare in _COMPARISONS for found in compare(was, now)]
+    findings += dbt.findings({found.change.entity for found in findings}) if dbt else ()
     changes: list[Change] = []
     backfill: dict[str, None] = {}
     replay: dict[str, None] = {}
     stale: set[str] = set()
-    for finding in (found for compare in _COMPARISONS for found in compare(was, now)):
+    for finding in findings:
         side, change = was if finding.in_old else now, finding.change
-        affected = _affected(finding, side)
+        reached = side.impact.of(node for node in finding.nodes if node in side.graph.columns)
+        order = side.shown_columns
+        affected = sorted(reached & order.keys(), key=order.__getitem__)
         touched = {node.table for node in affected}
-        gaps = tuple(gap for gap in side.project.gaps if not touched.isdisjoint(gap.tables))
-        shown = replace(change, before=masked_sql(change.before), after=masked_sql(change.after))
-        changes.append(replace(shown, affects=tuple(map(str, affected)), gaps=gaps))
+        changes.append(
+            replace(
+                change,
+                before=masked_sql(change.before),
+                after=masked_sql(change.after),
+                affects=tuple(str(side.new_node(node)) for node in affected),
+                gaps=tuple(gap for gap in side.project.gaps if not touched.isdisjoint(gap.tables)),
+                consumers=_consumers(side.project, reached, finding.consumer),
+            )
+        )
         if finding.backfill is None:
             stale.update(node.table for node in affected)
         backfill.update(dict.fromkeys(finding.backfill or ()))
@@ -63,11 +83,22 @@ def plan(old: Project | None, new: Project) -> Plan:
     impact = sorted({name for change in changes for name in change.affects})
     scopes = Scope(tuple(backfill)), Scope(with_orphans(replay, new))
     unknown = dict.fromkeys((*new.gaps, *(gap for gap in old.gaps if gap.is_error)))
-    return Plan(tuple(changes), *scopes, tuple(impact), tuple(unknown))
+    return Plan(
+        tuple(changes), *scopes, tuple(impact), tuple(unknown), dbt.modified() if dbt else ()
+    )
 
 
-def _affected(finding: Finding, version: Version) -> list[Node]:
-    # An entity or a field that no mapping fills is not in the graph.
-    nodes = tuple(node for node in finding.nodes if node in version.graph.columns)
-    reached, order = version.impact.of(nodes), version.shown_columns
-    return sorted(reached & order.keys(), key=order.__getitem__)
+def _dbt_comparison(old: Project, new: Project) -> "DbtComparison | None":
+    if not any(table.dbt for table in new.tables.values()):
+        return None
+    from lineage.diff.dbt_changes import DbtComparison
+
+    return DbtComparison(old, new)
+
+
+def _consumers(project: Project, reached: set[Node], changed: str) -> tuple[str, ...]:
+    """Those that read the nodes, or that use the `changed` one."""
+    known = project.consumers
+    _, *users = reachable([changed], lambda used: (key for key in known if used in known[key].uses))
+    found = (*reached_consumers(project, reached), *(known[key] for key in users))
+    return tuple(f"{one.kind}:{one.name}" for one in found)

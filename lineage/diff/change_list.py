@@ -42,6 +42,8 @@ class Change:
     """The changed columns and all that lie downstream, in the order of building."""
     gaps: tuple[Gap, ...] = ()
     """Those that read or write a table which it affects, so that `affects` is a guess there."""
+    consumers: tuple[str, ...] = ()
+    """The exposures, metrics and semantic models that it reaches, as in `exposure:sales`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,8 @@ class Finding:
     """What must be rebuilt; None for every stored table that it affects."""
     replay: tuple[str, ...] = ()
     """What has rejected rows that may now pass."""
+    consumer: str = ""
+    """The `unique_id` of the node that changed, if it is no table."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +78,8 @@ class Plan:
     """Every column that any change affects."""
     gaps: tuple[Gap, ...] = ()
     """The new side's, and the old side's errors."""
+    modified: tuple[str, ...] = ()
+    """The `unique_id` of each dbt node that is new or edited, even if that changes nothing."""
 
     @property
     def has_changes(self) -> bool:
@@ -95,7 +101,8 @@ def summary(plan: Plan) -> str:
     """As in `3 changes: 1 breaking, 2 additive.`"""
     gaps = f" {counted(len(plan.gaps), 'gap')}." if plan.gaps else ""
     if not plan.changes:
-        return f"No changes.{gaps}"
+        edits = f" No effect: {counted(len(plan.modified), 'edited dbt node')}."
+        return f"No changes.{edits * bool(plan.modified)}{gaps}"
     counts = Counter(change.change_class for change in plan.changes)
     classes = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     return f"{counted(len(plan.changes), 'change')}: {classes}.{gaps}"
@@ -128,21 +135,23 @@ def as_json(plan: Plan) -> str:
             "before": change.before or None,
             "after": change.after or None,
             "affects": change.affects,
+            "consumers": change.consumers,
             "gaps": [str(gap.location) for gap in change.gaps],
         }
         for change in plan.changes
     ]
     scopes = {"backfill": plan.backfill_scope.entities, "replay": plan.replay_scope.entities}
     gaps = [gap.document for gap in plan.gaps]
-    return json.dumps({"changes": changes, **scopes, "gaps": gaps}, indent=2) + "\n"
+    document = {"changes": changes, **scopes, "gaps": gaps, "modified": plan.modified}
+    return json.dumps(document, indent=2) + "\n"
 
 
 def as_csv(plan: Plan) -> str:
-    """A row for each change and each column that it affects."""
+    """A row for each change and each column or consumer that it affects."""
     rows = (
         (change.change_class.value, change.subject, change.detail, affected)
         for change in plan.changes
-        for affected in change.affects or ("",)
+        for affected in (*change.affects, *change.consumers) or ("",)
     )
     return csv_text(("class", "subject", "detail", "affects"), rows)
 
@@ -176,6 +185,8 @@ def _section(change: Change, *, listed: bool) -> Iterator[str]:
     if lines := "".join(f"{sign} {_shortened(_one_line(sql))}\n" for sign, sql in signed if sql):
         fence = "``" + _ticks(lines)
         yield f"\n{fence}diff\n{lines}{fence}\n"
+    if change.consumers:
+        yield f"\nReaches {_shortened(', '.join(map(_code, change.consumers)), 1000)}.\n"
     if change.gaps:
         yield f"\nTouches what is not followed, at {_code(gap_places(change))}.\n"
     if tables := others_affected(change):

@@ -6,29 +6,44 @@ from itertools import chain
 
 from lineage.compiler.table_fingerprints import function_fingerprint
 from lineage.diff.change_list import Change, ChangeClass, Finding
-from lineage.diff.model_version import Version, kept_tables
+from lineage.diff.model_version import Version, is_recomputed, kept_tables
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import expressions, sql_text
 from lineage.graph_search import reachable
-from lineage.model import Column, DataType, Function, Table, TableKind
+from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Function, Table, TableKind
 from lineage.model.loading import FileColumn
 from lineage.sql.fingerprints import signature
 
 
 def column_changes(old: Version, new: Version) -> Iterator[Finding]:
+    retyped: set[Node] = set()
     for was, now in kept_tables(old, new):
         if TableKind.EXTERNAL in (was.kind, now.kind):
             continue  # its columns are only those that queries happen to name
-        added = [c for c in now.columns if c.name not in was.by_name and not c.hidden]
-        for column in was.columns:
-            if column.name in now.by_name:
-                yield from _kept(old, new, Node(now.name, column.name))
-            elif not column.hidden:
-                yield _dropped(old, new, Node(was.name, column.name), added)
+        before, after = _columns(was), _columns(now)
+        is_new = (c for name, c in after.items() if name not in before and not c.hidden)
+        added = [] if _hides_columns(was) else list(is_new)
+        for name, column in before.items():
+            if name in after:
+                yield from _kept(old, new, Node(now.name, name), retyped)
+            elif not (column.hidden or _hides_columns(now)):
+                yield _dropped(old, new, Node(now.name, name), added)
         for column in added:
             node = Node(now.name, column.name)
             change = _change(ChangeClass.ADDITIVE, node, column, "column added")
             yield Finding(replace(change, after=_formula(now, column)), (node,))
+
+
+def _columns(table: Table) -> dict[str, Column]:
+    """Without those that only dbt's catalog lists, which may be older than the SQL."""
+    if not (table.dbt and table.query):
+        return dict(table.by_name)
+    return {c.name: c for c in table.columns if c.derivations and c.name != UNKNOWN_COLUMNS}
+
+
+def _hides_columns(table: Table) -> bool:
+    """One side may lack dbt's catalog. A column that it does not list may still be there."""
+    return bool(table.dbt) and UNKNOWN_COLUMNS in table.by_name
 
 
 def _change(change_class: ChangeClass, node: Node, column: Column, detail: str) -> Change:
@@ -38,24 +53,30 @@ def _change(change_class: ChangeClass, node: Node, column: Column, detail: str) 
 def _dropped(old: Version, new: Version, node: Node, added: list[Column]) -> Finding:
     digest = old.fingerprints[node].digest
     renamed = [c.name for c in added if new.fingerprints[Node(node.table, c.name)].digest == digest]
-    column = old.project.tables[node.table].by_name[node.column or ""]
+    table = old.tables[node.table]
+    column = table.by_name[node.column or ""]
     hint = f"; its value is now in {renamed[0]}" if renamed and column.derivations else ""
     change = _change(ChangeClass.BREAKING, node, column, f"column dropped{hint}")
-    return Finding(replace(change, location=None), (node,), in_old=True)
+    return Finding(replace(change, location=None), (Node(table.name, column.name),), in_old=True)
 
 
-def _kept(old: Version, new: Version, node: Node) -> Iterator[Finding]:
-    old_table, table = old.project.tables[node.table], new.project.tables[node.table]
+def _kept(old: Version, new: Version, node: Node, retyped: set[Node]) -> Iterator[Finding]:
+    old_table, table = old.tables[node.table], new.tables[node.table]
     was, now = old_table.by_name[node.column or ""], table.by_name[node.column or ""]
-    if was.type and now.type and was.type != now.type:
+    # dbt's types come from YAML or from a catalog, which one side may lack. So they need a cause.
+    is_caused = not (table.dbt and table.query) or is_recomputed(node, old, new)
+    is_caused = is_caused or any(Node(read.table, read.column) in retyped for read in now.reads)
+    if is_caused and was.type and now.type and was.type != now.type:
+        retyped.add(node)
         widens = is_widening(was.type, now.type)
         change_class = ChangeClass.WIDENING if widens else ChangeClass.BREAKING
         change = _change(change_class, node, now, f"type changed {_from_to(was.type, now.type)}")
         nodes = (node,) if widens else new.recomputed(node)
         yield Finding(change, nodes, backfill=() if widens else None)
-    if old.fingerprints[node].digest != new.fingerprints[node].digest:
+    if is_recomputed(node, old, new):
         before, after = _formula(old_table, was), _formula(table, now)
-        change = _change(ChangeClass.RESTATING, node, now, f"computed differently{_how(was, now)}")
+        how = _how(_inputs(was, old), _inputs(now, new))
+        change = _change(ChangeClass.RESTATING, node, now, f"computed differently{how}")
         shown = replace(change, before=before, after=after) if before != after else change
         yield Finding(shown, new.recomputed(node), backfill=None)
     if now.not_null and not was.not_null:
@@ -68,8 +89,11 @@ def _from_to(was: DataType, now: DataType) -> str:
     return "in its fields" if str(was) == str(now) else f"from {was} to {now}"
 
 
-def _how(was: Column, now: Column) -> str:
-    before, after = ({str(Node(r.table, r.column)) for r in one.reads} for one in (was, now))
+def _inputs(column: Column, version: Version) -> set[str]:
+    return {str(version.new_node(Node(read.table, read.column))) for read in column.reads}
+
+
+def _how(before: set[str], after: set[str]) -> str:
     differences = {"now reads": after - before, "no longer reads": before - after}
     parts = [f"{how} {', '.join(sorted(names))}" for how, names in differences.items() if names]
     return f": {'; '.join(parts)}" if parts else ""
@@ -125,21 +149,27 @@ def _holds(new: tuple[int, int], old: tuple[int, int]) -> bool:
 class _Functions:
     def __init__(self, version: Version) -> None:
         self._version = version
-        self.by_signature = {signature(one): one for one in version.project.functions}
+        functions = version.project.functions
+        self.by_signature = {self._new_signature(one): one for one in functions}
         self.fingerprints = {
-            name: function_fingerprint(one, version.project)
+            name: function_fingerprint(one, version.project, version.translate)
             for name, one in self.by_signature.items()
         }
 
+    def _new_signature(self, function: Function) -> str:
+        schema, dot, rest = signature(function).partition(".")
+        return f"{self._version.matching.new_schemas.get(schema, schema)}{dot}{rest}"
+
     def callers(self, name: str) -> tuple[Node, ...]:
         """The columns and rows that call it, directly or through other functions."""
-        names = reachable([name], self._direct_callers)
+        names = reachable([signature(self.by_signature[name])], self._direct_callers)
         nodes = self._version.fingerprints.items()
         calling = (node for node, found in nodes if not found.calls.isdisjoint(names))
         return tuple(chain.from_iterable(map(self._version.recomputed, calling)))
 
     def _direct_callers(self, name: str) -> Iterator[str]:
-        return (caller for caller, found in self.fingerprints.items() if name in found.calls)
+        callers = (caller for caller, found in self.fingerprints.items() if name in found.calls)
+        return (signature(self.by_signature[caller]) for caller in callers)
 
 
 def function_changes(old: Version, new: Version) -> Iterator[Finding]:

@@ -1,23 +1,58 @@
 """One version of a model, with the fingerprints that comparisons need."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from sqlglot import exp
 
 from lineage.compiler.table_fingerprints import table_parts
 from lineage.graph.change_impact import Impact, may_merge_rows
 from lineage.graph.column_graph import Node, build_graph
 from lineage.model import Project, Table
 from lineage.sql.fingerprints import Fingerprint
+from lineage.sql.names import name_of, point_at
+
+
+@dataclass(frozen=True)
+class Matching:
+    """How the old side's tables stand to the new side's, where their names do not tell."""
+
+    new_names: Mapping[str, str] = field(default_factory=dict)
+    """By old name. All the other fields name tables as the new side does."""
+    new_schemas: Mapping[str, str] = field(default_factory=dict)
+    same_code: frozenset[str] = frozenset()
+    """Their SQL differs only through the run that compiled it."""
+    skipped: frozenset[str] = frozenset()
+    """Nothing of theirs can have changed, or they have no SQL to compare."""
+    translations: Mapping[str, Callable[[exp.Expr], None]] = field(default_factory=dict)
+    """Each rewrites a node of the old query as the new run would have compiled it."""
 
 
 class Version:
-    def __init__(self, project: Project, declared: Collection[str] = ()) -> None:
-        """The `declared` tables follow from other definitions, which are compared instead."""
-        self.project = project
-        self.tables = {name: one for name, one in project.tables.items() if name not in declared}
-        self.faulty = {name for gap in project.gaps if gap.is_error for name in gap.writes}
+    def __init__(
+        self, project: Project, skipped: Collection[str] = (), matching: Matching | None = None
+    ) -> None:
+        """`tables`, `fingerprints`, `faulty` and `skipped` name tables as the new side does.
+
+        Only the old side has a `matching`.
+        """
+        self.project, self.matching = project, matching or Matching()
+        self._taken = set(self.matching.new_names.values())
+        self.skipped = {*skipped, *self.matching.skipped}
+        named = ((self.new_name(name), table) for name, table in project.tables.items())
+        self.tables = {name: table for name, table in named if name not in self.skipped}
+        errors = (gap for gap in project.gaps if gap.is_error)
+        self.faulty = {self.new_name(name) for gap in errors for name in gap.writes}
         self.graph = build_graph(project)
+
+    def new_name(self, table: str) -> str:
+        if table in self.matching.new_names:
+            return self.matching.new_names[table]
+        return f"{table} (old)" if table in self._taken else table
+
+    def new_node(self, node: Node) -> Node:
+        return Node(self.new_name(node.table), node.column)
 
     @cached_property
     def impact(self) -> Impact:
@@ -26,8 +61,7 @@ class Version:
     @cached_property
     def fingerprints(self) -> dict[Node, Fingerprint]:
         """For every column, and for every table's rows."""
-        tables = self.tables.values()
-        return {node: found for table in tables for node, found in self._of_table(table)}
+        return {node: found for name in self.tables for node, found in self._of_table(name)}
 
     @cached_property
     def shown_columns(self) -> dict[Node, int]:
@@ -38,15 +72,27 @@ class Version:
 
     def recomputed(self, node: Node) -> tuple[Node, ...]:
         """Where a new formula takes effect: under DISTINCT or UNION, in the rows too."""
-        table = self.project.tables[node.table]
+        table = self.tables[node.table]
         decides_rows = node.column in table.outputs and may_merge_rows(self.graph, table)
-        return (node, Node(table.name, None)) if decides_rows else (node,)
+        own = Node(table.name, node.column)
+        return (own, Node(table.name, None)) if decides_rows else (own,)
 
-    def _of_table(self, table: Table) -> Iterator[tuple[Node, Fingerprint]]:
-        readable = replace(table, query=None) if table.name in self.faulty else table
-        parts = table_parts(readable, self.project)
-        yield Node(table.name, None), parts.rows
-        yield from ((Node(table.name, name), found) for name, found in parts.columns.items())
+    def translate(self, query: exp.Query, table: str = "") -> None:
+        """Rewrites an explicit tree with the new side's names, and with the times of its run."""
+        translation = self.matching.translations.get(table)
+        for node in list(query.walk()) if self.matching.new_names else ():
+            if isinstance(node, exp.Table) and name_of(node) in self.matching.new_names:
+                schema, _, relation = self.new_name(name_of(node)).rpartition(".")
+                point_at(node, schema or None, relation)
+            elif translation:
+                translation(node)
+
+    def _of_table(self, name: str) -> Iterator[tuple[Node, Fingerprint]]:
+        table = self.tables[name]
+        readable = replace(table, query=None) if name in self.faulty else table
+        parts = table_parts(readable, self.project, lambda query: self.translate(query, name))
+        yield Node(name, None), parts.rows
+        yield from ((Node(name, column), found) for column, found in parts.columns.items())
 
 
 def kept_tables(old: Version, new: Version) -> Iterator[tuple[Table, Table]]:
@@ -54,3 +100,10 @@ def kept_tables(old: Version, new: Version) -> Iterator[tuple[Table, Table]]:
     for name, table in new.tables.items():
         if name in old.tables and name not in old.faulty and name not in new.faulty:
             yield old.tables[name], table
+
+
+def is_recomputed(node: Node, old: Version, new: Version) -> bool:
+    """Whether a column that both versions have, or a table's rows, now follow from other SQL."""
+    if node.table in old.matching.same_code:
+        return False
+    return old.fingerprints[node].digest != new.fingerprints[node].digest

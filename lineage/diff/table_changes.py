@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lineage.compiler.table_fingerprints import reading_settings
 from lineage.diff.change_list import Change, ChangeClass, Finding
-from lineage.diff.model_version import Version, kept_tables
+from lineage.diff.model_version import Version, is_recomputed, kept_tables
 from lineage.graph.change_impact import decided_by, may_merge_rows
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import rule_text, sql_text
@@ -22,7 +22,7 @@ def added_and_dropped_tables(old: Version, new: Version) -> Iterator[Finding]:
         change = _change(ChangeClass.ADDITIVE, "table", table, f"{table.kind} added")
         yield Finding(change, (Node(table.name, None),))
     for table in _defined_only_in(old, new):
-        still_read = ", but is still read" if table.name in new.project.tables else ""
+        still_read = ", but is still read" if old.new_name(table.name) in new.project.tables else ""
         change = _change(ChangeClass.BREAKING, "table", table, f"{table.kind} dropped{still_read}")
         yield Finding(replace(change, location=None), (Node(table.name, None),), in_old=True)
 
@@ -48,7 +48,7 @@ def row_changes(old: Version, new: Version) -> Iterator[Finding]:
         merges = may_merge_rows(old.graph, was) or may_merge_rows(new.graph, now)
         if not (_is_defined(was) and _is_defined(now)):
             continue
-        if old.fingerprints[rows].digest != new.fingerprints[rows].digest:
+        if is_recomputed(rows, old, new):
             before, after = _row_rules(old, was), _row_rules(new, now)
             change = replace(
                 _change(ChangeClass.RESTATING, "rows", now, "rows are decided differently"),
@@ -56,19 +56,21 @@ def row_changes(old: Version, new: Version) -> Iterator[Finding]:
                 after=" ".join(rule for rule in after if rule not in before),
             )
             yield Finding(change, (rows,), backfill=None)
-        elif merges and _compared(old, was) != _compared(new, now) and _has_other_outputs(was, now):
+        elif merges and _has_other_outputs(was, now) and _compared(old, was) != _compared(new, now):
             detail = "duplicates are now told by other columns"
             change = _change(ChangeClass.RESTATING, "rows", now, detail)
             yield Finding(change, (rows,), backfill=None)
 
 
 def _row_rules(version: Version, table: Table) -> list[str]:
-    sources = (f"FROM {name}" for name in version.graph.row_sources[table.name])
-    return list(dict.fromkeys((*sources, *(rule_text(rule, table) for rule in table.row_rules))))
+    sources = (f"FROM {version.new_name(name)}" for name in version.graph.row_sources[table.name])
+    rules = (rule_text(rule, table) for rule in table.row_rules if rule.keyword != "FROM")
+    return list(dict.fromkeys((*sources, *rules)))
 
 
 def _compared(version: Version, table: Table) -> set[bytes]:
-    return {version.fingerprints[Node(table.name, name)].digest for name in table.outputs}
+    nodes = (version.new_node(Node(table.name, name)) for name in table.outputs)
+    return {version.fingerprints[node].digest for node in nodes}
 
 
 def _has_other_outputs(was: Table, now: Table) -> bool:
@@ -137,7 +139,9 @@ _SETTINGS = (
 
 
 def setting_changes(old: Version, new: Version) -> Iterator[Finding]:
-    for was, now in kept_tables(old, new):
+    for earlier, now in kept_tables(old, new):
+        keys = (replace(key, table=old.new_name(key.table)) for key in earlier.foreign_keys)
+        was = replace(earlier, foreign_keys=tuple(keys))
         for setting in _SETTINGS if _is_defined(was) and _is_defined(now) else ():
             before, after = setting.text(was), setting.text(now)
             if before != after:
@@ -248,9 +252,11 @@ def _holds(datatype: DataType | None, name: str, version: Version) -> bool:
 
 def gap_changes(old: Version, new: Version) -> Iterator[Finding]:
     """That of a table which is added or dropped goes with the table."""
-    for name in (name for name in new.project.tables if name in old.project.tables):
-        was, now = old.project.gaps_into(name), new.project.gaps_into(name)
-        if differing := _differing(was, now):
+    for old_name in old.project.tables:
+        name = old.new_name(old_name)
+        was, now = old.project.gaps_into(old_name), new.project.gaps_into(name)
+        is_settled = name in old.matching.same_code or name in old.matching.skipped
+        if name in new.project.tables and not is_settled and (differing := _differing(was, now)):
             nodes = (node for gap in differing for node in decided_by(gap, name))
             yield _gap_finding(f"rows:{name}", name, differing, now, tuple(nodes))
     known = old.project.tables.keys() | new.project.tables.keys()

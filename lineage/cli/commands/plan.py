@@ -116,6 +116,8 @@ def _change_lines(change: Change, width: int | None) -> Iterator[str]:
         yield from indented(f"+ {change.after}", "green")
     if change.gaps:
         yield from indented(f"touches what is not followed, at {gap_places(change)}", "yellow")
+    if change.consumers:
+        yield from indented(f"reaches {', '.join(change.consumers)}", "magenta")
     if tables := others_affected(change):
         yield from indented(
             f"affects {counted(sum(map(len, tables.values())), 'column')}:", dim=True

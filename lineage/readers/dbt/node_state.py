@@ -71,13 +71,17 @@ class Invocation:
         return None
 
     @cached_property
-    def macros(self) -> Mapping[str, Json]:
+    def macros(self) -> Json:
         return _part(self.manifest, "macros")
+
+    def macro(self, key: str) -> str:
+        """Its code, or nothing."""
+        return str(_part(self.macros, key).get("macro_sql", ""))
 
     @cached_property
     def naming_macros(self) -> list[str]:
         named = sorted(filter(_NAMES_RELATIONS.fullmatch, self.macros))
-        return ["".join(self.macros[key].get("macro_sql", "").split()) for key in named]
+        return ["".join(self.macro(key).split()) for key in named]
 
     @property
     def _metadata(self) -> Json:
@@ -130,12 +134,19 @@ class NodeState:
             return filter(known.__contains__, _part(entry, "depends_on").get("macros") or ())
 
         keys = reachable(called(self.entry), lambda key: called(known[key]))
-        return {key: known[key].get("macro_sql", "") for key in keys}
+        return {key: self.invocation.macro(key) for key in keys}
 
     @cached_property
     def own_macros(self) -> Mapping[str, str]:
         """Those of the project and its packages."""
         return {key: code for key, code in self.macros.items() if not _OF_DBT.match(key)}
+
+    def edited_macros(self, other: "NodeState") -> list[str]:
+        """Compiling a node finds more of its macros, so one side may list fewer than it has."""
+        keys = self.macros.keys() | other.macros.keys()
+        return sorted(
+            key for key in keys if self.invocation.macro(key) != other.invocation.macro(key)
+        )
 
     @property
     def relation(self) -> Relation:
@@ -165,12 +176,12 @@ class NodeState:
 
     @property
     def whole(self) -> tuple[object, ...]:
-        """All that its author wrote, but for its settings."""
+        """All that its author wrote, but for its settings and macros."""
         columns = _part(self.entry, "columns")
         described = {name: column.get("description") for name, column in columns.items()}
         prose = [(self.entry.get(key), self._written.get(key)) for key in sorted(_PROSE)]
         parts = [self.entry.get(key) for key in ("entities", "dimensions", "measures")]
-        return self.code, self.macros, described, prose, parts
+        return self.code, described, prose, parts
 
     @property
     def _written(self) -> Json:
