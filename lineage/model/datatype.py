@@ -22,6 +22,8 @@ class DataType:
     """For a computed numeric without sizes: the fewest and most decimal places of its values."""
     labels: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """Those of an enum, in their order."""
+    descriptions: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+    """Those of its fields that have one, by name."""
 
     def __str__(self) -> str:
         if self.name == "array":

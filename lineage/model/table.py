@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sqlglot import exp
 
@@ -126,6 +126,10 @@ class Column:
     """For a column that validation fills: the columns of this table that steer it."""
     hidden: bool = False
     """Left out of stars, NATURAL joins and whole-row references."""
+    fields: tuple[Column, ...] = ()
+    """Those of a struct that are described or computed, at any depth, named as `address.city`."""
+    field_of: str = ""
+    """For a field: its struct's name. Only in a graph are fields among a table's columns."""
 
     # Filled by linking.
     stored_type: DataType | None = None
@@ -141,6 +145,16 @@ class Column:
     @cached_property
     def reads(self) -> tuple[Read, ...]:
         return tuple(dict.fromkeys(read for way in self.derivations for read in way.reads))
+
+    def with_field(self, path: str, **changes: Any) -> Column:
+        """The struct with a change to its field at `geo.lat`. Tags add to the earlier ones."""
+        fields, one = {field.name.lower(): field for field in self.fields}, self
+        for part in path.split("."):
+            new = Column(f"{one.name}.{part}", self.location, field_of=one.name)
+            one = fields.setdefault(new.name.lower(), new)
+        changes["tags"] = tuple(dict.fromkeys((*one.tags, *changes.get("tags", ()))))
+        fields[one.name.lower()] = replace(one, **changes)
+        return replace(self, fields=tuple(fields.values()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,9 @@ def from_sqlglot(node: exp.DataType) -> DataType:
         return array_of(from_sqlglot(node.expressions[0]) if node.expressions else None)
     if node.this == exp.DType.STRUCT:
         members = [(field.name, field.args.get("kind")) for field in node.expressions]
-        return DataType("record", fields=tuple((n, k and from_sqlglot(k)) for n, k in members))
+        fields = tuple((name, kind and from_sqlglot(kind)) for name, kind in members)
+        texts = tuple((one.name, text) for one in node.expressions if (text := _description(one)))
+        return DataType("record", fields=fields, descriptions=texts)
     if node.this == exp.DType.USERDEFINED:
         kind = node.args["kind"]
         name = kind if isinstance(kind, str) else ".".join(_names(kind))
@@ -47,6 +49,17 @@ def from_sqlglot(node: exp.DataType) -> DataType:
     if node.this in (exp.DType.CHAR, exp.DType.NCHAR):
         return DataType("char", sizes or (1,))
     return DataType(_NAMES.get(node.this) or node.this.value.lower(), sizes)
+
+
+def _description(field: exp.Expr) -> str:
+    """From `COMMENT 'text'` or `OPTIONS (description = 'text')`."""
+    for constraint in field.args.get("constraints") or ():
+        for node in constraint.find_all(exp.CommentColumnConstraint, exp.Property):
+            if isinstance(node, exp.CommentColumnConstraint):
+                return node.name
+            if node.name.lower() == "description":
+                return node.text("value")
+    return ""
 
 
 def _names(kind: exp.Expr) -> list[str]:
