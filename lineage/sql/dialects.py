@@ -21,31 +21,55 @@ class Traits(NamedTuple):
     """Those that write it, beside the one of its name."""
     catalog_lists_fields: bool = False
     """dbt's catalog has `s.a` beside each struct `s`."""
+    hive_ddl: bool = False
+    """Names may be in backticks, and the strings of CREATE EXTERNAL TABLE have escapes."""
+    runs_comments: Literal["", "versioned", "notebook"] = ""
+    """SQL stands in `/*!50001 ... */`, or in the cells of an exported notebook."""
 
     # Names
     case_sensitive: bool = False
     """Otherwise even quoted names match in any letter case."""
     names_fold_to_upper: bool = False
     """Unquoted ones do, so "ID" is id."""
+    names_keep_case: bool = False
+    """No name is folded, quoted or not."""
     table_names_keep_case: bool = False
     """Those of tables and schemas do, quoted or not, and it tells them apart."""
     table_names_are_paths: bool = False
     """They may have dashes, and one pair of quotes around all their parts."""
     schema_may_be_skipped: bool = False
     """`db..t` is `db.public.t`."""
+    hash_marks_temporary: bool = False
+    """`#t` is a temporary table."""
+    remote_tables: Literal["", "four_parts", "link"] = ""
+    """Another server's table is `server.db.schema.t`, or `schema.t@link`."""
+    strings_as_names: bool = False
+    """`CREATE TABLE 't' ('a' int)`."""
     longest_name: int | None = None
     """In bytes. A longer one is cut."""
     default_schema: str = "public"
     views_read_own_schema: bool = False
     """A view or a function finds its tables in its own schema, whatever the session's is."""
+    views_try_own_schema: bool = False
+    """A view looks in its own schema, and then in the default one."""
+    one_row_table: str = ""
+    """The built-in table for a query that needs none."""
+    pipelines: bool = False
+    """`LIVE.t` is the pipeline's own t, and EXPECT may drop a query's rows."""
     system_columns: tuple[str, ...] = ()
     """Those that a table has without declaring them."""
+    value_words: tuple[str, ...] = ()
+    """They look like columns, and are none: `user`, `rownum`, a sequence's `currval`."""
 
     # What a query can see
     lateral_aliases: bool = True
     """An expression may name an earlier output of its SELECT."""
     aliases_hide_columns: bool = False
     """From GROUP BY on, an output wins over an input of its name."""
+    having_sees_aliases: bool = False
+    """In HAVING, an output wins over an input of its name, unless that is grouped."""
+    global_aliases: bool = False
+    """An alias means its expression in all of its SELECT, before it too, and hides a column."""
     lateral_subqueries: bool = False
     """A subquery in FROM sees the items before it, even without LATERAL."""
     joins_see_past_commas: bool = True
@@ -60,14 +84,25 @@ class Traits(NamedTuple):
     """`s.a` needs no parentheses, fields have lineage of their own, and `ARRAY<int>` is a type."""
     method_calls: bool = False
     """`name.upper()` is `upper(name)`."""
+    methods: tuple[str, ...] = ()
+    """Only these are called so. Before any other call, a name is a schema."""
     time_windows: bool = False
     """After `GROUP BY window(...)`, that key is a column called `window`."""
     aggregates: str = ""
     """The names of those that sqlglot takes for plain functions, between spaces."""
     calls_with_text_unit: tuple[str, ...] = ()
     """In these a unit is a value, so a bare word there is a column."""
+    calls_with_keyword: tuple[str, ...] = ()
+    """The first argument of these is a unit or a type, which sqlglot takes for a column."""
+    combinators: bool = False
+    """`sumIf(a, test)` has a filter, and `dictGet` reads a dictionary."""
 
     # The columns that a query gives
+    table_functions: tuple[str, ...] = ()
+    """Each is the name of a built-in one and then those of its columns, between spaces."""
+    file_readers: tuple[str, ...] = ()
+    """Table functions whose first argument is a path, beside those that start with `read_`."""
+    star_skips_generated: bool = False
     values_columns: tuple[str, int] = ("column", 1)
     """What the names of the columns of VALUES start with, and the first one's number."""
     values_is_query: bool = True
@@ -90,6 +125,8 @@ class Traits(NamedTuple):
     """
 
     # Scripts
+    procedural: str = ""
+    """The language of its blocks, in `readers/sql/procedural/languages.py`."""
     psql_commands: bool = False
     """A backslash starts a command of the client."""
     variables: Literal["none", "marked", "bare"] = "none"
@@ -102,6 +139,10 @@ class Traits(NamedTuple):
     search_path_is_one_string: bool = False
     session_follows_create: bool = False
     """CREATE DATABASE and CREATE SCHEMA also USE it, and a bare USE names a database."""
+    use_names_database: bool = False
+    """Otherwise a bare USE names a schema."""
+    inserts_skip_identity: bool = False
+    """An INSERT without a list of columns gives no value for an IDENTITY column."""
     schema_holds_statements: bool = False
     """CREATE SCHEMA may go on, without semicolons, to create what is in it."""
 
@@ -110,6 +151,16 @@ class Traits(NamedTuple):
     """Otherwise a table may take them from its files or its options."""
     query_needs_as: bool = True
     """In CREATE TABLE ... AS SELECT."""
+    typed_columns_match_by_name: bool = False
+    """Where CREATE has both a query and columns with types. Otherwise they match by position."""
+    column_options: tuple[str, ...] = ()
+    """Further words that end a column's type or its default."""
+    index_words: tuple[str, ...] = ()
+    """Among the columns of CREATE TABLE, these start an index."""
+    table_engines: bool = False
+    """`CREATE TABLE a AS b` copies only columns, and a materialized view may fill a table."""
+    default_format: str = ""
+    """Of a table without USING. If it has one, most formats put partition columns last."""
     global_temporary_schema: str = ""
     """Where a GLOBAL TEMPORARY view goes."""
     partitions_are_tables: bool = False
@@ -151,6 +202,7 @@ class Traits(NamedTuple):
 
 TRAITS = {
     "postgres": Traits(
+        procedural="plpgsql",
         native=True,
         dbt_adapters=("alloydb", "greenplum", "materialize", "risingwave", "timescaledb"),
         case_sensitive=True,
@@ -207,6 +259,7 @@ TRAITS = {
         reserved_schemas=("information_schema", "pg_catalog", "system", "temp"),
     ),
     "snowflake": Traits(
+        procedural="snowflake",
         case_sensitive=True,
         names_fold_to_upper=True,
         schema_may_be_skipped=True,
@@ -225,8 +278,10 @@ TRAITS = {
         variables="marked",
         declare_starts_block=True,
         session_follows_create=True,
+        use_names_database=True,
     ),
     "bigquery": Traits(
+        procedural="bigquery",
         catalog_lists_fields=True,
         table_names_keep_case=True,
         table_names_are_paths=True,
@@ -240,6 +295,7 @@ TRAITS = {
         options_follow_body=True,
     ),
     "spark": Traits(
+        procedural="psm",
         parsed_as="databricks",  # sqlglot reads `json:path` only under that name
         dbt_adapters=("fabricspark", "glue", "hive", "impala"),
         default_schema="default",
@@ -261,6 +317,8 @@ TRAITS = {
         constraints=False,
         comments=False,
         temporary_tables=False,
+        default_format="parquet",
+        runs_comments="notebook",
     ),
     "trino": Traits(
         dbt_adapters=("presto", "starburst"),
@@ -278,20 +336,40 @@ TRAITS = {
         temporary_tables=False,
     ),
     "tsql": Traits(
+        procedural="tsql",
         dbt_adapters=("fabric", "sqlserver", "synapse"),
         schema_may_be_skipped=True,
         default_schema="dbo",
-        views_read_own_schema=True,
         lateral_aliases=False,
         implied_recursion=True,
         structs=False,
         aggregates="checksum_agg count_big stdevp var varp",
         pivot_names="value",
-        variables="marked",
         select_into_creates_table=True,
         tables_need_columns=True,
+        hash_marks_temporary=True,
+        remote_tables="four_parts",
+        views_try_own_schema=True,
+        value_words=("session_user", "system_user", "user", "$action", "$identity"),
+        methods=("exist", "getancestor", "getlevel", "nodes", "query", "tostring", "value"),
+        calls_with_keyword=("date_bucket", "identity"),
+        table_functions=("openjson key value type", "generate_series value"),
+        use_names_database=True,
+        inserts_skip_identity=True,
+        column_options=(
+            "FILESTREAM",
+            "FOR",
+            "INDEX",
+            "MASKED",
+            "PERSISTED",
+            "ROWGUIDCOL",
+            "SPARSE",
+            "WITH",
+        ),
+        index_words=("INDEX",),
     ),
     "redshift": Traits(
+        procedural="plpgsql",
         longest_name=127,
         system_columns=("$path", "$size", "$spectrum_oid", "deletexid", "insertxid", "oid"),
         psql_commands=True,
@@ -301,8 +379,14 @@ TRAITS = {
         unnamed_parameters=True,
         quoted_body="statement",
         only_volatile_functions_write=True,
+        hash_marks_temporary=True,
+        value_words=("current_user_id", "session_user", "user"),
+        calls_with_keyword=("date_part", "pgdate_part"),
+        unnest="element",
+        column_options=("DISTKEY", "ENCODE", "SORTKEY"),
     ),
     "mysql": Traits(
+        procedural="mysql",
         dbt_adapters=("mariadb", "mysql5", "singlestore", "tidb"),
         system_columns=("_rowid",),
         lateral_aliases=False,
@@ -310,16 +394,23 @@ TRAITS = {
         structs=False,
         aggregates="json_arrayagg st_collect std",
         values_columns=("column_", 0),
-        variables="marked",
         tables_need_columns=True,
         query_needs_as=False,
         keys_are_hints=False,
         alter_verb_carries_over=False,
+        runs_comments="versioned",
+        one_row_table="dual",
+        value_words=("utc_date", "utc_time", "utc_timestamp"),
+        having_sees_aliases=True,
+        calls_with_keyword=("get_format",),
+        typed_columns_match_by_name=True,
+        column_options=("CHARACTER SET", "CHARSET", "INVISIBLE", "ON", "VISIBLE", "ZEROFILL"),
+        index_words=("FULLTEXT", "INDEX", "KEY", "SPATIAL"),
     ),
     "oracle": Traits(
+        procedural="plsql",
         case_sensitive=True,
         names_fold_to_upper=True,
-        views_read_own_schema=True,
         system_columns=("ora_rowscn", "rowid"),
         lateral_aliases=False,
         implied_recursion=True,
@@ -329,14 +420,60 @@ TRAITS = {
         declare_starts_block=True,
         tables_need_columns=True,
         keys_are_hints=False,
+        remote_tables="link",
+        views_try_own_schema=True,
+        one_row_table="dual",
+        value_words=(
+            "connect_by_iscycle",
+            "connect_by_isleaf",
+            "currval",
+            "dbtimezone",
+            "nextval",
+            "rownum",
+            "sessiontimezone",
+            "uid",
+            "user",
+        ),
+        methods=("extract", "getclobval", "getnumberval", "getstringval"),
+        column_options=("DISABLE", "ENABLE", "ENCRYPT", "INVISIBLE", "VIRTUAL", "VISIBLE"),
     ),
     "clickhouse": Traits(
         default_schema="default",
         system_columns=("_file", "_part", "_partition_id", "_path", "_table"),
-        aliases_hide_columns=True,
         values_columns=("c", 1),
+        case_sensitive=True,
+        names_keep_case=True,
+        lateral_aliases=False,
+        global_aliases=True,
+        combinators=True,
+        columns_expression=True,
+        table_functions=("numbers number", "numbers_mt number", "zeros zero"),
+        file_readers=(
+            "azureblobstorage",
+            "deltalake",
+            "file",
+            "gcs",
+            "hdfs",
+            "iceberg",
+            "s3",
+            "url",
+        ),
+        star_skips_generated=True,
+        typed_columns_match_by_name=True,
+        column_options=(
+            "ALIAS",
+            "CODEC",
+            "EPHEMERAL",
+            "MATERIALIZED",
+            "SETTINGS",
+            "STATISTICS",
+            "TTL",
+        ),
+        table_engines=True,
+        alter_verb_carries_over=False,
     ),
     "sqlite": Traits(
+        procedural="sqlite",
         default_schema="main",
         system_columns=("_rowid_", "oid", "rowid"),
         implied_recursion=True,
@@ -344,11 +481,24 @@ TRAITS = {
         aggregates="json_group_array json_group_object jsonb_group_array jsonb_group_object total",
         tables_need_columns=True,
         keys_are_hints=False,
+        strings_as_names=True,
+        table_functions=(
+            "json_each key value type atom id parent fullkey path",
+            "json_tree key value type atom id parent fullkey path",
+            "generate_series value",
+        ),
     ),
 }
-TRAITS["databricks"] = TRAITS["spark"]._replace(dbt_adapters=(), is_engine=False)
+TRAITS["databricks"] = TRAITS["spark"]._replace(
+    dbt_adapters=(),
+    is_engine=False,
+    pipelines=True,
+    file_readers=("cloud_files",),
+    typed_columns_match_by_name=True,
+    default_format="delta",
+)
 TRAITS["athena"] = TRAITS["trino"]._replace(
-    dbt_adapters=(), is_engine=False, default_schema="default"
+    dbt_adapters=(), is_engine=False, parsed_as="trino", hive_ddl=True, default_schema="default"
 )
 _DEFAULTS = Traits()
 
