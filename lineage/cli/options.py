@@ -2,29 +2,28 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial, reduce, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from lineage.cli.output import report, tell
-from lineage.model import Gap, Project, fault
+from lineage.model import Gap, LineageError, Project, did_you_mean, fault
 from lineage.model.diagnostics import counted
-from lineage.readers import SQL_DIALECTS, load_project
+from lineage.readers import SQL_DIALECTS, read_project
+from lineage.readers.settings import (
+    Settings,
+    database_from,
+    existing_database,
+    find_settings,
+    known_dialect,
+    place_of,
+)
+from lineage.readers.short_report import short_report
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_USUAL_FOLDER = Path("models")
 
-model_option = click.option(
-    "-m",
-    "--model",
-    "models",
-    multiple=True,
-    default=[_USUAL_FOLDER],
-    show_default=True,
-    type=click.Path(path_type=Path),
-    help="A model file or a folder of them. May be repeated.",
-)
 db_option = click.option(
     "--db",
     metavar="DB",
@@ -45,7 +44,7 @@ data_option = click.option(
 )
 
 allow_gaps_option = click.option(
-    "--allow-gaps", is_flag=True, help="Exit with 0 even if some SQL does not parse or resolve."
+    "--allow-gaps", is_flag=True, help="Exit with 0 even if some tables have errors."
 )
 
 
@@ -59,16 +58,6 @@ def choice_option(
     )
 
 
-def dialect_option(name: str = "--dialect") -> Callable[[_Command], _Command]:
-    about = "The dialect of the model's .sql files."
-    return choice_option(name, choices=SQL_DIALECTS, default="postgres", help=about)
-
-
-def model_options(command: _Command) -> _Command:
-    """Adds the parameters `models` and `dialect`."""
-    return model_option(dialect_option()(command))
-
-
 def format_option(*formats: str) -> Callable[[_Command], _Command]:
     """Adds the parameter `output_format`. The first format is the default."""
     return choice_option(
@@ -76,22 +65,133 @@ def format_option(*formats: str) -> Callable[[_Command], _Command]:
     )
 
 
-def load(models: Sequence[Path], dialect: str) -> Project:
-    """Read the model and print its warnings. Raises LineageError with its errors."""
-    require_model(models)
-    project = load_project(models, dialect)
-    report(project.warnings)
+def _find_settings(
+    context: click.Context, _: click.Parameter, models: tuple[Path, ...]
+) -> Settings:
+    """It runs before the other options are read, so that `lineage.toml` gives their defaults."""
+    settings, command = find_settings(models), context.command
+    options = {
+        one.opts[-1].lstrip("-").replace("-", "_"): one
+        for one in command.params
+        if isinstance(one, click.Option) and one.name not in _OF_SETTINGS
+    }
+    defaults = {key: settings.options[key] for key in options.keys() & settings.options.keys()}
+    if "db" in defaults and not options["db"].show_default:  # pages add counts once there are any
+        defaults["db"] = existing_database(settings)
+    for key, value in settings.options.get(command.name or "", {}).items():
+        assert settings.file
+        if not (option := options.get(name := key.replace("-", "_"))):
+            fix = did_you_mean(name, options, f"use one of {', '.join(options)}")
+            raise fault(
+                f'[{command.name}] has no option "{key}"', place_of(key, settings.file), fix
+            )
+        values = value if isinstance(value, list) else [value]
+        if isinstance(option.type, click.Path) or name == "db":
+            values = [database_from(settings.root, str(one)) for one in values]
+        defaults[name] = values if option.multiple or len(values) != 1 else values[0]
+        try:
+            option.process_value(context, defaults[name])
+        except (click.BadParameter, TypeError, AttributeError) as error:
+            fix = f"write it as `lineage {command.name} --help` says"
+            raise fault(f'"{key}": {error}', place_of(key, settings.file), fix) from None
+    context.default_map = {options[key].name or "": value for key, value in defaults.items()}
+    return settings
+
+
+def _variables(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [one.partition("=") for one in given]
+    if not all(sign and name.strip() for name, sign, _ in pairs):
+        raise click.BadParameter("write a name, = and a value, as in schema=cdm")
+    return {name.strip().lstrip("@:"): value for name, _, value in pairs}
+
+
+def _dialects(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """By glob; the dialect of all other files has the empty one."""
+    try:
+        return {one.rpartition("=")[0]: known_dialect(one.rpartition("=")[2]) for one in given}
+    except ValueError as error:
+        raise click.BadParameter("; ".join(error.args[1:])) from None
+
+
+_OF_SETTINGS = ("found", "dialects", "variables", "exclude", "select")
+
+
+def settings_options(
+    dialect: str = "--dialect", *, select: bool = False
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds the parameter `settings`: what `lineage.toml` says, with the flags over it."""
+    repeated = partial(click.option, multiple=True)
+    options = [
+        repeated(
+            *("-m", "--model", "found"),
+            type=click.Path(path_type=Path),
+            is_eager=True,
+            callback=_find_settings,
+            help="A model file, a folder or a dbt project. May be repeated.  [default: models]",
+        ),
+        repeated(
+            *(dialect, "dialects"),
+            metavar="[GLOB=]DIALECT",
+            callback=_dialects,
+            help=f"Of all .sql files, or of some: {', '.join(SQL_DIALECTS)}.  [default: postgres]",
+        ),
+        repeated(
+            *("--var", "variables"),
+            metavar="NAME=VALUE",
+            callback=_variables,
+            help="Fills @name, :name, ${name}, {name} and {{ name }} in SQL. May be repeated.",
+        ),
+        repeated("--exclude", metavar="GLOB", help="Leave these paths out. May be repeated."),
+    ]
+    if select:
+        about = "Only these tables, as in dbt: +orders, tag:pii, path:marts. May be repeated."
+        options.append(repeated("-s", "--select", metavar="SELECTOR", help=about))
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_settings(
+            found: Settings,
+            dialects: dict[str, str],
+            variables: dict[str, str],
+            exclude: tuple[str, ...],
+            select: tuple[str, ...] = (),
+            **others: Any,
+        ) -> None:
+            given = {"dialect": dialects.pop("", None), "dialects": dialects, "vars": variables}
+            command(settings=found.overridden(**given, exclude=exclude, select=select), **others)
+
+        return reduce(lambda made, option: option(made), options[::-1], with_settings)
+
+    return decorate
+
+
+def load(settings: Settings, *, is_whole: bool = True) -> Project:
+    """Read the model, and print a short report.
+
+    For a command that needs it whole, raises LineageError if an error could change any rows.
+    """
+    require_model(settings)
+    project = read_project(settings)
+    report_briefly(project, settings)
+    if is_whole and any(gap.is_error and gap.changes_rows for gap in project.gaps):
+        raise LineageError  # the report has its faults
     return project
 
 
 @contextmanager
-def loaded_with_gaps(models: Sequence[Path], dialect: str, allow_gaps: bool) -> Iterator[Project]:
-    """For a command that gives its result in spite of faulty SQL, and ends with a count."""
-    require_model(models)
-    project = load_project(models, dialect, True)
-    report((*project.warnings, *project.errors))
+def shown_project(settings: Settings, allow_gaps: bool) -> Iterator[Project]:
+    """For a command that gives its result in spite of faults, and ends with a count."""
+    project = load(settings.for_showing(), is_whole=False)
     yield project
     end_with_gaps(project.gaps, allow_gaps)
+
+
+def report_briefly(project: Project, settings: Settings) -> None:
+    for part in short_report(project, settings):
+        if isinstance(part, str):
+            tell(part)
+        else:
+            report([part])
 
 
 def end_with_gaps(gaps: Sequence[Gap], allow_gaps: bool) -> None:
@@ -105,8 +205,14 @@ def end_with_gaps(gaps: Sequence[Gap], allow_gaps: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def require_model(models: Sequence[Path]) -> None:
+def require_model(settings: Settings) -> None:
     """Raises LineageError, with a newcomer's next step, outside any project."""
-    if list(models) == [_USUAL_FOLDER] and not _USUAL_FOLDER.exists():
+    if settings.models == Settings().models and not settings.models[0].exists():
         fix = "name a model with -m, or start a project here with `lineage init`"
-        raise fault(f'there is no folder "{_USUAL_FOLDER}" here', fix=fix)
+        raise fault(f'there is no folder "{settings.models[0]}" here', fix=fix)
+
+
+# OLD
+def dialect_option(name: str = "--dialect") -> Callable[[_Command], _Command]:
+    about = "The dialect of the model's .sql files."
+    return choice_option(name, choices=SQL_DIALECTS, default="postgres", help=about)

@@ -75,6 +75,11 @@ class Diagnostics:
     def warn(self, message: str, location: Location | None, fix: str) -> None:
         self.add(Diagnostic(message, location, fix, "warning"))
 
+    def forget(self, files: Container[str]) -> None:
+        self._found = {
+            one: None for one in self if not (one.location and one.location.file in files)
+        }
+
     @contextmanager
     def collecting(self) -> Iterator[None]:
         """Record a LineageError that the block raises, and go on after the block."""

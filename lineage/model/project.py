@@ -174,6 +174,8 @@ class Project:
     """In the order of their places."""
     errors: tuple[Diagnostic, ...] = ()
     """Those that `allow_gaps` let pass. Each is also a gap."""
+    passed_over: Mapping[str, str] = field(default_factory=dict)
+    """Files and folders that are no model, each with what it is instead."""
 
     def gaps_into(self, table: str) -> tuple[Gap, ...]:
         """Those that could decide the table's rows, or any of its columns."""

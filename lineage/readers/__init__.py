@@ -4,19 +4,21 @@ Start at `load_project`. It hands each file to the reader of its language, a sub
 `read` adds to one `Definitions`, and then `linking.link` makes the project.
 """
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from lineage.model import Diagnostics, LineageError, Location, Project
+from lineage.model import Diagnostics, Gap, LineageError, Location, Project
+from lineage.model.diagnostics import counted
 from lineage.model.error_classes import SpecParseError, classified
 from lineage.process_settings import our_settings
-from lineage.readers.definitions import Definitions, SourceFile, read_files
+from lineage.readers import find_files
+from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.linking import link
+from lineage.readers.settings import Settings, find_settings, variable_texts
 from lineage.sql.dialects import script_dialects
 
 if TYPE_CHECKING:
@@ -29,36 +31,57 @@ __all__ = ["SQL_DIALECTS", "load_project"]
 AnyPath = str | PathLike[str]
 
 SQL_DIALECTS = tuple(script_dialects())
-_ENTITY_KEY = re.compile(r"\b(spec|mapping|metrics|marts|catalog|steps)_version\b")
 
 
-@our_settings(allocations=100_000)
 def load_project(
-    model: AnyPath | Iterable[AnyPath] | Mapping[str, str],
-    dialect: str = "postgres",
+    model: AnyPath | Iterable[AnyPath] | Mapping[str, str] | None = None,
+    dialect: str | None = None,
     allow_gaps: bool = False,
+    *,
+    dialects: Mapping[str, str] | None = None,
+    vars: Mapping[str, Any] | None = None,
+    exclude: Iterable[str] = (),
 ) -> Project:
     """Read a model: a path, several, or a mapping of file names to texts.
 
-    `dialect` is that of the `.sql` files. Raises LineageError with every fault that it finds.
-    With `allow_gaps`, SQL that does not parse or resolve is in `gaps` and `errors` instead.
+    What is not given comes from `lineage.toml`. `dialect` is that of the `.sql` files, by default
+    postgres. Raises LineageError with every fault that it finds. With `allow_gaps`, the faults are
+    in `gaps` and `errors` instead.
     """
-    diagnostics = Diagnostics()
+    texts = None
     if isinstance(model, Mapping):
-        files = [SourceFile(name, text) for name, text in model.items()]
+        settings, texts = Settings(), model
     else:
-        paths = [model] if isinstance(model, (str, PathLike)) else model
-        files = read_files(map(Path, paths), diagnostics)
-    files.sort(key=lambda file: file.name)
+        paths = [model] if isinstance(model, (str, PathLike)) else model or ()
+        settings = find_settings(map(Path, paths))
+    settings = settings.overridden(
+        dialect=dialect,
+        dialects=dialects,
+        vars=variable_texts(vars or {}),
+        exclude=[exclude] if isinstance(exclude, str) else list(exclude),
+    )
+    return read_project(settings, allow_gaps, texts)
 
-    definitions = Definitions()
+
+@our_settings(allocations=100_000)
+def read_project(
+    settings: Settings, allow_gaps: bool = True, given: Mapping[str, str] | None = None
+) -> Project:
+    """`given` has texts to read in the place of the settings' models. Raises LineageError."""
+    diagnostics, definitions = Diagnostics(), Definitions()
+    if given is None:
+        files = find_files.model_files(settings, definitions.passed_over, diagnostics)
+    else:
+        files = [SourceFile(name, text) for name, text in given.items()]
+    files.sort(key=lambda file: file.name)
+    texts = {file.name: file.text for file in files}
     by_suffix: dict[str, list[SourceFile]] = {".sql": [], ".json": [], ".yaml": []}
     for file in files:
         by_suffix.get(PurePath(file.name).suffix.lower(), by_suffix[".yaml"]).append(file)
     if by_suffix[".sql"]:
         others = "\n".join(file.text for file in by_suffix[".yaml"] + by_suffix[".json"]).lower()
         scripts = [replace(file, other_languages=others) for file in by_suffix[".sql"]]
-        import_module("lineage.readers.sql").read(scripts, dialect, definitions, diagnostics)
+        _read_sql(scripts, settings, texts, definitions, diagnostics)
     if manifests := by_suffix[".json"]:
         import_module("lineage.readers.dbt").read(manifests, definitions, diagnostics)
     if by_suffix[".yaml"]:
@@ -68,12 +91,14 @@ def load_project(
         definitions.strict |= definitions.broken - broken
     for step in definitions.last_steps:
         step({table.name for table in definitions.tables} | definitions.broken)
+    _pass_over_scripts(by_suffix[".sql"], definitions, diagnostics)
     _require_definitions(files, definitions, diagnostics)
-    texts = {file.name: file.text for file in files}
+    texts = {name: text for name, text in texts.items() if name not in definitions.passed_over}
     try:
         project = link(definitions, diagnostics, texts, allow_gaps=allow_gaps)
     except LineageError as error:
         raise classified(error) from None
+    consumers = definitions.consumers(project.tables, late := Diagnostics())
     return replace(
         project,
         entities=definitions.entities,
@@ -82,13 +107,52 @@ def load_project(
         metrics=definitions.metrics,
         workflows=definitions.workflows,
         routines=definitions.routines,
-        consumers=definitions.consumers,
+        consumers=consumers,
+        warnings=(*project.warnings, *late),
         workflow_files=frozenset(definitions.workflow_files),
+        passed_over=dict(sorted(definitions.passed_over.items())),
     )
+
+
+def _read_sql(
+    files: list[SourceFile],
+    settings: Settings,
+    texts: dict[str, str],
+    definitions: Definitions,
+    diagnostics: Diagnostics,
+) -> None:
+    from lineage.readers.sql import read
+    from lineage.readers.sql.prepare_scripts import prepared
+
+    for dialect, scripts in prepared(files, settings, texts).items():
+        read(scripts, dialect, definitions, diagnostics)
+
+
+def _pass_over_scripts(
+    files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics
+) -> None:
+    """Those that were found in a folder and define nothing. A query may still call a function."""
+    idle = {
+        file.name: kind
+        for file in files
+        if file.inner_name and (kind := find_files.kind_of_script(file.text))
+    }
+
+    def is_idle(gap: Gap) -> bool:
+        return gap.location.file in idle and (
+            gap.is_error or (not gap.writes and not gap.writes_any)
+        )
+
+    definitions.gaps[:] = [gap for gap in definitions.gaps if not is_idle(gap)]
+    diagnostics.forget(idle)
+    for gap in definitions.gaps:
+        idle.pop(gap.location.file, None)
+    definitions.passed_over |= idle
 
 
 def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics) -> None:
     from lineage.readers.yaml import read_documents
+    from lineage.readers.yaml.recognise import ENTITY_KEY, is_meant_as_model, language_of
 
     if any("cwlVersion" in file.text for file in files):
         files = import_module("lineage.readers.cwl").without_imported_files(files, definitions)
@@ -96,26 +160,21 @@ def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: D
     for file in files:
         faults, found = Diagnostics(), []
         with faults.collecting():
-            for document in (found := read_documents(file, faults)):
-                documents.setdefault(_language(file, document.mapping()), []).append(document)
-        code = SpecParseError.__name__ if _ENTITY_KEY.search(file.text) else ""
+            found = read_documents(file, faults)
+        if file.inner_name and not is_meant_as_model(file, found):
+            kind = find_files.OTHER_YAML if found or list(faults) else find_files.EMPTY
+            definitions.passed_over[file.name] = kind
+            continue
+        with faults.collecting():
+            for document in found:
+                documents.setdefault(language_of(file, document.mapping()), []).append(document)
+        code = SpecParseError.__name__ if ENTITY_KEY.search(file.text) else ""
         diagnostics.add(*(replace(one, code=code) for one in faults))
         if code and list(faults) and not found:
             definitions.unread.add(file.name)
     # Workflows come last, since their steps name the others' tables.
     for language, group in sorted(documents.items(), key=lambda pair: pair[0] == "cwl"):
         import_module(f"lineage.readers.{language}").read(group, definitions, diagnostics)
-
-
-def _language(file: SourceFile, keys: "Mapping[str, Value]") -> str:
-    if "cwlVersion" in keys or file.name.lower().endswith(".cwl"):
-        return "cwl"
-    if any(map(_ENTITY_KEY.fullmatch, keys)):
-        return "entities"
-    # One that lacks its version key gets that fault, unless the word is the name of a domain.
-    telling = (keys[word] for word in ("entities", "target", "metrics", "marts") if word in keys)
-    is_entities = any(value.tag != "map" or "tables" not in value.mapping() for value in telling)
-    return "entities" if is_entities else "domain"
 
 
 def _require_definitions(
@@ -126,8 +185,9 @@ def _require_definitions(
     )
     said = (*diagnostics, *(gap.diagnostic for gap in definitions.gaps))
     if files and not is_defined and not any(found.severity == "error" for found in said):
-        diagnostics.error(
-            "this model defines no table",
-            Location(files[0].name),
-            "add a table to it, or name another model with -m",
-        )
+        fix = "add a table to it, or name another model with -m"
+        if count := len(definitions.passed_over):
+            fix = f"passed over {counted(count, 'file')}; to see why one is no model, give it to -m"
+        fix = find_files.dbt_hint(definitions.passed_over) or fix
+        diagnostics.error("this model defines no table", Location(files[0].name), fix)
+        diagnostics.settle({})

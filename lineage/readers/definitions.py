@@ -1,4 +1,4 @@
-"""Finding a model's files, which readers are given, and what readers hand to linking."""
+"""A model's files, which readers are given, and what readers hand to linking."""
 
 from __future__ import annotations
 
@@ -29,6 +29,15 @@ class SourceFile:
     """None for a text that is not on disk."""
     other_languages: str = field(default="", repr=False)
     """For SQL: the model's other files, in lower case. A long name that they share is not cut."""
+    included: Mapping[int, SourceFile] = field(default_factory=dict, repr=False, compare=False)
+    """For SQL: the scripts that it runs with psql's `\\i`, by the line of that command."""
+    inner_name: str = ""
+    """Its path within the model's folder. Empty for a file that was named itself."""
+
+    def with_included(self) -> Iterator[SourceFile]:
+        yield self
+        for other in self.included.values():
+            yield from other.with_included()
 
     @property
     def data_folder(self) -> Path | None:
@@ -77,6 +86,8 @@ class Definitions:
     """What readers have left to do until the names of all tables are known."""
     unread: set[str] = field(default_factory=set)
     """Files whose fault is reported, and which may define what the others lack."""
+    passed_over: dict[str, str] = field(default_factory=dict)
+    """Files and folders that are no model, each with what it is instead."""
     entities: dict[str, Entity] = field(default_factory=dict)
     reconciliations: dict[str, Reconciliation] = field(default_factory=dict)
     marts: dict[str, Mart] = field(default_factory=dict)
@@ -84,7 +95,8 @@ class Definitions:
     workflows: dict[str, Workflow] = field(default_factory=dict)
     workflow_files: set[str] = field(default_factory=set)
     routines: dict[str, Routine] = field(default_factory=dict)
-    consumers: dict[str, Consumer] = field(default_factory=dict)
+    consumers: Callable[[Mapping[str, Table], Diagnostics], dict[str, Consumer]] = lambda *_: {}
+    """Given the linked tables. It only warns."""
 
 
 SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")
@@ -93,22 +105,22 @@ _LARGEST = 1 << 30
 
 def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFile]:
     """Each file once, however often the paths name it."""
-    found = {file.resolve(): file for path in paths for file in _files_at(path, diagnostics)}
+    found = {file.resolve(): file for file in paths}
     files = []
     for path in found.values():
         try:
             if path.stat().st_size > _LARGEST:
                 message = "this model file is larger than 1 GB, the limit"
-                diagnostics.error(message, Location(str(path)), "keep data out of the model")
+                diagnostics.error(message, Location(shown_name(path)), "keep data out of the model")
             else:
-                files.append(SourceFile(_shown_name(path), _text(path), path))
+                files.append(SourceFile(shown_name(path), _text(path), path))
         except UnicodeDecodeError as error:
-            place = Location(_shown_name(path), error.object.count(b"\n", 0, error.start) + 1)
+            place = Location(shown_name(path), error.object.count(b"\n", 0, error.start) + 1)
             diagnostics.error("this line is not valid text", place, "save the file as UTF-8")
         except OSError as error:
             diagnostics.error(
                 f"cannot read this model: {error.strerror}",
-                Location(str(path)),
+                Location(shown_name(path)),
                 "name a model file or a folder of them with -m",
             )
     return files
@@ -121,32 +133,7 @@ def _text(path: Path) -> str:
     return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
-def _files_at(path: Path, diagnostics: Diagnostics) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    if (path / "dbt_project.yml").exists():
-        fix = f"run `dbt docs generate`, and give -m {(path / 'target/manifest.json').as_posix()}"
-        diagnostics.error("this folder is a dbt project", Location(str(path)), fix)
-        return
-    files = [
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in SUFFIXES
-        and file.is_file()
-        and file.stem != "mkdocs"
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    if not files:
-        diagnostics.error(
-            "this folder holds no model",
-            Location(str(path)),
-            f"add a file that ends in {', '.join(SUFFIXES)}, or name another folder with -m",
-        )
-    yield from files
-
-
-def _shown_name(path: Path) -> str:
+def shown_name(path: Path) -> str:
     """Relative to the working folder where it can be, so that pages show no local path."""
     here = Path.cwd()
     return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()

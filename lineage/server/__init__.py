@@ -8,13 +8,13 @@ from pathlib import Path
 from mkdocs.commands.serve import serve
 from mkdocs.exceptions import Abort
 
-from lineage.dictionary.plugin import database_from
 from lineage.dictionary.standalone_site import standalone_settings
 from lineage.model import Gap, LineageError, fault
+from lineage.readers.settings import Settings, database_from
 
 
 def serve_site(
-    models: Sequence[Path], dialect: str, db: str | None, port: int, show: Callable[[str], None]
+    settings: Settings, db: str | None, port: int, show: Callable[[str], None]
 ) -> Sequence[Gap]:
     """Serve the dictionary on loopback until interrupted, telling `show` what happens.
 
@@ -24,8 +24,13 @@ def serve_site(
     logging.getLogger("mkdocs").addHandler(relay := _LogRelay(show))
     logging.getLogger("mkdocs").setLevel(logging.INFO)
     options = {
-        "models": [str(path.absolute()) for path in models],
-        "dialect": dialect,
+        "models": [str(path.absolute()) for path in settings.models],
+        "settings": settings.file and str(settings.file.absolute()),
+        "dialect": settings.dialect,
+        "dialects": settings.dialects,
+        "vars": settings.for_showing().vars,
+        "exclude": settings.exclude,
+        "select": settings.select,
         "db": database_from(Path.cwd(), db),
     }
     with standalone_settings(options) as path:

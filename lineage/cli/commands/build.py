@@ -8,14 +8,15 @@ from lineage.cli.options import (
     allow_gaps_option,
     counts_option,
     format_option,
-    loaded_with_gaps,
-    model_options,
+    settings_options,
+    shown_project,
 )
 from lineage.cli.output import tell
+from lineage.readers.settings import Settings
 
 
 @click.command("build")
-@model_options
+@settings_options(select=True)
 @click.option(
     "--out",
     required=True,
@@ -26,8 +27,7 @@ from lineage.cli.output import tell
 @counts_option
 @allow_gaps_option
 def command(
-    models: tuple[Path, ...],
-    dialect: str,
+    settings: Settings,
     out: Path,
     output_format: str,
     db: str | None,
@@ -42,7 +42,7 @@ def command(
     from lineage.dictionary.output_folder import replacing
     from lineage.dictionary.page_context import ProjectFacts
 
-    with loaded_with_gaps(models, dialect, allow_gaps) as project:
+    with shown_project(settings, allow_gaps) as project:
         facts = ProjectFacts(project, db)
         with replacing(out) as folder:
             if output_format == "markdown":

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from pathlib import Path
 
 import click
 
-from lineage.cli.options import load, model_options
+from lineage.cli.options import load, settings_options
 from lineage.cli.output import LAYER_COLOURS, first_names, print_styled, styled
 from lineage.graph import Node, build_graph
 from lineage.graph.coverage import (
@@ -20,6 +19,7 @@ from lineage.graph.coverage import (
 from lineage.graph.tags import broken_layer_rules, tag_in_layer
 from lineage.model import Diagnostics, Layer
 from lineage.model.diagnostics import counted
+from lineage.readers.settings import Settings
 
 
 def _tags_and_layers(
@@ -32,7 +32,7 @@ def _tags_and_layers(
 
 
 @click.command("check")
-@model_options
+@settings_options(select=True)
 @click.option(
     "--forbid-tag",
     "forbidden",
@@ -52,8 +52,7 @@ def _tags_and_layers(
 @click.option("--unread", is_flag=True, help="Print only the Bronze columns that nothing reads.")
 @click.option("--undescribed", is_flag=True, help="Print only the columns without a description.")
 def command(
-    models: tuple[Path, ...],
-    dialect: str,
+    settings: Settings,
     forbidden: list[tuple[str, Layer]],
     min_coverage: float,
     layer_rules: bool,
@@ -68,7 +67,7 @@ def command(
     """
     if unread and undescribed:
         raise click.UsageError("give --unread or --undescribed, not both")
-    graph = build_graph(load(models, dialect))
+    graph = build_graph(load(settings))
     covered = coverage(graph)
     if unread or undescribed:
         nodes = unread_columns(graph) if unread else undescribed_columns(graph)

@@ -5,29 +5,27 @@ from pathlib import Path
 
 import click
 
-from lineage.cli.options import choice_option, dialect_option, load, model_option
+from lineage.cli.options import choice_option, load, settings_options
 from lineage.cli.output import print_document, print_styled, report, styled, tell
 from lineage.model import Diagnostic, Location, fault
+from lineage.readers.settings import Settings
 from lineage.sql.dialects import engine_dialects
 from lineage.targets import Target, compile_project, omissions
 from lineage.targets.write_artifacts import write_artifacts
 
 
 @click.command("compile")
-@model_option
+@settings_options("--model-dialect")
 @choice_option("--target", choices=[target.value for target in Target], help="What to write.")
 @choice_option(
     "--dialect", choices=engine_dialects(), default="duckdb", help="The engine that will run it."
 )
-@dialect_option("--model-dialect")
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder to write into.  [default: build/TARGET; sql is printed]",
 )
-def command(
-    models: Sequence[Path], target: str, dialect: str, model_dialect: str, out: Path | None
-) -> None:
+def command(settings: Settings, target: str, dialect: str, out: Path | None) -> None:
     """Print the model as SQL, or write it for another tool.
 
     \b
@@ -35,7 +33,7 @@ def command(
       lineage compile --dialect postgres | psql -v ON_ERROR_STOP=1 warehouse
       lineage compile --target dbt --out build/dbt
     """
-    project = load(models, model_dialect)
+    project = load(settings)
     artifacts = compile_project(project, Target(target), dialect)
     report(omissions(project, Target(target), dialect))
     if not out and target == Target.SQL:
@@ -43,7 +41,7 @@ def command(
         return
     out = out or Path("build", target)
     if target != Target.SQL:
-        _require_apart(out, models)
+        _require_apart(out, settings.models)
     outcome = write_artifacts(artifacts, target, out)
     print_styled(styled(str(path)) for path in outcome.written)
     for path in outcome.removed:

@@ -1,17 +1,17 @@
 """`lineage graph`: every table, column and edge."""
 
 from importlib import import_module
-from pathlib import Path
 
 import click
 
-from lineage.cli.options import allow_gaps_option, format_option, loaded_with_gaps, model_options
+from lineage.cli.options import allow_gaps_option, format_option, settings_options, shown_project
 from lineage.cli.output import print_document, report
 from lineage.graph import Graph, Walk, build_graph
+from lineage.readers.settings import Settings
 
 
 @click.command("graph")
-@model_options
+@settings_options(select=True)
 @format_option("json", "csv", "dot", "svg", "mermaid", "openlineage")
 @click.option(
     "--namespace",
@@ -28,8 +28,7 @@ from lineage.graph import Graph, Walk, build_graph
 )
 @allow_gaps_option
 def command(
-    models: tuple[Path, ...],
-    dialect: str,
+    settings: Settings,
     output_format: str,
     namespace: str,
     database: str,
@@ -41,7 +40,7 @@ def command(
     Example:
       lineage graph --format csv > edges.csv
     """
-    with loaded_with_gaps(models, dialect, allow_gaps) as project:
+    with shown_project(settings, allow_gaps) as project:
         graph = build_graph(project)
         if output_format == "openlineage":
             from lineage.graph.exports import openlineage

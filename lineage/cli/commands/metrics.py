@@ -4,16 +4,16 @@ import json
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from pathlib import Path
 
 import click
 
-from lineage.cli.options import db_option, format_option, load, model_options
+from lineage.cli.options import db_option, format_option, load, settings_options
 from lineage.cli.output import print_columns, print_document
 from lineage.compiler.metric_queries import MetricRequest, Predicate
 from lineage.graph.exports.csv import csv_text
 from lineage.model import Project
 from lineage.model.quality import TIME_GRAINS
+from lineage.readers.settings import Settings
 
 
 @click.command("metrics")
@@ -28,7 +28,7 @@ from lineage.model.quality import TIME_GRAINS
 @click.option("--grain", type=click.Choice(TIME_GRAINS), help="For the dimensions of date roles.")
 @click.option("--order-by", multiple=True, metavar="NAME", help="Write -NAME to descend.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="The most rows to give.")
-@model_options
+@settings_options()
 @db_option
 @format_option("text", "csv", "json")
 def command(
@@ -38,8 +38,7 @@ def command(
     grain: str | None,
     order_by: Sequence[str],
     limit: int | None,
-    models: Sequence[Path],
-    dialect: str,
+    settings: Settings,
     db: str,
     output_format: str,
 ) -> None:
@@ -54,7 +53,7 @@ def command(
     if not names and (by or where or grain or order_by or limit is not None):
         raise click.UsageError("name a metric; `lineage metrics` alone lists them")
     filters = [predicate(text) for text in where]
-    project = load(models, dialect)
+    project = load(settings)
     if not names:
         _print(("metric", "dimensions", "description"), _listing(project), output_format)
         return

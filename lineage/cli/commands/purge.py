@@ -1,23 +1,21 @@
 """`lineage purge`: apply the retention of rejects."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
-from lineage.cli.options import db_option, load, model_options
+from lineage.cli.options import db_option, load, settings_options
 from lineage.cli.output import first_names, print_columns, print_styled, styled
 from lineage.model.diagnostics import counted
+from lineage.readers.settings import Settings
 
 
 @click.command("purge")
 @click.argument("entities", nargs=-1, metavar="[ENTITY]...")
-@model_options
+@settings_options()
 @db_option
 @click.option("--dry-run", is_flag=True, help="Count what would be deleted, and change nothing.")
-def command(
-    entities: Sequence[str], models: Sequence[Path], dialect: str, db: str, dry_run: bool
-) -> None:
+def command(entities: Sequence[str], settings: Settings, db: str, dry_run: bool) -> None:
     """Delete the rejects that have outlived their retention.
 
     Nothing else deletes one. By default it takes every entity.
@@ -29,7 +27,7 @@ def command(
     from lineage.cli.progress import watching
     from lineage.runtime.replay_and_purge import purge
 
-    project = load(models, dialect)
+    project = load(settings)
     with watching() as progress:
         done = purge(project, db, entities=entities, dry_run=dry_run, progress=progress)
     rows = [(name, one.unresolved, one.resolved, one.remaining) for name, one in done.items()]

@@ -1,12 +1,12 @@
 """`lineage record`: a line of a raw file, forward to the rows that it reached."""
 
 import json
-from pathlib import Path
 
 import click
 
-from lineage.cli.options import db_option, format_option, load, model_options
+from lineage.cli.options import db_option, format_option, load, settings_options
 from lineage.cli.output import print_document, print_styled
+from lineage.readers.settings import Settings
 
 
 def _file_and_line(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str, int]:
@@ -18,12 +18,10 @@ def _file_and_line(ctx: click.Context, param: click.Parameter, text: str) -> tup
 
 @click.command("record")
 @click.argument("place", metavar="FILE:LINE", callback=_file_and_line)
-@model_options
+@settings_options()
 @db_option
 @format_option("tree", "json")
-def command(
-    place: tuple[str, int], models: tuple[Path, ...], dialect: str, db: str, output_format: str
-) -> None:
+def command(place: tuple[str, int], settings: Settings, db: str, output_format: str) -> None:
     """Show what a raw line reached, or why it stopped.
 
     FILE is a path in the data folder, and LINE the line on which a record starts.
@@ -36,7 +34,7 @@ def command(
     from lineage.tracer.results import journey_document
     from lineage.tracing import follow_record
 
-    journey = follow_record(load(models, dialect), *place, db)
+    journey = follow_record(load(settings, is_whole=False), *place, db)
     if output_format == "json":
         print_document(json.dumps(journey_document(journey), ensure_ascii=False) + "\n")
     else:

@@ -6,16 +6,17 @@ from pathlib import Path
 import click
 
 from lineage.cli import output
-from lineage.cli.options import data_option, db_option, load, model_options
+from lineage.cli.options import data_option, db_option, load, settings_options
 from lineage.cli.output import print_columns
 from lineage.cli.progress import watching
 from lineage.model.diagnostics import counted
 from lineage.model.loading import Doubt
+from lineage.readers.settings import Settings
 from lineage.runtime.run import Report, run
 
 
 @click.command("run")
-@model_options
+@settings_options()
 @data_option
 @db_option
 @click.option(
@@ -36,8 +37,7 @@ from lineage.runtime.run import Report, run
 )
 @click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB; the rest spills.")
 def command(
-    models: Sequence[Path],
-    dialect: str,
+    settings: Settings,
     data: Sequence[Path],
     db: str,
     tables: Sequence[str],
@@ -55,7 +55,7 @@ def command(
     Example:
       lineage run --db postgresql://me@localhost/warehouse
     """
-    project = load(models, dialect)
+    project = load(settings, is_whole=not tables)
     with watching("the finished files are kept") if incremental else watching() as progress:
         report = run(
             project,

@@ -1,21 +1,20 @@
 """`lineage serve`: the data dictionary, rebuilt whenever the model changes."""
 
-from pathlib import Path
-
 import click
 
 from lineage.cli.options import (
     allow_gaps_option,
     counts_option,
     end_with_gaps,
-    model_options,
     require_model,
+    settings_options,
 )
 from lineage.cli.output import tell
+from lineage.readers.settings import Settings
 
 
 @click.command("serve")
-@model_options
+@settings_options(select=True)
 @click.option(
     "--port",
     metavar="PORT",
@@ -26,9 +25,7 @@ from lineage.cli.output import tell
 )
 @counts_option
 @allow_gaps_option
-def command(
-    models: tuple[Path, ...], dialect: str, port: int, db: str | None, allow_gaps: bool
-) -> None:
+def command(settings: Settings, port: int, db: str | None, allow_gaps: bool) -> None:
     """Serve the data dictionary, and rebuild it on each edit.
 
     \b
@@ -37,5 +34,5 @@ def command(
     """
     from lineage.server import serve_site
 
-    require_model(models)
-    end_with_gaps(serve_site(models, dialect, db, port, tell), allow_gaps)
+    require_model(settings)
+    end_with_gaps(serve_site(settings, db, port, tell), allow_gaps)

@@ -1,23 +1,21 @@
 """`lineage trace`: a cell, back to its raw records."""
 
 import json
-from pathlib import Path
 
 import click
 
-from lineage.cli.options import db_option, format_option, load, model_options
+from lineage.cli.options import db_option, format_option, load, settings_options
 from lineage.cli.output import print_document, print_styled
+from lineage.readers.settings import Settings
 
 
 @click.command("trace")
 @click.argument("cell", metavar="TABLE.COLUMN")
 @click.option("--where", required=True, metavar="SQL", help="A condition that only its row meets.")
-@model_options
+@settings_options()
 @db_option
 @format_option("tree", "json", "html")
-def command(
-    cell: str, where: str, models: tuple[Path, ...], dialect: str, db: str, output_format: str
-) -> None:
+def command(cell: str, where: str, settings: Settings, db: str, output_format: str) -> None:
     """Trace one value back to the lines of the raw files.
 
     \b
@@ -26,7 +24,7 @@ def command(
     """
     from lineage.tracing import trace
 
-    project = load(models, dialect)
+    project = load(settings, is_whole=False)
     found = trace(project, cell, where, db)
     if output_format == "json":
         from lineage.tracer.results import trace_document

@@ -1,111 +1,205 @@
 """The backslash commands and the variables of psql, which the server never sees."""
 
 import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from lineage.readers.definitions import SourceFile
+from lineage.readers.sql.fill_variables import SLICE, spelt
 
 INCLUDE, RUN_RESULT = "PSQL_INCLUDE", "PSQL_GEXEC"
 """The words that stand for these commands of psql."""
 
+_USE = r"""(?<!:):(?P<quote>['"]?)(?P<name>\w+)(?P=quote)"""
+_COMMENT = r"--[^\n]*|/\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)"
+_QUOTED = r"""\bE'(?:\\.|[^'\\])*'|'[^']*'|"[^"]*" """
+_FLAGS = re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE
 _PSQL = re.compile(
-    r"""
-      --[^\n]* | /\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)
-    | \bE'(?:\\.|[^'\\])*' | '[^']*' | "[^"]*"
+    rf"""
+      (?P<comment>{_COMMENT}) | {_QUOTED} | {SLICE} | {_USE} | ;
     | (?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z)
     | (?P<copy>\bFROM\s+stdin\b[^;]*;)(?P<data>.*?^\\\.$)
-    | \\(?P<command>[a-z!?.][^\n]*)
+    | \\(?P<command>copy\b|![^\n]*|[a-z?.][\w+]*)
     """,
-    re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE,
+    _FLAGS,
 )
-
-
-def without_commands(text: str) -> str:
-    """The SQL that psql sends. Every line keeps its number."""
-    return _PSQL.sub(_without_psql, with_variables(text, _PSQL)) if "\\" in text else text
-
-
-def _without_psql(match: re.Match[str]) -> str:
-    """Take out what psql does not send as SQL, and keep every line's number."""
-    if match["copy"]:
-        return match["copy"] + "\n" * match["data"].count("\n")
-    if command := match["command"]:
-        return _as_sql(*(*command.split(maxsplit=1), "")[:2])
-    return match[0]
-
-
-def _as_sql(command: str, rest: str) -> str:
-    """The commands that move data, or decide whether statements run."""
-    if command in ("i", "ir", "include", "include_relative"):
-        path = rest.strip("'; \t\r").replace("'", "''")
-        return f";{INCLUDE} '{path}';"
-    if command.lower() == "copy" or command.lower().startswith("copy("):
-        return f";{command} {rest};"
-    return {"gexec": f" {RUN_RESULT};", "if": ";IF;", "endif": ";END IF;"}.get(command, ";")
-
-
-_USE = r"""(?<!:):(?P<quote>['"]?)(?P<name>\w+)(?P=quote)"""
-_ARGUMENT = re.compile(rf"""'(?P<text>(?:''|\\.|[^'\\])*)'|{_USE}|\S""")
+_ARGUMENTS = re.compile(
+    r"""(?:'(?:\\.|[^'\\\n])*'|"[^"\n]*"|`[^`\n]*`|\\(?<!\s\\)|[^\\\n])*(?:\\\\)?"""
+)
+_ARGUMENT = re.compile(rf"""'(?P<text>(?:''|\\.|[^'\\])*)'|:\{{\?(?P<asked>\w+)\}}|{_USE}|\S""")
+_IN_COPY = re.compile(
+    rf"(?P<comment>{_COMMENT})|{_QUOTED}|{_USE}|[()\n;]|\b(?:FROM|TO)\b|\Z", _FLAGS
+)
+_MORE_OPTIONS = re.compile(
+    r"""(?ix)\s*(WITH\s*\(|(WITH\s+|\(\s*)?(CSV|DELIMITER|ENCODING|ESCAPE|FORMAT|HEADER|NULL|QUOTE)\b
+    (?!\s+AS\s*\()|PROGRAM\b|')"""
+)
 _BEFORE_TABLE = re.compile(r"\b(FROM|JOIN|INTO|TABLE|VIEW)\s*$", re.IGNORECASE)
+_TRUTH = dict.fromkeys(("true", "t", "on", "yes", "1"), True)
+_TRUTH |= dict.fromkeys(("false", "f", "off", "no", "0"), False)
 _LONGEST = 100_000
 """Each `\\set a :a:a` doubles a value."""
+_DEEPEST, _MOST_INCLUDES = 30, 5_000
+
+Finder = Callable[[str, SourceFile, bool], SourceFile | None]
+"""Given a path, the script that names it and whether that is `\\ir`, gives the file."""
 
 
-def with_variables(script: str, passed_over: re.Pattern[str]) -> str:
-    r"""`passed_over` finds comments, quotes, data and, as its group `command`, psql's commands.
+class Session:
+    r"""One run of psql.
 
-    >>> commands = re.compile(r"\\(?P<command>.*)")
-    >>> with_variables("\\set kept ssn\nSELECT :kept, :'kept', :other", commands).split("\n")[1]
+    >>> script = SourceFile("a.sql", "\\set kept ssn\nSELECT :kept, :'kept', :other")
+    >>> Session({}, lambda *_: None).run(script).text.split("\n")[1]
     "SELECT ssn, 'ssn', :other"
     """
-    if not re.search(r"\\g?set\b", script):
-        return script
-    session, parts, end = _Session(), [], 0
-    for match in re.finditer(f"{_USE}|;|{passed_over.pattern}", script, passed_over.flags):
-        parts.append(session.read(script[end : match.start()]))
-        parts.append(session.read_match(match))
-        end = match.end()
-    return "".join((*parts, script[end:]))
 
-
-class _Session:
-    def __init__(self) -> None:
-        self._values: dict[str, str] = {}
+    def __init__(self, values: Mapping[str, str], find: Finder) -> None:
+        self._values, self._find = dict(values), find
         self._queries: dict[str, str] = {}
         """For each name that `\\gset` may have set, a subquery for its value."""
         self._statement: list[str] = []
+        self._branches: list[str] = []
+        """For each open `\\if`: "runs", "waits" for a true branch, is "done", or is "unknown"."""
+        self._open: list[SourceFile] = []
+        self.included: list[SourceFile] = []
 
-    def read(self, sql: str) -> str:
+    def run(self, file: SourceFile) -> SourceFile:
+        """The SQL that psql sends, with the scripts that it includes. Lines keep their numbers."""
+        text, parts, at, included = file.text, list[str](), 0, {}
+        if "\\" not in text and not (self._values or self._queries):
+            return file
+        self._open.append(file)
+        depth = len(self._branches)
+        while match := _PSQL.search(text, at):
+            parts.append(self._sent(text[at : match.start()]))
+            at, command = match.end(), match["command"]
+            if not command:
+                parts.append(self._read(match))
+            elif command.lower() == "copy":
+                sql, at = self._copy(text, at)
+                parts.append(self._sent(f";{command} {sql};"))
+                self._statement = []
+            else:
+                rest = (_ARGUMENTS.match(text, at) or match)[0]
+                at, rest = at + len(rest), rest.removesuffix("\\\\").strip()
+                if command in ("q", "quit") and not self._branches:
+                    at = len(text)
+                elif command in ("i", "ir", "include", "include_relative") and self._is_running:
+                    sql, other = self._include(self._joined(rest).rstrip(";"), "r" in command)
+                    included |= {text.count("\n", 0, at) + 1: other} if other else {}
+                    parts.append(sql)
+                else:
+                    parts.append(self._command(command, rest))
+        parts.append(self._sent(text[at:]))
+        self._open.pop()
+        del self._branches[depth:]
+        return replace(file, text="".join(parts), included=included)
+
+    @property
+    def _is_running(self) -> bool:
+        return all(branch in ("runs", "unknown") for branch in self._branches)
+
+    def _sent(self, sql: str) -> str:
+        if not self._is_running:
+            return "\n" * sql.count("\n")
         self._statement.append(sql)
         return sql
 
-    def read_match(self, match: re.Match[str]) -> str:
+    def _read(self, match: re.Match[str]) -> str:
         if match["name"]:
-            is_table = _BEFORE_TABLE.search(self._statement[-1]) or match["quote"] == '"'
+            before = "".join(self._statement[-1:])
+            is_table = _BEFORE_TABLE.search(before) or match["quote"] == '"'
             query = None if is_table else self._queries.get(match["name"])
-            return self.read(query or self._value(match))
-        if match["command"]:
-            self._run_command(*(*match["command"].split(maxsplit=2), "", "")[:3])
-        if match["command"] or match[0] == ";":
+            return self._sent(query or self._value(match))
+        if match["comment"]:
+            return match[0]
+        sql = self._sent(match["copy"] or match[0]) + "\n" * (match["data"] or "").count("\n")
+        if match["copy"] or sql == ";":
             self._statement = []
-        elif not match[0].startswith(("--", "/*")):
-            self.read(match[0])
-        return match[0]
+        return sql
 
-    def _run_command(self, command: str, name: str, rest: str) -> None:
+    def _copy(self, text: str, start: int) -> tuple[str, int]:
+        """The rest of a `\\copy`, and where it ends. People write it over several lines."""
+        parts, at, depth, has_end = [], start, 0, False
+        for match in _IN_COPY.finditer(text, start):
+            parts.append(text[at : match.start()])
+            at, word = match.start(), match[0].upper()
+            depth += (word == "(") - (word == ")")
+            has_end |= not depth and word in ("FROM", "TO")
+            is_whole = has_end and depth <= 0 and not _MORE_OPTIONS.match(text, at)
+            if word in ("", ";") or (word == "\n" and is_whole):
+                break
+            kept = "\n" * word.count("\n") if match["comment"] else match[0]
+            parts.append(self._value(match) if match["name"] else kept)
+            at = match.end()
+        sql = "".join(parts)
+        if re.search(r"(?i)\bFROM\s+stdin\b", sql):
+            end = re.compile(r"(?m)^\\\.$|\Z").search(text, at)
+            assert end
+            return sql + "\n" * text.count("\n", at, end.end()), end.end()
+        return sql, at
+
+    def _include(self, path: str, is_relative: bool) -> tuple[str, SourceFile | None]:
+        has_room = len(self._open) < _DEEPEST and len(self.included) < _MOST_INCLUDES
+        other = self._find(path, self._open[-1], is_relative) if has_room else None
+        is_inside_statement, self._statement = "".join(self._statement).strip(), []
+        if not other or any(other.name == file.name for file in self._open):
+            return f";{INCLUDE} {spelt(path, chr(39))};", None
+        self.included.append(other := self.run(other))
+        self._statement = []
+        if is_inside_statement and re.match(
+            rf"(?:\s|{_COMMENT})*+(SELECT|WITH)\b", other.text, _FLAGS
+        ):
+            bare = _PSQL.sub(lambda match: " " if match["comment"] else match[0], other.text)
+            return " " + bare.replace("\n", " "), None  # as in `CREATE VIEW v AS \i query.sql`
+        return f";{INCLUDE} {spelt(path, chr(39))};", other
+
+    def _command(self, command: str, rest: str) -> str:
+        if command in ("if", "elif", "else", "endif"):
+            self._statement = []
+            return self._branch(command, _TRUTH.get(self._joined(rest).lower()))
+        if not self._is_running:
+            return ""
+        name, rest = (*rest.split(maxsplit=1), "", "")[:2]
+        query, self._statement = "".join(self._statement).replace("\n", " "), []
         if command in ("set", "unset"):
-            value = "".join(map(self._argument, _ARGUMENT.finditer(rest)))
+            value = self._joined(rest)
             self._values.pop(name, None)
             self._queries.pop(name, None)
             if command == "set" and "`" not in rest and len(value) <= _LONGEST:
                 self._values[name] = value
-        elif command == "gset" and len(query := "".join(self._statement)) <= _LONGEST:
-            query = query.replace("\n", " ")  # so that every line keeps its number
+        elif command == "gset" and len(query) <= _LONGEST:
             for column in re.findall(r"\w+", query.lower()):
                 self._queries[name + column] = f"(SELECT {column} FROM ({query}) AS gset)"
+        if command in ("echo", "qecho", "set", "unset", "warn"):  # these may be inside a statement
+            self._statement = [query]
+            return ""
+        return f" {RUN_RESULT};" if command == "gexec" else ";"
+
+    def _branch(self, command: str, holds: bool | None) -> str:
+        """A condition that is not known here stays in the SQL, as an IF."""
+        if command == "if":
+            self._branches.append("waits" if self._is_running else "done")
+        state = self._branches.pop() if self._branches else "unknown"
+        if command == "endif":
+            return ";END IF;" if state == "unknown" else ";"
+        if state != "waits":
+            self._branches.append(state if state == "unknown" else "done")
+            return (";ELSE;" if command == "else" else ";ELSIF;") if state == "unknown" else ";"
+        holds = command == "else" or holds
+        self._branches.append("unknown" if holds is None else "runs" if holds else "waits")
+        return ";IF;" if holds is None else ";"
+
+    def _joined(self, arguments: str) -> str:
+        return "".join(map(self._argument, _ARGUMENT.finditer(arguments)))
 
     def _argument(self, match: re.Match[str]) -> str:
         if match["text"] is not None:
             return re.sub(r"''|\\(['\\])", lambda escape: escape[1] or "'", match["text"])
+        if match["asked"] in self._values:
+            return "true"
         return self._value(match) if match["name"] else match[0]
 
     def _value(self, use: re.Match[str]) -> str:
-        value, quote = self._values.get(use["name"]), use["quote"]
-        return use[0] if value is None else f"{quote}{value.replace(quote, quote * 2)}{quote}"
+        value = self._values.get(use["name"])
+        return use[0] if value is None else spelt(value, use["quote"])

@@ -1,0 +1,195 @@
+"""What to read and how, and `lineage.toml`, which says so once."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from lineage.model import Diagnostics, Location, did_you_mean
+from lineage.model.masking.secrets_in_text import HIDDEN, is_secret_name
+from lineage.readers.definitions import read_files
+from lineage.sql.dialects import script_dialects
+
+FILE_NAME = "lineage.toml"
+USUAL_FOLDER = "models"
+_COMMANDS = ("build", "check", "column", "compile", "graph", "plan", "run", "serve", "trace")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    models: tuple[Path, ...] = (Path(USUAL_FOLDER),)
+    dialect: str = "postgres"
+    dialects: Mapping[str, str] = field(default_factory=dict)
+    """By glob. The last that matches a file counts."""
+    vars: Mapping[str, str] = field(default_factory=dict, repr=False)
+    exclude: tuple[str, ...] = ()
+    select: tuple[str, ...] = ()
+    file: Path | None = None
+    """The `lineage.toml` that these come from."""
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What else that file says: `db`, `data`, `allow_gaps`, and a table for each command."""
+
+    @property
+    def root(self) -> Path:
+        return self.file.parent if self.file else Path()
+
+    def overridden(self, **given: Any) -> Self:
+        """With all that is given and not empty. Variables, exclusions and dialects add up."""
+        given = {key: value for key, value in given.items() if value}
+        given["vars"] = {**self.vars, **given.get("vars", {})}
+        given["exclude"] = (*self.exclude, *given.get("exclude", ()))
+        given["dialects"] = {**self.dialects, **given.get("dialects", {})}
+        return replace(self, **given)
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        """The variables whose names say that they are secret."""
+        return {name: text for name, text in self.vars.items() if text and is_secret_name(name)}
+
+    def for_showing(self) -> Self:
+        """Without secrets, so that no page can hold one, however the SQL uses it."""
+        return self.overridden(vars=dict.fromkeys(self.secrets, HIDDEN))
+
+
+def find_settings(models: Iterable[Path] = (), folder: Path = Path()) -> Settings:
+    """The settings for a command that is run in `folder`, with these models or none.
+
+    The file is the one that a model is or holds, else the nearest in `folder` or above it within
+    the repository. Raises LineageError.
+    """
+    models = tuple(models)
+    for model in models:
+        file = model if model.suffix == ".toml" else model / FILE_NAME
+        if file == model or os.path.isfile(file):  # noqa: PTH113 (Path's raises on a long name)
+            own = _read(file)
+            paths = (path for one in models for path in (own.models if one == model else [one]))
+            return replace(own, models=tuple(paths))
+    for steps, place in enumerate((here := folder.resolve(), *here.parents)):
+        if (place / FILE_NAME).is_file():
+            return _read(folder.joinpath(*[".."] * steps, FILE_NAME)).overridden(models=models)
+        if (place / ".git").exists():
+            break
+    is_dbt = (folder / "dbt_project.yml").exists()  # whose models folder holds templates
+    return Settings(models or (folder if is_dbt else folder / USUAL_FOLDER,))
+
+
+def _read(file: Path) -> Settings:
+    import tomllib
+
+    faults, name = Diagnostics(), file.as_posix()
+    text = "".join(one.text for one in read_files([file], faults))
+    faults.settle({})
+    try:
+        given = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        problem, _, place = str(error).partition(" (at ")
+        line = int(place.split()[1].rstrip(",")) if place.startswith("line") else 0
+        fix = "write key = \"text\", with straight quotes; a path with \\ goes in 'single quotes'"
+        faults.error(f"this is not valid TOML: {problem}", Location(name, line), fix)
+        given = {}
+    values: dict[str, Any] = {}
+    for key, value in given.items():
+        try:
+            values[key.replace("-", "_")] = _value(key.replace("-", "_"), value, file.parent)
+        except ValueError as error:
+            word, message, fix = error.args
+            faults.error(message, Location(name, _line_of(word or key, text)), fix)
+    faults.settle({})  # no line is quoted, since it may hold a secret
+    usual = file.parent / USUAL_FOLDER
+    is_usual = usual.is_dir() and not (file.parent / "dbt_project.yml").exists()
+    own = {key: values.pop(key) for key in _OWN if key in values}
+    settings = Settings((usual if is_usual else file.parent,), file=file, options=values)
+    return settings.overridden(**own)
+
+
+_OWN = ("models", "dialect", "dialects", "vars", "exclude", "select")
+
+
+def _value(key: str, value: Any, folder: Path) -> Any:
+    """Raises ValueError with the word at fault, a message and a fix."""
+    texts = [value] if isinstance(value, str) else value
+    are_texts = isinstance(texts, list) and all(isinstance(one, str) for one in texts)
+    match key, value:
+        case "models" | "data", _ if are_texts:
+            return tuple(folder / Path(one.replace("\\", "/")).expanduser() for one in texts)
+        case "exclude" | "select", _ if are_texts:
+            return tuple(texts)
+        case "db", str():
+            return database_from(folder, value)
+        case "dialect", str():
+            return known_dialect(value)
+        case "dialects", dict():
+            return {glob: known_dialect(str(one)) for glob, one in value.items()}
+        case "vars", dict():
+            return variable_texts(value)
+        case "allow_gaps", bool():
+            return value
+        case _, dict() if key in _COMMANDS:
+            return value
+    if key in _EXAMPLES or key in _COMMANDS:
+        example = _EXAMPLES.get(key, f"[{key}] on a line of its own, with its options below")
+        raise ValueError("", f'"{key}" cannot have this kind of value', f"write {example}")
+    fix = did_you_mean(key, [*_EXAMPLES, *_COMMANDS], f"use one of {', '.join(_EXAMPLES)}")
+    raise ValueError("", f'there is no setting "{key}"', fix)
+
+
+_EXAMPLES = {
+    "models": 'models = ["sql"]',
+    "dialect": 'dialect = "tsql"',
+    "dialects": 'dialects = {"legacy/" = "tsql"}',
+    "vars": 'vars = {schema = "cdm"}',
+    "exclude": 'exclude = ["tests/"]',
+    "select": 'select = ["+orders"]',
+    "data": 'data = ["data"]',
+    "db": 'db = "build/warehouse.duckdb"',
+    "allow_gaps": "allow_gaps = true",
+}
+
+
+def known_dialect(name: str) -> str:
+    """Raises ValueError with the name, a message and a fix."""
+    if name.lower() not in (known := script_dialects()):
+        fix = did_you_mean(name, known, f"use one of {', '.join(known)}")
+        raise ValueError(name, f'there is no dialect "{name}"', fix)
+    return name.lower()
+
+
+def variable_texts(given: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Each value as SQL gets it.
+
+    >>> variable_texts({"params": {"year": 2024}, "full": True, "ids": [1, 2]})
+    {'params.year': '2024', 'full': 'true', 'ids': '1, 2'}
+    """
+    texts = {}
+    for name, value in given.items():
+        if isinstance(value, Mapping):
+            texts |= variable_texts(value, f"{prefix}{name}.")
+        else:
+            items = value if isinstance(value, list) else [value]
+            words = (str(one).lower() if isinstance(one, bool) else str(one) for one in items)
+            texts[f"{prefix}{name}"] = ", ".join(words)
+    return texts
+
+
+def database_from(base: Path, db: str | None) -> str | None:
+    """A URL as it is, and a file's path from the folder `base`."""
+    return db if not db or "://" in db else str(base / db)
+
+
+def existing_database(settings: Settings) -> str | None:
+    """That of `lineage.toml`, unless it is a file that no run has made yet."""
+    db = settings.options.get("db")
+    return db if db and ("://" in db or Path(db).exists()) else None
+
+
+def place_of(word: str, file: Path) -> Location:
+    """Where a settings file has this key or value."""
+    text = "".join(one.text for one in read_files([file], Diagnostics()))
+    return Location(file.as_posix(), _line_of(word, text))
+
+
+def _line_of(word: str, text: str) -> int:
+    found = re.search(rf"(?m)^[^#\n]*?(?<![\w-]){re.escape(word)}(?![\w-])", text)
+    return text.count("\n", 0, found.end()) + 1 if found else 0
