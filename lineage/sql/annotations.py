@@ -12,6 +12,11 @@ COUNTS_ROWS = "counts_rows"
 """Parsing sets this in the `meta` of `f(*)`, which in PostgreSQL can only be an aggregate."""
 CALLED = "called"
 """Linking puts the model's function in the `meta` of its call, so that its keys can be hidden."""
+VARIABLE, VARIABLES = "variable", "variables"
+"""In the `meta` of a name that a variable has, and the outer source that holds the variables.
+
+With "first" it hides a column of that name. Otherwise only a column that is known hides it.
+"""
 
 
 def type_of(node: exp.Expr) -> DataType | None:
