@@ -1,4 +1,4 @@
-"""Which layer a table is in: as declared, else as its name says, else as its place shows."""
+"""Which layer a table is in: as declared, else as its name or dbt says, else as its place shows."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -30,7 +30,7 @@ def infer_layers(
     known = {
         name: layer
         for name, table in tables.items()
-        if (layer := stated_layer(table) or (None if _is_derived(table, sources) else Layer.BRONZE))
+        if (layer := stated_layer(table) or _evident_layer(table, sources))
     }
     marts = _marts(tables, sources, row_sources, known)
     for name in tables:
@@ -40,9 +40,11 @@ def infer_layers(
     return {name: known[name] for name in tables}
 
 
-def _is_derived(table: Table, sources: _Sources) -> bool:
+def _evident_layer(table: Table, sources: _Sources) -> Layer | None:
     """Code that is not followed may make a table from others without a query."""
-    return bool(table.query or (not table.loading and sources[table.name]))
+    if table.dbt and table.dbt.layer:
+        return Layer(table.dbt.layer)
+    return None if table.query or (not table.loading and sources[table.name]) else Layer.BRONZE
 
 
 def _marts(

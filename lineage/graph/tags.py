@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from lineage.graph.change_impact import idle_edges
-from lineage.graph.column_graph import Edge, Graph, Node, edges_out_of
+from lineage.graph.column_graph import Edge, Graph, Node, build_graph, edges_out_of
 from lineage.graph.infer_layers import stated_layer
 from lineage.graph.shown_sql import is_plain_copy
 from lineage.graph_search import reachable
@@ -26,6 +26,9 @@ def flowing_tags(graph: Graph, gated: str = "") -> dict[Node, list[Tag]]:
     A DISTINCT or UNION that can merge no rows decides nothing, so its row edges pass no tag.
     A selection tag stays on its table, unless it is the `gated` one.
     """
+    if whole := graph.project.whole:  # tags also arrive from outside a selection
+        everywhere = flowing_tags(build_graph(whole), gated)
+        return {node: tags for node, tags in everywhere.items() if node in graph.columns}
     found: dict[Node, list[Tag]] = {}
     for table in graph.project.tables.values():
         rows = Node(table.name, None)

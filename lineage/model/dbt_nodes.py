@@ -20,6 +20,11 @@ class DbtNode:
     resource_type: str = "model"
     other_names: tuple[str, ...] = ()
     """`orders` for its latest version; the names and ids of the sources that repeat it."""
+    fqn: tuple[str, ...] = ()
+    patch_path: str = ""
+    """The YAML file that describes it."""
+    layer: str = ""
+    """By dbt's conventions, which set no rules for what a layer may read."""
 
     @property
     def folder(self) -> str:

@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import asdict
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lineage.graph.column_graph import Edge, Graph, Node, Walk
 from lineage.graph.column_roles import family
 from lineage.graph.coverage import descriptions
-from lineage.graph.exports import exported_edges
+from lineage.graph.exports import exported_consumers, exported_edges
 from lineage.graph.shown_sql import expressions, rule_text
 from lineage.graph.tags import flowing_tags
 from lineage.model import Column, Gap, Table
 from lineage.process_settings import our_settings
+
+if TYPE_CHECKING:
+    from lineage.model.dbt_nodes import Consumer
 
 
 @our_settings()
@@ -33,9 +37,23 @@ def render(graph: Graph, walk: Walk | None = None) -> str:
     edges = map(_edge, exported_edges(graph, walk))
     touching = (g for g in graph.project.gaps if not walk or not set(names).isdisjoint(g.tables))
     gaps = (_encode(gap.document) for gap in touching)
-    return _with_lists(head, "", tables=tables, edges=edges, gaps=gaps) + "\n"
+    lists: dict[str, Iterable[str]] = {"tables": tables, "edges": edges, "gaps": gaps}
+    if graph.project.consumers:
+        lists["consumers"] = map(_consumer, exported_consumers(graph, walk))
+    return _with_lists(head, "", **lists) + "\n"
 
 
+_OF_CONSUMERS = (
+    "kind",
+    "name",
+    "unique_id",
+    "label",
+    "description",
+    "owner",
+    "url",
+    "tags",
+    "uses",
+)
 _encode = json.JSONEncoder(ensure_ascii=True).encode
 
 
@@ -62,6 +80,25 @@ def _edge(edge: Edge) -> str:
     )
 
 
+def _consumer(consumer: "Consumer") -> str:
+    fields = {name: getattr(consumer, name) for name in _OF_CONSUMERS}
+    reads = [read._asdict() for read in consumer.reads]
+    place, facts = str(consumer.location), consumer.facts
+    return _encode(fields | {"location": place, "facts": facts, "reads": reads})
+
+
+def _of_dbt(table: Table) -> dict[str, Any]:
+    if not table.dbt:
+        return {}
+    names = ("unique_id", "name", "resource_type", "package", "folder", "path", "other_names")
+    return {"dbt": {name: getattr(table.dbt, name) for name in names}} | _tests(table, None)
+
+
+def _tests(table: Table, column: str | None) -> dict[str, Any]:
+    tests = [asdict(test) for test in table.tests if column in (test.columns or (None,))]
+    return {"tests": tests} if tests else {}
+
+
 def _places(gaps: tuple[Gap, ...]) -> dict[str, Any]:
     return {"gaps": list(dict.fromkeys(str(gap.location) for gap in gaps))} if gaps else {}
 
@@ -76,12 +113,13 @@ class _Facts:
         return {
             "name": table.name,
             "layer": self._graph.layers[table.name].value,
-            "kind": table.kind.value,
+            "kind": "outside" if table.name in self._graph.project.outside else table.kind.value,
             "description": table.description,
             "location": str(table.location),
             "primary_key": table.primary_key,
             "rows_from": self._graph.row_sources[table.name],
             "row_rules": list(dict.fromkeys(rule_text(rule, table) for rule in table.row_rules)),
+            **_of_dbt(table),
             **self._tags_of(Node(table.name, None)),
             **_places(self._graph.project.gaps_into(table.name)),
         }
@@ -115,7 +153,7 @@ class _Facts:
         if column.hidden:
             fields["hidden"] = True
         gaps = self._graph.project.gaps_deciding(table.name, column.name)
-        return fields | self._tags_of(node) | _places(gaps)
+        return fields | _tests(table, column.name) | self._tags_of(node) | _places(gaps)
 
     def _tags_of(self, node: Node) -> dict[str, Any]:
         tags = [

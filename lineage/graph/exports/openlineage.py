@@ -101,7 +101,7 @@ _FACETS = {
 def render(graph: Graph, namespace: str = "default", database: str = "") -> str:
     """An event for each derived table, in the order of building."""
     events = _Events(graph, DatasetNames(graph.project, namespace, database))
-    derived = (table for table in graph.project.tables.values() if table.query)
+    derived = (table for table in graph.project.tables.values() if table.query or table.row_reads)
     return "".join(json.dumps(events.of(table)) + "\n" for table in derived)
 
 
@@ -124,7 +124,7 @@ class _Events:
 
     def of(self, table: Table) -> dict[str, Any]:
         project = self._graph.project
-        sql = {"query": query_text(table), "dialect": table.dialect}
+        sql = {"sql": {"query": query_text(table), "dialect": table.dialect}} if table.query else {}
         lineage: dict[str, Any] = {
             "fields": {column.name: self._field(table, column) for column in table.columns},
             "dataset": self._input_fields(table.row_reads),
@@ -134,7 +134,7 @@ class _Events:
         inputs = (project.tables[name] for name in self._graph.sources[table.name])
         job = {"namespace": self._names.namespace, "name": table.name}
         content = {
-            "job": job | self._facets({"sql": sql}),
+            "job": job | self._facets(sql),
             "inputs": [self._dataset(source, {}) for source in inputs],
             "outputs": [self._dataset(table, {"columnLineage": lineage})],
         }

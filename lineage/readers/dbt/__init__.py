@@ -5,9 +5,12 @@ from functools import partial
 
 from lineage.model import Diagnostics, LineageError, Table
 from lineage.readers.dbt.dbt_gaps import fault_gaps, hook_gaps
+from lineage.readers.dbt.layer_conventions import conventional_layers
 from lineage.readers.dbt.manifest import Manifest, read_manifest
+from lineage.readers.dbt.node_to_function import function_of
 from lineage.readers.dbt.node_to_table import TableBuilder
 from lineage.readers.dbt.properties import described
+from lineage.readers.dbt.read_consumers import read_consumers
 from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.definitions import Deferred, Definitions, SourceFile
 
@@ -17,10 +20,14 @@ def read(files: Iterable[SourceFile], definitions: Definitions, diagnostics: Dia
     for file in files:
         with diagnostics.collecting():
             manifests.append(read_manifest(file, diagnostics))
+    for manifest in manifests:
+        for node, layer in conventional_layers(manifest).items():
+            node.layer = layer
     nodes = [node for manifest in manifests for node in manifest.nodes.values()]
     tables = [node for node in nodes if node.is_table]
     defined = {table.name for table in definitions.tables}
     relations = RelationNames(tables, frozenset(defined), diagnostics)
+    definitions.consumers = partial(read_consumers, manifests, relations, definitions)
     builders: dict[str, TableBuilder] = {}
     # A source may repeat another, or be a table that a model or a SQL file defines.
     for node in sorted(tables, key=lambda node: node.is_input):
@@ -36,9 +43,14 @@ def read(files: Iterable[SourceFile], definitions: Definitions, diagnostics: Dia
             definitions.broken.add(name)
             node.faults += error.diagnostics
         else:
-            definitions.tables.append(Deferred(name, node.location, table.needs, table.lower))
+            deferred = Deferred(name, node.location, table.needs, table.lower, table.references)
+            definitions.tables.append(deferred)
             definitions.finishers[name] = table.finish
     definitions.outliners.append(lambda n: builders[n].outline() if n in builders else None)
+    for node in nodes:
+        if node.resource == "function" and (function := function_of(node, relations)):
+            definitions.functions.append(function)
+            definitions.texts[node.location.file] = node.code or node.entry.raw_code
     for table in builders.values():
         table.name_inputs()
     for node in nodes:

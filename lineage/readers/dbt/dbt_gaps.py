@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from lineage.model import EdgeKind, Gap, Read, Table, table_name
 from lineage.model.dbt_meta import checksum_of
+from lineage.readers.dbt.jinja_branches import bare, pieces
 from lineage.readers.dbt.manifest import Node
-from lineage.readers.dbt.manifest_format import JINJA_TAG
+from lineage.readers.dbt.manifest_format import JINJA_TAG, REFERENCE, Ref
 from lineage.readers.dbt.properties import foreign_key_targets
 from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.sql.cursor import Name
@@ -58,6 +59,17 @@ def model_gaps(node: Node, unseen: Mapping[str, Node], relations: RelationNames)
     yield Gap(node.location, reason, fix, reads, (name,), is_error, checksum=checksum)
 
 
+def catalog_gap(table: Table, names: list[str]) -> Gap:
+    return Gap(
+        table.location,
+        f"the catalog has columns that the SQL of {table.name} does not give: {', '.join(names)}",
+        "if they are gone, build the model and run `dbt docs generate` again",
+        writes=(table.name,),
+        changes_rows=False,
+        columns=tuple((table.name, name) for name in names),
+    )
+
+
 def fault_gaps(node: Node, relations: RelationNames) -> Iterator[Gap]:
     """Each fault is given once."""
     reads = tuple(map(relations.name, relations.parents(node))) if node.faults else ()
@@ -86,38 +98,33 @@ def other_branch_reads(table: Table, node: Node, parents: Iterable[Table]) -> It
 
 def _uncompiled(node: Node) -> list[str]:
     """The texts under `is_incremental()` that the compiled SQL lacks, if it has the others."""
-    compiled = "".join(node.code.split())
-    conditions: list[str] = []
+    compiled = "".join(bare(node.code).split())
     lacking, others = [], []
-    for part in filter(str.strip, JINJA_TAG.split(node.entry.raw_code)):
-        keyword = re.match(r"\{%[-+\s]*(\w+)", part)
-        if keyword and keyword[1] == "if":
-            conditions.append(part)
-        elif keyword and conditions:
-            conditions[-1:] = [] if keyword[1] == "endif" else [conditions[-1] + part]
-        elif not JINJA_TAG.match(part):
-            is_compiled = "".join(part.split()) in compiled
-            if "is_incremental" not in "".join(conditions):
-                others.append(is_compiled)
-            elif not is_compiled:
-                lacking.append(part)
+    for piece in (piece for piece in pieces(node.entry.raw_code) if piece.is_sql):
+        is_compiled = "".join(piece.text.split()) in compiled
+        if "is_incremental" not in piece.conditions:
+            others.append(is_compiled)
+        elif not is_compiled:
+            lacking.append(piece.text)
     return lacking if any(others or [True]) else []
 
 
 def _is_only_for_keys(node: Node, parent: Node, relations: RelationNames) -> bool:
-    """dbt counts the `to` of a foreign key as one more call of `ref` or `source`."""
-    entry = parent.entry
+    """dbt counts the `to` of a foreign key as one more `ref` or `source`: two, in a version."""
+    entry, times = parent.entry, 1 if node.entry.version == "" else 2
+    if any(map(parent.is_meant_by, REFERENCE.findall(node.entry.raw_code))):
+        return False
     if parent.resource == "source":
         calls = node.entry.sources.count([entry.source_name, entry.name])
     else:
-        names = [ref[-1:] if isinstance(ref, list) else [ref.name] for ref in node.entry.refs]
-        calls = names.count([entry.name])
-    return 0 < calls <= foreign_key_targets(node, relations).count(parent)
+        refs = (Ref("".join(r[-1:])) if isinstance(r, list) else r for r in node.entry.refs)
+        names = [(ref.name, str(ref.version or entry.latest_version)) for ref in refs]
+        calls = names.count((entry.name, str(entry.version)))
+    return 0 < calls <= times * foreign_key_targets(node, relations).count(parent)
 
 
 _HOLE = "unknown_jinja"
 _STRING = re.compile(r"""([^'"]*)(['"])(.*?)(?<!\\)\2""", re.DOTALL)
-_REFERENCE = re.compile(r"\b(?:ref|source)\s*\([^()]*\)")
 _VERB = re.compile(
     r"\b(alter|call|copy|create|delete|exec|execute|insert|merge|truncate|update)\s", re.IGNORECASE
 )
@@ -137,7 +144,7 @@ def hook_gaps(node: Node, relations: RelationNames) -> Iterator[Gap]:
             continue
         verb = next(_VERB.findall(t)[0] for t in texts if _names_in([t], node.dialect)[1]).upper()
         # A name that Jinja builds is taken for one that the hook is given.
-        given = [relations.referred(call) for code in codes for call in _REFERENCE.findall(code)]
+        given = [relations.referred(call) for code in codes for call in REFERENCE.findall(code)]
         possible = [*own, *map(relations.name, filter(None, given))]
         subject = f"a {kind} of {own[0]}" if own else f"the hook {node.name}"
         yield Gap(
@@ -210,7 +217,7 @@ def _rendered(tag: str, node: Node, relations: RelationNames) -> str:
         return " "
     if inside == "this" and node.is_table:
         return relations.in_sql(node)
-    if _REFERENCE.fullmatch(inside) and (other := relations.referred(inside)):
+    if REFERENCE.fullmatch(inside) and (other := relations.referred(inside)):
         return relations.in_sql(other)
     known = {
         "target.database": node.manifest.database,

@@ -1,6 +1,8 @@
 """The nodes of manifest.json, each with its entry of catalog.json."""
 
 import json
+import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,8 +15,10 @@ from lineage.graph_search import reachable
 from lineage.model import Diagnostic, Diagnostics, Location, fault
 from lineage.model.dbt_meta import TableMeta, checksum_of
 from lineage.readers.dbt.manifest_format import (
+    REFERENCE,
     CatalogColumn,
     CatalogEntry,
+    ConsumerEntry,
     Described,
     Document,
     Json,
@@ -31,6 +35,7 @@ from lineage.sql.names import fold_name
 T = TypeVar("T")
 
 _TABLES = ("model", "seed", "snapshot", "source")
+_VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)['"]?""")
 _HOW_TO_WRITE = "run `dbt docs generate`, and give -m target/manifest.json"
 
 
@@ -44,6 +49,7 @@ class Manifest:
     results: Mapping[str, Result]
     """Of the last run of tests."""
     nodes: dict[str, "Node"] = field(default_factory=dict)
+    consumers: dict[str, ConsumerEntry] = field(default_factory=dict)
 
     @cached_property
     def database(self) -> str:
@@ -90,6 +96,8 @@ class Node:
     manifest: Manifest
     ours: TableMeta = field(default_factory=TableMeta)
     """What `lineage compile` declared."""
+    layer: str = ""
+    """By convention."""
     tests: dict[str, TestEntry] = field(default_factory=dict)
     faults: list[Diagnostic] = field(default_factory=list)
     """For the values of the wrong type, which were left out."""
@@ -189,6 +197,20 @@ class Node:
         meta = entry.all_meta.get("lineage")
         return self.read(meta if isinstance(meta, dict) else {}, shape)
 
+    def is_meant_by(self, call: str) -> bool:
+        """Whether a call of `ref` or `source` means it, or is compiled to it."""
+        entry, version = self.entry, _VERSION.search(call)
+        names = re.findall(r"""['"]([^'"]+)['"]""", _VERSION.sub("", call))
+        function = call.partition("(")[0].strip("{ ")
+        if call in (entry.relation_name, self.key):
+            return True
+        if self.resource == "source":
+            return function == "source" and names == [entry.source_name, entry.name]
+        is_named = function == "ref" and names in ([entry.name], [entry.package_name, entry.name])
+        return is_named and str(entry.version) == str(
+            version[1] if version else entry.latest_version
+        )
+
     def fold(self, stored: str) -> str:
         """The model's spelling of a name as the database holds it."""
         keeps_case = self.traits.case_sensitive or self.ours.keeps_case
@@ -213,6 +235,8 @@ def read_manifest(file: SourceFile, diagnostics: Diagnostics) -> Manifest:
     catalog = _beside(file, "catalog.json", Document, diagnostics)
     catalogued = catalog.sources | catalog.nodes
     run = _beside(file, "run_results.json", RunResults, diagnostics)
+    is_same_run = run.metadata.invocation_id == document.metadata.invocation_id
+    built = {one.unique_id for one in run.results if is_same_run and one.status == "success"}
     # Other commands report each test that they compile as a success.
     ran_tests = (run.args.get("which") or run.args.get("command")) in ("build", "test")
     results = {result.unique_id: result for result in run.results if ran_tests}
@@ -231,14 +255,36 @@ def read_manifest(file: SourceFile, diagnostics: Diagnostics) -> Manifest:
             node = nodes[key] = Node(key, entry, given.get("config", {}), held, manifest)
             node.faults += [_odd(key, odd, at)] if odd else []
             node.ours = node.declared(entry, TableMeta)
+            if node.is_uncompiled and file.path and key in built:
+                _read_last_batch(node, file.path.parent, diagnostics)
+    for kind, given_ones in document.consumers.items():
+        for key, given in enabled(given_ones):
+            given |= {"resource_type": kind}
+            manifest.consumers[key] = leniently(given, ConsumerEntry, key, at, diagnostics)
     for key, test in tests.items():
-        # A generic test of a source is attached to no node, but depends on that source last.
-        named = test.depends_on.nodes[-1:] if test.test_metadata.name else test.depends_on.nodes
-        for tested in filter(
-            None, map(nodes.get, [test.attached_node] if test.attached_node else named)
-        ):
+        for tested in _tested(test, nodes):
             tested.tests[key] = test
     return manifest
+
+
+def _tested(test: TestEntry, nodes: Mapping[str, Node]) -> list[Node]:
+    """A generic test is of one of the nodes that it depends on, and a singular one of them all."""
+    parents = [nodes[key] for key in test.depends_on.nodes if key in nodes and nodes[key].is_table]
+    if not test.test_metadata.name:
+        return parents
+    call = REFERENCE.search(str(test.test_metadata.kwargs.get("model")))
+    named = [node for node in parents if call and node.is_meant_by(call[0])]
+    attached = [nodes[test.attached_node]] if test.attached_node in nodes else []
+    return named[:1] or attached or parents[-1:]
+
+
+def _read_last_batch(node: Node, target: Path, diagnostics: Diagnostics) -> None:
+    """A run leaves the SQL of a microbatch model out of the manifest, in a file for each batch."""
+    compiled = (target / "compiled").resolve()
+    folder = (compiled / node.entry.package_name / node.path.removesuffix(".sql")).resolve()
+    batches = folder.glob("*.sql") if folder.is_relative_to(compiled) else ()
+    for file in read_files(sorted(batches, key=os.path.getmtime)[-1:], diagnostics):
+        node.entry.compiled_code = file.text
 
 
 def enabled(entries: Json) -> Iterator[tuple[str, Json]]:

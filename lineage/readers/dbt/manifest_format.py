@@ -10,6 +10,7 @@ from msgspec import Struct, field
 T = TypeVar("T")
 Json = dict[str, Any]
 Texts = str | list[str]
+REFERENCE = re.compile(r"\b(?:ref|source)\s*\([^()]*\)")
 JINJA_TAG = re.compile(r"(\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\})", re.DOTALL)
 
 
@@ -20,6 +21,8 @@ class Hook(Struct):
 class Config(Struct):
     enabled: bool = True
     materialized: str = ""
+    type: str = ""
+    """Of a function."""
     database: str = ""
     schema: str = ""
     meta: Json = {}
@@ -79,6 +82,7 @@ class Dependencies(Struct):
 
 class Ref(Struct):
     name: str
+    version: str | int | float = ""
 
 
 class MacroEntry(Struct):
@@ -99,6 +103,7 @@ class TableEntry(Described):
     name: str = ""
     resource_type: str = ""
     package_name: str = ""
+    fqn: list[str] = []
     source_name: str = ""
     source_description: str = ""
     database: str = ""
@@ -150,15 +155,100 @@ class TestEntry(Struct):
     depends_on: Dependencies = field(default_factory=Dependencies)
 
 
-class Result(Struct):
-    unique_id: str = ""
-    status: str = ""
-    failures: int | None = None
+class NonAdditive(Struct):
+    name: str = ""
+    window_groupings: list[str] = []
 
 
-class RunResults(Struct):
-    args: Json = {}
-    results: list[Result] = []
+class Element(Struct):
+    """An entity, a dimension or a measure. As a string, it is its SQL."""
+
+    name: str = ""
+    type: str = ""
+    expr: str | int | float | bool = ""
+    agg: str = ""
+    agg_time_dimension: str = ""
+    non_additive_dimension: NonAdditive = field(default_factory=NonAdditive)
+    semantic_model: str = ""
+
+    def __str__(self) -> str:
+        return str(self.expr) or self.name
+
+
+class MetricInput(Struct):
+    """A measure or another metric."""
+
+    name: str = ""
+    filter: Any = None
+
+
+class Conversion(Struct):
+    base_measure: MetricInput | None = None
+    conversion_measure: MetricInput | None = None
+    base_metric: MetricInput | None = None
+    conversion_metric: MetricInput | None = None
+    entity: str = ""
+    constant_properties: list[dict[str, str]] = []
+
+
+class MetricParameters(Struct):
+    expr: str | int = ""
+    measure: MetricInput | None = None
+    numerator: MetricInput | None = None
+    denominator: MetricInput | None = None
+    metrics: list[MetricInput] = []
+    metric_aggregation_params: Element | None = None
+    conversion_type_params: Conversion = field(default_factory=Conversion)
+
+    @property
+    def measures(self) -> list[MetricInput]:
+        pair = self.conversion_type_params
+        return list(filter(None, (self.measure, pair.base_measure, pair.conversion_measure)))
+
+    @property
+    def inputs(self) -> list[MetricInput]:
+        pair = self.conversion_type_params
+        named = (self.numerator, self.denominator, pair.base_metric, pair.conversion_metric)
+        return [*self.measures, *filter(None, named), *self.metrics]
+
+
+class QueryParameters(Struct):
+    group_by: list[str] = []
+    where: Any = None
+
+
+class ConsumerEntry(Described):
+    """An exposure, a semantic model, a metric or a saved query."""
+
+    name: str = ""
+    resource_type: str = ""
+    original_file_path: str = ""
+    depends_on: Dependencies = field(default_factory=Dependencies)
+    label: str = ""
+    type: str = ""
+    maturity: str = ""
+    url: str = ""
+    owner: Any = None
+    entities: list[Element] = []
+    dimensions: list[Element | str] = []
+    measures: list[Element] = []
+    primary_entity: str = ""
+    defaults: Element = field(default_factory=Element)
+    type_params: MetricParameters = field(default_factory=MetricParameters)
+    filter: Any = None
+    query_params: QueryParameters = field(default_factory=QueryParameters)
+
+    # A metric before dbt 1.6
+    calculation_method: str = ""
+    expression: str = ""
+    sql: str = ""
+    timestamp: str = ""
+    filters: list[Json] = []
+
+    def element(self, name: str) -> str:
+        """The SQL of its entity or dimension of this name, if it has one."""
+        found = (e for e in (*self.entities, *self.dimensions) if isinstance(e, Element))
+        return next((str(one) for one in found if one.name == name), "")
 
 
 class CatalogColumn(Struct):
@@ -180,6 +270,19 @@ class CatalogEntry(Struct):
 class Metadata(Struct):
     dbt_schema_version: str = ""
     adapter_type: str = "postgres"
+    invocation_id: str = ""
+
+
+class Result(Struct):
+    unique_id: str = ""
+    status: str = ""
+    failures: int | None = None
+
+
+class RunResults(Struct):
+    metadata: Metadata = field(default_factory=Metadata)
+    args: Json = {}
+    results: list[Result] = []
 
 
 class Document(Struct):
@@ -195,6 +298,12 @@ class Document(Struct):
     metrics: Json = {}
     saved_queries: Json = {}
     macros: dict[str, MacroEntry] = {}
+
+    @property
+    def consumers(self) -> dict[str, Json]:
+        """By their type of resource."""
+        queries = {"metric": self.metrics, "saved_query": self.saved_queries}
+        return {"semantic_model": self.semantic_models, **queries, "exposure": self.exposures}
 
     def is_a(self, kind: str) -> bool:
         return f"/{kind}/" in self.metadata.dbt_schema_version

@@ -26,6 +26,7 @@ from lineage.model import (
 from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta
 from lineage.model.loading import Computed
 from lineage.readers.dbt.dbt_gaps import (
+    catalog_gap,
     fault_gaps,
     model_gaps,
     other_branch_reads,
@@ -72,6 +73,7 @@ class TableBuilder:
             dialect=node.dialect,
             database=relations.database(node),
         )
+        self.references: list[exp.Table] = []
         self.inputs: list[str] = []
         self.unseen: dict[str, Node] = {}
         """Those that it depends on in a way that its SQL does not show."""
@@ -83,16 +85,19 @@ class TableBuilder:
         if node.code and not node.is_python:
             self.definitions.texts[node.location.file] = node.code
             query = parse_query(self.relations.code(node), node.location, node.dialect)
-            drop_implied_casts(query)
+            if IMPLIED_CAST in node.code:
+                drop_implied_casts(query)
             own = own_query(query, node)
-            self.relations.note(own or query, node)
+            self.references = self.relations.note(own or query, node)
             self.table = replace(self.table, query=own or query)
             self.table = with_declarations(self.table, node) if own else self.table
 
     def name_inputs(self) -> None:
         """Once every node is parsed."""
         if self.table.query:
-            self.inputs = self.relations.write(self.table.query, self.node)
+            self.inputs = self.relations.write(self.references, self.node)
+            through = self.relations.in_functions
+            self.inputs += (name for key in self.node.depends_on for name in through.get(key, ()))
         if self._has_no_sql or (self.table.query and not self.node.is_as_compiled):
             parents = {
                 self.relations.name(p): p for p in possible_parents(self.node, self.relations)
@@ -131,7 +136,19 @@ class TableBuilder:
         reads += tuple(other_branch_reads(table, self.node, self.parents))
         if reads:
             table = replace(table, row_rules=(*table.row_rules, RowRule("FROM", (), reads)))
+        if table.query and UNKNOWN_COLUMNS not in table.by_name:
+            table = self._with_catalogued_columns(table)
         return with_keys(described(table, self.node, self.diagnostics), self.node, self.relations)
+
+    def _with_catalogued_columns(self, table: Table) -> Table:
+        """A hook may add a column, and an incremental model keeps those that it once had."""
+        given = {name.lower() for name in table.by_name}
+        lacking = [c.name for c in self.node.catalogued_columns if c.name.lower() not in given]
+        if not lacking:
+            return table
+        columns = tuple(Column(self.node.fold(name), table.location) for name in lacking)
+        self.definitions.gaps.append(catalog_gap(table, [column.name for column in columns]))
+        return replace(table, columns=table.columns + columns)
 
     @property
     def _has_no_sql(self) -> bool:

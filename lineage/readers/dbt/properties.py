@@ -24,7 +24,7 @@ from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.linking import column_behind_star
 from lineage.sql.parse.parser import parse_type
 
-_BEFORE_FIELD = re.compile(r"[.:\[]")
+_BEFORE_FIELD = re.compile(r"\[[^]]*\]|[.:]")
 _OF_DATA = re.compile(
     r"(?<![a-z])(e?phi|[sm]npi|[ms]?pii|pci|spi|ssn|sox|gdpr|ccpa|ferpa|hipaa)(?![a-z])"
     r"|classifi|confidential|identifiable|personal(?!i)|priva[ct]|protected|restricted|secret|sensitiv",
@@ -55,17 +55,27 @@ def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
             add(node.fold(held.name))
         for name in named(held.name):
             columns[name] = _with(columns[name], held.type, held.comment, node)
+    for held in node.catalogued.columns.values():
+        own, _, path = held.name.partition(".")
+        for name in named(own) if path and held.comment and not named(held.name) else ():
+            columns[name] = columns[name].with_field(path, description=held.comment)
     for written, entry in node.entry.columns.items():
-        whole = written.replace('"', "").replace("`", "").strip("[]")
-        # A stored struct is one column, which has the tags of its fields.
-        own = next((n for n in (written, whole) if named(n)), _BEFORE_FIELD.split(whole)[0])
+        whole = written.replace('"', "").replace("`", "")
+        whole = whole.strip("[]") if whole.startswith("[") else whole
+        is_whole = (name for name in (written, whole) if named(name))
+        own, *fields = [*is_whole][:1] or _BEFORE_FIELD.split(whole.removesuffix("[]"))
         if is_open and own and not named(own):
             add(node.fold(own) if entry.quote or '"' in written else own.lower())
-        for name in named(own) if own in (written, whole) else ():
+        for name in named(own) if not fields else ():
             datatype = "" if name.lower() in catalogued else entry.data_type
             columns[name] = _with(columns[name], datatype, entry.description, node, _owner(entry))
-        for name in spellings[own.lower()]:
-            columns[name] = replace(columns[name], tags=_once(columns[name].tags + entry.all_tags))
+        said = {"description": entry.description, "owner": _owner(entry), "tags": entry.all_tags}
+        for name in spellings[own.lower()] if any(said.values()) else ():
+            column = columns[name]
+            if path := ".".join(filter(None, fields)):
+                columns[name] = column.with_field(path, **{k: v for k, v in said.items() if v})
+            elif entry.all_tags:
+                columns[name] = replace(column, tags=_once(column.tags + entry.all_tags))
         if not named(own):
             tags += entry.all_tags
             diagnostics.warn(
@@ -97,7 +107,17 @@ def _with_names(first: DbtNode | None, node: Node) -> DbtNode:
     entry = node.entry
     others = [f"{entry.name}_v{entry.version}"] if entry.version != "" else []
     others += [entry.name] if others and str(entry.version) == str(entry.latest_version) else []
-    return DbtNode(node.key, node.name, entry.package_name, node.path, node.resource, tuple(others))
+    return DbtNode(
+        node.key,
+        node.name,
+        entry.package_name,
+        node.path,
+        node.resource,
+        tuple(others),
+        tuple(entry.fqn),
+        node.documented_at.file if entry.patch_path else "",
+        node.layer,
+    )
 
 
 def _selection_tags(node: Node) -> tuple[str, ...]:
@@ -122,8 +142,13 @@ def _with(column: Column, datatype: str, description: str, node: Node, owner: st
 
 
 def _owner(entry: Described) -> str:
-    owner = entry.all_meta.get("owner") or ""
-    return str(owner.get("name", "") if isinstance(owner, dict) else owner)
+    return owner_of(entry.all_meta.get("owner"))
+
+
+def owner_of(given: object) -> str:
+    if isinstance(given, dict):
+        given = given.get("name") or given.get("email")
+    return ", ".join(map(str, given)) if isinstance(given, list) else str(given or "")
 
 
 def _facts(node: Node) -> tuple[tuple[str, str], ...]:
@@ -157,10 +182,12 @@ def with_keys(table: Table, node: Node, relations: RelationNames) -> Table:
     required = {name for names, _ in found.get("not_null", []) for name in names}
     keys = [names for names, _ in found.get("primary_key", [])]
     keys += [names for names, _ in found.get("unique", []) if required.issuperset(names)]
+    tried = [*node.depends_on, *(key for t in node.tests.values() for key in t.depends_on.nodes)]
     foreign = [
-        ForeignKey(names, relations.name(other), _columns_of(other, claim.to_columns))
+        ForeignKey(names, relations.name(other), referenced)
         for names, claim in found.get("foreign_key", [])
-        if (other := relations.referred(claim.to))
+        if (other := relations.referred(claim.to, tried))
+        and all(referenced := _columns_of(other, claim.to_columns))
     ]
     return replace(
         table,
@@ -173,10 +200,14 @@ def with_keys(table: Table, node: Node, relations: RelationNames) -> Table:
 
 
 def foreign_key_targets(node: Node, relations: RelationNames) -> list[Node | None]:
-    return [relations.referred(c.to) for c in _constraints(node) if c.type == "foreign_key"]
+    keys = (one for one in _constraints(node) if one.type == "foreign_key")
+    return [relations.referred(key.to, node.depends_on) for key in keys]
 
 
 def _columns_of(node: Node, written: list[str]) -> tuple[str, ...]:
+    """A name is empty if the catalog shows that the table lacks it."""
+    if held := [node.fold(column.name) for column in node.catalogued_columns]:
+        return tuple(map(_spellings(held), written))
     return tuple(name if node.ours.keeps_case else name.lower() for name in written)
 
 

@@ -2,17 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import chain
 
 from sqlglot import exp
 
 from lineage.model import Diagnostics, table_name
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.sql.cursor import Name
-from lineage.sql.names import NAMES_FILE, name_of, point_at, table_key, table_references
+from lineage.sql.names import NAMES_FILE, call_name, name_of, point_at, table_key, table_references
 
 _INLINED = "__dbt__cte__"
-_VERSION = re.compile(r"""\bv(?:ersion)?\s*=\s*['"]?([\w.]+)['"]?""")
 _STORED_QUERIES = ("dynamic_table", "materialized_view", "view")
 
 
@@ -24,9 +24,16 @@ class RelationNames:
     ) -> None:
         """`sql` has the tables that SQL files define."""
         self._sql = sql
+        self.in_functions: dict[str, list[str]] = {}
+        """For each function that we follow, the tables that its body names."""
         self._databases: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self.nodes = {node.key: node for node in nodes}
         self._places = {node: _stored_at(node) for node in nodes if not _is_file(node)}
+        # An ephemeral model is stored nowhere, so a source may have its name.
+        stored = {place for node, place in self._places.items() if not _is_ephemeral(node)}
+        for node, place in self._places.items():
+            if _is_ephemeral(node) and place in stored:
+                self._places[node] = place._replace(relation=f"{place.relation}_ephemeral")
         self._place_files(list(filter(_is_file, nodes)), diagnostics)
         self._namesakes: defaultdict[tuple[str, str], dict[str, Node]] = defaultdict(dict)
         self._in_default_schema: set[Name] = set()
@@ -54,24 +61,13 @@ class RelationNames:
         parts = (exp.to_identifier(part, quoted=True) for part in self._places[node] if part)
         return ".".join(part.sql(node.dialect) for part in parts)
 
-    def referred(self, call: str) -> Node | None:
-        """The node that a call of `ref` or `source` means, or that dbt compiled it to."""
-        function = call.partition("(")[0].strip("{ ")
-        version = _VERSION.search(call)
-        names = re.findall(r"""['"]([^'"]+)['"]""", _VERSION.sub("", call))
-        for node in self.nodes.values() if call else ():
-            entry = node.entry
-            if node.resource == "source":
-                is_named = function == "source" and names == [entry.source_name, entry.name]
-            else:
-                is_named = (
-                    function == "ref"
-                    and names in ([entry.name], [entry.package_name, entry.name])
-                    and str(entry.version) == str(version[1] if version else entry.latest_version)
-                )
-            if is_named or call == entry.relation_name:
-                return node
-        return None
+    def referred(self, call: str, first: Iterable[str] = ()) -> Node | None:
+        """The node that a call of `ref` or `source` means, or that dbt compiled it to.
+
+        Packages may have models of one name, so the nodes of `first` are tried before the others.
+        """
+        nodes = chain(filter(None, map(self.nodes.get, first)), self.nodes.values())
+        return next((node for node in nodes if node.is_meant_by(call)), None) if call else None
 
     def parents(self, node: Node) -> list[Node]:
         return [self.nodes[key] for key in node.depends_on if key in self.nodes]
@@ -87,33 +83,56 @@ class RelationNames:
             code = code.replace(call, self.in_sql(calls[call]) + "\n" * call.count("\n"))
         return code
 
-    def note(self, query: exp.Query, reader: Node) -> None:
-        """Before any query is written: each must know of the databases that the others name."""
-        for table in table_references(query, reader.dialect):
-            if not table.meta_get(NAMES_FILE):
-                place = _matched(self._meant(Name.of_node(table), reader), reader)
-                self._databases[place[1:]].add(place.database)
-
-    def write(self, query: exp.Query, reader: Node) -> list[str]:
-        """Make a query read each table under its name, and return the names that it reads.
+    def note(self, query: exp.Query, reader: Node) -> list[exp.Table]:
+        """The query's references to tables, to `write` once the databases of all are known.
 
         An ephemeral model, which dbt has pasted in as a CTE, becomes a table again.
         """
-        _remove_inlined(query)
+        if _INLINED in reader.code.lower():
+            _remove_inlined(query)
+        _shorten_calls(query, reader)
+        references = list(table_references(query, reader.dialect))
+        for name in {Name.of_node(t) for t in references if not t.meta_get(NAMES_FILE)}:
+            place = _matched(self._meant(name, reader), reader)
+            self._databases[place[1:]].add(place.database)
+        return references
+
+    def write(self, references: list[exp.Table], reader: Node) -> list[str]:
+        """Make a query read each table under its name, and return the names that it reads."""
         parents = self.parents(reader)
         files = {p.entry.relation_name[1:-1].replace("''", "'"): p for p in parents if _is_file(p)}
         inlined = {
             f"{_INLINED}{n}".lower(): p for p in parents for n in (p.entry.name, p.entry.alias)
         }
+        deferred = self._deferred(references, reader)
         names = []
-        for table in list(table_references(query, reader.dialect)):
-            if node := files.get(table.name) or inlined.get(table.name.lower()):
+        for table in references:
+            node = files.get(table.name) or inlined.get(table.name.lower())
+            if node := node or deferred.get(Name.of_node(table)):
                 point_at(table, *self.parts(node))
             elif not table.meta_get(NAMES_FILE):
                 table.meta["database"] = table.catalog
                 point_at(table, *self.written(Name.of_node(table), reader))
             names.append(name_of(table))
         return names
+
+    def _deferred(self, references: list[exp.Table], reader: Node) -> dict[Name, Node]:
+        """With `--defer`, a `ref` is compiled to the same model in another environment."""
+        names = {Name.of_node(table) for table in references}
+        meant = {name: self._node_at(self._meant(name, reader), reader) for name in names}
+        unnamed = [p for p in self.parents(reader) if p not in meant.values()]
+        unnamed = [p for p in unnamed if p.resource != "source" and not _is_ephemeral(p)]
+        by_hand = re.sub(r'["`\[\]]', "", reader.entry.raw_code if unnamed else "").lower()
+        found = {}
+        for name in (name for name, node in meant.items() if name.schema and not node):
+            same = [p for p in unnamed if self._places[p].relation.lower() == name.relation.lower()]
+            # Models of one alias differ in their custom schemas, which end the schema's name.
+            if len(same) > 1:
+                ends = {p: p.entry.config.schema.lower() for p in same}
+                same = [p for p, end in ends.items() if end and name.schema.lower().endswith(end)]
+            if len(same) == 1 and f"{name.schema}.{name.relation}".lower() not in by_hand:
+                found[name] = same[0]
+        return found
 
     def written(self, parts: Name, reader: Node) -> tuple[str | None, str]:
         """Schema and relation of the table that a name in the reader's SQL means."""
@@ -137,6 +156,8 @@ class RelationNames:
     def _meant(self, parts: Name, reader: Node) -> Name:
         """With the parts that the name leaves out."""
         database, schema, relation = parts
+        if database and schema:
+            return parts
         session = _session(reader)
         schemas = [schema] if schema else ["public", reader.traits.default_schema]
         if reader.traits.views_read_own_schema:
@@ -186,6 +207,10 @@ def _is_file(node: Node) -> bool:
     return node.resource == "source" and "'" in written and not written.startswith(('"', "`"))
 
 
+def _is_ephemeral(node: Node) -> bool:
+    return node.entry.config.materialized == "ephemeral"
+
+
 def _is_call(node: Node) -> bool:
     return _is_file(node) and not node.entry.relation_name.startswith("'")
 
@@ -200,13 +225,27 @@ def _stored(part: str, node: Node) -> str:
     if node.traits.table_names_keep_case:
         return part
     # dbt folds nothing, so only the quotes in the relation's name tell how it is stored.
-    return node.fold(part) if f'"{part}"' in node.entry.relation_name else part.lower()
+    is_quoted = any(f"{mark}{part}{mark}" in node.entry.relation_name for mark in '"`')
+    return node.fold(part) if is_quoted else part.lower()
 
 
 def _session(node: Node) -> tuple[str, str]:
     """The database and the schema that are current while dbt runs it."""
     manifest = node.manifest
     return _stored(manifest.database or node.entry.database, node), _stored(manifest.schema, node)
+
+
+def function_name(node: Node) -> str:
+    return table_name(*_stored_at(node)[1:])
+
+
+def _shorten_calls(query: exp.Query, reader: Node) -> None:
+    """Like a table, a function of the project is named without its database."""
+    needed = filter(None, map(reader.manifest.nodes.get, reader.depends_on))
+    names = {function_name(node) for node in needed if node.resource == "function"}
+    for dot in list(query.find_all(exp.Dot)) if names else ():
+        if call_name(dot.expression) in names and isinstance(dot.this, exp.Dot):
+            dot.set("this", dot.this.expression)
 
 
 def _remove_inlined(query: exp.Query) -> None:

@@ -155,7 +155,7 @@ def test_a_column_that_is_qualified_by_a_ref(tmp_path):
         ref = '"shop"."main"."Orders"'
         nodes["order_log"]["compiled_code"] = f"select {ref}.order_id from {ref}"
 
-    table = changed(tmp_path, qualify).tables["main.order_log"]
+    table = changed(tmp_path, qualify, catalog=False).tables["main.order_log"]
     assert lineage_of(table) == "order_id: main.orders.order_id"
 
 

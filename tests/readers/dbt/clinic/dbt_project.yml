@@ -1,0 +1,6 @@
+name: clinic
+profile: clinic
+flags: {send_anonymous_usage_stats: false}
+models:
+  clinic:
+    staging: {+tags: [nightly]}

@@ -1,0 +1,5 @@
+{# dbt-duckdb cannot create functions itself. #}
+{% macro duckdb__scalar_function_sql(relation) %}
+create or replace macro {{ relation }}({{ model.arguments | map(attribute='name') | join(', ') }})
+as {{ model.compiled_code }}
+{% endmacro %}

@@ -1,0 +1,2 @@
+{{ config(materialized='ephemeral', alias='costs') }}
+select *, {{ function('dollars') }}(cents) as cost from {{ ref('stg_visits') }}

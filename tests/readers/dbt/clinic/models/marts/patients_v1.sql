@@ -1,0 +1,1 @@
+select patient_id as id, region from {{ ref('stg_patients') }}

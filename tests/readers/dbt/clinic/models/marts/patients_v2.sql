@@ -1,0 +1,1 @@
+select patient_id, name, region from {{ ref('stg_patients') }}

@@ -1,0 +1,1 @@
+select patient_id as pk, 1 as visit_id from {{ ref('stg_patients') }}
