@@ -39,6 +39,8 @@ class Read(NamedTuple):
     kind: EdgeKind
     uncertain: bool = False
     """The name could also belong to another table, whose columns are not known."""
+    field: str = ""
+    """The part of a struct that is read, as `geo.lat`. The graph makes it part of `column`."""
 
 
 class Statement(NamedTuple):
@@ -64,6 +66,8 @@ class Derivation:
     """The computed columns of CTEs and subqueries that the expression uses, nearest first."""
     statement: Statement | None = None
     """Where a script shapes the table in several statements: the one that holds this."""
+    condition: tuple[exp.Expr, ...] = ()
+    """In an UPDATE: what picks the rows that get this value."""
 
     @property
     def trees(self) -> tuple[exp.Expr, ...]:

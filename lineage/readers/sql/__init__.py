@@ -7,14 +7,15 @@ which records it in the `Script`. `finish_tables` then makes tables of that, and
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
-from lineage.model import Diagnostics, LineageError, Location, did_you_mean
+from lineage.model import Diagnostics, LineageError, Location
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.child_tables import define_partitions
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.dispatch import Blocks, read_statement
 from lineage.readers.sql.finish_tables import add_tables
-from lineage.readers.sql.script import Reference, Script
+from lineage.readers.sql.script import Script
 from lineage.readers.sql.split_script import INCLUDE, statements
+from lineage.readers.sql.table_lifetime import apply_waiting
 from lineage.readers.sql.unfollowed import (
     GapBuilder,
     keep_tables_read,
@@ -34,14 +35,17 @@ def read(
     for file in by_name.values():
         script.database, script.search_path, script.time_settings = "", (), ()
         script.variables = Variables()
+        script.order.start_file(file.name)
         if not file.text.strip():
             diagnostics.warn("this file is empty", Location(file.name), "fill it, or remove it")
         try:
             _read_file(file, by_name, script)
         except LineageError as error:
             note_error(error.diagnostics[0], None, script)
+    for step in script.last_steps:
+        step()
     pin_later_tables(script)
-    _apply_waiting(script)
+    apply_waiting(script)
     define_partitions(script)
     _note_late_errors(by_name.values(), script)
     keep_tables_read(script)
@@ -85,30 +89,3 @@ def _note_late_errors(files: Iterable[SourceFile], script: Script) -> None:
         for error, line in own:
             before = [cursor for cursor in cursors if cursor.start.line <= line]
             note_error(error, before[-1] if before else None, script)
-
-
-def _apply_waiting(script: Script) -> None:
-    """Apply the statements that came before their table, or in another file."""
-    for reference, undeclared, insert in script.inserts:
-        table = script.target(reference)
-        if not table:
-            undeclared.declared = False
-            script.add(undeclared)
-            _warn_of_missing("INSERT", reference, script)
-        insert(table or undeclared)
-    for reference, change, statement in script.waiting:
-        script.database, script.search_path = reference.name.database, reference.search_path
-        if table := script.target(reference):
-            with script.diagnostics.collecting():
-                change(table)
-        elif statement:
-            _warn_of_missing(statement, reference, script)
-
-
-def _warn_of_missing(statement: str, reference: Reference, script: Script) -> None:
-    known = [str(table.name) for table in script.tables if table.declared]
-    script.diagnostics.warn(
-        f"{statement} names {reference.name}, which no SQL file creates",
-        reference.location,
-        did_you_mean(str(reference.name), known, "add its CREATE statement to the model"),
-    )

@@ -1,5 +1,6 @@
 """The tables, writes, types and routines that the statements have made so far."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -9,9 +10,11 @@ from sqlglot import exp
 from lineage.graph_search import reachable
 from lineage.model import Column, DataType, Diagnostics, Function, Gap, Index, Location, TableKind
 from lineage.model.table import Constraint
+from lineage.model.versions import Effect
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.names_in_code import Mentions
+from lineage.readers.sql.run_order import Place, RunOrder
 from lineage.readers.sql.variables import Variables
 from lineage.sql.dialects import Traits, traits_of
 from lineage.sql.names import table_key, table_references
@@ -32,6 +35,8 @@ class Reference:
     """How many of that table's edits came before."""
     heirs: "dict[ScriptTable, bool] | None" = None
     """In a write: the tables that inherited from it by then, and whether each had been filled."""
+    leftover: "ScriptTable | None" = None
+    """A temporary table of this name that an earlier file has left."""
 
 
 class TimeSetting(NamedTuple):
@@ -43,7 +48,7 @@ class TimeSetting(NamedTuple):
 
 @dataclass(eq=False)
 class Write:
-    """A query that puts rows into a table."""
+    """A query that gives a table's new rows, or those of its rows that change or go."""
 
     query: exp.Query
     location: Location
@@ -60,6 +65,14 @@ class Write:
     time_settings: tuple[TimeSetting, ...] = ()
     bounds: Constraint | None = None
     """For a write that named a partition, what each of its rows must meet."""
+    place: Place = field(default_factory=Place)
+    verb: str = "INSERT"
+    effect: Effect = Effect.INSERT
+    partial: bool = False
+    ends: tuple[int, ...] = ()
+    """As in `Version`."""
+    is_idle: bool = False
+    """It changes nothing in a run, which fills the table once and stops at a repeated key."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +138,16 @@ class ScriptTable:
     edits: list[ColumnEdit] = field(default_factory=list)
     definition: Write | None = None
     inserts: list[Write] = field(default_factory=list)
+    """Those that `run` can follow."""
+    changes: list[Write] = field(default_factory=list)
+    """All its other writes."""
+    place: Place = field(default_factory=Place)
+    """Where it was created."""
+    label: str = ""
+    """Set for a variable, or another step that no statement names: what pages call it."""
+    is_kept_current: bool = False
+    """Its engine runs its query again by itself."""
+    may_be_dropped: bool = False
     primary_key: tuple[str, ...] = ()
     primary_key_name: str = ""
     dropped_primary_key: tuple[str, ...] = ()
@@ -150,7 +173,13 @@ class ScriptTable:
 
     @property
     def writes(self) -> list[Write]:
+        """Those of which `run` fills it."""
         return [self.definition, *self.inserts] if self.definition else self.inserts
+
+    @property
+    def is_step(self) -> bool:
+        """It is gone when the scripts have ended."""
+        return self.temporary or not self.is_there
 
     def descendants(self) -> "list[ScriptTable]":
         """The tables that now inherit from it, directly or not, each once."""
@@ -165,7 +194,8 @@ class ScriptTable:
     def references(self) -> Iterator[Reference]:
         """The tables from which it takes rows or columns."""
         yield from (entry.source for entry in self.columns if isinstance(entry, CopiedColumns))
-        yield from (reference for write in self.writes for reference in write.references)
+        for write in (*self.writes, *self.changes):
+            yield from write.references
 
 
 @dataclass(eq=False)
@@ -232,6 +262,15 @@ class Script:
     time_settings: tuple[TimeSetting, ...] = ()
     """Those of the session that differ from a run's."""
     variables: Variables = field(default_factory=Variables)
+    order: RunOrder = field(default_factory=RunOrder)
+    last_steps: list[Callable[[], None]] = field(default_factory=list)
+    """What is left to read after all files."""
+    after_write: list[Callable[[str, Reference, Callable[[str], ScriptTable]], None]] = field(
+        default_factory=list
+    )
+    """Each is told a write's event and table, and can ask for its "new" or its "old" rows."""
+    uses: list[tuple[int, Reference, bool]] = field(default_factory=list)
+    """Each table that a write names, with the write's number and whether it is the one written."""
     _by_relation: dict[str, list[ScriptTable]] = field(default_factory=dict)
 
     @property
@@ -253,6 +292,10 @@ class Script:
     def find(self, name: Name, search_path: tuple[str, ...] = ()) -> ScriptTable | None:
         """The latest table of this name."""
         namesakes = self._by_relation.get(name.relation.lower(), [])
+        namesakes[:] = [table for table in namesakes if not table.replaced]
+        if namesakes and namesakes[0].label:
+            return namesakes[0]
+        scheduled = self.order.here.scheduled
         for schema in name.schemas(search_path):
             key = str.lower if schema.lower() in self.caseless_schemas else self.key
             found = [
@@ -260,7 +303,7 @@ class Script:
                 for table in namesakes
                 if key(table.name.relation) == key(name.relation)
                 and key(self._schema_key(table.name.schema)) == key(self._schema_key(schema))
-                and not table.replaced
+                and not (table.is_step and table.place.scheduled not in (0, scheduled))
                 and self.key(table.name.database or name.database)
                 == self.key(name.database or table.name.database)
             ]
@@ -270,6 +313,8 @@ class Script:
         return None
 
     def add(self, table: ScriptTable) -> None:
+        if not table.place.file and not table.place.scheduled:
+            table.place = self.order.here
         self.tables.append(table)
         self._by_relation.setdefault(table.name.relation.lower(), []).append(table)
         for parent in table.parents:
@@ -291,13 +336,25 @@ class Script:
     def refer(self, name: Name, at: Location, node: exp.Table | None = None) -> Reference:
         name = name._replace(database=name.database or self.database)
         table = self.find(name, self.search_path)
-        if not table or table.dropped_in or (table.temporary and table.file.name != at.file):
+        if not table or table.dropped_in:
             return Reference(name, at, self.search_path, None, node)
+        if table.temporary and not table.label and table.place.file != self.order.here.file:
+            return Reference(name, at, self.search_path, None, node, leftover=table)
         return Reference(name, at, self.search_path, table, node, len(table.edits))
 
     def target(self, reference: Reference) -> ScriptTable | None:
         """The table that a reference means, once every statement has been read."""
-        return reference.table or self.find(reference.name, reference.search_path)
+        table = reference.table or self.find(reference.name, reference.search_path)
+        return reference.leftover or table if not table or table.temporary else table
+
+    def tables_between(self, first: int, last: int) -> tuple[list[Reference], list[Reference]]:
+        """The permanent tables that the writes between two moments read, and those they wrote."""
+        start, end = (bisect(self.uses, at, key=lambda use: use[0]) for at in (first, last))
+        found: tuple[list[Reference], list[Reference]] = [], []
+        for _, reference, is_written in self.uses[start:end]:
+            if not ((table := self.target(reference)) and table.is_step):
+                found[is_written].append(reference)
+        return found
 
     def new_write(self, query: exp.Query, at: Location, columns: tuple[str, ...] = ()) -> Write:
         written, query = query, self.variables.around(query)
@@ -313,9 +370,10 @@ class Script:
                     heir: bool(heir.writes) for heir in reference.table.descendants()
                 }
         number, self.write_count = self.write_count, self.write_count + 1
-        return Write(
-            query, at, references, columns, number=number, time_settings=self.time_settings
-        )
+        write = Write(query, at, references, columns, number=number, place=self.order.next_place())
+        write.time_settings = self.time_settings
+        self.uses += ((write.place.number, reference, False) for reference in references)
+        return write
 
     def change(
         self, name: Name, at: Location, change: Callable[[ScriptTable], None], statement: str = ""
@@ -325,6 +383,8 @@ class Script:
         A named `statement` is reported if the table is never made.
         """
         reference = self.refer(name, at)
+        if self.order.here.scheduled and not (reference.table and reference.table.place.scheduled):
+            return  # `run` builds the table as the files declare it
         if reference.table:
             change(reference.table)
         else:

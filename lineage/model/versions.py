@@ -1,0 +1,52 @@
+"""What a script does to a table, write by write. Each write makes a version of it."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from lineage.model.edges import Statement
+from lineage.model.table import Table
+
+STEP_MARK = re.compile(r"__step\d+")
+"""What makes the name of a variable, or of a routine's temporary table, unique."""
+
+
+class Effect(StrEnum):
+    """What a version makes of the one before it, with the rows of its query."""
+
+    REPLACE = "replace"
+    """They are all its rows. Without a query, it is empty."""
+    INSERT = "insert"
+    UPDATE = "update"
+    """They are the rows that change, with the new values of the columns that are set."""
+    DELETE = "delete"
+    LOAD = "load"
+    """It has no query, and gets raw rows from files."""
+    VIEW = "view"
+    """Its query runs whenever the table is read."""
+    JOIN = "join"
+    """It has no query. Paths of control meet, so the table is as it was at any of `moments`."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Version:
+    effect: Effect
+    number: int = 0
+    """Its place among the writes of its session."""
+    session: str = ""
+    """Statements that run in a known order: a file, numbered files, or an uncalled routine."""
+    moments: tuple[int, ...] = ()
+    """Its query reads each table as it was after the write of this number; without one, at last."""
+    statement: Statement | None = None
+    rows: Table | None = None
+    """Its query, linked, with outputs that are named like the table's columns."""
+    partial: bool = False
+    """An UPDATE may leave some rows as they were."""
+    guard: str = ""
+    """A step. The write takes place only if that has a row."""
+    ends: tuple[int, ...] = ()
+    """The numbers of earlier inserts whose rows it takes out, as when a partition is refilled."""
+    is_scheduled: bool = False
+    """It stands in a routine that nothing calls, which may run at any time, and often."""
+    is_first: bool = False
+    """Its session created the table, so all other sessions come later."""

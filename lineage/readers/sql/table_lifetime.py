@@ -1,0 +1,104 @@
+"""When a name starts and stops meaning a table: creating, dropping and renaming."""
+
+from sqlglot import exp
+
+from lineage.model import Column, TableKind, did_you_mean
+from lineage.model.versions import Effect
+from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.script import Reference, Script, ScriptTable, Write
+from lineage.readers.sql.unfollowed import not_followed
+
+
+def register(table: ScriptTable, cursor: Cursor, script: Script, replaces: bool = False) -> None:
+    """Add a table. Linking reports it if it merely repeats another."""
+    old, here = script.find(table.name), script.order.here
+    if table.definition:
+        table.definition.verb = f"CREATE {table.kind.upper()}"
+    if not old or (here.scheduled and table.temporary and not old.place.scheduled):
+        pass
+    elif old.temporary and old.place.file != here.file:
+        old.replaced = True
+    elif not (old.dropped_in and old.is_step) and not here.is_sure_after(old.place):
+        _refill(old, table, cursor, script)
+        return
+    elif replaces or old.dropped_in or old.may_be_dropped or not here.is_plain:
+        old.replaced = True
+        if table.kind is TableKind.VIEW and not old.dropped_in:
+            table.description = table.description or old.description
+            table.edits[:0] = old.edits if script.traits.replaced_views_keep_comments else []
+        if old.place.session != here.session:
+            script.diagnostics.warn(
+                f"{table.name} replaces the one at {old.location}, whose file sorts earlier",
+                table.location,
+                "if that is not the order in which they run, keep only one",
+            )
+    script.add(table)
+    script.uses.append((script.order.now, Reference(table.name, table.location, (), table), True))
+
+
+def _refill(old: ScriptTable, new: ScriptTable, cursor: Cursor, script: Script) -> None:
+    """A CREATE that may not run leaves one table, with the rows of either."""
+    names = [[c.name for c in one.columns if isinstance(c, Column)] for one in (old, new)]
+    old.dropped_in = ""
+    if new.broken or TableKind.TABLE is not old.kind or (all(names) and names[0] != names[1]):
+        not_followed(cursor, script, f"this other definition of {new.name}", writes=new.name)
+        return
+    write = new.definition or without_query("CREATE TABLE", Effect.REPLACE, cursor, script)
+    write.effect, write.by_name = Effect.REPLACE, not write.columns
+    old.changes.append(write)
+    script.uses.append((script.order.now, Reference(old.name, new.location, (), old), True))
+
+
+def without_query(verb: str, effect: Effect, cursor: Cursor, script: Script) -> Write:
+    place = script.order.next_place()
+    return Write(exp.Select(), cursor.start, [], place=place, verb=verb, effect=effect)
+
+
+def drop(table: ScriptTable, cursor: Cursor, script: Script) -> None:
+    here = script.order.here
+    is_own = here.scheduled == table.place.scheduled
+    if here.is_sure_after(table.place) or (table.temporary and is_own):
+        for one in (table, *table.descendants()):
+            one.dropped_in = one.file.name if one.place.file == here.file else here.file
+    else:
+        table.may_be_dropped = is_own
+        if table.kind is TableKind.TABLE:
+            table.changes.append(without_query("DROP TABLE", Effect.REPLACE, cursor, script))
+
+
+def rename(old: Name, new: Name, cursor: Cursor, script: Script) -> None:
+    """The parts that the new name leaves out stay."""
+
+    def completed(name: Name) -> Name:
+        return Name(*(given or own for given, own in zip(new, name, strict=True)))
+
+    table = script.refer(old, cursor.start).table
+    if table.place and script.order.here.is_sure_after(table.place) if table else False:
+        script.rename(table, completed(table.name))
+
+
+def apply_waiting(script: Script) -> None:
+    """Apply the statements that came before their table, or in another file."""
+    for reference, undeclared, insert in script.inserts:
+        table = script.target(reference)
+        if not table:
+            undeclared.declared = False
+            script.add(undeclared)
+            _warn_of_missing("INSERT", reference, script)
+        insert(table or undeclared)
+    for reference, change, statement in script.waiting:
+        script.database, script.search_path = reference.name.database, reference.search_path
+        if table := script.target(reference):
+            with script.diagnostics.collecting():
+                change(table)
+        elif statement:
+            _warn_of_missing(statement, reference, script)
+
+
+def _warn_of_missing(statement: str, reference: Reference, script: Script) -> None:
+    known = [str(table.name) for table in script.tables if table.declared]
+    script.diagnostics.warn(
+        f"{statement} names {reference.name}, which no SQL file creates",
+        reference.location,
+        did_you_mean(str(reference.name), known, "add its CREATE statement to the model"),
+    )
