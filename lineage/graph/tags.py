@@ -112,7 +112,9 @@ _RULES = {
 }
 
 
-def tag_in_layer(graph: Graph, name: str, layer: Layer) -> Iterator[Diagnostic]:
+def tag_in_layer(
+    graph: Graph, name: str, layer: Layer, only: Container[str] | None = None
+) -> Iterator[Diagnostic]:
     """An error for each column of the layer that has the tag, and each table whose rows do."""
     tags = flowing_tags(graph, gated=name)
     known = {tag.name.casefold() for found in tags.values() for tag in found}
@@ -123,11 +125,11 @@ def tag_in_layer(graph: Graph, name: str, layer: Layer) -> Iterator[Diagnostic]:
     for node, found in tags.items():
         if matching := [tag for tag in found if tag.name.casefold() == name.casefold()]:
             tagged.append(node)
-            if graph.layers[node.table] is layer:
+            if graph.layers[node.table] is layer and (only is None or node.table in only):
                 yield _leak(graph, node, matching, layer)
     reached: dict[Gap, dict[str, None]] = {}
     for node, gap in tags_through_gaps(graph, tagged).items():
-        if _layer_of(node.table, graph) is layer:
+        if _layer_of(node.table, graph) is layer and (only is None or node.table in only):
             reached.setdefault(gap, {})[node.table] = None
     for gap, tables in reached.items():
         message = f'the tag "{name}" could reach {layer.title()}, in {", ".join(tables)}'

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from lineage.model import Diagnostics, LineageError, Table
-from lineage.readers.dbt.dbt_gaps import fault_gaps, hook_gaps
+from lineage.readers.dbt.dbt_gaps import cycle_gaps, fault_gaps, hook_gaps
 from lineage.readers.dbt.layer_conventions import conventional_layers
 from lineage.readers.dbt.manifest import Manifest, read_manifest
 from lineage.readers.dbt.node_to_function import function_of
@@ -25,17 +25,20 @@ def read(files: Iterable[SourceFile], definitions: Definitions, diagnostics: Dia
             node.layer = layer
     nodes = [node for manifest in manifests for node in manifest.nodes.values()]
     tables = [node for node in nodes if node.is_table]
-    defined = {table.name for table in definitions.tables}
-    relations = RelationNames(tables, frozenset(defined), diagnostics)
+    defined = frozenset(table.name for table in definitions.tables)
+    relations = RelationNames(tables, defined, diagnostics)
     definitions.consumers = partial(read_consumers, manifests, relations, definitions)
     builders: dict[str, TableBuilder] = {}
-    # A source may repeat another, or be a table that a model or a SQL file defines.
-    for node in sorted(tables, key=lambda node: node.is_input):
-        name = relations.name(node)
+    # A source may repeat another, or be a table that a model or a SQL file defines. Two projects
+    # may build one model of a package that they share.
+    for node in sorted(tables, key=lambda node: (node.is_input, node.is_uncompiled)):
+        first = builders.get(name := relations.name(node))
+        if first and (node.is_input or node.key == first.node.key):
+            first.repeats += [node] if node.key != first.node.key else []
+            continue
         if node.is_input and name in defined:
             _add_finisher(definitions, name, partial(described, node=node, diagnostics=diagnostics))
             continue
-        defined.add(name)
         table = builders[name] = TableBuilder(node, relations, definitions, diagnostics)
         try:
             table.parse()
@@ -53,6 +56,7 @@ def read(files: Iterable[SourceFile], definitions: Definitions, diagnostics: Dia
             definitions.texts[node.location.file] = node.code or node.entry.raw_code
     for table in builders.values():
         table.name_inputs()
+    definitions.gaps += cycle_gaps(relations)
     for node in nodes:
         definitions.gaps += (*fault_gaps(node, relations), *hook_gaps(node, relations))
 

@@ -41,6 +41,9 @@ def model_gaps(node: Node, unseen: Mapping[str, Node], relations: RelationNames)
         fix = (
             "`dbt parse` and `--select` leave it out: run `dbt docs generate` on the whole project"
         )
+    elif node.is_input:
+        reason = f"{name} is a model of another project, so only its inputs are known"
+        fix = "add that project's manifest with another -m"
     elif node.is_python:
         reason = f"{name} is a Python model, so only the tables that it reads are known"
         fix = "write it in SQL to see the lineage of its columns"
@@ -68,6 +71,19 @@ def catalog_gap(table: Table, names: list[str]) -> Gap:
         changes_rows=False,
         columns=tuple((table.name, name) for name in names),
     )
+
+
+def cycle_gaps(relations: RelationNames) -> Iterator[Gap]:
+    for source, model in relations.earlier.items():
+        name, later = relations.name(source), relations.name(model)
+        reason = f"{name} is {later} as an earlier run left it, and {later} is built from it"
+        yield Gap(
+            source.location,
+            reason,
+            "to follow its columns, take the source out of that cycle",
+            (later,),
+            (name,),
+        )
 
 
 def fault_gaps(node: Node, relations: RelationNames) -> Iterator[Gap]:

@@ -171,7 +171,9 @@ class Node:
             compiled = f"target/compiled/{self.entry.package_name}/{path}"
             if self.resource == "snapshot":
                 compiled += f"/{self.entry.name}.sql"
-            path = self.entry.compiled_path or compiled
+            # dbt 2 may give a path from another folder.
+            given = self.entry.compiled_path
+            path = given if given and not given.startswith(("/", "..")) else compiled
         line = 1 if self.code and not self.is_operation else 0
         return Location(path.replace("\\", "/").removeprefix("./"), line)
 
@@ -256,7 +258,7 @@ def read_manifest(file: SourceFile, diagnostics: Diagnostics) -> Manifest:
             node.faults += [_odd(key, odd, at)] if odd else []
             node.ours = node.declared(entry, TableMeta)
             if node.is_uncompiled and file.path and key in built:
-                _read_last_batch(node, file.path.parent, diagnostics)
+                _read_compiled(node, file.path.parent, diagnostics)
     for kind, given_ones in document.consumers.items():
         for key, given in enabled(given_ones):
             given |= {"resource_type": kind}
@@ -278,12 +280,13 @@ def _tested(test: TestEntry, nodes: Mapping[str, Node]) -> list[Node]:
     return named[:1] or attached or parents[-1:]
 
 
-def _read_last_batch(node: Node, target: Path, diagnostics: Diagnostics) -> None:
-    """A run leaves the SQL of a microbatch model out of the manifest, in a file for each batch."""
+def _read_compiled(node: Node, target: Path, diagnostics: Diagnostics) -> None:
+    """The SQL that a run left out of the manifest. A microbatch model has a file for each batch."""
     compiled = (target / "compiled").resolve()
-    folder = (compiled / node.entry.package_name / node.path.removesuffix(".sql")).resolve()
-    batches = folder.glob("*.sql") if folder.is_relative_to(compiled) else ()
-    for file in read_files(sorted(batches, key=os.path.getmtime)[-1:], diagnostics):
+    own = compiled / node.entry.package_name / node.path
+    paths = [own, compiled / node.path, *Path(str(own).removesuffix(".sql")).glob("*.sql")]
+    found = [path for path in paths if path.resolve().is_relative_to(compiled) and path.is_file()]
+    for file in read_files(sorted(found, key=os.path.getmtime)[-1:], diagnostics):
         node.entry.compiled_code = file.text
 
 

@@ -73,6 +73,8 @@ class TableBuilder:
             dialect=node.dialect,
             database=relations.database(node),
         )
+        self.repeats: list[Node] = []
+        """The sources that are the same table."""
         self.references: list[exp.Table] = []
         self.inputs: list[str] = []
         self.unseen: dict[str, Node] = {}
@@ -110,7 +112,7 @@ class TableBuilder:
         """What the YAML and the catalog tell of it, for when its SQL is faulty."""
         unknown = (Column(UNKNOWN_COLUMNS, self.table.location),)
         table = replace(self.table, query=None, columns=unknown, fixed_columns=False)
-        return described(table, self.node, Diagnostics())
+        return self._described(table, Diagnostics())
 
     def needs(self, known: Collection[str]) -> Iterable[str]:
         return [n for n in (*self.inputs, *self.unseen) if n in known and n != self.table.name]
@@ -138,7 +140,12 @@ class TableBuilder:
             table = replace(table, row_rules=(*table.row_rules, RowRule("FROM", (), reads)))
         if table.query and UNKNOWN_COLUMNS not in table.by_name:
             table = self._with_catalogued_columns(table)
-        return with_keys(described(table, self.node, self.diagnostics), self.node, self.relations)
+        return with_keys(self._described(table, self.diagnostics), self.node, self.relations)
+
+    def _described(self, table: Table, diagnostics: Diagnostics) -> Table:
+        for node in (self.node, *self.repeats):
+            table = described(table, node, diagnostics)
+        return table
 
     def _with_catalogued_columns(self, table: Table) -> Table:
         """A hook may add a column, and an incremental model keeps those that it once had."""
@@ -152,7 +159,9 @@ class TableBuilder:
 
     @property
     def _has_no_sql(self) -> bool:
-        return self.node.is_python or self.node.is_uncompiled
+        """A model of another project may come with its inputs."""
+        node = self.node
+        return node.is_python or node.is_uncompiled or (node.is_input and bool(node.depends_on))
 
     def _without_query(self) -> Table:
         node, table = self.node, self.table

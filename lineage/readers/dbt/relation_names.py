@@ -7,6 +7,7 @@ from itertools import chain
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import Diagnostics, table_name
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.sql.cursor import Name
@@ -34,6 +35,11 @@ class RelationNames:
         for node, place in self._places.items():
             if _is_ephemeral(node) and place in stored:
                 self._places[node] = place._replace(relation=f"{place.relation}_ephemeral")
+        self.earlier = self._circular_sources()
+        """Sources that are a model as an earlier run left it, each with that model."""
+        for source in self.earlier:
+            place = self._places[source]
+            self._places[source] = place._replace(relation=f"{place.relation}_source")
         self._place_files(list(filter(_is_file, nodes)), diagnostics)
         self._namesakes: defaultdict[tuple[str, str], dict[str, Node]] = defaultdict(dict)
         self._in_default_schema: set[Name] = set()
@@ -104,11 +110,11 @@ class RelationNames:
         inlined = {
             f"{_INLINED}{n}".lower(): p for p in parents for n in (p.entry.name, p.entry.alias)
         }
-        deferred = self._deferred(references, reader)
+        elsewhere = self._elsewhere(references, reader)
         names = []
         for table in references:
             node = files.get(table.name) or inlined.get(table.name.lower())
-            if node := node or deferred.get(Name.of_node(table)):
+            if node := node or elsewhere.get(Name.of_node(table)):
                 point_at(table, *self.parts(node))
             elif not table.meta_get(NAMES_FILE):
                 table.meta["database"] = table.catalog
@@ -116,14 +122,18 @@ class RelationNames:
             names.append(name_of(table))
         return names
 
-    def _deferred(self, references: list[exp.Table], reader: Node) -> dict[Name, Node]:
-        """With `--defer`, a `ref` is compiled to the same model in another environment."""
+    def _elsewhere(self, references: list[exp.Table], reader: Node) -> dict[Name, Node]:
+        """The parents that it names by another place than their own.
+
+        With `--defer`, a `ref` is compiled to the same model in another environment.
+        """
         names = {Name.of_node(table) for table in references}
         meant = {name: self._node_at(self._meant(name, reader), reader) for name in names}
         unnamed = [p for p in self.parents(reader) if p not in meant.values()]
         unnamed = [p for p in unnamed if p.resource != "source" and not _is_ephemeral(p)]
         by_hand = re.sub(r'["`\[\]]', "", reader.entry.raw_code if unnamed else "").lower()
-        found = {}
+        earlier = {self.earlier.get(p): p for p in self.parents(reader) if p in self.earlier}
+        found = {name: earlier[node] for name, node in meant.items() if node in earlier}
         for name in (name for name, node in meant.items() if name.schema and not node):
             same = [p for p in unnamed if self._places[p].relation.lower() == name.relation.lower()]
             # Models of one alias differ in their custom schemas, which end the schema's name.
@@ -174,6 +184,18 @@ class RelationNames:
             return namesakes.get("") or next(iter(namesakes.values()), None)
         is_home = place.database == _session(reader)[0]
         return namesakes.get(database) or (namesakes.get("") if is_home else None)
+
+    def _circular_sources(self) -> dict[Node, Node]:
+        """dbt allows no cycle of refs, so a model that needs a later one reads it as a source."""
+        built = {place: node for node, place in self._places.items() if not node.is_input}
+        same = {n: built[at] for n, at in self._places.items() if n.is_input and at in built}
+
+        def behind(node: Node) -> list[Node]:
+            if node in same:
+                return [same[node]]
+            return [parent for parent in self.parents(node) if same.get(parent) is not node]
+
+        return {source: one for source, one in same.items() if source in reachable([one], behind)}
 
     def _place_files(self, sources: list[Node], diagnostics: Diagnostics) -> None:
         """Such a source is known by what it reads, and its schema and name need not be free."""

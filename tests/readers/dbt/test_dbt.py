@@ -230,8 +230,8 @@ def test_fuzzed_files_give_a_diagnostic_or_a_project(name, tmp_path):
     fuzz(check, [json.dumps(document)], mutate_json, rounds=40, tokens=tokens)
 
 
-def test_the_folder_of_a_project_points_to_its_manifest():
-    with pytest.raises(LineageError, match=r"(?s)is a dbt project.*shop/target/manifest.json"):
+def test_the_folder_of_a_project_that_was_never_compiled():
+    with pytest.raises(LineageError, match=r"(?s)has no target/manifest.json.*dbt docs generate"):
         load_project(HERE / "shop")
 
 

@@ -147,6 +147,47 @@ def test_models_without_sql_keep_their_inputs_and_columns(tmp_path):
     assert [(e["job"]["name"], len(e["inputs"])) for e in events] == [("app.bare", 1), ("app.m", 2)]
 
 
+def test_two_projects(tmp_path):
+    shared = model("shared", "select 1 as n")
+    stub = model("public", "", "people", package_name="upstream")
+    ours = [PEOPLE, shared, stub, model("m", "select email from app.public", "public")]
+    theirs = [PEOPLE, shared, model("public", COPY, "people")]
+    manifests = []
+    for name, nodes in (("ours", ours), ("theirs", theirs)):
+        (tmp_path / name).mkdir()
+        manifests.append(written(tmp_path / name, nodes))
+    alone, both = load_project(manifests[0]), load_project(manifests)
+    assert [gap.reads for gap in alone.gaps_into("app.public")] == [("raw.people",)]
+    assert (both.gaps, len(both.tables["app.public"].by_name["email"].reads)) == ((), 1)
+
+
+def test_a_faulty_model_keeps_what_a_source_says_of_it(tmp_path):
+    nodes = [model("people", "select (", schema="raw", key="m"), source()]
+    assert find_table(read(tmp_path, nodes), "people").by_name["email"].tags == ("pii",)
+
+
+def test_a_source_may_be_a_later_model(tmp_path):
+    earlier = source("b", "id", schema="app", key="s", columns={})
+    first = model("a", "select id from raw.people where id not in (select id from app.b)", "s")
+    project = read(tmp_path, [PEOPLE, earlier, first, model("b", "select id from app.a", "a")])
+    assert lineage_of(project.tables["app.b"]) == "id: app.a.id"
+    assert lineage_of(project.tables["app.a"]).startswith(
+        "id: raw.people.id; rows: app.b_source.id"
+    )
+    (gap,) = project.gaps
+    assert (gap.reads, gap.writes, gap.is_error) == (("app.b",), ("app.b_source",), False)
+
+
+@pytest.mark.parametrize(("status", "gaps"), [("success", 0), ("skipped", 1)])
+def test_a_compiled_file_counts_only_if_this_run_wrote_it(status, gaps, tmp_path):
+    bare = model("m", "", "people", raw_code="--placeholder--", original_file_path="m.sql")
+    (tmp_path / "compiled").mkdir()
+    (tmp_path / "compiled/m.sql").write_text(COPY)
+    results = {"results": [{"unique_id": "m", "status": status}]}
+    (tmp_path / "run_results.json").write_text(json.dumps(results))
+    assert len(read(tmp_path, [PEOPLE, bare]).gaps) == gaps
+
+
 def test_a_name_written_by_hand_is_not_taken_for_a_deferred_ref(tmp_path):
     nodes = [model("a", "select 1 as n"), model("m", "select n from old.a", "a")]
     assert read(tmp_path, nodes).tables["app.m"].by_name["n"].reads[0].table == "old.a"
