@@ -1,16 +1,19 @@
 """`trace` and `follow_record`: open a database, ask its bookkeeping, and call the tracer."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import PurePath
 
-from lineage.db import DEFAULT_DB, open_database
+from lineage.db import DEFAULT_DB, Engine, open_database
 from lineage.graph.find_by_name import find_column
-from lineage.model import Project, did_you_mean, fault
+from lineage.model import Gap, Project, did_you_mean, fault
 from lineage.process_settings import our_settings
 from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.accounts import dropped_by_checks
 from lineage.runtime.bookkeeping.format_1 import as_filled
-from lineage.runtime.bookkeeping.freshness import require_built
+from lineage.runtime.bookkeeping.freshness import StoredDefinitions, require_built
+from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.sql.dependencies import upstream
 from lineage.tracer.results import Journey, Trace
 from lineage.tracer.trace_cell import trace_cell
@@ -26,6 +29,7 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
     with open_database(db) as engine:
         project = with_external_columns(engine, project)
         table, _ = find_column(project, cell)
+        _require_sound(upstream([table.name], project), _faulty(engine, project))
         states = require_built(engine, project, [table.name])
         edited = states.edited(upstream([table.name], project))
         return trace_cell(as_filled(project, states.ledger), engine, cell, where, edited)
@@ -42,14 +46,47 @@ def follow_record(
     """
     with open_database(db) as engine:
         project = with_external_columns(engine, project)
+        faulty = _faulty(engine, project)
+        project = _without(faulty, project)
         states = require_built(engine, project)
         loads = states.ledger.files
         file = _loaded_name(file, {name for files in loads.values() for name in files})
+        _require_sound([name for name in loads if file in loads[name]], faulty)
         loaded_into = [name for name in project.tables if file in loads.get(name, ())]
         edited = states.edited(tables_downstream(project, loaded_into))
         dropped = dropped_by_checks(states.ledger, file)
         project = as_filled(project, states.ledger)
         return trace_record(project, engine, file, line, loaded_into, edited, dropped)
+
+
+def _faulty(engine: Engine, project: Project) -> dict[str, Gap]:
+    """The tables that an error keeps from being as they were built, and those that need them."""
+    errors = {name: gap for gap in project.gaps if gap.is_error for name in gap.writes}
+    if not errors or not (ledger := Ledger(engine)).exists:
+        return {}
+    stored, found = StoredDefinitions(project, ledger), {}
+    for name, table in project.tables.items():
+        if name in errors and not stored.is_unchanged(table):
+            found[name] = errors[name]
+        elif other := next((other for other in table.inputs if other in found), None):
+            found[name] = found[other]
+    return found
+
+
+def _require_sound(tables: Iterable[str], faulty: Mapping[str, Gap]) -> None:
+    for name in sorted(faulty.keys() & tables):
+        gap = faulty[name]
+        raise fault(f"{name} cannot be traced: {gap.reason}", gap.location, gap.fix)
+
+
+def _without(faulty: Mapping[str, Gap], project: Project) -> Project:
+    """A record that could have reached one of them then names its gap."""
+    gaps = []
+    for gap in project.gaps:
+        inputs = (n for name in faulty if faulty[name] is gap for n in project.tables[name].inputs)
+        gaps.append(replace(gap, reads=(*gap.reads, *inputs)))
+    tables = {name: table for name, table in project.tables.items() if name not in faulty}
+    return replace(project, tables=tables, gaps=tuple(gaps)) if faulty else project
 
 
 def _loaded_name(given: str, loaded: set[str]) -> str:

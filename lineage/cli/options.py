@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial, reduce, wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -154,11 +155,12 @@ def settings_options(
             dialects: dict[str, str],
             variables: dict[str, str],
             exclude: tuple[str, ...],
-            select: tuple[str, ...] = (),
             **others: Any,
         ) -> None:
+            found = found if select else replace(found, select=())
+            chosen = others.pop("select", ())
             given = {"dialect": dialects.pop("", None), "dialects": dialects, "vars": variables}
-            command(settings=found.overridden(**given, exclude=exclude, select=select), **others)
+            command(settings=found.overridden(**given, exclude=exclude, select=chosen), **others)
 
         return reduce(lambda made, option: option(made), options[::-1], with_settings)
 
@@ -181,7 +183,13 @@ def load(settings: Settings, *, is_whole: bool = True) -> Project:
 @contextmanager
 def shown_project(settings: Settings, allow_gaps: bool) -> Iterator[Project]:
     """For a command that gives its result in spite of faults, and ends with a count."""
-    project = load(settings.for_showing(), is_whole=False)
+    require_model(settings)
+    project = read_project(settings := settings.for_showing())
+    if settings.select:
+        from lineage.graph.select_tables import narrowed
+
+        project = narrowed(project, settings.select)
+    report_briefly(project, settings)
     yield project
     end_with_gaps(project.gaps, allow_gaps)
 

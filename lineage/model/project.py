@@ -176,6 +176,10 @@ class Project:
     """Those that `allow_gaps` let pass. Each is also a gap."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
     """Files and folders that are no model, each with what it is instead."""
+    whole: Project | None = field(default=None, repr=False)
+    """For a selection: the project that it is a part of."""
+    outside: frozenset[str] = frozenset()
+    """For a selection: the tables that it only names. They are here as external ones."""
 
     def gaps_into(self, table: str) -> tuple[Gap, ...]:
         """Those that could decide the table's rows, or any of its columns."""

@@ -17,7 +17,7 @@ from lineage.model.error_classes import SpecParseError, classified
 from lineage.process_settings import our_settings
 from lineage.readers import find_files
 from lineage.readers.definitions import Definitions, SourceFile
-from lineage.readers.linking import link
+from lineage.readers.fault_gaps import link_with_gaps
 from lineage.readers.settings import Settings, find_settings, variable_texts
 from lineage.sql.dialects import script_dialects
 
@@ -85,19 +85,18 @@ def read_project(
     if manifests := by_suffix[".json"]:
         import_module("lineage.readers.dbt").read(manifests, definitions, diagnostics)
     if by_suffix[".yaml"]:
-        count, broken = len(definitions.tables), set(definitions.broken)
         _read_yaml(by_suffix[".yaml"], definitions, diagnostics)
-        definitions.strict = {t.name for t in definitions.tables[count:]}
-        definitions.strict |= definitions.broken - broken
     for step in definitions.last_steps:
         step({table.name for table in definitions.tables} | definitions.broken)
     _pass_over_scripts(by_suffix[".sql"], definitions, diagnostics)
     _require_definitions(files, definitions, diagnostics)
     texts = {name: text for name, text in texts.items() if name not in definitions.passed_over}
-    try:
-        project = link(definitions, diagnostics, texts, allow_gaps=allow_gaps)
-    except LineageError as error:
-        raise classified(error) from None
+    project = link_with_gaps(definitions, diagnostics, texts)
+    if project.errors and not (allow_gaps and (project.tables or by_suffix[".sql"])):
+        said = sorted(
+            (*project.warnings, *project.errors), key=lambda d: d.location or Location("")
+        )
+        raise classified(LineageError(*said))
     consumers = definitions.consumers(project.tables, late := Diagnostics())
     return replace(
         project,

@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow t
     from lineage.model.quality import Entity, Mart, Metric, Reconciliation
     from lineage.model.routine import Routine
     from lineage.model.workflow import Workflow
+    from lineage.readers.yaml import Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,14 @@ class Deferred:
     """As the table will have it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A part of a YAML file, and the tables that an error in it would cost."""
+
+    values: Sequence[Value]
+    tables: Sequence[str]
+
+
 @dataclass(slots=True)
 class Definitions:
     tables: list[Table | Deferred] = field(default_factory=list)
@@ -80,12 +89,11 @@ class Definitions:
     """What is known of a table without its query, to stand in for it if that is faulty."""
     outliners: list[Callable[[str], Table | None]] = field(default_factory=list)
     """The same, made only when it is needed."""
-    strict: set[str] = field(default_factory=set)
-    """Tables whose faults are no gaps, because nothing can stand in for them."""
     last_steps: list[Callable[[Collection[str]], None]] = field(default_factory=list)
     """What readers have left to do until the names of all tables are known."""
     unread: set[str] = field(default_factory=set)
     """Files whose fault is reported, and which may define what the others lack."""
+    parts: list[Part] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
     """Files and folders that are no model, each with what it is instead."""
     entities: dict[str, Entity] = field(default_factory=dict)

@@ -136,11 +136,6 @@ class _Linker:
         if isinstance(table, Deferred):
             needs = self.inputs[table.name] = list(table.needs(self.names))
             yield from needs
-            is_strict = table.name in self.definitions.strict
-            for name in needs:
-                is_missing = name in self.names and name not in self.tables
-                if is_missing or (is_strict and name in self.stand_ins):
-                    return  # the fault of that table is already reported
             table = table.lower(self.tables)
         for rewrite in self.definitions.rewriters:
             rewrite(table)
@@ -166,13 +161,11 @@ class _Linker:
     def _report(self, name: str, found: Iterable[Diagnostic]) -> None:
         for one in found:
             self.diagnostics.add(one)
-            if one.severity == "error" and name not in self.definitions.strict:
+            if one.severity == "error":
                 self.faults.setdefault(one, []).append(name)
 
     def _stand_in(self, name: str) -> None:
         named = self.stand_ins[name] = list(dict.fromkeys(self.inputs.pop(name, ())))
-        if name in self.definitions.strict:
-            return
         outlines = (outline(name) for outline in self.definitions.outliners)
         outline = self.definitions.outlines.get(name) or next(filter(None, outlines), None)
         places = [self.defined[name]] if name in self.defined else self.broken[name]

@@ -48,6 +48,12 @@ class Settings:
         """The variables whose names say that they are secret."""
         return {name: text for name, text in self.vars.items() if text and is_secret_name(name)}
 
+    def without_secrets(self, text: str) -> str:
+        """For what is shown of a model that had to be read with them."""
+        for secret in self.secrets.values():
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, text)
+        return text
+
     def for_showing(self) -> Self:
         """Without secrets, so that no page can hold one, however the SQL uses it."""
         return self.overridden(vars=dict.fromkeys(self.secrets, HIDDEN))

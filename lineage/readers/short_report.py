@@ -28,9 +28,9 @@ def short_report(project: Project, settings: Settings) -> Iterator[Diagnostic | 
 
 def closing_lines(project: Project, settings: Settings) -> Iterator[str]:
     if kinds := Counter(project.passed_over.values()).most_common():
-        yield f"Passed over, as no model: {', '.join(f'{kind} ({n:,})' for kind, n in kinds)}."
+        counts = ", ".join(f"{kind} ({count:,})" for kind, count in kinds)
+        yield f"Passed over: {counts}; `lineage check --passed-over` lists them."
     if project.errors:
-        return
         from lineage.readers.suggest_settings import suggestions
 
         yield from suggestions(project, settings)
@@ -46,7 +46,8 @@ def _by_kind(faults: tuple[Diagnostic, ...], names: Collection[str]) -> Iterator
         if rest := kind[_EXAMPLES[severity] :]:
             yield f"... and {len(rest):,} more of this kind"
     if others := ranked[_KINDS:]:
-        yield f"... and {counted(sum(map(len, others)), severity)} of {counted(len(others), 'other kind')}"
+        count = counted(sum(map(len, others)), severity)
+        yield f"... and {count} of {counted(len(others), 'other kind')}"
 
 
 def _kind(fault: Diagnostic, names: Collection[str]) -> tuple[str, ...]:

@@ -71,6 +71,11 @@ def make_schedule(
             scheduler.add(table)
     diagnostics.settle(project.texts)
     abandoned = abandoned_tables(project, ledger, selected) - context.objects.taken_over
+    if abandoned and project.errors:  # its definition may be the one that could not be read
+        raise fault(
+            f"{min(abandoned)} is made from these tables, and an error may hide its query",
+            fix="correct them first; `lineage check` lists them",
+        )
     return Schedule(scheduler.steps, scheduler.dialect.support(), abandoned, options)
 
 

@@ -6,8 +6,8 @@ from itertools import groupby
 
 import click
 
-from lineage.cli.options import load, settings_options
-from lineage.cli.output import LAYER_COLOURS, first_names, print_styled, styled
+from lineage.cli.options import require_model, settings_options
+from lineage.cli.output import LAYER_COLOURS, first_names, print_styled, report, styled, tell
 from lineage.graph import Node, build_graph
 from lineage.graph.coverage import (
     Coverage,
@@ -17,9 +17,11 @@ from lineage.graph.coverage import (
     unread_columns,
 )
 from lineage.graph.tags import broken_layer_rules, tag_in_layer
-from lineage.model import Diagnostics, Layer
+from lineage.model import Diagnostics, Layer, Location
 from lineage.model.diagnostics import counted
+from lineage.readers import read_project
 from lineage.readers.settings import Settings
+from lineage.readers.short_report import closing_lines
 
 
 def _tags_and_layers(
@@ -51,6 +53,7 @@ def _tags_and_layers(
 @click.option("--layer-rules", is_flag=True, help="Fail if a layer breaks the medallion rules.")
 @click.option("--unread", is_flag=True, help="Print only the Bronze columns that nothing reads.")
 @click.option("--undescribed", is_flag=True, help="Print only the columns without a description.")
+@click.option("--passed-over", is_flag=True, help="Print only the files that are no model.")
 def command(
     settings: Settings,
     forbidden: list[tuple[str, Layer]],
@@ -58,6 +61,7 @@ def command(
     layer_rules: bool,
     unread: bool,
     undescribed: bool,
+    passed_over: bool,
 ) -> None:
     """Report a model's faults, and how much is described.
 
@@ -65,25 +69,40 @@ def command(
     Example:
       lineage check --min-coverage 80 --layer-rules
     """
-    if unread and undescribed:
-        raise click.UsageError("give --unread or --undescribed, not both")
-    graph = build_graph(load(settings))
-    covered = coverage(graph)
+    if unread + undescribed + passed_over > 1:
+        raise click.UsageError("give --unread, --undescribed or --passed-over, not several")
+    require_model(settings)
+    graph = build_graph(read_project(settings := settings.for_showing()))
+    project, part, names = graph.project, graph, None
+    if settings.select:
+        from lineage.graph.select_tables import links, own_part, selected, with_faults_of, within
+
+        part = own_part(graph, names := selected(graph, settings.select))
+        # A fault further up could hide a tag.
+        project = with_faults_of(project, within(names, links(graph)[0]) if forbidden else names)
+    report(sorted((*project.warnings, *project.errors), key=lambda d: d.location or Location("")))
+    for name, kind in project.passed_over.items() if passed_over else ():
+        print_styled([styled(f"{name}: {kind}")])
+    for line in closing_lines(project, settings):
+        tell(line)
+    if project.errors or passed_over:
+        raise click.exceptions.Exit(bool(project.errors))
+    covered = coverage(part)
+    nodes = undescribed_columns(part) if undescribed else unread_columns(part)
     if unread or undescribed:
-        nodes = unread_columns(graph) if unread else undescribed_columns(graph)
         print_styled(styled(str(node)) for node in nodes)
     else:
-        print_styled((*coverage_lines(covered), *unread_lines(unread_columns(graph))))
+        print_styled((*coverage_lines(covered), *unread_lines(nodes)))
 
     failures = Diagnostics()
     failures.add(*coverage_below(covered["all"], min_coverage))
     for tag, layer in forbidden:
-        failures.add(*tag_in_layer(graph, tag, layer))
+        failures.add(*tag_in_layer(graph, tag, layer, *[names] * bool(names)))
     if layer_rules:
-        failures.add(*broken_layer_rules(graph))
+        failures.add(*broken_layer_rules(part))
     failures.settle(graph.project.texts)
     if not (unread or undescribed):
-        warnings = len(graph.project.warnings)
+        warnings = len(project.warnings)
         said = counted(warnings, "warning") if warnings else "no warnings"
         print_styled(("", styled(f"No errors, {said}.", "yellow" if warnings else "green")))
 

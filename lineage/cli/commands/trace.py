@@ -25,16 +25,16 @@ def command(cell: str, where: str, settings: Settings, db: str, output_format: s
     from lineage.tracing import trace
 
     project = load(settings, is_whole=False)
-    found = trace(project, cell, where, db)
+    found, hidden = trace(project, cell, where, db), settings.without_secrets
     if output_format == "json":
         from lineage.tracer.results import trace_document
 
-        print_document(json.dumps(trace_document(found), ensure_ascii=False) + "\n")
+        print_document(hidden(json.dumps(trace_document(found), ensure_ascii=False)) + "\n")
     elif output_format == "html":
         from lineage.dictionary.trace_report import trace_report
 
-        print_document(trace_report(project, found))
+        print_document(hidden(trace_report(project, found)))
     else:
         from lineage.cli.trace_tree import trace_lines
 
-        print_styled(trace_lines(found))
+        print_styled(map(hidden, trace_lines(found)))

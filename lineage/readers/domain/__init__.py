@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from lineage.model import Diagnostics, Domain, Table, fault
-from lineage.readers.definitions import Deferred, Definitions
+from lineage.model import Diagnostics, Domain, Layer, Table, fault
+from lineage.readers.definitions import Deferred, Definitions, Part
+from lineage.readers.domain.column_definitions import ExpansionLimits, read_columns
 from lineage.readers.domain.domain_keys import (
     INHERITED,
     NOT_A_DOMAIN,
@@ -79,6 +80,19 @@ def _read_domain(name: str, fields: Fields, state: ModelState, definitions: Defi
     return Domain(name, tables, fields.prose()[0], fields.text("reference"))
 
 
+def _outline(head: Table, value: Value, limits: ExpansionLimits, name: str) -> Table | None:
+    """What a faulty table says of itself and of its columns."""
+    if name != head.name:
+        return None
+    with (faults := Diagnostics()).collecting():
+        fields = read_fields("table", value, faults)
+        head = replace(head, **fields.described())
+        entries = read_columns(fields, limits, faults)
+        head = replace(head, columns=tuple(replace(one.column, source=None) for one in entries))
+        return replace(head, layer=Layer(fields.read("layer")) if "layer" in fields else None)
+    return head
+
+
 @dataclass(frozen=True, slots=True)
 class _DomainReader:
     domain: Fields
@@ -95,6 +109,8 @@ class _DomainReader:
                 if len(above) >= MOST_GENERATIONS or head.name in above:
                     fix = f"keep to {MOST_GENERATIONS} levels, with no table inside itself"
                     raise fault("children are nested too deeply", key.location, fix)
+                self.definitions.parts.append(Part((key, value), [head.name]))
+                self.definitions.outliners.append(partial(_outline, head, value, self.state.limits))
                 if value.tag != "map":
                     self.definitions.broken.add(head.name)
                 fields = read_fields("table", value, diagnostics)

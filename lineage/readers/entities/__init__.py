@@ -5,10 +5,11 @@
 `quality_rules`, and a transform in `transforms`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from lineage.model import Diagnostics
-from lineage.readers.definitions import Definitions
+from lineage.model import Column, Diagnostics, Location, Table
+from lineage.model.project import name_parts
+from lineage.readers.definitions import Definitions, Part
 from lineage.readers.entities import quality_mart
 from lineage.readers.entities.collect_rules import read_rules
 from lineage.readers.entities.entity_keys import guarding, json_schema, parsing, read_documents
@@ -29,7 +30,7 @@ __all__ = ["json_schema", "read"]
 
 
 def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
-    """Adds the tables to `definitions`, or else every fault to `diagnostics`."""
+    """Adds the tables to `definitions`, and every fault to `diagnostics`."""
     made = Definitions()
     with parsing(diagnostics) as faults:
         by_kind, unread = read_documents(documents, faults)
@@ -49,18 +50,56 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
         _lower_entities(entities, specs, made, faults)
         _lower_checks(by_kind["spec"], specs, made, faults)
         _lower_marts(by_kind, specs, made, faults)
+    parts = [part for document in documents for part in _parts(document)]
+    definitions.parts += parts
     if list(faults) or definitions.unread:
-        # The tables of other languages that read ours must give no echo.
-        definitions.broken |= {table.name for table in made.tables}
-        definitions.broken |= {f"silver.{name}" for name in specs.entities}
-        return
-    if quality := quality_mart.quality_tables(made.entities, made.reconciliations.values()):
+        _leave_out_unmade(made, parts, specs, definitions)
+    elif quality := quality_mart.quality_tables(made.entities, made.reconciliations.values()):
         made.tables += quality
         made.marts[quality_mart.NAME] = quality_mart.quality_mart(quality[0])
         made.metrics |= {one.name: one for one in quality_mart.quality_metrics(quality[0].location)}
     definitions.tables += made.tables
     definitions.entities, definitions.reconciliations = made.entities, made.reconciliations
     definitions.marts, definitions.metrics = made.marts, made.metrics
+
+
+def _parts(document: Value) -> Iterator[Part]:
+    def entries(value: Value) -> list[tuple[Value, Value]]:
+        return (
+            [pair for pair in value.pairs() if pair[0].tag == "str"] if value.tag == "map" else []
+        )
+
+    for key, value in entries(document):
+        if key.text() == "target" and value.tag == "str":
+            yield Part([document], [f"silver.{value.text()}"])
+        elif key.text() in ("entities", "marts"):
+            prefix = "silver." if key.text() == "entities" else "gold.mart_"
+            yield from (Part(pair, [prefix + pair[0].text()]) for pair in entries(value))
+        elif key.text() == "metrics":
+            yield Part([key, value], [])
+
+
+def _leave_out_unmade(
+    made: Definitions,
+    parts: list[Part],
+    specs: Specs,
+    definitions: Definitions,
+) -> None:
+    """Tables that read one of those must give no echo."""
+    names = {table.name for table in made.tables}
+    stated = {name: part.values[0].location for part in parts[::-1] for name in part.tables}
+    unmade = {n: at for n, at in stated.items() if n not in names}
+    definitions.broken |= unmade.keys()
+    definitions.outlines |= {name: _outline(name, at, specs) for name, at in unmade.items()}
+    made.entities = {name: one for name, one in made.entities.items() if one.table in names}
+
+
+def _outline(name: str, at: Location, specs: Specs) -> Table:
+    spec = next((one for one in specs.entities.values() if one and one.table == name), None)
+    columns = (
+        (Column(n, spec.spellings[n].at, spec.types.get(n)) for n in spec.fields) if spec else ()
+    )
+    return Table(*name_parts(name), spec.at if spec else at, columns=tuple(columns))
 
 
 def _lower_entities(

@@ -1,6 +1,7 @@
 """YAML values that know their line."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import yaml
@@ -79,6 +80,21 @@ class Value:
 
     def mapping(self) -> dict[str, "Value"]:
         return {key.text(): value for key, value in self.pairs()}
+
+    def within(self) -> Iterator["Value"]:
+        """Its single values at any depth, also behind aliases, but not those of `children`."""
+        if isinstance(self.node, yaml.MappingNode):
+            for key, value in self.pairs():
+                yield from key.within()
+                yield from value.within() if key.node.value != "children" else ()
+        elif isinstance(self.node, yaml.SequenceNode):
+            yield from (one for item in self.items() for one in item.within())
+        else:
+            yield self
+
+    def has(self, at: Location) -> bool:
+        end = self.node.end_mark
+        return self.node.start_mark.line < at.line <= end.line + bool(end.column)
 
     def _wrong_shape(self, wanted: str) -> LineageError:
         found = {"map": "keys with values", "seq": "a list"}.get(self.tag, f'"{self.node.value}"')
