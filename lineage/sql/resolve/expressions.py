@@ -18,7 +18,7 @@ from lineage.sql.resolve.find_column import (
     whole_row,
 )
 from lineage.sql.resolve.function_bodies import call_value, resolve_call, takes_row
-from lineage.sql.resolve.operand_roles import is_aggregate, only_transforms, operands
+from lineage.sql.resolve.operand_roles import is_aggregate, keeps_first, only_transforms, operands
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
 from lineage.sql.resolve.structs import SPECIAL_FORMS, kept_members, member, row_of
@@ -257,7 +257,7 @@ class _Walk:
     def _inherited_window(self, window: exp.Window) -> list[tuple[exp.Expr, EdgeKind]]:
         """The operands of the named windows that this one builds on."""
         chain: list[exp.Window] = []
-        name = window.alias
+        name = "" if keeps_first(window) else window.alias
         while name and len(chain) <= len(self.scope.windows):
             if name not in self.scope.windows:
                 fix = "define it in a WINDOW clause"

@@ -8,7 +8,9 @@ from fnmatch import fnmatchcase
 from sqlglot import exp
 
 from lineage.model import did_you_mean
+from lineage.sql.annotations import VARIABLE, VARIABLES
 from lineage.sql.names import column_at
+from lineage.sql.resolve.output_names import same_expression
 from lineage.sql.resolve.relation import Field, either
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible, same_name
 from lineage.sql.types.coercion import whole_number
@@ -96,7 +98,10 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
     if is_free and (alias := named_output(scope.aliases, name, exact)):
         return alias
     candidates: list[Slot] = []
+    variable = node.meta_get(VARIABLE)
     for level in scope.outward():
+        if variable == "first" and all(source.alias != VARIABLES for source in level.sources()):
+            continue
         slots: list[Slot] = []
         for item in level.items:
             slots += item.find(name, exact)
@@ -104,7 +109,7 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
             _ambiguous(scope, node, name, slots)
         if slots:
             # An unknown table of this level cannot have it too: the query would be ambiguous.
-            return any_of([slots[0], *candidates]) if candidates else slots[0]
+            return any_of([slots[0], *candidates]) if candidates and not variable else slots[0]
         candidates += [slot for item in level.items for slot in possible(item, name)]
         if sees_aliases and (alias := named_output(level.aliases, name, exact)):
             return any_of([alias, *candidates])
@@ -146,6 +151,10 @@ def _unknown(
 ) -> tuple[Slot, list[str]] | None:
     if name in scope.context.traits.system_columns and sources:
         return Slot(Field(name)), []
+    slots = (slot for source in sources for slot in source.star())
+    for slot in () if scope.context.traits.native or name.isidentifier() else slots:
+        if same_expression(slot.field.name, name, scope.context.dialect):
+            return slot, []
     labels = list(dict.fromkeys(map(_label, sources)))
     if len(labels) == 1:
         lack = f"{labels[0]} does not have"

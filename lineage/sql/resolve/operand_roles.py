@@ -74,7 +74,14 @@ def _has_window(call: exp.Expr) -> bool:
     call = call.parent if isinstance(call.parent, exp.Dot) else call
     while call.arg_key == "this" and isinstance(call.parent, wrappers):
         call = call.parent
+    if call.parent and keeps_first(call.parent):
+        call = call.parent
     return call.arg_key == "this" and isinstance(call.parent, exp.Window)
+
+
+def keeps_first(node: exp.Expr) -> bool:
+    """Oracle's `max(a) KEEP (DENSE_RANK FIRST ORDER BY b)`, which sqlglot takes for a window."""
+    return isinstance(node, exp.Window) and node.args.get("over") == "KEEP"
 
 
 def only_transforms(kind: type) -> bool:
@@ -86,7 +93,7 @@ def only_transforms(kind: type) -> bool:
 def operands(node: exp.Expr) -> list[tuple[exp.Expr, EdgeKind]]:
     """Each operand with its part. One that plays two parts is listed twice."""
     usual = EdgeKind.AGGREGATION if is_aggregate(node) else EdgeKind.TRANSFORMATION
-    parts = _OPERAND_PARTS.get(type(node), {})
+    parts = {"order": EdgeKind.SORT} if keeps_first(node) else _OPERAND_PARTS.get(type(node), {})
     found = [(child, parts.get(child.arg_key or "", usual)) for child in node.iter_expressions()]
     if isinstance(node, exp.WithinGroup) and isinstance(node.this, _ORDERED_BY_VALUE):
         found += [(key, EdgeKind.AGGREGATION) for key in node.expression.expressions]

@@ -1,6 +1,7 @@
 """The name that a select list gives to an expression without an alias."""
 
-from sqlglot import exp
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
 
 from lineage.model.masking import masked_sql
 from lineage.sql.dialects import traits_of
@@ -47,6 +48,28 @@ def output_name(expression: exp.Expr, dialect: str) -> str:
     if isinstance(core, (exp.Column, exp.Dot)):
         return core.name
     return masked_sql(core.sql(dialect), dialect).lower()
+
+
+def same_expression(name: str, written: str, dialect: str) -> bool:
+    """Whether two names are the text of one expression, which each engine spells in its way.
+
+    >>> same_expression("sum(t.a) + count(*)", "(sum(a) + count(1))", "spark")
+    True
+    """
+    try:
+        return not name.isidentifier() and _outline(name, dialect) == _outline(written, dialect)
+    except SqlglotError:
+        return False
+
+
+def _outline(text: str, dialect: str) -> list[tuple[str, str]]:
+    tree = parse_one(text.lower().replace("count_star(", "count("), dialect)
+    return [
+        (node.key, node.name if isinstance(node, (exp.Anonymous, exp.Column, exp.Literal)) else "")
+        for node in tree.dfs()
+        if not isinstance(node, (exp.Identifier, exp.Paren, exp.Star))
+        and not (isinstance(node, exp.Literal) and isinstance(node.parent, exp.Count))
+    ]
 
 
 def _own_name(node: exp.Expr) -> str | None:

@@ -39,6 +39,11 @@ def resolve_select(select: exp.Select, outer: Scope) -> Relation:
     scope.prefers_aliases = scope.context.traits.aliases_hide_columns
     if group := select.args.get("group"):
         _add_grouping(rules, group, outputs, scope)
+    if scope.context.traits.having_sees_aliases:
+        names = {key.name.lower() for key in group_keys(group)} if group else set()
+        grouped = {name for name in names if any(item.find(name, False) for item in scope.items)}
+        scope.aliases = [slot for slot in outputs if slot.field.name.lower() not in grouped]
+        scope.prefers_aliases = True
     _add_filter(rules, select, "having", scope)
     _add_filter(rules, select, "qualify", scope)
     scope.aliases = outputs

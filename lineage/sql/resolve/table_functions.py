@@ -49,6 +49,7 @@ _NAMED_COLUMNS: dict[str, _Columns] = {
     "split_to_table": _untyped("seq index value"),
     "strtok_split_to_table": _untyped("seq index value"),
 }
+_COLUMN_DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.OpenJSONColumnDef)
 _POPULATED = frozenset(f"json{b}_populate_record{s}" for b in ("", "b") for s in ("", "set"))
 
 
@@ -160,11 +161,15 @@ def _may_be_map(array: exp.Expr, scope: Scope) -> bool:
 
 def _known_columns(call: exp.Expr, value: Field, scope: Scope) -> _Columns:
     """None for a function that returns plain values."""
-    if isinstance(call, (exp.JSONTable, exp.XMLTable)):
-        listed = [c for c in call.find_all(exp.ColumnDef, exp.JSONColumnDef, bfs=False) if c.name]
+    is_open_json = isinstance(call, exp.OpenJSON)
+    if isinstance(call, (exp.JSONTable, exp.XMLTable)) or (is_open_json and call.expressions):
+        listed = [c for c in call.find_all(*_COLUMN_DEFINITIONS, bfs=False) if c.name]
         return tuple((c.name, dict(_definitions(listed)).get(c.name, INTEGER)) for c in listed)
     name = call_name(call)
     own_name = "flatten" if isinstance(call, exp.Explode) else native_name(call)
+    for function, *names in map(str.split, scope.context.traits.table_functions):
+        if function == ("openjson" if is_open_json else own_name):
+            return tuple((one, None) for one in names)
     if own_name == "range" and scope.context.traits.unnest == "generator":
         return (("id", BIGINT),)
     if own_name in _NAMED_COLUMNS:
