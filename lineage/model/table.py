@@ -246,6 +246,8 @@ class Table:
     tests: tuple[DataTest, ...] = ()
     selection_tags: tuple[str, ...] = ()
     """Those of `tags` that only pick tables to run, and say nothing of the data."""
+    is_step: bool = False
+    """It is gone when its script has ended: a temporary, dropped or replaced table, or a variable."""
 
     # Filled by linking.
     outputs: tuple[str, ...] = ()
