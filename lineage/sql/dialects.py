@@ -31,6 +31,8 @@ class Traits(NamedTuple):
     """Otherwise even quoted names match in any letter case."""
     names_fold_to_upper: bool = False
     """Unquoted ones do, so "ID" is id."""
+    quoted_names_fold: bool = False
+    """Quotes are everywhere and mean nothing for case, so one name gets one spelling."""
     names_keep_case: bool = False
     """No name is folded, quoted or not."""
     table_names_keep_case: bool = False
@@ -43,8 +45,6 @@ class Traits(NamedTuple):
     """`#t` is a temporary table."""
     remote_tables: Literal["", "four_parts", "link"] = ""
     """Another server's table is `server.db.schema.t`, or `schema.t@link`."""
-    strings_as_names: bool = False
-    """`CREATE TABLE 't' ('a' int)`."""
     longest_name: int | None = None
     """In bytes. A longer one is cut."""
     default_schema: str = "public"
@@ -98,6 +98,8 @@ class Traits(NamedTuple):
     """`sumIf(a, test)` has a filter, and `dictGet` reads a dictionary."""
 
     # The columns that a query gives
+    assigned_aliases: bool = False
+    """`'name' = value` in a select list names an output."""
     table_functions: tuple[str, ...] = ()
     """Each is the name of a built-in one and then those of its columns, between spaces."""
     file_readers: tuple[str, ...] = ()
@@ -153,10 +155,11 @@ class Traits(NamedTuple):
     """In CREATE TABLE ... AS SELECT."""
     typed_columns_match_by_name: bool = False
     """Where CREATE has both a query and columns with types. Otherwise they match by position."""
+    any_words_are_a_type: bool = False
     column_options: tuple[str, ...] = ()
     """Further words that end a column's type or its default."""
     index_words: tuple[str, ...] = ()
-    """Among the columns of CREATE TABLE, these start an index."""
+    """Among the columns of CREATE TABLE, these start an index, or a default."""
     table_engines: bool = False
     """`CREATE TABLE a AS b` copies only columns, and a materialized view may fill a table."""
     default_format: str = ""
@@ -336,7 +339,9 @@ TRAITS = {
         temporary_tables=False,
     ),
     "tsql": Traits(
+        quoted_names_fold=True,
         procedural="tsql",
+        assigned_aliases=True,
         dbt_adapters=("fabric", "sqlserver", "synapse"),
         schema_may_be_skipped=True,
         default_schema="dbo",
@@ -366,9 +371,10 @@ TRAITS = {
             "SPARSE",
             "WITH",
         ),
-        index_words=("INDEX",),
+        index_words=("DEFAULT", "INDEX"),
     ),
     "redshift": Traits(
+        quoted_names_fold=True,
         procedural="plpgsql",
         longest_name=127,
         system_columns=("$path", "$size", "$spectrum_oid", "deletexid", "insertxid", "oid"),
@@ -386,6 +392,7 @@ TRAITS = {
         column_options=("DISTKEY", "ENCODE", "SORTKEY"),
     ),
     "mysql": Traits(
+        quoted_names_fold=True,
         procedural="mysql",
         dbt_adapters=("mariadb", "mysql5", "singlestore", "tidb"),
         system_columns=("_rowid",),
@@ -464,6 +471,9 @@ TRAITS = {
             "ALIAS",
             "CODEC",
             "EPHEMERAL",
+            "EXPRESSION",
+            "HIERARCHICAL",
+            "INJECTIVE",
             "MATERIALIZED",
             "SETTINGS",
             "STATISTICS",
@@ -473,6 +483,7 @@ TRAITS = {
         alter_verb_carries_over=False,
     ),
     "sqlite": Traits(
+        quoted_names_fold=True,
         procedural="sqlite",
         default_schema="main",
         system_columns=("_rowid_", "oid", "rowid"),
@@ -481,7 +492,7 @@ TRAITS = {
         aggregates="json_group_array json_group_object jsonb_group_array jsonb_group_object total",
         tables_need_columns=True,
         keys_are_hints=False,
-        strings_as_names=True,
+        any_words_are_a_type=True,
         table_functions=(
             "json_each key value type atom id parent fullkey path",
             "json_tree key value type atom id parent fullkey path",
@@ -498,7 +509,12 @@ TRAITS["databricks"] = TRAITS["spark"]._replace(
     default_format="delta",
 )
 TRAITS["athena"] = TRAITS["trino"]._replace(
-    dbt_adapters=(), is_engine=False, parsed_as="trino", hive_ddl=True, default_schema="default"
+    dbt_adapters=(),
+    is_engine=False,
+    parsed_as="trino",
+    hive_ddl=True,
+    quoted_names_fold=True,
+    default_schema="default",
 )
 _DEFAULTS = Traits()
 

@@ -1,5 +1,6 @@
 """The names of tables and functions in a tree."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from sqlglot import exp
@@ -19,8 +20,16 @@ def column_at(parts: Sequence[exp.Expr]) -> exp.Column:
 
 def fold_name(name: str, quoted: bool, dialect: str) -> str:
     """A name as the model spells it. Where names fold to upper case, "ID" is id."""
-    is_plain = not quoted or (traits_of(dialect).names_fold_to_upper and name == name.upper())
-    return name.lower() if is_plain else name
+    traits = traits_of(dialect)
+    is_plain = not quoted or traits.quoted_names_fold
+    is_plain = is_plain or (traits.names_fold_to_upper and name == name.upper())
+    return name.lower() if is_plain and not traits.names_keep_case else name
+
+
+def written_parts(text: str, dialect: str) -> list[exp.Expr]:
+    """The folded parts of a dotted name that stands in a string."""
+    parts = re.findall(r'["`[]([^"`\]]*)["`\]]|([^.]+)', text.replace("..", ".public."))
+    return [identifier(fold_name(quoted or bare, not bare, dialect)) for quoted, bare in parts]
 
 
 def name_key(name: str, dialect: str) -> str:

@@ -25,12 +25,15 @@ RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TAB
 _CARRIED_OVER = ("ADD", "ALTER", "DROP", "MODIFY")
 _NOT_COLUMNS = (
     "CONSTRAINT",
+    "FOREIGN KEY",
     "PARTITION",
+    "PERIOD FOR",
     "CLUSTERING",
     "ROW ACCESS",
     "SEARCH",
     "IF EXISTS PARTITION",
 )
+_OF_NO_COLUMN = {"CONSTRAINT", "DEFAULT", "FOREIGN", "INDEX", "NULL", "PRIMARY"}
 
 
 def alter_relation(cursor: Cursor, script: Script) -> None:
@@ -38,10 +41,12 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
     cursor.take("IF EXISTS")
     cursor.take("ONLY")
     name = cursor.name()
-    cursor.take("*")
+    cursor.take("*", "WITH CHECK", "WITH NOCHECK")
+    if cursor.take("ON CLUSTER"):
+        cursor.skip()
     words, verb = cursor.words(), ""
     # Only the tables of SQL files follow an ALTER of their columns or their name.
-    is_change = words & {"DROP", "RENAME", "TYPE"} and not words & {"CONSTRAINT", "DEFAULT", "NULL"}
+    is_change = words & {"CHANGE", "DROP", "RENAME", "TYPE"} and not words & _OF_NO_COLUMN
     if is_change and not script.refer(name, statement.start).table:
         what = f"the ALTER of {name}, which no SQL file creates,"
         not_followed(statement, script, what, writes=name).unless = lambda _: True
@@ -92,6 +97,8 @@ def _add(action: Cursor, table: ScriptTable, script: Script) -> None:
         return
     action.take("IF NOT EXISTS")
     for item in action.group().items() if action.peek() == "(" else [action.rest()]:
+        if not is_column and read_constraint(item, table, script):
+            continue
         column = read_column(item, table, script)
         given = {field.name: getattr(column, field.name) for field in fields(column)}
         table.edits.append(ColumnEdit(column.name, column.location, given, adds=True))
@@ -105,10 +112,16 @@ def _drop(action: Cursor, table: ScriptTable, script: Script) -> None:
         change_constraint(table, action.identifier(), "DROP", action)
     elif action.take("PARTITION", "IF EXISTS PARTITION"):
         not_followed(action, script, "DROP PARTITION", writes=table.name)
-    elif action.take("COLUMN", "COLUMNS") or not action.take(*_NOT_COLUMNS):
+    elif action.take("COLUMN", "COLUMNS") or not _names_no_column(action):
         action.take("IF EXISTS")
         for name in action.names() if action.peek() == "(" else [action.identifier()]:
             table.edits.append(ColumnEdit(name, action.start, None))
+
+
+def _names_no_column(action: Cursor) -> bool:
+    is_named = action.peek() in ("CHECK", "INDEX", "KEY", "PROJECTION") and action.peek(1) != "TO"
+    has_name = action.tokens[action.at + 1 :] and action.peek(1) not in ("CASCADE", "RESTRICT")
+    return bool((is_named and has_name) or action.take(*_NOT_COLUMNS))
 
 
 def _drop_column(table: ScriptTable, name: str) -> None:
@@ -128,7 +141,16 @@ def _alter_column(action: Cursor, table: ScriptTable, script: Script) -> None:
                 key._replace(holds=holds) if key.name == name else key for key in table.foreign_keys
             ]
         return
+    if action.peek() == "(":  # Oracle's list of new types and constraints
+        return
+    if action.take("QUERY SELECT", "QUERY WITH"):
+        not_followed(action, script, f"the new query of {table.name}", writes=table.name)
+        return
+    if action.peek() == "COMMENT" and (description := read_description(action.ahead())):
+        table.description = description
+        return
     action.take("COLUMN")
+    action.take("IF EXISTS")
     name = action.identifier()
     changes: dict[str, Any]
     if action.take("SET DATA TYPE", "TYPE"):
@@ -151,7 +173,7 @@ def _alter_column(action: Cursor, table: ScriptTable, script: Script) -> None:
         elif verb == "DROP NOT NULL":
             table.constraints = tuple(c for c in table.constraints if c.condition != is_set(name))
     else:
-        action.take("SET")
+        action.until(("COMMENT", "OPTIONS"))
         if not (description := read_description(action)):
             return
         changes = {"description": description}
@@ -165,18 +187,38 @@ def _is_cast_of(value: exp.Expr, name: str) -> bool:
 
 
 def _rename(action: Cursor, table: ScriptTable, script: Script) -> None:
-    if action.take("TO"):
+    if action.take("TO", "AS") or not action.words() & {"COLUMN", "TO"}:
         new = action.name()
         parts = (given or old for given, old in zip(new, table.name, strict=True))
         script.rename(table, Name(*parts))
     elif action.take("CONSTRAINT"):
         change_constraint(table, action.identifier(), "RENAME", action)
-    else:
-        action.take("COLUMN")
+    elif action.take("COLUMN") or not _names_no_column(action):
+        action.take("IF EXISTS")
         old = action.identifier()
         action.expect("TO")
         changes = {"name": action.identifier(), "source": None}
         table.edits.append(ColumnEdit(old, action.start, changes))
+
+
+def _change(action: Cursor, table: ScriptTable, script: Script) -> None:
+    """MySQL's and Hive's `CHANGE old new type`. Spark also says it for ALTER COLUMN."""
+    action.take("COLUMN")
+    if action.peek(1) in ("COMMENT", "DROP", "SET", "TYPE"):
+        return _alter_column(action, table, script)
+    old, new = action.identifier(), read_column(action, table, script)
+    changes: dict[str, Any] = {"name": new.name, "source": None} if new.name != old else {}
+    changes |= {"declared_type": new.declared_type, "description": new.description}
+    return table.edits.append(ColumnEdit(old, action.start, changes))
+
+
+def _comment(action: Cursor, table: ScriptTable, script: Script) -> None:
+    if action.take("COLUMN IF EXISTS", "COLUMN"):
+        name = action.identifier()
+        table.edits.append(ColumnEdit(name, action.start, {"description": action.string()}))
+    else:
+        action.take("=")
+        table.description = action.string()
 
 
 def _rename_column(table: ScriptTable, old: str, new: str) -> None:
@@ -259,6 +301,8 @@ _ACTIONS = {
     "ADD": _add,
     "ALTER": _alter_column,
     "ATTACH PARTITION": _attach,
+    "CHANGE": _change,
+    "COMMENT": _comment,
     "DETACH PARTITION": _detach,
     "DROP": _drop,
     "INHERIT": _inherit,

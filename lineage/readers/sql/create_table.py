@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import pairwise
 
 from sqlglot import Parser, TokenType, exp
 
@@ -19,19 +20,18 @@ from lineage.readers.sql.table_constraints import (
     read_not_null,
     read_unique,
 )
-from lineage.sql.names import qualify_tables
-from lineage.sql.parse.tokens import word_of
+from lineage.readers.sql.table_lifetime import drop, register
+from lineage.readers.sql.table_queries import all_rows, define_as_synonym, read_definition
+from lineage.sql import trees
+from lineage.sql.parse.parser import parse_query
+from lineage.sql.parse.table_shorthands import named_table
+from lineage.sql.parse.tokens import closing, written
 from lineage.sql.trees import call, literal
 
-_QUERY_TAILS = (
-    "WITH NO DATA",
-    "WITH DATA",
-    "WITH CHECK OPTION",
-    "WITH CASCADED CHECK OPTION",
-    "WITH LOCAL CHECK OPTION",
-    "WITH NO SCHEMA BINDING",
-)
 _INHERITED = frozenset({"DEFAULTS", "GENERATED"})
+_COPIED = _INHERITED | {"COMMENTS"}
+_QUERY_STARTS = ("SELECT", "WITH", "(")
+_KEEP_COLUMNS_IN_PLACE = ("", "delta", "iceberg")
 
 
 def create_relation(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
@@ -48,37 +48,19 @@ def create_relation(cursor: Cursor, script: Script, modifiers: Collection[str]) 
     finally:
         old = script.find(table.name)
         if not (if_missing and old and not old.dropped_in and not old.temporary):
-            register(table, script, "OR REPLACE" in modifiers)
+            register(table, cursor, script, "OR REPLACE" in modifiers)
 
 
 def new_table(
     name: Name, cursor: Cursor, script: Script, modifiers: Collection[str] = ()
 ) -> ScriptTable:
     temporary = any(word in modifiers for word in ("TEMP", "TEMPORARY", "VOLATILE"))
+    temporary |= script.traits.hash_marks_temporary and name.relation.startswith("#")
     schema = script.traits.global_temporary_schema if "GLOBAL" in modifiers else ""
     place = script.placed(name._replace(schema=schema or name.schema))
     table = ScriptTable(place, cursor.start, cursor.file, script.search_path, temporary=temporary)
     table.time_settings = script.time_settings
     return table
-
-
-def register(table: ScriptTable, script: Script, replaces: bool = False) -> None:
-    """Add a table. Linking reports it if it merely repeats another."""
-    old = script.find(table.name)
-    if old and old.temporary and old.file.name != table.file.name:
-        old.replaced = True
-    elif old and (replaces or old.dropped_in):
-        old.replaced = True
-        if table.kind is TableKind.VIEW and not old.dropped_in:
-            table.description = table.description or old.description
-            table.edits[:0] = old.edits if script.traits.replaced_views_keep_comments else []
-        if old.file.name != table.file.name:
-            script.diagnostics.warn(
-                f"{table.name} replaces the one at {old.location}, whose file sorts earlier",
-                table.location,
-                "if that is not the order in which they run, keep only one",
-            )
-    script.add(table)
 
 
 def _read_clauses(
@@ -89,74 +71,116 @@ def _read_clauses(
         table.columns.append(CopiedColumns(parent, _INHERITED))
     elif cursor.take("OF"):
         table.columns.append(CopiedColumns(script.refer(cursor.name(), cursor.location)))
-    has_list = cursor.peek() == "(" and cursor.peek(1) not in ("SELECT", "WITH", "(")
-    if has_list:
-        for item in cursor.group().items():
-            read_element(item, table, script)
+    traits = script.traits
+    while traits.table_engines and cursor.take("UUID", "ON CLUSTER", "TO"):
+        cursor.parts()
+    if "VIRTUAL" in modifiers and cursor.take("USING"):
+        cursor.skip()
+        listed = cursor.group().items() if cursor else []
+        table.columns += [Column(i.identifier(), i.start) for i in listed if i.peek(1) != "="]
+        return
+    has_list = cursor.peek() == "(" and cursor.peek(1) not in _QUERY_STARTS
+    conditions = _read_list(cursor, table, script) if has_list else []
     if parent:
         table.partition = read_partition(cursor, parent)
-    while cursor and not table.definition:
-        if cursor.take("AS") or (cursor.peek() == "SELECT" and not script.traits.query_needs_as):
-            _read_definition(cursor, table, script, modifiers)
+    file_format, partitioning = traits.default_format, []
+    while cursor:
+        last = partitioning if file_format not in _KEEP_COLUMNS_IN_PLACE else []
+        starts_query = cursor.peek(cursor.peek() == "(") == "SELECT" or (
+            cursor.peek() == "WITH" and cursor.peek(2) == "AS"
+        )
+        if cursor.take("COPY GRANTS", "STORED AS", "STORE AS", "AS OF"):
+            continue
+        if cursor.take("AS CLONE OF", "CLONE", "COPY"):
+            table.definition = script.new_write(all_rows(cursor.name()), table.location)
+        elif traits.table_engines and cursor.peek() == "AS" and cursor.peek(1) not in _QUERY_STARTS:
+            cursor.skip()
+            if cursor.peek(1) == "(":  # a table function
+                cursor.tokens[cursor.at : cursor.at] = written("SELECT * FROM", cursor.tokens[0])
+                read_definition(cursor, table, script, modifiers)
+            else:
+                table.columns.append(
+                    CopiedColumns(script.refer(cursor.name(), cursor.start), _COPIED)
+                )
+        elif cursor.take("AS") or (starts_query and not traits.query_needs_as):
+            read_definition(cursor, table, script, modifiers, conditions, last)
+        elif traits.table_engines and cursor.take(
+            "ENGINE = DISTRIBUTED", "ENGINE DISTRIBUTED", "SOURCE"
+        ):
+            _read_source(cursor, table, script)
+        elif file_format and cursor.take("USING"):
+            file_format = cursor.parts()[-1]
         elif cursor.take("INHERITS"):
             parents = [script.refer(item.name(), item.start) for item in cursor.group().items()]
             table.parents = tuple(parents)
             table.columns[:0] = [CopiedColumns(one, _INHERITED) for one in parents]
         elif cursor.take("LIKE"):
             table.columns.append(read_like(cursor, script))
-        elif cursor.take("COPY GRANTS", "STORED AS"):
-            continue
-        elif cursor.take("CLONE", "COPY"):
-            _define_as_copy(cursor, table, script)
         elif script.traits.partitions_are_tables and cursor.take("PARTITION BY"):
             cursor.expect("RANGE", "LIST", "HASH")
             table.partition_keys = [read_key(item) for item in cursor.group().items()]
         elif cursor.take("PARTITIONED BY") and cursor.peek() == "(":
-            for item in cursor.group().items():
-                if has_list and item.peek(1)[:1].isalpha():  # with a type, it is a further column
-                    read_element(item, table, script)
+            partitioning = _read_partitioning(cursor, table, script)
         elif (description := read_description(cursor)) is not None:
             table.description = description
         elif cursor.peek() == "CREATE":
             raise cursor.unexpected("a semicolon before it")
         else:
             cursor.skip()
+    if not table.definition and file_format not in _KEEP_COLUMNS_IN_PLACE:
+        places = {name.lower(): at for at, name in enumerate(partitioning)}
+        table.columns.sort(
+            key=lambda c: places.get(c.name.lower(), -1) if isinstance(c, Column) else -1
+        )
+    if traits.pipelines and not (table.definition or table.columns):
+        table.declared = "STREAMING" not in modifiers and "LIVE" not in modifiers
     if not table.definition and table.kind is not TableKind.TABLE:
         raise cursor.unexpected("AS and a query")
     if script.traits.tables_need_columns and not (table.definition or table.columns or has_list):
         raise cursor.unexpected("a list of columns, or AS and a query")
 
 
-def _read_definition(
-    cursor: Cursor, table: ScriptTable, script: Script, modifiers: Collection[str]
-) -> None:
-    rest = cursor.rest()
-    words = " ".join(word_of(token) for token in rest.tokens[-5:])
-    tail = next((tail for tail in _QUERY_TAILS if words.endswith(f" {tail}")), "")
-    query = rest.part(0, len(rest.tokens) - len(tail.split())).query()
-    names = tuple(column.name for column in table.columns if isinstance(column, Column))
-    if "RECURSIVE" in modifiers:
-        name = exp.to_identifier(table.name.relation, quoted=True)
-        alias = exp.TableAlias(this=name, columns=[exp.to_identifier(n, True) for n in names])
-        with_ = exp.With(expressions=[exp.CTE(this=query, alias=alias)], recursive=True)
-        query = exp.select("*").from_(exp.Table(this=name.copy()))
-        query.set("with_", with_)
-    is_empty = tail == "WITH NO DATA" and table.kind is TableKind.TABLE
-    if is_empty:
-        query = exp.select("*").from_(query.subquery("shape", copy=False), copy=False)
-        query.where(exp.false(), copy=False)
-    is_kept_current = table.kind is not TableKind.TABLE or "DYNAMIC" in modifiers
-    if script.traits.views_read_own_schema and is_kept_current:
-        qualify_tables(query, table.name.database, table.name.schema, script.dialect)
-        table.search_path = (table.name.schema,)
-    table.definition = script.new_write(query, table.location, names)
-    table.definition.is_empty = is_empty
+def _read_list(cursor: Cursor, table: ScriptTable, script: Script) -> list[exp.Expr]:
+    """Returns the conditions of the expectations that drop rows."""
+    conditions = []
+    for item in cursor.group().items():
+        if item.peek(2) == "EXPECT" and item.words() >= {"VIOLATION", "DROP"}:
+            item.at = 3
+            conditions.append(item.group().expression())
+        else:
+            read_element(item, table, script)
+    return conditions
 
 
-def _define_as_copy(cursor: Cursor, table: ScriptTable, script: Script) -> None:
-    database, schema, relation = (part or None for part in cursor.name())
-    source = exp.table_(relation or "", schema, database, quoted=True)
-    table.definition = script.new_write(exp.select("*").from_(source), table.location)
+def _read_partitioning(cursor: Cursor, table: ScriptTable, script: Script) -> list[str]:
+    """Adds the columns that come with a type, and returns the names of the others."""
+    names = []
+    for item in cursor.group().items():
+        if len(item.tokens) == 1:
+            names.append(item.identifier())
+        elif table.columns and item.peek(1)[:1].isalpha():
+            read_element(item, table, script)
+    return names
+
+
+def _read_source(cursor: Cursor, table: ScriptTable, script: Script) -> None:
+    """The table behind ClickHouse's `Distributed(...)`, or behind a dictionary's `SOURCE(...)`."""
+    if cursor.peek(-1) == "DISTRIBUTED":
+        arguments = [item.expression() for item in cursor.group().items()[1:3]]
+        if other := named_table(arguments, script.dialect):
+            define_as_synonym(table, Name.of_node(other), script)
+        return
+    source = cursor.group()
+    words = source.group().tokens if source.take("CLICKHOUSE") else []
+    given = {key.text.upper(): value.text for key, value in pairwise(words)}
+    names = tuple(c.name for c in table.columns if isinstance(c, Column) and not c.generated)
+    if "QUERY" in given:
+        query = parse_query(given["QUERY"], cursor.start, script.dialect)
+        table.definition = script.new_write(query, table.location, names)
+    elif "TABLE" in given:
+        query = all_rows(Name.of([*given.get("DB", "").split(), *given["TABLE"].split(".")]))
+        query.set("expressions", list(map(trees.column, names)))
+        table.definition = script.new_write(query, table.location)
 
 
 def drop_relations(cursor: Cursor, script: Script) -> None:
@@ -164,8 +188,7 @@ def drop_relations(cursor: Cursor, script: Script) -> None:
     dropped = [script.find(item.name(), script.search_path) for item in cursor.items()]
     for table in filter(None, dropped):
         note_lost_rows(table, "DROP", cursor, script)
-        for dropped_too in (table, *table.descendants()):
-            dropped_too.dropped_in = cursor.file.name
+        drop(table, cursor, script)
 
 
 AFTER_TYPE = phrases("""
@@ -174,7 +197,8 @@ AFTER_TYPE = phrases("""
     STORAGE TAG UNIQUE USING
 """)
 AFTER_DEFAULT = AFTER_TYPE - {"AS", "NULL"}
-_NOT_NAMES = phrases("COLUMN ENCODE POLICY STORAGE TAG TO WITHOUT")
+_KINDS_OF_CONSTRAINT = phrases("CHECK FOREIGN+KEY PRIMARY+KEY UNIQUE")
+_NOT_NAMES = phrases("COLUMN LOCAL POLICY STORAGE TAG TO WITHOUT")
 _TYPES = Parser.TYPE_TOKENS - {TokenType.ARRAY, TokenType.NULL, TokenType.YEAR}
 _SERIALS = phrases("SERIAL SERIAL2 SERIAL4 SERIAL8 SMALLSERIAL BIGSERIAL")
 _LIKE_OPTIONS = frozenset({"COMMENTS", "CONSTRAINTS", "DEFAULTS", "GENERATED", "INDEXES"})
@@ -200,11 +224,16 @@ def read_like(item: Cursor, script: Script) -> CopiedColumns:
 
 def read_constraint(item: Cursor, table: ScriptTable, script: Script) -> bool:
     """Read a table's constraint, and say whether it was one."""
-    name = item.identifier() if item.take("CONSTRAINT") else ""
+    is_named = item.take("CONSTRAINT") and item.peek() not in _KINDS_OF_CONSTRAINT
+    name = item.identifier() if is_named else ""
+    if _is_index(item):
+        return True
     if item.take("PRIMARY KEY"):
-        if item.peek() == "(":
+        item.until(("(",))
+        if item and not script.traits.table_engines:  # which only sort by it
             _set_primary_key(read_key_columns(item, name, table, "pkey"), name, table)
     elif item.take("FOREIGN KEY"):
+        item.until(("(",))
         _read_foreign_key(item, name, table, script)
     elif item.take("UNIQUE"):
         read_unique(item, name, table)
@@ -217,6 +246,13 @@ def read_constraint(item: Cursor, table: ScriptTable, script: Script) -> bool:
     else:
         return bool(name)
     return True
+
+
+def _is_index(item: Cursor) -> bool:
+    """Or another entry that is neither a column nor a constraint that we keep."""
+    if item.traits.table_engines and item.peek() in ("INDEX", "PROJECTION"):
+        return item.peek(3) == "SELECT" or "TYPE" in item.ahead().until(("COMMENT",)).words()
+    return bool(item.take("PERIOD FOR", "SUPPLEMENTAL LOG", *item.traits.index_words))
 
 
 def _set_primary_key(columns: tuple[str, ...], name: str, table: ScriptTable) -> None:
@@ -242,12 +278,14 @@ def read_column(item: Cursor, table: ScriptTable, script: Script) -> Column:
     header = item.part(first, item.at).text.strip('"').replace('""', '"')
     is_cut = len(header) > len(name) and header.lower().startswith(name.lower())
     is_serial = item.peek() in _SERIALS
+    traits = script.traits
+    after_default = AFTER_DEFAULT.union(traits.column_options)
     if not item.take("WITH OPTIONS"):
-        declared = item.until(AFTER_TYPE)
+        declared = item.until(AFTER_TYPE.union(traits.column_options))
         if declared.peek(len(declared.tokens) - 1) == "WITH":  # WITH MASKING POLICY
             declared.tokens.pop()
         declared.skip()
-        while declared:
+        while declared and not traits.any_words_are_a_type:
             _skip_word(declared)
         declared.at = 0
         datatype = read_type(declared, script)
@@ -260,14 +298,18 @@ def read_column(item: Cursor, table: ScriptTable, script: Script) -> Column:
             column = replace(column, not_null=True)
         elif item.peek(1) == "(" and item.take("CHECK"):
             read_check(item, constraint, table, script)
-        elif item.take("BY DEFAULT", "SET DEFAULT"):
+        elif item.take("BY DEFAULT", "SET DEFAULT", "AS ROW START", "AS ROW END", "HIDDEN"):
             continue
-        elif item.take("AS IDENTITY"):
+        elif item.take("ENCODE", "CHARACTER SET", "CHARSET", "COLLATE"):
+            item.skip()
+        elif item.take("AS IDENTITY", *(["IDENTITY"] if traits.inserts_skip_identity else [])):
             column = replace(column, default=next_number(table, name))
-        elif item.take("DEFAULT"):
-            column = replace(column, default=item.until(AFTER_DEFAULT, True).expression())
-        elif item.take("AS"):
-            value = item.group() if item.peek() == "(" else item.until(AFTER_DEFAULT, True)
+        elif item.take("DEFAULT ON NULL", "DEFAULT"):
+            column = replace(column, default=item.until(after_default, True).expression())
+        elif item.take("AS", "MATERIALIZED", "ALIAS", "EXPRESSION"):
+            value = item.until(after_default | {"STORED", "VIRTUAL"}, True)
+            is_enclosed = value.peek() == "(" and closing(value.tokens, 1) == len(value.tokens) - 1
+            value = value.group() if is_enclosed else value
             column = replace(column, generated=value.expression())
         elif item.take("PRIMARY KEY"):
             _set_primary_key((column.name,), constraint, table)

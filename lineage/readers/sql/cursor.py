@@ -13,6 +13,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Location, fault, table_name
 from lineage.readers.definitions import SourceFile
 from lineage.sql.dialects import traits_of
+from lineage.sql.names import written_parts
 from lineage.sql.parse.parser import as_query, parse_tokens, parse_type, star_as_name
 from lineage.sql.parse.tokens import BRACKETS, STRINGS, name_in, word_at, word_of, written
 
@@ -168,7 +169,7 @@ class Cursor:
         return found
 
     def identifier(self) -> str:
-        if not self or not (self.peek()[:1].isalnum() or self.peek()[:1] in ("", "_")):
+        if not self or not (self.peek()[:1].isalnum() or self.peek()[:1] in ("", "_", "#")):
             raise self.unexpected("a name")
         name = name_in(self.tokens[self.at], self.dialect)
         if name == UNKNOWN_COLUMNS:
@@ -183,6 +184,9 @@ class Cursor:
             folded = self.identifier()
             return self.tokens[self.at - 1].text if keeps_case else folded
 
+        if self.peek() == "IDENTIFIER" and self.peek(1) == "(":
+            self.skip()
+            return [one.name for one in written_parts(self.group().string(), self.dialect)]
         parts, is_path = [part()], self.traits.table_names_are_paths
         while sign := self.take(".", *(["-"] if is_path else [])):
             if sign == "-":
@@ -195,7 +199,10 @@ class Cursor:
 
     def name(self) -> Name:
         """A table's name."""
-        return Name.of(self.parts(self.traits.table_names_keep_case))
+        *place, relation = self.parts(self.traits.table_names_keep_case)
+        if place[2:] and self.traits.remote_tables == "four_parts":
+            place = [".".join(place)]
+        return Name.of([*place, relation])
 
     def new_name(self, old: Name) -> Name | None:
         """What RENAME TO or SET SCHEMA makes of a name, if one of them comes next."""

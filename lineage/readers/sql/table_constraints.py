@@ -91,6 +91,8 @@ def _clash(element: Cursor) -> Clash:
 def read_key_columns(item: Cursor, name: str, table: ScriptTable, suffix: str) -> tuple[str, ...]:
     """The list after PRIMARY KEY or UNIQUE. WITHOUT OVERLAPS makes it no key, but an exclusion."""
     parts = item.group().items()
+    if any(part.peek() == "(" for part in parts):  # MySQL's key on an expression
+        return ()
     columns = tuple(part.identifier() for part in parts)
     if not (parts and parts[-1].take("WITHOUT OVERLAPS")):
         return columns
@@ -131,9 +133,12 @@ def create_index(cursor: Cursor, script: Script, modifiers: Collection[str]) -> 
     cursor.take("CONCURRENTLY")
     if_missing = cursor.take("IF NOT EXISTS")
     name = "" if cursor.peek() == "ON" else cursor.name().relation
+    cursor.until(("ON",))
     cursor.expect("ON ONLY", "ON TABLE", "ON")
     table = cursor.name()
     using = cursor.identifier() if cursor.take("USING") else ""
+    if "COLUMNSTORE" in modifiers:
+        return
     keys = cursor.group().items()
     include = cursor.names() if cursor.take("INCLUDE") else ()
     nulls_distinct = not cursor.take("NULLS NOT DISTINCT")

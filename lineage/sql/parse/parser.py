@@ -17,6 +17,7 @@ from lineage.sql.annotations import COUNTS_ROWS
 from lineage.sql.dialects import Traits, traits_of
 from lineage.sql.names import fold_name
 from lineage.sql.parse.depth_limits import check_brackets, is_shallow, too_deep, with_stack_for
+from lineage.sql.parse.dialect_tokens import join_names, plain_text
 from lineage.sql.parse.repair_clauses import COLUMN_LIST, USING_ALIAS
 from lineage.sql.parse.repair_tokens import (
     KEEP_AS_WRITTEN,
@@ -38,8 +39,11 @@ _MOST_ATTEMPTS, _ATTEMPTS_PER_TOKEN = 40_000, 20
 @cache
 def _tokenizer(dialect: str) -> type[Tokenizer]:
     """The dialect's own makes one string of all that follows a word such as CALL or BEGIN."""
-    own = Dialect.get_or_raise(dialect).tokenizer_class
-    return type("Tokenizer", (own,), {"COMMANDS": set()})
+    traits = traits_of(dialect)
+    own = Dialect.get_or_raise(traits.parsed_as if traits.hive_ddl else dialect).tokenizer_class
+    words = {k: v for k, v in own.KEYWORDS.items() if not k.endswith((" INDEX", " TABLES"))}
+    quotes = {"IDENTIFIERS": [*own.IDENTIFIERS, "`"]} if traits.hive_ddl else {}
+    return type("Tokenizer", (own,), {"COMMANDS": set(), "KEYWORDS": words, **quotes})
 
 
 def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
@@ -47,7 +51,8 @@ def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
     if (place := text.find("\0")) >= 0:
         at = Location(at.file, max(at.line, 1) + text.count("\n", 0, place))
         raise fault("this SQL has a NUL character", at, "remove it, or save the file as UTF-8")
-    tokenizer = _tokenizer(dialect)(dialect)
+    tokenizer, traits = _tokenizer(dialect)(dialect), traits_of(dialect)
+    text = plain_text(text, traits)
     try:
         tokens = tokenizer.tokenize(text)
     except TokenError:
@@ -58,6 +63,7 @@ def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
             Location(at.file, line),
             "close it",
         ) from None
+    join_names(tokens, traits)
     if "sqlglot.meta" in text:  # such a comment would overwrite what we keep in a node's `meta`
         for token in tokens:
             token.comments = [one for one in token.comments if "sqlglot.meta" not in one]
@@ -80,8 +86,12 @@ def parse_tokens(
         if traits_of(dialect).native:
             return tree
         from lineage.sql.parse.shorthands import make_plain
+        from lineage.sql.parse.table_shorthands import remote_queries
 
-        return make_plain(tree, at, dialect)
+        tree = make_plain(tree, at, dialect)
+        if any(token.text.upper() in ("EXTERNAL_QUERY", "OPENQUERY") for token in tokens):
+            remote_queries(tree, lambda inner: parse_query(inner, at, dialect), dialect)
+        return tree
     except ParseError as error:
         raise _syntax_error(error, at) from None
     except RecursionError:

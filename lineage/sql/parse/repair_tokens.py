@@ -13,7 +13,7 @@ from sqlglot.parsers.postgres import PostgresParser
 from sqlglot.tokenizer_core import TokenType
 
 from lineage.sql.dialects import Traits, traits_of
-from lineage.sql.parse import repair_clauses, sql_json
+from lineage.sql.parse import dialect_tokens, repair_clauses, sql_json
 from lineage.sql.parse.tokens import (
     ENDS_OPERAND,
     QUOTED,
@@ -350,6 +350,8 @@ def repair(tokens: Tokens, traits: Traits) -> None:
         default_schemas(tokens)
     if traits.calls_with_text_unit:
         computed_units(tokens, traits.calls_with_text_unit)
+    if traits.unnest == "element":
+        dialect_tokens.paths_with_offset(tokens)
     if not traits.native:
         return
     long_numbers(tokens)
@@ -367,5 +369,8 @@ def repair_rare_forms(tokens: Tokens, traits: Traits) -> None:
         repair_clauses.xml_calls(tokens)
         repair_clauses.typed_literals(tokens)
         repair_clauses.only_in_parentheses(tokens)
+    else:
+        dialect_tokens.rare_spellings(tokens)
+        dialect_tokens.bulk_rows(tokens)
     if traits.time_windows:
         repair_clauses.window_calls(tokens)

@@ -4,6 +4,7 @@ Resolving, compiling and tracing then need to know none of them. The largest are
 becomes aggregates of CASE, and UNPIVOT, which becomes a UNION ALL.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from math import prod
@@ -13,8 +14,19 @@ from sqlglot import ParseError, exp
 
 from lineage.model import UNKNOWN_COLUMNS, Location, fault
 from lineage.sql.dialects import traits_of
-from lineage.sql.names import NAMES_FILE, column_at, fold_name, table_references
+from lineage.sql.names import column_at, fold_name, table_references, written_parts
 from lineage.sql.parse.depth_limits import is_shallow, too_deep
+from lineage.sql.parse.table_shorthands import table_source, unnest_with_place, unwrap
+from lineage.sql.parse.value_shorthands import (
+    MOST_COPIED,
+    TooLargeError,
+    applied,
+    combined,
+    next_value,
+    plain_call,
+    plain_select,
+    value_word,
+)
 from lineage.sql.trees import identifier, select_from, size, union_all, when
 
 _SKETCHING = {"INIT", "MERGE", "MERGE_PARTIAL"}
@@ -24,6 +36,7 @@ _LABELS = {
     (exp.Comprehension, "expression"),
     (exp.Comprehension, "position"),
     (exp.PropertyEQ, "this"),
+    (exp.XMLElement, "this"),
 }
 
 
@@ -32,6 +45,8 @@ def aggregate(call: exp.Anonymous, dialect: str) -> None:
     is_sketch = schema.lower() == "hll_count" and call.name.upper() in _SKETCHING
     if is_sketch or (not schema and call.name.lower() in traits_of(dialect).aggregates.split()):
         call.replace(exp.AnonymousAggFunc(this=call.name, expressions=call.expressions))
+    elif not schema:
+        plain_call(call, dialect)
 
 
 def time_window(group: exp.Group, dialect: str) -> None:
@@ -58,6 +73,12 @@ def chained(dot: exp.Dot, dialect: str) -> None:
             parts = list(node.find_all(exp.Identifier, bfs=False))
             if not _is_lambda_parameter(node, parts[0].name):
                 node.replace(column_at(parts))
+    call, value = dot.expression, dot.this
+    if isinstance(call, exp.Anonymous) and call.name.lower() in traits_of(dialect).methods:
+        if _is_path(value) and not call.find(exp.Column):
+            value = column_at(list(value.find_all(exp.Identifier, bfs=False)))
+        if not _is_path(value):
+            dot.replace(call).set("expressions", [value, *call.expressions])
 
 
 def _is_path(node: exp.Expr) -> bool:
@@ -79,70 +100,17 @@ def _is_lambda_parameter(node: exp.Expr, name: str) -> bool:
     return function is not None
 
 
-_FILE_READERS = (exp.ReadCSV, exp.ReadParquet)
-_FILE_READER_PREFIXES = ("read_", "parquet_scan", "delta_scan", "iceberg_scan")
-
-
 def written_name(node: exp.DynamicIdentifier, dialect: str) -> None:
     """`IDENTIFIER('orders')` is `orders`."""
     if not node.this.is_string:
         return
-    texts = node.this.name.replace("..", ".public.").split(".")
-    parts = [exp.to_identifier(fold_name(t.strip('"`'), t[:1] in '"`', dialect)) for t in texts]
+    parts = written_parts(node.this.name, dialect)
     if isinstance(node.parent, exp.Table):
         table = node.parent
         for key, part in zip(("this", "db", "catalog"), reversed(parts), strict=False):
             table.set(key, part)
     elif not node.expressions:
         node.replace(column_at(parts))
-
-
-def table_source(node: exp.Table, dialect: str) -> None:
-    if path := _file_of(node.this):
-        node.set("this", exp.to_identifier(path, quoted=True))
-        node.meta[NAMES_FILE] = True
-    elif traits_of(dialect).unnest == "element" and node.db and _starts_with_alias(node):
-        _as_unnest(node, dialect)
-
-
-def _file_of(call: exp.Expr | None) -> str | None:
-    """A file, a stage or a name that only a run can tell is an external table, named as written."""
-    if isinstance(call, exp.Var) or (isinstance(call, exp.Literal) and call.is_string):
-        return call.name
-    if isinstance(call, exp.DynamicIdentifier):
-        return call.sql("snowflake")
-    is_reader = isinstance(call, exp.Anonymous) and call.name.lower().startswith(
-        _FILE_READER_PREFIXES
-    )
-    if call and (is_reader or isinstance(call, _FILE_READERS)):
-        first = next(iter(call.iter_expressions()), None)
-        paths = first.expressions if isinstance(first, exp.Array) else [first]
-        if all(path and path.is_string for path in paths):
-            return ", ".join(path.name for path in paths if path)
-    return None
-
-
-def _starts_with_alias(node: exp.Table) -> bool:
-    first, select = node.parts[0].name.lower(), node.parent_select
-    while select:
-        clauses = [select.args.get("from_"), *(select.args.get("joins") or [])]
-        for item in (clause.this for clause in clauses if clause):
-            names = item.alias_column_names or [item.alias_or_name]
-            if item is not node and first in map(str.lower, names):
-                return True
-        select = select.parent_select
-    return False
-
-
-def _as_unnest(node: exp.Table, dialect: str) -> None:
-    """In BigQuery, `FROM t.tags` unnests the array of an earlier table."""
-    names = [fold_name(part.name, bool(part.args.get("quoted")), dialect) for part in node.parts]
-    first, second, *rest = map(identifier, names)
-    array: exp.Expr = exp.Column(this=second, table=first)
-    for part in rest:
-        array = exp.Dot(this=array, expression=part)
-    alias = exp.TableAlias(columns=[identifier(node.alias or names[-1])])
-    node.replace(exp.Unnest(expressions=[array], alias=alias))
 
 
 def check_offset(node: exp.Unnest, dialect: str) -> None:
@@ -163,16 +131,9 @@ def implied_recursion(clause: exp.With, dialect: str) -> None:
                 clause.set("recursive", True)
 
 
-_MOST_COPIED = 200_000
-
-
-class _TooLargeError(Exception):
-    """Each UNPIVOT copies what it turns, so several in a row multiply."""
-
-
 def _check_copies(tree: exp.Expr, copies: int) -> None:
-    if copies * size(tree) > _MOST_COPIED:
-        raise _TooLargeError
+    if copies * size(tree) > MOST_COPIED:
+        raise TooLargeError
 
 
 def pivot_as_query(pivot: exp.Pivot, dialect: str) -> None:
@@ -236,9 +197,11 @@ def _choices(field: exp.Expr, dialect: str) -> list[_Choice]:
         queries = [value.copy() for value in field.find_all(exp.Subquery)][:1]
         each = exp.Anonymous(this="pivot_value", expressions=queries)
         return [_Choice(UNKNOWN_COLUMNS, exp.EQ(this=key.copy(), expression=each))]
+    for name in (value for value in values if isinstance(value, exp.Column)):  # `IN ([1], [2])`
+        name.replace(exp.Literal.string(name.name))
     return [
         _Choice(
-            value.alias or _label(value, dialect),
+            _label(value, dialect),
             exp.and_(*(k.eq(v) for k, v in zip(_parts(key), _parts(value), strict=False))),
         )
         for value in values
@@ -248,10 +211,23 @@ def _choices(field: exp.Expr, dialect: str) -> list[_Choice]:
 def _label(value: exp.Expr, dialect: str) -> str:
     style = traits_of(dialect).pivot_names
     if style == "literal":
-        text = value.sql(dialect)
-        return text.lower() if text == text.upper() else text
-    text = "_".join(part.name for part in _parts(value))
-    return f"_{text}" if style == "alias_value" and value.is_number else text
+        return _as_stored(value.alias) or value.sql(dialect)
+    if value.alias:
+        return value.alias
+    parts = [part.this if isinstance(part, exp.Cast) else part for part in _parts(value)]
+    texts = [part.name if part.is_string else part.sql().lower() for part in parts]
+    if style == "value" and len(texts) > 1:
+        return "{" + ", ".join(texts) + "}"
+    text = "_".join(texts)
+    if style == "alias_value" and not value.is_string:  # -1.5 is minus_1_point_5
+        text = re.sub("^-", "minus_", text).replace(".", "_point_").replace("-", "_")
+        return f"_{text}" if text[0].isdigit() else text
+    return text
+
+
+def _as_stored(name: str) -> str:
+    """A folded name, as a dialect that folds to upper case has it."""
+    return name.upper() if name.islower() else name
 
 
 def _pivoted(pivot: exp.Pivot, source: exp.Expr, dialect: str) -> exp.Query:
@@ -284,6 +260,8 @@ def _column_name(choices: Sequence[_Choice], total: exp.Expr, several: bool, dia
         return UNKNOWN_COLUMNS
     suffix = total.alias or (total.sql(dialect).lower() if several else "")
     style = traits_of(dialect).pivot_names
+    if style == "literal":
+        return fold_name("_".join(filter(None, [*labels, _as_stored(suffix)])), True, dialect)
     if style == "alias_value" and suffix:
         return "_".join([suffix, *(label.removeprefix("_") for label in labels)])
     return "_".join([*labels, suffix] if suffix and (several or style != "value") else labels)
@@ -344,11 +322,21 @@ def _unpivoted_by_pattern(columns: exp.Expr, label: str, name: str, source: exp.
 
 _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
     exp.Anonymous: aggregate,
+    exp.Apply: applied,
+    exp.AtIndex: unnest_with_place,
+    exp.Column: value_word,
+    exp.CombinedAggFunc: combined,
+    exp.CombinedParameterizedAgg: combined,
     exp.Dot: chained,
     exp.DynamicIdentifier: written_name,
+    exp.Final: unwrap,
     exp.Group: time_window,
+    exp.NextValueFor: next_value,
     exp.Pivot: pivot_as_query,
+    exp.Select: plain_select,
+    exp.Stream: unwrap,
     exp.Table: table_source,
+    exp.Union: plain_select,
     exp.Unnest: check_offset,
     exp.With: implied_recursion,
 }
@@ -360,7 +348,10 @@ def make_plain(tree: exp.Expr, at: Location, dialect: str) -> exp.Expr:
     for node in reversed([node for node in tree.bfs() if type(node) in _REWRITES]):
         try:
             _REWRITES[type(node)](node, dialect)
-        except _TooLargeError:
+        except TooLargeError:
+            if isinstance(node, exp.Query):
+                message = "the aliases of this SELECT stand for too much SQL"
+                raise fault(message, at, "compute some of them in a subquery") from None
             message = "this PIVOT or UNPIVOT stands for too much SQL"
             raise fault(message, at, "put what it turns into a CTE, or list fewer values") from None
     result: exp.Expr = holder.this.pop()

@@ -1,0 +1,140 @@
+"""Text and tokens of other dialects than PostgreSQL, which sqlglot would refuse or misread.
+
+An edit of the text keeps its length and its lines, so tokens still point into the file.
+"""
+
+import re
+
+from sqlglot.tokenizer_core import TokenType
+
+from lineage.sql.dialects import Traits
+from lineage.sql.parse.tokens import (
+    BRACKETS,
+    STRINGS,
+    Tokens,
+    closing,
+    like,
+    places,
+    word_at,
+    written,
+)
+
+PROGRAM_CELL = "PYTHON CELL"
+"""The statement that stands for a notebook's cell in which another language uses Spark."""
+
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`"""
+_VERSIONED = re.compile(
+    rf"""{_QUOTED} | (?:--\s|\#)[^\n]*
+    | (?P<opening>/\*M?!(?!999999)\d*) (?P<sql>(?:{_QUOTED}|/\*.*?\*/|[^'"`])*?) \*/ | /\*.*?\*/""",
+    re.DOTALL | re.VERBOSE,
+)
+_HIVE_STATEMENT = re.compile(
+    rf"\bCREATE\s+EXTERNAL\s+TABLE\b(?:{_QUOTED}|--[^\n]*|[^;])*", re.DOTALL | re.IGNORECASE
+)
+_CELL_END = re.compile(r"^(-- COMMAND -+)[ \t\r]*$", re.MULTILINE)
+_MAGIC = re.compile(r"^-- MAGIC(?: +%(\w+))?", re.MULTILINE)
+
+
+def plain_text(text: str, traits: Traits) -> str:
+    """The text without the comment marks around SQL that runs, and without Hive's escapes.
+
+    >>> plain_text("/*!50001 CREATE VIEW*/ v", Traits(runs_comments="versioned")).split()
+    ['CREATE', 'VIEW', 'v']
+    """
+    if traits.runs_comments == "versioned" and ("/*!" in text or "/*M!" in text):
+        return _VERSIONED.sub(_opened, text)
+    if traits.runs_comments == "notebook" and text.startswith("-- Databricks notebook source"):
+        parts = _CELL_END.split(text)
+        return "".join(";".ljust(len(p)) if at % 2 else _cell(p) for at, p in enumerate(parts))
+    if traits.hive_ddl and "\\" in text:
+        return _HIVE_STATEMENT.sub(lambda ddl: re.sub(_QUOTED, _doubled_quotes, ddl[0]), text)
+    return text
+
+
+def _opened(comment: re.Match[str]) -> str:
+    opening = comment["opening"]
+    return f"{' ' * len(opening)}{comment['sql']}  " if opening else comment[0]
+
+
+def _doubled_quotes(string: re.Match[str]) -> str:
+    quote = string[0][0]
+    return re.sub(r"\\(.)", lambda one: quote * 2 if one[1] == quote else one[0], string[0])
+
+
+def _cell(text: str) -> str:
+    first = _MAGIC.search(text)
+    if first and first[1] == "sql":
+        return _MAGIC.sub(lambda mark: " " * len(mark[0]), text)
+    if first and first[1] in ("python", "scala") and re.search(r"\b(spark|dlt)\s*\.", text):
+        return text.replace(first[0], f"{PROGRAM_CELL};--".ljust(len(first[0])), 1)
+    return text
+
+
+def join_names(tokens: Tokens, traits: Traits) -> None:
+    """Make one token of `#t`, of `tempdb..#t`, and of `t@link.example.org`."""
+    for at in places(tokens[:-1], TokenType.HASH) if traits.hash_marks_temporary else ():
+        _join(tokens, at)
+        while _touch(tokens, at) and word_at(tokens, at + 1)[:1].isalnum():  # as in `#1st`
+            _join(tokens, at)
+        if word_at(tokens, at - 3) == "TEMPDB" and word_at(tokens, at - 2) == ".":
+            del tokens[at - 3 : at]
+    for at in places(tokens, TokenType.VAR) if traits.remote_tables == "link" else ():
+        if tokens[at].text.startswith("@") and at and _touch(tokens, at - 1):  # after quotes
+            _join(tokens, at := at - 1)
+        while "@" in tokens[at].text[1:] and word_at(tokens, at + 1) == "." and tokens[at + 2 :]:
+            _join(tokens, at)
+            _join(tokens, at)
+
+
+def _touch(tokens: Tokens, at: int) -> bool:
+    return at + 1 < len(tokens) and tokens[at].end + 1 == tokens[at + 1].start
+
+
+def _join(tokens: Tokens, at: int) -> None:
+    first, second = tokens[at], tokens.pop(at + 1)
+    first.token_type, first.text, first.end = TokenType.VAR, first.text + second.text, second.end
+
+
+_OTHER_SPELLINGS = {
+    "! <": ">=",
+    "! >": "<=",
+    "NOT INDEXED": "",
+    "USING _ )": ")",
+    "WATERMARK _ DELAY OF INTERVAL _ _": "",
+    "WITH TOTALS": "",
+}
+"""Each `_` is any one token."""
+
+
+def rare_spellings(tokens: Tokens) -> None:
+    for old, new in _OTHER_SPELLINGS.items():
+        words = old.split()
+        for at in reversed([at for at in range(len(tokens)) if word_at(tokens, at) == words[0]]):
+            if all(word in ("_", word_at(tokens, at + n)) for n, word in enumerate(words)):
+                tokens[at : at + len(words)] = written(new, tokens[at])
+
+
+def paths_with_offset(tokens: Tokens) -> None:
+    """`t.tags AS tag WITH OFFSET` is `UNNEST(t.tags) AS tag WITH OFFSET`."""
+    for at in places(tokens, TokenType.WITH):
+        if word_at(tokens, at + 1) != "OFFSET":
+            continue
+        start, depth = at, 0
+        while start and (depth or word_at(tokens, start - 1) not in (",", "(", "FROM", "JOIN")):
+            start -= 1
+            depth += BRACKETS.get(tokens[start].token_type, 0)
+        if at - start > 2 and word_at(tokens, start) != "UNNEST":
+            end = at - {".": 0, "AS": 2}.get(word_at(tokens, at - 2), 1)
+            opening, shutting = written("UNNEST(", tokens[start]), written(") AS", tokens[at])
+            tokens[start:at] = [*opening, *tokens[start:end], *shutting, tokens[at - 1]]
+
+
+def bulk_rows(tokens: Tokens) -> None:
+    """`OPENROWSET(BULK 'path', ...) WITH (...)` reads a file."""
+    for at in places(tokens, TokenType.L_PAREN):
+        if (word_at(tokens, at - 1), word_at(tokens, at + 1)) == ("OPENROWSET", "BULK"):
+            end = closing(tokens, at + 1)
+            end = closing(tokens, end + 3) if word_at(tokens, end + 1) == "WITH" else end
+            paths = [token for token in tokens[at:end] if token.token_type in STRINGS]
+            name = like(tokens[at], TokenType.VAR, "read_bulk")
+            tokens[at - 1 : end] = [name, tokens[at], *paths[:1]]
