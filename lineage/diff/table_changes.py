@@ -254,7 +254,7 @@ def gap_changes(old: Version, new: Version) -> Iterator[Finding]:
     """That of a table which is added or dropped goes with the table."""
     for old_name in old.project.tables:
         name = old.new_name(old_name)
-        was, now = old.project.gaps_into(old_name), new.project.gaps_into(name)
+        was, now = _gaps_of_code(old, old_name), _gaps_of_code(new, name)
         is_settled = name in old.matching.same_code or name in old.matching.skipped
         if name in new.project.tables and not is_settled and (differing := _differing(was, now)):
             nodes = (node for gap in differing for node in decided_by(gap, name))
@@ -263,6 +263,12 @@ def gap_changes(old: Version, new: Version) -> Iterator[Finding]:
     was, now = (tuple(g for g in v.project.gaps if known.isdisjoint(g.writes)) for v in (old, new))
     for gap in _differing(was, now):
         yield _gap_finding(f"gap:{gap.location}", None, [gap], now, ())
+
+
+def _gaps_of_code(version: Version, name: str) -> list[Gap]:
+    """Without those that only tell of dbt's catalog, or of how much dbt compiled."""
+    table, gaps = version.project.tables.get(name), version.project.gaps_into(name)
+    return [gap for gap in gaps if gap.checksum or gap.is_error or not (table and table.dbt)]
 
 
 def _differing(was: Sequence[Gap], now: Sequence[Gap]) -> list[Gap]:

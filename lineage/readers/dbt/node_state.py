@@ -137,7 +137,7 @@ class NodeState:
         return {key: self.invocation.macro(key) for key in keys}
 
     @cached_property
-    def own_macros(self) -> Mapping[str, str]:
+    def own_macros(self) -> dict[str, str]:
         """Those of the project and its packages."""
         return {key: code for key, code in self.macros.items() if not _OF_DBT.match(key)}
 
@@ -193,7 +193,7 @@ class NodeState:
 
 def node_states(project: Project) -> dict[str, NodeState]:
     """By `unique_id`, of all the project's manifests."""
-    states = {}
+    states: dict[str, NodeState] = {}
     for text in (text for name, text in project.texts.items() if name.lower().endswith(".json")):
         with suppress(msgspec.DecodeError):  # reading the project has reported it
             invocation = Invocation(msgspec.json.decode(text, type=Json))
