@@ -204,7 +204,7 @@ def report_briefly(project: Project, settings: Settings) -> None:
 
 def end_with_gaps(gaps: Sequence[Gap], allow_gaps: bool) -> None:
     """Print the count. Raises click's Exit for an error that is not allowed."""
-    errors = sum(gap.is_error for gap in gaps)
+    errors = len({gap.diagnostic for gap in gaps if gap.is_error})
     if gaps:
         faulty = f", with {counted(errors, 'error')}" if errors else ""
         tell(f"{counted(len(gaps), 'gap')}{faulty}: the lineage is not complete.")

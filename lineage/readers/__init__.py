@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
-from lineage.model import Diagnostics, Gap, LineageError, Location, Project
+from lineage.model import Diagnostic, Diagnostics, Gap, LineageError, Location, Project
 from lineage.model.diagnostics import counted
 from lineage.model.error_classes import SpecParseError, classified
 from lineage.process_settings import our_settings
@@ -89,7 +89,11 @@ def read_project(
     for step in definitions.last_steps:
         step({table.name for table in definitions.tables} | definitions.broken)
     _pass_over_scripts(by_suffix[".sql"], definitions, diagnostics)
-    _require_definitions(files, definitions, diagnostics)
+    if (files or definitions.passed_over) and _defines_nothing(definitions, diagnostics):
+        if len(projects := find_files.dbt_projects(definitions.passed_over)) == 1:
+            return read_project(replace(settings, models=(Path(projects[0]),)), allow_gaps)
+        diagnostics.add(_no_table(files, definitions.passed_over))
+        diagnostics.settle(texts)
     texts = {name: text for name, text in texts.items() if name not in definitions.passed_over}
     project = link_with_gaps(definitions, diagnostics, texts)
     if project.errors and not (allow_gaps and (project.tables or by_suffix[".sql"])):
@@ -176,17 +180,18 @@ def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: D
         import_module(f"lineage.readers.{language}").read(group, definitions, diagnostics)
 
 
-def _require_definitions(
-    files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics
-) -> None:
-    is_defined = any(
-        (definitions.tables, definitions.functions, definitions.entities, definitions.workflows)
-    )
+def _defines_nothing(definitions: Definitions, diagnostics: Diagnostics) -> bool:
+    own = (definitions.tables, definitions.functions, definitions.entities, definitions.workflows)
     said = (*diagnostics, *(gap.diagnostic for gap in definitions.gaps))
-    if files and not is_defined and not any(found.severity == "error" for found in said):
-        fix = "add a table to it, or name another model with -m"
-        if count := len(definitions.passed_over):
-            fix = f"passed over {counted(count, 'file')}; to see why one is no model, give it to -m"
-        fix = find_files.dbt_hint(definitions.passed_over) or fix
-        diagnostics.error("this model defines no table", Location(files[0].name), fix)
-        diagnostics.settle({})
+    return not any(own) and not any(found.severity == "error" for found in said)
+
+
+def _no_table(files: list[SourceFile], passed_over: Mapping[str, str]) -> Diagnostic:
+    if projects := find_files.dbt_projects(passed_over):
+        fix = f"give -m one or more of {', '.join(projects)}"
+        return Diagnostic("this folder holds several dbt projects, and no other model", fix=fix)
+    fix = "add a table to it, or name another model with -m"
+    if passed_over:
+        fix = f"passed over {counted(len(passed_over), 'file')}; to see why, give one to -m"
+    at = next((Location(file.name) for file in files if file.name not in passed_over), None)
+    return Diagnostic("this model defines no table", at, fix)

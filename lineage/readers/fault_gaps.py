@@ -18,7 +18,7 @@ def link_with_gaps(
     """Link, and make a gap of each error that is none yet. Lowering a table may find more."""
     known = {gap.error for gap in definitions.gaps}
     errors = [one for one in diagnostics if one.severity == "error" and one not in known]
-    early = list(_gaps_of(errors, definitions))
+    early = list(gaps_of(errors, definitions))
     # A table may be lost to a fault in something that it needs, such as a file that was not read.
     lost = definitions.broken - {name for gap in (*definitions.gaps, *early) for name in gap.writes}
     unread = {gap.error for gap in early if gap.changes_rows and not gap.writes}
@@ -35,7 +35,7 @@ def link_with_gaps(
     externals = tuple(n for n, table in project.tables.items() if table.kind is TableKind.EXTERNAL)
     gaps = [
         replace(gap, writes=(*gap.writes, *externals)) if gap.error in unread else gap
-        for gap in (*project.gaps, *_gaps_of(late, definitions))
+        for gap in (*project.gaps, *gaps_of(late, definitions))
     ]
     diagnostics.add(*project.warnings, *project.errors)
     said = dict.fromkeys(diagnostics.settle(project.texts, set(diagnostics)))
@@ -47,7 +47,7 @@ def link_with_gaps(
     )
 
 
-def _gaps_of(errors: Iterable[Diagnostic], definitions: Definitions) -> Iterator[Gap]:
+def gaps_of(errors: Iterable[Diagnostic], definitions: Definitions) -> Iterator[Gap]:
     """An error is of the parts that have its line, or else of its whole file."""
     names = {table.name for table in definitions.tables} | definitions.broken
 
@@ -59,11 +59,13 @@ def _gaps_of(errors: Iterable[Diagnostic], definitions: Definitions) -> Iterator
     for error in errors:
         in_file = parts_of((at := error.location or Location("")).file)
         parts = [part for part in in_file if any(one.has(at) for one in part.values)] or in_file
-        writes = {name: None for part in parts for name in part.tables if name in names}
+        writes = {name: None for part in parts for name in part.tables}
         words = {
             word
-            for part in parts
-            for value in part.values
+            for part in definitions.parts
+            if writes.keys() & part.tables
+            for whole in part.values
+            for value in whole.within()
             for word in (_NAME.findall(value.text().lower()) if value.tag == "str" else ())
         }
         reads = (n for n in sorted(names) if n not in writes and _is_among(n.lower(), words))

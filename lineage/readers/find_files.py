@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -50,16 +50,15 @@ def _files_at(
         return [(_manifest_of(path.parent) if path.name == _DBT_FILE else path, "")]
     if (path / _DBT_FILE).exists() or _is_manifest(path / _MANIFEST):
         return [(_manifest_of(path), "")]
-    if files := list(_walk(path, settings, passed_over)):
+    if (files := list(_walk(path, settings, passed_over))) or dbt_projects(passed_over):
         return files
     fix = f"add a file that ends in {', '.join(SUFFIXES)}, or name another folder with -m"
     fix = "exclude less" if settings.exclude else fix
-    raise fault("this folder holds no model", at, dbt_hint(passed_over) or fix)
+    raise fault("this folder holds no model", at, fix)
 
 
-def dbt_hint(passed_over: dict[str, str]) -> str:
-    folders = (name for name, what in passed_over.items() if what == DBT_PROJECT)
-    return next((f"to read the dbt project, give -m {folder}" for folder in folders), "")
+def dbt_projects(passed_over: Mapping[str, str]) -> list[str]:
+    return [name for name, what in passed_over.items() if what == DBT_PROJECT]
 
 
 def _walk(top: Path, settings: Settings, passed_over: dict[str, str]) -> Iterator[tuple[Path, str]]:

@@ -110,7 +110,7 @@ def test_a_sudden_end_is_explained(cli, starter, monkeypatch, cause, status, sai
     def interrupt(*arguments):
         raise cause
 
-    monkeypatch.setattr("lineage.cli.options.load_project", interrupt)
+    monkeypatch.setattr("lineage.cli.options.read_project", interrupt)
     result = cli("graph")
     assert (result.exit_code, result.stdout, result.stderr.splitlines()[0]) == (status, "", said)
 

@@ -4,12 +4,13 @@ import fnmatch
 import glob
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from sqlglot import exp
 
 from lineage.model import (
+    UNKNOWN_COLUMNS,
     Column,
     DataType,
     Diagnostics,
@@ -154,12 +155,22 @@ def federate(
 
 def _values(name: str, pick: FederatedColumn, tables: Sequence[Table]) -> list[exp.Expr]:
     """One column's expression in each branch."""
+    tables = [_with_candidate(pick, table) for table in tables]
     values = [_value(name, pick, table) for table in tables]
     lacking = [table for table, value in zip(tables, values, strict=True) if value is None]
     if lacking and not pick.optional:
         raise _no_candidate(name, pick, lacking)
     null = _null(pick, tables) if lacking else exp.Null()
     return [value or null.copy() for value in values]
+
+
+def _with_candidate(pick: FederatedColumn, table: Table) -> Table:
+    """A faulty table may have any column, so it is taken to have the first that is asked for."""
+    if UNKNOWN_COLUMNS not in table.by_name or _found(pick, table):
+        return table
+    names = pick.candidates[:1] or next(iter(pick.arrays), ())
+    assumed = (Column(name, table.location, pick.column.declared_type) for name in names)
+    return replace(table, columns=(*table.columns, *assumed))
 
 
 def _value(name: str, pick: FederatedColumn, table: Table) -> exp.Expr | None:

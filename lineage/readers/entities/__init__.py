@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lineage.model import Column, Diagnostics, Location, Table
 from lineage.model.project import name_parts
@@ -23,6 +24,7 @@ from lineage.readers.entities.entity_tables import (
 from lineage.readers.entities.marts import entity_marts, read_mart, read_metrics
 from lineage.readers.entities.reconcile import read_check
 from lineage.readers.entities.specs import EntitySpec, Specs, claim, read_specs
+from lineage.readers.fault_gaps import gaps_of
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import Entries
 
@@ -50,10 +52,10 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
         _lower_entities(entities, specs, made, faults)
         _lower_checks(by_kind["spec"], specs, made, faults)
         _lower_marts(by_kind, specs, made, faults)
-    parts = [part for document in documents for part in _parts(document)]
-    definitions.parts += parts
+    made.parts = [part for document in documents for part in _parts(document)]
+    definitions.parts += made.parts
     if list(faults) or definitions.unread:
-        _leave_out_unmade(made, parts, specs, definitions)
+        _leave_out_faulty(made, specs, faults, definitions)
     elif quality := quality_mart.quality_tables(made.entities, made.reconciliations.values()):
         made.tables += quality
         made.marts[quality_mart.NAME] = quality_mart.quality_mart(quality[0])
@@ -79,19 +81,27 @@ def _parts(document: Value) -> Iterator[Part]:
             yield Part([key, value], [])
 
 
-def _leave_out_unmade(
-    made: Definitions,
-    parts: list[Part],
-    specs: Specs,
-    definitions: Definitions,
+def _leave_out_faulty(
+    made: Definitions, specs: Specs, faults: Diagnostics, definitions: Definitions
 ) -> None:
-    """Tables that read one of those must give no echo."""
+    """Each gets a stand-in, so that the tables that read it keep their lineage and give no echo."""
+    errors = (one for one in faults if one.severity == "error")
+    faulty = {name for gap in gaps_of(errors, made) for name in gap.writes}
+    stated = {name: part.values[0].location for part in made.parts[::-1] for name in part.tables}
+    for spec in filter(None, specs.entities.values()):
+        stated |= {source.table: spec.at for source in spec.sources}
+    stated |= {table.name: table.location for table in made.tables}
+    made.tables = [
+        replace(table, indexes=()) if isinstance(table, Table) else table
+        for table in made.tables
+        if faulty.isdisjoint((table.name, table.journal_of))
+    ]
     names = {table.name for table in made.tables}
-    stated = {name: part.values[0].location for part in parts[::-1] for name in part.tables}
-    unmade = {n: at for n, at in stated.items() if n not in names}
-    definitions.broken |= unmade.keys()
-    definitions.outlines |= {name: _outline(name, at, specs) for name, at in unmade.items()}
+    lost = {name: _outline(name, at, specs) for name, at in stated.items() if name not in names}
+    definitions.broken |= lost.keys()
+    definitions.outlines |= lost
     made.entities = {name: one for name, one in made.entities.items() if one.table in names}
+    made.marts = {name: one for name, one in made.marts.items() if one.table in names}
 
 
 def _outline(name: str, at: Location, specs: Specs) -> Table:
