@@ -26,7 +26,9 @@ class Impact:
 
     def of(self, changed: Iterable[Node]) -> set[Node]:
         """The changed nodes, and all that they affect."""
-        return set(reachable(changed, self._next))
+        tables = self._graph.project.tables
+        starts = [Node(table, own) for table, name in changed for own in tables[table].parts(name)]
+        return set(reachable(starts, self._next))
 
     def _next(self, node: Node) -> Iterator[Node]:
         yield from (e.target for e in edges_out_of(self._graph, node) if e not in self._idle)

@@ -247,7 +247,7 @@ class Table:
     selection_tags: tuple[str, ...] = ()
     """Those of `tags` that only pick tables to run, and say nothing of the data."""
     is_step: bool = False
-    """It is gone when its script has ended: a temporary, dropped or replaced table, or a variable."""
+    """Gone when its script has ended: a temporary, dropped or replaced table, or a variable."""
 
     # Filled by linking.
     outputs: tuple[str, ...] = ()
@@ -269,6 +269,14 @@ class Table:
     @cached_property
     def row_reads(self) -> tuple[Read, ...]:
         return tuple(dict.fromkeys(read for rule in self.row_rules for read in rule.reads))
+
+    def parts(self, name: str | None) -> list[str | None]:
+        """The column and, in a graph, the fields below it."""
+        found = {name: None}
+        for column in self.columns:
+            if column.field_of in found:
+                found[column.name] = None
+        return list(found)
 
     @property
     def parent(self) -> ForeignKey | None:

@@ -21,6 +21,7 @@ from lineage.sql.resolve.function_bodies import call_value, resolve_call, takes_
 from lineage.sql.resolve.operand_roles import is_aggregate, keeps_first, only_transforms, operands
 from lineage.sql.resolve.relation import Field, Relation, distinct, through, used_as
 from lineage.sql.resolve.scope import Scope, Slot, Source, possible
+from lineage.sql.resolve.stored_fields import row_type
 from lineage.sql.resolve.structs import SPECIAL_FORMS, kept_members, member, row_of
 from lineage.sql.types.builtin_functions import is_builtin
 from lineage.sql.types.coercion import settled, whole_number
@@ -51,7 +52,7 @@ def value_of(expression: exp.Expr, scope: Scope) -> Field:
         if named.ways:
             return named
         ways = (Derivation(core, named.reads),)
-        return Field("", named.type, named.reads, ways, named.functions)
+        return Field("", named.type, named.reads, ways, named.functions, members=named.members)
     walk = _Walk(scope)
     walk.infer_types(walk.visit(expression))
     if isinstance(core, exp.PositionalColumn) and walk.values:
@@ -60,10 +61,15 @@ def value_of(expression: exp.Expr, scope: Scope) -> Field:
         return walk.named[0]
     reads, functions = distinct(walk.reads), tuple(dict.fromkeys(walk.functions))
     way = Derivation(core, reads, _steps(walk.values.values()))
+    datatype, members = walk.types.get(id(expression)), ()
     has_structs = any(value.members for value in walk.values.values())
-    members = kept_members(expression, walk.values) if has_structs else ()
-    datatype = walk.types.get(id(expression))
+    if has_structs or row_type(datatype, scope.context.catalog.types) or _is_new_row(core):
+        members = kept_members(expression, reads, walk.values, scope)
     return Field("", datatype, reads, (way,), functions, members=members)
+
+
+def _is_new_row(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Tuple) or call_name(node) in ("struct_insert", "struct_update")
 
 
 def _plain_column(node: exp.Expr, scope: Scope) -> Field | None:
@@ -121,6 +127,9 @@ class _Walk:
                 visited.append(node)
                 continue
             if _is_inert(node_type):
+                if self.scope.parameters and (value := self._lambda_parameter(node)):
+                    self.values[id(node)] = value
+                    self.reads += used_as(kind, value.reads)
                 continue
             visited.append(node)
             if _is_operator(node_type):
@@ -188,9 +197,17 @@ class _Walk:
         if not isinstance(node.expression, exp.Identifier):
             return None
         if isinstance(node.this, exp.Identifier):
-            return Field()  # of a lambda's parameter
-        row = value_of(node.this, self.scope)
+            row = self._lambda_parameter(node.this) or Field()
+        else:
+            row = value_of(node.this, self.scope)
         return replace(member(row, node.name, self.scope), ways=row.ways)
+
+    def _lambda_parameter(self, node: exp.Expr) -> Field | None:
+        is_label = (
+            isinstance(node.parent, (exp.Alias, exp.PropertyEQ)) and node.arg_key != "expression"
+        )
+        is_name = isinstance(node, exp.Identifier) and not is_label
+        return self.scope.parameters.get(node.name) if is_name else None
 
     def _column(self, node: exp.Column) -> Field:
         found = find_row(self.scope, node) if node.is_star else find_column(self.scope, node)
@@ -293,11 +310,12 @@ def _subquery_value(node: exp.Expr, relation: Relation, scope: Scope) -> Field:
     part = EdgeKind.AGGREGATION if is_array else EdgeKind.IDENTITY
 
     def steered(value: Field) -> Field:
-        reads = distinct([*used_as(part, value.reads), *steering])
-        members = tuple(map(steered, value.members))
-        return Field(value.name, settled(value.type), reads, (), value.functions, members=members)
+        result = value.used_as(part, tuple(steering))
+        return Field(
+            "", settled(value.type), result.reads, (), value.functions, members=result.members
+        )
 
     if len(outputs) == 1 and node.unnest().args.get("kind") != "STRUCT":
-        return replace(steered(outputs[0]), name="")
+        return steered(outputs[0])
     row = row_of(outputs, scope)
     return steered(row if node.unnest().args.get("kind") else replace(row, reads=tuple(flowing)))

@@ -150,7 +150,8 @@ class _Cte:
 
 
 def _size(relation: Relation) -> int:
-    column_reads = sum(len(one.reads) + len(one.functions) for one in relation.fields)
+    values = [part for one in relation.fields for part in (one, *one.members)]
+    column_reads = sum(len(one.reads) + len(one.functions) for one in values)
     return column_reads + len(set(relation.row_reads())) + len(relation.tables)
 
 

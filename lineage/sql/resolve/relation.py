@@ -1,6 +1,6 @@
 """What resolution knows of a value, a column and a set of rows, and the catalog of tables."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.model import (
     UNKNOWN_COLUMNS,
+    Column,
     DataType,
     Derivation,
     EdgeKind,
@@ -18,12 +19,17 @@ from lineage.model import (
     TableKind,
 )
 from lineage.model import table_name as qualified
+from lineage.sql.dialects import traits_of
+from lineage.sql.resolve.stored_fields import stored_fields
 from lineage.sql.trees import identifier
 from lineage.sql.types.coercion import CATEGORIES
 
 Reads = tuple[Read, ...]
 Rules = dict[Hashable, RowRule]
 """Keyed by clause, so that a CTE that is read many times gives its rules once."""
+
+LENGTH = "[]"
+"""Ends the `field` of a read that only counts the elements of an array of structs."""
 
 _IDENTITY = EdgeKind.IDENTITY
 _STRENGTH = {EdgeKind.IDENTITY: 0, EdgeKind.TRANSFORMATION: 1, EdgeKind.AGGREGATION: 2}
@@ -43,7 +49,7 @@ def used_as(kind: EdgeKind, reads: Iterable[Read]) -> Iterable[Read]:
 
 @lru_cache(maxsize=1 << 14)
 def _used_as(kind: EdgeKind, read: Read) -> Read:
-    return Read(read.table, read.column, through(kind, read.kind), read.uncertain)
+    return Read(read.table, read.column, through(kind, read.kind), read.uncertain, read.field)
 
 
 def uncertain(reads: Iterable[Read]) -> Reads:
@@ -52,6 +58,24 @@ def uncertain(reads: Iterable[Read]) -> Reads:
 
 def distinct(reads: Iterable[Read]) -> Reads:
     return tuple(dict.fromkeys(reads))
+
+
+def length_reads(reads: Reads, fields: Sequence[Reads]) -> dict[Read, Read]:
+    """What becomes of an array's reads in the number of its structs, given those of each field.
+
+    What only fills some of the fields is left out.
+    """
+
+    def key(read: Read) -> Hashable:
+        return read.table, read.column, read.field, read.kind.flows
+
+    shared = set.intersection(*(set(map(key, own)) for own in fields))
+    arrays = {(r.table, r.column, r.field.rpartition(".")[0]) for o in fields for r in o if r.field}
+    return {
+        read: read if key(read) in shared else read._replace(field=read.field + LENGTH)
+        for read in reads
+        if key(read) in shared or (read.table, read.column, read.field) in arrays
+    }
 
 
 @dataclass(slots=True, eq=False)
@@ -68,7 +92,7 @@ class Field:
     stored_as: str = ""
     """Its name in an explicit tree, where alias lists are gone and no name is repeated."""
     members: tuple["Field", ...] = ()
-    """The fields of a struct that the query builds, or of the structs in such an array."""
+    """The fields of a struct, or of the structs in an array. Hidden ones count once stored."""
 
     @property
     def is_open(self) -> bool:
@@ -91,6 +115,26 @@ class Field:
 
     def doubted(self) -> "Field":
         return Field(self.name, reads=uncertain(self.reads), functions=self.functions)
+
+    def used_as(self, kind: EdgeKind, also: Reads = ()) -> "Field":
+        """The value as it plays a part in another, which `also` reads more for every field."""
+        if kind is _IDENTITY and not also:
+            return self
+        return replace(
+            self,
+            reads=distinct([*used_as(kind, self.reads), *also]),
+            ways=tuple(
+                replace(way, reads=distinct([*used_as(kind, way.reads), *also]))
+                for way in self.ways
+            ),
+            members=tuple(one.used_as(kind, also) for one in self.members),
+        )
+
+    def length(self) -> "Field":
+        """How many elements this array has."""
+        fields = [one.reads for one in self.members if not one.hidden]
+        reads = length_reads(self.reads, fields).values() if fields else self.reads
+        return Field(reads=distinct(reads), functions=self.functions)
 
     def derivations(self) -> tuple[Derivation, ...]:
         return self.ways or (Derivation(column_node(self.stored_as or self.name), self.reads),)
@@ -125,16 +169,32 @@ def either(fields: list[Field], datatype: DataType | None) -> Field:
         tuple(ways.values()),
         tuple(dict.fromkeys(name for one in fields for name in one.functions)),
         stored_as=fields[0].stored_as,
-        members=_either_members(fields) if fields[0].members else (),
+        members=either_members(fields),
     )
 
 
-def _either_members(fields: list[Field]) -> tuple[Field, ...]:
-    """Engines match the fields of structs by name or by position; here both must agree."""
-    if len({tuple(member.name for member in one.members) for one in fields}) > 1:
+def either_members(values: list[Field]) -> tuple[Field, ...]:
+    """The fields of a value that is any of these, as the first struct among them names them."""
+    for first in values:
+        if first.members:
+            break
+    else:
         return ()
-    namesakes = zip(*(one.members for one in fields), strict=True)
-    return tuple(either(list(members), members[0].type) for members in namesakes)
+    return tuple(
+        replace(either(ways, lead.type), name=lead.name, hidden=lead.hidden)
+        for at, lead in enumerate(first.members)
+        for ways in [[one for value in values for one in _standing_for(value, first.members, at)]]
+    )
+
+
+def _standing_for(value: Field, fields: tuple[Field, ...], at: int) -> list[Field]:
+    """Engines match the fields of structs by name or by position, so either counts."""
+    name, own = fields[at].name.lower(), value.members
+    if len(own) == len(fields) and own[at].name.lower() == name:
+        return [own[at]]
+    if len(own) == len(fields) and not any(one.is_open for one in (*own, *fields)):
+        return [own[at], *(one for one in own if one.name.lower() == name)]
+    return [replace(value, members=()).used_as(EdgeKind.TRANSFORMATION)] if value.reads else []
 
 
 @dataclass(eq=False)
@@ -216,7 +276,7 @@ class Catalog:
         table = self.tables.get(name)
         key = table or name
         if key not in self._relations:
-            self._relations[key] = stored_relation(name, table)
+            self._relations[key] = stored_relation(name, table, self.types)
         return self._relations[key]
 
     def overloads(self, name: str, search_path: Iterable[str] = ()) -> list[Function]:
@@ -240,13 +300,30 @@ class Catalog:
         return self.types.get(datatype.name, datatype).fields
 
 
-def stored_relation(name: str, table: Table | None) -> Relation:
-    columns = table.columns if table else ()
-    known = [(c.name, c.stored_type or c.declared_type, c.hidden) for c in columns]
+def stored_relation(name: str, table: Table | None, types: Mapping[str, DataType]) -> Relation:
+    fields, skips_generated = {}, table and traits_of(table.dialect).star_skips_generated
+    for column in table.columns if table else ():
+        if table and not column.field_of:
+            read = Read(name, column.name, _IDENTITY)
+            own = Field(column.name, column.stored_type or column.declared_type, (read,))
+            own.hidden = column.hidden or bool(column.generated and skips_generated)
+            if parts := stored_fields(table, column, types):
+                own.members = _stored_members(read, parts)
+            fields[column.name] = own
     if table is None or (table.kind is TableKind.EXTERNAL and not table.fixed_columns):
-        known.append((UNKNOWN_COLUMNS, None, False))
-    fields = [
-        Field(column, datatype, (Read(name, column, EdgeKind.IDENTITY),), hidden=hidden)
-        for column, datatype, hidden in dict.fromkeys(known)
-    ]
-    return Relation(fields, tables=(name,))
+        unknown = Field(UNKNOWN_COLUMNS, None, (Read(name, UNKNOWN_COLUMNS, _IDENTITY),))
+        fields.setdefault(UNKNOWN_COLUMNS, unknown)
+    return Relation(list(fields.values()), tables=(name,))
+
+
+def _stored_members(whole: Read, parts: list[Column]) -> tuple[Field, ...]:
+    struct = parts[0].field_of
+    members: dict[str, list[Field]] = {}
+    for part in reversed(parts):
+        reads = (whole._replace(field=part.name.removeprefix(struct)),)
+        name = part.name.removeprefix(f"{part.field_of}.")
+        path = exp.Dot.build([identifier(step) for step in part.name.split(".")])
+        own = tuple(reversed(members.pop(part.name, [])))
+        one = Field(name, None, reads, (Derivation(path, reads),), members=own)
+        members.setdefault(part.field_of, []).append(one)
+    return tuple(reversed(members[struct]))

@@ -193,6 +193,8 @@ class Scope:
     windows: dict[str, exp.Window] = field(default_factory=dict)
     tables: tuple[str, ...] = ()
     """What COUNT(*) reads."""
+    parameters: dict[str, Field] = field(default_factory=dict)
+    """Those of the lambdas around an expression that stand for structs."""
 
     def inner(self, items: list[FromItem] | None = None) -> Scope:
         return Scope(self.context, self, items or [])

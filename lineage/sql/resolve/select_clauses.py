@@ -35,7 +35,7 @@ def resolve_select(select: exp.Select, outer: Scope) -> Relation:
     _add_filter(rules, select, "where", scope)
     calls = [call for slot in outputs for call in _set_returning_calls(slot.expression, scope)]
     for call in calls:
-        add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope)])
+        add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope).length()])
     scope.prefers_aliases = scope.context.traits.aliases_hide_columns
     if group := select.args.get("group"):
         _add_grouping(rules, group, outputs, scope)

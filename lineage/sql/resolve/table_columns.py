@@ -1,6 +1,8 @@
 """Filling in a table's columns, types and reads from its query."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from sqlglot import exp
@@ -20,6 +22,8 @@ from lineage.sql.resolve.relation import (
     stored_relation,
 )
 from lineage.sql.resolve.scope import Context, Scope, Source
+from lineage.sql.resolve.stored_fields import MOST_FIELDS
+from lineage.sql.resolve.structs import as_type
 from lineage.sql.trees import line_of
 from lineage.sql.types.coercion import settled
 
@@ -30,13 +34,13 @@ def resolve_table(table: Table, catalog: Catalog, diagnostics: Diagnostics) -> T
     context = context_of(table, catalog, diagnostics)
     outputs: dict[str, Field] = {}
     rules: list[RowRule] = []
+    scope = Scope(context)
     if table.query:
-        scope = Scope(context)
         relation = resolve_query(table.query, scope)
         relation = renamed(relation, list(table.output_names), table.query, scope)
         outputs, rules = _by_name(relation, table, diagnostics), _row_rules(relation)
     names = [*table.by_name, *outputs] if table.fixed_columns else [*outputs, *table.by_name]
-    columns = [_column(table, name, outputs.get(name)) for name in dict.fromkeys(names)]
+    columns = [_column(table, name, outputs.get(name), scope) for name in dict.fromkeys(names)]
     if table.loading:
         columns += _provenance(table)
     table = replace(table, columns=tuple(columns), outputs=tuple(outputs), row_rules=tuple(rules))
@@ -49,8 +53,8 @@ def resolve_table(table: Table, catalog: Catalog, diagnostics: Diagnostics) -> T
 
 def own_columns(table: Table, context: Context) -> Scope:
     """The scope of a generated column."""
-    source = Source(table.relation, stored_relation(table.name, table), table=table.name)
-    return Scope(context).inner([source])
+    relation = stored_relation(table.name, table, context.catalog.types)
+    return Scope(context).inner([Source(table.relation, relation, table=table.name)])
 
 
 def _by_name(relation: Relation, table: Table, diagnostics: Diagnostics) -> dict[str, Field]:
@@ -87,7 +91,7 @@ def _place(table: Table, output: Field) -> Location:
     return Location(table.location.file, line) if line else table.location
 
 
-def _column(table: Table, name: str, output: Field | None) -> Column:
+def _column(table: Table, name: str, output: Field | None, scope: Scope) -> Column:
     column = table.by_name.get(name)
     if output is None:
         column = table.by_name[name]
@@ -100,7 +104,29 @@ def _column(table: Table, name: str, output: Field | None) -> Column:
         "derivations": tuple(map(_settled, output.derivations())),
         "functions": tuple(dict.fromkeys(output.functions)),
     }
-    return replace(column, **linked) if column else Column(name, _place(table, output), **linked)
+    column = replace(column, **linked) if column else Column(name, _place(table, output), **linked)
+    return _with_fields(column, output, scope) if output.members else column
+
+
+def _with_fields(column: Column, value: Field, scope: Scope) -> Column:
+    """Add how each field of a struct is computed to what the model says of it."""
+    known = {one.name.lower(): one for one in column.fields}
+
+    def computed(parent: str, members: tuple[Field, ...]) -> Iterator[Column]:
+        for one in members:
+            name = f"{parent}.{one.name}"
+            yield replace(
+                known.get(name.lower()) or Column(name, column.location, field_of=parent),
+                stored_type=settled(one.type),
+                derivations=tuple(map(_settled, one.derivations())),
+                functions=one.functions,
+            )
+            yield from computed(name, one.members)
+
+    members = as_type(value, column.stored_type, scope)
+    found = list(islice(computed(column.name, members), MOST_FIELDS + 1))
+    known |= {one.name.lower(): one for one in found if len(found) <= MOST_FIELDS}
+    return replace(column, fields=tuple(known.values()))
 
 
 _PROVENANCE = (
@@ -128,12 +154,13 @@ def _from_own_table(column: Column, table: Table, scope: Scope) -> Column:
     scope.context.location = column.location
     if column.generated:
         value = value_of(column.generated, scope)
-        return replace(
+        column = replace(
             column,
             stored_type=column.declared_type or settled(value.type),
             derivations=value.derivations(),
             functions=value.functions,
         )
+        return _with_fields(column, value, scope) if value.members else column
     if isinstance(column.source, Computed):
         names, kind, shown = column.source.parameters, EdgeKind.TRANSFORMATION, column.source.code
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from sqlglot import exp
 
@@ -87,7 +88,8 @@ def function_rows(item: exp.Expr, scope: Scope) -> Relation:
     if offset or item.args.get("ordinality"):
         is_named = isinstance(offset, exp.Expr) and scope.context.traits.unnest == "element"
         name = call.text("offset") if is_named else "ordinality"
-        reads = distinct(read for one in result.fields for read in one.reads)
+        counts = (one.reads for one in _counts(call, result, scope))
+        reads = distinct(used_as(EdgeKind.TRANSFORMATION, chain.from_iterable(counts)))
         result.fields.append(Field(name, BIGINT, reads, (Derivation(call, reads),)))
     return result
 
@@ -116,8 +118,21 @@ def _call_rows(call: exp.Expr, alias: exp.Expr | None, scope: Scope) -> Relation
     else:
         result = Relation(_builtin_fields(call, declared, [name.name for name in listed], scope))
     if not result.rules:
-        add_rule(result.rules, call, "FROM", [call], EdgeKind.JOIN, result.fields)
+        add_rule(result.rules, call, "FROM", [call], EdgeKind.JOIN, _counts(call, result, scope))
     return result
+
+
+def _arrays(call: exp.Expr) -> list[exp.Expr]:
+    arrays = call.expressions if isinstance(call, exp.Unnest) else [call.this, *call.expressions]
+    return [array for array in arrays if not isinstance(array, (exp.PropertyEQ, exp.Kwarg))]
+
+
+def _counts(call: exp.Expr, result: Relation, scope: Scope) -> list[Field]:
+    """What decides how many rows a call gives. The fields of unnested structs do not."""
+    is_unnest = isinstance(call, (exp.Unnest, exp.Explode, exp.Inline))
+    if is_unnest and any(one.members or any(r.field for r in one.reads) for one in result.fields):
+        return [value_of(array, scope).length() for array in _arrays(call)]
+    return result.fields
 
 
 def _definitions(columns: Sequence[exp.Expr]) -> _Columns:
@@ -134,13 +149,10 @@ def _builtin_fields(
     if isinstance(call, exp.Stack):
         return _stacked(call, scope)
     if isinstance(call, (exp.Unnest, *GENERATORS)) and style != "flatten":
-        arrays = (
-            call.expressions if isinstance(call, exp.Unnest) else [call.this, *call.expressions]
-        )
-        arrays = [array for array in arrays if not isinstance(array, (exp.PropertyEQ, exp.Kwarg))]
+        arrays = _arrays(call)
         fields = [one for array in arrays for one in _elements(call, array, declared, scope)]
         if isinstance(call, exp.Posexplode):
-            fields.insert(0, replace(fields[0], name="pos", type=INTEGER, members=()))
+            fields.insert(0, _field(call, fields[0].length(), "pos", INTEGER))
         if style == "generator" and not names and _may_be_map(arrays[0], scope):
             fields[-1] = replace(fields[-1], name=UNKNOWN_COLUMNS, stored_as="")
         # An element of unknown type may be a map's entry or a row, as the alias list shows.
@@ -244,6 +256,6 @@ def _fields(call: exp.Expr, value: Field, columns: _Columns) -> list[Field]:
 
 
 def _field(call: exp.Expr, value: Field, name: str, datatype: DataType | None) -> Field:
-    reads = distinct(used_as(EdgeKind.TRANSFORMATION, value.reads))
-    ways = (Derivation(call, reads),)
-    return Field(name, datatype, reads, ways, value.functions, members=value.members)
+    value = value.used_as(EdgeKind.TRANSFORMATION)
+    ways = (Derivation(call, value.reads),)
+    return Field(name, datatype, value.reads, ways, value.functions, members=value.members)

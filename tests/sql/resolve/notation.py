@@ -13,7 +13,7 @@ CREATE TABLE u (a int, d int);
 
 
 def spelt(read):
-    source = read.table if read.column is None else f"{read.table}.{read.column}"
+    source = read.table if read.column is None else f"{read.table}.{read.column}{read.field}"
     return f"{source} {read.kind}".removesuffix(" identity") + "?" * read.uncertain
 
 

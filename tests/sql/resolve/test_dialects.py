@@ -150,8 +150,8 @@ SELECT x, o FROM t, UNNEST([a, b]) AS x WITH OFFSET o
 
 CREATE TABLE `my-project.shop.n` (id INT64, items ARRAY<STRUCT<sku STRING, n INT64>>);
 SELECT sku, i.n, (SELECT max(n) FROM o.items) AS x FROM shop.n o, UNNEST(items) i
-=> sku: shop.n.items transformation; n: shop.n.items transformation;
-   x: shop.n.items aggregation, shop.n.items join; rows: shop.n.items join
+=> sku: shop.n.items.sku transformation; n: shop.n.items.n transformation;
+   x: shop.n.items.n aggregation, shop.n.items[] join; rows: shop.n.items[] join
 
 SELECT s.* FROM (SELECT ARRAY_AGG(STRUCT(a, b AS y) ORDER BY c LIMIT 1)[OFFSET(0)] AS s FROM t)
 => a: t.a aggregation, t.c sort; y: t.b aggregation, t.c sort
@@ -163,7 +163,7 @@ SELECT (SELECT AS STRUCT a, d FROM u).d
 => d: u.d transformation
 
 SELECT e.y FROM t, UNNEST([STRUCT(a AS x, b AS y)]) e
-=> y: t.b transformation; rows: t.a join, t.b join
+=> y: t.b transformation
 
 SELECT x.d FROM (SELECT AS VALUE u FROM u) x
 => d: u.d transformation
@@ -198,8 +198,8 @@ SELECT x, p FROM t LATERAL VIEW explode(array(a)) e AS x
 
 CREATE TABLE n (m MAP<STRING, INT>, xs ARRAY<STRUCT<p: INT, q: INT>>) USING parquet;
 SELECT explode(m), inline(xs) FROM n
-=> key: n.m transformation; value: n.m transformation; p: n.xs transformation;
-   q: n.xs transformation; rows: n.m join, n.xs join
+=> key: n.m transformation; value: n.m transformation; p: n.xs.p transformation;
+   q: n.xs.q transformation; rows: n.m join, n.xs[] join
 
 SELECT explode(map(a, b, 1, c)) FROM t
 => key: t.a transformation; value: t.b transformation, t.c transformation;
@@ -238,7 +238,7 @@ SELECT x, y, n FROM t CROSS JOIN UNNEST(ARRAY[a], ARRAY[b]) WITH ORDINALITY AS z
 
 CREATE TABLE n (m map(varchar, int), r row(p int, q int));
 SELECT k, x, r.q FROM n CROSS JOIN UNNEST(m) AS z (k, x)
-=> k: n.m transformation; x: n.m transformation; q: n.r transformation; rows: n.m join
+=> k: n.m transformation; x: n.m transformation; q: n.r.q; rows: n.m join
 
 SELECT x FROM e CROSS JOIN UNNEST(e.m) AS z (k, x)
 => x: e.m transformation; rows: e.m join
