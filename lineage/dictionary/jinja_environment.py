@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, Protocol, cast
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
 from jinja2.runtime import Context
-from markupsafe import Markup, escape
-from sqlglot import Dialect
-from sqlglot.errors import TokenError
-from sqlglot.tokenizer_core import Token, TokenType
+from markupsafe import Markup
 
+from lineage.dictionary.markdown_text import prose, summary
 from lineage.dictionary.page_addresses import DEFAULT_SCHEMA
 from lineage.graph import Node
 from lineage.model.diagnostics import counted
@@ -20,7 +18,6 @@ from lineage.model.masking import masked_sql, masked_text
 from lineage.model.quality import ROW_ID
 
 NOTHING = Markup()
-_WEB_ADDRESS = re.compile(r"""(https?://[^\s<>"]*[^\s<>"'.,;:!?)])""", re.IGNORECASE)
 
 
 def section(template: str, macro: str) -> Callable[..., Markup]:
@@ -64,66 +61,11 @@ def environment() -> Environment:
     # Jinja's own lookup falls back to items, which no template here needs, and is far slower.
     jinja.getattr = getattr  # type: ignore[method-assign, assignment]
     jinja.context_class = _PlainCalls
-    jinja.filters.update(prose=_prose, sql=highlight, summary=summary, masked=masked_sql)
+    jinja.filters.update(prose=prose, summary=summary, masked=masked_sql, plain=masked_text)
     jinja.filters.update(counted=counted, number="{:,}".format, percent=_percent)
     jinja.globals.update(Node=Node, ROW_ID=ROW_ID, DEFAULT_SCHEMA=DEFAULT_SCHEMA)
     return jinja
 
 
-@lru_cache(maxsize=4096)
-def _prose(text: str) -> Markup:
-    """Users' text, as text. Blank lines part it, and only web addresses become links."""
-    pieces = [
-        f'<a href="{escape(piece)}" rel="noreferrer">{escape(piece)}</a>'
-        if place % 2
-        else re.sub(r"\n\s*\n", "<br><br>", escape(piece))
-        for place, piece in enumerate(_WEB_ADDRESS.split(masked_text(text).strip()))
-    ]
-    return Markup("".join(pieces))
-
-
 def _percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
-
-
-def summary(text: str, most: int = 200) -> str:
-    """The start of a text, on one line."""
-    line = " ".join(masked_text(text).split())
-    return line if len(line) <= most else f"{line[:most].rsplit(' ', 1)[0]}…"
-
-
-_LONGEST = 120_000
-"""Longer SQL stays uncoloured, which keeps its page small."""
-
-
-@lru_cache(maxsize=4096)
-def highlight(sql: str, dialect: str) -> Markup:
-    try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(sql) if len(sql) <= _LONGEST else []
-    except TokenError:
-        tokens = []
-    parts: list[str] = []
-    done = 0
-    for token in tokens:
-        end = token.end + 1
-        if token.start >= done and (
-            style := _style(token, sql[token.start : end], sql[end : end + 1])
-        ):
-            text = escape(sql[token.start : end])
-            parts += escape(sql[done : token.start]), f'<span class="{style}">{text}</span>'
-            done = end
-    return Markup("".join((*parts, escape(sql[done:]))))
-
-
-def _style(token: Token, text: str, following: str) -> str:
-    kind = token.token_type
-    if kind is TokenType.NUMBER:
-        return "number"
-    if kind.name.endswith("STRING"):
-        return "string"
-    if kind is TokenType.IDENTIFIER or not text[:1].isalpha():
-        return ""
-    if following == "(":
-        return "call"
-    # Unquoted names are in lower case, and sqlglot writes keywords in upper case.
-    return "keyword" if text.isupper() else ""

@@ -65,7 +65,7 @@ def _text(_: Any, tokens: Sequence["Token"], at: int, *__: Any) -> str:
     """A bare web address is a link too, as it is in dbt's docs."""
     pieces = _WEB_ADDRESS.split(tokens[at].content)
     if not pieces[1:] or _is_in_link(tokens, at):
-        return escape(tokens[at].content)
+        return str(escape(tokens[at].content))
     return "".join(
         f"{_anchor(piece)}{escape(piece)}</a>" if place % 2 else escape(piece)
         for place, piece in enumerate(pieces)
@@ -74,7 +74,7 @@ def _text(_: Any, tokens: Sequence["Token"], at: int, *__: Any) -> str:
 
 def _image(_: Any, tokens: Sequence["Token"], at: int, *__: Any) -> str:
     """A link to it, since showing it would tell its host who reads the page."""
-    label = escape(f"[image: {tokens[at].content}]" if tokens[at].content else "[image]")
+    label = str(escape(f"[image: {tokens[at].content}]" if tokens[at].content else "[image]"))
     return label if _is_in_link(tokens, at) else f"{_anchor(tokens[at].attrs['src'])}{label}</a>"
 
 

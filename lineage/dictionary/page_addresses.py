@@ -4,8 +4,13 @@ import re
 import sys
 from functools import lru_cache
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 from lineage.graph import Node
+
+if TYPE_CHECKING:
+    from lineage.model.dbt_nodes import Consumer
+    from lineage.model.routine import Routine
 
 FOLDER = "dictionary"
 DEFAULT_SCHEMA = "public"
@@ -34,6 +39,14 @@ def slug(name: str) -> str:
 def folder_of(node: Node) -> str:
     table = f"tables/{slug(node.table)}/"
     return table if node.column is None else f"{table}{slug(node.column)}/"
+
+
+def consumer_folder(consumer: "Consumer") -> str:
+    return f"consumers/{slug(consumer.unique_id)}/"
+
+
+def routine_folder(routine: "Routine") -> str:
+    return f"routines/{slug(routine.name)}/"
 
 
 def schema_folder(schema: str | None) -> str:

@@ -1,16 +1,15 @@
-"""What a page can ask for: facts about the project, links, diagrams and its frame."""
+"""What a page can ask for: facts about the project, links, and its frame."""
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache
 from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
-from lineage.dictionary.diagrams import Diagram, inline_svg
-from lineage.dictionary.diagrams.compose import index_tables
 from lineage.dictionary.jinja_environment import macros
 from lineage.dictionary.page_addresses import DEFAULT_SCHEMA, folder_of, schema_folder
 from lineage.graph import (
@@ -23,16 +22,25 @@ from lineage.graph import (
     grains,
     partners,
 )
+from lineage.graph.column_formulas import Formula, formulas
+from lineage.graph.surroundings import Surroundings
+from lineage.graph.value_paths import ValuePaths
 from lineage.model import Function, Gap, Location, Project, Table
 
 if TYPE_CHECKING:
+    from lineage.dictionary.diagrams import Diagram
+    from lineage.model.dbt_nodes import Consumer
+    from lineage.model.routine import Routine
     from lineage.runtime.bookkeeping.accounts import Account, PastRun
 
-_escaped = lru_cache(maxsize=4096)(escape)
+
+@lru_cache(maxsize=50_000)
+def escaped(name: str) -> str:
+    return str(escape(name))
 
 
 class ProjectFacts:
-    """All that the pages say about a project. Each part is worked out once."""
+    """All that the pages say about a project. Each part is worked out once, in one pass."""
 
     def __init__(self, project: Project, db: str | None = None) -> None:
         """Only with `db` is a database opened, and then only for counts and file names.
@@ -41,13 +49,14 @@ class ProjectFacts:
         """
         self.graph = build_graph(project)
         self.project = project = self.graph.project
-        self.table_index = index_tables(self.graph)
         self.layers = self.graph.layers
         self.descriptions = descriptions(self.graph)
         self.partners = partners(self.graph)
         self.grains = grains(self.graph)
         self.tags = flowing_tags(self.graph)
         self.provenance = RowProvenance(self.graph)
+        self.values = ValuePaths(self.graph)
+        self.surroundings = Surroundings(self.graph)
         self.accounts: Mapping[str, Account] = {}
         self.history: list[PastRun] = []
         if db:
@@ -55,26 +64,58 @@ class ProjectFacts:
 
             self.accounts, self.history = read_accounts(db, project), read_history(db)
         self.schemas: dict[str, list[Table]] = {}
+        self.readers: dict[str, list[str]] = {name: [] for name in project.tables}
         self.referrers: dict[str, dict[str, bool]] = {name: {} for name in project.tables}
         """The tables whose foreign keys name each table, with whether it is their parent."""
         for name, table in sorted(project.tables.items()):
             self.schemas.setdefault(table.schema or DEFAULT_SCHEMA, []).append(table)
+            for source in self.graph.sources[name]:
+                self.readers[source].append(name)
             for key in table.foreign_keys:
                 referrers = self.referrers.setdefault(key.table, {})
                 referrers[name] = key.is_parent or referrers.get(name, False)
-        placed: tuple[Table | Function | Gap, ...] = (
+        placed: tuple[Table | Function | Gap | Routine | Consumer, ...] = (
             *project.tables.values(),
             *project.functions,
             *project.gaps,
+            *project.routines.values(),
+            *project.consumers.values(),
         )
         files = {*project.texts, *(one.location.file for one in placed)}
         self._file_names = _without_local_folders(files)
+        self._formulas: dict[Node, list[Formula]] = {}
+
+    @cached_property
+    def writers(self) -> Mapping[str, list["Routine"]]:
+        """The routines that write each table that has any."""
+        found: dict[str, list[Routine]] = {}
+        for routine in self.project.routines.values():
+            for name in routine.writes:
+                found.setdefault(name, []).append(routine)
+        return found
+
+    def formulas(self, node: Node) -> list[Formula]:
+        if node not in self._formulas:
+            table = self.project.tables[node.table]
+            self._formulas[node] = formulas(table, table.by_name[node.column or ""])
+        return self._formulas[node]
+
+    def formula(self, node: Node) -> str:
+        """How a step makes or changes its value, as lines of SQL. Empty for what is no step."""
+        if node.column is None or node in self.values.copies:
+            return ""
+        return "\n".join(dict.fromkeys(one.text for one in self.formulas(node)))
+
+    def column_count(self, table: Table) -> int:
+        """As every page counts: without a struct's fields, and the two columns of loading."""
+        return sum(not (column.hidden or column.field_of) for column in table.columns)
 
     def tag_names(self, node: Node) -> list[str]:
         return sorted({tag.name for tag in self.tags.get(node, ())})
 
     def family(self, node: Node) -> str:
-        return family(self.graph, node).label
+        is_copy = node in self.values.copies and len(self.values.inputs[node]) == 1
+        return "copied" if is_copy else family(self.graph, node).label
 
     def place(self, location: Location) -> str:
         return str(Location(self._file_names.get(location.file, location.file), location.line))
@@ -102,35 +143,17 @@ class Page(NamedTuple):
     """HTML."""
 
 
-class Drawings:
-    """The diagrams of one build, kept so that the next draws only those that changed."""
-
-    def __init__(self, earlier: "Drawings | None" = None) -> None:
-        self.kept: dict[object, str] = {}
-        self.drawn = 0
-        self._earlier: Mapping[object, str] = earlier.kept if earlier else {}
-
-    def get(self, key: object, draw: Callable[[], str]) -> str:
-        if key not in self.kept:
-            self.drawn += key not in self._earlier
-            self.kept[key] = self._earlier.get(key) or draw()
-        return self.kept[key]
-
-
 class PageContext:
     """The dictionary as seen from the pages at one depth, which share their relative links.
 
     Templates know it as `ctx`.
     """
 
-    def __init__(
-        self, facts: ProjectFacts, tabs: Mapping[str, str], drawings: Drawings | None
-    ) -> None:
+    def __init__(self, facts: ProjectFacts, tabs: Mapping[str, str]) -> None:
         self.facts = facts
         self.tabs = tabs
         """The titles in the dictionary's bar, by folder."""
         self.root = ""
-        self._drawings = drawings
         self._fragments: dict[object, Markup] = {}
         self._depths = {0: self}
 
@@ -147,25 +170,25 @@ class PageContext:
     def schema_href(self, schema: str | None) -> str:
         return f"{self.root}{schema_folder(schema)}index.html"
 
+    def map_href(self, node: Node) -> str:
+        """The overview, with this table or column chosen."""
+        column = "" if node.column is None else f"&column={quote(node.column, errors='replace')}"
+        return f"{self.root}index.html#table={quote(node.table, errors='replace')}{column}"
+
     def table(self, name: str) -> Markup:
         """A link to a table, in the colour of its layer."""
-        if (found := self._fragments.get(name)) is None:
-            found = self._fragments[name] = self._link(Node(name, None), "chip", escape(name))
-        return found
-
-    def in_tables(self, nodes: Iterable[Node]) -> list[Markup]:
-        """Links to columns of one name, each under its table's name."""
-        return [self._link(node, "chip", _escaped(node.table)) for node in nodes]
+        return self.once(name, lambda: self.link(Node(name, None), "chip", escaped(name)))
 
     def column(self, table: str, name: str) -> Markup:
         """A link to a column, without its table's name."""
-        return self._link(Node(table, name), "name", escape(name))
+        href = self.href(Node(table, name))
+        return Markup(f'<a class="name" href="{href}">{escaped(name)}</a>')
 
     def node(self, node: Node) -> Markup:
         """A link to a column under its full name, or to a table's rows."""
         if (found := self._fragments.get(node)) is None:
-            end = " <i>(rows)</i>" if node.column is None else f".<wbr><b>{escape(node.column)}</b>"
-            found = self._fragments[node] = self._link(node, "node", f"{escape(node.table)}{end}")
+            end = " <i>(rows)</i>" if node.column is None else f".<b>{escaped(node.column)}</b>"
+            found = self._fragments[node] = self.link(node, "node", escaped(node.table) + end)
         return found
 
     def tables(self, names: Iterable[str]) -> list[Markup]:
@@ -174,38 +197,61 @@ class PageContext:
     def nodes(self, nodes: Iterable[Node]) -> list[Markup]:
         return list(map(self.node, nodes))
 
-    def _link(self, node: Node, style: str, text: str) -> Markup:
-        layer = self.facts.layers[node.table].value
-        return Markup(f'<a class="{style} {layer}" href="{self.href(node)}">{text}</a>')
+    def link(self, node: Node, style: str, html: str) -> Markup:
+        layer = self.facts.layers[node.table]
+        return Markup(f'<a class="{style} {layer}" href="{self.href(node)}">{html}</a>')
+
+    def consumer(self, consumer: "Consumer") -> Markup:
+        """A link to an exposure, a metric or the like."""
+        href = self.map_href(Node(consumer.unique_id, None))
+        return _NAMED.format(href, consumer.label or consumer.name, consumer.kind)
+
+    def routine(self, routine: "Routine") -> Markup:
+        return _UNLINKED.format(routine.name, routine.kind)
 
     def once(self, key: object, make: Callable[[], Markup]) -> Markup:
         """A fragment that many pages show."""
-        if key not in self._fragments:
-            self._fragments[key] = make()
-        return self._fragments[key]
+        if (found := self._fragments.get(key)) is None:
+            found = self._fragments[key] = make()
+        return found
 
-    def svg(self, diagram: Diagram, explorable: bool = False) -> Markup:
-        def draw() -> str:
-            return inline_svg(diagram, self.href, explorable=explorable)
+    def svg(self, diagram: "Diagram") -> Markup:
+        """A diagram that Graphviz lays out, which is too slow for every table or column."""
+        from lineage.dictionary.diagrams import inline_svg
 
-        key = (diagram, self.root, explorable)
-        return Markup(self._drawings.get(key, draw) if self._drawings else draw())
+        return Markup(inline_svg(diagram, self.href))
 
     def page(
-        self, folder: str, title: str, head: Markup, sections: Mapping[str, Markup] | None = None
+        self,
+        folder: str,
+        title: str,
+        head: Markup,
+        sections: Mapping[str, Markup] | None = None,
+        subject: Node | None = None,
     ) -> Page:
-        """A page under the dictionary's bar. Empty sections are left out."""
-        tab = next(
-            (tab for tab in self.tabs if folder.startswith(tab) and (tab or not folder)), None
-        )
-        bar = self.once(("bar", tab), lambda: macros("page").bar(self, tab))
-        parts = ['<div class="lineage">', bar, head]
-        for name, body in (sections or {}).items():
-            if body:
-                parts += _heading(name), body
-        return Page(folder, title, "".join((*parts, "</div>")))
+        """A page under the dictionary's bar. Empty sections are left out.
+
+        Scripts load more about the `subject`. A table's page gets a table of contents.
+        """
+        names = zip(("table", "column"), subject or (), strict=False)
+        about = "".join(f' data-{key}="{escaped(name)}"' for key, name in names if name is not None)
+        shown = {name: body for name, body in (sections or {}).items() if body}
+        parts = [f'<div class="lineage"{about}>', self._bar(folder), '<div class="page">', head]
+        if subject and subject.column is None:
+            links = (f'<a href="#{_anchor(name)}">{name}</a>' for name in shown)
+            parts += '<nav class="contents" aria-label="On this page">', *links, "</nav>"
+        for name, body in shown.items():
+            parts += f'<h2 id="{_anchor(name)}">{name}</h2>', body
+        return Page(folder, title, "".join((*parts, "</div></div>")))
+
+    def _bar(self, folder: str) -> Markup:
+        tab = folder[: folder.find("/") + 1]
+        return self.once(("bar", tab), lambda: macros("page").bar(self, tab))
 
 
-@cache
-def _heading(title: str) -> Markup:
-    return macros("page").heading(title)
+_NAMED = Markup('<a class="chip" href="{}">{} <i>{}</i></a>')
+_UNLINKED = Markup('<span class="chip">{} <i>{}</i></span>')
+
+
+def _anchor(heading: str) -> str:
+    return heading.lower().replace(" ", "-")

@@ -25,14 +25,23 @@ from mkdocs.structure.pages import Page as SitePage
 
 from lineage.dictionary.jinja_environment import macros
 from lineage.dictionary.page_addresses import FOLDER
-from lineage.dictionary.page_context import Drawings, Page, ProjectFacts
+from lineage.dictionary.page_context import Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
-from lineage.dictionary.search_data import extend_site_search
-from lineage.dictionary.write_pages import Writer
+from lineage.dictionary.site_search import extend_site_search
+from lineage.dictionary.write_pages import write_dictionary
+from lineage.graph.select_tables import narrowed
 from lineage.model import LineageError
 from lineage.model.diagnostics import counted, printable
 from lineage.process_settings import our_settings
-from lineage.readers import SQL_DIALECTS, load_project
+from lineage.readers import SQL_DIALECTS, read_project
+from lineage.readers.settings import (
+    Settings,
+    database_from,
+    existing_database,
+    find_settings,
+    variable_texts,
+)
+from lineage.readers.short_report import short_report
 
 log = get_plugin_logger("lineage")
 
@@ -44,8 +53,15 @@ _AFTER_I18N = -101
 
 
 class _Options(Config):  # type: ignore[no-untyped-call]
-    models = config_options.Type((str, list), default="models")
-    dialect = config_options.Choice(SQL_DIALECTS, default="postgres")
+    """Those of `lineage.toml`, over which they win, and the path of that file."""
+
+    settings = config_options.Optional(config_options.Type(str))
+    models = config_options.Optional(config_options.Type((str, list)))
+    dialect = config_options.Optional(config_options.Choice(SQL_DIALECTS))
+    dialects = config_options.DictOfItems(config_options.Choice(SQL_DIALECTS), default={})
+    vars = config_options.Type(dict, default={})
+    exclude = config_options.Optional(config_options.Type((str, list)))
+    select = config_options.Optional(config_options.Type((str, list)))
     db = config_options.Optional(config_options.Type(str))
 
 
@@ -54,15 +70,15 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         self.given: ProjectFacts | None = None
         """For the next build only, from a caller that has read the model itself."""
         self._dictionary: Dictionary | None = None
-        self._drawings: Drawings | None = None
+        self._is_serving = False
         self._notice = ""
 
     def on_startup(self, *, command: str, dirty: bool) -> None:
         # With this hook, MkDocs keeps the plugin from one build to the next.
-        self._drawings = Drawings() if command == "serve" else None
+        self._is_serving = command == "serve"
 
     def on_shutdown(self) -> None:
-        self._dictionary = self._drawings = None
+        self._dictionary = None
 
     @our_settings()
     def on_config(self, config: MkDocsConfig) -> None:
@@ -70,32 +86,47 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         if self._languages.is_further:
             return
         base = Path(config.config_file_path or "mkdocs.yml").absolute().parent
-        models = self.config.models
-        paths = [base / str(path) for path in (models if isinstance(models, list) else [models])]
-        config.watch.extend(str(path) for path in paths if path.exists())
-        self._drawings = self._drawings and Drawings(self._drawings)
-        facts, self.given = self.given or self._read(paths, base), None
-        self._dictionary = Dictionary(facts, self._drawings)
+        facts, self.given = self.given or self._read(base, config), None
+        self._dictionary = Dictionary(facts)
         self._topics = {f"{FOLDER}/{t.folder}index.md": t.title for t in self._dictionary.topics}
 
-    def _read(self, paths: list[Path], base: Path) -> ProjectFacts:
+    def _settings(self, base: Path) -> Settings:
+        def listed(value: object) -> tuple[str, ...]:
+            return tuple(map(str, value if isinstance(value, list) else [value] * bool(value)))
+
+        own = self.config
+        models = tuple(base / path for path in listed(own.models))
+        found = find_settings([base / own.settings] if own.settings else models, base)
+        return found.overridden(
+            models=models if own.settings else (),
+            dialect=own.dialect,
+            dialects=own.dialects,
+            vars=variable_texts(own.vars),
+            exclude=listed(own.exclude),
+            select=listed(own.select),
+        ).for_showing()
+
+    def _read(self, base: Path, config: MkDocsConfig) -> ProjectFacts:
         try:
-            project = load_project(paths, self.config.dialect, allow_gaps=True)
-            facts = ProjectFacts(project, database_from(base, self.config.db))
+            settings = self._settings(base)
+            paths = (*settings.models, settings.file)
+            config.watch.extend(str(path) for path in paths if path and path.exists())
+            project = narrowed(read_project(settings), settings.select)
+            db = database_from(base, self.config.db) or existing_database(settings)
+            facts = ProjectFacts(project, db)
         except LineageError as error:
-            if not (self._drawings and self._dictionary):
+            if not (self._is_serving and self._dictionary):
                 raise PluginError(printable(str(error))) from error
             # While serving, a faulty edit leaves the last good dictionary up, under the faults.
             log.error(printable(str(error)))
             self._notice = str(macros("page").notice(str(error), True))
             return self._dictionary.facts
-        faults = "\n".join(map(str, project.errors if self._drawings else ()))
+        faults = "\n".join(map(str, project.errors if self._is_serving else ()))
         self._notice = faults and str(macros("page").notice(faults, False))
-        for warning in project.warnings:
-            # At the level of a warning, every external table would fail --strict.
-            log.info(printable(str(warning)))
-        for faulty in project.errors:
-            log.warning(printable(str(faulty)))
+        for part in short_report(project, settings):
+            # Only errors fail --strict, or else every external table would.
+            is_error = not isinstance(part, str) and part.severity == "error"
+            (log.warning if is_error else log.info)(printable(str(part)))
         log.info(
             f"read the model, with {counted(len(project.gaps), 'gap')}",
             extra={"gaps": project.gaps},
@@ -153,11 +184,9 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             return "index.html", "".join(parts)
 
         folder = Path(config.site_dir, self._languages.folder, FOLDER)
-        Writer(self._dictionary, folder, render).write(parallel=not self._drawings)
+        write_dictionary(self._dictionary, folder, render)
         if not self._languages:
             extend_site_search(self._dictionary.facts, Path(config.site_dir))
-        if self._drawings and not self._languages.is_further:
-            log.info(f"drew {self._drawings.drawn:,} of {len(self._drawings.kept):,} diagrams")
 
     @event_priority(_AFTER_I18N)  # which writes the index again, for all languages
     def _index_pages_late(self, *, config: MkDocsConfig) -> None:
@@ -181,11 +210,6 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             current.active = False
         # Themes indent deeply, and the frame is written thousands of times.
         return _SLOTS.split(html if "<pre" in html else re.sub(r"\s*\n\s*", "\n", html))
-
-
-def database_from(base: Path, db: str | None) -> str | None:
-    """A URL as it is, and a file's path from the folder `base`."""
-    return db if not db or "://" in db else str(base / db)
 
 
 @contextmanager

@@ -32,8 +32,9 @@ def standalone_settings(options: dict[str, Any]) -> Iterator[str]:
     source = package_files("lineage.templates") / "standalone"
     with TemporaryDirectory(prefix="lineage-") as name:
         folder = Path(name)
-        (folder / "docs").mkdir()
-        (folder / "docs/index.html").write_bytes((source / "index.html").read_bytes())
+        for part, file in (("docs", "index.html"), ("theme", "main.html")):
+            (folder / part).mkdir()
+            (folder / part / file).write_bytes((source / file).read_bytes())
         plugins = json.dumps([{"lineage": options}], ensure_ascii=False)
         text = f"{(source / 'mkdocs.yml').read_text(encoding='utf-8')}plugins: {plugins}\n"
         (folder / "mkdocs.yml").write_text(text, encoding="utf-8")

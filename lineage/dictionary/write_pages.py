@@ -1,130 +1,56 @@
-"""Writing the dictionary's files, on all cores where that pays."""
+"""Writing the dictionary's files: its pages, the data that they share, styles and scripts."""
 
-import gc
 import json
-import multiprocessing
 import os
-import signal
-import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from html import escape
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import NamedTuple
 
-from lineage.dictionary.diagrams.boxes import xml_text
 from lineage.dictionary.page_addresses import FOLDER
 from lineage.dictionary.page_context import Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
-from lineage.dictionary.search_data import project_data, table_data
-from lineage.model import fault
+from lineage.dictionary.shared_data import SharedData
+from lineage.model.diagnostics import printable
 
-_COLUMNS_PER_WORKER = 5000
+Render = Callable[[Page], tuple[str, str]]
+"""Gives a page's file name and whole text."""
 
 
-class Writer(NamedTuple):
-    dictionary: Dictionary
-    folder: Path
-    render: Callable[[Page], tuple[str, str]]
-    """Gives a page's file name and whole text."""
-
-    def write(self, *, parallel: bool = True) -> None:
-        _copy(files("lineage.templates") / "assets", self.folder / "assets")
-        for path, text in project_data(self.dictionary.facts):
-            self._save(path, text)
-        for page in self.dictionary.topic_pages():
-            self._save_page(page)
-        tables = self.dictionary.facts.project.tables
-        columns = sum(len(table.columns) for table in tables.values())
-        for_each(self.write_table, tables, columns // _COLUMNS_PER_WORKER if parallel else 1)
-
-    def write_table(self, name: str) -> None:
-        table = self.dictionary.facts.project.tables[name]
-        self._save(*table_data(self.dictionary.facts, table))
-        for page in self.dictionary.table_pages(table):
-            self._save_page(page)
-
-    def _save_page(self, page: Page) -> None:
-        name, text = self.render(page)
-        self._save(page.folder + name, text)
-
-    def _save(self, path: str, text: str) -> None:
+def write_dictionary(dictionary: Dictionary, folder: Path, render: Render) -> None:
+    made = ""
+    for path, text in _files(dictionary, render):
         # A Path for each of 45,000 files would cost more than its write.
-        target = f"{self.folder}/{path}"
-        os.makedirs(target.rpartition("/")[0], exist_ok=True)  # noqa: PTH103
+        target = f"{folder}/{path}"
+        if made != (made := target.rpartition("/")[0]):
+            os.makedirs(made, exist_ok=True)  # noqa: PTH103
         with open(target, "wb") as file:  # noqa: PTH123
             file.write(text.encode(errors="replace"))
 
 
-def _copy(source: Traversable, target: Path) -> None:
-    target.mkdir(parents=True, exist_ok=True)
-    for item in source.iterdir():
+def _files(dictionary: Dictionary, render: Render) -> Iterator[tuple[str, str]]:
+    yield from assets().items()
+    data = SharedData(dictionary.facts)
+    yield from ((path, data.text(path) or "") for path in data.paths())
+    for page in dictionary.pages():
+        name, text = render(page)
+        yield page.folder + name, text
+
+
+def assets() -> dict[str, str]:
+    """By path. All styles are one file, so that a page needs one link."""
+    texts = dict(_texts(files("lineage.templates") / "assets", "assets/"))
+    styles = [texts.pop(path) for path in list(texts) if path.endswith(".css")]
+    return texts | {"assets/dictionary.css": "".join(styles)}
+
+
+def _texts(folder: Traversable, prefix: str) -> Iterator[tuple[str, str]]:
+    for item in sorted(folder.iterdir(), key=lambda item: item.name):
         if item.is_dir():
-            _copy(item, target / item.name)
+            yield from _texts(item, f"{prefix}{item.name}/")
         else:
-            (target / item.name).write_bytes(item.read_bytes())
-
-
-_MOST_WORKERS = 8
-_job: Callable[[str], None]
-
-
-def for_each(job: Callable[[str], None], names: Iterable[str], most_workers: int) -> None:
-    """Raises what the job raises, and LineageError if a worker is killed."""
-    workers = _workers(most_workers)
-    if workers <= 1:
-        for name in names:
-            job(name)
-        return
-    # Forked workers share the project. Frozen, it is not copied when they collect garbage.
-    gc.freeze()
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (job,))
-    try:
-        with _interrupts_held():  # workers inherit this, and leave Ctrl-C to the parent
-            done = pool.map(_work, names)
-        list(done)
-    except BrokenProcessPool:
-        message = "a process that wrote pages was killed"
-        raise fault(message, fix="it may have run out of memory: free some, and retry") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-        gc.unfreeze()
-
-
-def _workers(most: int) -> int:
-    """Forking is safe only on Linux, and only while no other thread runs."""
-    if sys.platform != "linux" or threading.active_count() > 1:
-        return 1
-    return min(len(os.sched_getaffinity(0)), most, _MOST_WORKERS)
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _adopt(job: Callable[[str], None]) -> None:
-    global _job
-    _job = job
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    """A worker that outlived a killed build would hold the output folder's lock for ever."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _work(name: str) -> None:
-    _job(name)
+            yield prefix + item.name, item.read_text(encoding="utf-8")
 
 
 # On one line, the page is one block of HTML in which no extension finds a fence or a snippet.
@@ -136,12 +62,12 @@ _HOME = f"# Data dictionary\n\n[Open the data dictionary]({FOLDER}/index.md)\n"
 
 
 def write_markdown(facts: ProjectFacts, folder: Path) -> None:
-    Writer(Dictionary(facts), folder / FOLDER, _render).write()
+    write_dictionary(Dictionary(facts), folder / FOLDER, _render)
     (folder / "index.md").write_text(_HOME, encoding="utf-8")
 
 
 def _render(page: Page) -> tuple[str, str]:
     # Themes put a page's title into their HTML as it is.
-    title = json.dumps(xml_text(page.title).translate(_INERT), ensure_ascii=False)
+    title = json.dumps(escape(printable(page.title)).translate(_INERT), ensure_ascii=False)
     settings = f"title: {title}\nhide: [navigation, toc]\nsearch:\n  exclude: true"
     return "index.md", f"---\n{settings}\n---\n\n{page.body.translate(_INERT)}\n"

@@ -37,10 +37,16 @@ class Family(StrEnum):
 
 
 _LABELS = {
-    Family.COPY: "copy or cast",
-    Family.LOOKUP: "lookup or rollup",
-    Family.ARRAY: "array collapse or unnest",
-    Family.VALIDATION: "filled by validation",
+    Family.LOADED: "raw",
+    Family.COPY: "copied or cast",
+    Family.CONVERSION: "computed",
+    Family.LOOKUP: "looked up",
+    Family.AGGREGATION: "aggregated",
+    Family.WINDOW: "window function",
+    Family.FEDERATION: "union",
+    Family.ARRAY: "to or from an array",
+    Family.VALIDATION: "set by checks",
+    Family.UNKNOWN: "not known",
 }
 _FILE_SOURCES: dict[type, Family] = {
     FileColumns: Family.ARRAY,
@@ -58,6 +64,8 @@ def family(graph: Graph, node: Node) -> Family:
     if table.kind is TableKind.EXTERNAL:
         return Family.EXTERNAL
     if not (table.query or table.loading) and graph.project.gaps_into(table.name):
+        return Family.UNKNOWN
+    if table.query and not column.derivations and graph.project.gaps_deciding(*node):
         return Family.UNKNOWN
     if column.decided_by or column.name == table.validation.duplicate_flag:
         return Family.VALIDATION

@@ -1,6 +1,7 @@
 """What one row of a table stands for, which files it comes from, and how far RECORD is kept."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from sqlglot import exp
@@ -169,7 +170,9 @@ class RowProvenance:
         self._bits = {table.name: 1 << position for position, table in enumerate(self._tables)}
         self._behind: dict[Node, int] = {}
         self._marks: dict[str, dict[str, _Mark]] = {table.name: {} for table in self._tables}
-        self._answers: dict[int, Provenance] = {}
+        self._answers: dict[tuple[int, int | None], Provenance] = {}
+        self._origins = {t.name: _origin(t) for t in self._tables if t.query is None}
+        self._raw = sum(self._bits[name] for name in self._origins)
         for table in self._tables:
             behind = self._bits[table.name]
             for source in graph.row_sources[table.name]:
@@ -183,15 +186,16 @@ class RowProvenance:
             if mark := self._mark(node, column):
                 self._marks[node.table][column.name] = mark
 
-    def of(self, node: Node) -> Provenance:
+    def of(self, node: Node, most_steps: int | None = None) -> Provenance:
+        """With `most_steps`, only the last of them."""
         behind = self._behind[node]
-        if behind not in self._answers:
-            tables = list(self._members(behind))
-            self._answers[behind] = Provenance(
-                tuple(_origin(table) for table in tables if table.query is None),
-                tuple(self._step(table, behind) for table in tables if table.query is not None),
+        if (behind, most_steps) not in self._answers:
+            last = list(islice(self._members(behind & ~self._raw), most_steps))
+            self._answers[behind, most_steps] = Provenance(
+                tuple(self._origins[t.name] for t in self._members(behind & self._raw))[::-1],
+                tuple(self._step(table, behind) for table in reversed(last)),
             )
-        return self._answers[behind]
+        return self._answers[behind, most_steps]
 
     def _mark(self, node: Node, column: Column) -> _Mark | None:
         if isinstance(column.source, FileName):
@@ -212,14 +216,14 @@ class RowProvenance:
             if (mark.files | mark.records) & behind
         }
         arriving = 0
-        for source in self._graph.tables.pred[table.name]:
+        for source in self._graph.sources[table.name]:
             arriving |= self._records_in(source)
         lost = self._members(arriving & behind & ~self._records_in(table.name))
         records = [mark for mark in marks.values() if mark.records]
         state: State = "no longer kept"
         if records:
             state = "aggregated" if all(mark.aggregated for mark in records) else "carried"
-        return Step(table.name, state, tuple(marks), tuple(origin.name for origin in lost))
+        return Step(table.name, state, tuple(marks), tuple(origin.name for origin in lost)[::-1])
 
     def _records_in(self, table: str) -> int:
         records = 0
@@ -228,10 +232,11 @@ class RowProvenance:
         return records
 
     def _members(self, tables: int) -> Iterator[Table]:
+        """From the last that is built to the first."""
         while tables:
-            lowest = tables & -tables
-            yield self._tables[lowest.bit_length() - 1]
-            tables ^= lowest
+            place = tables.bit_length() - 1
+            yield self._tables[place]
+            tables ^= 1 << place
 
 
 def _origin(table: Table) -> Origin:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlglot import Dialect, ErrorLevel, Generator, exp
 
 from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
+from lineage.model.edges import Statement
 from lineage.model.masking import (
     HIDDEN,
     LOOKS_UP,
@@ -40,15 +41,17 @@ class ShownExpression(NamedTuple):
     """The tables that it reads. Equal branches of a UNION are shown once."""
     steps: tuple[tuple[str, str], ...]
     """The computed columns of CTEs and subqueries that it uses, by name."""
+    statement: Statement | None = None
 
 
 def expressions(table: Table, column: Column) -> list[ShownExpression]:
-    shown: dict[tuple[str, tuple[tuple[str, str], ...]], dict[str, None]] = {}
+    shown: dict[ShownExpression, dict[str, None]] = {}
     for derivation in column.derivations:
         steps = tuple((name, sql_text(step, table, name)) for name, step in derivation.steps)
-        tables = shown.setdefault((sql_text(derivation.expression, table, column.name), steps), {})
+        sql = sql_text(derivation.expression, table, column.name)
+        tables = shown.setdefault(ShownExpression(sql, (), steps, derivation.statement), {})
         tables.update(dict.fromkeys(read.table for read in derivation.reads))
-    return [ShownExpression(sql, tuple(tables), steps) for (sql, steps), tables in shown.items()]
+    return [way._replace(tables=tuple(tables)) for way, tables in shown.items()]
 
 
 def rule_text(rule: RowRule, table: Table) -> str:
@@ -75,8 +78,11 @@ def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> s
     return sql if _QUOTES.isdisjoint(sql) else masked_sql(sql, owner.dialect)
 
 
-def query_text(table: Table, *, pretty: bool = False) -> str:
-    """Only the pretty form has the comments."""
+def query_text(table: Table, *, pretty: bool = False, as_written: str = "") -> str:
+    """Only the pretty form has the comments.
+
+    The text `as_written` is preferred, unless only the tree shows what must be hidden.
+    """
     assert table.query
     # The text does not show the name that a UNION or a column list gives to a constant.
     secrets = {
@@ -86,6 +92,8 @@ def query_text(table: Table, *, pretty: bool = False) -> str:
         for name, expression in ((column.name, branch.expression), *branch.steps)
         for secret in _secret_strings(expression, name, table)
     }
+    if as_written and not (secrets or table.calls or _written_rows(table)):
+        return masked_sql(as_written, table.dialect)
     query = _as_shown(_with_rows_counted(_hiding(table.query, secrets), table), table.dialect)
     writer = Dialect.get_or_raise(table.dialect).generator(
         pretty=pretty, comments=pretty, unsupported_level=ErrorLevel.IGNORE
@@ -188,12 +196,17 @@ def computation(derivation: Derivation) -> exp.Expr:
 
 
 def is_plain_copy(column: Column) -> bool:
-    """Every value is another column's, unchanged. A branch of a UNION may lack the column."""
+    """Every value is another column's, unchanged.
+
+    A branch of a UNION may lack the column, and a script may pass it through temporary tables.
+    """
     return (
         bool(column.reads)
         and all(read.kind is EdgeKind.IDENTITY and not read.uncertain for read in column.reads)
         and all(
-            branch.reads or isinstance(computation(branch), exp.Null)
+            branch.reads
+            or isinstance(computation(branch), exp.Null)
+            or (branch.statement and isinstance(computation(branch), exp.Column))
             for branch in column.derivations
         )
     )

@@ -7,11 +7,14 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from sqlglot import exp
+
 from lineage.graph.column_graph import Edge, Graph, Node, Walk, columns_in_order
-from lineage.graph.shown_sql import is_plain_copy
+from lineage.graph.shown_sql import is_plain_copy, unwrapped
 from lineage.graph_search import Gathered
-from lineage.model import Column, EdgeKind, Read, Table
+from lineage.model import Column, EdgeKind, Gap, Project, Read, Table
 from lineage.model.loading import Computed
+from lineage.sql.types import from_sqlglot
 
 ROLES = {
     EdgeKind.CONDITIONAL: "tested",
@@ -25,7 +28,7 @@ ROLES = {
 
 
 class Run(NamedTuple):
-    """Plain copies, each of the next, and the column that they all copy."""
+    """A number of plain copies, and the one column that they all pass on."""
 
     copies: int
     origin: Node
@@ -52,7 +55,26 @@ def _is_raw(column: Column, table: Table) -> bool:
     """Whether values enter the model here. A script may go on to change a loaded column."""
     if isinstance(column.source, Computed):
         return not column.source.parameters
-    return bool(column.source) or not (column.derivations or (column.default and table.query))
+    is_filled = column.default or column.name == table.validation.duplicate_flag
+    return bool(column.source) or not (column.derivations or (is_filled and table.query))
+
+
+def _casts_to_same_type(column: Column, project: Project) -> bool:
+    """Whether it only casts its inputs to the type that they have, as dbt's models often do."""
+    for way in column.derivations:
+        for tree in way.trees:
+            if not isinstance(unwrapped(tree), (exp.Column, exp.Null)) or any(
+                cast.args.get("format") or from_sqlglot(cast.to) != column.stored_type
+                for cast in tree.find_all(exp.Cast)
+            ):
+                return False
+    return all(
+        read.column
+        and read.kind in (EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION)
+        and not read.uncertain
+        and project.tables[read.table].by_name[read.column].stored_type == column.stored_type
+        for read in column.reads
+    )
 
 
 class ValuePaths:
@@ -67,8 +89,9 @@ class ValuePaths:
         """Those that pass on their inputs unchanged: one, or one for each branch of a UNION."""
         self.raw: set[Node] = set()
         """Those at which values enter, and the rows of each table that is read as a whole."""
-        project = graph.project
-        self._runs: dict[Node, Run] = {}
+        self._project = project = graph.project
+        self._uncertain: list[Node] = []
+        self._origins: dict[Node, Node] = {}
         for node, column in columns_in_order(project):
             reads = value_reads(column)
             inputs = dict.fromkeys(Node(read.table, read.column) for read in reads)
@@ -77,17 +100,26 @@ class ValuePaths:
             self.raw.update(one for one in inputs if one.column is None)
             if reads and not reads[0].kind.flows:
                 self.chosen.add(node)
-            if _is_raw(column, project.tables[node.table]):
+            if any(read.uncertain for read in reads):
+                self._uncertain.append(node)
+            table = project.tables[node.table]
+            if _is_raw(column, table):
                 self.raw.add(node)
-            elif inputs and is_plain_copy(column):
+            elif (
+                inputs
+                and column.name != table.validation.duplicate_flag
+                and (is_plain_copy(column) or _casts_to_same_type(column, project))
+            ):
                 self.copies.add(node)
-                if len(inputs) == 1 and not project.gaps_deciding(*node):
-                    copies, origin = self.run(*inputs)
-                    self._runs[node] = Run(copies + 1, origin)
+                origins = {self._origins.get(one, one) for one in inputs}
+                if len(origins) == 1 and node not in origins and not project.gaps_deciding(*node):
+                    self._origins[node] = origins.pop()
 
     def run(self, node: Node) -> Run:
         """The copies from this column on, if it is one. No copy that a gap may change is folded."""
-        return self._runs.get(node) or Run(0, node)
+        origin = self._origins.get(node, node)
+        between = self.passes.count(node) - self.passes.count(origin)
+        return Run(max(between, origin != node), origin)  # in a cycle, all have the same copies
 
     @cached_property
     def outputs(self) -> Mapping[Node, list[Node]]:
@@ -117,6 +149,17 @@ class ValuePaths:
         return Gathered(self.inputs, ((one, one) for one in self.inputs if one in self.copies))
 
     @cached_property
+    def doubts(self) -> Gathered[Node, Node]:
+        """The columns on the way that have an uncertain input."""
+        return Gathered(self.inputs, ((one, one) for one in self._uncertain))
+
+    @cached_property
+    def gaps(self) -> Gathered[Node, Gap]:
+        """Those that may change a column on the way."""
+        deciding = self._project.gaps_deciding
+        return Gathered(self.inputs, ((one, gap) for one in self.inputs for gap in deciding(*one)))
+
+    @cached_property
     def _flowing(self) -> Gathered[Node, Node]:
         links = {node: inputs for node, inputs in self.inputs.items() if node not in self.chosen}
         return Gathered(links, self._raw_by_name())
@@ -128,17 +171,21 @@ class ValuePaths:
     def _raw_by_name(self) -> Iterator[tuple[Node, Node]]:
         return ((node, node) for node in sorted(self.raw, key=str, reverse=True))
 
-    def within(self, walk: Walk, depth: int | None) -> Walk:
-        """The part of a walk that is the path of its column's value."""
+    def within(self, walk: Walk, depth: int | None, folds: bool) -> Walk:
+        """The part of a walk that is the path of its column's value.
+
+        If it `folds`, the first of a run of copies reads the run's origin directly.
+        """
         edges: dict[Node, list[Edge]] = {}
         for edge in walk.edges:
-            if edge.source in self.inputs.get(edge.target, ()) or (
-                edge.source == edge.target and edge.kind.flows
-            ):
+            is_loop = edge.source == edge.target and edge.kind.flows
+            if is_loop or edge.source in self.inputs.get(edge.target, ()):
                 edges.setdefault(edge.source if walk.downstream else edge.target, []).append(edge)
         part = walk._replace(nodes={walk.start: 0}, edges=[])
         queue = [walk.start]
         for node in queue:
+            if folds and node != walk.start and (run := self.run(node)).copies > 1:
+                edges[node] = [Edge(run.origin, node, EdgeKind.IDENTITY)]
             for edge in edges.get(node, ()) if part.nodes[node] != depth else ():
                 part.edges.append(edge)
                 far = edge.target if walk.downstream else edge.source

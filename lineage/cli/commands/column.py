@@ -2,14 +2,13 @@
 
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import click
 
 from lineage.cli.commands.graph import print_graph
-from lineage.cli.options import allow_gaps_option, format_option, loaded_with_gaps, model_options
-from lineage.cli.output import LAYER_COLOURS, line_width, print_styled, styled
+from lineage.cli.options import allow_gaps_option, format_option, settings_options, shown_project
+from lineage.cli.output import LAYER_COLOURS, first_names, line_width, print_styled, styled
 from lineage.graph import (
     Edge,
     Graph,
@@ -19,34 +18,46 @@ from lineage.graph import (
     build_graph,
     descriptions,
     downstream,
-    expressions,
     find_column,
     flowing_tags,
     upstream,
 )
+from lineage.graph.column_formulas import formulas
 from lineage.graph.column_graph import edges_into, edges_out_of, parallel_edges
 from lineage.graph.exports import kinds_label
 from lineage.graph.shown_sql import rule_text
+from lineage.graph.value_paths import ValuePaths
 from lineage.model import Gap, TableKind
+from lineage.model.diagnostics import counted
+from lineage.model.edges import Statement
+from lineage.readers.settings import Settings
 
 
 @click.command("column")
 @click.argument("name")
-@model_options
+@settings_options()
 @click.option("--downstream", "forward", is_flag=True, help="Show what depends on the column.")
 @click.option("--depth", type=click.IntRange(min=0), metavar="N", help="Stop after N hops.")
+@click.option(
+    "--all",
+    "is_whole",
+    is_flag=True,
+    help="In the tree, also show each copy, and the filters, keys and tests that only steer.",
+)
 @format_option("tree", "json", "csv", "dot", "svg", "mermaid")
 @allow_gaps_option
 def command(
     name: str,
-    models: tuple[Path, ...],
-    dialect: str,
+    settings: Settings,
     forward: bool,
     depth: int | None,
+    is_whole: bool,
     output_format: str,
     allow_gaps: bool,
 ) -> None:
     """Show how a column is computed, step by step.
+
+    The tree follows the value, and folds runs of plain copies. Other formats hold everything.
 
     NAME is COLUMN, TABLE.COLUMN or SCHEMA.TABLE.COLUMN, in any letter case.
 
@@ -54,19 +65,19 @@ def command(
     Example:
       lineage column customers.total
     """
-    with loaded_with_gaps(models, dialect, allow_gaps) as project:
+    with shown_project(settings, allow_gaps) as project:
         table, column = find_column(project, name)
         graph = build_graph(project)
         walk = (downstream if forward else upstream)(graph, Node(table.name, column.name), depth)
         if output_format == "tree":
-            print_styled(ColumnTree(graph, walk, line_width()).lines())
+            print_styled(ColumnTree(graph, walk, depth, is_whole).lines())
         else:
             print_graph(graph, walk, output_format)
 
 
 _DEEPEST = 12
 """Past this many levels a branch starts again at the margin, below."""
-_NARROWEST_TEXT = 30
+_NARROWEST_TEXT, _MOST_NAMED = 30, 6
 
 
 class _Branch(NamedTuple):
@@ -83,8 +94,12 @@ class _Branch(NamedTuple):
 
 
 class ColumnTree:
-    def __init__(self, graph: Graph, walk: Walk, width: int | None) -> None:
-        self._graph, self._walk, self._width = graph, walk, width
+    def __init__(self, graph: Graph, walk: Walk, depth: int | None, is_whole: bool) -> None:
+        self._graph, self._whole, self._width = graph, walk, line_width()
+        self._values = ValuePaths(graph)
+        self._is_whole = is_whole
+        self._folds = not (is_whole or walk.downstream) and depth is None
+        self._walk = walk = walk if is_whole else self._values.within(walk, depth, self._folds)
         self._children: dict[Node, list[tuple[Node, list[Edge]]]] = {}
         for (source, target), edges in parallel_edges(walk.edges).items():
             near, far = (source, target) if walk.downstream else (target, source)
@@ -137,11 +152,18 @@ class ColumnTree:
         else:
             self._opened.add(node)
             cut = not has_more and self._goes_on(node)
+            if self._folds and (copies := self._values.run(node).copies - 1) > 0:
+                head += styled(
+                    f"  and {copies:,} more {'copies' if copies > 1 else 'copy'}", dim=True
+                )
             yield f"{head}  {styled('… goes on', dim=True)}" if cut else head
             yield from self._formulas(node, guides)
             stack += self._branches(node, guides)
 
     def _goes_on(self, node: Node) -> bool:
+        if not self._is_whole:
+            values = self._values
+            return bool((values.outputs if self._walk.downstream else values.inputs).get(node))
         return bool((edges_out_of if self._walk.downstream else edges_into)(self._graph, node))
 
     def _title(self, node: Node) -> str:
@@ -165,23 +187,33 @@ class ColumnTree:
         notes.append(
             str(self._graph.project.tables[node.table].by_name[node.column or ""].location)
         )
+        sources = self._values.sources(node)
+        raw = [one for one in sources.last(node, sources.count(node)) if one != node]
+        if not (self._walk.downstream or set(raw) <= set(self._values.inputs[node])):
+            how = "from" if self._values.flows_from_raw(node) else "chosen by testing"
+            names = [_name(one) for one in raw]
+            notes.append(
+                f"{how} {counted(len(raw), 'raw column')}: {first_names(names, _MOST_NAMED)}"
+            )
         for note in notes:
             yield from self._wrapped(node, "", note, None)
 
     def _formulas(self, node: Node, guides: str) -> Iterator[str]:
         table = self._graph.project.tables[node.table]
         if node.column is None:
-            texts = [rule_text(rule, table) for rule in table.row_rules]
+            rules = table.row_rules if self._is_whole else ()
+            texts = [*dict.fromkeys(rule_text(r, table) + _place(r.statement) for r in rules)]
         else:
-            ways = expressions(table, table.by_name[node.column])
+            ways = formulas(table, table.by_name[node.column])
             texts = []
             for way in ways:
-                if way.sql == node.column and len(ways) == 1 and not way.steps:
+                is_bare = way.sql.rpartition(".")[2] == node.column and node in self._values.copies
+                if is_bare and len(ways) == 1 and not (way.steps or way.statement):
                     continue  # its edge says all there is to say
                 sources = f"  -- from {', '.join(way.tables)}" if way.tables and ways[1:] else ""
-                texts.append(f"= {way.sql}{sources}")
+                texts.append(f"{'= ' * way.is_value}{way.sql}{_place(way.statement) or sources}")
                 texts += (f"  where {name} = {sql}" for name, sql in way.steps)
-        for text in dict.fromkeys(texts):
+        for text in texts:
             yield from self._wrapped(node, guides, text, "cyan")
         for gap in self._gaps(node):
             label = "may be read by a gap at" if self._walk.downstream else "gap at"
@@ -204,15 +236,51 @@ class ColumnTree:
 
     def _footer(self) -> Iterator[str]:
         start = self._walk.start
-        if not (self._walk.edges or self._goes_on(start) or self._gaps(start)):
+        edges = (edges_out_of if self._walk.downstream else edges_into)(self._graph, start)
+        flag = self._graph.project.tables[start.table].validation.duplicate_flag
+        if not (edges or self._gaps(start) or (start.column == flag and not self._walk.downstream)):
             note = "Nothing reads it." if self._walk.downstream else "It reads no other column."
             yield styled(f"  {note}", dim=True)
+        if not self._is_whole:
+            yield from self._steering()
         if any(not edge.kind.flows for edge in self._walk.edges):
             yield from ("", styled("── the value flows   ╌╌ it only steers", dim=True))
         if any(edge.uncertain for edge in self._walk.edges):
             yield styled(
                 "uncertain: the name could also belong to another table, or is in a gap", dim=True
             )
+
+    def _steering(self) -> Iterator[str]:
+        """What the tree leaves out, by table."""
+        path = self._values.within(self._whole, None, folds=False).nodes
+        left_out = [node for node in self._whole.nodes if node not in path]
+        tables: dict[str, list[str]] = {}
+        for node in left_out:
+            tables.setdefault(node.table, []).append(node.column or "(rows)")
+        if not tables:
+            return
+        verb = "It also steers" if self._walk.downstream else "It is also steered by"
+        yield from (
+            "",
+            styled(f"{verb} {counted(len(tables), 'table')}; --all shows how:", dim=True),
+        )
+        for name, columns in [*tables.items()][:_MOST_NAMED]:
+            yield styled(f"  {name}: {first_names(columns, _MOST_NAMED)}", dim=True)
+        if len(tables) > _MOST_NAMED:
+            yield styled(f"  and {counted(len(tables) - _MOST_NAMED, 'more table')}", dim=True)
+        if gaps := {gap for node in left_out for gap in self._gaps(node)}:
+            yield styled(f"  with {counted(len(gaps), 'gap')} among them", "red")
+
+
+def _name(node: Node) -> str:
+    return f"rows of {node}" if node.column is None else str(node)
+
+
+def _place(statement: Statement | None) -> str:
+    if not statement:
+        return ""
+    routine = f", in {statement.routine}" if statement.routine else ""
+    return f"  -- {statement.verb} {statement.target} at {statement.location}{routine}"
 
 
 def _tag_notes(node: Node, tags: list[Tag]) -> Iterator[str]:

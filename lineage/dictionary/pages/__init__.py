@@ -5,15 +5,19 @@ or column_page.py. Their HTML is a macro in templates/.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-from lineage.dictionary.page_context import Drawings, Page, PageContext, ProjectFacts
+from lineage.dictionary.page_addresses import folder_of
+from lineage.dictionary.page_context import Page, PageContext, ProjectFacts
 from lineage.dictionary.pages.column_page import column_page
 from lineage.dictionary.pages.entity_sections import has_checks, quality_pages
-from lineage.dictionary.pages.overview import index_pages, overview_pages, schema_pages
+from lineage.dictionary.pages.gap_pages import all_gaps
+from lineage.dictionary.pages.overview import index_pages, overview_pages
+from lineage.dictionary.pages.schema_pages import schema_pages
 from lineage.dictionary.pages.table_page import table_page
 from lineage.dictionary.pages.workflow_pages import workflow_pages
-from lineage.model import Table
+from lineage.graph import Node
 
 
 class Topic(NamedTuple):
@@ -32,24 +36,42 @@ TOPICS = (
     Topic("Schemas", "schemas/", schema_pages),
     Topic("Quality", "quality/", quality_pages, has_checks),
     Topic("Workflows", "workflows/", workflow_pages, lambda facts: bool(facts.project.workflows)),
+    Topic("Gaps", "gaps/", all_gaps, lambda facts: bool(facts.project.gaps)),
 )
 
 
 class Dictionary:
-    """Makes the pages of one project, when they are asked for."""
+    """Makes the pages of one project. Each depends on its address alone, and not on the others."""
 
-    def __init__(self, facts: ProjectFacts, drawings: Drawings | None = None) -> None:
+    def __init__(self, facts: ProjectFacts) -> None:
         self.facts = facts
         self.topics = [topic for topic in TOPICS if topic.applies(facts)]
-        self._ctx = PageContext(
-            facts, {topic.folder: topic.title for topic in self.topics}, drawings
-        )
+        self._ctx = PageContext(facts, {topic.folder: topic.title for topic in self.topics})
 
-    def topic_pages(self) -> Iterator[Page]:
+    def pages(self) -> Iterator[Page]:
         for topic in self.topics:
-            yield from topic.pages(self._ctx.at(topic.folder.count("/")))
+            yield from self._of_topic(topic)
+        yield from map(self._of_node, self._nodes.values())
 
-    def table_pages(self, table: Table) -> Iterator[Page]:
-        yield table_page(self._ctx.at(2), table)
-        ctx = self._ctx.at(3)
-        yield from (column_page(ctx, table, column) for column in table.columns)
+    def page(self, folder: str) -> Page | None:
+        """The one in this folder, such as `tables/orders/id/`."""
+        if node := self._nodes.get(folder):
+            return self._of_node(node)
+        topics = (one for one in self.topics if one.folder == folder[: folder.find("/") + 1])
+        pages = (page for topic in topics for page in self._of_topic(topic))
+        return next((page for page in pages if page.folder == folder), None)
+
+    @cached_property
+    def _nodes(self) -> dict[str, Node]:
+        tables = self.facts.project.tables.values()
+        nodes = (Node(table.name, name) for table in tables for name in (None, *table.by_name))
+        return {folder_of(node): node for node in nodes}
+
+    def _of_topic(self, topic: Topic) -> Iterator[Page]:
+        return topic.pages(self._ctx.at(topic.folder.count("/")))
+
+    def _of_node(self, node: Node) -> Page:
+        table = self.facts.project.tables[node.table]
+        if node.column is None:
+            return table_page(self._ctx.at(2), table)
+        return column_page(self._ctx.at(3), table, table.by_name[node.column])

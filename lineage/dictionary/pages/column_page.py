@@ -1,4 +1,4 @@
-"""A column's page."""
+"""A column's page: its answer first. Lists are cut short, and page.js loads the rest."""
 
 import re
 import shlex
@@ -8,90 +8,93 @@ from functools import lru_cache
 from markupsafe import Markup
 from sqlglot import exp
 
-from lineage.dictionary.diagrams import column_diagram
-from lineage.dictionary.diagrams.compose import edge_label
 from lineage.dictionary.jinja_environment import NOTHING, macros
+from lineage.dictionary.markdown_text import shortened
 from lineage.dictionary.page_addresses import folder_of
 from lineage.dictionary.page_context import Page, PageContext, ProjectFacts
-from lineage.dictionary.pages import entity_sections, shared_sections
-from lineage.graph import Node, Walk, downstream, expressions, upstream
-from lineage.graph.column_graph import edges_into, edges_out_of
-from lineage.graph.shown_sql import is_plain_copy, sql_text
+from lineage.dictionary.pages import entity_sections, gap_pages, shared_sections
+from lineage.dictionary.pages.flow_diagram import column_flow
+from lineage.graph import Node
+from lineage.graph.value_paths import key_reads
 from lineage.model import Column, Table, TableKind
 
-_MOST_HOP_BYTES = 250_000
-"""Of the text of a path in one direction. The column's own edges are always there in full."""
-_ways = lru_cache(maxsize=4096)(expressions)
+Section = Callable[[PageContext, Table, Column], Markup]
+
+_MOST_SOURCES, _MOST_STEPS, _MOST_CONSUMERS = 5, 4, 5
+_LONGEST_STEP = 320
+"""Of the SQL of an earlier step, whose own page has all of it."""
 
 
 def column_page(ctx: PageContext, table: Table, column: Column) -> Page:
     node = Node(table.name, column.name)
     sections = {title: render(ctx, table, column) for title, render in SECTIONS.items()}
     head = macros("column").head(ctx, table, column, node)
-    return ctx.page(folder_of(node), str(node), head, sections)
+    return ctx.page(folder_of(node), str(node), head, sections, node)
 
 
-def _lineage(ctx: PageContext, table: Table, column: Column) -> Markup:
-    graph, node = ctx.facts.graph, Node(table.name, column.name)
-    if not column.reads and not graph.columns.succ[node]:
-        project = ctx.facts.project
-        doubts = bool(project.gaps_deciding(*node)), bool(project.gaps_reading(table.name))
-        return ctx.once(("no lineage", doubts), lambda: macros("column").no_lineage(*doubts))
-    up, down = upstream(graph, node), downstream(graph, node)
-    diagram = column_diagram(graph, (*up.edges, *down.edges), node, fold=True)
-    return macros("column").lineage(ctx, node, diagram, _hops(ctx, up), _hops(ctx, down))
+def _origin(ctx: PageContext, table: Table, column: Column) -> Markup:
+    node, values = Node(table.name, column.name), ctx.facts.values
+    gathered = values.sources(node)
+    is_raw = node in values.raw
+    sources = [one for one in gathered.last(node, _MOST_SOURCES + is_raw) if one != node]
+    total = gathered.count(node) - is_raw
+    flow = column_flow(ctx, node)
+    return macros("column").origin(ctx, table, column, node, ctx.nodes(sources), total, flow)
 
 
-def _hops(ctx: PageContext, walk: Walk) -> Markup:
-    """A walk as text: each of its columns, nearest first, beside its edges."""
-    if not walk.edges:
+def _steps(ctx: PageContext, table: Table, column: Column) -> Markup:
+    node, values = Node(table.name, column.name), ctx.facts.values
+    own, steps = ctx.facts.formulas(node), values.steps.last(node, _MOST_STEPS + 1)
+    earlier = [one for one in steps if one != node][:_MOST_STEPS]
+    is_copy = node in values.copies
+    if is_copy and not any(one.statement for one in own):
+        own = []
+    total = values.steps.count(node) - (not is_copy and node not in values.raw)
+    copies = values.passes.count(node) - is_copy
+    rows = [ctx.once(("step", one), lambda one=one: _step(ctx, one)) for one in earlier]  # type: ignore[misc]
+    direct = [one for one in values.inputs[node] if one.column is not None]
+    if not (own or rows or direct):
         return NOTHING
-    rows: list[Markup] = []
-    size = 0
-    for node in walk.nodes:
-        if size > _MOST_HOP_BYTES:
-            break
-        rows.append(_hop(ctx, node, walk.downstream))
-        size += len(rows[-1])
-    left_out = len(walk.nodes) - len(rows)
-    return macros("column").hops(walk, Markup("".join(rows)), left_out)
+    return macros("column").steps(ctx, own, rows, total - len(rows), ctx.nodes(direct), copies)
 
 
-def _hop(ctx: PageContext, node: Node, is_downstream: bool) -> Markup:
-    def render() -> Markup:
-        ends: dict[Node, list[str]] = {}
-        for edge in (edges_out_of if is_downstream else edges_into)(ctx.facts.graph, node):
-            ends.setdefault(edge.target if is_downstream else edge.source, []).append(
-                edge_label(edge)
-            )
-        by_kinds: dict[str, list[Node]] = {}
-        for end, kinds in ends.items():
-            by_kinds.setdefault(", ".join(kinds), []).append(end)
-        formula = NOTHING if is_downstream else _formula(ctx, node)
-        return macros("column").hop(ctx, node, by_kinds, formula) if ends else NOTHING
-
-    return ctx.once((node, is_downstream), render)
+def _step(ctx: PageContext, node: Node) -> Markup:
+    return macros("column").step(ctx.node(node), shortened(ctx.facts.formula(node), _LONGEST_STEP))
 
 
-def _formula(ctx: PageContext, node: Node) -> Markup:
-    """A column's SQL, if it is one expression that does more than copy."""
-    table = ctx.facts.project.tables[node.table]
-    column = table.by_name.get(node.column or "")
-    ways = _ways(table, column) if column and not is_plain_copy(column) else []
-    return macros("column").formula(ways[0], table.dialect) if len(ways) == 1 else NOTHING
-
-
-def _expression(ctx: PageContext, table: Table, column: Column) -> Markup:
-    if not column.derivations and not column.default:
+def _steering(ctx: PageContext, table: Table, column: Column) -> Markup:
+    """The page holds the column's own tests and keys, and loads those of the whole path."""
+    node = Node(table.name, column.name)
+    inputs = ctx.facts.values.inputs[node]
+    own = [r for r in column.reads if not r.kind.flows and (r[:2] not in inputs or r[:2] == node)]
+    if not (own or inputs or table.query or key_reads(table)):
         return NOTHING
-    ways = _ways(table, column)
-    default = sql_text(column.default, table, column.name) if column.default else ""
-    node = origin = Node(table.name, column.name)
-    while is_plain_copy(column) and len(column.reads) == 1 and column.reads[0].column:
-        origin = Node(column.reads[0].table, column.reads[0].column)
-        column = ctx.facts.project.tables[origin.table].by_name[column.reads[0].column]
-    formula = _formula(ctx, origin) if origin != node else ""
-    return macros("column").expression(ctx, table, ways, default, origin, formula)
+    if not own:
+        return ctx.once("no steering", lambda: macros("column").steering(ctx, {}))
+    return macros("column").steering(ctx, shared_sections.by_table(own))
+
+
+def _uses(ctx: PageContext, table: Table, column: Column) -> Markup:
+    node, facts = Node(table.name, column.name), ctx.facts
+    around = facts.surroundings
+    consumers = around.consumers.last(node, _MOST_CONSUMERS)
+    checked = [
+        name
+        for name in (table.name, *facts.referrers[table.name])
+        if any(read[:2] == node for read in key_reads(facts.project.tables[name]))
+    ]
+    readers = len(facts.values.outputs.get(node, ()))
+    doubt = bool(facts.project.gaps_reading(table.name))
+    key = (readers, node in around.steering, doubt, around.consumers.count(node))
+    return ctx.once(
+        ("uses", *key, *checked, *map(id, consumers)),
+        lambda: macros("column").uses(ctx, *key, consumers, checked),
+    )
+
+
+def _tests(ctx: PageContext, table: Table, column: Column) -> Markup:
+    tests = [test for test in table.tests if column.name in test.columns]
+    return macros("shared").tests(ctx, table, tests) if tests else NOTHING
 
 
 def _functions(ctx: PageContext, table: Table, column: Column) -> Markup:
@@ -112,23 +115,23 @@ def _trace(ctx: PageContext, table: Table, column: Column) -> Markup:
     return macros("column").trace(command) if command else NOTHING
 
 
-def _of_node(
-    render: Callable[[PageContext, Node], Markup],
-) -> Callable[[PageContext, Table, Column], Markup]:
+def _of_node(render: Callable[[PageContext, Node], Markup]) -> Section:
     return lambda ctx, table, column: render(ctx, Node(table.name, column.name))
 
 
 # To add a section, add its title and a function here, and its HTML to templates/column.html.
-SECTIONS: dict[str, Callable[[PageContext, Table, Column], Markup]] = {
-    "Gaps": shared_sections.gaps_of_column,
+SECTIONS: dict[str, Section] = {
+    "Where it comes from": _origin,
     "Mapping": entity_sections.mapping,
+    "How it is computed": _steps,
+    "What steers it": _steering,
+    "Where it goes": _uses,
+    "Gaps": _of_node(gap_pages.of_column),
+    "Tests": _tests,
     "Rules": entity_sections.rules,
-    "Expression": _expression,
-    "Lineage": _lineage,
-    "Disambiguation": _of_node(_partners),
+    "When records disagree": _of_node(_partners),
     "Tags": _of_node(shared_sections.tags),
     "Functions": _functions,
-    "Row provenance": _of_node(shared_sections.row_provenance),
     "Trace a value": _trace,
 }
 
@@ -157,7 +160,7 @@ def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
         return key
     if table.file_column and table.record_column:
         return table.file_column.name, table.record_column.name
-    steps = facts.provenance.of(Node(table.name, None)).steps
+    steps = facts.provenance.of(Node(table.name, None), 1).steps
     return next((s.columns for s in steps if s.table == table.name and s.state == "carried"), ())
 
 

@@ -1,67 +1,83 @@
-"""A table's page."""
+"""A table's page: its columns first."""
 
 from collections.abc import Callable
 
 from markupsafe import Markup
 
-from lineage.dictionary.diagrams import table_diagram
 from lineage.dictionary.jinja_environment import NOTHING, macros, section
 from lineage.dictionary.page_addresses import folder_of
 from lineage.dictionary.page_context import Page, PageContext
-from lineage.dictionary.pages import entity_sections, shared_sections, workflow_pages
-from lineage.graph import Node
+from lineage.dictionary.pages import entity_sections, gap_pages, shared_sections, workflow_pages
+from lineage.dictionary.pages.flow_diagram import table_flow
+from lineage.graph import Node, Origin
 from lineage.graph.shown_sql import query_text, rule_text
-from lineage.model import Table
+from lineage.model import Read, Table
+from lineage.model.edges import Statement
 
 _LONGEST_SQL = 400_000
+_MOST_CONSUMERS, _MOST_STEPS = 12, 8
 
 
 def table_page(ctx: PageContext, table: Table) -> Page:
+    node = Node(table.name, None)
     sections = {title: render(ctx, table) for title, render in SECTIONS.items()}
-    folder = folder_of(Node(table.name, None))
-    return ctx.page(folder, table.name, macros("table").head(ctx, table), sections)
+    return ctx.page(folder_of(node), table.name, macros("table").head(ctx, table), sections, node)
 
 
-def _neighbours(ctx: PageContext, table: Table) -> Markup:
-    graph = ctx.facts.graph
-    inputs, readers = sorted(graph.tables.pred[table.name]), sorted(graph.tables.succ[table.name])
-    diagram = table_diagram(graph, (table.name, *inputs, *readers), table.name, fold=True)
-    return macros("table").neighbours(ctx, table, diagram, inputs, readers)
+def _lineage(ctx: PageContext, table: Table) -> Markup:
+    reached = ctx.facts.surroundings.consumers
+    nodes = [Node(table.name, name) for name in (None, *table.by_name)]
+    found = {id(one): one for node in nodes for one in reached.last(node, _MOST_CONSUMERS + 1)}
+    consumers = [ctx.consumer(one) for one in found.values()]
+    shown, has_more = consumers[:_MOST_CONSUMERS], len(consumers) > _MOST_CONSUMERS
+    return macros("table").lineage(ctx, table, table_flow(ctx, table), shown, has_more)
 
 
 def _rows(ctx: PageContext, table: Table) -> Markup:
     """Each clause once, however many branches of a UNION have it, with what it reads by table."""
-    rules: dict[str, dict[str, dict[str | None, None]]] = {}
-    for rule in table.row_rules:
-        reads = rules.setdefault(rule_text(rule, table), {})
-        for read in rule.reads:
-            reads.setdefault(read.table, {})[read.column] = None
-    return macros("table").rows(ctx, table, rules)
+    rules: dict[tuple[str, Statement | None], list[Read]] = {}
+    for rule in sorted(table.row_rules, key=lambda r: r.statement.number if r.statement else -1):
+        rules.setdefault((rule_text(rule, table), rule.statement), []).extend(rule.reads)
+    listed = [(*rule, shared_sections.by_table(reads)) for rule, reads in rules.items()]
+    return macros("table").rows(ctx, table, listed)
+
+
+def _records(ctx: PageContext, table: Table) -> Markup:
+    provenance = ctx.facts.provenance.of(Node(table.name, None), _MOST_STEPS)
+    origins: dict[tuple[str | None, str | None], list[Origin]] = {}
+    for origin in sorted(provenance.origins):
+        origins.setdefault((origin.file, origin.record), []).append(origin)
+    steps = [one for one in provenance.steps if one.columns or one.lost or one.table == table.name]
+    if not (origins and steps):
+        return NOTHING
+    return macros("table").records(ctx, table, list(origins.values()), steps)
 
 
 def _sql(ctx: PageContext, table: Table) -> Markup:
     if table.query is None:
         return NOTHING
-    sql = query_text(table, pretty=True)
+    # A dbt model's file holds its one query, which its author knows best as written.
+    is_model = table.dbt and table.dbt.resource_type == "model" and table.dbt.path.endswith(".sql")
+    text = ctx.facts.project.texts.get(table.location.file, "") if is_model else ""
+    sql = query_text(table, pretty=True, as_written=text).strip()
     return macros("table").query(ctx, table, sql[:_LONGEST_SQL], len(sql) > _LONGEST_SQL)
 
 
 # To add a section, add its title and a function here, and its HTML to templates/table.html.
 SECTIONS: dict[str, Callable[[PageContext, Table], Markup]] = {
-    "Gaps": shared_sections.gaps_of_table,
-    "Neighbours": _neighbours,
-    "Routing": entity_sections.routing,
-    "Tags": lambda ctx, table: shared_sections.tags(ctx, Node(table.name, None)),
     "Columns": section("table", "columns"),
+    "Lineage": _lineage,
+    "Gaps": gap_pages.of_table,
+    "Tests": lambda ctx, table: macros("shared").tests(ctx, table, table.tests),
+    "Routing": entity_sections.routing,
     "Rules": entity_sections.rules,
     "Metrics": entity_sections.measures,
     "What decides its rows": _rows,
-    "Validation": section("table", "validation"),
+    "Keys": section("table", "keys"),
+    "Tags": lambda ctx, table: shared_sections.tags(ctx, Node(table.name, None)),
     "Files": section("table", "files"),
     "Workflow steps": workflow_pages.steps_section,
     "Last run": section("table", "last_run"),
-    "Row provenance": lambda ctx, table: shared_sections.row_provenance(
-        ctx, Node(table.name, None)
-    ),
+    "Raw records": _records,
     "SQL": _sql,
 }

@@ -1,0 +1,166 @@
+"""The small diagram of a column's or a table's page. It is nested lists, which CSS lays out.
+
+So it needs no layout here, its names wrap, and a phone shows it as an indented tree.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from markupsafe import Markup, escape
+
+from lineage.dictionary.page_context import PageContext, escaped
+from lineage.graph import Node
+from lineage.graph.value_paths import key_reads
+from lineage.model import Table
+from lineage.model.diagnostics import counted
+
+_Item = TypeVar("_Item")
+_LEVELS, _LINES, _READERS, _TABLES = 3, 5, 4, 8
+"""The most cards: in a row to the left of a column, and above one another on a side."""
+
+
+def column_flow(ctx: PageContext, node: Node) -> Markup:
+    """Where its value comes from, with copies folded into arrows, and where it goes next."""
+    values = ctx.facts.values
+    readers = values.outputs.get(node, [])
+    shown = _fitting(readers, _READERS)
+    right = [_item(_card(ctx, one), _style(ctx, node, one)) for one in shown]
+    if rest := len(readers) - len(shown):
+        right.append(_more("#where-it-goes", f"and {rest:,} more"))
+    left, levels = _inputs(ctx, node, _LEVELS, _LINES)
+    return _figure(ctx, node, left, _list(right, "to"), levels + bool(right))
+
+
+def _inputs(ctx: PageContext, node: Node, levels: int, lines: int) -> tuple[str, int]:
+    """The list to the left of a column's card, and how many levels it takes."""
+    values = ctx.facts.values
+    runs: dict[Node, tuple[int, str]] = {}
+    for one in values.inputs.get(node, ()):
+        copies, origin = values.run(one)
+        if copies >= runs.get(origin, (0,))[0]:
+            runs[origin] = copies, _style(ctx, one, node)
+    goes_on = any(values.inputs.get(origin) for origin in runs)
+    if levels < _LEVELS and (len(runs) > lines or (levels == 1 and goes_on)):
+        return _leap(ctx, node, lines), 1
+    shown = _fitting([*runs], lines)
+    items, taken = [], 0
+    for origin in shown:
+        further, deep = _inputs(ctx, origin, levels - 1, lines // min(len(runs), lines))
+        copies, style = runs[origin]
+        label = "1 copy" if copies == 1 else f"{copies:,} copies" if copies else ""
+        items.append(_item(_card(ctx, origin) + further, style, label))
+        taken = max(taken, deep + 1)
+    if rest := len(runs) - len(shown):
+        items.append(_more(ctx.map_href(node), f"and {rest:,} more"))
+    return _list(items), taken
+
+
+def _leap(ctx: PageContext, node: Node, lines: int) -> str:
+    """Where the room ends, one arrow stands for all the way from the raw columns."""
+    values = ctx.facts.values
+    sources = values.sources(node)
+    count = sources.count(node)
+    steps = values.steps.count(node) - (node not in values.copies and node not in values.raw)
+    label = counted(steps, "step") if steps else ""
+    style = "" if values.flows_from_raw(node) or not count else "steers"
+    if values.doubts.count(node):
+        style = "uncertain"
+    if not 0 < count <= lines:
+        text = counted(count, "raw column") if count else "constants"
+        return _list([_more(ctx.href(node), text, style, label)])
+    return _list(
+        _item(_card(ctx, one), style, label * (count == 1) or "⋯")
+        for one in sources.last(node, lines)
+    )
+
+
+def _style(ctx: PageContext, source: Node, target: Node) -> str:
+    column = ctx.facts.project.tables[target.table].by_name[target.column or ""]
+    if all(read.uncertain for read in column.reads if read[:2] == source):
+        return "uncertain"
+    return "steers" if target in ctx.facts.values.chosen else ""
+
+
+def table_flow(ctx: PageContext, table: Table) -> Markup:
+    """The tables that it reads, and those that read it."""
+    facts, node = ctx.facts, Node(table.name, None)
+    checking = (read.table for read in key_reads(table) if read.table != table.name)
+    inputs = sorted({*facts.graph.sources[table.name], *checking})
+    lists = []
+    for names, side in ((inputs, ""), (facts.readers[table.name], "to")):
+        items = []
+        for name in _fitting(names, _TABLES):
+            source, target = (table.name, name) if side else (name, table.name)
+            style = "" if _feeds(ctx, source, facts.project.tables[target]) else "steers"
+            items.append(_item(_table_card(ctx, name), style))
+        if rest := len(names) - len(items):
+            items.append(_more(ctx.map_href(node), f"and {rest:,} more"))
+        lists.append(_list(items, side))
+    return _figure(ctx, node, lists[0], lists[1], sum(map(bool, lists)))
+
+
+def _feeds(ctx: PageContext, source: str, target: Table) -> bool:
+    """Whether values or rows flow from one table to another."""
+    return source in ctx.facts.graph.row_sources[target.name] or any(
+        read.table == source and read.kind.flows for one in target.columns for read in one.reads
+    )
+
+
+def _figure(ctx: PageContext, node: Node, left: str, right: str, levels: int) -> Markup:
+    if not levels:
+        return Markup()
+    both = left + right
+    keys = "".join(f'<span class="key {s}">{text}</span>' for s, text in _KEYS if s + '"' in both)
+    return Markup(
+        f'<div class="lineage-diagram"><div class="flow" style="--cards:{levels + 1}">'
+        f'<b class="card focus">{_names(ctx, node)}</b>{left}{right}</div>'
+        f'<div class="legend">{keys}<a class="aid scripted" href="{escape(ctx.map_href(node))}">'
+        "Open on the map</a></div></div>"
+    )
+
+
+_KEYS = (
+    ("steers", "decides, but gives no value"),
+    (
+        "uncertain",
+        "uncertain: the name may be another table's, or is in code that was not followed",
+    ),
+)
+
+
+def _names(ctx: PageContext, node: Node) -> str:
+    if node.column is not None:
+        return f"<i>{escaped(node.table)}</i>{escaped(node.column)}"
+    table = ctx.facts.project.tables[node.table]
+    return f"<i>{escaped(table.schema or table.kind)}</i>{escaped(table.relation)}"
+
+
+def _card(ctx: PageContext, node: Node) -> str:
+    names = (
+        f"<i>{escaped(node.table)}</i>{'(rows)' if node.column is None else escaped(node.column)}"
+    )
+    style = "card raw" if node in ctx.facts.values.raw else "card"
+    return str(ctx.link(node, style, names))
+
+
+def _table_card(ctx: PageContext, name: str) -> str:
+    return str(ctx.link(Node(name, None), "card", _names(ctx, Node(name, None))))
+
+
+def _fitting(items: Sequence[_Item], most: int) -> Sequence[_Item]:
+    """If some must be left out, their count takes one of the places."""
+    return items if len(items) <= most else items[: most - 1]
+
+
+def _more(href: str, text: str, style: str = "", label: str = "") -> str:
+    return _item(f'<a class="card rest" href="{escape(href)}">{text}</a>', style, label)
+
+
+def _item(content: str, style: str = "", label: str = "") -> str:
+    style, label = style and f' class="{style}"', label and f"<small>{label}</small>"
+    return f"<li{style}>{label}{content}</li>"
+
+
+def _list(items: Iterable[str], style: str = "") -> str:
+    content, style = "".join(items), style and f' class="{style}"'
+    return content and f"<ul{style}>{content}</ul>"

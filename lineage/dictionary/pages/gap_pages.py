@@ -1,0 +1,57 @@
+"""The page of all gaps, and the sections in which a table or a column names its own."""
+
+from collections.abc import Iterable, Iterator
+
+from markupsafe import Markup
+
+from lineage.dictionary.jinja_environment import NOTHING, macros
+from lineage.dictionary.page_context import Page, PageContext
+from lineage.graph import Node
+from lineage.model import Gap, Table
+
+_MOST_OF_COLUMN, _MOST_OF_TABLE = 2, 10
+
+
+def all_gaps(ctx: PageContext) -> Iterator[Page]:
+    template, gaps = macros("gaps"), ctx.facts.project.gaps
+    sections = {
+        title: template.listing(ctx, [gap for gap in gaps if gap.is_error is is_error])
+        for title, is_error in (("Errors", True), ("Not followed", False))
+    }
+    yield ctx.page("gaps/", "Gaps", template.head(gaps), sections)
+
+
+def of_table(ctx: PageContext, table: Table) -> Markup:
+    project = ctx.facts.project
+    writing, reading = project.gaps_into(table.name), project.gaps_reading(table.name)
+    roles = _roles(("May change this table", writing), ("May read it", reading))
+    return _section(ctx, roles, _MOST_OF_TABLE)
+
+
+def of_column(ctx: PageContext, node: Node) -> Markup:
+    project, around, most = ctx.facts.project, ctx.facts.surroundings, _MOST_OF_COLUMN
+    if not project.gaps:
+        return NOTHING
+    roles = _roles(
+        ("May change this column", project.gaps_deciding(*node)),
+        ("May change the rows", project.gaps_deciding(node.table, None)),
+        ("May read this column", project.gaps_reading(node.table)),
+        ("Upstream", around.gaps_above.last(node, most + 1)),
+        ("Downstream", around.gaps_below.last(node, most + 1)),
+    )
+    return _section(ctx, roles, most)
+
+
+def _roles(*groups: tuple[str, Iterable[Gap]]) -> dict[Gap, str]:
+    """Each gap once, under the first that applies."""
+    roles: dict[Gap, str] = {}
+    for role, gaps in groups:
+        for gap in gaps:
+            roles.setdefault(gap, role)
+    return roles
+
+
+def _section(ctx: PageContext, roles: dict[Gap, str], most: int) -> Markup:
+    shown, has_more = [*roles.items()][:most], len(roles) > most
+    key = ("gaps", has_more, *((id(gap), role) for gap, role in shown))
+    return ctx.once(key, lambda: macros("gaps").section(ctx, shown, has_more)) if roles else NOTHING

@@ -1,0 +1,57 @@
+"""How one column is computed, as a reader is told it: by source, or statement by statement."""
+
+from typing import NamedTuple
+
+from lineage.graph.shown_sql import ShownExpression, expressions, rule_text, sql_text
+from lineage.model import Column, Table
+from lineage.model.edges import Statement
+from lineage.model.quality import DUPLICATE
+
+_MAY_REMOVE_ROWS = ("DELETE", "MERGE")
+
+
+class Formula(NamedTuple):
+    sql: str
+    steps: tuple[tuple[str, str], ...] = ()
+    """The computed columns of CTEs and subqueries that it uses, by name."""
+    tables: tuple[str, ...] = ()
+    statement: Statement | None = None
+    is_value: bool = True
+    """False for a clause of SQL, and for a comment on what the SQL does not show."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join((self.sql, *(f"  where {name} = {sql}" for name, sql in self.steps)))
+
+
+def formulas(table: Table, column: Column) -> list[Formula]:
+    """In the order in which they apply. A statement that removes rows has its place among them."""
+    found = [_without_passing_on(way) for way in expressions(table, column)]
+    if any(one.statement for one in found):
+        own = {one.statement for one in found}
+        found += (
+            Formula(rule_text(rule, table), statement=rule.statement, is_value=False)
+            for rule in table.row_rules
+            if rule.statement and rule.statement not in own
+            if rule.statement.verb in _MAY_REMOVE_ROWS and rule.statement.target == table.name
+        )
+        found.sort(key=lambda one: one.statement.number if one.statement else -1)
+    if column.default:
+        default = sql_text(column.default, table, column.name)
+        found.append(Formula(f"DEFAULT {default}", is_value=False))
+    if column.name == table.validation.duplicate_flag and table.primary_key:
+        key = ", ".join(table.primary_key)
+        note = f"set by the key check, on the row that is kept when ({key}) is repeated"
+        found.append(Formula(f"'{DUPLICATE}' -- {note}"))
+    return found
+
+
+def _without_passing_on(way: ShownExpression) -> Formula:
+    """Where the query only selects what a CTE computed, the CTE's expression comes first."""
+    sql, steps = way.sql, way.steps
+    names = [name.lower() for name, _ in steps]
+    selected = sql.rpartition(".")[2].lower() if sql.replace(".", "_").isidentifier() else ""
+    # Several steps of that name may be the branches of a UNION, of which none is the whole.
+    if names[:1] == [selected] and names.count(selected) == 1:
+        sql, steps = steps[0][1], steps[1:]
+    return Formula(sql, steps, way.tables, way.statement)
