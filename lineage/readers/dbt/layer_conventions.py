@@ -8,7 +8,7 @@ from lineage.readers.dbt.manifest import Manifest, Node
 
 _SILVER = """
     base clean cleaned cleansed helper helpers input int intermediate interim landing prep raw
-    source sources src stage staged staging stg temp tmp util utilities utils
+    scratch source sources src stage staged staging stg temp tmp util utilities utils
 """
 _GOLD = """
     agg analytics core curated datamart datamarts dim dimension dimensions dims dm fact facts fct
@@ -16,6 +16,7 @@ _GOLD = """
 """
 _WORDS = dict.fromkeys(_SILVER.split(), Layer.SILVER) | dict.fromkeys(_GOLD.split(), Layer.GOLD)
 _PREFIXES = frozenset({"agg", "base", "dim", "fact", "fct", "int", "mart", "rpt", "src", "stg"})
+_COMMON = frozenset({"analytics", "base", "clean", "core", "final", "input", "landing", "source"})
 _MEDALS = {layer.value: layer for layer in Layer}
 
 
@@ -58,14 +59,19 @@ def _marked(node: Node) -> Layer | None:
     # A package may put its own name first, as in `claims__stg_lines`.
     prefixes = [word for part in entry.name.split("__") for word in _words(part)[:1]]
     by_name = _first((word for word in prefixes if word in _PREFIXES), _WORDS)
-    # `core_stage` is a stage, and `marts_finance` a mart.
-    words = [word for label in labels for word in reversed(_words(label))]
+    words = [word for label in labels for word in _telling(label)]
     if medal := _first(words, _MEDALS):
         return medal
     if node.resource == "snapshot" or by_name is Layer.SILVER:
         return Layer.SILVER
-    of_folders = (word for folder in folders for word in reversed(_words(folder)))
+    of_folders = (word for folder in folders for word in _telling(folder))
     return _first(of_folders, _WORDS) or by_name or _first(words, _WORDS)
+
+
+def _telling(label: str) -> list[str]:
+    """Last first: `marts_stage` is a stage. `core_web_vitals` and `input_costs` are subjects."""
+    words = _words(label)
+    return [*words[-1:], *(word for word in reversed(words[:-1]) if word not in _COMMON)]
 
 
 def _words(text: str) -> list[str]:

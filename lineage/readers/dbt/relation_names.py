@@ -125,12 +125,12 @@ class RelationNames:
     def _elsewhere(self, references: list[exp.Table], reader: Node) -> dict[Name, Node]:
         """The parents that it names by another place than their own.
 
-        With `--defer`, a `ref` is compiled to the same model in another environment.
+        With `--defer`, a `ref` to a model that is not compiled names it in another environment.
         """
         names = {Name.of_node(table) for table in references}
         meant = {name: self._node_at(self._meant(name, reader), reader) for name in names}
         unnamed = [p for p in self.parents(reader) if p not in meant.values()]
-        unnamed = [p for p in unnamed if p.resource != "source" and not _is_ephemeral(p)]
+        unnamed = [p for p in unnamed if p.resource != "source" and not p.code]
         by_hand = re.sub(r'["`\[\]]', "", reader.entry.raw_code if unnamed else "").lower()
         earlier = {self.earlier.get(p): p for p in self.parents(reader) if p in self.earlier}
         found = {name: earlier[node] for name, node in meant.items() if node in earlier}

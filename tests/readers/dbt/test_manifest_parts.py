@@ -29,6 +29,7 @@ def read(folder, nodes, adapter="duckdb", **more):
         ("models\\marts\\orders.sql", {}, "gold"),
         ("models/marts/claims__int_orders.sql", {}, "silver"),
         ("models/staging/dim_orders.sql", {}, "silver"),
+        ("models/core_web_vitals/orders.sql", {}, "silver"),
         ("models/fct_orders.sql", {}, "gold"),
         ("models/1_bronze/stg_orders.sql", {}, "bronze"),
         ("models/interest.sql", {"config": {"schema": "reporting"}}, "gold"),
@@ -188,9 +189,14 @@ def test_a_compiled_file_counts_only_if_this_run_wrote_it(status, gaps, tmp_path
     assert len(read(tmp_path, [PEOPLE, bare]).gaps) == gaps
 
 
-def test_a_name_written_by_hand_is_not_taken_for_a_deferred_ref(tmp_path):
-    nodes = [model("a", "select 1 as n"), model("m", "select n from old.a", "a")]
-    assert read(tmp_path, nodes).tables["app.m"].by_name["n"].reads[0].table == "old.a"
+@pytest.mark.parametrize(
+    ("parent", "written_as", "meant"),
+    [("", "{{ ref('a') }}", "app.a"), ("", "old.a", "old.a"), (COPY, "{{ var('t') }}", "old.a")],
+)
+def test_which_names_are_deferred_refs(parent, written_as, meant, tmp_path):
+    reader = model("m", "select id from old.a", "a", raw_code=f"select id from {written_as}")
+    project = read(tmp_path, [model("a", parent, raw_code=COPY), reader])
+    assert project.tables["app.m"].by_name["id"].reads[0].table == meant
 
 
 def test_an_ephemeral_model_may_have_the_name_of_a_source(tmp_path):
