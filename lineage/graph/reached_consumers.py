@@ -19,6 +19,8 @@ def reached_consumers(project: Project, nodes: Iterable[tuple[str, str | None]])
     A node without a column is a table's rows, on which every reader of the table depends.
     """
     given = set(nodes) if project.consumers else set()
+    # A consumer reads a struct as one column.
+    given |= {(table, column.partition(".")[0]) for table, column in given if column}
     tables = {table for table, _ in given}
 
     def is_given(read: Read) -> bool:

@@ -82,7 +82,8 @@ def _edge(edge: Edge) -> str:
 
 def _consumer(consumer: "Consumer") -> str:
     fields = {name: getattr(consumer, name) for name in _OF_CONSUMERS}
-    reads = [read._asdict() for read in consumer.reads]
+    keys = ("table", "column", "kind", "uncertain")
+    reads = [{key: getattr(read, key) for key in keys} for read in consumer.reads]
     place, facts = str(consumer.location), consumer.facts
     return _encode(fields | {"location": place, "facts": facts, "reads": reads})
 

@@ -106,6 +106,13 @@ def test_metrics_of_each_version(version, tmp_path):
     assert '{{"metric: heads"}}' in mermaid.render(build_graph(project))
 
 
+def test_a_field_reaches_a_metric_of_its_struct(tmp_path):
+    metrics = {"m": OF_PEOPLE | {"name": "m", "sql": "born.year"}}
+    project = read(tmp_path, [PEOPLE], metrics=metrics)
+    assert len(reached_consumers(project, [("raw.people", "born.year")])) == 1
+    assert reached_consumers(project, [("raw.people", "id")]) == []
+
+
 def test_a_metric_of_a_missing_column_depends_on_any_column(tmp_path):
     project = read(tmp_path, [PEOPLE], metrics={"m": OF_PEOPLE | {"name": "m", "sql": "gone"}})
     assert (project.errors, '"gone"' in project.warnings[0].message) == ((), True)
