@@ -145,6 +145,7 @@ class _Walk:
                 if isinstance(node, exp.Window):
                     parts += self._inherited_window(node)
                 stack += [(child, through(kind, part)) for child, part in reversed(parts)]
+        self.context.kinds.update(map(type, visited))
         return visited
 
     def infer_types(self, visited: list[exp.Expr]) -> None:

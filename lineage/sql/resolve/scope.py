@@ -60,6 +60,8 @@ class Source:
         return [self.slot(at) for at in positions if not exact or fields[at].name == name]
 
     def star(self) -> list[Slot]:
+        if self.joined is None:
+            return [Slot(one, ((self, one),)) for one in self.relation.fields if not one.hidden]
         return [self.slot(at) for at, one in enumerate(self.relation.fields) if not one.hidden]
 
     def star_in_join(self) -> list[Slot]:
@@ -148,6 +150,8 @@ class Context:
     bindings: Bindings | None = None
     rounds: Counter[int] = field(default_factory=Counter)
     """How often each query or call was resolved, by its node's id."""
+    kinds: set[type] = field(default_factory=set)
+    """Those of the nodes resolved so far. Looking for a rare kind is needless until it is here."""
     traits: Traits = field(init=False)
     exact: bool = field(init=False)
     """Whether letter case tells names apart."""

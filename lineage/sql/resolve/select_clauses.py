@@ -19,6 +19,7 @@ from lineage.sql.resolve.select_list import resolve_outputs
 from lineage.sql.trees import nodes_of
 from lineage.sql.types.coercion import whole_number
 
+_CALLS = (*ROW_MAKERS, exp.Anonymous)
 _KEY_GROUPS = (exp.Cube, exp.GroupingSets, exp.Paren, exp.Rollup, exp.Tuple)
 
 
@@ -33,9 +34,10 @@ def resolve_select(select: exp.Select, outer: Scope) -> Relation:
         scope.context.error(select, "has a PIVOT that we cannot follow", "pivot a subquery instead")
     outputs = resolve_outputs(select, scope)
     _add_filter(rules, select, "where", scope)
-    calls = [call for slot in outputs for call in _set_returning_calls(slot.expression, scope)]
-    for call in calls:
-        add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope).length()])
+    has_calls = any(issubclass(kind, _CALLS) for kind in scope.context.kinds)
+    for slot in outputs if has_calls else ():
+        for call in _set_returning_calls(slot.expression, scope):
+            add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope).length()])
     scope.prefers_aliases = scope.context.traits.aliases_hide_columns
     if group := select.args.get("group"):
         _add_grouping(rules, group, outputs, scope)
@@ -72,7 +74,7 @@ def _set_returning_calls(expression: exp.Expr | None, scope: Scope) -> list[exp.
     catalog, path = scope.context.catalog, scope.context.search_path
     calls = [
         call
-        for call in nodes_of(expression, (*ROW_MAKERS, exp.Anonymous))
+        for call in nodes_of(expression, _CALLS)
         if returns_rows(call, catalog.overloads(call_name(call) or "", path))
     ]
     return [c for c in calls if c.parent_select is select and not isinstance(c.parent, exp.In)]

@@ -83,10 +83,13 @@ def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
     if isinstance(item, (exp.Column, exp.Dot)) and item.is_star:
         star = item.this if isinstance(item, exp.Column) else item.expression
         return _modified(star, _row_columns(item, scope), scope)
-    if not scope.context.traits.native and (special := _special_outputs(item, scope)) is not None:
+    traits = scope.context.traits
+    if not traits.native and (special := _special_outputs(item, scope)) is not None:
         return special
     slot = Slot(value_of(item, scope), expression=item.unalias())
-    return [(_name(item, slot, scope), slot)]
+    may_spread = traits.columns_expression and exp.Columns in scope.context.kinds
+    spread = _for_each_column(item, scope) if may_spread else None
+    return [(_name(item, slot, scope), slot)] if spread is None else spread
 
 
 def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
@@ -94,6 +97,8 @@ def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
     traits = scope.context.traits
     if _gives_struct_as_rows(item) and members_of(value_of(item, scope), scope):
         return [(slot.field.name, slot) for slot in _members(item.unalias(), scope)]
+    if type(item) is exp.Column:
+        return None
     if isinstance(item, exp.Aliases) and item.this.is_star:
         pairs = zip(item.expressions, _item_outputs(item.this, scope), strict=False)
         return [(alias.name, slot) for alias, (_, slot) in pairs]
@@ -101,11 +106,9 @@ def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
     if isinstance(test, NAME_TESTS) and test.this.is_star:
         outputs = _item_outputs(test.this, scope)
         return [o for o in outputs if o[1].field.is_open or passes(o[0], test) == (test is item)]
-    if traits.columns_expression and (spread := _for_each_column(item, scope)) is not None:
-        return spread
     if traits.unnest == "whole" and isinstance(call := item.unalias(), exp.Explode):
         row = value_of(call.this, scope)
-        if row.type and row.type.name == "record":
+        if row.type and row.type.name == "record" and not call.find(exp.Columns):
             return [(slot.field.name, slot) for slot in _members(call.this, scope)]
         # `recursive := true` spreads any struct in a list.
         if call is item and call.expressions and _may_hold_struct(row.type):
@@ -121,6 +124,8 @@ def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
 
 
 def _name(item: exp.Expr, slot: Slot, scope: Scope) -> str:
+    if type(item) is exp.Alias:
+        return item.alias
     if isinstance(item, exp.PositionalColumn):
         return slot.field.name
     if isinstance(item, exp.Column) and not scope.context.exact:

@@ -98,6 +98,7 @@ def generated_columns(call: exp.Expr, names: Sequence[str], scope: Scope) -> lis
     """The columns of one of Spark's generators in a select list."""
     alias = exp.TableAlias(columns=[identifier(name) for name in names])
     fields = _call_rows(call, alias, scope).fields
+    scope.context.kinds.add(type(call))
     return [replace(one, name=n) for one, n in zip(fields, names, strict=False)] or fields
 
 
