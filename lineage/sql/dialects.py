@@ -59,7 +59,10 @@ class Traits(NamedTuple):
     system_columns: tuple[str, ...] = ()
     """Those that a table has without declaring them."""
     value_words: tuple[str, ...] = ()
-    """They look like columns, and are none: `user`, `rownum`, a sequence's `currval`."""
+    """They look like columns, and are none: `user`, `rownum`, a sequence's `currval`.
+
+    `$` stands for amounts such as `$1.50`.
+    """
 
     # What a query can see
     lateral_aliases: bool = True
@@ -70,6 +73,12 @@ class Traits(NamedTuple):
     """In HAVING, an output wins over an input of its name, unless that is grouped."""
     global_aliases: bool = False
     """An alias means its expression in all of its SELECT, before it too, and hides a column."""
+    ambiguous_names_take_first: bool = False
+    """A name that several joined tables have is the first one's."""
+    dotted_columns: bool = False
+    """`n.k` may be the one name of a column."""
+    unknown_names: Literal["", "quoted", "qualified"] = ""
+    """Those that are no fault: a string in double quotes, or a package's function or constant."""
     lateral_subqueries: bool = False
     """A subquery in FROM sees the items before it, even without LATERAL."""
     joins_see_past_commas: bool = True
@@ -107,10 +116,14 @@ class Traits(NamedTuple):
     star_skips_generated: bool = False
     values_columns: tuple[str, int] = ("column", 1)
     """What the names of the columns of VALUES start with, and the first one's number."""
+    values_take_rows: bool = False
+    """`VALUES ROW(1, 2)` has two columns, and not one struct."""
     values_is_query: bool = True
     """Otherwise sqlglot takes a leading VALUES for a name."""
     numbers_repeated_outputs: bool = False
     """A second `a` is called `a_1`."""
+    repeated_output: str = "{name}_{number}"
+    """That name, which may also hold the `{table}`."""
     columns_expression: bool = False
     """An output is repeated for each column that its COLUMNS(...) picks."""
     unnest: Literal["fields", "whole", "element", "generator", "flatten"] = "fields"
@@ -332,6 +345,7 @@ TRAITS = {
         """,
         calls_with_text_unit=("DATE_ADD", "DATE_DIFF", "DATE_TRUNC"),
         values_columns=("_col", 0),
+        values_take_rows=True,
         unnamed_parameters=True,
         is_engine=True,
         constraints=False,
@@ -355,7 +369,7 @@ TRAITS = {
         hash_marks_temporary=True,
         remote_tables="four_parts",
         views_try_own_schema=True,
-        value_words=("session_user", "system_user", "user", "$action", "$identity"),
+        value_words=("session_user", "system_user", "user", "$", "$action", "$identity"),
         methods=("exist", "getancestor", "getlevel", "nodes", "query", "tostring", "value"),
         calls_with_keyword=("date_bucket", "identity"),
         table_functions=("openjson key value type", "generate_series value"),
@@ -401,6 +415,7 @@ TRAITS = {
         structs=False,
         aggregates="json_arrayagg st_collect std",
         values_columns=("column_", 0),
+        values_take_rows=True,
         tables_need_columns=True,
         query_needs_as=False,
         keys_are_hints=False,
@@ -416,6 +431,7 @@ TRAITS = {
     ),
     "oracle": Traits(
         procedural="plsql",
+        unknown_names="qualified",
         case_sensitive=True,
         names_fold_to_upper=True,
         system_columns=("ora_rowscn", "rowid"),
@@ -452,6 +468,10 @@ TRAITS = {
         names_keep_case=True,
         lateral_aliases=False,
         global_aliases=True,
+        ambiguous_names_take_first=True,
+        dotted_columns=True,
+        numbers_repeated_outputs=True,
+        repeated_output="{table}.{name}",
         combinators=True,
         columns_expression=True,
         table_functions=("numbers number", "numbers_mt number", "zeros zero"),
@@ -485,8 +505,11 @@ TRAITS = {
     "sqlite": Traits(
         quoted_names_fold=True,
         procedural="sqlite",
+        unknown_names="quoted",
+        numbers_repeated_outputs=True,
+        repeated_output="{name}:{number}",
         default_schema="main",
-        system_columns=("_rowid_", "oid", "rowid"),
+        system_columns=("_rowid_", "docid", "oid", "rank", "rowid"),
         implied_recursion=True,
         structs=False,
         aggregates="json_group_array json_group_object jsonb_group_array jsonb_group_object total",

@@ -354,6 +354,8 @@ def read_description(cursor: Cursor) -> str | None:
     """COMMENT 'text' or OPTIONS (description = 'text'), if one comes next."""
     if cursor.take("COMMENT"):
         cursor.take("=")
+        if cursor.traits.hive_ddl and cursor and not cursor.peek():  # in either kind of quotes
+            cursor.tokens[cursor.at].token_type = TokenType.STRING
         return cursor.string() if cursor.at_string() else None
     if cursor.peek(1) == "(" and cursor.take("OPTIONS"):
         options = cursor.group().items()

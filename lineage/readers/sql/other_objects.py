@@ -25,6 +25,8 @@ def _create_table(cursor: Cursor, script: Script, modifiers: Collection[str]) ->
     """Its statement may also fill a table: ClickHouse's view with TO, or Databricks' with FLOW."""
     head, traits = cursor.ahead(), script.traits
     has_target = traits.table_engines and "MATERIALIZED" in modifiers
+    if cursor.take("LOG ON"):  # Oracle's log of a table's changes
+        return None
     if not (has_target or (traits.pipelines and "STREAMING" in modifiers)):
         return create_relation(cursor, script, modifiers)
     head.take("IF NOT EXISTS")
@@ -55,6 +57,8 @@ def _statement(place: Cursor, *parts: str | Tokens) -> Cursor:
 
 
 def _fill(target: Tokens, place: Cursor, script: Script, *query: str | Tokens) -> None:
+    name = _statement(place, target).name()
+    script.change(name, place.start, lambda table: setattr(table, "is_kept_current", True))
     insert(_statement(place, "INTO", target, "BY NAME", *query), script)
 
 

@@ -43,9 +43,10 @@ def read_definition(
     columns = [column for column in table.columns if isinstance(column, Column)]
     names = tuple(column.name for column in columns)
     is_view = table.kind is not TableKind.TABLE
+    table.is_kept_current = is_view or not {"DYNAMIC", "LIVE", "STREAMING"}.isdisjoint(modifiers)
     by_name = traits.typed_columns_match_by_name and (is_view or not traits.table_engines)
     if by_name and any(column.declared_type for column in columns):
-        query, names = _with_further_columns(query, columns, script.dialect), ()
+        query, names = _by_name(query, columns, table.is_kept_current, script.dialect), ()
     if "RECURSIVE" in modifiers:
         query = _recursive(query, table.name.relation, names)
     if last and not names and list(last) != query.named_selects[-len(last) :]:
@@ -55,7 +56,6 @@ def read_definition(
     if is_empty or conditions:
         query = _around(query, alias="shape" if is_empty else "expected")
         query.where(*conditions or [exp.false()], copy=False)
-    table.is_kept_current = is_view or not {"DYNAMIC", "LIVE", "STREAMING"}.isdisjoint(modifiers)
     outside = script.search_path
     if traits.views_read_own_schema and table.is_kept_current:
         qualify_tables(query, table.name.database, table.name.schema, script.dialect)
@@ -83,16 +83,18 @@ def _recursive(query: exp.Query, relation: str, names: Sequence[str]) -> exp.Que
     return outer
 
 
-def _with_further_columns(query: exp.Query, columns: Sequence[Column], dialect: str) -> exp.Query:
-    """The declared columns that the query does not give come first, with their defaults."""
-    given = {name_key(name, dialect) for name in query.named_selects}
-    further = [
-        exp.Alias(this=(c.default or exp.null()).copy(), alias=trees.identifier(c.name))
-        for c in columns
-        if not c.generated and name_key(c.name, dialect) not in given
-        if c.default or not query.is_star
-    ]
-    return _around(query, [*further, exp.Star()]) if further else query
+def _by_name(query: exp.Query, columns: Sequence[Column], is_all: bool, dialect: str) -> exp.Query:
+    """A column that the query lacks has its default. Unless the list `is_all`, those come first."""
+    given = [name_key(name, dialect) for name in query.named_selects]
+    stored = [column for column in columns if not column.generated]
+    lacking = {
+        c.name: exp.Alias(this=(c.default or exp.null()).copy(), alias=trees.identifier(c.name))
+        for c in stored
+        if name_key(c.name, dialect) not in given and (c.default or not query.is_star)
+    }
+    if is_all and given != [name_key(c.name, dialect) for c in stored]:
+        return _around(query, [lacking.get(c.name) or trees.column(c.name) for c in stored])
+    return _around(query, [*lacking.values(), exp.Star()]) if lacking else query
 
 
 def all_rows(name: Name) -> exp.Select:

@@ -96,22 +96,32 @@ def _join(tokens: Tokens, at: int) -> None:
 
 
 _OTHER_SPELLINGS = {
+    **{f"{first} {second}": first + second for first, second in ("<>", "<=", ">=", "!=")},
     "! <": ">=",
     "! >": "<=",
+    ":: ACLITEM": "::text",
     "NOT INDEXED": "",
     "USING _ )": ")",
     "WATERMARK _ DELAY OF INTERVAL _ _": "",
     "WITH TOTALS": "",
+    "WITH ( NOLOCK ...": "",
+    "WITH XMLNAMESPACES ( ... ,": "WITH",
+    "WITH XMLNAMESPACES ( ...": "",
 }
-"""Each `_` is any one token."""
+"""Each `_` is any one token, and `...` is all up to the closing bracket, and that too."""
 
 
 def rare_spellings(tokens: Tokens) -> None:
     for old, new in _OTHER_SPELLINGS.items():
         words = old.split()
         for at in reversed([at for at in range(len(tokens)) if word_at(tokens, at) == words[0]]):
-            if all(word in ("_", word_at(tokens, at + n)) for n, word in enumerate(words)):
-                tokens[at : at + len(words)] = written(new, tokens[at])
+            end = at
+            for word in words:
+                if word not in ("...", "_", word_at(tokens, end)):
+                    break
+                end = closing(tokens, end) + 1 if word == "..." else end + 1
+            else:
+                tokens[at:end] = written(new, tokens[at])
 
 
 def paths_with_offset(tokens: Tokens) -> None:

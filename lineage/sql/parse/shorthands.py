@@ -25,6 +25,7 @@ from lineage.sql.parse.value_shorthands import (
     next_value,
     plain_call,
     plain_select,
+    row_values,
     value_word,
 )
 from lineage.sql.trees import identifier, select_from, size, union_all, when
@@ -338,6 +339,7 @@ _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
     exp.Table: table_source,
     exp.Union: plain_select,
     exp.Unnest: check_offset,
+    exp.Values: row_values,
     exp.With: implied_recursion,
 }
 

@@ -5,11 +5,13 @@ import re
 from sqlglot import exp
 
 from lineage.sql.dialects import traits_of
+from lineage.sql.names import call_name
 from lineage.sql.parse.table_shorthands import named_table, names_in_from
 from lineage.sql.trees import call, case, identifier, is_set, select_from, size, when
 
 MOST_COPIED = 200_000
 _DICTIONARY_LOOKUP = re.compile(r"dictGet(?!All|Children|Descendants|Hierarchy)\w*")
+_MONEY = re.compile(r"\$\d+(\.\d+)?")
 _COMBINED = re.compile(r"(\w+?)((?:Array|If|OrDefault|OrNull|SimpleState|State)+)")
 _ORDERED: dict[str, type[exp.Expr]] = {"argMax": exp.ArgMax, "argMin": exp.ArgMin}
 
@@ -21,10 +23,12 @@ class TooLargeError(Exception):
 def value_word(column: exp.Column, dialect: str) -> None:
     """`user`, `rownum` and `sequence.currval` read no table, even one that is not defined."""
     words = traits_of(dialect).value_words
-    if not words or (name := column.name) not in words or column.this.args.get("quoted"):
+    if not words or column.this.args.get("quoted"):
         return
-    if bool(column.table) == (name in ("currval", "nextval")):
-        word = exp.Var(this=".".join(part.name for part in column.parts))
+    if _MONEY.fullmatch(text := ".".join(part.name for part in column.parts)) and "$" in words:
+        column.replace(exp.Literal.number(text[1:]))
+    elif (name := column.name) in words and bool(column.table) == (name in ("currval", "nextval")):
+        word = exp.Var(this=text)
         column.replace(exp.alias_(word, name) if isinstance(column.parent, exp.Select) else word)
 
 
@@ -67,6 +71,14 @@ def combined(node: exp.CombinedAggFunc | exp.CombinedParameterizedAgg, dialect: 
         plain = node.replace(_ORDERED[parts[1]](this=arguments[0], expression=arguments[1]))
     if test:
         plain.replace(exp.Filter(expression=exp.Where(this=test))).set("this", plain)
+
+
+def row_values(values: exp.Values, dialect: str) -> None:
+    """`VALUES ROW(1, 2)` is `VALUES (1, 2)`."""
+    for row in values.expressions if traits_of(dialect).values_take_rows else ():
+        only = row.expressions[0] if len(row.expressions) == 1 else None
+        if isinstance(only, exp.Struct) or (only and call_name(only) == "row"):
+            row.set("expressions", only.expressions)
 
 
 def applied(node: exp.Apply, dialect: str) -> None:
