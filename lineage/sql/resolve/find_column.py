@@ -47,6 +47,8 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
     if not node.args.get("table") and (slot := _unqualified(scope, node, node.name)):
         return slot, []
     parts = [part.name for part in node.parts]
+    if scope.context.traits.dotted_columns and (slot := _with_dots(scope, parts)):
+        return slot, []
     for length in range(len(parts) - 1, 0, -1):
         if source := find_source(scope, parts[:length], node):
             name = parts[length]
@@ -76,12 +78,24 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
     return row or _unknown(scope, node, parts[0], scope.visible_sources())
 
 
+def _with_dots(scope: Scope, parts: list[str]) -> Slot | None:
+    """A column whose own name is `n.k`, with or without its table."""
+    for source in scope.visible_sources() if len(parts) > 1 else ():
+        own = parts[1:] if source.alias == parts[0] else parts
+        if slots := source.find(".".join(own), scope.context.exact):
+            return slots[0]
+    return None
+
+
 def _is_keyword(node: exp.Column, parts: list[str], scope: Scope) -> bool:
     """What sqlglot takes for a column: a sequence's next value, a file's facts, a unit."""
     if scope.context.traits.native:
         return parts == ["system_user"]  # before PostgreSQL 16, a column may have that name
+    spared = scope.context.traits.unknown_names
     if len(parts) > 1:
-        return parts[-1] == "nextval" or parts[0] == "_metadata"
+        return spared == "qualified" or parts[-1] == "nextval" or parts[0] == "_metadata"
+    if spared == "quoted" and node.this.args.get("quoted"):
+        return True
     return parts[0] in _UNITS and isinstance(node.parent, (exp.Anonymous, exp.Trunc))
 
 
@@ -105,7 +119,7 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
         slots: list[Slot] = []
         for item in level.items:
             slots += item.find(name, exact)
-        if len(slots) > 1:
+        if len(slots) > 1 and not scope.context.traits.ambiguous_names_take_first:
             _ambiguous(scope, node, name, slots)
         if slots:
             # An unknown table of this level cannot have it too: the query would be ambiguous.

@@ -169,6 +169,11 @@ def add_order_and_limit(
     for clause in cuts:
         counts = list(filter(None, [clause.expression or clause.args.get("count")]))
         limits = [value_of(count, scope) for count in counts]
+        groups = [_sort_key(key, outputs, scope) for key in clause.expressions]
+        if groups:  # ClickHouse's LIMIT 1 BY a
+            add_rule(
+                relation.rules, clause, "LIMIT BY", clause.expressions, EdgeKind.GROUP_BY, groups
+            )
         keyword = "OFFSET" if isinstance(clause, exp.Offset) else "LIMIT"
         add_rule(relation.rules, clause, keyword, counts, EdgeKind.FILTER, limits)
 

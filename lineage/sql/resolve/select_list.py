@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 
 from sqlglot import exp
 
@@ -51,7 +51,7 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
         for name, slot in more:
             one, unique = slot.field, unused_name(name, taken)
             if scope.context.traits.numbers_repeated_outputs and unique != name and not one.is_open:
-                name = unique = _numbered(name, outputs)
+                name = unique = _numbered(name, slot, outputs, scope)
             ways = one.derivations()
             named = Field(
                 name, one.type, one.reads, ways, one.functions, False, unique, one.members
@@ -62,10 +62,14 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
     return outputs
 
 
-def _numbered(name: str, outputs: list[Slot]) -> str:
+def _numbered(name: str, slot: Slot, outputs: list[Slot], scope: Scope) -> str:
     """DuckDB calls a second `a` `a_1`."""
-    taken = {slot.field.name.lower() for slot in outputs}
-    return next(new for number in count(1) if (new := f"{name}_{number}").lower() not in taken)
+    taken = {one.field.name.lower() for one in outputs}
+    table = slot.origins[0][0].alias if slot.origins else ""
+    form = scope.context.traits.repeated_output
+    own = (form.format(name=name, number=n, table=table) for n in range(1, len(taken) + 2))
+    names = chain(own if table or "{table}" not in form else (), (f"{name}_{n}" for n in count(1)))
+    return next(new for new in names if new.lower() not in taken)
 
 
 def _gives_struct_as_rows(item: exp.Expr) -> bool:
