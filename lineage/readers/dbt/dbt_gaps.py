@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from lineage.model import EdgeKind, Gap, Read, Table, table_name
 from lineage.model.dbt_meta import checksum_of
@@ -139,6 +140,8 @@ def _is_only_for_keys(node: Node, parent: Node, relations: RelationNames) -> boo
     return 0 < calls <= times * foreign_key_targets(node, relations).count(parent)
 
 
+_mentions = lru_cache(maxsize=256)(mentions_in_text)
+"""Many hooks call the same macros."""
 _HOLE = "unknown_jinja"
 _STRING = re.compile(r"""([^'"]*)(['"])(.*?)(?<!\\)\2""", re.DOTALL)
 _VERB = re.compile(
@@ -211,7 +214,7 @@ def _names_in(texts: list[str], dialect: str) -> tuple[list[Name], list[Name]]:
     writes: list[Name] = []
     hole = Name.of([_HOLE])
     for sql in texts:
-        found = mentions_in_text(sql, dialect)
+        found = _mentions(sql, dialect)
         reads += found.reads + [hole] * bool(found.reads_any or found.runs)
         writes += found.writes + [hole] * bool(found.writes_any or found.runs)
         # Most definitions in a hook are keys, indexes and settings.

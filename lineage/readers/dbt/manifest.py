@@ -325,6 +325,8 @@ def _read(file: SourceFile, shape: type[T], diagnostics: Diagnostics) -> T:
 
 def _without_nulls(mapping: Json) -> Json:
     """dbt writes null for most of what is not set."""
+    if None not in mapping.values():
+        return mapping
     return {key: value for key, value in mapping.items() if value is not None}
 
 

@@ -133,12 +133,11 @@ def _once(tags: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _with(column: Column, datatype: str, description: str, node: Node, owner: str = "") -> Column:
-    return replace(
-        column,
-        stored_type=parse_type(datatype, node.dialect) if datatype else column.stored_type,
-        description=description or column.description,
-        owner=owner or column.owner,
-    )
+    stored = parse_type(datatype, node.dialect) if datatype else column.stored_type
+    if stored == column.stored_type and not (description or owner):
+        return column
+    description, owner = description or column.description, owner or column.owner
+    return replace(column, stored_type=stored, description=description, owner=owner)
 
 
 def _owner(entry: Described) -> str:
