@@ -68,7 +68,7 @@ def format_option(*formats: str) -> Callable[[_Command], _Command]:
 
 def _find_settings(
     context: click.Context, _: click.Parameter, models: tuple[Path, ...]
-) -> Settings:
+) -> tuple[Path, ...]:
     """It runs before the other options are read, so that `lineage.toml` gives their defaults."""
     settings, command = find_settings(models), context.command
     options = {
@@ -96,7 +96,8 @@ def _find_settings(
             fix = f"write it as `lineage {command.name} --help` says"
             raise fault(f'"{key}": {error}', place_of(key, settings.file), fix) from None
     context.default_map = {options[key].name or "": value for key, value in defaults.items()}
-    return settings
+    context.obj = settings
+    return models
 
 
 def _variables(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -114,17 +115,20 @@ def _dialects(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
         raise click.BadParameter("; ".join(error.args[1:])) from None
 
 
-_OF_SETTINGS = ("found", "dialects", "variables", "exclude", "select")
+_OF_SETTINGS = ("models", "dialects", "vars", "exclude", "select")
 
 
 def settings_options(
-    dialect: str = "--dialect", *, select: bool = False
+    dialect: str = "--dialect", *, select: bool = False, as_flags: bool = False
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Adds the parameter `settings`: what `lineage.toml` says, with the flags over it."""
+    """Adds the parameter `settings`: what `lineage.toml` says, with the flags over it.
+
+    Or else `flags`, for a command that finds its own settings to override.
+    """
     repeated = partial(click.option, multiple=True)
     options = [
         repeated(
-            *("-m", "--model", "found"),
+            *("-m", "--model", "models"),
             type=click.Path(path_type=Path),
             is_eager=True,
             callback=_find_settings,
@@ -137,7 +141,7 @@ def settings_options(
             help=f"Of all .sql files, or of some: {', '.join(SQL_DIALECTS)}.  [default: postgres]",
         ),
         repeated(
-            *("--var", "variables"),
+            *("--var", "vars"),
             metavar="NAME=VALUE",
             callback=_variables,
             help="Fills @name, :name, ${name}, {name} and {{ name }} in SQL. May be repeated.",
@@ -150,17 +154,13 @@ def settings_options(
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
-        def with_settings(
-            found: Settings,
-            dialects: dict[str, str],
-            variables: dict[str, str],
-            exclude: tuple[str, ...],
-            **others: Any,
-        ) -> None:
-            found = found if select else replace(found, select=())
-            chosen = others.pop("select", ())
-            given = {"dialect": dialects.pop("", None), "dialects": dialects, "vars": variables}
-            command(settings=found.overridden(**given, exclude=exclude, select=chosen), **others)
+        def with_settings(**others: Any) -> None:
+            flags = {name: others.pop(name, ()) for name in _OF_SETTINGS}
+            flags["dialect"] = flags["dialects"].pop("", None)
+            if as_flags:
+                return command(flags=flags, **others)
+            found = click.get_current_context().obj.overridden(**flags | {"models": ()})
+            return command(settings=found if select else replace(found, select=()), **others)
 
         return reduce(lambda made, option: option(made), options[::-1], with_settings)
 
@@ -218,9 +218,3 @@ def require_model(settings: Settings) -> None:
     if settings.models == Settings().models and not settings.models[0].exists():
         fix = "name a model with -m, or start a project here with `lineage init`"
         raise fault(f'there is no folder "{settings.models[0]}" here', fix=fix)
-
-
-# OLD
-def dialect_option(name: str = "--dialect") -> Callable[[_Command], _Command]:
-    about = "The dialect of the model's .sql files."
-    return choice_option(name, choices=SQL_DIALECTS, default="postgres", help=about)

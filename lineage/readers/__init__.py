@@ -31,6 +31,7 @@ __all__ = ["SQL_DIALECTS", "load_project"]
 AnyPath = str | PathLike[str]
 
 SQL_DIALECTS = tuple(script_dialects())
+_EMPTY = "this file is empty"
 
 
 def load_project(
@@ -151,6 +152,9 @@ def _pass_over_scripts(
     for gap in definitions.gaps:
         idle.pop(gap.location.file, None)
     definitions.passed_over |= idle
+    for file in files:
+        if not file.inner_name and not file.text.strip():
+            diagnostics.warn(_EMPTY, Location(file.name), "fill it, or remove it")
 
 
 def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics) -> None:
@@ -168,6 +172,8 @@ def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: D
             kind = find_files.OTHER_YAML if found or list(faults) else find_files.EMPTY
             definitions.passed_over[file.name] = kind
             continue
+        if not found and not list(faults):
+            diagnostics.warn(_EMPTY, Location(file.name), "fill it, or remove it")
         with faults.collecting():
             for document in found:
                 documents.setdefault(language_of(file, document.mapping()), []).append(document)

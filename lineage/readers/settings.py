@@ -77,8 +77,14 @@ def find_settings(models: Iterable[Path] = (), folder: Path = Path()) -> Setting
             return _read(folder.joinpath(*[".."] * steps, FILE_NAME)).overridden(models=models)
         if (place / ".git").exists():
             break
-    is_dbt = (folder / "dbt_project.yml").exists()  # whose models folder holds templates
+    is_dbt = (folder / "dbt_project.yml").exists()
     return Settings(models or (folder if is_dbt else folder / USUAL_FOLDER,))
+
+
+def usual_model(folder: Path) -> Path:
+    """Its `models` folder, unless it has none or that holds dbt's templates."""
+    is_dbt = (folder / "dbt_project.yml").exists()
+    return folder / USUAL_FOLDER if (folder / USUAL_FOLDER).is_dir() and not is_dbt else folder
 
 
 def _read(file: Path) -> Settings:
@@ -103,10 +109,8 @@ def _read(file: Path) -> Settings:
             word, message, fix = error.args
             faults.error(message, Location(name, _line_of(word or key, text)), fix)
     faults.settle({})  # no line is quoted, since it may hold a secret
-    usual = file.parent / USUAL_FOLDER
-    is_usual = usual.is_dir() and not (file.parent / "dbt_project.yml").exists()
     own = {key: values.pop(key) for key in _OWN if key in values}
-    settings = Settings((usual if is_usual else file.parent,), file=file, options=values)
+    settings = Settings((usual_model(file.parent),), file=file, options=values)
     return settings.overridden(**own)
 
 

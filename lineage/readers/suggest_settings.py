@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from lineage.model import LineageError, Project, TableKind
 from lineage.model.diagnostics import counted
@@ -29,13 +30,24 @@ def suggestions(project: Project, settings: Settings) -> Iterator[str]:
     folders = Counter(map(_folder, failing))
     has_ports = sum(bool(_DIALECT_NAME.search(folder)) for folder in folders) > 1
     is_general = failing and 4 * len(failing) >= sound and not has_ports
-    if is_general and (found := _suggestion(set(failing), "", project, settings)):
-        yield found
-        return
-    for folder, count in folders.most_common(_MOST_FOLDERS):
+    trials = list(_trials(set(failing), "", project, settings)) if is_general else []
+    for folder, count in () if trials else folders.most_common(_MOST_FOLDERS):
         files = {file for file in failing if _folder(file) == folder}
-        if folder and count >= _MANY and (found := _suggestion(files, folder, project, settings)):
-            yield found
+        trials += _trials(files, folder, project, settings) if folder and count >= _MANY else ()
+    if trials:
+        flags = " ".join(dict.fromkeys(flag for trial in trials for flag in trial.flags))
+        tried, before, after = (sum(trial[at] for trial in trials) for at in range(3))
+        yield (
+            f"In {counted(tried, 'file')} that we tried, these options leave {after or 'none'} of "
+            f"{counted(before, 'error')}: {flags}"
+        )
+
+
+class _Trial(NamedTuple):
+    files: int
+    errors_before: int
+    errors_after: int
+    flags: list[str]
 
 
 def _folder(file: str) -> str:
@@ -45,7 +57,8 @@ def _folder(file: str) -> str:
     return next((f"{name}/" for name in (*named, *folders[-1:])), "")
 
 
-def _suggestion(files: set[str], glob: str, project: Project, settings: Settings) -> str:
+def _trials(files: set[str], glob: str, project: Project, settings: Settings) -> Iterator[_Trial]:
+    """The best, if it halves the errors."""
     names = sorted(files)
     spread = names[:: len(names) // _MOST_FILES + 1]
     sample = {name: _start(project.texts[name], len(spread)) for name in spread}
@@ -55,20 +68,18 @@ def _suggestion(files: set[str], glob: str, project: Project, settings: Settings
     wanted = [name for name, _ in uses.most_common(_MOST_VARIABLES) if name not in plain.vars]
     filled = plain.overridden(vars={name: name.replace(".", "_") for name in wanted})
     counts: dict[str, int] = {}
-    for dialect in (given, *sorted(SQL_DIALECTS, key=lambda name: name not in names[0].lower())):
+    for dialect in (*(name for name in SQL_DIALECTS if name in glob.lower()), given, *SQL_DIALECTS):
         if dialect not in counts and 0 not in counts.values():
             counts[dialect] = _errors(sample, replace(filled, dialect=dialect))
-    # Another dialect must do much better than the given one.
-    best = min(counts, key=lambda name: counts[name] * (1 if name == given else 2))
+    # Another must do much better than the given dialect, or the one that the path names.
+    first = next(iter(counts))
+    best = min(counts, key=lambda name: counts[name] * (1 if name in (first, given) else 2))
     if not (before := _errors(sample, plain)) or 2 * counts[best] > before:
-        return ""
+        return
     flags = [f"--dialect {f'{glob}=' * bool(glob)}{best}"] * (best != given)
     if wanted and _errors(sample, replace(plain, dialect=best)) > counts[best]:
         flags += (f"--var {name}=VALUE" for name in wanted)
-    return (
-        f"In {counted(len(spread), 'file')} that we tried, these options leave "
-        f"{counts[best] or 'none'} of {counted(before, 'error')}: {' '.join(flags)}"
-    )
+    yield _Trial(len(spread), before, counts[best], flags)
 
 
 def _start(text: str, files: int) -> str:

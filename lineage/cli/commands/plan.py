@@ -6,37 +6,37 @@ Each side is a path, or a git revision that is read into a scratch folder.
 import os
 import subprocess
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 
-from lineage.cli.options import allow_gaps_option, dialect_option, end_with_gaps, format_option
+from lineage.cli.options import (
+    allow_gaps_option,
+    end_with_gaps,
+    format_option,
+    report_briefly,
+    settings_options,
+)
 from lineage.cli.output import line_width, print_document, print_styled, report, styled
 from lineage.diff import Change, ChangeClass, Plan, plan
 from lineage.diff.change_list import FORMATS, gap_places, others_affected, summary
 from lineage.model import Diagnostic, LineageError, Location, Project, fault
 from lineage.model.diagnostics import counted
-from lineage.readers import load_project
+from lineage.readers import read_project
 from lineage.readers.definitions import SUFFIXES
+from lineage.readers.settings import FILE_NAME, Settings, find_settings, usual_model
+from lineage.readers.sql.prepare_scripts import SCRIPT_SUFFIXES
 
 
 @click.command("plan")
 @click.argument("old")
 @click.argument("new")
-@click.option(
-    "-m",
-    "--model",
-    "models",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="The model's file or folder within each side. May be repeated.  "
-    "[default: models, if there is such a folder]",
-)
-@dialect_option()
+@settings_options(as_flags=True)
 @format_option("text", *FORMATS)
 @click.option(
     "--fail-on",
@@ -47,8 +47,7 @@ from lineage.readers.definitions import SUFFIXES
 def command(
     old: str,
     new: str,
-    models: tuple[Path, ...],
-    dialect: str,
+    flags: Mapping[str, Any],
     output_format: str,
     fail_on: str | None,
     allow_gaps: bool,
@@ -56,13 +55,13 @@ def command(
     """Show what a change to a model does, and what it affects.
 
     OLD and NEW are two versions of the model, each a path, a git revision, or REVISION:PATH.
+    Each has its own lineage.toml, and -m names the model within each.
 
     \b
     Example:
       lineage plan origin/main . --fail-on breaking
     """
-    was, now = load_sides(old, new, models, dialect)
-    report(dict.fromkeys((*(was.errors if was else ()), *now.warnings, *now.errors)))
+    was, now = load_sides(old, new, flags)
     if was is None:
         report(
             [Diagnostic(f'revision "{old}" lacks this model, so all is new', severity="warning")]
@@ -127,33 +126,41 @@ def _change_lines(change: Change, width: int | None) -> Iterator[str]:
             yield from indented(f"  {names}")
 
 
-_USUAL_FOLDER = "models"
-_MANIFEST = "target/manifest.json"
+def load_sides(old: str, new: str, flags: Mapping[str, Any]) -> tuple[Project | None, Project]:
+    """The old side is None for a revision from before the model was written. Prints the report."""
+    models = flags["models"]
+    on_disk = [Path(side) for side in (new, old) if _is_path(side)]
+    place = on_disk[0] if on_disk else Path()  # a revision holds the model at the same place
+    inside = _within(place, models)
+    used: list[Settings] = []
 
-
-def load_sides(
-    old: str, new: str, models: Sequence[Path], dialect: str
-) -> tuple[Project | None, Project]:
-    """The old side is None for a revision from before the model was written."""
-    inside = list(models)
-    on_disk = [side for side in (new, old) if _is_path(side)]
-    if len(on_disk) == 1:  # the revision holds the same model, at the same place
-        inside = _within(Path(on_disk[0]), models)
+    def read(side: Path, paths: Sequence[Path]) -> Project | None:
+        """With its own lineage.toml, or else with that of the new side."""
+        has_own = os.path.isfile(side / FILE_NAME)  # noqa: PTH113 (Path's raises on a long name)
+        own = find_settings([side] if has_own else paths)
+        if models or not has_own:
+            own = replace(own if own.file or not used else used[0], models=tuple(paths))
+        if not own.models:
+            return None
+        used.append(own.overridden(**{**flags, "models": ()}).for_showing())
+        return read_project(used[-1])
 
     def load(side: str) -> Project | None:
         if _is_path(side):
-            return load_project(_within(Path(side), models), dialect, allow_gaps=True)
-        return _load_revision(side, inside, dialect)
+            return read(Path(side), _within(Path(side), models))
+        return _load_revision(side, place, inside if on_disk or models else (), read)
 
-    was, now = load(old), load(new)
+    now, was = load(new), load(old)
     if was is None and (ignored := _git("check-ignore", "--", *map(str, inside))):
         raise fault(
             f"git ignores {ignored.splitlines()[0]}, so no revision holds it",
             fix="generate the model from both versions, and name the two paths",
         )
     if now is None:
-        places = ", ".join(map(str, inside)) or _USUAL_FOLDER
+        places = ", ".join(map(str, inside))
         raise fault(f'revision "{new}" has no model at {places}', fix="name the model with -m")
+    errors = dict.fromkeys((*(was.errors if was else ()), *now.errors))
+    report_briefly(replace(now, errors=tuple(errors)), used[0])
     return was, now
 
 
@@ -173,12 +180,15 @@ def _within(side: Path, models: Sequence[Path]) -> list[Path]:
         )
     if models:
         return [side / model for model in models]
-    if (side / "dbt_project.yml").exists():  # its models folder holds templates
-        return [side / _MANIFEST if (side / _MANIFEST).exists() else side]
-    return [side / _USUAL_FOLDER if (side / _USUAL_FOLDER).is_dir() else side]
+    return [usual_model(side)]
 
 
-def _load_revision(side: str, paths: Sequence[Path], dialect: str) -> Project | None:
+def _load_revision(
+    side: str,
+    place: Path,
+    paths: Sequence[Path],
+    read: Callable[[Path, Sequence[Path]], Project | None],
+) -> Project | None:
     revision, _, named = side.partition(":")
     tree = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
     if tree is None:
@@ -192,9 +202,11 @@ def _load_revision(side: str, paths: Sequence[Path], dialect: str) -> Project | 
         _check_out(tree.strip(), top, root)
         here = root / Path.cwd().relative_to(top)
         here.mkdir(parents=True, exist_ok=True)
+        (root / ".git").mkdir()  # where the search for lineage.toml ends
         if named:
-            copies = _within((here if named.startswith(".") else root) / named, ())
+            copies = _within(place := (here if named.startswith(".") else root) / named, ())
         else:
+            place = root / _in_repository(place, top)
             copies = [root / _in_repository(path, top) for path in paths] or _within(here, ())
         present = [path for path in copies if path.exists()]
         if named and not present:
@@ -203,7 +215,7 @@ def _load_revision(side: str, paths: Sequence[Path], dialect: str) -> Project | 
             )
         with chdir(here):
             try:
-                project = load_project(present, dialect, allow_gaps=True) if present else None
+                project = read(place, present)
             except LineageError as error:
                 found = (_in_revision(one, revision, root) for one in error.diagnostics)
                 raise LineageError(*found) from None
@@ -228,7 +240,8 @@ def _check_out(tree: str, top: Path, root: Path) -> None:
     wanted = "".join(
         f"{name}\0"
         for mode, name in entries
-        if mode.startswith("120000") or name.lower().endswith((*SUFFIXES, ".json"))
+        if mode.startswith("120000")
+        or name.lower().endswith((*SUFFIXES, *SCRIPT_SUFFIXES, ".json", ".toml"))
     )
     copy = ("checkout-index", "-z", "--stdin", f"--prefix={root}/")
     for arguments in (("read-tree", tree), copy):

@@ -74,6 +74,8 @@ def _parts(document: Value) -> Iterator[Part]:
     for key, value in entries(document):
         if key.text() == "target" and value.tag == "str":
             yield Part([document], [f"silver.{value.text()}"])
+        elif key.text() == "source" and value.tag == "str":
+            yield Part([key], [f"bronze.{value.text().lower()}"])
         elif key.text() in ("entities", "marts"):
             prefix = "silver." if key.text() == "entities" else "gold.mart_"
             yield from (Part(pair, [prefix + pair[0].text()]) for pair in entries(value))
@@ -88,8 +90,6 @@ def _leave_out_faulty(
     errors = (one for one in faults if one.severity == "error")
     faulty = {name for gap in gaps_of(errors, made) for name in gap.writes}
     stated = {name: part.values[0].location for part in made.parts[::-1] for name in part.tables}
-    for spec in filter(None, specs.entities.values()):
-        stated |= {source.table: spec.at for source in spec.sources}
     stated |= {table.name: table.location for table in made.tables}
     made.tables = [
         replace(table, indexes=()) if isinstance(table, Table) else table

@@ -12,10 +12,11 @@ from lineage.sql.dialects import traits_of
 SLICE = r"\[[^\[\]:'\n]*[\w)]\s*:\w+"
 """As in `a[1:n]`, where the colon starts no variable."""
 
+_ARRAY = r"""'\{[^'{}]*\}'\s*::\s*\w+\[ | \b(?i:ANY|ALL)\s*\(\s*'\{[^'{}]*\}'"""
 _BRACED = r"""
       \$\{(?:hivevar:|hiveconf:)?(?P<dollar>[\w.-]+)(?::-[^}\n]*)?\} | \$\((?P<sqlcmd>\w+)\)
     | \{\{-?[ ]*(?:\.?(?P<double>[\w.]+)|var\(['"](?P<call>\w+)['"]\))[ ]*-?\}\}
-    | \{(?P<single>[^\W\d][\w.]*)\}(?!'\s*::\s*\w+\[)
+    | \{(?P<single>[^\W\d][\w.]*)\}
 """
 _AT = r"(?<![^\W_])(?<!@)@(?P<at>[^\W\d]\w*)\b"
 _COLON = r"""(?<![^\W_])(?<![:\])'"}`]):(?P<quote>['"]?)(?P<colon>[^\W\d]\w*)(?P=quote)"""
@@ -40,8 +41,7 @@ def filled(text: str, values: Mapping[str, str], dialect: str) -> str:
         text, values = _DEFAULT.sub(_blank, text), defaults | dict(values)
     if not values:
         return text
-    declared = {"".join(names).lower() for names in re.findall(_DECLARED, text)}
-    has_session = traits_of(dialect).psql_commands
+    declared, has_session = _declared(text), traits_of(dialect).psql_commands
 
     def fill(use: re.Match[str], is_code: bool = False) -> str:
         form, name = use.lastgroup or "", use[use.lastgroup or 0]
@@ -55,7 +55,7 @@ def filled(text: str, values: Mapping[str, str], dialect: str) -> str:
             return part["tag"] + _parts(dialect).sub(fill_part, part["body"]) + part["tag"]
         if part["string"] or part["name"]:
             uses = f"{_BRACED}|{_AT}|{_COLON}" if part[0][0] == "`" else _IN_STRING
-            return re.sub(uses, fill, part[0], flags=re.VERBOSE)
+            return part[0][0] + re.sub(uses, fill, part[0][1:], flags=re.VERBOSE)
         return fill(part, is_code=True)
 
     return _with_branches_chosen(_parts(dialect).sub(fill_part, text))
@@ -68,10 +68,16 @@ def spelt(value: str, quote: str, is_code: bool = True) -> str:
 
 
 def placeholders(text: str, dialect: str) -> list[str]:
-    """The names that `filled` might be given, and perhaps a few more."""
-    code = _parts(dialect).sub(lambda part: "" if part["comment"] else part[0], text)
+    """The names that `filled` could be given, but for those in strings."""
+    code = _parts(dialect).sub(lambda p: "''" if p["comment"] or p["string"] else p[0], text)
     uses = re.finditer(f"{_BRACED}|{_AT}|{_COLON}", code, re.VERBOSE)
-    return list(dict.fromkeys(use[use.lastgroup or 0] for use in uses))
+    others = _declared(text) | {"else", "end"}  # as in Go's templates
+    return [n for n in dict.fromkeys(u[u.lastgroup or 0] for u in uses) if n.lower() not in others]
+
+
+def _declared(text: str) -> set[str]:
+    """The script's own variables and parameters."""
+    return {"".join(names).lower() for names in re.findall(_DECLARED, text)}
 
 
 @cache
@@ -80,7 +86,7 @@ def _parts(dialect: str) -> re.Pattern[str]:
     escape = r"\\.|" * ("\\" in tokenizer.STRING_ESCAPES)
     marks = "|".join(re.escape(mark) for mark in tokenizer.COMMENTS if isinstance(mark, str))
     return re.compile(
-        rf"""(?P<comment>(?:{marks})[^\n]*|/\*.*?\*/) | {SLICE}
+        rf"""(?P<comment>(?:{marks})[^\n]*|/\*.*?\*/) | {SLICE} | {_ARRAY}
         | (?P<string>\b[eE]'(?:\\.|[^'\\])*'|'(?:{escape}[^'])*+'|"(?:{escape}[^"])*+")
         | (?P<name>`[^`\n]*`) | (?<![\w$])(?P<tag>\$\w*\$)(?P<body>.+?)(?P=tag)
         | {_BRACED} | {_AT} | {_COLON}""",

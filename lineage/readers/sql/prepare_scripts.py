@@ -17,7 +17,7 @@ from lineage.sql.dialects import traits_of
 
 _INCLUDES = re.compile(r"\\i(r|nclude\w*)?\s")
 _DEFINES = re.compile(r"\b(ALTER|COPY|CREATE|DELETE|INSERT|MERGE|UPDATE)\b", re.IGNORECASE)
-_SCRIPT_SUFFIXES = (".sql", ".psql", ".pgsql", ".ddl")
+SCRIPT_SUFFIXES = (".sql", ".psql", ".pgsql", ".ddl")
 
 
 def prepared(
@@ -30,7 +30,7 @@ def prepared(
     def find(path: str, origin: SourceFile, is_relative: bool) -> SourceFile | None:
         for place in _places(path, origin, is_relative, by_name):
             found = by_name.get(place)
-            is_script = origin.path and place.lower().endswith(_SCRIPT_SUFFIXES)
+            is_script = origin.path and place.lower().endswith(SCRIPT_SUFFIXES)
             if not found and is_script and os.path.isfile(place):  # noqa: PTH113
                 if matches(settings.exclude, os.path.normpath(path), Path(place), settings):
                     return SourceFile(place, "")

@@ -85,9 +85,10 @@ class Session:
                 if command in ("q", "quit") and not self._branches:
                     at = len(text)
                 elif command in ("i", "ir", "include", "include_relative") and self._is_running:
-                    sql, other = self._include(self._joined(rest).rstrip(";"), "r" in command)
-                    included |= {text.count("\n", 0, at) + 1: other} if other else {}
-                    parts.append(sql)
+                    path, self._statement = self._joined(rest).rstrip(";"), []
+                    if other := self._included(path, "r" in command):
+                        included[text.count("\n", 0, at) + 1] = other
+                    parts.append(f";{INCLUDE} " + spelt(path, "'") + ";")
                 else:
                     parts.append(self._command(command, rest))
         parts.append(self._sent(text[at:]))
@@ -139,20 +140,13 @@ class Session:
             return sql + "\n" * text.count("\n", at, end.end()), end.end()
         return sql, at
 
-    def _include(self, path: str, is_relative: bool) -> tuple[str, SourceFile | None]:
+    def _included(self, path: str, is_relative: bool) -> SourceFile | None:
         has_room = len(self._open) < _DEEPEST and len(self.included) < _MOST_INCLUDES
         other = self._find(path, self._open[-1], is_relative) if has_room else None
-        is_inside_statement, self._statement = "".join(self._statement).strip(), []
         if not other or any(other.name == file.name for file in self._open):
-            return f";{INCLUDE} {spelt(path, chr(39))};", None
+            return None
         self.included.append(other := self.run(other))
-        self._statement = []
-        if is_inside_statement and re.match(
-            rf"(?:\s|{_COMMENT})*+(SELECT|WITH)\b", other.text, _FLAGS
-        ):
-            bare = _PSQL.sub(lambda match: " " if match["comment"] else match[0], other.text)
-            return " " + bare.replace("\n", " "), None  # as in `CREATE VIEW v AS \i query.sql`
-        return f";{INCLUDE} {spelt(path, chr(39))};", other
+        return other
 
     def _command(self, command: str, rest: str) -> str:
         if command in ("if", "elif", "else", "endif"):
