@@ -3,7 +3,6 @@
 (() => {
   const root = new URL("..", document.currentScript.src).href;
   const Lineage = (window.Lineage ??= { data: new Map(), scripts: new Map() });
-  const LAYERS = ["bronze", "silver", "gold"];
 
   function script(path) {
     if (!Lineage.scripts.has(path)) {
@@ -22,34 +21,35 @@
 
   async function load(name) {
     await script(`data/${name}.js`);
-    return Lineage.data.get(name);
+    return Lineage.data.get(`data/${name}.js`);
   }
 
-  // Children that are strings become text, never markup.
+  // Children that are strings become text, never markup. A function listens to an event,
+  // and a list is of classes.
   function filled(element, attributes = {}, ...children) {
     for (const [name, value] of Object.entries(attributes)) {
-      if (value === undefined) continue;
-      if (name === "xlink:href")
-        element.setAttributeNS("http://www.w3.org/1999/xlink", name, value);
-      else element.setAttribute(name, value);
+      if (typeof value === "function") element.addEventListener(name, value);
+      else if (Array.isArray(value)) element.setAttribute(name, value.filter(Boolean).join(" "));
+      else if (value !== undefined) element.setAttribute(name, value);
     }
-    element.append(...children.flat().filter((child) => child));
+    for (const child of children.flat(Infinity)) if (child) element.append(child);
     return element;
   }
+  const html = (tag, ...rest) => filled(document.createElement(tag), ...rest);
 
   Object.assign(Lineage, {
-    LAYERS,
     root,
     script,
     load,
-    html: (tag, ...rest) => filled(document.createElement(tag), ...rest),
+    html,
     svg: (tag, ...rest) =>
       filled(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest),
-    page: (...slugs) => `${root}tables/${slugs.join("/")}/index.html`,
+    model: () => script("assets/explorer/model.js").then(() => Lineage.openModel()),
     count: (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`,
+    naturally: new Intl.Collator("en", { numeric: true }).compare,
+    // A long name breaks after its separators.
+    wrapped: (name) => name.split(/(?<=[_./])(?![_./])/).map((part) => [part, html("wbr")]),
     readAddress: () => new URLSearchParams(location.hash.slice(1)),
-    writeAddress: (values) =>
-      history.replaceState(history.state, "", values.size ? `#${values}` : location.pathname),
   });
 
   for (const button of document.querySelectorAll(".lineage [data-copy]")) {
@@ -67,20 +67,38 @@
   }
 
   // A diagram that is larger than its frame opens on what the page is about.
-  Lineage.centre = (frame) => {
-    const focus = frame.querySelector(".field.focus") ?? frame.querySelector(".box.focus");
-    if (!focus) return;
-    const [wanted, seen] = [focus.getBoundingClientRect(), frame.getBoundingClientRect()];
-    frame.scrollBy(
-      wanted.x + wanted.width / 2 - seen.x - seen.width / 2,
-      wanted.y + wanted.height / 2 - seen.y - seen.height / 2,
-    );
-  };
-  document.querySelectorAll(".lineage-diagram .viewport").forEach(Lineage.centre);
+  for (const frame of document.querySelectorAll(".lineage-diagram .viewport")) {
+    const wanted = frame.querySelector(".focus")?.getBoundingClientRect();
+    const seen = frame.getBoundingClientRect();
+    if (wanted) frame.scrollBy(wanted.x + wanted.width / 2 - seen.x - seen.width / 2, 0);
+  }
 
-  // As tags of the page, these would run in any order under Material's instant navigation.
-  for (const wanted of document.querySelectorAll(".lineage [data-script]")) {
-    const src = `${root}assets/${wanted.dataset.script}.js`;
-    wanted.replaceWith(Object.assign(document.createElement("script"), { src, async: false }));
+  // A user's theme has its own switch between light and dark.
+  const page = document.documentElement;
+  if (page.classList.contains("own")) {
+    const remembered = (use) => {
+      try {
+        return use(localStorage);
+      } catch {} // the browser's settings may forbid storage
+    };
+    const chosen = remembered((storage) => storage.getItem("lineage-theme"));
+    if (chosen) page.dataset.theme = chosen;
+    const click = () => {
+      const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+      page.dataset.theme = (page.dataset.theme ?? system) === "dark" ? "light" : "dark";
+      remembered((storage) => storage.setItem("lineage-theme", page.dataset.theme));
+    };
+    const button = html("button", { class: "scheme", "aria-label": "Light or dark", click });
+    document.querySelector(".lineage .bar").append(button);
+  }
+
+  // These run on every visit, and in order, also under Material's instant navigation.
+  const names = [...document.querySelectorAll(".lineage [data-script]")].map(
+    (wanted) => wanted.dataset.script,
+  );
+  if (document.querySelector(".lineage[data-table], .lineage [data-filter]")) names.push("page");
+  for (const name of ["explorer/finder", ...names]) {
+    const tag = Object.assign(html("script"), { src: `${root}assets/${name}.js`, async: false });
+    document.querySelector(".lineage").append(tag);
   }
 })();

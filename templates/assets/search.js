@@ -1,149 +1,194 @@
-// Search over names and descriptions.
+// Finding tables, columns, consumers, routines and the site's other pages.
+// MiniSearch indexes each distinct text once, however many columns share it. An entry's score is
+// then put together from those of its texts.
 (() => {
-  const { LAYERS, count, html, load, page, root } = Lineage;
-  const SHOWN = 30;
+  const { load, model, root, script } = Lineage;
+  const FIELDS = { name: 10, otherNames: 6, tagText: 5, owner: 3, about: 2 };
+  const [PREFIX, TYPO] = [0.7, 0.4];
+  const SMALL_WORDS = new Set(["a", "an", "and", "by", "for", "in", "of", "per", "the", "to"]);
 
-  let loading;
-  // Tables, then columns; Gold first, since that is what most readers look for.
-  function entries() {
-    return (loading ??= load("search").then(({ texts, slugs, tables }) => {
-      const lower = texts.map((text) => text.toLowerCase());
-      const slugOf = new Map(slugs);
-      const ofTables = [];
-      const ofColumns = [];
-      for (const [table, slug, relation, lane, about, columns] of tables) {
-        const layer = LAYERS[lane];
-        const owner = table.toLowerCase();
-        ofTables.push({
-          table,
-          slug,
-          layer,
-          owner,
-          name: relation,
-          key: relation.toLowerCase(),
-          column: "",
-          type: "table",
-          about: texts[about],
-          words: lower[about],
-          tags: "",
-        });
-        for (let at = 0; at < columns.length; at += 4) {
-          const name = texts[columns[at]];
-          const key = lower[columns[at]];
-          ofColumns.push({
-            table,
-            slug,
-            layer,
-            owner,
-            name,
-            key,
-            column: slugOf.get(name) ?? name,
-            type: texts[columns[at + 1]],
-            about: texts[columns[at + 2]],
-            words: lower[columns[at + 2]],
-            tags: texts[columns[at + 3]],
-          });
-        }
-      }
-      return ofTables.concat(ofColumns);
-    }));
+  const words = (text) =>
+    text
+      .normalize("NFKD")
+      .replace(/\p{Diacritic}(?<=\p{M})/gu, "")
+      .replace(/(\p{Ll}(?=\p{Lu})|\p{Lu}(?=\p{Lu}\p{Ll}{2})|\p{Script=Han})/gu, "$1 ")
+      .toLowerCase()
+      .match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+
+  // A name is also found without its separators, and by the parts around its digits.
+  function terms(text) {
+    const parts = words(text);
+    if (text.includes(" ")) return parts;
+    const pairs = parts.slice(1).map((part, place) => parts[place] + part);
+    const pieces = parts.flatMap((part) => part.match(/\d+|\D+/g));
+    return [...new Set([...parts, ...pairs, parts.join(""), ...pieces])].filter(Boolean);
   }
 
-  // The matches, best first: the exact name, its start, a part of it, then other words.
-  function find(all, typed) {
-    const query = typed.trim().toLowerCase();
-    const terms = query.split(/\s+/);
-    const isDotted = query.includes(".");
-    const tiers = [[], [], [], [], [], []];
-    // The first search runs before the browser has optimized this loop, so it uses no iterator.
-    for (let place = 0; place < all.length; place += 1) {
-      const entry = all[place];
-      const { key, owner, words } = entry;
-      // Joining 45,000 names takes longer than the search, so only a dotted query has it done.
-      const path = isDotted && entry.column ? `${owner}.${key}` : owner;
-      let matches = true;
-      let needsTable = false;
-      for (let at = 0; matches && at < terms.length; at += 1) {
-        if (key.includes(terms[at]) || words.includes(terms[at])) continue;
-        needsTable = true;
-        matches = path.includes(terms[at]);
+  // Without the plugin, the site's pages are known only from the index of its theme.
+  async function sitePages() {
+    const written = await load("site");
+    const settings = document.getElementById("__config");
+    if (written || !settings || location.protocol === "file:") return written ?? [];
+    const base = new URL(`${JSON.parse(settings.textContent).base}/`, location.href);
+    const isZensical = document.querySelector("meta[name=generator][content*=zensical]");
+    const answer = await fetch(base + (isZensical ? "search.json" : "search/search_index.json"));
+    const index = answer.ok ? await answer.json() : {};
+    const plain = (text) =>
+      new DOMParser().parseFromString(text.replaceAll("><", "> <"), "text/html").body.textContent;
+    return (index.docs ?? index.items ?? []).map((page) => [
+      plain(page.title),
+      base + page.location,
+      plain(page.text),
+    ]);
+  }
+
+  async function read() {
+    const [{ tables }, listed, pages] = await Promise.all([model(), load("search"), sitePages()]);
+    const { texts } = listed;
+    const number = (text) => texts.push(text) - 1;
+    const nothing = number("");
+    const slugOf = new Map(listed.slugs);
+    const entries = [];
+    // Each field is the number of a text.
+    const add = (
+      name,
+      about,
+      type,
+      boost,
+      table,
+      place,
+      otherNames,
+      tagText,
+      owner,
+      isField = false,
+    ) =>
+      entries.push({ name, about, type, boost, table, place, otherNames, tagText, owner, isField });
+    for (const table of tables.values()) {
+      const [about = number(table.about ?? ""), ...columns] = listed.tables[table.order] ?? [];
+      const spellings = number([table.name, ...table.names].join(" "));
+      const owner = number(`${table.name}.${table.label}`);
+      // Of equal names, readers mostly want the finished table, or the one that others build on.
+      const weight = (table.layer === "gold") / 2 + Math.log2(1 + table.outputs.length) / 10;
+      const tags = number(table.tags.join(" "));
+      const name = number(table.label);
+      add(name, about, number(table.kind), 3 + weight, table, table.href, spellings, tags, owner);
+      for (let at = 0; at < columns.length; at += 5) {
+        const [name, type, about, tags, extra] = columns.slice(at, at + 5);
+        if (texts[extra] === "hidden") continue;
+        add(name, about, type, weight, table, "", nothing, tags, owner, texts[extra] === "field");
       }
-      if (!matches) continue;
-      const at = key.indexOf(query);
-      let tier = needsTable ? 5 : 4;
-      if (entry.name === typed) tier = 0;
-      else if (key === query || (isDotted && `.${path}`.endsWith(`.${query}`))) tier = 1;
-      else if (at >= 0) tier = at === 0 ? 2 : 3;
-      tiers[tier].push(entry);
     }
-    return [].concat(...tiers);
+    const others = [
+      ...listed.routines.map(([name, kind, at, about]) => [name, `${at}index.html`, about, kind]),
+      ...pages,
+    ];
+    for (const [name, place, about, kind = "page"] of others) {
+      const url = new URL(place, root);
+      if (url.protocol === "file:") url.pathname = url.pathname.replace(/\/$/, "/index.html");
+      add(number(name), number(about), number(kind), 1, null, url.href, nothing, nothing, nothing);
+    }
+
+    const shown = ({ name, about, type, tagText, table, place }) => ({
+      table,
+      isColumn: !place,
+      name: texts[name],
+      about: texts[about],
+      type: texts[type],
+      tags: texts[tagText] ? texts[tagText].split("\0") : [],
+      href:
+        place || `${root}tables/${table.slug}/${slugOf.get(texts[name]) ?? texts[name]}/index.html`,
+    });
+    return { entries, texts, shown };
   }
 
-  const address = (entry) => (entry.column ? page(entry.slug, entry.column) : page(entry.slug));
-  Object.assign(Lineage, { entries, find, address });
-
-  const box = document.querySelector(".lineage .finder");
-  const input = box.querySelector("input");
-  const panel = box.querySelector(".results");
-  const list = box.querySelector("[role=listbox]");
-  const status = box.querySelector("[role=status]");
-
-  const result = (entry, place) =>
-    html(
-      "a",
-      { href: address(entry), role: "option", id: `lineage-result-${place}`, tabindex: -1 },
-      html("b", {}, entry.name),
-      html("span", { class: `chip ${entry.layer}` }, entry.table),
-      html("span", { class: "type" }, entry.type),
-      entry.about && html("small", {}, entry.about),
-    );
-
-  function show(open) {
-    panel.hidden = !open;
-    input.setAttribute("aria-expanded", open);
+  // It gives way to the page after each chunk, so that typing goes on meanwhile.
+  async function indexed() {
+    const [{ texts }] = await Promise.all([catalog(), script("assets/vendor/minisearch.min.js")]);
+    const index = new MiniSearch({ fields: ["text"], tokenize: terms });
+    const documents = texts.map((text, id) => ({ id, text }));
+    await index.addAllAsync(documents, { chunkSize: 300 });
+    return { index, lengths: new Uint16Array(texts.length) };
   }
 
-  function choose(option) {
-    for (const other of list.children) other.setAttribute("aria-selected", other === option);
-    input.setAttribute("aria-activedescendant", option?.id ?? "");
-    option?.scrollIntoView({ block: "nearest" });
+  // How well each text holds this word: wholly, as the start of one, or but for a typo.
+  function matches(index, word, size, tolerant) {
+    const quality = new Float32Array(size);
+    const mark = (query, options, value) => {
+      for (const { id } of index.search(query, { tokenize: (text) => text.split(" "), ...options }))
+        quality[id] = value;
+    };
+    if (tolerant && word.length > 2 && /\D{3}/.test(word)) {
+      // To swap two letters is one slip of the hand, but two edits.
+      const swapped = [...word.slice(1)].map(
+        (letter, at) => word.slice(0, at) + letter + word[at] + word.slice(at + 2),
+      );
+      if (word.length > 6) mark(word, { fuzzy: 2 }, TYPO / 2);
+      if (word.length > 3) mark(word, { fuzzy: 1 }, TYPO);
+      mark(swapped.join(" "), { prefix: word.length > 4 }, TYPO);
+    }
+    mark(word, { prefix: true }, PREFIX);
+    if (word.length > 3) mark(word.endsWith("s") ? word.slice(0, -1) : `${word}s`, {}, 0.85);
+    mark(word, {}, 1);
+    return quality;
   }
 
-  async function update() {
-    const all = await entries();
-    const query = input.value.trim();
-    const found = query ? find(all, query) : [];
-    const index = `${root}columns/index.html#${new URLSearchParams({ text: query })}`;
-    list.replaceChildren(...found.slice(0, SHOWN).map(result));
-    status.replaceChildren(found.length ? count(found.length, "result") : "Nothing matches.");
-    if (found.length > SHOWN) status.append(" · ", html("a", { href: index }, "See all columns"));
-    show(Boolean(query) && box.contains(document.activeElement));
-    choose(list.firstChild);
+  // The entries that have all the words, best first. Typos count if fewer than `enough` have.
+  async function find(typed, among, enough = 1) {
+    const [{ entries, texts }, { index, lengths }] = await Promise.all([catalog(), prepare()]);
+    const query = typed.trim();
+    const all = [...new Set(words(query))];
+    const telling = all.filter((word) => !SMALL_WORDS.has(word));
+    const lower = query.toLowerCase();
+    const fields = Object.entries(FIELDS);
+
+    function exactness({ name, table, place }) {
+      const text = texts[name].toLowerCase();
+      if (text === lower) return texts[name] === query ? 21 : 20;
+      if (!table || (!place && !lower.endsWith(`.${text}`))) return 0;
+      const owner = place ? lower : lower.slice(0, -text.length - 1);
+      const names = [table.name, table.label, ...table.names];
+      return names.some((one) => `.${one.toLowerCase()}`.endsWith(`.${owner}`)) ? 20 : 0;
+    }
+
+    function scored(tolerant) {
+      const qualities = all.map((word) => matches(index, word, texts.length, tolerant));
+      const needed = all.map((word) => !telling.length || telling.includes(word));
+      const found = [];
+      for (const entry of among ?? entries) {
+        let [score, inName, ownWords] = [0, 0, !all.length && texts[entry.name].includes(query)];
+        for (let at = 0; at < all.length && score >= 0; at += 1) {
+          let best = 0;
+          for (const [field, weight] of fields) {
+            const quality = qualities[at][entry[field]];
+            best = Math.max(best, weight * quality);
+            ownWords ||= quality > 0 && field !== "owner";
+          }
+          score = best || !needed[at] ? score + best : -1;
+          inName += qualities[at][entry.name];
+        }
+        // A table's name alone finds the table, and not each of its columns.
+        if (score < 0 || !(ownWords || among || entry.place) || !(all.length || ownWords)) continue;
+        const length = (lengths[entry.name] ||= words(texts[entry.name]).length || 1);
+        score += 8 * Math.min(1, inName / length) + entry.boost + exactness(entry);
+        found.push({ entry, score });
+      }
+      return found;
+    }
+
+    let found = scored(false);
+    if (found.length < enough) found = scored(true);
+    return found.sort((a, b) => b.score - a.score).map(({ entry }) => entry);
   }
 
-  const chosen = () => list.querySelector("[aria-selected=true]");
-  const KEYS = {
-    ArrowDown: () => choose(chosen()?.nextSibling ?? list.firstChild),
-    ArrowUp: () => choose(chosen()?.previousSibling ?? list.lastChild),
-    Enter: () => entries().then(() => chosen()?.click()),
-    Escape: () => show(false),
-  };
-  input.addEventListener("focus", update);
-  input.addEventListener("input", update);
-  input.addEventListener("keydown", (event) => {
-    if (!KEYS[event.key] || event.isComposing) return;
-    event.preventDefault();
-    KEYS[event.key]();
-  });
-  // Safari gives no focus to a clicked link, which would close the list under the pointer.
-  panel.addEventListener("mousedown", (event) => event.preventDefault());
-  list.addEventListener("click", () => show(false));
-  box.addEventListener("focusout", (event) => box.contains(event.relatedTarget) || show(false));
-  const onSlash = (event) => {
-    if (event.key !== "/" || !box.isConnected || event.target.matches("input, textarea")) return;
-    event.preventDefault();
-    event.stopPropagation();
-    input.focus();
-  };
-  addEventListener("keydown", onSlash, { capture: true });
+  // What fails to load is tried again at the next keystroke.
+  function once(make) {
+    let made;
+    return () =>
+      (made ??= make().catch((error) => {
+        made = null;
+        throw error;
+      }));
+  }
+  const [catalog, prepare] = [once(read), once(indexed)];
+  Lineage.search = { catalog, prepare, find };
 })();

@@ -1,247 +1,289 @@
-// The explorer's state, which lives in the address, and the controls that change it.
-// The page's own picture stays until the first change; only then do code and data load.
-(() => {
-  const { html, load, page, readAddress, script, svg, writeAddress } = Lineage;
-  const PARTS = ["vendor/dagre.min", "explorer/walk", "explorer/scene", "explorer/draw"];
-  const UNFOLDED_AT_ONCE = 12;
-  // `up` and `down` count hops from the page's table; `before` and `after`, from the column.
-  const START = {
-    open: [],
-    whole: [],
-    show: [],
-    table: "",
-    column: "",
-    up: 1,
-    down: 1,
-    before: Infinity,
-    after: Infinity,
-    dashed: 1,
-  };
+// The overview. Its address holds the selection, and every control is a link to another address.
+// Zoom and scroll are kept with the entry in the browser's history, so Back restores them.
+(async () => {
+  const { count, html, readAddress, script, wrapped } = Lineage;
+  const explorer = document.querySelector(".lineage .explorer");
+  const part = (selector) => explorer.querySelector(selector);
+  const [frame, notice] = [part(".frame"), part(".notice")];
+  const SIDES = { inputs: ["up", "Upstream"], outputs: ["down", "Downstream"] };
+  const isNarrow = () => matchMedia("(max-width: 900px)").matches;
+  const fail = (error) => notice.replaceChildren(error.message);
 
-  const figure = document.querySelector(".lineage-diagram[data-explorer]");
-  const frame = figure.querySelector(".viewport");
-  const details = figure.querySelector(".details");
-  const control = (action) => figure.querySelector(`.toolbar [data-action=${action}]`);
-  const original = frame.querySelector("svg");
-  const tablesOf = (box) => JSON.parse(box.dataset.tables);
-  const folds = new Map(
-    [...original.querySelectorAll(".box")].flatMap((box) =>
-      tablesOf(box).map((name) => [name, box]),
-    ),
+  // It fills the window below whatever the theme puts above it.
+  const fill = () =>
+    explorer.style.setProperty("--top", `${explorer.getBoundingClientRect().top + scrollY}px`);
+  fill();
+  addEventListener("resize", fill);
+
+  const parts = ["groups", "scene", "layout", "draw", "viewport", "panel"].map(
+    (name) => `explorer/${name}`,
   );
-  const tops = new Map([...folds].map(([name, box]) => [name, box.transform.baseVal[0].matrix.f]));
-  let [state, scene, graph, newest, moved] = [START, null, null, 0, false];
-  const view = Lineage.viewport(frame, () => moved && share());
+  const loading = Promise.all([
+    Lineage.model(),
+    ...[...parts, "vendor/dagre.min"].map((name) => script(`assets/${name}.js`)),
+  ]);
+  loading.catch(fail);
+  const [model] = await loading;
 
-  function changes() {
-    const changed = Object.entries(state).filter(([key, value]) => `${value}` !== `${START[key]}`);
-    return new URLSearchParams(
-      changed.flatMap(([key, value]) => [value].flat().map((v) => [key, v])),
+  // A new selection keeps only the way of grouping; a change keeps all the rest.
+  function address(values, kept = ["by"]) {
+    const next = new URLSearchParams(
+      [...readAddress()].filter(([name]) => kept?.includes(name) ?? true),
     );
-  }
-
-  function share() {
-    const values = changes();
-    if (view.save().some(Boolean)) values.set("view", view.save().join("_"));
-    writeAddress(values);
-  }
-
-  async function restore() {
-    const values = readAddress();
-    const read = (key, usual) => {
-      if (Array.isArray(usual)) return values.getAll(key);
-      if (typeof usual === "string") return values.get(key) ?? usual;
-      return /^\d+$/.test(values.get(key)) ? Number(values.get(key)) : usual;
-    };
-    state = Object.fromEntries(
-      Object.entries(START).map(([key, usual]) => [key, read(key, usual)]),
-    );
-    await render();
-    if (values.has("view")) view.restore(values.get("view").split("_").map(Number));
-    else if (scene) Lineage.centre(frame);
-    if (scene || values.has("view")) figure.scrollIntoView();
-  }
-
-  function addToggles(picture) {
-    for (const box of picture.querySelectorAll(".box:not(:has(.toggle))")) {
-      const [table, ...others] = tablesOf(box);
-      const isOpen = box.classList.contains("open");
-      const title = others.length
-        ? `Unfold ${box.querySelector(".name").textContent}`
-        : `Columns of ${table}`;
-      const x = box.querySelector(".body").getAttribute("width") - 24;
-      const toggle = svg(
-        "g",
-        {
-          class: "toggle",
-          role: "button",
-          tabindex: 0,
-          transform: `translate(${x} 8)`,
-          "aria-expanded": isOpen,
-          "data-action": "toggle",
-          "data-table": table,
-        },
-        svg("title", {}, title),
-        svg("rect", { width: 22, height: 24, rx: 5 }),
-        svg("path", { d: isOpen ? "M7 12h8" : "M7 12h8M11 8v8" }),
-      );
-      box.querySelector(".head").after(toggle);
+    for (const [name, value] of Object.entries(values)) {
+      next.delete(name);
+      for (const one of [value].flat()) if (one || one === 0) next.append(name, one);
     }
-    return picture;
+    return `#${next}`;
   }
-
-  function showControls() {
-    control("dashed").checked = state.dashed;
-    ["up", "down"].forEach((side, number) => {
-      // Before the data has loaded, a table page shows one hop, and the overview shows all.
-      const walk = scene?.walks[number] ?? (figure.dataset.explorer ? { hops: 1 } : null);
-      control(`more-${side}`).setAttribute("aria-disabled", !walk || Boolean(walk.ended));
-      control(`less-${side}`).setAttribute("aria-disabled", !walk?.hops);
-      figure.querySelector(`output.${side}`).value = walk ? walk.hops : "all";
-    });
-  }
-
-  function neighbours(title, ends) {
-    const button = ({ table, column }) =>
-      html(
-        "button",
-        {
-          class: `chip ${table.layer}`,
-          "data-action": "select",
-          "data-table": table.name,
-          "data-column": column,
-        },
-        `${table.name}.${column}`,
-      );
-    const columns = ends.filter(({ column }) => column !== null);
-    return columns.length > 0 && html("p", {}, html("span", {}, title), columns.map(button));
-  }
-
-  function showDetails(node) {
-    if (!node) return details.replaceChildren();
-    const ends = (edges, end) => edges.filter((e) => state.dashed || !e.dashed).map((e) => e[end]);
-    const name = `${node.table.name}.${node.column}`;
-    const parts = [
-      html(
-        "p",
-        {},
-        html("a", { class: "name", href: page(node.table.slug, node.slug) }, name),
-        html("i", { class: "type" }, node.type),
-      ),
-      neighbours("One hop up", ends(node.inputs, "source")),
-      neighbours("One hop down", ends(node.outputs, "target")),
-    ];
-    details.replaceChildren(...parts.filter(Boolean));
-  }
-
-  async function render() {
-    const turn = (newest += 1);
-    let next = null;
-    figure.setAttribute("aria-busy", true);
-    if (changes().size) {
-      await Promise.all([load("tables"), ...PARTS.map((part) => script(`assets/${part}.js`))]);
-      next = await Lineage.scene(
-        await (graph ??= Lineage.openGraph()),
-        state,
-        folds,
-        figure.dataset.explorer,
-      );
-    }
-    if (turn !== newest) return;
-    scene = next;
-    const picture = addToggles(scene ? Lineage.draw(scene, tops) : original);
-    if (!picture.isConnected) view.show(picture);
-    showControls();
-    showDetails(scene?.selected);
-    figure.removeAttribute("aria-busy");
-  }
-
-  // The picture is drawn anew, so the control's successor takes its focus and its place on screen.
-  async function change(values, source) {
-    const before = frame.contains(source) && source.getBoundingClientRect();
-    const { action, table, column } = source?.dataset ?? {};
-    state = { ...state, ...values };
-    share();
-    await render();
-    if (table !== undefined) {
-      const own = [...frame.querySelectorAll("[data-action]")].filter(
-        (e) => e.dataset.table === table,
-      );
-      const successor =
-        own.find((e) => e.dataset.action === action && e.dataset.column === column) ?? own[0];
-      const after = successor?.getBoundingClientRect();
-      if (before && after) frame.scrollBy(after.x - before.x, after.y - before.y);
-      (successor ?? frame).focus({ preventScroll: Boolean(before) });
-    }
-    share();
-  }
-
-  function step(number, by) {
-    const key = (scene?.selected ? ["before", "after"] : ["up", "down"])[number];
-    return { [key]: (scene?.walks[number].hops ?? 1) + by };
-  }
-
-  function toggle(source) {
-    const tables = tablesOf(source.closest(".box"));
-    if (tables.length > 1) return { show: [...state.show, ...tables.slice(0, UNFOLDED_AT_ONCE)] };
-    const without = (names) => names.filter((name) => name !== tables[0]);
-    return state.open.includes(tables[0])
-      ? { open: without(state.open), whole: without(state.whole) }
-      : { open: [...state.open, tables[0]] };
-  }
-
-  function select({ dataset: { table, column } }) {
-    const isAgain = table === state.table && column === state.column;
-    return isAgain ? ACTIONS.clear() : { ...ACTIONS.clear(), table, column };
-  }
-
-  // Each gives the changes to the state, or nothing if it only moves the view.
-  const ACTIONS = {
-    toggle,
-    select,
-    whole: ({ dataset }) => ({ whole: [...state.whole, dataset.table] }),
-    clear: () => ({ table: "", column: "", before: Infinity, after: Infinity }),
-    dashed: (box) => ({ dashed: Number(box.checked) }),
-    "more-up": () => step(0, 1),
-    "less-up": () => step(0, -1),
-    "more-down": () => step(1, 1),
-    "less-down": () => step(1, -1),
-    "zoom-in": () => view.zoomBy(1.25),
-    "zoom-out": () => view.zoomBy(0.8),
-    fit: () => view.fit(),
-    reset: () => (view.restore([]), START),
+  const changed = (values) => address(values, null);
+  const including = (name, values) =>
+    changed({ [name]: [...new Set([...readAddress().getAll(name), ...values])] });
+  const links = {
+    select: (table, column) => address({ table: table.name, column }),
+    group: (group, from) => address({ group: group.key, from: from?.key }),
+    open: (side, names) => including(`${SIDES[side][0]}-of`, names),
+    placeOf: (table) => (shown.tree.by === "folder" && table.folder.at(-1)) || table.schema,
+    whole: (key) => including("whole", [key]),
+    isWhole: (key) => readAddress().getAll("whole").includes(key),
   };
-  const KEYS = { "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", 0: "fit", Escape: "clear" };
 
-  function act(action, source) {
-    if (!action || source?.getAttribute("aria-disabled") === "true") return;
-    const values = ACTIONS[action](source);
-    if (values) change(values, source).catch(explain);
+  // What an address names but the model no longer has is left out, and listed in `lost`.
+  async function readState() {
+    const values = readAddress();
+    const tree = Lineage.groups(model, values.get("by"));
+    const table = model.named(values.get("table"));
+    if (table) await model.detail(table);
+    const column = table?.columns.find((node) => node.column === values.get("column"));
+    const [group, from] = ["group", "from"].map((name) => tree.byKey.get(values.get(name)));
+    const lost = Object.entries({ table, column, group }).find(
+      ([name, found]) => values.get(name) && !found,
+    )?.[0];
+    const bySide = (read) =>
+      Object.fromEntries(Object.entries(SIDES).map(([side, [name]]) => [side, read(name)]));
+    const hops = (text) => (text === "all" ? Infinity : /^\d+$/.test(text) ? Number(text) : null);
+    return {
+      ...{ tree, table, from, focus: column ?? table, group: group ?? tree.top },
+      lost: lost && `This dictionary has no ${lost} ${values.get(lost)}.`,
+      view: values.get("view"),
+      steer: Boolean(column) && values.get("steer") === "1",
+      hops: bySide((name) => hops(values.get(name))),
+      opened: bySide((name) => values.getAll(`${name}-of`)),
+    };
   }
 
-  function explain(error) {
-    details.replaceChildren(html("p", {}, error.message));
-    figure.removeAttribute("aria-busy");
-    throw error;
+  function trail({ tree, table, group, from, focus }) {
+    const line = Lineage.lineOf(table ? tree.byTable.get(table) : group);
+    const steps = line.map((one) => html("a", { href: links.group(one) }, one.title));
+    if (table) steps.push(html("a", { href: links.select(table) }, table.label));
+    if (focus?.table) steps.push(html("a", { href: location.hash }, focus.column));
+    else if (from && !table)
+      steps.push(html("a", { href: location.hash }, `what it reads from ${from.title}`));
+    return steps;
   }
 
-  for (const type of ["pointerdown", "keydown", "wheel", "click"]) {
-    figure.addEventListener(type, () => (moved = true), { capture: true, passive: true });
+  // A link that leads nowhere has no address, and so is disabled.
+  const control = (key, label, text, href, current) =>
+    html(
+      "a",
+      {
+        href: href || undefined,
+        "data-key": key,
+        "aria-label": label,
+        title: label,
+        "aria-current": current || undefined,
+      },
+      text,
+    );
+
+  function stepper(side, { depth, deepest, all, shown }) {
+    const [name, word] = SIDES[side];
+    const to = (hops) => changed({ [name]: hops, [`${name}-of`]: null });
+    const size = all.length.toLocaleString("en");
+    return html(
+      "span",
+      { class: `stepper ${side}` },
+      html(
+        "span",
+        {},
+        `${word} `,
+        html("b", {}, shown < all.length ? `${shown} of ${size}` : size),
+      ),
+      deepest && [
+        control(`less ${side}`, `One hop fewer ${word.toLowerCase()}`, "−", depth && to(depth - 1)),
+        control(
+          `more ${side}`,
+          `One more hop ${word.toLowerCase()}`,
+          "+",
+          depth < deepest && to(depth + 1),
+        ),
+        depth < deepest && control(`all ${side}`, `All ${word.toLowerCase()}`, "All", to("all")),
+      ],
+    );
   }
-  figure.addEventListener("click", ({ target }) => {
-    const source = target.closest("[data-action]");
-    act(source?.dataset.action, source);
+
+  function controls(scene, state) {
+    const views = { map: "Groups", tables: "Tables" };
+    const view = ([name, text]) =>
+      control(
+        name,
+        `Show as ${text.toLowerCase()}`,
+        text,
+        changed({ view: name }),
+        Boolean(scene.cards) === (name === "map"),
+      );
+    if (!scene.reach)
+      return scene.hasMap
+        ? [html("span", { class: "stepper" }, Object.entries(views).map(view))]
+        : [];
+    const steering = control(
+      "steer",
+      "What steers it",
+      "What steers it",
+      changed({ steer: state.steer ? null : 1 }),
+      state.steer,
+    );
+    const steppers = Object.keys(SIDES).map((side) => stepper(side, scene.reach[side]));
+    return scene.focus.table
+      ? [...steppers, html("span", { class: "stepper" }, steering)]
+      : steppers;
+  }
+
+  const viewport = Lineage.viewport(frame);
+  const browse = Lineage.browser(part(".tree"), address);
+  const describe = Lineage.panel(part(".panel"), model, links);
+  const toggle = (button, isOpen) => {
+    button.setAttribute("aria-expanded", isOpen);
+    part(button.dataset.toggle).hidden = !isOpen;
+  };
+  const [treeToggle, panelToggle] = explorer.querySelectorAll("[data-toggle]");
+  const boxNamed = (key) =>
+    [...frame.querySelectorAll("[data-box]")].find((box) => box.dataset.box === key);
+  let [turn, shown] = [0, {}];
+
+  // If the selection stays, the box that was clicked, or else the chosen one, stays in its place.
+  async function render(clicked) {
+    const mine = (turn += 1);
+    explorer.setAttribute("aria-busy", true);
+    try {
+      const state = await readState();
+      const scene = await Lineage.scene(model, state);
+      if (mine !== turn) return;
+      const active = explorer.contains(document.activeElement) ? document.activeElement : null;
+      const anchor = clicked?.closest("[data-box]") ?? frame.querySelector(".tile.focus");
+      const stays = ["focus", "group", "from", "view", "steer"].every(
+        (name) => state[name] === shown[name],
+      );
+      const before = stays && anchor && [viewport.save(), viewport.middle(anchor.firstChild)];
+      shown = state;
+
+      explorer.dataset.scene = scene.cards
+        ? "map"
+        : state.focus?.table
+          ? "column"
+          : state.focus
+            ? "table"
+            : "tables";
+      explorer.classList.toggle("at-top", !state.focus && state.group === state.tree.top);
+      notice.replaceChildren(state.lost || "");
+      part(".trail").replaceChildren(...trail(state));
+      part(".trail").scrollBy(1e4, 0);
+      part(".controls").replaceChildren(...controls(scene, state));
+      const way = (by) =>
+        control(
+          by,
+          `Group by ${by}`,
+          `${by}s`,
+          address({ by }, ["table", "column"]),
+          by === state.tree.by,
+        );
+      part(".ways").replaceChildren(...["folder", "schema", "layer"].map(way));
+      browse(state.tree, state.table ?? state.group);
+      if (state.focus) describe(scene);
+      Lineage.draw(viewport.blank(Boolean(scene.cards)), scene, links, model, frame.clientHeight);
+      const marks = {
+        flows: ".line:not(.steers, .maybe)",
+        maybe: ".line.maybe",
+        steers: ".line.steers",
+        uncertain: ".line.uncertain",
+        stack: ".stack",
+        chain: ".chain",
+        formula: ".row em",
+      };
+      for (const key of part(".key-list").children)
+        key.hidden = !frame.querySelector(marks[key.dataset.mark]);
+
+      const focus = frame.querySelector(".row.focus") ?? frame.querySelector(".tile.focus");
+      const again = before && boxNamed(anchor.dataset.box);
+      if (history.state?.view) viewport.restore(history.state.view);
+      else if (!again) viewport.open(focus);
+      else {
+        viewport.restore(before[0]);
+        viewport.bring(again.firstChild, before[1]);
+      }
+      if (active && !active.isConnected) {
+        const same = [...explorer.querySelectorAll("a[href][data-key]")].find(
+          (one) => one.dataset.key === active.dataset.key,
+        );
+        (same ?? (again || focus)?.querySelector("a") ?? frame).focus({ preventScroll: true });
+      }
+    } catch (error) {
+      if (mine === turn) fail(error);
+      console.error(error);
+    } finally {
+      if (mine === turn) explorer.removeAttribute("aria-busy");
+    }
+  }
+
+  const remember = () =>
+    explorer.hasAttribute("aria-busy") ||
+    history.replaceState({ ...history.state, view: viewport.save() }, "");
+  let drawn = location.hash;
+  function go(hash, clicked) {
+    remember();
+    if (hash !== (location.hash || "#")) history.pushState(null, "", hash);
+    drawn = location.hash;
+    render(clicked);
+  }
+  // Material's instant navigation would take these clicks, and fire no event for them.
+  explorer.closest(".lineage").addEventListener("click", (event) => {
+    const link = event.target.closest("a[href]");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    const target = link.getAttribute("href");
+    if (!target.startsWith("#")) return remember();
+    event.preventDefault();
+    event.stopPropagation();
+    // The tree and the panel outlive a change of grouping, so their links are completed here.
+    const values = Object.fromEntries(new URLSearchParams(target.slice(1)));
+    if (isNarrow() && link.closest(".tree")) toggle(treeToggle, false);
+    go(
+      link.closest(".panel, .finder")
+        ? address({ table: values.table, column: values.column })
+        : target,
+      link,
+    );
   });
-  figure.addEventListener("keydown", (event) => {
-    const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const presses = (key === "Enter" || key === " ") && target.matches("g[data-action]");
-    if (presses || KEYS[key]) event.preventDefault();
-    if (presses) act(target.dataset.action, target);
-    else act(KEYS[key], target.matches("g[data-action]") ? target : undefined);
+  frame.addEventListener("scrollend", remember);
+  addEventListener(
+    "popstate",
+    () => explorer.isConnected && drawn !== location.hash && ((drawn = location.hash), render()),
+  );
+
+  const ZOOMS = {
+    "-": () => viewport.zoomBy(0.8),
+    0: viewport.fit,
+    "+": () => viewport.zoomBy(1.25),
+  };
+  for (const button of explorer.querySelectorAll("[data-zoom]"))
+    button.addEventListener("click", () => (ZOOMS[button.dataset.zoom](), remember()));
+  explorer.addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
+    if (ctrlKey || metaKey || target.matches("input")) return;
+    ZOOMS[key === "=" ? "+" : key]?.();
+    if (key === "Escape") part(".trail a:nth-last-child(2)")?.click();
   });
-  // A jump to a heading of the page leaves the diagram as it is.
-  const isView = () => location.hash === "" || location.hash.includes("=");
-  addEventListener("hashchange", () => figure.isConnected && isView() && restore().catch(explain));
-  restore().catch(explain);
+  for (const button of [treeToggle, panelToggle])
+    button.addEventListener("click", () => toggle(button, part(button.dataset.toggle).hidden));
+  // A link to a selection gives its path the room of the tree, unless the window is wide.
+  toggle(treeToggle, !isNarrow() && (!readAddress().has("table") || innerWidth > 1600));
+  render();
 })();

@@ -1,232 +1,287 @@
-// Drawing a scene, in the look and measures of lineage/dictionary/diagrams/svg.py.
+// A scene as elements. Boxes are HTML, so the browser wraps and measures their text; lines are SVG.
 (() => {
-  const { page, svg } = Lineage;
-  const [HEADER, ROW, FOOT, PADDING, BUTTON] = [40, 20, 4, 10, 18];
-  const [RANK_GAP, BOX_GAP, LANE_HEAD, LANE_FOOT, TIP, LOOP_RISE] = [44, 16, 38, 16, 6, 5];
-  const [LETTER, SMALL_LETTER, LONGEST_LABEL] = [7.25, 6.05, 40];
-  const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}]/gu;
+  const { count, html, svg, wrapped } = Lineage;
+  const MOST_ROWS = { columns: 12, stack: 6, chain: 9, card: 6, subgroups: 7 };
+  const SIDE_WORDS = { inputs: "upstream", outputs: "downstream" };
 
-  const short = (text) =>
-    text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL - 1)}…` : text;
-  const letters = (text) => short(text).replace(WIDE, "..").length;
-  const label = (text, attributes) =>
-    svg("text", attributes, short(text), short(text) !== text && svg("title", {}, text));
-  const offset = (row) => (row < 0 ? HEADER / 2 : HEADER + FOOT / 2 + row * ROW + ROW / 2);
-  const portY = ({ box, row }) => box.top + offset(row);
-  const classes = (...names) => names.filter(Boolean).join(" ");
-
-  function widthOf({ title, caption, rows }) {
-    const ofRows = rows.map(
-      ({ label, aside }) =>
-        letters(label) * LETTER + (aside ? letters(aside) * SMALL_LETTER + PADDING : 0),
-    );
-    const widest = Math.max(letters(title) * LETTER, letters(caption) * SMALL_LETTER, ...ofRows);
-    return Math.max(Math.round(widest) + 2 * PADDING, 72) + BUTTON;
-  }
-
-  // Boxes that were on screen stay in their order, so that the reader does not lose them.
-  function keptOrder(boxes, earlierTops) {
-    const topOf = (box) => earlierTops.get(box.tables[0].name);
-    const seen = boxes
-      .filter((box) => topOf(box) !== undefined)
-      .sort((a, b) => a.rank - b.rank || topOf(a) - topOf(b));
-    return seen.flatMap((box, at) =>
-      seen[at + 1]?.rank === box.rank ? [{ left: box.id, right: seen[at + 1].id }] : [],
-    );
-  }
-
-  // dagre orders and aligns the boxes, and a track for each pair of them that skips a rank.
-  function place(boxes, arrows, earlierTops) {
-    const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", nodesep: BOX_GAP });
-    const items = [];
-    const add = (item, id) => {
-      items.push(Object.assign(item, { id }));
-      graph.setNode(id, { width: 1, height: item.height });
-      return item;
-    };
-    boxes.forEach((box, number) => {
-      box.height = HEADER + box.rows.length * ROW + (box.rows.length ? FOOT : 0);
-      add(box, `${number}`).tracks = [];
+  // Level stretches, joined by curves.
+  function curve([start, ...points]) {
+    let [x, y] = start;
+    const parts = points.map(([toX, toY]) => {
+      const bend = toX > x ? (toX - x) / 2 : 44;
+      const part = `C${x + bend},${y} ${toX - bend},${toY} ${toX},${toY}`;
+      [x, y] = [toX, toY];
+      return part;
     });
-    for (const { source, target, lit } of arrows) {
-      const { tracks, id } = source.box;
-      let last = source.box;
-      for (let rank = last.rank + 1; rank <= target.box.rank; rank += 1) {
-        const isEnd = rank === target.box.rank;
-        const next = isEnd
-          ? target.box
-          : (tracks[rank] ??= add({ rank, height: 2 }, `${id} ${rank}`));
-        if (lit || !graph.hasEdge(last.id, next.id))
-          graph.setEdge(last.id, next.id, { weight: lit ? 8 : 1 });
-        last = next;
-      }
-    }
-    dagre.layout(graph, { constraints: keptOrder(boxes, earlierTops), useDynamic: false });
-    const free = [];
-    for (const item of items.sort((a, b) => graph.node(a.id).y - graph.node(b.id).y)) {
-      const wanted = LANE_HEAD + Math.round(graph.node(item.id).y - item.height / 2);
-      item.top = Math.max(wanted, free[item.rank] ?? 0);
-      free[item.rank] = item.top + item.height + BOX_GAP;
-    }
-    return Math.max(...free.filter(Boolean)) - BOX_GAP + LANE_FOOT;
+    return `M${start}${parts.join("")}`;
   }
 
-  function ranksOf(boxes, arrows) {
-    const ranks = [];
-    for (const box of boxes) {
-      const rank = (ranks[box.rank] ??= { width: 0, climb: 0, layer: box.tables[0].layer });
-      rank.width = Math.max(rank.width, widthOf(box));
-    }
-    for (const { source, target } of arrows) {
-      const rank = ranks[source.box.rank];
-      rank.climb = Math.max(rank.climb, Math.abs(portY(source) - portY(target)));
-    }
-    let [left, start] = [RANK_GAP / 2, 0];
-    for (const rank of ranks) {
-      const gap = RANK_GAP + Math.min(RANK_GAP, Math.round(rank.climb / 6));
-      const right = left + rank.width;
-      Object.assign(rank, { start, left, right, end: right + gap / 2 });
-      [left, start] = [right + gap, rank.end];
-    }
-    return ranks;
-  }
-
-  function drawLane(layer, ranks, height) {
-    const own = ranks.filter((rank) => rank.layer === layer);
-    if (!own.length) return null;
-    const x = own[0].start + 2;
-    return svg(
-      "g",
-      { class: `lane ${layer}` },
-      svg("rect", { x, width: own.at(-1).end - 2 - x, height, rx: 8 }),
-      svg("text", { x: own[0].left, y: 23 }, layer),
-    );
-  }
-
-  function drawArrow({ source, target, label, dashed, lit }, ranks) {
-    const [first, last] = [source.box.rank, target.box.rank];
-    const endY = portY(target) - (first < last ? 0 : LOOP_RISE);
-    const [end, tip] = first < last ? [ranks[last].left, -TIP] : [ranks[last].right, TIP];
-    let [x, y] = [ranks[first].right, portY(source)];
-    const curve = (toX, toY) => `C${(x + toX) / 2} ${y} ${(x + toX) / 2} ${toY} ${toX} ${toY}`;
-    let d = `M${x} ${y}`;
-    for (let rank = first + 1; rank < last; rank += 1) {
-      const { top } = source.box.tracks[rank];
-      d += `${curve(ranks[rank].left, top)}H${ranks[rank].right}`;
-      [x, y] = [ranks[rank].right, top];
-    }
-    d +=
-      first < last
-        ? curve(end + tip, endY)
-        : `C${x + 24} ${y - 4} ${end + 26} ${endY + 2} ${end + tip} ${endY}`;
-    return svg(
-      "g",
-      {
-        class: classes(
-          "edge",
-          dashed && "dashed",
-          lit && "lit",
-          label.includes("uncertain") && "uncertain",
-        ),
-      },
-      label && svg("title", {}, label),
-      svg("path", { d }),
-      svg("path", { class: "tip", d: `M${end} ${endY}l${tip} -3v6z` }),
-    );
-  }
-
-  function drawRow(row, place, box, width, { lit, selected }) {
-    const y = offset(place);
-    const { node, table, rest } = row;
-    const isLit = (rest ?? [row]).some(({ node }) => lit.has(node));
-    const isNote = rest || node?.column === null;
-    const style = classes(
-      "field",
-      isNote && "note",
-      isLit && "lit",
-      node && node === selected && "focus",
-    );
-    const button = {
-      role: "button",
-      tabindex: 0,
-      "data-table": (node?.table ?? box.tables[0]).name,
+  // Cut a list, with a last row that opens it.
+  function cut(rows, most, key, links) {
+    if (rows.length <= most + 1 || links.isWhole(key)) return rows;
+    const attributes = {
+      class: "row more",
+      href: links.whole(key),
+      "data-key": `row ${key} ${most}`,
     };
-    let attributes = {};
-    if (table) attributes = { "xlink:href": page(table.slug) };
-    else if (rest) attributes = { ...button, "data-action": box.open ? "whole" : "toggle" };
-    else if (!isNote) {
-      const pressed = node === selected;
-      attributes = {
-        ...button,
-        "data-action": "select",
-        "data-column": node.column,
-        "aria-pressed": pressed,
+    return [
+      ...rows.slice(0, most),
+      html("a", attributes, `and ${(rows.length - most).toLocaleString("en")} more`),
+    ];
+  }
+
+  const gapMark = (table) =>
+    table.hasGap &&
+    html("span", { class: "gap-mark", title: "Code that was not followed may change it" }, "gap");
+
+  function rowsOf(box, scene, links) {
+    const isShared = box.tables.length > 1;
+    if (!isShared && (!box.items[0].table || box.tables[0].isConsumer)) return [];
+    const rows = box.items.map((item, place) => {
+      const { table = item, column, formula } = item;
+      const name =
+        column === null && !table.isConsumer
+          ? html("i", {}, "its rows")
+          : column && wrapped(column);
+      // A chain names a column only where its name changes.
+      const isNews = !box.isChain || column !== box.items[place - 1]?.column;
+      const attributes = {
+        class: [
+          "row",
+          item === scene.focus && "focus",
+          scene.steer && scene.path.has(item) && "main",
+          box.isChain && `dot ${table.layer}`,
+        ],
+        href: links.select(table, column),
+        title: formula || table.name,
+        "data-key": `row ${box.key} ${place}`,
       };
+      const text = isShared ? [wrapped(table.label), name && isNews && html("b", {}, name)] : name;
+      return html(
+        "a",
+        attributes,
+        html("span", {}, text),
+        isShared && gapMark(table),
+        formula && html("em", {}, "ƒ"),
+      );
+    });
+    if (box.isChain)
+      return [...cut(rows.slice(0, -1), MOST_ROWS.chain, box.key, links), rows.at(-1)];
+    return cut(
+      rows,
+      scene.edges.length ? MOST_ROWS[isShared ? "stack" : "columns"] : Infinity,
+      box.key,
+      links,
+    );
+  }
+
+  function boxElement(box, scene, links) {
+    const { tables, items, isChain } = box;
+    const [table, isShared] = [tables[0], tables.length > 1];
+    const rows = rowsOf(box, scene, links);
+    box.ports = new Map(
+      isShared && !isChain ? [] : items.map((item, place) => [item, rows[place] ?? rows.at(-1)]),
+    );
+    const places = new Set(tables.map(links.placeOf));
+    const caption = [places.size === 1 && links.placeOf(table), !isShared && table.kind]
+      .filter(Boolean)
+      .join(" · ");
+    const several = count(tables.length, table.isConsumer ? table.kind : "table");
+    const title = isChain ? `chain of ${several}` : isShared ? several : table.label;
+    const target = isShared
+      ? {}
+      : { href: links.select(table), title: table.name, "data-key": `box ${box.key}` };
+    const head = html(
+      isShared ? "div" : "a",
+      { class: "head", ...target },
+      !isShared && gapMark(table),
+      html("small", {}, caption),
+      html("b", {}, wrapped(title)),
+    );
+    const openers = Object.entries(SIDE_WORDS).map(([side, word]) => {
+      if (!box[side]?.size) return null;
+      const label = `Show ${box[side].size} more ${word} of ${title}`;
+      const attributes = {
+        href: links.open(side, box[side].tables),
+        title: label,
+        "aria-label": label,
+      };
+      return html("a", { ...attributes, class: `opener ${side}` }, `+${box[side].size}`);
+    });
+    const style = [
+      "tile",
+      isChain ? "chain" : table.layer,
+      isShared && !isChain && "stack",
+      box.items.includes(scene.focus) && "focus",
+      scene.members?.has(table) === false && "outside",
+    ];
+    return html("div", { class: style, "data-box": box.key }, head, rows, openers);
+  }
+
+  // Pointing at a box, or at a column, leaves just its own lines lit.
+  function lightOnPointing(sheet, linesOf) {
+    let lit = [];
+    const light = ({ target, type }) => {
+      lit.forEach((line) => line.classList.remove("lit"));
+      const isOn = type === "pointerover" || type === "focusin";
+      lit =
+        (isOn && (linesOf.get(target.closest(".row")) ?? linesOf.get(target.closest(".tile")))) ||
+        [];
+      lit.forEach((line) => line.classList.add("lit"));
+      sheet.querySelector("svg").classList.toggle("pointed", lit.length > 0);
+    };
+    for (const type of ["pointerover", "pointerleave", "focusin", "focusout"])
+      sheet.addEventListener(type, light);
+  }
+
+  function drawBoxes(sheet, scene, links, model, room) {
+    const { boxes } = scene;
+    for (const box of boxes) sheet.append((box.element = boxElement(box, scene, links)));
+    const boxOf = new Map(boxes.flatMap((box) => box.items.map((item) => [item, box])));
+    for (const box of boxes)
+      Object.assign(box, { width: box.element.offsetWidth + 1, height: box.element.offsetHeight });
+    const end = (item) => {
+      const box = boxOf.get(item);
+      const port = box.ports.get(item) ?? box.element;
+      return { box, port, place: [...box.element.children].indexOf(port) };
+    };
+    const [pairs, lines] = [new Map(), new Map()];
+    for (const edge of scene.edges) {
+      const [from, to] = [end(edge.source), end(edge.target)];
+      const pair = JSON.stringify([from.box.key, to.box.key]);
+      if (!pairs.has(pair)) pairs.set(pair, { from: from.box, to: to.box });
+      lines.set(`${pair} ${from.place} ${to.place} ${edge.flows}`, {
+        edge,
+        from,
+        to,
+        link: pairs.get(pair),
+      });
     }
-    return svg(
-      table ? "a" : "g",
-      { class: style, ...attributes },
-      svg("rect", { y: y - ROW / 2, width, height: ROW }),
-      label(row.label, { x: PADDING, y: y + 4 }),
-      row.aside && label(row.aside, { class: "aside", x: width - PADDING, y: y + 4 }),
-    );
-  }
+    const { width, height, isCrowded } = Lineage.layOut(boxes, [...pairs.values()], room);
+    for (const { element, x, y, width } of boxes)
+      element.style.cssText = `left:${x}px;top:${y}px;width:${width}px;max-width:none`;
+    const level = ({ box, port }) =>
+      box.y + (port === box.element ? 0 : port.offsetTop + 1) + port.offsetHeight / 2;
 
-  function drawBox(box, { left, width }, scene) {
-    const [table] = box.tables;
-    const whole = { width, height: box.height, rx: 6 };
-    const cap = `M0 ${HEADER}V6q0-6 6-6H${width - 6}q6 0 6 6V${HEADER}z`;
-    const isOne = box.tables.length === 1;
-    return svg(
-      "g",
-      {
-        class: classes(
-          "box",
-          table.layer,
-          table === scene.focus && "focus",
-          box.lit && "lit",
-          box.open && "open",
-        ),
-        transform: `translate(${left} ${box.top})`,
-        "data-tables": JSON.stringify(box.tables.map(({ name }) => name)),
-      },
-      svg("rect", { class: "body", ...whole }),
-      svg(
-        isOne ? "a" : "g",
-        { class: "head", "xlink:href": isOne ? page(table.slug) : undefined },
-        box.rows.length
-          ? svg("path", { class: "cap", d: cap })
-          : svg("rect", { class: "cap", ...whole }),
-        label(box.caption, { class: "caption", x: PADDING, y: 15 }),
-        label(box.title, { class: "name", x: PADDING, y: 31 }),
-      ),
-      box.rows.map((row, place) => drawRow(row, place, box, width, scene)),
-      svg("rect", { class: "outline", ...whole }),
-    );
-  }
-
-  Lineage.draw = (scene, earlierTops) => {
-    const { boxes, arrows, selected } = scene;
-    const height = place(boxes, arrows, earlierTops);
-    const ranks = ranksOf(boxes, arrows);
-    const width = ranks.at(-1).end;
-    return svg(
-      "svg",
-      {
-        class: classes("lineage-svg", selected && "dimmed"),
-        viewBox: `0 0 ${width} ${height}`,
-        style: `--width:${width}px`,
-        role: "group",
-        "aria-label": "Lineage diagram",
-      },
-      Lineage.LAYERS.map((layer) => drawLane(layer, ranks, height)),
-      svg(
+    const picture = svg("svg", {
+      width,
+      height,
+      class: isCrowded ? "crowded" : "",
+      "aria-hidden": true,
+    });
+    const linesOf = new Map();
+    for (const { edge, from, to, link } of lines.values()) {
+      const [start, tip] = [
+        [from.box.x + from.box.width, level(from)],
+        [to.box.x, level(to)],
+      ];
+      const [x, y] = tip;
+      const within = `M${x},${start[1]}C${x - 28},${start[1]} ${x - 28},${y} ${x - 6},${y}`;
+      const passed = to.box.x > from.box.x ? (link.points ?? []) : [];
+      const path = from.box === to.box ? within : curve([start, ...passed, [x - 6, y]]);
+      const style = [
+        "line",
+        !edge.flows && (edge.kinds[0] === "table use" ? "maybe" : "steers"),
+        edge.uncertain && "uncertain",
+        scene.steer &&
+          edge.value &&
+          (scene.path.has(edge.source) && scene.path.has(edge.target) ? "main" : "minor"),
+      ];
+      const line = svg(
         "g",
-        { class: "rest" },
-        arrows.filter(({ lit }) => !lit).map((a) => drawArrow(a, ranks)),
-      ),
-      arrows.filter(({ lit }) => lit).map((arrow) => drawArrow(arrow, ranks)),
-      boxes.map((box) => drawBox(box, ranks[box.rank], scene)),
-    );
-  };
+        { class: style },
+        svg("title", {}, model.words(edge)),
+        svg("path", { d: path }),
+        svg("path", { class: "tip", d: `M${tip}l-7,-3.5v7z` }),
+      );
+      picture.append(line);
+      for (const part of new Set([from.port, to.port, from.box.element, to.box.element]))
+        (linesOf.get(part) ?? linesOf.set(part, []).get(part)).push(line);
+    }
+    sheet.prepend(picture);
+    sheet.style.cssText = `width:${width}px;height:${height}px`;
+    lightOnPointing(sheet, linesOf);
+  }
+
+  // No line joins two groups, since most of their tables are not linked. A card counts the links
+  // instead, and each count opens to just those.
+  function drawMap(sheet, { cards, group: whole }, links) {
+    const elements = new Map();
+    function cardElement(card) {
+      const { group, tables } = card;
+      const layers = ["bronze", "silver", "gold", "consumer"].map((layer) => {
+        const size = tables.filter((table) => table.layer === layer).length;
+        return (
+          size && html("i", { class: layer, style: `flex:${size}`, title: `${size} ${layer}` })
+        );
+      });
+      const above = Lineage.lineOf(group.parent).slice(Lineage.lineOf(whole).length);
+      const head = html(
+        "a",
+        { class: "head", href: links.group(group) },
+        html("b", {}, wrapped(group.title)),
+        html("span", { class: "size" }, tables.length.toLocaleString("en")),
+        html("small", {}, above.map(({ title }) => title).join("/")),
+      );
+      const rows = tables.map((table, place) => {
+        const attributes = {
+          class: `row dot ${table.layer}`,
+          href: links.select(table),
+          title: table.name,
+          "data-key": `row ${group.key} ${place}`,
+        };
+        return html("a", attributes, html("span", {}, wrapped(table.label)), gapMark(table));
+      });
+      const reads = [...card.reads]
+        .sort((a, b) => b[1] - a[1])
+        .map(([other, size]) => {
+          const title = `${count(size, "link")} from tables of ${other.group.title} to tables of ${group.title}`;
+          return html(
+            "a",
+            { href: links.group(group, other.group), title },
+            other.group.title,
+            html("b", {}, ` ${size}`),
+          );
+        });
+      const point = (isOn) => () => {
+        for (const [other, element] of elements) {
+          const role = [card.reads.has(other) && "upstream", other.reads.has(card) && "downstream"];
+          element.dataset.role =
+            !isOn || other === card ? "" : role.filter(Boolean).join(" and ") || "none";
+        }
+      };
+      const events = {
+        pointerenter: point(true),
+        pointerleave: point(false),
+        focusin: point(true),
+        focusout: point(false),
+      };
+      const foot =
+        reads.length && html("div", { class: "reads" }, html("span", {}, "reads"), reads);
+      const parts = group.children.map((child) =>
+        html("a", { href: links.group(child) }, child.title),
+      );
+      const inner =
+        parts.length &&
+        html(
+          "div",
+          { class: "subgroups" },
+          cut(parts, MOST_ROWS.subgroups, `${group.key}/`, links),
+        );
+      const shown = cut(rows, MOST_ROWS.card - (parts.length && 2), group.key, links);
+      return html(
+        "section",
+        { class: "tile", "data-box": group.key, ...events },
+        html("div", { class: "layers" }, layers),
+        head,
+        inner,
+        html("div", { class: "members" }, shown),
+        foot,
+      );
+    }
+    for (const card of cards) sheet.append(elements.set(card, cardElement(card)).get(card));
+  }
+
+  Lineage.draw = (sheet, scene, ...rest) =>
+    (scene.cards ? drawMap : drawBoxes)(sheet, scene, ...rest);
 })();

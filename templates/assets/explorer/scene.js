@@ -1,155 +1,239 @@
-// From the explorer's state to boxes and arrows.
+// What the canvas shows for a selection: boxes and lines, or a map of cards. It draws nothing.
+//
+// An item is a table, or on a column's path a column. Every line stands for an edge between items.
+// Tables share a box in two cases only. In a stack, each has the very same lines, so a line holds
+// for all of them. In a chain, each has one line, to the next.
 (() => {
-  const MOST_COLUMNS = 30;
-  const MOST_ROWS = 14;
-  const MOST_IN_RANK = 24;
+  const { naturally } = Lineage;
+  const SIDES = ["inputs", "outputs"];
+  const [FEWEST_STACKED, MOST_UNCHAINED_HOPS] = [3, 4];
+  const MOST_TABLES = { table: 24, whole: 45, column: 40, steering: 8, group: 45 };
+  const [FEWEST_CARDS, MOST_CARDS] = [8, 24];
+  const tableOf = (item) => item.table ?? item;
+  const isValue = (edge) => edge.value;
+  const tablesOf = (items) => new Set([...items].map(tableOf));
+  const add = (map, key, value) => (map.get(key) ?? map.set(key, []).get(key)).push(value);
 
-  const grouped = (items, keyOf) => [...Map.groupBy(items, keyOf).values()];
-
-  // Each table stands to the right of the earlier layers, and of its inputs in its own.
-  function ranked(tables) {
-    const ranks = new Map();
-    let [lane, first, last] = [null, 0, -1];
-    for (const table of [...tables].sort((a, b) => a.lane - b.lane || a.order - b.order)) {
-      if (table.lane !== lane) [lane, first] = [table.lane, last + 1];
-      const after = table.inputs.map(({ source }) => (ranks.get(source) ?? -1) + 1);
-      ranks.set(table, Math.max(first, ...after));
-      last = Math.max(last, ranks.get(table));
+  function boxed(items, edges, focus) {
+    const numbers = new Map([...items].map((item, number) => [item, number]));
+    const [lines, ends] = [new Map(), new Map()];
+    for (const edge of edges)
+      if (edge.source !== edge.target)
+        lines.set(`${numbers.get(edge.source)} ${numbers.get(edge.target)}`, edge);
+    for (const { source, target, flows, uncertain } of lines.values()) {
+      add(ends, source, `to ${numbers.get(target)} ${flows} ${uncertain}`);
+      add(ends, target, `from ${numbers.get(source)} ${flows} ${uncertain}`);
     }
-    return ranks;
-  }
-
-  // Tables stay folded as the page folded them; those that it did not show fold by their series.
-  function boxesOf(tables, folds, pinned) {
-    const ranks = ranked(tables);
-    const groups = grouped(ranks.keys(), (table) =>
-      pinned.has(table)
-        ? table
-        : (folds.get(table.name) ?? (table.series ? `${ranks.get(table)} ${table.series}` : table)),
-    );
-    const rankOf = (group) => Math.min(...group.map((table) => ranks.get(table)));
-    const byName = (a, b) => (a.name < b.name ? -1 : 1);
-    return grouped(groups, rankOf)
-      .sort((a, b) => rankOf(a[0]) - rankOf(b[0]))
-      .flatMap((inRank, rank) => {
-        const loose = inRank.filter(([table]) => !pinned.has(table));
-        const kept = inRank.filter(([table]) => pinned.has(table));
-        return [...kept, ...(loose.length > MOST_IN_RANK ? [loose.flat()] : loose)]
-          .map((group) => ({ tables: group.sort(byName), rank }))
-          .sort((a, b) => byName(a.tables[0], b.tables[0]));
+    const [byTable, alike] = [new Map(), new Map()];
+    for (const item of items) add(byTable, tableOf(item), item);
+    for (const [table, own] of byTable) {
+      const isApart = own.length > 1 || table === tableOf(focus ?? {});
+      const traits = [table.layer, table.isConsumer && table.kind, ends.get(own[0])?.sort()];
+      add(alike, isApart ? table : String(traits), table);
+    }
+    const boxes = [...alike.values()]
+      .flatMap((tables) => (tables.length < FEWEST_STACKED ? tables.map((one) => [one]) : [tables]))
+      .map((tables) => {
+        tables.sort((a, b) => naturally(a.label, b.label));
+        return {
+          tables,
+          items: tables.flatMap((table) => byTable.get(table)),
+          key: tables[0].name,
+        };
       });
+    return { boxes, edges: [...lines.values()], focus };
   }
 
-  // Give the box its title, and return the function that names one of its tables.
-  function entitle(box) {
-    const [{ relation, schema, caption }] = box.tables;
-    const total = Lineage.count(box.tables.length, "table");
-    if (box.tables.length === 1) {
-      Object.assign(box, { title: relation, caption });
-      return () => "";
+  // A long path is mostly runs of single steps. Listed downwards, they leave room for the rest.
+  function chained({ boxes, edges, focus }) {
+    const isSingle = ({ items }) =>
+      items.length === 1 && items[0] !== focus && !tableOf(items[0]).isConsumer;
+    const singles = new Map(boxes.filter(isSingle).map((box) => [box.items[0], box]));
+    const [leaving, entering] = [new Map(), new Map()];
+    for (const edge of edges) [add(leaving, edge.source, edge), add(entering, edge.target, edge)];
+    const isStep = ({ source, target, flows, uncertain }) =>
+      flows &&
+      !uncertain &&
+      singles.has(source) &&
+      singles.has(target) &&
+      leaving.get(source).length === 1 &&
+      entering.get(target).length === 1;
+    const [chains, inner] = [[], new Set()];
+    for (const [first, { key }] of singles) {
+      if (entering.get(first)?.some(isStep)) continue;
+      const steps = [];
+      for (let at = first; leaving.get(at)?.some(isStep); at = steps.at(-1).target)
+        steps.push(leaving.get(at)[0]);
+      const items = [first, ...steps.map((step) => step.target)];
+      if (steps.length) chains.push({ key, items, tables: items.map(tableOf), isChain: true });
+      steps.forEach((step) => inner.add(step));
     }
-    if (box.tables.some((table) => table.schema !== schema)) {
-      Object.assign(box, { title: "*", caption: total });
-      return (table) => table.name;
+    const taken = new Set(chains.flatMap((chain) => chain.items));
+    const rest = boxes.filter((box) => !taken.has(box.items[0]));
+    return { boxes: [...rest, ...chains], edges: edges.filter((edge) => !inner.has(edge)), focus };
+  }
+
+  // Add the neighbours that the reader has opened. Gives the edges among them all.
+  async function widen(model, items, side, opened, follows) {
+    const loaded = (some) =>
+      Promise.all(some.map((item) => item.table && model.detail(item.table)));
+    await loaded([...items]);
+    for (const item of items)
+      if (opened.includes(tableOf(item).name)) {
+        const next = item[side].filter(follows).map((edge) => model.far(edge, side));
+        await loaded(next);
+        next.forEach((one) => items.add(one));
+      }
+    const edges = [...items].flatMap((item) => item[side].filter(follows));
+    return edges.filter((edge) => items.has(model.far(edge, side)));
+  }
+
+  // For each box and side: its tables that have more neighbours than are shown, and how many.
+  function countHidden(model, scene, sides, follows) {
+    for (const box of scene.boxes)
+      for (const side of SIDES) {
+        const [tables, hidden] = [new Set(), new Set()];
+        for (const item of box.items.filter((one) => sides[side].has(one)))
+          for (const edge of item[side].filter(follows))
+            if (!sides[side].has(model.far(edge, side))) {
+              tables.add(tableOf(item).name);
+              hidden.add(model.far(edge, side));
+            }
+        box[side] = { tables: [...tables], size: hidden.size };
+      }
+    return scene;
+  }
+
+  // As many whole hops as stay readable, and at least one.
+  function readableHops(hops, most) {
+    if (tablesOf(hops.keys()).size <= MOST_TABLES.whole) return Infinity;
+    const tables = new Set();
+    for (const [item, hop] of hops)
+      if (tables.add(tableOf(item)).size > most) return Math.max(1, hop - 1);
+  }
+
+  // What steers the path, nearest first, for as long as that stays readable.
+  function addSteering(model, items, side) {
+    const most = tablesOf(items).size + MOST_TABLES.steering;
+    for (const [place, item] of [...items].entries()) {
+      if (place && tablesOf(items).size > most) break;
+      const rows = model.node(item.table, null);
+      for (const steered of side === "inputs" && rows.inputs.length ? [item, rows] : [item]) {
+        items.add(steered);
+        for (const edge of steered[side]) if (!edge.value) items.add(model.far(edge, side));
+      }
     }
-    let stem = relation;
-    while (box.tables.some((table) => !table.relation.startsWith(stem))) stem = stem.slice(0, -1);
-    stem = stem.replace(/\d+$/, "");
-    Object.assign(box, { title: `${stem}*`, caption: schema ? `${schema} · ${total}` : total });
-    return (table) => table.relation.slice(stem.length) || table.relation;
   }
 
-  // Keep the rows that weigh most, in their own order, and count the others in a last row.
-  function cut(rows, most, weight) {
-    if (rows.length <= most) return rows;
-    const kept = new Set(rows.toSorted((a, b) => weight(b) - weight(a)).slice(0, most - 1));
-    const rest = rows.filter((row) => !kept.has(row));
-    const label = `and ${rest.length.toLocaleString("en")} more`;
-    return [...rows.filter((row) => kept.has(row)), { label, rest }];
+  async function pathScene(model, focus, state) {
+    const walks = focus.table ? isValue : () => true;
+    const follows = state.steer ? () => true : walks;
+    const [sides, reach, edges] = [{}, {}, []];
+    const walked = await Promise.all(SIDES.map((side) => model.walk([focus], side, walks)));
+    for (const [place, side] of SIDES.entries()) {
+      const { hops } = walked[place];
+      const deepest = [...hops.values()].at(-1);
+      const most = MOST_TABLES[focus.table ? "column" : "table"];
+      const depth = Math.min(deepest, state.hops[side] ?? readableHops(hops, most));
+      const items = (sides[side] = new Set(
+        [...hops.keys()].filter((one) => hops.get(one) <= depth),
+      ));
+      if (focus.table && state.steer) addSteering(model, items, side);
+      edges.push(await widen(model, items, side, state.opened[side], follows));
+      const all = [...hops.keys()].slice(1);
+      reach[side] = { depth, deepest, all, shown: all.filter((item) => items.has(item)).length };
+    }
+    const scene = boxed(new Set([...sides.inputs, ...sides.outputs]), edges.flat(), focus);
+    const isLong = reach.inputs.depth + reach.outputs.depth > MOST_UNCHAINED_HOPS;
+    const path = new Set(walked.flatMap(({ hops }) => [...hops.keys()]));
+    return countHidden(
+      model,
+      { ...(isLong ? chained(scene) : scene), reach, path, steer: state.steer },
+      sides,
+      follows,
+    );
   }
 
-  function fill(box, state, lit, selected) {
-    const nameOf = entitle(box);
-    const [table] = box.tables;
-    const row = (node) => ({ node, label: node.column ?? "(rows)", aside: nameOf(node.table) });
-    const nodesOf = (table) => [...(table.columns ?? []), table.nodes?.get(null)];
-    const onPath = box.tables.flatMap(nodesOf).filter((node) => lit.has(node));
-    const weight = ({ node }) =>
-      4 * (node === selected) + 2 * lit.has(node) + (node.inputs.length + node.outputs.length > 0);
-    box.open = box.tables.length === 1 && state.open.includes(table.name);
-    box.lit = onPath.length > 0;
-    if (box.open) {
-      const nodes = nodesOf(table).filter((node) => node?.slug || lit.has(node));
-      box.rows = cut(
-        nodes.map(row),
-        state.whole.includes(table.name) ? Infinity : MOST_COLUMNS,
-        weight,
+  async function tablesScene(model, tables, state) {
+    const [sides, edges] = [{}, []];
+    for (const side of SIDES)
+      edges.push(
+        await widen(model, (sides[side] = new Set(tables)), side, state.opened[side], () => true),
       );
-    } else if (box.lit) {
-      box.rows = cut(onPath.map(row), MOST_ROWS, weight);
-    } else {
-      const member = (table) => ({ table, label: box.title === "*" ? table.name : table.relation });
-      box.rows = cut(box.tables.length > 1 ? box.tables.map(member) : [], MOST_ROWS, () => 0);
-    }
+    const scene = boxed(new Set([...sides.inputs, ...sides.outputs]), edges.flat());
+    return countHidden(model, { ...scene, members: new Set(tables) }, sides, () => true);
   }
 
-  function arrowsOf(boxes, path, withDashed) {
-    const ports = new Map();
-    boxes.forEach((box, number) => {
-      const port = (row) => ({ box, row, id: `${number}:${row}` });
-      box.tables.forEach((table) => ports.set(table, port(-1)));
-      box.rows.forEach((row, place) => {
-        for (const { node } of row.rest ?? [row]) if (node) ports.set(node, port(place));
-      });
-    });
-    const open = new Set(boxes.filter((box) => box.open).map((box) => box.tables[0]));
-    const ofColumns = [...open]
-      .flatMap((table) => [...(table.nodes?.values() ?? [])])
-      .flatMap((node) => [...node.inputs, ...node.outputs]);
-    const ofTables = boxes
-      .flatMap((box) => box.tables.flatMap((table) => table.inputs))
-      .filter(({ source, target }) => !open.has(source) && !open.has(target));
-    const portOf = (end) => ports.get(end) ?? ports.get(end.table);
-    const arrows = [...ofTables, ...ofColumns, ...path.map((edge) => ({ ...edge, lit: true }))]
-      .filter((edge) => withDashed || !edge.dashed)
-      .map((edge) => ({ ...edge, source: portOf(edge.source), target: portOf(edge.target) }))
-      .filter(({ source, target }) => source && target && source.id !== target.id);
-    return grouped(arrows, ({ source, target }) => `${source.id} ${target.id}`).map((same) => {
-      const lit = same.some((arrow) => arrow.lit);
-      const counted = same.filter((arrow) => arrow.lit || !lit);
-      const label = [...new Set(counted.flatMap((arrow) => arrow.label?.split(", ") ?? []))];
-      return { ...same[0], lit, label: label.join(", "), dashed: counted.every((a) => a.dashed) };
-    });
-  }
-
-  // `folds` maps each table of the page's own diagram to its box there.
-  Lineage.scene = async (graph, state, folds, focusName) => {
-    const known = (names) => names.map((name) => graph.tables.get(name)).filter(Boolean);
-    const both = (start, up, down) =>
-      Promise.all([
-        graph.walk(start, "inputs", up, state.dashed),
-        graph.walk(start, "outputs", down, state.dashed),
-      ]);
-    const [focus] = known([focusName]);
-    const [owner] = known([state.table]);
-    await Promise.all(known([...state.open, state.table]).map(graph.detail));
-    const selected = owner?.columns.find((node) => node.column === state.column);
-    const around = focus ? await both(focus, state.up, state.down) : [];
-    const along = selected ? await both(selected, state.before, state.after) : [];
-    const lit = new Set(along.flatMap((walk) => [...walk.reached]));
-    const pinned = new Set(known([...state.open, ...state.show, state.table, focusName]));
-    const tables = new Set([
-      ...(focus ? around.flatMap((walk) => [...walk.reached]) : graph.tables.values()),
-      ...[...lit].map((node) => node.table),
-      ...pinned,
-    ]);
-    const boxes = boxesOf(tables, folds, pinned);
-    for (const box of boxes) fill(box, state, lit, selected);
-    const arrows = arrowsOf(
-      boxes,
-      along.flatMap((walk) => walk.edges),
-      state.dashed,
+  // Just the tables of two groups that are linked.
+  function linksScene(from, to) {
+    const sources = new Set(from.tables);
+    const edges = to.tables.flatMap((table) =>
+      table.inputs.filter((link) => sources.has(link.source)),
     );
-    return { boxes, arrows, lit, selected, focus, walks: selected ? along : around };
+    return boxed(new Set(edges.flatMap(({ source, target }) => [source, target])), edges);
+  }
+
+  // The largest group gives way to its parts while the map has room.
+  function mapScene(model, group) {
+    const parts = (one) => (one.rest ? [...one.children, one.rest] : one.children);
+    let shown = parts(group);
+    for (;;) {
+      const [largest] = shown.toSorted((a, b) => b.tables.length - a.tables.length);
+      const size = shown.length - 1 + parts(largest).length;
+      if (shown.length >= FEWEST_CARDS || size < shown.length || size > MOST_CARDS) break;
+      shown = shown.flatMap((one) => (one === largest ? parts(one) : [one]));
+    }
+    const depths = new Map();
+    for (const table of model.tables.values())
+      depths.set(
+        table,
+        Math.max(0, ...table.inputs.map(({ source }) => depths.get(source) + 1 || 0)),
+      );
+    const cards = shown.map((one) => ({ group: one, reads: new Map() }));
+    const cardOf = new Map(
+      cards.flatMap((card) => card.group.tables.map((table) => [table, card])),
+    );
+    for (const card of cards) {
+      const { tables } = card.group;
+      for (const { source } of tables.flatMap((table) => table.inputs)) {
+        const other = cardOf.get(source);
+        if (other && other !== card) card.reads.set(other, (card.reads.get(other) ?? 0) + 1);
+      }
+      // First come the tables that other groups use, and then the finished ones.
+      const uses = (table) =>
+        table.outputs.filter(({ target }) => cardOf.get(target) !== card).length;
+      card.tables = tables.toSorted(
+        (a, b) =>
+          uses(b) - uses(a) ||
+          (b.layer === "gold") - (a.layer === "gold") ||
+          a.label.length - b.label.length ||
+          naturally(a.label, b.label),
+      );
+      card.depth = tables.reduce((sum, table) => sum + depths.get(table), 0) / tables.length;
+    }
+    return { cards: inOrderOfFlow(cards), group };
+  }
+
+  // Groups may read each other. Next is always the one that needs least from those still left.
+  function inOrderOfFlow(cards) {
+    const isLinked = (card) => card.reads.size || cards.some(({ reads }) => reads.has(card));
+    const left = new Set(cards.filter(isLinked).sort((a, b) => a.depth - b.depth));
+    const needs = (card) =>
+      [...card.reads].reduce((sum, [other, size]) => sum + left.has(other) * size, 0);
+    const ordered = [];
+    while (left.size) {
+      ordered.push([...left].reduce((best, card) => (needs(card) < needs(best) ? card : best)));
+      left.delete(ordered.at(-1));
+    }
+    return [...new Set([...ordered, ...cards])];
+  }
+
+  Lineage.scene = async (model, state) => {
+    if (state.focus) return pathScene(model, state.focus, state);
+    if (state.from) return linksScene(state.from, state.group);
+    const scene = await tablesScene(model, state.group.tables, state);
+    const hasMap = state.group.children.length > 0;
+    const isMap = state.view ? state.view === "map" : scene.boxes.length > MOST_TABLES.group;
+    return { ...(hasMap && isMap ? mapScene(model, state.group) : scene), hasMap };
   };
 })();

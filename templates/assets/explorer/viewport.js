@@ -1,53 +1,75 @@
 // Pan and zoom. Panning is the frame's own scrolling, so keys, touch and focus need no code.
-Lineage.viewport = (frame, onChange) => {
+Lineage.viewport = (frame) => {
+  const { html } = Lineage;
   const DRAG_THRESHOLD = 4;
-  const picture = () => frame.querySelector("svg");
-  const scale = () => picture().getBoundingClientRect().width / picture().viewBox.baseVal.width;
-  let zoom = null; // until it is set, the style sheet sizes the picture
-
-  // The page's own picture shows whole. One that grows larger scrolls inside the frame.
-  const hold = () => (frame.style.maxHeight ||= `max(78vh, ${frame.offsetHeight}px)`);
+  const READABLE = 0.72;
+  let [sheet, zoom] = [null, 1];
+  const isMap = () => !sheet || frame.matches(".map");
+  const middle = (element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return [x + width / 2, y + height / 2];
+  };
 
   function setZoom(value) {
-    zoom = value ? Math.min(4, Math.max(0.05, value)) : null;
-    if (zoom) hold();
-    frame.classList.toggle("zoomed", zoom !== null);
-    frame.style.setProperty("--zoom", zoom ?? "");
+    if (isMap()) return;
+    zoom = Math.min(2.5, Math.max(0.03, value));
+    sheet.style.scale = zoom;
+    sheet.parentElement.style.cssText = `width:${sheet.offsetWidth * zoom}px;height:${sheet.offsetHeight * zoom}px`;
   }
 
   // Zoom, keeping the point of the picture at (x, y) of the window where it is.
-  function zoomBy(factor, x, y) {
-    const seen = frame.getBoundingClientRect();
-    x ??= seen.x + seen.width / 2;
-    y ??= seen.y + seen.height / 2;
-    const before = picture().getBoundingClientRect();
-    frame.style.minHeight = `${frame.offsetHeight}px`;
-    setZoom(scale() * factor);
-    const after = picture().getBoundingClientRect();
+  function zoomBy(factor, [x, y] = middle(frame)) {
+    if (isMap()) return;
+    const before = sheet.getBoundingClientRect();
+    setZoom(zoom * factor);
+    const after = sheet.getBoundingClientRect();
     const grown = after.width / before.width;
     frame.scrollBy(after.x + (x - before.x) * grown - x, after.y + (y - before.y) * grown - y);
-    onChange();
   }
 
-  function fit() {
-    const { width, height } = picture().viewBox.baseVal;
-    setZoom(Math.min(1, (frame.offsetWidth - 1) / width, (frame.offsetHeight - 1) / height));
-    onChange();
+  const fitting = () =>
+    Math.min(
+      1.1,
+      (frame.clientWidth - 1) / sheet.offsetWidth,
+      (frame.clientHeight - 1) / sheet.offsetHeight,
+    );
+
+  function bring(element, [x, y] = middle(frame)) {
+    const [nowX, nowY] = middle(element);
+    frame.scrollBy(nowX - x, nowY - y);
   }
 
   const onWheel = (event) => {
-    if (!event.ctrlKey && !event.metaKey) return; // a pinch on a trackpad also comes this way
+    if (isMap() || !(event.ctrlKey || event.metaKey)) return; // a trackpad's pinch also comes this way
     event.preventDefault();
-    zoomBy(2 ** (-Math.max(-50, Math.min(50, event.deltaY)) / 150), event.clientX, event.clientY);
+    zoomBy(2 ** (-Math.max(-50, Math.min(50, event.deltaY)) / 150), [event.clientX, event.clientY]);
   };
   frame.addEventListener("wheel", onWheel, { passive: false });
 
+  let spread = 0;
+  const onTouch = (event) => {
+    const [one, other] = event.touches;
+    const before = event.type === "touchmove" && spread;
+    spread =
+      other && !isMap() ? Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY) : 0;
+    if (!spread || !before) return;
+    if (event.cancelable) event.preventDefault();
+    zoomBy(spread / before, [(one.clientX + other.clientX) / 2, (one.clientY + other.clientY) / 2]);
+  };
+  for (const type of ["touchstart", "touchmove"])
+    frame.addEventListener(type, onTouch, { passive: false });
+
   let grip = null;
   frame.addEventListener("dragstart", (event) => event.preventDefault());
-  frame.addEventListener("pointerdown", ({ pointerType, button, target, clientX, clientY }) => {
-    const holds = pointerType === "mouse" && button === 0 && target !== frame;
-    grip = holds ? { clientX, clientY, left: frame.scrollLeft, top: frame.scrollTop } : null;
-  });
+  frame.addEventListener(
+    "pointerdown",
+    ({ pointerType, button, target, offsetX, offsetY, clientX, clientY }) => {
+      const onScrollbar =
+        target === frame && (offsetX >= frame.clientWidth || offsetY >= frame.clientHeight);
+      const holds = pointerType === "mouse" && button === 0 && !onScrollbar && !isMap();
+      grip = holds ? { clientX, clientY, left: frame.scrollLeft, top: frame.scrollTop } : null;
+    },
+  );
   frame.addEventListener("pointermove", (event) => {
     if (!grip || !event.buttons) return;
     const [x, y] = [event.clientX - grip.clientX, event.clientY - grip.clientY];
@@ -56,23 +78,32 @@ Lineage.viewport = (frame, onChange) => {
     if (frame.hasPointerCapture(event.pointerId)) frame.scrollTo(grip.left - x, grip.top - y);
   });
   frame.addEventListener("pointerup", () => (grip = null));
-  frame.addEventListener("scrollend", onChange);
 
   return {
     zoomBy,
-    fit,
-    show(next) {
-      hold();
-      frame.replaceChildren(next);
+    middle,
+    bring,
+    fit: () => isMap() || setZoom(fitting()),
+    // An empty sheet to draw on. A map flows like text, and does not zoom.
+    blank(forMap) {
+      frame.classList.toggle("map", forMap);
+      frame.replaceChildren(
+        html("div", { class: "sizer" }, (sheet = html("div", { class: "sheet" }))),
+      );
+      return sheet;
     },
-    save: () => [
-      +(zoom ?? 0).toFixed(3),
-      Math.round(frame.scrollLeft),
-      Math.round(frame.scrollTop),
-    ],
+    // The whole scene if its text stays readable, and otherwise the part around `focus`.
+    open(focus) {
+      if (!isMap()) setZoom(Math.max(READABLE, fitting()));
+      frame.scrollTo(0, 0);
+      const { x, y, width, height } = frame.getBoundingClientRect();
+      // Where a thing comes from is the first question, so more of that side is in view.
+      if (focus) bring(focus, [x + width * (width > 600 ? 0.62 : 0.5), y + height / 2]);
+    },
+    save: () => [zoom, frame.scrollLeft, frame.scrollTop],
     restore([value, left, top]) {
       setZoom(value);
-      frame.scrollTo(left || 0, top || 0);
+      frame.scrollTo(left, top);
     },
   };
 };
