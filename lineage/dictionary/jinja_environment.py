@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Protocol, cast
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
 from jinja2.runtime import Context
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from lineage.dictionary.markdown_text import prose, summary
 from lineage.dictionary.page_addresses import DEFAULT_SCHEMA
@@ -32,7 +32,21 @@ class Macros(Protocol):
 @cache
 def macros(template: str) -> Macros:
     """The macros of templates/NAME.html."""
-    return cast(Macros, environment().get_template(f"{template}.html").module)
+    loaded = environment().get_template(f"{template}.html")
+    loaded.root_render_func.__globals__["escape"] = _printed
+    return cast(Macros, loaded.module)
+
+
+@lru_cache(maxsize=50_000)
+def escaped(text: str) -> str:
+    return str(escape(text))
+
+
+def _printed(value: object) -> str:
+    """As Jinja's own `escape`, which makes a new Markup of each of a million values."""
+    if type(value) is Markup:
+        return value
+    return escaped(value) if type(value) is str else escape(value)
 
 
 class _OneLine(Extension):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lineage.model.routine import Routine
 
 FOLDER = "dictionary"
+TABLES = "tables/"
 DEFAULT_SCHEMA = "public"
 
 _PLAIN = re.compile(r"[a-z0-9_.]{1,200}")
@@ -36,8 +37,9 @@ def slug(name: str) -> str:
     return f"{readable}-{sha256(name.encode(errors='surrogatepass')).hexdigest()[:10]}"
 
 
+@lru_cache(maxsize=100_000)
 def folder_of(node: Node) -> str:
-    table = f"tables/{slug(node.table)}/"
+    table = f"{TABLES}{slug(node.table)}/"
     return table if node.column is None else f"{table}{slug(node.column)}/"
 
 

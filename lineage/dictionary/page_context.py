@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from lineage.dictionary.jinja_environment import macros
-from lineage.dictionary.page_addresses import DEFAULT_SCHEMA, folder_of, schema_folder
+from lineage.dictionary.jinja_environment import escaped, macros
+from lineage.dictionary.page_addresses import DEFAULT_SCHEMA, TABLES, folder_of, schema_folder
 from lineage.graph import (
     Node,
     RowProvenance,
@@ -32,11 +32,6 @@ if TYPE_CHECKING:
     from lineage.model.dbt_nodes import Consumer
     from lineage.model.routine import Routine
     from lineage.runtime.bookkeeping.accounts import Account, PastRun
-
-
-@lru_cache(maxsize=50_000)
-def escaped(name: str) -> str:
-    return str(escape(name))
 
 
 class ProjectFacts:
@@ -83,7 +78,9 @@ class ProjectFacts:
         )
         files = {*project.texts, *(one.location.file for one in placed)}
         self._file_names = _without_local_folders(files)
-        self._formulas: dict[Node, list[Formula]] = {}
+        self.gap_anchors = {gap: f"gap-{number}" for number, gap in enumerate(project.gaps, 1)}
+        self.formulas, self.formula = cache(self._formulas), cache(self._formula)
+        self._family = cache(partial(family, self.graph))
 
     @cached_property
     def writers(self) -> Mapping[str, list["Routine"]]:
@@ -94,13 +91,11 @@ class ProjectFacts:
                 found.setdefault(name, []).append(routine)
         return found
 
-    def formulas(self, node: Node) -> list[Formula]:
-        if node not in self._formulas:
-            table = self.project.tables[node.table]
-            self._formulas[node] = formulas(table, table.by_name[node.column or ""])
-        return self._formulas[node]
+    def _formulas(self, node: Node) -> list[Formula]:
+        table = self.project.tables[node.table]
+        return formulas(table, table.by_name[node.column or ""])
 
-    def formula(self, node: Node) -> str:
+    def _formula(self, node: Node) -> str:
         """How a step makes or changes its value, as lines of SQL. Empty for what is no step."""
         if node.column is None or node in self.values.copies:
             return ""
@@ -114,8 +109,10 @@ class ProjectFacts:
         return sorted({tag.name for tag in self.tags.get(node, ())})
 
     def family(self, node: Node) -> str:
-        is_copy = node in self.values.copies and len(self.values.inputs[node]) == 1
-        return "copied" if is_copy else family(self.graph, node).label
+        """How it gets its value, in a word or two."""
+        if node in self.values.copies:
+            return "computed upstream" if self.values.steps.count(node) else "copied"
+        return self._family(node).label
 
     def place(self, location: Location) -> str:
         return str(Location(self._file_names.get(location.file, location.file), location.line))
@@ -153,27 +150,28 @@ class PageContext:
         self.facts = facts
         self.tabs = tabs
         """The titles in the dictionary's bar, by folder."""
-        self.root = ""
+        self.root, self._tables = "", TABLES
         self._fragments: dict[object, Markup] = {}
-        self._depths = {0: self}
+        self._depths = {(0, False): self}
 
-    def at(self, depth: int) -> "PageContext":
+    def at(self, depth: int, in_tables: bool = False) -> "PageContext":
         """The context of the pages that lie this many folders below the overview."""
-        if depth not in self._depths:
-            ctx = self._depths[depth] = copy(self)
+        if (depth, in_tables) not in self._depths:
+            ctx = self._depths[depth, in_tables] = copy(self)
             ctx.root, ctx._fragments = "../" * depth, {}
-        return self._depths[depth]
+            ctx._tables = "../" * (depth - 1) if in_tables else ctx.root + TABLES
+        return self._depths[depth, in_tables]
 
     def href(self, node: Node) -> str:
-        return f"{self.root}{folder_of(node)}index.html"
+        return f"{self._tables}{folder_of(node).removeprefix(TABLES)}index.html"
 
     def schema_href(self, schema: str | None) -> str:
         return f"{self.root}{schema_folder(schema)}index.html"
 
     def map_href(self, node: Node) -> str:
         """The overview, with this table or column chosen."""
-        column = "" if node.column is None else f"&column={quote(node.column, errors='replace')}"
-        return f"{self.root}index.html#table={quote(node.table, errors='replace')}{column}"
+        column = "" if node.column is None else f"&column={_in_address(node.column)}"
+        return f"{self.root}index.html#table={_in_address(node.table)}{column}"
 
     def table(self, name: str) -> Markup:
         """A link to a table, in the colour of its layer."""
@@ -239,7 +237,7 @@ class PageContext:
         parts = [f'<div class="lineage"{about}>', self._bar(folder), '<div class="page">', head]
         if subject and subject.column is None:
             links = (f'<a href="#{_anchor(name)}">{name}</a>' for name in shown)
-            parts += '<nav class="contents" aria-label="On this page">', *links, "</nav>"
+            parts += '<nav class="contents" aria-label="On this page"><p>', *links, "</p></nav>"
         for name, body in shown.items():
             parts += f'<h2 id="{_anchor(name)}">{name}</h2>', body
         return Page(folder, title, "".join((*parts, "</div></div>")))
@@ -249,9 +247,11 @@ class PageContext:
         return self.once(("bar", tab), lambda: macros("page").bar(self, tab))
 
 
+_in_address = lru_cache(maxsize=4096)(partial(quote, errors="replace"))
 _NAMED = Markup('<a class="chip" href="{}">{} <i>{}</i></a>')
 _UNLINKED = Markup('<span class="chip">{} <i>{}</i></span>')
 
 
+@cache
 def _anchor(heading: str) -> str:
     return heading.lower().replace(" ", "-")

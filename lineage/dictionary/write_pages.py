@@ -14,19 +14,28 @@ from lineage.dictionary.pages import Dictionary
 from lineage.dictionary.shared_data import SharedData
 from lineage.model.diagnostics import printable
 
+_BUFFER = 8192
+"""Given a size, `open` need not ask whether each file is a terminal."""
+
 Render = Callable[[Page], tuple[str, str]]
 """Gives a page's file name and whole text."""
 
 
 def write_dictionary(dictionary: Dictionary, folder: Path, render: Render) -> None:
-    made = ""
     for path, text in _files(dictionary, render):
         # A Path for each of 45,000 files would cost more than its write.
         target = f"{folder}/{path}"
-        if made != (made := target.rpartition("/")[0]):
-            os.makedirs(made, exist_ok=True)  # noqa: PTH103
-        with open(target, "wb") as file:  # noqa: PTH123
+        _make_folder(target.rpartition("/")[0])
+        with open(target, "wb", _BUFFER) as file:  # noqa: PTH123
             file.write(text.encode(errors="replace"))
+
+
+def _make_folder(path: str) -> None:
+    """Most are new, in one that exists. `makedirs` would first ask about that."""
+    try:
+        os.mkdir(path)  # noqa: PTH102
+    except (FileExistsError, FileNotFoundError):
+        os.makedirs(path, exist_ok=True)  # noqa: PTH103
 
 
 def _files(dictionary: Dictionary, render: Render) -> Iterator[tuple[str, str]]:

@@ -48,8 +48,8 @@ def formulas(table: Table, column: Column) -> list[Formula]:
 
 def _without_passing_on(way: ShownExpression) -> Formula:
     """Where the query only selects what a CTE computed, the CTE's expression comes first."""
-    sql, steps = way.sql, way.steps
-    names = [name.lower() for name, _ in steps]
+    sql, steps = way.sql, tuple(dict.fromkeys(way.steps))
+    names = [name.lower() for name, _ in way.steps]
     selected = sql.rpartition(".")[2].lower() if sql.replace(".", "_").isidentifier() else ""
     # Several steps of that name may be the branches of a UNION, of which none is the whole.
     if names[:1] == [selected] and names.count(selected) == 1:

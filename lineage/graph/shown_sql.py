@@ -105,7 +105,7 @@ def query_text(table: Table, *, pretty: bool = False, as_written: str = "") -> s
 def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) -> list[int]:
     """The ids of the strings of a constant that has a secret's name, or is used as a key."""
     strings = []
-    for node in expression.dfs():
+    for node in () if isinstance(expression.unalias(), exp.Column) else expression.dfs():
         if isinstance(node, (exp.Column, exp.Query)):
             return []
         if isinstance(node, exp.Literal) and node.is_string:
@@ -135,7 +135,8 @@ def _key_names(owner: Table | Function) -> set[str]:
     if isinstance(owner, Function):
         return names_of_keys(owner.definition, owner.dialect)
     calls = nodes_of(owner.query, exp.Func) if owner.query else []
-    keyed = (call for call in calls if may_hold_secret(function_name(call)))
+    hinted = set(filter(may_hold_secret, set(map(function_name, calls))))
+    keyed = (call for call in calls if hinted and function_name(call) in hinted)
     return names_of_keys(" ".join(map(_generator(owner.dialect).generate, keyed)), owner.dialect)
 
 

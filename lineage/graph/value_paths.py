@@ -90,7 +90,8 @@ class ValuePaths:
         self.raw: set[Node] = set()
         """Those at which values enter, and the rows of each table that is read as a whole."""
         self._project = project = graph.project
-        self._uncertain: list[Node] = []
+        self.uncertain: set[tuple[Node, Node]] = set()
+        """The inputs that a column only may read, each with that column."""
         self._origins: dict[Node, Node] = {}
         for node, column in columns_in_order(project):
             reads = value_reads(column)
@@ -100,8 +101,9 @@ class ValuePaths:
             self.raw.update(one for one in inputs if one.column is None)
             if reads and not reads[0].kind.flows:
                 self.chosen.add(node)
-            if any(read.uncertain for read in reads):
-                self._uncertain.append(node)
+            if doubted := {read[:2] for read in reads if read.uncertain}:
+                doubted -= {read[:2] for read in reads if not read.uncertain}
+                self.uncertain.update((Node(*one), node) for one in doubted)
             table = project.tables[node.table]
             if _is_raw(column, table):
                 self.raw.add(node)
@@ -151,7 +153,7 @@ class ValuePaths:
     @cached_property
     def doubts(self) -> Gathered[Node, Node]:
         """The columns on the way that have an uncertain input."""
-        return Gathered(self.inputs, ((one, one) for one in self._uncertain))
+        return Gathered(self.inputs, ((one, one) for _, one in self.uncertain))
 
     @cached_property
     def gaps(self) -> Gathered[Node, Gap]:

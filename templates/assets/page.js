@@ -8,7 +8,8 @@
     intersect interval into is join last lateral left like limit merge not null nulls on or order
     outer over partition qualify recursive right select set then true union update using values
     when where window with within`.split(/\s+/);
-  const TOKEN = /--[^\n]*|\/\*[^]*?\*\/|'[^']*'|"[^"\n]*"|`[^`\n]*`|[\p{L}_][\p{L}\d_]*|\d[\d.]*|[^]/gu;
+  const TOKEN =
+    /--[^\n]*|\/\*[^]*?\*\/|'[^']*'|"[^"\n]*"|`[^`\n]*`|[\p{L}_][\p{L}\d_]*|\d[\d.]*|[^]/gu;
   const LONGEST_LINE = 90;
 
   function styleOf(token, before, after) {
@@ -38,13 +39,18 @@
   }
   page.querySelectorAll("pre.sql").forEach(colour);
 
+  // Long names break after their dots and underscores.
+  for (const part of page.querySelectorAll(".card, .card i"))
+    for (const text of [...part.childNodes].filter((child) => child instanceof Text))
+      text.replaceWith(...Lineage.wrapped(text.data).flat());
+
   function filtering(input, rows) {
     const status = html("output", { class: "kind" });
     input.after(status);
     input.addEventListener("input", () => {
       const words = input.value.toLowerCase().split(/\s+/);
       for (const row of rows) {
-        const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ");
+        const text = row.textContent.toLowerCase();
         row.hidden = !words.every((word) => text.includes(word));
       }
       const shown = rows.filter((row) => !row.hidden).length;
@@ -72,18 +78,19 @@
 
   function grouped(items, key) {
     const groups = new Map();
-    for (const item of items) (groups.get(key(item)) ?? groups.set(key(item), []).get(key(item))).push(item);
+    for (const item of items) {
+      if (!groups.has(key(item))) groups.set(key(item), []);
+      groups.get(key(item)).push(item);
+    }
     return [...groups];
   }
 
   // Nearest table first. A note says what part a column plays.
   function byTable(nodes, note = () => "") {
     const groups = grouped(new Set(nodes), (node) => node.table);
-    const entry = (node) => html("span", {}, name(node), html("span", { class: "kind" }, note(node)));
-    const rows = groups.map(([table, own]) => [
-      chip(table),
-      html("div", { class: "links" }, own.map(entry)),
-    ]);
+    const line = ([role, own]) =>
+      html("div", { class: "links" }, role && html("span", { class: "kind" }, role), own.map(name));
+    const rows = groups.map(([table, own]) => [chip(table), grouped(own, note).map(line)]);
     const columns = groups.flatMap(([, own]) => own).filter((node) => node.column !== null).length;
     const total = count(groups.length, "table");
     return listing(rows, columns ? `${count(columns, "column")} in ${total}` : total);
@@ -94,7 +101,7 @@
     const roles = (node) => {
       const kinds = groups.get(node).flatMap((edge) => edge.kinds.filter((kind) => m.roles[kind]));
       const doubt = groups.get(node).every((edge) => edge.uncertain) ? ", uncertain" : "";
-      return ` ${[...new Set(kinds)].map((kind) => m.roles[kind]).join(", ")}${doubt}`;
+      return `${[...new Set(kinds)].map((kind) => m.roles[kind]).join(", ")}${doubt}:`;
     };
     return byTable(groups.keys(), roles);
   }

@@ -73,5 +73,5 @@ class Dictionary:
     def _of_node(self, node: Node) -> Page:
         table = self.facts.project.tables[node.table]
         if node.column is None:
-            return table_page(self._ctx.at(2), table)
-        return column_page(self._ctx.at(3), table, table.by_name[node.column])
+            return table_page(self._ctx.at(2, in_tables=True), table)
+        return column_page(self._ctx.at(3, in_tables=True), table, table.by_name[node.column])

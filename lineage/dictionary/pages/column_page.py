@@ -3,10 +3,10 @@
 import re
 import shlex
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from markupsafe import Markup
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from lineage.dictionary.jinja_environment import NOTHING, macros
 from lineage.dictionary.markdown_text import shortened
@@ -21,6 +21,7 @@ from lineage.model import Column, Table, TableKind
 Section = Callable[[PageContext, Table, Column], Markup]
 
 _MOST_SOURCES, _MOST_STEPS, _MOST_CONSUMERS = 5, 4, 5
+_STEPS_LOOKED_AT = 32
 _LONGEST_STEP = 320
 """Of the SQL of an earlier step, whose own page has all of it."""
 
@@ -44,14 +45,17 @@ def _origin(ctx: PageContext, table: Table, column: Column) -> Markup:
 
 def _steps(ctx: PageContext, table: Table, column: Column) -> Markup:
     node, values = Node(table.name, column.name), ctx.facts.values
-    own, steps = ctx.facts.formulas(node), values.steps.last(node, _MOST_STEPS + 1)
-    earlier = [one for one in steps if one != node][:_MOST_STEPS]
+    # The branches of a UNION often take the same step, which would fill the page.
+    earlier: dict[str, Node] = {}
+    for one in values.steps.last(node, _STEPS_LOOKED_AT):
+        if one != node and len(earlier) < _MOST_STEPS:
+            earlier.setdefault(ctx.facts.formula(one), one)
     is_copy = node in values.copies
-    if is_copy and not any(one.statement for one in own):
-        own = []
+    is_told = not is_copy or any(way.statement for way in column.derivations)
+    own = ctx.facts.formulas(node) if is_told else []
     total = values.steps.count(node) - (not is_copy and node not in values.raw)
     copies = values.passes.count(node) - is_copy
-    rows = [ctx.once(("step", one), lambda one=one: _step(ctx, one)) for one in earlier]  # type: ignore[misc]
+    rows = [ctx.once(("step", one), partial(_step, ctx, one)) for one in earlier.values()]
     direct = [one for one in values.inputs[node] if one.column is not None]
     if not (own or rows or direct):
         return NOTHING
@@ -136,6 +140,8 @@ SECTIONS: dict[str, Section] = {
 }
 
 
+_QUOTER = Dialect.get_or_raise("duckdb").generator()
+"""DuckDB reserves the words that PostgreSQL does, and only its generator quotes them."""
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _PLAIN_IN_DOUBLE_QUOTES = re.compile(r"[a-zA-Z0-9_ =.']*")
 _SAFE_IN_ESCAPES = frozenset(range(0x20, 0x7F)) - set(b"'\\!")
@@ -166,12 +172,8 @@ def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
 
 @lru_cache(maxsize=256)
 def _condition(key: tuple[str, ...]) -> str:
-    tests = (
-        exp.column(name, quoted=not _PLAIN_NAME.fullmatch(name)).eq(exp.Literal.string("..."))
-        for name in key
-    )
-    # DuckDB reserves the words that PostgreSQL does, and only its generator quotes them.
-    sql = exp.and_(*tests, wrap=False).sql("duckdb")
+    names = (exp.to_identifier(name, not _PLAIN_NAME.fullmatch(name)) for name in key)
+    sql = " AND ".join(f"{_QUOTER.identifier_sql(name)} = '...'" for name in names)
     return f'"{sql}"' if _PLAIN_IN_DOUBLE_QUOTES.fullmatch(sql) else _quoted(sql)
 
 

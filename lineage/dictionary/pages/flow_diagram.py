@@ -6,16 +6,17 @@ So it needs no layout here, its names wrap, and a phone shows it as an indented 
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from lineage.dictionary.page_context import PageContext, escaped
+from lineage.dictionary.jinja_environment import escaped
+from lineage.dictionary.page_context import PageContext
 from lineage.graph import Node
 from lineage.graph.value_paths import key_reads
 from lineage.model import Table
 from lineage.model.diagnostics import counted
 
 _Item = TypeVar("_Item")
-_LEVELS, _LINES, _READERS, _TABLES = 3, 5, 4, 8
+_LEVELS, _LINES, _READERS, _TABLES = 3, 6, 4, 8
 """The most cards: in a row to the left of a column, and above one another on a side."""
 
 
@@ -34,11 +35,15 @@ def column_flow(ctx: PageContext, node: Node) -> Markup:
 def _inputs(ctx: PageContext, node: Node, levels: int, lines: int) -> tuple[str, int]:
     """The list to the left of a column's card, and how many levels it takes."""
     values = ctx.facts.values
+    if not values.inputs.get(node):
+        return "", 0
     runs: dict[Node, tuple[int, str]] = {}
     for one in values.inputs.get(node, ()):
         copies, origin = values.run(one)
-        if copies >= runs.get(origin, (0,))[0]:
-            runs[origin] = copies, _style(ctx, one, node)
+        style = _style(ctx, one, node)
+        if origin in runs:  # by several ways, on which the copies have no one count
+            copies, style = -bool(copies or runs[origin][0]), min(style, runs[origin][1])
+        runs[origin] = copies, style
     goes_on = any(values.inputs.get(origin) for origin in runs)
     if levels < _LEVELS and (len(runs) > lines or (levels == 1 and goes_on)):
         return _leap(ctx, node, lines), 1
@@ -47,7 +52,7 @@ def _inputs(ctx: PageContext, node: Node, levels: int, lines: int) -> tuple[str,
     for origin in shown:
         further, deep = _inputs(ctx, origin, levels - 1, lines // min(len(runs), lines))
         copies, style = runs[origin]
-        label = "1 copy" if copies == 1 else f"{copies:,} copies" if copies else ""
+        label = _COPIES.get(copies, f"{copies:,} copies")
         items.append(_item(_card(ctx, origin) + further, style, label))
         taken = max(taken, deep + 1)
     if rest := len(runs) - len(shown):
@@ -68,15 +73,15 @@ def _leap(ctx: PageContext, node: Node, lines: int) -> str:
     if not 0 < count <= lines:
         text = counted(count, "raw column") if count else "constants"
         return _list([_more(ctx.href(node), text, style, label)])
+    way = "steps" if steps else "copies"
     return _list(
-        _item(_card(ctx, one), style, label * (count == 1) or "⋯")
+        _item(_card(ctx, one), style, label if count == 1 and label else way)
         for one in sources.last(node, lines)
     )
 
 
 def _style(ctx: PageContext, source: Node, target: Node) -> str:
-    column = ctx.facts.project.tables[target.table].by_name[target.column or ""]
-    if all(read.uncertain for read in column.reads if read[:2] == source):
+    if (source, target) in ctx.facts.values.uncertain:
         return "uncertain"
     return "steers" if target in ctx.facts.values.chosen else ""
 
@@ -114,11 +119,12 @@ def _figure(ctx: PageContext, node: Node, left: str, right: str, levels: int) ->
     return Markup(
         f'<div class="lineage-diagram"><div class="flow" style="--cards:{levels + 1}">'
         f'<b class="card focus">{_names(ctx, node)}</b>{left}{right}</div>'
-        f'<div class="legend">{keys}<a class="aid scripted" href="{escape(ctx.map_href(node))}">'
+        f'<div class="legend">{keys}<a class="aid scripted" href="{escaped(ctx.map_href(node))}">'
         "Open on the map</a></div></div>"
     )
 
 
+_COPIES = {-1: "copies", 0: "", 1: "1 copy"}
 _KEYS = (
     ("steers", "decides, but gives no value"),
     (
@@ -139,7 +145,8 @@ def _card(ctx: PageContext, node: Node) -> str:
     names = (
         f"<i>{escaped(node.table)}</i>{'(rows)' if node.column is None else escaped(node.column)}"
     )
-    style = "card raw" if node in ctx.facts.values.raw else "card"
+    values = ctx.facts.values
+    style = "card raw" if node in values.raw else "card" if values.inputs[node] else "card constant"
     return str(ctx.link(node, style, names))
 
 
@@ -153,7 +160,7 @@ def _fitting(items: Sequence[_Item], most: int) -> Sequence[_Item]:
 
 
 def _more(href: str, text: str, style: str = "", label: str = "") -> str:
-    return _item(f'<a class="card rest" href="{escape(href)}">{text}</a>', style, label)
+    return _item(f'<a class="card rest" href="{escaped(href)}">{text}</a>', style, label)
 
 
 def _item(content: str, style: str = "", label: str = "") -> str:

@@ -36,6 +36,7 @@ def of_column(ctx: PageContext, node: Node) -> Markup:
         ("May change this column", project.gaps_deciding(*node)),
         ("May change the rows", project.gaps_deciding(node.table, None)),
         ("May read this column", project.gaps_reading(node.table)),
+        ("Upstream", ctx.facts.values.gaps.last(node, most + 1)),
         ("Upstream", around.gaps_above.last(node, most + 1)),
         ("Downstream", around.gaps_below.last(node, most + 1)),
     )

@@ -9,15 +9,21 @@ _SECRET_HINTS = (
     *"""pass pw psw secret token credential authoriz auth= hdnt pepper salt sas sig= signature sign(
     bearer identified crypt hmac cipher jwt md5 sha1 sha2 sha3 sha5 sha( digest hash fingerprint
     values hooks. eyj akia asia aiza dapi ghp_ gho_ ghs_ ghu_ ghr_ _pat_ glpat xox sk- k_live k_test
-    hf_ code= appid= accessid key @ --user""".split(),
+    hf_ code= appid= accessid @ --user""".split(),
     *("basic ", " -u "),
 )
 """Most text has none of these, and need not wait for the many patterns to be compiled and tried."""
 
-_LAST_WORDS = r"""
+_KINDS_OF_KEY = """api access account private secret master session footer subscription signing hash
+    hmac aes pgp sym enc cipher crypto crypt cryption""".split()
+_OTHER_KEYS = ("aws", "gcs", "s3", "symmetric", "derive")
+_KEY_HINT = rf"""key(?:(?<![a-z0-9]_key)
+    |{"|".join(f"(?<={kind}_key)" for kind in (*_KINDS_OF_KEY, *_OTHER_KEYS))})"""
+"""So is "key", but for the `order_key` and the like of which warehouses are full."""
+
+_LAST_WORDS = rf"""
     pass(?:word|wd|phrase|code)|pwd|secret|token|credentials?|authorization|pepper
-    | (?:api|access|account|private|secret|master|session|footer|subscription|signing|hash|hmac
-        |aes|pgp|sym|enc|cipher|crypto|crypt(?:ion)?)[-_.\ ]?key(?:[-_]?(?:id|value))?
+    | (?:{"|".join(_KINDS_OF_KEY)})[-_.\ ]?key(?:[-_]?(?:id|value))?
     | (?:aws|gcs|s3)[-_]key(?:_id)?|shared_?access_?signature
 """
 _SHORT_WORDS = r"pw|psw|salt|sas|(?<=[-_.])pass"
@@ -55,6 +61,12 @@ _FORMS = (
     r"\bbearer\ (?!(?-i:[A-Za-z][a-z]*)\b(?![-.]\w))(?P<secret>[\w.~+/=-]{6,})",
     r"\bbasic\ (?=[a-z]*[\d=+/]|(?-i:\w[a-z]*[A-Z]\w{10}))(?P<secret>[a-z\d+/]{12,}=*)",
 )
+_FORM_HINTS = (
+    *"""@ ? & sig= pass= hooks. akia asia aiza dapi ghp_ gho_ ghs_ ghu_ ghr_ _pat_ glpat xox k_live
+    k_test sk- hf_ eyj -----begin bearer""".split(),
+    "basic ",
+)
+"""Each of those forms needs one of these, which a long query seldom has."""
 _SETTINGS = (
     # ODBC and JDBC, where a value may hold spaces, and libpq, where it may hold semicolons.
     rf"""(?:;\s*[\w.\ ]{{0,40}}?|\A[\w.]{{0,40}}?(?=[^;\n]*;\s*\w[\w\ ]*=)){_NAME}\s*=\s*
@@ -87,7 +99,9 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def may_hold_secret(text: str) -> bool:
-    return any(map(text.lower().__contains__, _SECRET_HINTS))
+    text = text.lower()
+    is_keyed = "key" in text and _compiled(_KEY_HINT).search(text)
+    return bool(is_keyed) or any(map(text.__contains__, _SECRET_HINTS))
 
 
 def is_secret_name(name: str, value: str = "") -> bool:
@@ -121,7 +135,8 @@ def without_secrets(text: str, *, is_code: bool = False) -> str:
     >>> without_secrets("https://me:hunter2@host/a.csv?year=2020&X-Amz-Signature=f00d")
     'https://me:***@host/a.csv?year=2020&X-Amz-Signature=***'
     """
-    for form in _FORMS if is_code else (*_FORMS, *_SETTINGS):
+    forms = _FORMS if any(map(text.lower().__contains__, _FORM_HINTS)) else ()
+    for form in forms if is_code else (*forms, *_SETTINGS):
         text = _compiled(form).sub(_hidden, text)
     return text
 
