@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from lineage.model import did_you_mean
 from lineage.sql.annotations import VARIABLE, VARIABLES
@@ -16,6 +16,7 @@ from lineage.sql.resolve.scope import Scope, Slot, Source, possible, same_name
 from lineage.sql.types.coercion import whole_number
 
 _UNITS = {"year", "quarter", "month", "week", "day", "hour", "minute", "second"}
+_UNITS |= {"yyyy", "yy", "qtr", "mon", "mm", "wk", "dd", "hh", "mi"}
 
 
 def find_source(scope: Scope, qualifier: list[str], node: exp.Expr) -> Source | None:
@@ -42,8 +43,13 @@ def find_source(scope: Scope, qualifier: list[str], node: exp.Expr) -> Source | 
     return None
 
 
-def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Source | None:
-    """A column with the members taken from it, a whole row, or None for an unknown name."""
+def find_column(
+    scope: Scope, node: exp.Column
+) -> tuple[Slot, list[str]] | Source | exp.Expr | None:
+    """A column with the members taken from it, a whole row, or what an alias stands for.
+
+    None for an unknown name.
+    """
     if not node.args.get("table") and (slot := _unqualified(scope, node, node.name)):
         return slot, []
     parts = [part.name for part in node.parts]
@@ -74,8 +80,20 @@ def find_column(scope: Scope, node: exp.Column) -> tuple[Slot, list[str]] | Sour
     if len(parts) > 1:
         _unknown_table(scope, node, parts[:-1])
         return None
-    row = find_source(scope, parts, node)
+    row = find_source(scope, parts, node) or _aliased_later(scope, node)
     return row or _unknown(scope, node, parts[0], scope.visible_sources())
+
+
+def _aliased_later(scope: Scope, node: exp.Column) -> exp.Expr | None:
+    """Snowflake lets a join name an output of its own SELECT."""
+    join = node.find_ancestor(exp.Join, exp.Select)
+    select = join.parent_select if isinstance(join, exp.Join) else None
+    if (
+        select
+        and Dialect.get_or_raise(scope.context.dialect).SUPPORTS_ALIAS_REFS_IN_JOIN_CONDITIONS
+    ):
+        return next((one.unalias() for one in select.selects if one.alias == node.name), None)
+    return None
 
 
 def _with_dots(scope: Scope, parts: list[str]) -> Slot | None:
@@ -119,6 +137,8 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
         slots: list[Slot] = []
         for item in level.items:
             slots += item.find(name, exact)
+        if len(slots) > 1:
+            slots = _preferred(slots, node, level) or slots
         if len(slots) > 1 and not scope.context.traits.ambiguous_names_take_first:
             _ambiguous(scope, node, name, slots)
         if slots:
@@ -130,6 +150,20 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
     if candidates and find_source(scope, [name], node) and isinstance(node.parent, exp.Func):
         return None  # to_jsonb(t) is the row of t, sooner than an unknown column of the same name
     return named_output(scope.aliases, name, exact) or any_of(candidates)
+
+
+def _preferred(slots: list[Slot], node: exp.Column, scope: Scope) -> list[Slot]:
+    """Of several columns of one name, those that warehouses choose without a complaint."""
+    clause = node.find_ancestor(exp.Group, exp.Having, exp.Qualify, exp.Select)
+    output = named_output(scope.aliases, node.name, scope.context.exact)
+    if output and not (scope.context.traits.native or isinstance(clause, exp.Select)):
+        return [output]
+    if scope.context.traits.unnest != "element":
+        return []
+    # After `UNNEST(items) AS items`, that is the element.
+    unnested = (one for one in scope.sources() if isinstance(one.node, exp.Unnest))
+    elements = [one.relation.fields[0] for one in unnested]
+    return [slot for slot in slots if slot.field in elements]
 
 
 def named_output(outputs: list[Slot], name: str, exact: bool) -> Slot | None:

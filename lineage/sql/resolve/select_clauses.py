@@ -97,17 +97,25 @@ def _add_grouping(rules: Rules, group: exp.Group, outputs: list[Slot], scope: Sc
         return
     values, shown = [], []
     for key in group_keys(group):
-        # Unlike ORDER BY, GROUP BY prefers an input to an output of the same name.
-        is_input = isinstance(key, exp.Column) and not scope.prefers_aliases
-        if is_input and any(item.find(key.name, scope.context.exact) for item in scope.items):
-            output = None
-        else:
-            output = _output(key, outputs, scope)
-        values.append(output.field if output else reads_of(key, scope))
+        is_input = _is_input(key, outputs, scope)
+        output = None if is_input else _output(key, outputs, scope)
+        seen = (
+            replace(scope, prefers_aliases=False) if is_input and scope.prefers_aliases else scope
+        )
+        values.append(output.field if output else reads_of(key, seen))
         shown.append(output.expression if output and output.expression else key)
     is_plain = not nodes_of(group, (exp.Cube, exp.GroupingSets, exp.Rollup))
     clauses = shown if is_plain else list(group.iter_expressions())
     add_rule(rules, group, "GROUP BY", clauses, EdgeKind.GROUP_BY, values)
+
+
+def _is_input(key: exp.Expr, outputs: list[Slot], scope: Scope) -> bool:
+    """Unlike ORDER BY, GROUP BY prefers an input to an output of its name, in most dialects."""
+    exact = scope.context.exact
+    if not isinstance(key, exp.Column) or not any(i.find(key.name, exact) for i in scope.items):
+        return False
+    output = named_output(outputs, key.name, exact) if scope.prefers_aliases else None
+    return not output or bool(output.expression and aggregates_rows(output.expression))
 
 
 def _is_key(slot: Slot, outputs: list[Slot], scope: Scope) -> bool:
