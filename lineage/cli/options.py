@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,7 @@ import click
 from lineage.cli.output import report, tell
 from lineage.model import Gap, LineageError, Project, did_you_mean, fault
 from lineage.model.diagnostics import counted
+from lineage.process_settings import our_settings
 from lineage.readers import SQL_DIALECTS, read_project
 from lineage.readers.settings import (
     Settings,
@@ -77,7 +79,7 @@ def _find_settings(
         if isinstance(one, click.Option) and one.name not in _OF_SETTINGS
     }
     defaults = {key: settings.options[key] for key in options.keys() & settings.options.keys()}
-    if "db" in defaults and not options["db"].show_default:  # pages add counts once there are any
+    if "db" in options and not options["db"].show_default:  # pages show counts only when asked
         defaults["db"] = existing_database(settings)
     for key, value in settings.options.get(command.name or "", {}).items():
         assert settings.file
@@ -87,6 +89,8 @@ def _find_settings(
                 f'[{command.name}] has no option "{key}"', place_of(key, settings.file), fix
             )
         values = value if isinstance(value, list) else [value]
+        if name == "db" and command.name == "build":
+            continue
         if isinstance(option.type, click.Path) or name == "db":
             values = [database_from(settings.root, str(one)) for one in values]
         defaults[name] = values if option.multiple or len(values) != 1 else values[0]
@@ -167,13 +171,21 @@ def settings_options(
     return decorate
 
 
+def read_model(settings: Settings) -> Project:
+    """It lives as long as the command, so the garbage collector need never look at it."""
+    require_model(settings)
+    with our_settings(allocations=10_000_000):
+        project = read_project(settings)
+        gc.freeze()
+    return project
+
+
 def load(settings: Settings, *, is_whole: bool = True) -> Project:
     """Read the model, and print a short report.
 
     For a command that needs it whole, raises LineageError if an error could change any rows.
     """
-    require_model(settings)
-    project = read_project(settings)
+    project = read_model(settings)
     report_briefly(project, settings)
     if is_whole and any(gap.is_error and gap.changes_rows for gap in project.gaps):
         raise LineageError  # the report has its faults
@@ -183,8 +195,7 @@ def load(settings: Settings, *, is_whole: bool = True) -> Project:
 @contextmanager
 def shown_project(settings: Settings, allow_gaps: bool) -> Iterator[Project]:
     """For a command that gives its result in spite of faults, and ends with a count."""
-    require_model(settings)
-    project = read_project(settings := settings.for_showing())
+    project = read_model(settings := settings.for_showing())
     if settings.select:
         from lineage.graph.select_tables import narrowed
 

@@ -218,9 +218,7 @@ def narrowed(project: Project, selectors: Sequence[str]) -> Project:
         with_faults_of(whole, names),
         tables={n: kept(table) for n, table in whole.tables.items() if n in names or n in outside},
         whole=project,
-        outside=frozenset(
-            outside - {n for n in outside if whole.tables[n].kind is TableKind.EXTERNAL}
-        ),
+        outside=frozenset(outside),
         consumers={k: replace(c, uses=_among(c.uses, names)) for k, c in consumers.items()},
         domains=tuple(
             replace(one, tables=own) for one in whole.domains if (own := _among(one.tables, names))

@@ -64,7 +64,7 @@ def load_project(
     return read_project(settings, allow_gaps, texts)
 
 
-@our_settings(allocations=100_000)
+@our_settings(allocations=10_000_000)
 def read_project(
     settings: Settings, allow_gaps: bool = True, given: Mapping[str, str] | None = None
 ) -> Project:
@@ -153,7 +153,7 @@ def _pass_over_scripts(
         idle.pop(gap.location.file, None)
     definitions.passed_over |= idle
     for file in files:
-        if not file.inner_name and not file.text.strip():
+        if not file.inner_name and find_files.kind_of_script(file.text) == find_files.EMPTY:
             diagnostics.warn(_EMPTY, Location(file.name), "fill it, or remove it")
 
 

@@ -189,8 +189,8 @@ def database_from(base: Path, db: str | None) -> str | None:
 
 
 def existing_database(settings: Settings) -> str | None:
-    """That of `lineage.toml`, unless it is a file that no run has made yet."""
-    db = settings.options.get("db")
+    """For the counts on pages: that of `[build]`, unless it is a file that no run has made yet."""
+    db = database_from(settings.root, str(settings.options.get("build", {}).get("db", "")))
     return db if db and ("://" in db or Path(db).exists()) else None
 
 

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from lineage.model import LineageError, Project, TableKind
+from lineage.model import EdgeKind, LineageError, Project, TableKind
 from lineage.model.diagnostics import counted
 from lineage.readers import SQL_DIALECTS, read_project
 from lineage.readers.definitions import SourceFile
@@ -67,19 +68,21 @@ def _trials(files: set[str], glob: str, project: Project, settings: Settings) ->
     uses = Counter(name for file in names for name in placeholders(project.texts[file], given))
     wanted = [name for name, _ in uses.most_common(_MOST_VARIABLES) if name not in plain.vars]
     filled = plain.overridden(vars={name: name.replace(".", "_") for name in wanted})
-    counts: dict[str, int] = {}
-    for dialect in (*(name for name in SQL_DIALECTS if name in glob.lower()), given, *SQL_DIALECTS):
-        if dialect not in counts and 0 not in counts.values():
-            counts[dialect] = _errors(sample, replace(filled, dialect=dialect))
-    # Another must do much better than the given dialect, or the one that the path names.
-    first = next(iter(counts))
-    best = min(counts, key=lambda name: counts[name] * (1 if name in (first, given) else 2))
-    if not (before := _errors(sample, plain)) or 2 * counts[best] > before:
-        return
+    named = [name for name in SQL_DIALECTS if name in glob.lower()]
+    scores: dict[str, _Score] = {}
+    for dialect in dict.fromkeys((*named, given, *SQL_DIALECTS)):
+        scores[dialect] = score = _score(sample, replace(filled, dialect=dialect))
+        if dialect in (*named, given):  # another must do much better than these
+            scores[dialect] = score._replace(weight=score.errors / 2)
+            if not score.errors:
+                break
+    best = min(scores, key=scores.__getitem__)
+    before, after = _score(sample, plain).errors, scores[best].errors
     flags = [f"--dialect {f'{glob}=' * bool(glob)}{best}"] * (best != given)
-    if wanted and _errors(sample, replace(plain, dialect=best)) > counts[best]:
+    if wanted and _score(sample, replace(plain, dialect=best)).errors > after:
         flags += (f"--var {name}=VALUE" for name in wanted)
-    yield _Trial(len(spread), before, counts[best], flags)
+    if before and 2 * after <= before:
+        yield _Trial(len(spread), before, after, flags)
 
 
 def _start(text: str, files: int) -> str:
@@ -88,12 +91,23 @@ def _start(text: str, files: int) -> str:
     return text[: end.end() if end else None]
 
 
-def _errors(sample: Mapping[str, str], settings: Settings) -> int:
+class _Score(NamedTuple):
+    """The least is the best."""
+
+    weight: float
+    gaps: int
+    copies: int
+    """Negated. A dialect that only happens to parse the text finds fewer columns copied."""
+    errors: int
+
+
+def _score(sample: Mapping[str, str], settings: Settings) -> _Score:
     """Each file alone, since a table that two of them define is not the dialect's fault."""
-    count = 0
+    errors = gaps = copies = 0
     for name, text in sample.items():
-        try:
-            count += len(read_project(settings, given={name: text}).errors)
-        except LineageError as error:
-            count += sum("defines no table" not in one.message for one in error.diagnostics)
-    return count
+        with suppress(LineageError):  # it defines nothing
+            project = read_project(settings, given={name: text})
+            errors, gaps = errors + len(project.errors), gaps + len(project.gaps)
+            reads = (r for t in project.tables.values() for c in t.columns for r in c.reads)
+            copies += sum(read.kind is EdgeKind.IDENTITY for read in reads)
+    return _Score(errors, gaps, -copies, errors)

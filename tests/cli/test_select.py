@@ -125,7 +125,7 @@ def test_a_selector_that_matches_nothing(cli, selector, said):
 
 
 DBT_SELECTORS = (
-    "+customers,stg_orders+",
+    "+customer_value,stg_orders+",
     "@stg_customers",
     "1+spend+1 tag:finance",
     "source:raw+1,package:shop",

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import click
 
-from lineage.cli.options import require_model, settings_options
+from lineage.cli.options import read_model, settings_options
 from lineage.cli.output import LAYER_COLOURS, first_names, print_styled, report, styled, tell
 from lineage.graph import Node, build_graph
 from lineage.graph.coverage import (
@@ -19,7 +19,6 @@ from lineage.graph.coverage import (
 from lineage.graph.tags import broken_layer_rules, tag_in_layer
 from lineage.model import Diagnostics, Layer, Location
 from lineage.model.diagnostics import counted
-from lineage.readers import read_project
 from lineage.readers.settings import Settings
 from lineage.readers.short_report import closing_lines
 
@@ -71,8 +70,7 @@ def command(
     """
     if unread + undescribed + passed_over > 1:
         raise click.UsageError("give --unread, --undescribed or --passed-over, not several")
-    require_model(settings)
-    graph = build_graph(read_project(settings := settings.for_showing()))
+    graph = build_graph(read_model(settings := settings.for_showing()))
     project, part, names = graph.project, graph, None
     if settings.select:
         from lineage.graph.select_tables import links, own_part, selected, with_faults_of, within
@@ -97,7 +95,7 @@ def command(
     failures = Diagnostics()
     failures.add(*coverage_below(covered["all"], min_coverage))
     for tag, layer in forbidden:
-        failures.add(*tag_in_layer(graph, tag, layer, *[names] * bool(names)))
+        failures.add(*tag_in_layer(graph, tag, layer, names))
     if layer_rules:
         failures.add(*broken_layer_rules(part))
     failures.settle(graph.project.texts)
