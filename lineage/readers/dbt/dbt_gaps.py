@@ -17,6 +17,7 @@ from lineage.readers.sql.names_in_code import mentions_in_text
 _DOTTED = r'[\w"`-]+(?:\.[\w"`]+){1,2}'
 _ASIDE = re.compile(r"\{#.*?#\}|\{\{[-\s]*config\(.*?\)[-\s]*\}\}", re.DOTALL)
 """Comments, and hooks, which have gaps of their own."""
+_QUERIES = re.compile(r"\b(run_query|statement|adapter\.execute)\s*\(")
 _STAR = re.compile(r"(select|distinct|[.,])\s*\*")
 
 
@@ -35,7 +36,9 @@ def model_gaps(node: Node, unseen: Mapping[str, Node], relations: RelationNames)
     """`unseen` has the tables that the node depends on, and that no query of its own names."""
     name = relations.name(node)
     reads = tuple(
-        n for n, parent in unseen.items() if not _is_only_for_keys(node, parent, relations)
+        name
+        for name, parent in unseen.items()
+        if not (_is_only_for_keys(node, parent, relations) or _is_only_for_names(node, parent))
     )
     if node.is_uncompiled:
         reason = f"the manifest has no compiled SQL for {node.name}, so only its inputs are known"
@@ -124,6 +127,15 @@ def _uncompiled(node: Node) -> list[str]:
         elif not is_compiled:
             lacking.append(piece.text)
     return lacking if any(others or [True]) else []
+
+
+def _is_only_for_names(node: Node, parent: Node) -> bool:
+    """Each `ref` of it goes to a macro that asks for its columns' names, and runs no query."""
+    found = pieces(node.entry.raw_code if node.code and not node.is_python else "")
+    uses = [one for one in found if any(map(parent.is_meant_by, REFERENCE.findall(one.text)))]
+    codes = ["".join((*use, *_macros(use.text, node))) for use in uses]
+    is_listed = all("get_columns_in_relation" in c and "is_incremental" not in c for c in codes)
+    return bool(uses) and is_listed and not any(map(_QUERIES.search, (node.entry.raw_code, *codes)))
 
 
 def _is_only_for_keys(node: Node, parent: Node, relations: RelationNames) -> bool:

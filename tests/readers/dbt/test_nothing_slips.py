@@ -61,6 +61,12 @@ def incremental(first_time):
     return adapter, [people, mart | {"raw_code": mart["raw_code"] + branch}], more
 
 
+def through_macro(code, call="{{ m(source('raw', 'people')) }}"):
+    mart = model("mart", "select 1 as out", "people", raw_code=f"select 1 as out {call}", **GOLD)
+    return "duckdb", [source(), mart], {"macros": macro("m", code)}
+
+
+NAMES = "{% set found = adapter.get_columns_in_relation(t) %}"
 ASKS = "select {{ run_query('select max(email) from raw.people')[0][0] }} as out"
 COPY = "update {{ this }} set out = (select max(email) from raw.people)"
 OPERATION = {"resource_type": "operation", "name": "shop-on-run-end-0"}
@@ -119,6 +125,10 @@ LEAKS = {
         [source(), model("mart", "select app.f(1) as out", "f", **GOLD)],
         {"functions": {"f": {"depends_on": {"nodes": ["people"]}}}},
     ),
+    "a macro that queries": through_macro(NAMES + "{{ run_query('select * from ' ~ t) }}"),
+    "a macro in the other branch": through_macro(
+        NAMES, "{% if is_incremental() %}{{ m(source('raw', 'people')) }}{% endif %}"
+    ),
     "a hook": hooked(COPY),
     "a hook with a source": hooked(COPY.replace("raw.people", "{{ source('raw', 'people') }}")),
     "a hook's macro": hooked(
@@ -140,6 +150,7 @@ SAFE = {
     "beside a struct": reads("id", "bigquery", **STRUCT, columns={"user.email": PII}),
     "beside a name with a dot": reads("a", "postgres", held="a a.b", columns={"a.b": PII}),
     "the other branch": incremental("select count(*) from {{ source('raw', 'people') }}"),
+    "the names of columns": through_macro(NAMES),
     "a grant": hooked("grant select, update on {{ this }} to bi"),
     "a grant with words": hooked(
         "{# 'delete from' it #}{{ log('update grants on ' ~ this) }} grant all on x to bi"
