@@ -107,6 +107,9 @@ class Traits(NamedTuple):
     """`sumIf(a, test)` has a filter, and `dictGet` reads a dictionary."""
 
     # The columns that a query gives
+    unaliased_names: Literal["text", "operand", "function"] = "text"
+    """What an output without an alias is called: its text. operand: a cast or a JSON path keeps
+    the name that it is applied to. function: also, a call has its function's, as in PostgreSQL."""
     assigned_aliases: bool = False
     """`'name' = value` in a select list names an output."""
     table_functions: tuple[str, ...] = ()
@@ -133,6 +136,8 @@ class Traits(NamedTuple):
     element: one value, which the alias names; `FROM t.tags` also unnests. generator: `col`, from
     `explode`, also in a select list. flatten: the six columns of FLATTEN.
     """
+    element_fields_are_columns: bool = True
+    """The fields of an unnested `element` can be named without its alias."""
     pivot_names: Literal["value_alias", "alias_value", "value", "literal"] = "value_alias"
     """How PIVOT names a column after its value and its aggregate's alias.
 
@@ -197,6 +202,8 @@ class Traits(NamedTuple):
     # What it can declare as an engine. The compiler makes up for what it cannot.
     is_engine: bool = False
     """`lineage compile` writes it, with a class in transpile/."""
+    runs_on: str = ""
+    """The engine whose queries mean the same, if it is none itself."""
     tool_connection: Literal["", "file", "libpq"] = ""
     """How a project that we write for another tool reaches it. Without one, none is written."""
     generated_columns: bool = False
@@ -218,6 +225,7 @@ class Traits(NamedTuple):
 
 TRAITS = {
     "postgres": Traits(
+        unaliased_names="function",
         procedural="plpgsql",
         native=True,
         dbt_adapters=("alloydb", "greenplum", "materialize", "risingwave", "timescaledb"),
@@ -311,6 +319,7 @@ TRAITS = {
         options_follow_body=True,
     ),
     "spark": Traits(
+        unaliased_names="operand",
         procedural="psm",
         parsed_as="databricks",  # sqlglot reads `json:path` only under that name
         dbt_adapters=("fabricspark", "glue", "hive", "impala"),
@@ -388,6 +397,8 @@ TRAITS = {
         index_words=("DEFAULT", "INDEX"),
     ),
     "redshift": Traits(
+        unaliased_names="function",
+        element_fields_are_columns=False,
         quoted_names_fold=True,
         procedural="plpgsql",
         longest_name=127,
@@ -527,6 +538,7 @@ TRAITS["databricks"] = TRAITS["spark"]._replace(
     dbt_adapters=(),
     is_engine=False,
     pipelines=True,
+    runs_on="spark",
     file_readers=("cloud_files",),
     typed_columns_match_by_name=True,
     default_format="delta",
@@ -536,6 +548,7 @@ TRAITS["athena"] = TRAITS["trino"]._replace(
     is_engine=False,
     parsed_as="trino",
     hive_ddl=True,
+    runs_on="trino",
     quoted_names_fold=True,
     default_schema="default",
 )

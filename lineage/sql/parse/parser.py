@@ -86,12 +86,8 @@ def parse_tokens(
         if traits_of(dialect).native:
             return tree
         from lineage.sql.parse.shorthands import make_plain
-        from lineage.sql.parse.table_shorthands import remote_queries
 
-        tree = make_plain(tree, at, dialect)
-        if any(token.text.upper() in ("EXTERNAL_QUERY", "OPENQUERY") for token in tokens):
-            remote_queries(tree, lambda inner: parse_query(inner, at, dialect), dialect)
-        return tree
+        return make_plain(tree, at, dialect, lambda inner: parse_query(inner, at, dialect))
     except ParseError as error:
         raise _syntax_error(error, at) from None
     except RecursionError:

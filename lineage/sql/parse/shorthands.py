@@ -16,7 +16,7 @@ from lineage.model import UNKNOWN_COLUMNS, Location, fault
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import column_at, fold_name, table_references, written_parts
 from lineage.sql.parse.depth_limits import is_shallow, too_deep
-from lineage.sql.parse.table_shorthands import table_source, unnest_with_place, unwrap
+from lineage.sql.parse.table_shorthands import remote_query, table_source, unnest_with_place, unwrap
 from lineage.sql.parse.value_shorthands import (
     MOST_COPIED,
     TooLargeError,
@@ -344,12 +344,16 @@ _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
 }
 
 
-def make_plain(tree: exp.Expr, at: Location, dialect: str) -> exp.Expr:
-    """Raises LineageError if the result would be too large or too deep."""
-    holder = exp.Paren(this=tree)
-    for node in reversed([node for node in tree.bfs() if type(node) in _REWRITES]):
+def make_plain(
+    tree: exp.Expr, at: Location, dialect: str, parse: Callable[[str], exp.Query]
+) -> exp.Expr:
+    """`parse` reads a query in a string. Raises LineageError if the result is too large or deep."""
+    holder, nodes = exp.Paren(this=tree), list(tree.bfs())
+    for node in reversed([node for node in nodes if type(node) in _REWRITES]):
         try:
             _REWRITES[type(node)](node, dialect)
+            if type(node) is exp.Table:
+                remote_query(node, parse, dialect)
         except TooLargeError:
             if isinstance(node, exp.Query):
                 message = "the aliases of this SELECT stand for too much SQL"
@@ -357,6 +361,7 @@ def make_plain(tree: exp.Expr, at: Location, dialect: str) -> exp.Expr:
             message = "this PIVOT or UNPIVOT stands for too much SQL"
             raise fault(message, at, "put what it turns into a CTE, or list fewer values") from None
     result: exp.Expr = holder.this.pop()
-    if not is_shallow(list(result.dfs())):
+    after = list(result.dfs())
+    if len(after) > len(nodes) and not is_shallow(after):  # otherwise it was checked already
         raise too_deep(at)
     return result

@@ -7,7 +7,7 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import NAMES_FILE, fold_name, table_references, written_parts
-from lineage.sql.trees import call, identifier, literal, nodes_of, select_from
+from lineage.sql.trees import call, identifier, literal, select_from
 
 _FILE_READERS = (exp.ReadCSV, exp.ReadParquet)
 _FILE_READER_PREFIXES = ("read_", "parquet_scan", "delta_scan", "iceberg_scan")
@@ -111,17 +111,16 @@ def unwrap(node: exp.Final | exp.Stream, dialect: str) -> None:
     node.replace(inner)
 
 
-def remote_queries(tree: exp.Expr, parse: Callable[[str], exp.Query], dialect: str) -> None:
-    """Follow the text of `OPENQUERY(server, '...')` and of `EXTERNAL_QUERY('server', '...')`."""
-    for node in nodes_of(tree, exp.Table):
-        function = node.this
-        name = function.name.lower() if isinstance(function, exp.Anonymous) else ""
-        if name in ("external_query", "openquery") and function.expressions[1].is_string:
-            server, text = function.expressions[:2]
-            query = parse(text.name)
-            for table in list(table_references(query, dialect)):
-                _put_on_server(table, [server.name, *(part.name for part in table.parts)])
-            _replace(node, query, name)
+def remote_query(node: exp.Table, parse: Callable[[str], exp.Query], dialect: str) -> None:
+    """Follow the text of `OPENQUERY(server, '...')` or of `EXTERNAL_QUERY('server', '...')`."""
+    function = node.this
+    name = function.name.lower() if isinstance(function, exp.Anonymous) else ""
+    if name in ("external_query", "openquery") and function.expressions[1].is_string:
+        server, text = function.expressions[:2]
+        query = parse(text.name)
+        for table in list(table_references(query, dialect)):
+            _put_on_server(table, [server.name, *(part.name for part in table.parts)])
+        _replace(node, query, name)
 
 
 def _file_of(function: exp.Expr | None, dialect: str) -> str | None:

@@ -25,10 +25,11 @@ def value_word(column: exp.Column, dialect: str) -> None:
     words = traits_of(dialect).value_words
     if not words or column.this.args.get("quoted"):
         return
-    if _MONEY.fullmatch(text := ".".join(part.name for part in column.parts)) and "$" in words:
+    name, table = column.name, column.table
+    if "$" in words and _MONEY.fullmatch(text := f"{table}.{name}".removeprefix(".")):
         column.replace(exp.Literal.number(text[1:]))
-    elif (name := column.name) in words and bool(column.table) == (name in ("currval", "nextval")):
-        word = exp.Var(this=text)
+    elif name in words and bool(table) == (name in ("currval", "nextval")):
+        word = exp.Var(this=".".join(part.name for part in column.parts))
         column.replace(exp.alias_(word, name) if isinstance(column.parent, exp.Select) else word)
 
 
