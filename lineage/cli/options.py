@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from lineage.cli.output import report, tell
-from lineage.model import Gap, LineageError, Project, did_you_mean, fault
+from lineage.model import Gap, Project, did_you_mean, fault
 from lineage.model.diagnostics import counted
 from lineage.process_settings import our_settings
 from lineage.readers import SQL_DIALECTS, read_project
@@ -188,7 +188,8 @@ def load(settings: Settings, *, is_whole: bool = True) -> Project:
     project = read_model(settings)
     report_briefly(project, settings)
     if is_whole and any(gap.is_error and gap.changes_rows for gap in project.gaps):
-        raise LineageError  # the report has its faults
+        tell("Nothing was done, since this needs the whole model. Correct the errors first.")
+        raise click.exceptions.Exit(1)
     return project
 
 

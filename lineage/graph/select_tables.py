@@ -162,7 +162,8 @@ def _matching(method: str | None, value: str, words: Mapping[str, _Words]) -> se
 
     # What dbt would choose comes first; then any letter case, and a dbt model's table.
     ways = [by, *["relation"] * (by == "fqn")]
-    for way, fold in ((by, str), *((way, str.lower) for way in ways)):
+    for way, has_case in ((by, True), *((way, False) for way in ways)):
+        fold = str.strip if has_case else str.lower
         if found := {
             name
             for name, own in words.items()

@@ -165,11 +165,11 @@ def _read_yaml(files: list[SourceFile], definitions: Definitions, diagnostics: D
         files = import_module("lineage.readers.cwl").without_imported_files(files, definitions)
     documents: dict[str, list[Value]] = {}
     for file in files:
-        faults, found = Diagnostics(), []
+        faults, found = Diagnostics(), list["Value"]()
         with faults.collecting():
             found = read_documents(file, faults)
         if file.inner_name and not is_meant_as_model(file, found):
-            kind = find_files.OTHER_YAML if found or list(faults) else find_files.EMPTY
+            kind = find_files.OTHER_YAML if found or any(faults) else find_files.EMPTY
             definitions.passed_over[file.name] = kind
             continue
         if not found and not list(faults):

@@ -113,9 +113,13 @@ def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
 
 
 def dialect_of(file: SourceFile, settings: Settings) -> str:
-    name = file.inner_name or file.name
+    """A glob may also name the model's folder itself."""
+    if not settings.dialects:
+        return settings.dialect
+    whole = Path(os.path.relpath(file.path, settings.root)).as_posix() if file.path else file.name
+    names = (file.inner_name or file.name, *[whole] * (not whole.startswith("..")))
     by_glob = reversed(list(settings.dialects.items()))
-    own = (dialect for glob, dialect in by_glob if matches([glob], name, file.path, settings))
+    own = (dialect for glob, dialect in by_glob if any(map(_matcher((glob,)), names)))
     return next(own, settings.dialect)
 
 
@@ -125,7 +129,9 @@ def _is_manifest(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         head = file.read(4096).replace(b"\0", b"")
-    return bool(re.search(rb'"(dbt_schema_version|dbt_version|child_map|nodes)"', head))
+    return bool(
+        re.search(rb'"(dbt_schema_version"|dbt_version"|(model|seed|source|test)\.\w+\.)', head)
+    )
 
 
 def _manifest_of(folder: Path) -> Path:

@@ -172,7 +172,7 @@ def variable_texts(given: Mapping[str, Any], prefix: str = "") -> dict[str, str]
     >>> variable_texts({"params": {"year": 2024}, "full": True, "ids": [1, 2]})
     {'params.year': '2024', 'full': 'true', 'ids': '1, 2'}
     """
-    texts = {}
+    texts: dict[str, str] = {}
     for name, value in given.items():
         if isinstance(value, Mapping):
             texts |= variable_texts(value, f"{prefix}{name}.")

@@ -37,7 +37,7 @@ def suggestions(project: Project, settings: Settings) -> Iterator[str]:
         trials += _trials(files, folder, project, settings) if folder and count >= _MANY else ()
     if trials:
         flags = " ".join(dict.fromkeys(flag for trial in trials for flag in trial.flags))
-        tried, before, after = (sum(trial[at] for trial in trials) for at in range(3))
+        tried, before, after = map(sum, zip(*(trial[:3] for trial in trials), strict=True))
         yield (
             f"In {counted(tried, 'file')} that we tried, these options leave {after or 'none'} of "
             f"{counted(before, 'error')}: {flags}"

@@ -145,7 +145,11 @@ def test_a_secret_is_run_and_never_shown(cli):
     traced = cli("trace", "orders.code", "--where", "id = 1", "--exclude", "ms")
     assert traced.exit_code == 0
     assert "'hunter2" not in traced.stdout + cli("graph").stdout
-    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q", "--strict"], check=True)
+    built = cli("build", "--exclude", "ms", "--db", "out/w.duckdb", "--out", "site/own")
+    assert built.exit_code == 0, built.stderr
+    subprocess.run(
+        [sys.executable, "-m", "mkdocs", "build", "-q", "--strict", "-d", "site/plugin"], check=True
+    )
     site = b"".join(path.read_bytes() for path in Path("site").rglob("*") if path.is_file())
     assert b"shop.few" in site
     assert b"hunter2" not in site

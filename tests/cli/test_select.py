@@ -128,7 +128,7 @@ DBT_SELECTORS = (
     "+customer_value,stg_orders+",
     "@stg_customers",
     "1+spend+1 tag:finance",
-    "source:raw+1,package:shop",
+    "source:shop+1,package:shop",
     "path:models/*.sql,shop.stg_* countries.csv",
 )
 

@@ -1,5 +1,6 @@
 """`lineage build`: the data dictionary, as a site or as Markdown."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -8,6 +9,7 @@ from lineage.cli.options import (
     allow_gaps_option,
     counts_option,
     format_option,
+    read_model,
     settings_options,
     shown_project,
 )
@@ -43,6 +45,8 @@ def command(
     from lineage.dictionary.page_context import ProjectFacts
 
     with shown_project(settings, allow_gaps) as project:
+        if db and settings.secrets:  # the database was built with them
+            project = replace(project, whole=read_model(settings))
         facts = ProjectFacts(project, db)
         with replacing(out) as folder:
             if output_format == "markdown":

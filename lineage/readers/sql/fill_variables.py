@@ -115,7 +115,7 @@ def _with_branches_chosen(text: str) -> str:
             + "\n" * branch.string.count("\n", branch.end(kept), branch.end())
         )
 
-    count = "?" in text
+    count = text.count("?")
     while count:  # from the innermost outwards
         text, count = _BRANCH.subn(chosen, text)
     return text

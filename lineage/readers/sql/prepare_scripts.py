@@ -69,7 +69,7 @@ def _places(
     path: str, origin: SourceFile, is_relative: bool, names: dict[str, SourceFile]
 ) -> Iterator[str]:
     """`\\i` starts at the folder in which psql was started, which we can only guess."""
-    folders = PurePosixPath(origin.name).parents
+    folders = list(map(str, PurePosixPath(origin.name).parents))
     for folder in (*folders[:1], ".") if is_relative else (*folders, "."):
         yield os.path.normpath(Path(folder, path))
     tail = [

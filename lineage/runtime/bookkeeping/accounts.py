@@ -66,8 +66,9 @@ class PastRun:
 def read_accounts(db: str | PathLike[str], project: Project) -> dict[str, Account]:
     """The account of each of the model's tables that the database holds. Raises LineageError."""
     with open_database(db) as engine:
-        project, ledger = with_external_columns(engine, project), Ledger(engine)
-        built = [name for name in project.tables if name in ledger.tables]
+        shown = project.tables.keys() - project.outside
+        project, ledger = with_external_columns(engine, project.whole or project), Ledger(engine)
+        built = [name for name in project.tables if name in ledger.tables and name in shown]
         require_built(engine, project, built or None)
         accounts = current_accounts(ledger)
     return {name: accounts[name] for name in built}
