@@ -86,6 +86,18 @@ def join_names(tokens: Tokens, traits: Traits) -> None:
             _join(tokens, at)
 
 
+def join_strings(tokens: Tokens) -> None:
+    """`IDENTIFIER('a' || 'b')` is `IDENTIFIER('ab')`."""
+    for at in places(tokens, TokenType.L_PAREN):
+        if word_at(tokens, at - 1) == "IDENTIFIER":
+            end = closing(tokens, at + 1)
+            parts, signs = tokens[at + 1 : end : 2], tokens[at + 2 : end : 2]
+            is_constant = all(part.token_type in (*STRINGS, TokenType.NUMBER) for part in parts)
+            if signs and is_constant and all(sign.text == "||" for sign in signs):
+                text = "".join(part.text for part in parts)
+                tokens[at + 1 : end] = [like(parts[0], TokenType.STRING, text)]
+
+
 def _touch(tokens: Tokens, at: int) -> bool:
     return at + 1 < len(tokens) and tokens[at].end + 1 == tokens[at + 1].start
 

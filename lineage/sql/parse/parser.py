@@ -17,7 +17,7 @@ from lineage.sql.annotations import COUNTS_ROWS
 from lineage.sql.dialects import Traits, traits_of
 from lineage.sql.names import fold_name
 from lineage.sql.parse.depth_limits import check_brackets, is_shallow, too_deep, with_stack_for
-from lineage.sql.parse.dialect_tokens import join_names, plain_text
+from lineage.sql.parse.dialect_tokens import join_names, join_strings, plain_text
 from lineage.sql.parse.repair_clauses import COLUMN_LIST, USING_ALIAS
 from lineage.sql.parse.repair_tokens import (
     KEEP_AS_WRITTEN,
@@ -64,6 +64,8 @@ def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
             "close it",
         ) from None
     join_names(tokens, traits)
+    if "||" in text and "IDENTIFIER" in text.upper():
+        join_strings(tokens)
     if "sqlglot.meta" in text:  # such a comment would overwrite what we keep in a node's `meta`
         for token in tokens:
             token.comments = [one for one in token.comments if "sqlglot.meta" not in one]

@@ -347,7 +347,7 @@ _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
 def make_plain(
     tree: exp.Expr, at: Location, dialect: str, parse: Callable[[str], exp.Query]
 ) -> exp.Expr:
-    """`parse` reads a query in a string. Raises LineageError if the result is too large or deep."""
+    """`parse` reads a query in a string. Raises LineageError past the limits of size."""
     holder, nodes = exp.Paren(this=tree), list(tree.bfs())
     for node in reversed([node for node in nodes if type(node) in _REWRITES]):
         try:

@@ -1,13 +1,15 @@
 """Other engines' ways to name rows in FROM, rewritten as tables and subqueries."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from lineage.model import UNKNOWN_COLUMNS
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import NAMES_FILE, fold_name, table_references, written_parts
-from lineage.sql.trees import call, identifier, literal, select_from
+from lineage.sql.trees import call, column, identifier, literal, select_from
 
 _FILE_READERS = (exp.ReadCSV, exp.ReadParquet)
 _FILE_READER_PREFIXES = ("read_", "parquet_scan", "delta_scan", "iceberg_scan")
@@ -28,6 +30,10 @@ def table_source(node: exp.Table, dialect: str) -> None:
     if path := _file_of(inner, dialect):
         node.set("this", exp.to_identifier(path, quoted=True))
         node.meta[NAMES_FILE] = True
+        if traits.pipelines and (names := _schema_of_files(inner, dialect)):
+            files = exp.Table(this=node.this)
+            files.meta[NAMES_FILE] = True
+            _replace(node, select_from(files, list(map(column, names))), "files")
     elif traits.unnest == "element" and node.db and _starts_with_alias(node):
         _as_unnest(node, dialect)
     elif isinstance(inner, exp.Dot) and isinstance(inner.expression, exp.Identifier):
@@ -78,8 +84,8 @@ def _rows_of_call(node: exp.Table, function: exp.Expr, dialect: str) -> None:
                 else []
             )
             added = [
-                exp.Alias(this=call(name, *(one.copy() for one in time)), alias=identifier(column))
-                for column in _ADDED_COLUMNS[name]
+                exp.Alias(this=call(name, *(one.copy() for one in time)), alias=identifier(label))
+                for label in _ADDED_COLUMNS[name]
             ]
             _replace(node, select_from(rows, [exp.Star(), *added]), name)
 
@@ -137,6 +143,18 @@ def _file_of(function: exp.Expr | None, dialect: str) -> str | None:
         if all(path and path.is_string for path in paths):
             return ", ".join(path.name for path in paths if path)
     return None
+
+
+def _schema_of_files(function: exp.Expr, dialect: str) -> list[str]:
+    """The columns of `read_files(..., schema => 'a INT, b STRING')`."""
+    for option in function.find_all(exp.Kwarg):
+        if option.this.name.lower() == "schema" and option.expression.is_string:
+            with suppress(SqlglotError):
+                fields = exp.DataType.build(
+                    f"STRUCT<{option.expression.name}>", dialect
+                ).expressions
+                return [field.name.lower() for field in fields]
+    return []
 
 
 def _starts_with_alias(node: exp.Table) -> bool:
