@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from itertools import repeat
 
 from sqlglot import exp
 
@@ -36,7 +37,7 @@ _OWN_RULES: tuple[type, ...] = (
 
 def reads_of(expression: exp.Expr, scope: Scope) -> Field:
     """Resolve a condition or a key, of which only the reads are wanted."""
-    if named := _plain_column(expression, scope):
+    if named := plain_column(expression, scope):
         return named
     walk = _Walk(scope)
     visited = walk.visit(expression)
@@ -48,11 +49,8 @@ def reads_of(expression: exp.Expr, scope: Scope) -> Field:
 def value_of(expression: exp.Expr, scope: Scope) -> Field:
     """Resolve an expression. A bare column keeps the derivations of the column that it names."""
     core = expression.unalias()
-    if named := _plain_column(core, scope):
-        if named.ways:
-            return named
-        ways = (Derivation(core, named.reads),)
-        return Field("", named.type, named.reads, ways, named.functions, members=named.members)
+    if named := plain_column(core, scope):
+        return copied(named, core)
     walk = _Walk(scope)
     walk.infer_types(walk.visit(expression))
     if isinstance(core, exp.PositionalColumn) and walk.values:
@@ -72,7 +70,15 @@ def _is_new_row(node: exp.Expr) -> bool:
     return isinstance(node, exp.Tuple) or call_name(node) in ("struct_insert", "struct_update")
 
 
-def _plain_column(node: exp.Expr, scope: Scope) -> Field | None:
+def copied(column: Field, node: exp.Expr) -> Field:
+    """The value of a node that names this column."""
+    if column.ways:
+        return column
+    ways = (Derivation(node, column.reads),)
+    return Field("", column.type, column.reads, ways, column.functions, members=column.members)
+
+
+def plain_column(node: exp.Expr, scope: Scope) -> Field | None:
     """Most expressions are one column, and need no walk."""
     if type(node) is not exp.Column or scope.context.bindings or node.is_star:
         return None
@@ -134,7 +140,7 @@ class _Walk:
             visited.append(node)
             if _is_operator(node_type):
                 kind = _CHANGED if kind is _SAME else kind
-                stack += [(child, kind) for child in node.iter_expressions(reverse=True)]
+                stack += zip(node.iter_expressions(reverse=True), repeat(kind))
             elif value := self._whole_value(node):
                 self.values[id(node)] = value
                 self.reads += used_as(kind, value.reads)
@@ -149,16 +155,17 @@ class _Walk:
         return visited
 
     def infer_types(self, visited: list[exp.Expr]) -> None:
-        base_type = self.context.catalog.base_type
+        catalog, types, values = self.context.catalog, self.types, self.values
 
         def type_of(operand: exp.Expr) -> DataType | None:
-            return base_type(self.types.get(id(operand)))
+            found = types.get(id(operand))
+            return catalog.base_type(found) if catalog.types else found
 
         for node in reversed(visited):
-            value = self.values.get(id(node))
-            self.types[id(node)] = value.type if value else infer(node, type_of)
-            if self.context.bindings:
-                set_type(node, self.types[id(node)])
+            value = values.get(id(node))
+            types[id(node)] = value.type if value else infer(node, type_of)
+        for node in visited if self.context.bindings else ():
+            set_type(node, types[id(node)])
 
     def _whole_value(self, node: exp.Expr) -> Field | None:
         """The value of a node that is not simply a function of its operands."""

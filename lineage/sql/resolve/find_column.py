@@ -22,16 +22,13 @@ _UNITS |= {"yyyy", "yy", "qtr", "mon", "mm", "wk", "dd", "hh", "mi"}
 def find_source(scope: Scope, qualifier: list[str], node: exp.Expr) -> Source | None:
     """The nearest FROM item that `t`, `schema.t` or `database.schema.t` names."""
     exact = scope.context.exact
+    alias = qualifier[-1] if exact else qualifier[-1].lower()
     for level in scope.outward():
-        found = [
-            source
-            for source in level.sources()
-            if same_name(source.alias, qualifier[-1], exact)
-            and (
-                len(qualifier) == 1
-                or same_name(source.schema.rpartition(".")[2], qualifier[-2], exact)
-            )
-        ]
+        found = [s for s in level.sources() if (s.alias if exact else s.alias.lower()) == alias]
+        if len(qualifier) > 1:
+            found = [
+                s for s in found if same_name(s.schema.rpartition(".")[2], qualifier[-2], exact)
+            ]
         if len(found) > 1 and len(qualifier) > 2:
             found = [s for s in found if same_name(s.schema, ".".join(qualifier[:-1]), exact)]
         if len(found) > 1:
@@ -130,13 +127,14 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
     if is_free and (alias := named_output(scope.aliases, name, exact)):
         return alias
     candidates: list[Slot] = []
-    variable = node.meta_get(VARIABLE)
+    variable, key = node.meta_get(VARIABLE), name.lower()
     for level in scope.outward():
         if variable == "first" and all(source.alias != VARIABLES for source in level.sources()):
             continue
         slots: list[Slot] = []
         for item in level.items:
-            slots += item.find(name, exact)
+            if not isinstance(item, Source) or key in item.relation.positions:
+                slots += item.find(name, exact)
         if len(slots) > 1:
             slots = _preferred(slots, node, level) or slots
         if len(slots) > 1 and not scope.context.traits.ambiguous_names_take_first:

@@ -42,11 +42,25 @@ def native_name(expression: exp.Expr) -> str:
 
 
 def output_name(expression: exp.Expr, dialect: str) -> str:
-    if isinstance(expression, exp.Alias) or traits_of(dialect).native:
+    traits = traits_of(dialect)
+    if isinstance(expression, exp.Alias) or traits.native:
         return native_name(expression)
-    core = expression.unnest()
-    if isinstance(core, (exp.Column, exp.Dot)):
-        return core.name
+    core = inner = expression.unnest()
+    while traits.unaliased_names != "text" and isinstance(inner, (exp.Cast, exp.Paren)):
+        inner = inner.this
+    if isinstance(inner, (exp.Column, exp.Dot)):
+        return inner.name
+    if traits.unaliased_names == "function":
+        while isinstance(inner, _TRANSPARENT):
+            inner = inner.this
+        # sqlglot has its own names for other dialects' functions.
+        is_call = isinstance(inner, exp.Func) and not isinstance(inner, (exp.Binary, exp.Cast))
+        name, bracket, _ = inner.sql(dialect).lower().partition("(")
+        return name if is_call and bracket and name.isidentifier() else native_name(core)
+    if traits.unaliased_names == "operand" and isinstance(inner, exp.JSONExtract):
+        keys = [key.name for key in inner.expression.find_all(exp.JSONPathKey, bfs=False)]
+        if keys and inner.args.get("variant_extract"):
+            return keys[-1].lower()
     return masked_sql(core.sql(dialect), dialect).lower()
 
 

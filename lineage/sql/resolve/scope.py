@@ -68,8 +68,8 @@ class Source:
         """A join shows even the columns of SEARCH and CYCLE that its CTE's own star leaves out."""
         return list(map(self.slot, range(len(self.relation.fields)))) if self.cte else self.star()
 
-    def sources(self) -> Iterator[Source]:
-        yield self
+    def sources(self) -> list[Source]:
+        return [self]
 
 
 @dataclass(slots=True, eq=False)
@@ -83,9 +83,10 @@ class Joined:
     """The merged columns, as each side spells them."""
     using: Source | None = None
     """The merged columns under the name of `USING (...) AS name`."""
+    _sources: list[Source] = field(default_factory=list)
 
     def find(self, name: str, exact: bool) -> list[Slot]:
-        merged = [slot for slot in self.merged if same_name(slot.field.name, name, exact)]
+        merged = self.merged and [s for s in self.merged if same_name(s.field.name, name, exact)]
         return merged or self.left.find(name, exact) + self.right.find(name, exact)
 
     def star(self) -> list[Slot]:
@@ -94,14 +95,10 @@ class Joined:
 
     star_in_join = star
 
-    def sources(self) -> Iterator[Source]:
-        stack: list[FromItem] = [self]
-        while stack:
-            item = stack.pop()
-            if isinstance(item, Source):
-                yield item
-            else:
-                stack += filter(None, (item.using, item.right, item.left))
+    def sources(self) -> list[Source]:
+        if not self._sources:
+            self._sources = self.left.sources() + self.right.sources()
+        return [*self._sources, self.using] if self.using else self._sources
 
 
 FromItem = Source | Joined
@@ -209,8 +206,10 @@ class Scope:
             yield scope
             scope = scope.parent
 
-    def sources(self) -> Iterator[Source]:
-        return (source for item in self.items for source in item.sources())
+    def sources(self) -> list[Source]:
+        if len(self.items) == 1:
+            return self.items[0].sources()
+        return [source for item in self.items for source in item.sources()]
 
     def visible_sources(self) -> list[Source]:
         """Also those of the queries around it, nearest first."""

@@ -9,12 +9,13 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS, DataType, Derivation, fault
 from lineage.sql.annotations import set_type
 from lineage.sql.calls import GENERATORS
-from lineage.sql.resolve.expressions import value_of
+from lineage.sql.resolve.expressions import copied, plain_column, value_of
 from lineage.sql.resolve.find_column import (
     NAME_TESTS,
     all_columns,
     find_column,
     find_row,
+    named_output,
     narrowed,
     passes,
     picked,
@@ -50,7 +51,8 @@ def resolve_outputs(select: exp.Select, scope: Scope) -> list[Slot]:
             raise fault(message, scope.context.location, "name the columns that it needs")
         for name, slot in more:
             one, unique = slot.field, unused_name(name, taken)
-            if scope.context.traits.numbers_repeated_outputs and unique != name and not one.is_open:
+            is_numbered = scope.context.traits.numbers_repeated_outputs and not one.is_open
+            if is_numbered and unique != name and named_output(outputs, name, scope.context.exact):
                 name = unique = _numbered(name, slot, outputs, scope)
             ways = one.derivations()
             named = Field(
@@ -87,6 +89,9 @@ def _item_outputs(item: exp.Expr, scope: Scope) -> _Outputs:
     if isinstance(item, (exp.Column, exp.Dot)) and item.is_star:
         star = item.this if isinstance(item, exp.Column) else item.expression
         return _modified(star, _row_columns(item, scope), scope)
+    if (named := plain_column(item, scope)) and not named.members:
+        name = item.name if scope.context.exact else named.name
+        return [(name, Slot(copied(named, item), (), item))]
     traits = scope.context.traits
     if not traits.native and (special := _special_outputs(item, scope)) is not None:
         return special
@@ -101,8 +106,6 @@ def _special_outputs(item: exp.Expr, scope: Scope) -> _Outputs | None:
     traits = scope.context.traits
     if _gives_struct_as_rows(item) and members_of(value_of(item, scope), scope):
         return [(slot.field.name, slot) for slot in _members(item.unalias(), scope)]
-    if type(item) is exp.Column:
-        return None
     if isinstance(item, exp.Aliases) and item.this.is_star:
         pairs = zip(item.expressions, _item_outputs(item.this, scope), strict=False)
         return [(alias.name, slot) for alias, (_, slot) in pairs]

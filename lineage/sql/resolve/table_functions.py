@@ -230,6 +230,8 @@ def _element_and_fields(call: exp.Unnest, names: list[str], scope: Scope) -> lis
     element = _element(call.expressions[0], scope)
     columns = members_of(element, scope)
     whole = _field(call, element, names[0] if names else "f0_", element.type)
+    if not scope.context.traits.element_fields_are_columns:
+        return [whole]
     fields = [
         replace(_field(call, member(element, name, scope), name, kind), hidden=not columns)
         for name, kind in columns or (() if element.type else _UNKNOWN)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
-from zoneinfo import available_timezones
 
 from lineage.model import DataType, array_of
 from lineage.sql.types.coercion import CATEGORIES, PREFERRED, coerces, common_type, unsized
@@ -230,4 +229,6 @@ def zones() -> Mapping[str, str]:
     >>> zones()["japan"], "cet" in zones(), "+02:00" in zones()
     ('Japan', False, False)
     """
+    from zoneinfo import available_timezones
+
     return {name.lower(): name for name in sorted(available_timezones() - _UNCLEAR)}

@@ -59,7 +59,7 @@ def can_coerce(source: DataType, target: DataType) -> bool:
 
 def settled(datatype: DataType | None) -> DataType | None:
     """The type of a query's output: a literal that found no other type is text."""
-    return DataType("text") if datatype == UNKNOWN else datatype
+    return DataType("text") if datatype and datatype.name == UNKNOWN.name else datatype
 
 
 def places_of(datatype: DataType | None) -> Places | None:
