@@ -68,6 +68,7 @@ def _numbered(name: str, slot: Slot, outputs: list[Slot], scope: Scope) -> str:
     """DuckDB calls a second `a` `a_1`."""
     taken = {one.field.name.lower() for one in outputs}
     table = slot.origins[0][0].alias if slot.origins else ""
+    table = slot.expression.table if isinstance(slot.expression, exp.Column) else table
     form = scope.context.traits.repeated_output
     own = (form.format(name=name, number=n, table=table) for n in range(1, len(taken) + 2))
     names = chain(own if table or "{table}" not in form else (), (f"{name}_{n}" for n in count(1)))
