@@ -39,7 +39,7 @@ def closing_lines(project: Project, settings: Settings) -> Iterator[str]:
 def _by_kind(faults: tuple[Diagnostic, ...], names: Collection[str]) -> Iterator[Diagnostic | str]:
     kinds: dict[tuple[str, ...], list[Diagnostic]] = {}
     for one in faults:
-        kinds.setdefault(_kind(one, names), []).append(one)
+        kinds.setdefault(kind_of(one, names), []).append(one)
     severity, ranked = faults[0].severity, sorted(kinds.values(), key=len, reverse=True)
     for kind in ranked[:_KINDS]:
         yield from kind[: _EXAMPLES[severity]]
@@ -50,7 +50,7 @@ def _by_kind(faults: tuple[Diagnostic, ...], names: Collection[str]) -> Iterator
         yield f"... and {count} of {counted(len(others), 'other kind')}"
 
 
-def _kind(fault: Diagnostic, names: Collection[str]) -> tuple[str, ...]:
+def kind_of(fault: Diagnostic, names: Collection[str]) -> tuple[str, ...]:
     """The first words of its message that are ours, and not the model's."""
     words = _WORD.findall(fault.message.partition(":")[0])
     return tuple(word for word in words if word.isalpha() and word.islower() and word not in names)[

@@ -129,7 +129,7 @@ DBT_SELECTORS = (
     "@stg_customers",
     "1+spend+1 tag:finance",
     "source:shop+1,package:shop",
-    "path:models/*.sql,shop.stg_* countries.csv",
+    "path:models/*.sql,shop.*order* staging.stg_c* countries.csv",
 )
 
 

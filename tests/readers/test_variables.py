@@ -51,6 +51,10 @@ def test_filling(text, expected, dialect):
     assert sent(text, dialect) == expected
 
 
+def test_a_parameter_is_a_string():
+    assert sent("IDENTIFIER(:s || '.' || :who)", "spark") == "IDENTIFIER('cdm' || '.' || 'O''Hara')"
+
+
 def test_backticks_and_paths_into_json():
     assert sent("`@s`.t `${s}.{s}.t` `:s.t` v:s", "bigquery") == "`cdm`.t `cdm.cdm.t` `cdm.t` v:s"
 

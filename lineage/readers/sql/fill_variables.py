@@ -21,6 +21,8 @@ _BRACED = r"""
 _AT = r"(?<![^\W_])(?<!@)@(?P<at>[^\W\d]\w*)\b"
 _COLON = r"""(?<![^\W_])(?<![:\])'"}`]):(?P<quote>['"]?)(?P<colon>[^\W\d]\w*)(?P=quote)"""
 _IN_STRING = rf"{_BRACED} | (?<![%.+-]|_(?=@\w+\.\w+')){_AT}(?!\.(?:com|org|net|edu|gov|io)\b)"
+_BEFORE_TEXT, _AFTER_TEXT = re.compile(r"(?i)(\|\||IDENTIFIER\s*\()\s*$"), re.compile(r"\s*\|\|")
+"""There, `:name` is a parameter, and stands for a string."""
 _TYPE = r"""(?:(?:big|small|tiny)?int(?:eger)?|n?(?:var)?char|date(?:time\w*)?|time|bit|decimal
     |numeric|float|real|money|sysname|uniqueidentifier|(?:var)?binary|xml|table)\b"""
 _DECLARED = rf"""(?ix)
@@ -48,7 +50,12 @@ def filled(text: str, values: Mapping[str, str], dialect: str) -> str:
         is_sqls_own = form in ("at", "colon") and name.lower() in declared
         if not form or name not in values or is_sqls_own or (form == "colon" and has_session):
             return use[0]
-        return spelt(values[name], use["quote"] if form == "colon" else "", is_code)
+        quote = ""
+        if form == "colon":
+            before = use.string[max(use.start() - 40, 0) : use.start()]
+            is_text = _BEFORE_TEXT.search(before) or _AFTER_TEXT.match(use.string, use.end())
+            quote = use["quote"] or "'" * bool(is_text and not values[name].startswith("'"))
+        return spelt(values[name], quote, is_code)
 
     def fill_part(part: re.Match[str]) -> str:
         if part["body"]:
