@@ -202,8 +202,6 @@ class Traits(NamedTuple):
     # What it can declare as an engine. The compiler makes up for what it cannot.
     is_engine: bool = False
     """`lineage compile` writes it, with a class in transpile/."""
-    runs_on: str = ""
-    """The engine whose queries mean the same, if it is none itself."""
     tool_connection: Literal["", "file", "libpq"] = ""
     """How a project that we write for another tool reaches it. Without one, none is written."""
     generated_columns: bool = False
@@ -538,7 +536,6 @@ TRAITS["databricks"] = TRAITS["spark"]._replace(
     dbt_adapters=(),
     is_engine=False,
     pipelines=True,
-    runs_on="spark",
     file_readers=("cloud_files",),
     typed_columns_match_by_name=True,
     default_format="delta",
@@ -548,7 +545,6 @@ TRAITS["athena"] = TRAITS["trino"]._replace(
     is_engine=False,
     parsed_as="trino",
     hive_ddl=True,
-    runs_on="trino",
     quoted_names_fold=True,
     default_schema="default",
 )

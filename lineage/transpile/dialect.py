@@ -97,7 +97,7 @@ class Dialect(ABC):
                 prepare(holder, self.project.types)
                 halve_long_chains(holder)
                 self._rewrite(holder)
-            elif self.name in (owner.dialect, traits_of(owner.dialect).runs_on):
+            elif owner.dialect == self.name:
                 self._adopt(holder)
             elif not is_lowered(tree):
                 fix = f"write the model in PostgreSQL's SQL, or in that of {self.name}"

@@ -16,6 +16,7 @@ NAMES_MEAN_OTHER_THINGS = {
     "db/__init__.py": "schemes of URLs",
     "db/spark/session.py": "schemes of URLs",
     "graph/exports/openlineage.py": "schemes of OpenLineage's namespaces",
+    "readers/sql/procedural/languages.py": "languages of blocks, which a trait names",
     "readers/sql/time_settings.py": "a value of IntervalStyle",
     "transpile/__init__.py": "the class that writes each engine's SQL",
 }
