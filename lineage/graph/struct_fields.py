@@ -94,7 +94,7 @@ class _Struct:
         array = self.parts[path]
         kept = length_reads(array.reads, [self.parts[one].reads for one in self.children[path]])
         ways = (
-            replace(way, reads=tuple(kept[read] for read in way.reads if read in kept))
+            replace(way, reads=distinct(kept[read] for read in way.reads if read in kept))
             for way in array.derivations
         )
         return Column(

@@ -211,10 +211,8 @@ class _Walk:
         return replace(member(row, node.name, self.scope), ways=row.ways)
 
     def _lambda_parameter(self, node: exp.Expr) -> Field | None:
-        is_label = (
-            isinstance(node.parent, (exp.Alias, exp.PropertyEQ)) and node.arg_key != "expression"
-        )
-        is_name = isinstance(node, exp.Identifier) and not is_label
+        is_label = isinstance(node.parent, exp.PropertyEQ) and node.arg_key == "this"
+        is_name = isinstance(node, exp.Identifier) and not is_label and node.arg_key != "alias"
         return self.scope.parameters.get(node.name) if is_name else None
 
     def _column(self, node: exp.Column) -> Field:

@@ -71,11 +71,15 @@ def length_reads(reads: Reads, fields: Sequence[Reads]) -> dict[Read, Read]:
 
     shared = set.intersection(*(set(map(key, own)) for own in fields))
     arrays = {(r.table, r.column, r.field.rpartition(".")[0]) for o in fields for r in o if r.field}
-    return {
-        read: read if key(read) in shared else read._replace(field=read.field + LENGTH)
-        for read in reads
-        if key(read) in shared or (read.table, read.column, read.field) in arrays
-    }
+    kept = {}
+    for read in reads:
+        if key(read) in shared:
+            kept[read] = read
+        elif (read.table, read.column, read.field) in arrays:
+            kept[read] = read._replace(field=read.field + LENGTH)
+        elif read.kind is EdgeKind.AGGREGATION:  # each row gave a struct
+            kept[read] = read._replace(column=None, field="")
+    return kept
 
 
 @dataclass(slots=True, eq=False)

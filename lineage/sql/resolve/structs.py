@@ -39,7 +39,9 @@ def member(row: Field, name: str, scope: Scope) -> Field:
     types = {key.lower(): kind for key, kind in scope.context.catalog.members(row.type)}
     apart = [one for one in row.members if not one.hidden]
     known = next((one for one in apart if one.name.lower() == name.lower()), None)
-    if known := known or next((one for one in apart if one.is_open), None):
+    other = next((one for one in apart if one.is_open), None)
+    # A star, or a JSON path as a subscript, could mean any of them.
+    if known := (known or other) if name.isidentifier() or not other else None:
         return replace(known, name="", type=known.type or types.get(name.lower()), ways=())
     reads = distinct(used_as(EdgeKind.TRANSFORMATION, row.reads))
     return Field("", types.get(name.lower()), reads, functions=row.functions)
