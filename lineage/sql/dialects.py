@@ -154,6 +154,10 @@ class Traits(NamedTuple):
     set_variable_words: tuple[str, ...] = ()
     """One of these follows SET in an assignment."""
     declare_starts_block: bool = False
+    from_names_target: bool = False
+    """In `UPDATE t ... FROM t AS a`, both are the table that changes."""
+    assignments_see_earlier: bool = False
+    """In `SET a = 1, b = a`, b gets the new value of a."""
     select_into_creates_table: bool = False
     """Otherwise it sets a variable, even in dynamic SQL."""
     search_path_is_one_string: bool = False
@@ -360,6 +364,7 @@ TRAITS = {
         temporary_tables=False,
     ),
     "tsql": Traits(
+        from_names_target=True,
         quoted_names_fold=True,
         procedural="tsql",
         assigned_aliases=True,
@@ -415,6 +420,7 @@ TRAITS = {
         column_options=("DISTKEY", "ENCODE", "SORTKEY"),
     ),
     "mysql": Traits(
+        assignments_see_earlier=True,
         quoted_names_fold=True,
         procedural="mysql",
         dbt_adapters=("mariadb", "mysql5", "singlestore", "tidb"),

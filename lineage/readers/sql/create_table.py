@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import pairwise
 
 from sqlglot import Parser, TokenType, exp
 
@@ -20,18 +19,16 @@ from lineage.readers.sql.table_constraints import (
     read_not_null,
     read_unique,
 )
+from lineage.readers.sql.table_engines import read_engine_clause
 from lineage.readers.sql.table_lifetime import drop, register
-from lineage.readers.sql.table_queries import all_rows, define_as_synonym, read_definition
-from lineage.sql import trees
-from lineage.sql.parse.parser import parse_query
-from lineage.sql.parse.table_shorthands import named_table
-from lineage.sql.parse.tokens import closing, written
+from lineage.readers.sql.table_queries import all_rows, read_definition
+from lineage.sql.parse.tokens import closing
 from lineage.sql.trees import call, literal
 
 _INHERITED = frozenset({"DEFAULTS", "GENERATED"})
-_COPIED = _INHERITED | {"COMMENTS"}
 _QUERY_STARTS = ("SELECT", "WITH", "(")
-_KEEP_COLUMNS_IN_PLACE = ("", "delta", "iceberg")
+_IN_PLACE = ("", "delta", "iceberg")
+"""The formats that do not move partition columns to the end."""
 
 
 def create_relation(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
@@ -55,6 +52,7 @@ def new_table(
     name: Name, cursor: Cursor, script: Script, modifiers: Collection[str] = ()
 ) -> ScriptTable:
     temporary = any(word in modifiers for word in ("TEMP", "TEMPORARY", "VOLATILE"))
+    temporary &= "LIVE" not in modifiers and "STREAMING" not in modifiers  # a pipeline shares it
     temporary |= script.traits.hash_marks_temporary and name.relation.startswith("#")
     schema = script.traits.global_temporary_schema if "GLOBAL" in modifiers else ""
     place = script.placed(name._replace(schema=schema or name.schema))
@@ -85,29 +83,18 @@ def _read_clauses(
         table.partition = read_partition(cursor, parent)
     file_format, partitioning = traits.default_format, []
     while cursor:
-        last = partitioning if file_format not in _KEEP_COLUMNS_IN_PLACE else []
+        last = partitioning if file_format not in _IN_PLACE else []
         starts_query = cursor.peek(cursor.peek() == "(") == "SELECT" or (
             cursor.peek() == "WITH" and cursor.peek(2) == "AS"
         )
         if cursor.take("COPY GRANTS", "STORED AS", "STORE AS", "AS OF"):
             continue
+        if traits.table_engines and read_engine_clause(cursor, table, script):
+            continue
         if cursor.take("AS CLONE OF", "CLONE", "COPY"):
             table.definition = script.new_write(all_rows(cursor.name()), table.location)
-        elif traits.table_engines and cursor.peek() == "AS" and cursor.peek(1) not in _QUERY_STARTS:
-            cursor.skip()
-            if cursor.peek(1) == "(":  # a table function
-                cursor.tokens[cursor.at : cursor.at] = written("SELECT * FROM", cursor.tokens[0])
-                read_definition(cursor, table, script, modifiers)
-            else:
-                table.columns.append(
-                    CopiedColumns(script.refer(cursor.name(), cursor.start), _COPIED)
-                )
         elif cursor.take("AS") or (starts_query and not traits.query_needs_as):
             read_definition(cursor, table, script, modifiers, conditions, last)
-        elif traits.table_engines and cursor.take(
-            "ENGINE = DISTRIBUTED", "ENGINE DISTRIBUTED", "SOURCE"
-        ):
-            _read_source(cursor, table, script)
         elif file_format and cursor.take("USING"):
             file_format = cursor.parts()[-1]
         elif cursor.take("INHERITS"):
@@ -127,11 +114,8 @@ def _read_clauses(
             raise cursor.unexpected("a semicolon before it")
         else:
             cursor.skip()
-    if not table.definition and file_format not in _KEEP_COLUMNS_IN_PLACE:
-        places = {name.lower(): at for at, name in enumerate(partitioning)}
-        table.columns.sort(
-            key=lambda c: places.get(c.name.lower(), -1) if isinstance(c, Column) else -1
-        )
+    for name in partitioning if not table.definition and file_format not in _IN_PLACE else ():
+        table.columns.sort(key=lambda c: isinstance(c, Column) and c.name.lower() == name.lower())
     if traits.pipelines and not (table.definition or table.columns):
         table.declared = "STREAMING" not in modifiers and "LIVE" not in modifiers
     if not table.definition and table.kind is not TableKind.TABLE:
@@ -161,26 +145,6 @@ def _read_partitioning(cursor: Cursor, table: ScriptTable, script: Script) -> li
         elif table.columns and item.peek(1)[:1].isalpha():
             read_element(item, table, script)
     return names
-
-
-def _read_source(cursor: Cursor, table: ScriptTable, script: Script) -> None:
-    """The table behind ClickHouse's `Distributed(...)`, or behind a dictionary's `SOURCE(...)`."""
-    if cursor.peek(-1) == "DISTRIBUTED":
-        arguments = [item.expression() for item in cursor.group().items()[1:3]]
-        if other := named_table(arguments, script.dialect):
-            define_as_synonym(table, Name.of_node(other), script)
-        return
-    source = cursor.group()
-    words = source.group().tokens if source.take("CLICKHOUSE") else []
-    given = {key.text.upper(): value.text for key, value in pairwise(words)}
-    names = tuple(c.name for c in table.columns if isinstance(c, Column) and not c.generated)
-    if "QUERY" in given:
-        query = parse_query(given["QUERY"], cursor.start, script.dialect)
-        table.definition = script.new_write(query, table.location, names)
-    elif "TABLE" in given:
-        query = all_rows(Name.of([*given.get("DB", "").split(), *given["TABLE"].split(".")]))
-        query.set("expressions", list(map(trees.column, names)))
-        table.definition = script.new_write(query, table.location)
 
 
 def drop_relations(cursor: Cursor, script: Script) -> None:
