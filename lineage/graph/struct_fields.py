@@ -119,10 +119,11 @@ class _Spreading:
     ) -> None:
         self.structs = structs
         self.tables = {table for table, _ in structs}
-        waiting = []
+        waiting: list[Read] = []
         for name, table in tables:
-            waiting += [read for part in (*table.columns, *table.row_rules) for read in part.reads]
+            waiting += table.row_reads
             for column in table.columns:
+                waiting += column.reads
                 if struct := structs.get((name, column.name)):
                     struct.as_written(column)
         for read in waiting:  # a length is listed only if something reads it

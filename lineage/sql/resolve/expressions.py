@@ -59,7 +59,8 @@ def value_of(expression: exp.Expr, scope: Scope) -> Field:
         return walk.named[0]
     reads, functions = distinct(walk.reads), tuple(dict.fromkeys(walk.functions))
     way = Derivation(core, reads, _steps(walk.values.values()))
-    datatype, members = walk.types.get(id(expression)), ()
+    datatype = walk.types.get(id(expression))
+    members: tuple[Field, ...] = ()
     has_structs = any(value.members for value in walk.values.values())
     if has_structs or row_type(datatype, scope.context.catalog.types) or _is_new_row(core):
         members = kept_members(expression, reads, walk.values, scope)

@@ -60,7 +60,7 @@ def output_name(expression: exp.Expr, dialect: str) -> str:
     if traits.unaliased_names == "operand" and isinstance(inner, exp.JSONExtract):
         keys = [key.name for key in inner.expression.find_all(exp.JSONPathKey, bfs=False)]
         if keys and inner.args.get("variant_extract"):
-            return keys[-1].lower()
+            return str(keys[-1]).lower()
     return masked_sql(core.sql(dialect), dialect).lower()
 
 

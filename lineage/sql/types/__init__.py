@@ -53,7 +53,8 @@ def from_sqlglot(node: exp.DataType) -> DataType:
 
 def _description(field: exp.Expr) -> str:
     """From `COMMENT 'text'` or `OPTIONS (description = 'text')`."""
-    for constraint in field.args.get("constraints") or ():
+    constraints: list[exp.Expr] = field.args.get("constraints") or []
+    for constraint in constraints:
         for node in constraint.find_all(exp.CommentColumnConstraint, exp.Property):
             if isinstance(node, exp.CommentColumnConstraint):
                 return node.name
