@@ -11,6 +11,7 @@ from lineage.readers.settings import Settings
 _ALL_UP_TO = 10
 _KINDS = 4
 _EXAMPLES = {"error": 2, "warning": 1}
+_OF_SYNTAX = re.compile(r"does not parse|template|never closed")
 _WORD = re.compile(r'"[^"]*"|[\w.$#@-]+')
 
 
@@ -30,10 +31,12 @@ def closing_lines(project: Project, settings: Settings) -> Iterator[str]:
     if kinds := Counter(project.passed_over.values()).most_common():
         counts = ", ".join(f"{kind} ({count:,})" for kind, count in kinds)
         yield f"Passed over: {counts}; `lineage check --passed-over` lists them."
-    if project.errors:
+    # Only such errors start a trial, since it reads the SQL many times over.
+    places = (one.location for one in project.errors if _OF_SYNTAX.search(one.message))
+    if failing := [at.file for at in places if at and at.file.lower().endswith(".sql")]:
         from lineage.readers.suggest_settings import suggestions
 
-        yield from suggestions(project, settings)
+        yield from suggestions(failing, project, settings)
 
 
 def _by_kind(faults: tuple[Diagnostic, ...], names: Collection[str]) -> Iterator[Diagnostic | str]:

@@ -22,10 +22,12 @@ _MOST_FOLDERS, _MANY = 3, 5
 _DIALECT_NAME = re.compile("|".join((*SQL_DIALECTS, "mssql", "sql.?server")), re.IGNORECASE)
 
 
-def suggestions(project: Project, settings: Settings) -> Iterator[str]:
-    """For the whole model if much of it fails, and else for the folders with most errors."""
-    places = (one.location.file for one in project.errors if one.location)
-    failing = [file for file in places if file.lower().endswith(".sql") and file in project.texts]
+def suggestions(failing: list[str], project: Project, settings: Settings) -> Iterator[str]:
+    """For the whole model if much of it fails, and else for the folders with most errors.
+
+    `failing` has the file of each syntax error.
+    """
+    failing = [file for file in failing if file in project.texts]
     tables = (t for t in project.tables.values() if t.kind is not TableKind.EXTERNAL)
     sound = sum(not any(gap.is_error for gap in project.gaps_into(t.name)) for t in tables)
     folders = Counter(map(_folder, failing))
@@ -87,7 +89,8 @@ def _trials(files: set[str], glob: str, project: Project, settings: Settings) ->
 
 def _start(text: str, files: int) -> str:
     """Whole statements, up to this file's share."""
-    end = re.compile(r";[ \t]*\n\s*\n(?=\S)|\Z").search(text, _MOST_CHARACTERS // files)
+    text = text[: 2 * _MOST_CHARACTERS]
+    end = re.compile(r";\s*\n(?=\S)|\Z").search(text, _MOST_CHARACTERS // files)
     return text[: end.end() if end else None]
 
 
