@@ -8,10 +8,12 @@ from sqlglot import exp
 
 from lineage.model import DataType, Function, LineageError, Parameter, TableKind
 from lineage.readers.sql.create_type import record_of
-from lineage.readers.sql.cursor import Cursor, Name, phrases
+from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
+from lineage.readers.sql.procedural.languages import language_of
+from lineage.readers.sql.procedural.stored_code import AFTER_RETURNS, read_parameters
 from lineage.readers.sql.script import Code, Script
-from lineage.readers.sql.split_script import script_tokens
+from lineage.readers.sql.split_script import quoted_code
 from lineage.readers.sql.sql_in_strings import passes_sql_text
 from lineage.readers.sql.time_settings import read_setting
 from lineage.readers.sql.unfollowed import (
@@ -23,18 +25,13 @@ from lineage.readers.sql.unfollowed import (
 )
 from lineage.sql.names import call_name, qualify_tables
 
-_AFTER_RETURNS = phrases("""
-    AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
-    LEAKPROOF MEMOIZABLE NOT NULL OPTIONS PARALLEL READS REMOTE RETURN RETURNS ROWS SECURITY SET
-    STABLE STRICT SUPPORT TRANSFORM VOLATILE WINDOW
-""")
-# In `timestamp with time zone`, the first word is not the parameter's name.
-_SECOND_WORDS_OF_TYPES = {"(", "[", ".", "%", "ARRAY", "PRECISION", "VARYING", "WITH", "WITHOUT"}
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "TABLE", "FROM")
-_DEFAULT_SIGNS = ("DEFAULT", "=", ":=")
 
 
-def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
+def create_function(
+    cursor: Cursor, script: Script, modifiers: Collection[str]
+) -> set[tuple[str, ...]]:
+    """Gives the keys of its overloads in `script.functions`."""
     cursor.take("IF NOT EXISTS")
     place = script.placed(Name.of(cursor.parts()))
     name, in_own_schema = place.without_database, script.traits.views_read_own_schema
@@ -47,12 +44,15 @@ def create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) 
         search_path=(place.schema,) if in_own_schema else script.search_path,
         definition=cursor.text,
     )
+    keys = set()
     for overload in cursor.items() if script.traits.overloads_in_one_statement else [cursor]:
         function = _read_signature(overload, blank)
         function = _read_clauses(overload, function, script)
         _register(function, cursor, script)
+        keys.add(_key(function))
         if function.body and in_own_schema:
             qualify_tables(function.body, place.database, place.schema, script.dialect)
+    return keys
 
 
 def alter_function(cursor: Cursor, script: Script) -> None:
@@ -119,40 +119,27 @@ def _note_earlier_calls(old: Function, statement: Cursor, script: Script) -> Non
 def _read_signature(cursor: Cursor, function: Function) -> Function:
     inputs: list[Parameter] = []
     outputs: list[tuple[str, DataType | None]] = []
-    listed = cursor.group() if cursor.peek() == "(" else cursor.part(0, 0)
-    for item in listed.items(",", "ORDER BY"):
-        if not item or item.take("*"):
-            continue
-        mode, parameter = _read_parameter(item)
-        if mode != "OUT":
+    for name, mode, kind, default in read_parameters(cursor):
+        datatype = None if kind.take("ANY TYPE") else kind.datatype()
+        parameter = Parameter(name, datatype, default and default.expression(), mode == "VARIADIC")
+        if mode != "OUT" or language_of(cursor.dialect).bare_calls:
             inputs.append(parameter)
-        if mode.endswith("OUT"):
+        if mode.endswith("OUT") and not language_of(cursor.dialect).bare_calls:
             outputs.append((parameter.name or f"column{len(outputs) + 1}", parameter.type))
     returns = DataType("record", fields=tuple(outputs)) if outputs else None
     return replace(function, parameters=tuple(inputs), returns=returns)
 
 
-def _read_parameter(item: Cursor) -> tuple[str, Parameter]:
-    modes = ("IN OUT", "INOUT", "IN", "OUT", "VARIADIC")
-    mode = item.take(*modes)
-    head = item.until(_DEFAULT_SIGNS)
-    has_name = len(head.tokens) > 1 and head.peek(1) not in _SECOND_WORDS_OF_TYPES
-    name = head.identifier() if has_name or not item.traits.unnamed_parameters else ""
-    mode = mode or head.take(*modes)
-    default = item.until(("COMMENT",)).expression() if item.take(*_DEFAULT_SIGNS) else None
-    datatype = None if head.take("ANY TYPE") else head.until(("COMMENT", "NOT")).datatype()
-    return mode, Parameter(name, datatype, default, mode == "VARIADIC")
-
-
 def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Function:
     body: Cursor | None = None
     quoted = sets_time = False
+    language = language_of(cursor.dialect)
     while cursor:
         if cursor.take("RETURNS NULL ON NULL INPUT", "STRICT"):
             function = replace(function, strict=True)
         elif cursor.take("CALLED ON NULL INPUT"):
             function = replace(function, strict=False)
-        elif cursor.take("RETURNS"):
+        elif cursor.take("RETURNS", *["RETURN"] * language.bare_calls):
             function = _read_returns(cursor, function)
         elif cursor.take("LANGUAGE"):
             function = replace(function, language=cursor.identifier().lower())
@@ -160,13 +147,17 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
             function = replace(function, volatility=volatility.lower())
         elif cursor.take("SET SEARCH_PATH TO", "SET SEARCH_PATH ="):
             function = replace(function, search_path=read_search_path(cursor))
+        elif cursor.take("PIPELINED"):
+            function = replace(function, returns_set=True)
         elif cursor.take("SET"):
-            setting = read_setting(cursor.until(_AFTER_RETURNS, at_least_one=True))
+            setting = read_setting(cursor.until(AFTER_RETURNS, at_least_one=True))
             sets_time |= bool(setting and setting.value)
         elif cursor.take("BEGIN ATOMIC"):
             body = cursor.part(cursor.at, len(cursor.tokens) - 1)
             break
-        elif cursor.peek() == "BEGIN":
+        elif cursor.take("BEGIN", "AS BEGIN", "AS DECLARE") or (
+            language.bare_calls and cursor.take("AS", "IS")
+        ):
             return replace(function, language="procedural sql")
         elif word := cursor.take("AS", "RETURN"):
             quoted = word == "AS" and cursor.at_string() and script.traits.quoted_body != "text"
@@ -189,6 +180,7 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
 
 
 def _read_returns(cursor: Cursor, function: Function) -> Function:
+    cursor.at += cursor.peek().startswith("@")
     if cursor.peek() == "TABLE" and cursor.peek(1) == "<":
         first = cursor.at + 2
         cursor.skip()
@@ -198,7 +190,7 @@ def _read_returns(cursor: Cursor, function: Function) -> Function:
         returns = record_of(cursor.group()) if cursor.peek() == "(" else None
         return replace(function, returns=returns, returns_set=True)
     returns_set = bool(cursor.take("SETOF"))
-    declared = cursor.until(_AFTER_RETURNS, True).datatype()
+    declared = cursor.until(AFTER_RETURNS | {"IS", "PIPELINED"}, True).datatype()
     # With one OUT parameter, SETOF int is TABLE (name int).
     is_row = declared is None or declared.name == "record" or returns_set
     returns = function.returns if is_row and function.returns else declared
@@ -216,16 +208,12 @@ def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | No
             query = step.query()
         else:
             step.take("RETURN")
-            value = step.expression()
+            value = (
+                step.query().subquery() if step.peek() in ("SELECT", "WITH") else step.expression()
+            )
             is_query = isinstance(value, exp.Subquery) and function.returns_set
             query = value.this.pop() if is_query else exp.Select(expressions=[value])
     except LineageError:
         return None
     writes = query.find(exp.Insert, exp.Update, exp.Delete, exp.Merge)
     return None if writes or passes_sql_text(step) else query
-
-
-def quoted_code(body: Cursor) -> Cursor:
-    file = replace(body.file, text=body.tokens[0].text)
-    tokens = script_tokens(file, body.tokens[0].line - body.text.count("\n"), body.dialect)
-    return Cursor(tokens, file, body.dialect)

@@ -3,6 +3,7 @@
 Where the tokens leave a doubt, the answer has too many names rather than too few.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -82,6 +83,14 @@ def mentions_in_text(text: str, dialect: str) -> Mentions:
     """
     found = Mentions()
     _scan_text(text, SourceFile("", ""), dialect, found, in_body=False)
+    return found
+
+
+def mentions_in_built(texts: Iterable[str], code: Cursor) -> Mentions:
+    """Of dynamic SQL, whose texts have holes."""
+    found = Mentions()
+    for text in texts:
+        _Scan(code, found, in_body=True).scan_built(text)
     return found
 
 
@@ -360,7 +369,10 @@ class _Scan:
 
     def _dynamic(self, value: Cursor, prefix: str = "") -> None:
         """Code that an expression builds."""
-        text = prefix + built_text(value)
+        self.scan_built(prefix + built_text(value))
+
+    def scan_built(self, text: str) -> None:
+        value = self.code
         if text.lstrip(" \n(").startswith(HOLE):
             self.found.reads_any = self.found.writes_any = True
             return

@@ -11,11 +11,8 @@ from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural.block_grammar import parse_blocks
-from lineage.readers.sql.procedural.blocks import Begin, Block
+from lineage.readers.sql.procedural.blocks import Block
 from lineage.readers.sql.procedural.languages import Language, language_of
-from lineage.readers.sql.psql_commands import INCLUDE as INCLUDE
-from lineage.readers.sql.psql_commands import without_commands
-from lineage.sql.dialects import traits_of
 from lineage.sql.parse.parser import tokenize
 from lineage.sql.parse.repair_tokens import cut_long_names
 
@@ -26,10 +23,8 @@ _QUOTED = r"""\b[Nn]?q'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<sign>\S).*?(?P=sign)
 _ESCAPED = r"""'(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" | `[^`]*`"""
 
 
-def script_blocks(file: SourceFile, dialect: str) -> Iterator[Block]:
+def script_batches(file: SourceFile, dialect: str) -> Iterator[Iterator[Block]]:
     """Raises LineageError if a quote is never closed."""
-    if traits_of(dialect).psql_commands:
-        file = replace(file, text=without_commands(file.text))
     language = language_of(dialect)
     if language.client_line:
         file = replace(file, text="".join(_as_sent(file.text, language)))
@@ -38,20 +33,15 @@ def script_blocks(file: SourceFile, dialect: str) -> Iterator[Block]:
         [at for at, token in enumerate(tokens) if token.text == _END] if _END in file.text else []
     )
     for end in (*ends, len(tokens)):
-        yield from parse_blocks(Cursor(tokens[start:end], file, dialect), in_body=False)
+        yield parse_blocks(Cursor(tokens[start:end], file, dialect), in_body=False)
         start = end + 1
 
 
-def statements(file: SourceFile, dialect: str) -> Iterator[Cursor]:
-    def leaves(block: Block) -> Iterator[Cursor]:
-        if isinstance(block, Begin) and not block.handlers and block.code.peek() == "BEGIN":
-            for inner in block.body:
-                yield from leaves(inner)
-        else:
-            yield block.code
-
-    for block in script_blocks(file, dialect):
-        yield from leaves(block)
+def quoted_code(body: Cursor) -> Cursor:
+    """The inside of a string. Raises LineageError."""
+    file = replace(body.file, text=body.tokens[0].text)
+    tokens = script_tokens(file, body.tokens[0].line - body.text.count("\n"), body.dialect)
+    return Cursor(tokens, file, body.dialect)
 
 
 def script_tokens(file: SourceFile, first_line: int, dialect: str) -> list[Token]:

@@ -32,7 +32,10 @@ def passes_sql_text(code: Cursor) -> bool:
 def takes_sql(tokens: Tokens, bracket: int) -> bool:
     name = tokens[bracket - 1].text.upper()
     if name == "QUERY":  # also a common name, as in `WITH query (a) AS`
-        return any(token.token_type in STRINGS for token in tokens[bracket + 1 : bracket + 2])
+        is_method = tokens[bracket - 2].token_type is TokenType.DOT
+        return not is_method and any(
+            t.token_type in STRINGS for t in tokens[bracket + 1 : bracket + 2]
+        )
     return name in _TAKES_SQL
 
 

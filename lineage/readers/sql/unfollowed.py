@@ -70,10 +70,8 @@ def note(gap: Gap, code: Code, script: Script) -> Unfollowed:
     return unfollowed
 
 
-def note_routine(cursor: Cursor, script: Script) -> None:
-    """What follows CREATE PROCEDURE, TASK or PREPARE. But for a task, it waits for a call."""
-    is_task = cursor.peek(-1) == "TASK"
-    cursor.take("IF NOT EXISTS")
+def note_routine(cursor: Cursor, script: Script, *, is_task: bool = False) -> None:
+    """From the name of a procedure or a task on. A procedure waits for a call."""
     code = code_of(cursor, script)
     name = script.placed(cursor.name())._replace(database="")
     code.routine = str(name)
@@ -131,7 +129,8 @@ def note_error(error: Diagnostic, cursor: Cursor | None, script: Script) -> None
     function = script.placed(found.calls[0]).without_database if is_function else ""
     if not (found.writes or found.defines or function):
         found.possible += every_name(cursor)
-    note(Gap.of_error(error, cursor.start, function=function), code, script)
+    gap = Gap.of_error(error, cursor.start, function=function)
+    note(replace(gap, is_error=error.severity == "error"), code, script)
 
 
 def read_search_path(cursor: Cursor) -> tuple[str, ...]:
@@ -212,27 +211,33 @@ def keep_tables_read(script: Script) -> None:
 
 class GapBuilder:
     def __init__(self, script: Script, final_names: FinalNames) -> None:
-        self._script, self._final_names = script, final_names
+        self._script, self.final_names = script, final_names
         self._tables = {final_names.name(table): table for table in final_names.tables}
         self._known: Collection[str] = ()
 
     def add_gaps(self, known: Collection[str]) -> None:
         """Add the gaps, and tell functions what they read. `known` has every language's tables."""
         script, definitions, self._known = self._script, self._script.definitions, known
-        gaps = {one: self._gap(one) for one in script.unfollowed if self._matters(one)}
+        gaps = {one: self.gap_of(one) for one in script.unfollowed if self._matters(one)}
         for at, function in enumerate(definitions.functions):
             if not function.body and function.definition:
                 one = Unfollowed(_function_gap(function), [function_code(function)])
-                gap, called = self._gap(one), routines_called(one.codes, script)
+                gap, called = self.gap_of(one), routines_called(one.codes, script)
                 reads = tuple(name for name in gap.reads if not CATALOG.match(name))
                 calls = tuple(dict.fromkeys(code.routine for code in called))
                 definitions.functions[at] = replace(function, reads=reads, calls=calls)
+                one.is_followed = function.steps is not None
                 if reads or _writes(gap) or gap.reads_any or function.language == "sql":
                     verb = one.codes[0].mentions.verb
                     gaps[one] = self._with_effect(replace(gap, reads=reads), verb)
         self._pass_through_files(gaps)
         self._fire_triggers(gaps)
-        definitions.gaps += (g for one, g in gaps.items() if _writes(g) or not one.needs_writes)
+        for one, gap in gaps.items():
+            if _writes(gap) or not one.needs_writes:
+                (definitions.not_run if one.is_followed else definitions.gaps).append(gap)
+
+    def is_step(self, name: str) -> bool:
+        return name in self._tables and self._tables[name].is_step
 
     def outline(self, name: str) -> Table | None:
         """What the statements declare of a table."""
@@ -242,7 +247,7 @@ class GapBuilder:
         columns = [column for column in table.columns if isinstance(column, Column)]
         is_whole = not (table.broken or table.definition or table.edits)
         return Table(
-            *self._final_names.of_table(table),
+            *self.final_names.of_table(table),
             table.location,
             table.kind,
             tuple(columns),
@@ -269,7 +274,7 @@ class GapBuilder:
         called = routines_called(one.codes, self._script)
         return list(dict.fromkeys((*one.codes, *one.earlier_routines, *called)))
 
-    def _gap(self, one: Unfollowed) -> Gap:
+    def gap_of(self, one: Unfollowed) -> Gap:
         gap, codes = one.gap, self._codes(one)
         reads: list[str] = []
         writes: list[str] = []
@@ -310,12 +315,12 @@ class GapBuilder:
             elif references:
                 namesakes = self._by_relation.get(name.relation.lower(), ())
                 is_anywhere = code.routine and not name.schema and namesakes
-                written = self._final_names.of_reference(references[0])
+                written = self.final_names.of_reference(references[0])
                 yield from namesakes if is_anywhere else [written]
 
     def _meant(self, reference: Reference) -> str | None:
         """The model's table; empty if it has left the model, and None if nothing defines it."""
-        script, name = self._script, self._final_names.of_reference(reference)
+        script, name = self._script, self.final_names.of_reference(reference)
         if table := script.target(reference):
             return name if self._tables.get(name) is table else ""
         schemas = () if reference.name.schema else reference.search_path
@@ -339,13 +344,13 @@ class GapBuilder:
                 others += table.references()
             elif table and table.partition:
                 others.append(table.partition.parent)
-            return [*map(self._final_names.of_reference, others), *self._heirs([name])]
+            return [*map(self.final_names.of_reference, others), *self._heirs([name])]
 
         return list(reachable(names, reached))
 
     def _heirs(self, names: Iterable[str]) -> list[str]:
         tables = (self._tables[name] for name in names if name in self._tables)
-        return [self._final_names.name(heir) for one in tables for heir in one.descendants()]
+        return [self.final_names.name(heir) for one in tables for heir in one.descendants()]
 
     def _pass_through_files(self, gaps: dict[Unfollowed, Gap]) -> None:
         """What one statement writes to a file, another may load."""

@@ -1,12 +1,14 @@
 """Following a call into the body of a user-defined function."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import DataType, EdgeKind, Function, Parameter, Read
+from lineage.graph_search import reachable
+from lineage.model import DataType, EdgeKind, Function, Parameter, Read, RowRule
+from lineage.model.versions import Version
 from lineage.sql.annotations import CALLED, set_function
 from lineage.sql.calls import by_parameter, named_arguments, parameter_places
 from lineage.sql.dialects import traits_of
@@ -116,6 +118,8 @@ def parameter_scope(function: Function, context: Context) -> Scope:
 
 def _body(function: Function, caller: Context) -> Relation | None:
     bodies = caller.catalog.bodies
+    if function.steps and caller.catalog.versions_of and not bodies.get(function):
+        bodies[function] = _from_steps(function.steps, caller.catalog.versions_of)
     if function.body and function not in bodies:
         bodies[function] = None  # a call of itself depends on its arguments
         context = replace(
@@ -128,6 +132,37 @@ def _body(function: Function, caller: Context) -> Relation | None:
         )
         bodies[function] = caller.resolve_query(function.body, parameter_scope(function, context))
     return bodies.get(function)
+
+
+def _from_steps(
+    steps: Sequence[Sequence[str]], versions_of: Callable[[str], Sequence[Version]]
+) -> Relation | None:
+    """A procedural body reads its arguments, and its result's steps, which the graph folds away."""
+    results, *parameters = steps
+    places = {step: str(at) for at, own in enumerate(parameters) for step in own}
+
+    def inputs(read: Read) -> Iterator[Read]:
+        for version in versions_of(read.table):
+            rows = version.rows
+            own = rows and rows.by_name.get(read.column or "")
+            yield from used_as(read.kind, own.reads if own else ())
+            guard = [Read(version.guard, None, EdgeKind.CONDITIONAL)] if version.guard else []
+            yield from used_as(read.kind, (*(rows.row_reads if rows else ()), *guard))
+
+    def with_arguments(reads: Iterable[Read]) -> Reads:
+        own = list(reads)
+        behind = (read for read in reachable(own, inputs) if read.table in places)
+        return distinct([*own, *(Read(_ARGUMENT, places[r.table], r.kind) for r in behind)])
+
+    outputs = {step: v.rows.columns for step in results for v in versions_of(step) if v.rows}
+    if not outputs:
+        return None
+    fields = []
+    for columns in zip(*outputs.values(), strict=False):
+        reads = (Read(s, c.name, EdgeKind.IDENTITY) for s, c in zip(outputs, columns, strict=True))
+        fields.append(Field(columns[0].name, columns[0].type, with_arguments(reads)))
+    rows = with_arguments(Read(step, None, EdgeKind.FILTER) for step in outputs)
+    return Relation(fields, {results[0]: RowRule("RETURN", (exp.Var(this="rows"),), rows)})
 
 
 def _with_arguments(reads: Iterable[Read], arguments: list[list[Field]]) -> Reads:

@@ -12,6 +12,7 @@ from lineage.readers.sql.procedural.blocks import (
     Definition,
     Faulty,
     Handler,
+    Label,
     Loop,
     Plain,
 )
@@ -73,9 +74,9 @@ class _Parser:
     def _statement(self) -> Block:
         code, first = self.code, self.code.at
         label = self._label() if self.has_blocks else ""
-        if label and not self.language.needs_semicolons:
-            return Plain(self._since(first))
         word = code.peek()
+        if label and not (self.language.needs_semicolons and word in {*_LOOPS, "BEGIN", "DECLARE"}):
+            return Label(self._since(first), label)
         if word in ("CREATE", "ALTER") and (definition := self._definition()):
             return definition
         if word == "IF":  # also psql's

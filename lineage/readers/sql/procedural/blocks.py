@@ -12,6 +12,11 @@ class Plain(NamedTuple):
     code: Cursor
 
 
+class Label(NamedTuple):
+    code: Cursor
+    label: str
+
+
 class Declaration(NamedTuple):
     """One entry of the section before BEGIN."""
 
@@ -65,4 +70,4 @@ class Faulty(NamedTuple):
     error: LineageError
 
 
-Block = Plain | Declaration | Begin | Branches | Loop | Handler | Definition | Faulty
+Block = Plain | Label | Declaration | Begin | Branches | Loop | Handler | Definition | Faulty

@@ -33,13 +33,18 @@ class Language(NamedTuple):
     """What a name means that both a variable and a column have."""
     bare_calls: bool = False
     """A procedure's name alone is a statement, and `list(1)` is an element."""
+    undeclared_variables: bool = False
+    """Any name with the mark is a variable of the session."""
     select_assigns: bool = False
     """`SELECT @v = x` sets a variable, and `SELECT x INTO t` makes a table."""
     keeps_value_without_rows: bool = False
     """SELECT leaves its variables as they were if it finds no row."""
     execute_takes_text: bool = False
     """Also without IMMEDIATE."""
-    string_plus: bool = False
+    row_counts: tuple[str, ...] = ()
+    """The names that tell whether the last statement found rows, or how many."""
+    engine_values: str = ""
+    """Variables that the engine sets, between spaces."""
     row_names: tuple[str, str] = ("new", "old")
     """In a trigger."""
     rows_are_tables: bool = False
@@ -49,7 +54,7 @@ _SQLPLUS = r"""
     (?:PRO(?:MPT)?|REM(?:ARK)?|SPO(?:OL)?|WHENEVER|SHOW?|(?:UN)?DEF(?:INE)?|CONN(?:ECT)?|COL(?:UMN)?
       |ACCEPT|PAUSE|HOST|CLEAR|TTITLE|TIMING|VAR(?:IABLE)?|PRINT|QUIT|DISCONNECT|DESC(?:RIBE)?
       |SET(?![ \t]+(?:TRANSACTION|ROLE|CONSTRAINTS?)\b)
-    )(?![\w$\#])(?![ \t]*(?::=|[(.]))[^\n]* | @[^\n]* | EXIT(?:[ \t]+(?:\d+|SUCCESS))?[ \t]*$
+    )(?![\w$\#])(?![ \t]*:=|[(.])[^\n]* | @[^\n]* | EXIT(?:[ \t]+(?:\d+|SUCCESS))?[ \t]*$
 """
 
 LANGUAGES = {
@@ -57,8 +62,12 @@ LANGUAGES = {
     "plpgsql": Language(
         blocks_in_scripts=False,
         declares_before_begin=True,
-        bare_names="variable",
         execute_takes_text=True,
+        row_counts=("found", "row_count"),
+        engine_values="""
+            sqlerrm sqlstate tg_argv tg_level tg_name tg_nargs tg_op tg_relid tg_relname
+            tg_table_name tg_table_schema tg_when
+        """,
     ),
     "tsql": Language(
         batch_end=r"GO(?:[ \t]+\d+)?[ \t]*;?[ \t]*(?:--[^\n]*)?",
@@ -68,7 +77,7 @@ LANGUAGES = {
         mark="@",
         select_assigns=True,
         keeps_value_without_rows=True,
-        string_plus=True,
+        row_counts=("@@rowcount",),
         row_names=("inserted", "deleted"),
         rows_are_tables=True,
     ),
@@ -80,6 +89,9 @@ LANGUAGES = {
         body_follows=("IS", "AS"),
         mark=":",
         bare_calls=True,
+        row_counts=("sql",),
+        engine_values="dbms_utility deleting inserting sqlcode sqlerrm updating $$plsql_unit",
+        row_names=(":new", ":old"),
     ),
     "mysql": Language(
         client_line=r"(?:SOURCE[ \t]|\\)[^\n]*",
@@ -88,10 +100,17 @@ LANGUAGES = {
         any_statement_is_body=True,
         mark="@",
         bare_names="variable",
+        undeclared_variables=True,
         keeps_value_without_rows=True,
     ),
-    "snowflake": Language(declares_before_begin=True, mark=":", bare_names="outside queries"),
-    "bigquery": Language(),
+    "snowflake": Language(
+        declares_before_begin=True,
+        mark=":",
+        bare_names="outside queries",
+        row_counts=("sqlrowcount", "sqlfound", "sqlnotfound"),
+        engine_values="sqlcode sqlerrm sqlstate :sqlcode :sqlerrm :sqlstate sqlid",
+    ),
+    "bigquery": Language(row_counts=("@@row_count",)),
     "psm": Language(mark=":"),
     "sqlite": Language(blocks_in_scripts=False, client_line=r"\.[a-z][^\n]*"),
 }

@@ -55,7 +55,8 @@ def _could_start(tokens: Tokens, at: int) -> bool:
         case "WITH":
             is_list = further == "(" and word_at(tokens, closing(tokens, at + 3) + 1) == "AS"
             is_named = further == "AS" and word_at(tokens, at + 3) == "("
-            return after == "XMLNAMESPACES" or (after != "(" and (is_list or is_named))
+            is_option = after in ("(", "ENCRYPTION", "SCHEMABINDING", "VIEW_METADATA")
+            return after == "XMLNAMESPACES" or (not is_option and (is_list or is_named))
         case "IF":
             return after != "EXISTS" or further == "("
         case "FETCH":

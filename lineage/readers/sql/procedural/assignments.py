@@ -1,0 +1,268 @@
+"""Statements that set variables: assignments, SELECT INTO, RETURNING INTO and FETCH."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from lineage.model import Column
+from lineage.readers.sql.cursor import Cursor, phrases
+from lineage.readers.sql.procedural.session import Session
+from lineage.readers.sql.procedural.stored_code import variable_name
+from lineage.readers.sql.step_tables import assign, guard
+from lineage.readers.sql.variables import Variable
+from lineage.sql import trees
+from lineage.sql.parse.tokens import on_this_level, word_at, written
+
+INTO = ("INTO", "BULK COLLECT INTO")
+_OPERATORS = phrases("+ - * / % & | ^")
+_STATEMENTS_AS_VALUES = phrases("CALL EXECUTE SELECT WITH")
+
+
+class Assignee(NamedTuple):
+    variable: Variable
+    field: str = ""
+    indexes: Sequence[Cursor] = ()
+
+
+def is_assignment(code: Cursor, session: Session) -> bool:
+    """Whether it starts `name[1].field :=`."""
+    if not (session.language.declares_before_begin and code):
+        return False
+    rest = code.restarted()
+    rest.at = 1 + (rest.peek() == ":")
+    while rest.take(".") or rest.peek() in ("[", "("):
+        rest.skip()
+    return rest.peek() == ":=" or (rest.peek() == "=" and session.language.execute_takes_text)
+
+
+def read_assignee(code: Cursor, session: Session) -> Assignee:
+    mark = code.take(":", "@")
+    parts, indexes = [variable_name(code)], []
+    while code.peek() in (".", "[") or (code.peek() == "(" and session.language.bare_calls):
+        if code.take("."):
+            parts.append(code.identifier())
+        else:
+            first = code.at
+            code.skip()
+            indexes.append(code.part(first + 1, code.at - 1))
+    found = session.variables.find(parts)
+    if not found:  # of the client, or of a package that the model lacks
+        name = (mark + ".".join(parts)).lower()
+        found = session.new_variable(name, code), len(parts)
+        session.variables.of_session[name] = found[0]
+    return Assignee(found[0], "".join(parts[found[1] :][:1]), indexes)
+
+
+def read_assignees(code: Cursor, session: Session) -> list[Assignee]:
+    code.take("STRICT")
+    found = [read_assignee(code, session)]
+    while code.take(","):
+        found.append(read_assignee(code, session))
+    return found
+
+
+def read_assignment(code: Cursor, session: Session) -> None:
+    """`a := value`, `a += value`, `(a, b) = (one, two)` or `(a, b) = (query)`."""
+    if code.peek() == "(":
+        targets = read_assignees(code.group(), session)
+        code.expect("=", ":=")
+        code.take("STRUCT")
+        values = code.group()
+        values.take("SELECT AS STRUCT", "SELECT")
+        store(targets, select_of(values, session), code, session, "SET")
+        return
+    target, own = read_assignee(code, session), code.tokens[: code.at]
+    operator = [code.tokens[code.at - 1]] if code.take(*_OPERATORS) else []
+    code.expect(":=", "=", "TO")
+    value = code.rest()
+    value.tokens[:0] = [*own[-1:], *operator] if operator else []
+    if target.field or target.indexes:
+        store([target], select_of(value, session), code, session, "SET")
+    else:
+        set_from_code(target.variable, value, session)
+
+
+def select_of(code: Cursor, session: Session) -> exp.Query:
+    """An expression. PL/pgSQL's may go on with FROM."""
+    if not code:
+        raise code.unexpected("an expression")
+    rest = code.rest()
+    rest.tokens[:0] = written("SELECT", rest.tokens[0])
+    return session.with_calls_made(rest.query(), code)
+
+
+def value_of(code: Cursor, session: Session) -> exp.Expr:
+    query = select_of(code, session)
+    is_bare = len(query.selects) == 1 and sum(map(bool, query.args.values())) == 1
+    return query.selects[0].unalias().pop() if is_bare else exp.Subquery(this=query)
+
+
+def set_from_code(variable: Variable, code: Cursor, session: Session) -> None:
+    if code.take("CURSOR"):
+        code.until(("FOR",))
+        code.expect("FOR")
+        variable.cursor = code.part(0, 0), code.rest(), session.variables.scopes
+    elif variable.is_list and code.peek() == "(" and code.peek(1) in _STATEMENTS_AS_VALUES:
+        session.set_rows(variable, session.rows_from(code.group()), code, "SET", as_record=True)
+    else:
+        session.set_value(variable, value_of(code, session), code)
+
+
+def store(
+    targets: Sequence[Assignee], query: exp.Query, code: Cursor, session: Session, verb: str
+) -> None:
+    """Give each target its output of the query; a record takes them all."""
+    if len(targets) > 1:
+        if isinstance(query, exp.Select) and not query.args.get("from_") and not query.is_star:
+            texts = [session.texts(output.unalias(), code) for output in query.selects]
+        else:
+            texts = []
+        names = [target.field or target.variable.name for target in targets]
+        names = [f"{name}_{at}" if name in names[:at] else name for at, name in enumerate(names)]
+        rows = assign(session.new_step("a row", code, names), query, code, session.script, verb)
+        for target, name in zip(targets, names, strict=True):
+            own = trees.select(
+                {name: trees.column(name, "row")}, trees.table(rows.name.relation, "row")
+            )
+            store([target], own, code, session, verb)
+        session.variables.known |= {
+            t.variable: x for t, x in zip(targets, texts, strict=False) if not t.variable.is_record
+        }
+        return
+    variable, field, indexes = targets[0]
+    if indexes or (field and not variable.is_record):  # the other elements stay
+        tests = trees.all_of(trees.is_set(value_of(i.restarted(), session)) for i in indexes)
+        with session.maybe(guard(tests, code, session.script)):
+            store([Assignee(variable, field * variable.is_record)], query, code, session, verb)
+    elif field:
+        session.assigned.append(variable)
+        variable.changed[field] = None
+        for name in session.variables.steps(variable):
+            step = session.steps[name]
+            if not (
+                variable.is_typed
+                or step.definition
+                or field in (c.name for c in step.columns if isinstance(c, Column))
+            ):
+                step.columns.append(Column(field, code.start))
+                variable.shapes[None] = name
+            assign(step, query.copy(), code, session.script, verb, [field])
+    else:
+        session.set_rows(
+            variable, query, code, verb, as_record=query.is_star and not _is_step(query, session)
+        )
+
+
+def _is_step(query: exp.Query, session: Session) -> bool:
+    """Whether it reads a variable, or a cursor of one column."""
+    names = [table.name for table in query.find_all(exp.Table)]
+    fields = session.variables.fields
+    return all(
+        n in session.steps and len(fields.get(n) or session.steps[n].columns) == 1 for n in names
+    )
+
+
+def take_into(code: Cursor, session: Session) -> list[Assignee]:
+    """Cut `INTO variables` out of a query, or out of a write's RETURNING."""
+    tokens, is_write = code.tokens, False
+    for at in on_this_level(tokens, 0):
+        word = word_at(tokens, at)
+        is_write = word in ("INSERT", "MERGE", "UPDATE", "DELETE") or (
+            is_write and word[:6] != "RETURN"
+        )
+        if word in INTO and (not is_write or word_at(tokens, at - 1) == "UPDATE"):
+            rest = code.part(at + 1, len(tokens))
+            is_variable = rest.peek() == "STRICT" or session.variables.find(
+                [t.text for t in rest.tokens[:3:2]] or [""]
+            )
+            is_other = code.traits.select_into_creates_table or rest.peek() in (
+                "DUMPFILE",
+                "OUTFILE",
+            )
+            if session.language.select_assigns or (is_other and not is_variable):
+                break
+            targets = read_assignees(rest, session)
+            del tokens[at : at + 1 + rest.at]
+            return targets
+    return []
+
+
+def select_into(
+    targets: Sequence[Assignee], query: exp.Query, code: Cursor, session: Session
+) -> None:
+    may_keep = session.language.keeps_value_without_rows and query.args.get("from_")
+    is_one_row = not query.args.get("group") and any(s.find(exp.AggFunc) for s in query.selects)
+    before = session.here() if may_keep and not is_one_row else []
+    store(targets, in_order(query), code, session, "SELECT INTO")
+    note_rows(session.variables.steps(targets[0].variable)[-1], code, session)
+    if before:
+        session.join([*before, *session.here()])
+
+
+def in_order(query: exp.Query) -> exp.Query:
+    """Rows are taken one by one, so their order decides what a variable holds."""
+    if query.args.get("order") and not query.args.get("limit"):
+        query.set("limit", exp.Limit(expression=exp.Var(this="ALL")))
+    return query
+
+
+def assigning_outputs(query: exp.Query, session: Session) -> list[Assignee]:
+    """Of `SELECT @a = x` or `SELECT @a := x`, which is left with only those values."""
+    targets, values = [], []
+    for output in query.selects:
+        node = output.unalias() if isinstance(output.unalias(), exp.PropertyEQ) else output
+        is_named = isinstance(node, exp.Alias) and session.language.select_assigns
+        name = (
+            node.alias if is_named else node.this.name if isinstance(node, exp.PropertyEQ) else ""
+        )
+        if name.startswith("@") and (variable := session.variables.get(name)):
+            targets.append(Assignee(variable))
+            values.append(node.this if is_named else node.expression)
+    if targets:
+        query.set("expressions", values)
+    return targets
+
+
+def note_rows(
+    step: str, code: Cursor, session: Session, *, is_fetch: bool = False, handlers: bool = True
+) -> None:
+    """What FOUND, a row count and a handler for NOT FOUND make of a statement's rows."""
+    names = (*session.language.row_counts[:1], *["@@fetch_status"] * is_fetch)
+    for variable in filter(None, map(session.variables.get, names)):
+        counted = trees.select({"rows": trees.count_rows()}, step)
+        rows = trees.select(
+            {"rows": exp.Subquery(this=counted)}, where=trees.exists(trees.table(step), exp.true())
+        )
+        assign(session.steps[variable.step], rows, code, session.script)
+    frame = session.frames[-1]
+    declared, frame.without_rows = frame.without_rows, []
+    for handler in declared if handlers else ():
+        with session.maybe(session.steps[step]):
+            session.follow(handler.body)
+    frame.without_rows = declared
+
+
+def read_fetch(code: Cursor, session: Session) -> None:
+    named = code.until(INTO)
+    opened = next((one for one in session.variables.named_in(named) if one.is_list), None)
+    if not code.take(*INTO):
+        return
+    targets = read_assignees(code, session)
+    if not opened:
+        raise named.unexpected("a cursor that is declared")
+    store(targets, session.variables.rows_of(opened), code, session, "FETCH")
+    note_rows(session.variables.steps(opened)[-1], code, session, is_fetch=True)
+
+
+def read_diagnostics(code: Cursor, session: Session) -> None:
+    """What follows GET. Only the number of rows comes from the data."""
+    code.until(("DIAGNOSTICS",))
+    if code.take("DIAGNOSTICS CONDITION", "DIAGNOSTICS") == "DIAGNOSTICS CONDITION":
+        code.skip()
+    for item in code.items():
+        variable = read_assignee(item, session).variable
+        is_count = "ROW_COUNT" in item.words() and session.variables.get("row_count")
+        session.set_value(
+            variable, trees.column("row_count") if is_count else exp.Placeholder(), code
+        )

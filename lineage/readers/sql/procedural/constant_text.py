@@ -1,0 +1,132 @@
+"""The texts that an expression may give, as far as they can be told before it runs."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice, product
+
+from sqlglot import exp
+
+from lineage.readers.sql.sql_in_strings import HOLE
+
+Texts = tuple[str, ...]
+"""Alternatives. Each has `HOLE` for every part that is not known."""
+
+TEXTS = "texts"
+"""In the `meta` of a variable's value."""
+NOT_KNOWN: Texts = (HOLE,)
+_MOST, _LONGEST = 16, 200_000
+
+_CONSTANTS = (exp.Literal, exp.National, exp.RawString, exp.ByteString, exp.Heredoc)
+_PLACEHOLDER = re.compile(r"%(?:(\d+)\$)?-?\d*([a-zA-Z%])")
+
+
+def any_of(choices: Iterable[str]) -> Texts:
+    found = tuple(islice(dict.fromkeys(choices), _MOST + 1))
+    return found if len(found) <= _MOST and sum(map(len, found)) <= _LONGEST else NOT_KNOWN
+
+
+def _quoted_name(name: str, *_: str) -> str:
+    return (
+        name if re.fullmatch(r"[a-z_][a-z_\d]*", name) else '"{}"'.format(name.replace('"', '""'))
+    )
+
+
+def _quoted_text(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))
+
+
+_FUNCTIONS: dict[str, Callable[..., str]] = {
+    "CONCAT": lambda *parts: "".join(parts),
+    "CONCAT_WS": lambda between, *parts: between.join(parts),
+    "QUOTE_IDENT": _quoted_name,
+    "QUOTENAME": lambda name, sign="": _quoted_text(name) if sign == "'" else _quoted_name(name),
+    "REPLACE": lambda text, old, new="": HOLE if HOLE in old else text.replace(old, new),
+    "TRIM": lambda text, *signs: HOLE if signs else text.strip(),
+    "LOWER": str.lower,
+    "UPPER": lambda text: text.upper().replace(HOLE.upper(), HOLE),
+    **dict.fromkeys(("CHAR", "CHR", "NCHAR"), lambda n="", *_: _character(n)),
+}
+
+
+def _character(number: str) -> str:
+    return chr(int(number)) if re.fullmatch(r"[1-9]\d{0,2}", number) else HOLE
+
+
+def texts_of(node: exp.Expr, name_value: Callable[[exp.Expr], str]) -> Texts:
+    """`name_value` gives the SQL for a value that is not known, but is safely quoted.
+
+    >>> from sqlglot import parse_one
+    >>> texts_of(parse_one("format('DROP %I', 'A') || x", "postgres"), str)
+    ('DROP "A"lineage_unknown_part',)
+    """
+
+    def texts(node: exp.Expr) -> Texts:
+        if known := node.meta_get(TEXTS):
+            return tuple(known)
+        if isinstance(node, _CONSTANTS):
+            return (node.name,)
+        if isinstance(node, exp.Null):
+            return ("",)
+        if isinstance(node, (exp.Paren, exp.Cast)):
+            return texts(node.this)
+        if isinstance(node, (exp.DPipe, exp.Add)):
+            return joined(list(node.flatten(unnest=False)), is_sum=isinstance(node, exp.Add))
+        if isinstance(node, exp.Case):
+            results = [*(one.args["true"] for one in node.args["ifs"]), node.args.get("default")]
+            return any_of(text for result in results for text in texts(result or exp.null()))
+        if isinstance(node, exp.Coalesce):
+            return any_of(text for one in node.iter_expressions() for text in texts(one))
+        return called(node) if isinstance(node, exp.Func) else NOT_KNOWN
+
+    def combined(function: Callable[..., str], parts: Sequence[Texts]) -> Texts:
+        return any_of(function(*choice) for choice in islice(product(*parts), 4 * _MOST))
+
+    def joined(parts: list[exp.Expr], is_sum: bool) -> Texts:
+        found = [texts(part) for part in parts]
+        is_number = is_sum and any(
+            p.is_number or t[0].isdigit() for p, t in zip(parts, found, strict=True)
+        )
+        return NOT_KNOWN if is_number else combined(_FUNCTIONS["CONCAT"], found)
+
+    def as_value(node: exp.Expr) -> Texts:
+        found = texts(node)
+        return (name_value(node),) if HOLE in "".join(found) else tuple(map(_quoted_text, found))
+
+    def called(node: exp.Func) -> Texts:
+        is_named = isinstance(node, exp.Anonymous)
+        name = (node.name if is_named else node.sql_name()).upper()
+        arguments = node.expressions if is_named else list(node.iter_expressions())
+        if name in ("QUOTE_LITERAL", "QUOTE_NULLABLE") and arguments:
+            return as_value(arguments[0])
+        if name in ("FORMAT", "FORMATMESSAGE") and arguments:
+            return any_of(t for one in texts(arguments[0]) for t in filled(one, arguments[1:]))
+        try:
+            return combined(_FUNCTIONS[name], [texts(one) for one in arguments])
+        except (KeyError, TypeError):
+            return NOT_KNOWN
+
+    def filled(pattern: str, arguments: Sequence[exp.Expr]) -> Texts:
+        first, *rest = _PLACEHOLDER.split(pattern)
+        places, at = [], 0
+        parts: dict[tuple[int, str], Texts] = {}
+        for number, kind in zip(rest[::3], rest[1::3], strict=True):
+            at = int(number or at + (kind != "%"))
+            places.append((at, kind))
+            if kind == "%" or not 0 < at <= len(arguments):
+                parts[at, kind] = ("%",) if kind == "%" else NOT_KNOWN
+            elif kind in "LT":
+                parts[at, kind] = as_value(arguments[at - 1])
+            else:
+                parts[at, kind] = tuple(
+                    map(_quoted_name if kind == "I" else str, texts(arguments[at - 1]))
+                )
+
+        def fill(*choice: str) -> str:
+            chosen = dict(zip(parts, choice, strict=True))
+            return first + "".join(
+                chosen[p] + after for p, after in zip(places, rest[2::3], strict=True)
+            )
+
+        return combined(fill, list(parts.values()))
+
+    return texts(node)

@@ -1,0 +1,297 @@
+"""Blocks, branches, loops, handlers and jumps."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
+
+from sqlglot import TokenType, exp
+
+from lineage.readers.sql.cursor import Cursor
+from lineage.readers.sql.procedural.assignments import in_order, read_assignees, store, value_of
+from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Handler, Loop
+from lineage.readers.sql.procedural.constant_text import any_of
+from lineage.readers.sql.procedural.declarations import new_cursor
+from lineage.readers.sql.procedural.session import Moment, Session, Target, may_be_set
+from lineage.readers.sql.procedural.stored_code import variable_name
+from lineage.readers.sql.script import ScriptTable
+from lineage.readers.sql.step_tables import assign, guard
+from lineage.readers.sql.variables import Variable
+from lineage.sql import trees
+from lineage.sql.names import name_of
+from lineage.sql.parse.tokens import on_this_level, places, written
+
+_NO_ROWS = re.compile("FOUND|02000", re.IGNORECASE)
+_CATALOG = re.compile(
+    r"pg_\w+|(pg_catalog|information_schema|sys|tempdb\.\w+)\..+|(dbo\.)?sys(objects|columns|indexes)"
+    r"|(user|all|dba)_(objects|tables|tab_columns|views|indexes|constraints|sequences|synonyms)"
+)
+"""A test of whether an object exists says nothing of the data."""
+
+
+def follow_begin(block: Begin, session: Session) -> None:
+    frame, outside = session.frames[-1], session.frames[-1].without_rows
+    declared = [one for one in block.body if isinstance(one, Handler)]
+    of_rows = [one for one in declared if one.continues and _NO_ROWS.search(one.condition.text)]
+    handlers = [*block.handlers, *([one.body] for one in declared if one not in of_rows)]
+    frame.without_rows = [*outside, *of_rows]
+    scope = session.scope(block.label) if session.language.needs_semicolons else nullcontext()
+    with scope, session.target("block", block.label):
+        if handlers:
+            _follow_handled(block, handlers, session)
+        else:
+            session.follow_all(block.body)
+    frame.without_rows = outside
+
+
+def _follow_handled(block: Begin, handlers: Sequence[Sequence[Block]], session: Session) -> None:
+    """A handler finds the tables as they were before or after the block.
+
+    One that may read a table finds them as they were at any moment, as each finds the variables.
+    """
+    start, first, jumps = session.here(), len(session.assigned), len(session.jumps)
+    with session.target("handled") as handled, session.guarded(None):
+        session.follow_all(block.body)
+        ends, raised, handled.exits = session.here(), handled.exits, []
+        unraised = session.no_jump_since(jumps)
+    script, code, variables = session.script, block.code, session.variables
+    last = Moment(session.order.now, dict(variables.known))
+    words = {word for handler in handlers for one in handler for word in one.code.words()}
+    reads_tables = not words.isdisjoint(("CALL", "EXEC", "FROM", "PERFORM"))
+    counts = Counter(session.assigned[first:])
+    steps = [
+        v.step for v in counts if counts[v] > 1 and not v.is_record and variables.get(v.name) is v
+    ]
+    if reads_tables or steps:
+        session.order.join(*range(start[0].number, last.number + 1))
+    if reads_tables:
+        last, steps = last._replace(number=session.order.now), []
+    kept = {s: assign(session.new_step("a value", code), _all_of(s), code, script) for s in steps}
+    session.join([*start, *raised, last])
+    for step, copy in kept.items():
+        assign(session.steps[step], _all_of(copy.name.relation), code, script)
+    step = guard(exp.Not(this=unraised), code, script) if unraised else None
+    failed = session.here()
+    for handler in handlers:
+        session.join(failed)
+        with session.guarded(step):
+            session.follow_all(handler)
+        ends += session.here()
+    session.join(ends)
+
+
+def _all_of(step: str) -> exp.Query:
+    return trees.select_from(trees.table(step))
+
+
+def condition(code: Cursor, session: Session, subject: Cursor | None = None) -> exp.Expr | None:
+    """None if no data decides it."""
+    code = session.prepared(code.restarted())
+    for at in places(code.tokens, TokenType.UPDATE):  # in a trigger: is the column set?
+        code.tokens[at : at + 4] = written("1 = 1", code.tokens[at])
+    if not code:
+        return None
+    unknown = Variable("a condition")
+    with session.attempt(code, unknown):
+        if subject:
+            values = [value_of(item, session) for item in code.items()]
+            test = trees.is_in(
+                exp.Paren(this=value_of(session.prepared(subject.restarted()), session)), values
+            )
+        else:
+            test = value_of(code, session)
+        tables = [name_of(table).lower() for table in test.find_all(exp.Table)]
+        is_about_data = session.variables.named_in(subject or code) or not all(
+            map(_CATALOG.fullmatch, tables)
+        )
+        return (
+            test if is_about_data or (not tables and test.find(exp.Column, exp.Anonymous)) else None
+        )
+    return exp.Subquery(this=session.variables.rows_of(unknown))
+
+
+def follow_branches(block: Branches, session: Session) -> None:
+    ends: list[Moment] = []
+    with ExitStack() as otherwise:
+        for at, (written_test, body) in enumerate(block.branches):
+            test = condition(written_test, session, block.subject) if written_test else None
+            code = written_test or block.code
+            step = guard(test.copy(), code, session.script) if test else None
+            start = session.here()
+            with session.guarded(step):
+                session.follow_all(body)
+            ends += session.here()
+            if written_test is not None:
+                session.join(start)
+                if test and block.branches[at + 1 :]:
+                    failed = exp.Not(this=exp.Is(this=exp.Paren(this=test), expression=exp.true()))
+                    otherwise.enter_context(session.guarded(guard(failed, code, session.script)))
+    session.join(ends if block.branches[-1][0] is None else [*ends, *session.here()])
+
+
+def follow_loop(block: Loop, session: Session) -> None:
+    script, head, code = session.script, session.prepared(block.head.restarted()), block.head
+    word = head.take("WHILE", "FOREACH", "FOR")
+    with session.scope(block.label) if word[:1] == "F" else nullcontext():
+        rows, fetch = _loop_rows(word, head, session) if word[:1] == "F" else (None, None)
+        changing = may_be_set(block.code.part(len(head.tokens), len(block.code.tokens)))
+        for variable in [one for one in session.variables.known if one.name in changing]:
+            session.forget(variable)
+        goes_on = guard(exp.true(), code, script)
+        jumps, start = len(session.jumps), session.join(session.here())
+        with session.target("loop", block.label) as loop:
+            test = condition(head.rest(), session) if word == "WHILE" else None
+            tests = [
+                trees.exists(trees.table(step), exp.true())
+                for step in (goes_on.name.relation, *(rows or ()))
+            ]
+            step = guard(trees.all_of([*filter(None, [test]), *tests]), code, script)
+            loop.exits += session.here() if word else []
+            with session.guarded(step):
+                if fetch:
+                    with session.attempt(head):
+                        fetch()
+                session.follow_all(block.body)
+                _end_round(block, loop, goes_on, jumps, session)
+            start.moments.extend(moment.number for moment in session.here())
+            loop.exits = loop.exits or session.here()
+            session.is_reached &= bool(word)
+
+
+def _end_round(
+    block: Loop, loop: Target, goes_on: ScriptTable, jumps: int, session: Session
+) -> None:
+    """What may leave the loop steers all of its later rounds."""
+    if loop.repeats:
+        session.join([*session.here(), *loop.repeats])
+    if block.until and session.is_reached:
+        jump_if(condition(block.until, session), loop, loop.exits, block.until, session)
+    if session.is_reached and (test := session.no_jump_since(jumps)):
+        assign(
+            goes_on,
+            trees.select({"holds": trees.literal(1)}, where=test),
+            block.head,
+            session.script,
+            "IF",
+        )
+
+
+def _loop_rows(
+    word: str, head: Cursor, session: Session
+) -> tuple[list[str], Callable[[], None] | None]:
+    """The steps whose rows a loop runs over, and what sets its variables in each round."""
+    names = head.until(("IN", "AS", "SLICE"))
+    head.until(("IN", "AS"))
+    rows, own = new_cursor("the rows of a loop", head, session), session.variables.scopes[-1].names
+    name = names.tokens[0].text.lower() if names else ""
+    is_declared = session.language.execute_takes_text and session.variables.get(name)
+    head.take("IN", "AS")
+    with session.attempt(head, rows):
+        if bounds := _bounds(head):
+            low, high = (exp.Paren(this=value_of(bound, session)) for bound in bounds)
+            rows, is_declared = session.new_variable(name, head), None
+            test = exp.LTE(this=low.copy(), expression=high)
+            assign(
+                session.steps[rows.step],
+                trees.select({name: low}, where=test),
+                head,
+                session.script,
+                "FOR",
+            )
+        elif word == "FOREACH" and head.take("ARRAY"):
+            array = value_of(head, session)
+            rows = session.new_variable(name, head)
+            element = exp.Bracket(this=exp.Paren(this=array.copy()), expressions=[trees.literal(1)])
+            assign(
+                session.steps[rows.step],
+                trees.select({name: element}, where=trees.is_set(exp.Paren(this=array.copy()))),
+                head,
+                session.script,
+                "FOR",
+            )
+            if isinstance(array, exp.Array) and array.expressions:
+                session.variables.known[rows] = any_of(
+                    t for one in array.expressions for t in session.texts(one, head)
+                )
+        else:
+            session.set_rows(rows, in_order(session.rows_from(head)), head, "FOR")
+    rows.is_list = False
+    if not is_declared:
+        own.update(dict.fromkeys((name, f":{name}"), rows))
+        return session.variables.steps(rows), None
+
+    def fetch() -> None:
+        targets = read_assignees(names, session)
+        store(targets, session.variables.rows_of(rows), head, session, "FOR")
+        if rows in session.variables.known and not (
+            rows.is_record or targets[0].variable.is_record
+        ):
+            session.variables.known[targets[0].variable] = session.variables.known[rows]
+
+    return session.variables.steps(rows), fetch
+
+
+def _bounds(head: Cursor) -> tuple[Cursor, Cursor] | None:
+    """Of `1..n` or `1 TO n`. The first dot may be the end of a number."""
+    head.take("REVERSE")
+    for at in on_this_level(head.tokens, head.at):
+        word, before = head.peek(at - head.at), head.peek(at - head.at - 1)
+        if word == "TO" or (word == "." and before.endswith(".")):
+            high = head.part(at + 1, len(head.tokens)).until(("BY",))
+            return head.part(head.at, at - (before == ".")), high
+    return None
+
+
+def jump_if(
+    test: exp.Expr | None, target: Target, arrivals: list[Moment], code: Cursor, session: Session
+) -> None:
+    with session.maybe(guard(test, code, session.script) if test else None):
+        session.jump(target, arrivals)
+
+
+def read_exit(code: Cursor, session: Session) -> None:
+    """What follows EXIT, LEAVE, BREAK, CONTINUE or ITERATE."""
+    repeats = code.peek(-1) in ("CONTINUE", "ITERATE")
+    label = code.identifier().lower() if code and code.peek() != "WHEN" else ""
+    fitting = (
+        t
+        for t in reversed(session.targets)
+        if (t.label.lower() == label if label else t.kind == "loop")
+    )
+    if target := next(fitting, None):
+        arrivals = target.repeats if repeats else target.exits
+        if code.take("WHEN"):
+            jump_if(condition(code.rest(), session), target, arrivals, code, session)
+        else:
+            session.jump(target, arrivals)
+
+
+def read_raise(code: Cursor, session: Session) -> None:
+    """What follows RAISE, THROW or SIGNAL. Without a handler, it ends the outermost routine."""
+    if code.peek() in ("DEBUG", "INFO", "LOG", "NOTICE", "WARNING"):
+        return
+    handled = [target for target in session.targets if target.kind == "handled"]
+    for target in handled[-1:] or [t for t in session.targets if t.kind == "routine"][:1]:
+        session.jump(target, target.exits)
+
+
+def leave_routine(session: Session) -> None:
+    for target in [t for t in session.targets if t.kind in ("routine", "script")][-1:]:
+        session.jump(target, target.exits)
+
+
+def read_goto(code: Cursor, session: Session) -> None:
+    frame, label = session.frames[-1], variable_name(code).lower()
+    arrivals: list[Moment] = []
+    for target in [t for t in session.targets if t.kind in ("routine", "script")][-1:]:
+        session.jump(target, arrivals)
+    if label in frame.labels:
+        frame.labels[label].moments.extend(moment.number for moment in arrivals)
+    else:
+        frame.gotos.setdefault(label, []).extend(arrivals)
+
+
+def pass_label(label: str, session: Session) -> None:
+    """GOTO may also come back to it, with any values."""
+    frame = session.frames[-1]
+    frame.labels[label] = session.join([*session.here(), *frame.gotos.pop(label, ())])

@@ -1,0 +1,214 @@
+"""Following scripts from block to block, and then the routines that nothing has called."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model import UNKNOWN_COLUMNS, Column, LineageError
+from lineage.readers.definitions import SourceFile
+from lineage.readers.sql.cursor import Cursor
+from lineage.readers.sql.procedural import blocks, control_flow
+from lineage.readers.sql.procedural.assignments import note_rows
+from lineage.readers.sql.procedural.declarations import declare_row_count, read_declaration
+from lineage.readers.sql.procedural.define_routines import define, note_change, register
+from lineage.readers.sql.procedural.plain_statements import follow_plain, rows_from
+from lineage.readers.sql.procedural.routine_calls import call, with_calls_made
+from lineage.readers.sql.procedural.session import Frame, Session
+from lineage.readers.sql.procedural.stored_code import StoredCode
+from lineage.readers.sql.procedural.triggers import (
+    Rows,
+    Trigger,
+    fire_all,
+    fire_from_outside,
+    read_trigger,
+)
+from lineage.readers.sql.psql_commands import INCLUDE
+from lineage.readers.sql.script import Reference, Script
+from lineage.readers.sql.split_script import script_batches
+from lineage.readers.sql.unfollowed import note_error, note_include
+from lineage.readers.sql.variables import Scope
+
+_DEFINES_CODE = re.compile(r"\b(PROC|PROCEDURE|FUNCTION)\b", re.IGNORECASE)
+
+
+class BlockFollower(Session):
+    def __init__(self, script: Script) -> None:
+        super().__init__(script)
+        self._parsed: dict[str, list[list[blocks.Block]]] = {}
+        self._triggers: dict[StoredCode, Trigger] = {}
+        self._files: list[SourceFile] = []
+        script.after_write.append(self._after_write)
+
+    def look_ahead(self, files: Iterable[SourceFile]) -> None:
+        """Files have no order, so a call may come before its routine."""
+        for file in (file for file in files if _DEFINES_CODE.search(file.text)):
+            with suppress(LineageError):  # it is reported when the file is read
+                self._parsed[file.name] = [
+                    list(one) for one in script_batches(file, self.script.dialect)
+                ]
+                for block in (block for batch in self._parsed[file.name] for block in batch):
+                    if isinstance(block, blocks.Definition) and block.kind in (
+                        "FUNCTION",
+                        "PROCEDURE",
+                    ):
+                        register(block, self, is_early=True)
+
+    def follow_script(self, file: SourceFile) -> None:
+        """In a session of its own."""
+        script, variables = self.script, self.variables
+        script.database, script.search_path, script.time_settings = "", (), ()
+        script.order.start_file(file.name)
+        variables.scopes, variables.inlined = [Scope("", {})], {}
+        self.frames, self.transaction = [Frame()], None
+        self._follow_file(file)
+
+    def _follow_file(self, file: SourceFile) -> None:
+        self._files.append(file)
+        try:
+            for batch in self._parsed.pop(file.name, None) or script_batches(
+                file, self.script.dialect
+            ):
+                with self.scope() if self.language.select_assigns else nullcontext():
+                    self._follow_batch(batch)
+        except LineageError as error:
+            note_error(error.diagnostics[0], None, self.script)
+        self._files.pop()
+
+    def _follow_batch(self, batch: Iterable[blocks.Block]) -> None:
+        if not self.language.blocks_in_scripts:
+            self.follow_all(batch)
+            return
+        batch = list(batch)
+        for block in batch[:1] if self.language.row_counts else ():
+            codes = (one.code for one in batch if not isinstance(one, blocks.Definition))
+            declare_row_count(
+                {t.text.lower() for code in codes for t in code.tokens}, block.code, self
+            )
+        with self.target("script"):
+            self.follow_all(batch)
+        self.is_reached = True
+
+    def follow(self, block: blocks.Block) -> None:
+        if label := getattr(block, "label", ""):
+            control_flow.pass_label(label.lower(), self)
+        if not self.is_reached:
+            return
+        self.statement_count += 1
+        if self.transaction and self.is_script:
+            self.transaction.statements.append(block.code)
+        match block:
+            case blocks.Plain() if block.code.peek() == INCLUDE:
+                self._include(block.code)
+            case blocks.Plain():
+                code = self.prepared(block.code)
+                with self.attempt(code):
+                    follow_plain(code, self)
+                    note_change(code.restarted(), self)
+            case blocks.Declaration():
+                code = self.prepared(block.code)
+                with self.attempt(code):
+                    read_declaration(code, self)
+            case blocks.Begin():
+                is_body = (
+                    self.language.declares_before_begin and not self.targets[1:] and self.is_script
+                )
+                with self.target("routine") if is_body else nullcontext():
+                    control_flow.follow_begin(block, self)
+            case blocks.Branches():
+                control_flow.follow_branches(block, self)
+            case blocks.Loop():
+                control_flow.follow_loop(block, self)
+            case blocks.Definition():
+                with self.attempt(block.code):
+                    self._define(block)
+            case blocks.Faulty():
+                with self.attempt(block.code):
+                    raise block.error
+
+    def _include(self, code: Cursor) -> None:
+        if other := self._files[-1].included.get(code.start.line):
+            self._follow_file(other)
+        else:
+            note_include(code, self.script)
+
+    def _define(self, block: blocks.Definition) -> None:
+        routine = define(block, self)
+        if routine and routine.kind == "TRIGGER" and (trigger := read_trigger(routine, self)):
+            self._triggers[routine] = trigger
+
+    def _after_write(self, event: str, table: Reference, rows: Rows) -> None:
+        if any(map(self.variables.get, self.language.row_counts)) and not (
+            table.table and table.table.label
+        ):
+            step = rows("old" if event == "DELETE" else "new")
+            note_rows(
+                step.name.relation,
+                Cursor([], step.file, self.script.dialect, step.location.line),
+                self,
+                handlers=False,
+            )
+        if self._triggers:
+            fire_all(list(self._defined_triggers()), event, table, rows, self)
+
+    def _defined_triggers(self) -> Iterator[Trigger]:
+        return (t for r, t in self._triggers.items() if r in self.routines[r.name.relation.lower()])
+
+    def with_calls_made(self, query: exp.Query, code: Cursor) -> exp.Query:
+        return with_calls_made(query, code, self)
+
+    def rows_from(self, code: Cursor) -> exp.Query:
+        return rows_from(code, self)
+
+    def follow_uncalled(self) -> None:
+        """A scheduler calls them. Those that others call come last, and are then mostly done."""
+        self.variables.scopes, self.variables.inlined = [Scope("", {})], {}
+        routines = [
+            one
+            for named in self.routines.values()
+            for one in named
+            if one.body and not one.is_query
+        ]
+        named = {word for one in routines for word in one.words - {one.name.relation.lower()}}
+        routines.sort(
+            key=lambda one: (one.name.relation.lower() in named, "create" not in one.words)
+        )
+        triggered = {t.function.relation for t in self._triggers.values() if t.function}
+        for routine in routines:
+            if routine.has_effects(self.routines) or routine.name.relation in triggered:
+                self._set_followed(routine, ())
+            if routine.is_local or routine in self._triggers or routine.name.relation in triggered:
+                continue
+            is_for_queries = routine.kind == "FUNCTION" and not routine.has_effects(self.routines)
+            if is_for_queries or not routine.is_called:
+                self._follow_alone(routine, is_for_queries)
+        for trigger in self._defined_triggers():
+            fire_from_outside(trigger, self)
+        for step in self.steps.values():
+            if not (step.columns or step.definition):  # a record that a gap or a caller fills
+                step.columns.append(Column(UNKNOWN_COLUMNS, step.location))
+
+    def _follow_alone(self, routine: StoredCode, is_for_queries: bool) -> None:
+        """A function that only reads is followed once, for all the queries that call it."""
+        script, code = self.script, routine.definition.code
+        gaps, reads = len(script.unfollowed), len(script.uses)
+        with self.scheduled(routine), self.attempt(code):
+            frame = call(routine, None, code, self)
+            if is_for_queries and script.unfollowed[gaps:]:
+                del script.unfollowed[gaps:]  # the whole function is one gap, which its callers get
+            elif is_for_queries:
+                inputs = [frame.parameters[routine.parameters.index(one)] for one in routine.inputs]
+                steps = [tuple(self.variables.steps(one)) for one in (frame.result, *inputs)]
+                uses = (reference.table for _, reference, _ in script.uses[reads:])
+                reads_tables = any(not (table and table.label) for table in uses)
+                self._set_followed(routine, tuple(steps) if reads_tables else ())
+
+    def _set_followed(self, routine: StoredCode, steps: tuple[tuple[str, ...], ...]) -> None:
+        functions = self.script.functions
+        for key in routine.function_keys & functions.keys():
+            functions[key] = replace(functions[key], steps=steps)
+            self.script.definitions.followed_functions.update(
+                [functions[key].name] if steps else ()
+            )

@@ -1,0 +1,449 @@
+"""Each kind of statement that holds no others. What is plain SQL goes on to `dispatch`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlglot import TokenType, exp
+
+from lineage.readers.sql.cursor import Cursor, Name, phrases
+from lineage.readers.sql.dispatch import is_statement, read_statement
+from lineage.readers.sql.names_in_code import mentions_in
+from lineage.readers.sql.other_objects import read_system_call
+from lineage.readers.sql.procedural import assignments, control_flow, dynamic_sql
+from lineage.readers.sql.procedural.assignments import read_assignees, store, value_of
+from lineage.readers.sql.procedural.declarations import declare_constants, read_declare
+from lineage.readers.sql.procedural.routine_calls import (
+    call_named,
+    follow_frame,
+    read_arguments,
+    return_outputs,
+)
+from lineage.readers.sql.procedural.session import Frame, NotFollowedError, Session, Transaction
+from lineage.readers.sql.procedural.stored_code import quoted_blocks, variable_name
+from lineage.readers.sql.step_tables import assign
+from lineage.readers.sql.unfollowed import add_code, code_of, not_followed, note_sql_in_text
+from lineage.readers.sql.variables import Variable
+from lineage.readers.sql.write_statements import returned_rows
+from lineage.sql import trees
+from lineage.sql.parse.tokens import like, on_this_level, word_at, written
+
+_WRITES = phrases("DELETE INSERT MERGE UPDATE")
+_QUERY_STARTS = phrases("( SELECT TABLE VALUES WITH")
+_MOVES_NO_DATA = re.compile(
+    r"(sys\.)?(dbms_(?!sql\b|job|scheduler|utility\.exec|parallel|redef)\w+\.\w+|utl_\w+\.\w+)"
+    r"|(\w+\.)*(sp_(?!msforeach|sqlexec|exec|prep|cursor|start_job)\w+|xp_(logevent|sendmail))"
+    r"|bq\.\w+"
+)
+"""The engines' own procedures. Those of the model come first."""
+_LARGEST = 20_000
+"""In tokens. Each `SET n = $n + $n` doubles a value."""
+
+
+def follow_plain(code: Cursor, session: Session) -> None:
+    """Raises LineageError and NotFollowedError."""
+    is_procedural = session.language.blocks_in_scripts or not session.is_script
+    if is_procedural and assignments.is_assignment(code, session):
+        assignments.read_assignment(code, session)
+    elif word := code.take(*(_IN_BLOCKS if is_procedural else ()), *_ANYWHERE):
+        (_ANYWHERE.get(word) or _IN_BLOCKS[word])(code, session)
+    elif session.language.bare_calls and (
+        code.peek().lower() in session.routines or not is_statement(code)
+    ):
+        _call(code, session)
+    else:
+        _sql(code, session)
+
+
+def _sql(code: Cursor, session: Session) -> None:
+    code.at = 0
+    script, is_data = session.script, code.peek() in _QUERY_STARTS | _WRITES
+    if not (
+        is_data
+        and (session.language.blocks_in_scripts or session.routines or not session.is_script)
+    ):
+        _dispatch(code, session)
+        return
+    targets, words = assignments.take_into(code, session), code.words()
+    is_write = any(
+        word_at(code.tokens, at) in _WRITES
+        and word_at(code.tokens, at - 1) in ("", "(", ")")
+        and word_at(code.tokens, at + 1) != "("
+        for at in range(len(code.tokens) if words & _WRITES else 0)
+    )
+    if code.peek() == "INSERT" and words & {"EXEC", "EXECUTE"} and session.language.select_assigns:
+        _insert_from_call(code, session)
+    elif is_write or "INTO" in words:
+        _note_calls_for_each_row(code, session)
+        wants_rows = targets or (session.collector and words & {"RETURNING"})
+        step = returned_rows(code, script) if wants_rows else _dispatch(code, session)
+        rows = step and trees.select_from(trees.table(step.name.relation))
+        if rows and targets:
+            store(targets, rows, code, session, "RETURNING")
+        elif rows and session.collector:
+            session.add_rows(session.collector, rows, code, "RETURN")
+    else:
+        _query(code, targets, session)
+
+
+def _dispatch(code: Cursor, session: Session) -> None:
+    script = session.script
+    if not session.is_script and _changes_no_rows(code, session):
+        return
+    noted = len(script.unfollowed)
+    read_statement(code, script)
+    if noted == len(script.unfollowed):
+        note_sql_in_text(code, script)
+
+
+def _changes_no_rows(code: Cursor, session: Session) -> bool:
+    """Code that may not run leaves indexes and constraints as the files declare them."""
+    head = {code.peek(at) for at in range(5)}
+    if code.peek() not in ("ALTER", "CREATE", "DROP"):
+        return False
+    if code.peek() == "CREATE" and code.peek(1) in ("TYPE", "DOMAIN"):
+        name = session.script.placed(code.part(2, len(code.tokens)).name())
+        return str(name) in session.script.definitions.types
+    if "INDEX" not in head and (code.peek(), code.peek(1)) != ("ALTER", "TABLE"):
+        return False
+    found = mentions_in(code)
+    if (
+        found.adds_constraints
+        and not (found.defines or session.is_scheduled)
+        and code.traits.native
+    ):
+        noted = not_followed(code, session.script, "this constraint, which a run does not enforce,")
+        noted.gap = replace(noted.gap, changes_rows=False)
+    return not found.defines
+
+
+def _query(code: Cursor, targets: list[assignments.Assignee], session: Session) -> None:
+    """In a script, a query that neither sets nor calls anything is none of ours."""
+    called = (token.text.lower() in session.routines for token in code.tokens)
+    sets = session.language.mark == "@" and session.variables.named_in(code)
+    if session.is_script and not (targets or sets or any(called)):
+        _dispatch(code, session)
+        return
+    count = session.statement_count
+    query = session.with_calls_made(code.ahead().query(), code)
+    if targets := targets or assignments.assigning_outputs(query, session):
+        assignments.select_into(targets, query, code, session)
+    elif session.collector:
+        session.add_rows(session.collector, query, code, "RETURN")
+    elif count == session.statement_count and not query.find(exp.Table):
+        _dispatch(code, session)  # it may call what the model lacks
+    else:
+        query.set(
+            "expressions",
+            [
+                exp.Alias(this=one.unalias(), alias=trees.identifier(f"c{at}"))
+                if not one.is_star
+                else one
+                for at, one in enumerate(query.expressions)
+            ],
+        )
+        step = assign(session.new_step("a query", code), query, code, session.script, "SELECT")
+        session.steps[step.name.relation] = step
+        assignments.note_rows(step.name.relation, code, session)
+
+
+def _note_calls_for_each_row(code: Cursor, session: Session) -> None:
+    for at, token in enumerate(code.tokens if session.routines else ()):
+        named = session.routines.get(token.text.lower(), ()) if code.peek(at + 1) == "(" else ()
+        for routine in named:
+            if (
+                routine.kind == "FUNCTION"
+                and routine.has_effects(session.routines)
+                and code.peek(at - 1) != "INTO"
+            ):
+                what = f"what {routine.name} writes when this statement calls it"
+                noted = not_followed(
+                    code, session.script, what, fix="call it in a statement of its own"
+                )
+                noted.gap = replace(noted.gap, changes_rows=not session.is_scheduled)
+                return
+
+
+def _insert_from_call(code: Cursor, session: Session) -> None:
+    head = code.until(("EXEC", "EXECUTE"))
+    with session.collecting(code) as rows:
+        follow_plain(code.rest(), session)
+    step = assign(
+        session.new_step("a result", code),
+        session.variables.rows_of(rows),
+        code,
+        session.script,
+        "EXECUTE",
+    )
+    head.tokens += written(f"SELECT * FROM {step.name.relation}", head.tokens[-1])
+    read_statement(head, session.script)
+
+
+def rows_from(code: Cursor, session: Session) -> exp.Query:
+    """The rows of a query, of a write, of a cursor or of dynamic SQL."""
+    variables = session.variables
+    found = variables.find([token.text for token in code.tokens[code.at : code.at + 3 : 2]] or [""])
+    if found and found[0].is_list:
+        code.at += 2 * found[1] - 1
+        _open_declared(found[0], code, session)
+        return variables.rows_of(found[0])
+    if code.peek() in _QUERY_STARTS and not code.words() & {"RETURNING"}:
+        return session.with_calls_made(code.query(), code)
+    with session.collecting(code) as rows:
+        if code.peek() in (*_WRITES, "CALL", "EXECUTE", "WITH"):
+            follow_plain(code.rest(), session)
+        else:
+            dynamic_sql.read_execute(code, session)
+    return variables.rows_of(rows)
+
+
+def _open(code: Cursor, session: Session) -> None:
+    variable = read_assignees(code.until(("FOR", "(", "USING", "NO", "SCROLL")), session)[
+        0
+    ].variable
+    variable.is_list = True
+    code.take("NO SCROLL", "SCROLL")
+    if code.take("FOR"):
+        session.set_rows(
+            variable, assignments.in_order(rows_from(code, session)), code, "OPEN", as_record=True
+        )
+    else:
+        _open_declared(variable, code, session)
+
+
+def _open_declared(variable: Variable, code: Cursor, session: Session) -> None:
+    """Its query runs now, with the variables of the place where it is declared."""
+    if not variable.cursor:
+        return
+    declared, query, scopes = variable.cursor
+    code.take("USING")
+    arguments = read_arguments(code.group(), session) if code.peek() == "(" else ()
+    listed = declared.restarted().group().items() if declared.peek() == "(" else []
+    names = [variable_name(item).lower() for item in listed]
+    given = {}
+    for at, (keyword, value) in enumerate(arguments, 1):
+        name = keyword or "".join(names[at - 1 : at]) or f"${at}"
+        given[name] = session.new_variable(name, code)
+        session.set_value(given[name], value, code, "OPEN")
+    with session.scope(outer=scopes) as scope:
+        scope.names.update(
+            {name: session.new_variable(name, code) for name in names if name not in given} | given
+        )
+        text = session.prepared(query.restarted(), is_kept=True)
+        scope.names.update(
+            dynamic_sql.bind_marks(text.tokens, [("", one) for one in given.values()])
+        )
+        session.variables.write_into(text)
+        session.set_rows(
+            variable,
+            assignments.in_order(rows_from(_without_lock(text), session)),
+            text,
+            "OPEN",
+            as_record=True,
+        )
+
+
+def _without_lock(query: Cursor) -> Cursor:
+    ends = (
+        at
+        for at in on_this_level(query.tokens, 0)
+        if query.peek(at) == "FOR" and query.peek(at + 1) in ("READ", "UPDATE")
+    )
+    return query.part(0, next(ends, len(query.tokens)))
+
+
+def _return(code: Cursor, session: Session) -> None:
+    frame, word = session.frames[-1], code.take("NEXT", "QUERY")
+    result = frame.result if frame.result.step and (code or word) else None
+    if result and (word == "QUERY" or (code.peek(1) == "(" and code.take("TABLE"))):
+        rows = code.group() if code.peek(-1) == "TABLE" else code
+        session.add_rows(result, rows_from(rows, session), code, "RETURN")
+    elif result and not code:
+        return_outputs(frame, code, session)
+    elif result:
+        before = session.here() if word else []
+        with session.attempt(code):
+            session.set_value(result, value_of(code, session), code, "RETURN")
+        session.join([*before, *session.here()])
+    if not word:
+        control_flow.leave_routine(session)
+
+
+def _pipe_row(code: Cursor, session: Session) -> None:
+    row = code.group()
+    row.tokens[:0] = written("NEXT", code.tokens[0])
+    _return(row, session)
+
+
+def _call(
+    code: Cursor, session: Session, targets: list[assignments.Assignee] | None = None
+) -> None:
+    """What follows CALL, or a call without it."""
+    name = Name.of(code.parts())
+    owner = session.variables.get(name.schema.lower())
+    if name.relation.lower() == "raise_application_error":
+        control_flow.read_raise(code, session)
+    elif name.relation.lower() == "sp_executesql":
+        dynamic_sql.read_executesql(code, session)
+    elif session.routines_named(name) or not (owner or _MOVES_NO_DATA.fullmatch(str(name).lower())):
+        listed = code.group() if code.peek() == "(" else code.until(("WITH", "INTO"))
+        result = call_named(name, read_arguments(listed, session), code, session)
+        if targets := read_assignees(code, session) if code.take("INTO") else targets:
+            store(targets, session.variables.rows_of(result), code, session, "CALL")
+        elif session.collector and result.is_record:
+            session.add_rows(session.collector, session.variables.rows_of(result), code, "RETURN")
+
+
+def _execute(code: Cursor, session: Session) -> None:
+    """A procedure, a task, a prepared statement or a text."""
+    language = session.language
+    is_text = code.peek() == "(" or (language.execute_takes_text and not session.is_script)
+    if code.peek() == "AS":  # whose rights the rest has
+        return
+    if (
+        code.take("IMMEDIATE")
+        or is_text
+        or session.variables.get(f"prepared {code.peek().lower()}")
+    ):
+        dynamic_sql.read_execute(code, session)
+    elif not read_system_call(code, session.script):
+        code.take("TASK")
+        targets = read_assignees(code.until(("=",)), session) if code.peek(1) == "=" else None
+        code.take("=")
+        if code.peek().startswith("@"):
+            texts = session.texts(value_of(code.part(code.at, code.at + 1), session), code)
+            rest = code.part(code.at + 1, len(code.tokens)).text
+            shared = [
+                (one.name, trees.column(one.name)) for one in session.variables.named_in(code)
+            ]
+            dynamic_sql.follow_texts(
+                tuple(f"EXEC {text} {rest}" for text in texts), shared, code, session
+            )
+        else:
+            _call(code, session, targets)
+
+
+def _set(code: Cursor, session: Session) -> None:
+    """A variable, or a setting."""
+    traits, variables = code.traits, session.variables
+    is_marked = bool(code.take(*traits.set_variable_words))
+    if traits.variables == "marked" and (is_marked or not traits.set_variable_words):
+        _set_inlined(code, session)
+        return
+    items = code.items() if session.language.mark == "@" else [code.rest()]
+    for item in items:
+        is_own = variables.find([t.text for t in item.tokens[:3:2]]) or item.peek() == "("
+        is_any = traits.variables == "bare" and not traits.set_variable_words and item.peek() != "@"
+        if is_marked or is_own or is_any:
+            is_cursor = "CURSOR" in item.words() and items[0] is item
+            assignments.read_assignment(
+                code.part(1, len(code.tokens)) if is_cursor else item, session
+            )
+            if is_cursor:
+                return
+        elif item is items[0] and session.language.mark != "@":
+            _dispatch(code.restarted(), session)
+
+
+def _set_inlined(code: Cursor, session: Session) -> None:
+    """`SET a = value` or `SET (a, b) = (...)`, where a value may be a table's name, or must run."""
+    names = code.names() if code.peek() == "(" else (code.name().relation,)
+    code.expect("=", "TO")
+    values = code.group() if names[1:] else code.rest()
+    inlined, place = session.variables.inlined, code.tokens[0]
+    if values.peek() == "SELECT" or ("SELECT" in values.words() and not code.traits.is_engine):
+        values.take("SELECT")
+        targets = [assignments.Assignee(session.new_variable(f"${name}", code)) for name in names]
+        store(targets, assignments.select_of(values, session), code, session, "SET")
+        for name, target in zip(names, targets, strict=True):
+            inlined[name.lower()] = written(f"SELECT value FROM {target.variable.step}", place)
+        return
+    for name, value in zip(names, values.items() if names[1:] else [values], strict=False):
+        fits = len(value.tokens) <= _LARGEST
+        inlined[name.lower()] = value.tokens if fits else written("NULL", place)
+        if not fits:  # any later query may use it
+            not_followed(value, session.script, f"the very large value of {name}").codes[
+                0
+            ].mentions.writes_any = True
+
+
+def _do(code: Cursor, session: Session) -> None:
+    if session.language.blocks_in_scripts:  # MySQL's, which takes an expression
+        _perform(code, session)
+    elif (body := quoted_blocks(code, "DO", "PLPGSQL")) is None:
+        raise NotFollowedError("DO in another language", "write it in PL/pgSQL", mentions_in(code))
+    else:
+        words = {token.text.lower() for block in body for token in block.code.tokens}
+        with session.scope(outer=()):
+            follow_frame(Frame(), body, words, code, session)
+
+
+def _perform(code: Cursor, session: Session) -> None:
+    code.tokens[0] = like(code.tokens[0], TokenType.SELECT, "SELECT")
+    collector, session.collector = session.collector, None
+    try:
+        _sql(code, session)
+    finally:
+        session.collector = collector
+
+
+def _for_all(code: Cursor, session: Session) -> None:
+    with session.scope(), session.maybe():
+        declare_constants(code.identifier(), code, session)
+        code.until({*_WRITES, "EXECUTE"})
+        follow_plain(code.rest(), session)
+
+
+def _rollback(code: Cursor, session: Session) -> None:
+    """In a block, the tables may be as they were when the routine was called."""
+    begun = session.transaction
+    if not session.order.is_plain:
+        starts = [frame.start.number for frame in session.frames if frame.start]
+        session.order.join(session.order.now, *([begun.start] if begun else starts[:1]))
+    elif begun:
+        fix = "take out the statements that it undoes"
+        undone = not_followed(code, session.script, code.peek(-1), fix=fix)
+        undone.needs_writes = True
+        for statement in begun.statements:
+            add_code(undone, code_of(statement, session.script), session.script)
+        session.transaction = begun if code.peek() == "TO" else None
+
+
+def _begin(code: Cursor, session: Session) -> None:
+    session.transaction = Transaction(session.order.now, [])
+
+
+def _commit(code: Cursor, session: Session) -> None:
+    session.transaction = None if session.order.is_plain else session.transaction
+    _dispatch(code.restarted(), session)
+
+
+def _nothing(code: Cursor, session: Session) -> None:
+    pass
+
+
+_Reader = Callable[[Cursor, Session], None]
+_ANYWHERE: dict[str, _Reader] = {
+    **dict.fromkeys(("EXEC", "EXECUTE"), _execute),
+    **dict.fromkeys(("ABORT", "ROLLBACK"), _rollback),
+    **dict.fromkeys(("BEGIN TRANSACTION", "BEGIN", "START TRANSACTION"), _begin),
+    **dict.fromkeys(("COMMIT", "END"), _commit),
+    "CALL": _call,
+    "DO": _do,
+    "SET": _set,
+}
+_IN_BLOCKS: dict[str, _Reader] = {
+    **dict.fromkeys(("DECLARE", "LET"), read_declare),
+    **dict.fromkeys(("BREAK", "CONTINUE", "EXIT", "ITERATE", "LEAVE"), control_flow.read_exit),
+    **dict.fromkeys(("RAISE", "RESIGNAL", "SIGNAL", "THROW"), control_flow.read_raise),
+    **dict.fromkeys(("MOVE", "NULL", "RAISERROR", "REVERT", "SAVE", "WAITFOR"), _nothing),
+    "FETCH": assignments.read_fetch,
+    "FORALL": _for_all,
+    "GET": assignments.read_diagnostics,
+    "GOTO": control_flow.read_goto,
+    "OPEN": _open,
+    "PERFORM": _perform,
+    "PIPE ROW": _pipe_row,
+    "PREPARE": dynamic_sql.read_prepare,
+    "RETURN": _return,
+}

@@ -1,0 +1,277 @@
+"""Following a call into its routine, with its arguments in and its results out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from sqlglot import exp
+
+from lineage.model import Column
+from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.names_in_code import Mentions
+from lineage.readers.sql.procedural.assignments import Assignee, store, value_of
+from lineage.readers.sql.procedural.blocks import Block
+from lineage.readers.sql.procedural.declarations import (
+    declare_constants,
+    declare_row_count,
+    typed_variable,
+)
+from lineage.readers.sql.procedural.session import Frame, NotFollowedError, Session, one_row
+from lineage.readers.sql.procedural.stored_code import StoredCode, variable_name
+from lineage.readers.sql.step_tables import assign
+from lineage.readers.sql.variables import Scope, Variable
+from lineage.sql import trees
+from lineage.sql.calls import named_arguments
+from lineage.sql.names import call_name
+
+Arguments = Sequence[tuple[str, exp.Expr]]
+"""Each value, after its parameter's name if the call gives that."""
+
+_DEEPEST, _MOST_STATEMENTS = 40, 200_000
+"""Routines that each call the next one twice would never end."""
+
+
+def read_arguments(code: Cursor, session: Session) -> Arguments:
+    found = []
+    for item in code.items():
+        is_named = item.peek(1) in ("=>", ":=") or (item.peek(1) == "=" and item.peek()[:1] == "@")
+        name = variable_name(item).lower() if is_named else ""
+        item.at += is_named
+        value = item.until(("OUT", "OUTPUT"), at_least_one=True)
+        is_word = len(value.tokens) == 1 and value.peek().isidentifier() and value.peek() != "NULL"
+        if value.peek() == "DEFAULT":
+            found.append((name, exp.Var(this="DEFAULT")))
+        elif is_word and session.language.select_assigns and not session.variables.named_in(value):
+            found.append((name, trees.literal(value.text)))
+        else:
+            found.append((name, value_of(value, session)))
+    return found
+
+
+def call_named(name: Name, arguments: Arguments, code: Cursor, session: Session) -> Variable:
+    """Gives what it returns. Of overloads that differ only in types, any may be meant."""
+    names = [name for name, _ in arguments]
+    fitting = [one for one in session.routines_named(name) if one.places_of(names) is not None]
+    if not fitting or any(one.body is None for one in fitting):
+        fix = "write it in SQL, and give it the arguments that it declares"
+        raise NotFollowedError(f"the call of {name}", fix, Mentions(calls=[name], runs=[name]))
+    if len(fitting) == 1:
+        return call(fitting[0], arguments, code, session).result
+    result = session.new_variable(str(name), code)
+
+    def call_one(routine: StoredCode) -> None:
+        _copy(call(routine, arguments, code, session).result, Assignee(result), code, session)
+
+    session.each_of([partial(call_one, routine) for routine in fitting])
+    return result
+
+
+def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session: Session) -> Frame:
+    """Without `arguments`, nothing is known of them."""
+    if len(session.frames) > _DEEPEST or session.statement_count > _MOST_STATEMENTS:
+        what, fix = f"this call of {routine.name}, among so many,", "make fewer nested calls"
+        raise NotFollowedError(what, fix, Mentions(calls=[routine.name], runs=[routine.name]))
+    active = next((frame for frame in session.frames if frame.routine is routine), None)
+    frame = active or _new_frame(routine, session)
+    places = routine.places_of([name for name, _ in arguments]) if arguments else None
+    given: dict[int, exp.Expr] = {}
+    for at, (_, value) in zip(places or (), arguments or (), strict=True):
+        if not isinstance(value, exp.Var):
+            given[at] = exp.Array(expressions=[given[at], value]) if at in given else value
+    for at, value in given.items():
+        passed = session.variables.get(value.name) if isinstance(value, exp.Column) else None
+        if passed and passed.is_table:
+            frame.parameters[at] = passed
+        elif routine.parameters[at].mode != "OUT":
+            session.set_value(frame.parameters[at], value.copy(), code, "CALL")
+    if active and active.start:
+        active.start.moments.append(session.order.now)
+        active.returns.append(session.join(session.here()))
+    else:
+        _follow_body(
+            frame,
+            routine,
+            set(range(len(frame.parameters))) - given.keys() if arguments is not None else set(),
+            session,
+        )
+    for at, value in given.items():
+        parts = [part.name for part in value.parts] if isinstance(value, exp.Column) else [""]
+        if routine.parameters[at].mode.endswith("OUT") and (found := session.variables.find(parts)):
+            _copy(
+                frame.parameters[at],
+                Assignee(found[0], "".join(parts[found[1] :][:1])),
+                code,
+                session,
+            )
+    return frame
+
+
+def _copy(source: Variable, target: Assignee, code: Cursor, session: Session) -> None:
+    variables = session.variables
+    if source.is_record:
+        session.set_rows(target.variable, variables.rows_of(source), code, "CALL", as_record=True)
+    elif session.is_reached:
+        store([target], variables.rows_of(source), code, session, "CALL")
+        if source in variables.known and not target.variable.is_record:
+            variables.known[target.variable] = variables.known[source]
+
+
+def _new_frame(routine: StoredCode, session: Session) -> Frame:
+    code, returns = routine.definition.code, routine.returns
+    with placed(routine, session):
+        parameters = [
+            typed_variable(one.name or f"${at}", one.type.restarted(), code, session)
+            for at, one in enumerate(routine.parameters, 1)
+        ]
+        name = (
+            variable_name(returns)
+            if returns.peek()[:1] == "@"
+            else f"the result of {routine.listed_name}"
+        )
+        result = typed_variable(name, returns, code, session)
+    outputs = [
+        p for p, one in zip(parameters, routine.parameters, strict=True) if "OUT" in one.mode
+    ]
+    fields = session.steps[result.step].columns
+    if outputs and routine.kind == "FUNCTION" and not session.language.bare_calls:
+        fields[:] = (
+            [Column(one.name, code.start) for one in outputs]
+            if outputs[1:] or result.is_record
+            else fields
+        )
+        result.is_record = result.is_typed = result.is_record or bool(outputs[1:])
+    elif (
+        result.is_typed
+        and routine.returns.peek() == "TABLE"
+        and session.language.execute_takes_text
+    ):
+        outputs = [session.new_variable(c.name, code) for c in fields if isinstance(c, Column)]
+    else:
+        outputs = []
+    return Frame(routine, parameters, result, outputs)
+
+
+@contextmanager
+def placed(routine: StoredCode, session: Session) -> Iterator[Scope]:
+    """Names mean what they do where the routine is defined."""
+    script = session.script
+    outside = script.database, script.search_path, script.time_settings
+    script.database = routine.name.database or script.database
+    script.search_path = routine.path_from(script.search_path)
+    try:
+        with session.scope(routine.name.relation, routine.scopes) as scope:
+            yield scope
+    finally:
+        script.database, script.search_path, script.time_settings = outside
+
+
+def _follow_body(frame: Frame, routine: StoredCode, defaults: set[int], session: Session) -> None:
+    code, result = routine.definition.code, frame.result
+    with placed(routine, session) as scope:
+        scope.names.update((one.name, one) for one in (*frame.outputs, *[result] * result.is_table))
+        for at, (variable, written) in enumerate(
+            zip(frame.parameters, routine.parameters, strict=True)
+        ):
+            marks = (written.name.lower(), f":{written.name.lower()}")[
+                : 1 + (session.language.mark == ":")
+            ]
+            scope.names.update(dict.fromkeys((*marks, f"${at + 1}"), variable))
+            if at in defaults and written.default:
+                session.set_value(
+                    variable, value_of(session.prepared(written.default.restarted()), session), code
+                )
+            if routine.calls_itself:
+                session.forget(variable)
+        collector = session.collector
+        session.collector = result if routine.kind == "FUNCTION" else collector
+        try:
+            follow_frame(frame, routine.body or [], routine.words, code, session)
+        finally:
+            session.collector = collector
+
+
+def follow_frame(
+    frame: Frame, body: Sequence[Block], words: set[str], code: Cursor, session: Session
+) -> None:
+    """The body of a routine, of a trigger or of DO."""
+    routine, order, was_script = frame.routine, session.order, session.is_script
+    if routine and (caller := session.frames[-1].routine):
+        caller.calls[routine] = None
+    declare_row_count(words, code, session)
+    declare_constants(
+        " ".join(n for n in session.language.engine_values.split() if n.lstrip(":") in words),
+        code,
+        session,
+    )
+    session.frames.append(frame)
+    first, session.is_script = order.now, False
+    try:
+        with order.inside(routine.listed_name if routine else ""), session.target("routine"):
+            frame.start = session.join(session.here())
+            session.follow_all(body)
+        if frame.outputs and session.is_reached and not (routine and routine.returns_rows):
+            return_outputs(frame, code, session)
+    finally:
+        session.frames.pop()
+        session.is_script = was_script
+    for after_call in frame.returns:
+        after_call.moments.append(order.now)
+    if routine:
+        routine.is_called = True
+        routine.stretches.append((first, order.now))
+
+
+def return_outputs(frame: Frame, code: Cursor, session: Session) -> None:
+    values = (exp.Subquery(this=session.variables.rows_of(one)) for one in frame.outputs)
+    session.add_rows(frame.result, one_row(values), code, "RETURN")
+
+
+def with_calls_made(query: exp.Query, code: Cursor, session: Session) -> exp.Query:
+    """A function that only reads is left to the resolver where it is called for each row."""
+    for node in list(query.find_all(exp.Anonymous))[::-1] if session.routines else ():
+        name = Name.of((call_name(node) or "").split("."))
+        routines = [one for one in session.routines_named(name) if not one.is_query]
+        select, place = node.parent_select, node.parent
+        place = (
+            place
+            if isinstance(place, exp.Table)
+            or (isinstance(place, exp.Dot) and node.arg_key == "expression")
+            else node
+        )
+        source = query.args.get("from_")
+        is_once = not source or source.this is place or source.this.name == "dual"
+        has_effects = any(one.has_effects(session.routines) for one in routines)
+        if select is not query or not routines or not (is_once or has_effects):
+            continue
+        if any(one.body is None for one in routines):
+            continue
+        arguments = named_arguments(node)
+        if is_once:
+            result = call_named(name, arguments, code, session)
+        else:
+            result = _call_for_each_row(name, arguments, query, code, session)
+        session.variables.of_session[result.step] = result
+        if isinstance(place, exp.Table):
+            rows = session.variables.rows_of(result)
+            alias = place.args.get("alias") or exp.TableAlias(this=trees.identifier(name.relation))
+            if not (result.is_record or alias.columns):
+                alias.set("columns", [alias.this.copy()])
+            place.replace(exp.Subquery(this=rows, alias=alias))
+        else:
+            place.replace(trees.column(result.step))
+    return query
+
+
+def _call_for_each_row(
+    name: Name, arguments: Arguments, query: exp.Query, code: Cursor, session: Session
+) -> Variable:
+    rows, names = query.copy(), [f"argument_{at}" for at in range(len(arguments) + 1)]
+    rows.set("expressions", [*(value.copy() for _, value in arguments), trees.literal(1)])
+    step = assign(session.new_step("a row", code, names), rows, code, session.script, "CALL")
+    values = (trees.select({n: trees.column(n)}, step.name.relation).subquery() for n in names)
+    given = [(keyword, value) for (keyword, _), value in zip(arguments, values, strict=False)]
+    with session.maybe(step):
+        head = session.join(session.here())
+        result = call_named(name, given, code, session)
+        head.moments.append(session.order.now)
+    return result

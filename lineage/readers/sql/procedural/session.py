@@ -1,0 +1,418 @@
+"""What is known while code is followed: its variables, the guards over it, and where it may jump.
+
+Each block is walked once. A branch or a loop is recorded as a join of moments in `script.order`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sqlglot import Token, exp
+
+from lineage.model import LineageError
+from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.names_in_code import Mentions
+from lineage.readers.sql.procedural.blocks import Block, Handler
+from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, TEXTS, Texts, any_of, texts_of
+from lineage.readers.sql.procedural.languages import language_of
+from lineage.readers.sql.procedural.stored_code import StoredCode
+from lineage.readers.sql.run_order import Join
+from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.step_tables import assign, guard, new_step
+from lineage.readers.sql.unfollowed import code_of, note, note_error, unfollowed_gap
+from lineage.readers.sql.variables import VALUE, Scope, Variable, join_marks
+from lineage.sql import trees
+from lineage.sql.parse.tokens import word_of
+
+
+class Moment(NamedTuple):
+    number: int
+    known: dict[Variable, Texts]
+
+
+@dataclass(eq=False)
+class Target:
+    """What a statement may leave early: a routine, a loop, a block, or a block with handlers."""
+
+    kind: str
+    label: str = ""
+    exits: list[Moment] = field(default_factory=list)
+    repeats: list[Moment] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Frame:
+    """One call of a routine, or a script."""
+
+    routine: StoredCode | None = None
+    parameters: list[Variable] = field(default_factory=list)
+    result: Variable = field(default_factory=lambda: Variable(""))
+    outputs: Sequence[Variable] = ()
+    """The variables of which a function makes its result."""
+    start: Join | None = None
+    returns: list[Join] = field(default_factory=list)
+    """The moments after its calls of itself."""
+    gotos: dict[str, list[Moment]] = field(default_factory=dict)
+    labels: dict[str, Join] = field(default_factory=dict)
+    without_rows: list[Handler] = field(default_factory=list)
+    """The handlers for NOT FOUND."""
+
+
+class Transaction(NamedTuple):
+    start: int
+    statements: list[Cursor]
+
+
+class NotFollowedError(Exception):
+    def __init__(self, what: str, fix: str, mentions: Mentions) -> None:
+        self.what, self.fix, self.mentions = what, fix, mentions
+
+
+class Session(ABC):
+    def __init__(self, script: Script) -> None:
+        self.script, self.order, self.variables = script, script.order, script.variables
+        self.language = language_of(script.dialect)
+        self.steps: dict[str, ScriptTable] = {}
+        self.frames = [Frame()]
+        self.targets: list[Target] = []
+        self.guards: list[ScriptTable] = []
+        self.jumps: list[tuple[Target, list[ScriptTable]]] = []
+        self.is_reached = True
+        self.is_scheduled = False
+        """The code belongs to a routine that nothing calls."""
+        self.is_script = True
+        """No block stands around the code."""
+        self.collector: Variable | None = None
+        """Takes the rows of bare queries."""
+        self.assigned: list[Variable] = []
+        self.routines: dict[str, list[StoredCode]] = {}
+        """By their last name in lower case."""
+        self.statement_count = 0
+        self.transaction: Transaction | None = None
+
+    @abstractmethod
+    def follow(self, block: Block) -> None: ...
+
+    @abstractmethod
+    def with_calls_made(self, query: exp.Query, code: Cursor) -> exp.Query:
+        """Follow the routines that it calls once, and put their results in their places."""
+
+    @abstractmethod
+    def rows_from(self, code: Cursor) -> exp.Query:
+        """Those of a query, of a write, of a cursor or of dynamic SQL."""
+
+    def routines_named(self, name: Name, kinds: Sequence[str] = ()) -> list[StoredCode]:
+        """The nearest ones. Without a schema, the caller's may be any."""
+        scopes, path = self.variables.scopes, self.script.search_path
+        schema = (
+            "" if name.schema.lower() == self.script.traits.default_schema else name.schema.lower()
+        )
+
+        def distance(one: StoredCode) -> int | None:
+            own = one.name.schema.lower()
+            own = "" if own in ("public", self.script.traits.default_schema) else own
+            if (
+                one.scopes
+                and any(scope is one.scopes[-1] for scope in scopes)
+                and schema in ("", own)
+            ):
+                return 0
+            if one.scopes:
+                return 1 if own == schema != "" and not one.is_local else None
+            if name.schema:
+                return 1 if own == schema else None if own else 2
+            return 1 + path.index(own) if own in path else len(path) + (2 if own else 1)
+
+        namesakes = self.routines.get(name.relation.lower(), ())
+        fitting = (r for r in namesakes if (r.kind in kinds if kinds else r.kind != "TRIGGER"))
+        found = {
+            one: far + 100 * one.is_early for one in fitting if (far := distance(one)) is not None
+        }
+        return [one for one in found if found[one] == min(found.values())]
+
+    @contextmanager
+    def scheduled(self, routine: StoredCode) -> Iterator[None]:
+        """Code that nothing calls."""
+        known, self.is_scheduled = dict(self.variables.known), True
+        self.script.database, self.script.search_path = "", ()
+        self.statement_count, self.transaction = 0, None
+        self.order.start_file(routine.definition.code.file.name)
+        with self.order.inside(routine.listed_name, is_called=False):
+            yield
+        self.variables.known, self.is_scheduled, self.is_reached = known, False, True
+
+    @contextmanager
+    def collecting(self, code: Cursor) -> Iterator[Variable]:
+        """Gives the variable that takes the rows of the bare queries inside."""
+        outside = self.collector
+        self.collector = self.new_variable("a result", code, is_record=True)
+        try:
+            yield self.collector
+        finally:
+            self.collector = outside
+
+    # Moments
+
+    def here(self) -> list[Moment]:
+        return [Moment(self.order.now, dict(self.variables.known))] if self.is_reached else []
+
+    def join(self, moments: Sequence[Moment]) -> Join:
+        """Go on from any of these."""
+        self.is_reached = bool(moments)
+        known = self.variables.known = dict(moments[0].known if moments else self.variables.known)
+        for variable in {
+            variable for moment in moments[1:] for variable in (*known, *moment.known)
+        }:
+            held = [one for moment in moments for one in moment.known.get(variable, NOT_KNOWN)]
+            known[variable] = tuple(dict.fromkeys(held)) if variable.is_record else any_of(held)
+        return self.order.join(
+            *((moment.number for moment in moments) if moments else [self.order.now])
+        )
+
+    def jump(self, target: Target, arrivals: list[Moment]) -> None:
+        arrivals += self.here()
+        self.jumps.append((target, list(self.guards)))
+        self.is_reached = False
+
+    @contextmanager
+    def target(self, kind: str, label: str = "") -> Iterator[Target]:
+        self.targets.append(target := Target(kind, label))
+        first = len(self.jumps)
+        try:
+            yield target
+        finally:
+            self.targets.pop()
+            self.jumps[first:] = [jump for jump in self.jumps[first:] if jump[0] is not target]
+        if target.exits:
+            self.join([*self.here(), *target.exits])
+
+    @contextmanager
+    def guarded(self, step: ScriptTable | None) -> Iterator[None]:
+        depth = len(self.guards)
+        self.guards += filter(None, [step])
+        try:
+            with self.order.guarded(step):
+                yield
+        finally:
+            del self.guards[depth:]
+
+    @contextmanager
+    def maybe(self, step: ScriptTable | None = None) -> Iterator[None]:
+        """What is done inside may also be left undone."""
+        before = self.here()
+        with self.guarded(step):
+            yield
+        self.join([*before, *self.here()])
+
+    def each_of(self, choices: Sequence[Callable[[], object]]) -> None:
+        """One of them runs, and nothing tells which."""
+        if len(choices) == 1:
+            choices[0]()
+            return
+        start, ends = self.here(), list[Moment]()
+        for choice in choices:
+            self.join(start)
+            with self.guarded(None):
+                choice()
+            ends += self.here()
+        self.join(ends)
+
+    def follow_all(self, blocks: Iterable[Block]) -> None:
+        """What may jump away also steers all that it would skip."""
+        with ExitStack() as rest:
+            for block in blocks:
+                first = len(self.jumps)
+                self.follow(block)
+                if self.is_reached and (test := self.no_jump_since(first)):
+                    rest.enter_context(self.guarded(guard(test, block.code, self.script)))
+
+    def no_jump_since(self, first: int) -> exp.Expr | None:
+        jumps = (guards for _, guards in self.jumps[first:])
+        steps = dict.fromkeys(s for guards in jumps for s in guards if s not in self.guards)
+        rows = [trees.select({"taken": trees.literal(1)}, s.name.relation) for s in steps]
+        return exp.Not(this=exp.Exists(this=trees.union_all(rows))) if rows else None
+
+    # Faults
+
+    @contextmanager
+    def attempt(self, code: Cursor, *results: Variable) -> Iterator[None]:
+        """A fault makes the statement a gap, which may have set any variable that it names."""
+        script, first = self.script, len(self.script.unfollowed)
+        try:
+            yield
+        except NotFollowedError as error:
+            whole = replace(code_of(code, script), mentions=error.mentions)
+            error.mentions.reads += self.variables.tables_behind(code)
+            note(
+                unfollowed_gap(error.what, code.start, error.fix), whole, script
+            ).needs_writes = True
+        except LineageError as error:
+            for found in error.diagnostics:  # the server takes a body as it is, so a run can
+                is_stored = self.frames[1:] or (not self.is_script and script.traits.native)
+                note_error(replace(found, severity="warning") if is_stored else found, code, script)
+        else:
+            return
+        for noted in script.unfollowed[first:]:
+            found = noted.codes[0].mentions
+            for variable in (*results, *self._set_by(code)):
+                variable.step = variable.step or self.new_variable(variable.name, code).step
+                found.writes += (Name("", "", step) for step in self.variables.steps(variable))
+                self.forget(variable)
+            found.reads += (step.name for step in self.guards)
+            noted.gap = replace(noted.gap, changes_rows=not self.is_scheduled)
+            for routine in filter(None, (frame.routine for frame in self.frames)):
+                routine.gaps.append(noted)
+
+    def _set_by(self, code: Cursor) -> list[Variable]:
+        set_here = may_be_set(code)
+        found = [one for one in self.variables.named_in(code) if one.name in set_here and one.step]
+        is_result = code.restarted().peek() in ("RETURN", "PIPE", "SELECT", "WITH")
+        return [
+            *found,
+            *(
+                one
+                for one in (self.collector, self.frames[-1].result)
+                if is_result and one and one.step
+            ),
+        ]
+
+    def forget(self, variable: Variable) -> None:
+        if not variable.is_record:
+            self.variables.known.pop(variable, None)
+
+    # Variables
+
+    def prepared(self, code: Cursor, *, is_kept: bool = False) -> Cursor:
+        """The rest of the code, to be read now. Parsing changes tokens, so stored ones are copied."""
+        copy = code.ahead()
+        if self.frames[1:] or is_kept:
+            copy.tokens = [
+                Token(t.token_type, t.text, t.line, t.col, t.start, t.end, list(t.comments))
+                for t in copy.tokens
+            ]
+        language, variables = self.language, self.variables
+        if language.mark == "@" and (
+            language.undeclared_variables or copy.peek() in ("DECLARE", "EXEC", "EXECUTE")
+        ):
+            join_marks(copy.tokens, lambda name: name[0] == "@" != name[1:2])
+        for token in copy.tokens if language.undeclared_variables else ():
+            name = word_of(token).lower()
+            if name[:1] == "@" != name[-1:] and not variables.get(name):
+                variables.of_session[name] = self.new_variable(name, code)
+        variables.write_into(copy)
+        return copy
+
+    def declare(self, variable: Variable) -> None:
+        marks = ("", ":")[: 1 + (self.language.mark == ":" and not self.language.bare_calls)]
+        self.variables.scopes[-1].names.update({mark + variable.name: variable for mark in marks})
+
+    @contextmanager
+    def scope(self, label: str = "", outer: Sequence[Scope] | None = None) -> Iterator[Scope]:
+        """With `outer`, the code sees only those beside its own."""
+        variables, scope = self.variables, Scope(label.lower(), {})
+        before = variables.scopes
+        variables.scopes = [*(before if outer is None else outer), scope]
+        try:
+            yield scope
+        finally:
+            variables.scopes = before
+
+    def new_step(self, label: str, code: Cursor, columns: Sequence[str] = ()) -> ScriptTable:
+        step = new_step(label, code, self.script, tuple(columns))
+        self.steps[step.name.relation] = step
+        return step
+
+    def new_variable(self, name: str, code: Cursor, *, is_record: bool = False) -> Variable:
+        step = self.new_step(name, code, () if is_record else (VALUE,))
+        return Variable(name.lower(), step.name.relation, is_record=is_record)
+
+    def texts(self, value: exp.Expr, code: Cursor) -> Texts:
+        value = value.copy()
+        for node in value.find_all(exp.Column):
+            found = self.variables.find([part.name for part in node.parts])
+            if found and not found[0].is_record and found[1] == len(node.parts):
+                node.meta[TEXTS] = self.variables.known.get(found[0], NOT_KNOWN)
+
+        def named(part: exp.Expr) -> str:
+            variable = self.new_variable("value", code)
+            self.variables.of_session[name := f"quoted_value_{len(self.steps)}"] = variable
+            assign(self.steps[variable.step], one_row([part.copy()]), code, self.script)
+            return name
+
+        return texts_of(value, named)
+
+    def set_value(
+        self, variable: Variable, value: exp.Expr, code: Cursor, verb: str = "SET"
+    ) -> None:
+        found = isinstance(value, exp.Column) and self.variables.find([p.name for p in value.parts])
+        if found and found[0].is_record and found[1] == len(value.parts):
+            variable.is_list |= found[0].is_list
+            self.set_rows(variable, self.variables.rows_of(found[0]), code, verb, as_record=True)
+        elif variable.is_record and isinstance(value, exp.Null):
+            return
+        elif variable.is_record and isinstance(value, (exp.Tuple, exp.Anonymous)):
+            self.set_rows(variable, self._fields_of(value), code, verb)
+        else:
+            self.set_rows(variable, one_row([value]), code, verb)
+
+    def _fields_of(self, value: exp.Expr) -> exp.Query:
+        """A function gives a row, and a type's name makes one."""
+        name = value.name.lower() if isinstance(value, exp.Anonymous) else ""
+        if name and self.routines_named(Name("", "", name)):
+            return trees.select_from(exp.Table(this=value))
+        return one_row(value.expressions or [exp.null()])
+
+    def set_rows(
+        self, variable: Variable, query: exp.Query, code: Cursor, verb: str, as_record: bool = False
+    ) -> None:
+        self.assigned.append(variable)
+        known, outputs = self.variables.known, query.selects
+        if not (variable.is_record or as_record) and len(outputs) == 1:
+            is_constant = isinstance(query, exp.Select) and not query.args.get("joins")
+            known[variable] = self.texts(outputs[0].unalias(), code) if is_constant else NOT_KNOWN
+            assign(self.steps[variable.step], query, code, self.script, verb)
+            return
+        step = variable.step
+        if not variable.is_typed:
+            names = [name.lower() for name in query.named_selects]
+            is_listed = not query.is_star and len(names) == len(outputs)
+            shape = (*names, *(() if is_listed else (t.name for t in query.find_all(exp.Table))))
+            is_first = variable.is_record and not variable.shapes
+            if shape not in variable.shapes:
+                step = step if is_first else self.new_step(variable.name, code).name.relation
+                variable.shapes[shape] = step
+                self.variables.fields |= {step: names} if is_listed else {}
+            step = variable.shapes[shape]
+        variable.is_record, known[variable] = True, (step,)
+        assign(self.steps[step], query, code, self.script, verb)
+
+    def add_rows(self, variable: Variable, query: exp.Query, code: Cursor, verb: str) -> None:
+        before = (
+            self.here() if variable.shapes or variable.is_typed or not variable.is_record else []
+        )
+        self.set_rows(variable, query, code, verb)
+        self.join([*before, *self.here()])
+
+
+def one_row(values: Iterable[exp.Expr]) -> exp.Select:
+    return exp.Select(expressions=list(values))
+
+
+def may_be_set(code: Cursor) -> set[str]:
+    """The words that stand where a variable is set, in lower case. They may be too many."""
+    found, is_into, tokens = set(), False, code.tokens
+    words = [token.text.lower() for token in tokens]
+    for at, word in enumerate(words):
+        is_into = (is_into or "into" in word.split()) and word not in (
+            "from",
+            ";",
+            "using",
+            "select",
+        )
+        before, after = words[at - 1] if at else ";", "".join(words[at + 1 : at + 3])
+        is_first = before in (";", "for", "foreach", "open", "declare", "let")
+        if is_into or is_first or after.startswith((":=", "=", "+=", "out")):
+            found |= {word, before + word}
+    return found

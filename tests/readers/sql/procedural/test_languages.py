@@ -1,0 +1,399 @@
+"""Procedural code in each language, beside the lineage of its table `x` (see `roots`)."""
+
+import pytest
+
+from tests.readers.sql.procedural.roots import load, summary
+from tests.sql.resolve.notation import cases
+
+POSTGRES = """
+DO $$ DECLARE v int; w int := 1; BEGIN
+  SELECT a, b INTO v, w FROM t; v := (SELECT max(d) FROM u); INSERT INTO x VALUES (v, w); END $$
+=> p: u.d; q: t.b
+
+DO $$ DECLARE v int; BEGIN
+  SELECT d INTO STRICT v FROM u WHERE k = 1; INSERT INTO x SELECT a, b + v FROM t; END $$
+=> p: t.a; q: t.b u.d / u.k
+
+DO $$ DECLARE v int := (SELECT max(a) FROM t); BEGIN
+  IF EXISTS (SELECT FROM u WHERE k > 0) THEN v := (SELECT max(b) FROM t);
+  ELSIF false THEN v := 0; ELSE v := (SELECT max(c) FROM t); END IF;
+  INSERT INTO x VALUES (v, 1); END $$
+=> p: t.b t.c / u.k; q:
+
+DO $$ DECLARE v int; BEGIN
+  CASE (SELECT max(k) FROM u) WHEN 1, 2 THEN v := (SELECT min(a) FROM t); ELSE NULL; END CASE;
+  INSERT INTO x VALUES (v, 1); END $$
+=> p: t.a / u.k; q:
+
+DO $$ BEGIN
+  IF (SELECT max(d) FROM u) > 5 THEN RETURN; END IF; INSERT INTO x SELECT a, b FROM t; END $$
+=> p: t.a / u.d; q: t.b / u.d
+
+DO $$ DECLARE v int; w int; z int; r record; BEGIN
+  FOR r IN SELECT * FROM t LOOP INSERT INTO x VALUES (v, r.b); v := w; w := z; z := r.a; END LOOP;
+END $$
+=> p: t.a; q: t.b
+
+DO $$ DECLARE n int := 0; BEGIN
+  <<again>> LOOP n := n + 1; INSERT INTO x VALUES (n, 0);
+  EXIT again WHEN n > (SELECT max(d) FROM u) OR n > 9; END LOOP again; END $$
+=> p: / u.d; q: / u.d
+
+DO $$ DECLARE r t%ROWTYPE; BEGIN
+  FOR r IN TABLE t LOOP CONTINUE WHEN r.c > 4; INSERT INTO x VALUES (r.a, 1); END LOOP; END $$
+=> p: t.a / t.c; q: / t.c
+
+DO $$ BEGIN FOR i IN 1..(SELECT max(d) FROM u) LOOP INSERT INTO x VALUES (i, 0); END LOOP; END $$
+=> p: / u.d; q: / u.d
+
+DO $$ DECLARE r record; s x%ROWTYPE; BEGIN
+  SELECT * INTO r FROM t; s.q := r.a; SELECT * INTO r FROM u; s.p := r.d;
+  INSERT INTO x VALUES (s.*); END $$
+=> p: u.d; q: t.a
+
+DO $$ DECLARE r record; last record; n int := 0; BEGIN
+  FOR r IN SELECT a, b FROM t LOOP
+    IF n > 0 THEN INSERT INTO x VALUES (r.a, last.b); END IF; last := r; n := 1; END LOOP; END $$
+=> p: t.a; q: t.b
+
+DO $$ DECLARE cur CURSOR (low int) FOR SELECT a, b FROM t WHERE c > low; v int; w int; BEGIN
+  OPEN cur((SELECT min(d) FROM u));
+  LOOP FETCH NEXT FROM cur INTO v, w; EXIT WHEN NOT FOUND; INSERT INTO x VALUES (w, v); END LOOP;
+  CLOSE cur; END $$
+=> p: t.b / t.c u.d; q: t.a / t.c u.d
+
+INSERT INTO x SELECT a, b FROM t;
+DO $$ DECLARE cur CURSOR FOR SELECT p FROM x WHERE p > 3 FOR UPDATE; BEGIN
+  FOR r IN cur LOOP UPDATE x SET q = r.p WHERE CURRENT OF cur; END LOOP; END $$
+=> p: t.a; q: t.a t.b
+
+DO $$ DECLARE v int; BEGIN
+  BEGIN v := (SELECT max(a) FROM t); v := 1 / (v - v); v := 0;
+  EXCEPTION WHEN division_by_zero THEN INSERT INTO x VALUES (v, (SELECT max(d) FROM u)); END;
+END $$
+=> p: t.a; q: u.d
+
+DO $$ DECLARE v int; n int; BEGIN
+  CREATE TEMP TABLE w (z int); INSERT INTO w SELECT a FROM t WHERE c > 4;
+  GET DIAGNOSTICS n = ROW_COUNT; INSERT INTO w SELECT max(d) FROM u RETURNING z INTO v;
+  INSERT INTO x VALUES (n, v); END $$
+=> p: / t.c; q: u.d
+
+CREATE PROCEDURE twice(v int, INOUT w int, more int DEFAULT 0) LANGUAGE plpgsql AS $$
+  BEGIN w := 2 * v + more; END $$;
+DO $$ DECLARE one int; two int; m int := (SELECT max(a) FROM t); n int := (SELECT max(b) FROM t);
+BEGIN CALL twice(m, one); CALL twice(w => two, v => 1, more => n); INSERT INTO x VALUES (one, two);
+END $$
+=> p: t.a; q: t.b
+
+CREATE PROCEDURE down(n int, v int, w int) LANGUAGE plpgsql AS $$ BEGIN
+  IF n = 0 THEN INSERT INTO x VALUES (v, 0); ELSE CALL down(n - 1, w, v); END IF; END $$;
+DO $$ DECLARE v int := (SELECT max(a) FROM t); BEGIN CALL down(1, 0, v); END $$
+=> p: t.a; q:
+
+CREATE FUNCTION keep(int) RETURNS void LANGUAGE plpgsql AS $$
+  BEGIN INSERT INTO x VALUES ($1, 0); END $$;
+SELECT keep(a) FROM t WHERE b > 4
+=> p: t.a / t.b; q: / t.b
+
+CREATE FUNCTION look(key int, more int, unused int) RETURNS int LANGUAGE plpgsql STABLE AS $$
+  DECLARE v int; BEGIN SELECT max(d) INTO v FROM u WHERE k = key; RETURN v + more; END $$;
+INSERT INTO x SELECT look(a, b, c), 1 FROM t
+=> p: t.b u.d / t.a u.k; q:
+
+CREATE FUNCTION pairs(low int) RETURNS TABLE (one int, two int) LANGUAGE plpgsql AS $$ BEGIN
+  RETURN QUERY SELECT d, 0 FROM u WHERE k > low; one := 1; two := (SELECT max(c) FROM t);
+  RETURN NEXT; END $$;
+INSERT INTO x SELECT two, one FROM t, pairs(a)
+=> p: t.c / t.a u.k; q: u.d / t.a u.k
+
+CREATE FUNCTION copy_of(source text) RETURNS void LANGUAGE plpgsql AS $$ DECLARE v int; BEGIN
+  EXECUTE format('SELECT max(%I) FROM %I', 'd', 'u') INTO v;
+  EXECUTE 'INSERT INTO x SELECT a, $1 FROM ' || quote_ident(source) USING v; END $$;
+SELECT copy_of('t')
+=> p: t.a; q: u.d
+
+DO $$ DECLARE name text; BEGIN FOREACH name IN ARRAY ARRAY['a', 'b'] LOOP
+  EXECUTE format('INSERT INTO x SELECT %I, %L FROM t', name, (SELECT max(d) FROM u)); END LOOP;
+END $$
+=> p: t.a t.b; q: u.d
+
+CREATE TABLE y (z int, w int);
+CREATE FUNCTION noted() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+  IF TG_OP = 'UPDATE' THEN INSERT INTO x VALUES (OLD.z, NEW.z); END IF; RETURN NULL; END $$;
+CREATE TRIGGER g AFTER UPDATE ON y FOR EACH ROW EXECUTE FUNCTION noted();
+INSERT INTO y SELECT a, b FROM t; UPDATE y SET z = w
+=> p: t.a; q: t.b
+
+CREATE FUNCTION filled() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+  NEW.q := (SELECT max(d) FROM u WHERE k = NEW.p); RETURN NEW; END $$;
+CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW EXECUTE FUNCTION filled();
+INSERT INTO x (p) SELECT a FROM t
+=> p: t.a; q: u.d / t.a u.k
+
+CREATE PROCEDURE two() LANGUAGE sql AS 'INSERT INTO x SELECT a, b FROM t; UPDATE x SET q = p';
+CALL two()
+=> p: t.a; q: t.a
+
+PREPARE fill (int) AS INSERT INTO x SELECT a, $1 FROM t; EXECUTE fill(3)
+=> p: t.a; q:
+"""
+
+UNCALLED = """
+CREATE TABLE y (z int);
+CREATE PROCEDURE last() LANGUAGE sql AS 'TRUNCATE x; INSERT INTO x SELECT z, 1 FROM y';
+CREATE PROCEDURE first(low int) LANGUAGE sql AS 'INSERT INTO y SELECT a FROM t WHERE b > low'
+=> p: t.a / t.b; q: / t.b
+
+CREATE FUNCTION noted() RETURNS trigger LANGUAGE plpgsql AS $$
+  BEGIN INSERT INTO x SELECT k, d FROM fresh; RETURN NULL; END $$;
+CREATE TRIGGER g AFTER INSERT ON u REFERENCING NEW TABLE AS fresh EXECUTE FUNCTION noted()
+=> p: u.k; q: u.d
+
+\\if :full
+INSERT INTO x SELECT a, 1 FROM t;
+\\else
+TRUNCATE x; INSERT INTO x SELECT d, 1 FROM u;
+\\endif
+=> p: t.a u.d; q:
+"""
+
+TSQL = """
+DECLARE @v int = 0, @w int
+SELECT TOP 1 @v = d, @w += k FROM u
+IF @w > 0 INSERT x SELECT a, @v FROM t ELSE BEGIN PRINT 'none' SET @v = 1 END
+=> p: t.a / u.k; q: u.d / u.k
+
+CREATE PROC fill @low int = 0, @high int OUTPUT AS
+SET NOCOUNT ON SELECT @high = max(a) FROM t WHERE b > @low RETURN 0
+GO
+DECLARE @v int, @n int = (SELECT min(d) FROM u), @status int
+EXEC @status = dbo.fill @high = @v OUTPUT, @low = @n
+INSERT INTO x VALUES (@v, @status)
+=> p: t.a / t.b u.d; q:
+
+DECLARE @rows TABLE (one int PRIMARY KEY, two int)
+INSERT @rows SELECT a, b FROM t
+UPDATE r SET two = d FROM @rows r JOIN u ON k = one
+;WITH s AS (SELECT * FROM @rows) INSERT x SELECT * FROM s
+=> p: t.a; q: t.b u.d / t.a u.k
+
+DECLARE @v int
+DECLARE c CURSOR LOCAL FAST_FORWARD FOR SELECT a FROM t WHERE b = 1
+OPEN c FETCH NEXT FROM c INTO @v
+WHILE @@FETCH_STATUS = 0 BEGIN INSERT x VALUES (@v, 0) FETCH NEXT FROM c INTO @v END
+CLOSE c DEALLOCATE c
+=> p: t.a / t.b; q: / t.b
+
+CREATE PROCEDURE load_x AS BEGIN
+  BEGIN TRY BEGIN TRAN TRUNCATE TABLE x INSERT x SELECT a, b FROM t UPDATE x SET q = p COMMIT END TRY
+  BEGIN CATCH IF @@TRANCOUNT > 0 ROLLBACK; THROW; END CATCH
+END
+=> p: t.a; q: t.a
+
+CREATE PROCEDURE listed AS SELECT d, k FROM u
+GO
+INSERT INTO x (q, p) EXEC listed
+=> p: u.k; q: u.d
+
+DECLARE @sql nvarchar(max) = N'SELECT @out = max(a) FROM ' + QUOTENAME('t'), @v int, @n int
+SELECT @n = d FROM u
+IF @n > 0 SET @sql += ' WHERE b = @low'
+EXEC sp_executesql @sql, N'@low int, @out int OUTPUT', @n, @out = @v OUTPUT
+INSERT x VALUES (@v, 0) EXEC ('UPDATE x ' + 'SET q = (SELECT max(c) FROM t)')
+=> p: t.a / t.b u.d; q: t.c
+
+CREATE FUNCTION dbo.inline(@key int) RETURNS TABLE AS RETURN SELECT d FROM u WHERE k = @key
+GO
+CREATE FUNCTION dbo.one(@v int) RETURNS int AS BEGIN
+  DECLARE @r int; SELECT @r = max(c) FROM t; RETURN @r + @v END
+GO
+INSERT x SELECT i.d, dbo.one(b) FROM t CROSS APPLY dbo.inline(a) i
+=> p: u.d / t.a u.k; q: t.b t.c / t.a u.k
+
+CREATE FUNCTION many(@key int) RETURNS @found TABLE (one int, two int) AS BEGIN
+  INSERT @found (one) SELECT d FROM u UPDATE @found SET two = @key RETURN END
+GO
+INSERT x SELECT one, two FROM t CROSS APPLY many(a)
+=> p: u.d; q: t.a
+
+CREATE TRIGGER g ON u AFTER UPDATE AS
+IF UPDATE(d) INSERT x SELECT i.d, deleted.k FROM inserted i CROSS JOIN deleted
+=> p: u.d; q: u.k
+
+CREATE PROCEDURE skips AS
+IF EXISTS (SELECT 1 FROM u WHERE k = 1) GOTO done
+IF OBJECT_ID('tempdb..#w') IS NOT NULL DROP TABLE #w
+SELECT a INTO #w FROM t
+INSERT x SELECT a, 0 FROM #w
+done: RETURN
+=> p: t.a / u.k; q: / u.k
+"""
+
+ORACLE = """
+SET SERVEROUTPUT ON
+PROMPT it's loading
+CREATE OR REPLACE PACKAGE etl AS rate NUMBER; PROCEDURE fill(low IN NUMBER DEFAULT 0); END etl;
+/
+CREATE OR REPLACE PACKAGE BODY etl AS
+  FUNCTION top RETURN NUMBER IS v u.d%TYPE; BEGIN SELECT max(d) INTO v FROM u; RETURN v; END;
+  PROCEDURE fill(low IN NUMBER DEFAULT 0) IS BEGIN
+    INSERT INTO x SELECT a * rate, top FROM t WHERE b > low; dbms_output.put_line(SQL%ROWCOUNT);
+  END fill;
+END;
+/
+BEGIN SELECT max(k) INTO etl.rate FROM u; END;
+/
+EXEC etl.fill(low => 3)
+=> p: t.a u.k / t.b; q: u.d / t.b
+
+DECLARE
+  CURSOR cur IS SELECT a, b FROM t WHERE c > 0;
+  TYPE rows_type IS TABLE OF cur%ROWTYPE INDEX BY PLS_INTEGER;
+  taken rows_type;
+BEGIN
+  OPEN cur;
+  LOOP FETCH cur BULK COLLECT INTO taken LIMIT 100; EXIT WHEN taken.COUNT = 0;
+    FORALL i IN 1..taken.COUNT INSERT INTO x VALUES (taken(i).b, taken(i).a);
+  END LOOP;
+END;
+=> p: t.b / t.c; q: t.a / t.c
+
+DECLARE one x%ROWTYPE; a NUMBER := 5;
+  PROCEDURE add_one(v OUT NUMBER) IS BEGIN SELECT max(d) INTO v FROM u; END;
+BEGIN
+  SELECT max(a) INTO one.p FROM t; add_one(one.q); INSERT INTO x VALUES one;
+EXCEPTION WHEN NO_DATA_FOUND THEN raise_application_error(-20000, SQLERRM);
+END;
+=> p: t.a; q: u.d
+
+DECLARE v NUMBER; cur SYS_REFCURSOR; BEGIN
+  OPEN cur FOR 'SELECT d FROM u WHERE k = :key' USING 1; FETCH cur INTO v;
+  EXECUTE IMMEDIATE 'INSERT INTO x SELECT :1, a + :2 FROM t' USING v, 2;
+END;
+=> p: u.d / u.k; q: t.a
+
+CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW WHEN (new.p > 0)
+BEGIN SELECT max(d) INTO :NEW.q FROM u; END;
+/
+INSERT INTO x (p) SELECT a FROM t
+=> p: t.a; q: u.d / t.a
+"""
+
+MYSQL = """
+DELIMITER $$
+CREATE DEFINER = `me`@`host` PROCEDURE fill(IN c INT, OUT most INT) MODIFIES SQL DATA
+BEGIN
+  DECLARE done, v INT DEFAULT 0;
+  DECLARE cur CURSOR FOR SELECT a + c FROM t WHERE b > 0;
+  DECLARE CONTINUE HANDLER FOR NOT FOUND SET done = 1; # it's the end
+  OPEN cur;
+  each_row: LOOP FETCH cur INTO v; IF done THEN LEAVE each_row; END IF;
+    INSERT INTO x VALUES (v, 0); END LOOP each_row;
+  SELECT max(d) FROM u INTO most;
+END$$
+DELIMITER ;
+CALL fill(1, @most); UPDATE x SET q = @most
+=> p: t.a / t.b; q: u.d / t.b
+
+SELECT @v := max(d) FROM u; SET @name = 't', @sql = CONCAT('INSERT INTO x SELECT a, ? FROM ', @name);
+PREPARE s FROM @sql; EXECUTE s USING @v; DEALLOCATE PREPARE s
+=> p: t.a; q: u.d
+
+INSERT INTO x SELECT @last, @last := a FROM t
+=> p: t.a; q: t.a
+
+CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW SET NEW.q = NEW.p + 1;
+INSERT INTO x (p) SELECT a FROM t
+=> p: t.a; q: t.a
+
+CREATE EVENT nightly ON SCHEDULE EVERY 1 DAY DO INSERT INTO x SELECT k, d FROM u
+=> p: u.k; q: u.d
+"""
+
+SNOWFLAKE = """
+CREATE PROCEDURE fill(source VARCHAR) RETURNS VARCHAR LANGUAGE SQL EXECUTE AS CALLER AS $$
+DECLARE v INT; found RESULTSET;
+BEGIN
+  SELECT max(d) INTO :v FROM u;
+  found := (SELECT a FROM IDENTIFIER(:source) WHERE b > 0);
+  LET cur CURSOR FOR found;
+  FOR r IN cur DO LET w := r.a; INSERT INTO x VALUES (:w, :v); END FOR;
+  RETURN 'done';
+EXCEPTION WHEN OTHER THEN RETURN SQLERRM;
+END $$;
+CALL fill('t')
+=> p: t.a / t.b; q: u.d / t.b
+
+EXECUTE IMMEDIATE $$ BEGIN
+  FOR i IN 1 TO 3 DO EXECUTE IMMEDIATE 'INSERT INTO x SELECT a, ? FROM t' USING (i); END FOR;
+END $$
+=> p: t.a; q:
+
+CREATE STREAM s ON TABLE u;
+CREATE TASK load WHEN SYSTEM$STREAM_HAS_DATA('s') AS BEGIN INSERT INTO x SELECT k, d FROM s; END
+=> p: u.k; q: u.d
+
+SET most = (SELECT max(p) FROM x); INSERT INTO x SELECT a, 1 FROM t; UPDATE x SET q = $most
+=> p: t.a; q:
+"""
+
+BIGQUERY = """
+CREATE PROCEDURE d.most(OUT v INT64) BEGIN SET v = (SELECT max(d) FROM u); END;
+DECLARE n INT64; CALL d.most(n);
+FOR r IN (SELECT a FROM t) DO
+  EXECUTE IMMEDIATE FORMAT('INSERT INTO %s VALUES (@one, @two)', 'x') USING n AS two, r.a AS one;
+END FOR
+=> p: t.a; q: u.d
+
+DECLARE a, n INT64 DEFAULT 0;
+REPEAT SET n = n + 1; UNTIL n > (SELECT max(d) FROM u) END REPEAT;
+INSERT INTO x SELECT a, n FROM t
+=> p: t.a; q: / u.d
+"""
+
+REDSHIFT = """
+CREATE OR REPLACE PROCEDURE fill(low IN int) AS $$ DECLARE r RECORD; BEGIN
+  SELECT INTO r * FROM u; INSERT INTO x SELECT a, r.d FROM t WHERE b > low; END; $$ LANGUAGE plpgsql
+=> p: t.a / t.b; q: u.d / t.b
+"""
+
+DATABRICKS = """
+CREATE PROCEDURE fill(IN low INT) LANGUAGE SQL SQL SECURITY INVOKER AS BEGIN
+  DECLARE v INT DEFAULT (SELECT max(d) FROM u);
+  FOR r AS SELECT a FROM t WHERE b > low DO SET v = v + 1; INSERT INTO x VALUES (r.a, v); END FOR;
+END
+=> p: t.a / t.b; q: u.d / t.b
+"""
+
+SQLITE = """
+.mode csv
+CREATE TRIGGER g AFTER INSERT ON u FOR EACH ROW WHEN new.k > 0
+BEGIN INSERT INTO x VALUES (new.d, 1); END
+=> p: u.d / u.k; q: / u.k
+"""
+
+ALL = [
+    ("postgres", POSTGRES + UNCALLED),
+    ("tsql", TSQL),
+    ("oracle", ORACLE),
+    ("mysql", MYSQL),
+    ("snowflake", SNOWFLAKE),
+    ("bigquery", BIGQUERY),
+    ("redshift", REDSHIFT),
+    ("databricks", DATABRICKS),
+    ("sqlite", SQLITE),
+]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "expected"),
+    [
+        pytest.param(d, *case, id=f"{d}-{at}")
+        for d, text in ALL
+        for at, case in enumerate(cases(text))
+    ],
+)
+def test_lineage(dialect, sql, expected):
+    project = load(sql, dialect)
+    assert (summary(project), project.gaps) == (expected, ())
