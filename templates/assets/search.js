@@ -4,7 +4,7 @@
 (() => {
   const { load, model, root, script } = Lineage;
   const FIELDS = { name: 10, otherNames: 6, tagText: 5, owner: 3, about: 2 };
-  const [PREFIX, TYPO] = [0.7, 0.4];
+  const [PLURAL, PREFIX, INSIDE, TYPO] = [0.85, 0.7, 0.45, 0.4];
   const SMALL_WORDS = new Set(["a", "an", "and", "by", "for", "in", "of", "per", "the", "to"]);
 
   const words = (text) =>
@@ -107,12 +107,13 @@
     const index = new MiniSearch({ fields: ["text"], tokenize: terms });
     const documents = texts.map((text, id) => ({ id, text }));
     await index.addAllAsync(documents, { chunkSize: 300 });
-    return { index, lengths: new Uint16Array(texts.length) };
+    const names = documents.filter(({ text }) => !text.includes(" "));
+    return { index, names, lengths: new Uint16Array(texts.length) };
   }
 
-  // How well each text holds this word: wholly, as the start of one, or but for a typo.
-  function matches(index, word, size, tolerant) {
-    const quality = new Float32Array(size);
+  // How well each text holds this word: wholly, as a part of one, or but for a typo.
+  function matches({ index, names, lengths }, word, tolerant) {
+    const quality = new Float32Array(lengths.length);
     const mark = (query, options, value) => {
       for (const { id } of index.search(query, { tokenize: (text) => text.split(" "), ...options }))
         quality[id] = value;
@@ -126,15 +127,19 @@
       if (word.length > 3) mark(word, { fuzzy: 1 }, TYPO);
       mark(swapped.join(" "), { prefix: word.length > 4 }, TYPO);
     }
+    // Most engines fold `refundAmount` to one word.
+    if (word.length > 3 || tolerant)
+      for (const { id, text } of names) if (text.toLowerCase().includes(word)) quality[id] = INSIDE;
     mark(word, { prefix: true }, PREFIX);
-    if (word.length > 3) mark(word.endsWith("s") ? word.slice(0, -1) : `${word}s`, {}, 0.85);
+    if (word.length > 3) mark(word.endsWith("s") ? word.slice(0, -1) : `${word}s`, {}, PLURAL);
     mark(word, {}, 1);
     return quality;
   }
 
   // The entries that have all the words, best first. Typos count if fewer than `enough` have.
   async function find(typed, among, enough = 1) {
-    const [{ entries, texts }, { index, lengths }] = await Promise.all([catalog(), prepare()]);
+    const [{ entries, texts }, prepared] = await Promise.all([catalog(), prepare()]);
+    const { lengths } = prepared;
     const query = typed.trim();
     const all = [...new Set(words(query))];
     const telling = all.filter((word) => !SMALL_WORDS.has(word));
@@ -151,7 +156,7 @@
     }
 
     function scored(tolerant) {
-      const qualities = all.map((word) => matches(index, word, texts.length, tolerant));
+      const qualities = all.map((word) => matches(prepared, word, tolerant));
       const needed = all.map((word) => !telling.length || telling.includes(word));
       const found = [];
       for (const entry of among ?? entries) {
@@ -163,7 +168,7 @@
             best = Math.max(best, weight * quality);
             ownWords ||= quality > 0 && field !== "owner";
           }
-          score = best || !needed[at] ? score + best : -1;
+          score = best || !needed[at] ? score + (needed[at] ? best : best / 10) : -1;
           inName += qualities[at][entry.name];
         }
         // A table's name alone finds the table, and not each of its columns.

@@ -145,7 +145,7 @@
     );
     const steppers = Object.keys(SIDES).map((side) => stepper(side, scene.reach[side]));
     return scene.focus.table
-      ? [...steppers, html("span", { class: "stepper" }, steering)]
+      ? [html("span", { class: "stepper" }, steering), ...steppers]
       : steppers;
   }
 
@@ -253,7 +253,7 @@
     if (!target.startsWith("#")) return remember();
     event.preventDefault();
     event.stopPropagation();
-    // The tree and the panel outlive a change of grouping, so their links are completed here.
+    // The panel and the results outlive a change of grouping, so their links are completed here.
     const values = Object.fromEntries(new URLSearchParams(target.slice(1)));
     if (isNarrow() && link.closest(".tree")) toggle(treeToggle, false);
     go(

@@ -8,20 +8,35 @@
   };
   const LAYERS = ["bronze", "silver", "gold"];
 
+  const [MOST_UNDIVIDED, MOST_PARTS] = [80, 24];
+  const pathOf = (table, by) =>
+    table.isConsumer ? [`${table.kind}s`.replace(/ys$/, "ies")] : PATHS[by](table);
+
+  // A long flat list is divided by the first word that tells its names apart, or else by how many
+  // steps its tables are from the raw ones.
+  function divider(tables) {
+    for (const length of [1, 2, 3]) {
+      const start = new RegExp(`^(?:\\P{L}*\\p{L}+){1,${length}}`, "u");
+      const stem = ({ label }) => `${label.match(start)?.[0] ?? ""}…`;
+      const sizes = new Map();
+      for (const table of tables) sizes.set(stem(table), (sizes.get(stem(table)) ?? 0) + 1);
+      const common = [...sizes.keys()].filter((one) => sizes.get(one) > 2);
+      if (common.length > 1) return (table) => common.includes(stem(table)) && stem(table);
+    }
+    const depths = tables.map(({ depth }) => depth);
+    const span = Math.ceil((Math.max(...depths) - Math.min(...depths)) / MOST_PARTS);
+    return ({ depth }) => {
+      const first = depth - (depth % span);
+      return span && (span > 1 ? `steps ${first}–${first + span - 1}` : `step ${first}`);
+    };
+  }
+
   function grouped(model, by) {
     const [byKey, byTable] = [new Map(), new Map()];
-    const make = (key, title, parent) => {
-      const group = { key, title, parent, children: [], own: [], tables: [] };
-      byKey.set(key, group);
-      return group;
-    };
-    const top = make("", "All tables", null);
-    for (const table of model.tables.values()) {
-      let group = top;
-      top.tables.push(table);
-      for (const part of table.isConsumer
-        ? [`${table.kind}s`.replace(/ys$/, "ies")]
-        : PATHS[by](table)) {
+    const make = (key, title, parent, own = []) =>
+      byKey.set(key, { key, title, parent, children: [], own, tables: [...own] }).get(key);
+    function file(table, group, path) {
+      for (const part of path) {
         const key = `${group.key}${part}/`;
         if (!byKey.has(key)) group.children.push(make(key, part, group));
         group = byKey.get(key);
@@ -29,35 +44,36 @@
       }
       group.own.push(table);
     }
-    const last = (group) => group.tables.every((table) => table.isConsumer);
-    const place = (group) => (by === "layer" ? LAYERS.indexOf(group.title) : 0);
+    const top = Object.assign(make("", "All tables", null), { tables: [...model.tables.values()] });
+    for (const table of top.tables) file(table, top, pathOf(table, by));
+    const isDivided = [...byKey.values()].some((one) => one.children.length > 1);
+    for (const group of [...byKey.values()].filter(({ own }) => own.length > MOST_UNDIVIDED)) {
+      const partOf = divider(group.own);
+      for (const table of group.own.splice(0)) file(table, group, [partOf(table)].filter(Boolean));
+    }
+
+    const place = ({ tables, title }) =>
+      tables.every((one) => one.isConsumer)
+        ? LAYERS.length
+        : by === "layer" && LAYERS.indexOf(title);
     (function tidy(group) {
       // A folder that holds only one other is shown as one with it.
       while (group.children.length === 1 && !group.own.length) {
         const [{ key, title, children, own }] = group.children;
-        Object.assign(
-          group,
-          { children, own },
-          group.parent && { title: `${group.title}/${title}` },
-        );
+        Object.assign(group, { children, own });
+        if (group.parent) group.title += `/${title}`;
         byKey.set(key, group);
       }
-      group.children.sort(
-        (a, b) => last(a) - last(b) || place(a) - place(b) || naturally(a.title, b.title),
-      );
+      group.children.sort((a, b) => place(a) - place(b) || naturally(a.title, b.title));
       group.own.sort((a, b) => naturally(a.label, b.label));
       for (const table of group.own) byTable.set(table, group);
       for (const child of group.children) tidy(Object.assign(child, { parent: group }));
       // The tables beside its subgroups need a card of their own on the map.
-      if (group.children.length && group.own.length) {
-        const title = group.parent ? `directly in ${group.title}` : "other tables";
-        group.rest = Object.assign(make(`${group.key}.`, title, group), {
-          own: group.own,
-          tables: group.own,
-        });
-      }
+      const rest = group.parent ? `rest of ${group.title}` : "other tables";
+      if (group.children.length && group.own.length)
+        group.rest = make(`${group.key}.`, rest, group, group.own);
     })(top);
-    return { by, top, byKey, byTable };
+    return { by, top, byKey, byTable, isDivided };
   }
 
   // Without a choice: dbt's folders, or else the first way that tells the tables apart.
@@ -66,7 +82,7 @@
     if (Object.hasOwn(PATHS, by)) return trees.get(by) ?? trees.set(by, grouped(model, by)).get(by);
     const isDbt = [...model.tables.values()].some((table) => table.names.length);
     const ways = isDbt ? ["folder", "schema", "layer"] : ["schema", "folder", "layer"];
-    return groups(model, ways.find((way) => groups(model, way).top.children.length > 1) ?? ways[0]);
+    return groups(model, ways.find((way) => groups(model, way).isDivided) ?? ways[0]);
   }
 
   const lineOf = (group) => (group ? [...lineOf(group.parent), group] : []);
@@ -122,10 +138,13 @@
     return (tree, subject) => {
       if (drawn !== tree) {
         element.replaceChildren(...entries((drawn = tree).top));
-        // The largest groups start open, as far as a screen has room.
-        for (const group of tree.top.children.toSorted((a, b) => b.tables.length - a.tables.length))
-          if (element.querySelectorAll("a").length + group.children.length + group.own.length <= 28)
-            openers.get(group)(true);
+        // The largest group starts open, and others as far as a screen has room.
+        const bySize = tree.top.children.toSorted((a, b) => b.tables.length - a.tables.length);
+        for (const group of bySize) {
+          const size =
+            element.querySelectorAll("a").length + group.children.length + group.own.length;
+          if (group === bySize[0] || size <= 28) openers.get(group)(true);
+        }
       }
       const line = lineOf(tree.byTable.get(subject) ?? subject);
       for (const group of line) openers.get(group)?.(true);

@@ -156,6 +156,11 @@
     const words = ({ kinds, uncertain }) =>
       kinds.map((kind) => roles[kind] ?? WORDS[kind]).join(", ") +
       (uncertain ? " (uncertain)" : "");
+    for (const table of tables.values())
+      table.depth = table.inputs.reduce(
+        (most, { source }) => Math.max(most, source.depth + 1 || 0),
+        0,
+      );
     const named = (name) =>
       tables.get(name) ?? [...tables.values()].find((table) => table.names.includes(name));
     return { tables, named, node, detail, walk, far, words, roles };

@@ -183,12 +183,6 @@
       if (shown.length >= FEWEST_CARDS || size < shown.length || size > MOST_CARDS) break;
       shown = shown.flatMap((one) => (one === largest ? parts(one) : [one]));
     }
-    const depths = new Map();
-    for (const table of model.tables.values())
-      depths.set(
-        table,
-        Math.max(0, ...table.inputs.map(({ source }) => depths.get(source) + 1 || 0)),
-      );
     const cards = shown.map((one) => ({ group: one, reads: new Map() }));
     const cardOf = new Map(
       cards.flatMap((card) => card.group.tables.map((table) => [table, card])),
@@ -209,7 +203,7 @@
           a.label.length - b.label.length ||
           naturally(a.label, b.label),
       );
-      card.depth = tables.reduce((sum, table) => sum + depths.get(table), 0) / tables.length;
+      card.depth = tables.reduce((sum, table) => sum + table.depth, 0) / tables.length;
     }
     return { cards: inOrderOfFlow(cards), group };
   }
