@@ -8,15 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from sqlglot import exp
-
+from lineage.graph.fold_steps import fold_steps
 from lineage.graph.infer_layers import infer_layers
+from lineage.graph.read_through import tables_in_from
+from lineage.graph.struct_fields import with_field_columns
 from lineage.model import Column, EdgeKind, Layer, Project, Table, TableKind
 from lineage.model.masking import masked_text
 from lineage.process_settings import our_settings
-from lineage.sql.names import name_of, table_references
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -85,6 +86,19 @@ class Graph:
         return columns
 
     @cached_property
+    def adjacent(self) -> tuple[Mapping[Node, list[Edge]], Mapping[Node, list[Edge]]]:
+        """The edges into each node that has any, and those out of it, with the links of rows."""
+        into: dict[Node, list[Edge]] = {}
+        out_of: dict[Node, list[Edge]] = {}
+        tables = self.project.tables.values()
+        arcs = parallel_edges(edge for table in tables for edge in _edges_into(table))
+        links = (_row_link(one, name) for name, rows in self.row_sources.items() for one in rows)
+        for edge in chain(*arcs.values(), links):
+            into.setdefault(edge.target, []).append(edge)
+            out_of.setdefault(edge.source, []).append(edge)
+        return into, out_of
+
+    @cached_property
     def own_tables(self) -> list[Table]:
         """All but the external ones."""
         return [t for t in self.project.tables.values() if t.kind is not TableKind.EXTERNAL]
@@ -103,6 +117,8 @@ class Graph:
 @our_settings()
 def build_graph(project: Project) -> Graph:
     """The graph of a loaded project. It is for showing, so its descriptions hold no secrets."""
+    if project.row_sources is None:
+        project = fold_steps(with_field_columns(project))
     tables = {name: _with_masked_prose(table) for name, table in project.tables.items()}
     if tables != project.tables:
         project = replace(project, tables=tables)
@@ -166,26 +182,9 @@ def _edges_into(table: Table) -> Iterator[Edge]:
 
 
 def _row_sources(table: Table, project: Project) -> tuple[str, ...]:
-    if table.query is None:
-        return ()
-    references = table_references(table.query, table.dialect, _OTHER_CLAUSES)
-    names = (name_of(node) for node in references if _supplies_rows(node))
-    return tuple(dict.fromkeys(n for n in names if n in project.tables and n != table.name))
-
-
-def _supplies_rows(node: exp.Expr) -> bool:
-    """False for a table in a subquery of an expression, which has edges of its own."""
-    while node.parent:
-        if isinstance(node.parent, exp.Select) and node.arg_key not in _FROM_CLAUSES:
-            return False
-        if isinstance(node.parent, exp.Join) and node.arg_key == "on":
-            return False
-        node = node.parent
-    return True
-
-
-_OTHER_CLAUSES = frozenset({"alias", "group", "having", "on", "order", "where"})
-_FROM_CLAUSES = frozenset({"from_", "joins", "laterals", "with_"})
+    folded = (project.row_sources or {}).get(table.name) if table.query else None
+    names = tables_in_from(table) if folded is None else folded
+    return tuple(name for name in names if name in project.tables and name != table.name)
 
 
 class Walk(NamedTuple):
@@ -203,11 +202,12 @@ def upstream(graph: Graph, start: Node, depth: int | None = None) -> Walk:
 
 def downstream(graph: Graph, start: Node, depth: int | None = None) -> Walk:
     """All that `start` feeds or steers, and the tables whose rows it decides."""
-    return _walk(graph, Walk(start, True, {start: 0}, []), depth)
+    names = graph.project.tables[start.table].parts(start.column)  # a struct, with its fields
+    return _walk(graph, Walk(start, True, {Node(start.table, n): 0 for n in names}, []), depth)
 
 
 def _walk(graph: Graph, walk: Walk, depth: int | None) -> Walk:
-    queue = [walk.start]
+    queue = list(walk.nodes)
     for node in queue:
         if walk.nodes[node] == depth:
             break
@@ -221,18 +221,11 @@ def _walk(graph: Graph, walk: Walk, depth: int | None) -> Walk:
 
 
 def edges_into(graph: Graph, node: Node) -> list[Edge]:
-    edges = [edge for arc in graph.columns.pred[node].values() for edge in arc["edges"]]
-    if node.column is None:
-        edges += [_row_link(source, node.table) for source in graph.row_sources[node.table]]
-    return edges
+    return graph.adjacent[0].get(node, [])
 
 
 def edges_out_of(graph: Graph, node: Node) -> list[Edge]:
-    edges = [edge for arc in graph.columns.succ[node].values() for edge in arc["edges"]]
-    if node.column is None:
-        readers = graph.tables.succ[node.table]
-        edges += [_row_link(node.table, r) for r in readers if node.table in graph.row_sources[r]]
-    return edges
+    return graph.adjacent[1].get(node, [])
 
 
 def _row_link(source: str, target: str) -> Edge:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,6 +15,7 @@ from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Diagnostic, Location
 from lineage.model.masking import masked_text
 from lineage.model.table import Table
+from lineage.model.versions import Version
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
     from lineage.model.dbt_nodes import Consumer
@@ -62,6 +63,10 @@ class Gap:
         """`at` stands in where the error has no place."""
         reason = masked_text(_QUOTED_SQL.sub("", error.message))
         return cls(error.location or at, reason, error.fix, is_error=True, error=error, **known)
+
+    def as_warning(self, changes_rows: bool) -> Self:
+        """For a fault in a routine, which its engine would find only if it got there."""
+        return replace(self, is_error=False, error=None, changes_rows=changes_rows)
 
     def __str__(self) -> str:
         return f"{self.location}: {self.reason}"
@@ -133,6 +138,9 @@ class Function:
     """Without a body: the tables that its code names."""
     calls: tuple[str, ...] = ()
     """Without a body: the model's functions that its code calls, directly or not."""
+    steps: tuple[tuple[str, ...], ...] | None = None
+    """Set if its procedural code was followed. If that reads tables: the steps of its result,
+    and then those of each parameter."""
 
     def __deepcopy__(self, memo: object) -> Self:
         # Calls in a tree point at their function, and trees are copied often.
@@ -174,12 +182,25 @@ class Project:
     """In the order of their places."""
     errors: tuple[Diagnostic, ...] = ()
     """Those that `allow_gaps` let pass. Each is also a gap."""
+    versions: Mapping[str, tuple[Version, ...]] = field(default_factory=dict)
+    """The writes to each table of a script. In a graph: all that are behind it, if several are."""
+    steps: Mapping[str, Table] = field(default_factory=dict)
+    """Tables as only the graph knows them: variables, and those that uncalled routines make."""
+    not_run: tuple[Gap, ...] = ()
+    """What the graph follows, and `run` and `trace` do not."""
+    row_sources: Mapping[str, tuple[str, ...]] | None = None
+    """Set once the steps are folded away: where the tables of `versions` take their rows from."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
     """Files and folders that are no model, each with what it is instead."""
     whole: Project | None = field(default=None, repr=False)
     """For a selection: the project that it is a part of."""
     outside: frozenset[str] = frozenset()
     """For a selection: the tables that it only names. They are here as external ones."""
+
+    @cached_property
+    def as_run(self) -> Project:
+        """With a gap for each statement that `run` and `trace` do not follow."""
+        return replace(self, gaps=(*self.gaps, *self.not_run), not_run=()) if self.not_run else self
 
     def gaps_into(self, table: str) -> tuple[Gap, ...]:
         """Those that could decide the table's rows, or any of its columns."""

@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from lineage.encoding import encoding_of
 from lineage.model import DataType, Diagnostics, Domain, Function, Gap, Location, Table
+from lineage.model.versions import Version
 
 if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow to import
     from lineage.model.dbt_nodes import Consumer
@@ -69,6 +70,9 @@ class Part:
     tables: Sequence[str]
 
 
+Resolver = Callable[[Table, Diagnostics], Table]
+
+
 @dataclass(slots=True)
 class Definitions:
     tables: list[Table | Deferred] = field(default_factory=list)
@@ -93,6 +97,19 @@ class Definitions:
     """What readers have left to do until the names of all tables are known."""
     unread: set[str] = field(default_factory=set)
     """Files whose fault is reported, and which may define what the others lack."""
+    versions: dict[str, list[Callable[[Mapping[str, Table], Resolver], Iterable[Version]]]] = field(
+        default_factory=dict
+    )
+    """By table: what lowers a script's writes to it, once all tables are linked."""
+    steps: set[str] = field(default_factory=set)
+    not_run: list[Gap] = field(default_factory=list)
+    """Both as in `Project`."""
+    early_reads: set[tuple[str, str]] = field(default_factory=set)
+    """A table, and one that it reads before that is made anew from it. This is no cycle."""
+    in_routines: dict[str, bool] = field(default_factory=dict)
+    """Tables that routines create, whose faults are warnings; and whether a script runs them."""
+    followed_functions: set[str] = field(default_factory=set)
+    """Those whose bodies are lowered to steps."""
     parts: list[Part] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
     """Files and folders that are no model, each with what it is instead."""

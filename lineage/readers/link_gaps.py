@@ -1,6 +1,6 @@
 """Tying gaps to linked tables: stand-ins for faulty ones, and the inputs of unread functions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -31,6 +31,32 @@ def stand_in(name: str, at: Location, outline: Table | None, inputs: Iterable[st
     reads = tuple(Read(other, None, EdgeKind.JOIN, uncertain=True) for other in inputs)
     rules = (RowRule("FROM", (), reads),) if reads else ()
     return replace(table, columns=tuple(columns), query=None, row_rules=rules)
+
+
+def set_steps_aside(
+    tables: dict[str, Table], names: Container[str]
+) -> tuple[dict[str, Table], dict[str, Table]]:
+    """The tables as `run` knows them, and those that only the graph knows, or knows better."""
+    steps = {name: table for name, table in tables.items() if name in names}
+    if not steps:
+        return tables, steps
+    own = {name: table for name, table in tables.items() if name not in steps}
+    for name, table in list(own.items()):
+        read = [tables[other] for other in table.inputs if other in names]
+        if any(other.is_step for other in read):
+            steps[name], own[name] = table, _outline(table, table.kind)
+        else:
+            own |= {other.name: _outline(other, TableKind.EXTERNAL) for other in read}
+    return {name: own[name] for name in tables if name in own}, steps
+
+
+def _outline(table: Table, kind: TableKind) -> Table:
+    columns = (
+        Column(c.name, c.location, c.type, stored_type=c.type)
+        for c in table.columns
+        if not c.hidden
+    )
+    return Table(table.schema, table.relation, table.location, kind, tuple(columns))
 
 
 class Calls:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from sqlglot import exp
 
@@ -24,8 +24,9 @@ from lineage.model import (
 )
 from lineage.model.masking import masked_address
 from lineage.model.project import name_parts
+from lineage.model.versions import STEP_MARK, Version
 from lineage.readers.definitions import Deferred, Definitions
-from lineage.readers.link_gaps import Calls, stand_in, with_any_tables
+from lineage.readers.link_gaps import Calls, set_steps_aside, stand_in, with_any_tables
 from lineage.sql.dependencies import find_uses, with_dependencies
 from lineage.sql.names import (
     find_on_path,
@@ -33,6 +34,7 @@ from lineage.sql.names import (
     schema_of,
     table_key,
 )
+from lineage.sql.parse.depth_limits import too_deep
 from lineage.sql.resolve.relation import Catalog, Field, NotLinkedError
 from lineage.sql.resolve.table_columns import resolve_table
 from lineage.sql.trees import identifier, table_node
@@ -50,18 +52,26 @@ def link(
     linker = _Linker(definitions, diagnostics)
     for name in (*linker.defined, *sorted(linker.broken)):
         linker.link(name)
-    tables, gaps = linker.with_gaps()
+    versions = linker.link_versions()
+    tables, gaps, not_run = linker.with_gaps()
     of_gaps = dict.fromkeys(gap.diagnostic for gap in gaps)
     diagnostics.add(*of_gaps)
     is_whole = linker.names <= tables.keys()
     said = diagnostics.settle(texts, of_gaps if allow_gaps and is_whole else ())
+    tables, steps = set_steps_aside(in_building_order(tables, linker.inputs), definitions.steps)
     return Project(
-        in_building_order(tables, linker.inputs),
+        tables,
         tuple(definitions.functions),
         definitions.types,
         tuple(definitions.domains),
         tuple(found for found in said if found.severity == "warning"),
         texts,
+        versions={
+            name: tuple(linker.finished(v, tables, steps) for v in found)
+            for name, found in versions.items()
+        },
+        steps=steps,
+        not_run=tuple(not_run),
         gaps=tuple(sorted(gaps, key=lambda gap: gap.location)),
         errors=tuple(found for found in said if found.severity == "error"),
     )
@@ -147,6 +157,8 @@ class _Linker:
             # Its columns are declared, so it may read itself, as an incremental load does.
             self.tables[table.name] = table
             inputs = [name for name in inputs if name != table.name]
+        if early := self.definitions.early_reads:
+            inputs = [name for name in inputs if (table.name, name) not in early]
         self.inputs[table.name] = inputs
         yield from inputs
         while row_type := self._resolve(table, found):
@@ -155,11 +167,74 @@ class _Linker:
             with found.collecting():
                 self.tables[table.name] = finish(self.tables[table.name])
 
+    def link_versions(self) -> dict[str, tuple[Version, ...]]:
+        """A write is resolved last, so it may read any table, and the one that it writes."""
+        definitions, undefined = self.definitions, set(self.undefined)
+        versions: dict[str, tuple[Version, ...]] = {}
+
+        def versions_of(name: str) -> tuple[Version, ...]:
+            if name not in versions and name in self.tables:
+                versions[name] = ()
+                found = (
+                    one(self.tables, self._resolve_write)
+                    for one in definitions.versions.get(name, ())
+                )
+                versions[name] = tuple(chain.from_iterable(found))
+            return versions.get(name, ())
+
+        self.catalog.versions_of = versions_of
+        self.catalog.bodies.clear()
+        for name in definitions.versions:
+            versions_of(name)
+        for name in self.tables if definitions.followed_functions else ():
+            versions[name] = tuple(map(self._into_functions, versions_of(name)))
+        definitions.steps |= self.undefined.keys() - undefined
+        return {name: found for name, found in versions.items() if found}
+
+    def _into_functions(self, version: Version) -> Version:
+        """`run` calls a procedural function as it is. The graph goes through its steps."""
+        rows = version.rows
+        if rows and rows is self.tables.get(rows.name):
+            called = {function.name for function in find_uses(rows, self.catalog).functions}
+            if called & self.definitions.followed_functions:
+                return replace(version, rows=self._resolve_write(rows, Diagnostics()))
+        return version
+
+    def _resolve_write(self, rows: Table, found: Diagnostics) -> Table:
+        uses = find_uses(rows, self.functions)
+        for node, owner in uses.tables:
+            self._qualify(node, owner)
+        try:
+            rows = resolve_table(rows, self.catalog, found)
+        except RecursionError:
+            raise too_deep(rows.location) from None
+        if unread := [function for function in uses.functions if function.reads]:
+            for name in (n for function in unread for n in function.reads if n not in self.names):
+                self.undefined.setdefault(name, (table_node(*name_parts(name)), rows.location))
+            rows = Calls({}).with_inputs(rows, self.tables)
+        reads = (*rows.row_reads, *(read for column in rows.columns for read in column.reads))
+        names = {*(read.table for read in reads), *(name_of(node) for node, _ in uses.tables)}
+        calls = {name for one in uses.functions for name in (one.name, *one.calls)}
+        return replace(rows, inputs=tuple(sorted(names)), calls=tuple(sorted(calls)))
+
+    def finished(self, version: Version, *tables: Mapping[str, Table]) -> Version:
+        """A table's own query may have got further columns and reads since it was linked."""
+        rows = version.rows
+        if rows and rows is self.tables.get(rows.name):
+            return replace(version, rows=tables[1].get(rows.name) or tables[0][rows.name])
+        return version
+
     def _gaps_of(self, name: str) -> list[Gap]:
         return [gap for gap in self.definitions.gaps if gap.is_error and name in gap.writes]
 
     def _report(self, name: str, found: Iterable[Diagnostic]) -> None:
         for one in found:
+            if one.severity == "error" and name in self.definitions.in_routines:
+                reads = tuple(self.stand_ins.get(name, self.inputs.get(name, ())))
+                error = replace(one, message=STEP_MARK.sub("", one.message))
+                gap = Gap.of_error(error, Location(""), reads=reads, writes=(name,))
+                self.definitions.gaps.append(gap.as_warning(self.definitions.in_routines[name]))
+                continue
             self.diagnostics.add(one)
             if one.severity == "error":
                 self.faults.setdefault(one, []).append(name)
@@ -173,7 +248,7 @@ class _Linker:
         at = places[0].location if places else Location("")
         self.tables[name] = stand_in(name, at, outline, inputs)
 
-    def with_gaps(self) -> tuple[dict[str, Table], list[Gap]]:
+    def with_gaps(self) -> tuple[dict[str, Table], list[Gap], list[Gap]]:
         """The tables, with checked keys and their dependencies, and the gaps that touch them."""
         gaps = list(self.definitions.gaps)
         uses = {name: find_uses(table, self.functions) for name, table in self.tables.items()}
@@ -195,7 +270,11 @@ class _Linker:
             reads = (r for n in names for r in self.stand_ins.get(n, self.inputs.get(n, [])))
             known = {"reads": tuple(dict.fromkeys(reads)), "writes": tuple(names)}
             gaps.append(Gap.of_error(error, Location(""), **known))
-        return tables, [with_any_tables(calls.with_callers(gap, tables), tables) for gap in gaps]
+        shown, not_run = (
+            [with_any_tables(calls.with_callers(gap, tables), tables) for gap in found]
+            for found in (gaps, self.definitions.not_run)
+        )
+        return tables, shown, not_run
 
     def _resolve(self, table: Table, found: Diagnostics) -> str | None:
         """Add the table, or name another whose row type it needs first."""

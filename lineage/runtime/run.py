@@ -94,7 +94,7 @@ def run(
     are the options of `lineage run`. Raises LineageError, and then leaves the database as it was,
     but for the files that an incremental run had finished.
     """
-    if project.gaps:
+    if project.as_run.gaps:
         from lineage.graph.find_by_name import find_table
 
         require_followed(project, [find_table(project, name).name for name in tables] or None)

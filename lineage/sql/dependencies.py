@@ -105,7 +105,7 @@ def require_followed(project: Project, tables: Iterable[str] | None = None) -> N
 
     By default, all the model's own.
     """
-    gaps = [gap for gap in project.gaps if gap.changes_rows]
+    gaps = [gap for gap in project.as_run.gaps if gap.changes_rows]
     if not gaps:
         return
     own = (name for name, table in project.tables.items() if table.kind is not TableKind.EXTERNAL)

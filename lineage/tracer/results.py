@@ -157,8 +157,8 @@ def gaps_behind(
 
     steering = ((r.table, r.column) for t in tables for r in t.row_reads if r.column)
     behind = reachable([(table, column), *steering], inputs)
-    gaps = [gap for one in tables for gap in project.gaps_deciding(one.name, None)]
-    gaps += (gap for node in behind for gap in project.gaps_deciding(*node))
+    gaps = [gap for one in tables for gap in project.as_run.gaps_deciding(one.name, None)]
+    gaps += (gap for node in behind for gap in project.as_run.gaps_deciding(*node))
     columns = ((name, project.tables[name].by_name.get(own)) for name, own in behind)
     undefined = _undefined_calls(tables, ((name, c) for name, c in columns if c), project)
     return _listed(gaps, undefined, edited)
@@ -170,7 +170,7 @@ def gaps_ahead(project: Project, tables: Iterable[str], edited: Iterable[str]) -
     needed = upstream(names, project)
     gaps = [
         gap
-        for gap in project.gaps
+        for gap in project.as_run.gaps
         if not needed.isdisjoint(gap.writes) or (gap.writes and not names.isdisjoint(gap.reads))
     ]
     own = [project.tables[name] for name in sorted(names)]

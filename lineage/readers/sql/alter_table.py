@@ -10,6 +10,7 @@ from lineage.readers.sql.child_tables import note_lost_rows, read_partition, wit
 from lineage.readers.sql.column_edits import changes_columns, renamed_in
 from lineage.readers.sql.create_table import (
     AFTER_TYPE,
+    create_relation,
     next_number,
     read_column,
     read_constraint,
@@ -17,6 +18,7 @@ from lineage.readers.sql.create_table import (
     read_type,
 )
 from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.move_rows import convert_column, moves_rows, rename_table
 from lineage.readers.sql.script import ColumnEdit, CopiedColumns, Reference, Script, ScriptTable
 from lineage.readers.sql.table_constraints import change_constraint, is_set
 from lineage.readers.sql.unfollowed import not_followed
@@ -40,10 +42,16 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
     statement = cursor.ahead()
     cursor.take("IF EXISTS")
     cursor.take("ONLY")
-    name = cursor.name()
+    first, name = cursor.at, cursor.name()
+    target = cursor.part(first, cursor.at)
     cursor.take("*", "WITH CHECK", "WITH NOCHECK")
     if cursor.take("ON CLUSTER"):
         cursor.skip()
+    if "VIEW" in cursor.part(0, first).words() and _is_defined_anew(cursor.ahead()):
+        create_relation(cursor.part(first, len(cursor.tokens)), script, ["OR REPLACE", "VIEW"])
+        return
+    if moves_rows(name, target, cursor.ahead(), script):
+        return
     words, verb = cursor.words(), ""
     # Only the tables of SQL files follow an ALTER of their columns or their name.
     is_change = words & {"CHANGE", "DROP", "RENAME", "TYPE"} and not words & _OF_NO_COLUMN
@@ -56,8 +64,15 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
             _alter(name, verb, action, script)
 
 
+def _is_defined_anew(cursor: Cursor) -> bool:
+    return cursor.peek() in ("(", "AS", "WITH") and bool(cursor.items("AS")[1:])
+
+
 def _alter(name: Name, verb: str, action: Cursor, script: Script) -> None:
-    moves_rows = "ALTER TABLE" if verb in ("ADD", "ATTACH PARTITION", "SWAP WITH") else ""
+    if verb == "RENAME" and (action.take("TO", "AS") or not action.words() & {"COLUMN", "TO"}):
+        rename_table(name, action.name(), action, script)
+        return
+    needs_table = "ALTER TABLE" if verb in ("ADD", "ATTACH PARTITION") else ""
     time_settings = script.time_settings
 
     def change(table: ScriptTable) -> None:
@@ -67,7 +82,7 @@ def _alter(name: Name, verb: str, action: Cursor, script: Script) -> None:
         for edit in table.edits[seen:]:
             _follow(edit, table, script, {table})
 
-    script.change(name, action.start, change, moves_rows)
+    script.change(name, action.start, change, needs_table)
 
 
 def _follow(edit: ColumnEdit, table: ScriptTable, script: Script, done: set[ScriptTable]) -> None:
@@ -101,7 +116,15 @@ def _add(action: Cursor, table: ScriptTable, script: Script) -> None:
             continue
         column = read_column(item, table, script)
         given = {field.name: getattr(column, field.name) for field in fields(column)}
-        table.edits.append(ColumnEdit(column.name, column.location, given, adds=True))
+        table.edits.append(ColumnEdit(column.name, column.location, given, True, _position(item)))
+
+
+def _position(item: Cursor) -> str | None:
+    """The column after which FIRST or AFTER puts one."""
+    tail = item.part(max(len(item.tokens) - 2, 1), len(item.tokens))
+    if tail.take("AFTER") and tail:
+        return tail.identifier()
+    return "" if tail.peek(len(tail.tokens) - 1) == "FIRST" else None
 
 
 def _drop(action: Cursor, table: ScriptTable, script: Script) -> None:
@@ -110,8 +133,6 @@ def _drop(action: Cursor, table: ScriptTable, script: Script) -> None:
     elif action.take("CONSTRAINT"):
         action.take("IF EXISTS")
         change_constraint(table, action.identifier(), "DROP", action)
-    elif action.take("PARTITION", "IF EXISTS PARTITION"):
-        not_followed(action, script, "DROP PARTITION", writes=table.name)
     elif action.take("COLUMN", "COLUMNS") or not _names_no_column(action):
         action.take("IF EXISTS")
         for name in action.names() if action.peek() == "(" else [action.identifier()]:
@@ -156,9 +177,8 @@ def _alter_column(action: Cursor, table: ScriptTable, script: Script) -> None:
     if action.take("SET DATA TYPE", "TYPE"):
         changes = {"declared_type": read_type(action.until(AFTER_TYPE), script)}
         action.until(("USING",))
-        if action.take("USING") and not _is_cast_of(action.expression(), name):
-            what = f"the USING that converts {table.name}.{name}"
-            not_followed(action, script, what, writes=table.name)
+        if action.take("USING") and not _is_cast_of(value := action.expression(), name):
+            convert_column(table.name, name, value, action, script)
     elif action.take("SET DEFAULT"):
         changes = {"default": action.expression()}
     elif action.take("ADD GENERATED"):
@@ -187,11 +207,7 @@ def _is_cast_of(value: exp.Expr, name: str) -> bool:
 
 
 def _rename(action: Cursor, table: ScriptTable, script: Script) -> None:
-    if action.take("TO", "AS") or not action.words() & {"COLUMN", "TO"}:
-        new = action.name()
-        parts = (given or old for given, old in zip(new, table.name, strict=True))
-        script.rename(table, Name(*parts))
-    elif action.take("CONSTRAINT"):
+    if action.take("CONSTRAINT"):
         change_constraint(table, action.identifier(), "RENAME", action)
     elif action.take("COLUMN") or not _names_no_column(action):
         action.take("IF EXISTS")
@@ -245,13 +261,6 @@ def _set(action: Cursor, table: ScriptTable, script: Script) -> None:
         script.rename(table, table.name._replace(schema=action.identifier()))
     else:
         table.description = read_description(action) or table.description
-
-
-def _swap(action: Cursor, table: ScriptTable, script: Script) -> None:
-    if other := script.find(action.name(), table.search_path):
-        own = table.name
-        script.rename(table, other.name)
-        script.rename(other, own)
 
 
 def _attach(action: Cursor, table: ScriptTable, script: Script) -> None:
@@ -310,7 +319,6 @@ _ACTIONS = {
     "NO INHERIT": _no_inherit,
     "RENAME": _rename,
     "SET": _set,
-    "SWAP WITH": _swap,
     "VALIDATE CONSTRAINT": _validate,
 }
 
@@ -334,5 +342,8 @@ def comment_on(cursor: Cursor, script: Script) -> None:
         else:
             table.description = text
 
-    if str(Name.of(parts)) not in script.definitions.types:
+    types, name = script.definitions.types, str(Name.of(parts))
+    if name not in types:
         script.change(Name.of(parts), cursor.start, describe, "COMMENT ON")
+    elif column:
+        types[name] = replace(types[name], descriptions=(*types[name].descriptions, (column, text)))

@@ -10,6 +10,7 @@ from sqlglot import exp
 from lineage.model import UNKNOWN_COLUMNS, Column, Function, TableKind, fault
 from lineage.model.loading import FILE, RECORD
 from lineage.model.table import HIDDEN_OUTPUTS, Constraint, ConstraintKind
+from lineage.model.versions import Effect
 from lineage.readers.sql.column_edits import in_place_of
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Partition, Reference, Script, ScriptTable, Write
@@ -76,7 +77,7 @@ def define_partitions(script: Script) -> None:
     parents = {table: parent for parent, family in families.items() for table in family}
     for parent, family in families.items():
         for table, partition in family.items():
-            if table.writes:
+            if table.writes or table.changes:
                 _move_writes(table, parents, families)
             _define(table, partition, parent, list(family.values()))
     for parent, family in families.items():
@@ -131,6 +132,11 @@ def _move_writes(
     name, at = str(table.name), table.location
     bounds = Constraint(ConstraintKind.PARTITIONS, name, at, fits, validated=False)
     root.inserts += [replace(_for_parent(write, table), bounds=bounds) for write in table.writes]
+    for write in table.changes:  # it leaves the rows of the other partitions alone
+        effect = Effect.DELETE if write.effect is Effect.REPLACE else write.effect
+        own = _for_parent(write, table) if effect is Effect.INSERT else write
+        root.changes.append(replace(own, effect=effect, partial=True, edits_seen=None))
+    table.changes = []
 
 
 def _for_parent(write: Write, partition: ScriptTable) -> Write:
@@ -235,14 +241,13 @@ def with_inherited_checks(table: ScriptTable, script: Script) -> list[Constraint
     return found
 
 
-def parent_reads(script: Script) -> defaultdict[ScriptTable | Function, list[ParentRead]]:
-    """By the table or function that reads. A table's writes get references to the heirs."""
-    found: defaultdict[ScriptTable | Function, list[ParentRead]] = defaultdict(list)
+def parent_reads(script: Script) -> defaultdict[Write | Function, list[ParentRead]]:
+    """By the write or function that reads. A write gets references to the heirs."""
+    found: defaultdict[Write | Function, list[ParentRead]] = defaultdict(list)
     for table in script.tables:
-        for write in table.writes:
-            reads = list(_reads(write.references, write.query, table, script))
-            write.references += (heir for read in reads for heir in read.heirs)
-            found[table] += reads
+        for write in (*table.writes, *table.changes):
+            found[write] = list(_reads(write.references, write.query, table, script))
+            write.references += (heir for read in found[write] for heir in read.heirs)
     for function in script.functions.values():
         if body := function.body:
             references = [

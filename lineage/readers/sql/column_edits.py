@@ -36,7 +36,10 @@ def edited(
                     edit.location,
                     did_you_mean(edit.column, [c.name for c in result], "add it to the table"),
                 )
-            result.append(replace(Column(edit.column, edit.location), **edit.changes))
+            places = {name: at for at, name in enumerate(["", *keys])}
+            at = None if edit.after is None else places.get(name_key(edit.after, dialect))
+            column = replace(Column(edit.column, edit.location), **edit.changes)
+            result.insert(len(result) if at is None else at, column)
         elif edit.changes is None:
             del result[keys.index(key)]
         elif not edit.adds:

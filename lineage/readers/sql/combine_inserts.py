@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Gap, TableKind, did_you_mean, fault
-from lineage.readers.sql.script import ScriptTable, Write
+from lineage.model import UNKNOWN_COLUMNS, Column, DataType, did_you_mean, fault
+from lineage.readers.sql.script import Write
 from lineage.sql import trees
+from lineage.sql.dialects import Traits
+from lineage.sql.names import call_name
 from lineage.sql.trees import identifier, union_all
 
 
@@ -42,8 +44,14 @@ def combine(
     return query, names
 
 
+def copy_of(write: Write) -> Write:
+    """`combine` takes over the trees that it is given."""
+    constants = {name: value.copy() for name, value in write.constants.items()}
+    return replace(write, query=write.query.copy(), constants=constants)
+
+
 def filled_columns(
-    table: str, write: Write, columns: Sequence[Column], outputs: Sequence[str]
+    table: str, write: Write, columns: Sequence[Column], outputs: Sequence[str], traits: Traits
 ) -> tuple[str, ...]:
     """The columns that a statement's query fills, in the query's order."""
     known = {column.name.lower(): column.name for column in columns}
@@ -52,17 +60,20 @@ def filled_columns(
     for name in (*given, *write.constants):
         if name not in known:
             raise fault(
-                f'this INSERT fills "{name}", which {table} does not have',
+                f'this {write.verb} fills "{name}", which {table} does not have',
                 write.location,
                 did_you_mean(name, known.values(), "add the column to the table"),
             )
     free = [c.name for c in columns if not c.generated and c.name not in write.constants]
+    if traits.inserts_skip_identity and len(outputs) < len(free):
+        counters = {c.name for c in columns if c.default and call_name(c.default) == "nextval"}
+        free = [name for name in free if name not in counters]
     names = [known[name] for name in given] or free[: len(outputs)]
     if UNKNOWN_COLUMNS in outputs:
         return tuple(names if given else free)
     if len(names) != len(outputs):
         raise fault(
-            f"this INSERT gives {len(outputs)} values for {len(names)} columns of {table}",
+            f"this {write.verb} gives {len(outputs)} values for {len(names)} columns of {table}",
             write.location,
             "give one value for each column",
         )
@@ -187,37 +198,3 @@ def _rows_so_far(
         node.set("catalog", None)
     alias = exp.TableAlias(this=name, columns=list(map(identifier, names)))
     return exp.CTE(this=union_all(branches), alias=alias)
-
-
-def early_reads(names: Mapping[ScriptTable, str]) -> Iterator[Gap]:
-    """`names` has the final name of each table of the model."""
-    for table, name in names.items():
-        for write in table.writes if table.kind is TableKind.TABLE else ():
-            for source in _sources(write) if write.number and not write.is_empty else ():
-                if source is not table and source in names and (later := _next(write, source)):
-                    yield Gap(
-                        write.location,
-                        f"{name} reads {names[source]} before the INSERT at line "
-                        f"{later.location.line} adds to it, and earlier states are not followed",
-                        "move this statement after that INSERT, or insert into a second table",
-                        reads=(names[source],),
-                        writes=(name,),
-                        checksum=names[source],
-                    )
-
-
-def _sources(write: Write) -> list[ScriptTable]:
-    """Through views too."""
-    found = list(dict.fromkeys(r.table for r in write.references if r.table))
-    for table in found:
-        read = table.references() if table.kind is TableKind.VIEW or table.partition else ()
-        found += {r.table: None for r in read if r.table and r.table not in found}
-    return found
-
-
-def _next(write: Write, source: ScriptTable) -> Write | None:
-    """The next insert of the write's file into a source that already had rows."""
-    placed = [(f, f.number < (write.number or 0)) for f in source.writes if f.number is not None]
-    own = [(f, before) for f, before in placed if f.location.file == write.location.file]
-    has_rows = any(before and not f.is_empty for f, before in placed)
-    return next((f for f, before in own if has_rows and not before), None)

@@ -23,9 +23,10 @@ class FinalNames:
             databases[self._key(name)].add(script.key(name.database))
         self._clashing = {key for key, found in databases.items() if len(found - {""}) > 1}
         self._versions: dict[ScriptTable, int] = {}
+        self._numbers = {table: number for number, table in enumerate(script.tables)}
         counts: Counter[Name] = Counter()
         for table in self.tables:
-            if table.replaced:
+            if table.replaced and not table.place.scheduled:
                 counts[table.name] += 1
                 self._versions[table] = counts[table.name]
         for reference in in_functions:
@@ -43,6 +44,8 @@ class FinalNames:
         """Schema and relation. An earlier table of the same name is numbered: `staging__1`."""
         schema, relation = self._parts(table.name)
         version = self._versions.get(table)
+        if table.place.scheduled and table.is_step and not table.label:
+            relation += f"__step{self._numbers[table]}"
         return (
             None if schema == "public" else schema,
             f"{relation}__{version}" if version else relation,
@@ -76,7 +79,8 @@ def _with_database_in_functions(script: Script) -> Iterator[Reference]:
 
 def _kept_tables(script: Script) -> list[ScriptTable]:
     """The tables that exist in the end, and the earlier ones from which they took rows."""
-    kept = {d for d in script.tables if d.is_there}
+    kept = {d for d in script.tables if d.is_there and not d.label}
+    kept.update(d for d in script.tables if d.label and (d.definition or d.changes))
     kept.update(filter(None, map(script.target, script.named_by_gaps)))
     stack = list(kept)
     while stack:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from lineage.model import Column, Table
 from lineage.model.table import Constraint, ConstraintKind
 from lineage.readers.sql.child_tables import with_inherited_checks
-from lineage.readers.sql.combine_inserts import combine, selected_from
+from lineage.readers.sql.combine_inserts import combine, copy_of, selected_from
 from lineage.readers.sql.create_type import type_constraints
 from lineage.readers.sql.script import CopiedColumns, Script, ScriptTable, Write
 from lineage.readers.sql.table_constraints import chosen_name, index_name, not_null_check
@@ -79,10 +79,5 @@ def with_rows_to_check(table: Table, writes: Sequence[Write], script: Script) ->
 
 
 def _rows_of(writes: Sequence[Write], columns: Sequence[Column]) -> exp.Query:
-    """Of copies, since the table's own query takes over the writes' trees."""
-    copies = [
-        replace(f, query=f.query.copy(), constants={n: v.copy() for n, v in f.constants.items()})
-        for f in writes
-    ]
-    query, names = combine(columns, copies, set())
+    query, names = combine(columns, list(map(copy_of, writes)), set())
     return selected_from(query, names, [trees.column(name) for name in names])

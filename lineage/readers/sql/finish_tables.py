@@ -15,10 +15,12 @@ from lineage.model import (
     Gap,
     Loading,
     Table,
+    TableKind,
     did_you_mean,
     fault,
 )
 from lineage.model.table import VALUE
+from lineage.model.versions import Effect
 from lineage.readers.definitions import Deferred
 from lineage.readers.sql.child_tables import ParentRead, parent_reads
 from lineage.readers.sql.column_edits import (
@@ -30,7 +32,7 @@ from lineage.readers.sql.column_edits import (
 )
 from lineage.readers.sql.combine_inserts import (
     combine,
-    early_reads,
+    copy_of,
     filled_columns,
     through_earlier_types,
     values_of,
@@ -43,6 +45,7 @@ from lineage.readers.sql.finish_constraints import (
     with_constraints,
     with_rows_to_check,
 )
+from lineage.readers.sql.finish_versions import Versions
 from lineage.readers.sql.script import (
     ColumnEdit,
     CopiedColumns,
@@ -60,20 +63,25 @@ from lineage.sql.types import from_sqlglot
 
 
 def add_tables(script: Script) -> FinalNames:
-    reads_of = parent_reads(script)
+    reads_of, definitions = parent_reads(script), script.definitions
     final_names = FinalNames(script)
+    versions = Versions(script, final_names)
     builders: dict[ScriptTable, _TableBuilder] = {}
     for scripted in final_names.tables:
         builder = builders[scripted] = _TableBuilder(scripted, script, final_names, builders)
-        builder.parent_reads = reads_of[scripted]
+        builder.parent_reads = reads_of
+        versions.add(scripted, builder.rows_of)
         if scripted.broken:
-            script.definitions.broken.add(builder.name)
+            definitions.broken.add(builder.name)
+        elif scripted.is_external:
+            definitions.last_steps.append(builder.add_as_external)
         else:
-            nodes = [r.node for r in scripted.references() if r.node and builder.is_plain_query]
-            script.definitions.tables.append(
+            references = scripted.references(in_run=True)
+            nodes = [r.node for r in references if r.node and builder.is_plain_query]
+            definitions.tables.append(
                 Deferred(builder.name, scripted.location, builder.needs, builder.lower, nodes)
             )
-            script.definitions.finishers[builder.name] = builder.finish
+            definitions.finishers[builder.name] = builder.finish
     of_functions = (reads for owner, reads in reads_of.items() if isinstance(owner, Function))
     for read in chain.from_iterable(of_functions):
         if (parent := script.target(read.parent)) in builders and parent:
@@ -81,7 +89,6 @@ def add_tables(script: Script) -> FinalNames:
     if parents := {one.name: one for one in builders.values() if one.scripted.children}:
         own = {one.name for one in builders.values()}
         script.definitions.rewriters.append(partial(_include_heirs_elsewhere, parents, own))
-    script.definitions.gaps += early_reads({key: one.name for key, one in builders.items()})
     return final_names
 
 
@@ -109,7 +116,9 @@ class _TableBuilder:
         self.final_names, self.others = final_names, others
         self.name = final_names.name(scripted)
         self.tables: Mapping[str, Table] = {}
-        self.parent_reads: list[ParentRead] = []
+        self.parent_reads: Mapping[Write | Function, list[ParentRead]] = {}
+        self._copies: dict[Write, Write] = {}
+        self._columns_after: dict[int | None, list[Column]] = {}
         self._outside_reads: list[ParentRead] = []
         self._linked: Table | None = None
         # A query alone makes the table, so linking will find its columns.
@@ -123,15 +132,29 @@ class _TableBuilder:
                 final_names.write(reference)
 
     def needs(self, known: Collection[str]) -> Iterable[str]:
-        names = map(self.final_names.of_reference, self.scripted.references())
-        return [name for name in names if name in known and name != self.name]
+        names = map(self.final_names.of_reference, self.scripted.references(in_run=True))
+        early = self.script.definitions.early_reads
+        return [n for n in names if n in known and n != self.name and (self.name, n) not in early]
+
+    def add_as_external(self, known: Collection[str]) -> None:
+        """Unless another language defines it. It may have more columns than its writes name."""
+        scripted = self.scripted
+        if self.name not in known:
+            columns, database = tuple(self._first_columns), scripted.name.database
+            table = Table(
+                *self.final_names.of_table(scripted), scripted.location, database=database
+            )
+            self.script.definitions.tables.append(
+                replace(table, kind=TableKind.EXTERNAL, columns=columns)
+            )
+            self.script.definitions.steps.add(self.name)
 
     def lower(self, tables: Mapping[str, Table]) -> Table:
         scripted, self.tables = self.scripted, tables
         for write in scripted.writes:
             self._read_sources_as_before(write)
         columns = self.columns_after(len(scripted.edits))
-        self._include_heirs(columns)
+        self._include_heirs(scripted.writes, columns)
         origins = list(self._column_origins())
         liked_keys = (source.primary_key for source, entry in origins if "INDEXES" in entry.keeps)
         table = Table(
@@ -146,6 +169,7 @@ class _TableBuilder:
             facts=self._heir_facts(),
             description=scripted.description,
             database=scripted.name.database,
+            is_step=scripted.is_step,
         )
         table = with_constraints(table, scripted, origins, self.script)
         if not scripted.writes:
@@ -157,12 +181,49 @@ class _TableBuilder:
             write = scripted.definition
             table = with_rows_to_check(table, [write], self.script)
             return replace(table, query=write.query, output_names=write.columns)
-        own = {id(r.node) for r in scripted.references() if self.script.target(r) is scripted}
+        own = {
+            id(r.node)
+            for r in scripted.references(in_run=True)
+            if self.script.target(r) is scripted
+        }
         writes = [write for write in scripted.writes if not write.is_empty] or scripted.writes
         listed = [self._listed(write, columns) for write in writes]
         table = with_rows_to_check(table, listed, self.script)
+        if writes[1:] and any(write.references or write is scripted.definition for write in writes):
+            self._copies = dict(zip(writes, map(copy_of, listed), strict=True))
         query, names = combine(columns, listed, own)
         return replace(table, query=query, output_names=names, fixed_columns=True)
+
+    def rows_of(self, write: Write, tables: Mapping[str, Table], is_change: bool) -> Table | None:
+        """One write as a table, to be linked. None if the table's own query stands for it."""
+        self.tables, table = tables, tables[self.name]
+        columns = [column for column in table.columns if not column.hidden]
+        listed = self._copies.pop(write, None)
+        if is_change:
+            self._read_sources_as_before(write)
+            self._include_heirs([write], columns)
+            listed = self._listed(write, columns, table)
+        if not listed:
+            return None
+        query, names = listed.query, listed.columns
+        by_name = table.by_name
+        own = [
+            by_name.get(name) or Column(name, write.location)
+            for name in (*names, *listed.constants)
+        ]
+        if write.effect is not Effect.UPDATE and names:
+            query, names = combine(own, [listed], set())
+        return Table(
+            table.schema,
+            table.relation,
+            write.location,
+            columns=tuple(Column(c.name, c.location, c.declared_type) for c in own),
+            query=query,
+            dialect=self.script.dialect,
+            search_path=self.scripted.search_path,
+            output_names=names,
+            fixed_columns=True,
+        )
 
     def finish(self, table: Table) -> Table:
         """Check that each comment on a query's column names one of its outputs."""
@@ -200,8 +261,8 @@ class _TableBuilder:
         if self._linked:
             read.list_columns(self._linked.columns)
 
-    def _include_heirs(self, columns: Sequence[Column]) -> None:
-        for read in self.parent_reads:
+    def _include_heirs(self, writes: Iterable[Write], columns: Sequence[Column]) -> None:
+        for read in (read for write in writes for read in self.parent_reads.get(write, ())):
             parent = self.final_names.of_reference(read.parent)
             read.insert_union(self.script)
             read.list_columns(columns if parent == self.name else self.tables[parent].columns)
@@ -224,10 +285,12 @@ class _TableBuilder:
                 yield ForeignKey(columns, self.final_names.of_reference(other), names)
 
     def columns_after(self, edits: int | None) -> list[Column]:
-        complete = self.scripted.declared and not self.is_plain_query
-        done = self.scripted.edits[:edits]
-        columns = edited(self.name, self._first_columns, done, self.script.dialect, complete)
-        return [with_domain_default(column, self.script) for column in columns]
+        if edits not in self._columns_after:
+            complete = self.scripted.declared and not self.is_plain_query
+            done = self.scripted.edits[:edits]
+            columns = edited(self.name, self._first_columns, done, self.script.dialect, complete)
+            self._columns_after[edits] = [with_domain_default(c, self.script) for c in columns]
+        return self._columns_after[edits]
 
     @cached_property
     def _first_columns(self) -> list[Column]:
@@ -244,8 +307,12 @@ class _TableBuilder:
         if scripted.definition and not self.is_plain_query:
             names = self._names_of(scripted.definition)[len(columns) :]
         elif not scripted.declared:
-            listed = [name for write in scripted.inserts for name in write.columns]
-            names = listed or self._names_of(scripted.inserts[0])
+            names = [name for write in scripted.inserts for name in write.columns]
+            names = names or (self._names_of(scripted.inserts[0]) if scripted.inserts else [])
+            for write in scripted.changes:
+                is_named = write.columns or write.effect is Effect.DELETE or names
+                names = [*names, *(write.columns if is_named else write.query.named_selects)]
+            names = [name for name in names if name and (scripted.label or name != UNKNOWN_COLUMNS)]
         return [*columns.values(), *(Column(n, scripted.location) for n in dict.fromkeys(names))]
 
     def _copied_columns(self, entry: CopiedColumns) -> list[Column]:
@@ -292,8 +359,23 @@ class _TableBuilder:
         catalog = Catalog({**tables, self.name: own}, definitions.functions, definitions.types)
         return output_names(replace(own, query=write.query), catalog)
 
-    def _listed(self, write: Write, final_columns: Sequence[Column]) -> Write:
+    def _outputs(self, write: Write, columns: Sequence[Column]) -> Sequence[str]:
+        """One name for each output. A list of as many columns spares resolving the query."""
+        outputs = write.query.selects
+        is_listed = len(write.columns) == len(outputs) and not any(one.is_star for one in outputs)
+        return write.columns if is_listed else self._names_of(write, columns)
+
+    def _listed(
+        self, write: Write, final_columns: Sequence[Column], linked: Table | None = None
+    ) -> Write:
         """The write with the final names of the columns that it fills."""
+        is_open = linked and (
+            linked.kind is TableKind.EXTERNAL or UNKNOWN_COLUMNS in linked.by_name
+        )
+        if write.effect is Effect.DELETE or (
+            linked and (write.by_name or is_open) and not write.columns
+        ):
+            return write  # its outputs keep their names
         if write is self.scripted.definition:
             columns, seen, inherited = self._first_columns, 0, list[ColumnEdit]()
             names = [column.name for column in columns]
@@ -302,10 +384,17 @@ class _TableBuilder:
             only_adds = all(e.adds for e in self.scripted.edits[seen:] if changes_columns(e))
             if only_adds and write.location.file != self.scripted.file.name:
                 seen = len(self.scripted.edits)  # whichever file adds a column, the others see it
-            columns, inherited = self._before_parents_changed(self.columns_after(seen), write)
-            names = list(filled_columns(self.name, write, columns, self._names_of(write, columns)))
+            is_final = linked and not any(map(changes_columns, self.scripted.edits[seen:]))
+            columns = list(final_columns if is_final else self.columns_after(seen))
+            columns, inherited = self._before_parents_changed(columns, write)
+            if is_open:
+                columns = [*(Column(name, write.location) for name in write.columns), *columns]
+            outputs = self._outputs(write, columns)
+            names = list(filled_columns(self.name, write, columns, outputs, self.script.traits))
         later = [*inherited, *self.scripted.edits[seen:]]
         final = tuple(later_name(name, later) or f"dropped {name}" for name in names)
+        if write.effect is Effect.UPDATE or not later:
+            return replace(write, columns=final)
         changed = _other_defaults(columns, later, final_columns, self.script)
         types = {
             later_name(c.name, later) or "": rounding_types(c, later) for c in columns if later
@@ -318,6 +407,8 @@ class _TableBuilder:
     ) -> tuple[list[Column], list[ColumnEdit]]:
         """The columns as an INSERT saw them, and what ancestors did to them later."""
         history = self.scripted.inherited_edits if write.edits_seen is not None else ()
+        if not history:
+            return columns, []
         later = [edit for number, edit in history if number > (write.number or 0)]
         for edit in reversed(later):
             new = edit.changes and edit.changes["name"]

@@ -1,127 +1,169 @@
-"""Statements that put rows into a table."""
+"""INSERT, with its overwriting, its conflicts, and its forms that fill several tables."""
 
 from dataclasses import replace
+from functools import cache
 
-from sqlglot import TokenType, exp
+from sqlglot import exp
 
-from lineage.model import TableKind
-from lineage.readers.sql.child_tables import holds_inserted_rows
-from lineage.readers.sql.create_table import new_table, register
-from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.names_in_code import Mentions
-from lineage.readers.sql.script import Code, Script, ScriptTable, Write
-from lineage.readers.sql.time_settings import read_set_config
-from lineage.readers.sql.unfollowed import not_followed, note, statement_head, unfollowed_gap
-from lineage.sql.names import call_name, table_references
-from lineage.sql.parse.tokens import places, word_at, written
-from lineage.sql.types.builtin_functions import is_builtin
+from lineage.model.versions import Effect
+from lineage.readers.sql.add_writes import (
+    Rows,
+    add_write,
+    empty,
+    from_items,
+    has_rows,
+    tell_triggers,
+)
+from lineage.readers.sql.change_rows import (
+    RETURNS,
+    Part,
+    Returned,
+    add_change,
+    as_changed,
+    clause,
+    has,
+    listed,
+    new_values,
+    read_assignments,
+    read_returning,
+    read_top,
+    returned,
+    spliced,
+)
+from lineage.readers.sql.child_tables import read_key
+from lineage.readers.sql.combine_inserts import values_of
+from lineage.readers.sql.cursor import Cursor, Name, phrases
+from lineage.readers.sql.load_files import write_to_file
+from lineage.readers.sql.script import CopiedColumns, Reference, Script, ScriptTable, Write
+from lineage.readers.sql.step_tables import assign, new_step
+from lineage.readers.sql.unfollowed import not_followed
+from lineage.sql import trees
+from lineage.sql.names import call_name
+from lineage.sql.parse.tokens import written
 
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "(")
-_WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE")
+_HINTS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "OR ABORT", "OR FAIL", "OR ROLLBACK")
+_AFTER_OUTPUTS = phrases("WHERE GROUP+BY HAVING ORDER+BY SORT+BY DISTRIBUTE+BY LIMIT LATERAL")
+_AFTER_SOURCE = RETURNS | {"ON", "LOG"}
 
 
-def query_statement(cursor: Cursor, script: Script) -> None:
-    """A statement that starts like a query, and may still write."""
-    cursor.at = 0
-    firsts = (at + 1 for at in places(cursor.tokens, TokenType.L_PAREN))
-    if any(cursor.peek(at) in _WRITES and cursor.peek(at + 1) != "(" for at in firsts):
-        not_followed(cursor, script, "a WITH clause that changes rows")
-        return
-    prefix = cursor.until(("SELECT", *_WRITES))
-    if cursor.take("INSERT"):
-        insert(cursor, script, prefix)
-        return
-    if cursor.peek() in _WRITES:
-        not_followed(cursor, script, statement_head(cursor.rest()))
-        return
-    cursor.at = 0
-    head = cursor.until(("INTO",))
-    if cursor.take("INTO"):
-        _select_into(head, cursor, script)
-        return
-    _bare_query(head.query(), cursor, script)
-
-
-def _bare_query(query: exp.Query, cursor: Cursor, script: Script) -> None:
-    """It only matters through the functions that it calls."""
-    read_set_config(query, cursor, script)
-    calls = [call_name(call) or "" for call in query.find_all(exp.Anonymous)]
-    reads_tables = any(table_references(query, script.dialect))
-    if reads_tables:
-        script.diagnostics.warn(
-            "this query defines no table, so it has no lineage",
-            cursor.start,
-            "put CREATE VIEW name AS before it",
-        )
-    if own := [name for name in calls if not is_builtin(name)]:
-        noted = not_followed(cursor, script, f"the call of {own[0]}")
-        noted.needs_writes = True
-        noted.codes[0].mentions.runs += (Name.of(n.split(".")) for n in own if not reads_tables)
-
-
-def _select_into(head: Cursor, cursor: Cursor, script: Script) -> None:
-    modifier = cursor.take("TEMPORARY", "TEMP", "UNLOGGED")
-    cursor.take("TABLE")
-    table = new_table(cursor.name(), cursor, script, [modifier])
-    head.tokens += cursor.rest().tokens
-    table.broken = True
-    try:
-        table.definition = script.new_write(head.query(), cursor.start)
-        table.broken = False
-    finally:
-        register(table, script)
-
-
-def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> None:
-    """What follows INSERT. The prefix is a WITH clause, or Spark's FROM, that came before it."""
-    cursor.take("OR REPLACE", "OR IGNORE")
-    overwrites = cursor.take("OVERWRITE")
-    if cursor.peek() in ("ALL", "FIRST") or (prefix and prefix.peek() != "WITH"):
-        not_followed(cursor, script, "an INSERT into several tables")
-        return
+def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Returned | None:
+    """What follows INSERT or REPLACE. The prefix is a WITH clause that came before it."""
+    verb = "REPLACE" if cursor.peek(-1) == "REPLACE" else "INSERT"
+    cursor.take(*_HINTS)
+    keeps_keys = cursor.take("OR REPLACE", "OR IGNORE", "OR UPDATE", "IGNORE") or verb == "REPLACE"
+    top, overwrites = read_top(cursor), cursor.take("OVERWRITE")
+    if cursor.peek(1) in ("INTO", "WHEN") and (order := cursor.take("ALL", "FIRST")):
+        _insert_into_several(cursor, script, order == "FIRST", overwrites)
+        return None
     if cursor.take("DIRECTORY", "LOCAL DIRECTORY"):
-        not_followed(cursor, script)
-        return
+        path = cursor.string() if cursor.at_string() else "a directory"
+        cursor.until(_QUERY_STARTS[:4])
+        write_to_file(path, _source(cursor, prefix), cursor, script)
+        return None
     cursor.take("INTO")
     cursor.take("TABLE")
     name = cursor.name()
-    if cursor.take("AS"):
-        cursor.identifier()
+    alias = cursor.identifier() if cursor.take("AS") or _is_alias(cursor) else name.relation
+    if cursor.peek(1) == "(" and cursor.take("WITH"):
+        cursor.skip()
     partition = cursor.group().items() if cursor.take("PARTITION") else []
+    cursor.take("IF NOT EXISTS")
     by_name = cursor.take("BY NAME", "BY POSITION") == "BY NAME"
     is_list = cursor.peek() == "(" and (
         cursor.peek(1) not in _QUERY_STARTS or cursor.peek(2) in (",", ")")
     )
-    columns = cursor.names() if is_list else ()
+    columns = tuple(item.parts()[-1] for item in cursor.group().items()) if is_list else ()
     cursor.take("OVERRIDING SYSTEM VALUE", "OVERRIDING USER VALUE")
-    if cursor.take("DEFAULT VALUES"):
-        not_followed(cursor, script, f"INSERT INTO {name} DEFAULT VALUES")
-        return
-    write = script.new_write(_source(cursor, prefix), cursor.start, columns)
-    write.by_name = by_name
+    replaced = clause(cursor, _QUERY_STARTS[:5]) if cursor.take("REPLACE WHERE") else None
+    outputs = clause(cursor, ("SELECT", "VALUES", "DEFAULT")) if cursor.take("OUTPUT") else None
+    if cursor.peek() in ("DEFAULT", "EXEC", "EXECUTE", "FORMAT"):
+        not_followed(cursor, script, f"INSERT INTO {name} {cursor.peek()} ...", writes=name)
+        return None
+    if cursor.take("SET"):
+        assignments = read_assignments(cursor.until(("ON", "AS")))
+        columns = tuple(one.paths[0][-1] for one in assignments)
+        query = spliced(cursor, "SELECT", *listed(",", [one.value for one in assignments])).query()
+    else:
+        query = _source(cursor, prefix)
+    needs_copy = cursor or outputs or script.after_write
+    source = query.copy() if needs_copy else query
+    write = script.new_write(query, cursor.start, columns)
+    write.verb, write.by_name = verb, by_name
     write.constants = {i.identifier(): i.expression() for i in partition if _take_key(i)}
-    if _updates_otherwise(cursor):
-        not_followed(cursor, script, f"the DO UPDATE of this INSERT INTO {name}")
+    write.place = write.place._replace(is_plain=write.place.is_plain and not (top or replaced))
     if overwrites and not partition:
-        empty(name, cursor, script)
-    elif overwrites and _may_overwrite(name, write, script):
-        not_followed(cursor, script, f"the overwriting of partitions of {name}")
-    _add_write(name, write, cursor, script)
+        empty(name, "INSERT OVERWRITE", cursor, script)
+    elif replaced or overwrites:
+        _overwrite_some(name, write, len(partition), replaced, cursor, script)
+    if replaced or overwrites:  # the rows come after that
+        write.place = write.place._replace(number=script.order.next_place().number)
+    target = add_write(name, write, cursor, script)
+
+    @cache
+    def new_rows(_: str) -> ScriptTable:
+        with script.order.together(write.place.moment):
+            return _inserted_rows(source, write, target, cursor, script)
+
+    if keeps_keys or cursor.peek() == "ON":
+        keys = _read_conflict(cursor, target.table)
+        _keep_one_of_each(name, keys, verb, cursor, script)
+        if cursor.take("DO UPDATE SET", "UPDATE"):
+            _update_existing(name, alias, keys, source, new_rows, cursor, script)
+    tell_triggers("INSERT", target, new_rows, script)
+    if not (outputs := read_returning(cursor) or outputs):
+        return None
+    query = spliced(cursor, "SELECT", outputs.until(("INTO",))).query()
+    rows = trees.table(new_rows("new").name.relation, alias)
+    query.set("from_", exp.From(this=rows))
+    return returned(as_changed(query, rows, {}), outputs, cursor, script)
 
 
-def _may_overwrite(name: Name, write: Write, script: Script) -> bool:
-    """Whether an earlier statement may have filled one of the same partitions."""
+def _is_alias(cursor: Cursor) -> bool:
+    """Oracle's needs no AS."""
+    words = (*_QUERY_STARTS, "PARTITION", "SET", "OUTPUT", "DEFAULT", "VALUE", "FORMAT")
+    return cursor.peek() not in words and cursor.peek(1) in ("(", "SELECT", "VALUES")
+
+
+def _inserted_rows(
+    source: exp.Query, write: Write, target: Reference, cursor: Cursor, script: Script
+) -> ScriptTable:
+    """A step with the table's columns, and only the rows of this write."""
+    step = new_step("the new rows", cursor, script)
+    if target.table:
+        step.columns = [CopiedColumns(replace(target), frozenset({"DEFAULTS", "GENERATED"}))]
+    else:
+        step.declared = False
+    own = script.new_write(source.copy(), cursor.start, write.columns)
+    own.by_name, own.effect = write.by_name, Effect.REPLACE
+    own.constants = {name: value.copy() for name, value in write.constants.items()}
+    step.changes.append(own)
+    return step
+
+
+def _overwrite_some(
+    name: Name, write: Write, count: int, condition: Cursor | None, cursor: Cursor, script: Script
+) -> None:
+    """REPLACE WHERE, or the partitions, of `count` keys, that an INSERT OVERWRITE fills."""
 
     def is_apart(other: Write) -> bool:
         pairs = ((value, other.constants.get(key)) for key, value in write.constants.items())
         return any(type(a) is type(b) is exp.Literal and a != b for a, b in pairs)
 
     table = script.refer(name, write.location).table
-    return not all(map(is_apart, table.writes)) if table else _has_waiting_rows(name, script)
+    earlier = [*table.writes, *table.changes] if table else []
+    if condition or (not all(map(is_apart, earlier)) if table else has_rows(name, None, script)):
+        tests = [trees.equals(trees.column(key), v.copy()) for key, v in write.constants.items()]
+        test = condition.expression() if condition else trees.all_of(tests)
+        add_change(name, _rows_where(name, test), (), "INSERT", cursor, script)
+    if write.constants and len(write.constants) == count:
+        same = (one for one in earlier if one.constants == write.constants)
+        write.ends = tuple(one.place.number for one in same)
 
 
-def _has_waiting_rows(name: Name, script: Script) -> bool:
-    return any(reference.name.relation == name.relation for reference, _, _ in script.inserts)
+def _rows_where(name: Name, test: exp.Expr | None, alias: str | None = None) -> exp.Select:
+    node = exp.table_(name.relation, name.schema or None, name.database or None, True, alias)
+    return trees.select({"found": trees.literal(1)}, node, test)
 
 
 def _take_key(item: Cursor) -> bool:
@@ -134,16 +176,17 @@ def _take_key(item: Cursor) -> bool:
 
 def _source(cursor: Cursor, prefix: Cursor | None) -> exp.Query:
     first = cursor.at
+    if cursor.peek() == "VALUE":
+        cursor.tokens[first : first + 1] = written("VALUES", cursor.tokens[first])
     while True:
-        cursor.until(("ON", "RETURNING"))
+        clause(cursor, _AFTER_SOURCE)
         if cursor.peek() != "ON" or cursor.peek(1) in ("CONFLICT", "DUPLICATE"):
             break
         cursor.skip()
     query = cursor.part(first, cursor.at).query()
     if not prefix:
         return query
-    prefix.tokens += written("SELECT *", prefix.tokens[-1])
-    outer = prefix.query()
+    outer = spliced(cursor, prefix, "SELECT *").query()
     if query.args.get("with_") or not isinstance(query, exp.Select):
         outer.set("from_", exp.From(this=query.subquery("inserted", copy=False)))
         return outer
@@ -151,78 +194,135 @@ def _source(cursor: Cursor, prefix: Cursor | None) -> exp.Query:
     return query
 
 
-def _updates_otherwise(cursor: Cursor) -> bool:
-    """Whether ON CONFLICT sets a column to anything but its inserted value."""
-    cursor.until(("UPDATE",))
-    if not cursor.take("UPDATE"):
-        return False
-    cursor.take("SET")
-    for item in cursor.until(("RETURNING",)).items():
-        words = [token.text.lower() for token in item.tokens]
-        if words[1:] != ["=", "excluded", ".", *words[:1]]:
-            return True
-    return False
+def _read_conflict(cursor: Cursor, table: ScriptTable | None) -> list[str]:
+    """The columns on which rows may conflict."""
+    cursor.take("ON CONFLICT", "ON DUPLICATE KEY")
+    named = (
+        [item.until(("COLLATE",)) for item in cursor.group().items()]
+        if cursor.peek() == "("
+        else []
+    )
+    cursor.until(("DO", "UPDATE", *RETURNS))
+    cursor.take("DO NOTHING")
+    keys = [node.name for item in named for node in read_key(item).find_all(exp.Column)]
+    if table and not keys:
+        keys += table.primary_key
+        keys += (name for index in table.indexes if index.unique for name in index.columns)
+        keys += (name for one in table.constraints if one.keys for name in one.columns)
+    return list(dict.fromkeys(keys))
 
 
-def _add_write(name: Name, write: Write, cursor: Cursor, script: Script) -> None:
-    def add(table: ScriptTable) -> None:
-        if table.kind is TableKind.TABLE:
-            write.edits_seen = reference.edits_seen if reference.table else None
-            table.inserts.append(write)
+def _keep_one_of_each(
+    name: Name, keys: list[str], verb: str, cursor: Cursor, script: Script
+) -> None:
+    if keys or verb == "REPLACE":
+        query = _rows_where(name, None)
+        write = script.new_write(query.group_by(*map(trees.column, keys), copy=False), cursor.start)
+        write.verb, write.effect, write.is_idle = verb, Effect.DELETE, verb == "INSERT"
+        add_write(name, write, cursor, script)
+
+
+def _update_existing(
+    name: Name,
+    alias: str,
+    keys: list[str],
+    source: exp.Query,
+    new_rows: Rows,
+    cursor: Cursor,
+    script: Script,
+) -> None:
+    """It follows the INSERT, since a row may conflict with another of the same statement."""
+    assignments = read_assignments(clause(cursor, RETURNS | {"WHERE", "ON"}))
+    outputs = listed(",", [one.value for one in assignments])
+    query = spliced(cursor, "SELECT", *outputs, clause(cursor, RETURNS | {"ON"})).query()
+    assert isinstance(query, exp.Select)
+    target = from_items(_rows_where(name, None, alias))[0]
+    given = values_of(source)
+    excluded = {"excluded", (given.alias if given else "").lower()} - {""}
+    sees_source = False
+    for node in list(query.find_all(exp.Column, exp.Anonymous)):
+        if call_name(node) == "values":
+            node.replace(trees.column(node.expressions[0].name, "excluded"))
+        elif not isinstance(node, exp.Column) or node.parent_select is not query:
+            continue
+        elif node.table.lower() in excluded:
+            node.set("table", trees.identifier("excluded"))
+        elif not node.table and (
+            has(target, node.name, script) or not _has_any(source, node, script)
+        ):
+            node.set("table", trees.identifier(alias))
         else:
-            not_followed(cursor, script, f"this INSERT into the view {name}")
-
-    reference = script.refer(name, write.location)
-    if reference.table:
-        add(reference.table)
-    else:
-        script.inserts.append((reference, new_table(name, cursor, script), add))
-
-
-def truncate(cursor: Cursor, script: Script) -> None:
-    cursor.take("TABLE")
-    cursor.take("IF EXISTS")
-    last = word_at(cursor.tokens, len(cursor.tokens) - 1)
-    if last == ")":  # only some partitions
-        not_followed(cursor, script)
+            sees_source |= node.table.lower() != alias.lower()
+    values = new_values(assignments, query, [target], script)[0]
+    if not query.args.get("where") and all(_is_inserted(*pair) for pair in values.items()):
         return
-    named = [(bool(item.take("ONLY")), item.name()) for item in cursor.items()]
-    tables = [script.refer(name, cursor.start).table for _, name in named]
-    for emptied in tables if last == "CASCADE" else ():
-        for table in script.tables:
-            refers = any(script.target(k.table) is emptied for k in table.foreign_keys if k.name)
-            if emptied and refers and table.is_there and table not in tables:
-                tables.append(table)
-                named.append((False, table.name))
-    for only, name in named:
-        empty(name, cursor, script, only=only)
+    query.set("expressions", list(values.values()))
+    query.set("from_", exp.From(this=target))
+    same = (trees.equals(trees.column(key, alias), trees.column(key, "excluded")) for key in keys)
+    rows = trees.table(new_rows("new").name.relation, "excluded")
+    query.append("joins", exp.Join(this=rows, on=trees.all_of(same)))
+    if sees_source:  # in MySQL, a value may name the tables of the INSERT's query
+        for item in from_items(source.copy()):
+            query.append("joins", exp.Join(this=item))
+    add_change(name, query, list(values), "INSERT", cursor, script)
 
 
-def empty(name: Name, statement: Cursor, script: Script, *, only: bool = False) -> None:
-    """Forget the rows that this file has inserted. Statements that read them keep their source."""
-    at = statement.start
-    old = script.refer(name, at).table
-    for heir in old.descendants() if old and not only else ():
-        empty(heir.name, statement, script, only=True)
-    is_shared = old and (holds_inserted_rows(old, script) or _writes_into_partitions(old, script))
-    own_files = {write.location.file for write in old.inserts} if old else ()
-    if old and own_files == {at.file} and not (old.definition or is_shared):
-        new = replace(old, inserts=[], edits=[*old.edits], indexes=[*old.indexes])
-        old.replaced, new.foreign_keys = True, [*old.foreign_keys]
-        script.add(new)
-        return
-    fix = "take it out, since `run` fills each table anew"
-    code = Code(Mentions(writes=[name]), script.search_path, str(name))
-    noted = note(unfollowed_gap(f"the emptying of {name}", at, fix), code, script)
-    has_rows = any(not f.is_empty for f in old.writes) if old else _has_waiting_rows(name, script)
-    if not (has_rows or is_shared):
-        noted.unless = lambda table: table.writes  # later statements give it all its rows
+def _has_any(source: exp.Query, column: exp.Column, script: Script) -> bool:
+    return any(has(item, column.name, script) for item in from_items(source))
 
 
-def _writes_into_partitions(parent: ScriptTable, script: Script) -> bool:
-    """Whether statements have put rows straight into its partitions."""
-    family = [parent] if parent.partition_keys else []
-    for one in family:
-        parts = (d for d in script.tables if d.partition and d.partition.parent.table is one)
-        family += [table for table in parts if table not in family]
-    return any(table.inserts for table in family[1:])
+def _is_inserted(name: str, value: exp.Expr) -> bool:
+    value = trees.without_parentheses(value)
+    return isinstance(value, exp.Column) and (value.table, value.name) == ("excluded", name)
+
+
+def _insert_into_several(cursor: Cursor, script: Script, is_first: bool, overwrites: str) -> None:
+    """INSERT ALL and INSERT FIRST."""
+    intos: list[tuple[list[Part], Cursor, Cursor | None, Cursor | None]] = []
+    earlier: list[list[Part]] = []
+    tests: list[list[Part]] = []
+    while word := cursor.take("WHEN", "ELSE", "INTO"):
+        if word == "INTO":
+            target = cursor.until(("(", "VALUES", "INTO", "WHEN", "ELSE", "SELECT", "WITH"))
+            is_list = cursor.peek() == "(" and cursor.peek(1) not in _QUERY_STARTS
+            columns = spliced(cursor, "(", cursor.group(), ")") if is_list else None
+            values = cursor.group() if cursor.take("VALUES") else None
+            intos.append(
+                (["WHERE", *listed("AND", tests)] if tests else [], target, columns, values)
+            )
+            continue
+        tests = [*earlier] if is_first or word == "ELSE" else []
+        if word == "WHEN":
+            test = clause(cursor, ("THEN",))
+            cursor.expect("THEN")
+            tests.append(["(", test, ")"])
+            earlier.append(["(", test, ") IS NOT TRUE"])
+    with script.order.together():
+        step = new_step("the rows to insert", cursor, script)
+        rows = assign(step, cursor.query(), cursor, script, "INSERT").name.relation
+        for _, target, _, _ in intos if overwrites else ():
+            empty(target.ahead().name(), "INSERT OVERWRITE", cursor, script)
+        for where, target, columns, values in intos:
+            insert(
+                spliced(cursor, target, columns, "SELECT", values or "*", f"FROM {rows}", *where),
+                script,
+            )
+
+
+def insert_from(cursor: Cursor, script: Script, prefix: Cursor) -> None:
+    """Hive's `FROM source INSERT ... SELECT ... INSERT ...`. The prefix may start with a WITH."""
+    ctes = prefix.until(("FROM",))
+    with script.order.together():
+        for part in cursor.items("INSERT"):
+            head = spliced(
+                part, part.until(("SELECT",)), clause(part, _AFTER_OUTPUTS), prefix, part
+            )
+            insert(head, script, ctes or None)
+
+
+def query_statement(cursor: Cursor, script: Script) -> None:  # until dispatch.py has WRITE_READERS
+    __import__("lineage.readers.sql.write_statements", fromlist=["x"]).returned_rows(cursor, script)
+
+
+def truncate(cursor: Cursor, script: Script) -> None:  # until dispatch.py has WRITE_READERS
+    __import__("lineage.readers.sql.write_statements", fromlist=["x"])._truncate(cursor, script)

@@ -98,9 +98,10 @@ class RunOrder:
             yield
 
     @contextmanager
-    def together(self) -> Iterator[None]:
-        """The parts of one statement, none of which sees what another writes."""
-        outside, self._held = self._held, self.now if self._held is None else self._held
+    def together(self, moment: int | None = None) -> Iterator[None]:
+        """The parts of one statement. All see the tables as they are now, or were at a moment."""
+        outside = self._held
+        self._held = next(at for at in (moment, outside, self.now) if at is not None)
         try:
             with self._at(self.here):
                 yield

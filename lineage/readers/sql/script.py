@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from sqlglot import exp
@@ -92,6 +93,8 @@ class ColumnEdit:
     location: Location
     changes: dict[str, Any] | None
     adds: bool = False
+    after: str | None = None
+    """The column that a new one follows; empty for none, and None for the last."""
 
 
 class Partition(NamedTuple):
@@ -145,9 +148,13 @@ class ScriptTable:
     """Where it was created."""
     label: str = ""
     """Set for a variable, or another step that no statement names: what pages call it."""
+    named: int = 0
+    """When it got its name."""
     is_kept_current: bool = False
     """Its engine runs its query again by itself."""
     may_be_dropped: bool = False
+    is_file: bool = False
+    """It stands for a file to which a statement exports rows."""
     primary_key: tuple[str, ...] = ()
     primary_key_name: str = ""
     dropped_primary_key: tuple[str, ...] = ()
@@ -181,6 +188,15 @@ class ScriptTable:
         """It is gone when the scripts have ended."""
         return self.temporary or not self.is_there
 
+    @property
+    def is_unknown_to_run(self) -> bool:
+        return bool(self.label or self.is_file or self.place.scheduled or self.is_external)
+
+    @property
+    def is_external(self) -> bool:
+        """Statements change it, but none gives its columns."""
+        return not (self.declared or self.inserts or self.label)
+
     def descendants(self) -> "list[ScriptTable]":
         """The tables that now inherit from it, directly or not, each once."""
         _, *found = reachable([self], lambda table: (c for c in table.children if c.is_there))
@@ -191,10 +207,10 @@ class ScriptTable:
         """A DROP in another file removes nothing, because files have no order."""
         return not self.replaced and self.dropped_in != self.file.name
 
-    def references(self) -> Iterator[Reference]:
-        """The tables from which it takes rows or columns."""
+    def references(self, *, in_run: bool = False) -> Iterator[Reference]:
+        """The tables from which it takes rows or columns; or only those that `run` reads for it."""
         yield from (entry.source for entry in self.columns if isinstance(entry, CopiedColumns))
-        for write in (*self.writes, *self.changes):
+        for write in self.writes if in_run else (*self.writes, *self.changes):
             yield from write.references
 
 
@@ -221,6 +237,8 @@ class Unfollowed:
     """Those that it called, as they were then."""
     fired_by: Name | None = None
     """For a trigger or a rule, its table."""
+    is_followed: bool = False
+    """It has lineage, and is a gap only to `run` and `trace`."""
     needs_writes: bool = False
     """It is no gap unless it turns out to write."""
     unless: Callable[[ScriptTable], object] | None = None
@@ -269,6 +287,8 @@ class Script:
         default_factory=list
     )
     """Each is told a write's event and table, and can ask for its "new" or its "old" rows."""
+    filled_early: set[str] = field(default_factory=set)
+    """The last names of the tables that got rows before they were made."""
     uses: list[tuple[int, Reference, bool]] = field(default_factory=list)
     """Each table that a write names, with the write's number and whether it is the one written."""
     _by_relation: dict[str, list[ScriptTable]] = field(default_factory=dict)
@@ -276,6 +296,11 @@ class Script:
     @property
     def traits(self) -> Traits:
         return traits_of(self.dialect)
+
+    @cached_property
+    def made_before(self) -> set[str]:
+        """The tables of the files in other dialects."""
+        return {table.name for table in self.definitions.tables}
 
     def key(self, name: str) -> str:
         return table_key(name, self.dialect)
@@ -315,6 +340,7 @@ class Script:
     def add(self, table: ScriptTable) -> None:
         if not table.place.file and not table.place.scheduled:
             table.place = self.order.here
+        table.named = self.order.next_count()
         self.tables.append(table)
         self._by_relation.setdefault(table.name.relation.lower(), []).append(table)
         for parent in table.parents:
@@ -330,7 +356,7 @@ class Script:
         self._by_relation[table.name.relation.lower()].remove(table)
         if (old := self.find(name)) and old.dropped_in:
             old.replaced = True
-        table.name = name
+        table.name, table.named = name, self.order.next_count()
         self._by_relation.setdefault(name.relation.lower(), []).append(table)
 
     def refer(self, name: Name, at: Location, node: exp.Table | None = None) -> Reference:

@@ -1,5 +1,6 @@
 """Steps that no statement names as a table: variables, cursors, tests, and changed rows."""
 
+import re
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -11,9 +12,12 @@ from lineage.readers.sql.script import Script, ScriptTable
 from lineage.sql import trees
 
 
-def new_step(label: str, cursor: Cursor, script: Script, columns: Sequence[str] = ()) -> ScriptTable:
+def new_step(
+    label: str, cursor: Cursor, script: Script, columns: Sequence[str] = ()
+) -> ScriptTable:
     """A query reads it by `name.relation`. Without `columns`, it has those of its first value."""
-    name = Name("", "", f"rows__step{script.order.next_count()}")
+    stem = "_".join(re.findall(r"[a-z][a-z0-9]*", label.lower()))[:40]
+    name = Name("", "", f"{stem}__step{script.order.next_count()}")
     step = ScriptTable(name, cursor.start, cursor.file, script.search_path, temporary=True)
     step.label, step.columns = label, [Column(column, cursor.start) for column in columns]
     script.add(step)
@@ -29,13 +33,27 @@ def assign(
     columns: Sequence[str] = (),
 ) -> ScriptTable:
     """Give the step the query's rows, or only new values for these of its `columns`."""
-    write = script.new_write(query, cursor.start, tuple(columns))
+    is_first = not (step.columns or step.definition or step.changes)
+    write = script.new_write(
+        with_named_outputs(query) if is_first else query, cursor.start, tuple(columns)
+    )
     write.verb, write.effect = verb, Effect.UPDATE if columns else Effect.REPLACE
-    if step.columns or step.definition:
-        step.changes.append(write)
-    else:
+    if is_first:
         step.definition = write
+    else:
+        step.changes.append(write)
     return step
+
+
+def with_named_outputs(query: exp.Query) -> exp.Query:
+    """Unlike a table's columns, such outputs need not have names of their own."""
+    taken = {""}
+    for number, output in enumerate(list(query.selects)):
+        if output.output_name in taken and not output.is_star:
+            name = trees.identifier(f"value_{number + 1}")
+            output.replace(exp.Alias(this=output.unalias().copy(), alias=name))
+        taken.add(output.output_name)
+    return query
 
 
 def guard(condition: exp.Expr, cursor: Cursor, script: Script) -> ScriptTable:

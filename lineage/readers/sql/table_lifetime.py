@@ -1,11 +1,14 @@
 """When a name starts and stops meaning a table: creating, dropping and renaming."""
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from lineage.model import Column, TableKind, did_you_mean
 from lineage.model.versions import Effect
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Reference, Script, ScriptTable, Write
+from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.unfollowed import not_followed
 
 
@@ -66,15 +69,21 @@ def drop(table: ScriptTable, cursor: Cursor, script: Script) -> None:
             table.changes.append(without_query("DROP TABLE", Effect.REPLACE, cursor, script))
 
 
-def rename(old: Name, new: Name, cursor: Cursor, script: Script) -> None:
-    """The parts that the new name leaves out stay."""
+def rename(table: ScriptTable, name: Name, cursor: Cursor, script: Script) -> None:
+    """Where that may not happen, the rows move instead, so that both names keep their tables."""
+    if script.order.here.is_sure_after(table.place) and not _is_taken(name, script):
+        script.rename(table, name)
+        return
+    new = replace(table, name=name, place=script.order.here, columns=[], edits=[], indexes=[])
+    new.inserts, new.changes, new.foreign_keys, new.may_be_dropped = [], [], [], False
+    new.definition = script.new_write(all_rows(table.name), cursor.start)
+    register(new, cursor, script, replaces=True)
+    new.definition.verb = "RENAME"
+    drop(table, cursor, script)
 
-    def completed(name: Name) -> Name:
-        return Name(*(given or own for given, own in zip(new, name, strict=True)))
 
-    table = script.refer(old, cursor.start).table
-    if table.place and script.order.here.is_sure_after(table.place) if table else False:
-        script.rename(table, completed(table.name))
+def _is_taken(name: Name, script: Script) -> bool:
+    return bool((old := script.find(name)) and not old.dropped_in and not script.order.is_plain)
 
 
 def apply_waiting(script: Script) -> None:
@@ -84,8 +93,9 @@ def apply_waiting(script: Script) -> None:
         if not table:
             undeclared.declared = False
             script.add(undeclared)
-            _warn_of_missing("INSERT", reference, script)
         insert(table or undeclared)
+        if not table and undeclared.inserts:
+            _warn_of_missing("INSERT", reference, script)
     for reference, change, statement in script.waiting:
         script.database, script.search_path = reference.name.database, reference.search_path
         if table := script.target(reference):

@@ -1,0 +1,117 @@
+"""Folding a script's steps away, so that only its permanent tables are left."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from lineage.graph.read_through import Steps, Walk
+from lineage.graph_search import reachable
+from lineage.model import Column, Gap, Project, Read, Table, TableKind
+from lineage.model.versions import Effect, Version
+
+
+def fold_steps(project: Project) -> Project:
+    steps = Steps(project)
+    walks = {name: Walk(name, steps) for name in steps.tables if steps.needs_folding(name)}
+    tables = {
+        name: _folded(table, walks[name]) if name in walks else table
+        for name, table in steps.tables.items()
+        if name not in steps.hidden
+    }
+    _add_columns_read(tables, walks)
+    row_sources = {name: tuple(walk.row_sources) for name, walk in walks.items()}
+    for name in walks:
+        tables[name] = _with_inputs(tables[name], row_sources[name], tables)
+    return replace(
+        project,
+        tables=_in_order(tables) if walks else tables,
+        versions={name: _behind(walk) for name, walk in walks.items()},
+        steps={},
+        row_sources=row_sources,
+        gaps=_moved(project.gaps, walks, steps),
+    )
+
+
+def _folded(table: Table, walk: Walk) -> Table:
+    history = walk.history
+    names = history.written.values() if table.kind is TableKind.EXTERNAL else ()
+    listed = {name.lower() for name in table.by_name}
+    columns = [c for c in table.columns if history.is_raw or not (c.hidden and c.source)]
+    columns += (Column(name, table.location) for name in names if name.lower() not in listed)
+    table = replace(table, columns=tuple(map(walk.column, columns)))
+    table = replace(table, row_rules=walk.row_rules(table.columns))
+    if not history.gets_rows:
+        return table
+    adding = (one.rows for one in history.writes if one.effect in (Effect.INSERT, Effect.REPLACE))
+    rows = table if table.query else next(filter(None, adding), table)
+    return replace(
+        table,
+        kind=TableKind.TABLE if table.kind is TableKind.EXTERNAL else table.kind,
+        query=rows.query,
+        dialect=rows.dialect,
+        outputs=tuple(column.name for column in table.columns if column.derivations),
+        loading=table.loading if history.is_loaded else None,
+    )
+
+
+def _reads(table: Table) -> Iterator[Read]:
+    yield from table.row_reads
+    yield from (read for column in table.columns for read in column.reads)
+
+
+def _add_columns_read(tables: dict[str, Table], walks: Mapping[str, Walk]) -> None:
+    """A table that nothing describes has the columns that are read of it."""
+    waiting = [read for name in walks for read in _reads(tables[name])]
+    added: dict[str, dict[str, Column]] = {}
+    for source, name, *_ in waiting:
+        table = tables.get(source)
+        if table and name and name not in table.by_name and name not in added.get(source, ()):
+            walk = walks.get(source) or Walk(source, next(iter(walks.values())).steps)
+            column = added.setdefault(source, {})[name] = walk.column(Column(name, table.location))
+            waiting += column.reads
+    for source, found in added.items():
+        columns = (*tables[source].columns, *(found[name] for name in sorted(found)))
+        tables[source] = replace(tables[source], columns=columns)
+
+
+def _with_inputs(table: Table, row_sources: tuple[str, ...], tables: Mapping[str, Table]) -> Table:
+    keys = tuple(key for key in table.foreign_keys if key.table in tables)
+    names = {*row_sources, *(read.table for read in _reads(table)), *(key.table for key in keys)}
+    return replace(table, foreign_keys=keys, inputs=tuple(sorted(names - {table.name})))
+
+
+def _in_order(tables: dict[str, Table]) -> dict[str, Table]:
+    """Each after its inputs, but for those that are made from it in turn."""
+    ordered: dict[str, Table] = {}
+    seen: set[str] = set()
+    path = [("", iter(tables))]
+    while path:
+        name = next((one for one in path[-1][1] if one in tables and one not in seen), None)
+        if name:
+            seen.add(name)
+            path.append((name, iter(tables[name].inputs)))
+        elif done := path.pop()[0]:
+            ordered[done] = tables[done]
+    return ordered
+
+
+def _behind(walk: Walk) -> tuple[Version, ...]:
+    return tuple(sorted({*walk.history.writes, *walk.versions}, key=walk.in_order))
+
+
+def _moved(gaps: tuple[Gap, ...], walks: Mapping[str, Walk], steps: Steps) -> tuple[Gap, ...]:
+    """A gap that touches a step touches the permanent tables before and after it."""
+    after: dict[str, list[str]] = {}
+    for name, walk in walks.items() if gaps else ():
+        for step in walk.passed:
+            after.setdefault(step, []).append(name)
+    reads = [reachable(gap.reads, steps.earlier_sources) for gap in gaps]
+    # A step stays in two gaps that it leads from one to the other.
+    left_out = steps.hidden - ({n for r in reads for n in r} & {n for g in gaps for n in g.writes})
+    moved = []
+    for gap, read in zip(gaps, reads, strict=True):
+        writes = dict.fromkeys((*gap.writes, *(n for w in gap.writes for n in after.get(w, ()))))
+        reading, writing = (
+            tuple(n for n in names if n not in left_out) for names in (read, writes)
+        )
+        moved.append(replace(gap, reads=reading, writes=writing))
+    return tuple(moved)

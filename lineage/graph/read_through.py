@@ -1,0 +1,340 @@
+"""Following a read through steps, down to the permanent tables.
+
+The resolver has said what each write reads. A read of a temporary table, of a variable, or of a
+version whose sources have changed since, stands for what the writes behind it read.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from lineage.graph.reaching_writes import History, Moment
+from lineage.model import (
+    UNKNOWN_COLUMNS,
+    Column,
+    Derivation,
+    EdgeKind,
+    Project,
+    Read,
+    RowRule,
+    Table,
+)
+from lineage.model.versions import Effect, Version
+from lineage.sql.names import name_of, table_references
+from lineage.sql.resolve.relation import Field, through
+
+_SAME, _CONDITIONAL = EdgeKind.IDENTITY, EdgeKind.CONDITIONAL
+_Reads = dict[Read, bool]
+"""True for a whole table that only counts if none of its columns is read."""
+
+
+def tables_in_from(table: Table) -> tuple[str, ...]:
+    """Those that its query takes its rows from."""
+    references = table_references(table.query, table.dialect, _OTHER_CLAUSES) if table.query else ()
+    return tuple(dict.fromkeys(name_of(node) for node in references if _supplies_rows(node)))
+
+
+def _supplies_rows(node: exp.Expr) -> bool:
+    """False for a table in a subquery of an expression, which has edges of its own."""
+    while node.parent:
+        if isinstance(node.parent, exp.Select) and node.arg_key not in _FROM_CLAUSES:
+            return False
+        if isinstance(node.parent, exp.Join) and node.arg_key == "on":
+            return False
+        node = node.parent
+    return True
+
+
+_OTHER_CLAUSES = frozenset({"alias", "group", "having", "on", "order", "where"})
+_FROM_CLAUSES = frozenset({"from_", "joins", "laterals", "with_"})
+
+
+class Steps:
+    """What all the walks of one project share."""
+
+    def __init__(self, project: Project) -> None:
+        self.tables = {**project.tables, **project.steps}
+        self.histories = {name: History(found) for name, found in project.versions.items() if found}
+        read = {name for table in self.tables.values() for name in table.inputs}
+        read.update(
+            n for h in self.histories.values() for v in h.writes if v.rows for n in v.rows.inputs
+        )
+        self.hidden = {name for name, table in self.tables.items() if table.is_step}
+        for name in self.hidden & read:  # where raw rows come in, there is nothing before it
+            history = self.histories.get(name)
+            is_unfilled = name in project.tables and not (history and history.gets_rows)
+            if is_unfilled or (history and history.is_loaded):
+                self.hidden.remove(name)
+        self._changing = {name for name, one in self.histories.items() if not one.is_steady}
+        for name, table in self.tables.items():
+            history = self.histories.get(name)
+            if history and history.is_view and not self._changing.isdisjoint(table.inputs):
+                self._changing.add(name)
+        self._from: dict[Version, tuple[str, ...]] = {}
+        self._views: dict[tuple[str, str | None, Moment], bool] = {}
+
+    def history(self, name: str) -> History:
+        """A table of another language has one version."""
+        table = self.tables[name]
+        own = Version(Effect.REPLACE, rows=table) if table.query else Version(Effect.LOAD)
+        return self.histories.get(name) or History([own])
+
+    def needs_folding(self, name: str) -> bool:
+        history, inputs = self.histories.get(name), self.tables[name].inputs
+        if name in self.hidden or not self.hidden.isdisjoint(inputs):
+            return name not in self.hidden
+        if not history or (history.is_view and history.is_steady):
+            return False
+        first = history.writes[0]
+        is_plain = history.is_steady and first.rows and first.rows.query is self.tables[name].query
+        if not is_plain or first.guard or (first.statement and first.statement.routine):
+            return True
+        moment = moment_of(first, None)
+        reads = {read[:2] for one in self.tables[name].columns for read in one.reads}
+        reads |= {read[:2] for read in self.tables[name].row_reads} | {(n, None) for n in inputs}
+        return not all(self.is_last(table, column, moment) for table, column in reads)
+
+    def is_last(self, table: str, column: str | None, moment: Moment, reader: str = "") -> bool:
+        """Whether an edge from the permanent table is true of what is read at this moment."""
+        if table in self.hidden:
+            return False
+        if table not in self._changing or not moment:
+            return True
+        history = self.histories[table]
+        if history.is_view or self.generated(table, column):
+            key = table, column, moment
+            if key not in self._views:
+                self._views[key] = True
+                view = self.tables[table]
+                reads = view.by_name[column].reads if column in view.by_name else ()
+                names = {read[:2] for read in (*reads, *view.row_reads)}
+                names |= {(name, None) for name in view.inputs if history.is_view}
+                self._views[key] = all(self.is_last(*name, moment, reader) for name in names)
+            return self._views[key]
+        if column and not history.written.keys() & {column.lower(), UNKNOWN_COLUMNS}:
+            return True
+        has_last_rows = (column and table == reader) or history.of(None).is_last(moment)
+        return bool(has_last_rows) and (not column or history.of(column).is_last(moment))
+
+    def generated(self, table: str, column: str | None) -> Column | None:
+        found = self.tables[table].by_name.get(column or "")
+        return found if found and found.generated else None
+
+    def giving_rows(self, version: Version) -> tuple[str, ...]:
+        """The tables whose rows become the version's."""
+        if version not in self._from:
+            rows = version.rows
+            is_change = version.effect in (Effect.UPDATE, Effect.DELETE)
+            self._from[version] = (rows.name,) if rows and is_change else ()
+            if rows and not is_change:
+                self._from[version] = tuple(n for n in tables_in_from(rows) if n in self.tables)
+        return self._from[version]
+
+    def earlier_sources(self, name: str) -> Iterable[str]:
+        """What a statement could read through this table, beside what its edges show."""
+        history = self.histories.get(name)
+        ends = (v for v in history.writes[1:] if not v.partial) if history else ()
+        is_rewritten = any(one.effect in (Effect.REPLACE, Effect.UPDATE) for one in ends)
+        if history and (name in self.hidden or is_rewritten):
+            for version in history.writes:
+                yield from version.rows.inputs if version.rows else ()
+                yield from filter(None, [version.guard])
+
+
+def moment_of(version: Version, of_reader: Moment) -> Moment:
+    if version.effect is Effect.VIEW:
+        return of_reader
+    return (version.session, version.moments[0]) if version.moments else None
+
+
+class _Visit(NamedTuple):
+    read: Read
+    """With the part that it plays in the result. For rows, IDENTITY gives the result its own."""
+    moment: Moment
+    into: _Reads | None
+    """The reads of the nearest expression that is shown. None at the start."""
+
+
+class Walk:
+    """Folds the columns and the rows of one permanent table."""
+
+    def __init__(self, name: str, steps: Steps) -> None:
+        self.name, self.steps, self.history = name, steps, steps.history(name)
+        self.row_sources: dict[str, None] = {}
+        self.passed: set[str] = set()
+        self.versions: set[Version] = set()
+
+    def in_order(self, version: Version) -> tuple[bool, int]:
+        """The session that creates the table comes first."""
+        first = self.history.writes[0]
+        return first.is_first and version.session != first.session, version.number
+
+    def column(self, column: Column) -> Column:
+        if column.generated or column.decided_by:
+            return column
+        ways: list[Derivation] = []
+        for version, way, reads in self._walk(column.name, ()):
+            assert isinstance(way, Derivation)
+            rules = (
+                version.rows.row_rules if version.rows and version.effect is Effect.UPDATE else ()
+            )
+            tests = tuple(test for rule in rules for test in rule.expressions)
+            ways.append(Derivation(way.expression, reads, way.steps, version.statement, tests))
+        functions = tuple(self._functions)
+        keeps_raw = self._keeps_raw and self.history.is_raw
+        own = column.derivations if keeps_raw and column.source else ()
+        source = column.source if keeps_raw else None
+        return replace(column, derivations=(*own, *ways), functions=functions, source=source)
+
+    def row_rules(self, columns: Sequence[Column]) -> tuple[RowRule, ...]:
+        found = self._walk(None, (read for column in columns for read in column.reads))
+        return tuple(
+            RowRule(rule.keyword, rule.expressions, reads, version.statement)
+            for version, rule, reads in found
+            if isinstance(rule, RowRule) and (reads or rule.keyword != "FROM")
+        )
+
+    def _walk(
+        self, column: str | None, others: Iterable[Read]
+    ) -> Iterator[tuple[Version, Derivation | RowRule, tuple[Read, ...]]]:
+        self._shown: dict[tuple[Version, Derivation | RowRule], _Reads] = {}
+        self._seen: dict[tuple[Read, Moment], int] = {}
+        self._functions: dict[str, None] = {}
+        self._start = self.name, column
+        self._keeps_raw = self.history.is_raw and not any(
+            one.effect is not Effect.REPLACE for one in self.history.writes
+        )
+        self._waiting = deque([_Visit(Read(self.name, column, _SAME), None, None)])
+        while self._waiting:
+            self._visit(*self._waiting.popleft())
+        named = {r.table for reads in (others, *self._shown.values()) for r in reads if r.column}
+        for version, part in sorted(self._shown, key=lambda key: self.in_order(key[0])):
+            reads = self._shown[version, part].items()
+            yield version, part, tuple(r for r, weak in reads if not (weak and r.table in named))
+
+    def _visit(self, read: Read, moment: Moment, into: _Reads | None) -> None:
+        steps, (table, column, *_) = self.steps, read
+        history = self.history if table == self.name else steps.histories.get(table)
+        if made := steps.generated(table, column):
+            for one in made.reads:
+                self._follow(one, read, moment, {} if into is None else into, (table,))
+            return
+        if not history:
+            return
+        reaching, key = history.of(column), (read, moment if history.is_view else None)
+        seen = self._seen.get(key, 0)
+        new = reaching.at(moment) & ~seen
+        if new:
+            self._seen[key] = seen | new
+        for version in reaching.listed(new):
+            if not version or version.effect is Effect.LOAD:
+                self._keeps_raw |= (table, column) == self._start and read.kind.flows
+                if into is not None and table not in steps.hidden:
+                    self._add(read, into)
+            elif column is None:
+                self._visit_rows(version, read, moment_of(version, moment), into)
+            else:
+                self._visit_column(version, read, moment_of(version, moment), into)
+
+    def _visit_column(self, version: Version, read: Read, at: Moment, into: _Reads | None) -> None:
+        rows, giving = version.rows, self.steps.giving_rows(version)
+        column = _output(rows, read.column or "") if rows else None
+        if not (rows and column):
+            return
+        self.versions.add(version)
+        self._functions.update(dict.fromkeys(column.functions))
+        for way in column.derivations:
+            if into is None or read.kind.flows:
+                reads = self._shown.setdefault((version, way), {})
+            else:
+                reads = into
+            for one in way.reads:
+                self._follow(one, read, at, reads, giving)
+            if version.effect is Effect.UPDATE:
+                test = read._replace(kind=through(read.kind, _CONDITIONAL))
+                for rule in _rules(version):
+                    for one in rule.reads:
+                        self._follow(one, test, at, reads, giving)
+                self._follow_guard(version, test, reads)
+
+    def _visit_rows(self, version: Version, read: Read, at: Moment, into: _Reads | None) -> None:
+        giving, is_shown = self.steps.giving_rows(version), into is None or read.kind is _SAME
+        self.versions.add(version)
+        into = {} if into is None else into
+        for rule in _rules(version):
+            reads = self._shown.setdefault((version, rule), {}) if is_shown else into
+            for one in rule.reads:
+                self._follow(one, read, at, reads, giving)
+        for table in giving if version.effect is not Effect.DELETE else ():
+            self._follow(Read(table, None, _SAME), read, at, into, giving, is_weak=True)
+        if version.guard:
+            is_value = version.effect is Effect.REPLACE and not is_shown
+            kind = through(read.kind, _CONDITIONAL if is_value else EdgeKind.FILTER)
+            reads = self._shown.setdefault((version, self._test(version)), {}) if is_shown else into
+            self._follow_guard(version, read._replace(kind=kind), reads)
+
+    def _test(self, version: Version) -> RowRule:
+        history = self.steps.histories.get(version.guard)
+        rules = (rule for one in history.writes for rule in _rules(one)) if history else ()
+        return RowRule("IF", tuple(test for rule in rules for test in rule.expressions), ())
+
+    def _follow_guard(self, version: Version, outer: Read, into: _Reads) -> None:
+        if version.guard:
+            moment = version.session, version.number
+            self._follow(Read(version.guard, None, _SAME), outer, moment, into, ())
+
+    def _follow(
+        self,
+        read: Read,
+        outer: Read,
+        moment: Moment,
+        into: _Reads,
+        giving_rows: tuple[str, ...],
+        is_weak: bool = False,
+    ) -> None:
+        """One read of a write, whose result plays the part of `outer`."""
+        table, column, kind, uncertain = read[:4]
+        read = Read(table, column, through(outer.kind, kind), uncertain or outer.uncertain)
+        if self.steps.is_last(table, column, moment, self.name):
+            self._add(read, into, is_weak)
+            return
+        self.passed.add(table)
+        self._waiting.append(_Visit(read, moment, into))
+        if column and table not in giving_rows:  # in a subquery, its rows steer the value
+            kind = EdgeKind.TRANSFORMATION if read.kind.flows else read.kind
+            self._waiting.append(_Visit(read._replace(column=None, kind=kind), moment, into))
+
+    def _add(self, read: Read, into: _Reads, is_weak: bool = False) -> None:
+        if not read.column and read.kind is _SAME:
+            self.row_sources.update({read.table: None} if read.table != self.name else {})
+        elif not read.column and read.kind is EdgeKind.TRANSFORMATION:
+            into.setdefault(read._replace(kind=EdgeKind.FILTER), True)
+        else:
+            is_counted = read.kind in (EdgeKind.AGGREGATION, EdgeKind.WINDOW)
+            into[read] = is_weak and not is_counted and into.get(read, True)
+
+
+def _rules(version: Version) -> Iterable[RowRule]:
+    """An UPDATE or a DELETE does not read its own table as a whole."""
+    rows = version.rows
+    if not rows or version.effect not in (Effect.UPDATE, Effect.DELETE):
+        return rows.row_rules if rows else ()
+    return [
+        replace(rule, reads=tuple(read for read in rule.reads if read.table != rows.name))
+        if rule.keyword == "FROM"
+        else rule
+        for rule in rows.row_rules
+    ]
+
+
+def _output(rows: Table, name: str) -> Column | None:
+    """The column of a write's query, which may be one of those behind its star."""
+    if found := rows.by_name.get(name):
+        return found
+    found = next((column for column in rows.columns if column.name.lower() == name.lower()), None)
+    if found or not (star := rows.by_name.get(UNKNOWN_COLUMNS)):
+        return found
+    return replace(star, derivations=Field(star.name, reads=star.reads).column(name).derivations())

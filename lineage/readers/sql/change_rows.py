@@ -1,0 +1,362 @@
+"""UPDATE and DELETE, each as the query of the rows that it touches.
+
+`UPDATE t SET a = u.b FROM u WHERE c` is `SELECT u.b FROM u, t WHERE c`, with `a` as its column.
+"""
+
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from lineage.model import Column, fault
+from lineage.model.versions import Effect
+from lineage.readers.sql.add_writes import (
+    add_write,
+    empty,
+    from_items,
+    stored_behind,
+    tell_triggers,
+)
+from lineage.readers.sql.cursor import Cursor, Name, phrases
+from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.step_tables import assign, new_step
+from lineage.sql import trees
+from lineage.sql.parse.tokens import written
+
+RETURNS = phrases("RETURNING RETURN THEN")
+_ENDS = RETURNS | phrases("LOG OPTION SETTINGS")
+_AFTER_FROM = _ENDS | phrases("WHERE ORDER+BY LIMIT")
+_AFTER_TARGET = _AFTER_FROM | phrases("FROM OUTPUT USING")
+_BEFORE_OPERAND = phrases("""
+    . , = < > <= >= <> != + - / % || AND OR NOT DISTINCT IS LIKE BETWEEN WHERE SET ON JOIN FROM BY AS
+""") | {"ORDER BY"}
+_HINTS = ("LOW_PRIORITY", "QUICK", "IGNORE", "OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL")
+Part = Cursor | str | None
+
+
+def clause(cursor: Cursor, ends: Container[str]) -> Cursor:
+    """As `until`, but not inside a CASE, nor where the word can only be a column."""
+    first, depth = cursor.at, 0
+    while cursor:
+        word, before = cursor.peek(), cursor.peek(-1)
+        is_operand = before in _BEFORE_OPERAND
+        if word in ends and not depth and not is_operand:
+            break
+        depth += (word == "CASE" and before != ".") - (word == "END" and depth and not is_operand)
+        cursor.skip()
+    return cursor.part(first, cursor.at)
+
+
+def spliced(statement: Cursor, *parts: Part) -> Cursor:
+    """Parts of the statement, with words of ours between them."""
+    tokens = []
+    for part in filter(None, parts):
+        place = tokens[-1] if tokens else statement.tokens[0]
+        tokens += written(part, place) if isinstance(part, str) else part.tokens[part.at :]
+    return Cursor(tokens, statement.file, statement.dialect)
+
+
+def listed(separator: str, items: Sequence[Sequence[Part]]) -> list[Part]:
+    return [part for item in items for part in (separator, *item)][1:]
+
+
+class Assignment(NamedTuple):
+    paths: list[list[str]]
+    """The parts of each name that it sets. There are several in `(a, b) = ...`."""
+    value: list[Part]
+
+
+def read_assignments(cursor: Cursor) -> list[Assignment]:
+    """What follows SET."""
+    found = []
+    for item in cursor.items():
+        if item.peek() == "(":
+            paths = [one.parts() for one in item.group().items()]
+            item.expect("=")
+            item.take("ROW")
+            values = item.ahead().group()
+            if values.peek() in ("SELECT", "WITH", "("):
+                found.append(Assignment(paths, [item.rest()]))
+            else:
+                pairs = zip(paths, values.items(), strict=False)
+                found += (Assignment([path], _value(value)) for path, value in pairs)
+            continue
+        path = item.parts()
+        name = item.part(0, item.at)
+        if item.peek() == "[":
+            index = clause(item, ("=",))
+            item.expect("=")
+            inside = index.part(1, len(index.tokens) - 1).until((":", "]"))
+            value = ["CASE WHEN (", inside, ") IS NULL THEN", name, "ELSE", *_value(item), "END"]
+        elif (sign := item.peek()) in "+-*/%&|^" and item.peek(1) == "=":
+            item.at += 2
+            value = [name, sign, *_value(item)]
+        else:
+            item.expect("=", ":=")
+            value = _value(item)
+        found.append(Assignment([path], value))
+    return found
+
+
+def _value(item: Cursor) -> list[Part]:
+    if not item:
+        raise item.unexpected("a value")
+    return ["NULL"] if item.peek() == "DEFAULT" and not item.peek(1) else ["(", item.rest(), ")"]
+
+
+def new_values(
+    assignments: Sequence[Assignment],
+    query: exp.Select,
+    targets: Sequence[exp.Expr],
+    script: Script,
+) -> dict[int, dict[str, exp.Expr]]:
+    """For each of the `targets` by its position: its columns that are set, with their values."""
+    aliases = [target.alias_or_name.lower() for target in targets]
+    found: dict[int, dict[str, exp.Expr]] = {}
+    for (paths, _), whole in zip(assignments, query.selects, strict=True):
+        for at, path in enumerate(paths):
+            value = _one_of(whole, at, len(paths)) if paths[1:] else whole
+            qualifiers = [n for n, part in enumerate(path[:-1]) if part.lower() in aliases]
+            name, *fields = path[qualifiers[0] + 1 :] if qualifiers else path
+            owners = [aliases.index(path[n].lower()) for n in qualifiers]
+            owners += (n for n, one in enumerate(targets) if targets[1:] and has(one, name, script))
+            values = found.setdefault(owners[0] if owners else 0, {})
+            if script.traits.assignments_see_earlier and not targets[1:]:
+                value = trees.substitute(value, values)
+            if fields:
+                old = values.get(name) or trees.column(name, targets[0].alias_or_name)
+                value = _with_field(old, fields, value)
+            values[name] = value
+    return found
+
+
+def has(item: exp.Expr, column: str, script: Script) -> bool:
+    """Whether an item of FROM is a table that is known to have the column."""
+    is_table = isinstance(item, exp.Table)
+    table = script.find(Name.of_node(item), script.search_path) if is_table else None
+    names = [c.name for c in table.columns if isinstance(c, Column)] if table else []
+    names += table.definition.query.named_selects if table and table.definition else []
+    names += (edit.column for edit in table.edits) if table else ()
+    return column.lower() in map(str.lower, names)
+
+
+def _one_of(subquery: exp.Expr, at: int, count: int) -> exp.Expr:
+    """One output of the query in `(a, b) = (SELECT ...)`."""
+    query = subquery.unnest().copy()
+    is_listed = isinstance(query, exp.Select) and len(query.selects) == count and not query.is_star
+    if is_listed and not any(query.args.get(key) for key in ("distinct", "group", "order")):
+        query.set("expressions", [query.selects[at]])
+        return exp.Subquery(this=query)
+    names = [trees.identifier(f"value_{number + 1}") for number in range(count)]
+    rows = exp.Subquery(this=query, alias=exp.TableAlias(this="found", columns=names))
+    return exp.Subquery(this=trees.select_from(rows, [trees.column(names[at].name)]))
+
+
+def _with_field(struct: exp.Expr, path: list[str], value: exp.Expr) -> exp.Expr:
+    name = trees.identifier(path[0])
+    if path[1:]:
+        value = _with_field(exp.Dot(this=struct.copy(), expression=name.copy()), path[1:], value)
+    return trees.call("struct_update", struct, exp.PropertyEQ(this=name, expression=value))
+
+
+class _Frame:
+    """The clauses that UPDATE and DELETE share."""
+
+    def __init__(self, cursor: Cursor, prefix: Cursor | None, effect: Effect) -> None:
+        self.statement, self.prefix = cursor, prefix
+        self.top = read_top(cursor)
+        while cursor.take(*_HINTS):
+            pass
+        cursor.take("FROM")
+        self.targets = clause(cursor, _AFTER_TARGET | {"SET"})
+        if not self.targets:
+            raise cursor.unexpected("the name of a table")
+        self.assignments = []
+        if effect is Effect.UPDATE:
+            cursor.expect("SET")
+            self.assignments = read_assignments(clause(cursor, _AFTER_TARGET))
+        self.returning = (
+            clause(cursor, {"FROM", "WHERE", "OPTION"}) if cursor.take("OUTPUT") else None
+        )
+        self.others = clause(cursor, _AFTER_FROM) if cursor.take("FROM", "USING") else None
+        self.filters = clause(cursor, _ENDS)
+        self.returning = read_returning(cursor) or self.returning
+        if self.filters.peek(1) == "CURRENT" and self.filters.peek(2) == "OF":
+            self.filters = spliced(cursor, "WHERE NULL")
+        rest = self.filters.ahead()
+        rest.take("WHERE TRUE", "WHERE 1 = 1", "ALL")
+        self.is_partial = bool(rest or self.top or self.others)
+
+    def query(self, outputs: Sequence[Part], script: Script) -> tuple[exp.Select, list[exp.Expr]]:
+        """Its query with these outputs, and the items of its FROM that it may write."""
+        targets = [[_without_star(item)] for item in self.targets.ahead().items()]
+        sources = listed(",", [[self.others]] * bool(self.others) + targets)
+        head = self.prefix, "SELECT", self.top
+        query = spliced(self.statement, *head, *outputs, "FROM", *sources, self.filters).query()
+        assert isinstance(query, exp.Select)
+        items = from_items(query)
+        if not self.others:
+            return query, items
+        others, found = items[: -len(targets)], []
+        for item in items[-len(targets) :]:
+            found.append(_same_as(item, others, script) or item)
+            if found[-1] is not item and item.parent:
+                item.parent.pop()
+        return query, found
+
+
+def _without_star(target: Cursor) -> Cursor:
+    """`t.*` in MySQL, and `t *` in PostgreSQL, are `t`."""
+    end = len(target.tokens) - (target.peek(len(target.tokens) - 1) == "*")
+    return target.part(0, end - (target.peek(end - 1) == "."))
+
+
+def _same_as(target: exp.Expr, others: list[exp.Expr], script: Script) -> exp.Expr | None:
+    """The item of FROM that the statement's target names."""
+    name, schema = target.name.lower(), target.text("db").lower()
+    named = [o for o in others if o.name.lower() == name and o.text("db").lower() in (schema, "")]
+    named += (o for o in others if o.name.lower() == name and not schema)
+    found = [o for o in others if o.alias.lower() == name and not schema]
+    found += (o for o in named if not o.alias)
+    found += named if script.traits.from_names_target else ()
+    return found[0] if found and not target.alias else None
+
+
+def read_top(cursor: Cursor) -> Cursor | None:
+    first = cursor.at
+    if cursor.peek(1) != "(" or not cursor.take("TOP"):
+        return None
+    cursor.skip()
+    cursor.take("PERCENT")
+    return cursor.part(first, cursor.at)
+
+
+def read_returning(cursor: Cursor) -> Cursor | None:
+    found = cursor.take("THEN RETURN WITH ACTION", "THEN RETURN", "RETURNING", "RETURN")
+    return cursor.until(("LOG",)) if found else None
+
+
+class Returned(NamedTuple):
+    """What a statement's RETURNING or OUTPUT gives."""
+
+    step: ScriptTable
+    into: Cursor
+    """What follows its INTO."""
+
+
+def returned(query: exp.Query, into: Cursor, statement: Cursor, script: Script) -> Returned:
+    into.take("INTO")
+    step = new_step("the changed rows", statement, script)
+    return Returned(assign(step, query, statement, script, "RETURNING"), into)
+
+
+def as_changed(query: exp.Query, target: exp.Expr, values: dict[str, exp.Expr]) -> exp.Query:
+    """Let the outputs of RETURNING or OUTPUT see the target's rows, before and after."""
+    alias, new = target.alias_or_name, {name.lower(): value for name, value in values.items()}
+    for output in list(query.selects):
+        for node in [
+            n for n in trees.own_nodes(output) if isinstance(n, exp.Column) or n is output
+        ]:
+            of = node.text("table").lower()
+            if of in ("deleted", "inserted", "new", "old"):
+                node.set("table", trees.identifier(alias))
+            if of not in ("", alias.lower(), "inserted", "new"):
+                continue
+            if node.is_star and values:
+                star = node.find(exp.Star) or node
+                changed = (exp.alias_(v, trees.identifier(name)) for name, v in values.items())
+                star.set("replace", list(changed))
+            elif isinstance(node, exp.Column) and node.name.lower() in new:
+                value = new[node.name.lower()].copy()
+                node.replace(exp.alias_(value, node.this) if node is output else value)
+    return query
+
+
+def change_rows(
+    cursor: Cursor, script: Script, prefix: Cursor | None, effect: Effect
+) -> Returned | None:
+    """What follows UPDATE or DELETE. The prefix is a WITH clause that came before it."""
+    frame, verb = _Frame(cursor, prefix, effect), effect.upper()
+    outputs = listed(",", [one.value for one in frame.assignments]) or ["1"]
+    query, targets = frame.query(outputs, script)
+    changes: dict[int, dict[str, exp.Expr]] = {at: {} for at in range(len(targets))}
+    if effect is Effect.UPDATE:
+        changes = new_values(frame.assignments, query, targets, script)
+    is_whole = not (frame.is_partial or targets[1:])
+    if is_whole and not (frame.assignments or frame.returning or prefix or script.after_write):
+        if isinstance(node := targets[0], exp.Table):
+            empty(Name.of_node(node), verb, cursor, script, only=bool(node.args.get("only")))
+            return None
+
+    def rows(at: int, outputs: Part, values: dict[str, exp.Expr]) -> exp.Query:
+        query, targets = frame.query([outputs], script)
+        if outputs == "*":
+            query.set("expressions", [star_of(targets[at])])
+        return as_changed(query, targets[at], values)
+
+    def write(at: int, values: dict[str, exp.Expr], own: exp.Select) -> None:
+        node, columns = stored_behind(targets[at], list(values))
+        if not node:
+            fix = "name a table, or a query of one table's columns"
+            raise fault(f"this {verb} has no table that it could change", cursor.start, fix)
+        name, before = Name.of_node(node), script.order.now
+        is_all = is_whole and node is targets[at]
+        if is_all and not values:
+            empty(name, verb, cursor, script, only=bool(node.args.get("only")))
+        else:
+            own.set("expressions", list(values.values()) or own.selects)
+            add_change(name, own, columns, verb, cursor, script, partial=not is_all)
+
+        def step(age: str) -> ScriptTable:
+            with script.order.together(before):
+                query = rows(at, "*", values if age == "new" else {})
+                return assign(
+                    new_step(f"the {age} rows", cursor, script), query, cursor, script, verb
+                )
+
+        later.append((verb, script.refer(name, cursor.start), step))
+
+    later, result = [], None
+    with script.order.together():
+        if frame.returning:
+            at, outputs_given = next(iter(changes)), frame.returning.until(("INTO",))
+            result = returned(rows(at, outputs_given, changes[at]), frame.returning, cursor, script)
+        for at, values in changes.items():
+            write(at, values, query.copy() if len(changes) > 1 else query)
+    for event in later:
+        tell_triggers(*event, script)
+    return result
+
+
+def star_of(item: exp.Expr) -> exp.Expr:
+    return exp.Column(this=exp.Star(), table=trees.identifier(item.alias_or_name))
+
+
+def add_change(
+    name: Name,
+    query: exp.Query,
+    columns: Sequence[str],
+    verb: str,
+    cursor: Cursor,
+    script: Script,
+    *,
+    partial: bool = True,
+) -> None:
+    """The query's rows get new values in these columns. Without columns, they go."""
+    table = script.refer(name, cursor.start).table
+
+    def naming(query: exp.Query) -> list[exp.Expr]:
+        return [item for item in from_items(query) if item.name == name.relation][-1:]
+
+    is_only = any(item.args.get("only") for item in naming(query))
+    family = [name, *(heir.name for heir in (table.descendants() if table and not is_only else ()))]
+    for member in family:
+        own = query.copy() if family[1:] else query
+        for item in naming(own) if family[1:] else ():
+            node = trees.table_node(member.schema, member.relation)
+            item.set("alias", item.args.get("alias") or exp.TableAlias(this=item.this))
+            item.args |= {"this": node.this, "db": node.args["db"], "only": True}
+        write = script.new_write(own, cursor.start, tuple(columns))
+        write.effect = Effect.UPDATE if columns else Effect.DELETE
+        write.verb, write.partial = verb, partial
+        add_write(member, write, cursor, script)
