@@ -1,6 +1,6 @@
 """What resolution knows of a value, a column and a set of rows, and the catalog of tables."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -19,6 +19,7 @@ from lineage.model import (
     TableKind,
 )
 from lineage.model import table_name as qualified
+from lineage.model.versions import Version
 from lineage.sql.dialects import traits_of
 from lineage.sql.resolve.stored_fields import stored_fields
 from lineage.sql.trees import identifier
@@ -268,6 +269,8 @@ class Catalog:
         self.types = types or {}
         self.unlinked: set[str] = set()
         """Tables that linking will add when asked, through NotLinkedError."""
+        self.versions_of: Callable[[str], Sequence[Version]] | None = None
+        """Set once all tables are linked: the writes to a step."""
         self.bodies: dict[Function, Relation | None] = {}
         """Each function's body, resolved once. None while that is under way."""
         self._overloads: dict[str, list[Function]] = {}
