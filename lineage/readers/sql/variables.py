@@ -26,6 +26,7 @@ from lineage.sql.parse.tokens import (
 
 VALUE = "value"
 """The column of a variable's step."""
+_OPERATORS = frozenset("+-*/%&|^")
 _ABOUT_ROWS = phrases("COUNT EXISTS FIRST FOUND ISOPEN LAST LIMIT NEXT NOTFOUND PRIOR ROWCOUNT")
 """What a list or a cursor is asked."""
 
@@ -134,6 +135,8 @@ class Variables:
             return
         if variable.is_list and around[2] == "%" and around[3] in _ABOUT_ROWS:
             tokens[at + 1] = like(token, TokenType.DOT, ".")
+        elif around[2] in _OPERATORS and around[3] == "=":
+            tokens[at + 1 : at + 3] = [tokens[at + 2], token, tokens[at + 1]]
         elif around[:2] == ["CURRENT", "OF"]:
             tokens[at - 2 : at + 1] = [token, *written(".found", token)]
         elif variable.is_table and token.text.startswith("@"):
@@ -165,6 +168,8 @@ class Variables:
         """Put a query where it sees the variables that it names."""
         if not self._has_any:
             return query
+        for one in list(query.find_all(exp.PropertyEQ)) if self.language.mark == "@" else ():
+            _carry_over(one)
         for call in list(query.find_all(exp.Anonymous)):
             self._bind_call(call)
         for table in query.find_all(exp.Table):
@@ -253,6 +258,24 @@ class Variables:
         node.set("table", qualifier[0] if qualifier else None)
         node.meta[VARIABLE] = "first" if self.language.bare_names == "variable" else "last"
         return parts[0] if qualifier else VARIABLES, parts[-1], value
+
+
+def _carry_over(assignment: exp.PropertyEQ) -> None:
+    """After MySQL's `@last := x`, the rest of the SELECT may find the x of an earlier row."""
+    select, name = assignment.parent_select, assignment.this.name.lower()
+    if not (select and name.startswith("@")):
+        return
+    value = assignment.expression
+    own = set(map(id, assignment.walk()))
+    for node in list(select.find_all(exp.Column)):
+        is_set = isinstance(node.parent, exp.PropertyEQ) and node.arg_key == "this"
+        if (
+            node.name.lower() == name
+            and node.parent_select is select
+            and not (is_set or id(node) in own)
+        ):
+            node.replace(exp.Coalesce(this=node.copy(), expressions=[value.copy()]))
+    assignment.replace(exp.Paren(this=value))
 
 
 def _opening(tokens: Tokens, inside: int) -> int:

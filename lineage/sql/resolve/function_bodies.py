@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from lineage.graph_search import reachable
 from lineage.model import DataType, EdgeKind, Function, Parameter, Read, RowRule
-from lineage.model.versions import Version
+from lineage.model.versions import STEP_MARK, Version
 from lineage.sql.annotations import CALLED, set_function
 from lineage.sql.calls import by_parameter, named_arguments, parameter_places
 from lineage.sql.dialects import traits_of
@@ -142,7 +142,7 @@ def _from_steps(
     places = {step: str(at) for at, own in enumerate(parameters) for step in own}
 
     def inputs(read: Read) -> Iterator[Read]:
-        for version in versions_of(read.table):
+        for version in versions_of(read.table) if STEP_MARK.search(read.table) else ():
             rows = version.rows
             own = rows and rows.by_name.get(read.column or "")
             yield from used_as(read.kind, own.reads if own else ())

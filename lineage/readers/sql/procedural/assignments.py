@@ -15,7 +15,6 @@ from lineage.sql import trees
 from lineage.sql.parse.tokens import on_this_level, word_at, written
 
 INTO = ("INTO", "BULK COLLECT INTO")
-_OPERATORS = phrases("+ - * / % & | ^")
 _STATEMENTS_AS_VALUES = phrases("CALL EXECUTE SELECT WITH")
 
 
@@ -72,11 +71,9 @@ def read_assignment(code: Cursor, session: Session) -> None:
         values.take("SELECT AS STRUCT", "SELECT")
         store(targets, select_of(values, session), code, session, "SET")
         return
-    target, own = read_assignee(code, session), code.tokens[: code.at]
-    operator = [code.tokens[code.at - 1]] if code.take(*_OPERATORS) else []
+    target = read_assignee(code, session)
     code.expect(":=", "=", "TO")
     value = code.rest()
-    value.tokens[:0] = [*own[-1:], *operator] if operator else []
     if target.field or target.indexes:
         store([target], select_of(value, session), code, session, "SET")
     else:
@@ -88,8 +85,13 @@ def select_of(code: Cursor, session: Session) -> exp.Query:
     if not code:
         raise code.unexpected("an expression")
     rest = code.rest()
-    rest.tokens[:0] = written("SELECT", rest.tokens[0])
-    return session.with_calls_made(rest.query(), code)
+    place, is_bracketed = rest.tokens[0], session.language.select_assigns  # `a = 1` is no alias
+    opening, shutting = written("()", place) if is_bracketed else (None, None)
+    rest.tokens = list(filter(None, (*written("SELECT", place), opening, *rest.tokens, shutting)))
+    query = rest.query()
+    if is_bracketed and isinstance(value := query.selects[0], exp.Paren):
+        value.replace(value.this)
+    return session.with_calls_made(query, code)
 
 
 def value_of(code: Cursor, session: Session) -> exp.Expr:

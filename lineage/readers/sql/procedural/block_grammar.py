@@ -292,7 +292,9 @@ class _Parser:
         head = self._since(start)
         body: Block | None = None
         self.has_blocks = True
-        if has_body and not language.needs_semicolons:
+        if has_body and kind == "FUNCTION" and code.peek() == "RETURN":
+            body = Plain(self.to_semicolon())
+        elif has_body and not language.needs_semicolons:
             start, statements = code.at, list[Block]()
             while code:
                 statements += [] if code.take(";") else [self.statement()]

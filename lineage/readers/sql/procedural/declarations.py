@@ -1,6 +1,5 @@
 """Declaring variables, records, lists, table variables and cursors."""
 
-
 from lineage.model import Column
 from lineage.readers.sql.create_table import read_element
 from lineage.readers.sql.cursor import Cursor, Name, phrases

@@ -150,8 +150,7 @@ def bind_marks(tokens: Tokens, values: Sequence[tuple[str, Variable]]) -> dict[s
         if (word_at(tokens, at) == "?" or written != token.text) and written not in names:
             turns += [] if is_block and written in turns else [written]
             number = turns.index(written) + 1 if is_block else len(turns)
-            tokens[at + is_mark] = like(
-                tokens[at + is_mark], TokenType.VAR, f"p{number}" if is_mark else f"${number}"
-            )
-            names |= {f":p{number}": values[number - 1][1]} if number <= len(values) else {}
+            name = f":parameter{number}"
+            tokens[at + is_mark] = like(tokens[at + is_mark], TokenType.VAR, name[is_mark:])
+            names.update((name, variable) for _, variable in values[number - 1 : number])
     return names

@@ -24,7 +24,10 @@ from lineage.readers.sql.step_tables import assign, guard, new_step
 from lineage.readers.sql.unfollowed import code_of, note, note_error, unfollowed_gap
 from lineage.readers.sql.variables import VALUE, Scope, Variable, join_marks
 from lineage.sql import trees
-from lineage.sql.parse.tokens import word_of
+from lineage.sql.parse.tokens import STRINGS, word_of
+
+
+_ENDS_INTO = ("(", ";", "from", "select", "using")
 
 
 class Moment(NamedTuple):
@@ -402,15 +405,10 @@ def one_row(values: Iterable[exp.Expr]) -> exp.Select:
 
 def may_be_set(code: Cursor) -> set[str]:
     """The words that stand where a variable is set, in lower case. They may be too many."""
-    found, is_into, tokens = set(), False, code.tokens
-    words = [token.text.lower() for token in tokens]
+    found, is_into = set(), False
+    words = [t.text.lower() if t.token_type not in STRINGS else "" for t in code.tokens]
     for at, word in enumerate(words):
-        is_into = (is_into or "into" in word.split()) and word not in (
-            "from",
-            ";",
-            "using",
-            "select",
-        )
+        is_into = (is_into or word.endswith("into")) and word not in _ENDS_INTO
         before, after = words[at - 1] if at else ";", "".join(words[at + 1 : at + 3])
         is_first = before in (";", "for", "foreach", "open", "declare", "let")
         if is_into or is_first or after.startswith((":=", "=", "+=", "out")):

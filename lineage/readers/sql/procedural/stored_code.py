@@ -45,7 +45,7 @@ def read_parameters(head: Cursor) -> list[WrittenParameter]:
     join_marks(head.tokens, lambda name: name[0] == "@")
     listed = head.group() if head.peek() == "(" else head.part(0, 0)
     if head.peek().startswith("@"):
-        listed = head.until(("WITH", "FOR"))
+        listed = head.part(head.at, len(head.tokens) - 1).until(("WITH", "FOR"))  # before AS
     return [
         _parameter(item) for item in listed.items(",", "ORDER BY") if item and not item.take("*")
     ]

@@ -19,12 +19,14 @@ CREATE TABLE x (p int, q int);
 def behind(project, table="x"):
     """For each column: the roots whose values reach it, and all roots that reach it."""
     graph, flows, reads = build_graph(project), defaultdict(set), defaultdict(set)
-    for edge in graph.edges:
+    for edge in graph.edges():
         source, target = tuple(edge.source), tuple(edge.target)
         reads[target] |= {source, (source[0], None)}
         if edge.kind.flows and source[1]:
             flows[target].add(source)
     written = {name for name, _ in reads}
+    for name, sources in graph.row_sources.items():
+        reads[name, None] |= {(source, None) for source in sources}
 
     def roots(starts, inputs):
         found = reachable(starts, lambda node: inputs.get(node, ()))
@@ -32,7 +34,7 @@ def behind(project, table="x"):
 
     return {
         c.name: (roots([(table, c.name)], flows), roots([(table, c.name), (table, None)], reads))
-        for c in graph.tables[table].columns
+        for c in graph.project.tables[table].columns
         if not c.hidden
     }
 

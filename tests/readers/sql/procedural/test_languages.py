@@ -91,9 +91,9 @@ CREATE PROCEDURE down(n int, v int, w int) LANGUAGE plpgsql AS $$ BEGIN
 DO $$ DECLARE v int := (SELECT max(a) FROM t); BEGIN CALL down(1, 0, v); END $$
 => p: t.a; q:
 
-CREATE FUNCTION keep(int) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION store_one(int) RETURNS void LANGUAGE plpgsql AS $$
   BEGIN INSERT INTO x VALUES ($1, 0); END $$;
-SELECT keep(a) FROM t WHERE b > 4
+SELECT store_one(a) FROM t WHERE b > 4
 => p: t.a / t.b; q: / t.b
 
 CREATE FUNCTION look(key int, more int, unused int) RETURNS int LANGUAGE plpgsql STABLE AS $$
