@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Derivation, EdgeKind, did_you_mean
-from lineage.sql.names import name_key, name_of, schema_of
+from lineage.sql.names import column_at, name_key, name_of, schema_of
 from lineage.sql.parse.repair_clauses import AFTER_SEARCH
 from lineage.sql.resolve.expressions import reads_of, value_of
 from lineage.sql.resolve.find_column import any_of
@@ -22,7 +22,11 @@ from lineage.sql.resolve.relation import (
 )
 from lineage.sql.resolve.scope import FromItem, Joined, Scope, Slot, Source, possible
 from lineage.sql.resolve.table_functions import call_of, function_rows, listed_names
+from lineage.sql.trees import identifier
 from lineage.sql.types.coercion import common_type, settled
+
+NAMES_ARRAY = "names_array"
+"""In the `meta` of a reference that turned out to be no table, and has been replaced."""
 
 
 def resolve_from(select: exp.Select, outer: Scope) -> tuple[Scope, Rules]:
@@ -127,7 +131,11 @@ class _From:
     def _source(self, node: exp.Expr, left: list[FromItem]) -> Source:
         lateral = self.outer.inner(list(left))
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
-            return self._named(node)
+            if not (array := _path_in_struct(node, lateral)):
+                return self._named(node)
+            node.meta[NAMES_ARRAY] = True
+            alias = exp.TableAlias(columns=[identifier(node.alias or array.name.lower())])
+            node = node.replace(exp.Unnest(expressions=[array], alias=alias))
         query = node.this if isinstance(node, exp.Lateral) else node
         if isinstance(query, (exp.Subquery, exp.Values)):
             sees_left = query is not node or self.context.traits.lateral_subqueries
@@ -211,6 +219,17 @@ class _From:
             fix = did_you_mean(name, [slot.field.name for slot in side.star()], "join with ON")
             self.context.error(join, f'joins on "{name}", which is not in {tables}', fix)
         return found or Slot(Field(name))
+
+
+def _path_in_struct(node: exp.Table, scope: Scope) -> exp.Column | None:
+    """In BigQuery, `FROM t, s.items` unnests if s is a column. Parsing could not tell."""
+    context = scope.context
+    if context.traits.unnest != "element" or not node.db or name_of(node) in context.catalog.tables:
+        return None
+    for start in range(len(node.parts) - 1):
+        if any(one.find(node.parts[start].name, False) for one in scope.visible_sources()):
+            return column_at(node.parts[start:])
+    return None
 
 
 def _as_seen(relation: Relation, cte: exp.CTE, reader: exp.Table) -> Relation:

@@ -276,6 +276,10 @@ class Catalog:
         self._overloads: dict[str, list[Function]] = {}
         for function in functions:
             self._overloads.setdefault(function.name, []).append(function)
+        for name, found in list(self._overloads.items()):  # `dbo.f` is `f`
+            default = f"{traits_of(found[0].dialect).default_schema}."
+            other = name.removeprefix(default) if "." in name else default + name
+            self._overloads.setdefault(other, found)
         self._relations: dict[Table | str, Relation] = {}
 
     def relation(self, name: str) -> Relation:

@@ -57,6 +57,9 @@ SELECT e.p, offset FROM n LEFT JOIN n.s.ys AS e WITH OFFSET
 SELECT z FROM (n CROSS JOIN n.s.ys e), e.q z
 => z: n.s.ys.q transformation; rows: n.s.ys.q join, n.s.ys[] join
 
+SELECT e.p, (SELECT max(p) FROM s.ys) AS x FROM n, s.ys e
+=> p: n.s.ys.p transformation; x: n.s.ys.p aggregation, n.s.ys[] join; rows: n.s.ys[] join
+
 SELECT xs FROM n, UNNEST(xs) AS xs
 => xs: n.xs transformation; rows: n.xs join
 
