@@ -41,7 +41,8 @@ class History:
         self.written: dict[str, str] = {}
         """The columns to which any write gives values, by their names in lower case."""
         for at, one in enumerate(self.versions):
-            names = one.rows.outputs if one.rows and one.effect is not Effect.DELETE else ()
+            columns = one.rows.columns if one.rows and one.effect is not Effect.DELETE else ()
+            names = [column.name for column in columns if column.derivations]
             self.written.update((name.lower(), name) for name in names)
             for name in names if one.effect is Effect.UPDATE else ():
                 self._updates.setdefault(name.lower(), []).append(at)

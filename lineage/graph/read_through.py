@@ -22,7 +22,7 @@ from lineage.model import (
     RowRule,
     Table,
 )
-from lineage.model.versions import Effect, Version
+from lineage.model.versions import DROPPED, Effect, Version
 from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.relation import Field, through
 
@@ -84,6 +84,7 @@ class Steps:
 
     def needs_folding(self, name: str) -> bool:
         history, inputs = self.histories.get(name), self.tables[name].inputs
+        inputs += history.writes[0].rows.inputs if history and history.writes[0].rows else ()
         if name in self.hidden or not self.hidden.isdisjoint(inputs):
             return name not in self.hidden
         if not history or (history.is_view and history.is_steady):
@@ -99,7 +100,7 @@ class Steps:
 
     def is_last(self, table: str, column: str | None, moment: Moment, reader: str = "") -> bool:
         """Whether an edge from the permanent table is true of what is read at this moment."""
-        if table in self.hidden:
+        if table in self.hidden or (column and column.startswith(DROPPED)):
             return False
         if table not in self._changing or not moment:
             return True
@@ -132,6 +133,24 @@ class Steps:
             if rows and not is_change:
                 self._from[version] = tuple(n for n in tables_in_from(rows) if n in self.tables)
         return self._from[version]
+
+    def rules(self, version: Version) -> Sequence[RowRule]:
+        """An UPDATE or a DELETE does not read its own table as a whole, nor a plain view of it."""
+        rows = version.rows
+        if not rows or version.effect not in (Effect.UPDATE, Effect.DELETE):
+            return rows.row_rules if rows else ()
+
+        def is_other(read: Read) -> bool:
+            table = self.tables.get(read.table, rows)
+            is_view = table.inputs == (rows.name,) and not table.row_reads
+            return read.table != rows.name and not (is_view and self.history(read.table).is_view)
+
+        return [
+            replace(rule, reads=tuple(filter(is_other, rule.reads)))
+            if rule.keyword == "FROM"
+            else rule
+            for rule in rows.row_rules
+        ]
 
     def earlier_sources(self, name: str) -> Iterable[str]:
         """What a statement could read through this table, beside what its edges show."""
@@ -255,7 +274,7 @@ class Walk:
                 self._follow(one, read, at, reads, giving)
             if version.effect is Effect.UPDATE:
                 test = read._replace(kind=through(read.kind, _CONDITIONAL))
-                for rule in _rules(version):
+                for rule in self.steps.rules(version):
                     for one in rule.reads:
                         self._follow(one, test, at, reads, giving)
                 self._follow_guard(version, test, reads)
@@ -264,7 +283,7 @@ class Walk:
         giving, is_shown = self.steps.giving_rows(version), into is None or read.kind is _SAME
         self.versions.add(version)
         into = {} if into is None else into
-        for rule in _rules(version):
+        for rule in self.steps.rules(version):
             reads = self._shown.setdefault((version, rule), {}) if is_shown else into
             for one in rule.reads:
                 self._follow(one, read, at, reads, giving)
@@ -278,7 +297,9 @@ class Walk:
 
     def _test(self, version: Version) -> RowRule:
         history = self.steps.histories.get(version.guard)
-        rules = (rule for one in history.writes for rule in _rules(one)) if history else ()
+        rules = (
+            (rule for one in history.writes for rule in self.steps.rules(one)) if history else ()
+        )
         return RowRule("IF", tuple(test for rule in rules for test in rule.expressions), ())
 
     def _follow_guard(self, version: Version, outer: Read, into: _Reads) -> None:
@@ -315,19 +336,6 @@ class Walk:
         else:
             is_counted = read.kind in (EdgeKind.AGGREGATION, EdgeKind.WINDOW)
             into[read] = is_weak and not is_counted and into.get(read, True)
-
-
-def _rules(version: Version) -> Iterable[RowRule]:
-    """An UPDATE or a DELETE does not read its own table as a whole."""
-    rows = version.rows
-    if not rows or version.effect not in (Effect.UPDATE, Effect.DELETE):
-        return rows.row_rules if rows else ()
-    return [
-        replace(rule, reads=tuple(read for read in rule.reads if read.table != rows.name))
-        if rule.keyword == "FROM"
-        else rule
-        for rule in rows.row_rules
-    ]
 
 
 def _output(rows: Table, name: str) -> Column | None:

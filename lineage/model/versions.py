@@ -9,6 +9,8 @@ from lineage.model.table import Table
 
 STEP_MARK = re.compile(r"__step\d+")
 """What makes the name of a variable, or of a routine's temporary table, unique."""
+DROPPED = "dropped "
+"""Before the name of a column that is dropped later, where a statement reads or writes it."""
 
 
 class Effect(StrEnum):

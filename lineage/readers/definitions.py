@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow t
     from lineage.model.quality import Entity, Mart, Metric, Reconciliation
     from lineage.model.routine import Routine
     from lineage.model.workflow import Workflow
-    from lineage.readers.yaml import Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,8 @@ class Deferred:
 class Part:
     """A part of a YAML file, and the tables that an error in it would cost."""
 
-    values: Sequence[Value]
+    values: Sequence[Any]
+    """Each is a `Value` of readers/yaml, which imports this module."""
     tables: Sequence[str]
 
 
@@ -108,6 +108,9 @@ class Definitions:
     """A table, and one that it reads before that is made anew from it. This is no cycle."""
     in_routines: dict[str, bool] = field(default_factory=dict)
     """Tables that routines create, whose faults are warnings; and whether a script runs them."""
+    lent_columns: dict[str, list[str]] = field(default_factory=dict)
+    """By table: hidden columns that it has only while queries are resolved. They stand for those
+    that are dropped later, and for those that its inserts do not list."""
     followed_functions: set[str] = field(default_factory=set)
     """Those whose bodies are lowered to steps."""
     parts: list[Part] = field(default_factory=list)

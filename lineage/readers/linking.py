@@ -24,7 +24,7 @@ from lineage.model import (
 )
 from lineage.model.masking import masked_address
 from lineage.model.project import name_parts
-from lineage.model.versions import STEP_MARK, Version
+from lineage.model.versions import STEP_MARK, Effect, Version
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.link_gaps import Calls, set_steps_aside, stand_in, with_any_tables
 from lineage.sql.dependencies import find_uses, with_dependencies
@@ -187,7 +187,9 @@ class _Linker:
         for name in definitions.versions:
             versions_of(name)
         for name in self.tables if definitions.followed_functions else ():
-            versions[name] = tuple(map(self._into_functions, versions_of(name)))
+            own = Version(Effect.REPLACE, rows=self.tables[name])  # for one of another language
+            found = tuple(map(self._into_functions, versions_of(name) or [own]))
+            versions[name] = found if found != (own,) else ()
         definitions.steps |= self.undefined.keys() - undefined
         return {name: found for name, found in versions.items() if found}
 
@@ -257,6 +259,8 @@ class _Linker:
             for name in (name for name in function.reads if name not in self.names):
                 self.undefined.setdefault(name, (table_node(*name_parts(name)), function.location))
         tables = with_externals(self.tables, self.undefined, self.diagnostics)
+        for name in self.definitions.lent_columns.keys() & tables.keys() - self.stand_ins.keys():
+            tables[name] = self._without_lent_columns(tables[name])
         for name, table in tables.items():
             found = Diagnostics()
             tables[name] = with_checked_keys(table, tables, found)
@@ -275,6 +279,14 @@ class _Linker:
             for found in (gaps, self.definitions.not_run)
         )
         return tables, shown, not_run
+
+    def _without_lent_columns(self, table: Table) -> Table:
+        name, lent = table.name, self.definitions.lent_columns[table.name]
+        if more := [c.name for c in table.columns if c.name not in self.tables[name].by_name]:
+            reason = f'a query reads "{more[0]}" of {name}, which none of its inserts fills'
+            fix = "add its CREATE TABLE statement to the model"
+            self.definitions.not_run.append(Gap(table.location, reason, fix, writes=(name,)))
+        return replace(table, columns=tuple(c for c in table.columns if c.name not in lent))
 
     def _resolve(self, table: Table, found: Diagnostics) -> str | None:
         """Add the table, or name another whose row type it needs first."""

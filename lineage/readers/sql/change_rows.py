@@ -264,11 +264,13 @@ def as_changed(query: exp.Query, target: exp.Expr, values: dict[str, exp.Expr]) 
                 continue
             if node.is_star and values:
                 star = node.find(exp.Star) or node
-                changed = (exp.alias_(v, trees.identifier(name)) for name, v in values.items())
+                changed = (
+                    exp.Alias(this=v.copy(), alias=trees.identifier(n)) for n, v in values.items()
+                )
                 star.set("replace", list(changed))
             elif isinstance(node, exp.Column) and node.name.lower() in new:
                 value = new[node.name.lower()].copy()
-                node.replace(exp.alias_(value, node.this) if node is output else value)
+                node.replace(exp.Alias(this=value, alias=node.this) if node is output else value)
     return query
 
 

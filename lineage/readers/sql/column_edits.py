@@ -1,12 +1,13 @@
 """A table's columns, before and after ALTER TABLE and COMMENT ON change them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from sqlglot import exp
 
 from lineage.model import Column, DataType, did_you_mean, fault
+from lineage.model.versions import DROPPED
 from lineage.readers.sql.script import ColumnEdit
 from lineage.sql import trees
 from lineage.sql.names import name_key
@@ -63,12 +64,12 @@ def renamed_in(expression: exp.Expr, old: str, new: str) -> exp.Expr:
     return copy
 
 
-def later_name(name: str, edits: Iterable[ColumnEdit]) -> str | None:
-    """What a column is called after the edits. None if they drop it."""
+def later_name(name: str, edits: Iterable[ColumnEdit]) -> str:
+    """What a column is called after the edits. If they drop it, that starts with DROPPED."""
     for edit in edits:
         if edit.column == name:
             if edit.changes is None:
-                return None
+                return DROPPED + name
             name = edit.changes.get("name", name)
     return name
 
@@ -98,10 +99,10 @@ def in_place_of(node: exp.Table) -> exp.Subquery:
     return subquery
 
 
-def read_as_before(node: exp.Table, names: Sequence[str], edits: Sequence[ColumnEdit]) -> None:
-    """Let a query see a table with the columns that it had when the query was written."""
+def read_as_before(node: exp.Table, names: Mapping[str, str | None]) -> None:
+    """Let a query see a table with the columns that it had then, each by its name now."""
     outputs = []
-    for name in names:
-        value = trees.column(now) if (now := later_name(name, edits)) else exp.null()
+    for name, now in names.items():
+        value = trees.column(now) if now else exp.null()
         outputs.append(exp.alias_(value, identifier(name), copy=False))
     in_place_of(node).set("this", trees.select_from(node, outputs))

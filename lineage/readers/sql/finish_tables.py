@@ -20,7 +20,7 @@ from lineage.model import (
     fault,
 )
 from lineage.model.table import VALUE
-from lineage.model.versions import Effect
+from lineage.model.versions import DROPPED, Effect
 from lineage.readers.definitions import Deferred
 from lineage.readers.sql.child_tables import ParentRead, parent_reads
 from lineage.readers.sql.column_edits import (
@@ -172,6 +172,10 @@ class _TableBuilder:
             is_step=scripted.is_step,
         )
         table = with_constraints(table, scripted, origins, self.script)
+        lent = dict.fromkeys([*self._dropped(), *[UNKNOWN_COLUMNS] * (not scripted.declared)])
+        if more := [Column(n, table.location, hidden=True) for n in lent if n not in table.by_name]:
+            self.script.definitions.lent_columns[self.name] = [column.name for column in more]
+            table = replace(table, columns=(*table.columns, *more))
         if not scripted.writes:
             primary_key = table.primary_key or scripted.dropped_primary_key
             keys = primary_key, tuple(self._foreign_keys(scripted.foreign_keys))
@@ -189,7 +193,8 @@ class _TableBuilder:
         writes = [write for write in scripted.writes if not write.is_empty] or scripted.writes
         listed = [self._listed(write, columns) for write in writes]
         table = with_rows_to_check(table, listed, self.script)
-        if writes[1:] and any(write.references or write is scripted.definition for write in writes):
+        reads_tables = any(write.references or write is scripted.definition for write in writes)
+        if (writes[1:] and reads_tables) or self._dropped():
             self._copies = dict(zip(writes, map(copy_of, listed), strict=True))
         query, names = combine(columns, listed, own)
         return replace(table, query=query, output_names=names, fixed_columns=True)
@@ -200,7 +205,7 @@ class _TableBuilder:
         columns = [column for column in table.columns if not column.hidden]
         listed = self._copies.pop(write, None)
         if is_change:
-            self._read_sources_as_before(write)
+            self._read_sources_as_before(write, is_change=True)
             self._include_heirs([write], columns)
             listed = self._listed(write, columns, table)
         if not listed:
@@ -247,6 +252,9 @@ class _TableBuilder:
             return table
         return replace(table, constraints=(*table.constraints, *asked), cast_rules=cast_rules)
 
+    def _dropped(self) -> list[str]:
+        return [DROPPED + edit.column for edit in self.scripted.edits if edit.changes is None]
+
     def _is_cast(self, column: Column) -> bool:
         """Whether the query casts it to a type that may have rules."""
         ways = column.derivations if self.script.type_rules and not column.declared_type else ()
@@ -280,7 +288,7 @@ class _TableBuilder:
     def _foreign_keys(self, keys: Iterable[ScriptForeignKey]) -> Iterable[ForeignKey]:
         for _, columns, other, referenced, _ in keys:
             edits = other.table.edits[other.edits_seen :] if other.table else []
-            names = tuple(later_name(name, edits) or name for name in referenced)
+            names = tuple(later_name(name, edits).removeprefix(DROPPED) for name in referenced)
             if not other.table or other.table in self.others:
                 yield ForeignKey(columns, self.final_names.of_reference(other), names)
 
@@ -359,6 +367,12 @@ class _TableBuilder:
         catalog = Catalog({**tables, self.name: own}, definitions.functions, definitions.types)
         return output_names(replace(own, query=write.query), catalog)
 
+    def _has_positions(self, write: Write, columns: Sequence[Column]) -> bool:
+        """Of a table that nothing declares, we take the columns to be in the order first given."""
+        first = next(iter(self.scripted.writes or self.scripted.changes))
+        is_whole = first.effect is not Effect.UPDATE and len(columns) == len(write.query.selects)
+        return is_whole and not write.query.is_star
+
     def _outputs(self, write: Write, columns: Sequence[Column]) -> Sequence[str]:
         """One name for each output. A list of as many columns spares resolving the query."""
         outputs = write.query.selects
@@ -372,9 +386,8 @@ class _TableBuilder:
         is_open = linked and (
             linked.kind is TableKind.EXTERNAL or UNKNOWN_COLUMNS in linked.by_name
         )
-        if write.effect is Effect.DELETE or (
-            linked and (write.by_name or is_open) and not write.columns
-        ):
+        is_named = write.by_name or (is_open and not self._has_positions(write, final_columns))
+        if write.effect is Effect.DELETE or (linked and is_named and not write.columns):
             return write  # its outputs keep their names
         if write is self.scripted.definition:
             columns, seen, inherited = self._first_columns, 0, list[ColumnEdit]()
@@ -392,13 +405,11 @@ class _TableBuilder:
             outputs = self._outputs(write, columns)
             names = list(filled_columns(self.name, write, columns, outputs, self.script.traits))
         later = [*inherited, *self.scripted.edits[seen:]]
-        final = tuple(later_name(name, later) or f"dropped {name}" for name in names)
+        final = tuple(later_name(name, later) for name in names)
         if write.effect is Effect.UPDATE or not later:
             return replace(write, columns=final)
         changed = _other_defaults(columns, later, final_columns, self.script)
-        types = {
-            later_name(c.name, later) or "": rounding_types(c, later) for c in columns if later
-        }
+        types = {later_name(c.name, later): rounding_types(c, later) for c in columns if later}
         write = with_earlier_defaults(replace(write, columns=final), changed)
         return through_earlier_types(write, types)
 
@@ -417,36 +428,43 @@ class _TableBuilder:
         added = [edit.column for _, edit in history if edit.adds]  # a child gets them last
         return sorted(columns, key=lambda c: added.index(c.name) if c.name in added else -1), later
 
-    def _read_sources_as_before(self, write: Write) -> None:
+    def _read_sources_as_before(self, write: Write, is_change: bool = False) -> None:
         """A query reads its tables as they were, whatever ALTER TABLE did to them later."""
         for reference in write.references:
             source, node = reference.table, reference.node
-            if not source or not node or source is self.scripted:
+            if not source or not node or (source is self.scripted and not is_change):
                 continue
             later = [edit for edit in source.edits[reference.edits_seen :] if changes_columns(edit)]
-            named = {column.name for column in write.query.find_all(exp.Column)} if later else set()
-            named &= {edit.column for edit in later if not edit.adds}
+            used = {column.name for column in write.query.find_all(exp.Column)} if later else set()
+            has_star = later and any(
+                not isinstance(s.parent, exp.Count) for s in write.query.find_all(exp.Star)
+            )
             in_order = all(edit.location.file == write.location.file for edit in later)
-            if named or (later and in_order and write.query.find(exp.Star)):
-                before = [c.name for c in self.others[source].columns_after(reference.edits_seen)]
-                self._note_dropped(write, before, later, reference)
-                read_as_before(node, before, later)
+            if used & {edit.column for edit in later if not edit.adds} or (in_order and has_star):
+                before = self.others[source].columns_after(reference.edits_seen)
+                names: dict[str, str | None] = {c.name: later_name(c.name, later) for c in before}
+                for name, now in names.items():
+                    is_read = has_star or name in used
+                    if (now or "").startswith(DROPPED) and not (
+                        is_read and self._follows_dropped(write, name, reference)
+                    ):
+                        names[name] = None
+                read_as_before(node, names)
 
-    def _note_dropped(
-        self, write: Write, names: list[str], later: list[ColumnEdit], source: Reference
-    ) -> None:
-        for name in names:
-            is_read = any(c.name == name for c in write.query.find_all(exp.Column))
-            if not later_name(name, later) and (is_read or write.query.find(exp.Star)):
-                gap = Gap(
-                    write.location,
-                    f'{self.name} reads "{name}", which is later dropped from {source.name}, '
-                    "so its lineage ends here",
-                    "keep the column to see where its values came from",
-                    reads=(self.final_names.of_reference(source),),
-                    writes=(self.name,),
-                )
-                self.script.definitions.gaps.append(gap)
+    def _follows_dropped(self, write: Write, name: str, source: Reference) -> bool:
+        """The graph does if a statement filled the column. A raw one has no place in it."""
+        gap = Gap(
+            write.location,
+            f'{self.name} reads "{name}", which is later dropped from {source.name}, '
+            "so its lineage ends here",
+            "keep the column to see where its values came from",
+            reads=(self.final_names.of_reference(source),),
+            writes=(self.name,),
+        )
+        is_filled = source.table and (source.table.writes or source.table.changes)
+        follows = bool(is_filled) and self.scripted.kind is TableKind.TABLE
+        (self.script.definitions.not_run if follows else self.script.definitions.gaps).append(gap)
+        return follows
 
 
 def _other_defaults(

@@ -31,7 +31,6 @@ from lineage.readers.sql.change_rows import (
     spliced,
 )
 from lineage.readers.sql.child_tables import read_key
-from lineage.readers.sql.combine_inserts import values_of
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.load_files import write_to_file
 from lineage.readers.sql.script import CopiedColumns, Reference, Script, ScriptTable, Write
@@ -39,7 +38,7 @@ from lineage.readers.sql.step_tables import assign, new_step
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.sql import trees
 from lineage.sql.names import call_name
-from lineage.sql.parse.tokens import written
+from lineage.sql.parse.tokens import word_at, written
 
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "(")
 _HINTS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "OR ABORT", "OR FAIL", "OR ROLLBACK")
@@ -183,7 +182,9 @@ def _source(cursor: Cursor, prefix: Cursor | None) -> exp.Query:
         if cursor.peek() != "ON" or cursor.peek(1) in ("CONFLICT", "DUPLICATE"):
             break
         cursor.skip()
-    query = cursor.part(first, cursor.at).query()
+    has_alias = cursor.peek(1) == "DUPLICATE" and cursor.peek(-2) == "AS"
+    is_values = word_at(cursor.tokens, first) == "VALUES"
+    query = cursor.part(first, cursor.at - 2 * (has_alias and is_values)).query()
     if not prefix:
         return query
     outer = spliced(cursor, prefix, "SELECT *").query()
@@ -237,8 +238,8 @@ def _update_existing(
     query = spliced(cursor, "SELECT", *outputs, clause(cursor, RETURNS | {"ON"})).query()
     assert isinstance(query, exp.Select)
     target = from_items(_rows_where(name, None, alias))[0]
-    given = values_of(source)
-    excluded = {"excluded", (given.alias if given else "").lower()} - {""}
+    before = cursor.restarted().until(("DUPLICATE",)).tokens[-3:]  # MySQL's `AS new ON`
+    excluded = {"excluded", *(t.text.lower() for t in before[1:2] if word_at(before, 0) == "AS")}
     sees_source = False
     for node in list(query.find_all(exp.Column, exp.Anonymous)):
         if call_name(node) == "values":
@@ -318,11 +319,3 @@ def insert_from(cursor: Cursor, script: Script, prefix: Cursor) -> None:
                 part, part.until(("SELECT",)), clause(part, _AFTER_OUTPUTS), prefix, part
             )
             insert(head, script, ctes or None)
-
-
-def query_statement(cursor: Cursor, script: Script) -> None:  # until dispatch.py has WRITE_READERS
-    __import__("lineage.readers.sql.write_statements", fromlist=["x"]).returned_rows(cursor, script)
-
-
-def truncate(cursor: Cursor, script: Script) -> None:  # until dispatch.py has WRITE_READERS
-    __import__("lineage.readers.sql.write_statements", fromlist=["x"])._truncate(cursor, script)

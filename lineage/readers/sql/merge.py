@@ -39,7 +39,8 @@ def merge(cursor: Cursor, script: Script, prefix: Cursor | None) -> Returned | N
     result = None
     if outputs:
         query = statement.rows("MATCHED", [_without_action(outputs.until(("INTO",)))], [])
-        result = returned(as_changed(query, statement.target_item, {}), outputs, cursor, script)
+        with script.order.together(script.order.now):
+            result = returned(as_changed(query, statement.target_item, {}), outputs, cursor, script)
     for event in statement.events:
         tell_triggers(event, script.refer(statement.name, cursor.start), statement.step, script)
     return result
