@@ -103,6 +103,7 @@ class _Struct:
             description=f"How many elements {array.name} has.",
             tags=array.tags,
             source=array.source,
+            hidden=True,
             field_of=array.name,
             stored_type=BIGINT,
             derivations=tuple(ways),
@@ -170,6 +171,8 @@ class _Spreading:
             if read.field.endswith(LENGTH) and path in struct.children:
                 if path in struct.lengths:
                     yield plain._replace(column=part.name + LENGTH)
+                elif read.kind is EdgeKind.AGGREGATION:  # each row gave its one struct
+                    yield plain._replace(column=None)
                 continue
             yield plain._replace(column=part.name)
             fields = (plain._replace(column=leaf.name) for leaf in struct.leaves(path) if whole)

@@ -183,6 +183,13 @@ def test_descriptions(dialect, sql):
     assert graph_of(sql, dialect).project.tables["t"].by_name["a.city"].description == "Town"
 
 
+def test_the_command_finds_a_field(cli, tmp_path):
+    (model := tmp_path / "m.sql").write_text(RAW + ADDRESS)
+    shown = cli("column", "address.geo.lat", "-m", model, "--dialect", "bigquery").stdout
+    assert "raw.lat" in shown
+    assert "raw.lon" not in shown
+
+
 def test_a_linked_table_has_only_its_real_columns():
     project = load_project({"m.sql": RAW + ADDRESS}, "bigquery")
     assert list(project.tables["t"].by_name) == ["id", "address"]

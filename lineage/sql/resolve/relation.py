@@ -1,6 +1,6 @@
 """What resolution knows of a value, a column and a set of rows, and the catalog of tables."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 

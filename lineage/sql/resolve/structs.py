@@ -157,7 +157,7 @@ def _structs_in(node: exp.Expr, scope: Scope, value_of: ValueOf) -> Field | None
     return value if is_wanted and (value := value_of(node.this, scope)).members else None
 
 
-def _array_size(node: exp.ArraySize, scope: Scope, value_of: ValueOf) -> Field | None:
+def _array_size(node: exp.Func, scope: Scope, value_of: ValueOf) -> Field | None:
     if node.expression or not (array := _structs_in(node, scope, value_of)):
         return None
     length = array.length().used_as(EdgeKind.TRANSFORMATION)
@@ -232,6 +232,7 @@ SPECIAL_FORMS: dict[type[exp.Expr], Callable[[Any, Scope, ValueOf], Field | None
     exp.Columns: _columns,
     exp.Comprehension: _comprehension,
     exp.Dot: _method_call,
+    exp.Length: _array_size,
     exp.Struct: built,
     exp.StructExtract: _subscript,
     exp.Table: _table_argument,
