@@ -185,7 +185,9 @@ class PageContext:
     def node(self, node: Node) -> Markup:
         """A link to a column under its full name, or to a table's rows."""
         if (found := self._fragments.get(node)) is None:
-            end = " <i>(rows)</i>" if node.column is None else f".<b>{escaped(node.column)}</b>"
+            end = (
+                " <i>(rows)</i>" if node.column is None else f".<wbr><b>{escaped(node.column)}</b>"
+            )
             found = self._fragments[node] = self.link(node, "node", escaped(node.table) + end)
         return found
 

@@ -52,6 +52,8 @@ def _of_files(table: Table) -> Grain | None:
 
 
 def _of_query(graph: Graph, table: Table, known: dict[str, Grain]) -> Grain | None:
+    if table.name in graph.project.versions:  # its query is only the first of a script's writes
+        return None
     query = table.query and table.query.unnest()
     if isinstance(query, exp.Union):
         row = "distinct row" if query.args.get("distinct") else "row"

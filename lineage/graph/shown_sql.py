@@ -1,7 +1,7 @@
 """A model's SQL as people see it: without secrets, and with a count in place of literal rows."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ _KEPT_INTACT = frozenset(
     | {exp.Ordered, exp.Rollup, exp.Tuple, exp.Is, exp.Not, exp.Neg, exp.Max, exp.Min}
 )
 """sqlglot changes some trees as it writes them. These need no copy, which is half of the work."""
+_ADD_NO_ROWS = ("SET", "UPDATE", "DELETE", "CREATE TABLE", "CREATE VIEW", "SELECT INTO")
 _QUOTES = frozenset("'\"`$")
 
 
@@ -46,12 +47,23 @@ class ShownExpression(NamedTuple):
 
 def expressions(table: Table, column: Column) -> list[ShownExpression]:
     shown: dict[ShownExpression, dict[str, None]] = {}
+    is_keyed = any(way.statement for way in column.derivations) and _uses_key(table, column)
     for derivation in column.derivations:
         steps = tuple((name, sql_text(step, table, name)) for name, step in derivation.steps)
-        sql = sql_text(derivation.expression, table, column.name)
+        name, made = column.name, derivation.statement
+        if made and made.target != table.name:
+            # A script's key may come by way of any variable or temporary table.
+            names = (made.target.lstrip("@:"), derivation.expression.alias)
+            name = "password" if is_keyed or any(_is_secret(n, table) for n in names) else name
+        sql = sql_text(derivation.expression, table, name)
         tables = shown.setdefault(ShownExpression(sql, (), steps, derivation.statement), {})
         tables.update(dict.fromkeys(read.table for read in derivation.reads))
     return [way._replace(tables=tuple(tables)) for way, tables in shown.items()]
+
+
+def _uses_key(table: Table, column: Column) -> bool:
+    trees = (tree for way in column.derivations for tree in way.trees)
+    return bool(_key_names(table) and _names_of_keys(trees, table.dialect))
 
 
 def rule_text(rule: RowRule, table: Table) -> str:
@@ -61,8 +73,8 @@ def rule_text(rule: RowRule, table: Table) -> str:
 
 def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> str:
     """`name` is that of the column which it computes, and may show that a constant is secret."""
-    if isinstance(owner, Table) and _is_written(expression, owner):
-        return _all_counted(owner)
+    if isinstance(owner, Table) and (rows := _counted(expression, owner)):
+        return rows
     bare = expression.unalias()
     while isinstance(bare, exp.Paren):
         bare = bare.this
@@ -134,10 +146,24 @@ def _key_names(owner: Table | Function) -> set[str]:
     """The columns of its CTEs, or its parameters, that it uses as keys."""
     if isinstance(owner, Function):
         return names_of_keys(owner.definition, owner.dialect)
-    calls = nodes_of(owner.query, exp.Func) if owner.query else []
+    return _names_of_keys((query for query, _ in _filling(owner).values()), owner.dialect)
+
+
+def _names_of_keys(trees: Iterable[exp.Expr], dialect: str) -> set[str]:
+    calls = [call for tree in trees for call in nodes_of(tree, exp.Func)]
     hinted = set(filter(may_hold_secret, set(map(function_name, calls))))
     keyed = (call for call in calls if hinted and function_name(call) in hinted)
-    return names_of_keys(" ".join(map(_generator(owner.dialect).generate, keyed)), owner.dialect)
+    return names_of_keys(" ".join(map(_generator(dialect).generate, keyed)), dialect)
+
+
+@lru_cache(maxsize=1024)
+def _filling(table: Table) -> Mapping[int, tuple[exp.Expr, bool]]:
+    """By id: its query and those of its script's statements, each with whether it is inserted."""
+    values = {way.statement: way.expression for one in table.columns for way in one.derivations}
+    tests = ((rule.statement, tree) for rule in table.row_rules for tree in rule.expressions)
+    found = {id(table.query): (table.query, table.fixed_columns)} if table.query else {}
+    roots = ((made, part.root()) for made, part in (*values.items(), *tests) if made)
+    return found | {id(root): (root, made.verb not in _ADD_NO_ROWS) for made, root in roots}
 
 
 def function_name(node: exp.Expr | None) -> str:
@@ -217,28 +243,27 @@ _STAND_IN = re.compile(r"SELECT\s+\x00(\d+)")
 
 
 @lru_cache(maxsize=1024)
-def _written_rows(table: Table) -> Mapping[int, int]:
-    """The ids of the VALUES lists and constant SELECTs of its query, with the count of each."""
-    return {id(node): _count(node) for node in _sources(table, table.query)} if table.query else {}
+def _written_rows(table: Table) -> Mapping[int, str]:
+    """The ids of its queries' VALUES lists and constant SELECTs, with the count of each query."""
+    found: dict[int, str] = {}
+    for query in _filling(table).values():
+        nodes = _sources(table, *query)
+        found |= dict.fromkeys(map(id, nodes), counted_rows(sum(map(_count, nodes))))
+    return found
 
 
-def _is_written(node: exp.Expr | None, table: Table) -> bool:
-    """Whether a part of the table's query is in such a row."""
+def _counted(node: exp.Expr | None, table: Table) -> str:
+    """What stands for a part of the table's SQL, if it is in such a row."""
     rows = _written_rows(table)
     while rows and node is not None and id(node) not in rows:
         node = node.parent
-    return bool(rows) and node is not None
-
-
-@lru_cache(maxsize=1024)
-def _all_counted(table: Table) -> str:
-    return counted_rows(sum(_written_rows(table).values()))
+    return rows.get(id(node), "")
 
 
 def _with_rows_counted(query: exp.Expr, table: Table) -> exp.Expr:
     """Changes a copy of the table's query. In its text, `_STAND_IN` then finds the counts."""
     holder = exp.Paren(this=query)
-    for node in _sources(table, query):
+    for node in _sources(table, query, _filling(table)[id(table.query)][1]):
         counted, parent = _stand_in(_count(node)), node.parent
         if isinstance(parent, (exp.From, exp.Join)):
             counted = exp.Subquery(this=counted, alias=node.args.get("alias"))
@@ -270,7 +295,7 @@ def _unnested(node: exp.Expr) -> list[exp.Array]:
     return [array for array in arrays if isinstance(array.parent, (exp.Unnest, exp.Explode))]
 
 
-def _sources(table: Table, query: exp.Expr) -> list[exp.Expr]:
+def _sources(table: Table, query: exp.Expr, is_inserted: bool) -> list[exp.Expr]:
     found = list(_constant_sources(query))
     reads_tables = bool(found) and any(table_references(query, table.dialect))
     selects = sum(isinstance(node, exp.Select) for node, _ in found)
@@ -278,10 +303,10 @@ def _sources(table: Table, query: exp.Expr) -> list[exp.Expr]:
     def is_data(node: exp.Expr, is_joined: bool) -> bool:
         if isinstance(node, exp.Select) and not _unnested(node):
             # In a view, it is the query's parameters, or an "unknown" member beside stored rows.
-            return not is_joined and (table.fixed_columns or (selects > 1 and not reads_tables))
+            return not is_joined and (is_inserted or (selects > 1 and not reads_tables))
         # A list that is joined to stored rows is a lookup, unless an INSERT starts from it.
-        is_inserted = table.fixed_columns and not isinstance(node.parent, exp.Join)
-        return is_inserted or not (is_joined and reads_tables)
+        is_start = is_inserted and not isinstance(node.parent, exp.Join)
+        return is_start or not (is_joined and reads_tables)
 
     return [node for node, is_joined in found if is_data(node, is_joined)]
 

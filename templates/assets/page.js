@@ -125,11 +125,11 @@
 
   // What each <details data-more> lists, given the model, the page's node, and the links above it.
   const LISTS = {
-    async sources(m, start) {
+    async sources(m, start, shown) {
       const flowing = await reached(m, [start], "inputs", (edge) => edge.value && edge.flows);
       const raw = (nodes) => nodes.filter((node) => node.isRaw || node.column === null);
       const found = raw(flowing).length ? raw(flowing) : raw(await path(m, start));
-      return byTable(found.filter((node) => node !== start));
+      return byTable(found.filter((node) => node !== start && !shown.has(node.href)));
     },
     async steps(m, start, shown) {
       const rest = (await path(m, start)).filter(
@@ -192,7 +192,7 @@
     details.ontoggle = () => details.open && fill(details);
     if (details.open) fill(details);
   }
-  page.querySelector('.flow [href="#where-it-goes"]')?.addEventListener("click", () => {
-    page.querySelector("[data-more=readers]").open = true;
-  });
+  // In the diagram, "and 5 more" leads to the heading above the list.
+  for (const link of page.querySelectorAll('.flow [href^="#"]'))
+    link.onclick = () => void (page.querySelector(`${link.hash} + details`).open = true);
 })();

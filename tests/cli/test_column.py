@@ -24,9 +24,10 @@ def column(cli, tmp_path, monkeypatch):
 
 
 def test_upstream(column):
-    assert column("TOTAL").stdout == """\
+    assert column("TOTAL", "--all").stdout == """\
 w.total  integer · silver
 │ m.sql:5
+│ from 1 raw column: t.cost
 │ = a + b
 ├── v.a  integer · silver  transformation
 │   │ = cost
@@ -43,8 +44,41 @@ w.total  integer · silver
 """  # fmt: skip
 
 
+def test_the_tree_follows_the_value_and_folds_copies(column):
+    copies = (f"CREATE VIEW c{n + 1} AS SELECT b FROM c{n};" for n in range(3))
+    model = f"{MODEL}CREATE VIEW c0 AS SELECT b FROM v;{''.join(copies)}"
+    assert column("c3.b", model=model).stdout == """\
+c3.b  integer · silver
+│ m.sql:6
+│ from 1 raw column: t.cost
+└── c2.b  integer · silver  identity  and 2 more copies
+    └── v.b  integer · silver  identity
+        │ = CASE WHEN age > 64 THEN cost END
+        └── s.cost  integer · silver  transformation
+            │ = cost * 2
+            └── t.cost  integer · bronze  transformation
+
+It is also steered by 2 tables; --all shows how:
+  s: age
+  t: age
+"""  # fmt: skip
+    for whole in (("--all",), ("--format", "json")):
+        assert all(name in column("c3.b", *whole, model=model).stdout for name in ("c1", "age"))
+
+
+def test_downstream_says_what_it_only_steers(column):
+    assert column("t.age", "--downstream").stdout.endswith("""\
+└── s.age  integer · silver  identity
+
+It also steers 3 tables; --all shows how:
+  s: (rows)
+  v: b, (rows)
+  w: total, (rows)
+""")  # fmt: skip
+
+
 def test_downstream_of_a_filter_shows_the_rows(column):
-    assert column("t.age", "--downstream", "--depth", 1).stdout == """\
+    assert column("t.age", "--downstream", "--depth", 1, "--all").stdout == """\
 t.age  integer · bronze
 │ In years
 │ m.sql:1

@@ -49,7 +49,7 @@ def text_of(site, folder, heading=None):
         if element.name == "h2":
             break
         for block in getattr(element, "select", lambda _: [])(
-            "td, th, dt, dd, p, div, small, .badge"
+            "td, th, dt, dd, p, div, small, li, pre, summary, .links > *, .badges > *, .state"
         ):
             block.insert(0, " ")
             block.append(" ")

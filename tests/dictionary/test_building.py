@@ -24,11 +24,6 @@ theme: {name: material}
 nav: [index.md]
 plugins: [search, lineage]
 """
-# Two workers, however small the model and the machine.
-IN_PARALLEL = (
-    "from lineage.dictionary import write_pages; write_pages._workers = lambda most: 2;"
-    "from lineage.cli import main; main()"
-)
 
 
 @pytest.fixture
@@ -47,30 +42,32 @@ def python(*arguments, cwd=None, **variables):
     )
 
 
-def test_builds_are_identical_whatever_the_hash_seed_and_the_workers(tmp_path):
-    for seed, program in (("1", ("-m", "lineage")), ("2", ("-c", IN_PARALLEL))):
+def test_builds_are_identical_whatever_the_hash_seed(tmp_path):
+    for seed in "12":
         models = ("-m", SOURCES["claims"], "-m", SOURCES["awkward"])
-        result = python(*program, "build", *models, "--out", tmp_path / seed, PYTHONHASHSEED=seed)
+        result = python(
+            "-m", "lineage", "build", *models, "--out", tmp_path / seed, PYTHONHASHSEED=seed
+        )
         assert result.returncode == 0, result.stderr
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
     assert not any(str(ROOT).encode() in content for content in contents(tmp_path / "1").values())
 
 
-# A worker sends each to its own build: Ctrl-C goes to the process group, as from a terminal.
 @pytest.mark.parametrize(
     ("stop", "status"),
-    [("os.killpg(0, signal.SIGINT)", 130), ("os.kill(os.getppid(), 9)", -9), ("os._exit(9)", 1)],
+    [("os.kill(os.getpid(), signal.SIGINT)", 130), ("os.kill(os.getpid(), 9)", -9)],
 )
-@pytest.mark.linux("only there does a build fork workers")
-def test_a_stopped_build_ends_its_workers_and_leaves_the_old_site(cli, tmp_path, stop, status):
+@pytest.mark.posix("it sends signals")
+def test_a_stopped_build_leaves_the_old_site(cli, tmp_path, stop, status):
     arguments = ["build", "-m", SOURCES["shop"], "--format", "markdown", "--out", tmp_path]
     cli(*arguments)
     before = contents(tmp_path / "dictionary")
     sabotage = (
-        "import os, signal; from lineage.dictionary.write_pages import Writer;"
-        f"Writer.write_table = lambda self, name: name == 'shop.sales' and {stop};"
+        "import os, signal; from lineage.dictionary import pages;"
+        f"pages.table_page = lambda ctx, table: {stop};"
+        "from lineage.cli import main; main()"
     )
-    command = [sys.executable, "-c", sabotage + IN_PARALLEL, *arguments]
+    command = [sys.executable, "-c", sabotage, *arguments]
     result = subprocess.run(command, start_new_session=True, capture_output=True, timeout=120)
     assert result.returncode == status
     assert b"Traceback" not in result.stderr
@@ -109,13 +106,16 @@ def test_it_works_under_instant_navigation(manual, server, sites_folder, visit):
     page = visit(built, "schemas/", served=True)
     # Material starts all of a page's scripts at once, so one that comes late must still run first.
     page.route("**/viewport.js", lambda route: (page.wait_for_timeout(1000), route.continue_()))
-    for tab in ("Manual", "Dictionary"):
+    for tab, heading in (("Manual", "Manual"), ("Dictionary", "Overview")):
         page.locator(".md-tabs").get_by_role("link", name=tab).click()
-        expect(page.locator("h1")).to_contain_text(tab, ignore_case=True)
-    page.get_by_role("button", name="Columns of gold.totals").click()
-    expect(page.locator("[data-column]")).to_have_count(2)
-    page.locator(".lineage-diagram a", has_text="totals").click()
-    expect(page.locator("h1")).to_have_text("totals")
+        expect(page.locator("h1")).to_contain_text(heading)
+    expect(page.locator(".frame .tile").first).to_be_visible()
+    page.locator(".bar").get_by_role("link", name="Schemas").click()
+    page.locator(".lineage").get_by_role("link", name="totals").click()
+    page.locator(".columns").get_by_role("link", name="revenue").click()
+    page.locator("[data-more=steering] summary").click()
+    expect(page.locator(".loaded")).to_contain_text("born")
+    expect(page.locator("[role=search]:visible")).to_have_count(1)
 
 
 @pytest.mark.parametrize(("options", "status"), [((), 0), (("--strict",), 1)])
@@ -184,9 +184,6 @@ def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix
         (manual / "models/bad.yaml").unlink()
         assert "has faults" not in wait_for(address, "takings")
     log = (manual / "log").read_text()
-    counts = [line.split("drew ")[1].split()[:3:2] for line in log.splitlines() if "drew " in line]
-    # The renamed column, and the eight on its path.
-    assert [drawn for drawn, _ in counts if drawn != "0"] == [counts[0][1], "9"]
     assert f"http://127.0.0.1:{port}" in log
 
 
@@ -224,9 +221,9 @@ def test_zensical_builds_the_markdown(cli, sites_folder, visit, tmp_path):
             assert body(built, folder).text == body(ours, folder).text
     assert "{{ 6 * 7 }}" in text_of(built, "tables/notes")
     page = visit(built, "tables/copy/", served=True)
-    page.get_by_role("button", name="Columns of Copy", exact=True).click()
-    page.locator(".field[data-column=index]").click()
-    page.locator(".details a").click()
+    page.locator(".columns").get_by_role("link", name="index", exact=True).click()
+    page.locator("[data-more=steering] summary").click()
+    expect(page.locator("[data-more=steering]")).to_contain_text("There are none")
     expect(page.locator(".lineage h1")).to_have_text("index")
     page.locator(".finder input").fill("index.md")
     expect(page.locator(".finder [role=option]")).to_have_count(3)

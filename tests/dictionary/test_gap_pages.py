@@ -11,7 +11,7 @@ MODEL = """CREATE TABLE raw (id int, ssn text);
 CREATE TABLE erased (id int);
 CREATE TABLE apart (id int);
 CREATE TABLE pub AS SELECT id, ssn FROM raw;
-DELETE FROM pub USING erased WHERE pub.id = erased.id;
+DO $$ plpy.execute('DELETE FROM pub USING erased WHERE pub.id = erased.id') $$ LANGUAGE plpython3u;
 CREATE VIEW report AS SELECT ssn FROM pub;
 CREATE VIEW faulty AS SELECT nothing FROM raw;
 """
@@ -28,8 +28,6 @@ def built(tmp_path_factory):
 @pytest.mark.parametrize(
     ("folder", "words"),
     [
-        ("", "Not followed m.sql:5"),
-        ("", "Error m.sql:7"),
         ("tables/pub", "May change this table m.sql:5"),
         ("tables/erased", "May read it m.sql:5"),
         ("tables/pub/ssn", "May change this column m.sql:5"),
@@ -43,14 +41,22 @@ def test_a_page_names_the_gap(built, folder, words):
 
 
 def test_only_what_no_gap_touches_is_called_unread(built):
-    assert "a gap may read it" in text_of(built, "tables/erased/id", "Lineage")
-    assert "nothing reads it" in text_of(built, "tables/apart/id", "Lineage")
+    assert "a gap may read it" in text_of(built, "tables/erased/id", "Where it goes")
+    assert "Nothing in the model reads it" in text_of(built, "tables/apart/id", "Where it goes")
     assert not body(built, "tables/apart/id").select("#gaps")
 
 
 def test_the_overview_counts_them(built):
     assert "2 gaps" in body(built).select_one(".totals").text
-    assert [one.text for one in body(built).select(".caption")].count("has a gap") == 2
+    assert "m.sql:5" in text_of(built, "gaps", "Not followed")
+    assert "m.sql:7" in text_of(built, "gaps", "Errors")
+
+
+def test_an_answer_says_that_a_gap_lies_on_its_way(built):
+    assert "may not be all" in text_of(built, "tables/report/ssn", "Where it comes from")
+    assert "may not be all" not in text_of(built, "tables/raw/ssn", "Where it comes from")
+    link = body(built, "tables/report/ssn").select_one("#gaps ~ dl a")["href"]
+    assert "m.sql:5" in body(built, "gaps").find(id=link.partition("#")[2]).text
 
 
 def test_no_page_shows_the_folders_of_models_that_lie_apart(tmp_path):

@@ -234,13 +234,16 @@ def test_the_trace_command_is_safe_to_paste_and_works(built, cli, project, tmp_p
 
 def test_a_browser_shows_it_in_pages_search_and_the_explorer(built, visit):
     page = visit(built, folder_of(Node(NAME, None)))
-    expect(page.locator(".about")).to_contain_text(" ".join(TEXTS[:5]))
-    page.locator(".box.focus .toggle").click()
-    page.get_by_role("button", name=MARKUP).filter(has=page.locator("text")).click()
+    for text in TEXTS[:5]:
+        expect(page.locator(".about")).to_contain_text(text)
+    page.locator(".badges").get_by_role("link", name="Open on the map").click()
+    page.locator(".panel").get_by_role("link", name=MARKUP, exact=True).first.click()
     page.reload()
-    page.locator(".details a").click()
+    page.get_by_role("link", name="Open the column's page").click()
     expect(page).to_have_title(re.compile(re.escape(f'".{MARKUP} - Data dictionary')))
     page.wait_for_load_state()
+    page.locator("[data-more=readers] summary").click()
+    expect(page.locator(".loaded .chip").first).to_be_visible()
     page.locator(".finder input").fill("<img")
     expect(page.locator(".finder [role=option] b").first).to_have_text(TEXTS[1])
     page.locator(".finder input").fill("__proto__")
@@ -249,8 +252,8 @@ def test_a_browser_shows_it_in_pages_search_and_the_explorer(built, visit):
 
     page = visit(built, "columns/")
     page.locator("select[name=tag]").select_option(MARKUP)
-    expect(page.locator(".filtered .tag").first).to_be_visible()
-    assert active_parts(parsed(page.locator(".filtered").inner_html())) == []
+    expect(page.locator(".column-index .tag").first).to_be_visible()
+    assert active_parts(parsed(page.locator(".column-index").inner_html())) == []
 
     page = visit(built, WORKFLOW)
     expect(page.locator("h3.step")).to_have_text(STEP)

@@ -45,6 +45,15 @@ CREATE VIEW remote AS
     hmac(t.a, c.k, 'sha256') AS hashed, scramble(t.a, 'planted9') AS scrambled, fetched(t.a) AS got
   FROM dblink('host=db password=planted10', 'SELECT a FROM x') AS t (a text), c
   WHERE pgp_sym_decrypt(t.a::bytea, 'planted11') = 'kept5';
+CREATE TABLE signed (h text, s text);
+CREATE PROCEDURE sign_all() LANGUAGE plpgsql AS $$
+DECLARE first text := 'planted15'; second text := first; api_key text := 'planted16';
+BEGIN
+  CREATE TEMP TABLE held AS SELECT 'planted17' AS kk;
+  INSERT INTO signed SELECT hmac(ssn, second, 'md5') || hmac(ssn, kk, 'md5'), api_key
+    FROM people, held;
+  INSERT INTO signed VALUES ('planted Oz', 'planted Pia');
+END $$;
 CREATE VIEW faulty AS SELECT hmac(ssn,
   'planted12', 'md5') AS h, (SELECT 1 FROM nowhere) AS n FROM people;
 """
@@ -144,7 +153,9 @@ def test_the_exports(cli, model, name):
 
 def test_written_rows_are_counted(cli, model, tmp_path):
     cli("build", *model("postgres"), "--out", tmp_path / "site")
-    assert text_of(tmp_path / "site", "tables/staff/name", "Expression") == "VALUES /* 5 rows */"
+    assert "m.sql:6 VALUES /* 2 rows */" in text_of(
+        tmp_path / "site", "tables/staff/name", "How it is computed"
+    )
     assert text_of(tmp_path / "site", "tables/united", "SQL") == "VALUES /* 2 rows */"
     assert "VALUES /* 2 rows */" in text_of(tmp_path / "site", "tables/listed", "SQL")
 

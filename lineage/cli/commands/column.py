@@ -25,6 +25,7 @@ from lineage.graph import (
 from lineage.graph.column_formulas import formulas
 from lineage.graph.column_graph import edges_into, edges_out_of, parallel_edges
 from lineage.graph.exports import kinds_label
+from lineage.graph.reached_consumers import reached_consumers
 from lineage.graph.shown_sql import rule_text
 from lineage.graph.value_paths import ValuePaths
 from lineage.model import Gap, TableKind
@@ -238,9 +239,13 @@ class ColumnTree:
         start = self._walk.start
         edges = (edges_out_of if self._walk.downstream else edges_into)(self._graph, start)
         flag = self._graph.project.tables[start.table].validation.duplicate_flag
-        if not (edges or self._gaps(start) or (start.column == flag and not self._walk.downstream)):
+        reached = reached_consumers(self._graph.project, self._whole.nodes)
+        is_told = reached if self._walk.downstream else start.column == flag
+        if not (edges or self._gaps(start) or is_told):
             note = "Nothing reads it." if self._walk.downstream else "It reads no other column."
             yield styled(f"  {note}", dim=True)
+        if reached and self._walk.downstream:
+            yield from ("", "It reaches:", *(styled(f"  {c.kind} {c.name}") for c in reached))
         if not self._is_whole:
             yield from self._steering()
         if any(not edge.kind.flows for edge in self._walk.edges):

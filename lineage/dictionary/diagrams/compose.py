@@ -53,7 +53,7 @@ def index_tables(graph: Graph) -> TableIndex:
 def _inputs(graph: Graph, table: Table) -> dict[str, bool]:
     flowing = {read.table for column in table.columns for read in column.reads if read.kind.flows}
     flowing.update(graph.row_sources[table.name])
-    return {name: name in flowing for name in graph.tables.pred[table.name]}
+    return {name: name in flowing for name in graph.sources[table.name]}
 
 
 _REACH = 12

@@ -1,6 +1,5 @@
 """Drawing a diagram as SVG. Its colours and fonts are in templates/assets/diagram.css."""
 
-import json
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from importlib.resources import files
@@ -26,7 +25,6 @@ Link = Callable[[Node], str]
 _LETTER, _SMALL_LETTER = 7.25, 6.05  # the widths of monospace letters at 12px and at 10px
 _LONGEST_LABEL = 40
 _PADDING = 10
-_BUTTON_WIDTH = 18
 _RANK_GAP = 44
 _LANE_HEAD, _LANE_FOOT = 38, 16
 _TIP = 6
@@ -68,11 +66,11 @@ def to_svg(diagram: Diagram, link: Link | None = None) -> str:
     return f"{head} {_NAMESPACES}><style>{styles}</style>{rest}\n"
 
 
-def inline_svg(diagram: Diagram, link: Link | None = None, *, explorable: bool = False) -> str:
-    """An image for a page that has the styles. The explorer needs each box to name its tables."""
+def inline_svg(diagram: Diagram, link: Link | None = None) -> str:
+    """An image for a page that has the styles."""
     widths = [0] * (1 + max((box.rank for box in diagram.boxes), default=0))
     for box in diagram.boxes:
-        widths[box.rank] = max(widths[box.rank], _width(box) + _BUTTON_WIDTH * explorable)
+        widths[box.rank] = max(widths[box.rank], _width(box))
     layout = lay_out(diagram)
     gaps = [_RANK_GAP + min(_RANK_GAP, climb // 6) for climb in layout.climbs]
     *lefts, end = accumulate(map(add, widths, gaps), initial=_RANK_GAP // 2)
@@ -83,7 +81,7 @@ def inline_svg(diagram: Diagram, link: Link | None = None, *, explorable: bool =
         f' height="{height}" style="--width:{width}px" role="group" aria-label="Lineage diagram">',
         *(_lanes(grid, height) if diagram.has_lanes else ()),
         *(_arrow(grid, arrow) for arrow in diagram.arrows),
-        *(_box(grid, number, link, explorable) for number in range(len(diagram.boxes))),
+        *(_box(grid, number, link) for number in range(len(diagram.boxes))),
         "</svg>",
     )
     return "".join(parts)
@@ -150,10 +148,9 @@ def _curve(x: int, y: int, to_x: int, to_y: int) -> str:
     return f"C{middle} {y} {middle} {to_y} {to_x} {to_y}"
 
 
-def _box(grid: _Grid, number: int, link: Link | None, explorable: bool) -> str:
+def _box(grid: _Grid, number: int, link: Link | None) -> str:
     box = grid.diagram.boxes[number]
     width = grid.widths[box.rank]
-    names = f' data-tables="{xml_text(json.dumps(box.tables))}"' if explorable else ""
     cap = f"M0 {HEADER_HEIGHT}V6q0-6 6-6H{width - 6}q6 0 6 6V{HEADER_HEIGHT}z"
     whole = f'width="{width}" height="{box_height(len(box.rows))}" rx="6"'
     head = (
@@ -163,7 +160,7 @@ def _box(grid: _Grid, number: int, link: Link | None, explorable: bool) -> str:
     )
     href = link(Node(box.tables[0], None)) if link and len(box.tables) == 1 else box.href
     return (
-        f'<g class="box {box.layer or "plain"} {box.style}"{names}'
+        f'<g class="box {box.layer or "plain"} {box.style}"'
         f' transform="translate({grid.lefts[box.rank]} {_LANE_HEAD + grid.layout.tops[number]})">'
         f'<rect class="body" {whole}/>{_linked(head, "head", href)}'
         f"{''.join(_row(row, place, width, link) for place, row in enumerate(box.rows))}"

@@ -20,7 +20,7 @@ from lineage.model import Column, Table, TableKind
 
 Section = Callable[[PageContext, Table, Column], Markup]
 
-_MOST_SOURCES, _MOST_STEPS, _MOST_CONSUMERS = 5, 4, 5
+_MOST_SOURCES, _MOST_STEPS, _MOST_CONSUMERS = 8, 4, 5
 _STEPS_LOOKED_AT = 32
 _LONGEST_STEP = 320
 """Of the SQL of an earlier step, whose own page has all of it."""
@@ -37,10 +37,16 @@ def _origin(ctx: PageContext, table: Table, column: Column) -> Markup:
     node, values = Node(table.name, column.name), ctx.facts.values
     gathered = values.sources(node)
     is_raw = node in values.raw
-    sources = [one for one in gathered.last(node, _MOST_SOURCES + is_raw) if one != node]
     total = gathered.count(node) - is_raw
-    flow = column_flow(ctx, node)
-    return macros("column").origin(ctx, table, column, node, ctx.nodes(sources), total, flow)
+    most = _MOST_SOURCES if total <= _MOST_SOURCES else _MOST_SOURCES // 2
+    sources = [one for one in gathered.last(node, most + is_raw) if one != node]
+    described = ctx.facts.descriptions
+    # What its raw columns all say is the next best thing to a description.
+    texts = {described[one].text for one in sources if one in described}
+    is_told = node not in described and len(sources) == total and len(texts) == 1
+    hint = texts.pop() if is_told and all(one in described for one in sources) else ""
+    answer = macros("column").origin(ctx, table, column, node, ctx.nodes(sources), total, hint)
+    return answer + column_flow(ctx, node)
 
 
 def _steps(ctx: PageContext, table: Table, column: Column) -> Markup:

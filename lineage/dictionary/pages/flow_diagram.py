@@ -29,7 +29,19 @@ def column_flow(ctx: PageContext, node: Node) -> Markup:
     if rest := len(readers) - len(shown):
         right.append(_more("#where-it-goes", f"and {rest:,} more"))
     left, levels = _inputs(ctx, node, _LEVELS, _LINES)
+    if not left and (left := _only_steering(ctx, node)):
+        levels = 1
     return _figure(ctx, node, left, _list(right, "to"), levels + bool(right))
+
+
+def _only_steering(ctx: PageContext, node: Node) -> str:
+    """A row's number takes no value from anywhere, so its keys are all that there is to show."""
+    column = ctx.facts.project.tables[node.table].by_name[node.column or ""]
+    keys = [*dict.fromkeys(Node(*read[:2]) for read in column.reads if read[:2] != node)]
+    items = [_item(_card(ctx, one), "steers") for one in _fitting(keys, _LINES)]
+    if rest := len(keys) - len(items):
+        items.append(_more("#what-steers-it", f"and {rest:,} more", "steers"))
+    return _list(items)
 
 
 def _inputs(ctx: PageContext, node: Node, levels: int, lines: int) -> tuple[str, int]:
@@ -71,7 +83,7 @@ def _leap(ctx: PageContext, node: Node, lines: int) -> str:
     if values.doubts.count(node):
         style = "uncertain"
     if not 0 < count <= lines:
-        text = counted(count, "raw column") if count else "constants"
+        text = counted(count, "raw column") if count else "no raw column"
         return _list([_more(ctx.href(node), text, style, label)])
     way = "steps" if steps else "copies"
     return _list(
@@ -146,7 +158,8 @@ def _card(ctx: PageContext, node: Node) -> str:
         f"<i>{escaped(node.table)}</i>{'(rows)' if node.column is None else escaped(node.column)}"
     )
     values = ctx.facts.values
-    style = "card raw" if node in values.raw else "card" if values.inputs[node] else "card constant"
+    is_made = node.column is not None and not values.inputs[node]
+    style = "card raw" if node in values.raw else "card made" if is_made else "card"
     return str(ctx.link(node, style, names))
 
 

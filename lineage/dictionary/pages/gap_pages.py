@@ -8,17 +8,23 @@ from lineage.dictionary.jinja_environment import NOTHING, macros
 from lineage.dictionary.page_context import Page, PageContext
 from lineage.graph import Node
 from lineage.model import Gap, Table
+from lineage.readers.short_report import kind_of
 
 _MOST_OF_COLUMN, _MOST_OF_TABLE = 2, 10
 
 
 def all_gaps(ctx: PageContext) -> Iterator[Page]:
-    template, gaps = macros("gaps"), ctx.facts.project.gaps
+    template, project = macros("gaps"), ctx.facts.project
+    names = {*project.tables, *(name for gap in project.gaps for name in gap.tables)}
+    kinds: dict[tuple[object, ...], list[Gap]] = {}
+    for gap in project.gaps:
+        kinds.setdefault((gap.is_error, *kind_of(gap.diagnostic, names)), []).append(gap)
+    ranked = sorted(kinds.values(), key=lambda gaps: (not gaps[0].is_error, -len(gaps)))
     sections = {
-        title: template.listing(ctx, [gap for gap in gaps if gap.is_error is is_error])
+        title: template.listing(ctx, [g for gaps in ranked for g in gaps if g.is_error is is_error])
         for title, is_error in (("Errors", True), ("Not followed", False))
     }
-    yield ctx.page("gaps/", "Gaps", template.head(gaps), sections)
+    yield ctx.page("gaps/", "Gaps", template.head(ctx, project.gaps, ranked), sections)
 
 
 def of_table(ctx: PageContext, table: Table) -> Markup:

@@ -11,10 +11,12 @@ from lineage.dictionary.pages import entity_sections, gap_pages, shared_sections
 from lineage.dictionary.pages.flow_diagram import table_flow
 from lineage.graph import Node, Origin
 from lineage.graph.shown_sql import query_text, rule_text
-from lineage.model import Read, Table
+from lineage.model import Project, Read, Table
 from lineage.model.edges import Statement
+from lineage.model.versions import STEP_MARK, Effect
 
 _LONGEST_SQL = 400_000
+_ADDING = (Effect.INSERT, Effect.REPLACE, Effect.VIEW)
 _MOST_CONSUMERS, _MOST_STEPS = 12, 8
 
 
@@ -54,13 +56,30 @@ def _records(ctx: PageContext, table: Table) -> Markup:
 
 
 def _sql(ctx: PageContext, table: Table) -> Markup:
-    if table.query is None:
+    if table.query is None or table.name in ctx.facts.project.versions:
         return NOTHING
-    # A dbt model's file holds its one query, which its author knows best as written.
-    is_model = table.dbt and table.dbt.resource_type == "model" and table.dbt.path.endswith(".sql")
-    text = ctx.facts.project.texts.get(table.location.file, "") if is_model else ""
-    sql = query_text(table, pretty=True, as_written=text).strip()
+    sql = query_text(table, pretty=True, as_written=_as_written(ctx.facts.project, table)).strip()
     return macros("table").query(ctx, table, sql[:_LONGEST_SQL], len(sql) > _LONGEST_SQL)
+
+
+def _statements(ctx: PageContext, table: Table) -> Markup:
+    """Those of a script that shape it, in order. One that adds its rows comes with its query."""
+    listed: dict[Statement, str] = {}
+    for version in ctx.facts.project.versions.get(table.name, ()):
+        if made := version.statement:
+            adds = made.target == table.name and version.effect in _ADDING
+            rows = version.rows if adds else None
+            sql = query_text(rows, pretty=True)[:_LONGEST_SQL] if rows and rows.query else ""
+            # With a variable in it, the query is ours and no longer the author's.
+            listed[made] = listed.get(made) or ("" if STEP_MARK.search(sql) else sql)
+    return macros("table").statements(ctx, list(listed.items())) if listed else NOTHING
+
+
+def _as_written(project: Project, table: Table) -> str:
+    """A dbt model's compiled file, unless it holds more than the query: ephemeral models too."""
+    is_model = table.dbt and table.dbt.resource_type == "model" and table.dbt.path.endswith(".sql")
+    text = project.texts.get(table.location.file, "") if is_model else ""
+    return "" if "__dbt__cte__" in text else text
 
 
 # To add a section, add its title and a function here, and its HTML to templates/table.html.
@@ -79,5 +98,6 @@ SECTIONS: dict[str, Callable[[PageContext, Table], Markup]] = {
     "Workflow steps": workflow_pages.steps_section,
     "Last run": section("table", "last_run"),
     "Raw records": _records,
+    "Statements": _statements,
     "SQL": _sql,
 }
