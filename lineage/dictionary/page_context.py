@@ -42,7 +42,7 @@ class ProjectFacts:
 
         Raises LineageError if it cannot be read.
         """
-        self.graph = build_graph(project)
+        self.graph, linked = build_graph(project), project
         self.project = project = self.graph.project
         self.layers = self.graph.layers
         self.descriptions = descriptions(self.graph)
@@ -57,7 +57,7 @@ class ProjectFacts:
         if db:
             from lineage.runtime.bookkeeping.accounts import read_accounts, read_history
 
-            self.accounts, self.history = read_accounts(db, project), read_history(db)
+            self.accounts, self.history = read_accounts(db, linked), read_history(db)
         self.schemas: dict[str, list[Table]] = {}
         self.readers: dict[str, list[str]] = {name: [] for name in project.tables}
         self.referrers: dict[str, dict[str, bool]] = {name: {} for name in project.tables}

@@ -128,12 +128,12 @@ def test_the_plugin_builds_faulty_sql_with_a_warning(manual, options, status):
 
 
 def test_the_plugin_reports_an_unreadable_model_and_keeps_the_built_site(manual):
-    (manual / "models/bad.yaml").write_text("shop: [")
+    shutil.rmtree(manual / "models")
     (manual / "site").mkdir()
     (manual / "site/index.html").write_text("earlier")
     result = python("-m", "mkdocs", "build", cwd=manual)
     assert result.returncode == 1
-    assert "bad.yaml:2: error" in result.stderr
+    assert "models: error" in result.stderr
     assert "Traceback" not in result.stderr
     assert (manual / "site/index.html").read_text() == "earlier"
 

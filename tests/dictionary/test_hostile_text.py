@@ -237,9 +237,11 @@ def test_a_browser_shows_it_in_pages_search_and_the_explorer(built, visit):
     for text in TEXTS[:5]:
         expect(page.locator(".about")).to_contain_text(text)
     page.locator(".badges").get_by_role("link", name="Open on the map").click()
-    page.locator(".panel").get_by_role("link", name=MARKUP, exact=True).first.click()
+    page.locator(".fields a", has_text=MARKUP).first.click()
     page.reload()
-    page.get_by_role("link", name="Open the column's page").click()
+    expect(page.locator(".chosen-column")).to_be_visible()
+    assert active_parts(parsed(page.locator(".explorer").inner_html())) == []
+    page.locator(".chosen-column a.open").click()
     expect(page).to_have_title(re.compile(re.escape(f'".{MARKUP} - Data dictionary')))
     page.wait_for_load_state()
     page.locator("[data-more=readers] summary").click()

@@ -67,8 +67,8 @@ def command(
       lineage column customers.total
     """
     with shown_project(settings, allow_gaps) as project:
-        table, column = find_column(project, name)
         graph = build_graph(project)
+        table, column = find_column(graph.project, name)
         walk = (downstream if forward else upstream)(graph, Node(table.name, column.name), depth)
         if output_format == "tree":
             print_styled(ColumnTree(graph, walk, depth, is_whole).lines())
