@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sqlglot import exp
@@ -187,6 +187,7 @@ class Validation:
     """The column that is set to DUPLICATE on a kept row that had duplicates."""
 
 
+@lru_cache(maxsize=1 << 12)
 def table_name(schema: str | None, relation: str) -> str:
     """The one name of a table: `public` is left out, and a part that holds a dot is quoted.
 

@@ -135,17 +135,17 @@ class _Walk:
                 continue
             if _is_inert(node_type):
                 if self.scope.parameters and (value := self._lambda_parameter(node)):
-                    self.values[id(node)] = value
-                    self.reads += used_as(kind, value.reads)
+                    self._add(node, value, kind)
                 continue
             visited.append(node)
-            if _is_operator(node_type):
+            if named := node_type is exp.Column and plain_column(node, self.scope):
+                self.named.append(named)
+                self._add(node, named, kind)
+            elif _is_operator(node_type):
                 kind = _CHANGED if kind is _SAME else kind
                 stack += zip(node.iter_expressions(reverse=True), repeat(kind))
             elif value := self._whole_value(node):
-                self.values[id(node)] = value
-                self.reads += used_as(kind, value.reads)
-                self.functions += value.functions
+                self._add(node, value, kind)
             else:
                 self._note_call(node, kind)
                 parts = operands(node)
@@ -154,6 +154,11 @@ class _Walk:
                 stack += [(child, through(kind, part)) for child, part in reversed(parts)]
         self.context.kinds.update(map(type, visited))
         return visited
+
+    def _add(self, node: exp.Expr, value: Field, kind: EdgeKind) -> None:
+        self.values[id(node)] = value
+        self.reads += used_as(kind, value.reads)
+        self.functions += value.functions
 
     def infer_types(self, visited: list[exp.Expr]) -> None:
         catalog, types, values = self.context.catalog, self.types, self.values

@@ -153,7 +153,7 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
 def _preferred(slots: list[Slot], node: exp.Column, scope: Scope) -> list[Slot]:
     """Of several columns of one name, those that warehouses choose without a complaint."""
     clause = node.find_ancestor(exp.Group, exp.Having, exp.Qualify, exp.Select)
-    output = named_output(scope.aliases, node.name, scope.context.exact)
+    output = named_output(scope.aliases, node.parts[0].name, scope.context.exact)
     if output and not (scope.context.traits.native or isinstance(clause, exp.Select)):
         return [output]
     if scope.context.traits.unnest != "element":

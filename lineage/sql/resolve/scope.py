@@ -55,8 +55,9 @@ class Source:
         if positions is None:
             return []
         fields = self.relation.fields
-        if len(positions) == 1:
-            return [] if exact and fields[positions[0]].name != name else [self.slot(positions[0])]
+        if len(positions) == 1 and self.joined is None:
+            one = fields[positions[0]]
+            return [] if exact and one.name != name else [Slot(one, ((self, one),))]
         return [self.slot(at) for at in positions if not exact or fields[at].name == name]
 
     def star(self) -> list[Slot]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from sqlglot import exp
 
@@ -34,7 +35,7 @@ def resolve_select(select: exp.Select, outer: Scope) -> Relation:
         scope.context.error(select, "has a PIVOT that we cannot follow", "pivot a subquery instead")
     outputs = resolve_outputs(select, scope)
     _add_filter(rules, select, "where", scope)
-    has_calls = any(issubclass(kind, _CALLS) for kind in scope.context.kinds)
+    has_calls = any(map(_is_call, scope.context.kinds))
     for slot in outputs if has_calls else ():
         for call in _set_returning_calls(slot.expression, scope):
             add_rule(rules, call, "SELECT", [call], EdgeKind.JOIN, [value_of(call, scope).length()])
@@ -65,6 +66,11 @@ def _add_filter(rules: Rules, select: exp.Select, key: str, scope: Scope) -> Non
     if clause := select.args.get(key):
         value = reads_of(clause.this, scope)
         add_rule(rules, clause, key.upper(), [clause.this], EdgeKind.FILTER, [value])
+
+
+@cache
+def _is_call(kind: type) -> bool:
+    return issubclass(kind, _CALLS)
 
 
 def _set_returning_calls(expression: exp.Expr | None, scope: Scope) -> list[exp.Expr]:
