@@ -22,22 +22,22 @@ READ_PICTURE = """() => {
     const values = new URLSearchParams(link.hash.slice(1));
     return [values.get("table"), values.get("column")];
   };
-  const rowsOf = (tile) => [...tile.querySelectorAll(".row")];
-  const at = ({ x, y }, edge) => {
+  const rowsOf = (tile) => [...tile.querySelectorAll(".entry")];
+  const at = ({ x, y }) => {
     const isAt = (one) => {
       const box = one.getBoundingClientRect();
       const [left, top] = [origin.x + x * scale, origin.y + y * scale];
-      return Math.abs(box[edge] - left) < 9 && box.top < top && top < box.bottom;
+      return box.left - 9 < left && left < box.right + 9 && box.top < top && top < box.bottom;
     };
     const tile = [...document.querySelectorAll(".tile")].find(isAt);
     if (tile.matches(".stack")) return rowsOf(tile).map(named);
     return [named(rowsOf(tile).find(isAt) ?? tile.querySelector(".head"))];
   };
   const lines = [...document.querySelectorAll(".line path:not(.tip)")].flatMap((path) => {
-    const targets = at(path.getPointAtLength(path.getTotalLength()), "left");
-    return at(path.getPointAtLength(0), "right").flatMap((a) => targets.map((b) => [...a, ...b]));
+    const [start, end] = [0, path.getTotalLength()].map((length) => path.getPointAtLength(length));
+    return at(start).flatMap((a) => at(end).map((b) => [...a, ...b]));
   });
-  const steps = [...document.querySelectorAll(".chain .row + .row")];
+  const steps = [...document.querySelectorAll(".chain .entry + .entry")];
   return [...lines, ...steps.map((row) => [...named(row.previousSibling), ...named(row)])];
 }"""
 
@@ -141,6 +141,26 @@ def test_the_picture_has_every_link_and_no_other(visit, name):
     assert links(page) == set(graph.tables.edges)
 
 
+def test_a_dense_model_with_a_cycle_hides_no_link_and_its_routine_is_found(visit, sites_folder):
+    script = [
+        *(f"CREATE TABLE t{n} (a int);" for n in range(18)),
+        *(f"INSERT INTO t{n} SELECT a FROM t{m};" for n in range(18) for m in range(n)),
+        "CREATE TABLE here (a int); CREATE TABLE there (a int);",
+        """CREATE PROCEDURE swap_sides() LANGUAGE plpgsql AS $$ BEGIN
+          INSERT INTO here SELECT a FROM there; INSERT INTO there SELECT a FROM here; END $$;""",
+    ]
+    facts = ProjectFacts(load_project({"dense.sql": "\n".join(script)}))
+    build_site(facts, site := sites_folder / "under" / "dense")
+    page = visit(site)
+    assert links(page) == set(facts.graph.tables.edges)
+    expect(page.get_by_text("Point at a box")).to_be_visible()
+    page.locator(".tile .head").filter(has=page.get_by_text("t0", exact=True)).hover()
+    expect(page.locator(".line.lit:visible")).to_have_count(17)
+    assert links(go(page, "table=here")) == {("here", "there"), ("there", "here")}
+    page.locator(".finder input").fill("swap")
+    expect(page.locator("[role=option]")).to_have_text("swap_sidesprocedure")
+
+
 def test_a_table_shows_just_its_upstream_and_downstream(visit):
     page = settled(visit("large"))
     press(page, "step20", ".tree")
@@ -208,10 +228,10 @@ def test_every_walk_is_the_one_that_the_graph_gives(visit, name):
 def test_a_large_model_opens_on_a_map_whose_counts_open_to_their_links(visit, dbt_site):
     page = settled(visit(dbt_site))
     expect(page.locator(".tile .head b")).to_have_text(["staging", "middle", "marts", "exposures"])
-    expect(page.locator(".tile .row", has_text="sales")).to_be_in_viewport()
+    expect(page.locator(".tile .entry", has_text="sales")).to_be_in_viewport()
     expect(page.locator(".line")).to_have_count(0)
-    press(page, "and 44 more")
-    expect(page.locator(".tile").first.locator(".row")).to_have_count(50)
+    press(page, "and 30 more")
+    expect(page.locator(".tile").first.locator(".entry")).to_have_count(50)
     page.locator(".tile").nth(1).hover()
     expect(page.locator("[data-role=upstream] .head b")).to_have_text("staging")
     press(page, "staging 1")
@@ -294,7 +314,7 @@ def test_back_restores_the_view_and_a_link_holds_only_the_selection(visit):
     for away in ("All tables", "Open the column's page →"):
         page.get_by_role("link", name=away.removesuffix(" →")).click()
         page.go_back()
-        expect(settled(page).locator(".row.focus")).to_contain_text("revenue")
+        expect(settled(page).locator(".entry.focus")).to_contain_text("revenue")
         assert sheet.bounding_box() == pytest.approx(seen, abs=1)
     press(page, "Fit", role="button")
     assert sheet.bounding_box()["width"] == pytest.approx(width, abs=2)

@@ -201,19 +201,11 @@
       browse(state.tree, state.table ?? state.group);
       if (state.focus) describe(scene);
       Lineage.draw(viewport.blank(Boolean(scene.cards)), scene, links, model, frame.clientHeight);
-      const marks = {
-        flows: ".line:not(.steers, .maybe)",
-        maybe: ".line.maybe",
-        steers: ".line.steers",
-        uncertain: ".line.uncertain",
-        stack: ".stack",
-        chain: ".chain",
-        formula: ".row em",
-      };
+      const marks = { flows: ".line:not(.steers, .maybe)", formula: ".entry em" };
       for (const key of part(".key-list").children)
-        key.hidden = !frame.querySelector(marks[key.dataset.mark]);
+        key.hidden = !frame.querySelector(marks[key.dataset.mark] ?? `.${key.dataset.mark}`);
 
-      const focus = frame.querySelector(".row.focus") ?? frame.querySelector(".tile.focus");
+      const focus = frame.querySelector(".entry.focus") ?? frame.querySelector(".tile.focus");
       const again = before && boxNamed(anchor.dataset.box);
       if (history.state?.view) viewport.restore(history.state.view);
       else if (!again) viewport.open(focus);

@@ -8,7 +8,7 @@
   function curve([start, ...points]) {
     let [x, y] = start;
     const parts = points.map(([toX, toY]) => {
-      const bend = toX > x ? (toX - x) / 2 : 44;
+      const bend = (toX - x) / 2;
       const part = `C${x + bend},${y} ${toX - bend},${toY} ${toX},${toY}`;
       [x, y] = [toX, toY];
       return part;
@@ -20,7 +20,7 @@
   function cut(rows, most, key, links) {
     if (rows.length <= most + 1 || links.isWhole(key)) return rows;
     const attributes = {
-      class: "row more",
+      class: "entry more",
       href: links.whole(key),
       "data-key": `row ${key} ${most}`,
     };
@@ -47,7 +47,7 @@
       const isNews = !box.isChain || column !== box.items[place - 1]?.column;
       const attributes = {
         class: [
-          "row",
+          "entry",
           item === scene.focus && "focus",
           scene.steer && scene.path.has(item) && "main",
           box.isChain && `dot ${table.layer}`,
@@ -67,12 +67,7 @@
     });
     if (box.isChain)
       return [...cut(rows.slice(0, -1), MOST_ROWS.chain, box.key, links), rows.at(-1)];
-    return cut(
-      rows,
-      scene.edges.length ? MOST_ROWS[isShared ? "stack" : "columns"] : Infinity,
-      box.key,
-      links,
-    );
+    return cut(rows, MOST_ROWS[isShared ? "stack" : "columns"], box.key, links);
   }
 
   function boxElement(box, scene, links) {
@@ -125,7 +120,7 @@
       lit.forEach((line) => line.classList.remove("lit"));
       const isOn = type === "pointerover" || type === "focusin";
       lit =
-        (isOn && (linesOf.get(target.closest(".row")) ?? linesOf.get(target.closest(".tile")))) ||
+        (isOn && (linesOf.get(target.closest(".entry")) ?? linesOf.get(target.closest(".tile")))) ||
         [];
       lit.forEach((line) => line.classList.add("lit"));
       sheet.querySelector("svg").classList.toggle("pointed", lit.length > 0);
@@ -142,7 +137,7 @@
       Object.assign(box, { width: box.element.offsetWidth + 1, height: box.element.offsetHeight });
     const end = (item) => {
       const box = boxOf.get(item);
-      const port = box.ports.get(item) ?? box.element;
+      const port = box.ports.get(item) ?? (box.tables[1] ? box.element.firstChild : box.element);
       return { box, port, place: [...box.element.children].indexOf(port) };
     };
     const [pairs, lines] = [new Map(), new Map()];
@@ -157,7 +152,12 @@
         link: pairs.get(pair),
       });
     }
-    const { width, height, isCrowded } = Lineage.layOut(boxes, [...pairs.values()], room);
+    const { width, height } = Lineage.layOut(
+      boxes,
+      [...pairs.values()],
+      boxOf.get(scene.focus),
+      room,
+    );
     for (const { element, x, y, width } of boxes)
       element.style.cssText = `left:${x}px;top:${y}px;width:${width}px;max-width:none`;
     const level = ({ box, port }) =>
@@ -166,23 +166,22 @@
     const picture = svg("svg", {
       width,
       height,
-      class: isCrowded ? "crowded" : "",
       "aria-hidden": true,
     });
     const linesOf = new Map();
     for (const { edge, from, to, link } of lines.values()) {
-      const [start, tip] = [
-        [from.box.x + from.box.width, level(from)],
-        [to.box.x, level(to)],
-      ];
-      const [x, y] = tip;
-      const within = `M${x},${start[1]}C${x - 28},${start[1]} ${x - 28},${y} ${x - 6},${y}`;
-      const passed = to.box.x > from.box.x ? (link.points ?? []) : [];
-      const path = from.box === to.box ? within : curve([start, ...passed, [x - 6, y]]);
+      // A line of a cycle runs leftwards. Within one column, it loops out of the left side.
+      const way = to.box.x < from.box.x ? -1 : 1;
+      const isLoop = to.box.x === from.box.x;
+      const start = [from.box.x + (way < 0 || isLoop ? 0 : from.box.width), level(from)];
+      const [x, y] = [to.box.x + (way < 0 ? to.box.width : 0), level(to)];
+      const loop = `M${start}C${x - 28},${start[1]} ${x - 28},${y} ${x - 6},${y}`;
+      const path = isLoop ? loop : curve([start, ...(link.points ?? []), [x - 6 * way, y]]);
       const style = [
         "line",
         !edge.flows && (edge.kinds[0] === "table use" ? "maybe" : "steers"),
         edge.uncertain && "uncertain",
+        link.isFar && "far",
         scene.steer &&
           edge.value &&
           (scene.path.has(edge.source) && scene.path.has(edge.target) ? "main" : "minor"),
@@ -192,7 +191,7 @@
         { class: style },
         svg("title", {}, model.words(edge)),
         svg("path", { d: path }),
-        svg("path", { class: "tip", d: `M${tip}l-7,-3.5v7z` }),
+        svg("path", { class: "tip", d: `M${x},${y}l${-7 * way},-3.5v7z` }),
       );
       picture.append(line);
       for (const part of new Set([from.port, to.port, from.box.element, to.box.element]))
@@ -207,6 +206,7 @@
   // instead, and each count opens to just those.
   function drawMap(sheet, { cards, group: whole }, links) {
     const elements = new Map();
+    const most = cards.length > 8 ? MOST_ROWS.card : cards.length > 4 ? 9 : 20;
     function cardElement(card) {
       const { group, tables } = card;
       const layers = ["bronze", "silver", "gold", "consumer"].map((layer) => {
@@ -225,7 +225,7 @@
       );
       const rows = tables.map((table, place) => {
         const attributes = {
-          class: `row dot ${table.layer}`,
+          class: `entry dot ${table.layer}`,
           href: links.select(table),
           title: table.name,
           "data-key": `row ${group.key} ${place}`,
@@ -268,7 +268,7 @@
           { class: "subgroups" },
           cut(parts, MOST_ROWS.subgroups, `${group.key}/`, links),
         );
-      const shown = cut(rows, MOST_ROWS.card - (parts.length && 2), group.key, links);
+      const shown = cut(rows, most - (parts.length && 2), group.key, links);
       return html(
         "section",
         { class: "tile", "data-box": group.key, ...events },

@@ -138,12 +138,12 @@
     return (tree, subject) => {
       if (drawn !== tree) {
         element.replaceChildren(...entries((drawn = tree).top));
-        // The largest group starts open, and others as far as a screen has room.
+        // The largest groups start open, unless that pushes others far off the screen.
         const bySize = tree.top.children.toSorted((a, b) => b.tables.length - a.tables.length);
         for (const group of bySize) {
           const size =
             element.querySelectorAll("a").length + group.children.length + group.own.length;
-          if (group === bySize[0] || size <= 28) openers.get(group)(true);
+          if (size <= (bySize.length > 2 ? 28 : MOST_UNDIVIDED)) openers.get(group)(true);
         }
       }
       const line = lineOf(tree.byTable.get(subject) ?? subject);

@@ -72,7 +72,12 @@
     });
     for (const consumer of consumers) {
       const end = node(consumer, null);
-      for (const name of new Set([...consumer.used.map(([table]) => table), ...consumer.uses]))
+      // Between tables, a metric hangs from its semantic model alone.
+      const behind = consumer.uses.flatMap((name) => tables.get(name).used.map(([table]) => table));
+      const direct = consumer.used
+        .map(([table]) => table)
+        .filter((name) => consumer.kind !== "metric" || !behind.includes(name));
+      for (const name of new Set([...direct, ...consumer.uses]))
         connect(tables.get(name), consumer, use("use"));
       for (const [name, column, isWhole] of consumer.used) {
         const table = tables.get(name);

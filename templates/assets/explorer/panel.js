@@ -185,8 +185,7 @@ Lineage.panel = (element, model, links) => {
   return (scene) => {
     const { focus, reach } = scene;
     const table = focus.table ?? focus;
-    const isNew = drawn !== table;
-    if (isNew) drawTable((drawn = table));
+    if (drawn !== table) drawTable((drawn = table));
     element.querySelector(".chosen-column")?.remove();
     element.querySelector("[aria-current]")?.removeAttribute("aria-current");
     if (!focus.table) {
@@ -204,6 +203,6 @@ Lineage.panel = (element, model, links) => {
     row.hidden = false;
     row.firstChild.setAttribute("aria-current", "true");
     row.append(columnFacts(scene));
-    row.scrollIntoView({ block: isNew ? "start" : "nearest" });
+    row.scrollIntoView({ block: "nearest" });
   };
 };

@@ -27,7 +27,7 @@
     const [byTable, alike] = [new Map(), new Map()];
     for (const item of items) add(byTable, tableOf(item), item);
     for (const [table, own] of byTable) {
-      const isApart = own.length > 1 || table === tableOf(focus ?? {});
+      const isApart = !lines.size || own.length > 1 || table === tableOf(focus ?? {});
       const traits = [table.layer, table.isConsumer && table.kind, ends.get(own[0])?.sort()];
       add(alike, isApart ? table : String(traits), table);
     }
@@ -105,11 +105,16 @@
   }
 
   // As many whole hops as stay readable, and at least one.
-  function readableHops(hops, most) {
-    if (tablesOf(hops.keys()).size <= MOST_TABLES.whole) return Infinity;
+  function readableHops({ hops, edges }, most) {
+    const links = new Set(
+      edges.map(({ source, target }) => `${tableOf(source).order} ${tableOf(target).order}`),
+    );
+    if (tablesOf(hops.keys()).size <= MOST_TABLES.whole && links.size <= 2 * MOST_TABLES.whole)
+      return Infinity;
     const tables = new Set();
     for (const [item, hop] of hops)
       if (tables.add(tableOf(item)).size > most) return Math.max(1, hop - 1);
+    return 2;
   }
 
   // What steers the path, nearest first, for as long as that stays readable.
@@ -134,7 +139,7 @@
       const { hops } = walked[place];
       const deepest = [...hops.values()].at(-1);
       const most = MOST_TABLES[focus.table ? "column" : "table"];
-      const depth = Math.min(deepest, state.hops[side] ?? readableHops(hops, most));
+      const depth = Math.min(deepest, state.hops[side] ?? readableHops(walked[place], most));
       const items = (sides[side] = new Set(
         [...hops.keys()].filter((one) => hops.get(one) <= depth),
       ));
@@ -178,9 +183,9 @@
     const parts = (one) => (one.rest ? [...one.children, one.rest] : one.children);
     let shown = parts(group);
     for (;;) {
-      const [largest] = shown.toSorted((a, b) => b.tables.length - a.tables.length);
-      const size = shown.length - 1 + parts(largest).length;
-      if (shown.length >= FEWEST_CARDS || size < shown.length || size > MOST_CARDS) break;
+      const fits = (one) => one.children.length && shown.length + parts(one).length <= MOST_CARDS;
+      const [largest] = shown.filter(fits).sort((a, b) => b.tables.length - a.tables.length);
+      if (shown.length >= FEWEST_CARDS || !(largest?.tables.length > MOST_TABLES.group)) break;
       shown = shown.flatMap((one) => (one === largest ? parts(one) : [one]));
     }
     const cards = shown.map((one) => ({ group: one, reads: new Map() }));
@@ -225,7 +230,11 @@
   Lineage.scene = async (model, state) => {
     if (state.focus) return pathScene(model, state.focus, state);
     if (state.from) return linksScene(state.from, state.group);
-    const scene = await tablesScene(model, state.group.tables, state);
+    const scene = await tablesScene(
+      model,
+      state.group.tables.toSorted((a, b) => naturally(a.label, b.label)),
+      state,
+    );
     const hasMap = state.group.children.length > 0;
     const isMap = state.view ? state.view === "map" : scene.boxes.length > MOST_TABLES.group;
     return { ...(hasMap && isMap ? mapScene(model, state.group) : scene), hasMap };

@@ -92,8 +92,12 @@ Lineage.viewport = (frame) => {
       );
       return sheet;
     },
-    // The whole scene if its text stays readable, and otherwise the part around `focus`.
+    // The whole scene if its text stays readable, and otherwise the part around `focus` or its start.
     open(focus) {
+      if (!isMap())
+        focus ??= [...sheet.querySelectorAll(".tile")].sort(
+          (a, b) => a.offsetLeft - b.offsetLeft,
+        )[0];
       if (!isMap()) setZoom(Math.max(READABLE, fitting()));
       frame.scrollTo(0, 0);
       const { x, y, width, height } = frame.getBoundingClientRect();
