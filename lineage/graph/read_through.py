@@ -27,6 +27,8 @@ from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.relation import Field, through
 
 _SAME, _CONDITIONAL = EdgeKind.IDENTITY, EdgeKind.CONDITIONAL
+_MOST_SHOWN = 200
+"""A column is not shown with the statements of another table that has more than these."""
 _Reads = dict[Read, bool]
 """True for a whole table that only counts if none of its columns is read."""
 
@@ -62,6 +64,7 @@ class Steps:
         read.update(
             n for h in self.histories.values() for v in h.writes if v.rows for n in v.rows.inputs
         )
+        self.in_gaps = {name for gap in project.gaps for name in gap.writes}
         self.hidden = {name for name, table in self.tables.items() if table.is_step}
         for name in self.hidden & read:  # where raw rows come in, there is nothing before it
             history = self.histories.get(name)
@@ -73,13 +76,21 @@ class Steps:
             history = self.histories.get(name)
             if history and history.is_view and not self._changing.isdisjoint(table.inputs):
                 self._changing.add(name)
+        self.depths: dict[str, int] = {}
+        """About how many writes a read of the table can pass."""
+        for name, history in self.histories.items():
+            inputs = history.writes[0].rows.inputs if history.writes[0].rows else ()
+            behind = (self.depths.get(one, 0) for one in inputs if one in self.hidden)
+            self.depths[name] = len(history.writes) + max(behind, default=0)
+        self.summaries: dict[Read, tuple[int, Walk, _Reads]] = {}
+        """For a long history: the last set of writes that was followed, and what it led to."""
         self._from: dict[Version, tuple[str, ...]] = {}
         self._views: dict[tuple[str, str | None, Moment], bool] = {}
 
     def history(self, name: str) -> History:
         """A table of another language has one version."""
-        table = self.tables[name]
-        own = Version(Effect.REPLACE, rows=table) if table.query else Version(Effect.LOAD)
+        table = self.tables.get(name)
+        own = Version(Effect.REPLACE, rows=table) if table and table.query else Version(Effect.LOAD)
         return self.histories.get(name) or History([own])
 
     def needs_folding(self, name: str) -> bool:
@@ -178,7 +189,7 @@ class _Visit(NamedTuple):
 
 
 class Walk:
-    """Folds the columns and the rows of one permanent table."""
+    """Folds the columns and the rows of one permanent table. Without a name, it shows nothing."""
 
     def __init__(self, name: str, steps: Steps) -> None:
         self.name, self.steps, self.history = name, steps, steps.history(name)
@@ -203,7 +214,8 @@ class Walk:
             tests = tuple(test for rule in rules for test in rule.expressions)
             ways.append(Derivation(way.expression, reads, way.steps, version.statement, tests))
         functions = tuple(self._functions)
-        keeps_raw = self._keeps_raw and self.history.is_raw
+        is_emptied = all(one.effect is Effect.REPLACE for one in self.history.writes)
+        keeps_raw = (self._keeps_raw or is_emptied) and self.history.is_raw
         own = column.derivations if keeps_raw and column.source else ()
         source = column.source if keeps_raw else None
         return replace(column, derivations=(*own, *ways), functions=functions, source=source)
@@ -219,20 +231,20 @@ class Walk:
     def _walk(
         self, column: str | None, others: Iterable[Read]
     ) -> Iterator[tuple[Version, Derivation | RowRule, tuple[Read, ...]]]:
-        self._shown: dict[tuple[Version, Derivation | RowRule], _Reads] = {}
-        self._seen: dict[tuple[Read, Moment], int] = {}
-        self._functions: dict[str, None] = {}
-        self._start = self.name, column
-        self._keeps_raw = self.history.is_raw and not any(
-            one.effect is not Effect.REPLACE for one in self.history.writes
-        )
-        self._waiting = deque([_Visit(Read(self.name, column, _SAME), None, None)])
-        while self._waiting:
-            self._visit(*self._waiting.popleft())
+        self._follow_all(_Visit(Read(self.name, column, _SAME), None, None))
         named = {r.table for reads in (others, *self._shown.values()) for r in reads if r.column}
         for version, part in sorted(self._shown, key=lambda key: self.in_order(key[0])):
             reads = self._shown[version, part].items()
             yield version, part, tuple(r for r, weak in reads if not (weak and r.table in named))
+
+    def _follow_all(self, start: _Visit) -> None:
+        self._shown: dict[tuple[Version, Derivation | RowRule], _Reads] = {}
+        self._seen: dict[tuple[Read, Moment], int] = {}
+        self._functions: dict[str, None] = {}
+        self._start, self._keeps_raw = start.read[:2], False
+        self._waiting = deque([start])
+        while self._waiting:
+            self._visit(*self._waiting.popleft())
 
     def _visit(self, read: Read, moment: Moment, into: _Reads | None) -> None:
         steps, (table, column, *_) = self.steps, read
@@ -246,8 +258,11 @@ class Walk:
         reaching, key = history.of(column), (read, moment if history.is_view else None)
         seen = self._seen.get(key, 0)
         new = reaching.at(moment) & ~seen
-        if new:
-            self._seen[key] = seen | new
+        if not new:
+            return
+        self._seen[key] = seen | new
+        if into is not None and table != self.name and steps.depths.get(table, 0) > _MOST_SHOWN:
+            new &= ~self._add_summary(read, moment, reaching.at(moment), into)
         for version in reaching.listed(new):
             if not version or version.effect is Effect.LOAD:
                 self._keeps_raw |= (table, column) == self._start and read.kind.flows
@@ -258,6 +273,27 @@ class Walk:
             else:
                 self._visit_column(version, read, moment_of(version, moment), into)
 
+    def _add_summary(self, read: Read, moment: Moment, writes: int, into: _Reads) -> int:
+        """Many tables may read one long history, so they share what it leads to, unshown.
+
+        Returns those of the writes that are dealt with.
+        """
+        key = Read(read.table, read.column, _SAME if read.column else read.kind)
+        if self.name and self.history.is_steady:
+            walk, found = Walk("", self.steps), _Reads()
+            walk._follow_all(_Visit(key, moment, found))
+            self.steps.summaries[key] = writes, walk, found
+        known, walk, found = self.steps.summaries.get(key, (0, self, {}))
+        if not known or known & ~writes:
+            return 0
+        self.row_sources.update(walk.row_sources)
+        self.passed |= walk.passed & self.steps.in_gaps
+        self._functions.update(walk._functions)
+        for (table, column, kind, uncertain, _), is_weak in found.items():
+            part = through(read.kind, kind) if read.column else kind
+            self._add(Read(table, column, part, uncertain or read.uncertain), into, is_weak)
+        return known
+
     def _visit_column(self, version: Version, read: Read, at: Moment, into: _Reads | None) -> None:
         rows, giving = version.rows, self.steps.giving_rows(version)
         column = _output(rows, read.column or "") if rows else None
@@ -266,7 +302,7 @@ class Walk:
         self.versions.add(version)
         self._functions.update(dict.fromkeys(column.functions))
         for way in column.derivations:
-            if into is None or read.kind.flows:
+            if into is None or (read.kind.flows and self.name):
                 reads = self._shown.setdefault((version, way), {})
             else:
                 reads = into
@@ -280,7 +316,10 @@ class Walk:
                 self._follow_guard(version, test, reads)
 
     def _visit_rows(self, version: Version, read: Read, at: Moment, into: _Reads | None) -> None:
-        giving, is_shown = self.steps.giving_rows(version), into is None or read.kind is _SAME
+        giving, is_shown = (
+            self.steps.giving_rows(version),
+            into is None or (read.kind is _SAME and bool(self.name)),
+        )
         self.versions.add(version)
         into = {} if into is None else into
         for rule in self.steps.rules(version):

@@ -13,6 +13,7 @@ from sqlglot import exp
 from lineage.encoding import encoding_of
 from lineage.model import DataType, Diagnostics, Domain, Function, Gap, Location, Table
 from lineage.model.versions import Version
+from lineage.readers.watched_paths import SUFFIXES, watch  # noqa: F401
 
 if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow to import
     from lineage.model.dbt_nodes import Consumer
@@ -127,7 +128,6 @@ class Definitions:
     """Given the linked tables. It only warns."""
 
 
-SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")
 _LARGEST = 1 << 30
 
 
@@ -136,6 +136,7 @@ def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFi
     found = {file.resolve(): file for file in paths}
     files = []
     for path in found.values():
+        watch(path)
         try:
             if path.stat().st_size > _LARGEST:
                 message = "this model file is larger than 1 GB, the limit"

@@ -35,6 +35,7 @@ from lineage.sql.names import (
     table_key,
 )
 from lineage.sql.parse.depth_limits import too_deep
+from lineage.sql.resolve.from_clause import NAMES_ARRAY
 from lineage.sql.resolve.relation import Catalog, Field, NotLinkedError
 from lineage.sql.resolve.table_columns import resolve_table
 from lineage.sql.trees import identifier, table_node
@@ -214,8 +215,9 @@ class _Linker:
             for name in (n for function in unread for n in function.reads if n not in self.names):
                 self.undefined.setdefault(name, (table_node(*name_parts(name)), rows.location))
             rows = Calls({}).with_inputs(rows, self.tables)
+        nodes = (node for node, _ in uses.tables if not node.meta_get(NAMES_ARRAY))
         reads = (*rows.row_reads, *(read for column in rows.columns for read in column.reads))
-        names = {*(read.table for read in reads), *(name_of(node) for node, _ in uses.tables)}
+        names = {*(read.table for read in reads), *map(name_of, nodes)}
         calls = {name for one in uses.functions for name in (one.name, *one.calls)}
         return replace(rows, inputs=tuple(sorted(names)), calls=tuple(sorted(calls)))
 
@@ -337,6 +339,8 @@ def with_externals(
 ) -> dict[str, Table]:
     result = {}
     for name, (node, location) in undefined.items():
+        if node.meta_get(NAMES_ARRAY):
+            continue
         result[name] = Table(
             schema_of(node) or None,
             masked_address(node.name),
@@ -421,7 +425,7 @@ def in_building_order(
         for name, table in tables.items()
     }
     while True:
-        before = {name: [*inputs.get(name, ()), *referred[name]] for name in tables}
+        before = {n: [*(i for i in inputs.get(n, ()) if i in tables), *referred[n]] for n in tables}
         try:
             return {name: tables[name] for name in TopologicalSorter(before).static_order()}
         except CycleError as error:

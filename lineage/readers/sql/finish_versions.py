@@ -20,6 +20,8 @@ from lineage.readers.sql.script import Script, ScriptTable, Write
 from lineage.sql.natural_order import naturally
 
 _RowsOf = Callable[[Write, Mapping[str, Table], bool], Table | None]
+_MOST_OWN_READS = 500
+"""To run, each insert that reads its own table needs a further CTE of all that came before."""
 _FIX = "write it as INSERT ... SELECT, CREATE TABLE AS or a view"
 
 
@@ -71,6 +73,11 @@ class Versions:
     def _break_cycles(self) -> None:
         """In `a → b → a` the second `a` is a later version, which `run` cannot build."""
         script, name = self._script, self._names.name
+        for table in self._names.tables:
+            reads = (r for write in table.inserts for r in write.references if r.table is table)
+            is_refused = any(not (w.is_idle or w.place.scheduled) for w in table.changes)
+            if sum(1 for _ in reads) > _MOST_OWN_READS or (is_refused and table.inserts[1:]):
+                table.changes, table.inserts = [*table.inserts, *table.changes], []
         needs = {
             table: set(filter(None, map(script.target, table.references(in_run=True))))
             - (set() if table.definition and not table.inserts else {table})
@@ -176,7 +183,7 @@ class Versions:
                 gap = self._gap(table, [write], "", "")
                 error = replace(error, message=STEP_MARK.sub("", error.message))  # noqa: PLW2901
                 gap = Gap.of_error(error, write.location, reads=gap.reads, writes=gap.writes)
-                is_inside = place.routine or place.branches or table.label
+                is_inside = place.is_in_block or place.branches or table.label
                 self._definitions.gaps.append(
                     gap.as_warning(not place.scheduled) if is_inside else gap
                 )

@@ -29,6 +29,7 @@ from lineage.readers.sql.change_rows import (
     read_top,
     returned,
     spliced,
+    star_of,
 )
 from lineage.readers.sql.child_tables import read_key
 from lineage.readers.sql.cursor import Cursor, Name, phrases
@@ -244,32 +245,32 @@ def _update_existing(
     for node in list(query.find_all(exp.Column, exp.Anonymous)):
         if call_name(node) == "values":
             node.replace(trees.column(node.expressions[0].name, "excluded"))
-        elif not isinstance(node, exp.Column) or node.parent_select is not query:
-            continue
-        elif node.table.lower() in excluded:
+        elif isinstance(node, exp.Column) and node.table.lower() in excluded:
             node.set("table", trees.identifier("excluded"))
-        elif not node.table and (
-            has(target, node.name, script) or not _has_any(source, node, script)
-        ):
-            node.set("table", trees.identifier(alias))
-        else:
-            sees_source |= node.table.lower() != alias.lower()
+        elif isinstance(node, exp.Column):
+            sees_source |= any(_is_of(node, item, target, script) for item in from_items(source))
     values = new_values(assignments, query, [target], script)[0]
     if not query.args.get("where") and all(_is_inserted(*pair) for pair in values.items()):
         return
     query.set("expressions", list(values.values()))
     query.set("from_", exp.From(this=target))
     same = (trees.equals(trees.column(key, alias), trees.column(key, "excluded")) for key in keys)
-    rows = trees.table(new_rows("new").name.relation, "excluded")
-    query.append("joins", exp.Join(this=rows, on=trees.all_of(same)))
-    if sees_source:  # in MySQL, a value may name the tables of the INSERT's query
-        for item in from_items(source.copy()):
-            query.append("joins", exp.Join(this=item))
-    add_change(name, query, list(values), "INSERT", cursor, script)
+    # From outside the query, the new row gives no column that is named without `excluded`.
+    rows = trees.select_from(trees.table(new_rows("new").name.relation, "excluded"))
+    for item in from_items(source.copy()) if sees_source else ():
+        rows.append("joins", exp.Join(this=item))
+    result = exp.TableAlias(this=trees.identifier("result"))
+    changed = exp.Lateral(this=exp.Subquery(this=query.where(*same, copy=False)), alias=result)
+    rows.append("joins", exp.Join(this=changed))
+    rows.set("expressions", [star_of(changed)])
+    add_change(name, rows, list(values), "INSERT", cursor, script)
 
 
-def _has_any(source: exp.Query, column: exp.Column, script: Script) -> bool:
-    return any(has(item, column.name, script) for item in from_items(source))
+def _is_of(column: exp.Column, item: exp.Expr, target: exp.Expr, script: Script) -> bool:
+    """In MySQL, a new value may name the tables of the INSERT's query."""
+    if column.table:
+        return column.table == item.alias_or_name != target.alias_or_name
+    return has(item, column.name, script) and not has(target, column.name, script)
 
 
 def _is_inserted(name: str, value: exp.Expr) -> bool:

@@ -28,6 +28,7 @@ class Place(NamedTuple):
     """The step whose rows decide whether it runs."""
     branches: tuple[int, ...] = ()
     """Those in which it stands, outermost first."""
+    is_in_block: bool = False
     is_plain: bool = True
     """It stands alone in its file, where `run` can follow it."""
 
@@ -94,7 +95,7 @@ class RunOrder:
         """The body of a routine or, without a name, of a block."""
         scheduled = self.here.scheduled if is_called else self.next_count()
         place = self.here._replace(routine=routine or self.here.routine, scheduled=scheduled)
-        with self._at(place):
+        with self._at(place._replace(is_in_block=True)):
             yield
 
     @contextmanager
