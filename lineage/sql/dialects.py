@@ -402,6 +402,7 @@ TRAITS = {
     "redshift": Traits(
         unaliased_names="function",
         element_fields_are_columns=False,
+        values_is_query=False,
         quoted_names_fold=True,
         procedural="plpgsql",
         longest_name=127,
@@ -423,6 +424,7 @@ TRAITS = {
         assignments_see_earlier=True,
         quoted_names_fold=True,
         procedural="mysql",
+        values_is_query=False,
         dbt_adapters=("mariadb", "mysql5", "singlestore", "tidb"),
         system_columns=("_rowid",),
         lateral_aliases=False,

@@ -11,7 +11,7 @@ from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.insert import insert
 from lineage.readers.sql.script import ColumnEdit, Script, ScriptTable
 from lineage.readers.sql.table_lifetime import register
-from lineage.readers.sql.table_queries import all_rows, define_as_synonym
+from lineage.readers.sql.table_queries import add_flow, all_rows, define_as_synonym
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.sql.names import written_parts
 from lineage.sql.parse.dialect_tokens import PROGRAM_CELL
@@ -38,7 +38,10 @@ def _create_table(cursor: Cursor, script: Script, modifiers: Collection[str]) ->
     if has_flow:
         _flow(head, script, own)
     elif head.take("TO"):
-        _fill(_name_tokens(head), head, script, "SELECT * FROM", own)
+        target = _name_tokens(head)
+        name = _statement(head, target).name()
+        script.change(name, head.start, lambda table: setattr(table, "is_kept_current", True))
+        insert(_statement(head, "INTO", target, "BY NAME SELECT * FROM", own), script)
     return None
 
 
@@ -57,9 +60,9 @@ def _statement(place: Cursor, *parts: str | Tokens) -> Cursor:
 
 
 def _fill(target: Tokens, place: Cursor, script: Script, *query: str | Tokens) -> None:
-    name = _statement(place, target).name()
-    script.change(name, place.start, lambda table: setattr(table, "is_kept_current", True))
-    insert(_statement(place, "INTO", target, "BY NAME", *query), script)
+    flow = script.new_write(_statement(place, *query).query(), place.start)
+    flow.verb, name = "FLOW", _statement(place, target).name()
+    script.change(name, place.start, lambda t: add_flow(t, flow, script.dialect), "this flow")
 
 
 def _create_flow(cursor: Cursor, script: Script, _: Collection[str]) -> None:
@@ -123,8 +126,8 @@ def _create_synonym(cursor: Cursor, script: Script, _: Collection[str]) -> None:
 
 def define_wildcards(script: Script) -> None:
     """BigQuery's `logs.hits_*` is a view of all tables whose names start so."""
-    tables = list(script.tables) if script.traits.table_names_are_paths else []
-    for reference in [one for table in tables for one in table.references()]:
+    tables = list(script.tables)
+    for _, reference, _ in list(script.uses) if script.traits.table_names_are_paths else ():
         name = reference.name
         if not name.relation.endswith("*") or script.target(reference):
             continue
@@ -142,6 +145,7 @@ def define_wildcards(script: Script) -> None:
                 query = exp.Union(this=query, expression=all_rows(table.name), by_name=True)
             at, file = matches[0].location, matches[0].file
             view = ScriptTable(script.placed(name), at, file, (), TableKind.VIEW)
+            view.is_kept_current = True
             view.definition = script.new_write(query, at)
             script.add(view)
 

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from lineage.model import Column, TableKind
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.script import Script, ScriptTable, Write
 from lineage.sql import trees
 from lineage.sql.names import name_key, qualify_tables
 from lineage.sql.parse.tokens import word_of
@@ -97,6 +97,18 @@ def _by_name(query: exp.Query, columns: Sequence[Column], is_all: bool, dialect:
     return _around(query, [*lacking.values(), exp.Star()]) if lacking else query
 
 
+def add_flow(table: ScriptTable, flow: Write, dialect: str) -> None:
+    """A pipeline's table has the rows of all its flows, whose columns match by name."""
+    columns = [column for column in table.columns if isinstance(column, Column)]
+    if any(column.declared_type for column in columns):
+        flow.query = _by_name(flow.query, columns, True, dialect)
+    if earlier := table.definition:
+        sides = _around(earlier.query), _around(flow.query)
+        flow.query = exp.Union(this=sides[0], expression=sides[1], by_name=True)
+        flow.references += earlier.references
+    table.definition, table.declared, table.is_kept_current = flow, True, True
+
+
 def all_rows(name: Name) -> exp.Select:
     database, schema, relation = (part or None for part in name)
     return trees.select_from(exp.table_(relation or "", schema, database, quoted=True))
@@ -111,4 +123,3 @@ def define_as_synonym(table: ScriptTable, other: Name, script: Script) -> None:
     query = all_rows(other)
     query.set("expressions", names or query.expressions)
     table.definition = script.new_write(query, table.location)
-    table.stands_for = table.definition.references[0]

@@ -257,6 +257,9 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
         kind = type(node)
         if kind is exp.Identifier:
             name = node.args["this"]
+            if traits.hash_marks_temporary:  # sqlglot keeps `#` apart
+                marks = "#" * bool(node.args.pop("temporary", 0))
+                node.set("this", name := (marks or "##" * bool(node.args.pop("global_", 0))) + name)
             if name != (lower := name.lower()) and not _keeps_case(node, traits):
                 is_quoted = bool(node.args.get("quoted"))
                 node.set("this", fold_name(name, is_quoted and not fold, dialect))
