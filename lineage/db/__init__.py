@@ -37,7 +37,7 @@ def open_database(
     """Open a DuckDB file or a database URL, inside a transaction that ends in a rollback.
 
     A writer has the database to itself, and keeps what it commits. A reader sees one snapshot,
-    and may create temporary tables. `overloads` says that the writer has functions which share a
+    and needs no right but SELECT. `overloads` says that the writer has functions which share a
     name. Raises LineageError.
     """
     db = fspath(db)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sqlglot import exp
 
-from lineage.db.change_statements import Change
+from lineage.db.change_statements import Change, CreateAs
 from lineage.model import Diagnostic, LineageError, table_name
 
 if TYPE_CHECKING:
@@ -95,6 +95,19 @@ class Engine(ABC):
     @abstractmethod
     def receive(self, name: str, batches: Delivery, change: Change) -> None:
         """Make a change whose query reads the batches, once, as the relation `name`."""
+
+    def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
+        """Let later SELECTs read a query's rows as `name`. They stay in our own session's memory.
+
+        The database is only read. Returns the number of rows, then of values in each column.
+        """
+        self.apply(CreateAs(name, query, temporary=True))
+        counts = ", ".join(f"COUNT({column})" for column in columns)
+        return self.rows(f"SELECT COUNT(*), {counts} FROM {name}")[0]
+
+    def hiding_rows(self) -> set[str]:
+        """The `key` of each table of which a policy silently shows this role only some rows."""
+        return set()
 
     def bookkeeping(self, schema: str, tables: Collection[str]) -> "Engine":
         """The engine that holds these small tables, which commits along with this one."""

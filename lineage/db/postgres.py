@@ -20,6 +20,7 @@ from sqlglot import exp
 
 from lineage.db.change_statements import JUDGED_SETTING, Analyze, Change
 from lineage.db.engine import EMPTY_MARK, Engine, EngineError, Row
+from lineage.db.postgres_reader import RememberedRows, fetch_rows, missing_right, sending
 from lineage.model import fault
 
 PATIENCE = 5.0
@@ -41,6 +42,11 @@ _FORCED = """
     SELECT oid::regclass::text, oid FROM pg_class, unnest($1::text[]) AS name
     WHERE oid = to_regclass(name) AND relforcerowsecurity AND row_security_active(oid)
     AND pg_has_role(relowner, 'USAGE')"""
+_HIDING = """
+    SELECT nspname, relname FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
+    WHERE relrowsecurity AND row_security_active(c.oid) AND current_setting('row_security')::bool"""
+_READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off;"
+"""A reader asks many wide queries about a few rows, and compiling one takes longer than it runs."""
 _KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
 """In seconds. By the system's default, a connection that falls silent is waited on for hours."""
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
@@ -51,11 +57,12 @@ _FIXES: dict[type[psycopg.Error], str] = {
     ),
     psycopg.errors.InsufficientPrivilege: "connect as a role that has this right",
     psycopg.errors.LockNotAvailable: "run again when other clients have ended their transactions",
+    psycopg.errors.SerializationFailure: "try again; on a standby, set hot_standby_feedback = on",
     psycopg.errors.DiskFull: "free some space on the server, and run again",
 }
 _ROW_SECURITY_FIX = (
-    "connect as a role with BYPASSRLS; or, if the rows that this role sees are all that the model "
-    "should read, say so with ALTER ROLE ... SET row_security = on"
+    "let this role see all rows, with ALTER ROLE {0} BYPASSRLS; or, if those that it sees are all "
+    "that the model should read, say so with ALTER ROLE {0} SET row_security = on"
 )
 
 
@@ -106,6 +113,7 @@ class PostgreSQL(Engine):
         self._connection, self._writes = connection, write
         self._mode = "" if write else "_shared"
         self.unforced: dict[str, int] = {}
+        self._remembered: list[RememberedRows] = []
         info = connection.info
         self.version = str(info.server_version)
         self.label = f"postgresql://{info.user}@{info.host}:{info.port}/{info.dbname}"
@@ -115,8 +123,20 @@ class PostgreSQL(Engine):
             self._connection.execute(sql.encode(), parameters or None)
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        with self._translated():
+        if not parameters:
+            sql, parameters = sending(sql, self._remembered)
+        with self._translated(sql):
             return self._connection.execute(sql.encode(), parameters or None).fetchall()
+
+    def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
+        """A standby has no temporary tables, so the rows go with each query that reads them."""
+        ((size, *found),) = self.rows(fetch_rows(name, query, columns))
+        arrays = dict(zip(columns, found[1::3], strict=True))
+        self._remembered.append(RememberedRows(name, found[::3], arrays))
+        return size, *found[2::3]
+
+    def hiding_rows(self) -> set[str]:
+        return {self._key(schema, name) for schema, name in self.rows(_HIDING)}
 
     def receive(self, name: str, batches: Iterable[pa.RecordBatch], change: Change) -> None:
         remaining = iter(batches)
@@ -166,11 +186,11 @@ class PostgreSQL(Engine):
 
         After an error in it a transaction is still open, so a pooler ends the session.
         """
-        isolation = "" if self._writes else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;"
+        isolation, savepoint = ("", "") if self._writes else (_READING, "SAVEPOINT reading")
         self.execute(f"""
             SET CONSTRAINTS ALL IMMEDIATE; SELECT pg_advisory_lock{self._mode}({_LOCK});
             COMMIT AND CHAIN; {isolation} SELECT pg_advisory_xact_lock{self._mode}({_LOCK});
-            SELECT pg_advisory_unlock{self._mode}({_LOCK}); {_SETTINGS}""")
+            SELECT pg_advisory_unlock{self._mode}({_LOCK}); {_SETTINGS}; {savepoint}""")
 
     def see_all_rows(self, tables: Collection[str]) -> None:
         for name, oid in self.rows(_FORCED, [list(tables)]) if tables else ():
@@ -185,7 +205,7 @@ class PostgreSQL(Engine):
                 self.execute(f"ALTER TABLE {name} FORCE ROW LEVEL SECURITY")
 
     def types_of(self, query: str) -> list[object]:
-        with self._translated():
+        with self._translated(query):
             columns = self._connection.execute(query.encode()).description or ()
         return [(column.type_code, column.type_display) for column in columns]
 
@@ -201,7 +221,7 @@ class PostgreSQL(Engine):
         self.execute(f"LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translated(self, query: str = "") -> Iterator[None]:
         try:
             yield
         except psycopg.Error as error:
@@ -211,8 +231,13 @@ class PostgreSQL(Engine):
                     "try again; what was not committed has been undone",
                 ) from None
             said = filter(None, (error.diag.message_primary, error.diag.message_detail))
-            is_hidden = error.diag.source_function == "check_enable_rls"
-            fix = _ROW_SECURITY_FIX if is_hidden else _FIXES.get(type(error), "")
+            fix = _FIXES.get(type(error), "")
+            if error.diag.source_function == "check_enable_rls":
+                role = exp.to_identifier(self._connection.info.user).sql(self.dialect)
+                fix = _ROW_SECURITY_FIX.format(role)
+            elif error.diag.source_function == "aclcheck_error" and query and not self._writes:
+                self.execute("ROLLBACK TO SAVEPOINT reading")
+                fix = missing_right(self, error.diag.message_primary or "", query)
             raise EngineError(": ".join(said) or str(error), fix) from None
 
 

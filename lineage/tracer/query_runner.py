@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import count
 
 from sqlglot import exp
 
 from lineage.compiler.incoming_rows import origin_of
 from lineage.compiler.statements import RESERVED
 from lineage.db import Engine
-from lineage.db.change_statements import Analyze, CreateAs
 from lineage.db.engine import Row
 from lineage.model import DataType, LineageError, Project, Table
 from lineage.model.datatype import TEXT
@@ -17,6 +17,7 @@ from lineage.sql.dialects import traits_of
 from lineage.tracer.operators.kinds import Filter, Group, Projection, Source
 from lineage.tracer.operators.query_scope import nested_in
 from lineage.tracer.operators.rows_and_columns import (
+    ANY_ROW,
     Rows,
     Variable,
     selecting_as,
@@ -38,10 +39,11 @@ from lineage.transpile import get_dialect
 
 SAMPLE_SIZE = 20
 _SMALL = 32
+_NUMBERS = count()
 
 
 class QueryRunner:
-    """Keeps what it finds in temporary tables, so that no rows travel to Python and back."""
+    """Has the engine remember what it finds, so that each step starts from the last one's rows."""
 
     def __init__(self, engine: Engine, project: Project) -> None:
         self.engine = engine
@@ -100,6 +102,13 @@ class QueryRunner:
         values = {f"k{at}": variable.node() for at, variable in enumerate(columns)}
         return next(iter(self._ordered(values, rows, (*columns, *order), order, 1)), ())
 
+    def hidden_rows(self, tables: Iterable[str]) -> list[str]:
+        """A gap for each of these tables that the role sees only a part of."""
+        hiding = self.engine.hiding_rows()
+        return [
+            f"row security may hide rows of {n}" for n in tables if self.engine.key(n) in hiding
+        ]
+
     def lacks_equality(self, datatype: DataType | None) -> bool:
         core = datatype and (datatype.element or datatype)
         return bool(core and core.name in traits_of(self.engine.dialect).types_without_equality)
@@ -145,14 +154,11 @@ class QueryRunner:
     def _create(
         self, sql: str, held: tuple[Variable, ...], as_texts: frozenset[Variable]
     ) -> RowSet:
-        name = f"{RESERVED}set_{len(self._stored)}"
-        self.engine.apply(CreateAs(name, sql, temporary=True))
-        counts = "".join(f", COUNT(k{at})" for at in range(len(held)))
-        size, *filled = self.engine.rows(f"SELECT COUNT(*){counts} FROM {name}")[0]
-        with_nulls = frozenset(v for v, some in zip(held, filled, strict=True) if some < size)
+        name = f"{RESERVED}set_{next(_NUMBERS)}_"
+        columns = [f"k{at}" for at in range(len(held))] or [ANY_ROW]
+        size, *filled = self.engine.remember(name, sql, columns)
+        with_nulls = frozenset(v for v, some in zip(held, filled, strict=False) if some < size)
         rows = RowSet(name, held, size, as_texts, with_nulls)
-        if size > _SMALL:
-            self.engine.apply(Analyze(name))  # or the planner takes it for a few rows
         return replace(rows, values=self._listed(rows)) if 0 < size <= _SMALL else rows
 
     def _listed(self, rows: RowSet) -> dict[Variable, list[str]]:

@@ -1,4 +1,4 @@
-"""Sets of rows that stay inside the engine, and the conditions that test against them.
+"""Sets of rows that the engine remembers, and the conditions that test against them.
 
 A row has no identity of its own in a view. We name rows by the values of the columns that a query
 looks at instead: rows that agree on those are alike to that query, so nothing is lost or gained.
@@ -23,7 +23,7 @@ Where = tuple[exp.Expr, ...]
 
 @dataclass(frozen=True, eq=False)
 class RowSet(Rows):
-    """A temporary table, whose columns are `k0`, `k1` and so on."""
+    """Remembered rows, whose columns are `k0`, `k1` and so on."""
 
     name: str
     held: tuple[Variable, ...]

@@ -65,6 +65,7 @@ def trace_cell(
     records, beaten = _records(runner, findings)
     steps = _steps(runner, project, definitions, findings, records)
     gaps = gaps_behind(project, table.name, column.name, edited)
+    gaps += tuple(runner.hidden_rows(definitions))
     cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
     return Trace(cell, where, value, steps, records, beaten, doubts, gaps)
 
@@ -189,6 +190,8 @@ def find_row(
     try:
         size, rows = sample(runner, source, named(columns, [*key, column]), [where])
     except EngineError as error:
+        if error.fix:
+            raise
         raise fault(error.message, _PLACE, "check the condition's values and types") from None
     if size == 1:
         return where, rows[0][column]

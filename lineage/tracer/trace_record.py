@@ -31,13 +31,14 @@ def trace_record(
     project = with_loaded_rejects(project)
     line = Location(file, record)
     follower = RecordFollower(QueryRunner(engine, project), project, line, dropped or {})
-    for name, definition in split_tables(project, affected).items():
+    definitions = split_tables(project, affected)
+    for name, definition in definitions.items():
         if name in affected:
             follower.follow(definition, loaded_into)
     if not (follower.reached or follower.stopped):
         fix = "name the first line of a record: a header or a line without values is none"
         raise fault("no record starts on this line", line, fix)
-    gaps = gaps_ahead(project, affected, edited)
+    gaps = (*gaps_ahead(project, affected, edited), *follower.runner.hidden_rows(definitions))
     doubts = (*dict.fromkeys(follower.doubts), *gaps)
     reached, stopped = tuple(follower.reached.values()), tuple(follower.stopped)
     return Journey(file, record, reached, stopped, doubts, gaps)

@@ -1,0 +1,76 @@
+"""What a role that may only read PostgreSQL needs: a place for rows, and the right that it lacks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lineage.db.engine import Engine
+
+
+class RememberedRows(NamedTuple):
+    """A query's rows on our side of the connection, as the server's own text for them."""
+
+    name: str
+    outputs: list[str]
+    """For each column, the SQL that gives it its type and collation back."""
+    columns: dict[str, str]
+    """The values of each, as one array."""
+
+    def as_cte(self, first_parameter: int) -> str:
+        arrays = (f"unnest(${n}::text[])" for n, _ in enumerate(self.columns, first_parameter))
+        rows = f"ROWS FROM ({', '.join(arrays)}) AS sent ({', '.join(self.columns)})"
+        return f"{self.name} AS MATERIALIZED (SELECT {', '.join(self.outputs)} FROM {rows})"
+
+
+_OF_COLUMN = """
+    (SELECT format('CAST(%1$I AS %2$s) %3$s AS %1$I', '{0}', format_type(t.oid, -1),
+        CASE WHEN typcollation <> 0 THEN 'COLLATE ' || pg_collation_for(one.{0}) END)
+    FROM (SELECT) AS always LEFT JOIN (SELECT * FROM found LIMIT 1) AS one ON true
+    JOIN pg_type AS t ON t.oid = pg_typeof(one.{0})),
+    coalesce(array_agg({0}::text)::text, '{{}}'), count({0})"""
+
+
+def fetch_rows(name: str, query: str, columns: Sequence[str]) -> str:
+    """A query of one row: the count, and for each column its output, its array and its count."""
+    parts = ", ".join(map(_OF_COLUMN.format, columns))
+    found = f"WITH found AS MATERIALIZED ({query}) SELECT count(*), {parts} FROM found"
+    return f"SELECT * FROM ({found}) AS {name}"
+
+
+def sending(sql: str, remembered: Sequence[RememberedRows]) -> tuple[str, list[str]]:
+    """A SELECT with the rows that it names as CTEs, and its parameters."""
+    ctes, arrays = [], list[str]()
+    for rows in (rows for rows in remembered if rows.name in sql):
+        ctes.append(rows.as_cte(len(arrays) + 1))
+        arrays += rows.columns.values()
+    return f"WITH {', '.join(ctes)} {sql}" if ctes else sql, arrays
+
+
+# The server's message ends in a name, without its schema. It says the same of a table's columns.
+_GRANTS = """
+    SELECT format('GRANT %s TO %I', what, current_user) FROM (
+        SELECT nspname, format('USAGE ON SCHEMA %I', nspname), true FROM pg_namespace
+        WHERE NOT has_schema_privilege(oid, 'USAGE')
+        UNION ALL
+        SELECT relname, format('SELECT %sON %s.%I', '(' || (
+                SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
+                WHERE attrelid = c.oid AND NOT attisdropped AND (attnum > 0 OR attname = 'xmin')
+                AND has_any_column_privilege(c.oid, 'SELECT')
+                AND NOT has_column_privilege(c.oid, attnum, 'SELECT') AND strpos($2, attname) > 0
+            ) || ') ', relnamespace::regnamespace, relname),
+            strpos(translate($2, '"', ''), CASE WHEN pg_table_is_visible(oid) THEN relname
+                ELSE translate(relnamespace::regnamespace::text, '"', '') || '.' || relname END) > 0
+        FROM pg_class AS c
+        WHERE relkind IN ('r', 'p', 'f', 'v', 'm') AND NOT has_table_privilege(oid, 'SELECT')
+        UNION ALL
+        SELECT proname, format('EXECUTE ON FUNCTION %s.%I(%s)', pronamespace::regnamespace, proname,
+            pg_get_function_identity_arguments(oid)), true
+        FROM pg_proc WHERE NOT has_function_privilege(oid, 'EXECUTE')
+    ) AS lacking (name, what, is_read_by_us)
+    WHERE right($1, length(name) + 1) = ' ' || name AND is_read_by_us ORDER BY 1"""
+
+
+def missing_right(engine: Engine, message: str, sql: str) -> str:
+    """The fix for a query that was refused. The transaction must have been rolled back."""
+    if grants := [grant for (grant,) in engine.rows(_GRANTS, [message, sql])]:
+        return f"have its owner run: {'; '.join(grants)}"
+    return "a view or a function reads it: grant SELECT on it to this role, and to the view's owner"
