@@ -116,10 +116,7 @@ def all_rows(name: Name) -> exp.Select:
 
 def define_as_synonym(table: ScriptTable, other: Name, script: Script) -> None:
     """Reading it, or writing it, reads or writes the other table."""
-    table.kind, table.columns = TableKind.VIEW, [c for c in table.columns if isinstance(c, Column)]
-    names = [
-        trees.column(c.name) for c in table.columns if isinstance(c, Column) and not c.generated
-    ]
-    query = all_rows(other)
-    query.set("expressions", names or query.expressions)
+    table.kind, query = TableKind.VIEW, all_rows(other)
+    names = [c.name for c in table.columns if isinstance(c, Column) and not c.generated]
+    query.set("expressions", list(map(trees.column, names)) or query.expressions)
     table.definition = script.new_write(query, table.location)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokenizer_core import Token
+from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Location, fault
@@ -43,7 +43,8 @@ def _tokenizer(dialect: str) -> type[Tokenizer]:
     own = Dialect.get_or_raise(traits.parsed_as if traits.hive_ddl else dialect).tokenizer_class
     words = {k: v for k, v in own.KEYWORDS.items() if not k.endswith((" INDEX", " TABLES"))}
     quotes = {"IDENTIFIERS": [*own.IDENTIFIERS, "`"]} if traits.hive_ddl else {}
-    return type("Tokenizer", (own,), {"COMMANDS": set(), "KEYWORDS": words, **quotes})
+    hints = {"TOKENS_PRECEDING_HINT": {TokenType.SELECT}}  # after INSERT and the like, a comment
+    return type("Tokenizer", (own,), {"COMMANDS": set(), **hints, "KEYWORDS": words, **quotes})
 
 
 def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:

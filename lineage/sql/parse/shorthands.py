@@ -41,11 +41,15 @@ _LABELS = {
 }
 
 
-def aggregate(call: exp.Anonymous, dialect: str) -> None:
+def unknown_call(call: exp.Anonymous, dialect: str) -> None:
     schema = call.parent.this.name if isinstance(call.parent, exp.Dot) else ""
     is_sketch = schema.lower() == "hll_count" and call.name.upper() in _SKETCHING
     if is_sketch or (not schema and call.name.lower() in traits_of(dialect).aggregates.split()):
         call.replace(exp.AnonymousAggFunc(this=call.name, expressions=call.expressions))
+    elif not schema and call.name.upper() == "IDENTIFIER" and len(call.expressions) == 1:
+        name = exp.DynamicIdentifier(this=call.expressions[0])
+        call.replace(name)
+        written_name(name, dialect)
     elif not schema:
         plain_call(call, dialect)
 
@@ -322,7 +326,7 @@ def _unpivoted_by_pattern(columns: exp.Expr, label: str, name: str, source: exp.
 
 
 _REWRITES: dict[type[exp.Expr], Callable[[Any, str], None]] = {
-    exp.Anonymous: aggregate,
+    exp.Anonymous: unknown_call,
     exp.Apply: applied,
     exp.AtIndex: unnest_with_place,
     exp.Column: value_word,

@@ -76,7 +76,7 @@
   sql: |
     CREATE TABLE t (a NUMBER); CREATE TABLE hr.u (x NUMBER);
     CREATE PUBLIC SYNONYM short FOR hr.u;
-    INSERT INTO short SELECT a FROM t;
+    INSERT /*+ APPEND */ INTO short SELECT a FROM t;
   columns:
     hr.u: {x: t.a}
 
@@ -197,8 +197,10 @@
     CREATE TABLE moved USING parquet PARTITIONED BY (a) AS SELECT * FROM t;
     CREATE TABLE c SHALLOW CLONE t VERSION AS OF 3;
     CREATE VIEW v AS SELECT b, _change_type FROM table_changes('t', 2);
+    CREATE VIEW named AS SELECT identifier('b') FROM identifier('t');
     CREATE VIEW IDENTIFIER('r' || 1) AS SELECT * FROM read_files('/r', schema => 'k DECIMAL(9, 2), n INT');
   columns:
+    named: {b: t.b}
     r1: {k: /r.k, n: /r.n}
     files: {b: "", a: ""}
     moved: {b: t.b, a: t.a}
@@ -214,11 +216,13 @@
       INDEX by_price Price TYPE minmax GRANULARITY 1, PROJECTION p (SELECT id ORDER BY at)
     ) ENGINE = MergeTree ORDER BY id TTL at + INTERVAL 1 MONTH TO DISK 'cold';
     CREATE TABLE everywhere AS t ENGINE = Distributed('{c}', currentDatabase(), t, rand());
+    CREATE VIEW days AS SELECT day FROM everywhere;
     CREATE DICTIONARY prices (id UInt64, Price Int8) PRIMARY KEY id
     SOURCE(CLICKHOUSE(TABLE 't')) LAYOUT(FLAT()) LIFETIME(0);
     CREATE VIEW v AS SELECT *, dictGet('prices', 'Price', index) AS price FROM t FINAL PREWHERE id > 1;
   columns:
     t: {id: "", Price: "", at: "", day: t.at, index: ""}
+    days: {day: everywhere.day}
     prices: {id: t.id, Price: t.Price}
     v: {id: t.id, Price: t.Price, at: t.at, index: t.index, price: prices.Price | t.index}
   rows: {v: t.id}
