@@ -5,14 +5,16 @@ each plain statement to the module of its name, which records it in the `Script`
 then makes tables of that, and `unfollowed` gaps.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from lineage.model import Diagnostics
+from lineage.model import Diagnostics, LineageError
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.child_tables import define_partitions
+from lineage.readers.sql.dispatch import read_statement
 from lineage.readers.sql.finish_tables import add_tables
-from lineage.readers.sql.procedural.define_routines import list_routines
-from lineage.readers.sql.procedural.follow_blocks import BlockFollower
+from lineage.readers.sql.other_objects import define_wildcards
+from lineage.readers.sql.procedural.blocks import Block, Plain
+from lineage.readers.sql.procedural.languages import language_of
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.split_script import script_batches
 from lineage.readers.sql.table_lifetime import apply_waiting
@@ -23,38 +25,78 @@ from lineage.readers.sql.unfollowed import (
     pin_later_tables,
 )
 
+_PLAIN_WORDS = frozenset({"ALTER", "COMMENT", "CREATE", "DROP", "GRANT", "USE"})
+_WRITES = frozenset({"DELETE", "INSERT", "MERGE", "TRUNCATE", "UPDATE"})
+
 
 def read(
     files: Iterable[SourceFile], dialect: str, definitions: Definitions, diagnostics: Diagnostics
 ) -> None:
     """Add what the files define to `definitions`, and their faults to `diagnostics`."""
     script, files = Script(dialect, definitions, diagnostics), list(files)
-    follower = BlockFollower(script)
-    follower.look_ahead(other for file in files for other in file.with_included())
-    for file in files:
-        follower.follow_script(file)
-    follower.follow_uncalled()
+    parsed = {one.name: _parsed(one, script) for file in files for one in file.with_included()}
+    follower = None
+    if all(
+        _is_plain(block, script) for found in parsed.values() for batch in found for block in batch
+    ):
+        for file in files:
+            _read_plain(file, parsed[file.name], script)
+    else:
+        from lineage.readers.sql.procedural.follow_blocks import BlockFollower
+
+        follower = BlockFollower(script, parsed)
+        follower.follow_scripts(files)
     for step in script.last_steps:
         step()
+    define_wildcards(script)
     pin_later_tables(script)
     apply_waiting(script)
     define_partitions(script)
-    _note_late_errors((other for file in files for other in file.with_included()), script)
+    _note_late_errors(parsed, script)
     keep_tables_read(script)
     final_names = add_tables(script)
     definitions.functions.extend(script.functions.values())
     gaps = GapBuilder(script, final_names)
-    definitions.last_steps += gaps.add_gaps, lambda _: list_routines(follower, gaps)
+    definitions.last_steps.append(gaps.add_gaps)
+    if follower:
+        definitions.last_steps.append(lambda _: follower.list_routines(gaps))
     definitions.outliners.append(gaps.outline)
 
 
-def _note_late_errors(files: Iterable[SourceFile], script: Script) -> None:
+def _parsed(file: SourceFile, script: Script) -> list[list[Block]]:
+    try:
+        return [list(batch) for batch in script_batches(file, script.dialect)]
+    except LineageError as error:
+        note_error(error.diagnostics[0], None, script)
+        return []
+
+
+def _is_plain(block: Block, script: Script) -> bool:
+    """Most models have no procedural code, and need not wait for its modules to load."""
+    words = (
+        _PLAIN_WORDS if language_of(script.dialect).blocks_in_scripts else _PLAIN_WORDS | _WRITES
+    )
+    return isinstance(block, Plain) and block.code.peek() in words
+
+
+def _read_plain(file: SourceFile, batches: list[list[Block]], script: Script) -> None:
+    script.database, script.search_path, script.time_settings = "", (), ()
+    script.order.start_file(file.name)
+    for code in (block.code for batch in batches for block in batch):
+        try:
+            read_statement(code.restarted(), script)
+        except LineageError as error:
+            for found in error.diagnostics:
+                note_error(found, code, script)
+
+
+def _note_late_errors(parsed: Mapping[str, list[list[Block]]], script: Script) -> None:
     """Those that were found after their statement had been read."""
-    errors = [found for found in script.diagnostics if found.severity == "error"]
-    for file in files if errors else ():
-        own = [(e, e.location.line) for e in errors if e.location and e.location.file == file.name]
-        batches = script_batches(file, script.dialect) if own else ()
-        cursors = [block.code for batch in batches for block in batch]
-        for error, line in own:
-            before = [cursor for cursor in cursors if cursor.start.line <= line]
+    noted = {one.gap.error for one in script.unfollowed}
+    for error in [
+        one for one in script.diagnostics if one.severity == "error" and one not in noted
+    ]:
+        if error.location and error.location.file in parsed:
+            codes = (block.code for batch in parsed[error.location.file] for block in batch)
+            before = [code for code in codes if code.start.line <= error.location.line]
             note_error(error, before[-1] if before else None, script)

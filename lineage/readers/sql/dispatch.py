@@ -1,13 +1,13 @@
 """Each kind of statement, and what reads it."""
 
 from collections.abc import Callable, Collection
+from importlib import import_module
 
 from sqlglot import TokenType
 
 from lineage.model import LineageError, TableKind, did_you_mean, fault
 from lineage.readers.sql import other_objects
 from lineage.readers.sql.alter_table import RELATIONS, alter_relation, comment_on
-from lineage.readers.sql.create_function import alter_function, create_function
 from lineage.readers.sql.create_table import create_relation, drop_relations, new_table
 from lineage.readers.sql.create_type import alter_type, create_type
 from lineage.readers.sql.cursor import Cursor, phrases
@@ -25,18 +25,20 @@ from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.time_settings import change_setting, read_setting
 from lineage.readers.sql.unfollowed import (
     not_followed,
+    note_sql_in_text,
     note_trigger,
     read_search_path,
 )
 from lineage.readers.sql.write_statements import WRITE_READERS
 from lineage.sql.parse.tokens import like, places, word_at
 
+
+def _create_function(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
+    import_module("lineage.readers.sql.create_function").create_function(cursor, script, modifiers)
+
+
 _CREATORS: dict[str, Callable[[Cursor, Script, Collection[str]], object]] = {
-    "TABLE FUNCTION": create_function,
-    "AGGREGATE FUNCTION": create_function,
-    "AGGREGATE": create_function,
-    "FUNCTION": create_function,
-    "MACRO": create_function,
+    **dict.fromkeys(("AGGREGATE", "MACRO"), _create_function),
     "TABLE": create_relation,
     "VIEW": create_relation,
     "TYPE": create_type,
@@ -50,8 +52,11 @@ _ANALYZE = ("ANALYZE", "ANALYSE")
 
 def read_statement(cursor: Cursor, script: Script) -> None:
     """Raises LineageError."""
+    noted = len(script.unfollowed)
     try:
         _dispatch(cursor, script)
+        if noted == len(script.unfollowed):
+            note_sql_in_text(cursor, script)
     except LineageError:
         if not any(mark in cursor.text for mark in ("{{", "{%", "{#")):
             raise
@@ -93,7 +98,12 @@ def _check_semicolons(cursor: Cursor) -> None:
     """We pass over the rest of many statements, and must not pass over a definition in it."""
     for at in places(cursor.tokens, TokenType.CREATE):
         starts_line = at > 0 and cursor.tokens[at].line > cursor.tokens[at - 1].line
-        if starts_line and word_at(cursor.tokens, at + 1) in {*_CREATORS, *MODIFIERS, "OR"}:
+        if starts_line and word_at(cursor.tokens, at + 1) in {
+            *_CREATORS,
+            *MODIFIERS,
+            "FUNCTION",
+            "OR",
+        }:
             cursor.at = at
             raise cursor.unexpected("a semicolon before it")
 
@@ -121,6 +131,7 @@ def _create(cursor: Cursor, script: Script) -> None:
         known = [
             *_CREATORS,
             *MODIFIERS,
+            "FUNCTION",
             "PROCEDURE",
             "TASK",
             "TRIGGER",
@@ -171,7 +182,7 @@ def _alter(cursor: Cursor, script: Script) -> None:
     elif cursor.take("INDEX"):
         alter_index(cursor, script)
     elif cursor.take("FUNCTION", "ROUTINE"):
-        alter_function(cursor, script)
+        import_module("lineage.readers.sql.create_function").alter_function(cursor, script)
     elif cursor.take("SESSION SET", "SESSION UNSET"):
         for item in cursor.items():
             change_setting(read_setting(item), script)

@@ -12,6 +12,7 @@ _TAKES_SQL = phrases("""
     TS_STAT
 """)
 """Functions that run the text that they are given."""
+_MAY_TAKE_SQL = re.compile("crosstab|dblink_exec|query|_to_xml|ts_stat", re.IGNORECASE)
 HOLE = "lineage_unknown_part"
 """Stands for what is only put into dynamic SQL as it runs."""
 _PLACEHOLDER = re.compile(r"%(?:\d+\$)?-?\d*([a-zA-Z])")
@@ -26,7 +27,8 @@ _DATABASE_CALL = re.compile(
 
 def passes_sql_text(code: Cursor) -> bool:
     """Whether it calls a function that runs the SQL in a string."""
-    return any(takes_sql(code.tokens, at) for at in places(code.tokens, TokenType.L_PAREN))
+    brackets = places(code.tokens, TokenType.L_PAREN) if _MAY_TAKE_SQL.search(code.text) else ()
+    return any(takes_sql(code.tokens, at) for at in brackets)
 
 
 def takes_sql(tokens: Tokens, bracket: int) -> bool:

@@ -116,10 +116,7 @@ def store(
 ) -> None:
     """Give each target its output of the query; a record takes them all."""
     if len(targets) > 1:
-        if isinstance(query, exp.Select) and not query.args.get("from_") and not query.is_star:
-            texts = [session.texts(output.unalias(), code) for output in query.selects]
-        else:
-            texts = []
+        texts = session.output_texts(query, code)
         names = [target.field or target.variable.name for target in targets]
         names = [f"{name}_{at}" if name in names[:at] else name for at, name in enumerate(names)]
         rows = assign(session.new_step("a row", code, names), query, code, session.script, verb)
@@ -141,7 +138,7 @@ def store(
         session.assigned.append(variable)
         variable.changed[field] = None
         for name in session.variables.steps(variable):
-            step = session.steps[name]
+            step, session.row_texts[name] = session.steps[name], []
             if not (
                 variable.is_typed
                 or step.definition

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+from sqlglot import TokenType
+
 from lineage.model import LineageError
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.procedural.blocks import (
@@ -130,8 +132,8 @@ class _Parser:
 
     def to_semicolon(self) -> Cursor:
         code, first = self.code, self.code.at
-        tokens = code.tokens
-        ends = (at for at in range(first, len(tokens)) if word_at(tokens, at) == ";")
+        tokens, semicolon = code.tokens, TokenType.SEMICOLON
+        ends = (at for at in range(first, len(tokens)) if tokens[at].token_type is semicolon)
         code.at = next(ends, len(tokens))
         return self._since(first)
 

@@ -65,6 +65,8 @@ def texts_of(node: exp.Expr, name_value: Callable[[exp.Expr], str]) -> Texts:
             return tuple(known)
         if isinstance(node, _CONSTANTS):
             return (node.name,)
+        if node.is_number:
+            return (node.sql(),)
         if isinstance(node, exp.Null):
             return ("",)
         if isinstance(node, (exp.Paren, exp.Cast)):

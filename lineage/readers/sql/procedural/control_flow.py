@@ -135,7 +135,7 @@ def follow_loop(block: Loop, session: Session) -> None:
     with session.scope(block.label) if word[:1] == "F" else nullcontext():
         rows, fetch = _loop_rows(word, head, session) if word[:1] == "F" else (None, None)
         changing = may_be_set(block.code.part(len(head.tokens), len(block.code.tokens)))
-        for variable in [one for one in session.variables.known if one.name in changing]:
+        for variable in filter(None, map(session.variables.get, changing)):
             session.forget(variable)
         goes_on = guard(exp.true(), code, script)
         jumps, start = len(session.jumps), session.join(session.here())
@@ -223,10 +223,6 @@ def _loop_rows(
     def fetch() -> None:
         targets = read_assignees(names, session)
         store(targets, session.variables.rows_of(rows), head, session, "FOR")
-        if rows in session.variables.known and not (
-            rows.is_record or targets[0].variable.is_record
-        ):
-            session.variables.known[targets[0].variable] = session.variables.known[rows]
 
     return session.variables.steps(rows), fetch
 

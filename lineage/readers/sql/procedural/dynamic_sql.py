@@ -31,7 +31,8 @@ _FIX = "build its text from constants, and pass values as parameters"
 def read_execute(code: Cursor, session: Session) -> None:
     """What follows EXECUTE IMMEDIATE: the text, and INTO and USING in either order."""
     text, texts = code.until((*INTO, "USING", "AT", "RETURNING")), None
-    line = text.tokens[0].line - text.text.count("\n") if len(text.tokens) == 1 else 0
+    is_quoted = len(text.tokens) == 1 and text.at_string()
+    line = text.tokens[0].line - text.text.count("\n") if is_quoted else 0
     if len(text.tokens) == 1 and (
         prepared := session.variables.get(f"prepared {text.text.lower()}")
     ):
@@ -102,7 +103,8 @@ def follow_texts(
         values.append((name, variable))
 
     def follow(text: str) -> None:
-        inner, was_script = _code(text, code, line), session.is_script
+        place = code if line else session.text_places.get(text, code)
+        inner, was_script = _code(text, place, line), session.is_script
         outer = session.variables.scopes[:1] * (not session.language.select_assigns)
         with (
             session.scope(outer=outer) as scope,

@@ -1,7 +1,6 @@
 """Following scripts from block to block, and then the routines that nothing has called."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
@@ -13,9 +12,14 @@ from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural import blocks, control_flow
 from lineage.readers.sql.procedural.assignments import note_rows
 from lineage.readers.sql.procedural.declarations import declare_row_count, read_declaration
-from lineage.readers.sql.procedural.define_routines import define, note_change, register
+from lineage.readers.sql.procedural.define_routines import (
+    define,
+    list_routines,
+    note_change,
+    register,
+)
 from lineage.readers.sql.procedural.plain_statements import follow_plain, rows_from
-from lineage.readers.sql.procedural.routine_calls import call, with_calls_made
+from lineage.readers.sql.procedural.routine_calls import call, follow_shared, with_calls_made
 from lineage.readers.sql.procedural.session import Frame, Session
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.procedural.triggers import (
@@ -27,61 +31,53 @@ from lineage.readers.sql.procedural.triggers import (
 )
 from lineage.readers.sql.psql_commands import INCLUDE
 from lineage.readers.sql.script import Reference, Script
-from lineage.readers.sql.split_script import script_batches
-from lineage.readers.sql.unfollowed import note_error, note_include
+from lineage.readers.sql.unfollowed import GapBuilder, note_include
 from lineage.readers.sql.variables import Scope
-
-_DEFINES_CODE = re.compile(r"\b(PROC|PROCEDURE|FUNCTION)\b", re.IGNORECASE)
 
 
 class BlockFollower(Session):
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Script, parsed: Mapping[str, list[list[blocks.Block]]]) -> None:
         super().__init__(script)
-        self._parsed: dict[str, list[list[blocks.Block]]] = {}
+        self._parsed = parsed
         self._triggers: dict[StoredCode, Trigger] = {}
         self._files: list[SourceFile] = []
         script.after_write.append(self._after_write)
 
-    def look_ahead(self, files: Iterable[SourceFile]) -> None:
-        """Files have no order, so a call may come before its routine."""
-        for file in (file for file in files if _DEFINES_CODE.search(file.text)):
-            with suppress(LineageError):  # it is reported when the file is read
-                self._parsed[file.name] = [
-                    list(one) for one in script_batches(file, self.script.dialect)
-                ]
-                for block in (block for batch in self._parsed[file.name] for block in batch):
-                    if isinstance(block, blocks.Definition) and block.kind in (
-                        "FUNCTION",
-                        "PROCEDURE",
-                    ):
-                        register(block, self, is_early=True)
+    def follow_scripts(self, files: Iterable[SourceFile]) -> None:
+        """Each in a session of its own. Files have no order, so a call may precede its routine."""
+        script = self.script
+        for block in (
+            block for found in self._parsed.values() for batch in found for block in batch
+        ):
+            if isinstance(block, blocks.Definition) and block.kind in ("FUNCTION", "PROCEDURE"):
+                with suppress(LineageError):  # it is reported when the file is read
+                    register(block, self, is_early=True)
+        for file in files:
+            script.database, script.search_path, script.time_settings = "", (), ()
+            script.order.start_file(file.name)
+            self._start_session()
+            self._follow_file(file)
+        self._start_session()
+        self._follow_uncalled()
 
-    def follow_script(self, file: SourceFile) -> None:
-        """In a session of its own."""
-        script, variables = self.script, self.variables
-        script.database, script.search_path, script.time_settings = "", (), ()
-        script.order.start_file(file.name)
-        variables.scopes, variables.inlined = [Scope("", {})], {}
+    def _start_session(self) -> None:
+        self.variables.scopes, self.variables.inlined = [Scope("", {})], {}
         self.frames, self.transaction = [Frame()], None
-        self._follow_file(file)
+
+    def list_routines(self, gaps: GapBuilder) -> None:
+        list_routines(self, gaps)
 
     def _follow_file(self, file: SourceFile) -> None:
         self._files.append(file)
-        try:
-            for batch in self._parsed.pop(file.name, None) or script_batches(
-                file, self.script.dialect
-            ):
-                with self.scope() if self.language.select_assigns else nullcontext():
-                    self._follow_batch(batch)
-        except LineageError as error:
-            note_error(error.diagnostics[0], None, self.script)
+        for batch in self._parsed[file.name]:
+            with self.scope() if self.language.select_assigns else nullcontext():
+                self._follow_batch(batch)
         self._files.pop()
 
-    def _follow_batch(self, batch: Iterable[blocks.Block]) -> None:
+    def _follow_batch(self, batch: list[blocks.Block]) -> None:
         if not self.language.blocks_in_scripts:
             self.follow_all(batch)
             return
-        batch = list(batch)
         for block in batch[:1] if self.language.row_counts else ():
             codes = (one.code for one in batch if not isinstance(one, blocks.Definition))
             declare_row_count(
@@ -162,9 +158,8 @@ class BlockFollower(Session):
     def rows_from(self, code: Cursor) -> exp.Query:
         return rows_from(code, self)
 
-    def follow_uncalled(self) -> None:
+    def _follow_uncalled(self) -> None:
         """A scheduler calls them. Those that others call come last, and are then mostly done."""
-        self.variables.scopes, self.variables.inlined = [Scope("", {})], {}
         routines = [
             one
             for named in self.routines.values()
@@ -186,6 +181,7 @@ class BlockFollower(Session):
                 self._follow_alone(routine, is_for_queries)
         for trigger in self._defined_triggers():
             fire_from_outside(trigger, self)
+        follow_shared(self)
         for step in self.steps.values():
             if not (step.columns or step.definition):  # a record that a gap or a caller fills
                 step.columns.append(Column(UNKNOWN_COLUMNS, step.location))

@@ -94,7 +94,7 @@ LANGUAGES = {
         row_names=(":new", ":old"),
     ),
     "mysql": Language(
-        client_line=r"(?:SOURCE[ \t]|\\)[^\n]*",
+        client_line=r"(?:SOURCE[ \t]|TEE[ \t]|\\)[^\n]* | (?:NO)?(?:WARNINGS?|TEE)[ \t]*$",
         sets_delimiter=True,
         backslash_escapes=True,
         any_statement_is_body=True,

@@ -22,7 +22,7 @@ from lineage.readers.sql.procedural.routine_calls import (
 from lineage.readers.sql.procedural.session import Frame, NotFollowedError, Session, Transaction
 from lineage.readers.sql.procedural.stored_code import quoted_blocks, variable_name
 from lineage.readers.sql.step_tables import assign
-from lineage.readers.sql.unfollowed import add_code, code_of, not_followed, note_sql_in_text
+from lineage.readers.sql.unfollowed import add_code, code_of, not_followed
 from lineage.readers.sql.variables import Variable
 from lineage.readers.sql.write_statements import returned_rows
 from lineage.sql import trees
@@ -87,13 +87,8 @@ def _sql(code: Cursor, session: Session) -> None:
 
 
 def _dispatch(code: Cursor, session: Session) -> None:
-    script = session.script
-    if not session.is_script and _changes_no_rows(code, session):
-        return
-    noted = len(script.unfollowed)
-    read_statement(code, script)
-    if noted == len(script.unfollowed):
-        note_sql_in_text(code, script)
+    if session.is_script or not _changes_no_rows(code, session):
+        read_statement(code, session.script)
 
 
 def _changes_no_rows(code: Cursor, session: Session) -> bool:
@@ -130,8 +125,9 @@ def _query(code: Cursor, targets: list[assignments.Assignee], session: Session) 
         assignments.select_into(targets, query, code, session)
     elif session.collector:
         session.add_rows(session.collector, query, code, "RETURN")
-    elif count == session.statement_count and not query.find(exp.Table):
-        _dispatch(code, session)  # it may call what the model lacks
+    elif not query.find(exp.Table):
+        if count == session.statement_count and code.traits.native:
+            _dispatch(code, session)  # it may call what the model lacks
     else:
         query.set(
             "expressions",

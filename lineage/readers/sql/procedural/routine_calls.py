@@ -6,7 +6,9 @@ from functools import partial
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import Column
+from lineage.model.versions import Effect
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.procedural.assignments import Assignee, store, value_of
@@ -18,6 +20,8 @@ from lineage.readers.sql.procedural.declarations import (
 )
 from lineage.readers.sql.procedural.session import Frame, NotFollowedError, Session, one_row
 from lineage.readers.sql.procedural.stored_code import StoredCode, variable_name
+from lineage.readers.sql.script import ScriptTable
+from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.variables import Scope, Variable
 from lineage.sql import trees
@@ -27,6 +31,8 @@ from lineage.sql.names import call_name
 Arguments = Sequence[tuple[str, exp.Expr]]
 """Each value, after its parameter's name if the call gives that."""
 
+_OFTEN = 30
+_CHANGES = {"delete", "drop", "exec", "execute", "merge", "truncate", "update"}
 _DEEPEST, _MOST_STATEMENTS = 40, 200_000
 """Routines that each call the next one twice would never end."""
 
@@ -72,12 +78,23 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
         what, fix = f"this call of {routine.name}, among so many,", "make fewer nested calls"
         raise NotFollowedError(what, fix, Mentions(calls=[routine.name], runs=[routine.name]))
     active = next((frame for frame in session.frames if frame.routine is routine), None)
-    frame = active or _new_frame(routine, session)
+    outside = set(session.variables.known)
+    shared = (
+        None
+        if active
+        or (session.collector and "select" in routine.words and session.language.select_assigns)
+        or arguments is None
+        else _shared(routine, session)
+    )
+    frame = active or (shared[0] if shared else _new_frame(routine, session))
     places = routine.places_of([name for name, _ in arguments]) if arguments else None
     given: dict[int, exp.Expr] = {}
     for at, (_, value) in zip(places or (), arguments or (), strict=True):
         if not isinstance(value, exp.Var):
             given[at] = exp.Array(expressions=[given[at], value]) if at in given else value
+    if shared:
+        _add_call(routine, given, code, session)
+        return frame
     for at, value in given.items():
         passed = session.variables.get(value.name) if isinstance(value, exp.Column) else None
         if passed and passed.is_table:
@@ -103,7 +120,69 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
                 code,
                 session,
             )
+    # What is known is copied at each branch, so that of the routine's variables must not pile up.
+    variables = session.variables
+    for variable in variables.known.keys() - outside - {frame.result}:
+        if variables.get(variable.name) is not variable and not variables.packages:
+            del variables.known[variable]
     return frame
+
+
+def _shared(routine: StoredCode, session: Session) -> tuple[Frame, ScriptTable] | None:
+    """A log is written from thousands of places. Its routine is then followed once for them all.
+
+    That loses nothing if it only adds rows, reads no other table and gives nothing back.
+    """
+    if not session.is_scheduled or len(routine.stretches) < _OFTEN:
+        return None
+    if routine not in session.shared:
+        reads, writes = session.script.tables_between(*routine.stretches[0])
+        names = {one.name.relation for one in writes}
+        named = [one for found in session.routines.values() for one in found if names & one.words]
+        called = list(reachable([routine], lambda one: one.calls))
+        is_log = not any(one.words & _CHANGES for one in (*named, *called))
+        is_log = is_log and all(one.name.relation in {*names, "dual"} for one in reads)
+        gives = routine.gives_data or any("OUT" in one.mode for one in routine.parameters)
+        frame, calls = (
+            _new_frame(routine, session),
+            session.new_step("a call", routine.definition.code, ["made"]),
+        )
+        is_plain = not any(one.is_record for one in frame.parameters)
+        session.shared[routine] = (
+            (frame, calls) if writes and is_log and is_plain and not gives else None
+        )
+    return session.shared[routine]
+
+
+def _add_call(
+    routine: StoredCode, given: dict[int, exp.Expr], code: Cursor, session: Session
+) -> None:
+    shared = session.shared[routine]
+    assert shared
+    steps = [session.steps[one.step] for one in shared[0].parameters]
+    values = [
+        (steps[at], value) for at, value in given.items() if value.find(exp.Column, exp.Table)
+    ]
+    for step, value in (*values, (shared[1], trees.literal(1))):
+        assign(step, one_row([value.copy()]), code, session.script, "CALL").changes[
+            -1
+        ].effect = Effect.INSERT
+    for frame in session.frames:
+        if frame.routine:
+            frame.routine.stretches += routine.stretches[:1] * (
+                routine.stretches[0] not in frame.routine.stretches
+            )
+    if caller := session.frames[-1].routine:
+        caller.calls[routine] = None
+
+
+def follow_shared(session: Session) -> None:
+    done: set[StoredCode] = set()
+    while routine := next((one for one in session.shared if one not in done), None):
+        done.add(routine)
+        if shared := session.shared[routine]:
+            with session.scheduled(routine), session.guarded(shared[1]):
+                _follow_body(shared[0], routine, set(), session)
 
 
 def _copy(source: Variable, target: Assignee, code: Cursor, session: Session) -> None:
@@ -112,8 +191,6 @@ def _copy(source: Variable, target: Assignee, code: Cursor, session: Session) ->
         session.set_rows(target.variable, variables.rows_of(source), code, "CALL", as_record=True)
     elif session.is_reached:
         store([target], variables.rows_of(source), code, session, "CALL")
-        if source in variables.known and not target.variable.is_record:
-            variables.known[target.variable] = variables.known[source]
 
 
 def _new_frame(routine: StoredCode, session: Session) -> Frame:
@@ -155,14 +232,17 @@ def _new_frame(routine: StoredCode, session: Session) -> Frame:
 def placed(routine: StoredCode, session: Session) -> Iterator[Scope]:
     """Names mean what they do where the routine is defined."""
     script = session.script
-    outside = script.database, script.search_path, script.time_settings
+    outside = script.database, script.search_path, script.own_schema, script.time_settings
     script.database = routine.name.database or script.database
-    script.search_path = routine.path_from(script.search_path)
+    script.search_path, script.own_schema = (
+        routine.path_from(script.search_path),
+        routine.own_schema,
+    )
     try:
         with session.scope(routine.name.relation, routine.scopes) as scope:
             yield scope
     finally:
-        script.database, script.search_path, script.time_settings = outside
+        script.database, script.search_path, script.own_schema, script.time_settings = outside
 
 
 def _follow_body(frame: Frame, routine: StoredCode, defaults: set[int], session: Session) -> None:
@@ -183,9 +263,12 @@ def _follow_body(frame: Frame, routine: StoredCode, defaults: set[int], session:
             if routine.calls_itself:
                 session.forget(variable)
         collector = session.collector
+        session.variables.known |= {} if result.is_record else {result: ("",)}
         session.collector = result if routine.kind == "FUNCTION" else collector
         try:
             follow_frame(frame, routine.body or [], routine.words, code, session)
+            held = session.variables.known.get(result, ())
+            routine.gives_data |= result.is_record or HOLE in "".join(held)
         finally:
             session.collector = collector
 

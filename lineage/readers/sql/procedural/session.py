@@ -20,12 +20,12 @@ from lineage.readers.sql.procedural.languages import language_of
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.run_order import Join
 from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign, guard, new_step
 from lineage.readers.sql.unfollowed import code_of, note, note_error, unfollowed_gap
 from lineage.readers.sql.variables import VALUE, Scope, Variable, join_marks
 from lineage.sql import trees
 from lineage.sql.parse.tokens import STRINGS, word_of
-
 
 _ENDS_INTO = ("(", ";", "from", "select", "using")
 
@@ -78,6 +78,13 @@ class Session(ABC):
         self.script, self.order, self.variables = script, script.order, script.variables
         self.language = language_of(script.dialect)
         self.steps: dict[str, ScriptTable] = {}
+        self._holders: dict[str, Variable] = {}
+        self.row_texts: dict[str, list[Texts]] = {}
+        """What each field of a record's step may hold."""
+        self.text_places: dict[str, Cursor] = {}
+        """The statement that first put a text together. Dynamic SQL is shown there."""
+        self.shared: dict[StoredCode, tuple[Frame, ScriptTable] | None] = {}
+        """The routines that are followed once for many calls, with the step of those calls."""
         self.frames = [Frame()]
         self.targets: list[Target] = []
         self.guards: list[ScriptTable] = []
@@ -329,22 +336,52 @@ class Session(ABC):
 
     def new_variable(self, name: str, code: Cursor, *, is_record: bool = False) -> Variable:
         step = self.new_step(name, code, () if is_record else (VALUE,))
-        return Variable(name.lower(), step.name.relation, is_record=is_record)
+        variable = Variable(name.lower(), step.name.relation, is_record=is_record)
+        self._holders |= {} if is_record else {variable.step: variable}
+        return variable
 
-    def texts(self, value: exp.Expr, code: Cursor) -> Texts:
-        value = value.copy()
+    def texts(self, value: exp.Expr, code: Cursor, *, is_of_rows: bool = False) -> Texts:
+        value, variables = value.copy(), self.variables
         for node in value.find_all(exp.Column):
-            found = self.variables.find([part.name for part in node.parts])
-            if found and not found[0].is_record and found[1] == len(node.parts):
-                node.meta[TEXTS] = self.variables.known.get(found[0], NOT_KNOWN)
+            parts = [part.name.lower() for part in node.parts]
+            variable, length = variables.find(parts) or (Variable(""), 0)
+            if not variable.is_record and length == len(parts):
+                node.meta[TEXTS] = variables.known.get(variable, NOT_KNOWN)
+            elif length == len(parts) - 1 and len(steps := variables.steps(variable)) == 1:
+                listed = zip(
+                    variables.fields.get(steps[0], ()),
+                    self.row_texts.get(steps[0], ()),
+                    strict=False,
+                )
+                node.meta[TEXTS] = dict(listed).get(parts[-1], NOT_KNOWN)
 
         def named(part: exp.Expr) -> str:
+            if is_of_rows:
+                return HOLE
             variable = self.new_variable("value", code)
-            self.variables.of_session[name := f"quoted_value_{len(self.steps)}"] = variable
+            variables.of_session[name := f"quoted_value_{len(self.steps)}"] = variable
             assign(self.steps[variable.step], one_row([part.copy()]), code, self.script)
             return name
 
         return texts_of(value, named)
+
+    def output_texts(self, query: exp.Expr, code: Cursor) -> list[Texts]:
+        """For each output of a query, if they can be told apart."""
+        if isinstance(query, exp.SetOperation):
+            sides = (self.output_texts(side.unnest(), code) for side in (query.left, query.right))
+            return [any_of(left + right) for left, right in zip(*sides, strict=False)]
+        if not isinstance(query, exp.Select):
+            return self.output_texts(query.this, code) if isinstance(query, exp.Subquery) else []
+        source = query.args.get("from_")
+        if not query.is_star:
+            return [self.texts(o.unalias(), code, is_of_rows=bool(source)) for o in query.selects]
+        step = source.this.name if source and len(query.selects) == 1 else ""
+        holder = self._holders.get(step)
+        return (
+            [self.variables.known.get(holder, NOT_KNOWN)]
+            if holder
+            else self.row_texts.get(step, [])
+        )
 
     def set_value(
         self, variable: Variable, value: exp.Expr, code: Cursor, verb: str = "SET"
@@ -371,16 +408,19 @@ class Session(ABC):
         self, variable: Variable, query: exp.Query, code: Cursor, verb: str, as_record: bool = False
     ) -> None:
         self.assigned.append(variable)
-        known, outputs = self.variables.known, query.selects
+        known, outputs, texts = self.variables.known, query.selects, self.output_texts(query, code)
+        for text in (text for found in texts for text in found if " " in text):
+            self.text_places.setdefault(text, code)
         if not (variable.is_record or as_record) and len(outputs) == 1:
-            is_constant = isinstance(query, exp.Select) and not query.args.get("joins")
-            known[variable] = self.texts(outputs[0].unalias(), code) if is_constant else NOT_KNOWN
+            known[variable] = texts[0] if texts else NOT_KNOWN
             assign(self.steps[variable.step], query, code, self.script, verb)
             return
         step = variable.step
         if not variable.is_typed:
-            names = [name.lower() for name in query.named_selects]
-            is_listed = not query.is_star and len(names) == len(outputs)
+            names = [output.alias_or_name.lower() for output in outputs]
+            if query.is_star and (copied := query.find(exp.Table)):
+                names = list(self.variables.fields.get(copied.name, names))
+            is_listed = "*" not in names
             shape = (*names, *(() if is_listed else (t.name for t in query.find_all(exp.Table))))
             is_first = variable.is_record and not variable.shapes
             if shape not in variable.shapes:
@@ -388,6 +428,8 @@ class Session(ABC):
                 variable.shapes[shape] = step
                 self.variables.fields |= {step: names} if is_listed else {}
             step = variable.shapes[shape]
+        earlier = zip(self.row_texts.get(step, texts), texts, strict=False)
+        self.row_texts[step] = [any_of(one + other) for one, other in earlier]
         variable.is_record, known[variable] = True, (step,)
         assign(self.steps[step], query, code, self.script, verb)
 

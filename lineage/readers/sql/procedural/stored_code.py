@@ -104,6 +104,8 @@ class StoredCode:
     is_early: bool = True
     """Its definition is still to be read."""
     is_called: bool = False
+    gives_data: bool = False
+    """Its result has not always been a constant."""
     stretches: list[tuple[int, int]] = field(default_factory=list)
     """The first and last moment of each time that it was followed."""
     calls: dict["StoredCode", None] = field(default_factory=dict)
@@ -217,16 +219,22 @@ class StoredCode:
 
     def path_from(self, callers: tuple[str, ...]) -> tuple[str, ...]:
         """Where its body looks for tables."""
-        head, traits = self.after_name.restarted(), self.after_name.traits
+        head = self.after_name.restarted()
         head.until(("SEARCH_PATH",))
         if head.take("SEARCH_PATH TO", "SEARCH_PATH ="):
             return read_search_path(head)
         if language_of(head.dialect).execute_takes_text:
             return tuple(dict.fromkeys((*callers, *self.search_path)))
-        is_own = self.name.schema not in ("", "public", traits.default_schema) and not self.scopes
-        return (self.name.schema,) * (
-            is_own and not traits.table_names_are_paths
-        ) + self.search_path
+        return tuple(filter(None, (self.own_schema, *self.search_path)))
+
+    @property
+    def own_schema(self) -> str:
+        """Where its body looks first, beside its path."""
+        traits, schema = self.after_name.traits, self.name.schema
+        is_searched = not (self.scopes or traits.table_names_are_paths or traits.native)
+        return schema * (
+            is_searched and schema not in ("public", traits.default_schema, *self.search_path)
+        )
 
     def places_of(self, names: Sequence[str]) -> list[int] | None:
         """The parameter that takes each argument, or None if the call does not fit."""
