@@ -21,6 +21,7 @@ from lineage.dictionary.page_context import ProjectFacts
 from lineage.graph import Node
 from lineage.graph.value_paths import ROLES, key_reads, value_reads
 from lineage.model import EdgeKind, Location, Read, Table, TableKind
+from lineage.model.diagnostics import counted
 from lineage.model.masking import masked_text
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 SITE_PAGES = "data/site.js"
 _MOST_TEXT = 2000
-_BITS = {kind: 16 << place for place, kind in enumerate(EdgeKind)}
+_BITS: dict[str, int] = {kind: 16 << place for place, kind in enumerate(EdgeKind)}
 _VALUE, _FLOWS, _UNCERTAIN, _ROWS = 1, 2, 4, 8
 """All that joins two columns is one number. `_VALUE` marks the path of the target's value, which
 for a CASE of constants leads to what it tests. `_ROWS` says that the target takes its rows."""
@@ -64,6 +65,7 @@ class SharedData:
 
     def _tables(self) -> dict[str, object]:
         project, folders = self._project, table_folders(self._facts)
+        accounts = self._facts.accounts
         changed = {name for gap in project.gaps for name in gap.writes}
         read = {name for gap in project.gaps for name in gap.reads}
         places = {name: place for place, name in enumerate(project.tables)}
@@ -78,6 +80,7 @@ class SharedData:
                 layer=self._facts.layers[name],
                 kind=_kind(table),
                 tags=sorted({*table.tags}),
+                rows=name in accounts and counted(accounts[name].kept, "row"),
                 hasGap=name in changed,
                 readByGap=name in read,
                 reads=[(places[source], bits) for source, bits in self._links(table)],
@@ -86,7 +89,7 @@ class SharedData:
         ]
         consumers = list(map(self._consumer, project.consumers.values()))
         marks = {"value": _VALUE, "flows": _FLOWS, "uncertain": _UNCERTAIN}
-        kinds = {"rows": _ROWS, **_BITS}
+        kinds: dict[str, int] = {"rows": _ROWS, **_BITS}
         return {
             "marks": marks,
             "kinds": kinds,

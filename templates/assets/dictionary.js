@@ -56,7 +56,7 @@
     const label = button.textContent;
     button.hidden = !navigator.clipboard;
     button.addEventListener("click", async () => {
-      const code = button.parentElement.querySelector("code");
+      const code = button.parentElement.querySelector(":scope > code");
       const copying = navigator.clipboard.writeText(code ? code.textContent : location.href);
       button.textContent = await copying.then(
         () => "Copied",

@@ -346,7 +346,7 @@ def test_the_keyboard_alone_explores(visit):
     page.keyboard.press("-")
     assert page.locator(".sizer").bounding_box()["width"] < width
     page.keyboard.press("Escape")
-    expect(page.locator(".explorer")).to_have_attribute("data-scene", "table")
+    expect(page.locator(".tile.focus")).to_be_visible()
 
 
 def test_a_phone_taps_and_pinches(visit):
@@ -369,6 +369,6 @@ def test_a_phone_taps_and_pinches(visit):
 
 def test_an_address_that_is_out_of_date_says_so_and_shows_what_it_can(visit):
     page = settled(visit("shop", "#table=gold.totals&column=gone&up=x&by=__proto__&whole=z"))
-    expect(page.locator(".notice")).to_have_text("This dictionary has no column gone.")
+    expect(page.locator(".notice")).to_have_text("totals has no column gone.")
     expect(page.locator(".tile.focus b")).to_have_text("totals")
     expect(go(page, "table=constructor").locator(".notice")).to_contain_text("no table")

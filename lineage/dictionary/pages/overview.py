@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from lineage.dictionary.jinja_environment import macros
-from lineage.dictionary.page_context import Page, PageContext, escaped
+from lineage.dictionary.jinja_environment import escaped, macros
+from lineage.dictionary.page_context import Page, PageContext
 from lineage.dictionary.shared_data import table_folders
 from lineage.graph import Node
 from lineage.graph.coverage import coverage

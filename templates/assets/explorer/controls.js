@@ -1,7 +1,7 @@
 // The overview. Its address holds the selection, and every control is a link to another address.
 // Zoom and scroll are kept with the entry in the browser's history, so Back restores them.
 (async () => {
-  const { count, html, readAddress, script, wrapped } = Lineage;
+  const { html, readAddress, script } = Lineage;
   const explorer = document.querySelector(".lineage .explorer");
   const part = (selector) => explorer.querySelector(selector);
   const [frame, notice] = [part(".frame"), part(".notice")];
@@ -64,7 +64,7 @@
     const hops = (text) => (text === "all" ? Infinity : /^\d+$/.test(text) ? Number(text) : null);
     return {
       ...{ tree, table, from, focus: column ?? table, group: group ?? tree.top },
-      lost: lost && `This dictionary has no ${lost} ${values.get(lost)}.`,
+      lost: lost && `${table?.label ?? "This dictionary"} has no ${lost} ${values.get(lost)}.`,
       view: values.get("view"),
       steer: Boolean(column) && values.get("steer") === "1",
       hops: bySide((name) => hops(values.get(name))),
@@ -159,31 +159,24 @@
   const [treeToggle, panelToggle] = explorer.querySelectorAll("[data-toggle]");
   const boxNamed = (key) =>
     [...frame.querySelectorAll("[data-box]")].find((box) => box.dataset.box === key);
-  let [turn, shown] = [0, {}];
+  let [turn, shown, drawn] = [0, {}, null];
 
-  // If the selection stays, the box that was clicked, or else the chosen one, stays in its place.
+  // If the selection stays, the box that was clicked stays in its place.
   async function render(clicked) {
     const mine = (turn += 1);
+    drawn = location.hash;
     explorer.setAttribute("aria-busy", true);
     try {
       const state = await readState();
       const scene = await Lineage.scene(model, state);
       if (mine !== turn) return;
       const active = explorer.contains(document.activeElement) ? document.activeElement : null;
-      const anchor = clicked?.closest("[data-box]") ?? frame.querySelector(".tile.focus");
-      const stays = ["focus", "group", "from", "view", "steer"].every(
-        (name) => state[name] === shown[name],
-      );
+      const anchor = clicked?.closest("[data-box]");
+      const stays = ["focus", "group", "from"].every((name) => state[name] === shown[name]);
       const before = stays && anchor && [viewport.save(), viewport.middle(anchor.firstChild)];
       shown = state;
 
-      explorer.dataset.scene = scene.cards
-        ? "map"
-        : state.focus?.table
-          ? "column"
-          : state.focus
-            ? "table"
-            : "tables";
+      explorer.dataset.scene = scene.cards ? "map" : state.focus ? "path" : "tables";
       explorer.classList.toggle("at-top", !state.focus && state.group === state.tree.top);
       notice.replaceChildren(state.lost || "");
       part(".trail").replaceChildren(...trail(state));
@@ -230,11 +223,9 @@
   const remember = () =>
     explorer.hasAttribute("aria-busy") ||
     history.replaceState({ ...history.state, view: viewport.save() }, "");
-  let drawn = location.hash;
   function go(hash, clicked) {
     remember();
     if (hash !== (location.hash || "#")) history.pushState(null, "", hash);
-    drawn = location.hash;
     render(clicked);
   }
   // Material's instant navigation would take these clicks, and fire no event for them.
@@ -256,10 +247,7 @@
     );
   });
   frame.addEventListener("scrollend", remember);
-  addEventListener(
-    "popstate",
-    () => explorer.isConnected && drawn !== location.hash && ((drawn = location.hash), render()),
-  );
+  addEventListener("popstate", () => explorer.isConnected && drawn !== location.hash && render());
 
   const ZOOMS = {
     "-": () => viewport.zoomBy(0.8),

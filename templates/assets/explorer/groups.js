@@ -8,7 +8,7 @@
   };
   const LAYERS = ["bronze", "silver", "gold"];
 
-  const [MOST_UNDIVIDED, MOST_PARTS] = [80, 24];
+  const [MOST_UNDIVIDED, MOST_PARTS] = [80, 12];
   const pathOf = (table, by) =>
     table.isConsumer ? [`${table.kind}s`.replace(/ys$/, "ies")] : PATHS[by](table);
 

@@ -52,6 +52,10 @@
     }
 
     const own = listed.tables.map(add);
+    // Where several schemas have a table of one name, each is shown with its schema.
+    const uses = new Map();
+    for (const { label } of own) uses.set(label, (uses.get(label) ?? 0) + 1);
+    for (const table of own) if (uses.get(table.label) > 1) table.label = table.name;
     for (const table of own)
       for (const [place, number] of table.reads) connect(own[place], table, meaning(number));
 

@@ -157,6 +157,7 @@ Lineage.panel = (element, model, links) => {
             { class: `badge ${table.layer}` },
             table.isConsumer ? table.kind : `${table.layer} ${table.kind}`,
           ),
+          table.rows && html("span", { class: "badge" }, table.rows),
           tags(table.tags),
         ),
         table.about && html("p", { class: "description" }, table.about),
