@@ -1,7 +1,7 @@
 """The Jinja environment of templates/, and its filters. All that a template prints is escaped."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any, Protocol, cast
 
@@ -42,6 +42,11 @@ def escaped(text: str) -> str:
     return str(escape(text))
 
 
+def joined(parts: Iterable[Markup]) -> Markup:
+    """Parts that are HTML already. `join` would escape each of them again."""
+    return Markup("".join(parts))
+
+
 def _printed(value: object) -> str:
     """As Jinja's own `escape`, which makes a new Markup of each of a million values."""
     if type(value) is Markup:
@@ -71,12 +76,13 @@ def environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
         extensions=[_OneLine],
+        optimized=False,  # folding constants takes longer than it ever saves
     )
     # Jinja's own lookup falls back to items, which no template here needs, and is far slower.
     jinja.getattr = getattr  # type: ignore[method-assign, assignment]
     jinja.context_class = _PlainCalls
     jinja.filters.update(prose=prose, summary=summary, masked=masked_sql, plain=masked_text)
-    jinja.filters.update(counted=counted, number="{:,}".format, percent=_percent)
+    jinja.filters.update(counted=counted, number="{:,}".format, percent=_percent, joined=joined)
     jinja.globals.update(Node=Node, ROW_ID=ROW_ID, DEFAULT_SCHEMA=DEFAULT_SCHEMA)
     return jinja
 

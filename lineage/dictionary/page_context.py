@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cache, cached_property, lru_cache, partial
+from itertools import chain
 from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +12,15 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from lineage.dictionary.jinja_environment import escaped, macros
-from lineage.dictionary.page_addresses import DEFAULT_SCHEMA, TABLES, folder_of, schema_folder
+from lineage.dictionary.page_addresses import (
+    DEFAULT_SCHEMA,
+    TABLES,
+    consumer_folder,
+    folder_of,
+    routine_folder,
+    schema_folder,
+    slug,
+)
 from lineage.graph import (
     Node,
     RowProvenance,
@@ -26,6 +35,7 @@ from lineage.graph.column_formulas import Formula, formulas
 from lineage.graph.surroundings import Surroundings
 from lineage.graph.value_paths import ValuePaths
 from lineage.model import Function, Gap, Location, Project, Table
+from lineage.model.versions import Version
 
 if TYPE_CHECKING:
     from lineage.dictionary.diagrams import Diagram
@@ -42,7 +52,7 @@ class ProjectFacts:
 
         Raises LineageError if it cannot be read.
         """
-        self.graph, linked = build_graph(project), project
+        self._as_read, self.graph = project, build_graph(project)
         self.project = project = self.graph.project
         self.layers = self.graph.layers
         self.descriptions = descriptions(self.graph)
@@ -54,10 +64,10 @@ class ProjectFacts:
         self.surroundings = Surroundings(self.graph)
         self.accounts: Mapping[str, Account] = {}
         self.history: list[PastRun] = []
+        self.older = frozenset[str]()
+        """The tables whose counts are older than the model. Only a preview has any."""
         if db:
-            from lineage.runtime.bookkeeping.accounts import read_accounts, read_history
-
-            self.accounts, self.history = read_accounts(db, linked), read_history(db)
+            self.add_counts(db)
         self.schemas: dict[str, list[Table]] = {}
         self.readers: dict[str, list[str]] = {name: [] for name in project.tables}
         self.referrers: dict[str, dict[str, bool]] = {name: {} for name in project.tables}
@@ -81,6 +91,24 @@ class ProjectFacts:
         self.gap_anchors = {gap: f"gap-{number}" for number, gap in enumerate(project.gaps, 1)}
         self.formulas, self.formula = cache(self._formulas), cache(self._formula)
         self._family = cache(partial(family, self.graph))
+
+    def add_counts(self, db: str, allow_older: bool = False) -> None:
+        from lineage.runtime.bookkeeping.accounts import read_counts
+
+        self.accounts, self.history, self.older = read_counts(db, self._as_read, allow_older)
+
+    def runs_of(self, table: Table) -> list["PastRun"]:
+        return [run for run in self.history if table.name in run.accounts]
+
+    @cached_property
+    def statements(self) -> Mapping[str, list[Version]]:
+        """The writes in each routine's body, in the order in which they run."""
+        found: dict[str, list[Version]] = {}
+        every = chain.from_iterable((self._as_read.whole or self._as_read).versions.values())
+        for version in sorted(every, key=lambda one: one.number):
+            if version.statement:
+                found.setdefault(version.statement.routine, []).append(version)
+        return found
 
     @cached_property
     def writers(self) -> Mapping[str, list["Routine"]]:
@@ -179,8 +207,15 @@ class PageContext:
 
     def column(self, table: str, name: str) -> Markup:
         """A link to a column, without its table's name."""
-        href = self.href(Node(table, name))
-        return Markup(f'<a class="name" href="{href}">{escaped(name)}</a>')
+        return self.columns(table, (name,))
+
+    def columns(self, table: str, names: Iterable[str | None]) -> Markup:
+        start = f'<a class="name" href="{self._tables}{slug(table)}/'
+        return Markup(
+            ", ".join(
+                [f'{start}{slug(n)}/index.html">{escaped(n)}</a>' for n in names if n is not None]
+            )
+        )
 
     def node(self, node: Node) -> Markup:
         """A link to a column under its full name, or to a table's rows."""
@@ -203,11 +238,11 @@ class PageContext:
 
     def consumer(self, consumer: "Consumer") -> Markup:
         """A link to an exposure, a metric or the like."""
-        href = self.map_href(Node(consumer.unique_id, None))
+        href = f"{self.root}{consumer_folder(consumer)}index.html"
         return _NAMED.format(href, consumer.label or consumer.name, consumer.kind)
 
     def routine(self, routine: "Routine") -> Markup:
-        return _UNLINKED.format(routine.name, routine.kind)
+        return _NAMED.format(f"{self.root}{routine_folder(routine)}index.html", routine.name, routine.kind)
 
     def once(self, key: object, make: Callable[[], Markup]) -> Markup:
         """A fragment that many pages show."""
@@ -251,7 +286,6 @@ class PageContext:
 
 _in_address = lru_cache(maxsize=4096)(partial(quote, errors="replace"))
 _NAMED = Markup('<a class="chip" href="{}">{} <i>{}</i></a>')
-_UNLINKED = Markup('<span class="chip">{} <i>{}</i></span>')
 
 
 @cache

@@ -78,9 +78,8 @@ def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> s
     bare = expression.unalias()
     while isinstance(bare, exp.Paren):
         bare = bare.this
-    parts = bare.parts if isinstance(bare, exp.Column) else []
-    if parts and all(isinstance(part, exp.Identifier) and not part.quoted for part in parts):
-        return ".".join(part.name for part in parts)  # most columns, and far quicker
+    if plain := _plain_text(bare):
+        return plain
     secrets = set(_secret_strings(bare, name or expression.alias, owner))
     is_plain = traits_of(owner.dialect).native and _KEPT_INTACT.issuperset(
         map(type, nodes_of(bare, exp.Expr))
@@ -88,6 +87,18 @@ def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> s
     shown = bare if is_plain and not secrets else _as_shown(_hiding(bare, secrets), owner.dialect)
     sql = _generator(owner.dialect).generate(shown, copy=False)
     return sql if _QUOTES.isdisjoint(sql) else masked_sql(sql, owner.dialect)
+
+
+def _plain_text(node: exp.Expr) -> str:
+    """Most columns and most joins, far quicker than by the generator. Empty for all else."""
+    if isinstance(node, exp.Column):
+        is_plain = all(isinstance(part, exp.Identifier) and not part.quoted for part in node.parts)
+        return ".".join(part.name for part in node.parts) if is_plain else ""
+    if type(node) is exp.EQ or type(node) is exp.And:
+        right = _plain_text(node.expression)
+        left = right and _plain_text(node.this)
+        return left and f"{left} {'=' if type(node) is exp.EQ else 'AND'} {right}"
+    return ""
 
 
 def query_text(table: Table, *, pretty: bool = False, as_written: str = "") -> str:
@@ -117,7 +128,7 @@ def query_text(table: Table, *, pretty: bool = False, as_written: str = "") -> s
 def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) -> list[int]:
     """The ids of the strings of a constant that has a secret's name, or is used as a key."""
     strings = []
-    for node in () if isinstance(expression.unalias(), exp.Column) else expression.dfs():
+    for node in () if isinstance(unwrapped(expression), exp.Column) else expression.dfs():
         if isinstance(node, (exp.Column, exp.Query)):
             return []
         if isinstance(node, exp.Literal) and node.is_string:

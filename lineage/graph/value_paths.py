@@ -119,9 +119,12 @@ class ValuePaths:
 
     def run(self, node: Node) -> Run:
         """The copies from this column on, if it is one. No copy that a gap may change is folded."""
-        origin = self._origins.get(node, node)
-        between = self.passes.count(node) - self.passes.count(origin)
-        return Run(max(between, origin != node), origin)  # in a cycle, all have the same copies
+        return self._runs.get(node) or Run(0, node)
+
+    @cached_property
+    def _runs(self) -> Mapping[Node, Run]:
+        count = self.passes.count  # which is the same all round a cycle
+        return {n: Run(max(count(n) - count(o), 1), o) for n, o in self._origins.items()}
 
     @cached_property
     def outputs(self) -> Mapping[Node, list[Node]]:
@@ -159,7 +162,9 @@ class ValuePaths:
     def gaps(self) -> Gathered[Node, Gap]:
         """Those that may change a column on the way."""
         deciding = self._project.gaps_deciding
-        return Gathered(self.inputs, ((one, gap) for one in self.inputs for gap in deciding(*one)))
+        written = {name for gap in self._project.gaps for name in gap.writes}
+        nodes = (node for node in self.inputs if node.table in written)
+        return Gathered(self.inputs, ((one, gap) for one in nodes for gap in deciding(*one)))
 
     @cached_property
     def _flowing(self) -> Gathered[Node, Node]:

@@ -1,8 +1,9 @@
-# The site of `lineage build` and `lineage serve`, which add the plugin and its options.
+# The site of `lineage build`.
 site_name: Data dictionary
 use_directory_urls: false
 nav:
   - Overview: dictionary/index.md
+plugins: [lineage]
 theme:
   name: null
   custom_dir: theme

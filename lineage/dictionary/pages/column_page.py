@@ -8,13 +8,14 @@ from functools import lru_cache, partial
 from markupsafe import Markup
 from sqlglot import Dialect, exp
 
-from lineage.dictionary.jinja_environment import NOTHING, macros
+from lineage.dictionary.jinja_environment import NOTHING, joined, macros
 from lineage.dictionary.markdown_text import shortened
 from lineage.dictionary.page_addresses import folder_of
 from lineage.dictionary.page_context import Page, PageContext, ProjectFacts
 from lineage.dictionary.pages import entity_sections, gap_pages, shared_sections
 from lineage.dictionary.pages.flow_diagram import column_flow
 from lineage.graph import Node
+from lineage.graph.column_formulas import Formula
 from lineage.graph.value_paths import key_reads
 from lineage.model import Column, Table, TableKind
 
@@ -34,38 +35,55 @@ def column_page(ctx: PageContext, table: Table, column: Column) -> Page:
 
 
 def _origin(ctx: PageContext, table: Table, column: Column) -> Markup:
-    node, values = Node(table.name, column.name), ctx.facts.values
-    gathered = values.sources(node)
-    is_raw = node in values.raw
+    node, facts = Node(table.name, column.name), ctx.facts
+    # All copies of one column have the same answer.
+    copies, origin = facts.values.run(node)
+    key = ("answer", origin, bool(copies), node in facts.descriptions)
+    return joined((ctx.once(key, partial(_answer, ctx, table, column)), column_flow(ctx, node)))
+
+
+def _answer(ctx: PageContext, table: Table, column: Column) -> Markup:
+    node, values, described = (
+        Node(table.name, column.name),
+        ctx.facts.values,
+        ctx.facts.descriptions,
+    )
+    gathered, is_raw = values.sources(node), node in values.raw
     total = gathered.count(node) - is_raw
     most = _MOST_SOURCES if total <= _MOST_SOURCES else _MOST_SOURCES // 2
     sources = [one for one in gathered.last(node, most + is_raw) if one != node]
-    described = ctx.facts.descriptions
     # What its raw columns all say is the next best thing to a description.
-    texts = {described[one].text for one in sources if one in described}
-    is_told = node not in described and len(sources) == total and len(texts) == 1
-    hint = texts.pop() if is_told and all(one in described for one in sources) else ""
-    answer = macros("column").origin(ctx, table, column, node, ctx.nodes(sources), total, hint)
-    return answer + column_flow(ctx, node)
+    texts = {described[one].text if one in described else "" for one in sources}
+    hint = (
+        texts.pop() if node not in described and len(sources) == total and len(texts) == 1 else ""
+    )
+    return macros("column").origin(ctx, table, column, node, ctx.nodes(sources), total, hint)
 
 
 def _steps(ctx: PageContext, table: Table, column: Column) -> Markup:
     node, values = Node(table.name, column.name), ctx.facts.values
+    is_copy = node in values.copies
+    if is_copy and not any(way.statement for way in column.derivations):
+        steps = ctx.once(("steps", values.run(node).origin), partial(_steps_to, ctx, node, []))
+    else:
+        steps = _steps_to(ctx, node, ctx.facts.formulas(node))
+    direct = ctx.nodes(one for one in values.inputs[node] if one.column is not None)
+    copies = values.passes.count(node) - is_copy
+    return joined((steps, macros("column").inputs(copies, direct))) if direct else steps
+
+
+def _steps_to(ctx: PageContext, node: Node, own: list[Formula]) -> Markup:
+    values = ctx.facts.values
+    total = values.steps.count(node) - (node not in values.copies and node not in values.raw)
+    if not (own or total):
+        return NOTHING
     # The branches of a UNION often take the same step, which would fill the page.
     earlier: dict[str, Node] = {}
     for one in values.steps.last(node, _STEPS_LOOKED_AT):
         if one != node and len(earlier) < _MOST_STEPS:
             earlier.setdefault(ctx.facts.formula(one), one)
-    is_copy = node in values.copies
-    is_told = not is_copy or any(way.statement for way in column.derivations)
-    own = ctx.facts.formulas(node) if is_told else []
-    total = values.steps.count(node) - (not is_copy and node not in values.raw)
-    copies = values.passes.count(node) - is_copy
     rows = [ctx.once(("step", one), partial(_step, ctx, one)) for one in earlier.values()]
-    direct = [one for one in values.inputs[node] if one.column is not None]
-    if not (own or rows or direct):
-        return NOTHING
-    return macros("column").steps(ctx, own, rows, total - len(rows), ctx.nodes(direct), copies)
+    return macros("column").steps(ctx, own, rows, total - len(rows))
 
 
 def _step(ctx: PageContext, node: Node) -> Markup:

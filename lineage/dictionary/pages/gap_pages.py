@@ -36,7 +36,8 @@ def of_table(ctx: PageContext, table: Table) -> Markup:
 
 def of_column(ctx: PageContext, node: Node) -> Markup:
     project, around, most = ctx.facts.project, ctx.facts.surroundings, _MOST_OF_COLUMN
-    if not project.gaps:
+    is_near = around.gaps_above.count(node) or around.gaps_below.count(node)
+    if not (is_near or project.gaps_into(node.table)):
         return NOTHING
     roles = _roles(
         ("May change this column", project.gaps_deciding(*node)),

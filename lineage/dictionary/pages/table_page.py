@@ -96,7 +96,7 @@ SECTIONS: dict[str, Callable[[PageContext, Table], Markup]] = {
     "Tags": lambda ctx, table: shared_sections.tags(ctx, Node(table.name, None)),
     "Files": section("table", "files"),
     "Workflow steps": workflow_pages.steps_section,
-    "Last run": section("table", "last_run"),
+    "Last run": section("quality", "last_run"),
     "Raw records": _records,
     "Statements": _statements,
     "SQL": _sql,
