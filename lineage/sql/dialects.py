@@ -8,6 +8,11 @@ True
 
 from lineage.sql.traits import Traits as Traits
 
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
 TRAITS = {
     "postgres": Traits(
         unaliased_names="function",
@@ -85,7 +90,6 @@ TRAITS = {
         unnest="flatten",
         pivot_names="literal",
         variables="marked",
-        declare_starts_block=True,
         session_follows_create=True,
         use_names_database=True,
     ),
@@ -139,6 +143,7 @@ TRAITS = {
         """,
         calls_with_text_unit=("DATE_ADD", "DATE_DIFF", "DATE_TRUNC"),
         values_columns=("_col", 0),
+        value_words=_words("current_path current_schema"),
         values_take_rows=True,
         unnamed_parameters=True,
         is_engine=True,
@@ -164,8 +169,11 @@ TRAITS = {
         hash_marks_temporary=True,
         remote_tables="four_parts",
         views_try_own_schema=True,
-        value_words=("session_user", "system_user", "user", "$", "$action", "$identity"),
-        methods=("exist", "getancestor", "getlevel", "nodes", "query", "tostring", "value"),
+        value_words=_words("session_user system_user user $ $action $identity"),
+        methods=_words("""
+            exist getancestor getdescendant getlevel isdescendantof nodes query starea stasbinary
+            stastext stcontains stdistance stintersects tostring value
+        """),
         calls_with_keyword=("date_bucket", "identity"),
         table_functions=("openjson key value type", "generate_series value"),
         use_names_database=True,
@@ -198,8 +206,10 @@ TRAITS = {
         quoted_body="statement",
         only_volatile_functions_write=True,
         hash_marks_temporary=True,
-        value_words=("current_user_id", "session_user", "user"),
-        calls_with_keyword=("date_part", "pgdate_part"),
+        value_words=_words("""
+            current_aws_account current_namespace current_user_id session_user user
+        """),
+        calls_with_keyword=("date_part", "datepart", "pgdate_part"),
         unnest="element",
         column_options=("DISTKEY", "ENCODE", "SORTKEY"),
     ),
@@ -222,7 +232,7 @@ TRAITS = {
         alter_verb_carries_over=False,
         runs_comments="versioned",
         one_row_table="dual",
-        value_words=("utc_date", "utc_time", "utc_timestamp"),
+        value_words=_words("utc_date utc_time utc_timestamp"),
         having_sees_aliases=True,
         calls_with_keyword=("get_format",),
         typed_columns_match_by_name=True,
@@ -240,24 +250,16 @@ TRAITS = {
         structs=False,
         aggregates="collect stats_mode sys_xmlagg wm_concat xmlagg",
         pivot_names="literal",
-        declare_starts_block=True,
         tables_need_columns=True,
         keys_are_hints=False,
         remote_tables="link",
         views_try_own_schema=True,
         one_row_table="dual",
-        value_words=(
-            "connect_by_iscycle",
-            "connect_by_isleaf",
-            "currval",
-            "dbtimezone",
-            "nextval",
-            "rownum",
-            "sessiontimezone",
-            "uid",
-            "user",
-        ),
-        methods=("extract", "getclobval", "getnumberval", "getstringval"),
+        value_words=_words("""
+            binary_double_nan connect_by_iscycle connect_by_isleaf currval dbtimezone nextval rownum
+            sessiontimezone uid user
+        """),
+        methods=_words("extract getclobval getnumberval getstringval"),
         column_options=("DISABLE", "ENABLE", "ENCRYPT", "INVISIBLE", "VIRTUAL", "VISIBLE"),
     ),
     "clickhouse": Traits(
@@ -273,18 +275,11 @@ TRAITS = {
         numbers_repeated_outputs=True,
         repeated_output="{table}.{name}",
         combinators=True,
+        value_words=_words("current_timestamp inf nan"),
+        calls_with_keyword=("timestampdiff",),
         columns_expression=True,
         table_functions=("numbers number", "numbers_mt number", "zeros zero"),
-        file_readers=(
-            "azureblobstorage",
-            "deltalake",
-            "file",
-            "gcs",
-            "hdfs",
-            "iceberg",
-            "s3",
-            "url",
-        ),
+        file_readers=_words("azureblobstorage deltalake file gcs hdfs iceberg s3 url"),
         star_skips_generated=True,
         typed_columns_match_by_name=True,
         column_options=(
@@ -327,7 +322,8 @@ TRAITS["databricks"] = TRAITS["spark"]._replace(
     dbt_adapters=(),
     is_engine=False,
     pipelines=True,
-    file_readers=("cloud_files",),
+    calls_with_keyword=("timediff",),
+    file_readers=_words("cloud_files"),
     typed_columns_match_by_name=True,
     default_format="delta",
 )

@@ -149,7 +149,6 @@ class Traits(NamedTuple):
     """A query names one with a mark, as `$name` or `getvariable('name')`, or like a column."""
     set_variable_words: tuple[str, ...] = ()
     """One of these follows SET in an assignment."""
-    declare_starts_block: bool = False
     from_names_target: bool = False
     """In `UPDATE t ... FROM t AS a`, both are the table that changes."""
     assignments_see_earlier: bool = False

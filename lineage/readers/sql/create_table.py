@@ -81,7 +81,7 @@ def _read_clauses(
     conditions = _read_list(cursor, table, script) if has_list else []
     if parent:
         table.partition = read_partition(cursor, parent)
-    file_format, partitioning = traits.default_format, []
+    file_format, partitioning = traits.default_format, list[str]()
     while cursor:
         last = partitioning if file_format not in _IN_PLACE else []
         starts_query = cursor.peek(cursor.peek() == "(") == "SELECT" or (

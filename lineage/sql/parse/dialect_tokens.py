@@ -112,6 +112,7 @@ _OTHER_SPELLINGS = {
     "! <": ">=",
     "! >": "<=",
     ":: ACLITEM": "::text",
+    "AT LOCAL": "",
     "NOT INDEXED": "",
     "USING _ )": ")",
     "WATERMARK _ DELAY OF INTERVAL _ _": "",
@@ -119,6 +120,7 @@ _OTHER_SPELLINGS = {
     "WITH ( NOLOCK ...": "",
     "WITH XMLNAMESPACES ( ... ,": "WITH",
     "WITH XMLNAMESPACES ( ...": "",
+    **dict.fromkeys(("XMLSERIALIZE ( CONTENT", "XMLSERIALIZE ( DOCUMENT"), "CAST("),
 }
 """Each `_` is any one token, and `...` is all up to the closing bracket, and that too."""
 

@@ -37,6 +37,7 @@ _LABELS = {
     (exp.Comprehension, "expression"),
     (exp.Comprehension, "position"),
     (exp.PropertyEQ, "this"),
+    (exp.ScopeResolution, "this"),
     (exp.XMLElement, "this"),
 }
 
@@ -80,7 +81,8 @@ def chained(dot: exp.Dot, dialect: str) -> None:
                 node.replace(column_at(parts))
     call, value = dot.expression, dot.this
     if isinstance(call, exp.Anonymous) and call.name.lower() in traits_of(dialect).methods:
-        if _is_path(value) and not call.find(exp.Column):
+        is_spatial = call.name.startswith("ST")
+        if _is_path(value) and (is_spatial or not call.find(exp.Column)):
             value = column_at(list(value.find_all(exp.Identifier, bfs=False)))
         if not _is_path(value):
             dot.replace(call).set("expressions", [value, *call.expressions])

@@ -185,7 +185,7 @@ class _Aliases:
 
 def _array_joins(select: exp.Query) -> dict[str, exp.Expr]:
     """Each array by the name of its elements. Its join stays, and gives no columns of its own."""
-    arrays = {}
+    arrays: dict[str, exp.Expr] = {}
     for join in (one for one in select.args.get("joins") or [] if one.kind == "ARRAY"):
         listed = [join.this, *join.expressions]
         arrays |= {one.alias_or_name: one.unalias().copy() for one in listed}
