@@ -27,7 +27,7 @@ from lineage.model.project import name_parts
 from lineage.model.versions import STEP_MARK, Effect, Version
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.link_gaps import Calls, set_steps_aside, stand_in, with_any_tables
-from lineage.sql.dependencies import find_uses, with_dependencies
+from lineage.sql.dependencies import Uses, find_uses, with_dependencies
 from lineage.sql.names import (
     find_on_path,
     name_of,
@@ -101,6 +101,8 @@ class _Linker:
         has_functions = definitions.functions or any(gap.function for gap in definitions.gaps)
         self.functions = self.catalog if has_functions else None
         """Where calls are looked up, unless there is no need to look for any."""
+        self.references: dict[str, tuple[exp.Query | None, list[exp.Table]]] = {}
+        """Each table's query and the tables that it names, so that it is searched once."""
         self.finishers = definitions.finishers
         self.done: set[str] = set()
         self.stand_ins: dict[str, list[str]] = {}
@@ -153,6 +155,8 @@ class _Linker:
             references = None  # it may now name further tables
         # A default may read a table that is made from this one, so it does not decide the order.
         uses = find_uses(table, self.functions, defaults=False, references=references)
+        own = [node for node, owner in uses.tables if owner is table]
+        self.references[table.name] = table.query, own
         inputs = list(dict.fromkeys(self._qualify(node, owner) for node, owner in uses.tables))
         if table.fixed_columns:
             # Its columns are declared, so it may read itself, as an incremental load does.
@@ -255,7 +259,7 @@ class _Linker:
     def with_gaps(self) -> tuple[dict[str, Table], list[Gap], list[Gap]]:
         """The tables, with checked keys and their dependencies, and the gaps that touch them."""
         gaps = list(self.definitions.gaps)
-        uses = {name: find_uses(table, self.functions) for name, table in self.tables.items()}
+        uses = {name: self._uses(table) for name, table in self.tables.items()}
         calls = Calls(uses)
         for function in (function for called in calls.functions.values() for function in called):
             for name in (name for name in function.reads if name not in self.names):
@@ -281,6 +285,10 @@ class _Linker:
             for found in (gaps, self.definitions.not_run)
         )
         return tables, shown, not_run
+
+    def _uses(self, table: Table) -> Uses:
+        query, known = self.references.get(table.name, (None, None))
+        return find_uses(table, self.functions, references=known if query is table.query else None)
 
     def _without_lent_columns(self, table: Table) -> Table:
         name, lent = table.name, self.definitions.lent_columns[table.name]
