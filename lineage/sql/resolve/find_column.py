@@ -141,7 +141,9 @@ def _unqualified(scope: Scope, node: exp.Column, name: str) -> Slot | None:
             _ambiguous(scope, node, name, slots)
         if slots:
             # An unknown table of this level cannot have it too: the query would be ambiguous.
-            return any_of([slots[0], *candidates]) if candidates and not variable else slots[0]
+            if not candidates or variable or (key == "level" and slots[0].field.hidden):
+                return slots[0]
+            return any_of([slots[0], *candidates])
         candidates += [slot for item in level.items for slot in possible(item, name)]
         if sees_aliases and (alias := named_output(level.aliases, name, exact)):
             return any_of([alias, *candidates])

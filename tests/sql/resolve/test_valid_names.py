@@ -39,6 +39,9 @@ SELECT b + 1 AS x FROM t JOIN u ON x = d
 SELECT "'x'_S" AS x, y_s FROM (SELECT a, b FROM t) PIVOT (max(a) s FOR b IN ('x', 'y' y))
 => x: t.a aggregation, t.b conditional; y_s: t.a aggregation, t.b conditional
 
+SELECT level FROM e CONNECT BY PRIOR a = b
+=> level: e.a join, e.b join; rows: e.a join, e.b join
+
 SELECT max(b) KEEP (DENSE_RANK FIRST ORDER BY c) AS x FROM t
 => x: t.b aggregation, t.c sort
 """,
