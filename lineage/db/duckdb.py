@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # The file is attached under this name: under its own, one that is named like a schema would make
 # two-part names ambiguous.
 _CATALOG = '"lineage warehouse"'
+_TRIES = 20
 _COPY = '"lineage copy"'
 _LEAVE = f"ATTACH ':memory:' AS memory; USE memory; DETACH {_CATALOG}"
 _HERE = "database_name = current_database()"
@@ -257,7 +259,14 @@ def _attach(engine: Engine, path: Path, write: bool, version: str) -> None:
     options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
     before = path.stat() if path.exists() else None
     options += version and f", STORAGE_VERSION {_text(version)}"
-    engine.execute(f"ATTACH {_text(path)} AS {_CATALOG} ({options})")
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            engine.execute(f"ATTACH {_text(path)} AS {_CATALOG} ({options})")
+            break
+        except EngineError as error:  # `lineage serve` reads the counts for an instant
+            if not (tries_left and "able to open this database in read-only mode" in error.message):
+                raise
+            time.sleep(0.1)
     if before and not os.path.samestat(before, path.stat()):
         raise EngineError("it was being used, and has been replaced")
     engine.execute(f"USE {_CATALOG}; DETACH memory")

@@ -5,12 +5,16 @@ once around placeholders, and that frame is filled for each.
 """
 
 import json
+import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import signal
+import threading
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment
 from markupsafe import escape
@@ -23,17 +27,16 @@ from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.nav import Navigation
 from mkdocs.structure.pages import Page as SitePage
 
-from lineage.dictionary.jinja_environment import macros
+from lineage.dictionary.live_model import LiveModel, project_to_show
 from lineage.dictionary.page_addresses import FOLDER
 from lineage.dictionary.page_context import Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
 from lineage.dictionary.site_search import extend_site_search
 from lineage.dictionary.write_pages import write_dictionary
-from lineage.graph.select_tables import narrowed
 from lineage.model import LineageError
 from lineage.model.diagnostics import counted, printable
 from lineage.process_settings import our_settings
-from lineage.readers import SQL_DIALECTS, read_project
+from lineage.readers import SQL_DIALECTS
 from lineage.readers.settings import (
     Settings,
     database_from,
@@ -42,6 +45,9 @@ from lineage.readers.settings import (
     variable_texts,
 )
 from lineage.readers.short_report import short_report
+
+if TYPE_CHECKING:
+    from mkdocs.livereload import LiveReloadServer
 
 log = get_plugin_logger("lineage")
 
@@ -70,67 +76,90 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         self.given: ProjectFacts | None = None
         """For the next build only, from a caller that has read the model itself."""
         self._dictionary: Dictionary | None = None
-        self._is_serving = False
-        self._notice = ""
+        self._live: LiveModel | None = None
+        self._written: dict[Path, dict[str, int]] = {}
+        """While serving: for each language's folder, what its files hold."""
 
     def on_startup(self, *, command: str, dirty: bool) -> None:
         # With this hook, MkDocs keeps the plugin from one build to the next.
-        self._is_serving = command == "serve"
+        if command == "serve":
+            self._live = LiveModel(self._find)
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # MkDocs tidies up on this
+
+    def on_serve(self, server: "LiveReloadServer", /, *, config: MkDocsConfig, **_: Any) -> None:
+        if not (live := self._live):
+            return
+        # MkDocs watches only paths that are known and there, and no database.
+        (changed := Path(config.site_dir, ".changed")).touch()
+        server.watch(str(changed))
+
+        def follow() -> None:
+            while changed.exists():
+                live.wait_for_change()
+                with suppress(OSError):  # the server has ended
+                    os.utime(changed)
+
+        def answer(environ: dict[str, Any], start: Any) -> Iterable[bytes]:
+            """The faults are added on request, or else a new warning would change every page."""
+            said: list[Any] = []
+            body = server.serve_request(environ, lambda *given: said.extend(given))
+            if live.edition and (kind := ("Content-Type", "text/html")) in said[1]:
+                html = live.edition.with_notice(b"".join(body).decode(errors="replace"))
+                body, said[1] = [html.encode(errors="replace")], [kind]
+            start(*said)
+            return body
+
+        threading.Thread(target=follow, daemon=True).start()
+        server.set_app(answer)
 
     def on_shutdown(self) -> None:
-        self._dictionary = None
+        self._dictionary = self._live = None
 
     @our_settings()
     def on_config(self, config: MkDocsConfig) -> None:
         self._languages = Languages(config)
         if self._languages.is_further:
             return
-        base = Path(config.config_file_path or "mkdocs.yml").absolute().parent
-        facts, self.given = self.given or self._read(base, config), None
+        self._base = Path(config.config_file_path or "mkdocs.yml").absolute().parent
+        facts, self.given = self.given or self._read(), None
+        for folder in self._written:
+            if not (aside := _aside(folder, config)).exists():
+                folder.rename(aside)
         self._dictionary = Dictionary(facts)
         self._topics = {f"{FOLDER}/{t.folder}index.md": t.title for t in self._dictionary.topics}
 
-    def _settings(self, base: Path) -> Settings:
+    def _find(self) -> tuple[Settings, str | None]:
         def listed(value: object) -> tuple[str, ...]:
             return tuple(map(str, value if isinstance(value, list) else [value] * bool(value)))
 
-        own = self.config
+        own, base = self.config, self._base
         models = tuple(base / path for path in listed(own.models))
         found = find_settings([base / own.settings] if own.settings else models, base)
-        return found.overridden(
+        found = found.overridden(
             models=models if own.settings else (),
             dialect=own.dialect,
             dialects=own.dialects,
             vars=variable_texts(own.vars),
             exclude=listed(own.exclude),
             select=listed(own.select),
-        ).for_showing()
+        )
+        return found, database_from(base, own.db) or existing_database(found)
 
-    def _read(self, base: Path, config: MkDocsConfig) -> ProjectFacts:
+    def _read(self) -> ProjectFacts:
         try:
-            settings = self._settings(base)
-            paths = (*settings.models, settings.file)
-            config.watch.extend(str(path) for path in paths if path and path.exists())
-            project = narrowed(read_project(settings), settings.select)
-            db = database_from(base, self.config.db) or existing_database(settings)
-            facts = ProjectFacts(project, db)
+            if self._live:
+                facts, said = (edition := self._live.read()).dictionary.facts, edition.report
+            else:
+                settings, db = self._find()
+                facts = ProjectFacts(project_to_show(settings, db), db)
+                said = list(short_report(facts.project, settings.for_showing()))
         except LineageError as error:
-            if not (self._is_serving and self._dictionary):
-                raise PluginError(printable(str(error))) from error
-            # While serving, a faulty edit leaves the last good dictionary up, under the faults.
-            log.error(printable(str(error)))
-            self._notice = str(macros("page").notice(str(error), True))
-            return self._dictionary.facts
-        faults = "\n".join(map(str, project.errors if self._is_serving else ()))
-        self._notice = faults and str(macros("page").notice(faults, False))
-        for part in short_report(project, settings):
+            raise PluginError(printable(str(error))) from error
+        for part in said:
             # Only errors fail --strict, or else every external table would.
             is_error = not isinstance(part, str) and part.severity == "error"
             (log.warning if is_error else log.info)(printable(str(part)))
-        log.info(
-            f"read the model, with {counted(len(project.gaps), 'gap')}",
-            extra={"gaps": project.gaps},
-        )
+        log.info(f"read the model, with {counted(len(facts.project.gaps), 'gap')}")
         return facts
 
     def _add_pages_early(self, files: Files, /, *, config: MkDocsConfig) -> None:
@@ -179,12 +208,15 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         def render(page: Page) -> tuple[str, str]:
             is_topic = f"{FOLDER}/{page.folder}index.md" in self._topics
             parts = frame(page.folder if is_topic else _STEP * page.folder.count("/"))[:]
-            texts = {_TITLE: escape(page.title), _BODY: self._notice + page.body}
+            texts = {_TITLE: escape(page.title), _BODY: page.body}
             parts[1::2] = [texts.get(slot, page.folder) for slot in parts[1::2]]
             return "index.html", "".join(parts)
 
         folder = Path(config.site_dir, self._languages.folder, FOLDER)
-        write_dictionary(self._dictionary, folder, render)
+        written = self._written.setdefault(folder, {}) if self._live else None
+        if written:
+            _bring_back(_aside(folder, config), folder, written)
+        write_dictionary(self._dictionary, folder, render, written)
         if not self._languages:
             extend_site_search(self._dictionary.facts, Path(config.site_dir))
 
@@ -210,6 +242,21 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             current.active = False
         # Themes indent deeply, and the frame is written thousands of times.
         return _SLOTS.split(html if "<pre" in html else re.sub(r"\s*\n\s*", "\n", html))
+
+
+def _aside(folder: Path, config: MkDocsConfig) -> Path:
+    """Before each build, MkDocs empties the site of all but hidden entries."""
+    return Path(config.site_dir, f".{folder.parent.name}-{FOLDER}")
+
+
+def _bring_back(aside: Path, folder: Path, ours: Container[str]) -> None:
+    """The last build's pages, and among them whatever else MkDocs has just put in their folder."""
+    for path in [path for path in folder.rglob("*") if path.is_file()]:
+        if (inner := path.relative_to(folder)).as_posix() not in ours:
+            (aside / inner).parent.mkdir(parents=True, exist_ok=True)
+            path.replace(aside / inner)
+    shutil.rmtree(folder)
+    aside.rename(folder)
 
 
 @contextmanager

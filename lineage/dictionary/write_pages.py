@@ -11,7 +11,6 @@ from pathlib import Path
 from lineage.dictionary.page_addresses import FOLDER
 from lineage.dictionary.page_context import Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
-from lineage.dictionary.shared_data import SharedData
 from lineage.model.diagnostics import printable
 
 _BUFFER = 8192
@@ -21,13 +20,31 @@ Render = Callable[[Page], tuple[str, str]]
 """Gives a page's file name and whole text."""
 
 
-def write_dictionary(dictionary: Dictionary, folder: Path, render: Render) -> None:
-    for path, text in _files(dictionary, render):
+def write_dictionary(
+    dictionary: Dictionary, folder: Path, render: Render, written: dict[str, int] | None = None
+) -> None:
+    """With `written`, which it keeps up to date, only what differs from the last time."""
+    files = _files(dictionary, render)
+    for path, text in files if written is None else _changed(files, folder, written):
         # A Path for each of 45,000 files would cost more than its write.
         target = f"{folder}/{path}"
         _make_folder(target.rpartition("/")[0])
         with open(target, "wb", _BUFFER) as file:  # noqa: PTH123
             file.write(text.encode(errors="replace"))
+
+
+def _changed(
+    files: Iterator[tuple[str, str]], folder: Path, written: dict[str, int]
+) -> Iterator[tuple[str, str]]:
+    gone = set(written)
+    for path, text in files:
+        gone.discard(path)
+        if written.get(path) != hash(text):
+            yield path, text
+            written[path] = hash(text)
+    for path in gone:
+        (folder / path).unlink(missing_ok=True)
+        del written[path]
 
 
 def _make_folder(path: str) -> None:
@@ -40,7 +57,7 @@ def _make_folder(path: str) -> None:
 
 def _files(dictionary: Dictionary, render: Render) -> Iterator[tuple[str, str]]:
     yield from assets().items()
-    data = SharedData(dictionary.facts)
+    data = dictionary.data
     yield from ((path, data.text(path) or "") for path in data.paths())
     for page in dictionary.pages():
         name, text = render(page)

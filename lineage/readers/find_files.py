@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from lineage.model import Diagnostics, Location, fault
-from lineage.readers.definitions import SUFFIXES, SourceFile, read_files, shown_name
+from lineage.readers.definitions import SourceFile, read_files, shown_name
 from lineage.readers.settings import Settings
+from lineage.readers.watched_paths import SUFFIXES, is_file, watch
 
 EMPTY, QUERIES, OTHER_YAML = "empty", "only queries", "other YAML"
 DBT_PROJECT, PACKAGES = "a dbt project", "installed packages"
@@ -65,6 +66,7 @@ def _walk(top: Path, settings: Settings, passed_over: dict[str, str]) -> Iterato
     def refuse(error: OSError) -> None:
         passed_over[shown_name(Path(error.filename))] = "a folder that cannot be opened"
 
+    watch(top)
     for name, folders, files in os.walk(top, onerror=refuse):
         folder, inner = Path(name), Path(name).relative_to(top)
         is_dbt = _DBT_FILE in files or (_MANIFEST in files and _is_manifest(folder / _MANIFEST))
@@ -81,6 +83,8 @@ def _walk(top: Path, settings: Settings, passed_over: dict[str, str]) -> Iterato
                 settings.exclude, f"{(inner / one).as_posix()}/", folder / one, settings
             )
         )
+        for one in folders:
+            watch(folder / one)
         for path in (folder / one for one in files if one[0] != "."):
             if path.suffix.lower() in SUFFIXES and path.stem != "mkdocs" and path.is_file():
                 inner_name = (inner / path.name).as_posix()
@@ -125,7 +129,7 @@ def dialect_of(file: SourceFile, settings: Settings) -> str:
 
 def _is_manifest(path: Path) -> bool:
     """Browsers' extensions and web apps have files of this name too."""
-    if not path.is_file():
+    if not is_file(path):
         return False
     with path.open("rb") as file:
         head = file.read(4096).replace(b"\0", b"")

@@ -1,6 +1,5 @@
 """What to read and how, and `lineage.toml`, which says so once."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from typing import Any, Self
 from lineage.model import Diagnostics, Location, did_you_mean
 from lineage.model.masking.secrets_in_text import HIDDEN, is_secret_name
 from lineage.readers.definitions import read_files
+from lineage.readers.watched_paths import is_file, watch
 from lineage.sql.dialects import script_dialects
 
 FILE_NAME = "lineage.toml"
@@ -68,12 +68,12 @@ def find_settings(models: Iterable[Path] = (), folder: Path = Path()) -> Setting
     models = tuple(models)
     for model in models:
         file = model if model.suffix == ".toml" else model / FILE_NAME
-        if file == model or os.path.isfile(file):  # noqa: PTH113 (Path's raises on a long name)
+        if file == model or is_file(file):
             own = _read(file)
             paths = (path for one in models for path in (own.models if one == model else [one]))
             return replace(own, models=tuple(paths))
     for steps, place in enumerate((here := folder.resolve(), *here.parents)):
-        if (place / FILE_NAME).is_file():
+        if is_file(place / FILE_NAME):
             return _read(folder.joinpath(*[".."] * steps, FILE_NAME)).overridden(models=models)
         if (place / ".git").exists():
             break
@@ -191,7 +191,10 @@ def database_from(base: Path, db: str | None) -> str | None:
 def existing_database(settings: Settings) -> str | None:
     """For the counts on pages: that of `[build]`, unless it is a file that no run has made yet."""
     db = database_from(settings.root, str(settings.options.get("build", {}).get("db", "")))
-    return db if db and ("://" in db or Path(db).exists()) else None
+    if db and "://" not in db and not Path(db).exists():
+        watch(Path(db))
+        return None
+    return db or None
 
 
 def place_of(word: str, file: Path) -> Location:

@@ -1,61 +1,37 @@
-"""Pages on request. Start at `serve_site`, which is `lineage serve`."""
+"""Pages on request. Start at `serve_site`, which is `lineage serve`.
 
-import errno
-import logging
+The main thread watches and reads the model, so Ctrl-C ends even a long reading. Tornado answers
+requests on another, from the edition that was last read. Nothing is written to disk.
+"""
+
+import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from contextlib import suppress
 
-from mkdocs.commands.serve import serve
-from mkdocs.exceptions import Abort
-
-from lineage.dictionary.standalone_site import standalone_settings
-from lineage.model import Gap, LineageError, fault
-from lineage.readers.settings import Settings, database_from
+from lineage.dictionary.live_model import LiveModel
+from lineage.model import Diagnostic, Gap
+from lineage.model.diagnostics import counted
+from lineage.server.local_server import LocalServer
+from lineage.server.preview_handlers import Preview
 
 
 def serve_site(
-    settings: Settings, db: str | None, port: int, show: Callable[[str], None]
+    model: LiveModel, port: int, show: Callable[[Sequence[Diagnostic | str]], None]
 ) -> Sequence[Gap]:
     """Serve the dictionary on loopback until interrupted, telling `show` what happens.
 
     Returns the gaps of the last dictionary. Raises LineageError if the port is taken, or the
     model cannot be read at the start.
     """
-    logging.getLogger("mkdocs").addHandler(relay := _LogRelay(show))
-    logging.getLogger("mkdocs").setLevel(logging.INFO)
-    options = {
-        "models": [str(path.absolute()) for path in settings.models],
-        "settings": settings.file and str(settings.file.absolute()),
-        "dialect": settings.dialect,
-        "dialects": settings.dialects,
-        "vars": settings.for_showing().vars,
-        "exclude": settings.exclude,
-        "select": settings.select,
-        "db": database_from(Path.cwd(), db),
-    }
-    with standalone_settings(options) as path:
-        try:
-            serve(path, dev_addr=f"127.0.0.1:{port}")
-        except Abort:
-            raise LineageError from None  # `show` has had the faults
-        except OSError as error:
-            if error.errno not in (errno.EADDRINUSE, errno.EACCES) or error.filename:
-                raise
-            message = f"cannot serve on port {port}: {error.strerror}"
-            raise fault(message, fix="choose another port with --port") from None
-    return relay.gaps
-
-
-class _LogRelay(logging.Handler):
-    """Passes on what MkDocs says, less its talk of the temporary folders that it works in."""
-
-    def __init__(self, show: Callable[[str], None]) -> None:
-        super().__init__()
-        self._show = show
-        self.gaps: Sequence[Gap] = ()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        message, self.gaps = record.getMessage(), getattr(record, "gaps", self.gaps)
-        is_progress = record.name.startswith("mkdocs.commands") or "Watching paths" in message
-        if record.levelno > logging.INFO or not is_progress:
-            self._show(message)
+    server, preview = LocalServer(port), Preview(model.read())
+    show(preview.edition.report)
+    with server.serving(preview.routes()) as call_soon, suppress(KeyboardInterrupt):
+        show([f"Serving on {server.address} until Ctrl-C."])
+        while True:
+            model.wait_for_change()
+            started, preview.edition = time.monotonic(), model.read()
+            call_soon(preview.reload_pages)
+            errors = counted(sum(f.severity == "error" for f in preview.edition.faults), "error")
+            done = f"Read the model in {time.monotonic() - started:.1f} s, with {errors}."
+            show([*preview.edition.report, done])
+    return preview.edition.dictionary.facts.project.gaps

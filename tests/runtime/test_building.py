@@ -6,7 +6,7 @@ import pytest
 
 from lineage import LineageError, load_project, run
 from lineage.db import open_database
-from lineage.runtime.bookkeeping.accounts import read_accounts
+from lineage.runtime.bookkeeping.accounts import read_counts
 from lineage.runtime.bookkeeping.freshness import require_built
 from tests.runtime.warehouse import Warehouse, contents
 
@@ -186,7 +186,7 @@ def test_rows_of_an_external_table_are_judged(house):
     house.run()
     assert house.rows("visits") == [(1, "a", "DUPLICATE", False)]
     assert house.rows("audit.visits", "who, reason") == [("b", "DUPLICATE")]
-    assert read_accounts(house.db, load_project(house.folder))["visits"].rows_in == 2
+    assert read_counts(house.db, load_project(house.folder)).accounts["visits"].rows_in == 2
     house.edit('"*"', '"id, whom"')
     assert 'did you mean "who"' in house.refusal()
 

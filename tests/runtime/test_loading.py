@@ -3,7 +3,7 @@
 import pytest
 
 from lineage import load_project
-from lineage.runtime.bookkeeping.accounts import read_accounts, read_history
+from lineage.runtime.bookkeeping.accounts import read_counts
 from tests.runtime.warehouse import CUSTOMERS, contents
 
 PLAIN = "CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE n AS SELECT count(*) FROM t;"
@@ -48,11 +48,12 @@ def test_a_stored_row_keeps_its_key_against_a_later_file(shop):
         ("customers/a.csv", 2, "DUPLICATE", "customers/b.csv", 3),
         ("customers/a.csv", 4, "DUPLICATE", "customers/b.csv", 3),
     ]
-    account = read_accounts(shop.db, load_project(shop.folder))["shop.customers"]
+    account = read_counts(shop.db, load_project(shop.folder)).accounts["shop.customers"]
     assert (account.rows_in, account.kept) == (7, 3)
     assert account.files == {"customers/a.csv": 3, "customers/b.csv": 4}
-    assert account.rejected_shares == {"DUPLICATE": 3 / 7, "PRIMARY KEY": 1 / 7}
-    past = [run.accounts["shop.customers"].journaled for run in read_history(shop.db)]
+    assert (account.left_out, account.evaluated) == ({"DUPLICATE": 3, "PRIMARY KEY": 1}, 7)
+    history = read_counts(shop.db, load_project(shop.folder)).history
+    past = [run.accounts["shop.customers"].journaled for run in history]
     assert past == [{"DUPLICATE": 1, "PRIMARY KEY": 1}, {"DUPLICATE": 2}]
 
     shop.run("--reset")
@@ -204,7 +205,7 @@ def test_rows_of_empty_fields_are_counted_and_blank_lines_are_not(house, text, k
     house.script(PLAIN)
     house.file("t.csv", text)
     house.run()
-    account = read_accounts(house.db, load_project(house.folder))["t"]
+    account = read_counts(house.db, load_project(house.folder)).accounts["t"]
     assert (account.rows_in, account.kept) == (kept + empty, kept)
     assert account.dropped == {"EMPTY ROW": empty}
 
@@ -213,5 +214,5 @@ def test_a_row_of_totals_is_dropped_and_counted(house):
     house.script("CREATE TABLE t (name text, n int);")
     house.file("t.csv", "name,n\na,1\nb,2\nc,0\nGrand Total:,3\n")
     house.run()
-    assert read_accounts(house.db, load_project(house.folder))["t"].dropped == {"TOTALS ROW": 1}
+    assert read_counts(house.db, load_project(house.folder)).accounts["t"].dropped == {"TOTALS ROW": 1}
     assert len(house.rows("t")) == 3

@@ -1,6 +1,11 @@
-"""`lineage serve`: the data dictionary, rebuilt whenever the model changes."""
+"""`lineage serve`: the data dictionary, which follows the model as it is edited."""
+
+import signal
+from collections.abc import Sequence
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from lineage.cli.options import (
     allow_gaps_option,
@@ -9,12 +14,13 @@ from lineage.cli.options import (
     require_model,
     settings_options,
 )
-from lineage.cli.output import tell
-from lineage.readers.settings import Settings
+from lineage.cli.output import report, tell
+from lineage.model import Diagnostic
+from lineage.readers.settings import Settings, database_from, existing_database, find_settings
 
 
 @click.command("serve")
-@settings_options(select=True)
+@settings_options(select=True, as_flags=True)
 @click.option(
     "--port",
     metavar="PORT",
@@ -25,14 +31,30 @@ from lineage.readers.settings import Settings
 )
 @counts_option
 @allow_gaps_option
-def command(settings: Settings, port: int, db: str | None, allow_gaps: bool) -> None:
-    """Serve the data dictionary, and rebuild it on each edit.
+def command(flags: dict[str, Any], port: int, db: str | None, allow_gaps: bool) -> None:
+    """Serve the data dictionary, and show each edit at once.
 
     \b
     Example:
       lineage serve --port 8080
     """
+    from lineage.dictionary.live_model import LiveModel
     from lineage.server import serve_site
 
-    require_model(settings)
-    end_with_gaps(serve_site(settings, db, port, tell), allow_gaps)
+    context = click.get_current_context()
+    is_db_given = context.get_parameter_source("db") is ParameterSource.COMMANDLINE
+
+    def find() -> tuple[Settings, str | None]:
+        settings = find_settings(flags["models"]).overridden(**flags | {"models": ()})
+        require_model(settings)
+        own = database_from(settings.root, settings.options.get("serve", {}).get("db"))
+        return settings, db if is_db_given else own or existing_database(settings)
+
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    context.call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
+    end_with_gaps(serve_site(LiveModel(find), port, _show), allow_gaps)
+
+
+def _show(parts: Sequence[Diagnostic | str]) -> None:
+    for part in parts:
+        tell(part) if isinstance(part, str) else report([part])

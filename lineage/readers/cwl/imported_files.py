@@ -18,6 +18,7 @@ import yaml
 
 from lineage.model import Diagnostics, LineageError, Location, fault
 from lineage.readers.definitions import Definitions, SourceFile, read_files
+from lineage.readers.watched_paths import is_file
 from lineage.readers.yaml import Value, read_documents
 
 IMPORT, INCLUDE, MIXIN = "$import", "$include", "$mixin"
@@ -122,8 +123,7 @@ class WorkflowFiles:
         if not wanted.path:
             text = self._texts.get(wanted.name)
             return [] if text is None else [SourceFile(wanted.name, text)]
-        is_there = os.path.isfile(wanted.path)  # noqa: PTH113, as Path's raises on a long name
-        return read_files([wanted.path], self._diagnostics) if is_there else []
+        return read_files([wanted.path], self._diagnostics) if is_file(wanted.path) else []
 
 
 def imported_files(file: SourceFile) -> Iterator[str]:

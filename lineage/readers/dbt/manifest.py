@@ -29,6 +29,7 @@ from lineage.readers.dbt.manifest_format import (
     shaped,
 )
 from lineage.readers.definitions import SourceFile, read_files
+from lineage.readers.watched_paths import is_file
 from lineage.sql.dialects import Traits, dialect_of_adapter, traits_of
 from lineage.sql.names import fold_name
 
@@ -333,7 +334,7 @@ def _without_nulls(mapping: Json) -> Json:
 def _beside(manifest: SourceFile, name: str, shape: type[T], diagnostics: Diagnostics) -> T:
     """A file that the manifest can do without, so that its faults are only warnings."""
     path, found = manifest.path and manifest.path.with_name(name), Diagnostics()
-    for file in read_files([path] if path and path.is_file() else [], found):
+    for file in read_files([path] if path and is_file(path) else [], found):
         with found.collecting():
             return _read(file, shape, diagnostics)
     diagnostics.add(*(replace(one, severity="warning") for one in found))

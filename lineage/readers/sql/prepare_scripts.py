@@ -13,6 +13,7 @@ from lineage.readers.find_files import dialect_of, matches
 from lineage.readers.settings import Settings
 from lineage.readers.sql.fill_variables import filled
 from lineage.readers.sql.psql_commands import Session
+from lineage.readers.watched_paths import is_file
 from lineage.sql.dialects import traits_of
 
 _INCLUDES = re.compile(r"\\i(r|nclude\w*)?\s")
@@ -31,7 +32,7 @@ def prepared(
         for place in _places(path, origin, is_relative, by_name):
             found = by_name.get(place)
             is_script = origin.path and place.lower().endswith(SCRIPT_SUFFIXES)
-            if not found and is_script and os.path.isfile(place):  # noqa: PTH113
+            if not found and is_script and is_file(Path(place)):
                 if matches(settings.exclude, os.path.normpath(path), Path(place), settings):
                     return SourceFile(place, "")
                 found = from_disk(Path(place))

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
+from typing import NamedTuple
 
 from lineage.db import open_database
-from lineage.model import Project
+from lineage.model import Project, TableKind
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.process_settings import our_settings
 from lineage.readers.database import with_external_columns
-from lineage.runtime.bookkeeping.freshness import require_built
+from lineage.runtime.bookkeeping.freshness import StoredDefinitions, require_built
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
 
 NULL_GROUP_KEY = "NULL GROUP KEY"
@@ -43,14 +44,14 @@ class Account:
 
     @property
     def evaluated(self) -> int:
-        """The incoming rows that met the rules or the key checks."""
-        return self.rows_in - sum(n for reason, n in self.dropped.items() if reason not in _JUDGED)
+        """The rows that met the rules or the key checks. If the table groups, these are groups."""
+        dropped = (count for reason, count in self.dropped.items() if reason in _JUDGED)
+        return self.kept + sum(self.journaled.values()) + sum(dropped)
 
     @property
-    def rejected_shares(self) -> dict[str, float]:
-        """For each reason, the part of the incoming rows that was journaled or dropped."""
-        rejected = Counter(self.journaled) + Counter(self.dropped)
-        return {reason: count / self.rows_in for reason, count in rejected.items()}
+    def left_out(self) -> Counter[str]:
+        """By reason, the rows that were journaled or dropped."""
+        return Counter(self.journaled) + Counter(self.dropped)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,29 +63,50 @@ class PastRun:
     """Of the files that it loaded and the tables that it built."""
 
 
+class DatabaseCounts(NamedTuple):
+    accounts: Mapping[str, Account]
+    """Of the model's tables that the database holds."""
+    history: list[PastRun]
+    """Every run that changed the database, oldest first."""
+    older: frozenset[str]
+    """The tables that the model has changed since they were built, or that read such a table."""
+
+
 @our_settings()
-def read_accounts(db: str | PathLike[str], project: Project) -> dict[str, Account]:
-    """The account of each of the model's tables that the database holds. Raises LineageError."""
+def read_counts(
+    db: str | PathLike[str], project: Project, allow_older: bool = False
+) -> DatabaseCounts:
+    """Raises LineageError, also for a database of another model unless `allow_older`."""
+    shown, project = project.tables.keys() - project.outside, project.whole or project
     with open_database(db) as engine:
-        shown = project.tables.keys() - project.outside
-        project, ledger = with_external_columns(engine, project.whole or project), Ledger(engine)
+        project, ledger = with_external_columns(engine, project), Ledger(engine)
         built = [name for name in project.tables if name in ledger.tables and name in shown]
-        require_built(engine, project, built or None)
-        accounts = current_accounts(ledger)
-    return {name: accounts[name] for name in built}
+        if not (allow_older and ledger.exists):
+            require_built(engine, project, built or None)
+        accounts, history = current_accounts(ledger), _history(ledger)
+    older, definitions = set[str](), StoredDefinitions(project, ledger)
+    for name, table in project.tables.items() if allow_older else ():
+        is_own = table.kind is not TableKind.EXTERNAL
+        if older.intersection(table.inputs) or (is_own and not definitions.is_unchanged(table)):
+            older.add(name)
+    return DatabaseCounts({n: accounts[n] for n in built}, history, frozenset(older & {*built}))
 
 
-def read_history(db: str | PathLike[str]) -> list[PastRun]:
-    """Every run that changed the database, oldest first. Raises LineageError."""
+def latest_run(db: str) -> tuple[int, datetime] | None:
+    """Its number and its start. Raises LineageError."""
     with open_database(db) as engine:
-        ledger = Ledger(engine)
-        by_run: dict[int, list[AccountEntry]] = {}
-        for entry in ledger.read(AccountEntry):
-            by_run.setdefault(entry.run, []).append(entry)
-        return [
-            PastRun(past.run, past.started_at, _by_table(by_run.get(past.run, ())))
-            for past in ledger.read(RunEntry)
-        ]
+        runs = Ledger(engine).read(RunEntry)
+    return (runs[-1].run, runs[-1].started_at) if runs else None
+
+
+def _history(ledger: Ledger) -> list[PastRun]:
+    by_run: dict[int, list[AccountEntry]] = {}
+    for entry in ledger.read(AccountEntry):
+        by_run.setdefault(entry.run, []).append(entry)
+    return [
+        PastRun(past.run, past.started_at, _by_table(by_run.get(past.run, ())))
+        for past in ledger.read(RunEntry)
+    ]
 
 
 def current_accounts(ledger: Ledger) -> dict[str, Account]:

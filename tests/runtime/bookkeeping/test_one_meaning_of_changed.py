@@ -9,7 +9,7 @@ from sqlglot.generator import Generator
 
 from lineage import load_project, plan
 from lineage.compiler.table_fingerprints import stored_fingerprint
-from lineage.runtime.bookkeeping.accounts import read_accounts
+from lineage.runtime.bookkeeping.accounts import read_counts
 from tests.readers.entities.specs import entity, mapping, model, rules
 from tests.runtime.warehouse import SHOP, contents
 
@@ -149,11 +149,11 @@ def test_a_change_to_a_loaded_table_is_one_to_all_three(built, edits):
 
 def test_a_loaded_table_takes_its_journal_and_account_into_a_new_order(shop):
     shop.run()
-    accounts = read_accounts(shop.db, load_project(shop.folder))
+    accounts = read_counts(shop.db, load_project(shop.folder)).accounts
     before = shop.rows("audit.customers", "id, name, reason, recorded_at")
     shop.edit("- id: INT\n        - name", "- name\n        - id: INT")
     shop.run()
-    assert read_accounts(shop.db, load_project(shop.folder)) == accounts
+    assert read_counts(shop.db, load_project(shop.folder)).accounts == accounts
     assert shop.rows("audit.customers", "id, name, reason, recorded_at") == before
     assert shop.rows("shop.customers")[0][:2] == ("Ann", 1)
 
