@@ -55,6 +55,14 @@ CASES = [
         INSERT INTO t SELECT (street, CAST(lat AS STRING)) FROM raw => SELECT a.q x FROM t""",
         "city lat",
     ),
+    (
+        "bigquery",
+        """CREATE TABLE t (a STRUCT<p STRING, q STRING>);
+        CREATE TEMP TABLE step AS SELECT STRUCT(street AS p, city AS q) AS a FROM raw;
+        INSERT INTO t SELECT * FROM step;
+        UPDATE t SET a.p = (SELECT MAX(lat) FROM raw) WHERE TRUE => SELECT a.q x FROM t""",
+        "city",
+    ),
     ("bigquery", f"{VISITS} => SELECT e.city x FROM t, UNNEST(visits) e", "id city"),
     ("bigquery", f"{VISITS} => SELECT o x FROM t, t.visits e WITH OFFSET o", "id"),
     ("bigquery", f"{VISITS} => SELECT (SELECT MAX(city) FROM UNNEST(visits)) x FROM t", "id city"),
