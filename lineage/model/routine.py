@@ -23,3 +23,7 @@ class Routine:
     writes: tuple[str, ...] = ()
     """Both name permanent tables, and count what the routines that it calls do."""
     calls: tuple[str, ...] = ()
+    spans: tuple[tuple[Location, int], ...] = ()
+    """Where each overload starts, and its last line."""
+    fired_by: tuple[str, ...] = ()
+    """For a trigger: the tables whose writes run it."""

@@ -132,6 +132,7 @@ class _Level:
     listing: list[Name] | None = None
     """Where the name after a comma goes."""
     target: Name | None = None
+    has_set: bool = False
 
 
 class _Scan:
@@ -167,6 +168,7 @@ class _Scan:
         code.at += 1
         if word in _ENDS_LIST or (word == "WITH" and code.peek() not in ("OFFSET", "ORDINALITY")):
             level.listing = None
+        level.has_set |= word == "SET"
         self._note_effect(word, code.peek())
         if step > 0:
             self.levels.append(_Level(before))
@@ -343,8 +345,20 @@ class _Scan:
             self._call(name)
         elif name and name.relation:
             names.append(name)
+            self._note_if_target(name)
             return name
         return None
+
+    def _note_if_target(self, name: Name) -> None:
+        """UPDATE and DELETE may name their table by its alias, or join several before SET."""
+        code, level = self.code, self.levels[-1]
+        if level.target and level.verb in ("DELETE", "UPDATE"):
+            alias = code.tokens[(at := code.at + (code.peek() == "AS")) : at + 1]
+            is_aliased = [token.text.lower() for token in alias] == [str(level.target).lower()]
+            for names in (self.found.writes, self.reads) if is_aliased else ():
+                names[:] = [one for one in names if one != level.target]
+            if is_aliased or (level.verb == "UPDATE" and not level.has_set):
+                self.found.writes.append(name)
 
     def _run(self, needs_bracket: bool = False) -> None:
         name = _name(self.code)

@@ -1,6 +1,6 @@
 """Following a call into the body of a user-defined function."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,13 +8,14 @@ from sqlglot import exp
 
 from lineage.graph_search import reachable
 from lineage.model import DataType, EdgeKind, Function, Parameter, Read, RowRule
-from lineage.model.versions import STEP_MARK, Version
+from lineage.model.versions import STEP_MARK
 from lineage.sql.annotations import CALLED, set_function
 from lineage.sql.calls import by_parameter, named_arguments, parameter_places
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import call_name
 from lineage.sql.resolve.relation import (
     BUILT_IN_TYPES,
+    Catalog,
     Field,
     Reads,
     Relation,
@@ -119,7 +120,7 @@ def parameter_scope(function: Function, context: Context) -> Scope:
 def _body(function: Function, caller: Context) -> Relation | None:
     bodies = caller.catalog.bodies
     if function.steps and caller.catalog.versions_of and not bodies.get(function):
-        bodies[function] = _from_steps(function.steps, caller.catalog.versions_of)
+        bodies[function] = _from_steps(function.steps, caller.catalog)
     if function.body and function not in bodies:
         bodies[function] = None  # a call of itself depends on its arguments
         context = replace(
@@ -134,15 +135,14 @@ def _body(function: Function, caller: Context) -> Relation | None:
     return bodies.get(function)
 
 
-def _from_steps(
-    steps: Sequence[Sequence[str]], versions_of: Callable[[str], Sequence[Version]]
-) -> Relation | None:
+def _from_steps(steps: Sequence[Sequence[str]], catalog: Catalog) -> Relation | None:
     """A procedural body reads its arguments, and its result's steps, which the graph folds away."""
     results, *parameters = steps
     places = {step: str(at) for at, own in enumerate(parameters) for step in own}
 
     def inputs(read: Read) -> Iterator[Read]:
-        for version in versions_of(read.table) if STEP_MARK.search(read.table) else ():
+        is_step = STEP_MARK.search(read.table)
+        for version in catalog.versions_of(read.table) if catalog.versions_of and is_step else ():
             rows = version.rows
             own = rows and rows.by_name.get(read.column or "")
             yield from used_as(read.kind, own.reads if own else ())
@@ -154,7 +154,8 @@ def _from_steps(
         behind = (read for read in reachable(own, inputs) if read.table in places)
         return distinct([*own, *(Read(_ARGUMENT, places[r.table], r.kind) for r in behind)])
 
-    outputs = {step: v.rows.columns for step in results for v in versions_of(step) if v.rows}
+    known = [step for step in results if step in catalog.tables]
+    outputs = {step: [c for c in catalog.tables[step].columns if not c.hidden] for step in known}
     if not outputs:
         return None
     fields = []

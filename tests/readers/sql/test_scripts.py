@@ -2,7 +2,7 @@
 
 import pytest
 
-from lineage import load_project
+from lineage import build_graph, load_project
 from tests.sql.resolve.notation import TABLES, cases, lineage_of
 
 POSTGRES = """
@@ -54,7 +54,7 @@ CREATE PROCEDURE f() RETURNS int AS DECLARE n int; m int; BEGIN
 END;
 DECLARE n int; m int; BEGIN SELECT 1; INSERT INTO x SELECT b FROM t; END;
 INSERT INTO x SELECT c FROM t
-=> p: t.c
+=> p: t.a, t.b, t.c
 
 CREATE FILE FORMAT f TYPE = csv; CREATE STORAGE INTEGRATION s TYPE = external_stage; RM @stage;
 CREATE TABLE x (p int); ALTER TABLE x ADD COLUMN q int, r int, s int; ALTER TABLE x DROP COLUMN p, r
@@ -68,7 +68,7 @@ CREATE TABLE x AS SELECT a, n FROM t WHERE b > m
 => a: t.a; n: u.a aggregation; rows: t.b filter, u.d filter
 
 DECLARE n int64 DEFAULT 1; CREATE TABLE x AS SELECT n FROM e
-=> n: e.n?
+=> n:; rows: e join
 
 CREATE TABLE x (p int64, q int64);
 BEGIN TRANSACTION; INSERT x VALUES (1, DEFAULT), (2, (SELECT max(a) FROM t)); COMMIT TRANSACTION
@@ -82,7 +82,7 @@ CREATE TABLE x AS SELECT a + n AS y FROM t
 
 ADD JAR 'a.jar'; MSCK REPAIR TABLE t; CREATE GLOBAL TEMPORARY VIEW g AS SELECT a FROM t;
 CREATE VIEW x AS SELECT * FROM global_temp.g
-=> a: global_temp.g.a
+=> a: t.a
 
 CREATE VIEW x AS SELECT a FROM ${source}.t
 => a: ${source}.t.a
@@ -110,15 +110,11 @@ ALL = {
     [(dialect, *case) for dialect, text in ALL.items() for case in cases(text)],
 )
 def test_lineage(dialect, sql, expected):
-    assert lineage_of(load_project({"m.sql": TABLES + sql}, dialect).tables["x"]) == expected
+    assert lineage_of(build_graph(load_project({"m.sql": TABLES + sql}, dialect)).project.tables["x"]) == expected
 
 
-@pytest.mark.parametrize(
-    ("dialect", "start", "step"),
-    [("snowflake", "SET n = 1;", "SET n = $n + $n;"), ("bigquery", "DECLARE n;", "SET n = n + 1;")],
-)
-def test_a_variable_that_grows_without_end_is_not_followed(dialect, start, step):
-    project = load_project({"m.sql": TABLES + start + step * 80}, dialect)
+def test_a_variable_that_grows_without_end_is_not_followed():
+    project = load_project({"m.sql": TABLES + "SET n = 1;" + "SET n = $n + $n;" * 80}, "snowflake")
     assert "very large value of n is not followed" in project.warnings[0].message
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from itertools import pairwise
 
 from lineage.readers.sql.create_function import create_function
 from lineage.readers.sql.create_table import read_description
@@ -86,8 +87,7 @@ def _define_package(block: Definition, session: Session) -> None:
             session.follow_all(one for one in parts if isinstance(one, (Declaration, Definition)))
     finally:
         variables.scopes = outside
-    tokens = block.code.tokens
-    for token, after in zip(tokens, tokens[1:], strict=False):
+    for token, after in pairwise(block.code.tokens):
         if after.text == ":=" and (variable := scope.names.get(token.text.lower())):
             session.forget(variable)
     if first_use := [one for one in parts if not isinstance(one, (Declaration, Definition))]:
@@ -137,7 +137,7 @@ def list_routines(session: Session, gaps: GapBuilder) -> None:
     for name, overloads in by_name.items():
         from lineage.model.routine import Routine
 
-        first = overloads[0]
+        first, codes = overloads[0], [one.definition.code for one in overloads]
         reads, writes = _tables(overloads, session, gaps)
         calls = (one.listed_name for routine in overloads for one in routine.calls)
         session.script.definitions.routines[name] = Routine(
@@ -145,13 +145,15 @@ def list_routines(session: Session, gaps: GapBuilder) -> None:
             first.kind.lower(),  # type: ignore[arg-type]
             first.definition.code.start,
             session.script.dialect,
-            "\n\n".join(one.definition.code.text for one in overloads),
+            "\n\n".join(code.text for code in codes),
             hashlib.sha256(repr([_words(one) for one in overloads]).encode()).hexdigest(),
             tuple(one.name or f"${at}" for at, one in enumerate(first.parameters, 1)),
             first.description or _description(first.after_name.restarted()),
             reads,
             writes,
             tuple(sorted(by_name.keys() & calls)),
+            tuple((code.start, code.tokens[-1].line) for code in codes),
+            tuple(gaps.final_names.of_reference(one.fired_by) for one in overloads if one.fired_by),
         )
 
 

@@ -74,7 +74,7 @@ def read_prepare(code: Cursor, session: Session) -> None:
 
 
 def read_executesql(code: Cursor, session: Session) -> None:
-    """What follows sp_executesql: the text, a text that declares its parameters, and their values."""
+    """What follows sp_executesql: the text, one that declares its parameters, and their values."""
     (_, text), *rest = read_arguments(code, session) or [("", exp.Placeholder())]
     declared = session.texts(rest[0][1], code)[0] if rest else ""
     listed = _code(declared, code).items()

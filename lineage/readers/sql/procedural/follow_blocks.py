@@ -133,7 +133,7 @@ class BlockFollower(Session):
     def _define(self, block: blocks.Definition) -> None:
         routine = define(block, self)
         if routine and routine.kind == "TRIGGER" and (trigger := read_trigger(routine, self)):
-            self._triggers[routine] = trigger
+            self._triggers[routine], routine.fired_by = trigger, trigger.target
 
     def _after_write(self, event: str, table: Reference, rows: Rows) -> None:
         if any(map(self.variables.get, self.language.row_counts)) and not (

@@ -101,14 +101,17 @@ def _changes_no_rows(code: Cursor, session: Session) -> bool:
         return str(name) in session.script.definitions.types
     if "INDEX" not in head and (code.peek(), code.peek(1)) != ("ALTER", "TABLE"):
         return False
-    found = mentions_in(code)
+    found, script = mentions_in(code), session.script
     if (
-        found.adds_constraints
-        and not (found.defines or session.is_scheduled)
-        and code.traits.native
+        code.traits.native
+        and not session.is_scheduled
+        and (found.defines or found.adds_constraints)
     ):
-        noted = not_followed(code, session.script, "this constraint, which a run does not enforce,")
-        noted.gap = replace(noted.gap, changes_rows=False)
+        noted = not_followed(
+            code, script, "" if found.defines else "this constraint, which a run does not enforce,"
+        )
+        noted.gap = replace(noted.gap, changes_rows=bool(found.defines))
+        noted.is_followed = bool(found.defines)
     return not found.defines
 
 

@@ -278,7 +278,7 @@ def follow_frame(
 ) -> None:
     """The body of a routine, of a trigger or of DO."""
     routine, order, was_script = frame.routine, session.order, session.is_script
-    if routine and (caller := session.frames[-1].routine):
+    if routine and (caller := session.frames[-1].routine) and routine.kind != "TRIGGER":
         caller.calls[routine] = None
     declare_row_count(words, code, session)
     declare_constants(

@@ -19,10 +19,10 @@ from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, TEXTS, Texts
 from lineage.readers.sql.procedural.languages import language_of
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.run_order import Join
-from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.script import Code, Script, ScriptTable
 from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign, guard, new_step
-from lineage.readers.sql.unfollowed import code_of, note, note_error, unfollowed_gap
+from lineage.readers.sql.unfollowed import add_code, code_of, note, note_error, unfollowed_gap
 from lineage.readers.sql.variables import VALUE, Scope, Variable, join_marks
 from lineage.sql import trees
 from lineage.sql.parse.tokens import STRINGS, word_of
@@ -85,6 +85,7 @@ class Session(ABC):
         """The statement that first put a text together. Dynamic SQL is shown there."""
         self.shared: dict[StoredCode, tuple[Frame, ScriptTable] | None] = {}
         """The routines that are followed once for many calls, with the step of those calls."""
+        self.firing: set[StoredCode] = set()
         self.frames = [Frame()]
         self.targets: list[Target] = []
         self.guards: list[ScriptTable] = []
@@ -254,7 +255,6 @@ class Session(ABC):
             yield
         except NotFollowedError as error:
             whole = replace(code_of(code, script), mentions=error.mentions)
-            error.mentions.reads += self.variables.tables_behind(code)
             note(
                 unfollowed_gap(error.what, code.start, error.fix), whole, script
             ).needs_writes = True
@@ -264,29 +264,26 @@ class Session(ABC):
                 note_error(replace(found, severity="warning") if is_stored else found, code, script)
         else:
             return
+        found = Mentions(reads=[step.name for step in self.guards])
+        found.reads += self.variables.tables_behind(code)
+        for variable in (*results, *self._set_by(code)):
+            variable.step = variable.step or self.new_variable(variable.name, code).step
+            found.writes += (Name("", "", step) for step in self.variables.steps(variable))
+            self.forget(variable)
         for noted in script.unfollowed[first:]:
-            found = noted.codes[0].mentions
-            for variable in (*results, *self._set_by(code)):
-                variable.step = variable.step or self.new_variable(variable.name, code).step
-                found.writes += (Name("", "", step) for step in self.variables.steps(variable))
-                self.forget(variable)
-            found.reads += (step.name for step in self.guards)
+            add_code(noted, Code(found, (), ""), script)
             noted.gap = replace(noted.gap, changes_rows=not self.is_scheduled)
             for routine in filter(None, (frame.routine for frame in self.frames)):
                 routine.gaps.append(noted)
 
     def _set_by(self, code: Cursor) -> list[Variable]:
-        set_here = may_be_set(code)
-        found = [one for one in self.variables.named_in(code) if one.name in set_here and one.step]
-        is_result = code.restarted().peek() in ("RETURN", "PIPE", "SELECT", "WITH")
-        return [
-            *found,
-            *(
-                one
-                for one in (self.collector, self.frames[-1].result)
-                if is_result and one and one.step
-            ),
-        ]
+        """A call may set any of its arguments."""
+        word, set_here = code.restarted().peek(), may_be_set(code)
+        is_call = word == "CALL" or (self.language.bare_calls and _is_call(code.restarted()))
+        found = [one for one in self.variables.named_in(code) if is_call or one.name in set_here]
+        if word in ("RETURN", "PIPE", "SELECT", "WITH"):
+            found += filter(None, (self.collector, self.frames[-1].result))
+        return [one for one in found if one.step]
 
     def forget(self, variable: Variable) -> None:
         if not variable.is_record:
@@ -295,7 +292,7 @@ class Session(ABC):
     # Variables
 
     def prepared(self, code: Cursor, *, is_kept: bool = False) -> Cursor:
-        """The rest of the code, to be read now. Parsing changes tokens, so stored ones are copied."""
+        """The rest of the code, ready to be read. Parsing changes tokens, so it copies any kept."""
         copy = code.ahead()
         if self.frames[1:] or is_kept:
             copy.tokens = [
@@ -443,6 +440,15 @@ class Session(ABC):
 
 def one_row(values: Iterable[exp.Expr]) -> exp.Select:
     return exp.Select(expressions=list(values))
+
+
+def _is_call(code: Cursor) -> bool:
+    """Whether it is only a name and its arguments."""
+    name = code.until(("(",))
+    return (
+        len(name.items(".")) * 2 == len(name.tokens) + 1
+        and code.peek(len(code.tokens) - code.at - 1) == ")"
+    )
 
 
 def may_be_set(code: Cursor) -> set[str]:

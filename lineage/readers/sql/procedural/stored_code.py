@@ -14,7 +14,7 @@ from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.procedural.block_grammar import parse_blocks
 from lineage.readers.sql.procedural.blocks import Begin, Block, Definition, Faulty, Plain
 from lineage.readers.sql.procedural.languages import language_of
-from lineage.readers.sql.script import Unfollowed
+from lineage.readers.sql.script import Reference, Unfollowed
 from lineage.readers.sql.split_script import quoted_code
 from lineage.readers.sql.unfollowed import read_search_path
 from lineage.readers.sql.variables import Scope, join_marks
@@ -111,6 +111,7 @@ class StoredCode:
     calls: dict["StoredCode", None] = field(default_factory=dict)
     function_keys: set[tuple[str, ...]] = field(default_factory=set)
     """Its own in `Script.functions`."""
+    fired_by: Reference | None = None
     gaps: list[Unfollowed] = field(default_factory=list)
 
     @property

@@ -71,7 +71,7 @@ def read_trigger(routine: StoredCode, session: Session) -> Trigger | None:
 def fire_all(
     triggers: list[Trigger], event: str, written: Reference, rows: Rows, session: Session
 ) -> None:
-    script, active = session.script, {frame.routine for frame in session.frames}
+    script, active = session.script, session.firing
     due = [
         one
         for one in triggers
@@ -145,12 +145,13 @@ def _follow(
             records |= {} if is_table else {side: variable}
         exists = trees.exists(trees.table(steps[sides[0]].name.relation), trees.all_of([]))
         test = condition(trigger.test, session) if trigger.test else None
-        frame = Frame(trigger.routine)
         trigger.routine.calls |= {} if runs is trigger.routine else {runs: None}
         with session.maybe(guard(trees.all_of([exists, *filter(None, [test])]), code, script)):
             collector, session.collector = session.collector, None
             first = session.order.now
-            follow_frame(frame, body, runs.words, code, session)
+            session.firing.add(trigger.routine)
+            follow_frame(Frame(runs), body, runs.words, code, session)
+            session.firing.discard(trigger.routine)
             session.collector = collector
             if (
                 trigger.comes_first

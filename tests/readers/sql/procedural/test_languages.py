@@ -186,7 +186,8 @@ CLOSE c DEALLOCATE c
 => p: t.a / t.b; q: / t.b
 
 CREATE PROCEDURE load_x AS BEGIN
-  BEGIN TRY BEGIN TRAN TRUNCATE TABLE x INSERT x SELECT a, b FROM t UPDATE x SET q = p COMMIT END TRY
+  BEGIN TRY BEGIN TRAN TRUNCATE TABLE x
+    INSERT x SELECT a, b FROM t UPDATE x SET q = p COMMIT END TRY
   BEGIN CATCH IF @@TRANCOUNT > 0 ROLLBACK; THROW; END CATCH
 END
 => p: t.a; q: t.a
@@ -203,12 +204,12 @@ EXEC sp_executesql @sql, N'@low int, @out int OUTPUT', @n, @out = @v OUTPUT
 INSERT x VALUES (@v, 0) EXEC ('UPDATE x ' + 'SET q = (SELECT max(c) FROM t)')
 => p: t.a / t.b u.d; q: t.c
 
-CREATE FUNCTION dbo.inline(@key int) RETURNS TABLE AS RETURN SELECT d FROM u WHERE k = @key
+CREATE FUNCTION dbo.looked_up(@key int) RETURNS TABLE AS RETURN SELECT d FROM u WHERE k = @key
 GO
 CREATE FUNCTION dbo.one(@v int) RETURNS int AS BEGIN
   DECLARE @r int; SELECT @r = max(c) FROM t; RETURN @r + @v END
 GO
-INSERT x SELECT i.d, dbo.one(b) FROM t CROSS APPLY dbo.inline(a) i
+INSERT x SELECT i.d, dbo.one(b) FROM t CROSS APPLY dbo.looked_up(a) i
 => p: u.d / t.a u.k; q: t.b t.c / t.a u.k
 
 CREATE FUNCTION many(@key int) RETURNS @found TABLE (one int, two int) AS BEGIN
@@ -296,7 +297,8 @@ DELIMITER ;
 CALL fill(1, @most); UPDATE x SET q = @most
 => p: t.a / t.b; q: u.d / t.b
 
-SELECT @v := max(d) FROM u; SET @name = 't', @sql = CONCAT('INSERT INTO x SELECT a, ? FROM ', @name);
+SELECT @v := max(d) FROM u;
+SET @name = 't', @sql = CONCAT('INSERT INTO x SELECT a, ? FROM ', @name);
 PREPARE s FROM @sql; EXECUTE s USING @v; DEALLOCATE PREPARE s
 => p: t.a; q: u.d
 
