@@ -276,7 +276,6 @@ TRAITS = {
         repeated_output="{table}.{name}",
         combinators=True,
         value_words=_words("current_timestamp inf nan"),
-        calls_with_keyword=("timestampdiff",),
         columns_expression=True,
         table_functions=("numbers number", "numbers_mt number", "zeros zero"),
         file_readers=_words("azureblobstorage deltalake file gcs hdfs iceberg s3 url"),

@@ -110,7 +110,7 @@ def _read_clauses(
             partitioning = _read_partitioning(cursor, table, script)
         elif (description := read_description(cursor)) is not None:
             table.description = description
-        elif cursor.peek() == "CREATE":
+        elif cursor.peek() == "CREATE" or (cursor.peek(), cursor.peek(1)) == ("INSERT", "INTO"):
             raise cursor.unexpected("a semicolon before it")
         else:
             cursor.skip()

@@ -93,6 +93,11 @@ def test_a_cell_in_python_is_a_gap():
     assert "Python" in gap.reason
 
 
+def test_an_insert_without_a_semicolon_before_it_defines_nothing():
+    with pytest.raises(LineageError, match="expected a semicolon before it"):
+        load_project({"m.sql": "CREATE TABLE t (a int)\nINSERT INTO u SELECT b FROM s"}, "mysql")
+
+
 def test_aliases_that_double_are_refused():
     outputs = ", ".join(f"a{n} + a{n} AS a{n + 1}" for n in range(40))
     with pytest.raises(LineageError, match="aliases of this SELECT stand for too much SQL"):
