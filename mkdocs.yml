@@ -36,13 +36,20 @@ nav:
       - domain-language.md
       - entity-language.md
       - sql.md
+      - scripts.md
+      - procedures.md
+      - dialects.md
       - dbt.md
       - workflows.md
+      - repositories.md
   - Lineage:
       - graph.md
       - edges.md
       - gaps.md
       - dictionary.md
+      - exploring.md
+      - preview.md
+      - select.md
       - trace.md
       - check.md
       - plan.md

@@ -28,9 +28,9 @@ from lineage.diff.change_list import FORMATS, gap_places, others_affected, summa
 from lineage.model import Diagnostic, LineageError, Location, Project, fault
 from lineage.model.diagnostics import counted
 from lineage.readers import read_project
-from lineage.readers.definitions import SUFFIXES
 from lineage.readers.settings import FILE_NAME, Settings, find_settings, usual_model
 from lineage.readers.sql.prepare_scripts import SCRIPT_SUFFIXES
+from lineage.readers.watched_paths import SUFFIXES
 
 
 @click.command("plan")
