@@ -278,7 +278,9 @@ TRAITS = {
         value_words=_words("current_timestamp inf nan"),
         columns_expression=True,
         table_functions=("numbers number", "numbers_mt number", "zeros zero"),
-        file_readers=_words("azureblobstorage deltalake file gcs hdfs iceberg s3 url"),
+        file_readers=_words(
+            "azureblobstorage deltalake file gcs iceberg icebergs3 s3 s3cluster url"
+        ),
         star_skips_generated=True,
         typed_columns_match_by_name=True,
         column_options=(

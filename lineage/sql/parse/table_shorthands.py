@@ -1,7 +1,9 @@
 """Other engines' ways to name rows in FROM, rewritten as tables and subqueries."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -21,7 +23,9 @@ _ADDED_COLUMNS = {
     **dict.fromkeys(("gap_fill", "view"), ()),
 }
 """Table functions that give the rows of their first argument, with these further columns."""
-_ON_SERVERS = ("cluster", "clusterallreplicas", "remote", "remotesecure")
+_ON_THIS_CLUSTER = ("cluster", "clusterallreplicas")
+_ON_SERVERS = (*_ON_THIS_CLUSTER, "mongodb", "mysql", "postgresql", "remote", "remotesecure")
+"""Their arguments are a server, a table, and a password that must not be shown."""
 
 
 def table_source(node: exp.Table, dialect: str) -> None:
@@ -73,6 +77,9 @@ def _rows_of_call(node: exp.Table, function: exp.Expr, dialect: str) -> None:
         _replace(node, select_from(rows or function.expression, outputs), "predict")
     elif name in _ON_SERVERS and arguments[1:] and traits_of(dialect).table_engines:
         if table := named_table(arguments[1:3], dialect):
+            if name not in _ON_THIS_CLUSTER:
+                host = arguments[0].name.rpartition("@")[2]
+                _put_on_server(table, [host, *(part.name for part in table.parts)])
             _replace(node, select_from(table), table.name)
     elif name in _ADDED_COLUMNS and arguments and not node.db:
         rows = _rows_in(arguments[0], dialect)
@@ -121,11 +128,14 @@ def remote_query(node: exp.Table, parse: Callable[[str], exp.Query], dialect: st
     """Follow the text of `OPENQUERY(server, '...')` or of `EXTERNAL_QUERY('server', '...')`."""
     function = node.this
     name = function.name.lower() if isinstance(function, exp.Anonymous) else ""
-    if name in ("external_query", "openquery") and function.expressions[1].is_string:
-        server, text = function.expressions[:2]
-        query = parse(text.name)
+    if name in ("external_query", "openquery", "openrowset") and function.expressions[1:]:
+        server, text = function.expressions[0].name, function.expressions[1]
+        if name == "openrowset":  # a provider, a connection string, and a query or a table
+            host = re.search(r"(?i)\b(?:server|data source|database)=([^;]+)", text.name)
+            server, text = host[1] if host else server, function.expressions[-1]
+        query = parse(text.name if text.is_string else f"SELECT * FROM {text.sql(dialect)}")
         for table in list(table_references(query, dialect)):
-            _put_on_server(table, [server.name, *(part.name for part in table.parts)])
+            _put_on_server(table, [server, *(part.name for part in table.parts)])
         _replace(node, query, name)
 
 
@@ -138,7 +148,7 @@ def _file_of(function: exp.Expr | None, dialect: str) -> str | None:
     name = function.name.lower() if isinstance(function, exp.Anonymous) else ""
     is_reader = name.startswith(_FILE_READER_PREFIXES) or name in traits_of(dialect).file_readers
     if function and (is_reader or isinstance(function, _FILE_READERS)):
-        first = next(iter(function.iter_expressions()), None)
+        first = next(islice(function.iter_expressions(), name.endswith("cluster"), None), None)
         paths = first.expressions if isinstance(first, exp.Array) else [first]
         if all(path and path.is_string for path in paths):
             return ", ".join(path.name for path in paths if path)

@@ -57,11 +57,12 @@
     SELECT a INTO kept FROM tempdb..#1st;
     EXEC sp_rename 'dbo.kept', 'renamed';
     GO
-    CREATE VIEW sales.v AS SELECT t.a, u.a AS b, far.a AS c, asked.z
-    FROM t, u, hq.db.dbo.t far, OPENQUERY(hq, 'SELECT y AS z FROM t') asked
+    CREATE VIEW sales.v AS SELECT t.a, u.a AS b, far.a AS c, asked.z, opened.a AS d
+    FROM t, u, hq.db.dbo.t far, OPENQUERY(hq, 'SELECT y AS z FROM t') asked,
+      OPENROWSET('MSOLEDBSQL', 'Server=old;Pwd=secret', db.dbo.t) opened
   columns:
     renamed: {a: short.a}
-    sales.v: {a: dbo.t.a, b: sales.u.a, c: '"hq.db.dbo".t.a', z: hq.t.y}
+    sales.v: {a: dbo.t.a, b: sales.u.a, c: '"hq.db.dbo".t.a', z: hq.t.y, d: '"old.db.dbo".t.a'}
 
 - name: tsql insert skips the identity
   dialect: tsql
@@ -217,11 +218,13 @@
     ) ENGINE = MergeTree ORDER BY id TTL at + INTERVAL 1 MONTH TO DISK 'cold';
     CREATE TABLE everywhere AS t ENGINE = Distributed('{c}', currentDatabase(), t, rand());
     CREATE VIEW days AS SELECT day FROM everywhere;
+    CREATE VIEW far AS SELECT id FROM remote('old', default.t, 'user', 'secret');
     CREATE DICTIONARY prices (id UInt64, Price Int8) PRIMARY KEY id
     SOURCE(CLICKHOUSE(TABLE 't')) LAYOUT(FLAT()) LIFETIME(0);
     CREATE VIEW v AS SELECT *, dictGet('prices', 'Price', index) AS price FROM t FINAL PREWHERE id > 1;
   columns:
     t: {id: "", Price: "", at: "", day: t.at, index: ""}
+    far: {id: '"old.default".t.id'}
     days: {day: everywhere.day}
     prices: {id: t.id, Price: t.Price}
     v: {id: t.id, Price: t.Price, at: t.at, index: t.index, price: prices.Price | t.index}
