@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from lineage.model import Column
 from lineage.readers.sql.cursor import Cursor, phrases
-from lineage.readers.sql.procedural.session import Session
+from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.step_tables import assign, guard
 from lineage.readers.sql.variables import Variable

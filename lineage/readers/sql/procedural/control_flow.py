@@ -10,9 +10,9 @@ from sqlglot import TokenType, exp
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural.assignments import in_order, read_assignees, store, value_of
 from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Handler, Loop
+from lineage.readers.sql.procedural.code_state import Moment, Session, Target, may_be_set
 from lineage.readers.sql.procedural.constant_text import any_of
 from lineage.readers.sql.procedural.declarations import new_cursor
-from lineage.readers.sql.procedural.session import Moment, Session, Target, may_be_set
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.script import ScriptTable
 from lineage.readers.sql.step_tables import assign, guard
@@ -141,11 +141,10 @@ def follow_loop(block: Loop, session: Session) -> None:
         jumps, start = len(session.jumps), session.join(session.here())
         with session.target("loop", block.label) as loop:
             test = condition(head.rest(), session) if word == "WHILE" else None
-            tests = [
-                trees.exists(trees.table(step), exp.true())
-                for step in (goes_on.name.relation, *(rows or ()))
-            ]
-            step = guard(trees.all_of([*filter(None, [test]), *tests]), code, script)
+            first, *others = (trees.table(name) for name in (goes_on.name.relation, *(rows or ())))
+            query = trees.select({"holds": trees.literal(1)}, first, test)
+            query.set("joins", [exp.Join(this=other) for other in others])
+            step = assign(session.new_step("a round", code, ["holds"]), query, code, script, "LOOP")
             loop.exits += session.here() if word else []
             with session.guarded(step):
                 if fetch:

@@ -4,7 +4,7 @@ from lineage.model import Column
 from lineage.readers.sql.create_table import read_element
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.procedural.assignments import set_from_code
-from lineage.readers.sql.procedural.session import Session
+from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.script import CopiedColumns
 from lineage.readers.sql.variables import Variable

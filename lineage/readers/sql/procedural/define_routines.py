@@ -8,7 +8,7 @@ from lineage.readers.sql.create_function import create_function
 from lineage.readers.sql.create_table import read_description
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.procedural.blocks import Begin, Declaration, Definition, Plain
-from lineage.readers.sql.procedural.session import Session
+from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.unfollowed import GapBuilder, note_routine, note_trigger
 from lineage.readers.sql.variables import Scope, Variable

@@ -16,9 +16,9 @@ from lineage.readers.sql.procedural.assignments import (
     value_of,
 )
 from lineage.readers.sql.procedural.block_grammar import parse_blocks
+from lineage.readers.sql.procedural.code_state import NotFollowedError, Session
 from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, Texts
 from lineage.readers.sql.procedural.routine_calls import Arguments, read_arguments
-from lineage.readers.sql.procedural.session import NotFollowedError, Session
 from lineage.readers.sql.split_script import script_tokens
 from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.variables import Variable

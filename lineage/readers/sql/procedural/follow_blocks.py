@@ -11,6 +11,7 @@ from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural import blocks, control_flow
 from lineage.readers.sql.procedural.assignments import note_rows
+from lineage.readers.sql.procedural.code_state import Frame, Session
 from lineage.readers.sql.procedural.declarations import declare_row_count, read_declaration
 from lineage.readers.sql.procedural.define_routines import (
     define,
@@ -18,9 +19,9 @@ from lineage.readers.sql.procedural.define_routines import (
     note_change,
     register,
 )
+from lineage.readers.sql.procedural.function_calls import settle_calls, with_calls_made
 from lineage.readers.sql.procedural.plain_statements import follow_plain, rows_from
-from lineage.readers.sql.procedural.routine_calls import call, follow_shared, with_calls_made
-from lineage.readers.sql.procedural.session import Frame, Session
+from lineage.readers.sql.procedural.routine_calls import call, follow_shared
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.procedural.triggers import (
     Rows,
@@ -182,6 +183,7 @@ class BlockFollower(Session):
         for trigger in self._defined_triggers():
             fire_from_outside(trigger, self)
         follow_shared(self)
+        settle_calls(self)
         for step in self.steps.values():
             if not (step.columns or step.definition):  # a record that a gap or a caller fills
                 step.columns.append(Column(UNKNOWN_COLUMNS, step.location))

@@ -12,14 +12,15 @@ from lineage.readers.sql.names_in_code import mentions_in
 from lineage.readers.sql.other_objects import read_system_call
 from lineage.readers.sql.procedural import assignments, control_flow, dynamic_sql
 from lineage.readers.sql.procedural.assignments import read_assignees, store, value_of
+from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session, Transaction
 from lineage.readers.sql.procedural.declarations import declare_constants, read_declare
+from lineage.readers.sql.procedural.function_calls import note_calls
 from lineage.readers.sql.procedural.routine_calls import (
     call_named,
     follow_frame,
     read_arguments,
     return_outputs,
 )
-from lineage.readers.sql.procedural.session import Frame, NotFollowedError, Session, Transaction
 from lineage.readers.sql.procedural.stored_code import quoted_blocks, variable_name
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.unfollowed import add_code, code_of, not_followed
@@ -32,7 +33,10 @@ _WRITES = phrases("DELETE INSERT MERGE UPDATE")
 _QUERY_STARTS = phrases("( SELECT TABLE VALUES WITH")
 _MOVES_NO_DATA = re.compile(
     r"(sys\.)?(dbms_(?!sql\b|job|scheduler|utility\.exec|parallel|redef)\w+\.\w+|utl_\w+\.\w+)"
-    r"|(\w+\.)*(sp_(?!msforeach|sqlexec|exec|prep|cursor|start_job)\w+|xp_(logevent|sendmail))"
+    r"|(\w+\.)?(sys|msdb\.\w+)\.sp_(?!msforeach|exec|start_job)\w+"
+    r"|(\w+\.)*sp_((add|drop)(role|srvrole|user|login|type|message|extended|linked)\w*|help\w*"
+    r"|(get|release)applock|changedbowner|configure|fulltext_\w+|recompile|refresh(view|sqlmodule)"
+    r"|send_dbmail|set_session_context|spaceused|tableoption|updatestats|who2?|xml_\w+)"
     r"|bq\.\w+"
 )
 """The engines' own procedures. Those of the model come first."""
@@ -74,9 +78,12 @@ def _sql(code: Cursor, session: Session) -> None:
     if code.peek() == "INSERT" and words & {"EXEC", "EXECUTE"} and session.language.select_assigns:
         _insert_from_call(code, session)
     elif is_write or "INTO" in words:
-        _note_calls_for_each_row(code, session)
         wants_rows = targets or (session.collector and words & {"RETURNING"})
-        step = returned_rows(code, script) if wants_rows else _dispatch(code, session)
+        if not wants_rows:
+            _dispatch(code, session)
+            return
+        note_calls(code, session)
+        step = returned_rows(code, script)
         rows = step and trees.select_from(trees.table(step.name.relation))
         if rows and targets:
             store(targets, rows, code, session, "RETURNING")
@@ -89,6 +96,7 @@ def _sql(code: Cursor, session: Session) -> None:
 def _dispatch(code: Cursor, session: Session) -> None:
     if session.is_script or not _changes_no_rows(code, session):
         read_statement(code, session.script)
+        note_calls(code, session)
 
 
 def _changes_no_rows(code: Cursor, session: Session) -> bool:
@@ -144,23 +152,6 @@ def _query(code: Cursor, targets: list[assignments.Assignee], session: Session) 
         step = assign(session.new_step("a query", code), query, code, session.script, "SELECT")
         session.steps[step.name.relation] = step
         assignments.note_rows(step.name.relation, code, session)
-
-
-def _note_calls_for_each_row(code: Cursor, session: Session) -> None:
-    for at, token in enumerate(code.tokens if session.routines else ()):
-        named = session.routines.get(token.text.lower(), ()) if code.peek(at + 1) == "(" else ()
-        for routine in named:
-            if (
-                routine.kind == "FUNCTION"
-                and routine.has_effects(session.routines)
-                and code.peek(at - 1) != "INTO"
-            ):
-                what = f"what {routine.name} writes when this statement calls it"
-                noted = not_followed(
-                    code, session.script, what, fix="call it in a statement of its own"
-                )
-                noted.gap = replace(noted.gap, changes_rows=not session.is_scheduled)
-                return
 
 
 def _insert_from_call(code: Cursor, session: Session) -> None:
@@ -331,7 +322,7 @@ def _set(code: Cursor, session: Session) -> None:
         return
     items = code.items() if session.language.mark == "@" else [code.rest()]
     for item in items:
-        is_own = variables.find([t.text for t in item.tokens[:3:2]]) or item.peek() == "("
+        is_own = variables.find([t.text for t in item.tokens[:3:2]] or [""]) or item.peek() == "("
         is_any = traits.variables == "bare" and not traits.set_variable_words and item.peek() != "@"
         if is_marked or is_own or is_any:
             is_cursor = "CURSOR" in item.words() and items[0] is item
@@ -347,6 +338,8 @@ def _set(code: Cursor, session: Session) -> None:
 def _set_inlined(code: Cursor, session: Session) -> None:
     """`SET a = value` or `SET (a, b) = (...)`, where a value may be a table's name, or must run."""
     names = code.names() if code.peek() == "(" else (code.name().relation,)
+    if not names:
+        raise code.unexpected("the name of a variable")
     code.expect("=", "TO")
     values = code.group() if names[1:] else code.rest()
     inlined, place = session.variables.inlined, code.tokens[0]

@@ -13,20 +13,18 @@ from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.procedural.assignments import Assignee, store, value_of
 from lineage.readers.sql.procedural.blocks import Block
+from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session, one_row
 from lineage.readers.sql.procedural.declarations import (
     declare_constants,
     declare_row_count,
     typed_variable,
 )
-from lineage.readers.sql.procedural.session import Frame, NotFollowedError, Session, one_row
 from lineage.readers.sql.procedural.stored_code import StoredCode, variable_name
 from lineage.readers.sql.script import ScriptTable
 from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.variables import Scope, Variable
 from lineage.sql import trees
-from lineage.sql.calls import named_arguments
-from lineage.sql.names import call_name
 
 Arguments = Sequence[tuple[str, exp.Expr]]
 """Each value, after its parameter's name if the call gives that."""
@@ -307,54 +305,3 @@ def follow_frame(
 def return_outputs(frame: Frame, code: Cursor, session: Session) -> None:
     values = (exp.Subquery(this=session.variables.rows_of(one)) for one in frame.outputs)
     session.add_rows(frame.result, one_row(values), code, "RETURN")
-
-
-def with_calls_made(query: exp.Query, code: Cursor, session: Session) -> exp.Query:
-    """A function that only reads is left to the resolver where it is called for each row."""
-    for node in list(query.find_all(exp.Anonymous))[::-1] if session.routines else ():
-        name = Name.of((call_name(node) or "").split("."))
-        routines = [one for one in session.routines_named(name) if not one.is_query]
-        select, place = node.parent_select, node.parent
-        place = (
-            place
-            if isinstance(place, exp.Table)
-            or (isinstance(place, exp.Dot) and node.arg_key == "expression")
-            else node
-        )
-        source = query.args.get("from_")
-        is_once = not source or source.this is place or source.this.name == "dual"
-        has_effects = any(one.has_effects(session.routines) for one in routines)
-        if select is not query or not routines or not (is_once or has_effects):
-            continue
-        if any(one.body is None for one in routines):
-            continue
-        arguments = named_arguments(node)
-        if is_once:
-            result = call_named(name, arguments, code, session)
-        else:
-            result = _call_for_each_row(name, arguments, query, code, session)
-        session.variables.of_session[result.step] = result
-        if isinstance(place, exp.Table):
-            rows = session.variables.rows_of(result)
-            alias = place.args.get("alias") or exp.TableAlias(this=trees.identifier(name.relation))
-            if not (result.is_record or alias.columns):
-                alias.set("columns", [alias.this.copy()])
-            place.replace(exp.Subquery(this=rows, alias=alias))
-        else:
-            place.replace(trees.column(result.step))
-    return query
-
-
-def _call_for_each_row(
-    name: Name, arguments: Arguments, query: exp.Query, code: Cursor, session: Session
-) -> Variable:
-    rows, names = query.copy(), [f"argument_{at}" for at in range(len(arguments) + 1)]
-    rows.set("expressions", [*(value.copy() for _, value in arguments), trees.literal(1)])
-    step = assign(session.new_step("a row", code, names), rows, code, session.script, "CALL")
-    values = (trees.select({n: trees.column(n)}, step.name.relation).subquery() for n in names)
-    given = [(keyword, value) for (keyword, _), value in zip(arguments, values, strict=False)]
-    with session.maybe(step):
-        head = session.join(session.here())
-        result = call_named(name, given, code, session)
-        head.moments.append(session.order.now)
-    return result

@@ -1,6 +1,6 @@
 """The procedures, functions, triggers and tasks that the scripts define, ready to be called."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -213,10 +213,13 @@ class StoredCode:
             return False
         if language_of(self.after_name.dialect).select_assigns and self.kind == "FUNCTION":
             return False
-        named = reachable(
+        return any(one.words & _EFFECTS for one in self.with_named(routines))
+
+    def with_named(self, routines: Mapping[str, Sequence["StoredCode"]]) -> Iterable["StoredCode"]:
+        """Itself, and the routines that it may call."""
+        return reachable(
             [self], lambda one: (r for w in one.words & routines.keys() for r in routines[w])
         )
-        return any(one.words & _EFFECTS for one in named)
 
     def path_from(self, callers: tuple[str, ...]) -> tuple[str, ...]:
         """Where its body looks for tables."""

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.dispatch import read_statement
-from lineage.readers.sql.names_in_code import Mentions
+from lineage.readers.sql.names_in_code import mentions_in
 from lineage.readers.sql.procedural.blocks import Block
+from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session
 from lineage.readers.sql.procedural.control_flow import condition
 from lineage.readers.sql.procedural.routine_calls import follow_frame, placed
-from lineage.readers.sql.procedural.session import Frame, NotFollowedError, Session
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.script import Reference, ScriptTable
 from lineage.readers.sql.step_tables import assign, guard
@@ -114,10 +114,8 @@ def _fire(trigger: Trigger, event: str, rows: Rows, session: Session) -> None:
             else routine
         )
         if runs is None or runs.body is None:
-            name = trigger.function or routine.name
-            found = Mentions(
-                [trigger.target.name], calls=[name], runs=[name] * bool(trigger.function)
-            )
+            found = mentions_in(code)
+            found.reads.append(trigger.target.name)
             found.defines += [trigger.target.name] * trigger.comes_first
             raise NotFollowedError(f"the trigger {routine.name}", "write its code in SQL", found)
         runs.is_called = True

@@ -42,6 +42,13 @@ FUNCTION = "CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql AS $$ DECLARE v int
             "u",
             "x",
         ),
+        (
+            "postgres",
+            FUNCTION.format("SELECT d INTO v FROM u; RETURN v;")
+            + "INSERT INTO x SELECT f(), 1; UPDATE u SET d = 0",
+            "u",
+            "x",
+        ),
         ("tsql", "CREATE PROC p AS UPDATE y SET p = d FROM x y JOIN u ON ON", "u x", "x"),
         (
             "tsql",
@@ -139,7 +146,8 @@ def test_routines_list_what_they_read_write_and_call():
     def routines(value):
         return load(f"""
             CREATE PROCEDURE s.fill(low int) LANGUAGE plpgsql AS $$ BEGIN
-              CREATE TEMP TABLE w AS SELECT a FROM t; INSERT INTO x SELECT a, {value} FROM w; END $$;
+              CREATE TEMP TABLE w AS SELECT a FROM t;
+              INSERT INTO x SELECT a, {value} FROM w; END $$;
             COMMENT ON PROCEDURE s.fill(int) IS 'Fills x.';
             CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN CALL s.fill(NEW.k); END';
             CREATE TRIGGER g AFTER DELETE ON u EXECUTE FUNCTION f()""").routines

@@ -18,8 +18,8 @@ from lineage.readers.sql.procedural.blocks import Block, Handler
 from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, TEXTS, Texts, any_of, texts_of
 from lineage.readers.sql.procedural.languages import language_of
 from lineage.readers.sql.procedural.stored_code import StoredCode
-from lineage.readers.sql.run_order import Join
-from lineage.readers.sql.script import Code, Script, ScriptTable
+from lineage.readers.sql.run_order import Join, Place
+from lineage.readers.sql.script import Code, Script, ScriptTable, Unfollowed
 from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign, guard, new_step
 from lineage.readers.sql.unfollowed import add_code, code_of, note, note_error, unfollowed_gap
@@ -86,6 +86,7 @@ class Session(ABC):
         self.shared: dict[StoredCode, tuple[Frame, ScriptTable] | None] = {}
         """The routines that are followed once for many calls, with the step of those calls."""
         self.firing: set[StoredCode] = set()
+        self.calls_in_queries: list[tuple[StoredCode, Place, Unfollowed]] = []
         self.frames = [Frame()]
         self.targets: list[Target] = []
         self.guards: list[ScriptTable] = []
@@ -250,7 +251,7 @@ class Session(ABC):
     @contextmanager
     def attempt(self, code: Cursor, *results: Variable) -> Iterator[None]:
         """A fault makes the statement a gap, which may have set any variable that it names."""
-        script, first = self.script, len(self.script.unfollowed)
+        script, first, written = self.script, len(self.script.unfollowed), code.restarted()
         try:
             yield
         except NotFollowedError as error:
@@ -265,8 +266,8 @@ class Session(ABC):
         else:
             return
         found = Mentions(reads=[step.name for step in self.guards])
-        found.reads += self.variables.tables_behind(code)
-        for variable in (*results, *self._set_by(code)):
+        found.reads += self.variables.tables_behind(written)
+        for variable in (*results, *self._set_by(written)):
             variable.step = variable.step or self.new_variable(variable.name, code).step
             found.writes += (Name("", "", step) for step in self.variables.steps(variable))
             self.forget(variable)
