@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -40,6 +39,8 @@ def first_names(names: Sequence[str], most: int) -> str:
 
 def line_width() -> int | None:
     """None for a file or a pipe, where no line is broken."""
+    import shutil  # it brings three libraries of compression with it
+
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 

@@ -3,8 +3,8 @@
 A builder takes over the nodes that it is given.
 """
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Container, Iterable, Iterator, Mapping, Reversible, Sequence
+from typing import Any, TypeVar
 
 from sqlglot import exp
 
@@ -33,18 +33,23 @@ _LEAVES = frozenset({type(None), bool, str, exp.Column, exp.Identifier, exp.Lite
 def nodes_of(
     tree: exp.Expr, kind: type[_Node] | tuple[type[_Node], ...], outside: Container[str] = ()
 ) -> list[_Node]:
-    """As `find_all`, in reading order, but looking into no name, constant or `outside` clause."""
+    """As `find_all`, in reading order, but looking into no name or constant.
+
+    The clauses `outside` are left out of each query and each join.
+    """
     found, stack = [], [tree]
     while stack:
         node = stack.pop()
         if isinstance(node, kind):
             found.append(node)
-        for value in reversed(node.args.values()):
+        values: Reversible[Any] = node.args.values()
+        if outside and isinstance(node, (exp.Query, exp.Join)):
+            values = [value for key, value in node.args.items() if key not in outside]
+        for value in reversed(values):
             if type(value) in _LEAVES:
                 continue
             for child in reversed(value) if type(value) is list else (value,):
-                is_inner = type(child) not in _LEAVES and isinstance(child, exp.Expr)
-                if is_inner and child.arg_key not in outside:
+                if type(child) not in _LEAVES and isinstance(child, exp.Expr):
                     stack.append(child)
     return found
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -201,11 +201,13 @@ class Scope:
     def inner(self, items: list[FromItem] | None = None) -> Scope:
         return Scope(self.context, self, items or [])
 
-    def outward(self) -> Iterator[Scope]:
-        scope: Scope | None = self
+    def outward(self) -> list[Scope]:
+        """This one and those around it."""
+        levels, scope = [self], self.parent
         while scope:
-            yield scope
+            levels.append(scope)
             scope = scope.parent
+        return levels
 
     def sources(self) -> list[Source]:
         if len(self.items) == 1:
