@@ -121,7 +121,9 @@ def _read_signature(cursor: Cursor, function: Function) -> Function:
     outputs: list[tuple[str, DataType | None]] = []
     for name, mode, kind, default in read_parameters(cursor):
         datatype = None if kind.take("ANY TYPE") else kind.datatype()
-        parameter = Parameter(name, datatype, default and default.expression(), mode == "VARIADIC")
+        parameter = Parameter(
+            name, datatype, default.expression() if default else None, mode == "VARIADIC"
+        )
         if mode != "OUT" or language_of(cursor.dialect).bare_calls:
             inputs.append(parameter)
         if mode.endswith("OUT") and not language_of(cursor.dialect).bare_calls:

@@ -249,7 +249,7 @@ _OBJECTS_WITH_CODE: dict[str, Callable[[Cursor, Script], object]] = {
     "STREAM": _create_stream,
     "SUBSCRIPTION": _create_subscription,
 }
-_READERS: dict[str, Callable[[Cursor, Script], None]] = {
+_READERS: dict[str, Callable[[Cursor, Script], object]] = {
     "CREATE": _create,
     "ALTER": _alter,
     "COMMENT": comment_on,

@@ -90,7 +90,12 @@ class Variables:
             if member := self.get(".".join(parts[:2])):
                 return member, 2
         variable = self.get(parts[0])
-        return variable and (variable, 1)
+        return (variable, 1) if variable else None
+
+    def starting(self, code: Cursor) -> tuple[Variable, int] | None:
+        """The same for the name that comes next."""
+        end = code.at + (3 if code.peek(1) == "." else 1)
+        return self.find([token.text for token in code.tokens[code.at : end : 2]] or [""])
 
     def steps(self, variable: Variable) -> list[str]:
         held = [step for step in self.known.get(variable, ()) if step != HOLE]
@@ -227,8 +232,8 @@ class Variables:
     def _is_column(self, node: exp.Column, variable: Variable) -> bool:
         needs_mark = self.language.bare_names == "outside queries" and not variable.is_record
         select = node.parent_select if needs_mark and node.parts[0].name[0] != ":" else None
-        source = select and select.args.get("from_")
-        return bool(source) and not isinstance(source.this, exp.Values)
+        source = select.args.get("from_") if select else None
+        return source is not None and not isinstance(source.this, exp.Values)
 
     def _bind_record(
         self, node: exp.Column, variable: Variable, own: str, member: str

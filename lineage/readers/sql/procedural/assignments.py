@@ -172,9 +172,7 @@ def take_into(code: Cursor, session: Session) -> list[Assignee]:
         )
         if word in INTO and (not is_write or word_at(tokens, at - 1) == "UPDATE"):
             rest = code.part(at + 1, len(tokens))
-            is_variable = rest.peek() == "STRICT" or session.variables.find(
-                [t.text for t in rest.tokens[:3:2]] or [""]
-            )
+            is_variable = rest.peek() == "STRICT" or session.variables.starting(rest)
             is_other = code.traits.select_into_creates_table or rest.peek() in (
                 "DUMPFILE",
                 "OUTFILE",

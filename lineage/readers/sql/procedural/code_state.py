@@ -1,4 +1,4 @@
-"""What is known while code is followed: its variables, the guards over it, and where it may jump.
+"""What is known while code is followed: its calls, the guards over it, and where it may jump.
 
 Each block is walked once. A branch or a loop is recorded as a join of moments in `script.order`.
 """
@@ -15,15 +15,14 @@ from lineage.model import LineageError
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.procedural.blocks import Block, Handler
-from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, TEXTS, Texts, any_of, texts_of
-from lineage.readers.sql.procedural.languages import language_of
+from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, Texts, any_of
 from lineage.readers.sql.procedural.stored_code import StoredCode
+from lineage.readers.sql.procedural.variable_values import Values
 from lineage.readers.sql.run_order import Join, Place
 from lineage.readers.sql.script import Code, Script, ScriptTable, Unfollowed
-from lineage.readers.sql.sql_in_strings import HOLE
-from lineage.readers.sql.step_tables import assign, guard, new_step
+from lineage.readers.sql.step_tables import guard
 from lineage.readers.sql.unfollowed import add_code, code_of, note, note_error, unfollowed_gap
-from lineage.readers.sql.variables import VALUE, Scope, Variable, join_marks
+from lineage.readers.sql.variables import Variable, join_marks
 from lineage.sql import trees
 from lineage.sql.parse.tokens import STRINGS, word_of
 
@@ -73,16 +72,9 @@ class NotFollowedError(Exception):
         self.what, self.fix, self.mentions = what, fix, mentions
 
 
-class Session(ABC):
+class Session(Values, ABC):
     def __init__(self, script: Script) -> None:
-        self.script, self.order, self.variables = script, script.order, script.variables
-        self.language = language_of(script.dialect)
-        self.steps: dict[str, ScriptTable] = {}
-        self._holders: dict[str, Variable] = {}
-        self.row_texts: dict[str, list[Texts]] = {}
-        """What each field of a record's step may hold."""
-        self.text_places: dict[str, Cursor] = {}
-        """The statement that first put a text together. Dynamic SQL is shown there."""
+        super().__init__(script)
         self.shared: dict[StoredCode, tuple[Frame, ScriptTable] | None] = {}
         """The routines that are followed once for many calls, with the step of those calls."""
         self.firing: set[StoredCode] = set()
@@ -98,9 +90,6 @@ class Session(ABC):
         """No block stands around the code."""
         self.collector: Variable | None = None
         """Takes the rows of bare queries."""
-        self.assigned: list[Variable] = []
-        self.routines: dict[str, list[StoredCode]] = {}
-        """By their last name in lower case."""
         self.statement_count = 0
         self.transaction: Transaction | None = None
 
@@ -118,18 +107,13 @@ class Session(ABC):
     def routines_named(self, name: Name, kinds: Sequence[str] = ()) -> list[StoredCode]:
         """The nearest ones. Without a schema, the caller's may be any."""
         scopes, path = self.variables.scopes, self.script.search_path
-        schema = (
-            "" if name.schema.lower() == self.script.traits.default_schema else name.schema.lower()
-        )
+        defaults = ("public", self.script.traits.default_schema)
+        schema = "" if name.schema.lower() in defaults else name.schema.lower()
 
         def distance(one: StoredCode) -> int | None:
-            own = one.name.schema.lower()
-            own = "" if own in ("public", self.script.traits.default_schema) else own
-            if (
-                one.scopes
-                and any(scope is one.scopes[-1] for scope in scopes)
-                and schema in ("", own)
-            ):
+            own = "" if one.name.schema.lower() in defaults else one.name.schema.lower()
+            is_in_sight = one.scopes and any(scope is one.scopes[-1] for scope in scopes)
+            if is_in_sight and schema in ("", own):
                 return 0
             if one.scopes:
                 return 1 if own == schema != "" and not one.is_local else None
@@ -139,9 +123,7 @@ class Session(ABC):
 
         namesakes = self.routines.get(name.relation.lower(), ())
         fitting = (r for r in namesakes if (r.kind in kinds if kinds else r.kind != "TRIGGER"))
-        found = {
-            one: far + 100 * one.is_early for one in fitting if (far := distance(one)) is not None
-        }
+        found = {r: (r.is_early, far) for r in fitting if (far := distance(r)) is not None}
         return [one for one in found if found[one] == min(found.values())]
 
     @contextmanager
@@ -174,14 +156,10 @@ class Session(ABC):
         """Go on from any of these."""
         self.is_reached = bool(moments)
         known = self.variables.known = dict(moments[0].known if moments else self.variables.known)
-        for variable in {
-            variable for moment in moments[1:] for variable in (*known, *moment.known)
-        }:
+        for variable in {v for moment in moments[1:] for v in (*known, *moment.known)}:
             held = [one for moment in moments for one in moment.known.get(variable, NOT_KNOWN)]
             known[variable] = tuple(dict.fromkeys(held)) if variable.is_record else any_of(held)
-        return self.order.join(
-            *((moment.number for moment in moments) if moments else [self.order.now])
-        )
+        return self.order.join(*[moment.number for moment in moments] or [self.order.now])
 
     def jump(self, target: Target, arrivals: list[Moment]) -> None:
         arrivals += self.here()
@@ -256,13 +234,12 @@ class Session(ABC):
             yield
         except NotFollowedError as error:
             whole = replace(code_of(code, script), mentions=error.mentions)
-            note(
-                unfollowed_gap(error.what, code.start, error.fix), whole, script
-            ).needs_writes = True
+            gap = unfollowed_gap(error.what, code.start, error.fix)
+            note(gap, whole, script).needs_writes = True
         except LineageError as error:
-            for found in error.diagnostics:  # the server takes a body as it is, so a run can
+            for fault in error.diagnostics:  # the server takes a body as it is, so a run can
                 is_stored = self.frames[1:] or (not self.is_script and script.traits.native)
-                note_error(replace(found, severity="warning") if is_stored else found, code, script)
+                note_error(replace(fault, severity="warning") if is_stored else fault, code, script)
         else:
             return
         found = Mentions(reads=[step.name for step in self.guards])
@@ -286,12 +263,6 @@ class Session(ABC):
             found += filter(None, (self.collector, self.frames[-1].result))
         return [one for one in found if one.step]
 
-    def forget(self, variable: Variable) -> None:
-        if not variable.is_record:
-            self.variables.known.pop(variable, None)
-
-    # Variables
-
     def prepared(self, code: Cursor, *, is_kept: bool = False) -> Cursor:
         """The rest of the code, ready to be read. Parsing changes tokens, so it copies any kept."""
         copy = code.ahead()
@@ -312,125 +283,6 @@ class Session(ABC):
         variables.write_into(copy)
         return copy
 
-    def declare(self, variable: Variable) -> None:
-        marks = ("", ":")[: 1 + (self.language.mark == ":" and not self.language.bare_calls)]
-        self.variables.scopes[-1].names.update({mark + variable.name: variable for mark in marks})
-
-    @contextmanager
-    def scope(self, label: str = "", outer: Sequence[Scope] | None = None) -> Iterator[Scope]:
-        """With `outer`, the code sees only those beside its own."""
-        variables, scope = self.variables, Scope(label.lower(), {})
-        before = variables.scopes
-        variables.scopes = [*(before if outer is None else outer), scope]
-        try:
-            yield scope
-        finally:
-            variables.scopes = before
-
-    def new_step(self, label: str, code: Cursor, columns: Sequence[str] = ()) -> ScriptTable:
-        step = new_step(label, code, self.script, tuple(columns))
-        self.steps[step.name.relation] = step
-        return step
-
-    def new_variable(self, name: str, code: Cursor, *, is_record: bool = False) -> Variable:
-        step = self.new_step(name, code, () if is_record else (VALUE,))
-        variable = Variable(name.lower(), step.name.relation, is_record=is_record)
-        self._holders |= {} if is_record else {variable.step: variable}
-        return variable
-
-    def texts(self, value: exp.Expr, code: Cursor, *, is_of_rows: bool = False) -> Texts:
-        value, variables = value.copy(), self.variables
-        for node in value.find_all(exp.Column):
-            parts = [part.name.lower() for part in node.parts]
-            variable, length = variables.find(parts) or (Variable(""), 0)
-            if not variable.is_record and length == len(parts):
-                node.meta[TEXTS] = variables.known.get(variable, NOT_KNOWN)
-            elif length == len(parts) - 1 and len(steps := variables.steps(variable)) == 1:
-                listed = zip(
-                    variables.fields.get(steps[0], ()),
-                    self.row_texts.get(steps[0], ()),
-                    strict=False,
-                )
-                node.meta[TEXTS] = dict(listed).get(parts[-1], NOT_KNOWN)
-
-        def named(part: exp.Expr) -> str:
-            if is_of_rows:
-                return HOLE
-            variable = self.new_variable("value", code)
-            variables.of_session[name := f"quoted_value_{len(self.steps)}"] = variable
-            assign(self.steps[variable.step], one_row([part.copy()]), code, self.script)
-            return name
-
-        return texts_of(value, named)
-
-    def output_texts(self, query: exp.Expr, code: Cursor) -> list[Texts]:
-        """For each output of a query, if they can be told apart."""
-        if isinstance(query, exp.SetOperation):
-            sides = (self.output_texts(side.unnest(), code) for side in (query.left, query.right))
-            return [any_of(left + right) for left, right in zip(*sides, strict=False)]
-        if not isinstance(query, exp.Select):
-            return self.output_texts(query.this, code) if isinstance(query, exp.Subquery) else []
-        source = query.args.get("from_")
-        if not query.is_star:
-            return [self.texts(o.unalias(), code, is_of_rows=bool(source)) for o in query.selects]
-        step = source.this.name if source and len(query.selects) == 1 else ""
-        holder = self._holders.get(step)
-        return (
-            [self.variables.known.get(holder, NOT_KNOWN)]
-            if holder
-            else self.row_texts.get(step, [])
-        )
-
-    def set_value(
-        self, variable: Variable, value: exp.Expr, code: Cursor, verb: str = "SET"
-    ) -> None:
-        found = isinstance(value, exp.Column) and self.variables.find([p.name for p in value.parts])
-        if found and found[0].is_record and found[1] == len(value.parts):
-            variable.is_list |= found[0].is_list
-            self.set_rows(variable, self.variables.rows_of(found[0]), code, verb, as_record=True)
-        elif variable.is_record and isinstance(value, exp.Null):
-            return
-        elif variable.is_record and isinstance(value, (exp.Tuple, exp.Anonymous)):
-            self.set_rows(variable, self._fields_of(value), code, verb)
-        else:
-            self.set_rows(variable, one_row([value]), code, verb)
-
-    def _fields_of(self, value: exp.Expr) -> exp.Query:
-        """A function gives a row, and a type's name makes one."""
-        name = value.name.lower() if isinstance(value, exp.Anonymous) else ""
-        if name and self.routines_named(Name("", "", name)):
-            return trees.select_from(exp.Table(this=value))
-        return one_row(value.expressions or [exp.null()])
-
-    def set_rows(
-        self, variable: Variable, query: exp.Query, code: Cursor, verb: str, as_record: bool = False
-    ) -> None:
-        self.assigned.append(variable)
-        known, outputs, texts = self.variables.known, query.selects, self.output_texts(query, code)
-        for text in (text for found in texts for text in found if " " in text):
-            self.text_places.setdefault(text, code)
-        if not (variable.is_record or as_record) and len(outputs) == 1:
-            known[variable] = texts[0] if texts else NOT_KNOWN
-            assign(self.steps[variable.step], query, code, self.script, verb)
-            return
-        step = variable.step
-        if not variable.is_typed:
-            names = [output.alias_or_name.lower() for output in outputs]
-            if query.is_star and (copied := query.find(exp.Table)):
-                names = list(self.variables.fields.get(copied.name, names))
-            is_listed = "*" not in names
-            shape = (*names, *(() if is_listed else (t.name for t in query.find_all(exp.Table))))
-            is_first = variable.is_record and not variable.shapes
-            if shape not in variable.shapes:
-                step = step if is_first else self.new_step(variable.name, code).name.relation
-                variable.shapes[shape] = step
-                self.variables.fields |= {step: names} if is_listed else {}
-            step = variable.shapes[shape]
-        earlier = zip(self.row_texts.get(step, texts), texts, strict=False)
-        self.row_texts[step] = [any_of(one + other) for one, other in earlier]
-        variable.is_record, known[variable] = True, (step,)
-        assign(self.steps[step], query, code, self.script, verb)
-
     def add_rows(self, variable: Variable, query: exp.Query, code: Cursor, verb: str) -> None:
         before = (
             self.here() if variable.shapes or variable.is_typed or not variable.is_record else []
@@ -439,17 +291,11 @@ class Session(ABC):
         self.join([*before, *self.here()])
 
 
-def one_row(values: Iterable[exp.Expr]) -> exp.Select:
-    return exp.Select(expressions=list(values))
-
-
 def _is_call(code: Cursor) -> bool:
     """Whether it is only a name and its arguments."""
     name = code.until(("(",))
-    return (
-        len(name.items(".")) * 2 == len(name.tokens) + 1
-        and code.peek(len(code.tokens) - code.at - 1) == ")"
-    )
+    is_name = len(name.items(".")) * 2 == len(name.tokens) + 1
+    return is_name and word_of(code.tokens[-1]) == ")"
 
 
 def may_be_set(code: Cursor) -> set[str]:

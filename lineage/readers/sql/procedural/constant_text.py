@@ -25,31 +25,32 @@ def any_of(choices: Iterable[str]) -> Texts:
     return found if len(found) <= _MOST and sum(map(len, found)) <= _LONGEST else NOT_KNOWN
 
 
-def _quoted_name(name: str, *_: str) -> str:
-    return (
-        name if re.fullmatch(r"[a-z_][a-z_\d]*", name) else '"{}"'.format(name.replace('"', '""'))
-    )
+def _quoted_name(name: str, sign: str = "") -> str:
+    if sign == "'":
+        return _quoted_text(name)
+    is_plain = re.fullmatch(r"[a-z_][a-z_\d]*", name)
+    return name if is_plain else '"{}"'.format(name.replace('"', '""'))
 
 
 def _quoted_text(text: str) -> str:
     return "'{}'".format(text.replace("'", "''"))
 
 
+def _character(number: str) -> str:
+    return chr(int(number)) if re.fullmatch(r"[1-9]\d{0,2}", number) else HOLE
+
+
 _FUNCTIONS: dict[str, Callable[..., str]] = {
     "CONCAT": lambda *parts: "".join(parts),
     "CONCAT_WS": lambda between, *parts: between.join(parts),
     "QUOTE_IDENT": _quoted_name,
-    "QUOTENAME": lambda name, sign="": _quoted_text(name) if sign == "'" else _quoted_name(name),
-    "REPLACE": lambda text, old, new="": HOLE if HOLE in old else text.replace(old, new),
+    "QUOTENAME": _quoted_name,
+    "REPLACE": lambda text, old, new: HOLE if HOLE in old else text.replace(old, new),
     "TRIM": lambda text, *signs: HOLE if signs else text.strip(),
     "LOWER": str.lower,
     "UPPER": lambda text: text.upper().replace(HOLE.upper(), HOLE),
-    **dict.fromkeys(("CHAR", "CHR", "NCHAR"), lambda n="", *_: _character(n)),
+    **dict.fromkeys(("CHAR", "CHR", "NCHAR"), _character),
 }
-
-
-def _character(number: str) -> str:
-    return chr(int(number)) if re.fullmatch(r"[1-9]\d{0,2}", number) else HOLE
 
 
 def texts_of(node: exp.Expr, name_value: Callable[[exp.Expr], str]) -> Texts:

@@ -21,6 +21,7 @@ from lineage.sql import trees
 from lineage.sql.names import name_of
 from lineage.sql.parse.tokens import on_this_level, places, written
 
+_SEVEREST_NOTICE = 10
 _NO_ROWS = re.compile("FOUND|02000", re.IGNORECASE)
 _CATALOG = re.compile(
     r"pg_\w+|(pg_catalog|information_schema|sys|tempdb\.\w+)\..+|(dbo\.)?sys(objects|columns|indexes)"
@@ -68,8 +69,8 @@ def _follow_handled(block: Begin, handlers: Sequence[Sequence[Block]], session: 
         last, steps = last._replace(number=session.order.now), []
     kept = {s: assign(session.new_step("a value", code), _all_of(s), code, script) for s in steps}
     session.join([*start, *raised, last])
-    for step, copy in kept.items():
-        assign(session.steps[step], _all_of(copy.name.relation), code, script)
+    for name, copy in kept.items():
+        assign(session.steps[name], _all_of(copy.name.relation), code, script)
     step = guard(exp.Not(this=unraised), code, script) if unraised else None
     failed = session.here()
     for handler in handlers:
@@ -270,6 +271,15 @@ def read_raise(code: Cursor, session: Session) -> None:
         session.jump(target, target.exits)
 
 
+def read_raiserror(code: Cursor, session: Session) -> None:
+    """It only leaves a block with a handler, and only if it is severe."""
+    severity = code.group().items()[1:2] if code.peek() == "(" else []
+    is_notice = any(one.text.isdigit() and int(one.text) <= _SEVEREST_NOTICE for one in severity)
+    if not is_notice and any(target.kind == "handled" for target in session.targets):
+        with session.maybe():
+            read_raise(code, session)
+
+
 def leave_routine(session: Session) -> None:
     for target in [t for t in session.targets if t.kind in ("routine", "script")][-1:]:
         session.jump(target, target.exits)
@@ -286,7 +296,9 @@ def read_goto(code: Cursor, session: Session) -> None:
         frame.gotos.setdefault(label, []).extend(arrivals)
 
 
-def pass_label(label: str, session: Session) -> None:
+def pass_label(label: str, session: Session, *, is_alone: bool) -> None:
     """GOTO may also come back to it, with any values."""
     frame = session.frames[-1]
     frame.labels[label] = session.join([*session.here(), *frame.gotos.pop(label, ())])
+    for variable in list(session.variables.known) if is_alone else ():
+        session.forget(variable)

@@ -92,7 +92,7 @@ def _define_package(block: Definition, session: Session) -> None:
             session.forget(variable)
     if first_use := [one for one in parts if not isinstance(one, (Declaration, Definition))]:
         start = Definition(
-            block.code, "PROCEDURE", block.head.part(0, 0), Begin(block.code, first_use, [])
+            block.code, "PROCEDURE", block.head.part(0, 0), Begin(block.code, [*first_use], [])
         )
         routine = StoredCode(
             Name("", "", name), start, start.head, session.script.search_path, [scope]

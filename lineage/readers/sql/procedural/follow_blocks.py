@@ -90,7 +90,7 @@ class BlockFollower(Session):
 
     def follow(self, block: blocks.Block) -> None:
         if label := getattr(block, "label", ""):
-            control_flow.pass_label(label.lower(), self)
+            control_flow.pass_label(label.lower(), self, is_alone=isinstance(block, blocks.Label))
         if not self.is_reached:
             return
         self.statement_count += 1

@@ -15,19 +15,19 @@ from lineage.readers.sql.procedural.assignments import read_assignees, store, va
 from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session, Transaction
 from lineage.readers.sql.procedural.declarations import declare_constants, read_declare
 from lineage.readers.sql.procedural.function_calls import note_calls
+from lineage.readers.sql.procedural.open_cursors import open_declared, read_open
 from lineage.readers.sql.procedural.routine_calls import (
     call_named,
     follow_frame,
     read_arguments,
     return_outputs,
 )
-from lineage.readers.sql.procedural.stored_code import quoted_blocks, variable_name
+from lineage.readers.sql.procedural.stored_code import quoted_blocks
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.unfollowed import add_code, code_of, not_followed
-from lineage.readers.sql.variables import Variable
 from lineage.readers.sql.write_statements import returned_rows
 from lineage.sql import trees
-from lineage.sql.parse.tokens import like, on_this_level, word_at, written
+from lineage.sql.parse.tokens import like, written
 
 _WRITES = phrases("DELETE INSERT MERGE UPDATE")
 _QUERY_STARTS = phrases("( SELECT TABLE VALUES WITH")
@@ -37,7 +37,7 @@ _MOVES_NO_DATA = re.compile(
     r"|(\w+\.)*sp_((add|drop)(role|srvrole|user|login|type|message|extended|linked)\w*|help\w*"
     r"|(get|release)applock|changedbowner|configure|fulltext_\w+|recompile|refresh(view|sqlmodule)"
     r"|send_dbmail|set_session_context|spaceused|tableoption|updatestats|who2?|xml_\w+)"
-    r"|bq\.\w+"
+    r"|bq\.\w+|system\$\w+"
 )
 """The engines' own procedures. Those of the model come first."""
 _LARGEST = 20_000
@@ -61,36 +61,27 @@ def follow_plain(code: Cursor, session: Session) -> None:
 
 def _sql(code: Cursor, session: Session) -> None:
     code.at = 0
-    script, is_data = session.script, code.peek() in _QUERY_STARTS | _WRITES
-    if not (
-        is_data
-        and (session.language.blocks_in_scripts or session.routines or not session.is_script)
-    ):
+    if code.peek() not in _QUERY_STARTS | _WRITES:
         _dispatch(code, session)
         return
     targets, words = assignments.take_into(code, session), code.words()
-    is_write = any(
-        word_at(code.tokens, at) in _WRITES
-        and word_at(code.tokens, at - 1) in ("", "(", ")")
-        and word_at(code.tokens, at + 1) != "("
-        for at in range(len(code.tokens) if words & _WRITES else 0)
-    )
+    verbs = (at for at in range(len(code.tokens)) if code.peek(at) in _WRITES)
+    is_write = any(code.peek(at - 1) in ("", "(", ")") and code.peek(at + 1) != "(" for at in verbs)
     if code.peek() == "INSERT" and words & {"EXEC", "EXECUTE"} and session.language.select_assigns:
         _insert_from_call(code, session)
-    elif is_write or "INTO" in words:
-        wants_rows = targets or (session.collector and words & {"RETURNING"})
-        if not wants_rows:
-            _dispatch(code, session)
-            return
-        note_calls(code, session)
-        step = returned_rows(code, script)
-        rows = step and trees.select_from(trees.table(step.name.relation))
-        if rows and targets:
-            store(targets, rows, code, session, "RETURNING")
-        elif rows and session.collector:
-            session.add_rows(session.collector, rows, code, "RETURN")
-    else:
+    elif not (is_write or "INTO" in words):
         _query(code, targets, session)
+    elif not (targets or (session.collector and "RETURNING" in words)):
+        _dispatch(code, session)
+    elif step := returned_rows(code, session.script):
+        note_calls(code, session)
+        rows = trees.select_from(trees.table(step.name.relation))
+        if targets:
+            store(targets, rows, code, session, "RETURNING")
+        elif session.collector:
+            session.add_rows(session.collector, rows, code, "RETURN")
+    elif targets:
+        raise code.restarted().unexpected("RETURNING before INTO")
 
 
 def _dispatch(code: Cursor, session: Session) -> None:
@@ -109,17 +100,12 @@ def _changes_no_rows(code: Cursor, session: Session) -> bool:
         return str(name) in session.script.definitions.types
     if "INDEX" not in head and (code.peek(), code.peek(1)) != ("ALTER", "TABLE"):
         return False
-    found, script = mentions_in(code), session.script
-    if (
-        code.traits.native
-        and not session.is_scheduled
-        and (found.defines or found.adds_constraints)
-    ):
-        noted = not_followed(
-            code, script, "" if found.defines else "this constraint, which a run does not enforce,"
-        )
-        noted.gap = replace(noted.gap, changes_rows=bool(found.defines))
-        noted.is_followed = bool(found.defines)
+    found, may_run = mentions_in(code), code.traits.native and not session.is_scheduled
+    if may_run and found.defines:
+        not_followed(code, session.script).is_followed = True
+    elif may_run and found.adds_constraints:
+        noted = not_followed(code, session.script, "this constraint, which a run leaves out,")
+        noted.gap = replace(noted.gap, changes_rows=False)
     return not found.defines
 
 
@@ -134,23 +120,15 @@ def _query(code: Cursor, targets: list[assignments.Assignee], session: Session) 
     query = session.with_calls_made(code.ahead().query(), code)
     if targets := targets or assignments.assigning_outputs(query, session):
         assignments.select_into(targets, query, code, session)
+    elif session.collector is session.frames[-1].result:  # the last query is the function's result
+        session.set_rows(session.frames[-1].result, query, code, "RETURN")
     elif session.collector:
         session.add_rows(session.collector, query, code, "RETURN")
     elif not query.find(exp.Table):
         if count == session.statement_count and code.traits.native:
             _dispatch(code, session)  # it may call what the model lacks
     else:
-        query.set(
-            "expressions",
-            [
-                exp.Alias(this=one.unalias(), alias=trees.identifier(f"c{at}"))
-                if not one.is_star
-                else one
-                for at, one in enumerate(query.expressions)
-            ],
-        )
         step = assign(session.new_step("a query", code), query, code, session.script, "SELECT")
-        session.steps[step.name.relation] = step
         assignments.note_rows(step.name.relation, code, session)
 
 
@@ -158,13 +136,8 @@ def _insert_from_call(code: Cursor, session: Session) -> None:
     head = code.until(("EXEC", "EXECUTE"))
     with session.collecting(code) as rows:
         follow_plain(code.rest(), session)
-    step = assign(
-        session.new_step("a result", code),
-        session.variables.rows_of(rows),
-        code,
-        session.script,
-        "EXECUTE",
-    )
+    step = session.new_step("a result", code)
+    assign(step, session.variables.rows_of(rows), code, session.script, "EXECUTE")
     head.tokens += written(f"SELECT * FROM {step.name.relation}", head.tokens[-1])
     read_statement(head, session.script)
 
@@ -172,10 +145,10 @@ def _insert_from_call(code: Cursor, session: Session) -> None:
 def rows_from(code: Cursor, session: Session) -> exp.Query:
     """The rows of a query, of a write, of a cursor or of dynamic SQL."""
     variables = session.variables
-    found = variables.find([token.text for token in code.tokens[code.at : code.at + 3 : 2]] or [""])
+    found = variables.starting(code)
     if found and found[0].is_list:
         code.at += 2 * found[1] - 1
-        _open_declared(found[0], code, session)
+        open_declared(found[0], code, session)
         return variables.rows_of(found[0])
     if code.peek() in _QUERY_STARTS and not code.words() & {"RETURNING"}:
         return session.with_calls_made(code.query(), code)
@@ -185,61 +158,6 @@ def rows_from(code: Cursor, session: Session) -> exp.Query:
         else:
             dynamic_sql.read_execute(code, session)
     return variables.rows_of(rows)
-
-
-def _open(code: Cursor, session: Session) -> None:
-    variable = read_assignees(code.until(("FOR", "(", "USING", "NO", "SCROLL")), session)[
-        0
-    ].variable
-    variable.is_list = True
-    code.take("NO SCROLL", "SCROLL")
-    if code.take("FOR"):
-        session.set_rows(
-            variable, assignments.in_order(rows_from(code, session)), code, "OPEN", as_record=True
-        )
-    else:
-        _open_declared(variable, code, session)
-
-
-def _open_declared(variable: Variable, code: Cursor, session: Session) -> None:
-    """Its query runs now, with the variables of the place where it is declared."""
-    if not variable.cursor:
-        return
-    declared, query, scopes = variable.cursor
-    code.take("USING")
-    arguments = read_arguments(code.group(), session) if code.peek() == "(" else ()
-    listed = declared.restarted().group().items() if declared.peek() == "(" else []
-    names = [variable_name(item).lower() for item in listed]
-    given = {}
-    for at, (keyword, value) in enumerate(arguments, 1):
-        name = keyword or "".join(names[at - 1 : at]) or f"${at}"
-        given[name] = session.new_variable(name, code)
-        session.set_value(given[name], value, code, "OPEN")
-    with session.scope(outer=scopes) as scope:
-        scope.names.update(
-            {name: session.new_variable(name, code) for name in names if name not in given} | given
-        )
-        text = session.prepared(query.restarted(), is_kept=True)
-        scope.names.update(
-            dynamic_sql.bind_marks(text.tokens, [("", one) for one in given.values()])
-        )
-        session.variables.write_into(text)
-        session.set_rows(
-            variable,
-            assignments.in_order(rows_from(_without_lock(text), session)),
-            text,
-            "OPEN",
-            as_record=True,
-        )
-
-
-def _without_lock(query: Cursor) -> Cursor:
-    ends = (
-        at
-        for at in on_this_level(query.tokens, 0)
-        if query.peek(at) == "FOR" and query.peek(at + 1) in ("READ", "UPDATE")
-    )
-    return query.part(0, next(ends, len(query.tokens)))
 
 
 def _return(code: Cursor, session: Session) -> None:
@@ -320,18 +238,12 @@ def _set(code: Cursor, session: Session) -> None:
     if traits.variables == "marked" and (is_marked or not traits.set_variable_words):
         _set_inlined(code, session)
         return
-    items = code.items() if session.language.mark == "@" else [code.rest()]
-    for item in items:
-        is_own = variables.find([t.text for t in item.tokens[:3:2]] or [""]) or item.peek() == "("
-        is_any = traits.variables == "bare" and not traits.set_variable_words and item.peek() != "@"
-        if is_marked or is_own or is_any:
-            is_cursor = "CURSOR" in item.words() and items[0] is item
-            assignments.read_assignment(
-                code.part(1, len(code.tokens)) if is_cursor else item, session
-            )
-            if is_cursor:
-                return
-        elif item is items[0] and session.language.mark != "@":
+    has_list = session.language.mark == "@" and "CURSOR" not in code.words()
+    takes_any = is_marked or (traits.variables == "bare" and not traits.set_variable_words)
+    for item in code.items() if has_list else [code.rest()]:
+        if variables.starting(item) or item.peek() == "(" or (takes_any and item.peek() != "@"):
+            assignments.read_assignment(item, session)
+        elif not has_list:
             _dispatch(code.restarted(), session)
 
 
@@ -354,9 +266,8 @@ def _set_inlined(code: Cursor, session: Session) -> None:
         fits = len(value.tokens) <= _LARGEST
         inlined[name.lower()] = value.tokens if fits else written("NULL", place)
         if not fits:  # any later query may use it
-            not_followed(value, session.script, f"the very large value of {name}").codes[
-                0
-            ].mentions.writes_any = True
+            noted = not_followed(value, session.script, f"the very large value of {name}")
+            noted.codes[0].mentions.writes_any = True
 
 
 def _do(code: Cursor, session: Session) -> None:
@@ -428,14 +339,15 @@ _IN_BLOCKS: dict[str, _Reader] = {
     **dict.fromkeys(("DECLARE", "LET"), read_declare),
     **dict.fromkeys(("BREAK", "CONTINUE", "EXIT", "ITERATE", "LEAVE"), control_flow.read_exit),
     **dict.fromkeys(("RAISE", "RESIGNAL", "SIGNAL", "THROW"), control_flow.read_raise),
-    **dict.fromkeys(("MOVE", "NULL", "RAISERROR", "REVERT", "SAVE", "WAITFOR"), _nothing),
+    **dict.fromkeys(("MOVE", "NULL", "REVERT", "SAVE", "WAITFOR"), _nothing),
     "FETCH": assignments.read_fetch,
     "FORALL": _for_all,
     "GET": assignments.read_diagnostics,
     "GOTO": control_flow.read_goto,
-    "OPEN": _open,
+    "OPEN": read_open,
     "PERFORM": _perform,
     "PIPE ROW": _pipe_row,
     "PREPARE": dynamic_sql.read_prepare,
+    "RAISERROR": control_flow.read_raiserror,
     "RETURN": _return,
 }

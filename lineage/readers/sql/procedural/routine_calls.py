@@ -13,13 +13,14 @@ from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.procedural.assignments import Assignee, store, value_of
 from lineage.readers.sql.procedural.blocks import Block
-from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session, one_row
+from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session
 from lineage.readers.sql.procedural.declarations import (
     declare_constants,
     declare_row_count,
     typed_variable,
 )
 from lineage.readers.sql.procedural.stored_code import StoredCode, variable_name
+from lineage.readers.sql.procedural.variable_values import one_row
 from lineage.readers.sql.script import ScriptTable
 from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign
@@ -36,7 +37,7 @@ _DEEPEST, _MOST_STATEMENTS = 40, 200_000
 
 
 def read_arguments(code: Cursor, session: Session) -> Arguments:
-    found = []
+    found: list[tuple[str, exp.Expr]] = []
     for item in code.items():
         is_named = item.peek(1) in ("=>", ":=") or (item.peek(1) == "=" and item.peek()[:1] == "@")
         name = variable_name(item).lower() if is_named else ""
@@ -75,26 +76,19 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
     if len(session.frames) > _DEEPEST or session.statement_count > _MOST_STATEMENTS:
         what, fix = f"this call of {routine.name}, among so many,", "make fewer nested calls"
         raise NotFollowedError(what, fix, Mentions(calls=[routine.name], runs=[routine.name]))
-    active = next((frame for frame in session.frames if frame.routine is routine), None)
-    outside = set(session.variables.known)
-    shared = (
-        None
-        if active
-        or (session.collector and "select" in routine.words and session.language.select_assigns)
-        or arguments is None
-        else _shared(routine, session)
-    )
-    frame = active or (shared[0] if shared else _new_frame(routine, session))
-    places = routine.places_of([name for name, _ in arguments]) if arguments else None
     given: dict[int, exp.Expr] = {}
-    for at, (_, value) in zip(places or (), arguments or (), strict=True):
-        if not isinstance(value, exp.Var):
+    places = routine.places_of([name for name, _ in arguments or ()])
+    for at, (_, value) in zip(places or (), arguments or (), strict=False):
+        if not isinstance(value, exp.Var):  # DEFAULT
             given[at] = exp.Array(expressions=[given[at], value]) if at in given else value
-    if shared:
-        _add_call(routine, given, code, session)
-        return frame
+    active = next((frame for frame in session.frames if frame.routine is routine), None)
+    if not active and arguments is not None and (shared := _shared(routine, session)):
+        _add_call(routine, shared, given, code, session)
+        return shared[0]
+    variables, frame = session.variables, active or _new_frame(routine, session)
+    outside = set(variables.known)
     for at, value in given.items():
-        passed = session.variables.get(value.name) if isinstance(value, exp.Column) else None
+        passed = variables.get(value.name) if isinstance(value, exp.Column) else None
         if passed and passed.is_table:
             frame.parameters[at] = passed
         elif routine.parameters[at].mode != "OUT":
@@ -103,26 +97,17 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
         active.start.moments.append(session.order.now)
         active.returns.append(session.join(session.here()))
     else:
-        _follow_body(
-            frame,
-            routine,
-            set(range(len(frame.parameters))) - given.keys() if arguments is not None else set(),
-            session,
-        )
+        left_out = set(range(len(frame.parameters))) - given.keys()
+        _follow_body(frame, routine, set() if arguments is None else left_out, session)
     for at, value in given.items():
         parts = [part.name for part in value.parts] if isinstance(value, exp.Column) else [""]
-        if routine.parameters[at].mode.endswith("OUT") and (found := session.variables.find(parts)):
-            _copy(
-                frame.parameters[at],
-                Assignee(found[0], "".join(parts[found[1] :][:1])),
-                code,
-                session,
-            )
+        if "OUT" in routine.parameters[at].mode and (found := variables.find(parts)):
+            field = "".join(parts[found[1] :][:1])
+            _copy(frame.parameters[at], Assignee(found[0], field), code, session)
     # What is known is copied at each branch, so that of the routine's variables must not pile up.
-    variables = session.variables
     for variable in variables.known.keys() - outside - {frame.result}:
-        if variables.get(variable.name) is not variable and not variables.packages:
-            del variables.known[variable]
+        if variables.get(variable.name) is not variable:
+            session.forget(variable)
     return frame
 
 
@@ -131,7 +116,8 @@ def _shared(routine: StoredCode, session: Session) -> tuple[Frame, ScriptTable] 
 
     That loses nothing if it only adds rows, reads no other table and gives nothing back.
     """
-    if not session.is_scheduled or len(routine.stretches) < _OFTEN:
+    gives_rows = session.collector and session.language.select_assigns
+    if not session.is_scheduled or len(routine.stretches) < _OFTEN or gives_rows:
         return None
     if routine not in session.shared:
         reads, writes = session.script.tables_between(*routine.stretches[0])
@@ -141,35 +127,28 @@ def _shared(routine: StoredCode, session: Session) -> tuple[Frame, ScriptTable] 
         is_log = not any(one.words & _CHANGES for one in (*named, *called))
         is_log = is_log and all(one.name.relation in {*names, "dual"} for one in reads)
         gives = routine.gives_data or any("OUT" in one.mode for one in routine.parameters)
-        frame, calls = (
-            _new_frame(routine, session),
-            session.new_step("a call", routine.definition.code, ["made"]),
-        )
-        is_plain = not any(one.is_record for one in frame.parameters)
-        session.shared[routine] = (
-            (frame, calls) if writes and is_log and is_plain and not gives else None
-        )
+        frame = _new_frame(routine, session)
+        is_log = is_log and not gives and not any(one.is_record for one in frame.parameters)
+        calls = session.new_step("a call", routine.definition.code, ["made"])
+        session.shared[routine] = (frame, calls) if writes and is_log else None
     return session.shared[routine]
 
 
 def _add_call(
-    routine: StoredCode, given: dict[int, exp.Expr], code: Cursor, session: Session
+    routine: StoredCode,
+    shared: tuple[Frame, ScriptTable],
+    given: dict[int, exp.Expr],
+    code: Cursor,
+    session: Session,
 ) -> None:
-    shared = session.shared[routine]
-    assert shared
     steps = [session.steps[one.step] for one in shared[0].parameters]
-    values = [
-        (steps[at], value) for at, value in given.items() if value.find(exp.Column, exp.Table)
-    ]
+    values = [(steps[at], one) for at, one in given.items() if one.find(exp.Column, exp.Table)]
     for step, value in (*values, (shared[1], trees.literal(1))):
-        assign(step, one_row([value.copy()]), code, session.script, "CALL").changes[
-            -1
-        ].effect = Effect.INSERT
-    for frame in session.frames:
-        if frame.routine:
-            frame.routine.stretches += routine.stretches[:1] * (
-                routine.stretches[0] not in frame.routine.stretches
-            )
+        assign(step, one_row([value.copy()]), code, session.script, "CALL")
+        step.changes[-1].effect = Effect.INSERT
+    for outer in filter(None, (frame.routine for frame in session.frames)):
+        if routine.stretches[0] not in outer.stretches:
+            outer.stretches.append(routine.stretches[0])
     if caller := session.frames[-1].routine:
         caller.calls[routine] = None
 
@@ -198,32 +177,21 @@ def _new_frame(routine: StoredCode, session: Session) -> Frame:
             typed_variable(one.name or f"${at}", one.type.restarted(), code, session)
             for at, one in enumerate(routine.parameters, 1)
         ]
-        name = (
-            variable_name(returns)
-            if returns.peek()[:1] == "@"
-            else f"the result of {routine.listed_name}"
-        )
+        has_name = returns.peek()[:1] == "@"
+        name = variable_name(returns) if has_name else f"the result of {routine.listed_name}"
         result = typed_variable(name, returns, code, session)
-    outputs = [
-        p for p, one in zip(parameters, routine.parameters, strict=True) if "OUT" in one.mode
-    ]
-    fields = session.steps[result.step].columns
-    if outputs and routine.kind == "FUNCTION" and not session.language.bare_calls:
-        fields[:] = (
-            [Column(one.name, code.start) for one in outputs]
-            if outputs[1:] or result.is_record
-            else fields
-        )
-        result.is_record = result.is_typed = result.is_record or bool(outputs[1:])
-    elif (
-        result.is_typed
-        and routine.returns.peek() == "TABLE"
-        and session.language.execute_takes_text
-    ):
-        outputs = [session.new_variable(c.name, code) for c in fields if isinstance(c, Column)]
-    else:
-        outputs = []
-    return Frame(routine, parameters, result, outputs)
+    frame, step = Frame(routine, parameters, result), session.steps[result.step]
+    if routine.kind != "FUNCTION" or not code.traits.unnamed_parameters:
+        return frame
+    pairs = zip(parameters, routine.parameters, strict=True)
+    frame.outputs = [variable for variable, one in pairs if "OUT" in one.mode]
+    if frame.outputs[1:] or (frame.outputs and result.is_record):
+        step.columns = [Column(one.name, code.start) for one in frame.outputs]
+        result.is_record = result.is_typed = True
+    elif routine.returns.peek() == "TABLE":
+        names = (column.name for column in step.columns if isinstance(column, Column))
+        frame.outputs = [session.new_variable(name, code) for name in names]
+    return frame
 
 
 @contextmanager
@@ -232,10 +200,8 @@ def placed(routine: StoredCode, session: Session) -> Iterator[Scope]:
     script = session.script
     outside = script.database, script.search_path, script.own_schema, script.time_settings
     script.database = routine.name.database or script.database
-    script.search_path, script.own_schema = (
-        routine.path_from(script.search_path),
-        routine.own_schema,
-    )
+    script.search_path = routine.path_from(script.search_path)
+    script.own_schema = routine.own_schema
     try:
         with session.scope(routine.name.relation, routine.scopes) as scope:
             yield scope
@@ -247,17 +213,12 @@ def _follow_body(frame: Frame, routine: StoredCode, defaults: set[int], session:
     code, result = routine.definition.code, frame.result
     with placed(routine, session) as scope:
         scope.names.update((one.name, one) for one in (*frame.outputs, *[result] * result.is_table))
-        for at, (variable, written) in enumerate(
-            zip(frame.parameters, routine.parameters, strict=True)
-        ):
-            marks = (written.name.lower(), f":{written.name.lower()}")[
-                : 1 + (session.language.mark == ":")
-            ]
-            scope.names.update(dict.fromkeys((*marks, f"${at + 1}"), variable))
+        for at, written in enumerate(routine.parameters):
+            variable = scope.names[f"${at + 1}"] = frame.parameters[at]
+            session.declare(variable, written.name.lower())
             if at in defaults and written.default:
-                session.set_value(
-                    variable, value_of(session.prepared(written.default.restarted()), session), code
-                )
+                default = value_of(session.prepared(written.default.restarted()), session)
+                session.set_value(variable, default, code)
             if routine.calls_itself:
                 session.forget(variable)
         collector = session.collector
@@ -279,11 +240,8 @@ def follow_frame(
     if routine and (caller := session.frames[-1].routine) and routine.kind != "TRIGGER":
         caller.calls[routine] = None
     declare_row_count(words, code, session)
-    declare_constants(
-        " ".join(n for n in session.language.engine_values.split() if n.lstrip(":") in words),
-        code,
-        session,
-    )
+    named = (name for name in session.language.engine_values.split() if name.lstrip(":") in words)
+    declare_constants(" ".join(named), code, session)
     session.frames.append(frame)
     first, session.is_script = order.now, False
     try:

@@ -9,7 +9,9 @@ _STARTS = phrases("""
     PRINT RAISERROR RECONFIGURE RENAME RESTORE RETURN REVERT REVOKE ROLLBACK SAVE SELECT SET THROW
     TRUNCATE UPDATE UPDATE+STATISTICS USE WAITFOR WHILE WITH
 """)
-_NEED_MORE = phrases(", . @ AS BULK DENY EXCEPT FOR GRANT INTERSECT OR REVOKE THEN UNION WITH")
+_NEED_MORE = phrases("""
+    , . @ AFTER AS BEFORE BULK DENY EXCEPT FOR GRANT INTERSECT OR REVOKE THEN UNION WITH
+""")
 _AWAITED = {
     "INSERT": phrases("EXEC EXECUTE SELECT WITH"),
     "UPDATE": phrases("SET"),
@@ -39,7 +41,9 @@ def end_of_statement(tokens: Tokens, start: int, *, is_test: bool = False) -> in
             goes_on = before in _NEED_MORE or (before, word_at(tokens, at - 2)) == ("ALL", "UNION")
             if at > start and (is_test or not (goes_on or word in awaited)):
                 return at
-            is_clause = before in ("FOR", "BULK") or (word == "INSERT" and before == "THEN")
+            is_clause = before in ("AFTER", "BEFORE", "BULK", "FOR") or (
+                word == "INSERT" and before == "THEN"
+            )
             is_verb = word == "WITH" or not (is_clause or "DROP" in awaited)
             awaited = _AWAITED.get(word, frozenset()) if is_verb else frozenset()
         at += 1
