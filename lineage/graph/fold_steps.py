@@ -1,12 +1,13 @@
 """Folding a script's steps away, so that only its permanent tables are left."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from lineage.graph.read_through import Steps, Walk
 from lineage.graph_search import reachable
 from lineage.model import Column, Gap, Project, Read, Table, TableKind
-from lineage.model.versions import Effect, Version
+from lineage.model.versions import DROPPED, Effect, Version
 
 
 def fold_steps(project: Project) -> Project:
@@ -33,10 +34,15 @@ def fold_steps(project: Project) -> Project:
 
 def _folded(table: Table, walk: Walk) -> Table:
     history = walk.history
-    names = history.written.values() if table.kind is TableKind.EXTERNAL else ()
     listed = {name.lower() for name in table.by_name}
     columns = [c for c in table.columns if history.is_raw or not (c.hidden and c.source)]
-    columns += (Column(name, table.location) for name in names if name.lower() not in listed)
+    for version in history.writes:  # a write may fill columns that no statement has declared
+        rows = version.rows if version.effect is not Effect.DELETE else None
+        takes_all = table.kind is TableKind.EXTERNAL or version.effect is Effect.REPLACE
+        for name in (rows.outputs if takes_all else rows.output_names) if rows else ():
+            if name.lower() not in listed and not name.startswith(DROPPED):
+                listed.add(name.lower())
+                columns.append(Column(name, table.location))
     table = replace(table, columns=tuple(map(walk.column, columns)))
     table = replace(table, row_rules=walk.row_rules(table.columns))
     if not history.gets_rows:
@@ -95,7 +101,23 @@ def _in_order(tables: dict[str, Table]) -> dict[str, Table]:
 
 
 def _behind(walk: Walk) -> tuple[Version, ...]:
-    return tuple(sorted({*walk.history.writes, *walk.versions}, key=walk.in_order))
+    return tuple(sorted({*walk.history.writes, *(one for one, _ in walk.parts)}, key=walk.in_order))
+
+
+def parts_behind(name: str, steps: Steps) -> dict[str | None, list[tuple[Version, str | None]]]:
+    """For each column, and with None for the rows: the writes' outputs and rows that decide it."""
+    table, found = _folded(steps.tables[name], Walk(name, steps)), {}
+    for column in (*table.columns, None):
+        walk = Walk(name, steps)
+        walk.summarises = False
+        if column:
+            walk.column(column)
+        else:
+            walk.row_rules(())
+        found[column.name if column else None] = sorted(
+            walk.parts, key=lambda part: walk.in_order(part[0])
+        )
+    return found
 
 
 def _moved(gaps: tuple[Gap, ...], walks: Mapping[str, Walk], steps: Steps) -> tuple[Gap, ...]:
@@ -106,7 +128,13 @@ def _moved(gaps: tuple[Gap, ...], walks: Mapping[str, Walk], steps: Steps) -> tu
             after.setdefault(step, []).append(name)
     reads = [reachable(gap.reads, steps.earlier_sources) for gap in gaps]
     # A step stays in two gaps that it leads from one to the other.
-    left_out = steps.hidden - ({n for r in reads for n in r} & {n for g in gaps for n in g.writes})
+    writers = Counter(name for gap in gaps for name in gap.writes)
+    left_out = steps.hidden - {
+        name
+        for gap, read in zip(gaps, reads, strict=True)
+        for name in steps.hidden.intersection(read)
+        if writers[name] > (name in gap.writes)
+    }
     moved = []
     for gap, read in zip(gaps, reads, strict=True):
         writes = dict.fromkeys((*gap.writes, *(n for w in gap.writes for n in after.get(w, ()))))

@@ -7,6 +7,7 @@ version whose sources have changed since, stands for what the writes behind it r
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -22,9 +23,10 @@ from lineage.model import (
     RowRule,
     Table,
 )
-from lineage.model.versions import DROPPED, Effect, Version
+from lineage.model.versions import DROPPED, STEP_MARK, Effect, Version
 from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.relation import Field, through
+from lineage.sql.trees import nodes_of
 
 _SAME, _CONDITIONAL = EdgeKind.IDENTITY, EdgeKind.CONDITIONAL
 _MOST_SHOWN = 200
@@ -36,22 +38,11 @@ _Reads = dict[Read, bool]
 def tables_in_from(table: Table) -> tuple[str, ...]:
     """Those that its query takes its rows from."""
     references = table_references(table.query, table.dialect, _OTHER_CLAUSES) if table.query else ()
-    return tuple(dict.fromkeys(name_of(node) for node in references if _supplies_rows(node)))
+    return tuple(dict.fromkeys(name_of(node) for node in references))
 
 
-def _supplies_rows(node: exp.Expr) -> bool:
-    """False for a table in a subquery of an expression, which has edges of its own."""
-    while node.parent:
-        if isinstance(node.parent, exp.Select) and node.arg_key not in _FROM_CLAUSES:
-            return False
-        if isinstance(node.parent, exp.Join) and node.arg_key == "on":
-            return False
-        node = node.parent
-    return True
-
-
-_OTHER_CLAUSES = frozenset({"alias", "group", "having", "on", "order", "where"})
-_FROM_CLAUSES = frozenset({"from_", "joins", "laterals", "with_"})
+_OTHER_CLAUSES = {*exp.Select.arg_types, "on"} - {"from_", "joins", "laterals", "with_"}
+"""A table in a subquery of an expression has edges of its own."""
 
 
 class Steps:
@@ -121,7 +112,7 @@ class Steps:
             if key not in self._views:
                 self._views[key] = True
                 view = self.tables[table]
-                reads = view.by_name[column].reads if column in view.by_name else ()
+                reads = view.by_name[column].reads if column and column in view.by_name else ()
                 names = {read[:2] for read in (*reads, *view.row_reads)}
                 names |= {(name, None) for name in view.inputs if history.is_view}
                 self._views[key] = all(self.is_last(*name, moment, reader) for name in names)
@@ -195,7 +186,9 @@ class Walk:
         self.name, self.steps, self.history = name, steps, steps.history(name)
         self.row_sources: dict[str, None] = {}
         self.passed: set[str] = set()
-        self.versions: set[Version] = set()
+        self.parts: dict[tuple[Version, str | None], None] = {}
+        """Each write that was passed, with its output; None stands for its rows."""
+        self.summarises = True
 
     def in_order(self, version: Version) -> tuple[bool, int]:
         """The session that creates the table comes first."""
@@ -212,7 +205,8 @@ class Walk:
                 version.rows.row_rules if version.rows and version.effect is Effect.UPDATE else ()
             )
             tests = tuple(test for rule in rules for test in rule.expressions)
-            ways.append(Derivation(way.expression, reads, way.steps, version.statement, tests))
+            steps = tuple(step for step in way.steps if not _reads_variable(step[1]))
+            ways.append(Derivation(way.expression, reads, steps, version.statement, tests))
         functions = tuple(self._functions)
         is_emptied = all(one.effect is Effect.REPLACE for one in self.history.writes)
         keeps_raw = (self._keeps_raw or is_emptied) and self.history.is_raw
@@ -223,7 +217,12 @@ class Walk:
     def row_rules(self, columns: Sequence[Column]) -> tuple[RowRule, ...]:
         found = self._walk(None, (read for column in columns for read in column.reads))
         return tuple(
-            RowRule(rule.keyword, rule.expressions, reads, version.statement)
+            RowRule(
+                rule.keyword,
+                tuple(filterfalse(_reads_variable, rule.expressions)),
+                reads,
+                version.statement,
+            )
             for version, rule, reads in found
             if isinstance(rule, RowRule) and (reads or rule.keyword != "FROM")
         )
@@ -261,7 +260,8 @@ class Walk:
         if not new:
             return
         self._seen[key] = seen | new
-        if into is not None and table != self.name and steps.depths.get(table, 0) > _MOST_SHOWN:
+        is_long = self.summarises and steps.depths.get(table, 0) > _MOST_SHOWN
+        if is_long and into is not None and table != self.name:
             new &= ~self._add_summary(read, moment, reaching.at(moment), into)
         for version in reaching.listed(new):
             if not version or version.effect is Effect.LOAD:
@@ -299,7 +299,9 @@ class Walk:
         column = _output(rows, read.column or "") if rows else None
         if not (rows and column):
             return
-        self.versions.add(version)
+        self.parts[version, column.name] = None
+        if version.effect is Effect.UPDATE:
+            self.parts[version, None] = None
         self._functions.update(dict.fromkeys(column.functions))
         for way in column.derivations:
             if into is None or (read.kind.flows and self.name):
@@ -320,7 +322,7 @@ class Walk:
             self.steps.giving_rows(version),
             into is None or (read.kind is _SAME and bool(self.name)),
         )
-        self.versions.add(version)
+        self.parts[version, None] = None
         into = {} if into is None else into
         for rule in self.steps.rules(version):
             reads = self._shown.setdefault((version, rule), {}) if is_shown else into
@@ -339,7 +341,8 @@ class Walk:
         rules = (
             (rule for one in history.writes for rule in self.steps.rules(one)) if history else ()
         )
-        return RowRule("IF", tuple(test for rule in rules for test in rule.expressions), ())
+        tests = (test for rule in rules for test in rule.expressions if not _reads_variable(test))
+        return RowRule("IF", tuple(tests), ())
 
     def _follow_guard(self, version: Version, outer: Read, into: _Reads) -> None:
         if version.guard:
@@ -375,6 +378,11 @@ class Walk:
         else:
             is_counted = read.kind in (EdgeKind.AGGREGATION, EdgeKind.WINDOW)
             into[read] = is_weak and not is_counted and into.get(read, True)
+
+
+def _reads_variable(tree: exp.Expr) -> bool:
+    """Such a tree is ours. The statement that sets the variable is shown instead."""
+    return any(STEP_MARK.search(node.name) for node in nodes_of(tree, exp.Table))
 
 
 def _output(rows: Table, name: str) -> Column | None:

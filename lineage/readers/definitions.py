@@ -13,7 +13,7 @@ from sqlglot import exp
 from lineage.encoding import encoding_of
 from lineage.model import DataType, Diagnostics, Domain, Function, Gap, Location, Table
 from lineage.model.versions import Version
-from lineage.readers.watched_paths import SUFFIXES, watch  # noqa: F401
+from lineage.readers.watched_paths import watch
 
 if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow to import
     from lineage.model.dbt_nodes import Consumer

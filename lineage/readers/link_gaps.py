@@ -18,6 +18,7 @@ from lineage.model import (
     TableKind,
 )
 from lineage.model.project import name_parts
+from lineage.model.versions import STEP_MARK
 from lineage.sql.dependencies import Uses
 from lineage.sql.resolve.function_bodies import EVERY_COLUMN
 
@@ -140,7 +141,10 @@ def _doubts(reads: Iterable[Read], gap: Gap) -> bool:
 
 def with_any_tables(gap: Gap, tables: Mapping[str, Table]) -> Gap:
     """List the tables that dynamic SQL could mean. A view has no rows to write."""
-    stored = (name for name, table in tables.items() if table.kind is not TableKind.VIEW)
-    reads = (*gap.reads, *(tables if gap.reads_any else ()))
+    if not (gap.reads_any or gap.writes_any):
+        return gap
+    named = [name for name in tables if not STEP_MARK.search(name)]
+    stored = (name for name in named if tables[name].kind is not TableKind.VIEW)
+    reads = (*gap.reads, *(named if gap.reads_any else ()))
     writes = (*gap.writes, *(stored if gap.writes_any else ()))
     return replace(gap, reads=tuple(dict.fromkeys(reads)), writes=tuple(dict.fromkeys(writes)))

@@ -56,7 +56,7 @@ def tell_triggers(event: str, target: Reference, rows: Rows, script: Script) -> 
 def _write_through(view: ScriptTable, write: Write, cursor: Cursor, script: Script) -> None:
     """A view of one table's rows passes a write on to it."""
     definition = view.definition
-    query = definition and definition.query
+    query = definition.query if definition else None
     listed = list(definition.columns) if definition else []
     if query and write.effect is Effect.INSERT and not (write.columns or query.is_star):
         write.columns = tuple(listed or query.named_selects)[: len(write.query.selects) or None]

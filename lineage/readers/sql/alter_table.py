@@ -21,6 +21,7 @@ from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.move_rows import convert_column, moves_rows, rename_table
 from lineage.readers.sql.script import ColumnEdit, CopiedColumns, Reference, Script, ScriptTable
 from lineage.readers.sql.table_constraints import change_constraint, is_set
+from lineage.readers.sql.table_queries import read_definition
 from lineage.readers.sql.unfollowed import not_followed
 
 RELATIONS = ("TABLE", "VIEW", "MATERIALIZED VIEW", "FOREIGN TABLE", "DYNAMIC TABLE")
@@ -164,8 +165,9 @@ def _alter_column(action: Cursor, table: ScriptTable, script: Script) -> None:
         return
     if action.peek() == "(":  # Oracle's list of new types and constraints
         return
-    if action.take("QUERY SELECT", "QUERY WITH"):
-        not_followed(action, script, f"the new query of {table.name}", writes=table.name)
+    if action.peek(1) in ("SELECT", "WITH") and action.take("QUERY"):
+        table.columns = []
+        read_definition(action, table, script, ())
         return
     if action.peek() == "COMMENT" and (description := read_description(action.ahead())):
         table.description = description

@@ -11,6 +11,7 @@ from sqlglot import exp
 from lineage.model import Column, fault
 from lineage.model.versions import Effect
 from lineage.readers.sql.add_writes import (
+    Rows,
     add_write,
     empty,
     from_items,
@@ -18,18 +19,19 @@ from lineage.readers.sql.add_writes import (
     tell_triggers,
 )
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.script import Reference, Script, ScriptTable
 from lineage.readers.sql.step_tables import assign, new_step
 from lineage.sql import trees
-from lineage.sql.parse.tokens import written
+from lineage.sql.parse.tokens import Tokens, written
 
 RETURNS = phrases("RETURNING RETURN THEN")
 _ENDS = RETURNS | phrases("LOG OPTION SETTINGS")
 _AFTER_FROM = _ENDS | phrases("WHERE ORDER+BY LIMIT")
 _AFTER_TARGET = _AFTER_FROM | phrases("FROM OUTPUT USING")
 _BEFORE_OPERAND = phrases("""
-    . , = < > <= >= <> != + - / % || AND OR NOT DISTINCT IS LIKE BETWEEN WHERE SET ON JOIN FROM BY AS
-""") | {"ORDER BY"}
+    . , = < > <= >= <> != + - / % || AND OR NOT DISTINCT IS LIKE BETWEEN WHERE SET ON JOIN FROM BY
+    AS ORDER+BY
+""")
 _HINTS = ("LOW_PRIORITY", "QUICK", "IGNORE", "OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL")
 Part = Cursor | str | None
 
@@ -49,7 +51,7 @@ def clause(cursor: Cursor, ends: Container[str]) -> Cursor:
 
 def spliced(statement: Cursor, *parts: Part) -> Cursor:
     """Parts of the statement, with words of ours between them."""
-    tokens = []
+    tokens: Tokens = []
     for part in filter(None, parts):
         place = tokens[-1] if tokens else statement.tokens[0]
         tokens += written(part, place) if isinstance(part, str) else part.tokens[part.at :]
@@ -68,6 +70,8 @@ class Assignment(NamedTuple):
 
 def read_assignments(cursor: Cursor) -> list[Assignment]:
     """What follows SET."""
+    if not cursor:
+        raise cursor.unexpected("a column and its value")
     found = []
     for item in cursor.items():
         if item.peek() == "(":
@@ -78,7 +82,9 @@ def read_assignments(cursor: Cursor) -> list[Assignment]:
             if values.peek() in ("SELECT", "WITH", "("):
                 found.append(Assignment(paths, [item.rest()]))
             else:
-                pairs = zip(paths, values.items(), strict=False)
+                if len(given := values.items()) != len(paths):
+                    raise item.unexpected("one value for each column")
+                pairs = zip(paths, given, strict=True)
                 found += (Assignment([path], _value(value)) for path, value in pairs)
             continue
         path = item.parts()
@@ -127,13 +133,22 @@ def new_values(
                 old = values.get(name) or trees.column(name, targets[0].alias_or_name)
                 value = _with_field(old, fields, value)
             values[name] = value
-    return found
+    return {at: {n: _bare(v) for n, v in values.items()} for at, values in found.items()}
+
+
+def _bare(value: exp.Expr) -> exp.Expr:
+    """Without the parentheses that we put around it."""
+    is_ours = isinstance(value, (exp.Paren, exp.Subquery)) and not isinstance(
+        value.this, exp.Select | exp.SetOperation
+    )
+    return value.this if is_ours else value
 
 
 def has(item: exp.Expr, column: str, script: Script) -> bool:
     """Whether an item of FROM is a table that is known to have the column."""
-    is_table = isinstance(item, exp.Table)
-    table = script.find(Name.of_node(item), script.search_path) if is_table else None
+    if not isinstance(item, exp.Table):
+        return False
+    table = script.find(Name.of_node(item), script.search_path)
     names = [c.name for c in table.columns if isinstance(c, Column)] if table else []
     names += table.definition.query.named_selects if table and table.definition else []
     names += (edit.column for edit in table.edits) if table else ()
@@ -143,9 +158,11 @@ def has(item: exp.Expr, column: str, script: Script) -> bool:
 def _one_of(subquery: exp.Expr, at: int, count: int) -> exp.Expr:
     """One output of the query in `(a, b) = (SELECT ...)`."""
     query = subquery.unnest().copy()
-    is_listed = isinstance(query, exp.Select) and len(query.selects) == count and not query.is_star
+    is_listed = (
+        isinstance(query, exp.Select) and len(query.expressions) == count and not query.is_star
+    )
     if is_listed and not any(query.args.get(key) for key in ("distinct", "group", "order")):
-        query.set("expressions", [query.selects[at]])
+        query.set("expressions", [query.expressions[at]])
         return exp.Subquery(this=query)
     names = [trees.identifier(f"value_{number + 1}") for number in range(count)]
     rows = exp.Subquery(this=query, alias=exp.TableAlias(this="found", columns=names))
@@ -255,7 +272,9 @@ def as_changed(query: exp.Query, target: exp.Expr, values: dict[str, exp.Expr]) 
     alias, new = target.alias_or_name, {name.lower(): value for name, value in values.items()}
     for output in list(query.selects):
         for node in [
-            n for n in trees.own_nodes(output) if isinstance(n, exp.Column) or n is output
+            n
+            for n in trees.own_nodes(output)
+            if isinstance(n, exp.Column) or n.is_star and n is output
         ]:
             of = node.text("table").lower()
             if of in ("deleted", "inserted", "new", "old"):
@@ -263,7 +282,7 @@ def as_changed(query: exp.Query, target: exp.Expr, values: dict[str, exp.Expr]) 
             if of not in ("", alias.lower(), "inserted", "new"):
                 continue
             if node.is_star and values:
-                star = node.find(exp.Star) or node
+                star = node.this if isinstance(node, exp.Column) else node
                 changed = (
                     exp.Alias(this=v.copy(), alias=trees.identifier(n)) for n, v in values.items()
                 )
@@ -285,10 +304,12 @@ def change_rows(
     if effect is Effect.UPDATE:
         changes = new_values(frame.assignments, query, targets, script)
     is_whole = not (frame.is_partial or targets[1:])
-    if is_whole and not (frame.assignments or frame.returning or prefix or script.after_write):
-        if isinstance(node := targets[0], exp.Table):
-            empty(Name.of_node(node), verb, cursor, script, only=bool(node.args.get("only")))
-            return None
+    is_bare = is_whole and not (
+        frame.assignments or frame.returning or prefix or script.after_write
+    )
+    if is_bare and isinstance(node := targets[0], exp.Table):
+        empty(Name.of_node(node), verb, cursor, script, only=bool(node.args.get("only")))
+        return None
 
     def rows(at: int, outputs: Part, values: dict[str, exp.Expr]) -> exp.Query:
         query, targets = frame.query([outputs], script)
@@ -316,17 +337,18 @@ def change_rows(
                     new_step(f"the {age} rows", cursor, script), query, cursor, script, verb
                 )
 
-        later.append((verb, script.refer(name, cursor.start), step))
+        later.append((script.refer(name, cursor.start), step))
 
-    later, result = [], None
+    later: list[tuple[Reference, Rows]] = []
+    result = None
     with script.order.together():
         if frame.returning:
             at, outputs_given = next(iter(changes)), frame.returning.until(("INTO",))
             result = returned(rows(at, outputs_given, changes[at]), frame.returning, cursor, script)
         for at, values in changes.items():
             write(at, values, query.copy() if len(changes) > 1 else query)
-    for event in later:
-        tell_triggers(*event, script)
+    for target, changed in later:
+        tell_triggers(verb, target, changed, script)
     return result
 
 

@@ -25,7 +25,10 @@ def combine(
         _type_values(write, by_name)
     listed = _merge_values(listed)
     if len(listed) == 1 and not listed[0].constants and set(listed[0].columns) <= set(by_name):
-        return listed[0].query, listed[0].columns
+        names = listed[0].columns
+        return listed[0].query, names[
+            : names.index(UNKNOWN_COLUMNS)
+        ] if UNKNOWN_COLUMNS in names else names
     used = {name for write in listed for name in (*write.columns, *write.constants)}
     reads_itself = any(id(r.node) in own for write in listed[1:] for r in write.references)
     wanted = [c for c in columns if c.name in used or (reads_itself and not c.generated)]

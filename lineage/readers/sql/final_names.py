@@ -19,7 +19,10 @@ class FinalNames:
         in_functions = list(_with_database_in_functions(script))
         in_tables = (reference for table in self.tables for reference in table.references())
         used = [reference.name for reference in (*in_tables, *in_functions)]
+        self._spellings: dict[tuple[str, str], str] = {}
         for name in (*(table.name for table in self.tables), *used):
+            if name.schema not in ("", "public"):
+                self._spellings.setdefault(self._key(name), name.schema)
             databases[self._key(name)].add(script.key(name.database))
         self._clashing = {key for key, found in databases.items() if len(found - {""}) > 1}
         self._versions: dict[ScriptTable, int] = {}
@@ -33,12 +36,17 @@ class FinalNames:
             self.write(reference)
 
     def _key(self, name: Name) -> tuple[str, str]:
-        return self._script.key(name.schema or "public"), self._script.key(name.relation)
+        return self._script.schema_key(name.schema or "public"), self._script.key(name.relation)
 
     def _parts(self, name: Name) -> tuple[str | None, str]:
         if name.database and self._key(name) in self._clashing:
-            return f"{name.database}.{name.schema or 'public'}", name.relation
+            return f"{name.database}.{self._schema(name)}", name.relation
         return name.schema or None, name.relation
+
+    def _schema(self, name: Name) -> str:
+        """`dbo.t` and `t` are one table, spelt in one way."""
+        is_default = name.schema in ("", "public")
+        return self._spellings.get(self._key(name), "public") if is_default else name.schema
 
     def of_table(self, table: ScriptTable) -> tuple[str | None, str]:
         """Schema and relation. An earlier table of the same name is numbered: `staging__1`."""
@@ -56,13 +64,17 @@ class FinalNames:
 
     def of_reference(self, reference: Reference) -> str:
         table = self._script.target(reference)
-        return self.name(table) if table else table_name(*self._parts(reference.name))
+        return self.name(table) if table else table_name(*self._of_undefined(reference.name))
+
+    def _of_undefined(self, name: Name) -> tuple[str | None, str]:
+        schema = self._schema(name)
+        return self._parts(name if schema == "public" else name._replace(schema=schema))
 
     def write(self, reference: Reference) -> None:
         """Make a query's table node spell the final name."""
         node, table = reference.node, self._script.target(reference)
         assert node is not None
-        schema, relation = self.of_table(table) if table else self._parts(reference.name)
+        schema, relation = self.of_table(table) if table else self._of_undefined(reference.name)
         is_hidden = table and not schema and reference.search_path
         node.meta["database"] = reference.name.database
         point_at(node, "public" if is_hidden else schema, relation)

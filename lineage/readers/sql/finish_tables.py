@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 
 from sqlglot import exp
@@ -12,33 +12,24 @@ from lineage.model import (
     Column,
     ForeignKey,
     Function,
-    Gap,
     Loading,
     Table,
     TableKind,
-    did_you_mean,
-    fault,
 )
 from lineage.model.table import VALUE
 from lineage.model.versions import DROPPED, Effect
 from lineage.readers.definitions import Deferred
 from lineage.readers.sql.child_tables import ParentRead, parent_reads
 from lineage.readers.sql.column_edits import (
-    changes_columns,
     edited,
     later_name,
-    read_as_before,
-    rounding_types,
 )
+from lineage.readers.sql.columns_over_time import ColumnsOverTime
 from lineage.readers.sql.combine_inserts import (
     combine,
     copy_of,
-    filled_columns,
-    through_earlier_types,
-    values_of,
-    with_earlier_defaults,
 )
-from lineage.readers.sql.create_type import type_constraints, with_domain_default
+from lineage.readers.sql.create_type import type_constraints
 from lineage.readers.sql.final_names import FinalNames
 from lineage.readers.sql.finish_constraints import (
     ColumnOrigin,
@@ -47,7 +38,6 @@ from lineage.readers.sql.finish_constraints import (
 )
 from lineage.readers.sql.finish_versions import Versions
 from lineage.readers.sql.script import (
-    ColumnEdit,
     CopiedColumns,
     Reference,
     Script,
@@ -57,8 +47,6 @@ from lineage.readers.sql.script import (
 )
 from lineage.readers.sql.time_settings import setting_gaps
 from lineage.sql.names import name_of, table_references
-from lineage.sql.resolve.queries import output_names
-from lineage.sql.resolve.relation import Catalog
 from lineage.sql.types import from_sqlglot
 
 
@@ -104,7 +92,7 @@ def _include_heirs_elsewhere(
                 parent.add_outside_read(ParentRead(reference, heirs, query))
 
 
-class _TableBuilder:
+class _TableBuilder(ColumnsOverTime):
     def __init__(
         self,
         scripted: ScriptTable,
@@ -112,21 +100,12 @@ class _TableBuilder:
         final_names: FinalNames,
         others: Mapping[ScriptTable, "_TableBuilder"],
     ) -> None:
-        self.scripted, self.script = scripted, script
-        self.final_names, self.others = final_names, others
-        self.name = final_names.name(scripted)
-        self.tables: Mapping[str, Table] = {}
+        super().__init__(scripted, script, final_names, others)
         self.parent_reads: Mapping[Write | Function, list[ParentRead]] = {}
         self._copies: dict[Write, Write] = {}
-        self._columns_after: dict[int | None, list[Column]] = {}
+        """Of the writes whose trees the table's query has taken over."""
         self._outside_reads: list[ParentRead] = []
         self._linked: Table | None = None
-        # A query alone makes the table, so linking will find its columns.
-        self.is_plain_query = bool(
-            scripted.definition
-            and not scripted.inserts
-            and not any(map(changes_columns, scripted.edits))
-        )
         for reference in scripted.references():
             if reference.node:
                 final_names.write(reference)
@@ -140,7 +119,7 @@ class _TableBuilder:
         """Unless another language defines it. It may have more columns than its writes name."""
         scripted = self.scripted
         if self.name not in known:
-            columns, database = tuple(self._first_columns), scripted.name.database
+            columns, database = tuple(self.first_columns), scripted.name.database
             table = Table(
                 *self.final_names.of_table(scripted), scripted.location, database=database
             )
@@ -152,7 +131,7 @@ class _TableBuilder:
     def lower(self, tables: Mapping[str, Table]) -> Table:
         scripted, self.tables = self.scripted, tables
         for write in scripted.writes:
-            self._read_sources_as_before(write)
+            self.read_sources_as_before(write)
         columns = self.columns_after(len(scripted.edits))
         self._include_heirs(scripted.writes, columns)
         origins = list(self._column_origins())
@@ -191,7 +170,7 @@ class _TableBuilder:
             if self.script.target(r) is scripted
         }
         writes = [write for write in scripted.writes if not write.is_empty] or scripted.writes
-        listed = [self._listed(write, columns) for write in writes]
+        listed = [self.listed(write, columns) for write in writes]
         table = with_rows_to_check(table, listed, self.script)
         reads_tables = any(write.references or write is scripted.definition for write in writes)
         if (writes[1:] and reads_tables) or self._dropped():
@@ -205,9 +184,9 @@ class _TableBuilder:
         columns = [column for column in table.columns if not column.hidden]
         listed = self._copies.pop(write, None)
         if is_change:
-            self._read_sources_as_before(write, is_change=True)
+            self.read_sources_as_before(write, is_change=True)
             self._include_heirs([write], columns)
-            listed = self._listed(write, columns, table)
+            listed = self.listed(write, columns, table)
         if not listed:
             return None
         query, names = listed.query, listed.columns
@@ -291,197 +270,3 @@ class _TableBuilder:
             names = tuple(later_name(name, edits).removeprefix(DROPPED) for name in referenced)
             if not other.table or other.table in self.others:
                 yield ForeignKey(columns, self.final_names.of_reference(other), names)
-
-    def columns_after(self, edits: int | None) -> list[Column]:
-        if edits not in self._columns_after:
-            complete = self.scripted.declared and not self.is_plain_query
-            done = self.scripted.edits[:edits]
-            columns = edited(self.name, self._first_columns, done, self.script.dialect, complete)
-            self._columns_after[edits] = [with_domain_default(c, self.script) for c in columns]
-        return self._columns_after[edits]
-
-    @cached_property
-    def _first_columns(self) -> list[Column]:
-        scripted = self.scripted
-        columns: dict[str, Column] = {}
-        for entry in scripted.columns:
-            for column in [entry] if isinstance(entry, Column) else self._copied_columns(entry):
-                if column.name in columns and not column.declared_type:
-                    column = replace(column, declared_type=columns[column.name].declared_type)
-                if scripted.parents and scripted.writes and (earlier := columns.get(column.name)):
-                    column = replace(column, default=column.default or earlier.default)
-                columns[column.name] = column
-        names: Sequence[str] = ()
-        if scripted.definition and not self.is_plain_query:
-            names = self._names_of(scripted.definition)[len(columns) :]
-        elif not scripted.declared:
-            names = [name for write in scripted.inserts for name in write.columns]
-            names = names or (self._names_of(scripted.inserts[0]) if scripted.inserts else [])
-            for write in scripted.changes:
-                is_named = write.columns or write.effect is Effect.DELETE or names
-                names = [*names, *(write.columns if is_named else write.query.named_selects)]
-            names = [name for name in names if name and (scripted.label or name != UNKNOWN_COLUMNS)]
-        return [*columns.values(), *(Column(n, scripted.location) for n in dict.fromkeys(names))]
-
-    def _copied_columns(self, entry: CopiedColumns) -> list[Column]:
-        name, at = self.final_names.of_reference(entry.source), entry.source.location
-        if name in self.tables:
-            return [
-                Column(
-                    column.name,
-                    at,
-                    column.type,
-                    description=column.description if "COMMENTS" in entry.keeps else "",
-                    not_null=column.not_null,
-                    default=_kept(
-                        column.default, "DEFAULTS" in entry.keeps and not column.has_domain_default
-                    ),
-                    generated=_kept(column.generated, "GENERATED" in entry.keeps),
-                )
-                for column in self.tables[name].columns
-                if not column.hidden
-            ]
-        if composite := self.script.definitions.types.get(name):
-            return [Column(field, at, datatype) for field, datatype in composite.fields]
-        raise fault(
-            f"{self.name} takes its columns from {name}, which is not defined",
-            at,
-            did_you_mean(name, self.tables, "add its CREATE statement to the model"),
-        )
-
-    def _names_of(self, write: Write, columns: Sequence[Column] = ()) -> Sequence[str]:
-        """The outputs of a query that may read this table's `columns`."""
-        values = values_of(write.query)
-        if values:
-            return [f"column{n}" for n, _ in enumerate(values.expressions[0].expressions, 1)]
-        scripted, definitions = self.scripted, self.script.definitions
-        own = Table(
-            *self.final_names.of_table(scripted),
-            write.location,
-            columns=tuple(columns),
-            dialect=self.script.dialect,
-            search_path=scripted.search_path,
-        )
-        read = map(self.final_names.of_reference, write.references)
-        tables = {name: self.tables[name] for name in read if name in self.tables}
-        catalog = Catalog({**tables, self.name: own}, definitions.functions, definitions.types)
-        return output_names(replace(own, query=write.query), catalog)
-
-    def _has_positions(self, write: Write, columns: Sequence[Column]) -> bool:
-        """Of a table that nothing declares, we take the columns to be in the order first given."""
-        first = next(iter(self.scripted.writes or self.scripted.changes))
-        is_whole = first.effect is not Effect.UPDATE and len(columns) == len(write.query.selects)
-        return is_whole and not write.query.is_star
-
-    def _outputs(self, write: Write, columns: Sequence[Column]) -> Sequence[str]:
-        """One name for each output. A list of as many columns spares resolving the query."""
-        outputs = write.query.selects
-        is_listed = len(write.columns) == len(outputs) and not any(one.is_star for one in outputs)
-        return write.columns if is_listed else self._names_of(write, columns)
-
-    def _listed(
-        self, write: Write, final_columns: Sequence[Column], linked: Table | None = None
-    ) -> Write:
-        """The write with the final names of the columns that it fills."""
-        is_open = linked and (
-            linked.kind is TableKind.EXTERNAL or UNKNOWN_COLUMNS in linked.by_name
-        )
-        is_named = write.by_name or (is_open and not self._has_positions(write, final_columns))
-        if write.effect is Effect.DELETE or (linked and is_named and not write.columns):
-            return write  # its outputs keep their names
-        if write is self.scripted.definition:
-            columns, seen, inherited = self._first_columns, 0, list[ColumnEdit]()
-            names = [column.name for column in columns]
-        else:
-            seen = len(self.scripted.edits) if write.edits_seen is None else write.edits_seen
-            only_adds = all(e.adds for e in self.scripted.edits[seen:] if changes_columns(e))
-            if only_adds and write.location.file != self.scripted.file.name:
-                seen = len(self.scripted.edits)  # whichever file adds a column, the others see it
-            is_final = linked and not any(map(changes_columns, self.scripted.edits[seen:]))
-            columns = list(final_columns if is_final else self.columns_after(seen))
-            columns, inherited = self._before_parents_changed(columns, write)
-            if is_open:
-                columns = [*(Column(name, write.location) for name in write.columns), *columns]
-            outputs = self._outputs(write, columns)
-            names = list(filled_columns(self.name, write, columns, outputs, self.script.traits))
-        later = [*inherited, *self.scripted.edits[seen:]]
-        final = tuple(later_name(name, later) for name in names)
-        if write.effect is Effect.UPDATE or not later:
-            return replace(write, columns=final)
-        changed = _other_defaults(columns, later, final_columns, self.script)
-        types = {later_name(c.name, later): rounding_types(c, later) for c in columns if later}
-        write = with_earlier_defaults(replace(write, columns=final), changed)
-        return through_earlier_types(write, types)
-
-    def _before_parents_changed(
-        self, columns: list[Column], write: Write
-    ) -> tuple[list[Column], list[ColumnEdit]]:
-        """The columns as an INSERT saw them, and what ancestors did to them later."""
-        history = self.scripted.inherited_edits if write.edits_seen is not None else ()
-        if not history:
-            return columns, []
-        later = [edit for number, edit in history if number > (write.number or 0)]
-        for edit in reversed(later):
-            new = edit.changes and edit.changes["name"]
-            columns = [replace(c, name=edit.column) if c.name == new else c for c in columns]
-            columns = [c for c in columns if not (edit.adds and c.name == new)]
-        added = [edit.column for _, edit in history if edit.adds]  # a child gets them last
-        return sorted(columns, key=lambda c: added.index(c.name) if c.name in added else -1), later
-
-    def _read_sources_as_before(self, write: Write, is_change: bool = False) -> None:
-        """A query reads its tables as they were, whatever ALTER TABLE did to them later."""
-        for reference in write.references:
-            source, node = reference.table, reference.node
-            if not source or not node or (source is self.scripted and not is_change):
-                continue
-            later = [edit for edit in source.edits[reference.edits_seen :] if changes_columns(edit)]
-            used = {column.name for column in write.query.find_all(exp.Column)} if later else set()
-            has_star = later and any(
-                not isinstance(s.parent, exp.Count) for s in write.query.find_all(exp.Star)
-            )
-            in_order = all(edit.location.file == write.location.file for edit in later)
-            if used & {edit.column for edit in later if not edit.adds} or (in_order and has_star):
-                before = self.others[source].columns_after(reference.edits_seen)
-                names: dict[str, str | None] = {c.name: later_name(c.name, later) for c in before}
-                for name, now in names.items():
-                    is_read = has_star or name in used
-                    if (now or "").startswith(DROPPED) and not (
-                        is_read and self._follows_dropped(write, name, reference)
-                    ):
-                        names[name] = None
-                read_as_before(node, names)
-
-    def _follows_dropped(self, write: Write, name: str, source: Reference) -> bool:
-        """The graph does if a statement filled the column. A raw one has no place in it."""
-        gap = Gap(
-            write.location,
-            f'{self.name} reads "{name}", which is later dropped from {source.name}, '
-            "so its lineage ends here",
-            "keep the column to see where its values came from",
-            reads=(self.final_names.of_reference(source),),
-            writes=(self.name,),
-        )
-        is_filled = source.table and (source.table.writes or source.table.changes)
-        follows = bool(is_filled) and self.scripted.kind is TableKind.TABLE
-        (self.script.definitions.not_run if follows else self.script.definitions.gaps).append(gap)
-        return follows
-
-
-def _other_defaults(
-    before: Sequence[Column], later: Sequence[ColumnEdit], final: Sequence[Column], script: Script
-) -> dict[str, Column]:
-    """By their final names: the columns whose default the later edits change, as they were."""
-    then = {later_name(column.name, later): column for column in before if later}
-    for at, edit in enumerate(later):
-        if edit.adds and edit.changes:
-            then.setdefault(later_name(edit.column, later[at:]), Column(**edit.changes))
-    was = {c.name: with_domain_default(then[c.name], script) for c in final if c.name in then}
-    return {
-        c.name: replace(was[c.name], declared_type=c.declared_type)
-        for c in final
-        if c.name in was and not c.generated and was[c.name].default != c.default
-    }
-
-
-def _kept(expression: exp.Expr | None, keep: bool) -> exp.Expr | None:
-    return expression.copy() if expression and keep else None

@@ -181,7 +181,7 @@ class Versions:
                     rows = resolve(rows, found) if rows else tables[name]
             for error in found:
                 gap = self._gap(table, [write], "", "")
-                error = replace(error, message=STEP_MARK.sub("", error.message))  # noqa: PLW2901
+                error = replace(error, message=STEP_MARK.sub("", error.message))
                 gap = Gap.of_error(error, write.location, reads=gap.reads, writes=gap.writes)
                 is_inside = place.is_in_block or place.branches or table.label
                 self._definitions.gaps.append(
@@ -215,8 +215,12 @@ def _has_no_rows(write: Write) -> bool:
     """It only gives the table its columns, as with `WHERE 1 = 0` or `LIMIT 0`."""
     where, limit = (write.query.args.get(key) for key in ("where", "limit"))
     test = where and where.this.unnest()
-    is_false = isinstance(test, exp.EQ) and test.left.is_int and test.right.is_int
-    is_false = is_false and test.left != test.right
+    is_false = (
+        isinstance(test, exp.EQ)
+        and test.left.is_int
+        and test.right.is_int
+        and test.left != test.right
+    )
     is_cut = limit and limit.expression == exp.Literal.number(0)
     return bool(write.is_empty or is_false or is_cut or test == exp.false())
 

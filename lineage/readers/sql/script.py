@@ -277,6 +277,8 @@ class Script:
     """For the place of each constraint that is NOT VALID, how many writes came before it."""
     database: str = ""
     search_path: tuple[str, ...] = ()
+    own_schema: str = ""
+    """That of the running routine, where it is only searched."""
     time_settings: tuple[TimeSetting, ...] = ()
     """Those of the session that differ from a run's."""
     variables: Variables = field(default_factory=Variables)
@@ -305,13 +307,14 @@ class Script:
     def key(self, name: str) -> str:
         return table_key(name, self.dialect)
 
-    def _schema_key(self, schema: str) -> str:
+    def schema_key(self, schema: str) -> str:
         key = self.key(schema)
         return "public" if key == self.traits.default_schema else key
 
     def placed(self, name: Name) -> Name:
         """Where a new object of this name goes."""
-        schema = name.schema or next((s for s in self.search_path if s != "pg_catalog"), "public")
+        path = (s for s in self.search_path if s not in ("pg_catalog", self.own_schema))
+        schema = name.schema or next(path, "public")
         return Name(name.database or self.database, schema, name.relation)
 
     def find(self, name: Name, search_path: tuple[str, ...] = ()) -> ScriptTable | None:
@@ -327,7 +330,7 @@ class Script:
                 table
                 for table in namesakes
                 if key(table.name.relation) == key(name.relation)
-                and key(self._schema_key(table.name.schema)) == key(self._schema_key(schema))
+                and key(self.schema_key(table.name.schema)) == key(self.schema_key(schema))
                 and not (table.is_step and table.place.scheduled not in (0, scheduled))
                 and self.key(table.name.database or name.database)
                 == self.key(name.database or table.name.database)

@@ -138,7 +138,7 @@ CREATE TABLE my-project-1.shop.y (p INT64 OPTIONS (description = 'P'),
   q STRUCT<r INT64, s ARRAY<INT64>>)
 PARTITION BY DATE(_PARTITIONTIME) CLUSTER BY p;
 BEGIN CREATE VIEW x OPTIONS (description = "X") AS SELECT P, q.r FROM `my-project-1.shop.y`; END
-=> p: shop.y.p; r: shop.y.q transformation
+=> p: shop.y.p; r: shop.y.q.r
 
 CREATE TABLE x (p INT64); INSERT x SELECT d FROM u
 => p: u.d
