@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cache, cached_property, lru_cache, partial
-from itertools import chain
 from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -35,7 +34,7 @@ from lineage.graph.column_formulas import Formula, formulas
 from lineage.graph.surroundings import Surroundings
 from lineage.graph.value_paths import ValuePaths
 from lineage.model import Function, Gap, Location, Project, Table
-from lineage.model.versions import Version
+from lineage.model.edges import Statement
 
 if TYPE_CHECKING:
     from lineage.dictionary.diagrams import Diagram
@@ -101,22 +100,28 @@ class ProjectFacts:
         return [run for run in self.history if table.name in run.accounts]
 
     @cached_property
-    def statements(self) -> Mapping[str, list[Version]]:
-        """The writes in each routine's body, in the order in which they run."""
-        found: dict[str, list[Version]] = {}
-        every = chain.from_iterable((self._as_read.whole or self._as_read).versions.values())
-        for version in sorted(every, key=lambda one: one.number):
-            if version.statement:
-                found.setdefault(version.statement.routine, []).append(version)
+    def statements(self) -> Mapping[str, Mapping[Statement, dict[str, None]]]:
+        """By routine, its writes in order, each with the tables and variables that it reads."""
+        versions = (self._as_read.whole or self._as_read).versions.items()
+        writes = [(v.statement, name, v.rows) for name, own in versions for v in own if v.statement]
+        labels = {name: statement.target for statement, name, _ in writes}
+        found: dict[str, dict[Statement, dict[str, None]]] = {}
+        for statement, _, rows in sorted(writes, key=lambda write: write[0]):
+            # A routine is followed once for each call, and a MERGE once for each of its clauses.
+            own = found.setdefault(statement.routine, {}).setdefault(
+                statement._replace(number=0), {}
+            )
+            own.update((labels.get(name, name), None) for name in (rows.inputs if rows else ()))
         return found
 
     @cached_property
-    def writers(self) -> Mapping[str, list["Routine"]]:
-        """The routines that write each table that has any."""
-        found: dict[str, list[Routine]] = {}
-        for routine in self.project.routines.values():
-            for name in routine.writes:
-                found.setdefault(name, []).append(routine)
+    def routines_of(self) -> Mapping[str, Mapping[str, list["Routine"]]]:
+        """For each table that has any, by what they do with it."""
+        found: dict[str, dict[str, list[Routine]]] = {}
+        for one in self.project.routines.values():
+            for role, names in (("Written by", one.writes), ("Read by", one.reads)):
+                for name in names:
+                    found.setdefault(name, {}).setdefault(role, []).append(one)
         return found
 
     def _formulas(self, node: Node) -> list[Formula]:
@@ -242,7 +247,9 @@ class PageContext:
         return _NAMED.format(href, consumer.label or consumer.name, consumer.kind)
 
     def routine(self, routine: "Routine") -> Markup:
-        return _NAMED.format(f"{self.root}{routine_folder(routine)}index.html", routine.name, routine.kind)
+        return _NAMED.format(
+            f"{self.root}{routine_folder(routine)}index.html", routine.name, routine.kind
+        )
 
     def once(self, key: object, make: Callable[[], Markup]) -> Markup:
         """A fragment that many pages show."""

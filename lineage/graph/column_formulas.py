@@ -36,6 +36,11 @@ def formulas(table: Table, column: Column) -> list[Formula]:
             if rule.statement.verb in _MAY_REMOVE_ROWS and rule.statement.target == table.name
         )
         found.sort(key=lambda one: one.statement.number if one.statement else -1)
+        # A routine that is called twice has each of its statements twice.
+        first = {(one.text, one.statement and one.statement[1:]): one for one in found[::-1]}
+        found = [
+            one for one in found if first[one.text, one.statement and one.statement[1:]] is one
+        ]
     if column.default:
         default = sql_text(column.default, table, column.name)
         found.append(Formula(f"DEFAULT {default}", is_value=False))
@@ -48,10 +53,11 @@ def formulas(table: Table, column: Column) -> list[Formula]:
 
 def _without_passing_on(way: ShownExpression) -> Formula:
     """Where the query only selects what a CTE computed, the CTE's expression comes first."""
-    sql, steps = way.sql, tuple(dict.fromkeys(way.steps))
+    sql = way.sql
     names = [name.lower() for name, _ in way.steps]
+    steps = tuple(one for one in dict.fromkeys(way.steps) if one[0].lstrip("@:") != one[1])
     selected = sql.rpartition(".")[2].lower() if sql.replace(".", "_").isidentifier() else ""
     # Several steps of that name may be the branches of a UNION, of which none is the whole.
-    if names[:1] == [selected] and names.count(selected) == 1:
+    if steps and steps[0][0].lower() == selected and names.count(selected) == 1:
         sql, steps = steps[0][1], steps[1:]
     return Formula(sql, steps, way.tables, way.statement)

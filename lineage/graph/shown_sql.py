@@ -18,6 +18,7 @@ from lineage.model.masking import (
     may_hold_secret,
     names_of_keys,
 )
+from lineage.model.versions import STEP_MARK
 from lineage.sql.annotations import CALLED
 from lineage.sql.dialects import traits_of
 from lineage.sql.names import table_references
@@ -31,6 +32,8 @@ _KEPT_INTACT = frozenset(
 )
 """sqlglot changes some trees as it writes them. These need no copy, which is half of the work."""
 _ADD_NO_ROWS = ("SET", "UPDATE", "DELETE", "CREATE TABLE", "CREATE VIEW", "SELECT INTO")
+_VARIABLE = re.compile(rf"\(SELECT value FROM (?:\w+\.)?\W?([^\s()]+?){STEP_MARK.pattern}\W?\)")
+"""How a query reads a script's variable, which is a table of one row."""
 _QUOTES = frozenset("'\"`$")
 
 
@@ -86,6 +89,8 @@ def sql_text(expression: exp.Expr, owner: Table | Function, name: str = "") -> s
     )
     shown = bare if is_plain and not secrets else _as_shown(_hiding(bare, secrets), owner.dialect)
     sql = _generator(owner.dialect).generate(shown, copy=False)
+    if STEP_MARK.search(sql):
+        sql = STEP_MARK.sub("", _VARIABLE.sub(r"\1", sql))
     return sql if _QUOTES.isdisjoint(sql) else masked_sql(sql, owner.dialect)
 
 

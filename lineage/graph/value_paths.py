@@ -68,7 +68,7 @@ def _casts_to_same_type(column: Column, project: Project) -> bool:
                 for cast in tree.find_all(exp.Cast)
             ):
                 return False
-    return all(
+    return bool(column.stored_type) and all(
         read.column
         and read.kind in (EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION)
         and not read.uncertain

@@ -1,64 +1,61 @@
-"""The CPU time of a page of the Medicare dictionary, against one of plain Material for MkDocs.
+"""The CPU time and the size of a dictionary, against reading the model or against dbt-colibri.
 
     python -m tests.benchmarks.site_cost
+    python -m tests.benchmarks.site_cost COLIBRI TARGET
 
-Ours is the whole of `lineage build`: reading the model, every diagram, search and explorer data.
-Material builds the same pages from `--format markdown`, so it gets the diagrams ready-made, with
-a navigation of two entries. For scale, it also builds as many tiny pages.
+The first builds 700 views that are as deep and as joined as a large dbt project. The second takes
+the path of the program `colibri`, and a folder with dbt's manifest.json and catalog.json.
 """
 
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks.measure import LINEAGE, cost, judge
-from tests.support import ROOT
-
-MEDICARE = ROOT.parent / "shared/cases/medicare"
-FILES = ("medicare_cms.yaml", "medicare.yaml", "lookups.sql")
-SETTINGS = """\
-site_name: Plain
-theme: {name: material, font: false}
-nav: [index.md, dictionary/index.md]
-"""
-PAGE = """\
-# {0}
-
-What column {0} holds. It is computed from [another column](index.md).
-
-## Expression
-
-`COALESCE(a, 0)`
-"""
+from tests.benchmarks.measure import LINEAGE, cost, judge, least_cost
+from tests.benchmarks.site_scale import TOOLS, save
 
 
-def plain_material(folder):
-    (folder / "mkdocs.yml").write_text(SETTINGS)
-    return cost(sys.executable, "-m", "mkdocs", "build", "--quiet", cwd=folder).cpu
+def megabytes(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
 
 
-def write_tiny_pages(docs, pages):
-    (docs / "dictionary").mkdir(parents=True)
-    names = ["index", "dictionary/index", *(f"page{number}" for number in range(2, pages))]
-    for name in names:
-        (docs / f"{name}.md").write_text(PAGE.format(name))
+def build(model, folder):
+    """The least CPU time of three builds, each into a new folder, and the site's size."""
+    command = (LINEAGE, "build", "-m", model, "--allow-gaps", "--out")
+    cpu = min(cost(*command, folder / out).cpu for out in "abc")
+    print(f"lineage build: {cpu:.2f} s, {megabytes(folder / 'a'):.1f} MB")
+    return cpu, megabytes(folder / "a")
 
 
-def main():
-    build = [LINEAGE, "build", *(part for name in FILES for part in ("-m", MEDICARE / name))]
+def against_check(folder):
+    model = save(folder / "mesh.yaml", sys.executable, TOOLS / "make_warehouse.py", "mesh", 700)
+    (cpu, size), check = build(model, folder), least_cost(LINEAGE, "check", "-m", model).cpu
+    return [judge("CPU, over that of lineage check", cpu / check, 5), judge("MB", size, 70)]
+
+
+def against_colibri(folder, colibri, target):
+    manifest, catalog = (
+        Path(target, f"{name}.json").absolute() for name in ("manifest", "catalog")
+    )
+    options = ("--manifest", manifest, "--catalog", catalog, "--output-dir", folder / "theirs")
+    theirs = least_cost(colibri, "generate", "--disable-telemetry", *options).cpu
+    their_size = megabytes(folder / "theirs")
+    print(f"colibri: {theirs:.2f} s, {their_size:.1f} MB")
+    cpu, size = build(manifest, folder)
+    # In a small project, starting Python and MkDocs is much of the whole.
+    most_cpu, most_size = (1, 2) if their_size > 20 else (1.25, 3)
+    return [
+        judge("CPU, over colibri's", cpu / theirs, most_cpu),
+        judge("size, over colibri's", size / their_size, most_size),
+    ]
+
+
+def main(arguments):
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        ours = min(cost(*build, "--out", folder / out).cpu for out in "abc")
-        pages = len(list((folder / "a").rglob("*.html")))
-        cost(*build, "--format", "markdown", "--out", folder / "same/docs")
-        write_tiny_pages(folder / "tiny/docs", pages)
-        same, tiny = plain_material(folder / "same"), plain_material(folder / "tiny")
-    seconds = {"lineage build": ours, "Material, same pages": same, "Material, tiny pages": tiny}
-    for what, cpu in seconds.items():
-        print(f"{what}: {cpu:.1f} s for {pages:,} pages, {1000 * cpu / pages:.2f} ms each")
-    print(f"CPU per page, over Material's for a tiny page: {ours / tiny:.2f}")
-    return judge("CPU per page, over Material's for the same pages", ours / same, 0.25)
+        return all(
+            against_colibri(Path(name), *arguments) if arguments else against_check(Path(name))
+        )
 
 
 if __name__ == "__main__":
-    sys.exit(not main())
+    sys.exit(not main(sys.argv[1:]))

@@ -19,7 +19,8 @@ TOOLS = ROOT.parent / "shared/tools"
 QUERIES = ("f", "peer", "wh.sum149.t25", "measure 59 filed 2023", "nothing like this")
 LOAD = """async () => {
   const start = performance.now();
-  await Lineage.entries();
+  await Lineage.script("assets/search.js");
+  await Lineage.search.prepare();
   return performance.now() - start;
 }"""
 # From the keystroke to the frame that shows the results.
@@ -27,7 +28,10 @@ ANSWER = """async (query) => {
   const input = document.querySelector(".finder input");
   const status = document.querySelector(".finder [role=status]");
   const changes = {childList: true};
-  const answered = new Promise((done) => new MutationObserver(done).observe(status, changes));
+  const answered = new Promise((done) => {
+    const check = () => /result|Nothing/.test(status.textContent) && done();
+    new MutationObserver(check).observe(status, changes);
+  });
   const start = performance.now();
   input.value = query;
   input.dispatchEvent(new Event("input"));
@@ -51,12 +55,16 @@ def build(folder, areas):
     return used
 
 
+def largest_column_page(site):
+    return max(page.stat().st_size for page in site.glob("dictionary/tables/*/*/index.html"))
+
+
 def search_times(site):
     """In ms: the page's CPU for loading the data and searching once, and the slowest search."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
-        page.goto((site / "dictionary/index.html").as_uri())
+        page.goto((site / "dictionary/tables/wh.all0/index.html").as_uri())
         page.screenshot()  # waits for the page's own first paint, which is not the search's
         session = page.context.new_cdp_session(page)
         session.send("Performance.enable", {"timeDomain": "threadTicks"})
@@ -75,12 +83,12 @@ def main():
         folder = Path(name)
         small, large = build(folder, 15), build(folder, 150)
         site = folder / "150"
-        largest = max(page.stat().st_size for page in site.rglob("*.html"))
+        largest = [largest_column_page(folder / areas) for areas in ("15", "150")]
         cold, slowest = search_times(site)
         results = [
             judge("CPU of ten times the columns", large.cpu / small.cpu, 12),
             judge("memory of the largest process, in GB", large.megabytes / 1024, 1.5),
-            judge("largest page, in MB", largest / 1e6, 1),
+            judge("largest page of a column, over that of a tenth", largest[1] / largest[0], 1.25),
             judge("CPU of the first search, with loading its data, in ms", cold, 100),
             judge("slowest search, in ms", slowest, 100),
         ]

@@ -1,6 +1,7 @@
 """What the pages say."""
 
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -231,3 +232,16 @@ def test_a_scripts_statements_are_told_in_order(cli, tmp_path):
             ("UPDATE", "6"),
         ]
     assert "Grain" not in page_of(project, "tables/clean/").text
+
+
+def test_a_variable_shows_under_its_name_and_a_routines_statements_once():
+    script = """CREATE TABLE t ("The key" int PRIMARY KEY, a int);
+    CREATE PROCEDURE fill() LANGUAGE plpgsql AS $$ DECLARE most int; BEGIN
+      SELECT max(a) INTO most FROM t;
+      UPDATE t SET a = most + 1;
+    END $$;
+    CALL fill(); CALL fill();"""
+    page = page_of(load_project({"m.sql": script}), "tables/t/a/")
+    assert [sql.text for sql in page.select(".here > pre")] == ["MAX(a)", "most + 1"]
+    assert "__step" not in page.text
+    assert shlex.split(page.select_one(".command code").text)[-1] == """"The key" = '...'"""

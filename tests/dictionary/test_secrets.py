@@ -5,6 +5,8 @@ from hashlib import md5
 
 import pytest
 
+from lineage import load_project
+from lineage.graph.shown_sql import query_text
 from tests.dictionary.sites import contents, text_of
 
 SQL = """
@@ -203,3 +205,19 @@ def test_an_error_quotes_no_secret(cli, tmp_path):
     result = cli("check", "-m", tmp_path / "m.sql")
     assert result.exit_code == 1
     assert_clean(result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("sql", "shown"),
+    [
+        ("select  1 as one -- kept", "select  1 as one -- kept"),
+        ("select md5(ssn || 'planted') as h from raw", "select md5(ssn || '***') as h from raw"),
+        ("select 'planted' as api_key", "'***' AS api_key"),
+        ("select * from (values ('planted')) v (n)", "VALUES /* 1 row */"),
+    ],
+)
+def test_sql_is_shown_as_written_unless_only_its_tree_shows_a_secret(sql, shown):
+    project = load_project({"m.sql": f"CREATE TABLE raw (ssn text); CREATE VIEW v AS {sql}"})
+    text = query_text(project.tables["v"], pretty=True, as_written=sql)
+    assert shown in text
+    assert_clean(text)

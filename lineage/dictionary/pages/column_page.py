@@ -167,7 +167,7 @@ SECTIONS: dict[str, Section] = {
 _QUOTER = Dialect.get_or_raise("duckdb").generator()
 """DuckDB reserves the words that PostgreSQL does, and only its generator quotes them."""
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
-_PLAIN_IN_DOUBLE_QUOTES = re.compile(r"[a-zA-Z0-9_ =.']*")
+_PLAIN_IN_DOUBLE_QUOTES = re.compile(r"[a-zA-Z0-9_ =.'\"]*")
 _SAFE_IN_ESCAPES = frozenset(range(0x20, 0x7F)) - set(b"'\\!")
 
 
@@ -198,7 +198,8 @@ def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
 def _condition(key: tuple[str, ...]) -> str:
     names = (exp.to_identifier(name, not _PLAIN_NAME.fullmatch(name)) for name in key)
     sql = " AND ".join(f"{_QUOTER.identifier_sql(name)} = '...'" for name in names)
-    return f'"{sql}"' if _PLAIN_IN_DOUBLE_QUOTES.fullmatch(sql) else _quoted(sql)
+    is_plain = _PLAIN_IN_DOUBLE_QUOTES.fullmatch(sql)
+    return '"{}"'.format(sql.replace('"', '\\"')) if is_plain else _quoted(sql)
 
 
 def _quoted(word: str) -> str:

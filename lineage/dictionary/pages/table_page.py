@@ -16,6 +16,7 @@ from lineage.model.edges import Statement
 from lineage.model.versions import STEP_MARK, Effect
 
 _LONGEST_SQL = 400_000
+_FILL_TEMPORARY = ("CREATE TABLE", "INSERT", "MERGE")
 _ADDING = (Effect.INSERT, Effect.REPLACE, Effect.VIEW)
 _MOST_CONSUMERS, _MOST_STEPS = 12, 8
 
@@ -66,7 +67,8 @@ def _statements(ctx: PageContext, table: Table) -> Markup:
     """Those of a script that shape it, in order. One that adds its rows comes with its query."""
     listed: dict[Statement, str] = {}
     for version in ctx.facts.project.versions.get(table.name, ()):
-        if made := version.statement:
+        made = version.statement and version.statement._replace(number=0)  # once for all calls
+        if made and (made.target == table.name or made.verb in _FILL_TEMPORARY):
             adds = made.target == table.name and version.effect in _ADDING
             rows = version.rows if adds else None
             sql = query_text(rows, pretty=True)[:_LONGEST_SQL] if rows and rows.query else ""

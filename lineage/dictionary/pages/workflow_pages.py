@@ -5,7 +5,6 @@ from functools import lru_cache, partial
 
 from markupsafe import Markup
 
-from lineage.dictionary.diagrams.compose import workflow_diagram
 from lineage.dictionary.jinja_environment import NOTHING, macros
 from lineage.dictionary.page_addresses import slug
 from lineage.dictionary.page_context import Page, PageContext
@@ -18,6 +17,8 @@ Place = tuple[Workflow, Step]
 
 
 def workflow_pages(ctx: PageContext) -> Iterator[Page]:
+    from lineage.dictionary.diagrams.compose import workflow_diagram  # which imports Graphviz
+
     template, project = macros("workflows"), ctx.facts.project
     yield ctx.page(FOLDER, "Workflows", template.index(ctx, partial(_href, ctx)))
     ctx = ctx.at(2)
