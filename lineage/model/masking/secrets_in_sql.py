@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from sqlglot import Dialect
 
@@ -125,6 +125,8 @@ class Code:
         for call, tokens in self._lists:
             self._hide_keys(call, tokens)
             self._hide_appended(call, tokens)
+        if self._key_names:
+            self._follow_assignments(self._lists[0][1])
 
     def names_of_keys(self) -> set[str]:
         """The columns and variables that it uses as keys, also in the body of a function."""
@@ -194,6 +196,18 @@ class Code:
             if token.is_string and after.word == joiner and awaits_secret(self._content(token)[1]):
                 is_call = at + 3 < len(tokens) and bool(tokens[at + 3].inner)
                 self._hide_key(tokens[at + 2 : at + 3 + is_call])
+
+    def _follow_assignments(self, tokens: list[_Token]) -> None:
+        """A variable that is copied into a key is a key too. The last assignment comes first."""
+        for at in reversed(range(len(tokens))):
+            if tokens[at].word in (":=", "="):
+                near = tokens[max(at - _LONGEST_TYPE, 0) : at][::-1]
+                names = [*takewhile(lambda token: token.word not in _ENDS_ITEM, near)]
+                opening = near[len(names)].word if near[len(names) :] else ""
+                is_set = tokens[at].word == ":=" or opening in ("set", "declare")
+                if is_set and any(token.name in self._key_names for token in names):
+                    value = takewhile(lambda token: token.word not in _ENDS_ITEM, tokens[at + 1 :])
+                    self._key_names.update(one.name for one in value if one.kind == "word")
 
     def _hide_key(self, tokens: list[_Token]) -> None:
         for token in _leaves(tokens):
