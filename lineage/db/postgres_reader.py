@@ -1,4 +1,4 @@
-"""What a role that may only read PostgreSQL needs: a place for rows, and the right that it lacks."""
+"""For a role that may only read PostgreSQL: a place for rows, and the right that it lacks."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,6 +1,6 @@
 """Running the tracer's queries on one snapshot of the database."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -14,27 +14,17 @@ from lineage.model import DataType, LineageError, Project, Table
 from lineage.model.datatype import TEXT
 from lineage.sql import trees
 from lineage.sql.dialects import traits_of
-from lineage.tracer.operators.kinds import Filter, Group, Projection, Source
-from lineage.tracer.operators.query_scope import nested_in
+from lineage.tracer.implied_conditions import FEW
 from lineage.tracer.operators.rows_and_columns import (
     ANY_ROW,
     Rows,
     Variable,
     selecting_as,
-    substituted,
     variables,
 )
+from lineage.tracer.pushdown import Pushdown
 from lineage.tracer.results import Values
-from lineage.tracer.rowsets import (
-    RowSet,
-    Where,
-    as_text,
-    is_listable,
-    member,
-    spell_out,
-    tested_set,
-    weakened,
-)
+from lineage.tracer.rowsets import RowSet, as_text, is_listable, spell_out
 from lineage.transpile import get_dialect
 
 SAMPLE_SIZE = 20
@@ -51,6 +41,8 @@ class QueryRunner:
         self.current_table: Table | None = None
         """The table whose SQL the questions are about."""
         self._stored: dict[str, RowSet] = {}
+        dialects = {table.dialect for table in project.tables.values() if table.query}
+        self._pushdown = Pushdown(self.keep, opens_views=len(dialects) == 1)
 
     def keep(
         self,
@@ -60,6 +52,7 @@ class QueryRunner:
         context: RowSet | None = None,
         *,
         distinct: bool = True,
+        limit: int | None = None,
     ) -> RowSet:
         """Store these columns of the matching rows, for each row of the `context` around them."""
         held = tuple(dict.fromkeys(columns))
@@ -68,10 +61,9 @@ class QueryRunner:
             f"k{at}": as_text(variable.node()) if variable in as_texts else variable.node()
             for at, variable in enumerate(held)
         }
-        rows = _narrowed(rows, tuple(where), self.keep)
-        query = _in_context(values, rows, held, (), context)
+        query = self._select(values, rows, held, where, context)
         query.set("distinct", exp.Distinct() if distinct else None)
-        return self._store(query, held, as_texts)
+        return self._store(query.limit(limit, copy=False) if limit else query, held, as_texts)
 
     def union(self, sets: Sequence[RowSet], without: RowSet | None = None) -> RowSet:
         """The rows of sets whose columns correspond, under the first one's variables."""
@@ -87,7 +79,7 @@ class QueryRunner:
     def count(
         self, rows: Rows, where: Sequence[exp.Expr] = (), context: RowSet | None = None
     ) -> int:
-        query = _in_context({"size": trees.count_rows()}, rows, (), where, context)
+        query = self._select({"size": trees.count_rows()}, rows, (), where, context)
         return int(self.engine.value(self._sql(query)))
 
     def texts(
@@ -100,7 +92,7 @@ class QueryRunner:
     def first(self, rows: Rows, columns: Sequence[Variable], order: Sequence[Variable]) -> Row:
         """The first row's values as the engine's driver gives them; empty if there is none."""
         values = {f"k{at}": variable.node() for at, variable in enumerate(columns)}
-        return next(iter(self._ordered(values, rows, (*columns, *order), order, 1)), ())
+        return next(iter(self._ordered(values, rows, columns, order, 1)), ())
 
     def hidden_rows(self, tables: Iterable[str]) -> list[str]:
         """A gap for each of these tables that the role sees only a part of."""
@@ -121,7 +113,7 @@ class QueryRunner:
         order: Sequence[Variable],
         limit: int | None,
     ) -> list[Row]:
-        query = _in_context(values, rows, columns, (), None)
+        query = self._select(values, rows, (*columns, *order), (), None)
         keys = [
             exp.Ordered(this=variable.node(), nulls_first=False)
             for variable in order
@@ -159,7 +151,7 @@ class QueryRunner:
         size, *filled = self.engine.remember(name, sql, columns)
         with_nulls = frozenset(v for v, some in zip(held, filled, strict=False) if some < size)
         rows = RowSet(name, held, size, as_texts, with_nulls)
-        return replace(rows, values=self._listed(rows)) if 0 < size <= _SMALL else rows
+        return replace(rows, values=self._listed(rows)) if 0 < size <= FEW else rows
 
     def _listed(self, rows: RowSet) -> dict[Variable, list[str]]:
         columns = [v for v in rows.held if v not in rows.with_nulls and is_listable(v.type)]
@@ -169,25 +161,31 @@ class QueryRunner:
         text = self.dialect.type_sql(TEXT)
         names = ", ".join(f"CAST(k{rows.held.index(variable)} AS {text})" for variable in columns)
         found = zip(*self.engine.rows(f"SELECT {names} FROM {rows.name}"), strict=True)
-        return {v: sorted(set(values)) for v, values in zip(columns, found, strict=True)}
+        distinct = map(set, found)
+        return {
+            v: sorted(some)
+            for v, some in zip(columns, distinct, strict=True)
+            if len(some) <= _SMALL
+        }
 
-
-def _in_context(
-    values: dict[str, exp.Expr],
-    rows: Rows,
-    columns: Iterable[Variable],
-    where: Sequence[exp.Expr],
-    context: RowSet | None,
-) -> exp.Select:
-    own = set(rows.columns)
-    inner = rows.select([variable for variable in dict.fromkeys(columns) if variable in own], where)
-    if not (context and (rows.free or (variables(where) | set(columns)) - own)):
-        return selecting_as(values, trees.aliased(inner, "lineage_found"))
-    query = selecting_as(values, trees.aliased(context.sql(), "lineage_context"))
-    alias = exp.TableAlias(this=trees.identifier("lineage_found"))
-    lateral = exp.Lateral(this=exp.Subquery(this=inner), alias=alias)
-    query.set("joins", [exp.Join(this=lateral, kind="CROSS")])
-    return query
+    def _select(
+        self,
+        values: dict[str, exp.Expr],
+        rows: Rows,
+        columns: Sequence[Variable],
+        where: Sequence[exp.Expr],
+        context: RowSet | None,
+    ) -> exp.Select:
+        own = set(rows.columns)
+        found = self._pushdown.narrowed(rows, tuple(where), columns)
+        inner = found.select(variable for variable in dict.fromkeys(columns) if variable in own)
+        if not (context and (rows.free or (variables(where) | set(columns)) - own)):
+            return selecting_as(values, trees.aliased(inner, "lineage_found"))
+        query = selecting_as(values, trees.aliased(context.sql(), "lineage_context"))
+        alias = exp.TableAlias(this=trees.identifier("lineage_found"))
+        lateral = exp.Lateral(this=exp.Subquery(this=inner), alias=alias)
+        query.set("joins", [exp.Join(this=lateral, kind="CROSS")])
+        return query
 
 
 def key_of(table: Table, project: Project) -> list[str]:
@@ -227,57 +225,3 @@ def sample(
 
 def named(columns: dict[str, Variable], names: Iterable[str]) -> dict[str, Variable]:
     return {name: columns[name] for name in names}
-
-
-_Keep = Callable[[Rows, Iterable[Variable], Where], RowSet]
-
-
-def _narrowed(rows: Rows, where: Where, keep: _Keep) -> Rows:
-    """The rows that match, without running a column's subquery for every row.
-
-    To find the rows of one city, where the city is a subquery on the ZIP code, an engine runs the
-    subquery for the whole table. We run it once for each distinct code, and ask for those codes.
-    """
-    if rows.free or isinstance(rows, RowSet) or not variables(where) <= {*rows.columns}:
-        return _filtered(rows, where)
-    if any(nested.reads_tables for nested in nested_in(filter(tested_set, where))):
-        return _by_distinct_inputs(rows, where, keep)
-    if isinstance(rows, Filter) and not rows.is_superset:
-        return _narrowed(rows.input, where + rows.conditions, keep)
-    if any(variable.is_looked_up for variable in variables(where)):
-        if isinstance(rows, Projection) and type(rows) is Projection:
-            inner = tuple(substituted(condition, rows.values) for condition in where)
-            return replace(rows, input=_narrowed(rows.input, inner, keep))
-        if isinstance(rows, Source) and rows.is_whole and rows.definition.rows:
-            return _inside_view(rows, rows.definition.rows, where, keep)
-    if isinstance(rows, (Projection, Group)):
-        rows = replace(rows, input=_narrowed(rows.input, (), keep))
-    return _filtered(rows, where)
-
-
-def _filtered(rows: Rows, where: Where) -> Rows:
-    return Filter(rows, where) if where else rows
-
-
-def _by_distinct_inputs(rows: Rows, where: Where, keep: _Keep) -> Rows:
-    lookups = tuple(
-        member(found, {key: value.copy() for key, value in values.items() if _is_lookup(value)})
-        for found, values in filter(None, map(tested_set, filter(_is_lookup, where)))
-    )
-    inputs = sorted(variables(lookups))
-    if any(variable.stability for variable in inputs):
-        return Filter(rows, where)
-    cheap = weakened(filter(tested_set, where), lambda value: isinstance(value, exp.Column))
-    candidates = keep(rows, inputs, tuple(test for test in cheap if variables([test])))
-    return Filter(Filter(rows, (member(keep(candidates, inputs, lookups)),)), where)
-
-
-def _is_lookup(value: exp.Expr) -> bool:
-    return any(nested_in([value]))
-
-
-def _inside_view(source: Source, view: Rows, where: Where, keep: _Keep) -> Rows:
-    outputs = source.definition.outputs
-    theirs = {ours: outputs[name].node() for ours, name in source.names.items()}
-    inner = _narrowed(view, tuple(substituted(condition, theirs) for condition in where), keep)
-    return source.reading(inner)

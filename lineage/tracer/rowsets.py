@@ -32,14 +32,25 @@ class RowSet(Rows):
     """Those of a type that the engine cannot compare."""
     with_nulls: frozenset[Variable] = frozenset()
     values: Mapping[Variable, Sequence[str]] = field(default_factory=dict)
-    """All the values of some columns of a small set, which let the engine skip most of a table."""
+    """All the values of some columns that have few, which let the engine skip most of a table."""
+    omitted: frozenset[Variable] = frozenset()
+    """Those that its SQL leaves out."""
+
+    is_part = True
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
     @property
     def columns(self) -> tuple[Variable, ...]:
-        return self.held
+        return tuple(variable for variable in self.held if variable not in self.omitted)
+
+    def only(self, wanted: Iterable[Variable]) -> "RowSet":
+        return replace(self, omitted=frozenset(self.held).difference(wanted))
+
+    def constants(self, variable: Variable) -> list[exp.Expr]:
+        """All the values of a column, or none if they are not listed."""
+        return [_literal(one, variable.type) for one in self.values.get(variable, ())]
 
     def column(self, variable: Variable) -> exp.Expr:
         datatype = TEXT if variable in self.as_text else variable.type
@@ -60,8 +71,8 @@ class RowSet(Rows):
         return exp.Table(this=trees.identifier(self.name))
 
     def sql(self) -> exp.Select:
-        values = {variable.name: self.column(variable) for variable in self.held}
-        for variable in self.as_text:
+        values = {variable.name: self.column(variable) for variable in self.columns}
+        for variable in self.as_text - self.omitted:
             values[variable.name] = trees.typed_cast(values[variable.name], variable.type or TEXT)
         return selecting_as(values, self.table())
 
@@ -98,7 +109,8 @@ def member(
     set's column `wildcards[column]` is 1.
     """
     values = {variable: variable.node() for variable in rows.held} if values is None else values
-    test = exp.Anonymous(this="lineage_member", expressions=list(values.values()))
+    name = "_".join((rows.name, *(str(rows.held.index(variable)) for variable in values)))
+    test = exp.Anonymous(this=name, expressions=list(values.values()))
     test.meta["membership"] = _Membership(rows, tuple(values), wildcards or {})
     return set_type(test, BOOLEAN)
 
@@ -149,8 +161,7 @@ def _test(membership: _Membership, values: Sequence[exp.Expr]) -> exp.Expr:
         if flag := membership.wildcards.get(variable):
             test = trees.any_of([trees.equals(rows.column(flag), exp.Literal.number(1)), test])
         elif variable in rows.values and isinstance(value, exp.Column):
-            literals = [_literal(one, variable.type) for one in rows.values[variable]]
-            shortcuts.append(exp.In(this=value.copy(), expressions=literals))
+            shortcuts.append(exp.In(this=value.copy(), expressions=rows.constants(variable)))
         same.append(test)
     return trees.all_of([*shortcuts, rows.has(*same)])
 

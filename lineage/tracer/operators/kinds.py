@@ -53,6 +53,17 @@ class Source(Rows):
     def is_superset(self) -> bool:
         return self.definition.is_superset
 
+    @property
+    def below(self) -> tuple[Rows, ...]:
+        definition = self.definition
+        is_closed = definition.is_stored or definition.is_recursive or not self.is_whole
+        rows = None if is_closed or isinstance(definition.rows, Opaque) else definition.rows
+        return (rows,) if rows else ()
+
+    @cached_property
+    def is_part(self) -> bool:
+        return not self.is_whole
+
     @cached_property
     def by_name(self) -> dict[str, Variable]:
         return {name: variable for variable, name in self.names.items()}
@@ -71,10 +82,7 @@ class Source(Rows):
         return replace(self, item=rows.select_as(values), is_whole=False)
 
     def sql(self) -> exp.Select:
-        definition, item = self.definition, self.item
-        defining = None if isinstance(definition.rows, Opaque) else definition.rows
-        if self.is_superset and self.is_whole and defining:
-            item = self.reading(defining).item
+        item = self.reading(*self.below).item if self.is_superset and self.below else self.item
         values = {
             variable.name: trees.column(name, "lineage_source", variable.type)
             for variable, name in self.names.items()
@@ -167,6 +175,8 @@ class Expand(Projection):
 class Windows(Projection):
     """Adds window calls."""
 
+    mixes_rows = True
+
 
 @dataclass(frozen=True, eq=False)
 class Group(_OneInput):
@@ -177,6 +187,8 @@ class Group(_OneInput):
     grouping_sets: exp.Group | None = None
     rolled_up: Mapping[Variable, Variable] = field(default_factory=dict)
     """With grouping sets, for each key: the aggregate that is 1 where the key is left out."""
+
+    mixes_rows = True
 
     @cached_property
     def columns(self) -> tuple[Variable, ...]:
@@ -353,6 +365,8 @@ class KeyChecked(Rows):
     """The input's column for each of the table's."""
     verdict: Mapping[str, Variable]
     """By the names in `compiler.key_queries`."""
+
+    mixes_rows = True
 
     @property
     def inputs(self) -> tuple[Rows, ...]:

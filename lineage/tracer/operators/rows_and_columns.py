@@ -156,6 +156,26 @@ class Rows:
         """Its SQL gives more rows than it has, since a volatile condition is left out."""
         return any(rows.is_superset for rows in self.inputs)
 
+    @property
+    def below(self) -> tuple[Rows, ...]:
+        """Its inputs. For a reading of a view or a CTE, the query's last operator."""
+        return self.inputs
+
+    @cached_property
+    def weight(self) -> int:
+        """The number of operators that compute it."""
+        return 1 + sum(rows.weight for rows in self.below)
+
+    @cached_property
+    def mixes_rows(self) -> bool:
+        """Whether one of those compares or adds up rows, so that an engine skips none."""
+        return any(rows.mixes_rows for rows in self.below)
+
+    @cached_property
+    def is_part(self) -> bool:
+        """Whether it is made of rows that an earlier question has picked."""
+        return any(rows.is_part for rows in self.inputs)
+
     def sql(self) -> exp.Select:
         raise AssertionError(type(self))
 
