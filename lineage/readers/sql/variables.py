@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from lineage.model.versions import STEP_MARK
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.procedural.languages import Language, language_of
 from lineage.readers.sql.sql_in_strings import HOLE
@@ -160,8 +161,9 @@ class Variables:
         elif variable.is_record and around[1:] == ["(", ")", "."]:
             tokens[at - 1 : at + 2] = [token]
             self._rewrite(tokens, at - 1, variable)
-        elif around[0] == "TABLE" and around[1:3] == ["(", ")"] and variable.is_list:
-            tokens[at - 2 : at + 2] = [like(token, TokenType.IDENTIFIER, self.steps(variable)[-1])]
+        elif around[:3] == ["TABLE", "(", ")"] and variable.is_list:
+            if word_at(tokens, at - 3) != "RETURN":
+                tokens[at - 2 : at + 2] = [like(token, TokenType.VAR, self.steps(variable)[-1])]
         elif around[0] in ("IDENTIFIER", "TABLE") and around[1:3] == ["(", ")"]:
             is_constant = len(texts) == 1 and HOLE not in texts[0] and not variable.is_record
             tokens[at] = like(token, TokenType.STRING, texts[0]) if is_constant else token
@@ -181,16 +183,15 @@ class Variables:
             variable = None if table.db else self.get(table.name.lower())
             if variable and variable.is_table:
                 point_at(table, None, variable.step)
-        sources: dict[str, dict[str, exp.Expr]] = {}
-        for source, name, value in self._bind_columns(query):
-            sources.setdefault(source, {})[name] = value
-        if not sources:
+        values = dict(self._bind_columns(query))
+        if not values:
             return query
-        first, *others = (trees.aliased(trees.select(sources[name]), name) for name in sources)
         alias = exp.TableAlias(this=trees.identifier("result"))
-        rows = exp.Lateral(this=exp.Subquery(this=query), alias=alias)
-        outer = trees.select_from(first, [exp.Column(this=exp.Star(), table=alias.this.copy())])
-        outer.set("joins", [exp.Join(this=item) for item in (*others, rows)])
+        outputs = [exp.Column(this=exp.Star(), table=alias.this.copy())]
+        outer = trees.select_from(trees.aliased(trees.select(values), VARIABLES), outputs)
+        outer.append(
+            "joins", exp.Join(this=exp.Lateral(this=exp.Subquery(this=query), alias=alias))
+        )
         return outer
 
     def _bind_call(self, call: exp.Anonymous) -> None:
@@ -206,8 +207,8 @@ class Variables:
             tests = trees.all_of(map(trees.is_set, call.expressions))
             (dot or call).replace(trees.when(tests, member or trees.column(name)))
 
-    def _bind_columns(self, query: exp.Query) -> Iterator[tuple[str, str, exp.Expr]]:
-        """Each value that the query names, after its qualifier and its name."""
+    def _bind_columns(self, query: exp.Query) -> Iterator[tuple[str, exp.Expr]]:
+        """Each value that the query names, after its name."""
         tables = {n.alias_or_name.lower() for n in query.find_all(exp.Table, exp.Subquery)}
         for node in list(query.find_all(exp.Column)):
             parts = [part.name for part in node.parts]
@@ -227,17 +228,24 @@ class Variables:
                 yield from self._bind_record(node, variable, own, member)
             else:
                 value = _value(trees.column(VALUE), trees.table(variable.step))
-                yield self._named(node, parts[:length], value)
+                if member and length == 1 and self.language.has_structs:
+                    node.meta[VARIABLE] = "last"
+                    yield own, value
+                else:
+                    yield self._named(node, parts[:length], value)
 
     def _is_column(self, node: exp.Column, variable: Variable) -> bool:
         needs_mark = self.language.bare_names == "outside queries" and not variable.is_record
         select = node.parent_select if needs_mark and node.parts[0].name[0] != ":" else None
         source = select.args.get("from_") if select else None
-        return source is not None and not isinstance(source.this, exp.Values)
+        is_ours = (
+            not source or isinstance(source.this, exp.Values) or STEP_MARK.search(source.this.name)
+        )
+        return not is_ours
 
     def _bind_record(
         self, node: exp.Column, variable: Variable, own: str, member: str
-    ) -> Iterator[tuple[str, str, exp.Expr]]:
+    ) -> Iterator[tuple[str, exp.Expr]]:
         steps, select = self.steps(variable), node.parent
         if member == "*" and isinstance(select, exp.Select):
             rows = trees.aliased(self.rows_of(variable), own)
@@ -254,15 +262,16 @@ class Variables:
             value = exp.Coalesce(this=first, expressions=more) if more else first
             yield self._named(node, [own, member], value)
 
-    def _named(
-        self, node: exp.Column, parts: list[str], value: exp.Expr
-    ) -> tuple[str, str, exp.Expr]:
-        *qualifier, name = (exp.Identifier(this=part, quoted=False) for part in parts)
+    def _named(self, node: exp.Column, parts: list[str], value: exp.Expr) -> tuple[str, exp.Expr]:
+        """A dotted name becomes one word, so that no bare name finds the field."""
+        name = ".".join(parts)
         node.args.clear()
-        node.set("this", name)
-        node.set("table", qualifier[0] if qualifier else None)
+        node.set("this", exp.Identifier(this=name, quoted=False))
         node.meta[VARIABLE] = "first" if self.language.bare_names == "variable" else "last"
-        return parts[0] if qualifier else VARIABLES, parts[-1], value
+        if parts[1:] and isinstance(node.parent, exp.Select) and node.arg_key == "expressions":
+            alias = exp.Alias(alias=trees.identifier(parts[-1]))
+            node.replace(alias).set("this", node)
+        return name, value
 
 
 def _carry_over(assignment: exp.PropertyEQ) -> None:

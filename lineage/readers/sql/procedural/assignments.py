@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.model import Column
+from lineage.model.versions import STEP_MARK
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.stored_code import variable_name
@@ -148,17 +149,17 @@ def store(
                 variable.shapes[None] = name
             assign(step, query.copy(), code, session.script, verb, [field])
     else:
-        session.set_rows(
-            variable, query, code, verb, as_record=query.is_star and not _is_step(query, session)
-        )
+        session.set_rows(variable, query, code, verb, as_record=_is_row(query, session))
 
 
-def _is_step(query: exp.Query, session: Session) -> bool:
-    """Whether it reads a variable, or a cursor of one column."""
-    names = [table.name for table in query.find_all(exp.Table)]
-    fields = session.variables.fields
-    return all(
-        n in session.steps and len(fields.get(n) or session.steps[n].columns) == 1 for n in names
+def _is_row(query: exp.Query, session: Session) -> bool:
+    """Whether its star stands for several columns, as far as can be told."""
+    steps, fields = session.steps, session.variables.fields
+    return query.is_star and any(
+        len(fields.get(name) or steps[name].columns) > 1
+        if name in steps
+        else not STEP_MARK.search(name)
+        for name in (table.name for table in query.find_all(exp.Table))
     )
 
 

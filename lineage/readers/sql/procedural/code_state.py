@@ -78,7 +78,7 @@ class Session(Values, ABC):
         self.shared: dict[StoredCode, tuple[Frame, ScriptTable] | None] = {}
         """The routines that are followed once for many calls, with the step of those calls."""
         self.firing: set[StoredCode] = set()
-        self.calls_in_queries: list[tuple[StoredCode, Place, Unfollowed]] = []
+        self.calls_in_queries: list[tuple[StoredCode, Place | None, Unfollowed]] = []
         self.frames = [Frame()]
         self.targets: list[Target] = []
         self.guards: list[ScriptTable] = []
@@ -125,6 +125,10 @@ class Session(Values, ABC):
         fitting = (r for r in namesakes if (r.kind in kinds if kinds else r.kind != "TRIGGER"))
         found = {r: (r.is_early, far) for r in fitting if (far := distance(r)) is not None}
         return [one for one in found if found[one] == min(found.values())]
+
+    def has_written(self, routine: StoredCode) -> bool:
+        """Whether it wrote a permanent table in any call so far."""
+        return any(self.script.tables_between(*stretch)[1] for stretch in routine.stretches)
 
     @contextmanager
     def scheduled(self, routine: StoredCode) -> Iterator[None]:

@@ -180,12 +180,12 @@ def _loop_rows(
     word: str, head: Cursor, session: Session
 ) -> tuple[list[str], Callable[[], None] | None]:
     """The steps whose rows a loop runs over, and what sets its variables in each round."""
-    names = head.until(("IN", "AS", "SLICE"))
-    head.until(("IN", "AS"))
+    names = head.until(("IN", "AS", "SLICE", "SELECT", "WITH"))
+    head.at += 2 * (head.peek() == "SLICE")
     rows, own = new_cursor("the rows of a loop", head, session), session.variables.scopes[-1].names
     name = names.tokens[0].text.lower() if names else ""
     is_declared = session.language.execute_takes_text and session.variables.get(name)
-    head.take("IN", "AS")
+    shows_columns = head.take("IN", "AS") != "IN"
     with session.attempt(head, rows):
         if bounds := _bounds(head):
             low, high = (exp.Paren(this=value_of(bound, session)) for bound in bounds)
@@ -216,6 +216,9 @@ def _loop_rows(
         else:
             session.set_rows(rows, in_order(session.rows_from(head)), head, "FOR")
     rows.is_list = False
+    for field in session.variables.fields.get(rows.step, ()) if shows_columns else ():
+        session.declare(column := session.new_variable(field, head))
+        session.set_rows(column, trees.select({field: trees.column(field)}, rows.step), head, "FOR")
     if not is_declared:
         own.update(dict.fromkeys((name, f":{name}"), rows))
         return session.variables.steps(rows), None

@@ -94,7 +94,9 @@ def _of_named_type(name: str, kind: Cursor, code: Cursor, session: Session) -> V
         columns += session.steps[model.step].columns
     elif not (model or kind):
         reference = script.refer(written, code.start)
-        declared = script.definitions.types.get(written.without_database)
+        schemas = (written.schema, *script.search_path, "", script.traits.default_schema)
+        spellings = (written._replace(schema=schema).without_database for schema in schemas)
+        declared = next(filter(None, map(script.definitions.types.get, spellings)), None)
         if declared and declared.fields:
             columns += (Column(field, code.start, datatype) for field, datatype in declared.fields)
         elif reference.table and (

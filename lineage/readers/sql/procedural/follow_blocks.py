@@ -173,13 +173,14 @@ class BlockFollower(Session):
         )
         triggered = {t.function.relation for t in self._triggers.values() if t.function}
         for routine in routines:
-            if routine.has_effects(self.routines) or routine.name.relation in triggered:
+            is_function = routine.kind == "FUNCTION" and not routine.is_local
+            if routine.name.relation in triggered or (is_function and self.has_written(routine)):
                 self._set_followed(routine, ())
-            if routine.is_local or routine in self._triggers or routine.name.relation in triggered:
-                continue
-            is_for_queries = routine.kind == "FUNCTION" and not routine.has_effects(self.routines)
-            if is_for_queries or not routine.is_called:
-                self._follow_alone(routine, is_for_queries)
+            elif is_function:
+                self._follow_function(routine)
+            elif not (routine.is_called or routine.is_local or routine in self._triggers):
+                with self.scheduled(routine), self.attempt(routine.definition.code):
+                    call(routine, None, routine.definition.code, self)
         for trigger in self._defined_triggers():
             fire_from_outside(trigger, self)
         follow_shared(self)
@@ -188,20 +189,23 @@ class BlockFollower(Session):
             if not (step.columns or step.definition):  # a record that a gap or a caller fills
                 step.columns.append(Column(UNKNOWN_COLUMNS, step.location))
 
-    def _follow_alone(self, routine: StoredCode, is_for_queries: bool) -> None:
-        """A function that only reads is followed once, for all the queries that call it."""
+    def _follow_function(self, routine: StoredCode) -> None:
+        """Once, for all the queries that call it, and for a scheduler if it writes."""
         script, code = self.script, routine.definition.code
         gaps, reads = len(script.unfollowed), len(script.uses)
         with self.scheduled(routine), self.attempt(code):
             frame = call(routine, None, code, self)
-            if is_for_queries and script.unfollowed[gaps:]:
-                del script.unfollowed[gaps:]  # the whole function is one gap, which its callers get
-            elif is_for_queries:
+            if self.has_written(routine):
+                self._set_followed(routine, ())
+            elif set(script.unfollowed[gaps:]) - {noted for *_, noted in self.calls_in_queries}:
+                routine.is_unread = True
+                del script.unfollowed[gaps:]
+            else:
                 inputs = [frame.parameters[routine.parameters.index(one)] for one in routine.inputs]
-                steps = [tuple(self.variables.steps(one)) for one in (frame.result, *inputs)]
+                steps = tuple(tuple(self.variables.steps(one)) for one in (frame.result, *inputs))
                 uses = (reference.table for _, reference, _ in script.uses[reads:])
                 reads_tables = any(not (table and table.label) for table in uses)
-                self._set_followed(routine, tuple(steps) if reads_tables else ())
+                self._set_followed(routine, steps if reads_tables else ())
 
     def _set_followed(self, routine: StoredCode, steps: tuple[tuple[str, ...], ...]) -> None:
         functions = self.script.functions

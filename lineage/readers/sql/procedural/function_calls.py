@@ -10,7 +10,7 @@ from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.routine_calls import Arguments, call_named
 from lineage.readers.sql.script import ScriptTable
 from lineage.readers.sql.step_tables import assign
-from lineage.readers.sql.unfollowed import not_followed
+from lineage.readers.sql.unfollowed import not_followed, unfollowed_gap
 from lineage.readers.sql.variables import Variable
 from lineage.sql import trees
 from lineage.sql.calls import named_arguments
@@ -83,24 +83,28 @@ def note_calls(code: Cursor, session: Session) -> None:
     for routine in {one: None for name in called for one in session.routines.get(name, ())}:
         if routine.kind != "FUNCTION" or routine.is_query or routine.body is None:
             continue
-        if routine.has_effects(session.routines):
-            what, fix = f"what {routine.name} writes here", "call it in a statement of its own"
-            noted = not_followed(code, session.script, what, fix=fix)
-            noted.gap = replace(noted.gap, changes_rows=not session.is_scheduled)
-        elif not is_view:
-            what = f"what {routine.name} reads here, which changes later,"
-            noted = not_followed(code, session.script, what, fix="write the function as one query")
-            noted.gap = replace(noted.gap, changes_rows=False)
-            session.calls_in_queries.append((routine, session.order.next_place(), noted))
+        what = f"what {routine.name} reads here, which changes later,"
+        noted = not_followed(code, session.script, what, fix="write the function as one query")
+        noted.gap = replace(noted.gap, changes_rows=False)  # the function's own gap says that
+        session.calls_in_queries.append(
+            (routine, None if is_view else session.order.next_place(), noted)
+        )
 
 
 def settle_calls(session: Session) -> None:
-    """A function's one lineage starts at its tables' last state, which is mostly right."""
+    """A function's one lineage starts at its tables' last state, and has none of its writes."""
     script, harmless = session.script, set()
     tables: dict[str, list[ScriptTable]] = {}
     for table in script.tables if session.calls_in_queries else ():
         tables.setdefault(table.name.relation.lower(), []).append(table)
     for routine, place, noted in session.calls_in_queries:
+        if session.has_written(routine):
+            what, fix = f"what {routine.name} writes here", "call it in a statement of its own"
+            noted.gap = unfollowed_gap(what, noted.gap.location, fix, changes_rows=False)
+            continue
+        if not place or routine.is_unread:
+            harmless.add(noted)
+            continue
         words = {word for one in routine.with_named(session.routines) for word in one.words}
         named = [table for word in words & tables.keys() for table in tables[word]]
         ends = (

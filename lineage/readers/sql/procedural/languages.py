@@ -31,6 +31,8 @@ class Language(NamedTuple):
     """What stands before a variable in a query. `@` is part of its name."""
     bare_names: Literal["variable", "column", "outside queries"] = "column"
     """What a name means that both a variable and a column have."""
+    has_structs: bool = False
+    """Any variable may have fields."""
     bare_calls: bool = False
     """A procedure's name alone is a statement, and `list(1)` is an element."""
     undeclared_variables: bool = False
@@ -110,8 +112,8 @@ LANGUAGES = {
         row_counts=("sqlrowcount", "sqlfound", "sqlnotfound"),
         engine_values="sqlcode sqlerrm sqlstate :sqlcode :sqlerrm :sqlstate sqlid",
     ),
-    "bigquery": Language(row_counts=("@@row_count",)),
-    "psm": Language(mark=":"),
+    "bigquery": Language(has_structs=True, row_counts=("@@row_count",)),
+    "psm": Language(mark=":", has_structs=True),
     "sqlite": Language(blocks_in_scripts=False, client_line=r"\.[a-z][^\n]*"),
 }
 

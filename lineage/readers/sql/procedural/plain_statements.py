@@ -23,11 +23,12 @@ from lineage.readers.sql.procedural.routine_calls import (
     return_outputs,
 )
 from lineage.readers.sql.procedural.stored_code import quoted_blocks
+from lineage.readers.sql.script import ScriptTable
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.unfollowed import add_code, code_of, not_followed
 from lineage.readers.sql.write_statements import returned_rows
 from lineage.sql import trees
-from lineage.sql.parse.tokens import like, written
+from lineage.sql.parse.tokens import like, places, written
 
 _WRITES = phrases("DELETE INSERT MERGE UPDATE")
 _QUERY_STARTS = phrases("( SELECT TABLE VALUES WITH")
@@ -61,6 +62,13 @@ def follow_plain(code: Cursor, session: Session) -> None:
 
 def _sql(code: Cursor, session: Session) -> None:
     code.at = 0
+    for at in places(code.tokens, TokenType.L_PAREN) if session.language.mark == ":" else ():
+        is_name = code.peek(at - 1) == "IDENTIFIER" and code.peek(at + 1)
+        if is_name and session.variables.starting(code.part(at + 1, at + 2)):
+            fix, found = "give the variable a constant", mentions_in(code)
+            raise NotFollowedError(
+                "this statement, which takes a name from a variable,", fix, found
+            )
     if code.peek() not in _QUERY_STARTS | _WRITES:
         _dispatch(code, session)
         return
@@ -73,7 +81,7 @@ def _sql(code: Cursor, session: Session) -> None:
         _query(code, targets, session)
     elif not (targets or (session.collector and "RETURNING" in words)):
         _dispatch(code, session)
-    elif step := returned_rows(code, session.script):
+    elif step := _written_rows(code, len(targets), session):
         note_calls(code, session)
         rows = trees.select_from(trees.table(step.name.relation))
         if targets:
@@ -82,6 +90,18 @@ def _sql(code: Cursor, session: Session) -> None:
             session.add_rows(session.collector, rows, code, "RETURN")
     elif targets:
         raise code.restarted().unexpected("RETURNING before INTO")
+
+
+def _written_rows(code: Cursor, width: int, session: Session) -> ScriptTable | None:
+    """Those of its RETURNING, or of the SELECT after a WITH that writes."""
+    rest = code.restarted()
+    rest.until(("SELECT", *_WRITES))
+    if rest.peek() != "SELECT" or not width:
+        return returned_rows(code, session.script)
+    step = session.new_step("a row", code, [f"column{at + 1}" for at in range(width)])
+    code.tokens[rest.at : rest.at] = written(f"INSERT INTO {step.name.relation}", code.tokens[0])
+    returned_rows(code, session.script)
+    return step
 
 
 def _dispatch(code: Cursor, session: Session) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 from sqlglot import TokenType
@@ -104,6 +103,8 @@ class StoredCode:
     is_early: bool = True
     """Its definition is still to be read."""
     is_called: bool = False
+    is_unread: bool = False
+    """It is a function with a gap in it, and so one gap as a whole."""
     gives_data: bool = False
     """Its result has not always been a constant."""
     stretches: list[tuple[int, int]] = field(default_factory=list)
@@ -187,7 +188,12 @@ class StoredCode:
     @cached_property
     def calls_itself(self) -> bool:
         own, words = self.name.relation.lower(), self._body_words
-        return any(word == own and before != "end" for before, word in pairwise(words))
+        places = (at for at in range(1, len(words) - 1) if words[at] == own)
+        return any(
+            words[at - 1] not in ("end", "into")
+            and (words[at + 1] in ("(", "@") or "exec" in words[at - 1])
+            for at in places
+        )
 
     @cached_property
     def is_query(self) -> bool:

@@ -135,11 +135,21 @@ CREATE PROCEDURE two() LANGUAGE sql AS 'INSERT INTO x SELECT a, b FROM t; UPDATE
 CALL two()
 => p: t.a; q: t.a
 
+DO $$ DECLARE n int; BEGIN
+  WITH added AS (INSERT INTO x SELECT a, 1 FROM t RETURNING p) SELECT max(p) INTO n FROM added;
+  UPDATE x SET q = n; END $$
+=> p: t.a; q: t.a
+
 PREPARE fill (int) AS INSERT INTO x SELECT a, $1 FROM t; EXECUTE fill(3)
 => p: t.a; q:
 """
 
 UNCALLED = """
+DO $$ <<top>> DECLARE v int := (SELECT max(a) FROM t); r record; BEGIN
+  DECLARE v int := 1; BEGIN SELECT k, d AS e INTO r FROM u;
+  INSERT INTO x SELECT top.v + v, e FROM elsewhere WHERE r.e > 0; END; END $$
+=> p: t.a / u.d; q: elsewhere.e / u.d
+
 CREATE TABLE y (z int);
 CREATE PROCEDURE last() LANGUAGE sql AS 'TRUNCATE x; INSERT INTO x SELECT z, 1 FROM y';
 CREATE PROCEDURE first(low int) LANGUAGE sql AS 'INSERT INTO y SELECT a FROM t WHERE b > low'

@@ -57,6 +57,13 @@ FUNCTION = "CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql AS $$ DECLARE v int
             "t u x",
             "x",
         ),
+        (
+            "snowflake",
+            "CREATE PROCEDURE p(s text) RETURNS int AS "
+            "BEGIN INSERT INTO x SELECT 1, 2 FROM IDENTIFIER(:s); END",
+            "t u x",
+            "x",
+        ),
         ("mysql", "CREATE PROCEDURE p() UPDATE u JOIN x ON ON SET p = d", "u x", "u x"),
         (
             "snowflake",
