@@ -232,9 +232,16 @@ class Walk:
     ) -> Iterator[tuple[Version, Derivation | RowRule, tuple[Read, ...]]]:
         self._follow_all(_Visit(Read(self.name, column, _SAME), None, None))
         named = {r.table for reads in (others, *self._shown.values()) for r in reads if r.column}
+        merged: dict[object, tuple[Version, Derivation | RowRule, dict[Read, None]]] = {}
         for version, part in sorted(self._shown, key=lambda key: self.in_order(key[0])):
-            reads = self._shown[version, part].items()
-            yield version, part, tuple(r for r, weak in reads if not (weak and r.table in named))
+            key: object = version, part
+            if version.statement and version.statement.routine:  # each call repeats it
+                trees = part.expressions if isinstance(part, RowRule) else part.expression
+                key = version.statement[1:], trees
+            reads = merged.setdefault(key, (version, part, {}))[2]
+            found = self._shown[version, part].items()
+            reads.update((r, None) for r, is_weak in found if not (is_weak and r.table in named))
+        return ((version, part, tuple(reads)) for version, part, reads in merged.values())
 
     def _follow_all(self, start: _Visit) -> None:
         self._shown: dict[tuple[Version, Derivation | RowRule], _Reads] = {}

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import (
     UNKNOWN_COLUMNS,
     Column,
@@ -104,6 +105,7 @@ class _Linker:
         self.references: dict[str, tuple[exp.Query | None, list[exp.Table]]] = {}
         """Each table's query and the tables that it names, so that it is searched once."""
         self.finishers = definitions.finishers
+        self.versions: dict[str, tuple[Version, ...]] = {}
         self.done: set[str] = set()
         self.stand_ins: dict[str, list[str]] = {}
         """Each faulty table, with the tables that it names."""
@@ -174,29 +176,31 @@ class _Linker:
 
     def link_versions(self) -> dict[str, tuple[Version, ...]]:
         """A write is resolved last, so it may read any table, and the one that it writes."""
-        definitions, undefined = self.definitions, set(self.undefined)
-        versions: dict[str, tuple[Version, ...]] = {}
-
-        def versions_of(name: str) -> tuple[Version, ...]:
-            if name not in versions and name in self.tables:
-                versions[name] = ()
-                found = (
-                    one(self.tables, self._resolve_write)
-                    for one in definitions.versions.get(name, ())
-                )
-                versions[name] = tuple(chain.from_iterable(found))
-            return versions.get(name, ())
-
-        self.catalog.versions_of = versions_of
+        undefined = set(self.undefined)
+        self.catalog.versions_of = self._versions_of
         self.catalog.bodies.clear()
-        for name in definitions.versions:
-            versions_of(name)
-        for name in self.tables if definitions.followed_functions else ():
-            own = Version(Effect.REPLACE, rows=self.tables[name])  # for one of another language
-            found = tuple(map(self._into_functions, versions_of(name) or [own]))
-            versions[name] = found if found != (own,) else ()
-        definitions.steps |= self.undefined.keys() - undefined
-        return {name: found for name, found in versions.items() if found}
+
+        def inputs(name: str) -> Iterator[str]:
+            yield from self.inputs.get(name, ())
+            for version in self._versions_of(name):
+                yield from (version.guard, *(version.rows.inputs if version.rows else ()))
+
+        # Most variables reach no table, and need not be resolved.
+        tables = [name for name in self.tables if not STEP_MARK.search(name)]
+        reachable([*tables, *(name for gap in self.definitions.gaps for name in gap.reads)], inputs)
+        self.definitions.steps |= self.undefined.keys() - undefined
+        return {name: found for name, found in self.versions.items() if found}
+
+    def _versions_of(self, name: str) -> tuple[Version, ...]:
+        if name not in self.versions and name in self.tables:
+            self.versions[name] = ()
+            lowered = self.definitions.versions.get(name, ())
+            found = [one for lower in lowered for one in lower(self.tables, self._resolve_write)]
+            own = [Version(Effect.REPLACE, rows=self.tables[name])]  # in another language
+            if self.definitions.followed_functions:
+                found = list(map(self._into_functions, found or own))
+            self.versions[name] = tuple(found) if found != own else ()
+        return self.versions.get(name, ())
 
     def _into_functions(self, version: Version) -> Version:
         """`run` calls a procedural function as it is. The graph goes through its steps."""

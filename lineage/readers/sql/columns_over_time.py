@@ -162,9 +162,14 @@ class ColumnsOverTime:
 
     def _outputs(self, write: Write, columns: Sequence[Column]) -> Sequence[str]:
         """One name for each output. A list of as many columns spares resolving the query."""
-        outputs = write.query.selects
-        is_listed = len(write.columns) == len(outputs) and not any(one.is_star for one in outputs)
-        return write.columns if is_listed else self._names_of(write, columns)
+        query: exp.Expr = write.query
+        while (
+            query.is_star and (last := query.args.get("joins")) and _is_all_of(last[-1].this, query)
+        ):
+            query = last[-1].this.this.unnest()  # as when it is wrapped with its variables
+        names = write.columns or [column.name for column in columns if not write.by_name]
+        is_listed = isinstance(query, exp.Select) and len(names) == len(query.selects)
+        return names if is_listed and not query.is_star else self._names_of(write, columns)
 
     def listed(
         self, write: Write, final_columns: Sequence[Column], linked: Table | None = None
@@ -279,6 +284,11 @@ def _other_defaults(
         for c in final
         if c.name in was and not c.generated and was[c.name].default != c.default
     }
+
+
+def _is_all_of(item: exp.Expr, query: exp.Expr) -> bool:
+    is_subquery = isinstance(item, exp.Lateral) and isinstance(item.this, exp.Subquery)
+    return is_subquery and [one.text("table") for one in query.expressions] == [item.alias]
 
 
 def _reads_only(value: exp.Expr, names: Sequence[str]) -> bool:

@@ -25,10 +25,7 @@ def combine(
         _type_values(write, by_name)
     listed = _merge_values(listed)
     if len(listed) == 1 and not listed[0].constants and set(listed[0].columns) <= set(by_name):
-        names = listed[0].columns
-        return listed[0].query, names[
-            : names.index(UNKNOWN_COLUMNS)
-        ] if UNKNOWN_COLUMNS in names else names
+        return listed[0].query, _names_for(listed[0], listed[0].columns)
     used = {name for write in listed for name in (*write.columns, *write.constants)}
     reads_itself = any(id(r.node) in own for write in listed[1:] for r in write.references)
     wanted = [c for c in columns if c.name in used or (reads_itself and not c.generated)]
@@ -44,7 +41,14 @@ def combine(
     query = union_all(branches)
     if earlier:
         query.set("with_", exp.With(expressions=earlier))
-    return query, names
+    return query, _names_for(listed[0], names)
+
+
+def _names_for(first: Write, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Past the star of an unknown table, the query that made this one has the right names."""
+    if UNKNOWN_COLUMNS in names and first.verb.startswith("CREATE"):
+        return names[: names.index(UNKNOWN_COLUMNS)]
+    return tuple(name for name in names if name != UNKNOWN_COLUMNS)
 
 
 def copy_of(write: Write) -> Write:

@@ -107,7 +107,7 @@ INSERT INTO x SELECT a, b FROM t; UPDATE y SET q = (SELECT max(d) FROM u)
 => p: t.a; q: t.b, u.d aggregation
 
 CREATE TABLE x AS SELECT e.*, t.a AS p FROM e, t; INSERT INTO x SELECT * FROM g
-=> *: e.*, g.*?; p: g.*?, t.a
+=> *: e.*, g.*; p: g.*?, t.a
 
 INSERT INTO x SELECT * FROM e
 => *: e.*
