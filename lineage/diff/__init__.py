@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from lineage.compiler.rule_queries import with_orphans
 from lineage.diff.change_list import Change, ChangeClass, Finding, Plan, Scope
-from lineage.diff.column_changes import column_changes, function_changes
+from lineage.diff.column_changes import column_changes, function_changes, routine_changes
 from lineage.diff.entity_changes import declared_tables, entity_changes, measure_changes
-from lineage.diff.model_version import Matching, Version
+from lineage.diff.model_side import Matching, Side
 from lineage.diff.table_changes import (
     added_and_dropped_tables,
     constraint_changes,
@@ -29,9 +29,10 @@ if TYPE_CHECKING:
 
 __all__ = ["Change", "ChangeClass", "Plan", "Scope", "plan"]
 
-_COMPARISONS: tuple[Callable[[Version, Version], Iterable[Finding]], ...] = (
+_COMPARISONS: tuple[Callable[[Side, Side], Iterable[Finding]], ...] = (
     added_and_dropped_tables,
     function_changes,
+    routine_changes,
     setting_changes,
     row_changes,
     column_changes,
@@ -50,8 +51,9 @@ def plan(old: Project | None, new: Project) -> Plan:
     old = old or Project({})
     dbt = _dbt_comparison(old, new)
     matching = dbt.matching if dbt else Matching()
-    was = Version(old, declared_tables(old), matching)
-    now = Version(new, {*declared_tables(new), *matching.skipped})
+    was = Side(old, declared_tables(old), matching)
+    now = Side(new, {*declared_tables(new), *matching.skipped})
+    was.scripted = now.scripted = was.scripted | now.scripted
     findings = [found for compare in _COMPARISONS for found in compare(was, now)]
     findings += dbt.findings({found.change.entity for found in findings}) if dbt else ()
     changes: list[Change] = []
@@ -60,6 +62,7 @@ def plan(old: Project | None, new: Project) -> Plan:
     stale: set[str] = set()
     for finding in findings:
         side, change = was if finding.in_old else now, finding.change
+        # An entity or a field that no mapping fills is not in the graph.
         reached = side.impact.of(node for node in finding.nodes if node in side.graph.columns)
         order = side.shown_columns
         affected = sorted(reached & order.keys(), key=order.__getitem__)
@@ -78,11 +81,12 @@ def plan(old: Project | None, new: Project) -> Plan:
             stale.update(node.table for node in affected)
         backfill.update(dict.fromkeys(finding.backfill or ()))
         replay.update(dict.fromkeys(finding.replay))
-    backfill.update((n, None) for n, t in new.tables.items() if n in stale and t.kind in _STORED)
+    tables = now.project.tables.values()
+    backfill.update((t.name, None) for t in tables if t.name in stale and t.kind in _STORED)
     changes.sort(key=lambda change: -change.change_class.severity)
     impact = sorted({name for change in changes for name in change.affects})
     scopes = Scope(tuple(backfill)), Scope(with_orphans(replay, new))
-    unknown = dict.fromkeys((*new.gaps, *(gap for gap in old.gaps if gap.is_error)))
+    unknown = dict.fromkeys((*now.project.gaps, *(gap for gap in was.project.gaps if gap.is_error)))
     return Plan(
         tuple(changes), *scopes, tuple(impact), tuple(unknown), dbt.modified() if dbt else ()
     )

@@ -1,21 +1,21 @@
-"""Columns that were added, dropped, retyped or computed differently, and their functions."""
+"""Columns that were added, dropped, retyped or computed differently, and the code behind them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
-from lineage.compiler.table_fingerprints import function_fingerprint
 from lineage.diff.change_list import Change, ChangeClass, Finding
-from lineage.diff.model_version import Version, is_recomputed, kept_tables
+from lineage.diff.model_side import Side, is_recomputed, kept_tables
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import expressions, sql_text
 from lineage.graph_search import reachable
-from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Function, Table, TableKind
+from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Function, Location, Table, TableKind
 from lineage.model.loading import FileColumn
 from lineage.sql.fingerprints import signature
 
 
-def column_changes(old: Version, new: Version) -> Iterator[Finding]:
+def column_changes(old: Side, new: Side) -> Iterator[Finding]:
     retyped: set[Node] = set()
     for was, now in kept_tables(old, new):
         if TableKind.EXTERNAL in (was.kind, now.kind):
@@ -31,7 +31,7 @@ def column_changes(old: Version, new: Version) -> Iterator[Finding]:
         for column in added:
             node = Node(now.name, column.name)
             change = _change(ChangeClass.ADDITIVE, node, column, "column added")
-            yield Finding(replace(change, after=_formula(now, column)), (node,))
+            yield Finding(replace(change, after=" | ".join(_ways(now, column))), (node,))
 
 
 def _columns(table: Table) -> dict[str, Column]:
@@ -50,7 +50,7 @@ def _change(change_class: ChangeClass, node: Node, column: Column, detail: str) 
     return Change(change_class, f"column:{node}", detail, node.table, column.location)
 
 
-def _dropped(old: Version, new: Version, node: Node, added: list[Column]) -> Finding:
+def _dropped(old: Side, new: Side, node: Node, added: list[Column]) -> Finding:
     digest = old.fingerprints[node].digest
     renamed = [c.name for c in added if new.fingerprints[Node(node.table, c.name)].digest == digest]
     table = old.tables[node.table]
@@ -60,7 +60,7 @@ def _dropped(old: Version, new: Version, node: Node, added: list[Column]) -> Fin
     return Finding(replace(change, location=None), (Node(table.name, column.name),), in_old=True)
 
 
-def _kept(old: Version, new: Version, node: Node, retyped: set[Node]) -> Iterator[Finding]:
+def _kept(old: Side, new: Side, node: Node, retyped: set[Node]) -> Iterator[Finding]:
     old_table, table = old.tables[node.table], new.tables[node.table]
     was, now = old_table.by_name[node.column or ""], table.by_name[node.column or ""]
     # dbt's types come from YAML or from a catalog, which one side may lack. So they need a cause.
@@ -74,11 +74,15 @@ def _kept(old: Version, new: Version, node: Node, retyped: set[Node]) -> Iterato
         nodes = (node,) if widens else new.recomputed(node)
         yield Finding(change, nodes, backfill=() if widens else None)
     if is_recomputed(node, old, new):
-        before, after = _formula(old_table, was), _formula(table, now)
+        before, after = _ways(old_table, was), _ways(table, now)
         how = _how(_inputs(was, old), _inputs(now, new))
         change = _change(ChangeClass.RESTATING, node, now, f"computed differently{how}")
-        shown = replace(change, before=before, after=after) if before != after else change
-        yield Finding(shown, new.recomputed(node), backfill=None)
+        if node.table in new.scripted:  # of its many statements, only those that differ
+            before, after = _only_in(before, after), _only_in(after, before)
+            change = replace(change, location=next(filter(None, after.values()), now.location))
+        if list(before) != list(after):
+            change = replace(change, before=" | ".join(before), after=" | ".join(after))
+        yield Finding(change, new.recomputed(node), backfill=None)
     if now.not_null and not was.not_null:
         yield Finding(_change(ChangeClass.BREAKING, node, now, "NULL is now refused"), (node,))
     if was.not_null and not now.not_null:
@@ -89,8 +93,8 @@ def _from_to(was: DataType, now: DataType) -> str:
     return "in its fields" if str(was) == str(now) else f"from {was} to {now}"
 
 
-def _inputs(column: Column, version: Version) -> set[str]:
-    return {str(version.new_node(Node(read.table, read.column))) for read in column.reads}
+def _inputs(column: Column, side: Side) -> set[str]:
+    return {str(side.new_node(Node(read.table, read.column))) for read in column.reads}
 
 
 def _how(before: set[str], after: set[str]) -> str:
@@ -99,13 +103,25 @@ def _how(before: set[str], after: set[str]) -> str:
     return f": {'; '.join(parts)}" if parts else ""
 
 
-def _formula(table: Table, column: Column) -> str:
+_Ways = dict[str, Location | None]
+
+
+def _ways(table: Table, column: Column) -> _Ways:
+    """Each way in which it gets a value, with the place of its statement."""
+    ways: _Ways = {}
     if isinstance(column.source, FileColumn):
-        return f"the file's column {column.source.name}"
-    return " | ".join(
-        way.sql + "".join(f", where {name} = {sql}" for name, sql in way.steps)
-        for way in expressions(table, column)
-    )
+        ways[f"the file's column {column.source.name}"] = None
+    tests = {way.statement: way.condition for way in column.derivations}
+    is_loaded = bool(ways)
+    for way in (way for way in expressions(table, column) if way.statement or not is_loaded):
+        text = way.sql + "".join(f", where {name} = {sql}" for name, sql in way.steps)
+        text += "".join(f", if {sql_text(test, table)}" for test in tests[way.statement])
+        ways[text] = way.statement and way.statement.location
+    return ways
+
+
+def _only_in(ways: _Ways, others: _Ways) -> _Ways:
+    return {text: place for text, place in ways.items() if text not in others}
 
 
 _INTEGER_DIGITS = {"smallint": 5, "integer": 10, "bigint": 19}
@@ -147,32 +163,29 @@ def _holds(new: tuple[int, int], old: tuple[int, int]) -> bool:
 
 
 class _Functions:
-    def __init__(self, version: Version) -> None:
-        self._version = version
-        functions = version.project.functions
+    def __init__(self, side: Side) -> None:
+        self._side = side
+        functions = side.project.functions
         self.by_signature = {self._new_signature(one): one for one in functions}
-        self.fingerprints = {
-            name: function_fingerprint(one, version.project, version.translate)
-            for name, one in self.by_signature.items()
-        }
+        self.fingerprints = {name: side.of_function(one) for name, one in self.by_signature.items()}
 
     def _new_signature(self, function: Function) -> str:
         schema, dot, rest = signature(function).partition(".")
-        return f"{self._version.matching.new_schemas.get(schema, schema)}{dot}{rest}"
+        return f"{self._side.matching.new_schemas.get(schema, schema)}{dot}{rest}"
 
     def callers(self, name: str) -> tuple[Node, ...]:
         """The columns and rows that call it, directly or through other functions."""
         names = reachable([signature(self.by_signature[name])], self._direct_callers)
-        nodes = self._version.fingerprints.items()
+        nodes = self._side.fingerprints.items()
         calling = (node for node, found in nodes if not found.calls.isdisjoint(names))
-        return tuple(chain.from_iterable(map(self._version.recomputed, calling)))
+        return tuple(chain.from_iterable(map(self._side.recomputed, calling)))
 
     def _direct_callers(self, name: str) -> Iterator[str]:
         callers = (caller for caller, found in self.fingerprints.items() if name in found.calls)
         return (signature(self.by_signature[caller]) for caller in callers)
 
 
-def function_changes(old: Version, new: Version) -> Iterator[Finding]:
+def function_changes(old: Side, new: Side) -> Iterator[Finding]:
     was, now = _Functions(old), _Functions(new)
     for name, function in now.by_signature.items():
         change = Change(ChangeClass.RESTATING, f"function:{name}", "", None, function.location)
@@ -199,3 +212,21 @@ def _result(function: Function) -> str:
 
 def _body(function: Function) -> str:
     return sql_text(function.body, function) if function.body else ""
+
+
+def routine_changes(old: Side, new: Side) -> Iterator[Finding]:
+    """What an edit does to tables is found with their rows and columns."""
+    functions = {one.name for side in (old, new) for one in side.project.functions}
+    was, now = old.project.routines, new.project.routines
+    for name, routine in {**was, **now}.items():
+        change = partial(Change, subject=f"{routine.kind}:{name}", location=routine.location)
+        if name in functions:
+            continue
+        if name not in was:
+            yield Finding(change(ChangeClass.ADDITIVE, detail=f"{routine.kind} added"))
+        elif name not in now:
+            yield Finding(
+                change(ChangeClass.BREAKING, detail=f"{routine.kind} dropped", location=None)
+            )
+        elif was[name].checksum != routine.checksum:
+            yield Finding(change(ChangeClass.RESTATING, detail="body changed"))

@@ -8,7 +8,7 @@ from functools import partial
 
 from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.dbt_environment import Environment, Pair
-from lineage.diff.model_version import Matching
+from lineage.diff.model_side import Matching
 from lineage.graph.column_graph import Node
 from lineage.model import UNKNOWN_COLUMNS, Project, Table, TableKind
 from lineage.readers.dbt.jinja_branches import Piece, bare, pieces

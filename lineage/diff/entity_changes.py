@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.column_changes import is_widening
-from lineage.diff.model_version import Version
+from lineage.diff.model_side import Side
 from lineage.graph.column_graph import Node
 from lineage.model import DataType, Location, Project, did_you_mean
 from lineage.model.error_classes import RenameTargetMissing
@@ -25,7 +25,7 @@ from lineage.model.quality import (
 _ADDITIVE, _WIDENING, _RENAME, _RESTATING, _BREAKING = ChangeClass
 
 
-def entity_changes(old: Version, new: Version) -> Iterator[Finding]:
+def entity_changes(old: Side, new: Side) -> Iterator[Finding]:
     was, now = old.project.entities, new.project.entities
     for name in (name for name in was if name not in now):
         change = Change(_BREAKING, f"entity:{name}", "entity dropped", name)
@@ -271,7 +271,7 @@ _KINDS = (
 """The subject, the noun, the definitions, and the class of removing one."""
 
 
-def measure_changes(old: Version, new: Version) -> Iterator[Finding]:
+def measure_changes(old: Side, new: Side) -> Iterator[Finding]:
     for kind, noun, definitions, removal in _KINDS:
         was, now = definitions(old.project), definitions(new.project)
         for name, one in {**was, **now}.items():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lineage.compiler.table_fingerprints import reading_settings
 from lineage.diff.change_list import Change, ChangeClass, Finding
-from lineage.diff.model_version import Version, is_recomputed, kept_tables
+from lineage.diff.model_side import Side, is_recomputed, kept_tables
 from lineage.graph.change_impact import decided_by, may_merge_rows
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import rule_text, sql_text
@@ -17,7 +17,7 @@ from lineage.sql.explicit import explicit_expression
 from lineage.sql.fingerprints import combine, fingerprint_of
 
 
-def added_and_dropped_tables(old: Version, new: Version) -> Iterator[Finding]:
+def added_and_dropped_tables(old: Side, new: Side) -> Iterator[Finding]:
     for table in _defined_only_in(new, old):
         change = _change(ChangeClass.ADDITIVE, "table", table, f"{table.kind} added")
         yield Finding(change, (Node(table.name, None),))
@@ -27,8 +27,8 @@ def added_and_dropped_tables(old: Version, new: Version) -> Iterator[Finding]:
         yield Finding(replace(change, location=None), (Node(table.name, None),), in_old=True)
 
 
-def _defined_only_in(version: Version, other: Version) -> Iterator[Table]:
-    for name, table in version.tables.items():
+def _defined_only_in(side: Side, other: Side) -> Iterator[Table]:
+    for name, table in side.tables.items():
         twin = other.tables.get(name)
         if _is_defined(table) and not (twin and _is_defined(twin)):
             yield table
@@ -42,7 +42,7 @@ def _change(change_class: ChangeClass, kind: str, table: Table, detail: str) -> 
     return Change(change_class, f"{kind}:{table.name}", detail, table.name, table.location)
 
 
-def row_changes(old: Version, new: Version) -> Iterator[Finding]:
+def row_changes(old: Side, new: Side) -> Iterator[Finding]:
     for was, now in kept_tables(old, new):
         rows = Node(now.name, None)
         merges = may_merge_rows(old.graph, was) or may_merge_rows(new.graph, now)
@@ -62,15 +62,15 @@ def row_changes(old: Version, new: Version) -> Iterator[Finding]:
             yield Finding(change, (rows,), backfill=None)
 
 
-def _row_rules(version: Version, table: Table) -> list[str]:
-    sources = (f"FROM {version.new_name(name)}" for name in version.graph.row_sources[table.name])
+def _row_rules(side: Side, table: Table) -> list[str]:
+    sources = (f"FROM {side.new_name(name)}" for name in side.graph.row_sources[table.name])
     rules = (rule_text(rule, table) for rule in table.row_rules if rule.keyword != "FROM")
     return list(dict.fromkeys((*sources, *rules)))
 
 
-def _compared(version: Version, table: Table) -> set[bytes]:
-    nodes = (version.new_node(Node(table.name, name)) for name in table.outputs)
-    return {version.fingerprints[node].digest for node in nodes}
+def _compared(side: Side, table: Table) -> set[bytes]:
+    nodes = (side.new_node(Node(table.name, name)) for name in table.outputs)
+    return {side.fingerprints[node].digest for node in nodes}
 
 
 def _has_other_outputs(was: Table, now: Table) -> bool:
@@ -138,7 +138,7 @@ _SETTINGS = (
 )
 
 
-def setting_changes(old: Version, new: Version) -> Iterator[Finding]:
+def setting_changes(old: Side, new: Side) -> Iterator[Finding]:
     for earlier, now in kept_tables(old, new):
         keys = (replace(key, table=old.new_name(key.table)) for key in earlier.foreign_keys)
         was = replace(earlier, foreign_keys=tuple(keys))
@@ -153,7 +153,7 @@ def setting_changes(old: Version, new: Version) -> Iterator[Finding]:
                 yield Finding(replace(change, before=before, after=after), nodes, backfill=None)
 
 
-def constraint_changes(old: Version, new: Version) -> Iterator[Finding]:
+def constraint_changes(old: Side, new: Side) -> Iterator[Finding]:
     """They are compared by meaning. The name only tells which old one a new one replaces."""
     for was, now in kept_tables(old, new):
         if TableKind.EXTERNAL in (was.kind, now.kind):
@@ -175,9 +175,9 @@ def _replaces(one: Constraint, other: Constraint) -> bool:
     return (one.kind, one.name) == (other.kind, other.name) and is_same_column
 
 
-def _by_meaning(table: Table, version: Version) -> dict[bytes, Constraint]:
+def _by_meaning(table: Table, side: Side) -> dict[bytes, Constraint]:
     def meaning(one: Constraint) -> bytes:
-        trees = (explicit_expression(tree, table, version.project) for tree in one.expressions)
+        trees = (explicit_expression(tree, table, side.project) for tree in one.expressions)
         settings = (one.kind, len(one.keys), one.nulls_distinct, one.validated, one.unread)
         operators = (clash.operator for clash in one.clashes)
         return combine(*settings, *operators, *map(fingerprint_of, trees)).digest
@@ -214,7 +214,7 @@ def _text(one: Constraint | None, table: Table) -> str:
     return head + (condition and f" WHERE {condition}")
 
 
-def label_changes(old: Version, new: Version) -> Iterator[Finding]:
+def label_changes(old: Side, new: Side) -> Iterator[Finding]:
     for name, now in new.project.types.items():
         was = old.project.types.get(name)
         if not was or was.labels == now.labels:
@@ -241,16 +241,16 @@ def _listed(enum: DataType) -> str:
     return ", ".join(map(repr, enum.labels))
 
 
-def _holds(datatype: DataType | None, name: str, version: Version) -> bool:
+def _holds(datatype: DataType | None, name: str, side: Side) -> bool:
     """Directly, or in an array, a domain or a composite."""
     waiting = [datatype] if datatype else []
     for one in waiting:
-        inner = (one.element, version.project.types.get(one.name), *(t for _, t in one.fields))
+        inner = (one.element, side.project.types.get(one.name), *(t for _, t in one.fields))
         waiting += [part for part in inner if part and part not in waiting]
     return any(one.name == name for one in waiting)
 
 
-def gap_changes(old: Version, new: Version) -> Iterator[Finding]:
+def gap_changes(old: Side, new: Side) -> Iterator[Finding]:
     """That of a table which is added or dropped goes with the table."""
     for old_name in old.project.tables:
         name = old.new_name(old_name)
@@ -265,9 +265,9 @@ def gap_changes(old: Version, new: Version) -> Iterator[Finding]:
         yield _gap_finding(f"gap:{gap.location}", None, [gap], now, ())
 
 
-def _gaps_of_code(version: Version, name: str) -> list[Gap]:
+def _gaps_of_code(side: Side, name: str) -> list[Gap]:
     """Without those that only tell of dbt's catalog, or of how much dbt compiled."""
-    table, gaps = version.project.tables.get(name), version.project.gaps_into(name)
+    table, gaps = side.project.tables.get(name), side.project.gaps_into(name)
     return [gap for gap in gaps if gap.checksum or gap.is_error or not (table and table.dbt)]
 
 

@@ -18,9 +18,9 @@ UPDATE t SET b = v FROM lookup WHERE k = a;
 DROP = "ALTER TABLE t DROP CONSTRAINT t_a_check;"
 
 
-def planned(old, new):
-    assert old in BASE
-    sides = (BASE, BASE.replace(old, new) if old else BASE + new)
+def planned(old, new, base=BASE):
+    assert old in base
+    sides = (base, base.replace(old, new) if old else base + new)
     return plan(*(load_project({"m.sql": text}, allow_gaps=True) for text in sides))
 
 
@@ -43,8 +43,8 @@ def planned(old, new):
         ("", "ALTER TYPE mood ADD VALUE 'glad' BEFORE 'ok'", "widening type:mood"),
         ("'sad', 'ok'", "'ok', 'sad'", "restating type:mood"),
         ("'sad', 'ok'", "'ok'", "breaking type:mood"),
-        ("b = v", "b = upper(v)", "restating rows:t"),
-        ("UPDATE t SET b = v FROM lookup WHERE k = a;", "", "restating rows:t"),
+        ("b = v", "b = upper(v)", "restating column:t.b"),
+        ("UPDATE t SET b = v FROM lookup WHERE k = a;", "", "restating column:t.b"),
         ("", "DELETE FROM copied WHERE a = 1", "restating rows:copied"),
         ("SELECT a, m FROM t", "SELECT a, m FROM t WHERE (", "breaking rows:copied"),
         ("SELECT a, m FROM t", "SELECT a, nothing FROM t", "breaking rows:copied"),
@@ -63,7 +63,7 @@ def test_a_constraint_shows_both_forms_and_needs_no_backfill():
 
 
 def test_a_change_passes_through_a_gap():
-    result = planned("v text", "v int")
+    result = planned("v text", "v int", BASE.replace("UPDATE t", "EXPLAIN ANALYZE UPDATE t"))
     (change,) = result.changes
     assert "t.b" in change.affects
     assert change.gaps == result.gaps != ()
@@ -76,6 +76,7 @@ def test_a_new_update_fails_the_gate(cli, tmp_path):
     done = cli("plan", *sides, "--format", "json", "--fail-on", "restating")
     document = json.loads(done.stdout)
     assert done.exit_code == 1
-    assert [gap["writes"] for gap in document["gaps"]] == [["t"], ["copied"]]
+    assert [(c["subject"], c["after"]) for c in document["changes"]] == [
+        ("column:copied.a", "987654")
+    ]
     assert document["backfill"] == ["copied"]
-    assert "987654" not in done.stdout

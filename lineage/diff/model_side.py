@@ -6,11 +6,15 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.compiler.table_fingerprints import table_parts
+from lineage.compiler.table_fingerprints import Parts, function_fingerprint, table_parts
 from lineage.graph.change_impact import Impact, may_merge_rows
 from lineage.graph.column_graph import Node, build_graph
-from lineage.model import Project, Table
-from lineage.sql.fingerprints import Fingerprint
+from lineage.graph.fold_steps import parts_behind
+from lineage.graph.read_through import Steps
+from lineage.graph.struct_fields import with_field_columns
+from lineage.model import Function, Project, Table
+from lineage.model.versions import STEP_MARK, Effect, Version
+from lineage.sql.fingerprints import Fingerprint, combine
 from lineage.sql.names import name_of, point_at
 
 
@@ -29,7 +33,7 @@ class Matching:
     """Each rewrites a node of the old query as the new run would have compiled it."""
 
 
-class Version:
+class Side:
     def __init__(
         self, project: Project, skipped: Collection[str] = (), matching: Matching | None = None
     ) -> None:
@@ -37,14 +41,18 @@ class Version:
 
         Only the old side has a `matching`.
         """
-        self.project, self.matching = project, matching or Matching()
+        self.graph, self._linked = build_graph(project), project
+        self.project = project = self.graph.project
+        self.matching = matching or Matching()
+        self.scripted = set(project.versions)
+        """The tables that several statements shape, on either side."""
+        self._writes: dict[Version, Parts] = {}
         self._taken = set(self.matching.new_names.values())
         self.skipped = {*skipped, *self.matching.skipped}
         named = ((self.new_name(name), table) for name, table in project.tables.items())
         self.tables = {name: table for name, table in named if name not in self.skipped}
         errors = (gap for gap in project.gaps if gap.is_error)
         self.faulty = {self.new_name(name) for gap in errors for name in gap.writes}
-        self.graph = build_graph(project)
 
     def new_name(self, table: str) -> str:
         if table in self.matching.new_names:
@@ -77,7 +85,10 @@ class Version:
         own = Node(table.name, node.column)
         return (own, Node(table.name, None)) if decides_rows else (own,)
 
-    def translate(self, query: exp.Query, table: str = "") -> None:
+    def of_function(self, function: Function) -> Fingerprint:
+        return function_fingerprint(function, self._linked, self._translate)
+
+    def _translate(self, query: exp.Query, table: str = "") -> None:
         """Rewrites an explicit tree with the new side's names, and with the times of its run."""
         translation = self.matching.translations.get(table)
         for node in list(query.walk()) if self.matching.new_names else ():
@@ -89,20 +100,46 @@ class Version:
 
     def _of_table(self, name: str) -> Iterator[tuple[Node, Fingerprint]]:
         table = self.tables[name]
-        readable = replace(table, query=None) if name in self.faulty else table
-        parts = table_parts(readable, self.project, lambda query: self.translate(query, name))
-        yield Node(name, None), parts.rows
-        yield from ((Node(name, column), found) for column, found in parts.columns.items())
+        is_scripted = name in self.scripted and name not in self.faulty
+        own = replace(table, query=None) if name in self.faulty or is_scripted else table
+        parts = table_parts(own, self._linked, lambda query: self._translate(query, name))
+        behind = parts_behind(table.name, self._steps) if is_scripted else {}
+        for column, found in ((None, parts.rows), *parts.columns.items()):
+            writes = (self._of_write(*part) for part in behind.get(column, ()))
+            yield Node(name, column), combine(found, *writes)
+
+    def _of_write(self, write: Version, output: str | None) -> Fingerprint:
+        """Of one of its outputs, or of its rows."""
+        if write.rows and write not in self._writes:
+            self._writes[write] = table_parts(write.rows, self._with_steps, _without_step_numbers)
+        parts = self._writes.get(write)
+        found = parts and (parts.columns.get(output, parts.rows) if output else parts.rows)
+        # Filling an empty table is the same as creating it from that query.
+        return combine(write.effect in (Effect.UPDATE, Effect.DELETE) and write.effect, found or "")
+
+    @cached_property
+    def _steps(self) -> Steps:
+        return Steps(with_field_columns(self._linked))
+
+    @cached_property
+    def _with_steps(self) -> Project:
+        return replace(self._linked, tables={**self._linked.tables, **self._linked.steps})
 
 
-def kept_tables(old: Version, new: Version) -> Iterator[tuple[Table, Table]]:
+def _without_step_numbers(query: exp.Query) -> None:
+    """A new variable renumbers all the later ones."""
+    for node in query.find_all(exp.Identifier):
+        node.set("this", STEP_MARK.sub("", node.name))
+
+
+def kept_tables(old: Side, new: Side) -> Iterator[tuple[Table, Table]]:
     """The old and the new form of each table that is in both versions, and without an error."""
     for name, table in new.tables.items():
         if name in old.tables and name not in old.faulty and name not in new.faulty:
             yield old.tables[name], table
 
 
-def is_recomputed(node: Node, old: Version, new: Version) -> bool:
+def is_recomputed(node: Node, old: Side, new: Side) -> bool:
     """Whether a column that both versions have, or a table's rows, now follow from other SQL."""
     if node.table in old.matching.same_code:
         return False
