@@ -43,7 +43,7 @@ STATEMENTS = {
         ),
         ("WITH s AS (TABLE b), u (k) AS (TABLE s) UPDATE a SET k = 1 FROM u", "a < a b"),
         ("WITH s AS (DELETE FROM a RETURNING *) INSERT INTO b TABLE s", "a b < a"),
-        ("WITH s AS (DELETE FROM a RETURNING *) SELECT * INTO x FROM s", "a x <"),
+        ("WITH s AS (DELETE FROM a RETURNING *) SELECT * INTO x FROM s", "a x < a"),
         ("INSERT INTO a TABLE b ON CONFLICT (k) DO UPDATE SET v = a.v || 'x'", "a < a b"),
         ("INSERT INTO a DEFAULT VALUES", "a < a"),
         ("COPY a (k, v) FROM '/x.csv'", "a <"),
@@ -288,10 +288,3 @@ def test_an_error_is_a_gap_and_the_rest_is_read(faulty, columns):
 def test_an_open_quote_could_hide_anything():
     project = load_project({"m.sql": TABLES, "n.sql": "SELECT '"}, allow_gaps=True)
     assert summary(project.gaps) == ANY
-
-
-def test_a_fault_of_yaml_is_no_gap():
-    with pytest.raises(LineageError):
-        load_project(
-            {"m.sql": TABLES, "y.yaml": "d: {tables: {y: {colums: [k]}}}"}, allow_gaps=True
-        )

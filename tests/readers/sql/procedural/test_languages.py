@@ -346,8 +346,9 @@ CREATE STREAM s ON TABLE u;
 CREATE TASK load WHEN SYSTEM$STREAM_HAS_DATA('s') AS BEGIN INSERT INTO x SELECT k, d FROM s; END
 => p: u.k; q: u.d
 
-SET most = (SELECT max(p) FROM x); INSERT INTO x SELECT a, 1 FROM t; UPDATE x SET q = $most
-=> p: t.a; q:
+INSERT INTO x SELECT a, 1 FROM t; SET most = (SELECT max(p) FROM x);
+UPDATE x SET p = (SELECT max(d) FROM u); UPDATE x SET q = $most
+=> p: u.d; q: t.a
 """
 
 BIGQUERY = """
