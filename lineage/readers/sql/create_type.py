@@ -9,7 +9,7 @@ from lineage.model import Column, DataType, LineageError, array_of
 from lineage.model.datatype import TEXT
 from lineage.model.table import VALUE, Constraint, ConstraintKind
 from lineage.readers.sql.create_table import AFTER_DEFAULT, AFTER_TYPE, read_type
-from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.script import Script, TypeRules
 from lineage.readers.sql.table_constraints import (
     change_constraint,
@@ -20,6 +20,12 @@ from lineage.readers.sql.table_constraints import (
 from lineage.sql import trees
 from lineage.sql.trees import identifier
 from lineage.sql.types import to_sqlglot
+
+_NO_FIELDS = phrases("""
+    CHECK+( CONSTRAINT PRIMARY+KEY UNIQUE CONSTRUCTOR+FUNCTION MAP+MEMBER MEMBER+FUNCTION
+    MEMBER+PROCEDURE ORDER+MEMBER OVERRIDING+MEMBER STATIC+FUNCTION STATIC+PROCEDURE
+""")
+"""The keys of T-SQL's table types, and the methods of Oracle's objects."""
 
 
 def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> None:
@@ -37,7 +43,7 @@ def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> N
             rules.labels = [item.string() for item in items]
             datatype = replace(datatype, labels=tuple(rules.labels))
             script.type_rules[name] = rules
-    elif cursor.peek() == "(":
+    elif cursor.peek() == "(" or (cursor.peek(1) == "(" and cursor.take("OBJECT", "TABLE")):
         datatype = record_of(cursor.group())
     else:
         datatype = None if cursor.take("RANGE") else read_type(cursor.until(AFTER_TYPE), script)
@@ -66,7 +72,9 @@ def _offer_without_schema(bare: str, script: Script) -> None:
 
 
 def record_of(fields: Cursor) -> DataType:
-    pairs = [(item.identifier(), item.until(AFTER_TYPE).datatype()) for item in fields.items()]
+    keys = (*_NO_FIELDS, *fields.traits.index_words)
+    items = [item for item in fields.items() if not item.take(*keys)]
+    pairs = [(item.identifier(), item.until(AFTER_TYPE).datatype()) for item in items]
     return DataType("record", fields=tuple(pairs))
 
 

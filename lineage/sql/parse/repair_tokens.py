@@ -60,7 +60,8 @@ def cut_long_names(tokens: Tokens, dialect: str, kept_whole: str = "") -> Tokens
 def dotted_names(tokens: Tokens) -> None:
     """After a dot any word is a name."""
     for at in places(tokens, TokenType.DOT):
-        if word_at(tokens, at + 1)[:1].isalpha():
+        is_plain = at + 1 < len(tokens) and tokens[at + 1].token_type is TokenType.VAR
+        if not is_plain and word_at(tokens, at + 1)[:1].isalpha():
             tokens[at + 1].token_type = TokenType.VAR
 
 
@@ -203,9 +204,8 @@ def interval_aliases(tokens: Tokens) -> None:
 
 def other_operators(tokens: Tokens) -> None:
     """Any run of signs is one operator. Write those that sqlglot lacks as OPERATOR(...)."""
-    signs = [
-        at for at, t in enumerate(tokens) if t.text[:1] in _SIGNS and t.token_type not in QUOTED
-    ]
+    present = {text for text in {token.text for token in tokens} if text[:1] in _SIGNS}
+    signs = [at for at, t in enumerate(tokens) if t.text in present and t.token_type not in QUOTED]
     runs: list[list[int]] = []
     for at in signs:
         if runs and runs[-1][-1] == at - 1 and tokens[at - 1].end + 1 == tokens[at].start:

@@ -323,3 +323,12 @@
     INSERT INTO u VALUES (1, 0), (2, 1 + (SELECT max(a) FROM t));
   columns:
     u: {x: "", y: t.a}
+
+- name: oracle's object type
+  dialect: oracle
+  sql: |
+    CREATE TYPE visit AS OBJECT (a NUMBER, MEMBER FUNCTION f RETURN NUMBER);
+    /
+    CREATE TABLE t OF visit;
+  columns:
+    t: {a: ""}
