@@ -112,7 +112,7 @@ def test_a_row_that_postgresql_refuses_stops_the_run(house, new_postgres, script
 )  # fmt: skip
 def test_what_the_gaps_write(tmp_path, script, written):
     (tmp_path / "m.sql").write_text("CREATE TABLE t (a int);" + script)
-    assert [gap.writes for gap in load_project(tmp_path).gaps] == written
+    assert [gap.writes for gap in load_project(tmp_path).as_run.gaps] == written
 
 
 @pytest.mark.parametrize(("last", "count"), [("NOT ENFORCED", 0), ("ENFORCED", 1)])

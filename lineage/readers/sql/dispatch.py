@@ -183,6 +183,8 @@ def _alter(cursor: Cursor, script: Script) -> None:
         alter_index(cursor, script)
     elif cursor.take("FUNCTION", "ROUTINE"):
         import_module("lineage.readers.sql.create_function").alter_function(cursor, script)
+    elif cursor.take("SESSION SET CURRENT_SCHEMA ="):
+        script.search_path = (cursor.identifier(),)
     elif cursor.take("SESSION SET", "SESSION UNSET"):
         for item in cursor.items():
             change_setting(read_setting(item), script)

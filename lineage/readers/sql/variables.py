@@ -139,7 +139,9 @@ class Variables:
         around = [word_at(tokens, at + step) for step in (-2, -1, 1, 2)]
         if not word_at(tokens, at) or around[1] == ".":
             return
-        if variable.is_list and around[2] == "%" and around[3] in _ABOUT_ROWS:
+        if variable.name == "row_count" and around[2:] == ["(", ")"]:
+            del tokens[at + 1 : at + 3]
+        elif variable.is_list and around[2] == "%" and around[3] in _ABOUT_ROWS:
             tokens[at + 1] = like(token, TokenType.DOT, ".")
         elif around[2] in _OPERATORS and around[3] == "=":
             tokens[at + 1 : at + 3] = [tokens[at + 2], token, tokens[at + 1]]

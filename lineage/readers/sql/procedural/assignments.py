@@ -15,6 +15,8 @@ from lineage.readers.sql.variables import Variable
 from lineage.sql import trees
 from lineage.sql.parse.tokens import on_this_level, word_at, written
 
+ROW_COUNT, FETCHED = "the row count", "@@fetch_status"
+"""The names of the variables that the engine sets after each statement."""
 INTO = ("INTO", "BULK COLLECT INTO")
 _STATEMENTS_AS_VALUES = phrases("CALL EXECUTE SELECT WITH")
 
@@ -226,7 +228,7 @@ def note_rows(
     step: str, code: Cursor, session: Session, *, is_fetch: bool = False, handlers: bool = True
 ) -> None:
     """What FOUND, a row count and a handler for NOT FOUND make of a statement's rows."""
-    names = (*session.language.row_counts[:1], *["@@fetch_status"] * is_fetch)
+    names = (ROW_COUNT, FETCHED) if is_fetch else (ROW_COUNT,)
     for variable in filter(None, map(session.variables.get, names)):
         counted = trees.select({"rows": trees.count_rows()}, step)
         rows = trees.select(
@@ -260,7 +262,7 @@ def read_diagnostics(code: Cursor, session: Session) -> None:
         code.skip()
     for item in code.items():
         variable = read_assignee(item, session).variable
-        is_count = "ROW_COUNT" in item.words() and session.variables.get("row_count")
+        is_count = "ROW_COUNT" in item.words() and session.variables.get(ROW_COUNT)
         session.set_value(
-            variable, trees.column("row_count") if is_count else exp.Placeholder(), code
+            variable, trees.column(ROW_COUNT) if is_count else exp.Placeholder(), code
         )

@@ -3,7 +3,7 @@
 from lineage.model import Column
 from lineage.readers.sql.create_table import read_element
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.procedural.assignments import set_from_code
+from lineage.readers.sql.procedural.assignments import FETCHED, ROW_COUNT, set_from_code
 from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.script import CopiedColumns
@@ -120,11 +120,11 @@ def _with_fields(variable: Variable, session: Session) -> Variable:
 
 def declare_row_count(words: set[str], code: Cursor, session: Session) -> None:
     """Only where the code asks for it, since each statement must then set it."""
-    for names in (session.language.row_counts, ("@@fetch_status",)):
+    for key, names in ((ROW_COUNT, session.language.row_counts), (FETCHED, (FETCHED,))):
         if any(name.lstrip("@") in words for name in names):
             variable = session.new_variable(names[0], code)
             variable.is_list = True
-            session.variables.scopes[-1].names.update(dict.fromkeys(names, variable))
+            session.variables.scopes[-1].names.update(dict.fromkeys((*names, key), variable))
 
 
 def declare_constants(names: str, code: Cursor, session: Session) -> None:

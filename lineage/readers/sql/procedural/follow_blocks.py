@@ -10,7 +10,7 @@ from lineage.model import UNKNOWN_COLUMNS, Column, LineageError
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural import blocks, control_flow
-from lineage.readers.sql.procedural.assignments import note_rows
+from lineage.readers.sql.procedural.assignments import ROW_COUNT, note_rows
 from lineage.readers.sql.procedural.code_state import Frame, Session
 from lineage.readers.sql.procedural.declarations import declare_row_count, read_declaration
 from lineage.readers.sql.procedural.define_routines import (
@@ -137,9 +137,7 @@ class BlockFollower(Session):
             self._triggers[routine], routine.fired_by = trigger, trigger.target
 
     def _after_write(self, event: str, table: Reference, rows: Rows) -> None:
-        if any(map(self.variables.get, self.language.row_counts)) and not (
-            table.table and table.table.label
-        ):
+        if self.variables.get(ROW_COUNT) and not (table.table and table.table.label):
             step = rows("old" if event == "DELETE" else "new")
             note_rows(
                 step.name.relation,

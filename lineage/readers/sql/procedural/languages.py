@@ -103,6 +103,7 @@ LANGUAGES = {
         mark="@",
         bare_names="variable",
         undeclared_variables=True,
+        row_counts=("row_count",),
         keeps_value_without_rows=True,
     ),
     "snowflake": Language(

@@ -19,7 +19,7 @@ from lineage.readers.sql.procedural.declarations import (
     declare_row_count,
     typed_variable,
 )
-from lineage.readers.sql.procedural.stored_code import StoredCode, variable_name
+from lineage.readers.sql.procedural.stored_code import CHANGES, StoredCode, variable_name
 from lineage.readers.sql.procedural.variable_values import one_row
 from lineage.readers.sql.script import ScriptTable
 from lineage.readers.sql.sql_in_strings import HOLE
@@ -31,7 +31,6 @@ Arguments = Sequence[tuple[str, exp.Expr]]
 """Each value, after its parameter's name if the call gives that."""
 
 _OFTEN = 30
-_CHANGES = {"delete", "drop", "exec", "execute", "merge", "truncate", "update"}
 _DEEPEST, _MOST_STATEMENTS = 40, 200_000
 """Routines that each call the next one twice would never end."""
 
@@ -122,9 +121,10 @@ def _shared(routine: StoredCode, session: Session) -> tuple[Frame, ScriptTable] 
     if routine not in session.shared:
         reads, writes = session.script.tables_between(*routine.stretches[0])
         names = {one.name.relation for one in writes}
-        named = [one for found in session.routines.values() for one in found if names & one.words]
-        called = list(reachable([routine], lambda one: one.calls))
-        is_log = not any(one.words & _CHANGES for one in (*named, *called))
+        others = (one for found in session.routines.values() for one in found)
+        called = reachable([routine], lambda one: one.calls)
+        is_log = not any(one.words & CHANGES for one in called)
+        is_log = is_log and all(names.isdisjoint(one.changed_words) for one in others)
         is_log = is_log and all(one.name.relation in {*names, "dual"} for one in reads)
         gives = routine.gives_data or any("OUT" in one.mode for one in routine.parameters)
         frame = _new_frame(routine, session)

@@ -21,6 +21,8 @@ from lineage.sql.parse.tokens import STRINGS, places, word_of
 
 _OWN_LANGUAGES = ("", "plpgsql", "sql")
 _EFFECTS = {"call", "create", "delete", "execute", "insert", "merge", "truncate", "update"}
+CHANGES = {"delete", "drop", "exec", "execute", "merge", "truncate", "update"}
+"""The words of statements that may do more than add rows."""
 AFTER_RETURNS = phrases("""
     AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
     LEAKPROOF MEMOIZABLE NOT NULL OPTIONS PARALLEL READS REMOTE RETURN RETURNS ROWS SECURITY SET
@@ -184,6 +186,13 @@ class StoredCode:
     def words(self) -> set[str]:
         """Those of its body, in lower case."""
         return set(self._body_words)
+
+    @cached_property
+    def changed_words(self) -> set[str]:
+        """Those that may name the table of one of `CHANGES`."""
+        words = self._body_words
+        verbs = (at for at, word in enumerate(words) if word in CHANGES)
+        return {word for at in verbs for word in words[at : at + 8]}
 
     @cached_property
     def calls_itself(self) -> bool:

@@ -140,6 +140,10 @@ DO $$ DECLARE n int; BEGIN
   UPDATE x SET q = n; END $$
 => p: t.a; q: t.a
 
+DO $$ DECLARE found u%ROWTYPE; BEGIN
+  SELECT * INTO found FROM u; INSERT INTO x VALUES (found.d, 1); END $$
+=> p: u.d; q:
+
 PREPARE fill (int) AS INSERT INTO x SELECT a, $1 FROM t; EXECUTE fill(3)
 => p: t.a; q:
 """
