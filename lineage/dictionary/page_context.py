@@ -35,6 +35,7 @@ from lineage.graph.surroundings import Surroundings
 from lineage.graph.value_paths import ValuePaths
 from lineage.model import Function, Gap, Location, Project, Table
 from lineage.model.edges import Statement
+from lineage.model.versions import STEP_MARK
 
 if TYPE_CHECKING:
     from lineage.dictionary.diagrams import Diagram
@@ -111,7 +112,8 @@ class ProjectFacts:
             own = found.setdefault(statement.routine, {}).setdefault(
                 statement._replace(number=0), {}
             )
-            own.update((labels.get(name, name), None) for name in (rows.inputs if rows else ()))
+            for name in rows.inputs if rows else ():
+                own[labels.get(name) or STEP_MARK.sub("", name)] = None
         return found
 
     @cached_property

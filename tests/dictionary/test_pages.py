@@ -204,7 +204,7 @@ def test_a_database_adds_counts_and_no_value(cli, tmp_path):
     assert cli("build", "-m", model, "--db", db, "--out", out).exit_code == 0
     assert "3 rows" in text_of(out, "tables/shop.purchases")
     assert "rejected as DUPLICATE 1 kept 3" in text_of(out, "tables/shop.purchases", "Last run")
-    assert "loaded from sales_2022.csv 3" in text_of(out, "tables/shop.sales_2022", "Last run")
+    assert "sales_2022.csv 3 rows" in text_of(out, "tables/shop.sales_2022", "Last run")
     for path, content in contents(out / "dictionary").items():
         assert "vendor" in path or not any(value in content for value in (b"7001", b"1961-02"))
 

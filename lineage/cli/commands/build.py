@@ -14,7 +14,11 @@ from lineage.cli.options import (
     shown_project,
 )
 from lineage.cli.output import tell
+from lineage.process_settings import our_settings
 from lineage.readers.settings import Settings
+
+_ALLOCATIONS = 5_000_000
+"""Between collections. Nearly all that a build makes stays alive until it ends."""
 
 
 @click.command("build")
@@ -44,7 +48,7 @@ def command(
     from lineage.dictionary.output_folder import replacing
     from lineage.dictionary.page_context import ProjectFacts
 
-    with shown_project(settings, allow_gaps) as project:
+    with our_settings(_ALLOCATIONS), shown_project(settings, allow_gaps) as project:
         if db and settings.secrets:  # the database was built with them
             project = replace(project, whole=read_model(settings))
         facts = ProjectFacts(project, db)

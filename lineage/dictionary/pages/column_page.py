@@ -78,10 +78,10 @@ def _steps_to(ctx: PageContext, node: Node, own: list[Formula]) -> Markup:
     if not (own or total):
         return NOTHING
     # The branches of a UNION often take the same step, which would fill the page.
-    earlier: dict[str, Node] = {}
+    earlier: dict[object, Node] = {}
     for one in values.steps.last(node, _STEPS_LOOKED_AT):
         if one != node and len(earlier) < _MOST_STEPS:
-            earlier.setdefault(ctx.facts.formula(one), one)
+            earlier.setdefault(ctx.facts.formula(one) if total > _MOST_STEPS else one, one)
     rows = [ctx.once(("step", one), partial(_step, ctx, one)) for one in earlier.values()]
     return macros("column").steps(ctx, own, rows, total - len(rows))
 
@@ -190,7 +190,7 @@ def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
         return key
     if table.file_column and table.record_column:
         return table.file_column.name, table.record_column.name
-    steps = facts.provenance.of(Node(table.name, None), 1).steps
+    steps = () if table.dbt else facts.provenance.of(Node(table.name, None), 1).steps
     return next((s.columns for s in steps if s.table == table.name and s.state == "carried"), ())
 
 

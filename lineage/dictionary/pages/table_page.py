@@ -46,6 +46,8 @@ def _rows(ctx: PageContext, table: Table) -> Markup:
 
 
 def _records(ctx: PageContext, table: Table) -> Markup:
+    if table.dbt:  # its sources are tables of the warehouse, and no files
+        return NOTHING
     provenance = ctx.facts.provenance.of(Node(table.name, None), _MOST_STEPS)
     origins: dict[tuple[str | None, str | None], list[Origin]] = {}
     for origin in sorted(provenance.origins):

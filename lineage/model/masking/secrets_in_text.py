@@ -1,7 +1,7 @@
 """How secrets look inside a string or a sentence: connection strings, signed URLs and tokens."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 HIDDEN = "***"
 
@@ -98,6 +98,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE | re.VERBOSE)
 
 
+@lru_cache(maxsize=2048)
 def may_hold_secret(text: str) -> bool:
     text = text.lower()
     is_keyed = "key" in text and _compiled(_KEY_HINT).search(text)
