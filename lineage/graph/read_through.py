@@ -275,6 +275,8 @@ class Walk:
                 self._keeps_raw |= (table, column) == self._start and read.kind.flows
                 if into is not None and table not in steps.hidden:
                     self._add(read, into)
+            elif not version.statement and into is not None and table != self.name:
+                self._add(read, into)  # another language made it, and may have given it tags
             elif column is None:
                 self._visit_rows(version, read, moment_of(version, moment), into)
             else:

@@ -1,6 +1,7 @@
 """Tags, which go wherever their column flows or steers, and the rules of what may reach a layer."""
 
 from collections.abc import Container, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from lineage.graph.change_impact import idle_edges
@@ -10,6 +11,7 @@ from lineage.graph.shown_sql import is_plain_copy
 from lineage.graph_search import reachable
 from lineage.model import Diagnostic, Gap, Layer, Location, Project, Table, did_you_mean
 from lineage.model.project import name_parts
+from lineage.model.versions import Effect
 
 
 class Tag(NamedTuple):
@@ -192,8 +194,22 @@ def _possible_offences(graph: Graph, gap: Gap) -> Iterator[str]:
                 yield f"{name} is {layer.title()}, but could read {source} ({of.title()})"
 
 
+def _tables_named(graph: Graph, table: Table) -> Iterable[str]:
+    """Its edges may lead past a table that it read, if a script changes that table later."""
+    tables, versions = graph.project.tables, graph.project.versions.get(table.name, ())
+    if not any(version.statement for version in versions):
+        return graph.sources[table.name]
+    rows = (
+        v.rows
+        for v in versions
+        if v.rows and (v.rows.name == table.name or v.rows.name not in tables)
+    )
+    reads = (read for one in rows for read in chain(one.row_reads, *(c.reads for c in one.columns)))
+    return {read.table: None for read in reads if read.table in tables and read.table != table.name}
+
+
 def _offence(graph: Graph, table: Table, layer: Layer) -> str | None:
-    sources = {name: graph.layers[name] for name in graph.tables.pred[table.name]}
+    sources = {name: graph.layers[name] for name in _tables_named(graph, table)}
     barred = [
         f"{name} ({of.title()})" for name, of in sources.items() if of not in _MAY_READ[layer]
     ]
@@ -201,6 +217,13 @@ def _offence(graph: Graph, table: Table, layer: Layer) -> str | None:
         return f"reads {', '.join(barred)}"
     if layer is not Layer.BRONZE:
         return "is loaded from files" if table.loading else None
+    own = (
+        v
+        for v in graph.project.versions.get(table.name, ())
+        if v.rows and v.rows.name == table.name
+    )
+    if any(version.effect in (Effect.UPDATE, Effect.DELETE) for version in own):
+        return "is changed by a script"
     outputs = (table.by_name[name] for name in table.outputs)
     changes = any(rule.reads for rule in table.row_rules) or not all(map(is_plain_copy, outputs))
     return "changes what it reads" if sources and changes else None

@@ -27,6 +27,8 @@ CREATE TABLE other AS SELECT zip FROM zips;
 CREATE VIEW gold.report AS SELECT id FROM pub;
 """
 UPDATE = COPIES + "UPDATE pub SET zip = ssn::int FROM people;"
+UNREAD = UPDATE.replace("::int", " 1 2")
+"""An UPDATE that we cannot read, and which stays a gap."""
 LOOKUP = """
 CREATE TABLE gold.located AS SELECT id, county_of(zip) AS county FROM people;
 CREATE FUNCTION county_of(z int) RETURNS text LANGUAGE plpgsql AS $$
@@ -155,12 +157,14 @@ def test_a_function_that_only_the_database_has_is_a_doubt(model, postgres, query
     ("sql", "tag", "status"),
     [
         (COPIES, "pii", 0),
-        (UPDATE, "pii", 1),
-        (UPDATE, "place", 0),
+        (UPDATE, "pii", 0),
+        (UPDATE.replace("SET zip", "SET id"), "pii", 1),
+        (UNREAD, "pii", 1),
+        (UNREAD, "place", 0),
         (LOOKUP, "place", 1),
         (LOOKUP, "pii", 0),
         (COPIES + "UPDATE other SET zip = 1 FROM people", "pii", 0),
-        (COPIES + "UPDATE other SET zip = 1 FROM people; DELETE FROM pub USING other", "pii", 1),
+        (UPDATE + "DELETE FROM pub WHERE zip = 1", "pii", 1),
         (COPIES + "MERGE INTO gold.undefined USING people ON true", "pii", 1),
         (COPIES + "UPDATE step SET a = ssn FROM people; UPDATE pub SET id = a FROM step", "pii", 1),
         (COPIES + "CREATE PROCEDURE p() AS 'INSERT INTO pub SELECT ssn FROM people'", "pii", 1),
@@ -178,8 +182,10 @@ def test_a_tag_could_pass_through_a_gap(cli, model, sql, tag, status):
 @pytest.mark.parametrize(
     ("statement", "said"),
     [
-        ("UPDATE gold.g SET a = id FROM bronze.b", "gold.g is Gold, but could read bronze.b"),
-        ("DELETE FROM bronze.b WHERE id = 1", "bronze.b is Bronze, but could be changed"),
+        ("UPDATE gold.g SET a = id FROM bronze.b", "gold.g is Gold, but reads bronze.b"),
+        ("UPDATE gold.g SET a = 1 2 3 FROM bronze.b", "gold.g is Gold, but could read bronze.b"),
+        ("DELETE FROM bronze.b WHERE id = 1", "bronze.b is Bronze, but is changed by a script"),
+        ("DELETE FROM bronze.b WHERE id = 1 2 3", "bronze.b is Bronze, but could be changed"),
         ("COPY bronze.b FROM '/x'; UPDATE silver.s SET id = 1 FROM bronze.b", ""),
     ],
 )
@@ -194,7 +200,7 @@ def test_a_gap_could_break_a_layer_rule(cli, model, statement, said):
 
 
 def test_what_a_gap_may_read_is_not_unread(cli, model):
-    model(UPDATE)
+    model(UNREAD)
     assert cli("check", "--unread").stdout == "zips.county\n"
     shown = cli("column", "people.ssn", "--downstream").stdout
     assert "may be read by a gap at models/m.sql:5" in shown
@@ -202,7 +208,7 @@ def test_what_a_gap_may_read_is_not_unread(cli, model):
 
 
 def test_results_mark_and_count_gaps(cli, model):
-    model(UPDATE)
+    model(UNREAD)
     result = cli("graph")
     assert (result.exit_code, result.stderr.splitlines()[-1][:6]) == (0, "1 gap:")
     graph = json.loads(result.stdout)

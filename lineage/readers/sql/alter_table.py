@@ -59,7 +59,7 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
     if is_change and not script.refer(name, statement.start).table:
         what = f"the ALTER of {name}, which no SQL file creates,"
         not_followed(statement, script, what, writes=name).unless = lambda _: True
-    for action in cursor.items():
+    for action in [cursor.rest()] if cursor.ahead().take("MODIFY QUERY") else cursor.items():
         goes_on = verb in _CARRIED_OVER and script.traits.alter_verb_carries_over
         if verb := action.take(*_ACTIONS) or (verb if goes_on else ""):
             _alter(name, verb, action, script)

@@ -24,25 +24,28 @@ from lineage.readers.sql.step_tables import assign, new_step
 from lineage.sql import trees
 from lineage.sql.parse.tokens import Tokens, written
 
-RETURNS = phrases("RETURNING RETURN THEN")
-_ENDS = RETURNS | phrases("LOG OPTION SETTINGS")
+RETURNS = phrases("RETURNING THEN+RETURN")
+OPTIONS = phrases("LOG+ERRORS OPTION+(")
+_ENDS = RETURNS | OPTIONS
 _AFTER_FROM = _ENDS | phrases("WHERE ORDER+BY LIMIT")
 _AFTER_TARGET = _AFTER_FROM | phrases("FROM OUTPUT USING")
 _BEFORE_OPERAND = phrases("""
     . , = < > <= >= <> != + - / % || AND OR NOT DISTINCT IS LIKE BETWEEN WHERE SET ON JOIN FROM BY
-    AS ORDER+BY
+    AS ORDER+BY SELECT
 """)
 _HINTS = ("LOW_PRIORITY", "QUICK", "IGNORE", "OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL")
 Part = Cursor | str | None
+_DEFAULT: list[Part] = ["NULL"]
+"""Stands for DEFAULT, which no query can have."""
 
 
 def clause(cursor: Cursor, ends: Container[str]) -> Cursor:
-    """As `until`, but not inside a CASE, nor where the word can only be a column."""
+    """As `until`, but not inside a CASE, nor at what can only be a column. Ends may be two words."""
     first, depth = cursor.at, 0
     while cursor:
         word, before = cursor.peek(), cursor.peek(-1)
         is_operand = before in _BEFORE_OPERAND
-        if word in ends and not depth and not is_operand:
+        if not (depth or is_operand) and (word in ends or f"{word} {cursor.peek(1)}" in ends):
             break
         depth += (word == "CASE" and before != ".") - (word == "END" and depth and not is_operand)
         cursor.skip()
@@ -107,7 +110,7 @@ def read_assignments(cursor: Cursor) -> list[Assignment]:
 def _value(item: Cursor) -> list[Part]:
     if not item:
         raise item.unexpected("a value")
-    return ["NULL"] if item.peek() == "DEFAULT" and not item.peek(1) else ["(", item.rest(), ")"]
+    return _DEFAULT if item.peek() == "DEFAULT" and not item.peek(1) else ["(", item.rest(), ")"]
 
 
 def new_values(
@@ -119,9 +122,10 @@ def new_values(
     """For each of the `targets` by its position: its columns that are set, with their values."""
     aliases = [target.alias_or_name.lower() for target in targets]
     found: dict[int, dict[str, exp.Expr]] = {}
-    for (paths, _), whole in zip(assignments, query.selects, strict=True):
+    for (paths, given), whole in zip(assignments, query.selects, strict=True):
         for at, path in enumerate(paths):
             value = _one_of(whole, at, len(paths)) if paths[1:] else whole
+            value = exp.var("DEFAULT") if given is _DEFAULT else value
             qualifiers = [n for n, part in enumerate(path[:-1]) if part.lower() in aliases]
             name, *fields = path[qualifiers[0] + 1 :] if qualifiers else path
             owners = [aliases.index(path[n].lower()) for n in qualifiers]
@@ -193,7 +197,7 @@ class _Frame:
             cursor.expect("SET")
             self.assignments = read_assignments(clause(cursor, _AFTER_TARGET))
         self.returning = (
-            clause(cursor, {"FROM", "WHERE", "OPTION"}) if cursor.take("OUTPUT") else None
+            clause(cursor, OPTIONS | {"FROM", "WHERE"}) if cursor.take("OUTPUT") else None
         )
         self.others = clause(cursor, _AFTER_FROM) if cursor.take("FROM", "USING") else None
         self.filters = clause(cursor, _ENDS)
@@ -249,8 +253,8 @@ def read_top(cursor: Cursor) -> Cursor | None:
 
 
 def read_returning(cursor: Cursor) -> Cursor | None:
-    found = cursor.take("THEN RETURN WITH ACTION", "THEN RETURN", "RETURNING", "RETURN")
-    return cursor.until(("LOG",)) if found else None
+    found = cursor.take("THEN RETURN WITH ACTION", "THEN RETURN", "RETURNING")
+    return clause(cursor, OPTIONS) if found else None
 
 
 class Returned(NamedTuple):
@@ -274,7 +278,7 @@ def as_changed(query: exp.Query, target: exp.Expr, values: dict[str, exp.Expr]) 
         for node in [
             n
             for n in trees.own_nodes(output)
-            if isinstance(n, exp.Column) or n.is_star and n is output
+            if isinstance(n, exp.Column) or (n.is_star and n is output)
         ]:
             of = node.text("table").lower()
             if of in ("deleted", "inserted", "new", "old"):

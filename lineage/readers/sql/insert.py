@@ -15,6 +15,7 @@ from lineage.readers.sql.add_writes import (
     tell_triggers,
 )
 from lineage.readers.sql.change_rows import (
+    OPTIONS,
     RETURNS,
     Part,
     Returned,
@@ -36,6 +37,7 @@ from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.load_files import write_to_file
 from lineage.readers.sql.script import CopiedColumns, Reference, Script, ScriptTable, Write
 from lineage.readers.sql.step_tables import assign, new_step
+from lineage.readers.sql.table_lifetime import without_query
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.sql import trees
 from lineage.sql.names import call_name
@@ -44,7 +46,7 @@ from lineage.sql.parse.tokens import word_at, written
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "(")
 _HINTS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "OR ABORT", "OR FAIL", "OR ROLLBACK")
 _AFTER_OUTPUTS = phrases("WHERE GROUP+BY HAVING ORDER+BY SORT+BY DISTRIBUTE+BY LIMIT LATERAL")
-_AFTER_SOURCE = RETURNS | {"ON", "LOG"}
+_AFTER_SOURCE = RETURNS | OPTIONS | {"ON"}
 
 
 def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Returned | None:
@@ -77,7 +79,12 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
     cursor.take("OVERRIDING SYSTEM VALUE", "OVERRIDING USER VALUE")
     replaced = clause(cursor, _QUERY_STARTS[:5]) if cursor.take("REPLACE WHERE") else None
     outputs = clause(cursor, ("SELECT", "VALUES", "DEFAULT")) if cursor.take("OUTPUT") else None
-    if cursor.peek() in ("DEFAULT", "EXEC", "EXECUTE", "FORMAT"):
+    if cursor.take("DEFAULT VALUES"):
+        write = without_query(verb, Effect.INSERT, cursor, script)
+        write.place = write.place._replace(is_plain=False)
+        add_write(name, write, cursor, script)
+        return None
+    if cursor.peek() in ("EXEC", "EXECUTE", "FORMAT"):
         not_followed(cursor, script, f"INSERT INTO {name} {cursor.peek()} ...", writes=name)
         return None
     if cursor.take("SET"):
@@ -204,7 +211,7 @@ def _read_conflict(cursor: Cursor, table: ScriptTable | None) -> list[str]:
         if cursor.peek() == "("
         else []
     )
-    cursor.until(("DO", "UPDATE", *RETURNS))
+    clause(cursor, RETURNS | {"DO", "UPDATE"})
     cursor.take("DO NOTHING")
     keys = [node.name for item in named for node in read_key(item).find_all(exp.Column)]
     if table and not keys:

@@ -5,6 +5,7 @@ from sqlglot import exp
 from lineage.model.versions import Effect
 from lineage.readers.sql.add_writes import add_write, from_items, stored_behind, tell_triggers
 from lineage.readers.sql.change_rows import (
+    OPTIONS,
     Part,
     Returned,
     add_change,
@@ -19,11 +20,11 @@ from lineage.readers.sql.change_rows import (
     spliced,
     star_of,
 )
-from lineage.readers.sql.cursor import Cursor, Name, phrases
+from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script, ScriptTable
 from lineage.readers.sql.step_tables import assign, new_step
 
-_ENDS = phrases("WHEN OUTPUT RETURNING OPTION LOG")
+_ENDS = OPTIONS | {"WHEN", "OUTPUT", "RETURNING"}
 _KINDS = ("MATCHED", "NOT MATCHED BY SOURCE", "NOT MATCHED BY TARGET", "NOT MATCHED")
 
 
@@ -33,8 +34,8 @@ def merge(cursor: Cursor, script: Script, prefix: Cursor | None) -> Returned | N
     with script.order.together():
         while cursor.take("WHEN"):
             statement.when(clause(cursor, _ENDS))
-    outputs = cursor.until(("OPTION",)) if cursor.take("OUTPUT") else read_returning(cursor)
-    if cursor and cursor.peek() not in ("OPTION", "LOG"):
+    outputs = clause(cursor, OPTIONS) if cursor.take("OUTPUT") else read_returning(cursor)
+    if not statement.earlier or (cursor and cursor.peek() not in ("OPTION", "LOG")):
         raise cursor.unexpected("WHEN")
     result = None
     if outputs:
@@ -61,14 +62,16 @@ class _Merge:
         read_top(cursor)
         cursor.take("WITH SCHEMA EVOLUTION")
         cursor.take("INTO")
-        self.target = cursor.until(("USING",))
+        table = cursor.until(("USING", "WITH"))
+        if cursor.take("WITH"):  # hints
+            cursor.skip()
+        self.target = spliced(cursor, table, cursor.until(("USING",)))
         cursor.expect("USING")
         self.joined = clause(cursor, ("WHEN",))
         *sources, self.on = self.joined.ahead().items("ON", "USING") or [self.joined]
         if not sources:
             raise cursor.unexpected("ON and a condition")
         self.source = self.joined.part(0, len(self.joined.tokens) - len(self.on.tokens) - 1)
-        self.match: list[Part] = ["ON", self.on]
         self.is_by_name = self.joined.peek(len(self.source.tokens)) == "USING"
         self.earlier: dict[str, list[Cursor]] = {}
         self.events: dict[str, None] = {}
@@ -152,9 +155,11 @@ class _Merge:
             return
         items = action.group().items() if action.peek() == "(" else [spliced(action, action, ".*")]
         values: list[list[Part]] = [["NULL" if i.peek() == "DEFAULT" else i] for i in items]
-        write = self.script.new_write(
-            self.rows(kind, listed(",", values), tests), action.start, columns
-        )
+        query = self.rows(kind, listed(",", values), tests)
+        for value, output in zip(values, list(query.selects), strict=True):
+            if value == ["NULL"]:
+                output.replace(exp.var("DEFAULT"))
+        write = self.script.new_write(query, action.start, columns)
         write.verb = "MERGE"
         add_write(self.name, write, self.cursor, self.script)
 

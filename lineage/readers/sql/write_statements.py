@@ -11,7 +11,7 @@ from lineage.model.versions import Effect
 from lineage.readers.sql import load_files
 from lineage.readers.sql.add_writes import empty
 from lineage.readers.sql.change_rows import Returned, add_change, change_rows, spliced
-from lineage.readers.sql.create_table import new_table
+from lineage.readers.sql.create_table import create_relation, new_table
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.insert import insert, insert_from
 from lineage.readers.sql.merge import merge
@@ -143,6 +143,13 @@ def _truncate(cursor: Cursor, script: Script) -> None:
         empty(name, "TRUNCATE", cursor, script, only=only)
 
 
+def _cache_table(cursor: Cursor, script: Script) -> None:
+    """With a query, Spark makes a temporary view of it."""
+    if "SELECT" in cursor.words():
+        with script.order.together():
+            create_relation(cursor, script, ["TEMPORARY", "VIEW"])
+
+
 def _or_gap(read: Callable[[Cursor, Script], object], cursor: Cursor, script: Script) -> None:
     """These statements have options without end, so one that we cannot read may be valid."""
     try:
@@ -162,6 +169,7 @@ WRITE_READERS: dict[str, Callable[[Cursor, Script], object]] = {
     "LOAD DATA": partial(_or_gap, load_files.load_data),
     "UNLOAD": partial(_or_gap, load_files.unload),
     "EXPORT DATA": partial(_or_gap, load_files.export_data),
+    **dict.fromkeys(["CACHE TABLE", "CACHE LAZY TABLE"], _cache_table),
     "RENAME": rename_tables,
     "EXCHANGE TABLES": exchange_tables,
 }

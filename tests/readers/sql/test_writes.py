@@ -109,6 +109,10 @@ INSERT INTO x SELECT a, b FROM t; UPDATE y SET q = (SELECT max(d) FROM u)
 CREATE TABLE x AS SELECT e.*, t.a AS p FROM e, t; INSERT INTO x SELECT * FROM g
 => *: e.*, g.*; p: g.*?, t.a
 
+CREATE TABLE x (log int, output int); INSERT INTO x SELECT log(a), b option FROM t log;
+INSERT INTO x DEFAULT VALUES; UPDATE x SET output = log WHERE output > 0 OR log > 0
+=> log: t.a transformation; output: t.b, t.b conditional, x.log, x.log conditional
+
 INSERT INTO x SELECT * FROM e
 => *: e.*
 
@@ -134,6 +138,9 @@ TSQL = """
 
 @X WITH s AS (SELECT *, row_number() OVER (ORDER BY q) AS n FROM x) DELETE FROM s WHERE n > 1
 => p: t.a; q: t.b; rows: x.q filter
+
+@X MERGE x WITH (HOLDLOCK) AS y USING u ON 1 = 0 WHEN NOT MATCHED THEN INSERT VALUES (DEFAULT, d);
+=> p: t.a; q: t.b, u.d
 
 @X DELETE y FROM x AS y JOIN u ON p = d
 => p: t.a; q: t.b; rows: u.d join, x.p join
@@ -230,6 +237,9 @@ INSERT OVERWRITE x PARTITION (q = 2) SELECT b FROM t;
 INSERT OVERWRITE x PARTITION (q = 1) SELECT c FROM t
 => p: t.b, t.c; q:
 
+CACHE TABLE v AS SELECT a FROM t; CREATE TABLE x AS SELECT * FROM v
+=> a: t.a
+
 @X INSERT INTO x REPLACE WHERE p = 1 SELECT * FROM u
 => p: t.a, u.a; q: t.b, u.d; rows: x.p filter
 
@@ -287,6 +297,7 @@ FILL = "CREATE TABLE y AS SELECT a AS p FROM t"
 COPY = "CREATE TABLE x AS SELECT p FROM y"
 CHANGE = "UPDATE y SET p = (SELECT max(d) FROM u)"
 REFILL = "TRUNCATE x; INSERT INTO x SELECT {} FROM t"
+AGAIN = f"{COPY}; INSERT INTO y SELECT a FROM t"
 PROCEDURE = "CREATE PROCEDURE {}() LANGUAGE plpgsql AS $$ BEGIN {}; END $$"
 
 
@@ -332,12 +343,7 @@ PROCEDURE = "CREATE PROCEDURE {}() LANGUAGE plpgsql AS $$ BEGIN {}; END $$"
             "p: t.a",
         ),
         # What runs again sees what it wrote the last time.
-        (
-            {
-                "a.sql": f"CREATE TABLE y (p int); {PROCEDURE.format('f', f'{COPY}; INSERT INTO y SELECT a FROM t')}"
-            },
-            "p: y.p",
-        ),
+        ({"a.sql": "CREATE TABLE y (p int)", "b.sql": PROCEDURE.format("f", AGAIN)}, "p: y.p"),
         ({"a.sql": f"@X {PROCEDURE.format('f', 'UPDATE x SET p = q')}"}, "p: t.a, x.q; q: t.b"),
     ],
 )
