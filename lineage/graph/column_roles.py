@@ -69,7 +69,7 @@ def family(graph: Graph, node: Node) -> Family:
         return Family.UNKNOWN
     if column.decided_by or column.name == table.validation.duplicate_flag:
         return Family.VALIDATION
-    if column.source or (table.query is None and column.generated is None):
+    if column.source or not (table.query or column.derivations or column.generated):
         return _FILE_SOURCES.get(type(column.source), Family.LOADED)
     branches = {frozenset(read.table for read in branch.reads) for branch in column.derivations}
     if len(branches) > 1 and isinstance(table.query and table.query.unnest(), exp.Union):

@@ -4,6 +4,7 @@ So it needs no layout here, its names wrap, and a phone shows it as an indented 
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from markupsafe import Markup
@@ -108,7 +109,7 @@ def table_flow(ctx: PageContext, table: Table) -> Markup:
         items = []
         for name in _fitting(names, _TABLES):
             source, target = (table.name, name) if side else (name, table.name)
-            style = "" if _feeds(ctx, source, facts.project.tables[target]) else "steers"
+            style = _table_style(ctx, source, facts.project.tables[target])
             items.append(_item(_table_card(ctx, name), style))
         if rest := len(names) - len(items):
             items.append(_more(ctx.map_href(node), f"and {rest:,} more"))
@@ -116,11 +117,14 @@ def table_flow(ctx: PageContext, table: Table) -> Markup:
     return _figure(ctx, node, lists[0], lists[1], sum(map(bool, lists)))
 
 
-def _feeds(ctx: PageContext, source: str, target: Table) -> bool:
-    """Whether values or rows flow from one table to another."""
-    return source in ctx.facts.graph.row_sources[target.name] or any(
-        read.table == source and read.kind.flows for one in target.columns for read in one.reads
-    )
+def _table_style(ctx: PageContext, source: str, target: Table) -> str:
+    if source in ctx.facts.graph.row_sources[target.name]:
+        return ""
+    every = chain(target.row_reads, *(column.reads for column in target.columns))
+    reads = [read for read in every if read.table == source]
+    if reads and all(read.uncertain for read in reads):
+        return "uncertain"
+    return "" if any(read.kind.flows for read in reads) else "steers"
 
 
 def _figure(ctx: PageContext, node: Node, left: str, right: str, levels: int) -> Markup:
