@@ -40,7 +40,7 @@ _DEFAULT: list[Part] = ["NULL"]
 
 
 def clause(cursor: Cursor, ends: Container[str]) -> Cursor:
-    """As `until`, but not inside a CASE, nor at what can only be a column. Ends may be two words."""
+    """As `until`, but not in a CASE, nor at what can only be a column. An end may be two words."""
     first, depth = cursor.at, 0
     while cursor:
         word, before = cursor.peek(), cursor.peek(-1)
