@@ -4,7 +4,7 @@ import gc
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -15,19 +15,20 @@ from lineage.dictionary.jinja_environment import macros
 from lineage.dictionary.page_context import ProjectFacts
 from lineage.dictionary.pages import Dictionary
 from lineage.graph.select_tables import narrowed
-from lineage.model import Diagnostic, LineageError, Project
+from lineage.model import Diagnostic, LineageError, Location, Project
 from lineage.process_settings import our_settings
 from lineage.readers import read_project
+from lineage.readers.find_files import OTHER_YAML
 from lineage.readers.settings import Settings
 from lineage.readers.short_report import short_report
 from lineage.readers.watched_paths import recording, state_of
 
 _MOST_TOLD = 10
-_FILE_PAUSE, _DATABASE_PAUSE = 0.05, 1.0
+_FILE_PAUSE, _DATABASE_PAUSE, _REST = 0.05, 1.0, 0.02
 _PAUSE_PER_LOOK = 20
 """A look that takes long, at many files or a far server, is made more rarely."""
-_SWEEP_AFTER = 1.0
-"""Seconds for the browser to load the new page, before the last model's memory is freed."""
+_SWEEP_AFTER = 0.5
+"""The least seconds for the browser to load its page, before the last model's memory is freed."""
 
 
 def project_to_show(settings: Settings, db: str | None) -> Project:
@@ -62,6 +63,7 @@ class LiveModel:
         self._run: object = None
         self._db_files: object = None
         self._sweep_at = math.inf
+        self._no_models: Container[str] | None = None
         self.edition: Edition | None = None
 
     def read(self) -> Edition:
@@ -71,17 +73,18 @@ class LiveModel:
         with self._lock, our_settings(allocations=10_000_000), recording(states):
             if self._sweep_at < math.inf:
                 self._sweep()
+            started = time.monotonic()
             try:
                 settings, self._db = self._find()
                 project = project_to_show(settings, self._db)
-                faults = [*project.errors, *project.warnings]
+                faults = [*project.errors, *project.warnings, *self._newly_passed_over(project)]
                 if last and _loses_tables(project, last.project):
                     raise LineageError(*faults)
                 facts, is_last_good = ProjectFacts(project), False
-            except (LineageError, RecursionError) as error:
+            except Exception as error:  # whatever a half-typed model does, the server stays
                 if not last:
                     raise
-                faults = list(getattr(error, "diagnostics", [Diagnostic(str(error))]))
+                faults = list(getattr(error, "diagnostics", [Diagnostic(repr(error))]))
                 facts, is_last_good = copy(last), True
                 states = {path: state_of(path) for path in self._states} | states
             self._states = states
@@ -95,8 +98,17 @@ class LiveModel:
             stamp = str(time.time_ns())
             self.edition = Edition(Dictionary(facts), faults, report, is_last_good, stamp)
             gc.freeze()  # or the collector would walk the new model before its first page
-            self._sweep_at = time.monotonic() + _SWEEP_AFTER if last else math.inf
+            if last:
+                self._sweep_at = (now := time.monotonic()) + max(_SWEEP_AFTER, now - started)
         return self.edition
+
+    def _newly_passed_over(self, project: Project) -> Iterator[Diagnostic]:
+        """Their author has just saved them, and is waiting to see something."""
+        self._no_models = project.passed_over if self._no_models is None else self._no_models
+        for name, kind in project.passed_over.items():
+            if kind == OTHER_YAML and name not in self._no_models:
+                fix = "to see why, give it to `lineage check -m`"
+                yield Diagnostic("this file is passed over", Location(name), fix, "warning")
 
     def _sweep(self) -> None:
         gc.unfreeze()
@@ -135,7 +147,7 @@ class LiveModel:
                     self._sweep()
             if has_changed and is_at_rest:
                 return
-            time.sleep(_FILE_PAUSE if has_changed else pause)
+            time.sleep(_REST if has_changed else pause)
 
     def _has_new_run(self, db: str) -> bool:
         """A file is opened only if it has changed, and then for an instant."""

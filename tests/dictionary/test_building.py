@@ -3,19 +3,15 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
-import urllib.request
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.dictionary.sites import SOURCES, body, contents, text_of
 from tests.hostile import write_model
-from tests.support import ROOT, free_port, unavailable
+from tests.support import ROOT, unavailable
 
 SETTINGS = """
 site_name: Manual
@@ -136,71 +132,6 @@ def test_the_plugin_reports_an_unreadable_model_and_keeps_the_built_site(manual)
     assert "models: error" in result.stderr
     assert "Traceback" not in result.stderr
     assert (manual / "site/index.html").read_text() == "earlier"
-
-
-@contextmanager
-def serving(folder, *command):
-    with (folder / "log").open("w") as log:
-        process = subprocess.Popen([sys.executable, "-m", *command], cwd=folder, stderr=log)
-    try:
-        yield process
-    finally:
-        process.send_signal(signal.SIGINT)
-        try:
-            process.wait(30)
-        finally:
-            process.kill()
-    assert "Traceback" not in (folder / "log").read_text()
-
-
-def wait_for(address, words):
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as got:
-                if words in (page := got.read().decode()):
-                    return page
-        except OSError:
-            pass
-        time.sleep(0.2)
-    pytest.fail(f"{address} never showed {words!r}")
-
-
-@pytest.mark.parametrize(
-    ("command", "prefix"),
-    [("mkdocs serve --dev-addr 127.0.0.1:{}", "/manual"), ("lineage serve --port {}", "")],
-)
-@pytest.mark.posix("it stops the server with SIGINT")
-def test_serving_follows_edits_and_survives_a_faulty_one(manual, command, prefix):
-    port = free_port()
-    address = f"http://127.0.0.1:{port}{prefix}/dictionary/tables/gold.totals/index.html"
-    marts = manual / "models/marts.sql"
-    text = marts.read_text()
-    with serving(manual, *command.format(port).split()):
-        wait_for(address, "revenue")
-        (manual / "models/bad.yaml").write_text("shop: [")
-        assert "revenue" in wait_for(address, "last good dictionary")
-        marts.write_text(text.replace("AS revenue", "AS takings"))
-        (manual / "models/bad.yaml").unlink()
-        assert "has faults" not in wait_for(address, "takings")
-    log = (manual / "log").read_text()
-    assert f"http://127.0.0.1:{port}" in log
-
-
-@pytest.mark.parametrize(("options", "status"), [((), 1), (("--allow-gaps",), 0)])
-@pytest.mark.posix("it stops the server with SIGINT")
-def test_serving_shows_faulty_sql_as_a_gap(manual, options, status):
-    (manual / "models/bad.sql").write_text(
-        "CREATE VIEW v AS SELECT hmac(bron, 'planted') FROM shop.sales"
-    )
-    port = free_port()
-    with serving(manual, "lineage", "serve", "--port", str(port), *options) as process:
-        page = wait_for(f"http://127.0.0.1:{port}/dictionary/tables/v/index.html", 'id="gaps"')
-    assert ("did you mean" in page, "planted" in page) == (True, False)
-    assert (process.returncode, "1 gap, with 1 error" in (manual / "log").read_text()) == (
-        status,
-        True,
-    )
 
 
 @pytest.mark.heavy

@@ -24,9 +24,9 @@ def consumer_page(ctx: PageContext, consumer: "Consumer") -> Page:
     used = [known[key] for key in consumer.uses if key in known]
     users = [one for one in known.values() if consumer.unique_id in one.uses]
     sections = {
+        "Definition": template.definition(consumer),
         "What it reads": template.reads(ctx, by_table(reads), whole, used),
         "Used by": template.listing(ctx, users),
-        "Definition": template.definition(consumer),
     }
     title, node = consumer.label or consumer.name, Node(consumer.unique_id, None)
     return ctx.page(consumer_folder(consumer), title, template.head(ctx, consumer), sections, node)

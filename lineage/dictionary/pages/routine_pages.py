@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from lineage.dictionary.jinja_environment import macros
 from lineage.dictionary.page_addresses import routine_folder
 from lineage.dictionary.page_context import Page, PageContext
-from lineage.model import Gap
+from lineage.model import Gap, Location
 from lineage.model.edges import Statement
 
 if TYPE_CHECKING:
@@ -24,14 +24,10 @@ def routine_page(ctx: PageContext, routine: "Routine") -> Page:
     calls = [project.routines[name] for name in routine.calls if name in project.routines]
     callers = [one for one in project.routines.values() if routine.name in one.calls]
     users = [name for name, table in project.tables.items() if routine.name in table.calls]
-    # A routine is followed once for each call, and a MERGE once for each of its clauses.
-    statements: dict[Statement, dict[str, None]] = {}
-    for version in ctx.facts.statements.get(routine.name, ()):
-        assert version.statement
-        inputs = statements.setdefault(version.statement._replace(number=0), {})
-        inputs.update(dict.fromkeys(version.rows.inputs if version.rows else ()))
+    statements = _as_written(ctx, routine)
+    listed = {one: inputs for one, inputs in statements.items() if inputs or one.verb != "SET"}
     sections = {
-        "Statements": template.statements(ctx, statements),
+        "Statements": template.statements(ctx, listed, len(statements) - len(listed)),
         "Gaps": template.gaps(ctx, gaps),
         "Code": template.code(routine),
     }
@@ -39,10 +35,23 @@ def routine_page(ctx: PageContext, routine: "Routine") -> Page:
     return ctx.page(routine_folder(routine), routine.name, head, sections)
 
 
+def _as_written(ctx: PageContext, routine: "Routine") -> dict[Statement, list[str]]:
+    """Without the steps that a statement makes for itself or for a trigger, such as its new rows."""
+    every = ctx.facts.statements.get(routine.name, {})
+    steps = {(one.location, one.target): one for one in every if one.target not in ctx.facts.layers}
+    own = (one for one in every if one.target in ctx.facts.layers or _holds(routine, one.location))
+    found = {one: dict(every[one]) for one in sorted(own, key=lambda one: one.location)}
+    for one, inputs in every.items():
+        for step in (steps.get((one.location, name)) for name in inputs):
+            if step and step != one and one in found:
+                del found[one][step.target]
+                found[one] |= found.pop(step, every[step])
+    return {one: sorted(inputs) for one, inputs in found.items()}
+
+
 def _gaps(ctx: PageContext, routine: "Routine") -> list[Gap]:
-    return [
-        gap
-        for start, last in getattr(routine, "spans", ())
-        for gap in ctx.facts.project.gaps
-        if gap.location.file == start.file and start.line <= gap.location.line <= last
-    ]
+    return [gap for gap in ctx.facts.project.gaps if _holds(routine, gap.location)]
+
+
+def _holds(routine: "Routine", at: Location) -> bool:
+    return any(start <= at <= Location(start.file, last) for start, last in routine.spans)
