@@ -281,6 +281,9 @@ TRAITS = {
         file_readers=_words(
             "azureblobstorage deltalake file gcs iceberg icebergs3 s3 s3cluster url"
         ),
+        server_readers=_words(
+            "cluster clusterallreplicas mongodb mysql postgresql remote remotesecure"
+        ),
         star_skips_generated=True,
         typed_columns_match_by_name=True,
         column_options=(

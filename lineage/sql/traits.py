@@ -112,6 +112,8 @@ class Traits(NamedTuple):
     """Each is the name of a built-in one and then those of its columns, between spaces."""
     file_readers: tuple[str, ...] = ()
     """Table functions whose first argument is a path, beside those that start with `read_`."""
+    server_readers: tuple[str, ...] = ()
+    """Those whose arguments are a server, a table, and a password that must not be shown."""
     star_skips_generated: bool = False
     values_columns: tuple[str, int] = ("column", 1)
     """What the names of the columns of VALUES start with, and the first one's number."""

@@ -24,8 +24,6 @@ _ADDED_COLUMNS = {
 }
 """Table functions that give the rows of their first argument, with these further columns."""
 _ON_THIS_CLUSTER = ("cluster", "clusterallreplicas")
-_ON_SERVERS = (*_ON_THIS_CLUSTER, "mongodb", "mysql", "postgresql", "remote", "remotesecure")
-"""Their arguments are a server, a table, and a password that must not be shown."""
 
 
 def table_source(node: exp.Table, dialect: str) -> None:
@@ -75,7 +73,7 @@ def _rows_of_call(node: exp.Table, function: exp.Expr, dialect: str) -> None:
         predicted = call("predict", exp.Star())
         outputs = [exp.Star(), exp.Alias(this=predicted, alias=identifier(UNKNOWN_COLUMNS))]
         _replace(node, select_from(rows or function.expression, outputs), "predict")
-    elif name in _ON_SERVERS and arguments[1:] and traits_of(dialect).table_engines:
+    elif name in traits_of(dialect).server_readers and arguments[1:]:
         if table := named_table(arguments[1:3], dialect):
             if name not in _ON_THIS_CLUSTER:
                 host = arguments[0].name.rpartition("@")[2]

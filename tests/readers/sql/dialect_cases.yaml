@@ -332,3 +332,13 @@
     CREATE TABLE t OF visit;
   columns:
     t: {a: ""}
+
+- name: clickhouse modifies a view's query
+  dialect: clickhouse
+  sql: |
+    CREATE TABLE raw (a Int8, b Int8) ENGINE = Null; CREATE TABLE t (x Int8, y Int8) ENGINE = Memory;
+    CREATE MATERIALIZED VIEW feed TO t AS SELECT a AS x FROM raw;
+    ALTER TABLE feed MODIFY QUERY SELECT b AS x, a AS y FROM raw;
+  columns:
+    feed: {x: raw.b, y: raw.a}
+    t: {x: feed.x, y: feed.y}
