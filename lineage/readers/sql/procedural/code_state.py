@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sqlglot import Token, exp
 
+from lineage.graph_search import reachable
 from lineage.model import LineageError
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
@@ -77,6 +78,8 @@ class Session(Values, ABC):
         super().__init__(script)
         self.shared: dict[StoredCode, tuple[Frame, ScriptTable] | None] = {}
         """The routines that are followed once for many calls, with the step of those calls."""
+        self.emptied: set[str] = set()
+        """The words of the statements that have ended all earlier sources of a table."""
         self.firing: set[StoredCode] = set()
         self.calls_in_queries: list[tuple[StoredCode, Place | None, Unfollowed]] = []
         self.frames = [Frame()]
@@ -128,7 +131,10 @@ class Session(Values, ABC):
 
     def has_written(self, routine: StoredCode) -> bool:
         """Whether it wrote a permanent table in any call so far."""
-        return any(self.script.tables_between(*stretch)[1] for stretch in routine.stretches)
+        stretches = (
+            s for one in reachable([routine], lambda r: r.calls) for s in one.stretches[:1]
+        )
+        return any(self.script.tables_between(*one)[1] for one in (*routine.stretches, *stretches))
 
     @contextmanager
     def scheduled(self, routine: StoredCode) -> Iterator[None]:

@@ -4,13 +4,16 @@ import hashlib
 from collections.abc import Iterable
 from itertools import pairwise
 
+from lineage.graph_search import reachable
+from lineage.model import Gap
 from lineage.readers.sql.create_function import create_function
 from lineage.readers.sql.create_table import read_description
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.procedural.blocks import Begin, Declaration, Definition, Plain
 from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.stored_code import StoredCode
-from lineage.readers.sql.unfollowed import GapBuilder, note_routine, note_trigger
+from lineage.readers.sql.script import Unfollowed
+from lineage.readers.sql.unfollowed import GapBuilder, function_code, note_routine, note_trigger
 from lineage.readers.sql.variables import Scope, Variable
 from lineage.sql.parse.tokens import word_of, written
 
@@ -32,11 +35,11 @@ def register(block: Definition, session: Session, *, is_early: bool = False) -> 
     routine.name = Name("", scopes[-1].label, name.relation) if in_package else script.placed(name)
     routine.search_path, routine.scopes = script.search_path, scopes if is_inner else []
     routine.is_local, routine.is_early = is_inner and not in_package, False
+    stays = routine.is_local or session.is_scheduled  # that code may never run
     namesakes[:] = [
         one
         for one in namesakes
-        if one is not routine
-        and (one.is_local or routine.is_local or one.signature != routine.signature)
+        if one is not routine and (stays or one.is_local or one.signature != routine.signature)
     ]
     namesakes.append(routine)
     return routine
@@ -121,6 +124,7 @@ def note_change(code: Cursor, session: Session) -> None:
                 routine.description = code.tokens[-1].text
             elif (
                 is_meant
+                and not session.is_scheduled
                 and verb == "DROP"
                 and routine.definition.code.file.name == code.file.name
                 and not routine.is_early
@@ -132,6 +136,8 @@ def list_routines(session: Session, gaps: GapBuilder) -> None:
     """Overloads share one entry."""
     by_name: dict[str, list[StoredCode]] = {}
     for routine in (one for named in session.routines.values() for one in named):
+        called = (one for word in routine.called_words for one in session.routines.get(word, ()))
+        routine.calls.update((one, None) for one in called if one.kind == "FUNCTION")
         if not (routine.is_local or routine.is_query):
             by_name.setdefault(routine.listed_name, []).append(routine)
     for name, overloads in by_name.items():
@@ -161,13 +167,16 @@ def _tables(
     overloads: Iterable[StoredCode], session: Session, gaps: GapBuilder
 ) -> tuple[tuple[str, ...], ...]:
     found: tuple[set[str], set[str]] = set(), set()
-    for routine in overloads:
+    script = session.script
+    for routine in reachable(overloads, lambda one: one.calls):
+        queries = (script.functions.get(key) for key in routine.function_keys if routine.is_query)
+        named = [Unfollowed(Gap(f.location, ""), [function_code(f)]) for f in queries if f]
         for first, last in routine.stretches:
             for names, references in zip(
                 found, session.script.tables_between(first, last), strict=True
             ):
                 names.update(map(gaps.final_names.of_reference, references))
-        for gap in map(gaps.gap_of, routine.gaps):
+        for gap in map(gaps.gap_of, (*routine.gaps, *named)):
             found[0].update(gap.reads)
             found[1].update(gap.writes)
     return tuple(tuple(sorted(name for name in names if not gaps.is_step(name))) for names in found)

@@ -90,6 +90,8 @@ def follow_texts(
     """`line` is where the text starts, if it stands in the file as it runs."""
     is_too_deep = sum(frame is session.frames[-1] for frame in session.frames) > _DEEPEST
     known = [text for text in texts if HOLE not in text and not is_too_deep]
+    for routine in filter(None, (frame.routine for frame in session.frames)):
+        routine.needs_caller = True
     values: list[tuple[str, Variable]] = []
     for name, value in arguments:
         variable = (

@@ -158,18 +158,24 @@ class BlockFollower(Session):
         return rows_from(code, self)
 
     def _follow_uncalled(self) -> None:
-        """A scheduler calls them. Those that others call come last, and are then mostly done."""
-        routines = [
-            one
-            for named in self.routines.values()
-            for one in named
-            if one.body and not one.is_query
-        ]
+        """A scheduler calls them."""
+        done: set[StoredCode] = set()
+        while routines := [r for found in self.routines.values() for r in found if r not in done]:
+            done.update(routines)  # they may define further ones
+            self._follow_each([one for one in routines if one.body and not one.is_query])
+        for trigger in list(self._defined_triggers()):
+            fire_from_outside(trigger, self)
+        follow_shared(self)
+        settle_calls(self)
+        for step in self.steps.values():
+            if not (step.columns or step.definition):  # a record that a gap or a caller fills
+                step.columns.append(Column(UNKNOWN_COLUMNS, step.location))
+
+    def _follow_each(self, routines: list[StoredCode]) -> None:
+        """Those that others call come last, and are then mostly done."""
         named = {word for one in routines for word in one.words - {one.name.relation.lower()}}
-        routines.sort(
-            key=lambda one: (one.name.relation.lower() in named, "create" not in one.words)
-        )
-        triggered = {t.function.relation for t in self._triggers.values() if t.function}
+        routines.sort(key=lambda r: (r.name.relation.lower() in named, "create" not in r.words))
+        triggered = {one.function.relation for one in self._triggers.values() if one.function}
         for routine in routines:
             is_function = routine.kind == "FUNCTION" and not routine.is_local
             if routine.name.relation in triggered or (is_function and self.has_written(routine)):
@@ -179,13 +185,6 @@ class BlockFollower(Session):
             elif not (routine.is_called or routine.is_local or routine in self._triggers):
                 with self.scheduled(routine), self.attempt(routine.definition.code):
                     call(routine, None, routine.definition.code, self)
-        for trigger in self._defined_triggers():
-            fire_from_outside(trigger, self)
-        follow_shared(self)
-        settle_calls(self)
-        for step in self.steps.values():
-            if not (step.columns or step.definition):  # a record that a gap or a caller fills
-                step.columns.append(Column(UNKNOWN_COLUMNS, step.location))
 
     def _follow_function(self, routine: StoredCode) -> None:
         """Once, for all the queries that call it, and for a scheduler if it writes."""

@@ -105,6 +105,11 @@ def _written_rows(code: Cursor, width: int, session: Session) -> ScriptTable | N
 
 
 def _dispatch(code: Cursor, session: Session) -> None:
+    verb = code.peek() if session.is_scheduled else ""
+    if verb in ("DROP", "TRUNCATE") or (
+        verb in ("DELETE", "UPDATE") and "WHERE" not in code.words()
+    ):
+        session.emptied.update(token.text.lower() for token in code.tokens)
     if session.is_script or not _changes_no_rows(code, session):
         read_statement(code, session.script)
         note_calls(code, session)

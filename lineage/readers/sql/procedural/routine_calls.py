@@ -1,12 +1,12 @@
 """Following a call into its routine, with its arguments in and its results out."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from sqlglot import exp
 
-from lineage.graph_search import reachable
 from lineage.model import Column
 from lineage.model.versions import Effect
 from lineage.readers.sql.cursor import Cursor, Name
@@ -19,18 +19,19 @@ from lineage.readers.sql.procedural.declarations import (
     declare_row_count,
     typed_variable,
 )
-from lineage.readers.sql.procedural.stored_code import CHANGES, StoredCode, variable_name
+from lineage.readers.sql.procedural.stored_code import StoredCode, variable_name
 from lineage.readers.sql.procedural.variable_values import one_row
-from lineage.readers.sql.script import ScriptTable
+from lineage.readers.sql.script import Code, Reference, ScriptTable
 from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign
+from lineage.readers.sql.unfollowed import note, unfollowed_gap
 from lineage.readers.sql.variables import Scope, Variable
 from lineage.sql import trees
 
 Arguments = Sequence[tuple[str, exp.Expr]]
 """Each value, after its parameter's name if the call gives that."""
 
-_OFTEN = 30
+_OFTEN = 12
 _DEEPEST, _MOST_STATEMENTS = 40, 200_000
 """Routines that each call the next one twice would never end."""
 
@@ -113,25 +114,28 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
 def _shared(routine: StoredCode, session: Session) -> tuple[Frame, ScriptTable] | None:
     """A log is written from thousands of places. Its routine is then followed once for them all.
 
-    That loses nothing if it only adds rows, reads no other table and gives nothing back.
+    Uncalled routines run in any order, so that loses nothing while no statement empties its tables.
     """
     gives_rows = session.collector and session.language.select_assigns
     if not session.is_scheduled or len(routine.stretches) < _OFTEN or gives_rows:
         return None
     if routine not in session.shared:
-        reads, writes = session.script.tables_between(*routine.stretches[0])
-        names = {one.name.relation for one in writes}
-        others = (one for found in session.routines.values() for one in found)
-        called = reachable([routine], lambda one: one.calls)
-        is_log = not any(one.words & CHANGES for one in called)
-        is_log = is_log and all(names.isdisjoint(one.changed_words) for one in others)
-        is_log = is_log and all(one.name.relation in {*names, "dual"} for one in reads)
-        gives = routine.gives_data or any("OUT" in one.mode for one in routine.parameters)
-        frame = _new_frame(routine, session)
-        is_log = is_log and not gives and not any(one.is_record for one in frame.parameters)
+        frame, tables = _new_frame(routine, session), _tables_of(routine, session)
+        is_tied = routine.needs_caller or any("OUT" in one.mode for one in routine.parameters)
+        is_tied |= any(one.is_record for one in frame.parameters)
+        is_tied |= any(
+            r.name.relation in session.emptied or (r.table and r.table.is_step) for r in tables
+        )
         calls = session.new_step("a call", routine.definition.code, ["made"])
-        session.shared[routine] = (frame, calls) if writes and is_log else None
+        session.shared[routine] = None if is_tied else (frame, calls)
     return session.shared[routine]
+
+
+def _tables_of(routine: StoredCode, session: Session) -> list[Reference]:
+    """Those that its first call read or wrote, also temporary ones."""
+    uses = session.script.uses
+    first, last = (bisect(uses, at, key=lambda use: use[0]) for at in routine.stretches[0])
+    return [one for _, one, _ in uses[first:last] if not (one.table and one.table.label)]
 
 
 def _add_call(
@@ -146,9 +150,6 @@ def _add_call(
     for step, value in (*values, (shared[1], trees.literal(1))):
         assign(step, one_row([value.copy()]), code, session.script, "CALL")
         step.changes[-1].effect = Effect.INSERT
-    for outer in filter(None, (frame.routine for frame in session.frames)):
-        if routine.stretches[0] not in outer.stretches:
-            outer.stretches.append(routine.stretches[0])
     if caller := session.frames[-1].routine:
         caller.calls[routine] = None
 
@@ -160,6 +161,15 @@ def follow_shared(session: Session) -> None:
         if shared := session.shared[routine]:
             with session.scheduled(routine), session.guarded(shared[1]):
                 _follow_body(shared[0], routine, set(), session)
+    for routine in (one for one in done if session.shared[one]):
+        names = [reference.name for reference in _tables_of(routine, session)]
+        if any(name.relation in session.emptied for name in names):
+            what, at = (
+                f"the order of the many calls of {routine.name}",
+                routine.definition.code.start,
+            )
+            gap = unfollowed_gap(what, at, "call it from fewer places", changes_rows=False)
+            note(gap, Code(Mentions(names, names), routine.search_path, ""), session.script)
 
 
 def _copy(source: Variable, target: Assignee, code: Cursor, session: Session) -> None:
@@ -219,7 +229,7 @@ def _follow_body(frame: Frame, routine: StoredCode, defaults: set[int], session:
             if at in defaults and written.default:
                 default = value_of(session.prepared(written.default.restarted()), session)
                 session.set_value(variable, default, code)
-            if routine.calls_itself:
+            if routine.name.relation.lower() in routine.called_words:
                 session.forget(variable)
         collector = session.collector
         session.variables.known |= {} if result.is_record else {result: ("",)}
@@ -227,7 +237,7 @@ def _follow_body(frame: Frame, routine: StoredCode, defaults: set[int], session:
         try:
             follow_frame(frame, routine.body or [], routine.words, code, session)
             held = session.variables.known.get(result, ())
-            routine.gives_data |= result.is_record or HOLE in "".join(held)
+            routine.needs_caller |= result.is_record or HOLE in "".join(held)
         finally:
             session.collector = collector
 

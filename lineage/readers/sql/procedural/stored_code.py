@@ -21,8 +21,6 @@ from lineage.sql.parse.tokens import STRINGS, places, word_of
 
 _OWN_LANGUAGES = ("", "plpgsql", "sql")
 _EFFECTS = {"call", "create", "delete", "execute", "insert", "merge", "truncate", "update"}
-CHANGES = {"delete", "drop", "exec", "execute", "merge", "truncate", "update"}
-"""The words of statements that may do more than add rows."""
 AFTER_RETURNS = phrases("""
     AS BEGIN CALLED COMMENT CONTAINS COST DETERMINISTIC EXTERNAL HANDLER IMMUTABLE LANGUAGE
     LEAKPROOF MEMOIZABLE NOT NULL OPTIONS PARALLEL READS REMOTE RETURN RETURNS ROWS SECURITY SET
@@ -107,8 +105,8 @@ class StoredCode:
     is_called: bool = False
     is_unread: bool = False
     """It is a function with a gap in it, and so one gap as a whole."""
-    gives_data: bool = False
-    """Its result has not always been a constant."""
+    needs_caller: bool = False
+    """It returns more than constants, or runs dynamic SQL."""
     stretches: list[tuple[int, int]] = field(default_factory=list)
     """The first and last moment of each time that it was followed."""
     calls: dict["StoredCode", None] = field(default_factory=dict)
@@ -188,21 +186,14 @@ class StoredCode:
         return set(self._body_words)
 
     @cached_property
-    def changed_words(self) -> set[str]:
-        """Those that may name the table of one of `CHANGES`."""
-        words = self._body_words
-        verbs = (at for at, word in enumerate(words) if word in CHANGES)
-        return {word for at in verbs for word in words[at : at + 8]}
-
-    @cached_property
-    def calls_itself(self) -> bool:
-        own, words = self.name.relation.lower(), self._body_words
-        places = (at for at in range(1, len(words) - 1) if words[at] == own)
-        return any(
-            words[at - 1] not in ("end", "into")
-            and (words[at + 1] in ("(", "@") or "exec" in words[at - 1])
-            for at in places
-        )
+    def called_words(self) -> set[str]:
+        """Those that stand where a routine's name does."""
+        words = ["", *self._body_words, ""]
+        return {
+            word
+            for before, word, after in zip(words, words[1:], words[2:], strict=False)
+            if before not in ("end", "into") and (after in ("(", "@") or "exec" in before)
+        }
 
     @cached_property
     def is_query(self) -> bool:
