@@ -116,7 +116,8 @@
   async function tables(m, { table }, side) {
     const { hops } = await m.walk([table], side, () => true);
     const found = [...hops.keys()].filter((one) => one !== table && !one.isConsumer);
-    const rows = grouped(found, (one) => hops.get(one)).map(([distance, own]) => [
+    const nearest = hops.get(found[0]); // a metric's semantic model is no table in between
+    const rows = grouped(found, (one) => hops.get(one) - nearest + 1).map(([distance, own]) => [
       html("span", { class: "kind" }, distance === 1 ? "directly" : `${distance} tables away`),
       html("div", { class: "links" }, own.map(chip)),
     ]);

@@ -1,6 +1,6 @@
 """The page of all gaps, and the sections in which a table or a column names its own."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
@@ -30,7 +30,7 @@ def all_gaps(ctx: PageContext) -> Iterator[Page]:
 def of_table(ctx: PageContext, table: Table) -> Markup:
     project = ctx.facts.project
     writing, reading = project.gaps_into(table.name), project.gaps_reading(table.name)
-    roles = _roles(("May change this table", writing), ("May read it", reading))
+    roles = _roles(_MOST_OF_TABLE, ("May change this table", writing), ("May read it", reading))
     return _section(ctx, roles, _MOST_OF_TABLE)
 
 
@@ -40,6 +40,7 @@ def of_column(ctx: PageContext, node: Node) -> Markup:
     if not (is_near or project.gaps_into(node.table)):
         return NOTHING
     roles = _roles(
+        most,
         ("May change this column", project.gaps_deciding(*node)),
         ("May change the rows", project.gaps_deciding(node.table, None)),
         ("May read this column", project.gaps_reading(node.table)),
@@ -50,11 +51,11 @@ def of_column(ctx: PageContext, node: Node) -> Markup:
     return _section(ctx, roles, most)
 
 
-def _roles(*groups: tuple[str, Iterable[Gap]]) -> dict[Gap, str]:
-    """Each gap once, under the first that applies."""
+def _roles(most: int, *groups: tuple[str, Sequence[Gap]]) -> dict[Gap, str]:
+    """Each gap once, under the first that applies. One more than `most` tells that there are more."""
     roles: dict[Gap, str] = {}
     for role, gaps in groups:
-        for gap in gaps:
+        for gap in gaps[: most + 1]:
             roles.setdefault(gap, role)
     return roles
 
