@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -32,11 +33,13 @@ def written_parts(text: str, dialect: str) -> list[exp.Expr]:
     return [identifier(fold_name(quoted or bare, not bare, dialect)) for quoted, bare in parts]
 
 
+@lru_cache(maxsize=1 << 12)
 def name_key(name: str, dialect: str) -> str:
     """Two folded names are the same name when their keys are equal."""
     return name if traits_of(dialect).case_sensitive else name.lower()
 
 
+@lru_cache(maxsize=1 << 12)
 def table_key(name: str, dialect: str) -> str:
     """As `name_key`, for the name of a stored table or of a schema."""
     return name if traits_of(dialect).table_names_keep_case else name_key(name, dialect)

@@ -48,6 +48,8 @@ def cut_long_names(tokens: Tokens, dialect: str, kept_whole: str = "") -> Tokens
     """To the bytes that the dialect keeps of a name. Those in the text `kept_whole` stay."""
     if not (longest := traits_of(dialect).longest_name):
         return tokens
+    if all(len(text) <= longest and text.isascii() for text in {token.text for token in tokens}):
+        return tokens
     for token in tokens:
         is_long = len(token.text) > longest or not token.text.isascii()
         is_name = is_long and token.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
