@@ -114,7 +114,7 @@ class Graph:
             yield from _edges_into(self.project.tables[name])
 
 
-@our_settings()
+@our_settings(allocations=100_000)
 def build_graph(project: Project) -> Graph:
     """The graph of a loaded project. It is for showing, so its descriptions hold no secrets."""
     if project.row_sources is None:

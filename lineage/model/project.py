@@ -68,6 +68,9 @@ class Gap:
         """For a fault in a routine, which its engine would find only if it got there."""
         return replace(self, is_error=False, error=None, changes_rows=changes_rows)
 
+    def __hash__(self) -> int:
+        return hash((self.location.line, self.reason))  # it may name a thousand tables
+
     def __str__(self) -> str:
         return f"{self.location}: {self.reason}"
 
@@ -204,20 +207,22 @@ class Project:
 
     def gaps_into(self, table: str) -> tuple[Gap, ...]:
         """Those that could decide the table's rows, or any of its columns."""
-        return tuple(gap for gap in self._gaps_naming.get(table, ()) if table in gap.writes)
+        return self._gaps_naming.get((table, "writes"), ())
 
     def gaps_deciding(self, table: str, column: str | None) -> tuple[Gap, ...]:
         """Those that could decide this column; with None, the table's rows."""
-        return tuple(gap for gap in self.gaps_into(table) if gap.decides(table, column))
+        gaps = self.gaps_into(table)
+        return tuple(gap for gap in gaps if not gap.columns or gap.decides(table, column))
 
     def gaps_reading(self, table: str) -> tuple[Gap, ...]:
         """Those that may read any column of the table."""
-        return tuple(gap for gap in self._gaps_naming.get(table, ()) if table in gap.reads)
+        return self._gaps_naming.get((table, "reads"), ())
 
     @cached_property
-    def _gaps_naming(self) -> Mapping[str, list[Gap]]:
-        found: dict[str, list[Gap]] = {}
+    def _gaps_naming(self) -> Mapping[tuple[str, str], tuple[Gap, ...]]:
+        found: dict[tuple[str, str], list[Gap]] = {}
         for gap in self.gaps:
-            for name in gap.tables:
-                found.setdefault(name, []).append(gap)
-        return found
+            for role, names in (("writes", gap.writes), ("reads", gap.reads)):
+                for name in set(names):
+                    found.setdefault((name, role), []).append(gap)
+        return {key: tuple(gaps) for key, gaps in found.items()}

@@ -4,11 +4,10 @@ python -m tests.benchmarks.scripts [SHAPE...]
 """
 
 import sys
-import time
+import tempfile
+from pathlib import Path
 
-from lineage import load_project
-from lineage.graph import build_graph
-from lineage.graph.exports.json import render
+from tests.benchmarks.measure import LINEAGE, judge, least_cost
 
 WIDTH = 40
 COLUMNS = ", ".join(f"c{n} int" for n in range(WIDTH))
@@ -54,24 +53,23 @@ SHAPES = {
 
 
 def cpu(shape, count):
+    """That of `lineage graph`, which would end with an error at a statement that it cannot read."""
     text = START + ";\n".join(map(shape, range(count)))
     text += f"; CREATE TABLE last AS TABLE s{count}" * (shape is SHAPES["chain"])
-    start = time.process_time()
-    project = load_project({"m.sql": text})
-    render(build_graph(project))
-    assert not project.gaps, project.gaps[0]
-    return time.process_time() - start
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "m.sql").write_text(text)
+        return least_cost(
+            LINEAGE, "graph", "-m", "m.sql", runs=1 + (count < 10_000), cwd=folder
+        ).cpu
 
 
 def main(names):
-    slow = 0
+    held = []
     for name in names or SHAPES:
-        small = sorted(cpu(SHAPES[name], 1_000) for _ in range(3))[1]
-        large = cpu(SHAPES[name], 10_000)
-        print(f"{name}: {small:.2f} s and {large:.2f} s, {large / small:.1f} times", flush=True)
-        slow += large > 12 * small
-    return slow
+        small, large = cpu(SHAPES[name], 1_000), cpu(SHAPES[name], 10_000)
+        held.append(judge(f"{name}, {large:.1f} s against {small:.1f} s", large / small, 12))
+    return all(held)
 
 
 if __name__ == "__main__":
-    sys.exit(bool(main(sys.argv[1:])))
+    sys.exit(not main(sys.argv[1:]))

@@ -64,7 +64,8 @@ def _write_through(view: ScriptTable, write: Write, cursor: Cursor, script: Scri
     node, columns = stored_behind(query, [own.get(name, name) for name in write.columns])
     source = next((r for r in view.references() if r.node is node), None)
     if not (query and source) or (table := script.target(source)) is view:
-        not_followed(cursor, script, f"this {write.verb} through the view {view.name}")
+        noted = not_followed(cursor, script, f"this {write.verb} through the view {view.name}")
+        noted.gap = replace(noted.gap, changes_rows=not write.place.scheduled)
         return
     write.columns, write.place = columns, write.place._replace(is_plain=False)
     if query.find(exp.Where, exp.Join):

@@ -12,6 +12,7 @@ from lineage.model import (
     Column,
     ForeignKey,
     Function,
+    Gap,
     Loading,
     Table,
     TableKind,
@@ -130,7 +131,10 @@ class _TableBuilder(ColumnsOverTime):
 
     def lower(self, tables: Mapping[str, Table]) -> Table:
         scripted, self.tables = self.scripted, tables
-        for write in scripted.writes:
+        if scripted.definition:
+            self.read_sources_as_before(scripted.definition)
+            self._keep_apart_if_open()
+        for write in scripted.inserts:
             self.read_sources_as_before(write)
         columns = self.columns_after(len(scripted.edits))
         self._include_heirs(scripted.writes, columns)
@@ -177,6 +181,17 @@ class _TableBuilder(ColumnsOverTime):
             self._copies = dict(zip(writes, map(copy_of, listed), strict=True))
         query, names = combine(columns, listed, own)
         return replace(table, query=query, output_names=names, fixed_columns=True)
+
+    def _keep_apart_if_open(self) -> None:
+        """No union can place listed columns among those behind the star of an unknown table."""
+        scripted = self.scripted
+        listing = next((write for write in scripted.inserts if write.columns), None)
+        if listing and any(column.name == UNKNOWN_COLUMNS for column in self.first_columns):
+            scripted.changes, scripted.inserts = [*scripted.inserts, *scripted.changes], []
+            reason = f"the columns of {self.name} are not all known"
+            fix = "add the tables that it is made from to the model"
+            gap = Gap(listing.location, reason, fix, writes=(self.name,))
+            self.script.definitions.not_run.append(gap)
 
     def rows_of(self, write: Write, tables: Mapping[str, Table], is_change: bool) -> Table | None:
         """One write as a table, to be linked. None if the table's own query stands for it."""

@@ -44,7 +44,8 @@ def _refill(old: ScriptTable, new: ScriptTable, cursor: Cursor, script: Script) 
     names = [[c.name for c in one.columns if isinstance(c, Column)] for one in (old, new)]
     old.dropped_in = ""
     if new.broken or TableKind.TABLE is not old.kind or (all(names) and names[0] != names[1]):
-        not_followed(cursor, script, f"this other definition of {new.name}", writes=new.name)
+        noted = not_followed(cursor, script, f"this other definition of {new.name}", new.name)
+        noted.gap = replace(noted.gap, changes_rows=not script.order.here.scheduled)
         return
     write = new.definition or without_query("CREATE TABLE", Effect.REPLACE, cursor, script)
     write.effect, write.by_name = Effect.REPLACE, not write.columns

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 from sqlglot import TokenType, exp
@@ -156,7 +157,9 @@ def _or_gap(read: Callable[[Cursor, Script], object], cursor: Cursor, script: Sc
         read(cursor, script)
     except LineageError as error:
         found = error.diagnostics[0]
-        not_followed(cursor, script, fix=f"{found.message.partition(' near ')[0]}; {found.fix}")
+        fix = f"{found.message.partition(' near ')[0]}; {found.fix}"
+        noted = not_followed(cursor, script, fix=fix)
+        noted.gap = replace(noted.gap, changes_rows=not script.order.here.scheduled)
 
 
 WRITE_READERS: dict[str, Callable[[Cursor, Script], object]] = {

@@ -113,6 +113,9 @@ CREATE TABLE x (log int, output int); INSERT INTO x SELECT log(a), b option FROM
 INSERT INTO x DEFAULT VALUES; UPDATE x SET output = log WHERE output > 0 OR log > 0
 => log: t.a transformation; output: t.b, t.b conditional, x.log, x.log conditional
 
+CREATE TABLE x AS SELECT e.*, t.a AS p FROM e, t; INSERT INTO x (k, p) SELECT a, d FROM u
+=> *: e.*; p: t.a, u.d; k: e.k, u.a
+
 INSERT INTO x SELECT * FROM e
 => *: e.*
 
