@@ -6,6 +6,7 @@ from functools import partial
 
 from sqlglot import TokenType, exp
 
+from lineage.model import LineageError, fault
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.names_in_code import mentions_in_built
 from lineage.readers.sql.procedural.assignments import (
@@ -134,7 +135,10 @@ def follow_texts(
 
 def _code(text: str, statement: Cursor, line: int = 0) -> Cursor:
     file = replace(statement.file, text=text)
-    tokens = script_tokens(file, line or statement.start.line, statement.dialect)
+    try:
+        tokens = script_tokens(file, line or statement.start.line, statement.dialect)
+    except LineageError as error:
+        raise fault(error.diagnostics[0].message, statement.start, "close it") from None
     for token in () if line else tokens:
         token.line = statement.start.line
     return Cursor(tokens, file, statement.dialect, statement.start.line)

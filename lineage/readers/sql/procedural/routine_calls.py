@@ -76,6 +76,7 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
     if len(session.frames) > _DEEPEST or session.statement_count > _MOST_STATEMENTS:
         what, fix = f"this call of {routine.name}, among so many,", "make fewer nested calls"
         raise NotFollowedError(what, fix, Mentions(calls=[routine.name], runs=[routine.name]))
+    session.statement_count += 1
     given: dict[int, exp.Expr] = {}
     places = routine.places_of([name for name, _ in arguments or ()])
     for at, (_, value) in zip(places or (), arguments or (), strict=False):

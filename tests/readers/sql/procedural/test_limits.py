@@ -104,6 +104,13 @@ def test_a_log_that_is_written_from_everywhere_keeps_each_source():
     assert len(project.versions["x"]) < 40
 
 
+def test_a_function_that_is_performed_everywhere_is_no_gap():
+    note = FUNCTION.format("INSERT INTO x TABLE u; RETURN 1;")
+    calls = "PERFORM f();" * 40
+    project = load(f"{note} CREATE PROCEDURE work() LANGUAGE plpgsql AS 'BEGIN {calls} END'")
+    assert (summary(project), project.gaps) == ("p: u.k; q: u.d", ())
+
+
 def test_calls_without_end_are_a_gap():
     chain = "".join(f"CREATE PROC p{n} AS EXEC p{n + 1}\nGO\n" for n in range(50))
     project = load(f"{chain}CREATE PROC p50 AS DELETE x\nGO\nEXEC p0", "tsql")
