@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from lineage.db import DEFAULT_DB, Engine, open_database
 from lineage.graph.find_by_name import find_column
+from lineage.ingest import Folders
 from lineage.model import Gap, Project, did_you_mean, fault
 from lineage.process_settings import our_settings
 from lineage.readers.database import with_external_columns
@@ -15,16 +16,24 @@ from lineage.runtime.bookkeeping.format_1 import as_filled
 from lineage.runtime.bookkeeping.freshness import StoredDefinitions, require_built
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.sql.dependencies import upstream
+from lineage.tracer.raw_lines import with_raw_lines
 from lineage.tracer.results import Journey, Trace
 from lineage.tracer.trace_cell import trace_cell
 from lineage.tracer.trace_record import tables_downstream, trace_record
 
 
 @our_settings()
-def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEFAULT_DB) -> Trace:
+def trace(
+    project: Project,
+    cell: str,
+    where: str,
+    db: str | PathLike[str] = DEFAULT_DB,
+    data: Folders = None,
+) -> Trace:
     """Trace the column `cell` of the one row that the SQL condition `where` names.
 
-    Only reads the database. Raises LineageError, also if another model built it.
+    Raw lines are read from the folders `data`. Only reads the database. Raises LineageError, also
+    if another model built it.
     """
     with open_database(db) as engine:
         project = with_external_columns(engine, project)
@@ -32,7 +41,10 @@ def trace(project: Project, cell: str, where: str, db: str | PathLike[str] = DEF
         _require_sound(upstream([table.name], project), _faulty(engine, project))
         states = require_built(engine, project, [table.name])
         edited = states.edited(upstream([table.name], project))
-        return trace_cell(as_filled(project, states.ledger), engine, cell, where, edited)
+        found = trace_cell(as_filled(project, states.ledger), engine, cell, where, edited)
+    loads = (entry for files in states.ledger.files.values() for entry in files.values())
+    hashes = {(entry.table_name, entry.file): entry.content_hash for entry in loads}
+    return with_raw_lines(found, project, data, hashes)
 
 
 @our_settings()

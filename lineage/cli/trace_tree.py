@@ -3,13 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from lineage.cli.output import styled
+from lineage.cli.output import first_names, styled
 from lineage.model.diagnostics import counted
-from lineage.tracer.results import Journey, Reached, Record, Step, Stopped, Trace, Values, ranges
+from lineage.tracer.results import (
+    Journey,
+    Reached,
+    Record,
+    Step,
+    Stopped,
+    Trace,
+    Values,
+    ranges,
+)
 
 _ROWS_SHOWN = 5
 _RECORDS_SHOWN = 12
 _RANGES_SHOWN = 12
+_WORKED_SHOWN = 30
+_LINE_WIDTH = 400
 _DEEPEST = 16
 _VALUE_WIDTH = 80
 
@@ -18,20 +29,72 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     value = styled(_value(trace.value, None), "green", bold=True)
     yield f"{styled(trace.cell, bold=True)} = {value}"
     yield styled(f"where {trace.where}", dim=True)
+    yield from _suppliers(trace)
+    yield from _worked(trace)
+    files = len({record.file for record in trace.records})
     yield ""
+    yield styled(
+        f"Behind it: {counted(len(trace.records), 'record')} in {counted(files, 'file')}", bold=True
+    )
     steps = {step.table: step for step in trace.steps}
     records = {table: list(group) for table, group in groupby(trace.records, lambda r: r.table)}
     children = {step.table: step.inputs for step in trace.steps}
     roots = [step.table for step in trace.steps[:1]]
-    yield from _tree(roots, children, lambda name: _step(steps[name], records.get(name)))
+    is_short = len(trace.records) <= _RECORDS_SHOWN
+    yield from _tree(roots, children, lambda name: _step(steps[name], records.get(name), is_short))
     if trace.beaten:
         yield ""
         yield styled("Beaten by these records, and not behind the value:", bold=True)
-        yield from (f"  {line}" for line in _records(trace.beaten))
-    files = len({record.file for record in trace.records})
-    yield ""
-    yield f"{counted(len(trace.records), 'record')} in {counted(files, 'file')}."
+        yield from (
+            f"  {line}" for line in _records(trace.beaten, len(trace.beaten) <= _RECORDS_SHOWN)
+        )
     yield from _doubts(trace, "some of these records may not be behind the value")
+
+
+def _suppliers(trace: Trace) -> Iterator[str]:
+    found = trace.suppliers
+    yield ""
+    if found:
+        yield styled(f"Supplied by {counted(len(found), 'record')}", bold=True)
+    elif not trace.unmarked:
+        yield styled(
+            "No record supplied it: it is a constant, a count or rank of rows, or NULL for want of any."
+        )
+    most = len(found) if len(found) <= _RECORDS_SHOWN else _ROWS_SHOWN
+    for record in found[:most]:
+        values = {name: record.values[name] for name in record.supplying if name in record.values}
+        yield f"  {styled(record.place, 'green', bold=True)}  {_values(values)}"
+        if (raw := record.raw) and raw.text is not None:
+            yield f"    {styled(_cut(raw.text, _LINE_WIDTH), dim=True)}"
+        elif raw and raw.fields:
+            yield f"    {_values(raw.fields)}"
+    if rest := found[most:]:
+        yield styled(f"  and {len(rest):,} more:", dim=True)
+        yield from (f"  {line}" for line in _records(rest, is_short=False))
+    yield from (styled(f"  {note}", "yellow") for note in trace.file_notes)
+    if trace.unmarked:
+        yield styled(
+            f"{'More records' if found else 'Records'} may have supplied it. We cannot tell which, because",
+            "yellow",
+            bold=True,
+        )
+        yield from (styled(f"  {reason}", "yellow") for reason in trace.unmarked)
+
+
+def _worked(trace: Trace) -> Iterator[str]:
+    if trace.worked:
+        yield ""
+        yield styled("Worked out", bold=True)
+    for table, group in groupby(trace.worked[:_WORKED_SHOWN], lambda worked: worked.table):
+        yield f"  {styled(table, 'cyan', bold=True)}"
+        for worked in group:
+            name = f"{styled(worked.column, bold=True)}: " if worked.column else "  from "
+            value = styled(_value(worked.value, _VALUE_WIDTH), "green")
+            yield f"    {name}{styled(_cut(worked.text, _LINE_WIDTH), 'yellow')} → {value}"
+            if worked.more:
+                yield styled(f"      and {worked.more:,} more with other values", dim=True)
+    if rest := trace.worked[_WORKED_SHOWN:]:
+        yield styled(f"  and {len(rest):,} more, which --format html has", dim=True)
 
 
 def journey_lines(journey: Journey) -> Iterator[str]:
@@ -74,14 +137,16 @@ def _tree(
             stack.append((child, margin + joint, margin + stem))
 
 
-def _step(step: Step, records: Sequence[Record] | None) -> Iterator[str]:
+def _step(step: Step, records: Sequence[Record] | None, is_short: bool) -> Iterator[str]:
+    """In a long trace, rows and records are only counted."""
     size = counted(step.rows, "record" if records else "row")
+    supplied = sum(record.supplied for record in records or ())
+    size += f", of which {supplied:,} supplied the value" if supplied and not is_short else ""
     yield f"{styled(step.table, 'cyan', bold=True)}  {styled(size, dim=True)}"
-    for formula in step.columns:
-        for expression in formula.expressions:
-            if expression != formula.column:
-                yield f"{styled(formula.column, bold=True)} = {styled(expression, 'yellow')}"
-    yield from _records(records) if records else _rows(step.sample, step.rows)
+    if records:
+        yield from _records(records, is_short)
+    elif is_short:
+        yield from _rows(step.sample, step.rows)
 
 
 def _rows(sample: Sequence[Values], size: int) -> Iterator[str]:
@@ -90,24 +155,23 @@ def _rows(sample: Sequence[Values], size: int) -> Iterator[str]:
         yield styled(f"and {size - _ROWS_SHOWN:,} more", dim=True)
 
 
-def _records(records: Sequence[Record]) -> Iterator[str]:
-    if len(records) <= _RECORDS_SHOWN:
+def _records(records: Sequence[Record], is_short: bool) -> Iterator[str]:
+    if is_short:
         yield from map(_record, records)
         return
-    for file, group in groupby(records, lambda record: record.file):
-        lines = [record.record for record in group]
-        spans = ranges(lines)
-        rest = f", … {spans[-1]}" if len(spans) > _RANGES_SHOWN else ""
-        listed = styled(f"{file}:{', '.join(spans[:_RANGES_SHOWN])}{rest}", "magenta")
+    files = [
+        (file, [r.record for r in group]) for file, group in groupby(records, lambda r: r.file)
+    ]
+    for file, lines in files[:_RECORDS_SHOWN]:
+        listed = styled(f"{file}:{first_names(ranges(lines), _RANGES_SHOWN)}", "magenta")
         yield f"{listed}  {styled(counted(len(lines), 'record'), dim=True)}"
-    supplied = [record for record in records if record.supplied]
-    yield from map(_record, supplied[:_ROWS_SHOWN])
-    if len(supplied) > _ROWS_SHOWN:
-        yield styled(f"and {len(supplied) - _ROWS_SHOWN:,} more supplied the value", dim=True)
+    if rest := files[_RECORDS_SHOWN:]:
+        size = counted(sum(len(lines) for _, lines in rest), "record")
+        yield styled(f"and {size} in {counted(len(rest), 'more file')}", dim=True)
 
 
 def _record(record: Record) -> str:
-    parts = [styled(f"{record.file}:{record.record}", "magenta"), _values(record.values)]
+    parts = [styled(record.place, "magenta"), _values(record.values)]
     mark = styled("◀ supplied the value", "green", bold=True) if record.supplied else ""
     return "  ".join(filter(None, (*parts, mark)))
 
@@ -146,8 +210,13 @@ def _values(values: Values) -> str:
     )
 
 
+def _cut(text: str, width: int) -> str:
+    rest = len(text) - width
+    return f"{text[:width]}… and {rest:,} more characters" if rest > _VALUE_WIDTH // 2 else text
+
+
 def _value(value: str | None, width: int | None) -> str:
     if value is None:
         return "NULL"
-    shown = value if width is None or len(value) <= width else value[:width] + "…"
+    shown = _cut(value, width) if width else value
     return f"'{shown}'" if value in ("", "NULL") or value != value.strip() else shown

@@ -11,7 +11,7 @@ from lineage.model import Project
 from lineage.tracer.results import Trace, ranges
 
 _MOST_RECORDS = 500
-"""For each file. The ranges name every record, and the JSON has all their values."""
+"""For each list. The ranges name every record, and the JSON has all their values."""
 
 
 def trace_report(project: Project, trace: Trace) -> str:
@@ -36,6 +36,7 @@ def trace_report(project: Project, trace: Trace) -> str:
             trace=trace,
             diagram=Markup(svg[svg.index("<svg") :]),
             files=files,
+            worked=[(name, [*group]) for name, group in groupby(trace.worked, lambda w: w.table)],
             ranges=ranges,
             most=_MOST_RECORDS,
         )

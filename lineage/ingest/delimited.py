@@ -31,11 +31,11 @@ _HEAD_LINES = 1000
 class Delimited:
     def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
         self._file, self._loading, self._has_redacted = file, loading, expected.has_redacted
-        self._text = TextFile(file, loading)
-        self.encoding = self._text.encoding
+        self.text = TextFile(file, loading)
+        self.encoding = self.text.encoding
         start = self._first_lines()
         self._layout = layout = find_layout(file, start, loading, expected)
-        self._style = layout.style
+        self.style = layout.style
         self.names: Sequence[str] = [name.strip() for name in layout.names]
         self.header_line = layout.header_line
         self.delimiter = layout.style.delimiter
@@ -47,19 +47,19 @@ class Delimited:
 
     def _first_lines(self) -> list[str]:
         lines: list[bytes] = []
-        with closing(self._text.blocks()) as found:
+        with closing(self.text.blocks()) as found:
             for block in found:
                 lines += block.data.split(b"\n", _HEAD_LINES)[:-1]
                 if len(lines) >= _HEAD_LINES or block.line > 1:
                     break
         if lines and b"\0" in lines[0]:
             message = "this is not a text file, or it is UTF-16 without a byte-order mark"
-            raise self._file.fault(message, fix=self._text.encoding_fix)
+            raise self._file.fault(message, fix=self.text.encoding_fix)
         return [line.decode() for line in lines]
 
     def _check_header(self, lines: Sequence[str]) -> None:
         try:
-            list(self._style.reader((f"{line}\n" for line in lines), strict=True))
+            list(self.style.reader((f"{line}\n" for line in lines), strict=True))
         except csv.Error as error:
             raise self._malformed(error, self.header_line) from None
 
@@ -71,7 +71,7 @@ class Delimited:
         blocks = self._body(put_back)
         for block in blocks:
             records = self._parse_regular(block)
-            if not records and self._style.quoted and (parts := _before_open_quote(block)):
+            if not records and self.style.quoted and (parts := _before_open_quote(block)):
                 block, rest = parts
                 put_back.append(rest)
                 records = self._parse_regular(block)
@@ -84,7 +84,7 @@ class Delimited:
 
     def _body(self, waiting: list[Block]) -> Iterator[Block]:
         """The blocks below the header. One that the caller adds to `waiting` comes next."""
-        for whole in self._text.blocks():
+        for whole in self.text.blocks():
             waiting.append(whole.from_line(self._layout.first_line))
             while waiting:
                 if (block := waiting.pop()).count:
@@ -107,7 +107,7 @@ class Delimited:
                 raise self._file.fault("the header is repeated here", line, fix)
 
     def _parse_regular(self, block: Block) -> Records | None:
-        data, style = block.data, self._style
+        data, style = block.data, self.style
         has_quotes = style.quoted and b'"' in data
         if style.spaced or not style.delimiter.isascii() or b"\r" in data:
             return None
@@ -154,7 +154,7 @@ class Delimited:
 
         rows, lines, empty = [], [], 0
         try:
-            for row in self._style.reader(feed(), strict=True):
+            for row in self.style.reader(feed(), strict=True):
                 if "".join(row).strip():
                     if len(row) != len(self.names):
                         raise self._ragged(row, start)
@@ -183,7 +183,7 @@ class Delimited:
         fix = self._loading.fix(
             "correct the row, quote what holds the delimiter", "set `delimiter`"
         )
-        if not self._style.quoted and '"' in "".join(row):
+        if not self.style.quoted and '"' in "".join(row):
             fix = "the model says that this file has no quoting; set `quoting: minimal` if it has"
         return self._file.fault(message, line, fix)
 

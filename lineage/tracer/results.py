@@ -1,7 +1,7 @@
 """What a trace finds. Every value from the data is text, or None for NULL."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -19,6 +19,17 @@ Values = Mapping[str, str | None]
 
 
 @dataclass(frozen=True, slots=True)
+class RawLine:
+    """A record as its file has it."""
+
+    text: str | None = None
+    """None in a format without lines, and where a column is redacted."""
+    fields: Values = field(default_factory=dict)
+    note: str = ""
+    """What is wrong with the file. It follows the file's name."""
+
+
+@dataclass(frozen=True, slots=True)
 class Record:
     """A line of a raw file, with the values that were read from it."""
 
@@ -27,7 +38,42 @@ class Record:
     record: int
     values: Values
     supplied: bool = False
-    """MIN, MAX or an order picked this record's value."""
+    """A value of it flowed into the cell, or chose the constant that did."""
+    supplying: tuple[str, ...] = ()
+    """The columns that hold those values."""
+    raw: RawLine | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.record}"
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    name: str
+    value: str | None
+    is_quoted: bool = False
+
+    def __str__(self) -> str:
+        shown = f"'{self.value}'" if self.is_quoted else self.value
+        return f"{self.name} = {'NULL' if self.value is None else shown}"
+
+
+@dataclass(frozen=True, slots=True)
+class Worked:
+    """An expression on the way to a cell, as it was computed for one row."""
+
+    table: str
+    column: str
+    """Empty for the argument of an aggregate or a window."""
+    parts: tuple[str | Operand, ...]
+    value: str | None
+    more: int = 0
+    """For how many other values of its operands it was computed, beyond those that are listed."""
+
+    @property
+    def text(self) -> str:
+        return "".join(map(str, self.parts))
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +110,23 @@ class Trace:
     """Why it is not exact. The records may be too many; with `gaps`, also too few."""
     gaps: tuple[str, ...] = ()
     """Those of the doubts that are about what was not followed."""
+    worked: tuple[Worked, ...] = ()
+    """From the cell back to its suppliers."""
+    unmarked: tuple[str, ...] = ()
+    """Why some of the suppliers may not be marked."""
 
     @property
     def exact(self) -> bool:
         return not self.doubts
+
+    @property
+    def suppliers(self) -> tuple[Record, ...]:
+        return tuple(record for record in self.records if record.supplied)
+
+    @property
+    def file_notes(self) -> tuple[str, ...]:
+        raws = ((record.file, record.raw) for record in self.records)
+        return tuple(dict.fromkeys(f"{file} {raw.note}" for file, raw in raws if raw and raw.note))
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,13 +185,19 @@ def trace_document(trace: Trace) -> dict[str, Any]:
         "doubts": trace.doubts,
         "gaps": trace.gaps,
         "steps": [asdict(step) for step in trace.steps],
-        "records": [_record(record) | {"supplied": record.supplied} for record in trace.records],
+        "unmarked": trace.unmarked,
+        "worked": [asdict(one) | {"text": one.text} for one in trace.worked],
+        "records": [
+            _record(record) | {"supplied": record.supplied, "supplying": record.supplying}
+            for record in trace.records
+        ],
         "beaten": [_record(record) for record in trace.beaten],
     }
 
 
 def _record(record: Record) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in ("table", "file", "record", "values")}
+    found = {name: getattr(record, name) for name in ("table", "file", "record", "values")}
+    return found | {"raw": asdict(record.raw)} if record.raw else found
 
 
 def journey_document(journey: Journey) -> dict[str, Any]:
@@ -141,6 +206,8 @@ def journey_document(journey: Journey) -> dict[str, Any]:
 
 # Why it may give too many rows. Each follows a table's name.
 ALIKE = "has rows that cannot be told apart by any column that comes out the same each time"
+CHANGING = "computes the value from something that changes each time"
+SEVERAL_ROWS = "calls a function that returns several rows"
 TIED = "has rows that tie in an order that decides between them"
 VOLATILE = "has a volatile condition, or takes first rows without an order"
 

@@ -4,21 +4,23 @@
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from lineage.model import Table
+from lineage.sql import trees
 from lineage.tracer import results
 from lineage.tracer.backward_search import (
     BackwardSearch,
+    CannotTell,
     Question,
     Questions,
     Role,
     identity,
-    pick_of,
 )
 from lineage.tracer.operators import kinds as op
 from lineage.tracer.operators.query_scope import nested_at
@@ -26,15 +28,15 @@ from lineage.tracer.operators.rows_and_columns import (
     Definition,
     Rows,
     Variable,
-    is_one,
-    over,
+    operand,
     substituted,
-    variable_for,
     variable_of,
     variables,
 )
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.rowsets import RowSet, Where, member, tested_set
+from lineage.tracer.suppliers import checked_pick, computed_suppliers, placed_suppliers, suppliers
+from lineage.tracer.supplying_operands import is_ranking
 from lineage.tracer.windows import back_through_windows
 
 
@@ -69,6 +71,9 @@ class Findings:
     inputs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """The tables that each table's rows led to."""
     doubts: tuple[str, ...] = ()
+    worked: tuple[results.Worked, ...] = ()
+    unmarked: dict[str, None] = field(default_factory=dict)
+    """Why some suppliers could not be told."""
 
 
 def walk_back(runner: QueryRunner, questions: list[Question]) -> Findings:
@@ -76,7 +81,7 @@ def walk_back(runner: QueryRunner, questions: list[Question]) -> Findings:
     walk.follow(questions)
     while walk.pending:
         walk.answer(max(walk.pending, key=lambda definition: definition.rank))
-    return replace(walk.findings, doubts=tuple(walk.search.doubts))
+    return replace(walk.findings, doubts=tuple(walk.search.doubts), worked=(*walk.search.worked,))
 
 
 class _Walk:
@@ -93,12 +98,14 @@ class _Walk:
             question = questions.pop()
             if question.role.follows_value and not question.wanted:
                 continue
-            if isinstance(question.rows, op.Source):
-                self._request(question, question.rows)
-            else:
-                questions += BACKWARD_RULES[type(question.rows)](
-                    self.search, question, question.rows
-                )
+            try:
+                if isinstance(rows := question.rows, op.Source):
+                    self._request(question, rows)
+                else:
+                    questions += BACKWARD_RULES[type(rows)](self.search, question, rows)
+            except CannotTell as why:
+                assert self.runner.current_table is not None
+                self.findings.unmarked[f"{self.runner.current_table.name} {why}"] = None
 
     def answer(self, definition: Definition) -> None:
         self.runner.current_table = self.tables_of[definition]
@@ -147,14 +154,13 @@ class _Walk:
         if table and self.runner.current_table and question.role is Role.RECORD:
             self.findings.inputs[self.runner.current_table.name].add(table.name)
         if table and is_loaded:
+            request = request._replace(role=Role.SUPPLIER) if request.role is Role.PART else request
             self.findings.records[table].append(Selection(request, rows))
             return
         self.tables_of[definition] = table or self.runner.current_table
         self.pending.setdefault(definition, {}).setdefault(request, []).append(rows)
 
     def _records(self, question: Question, source: op.Source) -> RowSet | None:
-        if question.role is Role.CANDIDATE:
-            return None
         shown = [variable for variable in source.columns if variable in question.wanted]
         return self.runner.keep(source, [*source.origin, *shown], question.where, question.context)
 
@@ -171,7 +177,11 @@ def _given_set(question: Question, source: op.Source) -> RowSet | None:
 
 
 def _filter(search: BackwardSearch, question: Question, rows: op.Filter) -> Questions:
-    if len(rows.testable) < len(rows.conditions):
+    # A value that only one row can have supplied is that row's, whatever else might have passed.
+    if len(rows.testable) < len(rows.conditions) and not (
+        question.role.follows_value
+        and search.runner.count(rows, question.where, question.context) < 2
+    ):
         search.doubt(question, results.VOLATILE)
     where = question.where + rows.testable
     yield question.of(rows.input, where)
@@ -184,9 +194,11 @@ def _values(
 ) -> Questions:
     """Ask for the wanted values, given which input rows they are computed for."""
     if question.role.follows_value:
-        for variable in sorted(question.wanted):
-            value = rows.values.get(variable) or variable.node()
-            yield from search.suppliers(question, rows.input, where, value)
+        yield replace(
+            question, rows=rows.input, where=where, wanted=question.wanted - {*rows.values}
+        )
+        for value in question.expressions:
+            yield from suppliers(search, question, rows.input, where, value)
     else:
         yield question.of(rows.input, where)
         yield from search.subqueries(question, rows.input, where, question.expressions)
@@ -194,10 +206,16 @@ def _values(
 
 def _project(search: BackwardSearch, question: Question, rows: op.Projection) -> Questions:
     where = tuple(substituted(condition, rows.values) for condition in question.where)
+    if found := search.runner.inputs_of(rows, question.where):
+        where = (member(found),)
     return _values(search, question, rows, where)
 
 
 def _expand(search: BackwardSearch, question: Question, rows: op.Expand) -> Questions:
+    if question.role.follows_value and not question.wanted.isdisjoint(rows.values):
+        yield replace(question, wanted=question.wanted.difference(rows.values))
+        yield from computed_suppliers(search, question, rows)
+        return
     tested = variables([*question.where, *rows.values.values()])
     found = search.identify(question, rows, question.where, rows.input, tested)
     if found.size:
@@ -205,41 +223,68 @@ def _expand(search: BackwardSearch, question: Question, rows: op.Expand) -> Ques
 
 
 def _generated(search: BackwardSearch, question: Question, rows: op.Generated) -> Questions:
+    if question.role.follows_value:
+        return computed_suppliers(search, question, rows)
     values = rows.deciding if question.steering else question.expressions
     calls = [rows.item] if rows.item and nested_at(rows.item.this or rows.item) else []
     return search.subqueries(question, rows, question.where, calls or values)
 
 
 def _group(search: BackwardSearch, question: Question, rows: op.Group) -> Questions:
-    where = question.where
-    if rows.grouping_sets or not variables(where).isdisjoint(rows.aggregates):
-        keys = [key for key in rows.keys if not key.stability]
-        flags = {key: rows.rolled_up[key] for key in keys if rows.rolled_up}
-        groups = search.keep(question, rows, [*keys, *flags.values()], where)
-        if not groups.size:
-            return
-        if len(keys) < len(rows.keys):
-            search.doubt_if_others(question, rows, where, groups)
-        tested = {key: key.node() for key in groups.held if key not in flags.values()}
-        where = (member(groups, tested, flags),)
     if question.role.follows_value:
-        yield from _picks(search, question, rows, where)
-    else:
+        for variable in sorted(question.wanted):
+            yield from _group_suppliers(search, question, rows, variable)
+    elif (where := _members(search, question, rows, question.where)) is not None:
         yield question.of(rows.input, where)
         values = [*question.expressions, *(rows.deciding if question.steering else ())]
         yield from search.subqueries(question, rows.input, where, values)
 
 
-def _picks(search: BackwardSearch, question: Question, rows: op.Group, where: Where) -> Questions:
-    if keys := question.wanted.intersection(rows.keys):
-        yield replace(question, rows=rows.input, where=where, wanted=keys)
-    for pick in filter(None, map(pick_of, () if rows.grouping_sets else question.expressions)):
-        rank = over(exp.Rank(), rows.deciding, pick.order)
-        place = variable_for(rank)
-        ranked = op.Windows(op.Filter(rows.input, where + pick.among), {place: rank})
-        if not place.stability:
-            chosen = replace(question, role=Role.SUPPLIER)
-            yield from search.suppliers(chosen, ranked, (is_one(place),), pick.value)
+def _members(
+    search: BackwardSearch,
+    question: Question,
+    rows: op.Group,
+    where: Where,
+    results_in: Mapping[Variable, exp.Expr] = MappingProxyType({}),
+) -> Where | None:
+    """The input rows of the matching groups; or those in which a value equals an aggregate."""
+    if not (rows.grouping_sets or results_in) and variables(where).isdisjoint(rows.aggregates):
+        return where
+    keys = [key for key in rows.keys if not key.stability]
+    flags = {key: rows.rolled_up[key] for key in keys if rows.rolled_up}
+    groups = search.keep(question, rows, [*keys, *flags.values(), *results_in], where)
+    if not groups.size:
+        return None
+    if len(keys) < len(rows.keys):
+        search.doubt_if_others(question, rows, where, groups)
+    tested = {key: key.node() for key in groups.held if key not in flags.values()}
+    return (member(groups, {**tested, **results_in}, flags),)
+
+
+def _group_suppliers(
+    search: BackwardSearch, question: Question, rows: op.Group, variable: Variable
+) -> Questions:
+    asked, call = question.where, rows.aggregates.get(variable)
+    if flag := rows.rolled_up.get(variable):
+        asked += (trees.equals(flag.node(), trees.literal(0)),)
+    where = _members(search, question, rows, asked)
+    if where is None or (call and is_ranking(call)):
+        return
+    if call is None:
+        yield replace(question, rows=rows.input, where=where, wanted=frozenset({variable}))
+        return
+    pick = checked_pick(question, call, variable)
+    if pick.order is None:
+        result = {variable: operand(pick.value.copy())}
+        equal = _members(search, question, rows, asked, result) if pick.is_equal else ()
+        if equal is not None:
+            yield from suppliers(
+                search, question, rows.input, where, pick.value, pick.among + equal
+            )
+    elif rows.grouping_sets:
+        search.doubt(question, "picks rows by their order in grouping sets")
+    else:
+        yield from placed_suppliers(search, question, rows, where, pick)
 
 
 def _join(search: BackwardSearch, question: Question, rows: op.Join) -> Questions:
@@ -248,13 +293,16 @@ def _join(search: BackwardSearch, question: Question, rows: op.Join) -> Question
     columns = [*(variable for key in keys for variable in key), *rows.present]
     pairs = search.keep(question, rows, columns, question.where)
     for side, key, present in zip(rows.sides, keys, rows.present, strict=True):
-        if not pairs.size or (question.role.follows_value and not question.of(side, ()).wanted):
+        own = question.wanted.intersection(side.columns)
+        if not pairs.size or (question.role.follows_value and not own):
             continue
         found = search.runner.keep(pairs, key, [present.node()])
         if not found.size:
             continue
         context = search.runner.keep(found, sorted(side.free)) if side.free else None
         asked = replace(question.of(side, (member(found),)), context=context)
+        if question.role.follows_value:
+            asked = replace(asked, wanted=own, outer=question)
         is_coarser = not tested.intersection(side.columns) <= set(key)
         if is_coarser and search.runner.count(side, asked.where, context) > found.size:
             search.doubt(question, results.ALIKE)
@@ -290,7 +338,7 @@ def _key_checked(search: BackwardSearch, question: Question, rows: op.KeyChecked
 
 def _opaque(search: BackwardSearch, question: Question, rows: op.Opaque) -> Questions:
     search.doubt(question, rows.why)
-    for source in () if question.role.follows_value else rows.sources:
+    for source in rows.sources:
         yield replace(question, rows=source, where=(), wanted=frozenset(source.columns))
 
 

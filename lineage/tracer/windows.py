@@ -16,6 +16,7 @@ from lineage.sql.annotations import set_type
 from lineage.tracer import results
 from lineage.tracer.backward_search import (
     BackwardSearch,
+    CannotTell,
     Question,
     Questions,
     Role,
@@ -26,14 +27,18 @@ from lineage.tracer.forward_search import AllReached, ForwardSearch, ReachedRows
 from lineage.tracer.operators.kinds import Filter, Projection, Windows
 from lineage.tracer.operators.rows_and_columns import (
     Rows,
+    Stability,
     Variable,
     is_one,
     operand,
     over,
     variable_for,
+    variable_of,
     variables,
 )
 from lineage.tracer.rowsets import RowSet, Where, member, weakened
+from lineage.tracer.suppliers import checked_pick, suppliers
+from lineage.tracer.supplying_operands import is_ranking, is_set
 
 _WHOLE_PARTITION = (exp.CumeDist, exp.Ntile, exp.PercentRank)
 _BY_PEER_GROUP = (exp.CumeDist, exp.DenseRank, exp.PercentRank, exp.Rank)
@@ -109,9 +114,11 @@ class _Placed(NamedTuple):
     peers: Variable
     last: Variable
     """The first and last place that the row may take among its peers."""
+    keys: list[exp.Expr]
+    """Those of the partition. Unlike its number, they can be computed for a few partitions."""
 
     def among_peers(self, call: exp.Expr) -> exp.Expr:
-        return over(call, [self.partition.node(), self.first.node()])
+        return over(call, [*self.keys, self.first.node()])
 
     @property
     def is_tied(self) -> exp.Expr:
@@ -128,7 +135,8 @@ def _place(rows: Rows, window: exp.Expr) -> _Placed:
     }
     after = exp.Add(this=first.node(), expression=peers.node())
     end = exp.Sub(this=after, expression=trees.literal(1))
-    return _Placed(Projection(Windows(rows, places), {last: end}), number, first, peers, last)
+    placed = Projection(Windows(rows, places), {last: end})
+    return _Placed(placed, number, first, peers, last, partition)
 
 
 def _with_flag(rows: Rows, where: Iterable[exp.Expr]) -> tuple[Rows, Variable]:
@@ -139,55 +147,96 @@ def _with_flag(rows: Rows, where: Iterable[exp.Expr]) -> tuple[Rows, Variable]:
     return Projection(rows, {flag: set_type(value, INTEGER)}), flag
 
 
-class _FramePick(NamedTuple):
-    """A window call that takes `value` from one row of `frame`."""
-
-    value: exp.Expr
-    frame: exp.Expr | None
-    row: str
-    """Which: "first", "last", or "equal" to the result."""
-
-
-def _frame_pick_of(window: exp.Expr) -> _FramePick | None:
-    call = _call_of(window)
-    if call is not window.this:
-        return None
-    if isinstance(call, (exp.Lag, exp.Lead)):
-        distance = call.args.get("offset") or exp.Literal.number(1)
-        side = "PRECEDING" if isinstance(call, exp.Lag) else "FOLLOWING"
-        frame = _rows_between(distance.copy(), side, distance.copy(), side)
-        return _FramePick(call.this, frame, "first") if isinstance(distance, exp.Literal) else None
-    rows = {exp.FirstValue: "first", exp.LastValue: "last", exp.Min: "equal", exp.Max: "equal"}
-    row = next((row for kind, row in rows.items() if isinstance(call, kind)), None)
-    return _FramePick(call.this, _frame_of(window), row) if row else None
-
-
 def back_through_windows(search: BackwardSearch, question: Question, rows: Windows) -> Questions:
     """Behind a window value are its own row and the rows of its frame."""
     own = _own_rows(search, question, rows)
     if own is None:
         return
-    follows_value = question.role.follows_value
-    passed = question.wanted.difference(rows.values)
-    if follows_value:
-        yield replace(question, rows=rows.input, where=own, wanted=passed)
-    else:
-        yield question.of(rows.input, own)
+    if question.role.follows_value:
+        yield replace(question, rows=rows.input, where=own, wanted=question.wanted - {*rows.values})
+        for variable in sorted(question.wanted.intersection(rows.values)):
+            yield from _window_suppliers(search, question, rows, own, variable)
+        return
+    yield question.of(rows.input, own)
     if question.role is Role.RECORD and not question.steering:
         yield from _beaten(search, question, rows, own)
     for window in () if question.role is Role.BEATEN else question.expressions:
-        pick = _frame_pick_of(window) if follows_value else None
-        if follows_value and not pick:
-            continue
-        frames = _in_frames(search, question, rows.input, window, own, pick)
-        where = (member(frames),)
-        if frames.size and pick:
-            chosen = replace(question, role=Role.SUPPLIER)
-            yield from search.suppliers(chosen, rows.input, where, pick.value)
-        elif frames.size:
-            read = variables([window]).intersection(rows.input.columns)
+        frames = _in_frames(search, question, rows.input, window, own)
+        if frames.size:
+            where, read = (member(frames),), variables([window]).intersection(rows.input.columns)
             yield replace(question, rows=rows.input, where=where, wanted=frozenset(read))
             yield from search.subqueries(question, rows.input, where, [window])
+
+
+def _window_suppliers(
+    search: BackwardSearch, question: Question, rows: Windows, own: Where, result: Variable
+) -> Questions:
+    window = rows.values[result]
+    call = _call_of(window)
+    if is_ranking(call):
+        return
+    if isinstance(call, _BY_POSITION):
+        if result.stability == Stability.VOLATILE:
+            raise CannotTell(results.CHANGING)
+        yield from _position_suppliers(search, question, rows.input, window, own)
+        return
+    pick = checked_pick(question, window.this, result)
+    if pick.order is not None:
+        raise CannotTell("picks rows by their order in a window's frame")
+    if variables([pick.value]) or pick.value.find(exp.Query):
+        equal = pick.value if pick.is_equal else None
+        found = _in_frames(search, question, rows.input, window, own, equal)
+        yield from suppliers(search, question, rows.input, (member(found),), pick.value, pick.among)
+
+
+def _position_suppliers(
+    search: BackwardSearch, question: Question, rows: Rows, window: exp.Expr, own: Where
+) -> Questions:
+    """The same call, given each row's place for its value, names the row that it took."""
+    placed = _place(Filter(rows, _partitions(search, question, rows, window, own)), window)
+    value, default, probe = (
+        _call_of(window).this,
+        _call_of(window).args.get("default"),
+        window.copy(),
+    )
+    place = placed.first.node()
+    if window.this.find(exp.IgnoreNulls):
+        place = set_type(trees.when(is_set(value), place), BIGINT)
+    _call_of(probe).set("this", place)
+    _call_of(probe).set("default", None)
+    flagged, flag = _with_flag(placed.rows, own)
+    source, is_asked, its_value = Variable(BIGINT), Variable(BIGINT), variable_for(value)
+    # Any of a row's peers could have had its place.
+    added = {
+        source: set_type(probe, BIGINT),
+        is_asked: placed.among_peers(exp.Max(this=flag.node())),
+    }
+    probed = Filter(Windows(flagged, added), (is_one(is_asked),))
+    places = [placed.partition, placed.first]
+    sources = _one_each(search, question, probed, places, source)
+    is_taken = member(
+        sources,
+        {one: one.node() for one in sources.held[:-2]} | {source: placed.first.node()},
+    )
+    taken = Projection(Filter(placed.rows, (is_taken,)), {its_value: value})
+    _one_each(search, question, taken, places, its_value)
+    found = search.identify(question, placed.rows, (is_taken,), rows, _placing_columns(window))
+    if found.size:
+        yield from suppliers(search, question, rows, (member(found),), value)
+    if default and source in sources.with_nulls:
+        lacking = (is_one(flag), trees.is_null(source.node()))
+        found = search.identify(question, probed, lacking, rows, variables([window, *own]))
+        yield from suppliers(search, question, rows, (member(found),), default)
+
+
+def _one_each(
+    search: BackwardSearch, question: Question, rows: Rows, places: list[Variable], value: Variable
+) -> RowSet:
+    """The value at each place. Raises CannotTell if rows that tie disagree on it."""
+    found = search.keep(question, rows, [*places, value], ())
+    if found.size > 1 and search.runner.keep(found, found.held[:-1]).size < found.size:
+        raise CannotTell(results.TIED)
+    return found
 
 
 def _own_rows(search: BackwardSearch, question: Question, rows: Windows) -> Where | None:
@@ -229,7 +278,7 @@ def _might_match(
         could_match = trees.all_of([placed.is_tied, is_one(possible)])
         return Windows(flagged, {possible: any_peer}), could_match
     flagged, flag = _with_flag(placed.rows, [placed.is_tied])
-    any_tie = over(exp.Max(this=flag.node()), [placed.partition.node()])
+    any_tie = over(exp.Max(this=flag.node()), placed.keys)
     return Windows(flagged, {possible: any_tie}), is_one(possible)
 
 
@@ -265,10 +314,10 @@ def _in_frames(
     rows: Rows,
     window: exp.Expr,
     own: Where,
-    pick: _FramePick | None,
+    equal: exp.Expr | None = None,
 ) -> RowSet:
-    """The rows in the frames of the `own` rows; with a pick, those that give the value."""
-    frame = pick.frame if pick else _frame_of(window)
+    """The rows in the frames of the `own` rows; or those where `equal` is the window's value."""
+    frame = _frame_of(window)
     placed = _place(Filter(rows, _partitions(search, question, rows, window, own)), window)
     flagged, flag = _with_flag(placed.rows, own)
     partition, order = _partition_of(window), _order_of(window)
@@ -280,33 +329,30 @@ def _in_frames(
         # Any of a row's peers could have had its place, and so its frame.
         is_asked: placed.among_peers(exp.Max(this=flag.node())),
     }
-    if pick and pick.row == "equal":
+    if equal:
         bounds[result] = window
     held = [placed.partition, *(one for one in bounds if one != is_asked)]
     frames = search.keep(question, Windows(flagged, bounds), held, (is_one(is_asked),))
-    row = pick.row if pick else ""
     tests: list[exp.Expr] = [
         exp.NullSafeEQ(this=frames.column(one), expression=one.node())
         for one in frames.held
         if one in rows.free and one not in frames.as_text
     ]
-    low, high = end if row == "last" else start, start if row == "first" else end
     tests += (
         trees.equals(frames.column(placed.partition), placed.partition.node()),
-        exp.LTE(this=frames.column(low), expression=placed.last.node()),
-        exp.GTE(this=frames.column(high), expression=placed.first.node()),
+        exp.LTE(this=frames.column(start), expression=placed.last.node()),
+        exp.GTE(this=frames.column(end), expression=placed.first.node()),
     )
-    if pick and row == "equal":
-        tests.append(trees.equals(frames.column(result), operand(pick.value.copy())))
+    if equal:
+        tests.append(trees.equals(frames.column(result), operand(equal.copy())))
     inside = frames.has(*tests)
-    if question.role is Role.RECORD:
-        spec = window.args.get("spec")
-        is_tied = _splits_peers(frame) and search.runner.count(
-            placed.rows, (inside, placed.is_tied), question.context
-        )
-        if is_tied or (spec and spec.args.get("exclude")):
-            search.doubt(question, results.TIED if is_tied else "has a frame with EXCLUDE")
-    tested = _placing_columns(window) | (variables([pick.value]) if pick else set())
+    spec = window.args.get("spec")
+    is_tied = _splits_peers(frame) and search.runner.count(
+        placed.rows, (inside, placed.is_tied), question.context
+    )
+    if is_tied or (spec and spec.args.get("exclude")):
+        search.doubt(question, results.TIED if is_tied else "has a frame with EXCLUDE")
+    tested = _placing_columns(window) | variables([equal] if equal else [])
     return search.identify(question, placed.rows, (inside,), rows, tested)
 
 
@@ -326,7 +372,10 @@ def forward_through_windows(search: ForwardSearch, rows: Windows) -> AllReached:
                 frame, covers = _frame_of(window), Variable(INTEGER)
                 keys = _partition_of(window), _order_of(window)
                 covering = over(exp.Max(this=flag.node()), *keys, frame)
-                framing = Filter(Windows(flagged, {covers: covering}), (is_one(covers),))
+                near = is_among(
+                    search.runner, reached.rows, filter(None, map(variable_of, keys[0]))
+                )
+                framing = Filter(Windows(flagged, {covers: covering}), (near, is_one(covers)))
                 yield from search.kept(ReachedRows(framing, frozenset({variable})), rows.columns)
 
 

@@ -1,10 +1,11 @@
 """`lineage trace`: a cell, back to its raw records."""
 
 import json
+from pathlib import Path
 
 import click
 
-from lineage.cli.options import db_option, format_option, load, settings_options
+from lineage.cli.options import data_option, db_option, format_option, load, settings_options
 from lineage.cli.output import print_document, print_styled
 from lineage.readers.settings import Settings
 
@@ -14,8 +15,11 @@ from lineage.readers.settings import Settings
 @click.option("--where", required=True, metavar="SQL", help="A condition that only its row meets.")
 @settings_options()
 @db_option
+@data_option
 @format_option("tree", "json", "html")
-def command(cell: str, where: str, settings: Settings, db: str, output_format: str) -> None:
+def command(
+    cell: str, where: str, settings: Settings, db: str, data: tuple[Path, ...], output_format: str
+) -> None:
     """Trace one value back to the lines of the raw files.
 
     \b
@@ -25,7 +29,7 @@ def command(cell: str, where: str, settings: Settings, db: str, output_format: s
     from lineage.tracing import trace
 
     project = load(settings, is_whole=False)
-    found, hidden = trace(project, cell, where, db), settings.without_secrets
+    found, hidden = trace(project, cell, where, db, data), settings.without_secrets
     if output_format == "json":
         from lineage.tracer.results import trace_document
 

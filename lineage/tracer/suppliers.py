@@ -1,0 +1,233 @@
+"""Following a value into the operands that supplied it, in the rows that it was computed for."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model.datatype import BIGINT, INTEGER
+from lineage.sql import trees
+from lineage.sql.annotations import function_of
+from lineage.tracer import results
+from lineage.tracer.backward_search import BackwardSearch, CannotTell, Question, Questions, Role
+from lineage.tracer.operators.kinds import Filter, Group, Projection, Windows
+from lineage.tracer.operators.query_scope import Nested, nested_at
+from lineage.tracer.operators.rows_and_columns import (
+    Rows,
+    Stability,
+    Variable,
+    operand,
+    over,
+    stability,
+    variable_for,
+    variable_of,
+    variables,
+)
+from lineage.tracer.rowsets import RowSet, Where, member
+from lineage.tracer.supplying_operands import (
+    Pick,
+    collects,
+    decisions,
+    flowing,
+    pick_of,
+    takes_part,
+)
+
+_CANNOT_FAIL = (exp.Boolean, exp.Case, exp.Column, exp.Connector, exp.Identifier, exp.If)
+_CANNOT_FAIL += (exp.Literal, exp.Not, exp.Null, exp.Paren, exp.Predicate)  # type: ignore[assignment]
+_ONE_PART = "takes one element of a value that several values went into"
+
+
+def suppliers(
+    search: BackwardSearch,
+    question: Question,
+    rows: Rows,
+    where: Where,
+    value: exp.Expr,
+    among: Where = (),
+    *,
+    is_shown: bool = True,
+) -> Questions:
+    """`value` is computed for the `rows` that match `where`, and counts where `among` holds."""
+    question = replace(question, rows=rows, where=where)
+    is_shown = is_shown and question.is_shown and search.worked.has_work(rows, value)
+    evaluation = _Evaluation(search, question, value, among)
+    if is_shown and not evaluation.inputs.size:
+        return
+    flows = list(evaluation.flows(value, None, question.role))
+    if is_shown:
+        search.worked.add(value, evaluation.inputs, evaluation.taken)
+    wanted: dict[tuple[Where, Role], set[Variable]] = {}
+    for node, guard, role in flows:
+        narrowed = evaluation.narrowed(guard)
+        if nested := nested_at(node):
+            yield from _inside(search, replace(question, where=narrowed, role=role), node, nested)
+        elif variable := variable_of(node):
+            wanted.setdefault((narrowed, role), set()).add(variable)
+    for (narrowed, role), found in reversed(wanted.items()):
+        asked = replace(question, where=narrowed, role=role)
+        yield replace(asked, wanted=frozenset(found.intersection(rows.columns)))
+        for variable in sorted(found.difference(rows.columns)):
+            yield from _outside(search, asked, variable)
+
+
+class _Evaluation:
+    """The operands of an expression are read once, and each choice is then tried on those alone."""
+
+    def __init__(
+        self, search: BackwardSearch, question: Question, value: exp.Expr, among: Where
+    ) -> None:
+        self._search, self._question, self._value, self._among = search, question, value, among
+        self._all: RowSet | None = None
+        self.taken: dict[int, set[int]] = {}
+        """For the id of each node that chooses, the options that some row took."""
+
+    @property
+    def inputs(self) -> RowSet:
+        asked, keep = self._question, self._search.runner.keep
+        read = sorted(variables([self._value, *self._among]))
+        self._all = self._all or keep(asked.rows, read, asked.where, asked.context)
+        return keep(self._all, read, self._among) if self._among else self._all
+
+    def flows(
+        self, node: exp.Expr, guard: exp.Expr | None, role: Role
+    ) -> Iterator[tuple[exp.Expr, exp.Expr | None, Role]]:
+        """Each column and subquery that supplies, with a test for its rows unless that is all."""
+        if variable_of(node) or nested_at(node):
+            yield node, guard, role
+            return
+        if isinstance(node, (exp.Column, exp.Query)):
+            return
+        if not (choices := decisions(node)):
+            if role is Role.PART and collects(node):
+                raise CannotTell(_ONE_PART)
+            for value in flowing(node):
+                yield from self.flows(value, guard, Role.PART if takes_part(node) else role)
+            return
+        selectors = {Variable(INTEGER): choice.selector for choice in choices}
+        if max(map(stability, selectors.values())) == Stability.VOLATILE:
+            raise CannotTell(results.CHANGING)
+        rows = Projection(Filter(self.inputs, (guard,) if guard else ()), selectors)
+        found = self._search.runner.texts(Group(rows, tuple(selectors)), [*selectors], (), None)
+        for at, choice in enumerate(choices):
+            taken = self.taken[id(node)] = {int(row[at]) for row in found}
+            for option in sorted(taken):
+                test = trees.equals(operand(choice.selector.copy()), trees.literal(option))
+                test = trees.when(guard.copy(), test) if guard else test
+                for value in choice.options[option]:
+                    yield from self.flows(value, test if len(taken) > 1 else guard, role)
+
+    def narrowed(self, guard: exp.Expr | None) -> Where:
+        """The question's conditions, with one for the rows in which an operand supplies."""
+        counts_all = self._all is not None and self.inputs.size == self._all.size
+        tests = (*(() if counts_all else self._among), *filter(None, [guard]))
+        read = sorted(variables(tests))
+        # An engine may try a condition on rows that the query drops, where it could fail.
+        may_fail = not all(isinstance(node, _CANNOT_FAIL) for t in tests for node in t.dfs())
+        if (
+            may_fail
+            and not isinstance(self._value, exp.Column)
+            and not any(v.stability for v in read)
+        ):
+            tests = (member(self._search.runner.keep(self.inputs, read, [guard] if guard else ())),)
+        return self._question.where + tests
+
+
+def _inside(
+    search: BackwardSearch, question: Question, node: exp.Expr, nested: Nested
+) -> Questions:
+    """A subquery, or a SQL function's body. EXISTS is a test of the columns in its WHERE."""
+    if nested.is_coarse:
+        raise CannotTell(results.SEVERAL_ROWS)
+    rows, wanted = nested.rows, set(nested.outputs)
+    if not wanted:
+        while isinstance(rows, Projection):
+            rows = rows.input
+        wanted = variables(rows.deciding if isinstance(rows, Filter) else ()) & {*rows.columns}
+    context = search.runner.keep(question.rows, sorted(rows.free), question.where, question.context)
+    # A text that is given to a function may be a secret, which only the call's place shows.
+    is_secret = function_of(node) and any(one.is_string for one in node.find_all(exp.Literal))
+    if context.size:
+        asked = Question(rows, (), frozenset(wanted), question.role, context, outer=question)
+        yield replace(asked, is_shown=question.is_shown and not is_secret)
+
+
+def _outside(search: BackwardSearch, question: Question, variable: Variable) -> Questions:
+    """A column of an enclosing query supplies for those of its rows that led here."""
+    outer, context = question.outer, question.context
+    if not (outer and context):
+        raise CannotTell("reads an enclosing query's column inside a CTE")
+    led = search.runner.keep(question.rows, context.held, question.where, context)
+    if led.size:
+        where = outer.where + ((member(led),) if led.size < context.size else ())
+        asked = replace(outer, role=question.role)
+        yield from suppliers(search, asked, outer.rows, where, variable.node(), is_shown=False)
+
+
+def computed_suppliers(search: BackwardSearch, question: Question, rows: Rows) -> Questions:
+    """Of the columns of VALUES or a set-returning call. A listed value supplies the equal rows."""
+    lists = {
+        one: listed
+        for one, made in rows.computed.items()
+        if (listed := _listed(made))
+        and not (one.stability or search.runner.lacks_equality(one.type))
+    }
+    for variable in sorted(question.wanted.intersection(rows.computed)):
+        if variable not in lists:
+            value = rows.computed[variable]
+            yield from suppliers(search, question, rows, question.where, value, is_shown=False)
+        for at, element in enumerate(lists.get(variable, ())):
+            if variables([element]) or element.find(exp.Query):
+                same = tuple(
+                    exp.NullSafeEQ(this=one.node(), expression=operand(listed[at].copy()))
+                    for one, listed in lists.items()
+                    if at < len(listed)
+                )
+                yield from suppliers(search, question, rows, question.where + same, element)
+
+
+def _listed(value: exp.Expr) -> list[exp.Expr]:
+    while isinstance(value, (exp.Lateral, exp.Table, exp.Explode, exp.Unnest, exp.Cast)):
+        value = value.this or value.expressions[0]
+    is_flat = isinstance(value, (exp.Tuple, exp.Array)) and not any(
+        isinstance(one, (exp.Array, exp.Select)) for one in value.expressions
+    )
+    return value.expressions if is_flat else []
+
+
+def checked_pick(question: Question, call: exp.Expr, result: Variable) -> Pick:
+    """Raises CannotTell."""
+    pick = pick_of(call)
+    if pick is None:
+        raise CannotTell("has an aggregate whose choice among its rows is not known")
+    if result.stability == Stability.VOLATILE:
+        raise CannotTell(results.CHANGING)
+    if question.role is Role.PART and pick.order is None and not pick.is_equal:
+        raise CannotTell(_ONE_PART)
+    return pick
+
+
+def placed_suppliers(
+    search: BackwardSearch, question: Question, rows: Group, where: Where, pick: Pick
+) -> Questions:
+    """Of an aggregate that takes the rows at some place in an order."""
+    first, last, size = (Variable(BIGINT) for _ in range(3))
+    order = pick.order or []
+    places = {
+        first: over(exp.Rank(), rows.deciding, order),
+        last: over(trees.count_rows(), rows.deciding, order),
+        size: over(trees.count_rows(), rows.deciding),
+    }
+    placed = Windows(Filter(rows.input, where + pick.among), places)
+    if isinstance(pick.place, int):
+        place = trees.literal(pick.place) if pick.place > 0 else size.node()
+        tests: Where = (first.node() <= place, last.node() >= place)
+        value = variable_for(pick.value)
+        valued = Projection(Filter(placed, tests), {value: pick.value})
+        found = search.keep(question, valued, [*rows.keys, value], ())
+        if search.runner.keep(found, found.held[:-1]).size < found.size:
+            raise CannotTell(results.TIED)
+    else:
+        between = pick.place * (size.node() - 1)
+        tests = (first.node() < between + 2, last.node() > between)
+    yield from suppliers(search, question, placed, tests, pick.value)
