@@ -206,7 +206,9 @@ def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> 
             is_new = is_new and not engine.relation_names()  # another run may have come between
         except (EngineError, OSError) as error:
             raise _cannot_open(db, error) from None
-        engine.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'; BEGIN")
+        engine.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        if write:  # nobody can change the file while a reader has it
+            engine.execute("BEGIN")
         try:
             yield engine
         finally:

@@ -23,7 +23,7 @@ EMPTY_MARK = "empty"
 
 
 class EngineError(LineageError):
-    """A statement failed. The transaction is lost with it."""
+    """A statement failed. A writer's transaction is lost with it; a reader can go on."""
 
     def __init__(self, message: str, fix: str = "") -> None:
         super().__init__(Diagnostic(message, fix=fix))

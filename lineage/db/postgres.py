@@ -58,6 +58,7 @@ _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.InsufficientPrivilege: "connect as a role that has this right",
     psycopg.errors.LockNotAvailable: "run again when other clients have ended their transactions",
     psycopg.errors.SerializationFailure: "try again; on a standby, set hot_standby_feedback = on",
+    psycopg.errors.QueryCanceled: "try again; if it ran out of time, raise statement_timeout",
     psycopg.errors.DiskFull: "free some space on the server, and run again",
 }
 _ROW_SECURITY_FIX = (
@@ -131,6 +132,8 @@ class PostgreSQL(Engine):
     def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
         """A standby has no temporary tables, so the rows go with each query that reads them."""
         ((size, *found),) = self.rows(fetch_rows(name, query, columns))
+        if not all(found[::3]):
+            raise EngineError("rows cannot be traced through a column of anonymous records")
         arrays = dict(zip(columns, found[1::3], strict=True))
         self._remembered.append(RememberedRows(name, found[::3], arrays))
         return size, *found[2::3]
@@ -232,11 +235,12 @@ class PostgreSQL(Engine):
                 ) from None
             said = filter(None, (error.diag.message_primary, error.diag.message_detail))
             fix = _FIXES.get(type(error), "")
+            if is_read := query and not self._writes:
+                self.execute("ROLLBACK TO SAVEPOINT reading")
             if error.diag.source_function == "check_enable_rls":
                 role = exp.to_identifier(self._connection.info.user).sql(self.dialect)
                 fix = _ROW_SECURITY_FIX.format(role)
-            elif error.diag.source_function == "aclcheck_error" and query and not self._writes:
-                self.execute("ROLLBACK TO SAVEPOINT reading")
+            elif error.diag.source_function == "aclcheck_error" and is_read:
                 fix = missing_right(self, error.diag.message_primary or "", query)
             raise EngineError(": ".join(said) or str(error), fix) from None
 

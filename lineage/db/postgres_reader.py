@@ -25,12 +25,15 @@ _OF_COLUMN = """
     (SELECT format('CAST(%1$I AS %2$s) %3$s AS %1$I', '{0}', format_type(t.oid, -1),
         CASE WHEN typcollation <> 0 THEN 'COLLATE ' || pg_collation_for(one.{0}) END)
     FROM (SELECT) AS always LEFT JOIN (SELECT * FROM found LIMIT 1) AS one ON true
-    JOIN pg_type AS t ON t.oid = pg_typeof(one.{0})),
+    JOIN pg_type AS t ON t.oid = pg_typeof(one.{0}) AND typtype <> 'p'),
     coalesce(array_agg({0}::text)::text, '{{}}'), count({0})"""
 
 
 def fetch_rows(name: str, query: str, columns: Sequence[str]) -> str:
-    """A query of one row: the count, and for each column its output, its array and its count."""
+    """A query of one row: the count, and for each column its output, its array and its count.
+
+    A column of anonymous rows has no output, since the server cannot read those back.
+    """
     parts = ", ".join(map(_OF_COLUMN.format, columns))
     found = f"WITH found AS MATERIALIZED ({query}) SELECT count(*), {parts} FROM found"
     return f"SELECT * FROM ({found}) AS {name}"

@@ -8,14 +8,12 @@ from lineage.sql import trees
 from lineage.sql.annotations import function_of, type_of
 from lineage.sql.names import call_name
 from lineage.tracer.operators.rows_and_columns import Variable, variable_of
-from lineage.tracer.rowsets import Where, member, tested_set
+from lineage.tracer.rowsets import Listed, Where, member, tested_set
 
 FEW = 1_000
 """The most rows or keys that are worth a query of their own, to spare the next one some work."""
 
 Usable = Callable[[exp.Expr], bool]
-Listed = dict[exp.Expr, frozenset[exp.Expr]]
-"""For some expressions, all the constants that they may equal."""
 
 _COMPARING = (
     *(exp.And, exp.Or, exp.Not, exp.Paren, exp.Is, exp.In, exp.Between),
@@ -119,8 +117,8 @@ def listed(where: Iterable[exp.Expr]) -> Listed:
         if tested := tested_set(test):
             known = ((value, tested[0].constants(key)) for key, value in tested[1].items())
             found |= {value.unnest(): frozenset(some) for value, some in known if some}
-        elif isinstance(test, exp.EQ) and _is_constant(test.right) and not _is_constant(test.left):
-            found.setdefault(test.this.unnest(), frozenset([test.expression]))
+        elif test.meta_get("is_listed"):
+            found[test.this.unnest()] = frozenset(test.expressions)
         elif isinstance(test, exp.And):
             found |= listed(test.iter_expressions())
         elif isinstance(test, exp.Or):

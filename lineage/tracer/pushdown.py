@@ -7,14 +7,15 @@ whole table. `_RULES` says for each operator which rows and columns of its input
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 from sqlglot import exp
 
+from lineage.db import EngineError
+from lineage.model.datatype import TEXT
 from lineage.sql import trees
 from lineage.tracer.implied_conditions import (
     FEW,
-    Listed,
     comparing,
     implied,
     listed,
@@ -28,48 +29,55 @@ from lineage.tracer.operators.rows_and_columns import (
     Rows,
     Stability,
     Variable,
-    operand,
     stability,
     substituted,
     variable_for,
     variable_of,
     variables,
 )
-from lineage.tracer.rowsets import RowSet, Where, member, tested_set
+from lineage.tracer.rowsets import Listed, RowSet, Where, as_tests, member, tested_set
 
 _MOST_OPERATORS = 300
 """CTEs that each read the one before twice would double a query at each step."""
 
 
-class Keep(Protocol):
-    def __call__(
-        self,
-        rows: Rows,
-        columns: Iterable[Variable],
-        where: Where = (),
-        *,
-        distinct: bool = True,
-        limit: int | None = None,
-    ) -> RowSet: ...
+_SLICED = (op.Group, op.Join, op.KeyChecked, op.Windows)
 
 
 class Pushdown:
-    def __init__(self, keep: Keep, *, opens_views: bool) -> None:
+    def __init__(self, keep: Callable[..., RowSet], *, opens_views: bool) -> None:
         self.keep, self.opens_views = keep, opens_views
-        self.scans: dict[op.Source, list[tuple[Listed, RowSet]]] = {}
-        """A trace asks a table for the same few keys many times, and it may have no index."""
+        self._slices: dict[Rows, list[tuple[Listed, RowSet | None]]] = {}
         self._variable_for = cache(variable_for)
 
     def narrowed(self, rows: Rows, where: Where, wanted: Iterable[Variable]) -> Rows:
         """Exactly the rows that match, with at least the wanted columns."""
         if rows.free or not variables(where) <= {*rows.columns}:
             return _filtered(rows, where)
-        wanted = variables(where).union(wanted)
+        wanted = variables(where).union(wanted).intersection(rows.columns)
         looks_up = any(nested.reads_tables for nested in nested_in(filter(tested_set, where)))
         if looks_up and not isinstance(rows, RowSet):
             return self._by_distinct_inputs(rows, where, wanted)
+        if _is_table(rows) and self._is_left_empty(rows, where):
+            return self.narrowed(rows, (exp.false(),), wanted)
+        if found := self._slice(rows, where, wanted):
+            return _filtered(found.only(wanted), where)
         rule = _RULES.get(type(rows))
         return rule(self, rows, where, wanted) if rule else _filtered(rows, where)
+
+    def few(
+        self, rows: Rows, columns: Iterable[Variable], where: Where, *, distinct: bool = True
+    ) -> RowSet | None:
+        """The matching rows. None if they are many, or a formula fails for one of them: it may be
+        one that a later filter or join keeps from the formula.
+        """
+        try:
+            found = self.keep(rows, columns, where, distinct=distinct, limit=FEW + 1)
+        except EngineError as error:
+            if error.fix:
+                raise
+            return None
+        return found if found.size <= FEW else None
 
     def having_keys(
         self, rows: Rows, where: Where, keys: Sequence[exp.Expr], theirs: Sequence[exp.Expr]
@@ -77,9 +85,43 @@ class Pushdown:
         """A condition: `theirs` are the `keys` of a matching row. None if those are many."""
         columns = [variable_of(key) or self._variable_for(key) for key in keys]
         values = {v: key for v, key in zip(columns, keys, strict=True) if not variable_of(key)}
-        found = self.keep(op.Projection(rows, values), columns, where, limit=FEW + 1)
-        tested = {v: value.copy() for v, value in zip(columns, theirs, strict=True)}
-        return member(found, tested) if found.size <= FEW else None
+        found = self.few(op.Projection(rows, values), columns, where)
+        return found and member(found, {v: x.copy() for v, x in zip(columns, theirs, strict=True)})
+
+    def _is_left_empty(self, rows: Rows, where: Where) -> bool:
+        """By the model's plain conditions. An engine would still plan the formulas of the others."""
+        is_plain = comparing([column.node() for column in rows.columns])
+        own = tuple(test for test in where if is_plain(test) and not names_few_rows([test]))
+        is_worth = bool(own) and not all(map(is_plain, where))
+        return is_worth and not self.keep(rows, (), own, distinct=False, limit=1).size
+
+    def _slice(self, rows: Rows, where: Where, wanted: set[Variable]) -> RowSet | None:
+        """All rows that have the question's keys, remembered. A trace asks for them many times."""
+        is_table = _is_table(rows)
+        is_long = type(rows) is op.Projection and rows.is_long
+        if not (is_table or is_long or isinstance(rows, _SLICED)) or rows.is_superset:
+            return None
+        is_safe = safe_on(rows.columns)
+        keys = {value: some for value, some in listed(where).items() if is_safe(value)}
+        if not keys or any(one.stability is Stability.VOLATILE for one in wanted):
+            return None
+        is_new, slices = rows not in self._slices, self._slices.setdefault(rows, [])
+        for earlier, found in reversed(slices):
+            if not found and keys == earlier:
+                return None
+            if found and all(v in keys and keys[v] <= some for v, some in earlier.items()):
+                if wanted <= {*found.held}:
+                    return found
+                keys, wanted = earlier, wanted.union(found.held)
+                break
+        if is_new and not (is_table or is_long):  # many operators are made for one question
+            return None
+        copy = replace(rows)
+        if is_long or (isinstance(rows, op.Source) and not rows.definition.rows):
+            wanted = {*rows.columns}
+        self._slices[copy] = [(keys, None)]
+        slices.append((keys, self.few(copy, sorted(wanted), as_tests(keys), distinct=False)))
+        return slices[-1][1]
 
     def _by_distinct_inputs(self, rows: Rows, where: Where, wanted: set[Variable]) -> Rows:
         """To find the rows of one city, where the city is a subquery on the ZIP code, an engine
@@ -95,6 +137,10 @@ class Pushdown:
             candidates = self.keep(rows, inputs, cheap)
             cheap += (member(self.keep(candidates, inputs, lookups)),)
         return op.Filter(self.narrowed(rows, cheap, wanted), where)
+
+
+def _is_table(rows: Rows) -> bool:
+    return isinstance(rows, op.Source) and rows.definition.is_stored and rows.is_whole
 
 
 def _is_lookup(value: exp.Expr) -> bool:
@@ -119,26 +165,15 @@ def _source(push: Pushdown, rows: op.Source, where: Where, wanted: set[Variable]
             asked = tuple(substituted(test, theirs) for test in moved)
             found = push.narrowed(inner, asked, variables(theirs.values()))
             return _filtered(pruned.reading(found), where, moved)
-    if not (definition.is_stored and rows.is_whole):
-        return _filtered(pruned, where)
-    is_safe = safe_on(rows.columns)
-    keys = {value: some for value, some in listed(where).items() if is_safe(value)}
-    tests = tuple(
-        trees.is_in(operand(value.copy()), (one.copy() for one in sorted(some, key=str)))
-        for value, some in keys.items()
-    )
-    scans = push.scans.setdefault(rows, [])
-    for earlier, found in scans:
-        is_within = all(value in keys and keys[value] <= earlier[value] for value in earlier)
-        if is_within and found.size <= FEW and wanted.intersection(rows.names) <= {*found.held}:
-            return _filtered(found.only(wanted), where)
-    if keys and not any(keys == earlier and found.size > FEW for earlier, found in scans):
-        whole = replace(pruned if definition.rows else rows, is_whole=False)
-        found = push.keep(whole, whole.columns, tests, distinct=False, limit=FEW + 1)
-        scans.append((keys, found))
-        if found.size <= FEW:
-            return _filtered(found.only(wanted), where)
     return _filtered(pruned, where)
+
+
+def _is_empty(rows: Rows) -> bool:
+    if isinstance(rows, op.Filter) and rows.conditions == (exp.false(),):
+        return True
+    if isinstance(rows, (op.Filter, op.Projection)):
+        return _is_empty(rows.input)
+    return isinstance(rows, RowSet) and not rows.size
 
 
 def _filter(push: Pushdown, rows: op.Filter, where: Where, wanted: set[Variable]) -> Rows:
@@ -150,6 +185,8 @@ def _project(push: Pushdown, rows: op.Projection, where: Where, wanted: set[Vari
     moved = tuple(test for test in where if stability(test) < Stability.VOLATILE)
     asked = tuple(substituted(test, values) for test in moved)
     found = push.narrowed(rows.input, asked, wanted | variables(values.values()))
+    if _is_empty(found):
+        values |= {v: trees.typed_cast(exp.null(), TEXT) for v in values if v.type == TEXT}
     return _filtered(op.Projection(found, values) if values else found, where, moved)
 
 
@@ -212,6 +249,8 @@ def _combine(push: Pushdown, rows: op.Combine, where: Where, wanted: set[Variabl
         own = tuple(theirs[one] for one in outputs)
         asked = tuple(substituted(test, rows.values_in(branch)) for test in moved)
         branches.append(op.Branch(push.narrowed(branch.rows, asked, own), own))
+    if rows.operation is exp.Union:
+        branches = [one for one in branches if not _is_empty(one.rows)] or branches
     return _filtered(replace(rows, branches=tuple(branches), outputs=outputs), where, moved)
 
 

@@ -15,11 +15,13 @@ from lineage.model.datatype import TEXT
 from lineage.sql import trees
 from lineage.sql.dialects import traits_of
 from lineage.tracer.implied_conditions import FEW
+from lineage.tracer.operators.kinds import Projection
 from lineage.tracer.operators.rows_and_columns import (
     ANY_ROW,
     Rows,
     Variable,
     selecting_as,
+    substituted,
     variables,
 )
 from lineage.tracer.pushdown import Pushdown
@@ -63,7 +65,21 @@ class QueryRunner:
         }
         query = self._select(values, rows, held, where, context)
         query.set("distinct", exp.Distinct() if distinct else None)
-        return self._store(query.limit(limit, copy=False) if limit else query, held, as_texts)
+        return self._store(
+            query.limit(limit, copy=False) if limit else query, held, as_texts, distinct
+        )
+
+    def inputs_of(self, rows: Projection, where: Sequence[exp.Expr]) -> RowSet | None:
+        """What the matching rows are computed from, if that is far quicker to ask for than they."""
+        asked = [substituted(condition, rows.values) for condition in where]
+        is_own = not rows.free and variables(where) <= {*rows.columns}
+        if (
+            is_own
+            and rows.is_long
+            and sum(map(trees.size, asked)) > 2 * sum(map(trees.size, where))
+        ):
+            return self._pushdown.few(rows, sorted(variables(asked)), tuple(where))
+        return None
 
     def union(self, sets: Sequence[RowSet], without: RowSet | None = None) -> RowSet:
         """The rows of sets whose columns correspond, under the first one's variables."""
@@ -74,7 +90,7 @@ class QueryRunner:
             whole = whole.union(trees.select_from(other.table()), copy=False)
         if without:
             whole = whole.except_(trees.select_from(without.table()), copy=False)
-        return self._store(whole, sets[0].held, sets[0].as_text)
+        return self._store(whole, sets[0].held, sets[0].as_text, True)
 
     def count(
         self, rows: Rows, where: Sequence[exp.Expr] = (), context: RowSet | None = None
@@ -135,12 +151,18 @@ class QueryRunner:
         return self.dialect.sql(spell_out(query), self.current_table)
 
     def _store(
-        self, query: exp.Query, held: tuple[Variable, ...], as_texts: frozenset[Variable]
+        self,
+        query: exp.Query,
+        held: tuple[Variable, ...],
+        as_texts: frozenset[Variable],
+        are_keys: bool,
     ) -> RowSet:
         """The same question is often asked twice: for the records, and for the supplier."""
         sql = self._sql(query)
         if sql not in self._stored:
-            self._stored[sql] = self._create(sql, held, as_texts)
+            rows = self._create(sql, held, as_texts)
+            is_listed = are_keys and 0 < rows.size <= FEW
+            self._stored[sql] = replace(rows, values=self._listed(rows)) if is_listed else rows
         return self._stored[sql].renamed(held)
 
     def _create(
@@ -150,8 +172,7 @@ class QueryRunner:
         columns = [f"k{at}" for at in range(len(held))] or [ANY_ROW]
         size, *filled = self.engine.remember(name, sql, columns)
         with_nulls = frozenset(v for v, some in zip(held, filled, strict=False) if some < size)
-        rows = RowSet(name, held, size, as_texts, with_nulls)
-        return replace(rows, values=self._listed(rows)) if 0 < size <= FEW else rows
+        return RowSet(name, held, size, as_texts, with_nulls)
 
     def _listed(self, rows: RowSet) -> dict[Variable, list[str]]:
         columns = [v for v in rows.held if v not in rows.with_nulls and is_listable(v.type)]

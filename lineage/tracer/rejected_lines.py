@@ -1,6 +1,7 @@
 """Why a table lacks a line: the rules that rejected it, or the row that took its key."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -13,7 +14,9 @@ from lineage.model.quality import ROW_ID, SOURCE, SUPERSEDED, Disposition
 from lineage.sql import trees
 from lineage.sql.annotations import type_of
 from lineage.tracer.operators.kinds import Filter, Source
+from lineage.tracer.operators.query_scope import CannotSplit
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Variable
+from lineage.tracer.operators.split_tables import split_alone
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.results import Stopped, Values
 from lineage.tracer.rowsets import is_on_line, member
@@ -38,16 +41,13 @@ class _LineVerdict:
         assert queries.table.ruleset
         self._runner, self._queries, self._line = runner, queries, line
         self._table, self._ruleset = queries.table, queries.table.ruleset
-        verdicts = _reading(queries.verdicts)
-        self._column = verdicts.by_name
+        self._verdicts, self._column = _split(queries.verdicts, queries.project)
         self._keys = self._columns(self._ruleset.key_columns)
-        asked = self._columns((*_VERDICT, names.REPLAYED, SOURCE, ROW_ID, FILE, RECORD))
-        self._verdicts = runner.keep(verdicts, [*asked, *self._keys], distinct=False)
 
     def stop(self) -> Stopped | None:
         on_line = is_on_line(self._column[FILE], self._column[RECORD], self._line)
-        own = Filter(self._verdicts, on_line)
         told = self._columns((*_VERDICT, names.REPLAYED, ROW_ID))
+        own = self._runner.keep(self._verdicts, [*told, *self._keys], on_line)
         found = self._runner.first(own, told, self._columns([names.REPLAYED]))
         if not found:
             return self._unloaded()
@@ -69,8 +69,9 @@ class _LineVerdict:
             return self._stopped(journaled, None, is_journaled=True)
         rejects, column = self._unresolved()
         key = self._runner.keep(rejects, [column[names.KEY_VALUES]])
-        entries = _reading(self._queries.standalone(self._ruleset.entries))
-        entry = entries.by_name
+        entries, entry = _split(
+            self._queries.standalone(self._ruleset.entries), self._queries.project
+        )
         has_key = member(key, {key.held[0]: entry[names.KEY_VALUES].node()})
         rivals = self._runner.keep(
             entries, [entry[names.SOURCE_RELATION], entry[ROW_ID]], [has_key]
@@ -129,8 +130,12 @@ class _LineVerdict:
         return Stopped(self._table.name, reason, "; ".join(details), kept)
 
 
-def _reading(query: exp.Query) -> Source:
-    return _source(query, {one.alias: Variable(type_of(one.unalias())) for one in query.selects})
+def _split(query: exp.Query, project: Project) -> tuple[Rows, dict[str, Variable]]:
+    """As operators, so that only the line's key is judged."""
+    with suppress(CannotSplit):
+        return split_alone(query, project)
+    columns = {one.alias: Variable(type_of(one.unalias())) for one in query.selects}
+    return _source(query, columns), columns
 
 
 def _source(item: exp.Table | exp.Query, columns: dict[str, Variable]) -> Source:

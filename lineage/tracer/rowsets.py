@@ -19,6 +19,8 @@ from lineage.transpile import native
 
 Where = tuple[exp.Expr, ...]
 """Conditions that must all hold."""
+Listed = dict[exp.Expr, frozenset[exp.Expr]]
+"""For some expressions, all the constants that they may equal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +118,18 @@ def member(
 
 
 def is_on_line(file: Variable, record: Variable, line: Location) -> Where:
-    return (
-        trees.equals(file.node(), trees.literal(line.file)),
-        trees.equals(record.node(), exp.Literal.number(line.line)),
-    )
+    file_name, number = trees.literal(line.file), exp.Literal.number(line.line)
+    return as_tests({file.node(): frozenset([file_name]), record.node(): frozenset([number])})
+
+
+def as_tests(keys: Listed) -> Where:
+    """Conditions that are known to name few rows, unlike the model's own."""
+    tests = []
+    for value, constants in keys.items():
+        members = (one.copy() for one in sorted(constants, key=str))
+        tests.append(trees.is_in(operand(value.copy()), members))
+        tests[-1].meta["is_listed"] = True
+    return tuple(tests)
 
 
 def tested_set(condition: exp.Expr) -> tuple[RowSet, dict[Variable, exp.Expr]] | None:

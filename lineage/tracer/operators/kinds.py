@@ -23,6 +23,9 @@ from lineage.tracer.operators.rows_and_columns import (
     variables,
 )
 
+_LONG = 100
+"""In nodes. Writing and planning such formulas costs more than a query for a few rows."""
+
 
 def _with_values(select: exp.Select, values: Mapping[Variable, exp.Expr]) -> exp.Select:
     for variable, value in values.items():
@@ -163,6 +166,11 @@ class Projection(_OneInput):
     @property
     def computed(self) -> Mapping[Variable, exp.Expr]:
         return self.values
+
+    @cached_property
+    def is_long(self) -> bool:
+        is_plain = not any(one.stability or one.is_looked_up for one in self.columns)
+        return is_plain and sum(map(trees.size, self.values.values())) > _LONG
 
     def sql(self) -> exp.Select:
         return _with_values(self.input.select(self.input.columns), self.values)

@@ -55,6 +55,18 @@ def split_tables(project: Project, names: Iterable[str]) -> dict[str, Definition
     return definitions
 
 
+def split_alone(query: exp.Query, project: Project) -> tuple[Rows, dict[str, Variable]]:
+    """An explicit query over the tables as they are, and its columns. Raises CannotSplit."""
+
+    def stored(name: str) -> Definition:
+        table = project.tables[name]
+        outputs = {column.name: Variable(column.stored_type) for column in table.columns}
+        return Definition(outputs, table, is_stored=True)
+
+    split = _split_query(query.copy(), Scope(project, stored, _split_query, count(1).__next__))
+    return split.rows, dict(zip(query.named_selects, split.outputs, strict=True))
+
+
 def _split_table(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]:
     try:
         return _split_rows(table, scope)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 
 from lineage.transpile.regex.longest_match import disagreements
 from lineage.transpile.regex.parse_regex import (
@@ -39,6 +40,11 @@ Call = Callable[[str, str, str], str]
 """From SQL for the text and the pattern, and a template for text that is found, to a template."""
 
 
+@cache
+def _disagreement(tree: Group, groups: tuple[int, ...]) -> str | None:
+    return next(disagreements(tree, groups), None)
+
+
 @dataclass(frozen=True)
 class Pattern:
     written: str
@@ -62,7 +68,7 @@ class Pattern:
         """For where it matters what is matched, and what these groups take of that."""
         if self.every:
             self.must_advance()
-        if why := next(disagreements(self.tree, groups), None):
+        if why := _disagreement(self.tree, tuple(groups)):
             fix = "put the longer alternative first, or use a class such as [^,]* for a repeat"
             raise refusal(self.written, why, fix)
 
