@@ -120,8 +120,8 @@ class LiveModel:
         self._run = self._db_files = None
         try:
             if self._db:
+                self._has_new_run(self._db)  # notes the run, even if its counts cannot be read
                 facts.add_counts(self._db, allow_older=True)
-                self._run = next(((r.number, r.started_at) for r in facts.history[::-1]), None)
         except LineageError as error:
             if last:
                 facts.accounts, facts.history = last.accounts, last.history

@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
 
+import duckdb
 import pytest
 from playwright.sync_api import expect
 
@@ -183,6 +184,18 @@ def test_counts_are_marked_as_older_until_the_next_run(folder, db):
         assert ("4 rows" in unchanged, "older than the model</span>" in unchanged) == (True, False)
         run()
         assert "older than" not in served.wait_for(TOTALS, "Run 2,")
+
+
+def test_counts_that_cannot_be_read_are_a_warning_and_no_change(folder):
+    db = str(folder / "warehouse.duckdb")
+    lineage.run(lineage.load_project(folder / "models"), db)
+    with duckdb.connect(db) as connection:
+        connection.execute("CREATE TABLE theirs (id int)")
+    (folder / "models/v.sql").write_text("CREATE VIEW v AS SELECT lacking FROM theirs")
+    with serving(folder, "--db", db) as served:
+        edit(folder / "models/marts.sql", "AS revenue", "AS takings")
+        assert "2 warnings" in served.wait_for(TOTALS, "takings")
+    assert (folder / "log").read_text().count("Read the model") <= 1
 
 
 def test_a_run_waits_for_a_reader_of_the_database(folder):

@@ -36,7 +36,7 @@ def routine_page(ctx: PageContext, routine: "Routine") -> Page:
 
 
 def _as_written(ctx: PageContext, routine: "Routine") -> dict[Statement, list[str]]:
-    """Without the steps that a statement makes for itself or for a trigger, such as its new rows."""
+    """Without the steps that a statement makes for itself or a trigger, such as its new rows."""
     every = ctx.facts.statements.get(routine.name, {})
     steps = {(one.location, one.target): one for one in every if one.target not in ctx.facts.layers}
     own = (one for one in every if one.target in ctx.facts.layers or _holds(routine, one.location))
