@@ -80,7 +80,7 @@ class Reaching:
             self._numbers.setdefault(version.session, []).append(version.number)
         self._after = {name: [0] * (len(numbers) + 1) for name, numbers in self._numbers.items()}
         """For each session: the set at its start, and after each of its versions."""
-        self.last = 0
+        self.last = self._ends = 0
         self._telling = STORED * history.is_raw
         """Those that bring sources."""
         for at, one in enumerate(versions):
@@ -118,14 +118,16 @@ class Reaching:
                 has_grown |= found != after[place]
                 after[place], at = found, at + 1
             end, ends = after[-1], ends | after[-1]
-        last = end if history.is_ordered else ends
+        last, self._ends = end if history.is_ordered else ends, ends
         has_grown, self.last = has_grown or last != self.last, last
         return has_grown
 
     def at(self, moment: Moment) -> int:
         """A statement that comes before all rows reads those that the table gets later."""
-        if not moment or moment[0] not in self._numbers:
+        if not moment:
             return self.last
+        if moment[0] not in self._numbers:  # by its name, it may run before the last session
+            return self._ends if moment[0] < self._history.sessions[-1] else self.last
         return self._after[moment[0]][bisect(self._numbers[moment[0]], moment[1])] or self.last
 
     def is_last(self, moment: Moment) -> bool:

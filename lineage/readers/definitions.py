@@ -111,7 +111,7 @@ class Definitions:
     """Tables that routines create, whose faults are warnings; and whether a script runs them."""
     lent_columns: dict[str, list[str]] = field(default_factory=dict)
     """By table: hidden columns that it has only while queries are resolved. They stand for those
-    that are dropped later, and for those that its inserts do not list."""
+    that are dropped later, that uncalled routines add, or that its inserts do not list."""
     followed_functions: set[str] = field(default_factory=set)
     """Those whose bodies are lowered to steps."""
     parts: list[Part] = field(default_factory=list)

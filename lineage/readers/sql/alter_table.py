@@ -11,6 +11,7 @@ from lineage.readers.sql.column_edits import changes_columns, renamed_in
 from lineage.readers.sql.create_table import (
     AFTER_TYPE,
     create_relation,
+    new_table,
     next_number,
     read_column,
     read_constraint,
@@ -73,6 +74,11 @@ def _alter(name: Name, verb: str, action: Cursor, script: Script) -> None:
     if verb == "RENAME" and (action.take("TO", "AS") or not action.words() & {"COLUMN", "TO"}):
         rename_table(name, action.name(), action, script)
         return
+    known = script.refer(name, action.start).table
+    if verb == "ADD" and known and script.order.here.scheduled and not known.place.scheduled:
+        scratch = new_table(name, action, script)
+        _add(action, scratch, script)
+        known.added_by_routines += tuple(edit.column for edit in scratch.edits)
     needs_table = "ALTER TABLE" if verb in ("ADD", "ATTACH PARTITION") else ""
     time_settings = script.time_settings
 

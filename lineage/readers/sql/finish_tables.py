@@ -155,7 +155,8 @@ class _TableBuilder(ColumnsOverTime):
             is_step=scripted.is_step,
         )
         table = with_constraints(table, scripted, origins, self.script)
-        lent = dict.fromkeys([*self._dropped(), *[UNKNOWN_COLUMNS] * (not scripted.declared)])
+        unlisted = [UNKNOWN_COLUMNS] * (not scripted.declared)
+        lent = dict.fromkeys([*self._dropped(), *scripted.added_by_routines, *unlisted])
         if more := [Column(n, table.location, hidden=True) for n in lent if n not in table.by_name]:
             self.script.definitions.lent_columns[self.name] = [column.name for column in more]
             table = replace(table, columns=(*table.columns, *more))
@@ -196,7 +197,8 @@ class _TableBuilder(ColumnsOverTime):
     def rows_of(self, write: Write, tables: Mapping[str, Table], is_change: bool) -> Table | None:
         """One write as a table, to be linked. None if the table's own query stands for it."""
         self.tables, table = tables, tables[self.name]
-        columns = [column for column in table.columns if not column.hidden]
+        added = self.scripted.added_by_routines
+        columns = [column for column in table.columns if not column.hidden or column.name in added]
         listed = self._copies.pop(write, None)
         if is_change:
             self.read_sources_as_before(write, is_change=True)

@@ -35,7 +35,9 @@ class Place(NamedTuple):
     @property
     def session(self) -> str:
         """Files whose paths differ only from a number on, as `01_a` and `02_b` do, share one."""
-        return f"routine {self.scheduled}" if self.scheduled else _NUMBER_ON.sub("#", self.file)
+        if self.scheduled:
+            return f"~routine {self.scheduled}"  # which sorts after the files
+        return _NUMBER_ON.sub("#", self.file)
 
     def is_sure_after(self, earlier: "Place") -> bool:
         """Whether it runs whenever an earlier statement has run."""

@@ -150,6 +150,8 @@ class ScriptTable:
     """Set for a variable, or another step that no statement names: what pages call it."""
     named: int = 0
     """When it got its name."""
+    added_by_routines: tuple[str, ...] = ()
+    """Columns that only routines add which nothing calls. `run` builds it without them."""
     is_kept_current: bool = False
     """Its engine runs its query again by itself."""
     may_be_dropped: bool = False

@@ -116,6 +116,10 @@ INSERT INTO x DEFAULT VALUES; UPDATE x SET output = log WHERE output > 0 OR log 
 CREATE TABLE x AS SELECT e.*, t.a AS p FROM e, t; INSERT INTO x (k, p) SELECT a, d FROM u
 => *: e.*; p: t.a, u.d; k: e.k, u.a
 
+@X CREATE PROCEDURE f() LANGUAGE plpgsql AS
+$$ BEGIN ALTER TABLE x ADD k int; UPDATE x SET k = p; END $$
+=> p: t.a; q: t.b; k: x.p
+
 INSERT INTO x SELECT * FROM e
 => *: e.*
 
@@ -310,7 +314,8 @@ PROCEDURE = "CREATE PROCEDURE {}() LANGUAGE plpgsql AS $$ BEGIN {}; END $$"
         # Numbers give the order, and nothing else does.
         ({"1_a.sql": FILL, "2_b.sql": COPY, "10_c.sql": CHANGE}, "p: t.a"),
         ({"1_a.sql": FILL, "2_b.sql": CHANGE, "10_c.sql": COPY}, "p: y.p"),
-        ({"a.sql": FILL, "b.sql": COPY, "c.sql": CHANGE}, "p: y.p"),
+        ({"a.sql": FILL, "b.sql": COPY, "c.sql": CHANGE}, "p: t.a, u.d aggregation"),
+        ({"a.sql": FILL, "b.sql": CHANGE, "c.sql": COPY}, "p: y.p"),
         ({"1.sql": COPY, "2.sql": f"{FILL}; {CHANGE}"}, "p: y.p"),
         # The file that creates a table runs before one that changes it.
         ({"a.sql": "UPDATE x SET p = q, q = p", "b.sql": "@X"}, "p: t.b; q: t.a"),
