@@ -45,7 +45,7 @@ STATEMENTS = {
         ("WITH s AS (DELETE FROM a RETURNING *) INSERT INTO b TABLE s", "a b < a"),
         ("WITH s AS (DELETE FROM a RETURNING *) SELECT * INTO x FROM s", "a x < a"),
         ("INSERT INTO a TABLE b ON CONFLICT (k) DO UPDATE SET v = a.v || 'x'", "a < a b"),
-        ("INSERT INTO a DEFAULT VALUES", "a < a"),
+        ("INSERT INTO a DEFAULT VALUES", "a <"),
         ("COPY a (k, v) FROM '/x.csv'", "a <"),
         ("COPY a FROM stdin;\n1\tb\n\\.\nSELECT 1", "a <"),
         ("\\copy a from b.csv csv header\n", "a <"),

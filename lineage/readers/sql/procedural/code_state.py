@@ -25,7 +25,7 @@ from lineage.readers.sql.step_tables import guard
 from lineage.readers.sql.unfollowed import add_code, code_of, note, note_error, unfollowed_gap
 from lineage.readers.sql.variables import Variable, join_marks
 from lineage.sql import trees
-from lineage.sql.parse.tokens import STRINGS, word_of
+from lineage.sql.parse.tokens import STRINGS, Tokens, word_of
 
 _ENDS_INTO = ("(", ";", "from", "select", "using")
 
@@ -80,6 +80,8 @@ class Session(Values, ABC):
         """The routines that are followed once for many calls, with the step of those calls."""
         self.emptied: set[str] = set()
         """The words of the statements that have ended all earlier sources of a table."""
+        self.outdated: dict[str, Tokens] = {}
+        """For an inlined query: what reads its value from a step instead."""
         self.firing: set[StoredCode] = set()
         self.calls_in_queries: list[tuple[StoredCode, Place | None, Unfollowed]] = []
         self.frames = [Frame()]

@@ -40,15 +40,22 @@ def _character(number: str) -> str:
     return chr(int(number)) if re.fullmatch(r"[1-9]\d{0,2}", number) else HOLE
 
 
+def _replaced(text: str, old: str, new: str) -> str:
+    return HOLE if HOLE in old else text.replace(old, new)
+
+
+def _upper(text: str) -> str:
+    return text.upper().replace(HOLE.upper(), HOLE)
+
+
 _FUNCTIONS: dict[str, Callable[..., str]] = {
     "CONCAT": lambda *parts: "".join(parts),
-    "CONCAT_WS": lambda between, *parts: between.join(parts),
-    "QUOTE_IDENT": _quoted_name,
-    "QUOTENAME": _quoted_name,
-    "REPLACE": lambda text, old, new: HOLE if HOLE in old else text.replace(old, new),
-    "TRIM": lambda text, *signs: HOLE if signs else text.strip(),
+    "CONCAT_WS": lambda *parts: parts[0].join(parts[1:]),
+    "REPLACE": _replaced,
+    "TRIM": lambda *parts: HOLE if parts[1:] else parts[0].strip(),
     "LOWER": str.lower,
-    "UPPER": lambda text: text.upper().replace(HOLE.upper(), HOLE),
+    "UPPER": _upper,
+    **dict.fromkeys(("QUOTE_IDENT", "QUOTENAME"), _quoted_name),
     **dict.fromkeys(("CHAR", "CHR", "NCHAR"), _character),
 }
 
@@ -105,7 +112,7 @@ def texts_of(node: exp.Expr, name_value: Callable[[exp.Expr], str]) -> Texts:
             return any_of(t for one in texts(arguments[0]) for t in filled(one, arguments[1:]))
         try:
             return combined(_FUNCTIONS[name], [texts(one) for one in arguments])
-        except (KeyError, TypeError):
+        except (LookupError, TypeError):
             return NOT_KNOWN
 
     def filled(pattern: str, arguments: Sequence[exp.Expr]) -> Texts:

@@ -11,6 +11,7 @@ from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural import blocks, control_flow
 from lineage.readers.sql.procedural.assignments import ROW_COUNT, note_rows
+from lineage.readers.sql.procedural.calls_in_queries import settle_calls, with_calls_made
 from lineage.readers.sql.procedural.code_state import Frame, Session
 from lineage.readers.sql.procedural.declarations import declare_row_count, read_declaration
 from lineage.readers.sql.procedural.define_routines import (
@@ -19,7 +20,6 @@ from lineage.readers.sql.procedural.define_routines import (
     note_change,
     register,
 )
-from lineage.readers.sql.procedural.function_calls import settle_calls, with_calls_made
 from lineage.readers.sql.procedural.plain_statements import follow_plain, rows_from
 from lineage.readers.sql.procedural.routine_calls import call, follow_shared
 from lineage.readers.sql.procedural.stored_code import StoredCode

@@ -12,9 +12,9 @@ from lineage.readers.sql.names_in_code import mentions_in
 from lineage.readers.sql.other_objects import read_system_call
 from lineage.readers.sql.procedural import assignments, control_flow, dynamic_sql
 from lineage.readers.sql.procedural.assignments import read_assignees, store, value_of
+from lineage.readers.sql.procedural.calls_in_queries import note_calls
 from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session, Transaction
 from lineage.readers.sql.procedural.declarations import declare_constants, read_declare
-from lineage.readers.sql.procedural.function_calls import note_calls
 from lineage.readers.sql.procedural.open_cursors import open_declared, read_open
 from lineage.readers.sql.procedural.routine_calls import (
     call_named,
@@ -23,7 +23,7 @@ from lineage.readers.sql.procedural.routine_calls import (
     return_outputs,
 )
 from lineage.readers.sql.procedural.stored_code import quoted_blocks
-from lineage.readers.sql.script import ScriptTable
+from lineage.readers.sql.script import Reference, ScriptTable
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.unfollowed import add_code, code_of, not_followed
 from lineage.readers.sql.write_statements import returned_rows
@@ -111,8 +111,19 @@ def _dispatch(code: Cursor, session: Session) -> None:
     ):
         session.emptied.update(token.text.lower() for token in code.tokens)
     if session.is_script or not _changes_no_rows(code, session):
+        first = len(session.script.uses)
         read_statement(code, session.script)
         note_calls(code, session)
+        _outdate_values(session.script.uses[first:], session)
+
+
+def _outdate_values(uses: list[tuple[int, Reference, bool]], session: Session) -> None:
+    """A run puts a variable's query in its place, which is right until its tables change."""
+    inlined = session.variables.inlined
+    changed = {one.name.relation.lower() for _, one, is_written in uses if is_written}
+    for name in session.outdated.keys() & inlined.keys():
+        if any(token.text.lower() in changed for token in inlined[name]):
+            inlined[name] = session.outdated[name]
 
 
 def _changes_no_rows(code: Cursor, session: Session) -> bool:
@@ -122,7 +133,8 @@ def _changes_no_rows(code: Cursor, session: Session) -> bool:
         return False
     if code.peek() == "CREATE" and code.peek(1) in ("TYPE", "DOMAIN"):
         name = session.script.placed(code.part(2, len(code.tokens)).name())
-        return str(name) in session.script.definitions.types
+        is_for_run = code.traits.native and session.is_scheduled
+        return is_for_run or str(name) in session.script.definitions.types
     if "INDEX" not in head and (code.peek(), code.peek(1)) != ("ALTER", "TABLE"):
         return False
     found, may_run = mentions_in(code), code.traits.native and not session.is_scheduled
@@ -280,13 +292,20 @@ def _set_inlined(code: Cursor, session: Session) -> None:
     code.expect("=", "TO")
     values = code.group() if names[1:] else code.rest()
     inlined, place = session.variables.inlined, code.tokens[0]
-    if values.peek() == "SELECT" or ("SELECT" in values.words() and not code.traits.is_engine):
-        values.take("SELECT")
+    if "SELECT" in values.words():
+        query = session.prepared(values, is_kept=True)
+        is_list = query.take("SELECT")
         targets = [assignments.Assignee(session.new_variable(f"${name}", code)) for name in names]
-        store(targets, assignments.select_of(values, session), code, session, "SET")
+        store(targets, assignments.select_of(query, session), code, session, "SET")
         for name, target in zip(names, targets, strict=True):
-            inlined[name.lower()] = written(f"SELECT value FROM {target.variable.step}", place)
-        return
+            step = written(f"SELECT value FROM {target.variable.step}", place)
+            inlined[name.lower()] = session.outdated[name.lower()] = step
+        if is_list or not code.traits.is_engine:
+            return
+    else:
+        session.outdated = {
+            k: v for k, v in session.outdated.items() if k not in map(str.lower, names)
+        }
     for name, value in zip(names, values.items() if names[1:] else [values], strict=False):
         fits = len(value.tokens) <= _LARGEST
         inlined[name.lower()] = value.tokens if fits else written("NULL", place)

@@ -206,6 +206,18 @@ CREATE PROCEDURE load_x AS BEGIN
 END
 => p: t.a; q: t.a
 
+CREATE TYPE dbo.list AS TABLE (v int PRIMARY KEY)
+GO
+CREATE PROC fill @given list READONLY AS INSERT x SELECT v, 0 FROM @given
+GO
+DECLARE @mine dbo.list INSERT @mine SELECT a FROM t EXEC fill @mine
+=> p: t.a; q:
+
+CREATE PROC inside AS INSERT #w SELECT a FROM t
+GO
+CREATE PROC outside AS CREATE TABLE #w (z int) EXEC inside INSERT x SELECT z, 0 FROM #w
+=> p: t.a; q:
+
 CREATE PROCEDURE listed AS SELECT d, k FROM u
 GO
 INSERT INTO x (q, p) EXEC listed
@@ -281,6 +293,12 @@ BEGIN
 EXCEPTION WHEN NO_DATA_FOUND THEN raise_application_error(-20000, SQLERRM);
 END;
 => p: t.a; q: u.d
+
+DECLARE TYPE map_type IS TABLE OF NUMBER INDEX BY PLS_INTEGER; ds map_type; BEGIN
+  FOR r IN (SELECT k, d FROM u) LOOP ds(r.k) := r.d; END LOOP;
+  FOR r IN (SELECT * FROM t) LOOP INSERT INTO x (p) VALUES (ds(r.a)); END LOOP;
+END;
+=> p: u.d / t.a u.k; q:
 
 DECLARE v NUMBER; cur SYS_REFCURSOR; BEGIN
   OPEN cur FOR 'SELECT d FROM u WHERE k = :key' USING 1; FETCH cur INTO v;
@@ -383,6 +401,12 @@ END
 => p: t.a / t.b; q: u.d / t.b
 """
 
+DUCKDB = """
+INSERT INTO x SELECT a, 1 FROM t; SET VARIABLE most = (SELECT max(p) FROM x);
+UPDATE x SET p = (SELECT max(d) FROM u); UPDATE x SET q = getvariable('most')
+=> p: u.d; q: t.a
+"""
+
 SQLITE = """
 .mode csv
 CREATE TRIGGER g AFTER INSERT ON u FOR EACH ROW WHEN new.k > 0
@@ -399,6 +423,7 @@ ALL = [
     ("bigquery", BIGQUERY),
     ("redshift", REDSHIFT),
     ("databricks", DATABRICKS),
+    ("duckdb", DUCKDB),
     ("sqlite", SQLITE),
 ]
 
