@@ -19,7 +19,9 @@ STANDARD_OUTPUT = "standard output"
 """The file name in the OSError of a result that could not be written."""
 
 _SEVERITY_COLOURS = {"error": "red", "warning": "yellow"}
-_IN_ASCII = str.maketrans({"…": "..."} | dict(zip("│├└─╌·↑↓◀", "||`-.-^v<", strict=True)))
+_IN_ASCII = str.maketrans(
+    {"…": "...", "→": "->"} | dict(zip("│├└─╌·↑↓◀", "||`-.-^v<", strict=True))
+)
 
 
 def styled(

@@ -75,14 +75,14 @@ def without_parentheses(node: exp.Expr) -> exp.Expr:
 
 
 def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
-    """What AND joins in a condition, or in a WHERE or HAVING clause.
+    """What AND joins in a condition, or in a WHERE, HAVING or QUALIFY clause.
 
     >>> [part.sql() for part in conjuncts(exp.condition("a AND (b AND (c OR d))"))]
     ['a', 'b', '(c OR d)']
     """
 
     def joins(node: exp.Expr) -> bool:
-        return isinstance(without_parentheses(node), (exp.And, exp.Where, exp.Having))
+        return isinstance(without_parentheses(node), (exp.And, exp.Where, exp.Having, exp.Qualify))
 
     nodes = condition.dfs(prune=lambda node: not joins(node)) if condition else ()
     return [node for node in nodes if not joins(node)]
