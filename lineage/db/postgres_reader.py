@@ -26,7 +26,8 @@ _OF_COLUMN = """
         CASE WHEN typcollation <> 0 THEN 'COLLATE ' || pg_collation_for(one.{0}) END)
     FROM (SELECT) AS always LEFT JOIN (SELECT * FROM found LIMIT 1) AS one ON true
     JOIN pg_type AS t ON t.oid = pg_typeof(one.{0}) AND typtype <> 'p'),
-    coalesce(array_agg({0}::text)::text, '{{}}'), count({0})"""
+    coalesce(array_agg(CASE num_nulls({0}) WHEN 0 THEN concat({0}) END)::text, '{{}}'),
+    count({0})"""
 
 
 def fetch_rows(name: str, query: str, columns: Sequence[str]) -> str:

@@ -232,3 +232,7 @@ class Mart:
     is_declared: bool = True
     """If not, this is an entity's own table, which answers when no mart does."""
     settings: Settings = ()
+
+
+WELL_SPELT = "well_spelt"
+"""In the `meta` of a TRY_CAST whose text fails only as too large a number, or as no such day."""

@@ -89,7 +89,7 @@ class Pushdown:
         return found and member(found, {v: x.copy() for v, x in zip(columns, theirs, strict=True)})
 
     def _is_left_empty(self, rows: Rows, where: Where) -> bool:
-        """By the model's plain conditions. An engine would still plan the formulas of the others."""
+        """By the model's plain conditions. An engine would still plan the others' formulas."""
         is_plain = comparing([column.node() for column in rows.columns])
         own = tuple(test for test in where if is_plain(test) and not names_few_rows([test]))
         is_worth = bool(own) and not all(map(is_plain, where))

@@ -7,9 +7,10 @@ from typing import Final
 from sqlglot import TokenType, exp
 
 from lineage.model import DataType, Function, Parameter, Project
+from lineage.model.quality import WELL_SPELT
 from lineage.sql.annotations import set_type, type_of
 from lineage.sql.names import call_name
-from lineage.sql.parse.parser import tokenize
+from lineage.sql.parse.parser import sql, tokenize
 from lineage.sql.types.coercion import CATEGORIES
 from lineage.transpile.dialect import HELPER_SCHEMA, Dialect, Support
 from lineage.transpile.prepare import bottom_up, is_assignment, target_of
@@ -25,6 +26,11 @@ from lineage.transpile.user_functions import (
 
 _LENGTH_HEADER = 4
 """What PostgreSQL adds to a length to make a type modifier."""
+_REAL_DAY = (
+    "^ *(?!0000)(?:[0-9]{4}-(?:(?:0?[1-9]|1[0-2])-(?:0?[1-9]|1[0-9]|2[0-8])"
+    "|(?:0?[13-9]|1[0-2])-(?:29|30)|(?:0?[13578]|1[02])-31)"
+    "|(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:[02468][048]|[13579][26])00)-0?2-29)(?![0-9])"
+)
 
 
 class Postgres(Dialect):
@@ -114,6 +120,10 @@ class Postgres(Dialect):
     def _try_cast(self, node: exp.TryCast) -> None:
         """The helper assigns the value, unless it is given a type to cast to with a query."""
         source, target = type_of(node.this), target_of(node)
+        if self.standalone and (fits := _can_cast(node, target)):
+            cast = exp.Cast(this=node.this, to=_type_node(self._type_sql(target)))
+            node.replace(exp.Case(ifs=[exp.If(this=fits, true=cast)]))
+            return
         names = {source.name if source else "", target.name}
         is_flag = names == {"boolean", "integer"}
         is_direct = is_flag or all(CATEGORIES.get(name) == "number" for name in names)
@@ -155,6 +165,24 @@ class Postgres(Dialect):
         for other in self.project.functions:
             if split_name(other.name)[1].lower() in words and not self._functions.is_open(other):
                 self._functions.use(other)
+
+
+def _can_cast(node: exp.TryCast, target: DataType) -> exp.Expr | None:
+    """A test that spares the helper, on whose schema a reader may have no right."""
+    source = type_of(node.this)
+    is_number = source and (source.is_integer or source.name == "numeric")
+    if not (is_number or node.meta_get(WELL_SPELT)):
+        return None
+    if target.name == "bigint":
+        test = "round(CAST(x AS numeric)) BETWEEN -9223372036854775808 AND 9223372036854775807"
+        return sql(test, x=node.this)
+    if target.name == "numeric" and target.sizes:
+        digits, scale = (*target.sizes, 0)[:2]
+        test = "abs(round(nullif(CAST(x AS numeric), 'NaN'), scale)) >= bound"
+        too_large = sql(test, x=node.this, scale=scale, bound=10 ** (digits - scale))
+        return sql("NOT coalesce(x, FALSE)", x=too_large)
+    is_day = target.name in ("date", "timestamp", "timestamptz") and not is_number
+    return sql("x ~ day", x=node.this, day=_REAL_DAY) if is_day else None
 
 
 def _type_node(text: str) -> exp.DataType:

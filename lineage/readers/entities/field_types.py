@@ -15,6 +15,7 @@ from sqlglot import exp
 from lineage.model import DataType, Location
 from lineage.model.datatype import BIGINT, BOOLEAN, TEXT
 from lineage.model.error_classes import SpecParseError, TypeCheckError
+from lineage.model.quality import WELL_SPELT
 from lineage.readers.entities.regexes import escaped
 from lineage.readers.yaml.key_schema import Word
 from lineage.sql.parse.parser import sql
@@ -127,6 +128,8 @@ _OFFSET = " ?(?:Z|[-+](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)"
 
 
 def _spelt_as(pattern: str, text: exp.Expr, then: exp.Expr) -> exp.Expr:
+    for attempt in then.find_all(exp.TryCast):
+        attempt.meta[WELL_SPELT] = True
     return when(sql("x ~ pattern", x=text, pattern=f"^ *{pattern} *$"), then)
 
 
@@ -303,9 +306,8 @@ def parse_moment(text: exp.Expr, written: Word, to: DataType) -> exp.Expr:
     moment = try_cast(iso, read_as)
     if "ordinal" in places:
         moment = sql(_NTH_DAY, start=cast(moment, TIMESTAMP), n=piece(places["ordinal"]))
-    follows = sql("x ~ pattern", x=text, pattern=f"^ *{''.join(patterns)} *$")
     is_other = read_as != to or "ordinal" in places
-    return when(follows, cast(moment, to) if is_other else moment)
+    return _spelt_as("".join(patterns), text, cast(moment, to) if is_other else moment)
 
 
 def _tokens(written: Word) -> list[str]:

@@ -1,0 +1,66 @@
+"""A trace computes its operators only for the cell's keys."""
+
+import pytest
+
+from lineage import follow_record, load_project, run, trace
+from lineage.db.duckdb import DuckDB
+
+ROWS, ACCOUNTS = 6000, 1500
+WATCHED = "watched(amount)"
+QUERIES = {
+    "window": f"SELECT id, sum({WATCHED}) OVER (PARTITION BY account ORDER BY id) n FROM payments",
+    "first": f"""
+        SELECT DISTINCT ON (upper(code)) id, {WATCHED} AS n FROM payments
+        ORDER BY upper(code), id""",
+    "two windows": f"""
+        SELECT id, max({WATCHED}) OVER (PARTITION BY code)
+            + sum({WATCHED}) OVER (PARTITION BY account) AS n FROM payments""",
+    "joined group": f"""
+        WITH totals AS (SELECT account, sum({WATCHED}) AS n FROM payments GROUP BY account)
+        SELECT id, n FROM payments LEFT JOIN totals USING (account)""",
+    "union": f"""
+        SELECT id, max(n) AS n FROM (
+            SELECT id, {WATCHED} AS n FROM payments UNION SELECT account, {WATCHED} FROM payments
+        ) AS either GROUP BY id""",
+}
+
+
+@pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES)
+def test_only_the_rows_with_the_cells_keys_are_computed(query, tmp_path, monkeypatch):
+    lines = (f"{i},{i % ACCOUNTS},c{i % ACCOUNTS},{i}\n" for i in range(ROWS))
+    (tmp_path / "payments.csv").write_text("id,account,code,amount\n" + "".join(lines))
+    model = f"""
+        CREATE TABLE payments (id int, account int, code text, amount int);
+        CREATE FUNCTION watched(n int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT n';
+        CREATE TABLE result AS {query};"""
+    project, db, seen = load_project({"model.sql": model}), tmp_path / "w.duckdb", set()
+    run(project, db, data=tmp_path)
+    remember, connections = DuckDB.remember, set()
+
+    def note(n: int) -> int:
+        seen.add(n)
+        return n
+
+    def watching(engine, name, sql, columns):
+        if engine not in connections:
+            connections.add(engine)
+            engine._connection.create_function(
+                "noted", note, ["INTEGER"], "INTEGER", side_effects=True
+            )
+        return remember(engine, name, sql.replace("watched(", "noted("), columns)
+
+    monkeypatch.setattr(DuckDB, "remember", watching)
+    assert trace(project, "result.n", "id = 7", db).exact
+    assert follow_record(project, "payments.csv", 9, db).reached
+    assert 7 in seen
+    assert seen <= {*range(7, ROWS, ACCOUNTS)}
+
+
+def test_a_formula_is_not_blamed_for_rows_that_a_later_filter_keeps_from_it(shop, db):
+    shares = " + ".join(["100 / (amount - 5)"] * 15)
+    project = shop(f"""
+        CREATE TABLE shares AS SELECT person, sum(share) AS total
+        FROM (SELECT person, amount, {shares} AS share FROM orders) AS o
+        WHERE amount <> 5 GROUP BY person;""")
+    found = trace(project, "shares.total", "person = 1", db)
+    assert (found.value, [one.record for one in found.records]) == ("750", [3])
