@@ -54,6 +54,8 @@ class Frame:
     result: Variable = field(default_factory=lambda: Variable(""))
     outputs: Sequence[Variable] = ()
     """The variables of which a function makes its result."""
+    skip_row: Callable[[], None] | None = None
+    """What RETURN NULL does in a trigger that runs before its write."""
     start: Join | None = None
     returns: list[Join] = field(default_factory=list)
     """The moments after its calls of itself."""

@@ -95,19 +95,13 @@ def condition(code: Cursor, session: Session, subject: Cursor | None = None) -> 
     unknown = Variable("a condition")
     with session.attempt(code, unknown):
         if subject:
-            values = [value_of(item, session) for item in code.items()]
-            test = trees.is_in(
-                exp.Paren(this=value_of(session.prepared(subject.restarted()), session)), values
-            )
-        else:
-            test = value_of(code, session)
+            compared = exp.Paren(this=value_of(session.prepared(subject.restarted()), session))
+            return trees.is_in(compared, [value_of(item, session) for item in code.items()])
+        test = value_of(code, session)
         tables = [name_of(table).lower() for table in test.find_all(exp.Table)]
-        is_about_data = session.variables.named_in(subject or code) or not all(
-            map(_CATALOG.fullmatch, tables)
-        )
-        return (
-            test if is_about_data or (not tables and test.find(exp.Column, exp.Anonymous)) else None
-        )
+        if session.variables.named_in(code) or not all(map(_CATALOG.fullmatch, tables)):
+            return test
+        return test if not tables and test.find(exp.Column, exp.Anonymous) else None
     return exp.Subquery(this=session.variables.rows_of(unknown))
 
 
@@ -167,13 +161,8 @@ def _end_round(
     if block.until and session.is_reached:
         jump_if(condition(block.until, session), loop, loop.exits, block.until, session)
     if session.is_reached and (test := session.no_jump_since(jumps)):
-        assign(
-            goes_on,
-            trees.select({"holds": trees.literal(1)}, where=test),
-            block.head,
-            session.script,
-            "IF",
-        )
+        query = trees.select({"holds": trees.literal(1)}, where=test)
+        assign(goes_on, query, block.head, session.script, "IF")
 
 
 def _loop_rows(
@@ -190,29 +179,16 @@ def _loop_rows(
         if bounds := _bounds(head):
             low, high = (exp.Paren(this=value_of(bound, session)) for bound in bounds)
             rows, is_declared = session.new_variable(name, head), None
-            test = exp.LTE(this=low.copy(), expression=high)
-            assign(
-                session.steps[rows.step],
-                trees.select({name: low}, where=test),
-                head,
-                session.script,
-                "FOR",
-            )
+            query = trees.select({name: low}, where=exp.LTE(this=low.copy(), expression=high))
+            assign(session.steps[rows.step], query, head, session.script, "FOR")
         elif word == "FOREACH" and head.take("ARRAY"):
-            array = value_of(head, session)
-            rows = session.new_variable(name, head)
-            element = exp.Bracket(this=exp.Paren(this=array.copy()), expressions=[trees.literal(1)])
-            assign(
-                session.steps[rows.step],
-                trees.select({name: element}, where=trees.is_set(exp.Paren(this=array.copy()))),
-                head,
-                session.script,
-                "FOR",
-            )
-            if isinstance(array, exp.Array) and array.expressions:
-                session.variables.known[rows] = any_of(
-                    t for one in array.expressions for t in session.texts(one, head)
-                )
+            array, rows = exp.Paren(this=value_of(head, session)), session.new_variable(name, head)
+            element = exp.Bracket(this=array.copy(), expressions=[trees.literal(1)])
+            query = trees.select({name: element}, where=trees.is_set(array.copy()))
+            assign(session.steps[rows.step], query, head, session.script, "FOR")
+            if listed := isinstance(array.this, exp.Array) and array.this.expressions:
+                texts = (text for one in listed for text in session.texts(one, head))
+                session.variables.known[rows] = any_of(texts)
         else:
             session.set_rows(rows, in_order(session.rows_from(head)), head, "FOR")
     rows.is_list = False

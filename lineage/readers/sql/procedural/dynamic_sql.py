@@ -1,6 +1,7 @@
 """SQL that is built as the code runs. It is followed where its text turns out to be constant."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -18,11 +19,12 @@ from lineage.readers.sql.procedural.assignments import (
 )
 from lineage.readers.sql.procedural.block_grammar import parse_blocks
 from lineage.readers.sql.procedural.code_state import NotFollowedError, Session
-from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, Texts
 from lineage.readers.sql.procedural.routine_calls import Arguments, read_arguments
 from lineage.readers.sql.split_script import script_tokens
 from lineage.readers.sql.sql_in_strings import HOLE
+from lineage.readers.sql.step_tables import guard
 from lineage.readers.sql.variables import Variable
+from lineage.sql import trees
 from lineage.sql.parse.tokens import ENDS_OPERAND, Tokens, like, word_at
 
 _DEEPEST = 8
@@ -31,14 +33,11 @@ _FIX = "build its text from constants, and pass values as parameters"
 
 def read_execute(code: Cursor, session: Session) -> None:
     """What follows EXECUTE IMMEDIATE: the text, and INTO and USING in either order."""
-    text, texts = code.until((*INTO, "USING", "AT", "RETURNING")), None
-    is_quoted = len(text.tokens) == 1 and text.at_string()
-    line = text.tokens[0].line - text.text.count("\n") if is_quoted else 0
-    if len(text.tokens) == 1 and (
-        prepared := session.variables.get(f"prepared {text.text.lower()}")
-    ):
-        texts = session.variables.known.get(prepared, NOT_KNOWN)
-    texts = texts or session.texts(value_of(text, session), code)
+    written = code.until((*INTO, "USING", "AT", "RETURNING"))
+    is_quoted = len(written.tokens) == 1 and written.at_string()
+    line = written.tokens[0].line - written.text.count("\n") if is_quoted else 0
+    prepared = session.variables.get(f"prepared {written.text.lower()}")
+    text = trees.column(prepared.name) if prepared else value_of(written, session)
     targets: Sequence[Assignee] = ()
     arguments: list[tuple[str, exp.Expr]] = []
     while word := code.take(*INTO, "USING"):
@@ -47,12 +46,14 @@ def read_execute(code: Cursor, session: Session) -> None:
         else:
             targets = read_assignees(code, session)
     if code:  # on another server, or with binds that come back
-        raise NotFollowedError("this dynamic SQL", _FIX, mentions_in_built(texts, code))
+        raise NotFollowedError(
+            "this dynamic SQL", _FIX, mentions_in_built(session.texts(text, code), code)
+        )
     if not targets:
-        follow_texts(texts, arguments, code, session, line)
+        follow_text(text, arguments, code, session, line)
         return
     with session.collecting(code) as rows:
-        follow_texts(texts, arguments, code, session, line)
+        follow_text(text, arguments, code, session, line)
     store(targets, session.variables.rows_of(rows), code, session, "EXECUTE")
 
 
@@ -82,27 +83,25 @@ def read_executesql(code: Cursor, session: Session) -> None:
     names = [f"@{item.tokens[1].text.lower()}" for item in listed if item.peek() == "@"]
     pairs = zip(rest[1:], (*names, *[""] * len(rest)), strict=False)
     arguments = [(keyword or name, value) for (keyword, value), name in pairs]
-    follow_texts(session.texts(text, code), arguments, code, session)
+    follow_text(text, arguments, code, session)
 
 
-def follow_texts(
-    texts: Texts, arguments: Arguments, code: Cursor, session: Session, line: int = 0
+def follow_text(
+    value: exp.Expr, arguments: Arguments, code: Cursor, session: Session, line: int = 0
 ) -> None:
     """`line` is where the text starts, if it stands in the file as it runs."""
+    texts = session.texts(value, code)
     is_too_deep = sum(frame is session.frames[-1] for frame in session.frames) > _DEEPEST
     known = [text for text in texts if HOLE not in text and not is_too_deep]
     for routine in filter(None, (frame.routine for frame in session.frames)):
         routine.needs_caller = True
     values: list[tuple[str, Variable]] = []
-    for name, value in arguments:
-        variable = (
-            session.variables.get(value.name)
-            if isinstance(value, exp.Column) and not value.table
-            else None
-        )
+    for name, argument in arguments:
+        is_name = isinstance(argument, exp.Column) and not argument.table
+        variable = session.variables.get(argument.name.lower()) if is_name else None
         if not variable:  # otherwise it is shared, so that OUTPUT reaches it
             variable = session.new_variable(name or "a parameter", code)
-            session.set_value(variable, value, code, "EXECUTE")
+            session.set_value(variable, argument, code, "EXECUTE")
         values.append((name, variable))
 
     def follow(text: str) -> None:
@@ -125,12 +124,16 @@ def follow_texts(
                 session.frames.pop()
                 session.is_script = was_script
 
-    choices = [partial(follow, text) for text in known]
-    if len(known) < len(texts):
-        session.each_of([*choices, lambda: None])
-        others = [text for text in texts if text not in known]
+    others = [text for text in texts if text not in known]
+    choices = [*(partial(follow, text) for text in known), *[lambda: None] * bool(others)]
+    # Whatever chose among the texts steers what they write.
+    parts = value.find_all(exp.Case, exp.Column) if known[1:] else ()
+    tests = [trees.is_set(part.copy()) for part in parts if session.texts(part, code)[1:]]
+    chosen = guard(trees.all_of(tests), code, session.script) if tests else None
+    with session.guarded(chosen) if chosen else nullcontext():
+        session.each_of(choices)
+    if others:
         raise NotFollowedError("this dynamic SQL", _FIX, mentions_in_built(others, code))
-    session.each_of(choices)
 
 
 def _code(text: str, statement: Cursor, line: int = 0) -> Cursor:

@@ -199,6 +199,8 @@ def rows_from(code: Cursor, session: Session) -> exp.Query:
 
 def _return(code: Cursor, session: Session) -> None:
     frame, word = session.frames[-1], code.take("NEXT", "QUERY")
+    if frame.skip_row and code.peek() == "NULL":
+        frame.skip_row()
     result = frame.result if frame.result.step and (code or word) else None
     if result and (word == "QUERY" or (code.peek(1) == "(" and code.take("TABLE"))):
         rows = code.group() if code.peek(-1) == "TABLE" else code
@@ -256,14 +258,12 @@ def _execute(code: Cursor, session: Session) -> None:
         targets = read_assignees(code.until(("=",)), session) if code.peek(1) == "=" else None
         code.take("=")
         if code.peek().startswith("@"):
-            texts = session.texts(value_of(code.part(code.at, code.at + 1), session), code)
-            rest = code.part(code.at + 1, len(code.tokens)).text
-            shared = [
-                (one.name, trees.column(one.name)) for one in session.variables.named_in(code)
-            ]
-            dynamic_sql.follow_texts(
-                tuple(f"EXEC {text} {rest}" for text in texts), shared, code, session
+            name, rest = trees.column(code.peek().lower()), code.part(code.at + 1, len(code.tokens))
+            text = trees.call(
+                "concat", trees.literal("EXEC "), name, trees.literal(f" {rest.text}")
             )
+            shared = [(v.name, trees.column(v.name)) for v in session.variables.named_in(rest)]
+            dynamic_sql.follow_text(text, shared, code, session)
         else:
             _call(code, session, targets)
 

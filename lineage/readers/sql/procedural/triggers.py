@@ -1,11 +1,14 @@
 """Triggers. Each is followed wherever a write fires it, with the changed rows as NEW and OLD."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from typing import NamedTuple
+
+from sqlglot import TokenType
 
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.dispatch import read_statement
-from lineage.readers.sql.names_in_code import mentions_in
+from lineage.readers.sql.names_in_code import Mentions, mentions_in
 from lineage.readers.sql.procedural.blocks import Block
 from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session
 from lineage.readers.sql.procedural.control_flow import condition
@@ -78,31 +81,23 @@ def fire_all(
         if event in one.events and one.target.name.relation.lower() == written.name.relation.lower()
         if script.target(one.target) is script.target(written) and one.routine not in active
     ]
-    steps: dict[str, ScriptTable] = {}
+    shared = cache(rows)  # a later trigger sees what an earlier one has set
     for trigger in sorted(due, key=lambda one: not one.comes_first):
         trigger.fired.add(event)
-        _fire(
-            trigger,
-            event,
-            lambda side: steps.get(side) or steps.setdefault(side, rows(side)),
-            session,
-        )
+        _fire(trigger, event, shared, session)
 
 
 def fire_from_outside(trigger: Trigger, session: Session) -> None:
     """Programs that the model lacks may write its table too."""
     code = trigger.routine.definition.code
+
+    def rows(side: str) -> ScriptTable:
+        step = session.new_step(side, code)
+        return assign(step, all_rows(trigger.target.name), code, session.script)
+
     if trigger.events - trigger.fired:
         with session.scheduled(trigger.routine), placed(trigger.routine, session):
-            query = all_rows(trigger.target.name)
-            _fire(
-                trigger,
-                "UPDATE",
-                lambda side: assign(
-                    session.new_step(side, code), query.copy(), code, session.script
-                ),
-                session,
-            )
+            _fire(trigger, "UPDATE", rows, session)
 
 
 def _fire(trigger: Trigger, event: str, rows: Rows, session: Session) -> None:
@@ -146,33 +141,45 @@ def _follow(
         trigger.routine.calls |= {} if runs is trigger.routine else {runs: None}
         with session.maybe(guard(trees.all_of([exists, *filter(None, [test])]), code, script)):
             collector, session.collector = session.collector, None
-            first = session.order.now
+            first, count, frame = session.order.now, len(session.assigned), Frame(runs)
+            if trigger.comes_first and "new" in steps:
+                frame.skip_row = partial(_change_rows, trigger, steps["new"], (), session)
             session.firing.add(trigger.routine)
-            follow_frame(Frame(runs), body, runs.words, code, session)
+            follow_frame(frame, body, runs.words, code, session)
             session.firing.discard(trigger.routine)
             session.collector = collector
-            if (
-                trigger.comes_first
-                and "new" in steps
-                and records.get("new")
-                and records["new"].changed
-            ):
-                with session.order.inside(trigger.routine.listed_name):
-                    _write_back(trigger, records["new"], session)
+            new = records.get("new") if frame.skip_row else None
+            if new and new.changed and session.is_reached:
+                with session.order.inside(runs.listed_name):
+                    _change_rows(trigger, steps["new"], new.changed, session)
             for one in (runs, trigger.routine):
                 one.stretches.append((first, session.order.now))
+    if new and new in session.assigned[count:] and not new.changed:
+        found = Mentions([trigger.target.name, steps["new"].name], [trigger.target.name])
+        raise NotFollowedError("the new value of all of NEW", "set its fields one by one", found)
 
 
-def _write_back(trigger: Trigger, new: Variable, session: Session) -> None:
-    """The fields that the code has set go to the table, as an UPDATE of the new rows."""
-    place = trigger.table.tokens[0]
-    tokens = [*written("UPDATE", place), *trigger.table.tokens, *written("SET", place)]
-    for field in new.changed:
-        name = like(place, written('"name"', place)[0].token_type, field)
-        tokens += [name, *written("= (SELECT", place), name, *written(f"FROM {new.step}),", place)]
-    tokens[-1:] = written(f"WHERE EXISTS (SELECT 1 FROM {new.step})", place)
+def _change_rows(
+    trigger: Trigger, rows: ScriptTable, fields: Iterable[str], session: Session
+) -> None:
+    """The fields of NEW go to the table, as an UPDATE. Without any, the rows stay out of it."""
+    table, step = trigger.table, rows.name.relation
+    place = table.tokens[0]
+    values = []
+    for field in fields:
+        name = like(place, TokenType.IDENTIFIER, field)
+        values += [
+            *written(",", place),
+            name,
+            *written("= (SELECT", place),
+            name,
+            *written(f"FROM {step})", place),
+        ]
+    tokens = [*written("UPDATE" if values else "DELETE FROM", place), *table.tokens]
+    tokens += [*written("SET", place), *values[1:]] if values else []
+    tokens += written(f"WHERE EXISTS (SELECT 1 FROM {step})", place)
     hooks, session.script.after_write = session.script.after_write, []
     try:
-        read_statement(Cursor(tokens, trigger.table.file, trigger.table.dialect), session.script)
+        read_statement(Cursor(tokens, table.file, table.dialect), session.script)
     finally:
         session.script.after_write = hooks

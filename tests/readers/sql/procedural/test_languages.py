@@ -144,6 +144,17 @@ DO $$ DECLARE found u%ROWTYPE; BEGIN
   SELECT * INTO found FROM u; INSERT INTO x VALUES (found.d, 1); END $$
 => p: u.d; q:
 
+DO $$ DECLARE name text := 'a'; BEGIN
+  IF (SELECT max(d) FROM u) > 4 THEN name := 'b'; END IF;
+  EXECUTE format('INSERT INTO x SELECT %I, 1 FROM t', name); END $$
+=> p: t.a t.b / u.d; q: / u.d
+
+CREATE FUNCTION known() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+  IF NEW.p > (SELECT min(d) FROM u) THEN RETURN NULL; END IF; RETURN NEW; END $$;
+CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW EXECUTE FUNCTION known();
+INSERT INTO x SELECT a, b FROM t
+=> p: t.a / u.d; q: t.b / t.a u.d
+
 PREPARE fill (int) AS INSERT INTO x SELECT a, $1 FROM t; EXECUTE fill(3)
 => p: t.a; q:
 """
@@ -222,6 +233,11 @@ CREATE PROCEDURE listed AS SELECT d, k FROM u
 GO
 INSERT INTO x (q, p) EXEC listed
 => p: u.k; q: u.d
+
+CREATE PROC fill @v int AS INSERT x VALUES (@v, 0)
+GO
+DECLARE @name sysname = 'fill', @v int = (SELECT max(a) FROM t) EXEC @name @v
+=> p: t.a; q:
 
 DECLARE @sql nvarchar(max) = N'SELECT @out = max(a) FROM ' + QUOTENAME('t'), @v int, @n int
 SELECT @n = d FROM u
