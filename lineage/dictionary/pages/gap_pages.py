@@ -52,7 +52,7 @@ def of_column(ctx: PageContext, node: Node) -> Markup:
 
 
 def _roles(most: int, *groups: tuple[str, Sequence[Gap]]) -> dict[Gap, str]:
-    """Each gap once, under the first that applies. One more than `most` tells that there are more."""
+    """Each gap once, under the first that applies. More than `most` stand for all the rest."""
     roles: dict[Gap, str] = {}
     for role, gaps in groups:
         for gap in gaps[: most + 1]:
