@@ -20,7 +20,7 @@ _ROWS_SHOWN = 5
 _RECORDS_SHOWN = 12
 _RANGES_SHOWN = 12
 _WORKED_SHOWN = 30
-_LINE_WIDTH = 400
+_LINE_WIDTH = 1000
 _DEEPEST = 16
 _VALUE_WIDTH = 80
 
@@ -58,7 +58,7 @@ def _suppliers(trace: Trace) -> Iterator[str]:
         yield styled(f"Supplied by {counted(len(found), 'record')}", bold=True)
     elif not trace.unmarked:
         yield styled(
-            "No record supplied it: it is a constant, a count or rank of rows, or NULL for want of any."
+            "No record's value flows into it: it counts or ranks rows, or is a constant or NULL."
         )
     most = len(found) if len(found) <= _RECORDS_SHOWN else _ROWS_SHOWN
     for record in found[:most]:
@@ -74,7 +74,7 @@ def _suppliers(trace: Trace) -> Iterator[str]:
     yield from (styled(f"  {note}", "yellow") for note in trace.file_notes)
     if trace.unmarked:
         yield styled(
-            f"{'More records' if found else 'Records'} may have supplied it. We cannot tell which, because",
+            "Unmarked records may have supplied it. We cannot tell which, because",
             "yellow",
             bold=True,
         )

@@ -1,13 +1,15 @@
 """Records as their files have them: before any type was given to a value."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 from itertools import chain, groupby, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lineage.graph_search import reachable
 from lineage.ingest import DataFile, Folders, content_hash, find_files, parse_values
 from lineage.ingest.delimited import Delimited
 from lineage.ingest.file_formats import FORMATS, open_records
@@ -16,7 +18,7 @@ from lineage.ingest.match_columns import expected_columns, loosely
 from lineage.ingest.text_records import TextFile
 from lineage.model import LineageError, Project, Table
 from lineage.model.masking import HIDDEN
-from lineage.tracer.results import RawLine, Record, Trace, Values
+from lineage.tracer.results import RawLine, Record, Trace
 
 MOST_LINES = 100
 
@@ -27,56 +29,51 @@ Hashes = Mapping[tuple[str, str], str]
 def with_raw_lines(trace: Trace, project: Project, data: Folders, hashes: Hashes) -> Trace:
     """For its first suppliers; if it has none, for its first records."""
     shown = [one for one in trace.suppliers or trace.records if one.record][:MOST_LINES]
-    read = {
-        id(old): new
-        for old, new in zip(shown, raw_lines(shown, project, data, hashes), strict=True)
-    }
+    read = dict(zip(map(id, shown), raw_lines(shown, project, data, hashes), strict=True))
     records = (replace(one, raw=read[id(one)]) if id(one) in read else one for one in trace.records)
     return replace(trace, records=tuple(records))
 
 
 def raw_lines(
     records: Iterable[Record], project: Project, data: Folders, hashes: Hashes
-) -> Iterator[RawLine]:
+) -> Iterator[RawLine | None]:
     """One for each record. Those of one file must come together."""
-    files: dict[str, dict[str, DataFile]] = {}
+    loadings = {name: table.loading for name, table in project.tables.items() if table.loading}
+
+    @cache
+    def files_of(name: str) -> dict[str | None, DataFile]:
+        lenders = reachable([name], lambda one: {loadings[one].files_of or one} & loadings.keys())
+        found = find_files((project.tables[one] for one in lenders), data)
+        return {file.name: file for file in found.files[name]}
+
     for (name, file), group in groupby(records, lambda record: (record.table, record.file)):
-        table, lines = project.tables[name], [record.record for record in group]
+        lines, loaded = [record.record or 0 for record in group], hashes.get((name, file or ""))
+        if name not in loadings:
+            yield from (None for _ in lines)
+            continue
+        readers = {name, *(table for table, its in hashes if its == file and table in loadings)}
+        redacted = {loosely(column) for one in readers for column in loadings[one].redacted}
+        found: dict[int, RawLine] = {}
         try:
-            if name not in files:
-                files[name] = _files_of(table, project, data)
-            found, note = _read(files[name].get(file), table, {*lines}, hashes.get((name, file)))
+            if not (source := files_of(name).get(file)):
+                note = "is gone from the data folder, or is in another that --data can name"
+            elif loaded and content_hash(source) != loaded:
+                note = "has changed since it was loaded, so its lines are not shown"
+            else:
+                note = "" if loaded else "is shown as it is now, which may not be as it was loaded"
+                found = dict(_records(source, project.tables[name], {*lines}))
         except LineageError as error:
-            found, note = {}, f"cannot be read again: {error.diagnostics[0].message}"
-        yield from (replace(found.get(line, RawLine()), note=note) for line in lines)
+            note = f"cannot be read again: {error.diagnostics[0].message}"
+        for raw in (found.get(line, RawLine()) for line in lines):
+            yield replace(_without(redacted, raw, project.tables[name]), note=note)
 
 
-def _files_of(table: Table, project: Project, data: Folders) -> dict[str, DataFile]:
-    lenders = [table]
-    while (loading := lenders[-1].loading) and loading.files_of in project.tables.keys() - {
-        one.name for one in lenders
-    }:
-        lenders.append(project.tables[loading.files_of or ""])
-    return {file.name: file for file in find_files(lenders, data).files.get(table.name, ())}
-
-
-def _read(
-    file: DataFile | None, table: Table, lines: Set[int], loaded: str | None
-) -> tuple[dict[int, RawLine], str]:
-    if not (file and table.loading):
-        return {}, "is gone from the data folder, or is in another that --data can name"
-    if loaded and content_hash(file) != loaded:
-        return {}, "has changed since it was loaded, so its lines are not shown"
-    found = dict(_records(file, table, lines))
-    if table.loading.redacted:
-        # A redacted value may stand under any name but those that are known to be others'.
-        known = {*map(loosely, expected_columns(table).names)} - {
-            *map(loosely, table.loading.redacted)
-        }
-        for line, raw in found.items():
-            fields = {n: text if loosely(n) in known else HIDDEN for n, text in raw.fields.items()}
-            found[line] = RawLine(None, fields)
-    return found, "" if loaded else "is shown as it is now, which may not be as it was loaded"
+def _without(redacted: Set[str], raw: RawLine, table: Table) -> RawLine:
+    """A redacted value may stand under any name but those that are known to be others'."""
+    if not redacted:
+        return raw
+    known = {*map(loosely, expected_columns(table).names)} - redacted
+    return RawLine(None, {n: v if loosely(n) in known else HIDDEN for n, v in raw.fields.items()})
 
 
 def _records(file: DataFile, table: Table, lines: Set[int]) -> Iterator[tuple[int, RawLine]]:
@@ -97,18 +94,17 @@ def _records(file: DataFile, table: Table, lines: Set[int]) -> Iterator[tuple[in
         for line, following in _lines_from(source.text, lines):
             taken: list[str] = []
             cells = next(source.style.reader(_noting(following, taken), strict=False))
-            yield line, RawLine("\n".join(taken), _fields(source.names, cells))
+            yield line, RawLine("\n".join(taken), dict(zip(source.names, cells, strict=False)))
         return
     for batch in source.records({}):
         for at in pc.indices_nonzero(pc.is_in(batch.lines, pa.array(lines))).to_pylist():
             cells = [column[at].as_py() for column in batch.columns]
-            yield batch.lines[at].as_py(), RawLine(None, _fields(source.names, cells))
+            yield (
+                batch.lines[at].as_py(),
+                RawLine(None, dict(zip(source.names, cells, strict=True))),
+            )
         if batch.lines[-1].as_py() >= max(lines):
             break
-
-
-def _fields(names: Sequence[str], cells: Sequence[str]) -> Values:
-    return dict(zip(names, cells, strict=False))
 
 
 def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:

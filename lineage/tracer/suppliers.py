@@ -46,17 +46,18 @@ def suppliers(
     value: exp.Expr,
     among: Where = (),
     *,
+    column: str = "",
     is_shown: bool = True,
 ) -> Questions:
     """`value` is computed for the `rows` that match `where`, and counts where `among` holds."""
     question = replace(question, rows=rows, where=where)
-    is_shown = is_shown and question.is_shown and search.worked.has_work(rows, value)
+    is_shown = is_shown and question.is_shown and search.worked.has_work(rows, value, column)
     evaluation = _Evaluation(search, question, value, among)
     if is_shown and not evaluation.inputs.size:
         return
     flows = list(evaluation.flows(value, None, question.role))
     if is_shown:
-        search.worked.add(value, evaluation.inputs, evaluation.taken)
+        search.worked.add(column, value, evaluation.inputs, evaluation.taken)
     wanted: dict[tuple[Where, Role], set[Variable]] = {}
     for node, guard, role in flows:
         narrowed = evaluation.narrowed(guard)
@@ -140,6 +141,7 @@ def _inside(
     if nested.is_coarse:
         raise CannotTell(results.SEVERAL_ROWS)
     rows, wanted = nested.rows, set(nested.outputs)
+    search.worked.columns |= dict.fromkeys(wanted, "")
     if not wanted:
         while isinstance(rows, Projection):
             rows = rows.input
@@ -202,7 +204,10 @@ def checked_pick(question: Question, call: exp.Expr, result: Variable) -> Pick:
         raise CannotTell("has an aggregate whose choice among its rows is not known")
     if result.stability == Stability.VOLATILE:
         raise CannotTell(results.CHANGING)
-    if question.role is Role.PART and pick.order is None and not pick.is_equal:
+    is_one_value = (
+        pick.order is not None or pick.is_equal or (result.type and result.type.is_number)
+    )
+    if question.role is Role.PART and not is_one_value:
         raise CannotTell(_ONE_PART)
     return pick
 

@@ -11,6 +11,7 @@ from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.names import call_name
 from lineage.sql.resolve.operand_roles import operands
 from lineage.sql.types.builtin_functions import AGGREGATES
+from lineage.tracer.operators.query_scope import nested_in
 from lineage.tracer.operators.rows_and_columns import operand, stability
 from lineage.tracer.rowsets import Where
 
@@ -90,16 +91,18 @@ def flowing(node: exp.Expr) -> list[exp.Expr]:
 
 def takes_part(node: exp.Expr) -> bool:
     """Whether it takes an element or a field out of its operand."""
-    parts = (exp.Bracket, exp.Dot, exp.Explode, exp.JSONExtract, exp.JSONExtractScalar, exp.Unnest)
-    name = call_name(node) or ""
-    return isinstance(node, parts) or name.startswith(("json_array_el", "jsonb_array_el"))
+    parts = (exp.Bracket, exp.Explode, exp.JSONExtract, exp.JSONExtractScalar, exp.Unnest)
+    is_field = isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier)
+    return is_field or isinstance(node, parts) or "_array_elements" in (call_name(node) or "")
 
 
 def collects(node: exp.Expr) -> bool:
     """Whether it puts several values side by side in one."""
-    datatype = type_of(node)
+    datatype, values = type_of(node), [one for one in flowing(node) if not _is_constant(one)]
+    if isinstance(node, exp.Array) and any(one.reads_tables for one in nested_in(values)):
+        return True
     is_whole = datatype is not None and datatype.name in ("array", "json", "jsonb", "struct")
-    return is_whole and sum(not _is_constant(value) for value in flowing(node)) > 1
+    return is_whole and len(values) > 1 and not isinstance(node, exp.GenerateSeries)
 
 
 class Pick(NamedTuple):

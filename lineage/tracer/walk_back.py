@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import Table
+from lineage.model import UNKNOWN_COLUMNS, Table
 from lineage.sql import trees
 from lineage.tracer import results
 from lineage.tracer.backward_search import (
@@ -27,6 +27,7 @@ from lineage.tracer.operators.query_scope import nested_at
 from lineage.tracer.operators.rows_and_columns import (
     Definition,
     Rows,
+    Stability,
     Variable,
     operand,
     substituted,
@@ -35,6 +36,7 @@ from lineage.tracer.operators.rows_and_columns import (
 )
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.rowsets import RowSet, Where, member, tested_set
+from lineage.tracer.stale_rows import is_named, stale_rows
 from lineage.tracer.suppliers import checked_pick, computed_suppliers, placed_suppliers, suppliers
 from lineage.tracer.supplying_operands import is_ranking
 from lineage.tracer.windows import back_through_windows
@@ -65,11 +67,13 @@ class Selection(NamedTuple):
 @dataclass
 class Findings:
     selections: dict[Table, list[Selection]] = field(default_factory=lambda: defaultdict(list))
-    """The rows of each derived or external table that are behind the cell."""
+    """The rows of each derived table that are behind the cell."""
     records: dict[Table, list[Selection]] = field(default_factory=lambda: defaultdict(list))
-    """For each loaded table: sets of FILE, RECORD and the wanted columns."""
+    """For each table without a query: sets of its `record_columns` and the wanted ones."""
+    stale: list[results.Stale] = field(default_factory=list)
     inputs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """The tables that each table's rows led to."""
+    unchecked: dict[str, None] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
     worked: tuple[results.Worked, ...] = ()
     unmarked: dict[str, None] = field(default_factory=dict)
@@ -92,6 +96,7 @@ class _Walk:
         self.pending: dict[Definition, dict[Request, list[RowSet]]] = {}
         self.answered: dict[tuple[Definition, Request], RowSet] = {}
         self.tables_of: dict[Definition, Table | None] = {}
+        self.widened: dict[op.Source, op.Source] = {}
 
     def follow(self, questions: list[Question]) -> None:
         while questions:
@@ -109,6 +114,7 @@ class _Walk:
 
     def answer(self, definition: Definition) -> None:
         self.runner.current_table = self.tables_of[definition]
+        self.search.worked.columns |= {one: name for name, one in definition.outputs.items()}
         self.follow(list(self._questions(definition, self.pending.pop(definition))))
 
     def _questions(
@@ -126,22 +132,42 @@ class _Walk:
             selection = Selection(request, rows)
             if definition.table and request.role is Role.RECORD:
                 self.findings.selections[definition.table].append(selection)
-            if definition.rows:
+            if definition.rows and (test := self._checked(definition, selection)):
                 free = sorted(definition.rows.free)
                 yield Question(
                     definition.rows,
-                    (selection.test(definition.outputs),),
+                    (test,),
                     frozenset(definition.outputs[name] for name in request.wanted),
                     request.role,
                     self.runner.keep(rows, free) if free else None,
                     request.steering,
                 )
 
+    def _checked(self, definition: Definition, selection: Selection) -> exp.Expr | None:
+        """A test for the query's rows. No record supplied a value that the query does not give."""
+        table, (request, rows) = definition.table, selection
+        if not (table and table.name in self.runner.warehouse.unverified):
+            return selection.test(definition.outputs)
+        names = dict(zip(rows.held, map(str, request.key), strict=True))
+        stale, found = stale_rows(self.runner, definition, (rows, names), request.wanted)
+        self.findings.stale += stale if request.role is Role.RECORD else ()
+        levels = {name: definition.outputs[name].stability for name in sorted(request.wanted)}
+        for name in (n for n in levels if definition.is_stored and levels[n] is Stability.VOLATILE):
+            why = f"{name} comes out otherwise each time, so what is stored cannot be checked"
+            self.findings.unchecked[f"{table.name}.{why}"] = None
+        if request.role.follows_value and any(one.column in request.wanted for one in stale):
+            self.findings.unmarked[f"{table.name} holds a value that its query does not give"] = (
+                None
+            )
+            return None
+        return is_named(found, definition.outputs)
+
     def _request(self, question: Question, source: op.Source) -> None:
         definition, table = source.definition, source.definition.table
-        is_loaded = table and table.file_column and definition.rows is None
-        if is_loaded:
-            rows = self._records(question, source)
+        is_loaded = table and definition.rows is None
+        if table and is_loaded:
+            source = self._widened(source, record_columns(table))
+            rows = self._records(question, source, table)
         else:
             rows = _given_set(question, source) or self.search.identify(
                 question, source, question.where, source, variables(question.where)
@@ -160,9 +186,29 @@ class _Walk:
         self.tables_of[definition] = table or self.runner.current_table
         self.pending.setdefault(definition, {}).setdefault(request, []).append(rows)
 
-    def _records(self, question: Question, source: op.Source) -> RowSet | None:
-        shown = [variable for variable in source.columns if variable in question.wanted]
-        return self.runner.keep(source, [*source.origin, *shown], question.where, question.context)
+    def _widened(self, source: op.Source, names: list[str]) -> op.Source:
+        outputs = source.definition.outputs
+        more = {Variable(outputs[n].type): n for n in names if n not in source.by_name}
+        wide = replace(source, names={**source.names, **more}) if more else source
+        return self.widened.setdefault(source, wide)
+
+    def _records(self, question: Question, source: op.Source, table: Table) -> RowSet | None:
+        """Equal rows are alike to every query, so each of them is a record."""
+        columns = [source.by_name[name] for name in record_columns(table)]
+        columns += (variable for variable in source.columns if variable in question.wanted)
+        where, context = question.where, question.context
+        if source.origin or table.primary_key:
+            return self.runner.keep(source, columns, where, context)
+        where = (member(self.runner.keep(source, columns, where, context)),) if context else where
+        return self.runner.keep(source, columns, where, distinct=False)
+
+
+def record_columns(table: Table) -> list[str]:
+    """Those that tell a table's records apart, and its key."""
+    origin = [column.name for column in (table.file_column, table.record_column) if column]
+    if origin or table.primary_key:
+        return [*origin, *(table.primary_key or table.grain_columns)]
+    return [name for name in table.by_name if name != UNKNOWN_COLUMNS]
 
 
 def _given_set(question: Question, source: op.Source) -> RowSet | None:
@@ -197,8 +243,9 @@ def _values(
         yield replace(
             question, rows=rows.input, where=where, wanted=question.wanted - {*rows.values}
         )
-        for value in question.expressions:
-            yield from suppliers(search, question, rows.input, where, value)
+        for variable in sorted(question.wanted.intersection(rows.values), reverse=True):
+            column = search.worked.column_of(variable, value := rows.values[variable])
+            yield from suppliers(search, question, rows.input, where, value, column=column)
     else:
         yield question.of(rows.input, where)
         yield from search.subqueries(question, rows.input, where, question.expressions)
@@ -319,6 +366,8 @@ def _combine(search: BackwardSearch, question: Question, rows: op.Combine) -> Qu
             return
         where = (member(found),)
     for branch in rows.giving:
+        names, pairs = search.worked.columns, zip(rows.outputs, branch.outputs, strict=True)
+        names |= {theirs: names[ours] for ours, theirs in pairs if ours in names}
         asked = tuple(substituted(condition, rows.values_in(branch)) for condition in where)
         if rows.operation is not exp.Union and not rows.distinct:
             given = search.runner.count(branch.rows, asked, question.context)

@@ -9,6 +9,7 @@ from sqlglot import exp
 from lineage.graph.shown_sql import sql_text, unwrapped
 from lineage.model import Table
 from lineage.model.masking import HIDDEN
+from lineage.sql import trees
 from lineage.tracer.operators.kinds import Combine, Generated, Projection, Source
 from lineage.tracer.operators.rows_and_columns import (
     Rows,
@@ -25,9 +26,11 @@ from lineage.tracer.results import Operand, Worked
 from lineage.tracer.rowsets import RowSet
 
 _ROWS_WORKED = 3
+_SHORT_QUERY = 50
 _CUT = "…"
 _OPERAND = re.compile(r"\b(lineage_\d+)\b")
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
+_OPERATORS = (exp.Binary, exp.Neg, exp.Not, exp.Predicate)
 
 
 class WorkedExpressions:
@@ -37,6 +40,8 @@ class WorkedExpressions:
         self._runner = runner
         self._names: dict[Variable, str | exp.Expr] = {}
         """An aggregate, a window or a group key has no name, only its expression."""
+        self.columns: dict[Variable, str] = {}
+        """The names that a query's readers know its outputs by, which its aliases may not be."""
         self._seen: set[Rows] = set()
         self._found: dict[tuple[str, str, str], dict[Worked, None]] = {}
         self._left_out: dict[tuple[str, str, str], int] = {}
@@ -45,27 +50,35 @@ class WorkedExpressions:
         for key, (*earlier, last) in self._found.items():
             yield from (*earlier, replace(last, more=self._left_out[key]))
 
-    def has_work(self, rows: Rows, value: exp.Expr) -> bool:
+    def column_of(self, variable: Variable, value: exp.Expr) -> str:
+        return self.columns.get(variable, _name_of(value))
+
+    def has_work(self, rows: Rows, value: exp.Expr, column: str) -> bool:
         """False for a copy, and for a value that would not come out the same again."""
         self._learn(rows)
         core = unwrapped(value)
         if variable := variable_of(core):
             made = self._names.get(variable)
-            if not (isinstance(made, exp.Expr) and _name_of(value)) or variable_of(unwrapped(made)):
+            if not (isinstance(made, exp.Expr) and value.parent) or variable_of(unwrapped(made)):
                 return False
-        return not isinstance(core, exp.Tuple) and stability(value) < Stability.VOLATILE
+        is_bare = isinstance(core, exp.Tuple) or (isinstance(core, exp.Literal) and not column)
+        return not is_bare and stability(value) < Stability.VOLATILE
 
-    def add(self, value: exp.Expr, inputs: RowSet, taken: Mapping[int, set[int]]) -> None:
+    def add(
+        self, column: str, value: exp.Expr, inputs: RowSet, taken: Mapping[int, set[int]]
+    ) -> None:
         """`inputs` holds its operands, and `taken` the branches of each CASE that they take."""
-        table, column = self._runner.current_table, _name_of(value)
+        table = self._runner.current_table
         assert table is not None
         shown = _cut(value, taken)
         if variable_of(shown):
             shown = self._named(shown)
         read, result = sorted(variables([shown])), variable_for(value)
         for node in [node for node in shown.find_all(exp.Column) if variable_of(node)]:
-            is_compared = isinstance(node.parent, _COMPARISONS) and node.arg_key == "this"
-            if isinstance(node.parent, (exp.Binary, exp.Predicate, exp.Neg)) and not is_compared:
+            parent = node.parent
+            is_compared = isinstance(parent, _COMPARISONS) and parent.expression.is_number
+            is_test = isinstance(parent, (exp.Case, exp.If)) and node.arg_key == "this"
+            if (is_test or isinstance(parent, _OPERATORS)) and not is_compared:
                 node.replace(exp.Paren(this=node.copy()))
         text = sql_text(shown, table, column).replace(f"WHEN {_CUT} THEN {_CUT}", _CUT)
         names = {one.name: sql_text(self._named(one.node()), table) for one in read}
@@ -130,11 +143,13 @@ def _unless_secret(value: str | None, name: str, table: Table) -> str | None:
 
 
 def _cut(value: exp.Expr, taken: Mapping[int, set[int]]) -> exp.Expr:
-    """A copy without subqueries and the branches that were not taken."""
+    """A copy without long subqueries and the branches that were not taken."""
     holder = exp.Paren(this=value.copy())
     for own, node in reversed(list(zip(value.dfs(), holder.this.dfs(), strict=True))):
-        if isinstance(node, exp.Query) and not isinstance(node, exp.Subquery):
+        if isinstance(node, (exp.Select, exp.SetOperation)) and trees.size(own) > _SHORT_QUERY:
             node.replace(exp.Var(this=f"SELECT {_CUT}"))
+        elif isinstance(node, exp.Alias) and isinstance(node.parent, exp.Select):
+            node.replace(node.this)
         elif isinstance(node, exp.Case) and (options := taken.get(id(own))):
             size, kept = len(node.args["ifs"]), list[exp.Expr]()
             for at, branch in enumerate(node.args["ifs"]):

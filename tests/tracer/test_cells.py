@@ -16,11 +16,11 @@ EXACT = {
         ONE,
         "o2 o3*",
     ),
-    "a branch that is not taken supplies nothing": (
+    "a test supplies the NULL that it chose": (
         "SELECT id, CASE WHEN max(born) <> min(born) THEN max(born) END AS x "
         "FROM people GROUP BY id",
         "id = 2",
-        "p4",
+        "p4*",
     ),
     "filtered maximum": (
         "SELECT max(amount) FILTER (WHERE person <> 1) AS x FROM orders",
@@ -32,7 +32,7 @@ EXACT = {
     "a sum of floats does not name the row": (
         "SELECT person, sum(amount * 0.1::float) AS x FROM orders GROUP BY 1",
         "x > 1",
-        "o2 o3",
+        "o2* o3*",
     ),
     "latest by subquery": (
         "SELECT p.id, (SELECT amount FROM orders WHERE person = p.id ORDER BY day DESC LIMIT 1) x "
@@ -40,7 +40,7 @@ EXACT = {
         "id = 1",
         "o2 o3* p2",
     ),
-    "in": ("SELECT id, id IN (SELECT person FROM orders) AS x FROM people", "id = 2", "o5 p4"),
+    "in": ("SELECT id, id IN (SELECT person FROM orders) AS x FROM people", "id = 2", "o5* p4*"),
     "exists": (
         "SELECT id, EXISTS (SELECT 1 FROM orders WHERE person = p.id) AS x FROM people p",
         "id = 3",
@@ -49,7 +49,7 @@ EXACT = {
     "another column's subquery adds nothing": (
         "SELECT id, name AS x, (SELECT count(*) FROM orders) AS n FROM people",
         "id = 2",
-        "p4",
+        "p4*",
     ),
     "lag": (
         "SELECT id, lag(amount) OVER (ORDER BY day) AS x FROM orders",
@@ -83,25 +83,25 @@ EXACT = {
         "WITH s AS (SELECT person, sum(amount) AS t FROM orders GROUP BY 1) "
         "SELECT a.person, a.t - b.t AS x FROM s a JOIN s b ON b.person = a.person + 1",
         "person = 1",
-        "o2 o3 o5",
+        "o2* o3* o5*",
     ),
     "recursion": (
         "WITH RECURSIVE r (id, total) AS (SELECT id, amount FROM orders WHERE id = 10 UNION ALL "
         "SELECT o.id, r.total + o.amount FROM r JOIN orders o ON o.id = r.id + 1) "
         "SELECT id, total AS x FROM r",
         "id = 12",
-        "o2 o3 o5",
+        "o2* o3* o5*",
     ),
     "hll": (
         "SELECT person, hll_cardinality(hll_add_agg(hll_hash_text(tags))) AS x, "
         "hll_add_agg(hll_hash_text(tags)) AS sketch FROM orders GROUP BY 1",
         "person = 1",
-        "o2 o3",
+        "o2* o3*",
     ),
     "a volatile value does not blur its row": (
         "SELECT id, amount + random() AS x FROM orders",
         "id = 11",
-        "o3",
+        "o3*",
     ),
 }
 
@@ -140,7 +140,7 @@ def test_a_tie_at_the_limit_gives_both_rows(shop, db):
 def test_the_first_of_a_partition_names_those_it_beat(shop, db):
     project = shop("CREATE VIEW v AS SELECT DISTINCT ON (id) * FROM people ORDER BY id, born;")
     found = trace(project, "v.born", "id = 1", db)
-    assert (marks(found.records), marks(found.beaten)) == ("p3", "p2")
+    assert (marks(found.records), marks(found.beaten)) == ("p3*", "p2")
 
 
 def test_steps_and_raw_values(shop, db):
@@ -218,7 +218,7 @@ def test_depth_costs_no_more_than_its_length(tmp_path):
     (tmp_path / "data/t.csv").write_text("id\n1\n2\n")
     project, db = load_project({"model.sql": sql}), tmp_path / "deep.duckdb"
     run(project, db, tmp_path / "data")
-    assert marks(trace(project, "v.x", "id = 2", db).records) == "t3"
+    assert marks(trace(project, "v.x", "id = 2", db).records) == "t3*"
 
 
 def test_a_transposed_record_lists_its_values_as_they_are(tmp_path, db):

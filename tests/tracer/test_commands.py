@@ -71,7 +71,7 @@ def test_the_tree_gives_ranges_and_json_every_record(cli, notes):
     command = "trace", "counts.last", "--where", "note = 'x'", *notes
     tree = cli(*command).stdout
     assert "notes.csv:2-1501, 1503-3001  2,999 records" in tree
-    assert "notes.csv:3001  id=2999  ◀ supplied the value" in tree
+    assert "Supplied by 1 record\n  notes.csv:3001  id=2999\n    2999,x\n" in tree
     assert len(json.loads(cli(*command, "--format", "json").stdout)["records"]) == 2999
 
 
