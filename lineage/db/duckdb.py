@@ -68,6 +68,9 @@ class DuckDB(Engine):
     _FUNCTIONS = f"SELECT schema_name, function_name FROM duckdb_functions() WHERE {_HERE}"
     _ATTACHED = f"""
         SELECT schema_name, table_name, 'index', index_name FROM duckdb_indexes() WHERE {_HERE}"""
+    _KEYS = f"""
+        SELECT schema_name, table_name, constraint_column_names FROM duckdb_constraints()
+        WHERE {_HERE} AND constraint_type = 'PRIMARY KEY'"""
     _ALL_COLUMNS = "*COLUMNS(t.*)"
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, worker: Executor, label: str) -> None:

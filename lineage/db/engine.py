@@ -40,6 +40,8 @@ class Relation(NamedTuple):
     query: str
     """For a view, its text as the engine prints it."""
     has_comment: bool
+    place: tuple[str, ...] = ()
+    """Its schema and its name, as the database spells them."""
 
 
 class Delivery(Protocol):
@@ -81,6 +83,8 @@ class Engine(ABC):
     """Both give a schema and a name."""
     _ATTACHED: ClassVar[str]
     """Schema, table, kind and name of what would be dropped along with a table."""
+    _KEYS: ClassVar[str] = ""
+    """Schema, table and columns of each primary key."""
     _ALL_COLUMNS: ClassVar[str]
     """Those of the row `t`, as a list of values."""
 
@@ -146,13 +150,23 @@ class Engine(ABC):
     def relations(self) -> dict[str, Relation]:
         """The tables and views, by `key`."""
         return {
-            self._key(schema, name): Relation(kind, tuple(zip(names, types, strict=True)), *rest)
-            for schema, name, kind, names, types, *rest in self.rows(self._RELATIONS)
+            self._key(schema, name): Relation(
+                kind, tuple(zip(names, types, strict=True)), query, has_comment, (schema, name)
+            )
+            for schema, name, kind, names, types, query, has_comment in self.rows(self._RELATIONS)
         }
 
     def relation_names(self) -> set[str]:
         """The keys of `relations`, for less work."""
         return {self._key(schema, name) for schema, name in self.rows(self._NAMES)}
+
+    def primary_keys(self) -> dict[str, list[str]]:
+        """The columns of those that the engine enforces, by the table's `key`."""
+        found = self.rows(self._KEYS) if self._KEYS else []
+        return {self._key(schema, name): columns for schema, name, columns in found}
+
+    def search_path(self) -> list[str]:
+        return list(self.value("SELECT current_schemas(false)"))
 
     def functions(self) -> set[str]:
         """The `key` of each function that is not the engine's own."""

@@ -9,19 +9,19 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import psycopg
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 from sqlglot import exp
 
 from lineage.db.change_statements import JUDGED_SETTING, Analyze, Change
 from lineage.db.engine import EMPTY_MARK, Engine, EngineError, Row
 from lineage.db.postgres_reader import RememberedRows, fetch_rows, missing_right, sending
 from lineage.model import fault
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 PATIENCE = 5.0
 """The seconds for which another run is waited for, or whatever holds up an erasure."""
@@ -108,6 +108,12 @@ class PostgreSQL(Engine):
         ) AS attached (owner, kind, name)
         JOIN pg_class AS c ON c.oid = owner
         JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE {_USER_SCHEMA}"""
+    _KEYS = """
+        SELECT nspname, relname, array_agg(attname::text ORDER BY array_position(conkey, attnum))
+        FROM pg_constraint JOIN pg_class AS c ON c.oid = conrelid
+        JOIN pg_namespace AS n ON n.oid = relnamespace
+        JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+        WHERE contype = 'p' GROUP BY 1, 2"""
     _ALL_COLUMNS = "t.*"
 
     def __init__(self, connection: psycopg.Connection[Row], write: bool) -> None:
@@ -141,7 +147,9 @@ class PostgreSQL(Engine):
     def hiding_rows(self) -> set[str]:
         return {self._key(schema, name) for schema, name in self.rows(_HIDING)}
 
-    def receive(self, name: str, batches: Iterable[pa.RecordBatch], change: Change) -> None:
+    def receive(self, name: str, batches: Iterable["pa.RecordBatch"], change: Change) -> None:
+        from lineage.db.postgres_copy import as_csv, staging
+
         remaining = iter(batches)
         first = next(remaining, None)
         if first is None:
@@ -295,69 +303,6 @@ _URL_FIX = (
     "write postgresql://user:password@host:port/database; "
     "in a password, write @ as %40, / as %2F and % as %25"
 )
-
-
-_TYPES = (
-    (pa.types.is_boolean, "boolean"),
-    (pa.types.is_int16, "smallint"),
-    (pa.types.is_int32, "integer"),
-    (pa.types.is_integer, "bigint"),
-    (pa.types.is_float32, "real"),
-    (pa.types.is_floating, "double precision"),
-    (pa.types.is_decimal, "numeric"),
-    (pa.types.is_date, "date"),
-    (pa.types.is_time, "time"),
-    (lambda kind: pa.types.is_timestamp(kind) and kind.tz, "timestamptz"),
-    (pa.types.is_timestamp, "timestamp"),
-    (pa.types.is_binary, "bytea"),
-)
-
-
-def staging(table: str, view: str, schema: pa.Schema) -> str:
-    """The statements that create a table to copy into, and a view to read it through."""
-    definitions, values = [], []
-    for field in schema:
-        name = exp.to_identifier(field.name, quoted=True).sql("postgres")
-        definitions.append(f"{name} {_type(field.type)}")
-        # Arrow pads every number to one scale, and a plain `numeric` would keep the zeros.
-        values.append(f"trim_scale({name}) AS {name}" if pa.types.is_decimal(field.type) else name)
-    return (
-        f"CREATE TEMPORARY TABLE {table} ({', '.join(definitions)}); "
-        f"CREATE TEMPORARY VIEW {view} AS SELECT {', '.join(values)} FROM {table}"
-    )
-
-
-def as_csv(batch: pa.RecordBatch) -> memoryview:
-    """Text is quoted and NULL is not, which is how COPY tells an empty text from none."""
-    sink = pa.BufferOutputStream()
-    plain = pa.record_batch([_plain(column) for column in batch.columns], batch.schema.names)
-    csv.write_csv(plain, sink, csv.WriteOptions(include_header=False))
-    return memoryview(sink.getvalue()).cast("B")
-
-
-def _type(kind: pa.DataType) -> str:
-    if pa.types.is_list(kind):
-        return f"{_type(kind.value_type)}[]"
-    return next((name for matches, name in _TYPES if matches(kind)), "text")
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    if pa.types.is_list(column.type):
-        return _array_text(column)
-    if pa.types.is_binary(column.type):
-        spelt = [None if value is None else f"\\x{value.hex()}" for value in column.to_pylist()]
-        return pa.array(spelt, pa.string())
-    return column
-
-
-def _array_text(column: pa.ListArray) -> pa.Array:
-    elements = _plain(column.values).cast(pa.string())
-    if not pa.types.is_list(column.type.value_type):
-        escaped = pc.replace_substring_regex(elements, r'(["\\])', r"\\\1")
-        elements = pc.binary_join_element_wise('"', escaped, '"', "")
-    lists = pa.ListArray.from_arrays(column.offsets, elements.fill_null("NULL"))
-    joined = pc.binary_join_element_wise("{", pc.binary_join(lists, ","), "}", "")
-    return pc.if_else(column.is_valid(), joined, None)
 
 
 _NEXT_TRANSACTION = "SELECT (txid_snapshot_xmax(txid_current_snapshot()) % 4294967296)::text"

@@ -21,12 +21,14 @@ from lineage.tracer.operators.rows_and_columns import (
     Rows,
     Variable,
     selecting_as,
+    stability,
     substituted,
     variables,
 )
 from lineage.tracer.pushdown import Pushdown
 from lineage.tracer.results import Values
-from lineage.tracer.rowsets import RowSet, as_text, is_listable, spell_out
+from lineage.tracer.rowsets import RowSet, Where, as_text, is_listable, spell_out
+from lineage.tracer.warehouse import Warehouse
 from lineage.transpile import get_dialect
 
 SAMPLE_SIZE = 20
@@ -37,8 +39,9 @@ _NUMBERS = count()
 class QueryRunner:
     """Has the engine remember what it finds, so that each step starts from the last one's rows."""
 
-    def __init__(self, engine: Engine, project: Project) -> None:
+    def __init__(self, engine: Engine, project: Project, held: Warehouse | None = None) -> None:
         self.engine = engine
+        self.warehouse = held or Warehouse(engine, project)
         self.dialect = get_dialect(engine.dialect, project, standalone=True)
         self.current_table: Table | None = None
         """The table whose SQL the questions are about."""
@@ -80,6 +83,12 @@ class QueryRunner:
         ):
             return self._pushdown.few(rows, sorted(variables(asked)), tuple(where))
         return None
+
+    def sharing_keys(self, rows: Rows, keys: Sequence[exp.Expr]) -> Where:
+        """Conditions that hold at least where these keys have the values of one of the rows."""
+        stable = [key for key in keys if not stability(key)]
+        test = stable and not rows.free and self._pushdown.having_keys(rows, (), stable, stable)
+        return (test,) if isinstance(test, exp.Expr) else ()
 
     def union(self, sets: Sequence[RowSet], without: RowSet | None = None) -> RowSet:
         """The rows of sets whose columns correspond, under the first one's variables."""
@@ -148,7 +157,7 @@ class QueryRunner:
             return as_text(variable.node())
 
     def _sql(self, query: exp.Expr) -> str:
-        return self.dialect.sql(spell_out(query), self.current_table)
+        return self.dialect.sql(self.warehouse.as_held(spell_out(query)), self.current_table)
 
     def _store(
         self,
