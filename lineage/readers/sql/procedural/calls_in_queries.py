@@ -108,7 +108,10 @@ def settle_calls(session: Session) -> None:
         words = {word for one in routine.with_named(session.routines) for word in one.words}
         named = [table for word in words & tables.keys() for table in tables[word]]
         ends = (
-            w.place for t in named for w in t.changes if w.effect in (Effect.REPLACE, Effect.UPDATE)
+            w.place
+            for t in named
+            for w in t.changes
+            if w.effect in (Effect.REPLACE, Effect.UPDATE) and not w.partial
         )
         is_gone = any(t.is_step and t.place.session == place.session for t in named)
         if not (

@@ -1,7 +1,7 @@
 """The texts that an expression may give, as far as they can be told before it runs."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, product
 
 from sqlglot import exp
@@ -82,14 +82,31 @@ def texts_of(node: exp.Expr, name_value: Callable[[exp.Expr], str]) -> Texts:
         if isinstance(node, (exp.DPipe, exp.Add)):
             return joined(list(node.flatten(unnest=False)), is_sum=isinstance(node, exp.Add))
         if isinstance(node, exp.Case):
-            results = [*(one.args["true"] for one in node.args["ifs"]), node.args.get("default")]
-            return any_of(text for result in results for text in texts(result or exp.null()))
+            return any_of(text for result in possible(node) for text in texts(result))
         if isinstance(node, exp.Coalesce):
-            return any_of(text for one in node.iter_expressions() for text in texts(one))
+            first, *others = map(texts, node.iter_expressions())
+            rest = [text for one in others for text in one] if "" in first or HOLE in first else []
+            return any_of((*first, *rest))
         return called(node) if isinstance(node, exp.Func) else NOT_KNOWN
 
+    def possible(case: exp.Case) -> Iterator[exp.Expr]:
+        for branch in case.args["ifs"]:
+            holds = None if case.this else differs(branch.this)
+            yield from [branch.args["true"]] if holds is not False else ()
+            if holds:
+                return
+        yield case.args.get("default") or exp.null()
+
+    def differs(test: exp.Expr) -> bool | None:
+        """Whether `a <> ''` holds, which is how an optional part is usually added."""
+        found = texts(test.left) if isinstance(test, exp.NEQ) and texts(test.right) == ("",) else ()
+        return bool(found[0].strip()) if len(found) == 1 and HOLE not in found[0] else None
+
     def combined(function: Callable[..., str], parts: Sequence[Texts]) -> Texts:
-        return any_of(function(*choice) for choice in islice(product(*parts), 4 * _MOST))
+        """The choices of two parts may belong together, so their pairs would be guesses."""
+        if sum(len(part) > 1 for part in parts) > 1:
+            parts = [NOT_KNOWN if part[1:] else part for part in parts]
+        return any_of(function(*choice) for choice in product(*parts))
 
     def joined(parts: list[exp.Expr], is_sum: bool) -> Texts:
         found = [texts(part) for part in parts]

@@ -1,6 +1,6 @@
 """SQL that is built as the code runs. It is followed where its text turns out to be constant."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -125,7 +125,8 @@ def follow_text(
                 session.is_script = was_script
 
     others = [text for text in texts if text not in known]
-    choices = [*(partial(follow, text) for text in known), *[lambda: None] * bool(others)]
+    choices: list[Callable[[], object]] = [partial(follow, text) for text in known]
+    choices += [lambda: None] * bool(others)
     # Whatever chose among the texts steers what they write.
     parts = value.find_all(exp.Case, exp.Column) if known[1:] else ()
     tests = [trees.is_set(part.copy()) for part in parts if session.texts(part, code)[1:]]

@@ -82,7 +82,15 @@ class Values:
             assign(self.steps[variable.step], one_row([part.copy()]), code, self.script)
             return name
 
-        return texts_of(value, named)
+        several = [node for node in value.find_all(exp.Column) if node.meta_get(TEXTS, ())[1:]]
+        if len({node.sql().lower() for node in several}) != 1:
+            return texts_of(value, named)
+        found: list[str] = []
+        for choice in several[0].meta[TEXTS]:  # one variable has the same text in all its places
+            for node in several:
+                node.meta[TEXTS] = (choice,)
+            found += texts_of(value, named)
+        return any_of(found)
 
     def output_texts(self, query: exp.Expr, code: Cursor) -> list[Texts]:
         """For each output of a query, if they can be told apart."""

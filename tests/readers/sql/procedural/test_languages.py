@@ -160,6 +160,15 @@ PREPARE fill (int) AS INSERT INTO x SELECT a, $1 FROM t; EXECUTE fill(3)
 """
 
 UNCALLED = """
+DO $$ DECLARE name text; BEGIN FOREACH name IN ARRAY ARRAY['p', 'q'] LOOP
+  EXECUTE 'INSERT INTO x (' || name || ') SELECT ' || name || ' FROM elsewhere'; END LOOP; END $$
+=> p: elsewhere.p; q: elsewhere.q
+
+DO $$ DECLARE more text := 'b'; none text; BEGIN
+  EXECUTE 'INSERT INTO x SELECT a' || CASE WHEN more <> '' THEN ', ' || more ELSE ', c' END
+    || ' FROM t' || CASE WHEN coalesce(none, '') <> '' THEN ' WHERE c > 0' ELSE '' END; END $$
+=> p: t.a; q: t.b
+
 DO $$ <<top>> DECLARE v int := (SELECT max(a) FROM t); r record; BEGIN
   DECLARE v int := 1; BEGIN SELECT k, d AS e INTO r FROM u;
   INSERT INTO x SELECT top.v + v, e FROM elsewhere WHERE r.e > 0; END; END $$

@@ -27,6 +27,16 @@ FUNCTION = "CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql AS $$ DECLARE v int
         ),
         ("postgres", BLOCK(f"EXECUTE 'SELECT 1 FROM ' || name INTO v; {FILL}"), "t u x", "x"),
         ("postgres", BLOCK("EXECUTE 'TRUNCATE ' || name;"), "u", "t u x"),
+        (
+            "postgres",
+            BLOCK(
+                "DECLARE one text := 'p'; two text := 'a'; BEGIN "
+                "IF v > 0 THEN one := 'q'; two := 'b'; END IF; "
+                "EXECUTE format('INSERT INTO x (%I) SELECT %I FROM t', one, two); END;"
+            ),
+            "t u x",
+            "x",
+        ),
         ("postgres", BLOCK("CALL elsewhere(name);"), "t u x", "t u x"),
         (
             "postgres",
