@@ -33,7 +33,6 @@ from lineage.tracer.operators.rows_and_columns import (
     operand,
     over,
     variable_for,
-    variable_of,
     variables,
 )
 from lineage.tracer.rowsets import RowSet, Where, member, weakened
@@ -372,10 +371,8 @@ def forward_through_windows(search: ForwardSearch, rows: Windows) -> AllReached:
                 frame, covers = _frame_of(window), Variable(INTEGER)
                 keys = _partition_of(window), _order_of(window)
                 covering = over(exp.Max(this=flag.node()), *keys, frame)
-                near = is_among(
-                    search.runner, reached.rows, filter(None, map(variable_of, keys[0]))
-                )
-                framing = Filter(Windows(flagged, {covers: covering}), (near, is_one(covers)))
+                near = search.runner.sharing_keys(reached.rows, keys[0])
+                framing = Filter(Windows(flagged, {covers: covering}), (*near, is_one(covers)))
                 yield from search.kept(ReachedRows(framing, frozenset({variable})), rows.columns)
 
 

@@ -24,9 +24,10 @@ CREATE VIEW n AS SELECT id, CAST(w AS int) AS w FROM u WHERE kind = 'n';
 CREATE VIEW j AS SELECT t.id, g, v, w FROM t LEFT JOIN n ON n.id = t.id;
 CREATE FUNCTION larger(a int, b int) RETURNS int LANGUAGE sql IMMUTABLE AS
     $$ SELECT CASE WHEN a > b THEN a ELSE b END $$;
-CREATE FUNCTION top(p int) RETURNS int LANGUAGE sql STABLE AS $$ SELECT max(v) FROM t WHERE g = p $$;
+CREATE FUNCTION top(p int) RETURNS int LANGUAGE sql STABLE AS
+    $$ SELECT max(v) FROM t WHERE g = p $$;
 """
-# A query with the columns id and x; then for some ids, the ids of the suppliers. ? is "cannot tell".
+# A query with the columns id and x; for some ids, the ids of the suppliers. ? is "cannot tell".
 CONSTRUCTS = {
     "SELECT id, CASE WHEN v > 20 THEN v ELSE w END x FROM j": {1: "u1", 2: "t2"},
     "SELECT id, CASE WHEN w > 9 THEN 1 WHEN v > 20 THEN 2 ELSE 0 END x FROM j": {
@@ -179,7 +180,7 @@ SHAPES = [
     "SELECT id % 3 AS id, (array_agg(v ORDER BY id DESC))[1] AS v FROM {a} GROUP BY 1",
     "SELECT id, {total}(v) OVER (PARTITION BY id % 2 ORDER BY id ROWS 2 PRECEDING) AS v FROM {a}",
     "SELECT id, {shift} OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING) AS v FROM {a}",
-    "SELECT DISTINCT ON (k) k AS id, v FROM (SELECT id AS n, id % 4 AS k, v FROM {a}) s ORDER BY k, n",
+    "SELECT DISTINCT ON (k) k AS id, v FROM (SELECT id n, id % 4 k, v FROM {a}) s ORDER BY k, n",
     "SELECT 2 * id AS id, v FROM {a} UNION ALL SELECT 2 * id + 1, v FROM {b}",
     "SELECT a.id, (SELECT {total}(b.v) FROM {b} b WHERE b.id < a.id) AS v FROM {a} a",
     "SELECT a.id, (SELECT {pair} FROM {b} b WHERE b.id = a.id) AS v FROM {a} a",
