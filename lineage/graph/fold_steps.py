@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 
 from lineage.graph.read_through import Steps, Walk
 from lineage.graph_search import reachable
@@ -126,7 +127,8 @@ def _moved(gaps: tuple[Gap, ...], walks: Mapping[str, Walk], steps: Steps) -> tu
     for name, walk in walks.items() if gaps else ():
         for step in walk.passed:
             after.setdefault(step, []).append(name)
-    reads = [reachable(gap.reads, steps.earlier_sources) for gap in gaps]
+    earlier = cache(lambda name: tuple(dict.fromkeys(steps.earlier_sources(name))))
+    reads = [reachable(gap.reads, earlier) for gap in gaps]
     # A step stays in two gaps that it leads from one to the other.
     writers = Counter(name for gap in gaps for name in gap.writes)
     left_out = steps.hidden - {

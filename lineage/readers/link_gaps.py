@@ -1,6 +1,6 @@
 """Tying gaps to linked tables: stand-ins for faulty ones, and the inputs of unread functions."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -137,6 +137,17 @@ class Calls:
 
 def _doubts(reads: Iterable[Read], gap: Gap) -> bool:
     return any(read.uncertain and read.table in gap.reads for read in reads)
+
+
+def merged(gaps: Iterable[Gap]) -> Iterator[Gap]:
+    """A statement of a routine is one gap, however often the routine is called."""
+    found: dict[Gap, list[Gap]] = {}
+    for gap in gaps:
+        found.setdefault(replace(gap, reads=(), writes=(), checksum=""), []).append(gap)
+    for same in found.values():
+        reads = dict.fromkeys(name for gap in same for name in gap.reads)
+        writes = dict.fromkeys(name for gap in same for name in gap.writes)
+        yield replace(same[0], reads=tuple(reads), writes=tuple(writes))
 
 
 def with_any_tables(gap: Gap, tables: Mapping[str, Table]) -> Gap:

@@ -27,7 +27,7 @@ from lineage.model.masking import masked_address
 from lineage.model.project import name_parts
 from lineage.model.versions import STEP_MARK, Effect, Version
 from lineage.readers.definitions import Deferred, Definitions
-from lineage.readers.link_gaps import Calls, set_steps_aside, stand_in, with_any_tables
+from lineage.readers.link_gaps import Calls, merged, set_steps_aside, stand_in, with_any_tables
 from lineage.sql.dependencies import Uses, find_uses, with_dependencies
 from lineage.sql.names import (
     find_on_path,
@@ -54,8 +54,9 @@ def link(
     linker = _Linker(definitions, diagnostics)
     for name in (*linker.defined, *sorted(linker.broken)):
         linker.link(name)
-    versions = linker.link_versions()
+    linker.link_versions()
     tables, gaps, not_run = linker.with_gaps()
+    versions = linker.finished_versions(tables)
     of_gaps = dict.fromkeys(gap.diagnostic for gap in gaps)
     diagnostics.add(*of_gaps)
     is_whole = linker.names <= tables.keys()
@@ -68,10 +69,7 @@ def link(
         tuple(definitions.domains),
         tuple(found for found in said if found.severity == "warning"),
         texts,
-        versions={
-            name: tuple(linker.finished(v, tables, steps) for v in found)
-            for name, found in versions.items()
-        },
+        versions=versions,
         steps=steps,
         not_run=tuple(not_run),
         gaps=tuple(sorted(gaps, key=lambda gap: gap.location)),
@@ -174,7 +172,7 @@ class _Linker:
             with found.collecting():
                 self.tables[table.name] = finish(self.tables[table.name])
 
-    def link_versions(self) -> dict[str, tuple[Version, ...]]:
+    def link_versions(self) -> None:
         """A write is resolved last, so it may read any table, and the one that it writes."""
         undefined = set(self.undefined)
         self.catalog.versions_of = self._versions_of
@@ -189,7 +187,6 @@ class _Linker:
         tables = [name for name in self.tables if not STEP_MARK.search(name)]
         reachable([*tables, *(name for gap in self.definitions.gaps for name in gap.reads)], inputs)
         self.definitions.steps |= self.undefined.keys() - undefined
-        return {name: found for name, found in self.versions.items() if found}
 
     def _versions_of(self, name: str) -> tuple[Version, ...]:
         if name not in self.versions and name in self.tables:
@@ -229,12 +226,15 @@ class _Linker:
         calls = {name for one in uses.functions for name in (one.name, *one.calls)}
         return replace(rows, inputs=tuple(sorted(names)), calls=tuple(sorted(calls)))
 
-    def finished(self, version: Version, *tables: Mapping[str, Table]) -> Version:
+    def finished_versions(self, tables: Mapping[str, Table]) -> dict[str, tuple[Version, ...]]:
         """A table's own query may have got further columns and reads since it was linked."""
-        rows = version.rows
-        if rows and rows is self.tables.get(rows.name):
-            return replace(version, rows=tables[1].get(rows.name) or tables[0][rows.name])
-        return version
+        return {
+            name: tuple(
+                replace(v, rows=tables[name]) if v.rows is self.tables[name] else v for v in found
+            )
+            for name, found in self.versions.items()
+            if found
+        }
 
     def _gaps_of(self, name: str) -> list[Gap]:
         return [gap for gap in self.definitions.gaps if gap.is_error and name in gap.writes]
@@ -285,7 +285,7 @@ class _Linker:
             known = {"reads": tuple(dict.fromkeys(reads)), "writes": tuple(names)}
             gaps.append(Gap.of_error(error, Location(""), **known))
         shown, not_run = (
-            [with_any_tables(calls.with_callers(gap, tables), tables) for gap in found]
+            [with_any_tables(calls.with_callers(gap, tables), tables) for gap in merged(found)]
             for found in (gaps, self.definitions.not_run)
         )
         return tables, shown, not_run
