@@ -214,8 +214,9 @@ class _Frame:
         sources = listed(",", [[self.others]] * bool(self.others) + targets)
         head = self.prefix, "SELECT", self.top
         query = spliced(self.statement, *head, *outputs, "FROM", *sources, self.filters).query()
-        assert isinstance(query, exp.Select)
         items = from_items(query)
+        if not isinstance(query, exp.Select) or len(items) < len(targets):
+            raise self.filters.unexpected("a list of values")
         if not self.others:
             return query, items
         others, found = items[: -len(targets)], []

@@ -244,7 +244,8 @@ def _update_existing(
     assignments = read_assignments(clause(cursor, RETURNS | {"WHERE", "ON"}))
     outputs = listed(",", [one.value for one in assignments])
     query = spliced(cursor, "SELECT", *outputs, clause(cursor, RETURNS | {"ON"})).query()
-    assert isinstance(query, exp.Select)
+    if not isinstance(query, exp.Select):
+        raise cursor.unexpected("one condition")
     target = from_items(_rows_where(name, None, alias))[0]
     before = cursor.restarted().until(("DUPLICATE",)).tokens[-3:]  # MySQL's `AS new ON`
     excluded = {"excluded", *(t.text.lower() for t in before[1:2] if word_at(before, 0) == "AS")}

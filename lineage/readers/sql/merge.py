@@ -98,7 +98,8 @@ class _Merge:
         query = spliced(
             self.cursor, self.prefix, "SELECT", *outputs, "FROM", *sources, *where
         ).query()
-        assert isinstance(query, exp.Select)
+        if not isinstance(query, exp.Select):
+            raise self.on.unexpected("one condition")
         return query
 
     def step(self, age: str) -> ScriptTable:
