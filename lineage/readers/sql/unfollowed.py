@@ -233,8 +233,8 @@ class GapBuilder:
         self._pass_through_files(gaps)
         self._fire_triggers(gaps)
         kept = [one for one, gap in gaps.items() if _writes(gap) or not one.needs_writes]
-        definitions.gaps += _merged(gaps[one] for one in kept if not one.is_followed)
-        definitions.not_run += _merged(gaps[one] for one in kept if one.is_followed)
+        definitions.gaps += (gaps[one] for one in kept if not one.is_followed)
+        definitions.not_run += (gaps[one] for one in kept if one.is_followed)
 
     def is_step(self, name: str) -> bool:
         return name in self._tables and self._tables[name].is_step
@@ -380,20 +380,6 @@ class GapBuilder:
                 reads_any=any(other.reads_any for other in fired),
                 writes_any=any(other.writes_any for other in fired),
             )
-
-
-def _merged(gaps: Iterable[Gap]) -> Iterable[Gap]:
-    """A statement of a routine is one gap, however often the routine is called."""
-    found: dict[object, Gap] = {}
-    for gap in gaps:
-        key = gap.location, gap.reason, gap.reads_any, gap.writes_any, gap.changes_rows
-        first = found.setdefault(key, gap)
-        reads, writes = (
-            dict.fromkeys(first.reads + gap.reads),
-            dict.fromkeys(first.writes + gap.writes),
-        )
-        found[key] = replace(first, reads=tuple(reads), writes=tuple(writes))
-    return found.values()
 
 
 def _writes(gap: Gap) -> bool:

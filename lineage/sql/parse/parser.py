@@ -64,6 +64,11 @@ def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
             Location(at.file, line),
             "close it",
         ) from None
+    if "$" in text:  # sqlglot counts lines twice where it tries `$1` as the start of a quote
+        line, counted = 1, 0
+        for token in tokens:
+            line, counted = line + text.count("\n", counted, token.end), max(counted, token.end)
+            token.line = line
     join_names(tokens, traits)
     if "||" in text and "IDENTIFIER" in text.upper():
         join_strings(tokens)

@@ -190,3 +190,9 @@ def test_routines_list_what_they_read_write_and_call():
     )
     assert fill.checksum == routines("/* one */\n  1")["s.fill"].checksum
     assert fill.checksum != routines("2")["s.fill"].checksum
+
+
+def test_lines_stay_right_after_numbered_parameters():
+    body = "BEGIN\nPERFORM $1,\n1,\n$2;\nSELECT WHERE WHERE;\nINSERT INTO x TABLE u; END"
+    procedure = f"CREATE PROCEDURE p(int, int) LANGUAGE plpgsql AS $$ {body} $$;\n{TABLES}"
+    assert [gap.location.line for gap in load_project({"m.sql": procedure}).gaps] == [5]
