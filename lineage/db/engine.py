@@ -75,6 +75,8 @@ class Engine(ABC):
     """Whether it prints a view in another way once it has read it back from its file."""
     has_roles: ClassVar[bool] = False
     """Whether its objects have owners, grants and policies, as in PostgreSQL."""
+    hashes_nulls: ClassVar[bool] = True
+    """Whether it can join on IS NOT DISTINCT FROM without comparing each pair of rows."""
 
     _RELATIONS: ClassVar[str]
     """Schema, name, kind, column names, column types, the rest."""

@@ -72,6 +72,7 @@ class PostgreSQL(Engine):
     is_shared = True
     keeps_old_bytes = True
     has_roles = True
+    hashes_nulls = False
 
     _RELATIONS = f"""
         SELECT n.nspname, c.relname,

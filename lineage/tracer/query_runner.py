@@ -181,7 +181,9 @@ class QueryRunner:
         columns = [f"k{at}" for at in range(len(held))] or [ANY_ROW]
         size, *filled = self.engine.remember(name, sql, columns)
         with_nulls = frozenset(v for v, some in zip(held, filled, strict=False) if some < size)
-        return RowSet(name, held, size, as_texts, with_nulls)
+        is_slow = size > _SMALL and not self.engine.hashes_nulls
+        mixed = (v for v, some in zip(held, filled, strict=False) if is_slow and 0 < some < size)
+        return RowSet(name, held, size, as_texts, with_nulls, to_hash=frozenset(mixed))
 
     def _listed(self, rows: RowSet) -> dict[Variable, list[str]]:
         columns = [v for v in rows.held if v not in rows.with_nulls and is_listable(v.type)]

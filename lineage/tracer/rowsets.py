@@ -13,7 +13,7 @@ from sqlglot import exp
 from lineage.model import DataType, Location
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.sql import trees
-from lineage.sql.annotations import set_type
+from lineage.sql.annotations import set_type, type_of
 from lineage.tracer.operators.rows_and_columns import Rows, Variable, operand, selecting_as
 from lineage.transpile import native
 
@@ -35,6 +35,8 @@ class RowSet(Rows):
     with_nulls: frozenset[Variable] = frozenset()
     values: Mapping[Variable, Sequence[str]] = field(default_factory=dict)
     """All the values of some columns that have few, which let the engine skip most of a table."""
+    to_hash: frozenset[Variable] = frozenset()
+    """Those with NULLs beside other values, if the engine needs a plain `=` on them to be quick."""
     omitted: frozenset[Variable] = frozenset()
     """Those that its SQL leaves out."""
 
@@ -66,6 +68,7 @@ class RowSet(Rows):
             held=tuple(held),
             as_text=frozenset(new[one] for one in self.as_text),
             with_nulls=frozenset(new[one] for one in self.with_nulls),
+            to_hash=frozenset(new[one] for one in self.to_hash),
             values={new[one]: values for one, values in self.values.items()},
         )
 
@@ -172,6 +175,15 @@ def _test(membership: _Membership, values: Sequence[exp.Expr]) -> exp.Expr:
             test = trees.any_of([trees.equals(rows.column(flag), exp.Literal.number(1)), test])
         elif variable in rows.values and isinstance(value, exp.Column):
             shortcuts.append(exp.In(this=value.copy(), expressions=rows.constants(variable)))
+        elif variable in rows.to_hash:
+            column = rows.column(variable)
+            some = trees.select_from(rows.table(), [column]).where(trees.is_set(column.copy()))
+            filler = set_type(some.limit(1).subquery(), type_of(column))
+            filled = (
+                exp.Coalesce(this=one.copy(), expressions=[filler.copy()])
+                for one in (column, value)
+            )
+            same.append(trees.equals(*filled))
         same.append(test)
     return trees.all_of([*shortcuts, rows.has(*same)])
 

@@ -64,3 +64,17 @@ def test_a_formula_is_not_blamed_for_rows_that_a_later_filter_keeps_from_it(shop
         WHERE amount <> 5 GROUP BY person;""")
     found = trace(project, "shares.total", "person = 1", db)
     assert (found.value, [one.record for one in found.records]) == ("750", [3])
+
+
+def test_many_keys_with_a_null_among_them_find_their_own_rows(tmp_path, db):
+    lines = "".join(f"{i or ''},{i % 2}\n" for i in range(100))
+    (tmp_path / "t.csv").write_text(f"k,odd\n{lines}")
+    model = """
+        CREATE TABLE t (k int, odd int);
+        CREATE TABLE s AS SELECT odd, count(*) AS n
+        FROM (SELECT k, max(odd) AS odd FROM t GROUP BY k) AS each_key GROUP BY odd;"""
+    project = load_project({"model.sql": model})
+    run(project, db, data=tmp_path)
+    for odd in (0, 1):
+        found = trace(project, "s.n", f"odd = {odd}", db)
+        assert [one.record for one in found.records] == [*range(2 + odd, 102, 2)]
