@@ -19,7 +19,7 @@ _MODULES = {
     "runtime.query_metrics": "query_metrics",
     "runtime.replay_and_purge": "purge replay",
     "runtime.run": "run",
-    "tracing": "follow_record trace",
+    "tracing": "follow_record follow_row trace",
 }
 _API = {name: f"lineage.{module}" for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_API)

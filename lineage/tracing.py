@@ -1,25 +1,28 @@
-"""`trace` and `follow_record`: open a database, ask its bookkeeping, and call the tracer."""
+"""Tracing, as the API offers it: open a database, see what it holds, and call the tracer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import PurePath
 
 from lineage.db import DEFAULT_DB, Engine, open_database
-from lineage.graph.find_by_name import find_column
-from lineage.ingest import Folders
-from lineage.model import Gap, Project, did_you_mean, fault
+from lineage.graph.find_by_name import find_column, find_table
+from lineage.ingest import Folders, content_hash
+from lineage.model import Gap, Location, Project, TableKind, did_you_mean, fault
 from lineage.process_settings import our_settings
-from lineage.readers.database import with_external_columns
+from lineage.readers.database import locate, with_external_columns
 from lineage.runtime.bookkeeping.accounts import dropped_by_checks
 from lineage.runtime.bookkeeping.format_1 import as_filled
-from lineage.runtime.bookkeeping.freshness import StoredDefinitions, require_built
+from lineage.runtime.bookkeeping.freshness import InputStates, StoredDefinitions, require_unchanged
 from lineage.runtime.bookkeeping.ledger import Ledger
+from lineage.sql import trees
 from lineage.sql.dependencies import upstream
 from lineage.tracer.raw_lines import with_raw_lines
 from lineage.tracer.results import Journey, Trace
+from lineage.tracer.seed_lines import seed_file
 from lineage.tracer.trace_cell import trace_cell
-from lineage.tracer.trace_record import tables_downstream, trace_record
+from lineage.tracer.trace_record import tables_downstream, trace_record, trace_row
+from lineage.tracer.warehouse import Warehouse
 
 
 @our_settings()
@@ -33,18 +36,20 @@ def trace(
     """Trace the column `cell` of the one row that the SQL condition `where` names.
 
     Raw lines are read from the folders `data`. Only reads the database. Raises LineageError, also
-    if another model built it.
+    if our run built it from another model.
     """
     with open_database(db) as engine:
-        project = with_external_columns(engine, project)
-        table, _ = find_column(project, cell)
-        _require_sound(upstream([table.name], project), _faulty(engine, project))
-        states = require_built(engine, project, [table.name])
-        edited = states.edited(upstream([table.name], project))
-        found = trace_cell(as_filled(project, states.ledger), engine, cell, where, edited)
-    loads = (entry for files in states.ledger.files.values() for entry in files.values())
+        opened = _Opened(engine, project)
+        needed = upstream([find_column(opened.project, cell)[0].name], opened.project)
+        _require_sound(needed, opened.faulty)
+        warehouse = opened.warehouse(needed)
+        found = trace_cell(warehouse, cell, where)
+    loads = (entry for files in opened.ledger.files.values() for entry in files.values())
     hashes = {(entry.table_name, entry.file): entry.content_hash for entry in loads}
-    return with_raw_lines(found, project, data, hashes)
+    for name in {record.table for record in found.records}:
+        if file := seed_file(warehouse.project.tables[name]):  # it has just been compared
+            hashes[name, file.name] = content_hash(file)
+    return with_raw_lines(found, warehouse.project, data, hashes)
 
 
 @our_settings()
@@ -53,31 +58,91 @@ def follow_record(
 ) -> Journey:
     """What the record on this line of a loaded file reached, and where it stopped.
 
-    `file` is FILE, the end of it, or a path that ends in it. Only reads the database. Raises
-    LineageError, also if another model built it.
+    `file` is FILE or a seed's path, the end of it, or a path that ends in it. Only reads the
+    database. Raises LineageError, also if our run built it from another model.
     """
     with open_database(db) as engine:
-        project = with_external_columns(engine, project)
-        faulty = _faulty(engine, project)
-        project = _without(faulty, project)
-        states = require_built(engine, project)
-        loads = states.ledger.files
+        opened = _Opened(engine, project)
+        loads = opened.files()
         file = _loaded_name(file, {name for files in loads.values() for name in files})
-        _require_sound([name for name in loads if file in loads[name]], faulty)
-        loaded_into = [name for name in project.tables if file in loads.get(name, ())]
-        edited = states.edited(tables_downstream(project, loaded_into))
-        dropped = dropped_by_checks(states.ledger, file)
-        project = as_filled(project, states.ledger)
-        return trace_record(project, engine, file, line, loaded_into, edited, dropped)
+        loaded_into = [name for name in loads if file in loads[name]]
+        dropped = dropped_by_checks(opened.ledger, file)
+        return trace_record(opened.ahead(loaded_into), Location(file, line), loaded_into, dropped)
 
 
-def _faulty(engine: Engine, project: Project) -> dict[str, Gap]:
+@our_settings()
+def follow_row(
+    project: Project, table: str, where: str, db: str | PathLike[str] = DEFAULT_DB
+) -> Journey:
+    """As `follow_record`, for the one row of a table that the SQL condition `where` names."""
+    with open_database(db) as engine:
+        opened = _Opened(engine, project)
+        name = find_table(opened.project, table).name
+        warehouse = opened.ahead([name])
+        warehouse.require([(name, None)])
+        return trace_row(warehouse, warehouse.project.tables[name], where)
+
+
+class _Opened:
+    """A database and its model. The tables that no run of ours filled are `found` by name."""
+
+    def __init__(self, engine: Engine, project: Project) -> None:
+        self.engine, self.ledger = engine, Ledger(engine)
+        tables, ours = project.tables, self.ledger.tables
+        external = {name for name, table in tables.items() if table.kind is TableKind.EXTERNAL}
+        self.ours = ours.keys() & tables.keys() - external
+        self.found = locate(engine, project, tables.keys() - self.ours)
+        untyped = {
+            name: relation
+            for name, relation in self.found.items()
+            if name in external
+            or not (tables[name].query or all(column.type for column in tables[name].columns))
+        }
+        self.project = with_external_columns(engine, project, untyped)
+        self.faulty = _faulty(self.ledger, self.project)
+
+    def warehouse(self, needed: Collection[str], project: Project | None = None) -> Warehouse:
+        project = project or self.project
+        require_unchanged(self.ledger, project, ours := self.ours.intersection(needed))
+        states, theirs = InputStates(project, self.ledger), {*needed} - ours
+        edited = states.edited(ours)
+        unverified = theirs.union(edited)
+        for table in (project.tables[name] for name in ours):
+            is_made = table.query and not table.journal_of
+            if is_made and (not ours.issuperset(table.inputs) or not states.is_current(table)):
+                unverified.add(table.name)
+        warehouse = Warehouse(self.engine, as_filled(project, self.ledger), unverified, edited)
+        warehouse.fit(self.found, theirs)
+        return warehouse
+
+    def ahead(self, starts: Collection[str]) -> Warehouse:
+        _require_sound(starts, self.faulty)
+        project = _without(self.faulty, self.project)
+        return self.warehouse(upstream(tables_downstream(project, starts), project), project)
+
+    def files(self) -> dict[str, Collection[str]]:
+        """By table, the files that its rows are known to come from."""
+        files: dict[str, Collection[str]] = {}
+        for name, table in self.project.tables.items():
+            relation, column = self.found.get(name), table.file_column
+            if name in self.ours:
+                files[name] = self.ledger.files.get(name, {}).keys()
+            elif relation and column and column.name in dict(relation.columns):
+                query = trees.select(
+                    trees.columns([column.name]), trees.table_node(*relation.place)
+                )
+                rows = self.engine.rows(query.distinct().sql(self.engine.dialect, identify=True))
+                files[name] = [file for (file,) in rows if file]
+            elif relation and (seed := seed_file(table)):
+                files[name] = [seed.name]
+        return files
+
+
+def _faulty(ledger: Ledger, project: Project) -> dict[str, Gap]:
     """The tables that an error keeps from being as they were built, and those that need them."""
     errors = {name: gap for gap in project.gaps if gap.is_error for name in gap.writes}
-    if not errors or not (ledger := Ledger(engine)).exists:
-        return {}
     stored, found = StoredDefinitions(project, ledger), {}
-    for name, table in project.tables.items():
+    for name, table in project.tables.items() if errors else ():
         if name in errors and not stored.is_unchanged(table):
             found[name] = errors[name]
         elif other := next((other for other in table.inputs if other in found), None):
@@ -110,6 +175,7 @@ def _loaded_name(given: str, loaded: set[str]) -> str:
             f'several loaded files are called "{given}"', fix=f"name one of {', '.join(found)}"
         )
     if not found:
-        fix = did_you_mean(given, loaded, "name it by its path under the data folder")
+        hint = "name it by its path under the data folder, or name a table and give --where"
+        fix = did_you_mean(given, loaded, hint)
         raise fault(f'no file "{given}" was loaded', fix=fix)
     return found[0]

@@ -6,6 +6,9 @@ from typing import Literal
 from lineage.model.diagnostics import Location
 from lineage.model.edges import Read
 
+ON_LATER_RUNS = "on_later_runs"
+"""In the `meta` of a condition that a model has only under `is_incremental()`."""
+
 
 @dataclass(frozen=True, slots=True)
 class DbtNode:
@@ -25,6 +28,11 @@ class DbtNode:
     """The YAML file that describes it."""
     layer: str = ""
     """By dbt's conventions, which set no rules for what a layer may read."""
+    unique_key: tuple[str, ...] = ()
+    """Its setting of that name, or else the columns of its first test for uniqueness."""
+    file: str = ""
+    """For a source that is stored nowhere: the path or the call that reads it, in SQL."""
+    project_folder: str = ""
 
     @property
     def folder(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 from sqlglot import exp
 
@@ -31,12 +31,14 @@ class RawLine:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """A line of a raw file, with the values that were read from it."""
+    """A row of a table that no query makes, with the values that were read from it."""
 
     table: str
-    file: str
-    record: int
+    file: str | None
+    record: int | None
     values: Values
+    """All that it has, if neither a key nor a line names it."""
+    key: Values = field(default_factory=dict)
     supplied: bool = False
     """A value of it flowed into the cell, or chose the constant that did."""
     supplying: tuple[str, ...] = ()
@@ -45,7 +47,32 @@ class Record:
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.record}"
+        return f"{self.file}:{self.record}" if self.file else _row_of(self.table, self.key)
+
+
+def _row_of(table: str, key: Values) -> str:
+    named = ", ".join(f"{name}={'NULL' if text is None else text}" for name, text in key.items())
+    return f"{table} ({named})" if key else table
+
+
+@dataclass(frozen=True, slots=True)
+class Stale:
+    """A place where what a table holds and what its query gives now part."""
+
+    table: str
+    key: Values
+    state: Literal["changed", "gone", "lacking"]
+    column: str | None = None
+    stored: str | None = None
+    computed: str | None = None
+
+    def __str__(self) -> str:
+        values = (Operand(self.column or "", self.stored), self.computed)
+        return f"{_row_of(self.table, self.key)} " + {
+            "changed": "holds {}, but its query now gives {}",
+            "gone": "is a row that its query no longer gives",
+            "lacking": "is a row that its query now gives, and that the table lacks",
+        }[self.state].format(values[0], "NULL" if values[1] is None else values[1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +141,7 @@ class Trace:
     """From the cell back to its suppliers."""
     unmarked: tuple[str, ...] = ()
     """Why some of the suppliers may not be marked."""
+    stale: tuple[Stale, ...] = ()
 
     @property
     def exact(self) -> bool:
@@ -151,14 +179,22 @@ class Stopped:
 
 @dataclass(frozen=True, slots=True)
 class Journey:
-    """Where one line went."""
+    """Where one record went."""
 
-    file: str
-    record: int
+    file: str | None
+    record: int | None
     reached: tuple[Reached, ...]
     stopped: tuple[Stopped, ...]
     doubts: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
+    stale: tuple[Stale, ...] = ()
+    table: str | None = None
+    """With `key`, for a record that was named by its table."""
+    key: Values = field(default_factory=dict)
+
+    @property
+    def place(self) -> str:
+        return Record(self.table or "", self.file, self.record, {}, self.key).place
 
     @property
     def exact(self) -> bool:
@@ -184,6 +220,7 @@ def trace_document(trace: Trace) -> dict[str, Any]:
         "exact": trace.exact,
         "doubts": trace.doubts,
         "gaps": trace.gaps,
+        "stale": [asdict(one) for one in trace.stale],
         "steps": [asdict(step) for step in trace.steps],
         "unmarked": trace.unmarked,
         "worked": [asdict(one) | {"text": one.text} for one in trace.worked],
@@ -196,7 +233,7 @@ def trace_document(trace: Trace) -> dict[str, Any]:
 
 
 def _record(record: Record) -> dict[str, Any]:
-    found = {name: getattr(record, name) for name in ("table", "file", "record", "values")}
+    found = {name: getattr(record, name) for name in ("table", "key", "file", "record", "values")}
     return found | {"raw": asdict(record.raw)} if record.raw else found
 
 
@@ -212,10 +249,24 @@ TIED = "has rows that tie in an order that decides between them"
 VOLATILE = "has a volatile condition, or takes first rows without an order"
 
 
-def gaps_behind(
-    project: Project, table: str, column: str, edited: Iterable[str]
-) -> tuple[str, ...]:
-    """What could decide a cell and is not followed, so that records may be missing."""
+_STALE_SHOWN = 3
+
+
+def stale_gaps(stale: Iterable[Stale], project: Project, dialect: str) -> Iterator[str]:
+    """The first of each table, with what may explain them. `dialect` is the engine's."""
+    for name, group in groupby(stale, lambda one: one.table):
+        table, found = project.tables[name], list(map(str, group))
+        yield from found[:_STALE_SHOWN]
+        if rest := found[_STALE_SHOWN:]:
+            yield f"{name} parts from its query in {len(rest):,} more places"
+        if table.dbt and table.dbt.resource_type == "snapshot":
+            yield f"{name} is a snapshot, which keeps versions that its source no longer has"
+        elif table.dialect != dialect:
+            yield f"if {name} was built from this SQL as it stands, give --dialect {dialect}"
+
+
+def columns_behind(project: Project, table: str, column: str) -> list[tuple[str, str]]:
+    """Those that make a cell's value, or decide the rows of a table on its way."""
     tables = [project.tables[name] for name in sorted(upstream([table], project))]
 
     def inputs(node: tuple[str, str]) -> Iterator[tuple[str, str]]:
@@ -223,7 +274,15 @@ def gaps_behind(
         return ((r.table, r.column) for r in (known.reads if known else ()) if r.column)
 
     steering = ((r.table, r.column) for t in tables for r in t.row_reads if r.column)
-    behind = reachable([(table, column), *steering], inputs)
+    return list(reachable([(table, column), *steering], inputs))
+
+
+def gaps_behind(
+    project: Project, table: str, column: str, edited: Iterable[str]
+) -> tuple[str, ...]:
+    """What could decide a cell and is not followed, so that records may be missing."""
+    tables = [project.tables[name] for name in sorted(upstream([table], project))]
+    behind = columns_behind(project, table, column)
     gaps = [gap for one in tables for gap in project.as_run.gaps_deciding(one.name, None)]
     gaps += (gap for node in behind for gap in project.as_run.gaps_deciding(*node))
     columns = ((name, project.tables[name].by_name.get(own)) for name, own in behind)

@@ -1,10 +1,11 @@
 """A cell, back to its records."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.db import Engine, EngineError
+from lineage.db import EngineError
 from lineage.graph.find_by_name import find_column
 from lineage.graph.shown_sql import sql_text
 from lineage.model import (
@@ -18,6 +19,7 @@ from lineage.model import (
     fault,
 )
 from lineage.sql import trees
+from lineage.sql.dependencies import upstream
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.parse.parser import parse_expression
 from lineage.sql.resolve.expressions import value_of
@@ -26,80 +28,87 @@ from lineage.sql.resolve.relation import Catalog
 from lineage.sql.resolve.table_columns import own_columns
 from lineage.sql.trees import identifier
 from lineage.tracer.backward_search import Question, Role
+from lineage.tracer.naming_records import Name, named_records, records_read
 from lineage.tracer.operators.kinds import Source
 from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.rows_and_columns import Definition
 from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
 from lineage.tracer.query_runner import SAMPLE_SIZE, QueryRunner, key_of, named, sample
-from lineage.tracer.results import Formula, Record, Step, Trace, Values, gaps_behind
+from lineage.tracer.results import (
+    Formula,
+    Record,
+    Step,
+    Trace,
+    Values,
+    columns_behind,
+    gaps_behind,
+    stale_gaps,
+)
 from lineage.tracer.rowsets import is_listable
 from lineage.tracer.walk_back import Findings, walk_back
+from lineage.tracer.warehouse import Warehouse
 
-_NO_FILE = "(inserted by another client)"
 
-
-def trace_cell(
-    project: Project, engine: Engine, cell: str, where: str, edited: Iterable[str] = ()
-) -> Trace:
+def trace_cell(warehouse: Warehouse, cell: str, where: str) -> Trace:
     """Trace the column `cell` of the one row that the SQL condition `where` names.
 
-    `edited` names the tables behind it whose rows are known not to be what their query or their
-    file gives. Raises LineageError.
+    Raises LineageError.
     """
+    project, engine = warehouse.project, warehouse.engine
     table, column = find_column(project, cell)
     condition = parse_where(where, table, project)
     if is_history(table, project):
         message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
         raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
+    tested = [one.name for one in condition.find_all(exp.Column)]
+    warehouse.require((name, None) for name in sorted(upstream([table.name], project)))
+    warehouse.require(columns_behind(project, table.name, column.name))
+    warehouse.require((table.name, name) for name in tested)
     project = with_loaded_rejects(project)
     table = project.tables[table.name]
     definitions = split_tables(project, [table.name])
-    runner = QueryRunner(engine, project)
+    runner = QueryRunner(engine, project, warehouse)
     runner.current_table = table
-    read = [column.name, *key_of(table, project), *(c.name for c in condition.find_all(exp.Column))]
+    read = [column.name, *key_of(table, project), *tested]
     source = source_of(definitions[table.name], dict.fromkeys(read))
     test, value = find_row(runner, source, project, column.name, condition)
     wanted = frozenset({source.by_name[column.name]})
-    questions = [Question(source, (test,), wanted, role) for role in (Role.CANDIDATE, Role.RECORD)]
-    findings = walk_back(runner, questions)
-    records, beaten = _records(runner, findings)
-    steps = _steps(runner, project, definitions, findings, records)
-    gaps = gaps_behind(project, table.name, column.name, edited)
-    gaps += tuple(runner.hidden_rows(definitions))
-    cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
-    return Trace(cell, where, value, steps, records, beaten, doubts, gaps)
-
-
-def _records(
-    runner: QueryRunner, findings: Findings
-) -> tuple[tuple[Record, ...], tuple[Record, ...]]:
-    """Those behind the cell, and those that they beat."""
-    lines: dict[Role, dict[tuple[str, str, int], dict[str, set[str | None]]]] = {
-        r: {} for r in Role
-    }
-    for table, selections in findings.records.items():
-        for request, rows in selections:
-            names = [(at, n) for at, n in enumerate(request.key) if n in request.wanted]
-            for row in runner.texts(rows, rows.held, (), None):
-                line = table.name, row[0] or _NO_FILE, int(row[1] or 0)
-                values = lines[request.role].setdefault(line, {})
-                for at, name in names:
-                    values.setdefault(str(name), set()).add(row[at])
-    behind, picked, beaten = lines[Role.RECORD], lines[Role.SUPPLIER], lines[Role.BEATEN]
-    return (
-        tuple(Record(*line, _listed(behind[line]), line in picked) for line in sorted(behind)),
-        tuple(Record(*line, _listed(beaten[line])) for line in sorted(beaten.keys() - behind)),
+    question = Question(source, (test,), wanted, Role.RECORD)
+    findings = walk_back(runner, [question])
+    behind, lost = (records_read(runner, findings, role) for role in (Role.RECORD, Role.BEATEN))
+    records = named_records(project.tables, behind.items())
+    beaten = named_records(project.tables, (one for one in lost.items() if one[0] not in behind))
+    steps = _steps(runner, project, definitions, findings, (*records.values(),))
+    stale = tuple({str(one): one for one in findings.stale}.values())
+    gaps = (
+        *stale_gaps(stale, project, engine.dialect),
+        *findings.unchecked,
+        *gaps_behind(project, table.name, column.name, warehouse.edited),
+        *runner.hidden_rows(definitions),
     )
+    cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
+    trace = Trace(cell, where, value, steps, (), (*beaten.values(),), doubts, gaps, stale=stale)
+    runner.current_table = table
+    return _with_suppliers(trace, records, runner, replace(question, role=Role.SUPPLIER))
 
 
-def _listed(values: Mapping[str, set[str | None]]) -> Values:
-    """A transposed record gives a column several values."""
-    return {
-        name: ", ".join(sorted("NULL" if one is None else one for one in found))
-        if len(found) > 1
-        else next(iter(found))
-        for name, found in values.items()
-    }
+def _with_suppliers(
+    trace: Trace, records: dict[Name, Record], runner: QueryRunner, question: Question
+) -> Trace:
+    """Asked last, since an engine takes no more queries after one has failed."""
+    try:
+        findings = walk_back(runner, [question])
+        supplying = records_read(runner, findings, Role.SUPPLIER)
+    except EngineError as error:
+        if error.fix:
+            raise
+        why = f"an expression could not be tried: {error.message}"
+        return replace(trace, records=(*records.values(),), unmarked=(why,))
+    for name in supplying.keys() & records.keys():
+        if values := supplying[name][1]:
+            records[name] = replace(records[name], supplied=True, supplying=(*values,))
+    unmarked = tuple(findings.unmarked)
+    return replace(trace, records=(*records.values(),), worked=findings.worked, unmarked=unmarked)
 
 
 def _steps(
@@ -122,6 +131,8 @@ def _steps(
             size = len(by_table[name])
             rows: tuple[Values, ...] = tuple(
                 {"FILE": record.file, "RECORD": str(record.record), **record.values}
+                if record.file
+                else {**record.key, **record.values}
                 for record in by_table[name][:SAMPLE_SIZE]
             )
         elif selections:
@@ -182,7 +193,10 @@ def parse_where(text: str, table: Table, project: Project) -> exp.Expr:
 def find_row(
     runner: QueryRunner, source: Source, project: Project, column: str, condition: exp.Expr
 ) -> tuple[exp.Expr, str | None]:
-    """The condition in the source's variables, and the cell's value. Raises LineageError."""
+    """The condition in the source's variables, and the cell's value. Raises LineageError.
+
+    No condition can name one of several rows that are equal in every column, so it may name all.
+    """
     table, columns = source.definition.table, source.by_name
     assert table is not None
     where = trees.substitute(condition, {name: one.node() for name, one in columns.items()})
@@ -193,16 +207,17 @@ def find_row(
         if error.fix:
             raise
         raise fault(error.message, _PLACE, "check the condition's values and types") from None
-    if size == 1:
+    is_whole = len(columns) == len(table.columns)
+    if size == 1 or (size and is_whole and runner.keep(source, source.columns, [where]).size == 1):
         return where, rows[0][column]
     plain = (n for n, one in columns.items() if is_listable(one.type) and not one.is_looked_up)
     shown = named(columns, [*key, *plain])
     rows = sample(runner, source, shown, [where] if size else [])[1]
     if not rows:
-        raise fault(f"{table.name} has no rows", _PLACE, "load data with `lineage run`")
+        raise fault(f"{table.name} has no rows", _PLACE, "load its data, and build it")
     problem = f"{size:,} rows of {table.name} match" if size else f"no row of {table.name} matches"
     telling = _telling_apart(rows, key)
-    choices = dict.fromkeys(_condition(row, telling, source) for row in rows)
+    choices = dict.fromkeys(condition_for(row, telling, source) for row in rows)
     listed = "".join(f"\n      {choice}" for choice in list(choices)[:_CANDIDATES])
     raise fault(problem, _PLACE, f"name one row, with a condition such as:{listed}")
 
@@ -219,7 +234,7 @@ def _telling_apart(rows: Sequence[Values], key: list[str]) -> list[str]:
     return names
 
 
-def _condition(row: Values, key: list[str], source: Source) -> str:
+def condition_for(row: Values, key: list[str], source: Source) -> str:
     tests = []
     for name in key:
         value, datatype = row[name], source.by_name[name].type

@@ -1,47 +1,116 @@
-"""A line of a raw file, forward to the rows that it is behind."""
+"""A line of a raw file, or a row of a table, forward to the rows that it is behind."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
-from lineage.db import Engine
-from lineage.model import Location, Project, fault
+from sqlglot import exp
+
+from lineage.model import Location, Project, Table, fault
+from lineage.tracer.backward_search import Question, Role
+from lineage.tracer.naming_records import named_records, records_read
+from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
-from lineage.tracer.query_runner import QueryRunner
-from lineage.tracer.results import Journey, gaps_ahead
+from lineage.tracer.query_runner import QueryRunner, key_of
+from lineage.tracer.results import Journey, Record, gaps_ahead, stale_gaps
+from lineage.tracer.rowsets import RowSet
+from lineage.tracer.seed_lines import SeedLines, seed_file
+from lineage.tracer.trace_cell import condition_for, find_row, parse_where
+from lineage.tracer.walk_back import walk_back
 from lineage.tracer.walk_forward import RecordFollower
+from lineage.tracer.warehouse import Warehouse
+
+_NO_RECORD = "name the first line of a record: a header or a line without values is none"
 
 
 def trace_record(
-    project: Project,
-    engine: Engine,
-    file: str,
-    record: int,
-    loaded_into: Sequence[str] | None = None,
-    edited: Iterable[str] = (),
-    dropped: Mapping[str, Mapping[str, int]] | None = None,
+    warehouse: Warehouse,
+    line: Location,
+    loaded_into: Sequence[str],
+    dropped: Mapping[str, Mapping[str, int]],
 ) -> Journey:
     """What the record with this FILE and RECORD reached, and where it stopped.
 
-    Bookkeeping can add the tables that the file was `loaded_into` (by default, any loaded table),
-    those that others have `edited`, and the counts of the file's rows that key checks `dropped`,
-    by table and reason. Raises LineageError.
+    `dropped` counts the file's rows that key checks dropped, by table and reason. Raises
+    LineageError.
     """
-    if loaded_into is None:
-        loaded_into = [name for name, table in project.tables.items() if table.loading]
-    affected = tables_downstream(project, loaded_into)
-    project = with_loaded_rejects(project)
-    line = Location(file, record)
-    follower = RecordFollower(QueryRunner(engine, project), project, line, dropped or {})
+    runner, table = _runner(warehouse), warehouse.project.tables[loaded_into[0]]
+    if not table.file_column and (file := seed_file(table)):
+        source, lines = (
+            source_of(split_tables(warehouse.project, [table.name])[table.name]),
+            SeedLines(table, file),
+        )
+        runner.current_table = table
+        rows = (
+            dict(zip(source.by_name, row, strict=True))
+            for row in runner.texts(source, source.columns, (), None)
+        )
+        if row := next((row for row in rows if line.line in lines.of(row)), None):
+            found = trace_row(warehouse, table, condition_for(row, list(row), source))
+            return replace(found, file=line.file, record=line.line)
+        fix = f"run `dbt seed` if the file has changed; or {_NO_RECORD}"
+        raise fault(f"{table.name} has no row that is on this line", line, fix)
+    journey = _follow(
+        RecordFollower(runner, with_loaded_rejects(warehouse.project), line, dropped),
+        loaded_into,
+        {},
+    )
+    if not (journey.reached or journey.stopped):
+        raise fault("no record starts on this line", line, _NO_RECORD)
+    return replace(journey, file=line.file, record=line.line)
+
+
+def trace_row(warehouse: Warehouse, table: Table, where: str) -> Journey:
+    """What the one row that the SQL condition `where` names reached. Raises LineageError."""
+    project, runner = warehouse.project, _runner(warehouse)
+    condition, key = parse_where(where, table, project), key_of(table, project)
+    warehouse.require((table.name, one.name) for one in condition.find_all(exp.Column))
+    runner.current_table = table
+    source = source_of(split_tables(project, [table.name])[table.name])
+    test = find_row(runner, source, project, key[0], condition)[0]
+    row = runner.keep(source, source.columns, [test])
+    if table.query:
+        texts = runner.texts(row, [source.by_name[name] for name in key], (), 1)[0]
+        record = Record(table.name, None, None, {}, dict(zip(key, texts, strict=True)))
+    else:
+        findings = walk_back(runner, [Question(source, (test,), frozenset(), Role.RECORD)])
+        read = records_read(runner, findings, Role.RECORD)
+        record = next(iter(named_records(project.tables, read.items()).values()))
+    # Only by its line is a record found among an entity's rejects.
+    is_on_line = table.file_column and record.file and record.record
+    line = Location(record.file or "", record.record or 0) if is_on_line else None
+    follower = RecordFollower(runner, with_loaded_rejects(project), line, {})
+    journey = _follow(follower, [table.name], {table.name: row})
+    return replace(
+        journey, file=record.file, record=record.record, table=table.name, key=record.key
+    )
+
+
+def _runner(warehouse: Warehouse) -> QueryRunner:
+    return QueryRunner(warehouse.engine, warehouse.project, warehouse)
+
+
+def _follow(
+    follower: RecordFollower, starts: Sequence[str], given: Mapping[str, RowSet]
+) -> Journey:
+    """A table is passed over if the database lacks it, or anything that it reads."""
+    project, warehouse = follower.project, follower.runner.warehouse
+    affected = tables_downstream(warehouse.project, starts)
+    lacking = warehouse.lacking_for(affected)
+    affected -= lacking.keys()
     definitions = split_tables(project, affected)
     for name, definition in definitions.items():
         if name in affected:
-            follower.follow(definition, loaded_into)
-    if not (follower.reached or follower.stopped):
-        fix = "name the first line of a record: a header or a line without values is none"
-        raise fault("no record starts on this line", line, fix)
-    gaps = (*gaps_ahead(project, affected, edited), *follower.runner.hidden_rows(definitions))
+            follower.follow(definition, starts if follower.line else (), given.get(name))
+    stale = tuple({str(one): one for one in follower.stale}.values())
+    gaps = (
+        *stale_gaps(stale, project, warehouse.engine.dialect),
+        *dict.fromkeys(gap.reason for gap in lacking.values()),
+        *gaps_ahead(project, affected, [name for name in warehouse.edited if name in affected]),
+        *follower.runner.hidden_rows(definitions),
+    )
     doubts = (*dict.fromkeys(follower.doubts), *gaps)
     reached, stopped = tuple(follower.reached.values()), tuple(follower.stopped)
-    return Journey(file, record, reached, stopped, doubts, gaps)
+    return Journey(None, None, reached, stopped, doubts, gaps, stale)
 
 
 def tables_downstream(project: Project, starts: Iterable[str]) -> set[str]:

@@ -22,7 +22,8 @@ from lineage.tracer.operators.split_tables import tables_read
 from lineage.tracer.query_runner import QueryRunner, key_of, named, sample
 from lineage.tracer.rejected_lines import rule_stop
 from lineage.tracer.results import Reached, Stopped
-from lineage.tracer.rowsets import is_on_line
+from lineage.tracer.rowsets import RowSet, is_on_line
+from lineage.tracer.stale_rows import naming_columns, stale_rows
 from lineage.tracer.windows import forward_through_windows
 
 
@@ -40,7 +41,7 @@ class RecordFollower:
         self,
         runner: QueryRunner,
         project: Project,
-        line: Location,
+        line: Location | None,
         dropped: Mapping[str, Mapping[str, int]],
     ) -> None:
         self.dropped = dropped
@@ -51,8 +52,12 @@ class RecordFollower:
         self.reached: dict[str, Reached] = {}
         self.stopped: list[Stopped] = []
         self.doubts: list[str] = []
+        self.stale: list[results.Stale] = []
 
-    def follow(self, definition: Definition, starts: Sequence[str]) -> None:
+    def follow(
+        self, definition: Definition, starts: Sequence[str], given: RowSet | None = None
+    ) -> None:
+        """The record is a line of the tables `starts`, or else the row that is `given`."""
         table = self.runner.current_table = definition.table
         assert table is not None
         names = {variable: name for name, variable in definition.outputs.items()}
@@ -60,7 +65,9 @@ class RecordFollower:
         self.search.ends, self.search.doubts = [], []
         checked = self.project.tables[table.journal_of or table.name]
         is_fed = checked.ruleset and any(f.table in starts for f in checked.ruleset.feeds)
-        if definition.rows:
+        if given:
+            all_reached = [ReachedRows(given.renamed(stored.columns))]
+        elif definition.rows:
             all_reached = self._derived(stored, table, is_fed=bool(is_fed))
         elif checked.ruleset:
             all_reached = self._rejected(stored, checked) if is_fed else []
@@ -72,6 +79,7 @@ class RecordFollower:
         self.doubts += [f"{table.name} {why}" for why in self.search.doubts]
 
     def _on_line(self, stored: op.Source, *more: exp.Expr) -> list[ReachedRows]:
+        assert self.line is not None
         file, record = stored.origin
         is_line = is_on_line(file, record, self.line)
         return self.search.kept(ReachedRows(op.Filter(stored, (*is_line, *more))), stored.columns)
@@ -109,6 +117,8 @@ class RecordFollower:
             all_reached = [ReachedRows(stored) for _ in self.search.reached_in(definition.rows)]
         else:
             all_reached = self.search.of_definition(definition)
+        for reached in all_reached if table.name in self.runner.warehouse.unverified else ():
+            self._check(stored, table, reached)
         if _is_looked_up(stored):
             computed, all_reached = all_reached, []
             for reached in computed:
@@ -116,7 +126,7 @@ class RecordFollower:
                 all_reached += self.search.kept(reached._replace(rows=held), stored.columns)
         if not all(reached.columns for reached in all_reached):  # it is behind whole rows
             return all_reached
-        if is_fed:
+        if is_fed and self.line:
             stop = rule_stop(self.runner, self.project, table, self.line)
             self.stopped += [replace(stop, inputs=self._inputs(table))] if stop else []
         elif not (table.journal_of or table.history):
@@ -124,6 +134,14 @@ class RecordFollower:
             unique = {(stop.reason, stop.detail): stop for stop in stops}
             self.stopped += [replace(stop, inputs=self._inputs(table)) for stop in unique.values()]
         return all_reached
+
+    def _check(self, stored: op.Source, table: Table, reached: ReachedRows) -> None:
+        """Whether the table holds the rows that the record would now give it."""
+        stable = {one: name for one, name in stored.names.items() if not one.stability}
+        key = {one: name for one, name in stable.items() if name in naming_columns(table)} or stable
+        touched = [name for one, name in stored.names.items() if reached.touches([one])]
+        rows = self.runner.keep(reached.rows, key), key
+        self.stale += stale_rows(self.runner, stored.definition, rows, touched)[0]
 
     def _reached(self, stored: op.Source, table: Table, all_reached: list[ReachedRows]) -> Reached:
         outputs = stored.definition.outputs

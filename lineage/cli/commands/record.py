@@ -9,33 +9,36 @@ from lineage.cli.output import print_document, print_styled
 from lineage.readers.settings import Settings
 
 
-def _file_and_line(ctx: click.Context, param: click.Parameter, text: str) -> tuple[str, int]:
-    file, _, line = text.rpartition(":")
-    if not (file and line.isascii() and line.isdigit()):
-        raise click.BadParameter("write a file and a line, such as orders.csv:4")
-    return file, int(line)
-
-
 @click.command("record")
-@click.argument("place", metavar="FILE:LINE", callback=_file_and_line)
+@click.argument("place", metavar="FILE:LINE | TABLE")
+@click.option("--where", metavar="SQL", help="With a table: a condition that only its row meets.")
 @settings_options()
 @db_option
 @format_option("tree", "json")
-def command(place: tuple[str, int], settings: Settings, db: str, output_format: str) -> None:
-    """Show what a raw line reached, or why it stopped.
+def command(place: str, where: str | None, settings: Settings, db: str, output_format: str) -> None:
+    """Show what a raw line or a row reached, or why it stopped.
 
-    FILE is a path in the data folder, and LINE the line on which a record starts.
+    FILE is a path in the data folder, or a dbt seed. LINE is the line on which a record starts.
 
     \b
-    Example:
+    Examples:
       lineage record orders.csv:4
+      lineage record raw.orders --where "id = 7"
     """
+    file, _, line = place.rpartition(":")
+    if where is None and not (file and line.isascii() and line.isdigit()):
+        message = "write a file and a line, such as orders.csv:4, or a table with --where"
+        raise click.BadParameter(message, param_hint="'FILE:LINE'")
     from lineage.cli.trace_tree import journey_lines
     from lineage.tracer.results import journey_document
-    from lineage.tracing import follow_record
+    from lineage.tracing import follow_record, follow_row
 
-    journey = follow_record(load(settings, is_whole=False), *place, db)
-    if output_format == "json":
-        print_document(json.dumps(journey_document(journey), ensure_ascii=False) + "\n")
+    project, hidden = load(settings, is_whole=False), settings.without_secrets
+    if where is None:
+        journey = follow_record(project, file, int(line), db)
     else:
-        print_styled(journey_lines(journey))
+        journey = follow_row(project, place, where, db)
+    if output_format == "json":
+        print_document(hidden(json.dumps(journey_document(journey), ensure_ascii=False)) + "\n")
+    else:
+        print_styled(map(hidden, journey_lines(journey)))

@@ -20,7 +20,7 @@ from lineage.readers.settings import Settings
 def command(
     cell: str, where: str, settings: Settings, db: str, data: tuple[Path, ...], output_format: str
 ) -> None:
-    """Trace one value back to the lines of the raw files.
+    """Trace one value back to its raw records, in any warehouse.
 
     \b
     Example:

@@ -1,30 +1,36 @@
 """A database's catalog in, model out: the columns and types of a project's external tables."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from pathlib import PurePath
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from lineage.db import Engine, Relation
+from lineage.db import Engine, EngineError, Relation
 from lineage.model import UNKNOWN_COLUMNS, Column, DataType, Diagnostics, Project, Table, TableKind
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.linking import link
 from lineage.sql.dialects import traits_of
+from lineage.sql.trees import stored
 from lineage.sql.types import from_sqlglot
 
 
-def with_external_columns(engine: Engine, project: Project) -> Project:
+def with_external_columns(
+    engine: Engine, project: Project, found: Mapping[str, Relation] | None = None
+) -> Project:
     """The project, linked again with the columns that its external tables have in the database.
 
-    Raises LineageError if the model reads a column that they lack.
+    `found` has the tables to ask about instead, by name. Raises LineageError if the model reads a
+    column that they lack.
     """
-    externals = [table for table in project.tables.values() if table.kind == TableKind.EXTERNAL]
-    relations = engine.relations() if externals else {}
+    if found is None:
+        names = [name for name, table in project.tables.items() if table.kind == TableKind.EXTERNAL]
+        relations = engine.relations() if names else {}
+        found = {name: one for name in names if (one := relations.get(engine.key(name)))}
     relinked: dict[str, Table | Deferred] = {
-        table.name: _with_columns(table, relation, engine.dialect)
-        for table in externals
-        if (relation := relations.get(engine.key(table.name)))
+        name: _with_columns(project.tables[name], relation, engine.dialect)
+        for name, relation in found.items()
     }
     if not relinked:
         return project
@@ -37,6 +43,47 @@ def with_external_columns(engine: Engine, project: Project) -> Project:
     linked = link(definitions, Diagnostics(), project.texts).tables
     renewed = {name: linked[name] if name in relinked else t for name, t in project.tables.items()}
     return replace(project, tables=renewed)
+
+
+def locate(engine: Engine, project: Project, names: Collection[str]) -> dict[str, Relation]:
+    """Those of these tables that the database holds, or can read from a file.
+
+    A name without a schema may be on the search path, or in just one schema.
+    """
+    relations, found = engine.relations() if names else {}, {}
+    taken = set(map(engine.key, project.tables))
+    namesakes: dict[str, list[Relation]] = {}
+    for relation in (one for key, one in relations.items() if one.place and key not in taken):
+        namesakes.setdefault(relation.place[1].lower(), []).append(relation)
+    for table in (project.tables[name] for name in names):
+        others = namesakes.get(table.relation.lower(), [])
+        if table.schema or table.dbt:
+            others = [
+                one for one in others if one.place[0].lower() == (table.schema or "public").lower()
+            ]
+        elif len(others) > 1:
+            path = engine.search_path()
+            others = [one for schema in path for one in others if one.place[0] == schema]
+        held = relations.get(engine.key(table.name)) or next(iter(others), None)
+        is_unstored = table.query and (table.kind is TableKind.EPHEMERAL or table.is_step)
+        is_path = table.kind is TableKind.EXTERNAL and not held and PurePath(table.relation).suffix
+        if is_path or (table.dbt and table.dbt.file):
+            held = _file(engine, table)
+        if held and not is_unstored:
+            found[table.name] = held
+    return found
+
+
+def _file(engine: Engine, table: Table) -> Relation | None:
+    """A source that the engine reads from a file, whose path may start in dbt's project."""
+    query = f"SELECT * FROM {table.dbt.file if table.dbt else stored(table).sql(engine.dialect)}"
+    try:
+        if table.dbt and table.dbt.project_folder:
+            engine.execute("SET file_search_path = $1", [table.dbt.project_folder])
+        columns = tuple(row[:2] for row in engine.rows(f"DESCRIBE {query}"))
+    except EngineError:
+        return None
+    return Relation("file", columns, query, has_comment=False)
 
 
 def _with_columns(table: Table, relation: Relation, dialect: str) -> Table:

@@ -6,6 +6,7 @@ own query, which is a CTE. They count as declared only while the model's file is
 
 import csv
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ from lineage.model import (
     fault,
 )
 from lineage.model.dbt_meta import HELD, IMPLIED_CAST, ColumnMeta
+from lineage.model.dbt_nodes import ON_LATER_RUNS
 from lineage.model.loading import Computed
 from lineage.readers.dbt.dbt_gaps import (
     catalog_gap,
@@ -34,6 +36,7 @@ from lineage.readers.dbt.dbt_gaps import (
 )
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.manifest_format import (
+    JINJA_TAG,
     ColumnEntry,
     SeedConfig,
     SnapshotConfig,
@@ -46,7 +49,11 @@ from lineage.readers.definitions import Definitions, read_files
 from lineage.sql.parse.parser import parse_expression, parse_query, parse_type
 from lineage.sql.resolve.queries import output_names
 from lineage.sql.resolve.relation import Catalog
+from lineage.sql.trees import conjuncts
 
+_IF_INCREMENTAL = re.compile(
+    r"\{%[-+\s]*if\s+(is_incremental\(\))[^%]*%\}(.*?)\{%[-+\s]*(?:el|endif)", re.DOTALL
+)
 _KINDS = {
     "dynamic_table": TableKind.MATERIALIZED_VIEW,
     "ephemeral": TableKind.EPHEMERAL,
@@ -89,6 +96,8 @@ class TableBuilder:
             query = parse_query(self.relations.code(node), node.location, node.dialect)
             if IMPLIED_CAST in node.code:
                 drop_implied_casts(query)
+            if "is_incremental" in node.entry.raw_code:
+                mark_later_runs(query, self.relations.code(node), node.entry.raw_code)
             own = own_query(query, node)
             self.references = self.relations.note(own or query, node)
             self.table = replace(self.table, query=own or query)
@@ -248,6 +257,19 @@ def with_history_columns(query: exp.Query, outputs: list[str], node: Node) -> ex
     names = config.snapshot_meta_column_names
     columns = [exp.alias_(value, (names.get(key) or key).lower()) for key, value in added.items()]
     return exp.select("*", *columns).from_(query.subquery("snapshotted", copy=False), copy=False)
+
+
+def mark_later_runs(query: exp.Query, code: str, raw_code: str) -> None:
+    """A condition is under `is_incremental()` if its first name is in a text that is only there."""
+    blocks = "{##}".join(found[2] for found in _IF_INCREMENTAL.finditer(raw_code))
+    texts = {text.strip() for text in JINJA_TAG.split(blocks)[::2]} - {""}
+    own = (text for text in texts if code.count(text) == blocks.count(text))
+    spans = [found.span() for text in own for found in re.finditer(re.escape(text), code)]
+    for clause in query.find_all(exp.Where, exp.Having, exp.Qualify):
+        for test in conjuncts(clause):
+            at = min((n.meta_get("start") or len(code) for n in test.walk()), default=0)
+            if any(start <= at < end for start, end in spans):
+                test.meta[ON_LATER_RUNS] = True
 
 
 def own_query(query: exp.Query, node: Node) -> exp.Query | None:

@@ -19,8 +19,16 @@ from lineage.model.dbt_nodes import DataTest, DbtNode
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.model.masking import masked_text
 from lineage.readers.dbt.manifest import Node
-from lineage.readers.dbt.manifest_format import Constraint, Described, Result, TestEntry
-from lineage.readers.dbt.relation_names import RelationNames
+from lineage.readers.dbt.manifest_format import (
+    Constraint,
+    Described,
+    Result,
+    SnapshotConfig,
+    TestEntry,
+    listed,
+    shaped,
+)
+from lineage.readers.dbt.relation_names import RelationNames, is_file
 from lineage.readers.linking import column_behind_star
 from lineage.sql.parse.parser import parse_type
 
@@ -117,6 +125,8 @@ def _with_names(first: DbtNode | None, node: Node) -> DbtNode:
         tuple(entry.fqn),
         node.documented_at.file if entry.patch_path else "",
         node.layer,
+        file=entry.relation_name if is_file(node) else "",
+        project_folder=str(node.manifest.project_folder or ""),
     )
 
 
@@ -188,8 +198,12 @@ def with_keys(table: Table, node: Node, relations: RelationNames) -> Table:
         if (other := relations.referred(claim.to, tried))
         and all(referenced := _columns_of(other, claim.to_columns))
     ]
+    setting = tuple(map(spelt, listed(shaped(node.config, SnapshotConfig)[0].unique_key)))
+    unique = (setting, *(names for names, _ in found.get("unique", [])))
     return replace(
         table,
+        dbt=table.dbt
+        and replace(table.dbt, unique_key=next((u for u in unique if u and all(u)), ())),
         columns=tuple(
             replace(c, not_null=True) if c.name in required else c for c in table.columns
         ),

@@ -29,7 +29,7 @@ class RelationNames:
         """For each function that we follow, the tables that its body names."""
         self._databases: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self.nodes = {node.key: node for node in nodes}
-        self._places = {node: _stored_at(node) for node in nodes if not _is_file(node)}
+        self._places = {node: _stored_at(node) for node in nodes if not is_file(node)}
         # An ephemeral model is stored nowhere, so a source may have its name.
         stored = {place for node, place in self._places.items() if not _is_ephemeral(node)}
         for node, place in self._places.items():
@@ -40,7 +40,7 @@ class RelationNames:
         for source in self.earlier:
             place = self._places[source]
             self._places[source] = place._replace(relation=f"{place.relation}_source")
-        self._place_files(list(filter(_is_file, nodes)), diagnostics)
+        self._place_files(list(filter(is_file, nodes)), diagnostics)
         self._namesakes: defaultdict[tuple[str, str], dict[str, Node]] = defaultdict(dict)
         self._in_default_schema: set[Name] = set()
         for node, place in self._places.items():
@@ -61,7 +61,7 @@ class RelationNames:
         return table_name(*self.parts(node))
 
     def database(self, node: Node) -> str:
-        return "" if _is_file(node) else self._places[node].database
+        return "" if is_file(node) else self._places[node].database
 
     def in_sql(self, node: Node) -> str:
         parts = (exp.to_identifier(part, quoted=True) for part in self._places[node] if part)
@@ -106,7 +106,7 @@ class RelationNames:
     def write(self, references: list[exp.Table], reader: Node) -> list[str]:
         """Make a query read each table under its name, and return the names that it reads."""
         parents = self.parents(reader)
-        files = {p.entry.relation_name[1:-1].replace("''", "'"): p for p in parents if _is_file(p)}
+        files = {p.entry.relation_name[1:-1].replace("''", "'"): p for p in parents if is_file(p)}
         inlined = {
             f"{_INLINED}{n}".lower(): p for p in parents for n in (p.entry.name, p.entry.alias)
         }
@@ -223,7 +223,7 @@ def _matched(place: Name, node: Node) -> Name:
     return Name(*(table_key(part, node.dialect) for part in place))
 
 
-def _is_file(node: Node) -> bool:
+def is_file(node: Node) -> bool:
     """Whether it has dbt-duckdb's `external_location`: a path, or a call that reads one."""
     written = node.entry.relation_name
     return node.resource == "source" and "'" in written and not written.startswith(('"', "`"))
@@ -234,7 +234,7 @@ def _is_ephemeral(node: Node) -> bool:
 
 
 def _is_call(node: Node) -> bool:
-    return _is_file(node) and not node.entry.relation_name.startswith("'")
+    return is_file(node) and not node.entry.relation_name.startswith("'")
 
 
 def _stored_at(node: Node) -> Name:

@@ -2,18 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
 from typing import NamedTuple
 
-from lineage.db import open_database
-from lineage.model import Project, TableKind
+from lineage.db import Engine, EngineError, open_database
+from lineage.model import Project, TableKind, fault
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.process_settings import our_settings
-from lineage.readers.database import with_external_columns
+from lineage.readers.database import locate, with_external_columns
 from lineage.runtime.bookkeeping.freshness import StoredDefinitions, require_built
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
+from lineage.sql.trees import table_node
 
 NULL_GROUP_KEY = "NULL GROUP KEY"
 ENCODING = "encoding"
@@ -79,9 +81,16 @@ def read_counts(
     """Raises LineageError, also for a database of another model unless `allow_older`."""
     shown, project = project.tables.keys() - project.outside, project.whole or project
     with open_database(db) as engine:
-        project, ledger = with_external_columns(engine, project), Ledger(engine)
+        ledger = Ledger(engine)
+        theirs = _counted(engine, project, sorted(shown - ledger.tables.keys()))
+        if theirs and ledger.tables.keys().isdisjoint(project.tables):
+            return DatabaseCounts(theirs, [], frozenset())
+        if not ledger.exists:
+            fix = "build them, or give --db the database that has them"
+            raise fault(f"{engine.label} has none of the model's tables", fix=fix)
+        project = with_external_columns(engine, project)
         built = [name for name in project.tables if name in ledger.tables and name in shown]
-        if not (allow_older and ledger.exists):
+        if not allow_older:
             require_built(engine, project, built or None)
         accounts, history = current_accounts(ledger), _history(ledger)
     older, definitions = set[str](), StoredDefinitions(project, ledger)
@@ -89,7 +98,19 @@ def read_counts(
         is_own = table.kind is not TableKind.EXTERNAL
         if older.intersection(table.inputs) or (is_own and not definitions.is_unchanged(table)):
             older.add(name)
-    return DatabaseCounts({n: accounts[n] for n in built}, history, frozenset(older & {*built}))
+    accounts = theirs | {name: accounts[name] for name in built}
+    return DatabaseCounts(accounts, history, frozenset(older & {*built}))
+
+
+def _counted(engine: Engine, project: Project, names: list[str]) -> dict[str, Account]:
+    """Of tables that no run filled, only the size is known, where the role may read them."""
+    accounts = {}
+    for name, relation in locate(engine, project, names).items():
+        if relation.place and not project.tables[name].ruleset:
+            with suppress(EngineError):
+                size = engine.count(table_node(*relation.place).sql(engine.dialect))
+                accounts[name] = Account(size, size)
+    return accounts
 
 
 def latest_run(db: str) -> tuple[int, datetime] | None:

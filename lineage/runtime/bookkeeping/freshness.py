@@ -16,7 +16,7 @@ from lineage.compiler.merged_rows import merge_audits
 from lineage.compiler.statements import Statements
 from lineage.compiler.table_fingerprints import VERSION, Stored, stored_fingerprint
 from lineage.db import Engine, EngineError
-from lineage.model import Project, Table, TableKind, fault
+from lineage.model import LineageError, Project, Table, TableKind, fault
 from lineage.runtime.bookkeeping import format_1
 from lineage.runtime.bookkeeping.ledger import Ledger, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import (
@@ -138,28 +138,35 @@ def require_built(
     if not ledger.exists:
         raise fault(f"{engine.label} was not built by lineage", fix="build it with `lineage run`")
     needed = project.tables.keys() if tables is None else upstream(tables, project)
-    states, present = InputStates(project, ledger), engine.relation_names()
-    definitions = StoredDefinitions(project, ledger)
-    for table in (table for name, table in project.tables.items() if name in needed):
+    own = [t for n, t in project.tables.items() if n in needed and t.kind != TableKind.EXTERNAL]
+    require_unchanged(ledger, project, {table.name for table in own})
+    states = InputStates(project, ledger)
+    for table in own:
+        if not (
+            ledger.tables[table.name].is_loaded or table.journal_of or states.is_current(table)
+        ):
+            problem = f"is out of date: what {table.name} reads has changed since it was built"
+            raise _refusal(engine, table, problem)
+    return states
+
+
+def require_unchanged(ledger: Ledger, project: Project, names: Collection[str]) -> None:
+    """Raises LineageError unless a run has built these tables as the model now has them."""
+    engine, definitions = ledger.engine, StoredDefinitions(project, ledger)
+    present = engine.relation_names() if names else ()
+    for table in (table for name, table in project.tables.items() if name in names):
         entry = ledger.tables.get(table.name)
-        command = "lineage run"
-        if table.kind == TableKind.EXTERNAL:
-            continue
         if not entry or engine.key(table.name) not in present:
             problem = f"was built from a different model, or only in part: it lacks {table.name}"
-        elif not definitions.is_unchanged(table):
+            raise _refusal(engine, table, problem)
+        if not definitions.is_unchanged(table):
             problem = f"was built from a different model: {table.name} is defined in another way"
-            command += " --reset" if entry.is_loaded else ""
-        elif not (entry.is_loaded or table.journal_of or states.is_current(table)):
-            problem = f"is out of date: what {table.name} reads has changed since it was built"
-        else:
-            continue
-        raise fault(
-            f"{engine.label} {problem}",
-            table.location,
-            f"bring it up to date with `{command}`, or name the model that built it with -m",
-        )
-    return states
+            raise _refusal(engine, table, problem, " --reset" if entry.is_loaded else "")
+
+
+def _refusal(engine: Engine, table: Table, problem: str, option: str = "") -> LineageError:
+    fix = f"bring it up to date with `lineage run{option}`, or name the model that built it with -m"
+    return fault(f"{engine.label} {problem}", table.location, fix)
 
 
 _MODEL_TEXT = "model text"

@@ -1,0 +1,111 @@
+"""Comparing the rows that a table holds with those that its query gives now."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from decimal import Decimal, InvalidOperation
+from math import isclose
+
+from sqlglot import exp
+
+from lineage.model import Table
+from lineage.tracer.operators.kinds import Opaque
+from lineage.tracer.operators.query_scope import source_of
+from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stability, Variable
+from lineage.tracer.query_runner import QueryRunner
+from lineage.tracer.query_runner import _group_keys as group_keys
+from lineage.tracer.results import Stale, Values
+from lineage.tracer.rowsets import RowSet, member
+
+_Counted = Counter[tuple[str | None, ...]]
+_Named = tuple[RowSet, Mapping[Variable, str]]
+"""Some rows of a table: a set, and the table's name for each of its columns that count."""
+_EXACT_PLACES = 9
+
+
+def stale_rows(
+    runner: QueryRunner, definition: Definition, named: _Named, wanted: Collection[str]
+) -> tuple[list[Stale], _Named]:
+    """Where they part in these rows and columns, and the query's rows that stand for the stored."""
+    table, rows, outputs = definition.table, definition.rows, definition.outputs
+    warehouse = runner.warehouse
+    if not (table and rows and table.name in warehouse.unverified) or isinstance(rows, Opaque):
+        return [], named
+    source = replace(source_of(definition), is_whole=False)  # a view too, and not its query
+    held = [name for name in outputs if (table.name, name) not in warehouse.lacking]
+    steady = [name for name in held if outputs[name].stability < Stability.VOLATILE]
+    named = named[0], {variable: name for variable, name in named[1].items() if name in steady}
+    key = [n for n in naming_columns(table) if n in steady and not outputs[n].stability]
+    names = [n for n in steady if n in key or n in wanted or n in named[1].values()]
+
+    def read(rows: Rows, columns: Mapping[str, Variable], among: _Named) -> tuple[RowSet, _Counted]:
+        shown = [columns[name] for name in names]
+        found = runner.keep(rows, shown, [is_named(among, columns)], distinct=False)
+        return found, Counter(row[: len(names)] for row in runner.texts(found, shown, (), None))
+
+    kept, stored = read(source, source.by_name, named)
+    computed = read(rows, outputs, named)[1]
+    if key and stored != computed:
+        keys = {source.by_name[name]: name for name in key}
+        by_key = runner.keep(kept, keys), keys
+        if kept.size:
+            computed |= read(rows, outputs, by_key)[1]
+            named = by_key
+    key = key or [name for name in names if name in named[1].values()]
+    sides = [
+        [dict(zip(names, row, strict=True)) for row in sorted(some.elements(), key=str)]
+        for some in (stored - computed, computed - stored)
+    ]
+    found = _differences(table, key, outputs, *sides)
+    return [one for one in found if one.state != "lacking" or not rows.is_superset], named
+
+
+def naming_columns(table: Table) -> Collection[str]:
+    return table.primary_key or table.grain_columns or group_keys(table)
+
+
+def is_named(named: _Named, columns: Mapping[str, Variable]) -> exp.Expr:
+    return member(named[0], {variable: columns[name].node() for variable, name in named[1].items()})
+
+
+def _differences(
+    table: Table,
+    key: list[str],
+    types: Mapping[str, Variable],
+    stored: list[dict[str, str | None]],
+    computed: list[dict[str, str | None]],
+) -> Iterator[Stale]:
+    def key_in(row: Values) -> Values:
+        return {name: row[name] for name in key}
+
+    by_key: dict[tuple[str | None, ...], list[Values]] = {}
+    for row in reversed(computed):
+        by_key.setdefault(tuple(key_in(row).values()), []).append(row)
+    for row in stored:
+        others = by_key.get(tuple(key_in(row).values()))
+        other = others.pop() if others else None
+        if other is None:
+            yield Stale(table.name, key_in(row), "gone")
+        for name in row if other else ():
+            if other and not _are_alike(row[name], other[name], types[name]):
+                yield Stale(table.name, key_in(row), "changed", name, row[name], other[name])
+    for others in by_key.values():
+        yield from (Stale(table.name, key_in(other), "lacking") for other in others)
+
+
+def _are_alike(stored: str | None, computed: str | None, variable: Variable) -> bool:
+    """A float's last digits, and the order of a list that has none, may differ each time."""
+    if stored is None or computed is None or stored == computed:
+        return stored == computed
+    kind = variable.type
+    try:
+        if kind and not kind.is_number:
+            raise InvalidOperation
+        numbers = Decimal(stored), Decimal(computed)
+    except InvalidOperation:
+        return bool(variable.stability) and sorted(stored) == sorted(computed)
+    is_long = any(len(text.partition(".")[2]) > _EXACT_PLACES for text in (stored, computed))
+    tolerance = 1e-5 if kind and kind.name == "real" else 1e-12
+    is_inexact = is_long or bool(kind and kind.is_float)
+    is_close = isclose(*numbers, rel_tol=tolerance, abs_tol=10**-_EXACT_PLACES)
+    return numbers[0] == numbers[1] or (is_inexact and is_close)

@@ -1,0 +1,186 @@
+"""A model's tables as a database holds them, whoever built it."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from lineage.db import Engine, Relation
+from lineage.model import (
+    Column,
+    DataType,
+    Gap,
+    Project,
+    Table,
+    TableKind,
+    did_you_mean,
+    fault,
+    table_name,
+)
+from lineage.model.datatype import TEXT
+from lineage.model.dbt_nodes import ON_LATER_RUNS
+from lineage.model.loading import FileName, RecordNumber
+from lineage.sql import trees
+from lineage.sql.explicit import explicit_query
+from lineage.sql.names import name_of, table_references
+from lineage.sql.parse.parser import parse_query, parse_type
+from lineage.tracer.operators.rows_and_columns import Stability
+from lineage.tracer.operators.split_tables import tables_read
+
+
+@dataclass
+class Warehouse:
+    engine: Engine
+    project: Project
+    unverified: Collection[str] = ()
+    """The tables of which no bookkeeping says that they hold what their queries give."""
+    edited: Collection[str] = ()
+    """Those with rows that are known not to be what their queries or their files give."""
+    stand_ins: dict[str, exp.Expr] = field(default_factory=dict)
+    """What to read in the place of a table's name."""
+    lacking: dict[tuple[str, str | None], Gap] = field(default_factory=dict)
+    """By table and column; with None, the whole table."""
+
+    def as_held(self, query: exp.Expr) -> exp.Expr:
+        """Make a query read the stand-ins, in place."""
+        for node in list(table_references(query)) if self.stand_ins else ():
+            if item := self.stand_ins.get(name_of(node)):
+                item = item.subquery() if isinstance(item, exp.Query) else item.copy()
+                item.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this))
+                item.set("joins", node.args.get("joins"))
+                node.replace(item)
+        return query
+
+    def require(self, parts: Iterable[tuple[str, str | None]]) -> None:
+        """Raises LineageError if the database lacks one of these tables or columns."""
+        for gap in filter(None, map(self.lacking.get, parts)):
+            raise fault(gap.reason, gap.location, gap.fix)
+
+    def lacking_for(self, names: Collection[str]) -> dict[str, Gap]:
+        """Those of these tables whose queries cannot be asked, each with what is missing."""
+        found: dict[str, Gap] = {}
+        for name, table in self.project.tables.items() if self.lacking else ():
+            reads = (*table.row_reads, *(read for one in table.columns for read in one.reads))
+            needs = [
+                (name, None),
+                *(p for r in reads for p in ((r.table, None), (r.table, r.column))),
+            ]
+            gaps = (*map(self.lacking.get, needs), *(found.get(read.table) for read in reads))
+            if name in names and (gap := next(filter(None, gaps), None)):
+                found[name] = gap
+        return found
+
+    def fit(self, found: Mapping[str, Relation], names: Collection[str]) -> None:
+        """Change these tables of the project to what was `found` of them."""
+        tables, keys = dict(self.project.tables), self.engine.primary_keys() if names else {}
+        for name, table in self.project.tables.items():
+            if name not in names:
+                continue
+            table = _as_fully_built(table)
+            if relation := found.get(name):
+                key = keys.get(self.engine.key(table_name(*relation.place or (None, ""))))
+                table = self._as_stored(table, relation, key or [])
+            elif not _is_unstored(table):
+                others = self.engine.relation_names()
+                fix = did_you_mean(name, others, "build it, or give --db the database that has it")
+                self._lack(table, None, f"{self.engine.label} has no table {name}", fix)
+            tables[name] = table
+        self.project = replace(self.project, tables=tables)
+        for table in (t for name, t in tables.items() if name in names and _is_unstored(t)):
+            tables[table.name] = replace(table, kind=TableKind.VIEW)
+            self.stand_ins[table.name] = self.as_held(explicit_query(table, self.project))
+
+    def _as_stored(self, table: Table, relation: Relation, key: list[str]) -> Table:
+        held = {name.lower(): (name, type_) for name, type_ in relation.columns}
+        held |= {name: (name, type_) for name, type_ in relation.columns}
+        columns, values = [], dict[str, exp.Expr]()
+        for column in table.columns:
+            name, type_ = held.get(column.name) or held.get(column.name.lower(), ("", ""))
+            if name:
+                values[column.name] = trees.column(name, "lineage_held", column.stored_type)
+                # Only in the engine's own dialect are our types to be compared with its.
+                is_cast = table.query and table.dialect == self.engine.dialect
+                columns.append(
+                    _cast(column, parse_type(type_, table.dialect)) if is_cast else column
+                )
+                continue
+            reason = f'{table.name} has no column "{column.name}" in {self.engine.label}'
+            fix = did_you_mean(column.name, held, "build it again, or name its own model with -m")
+            self._lack(table, column.name, reason, fix)
+            if not column.hidden:
+                values[column.name] = trees.typed_cast(exp.null(), column.stored_type or TEXT)
+                is_origin = isinstance(column.source, FileName | RecordNumber)
+                columns.append(replace(column, source=None) if is_origin else column)
+        item: exp.Table | exp.Query = (
+            trees.table_node(*relation.place) if relation.place else trees.stored(table)
+        )
+        if relation.kind == "file":
+            item = parse_query(relation.query, table.location, self.engine.dialect)
+        if any(value.name != name for name, value in values.items()):
+            item = trees.typed_select(values, trees.aliased(item, "lineage_held"))
+        self.stand_ins[table.name] = item
+        fixed = table.fixed_columns or tuple(columns) != table.columns
+        table = replace(table, columns=tuple(columns), fixed_columns=fixed)
+        spelt = {value.name: name for name, value in values.items()}
+        enforced = tuple(map(spelt.__getitem__, key)) if spelt.keys() >= {*key} else ()
+        if table.kind is TableKind.TABLE and not (tables_read(table) or table.journal_of):
+            table = replace(table, query=None, row_rules=())  # its rows were typed in, or copied
+        claimed = enforced or table.primary_key or table.grain_columns
+        claimed = claimed or (table.dbt.unique_key if table.dbt else ())
+        claimed = claimed if values.keys() >= {*claimed} else ()
+        if _is_judged(table):
+            return table
+        kind = TableKind.TABLE if relation.kind == "table" and table.query else table.kind
+        return replace(table, kind=kind, primary_key=enforced, grain_columns=claimed)
+
+    def _lack(self, table: Table, column: str | None, reason: str, fix: str) -> None:
+        self.lacking[table.name, column] = Gap(table.location, reason, fix, writes=(table.name,))
+
+
+def _is_unstored(table: Table) -> bool:
+    return bool(table.query) and (table.kind is TableKind.EPHEMERAL or table.is_step)
+
+
+def _is_judged(table: Table) -> bool:
+    """Whether its keys or its rules decide its rows."""
+    return bool(table.ruleset or table.journal_of or table.validation.action != "stop")
+
+
+def _cast(column: Column, held: DataType | None) -> Column:
+    """With the type of the database's column, if storing a value there may round it."""
+    own = column.stored_type
+    if not (own and held) or own == held or (own.is_integer and held.is_number):
+        return column
+    rounds = held.is_number or held.name in ("date", "timestamp", "timestamptz", "char")
+    return replace(column, declared_type=held, stored_type=held) if rounds else column
+
+
+def _as_fully_built(table: Table) -> Table:
+    """With the query that would fill it anew. An incremental one passes over what it has seen."""
+    if _is_judged(table):
+        return table
+    table = replace(table, foreign_keys=(), inputs=tuple(tables_read(table)))
+    if not table.query:
+        return table
+    query = table.query.copy()
+    if table.dbt and table.dbt.resource_type == "snapshot":
+        for output in query.selects[1:]:  # dbt keeps these from run to run
+            output.unalias().meta["stability"] = Stability.VOLATILE
+    reads = {cte.alias: {name_of(n) for n in cte.find_all(exp.Table)} for cte in query.ctes}
+    itself = {table.name, *(name for name, read in reads.items() if read == {table.name})}
+    for clause in list(query.find_all(exp.Where, exp.Having, exp.Qualify)):
+        for test in trees.conjuncts(clause):
+            read = {name_of(node) for node in test.find_all(exp.Table)}
+            if test.meta_get(ON_LATER_RUNS) or (read and read <= itself):
+                test.replace(exp.true())
+    for node in [node for node in table_references(query) if name_of(node) == table.name]:
+        nulls = (
+            trees.typed_cast(exp.null(), c.stored_type or TEXT).as_(c.name, True)
+            for c in table.columns
+        )
+        node.replace(exp.select(*nulls).where(exp.false()).subquery(node.alias_or_name))
+    rules = (
+        replace(rule, reads=tuple(read for read in rule.reads if read.table != table.name))
+        for rule in table.row_rules
+    )
+    return replace(table, query=query, row_rules=tuple(rules))
