@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from html import escape
 from importlib.resources import files
 from importlib.resources.abc import Traversable
+from itertools import islice
 from pathlib import Path
 
 from lineage.dictionary.page_addresses import FOLDER
@@ -13,6 +14,7 @@ from lineage.dictionary.page_context import Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
 from lineage.model.diagnostics import printable
 
+_BATCH = 500
 _BUFFER = 8192
 """Given a size, `open` need not ask whether each file is a terminal."""
 
@@ -59,9 +61,10 @@ def _files(dictionary: Dictionary, render: Render) -> Iterator[tuple[str, str]]:
     yield from assets().items()
     data = dictionary.data
     yield from ((path, data.text(path) or "") for path in data.paths())
-    for page in dictionary.pages():
-        name, text = render(page)
-        yield page.folder + name, text
+    pages = dictionary.pages()
+    # Making and writing by turns would push each other out of the processor's cache.
+    while batch := [(page.folder, *render(page)) for page in islice(pages, _BATCH)]:
+        yield from ((folder + name, text) for folder, name, text in batch)
 
 
 def assets() -> dict[str, str]:

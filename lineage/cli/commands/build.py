@@ -1,5 +1,6 @@
 """`lineage build`: the data dictionary, as a site or as Markdown."""
 
+import gc
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from lineage.cli.options import (
     shown_project,
 )
 from lineage.cli.output import tell
-from lineage.process_settings import our_settings
 from lineage.readers.settings import Settings
 
 _ALLOCATIONS = 5_000_000
@@ -48,7 +48,8 @@ def command(
     from lineage.dictionary.output_folder import replacing
     from lineage.dictionary.page_context import ProjectFacts
 
-    with our_settings(_ALLOCATIONS), shown_project(settings, allow_gaps) as project:
+    gc.set_threshold(_ALLOCATIONS)
+    with shown_project(settings, allow_gaps) as project:
         if db and settings.secrets:  # the database was built with them
             project = replace(project, whole=read_model(settings))
         facts = ProjectFacts(project, db)
