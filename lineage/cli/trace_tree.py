@@ -18,6 +18,8 @@ from lineage.tracer.results import (
 
 _ROWS_SHOWN = 5
 _RECORDS_SHOWN = 12
+_SUPPLIERS_SHOWN = 3
+"""For each table, when there are many."""
 _RANGES_SHOWN = 12
 _WORKED_SHOWN = 30
 _LINE_WIDTH = 1000
@@ -31,11 +33,11 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     yield styled(f"where {trace.where}", dim=True)
     yield from _suppliers(trace)
     yield from _worked(trace)
-    files = len({record.file for record in trace.records})
+    files = {record.file for record in trace.records}
+    tables = {record.table for record in trace.records}
+    places = counted(len(tables), "table") if None in files else counted(len(files), "file")
     yield ""
-    yield styled(
-        f"Behind it: {counted(len(trace.records), 'record')} in {counted(files, 'file')}", bold=True
-    )
+    yield styled(f"Behind it: {counted(len(trace.records), 'record')} in {places}", bold=True)
     steps = {step.table: step for step in trace.steps}
     records = {table: list(group) for table, group in groupby(trace.records, lambda r: r.table)}
     children = {step.table: step.inputs for step in trace.steps}
@@ -44,7 +46,9 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     yield from _tree(roots, children, lambda name: _step(steps[name], records.get(name), is_short))
     if trace.beaten:
         yield ""
-        yield styled("Beaten by these records, and not behind the value:", bold=True)
+        yield styled(
+            f"Beaten, and not behind it: {counted(len(trace.beaten), 'record')}", bold=True
+        )
         yield from (
             f"  {line}" for line in _records(trace.beaten, len(trace.beaten) <= _RECORDS_SHOWN)
         )
@@ -60,17 +64,12 @@ def _suppliers(trace: Trace) -> Iterator[str]:
         yield styled(
             "No record's value flows into it: it counts or ranks rows, or is a constant or NULL."
         )
-    most = len(found) if len(found) <= _RECORDS_SHOWN else _ROWS_SHOWN
-    for record in found[:most]:
-        values = {name: record.values[name] for name in record.supplying if name in record.values}
-        yield f"  {styled(record.place, 'green', bold=True)}  {_values(values)}"
-        if (raw := record.raw) and raw.text is not None:
-            yield f"    {styled(_cut(raw.text, _LINE_WIDTH), dim=True)}"
-        elif raw and raw.fields:
-            yield f"    {_values(raw.fields)}"
-    if rest := found[most:]:
-        yield styled(f"  and {len(rest):,} more:", dim=True)
-        yield from (f"  {line}" for line in _records(rest, is_short=False))
+    most = len(found) if len(found) <= _RECORDS_SHOWN else _SUPPLIERS_SHOWN
+    for table, (*records,) in groupby(found, lambda record: record.table):
+        yield from (line for record in records[:most] for line in _supplier(record))
+        if rest := records[most:]:
+            yield styled(f"  and {len(rest):,} more in {table}", dim=True)
+            yield from (f"    {line}" for line in _records(rest, is_short=False))
     yield from (styled(f"  {note}", "yellow") for note in trace.file_notes)
     if trace.unmarked:
         yield styled(
@@ -79,6 +78,16 @@ def _suppliers(trace: Trace) -> Iterator[str]:
             bold=True,
         )
         yield from (styled(f"  {reason}", "yellow") for reason in trace.unmarked)
+
+
+def _supplier(record: Record) -> Iterator[str]:
+    supplying = {name: record.values.get(name) for name in record.supplying}
+    yield f"  {styled(record.place, 'green', bold=True)}  {_values(supplying)}"
+    others = {name: value for name, value in record.values.items() if name not in supplying}
+    if (raw := record.raw) and raw.text is not None:
+        yield f"    {styled(_cut(raw.text, _LINE_WIDTH), dim=True)}"
+    elif fields := (raw and raw.fields) or others:
+        yield f"    {_values(fields)}"
 
 
 def _worked(trace: Trace) -> Iterator[str]:
@@ -98,7 +107,7 @@ def _worked(trace: Trace) -> Iterator[str]:
 
 
 def journey_lines(journey: Journey) -> Iterator[str]:
-    yield styled(f"{journey.file}:{journey.record}", bold=True)
+    yield styled(journey.place, bold=True)
     yield ""
     lines: dict[str, list[str]] = {}
     children: dict[str, list[str]] = {}
@@ -159,9 +168,8 @@ def _records(records: Sequence[Record], is_short: bool) -> Iterator[str]:
     if is_short:
         yield from map(_record, records)
         return
-    files = [
-        (file, [r.record for r in group]) for file, group in groupby(records, lambda r: r.file)
-    ]
+    groups = groupby(records, lambda record: record.file)
+    files = [(file, [r.record for r in group if r.record]) for file, group in groups if file]
     for file, lines in files[:_RECORDS_SHOWN]:
         listed = styled(f"{file}:{first_names(ranges(lines), _RANGES_SHOWN)}", "magenta")
         yield f"{listed}  {styled(counted(len(lines), 'record'), dim=True)}"

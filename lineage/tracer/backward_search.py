@@ -53,6 +53,9 @@ class Question:
         wanted = needed(self.rows, self.wanted, self.steering).intersection(rows.columns)
         return replace(self, rows=rows, where=where, wanted=frozenset(wanted))
 
+    def about(self, variable: Variable) -> "Question":
+        return replace(self, wanted=frozenset({variable}))
+
     @property
     def expressions(self) -> list[exp.Expr]:
         """What the operator computes for the wanted columns."""

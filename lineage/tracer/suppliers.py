@@ -46,18 +46,22 @@ def suppliers(
     value: exp.Expr,
     among: Where = (),
     *,
-    column: str = "",
     is_shown: bool = True,
 ) -> Questions:
-    """`value` is computed for the `rows` that match `where`, and counts where `among` holds."""
+    """`value` is computed for the `rows` that match `where`, and counts where `among` holds.
+
+    The question wants the one column that it goes into.
+    """
     question = replace(question, rows=rows, where=where)
-    is_shown = is_shown and question.is_shown and search.worked.has_work(rows, value, column)
+    is_shown = is_shown and question.is_shown and search.worked.has_work(rows, value)
     evaluation = _Evaluation(search, question, value, among)
     if is_shown and not evaluation.inputs.size:
         return
     flows = list(evaluation.flows(value, None, question.role))
     if is_shown:
-        search.worked.add(column, value, evaluation.inputs, evaluation.taken)
+        search.worked.add(
+            min(question.wanted, default=None), value, evaluation.inputs, evaluation.selectors
+        )
     wanted: dict[tuple[Where, Role], set[Variable]] = {}
     for node, guard, role in flows:
         narrowed = evaluation.narrowed(guard)
@@ -80,8 +84,8 @@ class _Evaluation:
     ) -> None:
         self._search, self._question, self._value, self._among = search, question, value, among
         self._all: RowSet | None = None
-        self.taken: dict[int, set[int]] = {}
-        """For the id of each node that chooses, the options that some row took."""
+        self.selectors: dict[int, exp.Expr] = {}
+        """For the id of each CASE that some row reaches, the number of the branch taken."""
 
     @property
     def inputs(self) -> RowSet:
@@ -110,8 +114,13 @@ class _Evaluation:
             raise CannotTell(results.CHANGING)
         rows = Projection(Filter(self.inputs, (guard,) if guard else ()), selectors)
         found = self._search.runner.texts(Group(rows, tuple(selectors)), [*selectors], (), None)
+        if isinstance(node, exp.Case):
+            selector = choices[0].selector
+            self.selectors[id(node)] = (
+                trees.when(guard.copy(), selector.copy()) if guard else selector
+            )
         for at, choice in enumerate(choices):
-            taken = self.taken[id(node)] = {int(row[at]) for row in found}
+            taken = {int(row[at]) for row in found}
             for option in sorted(taken):
                 test = trees.equals(operand(choice.selector.copy()), trees.literal(option))
                 test = trees.when(guard.copy(), test) if guard else test

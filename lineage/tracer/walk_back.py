@@ -206,7 +206,7 @@ class _Walk:
 def record_columns(table: Table) -> list[str]:
     """Those that tell a table's records apart, and its key."""
     origin = [column.name for column in (table.file_column, table.record_column) if column]
-    if origin or table.primary_key:
+    if origin or (table.primary_key and not table.dbt):
         return [*origin, *(table.primary_key or table.grain_columns)]
     return [name for name in table.by_name if name != UNKNOWN_COLUMNS]
 
@@ -243,9 +243,10 @@ def _values(
         yield replace(
             question, rows=rows.input, where=where, wanted=question.wanted - {*rows.values}
         )
-        for variable in sorted(question.wanted.intersection(rows.values), reverse=True):
-            column = search.worked.column_of(variable, value := rows.values[variable])
-            yield from suppliers(search, question, rows.input, where, value, column=column)
+        for variable in sorted(question.wanted.intersection(rows.values)):
+            yield from suppliers(
+                search, question.about(variable), rows.input, where, rows.values[variable]
+            )
     else:
         yield question.of(rows.input, where)
         yield from search.subqueries(question, rows.input, where, question.expressions)
@@ -280,7 +281,7 @@ def _generated(search: BackwardSearch, question: Question, rows: op.Generated) -
 def _group(search: BackwardSearch, question: Question, rows: op.Group) -> Questions:
     if question.role.follows_value:
         for variable in sorted(question.wanted):
-            yield from _group_suppliers(search, question, rows, variable)
+            yield from _group_suppliers(search, question.about(variable), rows, variable)
     elif (where := _members(search, question, rows, question.where)) is not None:
         yield question.of(rows.input, where)
         values = [*question.expressions, *(rows.deciding if question.steering else ())]
@@ -318,7 +319,7 @@ def _group_suppliers(
     if where is None or (call and is_ranking(call)):
         return
     if call is None:
-        yield replace(question, rows=rows.input, where=where, wanted=frozenset({variable}))
+        yield replace(question, rows=rows.input, where=where)
         return
     pick = checked_pick(question, call, variable)
     if pick.order is None:

@@ -154,7 +154,7 @@ def back_through_windows(search: BackwardSearch, question: Question, rows: Windo
     if question.role.follows_value:
         yield replace(question, rows=rows.input, where=own, wanted=question.wanted - {*rows.values})
         for variable in sorted(question.wanted.intersection(rows.values)):
-            yield from _window_suppliers(search, question, rows, own, variable)
+            yield from _window_suppliers(search, question.about(variable), rows, own, variable)
         return
     yield question.of(rows.input, own)
     if question.role is Role.RECORD and not question.steering:

@@ -1,6 +1,7 @@
 """The expressions that gave a cell its value, with the values of their operands put in."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -8,9 +9,11 @@ from sqlglot import exp
 
 from lineage.graph.shown_sql import sql_text, unwrapped
 from lineage.model import Table
+from lineage.model.datatype import INTEGER
 from lineage.model.masking import HIDDEN
 from lineage.sql import trees
 from lineage.tracer.operators.kinds import Combine, Generated, Projection, Source
+from lineage.tracer.operators.query_scope import nested_in
 from lineage.tracer.operators.rows_and_columns import (
     Rows,
     Stability,
@@ -43,17 +46,20 @@ class WorkedExpressions:
         self.columns: dict[Variable, str] = {}
         """The names that a query's readers know its outputs by, which its aliases may not be."""
         self._seen: set[Rows] = set()
-        self._found: dict[tuple[str, str, str], dict[Worked, None]] = {}
-        self._left_out: dict[tuple[str, str, str], int] = {}
+        self._found: dict[object, dict[Worked, None]] = {}
+        self._places: dict[object, tuple[int, ...]] = {}
+        """An argument or a subquery has no name, so it is put just after what takes it."""
+        self._left_out: Counter[object] = Counter()
 
     def __iter__(self) -> Iterator[Worked]:
-        for key, (*earlier, last) in self._found.items():
+        for key in sorted(self._found, key=self._places.__getitem__):
+            *earlier, last = self._found[key]
             yield from (*earlier, replace(last, more=self._left_out[key]))
 
-    def column_of(self, variable: Variable, value: exp.Expr) -> str:
-        return self.columns.get(variable, _name_of(value))
+    def _column(self, target: Variable | None, value: exp.Expr) -> str:
+        return self.columns.get(target, _name_of(value)) if target else ""
 
-    def has_work(self, rows: Rows, value: exp.Expr, column: str) -> bool:
+    def has_work(self, rows: Rows, value: exp.Expr) -> bool:
         """False for a copy, and for a value that would not come out the same again."""
         self._learn(rows)
         core = unwrapped(value)
@@ -61,44 +67,63 @@ class WorkedExpressions:
             made = self._names.get(variable)
             if not (isinstance(made, exp.Expr) and value.parent) or variable_of(unwrapped(made)):
                 return False
-        is_bare = isinstance(core, exp.Tuple) or (isinstance(core, exp.Literal) and not column)
+        is_bare = isinstance(core, exp.Tuple) or (
+            isinstance(core, exp.Literal) and not _name_of(value)
+        )
         return not is_bare and stability(value) < Stability.VOLATILE
 
     def add(
-        self, column: str, value: exp.Expr, inputs: RowSet, taken: Mapping[int, set[int]]
+        self,
+        target: Variable | None,
+        value: exp.Expr,
+        inputs: RowSet,
+        selectors: Mapping[int, exp.Expr],
     ) -> None:
-        """`inputs` holds its operands, and `taken` the branches of each CASE that they take."""
-        table = self._runner.current_table
+        """`inputs` holds its operands. `selectors` tell the branch taken, by the id of a CASE."""
+        column = self._column(target, value)
+        table, result, read = self._runner.current_table, variable_for(value), variables([value])
         assert table is not None
-        shown = _cut(value, taken)
-        if variable_of(shown):
-            shown = self._named(shown)
-        read, result = sorted(variables([shown])), variable_for(value)
+        branches = {Variable(INTEGER): selector for selector in selectors.values()}
+        columns = [result, *sorted(read), *branches]
+        computed = Projection(inputs, {result: value, **branches})
+        rows = self._runner.texts(
+            computed, columns, columns[: -len(branches) or None], _ROWS_WORKED
+        )
+        key = table.name, column, value
+        known = self._found.setdefault(key, {})
+        above = () if column else self._places.get(target, ())
+        place = self._places.setdefault(key, (*above, len(self._found)))
+        outputs = (one for nested in nested_in([value]) for one in nested.outputs)
+        self._places |= dict.fromkeys([*read, *outputs], place)
+        self._left_out[key] += inputs.size - len(rows)
+        for row in (dict(zip(columns, row, strict=True)) for row in rows):
+            taken = {
+                at: int(row[one]) for at, one in zip(selectors, branches, strict=True) if row[one]
+            }
+            given = {one.name: self._operand(one, row[one], table) for one in read}
+            text = _OPERAND.split(self._text(_cut(value, taken), table, column))
+            parts = tuple(given.get(part, part) for part in text if part)
+            worked = Worked(table.name, column, parts, _unless_secret(row[result], column, table))
+            if len(known) < _ROWS_WORKED or worked in known:
+                known[worked] = None
+            else:
+                self._left_out[key] += 1
+
+    def _text(self, shown: exp.Expr, table: Table, column: str) -> str:
+        """With parentheses wherever `name = value` could be taken for a part of the SQL."""
+        shown = self._named(shown) if variable_of(shown) else shown
         for node in [node for node in shown.find_all(exp.Column) if variable_of(node)]:
             parent = node.parent
             is_compared = isinstance(parent, _COMPARISONS) and parent.expression.is_number
             is_test = isinstance(parent, (exp.Case, exp.If)) and node.arg_key == "this"
             if (is_test or isinstance(parent, _OPERATORS)) and not is_compared:
                 node.replace(exp.Paren(this=node.copy()))
-        text = sql_text(shown, table, column).replace(f"WHEN {_CUT} THEN {_CUT}", _CUT)
-        names = {one.name: sql_text(self._named(one.node()), table) for one in read}
-        columns = [result, *read]
-        found = self._runner.keep(Projection(inputs, {result: value}), columns)
-        key = table.name, column, text
-        known = self._found.setdefault(key, {})
-        rows = self._runner.texts(found, columns, columns, _ROWS_WORKED)
-        self._left_out[key] = self._left_out.get(key, 0) + found.size - len(rows)
-        for outcome, *values in rows:
-            given = {
-                one.name: Operand(name, _unless_secret(its, name, table), _is_text(one))
-                for one, name, its in zip(read, names.values(), values, strict=True)
-            }
-            parts = (given.get(part, part) for part in _OPERAND.split(text) if part)
-            worked = Worked(table.name, column, (*parts,), _unless_secret(outcome, column, table))
-            if len(known) < _ROWS_WORKED or worked in known:
-                known[worked] = None
-            else:
-                self._left_out[key] += 1
+        return sql_text(shown, table, column).replace(f"WHEN {_CUT} THEN {_CUT}", _CUT)
+
+    def _operand(self, variable: Variable, value: str | None, table: Table) -> Operand:
+        name, datatype = sql_text(self._named(variable.node()), table), variable.type
+        is_bare = datatype and (datatype.is_number or datatype.name == "boolean")
+        return Operand(name, _unless_secret(value, name, table), not is_bare)
 
     def _learn(self, rows: Rows) -> None:
         if rows in self._seen:
@@ -132,17 +157,12 @@ def _name_of(value: exp.Expr) -> str:
     return value.parent.alias if isinstance(value.parent, exp.Alias) else ""
 
 
-def _is_text(variable: Variable) -> bool:
-    datatype = variable.type
-    return not (datatype and (datatype.is_number or datatype.name == "boolean"))
-
-
 def _unless_secret(value: str | None, name: str, table: Table) -> str | None:
     is_secret = value and HIDDEN in sql_text(exp.Literal.string(value), table, name)
     return HIDDEN if is_secret else value
 
 
-def _cut(value: exp.Expr, taken: Mapping[int, set[int]]) -> exp.Expr:
+def _cut(value: exp.Expr, taken: Mapping[int, int]) -> exp.Expr:
     """A copy without long subqueries and the branches that were not taken."""
     holder = exp.Paren(this=value.copy())
     for own, node in reversed(list(zip(value.dfs(), holder.this.dfs(), strict=True))):
@@ -150,19 +170,14 @@ def _cut(value: exp.Expr, taken: Mapping[int, set[int]]) -> exp.Expr:
             node.replace(exp.Var(this=f"SELECT {_CUT}"))
         elif isinstance(node, exp.Alias) and isinstance(node.parent, exp.Select):
             node.replace(node.this)
-        elif isinstance(node, exp.Case) and (options := taken.get(id(own))):
-            size, kept = len(node.args["ifs"]), list[exp.Expr]()
-            for at, branch in enumerate(node.args["ifs"]):
-                if at not in options:
-                    branch.set("true", exp.Var(this=_CUT))
-                # Before an ELSE, the last test stays, to show a value that failed it.
-                is_cut = at not in options and not (at == size - 1 and size in options)
-                if is_cut:
-                    branch.set("this", exp.Var(this=_CUT))
-                if not (is_cut and kept and kept[-1] == branch):
-                    kept.append(branch)
-            node.set("ifs", kept)
-            if size not in options:
+        elif isinstance(node, exp.Case) and id(own) in taken:
+            branches, cut = node.args["ifs"], exp.Var(this=_CUT)
+            # Before an ELSE, the last test stays, to show a value that failed it.
+            at = min(taken[id(own)], len(branches) - 1)
+            if at == taken[id(own)]:
                 node.set("default", None)
-    cut: exp.Expr = holder.this.pop()
-    return cut.unnest() if isinstance(cut, exp.Paren) else cut
+            else:
+                branches[at].set("true", cut.copy())
+            gaps = ([exp.If(this=cut.copy(), true=cut.copy())] for _ in range(2))
+            node.set("ifs", [*next(gaps)[:at], branches[at], *next(gaps)[: len(branches) - at - 1]])
+    return trees.without_parentheses(holder.this.pop())

@@ -154,6 +154,13 @@ WORKED = {
         "x: 2 * (MAX(v + id) = 34) → 68",
         ": (v = 30) + (id = 4) → 34",
     ],
+    "SELECT g id, min(-id) + max(CASE WHEN id = 2 THEN v ELSE 3 * id + 18 END) x "
+    "FROM t GROUP BY g": [
+        "x: (MIN(-id) = -4) + (MAX(CASE WHEN id = 2 THEN v ELSE 3 * id + 18 END) = 30) → 26",
+        ": -(id = 4) → -4",
+        ": CASE WHEN (id = 2) = 2 THEN v = 30 END → 30",
+        ": CASE WHEN (id = 4) = 2 THEN … ELSE 3 * (id = 4) + 18 END → 30",
+    ],
     "SELECT id, md5(v || api_key) > '' x FROM t, (SELECT 'hunter22' AS api_key) k": [
         "x: MD5((v = 10) || (api_key = '***')) > '' → true",
         "api_key: '***' → ***",
