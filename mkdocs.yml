@@ -40,6 +40,7 @@ nav:
       - procedures.md
       - dialects.md
       - dbt.md
+      - databases.md
       - workflows.md
       - repositories.md
   - Lineage:
