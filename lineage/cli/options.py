@@ -21,6 +21,7 @@ from lineage.readers.settings import (
     existing_database,
     find_settings,
     known_dialect,
+    model_at,
     place_of,
 )
 from lineage.readers.short_report import short_report
@@ -69,9 +70,10 @@ def format_option(*formats: str) -> Callable[[_Command], _Command]:
 
 
 def _find_settings(
-    context: click.Context, _: click.Parameter, models: tuple[Path, ...]
-) -> tuple[Path, ...]:
+    context: click.Context, _: click.Parameter, given: tuple[str, ...]
+) -> tuple[Path | str, ...]:
     """It runs before the other options are read, so that `lineage.toml` gives their defaults."""
+    models = tuple(map(model_at, given))
     settings, command = find_settings(models), context.command
     options = {
         one.opts[-1].lstrip("-").replace("-", "_"): one
@@ -81,6 +83,8 @@ def _find_settings(
     defaults = {key: settings.options[key] for key in options.keys() & settings.options.keys()}
     if "db" in options and not options["db"].show_default:  # pages show counts only when asked
         defaults["db"] = existing_database(settings)
+    elif "db" in options and settings.databases:
+        defaults["db"] = settings.databases[0]
     for key, value in settings.options.get(command.name or "", {}).items():
         assert settings.file
         if not (option := options.get(name := key.replace("-", "_"))):
@@ -133,10 +137,10 @@ def settings_options(
     options = [
         repeated(
             *("-m", "--model", "models"),
-            type=click.Path(path_type=Path),
+            type=click.Path(readable=False),
             is_eager=True,
             callback=_find_settings,
-            help="A model file, a folder or a dbt project. May be repeated.  [default: models]",
+            help="A file, a folder, a dbt project or a database. May be repeated.  [default: models]",
         ),
         repeated(
             *(dialect, "dialects"),
@@ -227,6 +231,6 @@ def end_with_gaps(gaps: Sequence[Gap], allow_gaps: bool) -> None:
 
 def require_model(settings: Settings) -> None:
     """Raises LineageError, with a newcomer's next step, outside any project."""
-    if settings.models == Settings().models and not settings.models[0].exists():
+    if settings.models == Settings().models and not settings.paths[0].exists():
         fix = "name a model with -m, or start a project here with `lineage init`"
         raise fault(f'there is no folder "{settings.models[0]}" here', fix=fix)

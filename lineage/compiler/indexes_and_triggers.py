@@ -12,7 +12,7 @@ from lineage.compiler.constraint_queries import Violators
 from lineage.compiler.incoming_rows import stored_kind
 from lineage.compiler.statements import Statements
 from lineage.db.change_statements import JUDGED_SETTING, Change, CreateIndex
-from lineage.model import Diagnostics, ForeignKey, Index, Table, TableKind
+from lineage.model import Diagnostics, ForeignKey, Index, Project, Table, TableKind
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.model.table import Constraint, ConstraintKind
@@ -51,7 +51,9 @@ def attachments(sql: Statements) -> list[Attachment]:
         found += (_index(sql, index) for index in _indexes(sql))
     found += _constraints(sql)
     if sql.kind == TableKind.TABLE and sql.traits.foreign_keys:
-        declared = [key for key in sql.table.foreign_keys if can_be_declared(sql, key)]
+        declared = [
+            key for key in sql.table.foreign_keys if can_be_declared(sql.dialect.project, key)
+        ]
         found += (_foreign_key(sql, key, number) for number, key in enumerate(declared, 1))
     if sql.traits.triggers and sql.table.validation.action != "stop":
         found.append(_trigger(sql))
@@ -163,8 +165,8 @@ def _declared(sql: Statements, violators: Violators, one: Constraint, name: str)
     return Attachment("index", name, (*extension, create), removal)
 
 
-def can_be_declared(sql: Statements, key: ForeignKey) -> bool:
-    other: Table | None = sql.dialect.project.tables.get(key.table)
+def can_be_declared(project: Project, key: ForeignKey) -> bool:
+    other: Table | None = project.tables.get(key.table)
     if not other or stored_kind(other) != TableKind.TABLE:
         return False
     unique = [other.primary_key, *(index.columns for index in other.indexes if index.unique)]

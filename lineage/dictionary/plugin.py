@@ -42,6 +42,7 @@ from lineage.readers.settings import (
     database_from,
     existing_database,
     find_settings,
+    model_at,
     variable_texts,
 )
 from lineage.readers.short_report import short_report
@@ -133,7 +134,7 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             return tuple(map(str, value if isinstance(value, list) else [value] * bool(value)))
 
         own, base = self.config, self._base
-        models = tuple(base / path for path in listed(own.models))
+        models = tuple(model_at(path, base) for path in listed(own.models))
         found = find_settings([base / own.settings] if own.settings else models, base)
         found = found.overridden(
             models=models if own.settings else (),

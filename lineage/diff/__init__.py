@@ -49,12 +49,16 @@ _STORED = (TableKind.TABLE, TableKind.MATERIALIZED_VIEW)
 def plan(old: Project | None, new: Project) -> Plan:
     """Compare two loaded projects. With no old one, everything is new."""
     old = old or Project({})
-    dbt = _dbt_comparison(old, new)
+    drift = _drift(old, new)
+    dbt = None if drift else _dbt_comparison(old, new)
     matching = dbt.matching if dbt else Matching()
     was = Side(old, declared_tables(old), matching)
     now = Side(new, {*declared_tables(new), *matching.skipped})
     was.scripted = now.scripted = was.scripted | now.scripted
-    findings = [found for compare in _COMPARISONS for found in compare(was, now)]
+    findings, not_compared = drift or (
+        [found for compare in _COMPARISONS for found in compare(was, now)],
+        {},
+    )
     findings += dbt.findings({found.change.entity for found in findings}) if dbt else ()
     changes: list[Change] = []
     backfill: dict[str, None] = {}
@@ -87,9 +91,27 @@ def plan(old: Project | None, new: Project) -> Plan:
     impact = sorted({name for change in changes for name in change.affects})
     scopes = Scope(tuple(backfill)), Scope(with_orphans(replay, new))
     unknown = dict.fromkeys((*now.project.gaps, *(gap for gap in was.project.gaps if gap.is_error)))
-    return Plan(
-        tuple(changes), *scopes, tuple(impact), tuple(unknown), dbt.modified() if dbt else ()
-    )
+    modified = dbt.modified() if dbt else ()
+    return Plan(tuple(changes), *scopes, tuple(impact), tuple(unknown), modified, not_compared)
+
+
+def _drift(old: Project, new: Project) -> tuple[list[Finding], dict[str, str]] | None:
+    """If a side is a database. Two of one engine spell all things alike, as two models do."""
+    held = [side for side in (new, old) if _is_database(side)]
+    if not held or (held[1:] and len({"://" in side.databases[0] for side in held}) == 1):
+        return None
+    from lineage.db import open_database
+    from lineage.diff.drift import Drift
+
+    database = min(held, key=lambda side: "://" in side.databases[0])
+    with open_database(database.databases[0]) as engine:
+        drift = Drift(old if database is new else new, database, engine, database is new)
+        return list(drift.findings()), drift.not_compared
+
+
+def _is_database(side: Project) -> bool:
+    """And nothing else. The scripts of a catalog are in one folder."""
+    return len(side.databases) == 1 and len({name.partition("/")[0] for name in side.texts}) < 2
 
 
 def _dbt_comparison(old: Project, new: Project) -> "DbtComparison | None":

@@ -3,8 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from lineage.graph.column_graph import Node
@@ -80,6 +80,8 @@ class Plan:
     """The new side's, and the old side's errors."""
     modified: tuple[str, ...] = ()
     """The `unique_id` of each dbt node that is new or edited, even if that changes nothing."""
+    not_compared: Mapping[str, str] = field(default_factory=dict)
+    """Against a database: each subject that may differ unseen, with the reason."""
 
     @property
     def has_changes(self) -> bool:
@@ -100,12 +102,23 @@ _COMMENT_LIMIT = 60_000
 def summary(plan: Plan) -> str:
     """As in `3 changes: 1 breaking, 2 additive.`"""
     gaps = f" {counted(len(plan.gaps), 'gap')}." if plan.gaps else ""
+    gaps += f" {len(plan.not_compared):,} not compared." * bool(plan.not_compared)
     if not plan.changes:
         edits = f" No effect: {counted(len(plan.modified), 'edited dbt node')}."
         return f"No changes.{edits * bool(plan.modified)}{gaps}"
     counts = Counter(change.change_class for change in plan.changes)
     classes = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     return f"{counted(len(plan.changes), 'change')}: {classes}.{gaps}"
+
+
+def not_compared_lines(plan: Plan, shown: Callable[[str], str] = str) -> Iterator[str]:
+    """One for each of the first reasons."""
+    subjects: dict[str, list[str]] = {}
+    for subject, reason in plan.not_compared.items():
+        subjects.setdefault(reason, []).append(shown(subject))
+    for reason, names in list(subjects.items())[:20]:
+        more = f" and {len(names) - 5:,} more" if names[5:] else ""
+        yield f"Not compared: {', '.join(names[:5])}{more}: {shown(reason)}"
 
 
 def others_affected(change: Change) -> dict[str, list[str]]:
@@ -143,6 +156,10 @@ def as_json(plan: Plan) -> str:
     scopes = {"backfill": plan.backfill_scope.entities, "replay": plan.replay_scope.entities}
     gaps = [gap.document for gap in plan.gaps]
     document = {"changes": changes, **scopes, "gaps": gaps, "modified": plan.modified}
+    if plan.not_compared:
+        document["not_compared"] = [
+            {"subject": s, "reason": r} for s, r in plan.not_compared.items()
+        ]
     return json.dumps(document, indent=2) + "\n"
 
 
@@ -162,6 +179,7 @@ def as_markdown(plan: Plan) -> str:
     for label, scope in (("Backfill", plan.backfill_scope), ("Replay", plan.replay_scope)):
         if scope.entities:
             head += f"\n**{label}:** {_shortened(', '.join(map(_code, scope.entities)))}\n"
+    head += "".join(f"\n{_shortened(line, 1000)}\n" for line in not_compared_lines(plan, _code))
     brief = ["".join(_section(change, listed=False)) for change in plan.changes]
     room = _COMMENT_LIMIT - len(head) - sum(map(len, brief))
     text = head

@@ -195,6 +195,8 @@ class Project:
     """Set once the steps are folded away: where the tables of `versions` take their rows from."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
     """Files and folders that are no model, each with what it is instead."""
+    databases: tuple[str, ...] = field(default=(), repr=False)
+    """Those whose catalogs were read as the model. An address may hold a password."""
     whole: Project | None = field(default=None, repr=False)
     """For a selection: the project that it is a part of."""
     outside: frozenset[str] = frozenset()

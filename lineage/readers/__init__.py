@@ -7,7 +7,7 @@ Start at `load_project`. It hands each file to the reader of its language, a sub
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from lineage.process_settings import our_settings
 from lineage.readers import find_files
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.fault_gaps import link_with_gaps
-from lineage.readers.settings import Settings, find_settings, variable_texts
+from lineage.readers.settings import Settings, find_settings, model_at, variable_texts
 from lineage.sql.dialects import script_dialects
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def load_project(
     vars: Mapping[str, Any] | None = None,
     exclude: Iterable[str] = (),
 ) -> Project:
-    """Read a model: a path, several, or a mapping of file names to texts.
+    """Read a model: a path or a database's URL, several, or a mapping of file names to texts.
 
     What is not given comes from `lineage.toml`. `dialect` is that of the `.sql` files, by default
     postgres. Raises LineageError with every fault that it finds. With `allow_gaps`, the faults are
@@ -54,7 +54,7 @@ def load_project(
         settings, texts = Settings(), model
     else:
         paths = [model] if isinstance(model, (str, PathLike)) else model or ()
-        settings = find_settings(map(Path, paths))
+        settings = find_settings(model_at(fspath(path)) for path in paths)
     settings = settings.overridden(
         dialect=dialect,
         dialects=dialects,
@@ -79,10 +79,13 @@ def read_project(
     by_suffix: dict[str, list[SourceFile]] = {".sql": [], ".json": [], ".yaml": []}
     for file in files:
         by_suffix.get(PurePath(file.name).suffix.lower(), by_suffix[".yaml"]).append(file)
-    if by_suffix[".sql"]:
+    catalogs = _catalogs(settings, diagnostics) if given is None else {}
+    of_databases = [script for scripts in catalogs.values() for script in scripts]
+    texts |= {script.name: script.text for script in of_databases}
+    if by_suffix[".sql"] or catalogs:
         others = "\n".join(file.text for file in by_suffix[".yaml"] + by_suffix[".json"]).lower()
         scripts = [replace(file, other_languages=others) for file in by_suffix[".sql"]]
-        _read_sql(scripts, settings, texts, definitions, diagnostics)
+        _read_sql(scripts, catalogs, settings, texts, definitions, diagnostics)
     if manifests := by_suffix[".json"]:
         import_module("lineage.readers.dbt").read(manifests, definitions, diagnostics)
     if by_suffix[".yaml"]:
@@ -90,13 +93,21 @@ def read_project(
     for step in definitions.last_steps:
         step({table.name for table in definitions.tables} | definitions.broken)
     _pass_over_scripts(by_suffix[".sql"], definitions, diagnostics)
-    if (files or definitions.passed_over) and _defines_nothing(definitions, diagnostics):
+    if (
+        (files or definitions.passed_over)
+        and not catalogs
+        and _defines_nothing(definitions, diagnostics)
+    ):
         if len(projects := find_files.dbt_projects(definitions.passed_over)) == 1:
             return read_project(replace(settings, models=(Path(projects[0]),)), allow_gaps)
         diagnostics.add(_no_table(files, definitions.passed_over))
         diagnostics.settle(texts)
     texts = {name: text for name, text in texts.items() if name not in definitions.passed_over}
     project = link_with_gaps(definitions, diagnostics, texts)
+    if catalogs:
+        from lineage.readers.database.catalog_scripts import with_our_faults
+
+        project = replace(with_our_faults(project, of_databases), databases=settings.databases)
     if project.errors and not (allow_gaps and (project.tables or by_suffix[".sql"])):
         said = sorted(
             (*project.warnings, *project.errors), key=lambda d: d.location or Location("")
@@ -118,8 +129,26 @@ def read_project(
     )
 
 
+def _catalogs(settings: Settings, diagnostics: Diagnostics) -> dict[str, list[SourceFile]]:
+    """By dialect. A database gives only what the models before it do not define, files first."""
+    if not (databases := settings.databases):
+        return {}
+    from lineage.readers.database.catalog_scripts import catalog_scripts
+
+    found: dict[str, list[SourceFile]] = {}
+    for at, db in enumerate(databases):
+        earlier = (*settings.paths, *databases[:at])
+        others = read_project(replace(settings, models=earlier)) if earlier else None
+        dialect, scripts = catalog_scripts(db, settings, others)
+        if not (scripts or earlier):
+            diagnostics.warn("the database has no table", None, "check its name")
+        found.setdefault(dialect, []).extend(scripts)
+    return found
+
+
 def _read_sql(
     files: list[SourceFile],
+    catalogs: Mapping[str, list[SourceFile]],
     settings: Settings,
     texts: dict[str, str],
     definitions: Definitions,
@@ -128,8 +157,14 @@ def _read_sql(
     from lineage.readers.sql import read
     from lineage.readers.sql.prepare_scripts import prepared
 
-    for dialect, scripts in prepared(files, settings, texts).items():
-        read(scripts, dialect, definitions, diagnostics)
+    scripts = prepared(files, settings, texts)
+    for dialect in {**scripts, **catalogs}:
+        read(
+            [*catalogs.get(dialect, ()), *scripts.get(dialect, ())],
+            dialect,
+            definitions,
+            diagnostics,
+        )
 
 
 def _pass_over_scripts(

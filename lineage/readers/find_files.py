@@ -27,7 +27,7 @@ def model_files(
     """Each file once. Raises LineageError for a path that holds no model."""
     found: dict[Path, tuple[Path, str]] = {}
     faults = Diagnostics()
-    for model in settings.models:
+    for model in settings.paths:
         with faults.collecting():
             for path, inner_name in _files_at(model, settings, passed_over):
                 if not inner_name or path.resolve() not in found:

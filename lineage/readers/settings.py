@@ -1,7 +1,9 @@
 """What to read and how, and `lineage.toml`, which says so once."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,12 +16,14 @@ from lineage.sql.dialects import script_dialects
 
 FILE_NAME = "lineage.toml"
 USUAL_FOLDER = "models"
+_CONNECTION = re.compile(r"://|:[^/\\]*@|password\s*=", re.IGNORECASE)
 _COMMANDS = ("build", "check", "column", "compile", "graph", "plan", "run", "serve", "trace")
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    models: tuple[Path, ...] = (Path(USUAL_FOLDER),)
+    models: tuple[Path | str, ...] = field(default=(Path(USUAL_FOLDER),), repr=False)
+    """A text is a database's URL."""
     dialect: str = "postgres"
     dialects: Mapping[str, str] = field(default_factory=dict)
     """By glob. The last that matches a file counts."""
@@ -34,6 +38,15 @@ class Settings:
     @property
     def root(self) -> Path:
         return self.file.parent if self.file else Path()
+
+    @property
+    def databases(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(str(one) for one in self.models if is_database(one)))
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The models that are no databases."""
+        return tuple(Path(one) for one in self.models if not is_database(one))
 
     def overridden(self, **given: Any) -> Self:
         """With all that is given and not empty. Variables, exclusions and dialects add up."""
@@ -59,14 +72,29 @@ class Settings:
         return self.overridden(vars=dict.fromkeys(self.secrets, HIDDEN))
 
 
-def find_settings(models: Iterable[Path] = (), folder: Path = Path()) -> Settings:
+def model_at(given: object, folder: Path = Path()) -> Path | str:
+    """What looks like a connection string stays text: as a path, it would be shown."""
+    text = str(given)
+    return text if _CONNECTION.search(text) and not os.path.exists(text) else folder / text  # noqa: PTH110
+
+
+def is_database(model: Path | str) -> bool:
+    """A URL or a DuckDB file, which has its mark after a checksum."""
+    if isinstance(model, str) or not is_file(model):
+        return isinstance(model, str)
+    with suppress(OSError), model.open("rb") as file:
+        return model.suffix == ".duckdb" or file.read(12)[8:] == b"DUCK"
+    return False
+
+
+def find_settings(models: Iterable[Path | str] = (), folder: Path = Path()) -> Settings:
     """The settings for a command that is run in `folder`, with these models or none.
 
     The file is the one that a model is or holds, else the nearest in `folder` or above it within
     the repository. Raises LineageError.
     """
     models = tuple(models)
-    for model in models:
+    for model in (one for one in models if isinstance(one, Path)):
         file = model if model.suffix == ".toml" else model / FILE_NAME
         if file == model or is_file(file):
             own = _read(file)
@@ -123,7 +151,10 @@ def _value(key: str, value: Any, folder: Path) -> Any:
     are_texts = isinstance(texts, list) and all(isinstance(one, str) for one in texts)
     match key, value:
         case "models" | "data", _ if are_texts:
-            return tuple(folder / Path(one.replace("\\", "/")).expanduser() for one in texts)
+            paths = (
+                one if "://" in one else Path(one.replace("\\", "/")).expanduser() for one in texts
+            )
+            return tuple(model_at(one, folder) for one in paths)
         case "exclude" | "select", _ if are_texts:
             return tuple(texts)
         case "db", str():

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from lineage.compiler.statements import Statements
 from lineage.db import Engine, open_database
-from lineage.model import LineageError, Project, Table
+from lineage.model import LineageError, Project, Table, fault
 from lineage.readers.database import with_external_columns
 from lineage.runtime.bookkeeping.erasures import due_erasures, erase, widen_format
 from lineage.runtime.bookkeeping.freshness import InputStates, StoredDefinitions
@@ -97,6 +97,9 @@ def transaction(
 
     Afterwards, unless it is a dry run, any erasure that is due is done. Raises LineageError.
     """
+    if project.databases:
+        fix = "give -m only the model's files, and name the database with --db"
+        raise fault("a database as the model can be read, but not run", fix=fix)
     overloads = len({function.name for function in project.functions}) < len(project.functions)
     with open_database(db, write=True, memory_limit=memory_limit, overloads=overloads) as engine:
         context = Context(project, engine, progress or Progress(), reset)

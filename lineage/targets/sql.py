@@ -99,7 +99,11 @@ def _undeclared_checks(sql: Statements, *, foreign: bool) -> Iterator[Check]:
     is_table = sql.kind == TableKind.TABLE
     has_keys = sql.traits.foreign_keys if foreign else sql.traits.constraints
     for check in key_checks(sql.table, sql.dialect):
-        is_declared = is_table and has_keys and (not check.key or can_be_declared(sql, check.key))
+        is_declared = (
+            is_table
+            and has_keys
+            and (not check.key or can_be_declared(sql.dialect.project, check.key))
+        )
         if one := check.constraint:
             is_declared = one.validated and declares(sql, one)
         if bool(check.key) == foreign and not is_declared:

@@ -41,7 +41,7 @@ def command(settings: Settings, target: str, dialect: str, out: Path | None) -> 
         return
     out = out or Path("build", target)
     if target != Target.SQL:
-        _require_apart(out, settings.models)
+        _require_apart(out, settings.paths)
     outcome = write_artifacts(artifacts, target, out)
     print_styled(styled(str(path)) for path in outcome.written)
     for path in outcome.removed:

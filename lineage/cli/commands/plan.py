@@ -24,11 +24,24 @@ from lineage.cli.options import (
 )
 from lineage.cli.output import line_width, print_document, print_styled, report, styled
 from lineage.diff import Change, ChangeClass, Plan, plan
-from lineage.diff.change_list import FORMATS, gap_places, others_affected, summary
+from lineage.diff.change_list import (
+    FORMATS,
+    gap_places,
+    not_compared_lines,
+    others_affected,
+    summary,
+)
 from lineage.model import Diagnostic, LineageError, Location, Project, fault
 from lineage.model.diagnostics import counted
 from lineage.readers import read_project
-from lineage.readers.settings import FILE_NAME, Settings, find_settings, usual_model
+from lineage.readers.settings import (
+    FILE_NAME,
+    Settings,
+    find_settings,
+    is_database,
+    model_at,
+    usual_model,
+)
 from lineage.readers.sql.prepare_scripts import SCRIPT_SUFFIXES
 from lineage.readers.watched_paths import SUFFIXES
 
@@ -54,7 +67,8 @@ def command(
 ) -> None:
     """Show what a change to a model does, and what it affects.
 
-    OLD and NEW are two versions of the model, each a path, a git revision, or REVISION:PATH.
+    OLD and NEW are two versions of the model, each a path, a git revision, REVISION:PATH, or a
+    database: a postgresql:// URL or a DuckDB file.
     Each has its own lineage.toml, and -m names the model within each.
 
     \b
@@ -91,6 +105,7 @@ def plan_lines(plan: Plan, width: int | None) -> Iterator[str]:
     for change in plan.changes:
         yield from _change_lines(change, width)
         yield ""
+    yield from (styled(line, "yellow") for line in not_compared_lines(plan))
     yield styled(summary(plan), bold=True)
     for label, scope in (("Backfill", plan.backfill_scope), ("Replay", plan.replay_scope)):
         if scope.entities:
@@ -128,8 +143,11 @@ def _change_lines(change: Change, width: int | None) -> Iterator[str]:
 
 def load_sides(old: str, new: str, flags: Mapping[str, Any]) -> tuple[Project | None, Project]:
     """The old side is None for a revision from before the model was written. Prints the report."""
-    models = flags["models"]
-    on_disk = [Path(side) for side in (new, old) if _is_path(side)]
+    models = [Path(one) for one in flags["models"] if isinstance(one, Path)]
+    if len(models) < len(flags["models"]):
+        raise fault("-m names a path within each side", fix="give the database as OLD or NEW")
+    databases = [side for side in (old, new) if is_database(model_at(side))]
+    on_disk = [Path(side) for side in (new, old) if _is_path(side) and side not in databases]
     place = on_disk[0] if on_disk else Path()  # a revision holds the model at the same place
     inside = _within(place, models)
     used: list[Settings] = []
@@ -146,11 +164,17 @@ def load_sides(old: str, new: str, flags: Mapping[str, Any]) -> tuple[Project | 
         return read_project(used[-1])
 
     def load(side: str) -> Project | None:
+        if side in databases:  # it leaves out what the model does
+            own = replace(
+                used[0] if used else Settings(exclude=flags["exclude"]), models=(model_at(side),)
+            )
+            used.append(own)
+            return read_project(own)
         if _is_path(side):
             return read(Path(side), _within(Path(side), models))
         return _load_revision(side, place, inside if on_disk or models else (), read)
 
-    now, was = load(new), load(old)
+    now, was = (load(old), load(new))[::-1] if new in databases else (load(new), load(old))
     if was is None and (ignored := _git("check-ignore", "--", *map(str, inside))):
         raise fault(
             f"git ignores {ignored.splitlines()[0]}, so no revision holds it",
