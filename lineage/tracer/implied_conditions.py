@@ -7,7 +7,7 @@ from sqlglot import exp
 from lineage.sql import trees
 from lineage.sql.annotations import function_of, type_of
 from lineage.sql.names import call_name
-from lineage.tracer.operators.rows_and_columns import Variable, variable_of
+from lineage.tracer.operators.rows_and_columns import Variable, variable_of, variables
 from lineage.tracer.rowsets import Listed, Where, member, tested_set
 
 FEW = 1_000
@@ -93,7 +93,7 @@ def _holds(where: Iterable[exp.Expr], of_test: Usable) -> bool:
 def names_few_rows(where: Iterable[exp.Expr]) -> bool:
     def names(test: exp.Expr) -> bool:
         tested = tested_set(test)
-        return bool(tested[1] and tested[0].size <= FEW if tested else listed([test]))
+        return bool(variables([test]) and (tested[0].size <= FEW if tested else listed([test])))
 
     return _holds(where, names)
 

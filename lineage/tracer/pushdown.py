@@ -213,7 +213,8 @@ def _partitions(
         return ()
     shared = [key for key in stable[0] if all(key in keys for keys in stable)]
     moved, own = implied(where, comparing(shared)), implied(where, safe_on(rows.columns))
-    if names_few_rows(moved) or not names_few_rows(own):
+    has_all = {variable_of(key) for key in shared} - {None} <= variables(moved)
+    if (has_all and names_few_rows(moved)) or not names_few_rows(own):
         return moved
     tests = [push.having_keys(rows, own, keys, keys) for keys in dict.fromkeys(stable)]
     return (*moved, trees.any_of(filter(None, tests))) if all(tests) else moved

@@ -227,14 +227,14 @@ def key_of(table: Table, project: Project) -> list[str]:
         return list(table.primary_key)
     if table.grain_columns:
         return list(table.grain_columns)
-    if grouped := _group_keys(table):
+    if grouped := group_keys(table):
         return grouped
     if all(origin) or table.primary_key:
         return [*table.primary_key, *filter(None, origin)]
     return [column.name for column in table.columns if not column.hidden][:3]
 
 
-def _group_keys(table: Table) -> list[str]:
+def group_keys(table: Table) -> list[str]:
     keys = [
         key for rule in table.row_rules if rule.keyword == "GROUP BY" for key in rule.expressions
     ]

@@ -190,9 +190,9 @@ def _test(membership: _Membership, values: Sequence[exp.Expr]) -> exp.Expr:
 
 def is_listable(datatype: DataType | None) -> bool:
     """Whether its values can be written as literals that compare exactly as they do."""
-    return datatype is not None and (
-        datatype.is_integer or datatype.name in ("text", "varchar", "date")
-    )
+    is_decimal = datatype and datatype.name == "numeric" and datatype.sizes
+    names = "text", "varchar", "date", "timestamp", "timestamptz", "uuid"
+    return bool(datatype and (datatype.is_integer or is_decimal or datatype.name in names))
 
 
 def _literal(text: str, datatype: DataType | None) -> exp.Expr:
@@ -200,4 +200,5 @@ def _literal(text: str, datatype: DataType | None) -> exp.Expr:
         return exp.Literal.string(text)
     if datatype.is_integer:
         return exp.Literal.number(text)
-    return native(trees.typed_cast(exp.Literal.string(text), datatype))
+    # Without a cast it takes the column's own type, which may be finer than the model says.
+    return native(set_type(exp.Literal.string(text), datatype))

@@ -18,7 +18,6 @@ from lineage.model import DataType, Project
 from lineage.model.datatype import BIGINT, TEXT
 from lineage.readers.entities import field_types
 from lineage.sql.trees import column
-from lineage.tracer.trace_cell import trace_cell
 from lineage.transpile import get_dialect
 from tests.support import MODELS, SERVER_USER, free_port, postgres_program
 
@@ -45,13 +44,8 @@ def reader(url, schemas):
     return role, url.replace("//postgres@", f"//{role}@")
 
 
-def traced(project, url, cell, where):
-    with open_database(url) as engine:
-        return trace_cell(project, engine, cell, where)
-
-
 @only_postgres
-def test_a_hot_standby_answers_as_its_primary(shop, db, postgres_port):
+def test_a_hot_standby_answers_as_its_primary(shop, db, postgres_port, cli, tmp_path):
     project, (_, url), port = shop(TOTALS), reader(db, "public, lineage"), free_port()
     with tempfile.TemporaryDirectory() as folder:
         if SERVER_USER:
@@ -69,6 +63,10 @@ def test_a_hot_standby_answers_as_its_primary(shop, db, postgres_port):
             assert admin(url, "SELECT pg_is_in_recovery()") == [(True,)]
             found = trace(project, "totals.total", "person = 1", url)
             journey = follow_record(project, "orders.csv", 3, url)
+            built = cli(
+                "build", "-m", tmp_path / "model.sql", "--db", url, "--out", tmp_path / "site"
+            )
+            assert built.exit_code == 0, built.output
         finally:
             call("pg_ctl", "stop", "-D", "data", "-m", "immediate")
     assert (found.value, [one.record for one in found.records]) == ("12", [2, 3])
@@ -83,9 +81,12 @@ def test_an_entity_is_traced_without_any_right_on_our_schema(postgres):
         ("stock_level.unit_cost", ONE_STOCK),
         ("ledger_total.units", "warehouse_id = 'RTM' AND stock_date = '2026-03-02'"),
     ):
-        found = traced(project, url, cell, where)
-        assert found.records
-        assert found == traced(project, postgres, cell, where)
+        found = trace(project, cell, where, url)
+        whole = trace(project, cell, where, postgres)
+        assert (found.value, found.exact) == (whole.value, True)
+        assert [one.values for one in found.records] == [one.values for one in whole.records]
+        assert [one.record for one in found.records] == [one.record for one in whole.records]
+    assert follow_record(project, "wms_stock/2026-03-03.csv", 7, url).reached
 
 
 SHOP = """
@@ -111,11 +112,11 @@ def test_a_missing_right_is_named_with_the_grant_that_mends_it(shop, db):
     for right, taking in TAKEN.items():
         admin(db, taking.format(role))
         with pytest.raises(LineageError, match="permission denied") as refusal:
-            traced(project, url, "large.amount", "id = 11")
+            trace(project, "large.amount", "id = 11", url)
         grant = refusal.value.diagnostics[0].fix.partition(": ")[2]
         assert grant == f"GRANT {right} TO {role}"
         admin(db, grant)
-    assert traced(project, url, "large.amount", "id = 11").exact
+    assert trace(project, "large.amount", "id = 11", url).exact
 
 
 @only_postgres
@@ -126,11 +127,11 @@ def test_rows_that_a_policy_hides_give_no_confident_answer(shop, db):
         "ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON orders USING (id > 10)",
     )
     with pytest.raises(LineageError, match=f"ALTER ROLE {role} BYPASSRLS"):
-        traced(project, url, "totals.total", "person = 1")
+        trace(project, "totals.total", "person = 1", url)
     admin(db, f"ALTER ROLE {role} SET row_security = on")
     assert (
         "row security may hide rows of orders"
-        in traced(project, url, "totals.total", "person = 1").gaps
+        in trace(project, "totals.total", "person = 1", url).gaps
     )
 
 

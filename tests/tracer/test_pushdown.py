@@ -78,3 +78,26 @@ def test_many_keys_with_a_null_among_them_find_their_own_rows(tmp_path, db):
     for odd in (0, 1):
         found = trace(project, "s.n", f"odd = {odd}", db)
         assert [one.record for one in found.records] == [*range(2 + odd, 102, 2)]
+
+
+KEYS = {
+    "numeric(30, 9)": ("123456789012345678901.000000001", "123456789012345678901.000000002"),
+    "date": ("0001-01-01", "9999-12-31"),
+    "timestamp": ("2024-01-01 00:00:00.000001", "2024-01-01 00:00:00.000002"),
+    "timestamptz": ("2024-01-01 01:00:00+01", "2024-01-01 01:00:00+02"),
+    "uuid": (f"{'0' * 31}1", f"{'0' * 31}2"),
+    "text": ("it's", "IT'S"),
+}
+
+
+def test_a_key_of_any_type_finds_its_own_rows(tmp_path, db):
+    names = [f"k{at}" for at in range(len(KEYS))]
+    lines = [",".join([str(at), *(pair[at] for pair in KEYS.values())]) for at in (0, 1)]
+    (tmp_path / "t.csv").write_text("\n".join([",".join(["id", *names]), *lines]))
+    model = f"CREATE TABLE t (id int, {', '.join(map('{} {}'.format, names, KEYS))});"
+    for name in names:
+        model += f"CREATE TABLE {name} AS SELECT {name}, max(id) AS id FROM t GROUP BY {name};"
+    project = load_project({"model.sql": model})
+    run(project, db, data=tmp_path)
+    for name in names:
+        assert [one.record for one in trace(project, f"{name}.id", "id = 1", db).records] == [3]
