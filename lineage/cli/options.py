@@ -140,7 +140,7 @@ def settings_options(
             type=click.Path(readable=False),
             is_eager=True,
             callback=_find_settings,
-            help="A file, a folder, a dbt project or a database. May be repeated.  [default: models]",
+            help="A file, folder, dbt project or database. May be repeated.  [default: models]",
         ),
         repeated(
             *(dialect, "dialects"),
