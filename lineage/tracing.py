@@ -1,6 +1,7 @@
 """Tracing, as the API offers it: open a database, see what it holds, and call the tracer."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from os import PathLike
 from pathlib import PurePath
@@ -20,9 +21,9 @@ from lineage.sql.dependencies import upstream
 from lineage.tracer.raw_lines import with_raw_lines
 from lineage.tracer.results import Journey, Trace
 from lineage.tracer.seed_lines import seed_file
+from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.trace_cell import trace_cell
 from lineage.tracer.trace_record import tables_downstream, trace_record, trace_row
-from lineage.tracer.warehouse import Warehouse
 
 
 @our_settings()
@@ -38,7 +39,7 @@ def trace(
     Raw lines are read from the folders `data`. Only reads the database. Raises LineageError, also
     if our run built it from another model.
     """
-    with open_database(db) as engine:
+    with _open(project, db) as engine:
         opened = _Opened(engine, project)
         needed = upstream([find_column(opened.project, cell)[0].name], opened.project)
         _require_sound(needed, opened.faulty)
@@ -61,7 +62,7 @@ def follow_record(
     `file` is FILE or a seed's path, the end of it, or a path that ends in it. Only reads the
     database. Raises LineageError, also if our run built it from another model.
     """
-    with open_database(db) as engine:
+    with _open(project, db) as engine:
         opened = _Opened(engine, project)
         loads = opened.files()
         file = _loaded_name(file, {name for files in loads.values() for name in files})
@@ -75,12 +76,16 @@ def follow_row(
     project: Project, table: str, where: str, db: str | PathLike[str] = DEFAULT_DB
 ) -> Journey:
     """As `follow_record`, for the one row of a table that the SQL condition `where` names."""
-    with open_database(db) as engine:
+    with _open(project, db) as engine:
         opened = _Opened(engine, project)
         name = find_table(opened.project, table).name
         warehouse = opened.ahead([name])
         warehouse.require([(name, None)])
         return trace_row(warehouse, warehouse.project.tables[name], where)
+
+
+def _open(project: Project, db: str | PathLike[str]) -> AbstractContextManager[Engine]:
+    return open_database(project.databases[0] if project.databases and db is DEFAULT_DB else db)
 
 
 class _Opened:
@@ -90,7 +95,8 @@ class _Opened:
         self.engine, self.ledger = engine, Ledger(engine)
         tables, ours = project.tables, self.ledger.tables
         external = {name for name, table in tables.items() if table.kind is TableKind.EXTERNAL}
-        self.ours = ours.keys() & tables.keys() - external
+        # A model that was read from a database has not the definitions that a run remembers.
+        self.ours = set() if project.databases else ours.keys() & tables.keys() - external
         self.found = locate(engine, project, tables.keys() - self.ours)
         untyped = {
             name: relation
@@ -107,10 +113,10 @@ class _Opened:
         states, theirs = InputStates(project, self.ledger), {*needed} - ours
         edited = states.edited(ours)
         unverified = theirs.union(edited)
-        for table in (project.tables[name] for name in ours):
-            is_made = table.query and not table.journal_of
-            if is_made and (not ours.issuperset(table.inputs) or not states.is_current(table)):
-                unverified.add(table.name)
+        for name, table in project.tables.items():
+            is_made = name in ours and table.query and not table.journal_of
+            if is_made and (unverified.intersection(table.inputs) or not states.is_current(table)):
+                unverified.add(name)
         warehouse = Warehouse(self.engine, as_filled(project, self.ledger), unverified, edited)
         warehouse.fit(self.found, theirs)
         return warehouse

@@ -12,8 +12,7 @@ from lineage.model import Table
 from lineage.tracer.operators.kinds import Opaque
 from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stability, Variable
-from lineage.tracer.query_runner import QueryRunner
-from lineage.tracer.query_runner import _group_keys as group_keys
+from lineage.tracer.query_runner import QueryRunner, group_keys
 from lineage.tracer.results import Stale, Values
 from lineage.tracer.rowsets import RowSet, member
 

@@ -45,8 +45,8 @@ from lineage.tracer.results import (
     stale_gaps,
 )
 from lineage.tracer.rowsets import is_listable
+from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.walk_back import Findings, walk_back
-from lineage.tracer.warehouse import Warehouse
 
 
 def trace_cell(warehouse: Warehouse, cell: str, where: str) -> Trace:

@@ -14,10 +14,10 @@ from lineage.tracer.query_runner import QueryRunner, key_of
 from lineage.tracer.results import Journey, Record, gaps_ahead, stale_gaps
 from lineage.tracer.rowsets import RowSet
 from lineage.tracer.seed_lines import SeedLines, seed_file
+from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.trace_cell import condition_for, find_row, parse_where
 from lineage.tracer.walk_back import walk_back
 from lineage.tracer.walk_forward import RecordFollower
-from lineage.tracer.warehouse import Warehouse
 
 _NO_RECORD = "name the first line of a record: a header or a line without values is none"
 

@@ -1,57 +1,211 @@
-"""The tracer alone, on a database that plain SQL made and that has no bookkeeping."""
+"""Tracing in databases that plain SQL made, and that have no bookkeeping."""
 
+import json
 import subprocess
 import sys
+from pathlib import Path
 
-import duckdb
 import pytest
 
-from lineage import LineageError, load_project, trace
-from lineage.db import open_database
-from lineage.tracer.trace_cell import trace_cell
-from lineage.tracer.trace_record import trace_record
+from lineage import LineageError, follow_record, follow_row, load_project, run, trace
+from lineage.runtime.bookkeeping.accounts import read_counts
+from tests.targets.tools import execute
 
-TOTALS = """
-CREATE VIEW totals AS
-SELECT person, SUM(amount) AS total FROM orders WHERE amount > 1 GROUP BY person;
-"""
-MODEL = {"model.sql": f"CREATE TABLE orders (person int, amount int); {TOTALS}"}
-WAREHOUSE = f"""
-CREATE TABLE orders (person int, amount int, _file text, _record bigint);
-INSERT INTO orders VALUES
-    (1, 5, 'a.csv', 2), (2, 9, 'a.csv', 3), (1, 1, 'a.csv', 4), (1, 7, 'b.csv', 2);
-{TOTALS}"""
+WARDS = Path(__file__).with_name("wards")
+ORDERS = "CREATE TABLE orders (id int PRIMARY KEY, person int, amount int);"
+ROWS = "INSERT INTO orders VALUES (1, 1, 5), (2, 2, 9), (3, 1, 1), (4, 1, 7);"
+QUERY = "SELECT person, SUM(amount) AS total FROM orders WHERE amount > 1 GROUP BY person;"
+TOTALS = f"CREATE TABLE totals AS {QUERY}"
+DOUBLED = "CREATE VIEW doubled AS SELECT person, total * 2 AS twice FROM totals;"
+MODEL = ORDERS + TOTALS + DOUBLED
+BUILT = ORDERS + ROWS + TOTALS + DOUBLED
 
 
-@pytest.fixture
-def warehouse(tmp_path):
-    with duckdb.connect(tmp_path / "theirs.duckdb") as connection:
-        connection.execute(WAREHOUSE)
-    return tmp_path / "theirs.duckdb"
+def traced(db, script, model=MODEL, cell="doubled.twice", where="person = 1"):
+    execute(db, script)
+    return trace(load_project({"model.sql": model}), cell, where, db)
 
 
-def test_a_cell_is_traced_to_its_records(warehouse):
-    with open_database(warehouse) as engine:
-        assert engine.relation_names() == {"orders", "totals"}
-        found = trace_cell(load_project(MODEL), engine, "totals.total", "person = 1")
-    assert (found.value, found.exact) == ("12", True)
-    assert [(one.file, one.record) for one in found.records] == [("a.csv", 2), ("b.csv", 2)]
+def ids(records):
+    return [record.key["id"] for record in records]
+
+
+def test_wards(db):
+    execute(db, (WARDS / "raw.sql").read_text())
+    for file in (WARDS / "data").iterdir():
+        _, *lines = (line.split(",") for line in file.read_text().splitlines())
+        rows = (", ".join(f"'{v}'" if v else "NULL" for v in line) for line in lines)
+        execute(db, f"INSERT INTO raw.{file.stem} VALUES ({'), ('.join(rows)})")
+    execute(db, (WARDS / "mart.sql").read_text())
+    project = load_project(WARDS)
+    for cell in json.loads((WARDS / "supplied.json").read_text()):
+        found = trace(project, cell["cell"], cell["where"], db)
+        assert (found.value, found.gaps) == (cell["value"], ())
+        wanted = [(one["table"], one["key"]) for one in cell["supplied"]]
+        got = [(one.table, one.key) for one in found.suppliers]
+        assert sorted(got, key=str) == sorted(wanted, key=str)
+
+
+NO_KEY = MODEL.replace(" PRIMARY KEY", "")
+SHAPES = {
+    "as the model has it": (BUILT, MODEL),
+    "a key that only the database has": (BUILT, NO_KEY),
+    "a key that only the model has": (BUILT.replace(" PRIMARY KEY", ""), MODEL),
+    "an external table": (BUILT, TOTALS + DOUBLED),
+    "rows that the model types in": (BUILT, BUILT),
+    "a schema that the model leaves out": (f"CREATE SCHEMA s; SET search_path = s; {BUILT}", MODEL),
+    "more columns": (f"{BUILT} ALTER TABLE orders ADD note text", MODEL),
+    "fewer columns": (
+        BUILT,
+        MODEL.replace("amount int", "amount int, note text").replace(
+            " AS total", " AS total, max(id) AS latest"
+        ),
+    ),
+    "other letter case": (
+        f'{ORDERS} {ROWS} {TOTALS} CREATE VIEW "Doubled" AS SELECT person AS "Person", total * 2 AS "Twice" FROM totals',
+        MODEL,
+    ),
+    "a table that nothing needs is missing": (BUILT, f"{MODEL} CREATE TABLE other (id int)"),
+    "a temporary table that is gone": (
+        f"{ORDERS} {ROWS} CREATE TEMP TABLE totals AS {QUERY} {DOUBLED.replace('VIEW', 'TABLE')}",
+        f"{ORDERS} CREATE TEMP TABLE totals AS {QUERY} {DOUBLED.replace('VIEW', 'TABLE')}",
+    ),
+}
+
+
+@pytest.mark.parametrize(("script", "model"), SHAPES.values(), ids=SHAPES)
+def test_records_are_named_by_key(db, script, model):
+    found = traced(db, script, model)
+    assert (found.value, found.doubts, ids(found.suppliers)) == ("24", (), ["1", "4"])
+    assert {(one.table, one.file, one.record) for one in found.records} == {("orders", None, None)}
+
+
+def test_equal_rows_without_a_key_are_each_a_record(db):
+    script = BUILT.replace(" PRIMARY KEY", "").replace("(4, 1, 7)", "(1, 1, 5), (NULL, 1, 5)")
+    found = traced(db, script, NO_KEY)
+    assert (found.value, found.exact) == ("30", True)
+    assert sorted((one.values["id"] or "", one.key) for one in found.suppliers) == [
+        ("", {}),
+        ("1", {}),
+        ("1", {}),
+    ]
+    journey = follow_row(load_project({"model.sql": NO_KEY}), "orders", "id = 1", db)
+    assert [(one.table, one.rows) for one in journey.reached] == [
+        ("orders", 1),
+        ("totals", 1),
+        ("doubled", 1),
+    ]
+
+
+def test_file_and_line_come_from_their_columns(db):
+    script = """CREATE TABLE orders (id int, person int, amount int, _file text, _record bigint);
+        INSERT INTO orders VALUES (1, 1, 5, 'a.csv', 2), (3, 1, 1, 'a.csv', 4), (4, 1, 7, NULL, NULL);"""
+    found = traced(db, script + TOTALS + DOUBLED)
+    assert [one.place for one in found.records] == ["orders (id=4)", "a.csv:2"]
+    journey = follow_record(load_project({"model.sql": MODEL}), "a.csv", 4, db)
+    assert [(one.table, one.reason) for one in journey.stopped] == [("totals", "filter")]
 
 
 @pytest.mark.parametrize(
-    ("line", "reached", "stopped"),
-    [(3, ["orders", "totals"], []), (4, ["orders"], [("totals", "filter")])],
+    ("script", "message"),
+    [
+        (ORDERS + TOTALS, "has no table doubled"),
+        (f"{BUILT} DROP TABLE orders", "has no table orders"),
+        (f"{BUILT} ALTER TABLE orders RENAME amount TO amounts", '(?s)no column "amount".*amounts'),
+    ],
 )
-def test_a_record_is_followed_forward(warehouse, line, reached, stopped):
-    with open_database(warehouse) as engine:
-        journey = trace_record(load_project(MODEL), engine, "a.csv", line)
-    assert [one.table for one in journey.reached] == reached
-    assert [(one.table, one.reason) for one in journey.stopped] == stopped
+def test_what_is_missing_is_named(db, script, message):
+    with pytest.raises(LineageError, match=message):
+        traced(db, script)
 
 
-def test_the_documented_function_still_wants_bookkeeping(warehouse):
-    with pytest.raises(LineageError, match="was not built by lineage"):
-        trace(load_project(MODEL), "totals.total", "person = 1", warehouse)
+# A change after the build: where stored and computed values part, and the suppliers that are left.
+STALE = {
+    "UPDATE orders SET amount = 6 WHERE id = 1": ([("changed", "total", "12", "13")], []),
+    "UPDATE totals SET total = 0": ([("changed", "total", "0", "12")], []),
+    "DELETE FROM orders WHERE person = 1": ([("gone", None, None, None)], []),
+    "UPDATE orders SET amount = 6 WHERE id = 2": ([], ["1", "4"]),
+}
+
+
+@pytest.mark.parametrize("change", STALE)
+def test_a_stale_table_is_found_out(db, change):
+    found = traced(db, BUILT + change)
+    parted = [(one.state, one.column, one.stored, one.computed) for one in found.stale]
+    assert (parted, ids(found.suppliers)) == STALE[change]
+    assert {(one.table, one.key["person"]) for one in found.stale} <= {("totals", "1")}
+    assert found.exact == (not parted)
+
+
+def test_a_row_is_found_by_its_key_though_the_tested_value_has_changed(db):
+    found = traced(db, f"{BUILT} UPDATE totals SET total = person", where="twice = 2")
+    assert found.gaps[0] == "totals (person=1) holds total = 1, but its query now gives 12"
+    assert ids(found.records) == ["1", "4"]
+
+
+def test_a_row_that_a_table_lacks_is_not_behind_the_value(db):
+    view = "CREATE VIEW whole AS SELECT sum(total) AS total FROM totals;"
+    script = f"{BUILT} {view} INSERT INTO orders VALUES (5, 3, 8)"
+    found = traced(db, script, MODEL + view, "whole.total", "true")
+    assert (found.value, ids(found.suppliers)) == ("21", ["1", "2", "4"])
+    assert [(one.state, one.key) for one in found.stale] == [("lacking", {"person": "3"})]
+    journey = follow_row(load_project({"model.sql": MODEL}), "orders", "id = 5", db)
+    assert [(one.table, one.state) for one in journey.stale][0] == ("totals", "lacking")
+
+
+def test_a_view_that_is_not_the_models_is_found_out(db):
+    found = traced(db, BUILT.replace("* 2", "* 3"))
+    assert [(one.table, one.stored, one.computed) for one in found.stale] == [
+        ("doubled", "36", "24")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "is_exact"),
+    [
+        ("sum(amount / 3.0::float8)", "UPDATE t SET x = x * (1 + 4e-16)", True),
+        ("sum(amount / 3.0::float8)", "UPDATE t SET x = x + 1e-6", False),
+        ("avg(amount)", "", True),
+        ("string_agg(id::text, ',')", "UPDATE t SET x = '4,3,1'", True),
+        ("max(amount) + random()", "", False),
+        ("max(amount), now() AS loaded_at, 0", "", True),
+    ],
+)
+def test_only_a_real_difference_counts(db, column, change, is_exact):
+    table = f"CREATE TABLE t AS SELECT person, {column} AS x FROM orders GROUP BY person;"
+    found = traced(db, ORDERS + ROWS + table + change, ORDERS + table, "t.x")
+    assert (found.exact, ids(found.records)) == (is_exact, ["1", "3", "4"])
+
+
+def test_a_row_is_followed_as_far_as_the_database_goes(db, cli, tmp_path):
+    execute(db, ORDERS + ROWS + TOTALS)
+    (tmp_path / "model.sql").write_text(MODEL)
+    words = ("record", "orders", "--where", "id = 2", "-m", tmp_path / "model.sql", "--db", db)
+    assert cli(*words).stdout.startswith("orders (id=2)\n")
+    journey = json.loads(cli(*words, "--format", "json").stdout)
+    assert [one["table"] for one in journey["reached"]] == ["orders", "totals"]
+    assert (journey["key"], journey["exact"]) == ({"id": "2"}, False)
+    assert journey["gaps"][0].endswith("has no table doubled")
+
+
+def test_a_run_may_have_built_only_some_tables(db, tmp_path):
+    (tmp_path / "orders.csv").write_text("id,person,amount\n1,1,5\n")
+    run(load_project({"model.sql": ORDERS + TOTALS}), db, tmp_path)
+    (record,) = traced(db, DOUBLED).records
+    assert (record.place, record.key) == ("orders.csv:2", {"id": "1"})
+    assert read_counts(db, load_project({"model.sql": MODEL})).accounts["doubled"].kept == 1
+    with pytest.raises(LineageError, match="built from a different model"):
+        trace(load_project({"model.sql": MODEL.replace("> 1", "> 2")}), "twice", "true", db)
+
+
+def test_the_dictionary_has_counts_and_no_value(db, cli, tmp_path):
+    execute(db, BUILT.replace("(2, 2, 9)", "(2, 2, 987654321)"))
+    (tmp_path / "model.sql").write_text(MODEL)
+    site = tmp_path / "site"
+    assert not cli("build", "-m", tmp_path / "model.sql", "--db", db, "--out", site).exit_code
+    text = "".join(page.read_text(encoding="utf-8") for page in site.rglob("*.html"))
+    assert "4 rows" in text
+    assert "987654321" not in text
 
 
 def test_the_tracer_imports_no_runtime_and_no_reader():

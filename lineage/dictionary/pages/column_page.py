@@ -172,8 +172,8 @@ _SAFE_IN_ESCAPES = frozenset(range(0x20, 0x7F)) - set(b"'\\!")
 
 
 def trace_command(facts: ProjectFacts, table: Table, column: Column) -> str:
-    """Empty for an external table, whose records we never saw."""
-    if table.kind is TableKind.EXTERNAL:
+    """Empty for an external table, of which nothing is known that would name a row."""
+    if table.kind is TableKind.EXTERNAL and not _key(facts, table):
         return ""
     where = _condition(_key(facts, table) or (column.name,))
     name = _quoted(f"{table.name}.{column.name}")
@@ -188,6 +188,11 @@ def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
     grain = facts.grains.get(table.name)
     if key := table.primary_key or (grain.columns if grain else ()):
         return key
+    if table.dbt or (facts.accounts and not facts.history):  # others built it, with no hidden column
+        if table.dbt and table.dbt.unique_key:
+            return table.dbt.unique_key
+        if table.file_column and table.file_column.hidden:
+            return ()
     if table.file_column and table.record_column:
         return table.file_column.name, table.record_column.name
     steps = () if table.dbt else facts.provenance.of(Node(table.name, None), 1).steps

@@ -82,8 +82,9 @@ def read_counts(
     shown, project = project.tables.keys() - project.outside, project.whole or project
     with open_database(db) as engine:
         ledger = Ledger(engine)
-        theirs = _counted(engine, project, sorted(shown - ledger.tables.keys()))
-        if theirs and ledger.tables.keys().isdisjoint(project.tables):
+        ours = set() if project.databases else ledger.tables.keys() & project.tables.keys()
+        theirs = _counted(engine, project, sorted(shown - ours))
+        if theirs and not ours:
             return DatabaseCounts(theirs, [], frozenset())
         if not ledger.exists:
             fix = "build them, or give --db the database that has them"
