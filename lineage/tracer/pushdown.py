@@ -86,7 +86,8 @@ class Pushdown:
         columns = [variable_of(key) or self._variable_for(key) for key in keys]
         values = {v: key for v, key in zip(columns, keys, strict=True) if not variable_of(key)}
         found = self.few(op.Projection(rows, values), columns, where)
-        return found and member(found, {v: x.copy() for v, x in zip(columns, theirs, strict=True)})
+        tested = {v: value.copy() for v, value in zip(columns, theirs, strict=True)}
+        return member(found, tested) if found else None
 
     def _is_left_empty(self, rows: Rows, where: Where) -> bool:
         """By the model's plain conditions. An engine would still plan the others' formulas."""

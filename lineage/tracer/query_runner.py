@@ -28,7 +28,7 @@ from lineage.tracer.operators.rows_and_columns import (
 from lineage.tracer.pushdown import Pushdown
 from lineage.tracer.results import Values
 from lineage.tracer.rowsets import RowSet, Where, as_text, is_listable, spell_out
-from lineage.tracer.warehouse import Warehouse
+from lineage.tracer.stored_tables import Warehouse
 from lineage.transpile import get_dialect
 
 SAMPLE_SIZE = 20
