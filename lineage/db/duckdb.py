@@ -41,6 +41,14 @@ _STORAGE, _STORAGE_FOR_OVERLOADS = "v1.0.0", "v1.4.0"
 _PLACE = f"SELECT path, rtrim(tags['storage_version'], '+') FROM duckdb_databases() WHERE {_HERE}"
 _HAS_OVERLOADS = f"FROM duckdb_functions() WHERE {_HERE} AND list_count(parameter_types) > 0"
 _HAS_NEW_TYPES = f"FROM duckdb_columns() WHERE {_HERE} AND data_type ~ '.*(GEOMETRY|VARIANT|_NS).*'"
+_NAME_IN_VIEWS = rf"""
+    SELECT mode(part[1]) FROM (
+        SELECT string_split(replace(unnest(regexp_extract_all(
+            sql, '((\w+|"[^"]+")\.){{2}}(\w+|"[^"]+")')), '"', ''), '.') AS part
+        FROM duckdb_views() WHERE {_HERE}
+    ) WHERE (part[2], part[3]) IN (SELECT (schema_name, table_name) FROM ({_ENTRIES}))
+    AND part[1] NOT IN (SELECT schema_name FROM duckdb_schemas())"""
+"""DuckDB 1 writes into a view the name that the database had then."""
 _DISK_FIX = "check that the disk has room, and run again"
 _FIXES: dict[type[duckdb.Error], str] = {
     duckdb.OutOfMemoryException: "raise --memory-limit, or make room on the disk",
@@ -206,6 +214,9 @@ def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> 
             if overloads and engine.rows(_PLACE)[0][1] < _STORAGE_FOR_OVERLOADS:
                 engine.execute(_LEAVE)
                 _attach(engine, path, write, _STORAGE_FOR_OVERLOADS)
+            if not write and (name := engine.value(_NAME_IN_VIEWS)):
+                engine.execute(_LEAVE)
+                _attach(engine, path, write, "", exp.to_identifier(name, quoted=True).sql())
             is_new = is_new and not engine.relation_names()  # another run may have come between
         except (EngineError, OSError) as error:
             raise _cannot_open(db, error) from None
@@ -260,13 +271,13 @@ def _log_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.wal")
 
 
-def _attach(engine: Engine, path: Path, write: bool, version: str) -> None:
+def _attach(engine: Engine, path: Path, write: bool, version: str, name: str = _CATALOG) -> None:
     options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
     before = path.stat() if path.exists() else None
     options += version and f", STORAGE_VERSION {_text(version)}"
     for tries_left in reversed(range(_TRIES)):
         try:
-            engine.execute(f"ATTACH {_text(path)} AS {_CATALOG} ({options})")
+            engine.execute(f"ATTACH {_text(path)} AS {name} ({options})")
             break
         except EngineError as error:  # `lineage serve` reads the counts for an instant
             if not (tries_left and "able to open this database in read-only mode" in error.message):
@@ -274,7 +285,7 @@ def _attach(engine: Engine, path: Path, write: bool, version: str) -> None:
             time.sleep(0.1)
     if before and not os.path.samestat(before, path.stat()):
         raise EngineError("it was being used, and has been replaced")
-    engine.execute(f"USE {_CATALOG}; DETACH memory")
+    engine.execute(f"USE {name}; DETACH memory")
 
 
 def _text(value: object) -> str:
