@@ -25,13 +25,12 @@ class Decision(NamedTuple):
 
 def decisions(node: exp.Expr) -> list[Decision]:
     """Empty for a node that does not choose among its operands."""
-    if isinstance(node, (exp.Greatest, exp.Least, exp.And, exp.Or)):
-        is_test = isinstance(node, exp.Connector)
-        same = exp.NullSafeEQ if is_test else exp.EQ
-        return [
-            _first([same(this=_copy(one), expression=_copy(node))], [[one], []])
-            for one in (node.flatten() if is_test else node.iter_expressions())
-        ]
+    if isinstance(node, (exp.Greatest, exp.Least)):
+        same = ((trees.equals(_copy(one), _copy(node)), one) for one in node.iter_expressions())
+        return [_first([test], [[one], []]) for test, one in same]
+    if isinstance(node, (exp.And, exp.Or)):
+        tests = list(node.flatten())
+        return [_connected(node, tests[:at], test) for at, test in enumerate(tests)]
     branches, otherwise = _branches(node)
     if not branches:
         return []
@@ -39,6 +38,16 @@ def decisions(node: exp.Expr) -> list[Decision]:
     options = [[test if _is_constant(value) else value] for test, value in branches]
     last = tests if otherwise is None or _is_constant(otherwise) else [otherwise]
     return [_first(tests, [*options, last])]
+
+
+def _connected(node: exp.Expr, earlier: list[exp.Expr], test: exp.Expr) -> Decision:
+    """As in `n <> 0 AND 1 / n > 2`, a test that may fail is not tried once another has decided."""
+    before = [_copy(one) for one in earlier if test.find(exp.Cast, exp.Div)]
+    skipped = [() for _ in before]
+    if isinstance(node, exp.Or):
+        return _first([*before, test, node], [*skipped, [test], (), [test]])
+    failed = (exp.Not(this=one) for one in before)
+    return _first([node, *failed, test], [[test], *skipped, (), [test]])
 
 
 def _first(tests: Sequence[exp.Expr], options: Sequence[Sequence[exp.Expr]]) -> Decision:

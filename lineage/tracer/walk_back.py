@@ -155,7 +155,9 @@ class _Walk:
         for name in (n for n in levels if definition.is_stored and levels[n] is Stability.VOLATILE):
             why = f"{name} comes out otherwise each time, so what is stored cannot be checked"
             self.findings.unchecked[f"{table.name}.{why}"] = None
-        if request.role.follows_value and any(one.column in request.wanted for one in stale):
+        if request.role.follows_value and any(
+            one.state == "gone" or one.column in request.wanted for one in stale
+        ):
             self.findings.unmarked[f"{table.name} holds a value that its query does not give"] = (
                 None
             )

@@ -77,8 +77,8 @@ def test_a_file_that_has_changed_or_moved_is_not_quoted(cli, tmp_path, kind):
     assert "02138" in cli(*command, "--data", tmp_path / "old").stdout
 
 
-def test_an_entity_shows_its_winner_without_redacted_values(db):
-    model = MODELS / "inventory"
+def test_an_entity_shows_its_winner_without_redacted_values(tmp_path):
+    model, db = MODELS / "inventory", tmp_path / "w.duckdb"
     run(load_project(model), db)
     where = "warehouse_id = 'LYS' AND sku = 'HINGE' AND stock_date = '2026-03-03'"
     (record,) = trace(load_project(model), "mart_stock.unit_cost", where, db).suppliers

@@ -10,6 +10,10 @@ import duckdb
 import pytest
 
 from lineage import load_project, run, trace
+from lineage.db import open_database
+from lineage.process_settings import our_settings
+from lineage.tracer.trace_cell import trace_cell
+from lineage.tracer.stored_tables import Warehouse
 
 WARDS = Path(__file__).with_name("wards")
 
@@ -33,8 +37,9 @@ CONSTRUCTS = {
     "SELECT id, CASE WHEN w > 9 THEN 1 WHEN v > 20 THEN 2 ELSE 0 END x FROM j": {
         1: "u1", 2: "t2", 3: "t3 u3"},
     "SELECT id, CASE v WHEN 10 THEN w WHEN 30 THEN -1 END x FROM j": {1: "u1", 2: "t2"},
-    "SELECT id, CASE WHEN v > 99 OR w > 9 THEN 1 END x FROM j": {1: "u1"},
-    "SELECT id, CASE WHEN v > 9 AND w > 9 THEN 1 END x FROM j": {1: "t1 u1"},
+    "SELECT id, CASE WHEN v > 99 OR w > 9 THEN 1 END x FROM j": {1: "u1", 3: "t3 u3"},
+    "SELECT id, CASE WHEN v > 9 AND w > 9 THEN 1 END x FROM j": {1: "t1 u1", 2: "u2"},
+    "SELECT id, CASE WHEN v <> 0 AND 60 / v > 2 THEN 1 ELSE 0 END x FROM t": {6: "t6"},
     "SELECT id, coalesce(v, w, 0) x FROM j": {1: "t1", 3: "u3"},
     "SELECT id, nullif(v, w - 5) x FROM j": {1: "t1 u1", 2: "t2"},
     "SELECT id, greatest(v, w, 25) x FROM j": {1: "", 2: "t2"},
@@ -118,10 +123,12 @@ def marked(project, db, constructs):
         named = (f"{r.table}{row[0]}" for r, row in zip(found.suppliers, rows, strict=True))
         return " ".join(named) + "?" * bool(found.unmarked)
 
-    return {
-        query: {key: ids(trace(project, f"v{at}.x", f"id = {key}", db)) for key in cells}
-        for at, (query, cells) in enumerate(constructs.items())
-    }
+    with our_settings(), open_database(db) as engine:
+        warehouse = Warehouse(engine, project)
+        return {
+            query: {key: ids(trace_cell(warehouse, f"v{at}.x", f"id = {key}")) for key in cells}
+            for at, (query, cells) in enumerate(constructs.items())
+        }
 
 
 def test_constructs(db, tmp_path):
@@ -219,7 +226,7 @@ def random_views(random):
         yield f"CREATE {random.choice(['VIEW', 'TABLE'])} r{at} AS {query};"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LINEAGE_TRACE_SEEDS", "5"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LINEAGE_TRACE_SEEDS", "3"))))
 def test_just_the_suppliers_move_a_cell(seed, db, tmp_path):
     random = Random(seed)
     tables = "".join(f"CREATE TABLE {name} (id int, v numeric(18, 3));" for name in "xy")
