@@ -12,8 +12,8 @@ import pytest
 from lineage import load_project, run, trace
 from lineage.db import open_database
 from lineage.process_settings import our_settings
-from lineage.tracer.trace_cell import trace_cell
 from lineage.tracer.stored_tables import Warehouse
+from lineage.tracer.trace_cell import trace_cell
 
 WARDS = Path(__file__).with_name("wards")
 
