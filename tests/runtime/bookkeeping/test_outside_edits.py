@@ -44,7 +44,9 @@ def trace(house, cell="gold.total", where="true"):
 @pytest.mark.parametrize("edit", EDITS)
 def test_dependent_tables_follow(built, table, edit):
     built.ask(edit.format(table))
-    assert "is out of date" in trace(built).stderr
+    found = json.loads(trace(built).stdout)
+    assert found["stale"]
+    assert not found["exact"]
     built.run()
     assert built.rows("gold") == [(15,)]
     before = contents(built.db)
