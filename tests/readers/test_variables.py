@@ -135,3 +135,47 @@ def test_a_file_that_two_scripts_include_or_that_includes_itself():
 def test_what_follows_a_copy_keeps_its_line(command):
     text = f"CREATE TABLE t (id int);\n{command}\nCREATE VIEW v AS SELECT id FROM t;"
     assert load_project({"a.sql": text}).tables["v"].location.line == text.count("\n") + 1
+
+
+JINJA = {"full": "false", "cols": "a, coalesce(b, c)", "n": "2", "params.col": "B"}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("{% if full %}\na\n{% else %}\nb\n{% endif %}\nc", "|||b||c"),
+        ("{% for c in cols -%}\n{{ c }}, -- it's\n{% endfor %}\n1", "a,||coalesce(b, c),|1"),
+        ("{% for i in range(n) %}x{{ i }} {% endfor %}{{ cols | length }}", "x0 x1 2"),
+        ("{% macro m(x) %}\n{{ x }}_1\n{% endmacro %}t_{{ m('a') | trim }}\nz", "t_a_1|||z"),
+        (
+            "{{ params.col | lower }} '{{ add(ds, 1) }}' {{ k | default(3) }}",
+            "b '{{ add(ds, 1) }}' 3",
+        ),
+        *(
+            (text, text)
+            for text in (
+                "{% if not_given %} a {% endif %}",
+                "{% if n %} a",
+                "'{% if n %} a {% endif %}'",
+            )
+        ),
+    ],
+)
+def test_jinja(text, expected):
+    lines = filled(text, JINJA, "postgres").split("\n")
+    assert "|".join(" ".join(line.partition("--")[0].split()) for line in lines) == expected
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "bigquery", "duckdb", "snowflake"])
+@pytest.mark.parametrize("use", ["{a}", "{{ a }}", "{{ a | upper }}"])
+def test_an_unfilled_placeholder_is_no_column(use, dialect):
+    text = f"CREATE TABLE t (a int); CREATE VIEW v AS SELECT {use} AS x FROM t"
+    (gap,) = load_project({"a.sql": text}, dialect, allow_gaps=True).gaps
+    assert (gap.writes, gap.reason) == (("v",), "this is a template, not SQL")
+
+
+def test_an_error_does_not_quote_a_secret(tmp_path, cli):
+    (tmp_path / "a.sql").write_text("CREATE VIEW v AS SELECT md5('${salt}') FROM;")
+    result = cli("run", "-m", tmp_path, "--var", "salt=pepper77", "--db", tmp_path / "w.duckdb")
+    assert "md5('***')" in result.stderr
+    assert "pepper77" not in result.output

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 
 from sqlglot import Dialect
 
@@ -18,6 +18,8 @@ _BRACED = r"""
     | \{\{-?[ ]*(?:\.?(?P<double>[\w.]+)|var\(['"](?P<call>\w+)['"]\))[ ]*-?\}\}
     | \{(?P<single>[^\W\d][\w.]*)\}
 """
+_JINJA = re.compile(r"\{%[-+\s]*(if|for|set|macro)\s|\{\{[-\s]*[A-Za-z_][\w. ]*[|(\[~]")
+_TESTED = r"\{%[-+\s]*(?:(?:el)?if(?:\s+not)?|for\s[\w, ]+\sin)\s+(?P<tested>[\w.]+)"
 _AT = r"(?<![^\W_])(?<!@)@(?P<at>[^\W\d]\w*)\b"
 _COLON = r"""(?<![^\W_])(?<![:\])'"}`]):(?P<quote>['"]?)(?P<colon>[^\W\d]\w*)(?P=quote)"""
 _IN_STRING = rf"{_BRACED} | (?<![%.+-]|_(?=@\w+\.\w+')){_AT}(?!\.(?:com|org|net|edu|gov|io)\b)"
@@ -39,6 +41,10 @@ def filled(text: str, values: Mapping[str, str], dialect: str) -> str:
     "SELECT a[1:n], 'me@s' FROM cdm.t_5 LIMIT 5"
     """
     if "{" in text:
+        if _has_jinja(text, dialect):
+            from lineage.readers.sql.render_jinja import rendered
+
+            text = rendered(text, values, partial(_without_comments, dialect=dialect))
         defaults = {name: value.strip("'\"") for name, value in _DEFAULT.findall(text)}
         text, values = _DEFAULT.sub(_blank, text), defaults | dict(values)
     if not values:
@@ -76,10 +82,23 @@ def spelt(value: str, quote: str, is_code: bool = True) -> str:
 
 def placeholders(text: str, dialect: str) -> list[str]:
     """The names that `filled` could be given, but for those in strings."""
-    code = _parts(dialect).sub(lambda p: "''" if p["comment"] or p["string"] else p[0], text)
-    uses = re.finditer(f"{_BRACED}|{_AT}|{_COLON}", code, re.VERBOSE)
+    code = _without_strings(_without_comments(text, dialect), dialect)
+    uses = re.finditer(f"{_BRACED}|{_AT}|{_COLON}|{_TESTED}", code, re.VERBOSE)
     others = _declared(text) | {"else", "end"}  # as in Go's templates
     return [n for n in dict.fromkeys(u[u.lastgroup or 0] for u in uses) if n.lower() not in others]
+
+
+def _has_jinja(text: str, dialect: str) -> bool:
+    """More than placeholders, and not only in strings."""
+    return bool(_JINJA.search(text) and _JINJA.search(_without_strings(text, dialect)))
+
+
+def _without_strings(text: str, dialect: str) -> str:
+    return _parts(dialect).sub(lambda part: "''" if part["string"] else part[0], text)
+
+
+def _without_comments(text: str, dialect: str) -> str:
+    return _parts(dialect).sub(lambda part: " " if part["comment"] else part[0], text)
 
 
 def _declared(text: str) -> set[str]:

@@ -27,6 +27,7 @@ from lineage.sql.parse.repair_tokens import (
     repair_rare_forms,
 )
 from lineage.sql.parse.sql_json import MARK, assemble
+from lineage.sql.parse.tokens import places
 from lineage.sql.trees import line_of, literal, select_from
 from lineage.sql.types import from_sqlglot
 
@@ -119,7 +120,21 @@ def _parse(tokens: list[Token], text: str, at: Location, dialect: str) -> exp.Ex
     found = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
     if len(found) != 1:
         raise fault("expected one piece of SQL here", at, "write one, without semicolons")
+    if "{" in text:
+        _check_braces(found[0], tokens, at)
     return found[0]
+
+
+def _check_braces(tree: exp.Expr, tokens: list[Token], at: Location) -> None:
+    """sqlglot takes an unfilled `{name}` or `{{ name }}` for a struct that holds that column."""
+    starts = {tokens[brace + 1].start for brace in places(tokens[:-1], TokenType.L_BRACE)}
+    for struct in tree.find_all(exp.Struct) if starts else ():
+        first = next(iter(struct.expressions), struct)
+        has_key = isinstance(first, (exp.PropertyEQ, exp.Struct)) or first.is_star
+        for name in () if has_key else first.find_all(exp.Identifier):
+            if name.meta_get("start") in starts:
+                place = Location(at.file, line_of(name) or at.line)
+                raise fault("this is a template, not SQL", place, "give its variables with --var")
 
 
 def parse_expression(
