@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
-from lineage.cli.output import report, tell
+from lineage.cli.output import SETTINGS, report, tell
 from lineage.model import Gap, Project, did_you_mean, fault
 from lineage.model.diagnostics import counted
 from lineage.process_settings import our_settings
@@ -167,7 +167,8 @@ def settings_options(
             flags["dialect"] = flags["dialects"].pop("", None)
             if as_flags:
                 return command(flags=flags, **others)
-            found = click.get_current_context().obj.overridden(**flags | {"models": ()})
+            context = click.get_current_context()
+            found = context.meta[SETTINGS] = context.obj.overridden(**flags | {"models": ()})
             return command(settings=found if select else replace(found, select=()), **others)
 
         return reduce(lambda made, option: option(made), options[::-1], with_settings)

@@ -17,6 +17,8 @@ from lineage.model.diagnostics import printable
 LAYER_COLOURS = {Layer.BRONZE: 173, Layer.SILVER: 103, Layer.GOLD: 178}
 STANDARD_OUTPUT = "standard output"
 """The file name in the OSError of a result that could not be written."""
+SETTINGS = "lineage.settings"
+"""Their key in the `meta` of click's context."""
 
 _SEVERITY_COLOURS = {"error": "red", "warning": "yellow"}
 _IN_ASCII = str.maketrans(
@@ -62,13 +64,20 @@ def print_document(text: str) -> None:
 
 def tell(text: str) -> None:
     """Progress, or a hint."""
-    click.echo(printable(text), err=True)
+    click.echo(_safe(text), err=True)
+
+
+def _safe(text: str) -> str:
+    """A message may quote SQL that was filled with a secret variable."""
+    context = click.get_current_context(silent=True)
+    settings = context and context.meta.get(SETTINGS)
+    return printable(settings.without_secrets(text) if settings else text)
 
 
 def report(diagnostics: Iterable[Diagnostic]) -> None:
     for found in diagnostics:
         # With a line break in it, a name could pass for the start of another diagnostic.
-        text = re.sub(r"\n(?! )", "\n    ", printable(str(found)))
+        text = re.sub(r"\n(?! )", "\n    ", _safe(str(found)))
         label = f"{found.severity}:"
         coloured = click.style(label, fg=_SEVERITY_COLOURS[found.severity], bold=True)
         click.echo(text.replace(label, coloured, 1), err=True, color=_shows_colour(sys.stderr))
