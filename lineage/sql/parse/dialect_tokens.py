@@ -4,18 +4,20 @@ An edit of the text keeps its length and its lines, so tokens still point into t
 """
 
 import re
+from collections.abc import Iterator
 
 from sqlglot.tokenizer_core import TokenType
 
 from lineage.sql.dialects import Traits
 from lineage.sql.parse.tokens import (
-    BRACKETS,
     STRINGS,
     Tokens,
     closing,
     like,
+    on_this_level,
     places,
     word_at,
+    word_of,
     written,
 )
 
@@ -31,6 +33,11 @@ _VERSIONED = re.compile(
 _HIVE_STATEMENT = re.compile(
     rf"\bCREATE\s+EXTERNAL\s+TABLE\b(?:{_QUOTED}|--[^\n]*|[^;])*", re.DOTALL | re.IGNORECASE
 )
+_AFTER_FROM = {
+    TokenType[name]
+    for name in "GROUP_BY HAVING ORDER_BY PIPE_GT QUALIFY SELECT WHERE WINDOW".split()
+}
+_MOST_TOKENS = 100_000
 _CELL_END = re.compile(r"^(-- COMMAND -+)[ \t\r]*$", re.MULTILINE)
 _MAGIC = re.compile(r"^-- MAGIC(?: +%(\w+))?", re.MULTILINE)
 
@@ -138,19 +145,56 @@ def rare_spellings(tokens: Tokens) -> None:
                 tokens[at:end] = written(new, tokens[at])
 
 
-def paths_with_offset(tokens: Tokens) -> None:
-    """`t.tags AS tag WITH OFFSET` is `UNNEST(t.tags) AS tag WITH OFFSET`."""
+def array_paths(tokens: Tokens) -> None:
+    """In FROM, `t.tags tag WITH OFFSET` and `t.parts[0].tags` are what UNNEST of them is."""
+    for first in places(tokens, TokenType.SELECT, TokenType.UPDATE, TokenType.DELETE):
+        for start in list(_from_items(tokens, first + 1))[::-1]:
+            end = start + 1
+            while (word := word_at(tokens, end)) in (".", "["):
+                end = end + 2 if word == "." else closing(tokens, end + 1) + 1
+            alias = end + (word_at(tokens, end) == "AS")
+            after = alias + (word_at(tokens, alias) != "WITH")
+            has_offset = (word_at(tokens, after), word_at(tokens, after + 1)) == ("WITH", "OFFSET")
+            path = tokens[start:end]
+            if len(path) > 1 and (has_offset or places(path, TokenType.L_BRACKET)):
+                name = path[-1:] if after == end and word_of(path[-1]) != "]" else []
+                opening, shutting = written("UNNEST(", path[0]), written(")", path[-1])
+                tokens[start:end] = [*opening, *path, *shutting, *name]
+
+
+def _from_items(tokens: Tokens, first: int, is_in_from: bool = False) -> Iterator[int]:
+    for at in on_this_level(tokens, first):
+        if (kind := tokens[at].token_type) in _AFTER_FROM:
+            return
+        starts = kind is TokenType.FROM and word_at(tokens, at - 1) != "DISTINCT"
+        if starts or (is_in_from and kind in (TokenType.COMMA, TokenType.JOIN)):
+            is_in_from = True
+            yield at + 1
+            if word_at(tokens, at + 1) == "(" and word_at(tokens, at + 2) != "WITH":
+                yield from _from_items(tokens, at + 2, is_in_from=True)
+
+
+def named_values(tokens: Tokens) -> None:
+    """BigQuery's `WITH(a AS x + 1, a * a)` is `((x + 1) * (x + 1))`."""
     for at in places(tokens, TokenType.WITH):
-        if word_at(tokens, at + 1) != "OFFSET":
-            continue
-        start, depth = at, 0
-        while start and (depth or word_at(tokens, start - 1) not in (",", "(", "FROM", "JOIN")):
-            start -= 1
-            depth += BRACKETS.get(tokens[start].token_type, 0)
-        if at - start > 2 and word_at(tokens, start) != "UNNEST":
-            end = at - {".": 0, "AS": 2}.get(word_at(tokens, at - 2), 1)
-            opening, shutting = written("UNNEST(", tokens[start]), written(") AS", tokens[at])
-            tokens[start:at] = [*opening, *tokens[start:end], *shutting, tokens[at - 1]]
+        while (word_at(tokens, at + 1), word_at(tokens, at + 3)) == ("(", "AS"):
+            commas = [n for n in on_this_level(tokens, at + 2) if word_at(tokens, n) == ","]
+            if not commas:
+                break
+            name, comma, end = tokens[at + 2].text.lower(), commas[0], closing(tokens, commas[0])
+            value = [tokens[at + 1], *tokens[at + 4 : comma], *written(")", tokens[comma])]
+            for use in range(end - 1, comma, -1):
+                is_name = tokens[use].text.lower() == name and tokens[use].token_type not in STRINGS
+                is_value = (before := word_at(tokens, use - 1)) not in (".", "AS")
+                is_value |= before == "AS" and use - 3 in commas
+                if is_name and is_value and word_at(tokens, use + 1) != "(":
+                    tokens[use : use + 1] = value
+                if len(tokens) > _MOST_TOKENS:
+                    return
+            del tokens[at + 2 : comma + 1]
+            if word_at(tokens, at + 3) != "AS":
+                del tokens[at]
+                break
 
 
 def bulk_rows(tokens: Tokens) -> None:

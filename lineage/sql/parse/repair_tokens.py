@@ -353,7 +353,8 @@ def repair(tokens: Tokens, traits: Traits) -> None:
     if traits.calls_with_text_unit:
         computed_units(tokens, traits.calls_with_text_unit)
     if traits.unnest == "element":
-        dialect_tokens.paths_with_offset(tokens)
+        dialect_tokens.array_paths(tokens)
+        dialect_tokens.named_values(tokens)
     if not traits.native:
         return
     long_numbers(tokens)

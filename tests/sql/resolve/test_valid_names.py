@@ -57,6 +57,15 @@ SELECT e, o FROM n, n.xs e WITH OFFSET o
 SELECT e.p, offset FROM n LEFT JOIN n.s.ys AS e WITH OFFSET
 => p: n.s.ys.p transformation; offset: n.s.ys[] transformation; rows: n.s.ys[] join
 
+SELECT o FROM (n CROSS JOIN n.xs e WITH OFFSET o)
+=> o: n.xs transformation; rows: n.xs join
+
+SELECT z FROM n, n.s.ys[OFFSET(0)].q z
+=> z: n.s.ys.q transformation; rows: n.s.ys.q join
+
+SELECT WITH(b AS a + 1, c AS b * 2, c) AS x, b FROM t
+=> x: t.a transformation; b: t.b
+
 SELECT z FROM (n CROSS JOIN n.s.ys e), e.q z
 => z: n.s.ys.q transformation; rows: n.s.ys.q join, n.s.ys[] join
 
