@@ -24,6 +24,8 @@ _METHODS = (
     "package",
     "resource_type",
     "layer",
+    "group",
+    "access",
     *_CONSUMERS,
 )
 
@@ -137,7 +139,20 @@ def _words_of_table(table: Table, graph: Graph) -> _Words:
             *_runs(fqn, (0, 1)),
         ]
     own = {"package": [node.package], "resource_type": [node.resource_type]}
+    words |= _words_of_config("config", node.config)
+    words |= {name: words.get(f"config.{name}", []) for name in ("group", "access")}
     return words | own | _words_of_file(node.path, node.patch_path)
+
+
+def _words_of_config(method: str, value: object) -> _Words:
+    """
+    >>> _words_of_config("config", {"meta": {"pii": True}, "unique_key": ["a", "b"]})
+    {'config.meta.pii': ['True'], 'config.unique_key': ['a', 'b']}
+    """
+    if not isinstance(value, Mapping):
+        return {method: list(map(str, value if isinstance(value, list) else [value]))}
+    parts = (_words_of_config(f"{method}.{key}", one) for key, one in value.items())
+    return {name: words for part in parts for name, words in part.items()}
 
 
 def _runs(parts: list[str], starts: Iterable[int]) -> list[str]:
@@ -149,8 +164,8 @@ def _runs(parts: list[str], starts: Iterable[int]) -> list[str]:
 
 
 def _matching(method: str | None, value: str, words: Mapping[str, _Words]) -> set[str]:
-    if method and method not in _METHODS:
-        fix = did_you_mean(method, _METHODS, f"use one of {', '.join(_METHODS)}")
+    if method and method not in _METHODS and not method.startswith("config."):
+        fix = did_you_mean(method, _METHODS, f"use one of {', '.join(_METHODS)}, config.NAME")
         raise fault(f'"{method}:" is not a way to select here', fix=fix)
     is_file = value.lower().endswith((".sql", ".py", ".csv", ".yaml", ".yml"))
     by = method or ("path" if re.search(r"[/\\]", value) else "file" if is_file else "fqn")

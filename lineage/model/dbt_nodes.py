@@ -1,6 +1,7 @@
 """What dbt knows of a table beside its SQL, and the nodes of a manifest that are no tables."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lineage.model.diagnostics import Location
@@ -33,6 +34,7 @@ class DbtNode:
     file: str = ""
     """For a source that is stored nowhere: the path or the call that reads it, in SQL."""
     project_folder: str = ""
+    config: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def folder(self) -> str:

@@ -87,7 +87,7 @@ def read_project(
         scripts = [replace(file, other_languages=others) for file in by_suffix[".sql"]]
         _read_sql(scripts, catalogs, settings, texts, definitions, diagnostics)
     if manifests := by_suffix[".json"]:
-        import_module("lineage.readers.dbt").read(manifests, definitions, diagnostics)
+        import_module("lineage.readers.dbt").read(manifests, settings, definitions, diagnostics)
     if by_suffix[".yaml"]:
         _read_yaml(by_suffix[".yaml"], definitions, diagnostics)
     for step in definitions.last_steps:

@@ -127,6 +127,8 @@ def test_a_selector_that_matches_nothing(cli, selector, said):
 DBT_SELECTORS = (
     "+customer_value,stg_orders+",
     "@stg_customers",
+    "config.materialized:table",
+    "config.tags:finance access:protected,config.materialized:view",
     "1+spend+1 tag:finance",
     "source:shop+1,package:shop",
     "path:models/*.sql,shop.*order* staging.stg_c* countries.csv",

@@ -13,13 +13,19 @@ from lineage.readers.dbt.properties import described
 from lineage.readers.dbt.read_consumers import read_consumers
 from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.definitions import Deferred, Definitions, SourceFile
+from lineage.readers.settings import Settings
 
 
-def read(files: Iterable[SourceFile], definitions: Definitions, diagnostics: Diagnostics) -> None:
+def read(
+    files: Iterable[SourceFile],
+    settings: Settings,
+    definitions: Definitions,
+    diagnostics: Diagnostics,
+) -> None:
     manifests: list[Manifest] = []
     for file in files:
         with diagnostics.collecting():
-            manifests.append(read_manifest(file, diagnostics))
+            manifests.append(read_manifest(file, settings, diagnostics))
     for manifest in manifests:
         for node, layer in conventional_layers(manifest).items():
             node.layer = layer

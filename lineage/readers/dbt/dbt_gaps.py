@@ -18,6 +18,11 @@ _DOTTED = r'[\w"`-]+(?:\.[\w"`]+){1,2}'
 _ASIDE = re.compile(r"\{#.*?#\}|\{\{[-\s]*config\(.*?\)[-\s]*\}\}", re.DOTALL)
 """Comments, and hooks, which have gaps of their own."""
 _QUERIES = re.compile(r"\b(run_query|statement|adapter\.execute)\s*\(")
+_COMMENT = re.compile(
+    r"(?P<kept>\{\{.*?\}\}|\{%.*?%\}|'[^'\n]*'|(?:--|/\*)\s*depends.on[^\n]*)"
+    r"|--(?:(?!\{%)[^\n])*|/\*(?:(?!\{%).)*?\*/",
+    re.DOTALL | re.IGNORECASE,
+)
 _STAR = re.compile(r"(select|distinct|[.,])\s*\*")
 
 
@@ -39,6 +44,7 @@ def model_gaps(node: Node, unseen: Mapping[str, Node], relations: RelationNames)
         name
         for name, parent in unseen.items()
         if not (_is_only_for_keys(node, parent, relations) or _is_only_for_names(node, parent))
+        and not _is_commented_out(node, parent)
     )
     if node.is_uncompiled:
         reason = f"the manifest has no compiled SQL for {node.name}, so only its inputs are known"
@@ -61,9 +67,7 @@ def model_gaps(node: Node, unseen: Mapping[str, Node], relations: RelationNames)
         )
     else:
         return
-    checksum = checksum_of(node.entry.raw_code)
-    is_error = node.is_uncompiled and node.manifest.is_only_parsed
-    yield Gap(node.location, reason, fix, reads, (name,), is_error, checksum=checksum)
+    yield Gap(node.location, reason, fix, reads, (name,), checksum=checksum_of(node.entry.raw_code))
 
 
 def catalog_gap(table: Table, names: list[str]) -> Gap:
@@ -129,6 +133,14 @@ def _uncompiled(node: Node) -> list[str]:
     return lacking if any(others or [True]) else []
 
 
+def _is_commented_out(node: Node, parent: Node) -> bool:
+    """dbt follows a `ref` in a SQL comment too. After `depends_on`, that is meant."""
+    code = node.entry.raw_code if node.code and not node.is_python else ""
+    rest = _COMMENT.sub(lambda found: found["kept"] or " ", code)
+    calls = (sum(map(parent.is_meant_by, REFERENCE.findall(text))) for text in (code, rest))
+    return bool(next(calls)) and not next(calls) and not _QUERIES.search(code)
+
+
 def _is_only_for_names(node: Node, parent: Node) -> bool:
     """Each `ref` of it goes to a macro that asks for its columns' names, and runs no query."""
     found = pieces(node.entry.raw_code if node.code and not node.is_python else "")
@@ -159,6 +171,11 @@ _STRING = re.compile(r"""([^'"]*)(['"])(.*?)(?<!\\)\2""", re.DOTALL)
 _VERB = re.compile(
     r"\b(alter|call|copy|create|delete|exec|execute|insert|merge|truncate|update)\s", re.IGNORECASE
 )
+_ROUTINE = re.compile(
+    r"\bcreate\s+(or\s+replace\s+)?(function|procedure)\b[^;$]*(\$\w*\$).*?\3",
+    re.DOTALL | re.IGNORECASE,
+)
+"""Its body runs only when it is called."""
 _PROSE = re.compile(
     r"\{#|\{[{%][-+\s]*(do\s+)?(log|print|exceptions\.\w+)\s*\((?!.*run_query)", re.DOTALL
 )
@@ -226,7 +243,7 @@ def _names_in(texts: list[str], dialect: str) -> tuple[list[Name], list[Name]]:
     writes: list[Name] = []
     hole = Name.of([_HOLE])
     for sql in texts:
-        found = _mentions(sql, dialect)
+        found = _mentions(_ROUTINE.sub("", sql), dialect)
         reads += found.reads + [hole] * bool(found.reads_any or found.runs)
         writes += found.writes + [hole] * bool(found.writes_any or found.runs)
         # Most definitions in a hook are keys, indexes and settings.

@@ -29,6 +29,8 @@ from lineage.readers.dbt.manifest_format import (
     shaped,
 )
 from lineage.readers.definitions import SourceFile, read_files
+from lineage.readers.find_files import matches
+from lineage.readers.settings import Settings
 from lineage.readers.watched_paths import is_file
 from lineage.sql.dialects import Traits, dialect_of_adapter, traits_of
 from lineage.sql.names import fold_name
@@ -73,10 +75,6 @@ class Manifest:
     def column_tags(self) -> set[str]:
         columns = (c for node in self.nodes.values() for c in node.entry.columns.values())
         return {tag.lower() for column in columns for tag in column.all_tags}
-
-    @cached_property
-    def is_only_parsed(self) -> bool:
-        return not any(node.code for node in self.nodes.values() if node.is_table)
 
     @property
     def _built(self) -> Iterator["Node"]:
@@ -227,7 +225,7 @@ class Node:
         return value
 
 
-def read_manifest(file: SourceFile, diagnostics: Diagnostics) -> Manifest:
+def read_manifest(file: SourceFile, settings: Settings, diagnostics: Diagnostics) -> Manifest:
     """Raises LineageError."""
     document, at = _read(file, Document, diagnostics), Location(file.name)
     if document.is_a("catalog") and file.path and file.path.name == "catalog.json":
@@ -247,7 +245,16 @@ def read_manifest(file: SourceFile, diagnostics: Diagnostics) -> Manifest:
     manifest = Manifest(_dialect(document, at, diagnostics), folder, document, results)
     nodes, tests = manifest.nodes, {}
     entries = document.sources | document.nodes | document.functions | document.unit_tests
-    for key, given in enabled(entries):
+
+    def kept(entries: Json) -> Iterator[tuple[str, Json]]:
+        own = document.metadata.project_name
+        for key, given in _enabled(entries):
+            package, path = given.get("package_name"), str(given.get("original_file_path"))
+            path = f"dbt_packages/{package}/" * (own not in ("", package)) + path.replace("\\", "/")
+            if not matches(settings.exclude, path, None, settings):
+                yield key, given
+
+    for key, given in kept(entries):
         kind = given.setdefault("resource_type", "function" if key in document.functions else "")
         if kind in ("test", "unit_test"):
             tests[key] = leniently(given, TestEntry, key, at, diagnostics)
@@ -261,7 +268,7 @@ def read_manifest(file: SourceFile, diagnostics: Diagnostics) -> Manifest:
             if node.is_uncompiled and file.path and key in built:
                 _read_compiled(node, file.path.parent, diagnostics)
     for kind, given_ones in document.consumers.items():
-        for key, given in enabled(given_ones):
+        for key, given in kept(given_ones):
             given |= {"resource_type": kind}
             manifest.consumers[key] = leniently(given, ConsumerEntry, key, at, diagnostics)
     for key, test in tests.items():
@@ -291,7 +298,7 @@ def _read_compiled(node: Node, target: Path, diagnostics: Diagnostics) -> None:
         node.entry.compiled_code = file.text
 
 
-def enabled(entries: Json) -> Iterator[tuple[str, Json]]:
+def _enabled(entries: Json) -> Iterator[tuple[str, Json]]:
     """dbt leaves the tests of a disabled model among the other nodes."""
     for key, given in entries.items():
         config = given.get("config") if isinstance(given, dict) else {"enabled": False}

@@ -271,6 +271,7 @@ class Metadata(Struct):
     dbt_schema_version: str = ""
     adapter_type: str = "postgres"
     invocation_id: str = ""
+    project_name: str = ""
 
 
 class Result(Struct):

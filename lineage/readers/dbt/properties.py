@@ -127,6 +127,7 @@ def _with_names(first: DbtNode | None, node: Node) -> DbtNode:
         node.layer,
         file=entry.relation_name if is_file(node) else "",
         project_folder=str(node.manifest.project_folder or ""),
+        config=node.config,
     )
 
 
@@ -198,7 +199,8 @@ def with_keys(table: Table, node: Node, relations: RelationNames) -> Table:
         if (other := relations.referred(claim.to, tried))
         and all(referenced := _columns_of(other, claim.to_columns))
     ]
-    setting = tuple(map(spelt, listed(shaped(node.config, SnapshotConfig)[0].unique_key)))
+    config = shaped(node.config, SnapshotConfig)[0]
+    setting = tuple(spelt(name) or name.lower() for name in listed(config.unique_key))
     unique = (setting, *(names for names, _ in found.get("unique", [])))
     return replace(
         table,

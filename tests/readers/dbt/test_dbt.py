@@ -236,8 +236,12 @@ def test_the_folder_of_a_project_that_was_never_compiled():
 
 
 def test_a_manifest_that_was_only_parsed(tmp_path):
-    with pytest.raises(LineageError, match=r"(?s)no compiled SQL for spend.*dbt docs generate"):
-        changed(tmp_path, lambda nodes: [node.pop("compiled_code", 0) for node in nodes.values()])
+    parsed = changed(tmp_path, lambda nodes: [n.pop("compiled_code", 0) for n in nodes.values()])
+    assert any("no compiled SQL for spend" in gap.reason for gap in parsed.gaps)
+    assert not parsed.errors
+    whole = build_graph(load_project(HERE / "compiled/manifest.json"))
+    for name, sources in build_graph(parsed).sources.items():
+        assert set(sources) - {name} == set(whole.sources[name]) - {name}
 
 
 @pytest.mark.parametrize(

@@ -248,3 +248,19 @@ def test_an_odd_value_leaves_the_rest_of_its_node(tmp_path):
     project = read(tmp_path, [PEOPLE, model("m", COPY, "people", columns=columns)])
     email = project.tables["app.m"].by_name["email"]
     assert (email.tags, len(email.reads), len(project.errors)) == (("pii",), 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("glob", "left"),
+    [("models/old/", "new used"), ("dbt_packages", "new old"), ("n*.sql", "old used")],
+)
+def test_exclude_leaves_out_the_nodes_of_a_path(glob, left, tmp_path):
+    places = {"new": ("shop", "models"), "old": ("shop", "models/old"), "used": ("x", "models/old")}
+    nodes = [
+        model(name, COPY, "people", package_name=package, original_file_path=f"{folder}/{name}.sql")
+        for name, (package, folder) in places.items()
+    ]
+    metadata = {"dbt_schema_version": "/manifest/", "project_name": "shop"}
+    path = written(tmp_path, [PEOPLE | {"package_name": "shop"}, *nodes], metadata=metadata)
+    tables = load_project(path, exclude=[glob]).tables
+    assert set(tables) == {"raw.people", *(f"app.{name}" for name in left.split())}

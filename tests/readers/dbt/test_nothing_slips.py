@@ -72,6 +72,7 @@ COPY = "update {{ this }} set out = (select max(email) from raw.people)"
 OPERATION = {"resource_type": "operation", "name": "shop-on-run-end-0"}
 STRUCT = {"held": "id user user.email"}
 LEAKS = {
+    "a ref after depends_on": through_macro("", "-- depends_on: {{ source('raw', 'people') }}"),
     "a field": reads("user.email", "bigquery", **STRUCT, columns={"user.email": PII}),
     "a field's config": reads(
         "user", "bigquery", **STRUCT, columns={"User.Email": {"config": PII}}
@@ -151,6 +152,8 @@ SAFE = {
     "beside a name with a dot": reads("a", "postgres", held="a a.b", columns={"a.b": PII}),
     "the other branch": incremental("select count(*) from {{ source('raw', 'people') }}"),
     "the names of columns": through_macro(NAMES),
+    "a ref in a comment": through_macro("", "-- from {{ source('raw', 'people') }}"),
+    "a procedure's definition": hooked("create procedure p() as $$ delete from x $$"),
     "a grant": hooked("grant select, update on {{ this }} to bi"),
     "a grant with words": hooked(
         "{# 'delete from' it #}{{ log('update grants on ' ~ this) }} grant all on x to bi"
