@@ -11,6 +11,7 @@ from lineage.readers.sql.alter_table import RELATIONS, alter_relation, comment_o
 from lineage.readers.sql.create_table import create_relation, drop_relations, new_table
 from lineage.readers.sql.create_type import alter_type, create_type
 from lineage.readers.sql.cursor import Cursor, phrases
+from lineage.readers.sql.move_rows import rename_table
 from lineage.readers.sql.psql_commands import RUN_RESULT
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.statement_words import (
@@ -183,6 +184,12 @@ def _alter(cursor: Cursor, script: Script) -> None:
         alter_index(cursor, script)
     elif cursor.take("FUNCTION", "ROUTINE"):
         import_module("lineage.readers.sql.create_function").alter_function(cursor, script)
+    elif cursor.peek(2) == "TRANSFER" and cursor.take("SCHEMA"):
+        schema = cursor.identifier()
+        cursor.take("TRANSFER OBJECT ::", "TRANSFER")
+        if cursor.peek(1) != "::":  # a type or the like
+            name = cursor.name()
+            rename_table(name, name._replace(schema=schema), cursor, script)
     elif cursor.take("SESSION SET CURRENT_SCHEMA ="):
         script.search_path = (cursor.identifier(),)
     elif cursor.take("SESSION SET", "SESSION UNSET"):

@@ -49,6 +49,8 @@ class Variable:
     """A cursor's parameters and query, and what they can see."""
     changed: dict[str, None] = field(default_factory=dict)
     """The fields that were set one by one."""
+    constant: exp.Expr | None = None
+    """The literal that a call gave this parameter, while nothing may have changed it."""
     function: Name | None = None
     """It is no variable, but the short name of this function."""
 
@@ -214,6 +216,8 @@ class Variables:
         tables = {n.alias_or_name.lower() for n in query.find_all(exp.Table, exp.Subquery)}
         for node in list(query.find_all(exp.Column)):
             parts = [part.name for part in node.parts]
+            if node.meta_get(VARIABLE) and not parts[1:]:  # a copy of what `_named` has made
+                parts = node.name.split(".")
             found = (
                 self.find(parts) if parts and parts[0].lower() not in tables - {parts[-1]} else None
             )

@@ -18,7 +18,7 @@ from lineage.sql.parse.tokens import on_this_level, word_at, written
 ROW_COUNT, FETCHED = "the row count", "@@fetch_status"
 """The names of the variables that the engine sets after each statement."""
 INTO = ("INTO", "BULK COLLECT INTO")
-_STATEMENTS_AS_VALUES = phrases("CALL EXECUTE SELECT WITH")
+_GIVE_ROWS = phrases("CALL EXECUTE SELECT WITH")
 
 
 class Assignee(NamedTuple):
@@ -108,8 +108,8 @@ def set_from_code(variable: Variable, code: Cursor, session: Session) -> None:
         code.until(("FOR",))
         code.expect("FOR")
         variable.cursor = code.part(0, 0), code.rest(), session.variables.scopes
-    elif variable.is_list and code.peek() == "(" and code.peek(1) in _STATEMENTS_AS_VALUES:
-        session.set_rows(variable, session.rows_from(code.group()), code, "SET", as_record=True)
+    elif code.peek() == "(" and code.peek(1) in (_GIVE_ROWS if variable.is_list else ("CALL",)):
+        session.set_rows(variable, session.rows_from(code.group()), code, "SET", variable.is_list)
     else:
         session.set_value(variable, value_of(code, session), code)
 
@@ -195,7 +195,10 @@ def select_into(
     is_one_row = not query.args.get("group") and any(s.find(exp.AggFunc) for s in query.selects)
     before = session.here() if may_keep and not is_one_row else []
     store(targets, in_order(query), code, session, "SELECT INTO")
-    note_rows(session.variables.steps(targets[0].variable)[-1], code, session)
+    note_rows(step := session.variables.steps(targets[0].variable)[-1], code, session)
+    for target in [one for one in session.targets if one.catches_no_rows and not is_one_row][-1:]:
+        with session.maybe(session.steps[step]):
+            session.jump(target, target.exits)
     if before:
         session.join([*before, *session.here()])
 

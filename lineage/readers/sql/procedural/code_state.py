@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sqlglot import Token, exp
 
 from lineage.graph_search import reachable
-from lineage.model import LineageError
+from lineage.model import Gap, LineageError
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.procedural.blocks import Block, Handler
@@ -43,6 +43,7 @@ class Target:
     label: str = ""
     exits: list[Moment] = field(default_factory=list)
     repeats: list[Moment] = field(default_factory=list)
+    catches_no_rows: bool = False
 
 
 @dataclass(eq=False)
@@ -59,6 +60,7 @@ class Frame:
     start: Join | None = None
     returns: list[Join] = field(default_factory=list)
     """The moments after its calls of itself."""
+    end: int = 0
     gotos: dict[str, list[Moment]] = field(default_factory=dict)
     labels: dict[str, Join] = field(default_factory=dict)
     without_rows: list[Handler] = field(default_factory=list)
@@ -80,6 +82,8 @@ class Session(Values, ABC):
         super().__init__(script)
         self.shared: dict[StoredCode, tuple[Frame, ScriptTable] | None] = {}
         """The routines that are followed once for many calls, with the step of those calls."""
+        self.reused: dict[tuple[StoredCode, str], tuple[Frame, ScriptTable]] = {}
+        """The same within one session, where a later call jumps back into the body."""
         self.emptied: set[str] = set()
         """The words of the statements that have ended all earlier sources of a table."""
         self.outdated: dict[str, Tokens] = {}
@@ -97,6 +101,11 @@ class Session(Values, ABC):
         """No block stands around the code."""
         self.collector: Variable | None = None
         """Takes the rows of bare queries."""
+        self.session_start = 0
+        self.statement_start = 0
+        """The moment before the plain statement that is being read."""
+        self.previous: Cursor | Variable | None = None
+        """The statement before it or, for a call, its result."""
         self.statement_count = 0
         self.transaction: Transaction | None = None
 
@@ -145,7 +154,7 @@ class Session(Values, ABC):
         """Code that nothing calls."""
         known, self.is_scheduled = dict(self.variables.known), True
         self.script.database, self.script.search_path = "", ()
-        self.statement_count, self.transaction = 0, None
+        self.statement_count, self.transaction, self.session_start = 0, None, self.order.now
         self.order.start_file(routine.definition.code.file.name)
         with self.order.inside(routine.listed_name, is_called=False):
             yield
@@ -231,6 +240,14 @@ class Session(Values, ABC):
                 self.follow(block)
                 if self.is_reached and (test := self.no_jump_since(first)):
                     rest.enter_context(self.guarded(guard(test, block.code, self.script)))
+
+    def pass_over(self, blocks: Iterable[Block]) -> None:
+        """This call does not run them, but the routine's page lists what they read and write."""
+        routine = self.frames[-1].routine
+        for block in blocks:
+            if routine and block.code.start not in (one.gap.location for one in routine.gaps):
+                routine.gaps.append(named := Unfollowed(Gap(block.code.start, "")))
+                add_code(named, code_of(block.code, self.script), self.script)
 
     def no_jump_since(self, first: int) -> exp.Expr | None:
         jumps = (guards for _, guards in self.jumps[first:])

@@ -16,7 +16,10 @@ TEXTS = "texts"
 NOT_KNOWN: Texts = (HOLE,)
 _MOST, _LONGEST = 16, 200_000
 
-_CONSTANTS = (exp.Literal, exp.National, exp.RawString, exp.ByteString, exp.Heredoc)
+_TEXTS = (exp.Literal, exp.National, exp.RawString, exp.ByteString, exp.Heredoc)
+LITERALS = (*_TEXTS, exp.Boolean, exp.Null)
+_KEY = re.compile(r"[a-z][\w ]*|0|[1-9]\d*")
+"""Dates and fractions have several spellings of one value."""
 _PLACEHOLDER = re.compile(r"%(?:(\d+)\$)?-?\d*([a-zA-Z%])")
 
 
@@ -54,10 +57,54 @@ _FUNCTIONS: dict[str, Callable[..., str]] = {
     "REPLACE": _replaced,
     "TRIM": lambda *parts: HOLE if parts[1:] else parts[0].strip(),
     "LOWER": str.lower,
+    **dict.fromkeys(
+        ("QUALIFIED_SQL_NAME", "SCHEMA_NAME", "SIMPLE_SQL_NAME", "SQL_OBJECT_NAME"), str.strip
+    ),
     "UPPER": _upper,
     **dict.fromkeys(("QUOTE_IDENT", "QUOTENAME"), _quoted_name),
     **dict.fromkeys(("CHAR", "CHR", "NCHAR"), _character),
 }
+
+
+def outcome(test: exp.Expr) -> bool | None:
+    """Of a test on literals, if it is the same whatever their types and collation.
+
+    >>> from sqlglot import parse_one
+    >>> [outcome(parse_one(one)) for one in ("upper('a') IN ('A')", "1 = 0 AND x", "'a' = 'A'")]
+    [True, False, None]
+    """
+    test = test.unnest()
+    if isinstance(test, exp.Boolean):
+        return bool(test.this)
+    if isinstance(test, (exp.And, exp.Or)):
+        sides, decisive = {outcome(test.left), outcome(test.right)}, isinstance(test, exp.Or)
+        return decisive if decisive in sides else None if None in sides else not decisive
+    if isinstance(test, exp.Not):
+        return _negated(outcome(test.this))
+    if isinstance(test, exp.In) and test.expressions:
+        found = {_are_equal(test.this, one) for one in test.expressions}
+        return True in found or (None if None in found else False)
+    if isinstance(test, exp.Is) and isinstance(test.right, exp.Null):
+        is_null = isinstance(test.left, exp.Null) or _negated(_are_equal(test.left, test.left))
+        return _negated(is_null) if test.args.get("negate") else is_null
+    equal = _are_equal(test.left, test.right) if isinstance(test, (exp.EQ, exp.NEQ)) else None
+    return _negated(equal) if isinstance(test, exp.NEQ) else equal
+
+
+def _negated(holds: bool | None) -> bool | None:
+    return None if holds is None else not holds
+
+
+def _are_equal(*sides: exp.Expr) -> bool | None:
+    if all(isinstance(side, exp.Boolean) for side in sides):
+        return sides[0] == sides[1]
+    if any(side.find(exp.Null, exp.Cast, exp.Case) for side in sides):
+        return None
+    left, right, *more = (text for side in sides for text in texts_of(side, lambda _: HOLE))
+    keys = {text.lower().strip() for text in (left, right)}
+    if more or not all(_KEY.fullmatch(key) and HOLE not in key for key in keys):
+        return None
+    return left == right or (False if len(keys) > 1 else None)
 
 
 def texts_of(node: exp.Expr, name_value: Callable[[exp.Expr], str]) -> Texts:
@@ -71,7 +118,7 @@ def texts_of(node: exp.Expr, name_value: Callable[[exp.Expr], str]) -> Texts:
     def texts(node: exp.Expr) -> Texts:
         if known := node.meta_get(TEXTS):
             return tuple(known)
-        if isinstance(node, _CONSTANTS):
+        if isinstance(node, _TEXTS):
             return (node.name,)
         if node.is_number:
             return (node.sql(),)
@@ -79,6 +126,8 @@ def texts_of(node: exp.Expr, name_value: Callable[[exp.Expr], str]) -> Texts:
             return ("",)
         if isinstance(node, (exp.Paren, exp.Cast)):
             return texts(node.this)
+        if isinstance(node, exp.Dot) and node.this.name.upper() == "DBMS_ASSERT":
+            return texts(node.expression)
         if isinstance(node, (exp.DPipe, exp.Add)):
             return joined(list(node.flatten(unnest=False)), is_sum=isinstance(node, exp.Add))
         if isinstance(node, exp.Case):

@@ -11,7 +11,7 @@ from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural.assignments import in_order, read_assignees, store, value_of
 from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Handler, Loop
 from lineage.readers.sql.procedural.code_state import Moment, Session, Target, may_be_set
-from lineage.readers.sql.procedural.constant_text import any_of
+from lineage.readers.sql.procedural.constant_text import any_of, outcome
 from lineage.readers.sql.procedural.declarations import new_cursor
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.script import ScriptTable
@@ -52,6 +52,7 @@ def _follow_handled(block: Begin, handlers: Sequence[Sequence[Block]], session: 
     """
     start, first, jumps = session.here(), len(session.assigned), len(session.jumps)
     with session.target("handled") as handled, session.guarded(None):
+        handled.catches_no_rows = "NO_DATA_FOUND" in block.code.words()
         session.follow_all(block.body)
         ends, raised, handled.exits = session.here(), handled.exits, []
         unraised = session.no_jump_since(jumps)
@@ -86,20 +87,23 @@ def _all_of(step: str) -> exp.Query:
 
 
 def condition(code: Cursor, session: Session, subject: Cursor | None = None) -> exp.Expr | None:
-    """None if no data decides it."""
+    """TRUE or FALSE if literals decide it, and None if other things do that are no data."""
     code = session.prepared(code.restarted())
     for at in places(code.tokens, TokenType.UPDATE):  # in a trigger: is the column set?
-        code.tokens[at : at + 4] = written("1 = 1", code.tokens[at])
+        code.tokens[at : at + 4] = written("random() > 0", code.tokens[at])
     if not code:
         return None
     unknown = Variable("a condition")
     with session.attempt(code, unknown):
         if subject:
             compared = exp.Paren(this=value_of(session.prepared(subject.restarted()), session))
-            return trees.is_in(compared, [value_of(item, session) for item in code.items()])
-        test = value_of(code, session)
+            test = trees.is_in(compared, [value_of(item, session) for item in code.items()])
+        else:
+            test = value_of(code, session)
+        if (holds := outcome(session.with_constants(test))) is not None:
+            return exp.Boolean(this=holds)
         tables = [name_of(table).lower() for table in test.find_all(exp.Table)]
-        if session.variables.named_in(code) or not all(map(_CATALOG.fullmatch, tables)):
+        if subject or session.variables.named_in(code) or not all(map(_CATALOG.fullmatch, tables)):
             return test
         return test if not tables and test.find(exp.Column, exp.Anonymous) else None
     return exp.Subquery(this=session.variables.rows_of(unknown))
@@ -111,17 +115,26 @@ def follow_branches(block: Branches, session: Session) -> None:
         for at, (written_test, body) in enumerate(block.branches):
             test = condition(written_test, session, block.subject) if written_test else None
             code = written_test or block.code
+            if test == exp.false():
+                session.pass_over(body)
+                continue
+            if test == exp.true():
+                session.pass_over(one for _, later in block.branches[at + 1 :] for one in later)
+                test = written_test = None
             step = guard(test.copy(), code, session.script) if test else None
             start = session.here()
             with session.guarded(step):
                 session.follow_all(body)
             ends += session.here()
-            if written_test is not None:
-                session.join(start)
-                if test and block.branches[at + 1 :]:
-                    failed = exp.Not(this=exp.Is(this=exp.Paren(this=test), expression=exp.true()))
-                    otherwise.enter_context(session.guarded(guard(failed, code, session.script)))
-    session.join(ends if block.branches[-1][0] is None else [*ends, *session.here()])
+            if written_test is None:
+                break
+            session.join(start)
+            if test and block.branches[at + 1 :]:
+                failed = exp.Not(this=exp.Is(this=exp.Paren(this=test), expression=exp.true()))
+                otherwise.enter_context(session.guarded(guard(failed, code, session.script)))
+        else:
+            ends += session.here()
+    session.join(ends)
 
 
 def follow_loop(block: Loop, session: Session) -> None:
@@ -132,6 +145,8 @@ def follow_loop(block: Loop, session: Session) -> None:
         changing = may_be_set(block.code.part(len(head.tokens), len(block.code.tokens)))
         for variable in filter(None, map(session.variables.get, changing)):
             session.forget(variable)
+        for variable in session.variables.named_in(block.code):
+            variable.constant = None
         goes_on = guard(exp.true(), code, script)
         jumps, start = len(session.jumps), session.join(session.here())
         with session.target("loop", block.label) as loop:

@@ -3,11 +3,12 @@
 from lineage.model import Column
 from lineage.readers.sql.create_table import read_element
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.procedural.assignments import FETCHED, ROW_COUNT, set_from_code
+from lineage.readers.sql.procedural.assignments import FETCHED, ROW_COUNT, set_from_code, value_of
 from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.script import CopiedColumns
-from lineage.readers.sql.variables import Variable
+from lineage.readers.sql.variables import VALUE, Variable
+from lineage.sql import trees
 from lineage.sql.resolve.relation import BUILT_IN_TYPES
 
 _SIGNS = ("DEFAULT", ":=", "=")
@@ -46,7 +47,11 @@ def read_declaration(code: Cursor, session: Session) -> None:
     has_value = code.take(*_SIGNS)
     for name in listed:
         variable = typed_variable(name, kind.restarted(), code, session)
-        if has_value:
+        if has_value and not kind and "STRUCT" in code.words():  # its value gives its fields
+            session.steps[variable.step].columns = []
+            value = trees.select({VALUE: value_of(code.ahead(), session)})
+            session.set_rows(variable, value, code, "SET")
+        elif has_value:
             set_from_code(variable, code.ahead(), session)
         elif not variable.is_record:
             session.variables.known[variable] = ("",)
@@ -78,6 +83,10 @@ def typed_variable(name: str, kind: Cursor, code: Cursor, session: Session) -> V
             else:
                 step.columns.append(Column(item.identifier(), item.start))
         return _with_fields(variable, session)
+    if session.language.has_structs and "STRUCT" in kind.words():
+        variable = session.new_variable(name, code)
+        session.steps[variable.step].columns = [Column(VALUE, code.start, kind.datatype())]
+        return variable
     is_name = kind.peek()[:1].isalpha() or (bool(kind) and not kind.peek())
     return (
         _of_named_type(name, kind, code, session) if is_name else session.new_variable(name, code)

@@ -63,7 +63,8 @@ class BlockFollower(Session):
 
     def _start_session(self) -> None:
         self.variables.scopes, self.variables.inlined = [Scope("", {})], {}
-        self.frames, self.transaction = [Frame()], None
+        self.frames, self.transaction, self.session_start = [Frame()], None, self.order.now
+        self.statement_count = 0
 
     def list_routines(self, gaps: GapBuilder) -> None:
         list_routines(self, gaps)
@@ -100,10 +101,11 @@ class BlockFollower(Session):
             case blocks.Plain() if block.code.peek() == INCLUDE:
                 self._include(block.code)
             case blocks.Plain():
-                code = self.prepared(block.code)
+                code, self.statement_start = self.prepared(block.code), self.order.now
                 with self.attempt(code):
                     follow_plain(code, self)
                     note_change(code.restarted(), self)
+                self.previous = self.previous if block.code.peek() == "CALL" else block.code
             case blocks.Declaration():
                 code = self.prepared(block.code)
                 with self.attempt(code):
@@ -189,7 +191,7 @@ class BlockFollower(Session):
     def _follow_function(self, routine: StoredCode) -> None:
         """Once, for all the queries that call it, and for a scheduler if it writes."""
         script, code = self.script, routine.definition.code
-        gaps, reads = len(script.unfollowed), len(script.uses)
+        gaps = len(script.unfollowed)
         with self.scheduled(routine), self.attempt(code):
             frame = call(routine, None, code, self)
             if self.has_written(routine):
@@ -200,9 +202,7 @@ class BlockFollower(Session):
             else:
                 inputs = [frame.parameters[routine.parameters.index(one)] for one in routine.inputs]
                 steps = tuple(tuple(self.variables.steps(one)) for one in (frame.result, *inputs))
-                uses = (reference.table for _, reference, _ in script.uses[reads:])
-                reads_tables = any(not (table and table.label) for table in uses)
-                self._set_followed(routine, steps if reads_tables else ())
+                self._set_followed(routine, steps)
 
     def _set_followed(self, routine: StoredCode, steps: tuple[tuple[str, ...], ...]) -> None:
         functions = self.script.functions

@@ -16,6 +16,7 @@ from lineage.readers.sql.procedural.calls_in_queries import note_calls
 from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session, Transaction
 from lineage.readers.sql.procedural.declarations import declare_constants, read_declare
 from lineage.readers.sql.procedural.open_cursors import open_declared, read_open
+from lineage.readers.sql.procedural.rewrite_statements import split_update, without_result_scan
 from lineage.readers.sql.procedural.routine_calls import (
     call_named,
     follow_frame,
@@ -69,6 +70,11 @@ def _sql(code: Cursor, session: Session) -> None:
             raise NotFollowedError(
                 "this statement, which takes a name from a variable,", fix, found
             )
+    code = without_result_scan(code, session)
+    if code.peek() == "UPDATE" and (parts := split_update(code, session)):
+        for part in parts:
+            _sql(part, session)
+        return
     if code.peek() not in _QUERY_STARTS | _WRITES:
         _dispatch(code, session)
         return
@@ -234,10 +240,11 @@ def _call(
         dynamic_sql.read_executesql(code, session)
     elif session.routines_named(name) or not (owner or _MOVES_NO_DATA.fullmatch(str(name).lower())):
         listed = code.group() if code.peek() == "(" else code.until(("WITH", "INTO"))
-        result = call_named(name, read_arguments(listed, session), code, session)
+        result = session.previous = call_named(name, read_arguments(listed, session), code, session)
+        is_wanted = result.is_record or session.language.bare_names == "outside queries"
         if targets := read_assignees(code, session) if code.take("INTO") else targets:
             store(targets, session.variables.rows_of(result), code, session, "CALL")
-        elif session.collector and result.is_record:
+        elif session.collector and is_wanted:
             session.add_rows(session.collector, session.variables.rows_of(result), code, "RETURN")
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from sqlglot import exp
@@ -14,6 +14,7 @@ from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.procedural.assignments import Assignee, store, value_of
 from lineage.readers.sql.procedural.blocks import Block
 from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session
+from lineage.readers.sql.procedural.constant_text import LITERALS
 from lineage.readers.sql.procedural.declarations import (
     declare_constants,
     declare_row_count,
@@ -31,9 +32,11 @@ from lineage.sql import trees
 Arguments = Sequence[tuple[str, exp.Expr]]
 """Each value, after its parameter's name if the call gives that."""
 
-_OFTEN = 12
+_ONLY_IN = "only in"
+"""In the `meta` of a T-SQL argument without OUTPUT."""
+_OFTEN, _LONG = 12, 60
+"""A routine that was followed so many times, and took so many writes, is not followed anew."""
 _DEEPEST, _MOST_STATEMENTS = 40, 200_000
-"""Routines that each call the next one twice would never end."""
 
 
 def read_arguments(code: Cursor, session: Session) -> Arguments:
@@ -50,6 +53,7 @@ def read_arguments(code: Cursor, session: Session) -> Arguments:
             found.append((name, trees.literal(value.text)))
         else:
             found.append((name, value_of(value, session)))
+            found[-1][1].meta[_ONLY_IN] = session.language.select_assigns and not item
     return found
 
 
@@ -86,23 +90,33 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
     if not active and arguments is not None and (shared := _shared(routine, session)):
         _add_call(routine, shared, given, code, session)
         return shared[0]
-    variables, frame = session.variables, active or _new_frame(routine, session)
+    reused, calls = _reused(routine, session) if not active else (None, None)
+    variables, frame = session.variables, active or reused or _new_frame(routine, session)
     outside = set(variables.known)
     for at, value in given.items():
         passed = variables.get(value.name) if isinstance(value, exp.Column) else None
         if passed and passed.is_table:
             frame.parameters[at] = passed
         elif routine.parameters[at].mode != "OUT":
-            session.set_value(frame.parameters[at], value.copy(), code, "CALL")
-    if active and active.start:
-        active.start.moments.append(session.order.now)
-        active.returns.append(session.join(session.here()))
+            _pass(value, frame.parameters[at], code, session)
+            if calls:
+                session.forget(frame.parameters[at])
+    if calls:
+        assign(calls, one_row([trees.literal(1)]), code, session.script, "CALL")
+    if frame.start:
+        frame.start.moments.append(session.order.now)
+        frame.returns.append(after := session.join(session.here()))
+        after.moments.extend(filter(None, [frame.end]))
+        if caller := session.frames[-1].routine:
+            caller.calls[routine] = None
     else:
         left_out = set(range(len(frame.parameters))) - given.keys()
-        _follow_body(frame, routine, set() if arguments is None else left_out, session)
+        with session.guarded(calls) if calls else nullcontext():
+            _follow_body(frame, routine, set() if arguments is None or calls else left_out, session)
     for at, value in given.items():
         parts = [part.name for part in value.parts] if isinstance(value, exp.Column) else [""]
-        if "OUT" in routine.parameters[at].mode and (found := variables.find(parts)):
+        comes_back = "OUT" in routine.parameters[at].mode and not value.meta_get(_ONLY_IN)
+        if comes_back and (found := variables.find(parts)):
             field = "".join(parts[found[1] :][:1])
             _copy(frame.parameters[at], Assignee(found[0], field), code, session)
     # What is known is copied at each branch, so that of the routine's variables must not pile up.
@@ -110,6 +124,27 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
         if variables.get(variable.name) is not variable:
             session.forget(variable)
     return frame
+
+
+def _pass(value: exp.Expr, parameter: Variable, code: Cursor, session: Session) -> None:
+    literal = session.with_constants(value)
+    session.set_value(parameter, value.copy(), code, "CALL")
+    parameter.constant = literal if isinstance(literal, LITERALS) else None
+
+
+def _reused(routine: StoredCode, session: Session) -> tuple[Frame | None, ScriptTable | None]:
+    """Routines that each call the next one twice would never end, if each call were followed."""
+    key, often = (routine, session.order.here.session), routine.stretches[-_OFTEN:]
+    if key not in session.reused and len(often) == _OFTEN and not routine.needs_caller:
+        is_long = all(last - first > _LONG for first, last in often)
+        if is_long and routine.calls and often[0][0] >= session.session_start:
+            frame = _new_frame(routine, session)
+            if not (session.collector or any(one.is_record for one in frame.parameters)):
+                session.reused[key] = (
+                    frame,
+                    session.new_step("a call", routine.after_name, ["made"]),
+                )
+    return session.reused.get(key, (None, None))
 
 
 def _shared(routine: StoredCode, session: Session) -> tuple[Frame, ScriptTable] | None:
@@ -229,9 +264,9 @@ def _follow_body(frame: Frame, routine: StoredCode, defaults: set[int], session:
             session.declare(variable, written.name.lower())
             if at in defaults and written.default:
                 default = value_of(session.prepared(written.default.restarted()), session)
-                session.set_value(variable, default, code)
-            if routine.name.relation.lower() in routine.called_words:
-                session.forget(variable)
+                _pass(default, variable, code, session)
+        for variable in frame.parameters if routine.may_recurse(session.routines) else ():
+            session.forget(variable)
         collector = session.collector
         session.variables.known |= {} if result.is_record else {result: ("",)}
         session.collector = result if routine.kind == "FUNCTION" else collector
@@ -264,6 +299,7 @@ def follow_frame(
     finally:
         session.frames.pop()
         session.is_script = was_script
+    frame.end = order.now
     for after_call in frame.returns:
         after_call.moments.append(order.now)
     if routine:

@@ -221,6 +221,12 @@ class StoredCode:
             return False
         return any(one.words & _EFFECTS for one in self.with_named(routines))
 
+    def may_recurse(self, routines: Mapping[str, Sequence["StoredCode"]]) -> bool:
+        def called(one: StoredCode) -> Iterable[StoredCode]:
+            return (r for word in one.called_words & routines.keys() for r in routines[word])
+
+        return self in reachable(called(self), called)
+
     def with_named(self, routines: Mapping[str, Sequence["StoredCode"]]) -> Iterable["StoredCode"]:
         """Itself, and the routines that it may call."""
         return reachable(

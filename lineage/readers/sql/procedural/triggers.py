@@ -1,11 +1,14 @@
 """Triggers. Each is followed wherever a write fires it, with the changed rows as NEW and OLD."""
 
-from collections.abc import Callable, Iterable, Mapping
+from bisect import bisect
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, partial
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from sqlglot import TokenType
 
+from lineage.readers.sql.change_rows import Part, listed, spliced
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.dispatch import read_statement
 from lineage.readers.sql.names_in_code import Mentions, mentions_in
@@ -14,12 +17,12 @@ from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, S
 from lineage.readers.sql.procedural.control_flow import condition
 from lineage.readers.sql.procedural.routine_calls import follow_frame, placed
 from lineage.readers.sql.procedural.stored_code import StoredCode
-from lineage.readers.sql.script import Reference, ScriptTable
+from lineage.readers.sql.script import Reference, Script, ScriptTable, Write
 from lineage.readers.sql.step_tables import assign, guard
 from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.variables import Variable
 from lineage.sql import trees
-from lineage.sql.parse.tokens import like, written
+from lineage.sql.parse.tokens import like
 
 Rows = Callable[[str], ScriptTable]
 """Gives the step of the "new" or the "old" rows."""
@@ -33,8 +36,11 @@ class Trigger(NamedTuple):
     """Its name, as written."""
     target: Reference
     events: frozenset[str]
+    columns: frozenset[str]
+    """Those after UPDATE OF."""
     comes_first: bool
     """It runs before the write, and may change the new rows."""
+    replaces_write: bool
     names: Mapping[str, tuple[str, bool]]
     """What the code calls the "new" or the "old" rows, and whether it reads them as a table."""
     test: Cursor | None
@@ -46,7 +52,11 @@ def read_trigger(routine: StoredCode, session: Session) -> Trigger | None:
     """None if no write of rows fires it."""
     head, language = routine.after_name.restarted(), session.language
     events = _EVENTS & head.ahead().until(("WHEN", "EXECUTE")).words()
-    comes_first = "BEFORE" in head.until(("ON",)).words()
+    replaces, timing = "INSTEAD" in head.words(), head.until(("ON",))
+    comes_first = "BEFORE" in timing.words()
+    timing.until(("UPDATE",))
+    items = timing.until(("OR",)).items() if timing.take("UPDATE OF") else ()
+    columns = frozenset(item.identifier().lower() for item in items)
     if not (head.take("ON") and events):
         return None
     first = head.at
@@ -68,7 +78,9 @@ def read_trigger(routine: StoredCode, session: Session) -> Trigger | None:
             function = Name.of(head.parts())
         else:
             head.skip()
-    return Trigger(routine, table, target, events, comes_first, names, test, function, set())
+    return Trigger(
+        routine, table, target, events, columns, comes_first, replaces, names, test, function, set()
+    )
 
 
 def fire_all(
@@ -82,25 +94,69 @@ def fire_all(
         if script.target(one.target) is script.target(written) and one.routine not in active
     ]
     shared = cache(rows)  # a later trigger sees what an earlier one has set
+    start = session.statement_start
+    writes = _writes_since(start, written, event, script) if due else {}
+    changed = {name.lower() for write in writes for name in write.columns}
+    is_own = all(table is written.table for table in writes.values())  # a view renames columns
     for trigger in sorted(due, key=lambda one: not one.comes_first):
+        is_listed = event == "UPDATE" and is_own and changed and trigger.columns
+        if is_listed and trigger.columns.isdisjoint(changed):
+            continue
         trigger.fired.add(event)
-        _fire(trigger, event, shared, session)
+        if trigger.replaces_write:
+            _take_back(writes)
+        fields = _fire(trigger, event, shared, session)
+        if fields and event == "INSERT" and writes:
+            columns = [*next(iter(writes)).columns]
+            columns += (f for f in fields if columns and f.lower() not in map(str.lower, columns))
+            _take_back(writes)
+            names = listed(",", [[_name(column, trigger.table)] for column in columns])
+            into, before = ["(", *names, ")"] if names else [], session.order.now
+            rows_from = ["SELECT", *(names or "*"), f"FROM {shared('new').name.relation}"]
+            _write(trigger, ["INSERT INTO", trigger.table, *into, *rows_from], session)
+            writes = _writes_since(before, written, event, script)
+        elif fields:
+            _set_fields(trigger, shared("new"), fields, session)
+
+
+def _writes_since(
+    start: int, written: Reference, event: str, script: Script
+) -> dict[Write, ScriptTable]:
+    """Those that fire the triggers. MERGE reads its changed rows back from its table."""
+    uses = script.uses[bisect(script.uses, start, key=lambda use: use[0]) :]
+    tables = [reference.table for _, reference, is_written in uses if is_written]
+    return {
+        write: table
+        for table in filter(None, dropwhile(lambda one: one is not written.table, tables))
+        for own in (table.inserts, table.changes)
+        for write in takewhile(lambda one: one.place.number > start, reversed(own))
+        if write.effect.upper() == event and write.verb != "MERGE"
+    }
+
+
+def _take_back(writes: dict[Write, ScriptTable]) -> None:
+    while writes:
+        write, table = writes.popitem()
+        (table.inserts if write in table.inserts else table.changes).remove(write)
 
 
 def fire_from_outside(trigger: Trigger, session: Session) -> None:
     """Programs that the model lacks may write its table too."""
     code = trigger.routine.definition.code
 
+    @cache
     def rows(side: str) -> ScriptTable:
         step = session.new_step(side, code)
         return assign(step, all_rows(trigger.target.name), code, session.script)
 
     if trigger.events - trigger.fired:
         with session.scheduled(trigger.routine), placed(trigger.routine, session):
-            _fire(trigger, "UPDATE", rows, session)
+            if fields := _fire(trigger, "UPDATE", rows, session):
+                _set_fields(trigger, rows("new"), fields, session)
 
 
-def _fire(trigger: Trigger, event: str, rows: Rows, session: Session) -> None:
+def _fire(trigger: Trigger, event: str, rows: Rows, session: Session) -> Collection[str]:
+    """Gives the fields of NEW that it may have set."""
     routine, code = trigger.routine, trigger.routine.definition.code
     with session.attempt(code):
         runs = (
@@ -114,12 +170,13 @@ def _fire(trigger: Trigger, event: str, rows: Rows, session: Session) -> None:
             found.defines += [trigger.target.name] * trigger.comes_first
             raise NotFollowedError(f"the trigger {routine.name}", "write its code in SQL", found)
         runs.is_called = True
-        _follow(trigger, runs.body, runs, event, rows, session)
+        return _follow(trigger, runs.body, runs, event, rows, session)
+    return ()
 
 
 def _follow(
     trigger: Trigger, body: list[Block], runs: StoredCode, event: str, rows: Rows, session: Session
-) -> None:
+) -> Collection[str]:
     code, script = trigger.routine.definition.code, session.script
     sides = [side for side in ("new", "old") if event != ("DELETE" if side == "new" else "INSERT")]
     named = {
@@ -139,47 +196,48 @@ def _follow(
         exists = trees.exists(trees.table(steps[sides[0]].name.relation), trees.all_of([]))
         test = condition(trigger.test, session) if trigger.test else None
         trigger.routine.calls |= {} if runs is trigger.routine else {runs: None}
-        with session.maybe(guard(trees.all_of([exists, *filter(None, [test])]), code, script)):
+        branch = session.guarded if trigger.comes_first and not trigger.test else session.maybe
+        with branch(guard(trees.all_of([exists, *filter(None, [test])]), code, script)):
             collector, session.collector = session.collector, None
             first, count, frame = session.order.now, len(session.assigned), Frame(runs)
             if trigger.comes_first and "new" in steps:
-                frame.skip_row = partial(_change_rows, trigger, steps["new"], (), session)
+                some = f"WHERE EXISTS (SELECT 1 FROM {steps['new'].name.relation})"
+                delete: list[Part] = ["DELETE FROM", trigger.table, some]
+                frame.skip_row = partial(_write, trigger, delete, session)
             session.firing.add(trigger.routine)
             follow_frame(frame, body, runs.words, code, session)
             session.firing.discard(trigger.routine)
             session.collector = collector
             new = records.get("new") if frame.skip_row else None
-            if new and new.changed and session.is_reached:
-                with session.order.inside(runs.listed_name):
-                    _change_rows(trigger, steps["new"], new.changed, session)
             for one in (runs, trigger.routine):
                 one.stretches.append((first, session.order.now))
     if new and new in session.assigned[count:] and not new.changed:
         found = Mentions([trigger.target.name, steps["new"].name], [trigger.target.name])
         raise NotFollowedError("the new value of all of NEW", "set its fields one by one", found)
+    return new.changed if new else ()
 
 
-def _change_rows(
-    trigger: Trigger, rows: ScriptTable, fields: Iterable[str], session: Session
+def _name(field: str, place: Cursor) -> Cursor:
+    return Cursor([like(place.tokens[0], TokenType.IDENTIFIER, field)], place.file, place.dialect)
+
+
+def _set_fields(
+    trigger: Trigger, new: ScriptTable, fields: Iterable[str], session: Session
 ) -> None:
-    """The fields of NEW go to the table, as an UPDATE. Without any, the rows stay out of it."""
-    table, step = trigger.table, rows.name.relation
-    place = table.tokens[0]
-    values = []
-    for field in fields:
-        name = like(place, TokenType.IDENTIFIER, field)
-        values += [
-            *written(",", place),
-            name,
-            *written("= (SELECT", place),
-            name,
-            *written(f"FROM {step})", place),
-        ]
-    tokens = [*written("UPDATE" if values else "DELETE FROM", place), *table.tokens]
-    tokens += [*written("SET", place), *values[1:]] if values else []
-    tokens += written(f"WHERE EXISTS (SELECT 1 FROM {step})", place)
-    hooks, session.script.after_write = session.script.after_write, []
+    """They go to the table as an UPDATE, so its columns also keep their earlier sources."""
+    rows, names = f"FROM {new.name.relation})", [_name(field, trigger.table) for field in fields]
+    values = listed(",", [[name, "= (SELECT", name, rows] for name in names])
+    parts = ["UPDATE", trigger.table, "SET", *values, "WHERE EXISTS (SELECT 1", rows]
+    _write(trigger, parts, session)
+
+
+def _write(trigger: Trigger, parts: list[Part], session: Session) -> None:
+    """A statement of ours, which stands for what the trigger does to its table."""
+    script, routine, first = session.script, trigger.routine, session.order.now
+    hooks, script.after_write = script.after_write, []
     try:
-        read_statement(Cursor(tokens, table.file, table.dialect), session.script)
+        with session.attempt(routine.definition.code), session.order.inside(routine.listed_name):
+            read_statement(spliced(trigger.table, *parts), script)
     finally:
-        session.script.after_write = hooks
+        script.after_write = hooks
+    routine.stretches.append((first, session.order.now))

@@ -118,7 +118,7 @@ class Values:
         if found and found[0].is_record and found[1] == len(parts):
             variable.is_list |= found[0].is_list
             self.set_rows(variable, self.variables.rows_of(found[0]), code, verb, as_record=True)
-        elif variable.is_record and isinstance(value, exp.Null):
+        elif variable.is_record and not variable.is_typed and isinstance(value, exp.Null):
             return
         elif variable.is_record and isinstance(value, (exp.Tuple, exp.Anonymous)):
             self.set_rows(variable, self._fields_of(value), code, verb)
@@ -136,6 +136,7 @@ class Values:
         self, variable: Variable, query: exp.Query, code: Cursor, verb: str, as_record: bool = False
     ) -> None:
         self.assigned.append(variable)
+        variable.constant = None
         known, outputs, texts = self.variables.known, query.selects, self.output_texts(query, code)
         for text in (text for found in texts for text in found if " " in text):
             self.text_places.setdefault(text, code)
@@ -161,7 +162,18 @@ class Values:
         variable.is_record, known[variable] = True, (step,)
         assign(self.steps[step], query, code, self.script, verb)
 
+    def with_constants(self, value: exp.Expr) -> exp.Expr:
+        """A copy, with their literals in the place of parameters."""
+
+        def replaced(node: exp.Expr) -> exp.Expr:
+            is_name = isinstance(node, exp.Column) and not node.table
+            variable = self.variables.get(node.name.lower()) if is_name else None
+            return variable.constant.copy() if variable and variable.constant else node
+
+        return value.transform(replaced)
+
     def forget(self, variable: Variable) -> None:
+        variable.constant = None
         if not variable.is_record:
             self.variables.known.pop(variable, None)
 
