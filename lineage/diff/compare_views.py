@@ -6,59 +6,109 @@ a reader cannot ask for, so there the two plans are compared.
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import product
+from pathlib import Path
 
 from sqlglot import exp
 
 from lineage.compiler.statements import Statements
+from lineage.compiler.table_fingerprints import table_parts
 from lineage.db import Engine
 from lineage.graph.shown_sql import sql_text
-from lineage.model import LineageError, Project, Table
+from lineage.model import LineageError, Project, Table, fault
+from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_query
+from lineage.sql.parse.parser import tokenize
+from lineage.sql.parse.tokens import name_in, word_at
 from lineage.transpile import get_dialect
 
+Defined = tuple[Table, Project]
+_Kinds = tuple[type[exp.Expr], ...]
 _NAME = re.compile(r"""'(?:[^']|'')*'|("(?:[^"]|"")*"|[\w$]+)(?=\.)""")
+_RUN_TIME = re.compile(r"'\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d{6}[^']*'")
+"""As dbt writes `run_started_at`, anew each time that it compiles."""
+_CONSTANT = re.compile(r"'[^']*'|\b\d[\d.]*")
+_OF_PARSERS = {"'t'", "'f'", "'filter'", "'result'"}
 _NAMING = ("Alias", "CTE Name")
 
 
 def spellings(table: Table, project: Project, engine: Engine) -> Iterator[str]:
-    """Its query as another client would send it, and as `lineage run` would. Raises LineageError."""
-    dialect = get_dialect(engine.dialect, project)
+    """Its query as another client would send it, and as `lineage run` would."""
+    dialect, explicit = get_dialect(engine.dialect, project), explicit_query(table, project)
+    yield from _as_written(table, project)
+    if table.query and table.dialect == engine.dialect:
+        yield from (tree.sql(engine.dialect, comments=False) for tree in (explicit, table.query))
     with suppress(LineageError):
-        yield dialect.sql(explicit_query(table, project), table)
-    yield Statements(table, dialect).rows_sql
+        yield dialect.sql(explicit, table)
+        if traits_of(table.dialect).native:
+            yield Statements(table, dialect).rows_sql
 
 
-def has_same_query(
-    model: tuple[Table, Project], held: tuple[Table, Project], text: str, engine: Engine
-) -> bool:
-    """`text` is the engine's own for the view that it holds. Raises LineageError if it cannot tell."""
-    spell, unspelt = _WAYS[engine.dialect]
-    ours, theirs = explicit_query(*model), explicit_query(*held)
-    if unspelt and not _has_same_parts(ours, theirs, unspelt, engine):
+def _as_written(table: Table, project: Project) -> Iterator[str]:
+    """The text in its file, since an engine's tree for ours may differ in small ways."""
+    lines = project.texts.get(table.location.file, "").split("\n")
+    text = "\n".join(lines if table.dbt else lines[table.location.line - 1 :])
+    with suppress(LineageError, ValueError):
+        tokens = tokenize(text, table.location, table.dialect)
+        words = [word_at(tokens, at) for at in range(len(tokens))]
+        start = 0 if table.dbt else words.index("AS") + 1
+        end = [*words, ";"].index(";")
+        is_its_own = table.dbt or table.relation in (
+            name_in(one, table.dialect) for one in tokens[:start]
+        )
+        if is_its_own and start < end and not (table.search_path or table.fixed_columns):
+            yield text[tokens[start].start : tokens[end - 1].end + 1]
+
+
+def has_same_query(model: Defined, held: Defined, text: str, engine: Engine) -> bool:
+    """`text` is the engine's own for the view. Raises LineageError if the engine cannot tell."""
+    if table_parts(*model)[:2] == table_parts(*held)[:2]:
+        return True
+    ask, unspelt = _WAYS[engine.dialect]
+    names = [[name.lower() for name in table.outputs] for table, _ in (model, held)]
+    if names[0] != names[1] and sorted(names[0]) == sorted(names[1]):
         return False
-    spelt: dict[str, str | LineageError] = {}
-    written = (tree.sql(engine.dialect, comments=False) for tree in (model[0].query, ours) if tree)
-    for pair in product(
-        [*spellings(*model, engine), *(written if model[0].dialect == engine.dialect else ())],
-        [text, *spellings(*held, engine)],
-    ):
-        for sql in pair:
-            try:
-                spelt[sql] = spelt.get(sql) or spell(sql, engine)
-            except LineageError as error:
-                spelt[sql] = error
-        if isinstance(spelt[pair[0]], str) and spelt[pair[0]] == spelt[pair[1]]:
-            return True
-    if isinstance(error_of_view := spelt[text], LineageError):
-        raise error_of_view
+
+    def spell(query: str) -> str:
+        return ask(_RUN_TIME.sub("'2000-01-01'", query) if model[0].dbt else query, engine)
+
+    known, others, first = {(own := spell(text))}, spellings(*held, engine), ""
+    refusal = fault("its query cannot be written for this engine")
+    for query in dict.fromkeys(spellings(*model, engine)):
+        try:
+            ours = spell(query)
+        except LineageError as error:
+            refusal = error
+            continue
+        first = first or ours
+        while ours not in known and (other := next(others, None)):
+            with suppress(LineageError):
+                known.add(spell(other))
+        if ours in known or (engine.respells_views and spell(ours) == own):  # printed twice too
+            return not unspelt or _has_same_parts((model, held), unspelt, engine)
+    if not first:
+        raise refusal
+    if engine.respells_views and _is_of_another_version(engine):
+        constants = [set(_CONSTANT.findall(one.lower())) - _OF_PARSERS for one in (first, own)]
+        if constants[0] == constants[1]:
+            raise fault("another version of DuckDB has spelt its query")
     return False
 
 
 def _printed(query: str, engine: Engine) -> str:
-    return str(engine.value("SELECT json_deserialize_sql(json_serialize_sql($1::text))", [query]))
+    """Without the names of the file and of its default schema, which a view may lose."""
+    printed = engine.value("SELECT json_deserialize_sql(json_serialize_sql($1::text))", [query])
+    places = rf"""('[^']*')|(?<![\w."])"?(?:{re.escape(engine.own_name)}"?\.(?=[^ .]+\.)|main\.)"""
+    for _ in ("file", "schema"):
+        printed = re.sub(places, r"\1", printed)
+    return str(printed)
+
+
+def _is_of_another_version(engine: Engine) -> bool:
+    """A DuckDB file's header names the version that made it, whose parser made its views."""
+    with Path(engine.label).expanduser().open("rb") as file:
+        return f"v{engine.version}".encode() not in file.read(128)
 
 
 def _planned(query: str, engine: Engine) -> str:
@@ -79,25 +129,22 @@ def _planned(query: str, engine: Engine) -> str:
     return json.dumps([{key: numbered(value) for key, value in node.items()} for node in nodes])
 
 
-_WAYS: dict[str, tuple[Callable[[str, Engine], str], tuple[type[exp.Expr], ...]]] = {
+_WAYS: dict[str, tuple[Callable[[str, Engine], str], _Kinds]] = {
     "duckdb": (_printed, ()),
     "postgres": (_planned, (exp.Limit, exp.Offset, exp.Fetch, exp.Window, exp.Values, exp.In)),
 }
 """By engine: how it spells a query, and the parts which that leaves out."""
 
 
-def _has_same_parts(
-    ours: exp.Query, theirs: exp.Query, kinds: tuple[type[exp.Expr], ...], engine: Engine
-) -> bool:
-    def parts(query: exp.Query) -> set[tuple[str, ...]]:
-        return {tuple(_leaves(node)) for node in query.find_all(*kinds)} - {()}
-
-    def values(found: set[tuple[str, ...]]) -> set[tuple[str, ...]]:
-        texts = (", ".join(f"CAST({leaf} AS text)" for leaf in part) for part in found)
+def _has_same_parts(sides: Iterable[Defined], kinds: _Kinds, engine: Engine) -> bool:
+    def values(parts: set[tuple[str, ...]]) -> set[tuple[str, ...]]:
+        texts = (", ".join(f"CAST({leaf} AS text)" for leaf in part) for part in parts if part)
         return {tuple(engine.value(f"SELECT ARRAY[{text}]")) for text in texts}
 
-    first, second = parts(ours), parts(theirs)
-    return first == second or values(first) == values(second)
+    ours, theirs = (
+        {tuple(_leaves(node)) for node in explicit_query(*side).find_all(*kinds)} for side in sides
+    )
+    return ours == theirs or values(ours) == values(theirs)
 
 
 def _leaves(part: exp.Expr) -> Iterator[str]:

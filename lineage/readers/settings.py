@@ -83,7 +83,8 @@ def is_database(model: Path | str) -> bool:
     if isinstance(model, str) or not is_file(model):
         return isinstance(model, str)
     with suppress(OSError), model.open("rb") as file:
-        return model.suffix == ".duckdb" or file.read(12)[8:] == b"DUCK"
+        head = file.read(20)
+        return model.suffix == ".duckdb" or (head[8:12] == b"DUCK" and 0 in head)
     return False
 
 

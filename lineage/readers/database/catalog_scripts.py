@@ -7,14 +7,19 @@ from importlib.resources import files
 from pathlib import PurePath
 from urllib.parse import quote
 
+from sqlglot import Dialect, TokenType
+
 from lineage.db import Engine, open_database
 from lineage.model import Project, TableKind, fault, table_name
 from lineage.model.diagnostics import UNDESCRIBED
 from lineage.readers.definitions import SourceFile
 from lineage.readers.find_files import matches
 from lineage.readers.settings import Settings
+from lineage.sql.parse.tokens import closing, on_this_level, places, word_at
 
 _NOT_IN_FILE_NAMES = re.compile(r"[\x00-\x1f%/\\]")
+_TAKES_LAMBDA = re.compile("(list_|array_)?(transform|apply|filter|reduce)")
+_ORDERED = {"quantile_cont": "percentile_cont", "quantile_disc": "percentile_disc", "mode": "mode"}
 _USUAL_PATH = """
     SELECT string_agg(quote_ident(name), ', '), set_config('search_path', 'public', true)
     FROM unnest(current_schemas(false)) AS name"""
@@ -39,10 +44,31 @@ def catalog_scripts(
             texts[file] = f"{texts.get(file, '')}{ddl};\n"
     top = _path(PurePath(engine.label).name)
     return engine.dialect, [
-        SourceFile(f"{top}/{file}", text)
+        SourceFile(f"{top}/{file}", _as_people_write(text) if engine.respells_views else text)
         for file, text in texts.items()
         if not matches(settings.exclude, file, None, settings)
     ]
+
+
+def _as_people_write(text: str) -> str:
+    """DuckDB prints a lambda in brackets, where it looks like JSON's arrow, and no WITHIN GROUP."""
+    if not re.search("->|lambda |quantile_|mode", text):
+        return text
+    tokens, edits = Dialect.get_or_raise("duckdb").tokenize(text), {}
+    for at in places(tokens, TokenType.L_PAREN):
+        name = tokens[at - 1].text.lower()
+        level = list(on_this_level(tokens, at + 1))
+        words = [word_at(tokens, place) for place in level]
+        if _TAKES_LAMBDA.fullmatch(name) and "," in words:
+            start = level[words.index(",")] + 1
+            if word_at(tokens, start) == "(":
+                edits |= {start: "", closing(tokens, start + 1): ""}
+                edits |= {start + 1: ""} if tokens[start + 1].text == "row" else {}
+        elif words[(order := int(name != "mode")) :][:1] == ["ORDER BY"] and name in _ORDERED:
+            edits |= {at - 1: _ORDERED[name], level[order]: ") WITHIN GROUP (ORDER BY"}
+    for at in sorted(edits, reverse=True):
+        text = text[: tokens[at].start] + edits[at] + text[tokens[at].end + 1 :]
+    return text
 
 
 def _path(*parts: str) -> str:

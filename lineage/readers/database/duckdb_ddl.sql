@@ -16,26 +16,31 @@ WITH relations AS (
     UNION ALL BY NAME
     SELECT database_name, schema_name, table_name AS name, '' AS folder, 2 AS place,
         'COLUMN' AS kind, column_name AS part, comment
-    FROM duckdb_columns() WHERE database_name = current_database() AND comment <> ''
+    FROM duckdb_columns(), ours WHERE database_name = current_database() AND comment <> ''
+    AND NOT (is_ours AND column_name IN ('_file', '_record'))
     UNION ALL BY NAME
     SELECT database_name, schema_name, function_name AS name, 'routines' AS folder, 'MACRO' AS kind,
         any_value(comment) AS comment, string_agg(concat('(', array_to_string(list_transform(parameters,
             lambda p, i: concat('"', replace(p, '"', '""'), '"', ' ' || parameter_types[i])), ', '),
-            ') AS ', if(function_type = 'macro', '', 'TABLE '), macro_definition), E',\n') AS overloads
+            ') AS ', if(function_type = 'macro', macro_definition, 'TABLE (' || macro_definition || ')')), E',\n') AS overloads
     FROM duckdb_functions(), ours
     WHERE database_name = current_database() AND NOT (is_ours AND function_name ^@ 'hll_') GROUP BY ALL
     UNION ALL BY NAME
     SELECT database_name, schema_name, type_name AS name, 'types' AS folder, labels
     FROM duckdb_types() WHERE labels IS NOT NULL
 )
-SELECT schema_name, folder, name, concat_ws(E';\n', ddl, 'CREATE MACRO ' || path || overloads,
+SELECT schema_name, folder, name, concat_ws(E';\n',
+    CASE WHEN kind = 'VIEW' AND home <> '' THEN 'USE ' || rtrim(home, '.') END, ddl,
+    'CREATE MACRO ' || path || overloads,
     'CREATE TYPE ' || path || ' AS ENUM (' || array_to_string(list_transform(labels,
         lambda label: '''' || replace(label, '''', '''''') || ''''), ', ') || ')',
     concat('COMMENT ON ', kind, ' ', path, '."' || replace(part, '"', '""') || '"', ' IS ''')
         || replace(nullif(comment, $1), '''', '''''') || '''') AS statements
 FROM (
-    SELECT *, format('"{}"."{}"', replace(schema_name, '"', '""'), replace(name, '"', '""')) AS path
+    SELECT *, if(schema_name = 'main', '', '"' || replace(schema_name, '"', '""') || '".') AS home,
+        home || '"' || replace(name, '"', '""') || '"' AS path
     FROM parts
 ), ours
 WHERE database_name = current_database() AND NOT (ours.is_ours AND schema_name = 'lineage')
-ORDER BY folder DESC, schema_name, name, place, statements
+-- A view looks in its own schema before `main`, so it must not meet those tables first.
+ORDER BY folder DESC, schema_name = 'main', schema_name, name, place, statements

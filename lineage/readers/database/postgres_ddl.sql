@@ -2,6 +2,8 @@
 WITH ours AS (
     SELECT relnamespace AS oid FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace
     WHERE nspname = 'lineage' AND relname = 'format'
+), hidden AS (
+    SELECT unnest(ARRAY['_file', '_record']) FROM ours
 ), our_triggers AS (
     SELECT tgfoid FROM pg_trigger WHERE NOT tgisinternal AND pg_get_triggerdef(oid) ~ 'lineage\.judged'
 ), about (catalog, oid, part, remark) AS NOT MATERIALIZED (
@@ -18,8 +20,8 @@ WITH ours AS (
         string_agg(quote_ident(attname), ', ' ORDER BY attnum) AS names
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
         pg_get_expr(adbin, adrelid, true) AS value
-    WHERE attnum > 0 AND NOT attisdropped AND NOT (attname IN ('_file', '_record')
-        AND EXISTS (TABLE ours) AND attrelid IN (SELECT oid FROM pg_class WHERE relkind = 'r'))
+    WHERE attnum > 0 AND NOT attisdropped AND NOT (attname IN (TABLE hidden)
+        AND attrelid IN (SELECT oid FROM pg_class WHERE relkind = 'r'))
     GROUP BY attrelid
 ), relations AS (
     SELECT c.*, c.oid::regclass::text AS name,
@@ -44,7 +46,7 @@ WITH ours AS (
     SELECT oid, format('COMMENT ON %s IS %s', CASE part WHEN 0 THEN kind || ' ' || name
         ELSE format('COLUMN %s.%I', name, attname) END, remark)
     FROM relations JOIN about USING (oid) LEFT JOIN pg_attribute ON (attrelid, attnum) = (oid, part)
-    WHERE catalog = 'pg_class'::regclass
+    WHERE catalog = 'pg_class'::regclass AND (part = 0 OR attname NOT IN (TABLE hidden))
 ), objects (catalog, oid, namespace, folder, name, ddl) AS (
     SELECT 'pg_class'::regclass, oid, relnamespace, '', relname, concat('CREATE ', kind, ' ', name,
         CASE WHEN relkind IN ('v', 'm')
