@@ -85,7 +85,7 @@ CASES = {
     ),
     "windows": Case(
         PAYMENTS,
-        2_000_000,
+        5_000_000,
         {
             "payments": """
                 SELECT i AS id, i % 50000 AS account, DATE '2020-01-01' + (i // 50000)::int AS day,
