@@ -52,6 +52,7 @@ nav:
       - preview.md
       - select.md
       - trace.md
+      - warehouses.md
       - check.md
       - plan.md
   - Running:
