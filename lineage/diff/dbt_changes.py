@@ -49,7 +49,7 @@ class DbtComparison:
 
     def _match(self, new: Project) -> Matching:
         same_code = {name for name, key in self._kept.items() if self._has_same_code(key)}
-        uncompiled = {name for name, key in self._kept.items() if _lacks_sql(*self._pairs[key])}
+        unknown = {name for name, key in self._kept.items() if self._is_unknown(key)}
         untouched: set[str] = set()
         for name, table in new.tables.items():
             is_same = name in same_code or (not table.dbt and table.kind is TableKind.EXTERNAL)
@@ -61,12 +61,17 @@ class DbtComparison:
             {self._old_tables[key].name: name for name, key in self._kept.items()},
             self._environment.names,
             frozenset(same_code),
-            frozenset((*unedited, *uncompiled)),
+            frozenset((*unedited, *unknown)),
             {
                 name: self._environment.translation(*self._pairs[key]).of_tree
                 for name, key in self._kept.items()
             },
         )
+
+    def _is_unknown(self, key: str) -> bool:
+        """One side lacks its SQL, or the catalog that gives a source or a seed its columns."""
+        kinds = self._old_tables[key].kind, self._tables[key].kind
+        return TableKind.EXTERNAL in kinds or _lacks_sql(*self._pairs[key])
 
     def _has_same_code(self, key: str) -> bool:
         was, now = self._pairs[key]
@@ -137,6 +142,10 @@ class DbtComparison:
         for name, (earlier, later) in self._settings(now.unique_id).items():
             if name == "materialized" and self._old_tables[now.unique_id].kind != table.kind:
                 continue  # told as a change of its kind
+            if name == "contract" and (breach := _breach(was, now)):
+                broken = change(_BREAKING, f"config:{table.name}", breach)
+                yield restated(broken, backfill=())
+                continue
             edit = change(_RESTATING, f"config:{table.name}", f"{name} changed")
             edit = replace(edit, before=_shown(earlier), after=_shown(later))
             is_harmless = name in _LEAVES_ROWS
@@ -176,6 +185,19 @@ def _columns(source: Table) -> dict[str, object]:
 def _keys(table: Table) -> tuple[object, ...]:
     required = {column.name for column in table.columns if column.not_null}
     return table.primary_key, sorted(key.columns for key in table.foreign_keys), required
+
+
+def _breach(was: NodeState, now: NodeState) -> str:
+    """How the new side breaks the old side's contract, beyond what its SQL shows."""
+    before, after = was.contract, now.contract
+    if before and not after:
+        return "its contract is no longer enforced"
+    retyped = (
+        f"{name} from {old} to {after[name]}"
+        for name, old in before.items()
+        if after.get(name, old).partition("(")[0] != old.partition("(")[0]
+    )
+    return (names := ", ".join(retyped)) and f"its contract changes the type of {names}"
 
 
 def _lacks_sql(*sides: NodeState) -> bool:

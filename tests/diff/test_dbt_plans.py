@@ -38,6 +38,7 @@ models:
   - name: stg_orders
     columns: [{name: id, data_tests: [unique, {not_null: {config: {severity: error}}}]}]
   - {name: described, description: Before.}
+  - {name: promised, config: {contract: {enforced: true}}, columns: [{name: id, data_type: int}]}
 exposures:
   - {name: board, type: dashboard, owner: {name: Sales}, depends_on: ["ref('priced')"]}
   - {name: mail, type: analysis, owner: {name: Sales}, depends_on: ["ref('stamped')"]}
@@ -72,6 +73,7 @@ select id from {ORDERS}
     "models/granted.sql": "select id from " + ORDERS,
     "models/commented.sql": "select o.id from " + ORDERS + " as o",
     "models/described.sql": "select id from " + ORDERS,
+    "models/promised.sql": "select id from " + ORDERS,
     "models/narrowed.sql": "select id, cents from " + ORDERS,
 }
 EDITS = [
@@ -87,6 +89,7 @@ EDITS = [
     ("models/properties.yml", "error", "warn", "additive test:not_null_stg_orders_id"),
     ("models/properties.yml", "unique, ", "", "widening test:unique_stg_orders_id"),
     ("models/properties.yml", "analysis", "ml", "additive exposure:mail"),
+    ("models/properties.yml", "enforced: true", "enforced: false", "breaking config:promised"),
     ("dbt_project.yml", "select: []", "select: [clerk]", "additive config:granted"),
     ("dbt_project.yml", "2020-01-01", "2020-01-02", "restating rows:recent"),
     ("models/commented.sql", "o.id from", "o.id -- the key\nfrom", None),
@@ -166,6 +169,12 @@ def test_each_edit_is_one_change(shop, side):
     expected = {change for *_, change in EDITS if change}
     # A `unique` and a `not_null` test together made its primary key.
     assert told(planned(shop, "prod", side)) == expected | {"breaking key:stg_orders"}
+
+
+def test_an_edited_seed_is_not_dropped_where_its_columns_are_unknown(shop, tmp_path):
+    alone = shutil.copytree(shop / "edited_ci", tmp_path / "target")
+    changes = told(planned(shop, "prod", alone))
+    assert {one for one in changes if "rates" in one} == {"restating rows:rates"}
 
 
 def test_all_that_dbt_calls_modified_is_listed(shop):

@@ -166,6 +166,13 @@ class NodeState:
         written = {key: self._written.get(key) for key in _PLACE}
         return written | {"macros": self.invocation.naming_macros}
 
+    @property
+    def contract(self) -> dict[str, str]:
+        """The types of its columns, if they are enforced."""
+        is_enforced = _part(self.entry, "contract").get("enforced")
+        columns = _part(self.entry, "columns") if is_enforced else {}
+        return {name: str(_part(columns, name).get("data_type")).lower() for name in columns}
+
     def settings(self, *, rendered: bool) -> Json:
         """Its config and properties. A config that is not `rendered` may still hold Jinja."""
         config = _part(self.entry, "config") if rendered else {}
