@@ -9,7 +9,8 @@ from lineage.tracer.backward_search import Role
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.results import Record, Values
 from lineage.tracer.seed_lines import SeedLines, seed_file
-from lineage.tracer.walk_back import Findings, record_columns
+from lineage.tracer.stored_tables import record_columns
+from lineage.tracer.walk_back import Findings
 
 Name = tuple[str, tuple[str | None, ...], int]
 """A table, what tells the record from others, and its number among those that are equal."""
@@ -48,7 +49,7 @@ def named_records(
     @cache
     def seed(name: str) -> tuple[str, SeedLines] | None:
         file = None if tables[name].file_column else seed_file(tables[name])
-        return file and (file.name, SeedLines(tables[name], file))
+        return (file.name, SeedLines(tables[name], file)) if file else None
 
     records = {}
     for name, (naming, asked) in read:

@@ -42,20 +42,22 @@ def stale_rows(
         found = runner.keep(rows, shown, [is_named(among, columns)], distinct=False)
         return found, Counter(row[: len(names)] for row in runner.texts(found, shown, (), None))
 
+    def compare(among: _Named) -> list[Stale]:
+        computed = read(rows, outputs, among)[1]
+        sides = (
+            [dict(zip(names, row, strict=True)) for row in sorted(some.elements(), key=str)]
+            for some in (stored - computed, computed - stored)
+        )
+        pairing = key or [name for name in names if name in among[1].values()]
+        return list(_differences(table, pairing, outputs, *sides))
+
     kept, stored = read(source, source.by_name, named)
-    computed = read(rows, outputs, named)[1]
-    if key and stored != computed:
+    found = compare(named)
+    if found and key and kept.size:  # what was tested may be what has changed
         keys = {source.by_name[name]: name for name in key}
-        by_key = runner.keep(kept, keys), keys
-        if kept.size:
-            computed |= read(rows, outputs, by_key)[1]
-            named = by_key
-    key = key or [name for name in names if name in named[1].values()]
-    sides = [
-        [dict(zip(names, row, strict=True)) for row in sorted(some.elements(), key=str)]
-        for some in (stored - computed, computed - stored)
-    ]
-    found = _differences(table, key, outputs, *sides)
+        named = runner.keep(kept, keys), keys
+        changes = [one for one in compare(named) if one.state != "lacking"]
+        found = changes + [one for one in found if one.state == "lacking"]
     return [one for one in found if one.state != "lacking" or not rows.is_superset], named
 
 

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from lineage.db import Engine, Relation
 from lineage.model import (
+    UNKNOWN_COLUMNS,
     Column,
     DataType,
     Gap,
@@ -21,11 +22,13 @@ from lineage.model.datatype import TEXT
 from lineage.model.dbt_nodes import ON_LATER_RUNS
 from lineage.model.loading import FileName, RecordNumber
 from lineage.sql import trees
+from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_query
 from lineage.sql.names import name_of, table_references
 from lineage.sql.parse.parser import parse_query, parse_type
 from lineage.tracer.operators.rows_and_columns import Stability
 from lineage.tracer.operators.split_tables import tables_read
+from lineage.transpile.prepare import native, underlying
 
 
 @dataclass
@@ -73,6 +76,10 @@ class Warehouse:
     def fit(self, found: Mapping[str, Relation], names: Collection[str]) -> None:
         """Change these tables of the project to what was `found` of them."""
         tables, keys = dict(self.project.tables), self.engine.primary_keys() if names else {}
+        if names and traits_of(self.engine.dialect).native:  # its own enums need no rewriting
+            held = {kind for name in found.keys() & names for _, kind in found[name].columns}
+            types = {n: t for n, t in self.project.types.items() if not (t.labels and n in held)}
+            self.project = replace(self.project, types=types)
         for name, table in self.project.tables.items():
             if name not in names:
                 continue
@@ -88,6 +95,7 @@ class Warehouse:
         self.project = replace(self.project, tables=tables)
         for table in (t for name, t in tables.items() if name in names and _is_unstored(t)):
             tables[table.name] = replace(table, kind=TableKind.VIEW)
+            self.unverified = {*self.unverified} - {table.name}
             self.stand_ins[table.name] = self.as_held(explicit_query(table, self.project))
 
     def _as_stored(self, table: Table, relation: Relation, key: list[str]) -> Table:
@@ -97,7 +105,7 @@ class Warehouse:
         for column in table.columns:
             name, type_ = held.get(column.name) or held.get(column.name.lower(), ("", ""))
             if name:
-                values[column.name] = trees.column(name, "lineage_held", column.stored_type)
+                values[column.name] = self._value(name, column.stored_type)
                 # Only in the engine's own dialect are our types to be compared with its.
                 is_cast = table.query and table.dialect == self.engine.dialect
                 columns.append(
@@ -116,7 +124,7 @@ class Warehouse:
         )
         if relation.kind == "file":
             item = parse_query(relation.query, table.location, self.engine.dialect)
-        if any(value.name != name for name, value in values.items()):
+        if any(isinstance(v, exp.Cast) or v.name != name for name, v in values.items()):
             item = trees.typed_select(values, trees.aliased(item, "lineage_held"))
         self.stand_ins[table.name] = item
         fixed = table.fixed_columns or tuple(columns) != table.columns
@@ -133,8 +141,25 @@ class Warehouse:
         kind = TableKind.TABLE if relation.kind == "table" and table.query else table.kind
         return replace(table, kind=kind, primary_key=enforced, grain_columns=claimed)
 
+    def _value(self, name: str, datatype: DataType | None) -> exp.Expr:
+        """Our SQL expects an enum as a run stores it, which is as text."""
+        value, types = trees.column(name, "lineage_held", datatype), self.project.types
+        core = datatype and (datatype.element or datatype)
+        if datatype and core and types.get(core.name, core).labels:
+            return native(trees.typed_cast(value, underlying(datatype, types)))
+        return value
+
     def _lack(self, table: Table, column: str | None, reason: str, fix: str) -> None:
         self.lacking[table.name, column] = Gap(table.location, reason, fix, writes=(table.name,))
+
+
+def record_columns(table: Table) -> list[str]:
+    """Those that tell a table's records apart, and its key."""
+    origin = [column.name for column in (table.file_column, table.record_column) if column]
+    is_seed = table.dbt and table.dbt.resource_type == "seed"  # all its values find its line
+    if origin or (table.primary_key and not is_seed):
+        return [*origin, *(table.primary_key or table.grain_columns)]
+    return [name for name in table.by_name if name != UNKNOWN_COLUMNS]
 
 
 def _is_unstored(table: Table) -> bool:
@@ -159,26 +184,34 @@ def _as_fully_built(table: Table) -> Table:
     """With the query that would fill it anew. An incremental one passes over what it has seen."""
     if _is_judged(table):
         return table
-    table = replace(table, foreign_keys=(), inputs=tuple(tables_read(table)))
+    named = map(name_of, table_references(table.query)) if table.query else ()
+    referred = {key.table for key in table.foreign_keys}.difference(named, tables_read(table))
+    inputs = tuple(name for name in table.inputs if name not in referred)
+    table = replace(table, foreign_keys=(), inputs=inputs)
     if not table.query:
         return table
     query = table.query.copy()
     if table.dbt and table.dbt.resource_type == "snapshot":
         for output in query.selects[1:]:  # dbt keeps these from run to run
             output.unalias().meta["stability"] = Stability.VOLATILE
-    reads = {cte.alias: {name_of(n) for n in cte.find_all(exp.Table)} for cte in query.ctes}
-    itself = {table.name, *(name for name, read in reads.items() if read == {table.name})}
+    own = [node for node in table_references(query) if name_of(node) == table.name]
+    ctes: set[str] = set()
+
+    def reads_only_itself(tree: exp.Expr) -> bool:
+        nodes = list(tree.find_all(exp.Table))
+        others = (node for node in nodes if all(node is not one for one in own))
+        return bool(nodes) and all(not node.db and node.name in ctes for node in others)
+
+    for cte in query.find_all(exp.CTE, bfs=False) if own else ():
+        ctes |= {cte.alias} if reads_only_itself(cte) else set()
     for clause in list(query.find_all(exp.Where, exp.Having, exp.Qualify)):
         for test in trees.conjuncts(clause):
-            read = {name_of(node) for node in test.find_all(exp.Table)}
-            if test.meta_get(ON_LATER_RUNS) or (read and read <= itself):
+            if test.meta_get(ON_LATER_RUNS) or (own and reads_only_itself(test)):
                 test.replace(exp.true())
-    for node in [node for node in table_references(query) if name_of(node) == table.name]:
-        nulls = (
-            trees.typed_cast(exp.null(), c.stored_type or TEXT).as_(c.name, True)
-            for c in table.columns
-        )
-        node.replace(exp.select(*nulls).where(exp.false()).subquery(node.alias_or_name))
+    for node in own:  # what else it reads of itself, a first run finds empty
+        nulls = {c.name: trees.typed_cast(exp.null(), c.stored_type or TEXT) for c in table.columns}
+        empty = exp.select(*(null.as_(name, quoted=True) for name, null in nulls.items()))
+        node.replace(empty.where(exp.false()).subquery(node.alias_or_name))
     rules = (
         replace(rule, reads=tuple(read for read in rule.reads if read.table != table.name))
         for rule in table.row_rules

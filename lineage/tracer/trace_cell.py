@@ -195,7 +195,7 @@ def find_row(
 ) -> tuple[exp.Expr, str | None]:
     """The condition in the source's variables, and the cell's value. Raises LineageError.
 
-    No condition can name one of several rows that are equal in every column, so it may name all.
+    No condition can name one of several records that are equal, so it may name them all.
     """
     table, columns = source.definition.table, source.by_name
     assert table is not None
@@ -207,7 +207,7 @@ def find_row(
         if error.fix:
             raise
         raise fault(error.message, _PLACE, "check the condition's values and types") from None
-    is_whole = len(columns) == len(table.columns)
+    is_whole = not table.query and len(columns) == len(table.columns)
     if size == 1 or (size and is_whole and runner.keep(source, source.columns, [where]).size == 1):
         return where, rows[0][column]
     plain = (n for n, one in columns.items() if is_listable(one.type) and not one.is_looked_up)

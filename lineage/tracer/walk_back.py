@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, Table
+from lineage.model import Table
 from lineage.sql import trees
 from lineage.tracer import results
 from lineage.tracer.backward_search import (
@@ -37,6 +37,7 @@ from lineage.tracer.operators.rows_and_columns import (
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.rowsets import RowSet, Where, member, tested_set
 from lineage.tracer.stale_rows import is_named, stale_rows
+from lineage.tracer.stored_tables import record_columns
 from lineage.tracer.suppliers import checked_pick, computed_suppliers, placed_suppliers, suppliers
 from lineage.tracer.supplying_operands import is_ranking
 from lineage.tracer.windows import back_through_windows
@@ -155,12 +156,9 @@ class _Walk:
         for name in (n for n in levels if definition.is_stored and levels[n] is Stability.VOLATILE):
             why = f"{name} comes out otherwise each time, so what is stored cannot be checked"
             self.findings.unchecked[f"{table.name}.{why}"] = None
-        if request.role.follows_value and any(
-            one.state == "gone" or one.column in request.wanted for one in stale
-        ):
-            self.findings.unmarked[f"{table.name} holds a value that its query does not give"] = (
-                None
-            )
+        parted = (one.state == "gone" or one.column in request.wanted for one in stale)
+        if request.role.follows_value and stale and (found[0] is rows or any(parted)):
+            self.findings.unmarked[f"{table.name} does not hold what its query gives"] = None
             return None
         return is_named(found, definition.outputs)
 
@@ -203,14 +201,6 @@ class _Walk:
             return self.runner.keep(source, columns, where, context)
         where = (member(self.runner.keep(source, columns, where, context)),) if context else where
         return self.runner.keep(source, columns, where, distinct=False)
-
-
-def record_columns(table: Table) -> list[str]:
-    """Those that tell a table's records apart, and its key."""
-    origin = [column.name for column in (table.file_column, table.record_column) if column]
-    if origin or (table.primary_key and not table.dbt):
-        return [*origin, *(table.primary_key or table.grain_columns)]
-    return [name for name in table.by_name if name != UNKNOWN_COLUMNS]
 
 
 def _given_set(question: Question, source: op.Source) -> RowSet | None:

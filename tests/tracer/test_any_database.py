@@ -62,10 +62,20 @@ SHAPES = {
         ),
     ),
     "other letter case": (
-        f'{ORDERS} {ROWS} {TOTALS} CREATE VIEW "Doubled" AS SELECT person AS "Person", total * 2 AS "Twice" FROM totals',
+        f"{ORDERS} {ROWS} {TOTALS} "
+        'CREATE VIEW "Doubled" AS SELECT person AS "Person", total * 2 AS "Twice" FROM totals',
         MODEL,
     ),
     "a table that nothing needs is missing": (BUILT, f"{MODEL} CREATE TABLE other (id int)"),
+    "a table that only a key refers to is missing": (
+        BUILT,
+        "CREATE TABLE people (id int PRIMARY KEY);"
+        + MODEL.replace("person int", "person int REFERENCES people"),
+    ),
+    "a CTE that nothing reads": (
+        BUILT,
+        MODEL.replace("doubled AS", "doubled AS WITH unused AS (SELECT * FROM orders)"),
+    ),
     "a temporary table that is gone": (
         f"{ORDERS} {ROWS} CREATE TEMP TABLE totals AS {QUERY} {DOUBLED.replace('VIEW', 'TABLE')}",
         f"{ORDERS} CREATE TEMP TABLE totals AS {QUERY} {DOUBLED.replace('VIEW', 'TABLE')}",
@@ -99,7 +109,8 @@ def test_equal_rows_without_a_key_are_each_a_record(db):
 
 def test_file_and_line_come_from_their_columns(db):
     script = """CREATE TABLE orders (id int, person int, amount int, _file text, _record bigint);
-        INSERT INTO orders VALUES (1, 1, 5, 'a.csv', 2), (3, 1, 1, 'a.csv', 4), (4, 1, 7, NULL, NULL);"""
+        INSERT INTO orders VALUES (1, 1, 5, 'a.csv', 2),
+        (3, 1, 1, 'a.csv', 4), (4, 1, 7, NULL, NULL);"""
     found = traced(db, script + TOTALS + DOUBLED)
     assert [one.place for one in found.records] == ["orders (id=4)", "a.csv:2"]
     journey = follow_record(load_project({"model.sql": MODEL}), "a.csv", 4, db)
@@ -150,7 +161,7 @@ def test_a_row_that_a_table_lacks_is_not_behind_the_value(db):
     assert (found.value, ids(found.suppliers)) == ("21", ["1", "2", "4"])
     assert [(one.state, one.key) for one in found.stale] == [("lacking", {"person": "3"})]
     journey = follow_row(load_project({"model.sql": MODEL}), "orders", "id = 5", db)
-    assert [(one.table, one.state) for one in journey.stale][0] == ("totals", "lacking")
+    assert (journey.stale[0].table, journey.stale[0].state) == ("totals", "lacking")
 
 
 def test_a_view_that_is_not_the_models_is_found_out(db):
@@ -213,3 +224,30 @@ def test_the_tracer_imports_no_runtime_and_no_reader():
 import sys, lineage.tracer.trace_cell, lineage.tracer.trace_record
 print([name for name in sys.modules if name.startswith(("lineage.runtime", "lineage.readers"))])"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_a_cte_with_the_tables_name_keeps_its_condition(db):
+    table = """CREATE TABLE big AS WITH big AS (SELECT id FROM orders WHERE amount > 4)
+        SELECT person, sum(amount) AS x FROM orders WHERE id IN (SELECT id FROM big) GROUP BY 1;"""
+    found = traced(db, ORDERS + ROWS + table, ORDERS + table, "big.x")
+    assert (found.exact, ids(found.records)) == (True, ["1", "4"])
+
+
+def test_a_script_that_adds_the_newer_rows(db):
+    declared = "CREATE TABLE t (id int, third numeric(6, 1));"
+    insert = """INSERT INTO t WITH seen AS (SELECT coalesce(max(id), 0) AS id FROM t)
+        SELECT id, amount / 3.0 FROM orders WHERE id > (SELECT id FROM seen);"""
+    script = f"{ORDERS} {ROWS} {declared} {insert} INSERT INTO orders VALUES (5, 1, 1); {insert}"
+    found = traced(db, script, ORDERS + declared + insert, "t.third", "third = 1.7")
+    assert (found.doubts, ids(found.suppliers)) == ((), ["1"])
+
+
+def test_a_column_of_an_enum(db):
+    declared = (
+        "CREATE TYPE size AS ENUM ('small', 'big'); CREATE TABLE t (id int PRIMARY KEY, s size);"
+    )
+    test = "s > 'small'::size" if "://" in db else "s = 'big'::size"  # DuckDB refuses an order
+    view = f"CREATE VIEW v AS SELECT s AS x FROM t WHERE {test};"
+    rows = "INSERT INTO t VALUES (1, 'small'), (2, 'big');"
+    found = traced(db, declared + rows + view, declared + view, "v.x", "x = 'big'")
+    assert (found.doubts, ids(found.suppliers)) == ((), ["2"])

@@ -44,7 +44,8 @@ snapshots:
 """,
     "models/paid.sql": "{{ config(materialized='ephemeral') }}"
     "select * from {{ source('raw', 'events') }} where amount > 0",
-    "models/thirds.sql": "select id, cast(amount / 3.0 as numeric(8,2)) as third from {{ ref('paid') }}",
+    "models/thirds.sql": "select id, cast(amount / 3.0 as numeric(8,2)) as third "
+    "from {{ ref('paid') }}",
     "models/facts.sql": """{{ config(materialized='incremental', unique_key='id') }}
         select id, zip, amount * 2 as twice, day, now() as loaded_at from {{ ref('paid') }}
         {% if is_incremental() %} where day > (select max(day) from {{ this }}) {% endif %}""",
@@ -59,14 +60,16 @@ snapshots:
 }
 FROM_A_FILE = {
     "tax.csv": "id,tax\n1,7\n2,8\n",
-    "models/files.yml": "sources: [{name: f, tables: [{name: tax, config: {external_location: tax.csv}}]}]",
+    "models/files.yml": "sources: [{name: f, tables: "
+    "[{name: tax, config: {external_location: tax.csv}}]}]",
     "models/taxed.sql": "select id, tax + 1 as due from {{ source('f', 'tax') }}",
 }
 FIRST = """
 CREATE SCHEMA raw;
 CREATE TABLE raw.events (id int, zip int, amount int, day int);
 CREATE TABLE raw.people (id int PRIMARY KEY, city text, seen timestamp);
-INSERT INTO raw.events VALUES (1, 2138, 10, 1), (2, 10001, 20, 2), (3, 5, 30, 2), (4, 5, 40, 2), (9, 5, -1, 2);
+INSERT INTO raw.events VALUES (1, 2138, 10, 1), (2, 10001, 20, 2), (3, 5, 30, 2),
+    (4, 5, 40, 2), (9, 5, -1, 2);
 INSERT INTO raw.people VALUES (1, 'Oslo', '2020-01-01'), (2, 'Rome', '2020-01-01')"""
 SECOND = """
 INSERT INTO raw.events VALUES (5, 2138, 50, 3);
