@@ -130,6 +130,11 @@ class QueryRunner:
         core = datatype and (datatype.element or datatype)
         return bool(core and core.name in traits_of(self.engine.dialect).types_without_equality)
 
+    def _is_enum(self, datatype: DataType | None) -> bool:
+        """One that is held as text cannot be put in order."""
+        core = datatype and (datatype.element or datatype)
+        return bool(core and self.dialect.project.types.get(core.name, core).labels)
+
     def _ordered(
         self,
         values: dict[str, exp.Expr],
@@ -142,7 +147,7 @@ class QueryRunner:
         keys = [
             exp.Ordered(this=variable.node(), nulls_first=False)
             for variable in order
-            if not self.lacks_equality(variable.type)
+            if not (self.lacks_equality(variable.type) or self._is_enum(variable.type))
         ]
         query.set("order", exp.Order(expressions=keys) if keys else None)
         return self.engine.rows(self._sql(query.limit(limit, copy=False) if limit else query))
