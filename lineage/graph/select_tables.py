@@ -16,16 +16,7 @@ _TERM = re.compile(
 )
 _CONSUMERS = ("exposure", "metric", "semantic_model", "saved_query")
 _METHODS = (
-    "fqn",
-    "tag",
-    "path",
-    "file",
-    "source",
-    "package",
-    "resource_type",
-    "layer",
-    "group",
-    "access",
+    *"fqn tag path file source package resource_type layer group access".split(),
     *_CONSUMERS,
 )
 
@@ -78,7 +69,7 @@ def links(graph: Graph) -> tuple[_Links, _Links]:
         parents[key] = {*one.uses, *(read.table for read in one.reads)}
     children: dict[str, set[str]] = {name: set() for name in parents}
     for name, own in parents.items():
-        own &= parents.keys() - {name} if own else own
+        own -= {other for other in own if other == name or other not in parents}
         for parent in own:
             children[parent].add(name)
     return parents, children

@@ -154,10 +154,14 @@ def _manifest_of(folder: Path) -> Path:
     )
 
 
-_NO_CODE = re.compile(r"--[^\n]*|/\*.*?\*/|^[ \t]*#[ !][^\n]*|'[^']*'", re.DOTALL | re.MULTILINE)
+_NO_CODE = re.compile(
+    r"""--[^\n]*|/\*.*?\*/|^[ \t]*(\#[ !]|\\(echo|pset|timing|x)\b)[^\n]*
+    | '[^']*'|"[^"\n]*"|`[^`\n]*`|\[[\w ]+\]|\bfor\s+update\b""",
+    re.DOTALL | re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
 _WRITES = re.compile(
-    r"\b(alter|call|copy|create|delete|drop|exec(ute)?|insert|into|merge|truncate|update)\b"
-    r"|;\s*(?![\s;(]|\Z|(select|with|use|set|go)\b)",
+    r"\b(alter|call|copy|create|delete|drop|exec(ute)?|insert|into|merge|truncate|update)\b|\\"
+    r"|;\s*(?![\s;(]|\Z|(declare|describe|explain|go|print|select|set|show|use|with)\b)",
     re.IGNORECASE,
 )
 

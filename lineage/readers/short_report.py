@@ -56,6 +56,5 @@ def _by_kind(faults: tuple[Diagnostic, ...], names: Collection[str]) -> Iterator
 def kind_of(fault: Diagnostic, names: Collection[str]) -> tuple[str, ...]:
     """The first words of its message that are ours, and not the model's."""
     words = _WORD.findall(fault.message.partition(":")[0])
-    return tuple(word for word in words if word.isalpha() and word.islower() and word not in names)[
-        :4
-    ]
+    ours = (word for word in words if word.isalpha() and word.islower() and word not in names)
+    return tuple(ours)[:4]

@@ -39,6 +39,7 @@ NO_MODELS = {
     "empty.yml": "# later\n",
     "empty.sql": "-- later\n",
     "report.sql": "SELECT total FROM orders;\nSELECT TOP 3 [no such] FROM elsewhere",
+    "dated.sql": "DECLARE @day date = '2020-01-01'; SELECT [update], \"it's\" FROM orders",
     "node_modules/a/b.sql": "nonsense",
     "env/pyvenv.cfg": "",
     "env/lib/a.sql": "nonsense",
@@ -52,7 +53,7 @@ def test_what_is_no_model_is_counted(cli):
     result = cli("graph", "-m", ".")
     assert tables(result) == {"orders"}
     (line,) = result.stderr.splitlines()
-    counts = "other YAML (6)", "empty (2)", "only queries (1)", "packages (2)", "dbt project (1)"
+    counts = "other YAML (6)", "empty (2)", "only queries (2)", "packages (2)", "dbt project (1)"
     assert all(count in line for count in counts)
     assert "report.sql: only queries" in cli("check", "-m", ".", "--passed-over").stdout
 
