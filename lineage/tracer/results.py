@@ -249,22 +249,6 @@ TIED = "has rows that tie in an order that decides between them"
 VOLATILE = "has a volatile condition, or takes first rows without an order"
 
 
-_STALE_SHOWN = 3
-
-
-def stale_gaps(stale: Iterable[Stale], project: Project, dialect: str) -> Iterator[str]:
-    """The first of each table, with what may explain them. `dialect` is the engine's."""
-    for name, group in groupby(stale, lambda one: one.table):
-        table, found = project.tables[name], list(map(str, group))
-        yield from found[:_STALE_SHOWN]
-        if rest := found[_STALE_SHOWN:]:
-            yield f"{name} parts from its query in {len(rest):,} more places"
-        if table.dbt and table.dbt.resource_type == "snapshot":
-            yield f"{name} is a snapshot, which keeps versions that its source no longer has"
-        elif table.dialect != dialect:
-            yield f"if {name} was built from this SQL as it stands, give --dialect {dialect}"
-
-
 def columns_behind(project: Project, table: str, column: str) -> list[tuple[str, str]]:
     """Those that make a cell's value, or decide the rows of a table on its way."""
     tables = [project.tables[name] for name in sorted(upstream([table], project))]

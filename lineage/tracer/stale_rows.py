@@ -1,9 +1,10 @@
 """Comparing the rows that a table holds with those that its query gives now."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
+from itertools import groupby
 from math import isclose
 
 from sqlglot import exp
@@ -15,11 +16,13 @@ from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stabilit
 from lineage.tracer.query_runner import QueryRunner, group_keys
 from lineage.tracer.results import Stale, Values
 from lineage.tracer.rowsets import RowSet, member
+from lineage.tracer.stored_tables import Warehouse
 
 _Counted = Counter[tuple[str | None, ...]]
 _Named = tuple[RowSet, Mapping[Variable, str]]
 """Some rows of a table: a set, and the table's name for each of its columns that count."""
 _EXACT_PLACES = 9
+_STALE_SHOWN = 3
 
 
 def stale_rows(
@@ -59,6 +62,20 @@ def stale_rows(
         changes = [one for one in compare(named) if one.state != "lacking"]
         found = changes + [one for one in found if one.state == "lacking"]
     return [one for one in found if one.state != "lacking" or not rows.is_superset], named
+
+
+def stale_gaps(stale: Iterable[Stale], warehouse: Warehouse) -> Iterator[str]:
+    """The first of each table, with what may explain them."""
+    project, dialect = warehouse.project, warehouse.engine.dialect
+    for name, group in groupby(stale, lambda one: one.table):
+        table, found = project.tables[name], list(map(str, group))
+        yield from found[:_STALE_SHOWN]
+        if rest := found[_STALE_SHOWN:]:
+            yield f"{name} parts from its query in {len(rest):,} more places"
+        if table.dbt and table.dbt.resource_type == "snapshot":
+            yield f"{name} is a snapshot, which keeps versions that its source no longer has"
+        elif table.dialect != dialect and name in warehouse.stand_ins:
+            yield f"if {name} was built from this SQL as it stands, give --dialect {dialect}"
 
 
 def naming_columns(table: Table) -> Collection[str]:

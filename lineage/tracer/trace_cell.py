@@ -42,9 +42,9 @@ from lineage.tracer.results import (
     Values,
     columns_behind,
     gaps_behind,
-    stale_gaps,
 )
 from lineage.tracer.rowsets import is_listable
+from lineage.tracer.stale_rows import stale_gaps
 from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.walk_back import Findings, walk_back
 
@@ -81,7 +81,7 @@ def trace_cell(warehouse: Warehouse, cell: str, where: str) -> Trace:
     steps = _steps(runner, project, definitions, findings, (*records.values(),))
     stale = tuple({str(one): one for one in findings.stale}.values())
     gaps = (
-        *stale_gaps(stale, project, engine.dialect),
+        *stale_gaps(stale, warehouse),
         *findings.unchecked,
         *gaps_behind(project, table.name, column.name, warehouse.edited),
         *runner.hidden_rows(definitions),

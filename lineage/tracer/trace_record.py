@@ -11,9 +11,10 @@ from lineage.tracer.naming_records import named_records, records_read
 from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
 from lineage.tracer.query_runner import QueryRunner, key_of
-from lineage.tracer.results import Journey, Record, gaps_ahead, stale_gaps
+from lineage.tracer.results import Journey, Record, gaps_ahead
 from lineage.tracer.rowsets import RowSet
 from lineage.tracer.seed_lines import SeedLines, seed_file
+from lineage.tracer.stale_rows import stale_gaps
 from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.trace_cell import condition_for, find_row, parse_where
 from lineage.tracer.walk_back import walk_back
@@ -103,7 +104,7 @@ def _follow(
             follower.follow(definition, starts if follower.line else (), given.get(name))
     stale = tuple({str(one): one for one in follower.stale}.values())
     gaps = (
-        *stale_gaps(stale, project, warehouse.engine.dialect),
+        *stale_gaps(stale, warehouse),
         *dict.fromkeys(gap.reason for gap in lacking.values()),
         *gaps_ahead(project, affected, [name for name in warehouse.edited if name in affected]),
         *follower.runner.hidden_rows(definitions),
