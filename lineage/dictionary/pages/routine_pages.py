@@ -12,6 +12,8 @@ from lineage.model.edges import Statement
 if TYPE_CHECKING:
     from lineage.model.routine import Routine
 
+_FOR_TRIGGERS = ("the new rows", "the old rows")
+
 
 def all_routines(ctx: PageContext) -> Iterator[Page]:
     routines = sorted(ctx.facts.project.routines.values(), key=lambda one: one.name)
@@ -46,7 +48,7 @@ def _as_written(ctx: PageContext, routine: "Routine") -> dict[Statement, list[st
             if step and step != one and one in found:
                 del found[one][step.target]
                 found[one] |= found.pop(step, every[step])
-    return {one: sorted(inputs) for one, inputs in found.items()}
+    return {one: sorted(found[one]) for one in found if one.target not in _FOR_TRIGGERS}
 
 
 def _gaps(ctx: PageContext, routine: "Routine") -> list[Gap]:

@@ -34,13 +34,13 @@ def read(
 ) -> None:
     """Add what the files define to `definitions`, and their faults to `diagnostics`."""
     script, files = Script(dialect, definitions, diagnostics), list(files)
-    parsed = {one.name: _parsed(one, script) for file in files for one in file.with_included()}
+    parsed = {one: _parsed(one, script) for file in files for one in file.with_included()}
     follower = None
     if all(
         _is_plain(block, script) for found in parsed.values() for batch in found for block in batch
     ):
         for file in files:
-            _read_plain(file, parsed[file.name], script)
+            _read_plain(file, parsed[file], script)
     else:
         from lineage.readers.sql.procedural.follow_blocks import BlockFollower
 
@@ -52,7 +52,7 @@ def read(
     pin_later_tables(script)
     apply_waiting(script)
     define_partitions(script)
-    _note_late_errors(parsed, script)
+    _note_late_errors({file.name: found for file, found in parsed.items()}, script)
     keep_tables_read(script)
     final_names = add_tables(script)
     definitions.functions.extend(script.functions.values())

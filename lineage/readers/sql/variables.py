@@ -1,5 +1,6 @@
 """The variables that a statement can see. Each is a step, which a query that names it reads."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -28,6 +29,10 @@ from lineage.sql.parse.tokens import (
 VALUE = "value"
 """The column of a variable's step."""
 _OPERATORS = frozenset("+-*/%&|^")
+_MAY_BE_COLUMN = re.compile(
+    rf"(?!([cgilopv]{{0,2}}|arg|in|out|param|quoted|var)_|.*{STEP_MARK.pattern})\w+", re.IGNORECASE
+)
+"""A table that nothing defines may have such a name too. Prefixes like `v_` mark variables."""
 _ABOUT_ROWS = phrases("COUNT EXISTS FIRST FOUND ISOPEN LAST LIMIT NEXT NOTFOUND PRIOR ROWCOUNT")
 """What a list or a cursor is asked."""
 
@@ -95,6 +100,16 @@ class Variables:
         variable = self.get(parts[0])
         return (variable, 1) if variable else None
 
+    def meant_by(self, value: exp.Expr) -> tuple[Variable | None, str]:
+        """The variable that an expression is, or of which it is the given field."""
+        parts = [part.name for part in value.parts] if isinstance(value, exp.Column) else [""]
+        variable, length = self.find(parts) or (None, len(parts))
+        return variable, "".join(parts[length:][:1])
+
+    def whole(self, value: exp.Expr) -> Variable | None:
+        variable, member = self.meant_by(value)
+        return None if member else variable
+
     def starting(self, code: Cursor) -> tuple[Variable, int] | None:
         """The same for the name that comes next."""
         end = code.at + (3 if code.peek(1) == "." else 1)
@@ -143,6 +158,10 @@ class Variables:
             return
         if variable.name == "row_count" and around[2:] == ["(", ")"]:
             del tokens[at + 1 : at + 3]
+        elif self.language.select_assigns and around[2] == "." and word_at(tokens, at + 3) == "(":
+            method, bracket = tokens[at + 2 : at + 4]  # of XML
+            is_alone = word_at(tokens, at + 4) == ")"
+            tokens[at : at + 4] = [method, bracket, token, *written("," * (not is_alone), token)]
         elif variable.is_list and around[2] == "%" and around[3] in _ABOUT_ROWS:
             tokens[at + 1] = like(token, TokenType.DOT, ".")
         elif around[2] in _OPERATORS and around[3] == "=":
@@ -273,7 +292,8 @@ class Variables:
         name = ".".join(parts)
         node.args.clear()
         node.set("this", exp.Identifier(this=name, quoted=False))
-        node.meta[VARIABLE] = "first" if self.language.bare_names == "variable" else "last"
+        if self.language.bare_names != "column" or not _MAY_BE_COLUMN.fullmatch(name):
+            node.meta[VARIABLE] = "first" if self.language.bare_names == "variable" else "last"
         if parts[1:] and isinstance(node.parent, exp.Select) and node.arg_key == "expressions":
             alias = exp.Alias(alias=trees.identifier(parts[-1]))
             node.replace(alias).set("this", node)

@@ -8,15 +8,13 @@ from sqlglot import exp
 from lineage.model import Column
 from lineage.model.versions import STEP_MARK
 from lineage.readers.sql.cursor import Cursor, phrases
-from lineage.readers.sql.procedural.code_state import Session
+from lineage.readers.sql.procedural.code_state import FETCHED, ROW_COUNT, Session
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.step_tables import assign, guard
 from lineage.readers.sql.variables import Variable
 from lineage.sql import trees
 from lineage.sql.parse.tokens import on_this_level, word_at, written
 
-ROW_COUNT, FETCHED = "the row count", "@@fetch_status"
-"""The names of the variables that the engine sets after each statement."""
 INTO = ("INTO", "BULK COLLECT INTO")
 _GIVE_ROWS = phrases("CALL EXECUTE SELECT WITH")
 

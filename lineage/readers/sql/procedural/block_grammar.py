@@ -42,6 +42,14 @@ _STARTS_BODY = phrases("""
 """)
 _BEFORE_OTHER_AS = phrases("EXEC EXECUTE NEW OLD SELF")
 _OF_METHODS = phrases("CONSTRUCTOR MAP+MEMBER MEMBER ORDER+MEMBER OVERRIDING+MEMBER STATIC")
+_TIMINGS = (
+    "BEFORE STATEMENT",
+    "BEFORE EACH ROW",
+    "INSTEAD OF EACH ROW",
+    "AFTER EACH ROW",
+    "AFTER STATEMENT",
+)
+"""The sections of a compound trigger, in the order in which they run."""
 _DEEPEST = 100
 
 
@@ -57,6 +65,14 @@ def parse_blocks(code: Cursor, *, in_body: bool) -> Iterator[Block]:
             code.at, parser.depth = first, 0
             is_batch = in_body or parser.language.batch_end or parser.language.sets_delimiter
             yield Faulty(code.rest() if is_batch else parser.to_semicolon(), error)
+
+
+def _time_of_section(block: Block) -> int:
+    return (
+        1 + _TIMINGS.index(block.code.restarted().take(*_TIMINGS))
+        if isinstance(block, Begin)
+        else 0
+    )
 
 
 class _Parser:
@@ -167,6 +183,7 @@ class _Parser:
         code.expect("END")
         if words:
             code.expect(*words)
+        code.take(*_TIMINGS)
         is_last = code.peek(1) == ";" or code.at + 1 == len(code.tokens)
         if self.language.needs_semicolons and is_last and code.peek() not in (";", "END"):
             code.at += 1  # its label
@@ -187,10 +204,14 @@ class _Parser:
                 raise code.unexpected("BEGIN")
             if code.peek(1) in ("FUNCTION", "MEMBER", "PROCEDURE"):
                 code.take(*_OF_METHODS)
-            if self.language.bare_calls and (kind := code.take("PROCEDURE", "FUNCTION")):
+            if self.language.bare_calls and code.take(*_TIMINGS):
+                code.expect("IS")
+                body.append(self._begin(start))
+            elif self.language.bare_calls and (kind := code.take("PROCEDURE", "FUNCTION")):
                 body.append(self._routine(start, kind))
             elif not (code.take(";", "DECLARE") or self._label()):
                 body.append(Declaration(self.to_semicolon()))
+        body.sort(key=_time_of_section)
         is_try = code.take("BEGIN TRY", "BEGIN") == "BEGIN TRY"
         if code.take("ATOMIC", "NOT ATOMIC") and code.take("WITH ("):
             code.at = closing(code.tokens, code.at) + 1
@@ -301,7 +322,7 @@ class _Parser:
             while code:
                 statements += [] if code.take(";") else [self.statement()]
             body = Begin(self._since(start), statements, [])
-        elif has_body and code.peek(-1) in language.body_follows:
+        elif has_body and code.peek(-1) in (*language.body_follows, "TRIGGER"):
             body = self._begin(code.at)
         elif has_body:
             body = self.statement()
@@ -323,11 +344,8 @@ class _Parser:
                 code.at += 1
                 if after not in ("EXTERNAL", "LANGUAGE") and not code.at_string():
                     return True
-            elif self._starts_body(before, word, after):
+            elif self._starts_body(before, word, after) or code.take("COMPOUND TRIGGER"):
                 return True
-            elif word == "COMPOUND" and after == "TRIGGER":
-                code.rest()
-                break
             try:
                 code.skip()
             except LineageError:

@@ -27,7 +27,9 @@ from lineage.readers.sql.variables import Variable, join_marks
 from lineage.sql import trees
 from lineage.sql.parse.tokens import STRINGS, Tokens, word_of
 
-_ENDS_INTO = ("(", ";", "from", "select", "using")
+ROW_COUNT, FETCHED = "the row count", "@@fetch_status"
+"""The names of the variables that the engine sets after each statement."""
+_ENDS_INTO = ("(", ";", "=", ":=", "from", "select", "using")
 
 
 class Moment(NamedTuple):
@@ -82,6 +84,8 @@ class Session(Values, ABC):
         super().__init__(script)
         self.shared: dict[StoredCode, tuple[Frame, ScriptTable] | None] = {}
         """The routines that are followed once for many calls, with the step of those calls."""
+        self.passed: set[object] = set()
+        """The values that those calls have given, each with its branch. Most repeat."""
         self.reused: dict[tuple[StoredCode, str], tuple[Frame, ScriptTable]] = {}
         """The same within one session, where a later call jumps back into the body."""
         self.emptied: set[str] = set()
@@ -261,6 +265,7 @@ class Session(Values, ABC):
     def attempt(self, code: Cursor, *results: Variable) -> Iterator[None]:
         """A fault makes the statement a gap, which may have set any variable that it names."""
         script, first, written = self.script, len(self.script.unfollowed), code.restarted()
+        found, called = Mentions(), list[StoredCode]()
         try:
             yield
         except NotFollowedError as error:
@@ -268,12 +273,16 @@ class Session(Values, ABC):
             gap = unfollowed_gap(error.what, code.start, error.fix)
             note(gap, whole, script).needs_writes = True
         except LineageError as error:
-            for fault in error.diagnostics:  # the server takes a body as it is, so a run can
-                is_stored = self.frames[1:] or (not self.is_script and script.traits.native)
-                note_error(replace(fault, severity="warning") if is_stored else fault, code, script)
+            is_built = len(set(self.frames)) < len(self.frames)  # its text may be our guess
+            for fault in error.diagnostics:
+                note_error(replace(fault, severity="warning") if is_built else fault, code, script)
+            found.reads_any = found.writes_any = written.peek() in ("EXEC", "EXECUTE")
+            words = self.routines.keys() & {token.text.lower() for token in code.tokens}
+            named = (one for word in sorted(words) for one in self.routines[word])
+            called += dict.fromkeys(r for one in named for r in one.with_named(self.routines))
         else:
             return
-        found = Mentions(reads=[step.name for step in self.guards])
+        found.reads += (step.name for step in self.guards)
         found.reads += self.variables.tables_behind(written)
         for variable in (*results, *self._set_by(written)):
             variable.step = variable.step or self.new_variable(variable.name, code).step
@@ -281,6 +290,8 @@ class Session(Values, ABC):
             self.forget(variable)
         for noted in script.unfollowed[first:]:
             add_code(noted, Code(found, (), ""), script)
+            for one in () if script.traits.native else called:  # there, `add_code` knows them
+                add_code(noted, code_of(one.definition.code, script), script)
             noted.gap = replace(noted.gap, changes_rows=not self.is_scheduled)
             for routine in filter(None, (frame.routine for frame in self.frames)):
                 routine.gaps.append(noted)
@@ -292,6 +303,8 @@ class Session(Values, ABC):
         found = [one for one in self.variables.named_in(code) if is_call or one.name in set_here]
         if word in ("RETURN", "PIPE", "SELECT", "WITH"):
             found += filter(None, (self.collector, self.frames[-1].result))
+        if word in ("DELETE", "INSERT", "MERGE", "PERFORM", "SELECT", "UPDATE", "WITH"):
+            found += filter(None, [self.variables.get(ROW_COUNT)])
         return [one for one in found if one.step]
 
     def prepared(self, code: Cursor, *, is_kept: bool = False) -> Cursor:
@@ -334,9 +347,9 @@ def may_be_set(code: Cursor) -> set[str]:
     found, is_into = set(), False
     words = [t.text.lower() if t.token_type not in STRINGS else "" for t in code.tokens]
     for at, word in enumerate(words):
-        is_into = (is_into or word.endswith("into")) and word not in _ENDS_INTO
         before, after = words[at - 1] if at else ";", "".join(words[at + 1 : at + 3])
+        is_into = before == "set" or ((is_into or word.endswith("into")) and word not in _ENDS_INTO)
         is_first = before in (";", "for", "foreach", "open", "declare", "let")
         if is_into or is_first or after.startswith((":=", "=", "+=", "out")):
-            found |= {word, before + word}
+            found |= {word, before + word, word.lstrip(":")}
     return found

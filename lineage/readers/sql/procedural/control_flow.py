@@ -22,6 +22,7 @@ from lineage.sql.names import name_of
 from lineage.sql.parse.tokens import on_this_level, places, written
 
 _SEVEREST_NOTICE = 10
+_OF_EARLIER_ROUNDS = ("CONFLICT", "DUPLICATE", "IGNORE", "NEXTVAL", "RETURNING", "SELECT")
 _NO_ROWS = re.compile("FOUND|02000", re.IGNORECASE)
 _CATALOG = re.compile(
     r"pg_\w+|(pg_catalog|information_schema|sys|tempdb\.\w+)\..+|(dbo\.)?sys(objects|columns|indexes)"
@@ -72,7 +73,8 @@ def _follow_handled(block: Begin, handlers: Sequence[Sequence[Block]], session: 
     session.join([*start, *raised, last])
     for name, copy in kept.items():
         assign(session.steps[name], _all_of(copy.name.relation), code, script)
-    step = guard(exp.Not(this=unraised), code, script) if unraised else None
+    causes = [*([exp.Not(this=unraised)] if unraised else ()), *_values_tried(session)]
+    step = guard(trees.any_of(causes), code, script) if causes else None
     failed = session.here()
     for handler in handlers:
         session.join(failed)
@@ -80,6 +82,18 @@ def _follow_handled(block: Begin, handlers: Sequence[Sequence[Block]], session: 
             session.follow_all(handler)
         ends += session.here()
     session.join(ends)
+
+
+def _values_tried(session: Session) -> list[exp.Expr]:
+    """A function that only reads has handlers to test its arguments, as in `is_number(text)`."""
+    routine, variables = session.frames[-1].routine, session.variables
+    if not routine or routine.kind != "FUNCTION" or routine.has_effects(session.routines):
+        return []
+    return [
+        trees.is_set(exp.Subquery(this=variables.rows_of(one)))
+        for one in session.frames[-1].parameters
+        if not one.is_record
+    ]
 
 
 def _all_of(step: str) -> exp.Query:
@@ -141,7 +155,7 @@ def follow_loop(block: Loop, session: Session) -> None:
     script, head, code = session.script, session.prepared(block.head.restarted()), block.head
     word = head.take("WHILE", "FOREACH", "FOR")
     with session.scope(block.label) if word[:1] == "F" else nullcontext():
-        rows, fetch = _loop_rows(word, head, session) if word[:1] == "F" else (None, None)
+        rows, fetch = _loop_rows(word, head, block, session) if word[:1] == "F" else (None, None)
         changing = may_be_set(block.code.part(len(head.tokens), len(block.code.tokens)))
         for variable in filter(None, map(session.variables.get, changing)):
             session.forget(variable)
@@ -181,7 +195,7 @@ def _end_round(
 
 
 def _loop_rows(
-    word: str, head: Cursor, session: Session
+    word: str, head: Cursor, block: Loop, session: Session
 ) -> tuple[list[str], Callable[[], None] | None]:
     """The steps whose rows a loop runs over, and what sets its variables in each round."""
     names = head.until(("IN", "AS", "SLICE", "SELECT", "WITH"))
@@ -205,7 +219,10 @@ def _loop_rows(
                 texts = (text for one in listed for text in session.texts(one, head))
                 session.variables.known[rows] = any_of(texts)
         else:
-            session.set_rows(rows, in_order(session.rows_from(head)), head, "FOR")
+            found = session.rows_from(head)
+            session.set_rows(
+                rows, in_order(found) if _keeps_state(block.body) else found, head, "FOR"
+            )
     rows.is_list = False
     for field in session.variables.fields.get(rows.step, ()) if shows_columns else ():
         session.declare(column := session.new_variable(field, head))
@@ -219,6 +236,19 @@ def _loop_rows(
         store(targets, session.variables.rows_of(rows), head, session, "FOR")
 
     return session.variables.steps(rows), fetch
+
+
+def _keeps_state(body: Sequence[Block]) -> bool:
+    """Whether a round may depend on those before it, unlike a plain INSERT ... VALUES."""
+    return any(
+        not one.code.restarted().words().isdisjoint(_OF_EARLIER_ROUNDS)
+        or (
+            any(_keeps_state(inner) for _, inner in one.branches)
+            if isinstance(one, Branches)
+            else one.code.restarted().peek() != "INSERT"
+        )
+        for one in body
+    )
 
 
 def _bounds(head: Cursor) -> tuple[Cursor, Cursor] | None:

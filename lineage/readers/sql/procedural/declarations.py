@@ -3,8 +3,8 @@
 from lineage.model import Column
 from lineage.readers.sql.create_table import read_element
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.procedural.assignments import FETCHED, ROW_COUNT, set_from_code, value_of
-from lineage.readers.sql.procedural.code_state import Session
+from lineage.readers.sql.procedural.assignments import set_from_code, value_of
+from lineage.readers.sql.procedural.code_state import FETCHED, ROW_COUNT, Session
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.script import CopiedColumns
 from lineage.readers.sql.variables import VALUE, Variable
@@ -47,14 +47,15 @@ def read_declaration(code: Cursor, session: Session) -> None:
     has_value = code.take(*_SIGNS)
     for name in listed:
         variable = typed_variable(name, kind.restarted(), code, session)
-        if has_value and not kind and "STRUCT" in code.words():  # its value gives its fields
-            session.steps[variable.step].columns = []
-            value = trees.select({VALUE: value_of(code.ahead(), session)})
-            session.set_rows(variable, value, code, "SET")
-        elif has_value:
-            set_from_code(variable, code.ahead(), session)
-        elif not variable.is_record:
-            session.variables.known[variable] = ("",)
+        with session.attempt(code, variable):
+            if has_value and not kind and "STRUCT" in code.words():  # its value gives its fields
+                value = trees.select({VALUE: value_of(code.ahead(), session)})
+                session.steps[variable.step].columns = []
+                session.set_rows(variable, value, code, "SET")
+            elif has_value:
+                set_from_code(variable, code.ahead(), session)
+            elif not variable.is_record:
+                session.variables.known[variable] = ("",)
         session.declare(variable)
 
 

@@ -97,8 +97,7 @@ def follow_text(
         routine.needs_caller = True
     values: list[tuple[str, Variable]] = []
     for name, argument in arguments:
-        is_name = isinstance(argument, exp.Column) and not argument.table
-        variable = session.variables.get(argument.name.lower()) if is_name else None
+        variable = session.variables.whole(argument)
         if not variable:  # otherwise it is shared, so that OUTPUT reaches it
             variable = session.new_variable(name or "a parameter", code)
             session.set_value(variable, argument, code, "EXECUTE")

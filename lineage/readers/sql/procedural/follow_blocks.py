@@ -10,9 +10,9 @@ from lineage.model import UNKNOWN_COLUMNS, Column, LineageError
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural import blocks, control_flow
-from lineage.readers.sql.procedural.assignments import ROW_COUNT, note_rows
+from lineage.readers.sql.procedural.assignments import note_rows
 from lineage.readers.sql.procedural.calls_in_queries import settle_calls, with_calls_made
-from lineage.readers.sql.procedural.code_state import Frame, Session
+from lineage.readers.sql.procedural.code_state import ROW_COUNT, Frame, Session
 from lineage.readers.sql.procedural.declarations import declare_row_count, read_declaration
 from lineage.readers.sql.procedural.define_routines import (
     define,
@@ -37,7 +37,9 @@ from lineage.readers.sql.variables import Scope
 
 
 class BlockFollower(Session):
-    def __init__(self, script: Script, parsed: Mapping[str, list[list[blocks.Block]]]) -> None:
+    def __init__(
+        self, script: Script, parsed: Mapping[SourceFile, list[list[blocks.Block]]]
+    ) -> None:
         super().__init__(script)
         self._parsed = parsed
         self._triggers: dict[StoredCode, Trigger] = {}
@@ -71,7 +73,7 @@ class BlockFollower(Session):
 
     def _follow_file(self, file: SourceFile) -> None:
         self._files.append(file)
-        for batch in self._parsed[file.name]:
+        for batch in self._parsed[file]:
             with self.scope() if self.language.select_assigns else nullcontext():
                 self._follow_batch(batch)
         self._files.pop()
@@ -120,6 +122,9 @@ class BlockFollower(Session):
                 control_flow.follow_branches(block, self)
             case blocks.Loop():
                 control_flow.follow_loop(block, self)
+            case blocks.Handler() if block.continues and block not in self.frames[-1].without_rows:
+                with self.maybe():
+                    self.follow(block.body)
             case blocks.Definition():
                 with self.attempt(block.code):
                     self._define(block)

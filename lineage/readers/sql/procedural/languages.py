@@ -29,7 +29,7 @@ class Language(NamedTuple):
     # Variables and calls
     mark: Literal["", "@", ":"] = ""
     """What stands before a variable in a query. `@` is part of its name."""
-    bare_names: Literal["variable", "column", "outside queries"] = "column"
+    bare_names: Literal["variable", "column", "error", "outside queries"] = "column"
     """What a name means that both a variable and a column have."""
     has_structs: bool = False
     """Any variable may have fields."""
@@ -64,6 +64,7 @@ LANGUAGES = {
     "plpgsql": Language(
         blocks_in_scripts=False,
         declares_before_begin=True,
+        bare_names="error",
         execute_takes_text=True,
         row_counts=("found", "row_count"),
         engine_values="""
@@ -77,6 +78,7 @@ LANGUAGES = {
         needs_semicolons=False,
         body_follows=("AS",),
         mark="@",
+        bare_names="error",
         select_assigns=True,
         keeps_value_without_rows=True,
         row_counts=("@@rowcount",),

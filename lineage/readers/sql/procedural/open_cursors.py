@@ -4,9 +4,7 @@ from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural.assignments import in_order, read_assignee
 from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.dynamic_sql import bind_marks
-from lineage.readers.sql.procedural.routine_calls import (
-    read_arguments,
-)
+from lineage.readers.sql.procedural.routine_calls import read_arguments
 from lineage.readers.sql.procedural.stored_code import variable_name
 from lineage.readers.sql.variables import Variable
 from lineage.sql.parse.tokens import on_this_level
@@ -39,7 +37,8 @@ def open_declared(variable: Variable, code: Cursor, session: Session) -> None:
         scope.names.update(own)
         text = session.prepared(query.restarted(), is_kept=True)
         scope.names.update(bind_marks(text.tokens, [("", one) for one in own.values()]))
-        _fill(variable, text, session)
+        with session.attempt(text, variable):
+            _fill(variable, text, session)
 
 
 def _fill(variable: Variable, code: Cursor, session: Session) -> None:

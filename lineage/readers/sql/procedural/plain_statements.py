@@ -303,7 +303,8 @@ def _set_inlined(code: Cursor, session: Session) -> None:
         query = session.prepared(values, is_kept=True)
         is_list = query.take("SELECT")
         targets = [assignments.Assignee(session.new_variable(f"${name}", code)) for name in names]
-        store(targets, assignments.select_of(query, session), code, session, "SET")
+        with session.attempt(code, *(target.variable for target in targets)):
+            store(targets, assignments.select_of(query, session), code, session, "SET")
         for name, target in zip(names, targets, strict=True):
             step = written(f"SELECT value FROM {target.variable.step}", place)
             inlined[name.lower()] = session.outdated[name.lower()] = step

@@ -81,6 +81,8 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
         what, fix = f"this call of {routine.name}, among so many,", "make fewer nested calls"
         raise NotFollowedError(what, fix, Mentions(calls=[routine.name], runs=[routine.name]))
     session.statement_count += 1
+    if caller := session.frames[-1].routine:
+        caller.calls[routine] = None
     given: dict[int, exp.Expr] = {}
     places = routine.places_of([name for name, _ in arguments or ()])
     for at, (_, value) in zip(places or (), arguments or (), strict=False):
@@ -88,13 +90,13 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
             given[at] = exp.Array(expressions=[given[at], value]) if at in given else value
     active = next((frame for frame in session.frames if frame.routine is routine), None)
     if not active and arguments is not None and (shared := _shared(routine, session)):
-        _add_call(routine, shared, given, code, session)
+        _add_call(shared, given, code, session)
         return shared[0]
     reused, calls = _reused(routine, session) if not active else (None, None)
     variables, frame = session.variables, active or reused or _new_frame(routine, session)
     outside = set(variables.known)
     for at, value in given.items():
-        passed = variables.get(value.name) if isinstance(value, exp.Column) else None
+        passed = variables.whole(value)
         if passed and passed.is_table:
             frame.parameters[at] = passed
         elif routine.parameters[at].mode != "OUT":
@@ -107,18 +109,14 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
         frame.start.moments.append(session.order.now)
         frame.returns.append(after := session.join(session.here()))
         after.moments.extend(filter(None, [frame.end]))
-        if caller := session.frames[-1].routine:
-            caller.calls[routine] = None
     else:
         left_out = set(range(len(frame.parameters))) - given.keys()
         with session.guarded(calls) if calls else nullcontext():
             _follow_body(frame, routine, set() if arguments is None or calls else left_out, session)
     for at, value in given.items():
-        parts = [part.name for part in value.parts] if isinstance(value, exp.Column) else [""]
-        comes_back = "OUT" in routine.parameters[at].mode and not value.meta_get(_ONLY_IN)
-        if comes_back and (found := variables.find(parts)):
-            field = "".join(parts[found[1] :][:1])
-            _copy(frame.parameters[at], Assignee(found[0], field), code, session)
+        passed, field = variables.meant_by(value)
+        if passed and "OUT" in routine.parameters[at].mode and not value.meta_get(_ONLY_IN):
+            _copy(frame.parameters[at], Assignee(passed, field), code, session)
     # What is known is copied at each branch, so that of the routine's variables must not pile up.
     for variable in variables.known.keys() - outside - {frame.result}:
         if variables.get(variable.name) is not variable:
@@ -175,7 +173,6 @@ def _tables_of(routine: StoredCode, session: Session) -> list[Reference]:
 
 
 def _add_call(
-    routine: StoredCode,
     shared: tuple[Frame, ScriptTable],
     given: dict[int, exp.Expr],
     code: Cursor,
@@ -184,10 +181,13 @@ def _add_call(
     steps = [session.steps[one.step] for one in shared[0].parameters]
     values = [(steps[at], one) for at, one in given.items() if one.find(exp.Column, exp.Table)]
     for step, value in (*values, (shared[1], trees.literal(1))):
-        assign(step, one_row([value.copy()]), code, session.script, "CALL")
-        step.changes[-1].effect = Effect.INSERT
-    if caller := session.frames[-1].routine:
-        caller.calls[routine] = None
+        variable = session.variables.whole(value)
+        source = session.steps.get(variable.step) if variable and not variable.is_record else None
+        key = step, session.order.here, source, source and len(source.changes)
+        if not (source or step is shared[1]) or key not in session.passed:
+            session.passed.add(key)
+            assign(step, one_row([value.copy()]), code, session.script, "CALL")
+            step.changes[-1].effect = Effect.INSERT
 
 
 def follow_shared(session: Session) -> None:
@@ -283,8 +283,6 @@ def follow_frame(
 ) -> None:
     """The body of a routine, of a trigger or of DO."""
     routine, order, was_script = frame.routine, session.order, session.is_script
-    if routine and (caller := session.frames[-1].routine) and routine.kind != "TRIGGER":
-        caller.calls[routine] = None
     declare_row_count(words, code, session)
     named = (name for name in session.language.engine_values.split() if name.lstrip(":") in words)
     declare_constants(" ".join(named), code, session)

@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from sqlglot import TokenType
+from sqlglot import TokenType, exp
 
 from lineage.readers.sql.change_rows import Part, listed, spliced
 from lineage.readers.sql.cursor import Cursor, Name
@@ -17,9 +17,11 @@ from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, S
 from lineage.readers.sql.procedural.control_flow import condition
 from lineage.readers.sql.procedural.routine_calls import follow_frame, placed
 from lineage.readers.sql.procedural.stored_code import StoredCode
-from lineage.readers.sql.script import Reference, Script, ScriptTable, Write
+from lineage.readers.sql.run_order import Place
+from lineage.readers.sql.script import Code, Reference, Script, ScriptTable, Write
 from lineage.readers.sql.step_tables import assign, guard
 from lineage.readers.sql.table_queries import all_rows
+from lineage.readers.sql.unfollowed import add_code
 from lineage.readers.sql.variables import Variable
 from lineage.sql import trees
 from lineage.sql.parse.tokens import like
@@ -45,15 +47,22 @@ class Trigger(NamedTuple):
     """What the code calls the "new" or the "old" rows, and whether it reads them as a table."""
     test: Cursor | None
     function: Name | None
+    place: Place
+    """Where it was created."""
     fired: set[str]
+    """The events for which it was followed."""
+    seen: set[int]
+    """The numbers of the writes that fired it, and of its own."""
 
 
 def read_trigger(routine: StoredCode, session: Session) -> Trigger | None:
     """None if no write of rows fires it."""
     head, language = routine.after_name.restarted(), session.language
     events = _EVENTS & head.ahead().until(("WHEN", "EXECUTE")).words()
-    replaces, timing = "INSTEAD" in head.words(), head.until(("ON",))
-    comes_first = "BEFORE" in timing.words()
+    words = head.words() | (
+        routine.definition.code.words() if "COMPOUND" in head.words() else set()
+    )
+    comes_first, replaces, timing = "BEFORE" in words, "INSTEAD" in words, head.until(("ON",))
     timing.until(("UPDATE",))
     items = timing.until(("OR",)).items() if timing.take("UPDATE OF") else ()
     columns = frozenset(item.identifier().lower() for item in items)
@@ -73,13 +82,25 @@ def read_trigger(routine: StoredCode, session: Session) -> Trigger | None:
             head.take("AS")
             names[language.row_names[0][:-3] + head.identifier().lower()] = side, is_table
         elif head.take("WHEN"):
-            test = head.until(("EXECUTE",))
+            test = head.until(("COMPOUND", "EXECUTE"))
         elif head.take("EXECUTE FUNCTION", "EXECUTE PROCEDURE", "CALL"):
             function = Name.of(head.parts())
         else:
             head.skip()
     return Trigger(
-        routine, table, target, events, columns, comes_first, replaces, names, test, function, set()
+        routine,
+        table,
+        target,
+        events,
+        columns,
+        comes_first,
+        replaces,
+        names,
+        test,
+        function,
+        session.order.next_place(),
+        set(),
+        set(),
     )
 
 
@@ -99,6 +120,8 @@ def fire_all(
     changed = {name.lower() for write in writes for name in write.columns}
     is_own = all(table is written.table for table in writes.values())  # a view renames columns
     for trigger in sorted(due, key=lambda one: not one.comes_first):
+        trigger.seen.update(write.place.number for write in writes)
+        first = session.order.now
         is_listed = event == "UPDATE" and is_own and changed and trigger.columns
         if is_listed and trigger.columns.isdisjoint(changed):
             continue
@@ -117,6 +140,9 @@ def fire_all(
             writes = _writes_since(before, written, event, script)
         elif fields:
             _set_fields(trigger, shared("new"), fields, session)
+        for one in triggers:
+            is_own_write = one.target.table is trigger.target.table
+            one.seen.update(range(first + 1, session.order.now + 1) if is_own_write else ())
 
 
 def _writes_since(
@@ -141,15 +167,27 @@ def _take_back(writes: dict[Write, ScriptTable]) -> None:
 
 
 def fire_from_outside(trigger: Trigger, session: Session) -> None:
-    """Programs that the model lacks may write its table too."""
-    code = trigger.routine.definition.code
+    """For programs that the model lacks, and for writes that did not fire it where they stand.
+
+    Those are the writes of other files, of gaps, through views, and of an upsert's second half.
+    """
+    code, table = trigger.routine.definition.code, session.script.target(trigger.target)
+    is_missed = any(
+        write.effect.upper() in trigger.events
+        and write.place.number not in trigger.seen
+        and (write.place.session != trigger.place.session or write.place > trigger.place)
+        for write in ((*table.inserts, *table.changes) if table else ())
+    )
+    in_gaps = (code.mentions.writes for one in session.script.unfollowed for code in one.codes)
+    relation = trigger.target.name.relation
+    is_missed |= any(name.relation == relation for names in in_gaps for name in names)
 
     @cache
     def rows(side: str) -> ScriptTable:
         step = session.new_step(side, code)
         return assign(step, all_rows(trigger.target.name), code, session.script)
 
-    if trigger.events - trigger.fired:
+    if is_missed or trigger.events - trigger.fired:
         with session.scheduled(trigger.routine), placed(trigger.routine, session):
             if fields := _fire(trigger, "UPDATE", rows, session):
                 _set_fields(trigger, rows("new"), fields, session)
@@ -195,20 +233,24 @@ def _follow(
             records |= {} if is_table else {side: variable}
         exists = trees.exists(trees.table(steps[sides[0]].name.relation), trees.all_of([]))
         test = condition(trigger.test, session) if trigger.test else None
-        trigger.routine.calls |= {} if runs is trigger.routine else {runs: None}
+        for caller in (trigger.routine, session.frames[-1].routine):
+            if caller and runs is not trigger.routine:
+                caller.calls[runs] = None
         branch = session.guarded if trigger.comes_first and not trigger.test else session.maybe
         with branch(guard(trees.all_of([exists, *filter(None, [test])]), code, script)):
             collector, session.collector = session.collector, None
             first, count, frame = session.order.now, len(session.assigned), Frame(runs)
             if trigger.comes_first and "new" in steps:
-                some = f"WHERE EXISTS (SELECT 1 FROM {steps['new'].name.relation})"
-                delete: list[Part] = ["DELETE FROM", trigger.table, some]
-                frame.skip_row = partial(_write, trigger, delete, session)
+                frame.skip_row = partial(_skip_row, trigger, steps["new"], session)
             session.firing.add(trigger.routine)
+            gaps = len(script.unfollowed)
             follow_frame(frame, body, runs.words, code, session)
             session.firing.discard(trigger.routine)
             session.collector = collector
             new = records.get("new") if frame.skip_row else None
+            for noted in script.unfollowed[gaps:] if new else ():
+                if any(steps["new"].name in one.mentions.writes for one in noted.codes):
+                    add_code(noted, Code(Mentions(writes=[trigger.target.name]), (), ""), script)
             for one in (runs, trigger.routine):
                 one.stretches.append((first, session.order.now))
     if new and new in session.assigned[count:] and not new.changed:
@@ -229,6 +271,12 @@ def _set_fields(
     values = listed(",", [[name, "= (SELECT", name, rows] for name in names])
     parts = ["UPDATE", trigger.table, "SET", *values, "WHERE EXISTS (SELECT 1", rows]
     _write(trigger, parts, session)
+
+
+def _skip_row(trigger: Trigger, new: ScriptTable, session: Session) -> None:
+    some = f"WHERE EXISTS (SELECT 1 FROM {new.name.relation})"
+    _write(trigger, ["DELETE FROM", trigger.table, some], session)
+    assign(new, trees.select({"nothing": exp.null()}), trigger.table, session.script, "RETURN")
 
 
 def _write(trigger: Trigger, parts: list[Part], session: Session) -> None:

@@ -62,17 +62,13 @@ class Values:
     def texts(self, value: exp.Expr, code: Cursor, *, is_of_rows: bool = False) -> Texts:
         value, variables = value.copy(), self.variables
         for node in value.find_all(exp.Column):
-            parts = [part.name.lower() for part in node.parts]
-            variable, length = variables.find(parts) or (Variable(""), 0)
-            if not variable.is_record and length == len(parts):
+            variable, member = variables.meant_by(node)
+            if variable and not (variable.is_record or member):
                 node.meta[TEXTS] = variables.known.get(variable, NOT_KNOWN)
-            elif length == len(parts) - 1 and len(steps := variables.steps(variable)) == 1:
-                listed = zip(
-                    variables.fields.get(steps[0], ()),
-                    self.row_texts.get(steps[0], ()),
-                    strict=False,
-                )
-                node.meta[TEXTS] = dict(listed).get(parts[-1], NOT_KNOWN)
+            elif variable and member and len(steps := variables.steps(variable)) == 1:
+                names, held = variables.fields.get(steps[0], ()), self.row_texts.get(steps[0], ())
+                listed = dict(zip(names, held, strict=False))
+                node.meta[TEXTS] = listed.get(member.lower(), NOT_KNOWN)
 
         def named(part: exp.Expr) -> str:
             if is_of_rows:
@@ -113,11 +109,9 @@ class Values:
     def set_value(
         self, variable: Variable, value: exp.Expr, code: Cursor, verb: str = "SET"
     ) -> None:
-        parts = [part.name for part in value.parts] if isinstance(value, exp.Column) else [""]
-        found = self.variables.find(parts)
-        if found and found[0].is_record and found[1] == len(parts):
-            variable.is_list |= found[0].is_list
-            self.set_rows(variable, self.variables.rows_of(found[0]), code, verb, as_record=True)
+        if (source := self.variables.whole(value)) and source.is_record:
+            variable.is_list |= source.is_list
+            self.set_rows(variable, self.variables.rows_of(source), code, verb, as_record=True)
         elif variable.is_record and not variable.is_typed and isinstance(value, exp.Null):
             return
         elif variable.is_record and isinstance(value, (exp.Tuple, exp.Anonymous)):
@@ -166,8 +160,7 @@ class Values:
         """A copy, with their literals in the place of parameters."""
 
         def replaced(node: exp.Expr) -> exp.Expr:
-            is_name = isinstance(node, exp.Column) and not node.table
-            variable = self.variables.get(node.name.lower()) if is_name else None
+            variable = self.variables.whole(node)
             return variable.constant.copy() if variable and variable.constant else node
 
         return value.transform(replaced)

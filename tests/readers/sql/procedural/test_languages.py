@@ -157,6 +157,81 @@ INSERT INTO x SELECT a, b FROM t
 
 PREPARE fill (int) AS INSERT INTO x SELECT a, $1 FROM t; EXECUTE fill(3)
 => p: t.a; q:
+
+CREATE PROCEDURE l(p_mode text) LANGUAGE plpgsql AS $$ BEGIN IF p_mode = 'full' THEN INSERT INTO
+  x SELECT a, b FROM t; ELSE INSERT INTO x SELECT k, d FROM u; END IF; END $$; CALL l('full')
+=> p: t.a; q: t.b
+
+CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN NEW.q := NEW.p * 2; RETURN NEW; END; $$ LANGUAGE
+  plpgsql;
+CREATE TRIGGER g BEFORE INSERT OR UPDATE ON x FOR EACH ROW EXECUTE PROCEDURE g(); INSERT INTO x
+  SELECT a, b FROM t
+=> p: t.a; q: t.a
+
+CREATE FUNCTION band(v int, unused int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN IF v
+  > 10 THEN RETURN 1; END IF; RETURN 0; END $$;
+INSERT INTO x SELECT band(a, c), b FROM t
+=> p: / t.a; q: t.b
+
+DO $$ DECLARE r record; BEGIN FOR r IN SELECT a, b FROM t ORDER BY c LOOP INSERT INTO x VALUES
+  (r.a, r.b); END LOOP; END $$
+=> p: t.a; q: t.b
+
+DO $$ DECLARE r record; BEGIN FOR r IN SELECT * FROM u LOOP UPDATE x SET q = r.d WHERE p = r.k;
+  IF NOT FOUND THEN INSERT INTO x VALUES (r.k, r.d); END IF; END LOOP; END $$
+=> p: u.k; q: u.d / u.k
+
+CREATE VIEW v AS SELECT p, q FROM x; CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN INSERT INTO
+  x VALUES (NEW.q, NEW.p); RETURN NEW; END $$ LANGUAGE plpgsql; CREATE TRIGGER g INSTEAD OF
+  INSERT ON v FOR EACH ROW EXECUTE FUNCTION g(); INSERT INTO v SELECT a, b FROM t
+=> p: t.b; q: t.a
+
+CREATE TABLE y (p int, q int);
+CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN INSERT INTO x VALUES (OLD.q, NEW.q); RETURN NEW;
+  END $$ LANGUAGE plpgsql; INSERT INTO y SELECT a, b FROM t; CREATE TRIGGER g AFTER UPDATE OF p
+  ON y FOR EACH ROW EXECUTE FUNCTION g(); UPDATE y SET p = (SELECT max(k) FROM u); UPDATE y SET
+  q = (SELECT max(d) FROM u)
+=> p: t.b; q: t.b
+
+CREATE PROCEDURE l(do_u boolean DEFAULT false) LANGUAGE plpgsql AS $$ BEGIN INSERT INTO x SELECT
+  a, b FROM t; IF do_u THEN INSERT INTO x TABLE u; END IF; END $$; CALL l()
+=> p: t.a; q: t.b
+
+CREATE PROCEDURE l(m text) LANGUAGE plpgsql AS $$ BEGIN IF m = 'a' THEN m := 'b'; END IF; IF m =
+  'b' THEN INSERT INTO x SELECT a, b FROM t; END IF; END $$; CALL l('a')
+=> p: t.a; q: t.b
+
+CREATE PROCEDURE l(m text) LANGUAGE plpgsql AS $$ BEGIN CASE upper(m) WHEN 'T', 'TT' THEN INSERT
+  INTO x (p) SELECT a FROM t; WHEN 'U' THEN INSERT INTO x (p) SELECT k FROM u; ELSE INSERT INTO
+  x (q) SELECT c FROM t; END CASE; END $$; CALL l('tt')
+=> p: t.a; q:
+
+CREATE PROCEDURE l(m int) LANGUAGE plpgsql AS $$ BEGIN IF m = 0 THEN INSERT INTO x SELECT a, b
+  FROM t; ELSE CALL l2(m - 1); END IF; END $$; CREATE PROCEDURE l2(m int) LANGUAGE plpgsql AS $$
+  BEGIN CALL l(m); END $$; CALL l(2)
+=> p: t.a; q: t.b
+
+CREATE FUNCTION f(v text) RETURNS int LANGUAGE plpgsql AS $$ DECLARE n int; BEGIN n := v::int;
+  RETURN 1; EXCEPTION WHEN invalid_text_representation THEN RETURN 0; END $$; INSERT INTO x
+  SELECT f(a::text), b FROM t
+=> p: / t.a; q: t.b
+
+CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN NEW.q := 0; RETURN NEW; END; $$ LANGUAGE
+  plpgsql; CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW EXECUTE PROCEDURE g(); INSERT INTO x
+  (p) SELECT a FROM t; INSERT INTO x (q, p) SELECT k, d FROM u ON CONFLICT DO NOTHING
+=> p: t.a u.d; q:
+
+CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN IF NEW.q < 0 THEN RETURN NULL; END IF; NEW.q :=
+  0; RETURN NEW; END; $$ LANGUAGE plpgsql; CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW
+  EXECUTE PROCEDURE g(); INSERT INTO x SELECT a, b FROM t
+=> p: t.a / t.b; q: / t.b
+
+CREATE TABLE y (p int, q int);
+CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN INSERT INTO x VALUES (NEW.q, 0); RETURN NEW; END
+  $$ LANGUAGE plpgsql; CREATE TRIGGER g AFTER INSERT ON y FOR EACH ROW EXECUTE FUNCTION g();
+  INSERT INTO y VALUES (1, 1); CREATE VIEW v AS SELECT * FROM y; INSERT INTO v SELECT a, b FROM
+  t
+=> p: t.b; q:
 """
 
 UNCALLED = """
@@ -280,6 +355,51 @@ SELECT a INTO #w FROM t
 INSERT x SELECT a, 0 FROM #w
 done: RETURN
 => p: t.a / u.k; q: / u.k
+
+DECLARE @v int = 0 INSERT x SELECT a, 0 FROM t UPDATE x SET @v = q = @v + p
+=> p: t.a; q: t.a
+
+CREATE TABLE y (p int, q int);
+GO
+DECLARE @v int INSERT y SELECT a, b FROM t UPDATE y SET @v = q, p = 0 INSERT x VALUES (@v, 1)
+=> p: t.b; q:
+
+CREATE PROC get_max @r int OUTPUT AS SELECT @r = MAX(d) FROM u
+GO
+DECLARE @v int = (SELECT MIN(a) FROM t) EXEC get_max @v INSERT x VALUES (@v, 1)
+=> p: t.a; q:
+
+CREATE FUNCTION dbo.age (@dob int, @at int, @dbg int) RETURNS int AS BEGIN DECLARE @r int SET @r
+  = @at - @dob RETURN @r END
+GO
+INSERT x SELECT dbo.age(a, b, c), 1 FROM t
+=> p: t.a t.b; q:
+
+CREATE TRIGGER trg ON x INSTEAD OF INSERT AS INSERT x (p, q) SELECT p, 0 FROM inserted
+GO
+INSERT x SELECT a, b FROM t
+=> p: t.a; q:
+
+CREATE PROC l @mode char(1) AS IF @mode = 'T' INSERT x SELECT a, b FROM t ELSE IF @mode = 'U'
+  INSERT x SELECT k, d FROM u
+GO
+EXEC l 'U'
+=> p: u.k; q: u.d
+
+CREATE PROC l @full bit = 0 AS IF @full = 1 TRUNCATE TABLE x INSERT x SELECT a, b FROM t
+GO
+INSERT x SELECT k, d FROM u EXEC l @full = 1
+=> p: t.a; q: t.b
+
+CREATE PROC l @d int = NULL AS IF @d IS NULL SELECT @d = MAX(d) FROM u INSERT x SELECT a, @d
+  FROM t
+GO
+EXEC l 5
+=> p: t.a; q:
+
+DECLARE @v int = 0 INSERT x SELECT a, 0 FROM t UPDATE z SET @v += u.d, q = @v FROM x z JOIN u ON
+  u.k = z.p
+=> p: t.a; q: u.d / t.a u.k
 """
 
 ORACLE = """
@@ -336,6 +456,47 @@ BEGIN SELECT max(d) INTO :NEW.q FROM u; END;
 /
 INSERT INTO x (p) SELECT a FROM t
 => p: t.a; q: u.d / t.a
+
+DECLARE r x%ROWTYPE; BEGIN INSERT INTO x SELECT a, b FROM t; SELECT k, d INTO r FROM u; UPDATE x
+  SET ROW = r; END;
+=> p: u.k; q: u.d
+
+CREATE OR REPLACE PACKAGE BODY etl AS g_rate NUMBER; FUNCTION conv(p NUMBER) RETURN NUMBER IS
+  BEGIN RETURN p * g_rate; END; PROCEDURE run IS BEGIN SELECT MAX(d) INTO g_rate FROM u; INSERT
+  INTO x SELECT conv(a), b FROM t; END run; END etl;
+/
+=> p: t.a u.d; q: t.b
+
+CREATE OR REPLACE TRIGGER trg BEFORE INSERT ON x FOR EACH ROW BEGIN SELECT MAX(d) INTO :NEW.q
+  FROM u; END;
+/
+INSERT INTO x SELECT a, b FROM t;
+=> p: t.a; q: u.d
+
+CREATE TABLE y (p int, q int);
+CREATE OR REPLACE TRIGGER trg FOR INSERT ON y COMPOUND TRIGGER v NUMBER; AFTER EACH ROW IS BEGIN
+  v := :NEW.q; END AFTER EACH ROW; AFTER STATEMENT IS BEGIN INSERT INTO x VALUES (v, 1); END
+  AFTER STATEMENT; END trg;
+/
+INSERT INTO y SELECT a, b FROM t;
+=> p: t.b; q:
+
+DECLARE v NUMBER; BEGIN SELECT d INTO v FROM u WHERE k = 1; EXCEPTION WHEN NO_DATA_FOUND THEN
+  INSERT INTO x SELECT a, b FROM t; END;
+=> p: t.a / u.k; q: t.b / u.k
+
+CREATE OR REPLACE PROCEDURE cp(p_src VARCHAR2, p_col VARCHAR2) AUTHID CURRENT_USER IS PRAGMA
+  AUTONOMOUS_TRANSACTION; BEGIN EXECUTE IMMEDIATE 'INSERT INTO x (p) SELECT ' || p_col || ' FROM
+  ' || DBMS_ASSERT.SIMPLE_SQL_NAME(p_src); END;
+/
+BEGIN cp('t', 'a'); cp(p_col => 'd', p_src => 'u'); END;
+=> p: t.a u.d; q:
+
+CREATE OR REPLACE FUNCTION isn(v VARCHAR2) RETURN NUMBER IS n NUMBER; BEGIN n := TO_NUMBER(v);
+  RETURN 1; EXCEPTION WHEN VALUE_ERROR THEN RETURN 0; END;
+/
+INSERT INTO x SELECT isn(a), b FROM t;
+=> p: / t.a; q: t.b
 """
 
 MYSQL = """
@@ -368,6 +529,17 @@ INSERT INTO x (p) SELECT a FROM t
 
 CREATE EVENT nightly ON SCHEDULE EVERY 1 DAY DO INSERT INTO x SELECT k, d FROM u
 => p: u.k; q: u.d
+
+CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW SET NEW.q = NEW.p + 1; INSERT INTO x SELECT a,
+  b FROM t;
+=> p: t.a; q: t.a
+
+CREATE TABLE y (p int, q int);
+DELIMITER //
+CREATE PROCEDURE l() BEGIN DECLARE v INT DEFAULT 0; DECLARE CONTINUE HANDLER FOR SQLEXCEPTION
+  SET v = (SELECT MAX(d) FROM u); INSERT INTO y SELECT a, b FROM t; INSERT INTO x VALUES (v, 1);
+  END//
+=> p: u.d; q:
 """
 
 SNOWFLAKE = """
@@ -396,6 +568,23 @@ CREATE TASK load WHEN SYSTEM$STREAM_HAS_DATA('s') AS BEGIN INSERT INTO x SELECT 
 INSERT INTO x SELECT a, 1 FROM t; SET most = (SELECT max(p) FROM x);
 UPDATE x SET p = (SELECT max(d) FROM u); UPDATE x SET q = $most
 => p: u.d; q: t.a
+
+CREATE PROCEDURE g() RETURNS TABLE (m INT, n INT) LANGUAGE SQL AS DECLARE r RESULTSET; BEGIN r
+  := (SELECT a, b FROM t); RETURN TABLE(r); END; CALL g(); INSERT INTO x SELECT n, m FROM
+  TABLE(RESULT_SCAN(LAST_QUERY_ID()));
+=> p: t.b; q: t.a
+
+CREATE PROCEDURE m() RETURNS INT AS BEGIN RETURN (SELECT MAX(d) FROM u); END; DECLARE v INT;
+  BEGIN v := (CALL m()); INSERT INTO x VALUES (:v, 1); END;
+=> p: u.d; q:
+
+CREATE OR REPLACE PROCEDURE l(m STRING) RETURNS STRING LANGUAGE SQL AS 'BEGIN IF (m = ''T'')
+  THEN INSERT INTO x SELECT a, b FROM t; ELSEIF (:m = ''U'') THEN INSERT INTO x SELECT k, d FROM
+  u; END IF; RETURN ''ok''; END'; CALL l('U');
+=> p: u.k; q: u.d
+
+SELECT b, a FROM t; INSERT INTO x SELECT $1, $2 FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()));
+=> p: t.b; q: t.a
 """
 
 BIGQUERY = """
@@ -410,6 +599,18 @@ DECLARE a, n INT64 DEFAULT 0;
 REPEAT SET n = n + 1; UNTIL n > (SELECT max(d) FROM u) END REPEAT;
 INSERT INTO x SELECT a, n FROM t
 => p: t.a; q: / u.d
+
+DECLARE s STRUCT<m INT64, n INT64>; SET s = (SELECT AS STRUCT MAX(a) AS m, MAX(b) AS n FROM t);
+  INSERT INTO x VALUES (s.n, s.m);
+=> p: t.b; q: t.a
+
+DECLARE s DEFAULT (SELECT STRUCT(MAX(a) AS m, MAX(b) AS n) FROM t); INSERT INTO x SELECT s.n,
+  s.m;
+=> p: t.b; q: t.a
+
+DECLARE ks ARRAY<STRUCT<m INT64, n INT64>>; SET ks = ARRAY(SELECT AS STRUCT k AS m, d AS n FROM
+  u); INSERT INTO x SELECT z.n, z.m FROM UNNEST(ks) z;
+=> p: u.d; q: u.k
 """
 
 REDSHIFT = """

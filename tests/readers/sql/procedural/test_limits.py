@@ -85,13 +85,14 @@ FUNCTION = "CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql AS $$ DECLARE v int
     ],
 )
 def test_a_gap_names_the_tables_before_and_after_it(dialect, sql, reads, writes):
-    (gap,) = build_graph(load(sql, dialect)).project.gaps
+    (gap,) = build_graph(load(sql, dialect, allow_gaps=True)).project.gaps
     assert (sorted(gap.reads), sorted(gap.writes)) == (reads.split(), writes.split())
-    assert not gap.is_error
+    is_broken = "WHERE WHERE" in sql or "ON ON" in sql
+    assert gap.is_error == (is_broken and "FUNCTION" not in sql)
 
 
 def test_the_rest_of_a_procedure_is_followed():
-    project = load(BLOCK(f"SELECT d INTO v FROM u WHERE WHERE; {FILL}"))
+    project = load(BLOCK(f"SELECT d INTO v FROM u WHERE WHERE; {FILL}"), allow_gaps=True)
     assert summary(project) == "p:; q: t.b"
 
 
@@ -134,7 +135,7 @@ END $$"""
 
 
 def test_a_procedure_that_nothing_calls_changes_nothing_in_a_run():
-    before, after = load(""), load(UNCALLED)
+    before, after = load(""), load(UNCALLED, allow_gaps=True)
     require_followed(after)
     assert {n: stored_fingerprint(t, after) for n, t in after.tables.items()} == {
         n: stored_fingerprint(t, before) for n, t in before.tables.items()
@@ -195,4 +196,28 @@ def test_routines_list_what_they_read_write_and_call():
 def test_lines_stay_right_after_numbered_parameters():
     body = "BEGIN\nPERFORM $1,\n1,\n$2;\nSELECT WHERE WHERE;\nINSERT INTO x TABLE u; END"
     procedure = f"CREATE PROCEDURE p(int, int) LANGUAGE plpgsql AS $$ {body} $$;\n{TABLES}"
-    assert [gap.location.line for gap in load_project({"m.sql": procedure}).gaps] == [5]
+    project = load_project({"m.sql": procedure}, allow_gaps=True)
+    assert [gap.location.line for gap in project.gaps] == [5]
+
+
+def test_routines_that_each_call_the_next_twice_stay_small():
+    twice = "CREATE PROC p{0} @v int AS EXEC p{1} @v IF @v > 0 EXEC p{1} @v\nGO\n"
+    chain = "".join(twice.format(n, n + 1) for n in range(12))
+    last = "CREATE PROC p12 @v int AS INSERT x SELECT a, @v FROM t\nGO\n"
+    project = load(f"{chain}{last}DECLARE @z int = (SELECT MAX(d) FROM u) EXEC p0 @z", "tsql")
+    assert (summary(project), project.gaps) == ("p: t.a / u.d; q: u.d", ())
+    assert len(project.versions["x"]) < 2**12 / 2
+
+
+def test_a_routine_lists_the_tables_of_a_branch_that_no_call_takes():
+    body = "IF @m = 1 INSERT x SELECT a, b FROM t ELSE DELETE u"
+    project = load(f"CREATE PROC p @m int AS {body}\nGO\nEXEC p 1", "tsql")
+    assert project.routines["p"].writes == ("u", "x")
+
+
+@pytest.mark.parametrize(("name", "is_doubted"), [("rate", True), ("v_rate", False)])
+def test_a_variable_may_be_a_column_of_an_undefined_table(name, is_doubted):
+    sql = f"DECLARE {name} DEFAULT (SELECT max(d) FROM u); INSERT x (p) SELECT {name} FROM other"
+    edges = (edge for edge in build_graph(load(sql, "bigquery")).edges() if edge.kind.flows)
+    expected = {("u", is_doubted), *[("other", True)] * is_doubted}
+    assert {(edge.source.table, edge.uncertain) for edge in edges} == expected
