@@ -6,8 +6,12 @@ a reader cannot ask for, so there the two plans are compared.
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
+from itertools import takewhile
+from operator import attrgetter
 from pathlib import Path
 
 from sqlglot import exp
@@ -16,11 +20,11 @@ from lineage.compiler.statements import Statements
 from lineage.compiler.table_fingerprints import table_parts
 from lineage.db import Engine
 from lineage.graph.shown_sql import sql_text
-from lineage.model import LineageError, Project, Table, fault
+from lineage.model import LineageError, Location, Project, Table, fault
 from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_query
 from lineage.sql.parse.parser import tokenize
-from lineage.sql.parse.tokens import name_in, word_at
+from lineage.sql.parse.tokens import name_in, word_of
 from lineage.transpile import get_dialect
 
 Defined = tuple[Table, Project]
@@ -30,6 +34,7 @@ _RUN_TIME = re.compile(r"'\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d{6}[^']*'")
 """As dbt writes `run_started_at`, anew each time that it compiles."""
 _CONSTANT = re.compile(r"'[^']*'|\b\d[\d.]*")
 _OF_PARSERS = {"'t'", "'f'", "'filter'", "'result'"}
+_tokens = lru_cache(maxsize=8)(tokenize)
 _NAMING = ("Alias", "CTE Name")
 
 
@@ -47,18 +52,16 @@ def spellings(table: Table, project: Project, engine: Engine) -> Iterator[str]:
 
 def _as_written(table: Table, project: Project) -> Iterator[str]:
     """The text in its file, since an engine's tree for ours may differ in small ways."""
-    lines = project.texts.get(table.location.file, "").split("\n")
-    text = "\n".join(lines if table.dbt else lines[table.location.line - 1 :])
+    text = project.texts.get(table.location.file, "")
     with suppress(LineageError, ValueError):
-        tokens = tokenize(text, table.location, table.dialect)
-        words = [word_at(tokens, at) for at in range(len(tokens))]
-        start = 0 if table.dbt else words.index("AS") + 1
-        end = [*words, ";"].index(";")
-        is_its_own = table.dbt or table.relation in (
-            name_in(one, table.dialect) for one in tokens[:start]
-        )
-        if is_its_own and start < end and not (table.search_path or table.fixed_columns):
-            yield text[tokens[start].start : tokens[end - 1].end + 1]
+        tokens = _tokens(text, Location(table.location.file, 1), table.dialect)
+        first = 0 if table.dbt else bisect_left(tokens, table.location.line, key=attrgetter("line"))
+        tokens = list(takewhile(lambda token: word_of(token) != ";", tokens[first:]))
+        start = 0 if table.dbt else list(map(word_of, tokens)).index("AS") + 1
+        names = (name_in(token, table.dialect) for token in tokens[:start])
+        is_its_own = (table.dbt or table.relation in names) and not table.fixed_columns
+        if is_its_own and tokens[start:] and not table.search_path:
+            yield text[tokens[start].start : tokens[-1].end + 1]
 
 
 def has_same_query(model: Defined, held: Defined, text: str, engine: Engine) -> bool:
@@ -75,7 +78,7 @@ def has_same_query(model: Defined, held: Defined, text: str, engine: Engine) -> 
 
     known, others, first = {(own := spell(text))}, spellings(*held, engine), ""
     refusal = fault("its query cannot be written for this engine")
-    for query in dict.fromkeys(spellings(*model, engine)):
+    for query in spellings(*model, engine):
         try:
             ours = spell(query)
         except LineageError as error:
@@ -170,10 +173,12 @@ def differing_parts(table: Table, other: Table) -> str:
     """The expressions of its query with a constant or a name that the other query lacks."""
     kinds = (exp.Literal, exp.Column, exp.Table)
     known = {node.name for node in other.query.find_all(*kinds)} if other.query else set()
-    parts = {}
+    parts: dict[str, None] = {}
+    node: exp.Expr
     for node in table.query.find_all(*kinds, bfs=False) if table.query else ():
         if node.name not in known and not node.is_star:
             while node.parent and not isinstance(node.parent, exp.Query | exp.And):
                 node = node.parent
             parts[sql_text(node, table)] = None
-    return " | ".join(list(parts)[:3]) + (f" | and {len(parts) - 3:,} more" * (len(parts) > 3))
+    more = [f"and {len(parts) - 3:,} more"] if len(parts) > 3 else []
+    return " | ".join([*list(parts)[:3], *more])

@@ -163,10 +163,10 @@ class Drift:
     def _is_retyped(self, table: Table, column: Column, text: str) -> bool:
         """Unless the engine makes `text` of the model's type, of ours for it, or of the query."""
         dialect = get_dialect(self._engine.dialect, self._model)
-        datatypes = [one for one in (column.type, column.stored_type) if one]
-        for datatype, spell in product(datatypes, (dialect.type_sql, str)):
+        for datatype, is_ours in product((column.type, column.stored_type), (True, False)):
             with suppress(LineageError):
-                if self._type(spell(datatype)) == self._type(text):
+                name = dialect.type_sql(datatype) if datatype and is_ours else datatype
+                if name and self._type(name) == self._type(text):
                     return False
         if column.declared_type and not (table.dbt and table.query):
             return True

@@ -10,7 +10,7 @@ from lineage.compiler.table_fingerprints import Parts, function_fingerprint, tab
 from lineage.graph.change_impact import Impact, may_merge_rows
 from lineage.graph.column_graph import Node, build_graph
 from lineage.graph.fold_steps import parts_behind
-from lineage.graph.read_through import Steps
+from lineage.graph.script_steps import Steps
 from lineage.graph.struct_fields import with_field_columns
 from lineage.model import Function, Project, Table
 from lineage.model.versions import STEP_MARK, Effect, Version

@@ -260,7 +260,7 @@ def gap_changes(old: Side, new: Side) -> Iterator[Finding]:
             nodes = (node for gap in differing for node in decided_by(gap, name))
             yield _gap_finding(f"rows:{name}", name, differing, now, tuple(nodes))
     known = old.project.tables.keys() | new.project.tables.keys()
-    was, now = (tuple(g for g in v.project.gaps if known.isdisjoint(g.writes)) for v in (old, new))
+    was, now = ([g for g in v.project.gaps if known.isdisjoint(g.writes)] for v in (old, new))
     for gap in _differing(was, now):
         yield _gap_finding(f"gap:{gap.location}", None, [gap], now, ())
 

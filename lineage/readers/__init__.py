@@ -137,7 +137,7 @@ def _catalogs(settings: Settings, diagnostics: Diagnostics) -> dict[str, list[So
 
     found: dict[str, list[SourceFile]] = {}
     for at, db in enumerate(databases):
-        earlier = (*settings.paths, *databases[:at])
+        earlier: tuple[Path | str, ...] = (*settings.paths, *databases[:at])
         others = read_project(replace(settings, models=earlier)) if earlier else None
         dialect, scripts = catalog_scripts(db, settings, others)
         if not (scripts or earlier):

@@ -121,3 +121,13 @@ def test_a_function_s_body(postgres):
     assert changes(load_project({"m.sql": TABLES + code}), held) == []
     edited = load_project({"m.sql": TABLES + code.replace("1", "2")})
     assert changes(edited, held) == [("restating", "function:f")]
+
+
+def test_a_secret_variable_is_compared_and_not_shown(db, cli, tmp_path):
+    view = "CREATE VIEW v AS SELECT name || '${password}' || 'x' AS n FROM people;"
+    execute(db, TABLES + view.replace("${password}", "hunter2"))
+    for suffix, count in (("'x'", 0), ("'y'", 1)):
+        (model := tmp_path / "model.sql").write_text(TABLES + view.replace("'x'", suffix))
+        result = cli("plan", model, db, "--var", "password=hunter2", "--format", "json")
+        assert len(json.loads(result.stdout)["changes"]) == count
+        assert "hunter2" not in result.output

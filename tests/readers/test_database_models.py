@@ -28,8 +28,8 @@ OWN = {
     "postgres": """
         CREATE EXTENSION pg_buffercache;
         CREATE DOMAIN price AS numeric(8, 2) CHECK (VALUE > 0);
-        CREATE TABLE sales (day date, paid price, twice numeric GENERATED ALWAYS AS (paid * 2) STORED)
-          PARTITION BY RANGE (day);
+        CREATE TABLE sales (day date, paid price,
+          twice numeric GENERATED ALWAYS AS (paid * 2) STORED) PARTITION BY RANGE (day);
         CREATE TABLE sales_2024 PARTITION OF sales FOR VALUES FROM ('2024-01-01') TO ('2025-01-01');
         CREATE TABLE events (id integer);
         CREATE TABLE alarms (level integer) INHERITS (events);

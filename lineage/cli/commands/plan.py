@@ -22,7 +22,7 @@ from lineage.cli.options import (
     report_briefly,
     settings_options,
 )
-from lineage.cli.output import line_width, print_document, print_styled, report, styled
+from lineage.cli.output import SETTINGS, line_width, print_document, print_styled, report, styled
 from lineage.diff import Change, ChangeClass, Plan, plan
 from lineage.diff.change_list import (
     FORMATS,
@@ -75,12 +75,16 @@ def command(
     Example:
       lineage plan origin/main . --fail-on breaking
     """
-    was, now = load_sides(old, new, flags)
+    was, now, settings = load_sides(old, new, flags)
     if was is None:
         report(
             [Diagnostic(f'revision "{old}" lacks this model, so all is new', severity="warning")]
         )
     result = plan(was, now)
+    hidden = settings.without_secrets
+    changes = (replace(c, before=hidden(c.before), after=hidden(c.after)) for c in result.changes)
+    reasons = {subject: hidden(reason) for subject, reason in result.not_compared.items()}
+    result = replace(result, changes=tuple(changes), not_compared=reasons)
     if output_format == "text":
         print_styled(plan_lines(result, line_width()))
     else:
@@ -141,7 +145,9 @@ def _change_lines(change: Change, width: int | None) -> Iterator[str]:
             yield from indented(f"  {names}")
 
 
-def load_sides(old: str, new: str, flags: Mapping[str, Any]) -> tuple[Project | None, Project]:
+def load_sides(
+    old: str, new: str, flags: Mapping[str, Any]
+) -> tuple[Project | None, Project, Settings]:
     """The old side is None for a revision from before the model was written. Prints the report."""
     models = [Path(one) for one in flags["models"] if isinstance(one, Path)]
     if len(models) < len(flags["models"]):
@@ -160,7 +166,9 @@ def load_sides(old: str, new: str, flags: Mapping[str, Any]) -> tuple[Project | 
             own = replace(own if own.file or not used else used[0], models=tuple(paths))
         if not own.models:
             return None
-        used.append(own.overridden(**{**flags, "models": ()}).for_showing())
+        own = own.overridden(**{**flags, "models": ()})
+        used.append(own if databases else own.for_showing())  # it was built with the secrets
+        click.get_current_context().meta[SETTINGS] = used[0]
         return read_project(used[-1])
 
     def load(side: str) -> Project | None:
@@ -185,7 +193,7 @@ def load_sides(old: str, new: str, flags: Mapping[str, Any]) -> tuple[Project | 
         raise fault(f'revision "{new}" has no model at {places}', fix="name the model with -m")
     errors = dict.fromkeys((*(was.errors if was else ()), *now.errors))
     report_briefly(replace(now, errors=tuple(errors)), used[0])
-    return was, now
+    return was, now, used[0]
 
 
 def _is_path(side: str) -> bool:

@@ -54,7 +54,8 @@ def locate(engine: Engine, project: Project, names: Collection[str]) -> dict[str
     taken = set(map(engine.key, project.tables))
     namesakes: dict[str, list[Relation]] = {}
     for relation in (one for key, one in relations.items() if one.place and key not in taken):
-        namesakes.setdefault(relation.place[1].lower(), []).append(relation)
+        if relation.place[0] != "lineage":  # our bookkeeping
+            namesakes.setdefault(relation.place[1].lower(), []).append(relation)
     for table in (project.tables[name] for name in names):
         others = namesakes.get(table.relation.lower(), [])
         if table.schema or table.dbt:

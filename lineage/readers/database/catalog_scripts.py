@@ -54,7 +54,7 @@ def _as_people_write(text: str) -> str:
     """DuckDB prints a lambda in brackets, where it looks like JSON's arrow, and no WITHIN GROUP."""
     if not re.search("->|lambda |quantile_|mode", text):
         return text
-    tokens, edits = Dialect.get_or_raise("duckdb").tokenize(text), {}
+    tokens, edits = Dialect.get_or_raise("duckdb").tokenize(text), dict[int, str]()
     for at in places(tokens, TokenType.L_PAREN):
         name = tokens[at - 1].text.lower()
         level = list(on_this_level(tokens, at + 1))
