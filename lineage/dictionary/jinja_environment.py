@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, Protocol, cast
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from jinja2.ext import Extension
-from jinja2.runtime import Context
+from jinja2.runtime import Context, Macro
 from markupsafe import Markup, escape
 
 from lineage.dictionary.markdown_text import prose, summary
@@ -18,6 +18,8 @@ from lineage.model.masking import masked_sql, masked_text
 from lineage.model.quality import ROW_ID
 
 NOTHING = Markup()
+as_html: Callable[[str], Markup] = partial(str.__new__, Markup)
+"""As `Markup`, without its checks, which a large site would make 300,000 times."""
 
 
 def section(template: str, macro: str) -> Callable[..., Markup]:
@@ -32,9 +34,7 @@ class Macros(Protocol):
 @cache
 def macros(template: str) -> Macros:
     """The macros of templates/NAME.html."""
-    loaded = environment().get_template(f"{template}.html")
-    loaded.root_render_func.__globals__["escape"] = _printed
-    return cast(Macros, loaded.module)
+    return cast(Macros, environment().get_template(f"{template}.html").module)
 
 
 @lru_cache(maxsize=50_000)
@@ -44,7 +44,7 @@ def escaped(text: str) -> str:
 
 def joined(parts: Iterable[Markup]) -> Markup:
     """Parts that are HTML already. `join` would escape each of them again."""
-    return Markup("".join(parts))
+    return as_html("".join(parts))
 
 
 def _printed(value: object) -> str:
@@ -69,10 +69,27 @@ class _PlainCalls(Context):
         return function(*arguments, **named)
 
 
+class _PlainMacro(Macro):
+    """Most calls give each argument in order, and so need none of Jinja's matching."""
+
+    def __call__(self, *given: Any, **named: Any) -> str:
+        if named or len(given) != len(self.arguments) or self.catch_varargs or self.caller:
+            return super().__call__(*given, **named)
+        return as_html(self._func(*given))
+
+
+class _Loader(PackageLoader):
+    def load(self, *given: Any, **named: Any) -> Template:
+        loaded = super().load(*given, **named)
+        quicker = {"escape": _printed, "Markup": as_html, "Macro": _PlainMacro}
+        loaded.root_render_func.__globals__.update(quicker)
+        return loaded
+
+
 @cache
 def environment() -> Environment:
     jinja = Environment(
-        loader=PackageLoader("lineage.templates", "."),
+        loader=_Loader("lineage.templates", "."),
         autoescape=True,
         undefined=StrictUndefined,
         extensions=[_OneLine],

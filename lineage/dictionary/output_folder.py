@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,9 +15,10 @@ _WORK = ".lineage-build"
 
 
 @contextmanager
-def replacing(out: Path) -> Iterator[Path]:
+def replacing(out: Path, known: Mapping[str, Iterable[str]] | None = None) -> Iterator[Path]:
     """Yield an empty folder, whose contents replace those of the last build in `out`.
 
+    The block may note in `known` all files of an entry of the folder, which saves listing them.
     Raises LineageError if `out` is someone else's, is being built, or cannot be written.
     """
     work = out / _WORK
@@ -28,12 +29,13 @@ def replacing(out: Path) -> Iterator[Path]:
         work.mkdir(exist_ok=True)
         with locked_folder(out, "build", work), staging_folder(work) as draft:
             yield draft
-            _install(out, draft, work / "files.json")
+            _install(out, draft, work / "files.json", known or {})
 
 
-def _install(out: Path, new: Path, record: Path) -> None:
+def _install(out: Path, new: Path, record: Path, known: Mapping[str, Iterable[str]]) -> None:
     earlier = set(json.loads(record.read_bytes())) if record.exists() else set()
-    written = set(_contents(new))
+    written = set(_contents(new, among={path.name for path in new.iterdir()} - known.keys()))
+    written.update(f"{entry}/{path}" for entry, paths in known.items() for path in paths)
     entries = sorted({path.partition("/")[0] for path in earlier | written})
     for path in _contents(out, among=entries):
         if path not in earlier:
@@ -41,7 +43,8 @@ def _install(out: Path, new: Path, record: Path) -> None:
     # Until the swap is over, files of either build may be there.
     _save(record, earlier | written)
     swap(new, out, entries)
-    _save(record, written)
+    if not earlier <= written:
+        _save(record, written)
 
 
 def _contents(
@@ -72,5 +75,5 @@ def _carry_over(source: Path, target: Path) -> None:
 
 def _save(record: Path, paths: set[str]) -> None:
     draft = record.with_suffix(".draft")
-    draft.write_text(json.dumps(sorted(paths), indent=0), encoding="ascii")
+    draft.write_text(json.dumps(sorted(paths)), encoding="ascii")
     draft.replace(record)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from lineage.dictionary.jinja_environment import escaped, macros
+from lineage.dictionary.jinja_environment import as_html, escaped, macros
 from lineage.dictionary.page_addresses import (
     DEFAULT_SCHEMA,
     TABLES,
@@ -90,7 +90,7 @@ class ProjectFacts:
         self._file_names = _without_local_folders(files)
         self.gap_anchors = {gap: f"gap-{number}" for number, gap in enumerate(project.gaps, 1)}
         self.formulas, self.formula = cache(self._formulas), cache(self._formula)
-        self._family = cache(partial(family, self.graph))
+        self.family = cache(self._family)
 
     def add_counts(self, db: str, allow_older: bool = False) -> None:
         from lineage.runtime.bookkeeping.accounts import read_counts
@@ -131,7 +131,7 @@ class ProjectFacts:
         return formulas(table, table.by_name[node.column or ""])
 
     def _formula(self, node: Node) -> str:
-        """How a step makes or changes its value, as lines of SQL. Empty for what is no step."""
+        """How it makes or changes its value, as lines of SQL. Empty for a copy."""
         if node.column is None or node in self.values.copies:
             return ""
         return "\n".join(dict.fromkeys(one.text for one in self.formulas(node)))
@@ -141,13 +141,13 @@ class ProjectFacts:
         return sum(not (column.hidden or column.field_of) for column in table.columns)
 
     def tag_names(self, node: Node) -> list[str]:
-        return sorted({tag.name for tag in self.tags.get(node, ())})
+        return sorted({tag.name for tag in self.tags[node]}) if node in self.tags else []
 
-    def family(self, node: Node) -> str:
+    def _family(self, node: Node) -> str:
         """How it gets its value, in a word or two."""
         if node in self.values.copies:
-            return "computed upstream" if self.values.steps.count(node) else "copied"
-        return self._family(node).label
+            return "computed upstream" if self.values.changes.count(node) else "copied"
+        return family(self.graph, node).label
 
     def place(self, location: Location) -> str:
         return str(Location(self._file_names.get(location.file, location.file), location.line))
@@ -214,15 +214,11 @@ class PageContext:
 
     def column(self, table: str, name: str) -> Markup:
         """A link to a column, without its table's name."""
-        return self.columns(table, (name,))
+        href = f"{self._tables}{slug(table)}/{slug(name)}/index.html"
+        return as_html(f'<a class="name" href="{href}">{escaped(name)}</a>')
 
     def columns(self, table: str, names: Iterable[str | None]) -> Markup:
-        start = f'<a class="name" href="{self._tables}{slug(table)}/'
-        return Markup(
-            ", ".join(
-                [f'{start}{slug(n)}/index.html">{escaped(n)}</a>' for n in names if n is not None]
-            )
-        )
+        return as_html(", ".join([self.column(table, one) for one in names if one is not None]))
 
     def node(self, node: Node) -> Markup:
         """A link to a column under its full name, or to a table's rows."""
@@ -241,7 +237,7 @@ class PageContext:
 
     def link(self, node: Node, style: str, html: str) -> Markup:
         layer = self.facts.layers[node.table]
-        return Markup(f'<a class="{style} {layer}" href="{self.href(node)}">{html}</a>')
+        return as_html(f'<a class="{style} {layer}" href="{self.href(node)}">{html}</a>')
 
     def consumer(self, consumer: "Consumer") -> Markup:
         """A link to an exposure, a metric or the like."""
@@ -277,15 +273,16 @@ class PageContext:
 
         Scripts load more about the `subject`. A table's page gets a table of contents.
         """
-        names = zip(("table", "column"), subject or (), strict=False)
-        about = "".join(f' data-{key}="{escaped(name)}"' for key, name in names if name is not None)
+        about = f' data-table="{escaped(subject.table)}"' if subject else ""
+        if subject and subject.column is not None:
+            about += f' data-column="{escaped(subject.column)}"'
         shown = {name: body for name, body in (sections or {}).items() if body}
         parts = [f'<div class="lineage"{about}>', self._bar(folder), '<div class="page">', head]
         if subject and subject.column is None:
             links = (f'<a href="#{_anchor(name)}">{name}</a>' for name in shown)
             parts += '<nav class="contents" aria-label="On this page"><p>', *links, "</p></nav>"
         for name, body in shown.items():
-            parts += f'<h2 id="{_anchor(name)}">{name}</h2>', body
+            parts += _heading(name), body
         return Page(folder, title, "".join((*parts, "</div></div>")))
 
     def _bar(self, folder: str) -> Markup:
@@ -293,10 +290,14 @@ class PageContext:
         return self.once(("bar", tab), lambda: macros("page").bar(self, tab))
 
 
-_in_address = lru_cache(maxsize=4096)(partial(quote, errors="replace"))
+_in_address = lru_cache(maxsize=20_000)(partial(quote, errors="replace"))
 _NAMED = Markup('<a class="chip" href="{}">{} <i>{}</i></a>')
 
 
 @cache
+def _heading(title: str) -> str:
+    return f'<h2 id="{_anchor(title)}">{title}</h2>'
+
+
 def _anchor(heading: str) -> str:
     return heading.lower().replace(" ", "-")

@@ -7,12 +7,11 @@ once around placeholders, and that frame is filled for each.
 import json
 import os
 import re
-import shutil
 import signal
 import threading
-from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections import ChainMap
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +30,7 @@ from lineage.dictionary.live_model import LiveModel, project_to_show
 from lineage.dictionary.page_addresses import FOLDER
 from lineage.dictionary.page_context import Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
+from lineage.dictionary.served_folder import ServedFolder
 from lineage.dictionary.site_search import extend_site_search
 from lineage.dictionary.write_pages import write_dictionary
 from lineage.model import LineageError
@@ -53,8 +53,8 @@ if TYPE_CHECKING:
 log = get_plugin_logger("lineage")
 
 _TITLE, _BODY = "LINEAGE-SLOT-TITLE", "<h1>LINEAGE-SLOT-BODY</h1>"
-_STEP = "lineage-slot-folder/"
-_SLOTS = re.compile(f"({_TITLE}|{_BODY}|(?:{_STEP})+)")
+_DEEPER = "lineage-slot-folder/"
+_SLOTS = re.compile(f"({_TITLE}|{_BODY}|(?:{_DEEPER})+)")
 _META = {"title": _TITLE, "hide": ["navigation", "toc"], "search": {"exclude": True}}
 _AFTER_I18N = -101
 
@@ -76,10 +76,12 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
     def __init__(self) -> None:
         self.given: ProjectFacts | None = None
         """For the next build only, from a caller that has read the model itself."""
+        self.written: list[str] = []
+        """For that caller: the files under the dictionary's folder."""
         self._dictionary: Dictionary | None = None
         self._live: LiveModel | None = None
-        self._written: dict[Path, dict[str, int]] = {}
-        """While serving: for each language's folder, what its files hold."""
+        self._served: dict[str, ServedFolder] = {}
+        """While serving: the folder of each language, by its path in the site."""
 
     def on_startup(self, *, command: str, dirty: bool) -> None:
         # With this hook, MkDocs keeps the plugin from one build to the next.
@@ -103,7 +105,14 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         def answer(environ: dict[str, Any], start: Any) -> Iterable[bytes]:
             """The faults are added on request, or else a new warning would change every page."""
             said: list[Any] = []
-            body = server.serve_request(environ, lambda *given: said.extend(given))
+            path = environ["PATH_INFO"].removeprefix(server.mount_path)
+            while True:
+                # MkDocs waits for a build that is under way, so only then is the model known.
+                body = server.serve_request(environ, lambda *given: said.extend(given))
+                if not self._renew(path + "index.html" * path.endswith("/")):
+                    break
+                getattr(body, "close", list)()
+                said.clear()
             if live.edition and (kind := ("Content-Type", "text/html")) in said[1]:
                 html = live.edition.with_notice(b"".join(body).decode(errors="replace"))
                 body, said[1] = [html.encode(errors="replace")], [kind]
@@ -113,8 +122,14 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         threading.Thread(target=follow, daemon=True).start()
         server.set_app(answer)
 
+    @our_settings()
+    def _renew(self, path: str) -> bool:
+        served = [one for one in self._served.items() if path.startswith(one[0])]
+        return any(folder.renew(path.removeprefix(start)) for start, folder in served)
+
     def on_shutdown(self) -> None:
         self._dictionary = self._live = None
+        self._served = {}
 
     @our_settings()
     def on_config(self, config: MkDocsConfig) -> None:
@@ -123,9 +138,8 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             return
         self._base = Path(config.config_file_path or "mkdocs.yml").absolute().parent
         facts, self.given = self.given or self._read(), None
-        for folder in self._written:
-            if not (aside := _aside(folder, config)).exists():
-                folder.rename(aside)
+        for served in self._served.values():
+            served.set_aside()
         self._dictionary = Dictionary(facts)
         self._topics = {f"{FOLDER}/{t.folder}index.md": t.title for t in self._dictionary.topics}
 
@@ -192,6 +206,11 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
 
     def on_nav(self, nav: Navigation, /, *, config: MkDocsConfig, files: Files) -> None:
         self._nav, self._files = nav, files
+        # Without a `nav`, MkDocs makes a section of each folder, though it holds one page.
+        for page in (file.page for file in self._pages.values() if not config.nav):
+            if page and (own := page.parent) and own.children == [page] and own.parent:
+                own.parent.children[own.parent.children.index(own)] = page
+                page.parent = own.parent
 
     def on_page_markdown(self, markdown: str, /, *, page: SitePage, **_: Any) -> None:
         if page.file in self._pages.values():
@@ -204,22 +223,23 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
     @our_settings()
     def _write_pages(self, *, config: MkDocsConfig) -> None:
         assert self._dictionary
-        frame = cache(lambda folder: self._frame(folder, config))
+        folders = (_DEEPER * 2, _DEEPER * 3, *(one.folder for one in self._dictionary.topics))
+        frames = {folder: self._frame(folder, config) for folder in folders}
 
         def render(page: Page) -> tuple[str, str]:
-            is_topic = f"{FOLDER}/{page.folder}index.md" in self._topics
-            parts = frame(page.folder if is_topic else _STEP * page.folder.count("/"))[:]
+            parts = (frames.get(page.folder) or frames[_DEEPER * page.folder.count("/")])[:]
             texts = {_TITLE: escape(page.title), _BODY: page.body}
             parts[1::2] = [texts.get(slot, page.folder) for slot in parts[1::2]]
             return "index.html", "".join(parts)
 
-        folder = Path(config.site_dir, self._languages.folder, FOLDER)
-        written = self._written.setdefault(folder, {}) if self._live else None
-        if written:
-            _bring_back(_aside(folder, config), folder, written)
-        write_dictionary(self._dictionary, folder, render, written)
+        site, start = Path(config.site_dir), f"{self._languages.folder}{FOLDER}/"
+        if self._live:
+            served = self._served.setdefault(start, ServedFolder(site / start, site))
+            served.show(self._dictionary, render)
+        else:
+            self.written = write_dictionary(self._dictionary, site / start, render)
         if not self._languages:
-            extend_site_search(self._dictionary.facts, Path(config.site_dir))
+            extend_site_search(self._dictionary.facts, site)
 
     @event_priority(_AFTER_I18N)  # which writes the index again, for all languages
     def _index_pages_late(self, *, config: MkDocsConfig) -> None:
@@ -235,37 +255,23 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
         assert current
         page = SitePage(_TITLE, self._languages.file(uri), config)
         page.meta, page.content = dict(_META), _BODY
-        with _without_web_fonts(config):
-            current.active = True
-            context = get_context(self._nav, self._files, config, page)
-            self._languages.point_selector_at(page, context, self._nav)
-            html = self._env.get_template("main.html").render(context)
-            current.active = False
+        current.active = True
+        context = get_context(self._nav, self._files, config, page)
+        self._languages.point_selector_at(page, context, self._nav)
+        html = self._env.get_template("main.html").render(context, config=_for_frame(config))
+        current.active = False
         # Themes indent deeply, and the frame is written thousands of times.
         return _SLOTS.split(html if "<pre" in html else re.sub(r"\s*\n\s*", "\n", html))
 
 
-def _aside(folder: Path, config: MkDocsConfig) -> Path:
-    """Before each build, MkDocs empties the site of all but hidden entries."""
-    return Path(config.site_dir, f".{folder.parent.name}-{FOLDER}")
-
-
-def _bring_back(aside: Path, folder: Path, ours: Container[str]) -> None:
-    """The last build's pages, and among them whatever else MkDocs has just put in their folder."""
-    for path in [path for path in folder.rglob("*") if path.is_file()]:
-        if (inner := path.relative_to(folder)).as_posix() not in ours:
-            (aside / inner).parent.mkdir(parents=True, exist_ok=True)
-            path.replace(aside / inner)
-    shutil.rmtree(folder)
-    aside.rename(folder)
-
-
-@contextmanager
-def _without_web_fonts(config: MkDocsConfig) -> Iterator[None]:
-    remote = {key: config.theme[key] for key in ("font", "highlightjs") if key in config.theme}
-    config.theme.update(dict.fromkeys(remote, False))
-    yield
-    config.theme.update(remote)
+def _for_frame(config: MkDocsConfig) -> ChainMap[str, Any]:
+    """No fonts from another host, and none of the parts of Material that these pages hide."""
+    features, plugins = [*(config.theme.get("features") or ())], dict(config.plugins)
+    # With instant navigation, the first page's header stays for all others.
+    if "navigation.instant" not in features:
+        plugins.pop("material/search", None)
+    own = {"font": False, "highlightjs": False, "features": [*features, "navigation.prune"]}
+    return ChainMap({"theme": ChainMap(own, config.theme), "plugins": plugins}, config)
 
 
 class Languages:

@@ -11,8 +11,8 @@ from lineage.dictionary.page_context import ProjectFacts
 from lineage.dictionary.plugin import LineagePlugin
 
 
-def build_site(facts: ProjectFacts, folder: Path) -> None:
-    """Write a whole site that holds only the dictionary."""
+def build_site(facts: ProjectFacts, folder: Path) -> list[str]:
+    """Write the whole site. Returns the paths of the files under the dictionary's folder."""
     source = package_files("lineage.templates") / "standalone"
     with TemporaryDirectory(prefix="lineage-") as name:
         for path in (
@@ -26,3 +26,4 @@ def build_site(facts: ProjectFacts, folder: Path) -> None:
         assert isinstance(plugin, LineagePlugin)
         plugin.given = facts
         build(config)
+    return plugin.written

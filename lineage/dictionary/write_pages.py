@@ -22,42 +22,27 @@ Render = Callable[[Page], tuple[str, str]]
 """Gives a page's file name and whole text."""
 
 
-def write_dictionary(
-    dictionary: Dictionary, folder: Path, render: Render, written: dict[str, int] | None = None
-) -> None:
-    """With `written`, which it keeps up to date, only what differs from the last time."""
-    files = _files(dictionary, render)
-    for path, text in files if written is None else _changed(files, folder, written):
-        # A Path for each of 45,000 files would cost more than its write.
-        target = f"{folder}/{path}"
-        _make_folder(target.rpartition("/")[0])
-        with open(target, "wb", _BUFFER) as file:  # noqa: PTH123
-            file.write(text.encode(errors="replace"))
+def write_dictionary(dictionary: Dictionary, folder: Path, render: Render) -> list[str]:
+    """Returns the paths of the files, under that folder."""
+    paths = []
+    for path, text in dictionary_files(dictionary, render):
+        write_file(f"{folder}/{path}", text)
+        paths.append(path)
+    return paths
 
 
-def _changed(
-    files: Iterator[tuple[str, str]], folder: Path, written: dict[str, int]
-) -> Iterator[tuple[str, str]]:
-    gone = set(written)
-    for path, text in files:
-        gone.discard(path)
-        if written.get(path) != hash(text):
-            yield path, text
-            written[path] = hash(text)
-    for path in gone:
-        (folder / path).unlink(missing_ok=True)
-        del written[path]
-
-
-def _make_folder(path: str) -> None:
-    """Most are new, in one that exists. `makedirs` would first ask about that."""
-    try:
-        os.mkdir(path)  # noqa: PTH102
+def write_file(path: str, text: str) -> None:
+    """A Path for each of 45,000 files would cost more than its write."""
+    folder = path.rpartition("/")[0]
+    try:  # most folders are new, in one that exists, and `makedirs` would first ask about that
+        os.mkdir(folder)  # noqa: PTH102
     except (FileExistsError, FileNotFoundError):
-        os.makedirs(path, exist_ok=True)  # noqa: PTH103
+        os.makedirs(folder, exist_ok=True)  # noqa: PTH103
+    with open(path, "wb", _BUFFER) as file:  # noqa: PTH123
+        file.write(text.encode(errors="replace"))
 
 
-def _files(dictionary: Dictionary, render: Render) -> Iterator[tuple[str, str]]:
+def dictionary_files(dictionary: Dictionary, render: Render) -> Iterator[tuple[str, str]]:
     yield from assets().items()
     data = dictionary.data
     yield from ((path, data.text(path) or "") for path in data.paths())
@@ -90,9 +75,10 @@ _INERT = str.maketrans(
 _HOME = f"# Data dictionary\n\n[Open the data dictionary]({FOLDER}/index.md)\n"
 
 
-def write_markdown(facts: ProjectFacts, folder: Path) -> None:
-    write_dictionary(Dictionary(facts), folder / FOLDER, _render)
-    (folder / "index.md").write_text(_HOME, encoding="utf-8")
+def write_markdown(facts: ProjectFacts, folder: Path) -> list[str]:
+    """Returns the paths of the files under the dictionary's folder."""
+    write_file(f"{folder}/index.md", _HOME)
+    return write_dictionary(Dictionary(facts), folder / FOLDER, _render)
 
 
 def _render(page: Page) -> tuple[str, str]:

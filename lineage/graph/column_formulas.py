@@ -12,7 +12,7 @@ _MAY_REMOVE_ROWS = ("DELETE", "MERGE")
 
 class Formula(NamedTuple):
     sql: str
-    steps: tuple[tuple[str, str], ...] = ()
+    parts: tuple[tuple[str, str], ...] = ()
     """The computed columns of CTEs and subqueries that it uses, by name."""
     tables: tuple[str, ...] = ()
     statement: Statement | None = None
@@ -21,7 +21,7 @@ class Formula(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "\n".join((self.sql, *(f"  where {name} = {sql}" for name, sql in self.steps)))
+        return "\n".join((self.sql, *(f"  where {name} = {sql}" for name, sql in self.parts)))
 
 
 def formulas(table: Table, column: Column) -> list[Formula]:
@@ -55,9 +55,9 @@ def _without_passing_on(way: ShownExpression) -> Formula:
     """Where the query only selects what a CTE computed, the CTE's expression comes first."""
     sql = way.sql
     names = [name.lower() for name, _ in way.steps]
-    steps = tuple(one for one in dict.fromkeys(way.steps) if one[0].lstrip("@:") != one[1])
+    parts = tuple(one for one in dict.fromkeys(way.steps) if one[0].lstrip("@:") != one[1])
     selected = sql.rpartition(".")[2].lower() if sql.replace(".", "_").isidentifier() else ""
-    # Several steps of that name may be the branches of a UNION, of which none is the whole.
-    if steps and steps[0][0].lower() == selected and names.count(selected) == 1:
-        sql, steps = steps[0][1], steps[1:]
-    return Formula(sql, steps, way.tables, way.statement)
+    # Several parts of that name may be the branches of a UNION, of which none is the whole.
+    if parts and parts[0][0].lower() == selected and names.count(selected) == 1:
+        sql, parts = parts[0][1], parts[1:]
+    return Formula(sql, parts, way.tables, way.statement)

@@ -1,4 +1,4 @@
-"""The path of a column's value: its raw columns, the steps that change it, and its plain copies.
+"""The path of a column's value: its raw columns, the columns that change it, and its plain copies.
 
 The dictionary's pages and `lineage column` both tell a column's story from here.
 """
@@ -143,8 +143,8 @@ class ValuePaths:
         return self._flowing.count(node) > 0
 
     @cached_property
-    def steps(self) -> Gathered[Node, Node]:
-        """The columns at which each value is made or changed, with the last step last."""
+    def changes(self) -> Gathered[Node, Node]:
+        """The columns at which each value is made or changed, in order. Pages call them steps."""
         passing = self.copies | self.raw
         return Gathered(self.inputs, ((one, one) for one in self.inputs if one not in passing))
 

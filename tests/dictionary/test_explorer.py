@@ -153,12 +153,19 @@ def test_a_dense_model_with_a_cycle_hides_no_link_and_its_routine_is_found(visit
     build_site(facts, site := sites_folder / "under" / "dense")
     page = visit(site)
     assert links(page) == set(facts.graph.tables.edges)
-    expect(page.get_by_text("Point at a box")).to_be_visible()
+    expect(page.get_by_text("point at a box")).to_be_visible()
     page.locator(".tile .head").filter(has=page.get_by_text("t0", exact=True)).hover()
     expect(page.locator(".line.lit:visible")).to_have_count(17)
     assert links(go(page, "table=here")) == {("here", "there"), ("there", "here")}
     page.locator(".finder input").fill("swap")
     expect(page.locator("[role=option]")).to_have_text("swap_sidesprocedure")
+    page = settled(visit(site, has_touch=True))
+    first = page.locator(".tile .head").filter(has=page.get_by_text("t0", exact=True))
+    first.tap()
+    expect(page.locator(".line.lit:visible")).to_have_count(17)
+    assert "table=" not in page.url
+    first.tap()
+    page.wait_for_url("**table=t0")
 
 
 def test_a_table_shows_just_its_upstream_and_downstream(visit):

@@ -262,6 +262,10 @@ def test_mkdocs_serve_writes_only_the_pages_that_changed(folder):
         before = written()
         edit(folder / "models/marts.sql", "AS revenue", "AS takings")
         assert "older than the model" in served.wait_for(TOTALS, "takings")
+        assert served.get("/dictionary/tables/gold.totals/takings/index.html")[0] == 200
+        assert served.get("/dictionary/tables/gold.totals/revenue/")[0] == 404
+        assert served.get("/dictionary/tables/shop.sales/")[0] == 200
+        assert "takings" in served.get("/dictionary/data/tables/gold.totals.js")[1]
         after = written()
         changed = {name for name in before | after if before.get(name) != after.get(name)}
         assert {"gold.totals", "gold.totals/revenue", "gold.totals/takings"} <= changed

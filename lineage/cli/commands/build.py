@@ -46,6 +46,7 @@ def command(
       lineage build --out build/dictionary
     """
     from lineage.dictionary.output_folder import replacing
+    from lineage.dictionary.page_addresses import FOLDER
     from lineage.dictionary.page_context import ProjectFacts
 
     gc.set_threshold(_ALLOCATIONS)
@@ -53,14 +54,15 @@ def command(
         if db and settings.secrets:  # the database was built with them
             project = replace(project, whole=read_model(settings))
         facts = ProjectFacts(project, db)
-        with replacing(out) as folder:
+        written: dict[str, list[str]] = {}
+        with replacing(out, written) as folder:
             if output_format == "markdown":
                 from lineage.dictionary.write_pages import write_markdown
 
-                write_markdown(facts, folder)
+                written[FOLDER] = write_markdown(facts, folder)
             else:
                 from lineage.dictionary.standalone_site import build_site
 
-                build_site(facts, folder)
+                written[FOLDER] = build_site(facts, folder)
         start = out / ("index.md" if output_format == "markdown" else "index.html")
         tell(f"Wrote the dictionary. It starts at {start}")

@@ -209,11 +209,11 @@ class ColumnTree:
             texts = []
             for way in ways:
                 is_bare = way.sql.rpartition(".")[2] == node.column and node in self._values.copies
-                if is_bare and len(ways) == 1 and not (way.steps or way.statement):
+                if is_bare and len(ways) == 1 and not (way.parts or way.statement):
                     continue  # its edge says all there is to say
                 sources = f"  -- from {', '.join(way.tables)}" if way.tables and ways[1:] else ""
                 texts.append(f"{'= ' * way.is_value}{way.sql}{_place(way.statement) or sources}")
-                texts += (f"  where {name} = {sql}" for name, sql in way.steps)
+                texts += (f"  where {name} = {sql}" for name, sql in way.parts)
         for text in texts:
             yield from self._wrapped(node, guides, text, "cyan")
         for gap in self._gaps(node):

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from markupsafe import Markup
-from sqlglot import Dialect, exp
 
 from lineage.dictionary.jinja_environment import NOTHING, joined, macros
 from lineage.dictionary.markdown_text import shortened
@@ -17,37 +16,36 @@ from lineage.dictionary.pages.flow_diagram import column_flow
 from lineage.graph import Node
 from lineage.graph.column_formulas import Formula
 from lineage.graph.value_paths import key_reads
-from lineage.model import Column, Table, TableKind
+from lineage.model import UNKNOWN_COLUMNS, Column, Table
+from lineage.sql.trees import RESERVED
 
-Section = Callable[[PageContext, Table, Column], Markup]
+Section = Callable[[PageContext, Table, Column, Node], Markup]
 
-_MOST_SOURCES, _MOST_STEPS, _MOST_CONSUMERS = 8, 4, 5
-_STEPS_LOOKED_AT = 32
-_LONGEST_STEP = 320
-"""Of the SQL of an earlier step, whose own page has all of it."""
+_MOST_SOURCES, _MOST_CHANGES, _MOST_CONSUMERS = 8, 4, 5
+_CHANGES_LOOKED_AT = 32
+_LONGEST_SQL = 320
+"""Of the SQL of an earlier change, whose own page has all of it."""
 
 
 def column_page(ctx: PageContext, table: Table, column: Column) -> Page:
     node = Node(table.name, column.name)
-    sections = {title: render(ctx, table, column) for title, render in SECTIONS.items()}
+    sections = {title: render(ctx, table, column, node) for title, render in SECTIONS.items()}
     head = macros("column").head(ctx, table, column, node)
     return ctx.page(folder_of(node), str(node), head, sections, node)
 
 
-def _origin(ctx: PageContext, table: Table, column: Column) -> Markup:
-    node, facts = Node(table.name, column.name), ctx.facts
+def _origin(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
+    facts = ctx.facts
     # All copies of one column have the same answer.
     copies, origin = facts.values.run(node)
     key = ("answer", origin, bool(copies), node in facts.descriptions)
-    return joined((ctx.once(key, partial(_answer, ctx, table, column)), column_flow(ctx, node)))
-
-
-def _answer(ctx: PageContext, table: Table, column: Column) -> Markup:
-    node, values, described = (
-        Node(table.name, column.name),
-        ctx.facts.values,
-        ctx.facts.descriptions,
+    return joined(
+        (ctx.once(key, partial(_answer, ctx, table, column, node)), column_flow(ctx, node))
     )
+
+
+def _answer(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
+    values, described = ctx.facts.values, ctx.facts.descriptions
     gathered, is_raw = values.sources(node), node in values.raw
     total = gathered.count(node) - is_raw
     most = _MOST_SOURCES if total <= _MOST_SOURCES else _MOST_SOURCES // 2
@@ -60,39 +58,40 @@ def _answer(ctx: PageContext, table: Table, column: Column) -> Markup:
     return macros("column").origin(ctx, table, column, node, ctx.nodes(sources), total, hint)
 
 
-def _steps(ctx: PageContext, table: Table, column: Column) -> Markup:
-    node, values = Node(table.name, column.name), ctx.facts.values
+def _changes(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
+    values = ctx.facts.values
     is_copy = node in values.copies
     if is_copy and not any(way.statement for way in column.derivations):
-        steps = ctx.once(("steps", values.run(node).origin), partial(_steps_to, ctx, node, []))
+        changes = ctx.once(
+            ("changes", values.run(node).origin), partial(_changes_to, ctx, node, [])
+        )
     else:
-        steps = _steps_to(ctx, node, ctx.facts.formulas(node))
+        changes = _changes_to(ctx, node, ctx.facts.formulas(node))
     direct = ctx.nodes(one for one in values.inputs[node] if one.column is not None)
     copies = values.passes.count(node) - is_copy
-    return joined((steps, macros("column").inputs(copies, direct))) if direct else steps
+    return joined((changes, macros("column").inputs(copies, direct))) if direct else changes
 
 
-def _steps_to(ctx: PageContext, node: Node, own: list[Formula]) -> Markup:
+def _changes_to(ctx: PageContext, node: Node, own: list[Formula]) -> Markup:
     values = ctx.facts.values
-    total = values.steps.count(node) - (node not in values.copies and node not in values.raw)
+    total = values.changes.count(node) - (node not in values.copies and node not in values.raw)
     if not (own or total):
         return NOTHING
-    # The branches of a UNION often take the same step, which would fill the page.
+    # The branches of a UNION often make the same change, which would fill the page.
     earlier: dict[object, Node] = {}
-    for one in values.steps.last(node, _STEPS_LOOKED_AT):
-        if one != node and len(earlier) < _MOST_STEPS:
-            earlier.setdefault(ctx.facts.formula(one) if total > _MOST_STEPS else one, one)
-    rows = [ctx.once(("step", one), partial(_step, ctx, one)) for one in earlier.values()]
-    return macros("column").steps(ctx, own, rows, total - len(rows))
+    for one in values.changes.last(node, _CHANGES_LOOKED_AT):
+        if one != node and len(earlier) < _MOST_CHANGES:
+            earlier.setdefault(ctx.facts.formula(one) if total > _MOST_CHANGES else one, one)
+    rows = [ctx.once(("change", one), partial(_change, ctx, one)) for one in earlier.values()]
+    return macros("column").changes(ctx, own, rows, total - len(rows))
 
 
-def _step(ctx: PageContext, node: Node) -> Markup:
-    return macros("column").step(ctx.node(node), shortened(ctx.facts.formula(node), _LONGEST_STEP))
+def _change(ctx: PageContext, node: Node) -> Markup:
+    return macros("column").change(ctx.node(node), shortened(ctx.facts.formula(node), _LONGEST_SQL))
 
 
-def _steering(ctx: PageContext, table: Table, column: Column) -> Markup:
+def _steering(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
     """The page holds the column's own tests and keys, and loads those of the whole path."""
-    node = Node(table.name, column.name)
     inputs = ctx.facts.values.inputs[node]
     own = [r for r in column.reads if not r.kind.flows and (r[:2] not in inputs or r[:2] == node)]
     if not (own or inputs or table.query or key_reads(table)):
@@ -102,15 +101,11 @@ def _steering(ctx: PageContext, table: Table, column: Column) -> Markup:
     return macros("column").steering(ctx, shared_sections.by_table(own))
 
 
-def _uses(ctx: PageContext, table: Table, column: Column) -> Markup:
-    node, facts = Node(table.name, column.name), ctx.facts
+def _uses(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
+    facts = ctx.facts
     around = facts.surroundings
     consumers = around.consumers.last(node, _MOST_CONSUMERS)
-    checked = [
-        name
-        for name in (table.name, *facts.referrers[table.name])
-        if any(read[:2] == node for read in key_reads(facts.project.tables[name]))
-    ]
+    checked = _checked_by(facts, table).get(column.name, ())
     readers = len(facts.values.outputs.get(node, ()))
     doubt = bool(facts.project.gaps_reading(table.name))
     key = (readers, node in around.steering, doubt, around.consumers.count(node))
@@ -120,12 +115,23 @@ def _uses(ctx: PageContext, table: Table, column: Column) -> Markup:
     )
 
 
-def _tests(ctx: PageContext, table: Table, column: Column) -> Markup:
+@lru_cache(maxsize=1)
+def _checked_by(facts: ProjectFacts, table: Table) -> dict[str | None, list[str]]:
+    """For each of its columns, the tables that turn rows away by it."""
+    found: dict[str | None, list[str]] = {}
+    for name in dict.fromkeys((table.name, *facts.referrers[table.name])):
+        for read in key_reads(facts.project.tables[name]):
+            if read.table == table.name:
+                found.setdefault(read.column, []).append(name)
+    return found
+
+
+def _tests(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
     tests = [test for test in table.tests if column.name in test.columns]
     return macros("shared").tests(ctx, table, tests) if tests else NOTHING
 
 
-def _functions(ctx: PageContext, table: Table, column: Column) -> Markup:
+def _functions(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
     def render(name: str) -> Markup:
         overloads = [f for f in ctx.facts.project.functions if f.name == name]
         return ctx.once(("call", name), lambda: macros("column").function(ctx, name, overloads))
@@ -133,76 +139,69 @@ def _functions(ctx: PageContext, table: Table, column: Column) -> Markup:
     return NOTHING.join(map(render, column.functions)) if column.functions else NOTHING
 
 
-def _partners(ctx: PageContext, node: Node) -> Markup:
+def _partners(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
     group = ctx.facts.partners.get(node)
     return macros("column").partners(ctx, node, group) if group else NOTHING
 
 
-def _trace(ctx: PageContext, table: Table, column: Column) -> Markup:
-    command = trace_command(ctx.facts, table, column)
-    return macros("column").trace(command) if command else NOTHING
-
-
-def _of_node(render: Callable[[PageContext, Node], Markup]) -> Section:
-    return lambda ctx, table, column: render(ctx, Node(table.name, column.name))
+def _trace(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
+    where, name = _condition(ctx.facts, table), _quoted(str(node))
+    words = f"--where {where} -- {name}" if table.name[:1] == "-" else f"{name} --where {where}"
+    return macros("column").trace(f"lineage trace {words}")
 
 
 # To add a section, add its title and a function here, and its HTML to templates/column.html.
 SECTIONS: dict[str, Section] = {
     "Where it comes from": _origin,
-    "Mapping": entity_sections.mapping,
-    "How it is computed": _steps,
+    "Mapping": lambda ctx, table, column, node: entity_sections.mapping(ctx, table, column),
+    "How it is computed": _changes,
     "What steers it": _steering,
     "Where it goes": _uses,
-    "Gaps": _of_node(gap_pages.of_column),
+    "Gaps": lambda ctx, table, column, node: gap_pages.of_column(ctx, node),
     "Tests": _tests,
-    "Rules": entity_sections.rules,
-    "When records disagree": _of_node(_partners),
-    "Tags": _of_node(shared_sections.tags),
+    "Rules": lambda ctx, table, column, node: entity_sections.rules(ctx, table, column),
+    "When records disagree": _partners,
+    "Tags": lambda ctx, table, column, node: shared_sections.tags(ctx, node),
     "Functions": _functions,
     "Trace a value": _trace,
 }
 
 
-_QUOTER = Dialect.get_or_raise("duckdb").generator()
-"""DuckDB reserves the words that PostgreSQL does, and only its generator quotes them."""
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _PLAIN_IN_DOUBLE_QUOTES = re.compile(r"[a-zA-Z0-9_ =.'\"]*")
 _SAFE_IN_ESCAPES = frozenset(range(0x20, 0x7F)) - set(b"'\\!")
 
 
-def trace_command(facts: ProjectFacts, table: Table, column: Column) -> str:
-    """Empty for an external table, of which nothing is known that would name a row."""
-    if table.kind is TableKind.EXTERNAL and not _key(facts, table):
-        return ""
-    where = _condition(_key(facts, table) or (column.name,))
-    name = _quoted(f"{table.name}.{column.name}")
-    if table.name.startswith("-"):
-        return f"lineage trace --where {where} -- {name}"
-    return f"lineage trace {name} --where {where}"
+def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
+    """The columns that tell its rows apart; else those of FILE and RECORD, or its first three."""
+    grain = facts.grains.get(table.name)
+    if (
+        key := table.primary_key
+        or (grain and grain.columns)
+        or (table.dbt and table.dbt.unique_key)
+    ):
+        return key
+    stamps = tuple(one.name for one in (table.file_column, table.record_column) if one)
+    is_ours = not table.dbt and bool(facts.history or not facts.accounts)
+    if is_ours and not stamps[1:]:
+        way = facts.provenance.of(Node(table.name, None), 1).steps
+        stamps = next(
+            (s.columns for s in way if s.table == table.name and s.state == "carried"), ()
+        )
+    # A warehouse that others built lacks the columns that our loading adds.
+    shown = [one.name for one in table.columns if not (one.hidden or one.field_of)]
+    if stamps[1:] and (is_ours or set(stamps) <= set(shown)):
+        return stamps
+    return tuple(name for name in shown if name != UNKNOWN_COLUMNS)[:3]
 
 
 @lru_cache(maxsize=1)
-def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
-    """The columns that tell its rows apart; failing those, the ones that hold FILE and RECORD."""
-    grain = facts.grains.get(table.name)
-    if key := table.primary_key or (grain.columns if grain else ()):
-        return key
-    if table.dbt or (facts.accounts and not facts.history):  # others built it, with no hidden column
-        if table.dbt and table.dbt.unique_key:
-            return table.dbt.unique_key
-        if table.file_column and table.file_column.hidden:
-            return ()
-    if table.file_column and table.record_column:
-        return table.file_column.name, table.record_column.name
-    steps = () if table.dbt else facts.provenance.of(Node(table.name, None), 1).steps
-    return next((s.columns for s in steps if s.table == table.name and s.state == "carried"), ())
+def _condition(facts: ProjectFacts, table: Table) -> str:
+    def written(name: str) -> str:
+        is_plain = _PLAIN_NAME.fullmatch(name) and name not in RESERVED
+        return name if is_plain else '"{}"'.format(name.replace('"', '""'))
 
-
-@lru_cache(maxsize=256)
-def _condition(key: tuple[str, ...]) -> str:
-    names = (exp.to_identifier(name, not _PLAIN_NAME.fullmatch(name)) for name in key)
-    sql = " AND ".join(f"{_QUOTER.identifier_sql(name)} = '...'" for name in names)
+    sql = " AND ".join(f"{written(name)} = '...'" for name in _key(facts, table)) or "..."
     is_plain = _PLAIN_IN_DOUBLE_QUOTES.fullmatch(sql)
     return '"{}"'.format(sql.replace('"', '\\"')) if is_plain else _quoted(sql)
 

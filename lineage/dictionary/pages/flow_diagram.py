@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from markupsafe import Markup
 
-from lineage.dictionary.jinja_environment import escaped
+from lineage.dictionary.jinja_environment import NOTHING, as_html, escaped
 from lineage.dictionary.page_context import PageContext
 from lineage.graph import Node
 from lineage.graph.value_paths import key_reads
@@ -78,7 +78,7 @@ def _leap(ctx: PageContext, node: Node, lines: int) -> str:
     values = ctx.facts.values
     sources = values.sources(node)
     count = sources.count(node)
-    steps = values.steps.count(node) - (node not in values.copies and node not in values.raw)
+    steps = values.changes.count(node) - (node not in values.copies and node not in values.raw)
     label = counted(steps, "step") if steps else ""
     style = "" if values.flows_from_raw(node) or not count else "steers"
     if values.doubts.count(node):
@@ -129,10 +129,10 @@ def _table_style(ctx: PageContext, source: str, target: Table) -> str:
 
 def _figure(ctx: PageContext, node: Node, left: str, right: str, levels: int) -> Markup:
     if not levels:
-        return Markup()
+        return NOTHING
     both = left + right
-    keys = "".join(f'<span class="key {s}">{text}</span>' for s, text in _KEYS if s + '"' in both)
-    return Markup(
+    keys = "".join([f'<span class="key {s}">{text}</span>' for s, text in _KEYS if s + '"' in both])
+    return as_html(
         f'<div class="lineage-diagram"><div class="flow" style="--cards:{levels + 1}">'
         f'<b class="card focus">{_names(ctx, node)}</b>{left}{right}</div>'
         f'<div class="legend">{keys}<a class="aid scripted" href="{escaped(ctx.map_href(node))}">'
@@ -158,13 +158,11 @@ def _names(ctx: PageContext, node: Node) -> str:
 
 
 def _card(ctx: PageContext, node: Node) -> str:
-    names = (
-        f"<i>{escaped(node.table)}</i>{'(rows)' if node.column is None else escaped(node.column)}"
-    )
+    name = "(rows)" if node.column is None else escaped(node.column)
     values = ctx.facts.values
     is_made = node.column is not None and not values.inputs[node]
     style = "card raw" if node in values.raw else "card made" if is_made else "card"
-    return str(ctx.link(node, style, names))
+    return str(ctx.link(node, style, f"<i>{escaped(node.table)}</i>{name}"))
 
 
 def _table_card(ctx: PageContext, name: str) -> str:

@@ -29,7 +29,8 @@ def table_page(ctx: PageContext, table: Table) -> Page:
 
 def _lineage(ctx: PageContext, table: Table) -> Markup:
     reached = ctx.facts.surroundings.consumers
-    nodes = [Node(table.name, name) for name in (None, *table.by_name)]
+    names = (None, *table.by_name) if ctx.facts.project.consumers else ()
+    nodes = [Node(table.name, name) for name in names]
     found = {id(one): one for node in nodes for one in reached.last(node, _MOST_CONSUMERS + 1)}
     consumers = [ctx.consumer(one) for one in found.values()]
     shown, has_more = consumers[:_MOST_CONSUMERS], len(consumers) > _MOST_CONSUMERS
@@ -43,6 +44,10 @@ def _rows(ctx: PageContext, table: Table) -> Markup:
         rules.setdefault((rule_text(rule, table), rule.statement), []).extend(rule.reads)
     listed = [(*rule, shared_sections.by_table(reads)) for rule, reads in rules.items()]
     return macros("table").rows(ctx, table, listed)
+
+
+def _last_run(ctx: PageContext, table: Table) -> Markup:
+    return macros("quality").last_run(ctx, table) if table.name in ctx.facts.accounts else NOTHING
 
 
 def _records(ctx: PageContext, table: Table) -> Markup:
@@ -100,7 +105,7 @@ SECTIONS: dict[str, Callable[[PageContext, Table], Markup]] = {
     "Tags": lambda ctx, table: shared_sections.tags(ctx, Node(table.name, None)),
     "Files": section("table", "files"),
     "Workflow steps": workflow_pages.steps_section,
-    "Last run": section("quality", "last_run"),
+    "Last run": _last_run,
     "Raw records": _records,
     "Statements": _statements,
     "SQL": _sql,

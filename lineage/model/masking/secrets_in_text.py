@@ -13,6 +13,7 @@ _SECRET_HINTS = (
     *("basic ", " -u "),
 )
 """Most text has none of these, and need not wait for the many patterns to be compiled and tried."""
+_LONG = 1000
 
 _KINDS_OF_KEY = """api access account private secret master session footer subscription signing hash
     hmac aes pgp sym enc cipher crypto crypt cryption""".split()
@@ -101,6 +102,8 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 @lru_cache(maxsize=2048)
 def may_hold_secret(text: str) -> bool:
     text = text.lower()
+    if len(text) > _LONG:  # SQL repeats its words, and each hint is a pass over them
+        text = f" {' '.join(set(text.split()))} "
     is_keyed = "key" in text and _compiled(_KEY_HINT).search(text)
     return bool(is_keyed) or any(map(text.__contains__, _SECRET_HINTS))
 

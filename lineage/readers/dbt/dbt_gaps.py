@@ -231,10 +231,15 @@ def _macros(hook: str, node: Node) -> list[str]:
 
 def _sql_in(code: str, node: Node, relations: RelationNames) -> Iterator[str]:
     """The texts that could change a table."""
-    tags = (tag for tag in JINJA_TAG.findall(code) if not _PROSE.match(tag))
-    for text in filter(_VERB.search, (code, *map(_strings_of, tags))):
+    for text in _with_verbs(code):
         if _VERB.search(sql := JINJA_TAG.sub(lambda tag: _rendered(tag[0], node, relations), text)):
             yield sql
+
+
+@lru_cache(maxsize=256)
+def _with_verbs(code: str) -> list[str]:
+    tags = (tag for tag in JINJA_TAG.findall(code) if not _PROSE.match(tag))
+    return list(filter(_VERB.search, (code, *map(_strings_of, tags))))
 
 
 def _names_in(texts: list[str], dialect: str) -> tuple[list[Name], list[Name]]:

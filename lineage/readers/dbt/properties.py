@@ -67,6 +67,7 @@ def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
         own, _, path = held.name.partition(".")
         for name in named(own) if path and held.comment and not named(held.name) else ():
             columns[name] = columns[name].with_field(path, description=held.comment)
+    undescribed = [name for name in table.by_name if name not in node.entry.columns]
     for written, entry in node.entry.columns.items():
         whole = written.replace('"', "").replace("`", "")
         whole = whole.strip("[]") if whole.startswith("[") else whole
@@ -90,7 +91,7 @@ def described(table: Table, node: Node, diagnostics: Diagnostics) -> Table:
                 f'this file describes the column "{written}", which {table.name} does not have'
                 + (", so its tags count for the whole table" if entry.all_tags else ""),
                 node.documented_at,
-                did_you_mean(own, table.by_name, "remove its entry"),
+                did_you_mean(own, undescribed, "remove its entry"),
             )
     comment = node.catalogued.metadata.comment
     comment = "" if comment == UNDESCRIBED else comment

@@ -115,18 +115,30 @@
 
   // Pointing at a box, or at a column, leaves just its own lines lit.
   function lightOnPointing(sheet, linesOf) {
-    let lit = [];
-    const light = ({ target, type }) => {
+    const linesAt = (target) =>
+      linesOf.get(target.closest(".entry")) ?? linesOf.get(target.closest(".tile")) ?? [];
+    let [lit, tapped] = [[], null];
+    function light(lines) {
       lit.forEach((line) => line.classList.remove("lit"));
-      const isOn = type === "pointerover" || type === "focusin";
-      lit =
-        (isOn && (linesOf.get(target.closest(".entry")) ?? linesOf.get(target.closest(".tile")))) ||
-        [];
-      lit.forEach((line) => line.classList.add("lit"));
+      (lit = lines).forEach((line) => line.classList.add("lit"));
       sheet.querySelector("svg").classList.toggle("pointed", lit.length > 0);
-    };
-    for (const type of ["pointerover", "pointerleave", "focusin", "focusout"])
-      sheet.addEventListener(type, light);
+    }
+    for (const type of ["pointerover", "focusin"])
+      sheet.addEventListener(type, ({ target, pointerType }) => {
+        if (pointerType !== "touch") light(linesAt(target));
+      });
+    for (const type of ["pointerleave", "focusout"])
+      sheet.addEventListener(type, ({ pointerType }) => pointerType === "touch" || light([]));
+    // A finger cannot point, so its first tap shows a box's hidden lines, and the second opens it.
+    sheet.addEventListener("click", (event) => {
+      if (event.pointerType !== "touch") return;
+      light(linesAt(event.target));
+      if (lit !== tapped && lit.some((line) => line.matches(".far"))) {
+        event.preventDefault();
+        event.stopPropagation();
+      }
+      tapped = lit;
+    });
   }
 
   function drawBoxes(sheet, scene, links, model, room) {
