@@ -1,6 +1,6 @@
 """Following links from some items to all that they lead to."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Generic, TypeVar
 
 _Item = TypeVar("_Item")
@@ -25,6 +25,30 @@ def reachable(
     return reached
 
 
+def deepest_first(
+    starts: Iterable[_Item], following: Callable[[_Item], Iterable[_Item]]
+) -> Iterator[_Item]:
+    """The same, each after all that follows from it, except where they form a cycle.
+
+    >>> list(deepest_first([1], lambda number: [number * 2 % 7]))
+    [4, 2, 1]
+    """
+    seen: set[_Item] = set()
+    path: list[_Item] = []
+    waiting = [iter(starts)]
+    while waiting:
+        for item in waiting[-1]:
+            if item not in seen:
+                seen.add(item)
+                path.append(item)
+                waiting.append(iter(following(item)))
+                break
+        else:
+            waiting.pop()
+            if path:
+                yield path.pop()
+
+
 class Gathered(Generic[_Item, _Thing]):
     """For all items at once, the things that lie at each or at any item that it leads to.
 
@@ -39,12 +63,21 @@ class Gathered(Generic[_Item, _Thing]):
     def __init__(
         self, links: Mapping[_Item, Iterable[_Item]], things: Iterable[tuple[_Item, _Thing]]
     ) -> None:
-        numbers: dict[_Thing, int] = {}
+        self._numbers: dict[_Thing, int] = {}
+        self._things: list[_Thing] = []
         self._bits: dict[_Item, int] = {}
-        bits = self._bits
+        self.add(links, things)
+
+    def add(
+        self, links: Mapping[_Item, Iterable[_Item]], things: Iterable[tuple[_Item, _Thing]]
+    ) -> None:
+        """Further items, to which no earlier one leads."""
+        numbers, bits = self._numbers, self._bits
         for item, thing in things:
-            bits[item] = bits.get(item, 0) | 1 << numbers.setdefault(thing, len(numbers))
-        self._things = list(numbers)
+            if thing not in numbers:
+                numbers[thing] = len(numbers)
+                self._things.append(thing)
+            bits[item] = bits.get(item, 0) | 1 << numbers[thing]
         has_grown = bool(numbers)
         while has_grown:
             has_grown = False
@@ -60,8 +93,13 @@ class Gathered(Generic[_Item, _Thing]):
 
     def last(self, item: _Item, most: int) -> list[_Thing]:
         """Some of the item's things, starting from the one that was given last."""
+        return self.listed(self.bits(item), most)
+
+    def bits(self, item: _Item) -> int:
+        return self._bits.get(item, 0)
+
+    def listed(self, bits: int, most: int) -> list[_Thing]:
         found: list[_Thing] = []
-        bits = self._bits.get(item, 0)
         while bits and len(found) < most:
             place = bits.bit_length() - 1
             found.append(self._things[place])

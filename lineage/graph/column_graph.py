@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from lineage.graph.fold_steps import fold_steps
 from lineage.graph.infer_layers import infer_layers
-from lineage.graph.read_through import tables_in_from
+from lineage.graph.script_steps import tables_in_from
 from lineage.graph.struct_fields import with_field_columns
 from lineage.model import Column, EdgeKind, Layer, Project, Table, TableKind
 from lineage.model.masking import masked_text

@@ -5,21 +5,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
-from lineage.graph.read_through import Steps, Walk
-from lineage.graph_search import reachable
+from lineage.graph.read_through import Summaries, Walk
+from lineage.graph.script_steps import Steps
+from lineage.graph_search import deepest_first, reachable
 from lineage.model import Column, Gap, Project, Read, Table, TableKind
-from lineage.model.versions import DROPPED, Effect, Version
+from lineage.model.versions import DROPPED, RAW, Effect, Version
 
 
 def fold_steps(project: Project) -> Project:
     steps = Steps(project)
-    walks = {name: Walk(name, steps) for name in steps.tables if steps.needs_folding(name)}
+    shared = Summaries("", steps)
+    walks = {name: Walk(name, steps, shared) for name in steps.tables if steps.needs_folding(name)}
     tables = {
         name: _folded(table, walks[name]) if name in walks else table
         for name, table in steps.tables.items()
         if name not in steps.hidden
     }
-    _add_columns_read(tables, walks)
+    _add_columns_read(tables, walks, steps)
     row_sources = {name: tuple(walk.row_sources) for name, walk in walks.items()}
     for name in walks:
         tables[name] = _with_inputs(tables[name], row_sources[name], tables)
@@ -65,19 +67,32 @@ def _reads(table: Table) -> Iterator[Read]:
     yield from (read for column in table.columns for read in column.reads)
 
 
-def _add_columns_read(tables: dict[str, Table], walks: Mapping[str, Walk]) -> None:
-    """A table that nothing describes has the columns that are read of it."""
+def _add_columns_read(tables: dict[str, Table], walks: Mapping[str, Walk], steps: Steps) -> None:
+    """A table that nothing describes has the columns that are read of it. So have raw values."""
     waiting = [read for name in walks for read in _reads(tables[name])]
     added: dict[str, dict[str, Column]] = {}
-    for source, name, *_ in waiting:
-        table = tables.get(source)
-        if table and name and name not in table.by_name and name not in added.get(source, ()):
-            walk = walks.get(source) or Walk(source, next(iter(walks.values())).steps)
-            column = added.setdefault(source, {})[name] = walk.column(Column(name, table.location))
-            waiting += column.reads
+    for read in waiting:
+        source, name, table = read.table, read.column, tables.get(read.table)
+        if not (table and name) or name in table.by_name or name in added.get(source, ()):
+            continue
+        if name.endswith(RAW):
+            column = _raw(name.removesuffix(RAW), steps.tables[source])
+            waiting.append(read._replace(column=column.field_of))
+        else:
+            column = (walks.get(source) or Walk(source, steps)).column(Column(name, table.location))
+        added.setdefault(source, {})[name] = column
+        waiting += column.reads
     for source, found in added.items():
         columns = (*tables[source].columns, *(found[name] for name in sorted(found)))
         tables[source] = replace(tables[source], columns=columns)
+
+
+def _raw(name: str, table: Table) -> Column:
+    """It counts as a part of the column, so that what is downstream of that includes it."""
+    whole = table.by_name.get(name) or Column(name, table.location)
+    whole = whole if whole.source else replace(whole, derivations=(), functions=())
+    text = f"The values of {name} as they came in, before a statement changed them."
+    return replace(whole, name=name + RAW, description=text, field_of=name, hidden=True)
 
 
 def _with_inputs(table: Table, row_sources: tuple[str, ...], tables: Mapping[str, Table]) -> Table:
@@ -88,17 +103,8 @@ def _with_inputs(table: Table, row_sources: tuple[str, ...], tables: Mapping[str
 
 def _in_order(tables: dict[str, Table]) -> dict[str, Table]:
     """Each after its inputs, but for those that are made from it in turn."""
-    ordered: dict[str, Table] = {}
-    seen: set[str] = set()
-    path = [("", iter(tables))]
-    while path:
-        name = next((one for one in path[-1][1] if one in tables and one not in seen), None)
-        if name:
-            seen.add(name)
-            path.append((name, iter(tables[name].inputs)))
-        elif done := path.pop()[0]:
-            ordered[done] = tables[done]
-    return ordered
+    names = deepest_first(tables, lambda name: (n for n in tables[name].inputs if n in tables))
+    return {name: tables[name] for name in names}
 
 
 def _behind(walk: Walk) -> tuple[Version, ...]:
@@ -110,7 +116,6 @@ def parts_behind(name: str, steps: Steps) -> dict[str | None, list[tuple[Version
     table, found = _folded(steps.tables[name], Walk(name, steps)), {}
     for column in (*table.columns, None):
         walk = Walk(name, steps)
-        walk.summarises = False
         if column:
             walk.column(column)
         else:
@@ -134,8 +139,9 @@ def _moved(gaps: tuple[Gap, ...], walks: Mapping[str, Walk], steps: Steps) -> tu
     left_out = steps.hidden - {
         name
         for gap, read in zip(gaps, reads, strict=True)
+        for own in [set(gap.writes)]
         for name in steps.hidden.intersection(read)
-        if writers[name] > (name in gap.writes)
+        if writers[name] > (name in own)
     }
     moved = []
     for gap, read in zip(gaps, reads, strict=True):

@@ -6,7 +6,7 @@ from whatever any of them may leave.
 """
 
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from lineage.model import UNKNOWN_COLUMNS
@@ -72,6 +72,11 @@ def _empties(version: Version) -> bool:
     return version.effect is Effect.REPLACE and not version.rows
 
 
+_Rule = tuple[Collection[int], int, int]
+"""The set after a version: the places in its session that it follows, the bits that it keeps of
+their sets, and its own bit."""
+
+
 class Reaching:
     def __init__(self, versions: list[Version], history: History) -> None:
         self.versions, self._history = versions, history
@@ -80,43 +85,43 @@ class Reaching:
             self._numbers.setdefault(version.session, []).append(version.number)
         self._after = {name: [0] * (len(numbers) + 1) for name, numbers in self._numbers.items()}
         """For each session: the set at its start, and after each of its versions."""
+        self._rules: dict[str, list[_Rule]] = {name: [] for name in self._numbers}
         self.last = self._ends = 0
         self._telling = STORED * history.is_raw
         """Those that bring sources."""
+        goes_round = not history.is_ordered
         for at, one in enumerate(versions):
+            self._rules[one.session].append(self._rule(one, at))
+            goes_round |= one.effect is Effect.JOIN and max(one.moments) >= one.number
             if one.guard or one.effect is Effect.LOAD or (one.rows and one.rows.inputs):
                 self._telling |= 2 << at
-        goes_round = not history.is_ordered or len(history.writes) < len(history.versions)
         while self._go_round() and goes_round:
             pass
 
+    def _rule(self, version: Version, at: int) -> _Rule:
+        numbers, before = self._numbers[version.session], len(self._rules[version.session])
+        if version.effect is Effect.JOIN:
+            return {bisect(numbers, moment) for moment in version.moments}, -1, 0
+        is_whole = version.effect is Effect.UPDATE and not version.partial
+        kept = 0 if is_whole or version.effect is Effect.REPLACE else -1
+        for number in version.ends:
+            if (earlier := bisect(numbers, number)) and numbers[earlier - 1] == number:
+                kept &= ~(1 << (at - before + earlier))
+        return (before,), kept, 2 << at
+
     def _go_round(self) -> bool:
         """Says whether any set grew."""
-        history, has_grown, at = self._history, False, 0
-        is_changed_first = history.writes[0].effect in (Effect.UPDATE, Effect.DELETE)
+        history, first, has_grown = self._history, self._history.writes[0], False
+        is_changed_first = first.effect in (Effect.UPDATE, Effect.DELETE)
         end, ends = STORED * (is_changed_first or not history.is_ordered), 0
         for session, after in self._after.items():
-            is_first = history.writes[0].is_first and session == history.writes[0].session
-            if history.is_ordered or (is_first and not history.writes[0].is_scheduled):
-                after[0] = end
-            else:
-                after[0] = STORED | self.last
-            for place in range(1, len(after)):
-                version, found = self.versions[at], after[place - 1]
-                if version.effect is Effect.JOIN:
-                    found = 0
-                    for moment in version.moments:
-                        found |= after[bisect(self._numbers[session], moment)]
-                else:
-                    is_whole = version.effect is Effect.UPDATE and not version.partial
-                    found = 0 if is_whole or version.effect is Effect.REPLACE else found
-                    for number in version.ends:
-                        earlier = bisect(self._numbers[session], number)
-                        if earlier and self._numbers[session][earlier - 1] == number:
-                            found &= ~(2 << (at - place + earlier))
-                    found |= 2 << at
-                has_grown |= found != after[place]
-                after[place], at = found, at + 1
+            is_first = first.is_first and session == first.session and not first.is_scheduled
+            after[0] = end if history.is_ordered or is_first else STORED | self.last
+            for place, (earlier, kept, found) in enumerate(self._rules[session], 1):
+                for one in earlier:
+                    found |= after[one] & kept
+                if found != after[place]:
+                    after[place], has_grown = found, True
             end, ends = after[-1], ends | after[-1]
         last, self._ends = end if history.is_ordered else ends, ends
         has_grown, self.last = has_grown or last != self.last, last

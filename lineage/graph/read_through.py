@@ -13,162 +13,18 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.graph.reaching_writes import History, Moment
-from lineage.model import (
-    UNKNOWN_COLUMNS,
-    Column,
-    Derivation,
-    EdgeKind,
-    Project,
-    Read,
-    RowRule,
-    Table,
-)
-from lineage.model.versions import DROPPED, STEP_MARK, Effect, Version
-from lineage.sql.names import name_of, table_references
-from lineage.sql.resolve.relation import Field, through
+from lineage.graph.script_steps import Steps, moment_of, output_of
+from lineage.graph_search import Gathered, deepest_first
+from lineage.model import Column, Derivation, EdgeKind, Read, RowRule
+from lineage.model.versions import RAW, STEP_MARK, Effect, Version
+from lineage.sql.resolve.relation import through
 from lineage.sql.trees import nodes_of
 
 _SAME, _CONDITIONAL = EdgeKind.IDENTITY, EdgeKind.CONDITIONAL
 _MOST_SHOWN = 200
-"""A column is not shown with the statements of another table that has more than these."""
+"""Where a table has more writes, only the column that they set is shown with them."""
 _Reads = dict[Read, bool]
 """True for a whole table that only counts if none of its columns is read."""
-
-
-def tables_in_from(table: Table) -> tuple[str, ...]:
-    """Those that its query takes its rows from."""
-    references = table_references(table.query, table.dialect, _OTHER_CLAUSES) if table.query else ()
-    return tuple(dict.fromkeys(name_of(node) for node in references))
-
-
-_OTHER_CLAUSES = {*exp.Select.arg_types, "on"} - {"from_", "joins", "laterals", "with_"}
-"""A table in a subquery of an expression has edges of its own."""
-
-
-class Steps:
-    """What all the walks of one project share."""
-
-    def __init__(self, project: Project) -> None:
-        self.tables = {**project.tables, **project.steps}
-        self.histories = {name: History(found) for name, found in project.versions.items() if found}
-        read = {name for table in self.tables.values() for name in table.inputs}
-        read.update(
-            n for h in self.histories.values() for v in h.writes if v.rows for n in v.rows.inputs
-        )
-        self.in_gaps = {name for gap in project.gaps for name in gap.writes}
-        self.hidden = {name for name, table in self.tables.items() if table.is_step}
-        for name in self.hidden & read:  # where raw rows come in, there is nothing before it
-            history = self.histories.get(name)
-            is_unfilled = name in project.tables and not (history and history.gets_rows)
-            if is_unfilled or (history and history.is_loaded):
-                self.hidden.remove(name)
-        self._changing = {name for name, one in self.histories.items() if not one.is_steady}
-        for name, table in self.tables.items():
-            history = self.histories.get(name)
-            if history and history.is_view and not self._changing.isdisjoint(table.inputs):
-                self._changing.add(name)
-        self.depths: dict[str, int] = {}
-        """About how many writes a read of the table can pass."""
-        for name, history in self.histories.items():
-            inputs = history.writes[0].rows.inputs if history.writes[0].rows else ()
-            behind = (self.depths.get(one, 0) for one in inputs if one in self.hidden)
-            self.depths[name] = len(history.writes) + max(behind, default=0)
-        self.summaries: dict[Read, tuple[int, Walk, _Reads]] = {}
-        """For a long history: the last set of writes that was followed, and what it led to."""
-        self._from: dict[Version, tuple[str, ...]] = {}
-        self._views: dict[tuple[str, str | None, Moment], bool] = {}
-
-    def history(self, name: str) -> History:
-        """A table of another language has one version."""
-        table = self.tables.get(name)
-        own = Version(Effect.REPLACE, rows=table) if table and table.query else Version(Effect.LOAD)
-        return self.histories.get(name) or History([own])
-
-    def needs_folding(self, name: str) -> bool:
-        history, inputs = self.histories.get(name), self.tables[name].inputs
-        inputs += history.writes[0].rows.inputs if history and history.writes[0].rows else ()
-        if name in self.hidden or not self.hidden.isdisjoint(inputs):
-            return name not in self.hidden
-        if not history or (history.is_view and history.is_steady):
-            return False
-        first = history.writes[0]
-        is_plain = history.is_steady and first.rows and first.rows.query is self.tables[name].query
-        if not is_plain or first.guard or (first.statement and first.statement.routine):
-            return True
-        moment = moment_of(first, None)
-        reads = {read[:2] for one in self.tables[name].columns for read in one.reads}
-        reads |= {read[:2] for read in self.tables[name].row_reads} | {(n, None) for n in inputs}
-        return not all(self.is_last(table, column, moment) for table, column in reads)
-
-    def is_last(self, table: str, column: str | None, moment: Moment, reader: str = "") -> bool:
-        """Whether an edge from the permanent table is true of what is read at this moment."""
-        if table in self.hidden or (column and column.startswith(DROPPED)):
-            return False
-        if table not in self._changing or not moment:
-            return True
-        history = self.histories[table]
-        if history.is_view or self.generated(table, column):
-            key = table, column, moment
-            if key not in self._views:
-                self._views[key] = True
-                view = self.tables[table]
-                reads = view.by_name[column].reads if column and column in view.by_name else ()
-                names = {read[:2] for read in (*reads, *view.row_reads)}
-                names |= {(name, None) for name in view.inputs if history.is_view}
-                self._views[key] = all(self.is_last(*name, moment, reader) for name in names)
-            return self._views[key]
-        if column and not history.written.keys() & {column.lower(), UNKNOWN_COLUMNS}:
-            return True
-        has_last_rows = (column and table == reader) or history.of(None).is_last(moment)
-        return bool(has_last_rows) and (not column or history.of(column).is_last(moment))
-
-    def generated(self, table: str, column: str | None) -> Column | None:
-        found = self.tables[table].by_name.get(column or "")
-        return found if found and found.generated else None
-
-    def giving_rows(self, version: Version) -> tuple[str, ...]:
-        """The tables whose rows become the version's."""
-        if version not in self._from:
-            rows = version.rows
-            is_change = version.effect in (Effect.UPDATE, Effect.DELETE)
-            self._from[version] = (rows.name,) if rows and is_change else ()
-            if rows and not is_change:
-                self._from[version] = tuple(n for n in tables_in_from(rows) if n in self.tables)
-        return self._from[version]
-
-    def rules(self, version: Version) -> Sequence[RowRule]:
-        """An UPDATE or a DELETE does not read its own table as a whole, nor a plain view of it."""
-        rows = version.rows
-        if not rows or version.effect not in (Effect.UPDATE, Effect.DELETE):
-            return rows.row_rules if rows else ()
-
-        def is_other(read: Read) -> bool:
-            table = self.tables.get(read.table, rows)
-            is_view = table.inputs == (rows.name,) and not table.row_reads
-            return read.table != rows.name and not (is_view and self.history(read.table).is_view)
-
-        return [
-            replace(rule, reads=tuple(filter(is_other, rule.reads)))
-            if rule.keyword == "FROM"
-            else rule
-            for rule in rows.row_rules
-        ]
-
-    def earlier_sources(self, name: str) -> Iterable[str]:
-        """What a statement could read through this table, beside what its edges show."""
-        history = self.histories.get(name)
-        ends = (v for v in history.writes[1:] if not v.partial) if history else ()
-        is_rewritten = any(one.effect in (Effect.REPLACE, Effect.UPDATE) for one in ends)
-        if history and (name in self.hidden or is_rewritten):
-            for version in history.writes:
-                yield from version.rows.inputs if version.rows else ()
-                yield from filter(None, [version.guard])
-
-
-def moment_of(version: Version, of_reader: Moment) -> Moment:
-    if version.effect is Effect.VIEW:
-        return of_reader
-    return (version.session, version.moments[0]) if version.moments else None
 
 
 class _Visit(NamedTuple):
@@ -179,16 +35,28 @@ class _Visit(NamedTuple):
     """The reads of the nearest expression that is shown. None at the start."""
 
 
-class Walk:
-    """Folds the columns and the rows of one permanent table. Without a name, it shows nothing."""
+class _Writes(NamedTuple):
+    """Those that a read sees, each as a bit. The moment matters only to a view."""
 
-    def __init__(self, name: str, steps: Steps) -> None:
+    read: Read
+    bits: int
+    moment: Moment
+
+
+class Walk:
+    """Folds the columns and the rows of one permanent table."""
+
+    shows = True
+
+    def __init__(self, name: str, steps: Steps, shared: "Summaries | None" = None) -> None:
         self.name, self.steps, self.history = name, steps, steps.history(name)
+        self._shared = shared
+        """For the long histories of other tables. Without it, every write is visited."""
+        self._own = Summaries(name, steps) if shared else None
         self.row_sources: dict[str, None] = {}
         self.passed: set[str] = set()
         self.parts: dict[tuple[Version, str | None], None] = {}
         """Each write that was passed, with its output; None stands for its rows."""
-        self.summarises = True
 
     def in_order(self, version: Version) -> tuple[bool, int]:
         """The session that creates the table comes first."""
@@ -245,36 +113,55 @@ class Walk:
 
     def _follow_all(self, start: _Visit) -> None:
         self._shown: dict[tuple[Version, Derivation | RowRule], _Reads] = {}
-        self._seen: dict[tuple[Read, Moment], int] = {}
+        self._seen: dict[object, int] = {}
         self._functions: dict[str, None] = {}
         self._start, self._keeps_raw = start.read[:2], False
         self._waiting = deque([start])
-        while self._waiting:
-            self._visit(*self._waiting.popleft())
+        self._drain()
 
-    def _visit(self, read: Read, moment: Moment, into: _Reads | None) -> None:
-        steps, (table, column, *_) = self.steps, read
-        history = self.history if table == self.name else steps.histories.get(table)
-        if made := steps.generated(table, column):
-            for one in made.reads:
-                self._follow(one, read, moment, {} if into is None else into, (table,))
-            return
-        if not history:
-            return
-        reaching, key = history.of(column), (read, moment if history.is_view else None)
+    def _drain(self) -> None:
+        while self._waiting:
+            read, moment, into = self._waiting.popleft()
+            if made := self.steps.generated(read.table, read.column):
+                for one in made.reads:
+                    self._follow(one, read, moment, {} if into is None else into, (read.table,))
+            elif history := self._history(read.table):
+                bits = history.of(read.column).at(moment)
+                self._visit(_Writes(read, bits, moment if history.is_view else None), into)
+
+    def _history(self, table: str) -> History | None:
+        return self.history if table == self.name else self.steps.histories.get(table)
+
+    def _unseen(self, key: object, bits: int) -> int:
         seen = self._seen.get(key, 0)
-        new = reaching.at(moment) & ~seen
-        if not new:
+        self._seen[key] = seen | bits
+        return bits & ~seen
+
+    def _visit(self, writes: _Writes, into: _Reads | None) -> None:
+        read, bits, moment = writes
+        summaries = self._own if read.table == self.name else self._shared
+        is_long = self.steps.depths.get(read.table, 0) > _MOST_SHOWN
+        if not (summaries and is_long and into is not None and read[:2] != self._start):
+            self._visit_each(_Writes(read, self._unseen((read, moment), bits), moment), into)
             return
-        self._seen[key] = seen | new
-        is_long = self.summarises and steps.depths.get(table, 0) > _MOST_SHOWN
-        if is_long and into is not None and table != self.name:
-            new &= ~self._add_summary(read, moment, reaching.at(moment), into)
-        for version in reaching.listed(new):
+        new = self._unseen(summaries, summaries.behind(writes))
+        for found in reversed(summaries.found.listed(new, new.bit_count())):
+            if isinstance(found, _Name):
+                self.passed.update([found.text] * found.is_step)
+                self._functions.update({} if found.is_step else {found.text: None})
+            else:
+                self._add(found[0], into, found[1])
+
+    def _visit_each(self, writes: _Writes, into: _Reads | None) -> None:
+        read, bits, moment = writes
+        history, (table, column) = self._history(read.table), read[:2]
+        for version in history.of(column).listed(bits) if history and bits else ():
             if not version or version.effect is Effect.LOAD:
-                self._keeps_raw |= (table, column) == self._start and read.kind.flows
-                if into is not None and table not in steps.hidden:
-                    self._add(read, into)
+                is_start = (table, column) == self._start
+                self._keeps_raw |= is_start and read.kind.flows
+                if into is not None and table not in self.steps.hidden:
+                    is_apart = column and not is_start and self.steps.is_mixed(table, column)
+                    self._add(read._replace(column=f"{column}{RAW}") if is_apart else read, into)
             elif not version.statement and into is not None and table != self.name:
                 self._add(read, into)  # another language made it, and may have given it tags
             elif column is None:
@@ -282,30 +169,9 @@ class Walk:
             else:
                 self._visit_column(version, read, moment_of(version, moment), into)
 
-    def _add_summary(self, read: Read, moment: Moment, writes: int, into: _Reads) -> int:
-        """Many tables may read one long history, so they share what it leads to, unshown.
-
-        Returns those of the writes that are dealt with.
-        """
-        key = Read(read.table, read.column, _SAME if read.column else read.kind)
-        if self.name and self.history.is_steady:
-            walk, found = Walk("", self.steps), _Reads()
-            walk._follow_all(_Visit(key, moment, found))
-            self.steps.summaries[key] = writes, walk, found
-        known, walk, found = self.steps.summaries.get(key, (0, self, {}))
-        if not known or known & ~writes:
-            return 0
-        self.row_sources.update(walk.row_sources)
-        self.passed |= walk.passed & self.steps.in_gaps
-        self._functions.update(walk._functions)
-        for (table, column, kind, uncertain, _), is_weak in found.items():
-            part = through(read.kind, kind) if read.column else kind
-            self._add(Read(table, column, part, uncertain or read.uncertain), into, is_weak)
-        return known
-
     def _visit_column(self, version: Version, read: Read, at: Moment, into: _Reads | None) -> None:
         rows, giving = version.rows, self.steps.giving_rows(version)
-        column = _output(rows, read.column or "") if rows else None
+        column = output_of(rows, read.column or "") if rows else None
         if not (rows and column):
             return
         self.parts[version, column.name] = None
@@ -313,7 +179,7 @@ class Walk:
             self.parts[version, None] = None
         self._functions.update(dict.fromkeys(column.functions))
         for way in column.derivations:
-            if into is None or (read.kind.flows and self.name):
+            if into is None or (read.kind.flows and self.shows):
                 reads = self._shown.setdefault((version, way), {})
             else:
                 reads = into
@@ -327,10 +193,8 @@ class Walk:
                 self._follow_guard(version, test, reads)
 
     def _visit_rows(self, version: Version, read: Read, at: Moment, into: _Reads | None) -> None:
-        giving, is_shown = (
-            self.steps.giving_rows(version),
-            into is None or (read.kind is _SAME and bool(self.name)),
-        )
+        giving = self.steps.giving_rows(version)
+        is_shown = into is None or (read.kind is _SAME and self.shows)
         self.parts[version, None] = None
         into = {} if into is None else into
         for rule in self.steps.rules(version):
@@ -389,16 +253,53 @@ class Walk:
             into[read] = is_weak and not is_counted and into.get(read, True)
 
 
+class _Name(NamedTuple):
+    """That of a step which is passed on the way, or else of a function."""
+
+    text: str
+    is_step: bool
+
+
+class Summaries(Walk):
+    """What the writes of long histories lead to, worked out once for all the columns that ask."""
+
+    shows = False
+
+    def __init__(self, reader: str, steps: Steps) -> None:
+        super().__init__(reader, steps)
+        self.found: Gathered[_Writes, tuple[Read, bool] | _Name] = Gathered({}, ())
+        self._links: dict[_Writes, list[_Writes]] = {}
+        self._start, self._keeps_raw, self._waiting = ("", None), False, deque()
+
+    def behind(self, writes: _Writes) -> int:
+        """As bits of `found`."""
+        if writes not in self._links:
+            self._things: list[tuple[_Writes, tuple[Read, bool] | _Name]] = []
+            new = deepest_first([writes], self._new_links)
+            self.found.add({one: self._links[one] for one in new}, self._things)
+        return self.found.bits(writes)
+
+    def _new_links(self, writes: _Writes) -> list[_Writes]:
+        """Several writes are the last and those before it, which earlier reads have often seen."""
+        last, into = (1 << writes.bits.bit_length()) >> 1, _Reads()
+        self._next = self._links[writes] = []
+        if last != writes.bits:
+            self._next += (writes._replace(bits=bits) for bits in (writes.bits ^ last, last))
+        else:
+            self.row_sources, self.passed, self._functions = {}, set(), {}
+            self._visit_each(writes, into)
+            self._drain()
+            into.update((Read(table, None, _SAME), False) for table in self.row_sources)
+            names = [_Name(name, False) for name in self._functions]
+            names += (_Name(name, True) for name in self.passed & self.steps.in_gaps)
+            self._things += ((writes, read) for read in into.items())
+            self._things += ((writes, name) for name in names)
+        return [one for one in self._next if one not in self._links]
+
+    def _visit(self, writes: _Writes, into: _Reads | None) -> None:
+        self._next.append(writes)
+
+
 def _reads_variable(tree: exp.Expr) -> bool:
     """Such a tree is ours. The statement that sets the variable is shown instead."""
     return any(STEP_MARK.search(node.name) for node in nodes_of(tree, exp.Table))
-
-
-def _output(rows: Table, name: str) -> Column | None:
-    """The column of a write's query, which may be one of those behind its star."""
-    if found := rows.by_name.get(name):
-        return found
-    found = next((column for column in rows.columns if column.name.lower() == name.lower()), None)
-    if found or not (star := rows.by_name.get(UNKNOWN_COLUMNS)):
-        return found
-    return replace(star, derivations=Field(star.name, reads=star.reads).column(name).derivations())

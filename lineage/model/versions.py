@@ -11,6 +11,8 @@ STEP_MARK = re.compile(r"__step\d+")
 """What makes the name of a variable, or of a routine's temporary table, unique."""
 DROPPED = "dropped "
 """Before the name of a column that is dropped later, where a statement reads or writes it."""
+RAW = " (raw)"
+"""After the name of a column: its values as they came in, where later writes add other sources."""
 
 
 class Effect(StrEnum):

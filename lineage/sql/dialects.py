@@ -18,6 +18,7 @@ TRAITS = {
         unaliased_names="function",
         procedural="plpgsql",
         native=True,
+        views_follow_renames=True,
         dbt_adapters=("alloydb", "greenplum", "materialize", "risingwave", "timescaledb"),
         case_sensitive=True,
         longest_name=63,
@@ -95,7 +96,9 @@ TRAITS = {
     ),
     "bigquery": Traits(
         procedural="bigquery",
+        session_schema="_session",
         catalog_lists_fields=True,
+        fields_by_position=True,
         table_names_keep_case=True,
         table_names_are_paths=True,
         system_columns=("_file_name", "_partitiondate", "_partitiontime", "_table_suffix"),
@@ -136,6 +139,7 @@ TRAITS = {
     ),
     "trino": Traits(
         dbt_adapters=("presto", "starburst"),
+        fields_by_position=True,
         system_columns=("$bucket", "$file_modified_time", "$file_size", "$partition", "$path"),
         aggregates="""
             approx_most_frequent approx_set checksum geometric_mean histogram map_agg map_union
@@ -197,6 +201,7 @@ TRAITS = {
         quoted_names_fold=True,
         procedural="plpgsql",
         longest_name=127,
+        views_follow_renames=True,
         system_columns=("$path", "$size", "$spectrum_oid", "deletexid", "insertxid", "oid"),
         psql_commands=True,
         select_into_creates_table=True,
@@ -304,6 +309,7 @@ TRAITS = {
     "sqlite": Traits(
         quoted_names_fold=True,
         procedural="sqlite",
+        views_follow_renames=True,
         unknown_names="quoted",
         numbers_repeated_outputs=True,
         repeated_output="{name}:{number}",

@@ -151,6 +151,12 @@ class Traits(NamedTuple):
     """A query names one with a mark, as `$name` or `getvariable('name')`, or like a column."""
     set_variable_words: tuple[str, ...] = ()
     """One of these follows SET in an assignment."""
+    fields_by_position: bool = False
+    """A struct that is stored or cast gives its fields in their order, whatever their names."""
+    views_follow_renames: bool = False
+    """A view keeps its table when that is renamed. Otherwise it reads whatever has the name."""
+    session_schema: str = ""
+    """A name that may be written before that of a temporary table, in lower case."""
     from_names_target: bool = False
     """In `UPDATE t ... FROM t AS a`, both are the table that changes."""
     assignments_see_earlier: bool = False

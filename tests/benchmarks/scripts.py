@@ -1,4 +1,4 @@
-"""A script of 10,000 statements against one of 1,000: at most 12 times the CPU.
+"""A script of 10,000 statements against one of 1,000: at most 12 times the CPU, without start-up.
 
 python -m tests.benchmarks.scripts [SHAPE...]
 """
@@ -15,7 +15,7 @@ START = f"CREATE TABLE raw ({COLUMNS}); CREATE TABLE t AS SELECT * FROM raw;"
 
 
 def update(n):
-    return f"UPDATE t SET c{n % 10} = c{(n + 1) % 10} + {n} WHERE c0 = {n}"
+    return f"UPDATE t SET c{n % WIDTH} = c{(n + 1) % WIDTH} + {n} WHERE c0 = {n}"
 
 
 def insert(n):
@@ -59,14 +59,14 @@ def cpu(shape, count):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "m.sql").write_text(text)
         return least_cost(
-            LINEAGE, "graph", "-m", "m.sql", runs=1 + (count < 10_000), cwd=folder
+            LINEAGE, "graph", "-m", "m.sql", runs=1 + 2 * (count < 10_000), cwd=folder
         ).cpu
 
 
 def main(names):
-    held = []
+    held, start_up = [], cpu(update, 0)
     for name in names or SHAPES:
-        small, large = cpu(SHAPES[name], 1_000), cpu(SHAPES[name], 10_000)
+        small, large = (cpu(SHAPES[name], count) - start_up for count in (1_000, 10_000))
         held.append(judge(f"{name}, {large:.1f} s against {small:.1f} s", large / small, 12))
     return all(held)
 

@@ -1,17 +1,20 @@
 """Giving a write to its table: through views, to heirs, or later, if the table is not made yet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import TableKind
-from lineage.model.versions import Effect
+from lineage.model import Column, TableKind
+from lineage.model.versions import DROPPED, Effect
 from lineage.readers.sql.child_tables import holds_inserted_rows
+from lineage.readers.sql.column_edits import later_name
 from lineage.readers.sql.create_table import new_table
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Reference, Script, ScriptTable, Write
-from lineage.readers.sql.table_lifetime import without_query
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import Reference, ScriptTable, Write
+from lineage.readers.sql.table_lifetime import keep_views_of, without_query
+from lineage.readers.sql.table_queries import rows_where
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.sql import trees
 
@@ -29,6 +32,8 @@ def add_write(name: Name, write: Write, cursor: Cursor, script: Script) -> Refer
         else:
             table.changes.append(write)
 
+    for source in filter(None, (one.table for one in write.references)):
+        source.is_read = True
     reference = script.refer(name, write.location)
     script.uses.append((script.order.now, reference, True))
     if reference.table:
@@ -48,6 +53,60 @@ def _can_run(write: Write, table: ScriptTable, script: Script) -> bool:
     return write.place.is_plain and not (is_of_other_dialect or any(one.label for one in sources))
 
 
+def add_change(
+    name: Name,
+    query: exp.Query,
+    columns: Sequence[str],
+    verb: str,
+    cursor: Cursor,
+    script: Script,
+    *,
+    partial: bool = True,
+) -> None:
+    """The query's rows get new values in these columns. Without columns, they go."""
+    table = script.refer(name, cursor.start).table
+
+    def naming(query: exp.Query) -> list[exp.Expr]:
+        return [item for item in from_items(query) if item.name == name.relation][-1:]
+
+    is_only = any(item.args.get("only") for item in naming(query))
+    family = [name, *(heir.name for heir in (table.descendants() if table and not is_only else ()))]
+    for member in family:
+        own = query.copy() if family[1:] else query
+        for item in naming(own) if family[1:] else ():
+            node = trees.table_node(member.schema, member.relation)
+            item.set("alias", item.args.get("alias") or exp.TableAlias(this=item.this))
+            item.args |= {"this": node.this, "db": node.args["db"], "only": True}
+        write = script.new_write(own, cursor.start, tuple(columns))
+        write.effect = Effect.UPDATE if columns else Effect.DELETE
+        write.verb, write.partial = verb, partial
+        add_write(member, write, cursor, script)
+    if table and not columns:
+        _follow_cascades(table, verb, cursor, script)
+
+
+def _follow_cascades(first: ScriptTable, verb: str, cursor: Cursor, script: Script) -> None:
+    """ON DELETE changes the rows that refer to one that has gone."""
+    parents = [first]
+    for parent in parents:
+        for child in script.with_cascades:
+            for key in child.foreign_keys if child.is_there else ():
+                if not (key.on_delete and key.holds and script.target(key.table) is parent):
+                    continue
+                pairs = zip(key.columns, key.referenced or parent.primary_key, strict=False)
+                same = (trees.equals(trees.column(a, "child"), trees.column(b)) for a, b in pairs)
+                kept = rows_where(parent.name, trees.all_of(same), "parent")
+                query = rows_where(child.name, exp.Not(this=exp.Exists(this=kept)), "child")
+                emptied = key.columns if key.on_delete == "SET" else ()
+                query.set("expressions", [exp.null() for _ in emptied] or query.selects)
+                with script.order.together(script.order.now):
+                    write = script.new_write(query, cursor.start, emptied)
+                write.effect = Effect.UPDATE if emptied else Effect.DELETE
+                write.verb, write.partial = verb, True
+                add_write(child.name, write, cursor, script)
+                parents += [child] if not emptied and child not in parents else []
+
+
 def tell_triggers(event: str, target: Reference, rows: Rows, script: Script) -> None:
     for listener in script.after_write:
         listener(event, target, rows)
@@ -64,7 +123,8 @@ def _write_through(view: ScriptTable, write: Write, cursor: Cursor, script: Scri
     node, columns = stored_behind(query, [own.get(name, name) for name in write.columns])
     source = next((r for r in view.references() if r.node is node), None)
     if not (query and source) or (table := script.target(source)) is view:
-        noted = not_followed(cursor, script, f"this {write.verb} through the view {view.name}")
+        what = f"this {write.verb} through the view {view.name}"
+        noted = not_followed(cursor, script, what)
         noted.gap = replace(noted.gap, changes_rows=not write.place.scheduled)
         return
     write.columns, write.place = columns, write.place._replace(is_plain=False)
@@ -119,6 +179,35 @@ def from_items(select: exp.Expr) -> list[exp.Expr]:
     return items
 
 
+def known_columns(item: exp.Expr, script: Script) -> list[str]:
+    """Those of an item of FROM, as far as the statements so far tell."""
+
+    def of_query(query: exp.Expr, table_of: Callable[[exp.Table], ScriptTable | None]) -> list[str]:
+        if isinstance(query, exp.Table):
+            return of_table(table_of(query))
+        if isinstance(query, exp.Subquery | exp.SetOperation):
+            return query.alias_column_names or of_query(query.this, table_of)
+        names = []
+        for output in query.expressions if isinstance(query, exp.Select) else ():
+            items = [i for i in from_items(query) if output.text("table") in ("", i.alias_or_name)]
+            starred = [name for one in items if output.is_star for name in of_query(one, table_of)]
+            names += starred or [output.output_name]
+        return names
+
+    def of_table(table: ScriptTable | None) -> list[str]:
+        names: list[str] = []
+        for one in table.columns if table else ():
+            names += [one.name] if isinstance(one, Column) else of_table(one.source.table)
+        if table and table.definition:
+            read = {id(one.node): one.table for one in table.definition.references}
+            names += of_query(table.definition.query, lambda node: read.get(id(node)))[len(names) :]
+        for edit in table.edits if table else ():
+            names = [later_name(name, [edit]) for name in names] + [edit.column] * edit.adds
+        return [name for name in names if not name.startswith(DROPPED)]
+
+    return of_query(item, lambda node: script.find(Name.of_node(node), script.search_path))
+
+
 def empty(name: Name, verb: str, statement: Cursor, script: Script, *, only: bool = False) -> None:
     """Take all rows out. Statements that have read them keep their source."""
     old = script.refer(name, statement.start).table
@@ -131,6 +220,7 @@ def empty(name: Name, verb: str, statement: Cursor, script: Script, *, only: boo
         new = replace(old, inserts=[], changes=[], edits=[*old.edits], indexes=[*old.indexes])
         old.replaced, new.foreign_keys = True, [*old.foreign_keys]
         script.add(new)
+        keep_views_of(old, script)
         return
     write = without_query(verb, Effect.REPLACE, statement, script)
     write.is_idle = script.order.is_plain and not (is_shared or has_rows(name, old, script))

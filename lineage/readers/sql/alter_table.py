@@ -1,5 +1,6 @@
 """ALTER TABLE and COMMENT ON."""
 
+from collections.abc import Collection
 from dataclasses import fields, replace
 from typing import Any
 
@@ -20,7 +21,8 @@ from lineage.readers.sql.create_table import (
 )
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.move_rows import convert_column, moves_rows, rename_table
-from lineage.readers.sql.script import ColumnEdit, CopiedColumns, Reference, Script, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ColumnEdit, CopiedColumns, Reference, ScriptTable
 from lineage.readers.sql.table_constraints import change_constraint, is_set
 from lineage.readers.sql.table_queries import read_definition
 from lineage.readers.sql.unfollowed import not_followed
@@ -55,15 +57,27 @@ def alter_relation(cursor: Cursor, script: Script) -> None:
     if moves_rows(name, target, cursor.ahead(), script):
         return
     words, verb = cursor.words(), ""
-    # Only the tables of SQL files follow an ALTER of their columns or their name.
     is_change = words & {"CHANGE", "DROP", "RENAME", "TYPE"} and not words & _OF_NO_COLUMN
     if is_change and not script.refer(name, statement.start).table:
-        what = f"the ALTER of {name}, which no SQL file creates,"
-        not_followed(statement, script, what, writes=name).unless = lambda _: True
+        _note_unknown_table(name, statement, script)
     for action in [cursor.rest()] if cursor.ahead().take("MODIFY QUERY") else cursor.items():
         goes_on = verb in _CARRIED_OVER and script.traits.alter_verb_carries_over
         if verb := action.take(*_ACTIONS) or (verb if goes_on else ""):
             _alter(name, verb, action, script)
+
+
+def _note_unknown_table(name: Name, statement: Cursor, script: Script) -> None:
+    """Only the tables of SQL files follow an ALTER of their columns or their name."""
+    moves_values = statement.words() & {"CHANGE", "RENAME", "USING"}
+    what = f"the ALTER of {name}, which no SQL file creates,"
+    noted = not_followed(statement, script, what, writes=name)
+    noted.unless = lambda _: True
+
+    def pass_over_if_external(known: Collection[str]) -> None:
+        if not (moves_values or any(one.rpartition(".")[2] == name.relation for one in known)):
+            script.unfollowed.remove(noted)
+
+    script.definitions.last_steps.append(pass_over_if_external)
 
 
 def _is_defined_anew(cursor: Cursor) -> bool:
@@ -97,7 +111,7 @@ def _follow(edit: ColumnEdit, table: ScriptTable, script: Script, done: set[Scri
     if edit.changes is None:
         _drop_column(table, edit.column)
     elif changes_columns(edit):
-        _rename_column(table, edit.column, edit.changes["name"])
+        _rename_column(table, edit.column, edit.changes.get("name", edit.column))
     else:
         return
     for child in table.children:
@@ -202,10 +216,9 @@ def _alter_column(action: Cursor, table: ScriptTable, script: Script) -> None:
             table.constraints = tuple(c for c in table.constraints if c.condition != is_set(name))
     else:
         action.until(("COMMENT", "OPTIONS"))
-        if not (description := read_description(action)):
-            return
-        changes = {"description": description}
-    table.edits.append(ColumnEdit(name, action.start, changes))
+        changes = {"description": text} if (text := read_description(action)) else {}
+    if changes or _position(action) is not None:
+        table.edits.append(ColumnEdit(name, action.start, changes, after=_position(action)))
 
 
 def _is_cast_of(value: exp.Expr, name: str) -> bool:
@@ -233,7 +246,7 @@ def _change(action: Cursor, table: ScriptTable, script: Script) -> None:
     old, new = action.identifier(), read_column(action, table, script)
     changes: dict[str, Any] = {"name": new.name, "source": None} if new.name != old else {}
     changes |= {"declared_type": new.declared_type, "description": new.description}
-    return table.edits.append(ColumnEdit(old, action.start, changes))
+    return table.edits.append(ColumnEdit(old, action.start, changes, after=_position(action)))
 
 
 def _comment(action: Cursor, table: ScriptTable, script: Script) -> None:

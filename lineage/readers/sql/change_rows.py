@@ -8,19 +8,22 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.model import Column, fault
+from lineage.model import fault
 from lineage.model.versions import Effect
 from lineage.readers.sql.add_writes import (
     Rows,
-    add_write,
+    add_change,
     empty,
     from_items,
+    known_columns,
     stored_behind,
     tell_triggers,
 )
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.script import Reference, Script, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import Reference, ScriptTable
 from lineage.readers.sql.step_tables import assign, new_step
+from lineage.readers.sql.table_lifetime import write_not_followed
 from lineage.sql import trees
 from lineage.sql.parse.tokens import Tokens, written
 
@@ -33,7 +36,7 @@ _BEFORE_OPERAND = phrases("""
     . , = < > <= >= <> != + - / % || AND OR NOT DISTINCT IS LIKE BETWEEN WHERE SET ON JOIN FROM BY
     AS ORDER+BY SELECT
 """)
-_HINTS = ("LOW_PRIORITY", "QUICK", "IGNORE", "OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL")
+HINTS = phrases("DELAYED HIGH_PRIORITY LOW_PRIORITY OR+ABORT OR+FAIL OR+ROLLBACK QUICK")
 Part = Cursor | str | None
 _DEFAULT: list[Part] = ["NULL"]
 """Stands for DEFAULT, which no query can have."""
@@ -44,7 +47,7 @@ def clause(cursor: Cursor, ends: Container[str]) -> Cursor:
     first, depth = cursor.at, 0
     while cursor:
         word, before = cursor.peek(), cursor.peek(-1)
-        is_operand = before in _BEFORE_OPERAND
+        is_operand = before in _BEFORE_OPERAND or (before, word) == ("*", "OUTPUT")
         if not (depth or is_operand) and (word in ends or f"{word} {cursor.peek(1)}" in ends):
             break
         depth += (word == "CASE" and before != ".") - (word == "END" and depth and not is_operand)
@@ -92,7 +95,10 @@ def read_assignments(cursor: Cursor) -> list[Assignment]:
             continue
         path = item.parts()
         name = item.part(0, item.at)
-        if item.peek() == "[":
+        if item.peek() == "(" and path[1:]:  # a method that changes the value, as `body.WRITE(...)`
+            path.pop()
+            value: list[Part] = ["CONCAT(", item.part(0, item.at - 2), ",", item.group(), ")"]
+        elif item.peek() == "[":
             index = clause(item, ("=",))
             item.expect("=")
             inside = index.part(1, len(index.tokens) - 1).until((":", "]"))
@@ -105,6 +111,11 @@ def read_assignments(cursor: Cursor) -> list[Assignment]:
             value = _value(item)
         found.append(Assignment([path], value))
     return found
+
+
+def values_or_null(values: Cursor) -> Cursor:
+    """A list of values as a query's outputs, which cannot be DEFAULT."""
+    return spliced(values, *listed(",", [_value(item) for item in values.items()]))
 
 
 def _value(item: Cursor) -> list[Part]:
@@ -149,14 +160,8 @@ def _bare(value: exp.Expr) -> exp.Expr:
 
 
 def has(item: exp.Expr, column: str, script: Script) -> bool:
-    """Whether an item of FROM is a table that is known to have the column."""
-    if not isinstance(item, exp.Table):
-        return False
-    table = script.find(Name.of_node(item), script.search_path)
-    names = [c.name for c in table.columns if isinstance(c, Column)] if table else []
-    names += table.definition.query.named_selects if table and table.definition else []
-    names += (edit.column for edit in table.edits) if table else ()
-    return column.lower() in map(str.lower, names)
+    """Whether an item of FROM is known to have the column."""
+    return column.lower() in map(str.lower, known_columns(item, script))
 
 
 def _one_of(subquery: exp.Expr, at: int, count: int) -> exp.Expr:
@@ -186,12 +191,15 @@ class _Frame:
     def __init__(self, cursor: Cursor, prefix: Cursor | None, effect: Effect) -> None:
         self.statement, self.prefix = cursor, prefix
         self.top = read_top(cursor)
-        while cursor.take(*_HINTS):
+        while cursor.take(*HINTS, "IGNORE", "OR IGNORE", "OR REPLACE"):
             pass
         cursor.take("FROM")
-        self.targets = clause(cursor, _AFTER_TARGET | {"SET"})
+        self.targets = clause(cursor, {"SET"} if effect is Effect.UPDATE else _AFTER_TARGET)
         if not self.targets:
             raise cursor.unexpected("the name of a table")
+        is_narrowed = "PARTITION" in self.targets.words()
+        if cursor.traits.table_engines:
+            self.targets = clause(self.targets, ("ON CLUSTER", "IN PARTITION"))
         self.assignments = []
         if effect is Effect.UPDATE:
             cursor.expect("SET")
@@ -200,13 +208,15 @@ class _Frame:
             clause(cursor, OPTIONS | {"FROM", "WHERE"}) if cursor.take("OUTPUT") else None
         )
         self.others = clause(cursor, _AFTER_FROM) if cursor.take("FROM", "USING") else None
-        self.filters = clause(cursor, _ENDS)
+        self.filters = clause(
+            cursor, _ENDS | {"SETTINGS"} if cursor.traits.table_engines else _ENDS
+        )
         self.returning = read_returning(cursor) or self.returning
         if self.filters.peek(1) == "CURRENT" and self.filters.peek(2) == "OF":
             self.filters = spliced(cursor, "WHERE NULL")
         rest = self.filters.ahead()
-        rest.take("WHERE TRUE", "WHERE 1 = 1", "ALL")
-        self.is_partial = bool(rest or self.top or self.others)
+        rest.take("WHERE TRUE", "WHERE 1 = 1", "WHERE ( 1 = 1 )", "WHERE 1", "ALL")
+        self.is_partial = bool(rest or self.top or self.others or is_narrowed)
 
     def query(self, outputs: Sequence[Part], script: Script) -> tuple[exp.Select, list[exp.Expr]]:
         """Its query with these outputs, and the items of its FROM that it may write."""
@@ -302,6 +312,9 @@ def change_rows(
     cursor: Cursor, script: Script, prefix: Cursor | None, effect: Effect
 ) -> Returned | None:
     """What follows UPDATE or DELETE. The prefix is a WITH clause that came before it."""
+    if effect is Effect.UPDATE and _sets_variable(cursor.ahead()):
+        write_not_followed(cursor, script, "an UPDATE that sets a variable")
+        return None
     frame, verb = _Frame(cursor, prefix, effect), effect.upper()
     outputs = listed(",", [one.value for one in frame.assignments]) or ["1"]
     query, targets = frame.query(outputs, script)
@@ -357,35 +370,11 @@ def change_rows(
     return result
 
 
+def _sets_variable(cursor: Cursor) -> bool:
+    cursor.until(("SET",))
+    items = clause(cursor, _AFTER_TARGET).items() if cursor.take("SET") else []
+    return any(item.text.startswith("@") for item in items)
+
+
 def star_of(item: exp.Expr) -> exp.Expr:
     return exp.Column(this=exp.Star(), table=trees.identifier(item.alias_or_name))
-
-
-def add_change(
-    name: Name,
-    query: exp.Query,
-    columns: Sequence[str],
-    verb: str,
-    cursor: Cursor,
-    script: Script,
-    *,
-    partial: bool = True,
-) -> None:
-    """The query's rows get new values in these columns. Without columns, they go."""
-    table = script.refer(name, cursor.start).table
-
-    def naming(query: exp.Query) -> list[exp.Expr]:
-        return [item for item in from_items(query) if item.name == name.relation][-1:]
-
-    is_only = any(item.args.get("only") for item in naming(query))
-    family = [name, *(heir.name for heir in (table.descendants() if table and not is_only else ()))]
-    for member in family:
-        own = query.copy() if family[1:] else query
-        for item in naming(own) if family[1:] else ():
-            node = trees.table_node(member.schema, member.relation)
-            item.set("alias", item.args.get("alias") or exp.TableAlias(this=item.this))
-            item.args |= {"this": node.this, "db": node.args["db"], "only": True}
-        write = script.new_write(own, cursor.start, tuple(columns))
-        write.effect = Effect.UPDATE if columns else Effect.DELETE
-        write.verb, write.partial = verb, partial
-        add_write(member, write, cursor, script)

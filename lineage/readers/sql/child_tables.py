@@ -13,7 +13,8 @@ from lineage.model.table import HIDDEN_OUTPUTS, Constraint, ConstraintKind
 from lineage.model.versions import Effect
 from lineage.readers.sql.column_edits import in_place_of
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Partition, Reference, Script, ScriptTable, Write
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import Partition, Reference, ScriptTable, Write
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.sql import trees
 from lineage.sql.names import table_references

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from lineage.model import Column, DataType, did_you_mean, fault
 from lineage.model.versions import DROPPED
-from lineage.readers.sql.script import ColumnEdit
+from lineage.readers.sql.script_table import ColumnEdit
 from lineage.sql import trees
 from lineage.sql.names import name_key
 from lineage.sql.trees import identifier
@@ -16,8 +16,8 @@ from lineage.sql.types.coercion import CATEGORIES
 
 
 def changes_columns(edit: ColumnEdit) -> bool:
-    """Whether it adds, drops or renames a column."""
-    return edit.changes is None or "name" in edit.changes
+    """Whether it adds, drops, renames or moves a column."""
+    return edit.changes is None or "name" in edit.changes or edit.after is not None
 
 
 def edited(
@@ -37,17 +37,24 @@ def edited(
                     edit.location,
                     did_you_mean(edit.column, [c.name for c in result], "add it to the table"),
                 )
-            places = {name: at for at, name in enumerate(["", *keys])}
-            at = None if edit.after is None else places.get(name_key(edit.after, dialect))
-            column = replace(Column(edit.column, edit.location), **edit.changes)
-            result.insert(len(result) if at is None else at, column)
+            _place(
+                replace(Column(edit.column, edit.location), **edit.changes), edit, result, dialect
+            )
         elif edit.changes is None:
             del result[keys.index(key)]
         elif not edit.adds:
             result[keys.index(key)] = replace(result[keys.index(key)], **edit.changes)
+            if edit.after is not None:
+                _place(result.pop(keys.index(key)), edit, result, dialect)
             if "name" in edit.changes:
                 result = [_with_input_renamed(c, edit.column, edit.changes["name"]) for c in result]
     return result
+
+
+def _place(column: Column, edit: ColumnEdit, columns: list[Column], dialect: str) -> None:
+    keys = ["", *(name_key(one.name, dialect) for one in columns)]
+    after = None if edit.after is None else name_key(edit.after, dialect)
+    columns.insert(keys.index(after) if after in keys else len(columns), column)
 
 
 def _with_input_renamed(column: Column, old: str, new: str) -> Column:

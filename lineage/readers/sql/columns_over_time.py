@@ -31,11 +31,11 @@ from lineage.readers.sql.combine_inserts import (
 )
 from lineage.readers.sql.create_type import with_domain_default
 from lineage.readers.sql.final_names import FinalNames
-from lineage.readers.sql.script import (
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import (
     ColumnEdit,
     CopiedColumns,
     Reference,
-    Script,
     ScriptTable,
     Write,
 )
@@ -227,7 +227,7 @@ class ColumnsOverTime:
             return columns, []
         later = [edit for number, edit in history if number > (write.number or 0)]
         for edit in reversed(later):
-            new = edit.changes and edit.changes["name"]
+            new = edit.changes and edit.changes.get("name")
             columns = [replace(c, name=edit.column) if c.name == new else c for c in columns]
             columns = [c for c in columns if not (edit.adds and c.name == new)]
         added = [edit.column for _, edit in history if edit.adds]  # a child gets them last

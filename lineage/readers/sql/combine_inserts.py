@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Column, DataType, did_you_mean, fault
-from lineage.readers.sql.script import Write
+from lineage.readers.sql.script_table import Write
 from lineage.sql import trees
 from lineage.sql.dialects import Traits
 from lineage.sql.names import call_name

@@ -10,7 +10,8 @@ from lineage.model.loading import FileColumn
 from lineage.model.table import Constraint, ConstraintKind
 from lineage.readers.sql.child_tables import note_lost_rows, read_key, read_partition
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.script import CopiedColumns, Script, ScriptForeignKey, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import CopiedColumns, ScriptForeignKey, ScriptTable
 from lineage.readers.sql.table_constraints import (
     chosen_name,
     read_check,
@@ -97,6 +98,8 @@ def _read_clauses(
             read_definition(cursor, table, script, modifiers, conditions, last)
         elif file_format and cursor.take("USING"):
             file_format = cursor.parts()[-1]
+        elif cursor.take("ON COMMIT DROP"):
+            table.may_be_dropped = True
         elif cursor.take("INHERITS"):
             parents = [script.refer(item.name(), item.start) for item in cursor.group().items()]
             table.parents = tuple(parents)
@@ -338,4 +341,8 @@ def _read_reference(
     holds = script.traits.keys_are_hints or (after.peek(-1), after.peek()) != ("NOT", "ENFORCED")
     taken = [key.name for key in table.foreign_keys]
     name = name or chosen_name([table.name.relation, *columns], "fkey", taken)
-    table.foreign_keys.append(ScriptForeignKey(name, columns, other, referenced, holds))
+    actions = item.ahead()
+    actions.until(("DELETE",))
+    action = actions.take("DELETE CASCADE", "DELETE SET").removeprefix("DELETE ")
+    table.foreign_keys.append(ScriptForeignKey(name, columns, other, referenced, holds, action))
+    script.with_cascades.update({table: None} if action else {})

@@ -10,7 +10,8 @@ from lineage.model.datatype import TEXT
 from lineage.model.table import VALUE, Constraint, ConstraintKind
 from lineage.readers.sql.create_table import AFTER_DEFAULT, AFTER_TYPE, read_type
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.script import Script, TypeRules
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import TypeRules
 from lineage.readers.sql.table_constraints import (
     change_constraint,
     is_set,

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from lineage.model import TableKind, table_name
 from lineage.readers.sql.cursor import Name
-from lineage.readers.sql.script import Reference, Script, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import Reference, ScriptTable
 from lineage.sql.names import point_at, table_references
 
 

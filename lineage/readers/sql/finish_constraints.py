@@ -10,7 +10,8 @@ from lineage.model.table import Constraint, ConstraintKind
 from lineage.readers.sql.child_tables import with_inherited_checks
 from lineage.readers.sql.combine_inserts import combine, copy_of, selected_from
 from lineage.readers.sql.create_type import type_constraints
-from lineage.readers.sql.script import CopiedColumns, Script, ScriptTable, Write
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import CopiedColumns, ScriptTable, Write
 from lineage.readers.sql.table_constraints import chosen_name, index_name, not_null_check
 from lineage.sql import trees
 

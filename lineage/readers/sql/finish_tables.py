@@ -10,6 +10,7 @@ from sqlglot import exp
 from lineage.model import (
     UNKNOWN_COLUMNS,
     Column,
+    DataType,
     ForeignKey,
     Function,
     Gap,
@@ -38,16 +39,17 @@ from lineage.readers.sql.finish_constraints import (
     with_rows_to_check,
 )
 from lineage.readers.sql.finish_versions import Versions
-from lineage.readers.sql.script import (
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import (
     CopiedColumns,
     Reference,
-    Script,
     ScriptForeignKey,
     ScriptTable,
     Write,
 )
 from lineage.readers.sql.time_settings import setting_gaps
 from lineage.sql.names import name_of, table_references
+from lineage.sql.resolve.stored_fields import row_type
 from lineage.sql.types import from_sqlglot
 
 
@@ -91,6 +93,11 @@ def _include_heirs_elsewhere(
             reference = Reference(parent.scripted.name, table.location, (), parent.scripted, node)
             if heirs := parent.scripted.descendants():
                 parent.add_outside_read(ParentRead(reference, heirs, query))
+
+
+def _kept_type(column: Column) -> DataType | None:
+    """A struct's type names the fields that a write gives, also where a query made the table."""
+    return column.declared_type or (column.type if row_type(column.type, {}) else None)
 
 
 class _TableBuilder(ColumnsOverTime):
@@ -188,7 +195,7 @@ class _TableBuilder(ColumnsOverTime):
         scripted = self.scripted
         listing = next((write for write in scripted.inserts if write.columns), None)
         if listing and any(column.name == UNKNOWN_COLUMNS for column in self.first_columns):
-            scripted.changes, scripted.inserts = [*scripted.inserts, *scripted.changes], []
+            scripted.keep_from_run()
             reason = f"the columns of {self.name} are not all known"
             fix = "add the tables that it is made from to the model"
             gap = Gap(listing.location, reason, fix, writes=(self.name,))
@@ -218,7 +225,7 @@ class _TableBuilder(ColumnsOverTime):
             table.schema,
             table.relation,
             write.location,
-            columns=tuple(Column(c.name, c.location, c.declared_type) for c in own),
+            columns=tuple(Column(c.name, c.location, _kept_type(c)) for c in own),
             query=query,
             dialect=self.script.dialect,
             search_path=self.scripted.search_path,
@@ -282,7 +289,7 @@ class _TableBuilder(ColumnsOverTime):
                 yield source, entry
 
     def _foreign_keys(self, keys: Iterable[ScriptForeignKey]) -> Iterable[ForeignKey]:
-        for _, columns, other, referenced, _ in keys:
+        for _, columns, other, referenced, *_ in keys:
             edits = other.table.edits[other.edits_seen :] if other.table else []
             names = tuple(later_name(name, edits).removeprefix(DROPPED) for name in referenced)
             if not other.table or other.table in self.others:

@@ -16,11 +16,12 @@ from lineage.model.versions import STEP_MARK, Effect, Version
 from lineage.readers.definitions import Resolver
 from lineage.readers.sql.final_names import FinalNames
 from lineage.readers.sql.run_order import Join, Place
-from lineage.readers.sql.script import Script, ScriptTable, Write
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ScriptTable, Write
 from lineage.sql.natural_order import naturally
 
 _RowsOf = Callable[[Write, Mapping[str, Table], bool], Table | None]
-_MOST_OWN_READS = 500
+_MOST_OWN_READS = 2_000
 """To run, each insert that reads its own table needs a further CTE of all that came before."""
 _FIX = "write it as INSERT ... SELECT, CREATE TABLE AS or a view"
 
@@ -31,6 +32,9 @@ class Versions:
         files = {write.place.file for table in names.tables for write in _all_writes(table)}
         self._ranks = {file: rank for rank, file in enumerate(sorted(files, key=naturally))}
         self._joins = _joins_by_table(script.order.joins, names.tables)
+        self._refused: set[ScriptTable] = set()
+        self._reading_later: set[Write] = set()
+        """Each reads a table into which a later file inserts."""
         self._break_cycles()
         self._refuse_early_reads()
 
@@ -67,6 +71,7 @@ class Versions:
         fix: str,
         changes_rows: bool = True,
     ) -> None:
+        self._refused.update([table] * changes_rows)
         gap = self._gap(table, writes, reason, fix)
         self._definitions.not_run.append(replace(gap, changes_rows=changes_rows))
 
@@ -77,7 +82,7 @@ class Versions:
             reads = (r for write in table.inserts for r in write.references if r.table is table)
             is_refused = any(not (w.is_idle or w.place.scheduled) for w in table.changes)
             if sum(1 for _ in reads) > _MOST_OWN_READS or (is_refused and table.inserts[1:]):
-                table.changes, table.inserts = [*table.inserts, *table.changes], []
+                table.keep_from_run()
         needs = {
             table: set(filter(None, map(script.target, table.references(in_run=True))))
             - (set() if table.definition and not table.inserts else {table})
@@ -94,7 +99,7 @@ class Versions:
             early = [pair for pair in pairs if _is_made_later(*pair)]
             if inserts:
                 table = max(inserts, key=lambda pair: pair[0])[1]
-                table.changes, table.inserts = [*table.inserts, *table.changes], []
+                table.keep_from_run()
                 needs[table] = set(filter(None, map(script.target, table.references(in_run=True))))
                 continue
             source, table = (early or pairs)[0]  # linking reports any other cycle
@@ -116,32 +121,43 @@ class Versions:
             return [one for one in reachable([table], sources) if one.inserts]
 
         @cache
-        def inserts(table: ScriptTable) -> tuple[int, dict[str, Write]]:
-            """The number of its first rows, and each file's last insert."""
+        def inserts(table: ScriptTable) -> tuple[int, dict[str, Write], int]:
+            """The number of its first rows, each file's last insert, and the last file's rank."""
             placed = sorted(table.writes, key=lambda write: write.place.number)
             first = next(write.place.number for write in placed if not write.is_empty)
-            return first, {write.place.file: write for write in placed}
+            last = {write.place.file: write for write in placed}
+            return first, last, max(map(self._ranks.__getitem__, last))
 
-        def next_insert(
-            write: Write, table: ScriptTable
-        ) -> tuple[Write, ScriptTable, Write] | None:
-            for source in (one for r in write.references if r.table for one in behind(r.table)):
-                first, last = inserts(source)
+        def next_insert(write: Write, table: ScriptTable) -> tuple[ScriptTable, Write] | None:
+            read = filter(None, map(self._script.target, write.references))
+            named = {reference.table for reference in write.references}
+            for each, source in ((t, one) for t in read for one in behind(t) if one is not table):
+                first, last, rank = inserts(source)
                 later = last.get(write.place.file, write)
-                if source is not table and first < write.place.number < later.place.number:
-                    return write, source, later
+                if each in named and first < write.place.number < later.place.number:
+                    return source, later
+                if rank > self._ranks[write.place.file]:
+                    self._reading_later.add(write)
             return None
 
         for table in (table for table in self._names.tables if table.kind is TableKind.TABLE):
-            found = (next_insert(write, table) for write in table.writes if not write.is_empty)
-            if early := next(filter(None, found), None):
-                write, source, later = early
-                reason = (
-                    f"{self._names.name(table)} reads {self._names.name(source)} before the INSERT "
-                    f"at line {later.location.line} adds to it, and a run keeps no earlier states"
-                )
-                fix = "move this statement after that INSERT, or insert into a second table"
-                self._refuse(table, [write], reason, fix)
+            for write in (write for write in table.writes if not write.is_empty):
+                if early := next_insert(write, table):
+                    reason = (
+                        f"{self._names.name(table)} reads {self._names.name(early[0])} before the "
+                        f"INSERT at line {early[1].location.line} adds to it, and a run keeps no "
+                        "earlier states"
+                    )
+                    fix = "move this statement after that INSERT, or insert into a second table"
+                    self._refuse(table, [write], reason, fix)
+                    break
+
+    def _runs(self, table: ScriptTable) -> bool:
+        """Whether `run` builds it. It then has the rows of all files' inserts into its sources."""
+        needed = reachable(
+            [table], lambda one: filter(None, map(self._script.target, one.references(in_run=True)))
+        )
+        return bool(self._script.traits.tool_connection) and self._refused.isdisjoint(needed)
 
     def _number(self, place: Place, number: int) -> int:
         """Files count in the order of the numbers in their names, and uncalled routines last."""
@@ -188,6 +204,7 @@ class Versions:
                     gap.as_warning(not place.scheduled) if is_inside else gap
                 )
             is_timed = effect is not Effect.VIEW and not table.is_kept_current
+            is_timed &= not (write in self._reading_later and self._runs(table))
             version = self._version(effect, place, [place.moment] * is_timed, table)
             target = table.label or STEP_MARK.sub("", str(table.name._replace(database="")))
             statement = Statement(version.number, write.verb, target, write.location, place.routine)

@@ -8,18 +8,21 @@ from sqlglot import exp
 from lineage.model.versions import Effect
 from lineage.readers.sql.add_writes import (
     Rows,
+    add_change,
     add_write,
     empty,
     from_items,
     has_rows,
+    known_columns,
+    stored_behind,
     tell_triggers,
 )
 from lineage.readers.sql.change_rows import (
+    HINTS,
     OPTIONS,
     RETURNS,
     Part,
     Returned,
-    add_change,
     as_changed,
     clause,
     has,
@@ -31,20 +34,22 @@ from lineage.readers.sql.change_rows import (
     returned,
     spliced,
     star_of,
+    values_or_null,
 )
 from lineage.readers.sql.child_tables import read_key
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.load_files import write_to_file
-from lineage.readers.sql.script import CopiedColumns, Reference, Script, ScriptTable, Write
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import CopiedColumns, Reference, ScriptTable, Write
 from lineage.readers.sql.step_tables import assign, new_step
 from lineage.readers.sql.table_lifetime import without_query
+from lineage.readers.sql.table_queries import all_rows, rows_where
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.sql import trees
 from lineage.sql.names import call_name
-from lineage.sql.parse.tokens import word_at, written
+from lineage.sql.parse.tokens import written
 
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "(")
-_HINTS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "OR ABORT", "OR FAIL", "OR ROLLBACK")
 _AFTER_OUTPUTS = phrases("WHERE GROUP+BY HAVING ORDER+BY SORT+BY DISTRIBUTE+BY LIMIT LATERAL")
 _AFTER_SOURCE = RETURNS | OPTIONS | {"ON"}
 
@@ -52,7 +57,7 @@ _AFTER_SOURCE = RETURNS | OPTIONS | {"ON"}
 def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Returned | None:
     """What follows INSERT or REPLACE. The prefix is a WITH clause that came before it."""
     verb = "REPLACE" if cursor.peek(-1) == "REPLACE" else "INSERT"
-    cursor.take(*_HINTS)
+    cursor.take(*HINTS)
     keeps_keys = cursor.take("OR REPLACE", "OR IGNORE", "OR UPDATE", "IGNORE") or verb == "REPLACE"
     top, overwrites = read_top(cursor), cursor.take("OVERWRITE")
     if cursor.peek(1) in ("INTO", "WHEN") and (order := cursor.take("ALL", "FIRST")):
@@ -65,7 +70,7 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
         return None
     cursor.take("INTO")
     cursor.take("TABLE")
-    name = cursor.name()
+    name, listed_columns = _read_target(cursor)
     alias = cursor.identifier() if cursor.take("AS") or _is_alias(cursor) else name.relation
     if cursor.peek(1) == "(" and cursor.take("WITH"):
         cursor.skip()
@@ -75,7 +80,12 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
     is_list = cursor.peek() == "(" and (
         cursor.peek(1) not in _QUERY_STARTS or cursor.peek(2) in (",", ")")
     )
-    columns = tuple(item.parts()[-1] for item in cursor.group().items()) if is_list else ()
+    columns = _read_columns(cursor.group(), name, script) if is_list else listed_columns
+    if script.traits.table_engines and cursor.peek() == "SETTINGS":
+        cursor.until((*_QUERY_STARTS, "FORMAT"))
+    if cursor.take("REPLACE USING", "REPLACE ON"):
+        clause(cursor, _QUERY_STARTS[:5])
+        add_change(name, rows_where(name, None), (), "INSERT", cursor, script)
     cursor.take("OVERRIDING SYSTEM VALUE", "OVERRIDING USER VALUE")
     replaced = clause(cursor, _QUERY_STARTS[:5]) if cursor.take("REPLACE WHERE") else None
     outputs = clause(cursor, ("SELECT", "VALUES", "DEFAULT")) if cursor.take("OUTPUT") else None
@@ -89,6 +99,7 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
         return None
     if cursor.take("SET"):
         assignments = read_assignments(cursor.until(("ON", "AS")))
+        cursor.until(("ON",))
         columns = tuple(one.paths[0][-1] for one in assignments)
         query = spliced(cursor, "SELECT", *listed(",", [one.value for one in assignments])).query()
     else:
@@ -112,11 +123,12 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
         with script.order.together(write.place.moment):
             return _inserted_rows(source, write, target, cursor, script)
 
-    if keeps_keys or cursor.peek() == "ON":
+    while keeps_keys or cursor.peek(1) in ("CONFLICT", "DUPLICATE"):  # SQLite allows several
+        keeps_keys = False
         keys = _read_conflict(cursor, target.table)
         _keep_one_of_each(name, keys, verb, cursor, script)
         if cursor.take("DO UPDATE SET", "UPDATE"):
-            _update_existing(name, alias, keys, source, new_rows, cursor, script)
+            _update_existing(name, alias, keys, columns, source, new_rows, cursor, script)
     tell_triggers("INSERT", target, new_rows, script)
     if not (outputs := read_returning(cursor) or outputs):
         return None
@@ -124,6 +136,24 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
     rows = trees.table(new_rows("new").name.relation, alias)
     query.set("from_", exp.From(this=rows))
     return returned(as_changed(query, rows, {}), outputs, cursor, script)
+
+
+def _read_target(cursor: Cursor) -> tuple[Name, tuple[str, ...]]:
+    """Oracle's may be a query, which also lists the columns."""
+    if cursor.peek() != "(":
+        return cursor.name(), ()
+    query = cursor.group().query()
+    node, columns = stored_behind(query, [] if query.is_star else query.named_selects)
+    if not node:
+        raise cursor.unexpected("a table, or a query of one table's columns")
+    return Name.of_node(node), columns
+
+
+def _read_columns(listed: Cursor, name: Name, script: Script) -> tuple[str, ...]:
+    if not listed.take("*"):
+        return tuple(item.parts()[-1] for item in listed.items())
+    left_out = listed.names() if listed.take("EXCEPT") else ()
+    return tuple(c for c in known_columns(all_rows(name), script) if c not in left_out)
 
 
 def _is_alias(cursor: Cursor) -> bool:
@@ -162,15 +192,10 @@ def _overwrite_some(
     if condition or (not all(map(is_apart, earlier)) if table else has_rows(name, None, script)):
         tests = [trees.equals(trees.column(key), v.copy()) for key, v in write.constants.items()]
         test = condition.expression() if condition else trees.all_of(tests)
-        add_change(name, _rows_where(name, test), (), "INSERT", cursor, script)
+        add_change(name, rows_where(name, test), (), "INSERT", cursor, script)
     if write.constants and len(write.constants) == count:
         same = (one for one in earlier if one.constants == write.constants)
         write.ends = tuple(one.place.number for one in same)
-
-
-def _rows_where(name: Name, test: exp.Expr | None, alias: str | None = None) -> exp.Select:
-    node = exp.table_(name.relation, name.schema or None, name.database or None, True, alias)
-    return trees.select({"found": trees.literal(1)}, node, test)
 
 
 def _take_key(item: Cursor) -> bool:
@@ -190,9 +215,9 @@ def _source(cursor: Cursor, prefix: Cursor | None) -> exp.Query:
         if cursor.peek() != "ON" or cursor.peek(1) in ("CONFLICT", "DUPLICATE"):
             break
         cursor.skip()
-    has_alias = cursor.peek(1) == "DUPLICATE" and cursor.peek(-2) == "AS"
-    is_values = word_at(cursor.tokens, first) == "VALUES"
-    query = cursor.part(first, cursor.at - 2 * (has_alias and is_values)).query()
+    rows = cursor.part(first, cursor.at)
+    has_alias = cursor.peek(1) == "DUPLICATE" and rows.peek() == "VALUES"
+    query = (rows.until(("AS",)) if has_alias else rows).query()
     if not prefix:
         return query
     outer = spliced(cursor, prefix, "SELECT *").query()
@@ -225,7 +250,7 @@ def _keep_one_of_each(
     name: Name, keys: list[str], verb: str, cursor: Cursor, script: Script
 ) -> None:
     if keys or verb == "REPLACE":
-        query = _rows_where(name, None)
+        query = rows_where(name, None)
         write = script.new_write(query.group_by(*map(trees.column, keys), copy=False), cursor.start)
         write.verb, write.effect, write.is_idle = verb, Effect.DELETE, verb == "INSERT"
         add_write(name, write, cursor, script)
@@ -235,6 +260,7 @@ def _update_existing(
     name: Name,
     alias: str,
     keys: list[str],
+    columns: tuple[str, ...],
     source: exp.Query,
     new_rows: Rows,
     cursor: Cursor,
@@ -246,15 +272,16 @@ def _update_existing(
     query = spliced(cursor, "SELECT", *outputs, clause(cursor, RETURNS | {"ON"})).query()
     if not isinstance(query, exp.Select):
         raise cursor.unexpected("one condition")
-    target = from_items(_rows_where(name, None, alias))[0]
-    before = cursor.restarted().until(("DUPLICATE",)).tokens[-3:]  # MySQL's `AS new ON`
-    excluded = {"excluded", *(t.text.lower() for t in before[1:2] if word_at(before, 0) == "AS")}
+    target = from_items(rows_where(name, None, alias))[0]
+    row, renamed = _row_alias(cursor.restarted(), columns)
     sees_source = False
     for node in list(query.find_all(exp.Column, exp.Anonymous)):
         if call_name(node) == "values":
             node.replace(trees.column(node.expressions[0].name, "excluded"))
-        elif isinstance(node, exp.Column) and node.table.lower() in excluded:
-            node.set("table", trees.identifier("excluded"))
+        elif isinstance(node, exp.Column) and (
+            node.table.lower() in ("excluded", row) or (not node.table and node.name in renamed)
+        ):
+            node.replace(trees.column(renamed.get(node.name, node.name), "excluded"))
         elif isinstance(node, exp.Column):
             sees_source |= any(_is_of(node, item, target, script) for item in from_items(source))
     values = new_values(assignments, query, [target], script)[0]
@@ -272,6 +299,15 @@ def _update_existing(
     rows.append("joins", exp.Join(this=changed))
     rows.set("expressions", [star_of(changed)])
     add_change(name, rows, list(values), "INSERT", cursor, script)
+
+
+def _row_alias(statement: Cursor, columns: tuple[str, ...]) -> tuple[str, dict[str, str]]:
+    """MySQL's `VALUES (...) AS new (a, b)`: the row's name, and the column that each name means."""
+    statement.until(("VALUES", "SET", "SELECT"))
+    rest = statement.until(("ON",)) if statement.peek() != "SELECT" else statement.part(0, 0)
+    rest.until(("AS",))
+    row = rest.identifier().lower() if rest.take("AS") else "excluded"
+    return row, dict(zip(rest.names() if rest else (), columns, strict=False))
 
 
 def _is_of(column: exp.Column, item: exp.Expr, target: exp.Expr, script: Script) -> bool:
@@ -296,7 +332,7 @@ def _insert_into_several(cursor: Cursor, script: Script, is_first: bool, overwri
             target = cursor.until(("(", "VALUES", "INTO", "WHEN", "ELSE", "SELECT", "WITH"))
             is_list = cursor.peek() == "(" and cursor.peek(1) not in _QUERY_STARTS
             columns = spliced(cursor, "(", cursor.group(), ")") if is_list else None
-            values = cursor.group() if cursor.take("VALUES") else None
+            values = values_or_null(cursor.group()) if cursor.take("VALUES") else None
             intos.append(
                 (["WHERE", *listed("AND", tests)] if tests else [], target, columns, values)
             )

@@ -1,5 +1,8 @@
 """Statements that load a table from files, or write a query to one."""
 
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
 from sqlglot import exp
 
 from lineage.model.masking import masked_address
@@ -98,13 +101,19 @@ def _load(
 
     def connect() -> None:
         for file in (table for table in script.tables if table.is_file and path):
-            stems = sorted(one.partition("*")[0] for one in (path, file.name.relation))
-            if stems[1].startswith(stems[0]):
+            if _covers(path, file.name.relation) or _covers(file.name.relation, path):
                 load.query = all_rows(file.name)
                 load.references = script.new_write(load.query, load.location).references
                 load.effect, load.columns = Effect.INSERT, columns
 
     script.last_steps.append(connect)
+
+
+def _covers(path: str, other: str) -> bool:
+    """A path without a suffix is a folder, or in a bucket the start of the files' names."""
+    if "*" in path:
+        return fnmatchcase(other, path) or other.partition("*")[0] == path.partition("*")[0]
+    return other == path or (not PurePosixPath(path).suffix and other.startswith(path))
 
 
 def unload(cursor: Cursor, script: Script) -> None:

@@ -3,22 +3,23 @@
 from sqlglot import exp
 
 from lineage.model.versions import Effect
-from lineage.readers.sql.add_writes import add_write, empty
-from lineage.readers.sql.change_rows import add_change, change_rows, spliced
+from lineage.readers.sql.add_writes import add_change, add_write, empty
+from lineage.readers.sql.change_rows import change_rows, clause, spliced
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Script, ScriptTable
-from lineage.readers.sql.table_lifetime import rename
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ScriptTable
+from lineage.readers.sql.table_lifetime import change_names, rename
 from lineage.readers.sql.table_queries import all_rows
 
 
 def moves_rows(name: Name, target: Cursor, action: Cursor, script: Script) -> bool:
     """Read what follows the name in an ALTER TABLE, if it is such a statement."""
     verb, words = action.peek(), action.words()
-    if action.take("UPDATE", "DELETE"):
-        effect = Effect(verb.lower())
-        change_rows(
-            spliced(action, target, "SET" * (verb == "UPDATE"), action), script, None, effect
-        )
+    if verb in ("UPDATE", "DELETE"):
+        while verb := action.take("UPDATE", "DELETE", ", UPDATE", ", DELETE").lstrip(", "):
+            one = clause(action, (", UPDATE", ", DELETE"))
+            parts = spliced(action, target, "SET" * (verb == "UPDATE"), one)
+            change_rows(parts, script, None, Effect(verb.lower()))
     elif action.take("SWAP WITH"):
         swap(name, action.name(), action, script)
     elif action.take("DROP PARTITION", "DROP IF EXISTS PARTITION", "TRUNCATE PARTITION"):
@@ -52,9 +53,7 @@ def swap(one: Name, other: Name, cursor: Cursor, script: Script) -> None:
     first, second = (script.refer(name, cursor.start).table for name in (one, other))
     here = script.order.here
     if first and second and here.is_sure_after(first.place) and here.is_sure_after(second.place):
-        name = first.name
-        script.rename(first, second.name)
-        script.rename(second, name)
+        change_names({first: second.name, second: first.name}, script)
         return
     with script.order.together():
         _copy(one, other, Effect.REPLACE, cursor, script)

@@ -9,7 +9,8 @@ from lineage.readers.sql.alter_table import alter_relation
 from lineage.readers.sql.create_table import create_relation, new_table
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.insert import insert
-from lineage.readers.sql.script import ColumnEdit, Script, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ColumnEdit, ScriptTable
 from lineage.readers.sql.table_lifetime import register
 from lineage.readers.sql.table_queries import add_flow, all_rows, define_as_synonym
 from lineage.readers.sql.unfollowed import not_followed

@@ -10,7 +10,8 @@ from lineage.model import Index, LineageError, Location
 from lineage.model.table import OURS, THEIRS, Clash, Constraint, ConstraintKind
 from lineage.readers.sql.child_tables import read_key
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Script, ScriptTable, TypeRules
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ScriptTable, TypeRules
 from lineage.sql import trees
 from lineage.sql.parse.tokens import written
 

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 from lineage.model import Column
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import CopiedColumns, Script, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import CopiedColumns, ScriptTable
 from lineage.readers.sql.table_queries import all_rows, define_as_synonym, read_definition
 from lineage.sql import trees
 from lineage.sql.parse.parser import parse_query

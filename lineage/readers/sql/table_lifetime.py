@@ -1,13 +1,16 @@
 """When a name starts and stops meaning a table: creating, dropping and renaming."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import Column, TableKind, did_you_mean
 from lineage.model.versions import Effect
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Reference, Script, ScriptTable, Write
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import Reference, ScriptTable, Write
 from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.unfollowed import not_followed
 
@@ -21,6 +24,9 @@ def register(table: ScriptTable, cursor: Cursor, script: Script, replaces: bool 
         pass
     elif old.temporary and old.place.file != here.file:
         old.replaced = True
+    elif table.temporary and not (old.is_step or old.dropped_in or old.may_be_dropped):
+        table.hides_another = True
+        script.last_steps.append(lambda: setattr(table, "replaced", True))
     elif not (old.dropped_in and old.is_step) and not here.is_sure_after(old.place):
         _refill(old, table, cursor, script)
         return
@@ -35,8 +41,42 @@ def register(table: ScriptTable, cursor: Cursor, script: Script, replaces: bool 
                 table.location,
                 "if that is not the order in which they run, keep only one",
             )
-    script.add(table)
+    _add(table, script)
+    if old and old.replaced and not (old.temporary and old.place.file != here.file):
+        keep_views_of(old, script)
     script.uses.append((script.order.now, Reference(table.name, table.location, (), table), True))
+
+
+def keep_views_of(old: ScriptTable, script: Script) -> None:
+    """The table has lost its name. A view of it that has been read stays for those who read it."""
+    views = list(reachable([old], lambda one: (v for v in one.views if v.is_there)))[1:]
+    if not any(view.is_read for view in views):
+        return
+    for view in sorted(views, key=lambda one: one.named):
+        if write := view.definition:
+            outside, script.search_path = script.search_path, view.search_path
+            query = script.new_write(write.query.copy(), write.location, write.columns)
+            script.search_path, query.verb, query.place = outside, write.verb, write.place
+            new = replace(view, definition=query, edits=[*view.edits], views=[], is_read=False)
+            view.replaced = True
+            _add(new, script)
+
+
+def _add(table: ScriptTable, script: Script) -> None:
+    script.add(table)
+    for source in filter(None, (reference.table for reference in table.references())):
+        if table.kind is TableKind.VIEW:
+            source.views.append(table)
+        else:
+            source.is_read = True
+
+
+def write_not_followed(
+    cursor: Cursor, script: Script, what: str, table: Name | None = None
+) -> None:
+    """In a routine that nothing calls, it does not stop a run."""
+    noted = not_followed(cursor, script, what, table)
+    noted.gap = replace(noted.gap, changes_rows=not script.order.here.scheduled)
 
 
 def _refill(old: ScriptTable, new: ScriptTable, cursor: Cursor, script: Script) -> None:
@@ -44,8 +84,7 @@ def _refill(old: ScriptTable, new: ScriptTable, cursor: Cursor, script: Script) 
     names = [[c.name for c in one.columns if isinstance(c, Column)] for one in (old, new)]
     old.dropped_in = ""
     if new.broken or TableKind.TABLE is not old.kind or (all(names) and names[0] != names[1]):
-        noted = not_followed(cursor, script, f"this other definition of {new.name}", new.name)
-        noted.gap = replace(noted.gap, changes_rows=not script.order.here.scheduled)
+        write_not_followed(cursor, script, f"this other definition of {new.name}", new.name)
         return
     write = new.definition or without_query("CREATE TABLE", Effect.REPLACE, cursor, script)
     write.effect, write.by_name = Effect.REPLACE, not write.columns
@@ -61,7 +100,9 @@ def without_query(verb: str, effect: Effect, cursor: Cursor, script: Script) -> 
 def drop(table: ScriptTable, cursor: Cursor, script: Script) -> None:
     here = script.order.here
     is_own = here.scheduled == table.place.scheduled
-    if here.is_sure_after(table.place) or (table.temporary and is_own):
+    if table.hides_another:
+        table.replaced = True
+    elif here.is_sure_after(table.place) or (table.temporary and is_own):
         for one in (table, *table.descendants()):
             one.dropped_in = one.file.name if one.place.file == here.file else here.file
     else:
@@ -73,7 +114,7 @@ def drop(table: ScriptTable, cursor: Cursor, script: Script) -> None:
 def rename(table: ScriptTable, name: Name, cursor: Cursor, script: Script) -> None:
     """Where that may not happen, the rows move instead, so that both names keep their tables."""
     if script.order.here.is_sure_after(table.place) and not _is_taken(name, script):
-        script.rename(table, name)
+        change_names({table: name}, script)
         return
     new = replace(table, name=name, place=script.order.here, columns=[], edits=[], indexes=[])
     new.inserts, new.changes, new.foreign_keys, new.may_be_dropped = [], [], [], False
@@ -81,6 +122,16 @@ def rename(table: ScriptTable, name: Name, cursor: Cursor, script: Script) -> No
     register(new, cursor, script, replaces=True)
     new.definition.verb = "RENAME"
     drop(table, cursor, script)
+
+
+def change_names(names: Mapping[ScriptTable, Name], script: Script) -> None:
+    for table, name in names.items():
+        script.rename(table, name)
+    for table in names if not script.traits.views_follow_renames else ():
+        keep_views_of(table, script)
+        for reference in (r for view in table.views if view.is_there for r in view.references()):
+            if reference.table is table:
+                reference.table = None
 
 
 def _is_taken(name: Name, script: Script) -> bool:

@@ -6,7 +6,8 @@ from sqlglot import exp
 
 from lineage.model import Column, TableKind
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Script, ScriptTable, Write
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ScriptTable, Write
 from lineage.sql import trees
 from lineage.sql.names import name_key, qualify_tables
 from lineage.sql.parse.tokens import word_of
@@ -112,6 +113,11 @@ def add_flow(table: ScriptTable, flow: Write, dialect: str) -> None:
 def all_rows(name: Name) -> exp.Select:
     database, schema, relation = (part or None for part in name)
     return trees.select_from(exp.table_(relation or "", schema, database, quoted=True))
+
+
+def rows_where(name: Name, test: exp.Expr | None, alias: str | None = None) -> exp.Select:
+    node = exp.table_(name.relation, name.schema or None, name.database or None, True, alias)
+    return trees.select({"found": trees.literal(1)}, node, test)
 
 
 def define_as_synonym(table: ScriptTable, other: Name, script: Script) -> None:

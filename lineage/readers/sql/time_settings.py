@@ -10,7 +10,8 @@ from sqlglot import exp
 
 from lineage.model import DataType, Gap, Read, Table, TableKind
 from lineage.readers.sql.cursor import Cursor
-from lineage.readers.sql.script import Script, TimeSetting
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import TimeSetting
 from lineage.sql.names import call_name
 from lineage.sql.types import from_sqlglot
 from lineage.sql.types.builtin_functions import is_builtin

@@ -2,22 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 
 from sqlglot import TokenType, exp
 
-from lineage.model import LineageError
 from lineage.model.versions import Effect
 from lineage.readers.sql import load_files
-from lineage.readers.sql.add_writes import empty
-from lineage.readers.sql.change_rows import Returned, add_change, change_rows, spliced
+from lineage.readers.sql.add_writes import add_change, empty
+from lineage.readers.sql.change_rows import Returned, change_rows, clause, spliced
 from lineage.readers.sql.create_table import create_relation, new_table
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.insert import insert, insert_from
 from lineage.readers.sql.merge import merge
 from lineage.readers.sql.move_rows import exchange_tables, rename_tables
-from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ScriptTable
 from lineage.readers.sql.table_lifetime import register
 from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.time_settings import read_set_config
@@ -44,7 +43,8 @@ def returned_rows(cursor: Cursor, script: Script) -> ScriptTable | None:
     with script.order.together() if inner else nullcontext():
         if inner:
             cursor = _without_inner_writes(cursor, inner, script)
-        prefix = cursor.until(("SELECT", *_VERBS)) if cursor.peek() != "REPLACE" else None
+        ends = {"SELECT", *_VERBS, "REPLACE INTO"}
+        prefix = clause(cursor, ends) if cursor.peek() != "REPLACE" else None
         verb = cursor.take(*_WRITERS)
         if not verb:
             _query(cursor.restarted(), script, is_idle=bool(inner))
@@ -151,27 +151,20 @@ def _cache_table(cursor: Cursor, script: Script) -> None:
             create_relation(cursor, script, ["TEMPORARY", "VIEW"])
 
 
-def _or_gap(read: Callable[[Cursor, Script], object], cursor: Cursor, script: Script) -> None:
-    """These statements have options without end, so one that we cannot read may be valid."""
-    try:
-        read(cursor, script)
-    except LineageError as error:
-        found = error.diagnostics[0]
-        fix = f"{found.message.partition(' near ')[0]}; {found.fix}"
-        noted = not_followed(cursor, script, fix=fix)
-        noted.gap = replace(noted.gap, changes_rows=not script.order.here.scheduled)
+def _replace_table(cursor: Cursor, script: Script) -> None:
+    create_relation(cursor, script, ["OR REPLACE", "TABLE"])
 
 
 WRITE_READERS: dict[str, Callable[[Cursor, Script], object]] = {
     **dict.fromkeys(["SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "("], returned_rows),
-    "INSERT": returned_rows,
-    **dict.fromkeys(["UPDATE", "DELETE", "MERGE", "REPLACE"], partial(_or_gap, returned_rows)),
+    "REPLACE TABLE": _replace_table,
+    **dict.fromkeys(_WRITERS, returned_rows),
     "TRUNCATE": _truncate,
-    "COPY": partial(_or_gap, load_files.copy),
-    "BULK INSERT": partial(_or_gap, load_files.bulk_insert),
-    "LOAD DATA": partial(_or_gap, load_files.load_data),
-    "UNLOAD": partial(_or_gap, load_files.unload),
-    "EXPORT DATA": partial(_or_gap, load_files.export_data),
+    "COPY": load_files.copy,
+    "BULK INSERT": load_files.bulk_insert,
+    "LOAD DATA": load_files.load_data,
+    "UNLOAD": load_files.unload,
+    "EXPORT DATA": load_files.export_data,
     **dict.fromkeys(["CACHE TABLE", "CACHE LAZY TABLE"], _cache_table),
     "RENAME": rename_tables,
     "EXCHANGE TABLES": exchange_tables,

@@ -87,6 +87,7 @@ def as_type(value: Field, datatype: DataType | None, scope: Scope) -> tuple[Fiel
         return ()
     named = {one.name.lower(): one for one in value.members}
     by_name = named.keys() == {name.lower() for name, _ in row.fields}
+    by_name &= not scope.context.traits.fields_by_position
     return tuple(
         replace(one, name=name, members=as_type(one, kind, scope))
         for (name, kind), placed in zip(row.fields, value.members, strict=True)

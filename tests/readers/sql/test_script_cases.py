@@ -10,7 +10,8 @@ from lineage.graph import build_graph
 from lineage.graph.column_graph import Node, edges_into
 from lineage.graph_search import reachable
 
-CASES = yaml.safe_load(Path(__file__).with_name("script_cases.yaml").read_text())
+FILES = [Path(__file__).with_name(name) for name in ("script_cases.yaml", "write_cases.yaml")]
+CASES = [case for file in FILES for case in yaml.safe_load(file.read_text())]
 
 
 def behind(graph, start, only_values=False):

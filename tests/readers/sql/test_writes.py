@@ -4,6 +4,7 @@ import pytest
 
 from lineage import LineageError, load_project, run
 from lineage.graph import build_graph
+from lineage.graph.column_graph import Node, downstream
 from tests.sql.resolve.notation import TABLES, cases, lineage_of
 
 X = "CREATE TABLE x AS SELECT a AS p, b AS q FROM t;"
@@ -159,7 +160,7 @@ UPDATE y SET d = a * 2 OUTPUT deleted.d, inserted.d INTO x (p, q)
 SELECT * INTO y FROM u; CREATE TABLE x (p int, q text);
 INSERT INTO x SELECT b, what FROM (MERGE y USING t ON t.a = y.a WHEN NOT MATCHED THEN
   INSERT (a) VALUES (1) OUTPUT $action, t.b) AS m (what, b)
-=> p: t.b; q:; rows: t.a join, y.a join
+=> p: t.b; q:; rows: t.a filter, u.a filter
 
 SELECT TOP 0 * INTO x FROM u; INSERT x WITH (TABLOCK) SELECT b, c FROM t
 => a: t.b; d: t.c
@@ -313,6 +314,7 @@ PROCEDURE = "CREATE PROCEDURE {}() LANGUAGE plpgsql AS $$ BEGIN {}; END $$"
     [
         # Numbers give the order, and nothing else does.
         ({"1_a.sql": FILL, "2_b.sql": COPY, "10_c.sql": CHANGE}, "p: t.a"),
+        ({"1.sql": FILL, "2.sql": COPY, "3.sql": "INSERT INTO y SELECT d FROM u"}, "p: y.p"),
         ({"1_a.sql": FILL, "2_b.sql": CHANGE, "10_c.sql": COPY}, "p: y.p"),
         ({"a.sql": FILL, "b.sql": COPY, "c.sql": CHANGE}, "p: t.a, u.d aggregation"),
         ({"a.sql": FILL, "b.sql": CHANGE, "c.sql": COPY}, "p: y.p"),
@@ -381,10 +383,31 @@ def test_a_column_tells_its_statements_in_order():
     assert sorted(tables) == ["t", "u", "x"]
 
 
+def test_a_read_of_raw_values_has_their_tags_and_none_of_the_later_sources():
+    model = "d:\n  tables:\n    y:\n      columns:\n        - p: {type: int, tags: [pii]}\n"
+    script = "CREATE TABLE x AS SELECT p FROM y; UPDATE y SET p = d FROM u WHERE a = p"
+    graph = graph_of({"y.yaml": model, "m.sql": script})
+    assert lineage_of(graph.project.tables["x"]) == "p: y.p (raw)"
+    assert "pii" in graph.project.tables["y"].by_name["p (raw)"].tags
+    assert Node("x", "p") in downstream(graph, Node("y", "p")).nodes
+    assert Node("x", "p") not in downstream(graph, Node("u", "d")).nodes
+
+
+@pytest.mark.parametrize("condition", ["", "WHERE b > 0"])
+def test_a_long_history_has_the_edges_that_a_walk_through_each_write_finds(condition, monkeypatch):
+    steps = (f"UPDATE x SET {a} = x.{b} + d FROM u {condition}" for a, b in ["ab", "bc", "ca"] * 3)
+    script = f"""CREATE TABLE x AS TABLE t; {";".join(steps)}; CREATE TABLE y AS TABLE x;
+        DO $$ BEGIN LOOP UPDATE x SET a = c, c = (SELECT count(*) FROM y); END LOOP; END $$"""
+    each = set(graph_of({"m.sql": script}).edges())
+    monkeypatch.setattr("lineage.graph.read_through._MOST_SHOWN", 0)
+    assert set(graph_of({"m.sql": script}).edges()) == each
+
+
 def test_a_gap_at_a_step_touches_the_permanent_tables_around_it():
     script = """CREATE TEMP TABLE s AS SELECT a FROM t; UPDATE s SET a = a b c;
         CREATE TABLE x AS TABLE s"""
-    (gap,) = graph_of({"m.sql": script}).project.gaps
+    (gap,) = build_graph(load_project({"m.sql": TABLES + script}, allow_gaps=True)).project.gaps
+    assert gap.is_error
     assert "t" in gap.reads
     assert "x" in gap.writes
 
