@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import takewhile
+from itertools import chain, takewhile
 from operator import attrgetter
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_query
 from lineage.sql.parse.parser import tokenize
 from lineage.sql.parse.tokens import name_in, word_of
+from lineage.sql.trees import stored
 from lineage.transpile import get_dialect
 
 Defined = tuple[Table, Project]
@@ -76,7 +77,9 @@ def has_same_query(model: Defined, held: Defined, text: str, engine: Engine) -> 
     def spell(query: str) -> str:
         return ask(_RUN_TIME.sub("'2000-01-01'", query) if model[0].dbt else query, engine)
 
-    known, others, first = {(own := spell(text))}, spellings(*held, engine), ""
+    # Its text spells out implicit casts, which a plan of the view itself does not show.
+    itself = exp.select("*").from_(stored(held[0])).sql(engine.dialect)
+    known, others, first = {(own := spell(text))}, chain([itself], spellings(*held, engine)), ""
     refusal = fault("its query cannot be written for this engine")
     for query in spellings(*model, engine):
         try:
