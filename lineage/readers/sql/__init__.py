@@ -42,6 +42,7 @@ def read(
         for file in files:
             _read_plain(file, parsed[file], script)
     else:
+        from lineage.readers.sql.procedural.define_routines import list_routines
         from lineage.readers.sql.procedural.follow_blocks import BlockFollower
 
         follower = BlockFollower(script, parsed)
@@ -59,7 +60,7 @@ def read(
     gaps = GapBuilder(script, final_names)
     definitions.last_steps.append(gaps.add_gaps)
     if follower:
-        definitions.last_steps.append(lambda _: follower.list_routines(gaps))
+        definitions.last_steps.append(lambda _: list_routines(follower, gaps))
     definitions.outliners.append(gaps.outline)
 
 
@@ -80,8 +81,7 @@ def _is_plain(block: Block, script: Script) -> bool:
 
 
 def _read_plain(file: SourceFile, batches: list[list[Block]], script: Script) -> None:
-    script.database, script.search_path, script.time_settings = "", (), ()
-    script.order.start_file(file.name)
+    script.start_file(file.name)
     for code in (block.code for batch in batches for block in batch):
         try:
             read_statement(code.restarted(), script)

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from lineage.model import LineageError
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor, Name, phrases
-from lineage.readers.sql.split_script import script_tokens
-from lineage.readers.sql.sql_in_strings import HOLE, built_text, strings_of_program, takes_sql
+from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, texts_of
+from lineage.readers.sql.split_script import copied, script_tokens
+from lineage.readers.sql.sql_in_strings import HOLE, strings_of_program, takes_sql
 from lineage.sql.parse.tokens import BRACKETS, closing, word_at
 from lineage.sql.trees import RESERVED
 
@@ -383,7 +384,11 @@ class _Scan:
 
     def _dynamic(self, value: Cursor, prefix: str = "") -> None:
         """Code that an expression builds."""
-        self.scan_built(prefix + built_text(value))
+        texts = NOT_KNOWN
+        with suppress(LineageError):
+            texts = texts_of(copied(value).expression(), lambda _: "''")
+        for text in texts:
+            self.scan_built(prefix + text)
 
     def scan_built(self, text: str) -> None:
         value = self.code

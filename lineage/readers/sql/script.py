@@ -12,14 +12,13 @@ from lineage.readers.definitions import Definitions
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.run_order import RunOrder
-from lineage.readers.sql.script_table import CopiedColumns as CopiedColumns
-from lineage.readers.sql.script_table import Reference as Reference
-from lineage.readers.sql.script_table import ScriptTable as ScriptTable
 from lineage.readers.sql.script_table import (
+    Reference,
+    ScriptTable,
     TimeSetting,
     TypeRules,
+    Write,
 )
-from lineage.readers.sql.script_table import Write as Write
 from lineage.readers.sql.variables import Variables
 from lineage.sql.dialects import Traits, traits_of
 from lineage.sql.names import table_key, table_references
@@ -117,6 +116,11 @@ class Script:
     def made_before(self) -> set[str]:
         """The tables of the files in other dialects."""
         return {table.name for table in self.definitions.tables}
+
+    def start_file(self, name: str) -> None:
+        """Each has a session of its own."""
+        self.database, self.search_path, self.time_settings = "", (), ()
+        self.order.start_file(name)
 
     def key(self, name: str) -> str:
         return table_key(name, self.dialect)

@@ -44,6 +44,16 @@ def quoted_code(body: Cursor) -> Cursor:
     return Cursor(tokens, file, body.dialect)
 
 
+def copied(code: Cursor) -> Cursor:
+    """The rest, with tokens of its own, since parsing changes them."""
+    copy = code.ahead()
+    copy.tokens = [
+        Token(t.token_type, t.text, t.line, t.col, t.start, t.end, list(t.comments))
+        for t in copy.tokens
+    ]
+    return copy
+
+
 def script_tokens(file: SourceFile, first_line: int, dialect: str) -> list[Token]:
     """Raises LineageError if a quote is never closed."""
     tokens = tokenize(file.text, Location(file.name, first_line), dialect)

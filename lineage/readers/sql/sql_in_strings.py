@@ -5,7 +5,7 @@ import re
 from sqlglot import TokenType
 
 from lineage.readers.sql.cursor import Cursor, phrases
-from lineage.sql.parse.tokens import STRINGS, Tokens, closing, places
+from lineage.sql.parse.tokens import STRINGS, Tokens, places
 
 _TAKES_SQL = phrases("""
     CROSSTAB CROSSTAB2 CROSSTAB3 CROSSTAB4 DBLINK_EXEC QUERY QUERY_TABLE QUERY_TO_XML TABLE_TO_XML
@@ -15,7 +15,6 @@ _TAKES_SQL = phrases("""
 _MAY_TAKE_SQL = re.compile("crosstab|dblink_exec|query|_to_xml|ts_stat", re.IGNORECASE)
 HOLE = "lineage_unknown_part"
 """Stands for what is only put into dynamic SQL as it runs."""
-_PLACEHOLDER = re.compile(r"%(?:\d+\$)?-?\d*([a-zA-Z])")
 
 _LITERAL = r"""(?:\"{3}.*?\"{3}|'{3}.*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)"""
 _DATABASE_CALL = re.compile(
@@ -39,23 +38,6 @@ def takes_sql(tokens: Tokens, bracket: int) -> bool:
             t.token_type in STRINGS for t in tokens[bracket + 1 : bracket + 2]
         )
     return name in _TAKES_SQL
-
-
-def built_text(value: Cursor) -> str:
-    """The constants of `a || b` or `format(a, b)`, with a hole for each other part."""
-    if value.peek() == "(" and closing(value.tokens, 1) == len(value.tokens) - 1:
-        value = value.group()
-    text = ""
-    for part in value.items("||"):
-        if part.peek() == "FORMAT" and part.take("FORMAT (") and part.at_string():
-            pattern = part.string()
-            text += _PLACEHOLDER.sub(lambda found: "''" if found[1] == "L" else HOLE, pattern)
-            text += HOLE * (part.peek() not in (",", ")"))
-        elif part.peek() in ("QUOTE_LITERAL", "QUOTE_NULLABLE"):
-            text += "''"
-        else:
-            text += part.string() if part.at_string() else HOLE
-    return text or HOLE
 
 
 def strings_of_program(text: str) -> tuple[list[str], bool]:

@@ -8,7 +8,8 @@ from sqlglot import exp
 from lineage.model import Column
 from lineage.model.versions import Effect
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ScriptTable
 from lineage.sql import trees
 
 

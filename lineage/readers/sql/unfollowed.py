@@ -19,7 +19,8 @@ from lineage.readers.sql.names_in_code import (
     mentions_in,
     mentions_in_text,
 )
-from lineage.readers.sql.script import Code, Reference, Script, Unfollowed
+from lineage.readers.sql.script import Code, Script, Unfollowed
+from lineage.readers.sql.script_table import Reference
 from lineage.readers.sql.sql_in_strings import passes_sql_text
 from lineage.sql.dialects import traits_of
 from lineage.sql.parse.tokens import word_of

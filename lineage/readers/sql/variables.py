@@ -154,7 +154,7 @@ class Variables:
     def _rewrite(self, tokens: Tokens, at: int, variable: Variable) -> None:
         token, texts = tokens[at], self.known.get(variable, ())
         around = [word_at(tokens, at + step) for step in (-2, -1, 1, 2)]
-        if not word_at(tokens, at) or around[1] == ".":
+        if not (word_at(tokens, at) or token.text.startswith("@")) or around[1] == ".":
             return
         if variable.name == "row_count" and around[2:] == ["(", ")"]:
             del tokens[at + 1 : at + 3]

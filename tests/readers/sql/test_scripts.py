@@ -68,7 +68,7 @@ CREATE TABLE x AS SELECT a, n FROM t WHERE b > m
 => a: t.a; n: u.a aggregation; rows: t.b filter, u.d filter
 
 DECLARE n int64 DEFAULT 1; CREATE TABLE x AS SELECT n FROM e
-=> n:; rows: e join
+=> n: e.n?
 
 CREATE TABLE x (p int64, q int64);
 BEGIN TRANSACTION; INSERT x VALUES (1, DEFAULT), (2, (SELECT max(a) FROM t)); COMMIT TRANSACTION
@@ -110,7 +110,10 @@ ALL = {
     [(dialect, *case) for dialect, text in ALL.items() for case in cases(text)],
 )
 def test_lineage(dialect, sql, expected):
-    assert lineage_of(build_graph(load_project({"m.sql": TABLES + sql}, dialect)).project.tables["x"]) == expected
+    assert (
+        lineage_of(build_graph(load_project({"m.sql": TABLES + sql}, dialect)).project.tables["x"])
+        == expected
+    )
 
 
 def test_a_variable_that_grows_without_end_is_not_followed():

@@ -16,6 +16,7 @@ from lineage.sql import trees
 from lineage.sql.parse.tokens import on_this_level, word_at, written
 
 INTO = ("INTO", "BULK COLLECT INTO")
+WRITES = phrases("DELETE INSERT MERGE REPLACE UPDATE")
 _GIVE_ROWS = phrases("CALL EXECUTE SELECT WITH")
 
 
@@ -168,9 +169,8 @@ def take_into(code: Cursor, session: Session) -> list[Assignee]:
     tokens, is_write = code.tokens, False
     for at in on_this_level(tokens, 0):
         word = word_at(tokens, at)
-        is_write = word in ("INSERT", "MERGE", "UPDATE", "DELETE") or (
-            is_write and word[:6] != "RETURN"
-        )
+        is_verb = word in WRITES and word_at(tokens, at + 1) != "("
+        is_write = is_verb or (is_write and word[:6] != "RETURN")
         if word in INTO and (not is_write or word_at(tokens, at - 1) == "UPDATE"):
             rest = code.part(at + 1, len(tokens))
             is_variable = rest.peek() == "STRICT" or session.variables.starting(rest)

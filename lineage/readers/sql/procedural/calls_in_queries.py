@@ -8,7 +8,7 @@ from lineage.model.versions import Effect
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.routine_calls import Arguments, call_named
-from lineage.readers.sql.script import ScriptTable
+from lineage.readers.sql.script_table import ScriptTable
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.unfollowed import not_followed, unfollowed_gap
 from lineage.readers.sql.variables import Variable

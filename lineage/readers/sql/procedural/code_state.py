@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from sqlglot import Token, exp
+from sqlglot import exp
 
 from lineage.graph_search import reachable
 from lineage.model import Gap, LineageError
@@ -20,7 +20,9 @@ from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, Texts, any_o
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.procedural.variable_values import Values
 from lineage.readers.sql.run_order import Join, Place
-from lineage.readers.sql.script import Code, Script, ScriptTable, Unfollowed
+from lineage.readers.sql.script import Code, Script, Unfollowed
+from lineage.readers.sql.script_table import ScriptTable
+from lineage.readers.sql.split_script import copied
 from lineage.readers.sql.step_tables import guard
 from lineage.readers.sql.unfollowed import add_code, code_of, note, note_error, unfollowed_gap
 from lineage.readers.sql.variables import Variable, join_marks
@@ -157,9 +159,8 @@ class Session(Values, ABC):
     def scheduled(self, routine: StoredCode) -> Iterator[None]:
         """Code that nothing calls."""
         known, self.is_scheduled = dict(self.variables.known), True
-        self.script.database, self.script.search_path = "", ()
         self.statement_count, self.transaction, self.session_start = 0, None, self.order.now
-        self.order.start_file(routine.definition.code.file.name)
+        self.script.start_file(routine.definition.code.file.name)
         with self.order.inside(routine.listed_name, is_called=False):
             yield
         self.variables.known, self.is_scheduled, self.is_reached = known, False, True
@@ -308,13 +309,8 @@ class Session(Values, ABC):
         return [one for one in found if one.step]
 
     def prepared(self, code: Cursor, *, is_kept: bool = False) -> Cursor:
-        """The rest of the code, ready to be read. Parsing changes tokens, so it copies any kept."""
-        copy = code.ahead()
-        if self.frames[1:] or is_kept:
-            copy.tokens = [
-                Token(t.token_type, t.text, t.line, t.col, t.start, t.end, list(t.comments))
-                for t in copy.tokens
-            ]
+        """The rest of the code, ready to be read. Code that is kept may be read again."""
+        copy = copied(code) if self.frames[1:] or is_kept else code.ahead()
         language, variables = self.language, self.variables
         if language.mark == "@" and (
             language.undeclared_variables or copy.peek() in ("DECLARE", "EXEC", "EXECUTE")

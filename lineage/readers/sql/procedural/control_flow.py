@@ -14,7 +14,7 @@ from lineage.readers.sql.procedural.code_state import Moment, Session, Target, m
 from lineage.readers.sql.procedural.constant_text import any_of, outcome
 from lineage.readers.sql.procedural.declarations import new_cursor
 from lineage.readers.sql.procedural.stored_code import variable_name
-from lineage.readers.sql.script import ScriptTable
+from lineage.readers.sql.script_table import ScriptTable
 from lineage.readers.sql.step_tables import assign, guard
 from lineage.readers.sql.variables import Variable
 from lineage.sql import trees

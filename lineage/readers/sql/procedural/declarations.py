@@ -6,7 +6,7 @@ from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.procedural.assignments import set_from_code, value_of
 from lineage.readers.sql.procedural.code_state import FETCHED, ROW_COUNT, Session
 from lineage.readers.sql.procedural.stored_code import variable_name
-from lineage.readers.sql.script import CopiedColumns
+from lineage.readers.sql.script_table import CopiedColumns
 from lineage.readers.sql.variables import VALUE, Variable
 from lineage.sql import trees
 from lineage.sql.resolve.relation import BUILT_IN_TYPES

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from lineage.graph_search import reachable
 from lineage.model import Gap
+from lineage.model.routine import Routine
 from lineage.readers.sql.create_function import create_function
 from lineage.readers.sql.create_table import read_description
 from lineage.readers.sql.cursor import Cursor, Name
@@ -104,8 +105,10 @@ def _define_package(block: Definition, session: Session) -> None:
 
 
 def note_change(code: Cursor, session: Session) -> None:
-    """What a plain statement does to a routine: PREPARE, DROP and COMMENT."""
-    if code.peek() == "PREPARE" and not session.language.blocks_in_scripts:
+    """What a plain statement does to a routine: PREPARE, DROP, COMMENT, DISABLE and ENABLE."""
+    if code.peek() in ("ALTER", "DISABLE", "ENABLE", "SET"):
+        _switch_triggers({token.text.lower() for token in code.tokens}, session)
+    elif code.peek() == "PREPARE" and not session.language.blocks_in_scripts:
         code.at += 1
         head = code.until(("AS",))
         if code.take("AS"):
@@ -132,6 +135,16 @@ def note_change(code: Cursor, session: Session) -> None:
                 session.routines[name.relation.lower()].remove(routine)
 
 
+def _switch_triggers(words: set[str], session: Session) -> None:
+    if words.isdisjoint(("disable", "enable", "session_replication_role")):
+        return
+    for routine in (one for named in session.routines.values() for one in named):
+        table = routine.fired_by.name.relation.lower() if routine.fired_by else ""
+        is_of_table = table in words and not words.isdisjoint(("all", "user"))
+        if is_of_table or words & {routine.name.relation.lower(), "session_replication_role"}:
+            routine.is_disabled = not words.isdisjoint(("disable", "replica"))
+
+
 def list_routines(session: Session, gaps: GapBuilder) -> None:
     """Overloads share one entry."""
     by_name: dict[str, list[StoredCode]] = {}
@@ -141,8 +154,6 @@ def list_routines(session: Session, gaps: GapBuilder) -> None:
         if not (routine.is_local or routine.is_query):
             by_name.setdefault(routine.listed_name, []).append(routine)
     for name, overloads in by_name.items():
-        from lineage.model.routine import Routine
-
         first, codes = overloads[0], [one.definition.code for one in overloads]
         reads, writes = _tables(overloads, session, gaps)
         calls = (one.listed_name for routine in overloads for one in routine.calls)

@@ -16,7 +16,6 @@ from lineage.readers.sql.procedural.code_state import ROW_COUNT, Frame, Session
 from lineage.readers.sql.procedural.declarations import declare_row_count, read_declaration
 from lineage.readers.sql.procedural.define_routines import (
     define,
-    list_routines,
     note_change,
     register,
 )
@@ -31,8 +30,9 @@ from lineage.readers.sql.procedural.triggers import (
     read_trigger,
 )
 from lineage.readers.sql.psql_commands import INCLUDE
-from lineage.readers.sql.script import Reference, Script
-from lineage.readers.sql.unfollowed import GapBuilder, note_include
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import Reference
+from lineage.readers.sql.unfollowed import note_include
 from lineage.readers.sql.variables import Scope
 
 
@@ -56,8 +56,7 @@ class BlockFollower(Session):
                 with suppress(LineageError):  # it is reported when the file is read
                     register(block, self, is_early=True)
         for file in files:
-            script.database, script.search_path, script.time_settings = "", (), ()
-            script.order.start_file(file.name)
+            script.start_file(file.name)
             self._start_session()
             self._follow_file(file)
         self._start_session()
@@ -67,9 +66,6 @@ class BlockFollower(Session):
         self.variables.scopes, self.variables.inlined = [Scope("", {})], {}
         self.frames, self.transaction, self.session_start = [Frame()], None, self.order.now
         self.statement_count = 0
-
-    def list_routines(self, gaps: GapBuilder) -> None:
-        list_routines(self, gaps)
 
     def _follow_file(self, file: SourceFile) -> None:
         self._files.append(file)
@@ -104,7 +100,10 @@ class BlockFollower(Session):
                 self._include(block.code)
             case blocks.Plain():
                 code, self.statement_start = self.prepared(block.code), self.order.now
-                with self.attempt(code):
+                may_be_undone = code.peek() == "DELETE" and any(
+                    t.replaces_write for t in self._triggers.values()
+                )
+                with self.attempt(code), self.order.inside("") if may_be_undone else nullcontext():
                     follow_plain(code, self)
                     note_change(code.restarted(), self)
                 self.previous = self.previous if block.code.peek() == "CALL" else block.code

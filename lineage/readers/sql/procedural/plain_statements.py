@@ -11,7 +11,7 @@ from lineage.readers.sql.dispatch import is_statement, read_statement
 from lineage.readers.sql.names_in_code import mentions_in
 from lineage.readers.sql.other_objects import read_system_call
 from lineage.readers.sql.procedural import assignments, control_flow, dynamic_sql
-from lineage.readers.sql.procedural.assignments import read_assignees, store, value_of
+from lineage.readers.sql.procedural.assignments import WRITES, read_assignees, store, value_of
 from lineage.readers.sql.procedural.calls_in_queries import note_calls
 from lineage.readers.sql.procedural.code_state import Frame, NotFollowedError, Session, Transaction
 from lineage.readers.sql.procedural.declarations import declare_constants, read_declare
@@ -24,14 +24,13 @@ from lineage.readers.sql.procedural.routine_calls import (
     return_outputs,
 )
 from lineage.readers.sql.procedural.stored_code import quoted_blocks
-from lineage.readers.sql.script import Reference, ScriptTable
+from lineage.readers.sql.script_table import Reference, ScriptTable
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.unfollowed import add_code, code_of, not_followed
 from lineage.readers.sql.write_statements import returned_rows
 from lineage.sql import trees
 from lineage.sql.parse.tokens import like, places, written
 
-_WRITES = phrases("DELETE INSERT MERGE UPDATE")
 _QUERY_STARTS = phrases("( SELECT TABLE VALUES WITH")
 _MOVES_NO_DATA = re.compile(
     r"(sys\.)?(dbms_(?!sql\b|job|scheduler|utility\.exec|parallel|redef)\w+\.\w+|utl_\w+\.\w+)"
@@ -75,11 +74,11 @@ def _sql(code: Cursor, session: Session) -> None:
         for part in parts:
             _sql(part, session)
         return
-    if code.peek() not in _QUERY_STARTS | _WRITES:
+    if code.peek() not in _QUERY_STARTS | WRITES:
         _dispatch(code, session)
         return
     targets, words = assignments.take_into(code, session), code.words()
-    verbs = (at for at in range(len(code.tokens)) if code.peek(at) in _WRITES)
+    verbs = (at for at in range(len(code.tokens)) if code.peek(at) in WRITES)
     is_write = any(code.peek(at - 1) in ("", "(", ")") and code.peek(at + 1) != "(" for at in verbs)
     if code.peek() == "INSERT" and words & {"EXEC", "EXECUTE"} and session.language.select_assigns:
         _insert_from_call(code, session)
@@ -101,7 +100,7 @@ def _sql(code: Cursor, session: Session) -> None:
 def _written_rows(code: Cursor, width: int, session: Session) -> ScriptTable | None:
     """Those of its RETURNING, or of the SELECT after a WITH that writes."""
     rest = code.restarted()
-    rest.until(("SELECT", *_WRITES))
+    rest.until(("SELECT", *WRITES))
     if rest.peek() != "SELECT" or not width:
         return returned_rows(code, session.script)
     step = session.new_step("a row", code, [f"column{at + 1}" for at in range(width)])
@@ -196,7 +195,7 @@ def rows_from(code: Cursor, session: Session) -> exp.Query:
     if code.peek() in _QUERY_STARTS and not code.words() & {"RETURNING"}:
         return session.with_calls_made(code.query(), code)
     with session.collecting(code) as rows:
-        if code.peek() in (*_WRITES, "CALL", "EXECUTE", "WITH"):
+        if code.peek() in (*WRITES, "CALL", "EXECUTE", "WITH"):
             follow_plain(code.rest(), session)
         else:
             dynamic_sql.read_execute(code, session)
@@ -345,7 +344,7 @@ def _perform(code: Cursor, session: Session) -> None:
 def _for_all(code: Cursor, session: Session) -> None:
     with session.scope(), session.maybe():
         declare_constants(code.identifier(), code, session)
-        code.until({*_WRITES, "EXECUTE"})
+        code.until({*WRITES, "EXECUTE"})
         follow_plain(code.rest(), session)
 
 

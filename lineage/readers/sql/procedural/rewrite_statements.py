@@ -36,7 +36,7 @@ def split_update(code: Cursor, session: Session) -> list[Cursor]:
         name, *column, value = item.items("=") if item.peek(3) == "=" else [item, item]
         variables.append([name, "=", value] if column else [item])
         columns += [[*column, "=", value]] if column else []
-    source = ["FROM", target] if rest.peek() != "FROM" else []
+    source: list[Part] = ["FROM", target] if rest.peek() != "FROM" else []
     select = spliced(code, "SELECT", *listed(",", variables), *source, rest)
     update = spliced(code, "UPDATE", target, "SET", *listed(",", columns), rest)
     return [session.prepared(select, is_kept=True), *[update] * bool(columns)]

@@ -22,7 +22,8 @@ from lineage.readers.sql.procedural.declarations import (
 )
 from lineage.readers.sql.procedural.stored_code import StoredCode, variable_name
 from lineage.readers.sql.procedural.variable_values import one_row
-from lineage.readers.sql.script import Code, Reference, ScriptTable
+from lineage.readers.sql.script import Code
+from lineage.readers.sql.script_table import Reference, ScriptTable
 from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign
 from lineage.readers.sql.unfollowed import note, unfollowed_gap
@@ -64,8 +65,8 @@ def call_named(name: Name, arguments: Arguments, code: Cursor, session: Session)
     if not fitting or any(one.body is None for one in fitting):
         fix = "write it in SQL, and give it the arguments that it declares"
         raise NotFollowedError(f"the call of {name}", fix, Mentions(calls=[name], runs=[name]))
-    if len(fitting) == 1:
-        return call(fitting[0], arguments, code, session).result
+    if len(fitting) == 1 or all(_shared(one, session) for one in fitting):
+        return [call(one, arguments, code, session).result for one in fitting][-1]
     result = session.new_variable(str(name), code)
 
     def call_one(routine: StoredCode) -> None:

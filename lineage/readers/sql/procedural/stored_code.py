@@ -13,7 +13,8 @@ from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.procedural.block_grammar import parse_blocks
 from lineage.readers.sql.procedural.blocks import Begin, Block, Definition, Faulty, Plain
 from lineage.readers.sql.procedural.languages import language_of
-from lineage.readers.sql.script import Reference, Unfollowed
+from lineage.readers.sql.script import Unfollowed
+from lineage.readers.sql.script_table import Reference
 from lineage.readers.sql.split_script import quoted_code
 from lineage.readers.sql.unfollowed import read_search_path
 from lineage.readers.sql.variables import Scope, join_marks
@@ -103,6 +104,7 @@ class StoredCode:
     is_early: bool = True
     """Its definition is still to be read."""
     is_called: bool = False
+    is_disabled: bool = False
     is_unread: bool = False
     """It is a function with a gap in it, and so one gap as a whole."""
     needs_caller: bool = False

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sqlglot import TokenType, exp
 
+from lineage.model import Column
 from lineage.readers.sql.change_rows import Part, listed, spliced
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.dispatch import read_statement
@@ -18,7 +19,8 @@ from lineage.readers.sql.procedural.control_flow import condition
 from lineage.readers.sql.procedural.routine_calls import follow_frame, placed
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.run_order import Place
-from lineage.readers.sql.script import Code, Reference, Script, ScriptTable, Write
+from lineage.readers.sql.script import Code, Script
+from lineage.readers.sql.script_table import Reference, ScriptTable, Write
 from lineage.readers.sql.step_tables import assign, guard
 from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.unfollowed import add_code
@@ -112,7 +114,8 @@ def fire_all(
         one
         for one in triggers
         if event in one.events and one.target.name.relation.lower() == written.name.relation.lower()
-        if script.target(one.target) is script.target(written) and one.routine not in active
+        if script.target(one.target) is script.target(written)
+        if not (one.routine in active or one.routine.is_disabled)
     ]
     shared = cache(rows)  # a later trigger sees what an earlier one has set
     start = session.statement_start
@@ -130,7 +133,7 @@ def fire_all(
             _take_back(writes)
         fields = _fire(trigger, event, shared, session)
         if fields and event == "INSERT" and writes:
-            columns = [*next(iter(writes)).columns]
+            columns = [*next(iter(writes)).columns] or _without_generated(written)
             columns += (f for f in fields if columns and f.lower() not in map(str.lower, columns))
             _take_back(writes)
             names = listed(",", [[_name(column, trigger.table)] for column in columns])
@@ -143,6 +146,13 @@ def fire_all(
         for one in triggers:
             is_own_write = one.target.table is trigger.target.table
             one.seen.update(range(first + 1, session.order.now + 1) if is_own_write else ())
+        session.statement_start = session.order.now  # a WITH may hold further writes
+
+
+def _without_generated(written: Reference) -> list[str]:
+    """Its other columns, if it has any that are."""
+    own = [c for c in written.table.columns if isinstance(c, Column)] if written.table else []
+    return [one.name for one in own if not one.generated] * any(one.generated for one in own)
 
 
 def _writes_since(
@@ -156,7 +166,8 @@ def _writes_since(
         for table in filter(None, dropwhile(lambda one: one is not written.table, tables))
         for own in (table.inserts, table.changes)
         for write in takewhile(lambda one: one.place.number > start, reversed(own))
-        if write.effect.upper() == event and write.verb != "MERGE"
+        if (write.effect.upper() == event and write.verb != "MERGE")
+        or write.verb == event == "DELETE"
     }
 
 

@@ -9,7 +9,8 @@ from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural.constant_text import NOT_KNOWN, TEXTS, Texts, any_of, texts_of
 from lineage.readers.sql.procedural.languages import language_of
 from lineage.readers.sql.procedural.stored_code import StoredCode
-from lineage.readers.sql.script import Script, ScriptTable
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import ScriptTable
 from lineage.readers.sql.sql_in_strings import HOLE
 from lineage.readers.sql.step_tables import assign, new_step
 from lineage.readers.sql.variables import VALUE, Scope, Variable

@@ -232,6 +232,26 @@ CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN INSERT INTO x VALUES (NEW.q, 0);
   INSERT INTO y VALUES (1, 1); CREATE VIEW v AS SELECT * FROM y; INSERT INTO v SELECT a, b FROM
   t
 => p: t.b; q:
+
+CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN NEW.n := NEW.m; RETURN NEW; END; $$ LANGUAGE
+  plpgsql; CREATE TABLE z (id serial, m int, n int, o int GENERATED ALWAYS AS (n + 1) STORED);
+  CREATE TRIGGER g BEFORE INSERT ON z FOR EACH ROW EXECUTE PROCEDURE g(); INSERT INTO z VALUES
+  (1, (SELECT max(a) FROM t), (SELECT max(b) FROM t)); INSERT INTO x SELECT n, o FROM z
+=> p: t.a; q: t.a
+
+CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN NEW.q := 0; RETURN NEW; END; $$ LANGUAGE
+  plpgsql; CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW EXECUTE PROCEDURE g(); ALTER TABLE x
+  DISABLE TRIGGER ALL; INSERT INTO x SELECT a, b FROM t; ALTER TABLE x ENABLE TRIGGER ALL
+=> p: t.a; q: t.b
+
+CREATE FUNCTION g() RETURNS trigger AS $$ BEGIN NEW.q := 0; RETURN NEW; END; $$ LANGUAGE
+  plpgsql; CREATE TRIGGER g BEFORE INSERT ON x FOR EACH ROW EXECUTE PROCEDURE g(); WITH w AS
+  (INSERT INTO x (p, q) SELECT k, d FROM u RETURNING p) INSERT INTO x SELECT a, b FROM t
+=> p: t.a u.k; q:
+
+CREATE PROCEDURE l(v int, m int) LANGUAGE plpgsql AS $$ BEGIN SELECT max(d) INTO m FROM u; IF m
+  = 1 THEN INSERT INTO x SELECT a, b FROM t; END IF; END $$; CALL l(1, 0)
+=> p: t.a / u.d; q: t.b / u.d
 """
 
 UNCALLED = """
@@ -399,6 +419,28 @@ EXEC l 5
 
 DECLARE @v int = 0 INSERT x SELECT a, 0 FROM t UPDATE z SET @v += u.d, q = @v FROM x z JOIN u ON
   u.k = z.p
+=> p: t.a; q: u.d / t.a u.k
+
+CREATE TRIGGER trg ON x INSTEAD OF INSERT AS INSERT x (p, q) SELECT p, 0 FROM inserted
+GO
+DISABLE TRIGGER trg ON x
+INSERT x SELECT a, b FROM t
+=> p: t.a; q: t.b
+
+CREATE TRIGGER trg ON x INSTEAD OF DELETE AS PRINT 'no'
+GO
+INSERT x SELECT a, b FROM t DELETE x
+=> p: t.a; q: t.b
+
+CREATE TABLE stg.z (m int) INSERT stg.z SELECT a FROM t
+GO
+ALTER SCHEMA dw TRANSFER stg.z
+GO
+INSERT x SELECT m, 1 FROM dw.z
+=> p: t.a; q:
+
+DECLARE @w TABLE (id int, v int) INSERT @w SELECT a, 0 FROM t UPDATE @w SET v = d FROM u WHERE
+  u.k = [@w].id INSERT x SELECT * FROM @w
 => p: t.a; q: u.d / t.a u.k
 """
 
@@ -638,6 +680,9 @@ SQLITE = """
 CREATE TRIGGER g AFTER INSERT ON u FOR EACH ROW WHEN new.k > 0
 BEGIN INSERT INTO x VALUES (new.d, 1); END
 => p: u.d / u.k; q: / u.k
+
+WITH w AS (SELECT a, b FROM t) REPLACE INTO x SELECT * FROM w; PRAGMA foo; SELECT 1
+=> p: t.a; q: t.b
 """
 
 ALL = [
