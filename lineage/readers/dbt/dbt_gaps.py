@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from lineage.model import EdgeKind, Gap, Read, Table, table_name
 from lineage.model.dbt_meta import checksum_of
-from lineage.readers.dbt.jinja_branches import bare, pieces
+from lineage.readers.dbt.jinja_branches import ASIDE, bare, pieces
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.manifest_format import JINJA_TAG, REFERENCE, Ref
 from lineage.readers.dbt.properties import foreign_key_targets
@@ -15,8 +15,6 @@ from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.names_in_code import mentions_in_text
 
 _DOTTED = r'[\w"`-]+(?:\.[\w"`]+){1,2}'
-_ASIDE = re.compile(r"\{#.*?#\}|\{\{[-\s]*config\(.*?\)[-\s]*\}\}", re.DOTALL)
-"""Comments, and hooks, which have gaps of their own."""
 _QUERIES = re.compile(r"\b(run_query|statement|adapter\.execute)\s*\(")
 _COMMENT = re.compile(
     r"(?P<kept>\{\{.*?\}\}|\{%.*?%\}|'[^'\n]*'|(?:--|/\*)\s*depends.on[^\n]*)"
@@ -32,7 +30,7 @@ def possible_parents(node: Node, relations: RelationNames) -> list[Node]:
     if node.is_python:
         names = re.findall(_DOTTED, code)
     else:
-        found = re.finditer(rf"(?i)\b(?:from|join)\s+({_DOTTED})", _ASIDE.sub("", code))
+        found = re.finditer(rf"(?i)\b(?:from|join)\s+({_DOTTED})", ASIDE.sub("", code))
         names = [one[1] for one in found if one[0] not in node.code]
     return [*relations.parents(node), *filter(None, (relations.node_named(n, node) for n in names))]
 
@@ -169,7 +167,8 @@ _mentions = lru_cache(maxsize=256)(mentions_in_text)
 _HOLE = "unknown_jinja"
 _STRING = re.compile(r"""([^'"]*)(['"])(.*?)(?<!\\)\2""", re.DOTALL)
 _VERB = re.compile(
-    r"\b(alter|call|copy|create|delete|exec|execute|insert|merge|truncate|update)\s", re.IGNORECASE
+    r"(?<!\.)\b(alter|call|copy|create|delete|exec|execute|insert|into|merge|truncate|update)\s",
+    re.IGNORECASE,
 )
 _ROUTINE = re.compile(
     r"\bcreate\s+(or\s+replace\s+)?(function|procedure)\b[^;$]*(\$\w*\$).*?\3",
@@ -191,6 +190,9 @@ def hook_gaps(node: Node, relations: RelationNames) -> Iterator[Gap]:
         if not writes:
             continue
         verb = next(_VERB.findall(t)[0] for t in texts if _names_in([t], node.dialect)[1]).upper()
+        if verb == "INTO" and not reads:
+            continue  # a table of constants
+        verb = "SELECT INTO" if verb == "INTO" else verb
         # A name that Jinja builds is taken for one that the hook is given.
         given = [relations.referred(call) for code in codes for call in REFERENCE.findall(code)]
         possible = [*own, *map(relations.name, filter(None, given))]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from lineage.readers.dbt.manifest_format import JINJA_TAG
 
-_ASIDE = re.compile(r"\{#.*?#\}|\{\{[-\s]*config\s*\(.*?\)[-\s]*\}\}", re.DOTALL)
+ASIDE = re.compile(r"\{#.*?#\}|\{\{[-\s]*config\s*\(.*?\)[-\s]*\}\}", re.DOTALL)
+"""Comments, and the config with its hooks."""
 _QUOTED_OR_SPACE = re.compile(r"""('[^']*'|"[^"]*")|(?:--[^\n]*|/\*.*?\*/|\s)+""", re.DOTALL)
 _KEYWORD = re.compile(r"\{%[-+\s]*(\w+)")
 _WORD = re.compile(r"\w")
@@ -25,7 +26,7 @@ class Piece(NamedTuple):
 def pieces(code: str) -> Iterator[Piece]:
     """All but its comments and its call of `config`."""
     conditions: list[str] = []
-    for part in JINJA_TAG.split(_ASIDE.sub("", code)):
+    for part in JINJA_TAG.split(ASIDE.sub("", code)):
         keyword, text = found[1] if (found := _KEYWORD.match(part)) else "", bare(part)
         if keyword == "if":
             conditions.append(text)

@@ -131,7 +131,8 @@ def test_a_python_model_shows_the_tables_that_it_reads(tmp_path):
 
 def test_stale_descriptions_and_writing_hooks_are_warnings(tmp_path):
     def spoil(nodes):
-        nodes["customer_value"]["columns"]["totl"] = {"description": "Old"}
+        columns = nodes["customer_value"]["columns"]
+        columns["totl"] = columns.pop("total")
         nodes["order_log"]["config"]["post-hook"] = [{"sql": "delete from {{ this }} where old"}]
 
     stale, hook = changed(tmp_path, spoil).warnings

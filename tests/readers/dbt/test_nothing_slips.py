@@ -72,6 +72,7 @@ COPY = "update {{ this }} set out = (select max(email) from raw.people)"
 OPERATION = {"resource_type": "operation", "name": "shop-on-run-end-0"}
 STRUCT = {"held": "id user user.email"}
 LEAKS = {
+    "a hook's SELECT INTO": hooked("select email as out into {{ this }} from raw.people"),
     "a ref after depends_on": through_macro("", "-- depends_on: {{ source('raw', 'people') }}"),
     "a field": reads("user.email", "bigquery", **STRUCT, columns={"user.email": PII}),
     "a field's config": reads(
