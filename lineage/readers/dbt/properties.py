@@ -17,7 +17,7 @@ from lineage.model import (
 )
 from lineage.model.dbt_nodes import DataTest, DbtNode
 from lineage.model.diagnostics import UNDESCRIBED
-from lineage.model.masking import masked_text
+from lineage.model.masking import masked_text, masked_values
 from lineage.readers.dbt.manifest import Node
 from lineage.readers.dbt.manifest_format import (
     Constraint,
@@ -159,7 +159,11 @@ def _owner(entry: Described) -> str:
 def owner_of(given: object) -> str:
     if isinstance(given, dict):
         given = given.get("name") or given.get("email")
-    return ", ".join(map(str, given)) if isinstance(given, list) else str(given or "")
+    return masked_text(", ".join(_texts(given or "")))
+
+
+def _texts(value: object) -> list[str]:
+    return [str(one) for one in (value if isinstance(value, list) else [value])]
 
 
 def _facts(node: Node) -> tuple[tuple[str, str], ...]:
@@ -245,7 +249,7 @@ def _tested(test: TestEntry) -> list[str]:
     """Its columns as written. A test of several has them in an argument with such a name."""
     given = {"column_name": test.column_name} | test.test_metadata.kwargs
     found = (value for key, value in given.items() if _OF_COLUMNS.fullmatch(key) and value)
-    return [str(one) for value in found for one in (value if isinstance(value, list) else [value])]
+    return [text for value in found for text in _texts(value)]
 
 
 def data_tests(node: Node, columns: Iterable[str]) -> Iterator[DataTest]:
@@ -256,7 +260,7 @@ def data_tests(node: Node, columns: Iterable[str]) -> Iterator[DataTest]:
         given = generic.kwargs | {"where": config.where}
         given |= {"severity": "warn" if config.severity.lower() == "warn" else ""}
         shown = (
-            f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
+            f"{name}: {', '.join(masked_values(name, _texts(value)))}"
             for name, value in given.items()
             if value != "" and name != "model" and not (name == "column_name" and names)
         )

@@ -264,3 +264,12 @@ def test_exclude_leaves_out_the_nodes_of_a_path(glob, left, tmp_path):
     path = written(tmp_path, [PEOPLE | {"package_name": "shop"}, *nodes], metadata=metadata)
     tables = load_project(path, exclude=[glob]).tables
     assert set(tables) == {"raw.people", *(f"app.{name}" for name in left.split())}
+
+
+def test_secrets_in_an_owner_and_in_a_tests_arguments(tmp_path):
+    generic = {"name": "reachable", "kwargs": {"password": "hunter", "port": 5}}
+    test = {"resource_type": "test", "name": "t", "test_metadata": generic} | OF_PEOPLE
+    people = PEOPLE | {"meta": {"owner": "https://me:hunter@example.org"}}
+    table = load_project(written(tmp_path, [people, test])).tables["raw.people"]
+    assert table.tests[0].arguments == "password: ***; port: 5"
+    assert table.owner == "https://me:***@example.org"
