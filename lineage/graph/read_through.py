@@ -42,6 +42,10 @@ class _Writes(NamedTuple):
     bits: int
     moment: Moment
 
+    def __hash__(self) -> int:
+        """Python gives all the powers of two only 61 hashes."""
+        return hash((*self, self.bits.bit_length()))
+
 
 class Walk:
     """Folds the columns and the rows of one permanent table."""

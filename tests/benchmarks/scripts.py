@@ -58,9 +58,7 @@ def cpu(shape, count):
     text += f"; CREATE TABLE last AS TABLE s{count}" * (shape is SHAPES["chain"])
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "m.sql").write_text(text)
-        return least_cost(
-            LINEAGE, "graph", "-m", "m.sql", runs=1 + 2 * (count < 10_000), cwd=folder
-        ).cpu
+        return least_cost(LINEAGE, "graph", "-m", "m.sql", runs=2, cwd=folder).cpu
 
 
 def main(names):

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Container, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -322,12 +323,7 @@ def change_rows(
     if effect is Effect.UPDATE:
         changes = new_values(frame.assignments, query, targets, script)
     is_whole = not (frame.is_partial or targets[1:])
-    is_bare = is_whole and not (
-        frame.assignments or frame.returning or prefix or script.after_write
-    )
-    if is_bare and isinstance(node := targets[0], exp.Table):
-        empty(Name.of_node(node), verb, cursor, script, only=bool(node.args.get("only")))
-        return None
+    is_bare = is_whole and not (frame.assignments or frame.returning or prefix)
 
     def rows(at: int, outputs: Part, values: dict[str, exp.Expr]) -> exp.Query:
         query, targets = frame.query([outputs], script)
@@ -359,7 +355,7 @@ def change_rows(
 
     later: list[tuple[Reference, Rows]] = []
     result = None
-    with script.order.together():
+    with nullcontext() if is_bare else script.order.together():  # `run` can follow a bare DELETE
         if frame.returning:
             at, outputs_given = next(iter(changes)), frame.returning.until(("INTO",))
             result = returned(rows(at, outputs_given, changes[at]), frame.returning, cursor, script)

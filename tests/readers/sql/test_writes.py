@@ -403,6 +403,11 @@ def test_a_long_history_has_the_edges_that_a_walk_through_each_write_finds(condi
     assert set(graph_of({"m.sql": script}).edges()) == each
 
 
+def test_a_delete_before_the_first_insert_stops_no_run():
+    script = "CREATE TABLE x (p int); BEGIN; DELETE FROM x; INSERT INTO x SELECT a FROM t; COMMIT"
+    assert load_project({"m.sql": TABLES + script}).not_run == ()
+
+
 def test_a_gap_at_a_step_touches_the_permanent_tables_around_it():
     script = """CREATE TEMP TABLE s AS SELECT a FROM t; UPDATE s SET a = a b c;
         CREATE TABLE x AS TABLE s"""
