@@ -170,6 +170,15 @@ _VERB = re.compile(
     r"(?<!\.)\b(alter|call|copy|create|delete|exec|execute|insert|into|merge|truncate|update)\s",
     re.IGNORECASE,
 )
+_NAME = r"""(?:\{\{.*?\}\}|[\w."`])+"""
+_OTHER_SPELLINGS = {
+    rf"\balter\s+table\s+({_NAME})\s+swap\s+with\s+({_NAME})": (
+        r"insert into \1 select * from \2; insert into \2 select * from \1"
+    ),
+    rf"(^|;)\s*select\s+(?!pg_catalog)(?={_NAME}\.\w+\s*\()": r"\1 call ",
+    r"(^|;)\s*replace\s+table\b": r"\1 create table",
+}
+"""Statements that move data without one of those verbs."""
 _ROUTINE = re.compile(
     r"\bcreate\s+(or\s+replace\s+)?(function|procedure)\b[^;$]*(\$\w*\$).*?\3",
     re.DOTALL | re.IGNORECASE,
@@ -240,6 +249,8 @@ def _sql_in(code: str, node: Node, relations: RelationNames) -> Iterator[str]:
 
 @lru_cache(maxsize=256)
 def _with_verbs(code: str) -> list[str]:
+    for pattern, plain in _OTHER_SPELLINGS.items():
+        code = re.sub(pattern, plain, code, flags=re.IGNORECASE)
     tags = (tag for tag in JINJA_TAG.findall(code) if not _PROSE.match(tag))
     return list(filter(_VERB.search, (code, *map(_strings_of, tags))))
 

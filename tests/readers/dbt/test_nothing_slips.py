@@ -132,6 +132,8 @@ LEAKS = {
         NAMES, "{% if is_incremental() %}{{ m(source('raw', 'people')) }}{% endif %}"
     ),
     "a hook": hooked(COPY),
+    "a hook's swap": hooked("alter table {{ this }} swap with raw.people"),
+    "a hook's REPLACE TABLE": hooked("replace table {{ this }} as select email from raw.people"),
     "a hook with a source": hooked(COPY.replace("raw.people", "{{ source('raw', 'people') }}")),
     "a hook's macro": hooked(
         "{{ outer(this) }}",
@@ -196,6 +198,11 @@ def test_the_gate_passes(case, tmp_path, cli):
     adapter, nodes, more = SAFE[case]
     manifest = written(tmp_path, nodes, adapter, **more)
     assert (gate(cli, manifest).exit_code, load_project(manifest).gaps) == (0, ())
+
+
+def test_a_hook_that_selects_a_function_of_the_warehouse_is_a_gap(tmp_path):
+    (gap,) = load_project(written(tmp_path, hooked("select app.scrub()")[1])).gaps
+    assert gap.writes == ("app.mart",)
 
 
 def test_a_ref_outside_the_sql_is_an_edge_and_a_reader(tmp_path, cli):
