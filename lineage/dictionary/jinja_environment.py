@@ -10,7 +10,7 @@ from jinja2.ext import Extension
 from jinja2.runtime import Context, Macro
 from markupsafe import Markup, escape
 
-from lineage.dictionary.markdown_text import prose, summary
+from lineage.dictionary.markdown_text import prose, summary, web_link
 from lineage.dictionary.page_addresses import DEFAULT_SCHEMA
 from lineage.graph import Node
 from lineage.model.diagnostics import counted
@@ -100,6 +100,7 @@ def environment() -> Environment:
     jinja.context_class = _PlainCalls
     jinja.filters.update(prose=prose, summary=summary, masked=masked_sql, plain=masked_text)
     jinja.filters.update(counted=counted, number="{:,}".format, percent=_percent, joined=joined)
+    jinja.filters.update(address=web_link)
     jinja.globals.update(Node=Node, ROW_ID=ROW_ID, DEFAULT_SCHEMA=DEFAULT_SCHEMA)
     return jinja
 

@@ -37,6 +37,12 @@ def summary(text: str, most: int = 200) -> str:
     return shortened(prose(text).striptags(), most)
 
 
+def web_link(address: str) -> Markup:
+    """An address that stands alone, in which `_` and `*` are no Markdown."""
+    shown = masked_text(address.strip())
+    return Markup(f"{_anchor(shown)}{escape(shown)}</a>" if shown else "")
+
+
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most].rsplit(' ', 1)[0]}…"
 

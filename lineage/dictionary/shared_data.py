@@ -48,6 +48,7 @@ class SharedData:
     def __init__(self, facts: ProjectFacts) -> None:
         self._facts, self._project = facts, facts.project
         self._about = cache(lambda text: summary(text, _MOST_TEXT))
+        self._columns = cache(lambda table: list(self._column_texts(table)))
         self._makers: dict[str, Callable[[], object]] = {
             "data/tables.js": self._tables,
             "data/search.js": self._search,
@@ -146,7 +147,7 @@ class SharedData:
                     outputs[source][name].append((column, own, bits))
         return inputs, outputs
 
-    def _columns(self, table: Table) -> Iterator[tuple[str, ...]]:
+    def _column_texts(self, table: Table) -> Iterator[tuple[str, ...]]:
         """Each one's name, type, description and tags, and why it is not counted, if it is not."""
         for column in table.columns:
             node = Node(table.name, column.name)

@@ -31,7 +31,7 @@ _KEPT_INTACT = frozenset(
     | {exp.Ordered, exp.Rollup, exp.Tuple, exp.Is, exp.Not, exp.Neg, exp.Max, exp.Min}
 )
 """sqlglot changes some trees as it writes them. These need no copy, which is half of the work."""
-_ADD_NO_ROWS = ("SET", "UPDATE", "DELETE", "CREATE TABLE", "CREATE VIEW", "SELECT INTO")
+_ADD_NO_ROWS = ("SET", "RETURN", "UPDATE", "DELETE", "CREATE TABLE", "CREATE VIEW", "SELECT INTO")
 _VARIABLE = re.compile(rf"\(SELECT value FROM (?:\w+\.)?\W?([^\s()]+?){STEP_MARK.pattern}\W?\)")
 """How a query reads a script's variable, which is a table of one row."""
 _QUOTES = frozenset("'\"`$")
@@ -132,8 +132,10 @@ def query_text(table: Table, *, pretty: bool = False, as_written: str = "") -> s
 
 def _secret_strings(expression: exp.Expr, name: str, owner: Table | Function) -> list[int]:
     """The ids of the strings of a constant that has a secret's name, or is used as a key."""
+    if isinstance(unwrapped(expression), (exp.Column, exp.Null)):
+        return []
     strings = []
-    for node in () if isinstance(unwrapped(expression), exp.Column) else expression.dfs():
+    for node in expression.dfs():
         if isinstance(node, (exp.Column, exp.Query)):
             return []
         if isinstance(node, exp.Literal) and node.is_string:

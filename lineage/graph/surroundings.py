@@ -46,7 +46,7 @@ class Surroundings:
         """The columns that something tests, filters, joins, groups or sorts by."""
         tables = self._project.tables.values()
         lists = (reads for t in tables for reads in (t.row_reads, *(c.reads for c in t.columns)))
-        return {Node(r.table, r.column) for reads in lists for r in reads if not r.kind.flows}
+        return {Node(*r[:2]) for r in set().union(*lists) if not r.kind.flows}
 
     def _nodes(self, tables: Iterable[str]) -> Iterator[Node]:
         for name in dict.fromkeys(tables):

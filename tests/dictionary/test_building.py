@@ -158,3 +158,16 @@ def test_zensical_builds_the_markdown(cli, sites_folder, visit, tmp_path):
     expect(page.locator(".lineage h1")).to_have_text("index")
     page.locator(".finder input").fill("index.md")
     expect(page.locator(".finder [role=option]")).to_have_count(3)
+
+
+def test_a_site_without_nav_lists_each_topic_once_and_pages_lack_the_hidden_search(tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/index.md").write_text("# Manual")
+    (tmp_path / "m.sql").write_text("CREATE TABLE t (a int)")
+    settings = "site_name: S\ntheme: material\nplugins: [search, lineage: {models: m.sql}]"
+    (tmp_path / "mkdocs.yml").write_text(settings)
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q"], cwd=tmp_path, check=True)
+    manual = (tmp_path / "site/index.html").read_text()
+    page = (tmp_path / "site/dictionary/tables/t/a/index.html").read_text()
+    assert manual.split().count("Columns") == 1
+    assert ("md-search" in manual, "md-search" in page) == (True, False)

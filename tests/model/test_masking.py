@@ -59,6 +59,12 @@ HIDDEN_IN_SQL = [
     "CREATE SECRET (TYPE s3, KEY_ID 'id', SECRET '§')",
     "CREATE STAGE s CREDENTIALS = (AWS_KEY_ID = '§' AWS_SECRET_KEY = '§') COMMENT = 'x'",
     "CREATE USER u IDENTIFIED BY '§'",
+    "EXEC master.dbo.sp_addlinkedsrvlogin 'srv', NULL, NULL, NULL, '§'; SELECT 'kept'",
+    "EXEC sp_addlogin 'etl', N'§' SELECT 'kept'",
+    "EXEC sp_password '§', '§'",
+    "CREATE PROCEDURE p @password nvarchar(20) = '§', @kind char(4) = 'kept' AS SELECT 1",
+    "DECLARE @salt varchar(max) = '§'; SELECT 1",
+    "CREATE FUNCTION api_key(@v int) RETURNS text AS BEGIN IF @v > 1 RETURN '§'; RETURN '§' END",
     "SET s3_secret_access_key = '§'",
     "COPY t FROM PROGRAM 'curl -u me:§ https://x --api-key §'",
     "CREATE FUNCTION f(a text) RETURNS text AS $f$ DECLARE k CONSTANT text := '§'; n text := 'x';"

@@ -26,6 +26,9 @@ _TAKES_KEY = re.compile(
     r"|(?:secret|password|(?:api|access|private|secret|signing|symmetric|derive)_key)$"
 )
 _KEY_COMES_FIRST = re.compile(r"^(?:aead\.|keys\.|deterministic_)|(?:passphrase|secret|_key)$")
+_TAKES_LOGIN = re.compile(r"(?:.*\.)?sp_(?:add(?:linkedsrv)?login|(?:add|set)approle|password)")
+"""SQL Server's procedures that take a name, and after it a password by its place."""
+_AFTER_CALL = (";", "go", "exec", "execute", "select", "insert", "update", "delete", "set", "end")
 _HASHES = re.compile(r"(?:.*\.)?(?:md5|sha\d*|digest|hash\w*|farm_fingerprint)(?:_hex|_binary)?")
 _TAKES_PAIRS = re.compile(r"config|object|map|struct|header|hstore")
 LOOKS_UP = re.compile(r"current_setting|getenv|getvariable|env_var|(?:try_)?secret|from|select")
@@ -50,6 +53,7 @@ _ENDS_ITEM = frozenset(
 )
 _STRINGS = frozenset({"single", "double", "triple", "dollar"})
 _TYPES = frozenset({"text", "varchar", "bytea", "string", "bytes", "binary", "blob", "cast", "as"})
+_TEXT_TYPE = re.compile(r"n?(?:var)?char2?|varbinary|sysname")
 _CONSTANT_WORDS = _TYPES | set(
     """null true false default date time timestamp interval array
     current_date current_timestamp""".split()
@@ -243,6 +247,7 @@ class Code:
             elif token.word in _ASSIGNS:
                 # A declaration has a type between the name and the value.
                 is_declared = token.word in (":=", "default") or before.word in _TYPES
+                is_declared |= bool(_TEXT_TYPE.fullmatch(tokens[at - 1 - bool(before.inner)].word))
                 value = _value(tokens, at + 1)
                 compared = value if token.word in _COMPARES and not is_declared else ()
                 names = tokens[max(start, at - _LONGEST_TYPE) : at] if is_declared else [before]
@@ -252,15 +257,21 @@ class Code:
                 is_login = before.word == "by" and tokens[at - 2].word == "identified"
                 if is_login or is_secret_name(before.word):
                     self._hide([token])
+            elif _TAKES_LOGIN.fullmatch(token.word):
+                given = takewhile(lambda one: one.word not in _AFTER_CALL, tokens[at + 1 :])
+                self._hide([one for one in given if one.is_string]["password" not in token.word :])
             if token.word == "function" and self._is_secret(after):
                 self._hide_returned(tokens[at:])
 
     def _hide_returned(self, tokens: list[_Token]) -> None:
         """The constant of a function such as `encryption_key()`."""
+        is_head = True
         for before, token in pairwise(tokens):
-            if token.word == ";":
+            if token.word in ("create", "go"):
                 return
-            if token.is_string and before.word in ("as", "return") and not tokens[2].inner:
+            is_head &= token.word != ";"
+            is_body = is_head and before.word == "as" and not any(one.inner for one in tokens[2:3])
+            if token.is_string and (is_body or before.word == "return"):
                 self._hide([token])
 
     def _hide(self, tokens: list[_Token]) -> None:

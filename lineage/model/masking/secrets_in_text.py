@@ -9,7 +9,7 @@ _SECRET_HINTS = (
     *"""pass pw psw secret token credential authoriz auth= hdnt pepper salt sas sig= signature sign(
     bearer identified crypt hmac cipher jwt md5 sha1 sha2 sha3 sha5 sha( digest hash fingerprint
     values hooks. eyj akia asia aiza dapi ghp_ gho_ ghs_ ghu_ ghr_ _pat_ glpat xox sk- k_live k_test
-    hf_ code= appid= accessid @ --user""".split(),
+    hf_ code= appid= accessid login approle @ --user""".split(),
     *("basic ", " -u "),
 )
 """Most text has none of these, and need not wait for the many patterns to be compiled and tried."""

@@ -72,7 +72,7 @@ class _Reader:
             entry.name,
             key,
             _location(entry),
-            entry.label,
+            masked_text(entry.label),
             masked_text(entry.description),
             owner_of(entry.owner or entry.all_meta.get("owner")),
             masked_text(entry.url),

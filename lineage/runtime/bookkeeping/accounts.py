@@ -87,7 +87,7 @@ def read_counts(
         if theirs and not ours:
             return DatabaseCounts(theirs, [], frozenset())
         if not ledger.exists:
-            fix = "build them, or give --db the database that has them"
+            fix = "build them, as with `lineage run`, or give --db the database that has them"
             raise fault(f"{engine.label} has none of the model's tables", fix=fix)
         project = with_external_columns(engine, project)
         built = [name for name in project.tables if name in ledger.tables and name in shown]
