@@ -4,10 +4,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from click.exceptions import Exit
+from click.exceptions import Exit, UsageError
 
 from lineage.cli.output import STANDARD_OUTPUT, report, tell
 from lineage.model import Diagnostic, LineageError, Location
+from lineage.model.masking import masked_text
 
 _FAULT = 1
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -22,6 +23,9 @@ def clear_ending() -> Iterator[None]:
     except LineageError as error:
         report(error.diagnostics)
         raise Exit(_FAULT) from None
+    except UsageError as error:  # it quotes the argument, which may be a URL with a password
+        error.message = masked_text(error.message)
+        raise
     except RecursionError:  # parsing bounds each statement, but depth can add up across them
         report([Diagnostic("this model is nested too deeply", fix="split it into more views")])
         raise Exit(_FAULT) from None

@@ -173,7 +173,9 @@ class Drift:
         if table.outputs.count(column.name) and not column.generated:
             with suppress(LineageError, StopIteration):
                 types = self._types(next(spellings(table, self._model, self._engine)))
-                return types[table.outputs.index(column.name)] != self._type(text)
+                place = table.outputs.index(column.name)
+                # The columns that dbt adds to a snapshot's query have the types that it chooses.
+                return place < len(types) and types[place] != self._type(text)
         self.not_compared[f"column:{table.name}.{column.name}"] = "its type is not known"
         return False
 

@@ -4,6 +4,7 @@ Start at `load_project`. It hands each file to the reader of its language, a sub
 `read` adds to one `Definitions`, and then `linking.link` makes the project.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
@@ -32,8 +33,10 @@ AnyPath = str | PathLike[str]
 
 SQL_DIALECTS = tuple(script_dialects())
 _EMPTY = "this file is empty"
+_SQLMESH = re.compile(r"(?im)(?:^|\*/)[ \t]*(MODEL|AUDIT|METRIC)\s*\(")
 
 
+@our_settings()
 def load_project(
     model: AnyPath | Iterable[AnyPath] | Mapping[str, str] | None = None,
     dialect: str | None = None,
@@ -85,7 +88,7 @@ def read_project(
     if by_suffix[".sql"] or catalogs:
         others = "\n".join(file.text for file in by_suffix[".yaml"] + by_suffix[".json"]).lower()
         scripts = [replace(file, other_languages=others) for file in by_suffix[".sql"]]
-        _read_sql(scripts, catalogs, settings, texts, definitions, diagnostics)
+        by_suffix[".sql"] = _read_sql(scripts, catalogs, settings, texts, definitions, diagnostics)
     if manifests := by_suffix[".json"]:
         import_module("lineage.readers.dbt").read(manifests, settings, definitions, diagnostics)
     if by_suffix[".yaml"]:
@@ -153,11 +156,21 @@ def _read_sql(
     texts: dict[str, str],
     definitions: Definitions,
     diagnostics: Diagnostics,
-) -> None:
+) -> list[SourceFile]:
+    """Returns the files, with SQLMesh's models as scripts."""
     from lineage.readers.sql import read
     from lineage.readers.sql.prepare_scripts import prepared
+    from lineage.readers.sql.sqlmesh_models import as_script
 
+    likely = (file for file in files if _SQLMESH.search(file.text))
+    found = (as_script(file, find_files.dialect_of(file, settings), definitions) for file in likely)
+    models = {pair[0].name: pair for pair in found if pair}
+    files = [file for file in files if file.name not in models]
     scripts = prepared(files, settings, texts)
+    for model, dialect in (pair for pair in models.values() if pair[0].text):
+        own = prepared([model], replace(settings, dialect=dialect, dialects={}), texts)
+        scripts.setdefault(dialect, []).extend(own[dialect])
+        files.append(model)
     for dialect in {**scripts, **catalogs}:
         read(
             [*catalogs.get(dialect, ()), *scripts.get(dialect, ())],
@@ -165,6 +178,7 @@ def _read_sql(
             definitions,
             diagnostics,
         )
+    return files
 
 
 def _pass_over_scripts(

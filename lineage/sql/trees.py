@@ -94,10 +94,11 @@ def identifier(name: str) -> exp.Identifier:
     return exp.Identifier(this=name, quoted=not plain or name in RESERVED)
 
 
-def table_node(schema: str | None, relation: str) -> exp.Table:
+def table_node(schema: str | None, relation: str, catalog: str | None = None) -> exp.Table:
     return exp.Table(
         this=exp.to_identifier(relation, quoted=True),
         db=exp.to_identifier(schema, quoted=True) if schema else None,
+        catalog=exp.to_identifier(catalog, quoted=True) if catalog else None,
     )
 
 

@@ -1,10 +1,12 @@
 """A model's tables as a database holds them, whoever built it."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from lineage.compiler.incoming_rows import is_numbered
 from lineage.db import Engine, Relation
 from lineage.model import (
     UNKNOWN_COLUMNS,
@@ -29,6 +31,8 @@ from lineage.sql.parse.parser import parse_query, parse_type
 from lineage.tracer.operators.rows_and_columns import Stability
 from lineage.tracer.operators.split_tables import tables_read
 from lineage.transpile.prepare import native, underlying
+
+_BATCH_EDGE = re.compile(r"\d{4}-\d\d-\d\d \d\d:00:00\+00:00")
 
 
 @dataclass
@@ -83,9 +87,10 @@ class Warehouse:
         for name, table in self.project.tables.items():
             if name not in names:
                 continue
-            table = _as_fully_built(table)
-            if relation := found.get(name):
-                key = keys.get(self.engine.key(table_name(*relation.place or (None, ""))))
+            relation = found.get(name)
+            table = _as_fully_built(table, relation, self.engine.dialect)
+            if relation:
+                key = relation.place and keys.get(self.engine.key(table_name(*relation.place[:2])))
                 table = self._as_stored(table, relation, key or [])
             elif not _is_unstored(table):
                 others = self.engine.relation_names()
@@ -180,7 +185,7 @@ def _cast(column: Column, held: DataType | None) -> Column:
     return replace(column, declared_type=held, stored_type=held) if rounds else column
 
 
-def _as_fully_built(table: Table) -> Table:
+def _as_fully_built(table: Table, relation: Relation | None, dialect: str) -> Table:
     """With the query that would fill it anew. An incremental one passes over what it has seen."""
     if _is_judged(table):
         return table
@@ -191,6 +196,8 @@ def _as_fully_built(table: Table) -> Table:
     if not table.query:
         return table
     query = table.query.copy()
+    if table.dbt and table.dbt.config.get("incremental_strategy") == "microbatch":
+        _span_all_batches(query, str(table.dbt.config.get("begin")))
     if table.dbt and table.dbt.resource_type == "snapshot":
         for output in query.selects[1:]:  # dbt keeps these from run to run
             output.unalias().meta["stability"] = Stability.VOLATILE
@@ -209,11 +216,33 @@ def _as_fully_built(table: Table) -> Table:
             if test.meta_get(ON_LATER_RUNS) or (own and reads_only_itself(test)):
                 test.replace(exp.true())
     for node in own:  # what else it reads of itself, a first run finds empty
-        nulls = {c.name: trees.typed_cast(exp.null(), c.stored_type or TEXT) for c in table.columns}
-        empty = exp.select(*(null.as_(name, quoted=True) for name, null in nulls.items()))
-        node.replace(empty.where(exp.false()).subquery(node.alias_or_name))
+        types = {c.name: c.stored_type or TEXT for c in table.columns}
+        for name, text in relation.columns if relation else ():
+            types[name if name in types else name.lower()] = parse_type(text, dialect)
+        nulls = (trees.typed_cast(exp.null(), t).as_(n, quoted=True) for n, t in types.items())
+        node.replace(exp.select(*nulls).where(exp.false()).subquery(node.alias_or_name))
     rules = (
         replace(rule, reads=tuple(read for read in rule.reads if read.table != table.name))
         for rule in table.row_rules
     )
-    return replace(table, query=query, row_rules=tuple(rules))
+    columns = tuple(map(_unnumbered, table.columns))
+    return replace(table, query=query, row_rules=tuple(rules), columns=columns)
+
+
+def _span_all_batches(query: exp.Expr, begin: str) -> None:
+    """dbt puts `SELECT * FROM t WHERE at >= start AND at < end` in the place of each input."""
+    for select in query.find_all(exp.Select):
+        tests = trees.conjuncts(select.args.get("where"))
+        is_batch = [type(test) for test in tests] == [exp.GTE, exp.LT] and select.is_star
+        if is_batch and all(_BATCH_EDGE.fullmatch(test.expression.name) for test in tests):
+            tests[0].set("expression", trees.literal(begin))
+            tests[1].replace(exp.true())
+
+
+def _unnumbered(column: Column) -> Column:
+    """The number that a sequence gave cannot be computed again."""
+    if not is_numbered(column):
+        return column
+    unknown = trees.typed_cast(exp.null(), column.stored_type or TEXT)
+    unknown.meta["stability"] = Stability.VOLATILE
+    return replace(column, default=unknown)

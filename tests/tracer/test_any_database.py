@@ -251,3 +251,12 @@ def test_a_column_of_an_enum(db):
     rows = "INSERT INTO t VALUES (1, 'small'), (2, 'big');"
     found = traced(db, declared + rows + view, declared + view, "v.x", "x = 'big'")
     assert (found.doubts, ids(found.suppliers)) == ((), ["2"])
+
+
+def test_a_table_that_a_sequence_numbers(db):
+    table = """CREATE SEQUENCE q;
+        CREATE TABLE t (k int PRIMARY KEY DEFAULT nextval('q'), person int, x int);
+        INSERT INTO t (person, x) SELECT person, amount FROM orders WHERE id = 4;"""
+    found = traced(db, ORDERS + ROWS + table, ORDERS + table, "t.x", "k = 1")
+    assert (found.doubts, ids(found.suppliers)) == ((), ["4"])
+    assert not trace(load_project({"model.sql": ORDERS + table}), "t.k", "k = 1", db).exact

@@ -55,6 +55,17 @@ snapshots:
     "models/unseen.sql": """{{ config(materialized='incremental') }}
         select p.id, p.amount from {{ ref('paid') }} as p {% if is_incremental() %}
         left join {{ this }} as old on old.id = p.id where old.id is null {% endif %}""",
+    "models/twice_filtered.sql": """{{ config(materialized='incremental') }}
+        select id, amount from {{ source('raw', 'events') }} {% if is_incremental() %}
+        where amount < 15 and {{ newer() }} {% else %} where amount < 15 {% endif %}""",
+    "macros/newer.sql": "{% macro newer() %}"
+    "{% if is_incremental() %} day > 2 {% else %} true {% endif %}{% endmacro %}",
+    "models/low.sql": "select min(amount) as least, count(*) from {{ ref('twice_filtered') }}",
+    "models/running.sql": """{{ config(materialized='incremental', unique_key='zip') }}
+        select e.zip, max(e.id) as id, sum(e.amount)
+        {% if is_incremental() %} + coalesce(max(old.total), 0) {% endif %} as total
+        from {{ ref('paid') }} as e {% if is_incremental() %} left join {{ this }} as old
+        using (zip) where e.id > (select max(id) from {{ this }}) {% endif %} group by 1""",
     "models/bills.sql": """select zip, sum(twice * rate) as bill
         from {{ ref('facts') }} join {{ ref('rates') }} using (zip) group by zip""",
 }
@@ -135,6 +146,8 @@ CELLS = {
     ("facts.twice", "id = 5 AND loaded_at IS NOT NULL"): (100, [EVENT(5)], ""),
     ("marked.amount", "id = 1"): (10, [EVENT(1)], ""),
     ("unseen.amount", "id = 1"): (10, [EVENT(1)], ""),
+    ("low.least", "true"): (-1, [EVENT(9)], ""),
+    ("running.total", "zip = 2138"): (60, [EVENT(1), EVENT(5)], ""),
     ("facts.twice", "id = 3"): (60, [], "(id=3) holds twice = 60, but its query now gives 62"),
     ("facts.twice", "id = 4"): (80, [], "(id=4) is a row that its query no longer gives"),
     ("marked.amount", "id = 3"): (30, [], "(id=3) holds amount = 30, but its query now gives 31"),
@@ -184,7 +197,8 @@ def test_a_row_is_followed_into_incremental_models(shop):
     _, project, db = shop
     journey = follow_row(project, "raw.events", "id = 1", db)
     reached = {one.table.partition(".")[2] for one in journey.reached}
-    assert reached == {"events", "paid", "thirds", "facts", "marked", "unseen", "bills"}
+    incremental = {"facts", "marked", "unseen", "twice_filtered", "running"}
+    assert reached == {"events", "paid", "thirds", "bills", "low", *incremental}
     assert journey.exact
     assert [one.reason for one in follow_row(project, "events", "id = 9", db).stopped] == ["filter"]
     assert ("60", "62") in {
@@ -224,8 +238,7 @@ def test_sqlmesh_views_over_physical_tables(tmp_path):
     write(tmp_path, files | {"config.yaml": yaml.safe_dump(config)})
     execute(":memory:", f"ATTACH '{db}' AS mesh (STORAGE_VERSION 'v1.0.0'); USE mesh; {FIRST}")
     call(tmp_path, "sqlmesh", "plan", "--auto-apply", "--no-prompts")
-    script = "".join(f"CREATE VIEW {name} AS {query};" for name, query in queries.values())
-    project = load_project({"model.sql": script})
+    project = load_project(tmp_path)
     found = trace(project, "totals.total", "zip = 5", db)
     assert ([one.values["id"] for one in found.suppliers], found.exact) == (["3", "4"], True)
     execute(db, SINCE)

@@ -8,6 +8,7 @@ import csv
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from sqlglot import exp
@@ -17,6 +18,7 @@ from lineage.model import (
     Column,
     Diagnostics,
     EdgeKind,
+    LineageError,
     Loading,
     Read,
     RowRule,
@@ -54,6 +56,7 @@ from lineage.sql.trees import conjuncts
 _IF_INCREMENTAL = re.compile(
     r"\{%[-+\s]*if\s+(is_incremental\(\))[^%]*%\}(.*?)\{%[-+\s]*(?:el|endif)", re.DOTALL
 )
+_OTHERWISE = re.compile(r"(?is)se[-+\s]*%\}\s*(?:where|and|having|qualify)?\b(.*?)\{%")
 _KINDS = {
     "dynamic_table": TableKind.MATERIALIZED_VIEW,
     "ephemeral": TableKind.EPHEMERAL,
@@ -96,8 +99,8 @@ class TableBuilder:
             query = parse_query(self.relations.code(node), node.location, node.dialect)
             if IMPLIED_CAST in node.code:
                 drop_implied_casts(query)
-            if "is_incremental" in node.entry.raw_code:
-                mark_later_runs(query, self.relations.code(node), node.entry.raw_code)
+            if node.entry.config.materialized not in (*_KINDS, "table"):
+                mark_later_runs(query, self.relations.code(node), node)
             own = own_query(query, node)
             self.references = self.relations.note(own or query, node)
             self.table = replace(self.table, query=own or query)
@@ -259,14 +262,22 @@ def with_history_columns(query: exp.Query, outputs: list[str], node: Node) -> ex
     return exp.select("*", *columns).from_(query.subquery("snapshotted", copy=False), copy=False)
 
 
-def mark_later_runs(query: exp.Query, code: str, raw_code: str) -> None:
+def mark_later_runs(query: exp.Query, code: str, node: Node) -> None:
     """A condition is under `is_incremental()` if its first name is in a text that is only there."""
-    blocks = "{##}".join(found[2] for found in _IF_INCREMENTAL.finditer(raw_code))
+    macros = map(node.manifest.document.macros.get, node.entry.depends_on.macros)
+    raw_code = "".join([node.entry.raw_code, *(one.macro_sql for one in macros if one)])
+    if not (blocks := "{##}".join(found[2] for found in _IF_INCREMENTAL.finditer(raw_code))):
+        return
     texts = {text.strip() for text in JINJA_TAG.split(blocks)[::2]} - {""}
     own = (text for text in texts if code.count(text) == blocks.count(text))
     spans = [found.span() for text in own for found in re.finditer(re.escape(text), code)]
+    always: list[exp.Expr] = []  # those that the `else` has too
+    for block in _IF_INCREMENTAL.finditer(raw_code):
+        if other := _OTHERWISE.match(raw_code, block.end()):
+            with suppress(LineageError):
+                always += conjuncts(parse_expression(other[1], node.location, node.dialect))
     for clause in query.find_all(exp.Where, exp.Having, exp.Qualify):
-        for test in conjuncts(clause):
+        for test in (test for test in conjuncts(clause) if test not in always):
             at = min((n.meta_get("start") or len(code) for n in test.walk()), default=0)
             if any(start <= at < end for start, end in spans):
                 test.meta[ON_LATER_RUNS] = True

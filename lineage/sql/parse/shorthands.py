@@ -303,6 +303,8 @@ def _unpivoted(pivot: exp.Pivot, source: exp.Expr) -> exp.Query:
     if any(entry.find(exp.Columns) for entry in entries):
         return _unpivoted_by_pattern(entries[0], label, names[0], source)
     _check_copies(source, len(entries))
+    for value in (value for entry in entries for value in _parts(entry) if value.is_string):
+        value.replace(exp.column(value.name))  # DuckDB 1 stores the columns as strings
     branches: list[exp.Query] = []
     for entry in entries:
         values = _parts(entry)
