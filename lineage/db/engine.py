@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 from sqlglot import exp
 
 from lineage.db.change_statements import Change, CreateAs
-from lineage.model import Diagnostic, LineageError, table_name
+from lineage.model import DataType, Diagnostic, LineageError, table_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -110,6 +110,21 @@ class Engine(ABC):
         self.apply(CreateAs(name, query, temporary=True))
         counts = ", ".join(f"COUNT({column})" for column in columns)
         return self.rows(f"SELECT COUNT(*), {counts} FROM {name}")[0]
+
+    def remembered_texts(self, name: str, columns: Mapping[str, DataType]) -> dict[str, set[str]]:
+        """The values of these columns, as text: a driver refuses some dates that an engine holds.
+
+        A column is left out if its collation takes unlike texts for equal, as a literal does not.
+        """
+        outputs = (
+            f"{column}, coalesce(nullif({column}, {column}), 'a') IN ('A', 'á', 'a ')"
+            if datatype.is_text
+            else f"CAST({column} AS string), false"
+            for column, datatype in columns.items()
+        )
+        found = [*zip(*self.rows(f"SELECT {', '.join(outputs)} FROM {name}"), strict=True)]
+        parts = zip(columns, found[::2], found[1::2], strict=True)
+        return {column: set(texts) for column, texts, is_loose in parts if not any(is_loose)}
 
     def hiding_rows(self) -> set[str]:
         """The `key` of each table of which a policy silently shows this role only some rows."""

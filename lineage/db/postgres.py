@@ -6,8 +6,9 @@ setting and lock ends with the transaction.
 
 import re
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -17,8 +18,8 @@ from sqlglot import exp
 
 from lineage.db.change_statements import JUDGED_SETTING, Analyze, Change
 from lineage.db.engine import EMPTY_MARK, Engine, EngineError, Row
-from lineage.db.postgres_reader import RememberedRows, fetch_rows, missing_right, sending
-from lineage.model import fault
+from lineage.db.postgres_reader import RememberedRows, elements, fetch_rows, missing_right, sending
+from lineage.model import DataType, fault
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -121,7 +122,7 @@ class PostgreSQL(Engine):
         self._connection, self._writes = connection, write
         self._mode = "" if write else "_shared"
         self.unforced: dict[str, int] = {}
-        self._remembered: list[RememberedRows] = []
+        self._remembered: dict[str, RememberedRows] = {}
         info = connection.info
         self.version = str(info.server_version)
         self.label = f"postgresql://{info.user}@{info.host}:{info.port}/{info.dbname}"
@@ -139,11 +140,22 @@ class PostgreSQL(Engine):
     def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
         """A standby has no temporary tables, so the rows go with each query that reads them."""
         ((size, *found),) = self.rows(fetch_rows(name, query, columns))
-        if not all(found[::3]):
+        values, outputs = found[: -len(columns)], found[-len(columns) :]
+        if any(" AS record)" in one or " AS record[])" in one for one in outputs):
             raise EngineError("rows cannot be traced through a column of anonymous records")
-        arrays = dict(zip(columns, found[1::3], strict=True))
-        self._remembered.append(RememberedRows(name, found[::3], arrays))
-        return size, *found[2::3]
+        parts = (dict(zip(columns, part, strict=True)) for part in (outputs, values[::2]))
+        self._remembered[name] = RememberedRows(name, *parts)
+        return size, *values[1::2]
+
+    def remembered_texts(self, name: str, columns: Mapping[str, DataType]) -> dict[str, set[str]]:
+        rows, loose = self._remembered[name], self._loose_collations
+        exact = (c for c in columns if not any(one in rows.outputs[c] for one in loose))
+        return {column: set(elements(rows.columns[column])) for column in exact}
+
+    @cached_property
+    def _loose_collations(self) -> list[str]:
+        query = "SELECT quote_ident(collname) FROM pg_collation WHERE NOT collisdeterministic"
+        return [f"{name} AS " for (name,) in self.rows(query)]
 
     def hiding_rows(self) -> set[str]:
         return {self._key(schema, name) for schema, name in self.rows(_HIDING)}

@@ -1,7 +1,12 @@
 """For a role that may only read PostgreSQL: a place for rows, and the right that it lacks."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+import psycopg
+from psycopg.adapt import Transformer
+from psycopg.pq import Format
 
 from lineage.db.engine import Engine
 
@@ -10,7 +15,7 @@ class RememberedRows(NamedTuple):
     """A query's rows on our side of the connection, as the server's own text for them."""
 
     name: str
-    outputs: list[str]
+    outputs: dict[str, str]
     """For each column, the SQL that gives it its type and collation back."""
     columns: dict[str, str]
     """The values of each, as one array."""
@@ -18,32 +23,38 @@ class RememberedRows(NamedTuple):
     def as_cte(self, first_parameter: int) -> str:
         arrays = (f"unnest(${n}::text[])" for n, _ in enumerate(self.columns, first_parameter))
         rows = f"ROWS FROM ({', '.join(arrays)}) AS sent ({', '.join(self.columns)})"
-        return f"{self.name} AS MATERIALIZED (SELECT {', '.join(self.outputs)} FROM {rows})"
+        outputs = ", ".join(self.outputs.values())
+        return f"{self.name} AS MATERIALIZED (SELECT {outputs} FROM {rows})"
 
 
-_OF_COLUMN = """
-    (SELECT format('CAST(%1$I AS %2$s) %3$s AS %1$I', '{0}', format_type(t.oid, -1),
-        CASE WHEN typcollation <> 0 THEN 'COLLATE ' || pg_collation_for(one.{0}) END)
-    FROM (SELECT) AS always LEFT JOIN (SELECT * FROM found LIMIT 1) AS one ON true
-    JOIN pg_type AS t ON t.oid = pg_typeof(one.{0}) AND typtype <> 'p'),
+def elements(array: str) -> list[str]:
+    loader = Transformer().get_loader(psycopg.postgres.types["text"].array_oid, Format.TEXT)
+    return list(loader.load(array.encode()))
+
+
+_VALUES = """
     coalesce(array_agg(CASE num_nulls({0}) WHEN 0 THEN concat({0}) END)::text, '{{}}'),
     count({0})"""
+_OUTPUT = """
+    format('CAST({0} AS %s) %s AS {0}', format_type(pg_typeof(one.{0}), -1),
+        'COLLATE ' || nullif(pg_collation_for(one.{0}::text), '"default"'))"""
 
 
 def fetch_rows(name: str, query: str, columns: Sequence[str]) -> str:
-    """A query of one row: the count, and for each column its output, its array and its count.
-
-    A column of anonymous rows has no output, since the server cannot read those back.
-    """
-    parts = ", ".join(map(_OF_COLUMN.format, columns))
-    found = f"WITH found AS MATERIALIZED ({query}) SELECT count(*), {parts} FROM found"
+    """A query of one row: the count, each column's array and count, and then their outputs."""
+    values, outputs = (", ".join(map(part.format, columns)) for part in (_VALUES, _OUTPUT))
+    found = f"""
+        WITH found AS MATERIALIZED ({query})
+        SELECT totals.*, {outputs} FROM (SELECT count(*), {values} FROM found) AS totals
+        LEFT JOIN (SELECT * FROM found LIMIT 1) AS one ON true"""
     return f"SELECT * FROM ({found}) AS {name}"
 
 
-def sending(sql: str, remembered: Sequence[RememberedRows]) -> tuple[str, list[str]]:
+def sending(sql: str, remembered: Mapping[str, RememberedRows]) -> tuple[str, list[str]]:
     """A SELECT with the rows that it names as CTEs, and its parameters."""
     ctes, arrays = [], list[str]()
-    for rows in (rows for rows in remembered if rows.name in sql):
+    names = dict.fromkeys(re.findall(r"\w+", sql)) if remembered else ()
+    for rows in filter(None, map(remembered.get, names)):
         ctes.append(rows.as_cte(len(arrays) + 1))
         arrays += rows.columns.values()
     return f"WITH {', '.join(ctes)} {sql}" if ctes else sql, arrays

@@ -54,6 +54,11 @@ def safe_on(columns: Collection[Variable]) -> Usable:
     return lambda value: _is_made_of(value, lambda node: variable_of(node) in stable, _never_fails)
 
 
+def passes_nulls(value: exp.Expr) -> bool:
+    """Whether a value that is `safe_on` some columns is NULL where they all are."""
+    return not value.find(exp.Case, exp.Coalesce, exp.Connector, exp.DPipe, exp.If, exp.Predicate)
+
+
 def comparing(keys: Collection[exp.Expr]) -> Usable:
     """Tests that pass or fail a whole group, though its keys may be as unlike as 1.0 and 1.00."""
     return lambda value: _is_made_of(value, keys.__contains__, lambda n: isinstance(n, _COMPARING))
@@ -115,7 +120,7 @@ def listed(where: Iterable[exp.Expr]) -> Listed:
     found: Listed = {}
     for test in map(trees.without_parentheses, where):
         if tested := tested_set(test):
-            known = ((value, tested[0].constants(key)) for key, value in tested[1].items())
+            known = ((value, tested[0].constants(key, value)) for key, value in tested[1].items())
             found |= {value.unnest(): frozenset(some) for value, some in known if some}
         elif test.meta_get("is_listed"):
             found[test.this.unnest()] = frozenset(test.expressions)

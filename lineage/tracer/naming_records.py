@@ -1,8 +1,8 @@
 """From the rows that a walk found to records, named by key, and by file and line where known."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 
 from lineage.model import Table
 from lineage.tracer.backward_search import Role
@@ -14,71 +14,82 @@ from lineage.tracer.walk_back import Findings
 
 Name = tuple[str, tuple[str | None, ...], int]
 """A table, what tells the record from others, and its number among those that are equal."""
-Read = dict[str, set[str | None]]
-"""A transposed record gives a column several values."""
+Read = list[tuple[Values, tuple[str, ...]]]
+"""For each time that a walk came to a record: its values, and the names of those asked for."""
 
 
-def records_read(
-    runner: QueryRunner, findings: Findings, role: Role
-) -> dict[Name, tuple[Read, Read]]:
-    """For each record: its `record_columns`, and the columns that were asked for."""
-    found: dict[Name, tuple[Read, Read]] = {}
+def records_read(runner: QueryRunner, findings: Findings, role: Role) -> dict[Name, Read]:
+    """A sum may have millions, so as little as possible is done for each."""
+    found: dict[Name, Read] = defaultdict(list)
     for table, selections in findings.records.items():
         own, origin = record_columns(table), _origin(table)
+        may_repeat = not (origin or table.primary_key)
         for request, rows in (one for one in selections if one.request.role is role):
-            seen: Counter[object] = Counter()
+            names, seen = [*map(str, request.key)], Counter[object]()
+            asked = tuple(name for name in names if name in request.wanted)
             for texts in runner.texts(rows, rows.held, (), None):
-                row = dict(zip(map(str, request.key), texts, strict=True))
-                is_on_line = origin and all(row[name] for name in origin)
-                telling = tuple(row[name] for name in (origin if is_on_line else own))
-                seen[telling] += not (origin or table.primary_key)
-                naming, asked = found.setdefault((table.name, telling, seen[telling]), ({}, {}))
-                for name, text in row.items():
-                    if name in own:
-                        naming.setdefault(name, set()).add(text)
-                    if name in request.wanted:
-                        asked.setdefault(name, set()).add(text)
+                row = dict(zip(names, texts))  # noqa: B905
+                telling = tuple(map(row.get, origin))
+                if not (telling and all(telling)):
+                    telling = tuple(map(row.get, own))
+                if may_repeat:
+                    seen[telling] += 1
+                found[table.name, telling, seen.get(telling, 0)].append((row, asked))
     return found
 
 
 def named_records(
-    tables: Mapping[str, Table], read: Iterable[tuple[Name, tuple[Read, Read]]]
-) -> dict[Name, Record]:
+    tables: Mapping[str, Table],
+    read: Iterable[tuple[Name, Read]],
+    supplied: Mapping[Name, Read] | None = None,
+) -> list[Record]:
     """In the order of their tables, and then of their lines or keys."""
+    by_table = groupby(sorted(read, key=lambda pair: pair[0][0]), lambda pair: pair[0][0])
+    named = (_records(tables[name], group, supplied or {}) for name, group in by_table)
+    return [record for records in named for record in sorted(records, key=_rank)]
 
-    @cache
-    def seed(name: str) -> tuple[str, SeedLines] | None:
-        file = None if tables[name].file_column else seed_file(tables[name])
-        return (file.name, SeedLines(tables[name], file)) if file else None
 
-    records = {}
-    for name, (naming, asked) in read:
-        table, row, values = tables[name[0]], _listed(naming), _listed(asked)
-        columns = (table.file_column, table.record_column)
-        file, number = (row[column.name] if column else None for column in columns)
+def _records(
+    table: Table, read: Iterable[tuple[Name, Read]], supplied: Mapping[Name, Read]
+) -> Iterator[Record]:
+    key_columns, origin = table.primary_key or table.grain_columns, _origin(table)
+    seed = None if table.file_column else seed_file(table)
+    seed_lines = seed and SeedLines(table, seed)
+    for name, visits in read:
+        row, asked = _merged(visits)
+        file, number = map(row.get, origin) if origin[1:] else (None, None)
         line = int(number) if file and number and number.isdigit() else None
-        if (lines := seed(table.name)) and (own := lines[1].of(row)[max(name[2] - 1, 0) :]):
-            file, line = lines[0], own[0]
-        key = {column: row[column] for column in table.primary_key or table.grain_columns}
-        values = values if key or line else {**row, **values}
-        records[name] = Record(table.name, file if line else None, line, values, key)
-    return dict(sorted(records.items(), key=lambda pair: _rank(pair[1])))
+        if seed and seed_lines and (lines := seed_lines.of(row)[max(name[2] - 1, 0) :]):
+            file, line = seed.name, lines[0]
+        key = {column: row[column] for column in key_columns}
+        values = {column: row[column] for column in asked} if key or line else row
+        supplying = _merged(found)[1] if (found := supplied.get(name)) else ()
+        file = file if line else None
+        yield Record(table.name, file, line, values, key, bool(supplying), supplying)
 
 
 def _origin(table: Table) -> list[str]:
     return [column.name for column in (table.file_column, table.record_column) if column]
 
 
-def _listed(values: Read) -> Values:
-    return {
+def _merged(visits: Read) -> tuple[Values, tuple[str, ...]]:
+    """A transposed record gives a column several values, which are listed."""
+    if len(visits) == 1:
+        return visits[0]
+    values: dict[str, set[str | None]] = defaultdict(set)
+    for name, text in (pair for row, _ in visits for pair in row.items()):
+        values[name].add(text)
+    listed = {
         name: ", ".join(sorted("NULL" if one is None else one for one in found))
         if len(found) > 1
-        else next(iter(found))
+        else found.pop()
         for name, found in values.items()
     }
+    return listed, tuple(dict.fromkeys(name for _, asked in visits for name in asked))
 
 
-def _rank(record: Record) -> tuple[object, ...]:
-    texts = () if record.record else (record.key or record.values).values()
-    in_order = [(len(text), text) if text.isdigit() else (0, text) for text in map(str, texts)]
-    return record.table, record.file or "", record.record or 0, in_order
+def _rank(record: Record) -> list[object]:
+    rank: list[object] = [record.file or "", record.record or 0]
+    for text in () if record.record else map(str, (record.key or record.values).values()):
+        rank += len(text) if text.isdigit() else 0, text
+    return rank

@@ -20,6 +20,7 @@ from lineage.tracer.implied_conditions import (
     implied,
     listed,
     names_few_rows,
+    passes_nulls,
     rejects_nulls,
     safe_on,
 )
@@ -289,12 +290,12 @@ def _partners(
     joins = rows.shape.args.get("joins") or []
     if len(joins) != len(rows.sides) - 1 or rows.sides[at].free:  # a join in parentheses
         return
-    is_ours = safe_on(rows.sides[at].columns)
+    is_ours, is_inner = safe_on(rows.sides[at].columns), not any(one.side for one in joins)
     for other, side in enumerate(rows.sides):
         if other == at or side.free:
             continue
         join, is_theirs = joins[max(at, other) - 1], safe_on(side.columns)
-        tests = [] if any(one.side for one in joins) else list(where)
+        tests = list(where) if is_inner else []
         if not join.side or is_required or (join.side == "LEFT" and other > at):
             tests += trees.conjuncts(join.args.get("on"))
         pairs = [
@@ -303,6 +304,8 @@ def _partners(
             if isinstance(test, exp.EQ) and all(variables([one]) for one in test.iter_expressions())
             for ours, theirs in ((test.left, test.right), (test.right, test.left))
             if is_ours(ours) and is_theirs(theirs)
+            # COALESCE gives a key even to the NULLs that an outer join puts in for a missing row.
+            if is_inner or (passes_nulls(ours) and passes_nulls(theirs))
         ]
         if pairs:
             yield other, [ours for ours, _ in pairs], [theirs for _, theirs in pairs]

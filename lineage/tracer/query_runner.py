@@ -15,7 +15,7 @@ from lineage.model.datatype import TEXT
 from lineage.sql import trees
 from lineage.sql.dialects import traits_of
 from lineage.tracer.implied_conditions import FEW
-from lineage.tracer.operators.kinds import Projection
+from lineage.tracer.operators.kinds import Projection, length
 from lineage.tracer.operators.rows_and_columns import (
     ANY_ROW,
     Rows,
@@ -76,11 +76,7 @@ class QueryRunner:
         """What the matching rows are computed from, if that is far quicker to ask for than they."""
         asked = [substituted(condition, rows.values) for condition in where]
         is_own = not rows.free and variables(where) <= {*rows.columns}
-        if (
-            is_own
-            and rows.is_long
-            and sum(map(trees.size, asked)) > 2 * sum(map(trees.size, where))
-        ):
+        if is_own and rows.is_long and length(asked) > 2 * length(where):
             return self._pushdown.few(rows, sorted(variables(asked)), tuple(where))
         return None
 
@@ -162,7 +158,8 @@ class QueryRunner:
             return as_text(variable.node())
 
     def _sql(self, query: exp.Expr) -> str:
-        return self.dialect.sql(self.warehouse.as_held(spell_out(query)), self.current_table)
+        held = self.warehouse.as_held(spell_out(query))
+        return self.dialect.sql(held, self.current_table, is_scratch=True)
 
     def _store(
         self,
@@ -191,19 +188,14 @@ class QueryRunner:
         return RowSet(name, held, size, as_texts, with_nulls, to_hash=frozenset(mixed))
 
     def _listed(self, rows: RowSet) -> dict[Variable, list[str]]:
-        columns = [v for v in rows.held if v not in rows.with_nulls and is_listable(v.type)]
-        if not columns:
-            return {}
-        # As text, since a driver refuses some dates that an engine holds.
-        text = self.dialect.type_sql(TEXT)
-        names = ", ".join(f"CAST(k{rows.held.index(variable)} AS {text})" for variable in columns)
-        found = zip(*self.engine.rows(f"SELECT {names} FROM {rows.name}"), strict=True)
-        distinct = map(set, found)
-        return {
-            v: sorted(some)
-            for v, some in zip(columns, distinct, strict=True)
-            if len(some) <= _SMALL
+        columns = {
+            f"k{at}": variable
+            for at, variable in enumerate(rows.held)
+            if variable not in rows.with_nulls and is_listable(variable.type)
         }
+        types = {name: variable.type or TEXT for name, variable in columns.items()}
+        found = self.engine.remembered_texts(rows.name, types) if columns else {}
+        return {columns[name]: sorted(some) for name, some in found.items() if len(some) <= _SMALL}
 
     def _select(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, islice, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,11 +27,13 @@ Hashes = Mapping[tuple[str, str], str]
 
 
 def with_raw_lines(trace: Trace, project: Project, data: Folders, hashes: Hashes) -> Trace:
-    """For its first suppliers; if it has none, for its first records."""
-    shown = [one for one in trace.suppliers or trace.records if one.record][:MOST_LINES]
+    """For the first suppliers in each table; if it has none, for the first records."""
+    on_lines = [one for one in trace.suppliers or trace.records if one.record]
+    tables = groupby(on_lines, lambda record: record.table)
+    shown = [one for _, group in tables for one in islice(group, MOST_LINES)]
     read = dict(zip(map(id, shown), raw_lines(shown, project, data, hashes), strict=True))
     records = (replace(one, raw=read[id(one)]) if id(one) in read else one for one in trace.records)
-    return replace(trace, records=tuple(records))
+    return replace(trace, records=tuple(records), lines_not_read=len(on_lines) - len(shown))
 
 
 def raw_lines(

@@ -80,10 +80,13 @@ class Operand:
     name: str
     value: str | None
     is_quoted: bool = False
+    is_argument: bool = False
+    """Of a call, where `=` would read as a comparison."""
 
     def __str__(self) -> str:
         shown = f"'{self.value}'" if self.is_quoted else self.value
-        return f"{self.name} = {'NULL' if self.value is None else shown}"
+        sign = ":" if self.is_argument else " ="
+        return f"{self.name}{sign} {'NULL' if self.value is None else shown}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +145,8 @@ class Trace:
     unmarked: tuple[str, ...] = ()
     """Why some of the suppliers may not be marked."""
     stale: tuple[Stale, ...] = ()
+    lines_not_read: int = 0
+    """How many more records would have a `raw` line, if there were no limit."""
 
     @property
     def exact(self) -> bool:
@@ -228,6 +233,7 @@ def trace_document(trace: Trace) -> dict[str, Any]:
             _record(record) | {"supplied": record.supplied, "supplying": record.supplying}
             for record in trace.records
         ],
+        "lines_not_read": trace.lines_not_read,
         "beaten": [_record(record) for record in trace.beaten],
     }
 

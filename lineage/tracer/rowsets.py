@@ -52,9 +52,17 @@ class RowSet(Rows):
     def only(self, wanted: Iterable[Variable]) -> "RowSet":
         return replace(self, omitted=frozenset(self.held).difference(wanted))
 
-    def constants(self, variable: Variable) -> list[exp.Expr]:
-        """All the values of a column, or none if they are not listed."""
-        return [_literal(one, variable.type) for one in self.values.get(variable, ())]
+    def constants(self, variable: Variable, compared: exp.Expr) -> list[exp.Expr]:
+        """All the values of a column, or none if they are not listed.
+
+        A literal takes the type of what it is `compared` with, so that must be the column's.
+        """
+        ours, theirs = variable.type, type_of(compared)
+        if ours and theirs and ours != theirs:
+            are_numbers = ours.is_integer and theirs.is_number
+            if not (are_numbers or (ours.is_text and theirs.is_text)):
+                return []
+        return [_literal(one, ours) for one in self.values.get(variable, ())]
 
     def column(self, variable: Variable) -> exp.Expr:
         datatype = TEXT if variable in self.as_text else variable.type
@@ -173,8 +181,8 @@ def _test(membership: _Membership, values: Sequence[exp.Expr]) -> exp.Expr:
         test: exp.Expr = equal(this=rows.column(variable), expression=value)
         if flag := membership.wildcards.get(variable):
             test = trees.any_of([trees.equals(rows.column(flag), exp.Literal.number(1)), test])
-        elif variable in rows.values and isinstance(value, exp.Column):
-            shortcuts.append(exp.In(this=value.copy(), expressions=rows.constants(variable)))
+        elif isinstance(value, exp.Column) and (constants := rows.constants(variable, value)):
+            shortcuts.append(trees.is_in(value.copy(), constants))
         elif variable in rows.to_hash:
             column = rows.column(variable)
             some = trees.select_from(rows.table(), [column]).where(trees.is_set(column.copy()))

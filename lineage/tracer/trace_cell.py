@@ -1,7 +1,9 @@
 """A cell, back to its records."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby, islice
 
 from sqlglot import exp
 
@@ -28,7 +30,7 @@ from lineage.sql.resolve.relation import Catalog
 from lineage.sql.resolve.table_columns import own_columns
 from lineage.sql.trees import identifier
 from lineage.tracer.backward_search import Question, Role
-from lineage.tracer.naming_records import Name, named_records, records_read
+from lineage.tracer.naming_records import Name, Read, named_records, records_read
 from lineage.tracer.operators.kinds import Source
 from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.rows_and_columns import Definition
@@ -76,9 +78,7 @@ def trace_cell(warehouse: Warehouse, cell: str, where: str) -> Trace:
     question = Question(source, (test,), wanted, Role.RECORD)
     findings = walk_back(runner, [question])
     behind, lost = (records_read(runner, findings, role) for role in (Role.RECORD, Role.BEATEN))
-    records = named_records(project.tables, behind.items())
-    beaten = named_records(project.tables, (one for one in lost.items() if one[0] not in behind))
-    steps = _steps(runner, project, definitions, findings, (*records.values(),))
+    steps = _steps(runner, project, definitions, findings, Counter(name[0] for name in behind))
     stale = tuple({str(one): one for one in findings.stale}.values())
     gaps = (
         *stale_gaps(stale, warehouse),
@@ -86,29 +86,41 @@ def trace_cell(warehouse: Warehouse, cell: str, where: str) -> Trace:
         *gaps_behind(project, table.name, column.name, warehouse.edited),
         *runner.hidden_rows(definitions),
     )
-    cell, doubts = f"{table.name}.{column.name}", (*findings.doubts, *gaps)
-    trace = Trace(cell, where, value, steps, (), (*beaten.values(),), doubts, gaps, stale=stale)
     runner.current_table = table
-    return _with_suppliers(trace, records, runner, replace(question, role=Role.SUPPLIER))
+    value_path, supplied = _suppliers(runner, replace(question, role=Role.SUPPLIER))
+    records = named_records(project.tables, behind.items(), supplied)
+    beaten = named_records(project.tables, (one for one in lost.items() if one[0] not in behind))
+    for name, group in groupby(records, lambda record: record.table):
+        steps[name] = replace(steps[name], sample=tuple(map(_as_row, islice(group, SAMPLE_SIZE))))
+    return Trace(
+        f"{table.name}.{column.name}",
+        where,
+        value,
+        steps=tuple(reversed(steps.values())),
+        records=tuple(records),
+        beaten=tuple(beaten),
+        doubts=(*findings.doubts, *gaps),
+        gaps=gaps,
+        worked=value_path.worked,
+        unmarked=tuple(value_path.unmarked),
+        stale=stale,
+    )
 
 
-def _with_suppliers(
-    trace: Trace, records: dict[Name, Record], runner: QueryRunner, question: Question
-) -> Trace:
+def _suppliers(runner: QueryRunner, question: Question) -> tuple[Findings, dict[Name, Read]]:
     """Asked last, since an engine takes no more queries after one has failed."""
     try:
         findings = walk_back(runner, [question])
-        supplying = records_read(runner, findings, Role.SUPPLIER)
+        return findings, records_read(runner, findings, Role.SUPPLIER)
     except EngineError as error:
         if error.fix:
             raise
-        why = f"an expression could not be tried: {error.message}"
-        return replace(trace, records=(*records.values(),), unmarked=(why,))
-    for name in supplying.keys() & records.keys():
-        if values := supplying[name][1]:
-            records[name] = replace(records[name], supplied=True, supplying=(*values,))
-    unmarked = tuple(findings.unmarked)
-    return replace(trace, records=(*records.values(),), worked=findings.worked, unmarked=unmarked)
+        return Findings(unmarked={f"an expression could not be tried: {error.message}": None}), {}
+
+
+def _as_row(record: Record) -> Values:
+    place = {"FILE": record.file, "RECORD": str(record.record)} if record.file else record.key
+    return {**place, **record.values}
 
 
 def _steps(
@@ -116,25 +128,18 @@ def _steps(
     project: Project,
     definitions: Mapping[str, Definition],
     findings: Findings,
-    records: tuple[Record, ...],
-) -> tuple[Step, ...]:
+    records: Mapping[str, int],
+) -> dict[str, Step]:
+    """`records` counts them by table. The steps of those tables have no samples yet."""
     steps: dict[str, Step] = {}
-    by_table: dict[str, list[Record]] = {}
-    for record in records:
-        by_table.setdefault(record.table, []).append(record)
     for name, definition in definitions.items():
         table = project.tables[name]
         selections = [*findings.selections.get(table, ()), *findings.records.get(table, ())]
         selections = [one for one in selections if one.request.role is Role.RECORD]
         wanted = [c for c in table.by_name if any(c in one.request.wanted for one in selections)]
-        if name in by_table:
-            size = len(by_table[name])
-            rows: tuple[Values, ...] = tuple(
-                {"FILE": record.file, "RECORD": str(record.record), **record.values}
-                if record.file
-                else {**record.key, **record.values}
-                for record in by_table[name][:SAMPLE_SIZE]
-            )
+        rows: tuple[Values, ...] = ()
+        if name in records:
+            size = records[name]
         elif selections:
             runner.current_table = table
             source = source_of(definition)
@@ -147,7 +152,7 @@ def _steps(
         formulas = tuple(_formula(table, table.by_name[column], inputs) for column in wanted)
         if size:
             steps[name] = Step(name, formulas, size, rows, inputs)
-    return tuple(reversed(steps.values()))
+    return steps
 
 
 def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:

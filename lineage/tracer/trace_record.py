@@ -75,7 +75,7 @@ def trace_row(warehouse: Warehouse, table: Table, where: str) -> Journey:
     else:
         findings = walk_back(runner, [Question(source, (test,), frozenset(), Role.RECORD)])
         read = records_read(runner, findings, Role.RECORD)
-        record = next(iter(named_records(project.tables, read.items()).values()))
+        record = named_records(project.tables, read.items())[0]
     # Only by its line is a record found among an entity's rejects.
     is_on_line = table.file_column and record.file and record.record
     line = Location(record.file or "", record.record or 0) if is_on_line else None

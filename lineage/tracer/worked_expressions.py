@@ -31,7 +31,8 @@ from lineage.tracer.rowsets import RowSet
 _ROWS_WORKED = 3
 _SHORT_QUERY = 50
 _CUT = "…"
-_OPERAND = re.compile(r"\b(lineage_\d+)\b")
+_IN_CALL = "_argument"
+_OPERAND = re.compile(rf"\b(lineage_\d+(?:{_IN_CALL})?)\b")
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _OPERATORS = (exp.Binary, exp.Neg, exp.Not, exp.Predicate)
 
@@ -101,6 +102,7 @@ class WorkedExpressions:
                 at: int(row[one]) for at, one in zip(selectors, branches, strict=True) if row[one]
             }
             given = {one.name: self._operand(one, row[one], table) for one in read}
+            given |= {n + _IN_CALL: replace(one, is_argument=True) for n, one in given.items()}
             text = _OPERAND.split(self._text(_cut(value, taken), table, column))
             parts = tuple(given.get(part, part) for part in text if part)
             worked = Worked(table.name, column, parts, _unless_secret(row[result], column, table))
@@ -118,6 +120,8 @@ class WorkedExpressions:
             is_test = isinstance(parent, (exp.Case, exp.If)) and node.arg_key == "this"
             if (is_test or isinstance(parent, _OPERATORS)) and not is_compared:
                 node.replace(exp.Paren(this=node.copy()))
+            elif isinstance(parent, exp.Func) and not isinstance(parent, (exp.Case, exp.If)):
+                node.this.set("this", node.name + _IN_CALL)
         return sql_text(shown, table, column).replace(f"WHEN {_CUT} THEN {_CUT}", _CUT)
 
     def _operand(self, variable: Variable, value: str | None, table: Table) -> Operand:

@@ -51,20 +51,24 @@ class Dialect(ABC):
         self.project = project
         self.standalone = standalone
 
-    def sql(self, tree: exp.Expr, owner: Owner = None) -> str:
-        """The text of a query, an expression or a statement. `tree` is left as it was.
+    def sql(self, tree: exp.Expr, owner: Owner = None, *, is_scratch: bool = False) -> str:
+        """The text of a query, an expression or a statement.
 
+        `tree` is left as it was, unless it `is_scratch`: then it is used up, and not laid out.
         `owner` gives the dialect that the tree is written in, and the place for a refusal.
         Raises LineageError with the code UnsupportedByTarget.
         """
+        generator = self.generator()
+        generator.pretty = not is_scratch
         try:
-            return self.generator().generate(self._lower(tree, owner), copy=False)
+            lowered = self._lower(tree if is_scratch else tree.copy(), owner)
+            return generator.generate(lowered, copy=False)
         except UnsupportedError as error:
             raise refusal(Unsupported(f"syntax ({error})"), self.name, owner) from None
 
     def lower(self, tree: exp.Expr, owner: Owner = None) -> exp.Expr:
         """A rewritten copy, to put inside a statement whose other parts have other owners."""
-        lowered = self._lower(tree, owner)
+        lowered = self._lower(tree.copy(), owner)
         for node in lowered.walk():
             native(node)
         return lowered
@@ -90,7 +94,7 @@ class Dialect(ABC):
 
     def _lower(self, tree: exp.Expr, owner: Owner) -> exp.Expr:
         # A rewrite replaces nodes, and the root needs a place to be replaced in.
-        holder = exp.Paren(this=tree.copy())
+        holder = exp.Paren(this=tree)
         quote_names(holder)
         try:
             if not owner or traits_of(owner.dialect).native:

@@ -231,9 +231,9 @@ class Spark(InlineDialect):
     passes = PASSES
     is_standard = True  # sqlglot's Spark would rewrite our trees again
 
-    def sql(self, tree: exp.Expr, owner: Owner = None) -> str:
+    def sql(self, tree: exp.Expr, owner: Owner = None, *, is_scratch: bool = False) -> str:
         """Standard SQL, with Spark's quotes."""
-        return replace_quoted(super().sql(tree, owner), _requoted)
+        return replace_quoted(super().sql(tree, owner, is_scratch=is_scratch), _requoted)
 
 
 def _requoted(quoted: str) -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 from lineage import follow_record, load_project, run, trace
+from lineage.db import open_database
 from lineage.db.duckdb import DuckDB
 
 ROWS, ACCOUNTS = 6000, 1500
@@ -101,3 +102,36 @@ def test_a_key_of_any_type_finds_its_own_rows(tmp_path, db):
     run(project, db, data=tmp_path)
     for name in names:
         assert [one.record for one in trace(project, f"{name}.id", "id = 1", db).records] == [3]
+
+
+UNLIKE = """
+    CREATE TABLE a (id int PRIMARY KEY, n numeric(6, 2), loose text COLLATE nocase);
+    CREATE TABLE b (id int PRIMARY KEY, k int, t text);
+    CREATE VIEW by_k AS SELECT k, sum(id) AS s FROM b GROUP BY k;
+    CREATE VIEW by_t AS SELECT t, sum(id) AS s FROM b GROUP BY t;"""
+UNLIKE_KEYS = {
+    "SELECT a.id, s AS x FROM a JOIN by_k ON k = n": "a1 b1",
+    "SELECT a.id, s AS x FROM a JOIN by_t ON t = loose": "a1 b1",
+    "SELECT min(id) AS id, count(*) AS x FROM (SELECT id, loose FROM a UNION ALL "
+    "SELECT id + 5, t FROM b) AS u GROUP BY loose": "a1 b1",
+    "SELECT a.id, count(s) AS x FROM b LEFT JOIN by_k USING (k) "
+    "JOIN a ON a.n - 1 = 0 AND a.id = CASE WHEN by_k.k IS NULL THEN 1 END GROUP BY 1": "a1 b2",
+    "SELECT a.id, other.s AS x FROM a LEFT JOIN by_k ON by_k.k = a.id + 5 "
+    "LEFT JOIN by_k AS other ON other.k = coalesce(by_k.k, 1)": "a1 b1",
+}
+
+
+def test_keys_of_another_type_or_collation_or_of_a_missing_row(db):
+    model = UNLIKE + "".join(f"CREATE VIEW v{at} AS {q};" for at, q in enumerate(UNLIKE_KEYS))
+    with open_database(db, write=True) as engine:
+        if engine.dialect == "postgres":
+            options = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"
+            engine.execute(f"CREATE COLLATION nocase ({options})")
+        engine.execute(f"{model} INSERT INTO a VALUES (1, 1, 'Ab');")
+        engine.execute("INSERT INTO b VALUES (1, 1, 'AB'), (2, NULL, 'cd')")
+        engine.commit()
+    project = load_project({"model.sql": model})
+    for at, wanted in enumerate(UNLIKE_KEYS.values()):
+        found = trace(project, f"v{at}.x", "id = 1", db)
+        assert " ".join(one.table + one.key["id"] for one in found.records) == wanted, at
+        assert found.exact

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -25,6 +25,13 @@ from lineage.tracer.operators.rows_and_columns import (
 
 _LONG = 100
 """In nodes. Writing and planning such formulas costs more than a query for a few rows."""
+_CONVERSION = 50
+"""What a TRY_CAST counts for, since an engine is given pages of SQL for it."""
+
+
+def length(formulas: Iterable[exp.Expr]) -> int:
+    nodes = (node for formula in formulas for node in formula.dfs())
+    return sum(_CONVERSION if isinstance(node, exp.TryCast) else 1 for node in nodes)
 
 
 def _with_values(select: exp.Select, values: Mapping[Variable, exp.Expr]) -> exp.Select:
@@ -170,7 +177,7 @@ class Projection(_OneInput):
     @cached_property
     def is_long(self) -> bool:
         is_plain = not any(one.stability or one.is_looked_up for one in self.columns)
-        return is_plain and sum(map(trees.size, self.values.values())) > _LONG
+        return is_plain and length(self.values.values()) > _LONG
 
     def sql(self) -> exp.Select:
         return _with_values(self.input.select(self.input.columns), self.values)
