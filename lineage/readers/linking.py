@@ -21,7 +21,6 @@ from lineage.model.project import name_parts
 from lineage.model.versions import STEP_MARK, Effect, Version
 from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.link_gaps import Calls, merged, set_steps_aside, stand_in, with_any_tables
-from lineage.readers.link_tables import column_behind_star as column_behind_star
 from lineage.readers.link_tables import in_building_order, with_checked_keys, with_externals
 from lineage.sql.dependencies import Uses, find_uses, with_dependencies
 from lineage.sql.names import (

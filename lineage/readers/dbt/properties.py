@@ -29,7 +29,7 @@ from lineage.readers.dbt.manifest_format import (
     shaped,
 )
 from lineage.readers.dbt.relation_names import RelationNames, is_file
-from lineage.readers.linking import column_behind_star
+from lineage.readers.link_tables import column_behind_star
 from lineage.sql.parse.parser import parse_type
 
 _BEFORE_FIELD = re.compile(r"\[[^]]*\]|[.:]")

@@ -197,7 +197,8 @@ class Versions:
                     rows = resolve(rows, found) if rows else tables[name]
             for error in found:
                 gap = self._gap(table, [write], "", "")
-                error = replace(error, message=STEP_MARK.sub("", error.message))
+                message = error.message.replace(name, table.label or name)
+                error = replace(error, message=STEP_MARK.sub("", message))
                 gap = Gap.of_error(error, write.location, reads=gap.reads, writes=gap.writes)
                 is_inside = place.is_in_block or place.branches or table.label
                 self._definitions.gaps.append(

@@ -128,7 +128,9 @@ def _parse(tokens: list[Token], text: str, at: Location, dialect: str) -> exp.Ex
 def _check_braces(tree: exp.Expr, tokens: list[Token], at: Location) -> None:
     """sqlglot takes an unfilled `{name}` or `{{ name }}` for a struct that holds that column."""
     starts = {tokens[brace + 1].start for brace in places(tokens[:-1], TokenType.L_BRACE)}
-    for struct in tree.find_all(exp.Struct) if starts else ():
+    for struct in tree.find_all(exp.Struct, exp.Placeholder) if starts else ():
+        if isinstance(struct, exp.Placeholder) and not isinstance(struct.parent, exp.Placeholder):
+            continue  # in Spark, `{name}` is a notebook's widget
         first = next(iter(struct.expressions), struct)
         has_key = isinstance(first, (exp.PropertyEQ, exp.Struct)) or first.is_star
         for name in () if has_key else first.find_all(exp.Identifier):

@@ -57,8 +57,11 @@ def members_of(row: Field, scope: Scope) -> tuple[tuple[str, DataType | None], .
 
 
 def built(node: exp.Struct, scope: Scope, value_of: ValueOf) -> Field:
-    members = []
+    members: list[Field] = []
     for position, entry in enumerate(node.expressions, 1):
+        if entry.is_star and (starred := value_of(entry, scope).members):
+            members += starred
+            continue
         value = entry.expression if isinstance(entry, exp.PropertyEQ) else entry
         name = entry.this.name if isinstance(entry, exp.PropertyEQ) else entry.output_name
         members.append(replace(value_of(value, scope), name=name or f"col{position}"))

@@ -408,6 +408,11 @@ def test_a_delete_before_the_first_insert_stops_no_run():
     assert load_project({"m.sql": TABLES + script}).not_run == ()
 
 
+def test_an_unfilled_template_in_spark_is_no_widget():
+    with pytest.raises(LineageError, match="this is a template"):
+        load_project({"m.sql": "CREATE VIEW v AS SELECT {{ a }} AS x FROM t"}, "spark")
+
+
 def test_a_gap_at_a_step_touches_the_permanent_tables_around_it():
     script = """CREATE TEMP TABLE s AS SELECT a FROM t; UPDATE s SET a = a b c;
         CREATE TABLE x AS TABLE s"""

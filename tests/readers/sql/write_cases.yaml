@@ -499,3 +499,11 @@
   expect:
     t.a: {values: [r.a, s.x], steers: [], never: []}
     t.n: {values: [s.y], steers: [], never: []}
+
+- name: struct_of_star
+  dialect: snowflake
+  sql: |
+    CREATE TABLE r (a int, b int);
+    CREATE VIEW v AS SELECT {*} AS st FROM r;
+  expect:
+    v.st.a: {values: [r.a], steers: [], never: [r.b]}
