@@ -91,8 +91,7 @@ def _raw(name: str, table: Table) -> Column:
     """It counts as a part of the column, so that what is downstream of that includes it."""
     whole = table.by_name.get(name) or Column(name, table.location)
     whole = whole if whole.source else replace(whole, derivations=(), functions=())
-    text = f"The values of {name} as they came in, before a statement changed them."
-    return replace(whole, name=name + RAW, description=text, field_of=name, hidden=True)
+    return replace(whole, name=name + RAW, field_of=name, hidden=True)
 
 
 def _with_inputs(table: Table, row_sources: tuple[str, ...], tables: Mapping[str, Table]) -> Table:
