@@ -158,8 +158,8 @@ def _read_sql(
     diagnostics: Diagnostics,
 ) -> list[SourceFile]:
     """Returns the files, with SQLMesh's models as scripts."""
-    from lineage.readers.sql import read
     from lineage.readers.sql.prepare_scripts import prepared
+    from lineage.readers.sql.read_scripts import read
     from lineage.readers.sql.sqlmesh_models import as_script
 
     likely = (file for file in files if _SQLMESH.search(file.text))
