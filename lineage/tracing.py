@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from os import PathLike
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from lineage.db import DEFAULT_DB, Engine, open_database
 from lineage.graph.find_by_name import find_column, find_table
-from lineage.ingest import Folders, content_hash
 from lineage.model import Gap, Location, Project, TableKind, did_you_mean, fault
 from lineage.process_settings import our_settings
 from lineage.readers.database import locate, with_external_columns
@@ -18,21 +18,23 @@ from lineage.runtime.bookkeeping.freshness import InputStates, StoredDefinitions
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.sql import trees
 from lineage.sql.dependencies import upstream
-from lineage.tracer.raw_lines import with_raw_lines
 from lineage.tracer.results import Journey, Trace
 from lineage.tracer.seed_lines import seed_file
 from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.trace_cell import trace_cell
 from lineage.tracer.trace_record import tables_downstream, trace_record, trace_row
 
+if TYPE_CHECKING:
+    from lineage.ingest import Folders
 
-@our_settings()
+
+@our_settings(allocations=500_000)
 def trace(
     project: Project,
     cell: str,
     where: str,
     db: str | PathLike[str] = DEFAULT_DB,
-    data: Folders = None,
+    data: "Folders" = None,
 ) -> Trace:
     """Trace the column `cell` of the one row that the SQL condition `where` names.
 
@@ -45,6 +47,11 @@ def trace(
         _require_sound(needed, opened.faulty)
         warehouse = opened.warehouse(needed)
         found = trace_cell(warehouse, cell, where)
+    if not any(record.record for record in found.records):
+        return found
+    from lineage.ingest import content_hash  # with Arrow, which is slow to import
+    from lineage.tracer.raw_lines import with_raw_lines
+
     loads = (entry for files in opened.ledger.files.values() for entry in files.values())
     hashes = {(entry.table_name, entry.file): entry.content_hash for entry in loads}
     for name in {record.table for record in found.records}:

@@ -17,7 +17,7 @@ import duckdb
 from sqlglot import exp
 
 from lineage.db.change_statements import Change
-from lineage.db.engine import Engine, EngineError, Row, T
+from lineage.db.engine import Engine, EngineError, Relation, Row, T
 from lineage.model import LineageError, Location, fault
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ _NAME_IN_VIEWS = rf"""
             sql, '((\w+|"[^"]+")\.){{2}}(\w+|"[^"]+")')), '"', ''), '.') AS part
         FROM duckdb_views() WHERE {_HERE}
     ) WHERE (part[2], part[3]) IN (SELECT (schema_name, table_name) FROM ({_ENTRIES}))
-    AND part[1] NOT IN (SELECT schema_name FROM duckdb_schemas())"""
+    AND (lower(part[1]) = $1 OR part[1] NOT IN (SELECT schema_name FROM duckdb_schemas()))"""
 """DuckDB 1 writes into a view the name that the database had then."""
 _DISK_FIX = "check that the disk has room, and run again"
 _FIXES: dict[type[duckdb.Error], str] = {
@@ -87,6 +87,8 @@ class DuckDB(Engine):
         self.label = label
         self.own_name = Path(label).name.partition(".")[0].lower()
         self.has_committed = False
+        self.catalog: tuple[str, ...] = ()
+        """The name that it is attached under, if a schema has that too: tables then need both."""
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
         self._wait_for(lambda: self._connection.execute(sql, parameters or None))
@@ -107,6 +109,10 @@ class DuckDB(Engine):
             while not future.done():
                 self._connection.interrupt()
                 wait([future], timeout=0.05)
+
+    def relations(self) -> dict[str, Relation]:
+        found = super().relations()
+        return {key: one._replace(place=one.place + self.catalog) for key, one in found.items()}
 
     def key(self, name: str) -> str:
         return name.lower().removeprefix("main.")
@@ -214,7 +220,9 @@ def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> 
             if overloads and engine.rows(_PLACE)[0][1] < _STORAGE_FOR_OVERLOADS:
                 engine.execute(_LEAVE)
                 _attach(engine, path, write, _STORAGE_FOR_OVERLOADS)
-            if not write and (name := engine.value(_NAME_IN_VIEWS)):
+            if not write and (name := engine.value(_NAME_IN_VIEWS, [engine.own_name])):
+                schemas = {key.partition(".")[0] for key in engine.relation_names()}
+                engine.catalog = (name,) if name.lower() in schemas else ()
                 engine.execute(_LEAVE)
                 _attach(engine, path, write, "", exp.to_identifier(name, quoted=True).sql())
             is_new = is_new and not engine.relation_names()  # another run may have come between
@@ -285,7 +293,7 @@ def _attach(engine: Engine, path: Path, write: bool, version: str, name: str = _
             time.sleep(0.1)
     if before and not os.path.samestat(before, path.stat()):
         raise EngineError("it was being used, and has been replaced")
-    engine.execute(f"USE {name}; DETACH memory")
+    engine.execute(f"USE {name}.main; DETACH memory")
 
 
 def _text(value: object) -> str:

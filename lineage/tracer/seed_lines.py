@@ -1,49 +1,97 @@
 """The lines of a dbt seed. dbt stores no line, so one is known only while the file has its row."""
 
 import os
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import product
+from typing import TYPE_CHECKING
 
-from lineage.ingest import DataFile
-from lineage.ingest.file_formats import open_records
-from lineage.ingest.match_columns import expected_columns
 from lineage.model import DataType, LineageError, Table
 from lineage.tracer.results import Values
 
+if TYPE_CHECKING:  # Arrow is slow to import, and most tables are not seeds
+    from lineage.ingest import DataFile
+
+_MOMENTS = ("date", "timestamp", "timestamptz")
+_DAY = re.compile(r"\s*(\d+|[A-Za-z]+)[-/. ]+(\d+|[A-Za-z]+)[-/., ]+(\d+)")
+_ORDERS = (
+    *(f"%Y {month} %d" for month in ("%m", "%b")),
+    *(f"{m} %d {y}" for m in ("%m", "%b", "%B") for y in ("%Y", "%y")),
+    *(f"%d {m} {y}" for m in ("%m", "%b", "%B") for y in ("%Y", "%y")),
+)
 _TRUTH = {"t": "true", "yes": "true", "1": "true", "f": "false", "no": "false", "0": "false"}
 
 
-def seed_file(table: Table) -> DataFile | None:
+def seed_file(table: Table) -> "DataFile | None":
     loading = table.loading
     if not (table.dbt and table.dbt.resource_type == "seed" and loading and loading.data_folder):
         return None
+    from lineage.ingest import DataFile
+
     path = loading.data_folder / loading.files[0]
     is_there = os.path.isfile(path)  # noqa: PTH113 (Path's raises for a long name)
     return DataFile(loading.files[0], path, path.stat().st_size) if is_there else None
 
 
 class SeedLines:
-    def __init__(self, table: Table, file: DataFile) -> None:
+    def __init__(self, table: Table, file: "DataFile") -> None:
+        from lineage.ingest.file_formats import open_records
+        from lineage.ingest.match_columns import expected_columns
+
         assert table.loading is not None
         self._types: dict[str, DataType | None] = {}
-        self._lines: dict[tuple[object, ...], list[int]] = defaultdict(list)
+        self._lines: dict[tuple[object, ...], dict[int, object]] = defaultdict(dict)
+        """By a row's values: its lines, each with its dates as they are written."""
         with suppress(LineageError):
             source = open_records(file, table.loading, expected_columns(table))
             own = {column.name.lower(): column for column in table.columns}
             columns = [own[name.lower()] for name in source.names if name.lower() in own]
             self._types = {column.name: column.type for column in columns}
+            rows: dict[int, Values] = {}
             for batch in source.records({}) if len(columns) == len(source.names) else ():
                 cells = zip(*(column.to_pylist() for column in batch.columns), strict=True)
                 for line, row in zip(batch.lines.to_pylist(), cells, strict=True):
-                    self._lines[self._plain(dict(zip(self._types, row, strict=True)))].append(line)
+                    rows[line] = dict(zip(self._types, row, strict=True))
+            dates = [n for n, kind in self._types.items() if kind and kind.name in _MOMENTS]
+            for reading in _readings(rows, dates):
+                for line, values in reading.items():
+                    self._lines[self._plain(values)][line] = tuple(
+                        _day(rows[line][n]) for n in dates
+                    )
 
     def of(self, row: Values) -> list[int]:
-        return self._lines.get(self._plain(row), [])
+        """None, if one line has 01/05 and another 05/01, and either could be meant."""
+        lines = self._lines.get(self._plain(row), {})
+        return [*lines] if len({*lines.values()}) == 1 else []
 
     def _plain(self, row: Values) -> tuple[object, ...]:
         return tuple(_value(row.get(name), kind) for name, kind in self._types.items())
+
+
+def _day(text: str | None) -> str:
+    return " ".join(found.groups()) if (found := _DAY.match(text or "")) else ""
+
+
+def _readings(rows: dict[int, Values], dates: list[str]) -> Iterator[dict[int, Values]]:
+    """With ISO dates, for each order of year, month and day that fits all of a column."""
+    ways: list[list[dict[int, str]]] = []
+    for name in dates:
+        texts = {line: text for line, row in rows.items() if _day(text := row[name] or "")}
+        ways.append([])
+        for order in _ORDERS if texts else ():
+            with suppress(ValueError):
+                ways[-1].append({line: _as_iso(text, order) for line, text in texts.items()})
+    for way in product(*(some or [{}] for some in ways)):
+        days = list(zip(dates, way, strict=True))
+        yield {at: {**row, **{n: of[at] for n, of in days if at in of}} for at, row in rows.items()}
+
+
+def _as_iso(text: str, order: str) -> str:
+    return _DAY.sub(datetime.strptime(_day(text), order).date().isoformat(), text, count=1)
 
 
 def _value(text: str | None, kind: DataType | None) -> object:
@@ -56,7 +104,7 @@ def _value(text: str | None, kind: DataType | None) -> object:
             return f"{float(text):.6g}" if kind.name == "real" else float(text)
         if kind.is_number:
             return round(Decimal(text), kind.sizes[1]) if kind.sizes[1:] else Decimal(text)
-        if kind.name in ("date", "timestamp", "timestamptz"):
+        if kind.name in _MOMENTS:
             moment = datetime.fromisoformat(text)
             return moment.replace(tzinfo=moment.tzinfo or UTC)
     return _TRUTH.get(text.lower(), text.lower()) if kind.name == "boolean" else text

@@ -1,7 +1,9 @@
 """Comparing the rows that a table holds with those that its query gives now."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from itertools import groupby
@@ -9,7 +11,7 @@ from math import isclose
 
 from sqlglot import exp
 
-from lineage.model import Table
+from lineage.model import EdgeKind, Table
 from lineage.tracer.operators.kinds import Opaque
 from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stability, Variable
@@ -61,7 +63,28 @@ def stale_rows(
         named = runner.keep(kept, keys), keys
         changes = [one for one in compare(named) if one.state != "lacking"]
         found = changes + [one for one in found if one.state == "lacking"]
+        if not changes:  # of the query's rows with one key, the table holds only these
+            same = {source.by_name[name]: name for name in names if not outputs[name].stability}
+            named = runner.keep(kept, same), same
     return [one for one in found if one.state != "lacking" or not rows.is_superset], named
+
+
+def left_behind(
+    runner: QueryRunner, definition: Definition, read: Definition, rows: Rows
+) -> list[Stale]:
+    """Whether a table still holds what these rows of its input gave, before they were changed."""
+    table, source = definition.table, read.table
+    if not (table and source and definition.is_stored):
+        return []
+    reads = [(c.name, one) for c in table.columns for one in c.reads if one.table == source.name]
+    copies = [(name, one.column) for name, one in reads if one.kind is EdgeKind.IDENTITY]
+    keys = [pair for pair in copies if pair[0] in naming_columns(table)]
+    keys = keys or [pair for pair in copies if pair[1] in naming_columns(source)]
+    names = {read.outputs[theirs]: name for name, theirs in keys if theirs in read.outputs}
+    if not names:
+        return []
+    found = stale_rows(runner, definition, (runner.keep(rows, names), names), dict(reads))[0]
+    return [one for one in found if one.state != "lacking"]
 
 
 def stale_gaps(stale: Iterable[Stale], warehouse: Warehouse) -> Iterator[str]:
@@ -96,34 +119,44 @@ def _differences(
     def key_in(row: Values) -> Values:
         return {name: row[name] for name in key}
 
-    by_key: dict[tuple[str | None, ...], list[Values]] = {}
+    def pairing(row: Values) -> tuple[object, ...]:
+        return tuple(_value(row[name], types[name]) for name in key)
+
+    by_key: dict[tuple[object, ...], list[Values]] = {}
     for row in reversed(computed):
-        by_key.setdefault(tuple(key_in(row).values()), []).append(row)
+        by_key.setdefault(pairing(row), []).append(row)
+    whole = key_in if naming_columns(table) else dict  # without a key, its values name a row
     for row in stored:
-        others = by_key.get(tuple(key_in(row).values()))
-        other = others.pop() if others else None
-        if other is None:
-            yield Stale(table.name, key_in(row), "gone")
-        for name in row if other else ():
-            if other and not _are_alike(row[name], other[name], types[name]):
-                yield Stale(table.name, key_in(row), "changed", name, row[name], other[name])
+        if not (others := by_key.get(pairing(row))):
+            yield Stale(table.name, whole(row), "gone")
+            continue
+        other = others.pop()
+        for name in (name for name in row if not _are_alike(row[name], other[name], types[name])):
+            yield Stale(table.name, key_in(row), "changed", name, row[name], other[name])
     for others in by_key.values():
-        yield from (Stale(table.name, key_in(other), "lacking") for other in others)
+        yield from (Stale(table.name, whole(other), "lacking") for other in others)
+
+
+def _value(text: str | None, variable: Variable) -> Decimal | str | None:
+    """A number is the same however many zeros it is printed with."""
+    if text and (not variable.type or variable.type.is_number):
+        with suppress(InvalidOperation):
+            return number if (number := Decimal(text)).is_finite() else text
+    return text
 
 
 def _are_alike(stored: str | None, computed: str | None, variable: Variable) -> bool:
     """A float's last digits, and the order of a list that has none, may differ each time."""
-    if stored is None or computed is None or stored == computed:
-        return stored == computed
-    kind = variable.type
-    try:
-        if kind and not kind.is_number:
-            raise InvalidOperation
-        numbers = Decimal(stored), Decimal(computed)
-    except InvalidOperation:
-        return bool(variable.stability) and sorted(stored) == sorted(computed)
+    one, other, kind = _value(stored, variable), _value(computed, variable), variable.type
+    if stored is None or computed is None or one == other:
+        return one == other
+    if not (isinstance(one, Decimal) and isinstance(other, Decimal)):
+        items = re.compile(r"\w+|\W" if re.search(r"\W", stored) else r"\w").findall
+        return bool(variable.stability) and sorted(items(stored)) == sorted(items(computed))
     is_long = any(len(text.partition(".")[2]) > _EXACT_PLACES for text in (stored, computed))
-    tolerance = 1e-5 if kind and kind.name == "real" else 1e-12
-    is_inexact = is_long or bool(kind and kind.is_float)
-    is_close = isclose(*numbers, rel_tol=tolerance, abs_tol=10**-_EXACT_PLACES)
-    return numbers[0] == numbers[1] or (is_inexact and is_close)
+    is_rounded = bool(kind and kind.sizes and not variable.stability)
+    is_inexact = (is_long and not is_rounded) or bool(kind and kind.is_float)
+    relative = 1e-5 if kind and kind.name == "real" else 1e-12
+    # A sum of floats that cancel out is only near zero.
+    absolute = 10**-_EXACT_PLACES if variable.stability or not (kind and kind.is_float) else 0
+    return is_inexact and isclose(one, other, rel_tol=relative, abs_tol=absolute)

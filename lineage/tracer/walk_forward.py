@@ -23,7 +23,7 @@ from lineage.tracer.query_runner import QueryRunner, key_of, named, sample
 from lineage.tracer.rejected_lines import rule_stop
 from lineage.tracer.results import Reached, Stopped
 from lineage.tracer.rowsets import RowSet, is_on_line
-from lineage.tracer.stale_rows import naming_columns, stale_rows
+from lineage.tracer.stale_rows import left_behind, naming_columns, stale_rows
 from lineage.tracer.windows import forward_through_windows
 
 
@@ -119,6 +119,10 @@ class RecordFollower:
             all_reached = self.search.of_definition(definition)
         for reached in all_reached if table.name in self.runner.warehouse.unverified else ():
             self._check(stored, table, reached)
+        if not all_reached and table.name in self.runner.warehouse.unverified:
+            for read, theirs in self.search.known.items():
+                for reached in theirs:
+                    self.stale += left_behind(self.runner, definition, read, reached.rows)
         if _is_looked_up(stored):
             computed, all_reached = all_reached, []
             for reached in computed:

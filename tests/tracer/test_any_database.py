@@ -9,6 +9,7 @@ import pytest
 
 from lineage import LineageError, follow_record, follow_row, load_project, run, trace
 from lineage.runtime.bookkeeping.accounts import read_counts
+from tests.support import duckdb_1
 from tests.targets.tools import execute
 
 WARDS = Path(__file__).with_name("wards")
@@ -178,6 +179,9 @@ def test_a_view_that_is_not_the_models_is_found_out(db):
         ("sum(amount / 3.0::float8)", "UPDATE t SET x = x + 1e-6", False),
         ("avg(amount)", "", True),
         ("string_agg(id::text, ',')", "UPDATE t SET x = '4,3,1'", True),
+        ("string_agg((id + 10)::text, ',')", "UPDATE t SET x = '11,31,14'", False),
+        ("max(amount) * 1e-12::float8", "UPDATE t SET x = x * 2", False),
+        ("(max(amount) * 1000000000000)::decimal(38, 10)", "UPDATE t SET x = x + 1", False),
         ("max(amount) + random()", "", False),
         ("max(amount), now() AS loaded_at, 0", "", True),
     ],
@@ -260,3 +264,36 @@ def test_a_table_that_a_sequence_numbers(db):
     found = traced(db, ORDERS + ROWS + table, ORDERS + table, "t.x", "k = 1")
     assert (found.doubts, ids(found.suppliers)) == ((), ["4"])
     assert not trace(load_project({"model.sql": ORDERS + table}), "t.k", "k = 1", db).exact
+
+
+@pytest.mark.parametrize("query", [QUERY, "SELECT id, amount FROM orders WHERE amount > 1;"])
+def test_a_table_may_still_hold_a_record_that_its_filter_now_stops(db, query):
+    table = f"CREATE TABLE t AS {query}"
+    execute(db, f"{ORDERS} {ROWS} {table} UPDATE orders SET amount = 0 WHERE id = 4")
+    project = load_project({"model.sql": ORDERS + table})
+    assert [one.table for one in follow_row(project, "orders", "id = 4", db).stale] == ["t"]
+    assert follow_row(project, "orders", "id = 3", db).exact == ("GROUP" not in query)
+
+
+def test_a_column_that_was_given_decimals(db):
+    table = "CREATE TABLE t AS SELECT person, amount FROM orders;"
+    script = f"{ORDERS} {ROWS} {table} ALTER TABLE t ALTER amount TYPE numeric(9, 2)"
+    found = traced(db, script, ORDERS + table, "t.amount", "amount = 7")
+    assert (found.doubts, ids(found.suppliers)) == ((), ["4"])
+
+
+def test_a_version_that_an_upsert_replaced_supplies_nothing(db):
+    declared = "CREATE TABLE t (person int PRIMARY KEY, amount int);"
+    model = f"{ORDERS} {declared} INSERT INTO t SELECT person, amount FROM orders"
+    found = traced(db, f"{ORDERS} {ROWS} {declared} INSERT INTO t VALUES (1, 7)", model, "t.amount")
+    assert (found.exact, ids(found.suppliers)) == (False, ["4"])
+
+
+@pytest.mark.heavy
+def test_views_that_duckdb_1_stored_in_a_file_named_like_a_schema(tmp_path):
+    script = """CREATE SCHEMA shop; CREATE TABLE shop.shop.t AS SELECT 1 AS id, 2 AS a, 3 AS b;
+        CREATE VIEW long AS UNPIVOT shop.shop.t ON a, b INTO NAME k VALUE v"""
+    program = "import duckdb, sys; duckdb.connect('shop.duckdb').execute(sys.argv[1])"
+    subprocess.run([duckdb_1(), "-c", program, script], cwd=tmp_path, check=True)
+    found = trace(load_project(tmp_path / "shop.duckdb"), "long.v", "k = 'b'")
+    assert (found.value, found.exact, found.suppliers[0].supplying) == ("3", True, ("b",))
