@@ -48,7 +48,10 @@ def _as_written(ctx: PageContext, routine: "Routine") -> dict[Statement, list[st
             if step and step != one and one in found:
                 del found[one][step.target]
                 found[one] |= found.pop(step, every[step])
-    return {one: sorted(found[one]) for one in found if one.target not in _FOR_TRIGGERS}
+    # The code shows which IF a statement lies in.
+    tests = {one.target for one in found if one.verb == "IF"}
+    shown = (one for one in found if one.target not in _FOR_TRIGGERS)
+    return {one: sorted(found[one].keys() - tests) for one in shown}
 
 
 def _gaps(ctx: PageContext, routine: "Routine") -> list[Gap]:

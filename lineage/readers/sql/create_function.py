@@ -45,7 +45,8 @@ def create_function(
         definition=cursor.text,
     )
     keys = set()
-    for overload in cursor.items() if script.traits.overloads_in_one_statement else [cursor]:
+    has_several = script.traits.overloads_in_one_statement and not _has_bare_query(cursor)
+    for overload in cursor.items() if has_several else [cursor]:
         function = _read_signature(overload, blank)
         function = _read_clauses(overload, function, script)
         _register(function, cursor, script)
@@ -53,6 +54,16 @@ def create_function(
         if function.body and in_own_schema:
             qualify_tables(function.body, place.database, place.schema, script.dialect)
     return keys
+
+
+def _has_bare_query(cursor: Cursor) -> bool:
+    """Whether a table macro's query has no brackets around it, so that its commas are its own."""
+    first = cursor.ahead().until((",",))
+    first.until(("AS",))
+    if not first.take("AS TABLE"):
+        return False
+    first.skip()
+    return bool(first)
 
 
 def alter_function(cursor: Cursor, script: Script) -> None:

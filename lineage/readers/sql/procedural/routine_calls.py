@@ -65,8 +65,8 @@ def call_named(name: Name, arguments: Arguments, code: Cursor, session: Session)
     if not fitting or any(one.body is None for one in fitting):
         fix = "write it in SQL, and give it the arguments that it declares"
         raise NotFollowedError(f"the call of {name}", fix, Mentions(calls=[name], runs=[name]))
-    if len(fitting) == 1 or all(_shared(one, session) for one in fitting):
-        return [call(one, arguments, code, session).result for one in fitting][-1]
+    if len(fitting) == 1:
+        return call(fitting[0], arguments, code, session).result
     result = session.new_variable(str(name), code)
 
     def call_one(routine: StoredCode) -> None:

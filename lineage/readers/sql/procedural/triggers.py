@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlglot import TokenType, exp
 
 from lineage.model import Column
+from lineage.model.versions import Effect
 from lineage.readers.sql.change_rows import Part, listed, spliced
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.dispatch import read_statement
@@ -184,7 +185,7 @@ def fire_from_outside(trigger: Trigger, session: Session) -> None:
     """
     code, table = trigger.routine.definition.code, session.script.target(trigger.target)
     is_missed = any(
-        write.effect.upper() in trigger.events
+        _event_of(write) in trigger.events
         and write.place.number not in trigger.seen
         and (write.place.session != trigger.place.session or write.place > trigger.place)
         for write in ((*table.inserts, *table.changes) if table else ())
@@ -202,6 +203,12 @@ def fire_from_outside(trigger: Trigger, session: Session) -> None:
         with session.scheduled(trigger.routine), placed(trigger.routine, session):
             if fields := _fire(trigger, "UPDATE", rows, session):
                 _set_fields(trigger, rows("new"), fields, session)
+
+
+def _event_of(write: Write) -> str:
+    """An upsert that sets what it would insert has only its key's rule beside the INSERT."""
+    is_upsert = write.verb == "INSERT" and write.effect is Effect.DELETE
+    return "UPDATE" if is_upsert else write.effect.upper()
 
 
 def _fire(trigger: Trigger, event: str, rows: Rows, session: Session) -> Collection[str]:

@@ -6,6 +6,14 @@ from tests.readers.sql.procedural.roots import load, summary
 from tests.sql.resolve.notation import cases
 
 POSTGRES = """
+CREATE TABLE y (p int PRIMARY KEY, q int);
+CREATE FUNCTION g() RETURNS trigger LANGUAGE plpgsql AS $$
+  BEGIN INSERT INTO x VALUES (NEW.q, 0); RETURN NEW; END $$;
+CREATE TRIGGER g AFTER UPDATE ON y FOR EACH ROW EXECUTE FUNCTION g(); UPDATE y SET q = 1;
+INSERT INTO y SELECT DISTINCT ON (a) a, b FROM t WHERE a > 0
+  ON CONFLICT (p) DO UPDATE SET q = excluded.q
+=> p: t.b / t.a; q: / t.a
+
 DO $$ DECLARE v int; w int := 1; BEGIN
   SELECT a, b INTO v, w FROM t; v := (SELECT max(d) FROM u); INSERT INTO x VALUES (v, w); END $$
 => p: u.d; q: t.b
