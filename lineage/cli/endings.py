@@ -24,8 +24,8 @@ def clear_ending() -> Iterator[None]:
         report(error.diagnostics)
         raise Exit(_FAULT) from None
     except UsageError as error:  # it quotes the argument, which may be a URL with a password
-        error.message = masked_text(error.message)
-        raise
+        masked = masked_text(error.format_message())
+        raise error if masked == error.format_message() else UsageError(masked, error.ctx) from None
     except RecursionError:  # parsing bounds each statement, but depth can add up across them
         report([Diagnostic("this model is nested too deeply", fix="split it into more views")])
         raise Exit(_FAULT) from None

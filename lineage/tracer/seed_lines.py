@@ -3,11 +3,9 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
-from itertools import product
 from typing import TYPE_CHECKING
 
 from lineage.model import DataType, LineageError, Table
@@ -17,7 +15,7 @@ if TYPE_CHECKING:  # Arrow is slow to import, and most tables are not seeds
     from lineage.ingest import DataFile
 
 _MOMENTS = ("date", "timestamp", "timestamptz")
-_DAY = re.compile(r"\s*(\d+|[A-Za-z]+)[-/. ]+(\d+|[A-Za-z]+)[-/., ]+(\d+)")
+_DAY = re.compile(r"(?!\s*\d{4}-\d\d-\d\d)^\s*(\d+|[A-Za-z]+)[-/. ]+(\d+|[A-Za-z]+)[-/., ]+(\d+)")
 _ORDERS = (
     *(f"%Y {month} %d" for month in ("%m", "%b")),
     *(f"{m} %d {y}" for m in ("%m", "%b", "%B") for y in ("%Y", "%y")),
@@ -57,11 +55,16 @@ class SeedLines:
                 for line, row in zip(batch.lines.to_pylist(), cells, strict=True):
                     rows[line] = dict(zip(self._types, row, strict=True))
             dates = [n for n, kind in self._types.items() if kind and kind.name in _MOMENTS]
-            for reading in _readings(rows, dates):
-                for line, values in reading.items():
-                    self._lines[self._plain(values)][line] = tuple(
-                        _day(rows[line][n]) for n in dates
-                    )
+            for order in _ORDERS:
+                with suppress(ValueError):  # a date of the file cannot be read in this order
+                    self._add(rows, dates, order)
+                    if not any(_day(row[name]) for row in rows.values() for name in dates):
+                        break
+
+    def _add(self, rows: dict[int, Values], dates: list[str], order: str) -> None:
+        days = [{name: _as_iso(row[name], order) for name in dates} for row in rows.values()]
+        for (line, row), own in zip(rows.items(), days, strict=True):
+            self._lines[self._plain({**row, **own})][line] = tuple(_day(row[n]) for n in dates)
 
     def of(self, row: Values) -> list[int]:
         """None, if one line has 01/05 and another 05/01, and either could be meant."""
@@ -73,25 +76,14 @@ class SeedLines:
 
 
 def _day(text: str | None) -> str:
+    """The three parts of a date that is not in ISO 8601."""
     return " ".join(found.groups()) if (found := _DAY.match(text or "")) else ""
 
 
-def _readings(rows: dict[int, Values], dates: list[str]) -> Iterator[dict[int, Values]]:
-    """With ISO dates, for each order of year, month and day that fits all of a column."""
-    ways: list[list[dict[int, str]]] = []
-    for name in dates:
-        texts = {line: text for line, row in rows.items() if _day(text := row[name] or "")}
-        ways.append([])
-        for order in _ORDERS if texts else ():
-            with suppress(ValueError):
-                ways[-1].append({line: _as_iso(text, order) for line, text in texts.items()})
-    for way in product(*(some or [{}] for some in ways)):
-        days = list(zip(dates, way, strict=True))
-        yield {at: {**row, **{n: of[at] for n, of in days if at in of}} for at, row in rows.items()}
-
-
-def _as_iso(text: str, order: str) -> str:
-    return _DAY.sub(datetime.strptime(_day(text), order).date().isoformat(), text, count=1)
+def _as_iso(text: str | None, order: str) -> str | None:
+    if not (text and (day := _day(text))):
+        return text
+    return _DAY.sub(datetime.strptime(day, order).date().isoformat(), text, count=1)
 
 
 def _value(text: str | None, kind: DataType | None) -> object:

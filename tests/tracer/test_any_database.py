@@ -297,3 +297,7 @@ def test_views_that_duckdb_1_stored_in_a_file_named_like_a_schema(tmp_path):
     subprocess.run([duckdb_1(), "-c", program, script], cwd=tmp_path, check=True)
     found = trace(load_project(tmp_path / "shop.duckdb"), "long.v", "k = 'b'")
     assert (found.value, found.exact, found.suppliers[0].supplying) == ("3", True, ("b",))
+
+
+def test_a_url_in_the_wrong_place_is_not_echoed_with_its_password(cli):
+    assert "(postgresql://me:***@here/db)" in cli("graph", "postgresql://me:secret@here/db").stderr

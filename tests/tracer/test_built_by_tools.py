@@ -29,7 +29,7 @@ sources:
   - name: raw
     tables:
       - {name: events, columns: [{name: id, data_tests: [unique]}]}
-      - {name: people}
+      - {name: people, config: {event_time: seen}}
 models:
   - name: thirds
     config: {materialized: table, contract: {enforced: true}}
@@ -66,6 +66,10 @@ snapshots:
         {% if is_incremental() %} + coalesce(max(old.total), 0) {% endif %} as total
         from {{ ref('paid') }} as e {% if is_incremental() %} left join {{ this }} as old
         using (zip) where e.id > (select max(id) from {{ this }}) {% endif %} group by 1""",
+    "models/batched.sql": """{{ config(materialized='incremental', batch_size='year',
+        incremental_strategy='microbatch', event_time='seen', begin='2020-01-01',
+        unique_key='id' if target.type == 'postgres' else none) }}
+        select * from {{ source('raw', 'people') }}""",
     "models/bills.sql": """select zip, sum(twice * rate) as bill
         from {{ ref('facts') }} join {{ ref('rates') }} using (zip) group by zip""",
 }
@@ -146,6 +150,7 @@ CELLS = {
     ("facts.twice", "id = 5 AND loaded_at IS NOT NULL"): (100, [EVENT(5)], ""),
     ("marked.amount", "id = 1"): (10, [EVENT(1)], ""),
     ("unseen.amount", "id = 1"): (10, [EVENT(1)], ""),
+    ("batched.city", "id = 2"): ("Rome", [PERSON(2)], ""),
     ("low.least", "true"): (-1, [EVENT(9)], ""),
     ("running.total", "zip = 2138"): (60, [EVENT(1), EVENT(5)], ""),
     ("facts.twice", "id = 3"): (60, [], "(id=3) holds twice = 60, but its query now gives 62"),
@@ -204,6 +209,12 @@ def test_a_row_is_followed_into_incremental_models(shop):
     assert ("60", "62") in {
         (s.stored, s.computed) for s in follow_row(project, "events", "id = 3", db).stale
     }
+
+
+@pytest.mark.parametrize("shop", ["postgres"], indirect=True)
+def test_what_dbt_has_built_has_not_drifted(shop, cli):
+    done = cli("plan", shop[0], shop[2])
+    assert (done.exit_code, "No changes" in done.stdout) == (0, True)
 
 
 def test_rows_are_counted(shop):
