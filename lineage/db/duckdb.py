@@ -76,6 +76,9 @@ class DuckDB(Engine):
     _FUNCTIONS = f"SELECT schema_name, function_name FROM duckdb_functions() WHERE {_HERE}"
     _ATTACHED = f"""
         SELECT schema_name, table_name, 'index', index_name FROM duckdb_indexes() WHERE {_HERE}"""
+    _LOOSE = r"""
+        SELECT DISTINCT unnest(regexp_extract_all(lower(sql), 'collate\W+(no[\w.]+|\w+\.no\w+)', 1))
+        FROM (SELECT sql FROM duckdb_tables UNION ALL SELECT sql FROM duckdb_views)"""
     _KEYS = f"""
         SELECT schema_name, table_name, constraint_column_names FROM duckdb_constraints()
         WHERE {_HERE} AND constraint_type = 'PRIMARY KEY'"""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sqlglot import exp
@@ -56,6 +57,7 @@ class Delivery(Protocol):
 
 
 class Engine(ABC):
+    _LOOSE = ""
     dialect: ClassVar[str]
     label: str
     """The database's name for messages. It holds no password."""
@@ -125,6 +127,11 @@ class Engine(ABC):
         found = [*zip(*self.rows(f"SELECT {', '.join(outputs)} FROM {name}"), strict=True)]
         parts = zip(columns, found[::2], found[1::2], strict=True)
         return {column: set(texts) for column, texts, is_loose in parts if not any(is_loose)}
+
+    @cached_property
+    def loose_collations(self) -> list[str]:
+        """Those that the database may use, and that take unlike texts for equal."""
+        return [name for (name,) in self.rows(self._LOOSE)] if self._LOOSE else []
 
     def hiding_rows(self) -> set[str]:
         """The `key` of each table of which a policy silently shows this role only some rows."""

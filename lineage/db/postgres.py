@@ -8,7 +8,6 @@ import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -117,6 +116,7 @@ class PostgreSQL(Engine):
         JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
         WHERE contype = 'p' GROUP BY 1, 2"""
     _ALL_COLUMNS = "t.*"
+    _LOOSE = "SELECT quote_ident(collname) FROM pg_collation WHERE NOT collisdeterministic"
 
     def __init__(self, connection: psycopg.Connection[Row], write: bool) -> None:
         self._connection, self._writes = connection, write
@@ -148,14 +148,9 @@ class PostgreSQL(Engine):
         return size, *values[1::2]
 
     def remembered_texts(self, name: str, columns: Mapping[str, DataType]) -> dict[str, set[str]]:
-        rows, loose = self._remembered[name], self._loose_collations
-        exact = (c for c in columns if not any(one in rows.outputs[c] for one in loose))
+        rows, loose = self._remembered[name], self.loose_collations
+        exact = (c for c in columns if not any(f"{one} AS " in rows.outputs[c] for one in loose))
         return {column: set(elements(rows.columns[column])) for column in exact}
-
-    @cached_property
-    def _loose_collations(self) -> list[str]:
-        query = "SELECT quote_ident(collname) FROM pg_collation WHERE NOT collisdeterministic"
-        return [f"{name} AS " for (name,) in self.rows(query)]
 
     def hiding_rows(self) -> set[str]:
         return {self._key(schema, name) for schema, name in self.rows(_HIDING)}

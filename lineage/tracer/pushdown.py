@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage.db import EngineError
+from lineage.db import Engine, EngineError
 from lineage.model.datatype import TEXT
 from lineage.sql import trees
 from lineage.tracer.implied_conditions import (
@@ -46,8 +46,8 @@ _SLICED = (op.Group, op.Join, op.KeyChecked, op.Windows)
 
 
 class Pushdown:
-    def __init__(self, keep: Callable[..., RowSet], *, opens_views: bool) -> None:
-        self.keep, self.opens_views = keep, opens_views
+    def __init__(self, engine: Engine, keep: Callable[..., RowSet], *, opens_views: bool) -> None:
+        self._engine, self.keep, self.opens_views = engine, keep, opens_views
         self._slices: dict[Rows, list[tuple[Listed, RowSet | None]]] = {}
         self._variable_for = cache(variable_for)
 
@@ -89,6 +89,11 @@ class Pushdown:
         found = self.few(op.Projection(rows, values), columns, where)
         tested = {v: value.copy() for v, value in zip(columns, theirs, strict=True)}
         return member(found, tested) if found else None
+
+    def may_ignore_case(self, where: Where) -> bool:
+        """A union compares text by a collation that only one of its branches need have."""
+        has_text = any(one.type and one.type.is_text for one in variables(where))
+        return has_text and bool(self._engine.loose_collations)
 
     def _is_left_empty(self, rows: Rows, where: Where) -> bool:
         """By the model's plain conditions. An engine would still plan the others' formulas."""
@@ -246,6 +251,7 @@ def _combine(push: Pushdown, rows: op.Combine, where: Where, wanted: set[Variabl
     else:
         outputs = rows.outputs
         moved = implied(where, comparing([one.node() for one in outputs]))
+    moved = tuple(test for test in moved if not push.may_ignore_case((test,)))
     branches = []
     for branch in rows.branches:
         theirs = dict(zip(rows.outputs, branch.outputs, strict=True))

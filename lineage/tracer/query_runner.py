@@ -47,7 +47,7 @@ class QueryRunner:
         """The table whose SQL the questions are about."""
         self._stored: dict[str, RowSet] = {}
         dialects = {table.dialect for table in project.tables.values() if table.query}
-        self._pushdown = Pushdown(self.keep, opens_views=len(dialects) == 1)
+        self.pushdown = Pushdown(engine, self.keep, opens_views=len(dialects) == 1)
 
     def keep(
         self,
@@ -77,13 +77,13 @@ class QueryRunner:
         asked = [substituted(condition, rows.values) for condition in where]
         is_own = not rows.free and variables(where) <= {*rows.columns}
         if is_own and rows.is_long and length(asked) > 2 * length(where):
-            return self._pushdown.few(rows, sorted(variables(asked)), tuple(where))
+            return self.pushdown.few(rows, sorted(variables(asked)), tuple(where))
         return None
 
     def sharing_keys(self, rows: Rows, keys: Sequence[exp.Expr]) -> Where:
         """Conditions that hold at least where these keys have the values of one of the rows."""
         stable = [key for key in keys if not stability(key)]
-        test = stable and not rows.free and self._pushdown.having_keys(rows, (), stable, stable)
+        test = stable and not rows.free and self.pushdown.having_keys(rows, (), stable, stable)
         return (test,) if isinstance(test, exp.Expr) else ()
 
     def union(self, sets: Sequence[RowSet], without: RowSet | None = None) -> RowSet:
@@ -206,7 +206,7 @@ class QueryRunner:
         context: RowSet | None,
     ) -> exp.Select:
         own = set(rows.columns)
-        found = self._pushdown.narrowed(rows, tuple(where), columns)
+        found = self.pushdown.narrowed(rows, tuple(where), columns)
         inner = found.select(variable for variable in dict.fromkeys(columns) if variable in own)
         if not (context and (rows.free or (variables(where) | set(columns)) - own)):
             return selecting_as(values, trees.aliased(inner, "lineage_found"))

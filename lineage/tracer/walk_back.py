@@ -353,8 +353,10 @@ def _join(search: BackwardSearch, question: Question, rows: op.Join) -> Question
 
 def _combine(search: BackwardSearch, question: Question, rows: op.Combine) -> Questions:
     where = question.where
-    if rows.operation is not exp.Union:
-        found = search.keep(question, rows, rows.outputs, where)
+    is_union = rows.operation is exp.Union
+    if not is_union or search.runner.pushdown.may_ignore_case(where):
+        tested = variables(where).intersection(rows.outputs) if is_union else rows.outputs
+        found = search.keep(question, rows, sorted(tested), where)
         if not found.size:
             return
         where = (member(found),)
@@ -362,7 +364,7 @@ def _combine(search: BackwardSearch, question: Question, rows: op.Combine) -> Qu
         names, pairs = search.worked.columns, zip(rows.outputs, branch.outputs, strict=True)
         names |= {theirs: names[ours] for ours, theirs in pairs if ours in names}
         asked = tuple(substituted(condition, rows.values_in(branch)) for condition in where)
-        if rows.operation is not exp.Union and not rows.distinct:
+        if not (is_union or rows.distinct):
             given = search.runner.count(branch.rows, asked, question.context)
             if given > search.runner.count(rows, where, question.context):
                 search.doubt(question, "keeps only some of several equal rows")

@@ -114,6 +114,8 @@ UNLIKE_KEYS = {
     "SELECT a.id, s AS x FROM a JOIN by_t ON t = loose": "a1 b1",
     "SELECT min(id) AS id, count(*) AS x FROM (SELECT id, loose FROM a UNION ALL "
     "SELECT id + 5, t FROM b) AS u GROUP BY loose": "a1 b1",
+    "SELECT 1 AS id, count(*) AS x FROM (SELECT loose FROM a UNION ALL SELECT t FROM b) AS u "
+    "WHERE loose = 'ab'": "a1 b1",
     "SELECT a.id, count(s) AS x FROM b LEFT JOIN by_k USING (k) "
     "JOIN a ON a.n - 1 = 0 AND a.id = CASE WHEN by_k.k IS NULL THEN 1 END GROUP BY 1": "a1 b2",
     "SELECT a.id, other.s AS x FROM a LEFT JOIN by_k ON by_k.k = a.id + 5 "

@@ -10,6 +10,8 @@ from pyarrow import parquet
 
 from lineage import load_project, run, trace
 from lineage.ingest import data_file
+from lineage.tracer.raw_lines import MOST_LINES
+from lineage.tracer.results import trace_document
 from tests.support import MODELS
 
 MODEL = "CREATE TABLE t (zip int, note text); CREATE VIEW v AS SELECT min(zip) AS x FROM t;"
@@ -86,3 +88,16 @@ def test_an_entity_shows_its_winner_without_redacted_values(tmp_path):
     fields = dict(zip(lines[0].split(","), lines[record.record - 1].split(","), strict=True))
     assert (record.supplying, record.raw.text) == (("cost_cents",), None)
     assert record.raw.fields == fields | {"counted_by": "***"}
+
+
+def test_each_table_has_its_share_of_lines_and_the_rest_are_counted(tmp_path):
+    (tmp_path / "a.csv").write_text("n\n" + "1\n" * (MOST_LINES + 2))
+    (tmp_path / "b.csv").write_text("n\n07\n")
+    model = """
+        CREATE TABLE a (n int); CREATE TABLE b (n int);
+        CREATE VIEW v AS SELECT sum(a.n + b.n) AS x FROM a, b;"""
+    project, db = load_project({"model.sql": model}), tmp_path / "w.duckdb"
+    run(project, db, tmp_path)
+    document = trace_document(trace(project, "v.x", "true", db, tmp_path))
+    assert document["lines_not_read"] == 2
+    assert document["records"][-1]["raw"]["text"] == "07"

@@ -123,7 +123,7 @@ def marked(project, db, constructs):
         named = (f"{r.table}{row[0]}" for r, row in zip(found.suppliers, rows, strict=True))
         return " ".join(named) + "?" * bool(found.unmarked)
 
-    with our_settings(), open_database(db) as engine:
+    with our_settings(allocations=500_000), open_database(db) as engine:
         warehouse = Warehouse(engine, project)
         return {
             query: {key: ids(trace_cell(warehouse, f"v{at}.x", f"id = {key}")) for key in cells}
@@ -151,6 +151,7 @@ def test_wards(db):
 
 
 WORKED = {
+    "SELECT id, least(v, abs(id - 20)) x FROM t": ["x: LEAST(v: 10, ABS((id = 1) - 20)) → 10"],
     "SELECT id, CASE WHEN v > 99 THEN 9 WHEN v >= 10 THEN 4 WHEN v > 0 THEN 1 END x FROM t": [
         "x: CASE … WHEN v = 10 >= 10 THEN 4 … END → 4"
     ],
