@@ -1,0 +1,97 @@
+"""Reading SQL files, from their text to their tables, functions and gaps."""
+
+from collections.abc import Iterable, Mapping
+
+from lineage.model import Diagnostics, LineageError
+from lineage.readers.definitions import Definitions, SourceFile
+from lineage.readers.sql.child_tables import define_partitions
+from lineage.readers.sql.dispatch import read_statement
+from lineage.readers.sql.finish_tables import add_tables
+from lineage.readers.sql.other_objects import define_wildcards
+from lineage.readers.sql.procedural.blocks import Block, Plain
+from lineage.readers.sql.procedural.languages import language_of
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.split_script import script_batches
+from lineage.readers.sql.table_lifetime import apply_waiting
+from lineage.readers.sql.unfollowed import (
+    GapBuilder,
+    keep_tables_read,
+    note_error,
+    pin_later_tables,
+)
+
+_PLAIN_WORDS = frozenset({"ALTER", "COMMENT", "CREATE", "DROP", "GRANT", "USE"})
+_WRITES = frozenset({"DELETE", "INSERT", "MERGE", "TRUNCATE", "UPDATE"})
+
+
+def read(
+    files: Iterable[SourceFile], dialect: str, definitions: Definitions, diagnostics: Diagnostics
+) -> None:
+    """Add what the files define to `definitions`, and their faults to `diagnostics`."""
+    script, files = Script(dialect, definitions, diagnostics), list(files)
+    parsed = {one: _parsed(one, script) for file in files for one in file.with_included()}
+    follower = None
+    if all(
+        _is_plain(block, script) for found in parsed.values() for batch in found for block in batch
+    ):
+        for file in files:
+            _read_plain(file, parsed[file], script)
+    else:
+        from lineage.readers.sql.procedural.define_routines import list_routines
+        from lineage.readers.sql.procedural.follow_blocks import BlockFollower
+
+        follower = BlockFollower(script, parsed)
+        follower.follow_scripts(files)
+    for step in script.last_steps:
+        step()
+    define_wildcards(script)
+    pin_later_tables(script)
+    apply_waiting(script)
+    define_partitions(script)
+    _note_late_errors({file.name: found for file, found in parsed.items()}, script)
+    keep_tables_read(script)
+    final_names = add_tables(script)
+    definitions.functions.extend(script.functions.values())
+    gaps = GapBuilder(script, final_names)
+    definitions.last_steps.append(gaps.add_gaps)
+    if follower:
+        definitions.last_steps.append(lambda _: list_routines(follower, gaps))
+    definitions.outliners.append(gaps.outline)
+
+
+def _parsed(file: SourceFile, script: Script) -> list[list[Block]]:
+    try:
+        return [list(batch) for batch in script_batches(file, script.dialect)]
+    except LineageError as error:
+        note_error(error.diagnostics[0], None, script)
+        return []
+
+
+def _is_plain(block: Block, script: Script) -> bool:
+    """Most models have no procedural code, and need not wait for its modules to load."""
+    words = (
+        _PLAIN_WORDS if language_of(script.dialect).blocks_in_scripts else _PLAIN_WORDS | _WRITES
+    )
+    return isinstance(block, Plain) and block.code.peek() in words
+
+
+def _read_plain(file: SourceFile, batches: list[list[Block]], script: Script) -> None:
+    script.start_file(file.name)
+    for code in (block.code for batch in batches for block in batch):
+        try:
+            read_statement(code.restarted(), script)
+        except LineageError as error:
+            for found in error.diagnostics:
+                note_error(found, code, script)
+
+
+def _note_late_errors(parsed: Mapping[str, list[list[Block]]], script: Script) -> None:
+    """Those that were found after their statement had been read."""
+    noted = {one.gap.error for one in script.unfollowed}
+    for error in [
+        one for one in script.diagnostics if one.severity == "error" and one not in noted
+    ]:
+        if error.location and error.location.file in parsed:
+            codes = (block.code for batch in parsed[error.location.file] for block in batch)
+            before = [code for code in codes if code.start.line <= error.location.line]
+            note_error(error, before[-1] if before else None, script)
