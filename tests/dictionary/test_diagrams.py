@@ -75,7 +75,7 @@ def test_folding_yearly_tables_loses_no_edge():
 
 
 def test_the_overview_runs_through_the_lanes_and_lists_the_years():
-    boxes = table_diagram(graph_of("shop"), fold=True).boxes
+    boxes = table_diagram(graph_of("shop")).boxes
     assert [row.label for row in boxes[0].rows] == ["sales_2022", "sales_2023"]
     assert [(box.title, box.layer) for box in boxes if box.layer != "silver"] == [
         ("sales_*", "bronze"),

@@ -66,5 +66,5 @@ def _drawing(graph: Graph, walk: Walk | None, output_format: str) -> str:
     elif output_format == "dot":
         diagram = column_diagram(graph, graph.edges())
     else:  # thousands of columns make no picture
-        diagram = table_diagram(graph, fold=True)
+        diagram = table_diagram(graph)
     return to_dot(diagram) if output_format == "dot" else to_svg(diagram)

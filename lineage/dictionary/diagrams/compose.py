@@ -200,25 +200,16 @@ def keys_diagram(graph: Graph, tables: Iterable[Table]) -> Diagram:
     return _with_columns(index_tables(graph), roles, links, None, fold=True)
 
 
-def table_diagram(
-    graph: Graph,
-    tables: Iterable[str] | None = None,
-    focus: str | None = None,
-    *,
-    fold: bool = False,
-) -> Diagram:
-    """Tables in lanes; by default all of them. A folded box lists its tables."""
+def table_diagram(graph: Graph) -> Diagram:
+    """All tables, in lanes. A folded box lists its tables."""
     index = index_tables(graph)
-    shown = dict.fromkeys(index.tables if tables is None else tables)
     links = [
         _Link(Node(source, None), Node(target, None), "", not flows)
-        for target in shown
-        for source, flows in index.inputs[target].items()
-        if source in shown
+        for target, inputs in index.inputs.items()
+        for source, flows in inputs.items()
     ]
-    most = _MOST_TABLE_BOXES if fold else None
-    groups = group_tables(index, shown, _between_tables(links), focus, most)
-    boxes = tuple(_box(index, group, _member_rows(index, group), focus) for group in groups)
+    groups = group_tables(index, index.tables, _between_tables(links), None, _MOST_TABLE_BOXES)
+    boxes = tuple(_box(index, group, _member_rows(index, group), None) for group in groups)
     ports = {
         Node(name, None): Port(number, HEADER)
         for number, group in enumerate(groups)
