@@ -7,7 +7,7 @@ a reader cannot ask for, so there the two plans are compared.
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, takewhile
@@ -69,7 +69,7 @@ def has_same_query(model: Defined, held: Defined, text: str, engine: Engine) -> 
     """`text` is the engine's own for the view. Raises LineageError if the engine cannot tell."""
     if table_parts(*model)[:2] == table_parts(*held)[:2]:
         return True
-    ask, unspelt = _WAYS[engine.dialect]
+    ask, unspelt = (_printed, ()) if engine.respells_views else (_planned, _NOT_IN_PLANS)
     names = [[name.lower() for name in table.outputs] for table, _ in (model, held)]
     if names[0] != names[1] and sorted(names[0]) == sorted(names[1]):
         return False
@@ -135,11 +135,8 @@ def _planned(query: str, engine: Engine) -> str:
     return json.dumps([{key: numbered(value) for key, value in node.items()} for node in nodes])
 
 
-_WAYS: dict[str, tuple[Callable[[str, Engine], str], _Kinds]] = {
-    "duckdb": (_printed, ()),
-    "postgres": (_planned, (exp.Limit, exp.Offset, exp.Fetch, exp.Window, exp.Values, exp.In)),
-}
-"""By engine: how it spells a query, and the parts which that leaves out."""
+_NOT_IN_PLANS = (exp.Limit, exp.Offset, exp.Fetch, exp.Window, exp.Values, exp.In)
+"""The parts of a query whose values EXPLAIN leaves out."""
 
 
 def _has_same_parts(sides: Iterable[Defined], kinds: _Kinds, engine: Engine) -> bool:
