@@ -144,7 +144,7 @@
     const all = [...new Set(words(query))];
     const telling = all.filter((word) => !SMALL_WORDS.has(word));
     const lower = query.toLowerCase();
-    const fields = Object.entries(FIELDS);
+    const fields = Object.keys(FIELDS);
 
     function exactness({ name, table, place }) {
       const text = texts[name].toLowerCase();
@@ -160,13 +160,17 @@
       const needed = all.map((word) => !telling.length || telling.includes(word));
       const found = [];
       for (const entry of among ?? entries) {
-        let [score, inName, ownWords] = [0, 0, !all.length && texts[entry.name].includes(query)];
+        // This runs for every column, before the browser has compiled it: it makes no arrays.
+        let score = 0;
+        let inName = 0;
+        let ownWords = !all.length && texts[entry.name].includes(query);
         for (let at = 0; at < all.length && score >= 0; at += 1) {
           let best = 0;
-          for (const [field, weight] of fields) {
-            const quality = qualities[at][entry[field]];
-            best = Math.max(best, weight * quality);
-            ownWords ||= quality > 0 && field !== "owner";
+          for (let next = 0; next < fields.length; next += 1) {
+            const quality = qualities[at][entry[fields[next]]];
+            if (!quality) continue;
+            best = Math.max(best, FIELDS[fields[next]] * quality);
+            ownWords ||= fields[next] !== "owner";
           }
           score = best || !needed[at] ? score + (needed[at] ? best : best / 10) : -1;
           inName += qualities[at][entry.name];
