@@ -177,9 +177,13 @@ class ForwardSearch:
         equal = Filter(whole, (is_among(runner, together, stable),))
         given = is_among(runner, Windows(together, copy), numbered)
         most = runner.keep(Windows(equal, copy), whole.columns, [given], distinct=False)
-        overlapping = appended([Branch(Windows(part, copy), numbered) for part in parts], numbered)
-        if most.size != runner.keep(overlapping, numbered).size:
+        columns = (*whole.columns, *copy)
+        overlapping = appended([Branch(Windows(part, copy), columns) for part in parts], columns)
+        fewest = runner.keep(overlapping, numbered).size
+        if most.size != fewest:
             self.doubts.append("has equal rows, which the record reaches in several ways")
+        if most.size < fewest:  # a tie fell another way when `whole` was computed again
+            return runner.keep(overlapping, columns).only(whole.columns)
         return most
 
     def by_columns(self, rows: Rows, outputs: tuple[Variable, ...]) -> list[ReachedRows]:

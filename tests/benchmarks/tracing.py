@@ -85,7 +85,7 @@ CASES = {
     ),
     "windows": Case(
         PAYMENTS,
-        5_000_000,
+        5_000_000,  # at 2,000,000 on DuckDB, starting Python alone takes a fifth of the run
         {
             "payments": """
                 SELECT i AS id, i % 50000 AS account, DATE '2020-01-01' + (i // 50000)::int AS day,

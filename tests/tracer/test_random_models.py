@@ -9,6 +9,7 @@ from lineage import follow_record, load_project, run, trace
 from tests.tracer.brute_force import COLUMNS, Generator, Row
 
 SEEDS = range(int(os.environ.get("LINEAGE_TRACE_SEEDS", "8")))
+TIES_IN_A_FRAME = 1023
 LOADED = ("x", "y")
 
 
@@ -57,7 +58,7 @@ def naming(row):
     )
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, TIES_IN_A_FRAME])
 def test_both_directions_agree_with_brute_force(seed, db, tmp_path):
     random, tables, sql = random_model(seed)
     project = build(sql, tables, tmp_path / "data", db)
