@@ -1,6 +1,6 @@
 """Giving a write to its table: through views, to heirs, or later, if the table is not made yet."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -81,30 +81,48 @@ def add_change(
         write.effect = Effect.UPDATE if columns else Effect.DELETE
         write.verb, write.partial = verb, partial
         add_write(member, write, cursor, script)
-    if table and not columns:
-        _follow_cascades(table, verb, cursor, script)
+    if table:
+        _follow_cascades(table, columns, verb, cursor, script)
 
 
-def _follow_cascades(first: ScriptTable, verb: str, cursor: Cursor, script: Script) -> None:
-    """ON DELETE changes the rows that refer to one that has gone."""
-    parents = [first]
-    for parent in parents:
-        for child in script.with_cascades:
-            for key in child.foreign_keys if child.is_there else ():
-                if not (key.on_delete and key.holds and script.target(key.table) is parent):
+def _follow_cascades(
+    first: ScriptTable, columns: Sequence[str], verb: str, cursor: Cursor, script: Script
+) -> None:
+    """ON DELETE and ON UPDATE change the rows that refer to a key which has gone."""
+    changes = [(first, tuple(columns))]
+    for parent, changed in changes:
+        for child in (child for child in script.with_cascades if child.is_there):
+            for key in child.foreign_keys:
+                action = key.on_update if changed else key.on_delete
+                if not (action and key.holds and script.target(key.table) is parent):
                     continue
-                pairs = zip(key.columns, key.referenced or parent.primary_key, strict=False)
-                same = (trees.equals(trees.column(a, "child"), trees.column(b)) for a, b in pairs)
-                kept = rows_where(parent.name, trees.all_of(same), "parent")
-                query = rows_where(child.name, exp.Not(this=exp.Exists(this=kept)), "child")
-                emptied = key.columns if key.on_delete == "SET" else ()
-                query.set("expressions", [exp.null() for _ in emptied] or query.selects)
+                pairs = dict(zip(key.columns, key.referenced or parent.primary_key, strict=False))
+                following = tuple(own for own, other in pairs.items() if other in changed)
+                if changed and not following:
+                    continue
+                set_columns = key.columns if action == "SET" else following
+                query = _orphans(child, parent, pairs)
+                new_keys = (_new_key(parent, pairs[name]) for name in set_columns)
+                values = [exp.null() for _ in set_columns] if action == "SET" else list(new_keys)
+                query.set("expressions", values or query.selects)
                 with script.order.together(script.order.now):
-                    write = script.new_write(query, cursor.start, emptied)
-                write.effect = Effect.UPDATE if emptied else Effect.DELETE
+                    write = script.new_write(query, cursor.start, set_columns)
+                write.effect = Effect.UPDATE if set_columns else Effect.DELETE
                 write.verb, write.partial = verb, True
                 add_write(child.name, write, cursor, script)
-                parents += [child] if not emptied and child not in parents else []
+                changes += [(child, set_columns)] if (child, set_columns) not in changes else []
+
+
+def _orphans(child: ScriptTable, parent: ScriptTable, pairs: Mapping[str, str]) -> exp.Query:
+    same = (trees.equals(trees.column(a, "child"), trees.column(b)) for a, b in pairs.items())
+    kept = rows_where(parent.name, trees.all_of(same), "parent")
+    return rows_where(child.name, exp.Not(this=exp.Exists(this=kept)), "child")
+
+
+def _new_key(parent: ScriptTable, column: str) -> exp.Expr:
+    query = rows_where(parent.name, exp.true(), "parent")
+    query.set("expressions", [trees.column(column, "parent")])
+    return query.subquery()
 
 
 def tell_triggers(event: str, target: Reference, rows: Rows, script: Script) -> None:

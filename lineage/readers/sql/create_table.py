@@ -341,8 +341,11 @@ def _read_reference(
     holds = script.traits.keys_are_hints or (after.peek(-1), after.peek()) != ("NOT", "ENFORCED")
     taken = [key.name for key in table.foreign_keys]
     name = name or chosen_name([table.name.relation, *columns], "fkey", taken)
-    actions = item.ahead()
-    actions.until(("DELETE",))
-    action = actions.take("DELETE CASCADE", "DELETE SET").removeprefix("DELETE ")
-    table.foreign_keys.append(ScriptForeignKey(name, columns, other, referenced, holds, action))
-    script.with_cascades.update({table: None} if action else {})
+    actions = [_action(item.ahead(), event) for event in ("DELETE", "UPDATE")]
+    table.foreign_keys.append(ScriptForeignKey(name, columns, other, referenced, holds, *actions))
+    script.with_cascades.update({table: None} if any(actions) else {})
+
+
+def _action(key: Cursor, event: str) -> str:
+    key.until((event,))
+    return key.take(f"{event} CASCADE", f"{event} SET").removeprefix(f"{event} ")

@@ -101,7 +101,7 @@ class Script:
     )
     """Each is told a write's event and table, and can ask for its "new" or its "old" rows."""
     with_cascades: dict[ScriptTable, None] = field(default_factory=dict)
-    """The tables with a foreign key that acts ON DELETE."""
+    """The tables with a foreign key that acts ON DELETE or ON UPDATE."""
     filled_early: set[str] = field(default_factory=set)
     """The last names of the tables that got rows before they were made."""
     uses: list[tuple[int, Reference, bool]] = field(default_factory=list)
@@ -169,7 +169,7 @@ class Script:
             table.place = self.order.here
         table.named = self.order.next_count()
         self.tables.append(table)
-        if any(key.on_delete for key in table.foreign_keys):
+        if any(key.on_delete or key.on_update for key in table.foreign_keys):
             self.with_cascades[table] = None
         self._by_relation.setdefault(table.name.relation.lower(), []).append(table)
         for parent in table.parents:

@@ -106,7 +106,8 @@ class ScriptForeignKey(NamedTuple):
     holds: bool = True
     """False once it is dropped, and while it is NOT ENFORCED."""
     on_delete: str = ""
-    """CASCADE, or SET for SET NULL and SET DEFAULT."""
+    on_update: str = ""
+    """Each is CASCADE, or SET for SET NULL and SET DEFAULT."""
 
 
 @dataclass(eq=False)

@@ -69,6 +69,34 @@
   expect:
     k.x: {values: [s.x], steers: [r.a], never: []}
 
+- name: pg_on_update_cascade
+  dialect: postgres
+  sql: |
+    CREATE TABLE r (id int, a int, b int);
+    CREATE TABLE s (id int, x int);
+    CREATE TABLE p (id int PRIMARY KEY, a int);
+    CREATE TABLE k (id int REFERENCES p ON DELETE RESTRICT ON UPDATE CASCADE, x int);
+    INSERT INTO p SELECT id, a FROM r;
+    INSERT INTO k SELECT id, x FROM s;
+    UPDATE p SET a = 0;
+    UPDATE p SET id = r.b FROM r WHERE r.id = p.id;
+  expect:
+    k.id: {values: [s.id, r.id, r.b], steers: [], never: [r.a]}
+    k.x: {values: [s.x], steers: [], never: [r.b]}
+
+- name: mysql_update_sets_a_variable
+  dialect: mysql
+  sql: |
+    CREATE TABLE r (b int, c int, d int);
+    CREATE TABLE t AS SELECT 0 AS a, 0 AS n, b, c, d FROM r;
+    SET @n = 0;
+    UPDATE t SET a = (@v := coalesce(b, 0) + 1), n = @n := @n + 1 WHERE c > 0;
+    CREATE TABLE o AS SELECT @v AS v;
+  expect:
+    o.v: {values: [r.b], steers: [r.c], never: [r.d]}
+    t.a: {values: [r.b], steers: [r.c], never: [r.d]}
+    t.n: {values: [], steers: [r.c], never: [r.b]}
+
 - name: pg_replace_view
   dialect: postgres
   sql: |

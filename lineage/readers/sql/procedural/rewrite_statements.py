@@ -11,10 +11,20 @@ from lineage.sql.parse.tokens import closing
 
 def split_update(code: Cursor, session: Session) -> list[Cursor]:
     """What `SET @v = ...` or `SET ROW = record` amounts to. Empty for any other UPDATE."""
-    if not (session.language.select_assigns or "ROW" in code.words()):
+    size = len(code.tokens)
+    inner = [at for at in range(size) if code.peek(at)[:1] == "@" and code.peek(at + 1) == ":="]
+    if not (session.language.select_assigns or inner or "ROW" in code.words()):
         return []
-    rest = code.part(1, len(code.tokens))
+    rest = code.part(1, size)
     target = rest.until(("SET",))
+    if inner:  # MySQL's `SET a = (@v := b)`
+        ends = (")", ",", "WHERE", "ORDER", "LIMIT")
+        assigned = listed(",", [[code.part(at, size).until(ends)] for at in inner])
+        rest.until(ends[2:])
+        bounds = zip([0, *(at + 2 for at in inner)], [*inner, size], strict=True)
+        select = spliced(code, "SELECT", *assigned, "FROM", target, rest)
+        update = spliced(code, *(code.part(start, end) for start, end in bounds))
+        return [session.prepared(select, is_kept=True), update]
     if rest.take("SET ROW ="):
         record = clause(rest, ("WHERE", "RETURNING"))
         table = session.script.refer(target.ahead().name(), code.start).table
