@@ -79,7 +79,7 @@ their sets, and its own bit."""
 
 class Reaching:
     def __init__(self, versions: list[Version], history: History) -> None:
-        self.versions, self._history = versions, history
+        self.versions, self.history = versions, history
         self._numbers: dict[str, list[int]] = {session: [] for session in history.sessions}
         for version in versions:
             self._numbers.setdefault(version.session, []).append(version.number)
@@ -111,7 +111,7 @@ class Reaching:
 
     def _go_round(self) -> bool:
         """Says whether any set grew."""
-        history, first, has_grown = self._history, self._history.writes[0], False
+        history, first, has_grown = self.history, self.history.writes[0], False
         is_changed_first = first.effect in (Effect.UPDATE, Effect.DELETE)
         end, ends = STORED * (is_changed_first or not history.is_ordered), 0
         for session, after in self._after.items():
@@ -132,7 +132,7 @@ class Reaching:
         if not moment:
             return self.last
         if moment[0] not in self._numbers:  # by its name, it may run before the last session
-            return self._ends if moment[0] < self._history.sessions[-1] else self.last
+            return self._ends if moment[0] < self.history.sessions[-1] else self.last
         return self._after[moment[0]][bisect(self._numbers[moment[0]], moment[1])] or self.last
 
     def is_last(self, moment: Moment) -> bool:

@@ -4,7 +4,6 @@ The resolver has said what each write reads. A read of a temporary table, of a v
 version whose sources have changed since, stands for what the writes behind it read.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import filterfalse
@@ -12,8 +11,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.graph.reaching_writes import History, Moment
-from lineage.graph.script_steps import Steps, moment_of, output_of
+from lineage.graph.reaching_writes import Moment
+from lineage.graph.script_steps import Source, Steps, moment_of, output_of
 from lineage.graph_search import Gathered, deepest_first
 from lineage.model import Column, Derivation, EdgeKind, Read, RowRule
 from lineage.model.versions import RAW, STEP_MARK, Effect, Version
@@ -25,26 +24,12 @@ _MOST_SHOWN = 200
 """Where a table has more writes, only the column that they set is shown with them."""
 _Reads = dict[Read, bool]
 """True for a whole table that only counts if none of its columns is read."""
+_Writes = tuple[Source, int, int]
+"""Those that a read sees, each as a bit, and the highest: the powers of two have only 61 hashes."""
 
 
-class _Visit(NamedTuple):
-    read: Read
-    """With the part that it plays in the result. For rows, IDENTITY gives the result its own."""
-    moment: Moment
-    into: _Reads | None
-    """The reads of the nearest expression that is shown. None at the start."""
-
-
-class _Writes(NamedTuple):
-    """Those that a read sees, each as a bit. The moment matters only to a view."""
-
-    read: Read
-    bits: int
-    moment: Moment
-
-    def __hash__(self) -> int:
-        """Python gives all the powers of two only 61 hashes."""
-        return hash((*self, self.bits.bit_length()))
+def _writes(source: Source, bits: int) -> _Writes:
+    return source, bits, bits.bit_length()
 
 
 class Walk:
@@ -57,6 +42,8 @@ class Walk:
         self._shared = shared
         """For the long histories of other tables. Without it, every write is visited."""
         self._own = Summaries(name, steps) if shared else None
+        self._hops: dict[_Writes, _Hop] = {}
+        self._begin(("", None))
         self.row_sources: dict[str, None] = {}
         self.passed: set[str] = set()
         self.parts: dict[tuple[Version, str | None], None] = {}
@@ -102,7 +89,9 @@ class Walk:
     def _walk(
         self, column: str | None, others: Iterable[Read]
     ) -> Iterator[tuple[Version, Derivation | RowRule, tuple[Read, ...]]]:
-        self._follow_all(_Visit(Read(self.name, column, _SAME), None, None))
+        self._begin((self.name, column))
+        self._wait(Read(self.name, column, _SAME), None, None)
+        self._drain()
         named = {r.table for reads in (others, *self._shown.values()) for r in reads if r.column}
         merged: dict[object, tuple[Version, Derivation | RowRule, dict[Read, None]]] = {}
         for version, part in sorted(self._shown, key=lambda key: self.in_order(key[0])):
@@ -115,26 +104,28 @@ class Walk:
             reads.update((r, None) for r, is_weak in found if not (is_weak and r.table in named))
         return ((version, part, tuple(reads)) for version, part, reads in merged.values())
 
-    def _follow_all(self, start: _Visit) -> None:
+    def _begin(self, start: tuple[str, str | None]) -> None:
         self._shown: dict[tuple[Version, Derivation | RowRule], _Reads] = {}
         self._seen: dict[object, int] = {}
         self._functions: dict[str, None] = {}
-        self._start, self._keeps_raw = start.read[:2], False
-        self._waiting = deque([start])
-        self._drain()
+        self._start, self._keeps_raw = start, False
+        self._waiting: list[tuple[_Writes, _Reads | None]] = []
+        """Each with the reads of the nearest expression that is shown; at the start, None."""
+
+    def _wait(self, read: Read, moment: Moment, into: _Reads | None) -> None:
+        is_written = read.table in self.steps.histories or read.table == self.name
+        if is_written or self.steps.generated(read.table, read.column):
+            self._waiting.append((_writes(*self.steps.seen_by(read, moment)), into))
 
     def _drain(self) -> None:
-        while self._waiting:
-            read, moment, into = self._waiting.popleft()
-            if made := self.steps.generated(read.table, read.column):
+        for writes, into in self._waiting:  # it grows meanwhile
+            if made := (source := writes[0]).generated:
                 for one in made.reads:
-                    self._follow(one, read, moment, {} if into is None else into, (read.table,))
-            elif history := self._history(read.table):
-                bits = history.of(read.column).at(moment)
-                self._visit(_Writes(read, bits, moment if history.is_view else None), into)
-
-    def _history(self, table: str) -> History | None:
-        return self.history if table == self.name else self.steps.histories.get(table)
+                    reads = {} if into is None else into
+                    self._follow(one, source.read, source.moment, reads, (source.read.table,))
+            else:
+                self._visit(writes, into)
+        self._waiting.clear()
 
     def _unseen(self, key: object, bits: int) -> int:
         seen = self._seen.get(key, 0)
@@ -142,24 +133,41 @@ class Walk:
         return bits & ~seen
 
     def _visit(self, writes: _Writes, into: _Reads | None) -> None:
-        read, bits, moment = writes
-        summaries = self._own if read.table == self.name else self._shared
-        is_long = self.steps.depths.get(read.table, 0) > _MOST_SHOWN
-        if not (summaries and is_long and into is not None and read[:2] != self._start):
-            self._visit_each(_Writes(read, self._unseen((read, moment), bits), moment), into)
+        source, read = writes[0], writes[0].read
+        if not (bits := self._unseen(source, writes[1])):
             return
-        new = self._unseen(summaries, summaries.behind(writes))
-        for found in reversed(summaries.found.listed(new, new.bit_count())):
-            if isinstance(found, _Name):
-                self.passed.update([found.text] * found.is_step)
-                self._functions.update({} if found.is_step else {found.text: None})
-            else:
-                self._add(found[0], into, found[1])
+        is_long = self.steps.depths.get(read.table, 0) > _MOST_SHOWN
+        is_shown = not is_long and (read.kind.flows if read.column else read.kind is _SAME)
+        if is_shown or into is None or not (self._shared and self._own) or read[:2] == self._start:
+            self._visit_each(source, bits, into)
+        elif is_long:
+            summaries = self._own if read.table == self.name else self._shared
+            new = self._unseen(summaries, summaries.behind(writes))
+            for found in reversed(summaries.found.listed(new, new.bit_count())):
+                if isinstance(found, _Name):
+                    self.passed.update([found.text] * found.is_step)
+                    self._functions.update({} if found.is_step else {found.text: None})
+                else:
+                    self._add(found[0], into, found[1])
+        else:
+            self._repeat(_writes(source, bits), self._shared._hops, into)
 
-    def _visit_each(self, writes: _Writes, into: _Reads | None) -> None:
-        read, bits, moment = writes
-        history, (table, column) = self._history(read.table), read[:2]
-        for version in history.of(column).listed(bits) if history and bits else ():
+    def _repeat(self, writes: _Writes, of_all: "dict[_Writes, _Hop]", into: _Reads) -> None:
+        if not (hop := self._hops.get(writes)):
+            if not (hop := of_all.get(writes)) or self.name in hop.tables:
+                hop = _Hop(self.name, self.steps, writes)
+                of_all.update({} if self.name in hop.tables else {writes: hop})
+            self._hops[writes] = hop
+            self.passed |= hop.passed
+            self.parts |= hop.parts
+        for read, is_weak in hop.reads:
+            self._add(read, into, is_weak)
+        self._functions |= hop._functions
+        self._waiting += [(one, into) for one, _ in hop._waiting]
+
+    def _visit_each(self, source: Source, bits: int, into: _Reads | None) -> None:
+        read, moment, (table, column) = source.read, source.moment, source.read[:2]
+        for version in source.reaching.listed(bits) if bits else ():
             if not version or version.effect is Effect.LOAD:
                 is_start = (table, column) == self._start
                 self._keeps_raw |= is_start and read.kind.flows
@@ -242,10 +250,10 @@ class Walk:
             self._add(read, into, is_weak)
             return
         self.passed.add(table)
-        self._waiting.append(_Visit(read, moment, into))
+        self._wait(read, moment, into)
         if column and table not in giving_rows:  # in a subquery, its rows steer the value
             kind = EdgeKind.TRANSFORMATION if read.kind.flows else read.kind
-            self._waiting.append(_Visit(read._replace(column=None, kind=kind), moment, into))
+            self._wait(Read(table, None, kind, read.uncertain), moment, into)
 
     def _add(self, read: Read, into: _Reads, is_weak: bool = False) -> None:
         if not read.column and read.kind is _SAME:
@@ -255,6 +263,20 @@ class Walk:
         else:
             is_counted = read.kind in (EdgeKind.AGGREGATION, EdgeKind.WINDOW)
             into[read] = is_weak and not is_counted and into.get(read, True)
+
+
+class _Hop(Walk):
+    """What some writes that only steer read, noted once for the many columns that pass them."""
+
+    def __init__(self, reader: str, steps: Steps, writes: _Writes) -> None:
+        super().__init__(reader, steps)
+        self.reads: list[tuple[Read, bool]] = []
+        self._visit_each(*writes[:2], {})
+        self.tables = {writes[0].read.table, *self.passed, *(r.table for r, _ in self.reads)}
+        """The walks of these may see something else than all others do."""
+
+    def _add(self, read: Read, into: _Reads, is_weak: bool = False) -> None:
+        self.reads.append((read, is_weak))
 
 
 class _Name(NamedTuple):
@@ -273,7 +295,6 @@ class Summaries(Walk):
         super().__init__(reader, steps)
         self.found: Gathered[_Writes, tuple[Read, bool] | _Name] = Gathered({}, ())
         self._links: dict[_Writes, list[_Writes]] = {}
-        self._start, self._keeps_raw, self._waiting = ("", None), False, deque()
 
     def behind(self, writes: _Writes) -> int:
         """As bits of `found`."""
@@ -285,13 +306,14 @@ class Summaries(Walk):
 
     def _new_links(self, writes: _Writes) -> list[_Writes]:
         """Several writes are the last and those before it, which earlier reads have often seen."""
-        last, into = (1 << writes.bits.bit_length()) >> 1, _Reads()
+        source, bits, length = writes
+        last, into = (1 << length) >> 1, _Reads()
         self._next = self._links[writes] = []
-        if last != writes.bits:
-            self._next += (writes._replace(bits=bits) for bits in (writes.bits ^ last, last))
+        if last != bits:
+            self._next += _writes(source, bits ^ last), _writes(source, last)
         else:
             self.row_sources, self.passed, self._functions = {}, set(), {}
-            self._visit_each(writes, into)
+            self._visit_each(source, last, into)
             self._drain()
             into.update((Read(table, None, _SAME), False) for table in self.row_sources)
             names = [_Name(name, False) for name in self._functions]

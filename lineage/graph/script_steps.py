@@ -1,11 +1,11 @@
 """Which of a project's tables are steps, and when a version differs from the last."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from lineage.graph.reaching_writes import History, Moment
+from lineage.graph.reaching_writes import History, Moment, Reaching
 from lineage.model import UNKNOWN_COLUMNS, Column, Project, Read, RowRule, Table
 from lineage.model.versions import DROPPED, Effect, Version
 from lineage.sql.names import name_of, table_references
@@ -20,6 +20,18 @@ def tables_in_from(table: Table) -> tuple[str, ...]:
 
 _OTHER_CLAUSES = {*exp.Select.arg_types, "on"} - {"from_", "joins", "laterals", "with_"}
 """A table in a subquery of an expression has edges of its own."""
+
+
+@dataclass(slots=True, eq=False)
+class Source:
+    """A read that has to be followed. Equal ones are one object, which is quick to look up."""
+
+    read: Read
+    """With the part that it plays in the result. For rows, IDENTITY gives the result its own."""
+    moment: Moment
+    """It matters only to a view or a generated column."""
+    reaching: Reaching
+    generated: Column | None
 
 
 class Steps:
@@ -51,14 +63,25 @@ class Steps:
             behind = (self.depths.get(one, 0) for one in inputs if one in self.hidden)
             self.depths[name] = len(history.writes) + max(behind, default=0)
         self._from: dict[Version, tuple[str, ...]] = {}
+        self._others: dict[str, History] = {}
+        self._sources: dict[tuple[Read, Moment], Source] = {}
         self._mixed: dict[tuple[str, str], bool] = {}
         self._views: dict[tuple[str, str | None, Moment], bool] = {}
+
+    def seen_by(self, read: Read, moment: Moment) -> tuple[Source, int]:
+        """With a bit for each write that it sees."""
+        if not (source := self._sources.get((read, None))):
+            reaching, made = self.history(read.table).of(read.column), self.generated(*read[:2])
+            source = self._sources[read, None] = Source(read, None, reaching, made)
+        if source.generated or source.reaching.history.is_view:
+            source = self._sources.setdefault((read, moment), replace(source, moment=moment))
+        return source, source.reaching.at(moment)
 
     def history(self, name: str) -> History:
         """A table of another language has one version."""
         table = self.tables.get(name)
         own = Version(Effect.REPLACE, rows=table) if table and table.query else Version(Effect.LOAD)
-        return self.histories.get(name) or History([own])
+        return self.histories.get(name) or self._others.setdefault(name, History([own]))
 
     def needs_folding(self, name: str) -> bool:
         history, inputs = self.histories.get(name), self.tables[name].inputs
