@@ -83,6 +83,18 @@ def implied(where: Iterable[exp.Expr], may_use: Usable) -> Where:
     return tuple(found)
 
 
+def equal_keys(
+    tests: Iterable[exp.Expr], is_ours: Usable, is_theirs: Usable
+) -> list[tuple[exp.Expr, exp.Expr]]:
+    return [
+        (ours, theirs)
+        for test in map(trees.without_parentheses, tests)
+        if isinstance(test, exp.EQ) and all(variables([one]) for one in test.iter_expressions())
+        for ours, theirs in ((test.left, test.right), (test.right, test.left))
+        if is_ours(ours) and is_theirs(theirs)
+    ]
+
+
 def _holds(where: Iterable[exp.Expr], of_test: Usable) -> bool:
     """Whether one of the tests that must pass has a quality."""
 

@@ -17,6 +17,7 @@ from lineage.sql import trees
 from lineage.tracer.implied_conditions import (
     FEW,
     comparing,
+    equal_keys,
     implied,
     listed,
     names_few_rows,
@@ -46,6 +47,9 @@ _SLICED = (op.Group, op.Join, op.KeyChecked, op.Windows)
 
 
 class Pushdown:
+    keys_every_side = False
+    """Whether a side of a join takes its partner's keys even if the engine would find them."""
+
     def __init__(self, engine: Engine, keep: Callable[..., RowSet], *, opens_views: bool) -> None:
         self._engine, self.keep, self.opens_views = engine, keep, opens_views
         self._slices: dict[Rows, list[tuple[Listed, RowSet | None]]] = {}
@@ -63,6 +67,9 @@ class Pushdown:
             return self.narrowed(rows, (exp.false(),), wanted)
         if found := self._slice(rows, where, wanted):
             return _filtered(found.only(wanted), where)
+        return self.by_rule(rows, where, wanted)
+
+    def by_rule(self, rows: Rows, where: Where, wanted: set[Variable]) -> Rows:
         rule = _RULES.get(type(rows))
         return rule(self, rows, where, wanted) if rule else _filtered(rows, where)
 
@@ -280,7 +287,7 @@ def _join(push: Pushdown, rows: op.Join, where: Where, wanted: set[Variable]) ->
     few = [at for at, side in enumerate(rows.sides) if side.is_part or names_few_rows(asked[at])]
     for at in few:
         for other, ours, theirs in _partners(rows, at, where, is_required=at in required):
-            is_worth = other not in few and rows.sides[other].mixes_rows
+            is_worth = other not in few and (push.keys_every_side or rows.sides[other].mixes_rows)
             if is_worth and (test := push.having_keys(rows.sides[at], asked[at], ours, theirs)):
                 asked[other] += (test,)
                 few.append(other)
@@ -306,10 +313,7 @@ def _partners(
             tests += trees.conjuncts(join.args.get("on"))
         pairs = [
             (ours, theirs)
-            for test in map(trees.without_parentheses, tests)
-            if isinstance(test, exp.EQ) and all(variables([one]) for one in test.iter_expressions())
-            for ours, theirs in ((test.left, test.right), (test.right, test.left))
-            if is_ours(ours) and is_theirs(theirs)
+            for ours, theirs in equal_keys(tests, is_ours, is_theirs)
             # COALESCE gives a key even to the NULLs that an outer join puts in for a missing row.
             if is_inner or (passes_nulls(ours) and passes_nulls(theirs))
         ]

@@ -14,10 +14,17 @@ from sqlglot import exp
 from lineage.model import EdgeKind, Table
 from lineage.tracer.operators.kinds import Opaque
 from lineage.tracer.operators.query_scope import source_of
-from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stability, Variable
+from lineage.tracer.operators.rows_and_columns import (
+    Definition,
+    Rows,
+    Stability,
+    Variable,
+    substituted,
+    variables,
+)
 from lineage.tracer.query_runner import QueryRunner, group_keys
 from lineage.tracer.results import Stale, Values
-from lineage.tracer.rowsets import RowSet, member
+from lineage.tracer.rowsets import RowSet, Where, member
 from lineage.tracer.stored_tables import Warehouse
 
 _Counted = Counter[tuple[str | None, ...]]
@@ -67,6 +74,24 @@ def stale_rows(
             same = {source.by_name[name]: name for name in names if not outputs[name].stability}
             named = runner.keep(kept, same), same
     return [one for one in found if one.state != "lacking" or not rows.is_superset], named
+
+
+def lacking_rows(runner: QueryRunner, definition: Definition, where: Where) -> list[Stale]:
+    """Where they part, if the query gives matching rows that the table does not hold."""
+    table, rows, outputs = definition.table, definition.rows, definition.outputs
+    if not (table and rows and definition.is_stored and table.name in runner.warehouse.unverified):
+        return []
+    key, tested, source = naming_columns(table), variables(where), source_of(definition)
+    names = {v: n for n, v in outputs.items() if (v in tested or n in key) and not v.stability}
+    if rows.is_superset or isinstance(rows, Opaque):
+        return []
+    given = runner.keep(rows, names, where, distinct=False)
+    theirs = {variable: source.by_name[name].node() for variable, name in names.items()}
+    same = [substituted(test, theirs) for test in (*where, member(given))]
+    if not given.size or runner.count(source, same) >= given.size:
+        return []
+    by_key = {variable: name for variable, name in names.items() if name in key} or names
+    return stale_rows(runner, definition, (runner.keep(given, by_key), by_key), names.values())[0]
 
 
 def left_behind(

@@ -30,6 +30,7 @@ from lineage.sql.resolve.relation import Catalog
 from lineage.sql.resolve.table_columns import own_columns
 from lineage.sql.trees import identifier
 from lineage.tracer.backward_search import Question, Role
+from lineage.tracer.lookups import check_lookups
 from lineage.tracer.naming_records import Name, Read, named_records, records_read
 from lineage.tracer.operators.kinds import Source
 from lineage.tracer.operators.query_scope import source_of
@@ -79,6 +80,7 @@ def trace_cell(warehouse: Warehouse, cell: str, where: str) -> Trace:
     findings = walk_back(runner, [question])
     behind, lost = (records_read(runner, findings, role) for role in (Role.RECORD, Role.BEATEN))
     steps = _steps(runner, project, definitions, findings, Counter(name[0] for name in behind))
+    check_lookups(runner, question, findings)
     stale = tuple({str(one): one for one in findings.stale}.values())
     gaps = (
         *stale_gaps(stale, warehouse),
