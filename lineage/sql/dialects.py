@@ -63,6 +63,7 @@ TRAITS = {
         values_columns=("col", 0),
         numbers_repeated_outputs=True,
         columns_expression=True,
+        unpivot_labels_keep_case=True,
         unnest="whole",
         variables="marked",
         set_variable_words=("VARIABLE",),

@@ -33,6 +33,8 @@ class Traits(NamedTuple):
     """No name is folded, quoted or not."""
     table_names_keep_case: bool = False
     """Those of tables and schemas do, quoted or not, and it tells them apart."""
+    unpivot_labels_keep_case: bool = False
+    """`a AS Jan` gives the text Jan."""
     table_names_are_paths: bool = False
     """They may have dashes, and one pair of quotes around all their parts."""
     schema_may_be_skipped: bool = False

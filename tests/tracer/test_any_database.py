@@ -299,5 +299,20 @@ def test_views_that_duckdb_1_stored_in_a_file_named_like_a_schema(tmp_path):
     assert (found.value, found.exact, found.suppliers[0].supplying) == ("3", True, ("b",))
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "UNPIVOT t ON a AS Jan, b INTO NAME k VALUE v",
+        "SELECT * FROM (SELECT a, b AS B FROM t) UNPIVOT (v FOR k IN (a AS Jan, b))",
+    ],
+)
+def test_an_unpivots_label_keeps_its_case(tmp_path, query):
+    db, table = str(tmp_path / "shop.duckdb"), "CREATE TABLE t (a int, b int);"
+    execute(db, f"{table} INSERT INTO t VALUES (1, 2); CREATE TABLE long AS {query}")
+    project = load_project({"model.sql": f"{table} CREATE TABLE long AS {query}"}, dialect="duckdb")
+    found = trace(project, "long.v", "k = 'Jan'", db)
+    assert (found.value, found.doubts, found.suppliers[0].supplying) == ("1", (), ("a",))
+
+
 def test_a_url_in_the_wrong_place_is_not_echoed_with_its_password(cli):
     assert "(postgresql://me:***@here/db)" in cli("graph", "postgresql://me:secret@here/db").stderr

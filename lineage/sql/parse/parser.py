@@ -311,6 +311,9 @@ def normalize(tree: exp.Expr, at: Location, dialect: str, fold: bool) -> exp.Exp
 
 
 def _keeps_case(name: exp.Expr, traits: Traits) -> bool:
+    if name.arg_key == "alias" and isinstance(name.parent, (exp.Alias, exp.PivotAlias)):
+        pivot = name.find_ancestor(exp.Pivot, exp.Query)
+        return traits.unpivot_labels_keep_case and isinstance(pivot, exp.Pivot) and pivot.unpivot
     table = name.parent
     is_table = isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)
     return is_table and traits.table_names_keep_case
