@@ -9,6 +9,13 @@ SELECT every(b1), count(*), count(DISTINCT (b1, b2)), count(DISTINCT d1) FILTER 
   100.0 * count(b1) / count(*), sum(p1)::text, avg(p1)::text, max(p1)::text, sum(n1 * n2 / 3)
 FROM t;
 
+SELECT b1, sum(60 / i1) FILTER (WHERE i1 <> 0), array_agg(DISTINCT 60 % i1) FILTER (WHERE i1 <> 0),
+  string_agg(x1, ',' ORDER BY 60 / i1, id) FILTER (WHERE i1 <> 0), max(x1::int) FILTER (WHERE x1 ~ '^[0-9]+$'),
+  percentile_disc(0.5) WITHIN GROUP (ORDER BY 60 / i1) FILTER (WHERE i1 <> 0), count(DISTINCT (b2, 60 / i1)) FILTER (WHERE i1 <> 0)
+FROM t GROUP BY b1 ORDER BY b1;
+
+SELECT id, sum(60 / i1) FILTER (WHERE i1 <> 0) OVER (ORDER BY id) FROM t ORDER BY id;
+
 SELECT sum(i1), avg(n1), array_agg(i1), string_agg(x1, ','), json_agg(i1), count(*), avg(p1), bool_or(b1) FROM t WHERE false;
 
 SELECT b1, json_agg(n1 ORDER BY id), jsonb_object_agg(id, x1), jsonb_agg(DISTINCT i1), json_agg(jsonb_build_object('i', i1) ORDER BY id)
