@@ -170,8 +170,7 @@ class Incoming:
     @cached_property
     def _outputs(self) -> Mapping[str, tuple[str, DataType | None]]:
         """Name and type in the explicit query, which renames those that differ only in case."""
-        found = zip(self._explicit.named_selects, _types(self._explicit), strict=False)
-        return dict(zip(self.table.outputs, found, strict=False))
+        return dict(zip(self.table.outputs, _typed_outputs(self._explicit), strict=False))
 
     @cached_property
     def _borrowed_values(self) -> Mapping[str, exp.Expr]:
@@ -228,16 +227,22 @@ def _keeps_rows(query: exp.Query) -> bool:
     )
 
 
-def _types(query: exp.Expr) -> list[DataType | None]:
+def _typed_outputs(query: exp.Expr) -> list[tuple[str, DataType | None]]:
     """In a loop, since a union may have thousands of branches."""
-    rights = []
+    operations = []
     while isinstance(query, exp.Subquery | exp.SetOperation):
-        rights += [query.expression] if isinstance(query, exp.SetOperation) else []
+        operations += [query] if isinstance(query, exp.SetOperation) else []
         query = query.this
-    types = [type_of(output.unalias()) for output in query.expressions]
-    for right in reversed(rights):
-        types = list(map(common_type, zip(types, _types(right), strict=True)))
-    return types
+    outputs = [(output.output_name, type_of(output.unalias())) for output in query.expressions]
+    for operation in reversed(operations):
+        right = _typed_outputs(operation.expression)
+        if operation.args.get("by_name"):
+            known, given = ({one[0].lower(): one for one in side} for side in (outputs, right))
+            outputs += [one for name, one in given.items() if name not in known]
+            right = [given.get(one[0].lower(), one) for one in outputs]
+        pairs = zip(outputs, right, strict=True)
+        outputs = [(name, common_type((own, other))) for (name, own), (_, other) in pairs]
+    return outputs
 
 
 class Grouping(NamedTuple):

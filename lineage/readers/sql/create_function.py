@@ -217,7 +217,11 @@ def _read_body(body: Cursor, quoted: bool, function: Function) -> exp.Query | No
         if len(steps) != 1 or steps[0].peek() in ("INSERT", "UPDATE", "DELETE", "MERGE"):
             return None
         step = steps[0]
-        if step.peek() in _QUERY_STARTS or (quoted and body.traits.quoted_body == "statement"):
+        after_brackets = step.ahead()
+        after_brackets.skip()
+        is_union = step.peek() == "(" and after_brackets.peek() in ("UNION", "INTERSECT", "EXCEPT")
+        is_statement = quoted and body.traits.quoted_body == "statement"
+        if step.peek() in _QUERY_STARTS or is_union or is_statement:
             query = step.query()
         else:
             step.take("RETURN")
