@@ -1,5 +1,6 @@
 """For every test: the marks for platforms, the command line, and a throwaway PostgreSQL."""
 
+import gc
 import sys
 import uuid
 
@@ -25,6 +26,14 @@ def pytest_collection_modifyitems(items):
         for mark in item.iter_markers():
             if not PLATFORMS.get(mark.name, True):
                 item.add_marker(pytest.mark.skip(f"only on {mark.name}: {mark.args[0]}"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def collected_garbage():
+    """A command keeps what it has read until its process ends, and here thousands share one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gc, "freeze", lambda: None)
+        yield
 
 
 @pytest.fixture

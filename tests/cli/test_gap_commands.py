@@ -27,8 +27,9 @@ CREATE TABLE other AS SELECT zip FROM zips;
 CREATE VIEW gold.report AS SELECT id FROM pub;
 """
 UPDATE = COPIES + "UPDATE pub SET zip = ssn::int FROM people;"
-UNREAD = UPDATE.replace("::int", " 1 2")
-"""An UPDATE that we cannot read, and which stays a gap."""
+IN_PYTHON = "DO LANGUAGE plpython3u $$ plpy.execute('{}') $$;"
+"""A statement in a language that we cannot read, which stays a gap."""
+UNREAD = COPIES + IN_PYTHON.format("UPDATE pub SET zip = ssn::int FROM people")
 LOOKUP = """
 CREATE TABLE gold.located AS SELECT id, county_of(zip) AS county FROM people;
 CREATE FUNCTION county_of(z int) RETURNS text LANGUAGE plpgsql AS $$
@@ -165,7 +166,7 @@ def test_a_function_that_only_the_database_has_is_a_doubt(model, postgres, query
         (LOOKUP, "pii", 0),
         (COPIES + "UPDATE other SET zip = 1 FROM people", "pii", 0),
         (UPDATE + "DELETE FROM pub WHERE zip = 1", "pii", 1),
-        (COPIES + "MERGE INTO gold.undefined USING people ON true", "pii", 1),
+        (COPIES + IN_PYTHON.format("MERGE INTO gold.undefined USING people ON true"), "pii", 1),
         (COPIES + "UPDATE step SET a = ssn FROM people; UPDATE pub SET id = a FROM step", "pii", 1),
         (COPIES + "CREATE PROCEDURE p() AS 'INSERT INTO pub SELECT ssn FROM people'", "pii", 1),
         (COPIES + "DO $$ BEGIN EXECUTE q; END $$", "pii", 1),
@@ -183,9 +184,15 @@ def test_a_tag_could_pass_through_a_gap(cli, model, sql, tag, status):
     ("statement", "said"),
     [
         ("UPDATE gold.g SET a = id FROM bronze.b", "gold.g is Gold, but reads bronze.b"),
-        ("UPDATE gold.g SET a = 1 2 3 FROM bronze.b", "gold.g is Gold, but could read bronze.b"),
+        (
+            IN_PYTHON.format("UPDATE gold.g SET a = 1 FROM bronze.b"),
+            "gold.g is Gold, but could read bronze.b",
+        ),
         ("DELETE FROM bronze.b WHERE id = 1", "bronze.b is Bronze, but is changed by a script"),
-        ("DELETE FROM bronze.b WHERE id = 1 2 3", "bronze.b is Bronze, but could be changed"),
+        (
+            IN_PYTHON.format("DELETE FROM bronze.b WHERE id = 1"),
+            "bronze.b is Bronze, but could be changed",
+        ),
         ("COPY bronze.b FROM '/x'; UPDATE silver.s SET id = 1 FROM bronze.b", ""),
     ],
 )
@@ -197,6 +204,14 @@ def test_a_gap_could_break_a_layer_rule(cli, model, statement, said):
     result = cli("check", "--layer-rules")
     assert result.exit_code == bool(said)
     assert said in result.stderr
+
+
+def test_a_write_that_does_not_parse_is_an_error_and_a_gap(cli, model):
+    model(UPDATE.replace("::int", " 1 2"))
+    assert cli("check", "--forbid-tag", "pii:gold").exit_code == 1
+    result = cli("graph")
+    assert result.exit_code == 1
+    assert [gap["tables"] for gap in json.loads(result.stdout)["gaps"]] == [["pub", "people"]]
 
 
 def test_what_a_gap_may_read_is_not_unread(cli, model):
@@ -218,7 +233,7 @@ def test_results_mark_and_count_gaps(cli, model):
     marked = [(t["name"], c["name"]) for t in graph["tables"] for c in t["columns"] if "gaps" in c]
     assert marked == [("pub", "id"), ("pub", "zip")]
     assert '["pub (has a gap)"]' in cli("graph", "--format", "mermaid").stdout
-    assert "gap at models/m.sql:5: UPDATE pub" in cli("column", "report.id").stdout
+    assert "gap at models/m.sql:5: DO in another" in cli("column", "report.id").stdout
     assert json.loads(cli("column", "other.zip", "--format", "json").stdout)["gaps"] == []
 
 

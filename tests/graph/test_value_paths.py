@@ -44,7 +44,7 @@ def node(name):
 def test_a_columns_answer(name, sources, flows, steps, run):
     values, start = ValuePaths(build_graph(load_project({"m.sql": MODEL}))), node(name)
     assert " ".join(map(str, values.sources(start).last(start, 9))) == sources
-    assert (values.flows_from_raw(start), values.steps.count(start)) == (flows, steps)
+    assert (values.flows_from_raw(start), values.changes.count(start)) == (flows, steps)
     assert values.run(start) == (run[0], node(run[1]))
 
 
