@@ -214,5 +214,7 @@ def test_a_row_of_totals_is_dropped_and_counted(house):
     house.script("CREATE TABLE t (name text, n int);")
     house.file("t.csv", "name,n\na,1\nb,2\nc,0\nGrand Total:,3\n")
     house.run()
-    assert read_counts(house.db, load_project(house.folder)).accounts["t"].dropped == {"TOTALS ROW": 1}
+    assert read_counts(house.db, load_project(house.folder)).accounts["t"].dropped == {
+        "TOTALS ROW": 1
+    }
     assert len(house.rows("t")) == 3
