@@ -17,7 +17,7 @@ import duckdb
 from sqlglot import exp
 
 from lineage.db.change_statements import Change
-from lineage.db.engine import Engine, EngineError, Relation, Row, T
+from lineage.db.engine import DatabaseBusy, Engine, EngineError, Relation, Row, T
 from lineage.model import LineageError, Location, fault
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ _NAME_IN_VIEWS = rf"""
 _DISK_FIX = "check that the disk has room, and run again"
 _FIXES: dict[type[duckdb.Error], str] = {
     duckdb.OutOfMemoryException: "raise --memory-limit, or make room on the disk",
+    duckdb.InterruptException: "ask again",
     duckdb.IOException: _DISK_FIX,
     duckdb.TransactionException: _DISK_FIX,
     duckdb.FatalException: _DISK_FIX,
@@ -101,6 +102,7 @@ class DuckDB(Engine):
 
     def _wait_for(self, call: Callable[[], T]) -> T:
         """DuckDB does not look for Ctrl-C within a long step, so another thread makes the call."""
+        self._require_wanted()
         future = self._worker.submit(call)
         try:
             return future.result()
@@ -112,6 +114,11 @@ class DuckDB(Engine):
             while not future.done():
                 self._connection.interrupt()
                 wait([future], timeout=0.05)
+
+    def cancel(self) -> None:
+        super().cancel()
+        with suppress(duckdb.Error):  # it has just been closed
+            self._connection.interrupt()
 
     def relations(self) -> dict[str, Relation]:
         found = super().relations()
@@ -307,7 +314,7 @@ def _cannot_open(db: str, error: EngineError | OSError) -> LineageError:
     reason = error.message if isinstance(error, EngineError) else error.strerror or ""
     if re.search("Could not set lock|file handle conflict|already attached|being used", reason):
         holder = re.search(r"\(PID \d+\)", reason)
-        return fault(
+        return DatabaseBusy(
             f"another run or program has this database open {holder[0] if holder else ''}".strip(),
             Location(db),
             "wait for it to end, or close it, and try again",

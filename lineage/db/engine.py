@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 from sqlglot import exp
 
 from lineage.db.change_statements import Change, CreateAs
-from lineage.model import DataType, Diagnostic, LineageError, table_name
+from lineage.model import DataType, Diagnostic, LineageError, Location, table_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,6 +30,13 @@ class EngineError(LineageError):
         super().__init__(Diagnostic(message, fix=fix))
         self.message = message
         self.fix = fix
+
+
+class DatabaseBusy(LineageError):
+    """Another process has the database, so a later try may succeed."""
+
+    def __init__(self, message: str, location: Location | None = None, fix: str = "") -> None:
+        super().__init__(Diagnostic(message, location, fix))
 
 
 class Relation(NamedTuple):
@@ -64,6 +71,7 @@ class Engine(ABC):
     version: str
     own_name: str = ""
     """A name that other clients know the database by, and would confuse with a schema's."""
+    is_cancelled = False
     unforced: Mapping[str, int] = {}
     """The tables whose forced row security `see_all_rows` has lifted, with their ids."""
 
@@ -103,6 +111,14 @@ class Engine(ABC):
     @abstractmethod
     def receive(self, name: str, batches: Delivery, change: Change) -> None:
         """Make a change whose query reads the batches, once, as the relation `name`."""
+
+    def cancel(self) -> None:
+        """From another thread: end the running query, and refuse all that follow."""
+        self.is_cancelled = True
+
+    def _require_wanted(self) -> None:
+        if self.is_cancelled:
+            raise EngineError("the query was cancelled", "ask again")
 
     def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
         """Let later SELECTs read a query's rows as `name`. They stay in our own session's memory.

@@ -16,7 +16,7 @@ import psycopg
 from sqlglot import exp
 
 from lineage.db.change_statements import JUDGED_SETTING, Analyze, Change
-from lineage.db.engine import EMPTY_MARK, Engine, EngineError, Row
+from lineage.db.engine import EMPTY_MARK, DatabaseBusy, Engine, EngineError, Row
 from lineage.db.postgres_reader import RememberedRows, elements, fetch_rows, missing_right, sending
 from lineage.model import DataType, fault
 
@@ -137,6 +137,11 @@ class PostgreSQL(Engine):
         with self._translated(sql):
             return self._connection.execute(sql.encode(), parameters or None).fetchall()
 
+    def cancel(self) -> None:
+        super().cancel()
+        with suppress(psycopg.Error):  # it has just been closed
+            self._connection.cancel_safe(timeout=PATIENCE)
+
     def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
         """A standby has no temporary tables, so the rows go with each query that reads them."""
         ((size, *found),) = self.rows(fetch_rows(name, query, columns))
@@ -193,7 +198,7 @@ class PostgreSQL(Engine):
                 )
             except psycopg.errors.LockNotAvailable:
                 message = f"another run or trace is using {self.label}"
-                raise fault(message, fix="wait for it to end, and try again") from None
+                raise DatabaseBusy(message, fix="wait for it to end, and try again") from None
         self._go_on()  # a reader's snapshot must be younger than the lock
 
     def commit(self) -> None:
@@ -241,6 +246,7 @@ class PostgreSQL(Engine):
 
     @contextmanager
     def _translated(self, query: str = "") -> Iterator[None]:
+        self._require_wanted()
         try:
             yield
         except psycopg.Error as error:

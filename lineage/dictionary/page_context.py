@@ -92,6 +92,11 @@ class ProjectFacts:
         self.formulas, self.formula = cache(self._formulas), cache(self._formula)
         self.family = cache(self._family)
 
+    @property
+    def to_query(self) -> Project:
+        """The project as a database was built from it: all of it, and with its secrets."""
+        return self._as_read.whole or self._as_read
+
     def add_counts(self, db: str, allow_older: bool = False) -> None:
         from lineage.runtime.bookkeeping.accounts import read_counts
 
@@ -103,7 +108,7 @@ class ProjectFacts:
     @cached_property
     def statements(self) -> Mapping[str, Mapping[Statement, dict[str, None]]]:
         """By routine, its writes in order, each with the tables and variables that it reads."""
-        versions = (self._as_read.whole or self._as_read).versions.items()
+        versions = self.to_query.versions.items()
         writes = [(v.statement, name, v.rows) for name, own in versions for v in own if v.statement]
         labels = {name: statement.target for statement, name, _ in writes}
         found: dict[str, dict[Statement, dict[str, None]]] = {}

@@ -52,9 +52,11 @@ def dictionary_files(dictionary: Dictionary, render: Render) -> Iterator[tuple[s
         yield from ((folder + name, text) for folder, name, text in batch)
 
 
-def assets() -> dict[str, str]:
-    """By path. All styles are one file, so that a page needs one link."""
+def assets(*more: str) -> dict[str, str]:
+    """By path, with those of `more` folders. All styles are one file, so a page needs one link."""
     texts = dict(_texts(files("lineage.templates") / "assets", "assets/"))
+    for name in more:
+        texts |= _texts(files("lineage.templates") / name, f"assets/{name}/")
     styles = [texts.pop(path) for path in list(texts) if path.endswith(".css")]
     return texts | {"assets/dictionary.css": "".join(styles)}
 

@@ -17,7 +17,10 @@ from lineage.sql.dialects import script_dialects
 FILE_NAME = "lineage.toml"
 USUAL_FOLDER = "models"
 _CONNECTION = re.compile(r"://|:[^/\\]*@|password\s*=", re.IGNORECASE)
-_COMMANDS = ("build", "check", "column", "compile", "graph", "plan", "run", "serve", "trace")
+_COMMANDS = (
+    *("browse", "build", "check", "column", "compile"),
+    *("graph", "plan", "run", "serve", "trace"),
+)
 
 
 @dataclass(frozen=True, slots=True)

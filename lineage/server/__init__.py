@@ -1,4 +1,4 @@
-"""Pages on request. Start at `serve_site`, which is `lineage serve`.
+"""Pages on request. Start at `serve_site`, which is `lineage serve` and `lineage browse`.
 
 The main thread watches and reads the model, so Ctrl-C ends even a long reading. Tornado answers
 requests on another, from the edition that was last read. Nothing is written to disk.
@@ -6,9 +6,9 @@ requests on another, from the edition that was last read. Nothing is written to 
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
-from lineage.dictionary.live_model import LiveModel
+from lineage.dictionary.live_model import Edition, LiveModel
 from lineage.model import Diagnostic, Gap
 from lineage.model.diagnostics import counted
 from lineage.server.local_server import LocalServer
@@ -16,17 +16,26 @@ from lineage.server.preview_handlers import Preview
 
 
 def serve_site(
-    model: LiveModel, port: int, show: Callable[[Sequence[Diagnostic | str]], None]
+    model: LiveModel,
+    server: LocalServer,
+    show: Callable[[Sequence[Diagnostic | str]], None],
+    site: Callable[[Edition], Preview] = Preview,
+    on_start: Callable[[], object] = lambda: None,
 ) -> Sequence[Gap]:
     """Serve the dictionary on loopback until interrupted, telling `show` what happens.
 
-    Returns the gaps of the last dictionary. Raises LineageError if the port is taken, or the
-    model cannot be read at the start.
+    Returns the gaps of the last dictionary. Raises LineageError if the model cannot be read at
+    the start.
     """
-    server, preview = LocalServer(port), Preview(model.read())
-    show(preview.edition.report)
-    with server.serving(preview.routes()) as call_soon, suppress(KeyboardInterrupt):
-        show([f"Serving on {server.address} until Ctrl-C."])
+    preview = site(model.read())
+    with (
+        server.serving(preview.routes()) as call_soon,
+        closing(preview),
+        suppress(KeyboardInterrupt),
+    ):
+        on_start()
+        where = "at that address, which is a secret," if server.guard else f"on {server.address}"
+        show([*preview.edition.report, f"Serving {where} until Ctrl-C."])
         while True:
             model.wait_for_change()
             started, preview.edition = time.monotonic(), model.read()

@@ -35,6 +35,12 @@ class Preview:
             ),
         ]
 
+    def body(self, page: Page) -> str:
+        return page.body
+
+    def close(self) -> None:
+        """The server is about to stop."""
+
     def reload_pages(self) -> None:
         for listener in self.listeners:
             listener.open()
@@ -57,18 +63,18 @@ class _Editions(WebSocketHandler):
 
 class _Files(RequestHandler):
     def initialize(self, preview: Preview) -> None:
-        self._edition, self._assets = preview.edition, preview.assets
+        self._edition, self._preview = preview.edition, preview
 
     def get(self, path: str) -> None:
         dictionary, folder = self._edition.dictionary, path.removesuffix("index.html")
         self.set_header("Cache-Control", "no-cache")
-        if text := self._assets.get(path) or dictionary.data.text(path):
+        if text := self._preview.assets.get(path) or dictionary.data.text(path):
             kind = _TYPES.get(PurePosixPath(path).suffix, "text/plain")
             self.set_header("Content-Type", f"{kind}; charset=utf-8")
         elif page := dictionary.page(folder):
             text = self._framed(page)
         elif dictionary.page(f"{path}/"):
-            self.redirect(f"{self.request.path}/")
+            self.redirect(f"{self.request.path}/?{self.request.query}".rstrip("?"))
             return
         else:
             self.set_status(404)
@@ -79,6 +85,6 @@ class _Files(RequestHandler):
 
     def _framed(self, page: Page) -> str:
         """In the theme of `lineage build`, with the little that it asks of MkDocs."""
-        shown = {"title": page.title, "content": Markup(page.body)}
+        shown = {"title": page.title, "content": Markup(self._preview.body(page))}
         html = _THEME.get_template("main.html").render(page=shown, config=_SITE)
         return self._edition.with_notice(html)

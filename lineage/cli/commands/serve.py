@@ -40,21 +40,31 @@ def command(flags: dict[str, Any], port: int, db: str | None, allow_gaps: bool) 
     """
     from lineage.dictionary.live_model import LiveModel
     from lineage.server import serve_site
+    from lineage.server.local_server import LocalServer
 
     context = click.get_current_context()
     is_db_given = context.get_parameter_source("db") is ParameterSource.COMMANDLINE
 
     def find() -> tuple[Settings, str | None]:
-        settings = find_settings(flags["models"]).overridden(**flags | {"models": ()})
-        require_model(settings)
+        settings = current_settings(flags)
         own = database_from(settings.root, settings.options.get("serve", {}).get("db"))
         return settings, db if is_db_given else own or existing_database(settings)
 
+    stop_on_sigterm()
+    end_with_gaps(serve_site(LiveModel(find), LocalServer(port), show), allow_gaps)
+
+
+def current_settings(flags: dict[str, Any]) -> Settings:
+    settings = find_settings(flags["models"]).overridden(**flags | {"models": ()})
+    require_model(settings)
+    return settings
+
+
+def stop_on_sigterm() -> None:
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    context.call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
-    end_with_gaps(serve_site(LiveModel(find), port, _show), allow_gaps)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
 
 
-def _show(parts: Sequence[Diagnostic | str]) -> None:
+def show(parts: Sequence[Diagnostic | str]) -> None:
     for part in parts:
         tell(part) if isinstance(part, str) else report([part])

@@ -1,0 +1,139 @@
+"""The base of every request for data: its work runs on a thread, with a connection of its own."""
+
+import asyncio
+import json
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tornado.web import RequestHandler
+
+from lineage.db import Engine, open_database
+from lineage.db.engine import DatabaseBusy
+from lineage.dictionary.live_model import Edition
+from lineage.dictionary.page_context import ProjectFacts
+from lineage.model import LineageError, Table, fault
+from lineage.process_settings import our_settings
+from lineage.server.private_values import Privacy, Vault
+
+_T = TypeVar("_T")
+_CONNECTIONS = 4
+
+
+class Backend:
+    """What the requests of one server share."""
+
+    def __init__(self, db: str, data: tuple[Path, ...], hide: Callable[[str], str]) -> None:
+        self.db, self.data = db, data
+        self.hide = hide
+        """Takes the secrets of the model's variables out of a text."""
+        # Closing a file ends all of a process's locks on it, and a run could then write under us.
+        self.threads = ThreadPoolExecutor(_CONNECTIONS if "://" in db else 1)
+        self.running: set[DataHandler] = set()
+        self._vault = Vault()
+        self._privacy: tuple[ProjectFacts, Privacy] | None = None
+
+    def privacy(self, facts: ProjectFacts) -> Privacy:
+        if not self._privacy or self._privacy[0] is not facts:
+            self._privacy = facts, Privacy(facts, self._vault)
+        return self._privacy[1]
+
+    def close(self) -> None:
+        for handler in list(self.running):
+            handler.on_connection_close()
+        self.threads.shutdown(cancel_futures=True)
+
+
+class DataHandler(RequestHandler):
+    """Answers a POST of a JSON object. So no value that the browser sends is in an address."""
+
+    def initialize(self, backend: Backend, edition: Callable[[], Edition]) -> None:
+        self.backend, self.facts = backend, edition().dictionary.facts
+        self.project, self.privacy = self.facts.to_query, backend.privacy(self.facts)
+        self.asked: dict[str, Any] = {}
+        self._engine: Engine | None = None
+        self._is_gone, self._is_done = False, threading.Event()
+
+    def answer(self, engine: Engine) -> dict[str, Any] | str:
+        """JSON, or the text of a file. It runs on a thread. Raises LineageError."""
+        raise NotImplementedError
+
+    async def respond(self) -> dict[str, Any] | str:
+        """To override where no database is needed, or where it can be closed sooner."""
+        return await self.with_engine(self.answer)
+
+    async def post(self) -> None:
+        try:
+            self.asked = _object(self.request.body)
+            found = await self.respond()
+        except LineageError as error:
+            first = error.diagnostics[0]
+            self.set_status(503 if isinstance(error, DatabaseBusy) else 400)
+            found = {"error": self.backend.hide(first.message), "fix": first.fix}
+        if isinstance(found, str):
+            self.set_header("Content-Type", "text/plain; charset=utf-8")
+        self.write(found.encode(errors="replace") if isinstance(found, str) else found)
+
+    def field(self, name: str, kind: type[_T], default: _T | None = None) -> _T:
+        """A member of the request. Raises LineageError."""
+        value = default if self.asked.get(name) is None else self.asked[name]
+        if not isinstance(value, kind):
+            raise fault(f'the request lacks a valid "{name}"', fix="reload the page")
+        return value
+
+    def table(self) -> Table:
+        """The one that the request names. Only those with a page can be read."""
+        name = self.field("table", str)
+        if name not in self.facts.project.tables or name not in self.project.tables:
+            raise fault(f'the model has no table "{name}" with rows', fix="reload the page")
+        return self.project.tables[name]
+
+    async def with_engine(self, work: Callable[[Engine], _T]) -> _T:
+        """The database is open only while `work` runs, and is told if the browser goes away."""
+
+        def run() -> _T:
+            try:
+                if self._is_gone:
+                    raise fault("the request was cancelled")
+                with our_settings(), open_database(self.backend.db) as self._engine:
+                    if self._is_gone:
+                        self._engine.cancel()
+                    return work(self._engine)
+            finally:
+                self._engine = None
+                self._is_done.set()
+
+        self._is_done.clear()
+        self.backend.running.add(self)
+        try:
+            return await asyncio.wrap_future(self.backend.threads.submit(run))
+        finally:
+            self.backend.running.discard(self)
+
+    def on_connection_close(self) -> None:
+        self._is_gone = True
+        threading.Thread(target=self._cancel, daemon=True).start()
+
+    def _cancel(self) -> None:
+        """Again and again, since an engine ignores it just before a query starts."""
+        while engine := self._engine:
+            engine.cancel()
+            self._is_done.wait(0.2)
+
+
+class Reveal(DataHandler):
+    """One masked value, which has been clicked."""
+
+    async def respond(self) -> dict[str, Any]:
+        return {"value": self.privacy.vault.open(self.field("masked", str))}
+
+
+def _object(body: bytes) -> dict[str, Any]:
+    try:
+        if isinstance(found := json.loads(body), dict):
+            return found
+    except ValueError:
+        pass
+    raise fault("the request is not a JSON object", fix="reload the page")

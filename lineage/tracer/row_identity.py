@@ -1,0 +1,70 @@
+"""Naming one row by its values as they are shown, and finding it again without any SQL."""
+
+import re
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Table, fault
+from lineage.model.datatype import TEXT
+from lineage.model.loading import EachValue
+from lineage.sql import trees
+from lineage.tracer.operators.rows_and_columns import Variable
+from lineage.tracer.results import Values
+from lineage.tracer.rowsets import as_text, is_listable
+from lineage.transpile.dialect import Dialect
+from lineage.transpile.prepare import native
+
+
+def identifying(table: Table) -> list[str]:
+    """The columns that tell its rows apart for certain. Without any, all of them."""
+    origin = [one.name for one in (table.file_column, table.record_column) if one]
+    if origin[1:]:
+        return origin + [one.name for one in table.columns if isinstance(one.source, EachValue)]
+    key = table.primary_key or (table.ruleset and table.grain_columns)
+    return list(key or (name for name in table.by_name if name != UNKNOWN_COLUMNS))
+
+
+def printed(dialect: Dialect, value: exp.Expr, datatype: DataType | None) -> exp.Expr:
+    """The value as PostgreSQL would print it."""
+    try:
+        return dialect.lower(trees.typed_cast(value, TEXT))
+    except LineageError:  # a type whose text differs between engines
+        if datatype and datatype.name == "numeric":
+            return dialect.lower(trees.typed_cast(trees.call("trim_scale", value), TEXT))
+        return as_text(value)
+
+
+def row_condition(dialect: Dialect, columns: Mapping[str, Variable], values: Values) -> exp.Expr:
+    """An explicit tree over the names of the columns, true of the rows that print these values.
+
+    A column that a view would not compute alike twice is left out. Raises LineageError.
+    """
+    if unknown := values.keys() - columns.keys():
+        raise fault(f'the table has no column "{min(unknown)}"', fix="choose the row again")
+    stable = ((name, text) for name, text in values.items() if not columns[name].stability)
+    return trees.all_of(has_value(dialect, name, columns[name].type, text) for name, text in stable)
+
+
+def has_value(dialect: Dialect, name: str, datatype: DataType | None, text: str | None) -> exp.Expr:
+    """By the value itself where its text gives it back exactly, since an index can serve that."""
+    column = trees.column(name, None, datatype)
+    if text is None:
+        return trees.is_null(column)
+    if is_ordered(datatype):
+        return trees.equals(column, value_from(text, datatype))
+    return trees.equals(printed(dialect, column, datatype), value_from(text, TEXT))
+
+
+def is_ordered(datatype: DataType | None) -> bool:
+    """Whether every engine can compare its values, and read them from their text."""
+    others = ("boolean", "time", "char")
+    return is_listable(datatype) or bool(
+        datatype and (datatype.is_number or datatype.name in others)
+    )
+
+
+def value_from(text: str, datatype: DataType | None) -> exp.Expr:
+    """A literal without a cast, so that it takes the type that the column really has."""
+    is_number = datatype and datatype.is_integer and re.fullmatch("[0-9]{1,18}", text)
+    return native(trees.set_type(trees.literal(int(text) if is_number else text), datatype))
