@@ -1,9 +1,12 @@
 """How a Bronze table and its columns are read from files."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple, Self
+
+from lineage.model.diagnostics import Location
 
 FILE, RECORD = "_file", "_record"
 """The hidden columns of a loaded table that declares no FILE or RECORD."""
@@ -18,6 +21,60 @@ class Doubt(StrEnum):
     """A row may be a total, a footnote or a record."""
     HEADERS = "headers"
     """A header may be an optional column's name, misspelt."""
+    COUNTS = "counts"
+    """A file has another number of records than its FTS gives."""
+
+
+class Field(NamedTuple):
+    """A field of fixed width. Positions count from 1."""
+
+    name: str
+    first: int
+    last: int
+    decimals: int = 0
+    """How many of a number's digits are decimals, if it has no point."""
+
+    @classmethod
+    def at(cls, name: str, place: str) -> Self:
+        """Raises ValueError.
+
+        >>> Field.at("paid", "21-28 .2")
+        Field(name='paid', first=21, last=28, decimals=2)
+        """
+        found = re.fullmatch(r"(\d{1,7})(?: *- *(\d{1,7})(?: *\.(\d\d?))?)?", place.strip())
+        if not (name and found and 0 < int(found[1]) <= int(found[2] or found[1])):
+            raise ValueError("write a first and a last position, from 1, as in 6-20 or 21-28 .2")
+        return cls(name, int(found[1]), int(found[2] or found[1]), int(found[3] or 0))
+
+    @property
+    def place(self) -> str:
+        return f"{self.first}-{self.last}" + f" .{self.decimals}" * bool(self.decimals)
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """What a COPY statement says of its file. What is None is taken from the file itself."""
+
+    path: str
+    """As it is written, after any `\\cd`. For inline data, the script's own name."""
+    location: Location
+    folder: Path | None = None
+    """That of the script."""
+    columns: tuple[str, ...] = ()
+    format: str | None = None
+    """text, csv, json or parquet."""
+    header: bool | Literal["match"] | None = None
+    skip: int = 0
+    """The lines before the header or the first record."""
+    delimiter: str | None = None
+    null: tuple[str, ...] = ("",)
+    quote: str = '"'
+    escape: str = '"'
+    encoding: str | None = None
+    date_format: str | None = None
+    force_null: tuple[str, ...] = ()
+    force_not_null: tuple[str, ...] = ()
+    """In both, `*` stands for all columns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,23 +90,29 @@ class Loading:
     header: bool | None = None
     file_columns: tuple[str, ...] = ()
     """The file's columns in order, for a file without a header."""
-    quoting: Literal["minimal", "all", "nonnumeric", "none"] = "minimal"
+    quoting: Literal["minimal", "all", "nonnumeric", "none", "backslash"] = "minimal"
     encoding: str | None = None
     delimiter: str | None = None
     date_format: str | None = None
     """A strptime format, which settles dates such as 03/04/2021."""
     decimal_mark: Literal[".", ","] | None = None
     """Settles numbers such as 1,234."""
+    null: tuple[str, ...] | None = None
+    """The texts that mean NULL in any column. Without it, `NA` and the like do in all but text."""
+    layout: tuple[Field, ...] = ()
+    """For files of fixed width."""
+    copies: tuple[Copy, ...] = ()
+    """The statements that name its files, which are then not found by the table's name."""
     optional: tuple[str, ...] = ()
     """Columns that a file may lack, although they have no default."""
     redacted: tuple[str, ...] = ()
     """Columns of the files whose values no message may show."""
     has_settings: bool = False
-    """Whether the user can give the settings above. A `CREATE TABLE` has no place for them."""
+    """Whether the model has a place for the settings above. If not, `lineage.toml` has."""
 
     def fix(self, in_file: str, by_setting: str) -> str:
         """What to do about bad data: change the file, or a setting."""
-        first = "" if self.has_settings else "define the table in YAML and "
+        first = "" if self.has_settings else "for this table in lineage.toml, "
         return f"{in_file}, or {first}{by_setting}"
 
 
