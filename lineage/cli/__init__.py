@@ -31,12 +31,21 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """From their source: importing them all would take most of a second."""
+        firsts = {}
+        for name in self.list_commands(ctx):
+            source = (pkgutil.get_data(commands.__name__, f"{name}.py") or b"").decode()
+            doc = source.partition("\ndef command(")[2].split('"""')[1]
+            firsts[name] = click.Command(name, help=doc)
+        click.Group(commands=firsts).format_commands(ctx, formatter)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # A model is a great many objects that all stay alive: collecting them took a third of a
         # command's time, at the default pace and again at exit.
         gc.set_threshold(500_000)
         atexit.register(gc.freeze)
-        from lineage.cli.endings import clear_ending  # only now, as it imports sqlglot
+        from lineage.cli.endings import clear_ending
 
         with clear_ending():  # --help and --version print from here
             return super().parse_args(ctx, args)

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 import click
 
-from lineage.cli.output import SETTINGS, report, tell
+from lineage.cli.output import SETTINGS, report_text, tell
 from lineage.model import Gap, Project, did_you_mean, fault
 from lineage.model.diagnostics import counted
 from lineage.process_settings import our_settings
-from lineage.readers import SQL_DIALECTS, read_project
+from lineage.readers import SQL_DIALECTS, Found, read_project
 from lineage.readers.settings import (
     Settings,
     database_from,
@@ -176,11 +176,11 @@ def settings_options(
     return decorate
 
 
-def read_model(settings: Settings) -> Project:
+def read_model(settings: Settings, found: Found | None = None) -> Project:
     """It lives as long as the command, so the garbage collector need never look at it."""
     require_model(settings)
     with our_settings(allocations=10_000_000):
-        project = read_project(settings)
+        project = read_project(settings, found=found)
         gc.freeze()
     return project
 
@@ -212,19 +212,29 @@ def shown_project(settings: Settings, allow_gaps: bool) -> Iterator[Project]:
 
 
 def report_briefly(project: Project, settings: Settings) -> None:
+    for part in brief_report(project, settings):
+        report_text(*part)
+
+
+def brief_report(project: Project, settings: Settings) -> Iterator[tuple[str, str]]:
+    """Each text, with its severity if it has one."""
     for part in short_report(project, settings):
-        if isinstance(part, str):
-            tell(part)
-        else:
-            report([part])
+        yield str(part), "" if isinstance(part, str) else part.severity
+
+
+def count_errors(gaps: Sequence[Gap]) -> int:
+    return len({gap.diagnostic for gap in gaps if gap.is_error})
 
 
 def end_with_gaps(gaps: Sequence[Gap], allow_gaps: bool) -> None:
+    end_with_counts(len(gaps), count_errors(gaps), allow_gaps)
+
+
+def end_with_counts(gaps: int, errors: int, allow_gaps: bool) -> None:
     """Print the count. Raises click's Exit for an error that is not allowed."""
-    errors = len({gap.diagnostic for gap in gaps if gap.is_error})
     if gaps:
         faulty = f", with {counted(errors, 'error')}" if errors else ""
-        tell(f"{counted(len(gaps), 'gap')}{faulty}: the lineage is not complete.")
+        tell(f"{counted(gaps, 'gap')}{faulty}: the lineage is not complete.")
     if errors and not allow_gaps:
         tell("Correct the errors, or accept this result with --allow-gaps.")
         raise click.exceptions.Exit(1)

@@ -5,11 +5,9 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
 from typing import TextIO
 
 import click
-from rich.cells import cell_len
 
 from lineage.model import Diagnostic, Layer
 from lineage.model.diagnostics import printable
@@ -76,11 +74,17 @@ def _safe(text: str) -> str:
 
 def report(diagnostics: Iterable[Diagnostic]) -> None:
     for found in diagnostics:
-        # With a line break in it, a name could pass for the start of another diagnostic.
-        text = re.sub(r"\n(?! )", "\n    ", _safe(str(found)))
-        label = f"{found.severity}:"
-        coloured = click.style(label, fg=_SEVERITY_COLOURS[found.severity], bold=True)
-        click.echo(text.replace(label, coloured, 1), err=True, color=_shows_colour(sys.stderr))
+        report_text(str(found), found.severity)
+
+
+def report_text(text: str, severity: str) -> None:
+    """A diagnostic's text or, without a severity, a hint."""
+    if not severity:
+        return tell(text)
+    # With a line break in it, a name could pass for the start of another diagnostic.
+    text, label = re.sub(r"\n(?! )", "\n    ", _safe(text)), f"{severity}:"
+    coloured = click.style(label, fg=_SEVERITY_COLOURS[severity], bold=True)
+    click.echo(text.replace(label, coloured, 1), err=True, color=_shows_colour(sys.stderr))
 
 
 def _shows_colour(stream: TextIO) -> bool:
@@ -107,22 +111,23 @@ def _stand_in(error: UnicodeError) -> tuple[str, int]:
     return lacking.translate(_IN_ASCII).encode("ascii", "backslashreplace").decode(), error.end
 
 
-_NUMBERS = (int, float, Decimal)
-
-
 def print_columns(
     headings: Sequence[str], rows: Sequence[Sequence[object]], *, thousands: str = ""
 ) -> None:
     """One line a row, however narrow the terminal. Numbers are set to the right."""
+    from decimal import Decimal
+
+    from rich.cells import cell_len
+
+    def padded(text: str, width: int, is_number: bool) -> str:
+        padding = " " * (width - cell_len(text))
+        return padding + text if is_number else text + padding
+
+    numbers = (int, float, Decimal)
     lines = [[_text(value, thousands) for value in row] for row in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    numeric = [any(type(row[at]) in _NUMBERS for row in rows) for at in range(len(headings))]
-    print_styled("  ".join(map(_padded, line, widths, numeric)).rstrip() for line in lines)
-
-
-def _padded(text: str, width: int, is_number: bool) -> str:
-    padding = " " * (width - cell_len(text))
-    return padding + text if is_number else text + padding
+    numeric = [any(type(row[at]) in numbers for row in rows) for at in range(len(headings))]
+    print_styled("  ".join(map(padded, line, widths, numeric)).rstrip() for line in lines)
 
 
 def _text(value: object, thousands: str) -> str:

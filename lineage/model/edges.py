@@ -1,12 +1,15 @@
 """What a column or a row set reads: the raw material of the graph."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
-
-from sqlglot import exp
+from typing import TYPE_CHECKING, NamedTuple
 
 from lineage.model.diagnostics import Location
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 
 class EdgeKind(StrEnum):

@@ -8,8 +8,6 @@ from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from sqlglot import exp
-
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Location
 from lineage.model.edges import Derivation, Read, RowRule
@@ -17,6 +15,8 @@ from lineage.model.loading import FileName, FileSource, Loading, RecordNumber
 from lineage.model.masking import masked_address
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
+    from sqlglot import exp
+
     from lineage.model.dbt_nodes import DataTest, DbtNode
     from lineage.model.quality import Audit, Ruleset
 
@@ -75,6 +75,8 @@ class Constraint:
 
     @property
     def columns(self) -> tuple[str, ...]:
+        from sqlglot import exp
+
         found = (node for tree in self.expressions for node in tree.find_all(exp.Column, bfs=False))
         return tuple(dict.fromkeys(node.name for node in found if not node.table))
 
@@ -241,6 +243,8 @@ class Table:
     facts: tuple[tuple[str, str], ...] = ()
     tags: tuple[str, ...] = ()
     owner: str = ""
+    readable_by: tuple[str, ...] | None = None
+    """The roles that are granted SELECT. None if the model does not say."""
     database: str = ""
     """The database or catalog that holds it, where the model says so."""
     dbt: DbtNode | None = None

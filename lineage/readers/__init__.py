@@ -10,7 +10,7 @@ from dataclasses import replace
 from importlib import import_module
 from os import PathLike, fspath
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lineage.model import Diagnostic, Diagnostics, Gap, LineageError, Location, Project
 from lineage.model.diagnostics import counted
@@ -18,7 +18,6 @@ from lineage.model.error_classes import SpecParseError, classified
 from lineage.process_settings import our_settings
 from lineage.readers import find_files
 from lineage.readers.definitions import Definitions, SourceFile
-from lineage.readers.fault_gaps import link_with_gaps
 from lineage.readers.settings import Settings, find_settings, model_at, variable_texts
 from lineage.sql.dialects import script_dialects
 
@@ -67,17 +66,36 @@ def load_project(
     return read_project(settings, allow_gaps, texts)
 
 
+class Found(NamedTuple):
+    """A model's files as they were at one moment."""
+
+    files: list[SourceFile]
+    passed_over: dict[str, str]
+    unreadable: list[Diagnostic]
+
+
+def find_model(settings: Settings) -> Found:
+    """Raises LineageError."""
+    passed_over, unreadable = dict[str, str](), Diagnostics()
+    files = find_files.model_files(settings, passed_over, unreadable)
+    return Found(sorted(files, key=lambda file: file.name), passed_over, list(unreadable))
+
+
 @our_settings(allocations=10_000_000)
 def read_project(
-    settings: Settings, allow_gaps: bool = True, given: Mapping[str, str] | None = None
+    settings: Settings,
+    allow_gaps: bool = True,
+    given: Mapping[str, str] | None = None,
+    found: Found | None = None,
 ) -> Project:
     """`given` has texts to read in the place of the settings' models. Raises LineageError."""
-    diagnostics, definitions = Diagnostics(), Definitions()
-    if given is None:
-        files = find_files.model_files(settings, definitions.passed_over, diagnostics)
-    else:
-        files = [SourceFile(name, text) for name, text in given.items()]
-    files.sort(key=lambda file: file.name)
+    from lineage.readers.fault_gaps import link_with_gaps  # the stored index needs no sqlglot
+
+    if given is not None:
+        found = Found([SourceFile(name, given[name]) for name in sorted(given)], {}, [])
+    files, passed_over, unreadable = found or find_model(settings)
+    diagnostics, definitions = Diagnostics(), Definitions(passed_over=dict(passed_over))
+    diagnostics.add(*unreadable)
     texts = {file.name: file.text for file in files}
     by_suffix: dict[str, list[SourceFile]] = {".sql": [], ".json": [], ".yaml": []}
     for file in files:

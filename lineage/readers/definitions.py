@@ -8,14 +8,14 @@ from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlglot import exp
-
 from lineage.encoding import encoding_of
 from lineage.model import DataType, Diagnostics, Domain, Function, Gap, Location, Table
 from lineage.model.versions import Version
-from lineage.readers.watched_paths import watch
+from lineage.readers.watched_paths import is_file, read_bytes
 
 if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow to import
+    from sqlglot import exp
+
     from lineage.model.dbt_nodes import Consumer
     from lineage.model.quality import Entity, Mart, Metric, Reconciliation
     from lineage.model.routine import Routine
@@ -136,7 +136,7 @@ def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFi
     found = {file.resolve(): file for file in paths}
     files = []
     for path in found.values():
-        watch(path)
+        is_file(path)  # notes a file that is missing, too
         try:
             if path.stat().st_size > _LARGEST:
                 message = "this model file is larger than 1 GB, the limit"
@@ -156,7 +156,7 @@ def read_files(paths: Iterable[Path], diagnostics: Diagnostics) -> list[SourceFi
 
 
 def _text(path: Path) -> str:
-    content = path.read_bytes()
+    content = read_bytes(path)
     text = TextIOWrapper(BytesIO(content), encoding_of([content])).read()
     # Files that were joined each bring their byte-order mark.
     return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")

@@ -10,7 +10,7 @@ from pathlib import Path
 from lineage.model import Diagnostics, Location, fault
 from lineage.readers.definitions import SourceFile, read_files, shown_name
 from lineage.readers.settings import Settings
-from lineage.readers.watched_paths import SUFFIXES, is_file, watch
+from lineage.readers.watched_paths import SUFFIXES, is_file, read_bytes, watch
 
 EMPTY, QUERIES, OTHER_YAML = "empty", "only queries", "other YAML"
 DBT_PROJECT, PACKAGES = "a dbt project", "installed packages"
@@ -131,8 +131,7 @@ def _is_manifest(path: Path) -> bool:
     """Browsers' extensions and web apps have files of this name too."""
     if not is_file(path):
         return False
-    with path.open("rb") as file:
-        head = file.read(4096).replace(b"\0", b"")
+    head = read_bytes(path, 4096).replace(b"\0", b"")
     return bool(
         re.search(rb'"(dbt_schema_version"|dbt_version"|(model|seed|source|test)\.\w+\.)', head)
     )

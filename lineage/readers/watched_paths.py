@@ -1,16 +1,65 @@
-"""The files and folders that reading a model looks at, so that a preview can tell of a change.
+"""The files and folders that reading a model looks at, so that a change can be told later.
 
-Each is noted before it is read, so an edit in the meantime counts as a change too.
+A preview keeps each one's state from before it is read, so an edit in the meantime counts as a
+change too. The stored index trusts no clock: it keeps a digest of the very bytes that were read.
 """
 
+import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")
+_UNKNOWN = "?"
 _STATES: ContextVar[dict[Path, object] | None] = ContextVar("states", default=None)
+
+
+class Sight(NamedTuple):
+    path: str
+    size: int
+    """How many bytes were asked for: -1 for all, and 0 to see only whether it is a file."""
+    seen: str
+
+
+_SIGHTS: ContextVar[set[Sight] | None] = ContextVar("sights", default=None)
+
+
+@contextmanager
+def noting(sights: set[Sight]) -> Iterator[None]:
+    token = _SIGHTS.set(sights)
+    try:
+        yield
+    finally:
+        _SIGHTS.reset(token)
+
+
+def are_unchanged(sights: Iterable[Sight]) -> bool:
+    with noting(again := set[Sight]()), suppress(OSError):
+        for path, size, _ in sights:
+            (partial(read_bytes, size=size) if size else is_file)(Path(path))
+    return again == set(sights) and all(one.seen != _UNKNOWN for one in again)
+
+
+def note(path: Path, size: int = 0, seen: str = _UNKNOWN) -> None:
+    """Without `seen`, the path never counts as unchanged."""
+    if (sights := _SIGHTS.get()) is not None:
+        sights.add(Sight(str(path), size, seen))
+
+
+def read_bytes(path: Path, size: int = -1) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(size)
+    except OSError:
+        note(path)
+        raise
+    if _SIGHTS.get() is not None:
+        note(path, size, hashlib.sha256(content).hexdigest())
+    return content
 
 
 @contextmanager
@@ -30,7 +79,10 @@ def watch(path: Path) -> None:
 def is_file(path: Path) -> bool:
     """For a file that would be read if it were there."""
     watch(path)
-    return os.path.isfile(path)  # noqa: PTH113 (Path's raises on a long name)
+    found = os.path.isfile(path)  # noqa: PTH113 (Path's raises on a long name)
+    if _SIGHTS.get() is not None:
+        note(path, 0, os.path.realpath(path) if found else "")
+    return found
 
 
 def state_of(path: Path) -> object:

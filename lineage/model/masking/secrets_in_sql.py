@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise, takewhile
 
-from sqlglot import Dialect
-
 from lineage.model.masking.secrets_in_text import (
     HIDDEN,
     awaits_secret,
@@ -66,6 +64,8 @@ _DEEPEST = 8
 @cache
 def _lexer(dialect: str) -> re.Pattern[str]:
     """Where the dialect is not known, double quotes may hold a string, as in YAML and Python."""
+    from sqlglot import Dialect
+
     words = Dialect.get_or_raise(dialect).tokenizer_class if dialect else None
     escape = r"\\.|" if words and "\\" in words.STRING_ESCAPES else ""
     double = "name" if words and '"' not in words.QUOTES else "double"

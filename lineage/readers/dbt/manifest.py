@@ -31,7 +31,7 @@ from lineage.readers.dbt.manifest_format import (
 from lineage.readers.definitions import SourceFile, read_files
 from lineage.readers.find_files import matches
 from lineage.readers.settings import Settings
-from lineage.readers.watched_paths import is_file
+from lineage.readers.watched_paths import is_file, note
 from lineage.sql.dialects import Traits, dialect_of_adapter, traits_of
 from lineage.sql.names import fold_name
 
@@ -291,6 +291,7 @@ def _tested(test: TestEntry, nodes: Mapping[str, Node]) -> list[Node]:
 def _read_compiled(node: Node, target: Path, diagnostics: Diagnostics) -> None:
     """The SQL that a run left out of the manifest. A microbatch model has a file for each batch."""
     compiled = (target / "compiled").resolve()
+    note(compiled)  # which file is read depends on the clock
     own = compiled / node.entry.package_name / node.path
     paths = [own, compiled / node.path, *Path(str(own).removesuffix(".sql")).glob("*.sql")]
     found = [path for path in paths if path.resolve().is_relative_to(compiled) and path.is_file()]

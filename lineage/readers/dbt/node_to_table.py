@@ -5,7 +5,6 @@ own query, which is a CTE. They count as declared only while the model's file is
 """
 
 import csv
-import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -48,6 +47,7 @@ from lineage.readers.dbt.manifest_format import (
 from lineage.readers.dbt.properties import described, with_keys
 from lineage.readers.dbt.relation_names import RelationNames
 from lineage.readers.definitions import Definitions, read_files
+from lineage.readers.watched_paths import is_file
 from lineage.sql.parse.parser import parse_expression, parse_query, parse_type
 from lineage.sql.resolve.queries import output_names
 from lineage.sql.resolve.relation import Catalog
@@ -211,8 +211,7 @@ class TableBuilder:
     def _seed_columns(self) -> tuple[Column, ...]:
         node = self.node
         path = node.manifest.project_folder and node.manifest.project_folder / node.location.file
-        # Path.is_file raises on a name that is too long.
-        if node.resource != "seed" or not path or not os.path.isfile(path):  # noqa: PTH113
+        if node.resource != "seed" or not path or not is_file(path):
             return ()
         lines = [file.text.partition("\n")[0] for file in read_files([path], self.diagnostics)]
         try:
