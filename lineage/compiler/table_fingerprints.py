@@ -27,7 +27,7 @@ from lineage.transpile.prepare import target_of, underlying
 
 VERSION = 2
 
-_WITHOUT_EFFECT_ON_ROWS = ("files", "data_folder", "optional", "redacted")
+_WITHOUT_EFFECT_ON_ROWS = ("files", "data_folder", "optional", "redacted", "raw_of")
 _SOURCES = {
     loading.FileColumn: "column",
     loading.Stamp: "stamp",
@@ -127,6 +127,8 @@ def reading_settings(table: Table) -> dict[str, object]:
     if reading.header is False and not reading.file_columns:  # then they go by position
         read = (c.name for c in table.columns if not (c.generated or c.hidden))
         settings["columns"] = tuple(read)
+    if reading.copies:  # a further COPY of next month's file is no change
+        settings["copies"] = tuple(sorted({copy.options for copy in reading.copies}))
     return settings
 
 

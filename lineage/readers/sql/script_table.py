@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.graph_search import reachable
 from lineage.model import Column, DataType, Index, Location, TableKind
+from lineage.model.loading import Copy
 from lineage.model.table import Constraint
 from lineage.model.versions import Effect
 from lineage.readers.definitions import SourceFile
@@ -67,6 +68,8 @@ class Write:
     """As in `Version`."""
     is_idle: bool = False
     """It changes nothing in a run, which fills the table once and stops at a repeated key."""
+    copy: Copy | None = None
+    """For a LOAD that `run` can follow: its file and options."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,10 +105,10 @@ class OwnObjects:
         self._definitions.store(table, entry)
         self._undescribed.add(table.name)
 
-    def commit(self, *, is_last: bool = False) -> None:
-        """Note the shapes of the new tables, and keep all that was done, unless it is too early."""
+    def commit(self, *, is_last: bool = False) -> bool:
+        """Note the new tables' shapes, and keep all that was done. False if it is too early."""
         if (self._access.may_refuse or self.set_aside) and not is_last:
-            return
+            return False
         self._access.give_back(is_last=is_last)
         relations = self.engine.relations() if self._undescribed else {}
         while self._undescribed:
@@ -120,6 +120,7 @@ class OwnObjects:
         self.engine.commit()
         if not is_last:
             self._see_all_rows()
+        return True
 
     def _see_all_rows(self) -> None:
         entries = self.ledger.objects.values()
