@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
-
-from sqlglot import exp
 
 from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Diagnostic, Location
@@ -18,6 +16,8 @@ from lineage.model.table import Table
 from lineage.model.versions import Version
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
+    from sqlglot import exp
+
     from lineage.model.dbt_nodes import Consumer
     from lineage.model.quality import Entity, Mart, Metric, Reconciliation
     from lineage.model.routine import Routine
@@ -144,6 +144,8 @@ class Function:
     steps: tuple[tuple[str, ...], ...] | None = None
     """Set if its procedural code was followed. If that reads tables: the steps of its result,
     and then those of each parameter."""
+    lowering: Callable[[Function, Project], exp.Query] | None = None
+    """Without a body: makes one query of its code, for the tracer and for other engines."""
 
     def __deepcopy__(self, memo: object) -> Self:
         # Calls in a tree point at their function, and trees are copied often.

@@ -1,5 +1,6 @@
 """Questions about one call: which parameter gets which argument, and what kind of result it has."""
 
+import re
 from collections.abc import Iterable
 from enum import IntEnum
 from typing import TypeVar
@@ -56,6 +57,10 @@ def volatility(node: exp.Expr) -> Volatility:
     """Of the node itself. A function with a body is as volatile as the nodes of that body."""
     if function := function_of(node):
         is_unknown = function.body is None and function.volatility == "volatile"
+        if is_unknown and function.lowering:  # few authors say that a function is not volatile
+            is_unknown = not VOLATILITY.keys().isdisjoint(
+                re.findall(r"\w+", function.definition.lower())
+            )
         return Volatility.EACH_CALL if is_unknown else Volatility.NEVER
     if isinstance(node, (exp.Rand, exp.Uuid)):
         return Volatility.EACH_CALL

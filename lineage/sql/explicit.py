@@ -49,11 +49,29 @@ def explicit_expression(expression: exp.Expr, table: Table, project: Project) ->
     return result
 
 
+class NotOneQuery(Exception):
+    """A function's code cannot be written as a query. Its text completes "it has ..."."""
+
+
 def explicit_body(function: Function, project: Project) -> exp.Query:
-    """A new tree for a SQL function's query, in which parameters are `$1`, `$2`, ..."""
-    assert function.body is not None
-    query = function.body.copy()
-    context, bindings = _recording(function, project)
+    """A new tree for a function's query, whose parameters are `$1`, `$2`, ... Raises NotOneQuery."""
+    query = function.body or _lowered(function, project)
+    return resolved_body(function, query.copy(), project, Diagnostics())
+
+
+@lru_cache(maxsize=32)
+def _lowered(function: Function, project: Project) -> exp.Query:
+    if not function.lowering:
+        raise NotOneQuery(f"a body in {function.language} that is not one query")
+    return function.lowering(function, project)
+
+
+def resolved_body(
+    function: Function, query: exp.Query, project: Project, faults: Diagnostics
+) -> exp.Query:
+    """Make a query explicit, in place, as if it were the function's body."""
+    bindings = Bindings()
+    context = context_of(function, _catalog(project), faults, bindings)
     resolve_query(query, parameter_scope(function, context))
     _Rewrite(query, bindings).apply()
     return query

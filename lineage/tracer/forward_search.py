@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from lineage.sql import trees
-from lineage.tracer.operators.kinds import Branch, Combine, Filter, Group, Projection, Windows
+from lineage.tracer.operators.kinds import (
+    Branch,
+    Combine,
+    Filter,
+    Group,
+    Opaque,
+    Projection,
+    Windows,
+)
 from lineage.tracer.operators.query_scope import nested_in
 from lineage.tracer.operators.rows_and_columns import (
     Definition,
@@ -142,8 +150,15 @@ class ForwardSearch:
             found = self.reached_in(nested.matched)
             self._steering = was_steering
             self.in_context(rows)
+            if nested.tie and any(map(self.reached_in, nested.tie.all_read.sources)):
+                self.doubt_if_any(
+                    tied := _having_any(rows, nested.tie.rivals), nested.tie.all_read.why
+                )
+                yield tied
             for reached in found:
-                if reached.touches(nested.outputs):
+                if isinstance(reached.rows, Opaque):
+                    yield rows
+                elif reached.touches(nested.outputs):
                     yield _having_any(rows, reached.rows)
 
     def from_subqueries(self, rows: Projection | Group) -> AllReached:

@@ -8,7 +8,7 @@ from sqlglot import TokenType, exp
 
 from lineage.model import DataType, Function, Parameter, Project
 from lineage.model.quality import WELL_SPELT
-from lineage.sql.annotations import set_type, type_of
+from lineage.sql.annotations import RAISE, set_type, type_of
 from lineage.sql.names import call_name
 from lineage.sql.parse.parser import sql, tokenize
 from lineage.sql.types.coercion import CATEGORIES
@@ -94,6 +94,8 @@ class Postgres(Dialect):
                 self._functions.use(function)
             without_schema(node).set("this", exp.Var(this=quoted_name(*split_name(function.name))))
             _keep_case(node)
+        elif name == RAISE:  # only a trace asks, about rows that did not get there
+            node.replace(exp.null())
         elif name.startswith("hll_"):
             self._needed[HLL_EXTENSION] = None
             if name in HELPERS:

@@ -10,7 +10,7 @@ from lineage.model import DataType, Function, Project
 from lineage.sql.annotations import function_of, set_type, type_of
 from lineage.sql.dependencies import tables_before
 from lineage.sql.dialects import traits_of
-from lineage.sql.explicit import explicit_body
+from lineage.sql.explicit import NotOneQuery, explicit_body
 from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.operand_roles import aggregates_rows
 from lineage.transpile.expressions.query_parts import row_limit
@@ -43,7 +43,11 @@ class Definition:
 class UsedFunctions:
     """The functions that rendered SQL calls, each after those that it calls."""
 
-    def __init__(self, project: Project, write: Callable[[Definition], str]) -> None:
+    def __init__(
+        self, project: Project, write: Callable[[Definition], str], *, lowers: bool = False
+    ) -> None:
+        """With `lowers`, procedural code is given to `write` as a query."""
+        self._lowers = lowers
         self._project = project
         self._write = write
         self._done: dict[Function, Definition] = {}
@@ -67,7 +71,8 @@ class UsedFunctions:
         return definition
 
     def _define(self, function: Function) -> None:
-        body = explicit_body(function, self._project) if function.body else None
+        has_query = function.body or (self._lowers and function.lowering)
+        body = body_of(function, self._project) if has_query else None
         read = (
             map(name_of, table_references(body, function.dialect))
             if body
@@ -96,9 +101,20 @@ def without_schema(call: exp.Expr) -> exp.Expr:
     return call
 
 
-def check_call(call: exp.Expr, function: Function) -> None:
+def body_of(function: Function, project: Project, call: exp.Expr | None = None) -> exp.Query:
+    """Raises Unsupported."""
+    try:
+        return explicit_body(function, project)
+    except NotOneQuery as why:
+        fix = "write it with only variables, IF and SELECT INTO, or run the model on PostgreSQL"
+        raise Unsupported(f"{function.name}, a function with {why}", fix, call) from None
+
+
+def check_call(call: exp.Expr, function: Function, project: Project) -> None:
     """Raises Unsupported for what only PostgreSQL can do with a function."""
-    if traits_of(function.dialect).native and (not function.body or function.aggregate):
+    if function.lowering:
+        body_of(function, project, call)
+    elif traits_of(function.dialect).native and (not function.body or function.aggregate):
         what = f"{function.name}, a function that is not one SQL query"
         raise Unsupported(what, "write it as one SELECT, in LANGUAGE sql", call)
     if function.returns_set and not is_item(call):

@@ -6,7 +6,7 @@ from operator import ne
 
 from sqlglot import exp
 
-from lineage.model import DataType, Function, LineageError, Parameter, TableKind
+from lineage.model import DataType, Function, LineageError, Parameter, Project, TableKind
 from lineage.readers.sql.create_type import record_of
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
@@ -183,13 +183,21 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
         else:
             cursor.skip()
     if sets_time:  # its body would not mean the same in the place of a call
-        return replace(function, body=None)
+        return replace(function, body=None, lowering=None)
+    if function.language == "plpgsql" and quoted and cursor.traits.native:
+        return replace(function, lowering=_lower)
     if function.aggregate and body is None:
         return replace(function, language="internal")
     names_class = quoted and script.traits.quoted_body == "class"
     if body is None or function.language != "sql" or names_class:
         return function
     return replace(function, body=_read_body(body, quoted, function))
+
+
+def _lower(function: Function, project: Project) -> exp.Query:
+    from lineage.readers.sql.procedural.function_query import function_query
+
+    return function_query(function, project)
 
 
 def _read_returns(cursor: Cursor, function: Function) -> Function:

@@ -12,9 +12,10 @@ from sqlglot import exp
 from lineage.graph_search import reachable
 from lineage.model import DataType, Function, Project
 from lineage.sql import trees
-from lineage.sql.annotations import function_of, type_of
+from lineage.sql.annotations import FIRST_ROW, function_of, type_of
 from lineage.sql.calls import given_arguments
-from lineage.sql.explicit import explicit_body
+from lineage.sql.dependencies import tables_before
+from lineage.sql.explicit import NotOneQuery, explicit_body
 from lineage.sql.names import name_of
 from lineage.tracer.operators.kinds import Branch, Filter, Opaque, Source
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stability, Variable, operand
@@ -33,6 +34,8 @@ class SplitQuery(NamedTuple):
     outputs: tuple[Variable, ...]
     candidates: Rows | None = None
     """For ORDER BY ... LIMIT 1, the rows before the limit."""
+    rivals: Rows | None = None
+    """For SELECT INTO: has a row if several values could be the first."""
 
     @property
     def branch(self) -> Branch:
@@ -74,16 +77,31 @@ class Scope:
                 self._with_ctes(node.unnest() if isinstance(node, exp.Subquery) else node)
             elif (function := function_of(node)) and (body := self.body(node)):
                 self._mark(node, body, is_coarse=function.returns_set)
+            elif function and function.reads:
+                whole = self._all_read(function, f"calls {function.name}, whose code is not traced")
+                node.meta["nested"] = Nested(whole, (), whole)
         return expression
+
+    def _all_read(self, function: Function, why: str) -> Opaque:
+        names = tables_before(function, self.project)
+        return Opaque(tuple(source_of(self.definition_of(name)) for name in names), (), why, False)
 
     def body(self, call: exp.Expr) -> SplitQuery | None:
         """The operators of a SQL function's body, with the call's arguments in it."""
         function = function_of(call)
-        if not function or not function.body:
+        if not function or (function.lowering and function in self.calling):
             return None
         if function in self.calling:
             raise CannotSplit(f"calls {function.name}, which calls itself")
-        body, values = explicit_body(function, self.project), _arguments(call, function)
+        try:
+            body, values = explicit_body(function, self.project), _arguments(call, function)
+        except NotOneQuery:
+            return None
+        for order in list(body.find_all(exp.Order)):  # PostgreSQL may break ties in another way
+            order.set(
+                "expressions", keys := [k for k in order.expressions if not k.meta_get(FIRST_ROW)]
+            )
+            order.replace(order if keys else None)
         for parameter in list(body.find_all(exp.Parameter)):
             parameter.replace(values[int(parameter.name) - 1].copy())
         return self.split(body, replace(self, ctes={}, calling=(*self.calling, function)))
@@ -95,7 +113,12 @@ class Scope:
         node.meta["stability"] = Stability.VOLATILE if rows.is_superset else max(levels, default=0)
         is_scalar = not isinstance(node.parent, (exp.In, exp.Any, exp.All, exp.Array))
         matched = split.candidates if is_scalar else None
-        node.meta["nested"] = Nested(rows, outputs, matched or rows, is_coarse)
+        tie = None
+        if split.rivals and is_scalar and isinstance(node, exp.Query):
+            function, at = self.calling[-1], node.unnest().meta[FIRST_ROW]
+            why = f"calls {function.name}, whose SELECT INTO at {at} finds rows that differ, in no order"
+            tie = Tie(split.rivals, self._all_read(function, why))
+        node.meta["nested"] = Nested(rows, outputs, matched or rows, is_coarse, tie)
 
     def _with_ctes(self, query: _Query) -> _Query:
         """Give a query the CTEs that it reads, so that it can run apart from its statement."""
@@ -161,6 +184,13 @@ def _arguments(call: exp.Expr, function: Function) -> list[exp.Expr]:
     return values
 
 
+class Tie(NamedTuple):
+    """Where `rivals` has a row, the value that the function went on with is not known."""
+
+    rivals: Rows
+    all_read: Opaque
+
+
 @dataclass(frozen=True, eq=False)
 class Nested:
     """A subquery, or a SQL function's body, inside an expression."""
@@ -171,6 +201,7 @@ class Nested:
     """For ORDER BY ... LIMIT 1, the rows among which it chose. Otherwise `rows`."""
     is_coarse: bool = False
     """It makes several rows of one, and we cannot tell which of its own gave which."""
+    tie: Tie | None = None
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

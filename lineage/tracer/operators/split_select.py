@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from sqlglot import exp
 
 from lineage.model import DataType
-from lineage.model.datatype import BOOLEAN, INTEGER
+from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER
 from lineage.model.table import NULL_KEY_FILTER
-from lineage.sql.annotations import function_of, set_type, type_of
+from lineage.sql.annotations import FIRST_ROW, function_of, set_type, type_of
 from lineage.sql.calls import returns_rows
 from lineage.sql.resolve.from_clause import is_parenthesized_item
 from lineage.sql.resolve.operand_roles import is_aggregate
 from lineage.sql.resolve.select_clauses import group_keys
-from lineage.sql.trees import conjuncts, own_nodes
+from lineage.sql.trees import conjuncts, count_rows, own_nodes
 from lineage.tracer.operators.kinds import (
     Expand,
     Filter,
@@ -28,6 +28,7 @@ from lineage.tracer.operators.rows_and_columns import (
     Rows,
     Stability,
     Variable,
+    is_one,
     operand,
     over,
     stability,
@@ -195,12 +196,27 @@ def limited(split: SplitQuery, query: exp.Expr, scope: Scope) -> SplitQuery:
     if options and options.args.get("percent"):
         raise CannotSplit("keeps a share of its rows")
     with_ties = bool(options and options.args.get("with_ties"))
+    if query.meta_get(FIRST_ROW) and not offset:
+        return _selected_into(split, query, scope)
     skipped = offset and scope.prepare(offset.expression)
     rows = _first_rows(
         split.rows, query, scope, count and scope.prepare(count), (), skipped, with_ties
     )
     picks_one = count and count.name == "1" and not offset and query.args.get("order")
     return SplitQuery(rows, split.outputs, split.rows if picks_one else None)
+
+
+def _selected_into(split: SplitQuery, query: exp.Expr, scope: Scope) -> SplitQuery:
+    """Rows that tie for the first place and have one value are as good as one row."""
+    tied, (value,) = split.rows, split.outputs
+    if query.args.get("order"):
+        tied = _first_rows(tied, query, scope, exp.Literal.number(1), (), with_ties=True)
+    size, values = Variable(BIGINT), Group(tied, (value,))
+    counted = Group(values, (), {size: set_type(count_rows(), BIGINT)})
+    first = Filter(
+        Windows(values, {(place := Variable(BIGINT)): over(exp.RowNumber())}), (is_one(place),)
+    )
+    return SplitQuery(first, split.outputs, split.rows, Filter(counted, (size.node() > 1,)))
 
 
 def _first_rows(

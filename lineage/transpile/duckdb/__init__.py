@@ -92,10 +92,10 @@ class FunctionMacros:
     def __init__(self, dialect: Dialect, writer: MacroWriter) -> None:
         self._dialect = dialect
         self._writer = writer
-        self.used = UsedFunctions(dialect.project, self._define)
+        self.used = UsedFunctions(dialect.project, self._define, lowers=True)
 
     def call(self, node: exp.Expr, function: Function) -> exp.Expr:
-        check_call(node, function)
+        check_call(node, function, self._dialect.project)
         definition = self.used.use(function)
         arguments = self._arguments(node, function)
         if has_query(definition.text) and any(map(_is_bound_to_query, arguments)):
@@ -146,7 +146,8 @@ class FunctionMacros:
         schema, name = split_name(function.name)
         family = self._family(function)
         shapes = {(*map(self._type_sql, (p.type for p in f.parameters)),) for f in family}
-        calls_itself = any(
+        calls_itself = any(f.lowering and f.name in f.calls for f in family) and len(family) > 1
+        calls_itself |= any(
             call_name(call) == function.name
             for f in family
             if f.body

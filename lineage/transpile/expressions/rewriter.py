@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from sqlglot import exp
 
 from lineage.model import Function
-from lineage.sql.annotations import set_type, type_of
+from lineage.sql.annotations import RAISE, set_type, type_of
 from lineage.sql.names import call_name
 from lineage.sql.trees import line_of
 from lineage.sql.types.infer_type import STRINGS
@@ -98,6 +98,8 @@ class Rewriter:
             return rewrite(self._writer, core)
         if function := called_function(core):
             return self._call(core, function)
+        if call_name(core) == RAISE:
+            return self._writer.fill("error($1)", *core.expressions)
         is_ordered_set = core is not node and isinstance(core.parent, exp.WithinGroup)
         call = as_call(core.parent if is_ordered_set and core.parent else core)
         if call and call.name not in _SAME_CALLS:

@@ -132,7 +132,7 @@ def _inline(call: exp.Expr, function: Function, project: Project) -> exp.Expr:
     """Replace a call with the function's body, and return that."""
     if not traits_of(function.dialect).native:
         raise Unsupported(f"{function.name}, a function in the SQL of {function.dialect}")
-    check_call(without_schema(call), function)
+    check_call(without_schema(call), function, project)
     body, arguments = explicit_body(function, project), _arguments(call, function, project)
     prepare(body, project.types)
     rename_aliases(body, function)
