@@ -14,6 +14,7 @@ from typing import NamedTuple
 from lineage.dictionary.jinja_environment import macros
 from lineage.dictionary.page_context import ProjectFacts
 from lineage.dictionary.pages import Dictionary
+from lineage.dictionary.trace_command import trace_options
 from lineage.graph.select_tables import narrowed
 from lineage.model import Diagnostic, LineageError, Location, Project
 from lineage.process_settings import our_settings
@@ -55,9 +56,12 @@ class Edition(NamedTuple):
 
 
 class LiveModel:
-    def __init__(self, find: Callable[[], tuple[Settings, str | None]]) -> None:
+    def __init__(
+        self, find: Callable[[], tuple[Settings, str | None]], *, is_browsed: bool = False
+    ) -> None:
         """`find` gives the settings and the database, anew for each reading."""
         self._find, self._lock = find, threading.Lock()
+        self._is_browsed = is_browsed
         self._states: dict[Path, object] = {}
         self._db: str | None = None
         self._run: object = None
@@ -81,6 +85,8 @@ class LiveModel:
                 if last and _loses_tables(project, last.project):
                     raise LineageError(*faults)
                 facts, is_last_good = ProjectFacts(project), False
+                facts.is_browsed = self._is_browsed
+                facts.trace_options = trace_options(settings, self._db)
             except Exception as error:  # whatever a half-typed model does, the server stays
                 if not last:
                     raise
@@ -121,7 +127,9 @@ class LiveModel:
         try:
             if self._db:
                 self._has_new_run(self._db)  # notes the run, even if its counts cannot be read
-                facts.add_counts(self._db, allow_older=True)
+                # Without a run's accounts each table is counted, and rows must not wait for that.
+                if self._run or not self._is_browsed:
+                    facts.add_counts(self._db, allow_older=True)
         except LineageError as error:
             if last:
                 facts.accounts, facts.history = last.accounts, last.history

@@ -6,7 +6,7 @@ from functools import cache, cached_property, lru_cache, partial
 from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
@@ -66,6 +66,10 @@ class ProjectFacts:
         self.history: list[PastRun] = []
         self.older = frozenset[str]()
         """The tables whose counts are older than the model. Only a preview has any."""
+        self.is_browsed = False
+        """Whether a server gives the pages their rows."""
+        self.trace_options = ""
+        """The words that lead `lineage trace` to this model and its database."""
         if db:
             self.add_counts(db)
         self.schemas: dict[str, list[Table]] = {}
@@ -205,6 +209,18 @@ class PageContext:
     def href(self, node: Node) -> str:
         return f"{self._tables}{folder_of(node).removeprefix(TABLES)}index.html"
 
+    def rows_href(self, table: str, **view: str) -> str:
+        query = urlencode(view, errors="replace")
+        return f"{self.href(Node(table, None))}{query and '?'}{query}#rows"
+
+    def failing(self, table: Table, rule: str, disposition: str) -> Markup:
+        """A rule's name. Under `lineage browse`, it links to the rows that fail it."""
+        journal = table.reject_journal or table.validation.journal
+        holder = {"flag": table.ruleset and table.name, "quarantine": journal, "journal": journal}
+        if not self.facts.is_browsed or (name := holder.get(disposition)) not in self.facts.layers:
+            return as_html(escaped(rule))
+        return _FAILING.format(self.rows_href(str(name), rule=rule), rule)
+
     def schema_href(self, schema: str | None) -> str:
         return f"{self.root}{schema_folder(schema)}index.html"
 
@@ -296,6 +312,7 @@ class PageContext:
 
 
 _in_address = lru_cache(maxsize=20_000)(partial(quote, errors="replace"))
+_FAILING = Markup('<a href="{}" title="Show the rows that fail it">{}</a>')
 _NAMED = Markup('<a class="chip" href="{}">{} <i>{}</i></a>')
 
 

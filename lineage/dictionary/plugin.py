@@ -32,6 +32,7 @@ from lineage.dictionary.page_context import Page, ProjectFacts
 from lineage.dictionary.pages import Dictionary
 from lineage.dictionary.served_folder import ServedFolder
 from lineage.dictionary.site_search import extend_site_search
+from lineage.dictionary.trace_command import trace_options
 from lineage.dictionary.write_pages import write_dictionary
 from lineage.model import LineageError
 from lineage.model.diagnostics import counted, printable
@@ -167,6 +168,7 @@ class LineagePlugin(BasePlugin[_Options]):  # type: ignore[no-untyped-call]
             else:
                 settings, db = self._find()
                 facts = ProjectFacts(project_to_show(settings, db), db)
+                facts.trace_options = trace_options(settings, db)
                 said = list(short_report(facts.project, settings.for_showing()))
         except LineageError as error:
             raise PluginError(printable(str(error))) from error

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from tornado.web import RequestHandler
 
-from lineage.db import Engine, open_database
+from lineage.db import Engine, EngineError, open_database
 from lineage.db.engine import DatabaseBusy
 from lineage.dictionary.live_model import Edition
 from lineage.dictionary.page_context import ProjectFacts
@@ -71,7 +71,10 @@ class DataHandler(RequestHandler):
         except LineageError as error:
             first = error.diagnostics[0]
             self.set_status(503 if isinstance(error, DatabaseBusy) else 400)
-            found = {"error": self.backend.hide(first.message), "fix": first.fix}
+            said = self.backend.hide(first.message)
+            if isinstance(error, EngineError):
+                said = self.privacy.without_quoted(said)
+            found = {"error": said, "fix": first.fix}
         if isinstance(found, str):
             self.set_header("Content-Type", "text/plain; charset=utf-8")
         self.write(found.encode(errors="replace") if isinstance(found, str) else found)
@@ -127,7 +130,9 @@ class Reveal(DataHandler):
     """One masked value, which has been clicked."""
 
     async def respond(self) -> dict[str, Any]:
-        return {"value": self.privacy.vault.open(self.field("masked", str))}
+        if isinstance(value := self.privacy.vault.open(self.field("masked", str)), dict):
+            raise fault("this names a row, and no value")  # it may hold what is redacted
+        return {"value": value}
 
 
 def _object(body: bytes) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import secrets
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
@@ -63,20 +64,28 @@ class Privacy:
     def is_masked(self, table: str, column: str) -> bool:
         return Node(table, column) in self._masked
 
+    def may_hold_redacted(self, table: str, column: str) -> bool:
+        return column == RAW and table in self._redacted
+
     def shown(self, table: str, column: str, text: str | None) -> object:
         """For JSON: the text, null, or `{"masked": HANDLE}`. Even a NULL is masked."""
-        if text and column == RAW and (redacted := self._redacted.get(table)):
-            text = _without(redacted, text)
+        if text and self.may_hold_redacted(table, column):
+            text = _without(self._redacted[table], text)
         return self.masked(text) if self.is_masked(table, column) else text
 
     def masked(self, text: str | None) -> dict[str, str]:
         return {"masked": self.vault.keep(text)}
 
+    def without_quoted(self, message: str) -> str:
+        """An engine quotes the value at which it failed, and does not say whose it is."""
+        is_private = self._masked or self._redacted
+        return re.sub(r"""(?s)(?<!\w)['"].*['"]""", '"…"', message) if is_private else message
+
     def row_name(self, table: str, values: Values) -> str:
         """For an address: the identifying values as JSON, or a handle if they may not be there."""
         text = json.dumps(values, ensure_ascii=False, separators=(",", ":"))
-        is_private = table in self._redacted and RAW in values
-        is_private |= any(self.is_masked(table, column) for column in values)
+        tests = self.is_masked, self.may_hold_redacted
+        is_private = any(test(table, column) for test in tests for column in values)
         return self.vault.name(values) if is_private or len(text) > _LONGEST_NAME else text
 
     def row_values(self, name: str) -> Values:

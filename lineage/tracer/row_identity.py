@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Table, fault
+from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Table, TableKind, fault
 from lineage.model.datatype import TEXT
 from lineage.model.loading import EachValue
 from lineage.sql import trees
@@ -19,10 +19,15 @@ from lineage.transpile.prepare import native
 def identifying(table: Table) -> list[str]:
     """The columns that tell its rows apart for certain. Without any, all of them."""
     origin = [one.name for one in (table.file_column, table.record_column) if one]
-    if origin[1:]:
-        return origin + [one.name for one in table.columns if isinstance(one.source, EachValue)]
-    key = table.primary_key or (table.ruleset and table.grain_columns)
-    return list(key or (name for name in table.by_name if name != UNKNOWN_COLUMNS))
+    spread = [one.name for one in table.columns if isinstance(one.source, EachValue)]
+    is_checked = table.kind is TableKind.TABLE  # nothing checks the key that a view declares
+    keys = (
+        [*origin, *spread] if origin[1:] else (),
+        table.primary_key if is_checked else (),
+        table.grain_columns if table.ruleset else (),
+    )
+    every = [name for name in table.by_name if name != UNKNOWN_COLUMNS]
+    return next((list(key) for key in keys if key and {*key} <= {*every}), every)
 
 
 def printed(dialect: Dialect, value: exp.Expr, datatype: DataType | None) -> exp.Expr:

@@ -44,7 +44,8 @@ class Browsed:
 @contextmanager
 def browsing(model, db, *options):
     """It must end at a signal, and without a traceback."""
-    command = [sys.executable, "-m", "lineage", "browse", "--no-open", "-m", model, "--db", db]
+    command = [sys.executable, "-m", "lineage", "browse", "--no-open", "-m", model]
+    command += ["--db", db] if db else []
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, *options], **pipes) as process:
         try:

@@ -1,5 +1,6 @@
 """`lineage browse`: the data dictionary, with the data behind it."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,8 @@ def command(
     import threading
     import webbrowser
 
+    from lineage.db import open_database
+    from lineage.db.engine import DatabaseBusy
     from lineage.dictionary.live_model import LiveModel
     from lineage.dictionary.page_addresses import FOLDER
     from lineage.server import serve_site
@@ -42,8 +45,10 @@ def command(
     from lineage.server.data_requests import Backend
     from lineage.server.local_server import LocalServer
 
-    model = LiveModel(lambda: (current_settings(flags), db))
     site = partial(Browsing, Backend(db, data, current_settings(flags).without_secrets))
+    with suppress(DatabaseBusy), open_database(db):
+        pass  # a wrong path or password is told here, and not on each page
+    model = LiveModel(lambda: (current_settings(flags), db), is_browsed=True)
     server = LocalServer(port, is_private=True)
 
     def announce() -> None:

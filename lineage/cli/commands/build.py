@@ -48,12 +48,14 @@ def command(
     from lineage.dictionary.output_folder import replacing
     from lineage.dictionary.page_addresses import FOLDER
     from lineage.dictionary.page_context import ProjectFacts
+    from lineage.dictionary.trace_command import trace_options
 
     gc.set_threshold(_ALLOCATIONS)
     with shown_project(settings, allow_gaps) as project:
         if db and settings.secrets:  # the database was built with them
             project = replace(project, whole=read_model(settings))
         facts = ProjectFacts(project, db)
+        facts.trace_options = trace_options(settings, db)
         written: dict[str, list[str]] = {}
         with replacing(out, written) as folder:
             if output_format == "markdown":

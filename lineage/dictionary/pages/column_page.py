@@ -1,7 +1,5 @@
 """A column's page: its answer first. Lists are cut short, and page.js loads the rest."""
 
-import re
-import shlex
 from collections.abc import Callable
 from functools import lru_cache, partial
 
@@ -13,11 +11,11 @@ from lineage.dictionary.page_addresses import folder_of
 from lineage.dictionary.page_context import Page, PageContext, ProjectFacts
 from lineage.dictionary.pages import entity_sections, gap_pages, shared_sections
 from lineage.dictionary.pages.flow_diagram import column_flow
+from lineage.dictionary.trace_command import trace_command
 from lineage.graph import Node
 from lineage.graph.column_formulas import Formula
 from lineage.graph.value_paths import key_reads
-from lineage.model import UNKNOWN_COLUMNS, Column, Table
-from lineage.sql.trees import RESERVED
+from lineage.model import Column, Table
 
 Section = Callable[[PageContext, Table, Column, Node], Markup]
 
@@ -145,9 +143,7 @@ def _partners(ctx: PageContext, table: Table, column: Column, node: Node) -> Mar
 
 
 def _trace(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
-    where, name = _condition(ctx.facts, table), _quoted(str(node))
-    words = f"--where {where} -- {name}" if table.name[:1] == "-" else f"{name} --where {where}"
-    return macros("column").trace(f"lineage trace {words}")
+    return macros("column").trace(trace_command(ctx.facts, table, str(node)))
 
 
 # To add a section, add its title and a function here, and its HTML to templates/column.html.
@@ -165,51 +161,3 @@ SECTIONS: dict[str, Section] = {
     "Functions": _functions,
     "Trace a value": _trace,
 }
-
-
-_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
-_PLAIN_IN_DOUBLE_QUOTES = re.compile(r"[a-zA-Z0-9_ =.'\"]*")
-_SAFE_IN_ESCAPES = frozenset(range(0x20, 0x7F)) - set(b"'\\!")
-
-
-def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
-    """The columns that tell its rows apart; else those of FILE and RECORD, or its first three."""
-    grain = facts.grains.get(table.name)
-    if (
-        key := table.primary_key
-        or (grain and grain.columns)
-        or (table.dbt and table.dbt.unique_key)
-    ):
-        return key
-    stamps = tuple(one.name for one in (table.file_column, table.record_column) if one)
-    is_ours = not table.dbt and bool(facts.history or not facts.accounts)
-    if is_ours and not stamps[1:]:
-        way = facts.provenance.of(Node(table.name, None), 1).steps
-        stamps = next(
-            (s.columns for s in way if s.table == table.name and s.state == "carried"), ()
-        )
-    # A warehouse that others built lacks the columns that our loading adds.
-    shown = [one.name for one in table.columns if not (one.hidden or one.field_of)]
-    if stamps[1:] and (is_ours or set(stamps) <= set(shown)):
-        return stamps
-    return tuple(name for name in shown if name != UNKNOWN_COLUMNS)[:3]
-
-
-@lru_cache(maxsize=1)
-def _condition(facts: ProjectFacts, table: Table) -> str:
-    def written(name: str) -> str:
-        is_plain = _PLAIN_NAME.fullmatch(name) and name not in RESERVED
-        return name if is_plain else '"{}"'.format(name.replace('"', '""'))
-
-    sql = " AND ".join(f"{written(name)} = '...'" for name in _key(facts, table)) or "..."
-    is_plain = _PLAIN_IN_DOUBLE_QUOTES.fullmatch(sql)
-    return '"{}"'.format(sql.replace('"', '\\"')) if is_plain else _quoted(sql)
-
-
-def _quoted(word: str) -> str:
-    """A pasted control character acts as a key, even between quotes, so it goes as an escape."""
-    if word.isprintable():
-        return shlex.quote(word)
-    codes = word.encode(errors="replace")
-    spelt = (chr(code) if code in _SAFE_IN_ESCAPES else f"\\{code:03o}" for code in codes)
-    return f"$'{''.join(spelt)}'"

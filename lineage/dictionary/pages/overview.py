@@ -10,7 +10,7 @@ from lineage.dictionary.page_context import Page, PageContext
 from lineage.dictionary.shared_data import table_folders
 from lineage.graph import Node
 from lineage.graph.coverage import coverage
-from lineage.model import Table
+from lineage.model import Layer, Table
 
 _COLUMNS_PER_PAGE = 500
 
@@ -22,7 +22,17 @@ def overview_pages(ctx: PageContext) -> Iterator[Page]:
     for name in sorted(tables, key=lambda name: (folders[name][:3], _naturally(name))):
         groups.setdefault("/".join(folders[name][:3]) or "Tables", []).append(tables[name])
     columns = sum(map(facts.column_count, tables.values()))
-    body = macros("overview").overview(ctx, groups, columns, coverage(facts.graph)["all"])
+    ends = (
+        n
+        for n, t in tables.items()
+        if not (facts.readers[n] or t.journal_of or t.history or t.audits)
+    )
+    last = (
+        sorted(ends, key=lambda name: facts.layers[name] != Layer.GOLD)[:4]
+        if facts.is_browsed
+        else ()
+    )
+    body = macros("overview").overview(ctx, groups, columns, coverage(facts.graph)["all"], last)
     yield ctx.page("", "Data dictionary", body)
 
 

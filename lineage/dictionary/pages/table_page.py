@@ -15,6 +15,7 @@ from lineage.model import Project, Read, Table
 from lineage.model.edges import Statement
 from lineage.model.versions import STEP_MARK, Effect
 
+_GRID = Markup('<div class="rows"></div>')
 _LONGEST_SQL = 400_000
 _FILL_TEMPORARY = ("CREATE TABLE", "INSERT", "MERGE")
 _ADDING = (Effect.INSERT, Effect.REPLACE, Effect.VIEW)
@@ -93,6 +94,7 @@ def _as_written(project: Project, table: Table) -> str:
 
 # To add a section, add its title and a function here, and its HTML to templates/table.html.
 SECTIONS: dict[str, Callable[[PageContext, Table], Markup]] = {
+    "Rows": lambda ctx, table: _GRID if ctx.facts.is_browsed else NOTHING,
     "Columns": section("table", "columns"),
     "Lineage": _lineage,
     "Gaps": gap_pages.of_table,

@@ -1,0 +1,177 @@
+"""A table's rows for its page: filtered, sorted and paged by the engine."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+
+from lineage.compiler.incoming_rows import origin_of
+from lineage.db import Engine
+from lineage.model import UNKNOWN_COLUMNS, Column, Table, TableKind, fault
+from lineage.model.datatype import TEXT
+from lineage.model.quality import FAILED_RULES, FLAGS, KEY_FAULT, RESOLVED_AT
+from lineage.server.data_requests import DataHandler
+from lineage.sql import trees
+from lineage.sql.dependencies import upstream
+from lineage.tracer.row_identity import has_value, identifying, is_ordered, printed, value_from
+from lineage.tracer.stored_tables import Warehouse
+from lineage.tracing import Tracer
+from lineage.transpile import get_dialect
+from lineage.transpile.prepare import native
+
+PAGE_SIZE = 25
+_MOST_SORTED = 100_000
+"""A larger table is shown in the order in which it is stored, until a column is chosen."""
+_LONGEST_CELL = 2000
+_COMPARISONS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
+_FILTER = re.compile(r"(!?)(<=|>=|[<>=]|) ?(.*)", re.DOTALL)
+
+
+class Rows(DataHandler):
+    def answer(self, engine: Engine) -> dict[str, Any]:
+        table = self._find(engine)
+        if gap := self._warehouse.lacking.get((table.name, None)):
+            return {"unbuilt": gap.reason, "fix": gap.fix}
+        return self._read(engine, table, trees.all_of(self._conditions(table)))
+
+    def _find(self, engine: Engine) -> Table:
+        """As the database holds it, even if the model has changed since it was built."""
+        name, opened = self.table().name, Tracer(engine, self.project)
+        self._warehouse = warehouse = Warehouse(engine, opened.project)
+        warehouse.fit(opened.found, {*upstream([name], opened.project)} - opened.ours)
+        self._dialect = get_dialect(engine.dialect, warehouse.project, standalone=True)
+        table = warehouse.project.tables[name]
+        held = {column.lower() for column in table.by_name if column != UNKNOWN_COLUMNS}
+        if name in opened.ours and not table.is_step:
+            relation = engine.relations().get(engine.key(name))
+            held = {column.lower() for column, _ in relation.columns} if relation else held
+        kept = (c for c in table.columns if (name, c.name) not in warehouse.lacking)
+        return replace(table, columns=tuple(c for c in kept if c.name.lower() in held))
+
+    def _read(self, engine: Engine, table: Table, where: exp.Expr) -> dict[str, Any]:
+        key, start = identifying(table), max(self.field("page", int, 1) - 1, 0) * PAGE_SIZE
+        order = [self._ordered(table, name) for name in key]
+        if sort := self.field("sort", str, ""):
+            order.insert(0, self._ordered(table, sort, self.field("desc", bool, False)))
+        elif table.kind is TableKind.TABLE and where == exp.true():
+            far = self._select(table, {"one": trees.literal(1)}, where).offset(_MOST_SORTED)
+            if engine.rows(self._sql(far.limit(1), table)):
+                engine.keep_stored_order()
+                order = []
+        page = self._select(table, {c.name: _node(c) for c in table.columns}, where)
+        page = page.order_by(*order).limit(PAGE_SIZE + 1).offset(start)
+        texts = {c.name: printed(self._dialect, _node(c), c.stored_type) for c in table.columns}
+        # Only the page's own rows are printed.
+        query = trees.select(texts, trees.aliased(page, "t")).order_by(*order)
+        found = [dict(zip(texts, row, strict=True)) for row in engine.rows(self._sql(query, table))]
+        return {
+            "columns": [self._header(table, column) for column in table.columns],
+            "rows": [self._row(table, key, values) for values in found[:PAGE_SIZE]],
+            "start": start,
+            "size": PAGE_SIZE,
+            "more": len(found) > PAGE_SIZE,
+        }
+
+    def _header(self, table: Table, column: Column) -> dict[str, object]:
+        return {
+            "name": column.name,
+            "type": str(column.type or ""),
+            "isNumber": bool(column.type and column.type.is_number),
+            "isMasked": self.privacy.is_masked(table.name, column.name),
+        }
+
+    def _row(self, table: Table, key: list[str], values: dict[str, Any]) -> dict[str, object]:
+        def cell(name: str) -> object:
+            shown = self.privacy.shown(table.name, name, values[name])
+            is_long = isinstance(shown, str) and len(shown) > _LONGEST_CELL
+            return f"{str(shown)[:_LONGEST_CELL]}…" if is_long else shown
+
+        row = self.privacy.row_name(table.name, {name: values[name] for name in key})
+        opens = {"table": table.name, "row": row}
+        if table.journal_of:  # a reject's story is that of its line
+            origin = origin_of(self.project.tables[table.journal_of], self.project)
+            file, line = (values.get(name or "") for name in origin)
+            opens = {"file": file, "line": line} if file and line else opens
+        return {"name": row, "opens": opens, "cells": list(map(cell, values))}
+
+    def _conditions(self, table: Table) -> Iterator[exp.Expr]:
+        for name, text in self.field("filters", dict, {}).items():
+            if self.privacy.may_hold_redacted(table.name, name):
+                message = f"{name} may still hold redacted values, so it cannot be searched"
+                raise fault(message, fix="filter another column")
+            yield self._filter(self._column(table, name), str(text))
+        if only := self.field("only", str, ""):
+            for name, text in self.privacy.row_values(only).items():
+                yield has_value(self._dialect, name, self._column(table, name).stored_type, text)
+        if rule := self.field("rule", str, ""):
+            if table.journal_of and KEY_FAULT[0] in table.by_name:
+                yield trees.equals(trees.column(KEY_FAULT[0]), trees.literal(rule))
+                return
+            fired = self._column(table, FAILED_RULES if table.journal_of else FLAGS)
+            yield trees.is_set(
+                native(trees.call("array_position", _node(fired), trees.literal(rule)))
+            )
+            if table.journal_of:
+                yield trees.is_null(_node(self._column(table, RESOLVED_AT)))
+
+    def _filter(self, column: Column, typed: str) -> exp.Expr:
+        """`NULL`, a comparison such as `>=5`, or a part of the text; `!` before any is "not"."""
+        match, datatype = _FILTER.fullmatch(typed), column.stored_type
+        assert match
+        negated, sign, text = match.groups()
+        value = _node(column) if is_ordered(datatype) else self._text(column)
+        test: exp.Expr
+        if (sign, text) == ("", "NULL"):
+            test = trees.is_null(_node(column))
+        elif sign or (datatype and datatype.is_number):
+            other = value_from(text, datatype if is_ordered(datatype) else TEXT)
+            if datatype and datatype.is_number:
+                other = _number(text, column) if not datatype.is_float else other
+            test = _COMPARISONS.get(sign, exp.EQ)(this=value, expression=other)
+        else:
+            lowered = (
+                native(exp.Lower(this=one)) for one in (self._text(column), trees.literal(text))
+            )
+            test = exp.GT(this=native(trees.call("strpos", *lowered)), expression=trees.literal(0))
+        is_true = exp.Coalesce(this=test, expressions=[exp.false()])
+        return self._dialect.lower(exp.Not(this=is_true)) if negated else test
+
+    def _column(self, table: Table, name: str) -> Column:
+        if name not in table.by_name:
+            raise fault(f'{table.name} has no column "{name}"', fix="show all its rows again")
+        return table.by_name[name]
+
+    def _text(self, column: Column) -> exp.Expr:
+        return printed(self._dialect, _node(column), column.stored_type)
+
+    def _ordered(self, table: Table, name: str, is_descending: bool = False) -> exp.Ordered:
+        column = self._column(table, name)
+        value = _node(column) if is_ordered(column.stored_type) else self._text(column)
+        return exp.Ordered(this=value, desc=is_descending, nulls_first=False)
+
+    def _select(self, table: Table, values: trees.Values, where: exp.Expr) -> exp.Select:
+        return trees.select(values, trees.aliased(trees.stored(table), "t"), where.copy())
+
+    def _sql(self, query: exp.Expr, table: Table) -> str:
+        return self._dialect.sql(self._warehouse.as_held(query), table, is_scratch=True)
+
+
+class Count(Rows):
+    """Asked after the page, which need not wait for it."""
+
+    def _read(self, engine: Engine, table: Table, where: exp.Expr) -> dict[str, Any]:
+        query = self._select(table, {"size": trees.count_rows()}, where)
+        return {"total": engine.value(self._sql(query, table))}
+
+
+def _node(column: Column) -> exp.Column:
+    return trees.column(column.name, "t", column.stored_type)
+
+
+def _number(text: str, column: Column) -> exp.Expr:
+    """As text, 1.5 would be rounded to the type of the column."""
+    if not re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text.strip()):
+        raise fault(f"{column.name} holds numbers", fix="filter it by one, as in 12.5 or >=100")
+    return native(exp.Literal.number(text.strip()))
