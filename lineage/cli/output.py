@@ -80,7 +80,8 @@ def report(diagnostics: Iterable[Diagnostic]) -> None:
 def report_text(text: str, severity: str) -> None:
     """A diagnostic's text or, without a severity, a hint."""
     if not severity:
-        return tell(text)
+        tell(text)
+        return
     # With a line break in it, a name could pass for the start of another diagnostic.
     text, label = re.sub(r"\n(?! )", "\n    ", _safe(text)), f"{severity}:"
     coloured = click.style(label, fg=_SEVERITY_COLOURS[severity], bold=True)

@@ -1,13 +1,27 @@
 """How one column is computed, as a reader is told it: by source, or statement by statement."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from lineage.graph.shown_sql import ShownExpression, expressions, rule_text, sql_text
-from lineage.model import Column, Table
 from lineage.model.edges import Statement
-from lineage.model.quality import DUPLICATE
 
 _MAY_REMOVE_ROWS = ("DELETE", "MERGE")
+
+
+class ShownExpression(NamedTuple):
+    """The text of one of a column's derivations."""
+
+    sql: str
+    tables: tuple[str, ...]
+    """The tables that it reads. Equal branches of a UNION are shown once."""
+    steps: tuple[tuple[str, str], ...]
+    """The computed columns of CTEs and subqueries that it uses, by name."""
+    statement: Statement | None = None
+
+
+class ShownRule(NamedTuple):
+    text: str
+    statement: Statement | None
 
 
 class Formula(NamedTuple):
@@ -24,16 +38,22 @@ class Formula(NamedTuple):
         return "\n".join((self.sql, *(f"  where {name} = {sql}" for name, sql in self.parts)))
 
 
-def formulas(table: Table, column: Column) -> list[Formula]:
+def formulas(table, column):  # type: ignore[no-untyped-def]
+    from importlib import import_module
+
+    return import_module("lineage.graph.shown_sql").formulas(table, column)
+
+
+def in_order(table: str, ways: list[ShownExpression], rules: Iterable[ShownRule]) -> list[Formula]:
     """In the order in which they apply. A statement that removes rows has its place among them."""
-    found = [_without_passing_on(way) for way in expressions(table, column)]
+    found = [_without_passing_on(way) for way in ways]
     if any(one.statement for one in found):
         own = {one.statement for one in found}
         found += (
-            Formula(rule_text(rule, table), statement=rule.statement, is_value=False)
-            for rule in table.row_rules
+            Formula(rule.text, statement=rule.statement, is_value=False)
+            for rule in rules
             if rule.statement and rule.statement not in own
-            if rule.statement.verb in _MAY_REMOVE_ROWS and rule.statement.target == table.name
+            if rule.statement.verb in _MAY_REMOVE_ROWS and rule.statement.target == table
         )
         found.sort(key=lambda one: one.statement.number if one.statement else -1)
         # A routine that is called twice has each of its statements twice.
@@ -41,13 +61,6 @@ def formulas(table: Table, column: Column) -> list[Formula]:
         found = [
             one for one in found if first[one.text, one.statement and one.statement[1:]] is one
         ]
-    if column.default:
-        default = sql_text(column.default, table, column.name)
-        found.append(Formula(f"DEFAULT {default}", is_value=False))
-    if column.name == table.validation.duplicate_flag and table.primary_key:
-        key = ", ".join(table.primary_key)
-        note = f"set by the key check, on the row that is kept when ({key}) is repeated"
-        found.append(Formula(f"'{DUPLICATE}' -- {note}"))
     return found
 
 

@@ -4,17 +4,13 @@ A table's rows are a node of their own. A filter, a join key or a group key lead
 lead to whole-table reads such as COUNT(*) and to the rows of each table that selects from them.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from lineage.graph.fold_steps import fold_steps
-from lineage.graph.infer_layers import infer_layers
-from lineage.graph.script_steps import tables_in_from
-from lineage.graph.struct_fields import with_field_columns
 from lineage.model import Column, EdgeKind, Layer, Project, Table, TableKind
 from lineage.model.masking import masked_text
 from lineage.process_settings import our_settings
@@ -48,7 +44,18 @@ class Edge(NamedTuple):
         return between_rows and self.kind is EdgeKind.IDENTITY
 
 
-@dataclass(frozen=True, eq=False)
+class Tag(NamedTuple):
+    name: str
+    origin: Node
+    """The column on which it is written; with no column, the whole table."""
+    flows: bool
+    """False if the origin only steers: its value decides something here, but does not arrive."""
+
+
+_Arcs = tuple[Mapping[Node, list[Edge]], Mapping[Node, list[Edge]]]
+
+
+@dataclass(eq=False)
 class Graph:
     project: Project
     row_sources: Mapping[str, tuple[str, ...]]
@@ -86,17 +93,8 @@ class Graph:
         return columns
 
     @cached_property
-    def adjacent(self) -> tuple[Mapping[Node, list[Edge]], Mapping[Node, list[Edge]]]:
-        """The edges into each node that has any, and those out of it, with the links of rows."""
-        into: dict[Node, list[Edge]] = {}
-        out_of: dict[Node, list[Edge]] = {}
-        tables = self.project.tables.values()
-        arcs = parallel_edges(edge for table in tables for edge in _edges_into(table))
-        links = (_row_link(one, name) for name, rows in self.row_sources.items() for one in rows)
-        for edge in chain(*arcs.values(), links):
-            into.setdefault(edge.target, []).append(edge)
-            out_of.setdefault(edge.source, []).append(edge)
-        return into, out_of
+    def adjacent(self) -> _Arcs:
+        return arcs_of(self, self.project.tables.values())
 
     @cached_property
     def own_tables(self) -> list[Table]:
@@ -106,6 +104,8 @@ class Graph:
     @cached_property
     @our_settings()
     def layers(self) -> Mapping[str, Layer]:
+        from lineage.graph.infer_layers import infer_layers
+
         return infer_layers(self.project.tables, self.sources, self.row_sources)
 
     def edges(self) -> Iterator[Edge]:
@@ -117,6 +117,10 @@ class Graph:
 @our_settings(allocations=100_000)
 def build_graph(project: Project) -> Graph:
     """The graph of a loaded project. It is for showing, so its descriptions hold no secrets."""
+    # These import sqlglot, which a stored graph does without.
+    from lineage.graph.fold_steps import fold_steps
+    from lineage.graph.struct_fields import with_field_columns
+
     if project.row_sources is None:
         project = fold_steps(with_field_columns(project))
     tables = {name: _with_masked_prose(table) for name, table in project.tables.items()}
@@ -148,15 +152,29 @@ def parallel_edges(edges: Iterable[Edge]) -> dict[tuple[Node, Node], list[Edge]]
     return arcs
 
 
+def arcs_of(graph: Graph, tables: Collection[Table]) -> _Arcs:
+    """The edges into these tables, with the links of rows: by target, and by source."""
+    into: dict[Node, list[Edge]] = {}
+    out_of: dict[Node, list[Edge]] = {}
+    arcs = parallel_edges(edge for table in tables for edge in _edges_into(table))
+    links = (_row_link(one, t.name) for t in tables for one in graph.row_sources[t.name])
+    for edge in chain(*arcs.values(), links):
+        into.setdefault(edge.target, []).append(edge)
+        out_of.setdefault(edge.source, []).append(edge)
+    return into, out_of
+
+
 def _sources(table: Table, graph: Graph) -> tuple[str, ...]:
     reads = (*(read for column in table.columns for read in column.reads), *table.row_reads)
     names = dict.fromkeys((*graph.row_sources[table.name], *(read.table for read in reads)))
     return tuple(name for name in names if name != table.name)
 
 
-def columns_in_order(project: Project) -> Iterator[tuple[Node, Column]]:
-    """Every column, after the columns that it reads."""
-    for table in project.tables.values():
+def columns_in_order(
+    project: Project, only: Container[str] | None = None
+) -> Iterator[tuple[Node, Column]]:
+    """Every column, or those of `only` some tables, after the columns that it reads."""
+    for table in (project.tables[n] for n in project.tables if only is None or n in only):
         for column in _generated_last(table):
             yield Node(table.name, column.name), column
 
@@ -182,6 +200,8 @@ def _edges_into(table: Table) -> Iterator[Edge]:
 
 
 def _row_sources(table: Table, project: Project) -> tuple[str, ...]:
+    from lineage.graph.script_steps import tables_in_from
+
     folded = (project.row_sources or {}).get(table.name) if table.query else None
     names = tables_in_from(table) if folded is None else folded
     return tuple(name for name in names if name in project.tables and name != table.name)

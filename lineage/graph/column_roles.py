@@ -9,10 +9,12 @@ from sqlglot import exp
 
 from lineage.graph.column_graph import Graph, Node, columns_in_order
 from lineage.graph.shown_sql import computation, function_name, is_plain_copy, unwrapped
-from lineage.model import Column, EdgeKind, Table, TableKind
+from lineage.graph.value_paths import COPY, RAW
+from lineage.model import Column, EdgeKind, Project, Table, TableKind
 from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumns
 from lineage.sql.names import call_name
 from lineage.sql.trees import nodes_of
+from lineage.sql.types import from_sqlglot
 
 
 class Family(StrEnum):
@@ -75,6 +77,45 @@ def family(graph: Graph, node: Node) -> Family:
     if len(branches) > 1 and isinstance(table.query and table.query.unnest(), exp.Union):
         return Family.FEDERATION
     return _by_expression(graph, table, column)
+
+
+def value_roles(project: Project) -> dict[Node, str]:
+    tables = project.tables.values()
+    return {Node(t.name, c.name): value_role(project, t, c) for t in tables for c in t.columns}
+
+
+def value_role(project: Project, table: Table, column: Column) -> str:
+    """RAW, COPY, or nothing for a column that changes its value."""
+    if _is_raw(column, table):
+        return RAW
+    is_copy = is_plain_copy(column) or _casts_to_same_type(column, project)
+    return COPY if is_copy and column.name != table.validation.duplicate_flag else ""
+
+
+def _is_raw(column: Column, table: Table) -> bool:
+    """Whether values enter the model here. A script may go on to change a loaded column."""
+    if isinstance(column.source, Computed):
+        return not column.source.parameters
+    is_filled = column.default or column.name == table.validation.duplicate_flag
+    return bool(column.source) or not (column.derivations or (is_filled and table.query))
+
+
+def _casts_to_same_type(column: Column, project: Project) -> bool:
+    """Whether it only casts its inputs to the type that they have, as dbt's models often do."""
+    for way in column.derivations:
+        for tree in way.trees:
+            if not isinstance(unwrapped(tree), (exp.Column, exp.Null)) or any(
+                cast.args.get("format") or from_sqlglot(cast.to) != column.stored_type
+                for cast in tree.find_all(exp.Cast)
+            ):
+                return False
+    return bool(column.stored_type) and all(
+        read.column
+        and read.kind in (EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION)
+        and not read.uncertain
+        and project.tables[read.table].by_name[read.column].stored_type == column.stored_type
+        for read in column.reads
+    )
 
 
 def _by_expression(graph: Graph, table: Table, column: Column) -> Family:

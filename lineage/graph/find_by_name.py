@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
-from lineage.model import Column, Project, Table, fault
+from lineage.model import Column, LineageError, Project, Table, fault
 
 _Names = Mapping[str, list[str]]
 """By full name, all the names of a table or a column: that one, dbt's name, its id, others."""
@@ -18,20 +18,31 @@ def find_table(project: Project, name: str) -> Table:
 
 def find_column(project: Project, name: str) -> tuple[Table, Column]:
     """The column that `dob`, `ps.dob` or `medicare.ps.dob` means. Raises LineageError."""
-    tables = _table_names(project)
-    columns = {
-        f"{table.name}.{column.name}": (table, column)
-        for table in project.tables.values()
-        for column in table.columns
+    columns = {table.name: table.by_name for table in project.tables.values()}
+    table, column = column_named(_table_names(project), columns, name)
+    return project.tables[table], columns[table][column]
+
+
+def column_named(
+    tables: _Names, columns: Mapping[str, Iterable[str]], name: str
+) -> tuple[str, str]:
+    """The same from names alone."""
+    end = _unquoted(name.strip()).casefold().rpartition(".")[2]
+    likely = {
+        one for one in set().union(*columns.values()) if _unquoted(one).casefold().endswith(end)
     }
-    known = {
-        full: [f"{spelling}.{column.name}" for spelling in tables[table.name]]
-        for full, (table, column) in columns.items()
-    }
-    if len(named := _matches(tables, name)) == 1 and not _matches(known, name):
-        own = [f"{named[0]}.{column}" for column in project.tables[named[0]].by_name]
-        raise fault(f'"{name}" is a table', fix=f"name one of its columns:{_listed(own)}")
-    return columns[_find(known, name, "column")]
+    pairs = {f"{at}.{one}": (at, one) for at in tables for one in columns[at] if one in likely}
+    known = {full: [f"{t}.{one}" for t in tables[at]] for full, (at, one) in pairs.items()}
+    if not _matches(known, name):
+        if len(named := _matches(tables, name)) == 1:
+            own = [f"{named[0]}.{column}" for column in columns[named[0]]]
+            raise fault(f'"{name}" is a table', fix=f"name one of its columns:{_listed(own)}")
+        raise _missing(
+            (f"{t}.{c}" for at in tables for c in columns[at] for t in tables[at][:2]),
+            name,
+            "column",
+        )
+    return pairs[_find(known, name, "column")]
 
 
 def _table_names(project: Project) -> _Names:
@@ -41,10 +52,7 @@ def _table_names(project: Project) -> _Names:
 def _find(known: _Names, name: str, what: str) -> str:
     matches = _matches(known, name)
     if not matches:
-        spellings = (one for names in known.values() for one in names[:2])
-        offer = " or ".join(f'"{full}"' for full in _nearest(spellings, _unquoted(name).casefold()))
-        fix = f"did you mean {offer}?" if offer else "`lineage graph` lists every table and column"
-        raise fault(f'there is no {what} "{name}"', fix=fix)
+        raise _missing((one for names in known.values() for one in names[:2]), name, what)
     if len(matches) > 1:
         shown = (full + "".join(f" ({key})" for key in known[full][2:3]) for full in matches)
         raise fault(
@@ -52,6 +60,12 @@ def _find(known: _Names, name: str, what: str) -> str:
             fix=f"name one of them:{_listed(sorted(shown))}",
         )
     return matches[0]
+
+
+def _missing(spellings: Iterable[str], name: str, what: str) -> LineageError:
+    offer = " or ".join(f'"{full}"' for full in _nearest(spellings, _unquoted(name).casefold()))
+    fix = f"did you mean {offer}?" if offer else "`lineage graph` lists every table and column"
+    return fault(f'there is no {what} "{name}"', fix=fix)
 
 
 def _matches(known: _Names, name: str) -> list[str]:

@@ -40,6 +40,12 @@ def infer_layers(
     return {name: known[name] for name in tables}
 
 
+def layer_clues(table: Table, row_sources: Collection[str]) -> tuple[object, ...]:
+    """All that `infer_layers` asks of a table, beside its sources and what dbt says."""
+    parts = (table.query, table.loading, table.validation.journal, aggregates(table, row_sources))
+    return stated_layer(table), table.parent and table.parent.table, *map(bool, parts)
+
+
 def _evident_layer(table: Table, sources: _Sources) -> Layer | None:
     """Code that is not followed may make a table from others without a query."""
     if table.dbt and table.dbt.layer:

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 from sqlglot import Dialect, ErrorLevel, Generator, exp
 
+from lineage.graph.column_formulas import Formula, ShownExpression, ShownRule, in_order
 from lineage.model import Column, Derivation, EdgeKind, Function, RowRule, Table
-from lineage.model.edges import Statement
 from lineage.model.masking import (
     HIDDEN,
     LOOKS_UP,
@@ -37,17 +36,6 @@ _VARIABLE = re.compile(rf"\(SELECT value FROM (?:\w+\.)?\W?([^\s()]+?){STEP_MARK
 _QUOTES = frozenset("'\"`$")
 
 
-class ShownExpression(NamedTuple):
-    """The text of one of a column's derivations."""
-
-    sql: str
-    tables: tuple[str, ...]
-    """The tables that it reads. Equal branches of a UNION are shown once."""
-    steps: tuple[tuple[str, str], ...]
-    """The computed columns of CTEs and subqueries that it uses, by name."""
-    statement: Statement | None = None
-
-
 def expressions(table: Table, column: Column) -> list[ShownExpression]:
     shown: dict[ShownExpression, dict[str, None]] = {}
     is_keyed = any(way.statement for way in column.derivations) and _uses_key(table, column)
@@ -62,6 +50,31 @@ def expressions(table: Table, column: Column) -> list[ShownExpression]:
         tables = shown.setdefault(ShownExpression(sql, (), steps, derivation.statement), {})
         tables.update(dict.fromkeys(read.table for read in derivation.reads))
     return [way._replace(tables=tuple(tables)) for way, tables in shown.items()]
+
+
+def formulas(table: Table, column: Column) -> list[Formula]:
+    return in_order(table.name, expressions(table, column), rules_of(table)) + notes_on(
+        table, column
+    )
+
+
+def rules_of(table: Table) -> Iterator[ShownRule]:
+    return (ShownRule(rule_text(rule, table), rule.statement) for rule in table.row_rules)
+
+
+def notes_on(table: Table, column: Column) -> list[Formula]:
+    """What else gives the column a value."""
+    found = []
+    if column.default:
+        default = sql_text(column.default, table, column.name)
+        found.append(Formula(f"DEFAULT {default}", is_value=False))
+    if column.name == table.validation.duplicate_flag and table.primary_key:
+        from lineage.model.quality import DUPLICATE
+
+        key = ", ".join(table.primary_key)
+        note = f"set by the key check, on the row that is kept when ({key}) is repeated"
+        found.append(Formula(f"'{DUPLICATE}' -- {note}"))
+    return found
 
 
 def _uses_key(table: Table, column: Column) -> bool:

@@ -2,24 +2,15 @@
 
 from collections.abc import Container, Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple
 
 from lineage.graph.change_impact import idle_edges
-from lineage.graph.column_graph import Edge, Graph, Node, build_graph, edges_out_of
+from lineage.graph.column_graph import Edge, Graph, Node, Tag, build_graph, edges_out_of
 from lineage.graph.infer_layers import stated_layer
 from lineage.graph.shown_sql import is_plain_copy
 from lineage.graph_search import reachable
 from lineage.model import Diagnostic, Gap, Layer, Location, Project, Table, did_you_mean
 from lineage.model.project import name_parts
 from lineage.model.versions import Effect
-
-
-class Tag(NamedTuple):
-    name: str
-    origin: Node
-    """The column on which it is written; with no column, the whole table."""
-    flows: bool
-    """False if the origin only steers: its value decides something here, but does not arrive."""
 
 
 def flowing_tags(graph: Graph, gated: str = "") -> dict[Node, list[Tag]]:

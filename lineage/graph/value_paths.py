@@ -7,15 +7,11 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from sqlglot import exp
-
 from lineage.graph.column_graph import Edge, Graph, Node, Walk, columns_in_order
-from lineage.graph.shown_sql import is_plain_copy, unwrapped
 from lineage.graph_search import Gathered
-from lineage.model import Column, EdgeKind, Gap, Project, Read, Table
-from lineage.model.loading import Computed
-from lineage.sql.types import from_sqlglot
+from lineage.model import Column, EdgeKind, Gap, Read, Table
 
+RAW, COPY = "raw", "copy"
 ROLES = {
     EdgeKind.CONDITIONAL: "tested",
     EdgeKind.WINDOW: "window",
@@ -51,36 +47,11 @@ def key_reads(table: Table) -> list[Read]:
     return list(dict.fromkeys(reads))
 
 
-def _is_raw(column: Column, table: Table) -> bool:
-    """Whether values enter the model here. A script may go on to change a loaded column."""
-    if isinstance(column.source, Computed):
-        return not column.source.parameters
-    is_filled = column.default or column.name == table.validation.duplicate_flag
-    return bool(column.source) or not (column.derivations or (is_filled and table.query))
-
-
-def _casts_to_same_type(column: Column, project: Project) -> bool:
-    """Whether it only casts its inputs to the type that they have, as dbt's models often do."""
-    for way in column.derivations:
-        for tree in way.trees:
-            if not isinstance(unwrapped(tree), (exp.Column, exp.Null)) or any(
-                cast.args.get("format") or from_sqlglot(cast.to) != column.stored_type
-                for cast in tree.find_all(exp.Cast)
-            ):
-                return False
-    return bool(column.stored_type) and all(
-        read.column
-        and read.kind in (EdgeKind.IDENTITY, EdgeKind.TRANSFORMATION)
-        and not read.uncertain
-        and project.tables[read.table].by_name[read.column].stored_type == column.stored_type
-        for read in column.reads
-    )
-
-
 class ValuePaths:
     """Answers for any column after one pass over all, so that no page needs a walk of its own."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, roles: Mapping[Node, str] | None = None) -> None:
+        """With `roles`, it knows only those columns, whose trees it then does not need."""
         self.inputs: dict[Node, tuple[Node, ...]] = {}
         """For each column, the others that its value comes from directly."""
         self.chosen: set[Node] = set()
@@ -93,7 +64,13 @@ class ValuePaths:
         self.uncertain: set[tuple[Node, Node]] = set()
         """The inputs that a column only may read, each with that column."""
         self._origins: dict[Node, Node] = {}
-        for node, column in columns_in_order(project):
+        if roles is None:
+            from lineage.graph.column_roles import value_roles
+
+            roles = value_roles(project)
+        for node, column in columns_in_order(project, {node.table for node in roles}):
+            if node not in roles:
+                continue
             reads = value_reads(column)
             inputs = dict.fromkeys(Node(read.table, read.column) for read in reads)
             inputs.pop(node, None)
@@ -104,14 +81,9 @@ class ValuePaths:
             if doubted := {read[:2] for read in reads if read.uncertain}:
                 doubted -= {read[:2] for read in reads if not read.uncertain}
                 self.uncertain.update((Node(*one), node) for one in doubted)
-            table = project.tables[node.table]
-            if _is_raw(column, table):
+            if roles[node] == RAW:
                 self.raw.add(node)
-            elif (
-                inputs
-                and column.name != table.validation.duplicate_flag
-                and (is_plain_copy(column) or _casts_to_same_type(column, project))
-            ):
+            elif inputs and roles[node] == COPY:
                 self.copies.add(node)
                 origins = {self._origins.get(one, one) for one in inputs}
                 if len(origins) == 1 and node not in origins and not project.gaps_deciding(*node):

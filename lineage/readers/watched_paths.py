@@ -11,20 +11,12 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 SUFFIXES = (".yaml", ".yml", ".sql", ".cwl")
 _UNKNOWN = "?"
 _STATES: ContextVar[dict[Path, object] | None] = ContextVar("states", default=None)
-
-
-class Sight(NamedTuple):
-    path: str
-    size: int
-    """How many bytes were asked for: -1 for all, and 0 to see only whether it is a file."""
-    seen: str
-
-
+Sight = tuple[str, int, str]
+"""A path, the bytes asked for (-1 for all, 0 to see only if it is a file), and what was seen."""
 _SIGHTS: ContextVar[set[Sight] | None] = ContextVar("sights", default=None)
 
 
@@ -41,13 +33,13 @@ def are_unchanged(sights: Iterable[Sight]) -> bool:
     with noting(again := set[Sight]()), suppress(OSError):
         for path, size, _ in sights:
             (partial(read_bytes, size=size) if size else is_file)(Path(path))
-    return again == set(sights) and all(one.seen != _UNKNOWN for one in again)
+    return again == set(sights) and all(seen != _UNKNOWN for *_, seen in again)
 
 
 def note(path: Path, size: int = 0, seen: str = _UNKNOWN) -> None:
     """Without `seen`, the path never counts as unchanged."""
     if (sights := _SIGHTS.get()) is not None:
-        sights.add(Sight(str(path), size, seen))
+        sights.add((str(path), size, seen))
 
 
 def read_bytes(path: Path, size: int = -1) -> bytes:

@@ -7,27 +7,25 @@ from typing import NamedTuple
 import click
 
 from lineage.cli.commands.graph import print_graph
-from lineage.cli.options import allow_gaps_option, format_option, settings_options, shown_project
-from lineage.cli.output import LAYER_COLOURS, first_names, line_width, print_styled, styled
-from lineage.graph import (
-    Edge,
-    Graph,
-    Node,
-    Tag,
-    Walk,
-    build_graph,
-    descriptions,
-    downstream,
-    find_column,
-    flowing_tags,
-    upstream,
+from lineage.cli.indexed_model import indexed_graph
+from lineage.cli.options import allow_gaps_option, end_with_counts, format_option, settings_options
+from lineage.cli.output import (
+    LAYER_COLOURS,
+    first_names,
+    line_width,
+    print_styled,
+    report_text,
+    styled,
 )
-from lineage.graph.column_formulas import formulas
+from lineage.graph import Edge, Node, Tag, Walk, downstream, upstream
+from lineage.graph.column_formulas import in_order
 from lineage.graph.column_graph import edges_into, edges_out_of, parallel_edges
 from lineage.graph.exports import kinds_label
+from lineage.graph.find_by_name import column_named
 from lineage.graph.reached_consumers import reached_consumers
-from lineage.graph.shown_sql import rule_text
-from lineage.graph.value_paths import ValuePaths
+from lineage.graph.table_facts import FactGraph
+from lineage.graph.value_paths import ValuePaths, value_reads
+from lineage.graph_search import reachable
 from lineage.model import Gap, TableKind
 from lineage.model.diagnostics import counted
 from lineage.model.edges import Statement
@@ -66,14 +64,21 @@ def command(
     Example:
       lineage column customers.total
     """
-    with shown_project(settings, allow_gaps) as project:
-        graph = build_graph(project)
-        table, column = find_column(graph.project, name)
-        walk = (downstream if forward else upstream)(graph, Node(table.name, column.name), depth)
-        if output_format == "tree":
-            print_styled(ColumnTree(graph, walk, depth, is_whole).lines())
-        else:
-            print_graph(graph, walk, output_format)
+    graph, index = indexed_graph(settings)
+    for part in index.report:
+        report_text(*part)
+    listings = graph.contents.listings
+    tables = {table: [table, *one.dbt_names] for table, one in listings.items()}
+    start = Node(*column_named(tables, {t: one.columns for t, one in listings.items()}, name))
+    walk = (downstream if forward else upstream)(graph, start, depth)
+    if output_format == "tree":
+        print_styled(ColumnTree(graph, walk, depth, is_whole).lines())
+    else:
+        is_drawn = output_format in ("dot", "svg")  # a diagram opens every table that it is given
+        print_graph(
+            graph.only({n.table for n in walk.nodes}) if is_drawn else graph, walk, output_format
+        )
+    end_with_counts(len(graph.project.gaps), index.errors, allow_gaps)
 
 
 _DEEPEST = 12
@@ -95,9 +100,9 @@ class _Branch(NamedTuple):
 
 
 class ColumnTree:
-    def __init__(self, graph: Graph, walk: Walk, depth: int | None, is_whole: bool) -> None:
+    def __init__(self, graph: FactGraph, walk: Walk, depth: int | None, is_whole: bool) -> None:
         self._graph, self._whole, self._width = graph, walk, line_width()
-        self._values = ValuePaths(graph)
+        self._values = _paths_around(graph, walk)
         self._is_whole = is_whole
         self._folds = not (is_whole or walk.downstream) and depth is None
         self._walk = walk = walk if is_whole else self._values.within(walk, depth, self._folds)
@@ -168,7 +173,7 @@ class ColumnTree:
         return bool((edges_out_of if self._walk.downstream else edges_into)(self._graph, node))
 
     def _title(self, node: Node) -> str:
-        table, layer = self._graph.project.tables[node.table], self._graph.layers[node.table]
+        table, layer = self._graph.facts[node.table], self._graph.layers[node.table]
         colour = LAYER_COLOURS[layer]
         facts = ["external" if table.kind is TableKind.EXTERNAL else layer.value]
         if node.column is None:
@@ -176,18 +181,15 @@ class ColumnTree:
         else:
             name = styled(f"{node.table}.", colour) + styled(node.column, colour, bold=True)
             if data_type := table.by_name[node.column].type:
-                facts.insert(0, str(data_type))
+                facts.insert(0, data_type)
         return f"{name}  {styled(' · '.join(facts), dim=True)}"
 
     def _about(self, node: Node) -> Iterator[str]:
-        notes = []
-        if described := descriptions(self._graph).get(node):
-            origin = f" (from {described.origin})" if described.origin != node else ""
-            notes.append(" ".join(described.text.split()) + origin)
-        notes += _tag_notes(node, flowing_tags(self._graph).get(node, []))
-        notes.append(
-            str(self._graph.project.tables[node.table].by_name[node.column or ""].location)
-        )
+        notes, column = [], self._graph.facts[node.table].by_name[node.column or ""]
+        if column.description:
+            text, origin = column.description
+            notes.append(" ".join(text.split()) + (f" (from {origin})" if origin != node else ""))
+        notes += (*_tag_notes(node, column.tags), str(column.location))
         sources = self._values.sources(node)
         raw = [one for one in sources.last(node, sources.count(node)) if one != node]
         if not (self._walk.downstream or set(raw) <= set(self._values.inputs[node])):
@@ -200,12 +202,13 @@ class ColumnTree:
             yield from self._wrapped(node, "", note, None)
 
     def _formulas(self, node: Node, guides: str) -> Iterator[str]:
-        table = self._graph.project.tables[node.table]
+        table = self._graph.facts[node.table]
         if node.column is None:
-            rules = table.row_rules if self._is_whole else ()
-            texts = [*dict.fromkeys(rule_text(r, table) + _place(r.statement) for r in rules)]
+            rules = table.rules if self._is_whole else ()
+            texts = [*dict.fromkeys(r.text + _place(r.statement) for r in rules)]
         else:
-            ways = formulas(table, table.by_name[node.column])
+            column = table.by_name[node.column]
+            ways = in_order(table.name, column.ways, table.rules) + column.notes
             texts = []
             for way in ways:
                 is_bare = way.sql.rpartition(".")[2] == node.column and node in self._values.copies
@@ -238,7 +241,7 @@ class ColumnTree:
     def _footer(self) -> Iterator[str]:
         start = self._walk.start
         edges = (edges_out_of if self._walk.downstream else edges_into)(self._graph, start)
-        flag = self._graph.project.tables[start.table].validation.duplicate_flag
+        flag = self._graph.facts[start.table].duplicate_flag
         reached = reached_consumers(self._graph.project, self._whole.nodes)
         is_told = reached if self._walk.downstream else start.column == flag
         if not (edges or self._gaps(start) or is_told):
@@ -275,6 +278,20 @@ class ColumnTree:
             yield styled(f"  and {counted(len(tables) - _MOST_NAMED, 'more table')}", dim=True)
         if gaps := {gap for node in left_out for gap in self._gaps(node)}:
             yield styled(f"  with {counted(len(gaps), 'gap')} among them", "red")
+
+
+def _paths_around(graph: FactGraph, walk: Walk) -> ValuePaths:
+    """For the walk, the columns just past its ends, and all that the start's value comes from."""
+
+    def inputs(node: Node) -> list[Node]:
+        reads = value_reads(graph.project.tables[node.table].by_name[node.column or ""])
+        return [Node(read.table, read.column) for read in reads if read.column is not None]
+
+    past = (edge.target for n in walk.nodes if walk.downstream for edge in edges_out_of(graph, n))
+    nodes = (
+        n for n in (*walk.nodes, *past, *reachable([walk.start], inputs)) if n.column is not None
+    )
+    return ValuePaths(graph, {n: graph.facts[n.table].by_name[n.column or ""].role for n in nodes})
 
 
 def _name(node: Node) -> str:

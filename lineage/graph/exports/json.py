@@ -2,17 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from lineage.graph.column_graph import Edge, Graph, Node, Walk
-from lineage.graph.column_roles import family
-from lineage.graph.coverage import descriptions
+from lineage.graph.column_graph import Edge, Graph, Node, Tag, Walk
 from lineage.graph.exports import exported_consumers, exported_edges
-from lineage.graph.shown_sql import expressions, rule_text
-from lineage.graph.tags import flowing_tags
-from lineage.model import Column, Gap, Table
+from lineage.graph.table_facts import ColumnFacts, FactGraph, TableFacts
+from lineage.model import Gap
 from lineage.process_settings import our_settings
 
 if TYPE_CHECKING:
@@ -21,7 +17,10 @@ if TYPE_CHECKING:
 
 @our_settings()
 def render(graph: Graph, walk: Walk | None = None) -> str:
-    facts = _Facts(graph)
+    if not isinstance(graph, FactGraph):
+        from lineage.graph.gather_facts import gather_facts
+
+        graph = gather_facts(graph)
     head: dict[str, Any] = {"version": 1}
     names: Iterable[str] = graph.project.tables
     if walk:
@@ -30,10 +29,10 @@ def render(graph: Graph, walk: Walk | None = None) -> str:
         names = {node.table for node in walk.nodes}
     tables = []
     for name in sorted(names):
-        table = graph.project.tables[name]
+        table = graph.facts[name]
         shown = [c for c in table.columns if not walk or Node(name, c.name) in walk.nodes]
-        columns = (_encode(facts.column(table, column)) for column in shown)
-        tables.append(_with_lists(facts.table(table), "  ", columns=columns))
+        columns = (_encode(_column(graph, name, column)) for column in shown)
+        tables.append(_with_lists(_table(graph, table), "  ", columns=columns))
     edges = map(_edge, exported_edges(graph, walk))
     touching = (g for g in graph.project.gaps if not walk or not set(names).isdisjoint(g.tables))
     gaps = (_encode(gap.document) for gap in touching)
@@ -88,77 +87,53 @@ def _consumer(consumer: "Consumer") -> str:
     return _encode(fields | {"location": place, "facts": facts, "reads": reads})
 
 
-def _of_dbt(table: Table) -> dict[str, Any]:
-    if not table.dbt:
-        return {}
-    names = ("unique_id", "name", "resource_type", "package", "folder", "path", "other_names")
-    return {"dbt": {name: getattr(table.dbt, name) for name in names}} | _tests(table, None)
-
-
-def _tests(table: Table, column: str | None) -> dict[str, Any]:
-    tests = [asdict(test) for test in table.tests if column in (test.columns or (None,))]
-    return {"tests": tests} if tests else {}
-
-
 def _places(gaps: tuple[Gap, ...]) -> dict[str, Any]:
     return {"gaps": list(dict.fromkeys(str(gap.location) for gap in gaps))} if gaps else {}
 
 
-class _Facts:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._descriptions = descriptions(graph)
-        self._tags = flowing_tags(graph)
+def _table(graph: Graph, table: TableFacts) -> dict[str, Any]:
+    return {
+        "name": table.name,
+        "layer": graph.layers[table.name].value,
+        "kind": "outside" if table.name in graph.project.outside else table.kind.value,
+        "description": table.description,
+        "location": str(table.location),
+        "primary_key": table.primary_key,
+        "rows_from": graph.row_sources[table.name],
+        "row_rules": list(dict.fromkeys(rule.text for rule in table.rules)),
+        **table.more,
+        **_tags(table.tags),
+        **_places(graph.project.gaps_into(table.name)),
+    }
 
-    def table(self, table: Table) -> dict[str, Any]:
-        return {
-            "name": table.name,
-            "layer": self._graph.layers[table.name].value,
-            "kind": "outside" if table.name in self._graph.project.outside else table.kind.value,
-            "description": table.description,
-            "location": str(table.location),
-            "primary_key": table.primary_key,
-            "rows_from": self._graph.row_sources[table.name],
-            "row_rules": list(dict.fromkeys(rule_text(rule, table) for rule in table.row_rules)),
-            **_of_dbt(table),
-            **self._tags_of(Node(table.name, None)),
-            **_places(self._graph.project.gaps_into(table.name)),
-        }
 
-    def column(self, table: Table, column: Column) -> dict[str, Any]:
-        node = Node(table.name, column.name)
-        shown = expressions(table, column)
-        described = self._descriptions.get(node)
-        fields: dict[str, Any] = {
-            "name": column.name,
-            "type": str(column.type) if column.type else None,
-            "description": described.text if described else "",
-            "layer": self._graph.layers[table.name].value,
-            "family": family(self._graph, node).value,
-            "expression": " | ".join(one.sql for one in shown) or None,
-            "location": str(column.location),
-        }
-        if described and described.origin != node:
-            fields["description_from"] = str(described.origin)
-        if len(shown) > 1 or any(one.steps for one in shown):
-            fields["expressions"] = [
-                {
-                    "sql": one.sql,
-                    "tables": one.tables,
-                    "steps": [{"name": name, "sql": sql} for name, sql in one.steps],
-                }
-                for one in shown
-            ]
-        if column.functions:
-            fields["functions"] = column.functions
-        if column.hidden:
-            fields["hidden"] = True
-        gaps = self._graph.project.gaps_deciding(table.name, column.name)
-        return fields | _tests(table, column.name) | self._tags_of(node) | _places(gaps)
-
-    def _tags_of(self, node: Node) -> dict[str, Any]:
-        tags = [
-            {"name": tag.name, "origin": str(tag.origin), "flows": tag.flows}
-            for tag in self._tags.get(node, ())
+def _column(graph: Graph, table: str, column: ColumnFacts) -> dict[str, Any]:
+    shown = column.ways
+    description, origin = column.description or ("", None)
+    fields: dict[str, Any] = {
+        "name": column.name,
+        "type": column.type,
+        "description": description,
+        "layer": graph.layers[table].value,
+        "family": column.family,
+        "expression": " | ".join(one.sql for one in shown) or None,
+        "location": str(column.location),
+    }
+    if origin and origin != (table, column.name):
+        fields["description_from"] = str(origin)
+    if len(shown) > 1 or any(one.steps for one in shown):
+        fields["expressions"] = [
+            {
+                "sql": one.sql,
+                "tables": one.tables,
+                "steps": [{"name": name, "sql": sql} for name, sql in one.steps],
+            }
+            for one in shown
         ]
-        return {"tags": tags} if tags else {}
+    gaps = graph.project.gaps_deciding(table, column.name)
+    return fields | column.more | _tags(column.tags) | _places(gaps)
+
+
+def _tags(tags: list[Tag]) -> dict[str, Any]:
+    found = [{"name": tag.name, "origin": str(tag.origin), "flows": tag.flows} for tag in tags]
+    return {"tags": found} if found else {}

@@ -1,0 +1,139 @@
+"""After an edit inside some tables: reading those, what is made from them, and what all these need.
+
+Each other table is a stub. If anything but the facts of the first two kinds comes out otherwise
+than the index has it, the edit may reach further, and the whole model must be read.
+"""
+
+import re
+from bisect import bisect
+from collections import Counter
+from dataclasses import replace
+
+from lineage.cli.options import brief_report, read_model
+from lineage.graph import Graph, build_graph
+from lineage.graph.gather_facts import gather_facts
+from lineage.graph.infer_layers import layer_clues
+from lineage.graph.stored_index import Cut, Index, Tie, digest, entry_of
+from lineage.graph.table_facts import TableFacts
+from lineage.graph_search import reachable
+from lineage.model import LineageError, Location, Project, TableKind
+from lineage.readers import Found
+from lineage.readers.definitions import SourceFile
+from lineage.readers.settings import Settings
+from lineage.readers.table_blocks import STUB, blocks_of, with_stubs
+from lineage.sql.dependencies import find_uses
+from lineage.sql.names import name_of
+from lineage.sql.resolve.relation import Catalog
+
+_WORD = re.compile(r"\w+")
+
+
+def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | None:
+    """None for a model in which a table may depend on more than the tables that it names."""
+    tables = graph.project.tables
+    if (
+        any((project.gaps, project.steps, project.routines, project.entities, project.workflows))
+        or any(table.dbt or table.is_step for table in project.tables.values())
+        or any(len(writes) > 1 for writes in project.versions.values())
+    ):
+        return None
+    blocks, frame = blocks_of(files)
+    starts = [Location(block.file, block.line) for block in blocks]
+
+    def block_at(at: Location) -> int:
+        number = bisect(starts, at) - 1
+        return number if number >= 0 and blocks[number].has(at) else -1
+
+    by_word: dict[str, list[str]] = {}
+    for name, table in tables.items():
+        by_word.setdefault(
+            max(_WORD.findall(table.relation.lower()), key=len, default=""), []
+        ).append(name)
+    texts = [*(block.text for block in blocks), " ".join(frame)]
+    words = [by_word.keys() & _WORD.findall(text.lower()) for text in texts]
+    places = {name: block_at(table.location) for name, table in tables.items()}
+    shared = {number for number, count in Counter(places.values()).items() if count > 1}
+    whole = {-1, *shared, *(block_at(one.location) for one in project.warnings if one.location)}
+    catalog = Catalog(project.tables, project.functions) if project.functions else None
+    ties = {}
+    for name, table in tables.items():
+        # LIKE and a row type name a table that is no input.
+        named = (other for word in words[places[name]] for other in by_word[word])
+        needs = sorted({*table.inputs, *graph.sources[name], *named})
+        # An external table has the columns that its readers name.
+        has_external = any(tables[one].kind is TableKind.EXTERNAL for one in needs)
+        order = [name_of(node) for node, _ in find_uses(table, catalog).tables]
+        clues = (list(dict.fromkeys(order)), layer_clues(table, graph.row_sources[name]))
+        is_spare = not (places[name] in whole or has_external)
+        ties[name] = Tie(places[name], needs, is_spare, digest(clues))
+    return Cut(digest(frame), [(digest([block.text]), block.line) for block in blocks], ties)
+
+
+def updated(index: Index, settings: Settings, found: Found) -> Index | None:
+    blocks, frame = blocks_of(found.files) if index.cut else ([], [])
+    if not (old := index.cut) or old.frame != digest(frame):
+        return None
+    ties, marks = old.ties, [(digest([block.text]), block.line) for block in blocks]
+    edited = {n for n, mark in enumerate(marks) if mark[0] != old.blocks[n][0]}
+    users: dict[str, list[str]] = {}
+    for name, tie in ties.items():
+        for needed in tie.needs:
+            users.setdefault(needed, []).append(name)
+    reached = reachable((n for n in ties if ties[n].block in edited), lambda n: users.get(n, ()))
+    pinned = (name for name in ties if not ties[name].is_spare)
+    kept = reachable((*reached, *pinned), lambda name: ties[name].needs)
+    stubs = {tie.block for name, tie in ties.items() if name not in kept}
+    listings = dict(index.contents.listings)
+    sizes = {name: len(one.columns) for name, one in listings.items()}
+    is_most = 4 * sum(sizes[name] for name in kept) > 3 * sum(sizes.values())
+    if is_most or edited - {tie.block for tie in ties.values()}:
+        return None
+    files = with_stubs(found.files, blocks, stubs)
+    try:
+        project = read_model(settings, found._replace(files=files))
+    except LineageError:
+        return None
+    new, report = (
+        cut_of(files, project, graph := build_graph(project)),
+        list(brief_report(project, settings)),
+    )
+    if not new or new.ties.keys() != ties.keys() or _wording(report) != _wording(index.report):
+        return None
+    part, entries = gather_facts(graph), dict(index.entries)
+    order = {name: place for place, name in enumerate(listings)}
+    for name, tie in ties.items():
+        entry = entries[name]
+        if name not in kept:
+            moved = marks[tie.block][1] - old.blocks[tie.block][1]
+            entries[name] = entry._replace(moved=entry.moved + moved)
+        else:
+            entries[name] = entry_of(_with_tags_in(order, part.facts[name]))
+            was, now = listings[name], part.contents.listings[name]
+            listings[name] = was._replace(columns=now.columns)
+            if (
+                new.ties[name] != tie
+                or now._replace(layer=was.layer) != listings[name]
+                or STUB.encode() in bytes(entries[name].encoded)
+                or (name not in reached and not _is_same(entry.facts(), entries[name].facts()))
+            ):
+                return None
+    contents, cut = index.contents._replace(listings=listings), old._replace(blocks=marks)
+    return index._replace(contents=contents, report=report, cut=cut, entries=entries)
+
+
+def _wording(report: list[tuple[str, str]]) -> list[str]:
+    """Without the numbers of lines."""
+    return [re.sub(r":\d+|(?m:^) +\d*", "", text) for text, _ in report]
+
+
+def _with_tags_in(order: dict[str, int], table: TableFacts) -> TableFacts:
+    """Tags are listed in the order of the tables, which stubs change."""
+    for tags in (table.tags, *(column.tags for column in table.columns)):
+        tags.sort(key=lambda tag: order[tag.origin.table])
+    return table
+
+
+def _is_same(old: TableFacts, new: TableFacts) -> bool:
+    """But for their places, since lines above may have been added."""
+    was, now = ([one._replace(location=old.location) for one in t.columns] for t in (old, new))
+    return was == now and replace(new, location=old.location, columns=old.columns) == old
