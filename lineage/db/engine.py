@@ -116,6 +116,9 @@ class Engine(ABC):
         """From another thread: end the running query, and refuse all that follow."""
         self.is_cancelled = True
 
+    def keep_stored_order(self) -> None:  # noqa: B027
+        """Let a plain scan of a table give its rows in the same order each time."""
+
     def _require_wanted(self) -> None:
         if self.is_cancelled:
             raise EngineError("the query was cancelled", "ask again")

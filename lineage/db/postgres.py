@@ -142,6 +142,11 @@ class PostgreSQL(Engine):
         with suppress(psycopg.Error):  # it has just been closed
             self._connection.cancel_safe(timeout=PATIENCE)
 
+    def keep_stored_order(self) -> None:
+        self.execute("""
+            SET LOCAL synchronize_seqscans = off; SET LOCAL enable_indexonlyscan = off;
+            SET LOCAL max_parallel_workers_per_gather = 0""")
+
     def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
         """A standby has no temporary tables, so the rows go with each query that reads them."""
         ((size, *found),) = self.rows(fetch_rows(name, query, columns))
