@@ -3,7 +3,10 @@ BIN := .venv/bin
 # Material for MkDocs prints a notice about its successor on every run.
 export NO_MKDOCS_2_WARNING := true
 
-.PHONY: serve site examples test test-all test-heavy tools lint
+.PHONY: browse serve site examples test test-all test-heavy tools lint
+
+browse: examples  ## The examples' rows in a browser: click a value to see where it came from
+	$(BIN)/lineage browse
 
 serve: examples  ## The manual and the examples' dictionary, at http://127.0.0.1:8000
 	LINEAGE_DB=build/warehouse.duckdb $(BIN)/mkdocs serve

@@ -36,6 +36,13 @@ def collected_garbage():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LINEAGE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def cli():
     """Run `lineage` in this process. The result has `exit_code`, `stdout` and `stderr`."""
