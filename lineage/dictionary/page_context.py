@@ -30,7 +30,8 @@ from lineage.graph import (
     grains,
     partners,
 )
-from lineage.graph.column_formulas import Formula, formulas
+from lineage.graph.column_formulas import Formula
+from lineage.graph.shown_sql import formulas
 from lineage.graph.surroundings import Surroundings
 from lineage.graph.value_paths import ValuePaths
 from lineage.model import Function, Gap, Location, Project, Table
