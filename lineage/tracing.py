@@ -18,7 +18,7 @@ from lineage.runtime.bookkeeping.freshness import InputStates, StoredDefinitions
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.sql import trees
 from lineage.sql.dependencies import upstream
-from lineage.tracer.results import Journey, Trace
+from lineage.tracer.results import Journey, Paging, Trace, Values
 from lineage.tracer.seed_lines import seed_file
 from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.trace_cell import trace_cell
@@ -26,6 +26,7 @@ from lineage.tracer.trace_record import tables_downstream, trace_record, trace_r
 
 if TYPE_CHECKING:
     from lineage.ingest import Folders
+    from lineage.tracer.raw_lines import RawLines
 
 
 @our_settings(allocations=500_000)
@@ -35,29 +36,17 @@ def trace(
     where: str,
     db: str | PathLike[str] = DEFAULT_DB,
     data: "Folders" = None,
+    paging: Paging | None = None,
 ) -> Trace:
     """Trace the column `cell` of the one row that the SQL condition `where` names.
 
-    Raw lines are read from the folders `data`. Only reads the database. Raises LineageError, also
-    if our run built it from another model.
+    Raw lines are read from the folders `data`. With `paging`, only some of many records are read.
+    Only reads the database. Raises LineageError, also if our run built it from another model.
     """
     with _open(project, db) as engine:
-        opened = _Opened(engine, project)
-        needed = upstream([find_column(opened.project, cell)[0].name], opened.project)
-        _require_sound(needed, opened.faulty)
-        warehouse = opened.warehouse(needed)
-        found = trace_cell(warehouse, cell, where)
-    if not any(record.record for record in found.records):
-        return found
-    from lineage.ingest import content_hash  # with Arrow, which is slow to import
-    from lineage.tracer.raw_lines import with_raw_lines
-
-    loads = (entry for files in opened.ledger.files.values() for entry in files.values())
-    hashes = {(entry.table_name, entry.file): entry.content_hash for entry in loads}
-    for name in {record.table for record in found.records}:
-        if file := seed_file(warehouse.project.tables[name]):  # it has just been compared
-            hashes[name, file.name] = content_hash(file)
-    return with_raw_lines(found, warehouse.project, data, hashes)
+        tracer = Tracer(engine, project)
+        found = trace_cell(tracer.behind(cell), cell, where, paging)
+    return tracer.with_lines(found, data)
 
 
 @our_settings()
@@ -70,12 +59,7 @@ def follow_record(
     database. Raises LineageError, also if our run built it from another model.
     """
     with _open(project, db) as engine:
-        opened = _Opened(engine, project)
-        loads = opened.files()
-        file = _loaded_name(file, {name for files in loads.values() for name in files})
-        loaded_into = [name for name in loads if file in loads[name]]
-        dropped = dropped_by_checks(opened.ledger, file)
-        return trace_record(opened.ahead(loaded_into), Location(file, line), loaded_into, dropped)
+        return Tracer(engine, project).follow_record(file, line)
 
 
 @our_settings()
@@ -84,18 +68,14 @@ def follow_row(
 ) -> Journey:
     """As `follow_record`, for the one row of a table that the SQL condition `where` names."""
     with _open(project, db) as engine:
-        opened = _Opened(engine, project)
-        name = find_table(opened.project, table).name
-        warehouse = opened.ahead([name])
-        warehouse.require([(name, None)])
-        return trace_row(warehouse, warehouse.project.tables[name], where)
+        return Tracer(engine, project).follow_row(table, where)
 
 
 def _open(project: Project, db: str | PathLike[str]) -> AbstractContextManager[Engine]:
     return open_database(project.databases[0] if project.databases and db is DEFAULT_DB else db)
 
 
-class _Opened:
+class Tracer:
     """A database and its model. The tables that no run of ours filled are `found` by name."""
 
     def __init__(self, engine: Engine, project: Project) -> None:
@@ -113,6 +93,39 @@ class _Opened:
         }
         self.project = with_external_columns(engine, project, untyped)
         self.faulty = _faulty(self.ledger, self.project)
+
+    def behind(self, cell: str) -> Warehouse:
+        """All that a trace of this column reads."""
+        needed = upstream([find_column(self.project, cell)[0].name], self.project)
+        _require_sound(needed, self.faulty)
+        return self.warehouse(needed)
+
+    def with_lines(self, found: Trace, data: "Folders") -> Trace:
+        """It reads only files, so the database may be closed by now."""
+        if not any(record.record for record in (*found.records, *found.beaten)):
+            return found
+        return self.lines(data).added_to(found)
+
+    def lines(self, data: "Folders") -> "RawLines":
+        from lineage.tracer.raw_lines import RawLines  # with Arrow, which is slow to import
+
+        loads = (entry for files in self.ledger.files.values() for entry in files.values())
+        return RawLines(self.project, data, {(e.table_name, e.file): e.content_hash for e in loads})
+
+    def follow_record(self, file: str, line: int, paging: Paging | None = None) -> Journey:
+        loads = self.files()
+        file = _loaded_name(file, {name for files in loads.values() for name in files})
+        loaded_into = [name for name in loads if file in loads[name]]
+        dropped = dropped_by_checks(self.ledger, file)
+        return trace_record(
+            self.ahead(loaded_into), Location(file, line), loaded_into, dropped, paging
+        )
+
+    def follow_row(self, table: str, where: str | Values, paging: Paging | None = None) -> Journey:
+        name = find_table(self.project, table).name
+        warehouse = self.ahead([name])
+        warehouse.require([(name, None)])
+        return trace_row(warehouse, warehouse.project.tables[name], where, paging)
 
     def warehouse(self, needed: Collection[str], project: Project | None = None) -> Warehouse:
         project = project or self.project
@@ -149,6 +162,9 @@ class _Opened:
             elif relation and (seed := seed_file(table)):
                 files[name] = [seed.name]
         return files
+
+
+_Opened = Tracer  # TEMPORARY
 
 
 def _faulty(ledger: Ledger, project: Project) -> dict[str, Gap]:

@@ -7,6 +7,9 @@ from lineage.cli.output import first_names, styled
 from lineage.model.diagnostics import counted
 from lineage.tracer.results import (
     Journey,
+    Listing,
+    Paging,
+    Part,
     Reached,
     Record,
     Step,
@@ -25,6 +28,10 @@ _WORKED_SHOWN = 30
 _LINE_WIDTH = 1000
 _DEEPEST = 16
 _VALUE_WIDTH = 80
+_BEHIND = (Part.SUPPLIED, Part.DISAGREEING, Part.BEHIND)
+
+PAGING = Paging(size=_RECORDS_SHOWN, whole=20_000, is_story=False)
+"""A tree is drawn from a trace that was made with this."""
 
 
 def trace_lines(trace: Trace) -> Iterator[str]:
@@ -34,42 +41,43 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     yield from _suppliers(trace)
     yield from _worked(trace)
     files = {record.file for record in trace.records}
+    files.update(file[0] for one in trace.lists if one.part in _BEHIND for file in one.files)
     tables = {record.table for record in trace.records}
     places = counted(len(tables), "table") if None in files else counted(len(files), "file")
     yield ""
-    yield styled(f"Behind it: {counted(len(trace.records), 'record')} in {places}", bold=True)
+    yield styled(f"Behind it: {counted(trace.count(*_BEHIND), 'record')} in {places}", bold=True)
     steps = {step.table: step for step in trace.steps}
-    records = {table: list(group) for table, group in groupby(trace.records, lambda r: r.table)}
     children = {step.table: step.inputs for step in trace.steps}
     roots = [step.table for step in trace.steps[:1]]
-    is_short = len(trace.records) <= _RECORDS_SHOWN
-    yield from _tree(roots, children, lambda name: _step(steps[name], records.get(name), is_short))
-    if trace.beaten:
+    yield from _tree(roots, children, lambda name: _step(steps[name], trace))
+    if beaten := trace.count(Part.BEATEN):
         yield ""
-        yield styled(
-            f"Beaten, and not behind it: {counted(len(trace.beaten), 'record')}", bold=True
-        )
-        yield from (
-            f"  {line}" for line in _records(trace.beaten, len(trace.beaten) <= _RECORDS_SHOWN)
-        )
+        yield styled(f"Beaten, and not behind it: {counted(beaten, 'record')}", bold=True)
+        lists = [one for one in trace.lists if one.part is Part.BEATEN]
+        yield from (f"  {line}" for line in _records(trace.beaten, lists, beaten <= _RECORDS_SHOWN))
     yield from _doubts(trace, "some of these records may not be behind the value")
 
 
 def _suppliers(trace: Trace) -> Iterator[str]:
-    found = trace.suppliers
+    found = trace.count(Part.SUPPLIED)
     yield ""
     if found:
-        yield styled(f"Supplied by {counted(len(found), 'record')}", bold=True)
+        yield styled(f"Supplied by {counted(found, 'record')}", bold=True)
     elif not trace.unmarked:
         yield styled(
             "No record's value flows into it: it counts or ranks rows, or is a constant or NULL."
         )
-    most = len(found) if len(found) <= _RECORDS_SHOWN else _SUPPLIERS_SHOWN
-    for table, (*records,) in groupby(found, lambda record: record.table):
-        yield from (line for record in records[:most] for line in _supplier(record))
-        if rest := records[most:]:
-            yield styled(f"  and {len(rest):,} more in {table}", dim=True)
-            yield from (f"    {line}" for line in _records(rest, is_short=False))
+    for one in (one for one in trace.lists if one.part is Part.SUPPLIED):
+        shown = one.records[: found if found <= _RECORDS_SHOWN else _SUPPLIERS_SHOWN]
+        yield from (line for record in shown for line in _supplier(record))
+        if rest := one.total - len(shown):
+            order = f", with no larger {one.largest}" if one.largest else ""
+            yield styled(f"  and {rest:,} more in {one.table}{order}", dim=True)
+            places = {record.place for record in shown}
+            own = [r for r in trace.suppliers if r.table == one.table and r.place not in places]
+            yield from (
+                f"    {line}" for line in _records(own, [], is_short=False) if not one.files
+            )
     yield from (styled(f"  {note}", "yellow") for note in trace.file_notes)
     if trace.unmarked:
         yield styled(
@@ -146,14 +154,17 @@ def _tree(
             stack.append((child, margin + joint, margin + stem))
 
 
-def _step(step: Step, records: Sequence[Record] | None, is_short: bool) -> Iterator[str]:
+def _step(step: Step, trace: Trace) -> Iterator[str]:
     """In a long trace, rows and records are only counted."""
+    records = [record for record in trace.records if record.table == step.table]
     size = counted(step.rows, "record" if records else "row")
-    supplied = sum(record.supplied for record in records or ())
+    supplied = trace.count(Part.SUPPLIED, table=step.table)
+    is_short = trace.count(*_BEHIND) <= _RECORDS_SHOWN
     size += f", of which {supplied:,} supplied the value" if supplied and not is_short else ""
     yield f"{styled(step.table, 'cyan', bold=True)}  {styled(size, dim=True)}"
     if records:
-        yield from _records(records, is_short)
+        lists = [one for one in trace.lists if one.table == step.table and one.part in _BEHIND]
+        yield from _records(records, lists, is_short)
     elif is_short:
         yield from _rows(step.sample, step.rows)
 
@@ -164,18 +175,25 @@ def _rows(sample: Sequence[Values], size: int) -> Iterator[str]:
         yield styled(f"and {size - _ROWS_SHOWN:,} more", dim=True)
 
 
-def _records(records: Sequence[Record], is_short: bool) -> Iterator[str]:
+def _records(records: Sequence[Record], lists: Sequence[Listing], is_short: bool) -> Iterator[str]:
+    """Of a table that was not read whole, only the first and last line in each file are known."""
     if is_short:
         yield from map(_record, records)
         return
-    groups = groupby(records, lambda record: record.file)
-    files = [(file, [r.record for r in group if r.record]) for file, group in groups if file]
-    for file, lines in files[:_RECORDS_SHOWN]:
-        listed = styled(f"{file}:{first_names(ranges(lines), _RANGES_SHOWN)}", "magenta")
-        yield f"{listed}  {styled(counted(len(lines), 'record'), dim=True)}"
+    paged = {one.table for one in lists if one.files}
+    groups = groupby((r for r in records if r.table not in paged), lambda record: record.file)
+    whole = [(file, [r.record for r in group if r.record]) for file, group in groups if file]
+    files = [(file, len(lines), first_names(ranges(lines), _RANGES_SHOWN)) for file, lines in whole]
+    for file, own in groupby(sorted(f for one in lists for f in one.files), lambda f: f[0]):
+        _, sizes, firsts, lasts = zip(*own, strict=True)
+        first, last, size = min(firsts), max(lasts), sum(sizes)
+        files.append((file, size, f"{first}{'-' if last - first + 1 == size else ', …, '}{last}"))
+    for file, size, lines_text in files[:_RECORDS_SHOWN]:
+        listed = styled(f"{file}:{lines_text}", "magenta")
+        yield f"{listed}  {styled(counted(size, 'record'), dim=True)}"
     if rest := files[_RECORDS_SHOWN:]:
-        size = counted(sum(len(lines) for _, lines in rest), "record")
-        yield styled(f"and {size} in {counted(len(rest), 'more file')}", dim=True)
+        more = counted(sum(size for _, size, _ in rest), "record")
+        yield styled(f"and {more} in {counted(len(rest), 'more file')}", dim=True)
 
 
 def _record(record: Record) -> str:

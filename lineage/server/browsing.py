@@ -8,12 +8,15 @@ from lineage.dictionary.page_context import Page
 from lineage.dictionary.write_pages import assets
 from lineage.server.data_requests import Backend, DataHandler, Reveal
 from lineage.server.preview_handlers import Preview
+from lineage.server.table_rows import Count, Rows
 
 # To add a request, add its handler here. `Lineage.browse.ask(NAME, ...)` calls it.
 HANDLERS: dict[str, type[DataHandler]] = {
     "reveal": Reveal,
+    "rows": Rows,
+    "count": Count,
 }
-SCRIPTS = ("session",)
+SCRIPTS = ("session", "rows")
 """Those in templates/browse that every page runs, in order."""
 
 

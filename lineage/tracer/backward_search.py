@@ -1,11 +1,12 @@
 """The question that travels backwards through the operators."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 
 from sqlglot import exp
 
+from lineage.model import Table
 from lineage.sql import trees
 from lineage.tracer import results
 from lineage.tracer.operators.kinds import Source, needed
@@ -13,6 +14,7 @@ from lineage.tracer.operators.query_scope import Nested, nested_in
 from lineage.tracer.operators.rows_and_columns import Rows, Variable
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.rowsets import RowSet, Where, member
+from lineage.tracer.supplying_operands import Pick
 from lineage.tracer.worked_expressions import WorkedExpressions
 
 
@@ -64,16 +66,32 @@ class Question:
 
 
 Questions = Iterator[Question]
+Contest = tuple[Table | None, Callable[["BackwardSearch"], Questions]]
+"""A `MIN` or the like that a walk has passed: its table, and how to ask it again."""
+
+
+class Arrived(Exception):
+    """Ends a walk at the value that it was to look for."""
+
+    def __init__(self, question: Question, value: results.Operand) -> None:
+        self.question, self.value = question, value
 
 
 class BackwardSearch:
     """What the backward rules of all operators share."""
 
-    def __init__(self, runner: QueryRunner) -> None:
-        self.runner = runner
+    def __init__(self, runner: QueryRunner, sought: str = "", takes_losers: bool = False) -> None:
+        self.runner, self.takes_losers = runner, takes_losers
+        self.contests: list[Contest] = []
         self.doubts: dict[str, None] = {}
         """Why the records may be too many."""
-        self.worked = WorkedExpressions(runner)
+        self.worked = WorkedExpressions(runner, sought)
+
+    def contested(self, pick: Pick, again: Callable[["BackwardSearch"], Questions]) -> Pick:
+        """Those that lost are asked for later, if at all, by a search that takes them too."""
+        if pick.is_equal:
+            self.contests.append((self.runner.current_table, again))
+        return pick._replace(is_equal=False) if self.takes_losers else pick
 
     def doubt(self, question: Question, why: str) -> None:
         if question.role.follows_value:

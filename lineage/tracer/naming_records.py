@@ -2,64 +2,59 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
 
 from lineage.model import Table
-from lineage.tracer.backward_search import Role
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.results import Record, Values
 from lineage.tracer.seed_lines import SeedLines, seed_file
 from lineage.tracer.stored_tables import record_columns
-from lineage.tracer.walk_back import Findings
+from lineage.tracer.walk_back import Selection
 
-Name = tuple[str, tuple[str | None, ...], int]
-"""A table, what tells the record from others, and its number among those that are equal."""
+Name = tuple[tuple[str | None, ...], int]
+"""What tells a record from others, and its number among those that are equal."""
 Read = list[tuple[Values, tuple[str, ...]]]
 """For each time that a walk came to a record: its values, and the names of those asked for."""
 
 
-def records_read(runner: QueryRunner, findings: Findings, role: Role) -> dict[Name, Read]:
+def records_read(
+    runner: QueryRunner, table: Table, selections: Iterable[Selection]
+) -> dict[Name, Read]:
     """A sum may have millions, so as little as possible is done for each."""
     found: dict[Name, Read] = defaultdict(list)
-    for table, selections in findings.records.items():
-        own, origin = record_columns(table), _origin(table)
-        may_repeat = not (origin or table.primary_key)
-        for request, rows in (one for one in selections if one.request.role is role):
-            names, seen = [*map(str, request.key)], Counter[object]()
-            asked = tuple(name for name in names if name in request.wanted)
-            for texts in runner.texts(rows, rows.held, (), None):
-                row = dict(zip(names, texts))  # noqa: B905
-                telling = tuple(map(row.get, origin))
-                if not (telling and all(telling)):
-                    telling = tuple(map(row.get, own))
-                if may_repeat:
-                    seen[telling] += 1
-                found[table.name, telling, seen.get(telling, 0)].append((row, asked))
+    own, origin = record_columns(table), origin_columns(table)
+    may_repeat = not (origin or table.primary_key)
+    for request, rows in selections:
+        names, seen = [*map(str, request.key)], Counter[object]()
+        asked = tuple(name for name in names if name in request.wanted)
+        for texts in runner.texts(rows, rows.held, (), None):
+            row = dict(zip(names, texts))  # noqa: B905
+            telling = tuple(map(row.get, origin))
+            if not (telling and all(telling)):
+                telling = tuple(map(row.get, own))
+            if may_repeat:
+                seen[telling] += 1
+            found[telling, seen.get(telling, 0)].append((row, asked))
     return found
 
 
 def named_records(
-    tables: Mapping[str, Table],
-    read: Iterable[tuple[Name, Read]],
-    supplied: Mapping[Name, Read] | None = None,
+    table: Table, read: Iterable[tuple[Name, Read]], supplied: Mapping[Name, Read]
 ) -> list[Record]:
-    """In the order of their tables, and then of their lines or keys."""
-    by_table = groupby(sorted(read, key=lambda pair: pair[0][0]), lambda pair: pair[0][0])
-    named = (_records(tables[name], group, supplied or {}) for name, group in by_table)
-    return [record for records in named for record in sorted(records, key=_rank)]
+    """In the order of their lines or keys."""
+    return sorted(_records(table, read, supplied), key=_rank)
 
 
 def _records(
     table: Table, read: Iterable[tuple[Name, Read]], supplied: Mapping[Name, Read]
 ) -> Iterator[Record]:
-    key_columns, origin = table.primary_key or table.grain_columns, _origin(table)
+    key_columns, origin = table.primary_key or table.grain_columns, origin_columns(table)
     seed = None if table.file_column else seed_file(table)
     seed_lines = seed and SeedLines(table, seed)
     for name, visits in read:
         row, asked = _merged(visits)
         file, number = map(row.get, origin) if origin[1:] else (None, None)
         line = int(number) if file and number and number.isdigit() else None
-        if seed and seed_lines and (lines := seed_lines.of(row)[max(name[2] - 1, 0) :]):
+        if seed and seed_lines and (lines := seed_lines.of(row)[max(name[1] - 1, 0) :]):
             file, line = seed.name, lines[0]
         key = {column: row[column] for column in key_columns}
         values = {column: row[column] for column in asked} if key or line else row
@@ -68,7 +63,7 @@ def _records(
         yield Record(table.name, file, line, values, key, bool(supplying), supplying)
 
 
-def _origin(table: Table) -> list[str]:
+def origin_columns(table: Table) -> list[str]:
     return [column.name for column in (table.file_column, table.record_column) if column]
 
 

@@ -10,9 +10,10 @@ from lineage.compiler.incoming_rows import origin_of
 from lineage.compiler.statements import RESERVED
 from lineage.db import Engine
 from lineage.db.engine import Row
-from lineage.model import DataType, LineageError, Project, Table
+from lineage.model import DataType, Project, Table
 from lineage.model.datatype import TEXT
 from lineage.sql import trees
+from lineage.sql.annotations import set_type
 from lineage.sql.dialects import traits_of
 from lineage.tracer.implied_conditions import FEW
 from lineage.tracer.operators.kinds import Projection, length
@@ -26,21 +27,29 @@ from lineage.tracer.operators.rows_and_columns import (
     variables,
 )
 from lineage.tracer.pushdown import Pushdown
-from lineage.tracer.results import Values
+from lineage.tracer.results import Paging, Values
+from lineage.tracer.row_identity import identifying, printed
 from lineage.tracer.rowsets import RowSet, Where, as_text, is_listable, spell_out
 from lineage.tracer.stored_tables import Warehouse
 from lineage.transpile import get_dialect
 
 SAMPLE_SIZE = 20
 _SMALL = 32
+_DOUBLE = DataType("double precision")
 _NUMBERS = count()
 
 
 class QueryRunner:
     """Has the engine remember what it finds, so that each step starts from the last one's rows."""
 
-    def __init__(self, engine: Engine, project: Project, held: Warehouse | None = None) -> None:
-        self.engine = engine
+    def __init__(
+        self,
+        engine: Engine,
+        project: Project,
+        held: Warehouse | None = None,
+        paging: Paging | None = None,
+    ) -> None:
+        self.engine, self.paging = engine, paging
         self.warehouse = held or Warehouse(engine, project)
         self.dialect = get_dialect(engine.dialect, project, standalone=True)
         self.current_table: Table | None = None
@@ -61,16 +70,30 @@ class QueryRunner:
     ) -> RowSet:
         """Store these columns of the matching rows, for each row of the `context` around them."""
         held = tuple(dict.fromkeys(columns))
-        as_texts = frozenset(variable for variable in held if self.lacks_equality(variable.type))
-        values = {
-            f"k{at}": as_text(variable.node()) if variable in as_texts else variable.node()
-            for at, variable in enumerate(held)
-        }
+        values, as_texts = self._kept(held)
         query = self._select(values, rows, held, where, context)
         query.set("distinct", exp.Distinct() if distinct else None)
         return self._store(
             query.limit(limit, copy=False) if limit else query, held, as_texts, distinct
         )
+
+    def page(
+        self,
+        rows: Rows,
+        columns: Sequence[Variable],
+        start: int,
+        size: int,
+        largest: Variable | None = None,
+    ) -> RowSet:
+        """Store some of the rows, in the order of these columns, but with the `largest` first."""
+        values, as_texts = self._kept(columns)
+        query = self._ordered(values, rows, columns, columns, size, largest)
+        return self._store(query.offset(start, copy=False), tuple(columns), as_texts, True)
+
+    def _kept(self, held: Sequence[Variable]) -> tuple[dict[str, exp.Expr], frozenset[Variable]]:
+        as_texts = frozenset(variable for variable in held if self.lacks_equality(variable.type))
+        values = (as_text(one.node()) if one in as_texts else one.node() for one in held)
+        return {f"k{at}": value for at, value in enumerate(values)}, as_texts
 
     def inputs_of(self, rows: Projection, where: Sequence[exp.Expr]) -> RowSet | None:
         """What the matching rows are computed from, if that is far quicker to ask for than they."""
@@ -104,16 +127,25 @@ class QueryRunner:
         return int(self.engine.value(self._sql(query)))
 
     def texts(
-        self, rows: Rows, columns: Sequence[Variable], order: Sequence[Variable], limit: int | None
+        self,
+        rows: Rows,
+        columns: Sequence[Variable],
+        order: Sequence[Variable],
+        limit: int | None,
+        largest: Variable | None = None,
+        start: int = 0,
     ) -> list[Row]:
         """These columns as PostgreSQL would print them."""
-        values = {f"k{at}": self._printed(variable) for at, variable in enumerate(columns)}
-        return self._ordered(values, rows, columns, order, limit)
+        texts = (printed(self.dialect, one.node(), one.type) for one in columns)
+        values = {f"k{at}": text for at, text in enumerate(texts)}
+        query = self._ordered(values, rows, columns, order, limit, largest)
+        return self.engine.rows(self._sql(query.offset(start, copy=False) if start else query))
 
     def first(self, rows: Rows, columns: Sequence[Variable], order: Sequence[Variable]) -> Row:
         """The first row's values as the engine's driver gives them; empty if there is none."""
         values = {f"k{at}": variable.node() for at, variable in enumerate(columns)}
-        return next(iter(self._ordered(values, rows, columns, order, 1)), ())
+        query = self._ordered(values, rows, columns, order, 1)
+        return next(iter(self.engine.rows(self._sql(query))), ())
 
     def hidden_rows(self, tables: Iterable[str]) -> list[str]:
         """A gap for each of these tables that the role sees only a part of."""
@@ -138,24 +170,21 @@ class QueryRunner:
         columns: Sequence[Variable],
         order: Sequence[Variable],
         limit: int | None,
-    ) -> list[Row]:
-        query = self._select(values, rows, (*columns, *order), (), None)
+        largest: Variable | None = None,
+    ) -> exp.Select:
+        query = self._select(values, rows, (*columns, *order, *filter(None, [largest])), (), None)
         keys = [
             exp.Ordered(this=variable.node(), nulls_first=False)
             for variable in order
             if not (self.lacks_equality(variable.type) or self._is_enum(variable.type))
         ]
+        if largest:
+            is_text = largest.type and largest.type.is_text
+            number = (trees.try_cast if is_text else trees.cast)(largest.node(), _DOUBLE)
+            size = set_type(exp.Abs(this=set_type(number, _DOUBLE)), _DOUBLE)
+            keys.insert(0, exp.Ordered(this=size, desc=True, nulls_first=False))
         query.set("order", exp.Order(expressions=keys) if keys else None)
-        return self.engine.rows(self._sql(query.limit(limit, copy=False) if limit else query))
-
-    def _printed(self, variable: Variable) -> exp.Expr:
-        try:
-            return self.dialect.lower(trees.typed_cast(variable.node(), TEXT))
-        except LineageError:  # a type whose text differs between engines
-            if variable.type and variable.type.name == "numeric":
-                trimmed = trees.call("trim_scale", variable.node())
-                return self.dialect.lower(trees.typed_cast(trimmed, TEXT))
-            return as_text(variable.node())
+        return query.limit(limit, copy=False) if limit else query
 
     def _sql(self, query: exp.Expr) -> str:
         held = self.warehouse.as_held(spell_out(query))
@@ -243,13 +272,38 @@ def group_keys(table: Table) -> list[str]:
 
 
 def sample(
-    runner: QueryRunner, rows: Rows, columns: dict[str, Variable], where: Sequence[exp.Expr] = ()
+    runner: QueryRunner,
+    rows: Rows,
+    columns: dict[str, Variable],
+    where: Sequence[exp.Expr] = (),
+    largest: str = "",
+    page: tuple[int, int] = (0, SAMPLE_SIZE),
 ) -> tuple[int, tuple[Values, ...]]:
     """How many rows match, and the first of them in the order of these columns."""
-    shown = list(columns.values())
+    shown, (start, size) = list(columns.values()), page
     found = runner.keep(rows, shown, where, distinct=False)
-    first = runner.texts(found, shown, shown, SAMPLE_SIZE) if found.size else []
+    by_size = columns.get(largest)
+    first = runner.texts(found, shown, shown, size, by_size, start) if found.size else []
     return found.size, tuple(dict(zip(columns, row, strict=False)) for row in first)
+
+
+def listed_rows(
+    runner: QueryRunner,
+    table: Table,
+    rows: Rows,
+    columns: dict[str, Variable],
+    where: Sequence[exp.Expr] = (),
+    wanted: Sequence[str] = (),
+    largest: str = "",
+) -> tuple[int, tuple[Values, ...]]:
+    """A `sample` of a table's rows for a reader. A story links to each, so it names them fully."""
+    paging, page = runner.paging, (0, SAMPLE_SIZE)
+    if paging and paging.only == ("rows", table.name):
+        page = paging.start, paging.size
+    names = identifying(table) if paging and paging.is_story else []
+    more = (n for n in names if not (columns[n].is_looked_up or columns[n].stability))
+    shown = named(columns, [*key_of(table, runner.warehouse.project), *wanted, *more])
+    return sample(runner, rows, shown, where, largest, page)
 
 
 def named(columns: dict[str, Variable], names: Iterable[str]) -> dict[str, Variable]:

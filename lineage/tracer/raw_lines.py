@@ -1,10 +1,13 @@
 """Records as their files have them: before any type was given to a value."""
 
+import json
+from codecs import BOM_UTF8
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from itertools import chain, groupby, islice, pairwise
+from functools import cache, cached_property, lru_cache
+from itertools import count, groupby, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,62 +15,96 @@ import pyarrow.compute as pc
 from lineage.graph_search import reachable
 from lineage.ingest import DataFile, Folders, content_hash, find_files, parse_values
 from lineage.ingest.delimited import Delimited
-from lineage.ingest.file_formats import FORMATS, open_records
+from lineage.ingest.file_formats import open_records
+FixedWidth = Delimited  # TEMPORARY
 from lineage.ingest.jsonlines import JsonLines
-from lineage.ingest.match_columns import expected_columns, loosely
-from lineage.ingest.text_records import TextFile
-from lineage.model import LineageError, Project, Table
+from lineage.ingest.match_columns import (
+    ExpectedColumns,
+    expected_columns,
+    fold,
+    loosely,
+    match_columns,
+    source_of,
+)
+from lineage.ingest.text_records import Block, RecordSource, TextFile
+from lineage.model import LineageError, Loading, Project, Table
+from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumn, FileColumns
 from lineage.model.masking import HIDDEN
-from lineage.tracer.results import RawLine, Record, Trace
+from lineage.tracer.results import Origins, RawLine, Record, Trace, Values
+from lineage.tracer.seed_lines import seed_file
 
 MOST_LINES = 100
+_STRIDE = 1 << 16
+"""The bytes between the places of a file whose lines are remembered."""
 
 Hashes = Mapping[tuple[str, str], str]
 """By table and FILE: the hash of the content that was loaded."""
 
 
-def with_raw_lines(trace: Trace, project: Project, data: Folders, hashes: Hashes) -> Trace:
-    """For the first suppliers in each table; if it has none, for the first records."""
-    on_lines = [one for one in trace.suppliers or trace.records if one.record]
-    tables = groupby(on_lines, lambda record: record.table)
-    shown = [one for _, group in tables for one in islice(group, MOST_LINES)]
-    read = dict(zip(map(id, shown), raw_lines(shown, project, data, hashes), strict=True))
-    records = (replace(one, raw=read[id(one)]) if id(one) in read else one for one in trace.records)
-    return replace(trace, records=tuple(records), lines_not_read=len(on_lines) - len(shown))
+class RawLines:
+    def __init__(self, project: Project, data: Folders, hashes: Hashes) -> None:
+        self._tables, self._data, self._hashes = project.tables, data, hashes
+        self._loadings = {name: t.loading for name, t in project.tables.items() if t.loading}
+        self._files_of = cache(self._files)
 
+    def added_to(self, trace: Trace) -> Trace:
+        """For its lists. Without any: for the first suppliers in each table, or else records."""
+        if trace.lists:
+            read = iter(self.with_lines([one for page in trace.lists for one in page.records]))
+            lists = (
+                replace(one, records=(*islice(read, len(one.records)),)) for one in trace.lists
+            )
+            return replace(trace, lists=tuple(lists))
+        on_lines = [one for one in trace.suppliers or trace.records if one.record]
+        tables = groupby(on_lines, lambda record: record.table)
+        shown = [one for _, group in tables for one in islice(group, MOST_LINES)]
+        found = dict(zip(map(id, shown), self.with_lines(shown), strict=True))
+        records = tuple(found.get(id(one), one) for one in trace.records)
+        return replace(trace, records=records, lines_not_read=len(on_lines) - len(shown))
 
-def raw_lines(
-    records: Iterable[Record], project: Project, data: Folders, hashes: Hashes
-) -> Iterator[RawLine | None]:
-    """One for each record. Those of one file must come together."""
-    loadings = {name: table.loading for name, table in project.tables.items() if table.loading}
+    def with_lines(self, records: list[Record]) -> list[Record]:
+        by_file: dict[tuple[str, str], list[Record]] = defaultdict(list)
+        for one in records:
+            if one.file and one.table in self._loadings:
+                by_file[one.table, one.file].append(one)
+        read = {id(r): raw for place, own in by_file.items() for r, raw in self._read(*place, own)}
+        return [replace(one, raw=read.get(id(one))) for one in records]
 
-    @cache
-    def files_of(name: str) -> dict[str | None, DataFile]:
+    def _files(self, name: str) -> dict[str, DataFile]:
+        loadings = self._loadings
         lenders = reachable([name], lambda one: {loadings[one].files_of or one} & loadings.keys())
-        found = find_files((project.tables[one] for one in lenders), data)
+        found = find_files((self._tables[one] for one in lenders), self._data)
         return {file.name: file for file in found.files[name]}
 
-    for (name, file), group in groupby(records, lambda record: (record.table, record.file)):
-        lines, loaded = [record.record or 0 for record in group], hashes.get((name, file or ""))
-        if name not in loadings:
-            yield from (None for _ in lines)
-            continue
-        readers = {name, *(table for table, its in hashes if its == file and table in loadings)}
-        redacted = {loosely(column) for one in readers for column in loadings[one].redacted}
-        found: dict[int, RawLine] = {}
+    def _read(self, name: str, file: str, records: list[Record]) -> list[tuple[Record, RawLine]]:
+        table, loaded = self._tables[name], self._hashes.get((name, file))
+        sharing = (one for one, its in self._hashes if its == file and one in self._loadings)
+        readers = [self._tables[one] for one in sorted({name, *sharing})]
+        redacted = {loosely(c) for one in readers for c in self._loadings[one.name].redacted}
         try:
-            if not (source := files_of(name).get(file)):
+            if not (found := self._files_of(name).get(file)):
                 note = "is gone from the data folder, or is in another that --data can name"
-            elif loaded and content_hash(source) != loaded:
+            elif (known := _known(found, table)) and loaded and known.hash != loaded:
                 note = "has changed since it was loaded, so its lines are not shown"
             else:
-                note = "" if loaded else "is shown as it is now, which may not be as it was loaded"
-                found = dict(_records(source, project.tables[name], {*lines}))
+                is_sure = loaded or seed_file(table)  # a seed has just been compared
+                note = "" if is_sure else "is shown as it is now, which may not be as it was loaded"
+                lines = dict(known.records({record.record or 0 for record in records}))
+                raws = ((one, lines.get(one.record or 0, RawLine())) for one in records)
+                return [
+                    (
+                        one,
+                        replace(
+                            _without(redacted, raw, table),
+                            note=note,
+                            columns_of=known.columns_of(readers, one),
+                        ),
+                    )
+                    for one, raw in raws
+                ]
         except LineageError as error:
             note = f"cannot be read again: {error.diagnostics[0].message}"
-        for raw in (found.get(line, RawLine()) for line in lines):
-            yield replace(_without(redacted, raw, project.tables[name]), note=note)
+        return [(one, RawLine(note=note)) for one in records]
 
 
 def _without(redacted: Set[str], raw: RawLine, table: Table) -> RawLine:
@@ -78,35 +115,145 @@ def _without(redacted: Set[str], raw: RawLine, table: Table) -> RawLine:
     return RawLine(None, {n: v if loosely(n) in known else HIDDEN for n, v in raw.fields.items()})
 
 
-def _records(file: DataFile, table: Table, lines: Set[int]) -> Iterator[tuple[int, RawLine]]:
-    assert table.loading is not None
-    if FORMATS.get(file.extension) is JsonLines:
-        for line, following in _lines_from(TextFile(file, table.loading), lines):
-            text = next(following)
-            fields = {
-                name: value
-                if value is None or isinstance(value, str)
-                else parse_values.dumps(value)
-                for name, value in parse_values.loads(text).items()
+def _known(file: DataFile, table: Table) -> "_KnownFile":
+    state = file.path.stat()
+    stamp = state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
+    return _known_while(stamp, file, table.loading, expected_columns(table))
+
+
+@lru_cache(maxsize=256)
+def _known_while(
+    stamp: object, file: DataFile, loading: Loading, expected: ExpectedColumns
+) -> "_KnownFile":
+    return _KnownFile(file, loading, expected)
+
+
+class _KnownFile:
+    """What takes a pass over a file. It is kept while the file stays, so a second line is quick."""
+
+    def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
+        self._file, self._loading, self._expected = file, loading, expected
+        self._offsets = {1: 0}
+
+    @cached_property
+    def hash(self) -> str:
+        return content_hash(self._file)
+
+    @cached_property
+    def _source(self) -> RecordSource:
+        return open_records(self._file, self._loading, self._expected)
+
+    def columns_of(self, readers: Iterable[Table], record: Record) -> dict[str, Origins]:
+        """By a field's folded name, the columns that it goes into for this record."""
+        found: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        for table in readers:
+            with suppress(LineageError):
+                for column, at in self._positions(table, {**record.key, **record.values}):
+                    found[fold(self._source.names[at])].add((table.name, column))
+        return {name: frozenset(columns) for name, columns in found.items()}
+
+    def _positions(self, table: Table, row: Values) -> Iterator[tuple[str, int]]:
+        matched = match_columns(self._file, self._source, table, expected_columns(table))
+        each = (row.get(one.name) for one in table.columns if isinstance(one.source, EachValue))
+        values = (next(each, None) or "").split(", ")
+
+        def made_of(name: str) -> Iterable[str]:
+            source, reads = table.by_name[name].source, table.by_name[name].reads
+            given = source.parameters if isinstance(source, Computed) else ()
+            return table.by_name.keys() & {
+                *given,
+                *(r.column for r in reads if r.table == table.name),
             }
-            yield line, RawLine(text, fields)
-        return
-    source = open_records(file, table.loading, expected_columns(table))
+
+        for column in table.by_name:
+            for name in reachable([column], made_of):
+                fields: Iterable[str] = ()
+                match None if table.by_name[name].generated else source_of(table.by_name[name]):
+                    case FileColumns(pattern):
+                        yield from ((column, at) for at in matched.groups[pattern])
+                    case FileColumn(field):
+                        fields = [field]
+                    case ColumnPerValue(pattern):
+                        fields = (pattern.replace("{}", value) for value in values)
+                    case Computed(file_columns=fields):
+                        pass
+                yield from (
+                    (column, matched.positions[f]) for f in fields if f in matched.positions
+                )
+
+    def records(self, lines: Set[int]) -> Iterator[tuple[int, RawLine]]:
+        source = self._source
+        if isinstance(source, Delimited | FixedWidth | JsonLines):
+            for line, following in self._lines_from(getattr(source, 'text', None) or source._text, lines):
+                yield line, _raw_line(source, following)
+            return
+        for batch in source.records({}):
+            for at in pc.indices_nonzero(pc.is_in(batch.lines, pa.array(lines))).to_pylist():
+                cells = [column[at].as_py() for column in batch.columns]
+                yield (
+                    batch.lines[at].as_py(),
+                    RawLine(None, dict(zip(source.names, cells, strict=True))),
+                )
+            if len(batch.lines) and batch.lines[-1].as_py() >= max(lines):
+                break
+
+    def _lines_from(self, text: TextFile, wanted: Set[int]) -> Iterator[tuple[int, Iterator[str]]]:
+        """Each wanted line's number, with that line and those after it."""
+        first, lines, blocks = 1, list[str](), self._blocks(text, 1)
+
+        def following(start: int) -> Iterator[str]:
+            for at in count(start):
+                if at == len(lines) and (block := next(blocks, None)):
+                    lines.extend(block.lines())
+                if at == len(lines):
+                    return
+                yield lines[at]
+
+        for line in sorted(wanted):
+            if line >= first + len(lines):
+                nearest = max(known for known in list(self._offsets) if known <= max(line, 1))
+                blocks = self._blocks(text, nearest) if nearest > first + len(lines) else blocks
+                if not (block := next((b for b in blocks if line < b.line + b.count), None)):
+                    return
+                first, lines = block.line, block.lines()
+            if line >= first:
+                yield line, following(line - first)
+
+    def _blocks(self, text: TextFile, line: int) -> Iterator[Block]:
+        """Only in a plain file of UTF-8 can one start at any line, or count lines undecoded."""
+        file = self._file
+        is_plain = not file.member and file.path.suffix.lower() == file.extension
+        if not (is_plain and type(text) is TextFile and getattr(text, 'newline', None) and text.encoding == "utf-8"):
+            yield from text.blocks()
+            return
+        with file.path.open("rb") as content:
+            content.seek(self._offsets[line])
+            while data := content.read(_STRIDE) + content.readline():
+                data = data if line > 1 else data.removeprefix(BOM_UTF8)
+                data = data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"
+                block = Block(data.replace(b"\r\n", b"\n"), line, data.count(b"\n"), 0)
+                line += block.count
+                self._offsets[line] = content.tell()
+                yield block
+
+
+def _raw_line(source: Delimited | FixedWidth | JsonLines, lines: Iterator[str]) -> RawLine:
+    if isinstance(source, JsonLines):
+        text = next(lines)
+        fields = {
+            name: value if value is None or isinstance(value, str) else parse_values.dumps(value)
+            for name, value in parse_values.loads(text).items()
+        }
+        return RawLine(text, fields, spans=tuple(_json_spans(text)))
     if isinstance(source, Delimited):
-        for line, following in _lines_from(source.text, lines):
-            taken: list[str] = []
-            cells = next(source.style.reader(_noting(following, taken), strict=False))
-            yield line, RawLine("\n".join(taken), dict(zip(source.names, cells, strict=False)))
-        return
-    for batch in source.records({}):
-        for at in pc.indices_nonzero(pc.is_in(batch.lines, pa.array(lines))).to_pylist():
-            cells = [column[at].as_py() for column in batch.columns]
-            yield (
-                batch.lines[at].as_py(),
-                RawLine(None, dict(zip(source.names, cells, strict=True))),
-            )
-        if batch.lines[-1].as_py() >= max(lines):
-            break
+        taken: list[str] = []
+        cells = next(source.style.reader(_noting(lines, taken), strict=False))
+        spans = getattr(source.style, 'spans', lambda t: [])(text := "\n".join(taken))  # TEMPORARY
+    else:
+        spans = source.spans(text := next(lines))
+        cells = [text[start:end] for start, end in spans]
+    named = tuple((name, *span) for name, span in zip(source.names, spans, strict=False))
+    return RawLine(text, dict(zip(source.names, cells, strict=False)), spans=named)
 
 
 def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
@@ -116,15 +263,11 @@ def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
         yield f"{line}\n"
 
 
-def _lines_from(text: TextFile, wanted: Set[int]) -> Iterator[tuple[int, Iterator[str]]]:
-    """Each wanted line's number, with that line and those after it."""
-    waiting = sorted(wanted, reverse=True)
-    with closing(text.blocks()) as blocks:
-        for block, after in pairwise(chain(blocks, [None])):
-            assert block is not None
-            own = block.lines() if waiting[-1] < block.line + block.count else []
-            while own and waiting and waiting[-1] < block.line + block.count:
-                later = (line for one in filter(None, [after]) for line in one.lines())
-                yield waiting[-1], chain(own[waiting.pop() - block.line :], later)
-            if not waiting:
-                return
+def _json_spans(text: str) -> Iterator[tuple[str, int, int]]:
+    """Those of the values of an object."""
+    decode, end = json.JSONDecoder(parse_int=str).raw_decode, 0
+    while (start := text.find('"', end)) >= 0:
+        name, end = decode(text, start)
+        start = len(text) - len(text[end:].lstrip(": \t\r\n"))
+        end = decode(text, start)[1]
+        yield name, start, end

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlglot import exp
 
@@ -16,6 +17,34 @@ from lineage.sql.trees import nodes_of
 from lineage.sql.types.builtin_functions import is_builtin
 
 Values = Mapping[str, str | None]
+Origins = frozenset[tuple[str, str]]
+"""The tables' columns that a value was computed from."""
+_FOR_PAGES = ("via", "origins", "largest", "spans", "columns_of")
+"""The fields that the JSON leaves out."""
+
+
+class Part(StrEnum):
+    """What a record is to a cell."""
+
+    SUPPLIED = "supplied"
+    DISAGREEING = "disagreeing"
+    """It gave `MIN`, `MAX` or the like another value than the one that won."""
+    BEATEN = "beaten"
+    BEHIND = "behind"
+    """It is behind the cell in any other way, as a join partner is."""
+
+
+class Paging(NamedTuple):
+    """How much to fetch of a cell's records, and of the rows on the way."""
+
+    size: int = 5
+    whole: int = 200
+    """A table's records are all read if they are no more than this."""
+    is_story: bool = True
+    """Whether to tell the disagreeing records, and to fetch all that names each row."""
+    only: tuple[str, str] | None = None
+    """A `Part` or "rows", and a table: the one list that is wanted, from `start`."""
+    start: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +56,10 @@ class RawLine:
     fields: Values = field(default_factory=dict)
     note: str = ""
     """What is wrong with the file. It follows the file's name."""
+    spans: tuple[tuple[str, int, int], ...] = ()
+    """Each field's name, with where it starts and ends in `text`."""
+    columns_of: Mapping[str, Origins] = field(default_factory=dict)
+    """By the folded name of each field that is loaded, the columns that it goes into."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +75,27 @@ class Record:
     supplied: bool = False
     """A value of it flowed into the cell, or chose the constant that did."""
     supplying: tuple[str, ...] = ()
-    """The columns that hold those values."""
+    """The columns that hold those values, or a disagreeing one."""
     raw: RawLine | None = None
 
     @property
     def place(self) -> str:
         return f"{self.file}:{self.record}" if self.file else _row_of(self.table, self.key)
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """A page of the records of one table that have one part in a cell."""
+
+    part: Part
+    table: str
+    total: int
+    start: int
+    records: tuple[Record, ...]
+    largest: str = ""
+    """The column by whose size they are in order, if not by their lines."""
+    files: tuple[tuple[str, int, int, int], ...] = ()
+    """If the table was not read whole: each file, its count, and its first and last line."""
 
 
 def _row_of(table: str, key: Values) -> str:
@@ -82,6 +130,9 @@ class Operand:
     is_quoted: bool = False
     is_argument: bool = False
     """Of a call, where `=` would read as a comparison."""
+    via: str = field(default="", compare=False)
+    """Names it to a trace of its own."""
+    origins: Origins = field(default=frozenset(), compare=False)
 
     def __str__(self) -> str:
         shown = f"'{self.value}'" if self.is_quoted else self.value
@@ -100,6 +151,8 @@ class Worked:
     value: str | None
     more: int = 0
     """For how many other values of its operands it was computed, beyond those that are listed."""
+    via: str = field(default="", compare=False)
+    origins: Origins = field(default=frozenset(), compare=False)
 
     @property
     def text(self) -> str:
@@ -124,6 +177,7 @@ class Step:
     """The first rows: their keys, and the columns that matter."""
     inputs: tuple[str, ...]
     """The tables of the steps that these rows were made from."""
+    largest: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +201,17 @@ class Trace:
     stale: tuple[Stale, ...] = ()
     lines_not_read: int = 0
     """How many more records would have a `raw` line, if there were no limit."""
+    lists: tuple[Listing, ...] = ()
+    """With `Paging`. Then `records` and `beaten` have only these pages of a table with many."""
+    path: Origins = frozenset()
+    """The columns that the value flowed through."""
+    through: tuple[tuple[str, Operand], ...] = ()
+    """The values that `via` led to, each with its table. All else is about the last of them."""
+
+    def count(self, *parts: Part, table: str | None = None) -> int:
+        """The records of these `lists`."""
+        lists = (one for one in self.lists if table in (None, one.table))
+        return sum(one.total for one in lists if one.part in parts)
 
     @property
     def exact(self) -> bool:
@@ -158,7 +223,8 @@ class Trace:
 
     @property
     def file_notes(self) -> tuple[str, ...]:
-        raws = ((record.file, record.raw) for record in self.records)
+        listed = (record for one in self.lists for record in one.records)
+        raws = ((record.file, record.raw) for record in (*self.records, *listed))
         return tuple(dict.fromkeys(f"{file} {raw.note}" for file, raw in raws if raw and raw.note))
 
 
@@ -226,9 +292,9 @@ def trace_document(trace: Trace) -> dict[str, Any]:
         "doubts": trace.doubts,
         "gaps": trace.gaps,
         "stale": [asdict(one) for one in trace.stale],
-        "steps": [asdict(step) for step in trace.steps],
+        "steps": [_members(step) for step in trace.steps],
         "unmarked": trace.unmarked,
-        "worked": [asdict(one) | {"text": one.text} for one in trace.worked],
+        "worked": [_members(one) | {"text": one.text} for one in trace.worked],
         "records": [
             _record(record) | {"supplied": record.supplied, "supplying": record.supplying}
             for record in trace.records
@@ -238,9 +304,13 @@ def trace_document(trace: Trace) -> dict[str, Any]:
     }
 
 
+def _members(value: Step | Worked | RawLine) -> dict[str, Any]:
+    return asdict(value, dict_factory=lambda pairs: {n: v for n, v in pairs if n not in _FOR_PAGES})
+
+
 def _record(record: Record) -> dict[str, Any]:
     found = {name: getattr(record, name) for name in ("table", "key", "file", "record", "values")}
-    return found | {"raw": asdict(record.raw)} if record.raw else found
+    return found | {"raw": _members(record.raw)} if record.raw else found
 
 
 def journey_document(journey: Journey) -> dict[str, Any]:

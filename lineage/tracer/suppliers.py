@@ -9,7 +9,14 @@ from lineage.model.datatype import BIGINT, INTEGER
 from lineage.sql import trees
 from lineage.sql.annotations import function_of
 from lineage.tracer import results
-from lineage.tracer.backward_search import BackwardSearch, CannotTell, Question, Questions, Role
+from lineage.tracer.backward_search import (
+    Arrived,
+    BackwardSearch,
+    CannotTell,
+    Question,
+    Questions,
+    Role,
+)
 from lineage.tracer.operators.kinds import Filter, Group, Projection, Windows
 from lineage.tracer.operators.query_scope import Nested, nested_at
 from lineage.tracer.operators.rows_and_columns import (
@@ -32,6 +39,7 @@ from lineage.tracer.supplying_operands import (
     pick_of,
     takes_part,
 )
+from lineage.tracer.worked_expressions import Sought
 
 _CANNOT_FAIL = (exp.Boolean, exp.Case, exp.Column, exp.Connector, exp.Identifier, exp.If)
 _CANNOT_FAIL += (exp.Literal, exp.Not, exp.Null, exp.Paren, exp.Predicate)  # type: ignore[assignment]
@@ -53,14 +61,18 @@ def suppliers(
     The question wants the one column that it goes into.
     """
     question = replace(question, rows=rows, where=where)
-    is_shown = is_shown and question.is_shown and search.worked.has_work(rows, value)
+    is_shown = is_shown and question.is_shown and not search.takes_losers
+    is_shown = is_shown and search.worked.has_work(rows, value)
     evaluation = _Evaluation(search, question, value, among)
     if is_shown and not evaluation.inputs.size:
         return
     flows = list(evaluation.flows(value, None, question.role))
-    if is_shown:
-        search.worked.add(
-            min(question.wanted, default=None), value, evaluation.inputs, evaluation.selectors
+    target = min(question.wanted, default=None)
+    if is_shown and (
+        found := search.worked.add(target, value, evaluation.inputs, evaluation.selectors)
+    ):
+        raise Arrived(
+            _about(search, replace(question, where=where + among), value, found), found.shown
         )
     wanted: dict[tuple[Where, Role], set[Variable]] = {}
     for node, guard, role in flows:
@@ -69,11 +81,22 @@ def suppliers(
             yield from _inside(search, replace(question, where=narrowed, role=role), node, nested)
         elif variable := variable_of(node):
             wanted.setdefault((narrowed, role), set()).add(variable)
-    for (narrowed, role), found in reversed(wanted.items()):
+    for (narrowed, role), read in reversed(wanted.items()):
         asked = replace(question, where=narrowed, role=role)
-        yield replace(asked, wanted=frozenset(found.intersection(rows.columns)))
-        for variable in sorted(found.difference(rows.columns)):
+        yield replace(asked, wanted=frozenset(read.intersection(rows.columns)))
+        for variable in sorted(read.difference(rows.columns)):
             yield from _outside(search, asked, variable)
+
+
+def _about(search: BackwardSearch, question: Question, value: exp.Expr, found: Sought) -> Question:
+    """The question for one worked value, in the rows that have its line's operands."""
+    question = replace(question, where=(*question.where, *found.where))
+    if not (variable := found.variable):
+        variable = variable_for(value)
+        question = replace(question, rows=Projection(question.rows, {variable: value}))
+    while variable not in question.rows.columns and (outer := _enclosing(search, question)):
+        question = outer
+    return question.about(variable)
 
 
 class _Evaluation:
@@ -165,14 +188,19 @@ def _inside(
 
 def _outside(search: BackwardSearch, question: Question, variable: Variable) -> Questions:
     """A column of an enclosing query supplies for those of its rows that led here."""
+    if outer := _enclosing(search, question):
+        yield from suppliers(
+            search, outer, outer.rows, outer.where, variable.node(), is_shown=False
+        )
+
+
+def _enclosing(search: BackwardSearch, question: Question) -> Question | None:
     outer, context = question.outer, question.context
     if not (outer and context):
         raise CannotTell("reads an enclosing query's column inside a CTE")
     led = search.runner.keep(question.rows, context.held, question.where, context)
-    if led.size:
-        where = outer.where + ((member(led),) if led.size < context.size else ())
-        asked = replace(outer, role=question.role)
-        yield from suppliers(search, asked, outer.rows, where, variable.node(), is_shown=False)
+    where = outer.where + ((member(led),) if led.size < context.size else ())
+    return replace(outer, where=where, role=question.role) if led.size else None
 
 
 def computed_suppliers(search: BackwardSearch, question: Question, rows: Rows) -> Questions:

@@ -1,9 +1,10 @@
 """A cell, back to its records."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from functools import partial
 
 from sqlglot import exp
 
@@ -29,16 +30,20 @@ from lineage.sql.resolve.queries import context_of
 from lineage.sql.resolve.relation import Catalog
 from lineage.sql.resolve.table_columns import own_columns
 from lineage.sql.trees import identifier
-from lineage.tracer.backward_search import Question, Role
+from lineage.tracer.backward_search import Arrived, Question, Role
 from lineage.tracer.lookups import check_lookups
-from lineage.tracer.naming_records import Name, Read, named_records, records_read
 from lineage.tracer.operators.kinds import Source
 from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.rows_and_columns import Definition
 from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
-from lineage.tracer.query_runner import SAMPLE_SIZE, QueryRunner, key_of, named, sample
+from lineage.tracer.query_runner import SAMPLE_SIZE, QueryRunner, key_of, listed_rows, named, sample
+from lineage.tracer.record_lists import PagedRecords, TableRecords
 from lineage.tracer.results import (
     Formula,
+    Listing,
+    Operand,
+    Paging,
+    Part,
     Record,
     Step,
     Trace,
@@ -46,115 +51,176 @@ from lineage.tracer.results import (
     columns_behind,
     gaps_behind,
 )
+from lineage.tracer.row_identity import row_condition
 from lineage.tracer.rowsets import is_listable
 from lineage.tracer.stale_rows import stale_gaps
 from lineage.tracer.stored_tables import Warehouse
-from lineage.tracer.walk_back import Findings, walk_back
+from lineage.tracer.walk_back import Findings, walk_back, walk_to_losers
 
 
-def trace_cell(warehouse: Warehouse, cell: str, where: str) -> Trace:
-    """Trace the column `cell` of the one row that the SQL condition `where` names.
+def trace_cell(
+    warehouse: Warehouse,
+    cell: str,
+    where: str | Values,
+    paging: Paging | None = None,
+    via: Sequence[str] = (),
+) -> Trace:
+    """Trace the column `cell` of the row that `where` names, as for `find_row`.
 
-    Raises LineageError.
+    `via` leads on to a worked value, and from that to one of its own. Raises LineageError.
     """
-    project, engine = warehouse.project, warehouse.engine
-    table, column = find_column(project, cell)
-    condition = parse_where(where, table, project)
-    if is_history(table, project):
-        message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
-        raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
-    tested = [one.name for one in condition.find_all(exp.Column)]
-    warehouse.require((name, None) for name in sorted(upstream([table.name], project)))
-    warehouse.require(columns_behind(project, table.name, column.name))
-    warehouse.require((table.name, name) for name in tested)
-    project = with_loaded_rejects(project)
-    table = project.tables[table.name]
-    definitions = split_tables(project, [table.name])
-    runner = QueryRunner(engine, project, warehouse)
-    runner.current_table = table
-    read = [column.name, *key_of(table, project), *tested]
-    source = source_of(definitions[table.name], dict.fromkeys(read))
-    test, value = find_row(runner, source, project, column.name, condition)
-    wanted = frozenset({source.by_name[column.name]})
-    question = Question(source, (test,), wanted, Role.RECORD)
-    findings = walk_back(runner, [question])
-    behind, lost = (records_read(runner, findings, role) for role in (Role.RECORD, Role.BEATEN))
-    steps = _steps(runner, project, definitions, findings, Counter(name[0] for name in behind))
-    check_lookups(runner, question, findings)
-    stale = tuple({str(one): one for one in findings.stale}.values())
-    gaps = (
-        *stale_gaps(stale, warehouse),
-        *findings.unchecked,
-        *gaps_behind(project, table.name, column.name, warehouse.edited),
-        *runner.hidden_rows(definitions),
-    )
-    runner.current_table = table
-    value_path, supplied = _suppliers(runner, replace(question, role=Role.SUPPLIER))
-    records = named_records(project.tables, behind.items(), supplied)
-    beaten = named_records(project.tables, (one for one in lost.items() if one[0] not in behind))
-    for name, group in groupby(records, lambda record: record.table):
-        steps[name] = replace(steps[name], sample=tuple(map(_as_row, islice(group, SAMPLE_SIZE))))
-    return Trace(
-        f"{table.name}.{column.name}",
-        where,
-        value,
-        steps=tuple(reversed(steps.values())),
-        records=tuple(records),
-        beaten=tuple(beaten),
-        doubts=(*findings.doubts, *gaps),
-        gaps=gaps,
-        worked=value_path.worked,
-        unmarked=tuple(value_path.unmarked),
-        stale=stale,
+    walked = WalkedCell(warehouse, cell, where, paging, via)
+    records, beaten, lists, steps = [], [], [], walked.steps()
+    for found in walked.tables:
+        name, own = found.table.name, _pages(found, paging)
+        if isinstance(found, PagedRecords):
+            behind = [
+                record for one in own if one.part is not Part.BEATEN for record in one.records
+            ]
+            beaten += (record for one in own if one.part is Part.BEATEN for record in one.records)
+        else:
+            behind = found.behind()
+            beaten += found.listing(Part.BEATEN, 0, sys.maxsize).records
+        if name in steps:
+            steps[name] = replace(steps[name], sample=tuple(map(_as_row, behind[:SAMPLE_SIZE])))
+        records += behind
+        lists += own
+    found_steps = tuple(reversed(steps.values()))
+    return replace(
+        walked.trace, steps=found_steps, records=(*records,), beaten=(*beaten,), lists=(*lists,)
     )
 
 
-def _suppliers(runner: QueryRunner, question: Question) -> tuple[Findings, dict[Name, Read]]:
-    """Asked last, since an engine takes no more queries after one has failed."""
+def _pages(found: TableRecords, paging: Paging | None) -> list[Listing]:
+    if not paging:
+        return []
+    parts = (part for part in Part if paging.only in (None, (part, found.table.name)))
+    pages = (found.listing(part, paging.start, paging.size) for part in parts)
+    return [page for page in pages if page.total]
+
+
+class WalkedCell:
+    """The walks from a cell. Its records are still in the database, to be read from `tables`."""
+
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        cell: str,
+        where: str | Values,
+        paging: Paging | None,
+        via: Sequence[str],
+    ) -> None:
+        table, column = find_column(warehouse.project, cell)
+        if is_history(table, warehouse.project):
+            message = f"{table.name} keeps the counts of earlier runs, whose rows may be gone"
+            raise fault(message, fix=f"trace {table.journal_of}, which has the latest")
+        warehouse.require((n, None) for n in sorted(upstream([table.name], warehouse.project)))
+        warehouse.require(columns_behind(warehouse.project, table.name, column.name))
+        self._project = project = with_loaded_rejects(warehouse.project)
+        self._runner = runner = QueryRunner(warehouse.engine, project, warehouse, paging)
+        runner.current_table = table = project.tables[table.name]
+        self._definitions = split_tables(project, [table.name])
+        definition = self._definitions[table.name]
+        source, test, value, doubts = find_row(runner, definition, [column.name], where)
+        question = whole = Question(
+            source, (test,), frozenset({source.by_name[column.name]}), Role.RECORD
+        )
+        through = []
+        for step in via:
+            question, shown = _arriving(runner, question, step)
+            through.append(((runner.current_table or table).name, shown))
+        start, wanted = runner.current_table, min(question.wanted).type
+        self._is_sum = bool(paging and wanted and wanted.is_number)
+        self._findings = findings = walk_back(runner, [replace(question, role=Role.RECORD)])
+        check_lookups(runner, whole, findings)
+        stale = tuple({str(one): one for one in findings.stale}.values())
+        gaps = (
+            *stale_gaps(stale, warehouse),
+            *findings.unchecked,
+            *gaps_behind(project, table.name, column.name, warehouse.edited),
+            *runner.hidden_rows(self._definitions),
+        )
+        runner.current_table = start
+        supplied = _tried(partial(walk_back, runner, [replace(question, role=Role.SUPPLIER)]))
+        contests = supplied.contests if paging and paging.is_story else ()
+        lost = _tried(partial(walk_to_losers, runner, contests))
+        self.tables = [
+            self._records(one, supplied, lost)
+            for one in sorted(findings.records, key=lambda one: one.name)
+        ]
+        self.trace = Trace(
+            f"{table.name}.{column.name}",
+            where if isinstance(where, str) else json.dumps(where, ensure_ascii=False),
+            value,
+            steps=(),
+            records=(),
+            doubts=(*doubts, *findings.doubts, *gaps),
+            gaps=gaps,
+            worked=supplied.worked,
+            unmarked=tuple(supplied.unmarked),
+            stale=stale,
+            path=frozenset(supplied.path),
+            through=tuple(through),
+        )
+
+    def _records(self, table: Table, supplied: Findings, lost: Findings) -> TableRecords:
+        found = {
+            Part.SUPPLIED: supplied.of(table, Role.SUPPLIER),
+            Part.DISAGREEING: lost.of(table, Role.SUPPLIER),
+            Part.BEATEN: self._findings.of(table, Role.BEATEN),
+            Part.BEHIND: self._findings.of(table, Role.RECORD),
+        }
+        sizes, paging = (
+            (one.rows.size for own in found.values() for one in own),
+            self._runner.paging,
+        )
+        kind = PagedRecords if paging and max(sizes) > paging.whole else TableRecords
+        return kind(self._runner, table, found, self._is_sum)
+
+    def steps(self) -> dict[str, Step]:
+        """Those of the tables with records have no samples yet."""
+        steps: dict[str, Step] = {}
+        findings, sizes = self._findings, {one.table.name: one.size for one in self.tables}
+        for name, definition in self._definitions.items():
+            self._runner.current_table = table = self._project.tables[name]
+            selections = [*findings.selections.get(table, ()), *findings.of(table, Role.RECORD)]
+            wanted = [c for c in table.by_name if any(c in s.request.wanted for s in selections)]
+            numbers = (c for c in wanted if (kind := table.by_name[c].type) and kind.is_number)
+            size, largest = sizes.get(name, 0), next(numbers, "") if self._is_sum else ""
+            rows: tuple[Values, ...] = ()
+            if selections and not size:
+                source = source_of(definition)
+                chosen = [trees.any_of(one.test(source.by_name) for one in selections)]
+                size, rows = listed_rows(
+                    self._runner, table, source, source.by_name, chosen, wanted, largest
+                )
+            inputs = tuple(sorted(findings.inputs[name] & steps.keys()))
+            formulas = tuple(_formula(table, table.by_name[column], inputs) for column in wanted)
+            if size:
+                steps[name] = Step(name, formulas, size, rows, inputs, largest)
+        return steps
+
+
+def _arriving(runner: QueryRunner, question: Question, via: str) -> tuple[Question, Operand]:
     try:
-        findings = walk_back(runner, [question])
-        return findings, records_read(runner, findings, Role.SUPPLIER)
+        walk_back(runner, [replace(question, role=Role.SUPPLIER)], via)
+    except Arrived as arrived:
+        return arrived.question, arrived.value
+    raise fault("this value is no longer on the way to the cell", fix="choose the cell again")
+
+
+def _tried(walk: Callable[[], Findings]) -> Findings:
+    try:
+        return walk()
     except EngineError as error:
         if error.fix:
             raise
-        return Findings(unmarked={f"an expression could not be tried: {error.message}": None}), {}
+        return Findings(unmarked={f"an expression could not be tried: {error.message}": None})
 
 
 def _as_row(record: Record) -> Values:
     place = {"FILE": record.file, "RECORD": str(record.record)} if record.file else record.key
     return {**place, **record.values}
-
-
-def _steps(
-    runner: QueryRunner,
-    project: Project,
-    definitions: Mapping[str, Definition],
-    findings: Findings,
-    records: Mapping[str, int],
-) -> dict[str, Step]:
-    """`records` counts them by table. The steps of those tables have no samples yet."""
-    steps: dict[str, Step] = {}
-    for name, definition in definitions.items():
-        table = project.tables[name]
-        selections = [*findings.selections.get(table, ()), *findings.records.get(table, ())]
-        selections = [one for one in selections if one.request.role is Role.RECORD]
-        wanted = [c for c in table.by_name if any(c in one.request.wanted for one in selections)]
-        rows: tuple[Values, ...] = ()
-        if name in records:
-            size = records[name]
-        elif selections:
-            runner.current_table = table
-            source = source_of(definition)
-            chosen = trees.any_of(one.test(source.by_name) for one in selections)
-            shown = named(source.by_name, [*key_of(table, project), *wanted])
-            size, rows = sample(runner, source, shown, [chosen])
-        else:
-            continue
-        inputs = tuple(sorted(findings.inputs[name] & steps.keys()))
-        formulas = tuple(_formula(table, table.by_name[column], inputs) for column in wanted)
-        if size:
-            steps[name] = Step(name, formulas, size, rows, inputs)
-    return steps
 
 
 def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:
@@ -198,25 +264,39 @@ def parse_where(text: str, table: Table, project: Project) -> exp.Expr:
 
 
 def find_row(
-    runner: QueryRunner, source: Source, project: Project, column: str, condition: exp.Expr
-) -> tuple[exp.Expr, str | None]:
-    """The condition in the source's variables, and the cell's value. Raises LineageError.
+    runner: QueryRunner, definition: Definition, read: Sequence[str], named_by: str | Values
+) -> tuple[Source, exp.Expr, str | None, list[str]]:
+    """The row that a SQL condition names, or that has these values as they are printed.
 
-    No condition can name one of several records that are equal, so it may name them all.
+    Returns a reading of its table, a test for it, its value in the first column to be `read`, and
+    any doubt. No condition can name one of several records that are equal, so it may name them
+    all; and values may name several rows. Raises LineageError.
     """
-    table, columns = source.definition.table, source.by_name
+    table, column, project = definition.table, read[0], runner.warehouse.project
     assert table is not None
+    if isinstance(named_by, str):
+        condition = parse_where(named_by, table, project)
+    else:
+        condition = row_condition(runner.dialect, source_of(definition).by_name, named_by)
+    key, tested = key_of(table, project), [one.name for one in condition.find_all(exp.Column)]
+    runner.warehouse.require((table.name, name) for name in tested)
+    source = source_of(definition, dict.fromkeys([*read, *key, *tested]))
+    columns = source.by_name
     where = trees.substitute(condition, {name: one.node() for name, one in columns.items()})
-    key = key_of(table, project)
     try:
         size, rows = sample(runner, source, named(columns, [*key, column]), [where])
     except EngineError as error:
         if error.fix:
             raise
         raise fault(error.message, _PLACE, "check the condition's values and types") from None
+    if not (size or isinstance(named_by, str)):
+        raise fault(f"{table.name} no longer has this row", fix="choose the row again")
+    if size > 1 and not isinstance(named_by, str):
+        doubt = f"{size:,} rows of {table.name} cannot be told apart, and this is about all of them"
+        return source, where, rows[0][column], [doubt]
     is_whole = not table.query and len(columns) == len(table.columns)
     if size == 1 or (size and is_whole and runner.keep(source, source.columns, [where]).size == 1):
-        return where, rows[0][column]
+        return source, where, rows[0][column], []
     plain = (n for n, one in columns.items() if is_listable(one.type) and not one.is_looked_up)
     shown = named(columns, [*key, *plain])
     rows = sample(runner, source, shown, [where] if size else [])[1]

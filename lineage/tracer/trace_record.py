@@ -3,20 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from sqlglot import exp
-
 from lineage.model import Location, Project, Table, fault
 from lineage.tracer.backward_search import Question, Role
 from lineage.tracer.naming_records import named_records, records_read
 from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
 from lineage.tracer.query_runner import QueryRunner, key_of
-from lineage.tracer.results import Journey, Record, gaps_ahead
+from lineage.tracer.results import Journey, Paging, Record, Values, gaps_ahead
 from lineage.tracer.rowsets import RowSet
 from lineage.tracer.seed_lines import SeedLines, seed_file
 from lineage.tracer.stale_rows import stale_gaps
 from lineage.tracer.stored_tables import Warehouse
-from lineage.tracer.trace_cell import condition_for, find_row, parse_where
+from lineage.tracer.trace_cell import condition_for, find_row
 from lineage.tracer.walk_back import walk_back
 from lineage.tracer.walk_forward import RecordFollower
 
@@ -28,13 +26,14 @@ def trace_record(
     line: Location,
     loaded_into: Sequence[str],
     dropped: Mapping[str, Mapping[str, int]],
+    paging: Paging | None = None,
 ) -> Journey:
     """What the record with this FILE and RECORD reached, and where it stopped.
 
     `dropped` counts the file's rows that key checks dropped, by table and reason. Raises
     LineageError.
     """
-    runner, table = _runner(warehouse), warehouse.project.tables[loaded_into[0]]
+    runner, table = _runner(warehouse, paging), warehouse.project.tables[loaded_into[0]]
     if not table.file_column and (file := seed_file(table)):
         source, lines = (
             source_of(split_tables(warehouse.project, [table.name])[table.name]),
@@ -46,7 +45,7 @@ def trace_record(
             for row in runner.texts(source, source.columns, (), None)
         )
         if row := next((row for row in rows if line.line in lines.of(row)), None):
-            found = trace_row(warehouse, table, condition_for(row, list(row), source))
+            found = trace_row(warehouse, table, condition_for(row, list(row), source), paging)
             return replace(found, file=line.file, record=line.line)
         fix = f"run `dbt seed` if the file has changed; or {_NO_RECORD}"
         raise fault(f"{table.name} has no row that is on this line", line, fix)
@@ -60,34 +59,33 @@ def trace_record(
     return replace(journey, file=line.file, record=line.line)
 
 
-def trace_row(warehouse: Warehouse, table: Table, where: str) -> Journey:
-    """What the one row that the SQL condition `where` names reached. Raises LineageError."""
-    project, runner = warehouse.project, _runner(warehouse)
-    condition, key = parse_where(where, table, project), key_of(table, project)
-    warehouse.require((table.name, one.name) for one in condition.find_all(exp.Column))
-    runner.current_table = table
-    source = source_of(split_tables(project, [table.name])[table.name])
-    test = find_row(runner, source, project, key[0], condition)[0]
+def trace_row(
+    warehouse: Warehouse, table: Table, where: str | Values, paging: Paging | None = None
+) -> Journey:
+    """What the row reached that `where` names, as for `find_row`. Raises LineageError."""
+    project, runner = warehouse.project, _runner(warehouse, paging)
+    key, runner.current_table = key_of(table, project), table
+    definition = split_tables(project, [table.name])[table.name]
+    source, test, _, doubts = find_row(runner, definition, list(table.by_name), where)
     row = runner.keep(source, source.columns, [test])
     if table.query:
         texts = runner.texts(row, [source.by_name[name] for name in key], (), 1)[0]
         record = Record(table.name, None, None, {}, dict(zip(key, texts, strict=True)))
     else:
         findings = walk_back(runner, [Question(source, (test,), frozenset(), Role.RECORD)])
-        read = records_read(runner, findings, Role.RECORD)
-        record = named_records(project.tables, read.items())[0]
+        read = records_read(runner, table, findings.records[table])
+        record = named_records(table, read.items(), {})[0]
     # Only by its line is a record found among an entity's rejects.
     is_on_line = table.file_column and record.file and record.record
     line = Location(record.file or "", record.record or 0) if is_on_line else None
     follower = RecordFollower(runner, with_loaded_rejects(project), line, {})
     journey = _follow(follower, [table.name], {table.name: row})
-    return replace(
-        journey, file=record.file, record=record.record, table=table.name, key=record.key
-    )
+    journey = replace(journey, doubts=(*doubts, *journey.doubts), table=table.name)
+    return replace(journey, file=record.file, record=record.record, key=record.key)
 
 
-def _runner(warehouse: Warehouse) -> QueryRunner:
-    return QueryRunner(warehouse.engine, warehouse.project, warehouse)
+def _runner(warehouse: Warehouse, paging: Paging | None) -> QueryRunner:
+    return QueryRunner(warehouse.engine, warehouse.project, warehouse, paging)
 
 
 def _follow(

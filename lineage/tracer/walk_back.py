@@ -4,8 +4,10 @@
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ from lineage.tracer import results
 from lineage.tracer.backward_search import (
     BackwardSearch,
     CannotTell,
+    Contest,
     Question,
     Questions,
     Role,
@@ -57,6 +60,10 @@ class Selection(NamedTuple):
     request: Request
     rows: RowSet
 
+    @property
+    def columns(self) -> dict[str, Variable]:
+        return dict(zip(map(str, self.request.key), self.rows.held, strict=True))
+
     def test(self, columns: dict[str, Variable]) -> exp.Expr:
         """True for the selected rows, given the variables for the definition's columns."""
         values = [
@@ -79,25 +86,46 @@ class Findings:
     worked: tuple[results.Worked, ...] = ()
     unmarked: dict[str, None] = field(default_factory=dict)
     """Why some suppliers could not be told."""
+    contests: Sequence[Contest] = ()
+    path: set[tuple[str, str]] = field(default_factory=set)
+    """The tables' columns that were asked for."""
+
+    def of(self, table: Table, role: Role) -> list[Selection]:
+        return [one for one in self.records.get(table, ()) if one.request.role is role]
 
 
-def walk_back(runner: QueryRunner, questions: list[Question]) -> Findings:
-    walk = _Walk(runner)
+def walk_back(runner: QueryRunner, questions: list[Question], sought: str = "") -> Findings:
+    """Raises Arrived at the worked value whose `via` is `sought`."""
+    walk = _Walk(BackwardSearch(runner, sought))
     walk.follow(questions)
-    while walk.pending:
-        walk.answer(max(walk.pending, key=lambda definition: definition.rank))
-    return replace(walk.findings, doubts=tuple(walk.search.doubts), worked=(*walk.search.worked,))
+    return walk.finish()
+
+
+def walk_to_losers(runner: QueryRunner, contests: Sequence[Contest]) -> Findings:
+    """The suppliers of all the values among which these chose."""
+    walk = _Walk(BackwardSearch(runner, takes_losers=True))
+    for runner.current_table, again in contests:
+        with suppress(CannotTell):
+            walk.follow(list(again(walk.search)))
+    return walk.finish()
 
 
 class _Walk:
-    def __init__(self, runner: QueryRunner) -> None:
-        self.runner = runner
-        self.search = BackwardSearch(runner)
+    def __init__(self, search: BackwardSearch) -> None:
+        self.runner, self.search = search.runner, search
         self.findings = Findings()
         self.pending: dict[Definition, dict[Request, list[RowSet]]] = {}
         self.answered: dict[tuple[Definition, Request], RowSet] = {}
         self.tables_of: dict[Definition, Table | None] = {}
         self.widened: dict[op.Source, op.Source] = {}
+
+    def finish(self) -> Findings:
+        while self.pending:
+            self.answer(max(self.pending, key=lambda definition: definition.rank))
+        search, found = self.search, self.findings
+        found.doubts, found.worked = tuple(search.doubts), tuple(search.worked)
+        found.contests = search.contests
+        return found
 
     def follow(self, questions: list[Question]) -> None:
         while questions:
@@ -177,6 +205,7 @@ class _Walk:
         key = tuple(source.names.get(variable, variable) for variable in rows.held)
         wanted = frozenset(source.names[variable] for variable in question.wanted)
         request = Request(key, wanted, question.role, question.steering and not table)
+        self.findings.path.update((table.name, name) for name in wanted if table)
         if table and self.runner.current_table and question.role is Role.RECORD:
             self.findings.inputs[self.runner.current_table.name].add(table.name)
         if table and is_loaded:
@@ -313,7 +342,8 @@ def _group_suppliers(
     if call is None:
         yield replace(question, rows=rows.input, where=where)
         return
-    pick = checked_pick(question, call, variable)
+    again = partial(_group_suppliers, question=question, rows=rows, variable=variable)
+    pick = search.contested(checked_pick(question, call, variable), again)
     if pick.order is None:
         result = {variable: operand(pick.value.copy())}
         equal = _members(search, question, rows, asked, result) if pick.is_equal else ()

@@ -6,6 +6,7 @@ come here too, since operators/split_select.py makes them filters on a row numbe
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -179,7 +180,8 @@ def _window_suppliers(
             raise CannotTell(results.CHANGING)
         yield from _position_suppliers(search, question, rows.input, window, own)
         return
-    pick = checked_pick(question, window.this, result)
+    again = partial(_window_suppliers, question=question, rows=rows, own=own, result=result)
+    pick = search.contested(checked_pick(question, window.this, result), again)
     if pick.order is not None:
         raise CannotTell("picks rows by their order in a window's frame")
     if variables([pick.value]) or pick.value.find(exp.Query):

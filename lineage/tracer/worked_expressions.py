@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from lineage.graph.shown_sql import sql_text, unwrapped
+from lineage.graph_search import reachable
 from lineage.model import Table
 from lineage.model.datatype import INTEGER
 from lineage.model.masking import HIDDEN
@@ -25,8 +28,8 @@ from lineage.tracer.operators.rows_and_columns import (
     variables,
 )
 from lineage.tracer.query_runner import QueryRunner
-from lineage.tracer.results import Operand, Worked
-from lineage.tracer.rowsets import RowSet
+from lineage.tracer.results import Operand, Origins, Worked
+from lineage.tracer.rowsets import RowSet, Where, member
 
 _ROWS_WORKED = 3
 _SHORT_QUERY = 50
@@ -37,11 +40,21 @@ _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _OPERATORS = (exp.Binary, exp.Neg, exp.Not, exp.Predicate)
 
 
+class Sought(NamedTuple):
+    """An operand, or with no `variable` the result, and a test for the rows in which it has it."""
+
+    variable: Variable | None
+    where: Where
+    shown: Operand
+
+
 class WorkedExpressions:
     """Collects them in the order of the walk: from the cell towards the records."""
 
-    def __init__(self, runner: QueryRunner) -> None:
-        self._runner = runner
+    def __init__(self, runner: QueryRunner, sought: str) -> None:
+        self._runner, self._sought, self._numbers = runner, sought, count()
+        self._made_of: dict[Variable, set[Variable]] = {}
+        self._stored: dict[Variable, tuple[str, str]] = {}
         self._names: dict[Variable, str | exp.Expr] = {}
         """An aggregate, a window or a group key has no name, only its expression."""
         self.columns: dict[Variable, str] = {}
@@ -79,17 +92,18 @@ class WorkedExpressions:
         value: exp.Expr,
         inputs: RowSet,
         selectors: Mapping[int, exp.Expr],
-    ) -> None:
+    ) -> Sought | None:
         """`inputs` holds its operands. `selectors` tell the branch taken, by the id of a CASE."""
         column = self._column(target, value)
         table, result, read = self._runner.current_table, variable_for(value), variables([value])
         assert table is not None
         branches = {Variable(INTEGER): selector for selector in selectors.values()}
-        columns = [result, *sorted(read), *branches]
+        columns, order = [result, *sorted(read), *branches], [result, *sorted(read)]
         computed = Projection(inputs, {result: value, **branches})
-        rows = self._runner.texts(
-            computed, columns, columns[: -len(branches) or None], _ROWS_WORKED
-        )
+        is_number = result.type and result.type.is_number
+        largest = result if is_number and inputs.size > _ROWS_WORKED else None
+        rows = self._runner.texts(computed, columns, order, _ROWS_WORKED, largest)
+        origins = self._origins(self._parts(value))
         key = table.name, column, value
         known = self._found.setdefault(key, {})
         above = () if column else self._places.get(target, ())
@@ -97,19 +111,45 @@ class WorkedExpressions:
         outputs = (one for nested in nested_in([value]) for one in nested.outputs)
         self._places |= dict.fromkeys([*read, *outputs], place)
         self._left_out[key] += inputs.size - len(rows)
-        for row in (dict(zip(columns, row, strict=True)) for row in rows):
+        for start, row in enumerate(dict(zip(columns, row, strict=True)) for row in rows):
             taken = {
                 at: int(row[one]) for at, one in zip(selectors, branches, strict=True) if row[one]
             }
-            given = {one.name: self._operand(one, row[one], table) for one in read}
+            via, shown = str(next(self._numbers)), _unless_secret(row[result], column, table)
+            operands: dict[Variable | None, Operand] = {
+                one: self._operand(one, row[one], table, f"{via}.{at}")
+                for at, one in enumerate(order[1:])
+            }
+            given = {one.name: known for one, known in operands.items() if one}
             given |= {n + _IN_CALL: replace(one, is_argument=True) for n, one in given.items()}
             text = _OPERAND.split(self._text(_cut(value, taken), table, column))
             parts = tuple(given.get(part, part) for part in text if part)
-            worked = Worked(table.name, column, parts, _unless_secret(row[result], column, table))
+            worked = Worked(table.name, column, parts, shown, via=via, origins=origins)
+            if self._sought.partition(".")[0] == via:
+                name = column or sql_text(self._named(value), table)
+                operands[None] = Operand(name, shown, via=via, origins=origins)
+                line = self._runner.page(computed, order, start, 1, largest)
+                stable = {one: one.node() for one in order[1:] if not one.stability}
+                for variable, one in operands.items():
+                    if one.via == self._sought:
+                        return Sought(variable, (member(line, stable),), one)
             if len(known) < _ROWS_WORKED or worked in known:
                 known[worked] = None
             else:
                 self._left_out[key] += 1
+        return None
+
+    def _parts(self, value: exp.Expr) -> set[Variable]:
+        """The columns that it reads, and those that its subqueries give."""
+        read = variables([value])
+        for nested in nested_in([value]):
+            self._learn(nested.rows)
+            read.update(nested.outputs)
+        return read
+
+    def _origins(self, read: set[Variable]) -> Origins:
+        found = reachable(read, lambda one: self._made_of.get(one, ()))
+        return frozenset(self._stored[one] for one in found if one in self._stored)
 
     def _text(self, shown: exp.Expr, table: Table, column: str) -> str:
         """With parentheses wherever `name = value` could be taken for a part of the SQL."""
@@ -124,10 +164,11 @@ class WorkedExpressions:
                 node.this.set("this", node.name + _IN_CALL)
         return sql_text(shown, table, column).replace(f"WHEN {_CUT} THEN {_CUT}", _CUT)
 
-    def _operand(self, variable: Variable, value: str | None, table: Table) -> Operand:
+    def _operand(self, variable: Variable, value: str | None, table: Table, via: str) -> Operand:
         name, datatype = sql_text(self._named(variable.node()), table), variable.type
         is_bare = datatype and (datatype.is_number or datatype.name == "boolean")
-        return Operand(name, _unless_secret(value, name, table), not is_bare)
+        shown = _unless_secret(value, name, table)
+        return Operand(name, shown, not is_bare, via=via, origins=self._origins({variable}))
 
     def _learn(self, rows: Rows) -> None:
         if rows in self._seen:
@@ -136,9 +177,17 @@ class WorkedExpressions:
         for one in rows.inputs:
             self._learn(one)
         self._names |= {one: _name_of(value) or value for one, value in rows.computed.items()}
+        self._made_of |= {one: self._parts(value) for one, value in rows.computed.items()}
+        if isinstance(rows, Source) and (table := rows.definition.table):
+            self._stored |= {one: (table.name, name) for one, name in rows.names.items()}
+        elif isinstance(rows, Source) and (made := rows.definition).rows:
+            self._learn(made.rows)
+            self._made_of |= {one: {made.outputs[name]} for one, name in rows.names.items()}
         if isinstance(rows, (Source, Generated)):
             self._names |= rows.names
         elif isinstance(rows, Combine):
+            theirs = zip(*(branch.outputs for branch in rows.branches), strict=True)
+            self._made_of |= dict(zip(rows.outputs, map(set, theirs), strict=True))
             firsts = zip(rows.outputs, rows.branches[0].outputs, strict=True)
             self._names |= {ours: self._names.get(first, first.node()) for ours, first in firsts}
 

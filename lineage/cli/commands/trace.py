@@ -28,17 +28,17 @@ def command(
     """
     from lineage.tracing import trace
 
-    project = load(settings, is_whole=False)
-    found, hidden = trace(project, cell, where, db, data), settings.without_secrets
+    project, hidden = load(settings, is_whole=False), settings.without_secrets
     if output_format == "json":
         from lineage.tracer.results import trace_document
 
-        print_document(hidden(json.dumps(trace_document(found), ensure_ascii=False)) + "\n")
+        document = trace_document(trace(project, cell, where, db, data))
+        print_document(hidden(json.dumps(document, ensure_ascii=False)) + "\n")
     elif output_format == "html":
         from lineage.dictionary.trace_report import trace_report
 
-        print_document(hidden(trace_report(project, found)))
+        print_document(hidden(trace_report(project, trace(project, cell, where, db, data))))
     else:
-        from lineage.cli.trace_tree import trace_lines
+        from lineage.cli.trace_tree import PAGING, trace_lines
 
-        print_styled(map(hidden, trace_lines(found)))
+        print_styled(map(hidden, trace_lines(trace(project, cell, where, db, data, PAGING))))
