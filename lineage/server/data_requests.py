@@ -138,6 +138,7 @@ class Reveal(DataHandler):
 def _object(body: bytes) -> dict[str, Any]:
     try:
         if isinstance(found := json.loads(body), dict):
+            json.dumps(found, ensure_ascii=False).encode()  # no engine takes half a character
             return found
     except ValueError:
         pass

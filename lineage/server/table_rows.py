@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from lineage.compiler.incoming_rows import origin_of
 from lineage.db import Engine
-from lineage.model import UNKNOWN_COLUMNS, Column, Table, TableKind, fault
+from lineage.model import Column, Table, fault
 from lineage.model.datatype import TEXT
 from lineage.model.quality import FAILED_RULES, FLAGS, KEY_FAULT, RESOLVED_AT
 from lineage.server.data_requests import DataHandler
@@ -43,19 +43,17 @@ class Rows(DataHandler):
         warehouse.fit(opened.found, {*upstream([name], opened.project)} - opened.ours)
         self._dialect = get_dialect(engine.dialect, warehouse.project, standalone=True)
         table = warehouse.project.tables[name]
-        held = {column.lower() for column in table.by_name if column != UNKNOWN_COLUMNS}
-        if name in opened.ours and not table.is_step:
-            relation = engine.relations().get(engine.key(name))
-            held = {column.lower() for column, _ in relation.columns} if relation else held
-        kept = (c for c in table.columns if (name, c.name) not in warehouse.lacking)
-        return replace(table, columns=tuple(c for c in kept if c.name.lower() in held))
+        relation = opened.found.get(name) or engine.relations().get(engine.key(name))
+        self._is_stored = bool(relation and relation.kind not in ("view", "file"))
+        held = {one.lower() for one in (dict(relation.columns) if relation else table.by_name)}
+        return replace(table, columns=tuple(c for c in table.columns if c.name.lower() in held))
 
     def _read(self, engine: Engine, table: Table, where: exp.Expr) -> dict[str, Any]:
         key, start = identifying(table), max(self.field("page", int, 1) - 1, 0) * PAGE_SIZE
         order = [self._ordered(table, name) for name in key]
         if sort := self.field("sort", str, ""):
             order.insert(0, self._ordered(table, sort, self.field("desc", bool, False)))
-        elif table.kind is TableKind.TABLE and where == exp.true():
+        elif self._is_stored and where == exp.true():
             far = self._select(table, {"one": trees.literal(1)}, where).offset(_MOST_SORTED)
             if engine.rows(self._sql(far.limit(1), table)):
                 engine.keep_stored_order()

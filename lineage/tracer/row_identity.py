@@ -20,7 +20,7 @@ def identifying(table: Table) -> list[str]:
     """The columns that tell its rows apart for certain. Without any, all of them."""
     origin = [one.name for one in (table.file_column, table.record_column) if one]
     spread = [one.name for one in table.columns if isinstance(one.source, EachValue)]
-    is_checked = table.kind is TableKind.TABLE  # nothing checks the key that a view declares
+    is_checked = table.kind in (TableKind.TABLE, TableKind.EXTERNAL)  # unlike a view's key
     keys = (
         [*origin, *spread] if origin[1:] else (),
         table.primary_key if is_checked else (),
