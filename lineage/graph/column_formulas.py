@@ -38,12 +38,6 @@ class Formula(NamedTuple):
         return "\n".join((self.sql, *(f"  where {name} = {sql}" for name, sql in self.parts)))
 
 
-def formulas(table, column):  # type: ignore[no-untyped-def]
-    from importlib import import_module
-
-    return import_module("lineage.graph.shown_sql").formulas(table, column)
-
-
 def in_order(table: str, ways: list[ShownExpression], rules: Iterable[ShownRule]) -> list[Formula]:
     """In the order in which they apply. A statement that removes rows has its place among them."""
     found = [_without_passing_on(way) for way in ways]
