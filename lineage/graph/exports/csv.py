@@ -22,13 +22,13 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, header))
+    writer.writerow(map(inert, header))
     writer.writerows(
-        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        [inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     return text.getvalue()
 
 
-def _inert(cell: str) -> str:
+def inert(cell: str) -> str:
     plain = cell.replace("\r", "\n")  # the writer quotes only its own line end
     return f"'{plain}" if _FORMULA.match(plain) else plain
