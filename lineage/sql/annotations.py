@@ -18,7 +18,7 @@ VARIABLE, VARIABLES = "variable", "variables"
 With "first" it hides a column of that name. Otherwise only a column that is known hides it.
 """
 FIRST_ROW = "first_row"
-"""In the `meta` of a query that stands for SELECT INTO, and of the keys that only break its ties."""
+"""In the `meta` of a query that stands for SELECT INTO, and of the keys that break its ties."""
 RAISE = "lineage_raise"
 """The name of a call that fails with its argument as the message."""
 

@@ -54,7 +54,7 @@ class NotOneQuery(Exception):
 
 
 def explicit_body(function: Function, project: Project) -> exp.Query:
-    """A new tree for a function's query, whose parameters are `$1`, `$2`, ... Raises NotOneQuery."""
+    """A new tree for a function's query, with `$1`, `$2`... as parameters. Raises NotOneQuery."""
     query = function.body or _lowered(function, project)
     return resolved_body(function, query.copy(), project, Diagnostics())
 

@@ -135,6 +135,8 @@ class BackwardSearch:
             if context := self._context(question, rows, where, nested):
                 if nested.is_coarse:
                     self.doubt(question, results.SEVERAL_ROWS)
+                if nested.tie and self.runner.count(nested.tie.rivals, (), context):
+                    yield Question(nested.tie.all_read, (), frozenset(), question.role)
                 yield Question(
                     nested.matched, (), frozenset(nested.outputs), question.role, context, True
                 )

@@ -17,7 +17,7 @@ from lineage.tracer.backward_search import (
     Questions,
     Role,
 )
-from lineage.tracer.operators.kinds import Filter, Group, Projection, Windows
+from lineage.tracer.operators.kinds import Filter, Group, Opaque, Projection, Windows
 from lineage.tracer.operators.query_scope import Nested, nested_at
 from lineage.tracer.operators.rows_and_columns import (
     Rows,
@@ -172,6 +172,8 @@ def _inside(
     """A subquery, or a SQL function's body. EXISTS is a test of the columns in its WHERE."""
     if nested.is_coarse:
         raise CannotTell(results.SEVERAL_ROWS)
+    if isinstance(nested.rows, Opaque):
+        raise CannotTell(nested.rows.why)
     rows, wanted = nested.rows, set(nested.outputs)
     search.worked.columns |= dict.fromkeys(wanted, "")
     if not wanted:
@@ -179,6 +181,8 @@ def _inside(
             rows = rows.input
         wanted = variables(rows.deciding if isinstance(rows, Filter) else ()) & {*rows.columns}
     context = search.runner.keep(question.rows, sorted(rows.free), question.where, question.context)
+    if nested.tie and context.size and search.runner.count(nested.tie.rivals, (), context):
+        raise CannotTell(nested.tie.all_read.why)
     # A text that is given to a function may be a secret, which only the call's place shows.
     is_secret = function_of(node) and any(one.is_string for one in node.find_all(exp.Literal))
     if context.size:

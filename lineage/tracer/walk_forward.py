@@ -19,7 +19,7 @@ from lineage.tracer.forward_search import AllReached, ForwardSearch, ReachedRows
 from lineage.tracer.operators import kinds as op
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Variable
 from lineage.tracer.operators.split_tables import tables_read
-from lineage.tracer.query_runner import QueryRunner, key_of, named, sample
+from lineage.tracer.query_runner import QueryRunner, listed_rows, named, sample
 from lineage.tracer.rejected_lines import rule_stop
 from lineage.tracer.results import Reached, Stopped
 from lineage.tracer.rowsets import RowSet, is_on_line
@@ -151,7 +151,7 @@ class RecordFollower:
         outputs = stored.definition.outputs
         whole = stored if _is_looked_up(stored) else stored.definition.rows or stored
         rows = self.search.merged(whole, [reached.rows for reached in all_reached])
-        size, first = sample(self.runner, rows, named(outputs, key_of(table, self.project)))
+        size, first = listed_rows(self.runner, table, rows, outputs)
         touched = tuple(n for n in outputs if any(r.touches([outputs[n]]) for r in all_reached))
         is_whole = any(reached.columns is None for reached in all_reached)
         return Reached(table.name, size, first, None if is_whole else touched, self._inputs(table))

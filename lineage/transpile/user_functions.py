@@ -141,6 +141,8 @@ def returned_value(function: Function, body: exp.Query, project: Project) -> exp
     if len(body.selects) != 1:
         what = f"{function.name}, which returns a row"
         raise Unsupported(what, "return a TABLE, and call it in FROM")
+    if function.lowering and body.args.get("from_"):  # it has one row, of the right type
+        return set_type(body.subquery(copy=False), type_of(body.selects[0]))
     return _as_declared(_first_value(body), function.returns, project)
 
 

@@ -243,8 +243,9 @@ def call_value(call: Call) -> Field:
         returns = overload.function.returns
         if returns and len(returns.fields) == 1:  # TABLE (a int) gives values, not rows
             returns = returns.fields[0][1]
-        if returns and returns.name == "numeric" and traits_of(overload.function.dialect).native:
-            returns = DataType("numeric")  # PostgreSQL does not round a result to its sizes
+        is_sized = returns and (returns.is_text or returns.name == "numeric")
+        if returns and is_sized and traits_of(overload.function.dialect).native:
+            returns = DataType(returns.name)  # PostgreSQL does not fit a result to its sizes
         is_polymorphic = returns is None or returns.name.startswith("any")
         values.append(
             Field(

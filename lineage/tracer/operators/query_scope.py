@@ -55,6 +55,8 @@ class Scope:
     next_rank: Callable[[], int]
     ctes: Mapping[str, Cte] = field(default_factory=dict)
     calling: tuple[Function, ...] = ()
+    looks_further: bool = False
+    """Whether one look-up of these functions may decide what another finds."""
 
     def source(self, node: exp.Table, read: Mapping[str, DataType | None]) -> Source:
         """A reading of the table or CTE, of which the query names the columns `read`."""
@@ -77,7 +79,7 @@ class Scope:
                 self._with_ctes(node.unnest() if isinstance(node, exp.Subquery) else node)
             elif (function := function_of(node)) and (body := self.body(node)):
                 self._mark(node, body, is_coarse=function.returns_set)
-            elif function and function.reads:
+            elif function and (function.reads or function.lowering):
                 whole = self._all_read(function, f"calls {function.name}, whose code is not traced")
                 node.meta["nested"] = Nested(whole, (), whole)
         return expression
@@ -104,7 +106,11 @@ class Scope:
             order.replace(order if keys else None)
         for parameter in list(body.find_all(exp.Parameter)):
             parameter.replace(values[int(parameter.name) - 1].copy())
-        return self.split(body, replace(self, ctes={}, calling=(*self.calling, function)))
+        selects = filter(None, (table.parent_select for table in body.find_all(exp.Table)))
+        lookups = {(one.args.get("from_"), one.args.get("where")) for one in selects}
+        further = bool(self.calling or function.calls or len(lookups) > 1)
+        inside = replace(self, ctes={}, calling=(*self.calling, function), looks_further=further)
+        return self.split(body, inside)
 
     def _mark(self, node: exp.Expr, split: SplitQuery, is_coarse: bool = False) -> None:
         rows = split.rows
@@ -115,9 +121,10 @@ class Scope:
         matched = split.candidates if is_scalar else None
         tie = None
         if split.rivals and is_scalar and isinstance(node, exp.Query):
-            function, at = self.calling[-1], node.unnest().meta[FIRST_ROW]
-            why = f"calls {function.name}, whose SELECT INTO at {at} finds rows that differ, in no order"
-            tie = Tie(split.rivals, self._all_read(function, why))
+            function, at = self.calling[0], node.unnest().meta[FIRST_ROW]
+            why = f"calls {function.name}, which takes any one of the rows that it finds at {at}"
+            whole = self._all_read(function, why)
+            tie = Tie(split.rivals, whole if self.looks_further else replace(whole, sources=()))
         node.meta["nested"] = Nested(rows, outputs, matched or rows, is_coarse, tie)
 
     def _with_ctes(self, query: _Query) -> _Query:
@@ -210,7 +217,7 @@ class Nested:
     def reads_tables(self) -> bool:
         for rows in reachable([self.rows], lambda rows: rows.inputs):
             values = [*rows.computed.values(), *rows.deciding]
-            if isinstance(rows, Source) or any(nested.reads_tables for nested in nested_in(values)):
+            if isinstance(rows, (Source, Opaque)) or any(n.reads_tables for n in nested_in(values)):
                 return True
         return False
 

@@ -25,7 +25,7 @@ from lineage.transpile.expressions.rule_tables import Rules
 from lineage.transpile.expressions.stored_types import type_sql
 from lineage.transpile.functions import hll_functions
 from lineage.transpile.prepare import bottom_up
-from lineage.transpile.queries.filter_first import filter_first
+from lineage.transpile.queries.filter_first import branch_first, filter_first
 from lineage.transpile.queries.jsonb import compare_by_value
 from lineage.transpile.queries.nest_select import group_before_windows
 from lineage.transpile.quoting import quoted_name
@@ -74,6 +74,7 @@ class DuckDB(Dialect):
         return type_sql(datatype)
 
     def _rewrite(self, tree: exp.Expr) -> None:
+        branch_first(tree, self.project)
         filter_first(tree)
         compare_by_value(tree)
         group_before_windows(tree)

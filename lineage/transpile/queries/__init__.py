@@ -13,6 +13,7 @@ from lineage.model import Project
 from lineage.transpile.prepare import is_lowered
 from lineage.transpile.queries import flatten_joins, order_and_frames, subqueries
 from lineage.transpile.queries.decorrelate import decorrelate
+from lineage.transpile.queries.filter_first import branch_first
 from lineage.transpile.queries.flatten_joins import inline_functions
 from lineage.transpile.queries.jsonb import compare_by_value
 from lineage.transpile.queries.nest_select import group_before_reading, refuse_outer_aggregates
@@ -40,6 +41,7 @@ def rewrite_queries(tree: exp.Expr, project: Project, own_passes: Sequence[Pass]
     """Apply the shared passes and then one engine's own, in place. Raises Unsupported."""
     mark_rounded(tree)
     _apply(_BEFORE_FUNCTIONS, tree)
+    branch_first(tree, project)
     inline_functions(tree, project)
     mark_rounded(tree)
     compare_by_value(tree)

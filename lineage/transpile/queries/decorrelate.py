@@ -234,6 +234,11 @@ def for_each_row(query: exp.Expr, columns: Sequence[exp.Column], values: exp.Sel
             for_each_row(branch, columns, values)
         return
     select = query if isinstance(query, exp.Select) else enclose(query)
+    if inner := _only_reader(select):
+        for_each_row(inner, columns, values)
+        name, own = select.args["from_"].this.alias, inner.selects[-len(columns) :]
+        by_keys(select, [native(exp.column(key.alias, name)) for key in own])
+        return
     alias, keys = listed(fresh_name("keys", select), map(type_of, columns))
     readers = [source for source in parts(select, *SOURCES) if outer_columns(source, select)]
     for column in outer_columns(select):
@@ -246,6 +251,15 @@ def for_each_row(query: exp.Expr, columns: Sequence[exp.Column], values: exp.Sel
     else:
         add_item(select, item)
     by_keys(select, [native(set_type(key, None)) for key in keys])
+
+
+def _only_reader(select: exp.Select) -> exp.Select | None:
+    """Its one FROM item, if nothing else in it reads an outer column."""
+    item, *others = [source.this for source in parts(select, *SOURCES)] or [select]
+    is_plain = isinstance(item.this, exp.Select) and not item.alias_column_names
+    if others or not is_plain or is_one_row(select) or select.args.get("with_"):
+        return None
+    return None if any(outer_columns(part, select) for part in parts(select)) else item.this
 
 
 def by_keys(select: exp.Select, keys: Sequence[exp.Expr]) -> None:

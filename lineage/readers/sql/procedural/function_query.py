@@ -23,8 +23,9 @@ from lineage.sql import trees
 from lineage.sql.annotations import RAISE, function_of, set_type, type_of
 from lineage.sql.calls import given_arguments
 from lineage.sql.explicit import NotOneQuery, resolved_body
-from lineage.sql.names import find_on_path, name_of, table_references
+from lineage.sql.names import call_name, find_on_path, name_of, table_references
 from lineage.sql.parse.tokens import written
+from lineage.sql.types.builtin_functions import is_builtin
 from lineage.sql.types.coercion import settled
 from lineage.transpile.prepare import assignment, underlying
 
@@ -416,7 +417,7 @@ class _Lowering:
         )
 
     def _resolved(self, query: exp.Query) -> exp.Query:
-        """The explicit query, with the value that each variable has now in the place of its name."""
+        """The explicit query, with each variable's present value in the place of its name."""
         for table in table_references(query):
             if (name := self._table_name(table)) not in self.project.tables:
                 raise NotOneQuery(f"the table {name}, which the model does not keep")
@@ -445,6 +446,10 @@ class _Lowering:
             replace(self.function, parameters=parameters), query, self.project, faults
         )
         faults.settle({})
+        for call in query.find_all(exp.Anonymous):
+            name = call_name(call) or ""
+            if not (function_of(call) or is_builtin(name) or name.startswith("hll_")):
+                raise NotOneQuery(f"a call of {name}, which the model does not define")
         values = list(self.values.items())
         for node in list(query.find_all(exp.Parameter)):
             variable, value = values[int(node.name) - 1]
