@@ -59,10 +59,10 @@ class Rows(DataHandler):
                 engine.keep_stored_order()
                 order = []
         page = self._select(table, {c.name: _node(c) for c in table.columns}, where)
-        page = page.order_by(*order).limit(PAGE_SIZE + 1).offset(start)
+        page = _sorted(page, order).limit(PAGE_SIZE + 1).offset(start)
         texts = {c.name: printed(self._dialect, _node(c), c.stored_type) for c in table.columns}
         # Only the page's own rows are printed.
-        query = trees.select(texts, trees.aliased(page, "t")).order_by(*order)
+        query = _sorted(trees.select(texts, trees.aliased(page, "t")), order)
         found = [dict(zip(texts, row, strict=True)) for row in engine.rows(self._sql(query, table))]
         return {
             "columns": [self._header(table, column) for column in table.columns],
@@ -88,10 +88,10 @@ class Rows(DataHandler):
 
         row = self.privacy.row_name(table.name, {name: values[name] for name in key})
         opens = {"table": table.name, "row": row}
-        if table.journal_of:  # a reject's story is that of its line
+        if table.journal_of:  # a reject's story is that of its line, or else leads to it
             origin = origin_of(self.project.tables[table.journal_of], self.project)
             file, line = (values.get(name or "") for name in origin)
-            opens = {"file": file, "line": line} if file and line else opens
+            opens = {"file": file, "line": line} if file and line else opens | {"why": key[0]}
         return {"name": row, "opens": opens, "cells": list(map(cell, values))}
 
     def _conditions(self, table: Table) -> Iterator[exp.Expr]:
@@ -166,6 +166,10 @@ class Count(Rows):
 
 def _node(column: Column) -> exp.Column:
     return trees.column(column.name, "t", column.stored_type)
+
+
+def _sorted(query: exp.Select, order: list[exp.Ordered]) -> exp.Select:
+    return query.order_by(*order) if order else query
 
 
 def _number(text: str, column: Column) -> exp.Expr:

@@ -14,7 +14,8 @@
   const [summary, pager] = [html("p", { class: "summary" }), html("div", { class: "pager" })];
   const grid = html("table", { class: "grid", role: "grid", "aria-label": `Rows of ${table}`, click, keydown }, head, body);
   const hint = html("small", { hidden: true }, "Filter by a part of the text, or by ", ["=exact", ">=10", "<2024-01-01", "NULL", "!NULL"].map((one) => [html("code", {}, one), " "]), "and press Enter.");
-  frame.append(summary, status, html("div", { class: "sheet" }, grid), pager, hint);
+  const sheet = html("div", { class: "sheet" }, grid);
+  frame.append(summary, status, sheet, pager, hint);
   let [shown, asked, totals] = [null, "", new Map()];
 
   // What is typed under a masked column is personal too, so it stays out of the address.
@@ -58,9 +59,16 @@
     [shown, hint.hidden] = [answer, false];
     if (!answer.more && (rows.length || !start)) totals.set(JSON.stringify(which), start + rows.length);
     drawPager(which, page, isQuick);
-    const chosen = mark() ?? (isFirst && [...head.rows[0].cells].find((cell) => cell.dataset.column === view().column && view().column));
-    if (chosen) grid.parentElement.scrollLeft = chosen.offsetLeft - grid.parentElement.clientWidth / 2 + chosen.offsetWidth / 2;
+    const named = isFirst && (view().column ?? sort);
+    bringIn(mark() ?? [...head.rows[0].cells].find((cell) => named && cell.dataset.column === named));
   }
+  // Only sideways. The grid also narrows when a story opens beside it.
+  function bringIn(cell) {
+    if (!cell || cell.cellIndex === 0) return;
+    const least = cell.offsetLeft + cell.offsetWidth + 24 - sheet.clientWidth;
+    sheet.scrollLeft = Math.min(Math.max(sheet.scrollLeft, least), cell.offsetLeft - 72);
+  }
+  new ResizeObserver(() => bringIn(body.querySelector("[aria-selected]"))).observe(sheet);
 
   // The count comes after the page, and by itself only if the page came quickly.
   function drawPager(which, page, isQuick) {

@@ -28,7 +28,7 @@ def overview_pages(ctx: PageContext) -> Iterator[Page]:
         if not (facts.readers[n] or t.journal_of or t.history or t.audits)
     )
     last = (
-        sorted(ends, key=lambda name: facts.layers[name] != Layer.GOLD)[:4]
+        sorted(ends, key=lambda name: facts.layers[name] != Layer.GOLD)[:3]
         if facts.is_browsed
         else ()
     )
