@@ -164,9 +164,6 @@ class Tracer:
         return files
 
 
-_Opened = Tracer  # TEMPORARY
-
-
 def _faulty(ledger: Ledger, project: Project) -> dict[str, Gap]:
     """The tables that an error keeps from being as they were built, and those that need them."""
     errors = {name: gap for gap in project.gaps if gap.is_error for name in gap.writes}

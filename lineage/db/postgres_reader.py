@@ -9,6 +9,7 @@ from psycopg.adapt import Transformer
 from psycopg.pq import Format
 
 from lineage.db.engine import Engine
+from lineage.graph_search import reachable
 
 
 class RememberedRows(NamedTuple):
@@ -19,8 +20,12 @@ class RememberedRows(NamedTuple):
     """For each column, the SQL that gives it its type and collation back."""
     columns: dict[str, str]
     """The values of each, as one array."""
+    query: str = ""
+    """In the place of those, for many rows that the same snapshot gives again."""
 
     def as_cte(self, first_parameter: int) -> str:
+        if self.query:
+            return f"{self.name} AS MATERIALIZED ({self.query})"
         arrays = (f"unnest(${n}::text[])" for n, _ in enumerate(self.columns, first_parameter))
         rows = f"ROWS FROM ({', '.join(arrays)}) AS sent ({', '.join(self.columns)})"
         outputs = ", ".join(self.outputs.values())
@@ -32,17 +37,19 @@ def elements(array: str) -> list[str]:
     return list(loader.load(array.encode()))
 
 
+MOST_SENT = 100_000
 _VALUES = """
-    coalesce(array_agg(CASE num_nulls({0}) WHEN 0 THEN concat({0}) END)::text, '{{}}'),
+    coalesce((array_agg(CASE num_nulls({0}) WHEN 0 THEN concat({0}) END) {1})::text, '{{}}'),
     count({0})"""
 _OUTPUT = """
     format('CAST({0} AS %s) %s AS {0}', format_type(pg_typeof(one.{0}), -1),
         'COLLATE ' || nullif(pg_collation_for(one.{0}::text), '"default"'))"""
 
 
-def fetch_rows(name: str, query: str, columns: Sequence[str]) -> str:
+def fetch_rows(name: str, query: str, columns: Sequence[str], only_few: bool = False) -> str:
     """A query of one row: the count, each column's array and count, and then their outputs."""
-    values, outputs = (", ".join(map(part.format, columns)) for part in (_VALUES, _OUTPUT))
+    few = f"FILTER (WHERE (SELECT count(*) FROM found) <= {MOST_SENT})" * only_few
+    values, outputs = (", ".join(p.format(c, few) for c in columns) for p in (_VALUES, _OUTPUT))
     found = f"""
         WITH found AS MATERIALIZED ({query})
         SELECT totals.*, {outputs} FROM (SELECT count(*), {values} FROM found) AS totals
@@ -53,8 +60,12 @@ def fetch_rows(name: str, query: str, columns: Sequence[str]) -> str:
 def sending(sql: str, remembered: Mapping[str, RememberedRows]) -> tuple[str, list[str]]:
     """A SELECT with the rows that it names as CTEs, and its parameters."""
     ctes, arrays = [], list[str]()
-    names = dict.fromkeys(re.findall(r"\w+", sql)) if remembered else ()
-    for rows in filter(None, map(remembered.get, names)):
+
+    def named_in(query: str) -> set[str]:
+        return remembered.keys() & re.findall(r"\w+", query) if remembered else set()
+
+    names = reachable(named_in(sql), lambda name: named_in(remembered[name].query))
+    for rows in (rows for name, rows in remembered.items() if name in names):
         ctes.append(rows.as_cte(len(arrays) + 1))
         arrays += rows.columns.values()
     return f"WITH {', '.join(ctes)} {sql}" if ctes else sql, arrays

@@ -8,6 +8,7 @@ from lineage.dictionary.page_context import Page
 from lineage.dictionary.write_pages import assets
 from lineage.server.data_requests import Backend, DataHandler, Reveal
 from lineage.server.preview_handlers import Preview
+from lineage.server.story_handlers import LoadedFiles, Panel, RecordsCsv, Report
 from lineage.server.table_rows import Count, Rows
 
 # To add a request, add its handler here. `Lineage.browse.ask(NAME, ...)` calls it.
@@ -15,8 +16,12 @@ HANDLERS: dict[str, type[DataHandler]] = {
     "reveal": Reveal,
     "rows": Rows,
     "count": Count,
+    "story": Panel,
+    "report": Report,
+    "records": RecordsCsv,
+    "files": LoadedFiles,
 }
-SCRIPTS = ("session", "rows")
+SCRIPTS = ("session", "rows", "story")
 """Those in templates/browse that every page runs, in order."""
 
 

@@ -73,9 +73,10 @@ class QueryRunner:
         values, as_texts = self._kept(held)
         query = self._select(values, rows, held, where, context)
         query.set("distinct", exp.Distinct() if distinct else None)
-        return self._store(
-            query.limit(limit, copy=False) if limit else query, held, as_texts, distinct
-        )
+        is_plain = not (limit or rows.mixes_rows or rows.is_superset or any(map(stability, where)))
+        is_repeatable = is_plain and not any(one.stability or one.is_looked_up for one in held)
+        query = query.limit(limit, copy=False) if limit else query
+        return self._store(query, held, as_texts, distinct, is_repeatable)
 
     def page(
         self,
@@ -118,7 +119,7 @@ class QueryRunner:
             whole = whole.union(trees.select_from(other.table()), copy=False)
         if without:
             whole = whole.except_(trees.select_from(without.table()), copy=False)
-        return self._store(whole, sets[0].held, sets[0].as_text, True)
+        return self._store(whole, sets[0].held, sets[0].as_text, True, True)
 
     def count(
         self, rows: Rows, where: Sequence[exp.Expr] = (), context: RowSet | None = None
@@ -196,17 +197,18 @@ class QueryRunner:
         held: tuple[Variable, ...],
         as_texts: frozenset[Variable],
         are_keys: bool,
+        is_repeatable: bool = False,
     ) -> RowSet:
         """The same question is often asked twice: for the records, and for the supplier."""
         sql = self._sql(query)
         if sql not in self._stored:
-            rows = self._create(sql, held, as_texts)
+            rows = self._create(sql, held, as_texts, is_repeatable)
             is_listed = are_keys and 0 < rows.size <= FEW
             self._stored[sql] = replace(rows, values=self._listed(rows)) if is_listed else rows
         return self._stored[sql].renamed(held)
 
     def _create(
-        self, sql: str, held: tuple[Variable, ...], as_texts: frozenset[Variable]
+        self, sql: str, held: tuple[Variable, ...], as_texts: frozenset[Variable], is_repeatable: bool
     ) -> RowSet:
         name = f"{RESERVED}set_{next(_NUMBERS)}_"
         columns = [f"k{at}" for at in range(len(held))] or [ANY_ROW]

@@ -14,9 +14,11 @@ import pyarrow.compute as pc
 
 from lineage.graph_search import reachable
 from lineage.ingest import DataFile, Folders, content_hash, find_files, parse_values
+from lineage.ingest.data_file import without_compression
 from lineage.ingest.delimited import Delimited
+from lineage.ingest.delimited_layout import CsvStyle
 from lineage.ingest.file_formats import open_records
-FixedWidth = Delimited  # TEMPORARY
+from lineage.ingest.fixed_width import FixedWidth
 from lineage.ingest.jsonlines import JsonLines
 from lineage.ingest.match_columns import (
     ExpectedColumns,
@@ -184,7 +186,9 @@ class _KnownFile:
     def records(self, lines: Set[int]) -> Iterator[tuple[int, RawLine]]:
         source = self._source
         if isinstance(source, Delimited | FixedWidth | JsonLines):
-            for line, following in self._lines_from(getattr(source, 'text', None) or source._text, lines):
+            for line, following in self._lines_from(
+                getattr(source, "text", None) or source._text, lines
+            ):
                 yield line, _raw_line(source, following)
             return
         for batch in source.records({}):
@@ -222,8 +226,8 @@ class _KnownFile:
     def _blocks(self, text: TextFile, line: int) -> Iterator[Block]:
         """Only in a plain file of UTF-8 can one start at any line, or count lines undecoded."""
         file = self._file
-        is_plain = not file.member and file.path.suffix.lower() == file.extension
-        if not (is_plain and type(text) is TextFile and getattr(text, 'newline', None) and text.encoding == "utf-8"):
+        is_plain = not file.member and without_compression(file.path.name) == file.path.name
+        if not (is_plain and text.is_as_saved and text.newline and text.encoding == "utf-8"):
             yield from text.blocks()
             return
         with file.path.open("rb") as content:
@@ -248,12 +252,17 @@ def _raw_line(source: Delimited | FixedWidth | JsonLines, lines: Iterator[str]) 
     if isinstance(source, Delimited):
         taken: list[str] = []
         cells = next(source.style.reader(_noting(lines, taken), strict=False))
-        spans = getattr(source.style, 'spans', lambda t: [])(text := "\n".join(taken))  # TEMPORARY
+        spans = list(_delimited_spans(source.style, text := "\n".join(taken)))
+        spans = spans if len(spans) == len(cells) else []
     else:
         spans = source.spans(text := next(lines))
         cells = [text[start:end] for start, end in spans]
-    named = tuple((name, *span) for name, span in zip(source.names, spans, strict=False))
-    return RawLine(text, dict(zip(source.names, cells, strict=False)), spans=named)
+    named = [(name, *span) for name, span in zip(source.names, spans, strict=False)]
+    end = 0
+    for _, start, after in sorted([*named, ("", len(text), 0)], key=lambda span: span[1]):
+        named += [("", end, start)] if any(map(str.isalnum, text[end:start])) else []
+        end = max(end, after)
+    return RawLine(text, dict(zip(source.names, cells, strict=False)), spans=tuple(named))
 
 
 def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
@@ -261,6 +270,17 @@ def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
     for line in lines:
         taken.append(line)
         yield f"{line}\n"
+
+
+def _delimited_spans(style: CsvStyle, text: str) -> Iterator[tuple[int, int]]:
+    """The reader is asked at each delimiter whether a field ends there, since it knows quotes."""
+    start, at = 0, -1
+    while len(text) < _STRIDE and (at := text.find(style.delimiter, at + 1)) >= 0:
+        lines = (f"{line}\n" for line in f"{text[start:at]}{style.delimiter}x".split("\n"))
+        if len(next(style.reader(lines, strict=False), ())) > 1:
+            yield start, at
+            start = at + len(style.delimiter)
+    yield start, len(text)
 
 
 def _json_spans(text: str) -> Iterator[tuple[str, int, int]]:

@@ -52,6 +52,13 @@ class TableRecords:
         """How many are behind the cell."""
         return len(self._read[Part.BEHIND])
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that its records may have, beside FILE and RECORD."""
+        held = {name for own in self.found.values() for one in own for name in one.columns}
+        held -= {*origin_columns(self.table)}
+        return [name for name in self.table.by_name if name in held]
+
     def behind(self) -> list[Record]:
         """All that are behind the cell, whatever other part they have."""
         read = self._read

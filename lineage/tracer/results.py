@@ -57,7 +57,7 @@ class RawLine:
     note: str = ""
     """What is wrong with the file. It follows the file's name."""
     spans: tuple[tuple[str, int, int], ...] = ()
-    """Each field's name, with where it starts and ends in `text`."""
+    """Each field's name, with where it starts and ends in `text`. Other text has no name."""
     columns_of: Mapping[str, Origins] = field(default_factory=dict)
     """By the folded name of each field that is loaded, the columns that it goes into."""
 

@@ -1,6 +1,6 @@
 """A cell, back to its records."""
 
-import json
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -51,7 +51,7 @@ from lineage.tracer.results import (
     columns_behind,
     gaps_behind,
 )
-from lineage.tracer.row_identity import row_condition
+from lineage.tracer.row_identity import identifying, row_condition
 from lineage.tracer.rowsets import is_listable
 from lineage.tracer.stale_rows import stale_gaps
 from lineage.tracer.stored_tables import Warehouse
@@ -121,6 +121,8 @@ class WalkedCell:
         runner.current_table = table = project.tables[table.name]
         self._definitions = split_tables(project, [table.name])
         definition = self._definitions[table.name]
+        if isinstance(where, str) and _UNFILLED.fullmatch(where):
+            where = _any_row(runner, definition, column.name)
         source, test, value, doubts = find_row(runner, definition, [column.name], where)
         question = whole = Question(
             source, (test,), frozenset({source.by_name[column.name]}), Role.RECORD
@@ -150,7 +152,7 @@ class WalkedCell:
         ]
         self.trace = Trace(
             f"{table.name}.{column.name}",
-            where if isinstance(where, str) else json.dumps(where, ensure_ascii=False),
+            where if isinstance(where, str) else condition_for(where, list(where), source),
             value,
             steps=(),
             records=(),
@@ -201,6 +203,18 @@ class WalkedCell:
         return steps
 
 
+def _any_row(runner: QueryRunner, definition: Definition, column: str) -> Values:
+    """What names a row, and if it can be, one in which the column is not NULL."""
+    assert definition.table is not None
+    source = source_of(definition)
+    names = named(source.by_name, identifying(definition.table))
+    for where in ([trees.is_set(source.by_name[column].node())], []):
+        found = runner.keep(source, names.values(), where, distinct=False, limit=1)
+        for row in runner.texts(found, found.held, (), 1):
+            return dict(zip(names, row, strict=True))
+    raise fault(f"{definition.table.name} has no rows", _PLACE, "load its data, and build it")
+
+
 def _arriving(runner: QueryRunner, question: Question, via: str) -> tuple[Question, Operand]:
     try:
         walk_back(runner, [replace(question, role=Role.SUPPLIER)], via)
@@ -237,6 +251,8 @@ def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:
 
 _PLACE = Location("--where")
 _CANDIDATES = 5
+_UNFILLED = re.compile(r"[^']+ = '\.\.\.'(?: AND [^']+ = '\.\.\.')*")
+"""A condition as a column's page gives it, to be filled in."""
 
 
 def parse_where(text: str, table: Table, project: Project) -> exp.Expr:

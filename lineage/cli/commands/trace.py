@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lineage.cli.options import data_option, db_option, format_option, load, settings_options
-from lineage.cli.output import print_document, print_styled
+from lineage.cli.output import print_document, print_styled, tell
 from lineage.readers.settings import Settings
 
 
@@ -26,19 +26,24 @@ def command(
     Example:
       lineage trace customers.total --where "customer = 'ADA'"
     """
+    from lineage.tracer.results import Paging, Trace, trace_document
     from lineage.tracing import trace
 
     project, hidden = load(settings, is_whole=False), settings.without_secrets
+
+    def traced(paging: Paging | None) -> Trace:
+        found = trace(project, cell, where, db, data, paging)
+        if found.where != where:
+            tell("--where was not filled in, so this is the first row.")
+        return found
+
     if output_format == "json":
-        from lineage.tracer.results import trace_document
-
-        document = trace_document(trace(project, cell, where, db, data))
-        print_document(hidden(json.dumps(document, ensure_ascii=False)) + "\n")
+        print_document(hidden(json.dumps(trace_document(traced(None)), ensure_ascii=False)) + "\n")
     elif output_format == "html":
-        from lineage.dictionary.trace_report import trace_report
+        from lineage.dictionary.trace_report import PAGING, trace_report
 
-        print_document(hidden(trace_report(project, trace(project, cell, where, db, data))))
+        print_document(hidden(trace_report(project, traced(PAGING))))
     else:
-        from lineage.cli.trace_tree import PAGING, trace_lines
+        from lineage.cli import trace_tree
 
-        print_styled(map(hidden, trace_lines(trace(project, cell, where, db, data, PAGING))))
+        print_styled(map(hidden, trace_tree.trace_lines(traced(trace_tree.PAGING))))

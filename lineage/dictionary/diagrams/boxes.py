@@ -50,6 +50,7 @@ class Arrow(NamedTuple):
     target: Port
     label: str
     dashed: bool
+    is_lit: bool = False
 
 
 class Diagram(NamedTuple):

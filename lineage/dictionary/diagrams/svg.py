@@ -136,6 +136,7 @@ def _arrow(grid: _Grid, arrow: Arrow) -> str:
         end, end_y, tip = grid.right(last), end_y - _LOOP_RISE, _TIP
         path.append(f"C{x + 24} {y - 4} {end + 26} {end_y + 2} {end + tip} {end_y}")
     style = "edge" + " dashed" * arrow.dashed + " uncertain" * ("uncertain" in arrow.label)
+    style += " lit" * arrow.is_lit
     hint = f"<title>{arrow.label}</title>" if arrow.label else ""
     return (
         f'<g class="{style}">{hint}<path d="{"".join(path)}"/>'
