@@ -65,6 +65,7 @@ class DuckDB(Engine):
     is_shared = True
     keeps_old_bytes = True
     respells_views = True
+    can_undo = True
 
     _RELATIONS = f"""
         SELECT schema_name, table_name, kind, names, types, query, comment IS NOT NULL
@@ -140,6 +141,14 @@ class DuckDB(Engine):
         super().commit()
         self.has_committed = True
 
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.execute("ROLLBACK; BEGIN")
+            raise
+
     def has_narrow_format(self) -> bool:
         """As release 0.1.0 made its files, unless another client's columns may need that."""
         return self.rows(_PLACE)[0][1] == "v1.5.0" and not self.rows(_HAS_NEW_TYPES)
@@ -199,7 +208,7 @@ class DuckDB(Engine):
             # DuckDB would turn an exception into text, so the stream ends and it is raised here.
             try:
                 yield from chain([first], remaining)
-            except Exception as error:
+            except (Exception, KeyboardInterrupt) as error:
                 raised.append(error)
 
         reader = pa.RecordBatchReader.from_batches(first.schema, watched())

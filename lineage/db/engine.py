@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
@@ -85,6 +85,8 @@ class Engine(ABC):
     """Whether it prints a view in another way once it has read it back from its file."""
     has_roles: ClassVar[bool] = False
     """Whether its objects have owners, grants and policies, as in PostgreSQL."""
+    can_undo: ClassVar[bool] = False
+    """Whether it has `attempt`."""
     hashes_nulls: ClassVar[bool] = True
     """Whether it can join on IS NOT DISTINCT FROM without comparing each pair of rows."""
 
@@ -123,10 +125,13 @@ class Engine(ABC):
         if self.is_cancelled:
             raise EngineError("the query was cancelled", "ask again")
 
-    def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
+    def remember(
+        self, name: str, query: str, columns: Sequence[str], is_repeatable: bool = False
+    ) -> Row:
         """Let later SELECTs read a query's rows as `name`. They stay in our own session's memory.
 
         The database is only read. Returns the number of rows, then of values in each column.
+        A query that `is_repeatable` may be asked again instead.
         """
         self.apply(CreateAs(name, query, temporary=True))
         counts = ", ".join(f"COUNT({column})" for column in columns)
@@ -185,6 +190,10 @@ class Engine(ABC):
         """Keep all that was done, and start the next transaction."""
         self.execute("COMMIT")
         self.execute("BEGIN")
+
+    def attempt(self) -> AbstractContextManager[None]:
+        """Directly after a commit: if the block raises, undo it, so that the run can go on."""
+        raise NotImplementedError
 
     def key(self, name: str) -> str:
         """The same for every spelling of a model's name that means one object here."""

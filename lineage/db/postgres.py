@@ -17,7 +17,14 @@ from sqlglot import exp
 
 from lineage.db.change_statements import JUDGED_SETTING, Analyze, Change
 from lineage.db.engine import EMPTY_MARK, DatabaseBusy, Engine, EngineError, Row
-from lineage.db.postgres_reader import RememberedRows, elements, fetch_rows, missing_right, sending
+from lineage.db.postgres_reader import (
+    MOST_SENT,
+    RememberedRows,
+    elements,
+    fetch_rows,
+    missing_right,
+    sending,
+)
 from lineage.model import DataType, fault
 
 if TYPE_CHECKING:
@@ -72,6 +79,7 @@ class PostgreSQL(Engine):
     is_shared = True
     keeps_old_bytes = True
     has_roles = True
+    can_undo = True
     hashes_nulls = False
 
     _RELATIONS = f"""
@@ -147,14 +155,18 @@ class PostgreSQL(Engine):
             SET LOCAL synchronize_seqscans = off; SET LOCAL enable_indexonlyscan = off;
             SET LOCAL max_parallel_workers_per_gather = 0""")
 
-    def remember(self, name: str, query: str, columns: Sequence[str]) -> Row:
+    def remember(
+        self, name: str, query: str, columns: Sequence[str], is_repeatable: bool = False
+    ) -> Row:
         """A standby has no temporary tables, so the rows go with each query that reads them."""
-        ((size, *found),) = self.rows(fetch_rows(name, query, columns))
+        ((size, *found),) = self.rows(fetch_rows(name, query, columns, is_repeatable))
         values, outputs = found[: -len(columns)], found[-len(columns) :]
         if any(" AS record)" in one or " AS record[])" in one for one in outputs):
             raise EngineError("rows cannot be traced through a column of anonymous records")
         parts = (dict(zip(columns, part, strict=True)) for part in (outputs, values[::2]))
         self._remembered[name] = RememberedRows(name, *parts)
+        if is_repeatable and size > MOST_SENT:
+            self._remembered[name] = RememberedRows(name, {}, {}, query)
         return size, *values[1::2]
 
     def remembered_texts(self, name: str, columns: Mapping[str, DataType]) -> dict[str, set[str]]:
@@ -209,6 +221,15 @@ class PostgreSQL(Engine):
     def commit(self) -> None:
         self._force_again()
         self._go_on()
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        self.execute("SAVEPOINT attempt")
+        try:
+            yield
+        except BaseException:
+            self.execute("ROLLBACK TO SAVEPOINT attempt")
+            raise
 
     def _go_on(self) -> None:
         """The session holds the lock from one transaction to the next, within one message.

@@ -4,11 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,9 +17,8 @@ from lineage.ingest.data_file import DataFile
 from lineage.ingest.parse_dates import DAY_FIRST, MONTH_FIRST
 from lineage.ingest.parse_numbers import COMMA, NATIVE, POINT
 from lineage.ingest.text_records import Ambiguous, BadValue, Records, RecordSource, text_bytes
+from lineage.ingest.value_shapes import Shapes
 from lineage.model import DataType, Loading
-
-_Value = TypeVar("_Value")
 
 MOMENTS = ("date", "timestamp", "timestamptz")
 # Only values that look like this can show a convention, so the others need not be parsed.
@@ -36,11 +34,14 @@ _SHORTENED = re.compile(r"-?\d[.,]\d+E\+(1[1-9]|[2-9]\d)")
 
 def evidence_in(texts: pa.Array, datatype: DataType, known: set[str]) -> set[str]:
     """The conventions, beyond those known, in which alone some value can be read."""
+    if not (texts := texts.filter(pc.not_equal(texts, ""))):
+        return set()
     if datatype.is_number:
+        examples = texts.take(Shapes(texts).firsts)
         return {
             mark
             for mark, sign in _MARK_SIGNS.items()
-            if mark not in known and _shows(texts, sign, mark, parse_numbers.amounts)
+            if mark not in known and _shows(examples, sign, mark, parse_numbers.amounts)
         }
     dotted = pc.match_substring_regex(texts, _DOTTED)
     groups = {True: texts.filter(dotted), False: texts.filter(pc.invert(dotted))}
@@ -81,26 +82,27 @@ class ColumnConventions:
     """How one column of one file writes its numbers and dates."""
 
     loading: Loading = field(default_factory=Loading)
-    evidence: Callable[[], Iterable[str]] = tuple
-    """Searches the whole column, so it is called only for a value in doubt."""
+    evidence: Callable[[Collection[str]], set[str]] = lambda possible: set()
+    """May search the whole column, so it is called only for a value in doubt."""
     point_is_usual: bool = True
     """False in a file where `1.234` is in doubt too."""
     native: bool = False
     currencies: set[str] = field(default_factory=set)
     """The signs that the column has shown so far."""
+    remembered: dict[DataType, dict[bytes, int]] = field(default_factory=dict)
+    """What moment_columns.py has worked out for earlier batches."""
 
     @property
     def reads_plain_numbers(self) -> bool:
         mark = self.loading.decimal_mark
         return self.native or (mark == POINT if mark else self.point_is_usual)
 
-    def number(self, text: str, datatype: DataType) -> Decimal:
-        if not self.native:
-            text = self._amount(text, datatype)
-        readings = parse_numbers.readings(text)
+    def number(self, text: str, datatype: DataType) -> tuple[str, Decimal]:
+        """Its decimal mark and its value."""
+        readings = parse_numbers.readings(text if self.native else self._amount(text, datatype))
         mark = NATIVE if self.native else self.loading.decimal_mark
-        if mark in readings:
-            return readings[mark]
+        if mark and mark in readings:
+            return mark, readings[mark]
         if not readings:
             raise BadValue("is not a number")
         if mark:
@@ -108,12 +110,17 @@ class ColumnConventions:
                 f'is not a number with the decimal mark "{"." if self.native else mark}"'
             )
         is_plain = readings.pop(NATIVE, None) is not None
-        if "." not in text and "," not in text:
-            return readings[POINT]
-        if is_plain and self.point_is_usual and not (datatype.is_integer and len(readings) > 1):
-            return readings[POINT]
-        doubt = "its mark may separate decimals or thousands"
-        return _settle(readings, set(self.evidence()), doubt, parse_numbers.mark_fix(self.loading))
+        is_usual = is_plain and self.point_is_usual
+        if not {".", ","} & set(text) or (
+            is_usual and not (datatype.is_integer and COMMA in readings)
+        ):
+            return POINT, readings[POINT]
+        doubt, fix = (
+            "its mark may separate decimals or thousands",
+            parse_numbers.mark_fix(self.loading),
+        )
+        mark = _settle(readings, self.evidence(readings), doubt, fix)
+        return mark, readings[mark]
 
     def _amount(self, text: str, datatype: DataType) -> str:
         if datatype.is_integer and _SHORTENED.fullmatch(text):
@@ -121,10 +128,10 @@ class ColumnConventions:
             raise BadValue("is a long number whose last digits a spreadsheet has cut", fix)
         amount, currency = parse_numbers.without_currency(text)
         if currency:
-            self.currencies.add(currency)
-            if len(self.currencies) > 1:
+            if self.currencies - {currency}:
                 fix = "put the currency in a column of its own"
                 raise BadValue("is in another currency than a value above it", fix)
+            self.currencies.add(currency)
         return amount
 
     def moment(self, text: str) -> datetime:
@@ -134,26 +141,27 @@ class ColumnConventions:
             raise parse_dates.not_a_date(text, date_format, self.loading)
         if len(readings) > 1 and readings[DAY_FIRST] == readings[MONTH_FIRST]:
             return readings[DAY_FIRST]
-        evidence, is_dotted = set(self.evidence()), bool(re.match(_DOTTED, text))
+        is_dotted = bool(re.match(_DOTTED, text))
+        evidence = self.evidence([_order_key(order, is_dotted) for order in readings])
         shown = {order for order in _ORDER_SIGNS if _order_key(order, is_dotted) in evidence}
         doubt = "the day or the month may come first"
-        return _settle(readings, shown, doubt, parse_dates.order_fix(self.loading))
+        return readings[_settle(readings, shown, doubt, parse_dates.order_fix(self.loading))]
 
 
-def _settle(readings: Mapping[str, _Value], shown: set[str], doubt: str, fix: str) -> _Value:
+def _settle(readings: Mapping[str, object], shown: set[str], doubt: str, fix: str) -> str:
     if len(shown) > 1:
         reason = f"is ambiguous: {doubt}, and the column has values of both kinds"
         raise Ambiguous(reason, "write them all one way")
     possible = shown & readings.keys() or readings.keys()
     if len(possible) > 1:
         raise Ambiguous(f"is ambiguous: {doubt}", fix)
-    return readings[next(iter(possible))]
+    return next(iter(possible))
 
 
 class FileConventions:
     """What a whole file shows about how its columns write numbers and dates.
 
-    A clean file is read once. The first value in doubt has it read a second time.
+    It is read a second time for a value in doubt that the rows around it do not settle.
     """
 
     def __init__(
@@ -164,18 +172,30 @@ class FileConventions:
         self._points_in_doubt = False
         self._with_points: set[int] = set()
         self._with_fractions: set[int] = set()
-        self._currencies: defaultdict[int, set[str]] = defaultdict(set)
+        self._columns: defaultdict[int, ColumnConventions] = defaultdict(ColumnConventions)
+        self._nearby: dict[int, set[str]] = {}
         # A spreadsheet parts fields with semicolons where the comma is the decimal mark.
         self._expects_commas = source.delimiter == ";"
 
     def of_column(self, position: int, records: Records) -> ColumnConventions:
-        return ColumnConventions(
-            self._loading,
-            lambda: self.evidence.get(position, ()),
+        return replace(
+            self._columns[position],
+            loading=self._loading,
+            evidence=partial(self._shown, position, records),
             point_is_usual=not self._points_in_doubt,
             native=position in records.native,
-            currencies=self._currencies[position],
         )
+
+    def _shown(self, position: int, records: Records, possible: Collection[str]) -> set[str]:
+        """A later value that denies what one batch showed has the whole column searched."""
+        if position not in self._types or not _has_conventions(self._types[position]):
+            return set()
+        if position not in self._nearby:
+            texts = records.columns[position]
+            self._nearby[position] = evidence_in(texts, self._types[position], set())
+        if self._nearby[position].isdisjoint(possible):
+            self._nearby[position] = self.evidence[position]
+        return self._nearby[position]
 
     def observe(self, records: Records) -> None:
         """Call before converting a batch: a decimal comma puts every `1.234` in doubt."""
@@ -184,7 +204,7 @@ class FileConventions:
         data = {at: text_bytes(records.columns[at]) for at in self._numeric}
         for at, texts in data.items():
             index = _first_comma_style(records.columns[at], texts)
-            if index >= 0 and COMMA in self.evidence[at]:
+            if index >= 0 and COMMA in self._shown(at, records, _MARK_SIGNS):
                 self._points_in_doubt = True
                 self._refuse_earlier_points(at, records.lines[index].as_py())
                 return
@@ -228,14 +248,16 @@ class FileConventions:
     @cached_property
     def evidence(self) -> Mapping[int, set[str]]:
         """For each column, the conventions that its values show."""
-        found: dict[int, set[str]] = {
-            at: set() for at, to in self._types.items() if to.is_number or to.name in MOMENTS
-        }
+        found = {at: set[str]() for at, to in self._types.items() if _has_conventions(to)}
         for records in self._source.records(self._types):
             for at, shown in found.items():
                 shown |= evidence_in(records.columns[at], self._types[at], shown)
         _share_dotted_order([found[at] for at in found if self._types[at].name in MOMENTS])
         return found
+
+
+def _has_conventions(datatype: DataType) -> bool:
+    return datatype.is_number or datatype.name in MOMENTS
 
 
 def _first_comma_style(texts: pa.Array, data: bytes) -> int:

@@ -10,17 +10,21 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from simpleeval import DEFAULT_OPERATORS, EvalWithCompoundTypes, InvalidExpression
 
 from lineage.ingest import parse_values
+from lineage.ingest.column_formulas import by_column
 from lineage.ingest.text_records import BadValue
-from lineage.model import Column, LineageError, fault
+from lineage.ingest.value_shapes import Groups
+from lineage.model import Column, DataType, LineageError, fault
 from lineage.model.loading import Computed
 
 
 class Formula:
-    def __init__(self, column: Column, source: Computed) -> None:
-        self._column = column
+    def __init__(self, column: Column, source: Computed, datatype: DataType) -> None:
+        self._column, self._type = column, datatype
+        self._known: dict[str, str | None] = {}
         self._evaluator = Evaluator()
         self._code = re.sub(r"\{(\d+)\}", r"input_\1", source.code).strip()
         count = len(source.parameters) + len(source.file_columns)
@@ -33,16 +37,25 @@ class Formula:
         except (SyntaxError, ValueError, RecursionError, MemoryError, InvalidExpression) as error:
             raise self._refusal(f"it is not a Python expression ({error})") from None
 
-    def texts(self, inputs: Sequence[pa.Array], count: int) -> pa.Array:
-        """The results as text, to be judged like any other value. Raises BadValue on a failure."""
-        rows = zip(*(values.to_pylist() for values in inputs), strict=True)
-        results: dict[str, str | None] = {}
+    def results(self, inputs: Sequence[pa.Array], count: int) -> pa.Array:
+        """In the column's type, or as text that is judged like any other. Raises BadValue."""
+        named = dict(zip(self._inputs, inputs, strict=True))
+        if (values := by_column(self._tree, named, self._type)) is not None:
+            return values
+        keys = pa.repeat(0, count)
+        for values in inputs:
+            codes = _codes(values)
+            keys = pc.add(pc.multiply(Groups(keys).of_rows, pa.scalar(count)), codes)
+        groups = Groups(keys)
+        firsts = [values.take(groups.firsts).to_pylist() for values in inputs]
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
         texts = []
-        for index, row in enumerate(rows if inputs else [()] * count):
-            if (key := repr(row)) not in results:
-                results[key] = self._result(row, index)
-            texts.append(results[key])
-        return pa.array(texts, pa.string())
+        for index, *row in zip(groups.firsts.to_pylist(), *firsts, strict=True):
+            if (key := repr(row)) not in self._known:
+                self._known[key] = self._result(row, index)
+            texts.append(self._known[key])
+        return groups.spread(texts, pa.string())
 
     def _result(self, row: Sequence[Any], index: int) -> str | None:
         inputs = dict(zip(self._inputs, row, strict=True))
@@ -71,6 +84,14 @@ class Formula:
         )
 
 
+def _codes(values: pa.Array) -> pa.Array:
+    """A number for each distinct value. Arrow cannot compare lists."""
+    if pa.types.is_list(values.type):
+        return pa.arange(0, len(values))
+    return values.dictionary_encode("encode").indices
+
+
+_REMEMBERED = 100_000
 _MOST_DIGITS = 1000
 _MOST_WORK = 1_000_000
 """The characters and items of all the values on the way to one result, beside its inputs' own."""

@@ -16,8 +16,9 @@ from pyarrow import json as arrow_json
 
 from lineage.ingest import parse_values
 from lineage.ingest.data_file import DataFile
+from lineage.ingest.json_arrays import json_text
 from lineage.ingest.match_columns import ExpectedColumns, fold
-from lineage.ingest.text_records import BATCH_CELLS, Block, Records, TextFile, check_width
+from lineage.ingest.text_records import BATCH_CELLS, Block, Records, check_width
 from lineage.model import DataType, Loading
 
 _FIX = "write one JSON object on each line"
@@ -33,11 +34,11 @@ class JsonLines:
 
     def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
         """Reads the file once for its keys, since any record may bring a new one."""
-        self._file, self._text = file, TextFile(file, loading)
-        self.encoding = self._text.encoding
+        self._file, self.text = file, json_text(file, loading)
+        self.encoding = self.text.encoding
         self._seen: dict[str, set[type]] = {}
         self._case_matters = False
-        for block in self._text.blocks():
+        for block in self.text.blocks():
             if _parse_flat(block, block.data, self._flat_schema()) is None:
                 self._note_keys(block)
         first: dict[str, str] = {}
@@ -82,7 +83,7 @@ class JsonLines:
         schema = {
             key: pa.string() if kind == pa.float64() else kind for key, kind in schema.items()
         }
-        for block in self._text.blocks():
+        for block in self.text.blocks():
             data = _numbers_quoted(block.data) if native else block.data
             if (table := _parse_flat(block, data, schema)) is not None:
                 columns = [values.combine_chunks().cast(pa.string()) for values in table.columns]
@@ -122,8 +123,6 @@ class JsonLines:
                 parse_values.dumps([[record]]).encode()  # fails here, where the line is known
         except json.JSONDecodeError as error:
             message = f"this line is not JSON: {error.msg.lower()}, at character {error.colno}"
-            if text.lstrip().startswith("["):
-                message = "this line starts a JSON array, but the file must be JSON Lines"
         except parse_values.RepeatedKey as error:
             message = f'this record has the key "{error}" twice'
         except RecursionError:

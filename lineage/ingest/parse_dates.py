@@ -11,13 +11,16 @@ from lineage.model import DataType, Loading
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 
-_DAY_AND_TIME = re.compile(r"(.+?)(?:(?:T|,? +|:(?=\d\d:\d\d:))(\d{1,2}:\d\d.*))?")
-_TIME = re.compile(
-    r"(?P<hour>\d{1,2})(?P<rest>:\d\d(?::\d\d)?)(?:(?<=:\d\d:\d\d)[.,](?P<fraction>\d+))?"
+DAY_AND_TIME = re.compile(r"(.+?)(?:(?:T|,? +|:(?=\d\d:\d\d:))(\d{1,2}:\d\d.*))?")
+TIME = re.compile(
+    r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )
-_CLEAR_FORMATS = ("%Y/%m/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%Y/%b/%d")
+_CLEAR_FORMATS = {
+    re.sub("[dm]", "n", form.replace("%", "")): form
+    for form in ("%Y/%m/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%Y/%b/%d")
+}
 _WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?,? ", re.IGNORECASE)
 _MONTHS = {
     spelling: names.split()[0]
@@ -46,7 +49,7 @@ def readings(text: str, date_format: str | None) -> dict[str, datetime]:
     """The moment that the text means with the day first and with the month first, where valid."""
     if date_format and (moment := _parsed(text, date_format)):
         return dict.fromkeys((DAY_FIRST, MONTH_FIRST), moment)
-    if not (parts := _DAY_AND_TIME.fullmatch(" ".join(text.split()))):
+    if not (parts := DAY_AND_TIME.fullmatch(" ".join(text.split()))):
         return {}
     days = _days(parts[1], date_format)
     clock = to_time(parts[2]) if parts[2] and days else time()
@@ -67,9 +70,11 @@ def _days(text: str, date_format: str | None) -> dict[str, datetime]:
             return dict.fromkeys((DAY_FIRST, MONTH_FIRST), day)
         if re.match(r"%Y.?%d", date_format):
             return {}
-    for form in _CLEAR_FORMATS:
-        if day := _parsed(spelling, form):
-            return dict.fromkeys((DAY_FIRST, MONTH_FIRST), day)
+    # strptime remembers only five formats, so it is asked about no more than may fit.
+    form = re.sub(r"[^\W\d]{4,}", "B", spelling)
+    form = re.sub(r"\d+", "n", re.sub(r"\d{4}", "Y", re.sub(r"[^\W\d]{3}", "b", form)))
+    if form in _CLEAR_FORMATS and (day := _parsed(spelling, _CLEAR_FORMATS[form])):
+        return dict.fromkeys((DAY_FIRST, MONTH_FIRST), day)
     if date_format:
         return {}
     return {form: day for form in (DAY_FIRST, MONTH_FIRST) if (day := _parsed(spelling, form))}
@@ -102,7 +107,7 @@ def not_a_date(text: str, date_format: str | None, loading: Loading) -> BadValue
 
 
 def to_time(text: str) -> time:
-    if parts := _TIME.fullmatch(" ".join(text.split())):
+    if parts := TIME.fullmatch(" ".join(text.split())):
         fraction = (parts["fraction"] or "").rstrip("0")
         if len(fraction) > 6:
             raise BadValue(_TOO_FINE)
@@ -111,7 +116,8 @@ def to_time(text: str) -> time:
             hour = hour % 12 + 12 * (parts["half"].upper() == "PM") if hour <= 12 else 99
         zone = "Z" if zone.isalpha() else zone
         with suppress(ValueError):
-            return time.fromisoformat(f"{hour:02}{parts['rest']}{fraction and '.'}{fraction}{zone}")
+            clock = f"{hour:02}:{parts['minute']}:{parts['second'] or '00'}.{fraction:0<6}"
+            return time.fromisoformat(clock + zone)
     raise BadValue("is not a valid time")
 
 

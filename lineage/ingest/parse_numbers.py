@@ -1,31 +1,32 @@
 """Numbers as people write them, and whether they fit a type exactly."""
 
-import math
 import re
-import struct
 import unicodedata
-from collections.abc import Mapping
-from decimal import Context, Decimal, InvalidOperation
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from decimal import Context, Decimal
 from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lineage.ingest.text_records import BadValue
-from lineage.model import DataType, Loading
+from lineage.ingest.text_records import BadValue, text_bytes
+from lineage.ingest.value_shapes import Shapes, each_distinct
+from lineage.model import Loading
 
 POINT, COMMA, NATIVE = ".", ",", "native"
 
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|(?P<trailing>.+)-|(?P<sign>[-+]?) ?(?P<body>.+)")
 _SPECIAL = re.compile(r"nan|[-+]?inf(inity)?", re.IGNORECASE)
 _PRICE = re.compile(r"([-+(]?)([$€£¥])\s*(.+)|(.+?)\s?([$€£¥])(\)?)")
-_INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
+_DASHES = {"−": "-", "–": "-"}
 _EXACT = Context(prec=200)
 
 
 def _grammar(mark: str, whole: str) -> re.Pattern[str]:
     return re.compile(
-        rf"(?=\{mark}?\d)(?P<whole>\d*|{whole})(?:\{mark}(?P<part>\d*))?(?P<power>[eE][-+]?\d+)?",
+        rf"(?=\{mark}?\d)(?P<whole>\d*|{whole})(?:\{mark}(?P<part>\d*))?"
+        r"(?P<power>[eE][-+]?\d{1,17})?",
         re.ASCII,
     )
 
@@ -47,7 +48,7 @@ def readings(text: str) -> dict[str, Decimal]:
     """
     if not text.isascii():
         # Full-width digits and no-break spaces are spellings; a superscript is not a digit.
-        text = "".join(map(_plain, text)).replace("−", "-").replace("–", "-")
+        text = "".join(map(_plain, text))
     if _SPECIAL.fullmatch(text):
         return dict.fromkeys(_GRAMMARS, Decimal(text))
     if not (signed := _SIGNED.fullmatch(text)):
@@ -58,10 +59,7 @@ def readings(text: str) -> dict[str, Decimal]:
     for mark, grammar in _GRAMMARS.items():
         if parts := grammar.fullmatch(digits):
             whole = re.sub(r"\D", "", parts["whole"])
-            try:
-                found[mark] = Decimal(f"{sign}{whole}.{parts['part'] or ''}{parts['power'] or ''}")
-            except InvalidOperation:
-                return {}
+            found[mark] = Decimal(f"{sign}{whole}.{parts['part'] or ''}{parts['power'] or ''}")
     return found
 
 
@@ -106,35 +104,83 @@ def _plain(character: str) -> str:
     is_spelling = unicodedata.decomposition(character).startswith(
         ("<wide>", "<noBreak>", "<compat> 0020")
     )
-    return unicodedata.normalize("NFKC", character) if is_spelling else character
+    return (
+        unicodedata.normalize("NFKC", character)
+        if is_spelling
+        else _DASHES.get(character, character)
+    )
 
 
-def to_integer(number: Decimal, datatype: DataType) -> int:
-    if not number.is_finite() or number != number.to_integral_value():
-        raise BadValue("is not a whole number")
-    bound = 1 << _INTEGER_BITS[datatype.name] - 1
-    if not -bound <= number < bound:
-        raise BadValue("is out of range")
-    return int(number)
+def respelt(texts: pa.Array, shapes: Shapes, read: Sequence[tuple[str, Decimal]]) -> pa.Array:
+    """Each number as in `-1234.5e6`, given the decimal mark and the value of one of each shape."""
+    for character in set().union(*shapes.examples):
+        if _plain(character) != character:
+            texts = pc.replace_substring(texts, character, _plain(character))
+    examples = texts.take(shapes.firsts).to_pylist()
+    others = set().union(*examples) - set("0123456789.,")
+    if not all(re.fullmatch(r"-?[\d.,](.*[\d.,])?", text) for text in examples):
+        signs = [
+            "-" * number.is_signed() if re.search(r"\d", text) else str(number)
+            for text, (_, number) in zip(examples, read, strict=True)
+        ]
+        texts = pc.utf8_trim(texts, "".join(others))
+        texts = pc.binary_join_element_wise(shapes.spread(signs), texts, "")
+    for gap in others & set(" '’"):
+        texts = pc.replace_substring(texts, gap, "")
+    has_comma = [mark == COMMA for mark, _ in read]
+    by_point = texts if all(has_comma) else _replaced(texts, ",", "")
+    if not any(has_comma):
+        return by_point
+    by_comma = _replaced(_replaced(texts, ".", ""), ",", ".")
+    return by_comma if all(has_comma) else pc.if_else(shapes.spread(has_comma), by_comma, by_point)
 
 
-def to_float(number: Decimal, datatype: DataType) -> float:
-    value = float(number)
-    if datatype.name == "real":
-        try:
-            (value,) = struct.unpack("<f", struct.pack("<f", value))
-        except OverflowError:
-            value = math.inf
-    if number.is_finite() and (math.isinf(value) or (number and not value)):
-        raise BadValue("is out of range")
-    return value
+def _replaced(texts: pa.Array, old: str, new: str) -> pa.Array:
+    return pc.replace_substring(texts, old, new) if old.encode() in text_bytes(texts) else texts
 
 
-def to_decimal(number: Decimal, precision: int, scale: int) -> Decimal:
+def to_floats(plain: pa.Array, target: pa.DataType) -> pa.Array:
+    """Arrow would take infinity for a number that is too large, and 0 for one too small."""
+    values = plain.cast(target)
+    at_limit = pc.or_(pc.is_inf(values), pc.equal(values, pa.scalar(0, target)))
+    if at_limit.true_count:
+        is_lost = pc.match_substring_regex(plain.filter(at_limit), "^[^eE]*[1-9]")
+        if places := pc.indices_nonzero(at_limit).filter(is_lost):
+            raise BadValue("is out of range", index=places[0].as_py())
+    return values
+
+
+def to_exact(plain: pa.Array, target: pa.DataType) -> pa.Array:
+    """Integers or decimals. Arrow refuses what does not fit, if it has no exponent and is short."""
+    marks = text_bytes(plain).translate(None, b"0123456789-")
+    wide = pa.decimal128(38, 0) if marks and pa.types.is_integer(target) else target
+    scale = getattr(wide, "scale", 0)
+
+    def spelt_out(texts: pa.Array) -> pa.Array:
+        return each_distinct(lambda text: f"{_fit(Decimal(text), target):f}", texts, pa.string())
+
+    short = plain
+    if marks.strip(b".") or pc.max(pc.binary_length(plain)).as_py() + scale > 38:
+        safe = rf"^-?\d{{0,{max(38 - scale, 0)}}}(\.\d{{0,{scale}}})?$"
+        is_safe = pc.match_substring_regex(plain, safe)
+        short = pc.coalesce(spelt_out(pc.if_else(is_safe, None, plain)), plain)
+    with suppress(pa.ArrowInvalid):
+        return short.cast(wide).cast(target)
+    return spelt_out(plain).cast(target)  # which says what is wrong
+
+
+def _fit(number: Decimal, target: pa.DataType) -> Decimal:
+    if pa.types.is_integer(target):
+        if not number.is_finite() or number != number.to_integral_value():
+            raise BadValue("is not a whole number")
+        if not -(bound := 1 << target.bit_width - 1) <= number < bound:
+            raise BadValue("is out of range")
+        return Decimal(int(number))
+    whole, scale = target.precision - target.scale, target.scale
     if not number.is_finite():
         raise BadValue("is not a finite number")
-    if number and number.adjusted() >= precision - scale:
-        raise BadValue(f"has more than {precision - scale} digits before the decimal mark")
+    if number and number.adjusted() >= whole:
+        raise BadValue(f"has more than {whole} digits before the decimal mark")
     exact = number.quantize(Decimal(1).scaleb(-scale), context=_EXACT)
     if exact != number:
         raise BadValue(f"has more than {scale} decimal places, and would be rounded")

@@ -1,6 +1,7 @@
 """From a column of text to a column of its type, with nothing rounded or cut.
 
-Arrow casts a batch whose spelling is plain. Any other batch is read one distinct value at a time.
+Arrow casts a batch whose spelling is plain. In any other, one value of each shape is read, and
+Arrow does the same to the others (value_shapes.py).
 """
 
 import json
@@ -9,20 +10,24 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, time
-from itertools import accumulate
+from decimal import InvalidOperation
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
-from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lineage.ingest import parse_dates, parse_numbers
+from lineage.ingest import moment_columns, parse_dates, parse_numbers
 from lineage.ingest.ambiguous_values import MOMENTS, ColumnConventions
 from lineage.ingest.text_records import BadValue, text_bytes
+from lineage.ingest.value_shapes import Groups, Shapes, each_distinct
 from lineage.model import DataType
 from lineage.model.datatype import NUMERIC_PLACES, TEXT
 from lineage.model.diagnostics import counted
 
+_Parser = Callable[[pa.Array, DataType, ColumnConventions], pa.Array]
+_PROBED = 16
 _FIRST_DAY = (date.min - date(1970, 1, 1)).days
 _ARROW_TYPES = {
     "smallint": pa.int16(),
@@ -62,63 +67,58 @@ def arrow_type(datatype: DataType) -> pa.DataType:
 
 def convert(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
     """Raises BadValue for the first value that does not fit."""
+    try:
+        return _convert(texts, datatype, spelling)
+    except BadValue as bad:
+        convert(texts[: bad.index], datatype, spelling)  # a later check may fail an earlier value
+        if not datatype.is_text and texts[bad.index].as_py().strip().lower() in _MISSING:
+            bad.fix = "leave the field empty if the value is missing, or give this text as `null`"
+        raise
+
+
+def _convert(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
     if texts.null_count == len(texts):
         return pa.nulls(len(texts), arrow_type(datatype))
-    if datatype.name == "array":
-        return _arrays(texts, datatype.element or TEXT, spelling)
     if datatype.name not in _PARSERS:
         return _text(texts, datatype)
-    with suppress(pa.ArrowInvalid):
+    with suppress(pa.ArrowInvalid, InvalidOperation):
         if (values := _cast_plain(texts, datatype, spelling)) is not None:
             return values
-    parse = _PARSERS[datatype.name]
-    distinct = texts.dictionary_encode()
-    parsed = []
-    for text in distinct.dictionary.to_pylist():
-        try:
-            parsed.append(parse(bare, datatype, spelling) if (bare := text.strip()) else None)
-        except BadValue as bad:
-            bad.index = pc.index(texts, text).as_py()
-            if text.strip().lower() in _MISSING:
-                bad.fix = "leave the field empty if the value is missing"
-            raise
-    return pa.array(parsed, arrow_type(datatype)).take(distinct.indices)
+    texts = pc.utf8_trim_whitespace(texts)
+    is_filled = pc.binary_length(texts).cast(pa.bool_()).fill_null(False)
+    if not is_filled.false_count:
+        return _PARSERS[datatype.name](texts, datatype, spelling)
+    try:
+        values = _convert(texts.filter(is_filled), datatype, spelling)
+    except BadValue as bad:
+        bad.index = pc.indices_nonzero(is_filled)[bad.index].as_py()
+        raise
+    places = pc.cumulative_sum(is_filled.cast(pa.int32()), start=-1)
+    return values.take(pc.if_else(is_filled, places, None))
 
 
 def _cast_plain(
     texts: pa.Array, datatype: DataType, spelling: ColumnConventions
 ) -> pa.Array | None:
-    """Arrow also takes hexadecimal and the year 0, and lets floats and decimals overflow."""
+    """Arrow also takes hexadecimal and the year 0."""
     target = arrow_type(datatype)
     if datatype.name in MOMENTS:
         if re.match(r"%Y.?%d", spelling.loading.date_format or "") or _is_coarse(datatype):
             return None
+        texts[:_PROBED].cast(target)  # a cast goes on after a failure, and each one is slow
         values = texts.cast(target)
         unit = 1 if datatype.name == "date" else 86_400_000_000
         return values if pc.min(values).value >= _FIRST_DAY * unit else None
     if not datatype.is_number:
         return None
     marks = text_bytes(texts).translate(None, b"0123456789-")
-    if marks.strip(b".eE+" if datatype.is_float else b"."):
+    if marks.strip(b".eE+" if datatype.is_float else b"" if datatype.is_integer else b"."):
         return None
     if b"." in marks and not spelling.reads_plain_numbers:
         return None
-    if not datatype.is_integer and _may_overflow(texts, target, bool(marks.strip(b"."))):
-        return None
-    return texts.cast(target)
-
-
-def _may_overflow(texts: pa.Array, target: pa.DataType, has_exponents: bool) -> bool:
-    longest = pc.max(pc.binary_length(texts)).as_py()
-    if pa.types.is_floating(target):
-        if not has_exponents:
-            return bool(longest > 38)
-        safe = r"^-?\d{1,24}(\.\d{0,24})?$|^-?[1-9](\.\d*)?[eE][-+]?[012]?\d$"
-    elif longest + target.scale <= 38:
-        return False
-    else:
-        safe = rf"^-?\d{{0,{max(38 - target.scale, 0)}}}(\.\d{{0,{target.scale}}})?$"
-    return bool(pc.match_substring_regex(texts, safe).false_count)
+    if datatype.is_integer:
+        return texts.cast(target)
+    return (parse_numbers.to_floats if datatype.is_float else parse_numbers.to_exact)(texts, target)
 
 
 def _is_coarse(datatype: DataType) -> bool:
@@ -127,8 +127,8 @@ def _is_coarse(datatype: DataType) -> bool:
 
 def _text(texts: pa.Array, datatype: DataType) -> pa.Array:
     if b"\0" in text_bytes(texts):
-        index = pc.index(pc.match_substring(texts, "\0"), True).as_py()
-        raise BadValue("holds a NUL character, which text cannot", "remove it from the file", index)
+        reason = "holds a NUL character, which text cannot"
+        _refuse(pc.match_substring(texts, "\0"), reason, "remove it from the file")
     if datatype.name == "char":
         texts = pc.utf8_rtrim(texts, " ")
     if not (datatype.is_text and datatype.sizes):
@@ -138,17 +138,15 @@ def _text(texts: pa.Array, datatype: DataType) -> pa.Array:
         return texts
     # As in PostgreSQL, only spaces may be cut.
     too_long = pc.greater(pc.utf8_length(pc.utf8_rtrim(texts, " ")), length)
-    if too_long.true_count:
-        reason = f"is longer than {counted(length, 'character')}"
-        raise BadValue(reason, index=pc.index(too_long, True).as_py())
+    _refuse(too_long, f"is longer than {counted(length, 'character')}")
     return pc.utf8_slice_codeunits(texts, 0, length)
 
 
-def _arrays(texts: pa.Array, element: DataType, spelling: ColumnConventions) -> pa.Array:
-    rows: list[list[str | None] | None] = []
+def _arrays(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
+    element, rows = datatype.element or TEXT, []
     for index, text in enumerate(texts.to_pylist()):
         try:
-            rows.append(_items(text.strip(), element) if text and text.strip() else None)
+            rows.append(_items(text, element))
         except (ValueError, RecursionError):
             fix = 'write it as {a,b} or ["a","b"]'
             raise BadValue("is not an array of one dimension", fix, index) from None
@@ -157,10 +155,10 @@ def _arrays(texts: pa.Array, element: DataType, spelling: ColumnConventions) -> 
     try:
         items = convert(lists.values, element, native)
     except BadValue as bad:
-        ends = accumulate(len(row or ()) for row in rows)
+        ends = accumulate(map(len, rows))
         index = next(index for index, end in enumerate(ends) if bad.index < end)
         raise BadValue(f"has an element that {bad.reason}", bad.fix, index) from None
-    return pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
+    return pa.ListArray.from_arrays(lists.offsets, items)
 
 
 def _items(text: str, element: DataType) -> list[str | None]:
@@ -184,9 +182,24 @@ def _items(text: str, element: DataType) -> list[str | None]:
     return items
 
 
-def _decimal(text: str, datatype: DataType, spelling: ColumnConventions) -> Any:
-    target = arrow_type(datatype)
-    return parse_numbers.to_decimal(spelling.number(text, datatype), target.precision, target.scale)
+def _numbers(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
+    read = partial(spelling.number, datatype=datatype)
+    if datatype.is_integer and b"E+" in text_bytes(texts):  # its exponent may show a cut number
+        Groups(pc.if_else(pc.match_substring(texts, "E+"), texts, None)).map(read, texts)
+    shapes = Shapes(texts)
+    plain = parse_numbers.respelt(texts, shapes, shapes.map(read, texts))
+    fit = parse_numbers.to_floats if datatype.is_float else parse_numbers.to_exact
+    return fit(plain, arrow_type(datatype))
+
+
+def _moments(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
+    parse = _time if datatype.name == "time" else _moment
+    read = partial(parse, datatype=datatype, spelling=spelling)
+    return moment_columns.read_all(read, texts, datatype, arrow_type(datatype), spelling)
+
+
+def _each(parse: Callable[[str], Any]) -> _Parser:
+    return lambda texts, to, _: each_distinct(parse, texts, arrow_type(to))
 
 
 def _moment(text: str, datatype: DataType, spelling: ColumnConventions) -> Any:
@@ -208,34 +221,44 @@ def _check_fraction(clock: time, datatype: DataType) -> None:
         raise BadValue("has a finer fraction of a second than the type, and would be rounded")
 
 
-def _boolean(text: str, datatype: DataType, spelling: ColumnConventions) -> bool:
+def _boolean(text: str) -> bool:
     if text.lower() not in _BOOLEANS:
         raise BadValue("is neither true nor false")
     return _BOOLEANS[text.lower()]
 
 
-def _json(text: str, datatype: DataType, spelling: ColumnConventions) -> str:
-    def refuse(constant: str) -> None:
-        raise ValueError(constant)
+def _json(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
+    import msgspec
 
-    try:
-        value = json.loads(text, parse_constant=refuse, parse_int=str, parse_float=str)
-        if "\\u" in text:
-            plain = json.dumps(value, ensure_ascii=False).encode()
-            if datatype.name == "jsonb" and b"\\u0000" in plain.replace(b"\\\\", b""):
-                raise BadValue("holds a NUL character, which jsonb cannot")
-    except (ValueError, RecursionError):
-        raise BadValue("is not valid JSON") from None
-    return text
-
-
-def _uuid(text: str, datatype: DataType, spelling: ColumnConventions) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{32}", text.strip("{}").replace("-", "")):
-        raise BadValue("is not a UUID")
-    return str(UUID(text))
+    skim = msgspec.json.Decoder(msgspec.Raw).decode
+    for index, text in enumerate(texts.to_pylist()):
+        try:
+            skim(text)
+        except (ValueError, RecursionError):
+            raise BadValue("is not valid JSON", index=index) from None
+    if datatype.name == "jsonb" and b"\\u0000" in text_bytes(texts):
+        has_nul = pc.match_substring(pc.replace_substring(texts, "\\\\", ""), "\\u0000")
+        _refuse(has_nul, "holds a NUL character, which jsonb cannot")
+    return texts
 
 
-def _bytes(text: str, datatype: DataType, spelling: ColumnConventions) -> bytes:
+def _refuse(is_bad: pa.Array, reason: str, fix: str = "") -> None:
+    if is_bad.true_count:
+        raise BadValue(reason, fix, pc.index(is_bad, True).as_py())
+
+
+def _uuids(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
+    usual = "-".join(f"[0-9a-f]{{{width}}}" for width in (8, 4, 4, 4, 12))
+    texts = pc.ascii_lower(texts)
+    if pc.match_substring_regex(texts, f"^{usual}$").false_count:
+        digits = pc.replace_substring(pc.ascii_trim(texts, "{}"), "-", "")
+        _refuse(pc.invert(pc.match_substring_regex(digits, "^[0-9a-f]{32}$")), "is not a UUID")
+        parts = (pc.utf8_slice_codeunits(digits, *cut) for cut in pairwise((0, 8, 12, 16, 20, 32)))
+        texts = pc.binary_join_element_wise(*parts, "-")
+    return texts
+
+
+def _bytes(text: str) -> bytes:
     with suppress(ValueError):
         if text.startswith("\\x"):
             return bytes.fromhex(text[2:])
@@ -244,25 +267,18 @@ def _bytes(text: str, datatype: DataType, spelling: ColumnConventions) -> bytes:
     return text.encode()
 
 
-_PARSERS: dict[str, Callable[[str, DataType, ColumnConventions], Any]] = {
-    **dict.fromkeys(
-        ("smallint", "integer", "bigint"),
-        lambda text, to, spelling: parse_numbers.to_integer(spelling.number(text, to), to),
-    ),
-    **dict.fromkeys(
-        ("real", "double precision"),
-        lambda text, to, spelling: parse_numbers.to_float(spelling.number(text, to), to),
-    ),
-    **dict.fromkeys(MOMENTS, _moment),
-    "numeric": _decimal,
-    "time": _time,
-    "boolean": _boolean,
-    "json": _json,
-    "jsonb": _json,
-    "interval": lambda text, to, spelling: parse_dates.to_interval(text),
-    "uuid": _uuid,
-    "bytea": _bytes,
+_PARSERS: dict[str, _Parser] = {
+    **dict.fromkeys(("smallint", "integer", "bigint", "numeric"), _numbers),
+    **dict.fromkeys(("real", "double precision"), _numbers),
+    **dict.fromkeys((*MOMENTS, "time"), _moments),
+    **dict.fromkeys(("json", "jsonb"), _json),
+    "array": _arrays,
+    "boolean": _each(_boolean),
+    "interval": _each(parse_dates.to_interval),
+    "uuid": _uuids,
+    "bytea": _each(_bytes),
 }
+"""Each takes texts that are trimmed, and neither NULL nor empty."""
 
 
 class Number(str):

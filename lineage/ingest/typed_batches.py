@@ -4,7 +4,7 @@ import hashlib
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import product
@@ -27,6 +27,7 @@ from lineage.ingest.match_columns import (
     stored_columns,
     type_of,
 )
+from lineage.ingest.missing_values import with_nulls
 from lineage.ingest.parse_values import arrow_type, convert
 from lineage.ingest.text_records import BadValue, Records, RecordSource, quoted, text_bytes
 from lineage.model import Column, DataType, LineageError, Loading, Table, fault
@@ -61,6 +62,9 @@ _LINE_DIGITS = 12
 @dataclass
 class _Batch:
     records: Records
+    """As the file has them."""
+    nulled: Records
+    """With NULL for `NA` and the like, in the columns whose types or settings say so."""
     chosen: Mapping[str, str]
     """The value that each EachValue column has in these rows."""
     built: dict[str, pa.Array | None] = field(default_factory=dict)
@@ -78,22 +82,28 @@ class RowBuilder:
     ) -> None:
         self._file, self._names, self._matched = file, source.names, matched
         self._columns, self._delivered = stored_columns(table), delivered
-        loading = table.loading or Loading()
+        self._loading = loading = table.loading or Loading()
         self._redacted = set(map(fold, loading.redacted))
         self._conventions = FileConventions(file, source, loading, matched.types)
         self._now = datetime.now(UTC)
+        self.nulls = Counter[str]()
+        """By column, how many texts such as `NA` became NULL."""
         self._formulas = {
-            column.name: Formula(column, column.source)
+            column.name: Formula(column, column.source, type_of(column))
             for column in self._columns
             if isinstance(column.source, Computed)
         }
 
     def arrays(self, records: Records) -> Iterator[list[pa.Array]]:
         """The table's columns, once for each EachValue. Raises the fault on the earliest line."""
-        self._conventions.observe(records)
+        columns = list(records.columns)
+        for at, datatype in self._matched.types.items():
+            columns[at] = with_nulls(columns[at], datatype, self._loading)
+        nulled = replace(records, columns=columns)
+        self._conventions.observe(nulled)
         ranges = {c.name: c.source.values for c in self._columns if isinstance(c.source, EachValue)}
         for values in product(*ranges.values()):
-            batch = _Batch(records, dict(zip(ranges, values, strict=True)))
+            batch = _Batch(records, nulled, dict(zip(ranges, values, strict=True)))
             arrays, faults = [], []
             for column in self._columns:
                 try:
@@ -151,11 +161,18 @@ class RowBuilder:
         return self._constant(column, default_text(column, self._now), batch)
 
     def _field(self, column: Column, position: int, datatype: DataType, batch: _Batch) -> pa.Array:
-        texts = batch.records.columns[position]
+        texts = self._texts(column, position, datatype, batch)
         try:
-            return convert(texts, datatype, self._conventions.of_column(position, batch.records))
+            return convert(texts, datatype, self._conventions.of_column(position, batch.nulled))
         except BadValue as bad:
             raise self._fault(column, bad, batch, [texts], [self._names[position]]) from None
+
+    def _texts(self, column: Column, position: int, datatype: DataType, batch: _Batch) -> pa.Array:
+        given, texts = batch.records.columns[position], batch.nulled.columns[position]
+        if datatype != self._matched.types[position]:  # another column reads the field too
+            texts = with_nulls(given, datatype, self._loading)
+        self.nulls[column.name] += texts.null_count - given.null_count
+        return texts
 
     def _constant(self, column: Column, text: str | None, batch: _Batch) -> pa.Array:
         texts = pa.array([text], pa.string())
@@ -169,12 +186,17 @@ class RowBuilder:
 
     def _computed(self, column: Column, source: Computed, batch: _Batch) -> pa.Array:
         inputs = [self._column(self._parameter(column, name), batch) for name in source.parameters]
-        inputs += [batch.records.columns[self._matched.positions[n]] for n in source.file_columns]
+        fields = (batch.records.columns[self._matched.positions[n]] for n in source.file_columns)
+        inputs += [with_nulls(texts, TEXT, self._loading) for texts in fields]
         names = (*source.parameters, *source.file_columns)
         try:
-            texts = self._formulas[column.name].texts(inputs, len(batch.records.lines))
+            results = self._formulas[column.name].results(inputs, len(batch.records.lines))
         except BadValue as bad:
             raise self._fault(column, bad, batch, inputs, names) from None
+        if results.type != pa.string():
+            return results
+        texts = with_nulls(results, type_of(column), self._loading)
+        self.nulls[column.name] += texts.null_count - results.null_count
         return self._convert_plain(column, texts, batch, names)
 
     def _parameter(self, column: Column, name: str) -> Column:
@@ -260,6 +282,8 @@ class Summary(NamedTuple):
     dropped: Mapping[str, int]
     """How many rows were left out because they are no records, by reason."""
     encoding: str
+    nulls: Mapping[str, int]
+    """By column, how many texts such as `NA` became NULL."""
 
 
 def _no_progress(_: int) -> None:
@@ -301,7 +325,8 @@ class Reading:
             self.progress(records.position - position)
             position = records.position
         self.progress(self.file.size - position)
-        self.summary = Summary(rows, digest.hexdigest() if rows else None, dropped, source.encoding)
+        found = digest.hexdigest() if rows else None
+        self.summary = Summary(rows, found, dropped, source.encoding, +builder.nulls)
 
 
 def _opened(file: DataFile, table: Table) -> tuple[RecordSource, MatchedColumns]:

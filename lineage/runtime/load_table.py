@@ -3,10 +3,10 @@
 import codecs
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import accumulate, combinations
 
 from lineage.compiler import key_queries
 from lineage.compiler.statements import FILE_ROWS, Statements
@@ -15,9 +15,9 @@ from lineage.encoding import UTF_8
 from lineage.ingest import DataFile, Summary
 from lineage.ingest.match_columns import record_columns
 from lineage.ingest.typed_batches import unordered_digest
-from lineage.model import Location, Table, fault
+from lineage.model import LineageError, Location, Table, fault
 from lineage.model.loading import Doubt
-from lineage.runtime.bookkeeping.accounts import ENCODING
+from lineage.runtime.bookkeeping.accounts import ENCODING, NULL_TEXT
 from lineage.runtime.bookkeeping.ledger import FileEntry
 from lineage.runtime.bookkeeping.outside_edits import (
     allow_missing,
@@ -33,6 +33,8 @@ from lineage.runtime.steps import Step
 from lineage.runtime.stream_files import Content, FileDelivery, copy_fault, deliveries
 from lineage.sql import trees
 from lineage.sql.fingerprints import checksum
+
+_GROUP_BYTES = 8 << 20
 
 
 def unload(context: Context, step: Step) -> None:
@@ -92,11 +94,9 @@ def load(context: Context, step: Step, *, incremental: bool) -> None:
         for member in sql.members:
             context.book(member.table, 0)
     if incremental:
-        for file, content in step.files.items():
-            _append(context, step, {file: content})
-            context.objects.commit()
+        _append_and_commit(context, step, list(step.files))
     elif step.files:
-        _append(context, step, step.files)
+        _append(context, step, step.files, {})
     if step.files and allowed_missing(context.ledger, table.name):
         _allow_missing_rows(context, sql)
 
@@ -148,13 +148,41 @@ def _remove_files(context: Context, sql: Statements, names: list[str]) -> None:
         context.ledger.remove(loaded[name])
 
 
-def _append(context: Context, step: Step, files: Mapping[DataFile, Content]) -> None:
-    """The files are judged together, which costs one look at the stored keys."""
+def _append_and_commit(context: Context, step: Step, files: Sequence[DataFile]) -> None:
+    """Small files share a commit, which costs more than loading one.
+
+    If such a group fails or is interrupted, the files that were read to their end are loaded again.
+    """
+    ledger, name = context.ledger, step.table.name
+    done, most = 0, 1
+    while done < len(files):
+        sizes = accumulate(file.size for file in files[done : done + most])
+        count = max(sum(size <= _GROUP_BYTES for size in sizes), 1)
+        group = {file: step.files[file] for file in files[done : done + count]}
+        read: dict[DataFile, Summary] = {}
+        entries = dict(ledger.tables), dict(ledger.files.get(name, {}))
+        try:
+            with context.engine.attempt() if count > 1 else nullcontext():
+                _append(context, step, group, read)
+        except (LineageError, KeyboardInterrupt):
+            if count > 1:
+                ledger.tables.update(entries[0])
+                ledger.files[name] = entries[1]
+                _append_and_commit(context, step, list(read))
+            raise
+        done += count
+        most = max(done // 2, 1) if context.objects.commit() and context.engine.can_undo else 1
+
+
+def _append(
+    context: Context, step: Step, files: Mapping[DataFile, Content], read: dict[DataFile, Summary]
+) -> None:
+    """The files are judged together, which costs one look at the stored keys. Fills `read`."""
     engine, sql, table = context.engine, step.sql, step.table
     for member in sql.members:
         engine.hold(member.name)
     before = [engine.count(member.name) for member in sql.members]
-    delivery = FileDelivery(context, table, files)
+    delivery = FileDelivery(context, table, files, read)
     # A new row may set the flag of any stored one.
     touched = "TRUE" if table.validation.duplicate_flag else sql.is_from(f.name for f in files)
     with ExitStack() as notes:
@@ -166,9 +194,9 @@ def _append(context: Context, step: Step, files: Mapping[DataFile, Content]) -> 
             partial(engine.receive, FILE_ROWS, delivery),
             is_empty=before[0] == 0,
         )
-    _book_files(context, table, files, delivery.read, rejections)
+    _book_files(context, table, files, read, rejections)
     refuse_sorted_copies(context, sql, files, step.present)
-    rows = sum(summary.rows for summary in delivery.read.values())
+    rows = sum(summary.rows for summary in read.values())
     due = rows - rejections.total(), rejections.total()
     for member, count, added in zip(sql.members, before, due, strict=False):
         stored = engine.count(member.name) - count
@@ -186,12 +214,13 @@ def _book_files(
     rejections: Rejections,
 ) -> None:
     entries, accounts, run = [], {}, context.ledger.run
-    for file, (rows, records_hash, dropped, encoding) in read.items():
+    for file, (rows, records_hash, dropped, encoding, nulls) in read.items():
         own = {reason: count for (name, reason), count in rejections.items() if name == file.name}
         kept = rows - sum(own.values())
         counts = {("in", ""): rows + sum(dropped.values()), ("kept", ""): kept}
         counts |= {("dropped", reason): count for reason, count in dropped.items()}
         counts |= {(rejected_as(table), reason): count for reason, count in own.items()}
+        counts |= {(NULL_TEXT, column): count for column, count in nulls.items()}
         if codecs.lookup(encoding).name.removesuffix("-sig") != UTF_8:
             counts[ENCODING, encoding] = rows
         accounts[file.name] = counts

@@ -79,22 +79,28 @@ class FilePreview:
 
 
 class FileDelivery(FilePreview):
-    """As they are loaded."""
+    """As they are loaded. Each is added to `read` when it ends."""
 
-    def __init__(self, context: Context, table: Table, files: Mapping[DataFile, Content]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        table: Table,
+        files: Mapping[DataFile, Content],
+        read: dict[DataFile, Summary] | None = None,
+    ) -> None:
         super().__init__(context, table, files)
         digests = {file.name: content.digest for file, content in files.items()}
         self._delivered = deliveries(context.ledger, table, digests)
         loaded = context.ledger.files.get(table.name, {})
         self._names = {entry.records_hash: name for name, entry in loaded.items()}
-        self.read: dict[DataFile, Summary] = {}
+        self._read = {} if read is None else read
 
     def finish(self, file: DataFile, summary: Summary) -> None:
         super().finish(file, summary)
         first = self._names.setdefault(summary.digest, file.name)
         if summary.digest and first != file.name and Doubt.REPEATS not in file.accepted:
             raise copy_fault(file, first, self._table)
-        self.read[file] = summary
+        self._read[file] = summary
 
 
 def copy_fault(file: DataFile, first: str, table: Table) -> LineageError:

@@ -83,7 +83,13 @@ def print_report(report: Report) -> None:
     for account in report.accounts.values():
         for file, encoding in account.encodings.items():
             by_encoding.setdefault(encoding, {})[file] = None
+    nulls = [
+        f"{count:,} in {name}.{column}"
+        for name, account in report.accounts.items()
+        for column, count in account.nulls.items()
+    ]
     for label, names in (
+        ("NA and the like, loaded as NULL", nulls),
         *((f"Read as {encoding}", list(files)) for encoding, files in by_encoding.items()),
         ("Replaced", [f"{gone} by {new}" for new, gone in report.replaced.items()]),
         ("Moved since they were loaded", [f"{old} to {new}" for new, old in report.moved.items()]),

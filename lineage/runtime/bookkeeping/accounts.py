@@ -18,7 +18,7 @@ from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
 from lineage.sql.trees import table_node
 
 NULL_GROUP_KEY = "NULL GROUP KEY"
-ENCODING = "encoding"
+ENCODING, NULL_TEXT = "encoding", "null text"
 QUARANTINED, DEDUPLICATED, PURGED = "quarantined", "deduplicated", "purged"
 _JUDGED = (PRIMARY_KEY, FOREIGN_KEY, DUPLICATE, PURGED)
 """A row that is dropped for any other reason never met a check or a rule."""
@@ -43,6 +43,8 @@ class Account:
     """By rule, how many of those are rejects that were purged."""
     encodings: Mapping[str, str] = field(default_factory=dict)
     """For each loaded file that was not in UTF-8, the encoding in which it was read."""
+    nulls: Mapping[str, int] = field(default_factory=dict)
+    """By column, the values such as `NA` that were loaded as NULL."""
 
     @property
     def evaluated(self) -> int:
@@ -175,4 +177,5 @@ def _account(entries: list[AccountEntry]) -> Account:
         dict(totals["fired"]),
         dict(totals[PURGED]),
         {e.file: e.reason for e in entries if e.outcome == ENCODING},
+        dict(totals[NULL_TEXT]),
     )

@@ -1,0 +1,27 @@
+"""The texts that stand for NULL, as R, SAS and databases write it."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lineage.ingest.text_records import text_bytes
+from lineage.model import DataType, Loading
+
+USUAL = ("NA", "NULL", "\\N", ".")
+
+
+def with_nulls(texts: pa.Array, datatype: DataType | None, loading: Loading) -> pa.Array:
+    """The usual ones count only in a type of which they are no value, and there may be padded."""
+    is_typed = datatype and not datatype.is_text and datatype.name != "bytea"
+    nulls = [*(loading.null or ()), *(USUAL if is_typed and loading.null != () else ())]
+    if not nulls or not (loading.null or _may_hold_usual(texts)):
+        return texts
+    bare = pc.utf8_trim_whitespace(texts) if is_typed else texts
+    is_null = pc.is_in(bare, pa.array(nulls))
+    return pc.if_else(is_null, None, texts) if is_null.true_count else texts
+
+
+def _may_hold_usual(texts: pa.Array) -> bool:
+    data = text_bytes(texts)
+    if b"N" in data or b"." not in data:
+        return b"N" in data
+    return b" " in data or pc.min(pc.binary_length(texts)).as_py() <= 1
