@@ -1,4 +1,4 @@
-"""A data file, plain, gzipped or in an archive: listing it, its bytes, and the limits on reading.
+"""A data file, plain, compressed or in an archive: listing it, its bytes, and their limits.
 
 Nothing is ever extracted.
 """
@@ -7,6 +7,8 @@ import atexit
 import gzip
 import hashlib
 import lzma
+import os
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -14,12 +16,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from importlib import import_module
 from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from lineage.model import LineageError, Location, fault
-from lineage.model.loading import Doubt
+from lineage.model.loading import Copy, Doubt
 
 MEGABYTE = 1 << 20
 
@@ -34,6 +37,10 @@ FREE_EXPANSION = 128 * MEGABYTE
 """Up to this size, compressed data may expand at any ratio."""
 
 ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD, ".zstd": _ZSTD}
+"""Each with the module that opens it."""
 _ENCRYPTED = 1
 _EXTENDED_HEADERS = (b"L", b"K", b"x", b"X", b"g")
 _UNPACK = "if you trust it, unpack it into the data folder"
@@ -63,6 +70,14 @@ class DataFile:
     accepted: frozenset[Doubt] = frozenset()
     moved_to: str = ""
     """Its name in the folder, if it was loaded under another."""
+    sheet: str = ""
+    """Which sheet of a workbook it is."""
+    copy: Copy | None = None
+    """The statement that names it."""
+    fts: "DataFile | None" = field(default=None, compare=False)
+    """The File Transfer Summary that describes it."""
+    parts: "tuple[DataFile, ...]" = field(default=(), compare=False)
+    """All the files that its FTS describes."""
 
     @property
     def extension(self) -> str:
@@ -79,7 +94,17 @@ class DataFile:
 
 
 def extension_of(name: str) -> str:
-    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
+    """A sheet has that of its workbook."""
+    outer, own = (_suffix(without_compression(n)) for n in (name.rpartition("/")[0], name))
+    return outer if outer in WORKBOOKS else own
+
+
+def without_compression(name: str) -> str:
+    return name.rpartition(".")[0] if _suffix(name) in COMPRESSIONS else name
+
+
+def _suffix(name: str) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (a Path costs ten times as much)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +112,7 @@ class Opened:
     file: DataFile
     content: IO[bytes]
     stored: IO[bytes]
-    """The stream before gzip is undone, whose position counts towards `file.size`."""
+    """The stream before it is decompressed, whose position counts towards `file.size`."""
 
     def chunks(self) -> Iterator[bytes]:
         while chunk := self.content.read(CHUNK_BYTES):
@@ -105,16 +130,28 @@ def open_file(file: DataFile) -> Iterator[Opened]:
     with reporting_damage(file.name), ExitStack() as stack:
         opening = _open_member(file.path, file.member) if file.member else file.path.open("rb")
         content = stored = stack.enter_context(opening)
-        if (file.moved_to or file.name).lower().endswith(".gz"):
-            content = cast(IO[bytes], stack.enter_context(gzip.open(stored)))
+        name = (file.moved_to or file.name).removesuffix(f"/{file.sheet}")
+        if module := COMPRESSIONS.get(_suffix(name)):
+            content = stack.enter_context(_decompressed(import_module(module), stored))
         yield Opened(file, content, stored)
+
+
+@contextmanager
+def _decompressed(codec: Any, stored: IO[bytes]) -> Iterator[IO[bytes]]:
+    with codec.open(stored) as content:
+        # Otherwise bz2 and lzma take a damaged second stream for the end of the file.
+        content._buffer.raw._trailing_error = ()
+        try:
+            yield content
+        except (OSError, getattr(codec, "ZstdError", OSError)) as error:
+            raise error if getattr(error, "errno", None) else EOFError(error) from None
 
 
 def content_hash(file: DataFile) -> str:
     """A hash of the file's bytes, which packing them again does not change."""
-    if file.known_hash:
+    if file.known_hash and not file.sheet:
         return file.known_hash
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(file.sheet.encode())
     with open_file(file) as opened:
         for chunk in opened.chunks():
             digest.update(chunk)

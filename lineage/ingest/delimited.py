@@ -4,6 +4,7 @@ Arrow parses each block that is provably regular. Any other goes through Python'
 which either copes or says exactly what is wrong.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from lineage.ingest import data_file
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.delimited_layout import csv, find_layout
+from lineage.ingest.delimited_layout import Layout, csv, find_layout, is_well_quoted
 from lineage.ingest.match_columns import ExpectedColumns, fold
 from lineage.ingest.text_records import Block, Records, TextFile, check_width, quoted, text_bytes
 from lineage.ingest.totals_rows import without_totals
@@ -25,16 +26,17 @@ from lineage.model.diagnostics import counted
 
 EMPTY_ROW = "EMPTY ROW"
 
-_HEAD_LINES = 1000
+HEAD_LINES = 1000
 
 
-class Delimited:
-    def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
-        self._file, self._loading, self._has_redacted = file, loading, expected.has_redacted
-        self.text = TextFile(file, loading)
-        self.encoding = self.text.encoding
-        start = self._first_lines()
-        self._layout = layout = find_layout(file, start, loading, expected)
+class Grid(ABC):
+    """Rows that people may have laid out, with titles, a header and totals."""
+
+    def __init__(
+        self, file: DataFile, loading: Loading, expected: ExpectedColumns, start: list[str]
+    ) -> None:
+        self._file, self._loading = file, loading
+        self._layout = layout = self._find_layout(start, expected)
         self.style = layout.style
         self.names: Sequence[str] = [name.strip() for name in layout.names]
         self.header_line = layout.header_line
@@ -42,15 +44,53 @@ class Delimited:
         self.kinds: Mapping[int, DataType] = {}
         check_width(file, len(self.names), self.header_line)
         self._header = [name.strip() for name in layout.header]
+
+    def _find_layout(self, start: list[str], expected: ExpectedColumns) -> Layout:
+        return find_layout(self._file, start, self._loading, expected)
+
+    def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
+        return without_totals(self._file, self._rows)
+
+    @abstractmethod
+    def _rows(self) -> Iterator[Records]: ...
+
+    def _refuse_second_header(self, records: Records) -> None:
+        """Files that were joined need not agree on the header's letter case, padding or quotes."""
+        if len(self._header) < 2:
+            return
+        longest = self._header.index(max(self._header, key=len))
+        texts = records.columns[longest]
+        if self._header[longest].encode().lower() not in text_bytes(texts).lower():
+            return
+        alike = pc.match_substring(texts, self._header[longest], ignore_case=True).fill_null(False)
+        for index in pc.indices_nonzero(alike).to_pylist():
+            cells = (fold(column[index].as_py() or "").strip('"') for column in records.columns)
+            if all(cell == fold(name) for cell, name in zip(cells, self._header, strict=True)):
+                fix = "remove this line, or put the joined files in a folder named after the table"
+                line = records.lines[index].as_py()
+                raise self._file.fault("the header is repeated here", line, fix)
+
+
+class Delimited(Grid):
+    is_literal = False
+    """Whether an empty row is a record, and an empty string a value."""
+
+    def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
+        self._file, self._has_redacted = file, expected.has_redacted
+        self.text = TextFile(file, loading)
+        self.encoding = self.text.encoding
+        start = self._first_lines()
+        super().__init__(file, loading, expected, start)
         if self.header_line:
-            self._check_header(start[self.header_line - 1 : layout.first_line - 1])
+            self._check_header(start[self.header_line - 1 : self._layout.first_line - 1])
 
     def _first_lines(self) -> list[str]:
+        """And any later ones of the first block that show how it escapes a quote."""
         lines: list[bytes] = []
         with closing(self.text.blocks()) as found:
             for block in found:
-                lines += block.data.split(b"\n", _HEAD_LINES)[:-1]
-                if len(lines) >= _HEAD_LINES or block.line > 1:
+                lines += block.data.split(b"\n", -1 if b'\\"' in block.data else HEAD_LINES)[:-1]
+                if len(lines) >= HEAD_LINES or block.line > 1:
                     break
         if lines and b"\0" in lines[0]:
             message = "this is not a text file, or it is UTF-16 without a byte-order mark"
@@ -62,9 +102,6 @@ class Delimited:
             list(self.style.reader((f"{line}\n" for line in lines), strict=True))
         except csv.Error as error:
             raise self._malformed(error, self.header_line) from None
-
-    def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
-        return without_totals(self._file, self._rows)
 
     def _rows(self) -> Iterator[Records]:
         put_back: list[Block] = []
@@ -85,35 +122,20 @@ class Delimited:
     def _body(self, waiting: list[Block]) -> Iterator[Block]:
         """The blocks below the header. One that the caller adds to `waiting` comes next."""
         for whole in self.text.blocks():
-            waiting.append(whole.from_line(self._layout.first_line))
+            whole = whole.from_line(self._layout.first_line)
+            waiting.append(replace(whole, data=self.style.with_doubled_quotes(whole.data)))
             while waiting:
                 if (block := waiting.pop()).count:
                     yield block
 
-    def _refuse_second_header(self, records: Records) -> None:
-        """Files that were joined need not agree on the header's letter case, padding or quotes."""
-        if len(self._header) < 2:
-            return
-        longest = self._header.index(max(self._header, key=len))
-        texts = records.columns[longest]
-        if self._header[longest].encode().lower() not in text_bytes(texts).lower():
-            return
-        alike = pc.match_substring(texts, self._header[longest], ignore_case=True).fill_null(False)
-        for index in pc.indices_nonzero(alike).to_pylist():
-            cells = (fold(column[index].as_py() or "").strip('"') for column in records.columns)
-            if all(cell == fold(name) for cell, name in zip(cells, self._header, strict=True)):
-                fix = "remove this line, or put the joined files in a folder named after the table"
-                line = records.lines[index].as_py()
-                raise self._file.fault("the header is repeated here", line, fix)
-
-    def _parse_regular(self, block: Block) -> Records | None:
+    def _parse_regular(self, block: Block, null: Sequence[str] = ("",)) -> Records | None:
         data, style = block.data, self.style
         has_quotes = style.quoted and b'"' in data
-        if style.spaced or not style.delimiter.isascii() or b"\r" in data:
+        if style.spaced or len(style.delimiter.encode()) > 1 or b"\r" in data:
             return None
         if data.startswith("\ufeff".encode()):  # Arrow would drop it
             return None
-        if has_quotes and not _is_well_quoted(data, style.delimiter):
+        if has_quotes and not is_well_quoted(data, style.delimiter):
             return None
         names = list(map(str, range(len(self.names))))
         try:
@@ -131,13 +153,16 @@ class Delimited:
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
+                    null_values=null,
                     strings_can_be_null=True,
+                    quoted_strings_can_be_null=not self.is_literal,
                 ),
             )
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        if self.is_literal:
+            return Records(columns, _lines(block, columns), block.position)
         return _without_empty_rows(columns, block)
 
     def _parse_strictly(self, block: Block, further: Iterator[Block]) -> tuple[Records, Block]:
@@ -154,8 +179,9 @@ class Delimited:
 
         rows, lines, empty = [], [], 0
         try:
-            for row in self.style.reader(feed(), strict=True):
-                if "".join(row).strip():
+            style = replace(self.style, escaped="") if self.style.escaped else self.style
+            for row in style.reader(feed(), strict=True):
+                if self._is_record(row):
                     if len(row) != len(self.names):
                         raise self._ragged(row, start)
                     rows.append(row)
@@ -168,9 +194,18 @@ class Delimited:
         except csv.Error as error:
             raise self._malformed(error, start) from None
         fields = zip(*rows, strict=True) if rows else [()] * len(self.names)
-        columns = [pa.array([cell or None for cell in cells], pa.string()) for cells in fields]
+        empty_text = "" if self.is_literal else None
+        columns = [
+            pa.array([empty_text if cell == "" else cell for cell in cells], pa.string())
+            for cells in fields
+        ]
         numbers, rest = pa.array(lines, pa.int64()), last.from_line(next_line)
         return Records(columns, numbers, last.position, dropped=_empty_rows(empty)), rest
+
+    def _is_record(self, row: list[str]) -> bool:
+        if self.is_literal:
+            return len(row) > 1 or len(self.names) == 1 or bool(row[0])
+        return bool("".join(row).strip())
 
     def _ragged(self, row: list[str], line: int) -> LineageError:
         width = len(self.names)
@@ -179,16 +214,21 @@ class Delimited:
         if len(row) < width:
             message += f': it ends before column "{self.names[len(row)]}"'
         elif not self._has_redacted:
-            message += f': {quoted(row[width])} follows the last column, "{self.names[-1]}"'
+            extra = quoted(row[width] or "")
+            message += f': {extra} follows the last column, "{self.names[-1]}"'
         fix = self._loading.fix(
             "correct the row, quote what holds the delimiter", "set `delimiter`"
         )
-        if not self.style.quoted and '"' in "".join(row):
+        if self._file.copy:
+            fix = f"correct the row, or the columns and options at {self._file.copy.location}"
+        elif not self.style.quoted and '"' in "".join(row):
             fix = "the model says that this file has no quoting; set `quoting: minimal` if it has"
         return self._file.fault(message, line, fix)
 
     def _malformed(self, error: Exception, line: int) -> LineageError:
-        fix = self._loading.fix("close the quote, double each one inside it", "set `quoting: none`")
+        fix = self._loading.fix(
+            "close the quote, double each one inside it", "set `quoting` to none or backslash"
+        )
         causes = {
             "end of data": ("a quote opens in this row and is never closed", fix),
             "field limit": (
@@ -216,13 +256,6 @@ def _before_open_quote(block: Block) -> tuple[Block, Block] | None:
     return replace(block, data=data[:cut], count=line - block.line), block.from_line(line)
 
 
-def _is_well_quoted(data: bytes, delimiter: str) -> bool:
-    """Arrow reads `"a"b` and an unclosed quote without complaint, so these are ruled out first."""
-    ends = rf"\x{ord(delimiter):02x}\n"
-    pattern = rf'\A(?:(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?[{ends}])*\z'
-    return bool(pc.match_substring_regex(pa.scalar(data), pattern).as_py())
-
-
 def _lines(block: Block, columns: list[pa.Array]) -> pa.Array:
     rows = len(columns[0])
     lines = pa.arange(block.line, block.line + rows)
@@ -236,15 +269,22 @@ def _empty_rows(count: int) -> dict[str, int]:
     return {EMPTY_ROW: count} if count else {}
 
 
-def _without_empty_rows(columns: list[pa.Array], block: Block) -> Records:
-    lines, empty = _lines(block, columns), None
+def filled_rows(columns: list[pa.Array]) -> pa.Array | None:
+    """Which rows have a value. None if all have."""
+    empty = None
     for texts in columns:
         blank = pc.utf8_is_space(texts).fill_null(True)
         empty = blank if empty is None else pc.and_(empty, blank)
         if not empty.true_count:
-            return Records(columns, lines, block.position)
-    kept = pc.invert(empty)
-    count = kept.false_count
+            return None
+    return pc.invert(empty)
+
+
+def _without_empty_rows(columns: list[pa.Array], block: Block) -> Records:
+    lines, kept = _lines(block, columns), filled_rows(columns)
+    if kept is None:
+        return Records(columns, lines, block.position)
+    count, empty = kept.false_count, pc.invert(kept)
     if len(columns) > 1:  # in a file of one column, a blank line may stand for a NULL
         texts = block.data.split(b"\n")
         count = sum(bool(texts[line - block.line]) for line in lines.filter(empty).to_pylist())

@@ -12,6 +12,9 @@ from importlib.util import find_spec, module_from_spec
 from itertools import dropwhile, islice
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from lineage.ingest import data_file
 from lineage.ingest.data_file import DataFile
 from lineage.ingest.match_columns import ExpectedColumns, fold, glob_pattern, loosely
@@ -40,16 +43,32 @@ class CsvStyle:
     quoted: bool
     spaced: bool = False
     """A space follows each delimiter."""
+    escaped: str = ""
+    """The characters that a backslash escapes."""
+
+    def with_doubled_quotes(self, data: bytes) -> bytes:
+        if not self.escaped:
+            return data
+        parts = data.split(b"\\\\") if "\\" in self.escaped else [data]
+        return b"\\".join(part.replace(b'\\"', b'""') for part in parts)
 
     def reader(self, lines: Iterator[str], strict: bool) -> Iterator[list[str]]:
+        doubled = (self.with_doubled_quotes(line.encode()).decode() for line in lines)
         rows: Iterator[list[str]] = csv.reader(
-            lines,
+            doubled if self.escaped else lines,
             delimiter=self.delimiter,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
             skipinitialspace=self.spaced,
             strict=strict,
         )
         return rows
+
+
+def is_well_quoted(data: bytes, delimiter: str) -> bool:
+    """Arrow reads `"a"b` and an unclosed quote without complaint, so these are ruled out first."""
+    ends = rf"\x{ord(delimiter):02x}\n"
+    pattern = rf'\A(?:(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?[{ends}])*\z'
+    return bool(pc.match_substring_regex(pa.scalar(data), pattern).as_py())
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +87,7 @@ class _Row(NamedTuple):
     line: int
     end: int
     style: CsvStyle
+    starts_quoted: bool
 
     @property
     def filled(self) -> int:
@@ -87,7 +107,11 @@ def find_layout(
     file: DataFile, start: Sequence[str], loading: Loading, want: ExpectedColumns
 ) -> Layout:
     """Judge by the first lines. The model's names tell more about a file than any sniffer."""
-    samples = [rows for style in _styles(file, start, loading) if (rows := _rows(start, style))]
+    styles = _styles(file, start, loading, want)
+    for rows in (_rows(start, style, 2) for style in styles):  # most files need no larger sample
+        if len(rows) == 2 and _is_plain_header(rows[0], rows[1], want):
+            return _layout_under(rows[0], rows, loading)
+    samples = [_with_row_names(rows) for style in styles if (rows := _rows(start, style))]
     if not samples:
         if loading.header is False or loading.file_columns:
             return Layout(CsvStyle(",", True), loading.file_columns or want.names, 0, 1)
@@ -114,7 +138,16 @@ def find_layout(
     return _layout_under(_widest_start(regular), regular, loading)
 
 
-def _styles(file: DataFile, start: Sequence[str], loading: Loading) -> list[CsvStyle]:
+def _is_plain_header(first: _Row, second: _Row, want: ExpectedColumns) -> bool:
+    """It has all the names that are needed, and is as wide as the record below it."""
+    needed = set(map(loosely, want.required))
+    is_regular = len(first.cells) == len(second.cells) and not first.style.spaced
+    return is_regular and len(needed) > 1 and needed <= set(map(loosely, first.cells))
+
+
+def _styles(
+    file: DataFile, start: Sequence[str], loading: Loading, want: ExpectedColumns
+) -> list[CsvStyle]:
     """The likeliest first. A quoted header shows that a file is quoted, whatever the model says."""
     delimiter = loading.delimiter
     if not delimiter and start and (hint := re.fullmatch(r"sep=(.)", start[0])):
@@ -122,11 +155,49 @@ def _styles(file: DataFile, start: Sequence[str], loading: Loading) -> list[CsvS
     if delimiter and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise file.fault(f"{delimiter!r} cannot be a delimiter", fix="set it to one character")
     usual = "\t" + _DELIMITERS if file.extension in (".tsv", ".tab") else _DELIMITERS
+    first = start[0] if start else ""
+    is_named = len(want.required) > 1 and {*map(fold, want.required)} <= {*fold(first).split(" ")}
+    if re.fullmatch(r'"[^"]*"( "[^"]*")+', first) or (is_named and "\t" not in first):
+        usual = " "  # as R's write.table
     quotings = (False, True) if loading.quoting == "none" else (True,)
-    return [CsvStyle(each, quoted) for quoted in quotings for each in delimiter or usual]
+    styles = [CsvStyle(each, quoted) for quoted in quotings for each in delimiter or usual]
+    if loading.quoting == "backslash" or '\\"' in "".join(start):
+        data = "\n".join([*start, ""]).encode()
+        return [_escaping(style, data, loading.quoting == "backslash") for style in styles]
+    return styles
 
 
-def _rows(start: Sequence[str], style: CsvStyle) -> list[_Row]:
+def _escaping(style: CsvStyle, data: bytes, is_declared: bool) -> CsvStyle:
+    """With backslashes, if only that explains the quotes. R leaves other backslashes single."""
+    is_single = style.delimiter == " " or re.search(rb'\\[^"Nnrt0\n]', data.replace(b"\\\\", b""))
+    escaping = replace(style, escaped='"' if is_single else '"\\')
+    if is_declared or not (style.quoted and style.delimiter.isascii()):
+        return escaping if is_declared else style
+    before, after = (
+        is_well_quoted(one, style.delimiter) for one in (data, escaping.with_doubled_quotes(data))
+    )
+    return escaping if after and not before else style
+
+
+def _with_row_names(rows: list[_Row]) -> list[_Row]:
+    """R starts each row with its name, in quotes or as a number, and gives that no header."""
+    header, *below = rows
+    names = [row.cells[0] for row in below]
+    is_short = {len(row.cells) for row in below} == {len(header.cells) + 1}
+    is_of_r = header.style.delimiter == " " or all(row.starts_quoted for row in rows)
+    is_filled = any(row.cells[-1] for row in below)
+    if (
+        is_short
+        and is_of_r
+        and is_filled
+        and len({*names}) == len(names)
+        and not header.holds_values
+    ):
+        return [header._replace(cells=["", *header.cells]), *below]
+    return rows
+
+
+def _rows(start: Sequence[str], style: CsvStyle, count: int = _SAMPLE_ROWS) -> list[_Row]:
     """The first rows that are not empty."""
     taken = 0
 
@@ -140,16 +211,18 @@ def _rows(start: Sequence[str], style: CsvStyle) -> list[_Row]:
         end = 0
         with suppress(csv.Error):
             for cells in replace(style, spaced=style.delimiter != " ").reader(lines(), False):
-                yield _Row(cells, end + 1, taken, _spacing(start[end], style))
+                yield _Row(
+                    cells, end + 1, taken, _spacing(start[end], style), start[end][:1] == '"'
+                )
                 end = taken
 
-    return list(islice((row for row in rows() if row.filled), _SAMPLE_ROWS))
+    return list(islice((row for row in rows() if row.filled), count))
 
 
 def _spacing(line: str, style: CsvStyle) -> CsvStyle:
     bare = re.sub(r'"[^"]*"', "x", line) + " "
     spaced = 0 < bare.count(style.delimiter) == bare.count(style.delimiter + " ")
-    return replace(style, spaced=spaced)
+    return replace(style, spaced=spaced and style.delimiter != " ")
 
 
 def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
@@ -192,10 +265,11 @@ def _layout_without_names(file: DataFile, rows: Sequence[_Row], loading: Loading
     if loading.header is False:
         return headless
     widest = _widest_start(rows)
-    if is_fixed_width([row.cells for row in rows]):
+    if not file.sheet and is_fixed_width([row.cells for row in rows]):
         raise file.fault(
-            "this file seems to have fields of fixed width, which are not read",
-            fix="export it with delimiters; or give --no-header, for one column of whole lines",
+            "this file seems to have fields of fixed width, and has no FTS file beside it",
+            fix="give their places, as in --layout id=1-5,name=6-20; "
+            "or give --no-header, for one column of whole lines",
         )
 
     def is_header(row: _Row) -> bool | None:

@@ -1,6 +1,7 @@
 """Which files in the data folder belong to which table."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -11,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from lineage.ingest.data_file import (
     ARCHIVE_ENDINGS,
+    WORKBOOKS,
     DataFile,
     extension_of,
     files_in,
@@ -19,10 +21,15 @@ from lineage.ingest.data_file import (
     is_tar,
     printable_name,
     reporting_damage,
+    without_compression,
 )
 from lineage.ingest.file_formats import FORMATS, UNREADABLE
+from lineage.ingest.fts import with_fts
+from lineage.ingest.match_columns import loosely
+from lineage.ingest.workbooks import sheets_of
 from lineage.model import Diagnostics, Loading, Location, Table, fault
-from lineage.model.loading import Doubt
+from lineage.model.loading import Copy, Doubt
+from lineage.model.project import name_parts
 from lineage.sql.natural_order import naturally
 
 Each = Callable[[Callable[[Path], list[DataFile]], list[Path]], Iterable[list[DataFile]]]
@@ -30,7 +37,8 @@ Each = Callable[[Callable[[Path], list[DataFile]], list[Path]], Iterable[list[Da
 Folders = str | PathLike[str] | Iterable[str | PathLike[str]] | None
 """What `--data` gives."""
 
-_NOTES = (".md", ".rst", ".sql", ".yaml", ".yml", ".cwl", ".py", ".r", ".sh", ".sas")
+_NOTES = (".md", ".rst", ".sql", ".yaml", ".yml", ".cwl", ".py", ".r", ".sh", ".sas", ".fts")
+_ORIGINALS = UNREADABLE | {*WORKBOOKS, ".sas7bdat", ".xpt", ".bz2", ".xz", ".zst", ".zstd"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +48,20 @@ class Discovery:
     unclaimed: tuple[str, ...]
     passed_over: Mapping[str, str]
     """For a table without files, an unclaimed one that seems meant for it."""
+    missing: Mapping[str, Sequence[Copy]]
+    """By table, the statements whose files are not there."""
+
+    def refuse_missing(self, loaded: Mapping[str, Collection[str]]) -> None:
+        """Unless the table has the rows of such a file, which may have been archived since."""
+        diagnostics = Diagnostics()
+        for table, copies in self.missing.items():
+            for copy in copies:
+                known = (_as_written(name, copy) for name in loaded.get(table, ()))
+                if not any(_matches(name, part) for name in known for part in _endings(copy)):
+                    message = f'"{copy.path}" is neither in the data folder nor in the model\'s'
+                    fix = "name its folder with --data; no other place is read"
+                    diagnostics.error(message, copy.location, fix)
+        diagnostics.settle({})
 
 
 def folders_in(data: Folders) -> list[Path]:
@@ -66,14 +88,24 @@ def find_files(
     folders: dict[Path, _Folder] = {}
     files: dict[str, tuple[DataFile, ...]] = {table.name: () for table in loadings}
     searched: dict[Table, list[_Folder]] = {}
+    missing: dict[str, list[Copy]] = {}
+    named = {_own_name(table) for table, loading in loadings.items() if not loading.files_of}
     for table, loading in loadings.items():
         if loading.files_of and not loading.files:
             continue
         roots = dict.fromkeys(map(Path.resolve, given or filter(None, [loading.data_folder])))
-        folders |= {root: _Folder(root, each) for root in roots if root not in folders}
+        folders |= {root: _Folder(root, each, named) for root in roots if root not in folders}
         searched[table] = [folders[root] for root in roots]
         with diagnostics.collecting():
-            found = _together({root: folders[root].claim(table, loading) for root in roots})
+            if loading.copies:
+                by_copy = {
+                    copy: _copied(copy, {root: folders[root] for root in roots}, bool(given))
+                    for copy in loading.copies
+                }
+                missing[table.name] = [copy for copy, own in by_copy.items() if not own]
+                found = _each_once([file for own in by_copy.values() for file in own])
+            else:
+                found = _together({root: folders[root].claim(table, loading) for root in roots})
             files[table.name] = tuple(replace(file, accepted=accepted) for file in found)
     diagnostics.settle({})
     lenders = {
@@ -89,10 +121,54 @@ def find_files(
     passed_over = {
         table.name: name
         for table, places in searched.items()
-        for folder in (places if not files[table.name] else ())
+        for folder in (places if not (files[table.name] or loadings[table].copies) else ())
         for name in folder.meant_for(table, loadings[table])
     }
-    return Discovery(files, tuple(sorted(unclaimed, key=naturally)), passed_over)
+    return Discovery(files, tuple(sorted(unclaimed, key=naturally)), passed_over, missing)
+
+
+def _own_name(table: Table) -> tuple[str, str]:
+    """The schema and the name that its files go by."""
+    schema, relation = name_parts((table.loading and table.loading.raw_of) or table.name)
+    return (schema or "").casefold(), relation.casefold()
+
+
+def _copied(copy: Copy, folders: Mapping[Path, "_Folder"], are_given: bool) -> list[DataFile]:
+    """From the data folders, or else from where the path leads, if that is in the model's."""
+    own = []
+    for start in copy.folders:
+        root = copy.folders[-1].resolve()
+        path = Path(os.path.realpath(start / (copy.path or Path(copy.location.file).name)))
+        if os.path.isfile(path) and path.is_relative_to(root):  # noqa: PTH113
+            own = files_in(path, printable_name(path.relative_to(root).as_posix()))
+            break
+    is_own = own and not (are_given or any(map(own[0].path.is_relative_to, folders)))
+    if copy.path and not is_own:
+        own = _together({root: folder.copied(copy) for root, folder in folders.items()}) or own
+    return [replace(file, copy=copy) for file in own]
+
+
+def _each_once(files: list[DataFile]) -> list[DataFile]:
+    first: dict[str, DataFile] = {}
+    for file in files:
+        if (other := first.setdefault(file.name, file)) is not file and file.copy and other.copy:
+            message = f"{file.name} is loaded into this table at {other.copy.location} already"
+            raise fault(message, file.copy.location, "load each file once")
+    return files
+
+
+def _endings(copy: Copy) -> list[tuple[str, ...]]:
+    """A path may start on another machine, or above the data folder. The longest come first."""
+    path = os.path.normpath(copy.path.replace("\\", "/")).replace(os.sep, "/").casefold()
+    parts = tuple((path if "*" in path else glob_escape(path)).split("/"))
+    known = max((at + 1 for at, part in enumerate(parts) if part[:1] in ":$"), default=0)
+    endings = [parts[at:] for at in range(len(parts)) if parts[at:] != ("*",) or not at]
+    return [*endings, ("**", *parts[min(known, len(parts) - 1) :])]
+
+
+def _as_written(name: str, copy: Copy) -> str:
+    """A file may be there only in compressed form."""
+    return without_compression(name) if without_compression(copy.path) == copy.path else name
 
 
 def _together(by_folder: Mapping[Path, Sequence[DataFile]]) -> list[DataFile]:
@@ -129,28 +205,68 @@ def _together(by_folder: Mapping[Path, Sequence[DataFile]]) -> list[DataFile]:
 class _Folder:
     """A data folder. An archive in it is opened only when a table may want its members."""
 
-    def __init__(self, root: Path, each: Each) -> None:
-        self._each = each
-        paths = _walk(root, ()) if root.is_dir() else ()
+    def __init__(self, root: Path, each: Each, tables: Collection[tuple[str, str]]) -> None:
+        self._root, self._each, self._tables = root, each, tables
+        paths = walk(root) if root.is_dir() else ()
         self._paths = {printable_name(path.relative_to(root).as_posix()): path for path in paths}
         self._listed: dict[str, list[DataFile]] = {}
         self._claimed: set[str] = set()
         self._owners: dict[str, str] = {}
-        self._by_table: dict[str, list[str]] = {}
+        self._copies: dict[str, Copy] = {}
+        self._described = described_files(self._paths)
+        self._places: dict[str, dict[str, list[str]]] = {}
+        """By the name of a table: the paths, without extension, at which it could have files."""
         for name in self._paths:
-            top, slash, _ = name.partition("/")
-            self._by_table.setdefault((top if slash else stem_of(top)).casefold(), []).append(name)
+            parts = name.casefold().split("/")
+            fts = self._described[name].fts if name in self._described else None
+            places = [parts[:end] for end in range(1, len(parts))]
+            places += [[*parts[:-1], stem_of(parts[-1])]]
+            places += [fts.name.casefold().rpartition(".fts")[0].split("/")] if fts else []
+            for place in dict.fromkeys(map(tuple, places)):
+                self._places.setdefault(place[-1], {}).setdefault("/".join(place), []).append(name)
 
     def claim(self, table: Table, loading: Loading) -> list[DataFile]:
         patterns = [PurePosixPath(glob.casefold()).parts for glob in loading.files]
-        matching = (file for pattern in patterns for file in self._matching(pattern))
+        matched = (file for pattern in patterns for file in self._matching(pattern))
+        matching = (one for file in matched for one in self._in_place_of(file))
         by_name = {f.name: f for f in (matching if patterns else self._named(table, loading))}
-        self._claimed.update(by_name)
+        self._claimed.update(by_name, (file.fts.name for file in by_name.values() if file.fts))
         return list(by_name.values())
+
+    def _in_place_of(self, file: DataFile) -> list[DataFile]:
+        """An FTS file stands for the files that it describes."""
+        if file.extension != ".fts":
+            return [file]
+        archive = next((n for n in self._listed if file.name.startswith(f"{n}/")), "")
+        near = self._listed.get(archive) or self._described.values()
+        return [other for other in near if other.fts and other.fts.name == file.name]
+
+    def copied(self, copy: Copy) -> list[DataFile]:
+        endings = _endings(copy)
+        alike = self._places.get(stem_of(endings[0][-1]), {}).values()
+        near = [name for names in alike for name in names] or self._paths
+        for ending in endings:
+            found = [name for name in near if _matches(name, ending)]
+            if found := found or [n for n in near if _matches(_as_written(n, copy), ending)]:
+                break
+        if found[1:] and "*" not in copy.path:
+            message = f'"{copy.path}" could be {" or ".join(found)}'
+            raise fault(message, copy.location, "write its folder too, or name that with --data")
+        for name in found:
+            if not self._paths[name].resolve().is_relative_to(self._root):
+                message = f"{name} is a link to a place outside the data folder"
+                raise fault(message, copy.location, "put the file itself there")
+            other = self._copies.setdefault(name, copy)
+            if _endings(other)[0] != endings[0]:
+                message = f'{name} could be "{copy.path}" or "{other.path}"'
+                raise fault(message, copy.location, "keep their folders in the data folder")
+        files = [file for name in found for file in self._files(name)]
+        self._claimed.update(file.name for file in files)
+        return files
 
     def meant_for(self, table: Table, loading: Loading) -> Iterator[str]:
         """The unclaimed files that the table would get, if they had another extension."""
-        own = glob_escape(table.relation)
+        own = glob_escape(_own_name(table)[1])
         globs = [f"{stem_of(glob)}.*" for glob in loading.files] or [f"{own}.*", f"{own}/**"]
         patterns = [PurePosixPath(glob.casefold()).parts for glob in globs]
         patterns += [(*pattern, "**") for pattern in patterns]  # in an archive
@@ -159,12 +275,9 @@ class _Folder:
                 yield name
 
     def _named(self, table: Table, loading: Loading) -> list[DataFile]:
-        names = self._by_table.get(table.relation.casefold(), ())
-        files = [f for name in names for f in self._files(name) if looks_like_data(f.name)]
-        # An original beside its export, as `a.dta` or `a.csv.gpg` beside `a.csv`, adds no rows.
-        read = {file.name for file in files if file.extension not in UNREADABLE}
-        exported = read | set(map(stem_of, read))
-        files = [f for f in files if f.name in read or f.name.rpartition(".")[0] not in exported]
+        own = _own_name(table)[1]
+        places = self._places.get(own, {})
+        files = self._data(places.get(own, ()), own) or self._nested(table, loading, places)
         for file in files:
             owner = self._owners.setdefault(file.name, table.name)
             if owner != table.name:
@@ -173,6 +286,34 @@ class _Folder:
                 raise file.fault(message, fix=fix)
         return files
 
+    def _nested(
+        self, table: Table, loading: Loading, places: Mapping[str, list[str]]
+    ) -> list[DataFile]:
+        """In the one other folder that has its name, or else in the one sheet.
+
+        What lies in the folder of another table, or of a namesake's schema, is that table's.
+        """
+        schema, own = _own_name(table)
+        taken = {s for s, name in self._tables if name == own and s != schema}
+        taken |= {name for _, name in self._tables}
+        free = (n for place, n in places.items() if taken.isdisjoint(place.split("/")[:-1]))
+        found = [files for names in free if (files := self._data(names, own))]
+        books = (name for name in self._paths if not found and extension_of(name) in WORKBOOKS)
+        sheets = (file for name in books for file in self._files(name))
+        found += [[file] for file in sheets if loosely(file.sheet) == own]
+        if found[1:]:
+            names = " or ".join(files[0].name for files in found)
+            fix = loading.fix("give --data the folder that is meant", "name it with `files`")
+            raise fault(f"{table.name} could be loaded from {names}", table.location, fix)
+        return found[0] if found else []
+
+    def _data(self, names: Iterable[str], table: str) -> list[DataFile]:
+        """Of a workbook that has a sheet of the table's name, only that sheet."""
+        files = [f for name in names for f in self._files(name) if looks_like_data(f.name)]
+        books = {_whole_name(file) for file in files if loosely(file.sheet) == table}
+        files = [f for f in files if _whole_name(f) not in books or loosely(f.sheet) == table]
+        return without_originals(files)
+
     def unclaimed(self) -> Iterator[str]:
         for name in self._paths:
             inside = [file.name for file in self._listed.get(name, ())] or [name]
@@ -180,6 +321,7 @@ class _Folder:
 
     def _matching(self, pattern: tuple[str, ...]) -> Iterator[DataFile]:
         archives = [pattern[:end] for end, part in enumerate(pattern, 1) if is_archive(part)]
+        archives += [pattern[:-1]] * (extension_of("/".join(pattern[:-1])) in WORKBOOKS)
         for name in self._paths:
             if _matches(name, pattern):
                 files = self._files(name)
@@ -190,11 +332,38 @@ class _Folder:
     def _files(self, name: str) -> list[DataFile]:
         if name not in self._listed:
             each = self._each if is_tar(name) else map
-            [self._listed[name]] = each(partial(files_in, name=name), [self._paths[name]])
+            [files] = each(partial(files_in, name=name), [self._paths[name]])
+            self._listed[name] = completed(files, self._described)
         return self._listed[name]
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def described_files(paths: Mapping[str, Path]) -> dict[str, DataFile]:
+    """By name, the files of those folders that have an FTS file."""
+    folders = {path.parent for name, path in paths.items() if ".fts" in name.lower()}
+    near = (n for n, path in paths.items() if folders and path.parent in folders and path.is_file())
+    files = [DataFile(name, paths[name], paths[name].stat().st_size) for name in near]
+    return {file.name: file for file in with_fts(files)}
+
+
+def completed(files: list[DataFile], described: Mapping[str, DataFile]) -> list[DataFile]:
+    """What `files_in` gave, with their FTS files, and with sheets in the place of workbooks."""
+    whole = with_fts(files) if files[1:] else [described.get(file.name, file) for file in files]
+    return [sheet for file in whole for sheet in sheets_of(file)]
+
+
+def without_originals(files: list[DataFile]) -> list[DataFile]:
+    """An original beside its export, as `a.xlsx` or `a.csv.gpg` beside `a.csv`, adds no rows."""
+    split = {file.name: _whole_name(file).rpartition(".") for file in files}
+    read = {name for name, parts in split.items() if f".{parts[2].lower()}" not in _ORIGINALS}
+    exported = read | set(map(stem_of, read))
+    return [f for f in files if f.name in read or split[f.name][0] not in exported]
+
+
+def _whole_name(file: DataFile) -> str:
+    return file.name.removesuffix(f"/{file.sheet}")
+
+
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Follows links to folders, unless they lead in a circle."""
     real = folder.resolve()
     if real in above:
@@ -202,29 +371,31 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     with reporting_damage(str(folder)):
         paths = sorted(path for path in folder.iterdir() if not is_system_file(path.name))
     for path in paths:
-        yield from _walk(path, (*above, real)) if path.is_dir() else [path]
+        yield from walk(path, (*above, real)) if path.is_dir() else [path]
 
 
 def stem_of(name: str) -> str:
     """A file's name without its format and compression: `a` for `a.csv.gz`."""
-    ending = next((end for end in (*ARCHIVE_ENDINGS, ".gz") if name.lower().endswith(end)), "")
-    bare = name[: len(name) - len(ending)]
-    if extension_of(bare) in UNREADABLE:  # it may be a compression, as in `a.csv.bz2`
+    ending = next((end for end in ARCHIVE_ENDINGS if name.lower().endswith(end)), "")
+    bare = name[: -len(ending)] if ending else without_compression(name)
+    if extension_of(bare) in UNREADABLE:  # it may be a wrapping, as in `a.csv.gpg`
         return stem_of(bare.rpartition(".")[0])
     return bare.rpartition(".")[0] if extension_of(bare) in FORMATS.keys() - {""} else bare
 
 
 def looks_like_data(name: str) -> bool:
-    """Nested archives and spreadsheets count: reading them fails, so no data is passed over."""
+    """Nested archives and other formats count: reading them fails, so no data is passed over."""
     extension = extension_of(name)
     is_data = extension in FORMATS or extension in UNREADABLE or is_archive(name)
     return is_data and not _is_note(name)
 
 
 def _is_note(name: str) -> bool:
-    extension, stem = extension_of(name), PurePosixPath(name).stem.lower()
-    is_prose = extension in ("", ".txt") or extension not in FORMATS
-    return extension in _NOTES or (stem in ("readme", "license") and is_prose)
+    extension = extension_of(name)
+    own = name.lower().split("/")[-2 if extension in WORKBOOKS else -1 :]
+    is_readme = any(PurePosixPath(part).stem in ("readme", "license") for part in own)
+    is_prose = extension in ("", ".txt", *WORKBOOKS) or extension not in FORMATS
+    return extension in _NOTES or (is_readme and is_prose)
 
 
 def _matches(name: str, pattern: tuple[str, ...]) -> bool:

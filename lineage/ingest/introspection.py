@@ -6,11 +6,9 @@ A type is chosen only if loading accepts every value, and the value stays what i
 
 import os
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
@@ -19,12 +17,22 @@ import pyarrow.compute as pc
 from lineage.ingest import parse_numbers
 from lineage.ingest.ambiguous_values import MOMENTS, ColumnConventions, FileConventions
 from lineage.ingest.data_file import DataFile, files_in, printable_name
-from lineage.ingest.delimited import Delimited
-from lineage.ingest.discovery import looks_like_data, stem_of
+from lineage.ingest.delimited import Grid
+from lineage.ingest.discovery import (
+    completed,
+    described_files,
+    looks_like_data,
+    stem_of,
+    walk,
+    without_originals,
+)
 from lineage.ingest.file_formats import open_records
+from lineage.ingest.fts_tables import fts_tables
 from lineage.ingest.match_columns import ExpectedColumns, fold, loosely
 from lineage.ingest.parse_values import convert
+from lineage.ingest.sas import Sas
 from lineage.ingest.text_records import Ambiguous, BadValue, RecordSource, quoted, text_bytes
+from lineage.ingest.usable_names import TAKEN, usable_names
 from lineage.model import (
     Column,
     DataType,
@@ -38,12 +46,6 @@ from lineage.model import (
 )
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.loading import FileColumn, FileName, RecordNumber
-from lineage.sql.trees import RESERVED
-
-_NAME_BYTES = 56
-"""PostgreSQL cuts names at 63 bytes, and a number may follow."""
-_TAKEN = "file record _file _record ctid cmin cmax xmin xmax tableoid rowid".split()
-"""FILE, RECORD, and the system columns of the engines."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,78 +60,91 @@ def introspect(paths: Sequence[Path], settings: Loading) -> Introspection:
 
     Raises LineageError with a diagnostic for each file that cannot be read.
     """
-    absolute = list(dict.fromkeys(Path(os.path.normpath(path.absolute())) for path in paths))
-    folder = Path(os.path.commonpath([path.parent for path in absolute]))
-    files = [
-        file
-        for path in absolute
-        for file in files_in(path, printable_name(path.relative_to(folder).as_posix()))
-        if not file.member or looks_like_data(file.name)
-    ]
-    if not files:
-        raise fault("there is no data file in this archive", Location(str(paths[0])))
-    stems = [stem_of(PurePosixPath(file.name).name) for file in files]
+    folder, files = _files(paths)
+    summaries = {f.fts or f: None for f in files if f.fts or f.extension == ".fts"}
+    files = [file for file in files if not file.fts and file not in summaries]
+    stems = list(map(_stem, files))
     # The user may well name the enclosing `data` folder instead.
     anywhere = "**/" if "data" in folder.parent.parts and folder.name != "data" else ""
     tops = Counter(stem_of(file.name.partition("/")[0]).casefold() for file in files)
     diagnostics = Diagnostics()
-    tables = []
+    tables: list[Table | None] = [*fts_tables(list(summaries), anywhere)]
     for file, stem, name in zip(files, stems, usable_names(stems, "table", ()), strict=True):
         is_found = name == stem.casefold() and "/" not in file.name and looks_like_data(file.name)
+        is_found &= file.extension not in (".sas7bdat", ".xpt")  # one often lies beside the other
         glob = anywhere + re.sub(r"[*?[]", r"[\g<0>]", file.name)
         globs = () if is_found and tops[name] == 1 and not anywhere else (glob,)
         with diagnostics.collecting():
             tables.append(_table(file, name, replace(settings, files=globs), diagnostics))
-    return Introspection(tuple(tables), folder, diagnostics.settle({}))
+    warnings = diagnostics.settle({})
+    if not any(tables):
+        raise fault("there is no data file in it, nor a sheet with data", Location(str(paths[0])))
+    return Introspection(tuple(filter(None, tables)), folder, warnings)
 
 
-def _table(file: DataFile, name: str, loading: Loading, diagnostics: Diagnostics) -> Table:
+def _files(paths: Sequence[Path]) -> tuple[Path, list[DataFile]]:
+    """With the folder from which they are named."""
+    given = list(dict.fromkeys(Path(os.path.normpath(path.absolute())) for path in paths))
+    folder = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in given]))
+
+    def named(paths: Iterable[Path]) -> dict[str, Path]:
+        return {printable_name(path.relative_to(folder).as_posix()): path for path in paths}
+
+    found = named(one for path in given for one in (walk(path) if path.is_dir() else [path]))
+    parents = {path.parent for path in found.values()}
+    described = described_files(
+        named(one for parent in parents for one in sorted(parent.glob("*")))
+    )
+    files = [f for name, path in found.items() for f in completed(files_in(path, name), described)]
+    is_named = {file: file.path in given and not file.member for file in files}
+    data = without_originals([f for f in files if looks_like_data(f.name) or f.extension == ".fts"])
+    return folder, list(dict.fromkeys([*filter(is_named.get, files), *data]))
+
+
+def _stem(file: DataFile) -> str:
+    """A sheet that has no name of its own gets that of its workbook."""
+    path = PurePosixPath(file.name)
+    if not file.sheet:
+        return stem_of(path.name)
+    unnamed = re.fullmatch(r"(?i)(?:sheet|tabelle|feuil|hoja|foglio|лист)? ?(\d*)", file.sheet)
+    return (
+        f"{stem_of(path.parent.name)} {unnamed[1] * (unnamed[1] != '1')}" if unnamed else file.sheet
+    )
+
+
+def _table(file: DataFile, name: str, loading: Loading, diagnostics: Diagnostics) -> Table | None:
     source = open_records(file, loading, ExpectedColumns(has_redacted=True))
+    if not source.names and file.sheet:
+        return None
     if not source.names:
         raise file.fault("this file has no records to take columns from", fix="leave it out")
     types = infer_types(file, source, loading, diagnostics)
-    names = usable_names(source.names, "column", _TAKEN)
+    names = usable_names(source.names, "column", TAKEN)
     kept = [at for at, header in enumerate(source.names) if header or types[at]]
     headers = [source.names[at].replace("*", "_") for at in kept]
     is_named = all(map(fold, headers)) and len(set(map(loosely, headers))) == len(headers)
-    if isinstance(source, Delimited):
+    if isinstance(source, Grid):
         loading = replace(loading, header=bool(source.header_line))
         if not is_named:
-            loading = replace(loading, file_columns=tuple(names), delimiter=source.delimiter)
+            loading = replace(
+                loading, file_columns=tuple(names), delimiter=source.delimiter or None
+            )
             headers = [names[at] for at in kept]
     elif len(set(map(fold, headers)) - {""}) < len(headers):
         message = "a column has no name, or two have names that differ only in case or spaces"
         raise file.fault(message, fix="rename it in the file")
     place = Location(file.name)
+    about, labels = (source.description, source.labels) if isinstance(source, Sas) else ("", {})
     columns = [
-        Column(names[at], place, types[at] or VARCHAR, source=FileColumn(header))
+        Column(
+            names[at], place, types[at] or VARCHAR, labels.get(at, ""), source=FileColumn(header)
+        )
         for at, header in zip(kept, headers, strict=True)
     ]
     columns.append(Column("file", place, VARCHAR, source=FileName()))
     columns.append(Column("record", place, BIGINT, source=RecordNumber()))
-    return Table(None, name, place, columns=tuple(columns), loading=loading, layer=Layer.BRONZE)
-
-
-def usable_names(texts: Sequence[str], kind: str, taken: Collection[str]) -> list[str]:
-    """Distinct names that SQL takes without quotes. A text that is one already keeps it.
-
-    >>> usable_names(["Price (€)", "price", "2020", "", "Order"], "column", ())
-    ['price_2', 'price', 'column_2020', 'column_4', 'order_']
-    """
-    wanted = [_usable(text, kind) or f"{kind}_{place}" for place, text in enumerate(texts, 1)]
-    used, names = set(taken), {}
-    for at in sorted(range(len(texts)), key=lambda at: wanted[at] != loosely(texts[at])):
-        numbered = (f"{wanted[at]}_{n}" if n > 1 else wanted[at] for n in count(1))
-        names[at] = next(name for name in numbered if name not in used)
-        used.add(names[at])
-    return [names[at] for at in range(len(texts))]
-
-
-def _usable(text: str, kind: str) -> str:
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
-    name = "_".join(re.findall(r"\w+", fold(bare)))
-    name = f"{kind}_{name}" if name[:1].isdigit() else name + "_" * (name in RESERVED)
-    return name.encode()[:_NAME_BYTES].decode(errors="ignore")
+    table = Table(None, name, place, columns=tuple(columns), loading=loading, layer=Layer.BRONZE)
+    return replace(table, description=about)
 
 
 _WHOLE = r"[-−]?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)"

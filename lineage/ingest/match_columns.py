@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 from sqlglot import exp
@@ -28,6 +28,7 @@ from lineage.model import (
 )
 from lineage.model.datatype import BIGINT, TEXT
 from lineage.model.loading import (
+    POSITION,
     ColumnPerValue,
     Computed,
     Doubt,
@@ -44,11 +45,13 @@ from lineage.sql.natural_order import naturally
 _LISTED = 8
 
 
+@lru_cache(maxsize=1 << 14)
 def fold(name: str) -> str:
     """A name without its letter case and padding."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().split())
 
 
+@lru_cache(maxsize=1 << 14)
 def loosely(name: str) -> str:
     """A name in which spaces, hyphens, dots, stars and underscores are alike."""
     return re.sub(r"[ _*.-]+", "_", fold(name))
@@ -114,6 +117,8 @@ class _Header:
     def named(self, name: str) -> list[int]:
         """The positions that could be this column. One that another name fits better is not."""
         alike = self._by_key.get(loosely(name), [])
+        if not alike and name.startswith(POSITION):
+            return [at for at in range(len(self.names)) if name == f"{POSITION}{at}"]
         same = [at for at in alike if self._folded[at] == fold(name)]
         free = [at for at in same if self.names[at] == name or self.names[at] not in self._wanted]
         return free or same or [at for at in alike if self._folded[at] not in self._wanted_folded]

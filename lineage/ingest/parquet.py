@@ -44,15 +44,16 @@ class Parquet:
             groups = map(footer.row_group, range(footer.num_row_groups))
             chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
             self._check_expansion(sum(max(c.num_values, c.total_uncompressed_size) for c in chunks))
-            self._repetitive = {c.path_in_schema for c in chunks if _is_repetitive(c)}
+            repetitive = {c.path_in_schema for c in chunks if _is_repetitive(c)}
         self.names = schema.names
+        self._repetitive = [name for name in self.names if name in repetitive]
         self.kinds: Mapping[int, DataType] = dict(enumerate(map(_model_type, schema.types)))
 
     def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
         native = frozenset(at for at, kind in self.kinds.items() if not kind.is_text)
         done = expanded = 0
         # Values that are stored once stay so until they have been measured.
-        with self._opened([name for name in self.names if name in self._repetitive]) as parquet:
+        with self._opened(self._repetitive) as parquet:
             size = BATCH_CELLS // max(len(self.names), 10)
             for batch in parquet.iter_batches(size, use_threads=False):
                 expanded += sum(map(_decoded_bytes, batch.columns))

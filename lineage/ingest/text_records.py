@@ -6,7 +6,7 @@ import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Protocol
+from typing import IO, Protocol
 
 import pyarrow as pa
 
@@ -113,6 +113,9 @@ class Block:
 
 
 class TextFile:
+    is_as_saved = True
+    """False if its lines are made from a file that is laid out otherwise."""
+
     def __init__(self, file: DataFile, loading: Loading) -> None:
         self._file = file
         self.encoding_fix = loading.fix(
@@ -129,7 +132,7 @@ class TextFile:
             self.encoding = encoding_of(chain([start], chunks), loading.encoding)
         self._may_be_mixed = self.encoding == WESTERN and not loading.encoding
         # Otherwise RECORD counts line feeds alone, as sed does.
-        self._newline = None if _ends_lines_with_returns(start, self.encoding) else "\n"
+        self.newline = None if _ends_lines_with_returns(start, self.encoding) else "\n"
 
     def blocks(self) -> Generator[Block, None, None]:
         """Read from the start. Raises LineageError for bytes that are not text in the encoding."""
@@ -138,10 +141,9 @@ class TextFile:
             try:
                 # Bytes that do not decode pass as surrogates, so that `encode` tells their place.
                 stream = io.TextIOWrapper(
-                    opened.content, self.encoding, "surrogateescape", self._newline
+                    opened.content, self.encoding, "surrogateescape", self.newline
                 )
-                while text := stream.read(data_file.CHUNK_BYTES):
-                    text += stream.readline(data_file.RECORD_BYTES)
+                for text in self._texts(stream):
                     opened.check_expansion()
                     if self._may_be_mixed and (found := _UTF_8_AS_WESTERN.search(text)):
                         message = f"this line is in UTF-8, and other lines are in {WESTERN}"
@@ -158,6 +160,10 @@ class TextFile:
             except (LookupError, ValueError):
                 message = f'there is no encoding "{self.encoding}"'
                 raise self._file.fault(message, fix=self.encoding_fix) from None
+
+    def _texts(self, stream: IO[str]) -> Iterator[str]:
+        while text := stream.read(data_file.CHUNK_BYTES):
+            yield text + stream.readline(data_file.RECORD_BYTES)
 
     def _whole_lines(self, text: str, line: int) -> str:
         if len(text) - text.rfind("\n", 0, -1) > data_file.RECORD_BYTES:

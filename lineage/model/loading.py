@@ -1,7 +1,7 @@
 """How a Bronze table and its columns are read from files."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -10,6 +10,8 @@ from lineage.model.diagnostics import Location
 
 FILE, RECORD = "_file", "_record"
 """The hidden columns of a loaded table that declares no FILE or RECORD."""
+POSITION = "column #"
+"""Before a number, it names the file's column at that position, from 0."""
 
 
 class Doubt(StrEnum):
@@ -56,16 +58,16 @@ class Copy:
     """What a COPY statement says of its file. What is None is taken from the file itself."""
 
     path: str
-    """As it is written, after any `\\cd`. For inline data, the script's own name."""
+    """As it is written, after any `\\cd`. Empty for data that follows in the script."""
     location: Location
-    folder: Path | None = None
-    """That of the script."""
+    folders: tuple[Path, ...] = ()
+    """The script's folder, and those above it up to the model's."""
+    skip: int = 0
+    """The lines before the header or the first record."""
     columns: tuple[str, ...] = ()
     format: str | None = None
     """text, csv, json or parquet."""
     header: bool | Literal["match"] | None = None
-    skip: int = 0
-    """The lines before the header or the first record."""
     delimiter: str | None = None
     null: tuple[str, ...] = ("",)
     quote: str = '"'
@@ -75,6 +77,15 @@ class Copy:
     force_null: tuple[str, ...] = ()
     force_not_null: tuple[str, ...] = ()
     """In both, `*` stands for all columns."""
+
+    @property
+    def options(self) -> str:
+        """What decides how a file is read, whichever file it is."""
+        return ", ".join(
+            f"{field.name} {value!r}"
+            for field in fields(self)[4:]
+            if (value := getattr(self, field.name)) != field.default
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,11 +109,13 @@ class Loading:
     decimal_mark: Literal[".", ","] | None = None
     """Settles numbers such as 1,234."""
     null: tuple[str, ...] | None = None
-    """The texts that mean NULL in any column. Without it, `NA` and the like do in all but text."""
+    """The texts that mean NULL in any column. Unless it is (), `NA` does in all but text."""
     layout: tuple[Field, ...] = ()
     """For files of fixed width."""
     copies: tuple[Copy, ...] = ()
     """The statements that name its files, which are then not found by the table's name."""
+    raw_of: str = ""
+    """It holds the raw rows of this table, which statements then change. Files go by that name."""
     optional: tuple[str, ...] = ()
     """Columns that a file may lack, although they have no default."""
     redacted: tuple[str, ...] = ()

@@ -30,6 +30,8 @@ class Step:
     is_remote: bool = False
     workflow: str | None = None
     """The workflow that it runs, if it runs one."""
+    tool: str | None = None
+    """The tool that it runs, if that has a page."""
     inputs: tuple[Port, ...] = ()
     outputs: tuple[str, ...] = ()
     scatter: tuple[str, ...] = ()
@@ -47,6 +49,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Workflow:
+    """Or a tool, which has no steps."""
+
     name: str
     location: Location
     description: str = ""
@@ -54,3 +58,5 @@ class Workflow:
     outputs: tuple[Port, ...] = ()
     steps: tuple[Step, ...] = ()
     """Each after those whose outputs it takes."""
+    is_tool: bool = False
+    command: str = ""

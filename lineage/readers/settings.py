@@ -36,7 +36,7 @@ class Settings:
     file: Path | None = None
     """The `lineage.toml` that these come from."""
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """What else that file says: `db`, `data`, `allow_gaps`, and a table for each command."""
+    """What else that file says: `db`, `data`, `allow_gaps`, `tables`, and one for each command."""
 
     @property
     def root(self) -> Path:
@@ -171,7 +171,7 @@ def _value(key: str, value: Any, folder: Path) -> Any:
             return variable_texts(value)
         case "allow_gaps", bool():
             return value
-        case _, dict() if key in _COMMANDS:
+        case _, dict() if key in _COMMANDS or key == "tables":
             return value
     if key in _EXAMPLES or key in _COMMANDS:
         example = _EXAMPLES.get(key, f"[{key}] on a line of its own, with its options below")
@@ -188,6 +188,7 @@ _EXAMPLES = {
     "exclude": 'exclude = ["tests/"]',
     "select": 'select = ["+orders"]',
     "data": 'data = ["data"]',
+    "tables": 'tables = {claims = {delimiter = "|"}}',
     "db": 'db = "build/warehouse.duckdb"',
     "allow_gaps": "allow_gaps = true",
 }

@@ -132,7 +132,7 @@ def test_bad_data_names_its_place(tmp_path, content, parts):
 
 
 def test_a_table_in_sql_is_told_where_a_setting_can_go(tmp_path):
-    with pytest.raises(LineageError, match="define the table in YAML and set `date_format`"):
+    with pytest.raises(LineageError, match="in lineage.toml, set `date_format`"):
         rows(tmp_path, "a\n03/04/2021\n", table("a date", has_settings=False))
 
 

@@ -93,7 +93,7 @@ SECOND_HEADER = TAR.index(b"b.csv")
         ("t.tar", TAR.replace(b"b.csv", b"c.csv"), "damaged"),
         ("t.parquet", parquet({"a": [1]})[:-9], "truncated"),
         ("t.zip", zipped({"in.zip": zipped({"a.csv": TEXT})}), "inside an archive"),
-        ("t.xlsx", b"PK", "cannot be read"),
+        ("t.xlsx", b"PK", "damaged"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else value,
 )
@@ -134,7 +134,7 @@ def test_files_come_in_natural_order(tmp_path):
 @pytest.mark.parametrize("name", ["t/feb.xlsm", "t/feb.csv.bz2", "t/feb.dta", "t.jsonl.zst"])
 def test_unread_data_is_not_passed_over_beside_other_files(tmp_path, name):
     write(tmp_path, {name: b"x"})
-    with pytest.raises(LineageError, match=f"{name}.*cannot be read"):
+    with pytest.raises(LineageError, match=f"{name}.*(cannot be read|damaged)"):
         rows(tmp_path, TEXT, table("a int"))
 
 

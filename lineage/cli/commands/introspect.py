@@ -8,18 +8,29 @@ import click
 
 from lineage.cli.output import print_document, report, tell
 from lineage.model import Loading
+from lineage.model.loading import Field
+
+
+def _layout(_: click.Context, __: click.Parameter, given: str | None) -> tuple[Field, ...]:
+    pairs = (item.partition("=") for item in given.split(",")) if given else ()
+    try:
+        return tuple(Field.at(name.strip().lower(), place) for name, _, place in pairs)
+    except ValueError as error:
+        raise click.BadParameter(f"give NAME=PLACE for each field; {error}") from None
 
 
 @click.command("introspect")
-@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--domain", default="bronze", show_default=True, help="The name of the domain.")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--domain", help="The name of the domain.  [default: bronze, or cms for FTS files]")
 @click.option("--header/--no-header", default=None, help="Whether the files name their columns.")
 @click.option("--encoding", help="Such as utf-8 or shift_jis.")
 @click.option("--delimiter", help="The character between fields.")
+@click.option("--layout", callback=_layout, help="Fields of fixed width: id=1-5,name=6-20.")
+@click.option("--null", multiple=True, help="A text that means NULL in any column.")
 @click.option("--date-format", help="A strptime format, which settles 03/04/2021.")
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="Settles 1,234.")
-def command(files: tuple[Path, ...], domain: str, **settings: Any) -> None:
-    """Print a Bronze model with one table for each file.
+def command(files: tuple[Path, ...], domain: str | None, **settings: Any) -> None:
+    """Print a Bronze model with one table for each file, sheet or FTS. Folders are searched.
 
     Types come from the whole file. Settings are taken from each file unless they are given.
 
@@ -32,6 +43,7 @@ def command(files: tuple[Path, ...], domain: str, **settings: Any) -> None:
 
     if settings["delimiter"] in ("\\t", "tab"):
         settings["delimiter"] = "\t"
+    settings["null"] = settings["null"] or None
     found = introspect(files, Loading(**settings, has_settings=True))
     report(found.warnings)
     print_document(write_loaded_tables(domain, found.tables))

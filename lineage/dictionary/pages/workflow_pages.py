@@ -1,4 +1,4 @@
-"""A page for each workflow, and the section of a table's page that leads back to its steps."""
+"""A page for each workflow and tool, and the section that leads from a table to its steps."""
 
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -25,12 +25,16 @@ def workflow_pages(ctx: PageContext) -> Iterator[Page]:
     href = partial(_href, ctx)
     places = [(one, step) for one in project.workflows.values() for step in one.steps]
     for name, workflow in project.workflows.items():
-        callers = [place for place in places if place[1].workflow == name]
-        diagram = workflow_diagram(workflow, ctx.facts.layers, partial(_target, ctx))
+        callers = [place for place in places if name in (place[1].workflow, place[1].tool)]
+        diagram = workflow.steps and workflow_diagram(
+            workflow, ctx.facts.layers, partial(_target, ctx)
+        )
         sections = {
             "Steps": template.steps(ctx, href, _anchor, workflow),
             "Inputs": template.sockets(_anchor, workflow.inputs, "Default"),
-            "Outputs": template.sockets(_anchor, workflow.outputs, "From"),
+            "Outputs": template.sockets(
+                _anchor, workflow.outputs, "Files" if workflow.is_tool else "From"
+            ),
         }
         head = template.head(ctx, href, workflow, callers, diagram)
         yield ctx.page(f"{FOLDER}{slug(name)}/", name, head, sections)

@@ -148,16 +148,36 @@ class WorkflowReader:
         self._names: dict[int, str] = {}
         self._open: list[int] = []
 
-    def read(self, process: Process) -> str | None:
-        """The name under which a workflow is kept; None for a tool. Raises LineageError."""
+    def read(self, process: Process) -> str:
+        """The name under which it is kept. Raises LineageError."""
         key = id(process.part.value.node)
-        if process.kind == WORKFLOW and key not in self._names:
+        if key not in self._names:
             self._names[key] = process.name
             self._open.append(key)
             with self._diagnostics.collecting():
-                self.workflows[process.name] = self._workflow(process)
+                read = self._workflow if process.kind == WORKFLOW else self._tool
+                self.workflows[process.name] = read(process)
             self._open.pop()
-        return self._names.get(key)
+        return self._names[key]
+
+    def _tool(self, process: Process) -> Workflow:
+        fields = process.part
+        outputs = []
+        for entry in entries(fields["outputs"], "type"):
+            globs = entry["outputBinding"]["glob"].items()
+            shown = tuple(masked_text(glob.text()) for glob in globs)
+            outputs.append(replace(self._port(entry, (), ""), default=shown))
+        words = [*fields["baseCommand"].items(), *fields["arguments"].items()]
+        command = " ".join(_shown(word) for word in words)
+        return Workflow(
+            process.name,
+            fields.location,
+            description(fields),
+            self._inputs(fields),
+            tuple(outputs),
+            is_tool=True,
+            command=masked_text(command),
+        )
 
     def _workflow(self, process: Process) -> Workflow:
         fields, at = process.part, process.part.location
@@ -201,7 +221,8 @@ class WorkflowReader:
             description(step),
             masked_text(runs),
             not run.is_map and is_remote(runs),
-            self.read(process) if process else None,
+            self.read(process) if process and process.kind == WORKFLOW else None,
+            self.read(process) if process and process.kind != WORKFLOW and not run.is_map else None,
             tuple(inputs),
             _outputs(step),
             tuple(self._named(one, names, "input") for one in step["scatter"].items()),

@@ -21,6 +21,8 @@ from lineage.readers.yaml.key_schema import (
     Schema,
     Shape,
     either,
+    is_given,
+    key_name,
     list_of,
     name_in,
     named,
@@ -293,7 +295,7 @@ def read_fields(kind: str, value: Value, diagnostics: Diagnostics) -> Fields:
     known, values, misspelt = OBJECTS[kind], {}, []
     spellings: dict[str, str] = {}
     for key, item in value.pairs():
-        written = key.text()
+        written = key_name(key)
         name = written.lower()
         if name not in known.keys and not any(re.match(p, name) for p in known.patterns):
             warning = replace(known.unknown(written, key.location), severity="warning")
@@ -304,6 +306,6 @@ def read_fields(kind: str, value: Value, diagnostics: Diagnostics) -> Fields:
         elif spellings.setdefault(name, written) != written:
             fix = "remove one; keys ignore letter case"
             diagnostics.error(f'the key "{written}" is repeated', key.location, fix)
-        elif item.tag != "null":
+        elif is_given(key, item):
             values[name] = item
     return Fields(kind, value, values, tuple(misspelt))

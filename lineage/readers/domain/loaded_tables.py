@@ -1,7 +1,7 @@
 """Tables without `create`: where their files are, and what each column reads from them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -11,6 +11,7 @@ from lineage.model import Column, Diagnostics, Loading, Location, Table, array_o
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.diagnostics import counted
 from lineage.model.loading import (
+    POSITION,
     ColumnPerValue,
     Computed,
     EachValue,
@@ -88,6 +89,8 @@ def _named(name: str) -> FileSource:
 
 
 def _at_position(position: Value, loading: Loading) -> FileSource:
+    if not loading.file_columns and loading.header:
+        return FileColumn(f"{POSITION}{position.text()}")
     if float(position.text()) >= len(loading.file_columns):
         raise fault(
             f'a number is a position in "source_columns", from 0, and {position.text()} is not one',
@@ -182,9 +185,14 @@ def key_column(parent: Table, name: str, at: Location) -> Column:
     )
 
 
-def write_loaded_tables(domain: str, tables: Iterable[Table]) -> str:
-    """For tables whose columns are FILE, RECORD and plain columns of the file."""
-    document = {domain: {"tables": {table.relation: _table(table) for table in tables}}}
+def write_loaded_tables(domain: str | None, tables: Sequence[Table]) -> str:
+    """For tables whose columns are FILE, RECORD, plain columns of the file and their copies."""
+    document: dict[str, Any] = {}
+    for table in tables:
+        head = {"schema": table.schema, "index": "explicit"} if table.schema else {}
+        name = table.schema if table.schema and any(not t.schema for t in tables) else domain
+        own = document.setdefault(name or table.schema or "bronze", head | {"tables": {}})
+        own["tables"][table.relation] = _table(table)
     return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000)
 
 
@@ -192,27 +200,36 @@ def _table(table: Table) -> dict[str, Any]:
     loading = table.loading or Loading()
     keys = {
         "layer": table.layer and table.layer.value,
+        "description": table.description or None,
         "files": loading.files[0] if len(loading.files) == 1 else list(loading.files),
         "header": loading.header,
         "encoding": loading.encoding,
         "delimiter": loading.delimiter,
+        "layout": {field.name: field.place for field in loading.layout} or None,
+        "null": list(loading.null or ()),
         "date_format": loading.date_format,
         "decimal_mark": loading.decimal_mark,
         "source_columns": list(loading.file_columns),
         "columns": list(map(_column, table.columns)),
+        "primary_key": list(table.primary_key),
+        "indices": {one.name: {"columns": list(one.columns)} for one in table.indexes} or None,
     }
     return {key: value for key, value in keys.items() if value not in (None, [])}
 
 
 def _column(column: Column) -> dict[str, Any]:
-    datatype = str(column.type).upper()
+    own = column.name
+    keys: dict[str, Any] = {"type": str(column.type).upper()}
     match column.source:
-        case FileName():
-            return {column.name.upper(): {"type": datatype, "source": {"type": "file"}}}
-        case RecordNumber():
-            return {column.name.upper(): {"type": datatype, "source": {"type": "record"}}}
-        case FileColumn(name) if name.lower() != column.name:
+        case FileName() | RecordNumber():
+            own, keys["source"] = own.upper(), {"type": own}
+        case FileColumn(name) if name.lower() != own:
             # A bare None would mean that the column has no source.
-            source = {"name": name} if name == "None" else name
-            return {column.name: {"type": datatype, "source": source}}
-    return {column.name: datatype}
+            keys["source"] = {"name": name} if name == "None" else name
+        case None if column.generated:
+            code = f"GENERATED ALWAYS AS ({column.generated.sql()}) STORED"
+            keys["source"] = {"type": "generated", "code": code}
+    if column.description:
+        facts = dict(column.facts)
+        keys["description"] = {"text": column.description, **facts} if facts else column.description
+    return {own: keys if len(keys) > 1 else keys["type"]}

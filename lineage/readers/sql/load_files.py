@@ -5,13 +5,16 @@ from pathlib import PurePosixPath
 
 from sqlglot import exp
 
+from lineage.model import LineageError
 from lineage.model.masking import masked_address
 from lineage.model.versions import Effect
 from lineage.readers.sql.add_writes import add_write, empty
 from lineage.readers.sql.change_rows import Part, change_rows, spliced
+from lineage.readers.sql.copy_options import read_copy
 from lineage.readers.sql.create_table import new_table
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import Write
 from lineage.readers.sql.step_tables import with_named_outputs
 from lineage.readers.sql.table_lifetime import register, without_query
 from lineage.readers.sql.table_queries import all_rows
@@ -52,7 +55,12 @@ def _copy_table(cursor: Cursor, script: Script) -> None:
             write.verb, write.by_name = "COPY INTO", not columns and "FILEFORMAT" in cursor.words()
             add_write(name, write, cursor, script)
     else:
-        _load(name, columns, _path(cursor), "COPY", cursor, script)
+        rest = cursor.ahead()
+        load = _load(name, columns, _path(cursor), "COPY", cursor, script)
+        try:
+            load.copy = read_copy(rest, columns) if script.traits.tool_connection else None
+        except LineageError as error:
+            load.refusal = error.diagnostics[0]
 
 
 def _path(cursor: Cursor) -> str:
@@ -94,7 +102,7 @@ def load_data(cursor: Cursor, script: Script) -> None:
 
 def _load(
     name: Name, columns: tuple[str, ...], path: str, verb: str, cursor: Cursor, script: Script
-) -> None:
+) -> Write:
     """The rows are raw, unless some script writes that file."""
     load, path = without_query(verb, Effect.LOAD, cursor, script), masked_address(path)
     add_write(name, load, cursor, script)
@@ -104,9 +112,10 @@ def _load(
             if _covers(path, file.name.relation) or _covers(file.name.relation, path):
                 load.query = all_rows(file.name)
                 load.references = script.new_write(load.query, load.location).references
-                load.effect, load.columns = Effect.INSERT, columns
+                load.effect, load.columns, load.copy = Effect.INSERT, columns, None
 
     script.last_steps.append(connect)
+    return load
 
 
 def _covers(path: str, other: str) -> bool:

@@ -1,5 +1,6 @@
 """The backslash commands and the variables of psql, which the server never sees."""
 
+import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -7,7 +8,7 @@ from dataclasses import replace
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.fill_variables import SLICE, spelt
 
-INCLUDE, RUN_RESULT = "PSQL_INCLUDE", "PSQL_GEXEC"
+INCLUDE, RUN_RESULT, FOLDER = "PSQL_INCLUDE", "PSQL_GEXEC", "PSQL_CD"
 """The words that stand for these commands of psql."""
 
 _USE = r"""(?<!:):(?P<quote>['"]?)(?P<name>\w+)(?P=quote)"""
@@ -34,6 +35,7 @@ _MORE_OPTIONS = re.compile(
     r"""(?ix)\s*(WITH\s*\(|(WITH\s+|\(\s*)?(CSV|DELIMITER|ENCODING|ESCAPE|FORMAT|HEADER|NULL|QUOTE)\b
     (?!\s+AS\s*\()|PROGRAM\b|')"""
 )
+_BARE_FILE = re.compile(r"""(?i)[ \t]+(?!(?:p?std(?:in|out)|program)\b|:?')("[^"]*"|[^\s;(]+)""")
 _BEFORE_TABLE = re.compile(r"\b(FROM|JOIN|INTO|TABLE|VIEW)\s*$", re.IGNORECASE)
 _TRUTH = dict.fromkeys(("true", "t", "on", "yes", "1"), True)
 _TRUTH |= dict.fromkeys(("false", "f", "off", "no", "0"), False)
@@ -61,6 +63,8 @@ class Session:
         self._branches: list[str] = []
         """For each open `\\if`: "runs", "waits" for a true branch, is "done", or is "unknown"."""
         self._open: list[SourceFile] = []
+        self._folder = ""
+        """Where `\\cd` has led."""
         self.included: list[SourceFile] = []
 
     def run(self, file: SourceFile) -> SourceFile:
@@ -122,18 +126,25 @@ class Session:
     def _copy(self, text: str, start: int) -> tuple[str, int]:
         """The rest of a `\\copy`, and where it ends. People write it over several lines."""
         parts, at, depth, has_end = [], start, 0, False
-        for match in _IN_COPY.finditer(text, start):
+        is_load = False
+        while match := _IN_COPY.search(text, at):
             parts.append(text[at : match.start()])
             at, word = match.start(), match[0].upper()
             depth += (word == "(") - (word == ")")
-            has_end |= not depth and word in ("FROM", "TO")
+            is_direction = not (depth or has_end) and word in ("FROM", "TO")
+            has_end, is_load = has_end or is_direction, is_load or (is_direction and word == "FROM")
             is_whole = has_end and depth <= 0 and not _MORE_OPTIONS.match(text, at)
             if word in ("", ";") or (word == "\n" and is_whole):
                 break
             kept = "\n" * word.count("\n") if match["comment"] else match[0]
             parts.append(self._value(match) if match["name"] else kept)
             at = match.end()
+            if is_direction and (bare := _BARE_FILE.match(text, at)):
+                parts.append(" " + spelt(self._joined(bare[1].strip('"')), "'"))
+                at = bare.end()
         sql = "".join(parts)
+        if is_load and self._folder:
+            sql += f" {FOLDER} " + spelt(self._folder, "'")
         if re.search(r"(?i)\bFROM\s+stdin\b", sql):
             end = re.compile(r"(?m)^\\\.$|\Z").search(text, at)
             assert end
@@ -154,6 +165,8 @@ class Session:
             return self._branch(command, _TRUTH.get(self._joined(rest).lower()))
         if not self._is_running:
             return ""
+        if command == "cd":
+            self._folder = posixpath.join(self._folder, self._joined(rest))
         name, rest = (*rest.split(maxsplit=1), "", "")[:2]
         query, self._statement = "".join(self._statement).replace("\n", " "), []
         if command in ("set", "unset"):

@@ -18,6 +18,7 @@ from lineage.model import (
     did_you_mean,
     fault,
 )
+from lineage.model.loading import Field
 from lineage.readers.yaml import Value
 
 Schema = dict[str, Any]
@@ -256,9 +257,9 @@ class Object:
         """Raises an empty LineageError if a required or a given key is faulty."""
         entries = Entries(value.location)
         wanted = {name for name, key in self.keys.items() if key.required}
-        given = {key.text() for key, item in value.pairs() if item.tag != "null"}
+        given = {key_name(key) for key, item in value.pairs() if is_given(key, item)}
         for key, item in value.pairs():
-            name = key.text()
+            name = key_name(key)
             with diagnostics.collecting():
                 if name not in self.keys:
                     entries.is_whole = False
@@ -282,6 +283,15 @@ class Object:
             return Diagnostic(f'the key "{name}" is not supported', at, self.refused[name])
         fix = did_you_mean(name, self.keys, f"remove it; the keys are: {', '.join(self.keys)}")
         return Diagnostic(f'{self.title} has no key "{name}"', at, fix)
+
+
+def key_name(key: Value) -> str:
+    """YAML takes the key `null` for nothing."""
+    return key.text() or str(key.node.value)
+
+
+def is_given(key: Value, value: Value) -> bool:
+    return value.tag != "null" or (key_name(key) == "null" and bool(value.node.value))
 
 
 def _properties(keys: Mapping[str, Key]) -> Schema:
@@ -310,6 +320,7 @@ _QUOTINGS = ("minimal", "all", "nonnumeric", "none")
 """In the order of their numbers."""
 _QUOTING = word_of(
     *_QUOTINGS,
+    "backslash",
     synonyms={
         spelling: word
         for number, word in enumerate(_QUOTINGS)
@@ -342,6 +353,16 @@ def _date_format(value: Value, _: Diagnostics) -> str:
     return value.text()
 
 
+def _layout(value: Value, _: Diagnostics) -> tuple[Field, ...]:
+    fields = []
+    for name, place in value.pairs():
+        try:
+            fields.append(Field.at(name_in(name), place.text()))
+        except ValueError as error:
+            raise fault(f'"{place.text()}" is no place', place.location, str(error)) from None
+    return tuple(fields)
+
+
 LAYOUT = {
     "files": Key(TEXTS, "Globs under the data folder; `{table}` stands for the table's name."),
     "header": Key(FLAG, "Whether a file's first row names its columns."),
@@ -351,6 +372,14 @@ LAYOUT = {
         Shape(TEXT.schema, _encoding), "The files' text encoding, such as `windows-1252`."
     ),
     "delimiter": Key(Shape(TEXT.schema, _delimiter), "The character between values."),
+    "layout": Key(
+        Shape({"type": "object", "additionalProperties": SCALAR.schema}, _layout),
+        "Fields of fixed width, each with its first and last position, as in `name: 6-20`.",
+    ),
+    "null": Key(
+        Shape({}, lambda value, _: tuple(map(key_name, one_or_more(value)))),
+        "The texts that mean NULL in any column.",
+    ),
 }
 """From files to records of text."""
 
@@ -363,7 +392,11 @@ SPELLING = {
 
 def loading(settings: Mapping[str, Any], relation: str, **more: Any) -> Loading:
     """`settings` holds what these keys read, and `more` the other fields of a Loading."""
-    fields = dict(settings)
-    globs = tuple(glob.replace("{table}", relation) for glob in fields.pop("files", ()))
-    columns = fields.pop("source_columns", ())
-    return Loading(globs, file_columns=columns, has_settings=True, **fields, **more)
+    return Loading(has_settings=True, **loading_fields(settings, relation), **more)
+
+
+def loading_fields(settings: Mapping[str, Any], relation: str) -> dict[str, Any]:
+    fields = {key.replace("source_", "file_"): value for key, value in settings.items()}
+    if "files" in fields:
+        fields["files"] = tuple(glob.replace("{table}", relation) for glob in fields["files"])
+    return fields

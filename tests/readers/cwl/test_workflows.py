@@ -24,7 +24,29 @@ def outline(project):
     return {
         name: [(step.name, step.after, step.tables, step.workflow) for step in one.steps]
         for name, one in project.workflows.items()
+        if not one.is_tool
     }
+
+
+def test_a_tool_has_a_page_to_which_its_steps_lead(tmp_path, cli):
+    tool = """
+    cwlVersion: v1.2
+    class: CommandLineTool
+    doc: Loads <b>wards</b>.
+    baseCommand: [psql, "postgresql://me:hunter2@db/x"]
+    inputs: {year: {type: int, default: 2020, doc: Which year.}}
+    outputs: {log: {type: File, outputBinding: {glob: "*.log"}}}
+    """
+    (tmp_path / "load.cwl").write_text(tool)
+    (tmp_path / "main.cwl").write_text(workflow("  one: {run: load.cwl, in: {}, out: [log]}"))
+    (tmp_path / "t.sql").write_text(TABLES)
+    assert cli("build", "-m", tmp_path, "--out", tmp_path / "site").exit_code == 0
+    pages = {p.parent.name: p.read_text() for p in tmp_path.glob("site/**/workflows/*/index.html")}
+    [own] = (name for name in pages if "load" in name)
+    for part in ("Which year.", "*.log", "psql", "main.cwl", "2020"):
+        assert part in pages[own]
+    assert "hunter2" not in pages[own] and "<b>wards" not in pages[own]
+    assert all(f"{own}/index.html" in page for name, page in pages.items() if name != own)
 
 
 def test_steps_come_in_order_with_their_tables_and_sub_workflows():

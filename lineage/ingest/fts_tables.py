@@ -1,0 +1,76 @@
+"""The Bronze tables that FTS files describe, named and keyed as Dorieh's models expect them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from glob import escape
+from pathlib import PurePosixPath
+
+from sqlglot import exp
+
+from lineage.ingest.data_file import DataFile
+from lineage.ingest.fts import Fts, own_name, read_fts
+from lineage.ingest.usable_names import TAKEN, usable_names
+from lineage.model import Column, Index, Layer, Loading, Location, Table
+from lineage.model.datatype import BIGINT, VARCHAR
+from lineage.model.loading import FileColumn, FileName, RecordNumber
+
+_KIND = re.compile(r"mbsf_abcd|mbsf_ab|mbsf_d|medpar|.+?(?=_res\w+_req)")
+_COMMON = {
+    "bene_id": (),
+    "state": ("state_cd",),
+    "year": ("rfrnc_yr", "medpar_yr_num"),
+    "zip": ("bene_zip", "zip_cd"),
+}
+"""The columns that every year's table has under one name, with their names in the files."""
+
+
+def fts_tables(files: Sequence[DataFile], prefix: str) -> list[Table]:
+    """`prefix` goes before each glob. Extracts of one kind, year and layout make one table."""
+    groups: dict[tuple[str, object], list[Fts]] = {}
+    for fts in map(read_fts, files):
+        groups.setdefault((_table_name(fts.file), tuple(fts.fields)), []).append(fts)
+    names = usable_names([name for name, _ in groups], "table", ())
+    return [_table(name, group, prefix) for name, group in zip(names, groups.values(), strict=True)]
+
+
+def _table_name(file: DataFile) -> str:
+    """The year is that of its folder, or else the one that ends its name."""
+    stem, folder = own_name(file).removesuffix(".fts"), PurePosixPath(file.path, file.name).parent
+    places = (folder.name if "/" in file.name else file.path.parent.name, stem.rpartition("_")[2])
+    year = next((place for place in places if re.fullmatch(r"(19|20)\d\d", place)), "")
+    if medicaid := re.match("maxdata_(ps|ip)_", stem):  # all its years are one table
+        return medicaid[1]
+    return f"{kind[0]}_{year}" if (kind := _KIND.match(stem)) else stem
+
+
+def _table(name: str, group: Sequence[Fts], prefix: str) -> Table:
+    fts, at = group[0], Location(group[0].file.name)
+    names = usable_names([field.place.name for field in fts.fields], "column", TAKEN)
+    columns = {
+        own: Column(
+            own, at, kind, label, facts=(("long_name", long),), source=FileColumn(place.name)
+        )
+        for own, (place, long, kind, label) in zip(names, fts.fields, strict=True)
+    }
+    for common, spellings in _COMMON.items():
+        for other in (one for one in spellings if one in columns and common not in columns):
+            copy = replace(columns[other], name=common, source=None)
+            columns[common] = replace(copy, generated=exp.column(other))
+    common = [one for one in _COMMON if one in columns]
+    indexes = [Index(f"{name}_{one}_idx", (one,)) for one in common]
+    if together := [one for one in ("bene_id", "state", "year") if one in common]:
+        indexes += [Index(f"{name}_primary_idx", tuple(together))] * (len(together) > 1)
+    columns["file"] = Column("file", at, VARCHAR, source=FileName())
+    columns["record"] = Column("record", at, BIGINT, source=RecordNumber())
+    return Table(
+        "cms",
+        name,
+        at,
+        columns=tuple(columns.values()),
+        description=fts.says("File Description"),
+        primary_key=("file", "record"),
+        indexes=tuple(indexes),
+        loading=Loading(tuple(prefix + escape(one.file.name) for one in group)),
+        layer=Layer.BRONZE,
+    )

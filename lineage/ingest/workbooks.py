@@ -1,0 +1,140 @@
+"""Spreadsheets. Each sheet is a file of its own, and RECORD is the row's number."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from io import BytesIO
+from itertools import islice
+from types import NoneType
+from typing import Any
+
+import pyarrow as pa
+
+from lineage.encoding import UTF_8
+from lineage.ingest import data_file
+from lineage.ingest.data_file import WORKBOOKS, DataFile, check_expansion, open_file
+from lineage.ingest.delimited import HEAD_LINES, Grid, filled_rows
+from lineage.ingest.match_columns import ExpectedColumns
+from lineage.ingest.stored_numbers import clock_text, number_texts
+from lineage.ingest.text_records import BATCH_CELLS, Records
+from lineage.model import DataType, LineageError, Loading
+
+_NOT_CALCULATED = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f\b(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
+
+
+def sheets_of(file: DataFile) -> list[DataFile]:
+    """The file itself, unless it is a workbook that can be opened."""
+    if file.extension in WORKBOOKS:
+        with suppress(LineageError), _opened(file) as (book, _):
+            names = [one.name for one in book.sheets_metadata if "WorkSheet" in str(one.typ)]
+            return [replace(file, name=f"{file.name}/{name}", sheet=name) for name in names]
+    return [file]
+
+
+@contextmanager
+def _opened(file: DataFile) -> Iterator[tuple[Any, list[zipfile.ZipFile]]]:
+    """The workbook, and the zip archive that it is, if it is one."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with open_file(file) as opened:
+        content = b"".join(opened.chunks())
+        packed = [zipfile.ZipFile(BytesIO(content))] if content.startswith(b"PK") else []
+        expanded = sum(part.file_size for one in packed for part in one.infolist())
+        check_expansion(file.name, len(content), expanded, "if you trust it, save it as CSV")
+        try:
+            yield CalamineWorkbook.from_filelike(BytesIO(content)), packed
+        except CalamineError as error:
+            message = f"this workbook is encrypted, damaged or too large: {error}"
+            raise file.fault(message, fix="save it again as .xlsx, without a password") from None
+
+
+class Sheet(Grid):
+    encoding = UTF_8
+
+    def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
+        with _opened(file) as (book, packed):
+            self._sheet = book.get_sheet_by_name(file.sheet, load_merged_cells=False)
+            for archive in packed:
+                self._refuse_formulas_without_values(file, archive)
+        self._types: Mapping[int, DataType] = {}
+        head = zip(*islice(self._cells(), HEAD_LINES), strict=True)
+        rows = zip(*(_texts(cells, None).fill_null("").to_pylist() for cells in head), strict=True)
+        # Its first rows are laid out as those of any delimited file.
+        quoted = (
+            ('"' + re.sub(r"[\r\n]+", " ", c.replace('"', '""')) + '"' for c in r) for r in rows
+        )
+        start = [",".join(row) for row in quoted]
+        has_text = any(line.strip('", \t\xa0') for line in start) or len(start) == HEAD_LINES
+        loading = replace(loading, delimiter=",", quoting="minimal")
+        super().__init__(
+            file, loading if has_text else replace(loading, header=False), expected, start
+        )
+        self.delimiter = ""
+
+    def _cells(self) -> Iterator[list[Any]]:
+        """From row 1, and from the first column that is used."""
+        rows: Iterator[list[Any]] = self._sheet.iter_rows(preserve_errors=True, empty_as_none=True)
+        return rows
+
+    def _refuse_formulas_without_values(self, file: DataFile, archive: zipfile.ZipFile) -> None:
+        """Libraries write them, and calamine would give an empty cell."""
+        rows: list[list[Any]] = []
+        for part in (name for name in archive.namelist() if "/worksheets/sheet" in name):
+            with archive.open(part) as xml:
+                chunks = iter(partial(xml.read, data_file.CHUNK_BYTES), b"")
+                for found in (m for c in chunks if b"<f" in c for m in _NOT_CALCULATED.finditer(c)):
+                    rows = rows or self._sheet.to_python(skip_empty_area=False)
+                    row = int(found[2])
+                    at = sum((c - 64) * 26**n for n, c in enumerate(found[1][::-1])) - 1
+                    if row <= len(rows) and rows[row - 1][at : at + 1] == [""]:
+                        message = f"the formula in {found[1].decode()}{row} was never calculated"
+                        raise file.fault(message, row, "open the workbook, and save it again")
+
+    def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
+        self._types = types
+        return super().records(types)
+
+    def _rows(self) -> Iterator[Records]:
+        line = self._layout.first_line
+        rest = islice(self._cells(), line - 1, None)
+        while rows := list(islice(rest, BATCH_CELLS // max(len(self.names), 10))):
+            by_column = list(zip(*rows, strict=True))
+            if len(by_column) != len(self.names):
+                message = f"this sheet has {len(by_column)} columns, not {len(self.names)}"
+                raise self._file.fault(message, line, "name its columns in the first row")
+            columns = [_texts(cells, self._types.get(at)) for at, cells in enumerate(by_column)]
+            kinds = [set(map(type, cells)) for cells in by_column]
+            native = frozenset(at for at, own in enumerate(kinds) if float in own or str not in own)
+            lines, line = pa.arange(line, line + len(rows)), line + len(rows)
+            position = self._file.size * (line - 1) // (self._sheet.end[0] + 1)
+            records = Records(columns, lines, position, native)
+            if (kept := filled_rows(columns)) is not None:
+                records = replace(records, columns=[texts.filter(kept) for texts in columns])
+                records = replace(records, lines=lines.filter(kept))
+            self._refuse_second_header(records)
+            yield records
+
+
+def _texts(cells: Sequence[Any], wanted: DataType | None) -> pa.Array:
+    kinds = set(map(type, cells)) - {NoneType}
+    if kinds <= {float, int}:
+        return number_texts(pa.array(cells, pa.float64()), wanted)
+    if kinds == {str} and "" not in cells:
+        return pa.array(cells, pa.string())
+    numbers = pa.array((cell for cell in cells if type(cell) is float), pa.float64())
+    shown = iter(number_texts(numbers, wanted).to_pylist())
+    return pa.array((next(shown) if type(c) is float else _text(c) for c in cells), pa.string())
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, timedelta):
+        return clock_text(cell.total_seconds())
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return None if cell is None else str(getattr(cell, "value", cell)) or None  # an error has one
