@@ -11,7 +11,7 @@ from lineage.compiler.incoming_rows import origin_of
 from lineage.db import Engine
 from lineage.model import Column, Table, fault
 from lineage.model.datatype import TEXT
-from lineage.model.quality import FAILED_RULES, FLAGS, KEY_FAULT, RESOLVED_AT
+from lineage.model.quality import FAILED_RULES, FLAGS, KEY_FAULT, KEY_VALUES, RAW, RESOLVED_AT
 from lineage.server.data_requests import DataHandler
 from lineage.sql import trees
 from lineage.sql.dependencies import upstream
@@ -25,6 +25,7 @@ PAGE_SIZE = 25
 _MOST_SORTED = 100_000
 """A larger table is shown in the order in which it is stored, until a column is chosen."""
 _LONGEST_CELL = 2000
+_FIRST_OF_REJECTS = (FAILED_RULES, KEY_VALUES, RAW, KEY_FAULT[0])
 _COMPARISONS = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
 _FILTER = re.compile(r"(!?)(<=|>=|[<>=]|) ?(.*)", re.DOTALL)
 
@@ -46,7 +47,9 @@ class Rows(DataHandler):
         relation = opened.found.get(name) or engine.relations().get(engine.key(name))
         self._is_stored = bool(relation and relation.kind not in ("view", "file"))
         held = {one.lower() for one in (dict(relation.columns) if relation else table.by_name)}
-        return replace(table, columns=tuple(c for c in table.columns if c.name.lower() in held))
+        columns = [column for column in table.columns if column.name.lower() in held]
+        columns.sort(key=lambda one: not (table.journal_of and one.name in _FIRST_OF_REJECTS))
+        return replace(table, columns=tuple(columns))
 
     def _read(self, engine: Engine, table: Table, where: exp.Expr) -> dict[str, Any]:
         key, start = identifying(table), max(self.field("page", int, 1) - 1, 0) * PAGE_SIZE
@@ -89,9 +92,10 @@ class Rows(DataHandler):
         row = self.privacy.row_name(table.name, {name: values[name] for name in key})
         opens = {"table": table.name, "row": row}
         if table.journal_of:  # a reject's story is that of its line, or else leads to it
-            origin = origin_of(self.project.tables[table.journal_of], self.project)
-            file, line = (values.get(name or "") for name in origin)
-            opens = {"file": file, "line": line} if file and line else opens | {"why": key[0]}
+            checked = self.project.tables[table.journal_of]
+            file, line = (values.get(name or "") for name in origin_of(checked, self.project))
+            opens["why"] = next((name for name in checked.by_name if name in values), key[0])
+            opens = {"file": file, "line": line} if file and line else opens
         return {"name": row, "opens": opens, "cells": list(map(cell, values))}
 
     def _conditions(self, table: Table) -> Iterator[exp.Expr]:

@@ -9,6 +9,7 @@ from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Table, TableK
 from lineage.model.datatype import TEXT
 from lineage.model.loading import EachValue
 from lineage.sql import trees
+from lineage.sql.annotations import set_type
 from lineage.tracer.operators.rows_and_columns import Variable
 from lineage.tracer.results import Values
 from lineage.tracer.rowsets import as_text, is_listable
@@ -72,4 +73,4 @@ def is_ordered(datatype: DataType | None) -> bool:
 def value_from(text: str, datatype: DataType | None) -> exp.Expr:
     """A literal without a cast, so that it takes the type that the column really has."""
     is_number = datatype and datatype.is_integer and re.fullmatch("[0-9]{1,18}", text)
-    return native(trees.set_type(trees.literal(int(text) if is_number else text), datatype))
+    return native(set_type(trees.literal(int(text) if is_number else text), datatype))

@@ -14,6 +14,7 @@
   const [summary, pager] = [html("p", { class: "summary" }), html("div", { class: "pager" })];
   const grid = html("table", { class: "grid", role: "grid", "aria-label": `Rows of ${table}`, click, keydown }, head, body);
   const hint = html("small", { hidden: true }, "Filter by a part of the text, or by ", ["=exact", ">=10", "<2024-01-01", "NULL", "!NULL"].map((one) => [html("code", {}, one), " "]), "and press Enter.");
+  const advice = html("span");
   const sheet = html("div", { class: "sheet" }, grid);
   frame.append(summary, status, sheet, pager, hint);
   let [shown, asked, totals] = [null, "", new Map()];
@@ -55,6 +56,7 @@
       columns.map(({ name, isNumber }, place) => html("td", { tabindex: -1, "data-column": name, class: [isNumber && "figure"] }, value(cells[place]))));
     body.replaceChildren(...rows.map(line));
     for (const mask of body.querySelectorAll("button")) mask.tabIndex = -1;
+    advice.textContent = rows[0]?.opens.file ? "Click a reject to see its line, and what stopped it." : "Click a value to see where it came from, or a row's number to see what became of it.";
     const isFirst = !shown;
     [shown, hint.hidden] = [answer, false];
     if (!answer.more && (rows.length || !start)) totals.set(JSON.stringify(which), start + rows.length);
@@ -82,6 +84,7 @@
     const focused = [...pager.children].indexOf(document.activeElement);
     const pages = total && html("span", {}, `of ${number(Math.ceil(total / size))}`);
     pager.replaceChildren(html("output", {}, range, total && ` of ${number(total)}`), counting, step("Previous", page - 1, page > 1), jump, pages || html("span"), step("Next", page + 1, more));
+    for (const control of [...pager.children].slice(2)) control.hidden = page === 1 && !more;
     pager.children[focused]?.focus();
     if (total === undefined) isQuick ? count() : counting.append(html("button", { click: count }, "Count them"));
   }
@@ -90,7 +93,7 @@
     const clear = () => go(without(isMine), { state: { ...history.state, filters: {} } });
     const parts = [rule && `failing ${rule}`, only && "chosen from a story", ...Object.keys(filters).map((name) => `filtered by ${name}`)].filter(Boolean);
     const narrowed = [parts.map((part) => html("span", { class: "state aggregated" }, part)), html("button", { click: clear }, "Show all rows")];
-    summary.replaceChildren(html("span", {}, "Click a value to see where it came from, or a row's number to see what became of it."), ...(parts.length ? narrowed.flat() : []));
+    summary.replaceChildren(advice, ...(parts.length ? narrowed.flat() : []));
   }
 
   // The cell whose story is open. It is also where the keyboard enters the grid.

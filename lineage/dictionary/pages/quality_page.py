@@ -44,6 +44,8 @@ class Check(NamedTuple):
 
 
 def has_checks(facts: ProjectFacts) -> bool:
+    if any(account.nulls for account in facts.accounts.values()):
+        return True
     tables = facts.project.tables.values()
     return any(_dispositions(facts, t) or any(test.status for test in t.tests) for t in tables)
 
