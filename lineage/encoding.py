@@ -12,7 +12,6 @@ _USUAL = "windows-1250 windows-1251 windows-1253 windows-1254 windows-1257 gb180
 _RARE = "windows-1255 windows-1256 koi8-r cp874 big5hkscs euc_jis_2004 cp850 mac-roman"
 _ODDS = {WESTERN: 1.5} | dict.fromkeys(_USUAL.split(), 1.0) | dict.fromkeys(_RARE.split(), 0.4)
 """A few letters fit many encodings: to chardet alone, `°C` is Big5 and `Málaga` Windows-1250."""
-_NAMES = {codecs.lookup(name).name: name for name in _ODDS}
 _NOISE = 0.02
 """Confidences that differ by less tell little."""
 _FIELD_END = re.compile(rb'[\0-\x1f,;"]')
@@ -54,5 +53,6 @@ def _likeliest(sample: bytes) -> str:
     from chardet import detect_all
 
     found = detect_all(sample, ignore_threshold=True, compat_names=False, include_encodings=_ODDS)
-    scores = {_NAMES[codecs.lookup(f["encoding"] or WESTERN).name]: f["confidence"] for f in found}
+    names = {codecs.lookup(name).name: name for name in _ODDS}
+    scores = {names[codecs.lookup(f["encoding"] or WESTERN).name]: f["confidence"] for f in found}
     return max(_ODDS, key=lambda name: (scores.get(name, 0) + _NOISE) * _ODDS[name])

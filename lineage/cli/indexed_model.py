@@ -32,7 +32,7 @@ def indexed_graph(settings: Settings) -> tuple[FactGraph, Index]:
         index = None
     if index and index.texts == texts:
         return index.graph(), index
-    from lineage.cli.update_index import updated
+    from lineage.cli.partial_read import updated
 
     with noting(sights := set[Sight]()):
         index = index and updated(index, settings, found)
@@ -46,7 +46,7 @@ def indexed_graph(settings: Settings) -> tuple[FactGraph, Index]:
 
 
 def _read(settings: Settings, found: Found) -> tuple[FactGraph, Index]:
-    from lineage.cli.update_index import cut_of
+    from lineage.cli.partial_read import cut_of
     from lineage.graph import build_graph
     from lineage.graph.gather_facts import gather_facts
 

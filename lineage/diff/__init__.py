@@ -52,8 +52,9 @@ def plan(old: Project | None, new: Project) -> Plan:
     drift = _drift(old, new)
     dbt = None if drift else _dbt_comparison(old, new)
     matching = dbt.matching if dbt else Matching()
-    was = Side(old, declared_tables(old), matching)
-    now = Side(new, {*declared_tables(new), *matching.skipped})
+    shared = {name for name, table in new.tables.items() if old.tables.get(name) is table}
+    was = Side(old, {*declared_tables(old), *shared}, matching)
+    now = Side(new, {*declared_tables(new), *matching.skipped, *shared})
     was.scripted = now.scripted = was.scripted | now.scripted
     findings, not_compared = drift or (
         [found for compare in _COMPARISONS for found in compare(was, now)],
@@ -67,7 +68,7 @@ def plan(old: Project | None, new: Project) -> Plan:
     for finding in findings:
         side, change = was if finding.in_old else now, finding.change
         # An entity or a field that no mapping fills is not in the graph.
-        reached = side.impact.of(node for node in finding.nodes if node in side.graph.columns)
+        reached = side.impact.of(node for node in finding.nodes if node in side.graph)
         order = side.shown_columns
         affected = sorted(reached & order.keys(), key=order.__getitem__)
         touched = {node.table for node in affected}

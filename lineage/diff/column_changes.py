@@ -51,8 +51,8 @@ def _change(change_class: ChangeClass, node: Node, column: Column, detail: str) 
 
 
 def _dropped(old: Side, new: Side, node: Node, added: list[Column]) -> Finding:
-    digest = old.fingerprints[node].digest
-    renamed = [c.name for c in added if new.fingerprints[Node(node.table, c.name)].digest == digest]
+    digest = old.fingerprint(node).digest
+    renamed = [c.name for c in added if new.fingerprint(Node(node.table, c.name)).digest == digest]
     table = old.tables[node.table]
     column = table.by_name[node.column or ""]
     hint = f"; its value is now in {renamed[0]}" if renamed and column.derivations else ""
@@ -176,7 +176,7 @@ class _Functions:
     def callers(self, name: str) -> tuple[Node, ...]:
         """The columns and rows that call it, directly or through other functions."""
         names = reachable([signature(self.by_signature[name])], self._direct_callers)
-        nodes = self._side.fingerprints.items()
+        nodes = (pair for one in self._side.tables for pair in self._side.fingerprints[one].items())
         calling = (node for node, found in nodes if not found.calls.isdisjoint(names))
         return tuple(chain.from_iterable(map(self._side.recomputed, calling)))
 

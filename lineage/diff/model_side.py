@@ -12,10 +12,12 @@ from lineage.graph.column_graph import Node, build_graph
 from lineage.graph.fold_steps import parts_behind
 from lineage.graph.script_steps import Steps
 from lineage.graph.struct_fields import with_field_columns
+from lineage.graph.table_facts import OnDemand
 from lineage.model import Function, Project, Table
 from lineage.model.versions import STEP_MARK, Effect, Version
 from lineage.sql.fingerprints import Fingerprint, combine
 from lineage.sql.names import name_of, point_at
+from lineage.sql.trees import is_same_tree
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class Side:
         self.scripted = set(project.versions)
         """The tables that several statements shape, on either side."""
         self._writes: dict[Version, Parts] = {}
+        self.fingerprints = OnDemand[str, dict[Node, Fingerprint]](
+            lambda n: dict(self._of_table(n))
+        )
+        """By table: for each of its columns, and for its rows."""
+        self.untouched: dict[str, bool] = {}
         self._taken = set(self.matching.new_names.values())
         self.skipped = {*skipped, *self.matching.skipped}
         named = ((self.new_name(name), table) for name, table in project.tables.items())
@@ -66,10 +73,8 @@ class Side:
     def impact(self) -> Impact:
         return Impact(self.graph)
 
-    @cached_property
-    def fingerprints(self) -> dict[Node, Fingerprint]:
-        """For every column, and for every table's rows."""
-        return {node: found for name in self.tables for node, found in self._of_table(name)}
+    def fingerprint(self, node: Node) -> Fingerprint:
+        return self.fingerprints[node.table][node]
 
     @cached_property
     def shown_columns(self) -> dict[Node, int]:
@@ -143,4 +148,39 @@ def is_recomputed(node: Node, old: Side, new: Side) -> bool:
     """Whether a column that both versions have, or a table's rows, now follow from other SQL."""
     if node.table in old.matching.same_code:
         return False
-    return old.fingerprints[node].digest != new.fingerprints[node].digest
+    if node.table not in new.untouched:
+        new.untouched[node.table] = _is_untouched(node.table, old, new)
+    if new.untouched[node.table]:
+        return False
+    return old.fingerprint(node).digest != new.fingerprint(node).digest
+
+
+def _is_untouched(name: str, old: Side, new: Side) -> bool:
+    """Whether all that its fingerprints are made from is the same, so that none is needed."""
+    was, now = old.tables[name], new.tables[name]
+    if name in new.scripted or was.calls or now.calls or old.matching.new_names:
+        return False
+    given = [
+        (
+            side.project.types,
+            (table.dialect, table.search_path, table.output_names, table.outputs),
+            [(c.name, c.source, c.decided_by) for c in table.columns],
+            [_shape(side.project.tables.get(one)) for one in (name, *table.inputs)],
+        )
+        for side, table in ((old, was), (new, now))
+    ]
+    trees = (
+        [t.query, *(e for c in t.columns for e in (c.generated, c.default))] for t in (was, now)
+    )
+    return given[0] == given[1] and all(map(is_same_tree, *trees))
+
+
+def _shape(table: Table | None) -> object:
+    """What the resolver sees of it. Columns are equal only to themselves, so any fields differ."""
+    return table and [
+        (table.name, table.kind, table.dialect, table.fixed_columns),
+        *(
+            (c.name, c.hidden, c.stored_type, c.type, c.fields, not c.generated)
+            for c in table.columns
+        ),
+    ]

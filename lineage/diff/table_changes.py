@@ -70,7 +70,7 @@ def _row_rules(side: Side, table: Table) -> list[str]:
 
 def _compared(side: Side, table: Table) -> set[bytes]:
     nodes = (side.new_node(Node(table.name, name)) for name in table.outputs)
-    return {side.fingerprints[node].digest for node in nodes}
+    return {side.fingerprint(node).digest for node in nodes}
 
 
 def _has_other_outputs(was: Table, now: Table) -> bool:

@@ -108,6 +108,10 @@ class Graph:
 
         return infer_layers(self.project.tables, self.sources, self.row_sources)
 
+    def __contains__(self, node: Node) -> bool:
+        table = self.project.tables.get(node.table)
+        return table is not None and (node.column is None or node.column in table.by_name)
+
     def edges(self) -> Iterator[Edge]:
         """Every edge, by the name of its target table and then in that table's order."""
         for name in sorted(self.project.tables):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lineage.graph.column_graph import Graph, Node, columns_in_order
+from lineage.graph.column_graph import Graph, Node, columns_in_order, edges_out_of
 from lineage.graph.shown_sql import is_plain_copy
 from lineage.model import Diagnostic, Layer, Table
 from lineage.model.loading import FileName, RecordNumber
@@ -61,7 +61,7 @@ def unread_columns(graph: Graph) -> list[Node]:
     return [
         node
         for node in nodes
-        if not (graph.columns.succ[node] or graph.project.gaps_reading(node.table))
+        if not (edges_out_of(graph, node) or graph.project.gaps_reading(node.table))
     ]
 
 

@@ -21,7 +21,7 @@ def flowing_tags(graph: Graph, gated: str = "") -> dict[Node, list[Tag]]:
     """
     if whole := graph.project.whole:  # tags also arrive from outside a selection
         everywhere = flowing_tags(build_graph(whole), gated)
-        return {node: tags for node, tags in everywhere.items() if node in graph.columns}
+        return {node: tags for node, tags in everywhere.items() if node in graph}
     found: dict[Node, list[Tag]] = {}
     for table in graph.project.tables.values():
         rows = Node(table.name, None)

@@ -148,6 +148,13 @@ class Column:
     def reads(self) -> tuple[Read, ...]:
         return tuple(dict.fromkeys(read for way in self.derivations for read in way.reads))
 
+    def changed(self, **changes: Any) -> Column:
+        """As `dataclasses.replace`, which takes ten times as long."""
+        new = object.__new__(Column)
+        new.__dict__.update(self.__dict__, **changes)
+        new.__dict__.pop("reads", None)
+        return new
+
     def with_field(self, path: str, **changes: Any) -> Column:
         """The struct with a change to its field at `geo.lat`. Tags add to the earlier ones."""
         fields, one = {field.name.lower(): field for field in self.fields}, self

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 
-STUB = "lineage_stub"
 _FIRST_TABLE = re.compile(r" tables: *\n(?: *(?:#.*)?\n)*+( +)")
 _YAML_TABLE = r"(?m)^(?P<head>{0}[\w.]+:)(?: .*)?$(?:\n{0} .*|\n *(?:#.*)?$)*+"
 _SQL_TABLE = re.compile(
@@ -60,7 +59,7 @@ def blocks_of(files: list[SourceFile]) -> tuple[list[Block], list[str]]:
                 Block(file.name, line, start, text, stub + "\n" * (lines - stub.count("\n")))
             )
             line += lines
-        frame += (file.text[end:], file.name)
+        frame += (file.text[end:], file.inner_name)
     return blocks, frame
 
 
@@ -68,7 +67,7 @@ def _sql_blocks(file: SourceFile) -> Iterator[tuple[int, str, str]]:
     for found in _SQL_TABLE.finditer(file.text):
         if not _NEXT_STATEMENT.search(found["body"]):
             head = file.text[found.start("block") : found.end("head")]
-            yield found.start("block"), found["block"], f"{head} AS SELECT 1 AS {STUB}"
+            yield found.start("block"), found["block"], f"{head} AS SELECT 1 AS stub"
 
 
 def _yaml_blocks(file: SourceFile) -> Iterator[tuple[int, str, str]]:
@@ -76,7 +75,7 @@ def _yaml_blocks(file: SourceFile) -> Iterator[tuple[int, str, str]]:
     # An anchor lets one table change another.
     if first and not (_ANCHOR.search(file.text) or any(one in file.text for one in _ODD_BREAKS)):
         for found in re.finditer(_YAML_TABLE.format(first[1]), file.text):
-            yield found.start(), found[0], f"{found['head']} {{columns: [{STUB}]}}"
+            yield found.start(), found[0], f"{found['head']} {{columns: [stub]}}"
 
 
 def with_stubs(

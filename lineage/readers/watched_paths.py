@@ -4,7 +4,6 @@ A preview keeps each one's state from before it is read, so an edit in the meant
 change too. The stored index trusts no clock: it keeps a digest of the very bytes that were read.
 """
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -50,7 +49,9 @@ def read_bytes(path: Path, size: int = -1) -> bytes:
         note(path)
         raise
     if _SIGHTS.get() is not None:
-        note(path, size, hashlib.sha256(content).hexdigest())
+        from hashlib import sha256
+
+        note(path, size, sha256(content).hexdigest())
     return content
 
 

@@ -27,6 +27,7 @@ _RESERVED_WORDS = """
 """
 RESERVED = frozenset(_RESERVED_WORDS.split())
 _Node = TypeVar("_Node", bound=exp.Expr)
+_PLACES = frozenset({"line", "col", "start", "end"})
 _LEAVES = frozenset({type(None), bool, str, exp.Column, exp.Identifier, exp.Literal})
 
 
@@ -57,6 +58,22 @@ def nodes_of(
 def line_of(node: exp.Expr) -> int | None:
     """The line of the node's first name or constant, since few other nodes have one."""
     return next(filter(None, (part.meta_get("line") for part in node.dfs())), None)
+
+
+def is_same_tree(one: exp.Expr | None, other: exp.Expr | None) -> bool:
+    """In all but their places. sqlglot's `==` overlooks some letter case, and our annotations."""
+    return _plain_parts(one) == _plain_parts(other)
+
+
+def _plain_parts(tree: exp.Expr | None) -> list[object]:
+    found: list[object] = []
+    for node in tree.dfs() if tree else ():
+        found.append(type(node))
+        found += (pair for pair in (node._meta or {}).items() if pair[0] not in _PLACES)
+        for key, value in node.args.items():
+            parts = value if type(value) is list else (value,)
+            found += (key, *[... if isinstance(part, exp.Expr) else part for part in parts])
+    return found
 
 
 def size(tree: exp.Expr) -> int:

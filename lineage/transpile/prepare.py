@@ -24,18 +24,19 @@ _ORDERING = (
 
 def bottom_up(tree: exp.Expr) -> list[exp.Expr]:
     """The nodes that are still to rewrite, each after its operands."""
-    return [node for node in reversed(list(tree.dfs())) if not is_lowered(node)]
+    return [node for node in reversed(list(tree.dfs())) if not node.meta_get("native")]
 
 
 def quote_names(tree: exp.Expr) -> None:
-    for name in tree.find_all(exp.Identifier):
-        name.set("quoted", needs_quotes(name.name))
+    for name in tree.find_all(exp.Identifier, bfs=False):
+        if (is_quoted := needs_quotes(name.name)) != name.args.get("quoted"):
+            name.set("quoted", is_quoted)
 
 
 def prepare(tree: exp.Expr, types: Mapping[str, DataType]) -> None:
     """Give each expression a built-in type, and undo what sqlglot does to subscripts and `/`."""
-    for node in bottom_up(tree):
-        if isinstance(node, exp.Bracket) and not node.args.get("offset"):
+    for node in reversed(list(tree.find_all(exp.Bracket, bfs=False))):
+        if not (is_lowered(node) or node.args.get("offset")):
             written = exp.apply_index_offset(node.this, node.expressions, 1, dialect="postgres")
             node.set("expressions", written)
             node.set("offset", 1)

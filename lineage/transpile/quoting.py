@@ -1,6 +1,7 @@
 """Quoting names and text, and putting parentheses where an operator needs them."""
 
 import re
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -24,6 +25,7 @@ QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
 """A regular expression for a quoted text or name."""
 
 
+@lru_cache(maxsize=4096)
 def needs_quotes(name: str) -> bool:
     return name in _KEYWORDS or not _PLAIN.fullmatch(name)
 

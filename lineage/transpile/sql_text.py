@@ -9,6 +9,7 @@ SQL. A dotted name is one token, and so are a hole (`$1`, `$*`, `$type`) and the
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,7 +51,8 @@ def has_query(text: str) -> bool:
     return "SELECT" in tokens(text)
 
 
-def called_names(text: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def called_names(text: str) -> Sequence[str]:
     return [name for name, after in pairwise(tokens(text)) if after == "(" and is_name(name)]
 
 
@@ -74,6 +76,7 @@ def outer_tokens(text: str) -> list[str]:
     return outside
 
 
+@lru_cache(maxsize=1024)
 def is_term(text: str) -> bool:
     """Whether it has no operator outside its brackets, and so needs no parentheses."""
     outside = outer_tokens(text)

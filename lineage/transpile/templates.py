@@ -5,6 +5,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -48,6 +49,7 @@ def _hole_number(token: str) -> int | None:
     return int(token[1:]) if token[0] == "$" and token[1:].isdecimal() else None
 
 
+@lru_cache(maxsize=1024)
 def within(outer: str, *inner: str) -> str:
     """One template applied to the results of others, each of which must be a term.
 
@@ -57,11 +59,13 @@ def within(outer: str, *inner: str) -> str:
     return replace_tokens(outer, dict(zip(holes(len(inner)), inner, strict=True)))
 
 
+@lru_cache(maxsize=1024)
 def hole_counts(template: str) -> Counter[int]:
     """How often the template names each operand."""
     return Counter(filter(None, map(_hole_number, tokens(template))))
 
 
+@lru_cache(maxsize=1024)
 def holes_in_lambda(template: str) -> set[int]:
     """The operands that are named after the start of a lambda, in DuckDB's or Spark's syntax."""
     found = tokens(template)
@@ -82,16 +86,22 @@ def repeated(template: str, operands: Sequence[exp.Expr]) -> list[int]:
 def substitute(
     template: str, operands: Sequence[exp.Expr], write: Callable[[exp.Expr], str]
 ) -> str:
-    found = tokens(template)
+    found, places = _hole_places(template)
     texts = list(found)
-    for at, token in enumerate(found):
-        if token == "$*":
+    for at, number, stands_alone in places:
+        if number is None:
             texts[at] = ", ".join(map(write, operands))
-        elif number := _hole_number(token):
+        else:
             node = operands[number - 1]
-            needs_parentheses = is_loose(node) and not _stands_alone(found, at)
-            texts[at] = f"({write(node)})" if needs_parentheses else write(node)
+            texts[at] = f"({write(node)})" if not stands_alone and is_loose(node) else write(node)
     return "".join(texts)
+
+
+@lru_cache(maxsize=1024)
+def _hole_places(template: str) -> tuple[list[str], list[tuple[int, int | None, bool]]]:
+    found = tokens(template)
+    places = (at for at, token in enumerate(found) if token == "$*" or _hole_number(token))
+    return found, [(at, _hole_number(found[at]), _stands_alone(found, at)) for at in places]
 
 
 def _stands_alone(found: list[str], at: int) -> bool:

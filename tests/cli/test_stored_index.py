@@ -11,7 +11,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from lineage.cli import indexed_model, update_index
+from lineage.cli import indexed_model, partial_read
+from lineage.cli.commands import plan
+from lineage.diff import model_side
 from lineage.graph import stored_index
 
 SEEDS = int(os.environ.get("LINEAGE_RANDOM_EDITS", 3))
@@ -30,7 +32,7 @@ def cache(tmp_path, monkeypatch):
 def column(cli, monkeypatch):
     """Returns the output, and how it came about: from the "index", a "part" or the "whole"."""
     reads = []
-    for how, module in {"whole": indexed_model, "part": update_index}.items():
+    for how, module in {"whole": indexed_model, "part": partial_read}.items():
 
         def read(*given, how=how, real=module.read_model):
             reads.append(how)
@@ -65,7 +67,7 @@ class Model:
         self.chooser, self.language, self.names = chooser, language, [f"t{n}" for n in range(12)]
         self.sources = {f"t{n}": f"t{n - chooser.choice((1, n % 3))}" for n in range(12) if n % 3}
         self.texts = {name: self.text(name) for name in self.names}
-        self.files = {name: f"models/{chooser.choice('xyz')}.{language}" for name in self.names}
+        self.files = {name: f"{chooser.choice('xyz')}.{language}" for name in self.names}
 
     def text(self, name):
         pick, source = self.chooser.choice, self.sources.get(name)
@@ -90,31 +92,53 @@ class Model:
         after = often(
             "", "      layer: gold\n", "      odd: key\n", "  header: false\n", "      x: '\n"
         )
-        return f"    {name}:\n{create}{space}      columns:\n      - a: {{{first}}}\n      - b: {{{about}}}\n{after}"
+        columns = f"      columns:\n      - a: {{{first}}}\n      - b: {{{about}}}\n"
+        return f"    {name}:\n{create}{space}{columns}{after}"
 
-    def save(self):
-        for old in Path("models").glob(f"**/*.{self.language}"):
+    def save(self, folder="models"):
+        for old in Path(folder).glob(f"**/*.{self.language}"):
             old.unlink()
         for file in set(self.files.values()):
             texts = (text for name, text in self.texts.items() if self.files[name] == file)
-            write(file, "d:\n  tables:\n" * (self.language == "yaml") + "".join(texts))
+            write(
+                f"{folder}/{file}", "d:\n  tables:\n" * (self.language == "yaml") + "".join(texts)
+            )
+
+
+def sound_model(chooser, language, cli):
+    while True:
+        (model := Model(chooser, language)).save()
+        if not cli("check").exit_code:
+            return model
+
+
+@pytest.mark.parametrize("language", ["sql", "yaml"])
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_plan_finds_the_same_without_its_short_cuts(seed, language, cli, monkeypatch):
+    model = sound_model(chooser := random.Random(seed), language, cli)
+    texts = model.texts
+    for name in chooser.sample(model.names, 4):
+        model.texts = texts | {name: model.text(name)}
+        model.save("old")
+        quick = cli("plan", "old", "models", "--format", "json")
+        with monkeypatch.context() as patch:
+            patch.setattr(plan, "read_beside", lambda *_: None)
+            patch.setattr(model_side, "_is_untouched", lambda *_: False)
+            assert quick.output == cli("plan", "old", "models", "--format", "json").output
 
 
 @pytest.mark.parametrize("language", ["sql", "yaml"])
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_no_change_gives_a_stale_answer(seed, language, column, cache, cli):
     chooser = random.Random(seed)
-    while True:
-        (model := Model(chooser, language)).save()
-        if not cli("check").exit_code:
-            break
+    model = sound_model(chooser, language, cli)
     for _ in range(12):
         name, before = chooser.choice(model.names), dict(model.texts)
         match chooser.randrange(16):
             case 0:
                 model.texts.pop(name, None)
             case 1:
-                model.files[name] = f"models/{chooser.choice(('w', 'sub/x'))}.{language}"
+                model.files[name] = f"{chooser.choice(('w', 'sub/x'))}.{language}"
             case 2:
                 settings = ("vars = {least = 1}", "vars = {least = 2}", 'exclude = ["sub/"]', "")
                 write("lineage.toml", chooser.choice(settings))

@@ -19,10 +19,12 @@ from lineage.cli.options import (
     allow_gaps_option,
     end_with_gaps,
     format_option,
+    read_model,
     report_briefly,
     settings_options,
 )
 from lineage.cli.output import SETTINGS, line_width, print_document, print_styled, report, styled
+from lineage.cli.partial_read import read_beside
 from lineage.diff import Change, ChangeClass, Plan, plan
 from lineage.diff.change_list import (
     FORMATS,
@@ -33,7 +35,7 @@ from lineage.diff.change_list import (
 )
 from lineage.model import Diagnostic, LineageError, Location, Project, fault
 from lineage.model.diagnostics import counted
-from lineage.readers import read_project
+from lineage.readers import Found, find_model, read_project
 from lineage.readers.settings import (
     FILE_NAME,
     Settings,
@@ -157,6 +159,7 @@ def load_sides(
     place = on_disk[0] if on_disk else Path()  # a revision holds the model at the same place
     inside = _within(place, models)
     used: list[Settings] = []
+    earlier: list[tuple[Settings | None, Project, Found]] = []
 
     def read(side: Path, paths: Sequence[Path]) -> Project | None:
         """With its own lineage.toml, or else with that of the new side."""
@@ -169,7 +172,14 @@ def load_sides(
         own = own.overridden(**{**flags, "models": ()})
         used.append(own if databases else own.for_showing())  # it was built with the secrets
         click.get_current_context().meta[SETTINGS] = used[0]
-        return read_project(used[-1])
+        found = find_model(settings := used[-1])
+        # A glob of a dialect may match the path of one side only.
+        alike = None if settings.dialects else replace(settings, models=(), file=None)
+        is_twin = alike and earlier and alike == earlier[0][0] and not settings.databases
+        if is_twin and (project := read_beside(*earlier[0][1:], settings, found)):
+            return project
+        earlier.append((alike, project := read_model(settings, found), found))
+        return project
 
     def load(side: str) -> Project | None:
         if side in databases:  # it leaves out what the model does

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import yaml
 
@@ -15,7 +16,7 @@ _NO_BREAK_SPACE = re.compile(r"(?m)^[ -]*(\w+:)?\xa0")
 """Where YAML needs a space. Text that was copied from a web page has these."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # a frozen one takes three times as long to make
 class Value:
     """A node of a document. Asking for the wrong shape raises LineageError."""
 
@@ -101,11 +102,18 @@ class Value:
         return fault(f"expected {wanted}, found {found}", self.location, f"write {wanted} here")
 
 
+class _Loader(yaml.CSafeLoader):
+    """The parser is in C, but calls these for each value, which took half of its time."""
+
+    resolve = staticmethod(lru_cache(maxsize=1 << 14)(yaml.resolver.Resolver().resolve))
+    descend_resolver = ascend_resolver = staticmethod("".format)  # nothing to do, and done in C
+
+
 def read_documents(file: SourceFile, diagnostics: Diagnostics) -> list[Value]:
     """The documents of a file. Reports repeated keys; raises LineageError for bad YAML."""
     try:
         check_aliases(file)
-        roots = list(yaml.compose_all(file.text, yaml.CSafeLoader))
+        roots = list(yaml.compose_all(file.text, _Loader))
         for root in roots:
             _settle_keys(root, file, diagnostics)
     except yaml.reader.ReaderError as error:

@@ -37,6 +37,9 @@ _BAD_INPUT = (ArithmeticError, AssertionError, AttributeError, LookupError, Type
 _MOST_ATTEMPTS, _ATTEMPTS_PER_TOKEN = 40_000, 20
 
 
+_dialect = cache(Dialect.get_or_raise)
+
+
 @cache
 def _tokenizer(dialect: str) -> type[Tokenizer]:
     """The dialect's own makes one string of all that follows a word such as CALL or BEGIN."""
@@ -53,7 +56,7 @@ def tokenize(text: str, at: Location, dialect: str = "postgres") -> list[Token]:
     if (place := text.find("\0")) >= 0:
         at = Location(at.file, max(at.line, 1) + text.count("\n", 0, place))
         raise fault("this SQL has a NUL character", at, "remove it, or save the file as UTF-8")
-    tokenizer, traits = _tokenizer(dialect)(dialect), traits_of(dialect)
+    tokenizer, traits = _tokenizer(dialect)(_dialect(dialect)), traits_of(dialect)
     text = plain_text(text, traits)
     try:
         tokens = tokenizer.tokenize(text)
@@ -107,7 +110,7 @@ def parse_tokens(
 
 def _parse(tokens: list[Token], text: str, at: Location, dialect: str) -> exp.Expr:
     traits = traits_of(dialect)
-    reader = Dialect.get_or_raise(traits.parsed_as or dialect)
+    reader = _dialect(traits.parsed_as or dialect)
     parser = reader.parser(max_nodes=_MOST_ATTEMPTS + _ATTEMPTS_PER_TOKEN * len(tokens))
     repair(tokens, traits)
     try:

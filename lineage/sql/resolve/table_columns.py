@@ -97,14 +97,14 @@ def _column(table: Table, name: str, output: Field | None, scope: Scope) -> Colu
         column = table.by_name[name]
         is_plain = table.loading and not (column.source or column.generated)
         source = FileColumn(name) if is_plain else column.source
-        return replace(column, source=source, stored_type=column.declared_type)
+        return column.changed(source=source, stored_type=column.declared_type)
     declared = column.declared_type if column and table.fixed_columns else None
     linked: dict[str, Any] = {
         "stored_type": declared or settled(output.type),
         "derivations": tuple(map(_settled, output.derivations())),
         "functions": tuple(dict.fromkeys(output.functions)),
     }
-    column = replace(column, **linked) if column else Column(name, _place(table, output), **linked)
+    column = column.changed(**linked) if column else Column(name, _place(table, output), **linked)
     return _with_fields(column, output, scope) if output.members else column
 
 

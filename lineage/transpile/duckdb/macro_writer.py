@@ -9,7 +9,7 @@ DuckDB 1 divides by zero and gives NULL, and every version has a longer calendar
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from textwrap import indent
 from typing import ClassVar
@@ -245,6 +245,7 @@ def _renamed(body: str, terms: Mapping[str, str]) -> str:
     return "".join(texts)
 
 
+@lru_cache(maxsize=1024)
 def without_invoke(template: str) -> str:
     return replace_calls(template, _invoked) if "invoke" in template else template
 
@@ -258,6 +259,7 @@ def _invoked(name: str, operands: list[str]) -> str | None:
     )
 
 
+@lru_cache(maxsize=1024)
 def without_macros(template: str) -> str:
     """With the body of each helper in the place of its call."""
     return replace_calls(without_invoke(template), _in_place)

@@ -1,13 +1,15 @@
 """After an edit inside some tables: reading those, what is made from them, and what all these need.
 
-Each other table is a stub. If anything but the facts of the first two kinds comes out otherwise
-than the index has it, the edit may reach further, and the whole model must be read.
+Each other table is a stub. At any sign that the edit may reach further, the result is None, and
+the whole model must be read. `lineage column` updates its index so, and `plan` reads its old side.
 """
 
 import re
 from bisect import bisect
 from collections import Counter
+from collections.abc import Container
 from dataclasses import replace
+from typing import NamedTuple
 
 from lineage.cli.options import brief_report, read_model
 from lineage.graph import Graph, build_graph
@@ -20,7 +22,8 @@ from lineage.model import LineageError, Location, Project, TableKind
 from lineage.readers import Found
 from lineage.readers.definitions import SourceFile
 from lineage.readers.settings import Settings
-from lineage.readers.table_blocks import STUB, blocks_of, with_stubs
+from lineage.readers.table_blocks import blocks_of, with_stubs
+from lineage.readers.watched_paths import Sight, noting
 from lineage.sql.dependencies import find_uses
 from lineage.sql.names import name_of
 from lineage.sql.resolve.relation import Catalog
@@ -63,15 +66,31 @@ def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | Non
         # An external table has the columns that its readers name.
         has_external = any(tables[one].kind is TableKind.EXTERNAL for one in needs)
         order = [name_of(node) for node, _ in find_uses(table, catalog).tables]
-        clues = (list(dict.fromkeys(order)), layer_clues(table, graph.row_sources[name]))
+        rows = graph.row_sources[name]
+        clues = (
+            list(dict.fromkeys(order)),
+            sorted(graph.sources[name]),
+            rows,
+            layer_clues(table, rows),
+        )
         is_spare = not (places[name] in whole or has_external)
         ties[name] = Tie(places[name], needs, is_spare, digest(clues))
     return Cut(digest(frame), [(digest([block.text]), block.line) for block in blocks], ties)
 
 
-def updated(index: Index, settings: Settings, found: Found) -> Index | None:
-    blocks, frame = blocks_of(found.files) if index.cut else ([], [])
-    if not (old := index.cut) or old.frame != digest(frame):
+class _Part(NamedTuple):
+    project: Project
+    graph: Graph
+    cut: Cut
+    """Of the whole model as it is now."""
+    reached: Container[str]
+    kept: Container[str]
+    """The tables that the edit may change; and with them, all others that are no stubs."""
+
+
+def _read_part(old: Cut | None, settings: Settings, found: Found) -> _Part | None:
+    blocks, frame = blocks_of(found.files) if old else ([], [])
+    if not old or old.frame != digest(frame):
         return None
     ties, marks = old.ties, [(digest([block.text]), block.line) for block in blocks]
     edited = {n for n, mark in enumerate(marks) if mark[0] != old.blocks[n][0]}
@@ -83,9 +102,9 @@ def updated(index: Index, settings: Settings, found: Found) -> Index | None:
     pinned = (name for name in ties if not ties[name].is_spare)
     kept = reachable((*reached, *pinned), lambda name: ties[name].needs)
     stubs = {tie.block for name, tie in ties.items() if name not in kept}
-    listings = dict(index.contents.listings)
-    sizes = {name: len(one.columns) for name, one in listings.items()}
-    is_most = 4 * sum(sizes[name] for name in kept) > 3 * sum(sizes.values())
+    is_most = 4 * sum(len(blocks[number].text) for number in stubs) < sum(
+        len(file.text) for file in found.files
+    )
     if is_most or edited - {tie.block for tie in ties.values()}:
         return None
     files = with_stubs(found.files, blocks, stubs)
@@ -93,32 +112,49 @@ def updated(index: Index, settings: Settings, found: Found) -> Index | None:
         project = read_model(settings, found._replace(files=files))
     except LineageError:
         return None
-    new, report = (
-        cut_of(files, project, graph := build_graph(project)),
-        list(brief_report(project, settings)),
-    )
-    if not new or new.ties.keys() != ties.keys() or _wording(report) != _wording(index.report):
+    new = cut_of(files, project, graph := build_graph(project))
+    if not new or new.ties.keys() != ties.keys() or any(new.ties[n] != ties[n] for n in kept):
         return None
-    part, entries = gather_facts(graph), dict(index.entries)
+    return _Part(project, graph, old._replace(blocks=marks), reached, kept)
+
+
+def read_beside(other: Project, its: Found, settings: Settings, found: Found) -> Project | None:
+    """Another version of a model, which shares the tables that cannot differ."""
+    with noting(sights := set[Sight]()):
+        part = _read_part(cut_of(its.files, other, build_graph(other)), settings, found)
+    if not part or any(size for _, size, _ in sights):  # an included file may differ
+        return None
+    own = {name: part.project if name in part.kept else other for name in other.tables}
+    versions = {name: one.versions[name] for name, one in own.items() if name in one.versions}
+    return replace(
+        part.project, tables={n: one.tables[n] for n, one in own.items()}, versions=versions
+    )
+
+
+def updated(index: Index, settings: Settings, found: Found) -> Index | None:
+    if not (index.cut and (part := _read_part(index.cut, settings, found))):
+        return None
+    report = list(brief_report(part.project, settings))
+    if _wording(report) != _wording(index.report):
+        return None
+    graph, entries, listings = (
+        gather_facts(part.graph),
+        dict(index.entries),
+        dict(index.contents.listings),
+    )
     order = {name: place for place, name in enumerate(listings)}
-    for name, tie in ties.items():
+    for name, tie in part.cut.ties.items():
         entry = entries[name]
-        if name not in kept:
-            moved = marks[tie.block][1] - old.blocks[tie.block][1]
+        if name not in part.kept:
+            moved = part.cut.blocks[tie.block][1] - index.cut.blocks[tie.block][1]
             entries[name] = entry._replace(moved=entry.moved + moved)
-        else:
-            entries[name] = entry_of(_with_tags_in(order, part.facts[name]))
-            was, now = listings[name], part.contents.listings[name]
-            listings[name] = was._replace(columns=now.columns)
-            if (
-                new.ties[name] != tie
-                or now._replace(layer=was.layer) != listings[name]
-                or STUB.encode() in bytes(entries[name].encoded)
-                or (name not in reached and not _is_same(entry.facts(), entries[name].facts()))
-            ):
-                return None
-    contents, cut = index.contents._replace(listings=listings), old._replace(blocks=marks)
-    return index._replace(contents=contents, report=report, cut=cut, entries=entries)
+            continue
+        entries[name] = entry_of(_with_tags_in(order, graph.facts[name]))
+        listings[name] = graph.contents.listings[name]._replace(layer=listings[name].layer)
+        if name not in part.reached and not _is_same(entry.facts(), entries[name].facts()):
+            return None
+    contents = index.contents._replace(listings=listings)
+    return index._replace(contents=contents, report=report, cut=part.cut, entries=entries)
 
 
 def _wording(report: list[tuple[str, str]]) -> list[str]:
