@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from sqlglot import exp
+from sqlglot import exp, parse_one
 
 from lineage.model import UNKNOWN_COLUMNS, DataType, LineageError, Table, TableKind, fault
 from lineage.model.datatype import TEXT
@@ -15,6 +15,8 @@ from lineage.tracer.results import Values
 from lineage.tracer.rowsets import as_text, is_listable
 from lineage.transpile.dialect import Dialect
 from lineage.transpile.prepare import native
+
+_VALUE = "lineage_value"
 
 
 def identifying(table: Table) -> list[str]:
@@ -57,9 +59,15 @@ def has_value(dialect: Dialect, name: str, datatype: DataType | None, text: str 
     column = trees.column(name, None, datatype)
     if text is None:
         return trees.is_null(column)
-    if is_ordered(datatype):
+    if is_ordered(datatype) and not text.endswith(" BC"):  # engines spell those dates unalike
         return trees.equals(column, value_from(text, datatype))
-    return trees.equals(printed(dialect, column, datatype), value_from(text, TEXT))
+    # Lowering leaves text, in which the tracer could not replace the column.
+    lowered = printed(dialect, trees.column(_VALUE, None, datatype), datatype)
+    tree = exp.Paren(this=parse_one(dialect.sql(lowered), dialect=dialect.name))
+    for node in map(native, list(tree.walk())):
+        if isinstance(node, exp.Column) and node.name == _VALUE:
+            node.replace(column.copy())
+    return trees.equals(tree, value_from(text, TEXT))
 
 
 def is_ordered(datatype: DataType | None) -> bool:

@@ -144,6 +144,7 @@ def test_a_row_of_any_types_is_found_again(browsed):
     found = browsed.ask("rows", table="odd")
     for row in found["rows"]:
         assert browsed.ask("rows", table="odd", only=row["name"])["rows"] == [row]
+    assert "error" not in browsed.ask("story", table="odd", row=row["name"], why="maybe")
     for one in found["columns"]:
         asked = {"sort": one["name"], "filters": {one["name"]: "!7777"}}
         assert len(browsed.ask("rows", table="odd", **asked)["rows"]) == 4
