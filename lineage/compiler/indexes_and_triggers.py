@@ -57,7 +57,16 @@ def attachments(sql: Statements) -> list[Attachment]:
         found += (_foreign_key(sql, key, number) for number, key in enumerate(declared, 1))
     if sql.traits.triggers and sql.table.validation.action != "stop":
         found.append(_trigger(sql))
+    if sql.table.readable_by and sql.traits.grants:
+        found += (_grant(sql, role) for role in dict.fromkeys(sql.table.readable_by))
     return found
+
+
+def _grant(sql: Statements, role: str) -> Attachment:
+    right, reader = f"SELECT ON {sql.name}", sql.dialect.identifier(role)
+    return Attachment(
+        "grant", role, (f"GRANT {right} TO {reader}",), f"REVOKE {right} FROM {reader}"
+    )
 
 
 def _comments(sql: Statements) -> Attachment:

@@ -1,4 +1,4 @@
-"""A request for metrics, as one query on one mart."""
+"""A request for metrics, as one query on the marts that have them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,23 +10,17 @@ from lineage.compiler.incoming_rows import bytewise
 from lineage.model import DataType, Project, Table, did_you_mean, fault
 from lineage.model.datatype import TEXT
 from lineage.model.error_classes import UnknownMember
-from lineage.model.quality import TIME_GRAINS, Mart, Metric
+from lineage.model.quality import TIME_GRAINS, VALID_TO, Mart, Metric, MetricInput
+from lineage.model.quality import Predicate as Predicate
 from lineage.process_settings import our_settings
 from lineage.sql import trees
 from lineage.sql.annotations import type_of
 from lineage.sql.explicit import explicit_query
+from lineage.sql.parse.parser import sql
 from lineage.transpile import get_dialect
 
 METRIC_TIME = "metric_time"
 """Stands for the mart's first date role."""
-
-
-@dataclass(frozen=True, slots=True)
-class Predicate:
-    dimension: str
-    op: str
-    """One of OPERATORS."""
-    values: Sequence[object] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,17 +72,48 @@ OPERATORS: Mapping[str, _Operator] = {
 @our_settings()
 def plan_metrics(project: Project, request: MetricRequest, dialect: str = "duckdb") -> MetricQuery:
     """The SQL that answers a request. Needs no database. Raises LineageError."""
-    mart = _mart_for(project, request)
-    table = project.tables[mart.table]
+    return plan_with_tables(project, request, dialect)[0]
+
+
+class _Part(NamedTuple):
+    """An aggregate that a request needs, with the offsets of the formulas that lead to it."""
+
+    metric: Metric
+    offsets: tuple[str, ...]
+
+
+def plan_with_tables(
+    project: Project, request: MetricRequest, dialect: str
+) -> tuple[MetricQuery, list[str]]:
+    """Also gives the tables that it reads."""
+    _check_names(project, request)
+    parts: dict[_Part, str] = {}
+    formulas = {name: _formula(project, name, (), parts) for name in request.metrics}
+    is_together = any({*request.metrics} <= {*one.measures} for one in project.marts.values())
+    marts = [
+        _mart_for(project, request, request.metrics if is_together else [part.metric.name])
+        for part in parts
+    ]
+    mart, table = marts[0], project.tables[marts[0].table]
     names = [_dimension(mart, name, request.time_grain) for name in request.dimensions]
-    values: dict[str, exp.Expr] = {name: trees.column(name, "mart") for name in names}
-    for name in dict.fromkeys(request.metrics):
-        if name in values:
-            raise fault(f'"{name}" is both a metric and a dimension', fix="rename the metric")
-        values[name] = _measure(project.metrics[name], project)
-    query = trees.typed_select(values, trees.aliased(trees.stored(table), "mart"))
-    query.where(*(_condition(one, mart, table) for one in request.filters), copy=False)
-    query.group_by(*(trees.column(name, "mart") for name in dict.fromkeys(names)), copy=False)
+    keys = trees.columns(names, "mart")
+    for name in keys.keys() & formulas:
+        raise fault(f'"{name}" is both a metric and a dimension', fix="rename the metric")
+    read = [one.table for one in marts]
+    if is_together and not any(offsets or one.picks or one.filters for one, offsets in parts):
+        found = {alias: _aggregate(part.metric) for part, alias in parts.items()}
+        rows = trees.stored(table)
+        tests = [condition(one, mart, table) for one in request.filters] + _current(mart)
+    else:  # each is aggregated by itself, and a union pairs their groups, NULL with NULL
+        _check_shared(request, marts)
+        homes = dict(zip(parts, marts, strict=True))
+        read += (one.calendar for part, one in homes.items() if part.offsets or part.metric.span)
+        grouped = {parts[part]: _by_group(part, homes[part], project, request) for part in parts}
+        found = {alias: sql("max(x)", x=trees.column(alias)) for alias in parts.values()}
+        rows, tests = _side_by_side(grouped, names, table, project), []
+    values = keys | {name: trees.substitute(tree, found) for name, tree in formulas.items()}
+    query = trees.typed_select(values, trees.aliased(rows, "mart"))
+    query.where(*tests, copy=False).group_by(*(key.copy() for key in keys.values()), copy=False)
     spelt = dict(zip(request.dimensions, names, strict=True))
     if order := _order(request.order_by, spelt, values, table):
         query.order_by(*order, copy=False)
@@ -98,20 +123,24 @@ def plan_metrics(project: Project, request: MetricRequest, dialect: str = "duckd
         query.limit(int(request.limit), copy=False)
     tree = explicit_query(replace(table, query=query), project)
     columns = tuple(MetricColumn(one.alias, type_of(one.unalias())) for one in tree.selects)
-    return MetricQuery(get_dialect(dialect, project, standalone=True).sql(tree), mart.name, columns)
+    text = get_dialect(dialect, project, standalone=True).sql(tree)
+    return MetricQuery(text, mart.name, columns), list(dict.fromkeys(read))
 
 
-def _mart_for(project: Project, request: MetricRequest) -> Mart:
+def _check_names(project: Project, request: MetricRequest) -> None:
     listed = f"name one of: {', '.join(project.metrics)}" if project.metrics else _NO_METRICS
     if not request.metrics:
         raise fault("no metric is named", fix=listed)
     for name in (name for name in request.metrics if name not in project.metrics):
         fix = did_you_mean(name, project.metrics, listed)
         raise UnknownMember.of(f'there is no metric "{name}"', None, fix)
-    able = [mart for mart in project.marts.values() if set(request.metrics) <= set(mart.measures)]
+
+
+def _mart_for(project: Project, request: MetricRequest, metrics: Sequence[str]) -> Mart:
+    able = [mart for mart in project.marts.values() if set(metrics) <= set(mart.measures)]
     if not able:
-        fix = "ask for the metrics of one entity at a time"
-        raise fault(f"no mart has all of {', '.join(request.metrics)}", fix=fix)
+        fix = 'list it under the "measures" of a mart that has its columns and a date role'
+        raise fault(f"no mart has {metrics[0]}", fix=fix)
     wanted = [*request.dimensions, *(one.dimension for one in request.filters)]
 
     def lacking(mart: Mart) -> list[str]:
@@ -146,32 +175,165 @@ def _dimension(mart: Mart, name: str, grain: str | None = None) -> str:
     return f"{role}_{grain or 'day'}" if role and (grain or name == METRIC_TIME) else name
 
 
-def _measure(metric: Metric, project: Project) -> exp.Expr:
-    if metric.ratio:
-        over, under = (
-            exp.cast(_measure(project.metrics[name], project), exp.DType.DOUBLE)
-            for name in metric.ratio
+def _side_by_side(
+    grouped: Mapping[str, exp.Select], names: Sequence[str], table: Table, project: Project
+) -> exp.Query:
+    """A column for each query's `_value`, which is NULL in the rows of the others."""
+    values = {name: trees.column(f"_key_{at}") for at, name in enumerate(names)}
+    blanks = {}
+    for alias, query in grouped.items():
+        value = explicit_query(replace(table, query=query), project).selects[-1].unalias()
+        blanks[alias] = trees.cast(exp.null(), type_of(value) or TEXT)
+    branches = [
+        trees.select(
+            values | blanks | {alias: trees.column("_value")}, trees.aliased(query, "part")
         )
-        return exp.Div(this=over, expression=exp.Nullif(this=under, expression=exp.convert(0)))
-    value = metric.expression.copy() if metric.expression else exp.Star()
-    return _AGGREGATES[metric.aggregate or ""](this=value)
+        for alias, query in grouped.items()
+    ]
+    return trees.union_all([branch.copy() for branch in branches])
 
 
-_AGGREGATES: Mapping[str, type[exp.Expr]] = {
-    "sum": exp.Sum,
-    "count": exp.Count,
-    "min": exp.Min,
-    "max": exp.Max,
-}
+def _check_shared(request: MetricRequest, marts: Sequence[Mart]) -> None:
+    for name in (*request.dimensions, *(one.dimension for one in request.filters)):
+        meanings = {dict(mart.origins).get(name.lower(), mart.name) for mart in marts}
+        if name != METRIC_TIME and len(meanings) > 1:
+            message = f'"{name}" means {" and ".join(sorted(meanings))} in these metrics\' marts'
+            raise fault(message, fix=f"group by {METRIC_TIME}, or ask for one metric at a time")
 
 
-def _condition(predicate: Predicate, mart: Mart, table: Table) -> exp.Expr:
+def _formula(
+    project: Project, name: str, offsets: tuple[str, ...], parts: dict[_Part, str]
+) -> exp.Expr:
+    """Over a column for each aggregate, which is added to `parts`."""
+    metric = project.metrics[name]
+    if metric.ratio:
+        over, under = (_formula(project, part, offsets, parts) for part in metric.ratio)
+        ratio = "CAST(a AS double precision) / NULLIF(CAST(b AS double precision), 0)"
+        return sql(ratio, a=over, b=under)
+    if metric.inputs:
+        return metric_formula(
+            metric,
+            lambda one: _formula(
+                project, one.metric, (*offsets, *filter(None, [one.offset])), parts
+            ),
+        )
+    return trees.column(parts.setdefault(_Part(metric, offsets), f"_part_{len(parts)}"))
+
+
+def metric_formula(metric: Metric, value: Callable[[MetricInput], exp.Expr]) -> exp.Expr:
+    """A division of two counts is not rounded."""
+    assert metric.expression
+    tree = exp.Paren(this=metric.expression.copy())
+    for division in list(tree.find_all(exp.Div)):
+        division.set("this", exp.cast(division.this.pop(), exp.DType.DOUBLE, copy=False))
+    return trees.substitute(tree.this, {one.alias: value(one) for one in metric.inputs})
+
+
+def _aggregate(metric: Metric) -> exp.Expr:
+    is_distinct = metric.aggregate == "count_distinct"
+    template = "count(DISTINCT x)" if is_distinct else f"{metric.aggregate}(x)"
+    return sql(template, x=metric.expression or exp.Star())
+
+
+def _current(mart: Mart) -> list[exp.Expr]:
+    return [trees.is_null(trees.column(VALID_TO, "mart"))] * mart.has_history
+
+
+def _truncated(grain: str, day: exp.Expr) -> exp.Expr:
+    return sql("CAST(date_trunc(grain, CAST(x AS timestamp)) AS date)", grain=grain, x=day)
+
+
+def _earlier(day: exp.Expr, offset: str) -> exp.Expr:
+    if offset in TIME_GRAINS:
+        return _truncated(offset, day)
+    count, unit = offset.removesuffix("s").split()
+    length = f"{int(count) * 3} month" if unit == "quarter" else offset
+    return sql("CAST(x - CAST(length AS interval) AS date)", x=day, length=length)
+
+
+def _by_group(part: _Part, mart: Mart, project: Project, request: MetricRequest) -> exp.Select:
+    """The columns `_key_0` and so on, and `_value`."""
+    metric, table = part.metric, project.tables[mart.table]
+    names = [_dimension(mart, name, request.time_grain) for name in request.dimensions]
+    filtered = [_dimension(mart, one.dimension) for one in request.filters]
+    values = trees.columns((*names, *filtered), "mart")
+    query = trees.select({}, trees.aliased(trees.stored(table), "mart"))
+    if part.offsets or metric.span:
+        values |= _join_calendar(query, part, mart, names, filtered)
+    tests = (condition(one, mart, table, values) for one in (*request.filters, *metric.filters))
+    query.where(*tests, *_current(mart), copy=False)
+    keys = {f"_key_{at}": values[name] for at, name in enumerate(names)}
+    if metric.picks:
+        keys["_day"] = trees.column(metric.over, "mart") if metric.over else _DAY.copy()
+    value = _aggregate(metric)
+    query.select(*trees.select(keys | {"_value": value}).expressions, copy=False)
+    query.group_by(*(key.copy() for key in keys.values()), copy=False)
+    if not metric.picks:
+        return query
+    groups = trees.columns(list(keys)[:-1])
+    if metric.picks not in ("first", "last"):
+        picked = sql(f"{metric.picks}(_value)")
+    else:  # a level is read on one day for all groups, so that the groups add up to the whole
+        origins = dict(mart.origins)
+        is_time = (
+            [origins[n].split()[0] == origins.get(metric.over) for n in names]
+            if metric.over
+            else []
+        )
+        within = [
+            key.copy() for at, key in enumerate(groups.values()) if not metric.over or is_time[at]
+        ]
+        end = trees.over(sql("max(_day)" if metric.picks == "last" else "min(_day)"), within)
+        dated = trees.select(
+            trees.columns((*keys, "_value")) | {"_end": end}, trees.aliased(query, "days")
+        )
+        return trees.select(
+            trees.columns((*groups, "_value")), trees.aliased(dated, "dated"), sql("_day = _end")
+        )
+    picking = trees.select(groups | {"_value": picked}, trees.aliased(query, "days"))
+    return picking.group_by(*map(trees.column, groups), copy=False)
+
+
+_DAY = trees.column("_date", "calendar")
+
+
+def _join_calendar(
+    query: exp.Select, part: _Part, mart: Mart, names: list[str], filtered: list[str]
+) -> dict[str, exp.Expr]:
+    """Pairs each row with the periods that count it. Gives the new values of its date role."""
+    metric, roles = part.metric, {_role(mart, name) for name in names} - {None}
+    if len(roles) != 1 or not mart.calendar:
+        fix = f"group by one date role, such as {METRIC_TIME}; the catalog needs a date_dimension"
+        raise fault(f"{metric.name} is read at other times than its rows' own", fix=fix)
+    (role,) = roles
+    grains = {f"{role}_{grain}": grain for grain in TIME_GRAINS}
+    own = next(name for name in grains if name in names or metric.span)
+    if next(name for name in grains if name in (*names, *filtered, own)) != own:
+        raise fault("this filter would cut the periods that are compared", fix=f"filter on {own}")
+    day: exp.Expr = _DAY
+    for offset in part.offsets:
+        day = _truncated(grains[own], _earlier(day, offset))
+    test = "own = moment"
+    if metric.span:
+        test = f"own <= moment AND own {'>=' if metric.span in TIME_GRAINS else '>'} start"
+    start = _earlier(day, metric.span or "day")
+    on = sql(test, own=trees.column(own, "mart"), moment=day, start=start)
+    periods = trees.select({"_date": trees.column(f"date_{grains[own]}")}, mart.calendar)
+    query.append("joins", exp.Join(this=trees.aliased(periods.distinct(), "calendar"), on=on))
+    return {name: _truncated(grain, _DAY) for name, grain in grains.items()}
+
+
+def condition(
+    predicate: Predicate, mart: Mart, table: Table, stand_ins: trees.Values | None = None
+) -> exp.Expr:
     op, values, name = predicate.op, predicate.values, _dimension(mart, predicate.dimension)
     if op not in OPERATORS:
         fix = f"use one of: {', '.join(OPERATORS)}"
         raise fault(f'there is no operator "{op}"', fix=fix)
     build, count = OPERATORS[op]
-    column: exp.Expr = trees.column(name, "mart")
+    column: exp.Expr = (stand_ins or {}).get(name, trees.column(name, "mart")).copy()
+    if predicate.other:
+        return build(column, trees.column(predicate.other, "mart"))
     if op == "is_null" and list(values) in ([True], [False]):
         return build(column) if values[0] else trees.is_set(column)
     if (

@@ -50,6 +50,9 @@ class _Setting(NamedTuple):
 _SETTINGS = (
     _Setting("grain", _BREAKING, lambda entity: [entity.grain]),
     _Setting("key", _BREAKING, lambda entity: entity.key, decides_rows=True),
+    _Setting(
+        "scd", _BREAKING, lambda e: ["type2" if e.has_history else "type1"], decides_rows=True
+    ),
     _Setting("materialization", _BREAKING, lambda entity: [entity.materialization]),
     _Setting("partitioning", _ADDITIVE, lambda entity: entity.partition_by),
     _Setting("source", _RESTATING, lambda e: [feed.name for feed in e.feeds], decides_rows=True),

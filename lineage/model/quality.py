@@ -1,10 +1,11 @@
 """Rules that decide each row, the journal of their rejects, audits, metrics and marts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
-from typing import Literal
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -16,6 +17,8 @@ Settings = tuple[tuple[str, str], ...]
 
 SOURCE, ROW_ID, LOAD_ID, INGESTED_AT = "_source", "_source_row_id", "_load_id", "_ingested_at"
 FLAGS, OK = "_quality_flags", "_quality_ok"
+VALID_FROM, VALID_TO = "valid_from", "valid_to"
+"""When a version of a key held, in an entity that keeps history."""
 
 SOURCE_RELATION, FAILED_RULES, KEY_VALUES = "source_relation", "failed_rules", "key_values"
 REJECT_ID, RAW, RESOLVED_AT = "reject_id", "raw", "resolved_at"
@@ -157,6 +160,8 @@ class Entity:
     quarantine: Rejects | None = None
     materialization: str = "full"
     partition_by: tuple[str, ...] = ()
+    has_history: bool = False
+    """It has a row for each version of a key."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -190,7 +195,7 @@ class Ruleset:
 
 @dataclass(frozen=True, slots=True)
 class Reconciliation:
-    """Two measurements that must agree for each key."""
+    """A check whose table has a row for each key, with the column `within_tolerance`."""
 
     name: str
     table: str
@@ -198,23 +203,78 @@ class Reconciliation:
     disposition: Disposition
     location: Location
     settings: Settings
+    kind: str = "reconcile"
 
 
 TIME_GRAINS = ("day", "week", "month", "quarter", "year")
 
 
+@dataclass(frozen=True, slots=True)
+class Predicate:
+    dimension: str
+    op: str
+    """Such as `eq`, `not_in` or `is_null`."""
+    values: Sequence[object] = ()
+    other: str | None = None
+    """A dimension to compare with, in the place of values."""
+
+
+class MetricInput(NamedTuple):
+    alias: str
+    metric: str
+    offset: str = ""
+    """A length such as `7 days`, or a time grain, for the start of that period."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Metric:
-    """An aggregate of an expression over a mart's columns, or the ratio of two such metrics."""
+    """An aggregate of an expression over a mart's columns, or a formula over other metrics."""
 
     name: str
     location: Location
     description: str = ""
-    aggregate: Literal["sum", "count", "min", "max"] | None = None
+    aggregate: str | None = None
     expression: exp.Expr | None = None
-    """None counts the rows."""
+    """None counts the rows. With `inputs`, it is the formula over their aliases."""
     ratio: tuple[str, str] | None = None
     settings: Settings = ()
+    inputs: tuple[MetricInput, ...] = ()
+    filters: tuple[Predicate, ...] = ()
+    over: str = ""
+    """For a level: the column along which it does not add up."""
+    span: str = ""
+    """For a running total: how far back it reaches, written as an offset is."""
+    picks: str = ""
+    """For both: `first`, `last`, or the aggregate that makes one value of those of several days."""
+    owner: str = ""
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The metrics that it is computed from."""
+        return self.ratio or tuple(one.metric for one in self.inputs)
+
+    @property
+    def filtered_columns(self) -> tuple[str, ...]:
+        return tuple(name for one in self.filters for name in (one.dimension, one.other) if name)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        nodes = self.expression.find_all(exp.Column) if self.expression else ()
+        return (*(node.name for node in nodes), *self.filtered_columns, *filter(None, [self.over]))
+
+    def __str__(self) -> str:
+        """Its formula."""
+        text = self.expression.sql("postgres", comments=False) if self.expression else "*"
+        if self.parts:
+            named = (
+                f"{a} is {name}{f' ({back} back)' * bool(back)}" for a, name, back in self.inputs
+            )
+            return " / ".join(self.ratio) if self.ratio else f"{text}, where {', '.join(named)}"
+        tests = (f"{f.dimension} {f.op} {f.other or list(f.values)}" for f in self.filters)
+        words = [f"{self.aggregate}({text})", *(f"where {test}" for test in tests)]
+        words += [f"{self.picks} by {self.over}"] * bool(self.over)
+        words += [f"running ({self.span}), {self.picks} of a period"] * bool(self.span)
+        return ", ".join(words)
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +292,12 @@ class Mart:
     is_declared: bool = True
     """If not, this is an entity's own table, which answers when no mart does."""
     settings: Settings = ()
+    origins: Settings = ()
+    """The field behind each dimension, which tells whether two marts mean the same by a name."""
+    has_history: bool = False
+    """Only the rows without a VALID_TO count."""
+    calendar: str = ""
+    """The table of days, if there is one."""
 
 
 WELL_SPELT = "well_spelt"

@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import NamedTuple
 
-from lineage.compiler.metric_queries import MetricRequest, plan_metrics
+from lineage.compiler.metric_queries import MetricRequest, plan_with_tables
 from lineage.db import DEFAULT_DB, EngineError, open_database
 from lineage.db.engine import Row
 from lineage.model import Project, fault
@@ -24,8 +24,8 @@ def query_metrics(
     """Only reads the database. Raises LineageError."""
     with open_database(db) as engine:
         project = with_external_columns(engine, project)
-        query = plan_metrics(project, request, engine.dialect)
-        require_built(engine, project, [project.marts[query.mart].table])
+        query, tables = plan_with_tables(project, request, engine.dialect)
+        require_built(engine, project, tables)
         try:
             rows = engine.rows(query.sql)
         except EngineError as error:

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import Column, Diagnostics, Project, Table
-from lineage.model.quality import Mart, Metric
+from lineage.compiler.metric_queries import condition, metric_formula
+from lineage.model import Column, DataType, Diagnostics, Project, Table
+from lineage.model.quality import VALID_TO, Mart, Metric
 from lineage.sql import trees
 from lineage.sql.explicit import explicit_query
 from lineage.targets.escaping import Entry, Names, filled, unsupported, yaml_text
@@ -37,7 +38,10 @@ def artifacts(project: Project, dialect: str) -> list[Artifact]:
 
 def _cube(mart: Mart, project: Project, dialect: str) -> Entry:
     table = project.tables[mart.table]
-    metrics = [project.metrics[name] for name in mart.measures]
+    metrics = [project.metrics[name] for name in mart.measures if _is_plain(name, project)]
+    left_out = [name for name in mart.measures if not _is_plain(name, project)]
+    note = f" Only `lineage metrics` answers {', '.join(left_out)}." * bool(left_out)
+    stored = _text(quoted_name(table.schema, table.relation))
     columns = [table.by_name[name] for name in mart.dimensions]
     for metric in (metric for metric in metrics if metric.name in mart.dimensions):
         message = f'{table.name} has a column and a metric "{metric.name}", and Cube takes only one'
@@ -48,11 +52,19 @@ def _cube(mart: Mart, project: Project, dialect: str) -> Entry:
             message = f'Cube cannot name a member of {table.name} "{name}"'
             raise unsupported(message, at, "use only the letters A to Z, digits and _")
     return filled(
-        sql_table=_text(quoted_name(table.schema, table.relation)),
-        description=_text(table.description),
+        sql_table="" if mart.has_history else stored,
+        sql=f"SELECT * FROM {stored} WHERE {VALID_TO} IS NULL" * mart.has_history,
+        description=_text(table.description + note),
         dimensions=list(map(_dimension, columns)),
-        measures=[_measure(metric, table, project, dialect) for metric in metrics],
+        measures=[_measure(metric, mart, project, dialect) for metric in metrics],
     )
+
+
+def _is_plain(name: str, project: Project) -> bool:
+    """Its value for a group comes from that group's rows, whatever their dates."""
+    metric = project.metrics[name]
+    is_timed = metric.picks or any(one.offset for one in metric.inputs)
+    return not is_timed and all(_is_plain(part, project) for part in metric.parts)
 
 
 def _dimension(column: Column) -> Entry:
@@ -66,8 +78,19 @@ def _dimension(column: Column) -> Entry:
     return filled(name=column.name, sql=sql, type=kind, description=_text(column.description))
 
 
-def _measure(metric: Metric, table: Table, project: Project, dialect: str) -> Entry:
-    sql = metric.expression and _value(metric.expression, table, project, dialect)
+def _measure(metric: Metric, mart: Mart, project: Project, dialect: str) -> Entry:
+    table = project.tables[mart.table]
+    value = metric.expression
+    if tests := [condition(one, mart, table) for one in metric.filters]:
+        value = trees.when(trees.all_of(tests), value.copy() if value else trees.literal(1))
+    if metric.inputs:  # Cube writes a measure as it writes a column
+        value = metric_formula(metric, lambda one: trees.column(one.metric))
+        parts = (Column(name, metric.location, DataType("numeric")) for name in metric.parts)
+        table = replace(table, columns=tuple(parts))
+        project = replace(project, tables={**project.tables, table.name: table})
+    sql = value and _value(value, table, project, dialect)
+    if sql and metric.inputs:
+        sql = re.sub(r'\{CUBE\}\."?(\w+)"?', r"{CUBE.\1}", sql)
     if metric.ratio:
         over, under = (f"CAST({{CUBE.{name}}} AS DOUBLE PRECISION)" for name in metric.ratio)
         sql = f"{over} / NULLIF({under}, 0)"
@@ -77,9 +100,11 @@ def _measure(metric: Metric, table: Table, project: Project, dialect: str) -> En
 
 def _value(expression: exp.Expr, table: Table, project: Project, dialect: str) -> str:
     query = trees.typed_select(
-        {"value": expression.copy()}, trees.aliased(trees.stored(table), MARK)
+        {"value": expression.copy()}, trees.aliased(trees.stored(table), "mart")
     )
     value = explicit_query(replace(table, query=query), project).selects[0].unalias()
+    for node in value.find_all(exp.Column):
+        node.set("table", trees.identifier(MARK))
     writer = get_dialect(dialect, project, standalone=True)
     text = writer.sql(value, table)
     for support in writer.support():

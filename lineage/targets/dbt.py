@@ -271,6 +271,8 @@ class _Properties:
         table = model.table
         alias = table.relation != self._nodes.names[table.name] and jinja_text(table.relation)
         place = filled(schema=jinja_text(table.schema or ""), alias=alias)
+        if table.readable_by is not None and traits_of(self._tool.dialect.name).grants:
+            place["grants"] = {"select": _texts(table.readable_by)}
         entry = self._entry(table, _CONFIGS[model.kind] | place, code)
         return entry | filled(constraints=self._constraints(table))
 

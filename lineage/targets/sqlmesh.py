@@ -122,11 +122,14 @@ class _Writer:
             if (datatype := types[name])
         ]
         is_typed = len(typed) == len(table.columns) and traits_of(table.dialect).native
+        has_grants = table.readable_by is not None and traits_of(self._dialect.name).grants
+        roles = ", ".join(map(self._text, table.readable_by or ()))
         about = (c for c in table.columns if c.description)
         return {
             "description": self._text(table.description or UNDESCRIBED),
             "owner": table.owner and self._text(table.owner),
             "tags": _list(map(self._text, table.tags)),
+            "grants": f'("select" = [{roles}])' * has_grants,
             "grain": _list(map(quoted_name, table.primary_key)),
             "columns": _list(typed if is_typed else ()),
             "column_descriptions": _list(

@@ -1,17 +1,18 @@
 """The entity language: entities, mappings, quality rules, marts and metrics.
 
-`read` tells the story: `entity_keys` checks the YAML, `specs` puts the documents together, and
-`silver_tables` makes each entity a table with a ruleset and audits. Add a kind of rule in
-`quality_rules`, and a transform in `transforms`.
+`read` tells the story: `entity_keys` checks the YAML, `specs` and `mappings` put the documents
+together, and `silver_tables` makes each entity a table with a ruleset and audits. Add a kind
+of rule in `quality_rules`, and a transform in `transforms`.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from lineage.model import Column, Diagnostics, Location, Table
+from lineage.model import Column, Diagnostics, Location, Table, TableKind
+from lineage.model.error_classes import GuardrailError
 from lineage.model.project import name_parts
 from lineage.readers.definitions import Definitions, Part
-from lineage.readers.entities import quality_mart
+from lineage.readers.entities import boundaries, quality_mart
 from lineage.readers.entities.collect_rules import read_rules
 from lineage.readers.entities.entity_keys import guarding, json_schema, parsing, read_documents
 from lineage.readers.entities.entity_tables import (
@@ -21,9 +22,18 @@ from lineage.readers.entities.entity_tables import (
     entity_of,
     silver_tables,
 )
-from lineage.readers.entities.marts import entity_marts, read_mart, read_metrics
+from lineage.readers.entities.mappings import read_mappings
+from lineage.readers.entities.marts import find_column, read_mart, read_rollup
+from lineage.readers.entities.metric_specs import entity_marts, read_metrics
+from lineage.readers.entities.recipes import date_dimension
 from lineage.readers.entities.reconcile import read_check
 from lineage.readers.entities.specs import EntitySpec, Specs, claim, read_specs
+from lineage.readers.entities.table_checks import (
+    Checked,
+    freshness_views,
+    read_assertion,
+    read_coverage,
+)
 from lineage.readers.fault_gaps import gaps_of
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import Entries
@@ -38,7 +48,9 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
         by_kind, unread = read_documents(documents, faults)
         specs = Specs(is_whole=not (unread or definitions.unread))
         is_all_read = specs.is_whole
+        boundaries.read_outside(by_kind, specs)
         read_specs(by_kind, specs, faults)
+        read_mappings(by_kind["mapping"], specs, faults)
         entities = list(filter(None, specs.entities.values()))
         for spec in entities:
             spec.is_whole &= is_all_read
@@ -52,11 +64,13 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
         _lower_entities(entities, specs, made, faults)
         _lower_checks(by_kind["spec"], specs, made, faults)
         _lower_marts(by_kind, specs, made, faults)
+        _lower_boundaries(by_kind, specs, made, definitions, faults)
     made.parts = [part for document in documents for part in _parts(document)]
     definitions.parts += made.parts
-    if list(faults) or definitions.unread:
+    compared = [one for one in made.reconciliations.values() if one.kind == "reconcile"]
+    if any(one.severity == "error" for one in faults) or definitions.unread:
         _leave_out_faulty(made, specs, faults, definitions)
-    elif quality := quality_mart.quality_tables(made.entities, made.reconciliations.values()):
+    elif quality := quality_mart.quality_tables(made.entities, compared):
         made.tables += quality
         made.marts[quality_mart.NAME] = quality_mart.quality_mart(quality[0])
         made.metrics |= {one.name: one for one in quality_mart.quality_metrics(quality[0].location)}
@@ -76,7 +90,7 @@ def _parts(document: Value) -> Iterator[Part]:
             yield Part([document], [f"silver.{value.text()}"])
         elif key.text() == "source" and value.tag == "str":
             yield Part([key], [f"bronze.{value.text().lower()}"])
-        elif key.text() in ("entities", "marts"):
+        elif key.text() in ("entities", "marts", "rollups"):
             prefix = "silver." if key.text() == "entities" else "gold.mart_"
             yield from (Part(pair, [prefix + pair[0].text()]) for pair in entries(value))
         elif key.text() == "metrics":
@@ -123,32 +137,85 @@ def _lower_entities(
         entity = made.entities[str(spec.name)] = entity_of(spec)
         is_ordered = set(entity.dedupe) <= {*spec.mapped, *spec.ingestion}
         if spec.sources and spec.is_whole and is_ordered:
-            made.tables += silver_tables(spec, entity, looked_up[spec.table], faults)
+            made.tables += silver_tables(spec, entity, looked_up[spec.table], specs, faults)
 
 
 def _lower_checks(
     models: list[Entries], specs: Specs, made: Definitions, faults: Diagnostics
 ) -> None:
     names: dict[str, None] = {}
-    for given in (one for model in models for one in model.get("reconcile", ())):
-        with guarding(faults):
-            claim("reconcile check", given["name"], names)
-            check, table = read_check(given, specs)
-            made.reconciliations[check.name] = check
-            made.tables.append(table)
+    for kind, lower in (("reconcile", read_check), ("coverage", read_coverage)):
+        for given in (one for model in models for one in model.get(kind, ())):
+            with guarding(faults), specs.following("check", given["name"]):
+                claim(f"{kind} check", given["name"], names)
+                _add_check(lower(given, specs), made)
+    with faults.collecting():
+        made.tables += freshness_views(filter(None, specs.entities.values()))
+
+
+def _add_check(checked: Checked, made: Definitions) -> None:
+    check, table = checked
+    if other := made.reconciliations.get(check.name):
+        message, fix = (
+            f"two checks are called {check.name}",
+            f"rename it, or that at {other.location}",
+        )
+        raise GuardrailError.of(message, check.location, fix)
+    made.reconciliations[check.name] = check
+    made.tables.append(table)
 
 
 def _lower_marts(
     by_kind: dict[str, list[Entries]], specs: Specs, made: Definitions, faults: Diagnostics
 ) -> None:
-    metrics = read_metrics(by_kind["metrics"], specs, faults)
+    specs.metrics = metrics = read_metrics(by_kind["metrics"], specs, faults)
     made.metrics = {one.metric.name: one.metric for one in metrics.values() if one}
-    names: dict[str, None] = {}
-    for name, given in (pair for one in by_kind["marts"] for pair in one["marts"].items()):
+    calendar, tables = "", dict[str, Table]()
+    if given := specs.catalog.get("date_dimension"):
         with faults.collecting():
-            claim("mart", name, names)
+            made.tables.append(days := date_dimension(given))
+            calendar = days.name
+    for name, given in (pair for one in by_kind["marts"] for pair in one["marts"].items()):
+        with faults.collecting(), specs.following("mart", name, f"gold.mart_{name}"):
+            claim("mart", name, specs.marts)
             if given and given.is_whole:
                 mart, table = read_mart(name, given, specs, metrics)
-                made.marts[mart.name] = mart
+                made.marts[mart.name] = replace(mart, calendar=calendar)
+                specs.marts[name], tables[name] = given, table
                 made.tables.append(table)
+                for one in given.get("assert", ()):
+                    words = (one["measure"], *one.get("by", ()))
+                    measure, *keys = (find_column(name, table.by_name, word) for word in words)
+                    _add_check(read_assertion(one, table, measure, [k.name for k in keys]), made)
+    for name, given in (
+        pair for one in by_kind["marts"] for pair in one.get("rollups", {}).items()
+    ):
+        with faults.collecting(), specs.following("mart", name, f"gold.mart_{name}"):
+            claim("mart", name, specs.marts)
+            if given and given.is_whole:
+                of = specs.find("mart", given["of"], dict.fromkeys(specs.marts) | tables)
+                mart = made.marts[given["of"]]
+                made.tables.append(read_rollup(name, given, mart, of, specs, metrics))
+                specs.marts[name] = given
     made.marts |= {mart.name: mart for mart in entity_marts(metrics)}
+
+
+def _lower_boundaries(
+    by_kind: dict[str, list[Entries]],
+    specs: Specs,
+    made: Definitions,
+    definitions: Definitions,
+    faults: Diagnostics,
+) -> None:
+    for document in by_kind["exports"]:
+        with faults.collecting():
+            boundaries.mark_exports(document["exports"], made, specs)
+    consumers = []
+    for name, given in (p for one in by_kind["exposures"] for p in one["exposures"].items()):
+        with faults.collecting():
+            consumers.append(boundaries.read_exposure(name, given, made, specs))
+    boundaries.add_consumers(consumers, definitions)
+    definitions.gaps += specs.gaps
+    known = {table.name for table in (*made.tables, *definitions.tables)}
+    places = {name: gap.location for gap in specs.gaps for name in gap.writes if name not in known}
+    made.tables += (Table(*name_parts(name), at, TableKind.EXTERNAL) for name, at in places.items())

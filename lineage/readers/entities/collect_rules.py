@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lineage.model import Diagnostics
-from lineage.model.error_classes import DedupeDispositionConflict, GuardrailError
-from lineage.model.quality import Disposition, Rule
+from lineage.model.error_classes import DedupeDispositionConflict, GuardrailError, SpecParseError
+from lineage.model.quality import INGESTED_AT, Disposition, Limits, Rule
 from lineage.readers.entities.entity_keys import guarding
 from lineage.readers.entities.quality_rules import (
     COERCIBLE,
@@ -20,6 +20,7 @@ from lineage.readers.entities.quality_rules import (
 )
 from lineage.readers.entities.specs import CompiledRule, EntitySpec, Source, Specs
 from lineage.readers.yaml.key_schema import Entries
+from lineage.sql.trees import any_of
 
 
 def read_rules(spec: EntitySpec, specs: Specs, diagnostics: Diagnostics) -> list[CompiledRule]:
@@ -30,10 +31,11 @@ def read_rules(spec: EntitySpec, specs: Specs, diagnostics: Diagnostics) -> list
         for name in source.chains
         for compiled in _of_field(spec, source, name, diagnostics)
     ]
-    named = _numbered(_merged(found, len(spec.sources)))
+    merged = _merged(found, len(spec.sources))
+    named = _numbered(_with_shared_enums(merged) if specs.is_as_bloomery else merged)
     row_rules = sorted(spec.given.get("quality", ()), key=lambda r: r["rule"] == "expression")
     for given in row_rules:
-        with guarding(diagnostics):
+        with guarding(diagnostics), specs.following("entity", spec.name, spec.table):
             one = ROW_RULES[given["rule"]].compile(spec, given, specs)
             if other := named.get(one.rule.name):
                 raise GuardrailError.of(
@@ -58,14 +60,19 @@ def _of_field(
     spec: EntitySpec, source: Source, name: str, diagnostics: Diagnostics
 ) -> Iterator[CompiledRule]:
     chain, mapped = source.chains[name], source.mapped[name]
-    subject = Subject(name, spec.types[name], chain.steps, spec.partition)
+    delivery = [INGESTED_AT] * spec.has_history  # the versions of a key repeat its values
+    subject = Subject(name, spec.types[name], chain.steps, (*spec.partition, *delivery))
     orders = name in map(str.lower, spec.order)
     declared = mapped.get("quality", [])
     for given in declared:
         with diagnostics.collecting():
             if given["rule"] == COERCIBLE:
                 _check_coercible(name, given, orders=orders, nullifies=chain.nullifies)
-            yield _field_rule(subject, given, Disposition(given["on_fail"]), source)
+            if (given["on_fail"] == "repair") != ("repair" in given):
+                fix = "give the rule both, or neither"
+                raise SpecParseError.of('`on_fail: repair` goes with "repair"', given.at, fix)
+            on_fail = given["repair"]["fallback"] if "repair" in given else given["on_fail"]
+            yield _field_rule(subject, given, Disposition(on_fail), source)
     is_latent = chain.nullifies and not orders
     if any(given["rule"] == COERCIBLE for given in declared) or (is_latent and not chain.failure):
         return
@@ -119,6 +126,34 @@ def _merged(found: list[CompiledRule], source_count: int) -> list[CompiledRule]:
         merged[key] = one
     in_order = (merged[key] for key in sorted(merged))
     return [replace(j, sources=()) if len(j.sources) == source_count else j for j in in_order]
+
+
+def _with_shared_enums(found: list[CompiledRule]) -> list[CompiledRule]:
+    """A field has one in_enum, which judges each mapping's rows by that mapping's own targets."""
+    groups: dict[object, list[CompiledRule]] = {}
+    for one in found:
+        is_shared = one.rule.kind == "in_enum" and one.sources
+        groups.setdefault((one.rule.name, one.rule.disposition) if is_shared else one, []).append(
+            one
+        )
+    return [_as_one(group) if group[1:] else group[0] for group in groups.values()]
+
+
+def _as_one(group: list[CompiledRule]) -> CompiledRule:
+    words = (
+        f"{s}: {word}"
+        for j in group
+        if (own := j.rule.limits)
+        for s in j.sources
+        for word in own.members
+    )
+    rule = replace(
+        group[0].rule,
+        fires_when="the value is no target of its mapping's enum_map",
+        settings=tuple((", ".join(one.sources), repr(one.rule.settings)) for one in group),
+        limits=Limits(members=frozenset(words)),
+    )
+    return CompiledRule(rule, any_of(one.scoped(one.fires) for one in group if one.fires))
 
 
 def _numbered(found: list[CompiledRule]) -> dict[str, CompiledRule]:

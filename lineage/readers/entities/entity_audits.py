@@ -6,10 +6,18 @@ from sqlglot import exp
 
 from lineage.model import Diagnostics
 from lineage.model.loading import FILE, RECORD
-from lineage.model.quality import ROW_ID, SOURCE, SOURCE_RELATION, VERDICTS, Audit, Disposition
+from lineage.model.quality import (
+    INGESTED_AT,
+    ROW_ID,
+    SOURCE,
+    SOURCE_RELATION,
+    VERDICTS,
+    Audit,
+    Disposition,
+)
 from lineage.readers.entities.entity_queries import EntityQueries
 from lineage.readers.entities.quality_rules import Subject, assertion, generated_name
-from lineage.readers.entities.specs import EntitySpec
+from lineage.readers.entities.specs import DIRECT, EntitySpec
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql
 from lineage.sql.trees import column, columns, select, union_all
@@ -28,6 +36,7 @@ def entity_audits(queries: EntityQueries, diagnostics: Diagnostics) -> tuple[Aud
         found.append(_repeated_key(queries))
     if spec.journal:
         found.append(_conservation(spec, spec.journal))
+    found += _direct_values(spec)
     found += _assertions(spec, {audit.name for audit in found}, diagnostics)
     return tuple(found)
 
@@ -72,11 +81,13 @@ def _failing_rules(queries: EntityQueries) -> Iterator[Audit]:
         yield Audit(f"{spec.name}_{rule.name}", query, problem, fix, rule.location)
 
 
-def _keyed(queries: EntityQueries, where: str, other: exp.Expr, differs: str) -> exp.Select:
+def _keyed(
+    queries: EntityQueries, where: str, other: exp.Expr, differs: str, *within: str
+) -> exp.Select:
     """The rows with a whole key that differ from `other`, a value over the rows of that key."""
     key = {name: column(queries.name("key", name)) for name in queries.spec.key}
     whole = [sql(where), *(sql("x IS NOT NULL", x=value) for value in key.values())]
-    window = _nth_of([value.copy() for value in key.values()], other)
+    window = _nth_of([*(value.copy() for value in key.values()), *map(column, within)], other)
     values = columns((*_PLACE, SOURCE)) | key | {"_place": window}
     rows = trees.aliased(select(values, VERDICTS, trees.all_of(whole)), "keyed")
     return select(columns((*_PLACE, *key)), rows, sql(differs))
@@ -95,10 +106,15 @@ def _collision(queries: EntityQueries) -> Audit:
 
 def _repeated_key(queries: EntityQueries) -> Audit:
     spec = queries.spec
+    is_kept = (
+        "NOT _rejected AND (_won OR NOT _replayed)"
+        if spec.has_history
+        else "_won AND NOT _rejected"
+    )
     return Audit(
         f"{spec.name}_key_unique",
-        _keyed(queries, "_won AND NOT _rejected", exp.RowNumber(), "_place > 1"),
-        "an earlier row has this key",
+        _keyed(queries, is_kept, exp.RowNumber(), "_place > 1", *[INGESTED_AT] * spec.has_history),
+        f"an earlier row {'of its delivery ' * spec.has_history}has this key",
         f"correct the row, or give {spec.name} a dedupe block",
         spec.at,
     )
@@ -138,6 +154,21 @@ def _conservation(spec: EntitySpec, journal: str) -> Audit:
         f"remove whatever else changes {spec.table} or {journal}, and run again",
         spec.at,
     )
+
+
+def _direct_values(spec: EntitySpec) -> Iterator[Audit]:
+    for name in spec.mapped:
+        if stating := [one for one in spec.sources if "direct" in one.mapped.get(name, ())]:
+            tests = [sql("a IS DISTINCT FROM b", a=column(name), b=column(name + DIRECT))]
+            if spec.sources[1:]:
+                tests.append(trees.is_in(column(SOURCE), (trees.literal(s.name) for s in stating)))
+            yield Audit(
+                generated_name(spec.name, name, "reconcile"),
+                select(columns(_PLACE), spec.table, trees.all_of(tests)),
+                f"the recipe of {name} does not give the value that this row states",
+                'correct the row or the recipe, or remove "direct"',
+                spec.spellings[name + DIRECT].at,
+            )
 
 
 def _assertions(spec: EntitySpec, taken: set[str], diagnostics: Diagnostics) -> Iterator[Audit]:

@@ -1,4 +1,4 @@
-"""Every key of the entity language, with its shape and meaning."""
+"""The keys of entities and mappings, with their shapes and meanings; and all kinds of document."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +12,23 @@ from lineage.model.error_classes import (
     SpecParseError,
     TypeCheckError,
 )
-from lineage.readers.entities import field_types
+from lineage.model.quality import Disposition
+from lineage.readers.entities.catalog_keys import OTHER_DOCUMENTS, UNREAD
+from lineage.readers.entities.measure_keys import (
+    CARDINALITY,
+    CURRENCY,
+    DESCRIBED,
+    DESCRIPTION,
+    FIELD,
+    MARTS,
+    METRICS,
+    STOPS,
+    STORED,
+    TYPE,
+    VERSION,
+    by_name,
+    part,
+)
 from lineage.readers.entities.quality_rules import (
     FIELD_RULES,
     ON_FAIL,
@@ -25,7 +41,6 @@ from lineage.readers.yaml import Value, key_schema
 from lineage.readers.yaml.key_schema import (
     FLAG,
     LAYOUT,
-    OWNED,
     SCALAR,
     SPELLING,
     TEXT,
@@ -38,24 +53,11 @@ from lineage.readers.yaml.key_schema import (
     named,
 )
 
-_NO_CATALOG = "it needs a catalog, which lineage does not read; remove it"
-_NO_EFFECT = "lineage would not act on it; remove it"
-
-_NAME = key_schema.text("[a-z][a-z0-9_]*", "a lower-case letter, then such letters, digits or _")
-_FIELD = key_schema.text(r"[^.\s](?:[^.]*[^.\s])?", "a field's name, without a dot")
-_VERSION = Key(key_schema.whole(1, 1), "It is 1, and gives the kind of this document.", True)
-_DESCRIPTION = {"description": Key(TEXT, "Shown in the dictionary.")}
-_DESCRIBED = _DESCRIPTION | OWNED
-_PARTITION_BY = Key(
-    list_of(
-        key_schema.text(r"(?:hours|days|months|years)\([^()]+\)|[^()]+", "a column, or days(x)")
-    ),
-    "Columns, each perhaps in `hours`, `days`, `months` or `years`.",
-)
+_DURATION = key_schema.text("[1-9][0-9]{0,4}[hdw]", "hours, days or weeks, as in 36h, 90d or 12w")
 
 
 def _rule(parameters: Mapping[str, Mapping[str, Key]]) -> Shape:
-    kinds = choice(*parameters, refused=dict.fromkeys(("normalize", "charset"), "use pattern"))
+    kinds = choice(*parameters)
 
     def pick(value: Value, diagnostics: Diagnostics) -> str:
         if "rule" not in value.mapping():
@@ -70,9 +72,11 @@ def _rule(parameters: Mapping[str, Mapping[str, Key]]) -> Shape:
     return list_of(key_schema.one_of(objects, pick), lenient=True)
 
 
-_FIELD_RULES = _rule(
-    {kind: {**rule.parameters, "on_fail": ON_FAIL} for kind, rule in FIELD_RULES.items()}
-)
+_REPAIRED = {
+    "on_fail": ON_FAIL._replace(shape=choice(*map(str, Disposition), "repair")),
+    "repair": part("repair", "Outside code.", via=UNREAD, parameters=UNREAD, fallback=ON_FAIL),
+}
+_FIELD_RULES = _rule({kind: {**rule.parameters, **_REPAIRED} for kind, rule in FIELD_RULES.items()})
 _ROW_RULES = _rule({kind: rule.parameters for kind, rule in ROW_RULES.items()})
 
 _ASSERT = Object(
@@ -88,36 +92,28 @@ _ASSERT = Object(
 _ENTITY_FIELD = Object(
     "a field",
     {
-        "type": Key(
-            key_schema.text(
-                field_types.PATTERN, 'string, int, bool, date, timestamp, variant or "decimal(p,s)"'
-            ),
-            "The type of its values.",
-            True,
-        ),
+        "type": Key(TYPE, "The type of its values.", True),
         "required": Key(FLAG, "Matters to plans only; a `not_null` rule turns NULL away."),
-        "renamed_from": Key(_FIELD, "Its name in the previous version."),
+        "renamed_from": Key(FIELD, "Its name in the previous version."),
         "assert": Key(_ASSERT.shape, "Audits of the kept rows, which stop the run."),
-        **_DESCRIBED,
+        "canonical": Key(FIELD, "The catalog's field that it stands for."),
+        "classification": Key(choice("public", "internal", "pii", "secret"), "Becomes a tag."),
+        "determines": Key(list_of(FIELD), "Fields that have one value for each of its values."),
+        **DESCRIBED,
     },
-    {"canonical": _NO_CATALOG, **dict.fromkeys(("classification", "determines"), _NO_EFFECT)},
 )
 _DEDUPE = Object(
     "dedupe",
     {
         "keep": Key(choice("latest_by"), "The greatest values win.", True),
-        "field": Key(_FIELD, "The column that orders the rows of a key.", True),
-        "tie_break": Key(list_of(_FIELD), "The columns that decide a tie."),
+        "field": Key(FIELD, "The column that orders the rows of a key.", True),
+        "tie_break": Key(list_of(FIELD), "The columns that decide a tie."),
     },
 )
 _QUARANTINE = Object(
     "quarantine",
     {
-        "retention": Key(
-            key_schema.text("[1-9][0-9]{0,4}[hdw]", "hours, days or weeks, as in 36h, 90d or 12w"),
-            "How long a reject is kept.",
-            True,
-        ),
+        "retention": Key(_DURATION, "How long a reject is kept.", True),
         "redact": Key(list_of(PATH), "Source columns that are stored nowhere."),
     },
 )
@@ -125,23 +121,16 @@ _ENTITY = Object(
     "an entity",
     {
         "grain": Key(TEXT, "What one row stands for.", True),
-        "key": Key(list_of(_FIELD, least=1), "The fields that identify a row.", True),
-        "fields": Key(named(_FIELD, _ENTITY_FIELD.shape, least=1), "The fields, by name.", True),
+        "key": Key(list_of(FIELD, least=1), "The fields that identify a row.", True),
+        "fields": Key(named(FIELD, _ENTITY_FIELD.shape, least=1), "The fields, by name.", True),
         "quality": Key(_ROW_RULES, "Rules over whole rows."),
         "dedupe": Key(_DEDUPE.shape, "Which of the rows of one key is kept."),
         "quarantine": Key(_QUARANTINE.shape, "How rejected rows are kept."),
-        "scd": Key(
-            choice("type1", refused={"type2": "use type1; to keep history, put a date in the key"}),
-            "A row holds the current values of its key.",
-        ),
-        "partition_by": _PARTITION_BY,
-        "materialization": Key(
-            choice("full", "incremental_by_key", "incremental_by_partition"),
-            "How another tool may build it. The rows are the same.",
-        ),
-        **_DESCRIBED,
+        "scd": Key(choice("type1", "type2"), "`type2` keeps a row for each version of a key."),
+        "arrival_lag": Key(_DURATION, "How late a row may come. Every run takes late rows."),
+        **STORED,
+        **DESCRIBED,
     },
-    dict.fromkeys(("grants", "arrival_lag", "freshness", "coverage"), _NO_EFFECT),
 )
 _RELATIONSHIP = Object(
     "a relationship",
@@ -149,10 +138,9 @@ _RELATIONSHIP = Object(
         "name": Key(TEXT, "Its name.", True),
         "from": Key(TEXT, "The entity that refers.", True),
         "to": Key(TEXT, "The entity that is referred to.", True),
-        "via": Key(named(_FIELD, _FIELD, least=1), "Each column, and the one it matches.", True),
-        "cardinality": Key(
-            choice("many_to_one", "one_to_one", "one_to_many"), "How many rows match.", True
-        ),
+        "via": Key(named(FIELD, FIELD, least=1), "Each column, and the one it matches.", True),
+        "cardinality": CARDINALITY,
+        "imported_from": Key(TEXT, "The tool that it was taken from, unchecked."),
     },
 )
 _SIDE = Key(TEXT, "`entity.column`, or `sum(entity.column) by a, b`.", True)
@@ -169,142 +157,83 @@ _RECONCILE = Object(
             "The greatest difference that passes.",
             True,
         ),
-        "on_fail": Key(choice("flag", "fail"), "`flag` reports, and `fail` stops the run.", True),
+        "on_fail": STOPS,
+    },
+)
+_COVERAGE = Object(
+    "a coverage check",
+    {
+        "name": Key(RULE_NAME, "Its name.", True),
+        "relationship": Key(TEXT, "Each row that it leads to must be referred to.", True),
+        "min": Key(key_schema.whole(1), "By so many rows; by default, one."),
+        "on_fail": STOPS,
     },
 )
 
+_CURRENCY_COLUMN = Object("currency_in", {"column": Key(FIELD, "A field that holds it.", True)})
+_CURRENCY_IN = Shape(
+    key_schema.either(CURRENCY, _CURRENCY_COLUMN.shape).schema,
+    lambda value, found: (_CURRENCY_COLUMN if value.tag == "map" else CURRENCY).read(value, found),
+)
 _MAPPED = {
     "from": Key(PATH, "A column of the source, or a member of one that holds JSON.", True),
     "transform": Key(list_of(STEP), "The steps from the source's text to the field's type."),
+    "currency_in": Key(_CURRENCY_IN, "The currency of the source's amount."),
+    "zone_in": Key(TEXT, "The time zone of the source's clock."),
 }
-_UNMAPPABLE = {
-    "recipe": _NO_CATALOG,
-    "step": "steps are not supported; use transforms",
-    **dict.fromkeys(("zone_in", "currency_in"), _NO_EFFECT),
-}
-_MAPPED_KEY = Object("a key column", _MAPPED, _UNMAPPABLE)
-_MAPPED_FIELD = Object(
-    "a mapped field", {**_MAPPED, "quality": Key(_FIELD_RULES, "Its rules.")}, _UNMAPPABLE
-)
-
-_UNAVAILABLE = "write an additive metric, or a ratio of two"
-_METRIC = Object(
-    "a metric",
-    {
-        "grain": Key(TEXT, "The entity that it measures."),
-        "additivity": Key(
-            choice(
-                *("additive", "ratio", "non_additive"),
-                refused=dict.fromkeys(("semi_additive", "distinct_count"), _UNAVAILABLE),
-            ),
-            "`additive`, or `ratio`; `non_additive` is the same as `ratio`.",
-            True,
-        ),
-        "agg": Key(
-            choice(
-                *("sum", "count", "min", "max"),
-                refused=dict.fromkeys(("avg", "median", "count_distinct"), _UNAVAILABLE),
-            ),
-            "The aggregate of an additive metric.",
-        ),
-        "expr": Key(TEXT, "SQL over the entity's fields."),
-        "ratio": Key(
-            Object(
-                "a ratio",
-                {
-                    "numerator": Key(TEXT, "An additive metric.", True),
-                    "denominator": Key(TEXT, "An additive metric.", True),
-                },
-            ).shape,
-            "The two metrics that are divided.",
-        ),
-        "requires_metrics": Key(list_of(TEXT), "Metrics that must exist."),
-        **_DESCRIPTION,
+_MAPPED_KEY = Object("a key column", _MAPPED)
+_RULED = {"quality": Key(_FIELD_RULES, "Its rules.")}
+_PATHS = Key(named(FIELD, PATH), "The path of each value that it reads.", True)
+_WAYS = {
+    "recipe": {
+        "recipe": Key(TEXT, "One of those of its canonical field.", True),
+        "from": _PATHS,
+        "direct": Key(PATH, "The source's own value, with which the recipe must agree."),
     },
-    dict.fromkeys(("requires", "template"), _NO_CATALOG)
-    | dict.fromkeys(("semi_additive", "derived", "cumulative"), _UNAVAILABLE)
-    | {"filter": 'put the condition in "expr", as CASE WHEN ... THEN ... END'},
-)
-_FLATTENINGS = {
-    "via": Object(
-        "a join",
-        {
-            "via": Key(TEXT, "A relationship to one row.", True),
-            "prefix": Key(_NAME, "Put before the names of the joined fields.", True),
-        },
-    ),
-    "date": Object(
-        "a date role",
-        {
-            "date": Key(_FIELD, "A date or a timestamp.", True),
-            "role": Key(_NAME, "Adds `<role>_day` to `<role>_year`.", True),
-        },
-    ),
+    "step": {"step": UNREAD, "from": _PATHS._replace(required=False), "parameters": UNREAD},
+    "from": _MAPPED,
 }
-_FLATTENING = key_schema.one_of(
-    _FLATTENINGS, lambda v, _: "via" if "via" in v.mapping() else "date"
+_MAPPED_FIELD = key_schema.one_of(
+    {way: Object("a mapped field", keys | _RULED) for way, keys in _WAYS.items()},
+    lambda value, _: next((way for way in _WAYS if way in value.mapping()), "from"),
 )
-_MART = Object(
-    "a mart",
-    {
-        "grain": Key(TEXT, "The entity of which it has each row once.", True),
-        "base": Key(TEXT, "The entity that it starts from.", True),
-        "flatten": Key(list_of(_FLATTENING), "The joins and date roles, in order."),
-        "measures": Key(list_of(TEXT), "The metrics that it answers."),
-        "partition_by": _PARTITION_BY,
-        "cost_hint": Key(
-            key_schema.whole(1), "Of two marts that can answer, the cheaper one does."
-        ),
-        **_DESCRIBED,
-    },
-    dict.fromkeys(("grants", "assert", "materialization"), _NO_EFFECT),
-)
-
-
-def _by_name(item: Object) -> Shape:
-    return named(_NAME, item.shape, lenient=True)
-
 
 DOCUMENTS = {
     "spec": Object(
         "the entity model",
         {
-            "spec_version": _VERSION,
-            "entities": Key(_by_name(_ENTITY), "The entities, by name.", True),
+            "spec_version": VERSION,
+            "entities": Key(by_name(_ENTITY), "The entities, by name.", True),
             "relationships": Key(list_of(_RELATIONSHIP.shape, lenient=True), "Between entities."),
             "reconcile": Key(list_of(_RECONCILE.shape, lenient=True), "Totals that must agree."),
+            "coverage": Key(list_of(_COVERAGE.shape, lenient=True), "Rows that need children."),
         },
-        {"coverage": "use a referential rule, or a reconcile check of counts"},
     ),
     "mapping": Object(
         "a mapping",
         {
-            "mapping_version": _VERSION,
+            "mapping_version": VERSION,
             "source": Key(
                 key_schema.text(r"\w+", "letters, digits and _"), "The Bronze table.", True
             ),
             "target": Key(TEXT, "The entity.", True),
-            "key": Key(named(_FIELD, _MAPPED_KEY.shape, lenient=True), "The key's columns.", True),
-            "fields": Key(named(_FIELD, _MAPPED_FIELD.shape, lenient=True), "The other fields."),
+            "key": Key(named(FIELD, _MAPPED_KEY.shape, lenient=True), "The key's columns.", True),
+            "fields": Key(named(FIELD, _MAPPED_FIELD, lenient=True), "The other fields."),
             "unmapped": Key(list_of(PATH), "Further source columns, which a reject keeps."),
+            "freshness": part(
+                "freshness",
+                "How long the source may go without a delivery.",
+                warn_after=Key(_DURATION, "Until it is late.", True),
+                error_after=Key(_DURATION, "Until it is at fault.", True),
+            ),
             **LAYOUT,
-            **_DESCRIPTION,
+            **DESCRIPTION,
         },
-        dict.fromkeys(("freshness", "arrival_lag", "zone_in", "currency_in"), _NO_EFFECT)
-        | dict.fromkeys(SPELLING, "a source stays text; convert it in a field's transform"),
+        dict.fromkeys(SPELLING, "a source stays text; convert it in a field's transform"),
     ),
-    "metrics": Object(
-        "a metrics document",
-        {"metrics_version": _VERSION, "metrics": Key(_by_name(_METRIC), "By name.", True)},
-    ),
-    "marts": Object(
-        "a marts document",
-        {"marts_version": _VERSION, "marts": Key(_by_name(_MART), "By name.", True)},
-    ),
-}
-REFUSED_DOCUMENTS = {
-    "catalog": "remove it; fields, marts and metrics work without one",
-    "steps": "remove it; write the step as a SQL view over the entities",
+    "metrics": METRICS,
+    "marts": MARTS,
+    **OTHER_DOCUMENTS,
 }
 
 
@@ -343,15 +272,11 @@ def read_documents(
     found: dict[str, list[Entries]] = {kind: [] for kind in DOCUMENTS}
     unread = []
     for value in values:
-        keys = {key.text(): key for key, _ in value.pairs()}
-        stated = (kind for kind in (*DOCUMENTS, *REFUSED_DOCUMENTS) if f"{kind}_version" in keys)
+        keys = {key.text() for key, _ in value.pairs()}
+        stated = (kind for kind in DOCUMENTS if f"{kind}_version" in keys)
         kind = next(stated, None) or max(
-            DOCUMENTS, key=lambda k: len(keys.keys() & DOCUMENTS[k].keys)
+            DOCUMENTS, key=lambda k: len(keys & DOCUMENTS[k].keys.keys())
         )
-        if kind in REFUSED_DOCUMENTS:
-            message, at = f"a {kind} document is not supported", keys[f"{kind}_version"].location
-            diagnostics.error(message, at, REFUSED_DOCUMENTS[kind])
-            continue
         unread.append(value)
         with diagnostics.collecting():
             found[kind].append(DOCUMENTS[kind].read(value, diagnostics))

@@ -25,11 +25,13 @@ from lineage.model.quality import (
     SOURCE,
     SOURCE_RELATION,
     STOPS,
+    VALID_FROM,
+    VALID_TO,
     WON,
     Disposition,
 )
 from lineage.readers.entities import field_types
-from lineage.readers.entities.field_types import family
+from lineage.readers.entities.field_types import JSON, family
 from lineage.readers.entities.quality_rules import STEP
 from lineage.readers.entities.specs import CompiledRule, EntitySpec, Source
 from lineage.sql import trees
@@ -47,7 +49,7 @@ from lineage.sql.trees import (
     when,
 )
 
-_JUDGED = "_judged"
+_JUDGED, _CHANGED = "_judged", "_changed"
 _LONGEST_NAME = 50
 
 
@@ -81,8 +83,11 @@ class EntityQueries:
     def kept(self, *, reads_back: bool = False) -> exp.Select:
         passes = (exp.Not(this=self._fired(one)) for one in self._firing(Disposition.QUARANTINE))
         where = trees.all_of(passes) if self.spec.rules_with(Disposition.QUARANTINE) else None
-        query = select(self._table_values(), "judged", where)
-        return trees.with_steps(query, self._steps([], reads_back=reads_back))
+        steps, last = self._steps([], reads_back=reads_back), "judged"
+        if self.spec.has_history:
+            steps |= self._versions(steps[last].named_selects, where)
+            last, where = "dated", None
+        return trees.with_steps(select(self._table_values(), last, where), steps)
 
     def rejected(self, values: trees.Values) -> exp.Select:
         """`values` may read the carried columns, the key and raw ones, and FIRED."""
@@ -101,17 +106,69 @@ class EntityQueries:
         ranked, won = "mapped", sql("TRUE")
         if spec.ingestion:
             steps[ranked := "ranked"] = self._ranked(extra)
-            won = sql("_place = 1" if spec.order else "_place = 1 OR NOT _replayed")
+            won = self._wins() if spec.order else sql("_place = 1 OR NOT _replayed")
+            if spec.order and spec.has_history:
+                steps[ranked := "led"] = self._led(extra)
             extra += [PLACE] if spec.journal else []
         values = columns((*self._mapped_names, *extra)) | {WON: won, _JUDGED: self._is_judged(won)}
-        steps[STEP] = select(values, ranked)
+        steps[STEP] = select(values, trees.table(ranked, "ranked" if ranked == "led" else None))
         steps["judged"] = self._judged([*extra, WON], guard=column(_JUDGED))
-        values = self._table_values() | columns((SOURCE, *extra, WON))
+        values, last = self._table_values() | columns((SOURCE, *extra, WON)), "judged"
+        if spec.has_history:
+            is_kept = sql("_won AND NOT x", x=self._any_fired(Disposition.QUARANTINE))
+            steps |= self._versions(steps[last].named_selects, None, is_kept)
+            values, last = values | self._in_history(is_kept), "dated"
         values |= {self.name("key", name): column(name) for name in spec.key}
         values[REJECTED] = self._any_fired(Disposition.QUARANTINE)
         values[STOPS] = self._any_fired(Disposition.FAIL)
         values[FIRED] = self._names_of(self.firing)
-        return trees.with_steps(select(values, "judged"), steps)
+        return trees.with_steps(select(values, last), steps)
+
+    def _in_time(self, function: exp.Expr, *apart: exp.Expr) -> exp.Expr:
+        """Over the deliveries of a key."""
+        order = [exp.Ordered(this=column(INGESTED_AT), nulls_first=False)]
+        return trees.over(function, [*self._same_key([]), *(one.copy() for one in apart)], order)
+
+    def _versions(
+        self, names: list[str], passes: exp.Expr | None, is_kept: exp.Expr | None = None
+    ) -> dict[str, exp.Query]:
+        """A kept row starts a version if it differs from its key's previous one.
+
+        With `is_kept`, the other rows stay, apart from the kept ones.
+        """
+        apart = [is_kept] if is_kept else []
+        values = (
+            field_types.to_text(column(n), JSON) if kind == JSON else column(n)
+            for n, kind in self.fields.items()
+            if n not in self.spec.key
+        )
+        is_first = is_null(self._in_time(sql("lag(_ingested_at)"), *apart))
+        differs = (
+            sql("x IS DISTINCT FROM y", x=x, y=self._in_time(sql("lag(x)", x=x), *apart))
+            for x in values
+        )
+        changed = trees.all_of([*(one.copy() for one in apart), any_of([is_first, *differs])])
+        apart = [column(_CHANGED)] if is_kept else []
+        start = "CASE WHEN x IS NULL THEN LEAST(_ingested_at, epoch) ELSE _ingested_at END"
+        epoch = sql("CAST('1970-01-01' AS timestamp)")
+        dates = {
+            VALID_FROM: sql(start, epoch=epoch, x=self._in_time(sql("lag(_ingested_at)"), *apart)),
+            VALID_TO: self._in_time(sql("lead(_ingested_at)"), *apart),
+        }
+        carried = columns((*names, _CHANGED))
+        return {
+            "compared": select(columns(names) | {_CHANGED: changed}, "judged", passes),
+            "dated": select(carried | dates, "compared", None if is_kept else column(_CHANGED)),
+        }
+
+    def _in_history(self, is_kept: exp.Expr) -> dict[str, exp.Expr]:
+        """A row that repeats a version loses to that version."""
+        held = self._in_time(sql("max(CASE WHEN _changed THEN valid_from END)"))
+        is_rejected = sql("_won AND NOT x", x=is_kept)
+        return {
+            WON: any_of([column(_CHANGED), is_rejected.copy()]),
+            self.name("key", VALID_FROM): when(is_rejected, column(INGESTED_AT), held),
+        }
 
     def _steps(self, extra: list[str], *, reads_back: bool) -> dict[str, exp.Query]:
         steps = {"mapped": self._mapping(extra, reads_back=reads_back)}
@@ -120,7 +177,9 @@ class EntityQueries:
             values[WON] = exp.true()
         if self.spec.order:
             steps["ranked"] = self._ranked(extra)
-            steps[STEP] = select(values, "ranked", sql("_place = 1"))
+            if self.spec.has_history:
+                steps["led"] = self._led(extra)
+            steps[STEP] = select(values, list(steps)[-1], self._wins())
         else:
             steps[STEP] = select(values, "mapped")
         steps["judged"] = self._judged(extra)
@@ -186,13 +245,26 @@ class EntityQueries:
         journal = select(saved, trees.table(self.spec.journal, "reject"), is_replayed)
         return trees.aliased(union_all([select(loaded, source.table), journal]), "delivered")
 
-    def _ranked(self, extra: list[str]) -> exp.Select:
+    def _same_key(self, casts: list[str]) -> list[exp.Expr]:
         """A row without a whole key is alone in its partition, so nothing can beat it."""
         spec = self.spec
         lacks = [is_null(column(name)) for name in spec.key]
-        lacks += [self._uncast(n) for n in spec.key if n in self._casts and not self._is_regular(n)]
+        lacks += [self._uncast(n) for n in spec.key if n in casts and not self._is_regular(n)]
         identity = sql("_source || ':' || _source_row_id" if spec.sources[1:] else ROW_ID)
-        partition = [*map(column, spec.key), when(any_of(lacks), identity)]
+        return [*map(column, spec.key), when(any_of(lacks), identity)]
+
+    def _wins(self) -> exp.Expr:
+        return sql("_place = _best" if self.spec.has_history else "_place = 1")
+
+    def _led(self, extra: list[str]) -> exp.Select:
+        """With history, a row wins if nothing that was delivered by its time beats it."""
+        order = [exp.Ordered(this=column(INGESTED_AT), nulls_first=False)]
+        best = trees.over(sql("min(_place)"), self._same_key(self._casts), order)
+        return select(columns((*self._mapped_names, *extra, PLACE)) | {"_best": best}, "ranked")
+
+    def _ranked(self, extra: list[str]) -> exp.Select:
+        spec, partition = self.spec, self._same_key(self._casts)
+        partition += [column(INGESTED_AT)] * (spec.has_history and not spec.order)
         types = {**self.fields, **spec.ingestion}
         order = [] if spec.order else [exp.Ordered(this=column(REPLAYED), nulls_first=False)]
         for name in dict.fromkeys((*map(str.lower, spec.order), ROW_ID)):
@@ -220,17 +292,14 @@ class EntityQueries:
     def _judged(self, extra: list[str], guard: exp.Expr | None = None) -> exp.Select:
         values = columns((*self._carried, *extra))
         for one in self.firing:
-            fires = one.fires.copy() if one.fires else self._uncast(one.rule.columns[0])
-            if one.sources:
-                listed = trees.is_in(column(SOURCE), map(trees.literal, one.sources))
-                fires = trees.all_of([listed, fires])
+            fires = one.scoped(one.fires or self._uncast(one.rule.columns[0]))
             if guard and one.rule.kind == "expression":  # users' SQL may raise an error
                 fires = when(guard.copy(), fires)
             values[self.name("rule", one.rule.name)] = sql("COALESCE(x, FALSE)", x=fires)
         return select(values, STEP)
 
     def _table_values(self) -> dict[str, exp.Expr]:
-        values = columns(self.stored)
+        values = columns((*self.stored, *(VALID_FROM, VALID_TO) * self.spec.has_history))
         for one in self.firing:
             if one.replacement:
                 name = one.rule.columns[0]

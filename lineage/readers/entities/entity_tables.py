@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal
@@ -27,6 +26,8 @@ from lineage.model.quality import (
     OK,
     REPLAYED,
     ROW_ID,
+    VALID_FROM,
+    VALID_TO,
     VERDICTS,
     Disposition,
     Entity,
@@ -35,6 +36,7 @@ from lineage.model.quality import (
     Origin,
     Rejects,
     Ruleset,
+    Settings,
 )
 from lineage.readers.entities.entity_audits import entity_audits
 from lineage.readers.entities.entity_keys import guarding
@@ -46,15 +48,23 @@ from lineage.readers.entities.entity_queries import (
     reject_table,
 )
 from lineage.readers.entities.field_types import JSON
-from lineage.readers.entities.specs import INGESTION, EntitySpec, Source, partition_column
+from lineage.readers.entities.specs import (
+    INGESTION,
+    EntitySpec,
+    Source,
+    Specs,
+    duration,
+    partition_column,
+)
 from lineage.readers.entities.transforms import column_of
 from lineage.readers.yaml.key_schema import LAYOUT, Entries, Word, loading
 from lineage.sql.trees import select
 
-_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _ADDED = {
     FLAGS: "The rules that flagged the row, sorted by name.",
     OK: "No rule flagged the row.",
+    VALID_FROM: "When this version was delivered. A key's first version holds from 1970.",
+    VALID_TO: "When the next version was delivered. NULL for the current one.",
     **DESCRIPTIONS,
 }
 
@@ -62,8 +72,7 @@ _ADDED = {
 def entity_of(spec: EntitySpec) -> Entity:
     given, quarantine = spec.given, None
     if spec.journal:
-        kept = given["quarantine"]["retention"]
-        retention = timedelta(**{_UNITS[kept[-1]]: int(kept[:-1])})
+        retention = duration(given["quarantine"]["retention"])
         quarantine = Rejects(spec.journal, retention, tuple(sorted(spec.redacted)))
     partition_by = tuple(map(str, given.get("partition_by", ())))
     return Entity(
@@ -79,6 +88,7 @@ def entity_of(spec: EntitySpec) -> Entity:
         quarantine,
         str(given.get("materialization", "incremental_by_partition" if partition_by else "full")),
         partition_by,
+        spec.has_history,
     )
 
 
@@ -111,12 +121,17 @@ def _field(spec: EntitySpec, name: str, given: Entries) -> Field:
 
 
 def silver_tables(
-    spec: EntitySpec, entity: Entity, looked_up: set[tuple[str, ...]], diagnostics: Diagnostics
+    spec: EntitySpec,
+    entity: Entity,
+    looked_up: set[tuple[str, ...]],
+    specs: Specs,
+    diagnostics: Diagnostics,
 ) -> Iterator[Table]:
     """`looked_up` holds the columns by which other tables find this one's rows."""
     queries, given = EntityQueries(spec), spec.given
     query = queries.kept()
-    key = tuple(queries.name("key", name) for name in spec.key)
+    grain = (*spec.key, *[VALID_FROM] * spec.has_history)
+    key = tuple(queries.name("key", name) for name in grain)
     ruleset = Ruleset(
         entity.rules,
         entity.feeds,
@@ -142,7 +157,7 @@ def silver_tables(
         columns=tuple(_column(spec, name) for name in query.named_selects),
         query=query,
         ruleset=ruleset,
-        grain_columns=entity.key,
+        grain_columns=grain,
         audits=entity_audits(queries, diagnostics),
         indexes=tuple(Index("", names) for names in sorted(looked_up)),
         layer=Layer.SILVER,
@@ -150,19 +165,41 @@ def silver_tables(
         grain=entity.grain,
         tags=tuple(given.get("tags", ())),
         owner=given.get("owner", ""),
+        readable_by=readers_of(given),
+        facts=stored_facts(given, *_facts(spec, specs)),
     )
+
+
+def _facts(spec: EntitySpec, specs: Specs) -> Iterator[tuple[str, str]]:
+    yield "history", "a row for each version of a key" * spec.has_history
+    yield "arrival lag", spec.given.get("arrival_lag", "")
+    for one in specs.catalog.get("canonical_relationships", ()):
+        if one["from"] == spec.name:
+            yield "in the catalog", f"{one['cardinality']} with {one['to']}, by {one['via']}"
+
+
+def readers_of(given: Entries) -> tuple[str, ...] | None:
+    return tuple(map(str, given["grants"]["select"])) if "grants" in given else None
+
+
+def stored_facts(given: Entries, *facts: tuple[str, str]) -> Settings:
+    readers = ", ".join(readers_of(given) or ["no role"]) if "grants" in given else ""
+    return tuple((label, str(text)) for label, text in (*facts, ("granted to", readers)) if text)
 
 
 def _column(spec: EntitySpec, name: str) -> Column:
     if name not in spec.fields:
         return Column(name, spec.at, description=_ADDED[name], hidden=name in (FILE, RECORD))
-    given = spec.fields[name]
+    given, meaning = spec.fields[name], spec.meanings.get(name, Entries(spec.at))
+    facts = {"canonical field": given.get("canonical"), "determines": given.get("determines")}
+    facts |= {key.replace("_", " "): meaning.get(key) for key in ("unit", "currency", "tax_basis")}
     return Column(
         name,
         spec.spellings[name].at,
         spec.types[name],
-        given.get("description", "").strip(),
-        tags=tuple(given.get("tags", ())),
+        given.get("description", meaning.get("description", "")).strip(),
+        facts=tuple((label, _shown(value)) for label, value in facts.items() if value),
+        tags=tuple(map(str, filter(None, (*given.get("tags", ()), given.get("classification"))))),
         owner=given.get("owner", ""),
     )
 
@@ -311,8 +348,7 @@ def _bronze_table(sources: list[Source], has_rejects: bool) -> Table:
 
 
 def _bronze_columns(sources: list[Source]) -> tuple[Column, ...]:
-    paths = [one["from"] for source in sources for one in source.mapped.values()]
-    paths += [path for source in sources for path in source.given.get("unmapped", ())]
+    paths = [path for source in sources for path in source.paths]
     places = {column_of(path): path.at for path in reversed(paths)}
     found = []
     for name in sorted({name for source in sources for name in source.stored}):

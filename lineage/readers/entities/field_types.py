@@ -34,12 +34,14 @@ _TYPES = {
     "variant": JSON,
 }
 _FAMILIES = {datatype.name: name for name, datatype in _TYPES.items()} | {"numeric": "decimal"}
-PATTERN = "|".join((*_TYPES, r"decimal\( *[0-9]{1,3} *, *[0-9]{1,3} *\)"))
+_VECTOR = r"vector\(float(?:16|32), ?[0-9]{1,5}\)"
+"""Held as a JSON array."""
+PATTERN = "|".join((*_TYPES, r"decimal\( *[0-9]{1,3} *, *[0-9]{1,3} *\)", _VECTOR))
 
 
 def read_type(word: Word) -> DataType:
-    if word in _TYPES:
-        return _TYPES[word]
+    if not word.startswith("decimal"):
+        return _TYPES.get(word, JSON)
     precision, scale = map(int, re.findall(r"\d+", word))
     if not (0 < precision <= MOST_DIGITS and scale <= precision):
         fix = f"give it 1 to {MOST_DIGITS} digits, and a scale no greater"
@@ -157,6 +159,11 @@ def iso_date(text: exp.Expr) -> exp.Expr:
 
 def iso_local(text: exp.Expr) -> exp.Expr:
     return _spelt_as(f"{_DAY}(?:{_CLOCK})?", text, try_cast(text.copy(), TIMESTAMP))
+
+
+def iso_utc(text: exp.Expr) -> exp.Expr:
+    bare = try_cast(sql("rtrim(x, 'Z ')", x=text), TIMESTAMP)
+    return _spelt_as(f"{_DAY}(?:{_CLOCK}Z?)?", text, bare)
 
 
 def iso_instant(text: exp.Expr) -> exp.Expr:

@@ -22,7 +22,7 @@ from lineage.readers.entities.field_types import JSON, TIMESTAMP
 from lineage.readers.entities.regexes import extracting, portable
 from lineage.readers.entities.specs import CompiledRule, EntitySpec, Specs, require_joinable
 from lineage.readers.entities.transforms import Step
-from lineage.readers.entities.user_expressions import read_expression, type_in, violation
+from lineage.readers.entities.user_expressions import Row, read_expression, type_in, violation
 from lineage.readers.yaml import key_schema
 from lineage.readers.yaml.key_schema import Entries, Key, Shape, Word
 from lineage.sql import trees
@@ -33,7 +33,7 @@ UNKNOWN_MEMBER = "__unknown__"
 STEP = "deduped"
 """The step whose rows the rules judge."""
 ON_FAIL = Key(
-    key_schema.choice(*map(str, Disposition), refused={"repair": "use flag, quarantine or fail"}),
+    key_schema.choice(*map(str, Disposition)),
     "`flag` keeps the row, `quarantine` rejects it, and `fail` stops the run.",
     True,
 )
@@ -71,7 +71,7 @@ class FieldRuleKind:
     parameters: Mapping[str, Key] = field(default_factory=dict)
 
 
-def _bounded(value: exp.Expr, datatype: DataType, what: str, given: Entries) -> Test:
+def bounded(value: exp.Expr, datatype: DataType, what: str, given: Entries) -> Test:
     ends = {end: Word.placed(given[end], given.at) for end in ("min", "max") if end in given}
     if not ends:
         raise SpecParseError.of("this rule has no bound", given.at, 'add "min", "max" or both')
@@ -148,21 +148,52 @@ def _unique(subject: Subject, _: Entries) -> Test:
     return Test(fires, f"another row has the value{within}", settings=settings)
 
 
+def _string(subject: Subject, given: Entries) -> exp.Expr:
+    if subject.type != TEXT:
+        message = f"{given['rule']} compares characters, and {subject.name} is not a string"
+        raise SpecParseError.of(message, given.at, "remove the rule, or change the type")
+    return subject.value
+
+
+def _normalize(subject: Subject, given: Entries) -> Test:
+    fires = sql("normalize(x) <> x", x=_string(subject, given))
+    return Test(fires, "the value is not in Unicode's normal form C")
+
+
+def _charset(subject: Subject, given: Entries) -> Test:
+    if ("allow" in given) == ("forbid" in given):
+        raise SpecParseError.of("charset needs either allow or forbid", given.at, "give it one")
+    side, members = "allow" if "allow" in given else "forbid", ""
+    for word in given[side]:
+        ends = [max(int(end[2:], 16), 1) for end in word.split("-")]  # no text holds U+0000
+        if ends[0] > ends[-1] or any(end > 0x10FFFF or 0xD800 <= end <= 0xDFFF for end in ends):
+            fix = "go upwards, to U+10FFFF at most, and start and end outside U+D800-U+DFFF"
+            raise SpecParseError.of(f"{word} is not a range of characters", word.at, fix)
+        members += "-".join(rf"\u{end:04X}" if end < 0x10000 else rf"\U{end:08X}" for end in ends)
+    pattern, listed = f"[{'^' * (side == 'allow')}{members}]", ", ".join(given[side])
+    words = f"the value has a character {'outside' if side == 'allow' else 'among'} {listed}"
+    fires = sql("x ~ pattern", x=_string(subject, given), pattern=pattern)
+    return Test(fires, words, settings=((side, listed),))
+
+
 def _bounds(shape: Shape) -> dict[str, Key]:
     return {"min": Key(shape, "The least that passes."), "max": Key(shape, "The most that passes.")}
 
 
 VALUES = key_schema.list_of(key_schema.exact(key_schema.SCALAR), least=1)
 COERCIBLE = "coercible"
+_CHARACTERS = key_schema.list_of(
+    key_schema.text(r"U\+[0-9A-F]{4,6}(?:-U\+[0-9A-F]{4,6})?", "U+00A0, or U+0400-U+04FF"), least=1
+)
 
 FIELD_RULES: Mapping[str, FieldRuleKind] = {
     COERCIBLE: FieldRuleKind(lambda *_: Test(None, "the source has a value that does not convert")),
     "not_null": FieldRuleKind(lambda f, _: Test(is_null(f.value), "the value is NULL")),
     "range": FieldRuleKind(
-        lambda f, given: _bounded(f.value, f.type, "the value", given), _bounds(key_schema.SCALAR)
+        lambda f, given: bounded(f.value, f.type, "the value", given), _bounds(key_schema.SCALAR)
     ),
     "length": FieldRuleKind(
-        lambda f, given: _bounded(sql("length(x)", x=f.text), BIGINT, "the length", given),
+        lambda f, given: bounded(sql("length(x)", x=f.text), BIGINT, "the length", given),
         _bounds(key_schema.whole()),
     ),
     "pattern": FieldRuleKind(
@@ -171,6 +202,11 @@ FIELD_RULES: Mapping[str, FieldRuleKind] = {
     "in_enum": FieldRuleKind(_in_enum),
     "in_set": FieldRuleKind(_in_set, {"values": Key(VALUES, "The values that pass.", True)}),
     "unique": FieldRuleKind(_unique),
+    "normalize": FieldRuleKind(_normalize, {"form": Key(key_schema.choice("nfc"), "`nfc`.", True)}),
+    "charset": FieldRuleKind(
+        _charset,
+        {"allow": Key(_CHARACTERS, "The only ones."), "forbid": Key(_CHARACTERS, "Barred ones.")},
+    ),
 }
 
 ASSERTIONS = {
@@ -196,11 +232,12 @@ def generated_name(*parts: str) -> str:
 
 
 def _expression(spec: EntitySpec, given: Entries, _: Specs) -> CompiledRule:
-    tree = read_expression(given["expr"], spec, is_rule=True)
-    if (datatype := type_in(tree, spec)) not in (BOOLEAN, None):
+    row = Row(spec.at, {**spec.mapped, **spec.ingestion})
+    tree = read_expression(given["expr"], row, is_rule=True)
+    if (datatype := type_in(tree, row)) not in (BOOLEAN, None):
         message = f"this expression gives a value of the type {datatype}, not a condition"
         raise GuardrailError.of(message, given["expr"].at, "compare it with something")
-    fires = violation(tree, spec, given["expr"].at)
+    fires = violation(tree, row, given["expr"].at)
     words = f"{' '.join(given['expr'].split())} is false"
     rule = Rule(
         str(given["name"]),

@@ -16,7 +16,7 @@ from lineage.sql import trees
 from lineage.sql.parse.parser import sql
 from lineage.sql.trees import column, columns, select, union_all
 
-_AGGREGATES = {
+AGGREGATES = {
     "sum": "sum(x)",
     "count": "count(x)",
     "min": "min(x)",
@@ -94,8 +94,8 @@ def _side(written: Word, specs: Specs) -> _Side:
     matched = _PLAIN.fullmatch(text) or _GROUPED.fullmatch(text)
     found = matched.groupdict() if matched else {}
     how = found.get("how", "").lower() or None
-    if not found or how not in (None, *_AGGREGATES):
-        fix = f"write entity.column, or sum(entity.column) by a, b, with {', '.join(_AGGREGATES)}"
+    if not found or how not in (None, *AGGREGATES):
+        fix = f"write entity.column, or sum(entity.column) by a, b, with {', '.join(AGGREGATES)}"
         raise GuardrailError.of(f'"{text}" is not a side of a reconcile check', written.at, fix)
     spec = specs.built(Word.placed(found["entity"], written.at))
     named = re.findall(r"\w+", found["keys"]) if how else spec.key
@@ -127,9 +127,9 @@ def _comparison(left: _Side, right: _Side, tolerance: exp.Expr) -> exp.Select:
     sides = {"left_value": left, "right_value": right}
     branches = []
     for own, side in sides.items():
-        value = sql(_AGGREGATES.get(side.aggregate or "", "x"), x=column(side.column))
+        value = sql(AGGREGATES.get(side.aggregate or "", "x"), x=column(side.column))
         values = columns(left.keys) | {name: value if name == own else exp.null() for name in sides}
-        branch = select(values, side.spec.table)
+        branch = select(values, side.spec.table, side.spec.is_current())
         branches.append(trees.grouped(branch, map(column, left.keys)) if side.aggregate else branch)
     paired = columns(left.keys) | {name: sql("max(x)", x=column(name)) for name in sides}
     steps = {

@@ -1,10 +1,12 @@
-"""Putting the documents together: each entity with its mappings, and the relationships."""
+"""Putting the documents together: the catalog, the entities and their relationships."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlglot import exp
 
@@ -12,6 +14,7 @@ from lineage.model import (
     UNKNOWN_COLUMNS,
     DataType,
     Diagnostics,
+    Gap,
     LineageError,
     Location,
     did_you_mean,
@@ -24,13 +27,35 @@ from lineage.model.error_classes import (
     SpecParseError,
     TypeCheckError,
 )
-from lineage.model.quality import INGESTED_AT, LOAD_ID, ROW_ID, Disposition, Rule
+from lineage.model.quality import (
+    INGESTED_AT,
+    LOAD_ID,
+    ROW_ID,
+    SOURCE,
+    VALID_FROM,
+    VALID_TO,
+    Disposition,
+    Rule,
+)
 from lineage.readers.entities import field_types
 from lineage.readers.entities.field_types import TIMESTAMP
-from lineage.readers.entities.transforms import Chain, column_of, first_name, read_chain
+from lineage.readers.entities.transforms import Chain, column_of, first_name
 from lineage.readers.yaml.key_schema import Entries, Word
+from lineage.sql import trees
 
 INGESTION: Mapping[str, DataType] = {LOAD_ID: TEXT, INGESTED_AT: TIMESTAMP, ROW_ID: TEXT}
+DIRECT = "__direct"
+"""Ends the name of the column that holds the source's own value beside a recipe's."""
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+def duration(written: str) -> timedelta:
+    return timedelta(**{_UNITS[written[-1]]: int(written[:-1])})
+
+
+def paths_of(mapped: Entries) -> list[Word]:
+    given = mapped.get("from", {})
+    return list(given.values()) if isinstance(given, dict) else [given]
 
 
 @dataclass(slots=True)
@@ -43,6 +68,8 @@ class Source:
     """What it says of each field, even where the chain is faulty."""
     stored: dict[str, str] = field(default_factory=dict)
     """The columns that it mentions and that are not redacted, each with its name in the file."""
+    stamped: bool = False
+    """It has the ingestion columns, even if it does not mention them."""
 
     @property
     def name(self) -> str:
@@ -54,12 +81,17 @@ class Source:
 
     @property
     def read(self) -> set[str]:
-        return {column_of(one["from"]) for one in self.mapped.values()}
+        return {column_of(path) for one in self.mapped.values() for path in paths_of(one)}
+
+    @property
+    def paths(self) -> list[Word]:
+        stamps = [Word.placed(f"$.{name}", self.given.at) for name in INGESTION if self.stamped]
+        read = (path for one in self.mapped.values() for path in paths_of(one))
+        return [*read, *stamps, *self.given.get("unmapped", ())]
 
     @property
     def mentioned(self) -> dict[str, str]:
-        paths = (*(one["from"] for one in self.mapped.values()), *self.given.get("unmapped", ()))
-        return dict(sorted({column_of(path): first_name(path) for path in paths}.items()))
+        return dict(sorted({column_of(path): first_name(path) for path in self.paths}.items()))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,6 +106,10 @@ class CompiledRule:
     replacement: exp.Expr | None = None
     """What the rule's column holds where it fires."""
 
+    def scoped(self, fires: exp.Expr) -> exp.Expr:
+        listed = trees.is_in(trees.column(SOURCE), map(trees.literal, self.sources))
+        return trees.all_of([listed, fires.copy()]) if self.sources else fires.copy()
+
 
 @dataclass
 class EntitySpec:
@@ -85,6 +121,8 @@ class EntitySpec:
     """By column name, which is the field's in lower case."""
     spellings: dict[str, Word] = field(default_factory=dict)
     types: dict[str, DataType] = field(default_factory=dict)
+    meanings: dict[str, Entries] = field(default_factory=dict)
+    """By column name: what the catalog says of its canonical field."""
     sources: list[Source] = field(default_factory=list)
     rules: list[CompiledRule] = field(default_factory=list)
     is_whole: bool = True
@@ -121,7 +159,20 @@ class EntitySpec:
 
     @property
     def ingestion(self) -> Mapping[str, DataType]:
-        return INGESTION if "dedupe" in self.given or "quarantine" in self.given else {}
+        return INGESTION if self.has_history or self.given.keys() & {"dedupe", "quarantine"} else {}
+
+    @property
+    def has_history(self) -> bool:
+        return self.given.get("scd") == "type2"
+
+    def is_current(self, alias: str | None = None) -> exp.Expr | None:
+        """None if every row is."""
+        return trees.is_null(trees.column(VALID_TO, alias)) if self.has_history else None
+
+    @property
+    def by_canonical(self) -> dict[str, str]:
+        """The column of each canonical field that it has."""
+        return {self.fields[n]["canonical"].lower(): n for n in self.mapped if n in self.meanings}
 
     @property
     def mapped(self) -> dict[str, DataType]:
@@ -163,6 +214,7 @@ class Relationship:
     parent: EntitySpec
     via: Mapping[str, str]
     cardinality: str
+    imported_from: str = ""
 
 
 _Found = TypeVar("_Found")
@@ -170,9 +222,15 @@ _Found = TypeVar("_Found")
 _RESERVED_ENTITIES = ("canonical", "exposure", "mart", "metric", "source", "step")
 _RESERVED_FIELDS = re.compile(
     "_(load_id|ingested_at|source_row_id|source|quality_flags|quality_ok|quality_repairs|file"
-    "|record|place|won|rejected|stops|fired|replayed|judged|(raw|cast|key|rule)_.*)"
+    "|record|place|won|rejected|stops|fired|replayed|judged|changed|best|(raw|cast|key|rule)_.*)"
     "|has_quality_flags|metric_time"
 )
+
+
+class _Outside(LineageError):
+    def __init__(self, what: str, tables: tuple[str, ...]) -> None:
+        super().__init__()
+        self.what, self.tables = what, tables
 
 
 @dataclass(slots=True)
@@ -183,6 +241,40 @@ class Specs:
     relationships: dict[str, Relationship | None] = field(default_factory=dict)
     is_whole: bool = True
     """False if a name may be missing only because its definition could not be read."""
+    is_as_bloomery: bool = False
+    """`ISO8601` takes a Z, and mappings share an in_enum. Other models have stored rows without."""
+    catalog: dict[str, Any] = field(default_factory=dict)
+    metrics: Mapping[str, object] = field(default_factory=dict)
+    marts: dict[str, Entries | None] = field(default_factory=dict)
+    unreachable: dict[str, str] = field(default_factory=dict)
+    """Metrics, each with a canonical field that it needs and that no mapping gives."""
+    outside: dict[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
+    """By kind and name: what depends on a step or on another project, and on which tables."""
+    guarded: dict[tuple[str, str], tuple[str, ...] | None] = field(default_factory=dict)
+    """By mart and column, for pii: the roles that may read its entity."""
+    gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def canonical(self) -> dict[str, Entries]:
+        return self.catalog.get("canonical_fields") or {}
+
+    def note_outside(self, what: str, name: str) -> None:
+        if (what, name) in self.outside:
+            raise _Outside(f"the {what} {name}", self.outside[what, name])
+
+    @contextmanager
+    def following(self, what: str, name: Word, *writes: str) -> Iterator[None]:
+        """What needs a definition that we do not have is a gap too."""
+        try:
+            yield
+        except _Outside as beyond:
+            if what != "entity":
+                self.outside[what, name] = writes or beyond.tables
+            reason = f"the {what} {name} needs {beyond.what}, which this model does not define"
+            fix = "define that in this model, or add the other project with -m"
+            self.gaps.append(
+                Gap(name.at, reason, fix, beyond.tables, writes, changes_rows=bool(writes))
+            )
 
     def entity(self, name: Word) -> EntitySpec:
         return self.find("entity", name, self.entities)
@@ -204,28 +296,42 @@ class Specs:
         """Raises LineageError, which is empty if the fault is already reported."""
         if (found := known.get(name)) is not None:
             return found
+        self.note_outside(what, name)
         if name in known or not self.is_whole:
             raise LineageError
-        fix = did_you_mean(name, known, f"define the {what}, or correct the name")
+        where = " in a catalog beside the model" * (what in ("canonical field", "metric template"))
+        fix = did_you_mean(name, known, f"define the {what}{where}, or correct the name")
         raise MissingReference.of(f'there is no {what} "{name}"', name.at, fix)
 
 
 def read_specs(
     documents: Mapping[str, list[Entries]], specs: Specs, diagnostics: Diagnostics
 ) -> None:
+    for document in documents["catalog"]:
+        specs.is_whole &= document.is_whole
+        with diagnostics.collecting():
+            _add_catalog(document, specs.catalog)
     for document in documents["spec"]:
         specs.is_whole &= document.is_whole
         for name, given in document["entities"].items():
             with diagnostics.collecting():
                 claim("entity", name, specs.entities)
-                specs.entities[name] = given and _entity(name, given, diagnostics)
-    for given in sorted(documents["mapping"], key=lambda given: given["source"]):
-        with diagnostics.collecting():
-            _add_source(specs.entity(given["target"]), given, diagnostics)
+                specs.entities[name] = given and _entity(name, given, specs, diagnostics)
     for given in (one for d in documents["spec"] for one in d.get("relationships", ())):
-        with diagnostics.collecting():
+        with diagnostics.collecting(), specs.following("relationship", given["name"]):
             claim("relationship", given["name"], specs.relationships)
             specs.relationships[given["name"]] = _relationship(given, specs)
+
+
+def _add_catalog(document: Entries, catalog: dict[str, Any]) -> None:
+    """Projects that are read together may each bring a copy, so only a difference is a fault."""
+    for key, given in document.items():
+        is_named = key in ("canonical_fields", "metric_templates")
+        known = catalog.setdefault(key, {}) if is_named else catalog
+        for name, one in given.items() if is_named else [(key, given)]:
+            if known.setdefault(name, one) != one and isinstance(one, Entries):
+                message, fix = f"two catalogs differ on {name}", f"make it as at {known[name].at}"
+                raise SpecParseError.of(message, one.at, fix)
 
 
 def claim(what: str, name: Word, known: dict[str, _Found | None]) -> None:
@@ -237,13 +343,17 @@ def claim(what: str, name: Word, known: dict[str, _Found | None]) -> None:
     known[name] = None
 
 
-def _entity(name: Word, given: Entries, diagnostics: Diagnostics) -> EntitySpec | None:
+def _entity(
+    name: Word, given: Entries, specs: Specs, diagnostics: Diagnostics
+) -> EntitySpec | None:
     spec, faults = EntitySpec(name, given, is_whole=given.is_whole), Diagnostics()
     if name in _RESERVED_ENTITIES or name.endswith(("__reject", "__reconcile")):
         diagnostics.error(f'an entity cannot be called "{name}"', name.at, "give it another name")
     for written, described in given["fields"].items():
         with faults.collecting():
             _add_field(spec, written, described)
+        with diagnostics.collecting():
+            _link_field(spec, written.lower(), described, specs)
     for column in () if list(faults) else given["key"]:
         with faults.collecting():
             if spec.types[spec.column(column, column.at)] == field_types.JSON:
@@ -254,7 +364,7 @@ def _entity(name: Word, given: Entries, diagnostics: Diagnostics) -> EntitySpec 
 
 def _add_field(spec: EntitySpec, written: Word, described: Entries) -> None:
     name = written.lower()
-    if _RESERVED_FIELDS.fullmatch(name):
+    if _RESERVED_FIELDS.fullmatch(name) or (spec.has_history and name in (VALID_FROM, VALID_TO)):
         message = f'"{written}" is the name of a column that lineage adds'
         raise SpecParseError.of(message, written.at, "give the field another name")
     if name == UNKNOWN_COLUMNS:
@@ -266,42 +376,14 @@ def _add_field(spec: EntitySpec, written: Word, described: Entries) -> None:
     spec.fields[name], spec.spellings[name] = described, written
 
 
-def _add_source(spec: EntitySpec, given: Entries, diagnostics: Diagnostics) -> None:
-    source, faults = Source(given), Diagnostics()
-    if any(other.table == source.table for other in spec.sources):
-        message = f"{source.name} is mapped to {spec.name} twice"
-        raise ResolutionError.of(message, given["source"].at, "merge the two mappings")
-    for part in ("key", "fields"):
-        for written, mapped in given.get(part, {}).items():
-            with faults.collecting():
-                _map_field(spec, source, written, mapped, is_key=part == "key")
-    named = {name.lower() for part in ("key", "fields") for name in given.get(part, ())}
-    for name in (name for name in spec.key if name not in named):
-        fix = f'add it under "key", as in `{name}: {{from: $.{name}}}`'
-        message = f'this mapping does not give the key column "{name}" of {spec.name}'
-        faults.error(message, given.at, fix, ResolutionError.__name__)
-    diagnostics.add(*faults)
-    is_read = len(source.mapped) == len(named) and all(m.is_whole for m in source.mapped.values())
-    spec.is_whole &= given.is_whole and is_read and not list(faults)
-    source.given.is_whole &= is_read
-    spec.sources.append(source)
-
-
-def _map_field(
-    spec: EntitySpec, source: Source, written: Word, mapped: Entries | None, *, is_key: bool
-) -> None:
-    name = written.lower()
-    if name not in spec.types:
-        fix = did_you_mean(written, spec.types, f"add it to the fields of {spec.name}")
-        raise MissingReference.of(f'{spec.name} has no field "{written}"', written.at, fix)
-    if (name in spec.key and not is_key) or name in source.mapped:
-        message = f'"{written}" is mapped twice, or in the wrong place'
-        fix = f'map it once, under "{"key" if name in spec.key else "fields"}"'
-        raise ResolutionError.of(message, written.at, fix)
-    if mapped is not None:
-        source.mapped[name] = mapped
-        steps = mapped.get("transform", [])
-        source.chains[name] = read_chain(mapped["from"], steps, spec.types[name], mapped.at)
+def _link_field(spec: EntitySpec, name: str, described: Entries, specs: Specs) -> None:
+    for other in described.get("determines", ()):
+        specs.find("field", other, spec.given["fields"])
+    if link := described.get("canonical"):
+        meaning = spec.meanings[name] = specs.find("canonical field", link, specs.canonical)
+        if meaning["entity"] != spec.name:
+            message = f"the catalog gives {link} to {meaning['entity']}, not to {spec.name}"
+            raise MissingReference.of(message, link.at, f"move the field to {meaning['entity']}")
 
 
 def _relationship(given: Entries, specs: Specs) -> Relationship:
@@ -310,7 +392,9 @@ def _relationship(given: Entries, specs: Specs) -> Relationship:
         for name in (name for name in names if name.lower() not in spec.types):
             spec.column(name, name.at)
     via = {ours.lower(): theirs.lower() for ours, theirs in given["via"].items()}
-    return Relationship(given["name"], child, parent, via, given["cardinality"])
+    return Relationship(
+        given["name"], child, parent, via, given["cardinality"], given.get("imported_from", "")
+    )
 
 
 def require_joinable(relationship: Relationship, specs: Specs, used: Word) -> None:

@@ -25,6 +25,14 @@ class Typed(NamedTuple):
     type: DataType
     may_fail: bool = False
     """It is NULL where its input, which was not, does not convert."""
+    given: exp.Expr | None = None
+    """That input, if it is not the step's own."""
+
+
+Rate = Callable[[Word, Word, Word], exp.Expr]
+"""Given two currencies and the field that dates a row, the exchange rate of that row."""
+OUTSIDE = "step"
+"""In a chain, it stands for outside code."""
 
 
 class Input(NamedTuple):
@@ -32,6 +40,7 @@ class Input(NamedTuple):
     type: DataType
     at: Location
     """Of the step that takes it."""
+    rate: Rate | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +168,12 @@ def _abs(x: Input) -> Typed:
     return Typed(cast(sql("abs(x)", x=x.tree), x.type), x.type)
 
 
+def _convert(x: Input, old: Word, new: Word, on: Word) -> Typed:
+    assert x.rate
+    amount = sql("x * rate", x=x.tree, rate=x.rate(old, new, on))
+    return Typed(try_cast(amount.copy(), x.type), x.type, may_fail=True, given=amount)
+
+
 PATH = key_schema.text(
     r"\$(?:\.[^.\[\]*\s][^.\[\]*]*)+", "a path such as $.column or $.column.member"
 )
@@ -199,7 +214,12 @@ TRANSFORMS: Mapping[str, Transform] = {
     "parse_date": Transform("string", _parse(DATE, ISO8601=field_types.iso_date), (_FILLED,)),
     "parse_ts": Transform(
         "string",
-        _parse(TIMESTAMP, ISO8601=field_types.iso_local, ISO8601_INSTANT=field_types.iso_instant),
+        _parse(
+            TIMESTAMP,
+            ISO8601=field_types.iso_local,
+            ISO8601_UTC=field_types.iso_utc,
+            ISO8601_INSTANT=field_types.iso_instant,
+        ),
         (_FILLED,),
     ),
     "to_utc": Transform("timestamp", _to_utc, (_FILLED,)),
@@ -210,6 +230,7 @@ TRANSFORMS: Mapping[str, Transform] = {
     "divide": Transform("decimal", _scaled("/"), (_NUMBER,)),
     "round": Transform("int decimal", _round, (_DIGITS,)),
     "abs": Transform("int decimal", _abs),
+    "convert": Transform("decimal", _convert, (_FILLED,) * 3, nullifies=True),
 }
 
 
@@ -223,14 +244,15 @@ class Step(NamedTuple):
 
 
 def _read_step(value: Value, diagnostics: Diagnostics) -> Step:
-    if value.tag == "map" and len(value.pairs()) != 1:
+    spelt = value.mapping() if value.tag == "map" else {}
+    if len(spelt) != (value.tag == "map") and spelt.keys() != {"name", "args"}:
         fix = "write one transform in each item, as name, {name: argument} or {name: [arguments]}"
         raise SpecParseError.of("this is not one step", value.location, fix)
     key, rest = value.pairs()[0] if value.tag == "map" else (value, None)
+    key, rest = (spelt["name"], spelt.get("args")) if "name" in spelt else (key, rest)
     name = Word.of(key)
-    if name == "convert":
-        fix = "it needs a catalog's exchange rates; convert in a SQL view over the entity"
-        raise SpecParseError.of('the transform "convert" is not supported', name.at, fix)
+    if name == OUTSIDE:
+        return Step(name, ())
     if name not in TRANSFORMS:
         fix = did_you_mean(name, TRANSFORMS, f"use one of: {', '.join(TRANSFORMS)}")
         raise UnknownTransformError.of(f'there is no transform "{name}"', name.at, fix)
@@ -291,7 +313,7 @@ class Chain:
 
     @property
     def nullifies(self) -> bool:
-        return any(TRANSFORMS[step.name].nullifies for step in self.steps)
+        return any(s.name in TRANSFORMS and TRANSFORMS[s.name].nullifies for s in self.steps)
 
 
 def first_name(path: str) -> str:
@@ -303,11 +325,13 @@ def column_of(path: str) -> str:
     return first_name(path).lower()
 
 
-def read_chain(path: Word, steps: list[Step], declared: DataType, at: Location) -> Chain:
+def read_chain(
+    path: Word, steps: list[Step], declared: DataType, at: Location, rate: Rate | None = None
+) -> Chain:
     """Raises LineageError where a step does not take what the one before it gives."""
     if len(steps) > MOST_STEPS:
         raise SpecParseError.of(f"this chain has more than {MOST_STEPS} steps", at, "use fewer")
-    flow = _Flow(column(column_of(path)))
+    flow = _Flow(column(column_of(path)), rate)
     if members := path.split(".")[2:]:
         flow.take(Typed(field_types.document(flow.tree), JSON, may_fail=True))
         flow.take(Typed(field_types.member_text(flow.tree, members), TEXT))
@@ -331,14 +355,15 @@ def read_chain(path: Word, steps: list[Step], declared: DataType, at: Location) 
 
 
 class _Flow:
-    def __init__(self, tree: exp.Expr) -> None:
-        self.tree, self.type = tree, TEXT
+    def __init__(self, tree: exp.Expr, rate: Rate | None) -> None:
+        self.tree, self.type, self._rate = tree, TEXT, rate
         self.failures: list[exp.Expr] = []
         self._is_extracted = False
 
     def take(self, result: Typed) -> None:
         if result.may_fail:
-            self.failures.append(sql("x IS NOT NULL AND y IS NULL", x=self.tree, y=result.tree))
+            given = result.given or self.tree
+            self.failures.append(sql("x IS NOT NULL AND y IS NULL", x=given, y=result.tree))
         self.tree, self.type = result.tree, result.type
 
     def apply(self, step: Step) -> None:
@@ -360,7 +385,7 @@ class _Flow:
         check_size(self.tree, step.name.at)
 
     def _result(self, step: Step) -> Typed:
-        given = Input(self.tree, self.type, step.name.at)
+        given = Input(self.tree, self.type, step.name.at, self._rate)
         return TRANSFORMS[step.name].apply(given, *step.arguments)
 
 

@@ -1,12 +1,14 @@
-"""The SQL that users write: the condition of a rule, and the value of a metric."""
+"""The SQL that users write: the condition of a rule, a recipe, and the value of a metric."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from lineage.model import Column, DataType, LineageError, Location, Project, Table
+from lineage.model.datatype import TEXT
 from lineage.model.error_classes import GuardrailError, SpecParseError
-from lineage.readers.entities.specs import EntitySpec
+from lineage.readers.entities import field_types
 from lineage.readers.entities.transforms import check_depth, check_size
 from lineage.readers.yaml.key_schema import Word
 from lineage.sql.annotations import type_of
@@ -14,7 +16,7 @@ from lineage.sql.calls import returns_rows, volatility
 from lineage.sql.explicit import explicit_expression
 from lineage.sql.parse.parser import parse_expression, sql
 from lineage.sql.resolve.operand_roles import is_aggregate
-from lineage.sql.trees import any_of, case
+from lineage.sql.trees import any_of, case, cast
 from lineage.sql.types.operator_calls import as_call
 
 _NO_TABLES = Project({})
@@ -32,8 +34,17 @@ _SHORTHANDS = {
 """DuckDB's functions, by name and number of arguments, as PostgreSQL says them."""
 
 
-def read_expression(written: Word, spec: EntitySpec, *, is_rule: bool) -> exp.Expr:
-    """A value of one row. A rule may also read the ingestion columns and the clock.
+class Row(NamedTuple):
+    """The values that an expression may read."""
+
+    at: Location
+    types: Mapping[str, DataType]
+
+
+def read_expression(
+    written: Word, row: Row, *, is_rule: bool = False, is_exact: bool = False
+) -> exp.Expr:
+    """A value of one row. A rule may also read the clock. `is_exact` divides integers as decimals.
 
     Raises LineageError.
     """
@@ -42,7 +53,7 @@ def read_expression(written: Word, spec: EntitySpec, *, is_rule: bool) -> exp.Ex
     except LineageError as error:
         found = error.diagnostics[0]
         raise SpecParseError.of(found.message, found.location, found.fix) from None
-    known: Mapping[str, DataType] = {**spec.mapped, **(spec.ingestion if is_rule else {})}
+    known = row.types
     check_depth(tree, written.at)
     tree = _rewritten(tree, (exp.Anonymous,), lambda call: _spelt_out(call, written.at))
     for node in tree.walk():
@@ -50,7 +61,7 @@ def read_expression(written: Word, spec: EntitySpec, *, is_rule: bool) -> exp.Ex
             fix = f"write one value of one row, from: {', '.join(known)}"
             raise GuardrailError.of(f"this expression {problem}", written.at, fix)
         node.meta.pop("line", None)
-    return _rewritten(tree, (exp.Div, exp.Mod), lambda node: _divided(node, spec))
+    return _rewritten(tree, (exp.Div, exp.Mod), lambda node: _divided(node, row, is_exact))
 
 
 def _rewritten(
@@ -73,13 +84,15 @@ def _spelt_out(call: exp.Expr, at: Location) -> exp.Expr:
     return exp.Paren(this=sql(template, **dict(zip("abc", given, strict=False))))
 
 
-def _divided(node: exp.Expr, spec: EntitySpec) -> exp.Expr:
+def _divided(node: exp.Expr, row: Row, is_exact: bool) -> exp.Expr:
     """`1 / 2` is a half, and a row with a divisor of 0 gives NULL instead of stopping the run."""
-    kinds = (type_in(side, spec) for side in (node.this, node.expression))
+    kinds = (type_in(side, row) for side in (node.this, node.expression))
     if isinstance(node, exp.Div) and all(kind and kind.is_integer for kind in kinds):
-        node.set("this", sql("CAST(x AS double precision)", x=node.this))
+        template = "CAST(x AS numeric(19, 0))" if is_exact else "CAST(x AS double precision)"
+        node.set("this", sql(template, x=node.this))
     if not (node.expression.is_number and node.expression.to_py()):
         node.set("expression", sql("NULLIF(x, 0)", x=node.expression))
+        node.meta[_ATTEMPT] = is_exact
     return node
 
 
@@ -98,23 +111,39 @@ def _problem(node: exp.Expr, known: Mapping[str, DataType], clocks: Collection[s
     return None
 
 
-def type_in(tree: exp.Expr, spec: EntitySpec) -> DataType | None:
-    known = {**spec.mapped, **spec.ingestion}
-    columns = tuple(Column(name, spec.at, datatype) for name, datatype in known.items())
-    row = Table("silver", spec.name, spec.at, columns=columns)
-    return type_of(explicit_expression(tree, row, _NO_TABLES))
+def type_in(tree: exp.Expr, row: Row) -> DataType | None:
+    columns = tuple(Column(name, row.at, datatype) for name, datatype in row.types.items())
+    table = Table("silver", "row", row.at, columns=columns)
+    return type_of(explicit_expression(tree, table, _NO_TABLES))
 
 
 _ATTEMPT = "attempt"
 
 
-def violation(condition: exp.Expr, spec: EntitySpec, at: Location) -> exp.Expr:
+def violation(condition: exp.Expr, row: Row, at: Location) -> exp.Expr:
     """True where the condition is false, or where a value that it casts does not convert."""
-    holder = exp.Paren(this=condition.copy())
+    holder = _attempted(condition, row)
+    return any_of(filter(None, (_failure(holder, at), exp.Not(this=holder.copy()))))
+
+
+def converted(tree: exp.Expr, row: Row, to: DataType) -> tuple[exp.Expr, exp.Expr | None]:
+    """The value as this type, and what is true where a cast or a division in it fails."""
+    given = type_in(tree, row)
+    if given and given.is_text and to != TEXT:
+        value = field_types.from_text(text := _attempted(tree, row), to)
+        uncast = sql("x IS NOT NULL AND y IS NULL", x=text, y=value)
+        return value, any_of(filter(None, (_failure(text, row.at), uncast)))
+    is_json = to == field_types.JSON
+    value = _attempted(sql("to_json(x)", x=tree) if is_json else cast(tree.copy(), to), row)
+    return value.this, _failure(value, row.at)
+
+
+def _attempted(tree: exp.Expr, row: Row) -> exp.Expr:
+    holder = exp.Paren(this=tree.copy())
     for node in reversed(list(holder.find_all(exp.Cast))):
         if not isinstance(node, exp.TryCast) and node.find(exp.Column):
-            node.replace(_attempt(node, type_in(node.this, spec), type_in(node, spec)))
-    return any_of(filter(None, (_failure(holder, at), exp.Not(this=holder.copy()))))
+            node.replace(_attempt(node, type_in(node.this, row), type_in(node, row)))
+    return holder
 
 
 def _attempt(node: exp.Cast, given: DataType | None, wanted: DataType | None) -> exp.Expr:
@@ -133,7 +162,7 @@ def _attempt(node: exp.Cast, given: DataType | None, wanted: DataType | None) ->
 
 def _failure(node: exp.Expr, at: Location) -> exp.Expr | None:
     """True where an attempt fails that is reached, reading from left to right."""
-    if not any(cast.meta_get(_ATTEMPT) for cast in node.find_all(exp.TryCast)):
+    if not any(one.meta_get(_ATTEMPT) for one in node.find_all(exp.TryCast, exp.Div, exp.Mod)):
         return None
     if isinstance(node, exp.Case):
         tests = [one.this for one in node.args["ifs"]]
@@ -151,7 +180,11 @@ def _failure(node: exp.Expr, at: Location) -> exp.Expr | None:
         return _in_turn(((one, sql("x IS NOT NULL", x=one), None) for one in first), last, at)
     failures = list(filter(None, (_failure(part, at) for part in node.iter_expressions())))
     if node.meta_get(_ATTEMPT):
-        failures.append(sql("x IS NOT NULL AND y IS NULL", x=node.this, y=node))
+        template = (
+            "x IS NOT NULL AND y IS NULL" if node.args.get("to") else "x IS NOT NULL AND z = 0"
+        )
+        divisor = node.expression.this if node.expression else node
+        failures.append(sql(template, x=node.this, y=node, z=divisor))
     return any_of(failures)
 
 

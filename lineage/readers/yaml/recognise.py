@@ -7,7 +7,8 @@ from difflib import get_close_matches
 from lineage.readers.definitions import SourceFile
 from lineage.readers.yaml import Value
 
-_VERSIONS = [f"{kind}_version" for kind in "spec mapping metrics marts catalog steps".split()]
+_KINDS = "spec mapping metrics marts catalog steps imports exports exposures retrieval"
+_VERSIONS = [f"{kind}_version" for kind in _KINDS.split()]
 ENTITY_KEY = re.compile(rf"\b({'|'.join(_VERSIONS)})\b")
 _OF_TABLES = ("columns", "create", "children", "primary_key", "invalid.records")
 _OF_ENTITY_SPECS = {

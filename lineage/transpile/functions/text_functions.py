@@ -186,6 +186,7 @@ RULES: RuleTable = {
     "initcap: text": "lineage.initcap($1)",
     "reverse: text": "array_to_string(list_reverse(string_split($1, '')), '')",
     "chr: int": "CASE WHEN $1 = 0 THEN error('null character not permitted') ELSE chr($1) END",
+    "normalize: text": "nfc_normalize($1)",
     "btrim: text": "trim($1, ' ')",
     "btrim: text, text": "trim($1, $2)",
     "ltrim rtrim: text": "@($1, ' ')",

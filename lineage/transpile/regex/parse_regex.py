@@ -9,7 +9,8 @@ from string import ascii_letters, digits, hexdigits
 from lineage.transpile.quoting import text_literal
 from lineage.transpile.unsupported import Unsupported
 
-_MEMBER = re.compile(r"(\[:\w+:\]|\\.|.)(?:-(\\.|.))?", re.DOTALL)
+_CODE_POINT = r"\\u[0-9A-Fa-f]{4}|\\U00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4}"
+_MEMBER = re.compile(rf"(\[:\w+:\]|{_CODE_POINT}|\\.|.)(?:-({_CODE_POINT}|\\.|.))?", re.DOTALL)
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "v": "\v"}
 _LARGE: Mapping[str, Callable[[str], bool]] = {
     "alpha": lambda one: one.isalpha() or (one.isdecimal() and not one.isascii()),
@@ -128,6 +129,8 @@ def _range(first: str, last: str) -> Characters:
 
 
 def _character(written: str) -> str:
+    if re.fullmatch(_CODE_POINT, written):
+        return chr(int(written[2:], 16))
     letter = written.removeprefix("\\")
     if len(letter) != 1 or (letter != written and letter in ascii_letters + digits):
         if letter not in _CONTROLS:

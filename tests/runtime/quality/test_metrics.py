@@ -100,8 +100,10 @@ def test_a_request_is_planned_without_a_database(project):
     for request in (MetricRequest(("stock_valu",)), MetricRequest(("stock_value",), ("skus",))):
         with pytest.raises(lineage.UnknownMember, match="did you mean"):
             lineage.plan_metrics(project, request)
-    with pytest.raises(lineage.LineageError, match="no mart has all"):
-        lineage.plan_metrics(project, MetricRequest(("stock_value", "quality_rows_failed")))
+    with pytest.raises(lineage.UnknownMember, match='no dimension "sku"'):
+        lineage.plan_metrics(
+            project, MetricRequest(("stock_value", "quality_rows_failed"), ["sku"])
+        )
 
 
 def test_an_entity_answers_for_a_metric_that_is_in_no_mart(feed):
