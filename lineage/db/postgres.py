@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import psycopg
 from sqlglot import exp
 
-from lineage.db.change_statements import JUDGED_SETTING, Analyze, Change
+from lineage.db.change_statements import JUDGED_SETTING, Analyze, Change, Drop, Insert
 from lineage.db.engine import EMPTY_MARK, DatabaseBusy, Engine, EngineError, Row
 from lineage.db.postgres_reader import (
     MOST_SENT,
@@ -52,6 +52,8 @@ _FORCED = """
 _HIDING = """
     SELECT nspname, relname FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
     WHERE relrowsecurity AND row_security_active(c.oid) AND current_setting('row_security')::bool"""
+_TAKES_COPY = """
+    SELECT NOT (relrowsecurity OR relhasrules) FROM pg_class WHERE oid = $1::text::regclass"""
 _READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off;"
 """A reader asks many wide queries about a few rows, and compiling one takes longer than it runs."""
 _KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
@@ -178,19 +180,24 @@ class PostgreSQL(Engine):
         return {self._key(schema, name) for schema, name in self.rows(_HIDING)}
 
     def receive(self, name: str, batches: Iterable["pa.RecordBatch"], change: Change) -> None:
-        from lineage.db.postgres_copy import as_csv, staging
+        from lineage.db.postgres_copy import as_csv, only_copies, staging
 
         remaining = iter(batches)
         first = next(remaining, None)
         if first is None:
             return
-        self.execute(staging(f"{name}_copy", name, first.schema))
-        command = f"COPY {name}_copy FROM STDIN (FORMAT csv)".encode()
+        direct = None
+        if isinstance(change, Insert) and only_copies(change.query, first.schema):
+            columns = f"({', '.join(change.columns)})" if change.columns else ""
+            direct = self.value(_TAKES_COPY, [change.table]) and f"{change.table} {columns}"
+        if not direct:
+            self.execute(staging(name, first.schema))
+        command = f"COPY {direct or name} FROM STDIN (FORMAT csv)".encode()
         with self._translated(), self._connection.cursor().copy(command) as copy:
             for batch in chain([first], remaining):
                 copy.write(as_csv(batch))
-        self.apply(change)
-        self.execute(f"DROP VIEW {name}; DROP TABLE {name}_copy")
+        if not direct:
+            self.apply(change, Drop(name))
 
     @contextmanager
     def erasing(self, tables: Collection[str]) -> Iterator[None]:

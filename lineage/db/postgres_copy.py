@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
-from sqlglot import exp
+from sqlglot import exp, parse_one
 
 _TYPES = (
     (pa.types.is_boolean, "boolean"),
@@ -21,18 +21,26 @@ _TYPES = (
 )
 
 
-def staging(table: str, view: str, schema: pa.Schema) -> str:
-    """The statements that create a table to copy into, and a view to read it through."""
-    definitions, values = [], []
-    for field in schema:
-        name = exp.to_identifier(field.name, quoted=True).sql("postgres")
-        definitions.append(f"{name} {_type(field.type)}")
-        # Arrow pads every number to one scale, and a plain `numeric` would keep the zeros.
-        values.append(f"trim_scale({name}) AS {name}" if pa.types.is_decimal(field.type) else name)
-    return (
-        f"CREATE TEMPORARY TABLE {table} ({', '.join(definitions)}); "
-        f"CREATE TEMPORARY VIEW {view} AS SELECT {', '.join(values)} FROM {table}"
+def staging(table: str, schema: pa.Schema) -> str:
+    """The statement that creates a table to copy into."""
+    columns = (
+        f"{exp.to_identifier(field.name, quoted=True).sql('postgres')} {_type(field.type)}"
+        for field in schema
     )
+    return f"CREATE TEMPORARY TABLE {table} ({', '.join(columns)})"
+
+
+def only_copies(query: str, schema: pa.Schema) -> bool:
+    """Whether a query of the batches gives their rows as they are, but for casts."""
+    tree = parse_one(query, "postgres")
+    if (
+        not isinstance(tree, exp.Select)
+        or len([*tree.find_all(exp.Select, exp.Where, exp.Join)]) > 1
+    ):
+        return False
+    values = (output.unalias() for output in tree.selects)
+    bare = (value.this if isinstance(value, exp.Cast) else value for value in values)
+    return [isinstance(value, exp.Column) and value.name for value in bare] == schema.names
 
 
 def as_csv(batch: pa.RecordBatch) -> memoryview:
@@ -52,10 +60,19 @@ def _type(kind: pa.DataType) -> str:
 def _plain(column: pa.Array) -> pa.Array:
     if pa.types.is_list(column.type):
         return _array_text(column)
+    if pa.types.is_decimal(column.type) and column.type.scale > 0:
+        return _without_padding(column.cast(pa.string()))
     if pa.types.is_binary(column.type):
         spelt = [None if value is None else f"\\x{value.hex()}" for value in column.to_pylist()]
         return pa.array(spelt, pa.string())
     return column
+
+
+def _without_padding(numbers: pa.Array) -> pa.Array:
+    """Arrow pads every number to one scale, and a plain `numeric` would keep the zeros."""
+    tiny = pc.if_else(pc.match_substring(numbers, "E"), numbers, None)  # as 1.500E-7 and 0E-20
+    tiny = pc.replace_substring_regex(tiny, r"^(0)E.*|\.?0*(E)", r"\1\2")
+    return pc.coalesce(tiny, pc.ascii_rtrim(pc.ascii_rtrim(numbers, "0"), "."))
 
 
 def _array_text(column: pa.ListArray) -> pa.Array:

@@ -33,7 +33,8 @@ _EDGE = r"[\s:()\[\]*=_.,/–—-]"
 _LABEL = f"(?i)^{_EDGE}*(?:{_COMPOUND}|{_PLAIN})(?:{_EDGE}|$)"
 _LABEL += f"|{_EDGE}(?:{_COMPOUND}|{_PLAIN}){_EDGE}*$"
 _SURE_LABEL = f"(?i)^{_EDGE}*(?:{_PLAIN}){_EDGE}*$|{_COMPOUND}"
-_SIGNS = "(?i)tota|sum|somme|gesamt|ergebnis|overall|razem|итого|всего|计|計"
+_SIGNS = "tota|sum|somme|gesamt|ergebnis|overall|razem|итого|всего|计|計"
+_FEW_BYTES = 4000
 _SIGN_LETTERS = b"tmeTME"
 """Each sign in ASCII has one of these, and looking for a byte costs next to nothing."""
 _WORD = re.compile(rf"(?i)(?<![^\W_])(?:(?P<compound>{_COMPOUND})|{_PLAIN})(?![^\W_])")
@@ -128,8 +129,10 @@ def _has_signs(texts: pa.Array) -> bool:
     data = text_bytes(texts)
     if data.isascii() and not any(letter in data for letter in _SIGN_LETTERS):
         return False
+    if len(data) < _FEW_BYTES:  # Arrow compiles its pattern at each call
+        return bool(re.search(_SIGNS, data.decode().lower()))
     joined = pa.array([data], pa.binary()).view(pa.string())
-    return bool(pc.match_substring_regex(joined, _SIGNS).true_count)
+    return bool(pc.match_substring_regex(joined, _SIGNS, ignore_case=True).true_count)
 
 
 @dataclass(eq=False)

@@ -19,8 +19,8 @@ DUCKDB = "import duckdb, sys; duckdb.connect(sys.argv[1]).execute(sys.argv[2]).c
 COPY = """
 import psycopg, sys
 with psycopg.connect(sys.argv[1]) as server, open(sys.argv[3], "rb") as file:
-    server.execute(f"CREATE TABLE t ({sys.argv[2]})")
-    with server.cursor().copy("COPY t FROM STDIN (FORMAT csv, HEADER)") as copy:
+    server.execute(f"CREATE TABLE bare ({sys.argv[2]})")
+    with server.cursor().copy("COPY bare FROM STDIN (FORMAT csv, HEADER)") as copy:
         while chunk := file.read(1 << 20):
             copy.write(chunk)
 """

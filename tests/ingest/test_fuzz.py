@@ -73,21 +73,24 @@ def test_date_formats():
     fuzz(check, ["%d/%m/%Y %H:%M %z", "%Y%m%d"], mutate_text, rounds=100, tokens=["%j", "%Z", "%V"])
 
 
-def test_arrow_reads_json_lines_as_python_does(tmp_path, monkeypatch):
+def test_quick_readers_read_json_lines_as_python_does(tmp_path, monkeypatch):
     monkeypatch.setattr(data_file, "CHUNK_BYTES", 100)
 
     def outcome(content):
         try:
-            return rows(tmp_path, content, table("a text; b text; d text; e text"), "t.jsonl")
+            return rows(tmp_path, content, table("a text; b text; d text; e jsonb"), "t.jsonl")
         except LineageError as error:
             return str(error)
 
+    plain = JSON.replace("\\u00e9", "é")
+
     def check(line):
-        content = JSON * 2 + line + JSON
+        content = plain * 2 + line + plain
         with monkeypatch.context() as patch:
-            patch.setattr(jsonlines, "_parse_flat", lambda *_: None)
+            patch.setattr(jsonlines.JsonLines, "_quick_reader", lambda *_: None)
             expected = outcome(content)
         assert outcome(content) == expected
 
     tokens = ['\\": 1', '"a": null, ', "\\u0000", "\\udc00", "}\n{", "}{", "Inf", "-0", "1e400"]
-    fuzz(check, [JSON], mutate_text, rounds=150, tokens=tokens)
+    nested = '{"b": ["x\\"", {"k": 1.0, "l": null}], "a": "é", "e": {"k": [1E2, " "]}}\n'
+    fuzz(check, [JSON, plain, nested], mutate_text, rounds=150, tokens=tokens)
