@@ -20,6 +20,7 @@ from lineage.sql import trees
 from lineage.sql.dependencies import upstream
 from lineage.tracer.results import Journey, Paging, Trace, Values
 from lineage.tracer.seed_lines import seed_file
+from lineage.tracer.step_names import StepNames, as_shown
 from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.trace_cell import trace_cell
 from lineage.tracer.trace_record import tables_downstream, trace_record, trace_row
@@ -79,12 +80,15 @@ class Tracer:
     """A database and its model. The tables that no run of ours filled are `found` by name."""
 
     def __init__(self, engine: Engine, project: Project) -> None:
-        self.engine, self.ledger = engine, Ledger(engine)
+        self.engine, self.ledger, self._model = engine, Ledger(engine), project
+        project = project.as_run
         tables, ours = project.tables, self.ledger.tables
         external = {name for name, table in tables.items() if table.kind is TableKind.EXTERNAL}
         # A model that was read from a database has not the definitions that a run remembers.
         self.ours = set() if project.databases else ours.keys() & tables.keys() - external
-        self.found = locate(engine, project, tables.keys() - self.ours)
+        self.found = locate(
+            engine, project, tables.keys() - self.ours - project.script_steps.keys()
+        )
         untyped = {
             name: relation
             for name, relation in self.found.items()
@@ -98,7 +102,20 @@ class Tracer:
         """All that a trace of this column reads."""
         needed = upstream([find_column(self.project, cell)[0].name], self.project)
         _require_sound(needed, self.faulty)
-        return self.warehouse(needed)
+        return other.behind(cell) if (other := self._as_left(needed)) else self.warehouse(needed)
+
+    def _as_left(self, needed: Iterable[str]) -> "Tracer | None":
+        """If the scripts ran elsewhere and changed raw rows, one that takes tables as they are."""
+        raw = (self.project.tables[n] for n in needed if n not in self.ours and n not in self.found)
+        why = "the scripts changed the loaded rows of {}, which only `lineage run` keeps"
+        lost = {as_shown(one).name: one.location for one in raw if as_shown(one) is not one}
+        gaps = [Gap(at, why.format(name), writes=(name,)) for name, at in lost.items()]
+        model = self._model
+        return (
+            Tracer(self.engine, replace(model, lowering=None, gaps=(*model.gaps, *gaps)))
+            if gaps
+            else None
+        )
 
     def with_lines(self, found: Trace, data: "Folders") -> Trace:
         """It reads only files, so the database may be closed by now."""
@@ -110,7 +127,14 @@ class Tracer:
         from lineage.tracer.raw_lines import RawLines  # with Arrow, which is slow to import
 
         loads = (entry for files in self.ledger.files.values() for entry in files.values())
-        return RawLines(self.project, data, {(e.table_name, e.file): e.content_hash for e in loads})
+        names, raw = (
+            StepNames(self.project),
+            [as_shown(t) for t in self.project.tables.values() if t.loading],
+        )
+        project = replace(self.project, tables={**self.project.tables, **{t.name: t for t in raw}})
+        return RawLines(
+            project, data, {(names.of(e.table_name), e.file): e.content_hash for e in loads}
+        )
 
     def follow_record(self, file: str, line: int, paging: Paging | None = None) -> Journey:
         loads = self.files()
@@ -132,10 +156,12 @@ class Tracer:
         require_unchanged(self.ledger, project, ours := self.ours.intersection(needed))
         states, theirs = InputStates(project, self.ledger), {*needed} - ours
         edited = states.edited(ours)
-        unverified = theirs.union(edited)
+        unverified = theirs.union(edited) - project.script_steps.keys()
         for name, table in project.tables.items():
             is_made = name in ours and table.query and not table.journal_of
-            if is_made and (unverified.intersection(table.inputs) or not states.is_current(table)):
+            if (
+                is_made and (unverified.intersection(table.inputs) or not states.is_current(table))
+            ) or (name in project.script_steps and unverified.intersection(table.inputs)):
                 unverified.add(name)
         warehouse = Warehouse(self.engine, as_filled(project, self.ledger), unverified, edited)
         warehouse.fit(self.found, theirs)
@@ -144,7 +170,9 @@ class Tracer:
     def ahead(self, starts: Collection[str]) -> Warehouse:
         _require_sound(starts, self.faulty)
         project = _without(self.faulty, self.project)
-        return self.warehouse(upstream(tables_downstream(project, starts), project), project)
+        needed = upstream(tables_downstream(project, starts), project)
+        other = self._as_left(needed)
+        return other.ahead(starts) if other else self.warehouse(needed, project)
 
     def files(self) -> dict[str, Collection[str]]:
         """By table, the files that its rows are known to come from."""

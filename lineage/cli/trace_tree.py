@@ -6,6 +6,7 @@ from itertools import groupby
 from lineage.cli.output import first_names, styled
 from lineage.model.diagnostics import counted
 from lineage.tracer.results import (
+    Change,
     Journey,
     Listing,
     Paging,
@@ -39,6 +40,8 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     yield f"{styled(trace.cell, bold=True)} = {value}"
     yield styled(f"where {trace.where}", dim=True)
     yield from _suppliers(trace)
+    yield from _changes("Set by", [one for one in trace.changes if one.is_cell])
+    yield from _changes("Set on the way", [one for one in trace.changes if not one.is_cell])
     yield from _worked(trace)
     files = {record.file for record in trace.records}
     files.update(file[0] for one in trace.lists if one.part in _BEHIND for file in one.files)
@@ -98,6 +101,29 @@ def _supplier(record: Record) -> Iterator[str]:
         yield f"    {_values(fields)}"
 
 
+def _changes(heading: str, changes: Sequence[Change]) -> Iterator[str]:
+    """Of many, the cell's own are all shown."""
+    shown = changes if all(one.is_cell for one in changes) else changes[:_WORKED_SHOWN]
+    if changes:
+        yield ""
+        yield styled(heading, bold=True)
+    for (verb, place), group in groupby(shown, lambda one: (one.verb, one.place)):
+        yield f"  {styled(verb, bold=True)} at {styled(place, 'magenta')}"
+        for one in group:
+            name = ".".join(filter(None, (one.table, one.column)))
+            row = "" if one.is_cell else f"{styled(name, 'cyan')}  {_values(one.key)}:  "
+            before, after = (_value(text, _VALUE_WIDTH) for text in (one.before, one.after))
+            what = {"delete": "deleted", "insert": after}.get(one.effect, f"{before} → {after}")
+            what = what if one.is_known else "a value that cannot be computed again"
+            yield f"    {row}{styled(what, 'green')}" + styled(
+                "  overwritten" * one.overwrites, dim=True
+            )
+            if one.more:
+                yield styled(f"    and {counted(one.more, 'more row')}", dim=True)
+    if rest := changes[len(shown) :]:
+        yield styled(f"  and {len(rest):,} more, which --format json has", dim=True)
+
+
 def _worked(trace: Trace) -> Iterator[str]:
     if trace.worked:
         yield ""
@@ -126,6 +152,7 @@ def journey_lines(journey: Journey) -> Iterator[str]:
         for parent in entry.inputs or ("",):
             children.setdefault(parent, []).append(name)
     yield from _tree(children.get("", []), children, lines.__getitem__)
+    yield from _changes("Changed later", journey.changes)
     yield from _doubts(journey, "the record may be behind fewer rows than these")
 
 

@@ -9,6 +9,7 @@ from sqlglot import exp
 from lineage.model import Table
 from lineage.sql import trees
 from lineage.tracer import results
+from lineage.tracer.operators.edits import is_not_true
 from lineage.tracer.operators.kinds import Source, needed
 from lineage.tracer.operators.query_scope import Nested, nested_in
 from lineage.tracer.operators.rows_and_columns import Rows, Variable
@@ -162,7 +163,3 @@ def identity(rows: Rows, tested: set[Variable]) -> list[Variable]:
         key = [variable for variable in stable if rows.names[variable] in table.primary_key]
         return key if len(key) == len(table.primary_key) else stable
     return stable
-
-
-def is_not_true(test: exp.Expr) -> exp.Expr:
-    return exp.Not(this=exp.Coalesce(this=test.copy(), expressions=[exp.false()]))

@@ -4,7 +4,7 @@ An engine does not take a set of keys below a window or a grouping, and would co
 whole table. `_RULES` says for each operator which rows and columns of its inputs are enough.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -28,6 +28,7 @@ from lineage.tracer.implied_conditions import (
 from lineage.tracer.operators import kinds as op
 from lineage.tracer.operators.query_scope import nested_in
 from lineage.tracer.operators.rows_and_columns import (
+    Definition,
     Rows,
     Stability,
     Variable,
@@ -50,7 +51,15 @@ class Pushdown:
     keys_every_side = False
     """Whether a side of a join takes its partner's keys even if the engine would find them."""
 
-    def __init__(self, engine: Engine, keep: Callable[..., RowSet], *, opens_views: bool) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        keep: Callable[..., RowSet],
+        *,
+        opens_views: bool,
+        deep: Container[str] = (),
+    ) -> None:
+        self._deep, self._versions = deep, dict[Definition, list[tuple[Listed, RowSet]]]()
         self._engine, self.keep, self.opens_views = engine, keep, opens_views
         self._slices: dict[Rows, list[tuple[Listed, RowSet | None]]] = {}
         self._variable_for = cache(variable_for)
@@ -60,6 +69,11 @@ class Pushdown:
         if rows.free or not variables(where) <= {*rows.columns}:
             return _filtered(rows, where)
         wanted = variables(where).union(wanted).intersection(rows.columns)
+        table = rows.definition.table if isinstance(rows, op.Source) and rows.is_whole else None
+        if isinstance(rows, op.Source) and table and table.name in self._deep:
+            own = replace(rows, names={v: name for v, name in rows.names.items() if v in wanted})
+            keyed = self._version(rows, where)
+            return _filtered(own.reading(keyed) if keyed else own, where)
         looks_up = any(nested.reads_tables for nested in nested_in(filter(tested_set, where)))
         if looks_up and not isinstance(rows, RowSet):
             return self._by_distinct_inputs(rows, where, wanted)
@@ -136,6 +150,27 @@ class Pushdown:
         self._slices[copy] = [(keys, None)]
         slices.append((keys, self.few(copy, sorted(wanted), as_tests(keys), distinct=False)))
         return slices[-1][1]
+
+    def _version(self, source: op.Source, where: Where) -> RowSet | None:
+        """A step's rows that have the question's keys, made from those of the step before."""
+        made, keys = source.definition, {}
+        for value, some in listed(where).items():
+            if (
+                (variable := variable_of(value)) in source.names
+                and variable
+                and not variable.stability
+            ):
+                keys[made.outputs[source.names[variable]].node()] = some
+        if not (keys and made.rows) or made.rows.is_superset or isinstance(made.rows, op.Opaque):
+            return None
+        known = self._versions.setdefault(made, [])
+        for earlier, found in known:
+            if all(value in keys and keys[value] <= some for value, some in earlier.items()):
+                return found
+        known.append(
+            (keys, self.keep(made.rows, made.outputs.values(), as_tests(keys), distinct=False))
+        )
+        return known[-1][1]
 
     def _by_distinct_inputs(self, rows: Rows, where: Where, wanted: set[Variable]) -> Rows:
         """To find the rows of one city, where the city is a subquery on the ZIP code, an engine

@@ -160,6 +160,40 @@ class Worked:
 
 
 @dataclass(frozen=True, slots=True)
+class Change:
+    """What one of a script's statements did to one row."""
+
+    table: str
+    column: str
+    """Empty where the row was deleted."""
+    effect: str
+    """One of insert, update and delete."""
+    verb: str
+    file: str
+    line: int
+    routine: str = ""
+    calls: tuple[str, ...] = ()
+    """The places of the calls that led to the routine, outermost first."""
+    key: Values = field(default_factory=dict)
+    before: str | None = None
+    after: str | None = None
+    is_known: bool = True
+    """False if the values come out otherwise each time, as with `now()`."""
+    overwrites: bool = False
+    """The new value is not made from the old one."""
+    is_cell: bool = False
+    """It set the cell that is traced, and not one on the way."""
+    more: int = 0
+    """To how many other rows it did the like, beyond those that are listed."""
+    origins: Origins = field(default=frozenset(), compare=False)
+
+    @property
+    def place(self) -> str:
+        called = "".join(f", called at {place}" for place in reversed(self.calls))
+        return f"{self.file}:{self.line}" + (f", in {self.routine}" * bool(self.routine)) + called
+
+
+@dataclass(frozen=True, slots=True)
 class Formula:
     column: str
     expressions: tuple[str, ...]
@@ -207,6 +241,8 @@ class Trace:
     """The columns that the value flowed through."""
     through: tuple[tuple[str, Operand], ...] = ()
     """The values that `via` led to, each with its table. All else is about the last of them."""
+    changes: tuple[Change, ...] = ()
+    """The statements that set the cell and the cells on its way, in the order in which they ran."""
 
     def count(self, *parts: Part, table: str | None = None) -> int:
         """The records of these `lists`."""
@@ -262,6 +298,8 @@ class Journey:
     table: str | None = None
     """With `key`, for a record that was named by its table."""
     key: Values = field(default_factory=dict)
+    changes: tuple[Change, ...] = ()
+    """What later statements did to the rows that it reached, and to the values that it gave."""
 
     @property
     def place(self) -> str:
@@ -293,6 +331,7 @@ def trace_document(trace: Trace) -> dict[str, Any]:
         "gaps": trace.gaps,
         "stale": [asdict(one) for one in trace.stale],
         "steps": [_members(step) for step in trace.steps],
+        "changes": [_members(one) for one in trace.changes],
         "unmarked": trace.unmarked,
         "worked": [_members(one) | {"text": one.text} for one in trace.worked],
         "records": [
@@ -304,7 +343,7 @@ def trace_document(trace: Trace) -> dict[str, Any]:
     }
 
 
-def _members(value: Step | Worked | RawLine) -> dict[str, Any]:
+def _members(value: Change | Step | Worked | RawLine) -> dict[str, Any]:
     return asdict(value, dict_factory=lambda pairs: {n: v for n, v in pairs if n not in _FOR_PAGES})
 
 
@@ -314,7 +353,9 @@ def _record(record: Record) -> dict[str, Any]:
 
 
 def journey_document(journey: Journey) -> dict[str, Any]:
-    return {"exact": journey.exact} | asdict(journey)
+    return (
+        {"exact": journey.exact} | asdict(journey) | {"changes": [*map(_members, journey.changes)]}
+    )
 
 
 # Why it may give too many rows. Each follows a table's name.
@@ -347,7 +388,7 @@ def gaps_behind(
     gaps += (gap for node in behind for gap in project.as_run.gaps_deciding(*node))
     columns = ((name, project.tables[name].by_name.get(own)) for name, own in behind)
     undefined = _undefined_calls(tables, ((name, c) for name, c in columns if c), project)
-    return _listed(gaps, undefined, edited)
+    return _listed(_unfollowed(gaps, project), undefined, edited)
 
 
 def gaps_ahead(project: Project, tables: Iterable[str], edited: Iterable[str]) -> tuple[str, ...]:
@@ -361,7 +402,13 @@ def gaps_ahead(project: Project, tables: Iterable[str], edited: Iterable[str]) -
     ]
     own = [project.tables[name] for name in sorted(names)]
     columns = ((table.name, column) for table in own for column in table.columns)
-    return _listed(gaps, _undefined_calls(own, columns, project), edited)
+    return _listed(_unfollowed(gaps, project), _undefined_calls(own, columns, project), edited)
+
+
+def _unfollowed(gaps: Iterable[Gap], project: Project) -> Iterator[Gap]:
+    """The tracer goes into a PL/pgSQL function that only reads, or takes all that it names."""
+    followed = {f.name for f in project.functions if f.lowering and f.steps is not None}
+    return (gap for gap in gaps if gap.changes_rows or gap.function not in followed)
 
 
 def _listed(gaps: Iterable[Gap], calls: Iterable[str], edited: Iterable[str]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """A model's tables as a database holds them, whoever built it."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
@@ -33,6 +33,8 @@ from lineage.tracer.operators.split_tables import tables_read
 from lineage.transpile.prepare import native, underlying
 
 _BATCH_EDGE = re.compile(r"\d{4}-\d\d-\d\d \d\d:00:00\+00:00")
+_VERSION, _HEAVIEST = 5, 25
+"""PostgreSQL writes each version's CASE into the next one's, which doubles it."""
 
 
 @dataclass
@@ -47,11 +49,16 @@ class Warehouse:
     """What to read in the place of a table's name."""
     lacking: dict[tuple[str, str | None], Gap] = field(default_factory=dict)
     """By table and column; with None, the whole table."""
+    deep: set[str] = field(default_factory=set)
+    """The steps that have too many others below them to be written in the place of their names."""
 
-    def as_held(self, query: exp.Expr) -> exp.Expr:
-        """Make a query read the stand-ins, in place."""
-        for node in list(table_references(query)) if self.stand_ins else ():
-            if item := self.stand_ins.get(name_of(node)):
+    def as_held(
+        self, query: exp.Expr, rows_of: Callable[[str], exp.Expr] | None = None
+    ) -> exp.Expr:
+        """Make a query read the stand-ins, and the `rows_of` deep steps, in place."""
+        for node in list(table_references(query)) if self.stand_ins or self.deep else ():
+            name = name_of(node)
+            if item := rows_of(name) if rows_of and name in self.deep else self.stand_ins.get(name):
                 item = item.subquery() if isinstance(item, exp.Query) else item.copy()
                 item.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this))
                 item.set("joins", node.args.get("joins"))
@@ -98,10 +105,18 @@ class Warehouse:
                 self._lack(table, None, f"{self.engine.label} has no table {name}", fix)
             tables[name] = table
         self.project = replace(self.project, tables=tables)
+        weights: dict[str, int] = {}
         for table in (t for name, t in tables.items() if name in names and _is_unstored(t)):
             tables[table.name] = replace(table, kind=TableKind.VIEW)
             self.unverified = {*self.unverified} - {table.name}
-            self.stand_ins[table.name] = self.as_held(explicit_query(table, self.project))
+            if step := self.project.script_steps.get(table.name):
+                read = table_references(table.query) if table.query else ()
+                below = sum(weights.get(name_of(node), 0) for node in read)
+                weights[table.name] = below + (_VERSION if step.earlier else 1)
+            if weights.get(table.name, 0) > _HEAVIEST:
+                self.deep.add(table.name)
+            else:
+                self.stand_ins[table.name] = self.as_held(explicit_query(table, self.project))
 
     def _as_stored(self, table: Table, relation: Relation, key: list[str]) -> Table:
         held = {name.lower(): (name, type_) for name, type_ in relation.columns}

@@ -17,6 +17,7 @@ from lineage.tracer.backward_search import (
     Questions,
     Role,
 )
+from lineage.tracer.operators.edits import hits, ways
 from lineage.tracer.operators.kinds import Filter, Group, Opaque, Projection, Windows
 from lineage.tracer.operators.query_scope import Nested, nested_at
 from lineage.tracer.operators.rows_and_columns import (
@@ -36,6 +37,7 @@ from lineage.tracer.supplying_operands import (
     collects,
     decisions,
     flowing,
+    is_constant,
     pick_of,
     takes_part,
 )
@@ -61,10 +63,13 @@ def suppliers(
     The question wants the one column that it goes into.
     """
     question = replace(question, rows=rows, where=where)
+    if hits(value):
+        yield from _edited(search, question, value)
+        return
     is_shown = is_shown and question.is_shown and not search.takes_losers
     is_shown = is_shown and search.worked.has_work(rows, value)
     evaluation = _Evaluation(search, question, value, among)
-    if is_shown and not evaluation.inputs.size:
+    if (is_shown or (among and search.takes_losers)) and not evaluation.inputs.size:
         return
     flows = list(evaluation.flows(value, None, question.role))
     target = min(question.wanted, default=None)
@@ -86,6 +91,24 @@ def suppliers(
         yield replace(asked, wanted=frozenset(read.intersection(rows.columns)))
         for variable in sorted(read.difference(rows.columns)):
             yield from _outside(search, asked, variable)
+
+
+def _edited(search: BackwardSearch, question: Question, value: exp.Expr) -> Questions:
+    """What a statement set a row to is shown as it was written, without our CASE around it."""
+    rows, target = question.rows, min(question.wanted)
+    search.worked.has_work(rows, value)
+    for way in ways({target: value}):
+        taken, where = way.values[target], (*question.where, way.test)
+        if not search.runner.count(rows, where, question.context):
+            continue
+        found = nested_at(taken) if isinstance(taken, exp.Subquery) else None
+        if way.hit and is_constant(taken.unnest().selects[0] if found else taken):
+            yield from suppliers(search, question, rows, where, way.hit, is_shown=False)
+        elif found:
+            name = search.worked.columns.get(target, "")
+            yield from _inside(search, replace(question, where=where), taken, found, name)
+        else:
+            yield from suppliers(search, question, rows, where, taken)
 
 
 def _about(search: BackwardSearch, question: Question, value: exp.Expr, found: Sought) -> Question:
@@ -167,7 +190,7 @@ class _Evaluation:
 
 
 def _inside(
-    search: BackwardSearch, question: Question, node: exp.Expr, nested: Nested
+    search: BackwardSearch, question: Question, node: exp.Expr, nested: Nested, name: str = ""
 ) -> Questions:
     """A subquery, or a SQL function's body. EXISTS is a test of the columns in its WHERE."""
     if nested.is_coarse:
@@ -175,7 +198,7 @@ def _inside(
     if isinstance(nested.rows, Opaque):
         raise CannotTell(nested.rows.why)
     rows, wanted = nested.rows, set(nested.outputs)
-    search.worked.columns |= dict.fromkeys(wanted, "")
+    search.worked.columns |= dict.fromkeys(wanted, name)
     if not wanted:
         while isinstance(rows, Projection):
             rows = rows.input

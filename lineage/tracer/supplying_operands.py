@@ -35,8 +35,8 @@ def decisions(node: exp.Expr) -> list[Decision]:
     if not branches:
         return []
     tests = [test for test, _ in branches]
-    options = [[test if _is_constant(value) else value] for test, value in branches]
-    last = tests if otherwise is None or _is_constant(otherwise) else [otherwise]
+    options = [[test if is_constant(value) else value] for test, value in branches]
+    last = tests if otherwise is None or is_constant(otherwise) else [otherwise]
     return [_first(tests, [*options, last])]
 
 
@@ -81,7 +81,7 @@ def _branches(node: exp.Expr) -> tuple[list[tuple[exp.Expr, exp.Expr]], exp.Expr
     return [], None
 
 
-def _is_constant(value: exp.Expr) -> bool:
+def is_constant(value: exp.Expr) -> bool:
     return not any(isinstance(node, exp.Column) or node.meta_get("nested") for node in value.dfs())
 
 
@@ -107,7 +107,7 @@ def takes_part(node: exp.Expr) -> bool:
 
 def collects(node: exp.Expr) -> bool:
     """Whether it puts several values side by side in one."""
-    datatype, values = type_of(node), [one for one in flowing(node) if not _is_constant(one)]
+    datatype, values = type_of(node), [one for one in flowing(node) if not is_constant(one)]
     if isinstance(node, exp.Array) and any(one.reads_tables for one in nested_in(values)):
         return True
     is_whole = datatype is not None and datatype.name in ("array", "json", "jsonb", "struct")
@@ -171,7 +171,7 @@ def pick_of(aggregate: exp.Expr) -> Pick | None:
         arguments = [keys[0].this]
     if isinstance(call, exp.CountIf):
         arguments = [trees.when(_plain(call.this)[0].copy(), trees.literal(1))]
-    read = [one for one in arguments if not _is_constant(one)] or arguments[:1]
+    read = [one for one in arguments if not is_constant(one)] or arguments[:1]
     # FILTER goes first, as it may keep a value from being computed where it would fail.
     if passing and not isinstance(read[0], exp.Column):
         read = [set_type(trees.when(passing.copy(), one.copy()), type_of(one)) for one in read]

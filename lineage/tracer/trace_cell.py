@@ -39,6 +39,7 @@ from lineage.tracer.operators.split_tables import is_history, split_tables, with
 from lineage.tracer.query_runner import SAMPLE_SIZE, QueryRunner, key_of, listed_rows, named, sample
 from lineage.tracer.record_lists import PagedRecords, TableRecords
 from lineage.tracer.results import (
+    Change,
     Formula,
     Listing,
     Operand,
@@ -51,9 +52,11 @@ from lineage.tracer.results import (
     columns_behind,
     gaps_behind,
 )
+from lineage.tracer.row_changes import changes_behind
 from lineage.tracer.row_identity import identifying, row_condition
 from lineage.tracer.rowsets import is_listable
 from lineage.tracer.stale_rows import stale_gaps
+from lineage.tracer.step_names import StepNames, as_shown
 from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.walk_back import Findings, walk_back, walk_to_losers
 
@@ -150,7 +153,9 @@ class WalkedCell:
             self._records(one, supplied, lost)
             for one in sorted(findings.records, key=lambda one: one.name)
         ]
-        self.trace = Trace(
+        self._names = StepNames(project)
+        changes = self._changes(table, "" if via else column.name, supplied)
+        trace = Trace(
             f"{table.name}.{column.name}",
             where if isinstance(where, str) else condition_for(where, list(where), source),
             value,
@@ -163,7 +168,32 @@ class WalkedCell:
             stale=stale,
             path=frozenset(supplied.path),
             through=tuple(through),
+            changes=changes,
         )
+        self.trace = self._names.in_trace(trace)
+
+    def _changes(self, table: Table, column: str, supplied: Findings) -> tuple[Change, ...]:
+        """Those of the cell's own row, and of the cells that flow into it."""
+        steps, follow = (
+            self._project.script_steps,
+            partial(changes_behind, self._runner, self._definitions),
+        )
+        last = [name for name in table.inputs if name in steps and steps[name].of == table.name]
+        own = [
+            (name, column, one)
+            for name in last
+            if column
+            for one in self._findings.selections[table][:1]
+        ]
+        others = [
+            (version.name, name, one)
+            for version, selections in supplied.selections.items()
+            for one in selections
+            for name in sorted(one.request.wanted)
+            if version.name in steps and (steps[version.name].of, name) != (table.name, column)
+        ]
+        found = [*follow(others), *((at, replace(one, is_cell=True)) for at, one in follow(own))]
+        return tuple(one for _, one in sorted(found, key=lambda pair: pair[0]))
 
     def _records(self, table: Table, supplied: Findings, lost: Findings) -> TableRecords:
         found = {
@@ -177,14 +207,17 @@ class WalkedCell:
             self._runner.paging,
         )
         kind = PagedRecords if paging and max(sizes) > paging.whole else TableRecords
-        return kind(self._runner, table, found, self._is_sum)
+        return kind(self._runner, as_shown(table), found, self._is_sum)
 
     def steps(self) -> dict[str, Step]:
         """Those of the tables with records have no samples yet."""
         steps: dict[str, Step] = {}
         findings, sizes = self._findings, {one.table.name: one.size for one in self.tables}
-        for name, definition in self._definitions.items():
-            self._runner.current_table = table = self._project.tables[name]
+        names, found = self._names, {**findings.selections, **findings.records}
+        for own, definition in reversed(self._definitions.items()):
+            self._runner.current_table = table = self._project.tables[own]
+            if (name := names.of(own)) in steps or table not in found or not names.is_table(own):
+                continue  # a table is shown by the last of its versions that was read
             selections = [*findings.selections.get(table, ()), *findings.of(table, Role.RECORD)]
             wanted = [c for c in table.by_name if any(c in s.request.wanted for s in selections)]
             numbers = (c for c in wanted if (kind := table.by_name[c].type) and kind.is_number)
@@ -196,11 +229,12 @@ class WalkedCell:
                 size, rows = listed_rows(
                     self._runner, table, source, source.by_name, chosen, wanted, largest
                 )
-            inputs = tuple(sorted(findings.inputs[name] & steps.keys()))
-            formulas = tuple(_formula(table, table.by_name[column], inputs) for column in wanted)
+            read = tuple(findings.inputs[own])
+            formulas = tuple(_formula(table, table.by_name[one], read, names) for one in wanted)
             if size:
-                steps[name] = Step(name, formulas, size, rows, inputs, largest)
-        return steps
+                steps[name] = Step(name, formulas, size, rows, (), largest)
+        inputs = names.inputs({name: [*own] for name, own in findings.inputs.items()}, steps)
+        return {name: replace(steps[name], inputs=inputs[name]) for name in reversed(steps)}
 
 
 def _any_row(runner: QueryRunner, definition: Definition, column: str) -> Values:
@@ -237,7 +271,7 @@ def _as_row(record: Record) -> Values:
     return {**place, **record.values}
 
 
-def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:
+def _formula(table: Table, column: Column, inputs: tuple[str, ...], names: StepNames) -> Formula:
     """Of a UNION's branches, those that gave rows."""
 
     def taken() -> Iterator[exp.Expr]:
@@ -246,7 +280,7 @@ def _formula(table: Table, column: Column, inputs: tuple[str, ...]) -> Formula:
             if len(column.derivations) == 1 or not read or read.intersection(inputs):
                 yield way.expression
 
-    return Formula(column.name, tuple(dict.fromkeys(sql_text(one, table) for one in taken())))
+    return Formula(column.name, names.texts(sql_text(one, table) for one in taken()))
 
 
 _PLACE = Location("--where")

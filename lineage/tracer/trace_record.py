@@ -13,6 +13,7 @@ from lineage.tracer.results import Journey, Paging, Record, Values, gaps_ahead
 from lineage.tracer.rowsets import RowSet
 from lineage.tracer.seed_lines import SeedLines, seed_file
 from lineage.tracer.stale_rows import stale_gaps
+from lineage.tracer.step_names import StepNames
 from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.trace_cell import condition_for, find_row
 from lineage.tracer.walk_back import walk_back
@@ -109,7 +110,10 @@ def _follow(
     )
     doubts = (*dict.fromkeys(follower.doubts), *gaps)
     reached, stopped = tuple(follower.reached.values()), tuple(follower.stopped)
-    return Journey(None, None, reached, stopped, doubts, gaps, stale)
+    journey = Journey(
+        None, None, reached, stopped, doubts, gaps, stale, changes=(*follower.changes,)
+    )
+    return StepNames(project).in_journey(journey)
 
 
 def tables_downstream(project: Project, starts: Iterable[str]) -> set[str]:

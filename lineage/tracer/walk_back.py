@@ -26,6 +26,7 @@ from lineage.tracer.backward_search import (
     identity,
 )
 from lineage.tracer.operators import kinds as op
+from lineage.tracer.operators.edits import ways
 from lineage.tracer.operators.query_scope import nested_at
 from lineage.tracer.operators.rows_and_columns import (
     Definition,
@@ -159,7 +160,7 @@ class _Walk:
                 seen = self.runner.union([before, rows]) if before else rows
                 self.answered[definition, request] = seen
             selection = Selection(request, rows)
-            if definition.table and request.role is Role.RECORD:
+            if definition.table and request.role is not Role.BEATEN:
                 self.findings.selections[definition.table].append(selection)
             if definition.rows and (test := self._checked(definition, selection)):
                 free = sorted(definition.rows.free)
@@ -197,7 +198,7 @@ class _Walk:
             source = self._widened(source, record_columns(table))
             rows = self._records(question, source, table)
         else:
-            rows = _given_set(question, source) or self.search.identify(
+            rows = given_set(question.where, source) or self.search.identify(
                 question, source, question.where, source, variables(question.where)
             )
         if not (rows and rows.size):
@@ -232,9 +233,9 @@ class _Walk:
         return self.runner.keep(source, columns, where, distinct=False)
 
 
-def _given_set(question: Question, source: op.Source) -> RowSet | None:
-    """The set that the question already tests the source's columns against, which saves a scan."""
-    tested = tested_set(question.where[0]) if len(question.where) == 1 and not source.free else None
+def given_set(where: Where, source: op.Source) -> RowSet | None:
+    """The set that a question already tests the source's columns against, which saves a scan."""
+    tested = tested_set(where[0]) if len(where) == 1 and not source.free else None
     if not tested or tuple(tested[1]) != tested[0].held:
         return None
     columns = [variable_of(value) for value in tested[1].values()]
@@ -268,6 +269,15 @@ def _values(
             yield from suppliers(
                 search, question.about(variable), rows.input, where, rows.values[variable]
             )
+    elif taken := list(ways({v: rows.values[v] for v in question.wanted if v in rows.values})):
+        for way in taken:
+            own = replace(
+                rows,
+                values={
+                    v: way.read(v, rows.values[v]) for v in question.wanted if v in rows.values
+                },
+            )
+            yield from _values(search, replace(question, rows=own), own, (*where, way.test))
     else:
         yield question.of(rows.input, where)
         yield from search.subqueries(question, rows.input, where, question.expressions)

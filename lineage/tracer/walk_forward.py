@@ -12,16 +12,20 @@ from sqlglot import exp
 from lineage.compiler import key_queries
 from lineage.graph.shown_sql import sql_text
 from lineage.model import Location, Project, Table
+from lineage.model.diagnostics import counted
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, KEY_FAULT, PRIMARY_KEY, ROW_ID
+from lineage.model.versions import ScriptStep
 from lineage.sql import trees
 from lineage.tracer import results
 from lineage.tracer.forward_search import AllReached, ForwardSearch, ReachedRows, appended, is_among
 from lineage.tracer.operators import kinds as op
+from lineage.tracer.operators.edits import ways
 from lineage.tracer.operators.rows_and_columns import Definition, Rows, Variable
 from lineage.tracer.operators.split_tables import tables_read
 from lineage.tracer.query_runner import QueryRunner, listed_rows, named, sample
 from lineage.tracer.rejected_lines import rule_stop
 from lineage.tracer.results import Reached, Stopped
+from lineage.tracer.row_changes import Version
 from lineage.tracer.rowsets import RowSet, is_on_line
 from lineage.tracer.stale_rows import left_behind, naming_columns, stale_rows
 from lineage.tracer.windows import forward_through_windows
@@ -53,6 +57,9 @@ class RecordFollower:
         self.stopped: list[Stopped] = []
         self.doubts: list[str] = []
         self.stale: list[results.Stale] = []
+        self.changes: list[results.Change] = []
+        self._given: set[tuple[str, str]] = set()
+        """The columns into which the values of the record's table flow."""
 
     def follow(
         self, definition: Definition, starts: Sequence[str], given: RowSet | None = None
@@ -74,6 +81,10 @@ class RecordFollower:
         else:
             all_reached = self._loaded(stored, table, checked) if checked.name in starts else []
         self.search.known[definition] = all_reached
+        for column in table.columns if all_reached and self.project.script_steps else ():
+            flows = {(one.table, one.column) for one in column.reads if one.kind.flows}
+            if given or table.loading or not self._given.isdisjoint(flows):
+                self._given.add((table.name, column.name))
         if all_reached:
             self.reached[table.name] = self._reached(stored, table, all_reached)
         self.doubts += [f"{table.name} {why}" for why in self.search.doubts]
@@ -117,6 +128,8 @@ class RecordFollower:
             all_reached = [ReachedRows(stored) for _ in self.search.reached_in(definition.rows)]
         else:
             all_reached = self.search.of_definition(definition)
+        if step := self.project.script_steps.get(table.name):
+            self._changed(definition, step, is_reached=bool(all_reached))
         for reached in all_reached if table.name in self.runner.warehouse.unverified else ():
             self._check(stored, table, reached)
         if not all_reached and table.name in self.runner.warehouse.unverified:
@@ -138,6 +151,28 @@ class RecordFollower:
             unique = {(stop.reason, stop.detail): stop for stop in stops}
             self.stopped += [replace(stop, inputs=self._inputs(table)) for stop in unique.values()]
         return all_reached
+
+    def _changed(self, definition: Definition, step: ScriptStep, is_reached: bool) -> None:
+        """Note what a statement did to the record's rows, in the place of where our query ends."""
+        version = Version(self.runner, definition)
+        source = version.branches[0].earlier if version.branches else None
+        found: list[results.Change] = []
+        for reached in self.search.known.get(source.definition, ()) if source else ():
+            outputs = source.definition.outputs if source else {}
+            given = (
+                n
+                for n in outputs
+                if (step.earlier, n) in self._given and reached.touches([outputs[n]])
+            )
+            found += (one for one in version.ahead(reached.rows, given) if one not in found)
+        self.changes += found
+        name, inputs = version.table.name, self._inputs(version.table)
+        if gone := [one for one in found if one.effect == "delete"]:
+            rows = counted(len(gone) + gone[-1].more, "row")
+            detail = f"{gone[0].verb} at {gone[0].place} removed its {rows}"
+            self.stopped.append(Stopped(name, "deleted", detail, inputs=inputs))
+        if source and (gone or is_reached):
+            self.search.ends = []
 
     def _check(self, stored: op.Source, table: Table, reached: ReachedRows) -> None:
         """Whether the table holds the rows that the record would now give it."""
@@ -183,11 +218,25 @@ def _filter(search: ForwardSearch, rows: op.Filter) -> AllReached:
 
 
 def _project(search: ForwardSearch, rows: op.Projection) -> AllReached:
+    parts = [
+        (
+            op.Filter(rows.input, (way.test,)),
+            {v: way.read(v, value) for v, value in rows.values.items()},
+        )
+        for way in ways(rows.values)
+    ]
     for reached in search.reached_in(rows.input):
-        after = ReachedRows(replace(rows, input=reached.rows), reached.spread(rows.values))
-        yield from search.passing(rows, reached, after) if isinstance(rows, op.Expand) else [after]
-    for reached in search.from_subqueries(rows):
-        yield reached._replace(rows=replace(rows, input=reached.rows))
+        for only, values in parts if reached.columns else ():  # those that were hit, and the others
+            own = replace(rows, input=replace(only, input=reached.rows))
+            yield from search.kept(ReachedRows(own, reached.spread(values)), rows.columns)
+        if not (parts and reached.columns):
+            after = ReachedRows(replace(rows, input=reached.rows), reached.spread(rows.values))
+            yield from (
+                search.passing(rows, reached, after) if isinstance(rows, op.Expand) else [after]
+            )
+    for part in [op.Projection(*one) for one in parts] or [rows]:
+        for reached in search.from_subqueries(part):
+            yield reached._replace(rows=replace(rows, input=reached.rows))
 
 
 def _generated(search: ForwardSearch, rows: op.Generated) -> AllReached:

@@ -22,9 +22,9 @@ from lineage.tracer.backward_search import (
     Questions,
     Role,
     identity,
-    is_not_true,
 )
 from lineage.tracer.forward_search import AllReached, ForwardSearch, ReachedRows, is_among
+from lineage.tracer.operators.edits import is_not_true
 from lineage.tracer.operators.kinds import Filter, Projection, Windows
 from lineage.tracer.operators.rows_and_columns import (
     Rows,

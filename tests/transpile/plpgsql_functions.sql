@@ -62,6 +62,16 @@ BEGIN
     RETURN share(a) + CASE WHEN a <> 1 THEN share(a - 1) ELSE 0 END;
 END $$;
 
+CREATE FUNCTION padded(value anyelement) RETURNS char(2) LANGUAGE plpgsql AS $$
+BEGIN RETURN btrim(to_char(value::int, '000')); END $$;
+CREATE FUNCTION patterns(a int, b numeric, s text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE letter text := '[a-q]'; pattern varchar;
+BEGIN
+    pattern := '^' || letter || E'\\w*$';
+    IF s ~ pattern THEN RETURN padded(a) || padded('12'::text) || padded(b); END IF;
+    RETURN letter;
+END $$;
+
 CREATE FUNCTION prefers_variables(k int, b numeric, s text) RETURNS numeric LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 BEGIN RETURN sum(n) FROM rates WHERE rates.k = k; END $$;

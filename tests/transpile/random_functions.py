@@ -71,7 +71,7 @@ class RandomFunction:
         outer, declared = dict(self.scope), []
         for name in self.random.sample(["u", "v", "w", "x"], self.random.randint(1, 3)):
             kind = self.pick(*TYPES)
-            default = self.pick("", lambda: f" := {self.value(kind, 1)}")
+            default = self.pick("", f" := {self.value(kind, 1)}")
             declared.append(f"{name} {self.pick(*TYPES[kind])}{default};")
             self.scope[name] = kind
         body = self.statements(depth, 5 if is_last else 2) + (self.result() if is_last else "")

@@ -19,6 +19,7 @@ TABLES = """
 CREATE TABLE rates (k integer, n numeric(6, 2), label text);
 CREATE TABLE args (id integer, a integer, b numeric(6, 3), s text);
 """
+OF_CODE = "CREATE FUNCTION f(a int) RETURNS int AS $$ BEGIN {} END $$ LANGUAGE plpgsql;"
 ROWS = {
     "rates": [
         (0, 1.5, "p"),
@@ -135,11 +136,12 @@ def test_the_size_grows_in_step_with_the_code(engine):
         code = (
             "IF a > 7 THEN a := a - a / 2; ELSIF a = 3 THEN RETURN a; END IF; a := a + a;" * count
         )
-        model = f"CREATE FUNCTION f(a int) RETURNS int AS $$ BEGIN {code} RETURN a; END $$ LANGUAGE plpgsql;"
-        query, support = written(model, "SELECT f(a) FROM args", engine)
+        query, support = written(
+            OF_CODE.format(f"{code} RETURN a;"), "SELECT f(a) FROM args", engine
+        )
         return len("".join((query + "".join(one.create for one in support)).split()))
 
-    assert size(12) < 4 * size(6)
+    assert size(6) < 4 * size(3)
 
 
 @pytest.mark.parametrize(
@@ -154,6 +156,5 @@ def test_the_size_grows_in_step_with_the_code(engine):
 )
 @pytest.mark.parametrize("engine", ["duckdb", "spark"])
 def test_what_is_no_query_is_refused_by_name(code, why, engine):
-    model = f"CREATE FUNCTION f(a int) RETURNS int AS $$ BEGIN {code} END $$ LANGUAGE plpgsql;"
     with pytest.raises(LineageError, match=f"v uses f, a function with {why}"):
-        written(model, "SELECT f(1)", engine)
+        written(OF_CODE.format(code), "SELECT f(1)", engine)

@@ -27,9 +27,11 @@ from lineage.sql.names import call_name, find_on_path, name_of, table_references
 from lineage.sql.parse.tokens import written
 from lineage.sql.types.builtin_functions import is_builtin
 from lineage.sql.types.coercion import settled
+from lineage.sql.types.infer_type import STRINGS
 from lineage.transpile.prepare import assignment, underlying
 
 _SIGNS = (":=", "=", "DEFAULT")
+_LONGEST_TEXT = 10_000
 _DEEPEST = 1000
 """Calls of itself. PostgreSQL's stack ends near there."""
 
@@ -103,7 +105,8 @@ class _Lowering:
         if self.function.returns_set or outputs[1:]:
             raise NotOneQuery("several rows or columns as its result")
         for at, one in enumerate(listed, 1):
-            variable = _Variable(one.name or f"argument_{at}", self._held(one.type))
+            kind = None if one.type.peek().startswith("ANY") else self._held(one.type)
+            variable = _Variable(one.name or f"argument_{at}", kind)
             self.scopes[0][1].update({one.name: variable, f"${at}": variable})
             self.output = variable if one in outputs else self.output
             if one.mode == "OUT":
@@ -232,7 +235,11 @@ class _Lowering:
     def _store(self, variable: _Variable, value: exp.Expr) -> None:
         if not variable.type or variable.fields is not None:
             raise NotOneQuery(f"{variable.name}, which is not one value of a known type")
-        stored = self.named.add(variable.name, _cast(value, variable.type), self.reached)
+        is_text = variable.type.name in ("text", "varchar") and not variable.type.sizes
+        if is_text and (text := _constant_text(value)) is not None:
+            stored = trees.literal(text)  # other engines need to see a pattern or a format
+        else:
+            stored = self.named.add(variable.name, _cast(value, variable.type), self.reached)
         self.values[variable] = stored
         if variable.not_null:
             message = f'null value cannot be assigned to variable "{variable.name}"'
@@ -477,6 +484,13 @@ def _selecting(code: Cursor) -> exp.Query:
     rest = code.rest()
     rest.tokens[:0] = written("SELECT", rest.tokens[0])
     return rest.query()
+
+
+def _constant_text(value: exp.Expr) -> str | None:
+    parts = [node for node in value.dfs() if not isinstance(node, (exp.DPipe, exp.Paren))]
+    is_constant = all(node.is_string or isinstance(node, STRINGS) for node in parts)
+    text = "".join(node.name for node in parts)
+    return text if is_constant and len(text) < _LONGEST_TEXT else None
 
 
 def _cast(value: exp.Expr, to: DataType | None) -> exp.Expr:
