@@ -101,12 +101,21 @@ class Story:
         origins = () if is_stored else worked.origins
         return self.value(worked.value, [(worked.table, worked.column), *origins])
 
-    def formula(self, text: str, worked: Worked) -> Markup:
-        """A part of its SQL. The constant of the branch that was taken may be a personal value."""
-        if not (worked.value and self.is_masked([(worked.table, worked.column)])):
-            return Markup.escape(text)
-        constant = re.escape(worked.value.replace("'", "''"))
-        return self.mask(worked.value).join(re.split(rf"(?<=THEN |ELSE )'?{constant}'?", text))
+    def parts(self, worked: Worked) -> Iterator[Markup | Operand]:
+        """An operand has a frame, and needs no parentheses. A branch's constant may be personal."""
+        parts = ["", *worked.parts, ""]
+        for at, part in enumerate(parts):
+            if isinstance(part, Operand) and re.search(r"(?<!\w)(?<!IN )\($", str(parts[at - 1])):
+                before, after = str(parts[at - 1]), str(parts[at + 1])
+                if after.startswith(")"):
+                    parts[at - 1], parts[at + 1] = before[:-1], after[1:]
+        is_masked = worked.value and self.is_masked([(worked.table, worked.column)])
+        constant = "(?<=THEN |ELSE )'?" + re.escape(str(worked.value).replace("'", "''")) + "'?"
+        for part in parts:
+            if isinstance(part, str) and is_masked and re.search(constant, part):
+                yield self.mask(worked.value).join(re.split(constant, part))
+            else:
+                yield Markup.escape(part) if isinstance(part, str) else part
 
     def doubt(self, text: str) -> str:
         if not (stale := self._stale.get(text)):

@@ -70,7 +70,7 @@ class _Telling(DataHandler):
 
 
 class _Private(Story):
-    """For a file: with personal values only if the request asks for them."""
+    """It has personal values only if the request asks for them all."""
 
     def __init__(self, handler: _Telling, paging: Paging) -> None:
         super().__init__(handler.project, handler.facts.graph, paging)
@@ -92,7 +92,7 @@ class _Private(Story):
 class _Live(_Private):
     def __init__(self, handler: _Telling, paging: Paging) -> None:
         super().__init__(handler, paging)
-        self._view, self._is_open = handler.view(), False
+        self._view = handler.view()
 
     def mask(self, text: str | None) -> Markup:
         return Markup('<span data-masked="{masked}"></span>').format(**self._privacy.masked(text))

@@ -208,11 +208,15 @@ class QueryRunner:
         return self._stored[sql].renamed(held)
 
     def _create(
-        self, sql: str, held: tuple[Variable, ...], as_texts: frozenset[Variable], is_repeatable: bool
+        self,
+        sql: str,
+        held: tuple[Variable, ...],
+        as_texts: frozenset[Variable],
+        is_repeatable: bool,
     ) -> RowSet:
         name = f"{RESERVED}set_{next(_NUMBERS)}_"
         columns = [f"k{at}" for at in range(len(held))] or [ANY_ROW]
-        size, *filled = self.engine.remember(name, sql, columns)
+        size, *filled = self.engine.remember(name, sql, columns, is_repeatable)
         with_nulls = frozenset(v for v, some in zip(held, filled, strict=False) if some < size)
         is_slow = size > _SMALL and not self.engine.hashes_nulls
         mixed = (v for v, some in zip(held, filled, strict=False) if is_slow and 0 < some < size)
@@ -238,9 +242,9 @@ class QueryRunner:
     ) -> exp.Select:
         own = set(rows.columns)
         found = self.pushdown.narrowed(rows, tuple(where), columns)
-        inner = found.select(variable for variable in dict.fromkeys(columns) if variable in own)
         if not (context and (rows.free or (variables(where) | set(columns)) - own)):
-            return selecting_as(values, trees.aliased(inner, "lineage_found"))
+            return found.select_as(values)
+        inner = found.select(variable for variable in dict.fromkeys(columns) if variable in own)
         query = selecting_as(values, trees.aliased(context.sql(), "lineage_context"))
         alias = exp.TableAlias(this=trees.identifier("lineage_found"))
         lateral = exp.Lateral(this=exp.Subquery(this=inner), alias=alias)

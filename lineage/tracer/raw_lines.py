@@ -186,9 +186,7 @@ class _KnownFile:
     def records(self, lines: Set[int]) -> Iterator[tuple[int, RawLine]]:
         source = self._source
         if isinstance(source, Delimited | FixedWidth | JsonLines):
-            for line, following in self._lines_from(
-                getattr(source, "text", None) or source._text, lines
-            ):
+            for line, following in self._lines_from(source.text, lines):
                 yield line, _raw_line(source, following)
             return
         for batch in source.records({}):

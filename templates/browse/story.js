@@ -7,18 +7,20 @@
   const close = () => go(own({}));
 
   const [status, saving, story] = [html("div"), html("div"), html("div", { class: "story" })];
-  const personal = html("input", { type: "checkbox" });
+  const personal = html("input", { type: "checkbox", change: () => tell() });
+  const asking = () => ({ ...own(view()), personal: personal.checked });
+  const tell = () => load(status, view().why ? "Tracing" : "Following", "story", asking(), show);
   function saver(label, request, name, type) {
     const save = (text) => {
       const href = URL.createObjectURL(new Blob([type === "csv" ? "\ufeff" : "", text], { type: `text/${type}` }));
       html("a", { href, download: `${view().why ?? "line"}-${name}.${type}` }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
     };
-    const click = () => load(saving, "Saving", request, { ...own(view()), personal: personal.checked }, save);
+    const click = () => load(saving, "Saving", request, asking(), save);
     return html("button", { click }, label);
   }
   const [report, csv] = [saver("Save report", "report", "trace", "html"), saver("Records as CSV", "records", "records", "csv")];
-  const choice = html("label", { title: "Otherwise a saved file has dots in their place" }, personal, "with personal values");
+  const choice = html("label", { title: "In this story, and in the files that you save of it" }, personal, "Show personal values");
   const tools = html("div", { class: "keep" }, report, csv, choice, html("button", { class: "close", "aria-label": "Close", click: close }, "✕"));
 
   const files = html("datalist", { id: "loaded-files" });
@@ -46,7 +48,7 @@
     story.innerHTML = answer.html;
     for (const mask of story.querySelectorAll("[data-masked]")) mask.replaceWith(value({ masked: mask.dataset.masked }));
     for (const frame of story.querySelectorAll(".viewport")) frame.scrollLeft = frame.scrollWidth;
-    choice.hidden = !story.querySelector(".masked");
+    choice.hidden = !(personal.checked || story.querySelector(".masked"));
     [report.hidden, csv.hidden] = [false, !view().why];
   }
 
@@ -64,7 +66,7 @@
     if (panel.hidden) return;
     if (asked.file === "") file.focus();
     else if (hadFocus || getComputedStyle(panel).left === "0px") panel.focus();
-    if (asked.row || asked.line) load(status, asked.why ? "Tracing" : "Following", "story", asked, show);
+    if (asked.row || asked.line) tell();
     if (!form.hidden && !files.children.length)
       ask("files", {}).then((answer) => files.replaceChildren(...answer.files.map((name) => new Option(name))), () => {});
   });
