@@ -34,6 +34,7 @@ from lineage.sql import trees
 from lineage.sql.annotations import function_of
 from lineage.sql.dialects import traits_of
 from lineage.sql.fingerprints import checksum
+from lineage.sql.names import name_of, point_at, table_references
 from lineage.sql.parse.parser import tokenize
 from lineage.transpile import Dialect, Support
 from lineage.transpile.dialect import HELPER_SCHEMA
@@ -72,14 +73,16 @@ class Statements:
         is_materialized = self.kind == TableKind.MATERIALIZED_VIEW
         if stored or (is_materialized and not self.traits.materialized_views):
             self.kind = TableKind.TABLE
-        require_storable(table, dialect)
+        step = dialect.project.script_steps.get(table.name)
+        if not (step or (table.loading and table.loading.raw_of)):
+            require_storable(table, dialect)
         if UNKNOWN_COLUMNS in table.by_name:
             raise fault(
                 f"{table.name} selects every column of a table whose columns are not known",
                 table.location,
                 "list the columns, or add that table's CREATE TABLE statement to the model",
             )
-        self.name = self.table_sql(table)
+        self.name = step.working if step else self.table_sql(table)
 
     @cached_property
     def journal(self) -> "Statements | None":
@@ -134,7 +137,7 @@ class Statements:
         """The complete rows. Only those of a real table have the borrowed columns."""
         rows = self.incoming.complete(self.source())
         rows = rows if self.kind == TableKind.TABLE else _only(rows, self.table.by_name)
-        return self.dialect.sql(rows, self.table)
+        return self.dialect.sql(self._on_working_tables(rows), self.table)
 
     @cached_property
     def insert_unchecked(self) -> Insert:
@@ -185,7 +188,17 @@ class Statements:
         return self.sql(trees.grouped(query, map(trees.column, by)) if by else query)
 
     def sql(self, tree: exp.Expr) -> str:
-        return self._passing.sql(tree, self.table)
+        return self._passing.sql(self._on_working_tables(tree), self.table)
+
+    def _on_working_tables(self, tree: exp.Expr) -> exp.Expr:
+        """A script's steps are held in temporary tables."""
+        steps = self.dialect.project.script_steps
+        tree = tree.copy() if steps else tree
+        for node in list(table_references(tree)) if steps else ():
+            if step := steps.get(name_of(node)):
+                point_at(node, None, step.working)
+                node.set("db", None)
+        return tree
 
     @property
     def file_column(self) -> str:

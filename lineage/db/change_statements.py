@@ -39,13 +39,13 @@ class CreateTable:
     columns: Sequence[ColumnDefinition]
     primary_key: Sequence[str] = ()
     if_missing: bool = False
+    temporary: bool = False
 
     def __str__(self) -> str:
         key = [f"PRIMARY KEY {_listed(self.primary_key)}"] if self.primary_key else []
         body = ",\n".join(f"  {line}" for line in (*self.columns, *key))
-        return _words(
-            "CREATE TABLE", "IF NOT EXISTS" * self.if_missing, self.table, f"(\n{body}\n)"
-        )
+        head = "CREATE TEMPORARY TABLE" if self.temporary else "CREATE TABLE"
+        return _words(head, "IF NOT EXISTS" * self.if_missing, self.table, f"(\n{body}\n)")
 
 
 @dataclass(frozen=True, slots=True)

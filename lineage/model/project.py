@@ -13,7 +13,7 @@ from lineage.model.datatype import DataType
 from lineage.model.diagnostics import Diagnostic, Location
 from lineage.model.masking import masked_text
 from lineage.model.table import Table
-from lineage.model.versions import Version
+from lineage.model.versions import ScriptStep, Version
 
 if TYPE_CHECKING:  # most models have none of these, and building the classes takes time
     from sqlglot import exp
@@ -192,7 +192,11 @@ class Project:
     steps: Mapping[str, Table] = field(default_factory=dict)
     """Tables as only the graph knows them: variables, and those that uncalled routines make."""
     not_run: tuple[Gap, ...] = ()
-    """What the graph follows, and `run` and `trace` do not."""
+    """What the graph follows, and the queries of `tables` leave out."""
+    lowering: Callable[[], Project] | None = field(default=None, repr=False)
+    """Reads the scripts again, for `as_run`."""
+    script_steps: Mapping[str, ScriptStep] = field(default_factory=dict)
+    """In `as_run`: those of `tables` that are steps, in the order in which they run."""
     row_sources: Mapping[str, tuple[str, ...]] | None = None
     """Set once the steps are folded away: where the tables of `versions` take their rows from."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
@@ -206,8 +210,9 @@ class Project:
 
     @cached_property
     def as_run(self) -> Project:
-        """With a gap for each statement that `run` and `trace` do not follow."""
-        return replace(self, gaps=(*self.gaps, *self.not_run), not_run=()) if self.not_run else self
+        """With the steps of its scripts among its tables, and a gap for what cannot be run."""
+        own = self.lowering() if self.lowering else self
+        return replace(own, gaps=(*own.gaps, *own.not_run), not_run=()) if own.not_run else own
 
     def gaps_into(self, table: str) -> tuple[Gap, ...]:
         """Those that could decide the table's rows, or any of its columns."""

@@ -1,11 +1,18 @@
 """What a script does to a table, write by write. Each write makes a version of it."""
 
+from __future__ import annotations
+
 import re
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import TYPE_CHECKING, NamedTuple
 
 from lineage.model.edges import Statement
 from lineage.model.table import Table
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 STEP_MARK = re.compile(r"__step\d+")
 """What makes the name of a variable, or of a routine's temporary table, unique."""
@@ -13,6 +20,18 @@ DROPPED = "dropped "
 """Before the name of a column that is dropped later, where a statement reads or writes it."""
 RAW = " (raw)"
 """After the name of a column: its values as they came in, where later writes add other sources."""
+HIT = "hit"
+"""In the `meta` of the test that says whether a statement changes or deletes a row."""
+
+
+class Purpose(IntEnum):
+    """What scripts are read for."""
+
+    GRAPH = 0
+    RUN = 1
+    """Of a model that only creates and fills tables, so that each can be filled in one go."""
+    RUN_IN_ORDER = 2
+    """Each statement reads the tables exactly as those before it left them."""
 
 
 class Effect(StrEnum):
@@ -54,3 +73,42 @@ class Version:
     """It stands in a routine that nothing calls, which may run at any time, and often."""
     is_first: bool = False
     """Its session created the table, so all other sessions come later."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RowEdit:
+    """What one statement, or one WHEN of a MERGE, does to the version before it."""
+
+    effect: Effect
+    """INSERT, UPDATE or DELETE."""
+    rows: exp.Query
+    """The new rows, with all columns. Or a SELECT that finds the matches of one earlier row."""
+    values: Mapping[str, exp.Expr] = field(default_factory=dict)
+    """For an UPDATE: by column, in terms of the row and its match."""
+
+
+class Forbidden(NamedTuple):
+    """Rows at which a statement fails."""
+
+    rows: exp.Query
+    problem: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ScriptStep:
+    """What a run knows of a step, beside its query."""
+
+    of: str
+    """The table of which it is a version. Empty for anything else."""
+    statement: Statement
+    earlier: str = ""
+    """The version before it."""
+    edits: tuple[RowEdit, ...] = ()
+    """They make it of `earlier`, as its query does."""
+    alias: str = ""
+    """What they call a row of `earlier`."""
+    forbidden: tuple[Forbidden, ...] = ()
+    is_check: bool = False
+    """It is only there for what it forbids, as a RAISE is."""
+    working: str = ""
+    """The temporary table that holds it. It may take over that of `earlier`."""

@@ -7,6 +7,7 @@ Start at `load_project`. It hands each file to the reader of its language, a sub
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from os import PathLike, fspath
 from pathlib import Path, PurePath
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lineage.model import Diagnostic, Diagnostics, Gap, LineageError, Location, Project
 from lineage.model.diagnostics import counted
 from lineage.model.error_classes import SpecParseError, classified
+from lineage.model.versions import Purpose
 from lineage.process_settings import our_settings
 from lineage.readers import find_files
 from lineage.readers.definitions import Definitions, SourceFile
@@ -87,14 +89,16 @@ def read_project(
     allow_gaps: bool = True,
     given: Mapping[str, str] | None = None,
     found: Found | None = None,
+    purpose: Purpose = Purpose.GRAPH,
 ) -> Project:
     """`given` has texts to read in the place of the settings' models. Raises LineageError."""
     from lineage.readers.fault_gaps import link_with_gaps  # the stored index needs no sqlglot
 
     if given is not None:
         found = Found([SourceFile(name, given[name]) for name in sorted(given)], {}, [])
-    files, passed_over, unreadable = found or find_model(settings)
-    diagnostics, definitions = Diagnostics(), Definitions(passed_over=dict(passed_over))
+    files, passed_over, unreadable = found = found or find_model(settings)
+    diagnostics = Diagnostics()
+    definitions = Definitions(passed_over=dict(passed_over), purpose=purpose)
     diagnostics.add(*unreadable)
     texts = {file.name: file.text for file in files}
     by_suffix: dict[str, list[SourceFile]] = {".sql": [], ".json": [], ".yaml": []}
@@ -125,6 +129,20 @@ def read_project(
         diagnostics.settle(texts)
     texts = {name: text for name, text in texts.items() if name not in definitions.passed_over}
     project = link_with_gaps(definitions, diagnostics, texts)
+    if "tables" in settings.options:
+        project = import_module("lineage.readers.file_settings").with_file_settings(
+            project, settings
+        )
+    if purpose:
+        from lineage.readers.sql.running.order_steps import with_steps_in_order
+
+        project = with_steps_in_order(project, purpose is Purpose.RUN_IN_ORDER)
+    elif definitions.needs_lowering and not catalogs:
+        is_changed = any(gap.changes_rows for gap in project.not_run)
+        purpose = Purpose.RUN_IN_ORDER if is_changed else Purpose.RUN
+        project = replace(
+            project, lowering=partial(read_project, settings, True, given, found, purpose)
+        )
     if catalogs:
         from lineage.readers.database.catalog_scripts import with_our_faults
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from lineage.encoding import encoding_of
 from lineage.model import DataType, Diagnostics, Domain, Function, Gap, Location, Table
-from lineage.model.versions import Version
+from lineage.model.versions import Purpose, ScriptStep, Version
 from lineage.readers.watched_paths import is_file, read_bytes
 
 if TYPE_CHECKING:  # a model of SQL alone never needs these, and they are slow to import
@@ -104,7 +104,11 @@ class Definitions:
     """By table: what lowers a script's writes to it, once all tables are linked."""
     steps: set[str] = field(default_factory=set)
     not_run: list[Gap] = field(default_factory=list)
-    """Both as in `Project`."""
+    script_steps: dict[str, ScriptStep] = field(default_factory=dict)
+    """All three as in `Project`."""
+    purpose: Purpose = Purpose.GRAPH
+    needs_lowering: bool = False
+    """A script does more than its tables' queries say, so a run must read it again."""
     early_reads: set[tuple[str, str]] = field(default_factory=set)
     """A table, and one that it reads before that is made anew from it. This is no cycle."""
     in_routines: dict[str, bool] = field(default_factory=dict)

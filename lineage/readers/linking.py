@@ -63,6 +63,7 @@ def link(
         tuple(found for found in said if found.severity == "warning"),
         texts,
         versions=versions,
+        script_steps=definitions.script_steps,
         steps=steps,
         not_run=tuple(not_run),
         gaps=tuple(sorted(gaps, key=lambda gap: gap.location)),

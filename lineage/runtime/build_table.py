@@ -20,6 +20,8 @@ from lineage.runtime.steps import Step
 from lineage.sql import trees
 from lineage.sql.fingerprints import checksum
 
+DELETED = "deleted"
+"""The reason under which an account counts the rows that statements took out."""
 _EARLIER, _ROW, _FIRST = "_lineage_earlier", "_lineage_row", "_lineage_first"
 
 
@@ -30,6 +32,7 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
     is_asked = context.request.concerns(step.table.name)
     if not (step.loses_rows or is_asked or _is_stale(context, sql, input_state)):
         return
+    context.script_steps.prepare(step.table.name)
     if step.table.ruleset:
         apply_rules(context, sql, input_state, is_new=step.creates)
         for member in filter(None, (sql, sql.lasting_journal)):
@@ -69,6 +72,8 @@ def _counts(context: Context, sql: Statements, kept: int, rejections: Rejections
         rows = context.engine.value(sql.sql(sql.rule_queries.explicit(every_row)))
         counts |= {("dropped", MERGED): rows - arrived} if rows > arrived else {}
         arrived = rows
+    if deleted := context.script_steps.deleted[sql.table.name]:
+        counts["dropped", DELETED], arrived = deleted, arrived + deleted
     counts |= out_of_tolerance(context, sql)
     return counts | {("in", ""): arrived + dropped, ("kept", ""): kept}
 

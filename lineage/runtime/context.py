@@ -18,6 +18,7 @@ from lineage.runtime.bookkeeping.grants import KeptAccess
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, utc_now
 from lineage.runtime.bookkeeping.outside_edits import has_unsettled, settle_shapes
 from lineage.runtime.bookkeeping.own_objects import OwnFunctions, OwnObjects
+from lineage.runtime.run_steps import StepRunner
 
 Counts = dict[tuple[str, str], int]
 """Rows by outcome and reason."""
@@ -45,7 +46,7 @@ class Progress:
 class Context:
     def __init__(self, project: Project, engine: Engine, progress: Progress, reset: bool) -> None:
         self.engine, self.progress = engine, progress
-        self.project = with_external_columns(engine, project)
+        self.project = with_external_columns(engine, project.as_run)
         self.ledger = Ledger(engine)
         access = KeptAccess(self.ledger, self.project)
         self.definitions = StoredDefinitions(self.project, self.ledger)
@@ -53,6 +54,7 @@ class Context:
         self.functions = OwnFunctions(self.ledger, self.definitions, access)
         self.states = InputStates(self.project, self.ledger, writes=True)
         self.request = Request()
+        self.script_steps = StepRunner(engine, self.project, ())
         self.changed: set[str] = set()
         """The tables whose rows this run has changed."""
 

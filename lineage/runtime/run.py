@@ -19,7 +19,8 @@ from lineage.runtime.context import Context, Progress, transaction
 from lineage.runtime.explain_failure import blaming, blaming_support
 from lineage.runtime.key_checks import require_new_constraints, require_parents
 from lineage.runtime.load_table import load, restore_rows, set_rows_aside, unload
-from lineage.runtime.schedule import make_schedule, require_data
+from lineage.runtime.run_steps import StepRunner
+from lineage.runtime.schedule import make_schedule, needs_files, require_data
 from lineage.runtime.steps import Options, Schedule, Step
 from lineage.sql.dependencies import require_followed
 from lineage.transpile import Support
@@ -51,7 +52,12 @@ class Report:
 
 
 def make_report(context: Context, schedule: Schedule, discovery: Discovery) -> Report:
-    accounts, steps = current_accounts(context.ledger), schedule.steps
+    accounts, project = current_accounts(context.ledger), context.project
+    steps = {
+        name: step
+        for name, step in schedule.steps.items()
+        if accounts[name].files or needs_files(step.table, project)
+    }
     return Report(
         context.engine.label,
         {name: accounts[name] for name in steps},
@@ -94,7 +100,7 @@ def run(
     are the options of `lineage run`. Raises LineageError, and then leaves the database as it was,
     but for the files that an incremental run had finished.
     """
-    if project.as_run.gaps:
+    if (project := project.as_run).gaps:
         from lineage.graph.find_by_name import find_table
 
         require_followed(project, [find_table(project, name).name for name in tables] or None)
@@ -115,8 +121,10 @@ def run(
 
 def carry_out(context: Context, schedule: Schedule) -> None:
     """The part of a run that a replay and a purge share."""
+    context.script_steps = StepRunner(context.engine, context.project, schedule.script_steps)
     _clear(context, schedule)
     _fill(context, schedule)
+    context.script_steps.finish(bool(context.changed))
     _link(context, schedule)
 
 
@@ -166,6 +174,8 @@ def _fill(context: Context, schedule: Schedule) -> None:
 
 def _fill_table(context: Context, step: Step, options: Options, *, is_read: bool) -> None:
     objects = context.objects
+    if step.is_dropped:  # its types may be taken from its query
+        context.script_steps.prepare(step.table.name)
     for member in step.sql.members if step.is_dropped else ():
         objects.create(member)
     if step.moves_rows:

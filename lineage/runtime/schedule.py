@@ -7,10 +7,11 @@ from pathlib import Path
 
 from lineage.compiler.indexes_and_triggers import attachments
 from lineage.compiler.statements import Statements, clashing_tables, has_statements
+from lineage.compiler.working_tables import StepStatements
 from lineage.ingest import DataFile, Discovery
 from lineage.model import Diagnostics, Location, Project, Table, TableKind, fault
 from lineage.model.diagnostics import counted
-from lineage.model.loading import Doubt
+from lineage.model.loading import FILE, Doubt
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY
 from lineage.runtime.bookkeeping import format_1
 from lineage.runtime.bookkeeping.accounts import current_entries
@@ -20,15 +21,21 @@ from lineage.runtime.explain_failure import blaming
 from lineage.runtime.steps import Options, Schedule, Step
 from lineage.runtime.stream_files import Content, contents, is_read_by_position
 from lineage.runtime.vanished_files import Overlap, overlaps, repeats, under_loaded_names
-from lineage.sql.dependencies import require_followed, upstream
+from lineage.sql.dependencies import require_followed, stored_inputs, upstream
 from lineage.sql.dialects import traits_of
 from lineage.transpile import get_dialect
+
+
+def needs_files(table: Table, project: Project) -> bool:
+    """False for the raw rows of a table that statements also fill, which may have none."""
+    changed = project.tables.get(table.loading.raw_of if table.loading else "")
+    return not changed or FILE in changed.by_name
 
 
 def require_data(context: Context, discovery: Discovery, folders: Sequence[Path]) -> None:
     """Refuse a run that would make empty tables, since it overlooks their files."""
     tables, known = context.project.tables.values(), context.ledger.files
-    loaded = [table for table in tables if table.loading]
+    loaded = [table for table in tables if table.loading and needs_files(table, context.project)]
     for table in loaded:
         name = discovery.passed_over.get(table.name)
         if name and table.loading and not known.get(table.name):
@@ -65,10 +72,15 @@ def make_schedule(
     require_followed(project, selected if options.tables else None)
     context.states.look_at_externals(selected)
     tables = [t for t in project.tables.values() if t.name in selected and has_statements(t)]
+    steps = _script_steps(project, selected)
     scheduler.compare_with_vanished(context, [table for table in tables if table.loading])
     for table in tables:
         with diagnostics.collecting():
             scheduler.add(table)
+    computed = []
+    for table in steps:
+        with diagnostics.collecting():
+            computed.append(StepStatements(table, scheduler.dialect))
     diagnostics.settle(project.texts)
     abandoned = abandoned_tables(project, ledger, selected) - context.objects.taken_over
     if abandoned and project.errors:  # its definition may be the one that could not be read
@@ -76,7 +88,14 @@ def make_schedule(
             f"{min(abandoned)} is made from these tables, and an error may hide its query",
             fix="correct them first; `lineage check` lists them",
         )
-    return Schedule(scheduler.steps, scheduler.dialect.support(), abandoned, options)
+    return Schedule(scheduler.steps, scheduler.dialect.support(), abandoned, options, computed)
+
+
+def _script_steps(project: Project, selected: Collection[str]) -> list[Table]:
+    """Those that these tables need, and the checks that need no other table."""
+    inputs, steps = stored_inputs(project), project.script_steps
+    needed = upstream([*selected, *(n for n in steps if inputs[n] <= {*selected})], project)
+    return [project.tables[name] for name in steps if name in needed]
 
 
 def schedule_without_loading(context: Context, tables: Sequence[str]) -> Schedule:
@@ -277,13 +296,13 @@ def selected_tables(context: Context, asked: Collection[str]) -> set[str]:
     """
     project, ledger, definitions = context.project, context.ledger, context.definitions
     if not asked:
-        return set(project.tables)
+        return project.tables.keys() - project.script_steps.keys()
     from lineage.graph.find_by_name import find_table
 
     selected = upstream((find_table(project, name).name for name in asked), project)
-    needs = {name: set(table.inputs) for name, table in project.tables.items()}
+    needs = stored_inputs(project)
     calls = {name: set(table.calls) for name, table in project.tables.items()}
-    built = project.tables.keys() & ledger.tables.keys()
+    built = project.tables.keys() & ledger.tables.keys() - project.script_steps.keys()
     outdated = {
         name
         for name, table in project.tables.items()
@@ -299,7 +318,7 @@ def selected_tables(context: Context, asked: Collection[str]) -> set[str]:
         more |= {project.tables[name].lasting_journal or name for name in selected}
         more |= {project.tables[name].journal_of or name for name in selected}
         if more <= selected:
-            return selected
+            return selected - project.script_steps.keys()
         selected |= more
 
 
@@ -314,7 +333,7 @@ def abandoned_tables(project: Project, ledger: Ledger, selected: Collection[str]
         for name, entry in ledger.tables.items()
         if name not in project.tables and (not entry.is_loaded or name not in ledger.files)
     }
-    abandoned: set[str] = set()
+    abandoned = ledger.tables.keys() & project.script_steps.keys()  # an older run kept them
     while more := {name for name in candidates.keys() - abandoned if candidates[name] & stale}:
         abandoned |= more
         stale |= more

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from lineage.compiler.indexes_and_triggers import Attachment
 from lineage.compiler.statements import Statements
+from lineage.compiler.working_tables import StepStatements
 from lineage.ingest import DataFile
 from lineage.model import Table
 from lineage.runtime.bookkeeping.ledger import FileEntry, TableEntry
@@ -65,3 +66,4 @@ class Schedule:
     abandoned: set[str]
     """The tables of an earlier model that are to be dropped."""
     options: Options
+    script_steps: Sequence[StepStatements] = ()

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -100,12 +101,23 @@ def upstream(names: Iterable[str], project: Project) -> set[str]:
     return found
 
 
+@lru_cache(maxsize=2)
+def stored_inputs(project: Project) -> dict[str, set[str]]:
+    """Each table's inputs, with their own in the place of a script's steps."""
+    found: dict[str, set[str]] = {}
+    for name, table in project.tables.items():
+        own = (found[one] if one in project.script_steps else {one} for one in table.inputs)
+        found[name] = set().union(*own)
+    return found
+
+
 def require_followed(project: Project, tables: Iterable[str] | None = None) -> None:
     """Raises LineageError if a gap could change these tables, or any that they need.
 
     By default, all the model's own.
     """
-    gaps = [gap for gap in project.as_run.gaps if gap.changes_rows]
+    project = project.as_run
+    gaps = [gap for gap in project.gaps if gap.changes_rows]
     if not gaps:
         return
     own = (name for name, table in project.tables.items() if table.kind is not TableKind.EXTERNAL)

@@ -45,12 +45,15 @@ TRAITS = {
         foreign_keys=True,
         checks=True,
         triggers=True,
+        grants=True,
+        row_id="ctid",
         indexes=True,
         types_without_equality=("hll", "hll_hashval", "json", "point", "xml"),
     ),
     "duckdb": Traits(
         default_schema="main",
         system_columns=("rowid",),
+        row_id="rowid",
         lateral_subqueries=True,
         method_calls=True,
         aggregates="""

@@ -219,6 +219,9 @@ class Traits(NamedTuple):
     checks: bool = False
     """CHECK and EXCLUDE constraints, and unique indexes that are partial or on expressions."""
     triggers: bool = False
+    grants: bool = False
+    row_id: str = ""
+    """The system column that names a row while a statement is under way."""
     indexes: bool = False
     """Whether they are worth having. Without, a run keeps only those that are declared unique."""
     constraints: bool = True

@@ -37,6 +37,7 @@ def compile_project(
     if catalog is not None:
         raise fault("a catalog is not supported", fix="leave `catalog` out; no target needs one")
     require_followed(project)
+    project = _as_built_by(Target(target), project)
     made = import_module(f"{__name__}.{Target(target)}").artifacts(project, dialect)
     return tuple(replace(one, content=signed(one.path, one.content, target)) for one in made)
 
@@ -49,4 +50,18 @@ def omissions(
     from lineage.targets.left_out import left_out
     from lineage.transpile import get_dialect
 
+    project = _as_built_by(Target(target), project)
     return left_out(project, Target(target), get_dialect(dialect, project).name)
+
+
+def _as_built_by(target: Target, project: Project) -> Project:
+    """dbt and SQLMesh build each table from one query, so they cannot run a script's versions."""
+    if target is Target.SQL:
+        return project.as_run
+    if target in (Target.DBT, Target.SQLMESH) and any(g.changes_rows for g in project.not_run):
+        if project.as_run.script_steps:
+            fix = "compile the script with --target sql, or build it with `lineage run`"
+            gaps = tuple(replace(gap, fix=fix) for gap in project.not_run)
+            require_followed(replace(project, not_run=gaps, lowering=None))
+        return project.as_run
+    return project

@@ -16,6 +16,7 @@ from lineage.compiler.statements import (
     has_statements,
     in_order,
 )
+from lineage.compiler.working_tables import Deleted, Matched, StepStatements, last_uses
 from lineage.db.change_statements import Change, CreateAs, CreateIndex, Drop, SetNotNull
 from lineage.model import Diagnostics, Project, TableKind
 from lineage.sql import trees
@@ -28,16 +29,20 @@ def artifacts(project: Project, dialect_name: str) -> list[Artifact]:
     dialect, diagnostics = get_dialect(dialect_name, project), Diagnostics()
     diagnostics.add(*clashing_tables(dialect))
     sections: dict[Statements, list[str]] = {}
+    drops = last_uses(project)
     references: list[str] = []
     for table in filter(has_statements, project.tables.values()):
         with diagnostics.collecting():
-            sql = Statements(table, dialect)
-            sections[sql] = list(_runnable(sql, _section(sql, references)))
+            step = StepStatements(table, dialect) if table.name in project.script_steps else None
+            sql = step.sql if step else Statements(table, dialect)
+            changes = _of_step(step) if step else _section(sql, references)
+            sections[sql] = list(_runnable(sql, (*changes, *map(Drop, drops.get(table.name, ())))))
     diagnostics.settle(project.texts)
 
     supports = dialect.support()
     schemas = [support.schema for support in supports if support.kind != "extension"]
-    schemas += [member.table.schema for sql in sections for member in sql.members]
+    stored = (sql for sql in sections if sql.table.name not in project.script_steps)
+    schemas += [member.table.schema for sql in stored for member in sql.members]
     wanted = [schema for schema in dict.fromkeys(schemas) if schema and schema != "public"]
     blocks = [_block([f"CREATE SCHEMA IF NOT EXISTS {dialect.identifier(s)}" for s in wanted])]
     for item in in_order(list(sections), supports):
@@ -63,6 +68,15 @@ def _runnable(sql: Statements, changes: Iterable[Change | Check]) -> Iterator[st
             yield str(replace(change, temporary=False))
         elif sql.traits.constraints or not isinstance(change, (CreateIndex, SetNotNull)):
             yield str(change)
+
+
+def _of_step(step: StepStatements) -> Iterator[Change | Check]:
+    for action in (one for one in step.actions if not isinstance(one, Deleted)):
+        check = action.check if isinstance(action, Matched) else action
+        at = step.step.statement.location
+        yield (
+            replace(check, problem=f"{at}: {check.problem}") if isinstance(check, Check) else check
+        )
 
 
 def _section(sql: Statements, references: list[str]) -> Iterator[Change | Check]:

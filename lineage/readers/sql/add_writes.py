@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.model import Column, TableKind
-from lineage.model.versions import DROPPED, Effect
+from lineage.model.versions import DROPPED, Effect, Purpose
 from lineage.readers.sql.child_tables import holds_inserted_rows
 from lineage.readers.sql.column_edits import later_name
 from lineage.readers.sql.create_table import new_table
@@ -36,6 +36,9 @@ def add_write(name: Name, write: Write, cursor: Cursor, script: Script) -> Refer
         source.is_read = True
     reference = script.refer(name, write.location)
     script.uses.append((script.order.now, reference, True))
+    if script.purpose:
+        script.written.append((reference, write))
+        write.table_then = reference.table and _as_now(reference.table)
     if reference.table:
         add(reference.table)
     else:
@@ -45,6 +48,10 @@ def add_write(name: Name, write: Write, cursor: Cursor, script: Script) -> Refer
             script.filled_early.add(name.relation)
         script.inserts.append((reference, undeclared, add))
     return reference
+
+
+def _as_now(table: ScriptTable) -> ScriptTable:
+    return replace(table, indexes=[*table.indexes], foreign_keys=[*table.foreign_keys])
 
 
 def _can_run(write: Write, table: ScriptTable, script: Script) -> bool:
@@ -89,8 +96,9 @@ def _follow_cascades(
     first: ScriptTable, columns: Sequence[str], verb: str, cursor: Cursor, script: Script
 ) -> None:
     """ON DELETE and ON UPDATE change the rows that refer to a key which has gone."""
-    changes = [(first, tuple(columns))]
-    for parent, changed in changes:
+    changes: list[tuple[ScriptTable, tuple[str, ...], list[ScriptTable]]]
+    changes, seen = [(first, tuple(columns), [])], {(first, tuple(columns))}
+    for parent, changed, above in changes:
         for child in (child for child in script.with_cascades if child.is_there):
             for key in child.foreign_keys:
                 action = key.on_update if changed else key.on_delete
@@ -100,23 +108,31 @@ def _follow_cascades(
                 following = tuple(own for own, other in pairs.items() if other in changed)
                 if changed and not following:
                     continue
-                set_columns = key.columns if action == "SET" else following
+                set_columns = following if action == "CASCADE" else key.columns
                 query = _orphans(child, parent, pairs)
                 new_keys = (_new_key(parent, pairs[name]) for name in set_columns)
-                values = [exp.null() for _ in set_columns] if action == "SET" else list(new_keys)
+                unset = exp.var("DEFAULT") if action == "SET DEFAULT" else exp.null()
+                values = list(new_keys if action == "CASCADE" else (unset.copy() for _ in pairs))
                 query.set("expressions", values or query.selects)
                 with script.order.together(script.order.now):
                     write = script.new_write(query, cursor.start, set_columns)
                 write.effect = Effect.UPDATE if set_columns else Effect.DELETE
                 write.verb, write.partial = verb, True
                 add_write(child.name, write, cursor, script)
-                changes += [(child, set_columns)] if (child, set_columns) not in changes else []
+                is_circular = child in (parent, *above)
+                if action == "CASCADE" and (changed or is_circular):
+                    write.refusal = f"the cascade of the foreign key {key.name}"
+                if (child, set_columns) not in seen or (script.purpose and not is_circular):
+                    seen.add((child, set_columns))
+                    changes.append((child, set_columns, [*above, parent]))
 
 
 def _orphans(child: ScriptTable, parent: ScriptTable, pairs: Mapping[str, str]) -> exp.Query:
     same = (trees.equals(trees.column(a, "child"), trees.column(b)) for a, b in pairs.items())
     kept = rows_where(parent.name, trees.all_of(same), "parent")
-    return rows_where(child.name, exp.Not(this=exp.Exists(this=kept)), "child")
+    is_whole = (trees.is_set(trees.column(name, "child")) for name in pairs)
+    is_orphan = trees.all_of([*is_whole, exp.Not(this=exp.Exists(this=kept))])
+    return rows_where(child.name, is_orphan, "child")
 
 
 def _new_key(parent: ScriptTable, column: str) -> exp.Expr:
@@ -233,6 +249,7 @@ def empty(name: Name, verb: str, statement: Cursor, script: Script, *, only: boo
         empty(heir.name, verb, statement, script, only=True)
     is_shared = old and (holds_inserted_rows(old, script) or _writes_into_partitions(old, script))
     is_whole = old and not (old.definition or old.changes or is_shared) and script.order.is_plain
+    is_whole = is_whole and script.purpose is not Purpose.RUN_IN_ORDER
     if old and is_whole and {w.location.file for w in old.inserts} == {statement.start.file}:
         # `run` can build both the earlier table and this one.
         new = replace(old, inserts=[], changes=[], edits=[*old.edits], indexes=[*old.indexes])

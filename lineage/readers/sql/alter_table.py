@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from lineage.model.table import Constraint
+from lineage.model.versions import Purpose
 from lineage.readers.sql.child_tables import note_lost_rows, read_partition, with_inherited_checks
 from lineage.readers.sql.column_edits import changes_columns, renamed_in
 from lineage.readers.sql.create_table import (
@@ -199,12 +200,14 @@ def _alter_column(action: Cursor, table: ScriptTable, script: Script) -> None:
     if action.take("SET DATA TYPE", "TYPE"):
         changes = {"declared_type": read_type(action.until(AFTER_TYPE), script)}
         action.until(("USING",))
-        if action.take("USING") and not _is_cast_of(value := action.expression(), name):
+        value = action.expression() if action.take("USING") else None
+        if value and (script.purpose is Purpose.RUN_IN_ORDER or not _is_cast_of(value, name)):
             convert_column(table.name, name, value, action, script)
     elif action.take("SET DEFAULT"):
         changes = {"default": action.expression()}
     elif action.take("ADD GENERATED"):
-        changes = {"default": next_number(table, name)}
+        action.until(("(",))
+        changes = {"default": next_number(table, name, action)}
     elif action.take("SET EXPRESSION AS"):
         changes = {"generated": action.group().expression()}
     elif verb := action.take(*_FLAGS):

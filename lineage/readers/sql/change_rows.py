@@ -23,7 +23,7 @@ from lineage.readers.sql.add_writes import (
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import Reference, ScriptTable
-from lineage.readers.sql.step_tables import assign, new_step
+from lineage.readers.sql.step_tables import assign, changed_rows, new_step
 from lineage.readers.sql.table_lifetime import write_not_followed
 from lineage.sql import trees
 from lineage.sql.parse.tokens import Tokens, written
@@ -73,6 +73,7 @@ class Assignment(NamedTuple):
     paths: list[list[str]]
     """The parts of each name that it sets. There are several in `(a, b) = ...`."""
     value: list[Part]
+    is_of_element: bool = False
 
 
 def read_assignments(cursor: Cursor) -> list[Assignment]:
@@ -95,7 +96,7 @@ def read_assignments(cursor: Cursor) -> list[Assignment]:
                 found += (Assignment([path], _value(value)) for path, value in pairs)
             continue
         path = item.parts()
-        name = item.part(0, item.at)
+        name, is_of_element = item.part(0, item.at), item.peek() == "["
         if item.peek() == "(" and path[1:]:  # a method that changes the value, as `body.WRITE(...)`
             path.pop()
             value: list[Part] = ["CONCAT(", item.part(0, item.at - 2), ",", item.group(), ")"]
@@ -110,7 +111,7 @@ def read_assignments(cursor: Cursor) -> list[Assignment]:
         else:
             item.expect("=", ":=")
             value = _value(item)
-        found.append(Assignment([path], value))
+        found.append(Assignment([path], value, is_of_element))
     return found
 
 
@@ -134,7 +135,9 @@ def new_values(
     """For each of the `targets` by its position: its columns that are set, with their values."""
     aliases = [target.alias_or_name.lower() for target in targets]
     found: dict[int, dict[str, exp.Expr]] = {}
-    for (paths, given), whole in zip(assignments, query.selects, strict=True):
+    for (paths, given, is_of_element), whole in zip(assignments, query.selects, strict=True):
+        if is_of_element and script.purpose:
+            raise fault("setting one element of an array is not run", fix="set the whole array")
         for at, path in enumerate(paths):
             value = _one_of(whole, at, len(paths)) if paths[1:] else whole
             value = exp.var("DEFAULT") if given is _DEFAULT else value
@@ -171,7 +174,11 @@ def _one_of(subquery: exp.Expr, at: int, count: int) -> exp.Expr:
     is_listed = (
         isinstance(query, exp.Select) and len(query.expressions) == count and not query.is_star
     )
-    if is_listed and not any(query.args.get(key) for key in ("distinct", "group", "order")):
+    if (
+        is_listed
+        and not any(query.args.get(key) for key in ("distinct", "group", "order"))
+        and (query.expressions[at].find(exp.AggFunc) or not query.find(exp.AggFunc))
+    ):
         query.set("expressions", [query.expressions[at]])
         return exp.Subquery(this=query)
     names = [trees.identifier(f"value_{number + 1}") for number in range(count)]
@@ -283,6 +290,17 @@ def returned(query: exp.Query, into: Cursor, statement: Cursor, script: Script) 
     return Returned(assign(step, query, statement, script, "RETURNING"), into)
 
 
+def returned_in_run(
+    first: int, alias: str, outputs: Cursor, statement: Cursor, script: Script
+) -> Returned:
+    """The outputs see the rows as the table holds them. `first` is as in `changed_rows`."""
+    rows = trees.table(changed_rows(first, statement, script).name.relation, alias)
+    query = spliced(statement, "SELECT", outputs.until(("INTO",))).query()
+    query.set("from_", exp.From(this=rows))
+    with script.order.together(script.written[first][1].place.moment):
+        return returned(query, outputs, statement, script)
+
+
 def as_changed(query: exp.Query, target: exp.Expr, values: dict[str, exp.Expr]) -> exp.Query:
     """Let the outputs of RETURNING or OUTPUT see the target's rows, before and after."""
     alias, new = target.alias_or_name, {name.lower(): value for name, value in values.items()}
@@ -354,16 +372,25 @@ def change_rows(
         later.append((script.refer(name, cursor.start), step))
 
     later: list[tuple[Reference, Rows]] = []
-    result = None
+    result, first = None, len(script.written)
     with nullcontext() if is_bare else script.order.together():  # `run` can follow a bare DELETE
-        if frame.returning:
+        if frame.returning and not script.purpose:
             at, outputs_given = next(iter(changes)), frame.returning.until(("INTO",))
             result = returned(rows(at, outputs_given, changes[at]), frame.returning, cursor, script)
         for at, values in changes.items():
             write(at, values, query.copy() if len(changes) > 1 else query)
+    if frame.returning and script.purpose:
+        result = returned_in_run(first, targets[0].alias_or_name, frame.returning, cursor, script)
+        if frame.others:
+            refuse_star(result.step)
     for target, changed in later:
         tell_triggers(verb, target, changed, script)
     return result
+
+
+def refuse_star(step: ScriptTable) -> None:
+    if step.definition and exp.Star() in step.definition.query.selects:
+        step.definition.refusal = "a RETURNING * that also gives the columns of other tables"
 
 
 def _sets_variable(cursor: Cursor) -> bool:

@@ -99,7 +99,7 @@ def values_of(query: exp.Query) -> exp.Values | None:
 def with_earlier_defaults(write: Write, changed: Mapping[str, Column]) -> Write:
     """Rows keep the defaults of their time. `changed` has those columns as they then were."""
     for name, value in _cells(write) if changed else ():
-        if name in changed and _is_default(value):
+        if name in changed and is_default(value):
             value.replace(_default(changed[name]))
     left_out = {name: _default(c) for name, c in changed.items() if name not in write.columns}
     return replace(write, constants=left_out | write.constants)
@@ -117,7 +117,7 @@ def through_earlier_types(write: Write, earlier: Mapping[str, Sequence[DataType]
         return write
     if values_of(write.query):
         for name, value in _cells(write):
-            if not _is_default(value):
+            if not is_default(value):
                 value.replace(converted(name, value.copy()))
         return write
     outputs: list[exp.Expr] = [
@@ -138,7 +138,7 @@ def _type_values(write: Write, columns: dict[str, Column]) -> None:
     for name, value in _cells(write):
         column = columns.get(name) or Column(name, write.location)
         datatype = column.declared_type
-        if _is_default(value):
+        if is_default(value):
             value.replace(_default(column))
         elif value.is_string and datatype and not datatype.is_text:
             value.replace(trees.cast(value.copy(), datatype))
@@ -151,7 +151,7 @@ def _cells(write: Write) -> Iterator[tuple[str, exp.Expr]]:
         yield from zip(write.columns, list(row.expressions), strict=False)
 
 
-def _is_default(value: exp.Expr) -> bool:
+def is_default(value: exp.Expr) -> bool:
     return isinstance(value, exp.Var) and value.name.upper() == "DEFAULT"
 
 

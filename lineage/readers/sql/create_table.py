@@ -11,7 +11,7 @@ from lineage.model.table import Constraint, ConstraintKind
 from lineage.readers.sql.child_tables import note_lost_rows, read_key, read_partition
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.script import Script
-from lineage.readers.sql.script_table import CopiedColumns, ScriptForeignKey, ScriptTable
+from lineage.readers.sql.script_table import CopiedColumns, Counter, ScriptForeignKey, ScriptTable
 from lineage.readers.sql.table_constraints import (
     chosen_name,
     read_check,
@@ -26,6 +26,8 @@ from lineage.readers.sql.table_queries import all_rows, read_definition
 from lineage.sql.parse.tokens import closing
 from lineage.sql.trees import call, literal
 
+COUNTER = "counter"
+"""In the `meta` of the default of a serial or an identity column."""
 _INHERITED = frozenset({"DEFAULTS", "GENERATED"})
 _QUERY_STARTS = ("SELECT", "WITH", "(")
 _IN_PLACE = ("", "delta", "iceberg")
@@ -270,7 +272,7 @@ def read_column(item: Cursor, table: ScriptTable, script: Script) -> Column:
         elif item.take("ENCODE", "CHARACTER SET", "CHARSET", "COLLATE"):
             item.skip()
         elif item.take("AS IDENTITY", *(["IDENTITY"] if traits.inserts_skip_identity else [])):
-            column = replace(column, default=next_number(table, name))
+            column = replace(column, default=next_number(table, name, item))
         elif item.take("DEFAULT ON NULL", "DEFAULT"):
             column = replace(column, default=item.until(after_default, True).expression())
         elif item.take("AS", "MATERIALIZED", "ALIAS", "EXPRESSION"):
@@ -303,9 +305,30 @@ def read_type(declared: Cursor, script: Script) -> DataType | None:
     return datatype
 
 
-def next_number(table: ScriptTable, column: str) -> exp.Expr:
+def next_number(table: ScriptTable, column: str, rest: Cursor | None = None) -> exp.Expr:
     """The default that PostgreSQL gives a serial or an identity column."""
-    return call("nextval", literal(f"{table.name.relation}_{column}_seq"))
+    name = f"{table.name.relation}_{column}_seq"
+    options = rest.ahead().group() if rest and rest.peek() == "(" else None
+    value = call("nextval", literal(name))
+    value.meta[COUNTER] = read_counter(name, options)
+    return value
+
+
+def read_counter(name: str, options: Cursor | None) -> Counter | None:
+    """None if its numbers come round again."""
+    given: dict[str, int] = {}
+    while options:
+        word = options.take("NO CYCLE", "CYCLE", "START", "INCREMENT", "MINVALUE", "MAXVALUE")
+        options.take("WITH", "BY")
+        sign = options.take("-")
+        if word == "CYCLE":
+            return None
+        if word and options.peek().isdigit():
+            given[word] = int(sign + options.peek())
+        options.at += not word
+    increment = given.get("INCREMENT", 1)
+    end = given.get("MINVALUE", 1) if increment > 0 else given.get("MAXVALUE", -1)
+    return Counter(name, given.get("START", end), increment)
 
 
 def _skip_word(item: Cursor) -> None:
@@ -342,10 +365,13 @@ def _read_reference(
     taken = [key.name for key in table.foreign_keys]
     name = name or chosen_name([table.name.relation, *columns], "fkey", taken)
     actions = [_action(item.ahead(), event) for event in ("DELETE", "UPDATE")]
-    table.foreign_keys.append(ScriptForeignKey(name, columns, other, referenced, holds, *actions))
+    key = ScriptForeignKey(name, columns, other, referenced, holds, actions[0], actions[1])
+    is_deferrable = "DEFERRABLE" in item.words() or not other.table
+    table.foreign_keys.append(key if is_deferrable else key._replace(since=script.order.now))
     script.with_cascades.update({table: None} if any(actions) else {})
 
 
 def _action(key: Cursor, event: str) -> str:
     key.until((event,))
-    return key.take(f"{event} CASCADE", f"{event} SET").removeprefix(f"{event} ")
+    actions = (f"{event} {action}" for action in ("CASCADE", "SET NULL", "SET DEFAULT"))
+    return key.take(*actions).removeprefix(f"{event} ")

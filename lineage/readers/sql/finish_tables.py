@@ -1,6 +1,6 @@
 """Making the model's tables from what the statements said of them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -52,16 +52,24 @@ from lineage.sql.names import name_of, table_references
 from lineage.sql.resolve.stored_fields import row_type
 from lineage.sql.types import from_sqlglot
 
+Lowering = Callable[[Mapping[ScriptTable, "TableBuilder"]], Container[ScriptTable]]
+"""For a run: defines the tables that take several versions, and says which those are."""
 
-def add_tables(script: Script) -> FinalNames:
+
+def add_tables(script: Script, lower: Lowering | None = None) -> FinalNames:
     reads_of, definitions = parent_reads(script), script.definitions
     final_names = FinalNames(script)
-    versions = Versions(script, final_names)
-    builders: dict[ScriptTable, _TableBuilder] = {}
+    versions = None if lower else Versions(script, final_names)
+    builders: dict[ScriptTable, TableBuilder] = {}
     for scripted in final_names.tables:
-        builder = builders[scripted] = _TableBuilder(scripted, script, final_names, builders)
+        builder = builders[scripted] = TableBuilder(scripted, script, final_names, builders)
         builder.parent_reads = reads_of
-        versions.add(scripted, builder.rows_of)
+    lowered = lower(builders) if lower else ()
+    for scripted, builder in builders.items():
+        if versions:
+            versions.add(scripted, builder.rows_of)
+        if scripted in lowered:
+            continue
         if scripted.broken:
             definitions.broken.add(builder.name)
         elif scripted.is_external:
@@ -84,7 +92,7 @@ def add_tables(script: Script) -> FinalNames:
 
 
 def _include_heirs_elsewhere(
-    parents: Mapping[str, "_TableBuilder"], own: Collection[str], table: Table
+    parents: Mapping[str, "TableBuilder"], own: Collection[str], table: Table
 ) -> None:
     """A table of another language reads a parent as SQL does."""
     query = table.query if table.name not in own else None
@@ -100,13 +108,13 @@ def _kept_type(column: Column) -> DataType | None:
     return column.declared_type or (column.type if row_type(column.type, {}) else None)
 
 
-class _TableBuilder(ColumnsOverTime):
+class TableBuilder(ColumnsOverTime):
     def __init__(
         self,
         scripted: ScriptTable,
         script: Script,
         final_names: FinalNames,
-        others: Mapping[ScriptTable, "_TableBuilder"],
+        others: Mapping[ScriptTable, "TableBuilder"],
     ) -> None:
         super().__init__(scripted, script, final_names, others)
         self.parent_reads: Mapping[Write | Function, list[ParentRead]] = {}
@@ -144,24 +152,8 @@ class _TableBuilder(ColumnsOverTime):
         for write in scripted.inserts:
             self.read_sources_as_before(write)
         columns = self.columns_after(len(scripted.edits))
-        self._include_heirs(scripted.writes, columns)
-        origins = list(self._column_origins())
-        liked_keys = (source.primary_key for source, entry in origins if "INDEXES" in entry.keeps)
-        table = Table(
-            *self.final_names.of_table(scripted),
-            scripted.location,
-            scripted.kind,
-            tuple(columns),
-            dialect=self.script.dialect,
-            search_path=scripted.search_path,
-            primary_key=scripted.primary_key or next(liked_keys, ()),
-            foreign_keys=tuple(self._foreign_keys(k for k in scripted.foreign_keys if k.holds)),
-            facts=self._heir_facts(),
-            description=scripted.description,
-            database=scripted.name.database,
-            is_step=scripted.is_step,
-        )
-        table = with_constraints(table, scripted, origins, self.script)
+        self.include_heirs(scripted.writes, columns)
+        table = self.declared(scripted, columns)
         unlisted = [UNKNOWN_COLUMNS] * (not scripted.declared)
         lent = dict.fromkeys([*self._dropped(), *scripted.added_by_routines, *unlisted])
         if more := [Column(n, table.location, hidden=True) for n in lent if n not in table.by_name]:
@@ -190,6 +182,26 @@ class _TableBuilder(ColumnsOverTime):
         query, names = combine(columns, listed, own)
         return replace(table, query=query, output_names=names, fixed_columns=True)
 
+    def declared(self, scripted: ScriptTable, columns: Sequence[Column]) -> Table:
+        """The table without its rows. `scripted` may be a copy from an earlier time."""
+        origins = list(self._column_origins())
+        liked_keys = (source.primary_key for source, entry in origins if "INDEXES" in entry.keeps)
+        table = Table(
+            *self.final_names.of_table(self.scripted),
+            scripted.location,
+            scripted.kind,
+            tuple(columns),
+            dialect=self.script.dialect,
+            search_path=scripted.search_path,
+            primary_key=scripted.primary_key or next(liked_keys, ()),
+            foreign_keys=tuple(self._foreign_keys(k for k in scripted.foreign_keys if k.holds)),
+            facts=self._heir_facts(),
+            description=scripted.description,
+            database=scripted.name.database,
+            is_step=scripted.is_step,
+        )
+        return with_constraints(table, scripted, origins, self.script)
+
     def _keep_apart_if_open(self) -> None:
         """No union can place listed columns among those behind the star of an unknown table."""
         scripted = self.scripted
@@ -209,7 +221,7 @@ class _TableBuilder(ColumnsOverTime):
         listed = self._copies.pop(write, None)
         if is_change:
             self.read_sources_as_before(write, is_change=True)
-            self._include_heirs([write], columns)
+            self.include_heirs([write], columns)
             listed = self.listed(write, columns, table)
         if not listed:
             return None
@@ -272,7 +284,7 @@ class _TableBuilder(ColumnsOverTime):
         if self._linked:
             read.list_columns(self._linked.columns)
 
-    def _include_heirs(self, writes: Iterable[Write], columns: Sequence[Column]) -> None:
+    def include_heirs(self, writes: Iterable[Write], columns: Sequence[Column]) -> None:
         for read in (read for write in writes for read in self.parent_reads.get(write, ())):
             parent = self.final_names.of_reference(read.parent)
             read.insert_union(self.script)

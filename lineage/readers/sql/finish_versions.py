@@ -52,7 +52,7 @@ class Versions:
             writes.insert(0, definition)
         for is_scheduled in (False, True) if not (table.label or table.is_file) else ():
             if own := [one for one in writes if bool(one.place.scheduled) == is_scheduled]:
-                reason = f"{own[0].verb} {name} has its lineage, but cannot be run or traced yet"
+                reason = f"{own[0].verb} {name} is not one query, but changes a table step by step"
                 self._refuse(table, own, reason, _FIX, changes_rows=not is_scheduled)
 
     def _reads_variable(self, write: Write) -> bool:

@@ -32,6 +32,7 @@ from lineage.readers.sql.change_rows import (
     read_returning,
     read_top,
     returned,
+    returned_in_run,
     spliced,
     star_of,
     values_or_null,
@@ -40,7 +41,7 @@ from lineage.readers.sql.child_tables import read_key
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.load_files import write_to_file
 from lineage.readers.sql.script import Script
-from lineage.readers.sql.script_table import CopiedColumns, Reference, ScriptTable, Write
+from lineage.readers.sql.script_table import Conflict, CopiedColumns, Reference, ScriptTable, Write
 from lineage.readers.sql.step_tables import assign, new_step
 from lineage.readers.sql.table_lifetime import without_query
 from lineage.readers.sql.table_queries import all_rows, rows_where
@@ -89,11 +90,14 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
     cursor.take("OVERRIDING SYSTEM VALUE", "OVERRIDING USER VALUE")
     replaced = clause(cursor, _QUERY_STARTS[:5]) if cursor.take("REPLACE WHERE") else None
     outputs = clause(cursor, ("SELECT", "VALUES", "DEFAULT")) if cursor.take("OUTPUT") else None
+    first = len(script.written)
     if cursor.take("DEFAULT VALUES"):
         write = without_query(verb, Effect.INSERT, cursor, script)
         write.place = write.place._replace(is_plain=False)
+        write.refusal = "DEFAULT VALUES with ON CONFLICT" * (cursor.peek() == "ON")
         add_write(name, write, cursor, script)
-        return None
+        outputs = read_returning(cursor) if script.purpose else None
+        return returned_in_run(first, alias, outputs, cursor, script) if outputs else None
     if cursor.peek() in ("EXEC", "EXECUTE", "FORMAT"):
         not_followed(cursor, script, f"INSERT INTO {name} {cursor.peek()} ...", writes=name)
         return None
@@ -123,6 +127,9 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
         with script.order.together(write.place.moment):
             return _inserted_rows(source, write, target, cursor, script)
 
+    if script.purpose and (keeps_keys or cursor.peek(1) == "CONFLICT"):
+        _read_upsert(write, rows_where(name, None, alias), keeps_keys, cursor, script)
+        keeps_keys = False
     while keeps_keys or cursor.peek(1) in ("CONFLICT", "DUPLICATE"):  # SQLite allows several
         keeps_keys = False
         keys = _read_conflict(cursor, target.table)
@@ -132,6 +139,8 @@ def insert(cursor: Cursor, script: Script, prefix: Cursor | None = None) -> Retu
     tell_triggers("INSERT", target, new_rows, script)
     if not (outputs := read_returning(cursor) or outputs):
         return None
+    if script.purpose:
+        return returned_in_run(first, alias, outputs, cursor, script)
     query = spliced(cursor, "SELECT", outputs.until(("INTO",))).query()
     rows = trees.table(new_rows("new").name.relation, alias)
     query.set("from_", exp.From(this=rows))
@@ -226,6 +235,32 @@ def _source(cursor: Cursor, prefix: Cursor | None) -> exp.Query:
         return outer
     query.set("with_", outer.args["with_"])
     return query
+
+
+def _read_upsert(
+    write: Write, query: exp.Select, modifier: object, cursor: Cursor, script: Script
+) -> None:
+    """For a run, which judges all rows against the table as it was. `query` reads the table."""
+    constraint = cursor.identifier() if cursor.take("ON CONFLICT ON CONSTRAINT") else ""
+    keys = frozenset(() if modifier else _read_conflict(cursor, None))
+    target, values = from_items(query)[0], {}
+    if cursor.take("DO UPDATE SET"):
+        assignments = read_assignments(clause(cursor, RETURNS | {"WHERE"}))
+        outputs = listed(",", [one.value for one in assignments])
+        own = spliced(cursor, "SELECT", *outputs, clause(cursor, RETURNS)).query()
+        for node in (n for part in own.iter_expressions() for n in trees.own_nodes(part)):
+            if isinstance(node, exp.Column) and not node.table and has(target, node.name, script):
+                node.set("table", trees.identifier(target.alias))
+        values = new_values(assignments, own, [target], script)[0]
+        query.set("expressions", list(values.values()))
+        query.set("where", own.args.get("where"))
+    write.new_rows = new_step("the new rows", cursor, script)
+    query.set("from_", exp.From(this=trees.table(write.new_rows.name.relation, "excluded")))
+    query.set("joins", [exp.Join(this=target)])
+    with script.order.together(write.place.moment):
+        update = script.new_write(query, write.location, tuple(values))
+    write.references += update.references
+    write.conflict = Conflict(keys, constraint, modifier == "OR REPLACE", update)
 
 
 def _read_conflict(cursor: Cursor, table: ScriptTable | None) -> list[str]:

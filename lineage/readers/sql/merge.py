@@ -29,7 +29,9 @@ from lineage.readers.sql.change_rows import (
     read_assignments,
     read_returning,
     read_top,
+    refuse_star,
     returned,
+    returned_in_run,
     spliced,
     star_of,
 )
@@ -56,7 +58,7 @@ class _Action(NamedTuple):
 def merge(cursor: Cursor, script: Script, prefix: Cursor | None) -> Returned | None:
     """What follows MERGE. The prefix is a WITH clause that came before it."""
     statement = _Merge(cursor, script, prefix)
-    whens = []
+    whens, first = [], len(script.written)
     while cursor.take("WHEN"):
         whens.append(clause(cursor, _ENDS))
     if cursor.take("REMOVE DUPLICATES"):
@@ -68,7 +70,11 @@ def merge(cursor: Cursor, script: Script, prefix: Cursor | None) -> Returned | N
         for part in sorted(whens, key=lambda part: "SOURCE" not in (part.peek(2), part.peek(3))):
             statement.when(part)
     result = None
-    if outputs and statement.actions:
+    if outputs and script.written[first:]:
+        alias = statement.target_item.alias_or_name
+        result = returned_in_run(first, alias, outputs, cursor, script)
+        refuse_star(result.step)
+    elif outputs and statement.actions:
         with script.order.together(statement.moment):
             query = statement.changed(_without_action(outputs.until(("INTO",))), statement.events)
             result = returned(query, outputs, cursor, script)
@@ -210,6 +216,10 @@ class _Merge:
         )
         _, columns = stored_behind(self.target_item, names)
         if action.take("DEFAULT VALUES"):
+            if self.script.purpose:
+                write = self.script.new_write(self.rows(kind, ["1"], tests), action.start)
+                write.verb, write.refusal = "MERGE", "INSERT DEFAULT VALUES"
+                add_write(self.name, write, self.cursor, self.script)
             return {}
         action.take("OVERRIDING SYSTEM VALUE", "OVERRIDING USER VALUE")
         if not action.take("VALUES"):

@@ -8,10 +8,11 @@ from functools import cached_property
 from sqlglot import exp
 
 from lineage.model import Diagnostics, Function, Gap, Location
+from lineage.model.versions import Purpose
 from lineage.readers.definitions import Definitions
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.names_in_code import Mentions
-from lineage.readers.sql.run_order import RunOrder
+from lineage.readers.sql.run_order import Place, RunOrder
 from lineage.readers.sql.script_table import (
     Reference,
     ScriptTable,
@@ -48,6 +49,9 @@ class Unfollowed:
     """Those that it called, as they were then."""
     fired_by: Name | None = None
     """For a trigger or a rule, its table."""
+    events: frozenset[str] = frozenset()
+    place: Place = Place()  # noqa: RUF009 (it is a tuple)
+    """For those too: the words that name what fires it, and where it was created."""
     is_followed: bool = False
     """It has lineage, and is a gap only to `run` and `trace`."""
     needs_writes: bool = False
@@ -106,6 +110,9 @@ class Script:
     """The last names of the tables that got rows before they were made."""
     uses: list[tuple[int, Reference, bool]] = field(default_factory=list)
     """Each table that a write names, with the write's number and whether it is the one written."""
+    purpose: Purpose = Purpose.GRAPH
+    written: list[tuple[Reference, Write]] = field(default_factory=list)
+    """For a run: each write, after its table."""
     _by_relation: dict[str, list[ScriptTable]] = field(default_factory=dict)
 
     @property

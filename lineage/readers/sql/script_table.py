@@ -42,6 +42,29 @@ class TimeSetting(NamedTuple):
 
 
 @dataclass(eq=False)
+class Counter:
+    """A sequence, also that of a serial or an identity column."""
+
+    name: str
+    start: int = 1
+    increment: int = 1
+
+    def __deepcopy__(self, memo: object) -> "Counter":
+        return self  # it stands in the `meta` of its calls
+
+
+class Conflict(NamedTuple):
+    """What an INSERT does with a row whose key is taken."""
+
+    columns: frozenset[str]
+    constraint: str
+    """With neither, any key counts."""
+    replaces: bool
+    update: "Write"
+    """Its new values, from `excluded` and the table. For DO NOTHING, it sets no column."""
+
+
+@dataclass(eq=False)
 class Write:
     """A query that gives a table's new rows, or those of its rows that change or go."""
 
@@ -70,6 +93,13 @@ class Write:
     """It changes nothing in a run, which fills the table once and stops at a repeated key."""
     copy: Copy | None = None
     """For a LOAD that `run` can follow: its file and options."""
+    table_then: "ScriptTable | None" = None
+    """For a run: a copy of its table, with the keys and constraints that it had."""
+    conflict: Conflict | None = None
+    new_rows: "ScriptTable | None" = None
+    """For a run: the step of its complete rows, if they are read more than once."""
+    refusal: str = ""
+    """What it depends on that cannot be run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +140,9 @@ class ScriptForeignKey(NamedTuple):
     """False once it is dropped, and while it is NOT ENFORCED."""
     on_delete: str = ""
     on_update: str = ""
-    """Each is CASCADE, or SET for SET NULL and SET DEFAULT."""
+    """Each is CASCADE, SET NULL or SET DEFAULT."""
+    since: int | None = None
+    """The moment from which each statement must meet it. None if it may be deferred."""
 
 
 @dataclass(eq=False)
@@ -147,6 +179,10 @@ class ScriptTable:
     """Where it was created."""
     label: str = ""
     """Set for a variable, or another step that no statement names: what pages call it."""
+    changed_by: Sequence[Write] = ()
+    """For a run: it holds the rows that these add, change or delete."""
+    problem: str = ""
+    """For a run: the error that stops it if this step has a row."""
     named: int = 0
     """When it got its name."""
     added_by_routines: tuple[str, ...] = ()
@@ -203,6 +239,16 @@ class ScriptTable:
     def is_external(self) -> bool:
         """Statements change it, but none gives its columns."""
         return not (self.declared or self.inserts or self.label)
+
+    def default_calls(self) -> Iterator[exp.Anonymous]:
+        """The calls in the defaults that it has ever had, also through LIKE."""
+        for entry in self.columns:
+            if isinstance(entry, Column):
+                yield from entry.default.find_all(exp.Anonymous) if entry.default else ()
+            elif entry.source.table and "DEFAULTS" in entry.keeps:
+                yield from entry.source.table.default_calls()
+        for default in filter(None, ((edit.changes or {}).get("default") for edit in self.edits)):
+            yield from default.find_all(exp.Anonymous)
 
     def keep_from_run(self) -> None:
         """Its inserts get their lineage, but make no query that `run` could build."""

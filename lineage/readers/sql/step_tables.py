@@ -46,6 +46,17 @@ def assign(
     return step
 
 
+def changed_rows(first: int, cursor: Cursor, script: Script) -> ScriptTable:
+    """For a run: the rows that a statement touches, from this one of `script.written` on."""
+    step, (target, own) = new_step("the changed rows", cursor, script), script.written[first]
+    step.changed_by = [
+        write
+        for other, write in script.written[first:]
+        if (other.name, write.place.moment) == (target.name, own.place.moment)
+    ]
+    return step
+
+
 def with_named_outputs(query: exp.Query) -> exp.Query:
     """Unlike a table's columns, such outputs need not have names of their own."""
     taken = {""}

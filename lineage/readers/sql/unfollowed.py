@@ -95,7 +95,9 @@ def note_trigger(cursor: Cursor, script: Script) -> None:
     code.mentions.reads.append(table)
     fires = bool(words & {"INSERT", "SELECT"}) and "INSTEAD" not in words
     gap = unfollowed_gap(statement_head(cursor), cursor.start, changes_rows=fires)
-    note(gap, code, script).fired_by = table
+    noted = note(gap, code, script)
+    noted.fired_by, noted.events = table, frozenset(words)
+    noted.place = script.order.here._replace(number=script.order.now)
 
 
 def note_include(cursor: Cursor, script: Script) -> None:

@@ -79,6 +79,9 @@ class Variables:
     inlined: dict[str, Tokens] = field(default_factory=dict)
     """The values that stand in the place of `$name` and `getvariable('name')`."""
 
+    counts_rows: bool = False
+    """For a run: FOUND is a truth value, and a row count is never NULL."""
+
     @property
     def _has_any(self) -> bool:
         return bool(self.of_session or self.packages or any(scope.names for scope in self.scopes))
@@ -253,6 +256,9 @@ class Variables:
                 yield from self._bind_record(node, variable, own, member)
             else:
                 value = _value(trees.column(VALUE), trees.table(variable.step))
+                if self.counts_rows and variable.is_list and variable.name == "found":
+                    value = exp.Coalesce(this=value, expressions=[trees.literal(0)])
+                    value = exp.paren(value > 0) if own.lower() == "found" else value
                 if member and length == 1 and self.language.has_structs:
                     node.meta[VARIABLE] = "last"
                     yield own, value

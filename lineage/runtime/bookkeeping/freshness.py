@@ -16,6 +16,7 @@ from lineage.compiler.merged_rows import merge_audits
 from lineage.compiler.statements import Statements
 from lineage.compiler.table_fingerprints import VERSION, Stored, stored_fingerprint
 from lineage.db import Engine, EngineError
+from lineage.graph_search import deepest_first
 from lineage.model import LineageError, Project, Table, TableKind, fault
 from lineage.runtime.bookkeeping import format_1
 from lineage.runtime.bookkeeping.ledger import Ledger, TableEntry
@@ -104,6 +105,8 @@ class InputStates:
 
     def of_table(self, name: str) -> object:
         table = self.project.tables[name]
+        if name in self.project.script_steps:
+            return self._of_step(name)
         engine, entry = self.ledger.engine, self.ledger.tables.get(table.name)
         key = table.name, entry.run if entry and table.kind != TableKind.EXTERNAL else 0
         if key not in self._known:
@@ -113,6 +116,18 @@ class InputStates:
                 state = key, entry and self._is_real(table) and engine.count(self._sql(table))
                 self._known[key] = (*state, edits) if (edits := self.edits_hash(table)) else state
         return self._known[key]
+
+    def _of_step(self, name: str) -> object:
+        """A step is not stored, so it holds what its query makes of its inputs."""
+        tables, steps = self.project.tables, self.project.script_steps
+
+        def unknown(one: str) -> Iterator[str]:
+            return (n for n in tables[one].inputs if n in steps and (n, 0) not in self._known)
+
+        for one in deepest_first([name], unknown) if (name, 0) not in self._known else ():
+            fingerprint = stored_fingerprint(tables[one], self.project)
+            self._known[one, 0] = checksum(fingerprint, self.of_inputs(tables[one]))
+        return self._known[name, 0]
 
 
 def _external_digest(engine: Engine, table: Table) -> str:
@@ -134,11 +149,12 @@ def require_built(
 
     By default, all the model's tables. External ones must have their columns. Raises LineageError.
     """
-    ledger = Ledger(engine)
+    ledger, project = Ledger(engine), project.as_run
     if not ledger.exists:
         raise fault(f"{engine.label} was not built by lineage", fix="build it with `lineage run`")
     needed = project.tables.keys() if tables is None else upstream(tables, project)
     own = [t for n, t in project.tables.items() if n in needed and t.kind != TableKind.EXTERNAL]
+    own = [table for table in own if table.name not in project.script_steps]
     require_unchanged(ledger, project, {table.name for table in own})
     states = InputStates(project, ledger)
     for table in own:

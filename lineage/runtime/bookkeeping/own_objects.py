@@ -12,6 +12,7 @@ from lineage.runtime.bookkeeping.freshness import StoredDefinitions
 from lineage.runtime.bookkeeping.grants import KeptAccess
 from lineage.runtime.bookkeeping.ledger import SCHEMA, Ledger, ObjectEntry, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import described_shape, is_same_shape, refuse_edits
+from lineage.sql.dependencies import stored_inputs
 from lineage.sql.fingerprints import checksum
 from lineage.transpile import Support
 
@@ -101,7 +102,10 @@ class OwnObjects:
         self.engine.apply(*sql.create)
         self.ledger.enter(sql.kind, table.name, table.name, sql.checksum, sql_name=sql.name)
         is_loaded = project.tables[table.journal_of or table.name].loading is not None
-        entry = TableEntry(table.name, is_loaded, "", json.dumps(table.inputs), "", "", 0, 0)
+        inputs = (
+            sorted(stored_inputs(project)[table.name]) if project.script_steps else table.inputs
+        )
+        entry = TableEntry(table.name, is_loaded, "", json.dumps(inputs), "", "", 0, 0)
         self._definitions.store(table, entry)
         self._undescribed.add(table.name)
 

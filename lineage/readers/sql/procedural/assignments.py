@@ -192,20 +192,13 @@ def select_into(
     may_keep = session.language.keeps_value_without_rows and query.args.get("from_")
     is_one_row = not query.args.get("group") and any(s.find(exp.AggFunc) for s in query.selects)
     before = session.here() if may_keep and not is_one_row else []
-    store(targets, in_order(query), code, session, "SELECT INTO")
+    store(targets, session.first_row(query), code, session, "SELECT INTO")
     note_rows(step := session.variables.steps(targets[0].variable)[-1], code, session)
     for target in [one for one in session.targets if one.catches_no_rows and not is_one_row][-1:]:
         with session.maybe(session.steps[step]):
             session.jump(target, target.exits)
     if before:
         session.join([*before, *session.here()])
-
-
-def in_order(query: exp.Query) -> exp.Query:
-    """Rows are taken one by one, so their order decides what a variable holds."""
-    if query.args.get("order") and not query.args.get("limit"):
-        query.set("limit", exp.Limit(expression=exp.Var(this="ALL")))
-    return query
 
 
 def assigning_outputs(query: exp.Query, session: Session) -> list[Assignee]:

@@ -34,6 +34,8 @@ def with_calls_made(query: exp.Query, code: Cursor, session: Session) -> exp.Que
         source = query.args.get("from_")
         is_once = not source or source.this is place or source.this.name == "dual"
         has_effects = any(one.has_effects(session.routines) for one in routines)
+        if session.script.purpose:  # there, a function that cannot fail stays a call
+            is_once &= has_effects or any("raise" in one.words for one in routines)
         if select is not query or not routines or not (is_once or has_effects):
             continue
         if any(one.body is None for one in routines):
@@ -72,6 +74,8 @@ def _call_for_each_row(
 
 def note_calls(code: Cursor, session: Session) -> None:
     """Those of a statement that writes. `settle_calls` takes back the gaps that are none."""
+    if session.script.purpose:
+        return
     if not session.routines or (code := code.restarted()).words().isdisjoint(_WITH_QUERIES):
         return
     called = (

@@ -8,12 +8,13 @@ from contextlib import ExitStack, nullcontext
 from sqlglot import TokenType, exp
 
 from lineage.readers.sql.cursor import Cursor
-from lineage.readers.sql.procedural.assignments import in_order, read_assignees, store, value_of
+from lineage.readers.sql.procedural.assignments import read_assignees, store, value_of
 from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Handler, Loop
 from lineage.readers.sql.procedural.code_state import Moment, Session, Target, may_be_set
 from lineage.readers.sql.procedural.constant_text import any_of, outcome
 from lineage.readers.sql.procedural.declarations import new_cursor
 from lineage.readers.sql.procedural.stored_code import variable_name
+from lineage.readers.sql.procedural.variable_values import in_order
 from lineage.readers.sql.script_table import ScriptTable
 from lineage.readers.sql.step_tables import assign, guard
 from lineage.readers.sql.variables import Variable
@@ -205,7 +206,7 @@ def _loop_rows(
     is_declared = session.language.execute_takes_text and session.variables.get(name)
     shows_columns = head.take("IN", "AS") != "IN"
     with session.attempt(head, rows):
-        if bounds := _bounds(head):
+        if bounds := read_bounds(head):
             low, high = (exp.Paren(this=value_of(bound, session)) for bound in bounds)
             rows, is_declared = session.new_variable(name, head), None
             query = trees.select({name: low}, where=exp.LTE(this=low.copy(), expression=high))
@@ -251,7 +252,7 @@ def _keeps_state(body: Sequence[Block]) -> bool:
     )
 
 
-def _bounds(head: Cursor) -> tuple[Cursor, Cursor] | None:
+def read_bounds(head: Cursor) -> tuple[Cursor, Cursor] | None:
     """Of `1..n` or `1 TO n`. The first dot may be the end of a number."""
     head.take("REVERSE")
     for at in on_this_level(head.tokens, head.at):
@@ -265,7 +266,10 @@ def _bounds(head: Cursor) -> tuple[Cursor, Cursor] | None:
 def jump_if(
     test: exp.Expr | None, target: Target, arrivals: list[Moment], code: Cursor, session: Session
 ) -> None:
-    with session.maybe(guard(test, code, session.script) if test else None):
+    if not (session.script.purpose and isinstance(test, exp.Boolean)):
+        with session.maybe(guard(test, code, session.script) if test else None):
+            session.jump(target, arrivals)
+    elif test.this:
         session.jump(target, arrivals)
 
 

@@ -1,6 +1,8 @@
 """Declaring variables, records, lists, table variables and cursors."""
 
-from lineage.model import Column
+from dataclasses import replace
+
+from lineage.model import Column, DataType
 from lineage.readers.sql.create_table import read_element
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.procedural.assignments import set_from_code, value_of
@@ -65,8 +67,31 @@ def new_cursor(name: str, code: Cursor, session: Session) -> Variable:
     return variable
 
 
-def typed_variable(name: str, kind: Cursor, code: Cursor, session: Session) -> Variable:
-    """A type matters only where it has fields, or many values."""
+def typed_variable(
+    name: str, kind: Cursor, code: Cursor, session: Session, has_sizes: bool = True
+) -> Variable:
+    """PostgreSQL takes no notice of the sizes in a parameter's type."""
+    written, variable = kind.ahead(), _shaped_variable(name, kind, code, session)
+    if session.script.purpose and not variable.is_record:
+        datatype = _declared_type(written, session)
+        datatype = replace(datatype, sizes=()) if datatype and not has_sizes else datatype
+        session.steps[variable.step].columns = [Column(VALUE, code.start, datatype)]
+    return variable
+
+
+def _declared_type(kind: Cursor, session: Session) -> DataType | None:
+    if kind.peek(len(kind.tokens) - kind.at - 2) != "%":
+        return kind.until(("NOT", "COLLATE")).datatype()
+    *owner, name = kind.parts()
+    variable = None if owner else session.variables.get(name)
+    table = session.script.refer(Name.of(owner), kind.start).table if owner else None
+    table, name = (session.steps.get(variable.step), VALUE) if variable else (table, name)
+    columns = (c for c in table.columns if isinstance(c, Column)) if table else ()
+    return next((column.declared_type for column in columns if column.name == name), None)
+
+
+def _shaped_variable(name: str, kind: Cursor, code: Cursor, session: Session) -> Variable:
+    """To the graph, a type matters only where it has fields, or many values."""
     if kind.peek() in _CURSORS:
         return new_cursor(name, code, session)
     if kind.peek() in ("TABLE", "VARRAY", "VARYING") and "OF" in kind.words():

@@ -1,11 +1,12 @@
 """Opening a cursor, whose step then holds the rows of its query."""
 
 from lineage.readers.sql.cursor import Cursor
-from lineage.readers.sql.procedural.assignments import in_order, read_assignee
+from lineage.readers.sql.procedural.assignments import read_assignee
 from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.dynamic_sql import bind_marks
 from lineage.readers.sql.procedural.routine_calls import read_arguments
 from lineage.readers.sql.procedural.stored_code import variable_name
+from lineage.readers.sql.procedural.variable_values import in_order
 from lineage.readers.sql.variables import Variable
 from lineage.sql.parse.tokens import on_this_level
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlglot import TokenType, exp
 
+from lineage.model.versions import Purpose
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.dispatch import is_statement, read_statement
 from lineage.readers.sql.names_in_code import mentions_in
@@ -115,7 +116,8 @@ def _dispatch(code: Cursor, session: Session) -> None:
         verb in ("DELETE", "UPDATE") and "WHERE" not in code.words()
     ):
         session.emptied.update(token.text.lower() for token in code.tokens)
-    if session.is_script or not _changes_no_rows(code, session):
+    is_sure = session.script.purpose is Purpose.RUN_IN_ORDER and not session.guards
+    if session.is_script or is_sure or not _changes_no_rows(code, session):
         first = len(session.script.uses)
         read_statement(code, session.script)
         note_calls(code, session)

@@ -90,10 +90,14 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
         if not isinstance(value, exp.Var):  # DEFAULT
             given[at] = exp.Array(expressions=[given[at], value]) if at in given else value
     active = next((frame for frame in session.frames if frame.routine is routine), None)
+    if active and session.script.purpose:
+        what, fix = f"this call of {routine.name} by itself", "write it as a recursive query"
+        raise NotFollowedError(what, fix, Mentions(calls=[routine.name], runs=[routine.name]))
     if not active and arguments is not None and (shared := _shared(routine, session)):
         _add_call(shared, given, code, session)
         return shared[0]
-    reused, calls = _reused(routine, session) if not active else (None, None)
+    is_anew = active or session.script.purpose
+    reused, calls = (None, None) if is_anew else _reused(routine, session)
     variables, frame = session.variables, active or reused or _new_frame(routine, session)
     outside = set(variables.known)
     for at, value in given.items():
@@ -221,7 +225,7 @@ def _new_frame(routine: StoredCode, session: Session) -> Frame:
     code, returns = routine.definition.code, routine.returns
     with placed(routine, session):
         parameters = [
-            typed_variable(one.name or f"${at}", one.type.restarted(), code, session)
+            typed_variable(one.name or f"${at}", one.type.restarted(), code, session, False)
             for at, one in enumerate(routine.parameters, 1)
         ]
         has_name = returns.peek()[:1] == "@"

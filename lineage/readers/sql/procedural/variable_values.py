@@ -157,6 +157,10 @@ class Values:
         variable.is_record, known[variable] = True, (step,)
         assign(self.steps[step], query, code, self.script, verb)
 
+    def first_row(self, query: exp.Query) -> exp.Query:
+        """What SELECT INTO takes of a query."""
+        return in_order(query)
+
     def with_constants(self, value: exp.Expr) -> exp.Expr:
         """A copy, with their literals in the place of parameters."""
 
@@ -170,6 +174,13 @@ class Values:
         variable.constant = None
         if not variable.is_record:
             self.variables.known.pop(variable, None)
+
+
+def in_order(query: exp.Query) -> exp.Query:
+    """Rows are taken one by one, so their order decides what a variable holds."""
+    if query.args.get("order") and not query.args.get("limit"):
+        query.set("limit", exp.Limit(expression=exp.Var(this="ALL")))
+    return query
 
 
 def one_row(values: Iterable[exp.Expr]) -> exp.Select:

@@ -1,0 +1,483 @@
+"""The steps of a run, each as a table that linking lowers once those that it needs are linked."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lineage.model import Column, Gap, LineageError, Loading, Location, Table, TableKind
+from lineage.model.edges import Statement
+from lineage.model.quality import FOREIGN_KEY
+from lineage.model.versions import STEP_MARK, Effect, Forbidden, RowEdit, ScriptStep
+from lineage.readers.definitions import Deferred
+from lineage.readers.sql.cursor import Name
+from lineage.readers.sql.finish_tables import TableBuilder
+from lineage.readers.sql.run_order import Place
+from lineage.readers.sql.running import row_edits
+from lineage.readers.sql.running.new_rows import numbered_calls
+from lineage.readers.sql.running.step_queries import Numbering, StepQueries
+from lineage.readers.sql.running.timelines import Planned, Timeline
+from lineage.readers.sql.script import Script
+from lineage.readers.sql.script_table import (
+    CopiedColumns,
+    Counter,
+    Reference,
+    ScriptForeignKey,
+    ScriptTable,
+    Write,
+)
+from lineage.readers.sql.time_settings import setting_gaps
+from lineage.readers.sql.variables import VALUE
+from lineage.sql import trees
+from lineage.sql.fingerprints import checksum
+from lineage.sql.resolve.relation import unused_name
+from lineage.transpile.dialect import HELPER_SCHEMA
+
+Lowered = tuple[Table, ScriptStep | None]
+
+
+def stand_in(name: str, table: ScriptTable) -> ScriptTable:
+    """What a reference to a step points at."""
+    return ScriptTable(Name("", "", name), table.location, table.file, (), temporary=True)
+
+
+def _stem(builder: TableBuilder) -> str:
+    whole = "_".join(re.findall(r"[a-z0-9]+", STEP_MARK.sub("", builder.name).lower()))
+    return whole if 0 < len(whole) <= 40 else f"{whole[:31]}_{checksum(builder.name)[:8]}"
+
+
+def _statement(builder: TableBuilder, write: Write) -> Statement:
+    table = builder.scripted
+    target = table.label or table.name.without_database
+    return Statement(write.place.number, write.verb, target, write.location, write.place.routine)
+
+
+class Steps:
+    """Those of all tables."""
+
+    def __init__(self, script: Script, counters: Mapping[str, Counter | None]) -> None:
+        self.script, self.definitions = script, script.definitions
+        self.numbering = Numbering(counters)
+        self.names: dict[ScriptTable, str] = {}
+        """Of the steps that hold a statement's new or changed rows."""
+        self.guards: dict[str, str] = {}
+        self.read_again = {write for step in script.tables for write in step.changed_by}
+        self._taken = {table.name.lower() for table in self.definitions.tables}
+        self._failed: dict[str, LineageError] = {}
+
+    def new_name(self, stem: str) -> str:
+        return unused_name(stem, self._taken)
+
+    def name_of(self, rows: ScriptTable) -> str:
+        if rows not in self.names:
+            self.names[rows] = self.new_name(f"{STEP_MARK.sub('', rows.name.relation)}__v1")
+        return self.names[rows]
+
+    def refuse(self, name: str, at: Location, reason: str, fix: str) -> None:
+        self.definitions.gaps.append(Gap(at, reason, fix, writes=(name,)))
+
+    def needs(self, builder: TableBuilder, writes: Sequence[Write]) -> list[str]:
+        copied = (e.source for e in builder.scripted.columns if isinstance(e, CopiedColumns))
+        references = (*copied, *(one for write in writes for one in write.references))
+        guards = (self.guards[write.place.guard] for write in writes if write.place.guard)
+        return [*map(builder.final_names.of_reference, references), *guards]
+
+    def add(
+        self,
+        name: str,
+        builder: TableBuilder,
+        at: Location,
+        needs: Sequence[str],
+        lower: Callable[[], Lowered],
+    ) -> None:
+        def lowered(tables: Mapping[str, Table]) -> Table:
+            builder.tables = tables
+            try:
+                for error in filter(None, map(self._failed.get, needs)):
+                    raise error
+                table, step = lower()
+            except LineageError as error:
+                self._failed[name] = error
+                raise
+            self.definitions.script_steps |= {name: step} if step else {}
+            return table
+
+        if name != builder.name and not name.startswith(f"{HELPER_SCHEMA}."):
+            unlowered = ScriptStep("", Statement(0, "", builder.name, at))
+            self.definitions.script_steps[name] = unlowered
+        own = Deferred(name, at, lambda known: [n for n in needs if n in known], lowered)
+        self.definitions.tables.append(own)
+
+    def table(
+        self,
+        name: str,
+        builder: TableBuilder,
+        at: Location,
+        query: exp.Query,
+        columns: Sequence[Column] = (),
+    ) -> Table:
+        plain = (
+            Column(c.name, at, c.declared_type, not_null=c.not_null, hidden=c.hidden)
+            for c in columns
+        )
+        return Table(
+            None,
+            name,
+            at,
+            TableKind.EPHEMERAL,
+            tuple(plain),
+            query,
+            self.script.dialect,
+            builder.scripted.search_path,
+            fixed_columns=bool(columns),
+            is_step=True,
+        )
+
+    def add_query(self, builder: TableBuilder, write: Write, name: str = "") -> str:
+        """A step that has the rows of a CREATE's query."""
+        of, name = builder.name * bool(name), name or self.new_name(f"{_stem(builder)}__v1")
+
+        def lower() -> Lowered:
+            query = StepQueries(builder, self.numbering, self.guards).defined(write)
+            table = replace(
+                self.table(name, builder, write.location, query), output_names=write.columns
+            )
+            step = ScriptStep(of, _statement(builder, write))
+            if problem := builder.scripted.problem:
+                forbidden = Forbidden(query.copy(), problem)
+                step = replace(step, forbidden=(forbidden,), is_check=True)
+            return table, step
+
+        self.add(name, builder, write.location, self.needs(builder, [write]), lower)
+        return name
+
+    def check_references(
+        self, builder: TableBuilder, key: ScriptForeignKey, child: str, parent: str, write: Write
+    ) -> None:
+        """A foreign key, between two steps or tables, after a statement."""
+
+        def lower() -> Lowered:
+            tables, other = builder.tables, key.table.table
+            assert other
+            pairs = zip(key.columns, key.referenced or other.primary_key, strict=False)
+            same = (trees.column(a, "child").eq(trees.column(b, "parent")) for a, b in pairs)
+            found = trees.exists(
+                trees.aliased(trees.stored(tables[parent]), "parent"), trees.all_of(same)
+            )
+            own = trees.columns(key.columns, "child")
+            is_orphan = trees.all_of(
+                [*(trees.is_set(c.copy()) for c in own.values()), exp.not_(found)]
+            )
+            rows = trees.select(own, trees.aliased(trees.stored(tables[child]), "child"), is_orphan)
+            problem = (
+                f"{FOREIGN_KEY}: a row of {builder.name} has none in {other.name.without_database}"
+            )
+            statement = _statement(builder, write)._replace(
+                target=write.table_then.name.without_database if write.table_then else ""
+            )
+            step = ScriptStep(
+                "", statement, forbidden=(Forbidden(rows.copy(), problem),), is_check=True
+            )
+            return self.table(name, builder, write.location, rows), step
+
+        name = self.new_name(f"{_stem(builder)}__key")
+        self.add(name, builder, write.location, [child, parent], lower)
+
+    def make_step(self, builder: TableBuilder) -> None:
+        """Of a table that one query fills, and that is gone in the end."""
+        statement, finish = _statement(builder, builder.scripted.writes[-1]), builder.finish
+        self.definitions.script_steps[builder.name] = ScriptStep(builder.name, statement)
+        builder.finish = lambda table: replace(finish(table), kind=TableKind.EPHEMERAL)  # type: ignore[method-assign]
+
+
+class TableSteps:
+    """The versions of one table, and what they need."""
+
+    def __init__(self, steps: Steps, builder: TableBuilder, line: Timeline, is_gone: bool) -> None:
+        self.steps, self.builder, self.line, self.is_gone = steps, builder, line, is_gone
+        self.table, self._stem = line.table, _stem(builder)
+        self._queries = StepQueries(builder, steps.numbering, steps.guards)
+        self._queries.has_origin = any(write.effect is Effect.LOAD for write in line.writes)
+        self._shapes: dict[int, str] = {}
+        self.version_of = {w: at for at, one in enumerate(line.versions) for w in one.writes}
+        builder.is_plain_query = False
+        for number, version in enumerate(line.versions, 1):
+            version.name = steps.new_name(f"{self._stem}__v{number}")
+        steps.guards[str(self.table.name)] = self.name_at(Place()) if self.table.label else ""
+        for write in line.writes:
+            if write.new_rows or (write.effect is Effect.INSERT and write in steps.read_again):
+                self._keep_new_rows(write)
+
+    def _keep_new_rows(self, write: Write) -> str:
+        if not write.new_rows or write.new_rows.label:
+            name = self.steps.new_name(f"{self.line.versions[self.version_of[write]].name}_new")
+            self.steps.names |= {write.new_rows: name} if write.new_rows else {}
+            write.new_rows = stand_in(name, self.table)
+        return write.new_rows.name.relation
+
+    def name_at(self, place: Place, edits_seen: int | None = None) -> str:
+        """That of the step that a statement reads. Empty if it reads the table itself."""
+        count, versions = self.line.seen_at(place, edits_seen), self.line.versions
+        if count == len(versions) and not self.is_gone:
+            return ""
+        first = versions[0].edits if versions else len(self.table.edits)
+        return (
+            versions[count - 1].name
+            if count
+            else self.shape(first if edits_seen is None else edits_seen)
+        )
+
+    def _add(
+        self, name: str, at: Location, needs: Iterable[str], lower: Callable[[], Lowered]
+    ) -> None:
+        """A table that a query makes has its columns from that."""
+        made = [self.line.versions[0].name] if self.table.definition else []
+
+        def with_columns() -> Lowered:
+            if made and "first_columns" not in vars(self.builder):
+                self.builder.first_columns = [
+                    Column(c.name, c.location, None if self.table.label else c.stored_type)
+                    for c in self.builder.tables[made[0]].columns
+                ]
+            return lower()
+
+        needs = [*needs, *made, *self.steps.needs(self.builder, ())]
+        self.steps.add(name, self.builder, at, needs, with_columns)
+
+    def _step(
+        self, name: str, at: Location, query: exp.Query, columns: Sequence[Column] = ()
+    ) -> Table:
+        return self.steps.table(name, self.builder, at, query, columns)
+
+    def shape(self, edits: int) -> str:
+        """A step without rows, which has all that LIKE may copy."""
+
+        def lower() -> Lowered:
+            table = self.builder.declared(self.table, self._queries.columns(edits))
+            nulls = {
+                c.name: row_edits.stored_as(exp.null(), c) for c in table.columns if not c.generated
+            }
+            own = self._step(
+                name, table.location, trees.select(nulls, where=exp.false()), table.columns
+            )
+            own = replace(own, columns=table.columns)
+            if edits == len(self.table.edits):
+                own = replace(
+                    own,
+                    primary_key=table.primary_key,
+                    indexes=table.indexes,
+                    constraints=table.constraints,
+                )
+            statement = Statement(
+                0, "CREATE TABLE", self.table.name.without_database, table.location
+            )
+            return own, ScriptStep(self.builder.name, statement)
+
+        if edits not in self._shapes:
+            name = self._shapes[edits] = self.steps.new_name(f"{self._stem}__v0")
+            self._add(name, self.table.location, (), lower)
+        return self._shapes[edits]
+
+    def count_numbers(self, write: Write, counter: Counter) -> str:
+        """A step that says how many numbers of the sequence are taken, once this write is done."""
+        rows = self._keep_new_rows(write)
+        name = self.steps.new_name(f"{rows}_count")
+
+        def lower() -> Lowered:
+            before = self._queries.taken_before(write, counter)
+            taken = self.steps.numbering.taken.get((write, counter), trees.literal(0))
+            is_constant = before.unnest().is_int and taken.is_int
+            total = (
+                trees.literal(before.unnest().to_py() + taken.to_py())
+                if is_constant
+                else before + taken
+            )
+            step = ScriptStep("", _statement(self.builder, write))
+            return self._step(name, write.location, trees.select({VALUE: total})), step
+
+        self._add(name, write.location, [rows], lower)
+        return name
+
+    def define(self) -> None:
+        for at, version in enumerate(self.line.versions):
+            for write in version.writes:
+                if write.effect is Effect.LOAD:
+                    self._define_raw(write, version)
+                if write.new_rows:
+                    self._define_new_rows(write, write.new_rows.name.relation, version)
+            if version.writes and version.writes[0] is self.table.definition:
+                self.steps.add_query(self.builder, version.writes[0], version.name)
+            else:
+                self._define_version(at, version)
+            self._note_settings(version)
+        if not self.is_gone:
+            self._define_last()
+
+    def _note_settings(self, version: Planned) -> None:
+        def finish(table: Table) -> Table:
+            self.steps.definitions.gaps += setting_gaps(table, settings, self.builder.tables)
+            return table
+
+        if settings := [one for write in version.writes for one in write.time_settings]:
+            self.steps.definitions.finishers[version.name] = finish
+
+    def _define_raw(self, write: Write, version: Planned) -> None:
+        """The rows of its files stay as they were loaded, in our own schema."""
+        source = f"_{checksum(write.copy.path)[:8]}" if write.copy else ""
+        relation = self.steps.new_name(f"raw_{self._stem}{source}")
+        raw = replace(stand_in(relation, self.table), name=Name("", HELPER_SCHEMA, relation))
+        write.references = [Reference(raw.name, write.location, (), raw)]
+
+        def lower() -> Lowered:
+            columns = self.builder.columns_after(version.edits)
+            listed = write.copy.columns if write.copy else ()
+            kept = tuple(
+                c
+                for c in columns
+                if not c.generated
+                and not (
+                    listed and c.name not in listed and c.default and numbered_calls(c.default)
+                )
+            )
+            table = Table(
+                *raw.name[1:], self.table.location, columns=kept, dialect=self.steps.script.dialect
+            )
+            copies = [(write.copy, columns)] if write.copy else []
+            loading = Loading(data_folder=self.table.file.data_folder)
+            added = tuple(edit.column for edit in self.table.edits[: version.edits] if edit.adds)
+            loading = replace(
+                loading, raw_of=self.builder.name, optional=(*loading.optional, *added)
+            )
+            return replace(table, loading=loading), None
+
+        self._add(raw.name.without_database, write.location, (), lower)
+
+    def _define_new_rows(self, write: Write, name: str, version: Planned) -> None:
+        def lower() -> Lowered:
+            columns = self._queries.columns(version.edits)
+            query = self._queries.new_rows(write, columns)
+            table = self._step(name, write.location, query, columns)
+            table = (
+                self._with_rules(table, write, None, has_keys=False) if write.conflict else table
+            )
+            return table, ScriptStep("", _statement(self.builder, write))
+
+        numbering = self.steps.numbering.before
+        counts = [step for (one, _), step in numbering.items() if one is write and step]
+        needs = [n for n in self.steps.needs(self.builder, [write]) if n != name]
+        self._add(name, write.location, [*needs, *counts], lower)
+
+    def _earlier(self, at: int) -> str:
+        """A first insert needs none, and neither does a variable's new value."""
+        version = self.line.versions[at]
+        is_anew = all(w.effect is Effect.REPLACE and not w.place.guard for w in version.writes)
+        if at and not (self.table.label and is_anew):
+            return self.line.versions[at - 1].name
+        fills = (Effect.INSERT, Effect.LOAD, Effect.REPLACE)
+        is_filled = all(
+            w.effect in fills and w.verb != "TRUNCATE" and w.verb != "DELETE" and not w.conflict
+            for w in version.writes
+        )
+        return (
+            "" if is_filled and version.writes else self.shape(version.edits - bool(version.alters))
+        )
+
+    def _needs_of(self, writes: Sequence[Write], earlier: str) -> list[str]:
+        new_rows = (write.new_rows.name.relation for write in writes if write.new_rows)
+        return [*self.steps.needs(self.builder, writes), *new_rows, earlier]
+
+    def _define_version(self, at: int, version: Planned) -> None:
+        name, before = version.name, self._earlier(at)
+        last = version.writes[-1] if version.writes else None
+        if last:
+            statement = _statement(self.builder, version.writes[0])
+        else:
+            assert version.alters
+            number = max(w.place.number for v in self.line.versions[:at] for w in v.writes)
+            statement = Statement(
+                number, "ALTER TABLE", self.table.name.without_database, version.alters.location
+            )
+        statement = statement._replace(
+            location=min([statement.location, *(w.location for w in version.writes)])
+        )
+
+        def lower() -> Lowered:
+            earlier, columns = self.builder.tables.get(before), self._queries.columns(version.edits)
+            step = ScriptStep(self.builder.name, statement, before)
+            if version.alters and earlier:
+                query = self._queries.altered(version, earlier)
+                return self._step(name, statement.location, query, columns), step
+            found, edits, forbidden = self._queries.applied(version, version.writes, earlier)
+            table = self._step(
+                name, statement.location, row_edits.version_query(found, edits), columns
+            )
+            if found and not self.table.label:
+                step = replace(step, edits=tuple(edits), alias=found.alias)
+            assert last
+            return self._with_rules(table, last, edits), replace(step, forbidden=tuple(forbidden))
+
+        self._add(name, statement.location, self._needs_of(version.writes, before), lower)
+
+    def _with_rules(
+        self, step: Table, write: Write, edits: Sequence[RowEdit] | None, has_keys: bool = True
+    ) -> Table:
+        """With the keys and constraints of its time that the edits may break."""
+        columns = self.builder.columns_after(self.line.versions[self.version_of[write]].edits)
+        then = self.builder.declared(write.table_then or self.table, columns)
+        is_whole = edits is None or any(edit.effect is Effect.INSERT for edit in edits)
+        changed = {*step.by_name} if is_whole else {n for edit in edits or () for n in edit.values}
+        required = (
+            replace(c, not_null=c.not_null or c.name in then.primary_key) for c in step.columns
+        )
+        return replace(
+            step,
+            columns=tuple(required),
+            primary_key=then.primary_key if has_keys and changed & {*then.primary_key} else (),
+            indexes=tuple(
+                i for i in then.indexes if has_keys and i.unique and changed & {*i.columns}
+            ),
+            constraints=tuple(
+                one
+                for one in then.constraints
+                if changed & {*one.columns} and (has_keys or not one.keys)
+            ),
+        )
+
+    def define_changed(self, rows: ScriptTable) -> None:
+        """The rows that RETURNING sees."""
+        name, writes = self.steps.name_of(rows), rows.changed_by
+        at = self.version_of[writes[0]]
+        version, before = self.line.versions[at], self._earlier(at)
+
+        def lower() -> Lowered:
+            found, edits, _ = self._queries.applied(
+                version, writes, self.builder.tables.get(before)
+            )
+            query, columns = (
+                row_edits.changed_query(found, edits),
+                self._queries.columns(version.edits),
+            )
+            columns = [replace(column, not_null=False) for column in columns]
+            step = ScriptStep("", _statement(self.builder, writes[0]))
+            return self._step(name, rows.location, query, columns), step
+
+        self._add(name, rows.location, self._needs_of(writes, before), lower)
+
+    def _define_last(self) -> None:
+        """The table itself, which has the rows of its last version."""
+        last = (
+            self.line.versions[-1].name if self.line.versions else self.shape(len(self.table.edits))
+        )
+        is_filled = any(write.effect is Effect.INSERT for write in self.line.writes)
+        is_loaded = not is_filled or any(write.copy for write in self.line.writes)
+
+        def lower() -> Lowered:
+            columns = [
+                c for c in self._queries.columns(len(self.table.edits)) if is_loaded or not c.hidden
+            ]
+            query = trees.select(trees.columns(c.name for c in columns if not c.generated), last)
+            table = self.builder.declared(self.table, columns)
+            return replace(table, query=query, fixed_columns=True), None
+
+        self._add(self.builder.name, self.table.location, [last], lower)
