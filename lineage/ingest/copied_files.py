@@ -6,14 +6,15 @@ Columns go by position, an empty string is not NULL, and every line is a record.
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lineage.ingest.csv_style import CsvStyle, csv
 from lineage.ingest.data_file import RECORD_BYTES, DataFile
 from lineage.ingest.delimited import Delimited
-from lineage.ingest.delimited_layout import VALUE, CsvStyle, Layout, csv, find_layout
+from lineage.ingest.delimited_layout import VALUE, Layout, find_layout
 from lineage.ingest.match_columns import ExpectedColumns, fold
 from lineage.ingest.text_records import Block, Records, text_bytes
 from lineage.model import DataType, Loading
@@ -31,53 +32,33 @@ class CopyStyle(CsvStyle):
 
     def reader(self, lines: Iterator[str], strict: bool) -> Iterator[list[str]]:
         """A cell that is NULL is None."""
-        field, quoted, whole = _patterns(self.delimiter, self.copy.quote, self.copy.escape)
-        field = (
-            field if self.quoted else re.compile(rf"(?s)((?:\\.|[^\\{_set(self.delimiter)}])*+).")
-        )
+        d, q, e = map(re.escape, (self.delimiter, self.copy.quote, self.copy.escape))
+        inside = f"{q}(?:{e}[{e}{q}]|[^{q}])*+{q}" if self.quoted else r"\\."
+        special = q if self.quoted else r"\\"
+        field = re.compile(f"(?s)((?:[^{d}{special}]++|{inside})*+){d}")
+        whole = re.compile(f"(?s)(?:[^{special}]++|{inside})*+")
         reopened = self.copy.quote if self.quoted else ""
 
-        def is_open(text: str) -> bool:
-            return not whole.fullmatch(text) if self.quoted else _ends_escaped(text)
-
-        def value(raw: str) -> str | None:
+        def value(raw: str) -> Any:
             if raw in self.copy.null:
                 return None
-            if self.quoted:
-                return quoted.sub(self._unquoted, raw) if reopened in raw else raw
-            return _ESCAPE.sub(_escaped, raw.encode()).decode() if "\\" in raw else raw
+            if not self.quoted:
+                return _ESCAPE.sub(_escaped, raw.encode()).decode() if "\\" in raw else raw
+            return re.sub(inside, unquoted, raw) if reopened in raw else raw
+
+        def unquoted(found: re.Match[str]) -> str:
+            return re.sub(f"{e}([{e}{q}])", r"\1", found[0][1:-1])
 
         for line in lines:
             parts, size = [line], 0
-            while is_open(reopened * bool(size) + parts[-1]):
+            while not whole.fullmatch(reopened * bool(size) + parts[-1][:-1]):
                 parts.append(next(lines, ""))
                 if not parts[-1] or (size := size + len(parts[-1])) > RECORD_BYTES:
                     raise csv.Error("field limit" if parts[-1] else "end of data")
             try:
-                yield list(map(value, field.findall("".join(parts)[:-1] + self.delimiter)))  # type: ignore[arg-type]
+                yield list(map(value, field.findall("".join(parts)[:-1] + self.delimiter)))
             except UnicodeError:
                 raise csv.Error("its escapes give bytes that are not UTF-8") from None
-
-    def _unquoted(self, quoted: re.Match[str]) -> str:
-        escape, quote = re.escape(self.copy.escape), re.escape(self.copy.quote)
-        return re.sub(f"{escape}({escape}|{quote})", r"\1", quoted[0][1:-1])
-
-
-def _set(characters: str) -> str:
-    return re.escape(characters)
-
-
-@cache
-def _patterns(delimiter: str, quote: str, escape: str) -> tuple[re.Pattern[str], ...]:
-    """For a field with its delimiter, for a quoted part of one, and for text with no open quote."""
-    d, q, e = map(re.escape, (delimiter, quote, escape))
-    quoted = f"{q}(?:{e}[{e}{q}]|[^{q}])*+{q}"
-    found = f"((?:[^{d}{q}]++|{quoted})*+){d}", quoted, f"(?:[^{q}]++|{quoted})*+"
-    return tuple(map(re.compile, found))
-
-
-def _ends_escaped(line: str) -> bool:
-    return bool((len(line) - 1 - len(line[:-1].rstrip("\\"))) % 2)
 
 
 def _escaped(found: re.Match[bytes]) -> bytes:

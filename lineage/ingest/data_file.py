@@ -93,6 +93,7 @@ class DataFile:
         return fault(message, Location(self.name, line), fix)
 
 
+@lru_cache(maxsize=1 << 14)
 def extension_of(name: str) -> str:
     """A sheet has that of its workbook."""
     outer, own = (_suffix(without_compression(n)) for n in (name.rpartition("/")[0], name))

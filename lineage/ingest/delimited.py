@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from lineage.ingest import data_file
+from lineage.ingest.csv_style import csv, is_well_quoted
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.delimited_layout import Layout, csv, find_layout, is_well_quoted
+from lineage.ingest.delimited_layout import Layout, find_layout
 from lineage.ingest.match_columns import ExpectedColumns, fold
 from lineage.ingest.text_records import Block, Records, TextFile, check_width, quoted, text_bytes
 from lineage.ingest.totals_rows import without_totals
@@ -62,7 +63,8 @@ class Grid(ABC):
         texts = records.columns[longest]
         if self._header[longest].encode().lower() not in text_bytes(texts).lower():
             return
-        alike = pc.match_substring(texts, self._header[longest], ignore_case=True).fill_null(False)
+        bare = pc.utf8_trim(pc.utf8_trim_whitespace(texts), '"\ufeff ')
+        alike = pc.equal(pc.utf8_lower(bare), self._header[longest].lower()).fill_null(False)
         for index in pc.indices_nonzero(alike).to_pylist():
             cells = (fold(column[index].as_py() or "").strip('"') for column in records.columns)
             if all(cell == fold(name) for cell, name in zip(cells, self._header, strict=True)):

@@ -8,67 +8,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib.util import find_spec, module_from_spec
 from itertools import dropwhile, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from lineage.ingest import data_file
+from lineage.ingest.csv_style import CsvStyle, csv, with_escapes
 from lineage.ingest.data_file import DataFile
 from lineage.ingest.match_columns import ExpectedColumns, fold, glob_pattern, loosely
 from lineage.model import Loading
 
 _DELIMITERS = ",\t;|"
 _SAMPLE_ROWS = 100
-
-
-def _private_csv_module() -> Any:
-    """`csv.field_size_limit` holds for the whole process, but each copy of `_csv` has its own."""
-    spec = find_spec("_csv")
-    assert spec and spec.loader
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(data_file.RECORD_BYTES)
-    return module
-
-
-csv = _private_csv_module()
-
-
-@dataclass(frozen=True, slots=True)
-class CsvStyle:
-    delimiter: str
-    quoted: bool
-    spaced: bool = False
-    """A space follows each delimiter."""
-    escaped: str = ""
-    """The characters that a backslash escapes."""
-
-    def with_doubled_quotes(self, data: bytes) -> bytes:
-        if not self.escaped:
-            return data
-        parts = data.split(b"\\\\") if "\\" in self.escaped else [data]
-        return b"\\".join(part.replace(b'\\"', b'""') for part in parts)
-
-    def reader(self, lines: Iterator[str], strict: bool) -> Iterator[list[str]]:
-        doubled = (self.with_doubled_quotes(line.encode()).decode() for line in lines)
-        rows: Iterator[list[str]] = csv.reader(
-            doubled if self.escaped else lines,
-            delimiter=self.delimiter,
-            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-            skipinitialspace=self.spaced,
-            strict=strict,
-        )
-        return rows
-
-
-def is_well_quoted(data: bytes, delimiter: str) -> bool:
-    """Arrow reads `"a"b` and an unclosed quote without complaint, so these are ruled out first."""
-    ends = rf"\x{ord(delimiter):02x}\n"
-    pattern = rf'\A(?:(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?[{ends}])*\z'
-    return bool(pc.match_substring_regex(pa.scalar(data), pattern).as_py())
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,26 +106,14 @@ def _styles(
     usual = "\t" + _DELIMITERS if file.extension in (".tsv", ".tab") else _DELIMITERS
     first = start[0] if start else ""
     is_named = len(want.required) > 1 and {*map(fold, want.required)} <= {*fold(first).split(" ")}
-    if re.fullmatch(r'"[^"]*"( "[^"]*")+', first) or (is_named and "\t" not in first):
+    if re.fullmatch(r'"[^"]*"( "[^"]*")+ *', first) or (is_named and not {*usual} & {*first}):
         usual = " "  # as R's write.table
     quotings = (False, True) if loading.quoting == "none" else (True,)
     styles = [CsvStyle(each, quoted) for quoted in quotings for each in delimiter or usual]
     if loading.quoting == "backslash" or '\\"' in "".join(start):
         data = "\n".join([*start, ""]).encode()
-        return [_escaping(style, data, loading.quoting == "backslash") for style in styles]
+        return [with_escapes(style, data, loading.quoting == "backslash") for style in styles]
     return styles
-
-
-def _escaping(style: CsvStyle, data: bytes, is_declared: bool) -> CsvStyle:
-    """With backslashes, if only that explains the quotes. R leaves other backslashes single."""
-    is_single = style.delimiter == " " or re.search(rb'\\[^"Nnrt0\n]', data.replace(b"\\\\", b""))
-    escaping = replace(style, escaped='"' if is_single else '"\\')
-    if is_declared or not (style.quoted and style.delimiter.isascii()):
-        return escaping if is_declared else style
-    before, after = (
-        is_well_quoted(one, style.delimiter) for one in (data, escaping.with_doubled_quotes(data))
-    )
-    return escaping if after and not before else style
 
 
 def _with_row_names(rows: list[_Row]) -> list[_Row]:
@@ -185,14 +122,8 @@ def _with_row_names(rows: list[_Row]) -> list[_Row]:
     names = [row.cells[0] for row in below]
     is_short = {len(row.cells) for row in below} == {len(header.cells) + 1}
     is_of_r = header.style.delimiter == " " or all(row.starts_quoted for row in rows)
-    is_filled = any(row.cells[-1] for row in below)
-    if (
-        is_short
-        and is_of_r
-        and is_filled
-        and len({*names}) == len(names)
-        and not header.holds_values
-    ):
+    are_names = len({*names}) == len(names) and any(row.cells[-1] for row in below)
+    if is_short and is_of_r and are_names and not header.holds_values:
         return [header._replace(cells=["", *header.cells]), *below]
     return rows
 

@@ -1,7 +1,7 @@
 """Parquet. Values pass through text, so that they are judged as those of any other file."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from typing import Any
 
@@ -133,6 +133,9 @@ def _texts(values: pa.Array, kind: DataType, wanted: DataType | None) -> pa.Arra
         values = values.storage
     if kind.name == "timestamptz":
         values = values.cast(pa.timestamp(values.type.unit, "UTC"))
+    if pa.types.is_timestamp(values.type):
+        with suppress(pa.ArrowInvalid):  # whole seconds need no zeros removed
+            return values.cast(pa.timestamp("s", values.type.tz)).cast(pa.string())
     texts = values.cast(pa.string())
     if kind.name.startswith("time"):
         texts = pc.replace_substring_regex(texts, r"\.0+(Z?)$|(\.\d{6})000(Z?)$", r"\1\2\3")

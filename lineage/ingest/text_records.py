@@ -145,7 +145,8 @@ class TextFile:
                 )
                 for text in self._texts(stream):
                     opened.check_expansion()
-                    if self._may_be_mixed and (found := _UTF_8_AS_WESTERN.search(text)):
+                    may_be_mixed = self._may_be_mixed and any(sign in text for sign in "ÃÂâ")
+                    if may_be_mixed and (found := _UTF_8_AS_WESTERN.search(text)):
                         message = f"this line is in UTF-8, and other lines are in {WESTERN}"
                         line += text.count("\n", 0, found.start())
                         raise self._file.fault(message, line, self.encoding_fix)

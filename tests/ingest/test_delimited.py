@@ -104,7 +104,7 @@ BAD = [
     (CLEAN + '"ID", Name ,BORN\n', ["t.csv:4:", "header is repeated"]),
     (CLEAN + '\ufeff"id","name","born"\n', ["t.csv:4:", "header is repeated"]),
     ("id,name,born\n1,Smith, J,\n", ["t.csv:2:", "4 fields"]),
-    (CLEAN + "NA,x,\n", ["t.csv:4:", "leave the field empty"]),
+    (CLEAN + "N/A,x,\n", ["t.csv:4:", "leave the field empty"]),
     ("id,name,born\n$1,x,\n€2,y,\n", ["t.csv:3:", "another currency"]),
     ("id,name,born\n1,x,03.04.2021\n2,x,4/25/2021\n", ["t.csv:2:", "`date_format`"]),
     (BODY + CLEAN, ["t.csv:1:", "looks like a record"]),

@@ -36,7 +36,7 @@ def test_json_lines(tmp_path):
     ("line", "message"),
     [
         ('{"a": 1', "not JSON"),
-        ("[", "must be JSON Lines"),
+        ("[", "not JSON"),
         ("[1]", "not a JSON object"),
         ('{"a": 1, "a": 2}', '"a" twice'),
         ('{"a": 2.5}', "not a whole number"),

@@ -60,7 +60,7 @@ def _copy_table(cursor: Cursor, script: Script) -> None:
         try:
             load.copy = read_copy(rest, columns) if script.traits.tool_connection else None
         except LineageError as error:
-            load.refusal = error.diagnostics[0]
+            load.refusal = error.diagnostics[0].message
 
 
 def _path(cursor: Cursor) -> str:
