@@ -58,9 +58,10 @@ def volatility(node: exp.Expr) -> Volatility:
     if function := function_of(node):
         is_unknown = function.body is None and function.volatility == "volatile"
         if is_unknown and function.lowering:  # few authors say that a function is not volatile
-            is_unknown = not VOLATILITY.keys().isdisjoint(
-                re.findall(r"\w+", function.definition.lower())
+            words = re.findall(
+                r"\w+(?=\s*\()|\bcurrent_\w+|\blocal\w+", function.definition.lower()
             )
+            return max(VOLATILITY.get(word, Volatility.NEVER) for word in (*words, ""))
         return Volatility.EACH_CALL if is_unknown else Volatility.NEVER
     if isinstance(node, (exp.Rand, exp.Uuid)):
         return Volatility.EACH_CALL

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import count
 
 from sqlglot import exp
@@ -15,10 +16,12 @@ from lineage.model.datatype import TEXT
 from lineage.sql import trees
 from lineage.sql.annotations import set_type
 from lineage.sql.dialects import traits_of
+from lineage.sql.explicit import explicit_query
 from lineage.tracer.implied_conditions import FEW
-from lineage.tracer.operators.kinds import Projection, length
+from lineage.tracer.operators.kinds import Projection, Source, length
 from lineage.tracer.operators.rows_and_columns import (
     ANY_ROW,
+    Definition,
     Rows,
     Variable,
     selecting_as,
@@ -56,7 +59,10 @@ class QueryRunner:
         """The table whose SQL the questions are about."""
         self._stored: dict[str, RowSet] = {}
         dialects = {table.dialect for table in project.tables.values() if table.query}
-        self.pushdown = Pushdown(engine, self.keep, opens_views=len(dialects) == 1)
+        self.pushdown = Pushdown(
+            engine, self.keep, opens_views=len(dialects) == 1, deep=self.warehouse.deep
+        )
+        self._whole_step = cache(self._remembered_step)
 
     def keep(
         self,
@@ -188,8 +194,16 @@ class QueryRunner:
         return query.limit(limit, copy=False) if limit else query
 
     def _sql(self, query: exp.Expr) -> str:
-        held = self.warehouse.as_held(spell_out(query))
+        held = self.warehouse.as_held(spell_out(query), self._whole_step)
         return self.dialect.sql(held, self.current_table, is_scratch=True)
+
+    def _remembered_step(self, name: str) -> exp.Expr:
+        project = self.warehouse.project
+        table = project.tables[name]
+        names = {Variable(column.stored_type): column.name for column in table.columns}
+        source = Source(Definition({}), explicit_query(table, project), names, is_whole=False)
+        found = self.keep(source, names, distinct=False)
+        return found.select_as({name: variable.node() for variable, name in names.items()})
 
     def _store(
         self,
