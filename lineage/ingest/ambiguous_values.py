@@ -221,6 +221,9 @@ class FileConventions:
         if position in self._with_fractions or not self._source.delimiter:
             return False
         texts = pc.utf8_trim_whitespace(records.columns[position])
+        if re.search(r"\.\d\d?$", texts[0].as_py() or ""):  # which spares most files the rest
+            self._with_fractions.add(position)
+            return False
         is_grouped = pc.match_substring_regex(texts, r"^-?[1-9]\d{0,2}\.\d{3}$")
         is_small = pc.match_substring_regex(texts, r"^-?[1-9]\d{0,2}$")
         if pc.or_(pc.or_(is_grouped, is_small), pc.equal(texts, "0")).false_count:
@@ -264,6 +267,6 @@ def _first_comma_style(texts: pa.Array, data: bytes) -> int:
     """The place of a value with a comma, or else with two points, as `1.234.567`; or -1."""
     if b"," in data:
         return int(pc.index(pc.match_substring(texts, ","), True).as_py())
-    if b"." in data:
-        return int(pc.index(pc.greater(pc.count_substring(texts, "."), 1), True).as_py())
+    if b"." in data and pc.max(points := pc.count_substring(texts, ".")).as_py() > 1:
+        return int(pc.index(pc.greater(points, 1), True).as_py())
     return -1

@@ -2,11 +2,14 @@
 
 import ast
 import math
+import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial, reduce
+from types import NoneType
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +17,6 @@ import pyarrow.compute as pc
 from simpleeval import DEFAULT_OPERATORS, EvalWithCompoundTypes, InvalidExpression
 
 from lineage.ingest import parse_values
-from lineage.ingest.column_formulas import by_column
 from lineage.ingest.text_records import BadValue
 from lineage.ingest.value_shapes import Groups
 from lineage.model import Column, DataType, LineageError, fault
@@ -24,7 +26,6 @@ from lineage.model.loading import Computed
 class Formula:
     def __init__(self, column: Column, source: Computed, datatype: DataType) -> None:
         self._column, self._type = column, datatype
-        self._known: dict[str, str | None] = {}
         self._evaluator = Evaluator()
         self._code = re.sub(r"\{(\d+)\}", r"input_\1", source.code).strip()
         count = len(source.parameters) + len(source.file_columns)
@@ -38,35 +39,38 @@ class Formula:
             raise self._refusal(f"it is not a Python expression ({error})") from None
 
     def results(self, inputs: Sequence[pa.Array], count: int) -> pa.Array:
-        """In the column's type, or as text that is judged like any other. Raises BadValue."""
-        named = dict(zip(self._inputs, inputs, strict=True))
-        if (values := by_column(self._tree, named, self._type)) is not None:
-            return values
-        keys = pa.repeat(0, count)
-        for values in inputs:
-            codes = _codes(values)
-            keys = pc.add(pc.multiply(Groups(keys).of_rows, pa.scalar(count)), codes)
-        groups = Groups(keys)
-        firsts = [values.take(groups.firsts).to_pylist() for values in inputs]
-        if len(self._known) > _REMEMBERED:
-            self._known.clear()
-        texts = []
-        for index, *row in zip(groups.firsts.to_pylist(), *firsts, strict=True):
-            if (key := repr(row)) not in self._known:
-                self._known[key] = self._result(row, index)
-            texts.append(self._known[key])
-        return groups.spread(texts, pa.string())
+        """As text, to be judged like any other value, or as floats if the column holds those.
 
-    def _result(self, row: Sequence[Any], index: int) -> str | None:
+        Each distinct input is computed once. Raises BadValue on a failure.
+        """
+        groups = Groups(reduce(_paired, map(_codes, inputs)) if inputs else pa.repeat(0, count))
+        inputs = [values.take(groups.firsts) for values in inputs]
+        found = self._by_column(inputs) if inputs else None
+        if found is None or any(values.null_count for values in inputs):
+            rows = zip(groups.firsts.to_pylist(), *(v.to_pylist() for v in inputs), strict=True)
+            ready = iter(found or ())
+            found = [
+                self._result(row, index) if found is None or None in row else next(ready)
+                for index, *row in rows
+            ]
+        kinds = set(map(type, found)) - {NoneType}
+        if kinds == {float} and self._type.name == "double precision":
+            return groups.spread(found, pa.float64())
+        return groups.spread(found if kinds <= {str} else [*map(_written, found)], pa.string())
+
+    def _by_column(self, inputs: Sequence[pa.Array]) -> list[Any] | None:
+        """The results of the rows without a NULL. None if they must be computed one by one."""
+        is_whole = reduce(pc.and_, (values.is_valid() for values in inputs))
+        columns = (values.filter(is_whole).to_pylist() for values in inputs)
+        with suppress(Exception):  # which the evaluator meets again, and explains
+            named = dict(zip(self._inputs, columns, strict=True))
+            return ColumnEvaluator(named, is_whole.true_count).results(self._tree)
+        return None
+
+    def _result(self, row: Sequence[Any], index: int) -> Any:
         inputs = dict(zip(self._inputs, row, strict=True))
         try:
             value = self._evaluator.result(self._code, self._tree, inputs)
-            if callable(value):
-                raise self._refusal("it gives a function, not a value")
-            is_json = value is None or isinstance(value, bool | list | tuple | dict)
-            return parse_values.as_text(value) if is_json else str(value)
-        except LineageError:
-            raise
         except Exception as error:
             if None in row and (isinstance(error, TypeError) or "None" in str(error)):
                 return None
@@ -75,6 +79,9 @@ class Formula:
             # Python's own message would quote the value, which may be redacted.
             reason = f"makes the code fail with {type(error).__name__}"
             raise BadValue(reason, "correct the value, or the column's formula", index) from None
+        if callable(value):
+            raise self._refusal("it gives a function, not a value")
+        return value
 
     def _refusal(self, reason: str) -> LineageError:
         return fault(
@@ -91,7 +98,15 @@ def _codes(values: pa.Array) -> pa.Array:
     return values.dictionary_encode("encode").indices
 
 
-_REMEMBERED = 100_000
+def _paired(left: pa.Array, right: pa.Array) -> pa.Array:
+    return _codes(pc.add(pc.multiply(left, pa.scalar(len(left))), right))
+
+
+def _written(value: Any) -> str | None:
+    is_json = value is None or isinstance(value, (bool, list, tuple, dict))
+    return parse_values.as_text(value) if is_json else str(value)
+
+
 _MOST_DIGITS = 1000
 _MOST_WORK = 1_000_000
 """The characters and items of all the values on the way to one result, beside its inputs' own."""
@@ -228,3 +243,91 @@ class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
     def _grown(self, method: Any, *arguments: Any) -> Any:
         self._spend(_GROWTH[method.__name__](method.__self__, *arguments))
         return method(*arguments)
+
+
+_SMALL = 500
+"""No value on the way is larger, so that a whole column of them fits in memory."""
+_OPERATORS = DEFAULT_OPERATORS | {ast.Add: operator.add, ast.Mult: operator.mul}
+_GROWING = (ast.Pow, ast.LShift, ast.RShift)
+_NUMBERS = {int, float, bool, Decimal, timedelta}
+_parse_moment = lru_cache(maxsize=1 << 16)(datetime.strptime)
+
+
+class ColumnEvaluator:
+    """Maps each operation over whole columns, which is twenty times as fast as walking the tree
+    for each row. Raises for a failure in any row, and for all that the Evaluator might refuse.
+    """
+
+    def __init__(self, inputs: Mapping[str, list[Any]], count: int) -> None:
+        self._inputs, self._count = inputs, count
+
+    def results(self, node: ast.AST) -> list[Any]:
+        values = self._values(node)
+        if any(map(callable, values)):
+            raise InvalidExpression
+        return values
+
+    def _values(self, node: ast.AST | None) -> list[Any]:
+        if not node or not any(getattr(n, "id", "") in self._inputs for n in ast.walk(node)):
+            return _small([node and Evaluator().result("", node, {})]) * self._count
+        if isinstance(node, ast.Name):
+            return _small(self._inputs[node.id])
+        return _small(list(self._mapped(node)))
+
+    def _mapped(self, node: ast.AST) -> Iterable[Any]:
+        of = self._values
+        match node:
+            case ast.Expr(value):
+                return of(value)
+            case ast.UnaryOp(sign, operand):
+                return map(_OPERATORS[type(sign)], of(operand))
+            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
+                sides = of(left), of(right)
+                may_grow = isinstance(sign, ast.Mult | ast.Mod)
+                if not isinstance(sign, _GROWING) and not (
+                    may_grow and {*map(type, sides[0]), *map(type, sides[1])} - _NUMBERS
+                ):
+                    return map(_OPERATORS[type(sign)], *sides)
+            case ast.IfExp(test, yes, no):
+                return map(lambda test, yes, no: yes if test else no, of(test), of(yes), of(no))
+            case ast.BoolOp(ast.Or(), [left, right]):
+                return map(lambda left, right: left or right, of(left), of(right))
+            case ast.Subscript(value, index):
+                return map(operator.getitem, of(value), of(index))
+            case ast.JoinedStr(parts):
+                return map("".join, zip(*map(of, parts), strict=True))
+            case ast.FormattedValue(value, _, spec):
+                values, specs = of(value), of(spec or ast.Constant(""))
+                if None not in values and not re.search(r"\d{3}", " ".join(set(specs))):
+                    return map(format, values, specs)
+            case ast.Attribute(owner, name):
+                return _attributes(of(owner), name)
+            case ast.Call(ast.Attribute(ast.Name("datetime"), "strptime"), [text, form], []):
+                return map(_parse_moment, of(text), of(form))
+            case ast.Call(ast.Name(name), given, []) if name != "sum":
+                return map(FUNCTIONS[name], *map(of, given))
+            case ast.Call(ast.Attribute(owner, name), given, []):
+                owners, *arguments = map(of, [owner, *given])
+                growth = map(_GROWTH[name], owners, *arguments) if name in _GROWTH else [0]
+                if max(growth, default=0) <= _SMALL:
+                    return map(operator.call, _attributes(owners, name), *arguments)
+        raise InvalidExpression
+
+
+def _attributes(owners: list[Any], name: str) -> Iterable[Any]:
+    if not all(name in _ATTRIBUTES[kind] for kind in set(map(type, owners))):
+        raise InvalidExpression
+    return map(operator.attrgetter(name), owners)
+
+
+def _small(values: list[Any]) -> list[Any]:
+    kinds = set(map(type, values))
+    if kinds <= {float, bool, date, datetime}:
+        return values
+    if kinds == {int}:
+        size = len(str(max(map(abs, values))))
+    else:
+        size = max(map(len if kinds == {str} else _size, values))
+    if size > _SMALL:
+        raise InvalidExpression
+    return values

@@ -12,7 +12,7 @@ from contextlib import suppress
 from datetime import date, time
 from decimal import InvalidOperation
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -143,20 +143,21 @@ def _text(texts: pa.Array, datatype: DataType) -> pa.Array:
 
 
 def _arrays(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
-    element, rows = datatype.element or TEXT, []
-    for index, text in enumerate(texts.to_pylist()):
+    element = datatype.element or TEXT
+
+    def items_of(text: str) -> list[str | None]:
         try:
-            rows.append(_items(text, element))
+            return _items(text, element)
         except (ValueError, RecursionError):
             fix = 'write it as {a,b} or ["a","b"]'
-            raise BadValue("is not an array of one dimension", fix, index) from None
-    lists = pa.array(rows, pa.list_(pa.string()))
+            raise BadValue("is not an array of one dimension", fix) from None
+
+    lists = each_distinct(items_of, texts, pa.list_(pa.string()))
     native = ColumnConventions(spelling.loading, native=element.is_number)
     try:
         items = convert(lists.values, element, native)
     except BadValue as bad:
-        ends = accumulate(map(len, rows))
-        index = next(index for index, end in enumerate(ends) if bad.index < end)
+        index = pc.list_parent_indices(lists)[bad.index].as_py()
         raise BadValue(f"has an element that {bad.reason}", bad.fix, index) from None
     return pa.ListArray.from_arrays(lists.offsets, items)
 
@@ -165,7 +166,8 @@ def _items(text: str, element: DataType) -> list[str | None]:
     """The elements of a JSON array or of PostgreSQL's spelling of one."""
     if text.startswith("["):
         found = loads(text)
-        dumps(found).encode()
+        if "\\u" in text or text.count("[") > 1:
+            dumps(found).encode()
         if element.name in ("json", "jsonb"):
             return [None if item is None else dumps(item) for item in found]
         return list(map(as_text, found))
@@ -177,7 +179,10 @@ def _items(text: str, element: DataType) -> list[str | None]:
             raise ValueError(text)
         bare = item[2] and item[2].strip()
         is_null = bare and bare.upper() == "NULL"
-        items.append(None if is_null else re.sub(r"\\(.)", r"\1", bare or item[1] or ""))
+        value = bare or item[1] or ""
+        items.append(
+            None if is_null else re.sub(r"\\(.)", r"\1", value) if "\\" in value else value
+        )
         at = item.end()
     return items
 
