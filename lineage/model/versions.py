@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from lineage.model.diagnostics import Location
 from lineage.model.edges import Statement
 from lineage.model.table import Table
 
@@ -101,6 +102,8 @@ class ScriptStep:
     of: str
     """The table of which it is a version. Empty for anything else."""
     statement: Statement
+    calls: tuple[Location, ...] = ()
+    """The CALL statements through which it is reached, outermost first."""
     earlier: str = ""
     """The version before it."""
     edits: tuple[RowEdit, ...] = ()

@@ -35,6 +35,7 @@ def needs_files(table: Table, project: Project) -> bool:
 def require_data(context: Context, discovery: Discovery, folders: Sequence[Path]) -> None:
     """Refuse a run that would make empty tables, since it overlooks their files."""
     tables, known = context.project.tables.values(), context.ledger.files
+    discovery.refuse_missing(known)
     loaded = [table for table in tables if table.loading and needs_files(table, context.project)]
     for table in loaded:
         name = discovery.passed_over.get(table.name)

@@ -14,7 +14,6 @@ from lineage.model import (
     ForeignKey,
     Function,
     Gap,
-    Loading,
     Table,
     TableKind,
 )
@@ -31,6 +30,7 @@ from lineage.readers.sql.combine_inserts import (
     combine,
     copy_of,
 )
+from lineage.readers.sql.copy_options import loading_of
 from lineage.readers.sql.create_type import type_constraints
 from lineage.readers.sql.final_names import FinalNames
 from lineage.readers.sql.finish_constraints import (
@@ -162,7 +162,8 @@ class TableBuilder(ColumnsOverTime):
         if not scripted.writes:
             primary_key = table.primary_key or scripted.dropped_primary_key
             keys = primary_key, tuple(self._foreign_keys(scripted.foreign_keys))
-            loading = Loading(data_folder=scripted.file.data_folder)
+            loads = [(w.copy, self.columns_after(w.edits_seen)) for w in scripted.changes if w.copy]
+            loading = loading_of(table.columns, loads, scripted.file.data_folder)
             return replace(table, loading=loading, keys_before_drops=keys)
         if scripted.definition and self.is_plain_query:
             write = scripted.definition

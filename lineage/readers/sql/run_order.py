@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from lineage.model import Location
+
 _NUMBER_ON = re.compile(r"\d[^/]*")
 
 
@@ -31,6 +33,7 @@ class Place(NamedTuple):
     is_in_block: bool = False
     is_plain: bool = True
     """It stands alone in its file, where `run` can follow it."""
+    calls: tuple[Location, ...] = ()
 
     @property
     def session(self) -> str:
@@ -98,6 +101,11 @@ class RunOrder:
         scheduled = self.here.scheduled if is_called else self.next_count()
         place = self.here._replace(routine=routine or self.here.routine, scheduled=scheduled)
         with self._at(place._replace(is_in_block=True)):
+            yield
+
+    @contextmanager
+    def called(self, at: Location) -> Iterator[None]:
+        with self._at(self.here._replace(calls=(*self.here.calls, at))):
             yield
 
     @contextmanager

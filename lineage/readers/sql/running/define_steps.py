@@ -6,18 +6,19 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from lineage.model import Column, Gap, LineageError, Loading, Location, Table, TableKind
+from lineage.model import Column, Gap, LineageError, Location, Table, TableKind
 from lineage.model.edges import Statement
 from lineage.model.quality import FOREIGN_KEY
 from lineage.model.versions import STEP_MARK, Effect, Forbidden, RowEdit, ScriptStep
 from lineage.readers.definitions import Deferred
+from lineage.readers.sql.copy_options import loading_of
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.finish_tables import TableBuilder
 from lineage.readers.sql.run_order import Place
 from lineage.readers.sql.running import row_edits
 from lineage.readers.sql.running.new_rows import numbered_calls
 from lineage.readers.sql.running.step_queries import Numbering, StepQueries
-from lineage.readers.sql.running.timelines import Planned, Timeline
+from lineage.readers.sql.running.timelines import CONVERTS, Planned, Timeline
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import (
     CopiedColumns,
@@ -47,10 +48,10 @@ def _stem(builder: TableBuilder) -> str:
     return whole if 0 < len(whole) <= 40 else f"{whole[:31]}_{checksum(builder.name)[:8]}"
 
 
-def _statement(builder: TableBuilder, write: Write) -> Statement:
-    table = builder.scripted
-    target = table.label or table.name.without_database
-    return Statement(write.place.number, write.verb, target, write.location, write.place.routine)
+def _step_of(table: ScriptTable, write: Write, of: str = "") -> ScriptStep:
+    place, target = write.place, table.label or table.name.without_database
+    statement = Statement(place.number, write.verb, target, write.location, place.routine)
+    return ScriptStep(of, statement, place.calls)
 
 
 class Steps:
@@ -143,7 +144,7 @@ class Steps:
             table = replace(
                 self.table(name, builder, write.location, query), output_names=write.columns
             )
-            step = ScriptStep(of, _statement(builder, write))
+            step = _step_of(builder.scripted, write, of)
             if problem := builder.scripted.problem:
                 forbidden = Forbidden(query.copy(), problem)
                 step = replace(step, forbidden=(forbidden,), is_check=True)
@@ -173,12 +174,8 @@ class Steps:
             problem = (
                 f"{FOREIGN_KEY}: a row of {builder.name} has none in {other.name.without_database}"
             )
-            statement = _statement(builder, write)._replace(
-                target=write.table_then.name.without_database if write.table_then else ""
-            )
-            step = ScriptStep(
-                "", statement, forbidden=(Forbidden(rows.copy(), problem),), is_check=True
-            )
+            step = _step_of(write.table_then or other, write)
+            step = replace(step, forbidden=(Forbidden(rows.copy(), problem),), is_check=True)
             return self.table(name, builder, write.location, rows), step
 
         name = self.new_name(f"{_stem(builder)}__key")
@@ -186,9 +183,8 @@ class Steps:
 
     def make_step(self, builder: TableBuilder) -> None:
         """Of a table that one query fills, and that is gone in the end."""
-        statement, finish = _statement(builder, builder.scripted.writes[-1]), builder.finish
-        self.definitions.script_steps[builder.name] = ScriptStep(builder.name, statement)
-        builder.finish = lambda table: replace(finish(table), kind=TableKind.EPHEMERAL)  # type: ignore[method-assign]
+        table, name = builder.scripted, builder.name
+        self.definitions.script_steps[name] = _step_of(table, table.writes[-1], name)
 
 
 class TableSteps:
@@ -293,7 +289,7 @@ class TableSteps:
                 if is_constant
                 else before + taken
             )
-            step = ScriptStep("", _statement(self.builder, write))
+            step = _step_of(self.table, write)
             return self._step(name, write.location, trees.select({VALUE: total})), step
 
         self._add(name, write.location, [rows], lower)
@@ -344,7 +340,7 @@ class TableSteps:
                 *raw.name[1:], self.table.location, columns=kept, dialect=self.steps.script.dialect
             )
             copies = [(write.copy, columns)] if write.copy else []
-            loading = Loading(data_folder=self.table.file.data_folder)
+            loading = loading_of(kept, copies, self.table.file.data_folder)
             added = tuple(edit.column for edit in self.table.edits[: version.edits] if edit.adds)
             loading = replace(
                 loading, raw_of=self.builder.name, optional=(*loading.optional, *added)
@@ -361,7 +357,7 @@ class TableSteps:
             table = (
                 self._with_rules(table, write, None, has_keys=False) if write.conflict else table
             )
-            return table, ScriptStep("", _statement(self.builder, write))
+            return table, _step_of(self.table, write)
 
         numbering = self.steps.numbering.before
         counts = [step for (one, _), step in numbering.items() if one is write and step]
@@ -389,35 +385,26 @@ class TableSteps:
 
     def _define_version(self, at: int, version: Planned) -> None:
         name, before = version.name, self._earlier(at)
-        last = version.writes[-1] if version.writes else None
-        if last:
-            statement = _statement(self.builder, version.writes[0])
+        if version.writes:
+            first = min(version.writes, key=lambda write: write.location)
         else:
             assert version.alters
-            number = max(w.place.number for v in self.line.versions[:at] for w in v.writes)
-            statement = Statement(
-                number, "ALTER TABLE", self.table.name.without_database, version.alters.location
-            )
-        statement = statement._replace(
-            location=min([statement.location, *(w.location for w in version.writes)])
-        )
+            last = next(v.writes[-1] for v in reversed(self.line.versions[:at]) if v.writes)
+            first = replace(last, verb=CONVERTS, location=version.alters.location)
 
         def lower() -> Lowered:
             earlier, columns = self.builder.tables.get(before), self._queries.columns(version.edits)
-            step = ScriptStep(self.builder.name, statement, before)
+            step = replace(_step_of(self.table, first, self.builder.name), earlier=before)
             if version.alters and earlier:
                 query = self._queries.altered(version, earlier)
-                return self._step(name, statement.location, query, columns), step
+                return self._step(name, first.location, query, columns), step
             found, edits, forbidden = self._queries.applied(version, version.writes, earlier)
-            table = self._step(
-                name, statement.location, row_edits.version_query(found, edits), columns
-            )
+            table = self._step(name, first.location, row_edits.version_query(found, edits), columns)
             if found and not self.table.label:
                 step = replace(step, edits=tuple(edits), alias=found.alias)
-            assert last
-            return self._with_rules(table, last, edits), replace(step, forbidden=tuple(forbidden))
+            return self._with_rules(table, first, edits), replace(step, forbidden=tuple(forbidden))
 
-        self._add(name, statement.location, self._needs_of(version.writes, before), lower)
+        self._add(name, first.location, self._needs_of(version.writes, before), lower)
 
     def _with_rules(
         self, step: Table, write: Write, edits: Sequence[RowEdit] | None, has_keys: bool = True
@@ -459,7 +446,7 @@ class TableSteps:
                 self._queries.columns(version.edits),
             )
             columns = [replace(column, not_null=False) for column in columns]
-            step = ScriptStep("", _statement(self.builder, writes[0]))
+            step = _step_of(self.table, writes[0])
             return self._step(name, rows.location, query, columns), step
 
         self._add(name, rows.location, self._needs_of(writes, before), lower)

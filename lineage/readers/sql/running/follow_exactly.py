@@ -103,6 +103,9 @@ class ExactFollower(BlockFollower):
             for at in range(len(code.tokens) * bool(words & {"OVERRIDING", "COMMIT"}))
         ):
             not_followed(code, script).codes[0].mentions.writes_any = True
+        elif code.peek() in ("CALL", "PERFORM"):
+            with self.order.called(code.start):
+                super().follow(block)
         elif is_inside and (word := code.take(*_CURSOR_WORDS)):
             with self._refused(word):
                 super().follow(block)

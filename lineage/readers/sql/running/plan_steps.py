@@ -235,7 +235,7 @@ class _Planner:
             if table.parents or table.children:
                 write.refusal = "tables that inherit from each other"
             elif write.effect is Effect.LOAD and write.verb != "LOAD" and not write.copy:
-                write.refusal = "a source that is not read"
+                write.refusal = write.refusal or "a source that is not read"
             elif any(r.table and r.table.is_file for r in write.references):
                 write.refusal = "a file that the script writes"
             elif write is line.writes[-1] and write.verb == "DROP TABLE" and not table.is_step:

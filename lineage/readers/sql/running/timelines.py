@@ -100,7 +100,7 @@ def have_order(one: str, other: str) -> bool:
     >>> have_order("2_load/b.sql", "10_fix/a.sql"), have_order("1/load.sql", "1/fix.sql")
     (True, False)
     """
-    start = len(commonprefix([one, other]).rstrip("0123456789"))
+    start = len(commonprefix([one, other]).rstrip("0123456789"))  # noqa: RUF071
     first, second = (_NUMBER.match(name, start) for name in (one, other))
     is_numbered = bool(first and second and first[0] != second[0])
     return is_numbered or Place(file=one).session == Place(file=other).session
