@@ -24,7 +24,7 @@ from lineage.ingest.data_file import (
     without_compression,
 )
 from lineage.ingest.file_formats import FORMATS, UNREADABLE
-from lineage.ingest.fts import with_fts
+from lineage.ingest.fts import own_name, table_name_of, with_fts
 from lineage.ingest.match_columns import loosely
 from lineage.ingest.workbooks import sheets_of
 from lineage.model import Diagnostics, Loading, Location, Table, fault
@@ -221,7 +221,11 @@ class _Folder:
             fts = self._described[name].fts if name in self._described else None
             places = [parts[:end] for end in range(1, len(parts))]
             places += [[*parts[:-1], stem_of(parts[-1])]]
-            places += [fts.name.casefold().rpartition(".fts")[0].split("/")] if fts else []
+            places += (
+                [[*parts[:-1], own] for own in (own_name(fts)[:-4], table_name_of(fts))]
+                if fts
+                else []
+            )
             for place in dict.fromkeys(map(tuple, places)):
                 self._places.setdefault(place[-1], {}).setdefault("/".join(place), []).append(name)
 

@@ -15,6 +15,7 @@ from lineage.model.loading import Field
 
 _RULE = re.compile(r"(?m)^ *-+(?: +-+){3,} *$")
 _KINDS = ("CHAR", "NUM", "DATE", "DATETIME", "TIME")
+_EXTRACT = re.compile(r"mbsf_abcd|mbsf_ab|mbsf_d|medpar|.+?(?=_res\w+_req)")
 _COUNT = r"(\d{1,3}(?:,\d{3})+|\d+)(?![\d,])"
 
 
@@ -89,10 +90,11 @@ def _field(cells: Sequence[str], has_starts: bool, before: int) -> FtsField:
         size = details[0] if kind == "NUM" and re.fullmatch(r"\d+\.\d*", details[0]) else size
     width, _, decimals = size.partition(".")
     place = Field(cells[at - 1] or cells[0], first, first + int(width) - 1, int(decimals or 0))
+    whole = "integer" if int(width) < 10 else "bigint"
     types = {
         "CHAR": DataType("varchar", (int(width),)),
         # A narrow table cuts 13.10 to 13.1, so the scale is no limit.
-        "NUM": DataType("numeric" if place.decimals or int(width) > 9 else "integer"),
+        "NUM": DataType("numeric" if place.decimals or int(width) > 18 else whole),
         "DATETIME": DataType("timestamp"),
     }
     return FtsField(place, cells[0], types.get(kind) or DataType(kind.lower()), label)
@@ -104,6 +106,16 @@ def _text(file: DataFile) -> str:
 
 def own_name(file: DataFile) -> str:
     return without_compression(PurePosixPath(file.moved_to or file.name).name).lower()
+
+
+def table_name_of(file: DataFile) -> str:
+    """The year is that of its folder, or else the one that ends its name."""
+    stem, folder = own_name(file).removesuffix(".fts"), PurePosixPath(file.name).parent.name
+    places = (folder or file.path.parent.name, stem.rpartition("_")[2])
+    year = next((place for place in places if re.fullmatch(r"(19|20)\d\d", place)), "")
+    if medicaid := re.match("maxdata_(ps|ip)_", stem):  # all its years are one table
+        return medicaid[1]
+    return f"{kind[0]}_{year}".rstrip("_") if (kind := _EXTRACT.match(stem)) else stem
 
 
 def with_fts(files: Sequence[DataFile]) -> list[DataFile]:

@@ -1,21 +1,18 @@
 """The Bronze tables that FTS files describe, named and keyed as Dorieh's models expect them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from glob import escape
-from pathlib import PurePosixPath
 
 from sqlglot import exp
 
 from lineage.ingest.data_file import DataFile
-from lineage.ingest.fts import Fts, own_name, read_fts
+from lineage.ingest.fts import Fts, read_fts, table_name_of
 from lineage.ingest.usable_names import TAKEN, usable_names
 from lineage.model import Column, Index, Layer, Loading, Location, Table
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.loading import FileColumn, FileName, RecordNumber
 
-_KIND = re.compile(r"mbsf_abcd|mbsf_ab|mbsf_d|medpar|.+?(?=_res\w+_req)")
 _COMMON = {
     "bene_id": (),
     "state": ("state_cd",),
@@ -29,19 +26,9 @@ def fts_tables(files: Sequence[DataFile], prefix: str) -> list[Table]:
     """`prefix` goes before each glob. Extracts of one kind, year and layout make one table."""
     groups: dict[tuple[str, object], list[Fts]] = {}
     for fts in map(read_fts, files):
-        groups.setdefault((_table_name(fts.file), tuple(fts.fields)), []).append(fts)
+        groups.setdefault((table_name_of(fts.file), tuple(fts.fields)), []).append(fts)
     names = usable_names([name for name, _ in groups], "table", ())
     return [_table(name, group, prefix) for name, group in zip(names, groups.values(), strict=True)]
-
-
-def _table_name(file: DataFile) -> str:
-    """The year is that of its folder, or else the one that ends its name."""
-    stem, folder = own_name(file).removesuffix(".fts"), PurePosixPath(file.path, file.name).parent
-    places = (folder.name if "/" in file.name else file.path.parent.name, stem.rpartition("_")[2])
-    year = next((place for place in places if re.fullmatch(r"(19|20)\d\d", place)), "")
-    if medicaid := re.match("maxdata_(ps|ip)_", stem):  # all its years are one table
-        return medicaid[1]
-    return f"{kind[0]}_{year}" if (kind := _KIND.match(stem)) else stem
 
 
 def _table(name: str, group: Sequence[Fts], prefix: str) -> Table:
