@@ -217,7 +217,7 @@ class PageContext:
     def failing(self, table: Table, rule: str, disposition: str) -> Markup:
         """A rule's name. Under `lineage browse`, it links to the rows that fail it."""
         journal = table.reject_journal or table.validation.journal
-        holder = {"flag": table.ruleset and table.name, "quarantine": journal, "journal": journal}
+        holder = {"flag": table.name, "quarantine": journal, "journal": journal}
         if not self.facts.is_browsed or (name := holder.get(disposition)) not in self.facts.layers:
             return as_html(escaped(rule))
         return _FAILING.format(self.rows_href(str(name), rule=rule), rule)

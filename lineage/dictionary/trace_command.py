@@ -76,7 +76,8 @@ def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:
         if key and {*key} <= table.by_name.keys():  # a group's key may be no column
             return key
     stamps = tuple(one.name for one in (table.file_column, table.record_column) if one)
-    is_ours = not table.dbt and bool(facts.history or not facts.accounts)
+    is_theirs = table.dbt or facts.project.databases
+    is_ours = not is_theirs and bool(facts.history or not facts.accounts)
     if is_ours and not stamps[1:]:
         way = facts.provenance.of(Node(table.name, None), 1).steps
         stamps = next(

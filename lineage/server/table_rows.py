@@ -54,13 +54,13 @@ class Rows(DataHandler):
     def _read(self, engine: Engine, table: Table, where: exp.Expr) -> dict[str, Any]:
         key, start = identifying(table), max(self.field("page", int, 1) - 1, 0) * PAGE_SIZE
         order = [self._ordered(table, name) for name in key]
+        far = self._select(table, {"one": trees.literal(1)}, exp.true()).offset(_MOST_SORTED)
+        is_small = self._is_stored and not engine.rows(self._sql(far.limit(1), table))
         if sort := self.field("sort", str, ""):
             order.insert(0, self._ordered(table, sort, self.field("desc", bool, False)))
-        elif self._is_stored and where == exp.true():
-            far = self._select(table, {"one": trees.literal(1)}, where).offset(_MOST_SORTED)
-            if engine.rows(self._sql(far.limit(1), table)):
-                engine.keep_stored_order()
-                order = []
+        elif self._is_stored and not is_small and where == exp.true():
+            engine.keep_stored_order()
+            order = []
         page = self._select(table, {c.name: _node(c) for c in table.columns}, where)
         page = _sorted(page, order).limit(PAGE_SIZE + 1).offset(start)
         texts = {c.name: printed(self._dialect, _node(c), c.stored_type) for c in table.columns}
@@ -72,6 +72,7 @@ class Rows(DataHandler):
             "rows": [self._row(table, key, values) for values in found[:PAGE_SIZE]],
             "start": start,
             "size": PAGE_SIZE,
+            "isSmall": is_small,
             "more": len(found) > PAGE_SIZE,
         }
 
@@ -93,9 +94,12 @@ class Rows(DataHandler):
         opens = {"table": table.name, "row": row}
         if table.journal_of:  # a reject's story is that of its line, or else leads to it
             checked = self.project.tables[table.journal_of]
-            file, line = (values.get(name or "") for name in origin_of(checked, self.project))
+            file, line = (
+                name in values and cell(name or "") for name in origin_of(checked, self.project)
+            )
             opens["why"] = next((name for name in checked.by_name if name in values), key[0])
-            opens = {"file": file, "line": line} if file and line else opens
+            if isinstance(file, str) and isinstance(line, str):
+                opens = {"file": file, "line": line}
         return {"name": row, "opens": opens, "cells": list(map(cell, values))}
 
     def _conditions(self, table: Table) -> Iterator[exp.Expr]:
@@ -108,15 +112,19 @@ class Rows(DataHandler):
             for name, text in self.privacy.row_values(only).items():
                 yield has_value(self._dialect, name, self._column(table, name).stored_type, text)
         if rule := self.field("rule", str, ""):
-            if table.journal_of and KEY_FAULT[0] in table.by_name:
-                yield trees.equals(trees.column(KEY_FAULT[0]), trees.literal(rule))
-                return
-            fired = self._column(table, FAILED_RULES if table.journal_of else FLAGS)
-            yield trees.is_set(
-                native(trees.call("array_position", _node(fired), trees.literal(rule)))
-            )
-            if table.journal_of:
-                yield trees.is_null(_node(self._column(table, RESOLVED_AT)))
+            yield self._failing(table, trees.literal(rule))
+
+    def _failing(self, table: Table, rule: exp.Expr) -> exp.Expr:
+        def column(name: str) -> exp.Expr:
+            return _node(self._column(table, name))
+
+        if table.audits and not table.ruleset:  # a reconciliation, which is one rule
+            return exp.Not(this=column("within_tolerance"))
+        if table.journal_of and KEY_FAULT[0] in table.by_name:
+            return trees.equals(column(KEY_FAULT[0]), rule)
+        fired = column(FAILED_RULES if table.journal_of else FLAGS)
+        test = trees.is_set(native(trees.call("array_position", fired, rule)))
+        return test.and_(trees.is_null(column(RESOLVED_AT))) if table.journal_of else test
 
     def _filter(self, column: Column, typed: str) -> exp.Expr:
         """`NULL`, a comparison such as `>=5`, or a part of the text; `!` before any is "not"."""

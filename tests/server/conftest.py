@@ -9,9 +9,12 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 from click.testing import CliRunner
+from playwright.sync_api import expect
 
 from lineage.cli import main
 from tests.dictionary.conftest import browser  # noqa: F401
+
+expect.set_options(timeout=30_000)
 
 
 class Browsed:

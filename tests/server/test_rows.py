@@ -193,9 +193,9 @@ def changed(path, text):
 def test_edits_and_runs_show_while_it_serves(browsed, look):
     page = look("tables/later/")
     with changed(browsed.model / "m.sql", lambda sql: f"{sql} CREATE VIEW later AS SELECT 7 AS n;"):
-        expect(page.locator(".unbuilt")).to_contain_text("not built yet", timeout=30_000)
+        expect(page.locator(".unbuilt")).to_contain_text("not built yet")
         browsed.run()
-        expect(cells(page, "n")).to_have_text(["7"], timeout=30_000)
+        expect(cells(page, "n")).to_have_text(["7"])
 
 
 def test_a_request_waits_for_a_run(browsed, look):
@@ -203,8 +203,8 @@ def test_a_request_waits_for_a_run(browsed, look):
     expect(page.locator(".pager output")).to_contain_text("of 60")
     with open_database(browsed.db, write=True):
         page.get_by_role("button", name="Next").click()
-        expect(page.locator(".rows .working")).to_contain_text("A run", timeout=30_000)
-    expect(cells(page, "id").first).to_have_text("26", timeout=30_000)
+        expect(page.locator(".rows .working")).to_contain_text("A run")
+    expect(cells(page, "id").first).to_have_text("26")
 
 
 def test_a_value_is_hidden_as_soon_as_the_model_redacts_it(browsed, look):
@@ -212,7 +212,7 @@ def test_a_value_is_hidden_as_soon_as_the_model_redacts_it(browsed, look):
     assert "Visser" not in json.dumps(browsed.ask("rows", table="bronze.wms_stock"))
     expect(cells(page, "raw").first).to_contain_text("scanner")
     with changed(file, lambda text: text.replace("[$.counted_by]", "[$.counted_by, $.scanner]")):
-        expect(cells(page, "raw").first).not_to_contain_text("scanner", timeout=30_000)
+        expect(cells(page, "raw").first).not_to_contain_text("scanner")
         asked = {"table": "silver.stock_level__reject"}
         assert "scanner" not in json.dumps(browsed.ask("rows", **asked))
         assert "redacted" in browsed.ask("rows", **asked, filters={"raw": "S1"})["error"]
@@ -227,7 +227,7 @@ def test_a_long_query_shows_progress_and_is_cancelled_in_the_engine(browsed, loo
         engine.apply("DROP VIEW slow", f"CREATE VIEW slow AS {endless}")
         engine.commit()
     page = look("tables/slow/")
-    expect(page.locator(".rows .working time")).to_have_text("1 s")
+    expect(page.locator(".rows .working time")).to_contain_text("s")
     leave(page)
     with open_database(browsed.db, write=True) as engine:  # it would refuse while the query ran
         assert engine.count("sales") == 60

@@ -143,6 +143,8 @@ def _partners(ctx: PageContext, table: Table, column: Column, node: Node) -> Mar
 
 
 def _trace(ctx: PageContext, table: Table, column: Column, node: Node) -> Markup:
+    if table.journal_of and ctx.facts.project.tables[table.journal_of].history:
+        return NOTHING  # the rows that earlier runs counted may be gone
     return macros("column").trace(trace_command(ctx.facts, table, str(node)))
 
 
