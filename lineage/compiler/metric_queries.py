@@ -102,7 +102,7 @@ def plan_with_tables(
     read = [one.table for one in marts]
     if is_together and not any(offsets or one.picks or one.filters for one, offsets in parts):
         found = {alias: _aggregate(part.metric) for part, alias in parts.items()}
-        rows = trees.stored(table)
+        rows: exp.Table | exp.Query = trees.stored(table)
         tests = [condition(one, mart, table) for one in request.filters] + _current(mart)
     else:  # each is aggregated by itself, and a union pairs their groups, NULL with NULL
         _check_shared(request, marts)

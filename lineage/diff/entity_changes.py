@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from lineage.diff.change_list import Change, ChangeClass, Finding
@@ -54,6 +55,7 @@ _SETTINGS = (
         "scd", _BREAKING, lambda e: ["type2" if e.has_history else "type1"], decides_rows=True
     ),
     _Setting("materialization", _BREAKING, lambda entity: [entity.materialization]),
+    _Setting("grants", _ADDITIVE, lambda entity: entity.readable_by),
     _Setting("partitioning", _ADDITIVE, lambda entity: entity.partition_by),
     _Setting("source", _RESTATING, lambda e: [feed.name for feed in e.feeds], decides_rows=True),
     _Setting("dedupe", _RESTATING, lambda e: e.dedupe, decides_rows=True, subject="dedupe"),
@@ -144,6 +146,8 @@ def _kept_field(was: Field, now: Field, old: Entity, entity: Entity) -> Iterator
     if was.required != now.required:
         verdict = (_BREAKING, "now required") if now.required else (_WIDENING, "now optional")
         yield Finding(_change(verdict[0], entity, now, verdict[1]), (node,))
+    if was.meaning != now.meaning:
+        yield Finding(_change(_RESTATING, entity, now, "meaning in the catalog changed"), (node,))
     if was.asserted != now.asserted:
         yield Finding(_change(_ADDITIVE, entity, now, "assert changed"))
     before, after = (_origins(field) for field in (was, now))
@@ -242,12 +246,13 @@ class _Definition(NamedTuple):
     """What others may rely on."""
 
 
-def _checks(project: Project) -> Mapping[str, _Definition]:
+def _checks(kind: str, project: Project) -> Mapping[str, _Definition]:
     return {
         name: _Definition(
             one.location, (*one.settings, ("disposition", one.disposition)), one.table, one.entity
         )
         for name, one in project.reconciliations.items()
+        if one.kind == kind
     }
 
 
@@ -266,8 +271,12 @@ def _metrics(project: Project) -> Mapping[str, _Definition]:
     return {name: _Definition(one.location, one.settings) for name, one in metrics if one.settings}
 
 
-_KINDS = (
-    ("reconcile", "reconcile check", _checks, ChangeClass.RESTATING),
+_Read = Callable[[Project], Mapping[str, _Definition]]
+_KINDS: tuple[tuple[str, str, _Read, ChangeClass], ...] = (
+    *(
+        (k, f"{k} check", partial(_checks, k), _RESTATING)
+        for k in ("reconcile", "coverage", "assert")
+    ),
     ("mart", "mart", _marts, ChangeClass.BREAKING),
     ("metric", "metric", _metrics, ChangeClass.BREAKING),
 )

@@ -110,6 +110,8 @@ class Field:
     origins: tuple[Origin, ...] = ()
     """Without any, the field has no column."""
     asserted: Settings = ()
+    meaning: Settings = ()
+    """What the catalog says of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +162,7 @@ class Entity:
     quarantine: Rejects | None = None
     materialization: str = "full"
     partition_by: tuple[str, ...] = ()
+    readable_by: tuple[str, ...] = ()
     has_history: bool = False
     """It has a row for each version of a key."""
 

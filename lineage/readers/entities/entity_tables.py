@@ -40,14 +40,14 @@ from lineage.model.quality import (
 )
 from lineage.readers.entities.entity_audits import entity_audits
 from lineage.readers.entities.entity_keys import guarding
-from lineage.readers.entities.entity_queries import (
+from lineage.readers.entities.entity_queries import EntityQueries
+from lineage.readers.entities.field_types import JSON
+from lineage.readers.entities.reject_entries import (
     DESCRIPTIONS,
-    EntityQueries,
     entry_values,
     redactions,
     reject_table,
 )
-from lineage.readers.entities.field_types import JSON
 from lineage.readers.entities.specs import (
     INGESTION,
     EntitySpec,
@@ -88,6 +88,7 @@ def entity_of(spec: EntitySpec) -> Entity:
         quarantine,
         str(given.get("materialization", "incremental_by_partition" if partition_by else "full")),
         partition_by,
+        readers_of(given) or (),
         spec.has_history,
     )
 
@@ -117,7 +118,14 @@ def _field(spec: EntitySpec, name: str, given: Entries) -> Field:
         given.get("renamed_from", "").lower() or None,
         tuple(origins),
         tuple(asserted),
+        _meaning(spec, name),
     )
+
+
+def _meaning(spec: EntitySpec, name: str) -> Settings:
+    stated = {"canonical": spec.fields[name].get("canonical"), **spec.meanings.get(name, {})}
+    keys = ("canonical", "unit", "currency", "tax_basis")
+    return tuple((key.replace("_", " "), str(stated[key])) for key in keys if stated.get(key))
 
 
 def silver_tables(
@@ -191,14 +199,13 @@ def _column(spec: EntitySpec, name: str) -> Column:
     if name not in spec.fields:
         return Column(name, spec.at, description=_ADDED[name], hidden=name in (FILE, RECORD))
     given, meaning = spec.fields[name], spec.meanings.get(name, Entries(spec.at))
-    facts = {"canonical field": given.get("canonical"), "determines": given.get("determines")}
-    facts |= {key.replace("_", " "): meaning.get(key) for key in ("unit", "currency", "tax_basis")}
+    determined = [("determines", _shown(given["determines"]))] if given.get("determines") else []
     return Column(
         name,
         spec.spellings[name].at,
         spec.types[name],
         given.get("description", meaning.get("description", "")).strip(),
-        facts=tuple((label, _shown(value)) for label, value in facts.items() if value),
+        facts=(*_meaning(spec, name), *determined),
         tags=tuple(map(str, filter(None, (*given.get("tags", ()), given.get("classification"))))),
         owner=given.get("owner", ""),
     )

@@ -97,7 +97,7 @@ def _chain(spec: EntitySpec, source: Source, name: str, specs: Specs) -> Chain:
     if "recipe" in mapped:
         return read_recipe(spec, name, mapped, specs)
     _check_zone(mapped, is_timestamp=declared == TIMESTAMP)
-    _check_currency(name, mapped, spec.meanings.get(name, {}).get("currency"))
+    _check_currency(name, mapped, spec.meanings.get(name, Entries(spec.at)).get("currency"))
     rate = partial(_rate, spec, source, mapped, specs)
     steps = mapped.get("transform", [])
     if specs.is_as_bloomery and not _steps(mapped, "to_utc"):

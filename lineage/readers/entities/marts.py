@@ -120,7 +120,10 @@ def read_rollup(
         _check_audience(name, readers_of(given), one.name, specs.guarded.get((mart.name, one.name)))
     for word in given["measures"]:
         whole = find_measure(word, specs, metrics).metric
-        for metric in [one.metric for part in whole.ratio or [word] if (one := metrics[part])]:
+        for metric in (
+            specs.find("metric", Word.placed(part, word.at), metrics).metric
+            for part in whole.ratio or [word]
+        ):
             is_plain = not (metric.filters or metric.picks or metric.name in keys)
             if word not in mart.measures or metric.aggregate not in _ADDING_UP or not is_plain:
                 raise GuardrailError.of(

@@ -60,11 +60,22 @@ def read_metrics(documents: list[Entries], specs: Specs, diagnostics: Diagnostic
             else:
                 is_formula = given.get("additivity") in ("ratio", "non_additive")
                 metric, grain = (_formula if is_formula else _aggregate)(name, given, specs, found)
-                settings = (("grain", str(grain.name) if grain else ""), ("formula", str(metric)))
+                settings = (
+                    ("grain", str(grain.name) if grain else ""),
+                    ("formula", _formula_of(metric, grain)),
+                )
                 text, owner = given.get("description", ""), given.get("owner", "")
                 metric = replace(metric, description=text, owner=owner, settings=settings)
                 found[name] = Measured(metric, grain, given)
     return found
+
+
+def _formula_of(metric: Metric, grain: EntitySpec | None) -> str:
+    """In the catalog's names, which outlast the renaming of a field."""
+    if grain and metric.aggregate and metric.expression:
+        names = {field: trees.column(own) for own, field in grain.by_canonical.items()}
+        metric = replace(metric, expression=trees.substitute(metric.expression, names))
+    return str(metric)
 
 
 def _with_template(given: Entries, specs: Specs) -> Entries:
@@ -189,9 +200,9 @@ def _predicate(given: Entries) -> Predicate:
 
 def check_filters(given: Entries, type_of: Callable[[str], DataType | None]) -> None:
     for one in given.get("filter", ()):
-        datatype = one["op"] != "is_null" and type_of(one["dimension"].lower())
-        for word in one.get("values", ()) if datatype else ():
-            field_types.constant(word, datatype)
+        if one["op"] != "is_null" and (datatype := type_of(one["dimension"].lower())):
+            for word in one.get("values", ()):
+                field_types.constant(word, datatype)
 
 
 def _formula(
@@ -235,9 +246,8 @@ def _require_no_zero(name: Word, under: Measured) -> None:
     rules = [one.rule for one in spec.rules if one.rule.columns == (field,)]
     rules = [rule for rule in rules if rule.disposition is not Disposition.FLAG]
     if metric.aggregate.startswith("count"):
-        is_sure = spec.fields.get(field, {}).get("required") or "not_null" in (
-            r.kind for r in rules
-        )
+        is_required = field in spec.fields and spec.fields[field].get("required")
+        is_sure = is_required or "not_null" in (r.kind for r in rules)
     else:
         lows = (rule.limits.low for rule in rules if rule.limits)
         is_sure = any(isinstance(low, Decimal) and low > 0 for low in lows)

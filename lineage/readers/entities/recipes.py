@@ -26,7 +26,7 @@ def read_recipe(spec: EntitySpec, name: str, mapped: Entries, specs: Specs) -> C
         fix = 'give "from" a path for each, and no other; a recipe of several needs an "expr"'
         raise ResolutionError.of(message, mapped.at, fix)
     if "expr" not in recipe:
-        return read_chain(*paths.values(), [], spec.types[name], mapped.at)
+        return read_chain(next(iter(paths.values())), [], spec.types[name], mapped.at)
     known = {own: specs.canonical[own] for own in paths if own in specs.canonical}
     require_grain(f"the recipe of {spec.name}.{name}", known, spec.name, mapped.at)
     written = {own: one["type"] for own, one in known.items()} | recipe.get("types", {})

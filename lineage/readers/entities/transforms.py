@@ -25,8 +25,6 @@ class Typed(NamedTuple):
     type: DataType
     may_fail: bool = False
     """It is NULL where its input, which was not, does not convert."""
-    given: exp.Expr | None = None
-    """That input, if it is not the step's own."""
 
 
 Rate = Callable[[Word, Word, Word], exp.Expr]
@@ -171,7 +169,7 @@ def _abs(x: Input) -> Typed:
 def _convert(x: Input, old: Word, new: Word, on: Word) -> Typed:
     assert x.rate
     amount = sql("x * rate", x=x.tree, rate=x.rate(old, new, on))
-    return Typed(try_cast(amount.copy(), x.type), x.type, may_fail=True, given=amount)
+    return Typed(cast(amount, x.type), x.type)
 
 
 PATH = key_schema.text(
@@ -362,8 +360,7 @@ class _Flow:
 
     def take(self, result: Typed) -> None:
         if result.may_fail:
-            given = result.given or self.tree
-            self.failures.append(sql("x IS NOT NULL AND y IS NULL", x=given, y=result.tree))
+            self.failures.append(sql("x IS NOT NULL AND y IS NULL", x=self.tree, y=result.tree))
         self.tree, self.type = result.tree, result.type
 
     def apply(self, step: Step) -> None:

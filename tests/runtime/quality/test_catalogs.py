@@ -84,7 +84,9 @@ metrics:
   per_site: {additivity: ratio, ratio: {numerator: billed, denominator: sites}}
   growth:
     additivity: non_additive
-    derived: {expr: a - b, inputs: {a: {metric: billed}, b: {metric: billed, offset: {window: 1 month}}}}
+    derived:
+      expr: a - b
+      inputs: {a: {metric: billed}, b: {metric: billed, offset: {window: 1 month}}}
 ---
 marts_version: 1
 marts:
@@ -117,6 +119,7 @@ def clinic(feed, text=MODEL):
     feed.file("rates.csv", "old,new,since,until,rate\n" + rates)
 
 
+@pytest.mark.heavy
 def test_the_tables_and_the_metrics(feed):
     clinic(feed)
     feed.run()
