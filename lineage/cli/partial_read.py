@@ -60,8 +60,10 @@ def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | Non
     catalog = Catalog(project.tables, project.functions) if project.functions else None
     ties = {}
     for name, table in tables.items():
-        # LIKE and a row type name a table that is no input.
-        named = (other for word in words[places[name]] for other in by_word[word])
+        # LIKE and a row type name a table that is no input. A shared line may be of other text.
+        at = places[name]
+        near = (at, max(at - 1, -1), -1) if at in shared else (at,)
+        named = (other for number in near for word in words[number] for other in by_word[word])
         needs = sorted({*table.inputs, *graph.sources[name], *named})
         # An external table has the columns that its readers name.
         has_external = any(tables[one].kind is TableKind.EXTERNAL for one in needs)
@@ -73,8 +75,8 @@ def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | Non
             rows,
             layer_clues(table, rows),
         )
-        is_spare = not (places[name] in whole or has_external)
-        ties[name] = Tie(places[name], needs, is_spare, digest(clues))
+        is_spare = not (at in whole or has_external)
+        ties[name] = Tie(at, needs, is_spare, digest(clues))
     return Cut(digest(frame), [(digest([block.text]), block.line) for block in blocks], ties)
 
 

@@ -178,6 +178,8 @@ class Incoming:
         is_checked = table.primary_key or table.foreign_keys or self._borrows
         if not table.query or not is_checked or any(origin_of(table, self.project)):
             return {}
+        if table.query.args.get("group") and not table.ruleset:  # known without resolving it
+            return {}
         query = self._explicit
         clause = query.args.get("from_")
         first = next((n for n in table_references(query) if clause and n is clause.this), None)

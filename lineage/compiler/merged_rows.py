@@ -69,7 +69,8 @@ def _counting_table(federation: Table, project: Project) -> str | None:
         return None
     repeating = {federation.name}
     for table in project.tables.values():
-        if not table.query or table.journal_of:
+        is_apart = repeating.isdisjoint((table.name, *table.inputs))
+        if is_apart or not table.query or table.journal_of:
             continue
         # What a function that we cannot read does with the rows is not known.
         if any(r.uncertain and r.table in repeating for c in table.columns for r in c.reads):

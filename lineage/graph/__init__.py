@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from lineage.graph.column_roles import Family, Partners, family, partners
     from lineage.graph.coverage import Description, descriptions
     from lineage.graph.row_origins import Grain, Origin, Provenance, RowProvenance, Step, grains
-    from lineage.graph.shown_sql import ShownExpression, expressions
+    from lineage.graph.shown_sql import expressions
     from lineage.graph.tags import flowing_tags
 
 # These import sqlglot, which a stored graph does without.
@@ -36,7 +36,7 @@ _MODULES = {
     "column_roles": "Family Partners family partners",
     "coverage": "Description descriptions",
     "row_origins": "Grain Origin Provenance RowProvenance Step grains",
-    "shown_sql": "ShownExpression expressions",
+    "shown_sql": "expressions",
     "tags": "flowing_tags",
 }
 

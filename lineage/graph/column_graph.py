@@ -52,7 +52,7 @@ class Tag(NamedTuple):
     """False if the origin only steers: its value decides something here, but does not arrive."""
 
 
-_Arcs = tuple[Mapping[Node, list[Edge]], Mapping[Node, list[Edge]]]
+Arcs = tuple[Mapping[Node, list[Edge]], Mapping[Node, list[Edge]]]
 
 
 @dataclass(eq=False)
@@ -93,7 +93,7 @@ class Graph:
         return columns
 
     @cached_property
-    def adjacent(self) -> _Arcs:
+    def adjacent(self) -> Arcs:
         return arcs_of(self, self.project.tables.values())
 
     @cached_property
@@ -156,7 +156,7 @@ def parallel_edges(edges: Iterable[Edge]) -> dict[tuple[Node, Node], list[Edge]]
     return arcs
 
 
-def arcs_of(graph: Graph, tables: Collection[Table]) -> _Arcs:
+def arcs_of(graph: Graph, tables: Collection[Table]) -> Arcs:
     """The edges into these tables, with the links of rows: by target, and by source."""
     into: dict[Node, list[Edge]] = {}
     out_of: dict[Node, list[Edge]] = {}

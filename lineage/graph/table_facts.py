@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 from lineage.graph.column_formulas import Formula, ShownExpression, ShownRule
-from lineage.graph.column_graph import Edge, Graph, Node, Tag, arcs_of
+from lineage.graph.column_graph import Arcs, Edge, Graph, Node, Tag, arcs_of
 from lineage.model import Gap, Layer, Location, Project, Read, Table, TableKind
 from lineage.model.dbt_nodes import Consumer
 
@@ -103,7 +103,7 @@ class FactGraph(Graph):
         self.sources = {name: one.sources for name, one in listings.items()}
         self.layers = {name: one.layer for name, one in listings.items()}
         self.adjacent = OnDemand(self._into), OnDemand(self._out_of)
-        self._arcs = OnDemand(lambda name: arcs_of(self, [project.tables[name]]))
+        self._arcs = OnDemand[str, Arcs](lambda name: arcs_of(self, [project.tables[name]]))
         self._readers: dict[str, list[str]] = {}
         for name, sources in self.sources.items():
             for source in (name, *sources):

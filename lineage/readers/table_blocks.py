@@ -13,10 +13,11 @@ from typing import NamedTuple
 from lineage.model import Location
 from lineage.readers.definitions import SourceFile
 
+_YAML = (".yaml", ".yml")
 _FIRST_TABLE = re.compile(r" tables: *\n(?: *(?:#.*)?\n)*+( +)")
 _YAML_TABLE = r"(?m)^(?P<head>{0}[\w.]+:)(?: .*)?$(?:\n{0} .*|\n *(?:#.*)?$)*+"
 _SQL_TABLE = re.compile(
-    r"""(?:\A|;[^\n;]*\n)(?P<block>(?:\s|--[^\n{]*+)*+
+    r"""(?:\A|;[ ]*(?=CREATE)|;[^\n;]*\n)(?P<block>(?:\s|--[^\n{]*+)*+
     (?P<head>CREATE\s+(?:OR\s+REPLACE\s+)?(?:MATERIALIZED\s+)?(?:VIEW|TABLE)\s+(?!IF\s)[\w.]++)
     (?P<body>[\s(][^;\\{]*+))(?=;)""",
     re.IGNORECASE | re.VERBOSE,
@@ -44,8 +45,8 @@ class Block(NamedTuple):
 def blocks_of(files: list[SourceFile]) -> tuple[list[Block], list[str]]:
     """The blocks, and the texts between them."""
     blocks, frame = [], []
-    scripts = [file.text for file in files if file.name.lower().endswith(".sql")]
-    is_sql = len(scripts) == len(files)
+    is_sql = all(file.name.endswith(".sql") for file in files)
+    scripts = (file.text for file in files if not file.name.endswith(_YAML))
     # Where languages are mixed, the words of YAML decide whether SQL cuts a long name.
     if not is_sql and any(_LONG_NAME.search(text.encode()) for text in scripts):
         return [], [file.text for file in files]
@@ -71,7 +72,7 @@ def _sql_blocks(file: SourceFile) -> Iterator[tuple[int, str, str]]:
 
 
 def _yaml_blocks(file: SourceFile) -> Iterator[tuple[int, str, str]]:
-    first = file.name.endswith((".yaml", ".yml")) and _FIRST_TABLE.search(file.text)
+    first = file.name.endswith(_YAML) and _FIRST_TABLE.search(file.text)
     # An anchor lets one table change another.
     if first and not (_ANCHOR.search(file.text) or any(one in file.text for one in _ODD_BREAKS)):
         for found in re.finditer(_YAML_TABLE.format(first[1]), file.text):

@@ -35,6 +35,7 @@ def quote_names(tree: exp.Expr) -> None:
 
 def prepare(tree: exp.Expr, types: Mapping[str, DataType]) -> None:
     """Give each expression a built-in type, and undo what sqlglot does to subscripts and `/`."""
+    node: exp.Expr
     for node in reversed(list(tree.find_all(exp.Bracket, bfs=False))):
         if not (is_lowered(node) or node.args.get("offset")):
             written = exp.apply_index_offset(node.this, node.expressions, 1, dialect="postgres")

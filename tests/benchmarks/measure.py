@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 LINEAGE = Path(sys.executable).with_name("lineage")
+os.environ["LINEAGE_CACHE_DIR"] = os.devnull  # no stored index, unless a benchmark asks for one
 
 
 class Cost(NamedTuple):

@@ -1,12 +1,14 @@
 """`lineage graph` against sqlglot's own lineage, and on very deep and very wide models.
 
-python -m tests.benchmarks.resolving [MODEL.sql...]
+python -m tests.benchmarks.resolving [FOLDER]
 
-Without files, it writes 100 queries of the size and the kinds of TPC-DS over a star schema.
+The .sql files of FOLDER hold a schema and then queries as views, such as the 99 of TPC-DS.
+Without one, it writes 100 queries of the size and the kinds of TPC-DS over a star schema.
 """
 
 import compileall
 import random
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -19,7 +21,22 @@ TOOLS = ROOT.parent / "shared" / "tools"
 FACTS = [f"f{n}" for n in range(7)]
 DIMENSIONS = [f"d{n}" for n in range(17)]
 MEASURES, ATTRIBUTES = 12, 14
-RUNS = 7
+RUNS = 5
+OUR_WORK = """
+import lineage
+def work(): list(lineage.build_graph(lineage.load_project(sys.argv[1:])).edges())
+"""
+PEERS_WORK = """
+from peer_sqlglot import Dialect, Path, graph
+def work(): graph(list(map(Path, sys.argv[1:])), Dialect.get_or_raise("postgres"))
+"""
+SECOND_CALL = """
+work()
+gc.collect()
+start = time.process_time()
+work()
+print(time.process_time() - start)
+"""
 
 
 def schema():
@@ -71,7 +88,17 @@ def against_the_peer(files):
     rounds = [(cost(*ours).cpu, cost(*peer).cpu) for _ in range(RUNS)]
     own, other = map(min, zip(*rounds, strict=True))
     print(f"lineage graph: {own:.2f} s, peer_sqlglot.py: {other:.2f} s")
-    return judge("CPU, as a share of the peer's", own / other, 1)
+    works = [[work_of(code, files) for code in (OUR_WORK, PEERS_WORK)] for _ in range(RUNS)]
+    own_work, other_work = map(min, zip(*works, strict=True))
+    print(f"without imports or printing: {own_work:.2f} s, and {other_work:.2f} s")
+    judge("CPU of the graph alone, as a share of the peer's", own_work / other_work, 0.5)
+    return judge("CPU of the whole process, as a share of the peer's", own / other, 0.5)
+
+
+def work_of(code, files):
+    """The CPU seconds of the second call in a process, when all is imported."""
+    program = f"import gc, sys, time\n{code}\n{SECOND_CALL}"
+    return float(subprocess.check_output([sys.executable, "-c", program, *files], cwd=TOOLS))
 
 
 def main(files):
@@ -91,4 +118,6 @@ def main(files):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(
+        main([file for one in sys.argv[1:] for file in sorted(Path(one).resolve().glob("*.sql"))])
+    )

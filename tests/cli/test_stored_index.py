@@ -85,7 +85,8 @@ class Model:
             after = often(
                 "", f"COMMENT ON COLUMN {name}.b IS '{kind}';", "UPDATE t0 SET a = b;", "/*"
             )
-            return f"CREATE TABLE {name} {query if source else plain};\n{after}\n"
+            end = often(f"\n{after}\n", " ", f" DROP TABLE IF EXISTS t{int(name[1:]) + 1}; ")
+            return f"CREATE TABLE {name} {query if source else plain};{end}"
         create = f"      create: {{type: view, from: {source}}}\n" if source else ""
         first = f'source: "{value}"' if source else f"type: {kind}"
         about = pick(("", "", f"description: {kind}", "tags: [pii]"))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import yaml
 
@@ -105,8 +106,9 @@ class Value:
 class _Loader(yaml.CSafeLoader):
     """The parser is in C, but calls these for each value, which took half of its time."""
 
-    resolve = staticmethod(lru_cache(maxsize=1 << 14)(yaml.resolver.Resolver().resolve))
-    descend_resolver = ascend_resolver = staticmethod("".format)  # nothing to do, and done in C
+    resolve: Any = staticmethod(lru_cache(maxsize=1 << 14)(yaml.resolver.Resolver().resolve))
+    descend_resolver: Any = staticmethod("".format)  # nothing to do, and done in C
+    ascend_resolver: Any = descend_resolver
 
 
 def read_documents(file: SourceFile, diagnostics: Diagnostics) -> list[Value]:

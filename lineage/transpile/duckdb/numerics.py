@@ -41,7 +41,7 @@ _SHORT_DIGITS, _SHORT_PLACES = 13, 8
 
 def check_estimates(tree: exp.Expr) -> None:
     for node in tree.find_all(exp.Var):
-        if _ESTIMATE in tokens(node.name):
+        if _ESTIMATE in node.name and _ESTIMATE in tokens(node.name):
             raise Unsupported(
                 "all the digits of a numeric from ln, log, exp, power or stddev(DISTINCT)",
                 "round the result, as in round(ln(x), 6), or compute with floats: ln(x::float)",
