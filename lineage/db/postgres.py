@@ -68,6 +68,7 @@ _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.LockNotAvailable: "run again when other clients have ended their transactions",
     psycopg.errors.SerializationFailure: "try again; on a standby, set hot_standby_feedback = on",
     psycopg.errors.QueryCanceled: "try again; if it ran out of time, raise statement_timeout",
+    psycopg.errors.UndefinedObject: "create that in the database, or correct its name in the model",
     psycopg.errors.DiskFull: "free some space on the server, and run again",
 }
 _ROW_SECURITY_FIX = (

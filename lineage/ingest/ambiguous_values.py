@@ -267,6 +267,6 @@ def _first_comma_style(texts: pa.Array, data: bytes) -> int:
     """The place of a value with a comma, or else with two points, as `1.234.567`; or -1."""
     if b"," in data:
         return int(pc.index(pc.match_substring(texts, ","), True).as_py())
-    if b"." in data and pc.max(points := pc.count_substring(texts, ".")).as_py() > 1:
+    if b"." in data and (pc.max(points := pc.count_substring(texts, ".")).as_py() or 0) > 1:
         return int(pc.index(pc.greater(points, 1), True).as_py())
     return -1

@@ -43,20 +43,29 @@ class Formula:
 
         Each distinct input is computed once. Raises BadValue on a failure.
         """
+        is_varied = any(
+            not values.null_count and _codes(values[:_PROBED])[-1].as_py() > 0.9 * _PROBED
+            for values in inputs
+        )
+        if is_varied and (found := self._by_column(inputs)) and len(found) == count:
+            return self._array(found)  # finding the few repeats would cost more
         groups = Groups(reduce(_paired, map(_codes, inputs)) if inputs else pa.repeat(0, count))
         inputs = [values.take(groups.firsts) for values in inputs]
         found = self._by_column(inputs) if inputs else None
-        if found is None or any(values.null_count for values in inputs):
+        if found is None or len(found) < len(groups.firsts):
             rows = zip(groups.firsts.to_pylist(), *(v.to_pylist() for v in inputs), strict=True)
             ready = iter(found or ())
             found = [
                 self._result(row, index) if found is None or None in row else next(ready)
                 for index, *row in rows
             ]
+        return self._array(found).take(groups.of_rows)
+
+    def _array(self, found: list[Any]) -> pa.Array:
         kinds = set(map(type, found)) - {NoneType}
         if kinds == {float} and self._type.name == "double precision":
-            return groups.spread(found, pa.float64())
-        return groups.spread(found if kinds <= {str} else [*map(_written, found)], pa.string())
+            return pa.array(found, pa.float64())
+        return pa.array(found if kinds <= {str} else [*map(_written, found)], pa.string())
 
     def _by_column(self, inputs: Sequence[pa.Array]) -> list[Any] | None:
         """The results of the rows without a NULL. None if they must be computed one by one."""
@@ -107,6 +116,7 @@ def _written(value: Any) -> str | None:
     return parse_values.as_text(value) if is_json else str(value)
 
 
+_PROBED = 1000
 _MOST_DIGITS = 1000
 _MOST_WORK = 1_000_000
 """The characters and items of all the values on the way to one result, beside its inputs' own."""

@@ -23,6 +23,7 @@ from lineage.ingest import parse_values
 from lineage.ingest.data_file import DataFile
 from lineage.ingest.json_arrays import json_text
 from lineage.ingest.match_columns import ExpectedColumns, fold
+from lineage.ingest.missing_values import null_where
 from lineage.ingest.text_records import BATCH_CELLS, Block, Records, check_width
 from lineage.model import DataType, Loading
 
@@ -226,7 +227,7 @@ def _uniform_reader(data: bytes, seen: Mapping[str, set[type]]) -> _Reader | Non
             texts = table[name].combine_chunks()
             if not is_text:
                 texts = pc.ascii_trim(texts, ":, }")
-                texts = pc.if_else(pc.equal(texts, "null"), None, texts)
+                texts = null_where(pc.equal(texts, "null"), texts)
             columns.append(
                 pc.binary_join_element_wise('"', texts, '"', "")
                 if is_text and at in as_json
@@ -250,4 +251,4 @@ def _texts(written: bytes, kinds: set[type], as_json: bool) -> pa.Array:
         is_escaped = pc.match_substring(values, "\\")
         plain = map(spell, map(parse_values.loads, values.filter(is_escaped).to_pylist()))
         texts = pc.replace_with_mask(texts, is_escaped, pa.array(plain, pa.string()))
-    return pc.if_else(pc.equal(values, "null"), None, texts) if b"null" in written else texts
+    return null_where(pc.equal(values, "null"), texts) if b"null" in written else texts

@@ -16,12 +16,18 @@ def with_nulls(texts: pa.Array, datatype: DataType | None, loading: Loading) -> 
     if not nulls or not (loading.null or _may_hold_usual(texts)):
         return texts
     bare = pc.utf8_trim_whitespace(texts) if is_typed else texts
-    is_null = pc.is_in(bare, pa.array(nulls))
-    return pc.if_else(is_null, None, texts) if is_null.true_count else texts
+    return null_where(pc.is_in(bare, pa.array(nulls)), texts)
+
+
+def null_where(is_null: pa.Array, texts: pa.Array) -> pa.Array:
+    """`if_else` would leave the bytes in place, where `text_bytes` finds them."""
+    if not is_null.true_count:
+        return texts
+    return texts.take(pc.if_else(is_null, None, pa.arange(0, len(texts))))
 
 
 def _may_hold_usual(texts: pa.Array) -> bool:
     data = text_bytes(texts)
     if b"N" in data or b"." not in data:
         return b"N" in data
-    return b" " in data or pc.min(pc.binary_length(texts)).as_py() <= 1
+    return b" " in data or (pc.min(pc.binary_length(texts)).as_py() or 0) <= 1

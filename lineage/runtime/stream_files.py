@@ -18,6 +18,8 @@ from lineage.runtime.context import Context
 
 SUPPLIED_ROW_ID = "[0-9]{8}-[0-9]{4}-[0-9]{12}"
 """The load, the revision and the line. Padded, so that they sort as numbers."""
+_BATCH_BYTES = 1 << 19
+"""Smaller batches are joined, since an engine pays for each."""
 _TICK = timedelta(microseconds=1)
 
 
@@ -59,6 +61,16 @@ class FilePreview:
         self._delivered: Mapping[str, Delivered] = {}
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
+        held: list[pa.RecordBatch] = []
+        size = 0
+        for batch in self._batches():
+            held.append(batch)
+            if (size := size + batch.get_total_buffer_size()) > _BATCH_BYTES:
+                yield pa.concat_batches(held) if held[1:] else batch
+                held, size = [], 0
+        yield from [pa.concat_batches(held)] if held else ()
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
         for file in self._files:
             self._progress.reading(file.name, file.size)
             delivered = self._delivered.get(file.name)

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 from simpleeval import InvalidExpression
 
-from lineage.ingest.computed_columns import Evaluator
+from lineage.ingest.computed_columns import ColumnEvaluator, Evaluator
 
 TOO_MUCH = [
     "x.ljust(10**9)",
@@ -56,3 +56,25 @@ def test_refused_in_little_memory(code):
 def test_gives_what_python_gives(code):
     inputs = {"x": "12", "long": "a" * 2_000_000}
     assert result(code, **inputs) == eval(code, inputs.copy())
+
+
+@pytest.mark.parametrize("code", TOO_MUCH)
+def test_a_column_is_refused_as_a_value_is(code):
+    tree = Evaluator().parse(code.replace("10**9", "n").replace("30000", "n"))
+    with pytest.raises(InvalidExpression):
+        ColumnEvaluator({"x": ["12"], "n": [10**9]}, 1).results(tree)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "round(n * 1.8 + 32, 1) if n > 2 else -n % 2",
+        "x[:2].upper().zfill(4) + f'{n:.1f}' or 'none'",
+        "datetime.strptime(x, '%Y%m%d').date().year in (2020, 2021)",
+        "fips_dict.get(x, 0) + len(x.split('0'))",
+    ],
+)
+def test_a_column_gives_what_its_values_give(code):
+    columns = {"x": ["20200229", "19410302"], "n": [2.675, 1]}
+    found = ColumnEvaluator(columns, 2).results(Evaluator().parse(code))
+    assert found == [result(code, x=x, n=n) for x, n in zip(*columns.values(), strict=True)]

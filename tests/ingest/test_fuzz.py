@@ -15,7 +15,7 @@ from lineage.ingest.parse_values import convert
 from lineage.ingest.text_records import BadValue
 from lineage.model import LineageError, Loading
 from tests.fuzzing import fuzz, mutate_bytes, mutate_text
-from tests.ingest.reading_support import column, parquet, rows, table, tarred, zipped
+from tests.ingest.reading_support import column, parquet, readings, rows, table, tarred, zipped
 
 MODEL = table("a int; b text; c date; d numeric")
 TEXT = 'a,b,c,d\n1,"x\né",2021-03-04,1.5\n2,,25/03/2021,"1,000.5"\nTotal,,,1002\n'.encode()
@@ -78,7 +78,11 @@ def test_quick_readers_read_json_lines_as_python_does(tmp_path, monkeypatch):
 
     def outcome(content):
         try:
-            return rows(tmp_path, content, table("a text; b text; d text; e jsonb"), "t.jsonl")
+            model = table("a text; b text; d text; e jsonb")
+            found = rows(tmp_path, content, model, "t.jsonl")
+            (reading,) = readings(tmp_path, model)
+            list(reading)
+            return found, reading.summary
         except LineageError as error:
             return str(error)
 
@@ -93,4 +97,10 @@ def test_quick_readers_read_json_lines_as_python_does(tmp_path, monkeypatch):
 
     tokens = ['\\": 1', '"a": null, ', "\\u0000", "\\udc00", "}\n{", "}{", "Inf", "-0", "1e400"]
     nested = '{"b": ["x\\"", {"k": 1.0, "l": null}], "a": "é", "e": {"k": [1E2, " "]}}\n'
-    fuzz(check, [JSON, plain, nested], mutate_text, rounds=150, tokens=tokens)
+    fuzz(
+        check,
+        [JSON, plain, plain.replace("1.50", "null"), nested],
+        mutate_text,
+        rounds=150,
+        tokens=tokens,
+    )

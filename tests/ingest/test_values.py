@@ -1,3 +1,6 @@
+import os
+import random
+import re
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -151,3 +154,40 @@ def test_nothing_is_rounded_cut_or_guessed(written, text, settings, reason):
     with pytest.raises(BadValue, match=reason) as raised:
         read(written, text, **settings)
     assert raised.value.index == 1
+
+
+ALIKE = [
+    ("numeric", {"decimal_mark": ","}, ["1.234,50 €", "(12,5)", "1 234", "7-", "1,5e1"]),
+    ("float", {"decimal_mark": "."}, ["-$1,234.50", "1.5E+03", "１２.5", "1e308"]),
+    ("smallint", {}, ["12.0", "1e2", "(12)", "32000"]),
+    ("date", {}, ["29 Feb 2020", "20210304", "2021/3/4 00:00", "12:00 AM"]),
+    ("timestamp(1)", {"date_format": "%m/%d/%Y"}, ["2/28/2020 11:05:07.50 PM", "1/1/2000 0:00"]),
+    ("timestamptz", {}, ["0001-01-01 01:05+02:00", "2020-02-29T05:06:07,25 UTC"]),
+    ("timestamp", {"date_format": "%d%m%Y%H%M"}, ["280220201305", "20200228"]),
+    ("time", {}, ["12:05 am", "23:59:59.1234560"]),
+]
+
+
+@pytest.mark.parametrize(("written", "settings", "samples"), ALIKE)
+def test_a_column_reads_as_its_values_do_alone(written, settings, samples):
+    """Python reads only one value of each shape, but a value alone is always that one."""
+    chance = random.Random(os.environ.get("FUZZ_SEED", written))
+    datatype, good, bad = column("c", written).type, {}, {}
+    for _ in range(60 * int(os.environ.get("FUZZ_FACTOR", 1))):
+        digits = [*"0129", *[None] * 16]
+        text = re.sub(
+            "[0-9]", lambda at, d=digits: chance.choice(d) or at[0], chance.choice(samples)
+        )
+        try:
+            good[text] = read(written, text, **settings)
+        except BadValue as fault:
+            bad[text] = fault.reason
+
+    def together(texts):
+        return convert(pa.array(texts), datatype, ColumnConventions(Loading(**settings)))
+
+    assert together([*good, None, " "]).to_pylist() == [*good.values(), None, None]
+    for text, reason in list(bad.items())[:8]:
+        with pytest.raises(BadValue) as raised:
+            together([None, *good, text, *bad])
+        assert (raised.value.index, raised.value.reason) == (len(good) + 1, reason)
