@@ -22,7 +22,7 @@ from lineage.db.change_statements import (
     Insert,
     Update,
 )
-from lineage.model import Project, Table, TableKind, fault
+from lineage.model import LineageError, Project, Table, TableKind, fault
 from lineage.model.versions import Effect, RowEdit
 from lineage.sql import trees
 from lineage.sql.explicit import explicit_query
@@ -57,7 +57,16 @@ class StepStatements:
         self.table, self.project = table, dialect.project
         self.step = self.project.script_steps[table.name]
         self.sql = Statements(replace(table, kind=TableKind.TABLE), dialect, declare_key=False)
-        self.actions: list[Action] = list(self._actions())
+        try:
+            self.actions: list[Action] = list(self._actions())
+        except LineageError as error:
+            named = (replace(d, message=self.named(d.message)) for d in error.diagnostics)
+            raise LineageError(*named) from None
+
+    def named(self, text: str) -> str:
+        """With the table that the statement names in the place of our names for it."""
+        target = self.step.statement.target
+        return text.replace(self.table.name, target).replace(self.step.working, target)
 
     def explicit(self, query: exp.Query) -> exp.Query:
         return explicit_query(replace(self.table, query=query, output_names=()), self.project)
@@ -76,9 +85,7 @@ class StepStatements:
             yield CreateAs(sql.name, sql.rows_sql, temporary=True)
         for check in key_checks(sql.table, sql.dialect):
             if not (check.kind == "not_null" and sql.traits.temporary_tables and not check.key):
-                yield replace(
-                    check, problem=check.problem.replace(self.table.name, step.statement.target)
-                )
+                yield replace(check, problem=self.named(check.problem))
 
     def _created(self, fill: Insert) -> Iterator[Change]:
         plain = tuple(replace(column, default=None) for column in self.table.columns)
@@ -116,9 +123,9 @@ class StepStatements:
         else:
             yield from self._direct(first)
 
-    def touched(self, edit: RowEdit, outputs: trees.Values) -> exp.Query:
+    def touched(self, edit: RowEdit) -> exp.Query:
         """An explicit query of each row that the edit touches, once for each of its matches."""
-        query = edit.rows.copy()
+        query, outputs = edit.rows.copy(), {name: v.copy() for name, v in edit.values.items()}
         query.set("expressions", trees.select(outputs or {"found": trees.literal(1)}).expressions)
         own = trees.aliased(trees.stored(self.table), self.step.alias)
         own.meta[ROW] = True
@@ -135,7 +142,7 @@ class StepStatements:
 
     def _direct(self, edit: RowEdit) -> Iterator[Action]:
         sql = self.sql
-        query = self.touched(edit, {name: value.copy() for name, value in edit.values.items()})
+        query = self.touched(edit)
         alias, where = (
             sql.dialect.identifier(query.args["from_"].this.alias),
             query.args.get("where"),
@@ -155,9 +162,8 @@ class StepStatements:
         sql, edits = self.sql, self.step.edits
         staged = {edit: f"_lineage_edit_{number}" for number, edit in enumerate(edits, 1)}
         for edit, name in staged.items():
-            values = {column: value.copy() for column, value in edit.values.items()}
             is_new = edit.effect is Effect.INSERT
-            rows = self.explicit(edit.rows) if is_new else self.with_row(self.touched(edit, values))
+            rows = self.explicit(edit.rows) if is_new else self.with_row(self.touched(edit))
             yield CreateAs(name, sql.sql(rows), temporary=True)
         yield from self._matched(
             {e: name for e, name in staged.items() if e.effect is not Effect.INSERT}

@@ -103,7 +103,9 @@ def read_project(
     texts = {file.name: file.text for file in files}
     by_suffix: dict[str, list[SourceFile]] = {".sql": [], ".json": [], ".yaml": []}
     for file in files:
-        by_suffix.get(PurePath(file.name).suffix.lower(), by_suffix[".yaml"]).append(file)
+        suffix = PurePath(file.name).suffix.lower()
+        suffix = ".sql" if suffix in (".ddl", ".pgsql", ".psql") else suffix
+        by_suffix.get(suffix, by_suffix[".yaml"]).append(file)
     catalogs = _catalogs(settings, diagnostics) if given is None else {}
     of_databases = [script for scripts in catalogs.values() for script in scripts]
     texts |= {script.name: script.text for script in of_databases}

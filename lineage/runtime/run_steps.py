@@ -1,7 +1,7 @@
 """Computing the steps of scripts, when a table that is made from them must be built."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from sqlglot import exp
 
@@ -11,6 +11,7 @@ from lineage.compiler.working_tables import ROW, Deleted, Matched, StepStatement
 from lineage.db import Engine, EngineError
 from lineage.db.change_statements import Drop, Truncate
 from lineage.model import LineageError, Project, fault
+from lineage.model.versions import RowEdit
 from lineage.runtime.explain_failure import first_offender
 from lineage.sql import trees
 from lineage.sql.names import name_of
@@ -48,8 +49,7 @@ class StepRunner:
             try:
                 self._run(own)
             except EngineError as error:
-                message = error.message.replace(own.step.working, own.step.statement.target)
-                raise _failure(own, message, error.fix) from None
+                raise _failure(own, own.named(error.message), error.fix) from None
 
     def _drop_before(self, place: int) -> None:
         for working in [one for one in self._made if self._ends[one] < place]:
@@ -72,53 +72,37 @@ class StepRunner:
         if not (found := first_offender(self._engine, own.sql, check.offenders, [])):
             return
         if isinstance(action, Matched):
-            matches = " and ".join(self._matches(own, action, found.value(ROW)))
+            row = found.value(ROW)
+            matches = " and ".join(
+                m for edit in action.edits for m in self._matches(own, edit, row)
+            )
             fix = "make the source give one row for each, as with DISTINCT ON or GROUP BY"
             raise _failure(own, f"{check.problem}: it is matched by {matches}", fix)
         names = [name for name in found.row if not name.startswith(("_lineage", "lineage_"))]
         shown = f": {found.key(names)}" if names and not (own.step.is_check and own.step.of) else ""
         raise _failure(own, f"{check.problem}{shown}")
 
-    def _matches(self, own: StepStatements, action: Matched, row: str) -> Iterator[str]:
+    def _matches(self, own: StepStatements, edit: RowEdit, row: str) -> list[str]:
         """Each by its FILE and RECORD, or else by the values that the statement reads of it."""
-        for edit in action.edits:
-            query = own.with_row(own.touched(edit, {n: v.copy() for n, v in edit.values.items()}))
-            places, values = dict[str, exp.Expr](), dict[str, exp.Expr]()
-            for item in (
-                clause.this for clause in (query.args["from_"], *query.args.get("joins", ()))
-            ):
-                table = (
-                    self._project.tables.get(name_of(item)) if isinstance(item, exp.Table) else None
-                )
-                file, record = origin_of(table, self._project) if table else (None, None)
-                if item.meta_get(ROW):
-                    continue
-                if file and record:
-                    line = exp.DPipe(
-                        this=trees.literal(":"),
-                        expression=as_text(trees.column(record, item.alias)),
-                    )
-                    places[item.alias] = exp.DPipe(
-                        this=trees.column(file, item.alias), expression=line
-                    )
-                read = (node for node in query.find_all(exp.Column) if node.table == item.alias)
-                values |= (
-                    {}
-                    if file and record
-                    else {f"{node.table}.{node.name}": node.copy() for node in read}
-                )
-            labels = [*("" for _ in places), *(f"{name} = " for name in values)]
-            identity = query.selects[-1].unalias()
-            query.where(as_text(identity).eq(trees.literal(row)), copy=False)
-            outputs = [as_text(value) for value in (*places.values(), *values.values())]
-            query.set("expressions", outputs or [trees.literal("a row")])
-            found = self._engine.rows(own.sql.sql(query.limit(_MATCHES_SHOWN)))
-            for texts in sorted(found, key=str):
-                parts = (
-                    f"{label}{'NULL' if text is None else text[:80]}"
-                    for label, text in zip(labels or [""], texts, strict=True)
-                )
-                yield f"({', '.join(parts)})" if values else ", ".join(parts)
+        query, tables = own.with_row(own.touched(edit)), self._project.tables
+        parts, shown = list[str](), list[exp.Expr]()
+        items = (clause.this for clause in (query.args["from_"], *query.args.get("joins", ())))
+        for item in (item for item in items if not item.meta_get(ROW)):
+            table = tables.get(name_of(item)) if isinstance(item, exp.Table) else None
+            file, record = origin_of(table, self._project) if table else (None, None)
+            if file and record:
+                parts.append("{}:{}")
+                shown += trees.columns((file, record), item.alias).values()
+                continue
+            read = {c.name: c.copy() for c in query.find_all(exp.Column) if c.table == item.alias}
+            names = ", ".join(read).replace("{", "{{").replace("}", "}}")
+            parts.append(f"({names}) = ({', '.join('{}' for _ in read)})")
+            shown += read.values()
+        query.where(as_text(query.selects[-1].unalias()).eq(trees.literal(row)), copy=False)
+        query.set("expressions", [*map(as_text, shown), trees.literal(1)])
+        found = self._engine.rows(own.sql.sql(query.limit(_MATCHES_SHOWN)))
+        texts = ([str("NULL" if value is None else value)[:80] for value in one] for one in found)
+        return sorted(" with ".join(parts).format(*one) for one in texts)
 
 
 def _failure(own: StepStatements, problem: str, fix: str = "") -> LineageError:

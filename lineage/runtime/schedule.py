@@ -177,7 +177,20 @@ class _Scheduler:
         return sql.kind != TableKind.TABLE and any(step and step.is_dropped for step in read)
 
     def _refuse_to_unload(self, table: Table) -> None:
-        if self.ledger.files.get(table.name):
+        loaded = self.ledger.files.get(table.name, {})
+        raws = (
+            [
+                t
+                for t in self.project.tables.values()
+                if t.loading and t.loading.raw_of == table.name
+            ]
+            if loaded
+            else []
+        )
+        if raws:  # statements now change it, so its files are loaded again, as its raw rows
+            found = {file.name for raw in raws for file in self.found.get(raw.name, ())}
+            self._require_all_files(table, loaded.keys() - found)
+        elif loaded:
             raise fault(
                 f"{table.name} holds rows that were loaded from files, and now has a query",
                 table.location,

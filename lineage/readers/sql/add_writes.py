@@ -249,7 +249,9 @@ def empty(name: Name, verb: str, statement: Cursor, script: Script, *, only: boo
         empty(heir.name, verb, statement, script, only=True)
     is_shared = old and (holds_inserted_rows(old, script) or _writes_into_partitions(old, script))
     is_whole = old and not (old.definition or old.changes or is_shared) and script.order.is_plain
+    keys = (key for table in script.tables for key in table.foreign_keys)
     is_whole = is_whole and script.purpose is not Purpose.RUN_IN_ORDER
+    is_whole = is_whole and all(key.table.table is not old for key in keys)
     if old and is_whole and {w.location.file for w in old.inserts} == {statement.start.file}:
         # `run` can build both the earlier table and this one.
         new = replace(old, inserts=[], changes=[], edits=[*old.edits], indexes=[*old.indexes])

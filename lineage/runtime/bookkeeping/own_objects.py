@@ -178,6 +178,8 @@ class OwnObjects:
 
     def drop(self, names: Collection[str]) -> None:
         """Drop these tables of ours. Whatever else depends on one makes the engine refuse."""
+        for entry in self.ledger.newest_first(lambda e: e.owner in names and e.kind == "grant"):
+            self._remove(entry)  # the model grants again those that it still has
         for name in names:
             self._refuse_foreign_attachments(name)
             self._access.take_from_table(name)

@@ -13,6 +13,7 @@ from sqlglot import exp
 from sqlglot.optimizer.simplify import simplify
 
 from lineage.model import Column, TableKind
+from lineage.model.datatype import INTEGER
 from lineage.model.versions import Effect, Purpose
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.create_table import read_counter
@@ -21,16 +22,15 @@ from lineage.readers.sql.procedural.assignments import note_rows, value_of
 from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Loop, Plain
 from lineage.readers.sql.procedural.code_state import ROW_COUNT, Moment, Target
 from lineage.readers.sql.procedural.control_flow import condition, read_bounds
-from lineage.readers.sql.procedural.declarations import typed_variable
 from lineage.readers.sql.procedural.follow_blocks import BlockFollower
 from lineage.readers.sql.procedural.triggers import Rows
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import Counter, Reference, ScriptTable
 from lineage.readers.sql.step_tables import assign, changed_rows, guard
 from lineage.readers.sql.unfollowed import not_followed
-from lineage.readers.sql.variables import Variable
+from lineage.readers.sql.variables import VALUE, Variable
 from lineage.sql import trees
-from lineage.sql.parse.tokens import STRINGS, written
+from lineage.sql.parse.tokens import STRINGS
 
 _MOST_ROUNDS = 2_000
 """Of all loops together."""
@@ -76,6 +76,11 @@ class ExactFollower(BlockFollower):
 
     def _follow_uncalled(self) -> None:
         """They do not run, and a procedure that was called has been followed."""
+        for table in self.script.tables:  # one that nothing reads may still break its rules
+            columns = (column for column in table.columns if isinstance(column, Column))
+            has_rules = table.primary_key or table.constraints or any(c.not_null for c in columns)
+            if (table.inserts and has_rules) or (table.changes and not table.label):
+                self.script.named_by_gaps.append(Reference(table.name, table.location, (), table))
         called = {r.listed_name for found in self.routines.values() for r in found if r.is_called}
         self.script.unfollowed[:] = (
             one
@@ -193,7 +198,7 @@ class ExactFollower(BlockFollower):
     @contextmanager
     def _refused(self, what: str) -> Iterator[None]:
         step = guard(exp.true(), self._code, self.script)
-        step.changes[0].refusal = what
+        step.changes[0].refusal, step.changes[0].verb = what, "code"
         with super().guarded(step):
             yield
 
@@ -284,13 +289,15 @@ class ExactFollower(BlockFollower):
                 return self.variables.get(name), array.expressions if is_listed else None
             sign = -1 if head.take("IN REVERSE", "IN") == "IN REVERSE" else 1
             parts, step = read_bounds(head) or (), head.ahead().items("BY")[1:]
+            for token in parts[0].tokens[-1:] if parts else ():
+                token.text = token.text.removesuffix(".")  # it has taken the first of two dots
             numbers = [self.with_constants(value_of(part, self)) for part in (*parts, *step)]
             if parts and all(number.is_int for number in numbers):
                 first, last, by, *_ = (*(int(number.to_py()) for number in numbers), 1)
                 found = range(first, last + sign, max(by, 1) * sign)[: _MOST_ROUNDS + 1]
                 values = list(map(trees.literal, found))
-        kind = Cursor(written("integer", head.tokens[0]), head.file, head.dialect)
-        variable = typed_variable(name, kind, head, self)
+        variable = self.new_variable(name, head)
+        self.steps[variable.step].columns = [Column(VALUE, head.start, INTEGER)]
         if values is not None:
             self.declare(variable)
         return variable, values

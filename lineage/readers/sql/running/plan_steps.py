@@ -95,7 +95,8 @@ class _Planner:
 
     def _takes_versions(self, table: ScriptTable) -> bool:
         changes = _effective_changes(table)
-        is_only_loaded = not (table.writes or table.is_step) and all(
+        is_altered = any(version.alters for version in self.timelines[table].versions)
+        is_only_loaded = not (table.writes or table.is_step or is_altered) and all(
             w.copy and not (w.place.guard or _takes_numbers(w, table)) for w in changes
         )
         is_staging = self.is_in_order and table.is_step and not table.writes

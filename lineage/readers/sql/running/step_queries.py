@@ -33,6 +33,8 @@ _LARGEST_CONSTANT = 60
 
 def refusal(what: str, write: Write) -> LineageError:
     fix = "write it as plain statements that each say which rows they change"
+    if write.effect is Effect.LOAD:
+        fix = "save its rows as a file in the data folder, and COPY that with plain options"
     return fault(f"this {write.verb} cannot be run: it depends on {what}", write.location, fix)
 
 
