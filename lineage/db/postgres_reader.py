@@ -9,7 +9,6 @@ from psycopg.adapt import Transformer
 from psycopg.pq import Format
 
 from lineage.db.engine import Engine
-from lineage.graph_search import reachable
 
 
 class RememberedRows(NamedTuple):
@@ -59,16 +58,17 @@ def fetch_rows(name: str, query: str, columns: Sequence[str], only_few: bool = F
 
 def sending(sql: str, remembered: Mapping[str, RememberedRows]) -> tuple[str, list[str]]:
     """A SELECT with the rows that it names as CTEs, and its parameters."""
-    ctes, arrays = [], list[str]()
+    ctes, arrays = dict[str, str](), list[str]()
 
-    def named_in(query: str) -> set[str]:
-        return remembered.keys() & re.findall(r"\w+", query) if remembered else set()
+    def add_named(query: str) -> None:
+        for rows in filter(None, map(remembered.get, re.findall(r"\w+", query))):
+            if rows.name not in ctes:
+                add_named(rows.query)
+                ctes[rows.name] = rows.as_cte(len(arrays) + 1)
+                arrays.extend(rows.columns.values())
 
-    names = reachable(named_in(sql), lambda name: named_in(remembered[name].query))
-    for rows in (rows for name, rows in remembered.items() if name in names):
-        ctes.append(rows.as_cte(len(arrays) + 1))
-        arrays += rows.columns.values()
-    return f"WITH {', '.join(ctes)} {sql}" if ctes else sql, arrays
+    add_named(sql if remembered else "")
+    return f"WITH {', '.join(ctes.values())} {sql}" if ctes else sql, arrays
 
 
 # The server's message ends in a name, without its schema. It says the same of a table's columns.

@@ -135,8 +135,8 @@ class Story:
         return [name for name in key_of(known, self.project) if name in row] if known else [*row]
 
     def row_of(self, record: Record) -> Values:
-        origin = origin_columns(self.project.tables[record.table])
-        if record.file and origin[1:]:
+        origin = origin_columns(self.project.tables[record.table]) if record.file else []
+        if origin[1:]:
             return dict(zip(origin, (record.file, str(record.record)), strict=True)) | {
                 **record.key
             }

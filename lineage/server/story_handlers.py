@@ -15,6 +15,7 @@ from lineage.dictionary.trace_report import MASK, Columns, Story
 from lineage.graph import Node
 from lineage.graph.exports.csv import inert
 from lineage.model import Table, fault
+from lineage.process_settings import our_settings
 from lineage.server.data_requests import DataHandler
 from lineage.tracer.results import Journey, Listing, Paging, Part, Record, Trace, Values
 from lineage.tracer.stored_tables import Warehouse
@@ -49,6 +50,7 @@ class _Telling(DataHandler):
         """Files are read once the database is closed again, so a run need not wait for that."""
         paging, via, data = story.paging, self.field("via", str, "").split(), self.backend.data
 
+        @our_settings(allocations=500_000)
         def ask(engine: Engine) -> tuple[Tracer, Trace | Journey]:
             tracer = Tracer(engine, self.project)
             if self.asked.get("why"):
@@ -75,9 +77,17 @@ class _Private(Story):
     def __init__(self, handler: _Telling, paging: Paging) -> None:
         super().__init__(handler.project, handler.facts.graph, paging)
         self._privacy, self._is_open = handler.privacy, handler.asked.get("personal") is True
+        self._has_personal = any(
+            handler.privacy.is_masked(*node) for node in handler.facts.tags if node.column
+        )
 
     def is_masked(self, columns: Columns) -> bool:
-        return not self._is_open and any(self._privacy.is_masked(*one) for one in columns)
+        """A temporary table has no tags, and may hold a copy of any column that has."""
+        tables, is_masked = self.graph.project.tables, self._privacy.is_masked
+        return not self._is_open and any(
+            is_masked(table, column) if table in tables else self._has_personal
+            for table, column in columns
+        )
 
     def shown(self, table: str, column: str, text: str | None) -> str | None:
         if not self._privacy.may_hold_redacted(table, column):
@@ -146,6 +156,7 @@ class RecordsCsv(_Telling):
             self.write(self.backend.hide(text).encode(errors="replace"))
             await self.flush()
 
+        @our_settings(allocations=500_000)
         def stream(engine: Engine) -> None:
             for text in self._pages(Tracer(engine, self.project)):
                 self._has_started = True

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from lineage.graph_search import reachable
 from lineage.ingest import DataFile, Folders, content_hash, find_files, parse_values
+from lineage.ingest.csv_style import CsvStyle
 from lineage.ingest.data_file import without_compression
 from lineage.ingest.delimited import Delimited
-from lineage.ingest.delimited_layout import CsvStyle
 from lineage.ingest.file_formats import open_records
 from lineage.ingest.fixed_width import FixedWidth
 from lineage.ingest.jsonlines import JsonLines
@@ -36,6 +36,7 @@ from lineage.tracer.results import Origins, RawLine, Record, Trace, Values
 from lineage.tracer.seed_lines import seed_file
 
 MOST_LINES = 100
+_LONGEST_SPLIT = 100_000
 _STRIDE = 1 << 16
 """The bytes between the places of a file whose lines are remembered."""
 
@@ -273,7 +274,7 @@ def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
 def _delimited_spans(style: CsvStyle, text: str) -> Iterator[tuple[int, int]]:
     """The reader is asked at each delimiter whether a field ends there, since it knows quotes."""
     start, at = 0, -1
-    while len(text) < _STRIDE and (at := text.find(style.delimiter, at + 1)) >= 0:
+    while len(text) < _LONGEST_SPLIT and (at := text.find(style.delimiter, at + 1)) >= 0:
         lines = (f"{line}\n" for line in f"{text[start:at]}{style.delimiter}x".split("\n"))
         if len(next(style.reader(lines, strict=False), ())) > 1:
             yield start, at

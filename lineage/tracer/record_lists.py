@@ -123,11 +123,12 @@ class PagedRecords(TableRecords):
         total = sum(file[1] for file in files) if files else self.runner.count(rows)
         kept = self.runner.page(rows, names, start, size, own.columns.get(largest))
         page = Selection(own.request._replace(key=tuple(self._names)), kept)
-        listed = records_read(self.runner, self.table, [page])
         read: dict[Part, dict[Name, Read]] = {}
         for one in {part, Part.BEATEN if part is Part.BEATEN else Part.BEHIND}:
-            visits = records_read(self.runner, self.table, self._within(one, page))
-            read[one] = {n: visits[at] for n in listed if (at := (n[0], min(n[1], 1))) in visits}
+            read[one] = visits = records_read(self.runner, self.table, self._within(one, page))
+            if self._may_repeat:  # each of the page's equal rows is a record
+                copies = records_read(self.runner, self.table, [page])
+                read[one] = {name: visits[name[0], 1] for name in copies if (name[0], 1) in visits}
         records = _largest_first(self._named(part, list(read[part]), read), largest)
         return Listing(part, self.table.name, total, start, tuple(records), largest, files)
 

@@ -115,7 +115,7 @@ class WorkedExpressions:
             taken = {
                 at: int(row[one]) for at, one in zip(selectors, branches, strict=True) if row[one]
             }
-            via, shown = str(next(self._numbers)), _unless_secret(row[result], column, table)
+            via, shown = str(next(self._numbers)), unless_secret(row[result], column, table)
             operands: dict[Variable | None, Operand] = {
                 one: self._operand(one, row[one], table, f"{via}.{at}")
                 for at, one in enumerate(order[1:])
@@ -148,8 +148,9 @@ class WorkedExpressions:
         return read
 
     def _origins(self, read: set[Variable]) -> Origins:
+        """A column whose source was not seen counts as one of an unknown table."""
         found = reachable(read, lambda one: self._made_of.get(one, ()))
-        return frozenset(self._stored[one] for one in found if one in self._stored)
+        return frozenset(self._stored.get(one, ("", "")) for one in found.keys() - self._made_of)
 
     def _text(self, shown: exp.Expr, table: Table, column: str) -> str:
         """With parentheses wherever `name = value` could be taken for a part of the SQL."""
@@ -167,7 +168,7 @@ class WorkedExpressions:
     def _operand(self, variable: Variable, value: str | None, table: Table, via: str) -> Operand:
         name, datatype = sql_text(self._named(variable.node()), table), variable.type
         is_bare = datatype and (datatype.is_number or datatype.name == "boolean")
-        shown = _unless_secret(value, name, table)
+        shown = unless_secret(value, name, table)
         return Operand(name, shown, not is_bare, via=via, origins=self._origins({variable}))
 
     def _learn(self, rows: Rows) -> None:
@@ -210,7 +211,7 @@ def _name_of(value: exp.Expr) -> str:
     return value.parent.alias if isinstance(value.parent, exp.Alias) else ""
 
 
-def _unless_secret(value: str | None, name: str, table: Table) -> str | None:
+def unless_secret(value: str | None, name: str, table: Table) -> str | None:
     is_secret = value and HIDDEN in sql_text(exp.Literal.string(value), table, name)
     return HIDDEN if is_secret else value
 

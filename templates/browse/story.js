@@ -4,6 +4,7 @@
   const { view, go, onView, load, stop, ask, value } = Lineage.browse;
   const MEMBERS = ["table", "row", "why", "via", "file", "line", "list", "start"];
   const own = (members) => Object.fromEntries(MEMBERS.map((name) => [name, members[name] ?? null]));
+  const isCovering = () => panel.offsetLeft === 0;
   const close = () => go(own({}));
 
   const [status, saving, story] = [html("div"), html("div"), html("div", { class: "story" })];
@@ -47,7 +48,10 @@
   function show(answer) {
     story.innerHTML = answer.html;
     for (const mask of story.querySelectorAll("[data-masked]")) mask.replaceWith(value({ masked: mask.dataset.masked }));
-    for (const frame of story.querySelectorAll(".viewport")) frame.scrollLeft = frame.scrollWidth;
+    for (const frame of story.querySelectorAll(".viewport")) frame.scrollTo(frame.scrollWidth, (frame.scrollHeight - frame.clientHeight) / 2);
+    // Where the panel covers the page, a row opens without it.
+    for (const link of isCovering() ? story.querySelectorAll('a[href*="only="]') : [])
+      link.search = new URLSearchParams({ only: new URLSearchParams(link.search).get("only") });
     choice.hidden = !(personal.checked || story.querySelector(".masked"));
     [report.hidden, csv.hidden] = [false, !view().why];
   }
@@ -65,7 +69,7 @@
     story.replaceChildren();
     if (panel.hidden) return;
     if (asked.file === "") file.focus();
-    else if (hadFocus || getComputedStyle(panel).left === "0px") panel.focus();
+    else if (hadFocus || isCovering()) panel.focus();
     if (asked.row || asked.line) tell();
     if (!form.hidden && !files.children.length)
       ask("files", {}).then((answer) => files.replaceChildren(...answer.files.map((name) => new Option(name))), () => {});

@@ -154,7 +154,7 @@ def test_saved_files_keep_text_as_text(browsed):
     assert ",2,-3\r\n" in browsed.ask("records", **asked, why="total")
     report = browsed.ask("report", **asked, why="note")
     assert "&lt;b&gt;7" in report
-    assert not re.search("<script|<b>7|href=|src=", report)
+    assert not re.search('<script|<b>7|href="[^#]|src=', report)
 
 
 @pytest.mark.parametrize(

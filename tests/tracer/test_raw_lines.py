@@ -10,6 +10,7 @@ from pyarrow import parquet
 
 from lineage import load_project, run, trace
 from lineage.ingest import data_file
+from lineage.tracer import raw_lines
 from lineage.tracer.raw_lines import MOST_LINES
 from lineage.tracer.results import trace_document
 from tests.support import MODELS
@@ -57,11 +58,28 @@ def test_the_line_is_as_the_file_has_it(tmp_path, name):
     assert record.values == {"zip": "2138"}
     assert (record.raw.text, record.raw.fields["zip"]) == (FILES[name][1], "02138")
     assert not record.raw.note
+    fields = {name: record.raw.text[start:end] for name, start, end in record.raw.spans}
+    assert fields.get("zip", "02138").strip('"') == "02138"
+    assert ("note" in fields) == bool(FILES[name][1])
+    assert record.raw.columns_of["zip"] == {("t", "zip")}
+
+
+def test_any_line_of_a_long_file_has_its_fields_in_any_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(raw_lines, "_STRIDE", 7)
+    rows = [(f"{n}", f'"{n},""{n}"",\n{n}"' if n % 3 else "", f"{n}") for n in range(30)]
+    text = "\ufeff" + "\r\n".join(map(",".join, [("a", "b", "c"), *rows]))
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    project = load_project({"model.sql": "CREATE TABLE t (a int, b text, c int)"})
+    run(project, tmp_path / "w.duckdb", tmp_path)
+    for n in (20, 4, 29, 0, 21):
+        (record,) = trace(project, "t.c", f"a = {n}", tmp_path / "w.duckdb", tmp_path).records
+        assert tuple(record.raw.text[start:end] for _, start, end in record.raw.spans) == rows[n]
 
 
 def test_a_record_may_span_blocks(tmp_path, monkeypatch):
     built(tmp_path, "t.csv")
     monkeypatch.setattr(data_file, "CHUNK_BYTES", CSV.index("Zoë"))
+    monkeypatch.setattr(raw_lines, "_STRIDE", CSV.index("Zoë"))
     (record,) = trace(load_project(tmp_path), "v.x", "true", tmp_path / "w.duckdb").suppliers
     assert record.raw.text == LINE
 

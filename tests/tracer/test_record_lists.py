@@ -8,6 +8,7 @@ from lineage import load_project
 from lineage.db import open_database, postgres
 from lineage.db import postgres_reader as reader
 from lineage.process_settings import our_settings
+from lineage.tracer import query_runner
 from lineage.tracer.results import Operand, Paging, Part
 from lineage.tracer.trace_cell import WalkedCell, trace_cell
 from lineage.tracing import Tracer
@@ -37,6 +38,7 @@ def lists(warehouse, cell, where, whole):
 def test_pages_and_worked_values_agree_with_the_whole_trace(db, tmp_path, monkeypatch):
     for module in (postgres, reader):
         monkeypatch.setattr(module, "MOST_SENT", 1)
+    monkeypatch.setattr(query_runner, "FEW", 1)
     constructs = [*CONSTRUCTS.items()][::-1][:SEEDS]
     project = build(tmp_path, db, dict(constructs))
     with our_settings(), open_database(db) as engine:
