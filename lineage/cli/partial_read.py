@@ -22,7 +22,7 @@ from lineage.model import LineageError, Location, Project, TableKind
 from lineage.readers import Found
 from lineage.readers.definitions import SourceFile
 from lineage.readers.settings import Settings
-from lineage.readers.table_blocks import blocks_of, with_stubs
+from lineage.readers.table_blocks import Block, blocks_of, with_stubs
 from lineage.readers.watched_paths import Sight, noting
 from lineage.sql.dependencies import find_uses
 from lineage.sql.names import name_of
@@ -37,10 +37,11 @@ def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | Non
     if (
         any((project.gaps, project.steps, project.routines, project.entities, project.workflows))
         or any(table.dbt or table.is_step for table in project.tables.values())
+        or project.texts.keys() - {file.name for file in files}  # included from elsewhere
         or any(len(writes) > 1 for writes in project.versions.values())
     ):
         return None
-    blocks, frame = blocks_of(files)
+    blocks, frames = blocks_of(files)
     starts = [Location(block.file, block.line) for block in blocks]
 
     def block_at(at: Location) -> int:
@@ -49,35 +50,34 @@ def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | Non
 
     by_word: dict[str, list[str]] = {}
     for name, table in tables.items():
-        by_word.setdefault(
-            max(_WORD.findall(table.relation.lower()), key=len, default=""), []
-        ).append(name)
-    texts = [*(block.text for block in blocks), " ".join(frame)]
-    words = [by_word.keys() & _WORD.findall(text.lower()) for text in texts]
+        longest = max(_WORD.findall(table.relation.lower()), key=len, default="")
+        by_word.setdefault(longest, []).append(name)
+    texts: dict[int | str, str] = {name: " ".join(frame) for name, frame in frames.items()}
+    texts |= enumerate(block.text for block in blocks)
+    words = {key: by_word.keys() & _WORD.findall(text.lower()) for key, text in texts.items()}
     places = {name: block_at(table.location) for name, table in tables.items()}
-    shared = {number for number, count in Counter(places.values()).items() if count > 1}
-    whole = {-1, *shared, *(block_at(one.location) for one in project.warnings if one.location)}
+    shared = {-1, *(number for number, count in Counter(places.values()).items() if count > 1)}
+    whole = {*shared, *(block_at(one.location) for one in project.warnings if one.location)}
     catalog = Catalog(project.tables, project.functions) if project.functions else None
     ties = {}
     for name, table in tables.items():
         # LIKE and a row type name a table that is no input. A shared line may be of other text.
         at = places[name]
-        near = (at, max(at - 1, -1), -1) if at in shared else (at,)
-        named = (other for number in near for word in words[number] for other in by_word[word])
+        near = (at, at - 1, table.location.file) if at in shared else (at,)
+        named = (other for key in near for word in words.get(key, ()) for other in by_word[word])
         needs = sorted({*table.inputs, *graph.sources[name], *named})
         # An external table has the columns that its readers name.
         has_external = any(tables[one].kind is TableKind.EXTERNAL for one in needs)
         order = [name_of(node) for node, _ in find_uses(table, catalog).tables]
         rows = graph.row_sources[name]
-        clues = (
-            list(dict.fromkeys(order)),
-            sorted(graph.sources[name]),
-            rows,
-            layer_clues(table, rows),
-        )
+        clues = [*dict.fromkeys(order)], sorted(graph.sources[name]), rows, layer_clues(table, rows)
         is_spare = not (at in whole or has_external)
         ties[name] = Tie(at, needs, is_spare, digest(clues))
-    return Cut(digest(frame), [(digest([block.text]), block.line) for block in blocks], ties)
+    return Cut(digest(frames.values()), _marks(blocks), ties)
+
+
+def _marks(blocks: list[Block]) -> list[tuple[str, int]]:
+    return [(digest([block.text]), block.line) for block in blocks]
 
 
 class _Part(NamedTuple):
@@ -91,10 +91,10 @@ class _Part(NamedTuple):
 
 
 def _read_part(old: Cut | None, settings: Settings, found: Found) -> _Part | None:
-    blocks, frame = blocks_of(found.files) if old else ([], [])
-    if not old or old.frame != digest(frame):
+    blocks, frames = blocks_of(found.files) if old else ([], {})
+    if not old or old.frame != digest(frames.values()):
         return None
-    ties, marks = old.ties, [(digest([block.text]), block.line) for block in blocks]
+    ties, marks = old.ties, _marks(blocks)
     edited = {n for n, mark in enumerate(marks) if mark[0] != old.blocks[n][0]}
     users: dict[str, list[str]] = {}
     for name, tie in ties.items():

@@ -19,7 +19,7 @@ _YAML_TABLE = r"(?m)^(?P<head>{0}[\w.]+:)(?: .*)?$(?:\n{0} .*|\n *(?:#.*)?$)*+"
 _SQL_TABLE = re.compile(
     r"""(?:\A|;[ ]*(?=CREATE)|;[^\n;]*\n)(?P<block>(?:\s|--[^\n{]*+)*+
     (?P<head>CREATE\s+(?:OR\s+REPLACE\s+)?(?:MATERIALIZED\s+)?(?:VIEW|TABLE)\s+(?!IF\s)[\w.]++)
-    (?P<body>[\s(][^;\\{]*+))(?=;)""",
+    (?P<body>[\s(][^;\\{]*+))(?=;|\Z)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _NEXT_STATEMENT = re.compile(
@@ -42,26 +42,23 @@ class Block(NamedTuple):
         return at.file == self.file and 0 <= at.line - self.line <= self.text.count("\n")
 
 
-def blocks_of(files: list[SourceFile]) -> tuple[list[Block], list[str]]:
-    """The blocks, and the texts between them."""
-    blocks, frame = [], []
+def blocks_of(files: list[SourceFile]) -> tuple[list[Block], dict[str, list[str]]]:
+    """The blocks, and for each file the texts around them."""
+    blocks, frames = [], {file.name: [file.inner_name] for file in files}
     is_sql = all(file.name.endswith(".sql") for file in files)
     scripts = (file.text for file in files if not file.name.endswith(_YAML))
     # Where languages are mixed, the words of YAML decide whether SQL cuts a long name.
-    if not is_sql and any(_LONG_NAME.search(text.encode()) for text in scripts):
-        return [], [file.text for file in files]
+    is_tied = not is_sql and any(_LONG_NAME.search(text.encode()) for text in scripts)
     for file in files:
-        line, end = 1, 0
-        for start, text, stub in _sql_blocks(file) if is_sql else _yaml_blocks(file):
+        line, end, frame = 1, 0, frames[file.name]
+        for start, text, stub in () if is_tied else (_sql_blocks if is_sql else _yaml_blocks)(file):
             frame.append(file.text[end:start])
-            line, end = line + frame[-1].count("\n"), start + len(text)
-            lines = text.count("\n")
-            blocks.append(
-                Block(file.name, line, start, text, stub + "\n" * (lines - stub.count("\n")))
-            )
+            line, end, lines = line + frame[-1].count("\n"), start + len(text), text.count("\n")
+            padding = "\n" * (lines - stub.count("\n"))
+            blocks.append(Block(file.name, line, start, text, stub + padding))
             line += lines
-        frame += (file.text[end:], file.inner_name)
-    return blocks, frame
+        frame.append(file.text[end:])
+    return blocks, frames
 
 
 def _sql_blocks(file: SourceFile) -> Iterator[tuple[int, str, str]]:
