@@ -40,7 +40,7 @@ def _cube(mart: Mart, project: Project, dialect: str) -> Entry:
     table = project.tables[mart.table]
     metrics = [project.metrics[name] for name in mart.measures if _is_plain(name, project)]
     left_out = [name for name in mart.measures if not _is_plain(name, project)]
-    note = f" Only `lineage metrics` answers {', '.join(left_out)}." * bool(left_out)
+    note = f" The command lineage metrics also answers {', '.join(left_out)}." * bool(left_out)
     stored = _text(quoted_name(table.schema, table.relation))
     columns = [table.by_name[name] for name in mart.dimensions]
     for metric in (metric for metric in metrics if metric.name in mart.dimensions):

@@ -9,6 +9,7 @@ from lineage.model.edges import EdgeKind, Read
 from lineage.model.masking import masked_text
 from lineage.model.quality import Mart
 from lineage.readers.definitions import Definitions
+from lineage.readers.entities import quality_mart
 from lineage.readers.entities.marts import require_evidence
 from lineage.readers.entities.specs import Specs
 from lineage.readers.yaml.key_schema import Entries, Word
@@ -56,7 +57,9 @@ def _tables(given: Entries, made: Definitions, specs: Specs) -> Iterable[tuple[s
         return own or [home for part in made.metrics[metric].parts for home in homes(part)]
 
     for what, name in ((what, name) for key, what in _KINDS.items() for name in given.get(key, ())):
-        if (what, name) in specs.outside:
+        if name in (quality_mart.NAME, *quality_mart.RESERVED_METRICS):
+            yield what, name, _TABLES["mart"].format(quality_mart.NAME)
+        elif (what, name) in specs.outside:
             yield from ((what, name, table) for table in specs.outside[what, name])
         elif what == "metric" and name not in specs.unreachable:
             specs.find(what, name, specs.metrics)

@@ -80,8 +80,7 @@ _STEP = Object(
         "use": Key(TEXT, "The outside code, as `name@version`.", True),
         "inputs": Key(_TABLES, "The tables that it reads."),
         "outputs": Key(_TABLES, "The tables that it writes.", True),
-        "canonical": Key(named(TEXT, named(TEXT, TEXT)), "The canonical fields of its outputs."),
-        **dict.fromkeys(("id", "parameters", "seed", "quality", "applies_to"), UNREAD),
+        **dict.fromkeys(("id", "parameters", "seed", "canonical", "quality", "applies_to"), UNREAD),
     },
 )
 _SHARED = {kind: Key(_NAMES, "Their names.") for kind in ("entities", "marts", "metrics")}

@@ -174,8 +174,7 @@ def _check_audience(
 def _measures(given: Entries, wide: "_Wide", specs: Specs, metrics: Metrics) -> tuple[str, ...]:
     listed = given.get("measures", ())
     for name in listed:
-        measured = find_measure(name, specs, metrics)
-        if not (grain := measured.grain):
+        if not (grain := find_measure(name, specs, metrics).grain):
             message = f"{name} reads several entities, and no one mart can answer it"
             raise GuardrailError.of(message, name.at, "list each of its parts in its own mart")
         if grain is not wide.base:
@@ -183,16 +182,18 @@ def _measures(given: Entries, wide: "_Wide", specs: Specs, metrics: Metrics) -> 
             raise GuardrailError.of(
                 message, name.at, f"list it in a mart with `base: {grain.name}`"
             )
+    if listed and not wide.roles:
+        fix = 'add one to "flatten", as in `{date: placed_at, role: placed}`'
+        raise GuardrailError.of("a mart with measures needs a date role", listed[0].at, fix)
+    names = with_formulas(listed, metrics)
+    for measured in filter(None, map(metrics.get, names)):
         for one in measured.given.get("filter", ()):
             for word in filter(None, (one["dimension"], one.get("column"))):
                 wide.find(word)
         check_filters(measured.given, lambda own: wide.columns[own].declared_type)
-        if specs.catalog:
-            require_no_level(measured, name)
-    if listed and not wide.roles:
-        fix = 'add one to "flatten", as in `{date: placed_at, role: placed}`'
-        raise GuardrailError.of("a mart with measures needs a date role", listed[0].at, fix)
-    return with_formulas(listed, metrics)
+        if specs.catalog and measured.metric.name in listed:
+            require_no_level(measured)
+    return names
 
 
 class _Wide:

@@ -60,22 +60,19 @@ def read_metrics(documents: list[Entries], specs: Specs, diagnostics: Diagnostic
             else:
                 is_formula = given.get("additivity") in ("ratio", "non_additive")
                 metric, grain = (_formula if is_formula else _aggregate)(name, given, specs, found)
-                settings = (
-                    ("grain", str(grain.name) if grain else ""),
-                    ("formula", _formula_of(metric, grain)),
-                )
+                settings = (("grain", str(grain.name) if grain else ""), _setting(metric, grain))
                 text, owner = given.get("description", ""), given.get("owner", "")
                 metric = replace(metric, description=text, owner=owner, settings=settings)
                 found[name] = Measured(metric, grain, given)
     return found
 
 
-def _formula_of(metric: Metric, grain: EntitySpec | None) -> str:
-    """In the catalog's names, which outlast the renaming of a field."""
+def _setting(metric: Metric, grain: EntitySpec | None) -> tuple[str, str]:
+    """Its formula, in the catalog's names, which outlast the renaming of a field."""
     if grain and metric.aggregate and metric.expression:
         names = {field: trees.column(own) for own, field in grain.by_canonical.items()}
         metric = replace(metric, expression=trees.substitute(metric.expression, names))
-    return str(metric)
+    return "formula", str(metric)
 
 
 def _with_template(given: Entries, specs: Specs) -> Entries:
@@ -259,14 +256,14 @@ def _require_no_zero(name: Word, under: Measured) -> None:
         )
 
 
-def require_no_level(measured: Measured, name: Word) -> None:
+def require_no_level(measured: Measured) -> None:
     """With a date in the key, each row is a level on that day."""
     metric, spec = measured.metric, measured.grain
     assert spec
     for date in spec.key if metric.aggregate == "sum" and not metric.over else ():
         if spec.types[date] in (DATE, TIMESTAMP):
             raise GuardrailError.of(
-                f"{spec.name} has a row for each {date}, so {name} would add up a level day by day",
+                f"{spec.name} has a row for each {date}, so its sum is no total",
                 metric.location,
                 f"make it semi_additive, with `semi_additive: {{over: {date}, rule: last}}`",
             )

@@ -126,7 +126,7 @@ def _accounting(entity: Entity) -> exp.Select:
         rejected = _count(quarantine.journal, sql("resolved_at IS NULL"))
         counts = {"rows_evaluated": _sum([kept, rejected]), "rows_quarantined": rejected.copy()}
         delivered += _only_journaled(entity, quarantine.journal)
-    if entity.dedupe:
+    if entity.dedupe or entity.has_history:
         counts["rows_deduped"] = sql("a - b", a=_sum(delivered), b=counts["rows_evaluated"])
     return select(_row(entity, literal(ACCOUNTING_ROW), literal(ACCOUNTING_ROW), **counts))
 
