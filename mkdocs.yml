@@ -51,6 +51,7 @@ nav:
       - exploring.md
       - preview.md
       - select.md
+      - browse.md
       - trace.md
       - warehouses.md
       - check.md

@@ -40,13 +40,14 @@ def _stages(ctx: PageContext, entity: Entity) -> list[Stage]:
         for one in (Disposition.FLAG, Disposition.QUARANTINE)
     )
     deduped = "one row per key" if entity.dedupe else "no dedupe: all rows"
+    deduped = "one row per version" if entity.has_history else deduped
     layout = [
         ("Bronze", "as delivered", "bronze", (0, 0), None),
         ("Deduped", deduped, "silver", (1, 0), (0, 0)),
         ("Kept", "in this table", "kept", (2, 0), (1, 0)),
         ("Flagged", f"{counted(flags, 'rule')} can flag", "flag", (3, 0), (2, 0)),
     ]
-    if entity.dedupe:
+    if entity.dedupe or entity.has_history:
         layout.append(("Superseded", "lost their key", "lost", (1, 1), (0, 0)))
     if entity.quarantine:
         note = f"{counted(rejects, 'rule')} can reject"
