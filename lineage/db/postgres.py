@@ -166,8 +166,8 @@ class PostgreSQL(Engine):
         values, outputs = found[: -len(columns)], found[-len(columns) :]
         if any(" AS record)" in one or " AS record[])" in one for one in outputs):
             raise EngineError("rows cannot be traced through a column of anonymous records")
-        parts = (dict(zip(columns, part, strict=True)) for part in (outputs, values[::2]))
-        self._remembered[name] = RememberedRows(name, *parts)
+        casts, texts = (dict(zip(columns, p, strict=True)) for p in (outputs, values[::2]))
+        self._remembered[name] = RememberedRows(name, casts, texts)
         if is_repeatable and size > MOST_SENT:
             self._remembered[name] = RememberedRows(name, {}, {}, query)
         return size, *values[1::2]

@@ -40,7 +40,7 @@ def only_copies(query: str, schema: pa.Schema) -> bool:
         return False
     values = (output.unalias() for output in tree.selects)
     bare = (value.this if isinstance(value, exp.Cast) else value for value in values)
-    return [isinstance(value, exp.Column) and value.name for value in bare] == schema.names
+    return [isinstance(value, exp.Column) and value.name for value in bare] == list(schema.names)
 
 
 def as_csv(batch: pa.RecordBatch) -> memoryview:

@@ -66,6 +66,7 @@ def read_all(
 ) -> pa.Array:
     """What `read` would give for each text."""
     date_format = "" if spelling.native else spelling.loading.date_format or ""
+    read(texts[0].as_py())  # a column of other text may have as many shapes as values
     shapes = Shapes(texts)
     layouts = [_layout(text, datatype, date_format) for text in shapes.examples]
     shifts, covers = _shifts(shapes, layouts, datatype)

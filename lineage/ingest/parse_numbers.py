@@ -90,7 +90,11 @@ def amounts_as_floats(texts: pa.Array, mark: str) -> pa.Array:
         (rf"(?:\{gap}(\d\d))?\{gap}(\d{{3}})", r"\1\2"),
         (r"^\((.*)\)$|^(.*)-$|^[−–](.*)", r"-\1\2\3"),
     )
-    plain = reduce(lambda v, step: pc.replace_substring_regex(v, *step), steps, encoded.dictionary)
+    # Replacing is slow, and makes no number of a word or a time.
+    is_other = pc.match_substring_regex(encoded.dictionary, "[A-Za-z:]|^[0-9]*$")
+    plain = pc.if_else(is_other, None, encoded.dictionary)
+    plain = reduce(lambda v, step: pc.replace_substring_regex(v, *step), steps, plain)
+    plain = pc.coalesce(plain, encoded.dictionary)
     is_number = pc.match_substring_regex(plain, rf"^-?(\d{{1,30}}(\{mark}\d*)?|\{mark}\d+)$")
     values = pc.if_else(is_number, pc.replace_substring(plain, mark, "."), "0").cast(pa.float64())
     return values.take(encoded.indices).fill_null(0)
