@@ -134,7 +134,8 @@ def extend_history(context: Context, sql: Statements) -> None:
         account = accounts.get(table.name)
         if table.ruleset and account and (purged := account.dropped.get(PURGED)):
             whole = {"rows_evaluated": purged, "rows_quarantined": purged}
-            whole |= {"rows_deduped": -purged} if table.ruleset.dedupe else {}
+            entity = context.project.entities[table.relation]
+            whole |= {"rows_deduped": -purged} if entity.dedupe or entity.has_history else {}
             add(table.relation, ACCOUNTING_ROW, **whole)
             for rule, total in account.purged.items():
                 add(table.relation, rule, rows_failed=total)

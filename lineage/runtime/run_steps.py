@@ -7,7 +7,14 @@ from sqlglot import exp
 
 from lineage.compiler.checks import Check
 from lineage.compiler.incoming_rows import as_text, origin_of
-from lineage.compiler.working_tables import ROW, Deleted, Matched, StepStatements, last_uses
+from lineage.compiler.working_tables import (
+    ROW,
+    Deleted,
+    Matched,
+    StepStatements,
+    from_items,
+    last_uses,
+)
 from lineage.db import Engine, EngineError
 from lineage.db.change_statements import Drop, Truncate
 from lineage.model import LineageError, Project, fault
@@ -25,8 +32,7 @@ class StepRunner:
     def __init__(self, engine: Engine, project: Project, steps: Iterable[StepStatements]) -> None:
         self._engine, self._project, self._waiting = engine, project, deque(steps)
         self._places = {name: place for place, name in enumerate(project.tables)}
-        ends = last_uses(project).items() if self._waiting else ()
-        self._ends = {working: self._places[name] for name, own in ends for working in own}
+        self._ends = {working: self._places[name] for working, name in last_uses(project).items()}
         self._made: dict[str, None] = {}
         self.deleted = Counter[str]()
         """By table, the rows that its statements have taken out."""
@@ -60,7 +66,7 @@ class StepRunner:
     def _run(self, own: StepStatements) -> None:
         for action in own.actions:
             if isinstance(action, Deleted):
-                self.deleted[own.step.of] += self._engine.value(action.count)
+                self.deleted[own.step.of] += self._engine.value(action.query)
             elif isinstance(action, Check | Matched):
                 self._require(own, action)
             else:
@@ -84,10 +90,9 @@ class StepRunner:
 
     def _matches(self, own: StepStatements, edit: RowEdit, row: str) -> list[str]:
         """Each by its FILE and RECORD, or else by the values that the statement reads of it."""
-        query, tables = own.with_row(own.touched(edit)), self._project.tables
+        query, tables = own.touched(edit), self._project.tables
         parts, shown = list[str](), list[exp.Expr]()
-        items = (clause.this for clause in (query.args["from_"], *query.args.get("joins", ())))
-        for item in (item for item in items if not item.meta_get(ROW)):
+        for item in from_items(query)[:-1]:
             table = tables.get(name_of(item)) if isinstance(item, exp.Table) else None
             file, record = origin_of(table, self._project) if table else (None, None)
             if file and record:

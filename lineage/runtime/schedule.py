@@ -218,10 +218,14 @@ class _Scheduler:
         ]
         if changed and not (options.replace or options.reset):
             others = f", as have {len(changed) - 1} more" if changed[1:] else ""
+            entities = (one for one in self.project.entities.values() if one.has_history)
+            kept = [one.name for one in entities if table.name in (f.table for f in one.feeds)]
+            cost = f", which forgets its versions of {', '.join(kept)}" * bool(kept)
             raise fault(
                 f"this file has changed since it was loaded into {table.name}{others}",
                 Location(changed[0]),
-                "put new records in a new file, or load it in the place of the old with --replace",
+                "put new records in a new file, or load it in the place of the old with --replace"
+                + cost,
             )
         superseded = self._superseded(table, files)
         step.in_place_of = {one.new: one.gone for one in superseded}

@@ -29,14 +29,16 @@ def artifacts(project: Project, dialect_name: str) -> list[Artifact]:
     dialect, diagnostics = get_dialect(dialect_name, project), Diagnostics()
     diagnostics.add(*clashing_tables(dialect))
     sections: dict[Statements, list[str]] = {}
-    drops = last_uses(project)
+    drops: dict[str, list[Drop]] = {}
+    for working, name in last_uses(project).items():
+        drops.setdefault(name, []).append(Drop(working))
     references: list[str] = []
     for table in filter(has_statements, project.tables.values()):
         with diagnostics.collecting():
             step = StepStatements(table, dialect) if table.name in project.script_steps else None
             sql = step.sql if step else Statements(table, dialect)
             changes = _of_step(step) if step else _section(sql, references)
-            sections[sql] = list(_runnable(sql, (*changes, *map(Drop, drops.get(table.name, ())))))
+            sections[sql] = list(_runnable(sql, (*changes, *drops.get(table.name, ()))))
     diagnostics.settle(project.texts)
 
     supports = dialect.support()

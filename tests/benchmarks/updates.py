@@ -20,7 +20,7 @@ import lineage
 from tests.benchmarks.measure import judge
 
 SETUP = """
-CREATE TABLE rates AS SELECT n::int AS kind, (n % 7)::int AS rate FROM generate_series(0, 999) g (n);
+CREATE TABLE rates AS SELECT n AS kind, n % 7 AS rate FROM generate_series(0, 999) g (n);
 CREATE TABLE items (id int PRIMARY KEY, kind int, units int NOT NULL, label text);
 INSERT INTO items SELECT n, n % 1000, n % 50, 'item ' || n FROM generate_series(1, {rows}) g (n);
 """

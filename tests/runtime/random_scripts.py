@@ -135,8 +135,8 @@ class _Writer:
         return self.pick(
             [
                 f"INSERT INTO heap (id, k, n) SELECT id, k, {self.number('r')} {rows}",
-                f"INSERT INTO heap VALUES (1, 2, {self.variable}, DEFAULT, 'v'), (1, 2, 3, 4.567, '')",
-                f"INSERT INTO keyed (id, k, x) SELECT DISTINCT id + 9 * {self.variable}, 1, 0.25 {rows}",
+                f"INSERT INTO heap VALUES (1, 2, {self.variable}, DEFAULT), (1, 2, 3, 4.567)",
+                f"INSERT INTO keyed (id, k, x) SELECT DISTINCT id + 20, 1, 0.25 {rows}",
                 f"INSERT INTO log (id, n) SELECT id, n {rows} ORDER BY n DESC, id",
             ]
         )

@@ -102,3 +102,72 @@ def test_random_scripts(seed, tmp_path, emptied):
 def test_cases(title, tmp_path, emptied):
     schema = "CREATE TABLE raw (id int, k int, x numeric(5, 2));"
     compare(Script(schema, CASES[title], {"raw.csv": RAW}), tmp_path, emptied)
+
+
+CHANGES = """
+CREATE TABLE raw (id int, x numeric(5, 2));
+CREATE TABLE kept (id int PRIMARY KEY, x numeric(5, 1) DEFAULT 9);
+CREATE INDEX by_x ON kept (x);
+CREATE TABLE apart AS SELECT 1 AS n;
+INSERT INTO kept SELECT * FROM raw;
+"""
+
+
+def test_runs_follow_the_files_and_the_statements(house):
+    house.script(CHANGES)
+    house.file("raw/a.csv", "id,x\n1,1.25\n2,\n")
+    house.run()
+    house.script(CHANGES + "DELETE FROM raw WHERE x IS NULL; UPDATE kept SET x = x * 2;")
+    assert re.search(r"\nraw +2 +1 +0 +1 +dropped: deleted 1", house.run())
+    assert "up to date" in house.run()
+    house.file("raw/b.csv", "id,x\n3,3\n")
+    house.edit("x * 2", "DEFAULT")
+    assert re.search(r"apart .* unchanged", house.run())
+    assert house.rows("kept") == [(1, 9), (2, 9), (3, 9)]
+    house.file("raw/a.csv", "id,x\n4,4\n")
+    house.run("--replace")
+    assert house.rows("raw", "id, _file, _record") == [(3, "raw/b.csv", 2), (4, "raw/a.csv", 2)]
+    house.edit("x = DEFAULT", "id = 1")
+    assert "model.sql:7: error: UPDATE kept stops the run: DUPLICATE" in house.refusal()
+    house.script(CHANGES)
+    house.run()
+    assert len(house.rows("raw")) == 2
+
+
+def test_a_compiled_script_leaves_the_same_tables(tmp_path, emptied):
+    text = CASES["procedures, variables and loops"] + CASES["cascades of two levels"]
+    text = f"CREATE TABLE raw AS SELECT 1 AS id, 1 AS k, 2.5 AS x; {text}".replace(
+        "raw.x%TYPE", "int"
+    )
+    text += CASES["a MERGE into a loaded table, and matches that agree"]
+    project = lineage.load_project({"a.sql": text})
+    expected = executed(Script("SELECT 1", text, {}), emptied())
+    for db, dialect in ((str(tmp_path / "a.duckdb"), "duckdb"), (emptied(), "postgres")):
+        (file,) = lineage.compile_project(project, "sql", dialect)
+        ask(db, file.content)
+        assert users_tables(db) == expected
+    for target, dialect in (("dbt", "duckdb"), ("sqlmesh", "duckdb"), ("sql", "spark")):
+        with pytest.raises(LineageError, match=r"DELETE (of )?a\b"):
+            lineage.compile_project(project, target, dialect)
+
+
+def test_duckdb_scripts(tmp_path):
+    given = Script(
+        "CREATE TABLE raw (id int, k int, x decimal(5, 2));",
+        """
+        CREATE SEQUENCE numbers START 3;
+        CREATE TABLE t (id int PRIMARY KEY, n int DEFAULT nextval('numbers'), x decimal(5, 1));
+        INSERT OR IGNORE INTO t (id, x) SELECT id, x FROM raw WHERE id < 4;
+        INSERT OR REPLACE INTO t (id, n) VALUES (1, 10), (1, 11), (7, 12);
+        INSERT INTO t BY NAME SELECT 2 AS id, 5 AS n ON CONFLICT DO UPDATE SET n = n + excluded.n;
+        CREATE OR REPLACE TABLE t AS FROM t WHERE id <> 3;
+        UPDATE t SET x = x / 3, n = n // 2 WHERE id IN (SELECT id FROM raw);
+        MERGE INTO t USING (SELECT 7 AS id, 1 AS n, 2 AS x) s USING (id) WHEN MATCHED THEN UPDATE;
+        DELETE FROM raw USING t WHERE t.id = raw.id;
+        """,
+        {"raw.csv": RAW},
+    )
+    theirs, ours = str(tmp_path / "theirs.duckdb"), str(tmp_path / "ours.duckdb")
+    lineage.run(written(given, tmp_path, "duckdb"), ours)
+    ask(theirs, f"{given.schema} COPY raw FROM '{tmp_path}/data/raw.csv'; {given.statements}")
+    assert users_tables(ours) == users_tables(theirs)
