@@ -4,7 +4,8 @@ Columns go by position, an empty string is not NULL, and every line is a record.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,7 +33,7 @@ class CopyStyle(CsvStyle):
 
     def reader(self, lines: Iterator[str], strict: bool) -> Iterator[list[str]]:
         """A cell that is NULL is None."""
-        d, q, e = map(re.escape, (self.delimiter, self.copy.quote, self.copy.escape))
+        d, q, e = map(re.escape, (self.delimiter, self.copy.quote, self.copy.escape or ""))
         inside = f"{q}(?:{e}[{e}{q}]|[^{q}])*+{q}" if self.quoted else r"\\."
         special = q if self.quoted else r"\\"
         field = re.compile(f"(?s)((?:[^{d}{special}]++|{inside})*+){d}")
@@ -81,16 +82,16 @@ class Copied(Delimited):
     def _find_layout(self, start: list[str], expected: ExpectedColumns) -> Layout:
         copy, start = self._copy, start[self._copy.skip :]
         delimiter, has_header = copy.delimiter, copy.header
-        if delimiter is None:
-            given = Loading(header=False, file_columns=copy.columns)
-            delimiter = find_layout(self._file, start, given, ExpectedColumns(copy.columns))
-            delimiter = delimiter.style.delimiter
+        if not delimiter or copy.escape is None:
+            given = Loading(header=False, file_columns=copy.columns, delimiter=delimiter)
+            found = find_layout(self._file, start, given, ExpectedColumns(copy.columns)).style
+            delimiter = found.delimiter
+            copy = replace(copy, escape=copy.escape or ("\\" if found.escaped else '"'))
         style = CopyStyle(delimiter, copy.format != "text" and bool(copy.quote), copy=copy)
-        first: list[str] = []
-        if has_header in (None, "match") and start:
-            first = next(
-                replace(style, copy=replace(copy, null=())).reader(iter([start[0] + "\n"]), False)
-            )
+        self._copy, first = copy, list[str]()
+        with suppress(csv.Error):
+            rows = style.reader((f"{line}\n" for line in start), strict=False)
+            first = [cell or "" for cell in next(rows, [])]
         is_named = list(map(fold, first)) == list(map(fold, copy.columns))
         if has_header == "match" and not is_named:
             message = f"the header is not {', '.join(copy.columns)}, as HEADER MATCH asks"
@@ -127,7 +128,7 @@ class Copied(Delimited):
                 yield replace(block, data=block.data[:end], count=block.line_at(end) - block.line)
             return
 
-    def _parse_regular(self, block: Block) -> Records | None:
+    def _parse_regular(self, block: Block, null: Sequence[str] = ()) -> Records | None:
         copy = self._copy
         if (copy.quote, copy.escape) != ('"', '"') or b"\n\n" in b"\n" + block.data:
             return None

@@ -85,6 +85,11 @@ class DataFile:
         return extension_of(self.moved_to or self.name)
 
     @property
+    def whole_name(self) -> str:
+        """For a sheet, its workbook's."""
+        return (self.moved_to or self.name).removesuffix(f"/{self.sheet}")
+
+    @property
     def anywhere(self) -> "DataFile":
         """The same file, for a process that has another working folder."""
         return replace(self, path=self.path.absolute())
@@ -131,8 +136,7 @@ def open_file(file: DataFile) -> Iterator[Opened]:
     with reporting_damage(file.name), ExitStack() as stack:
         opening = _open_member(file.path, file.member) if file.member else file.path.open("rb")
         content = stored = stack.enter_context(opening)
-        name = (file.moved_to or file.name).removesuffix(f"/{file.sheet}")
-        if module := COMPRESSIONS.get(_suffix(name)):
+        if module := COMPRESSIONS.get(_suffix(file.whole_name)):
             content = stack.enter_context(_decompressed(import_module(module), stored))
         yield Opened(file, content, stored)
 

@@ -26,7 +26,7 @@ from lineage.ingest.data_file import (
 from lineage.ingest.file_formats import FORMATS, UNREADABLE
 from lineage.ingest.fts import own_name, table_name_of, with_fts
 from lineage.ingest.match_columns import loosely
-from lineage.ingest.workbooks import sheets_of
+from lineage.ingest.workbooks import sheets_for, sheets_of
 from lineage.model import Diagnostics, Loading, Location, Table, fault
 from lineage.model.loading import Copy, Doubt
 from lineage.model.project import name_parts
@@ -281,7 +281,7 @@ class _Folder:
     def _named(self, table: Table, loading: Loading) -> list[DataFile]:
         own = _own_name(table)[1]
         places = self._places.get(own, {})
-        files = self._data(places.get(own, ()), own) or self._nested(table, loading, places)
+        files = self._data(places.get(own, ()), table) or self._nested(table, loading, places)
         for file in files:
             owner = self._owners.setdefault(file.name, table.name)
             if owner != table.name:
@@ -301,7 +301,7 @@ class _Folder:
         taken = {s for s, name in self._tables if name == own and s != schema}
         taken |= {name for _, name in self._tables}
         free = (n for place, n in places.items() if taken.isdisjoint(place.split("/")[:-1]))
-        found = [files for names in free if (files := self._data(names, own))]
+        found = [files for names in free if (files := self._data(names, table))]
         books = (name for name in self._paths if not found and extension_of(name) in WORKBOOKS)
         sheets = (file for name in books for file in self._files(name))
         found += [[file] for file in sheets if loosely(file.sheet) == own]
@@ -311,12 +311,9 @@ class _Folder:
             raise fault(f"{table.name} could be loaded from {names}", table.location, fix)
         return found[0] if found else []
 
-    def _data(self, names: Iterable[str], table: str) -> list[DataFile]:
-        """Of a workbook that has a sheet of the table's name, only that sheet."""
+    def _data(self, names: Iterable[str], table: Table) -> list[DataFile]:
         files = [f for name in names for f in self._files(name) if looks_like_data(f.name)]
-        books = {_whole_name(file) for file in files if loosely(file.sheet) == table}
-        files = [f for f in files if _whole_name(f) not in books or loosely(f.sheet) == table]
-        return without_originals(files)
+        return sheets_for(table, _own_name(table)[1], without_originals(files))
 
     def unclaimed(self) -> Iterator[str]:
         for name in self._paths:
@@ -357,14 +354,10 @@ def completed(files: list[DataFile], described: Mapping[str, DataFile]) -> list[
 
 def without_originals(files: list[DataFile]) -> list[DataFile]:
     """An original beside its export, as `a.xlsx` or `a.csv.gpg` beside `a.csv`, adds no rows."""
-    split = {file.name: _whole_name(file).rpartition(".") for file in files}
+    split = {file.name: file.whole_name.rpartition(".") for file in files}
     read = {name for name, parts in split.items() if f".{parts[2].lower()}" not in _ORIGINALS}
     exported = read | set(map(stem_of, read))
     return [f for f in files if f.name in read or split[f.name][0] not in exported]
-
-
-def _whole_name(file: DataFile) -> str:
-    return file.name.removesuffix(f"/{file.sheet}")
 
 
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -90,7 +90,7 @@ class FixedWidth:
     def _check_lengths(self, texts: pa.Array, lengths: pa.Array, lines: pa.Array) -> None:
         """Without an FTS, lines may be padded, or may all have lost their trailing spaces."""
         wrong = pc.invert(pc.is_in(lengths, pa.array(self._lengths)))
-        if wrong.true_count and not self._fts:
+        if wrong.true_count and not self._fts and self.text.is_as_saved:
             trimmed = pc.ascii_rtrim(texts, " ")
             spaces = pc.subtract(pc.binary_length(texts), pc.binary_length(trimmed))
             wrong = pc.greater(pc.subtract(lengths, spaces), self._length)
@@ -127,7 +127,7 @@ def _without_line_ends(file: DataFile, loading: Loading, length: int) -> TextFil
     """For a file whose records follow each other at once, as a mainframe writes them."""
     with open_file(file) as opened:
         start = opened.content.read(max(data_file.CHUNK_BYTES, 8 * length)).rstrip(b"\r\n\x1a")
-    if len(start.rstrip()) < 2 * length or b"\n" in start or b"\r" in start:
+    if len(start) < 2 * length or b"\n" in start or b"\r" in start:
         return None
 
     class Unbroken(TextFile):

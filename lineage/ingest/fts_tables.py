@@ -40,10 +40,10 @@ def _table(name: str, group: Sequence[Fts], prefix: str) -> Table:
         )
         for own, (place, long, kind, label) in zip(names, fts.fields, strict=True)
     }
-    for common, spellings in _COMMON.items():
-        for other in (one for one in spellings if one in columns and common not in columns):
-            copy = replace(columns[other], name=common, source=None)
-            columns[common] = replace(copy, generated=exp.column(other))
+    for alias, spellings in _COMMON.items():
+        for other in (one for one in spellings if one in columns and alias not in columns):
+            copy = replace(columns[other], name=alias, source=None)
+            columns[alias] = replace(copy, generated=exp.column(other))
     common = [one for one in _COMMON if one in columns]
     indexes = [Index(f"{name}_{one}_idx", (one,)) for one in common]
     if together := [one for one in ("bene_id", "state", "year") if one in common]:

@@ -56,7 +56,8 @@ def introspect(paths: Sequence[Path], settings: Loading) -> Introspection:
     folder, files = _files(paths)
     summaries = {f.fts or f: None for f in files if f.fts or f.extension == ".fts"}
     files = [file for file in files if not file.fts and file not in summaries]
-    stems = list(map(_stem, files))
+    books = Counter(file.whole_name for file in files)
+    stems = [_stem(file, books[file.whole_name]) for file in files]
     # The user may well name the enclosing `data` folder instead.
     anywhere = "**/" if "data" in folder.parent.parts and folder.name != "data" else ""
     tops = Counter(stem_of(file.name.partition("/")[0]).casefold() for file in files)
@@ -94,15 +95,13 @@ def _files(paths: Sequence[Path]) -> tuple[Path, list[DataFile]]:
     return folder, list(dict.fromkeys([*filter(is_named.get, files), *data]))
 
 
-def _stem(file: DataFile) -> str:
-    """A sheet that has no name of its own gets that of its workbook."""
-    path = PurePosixPath(file.name)
-    if not file.sheet:
-        return stem_of(path.name)
+def _stem(file: DataFile, sheets: int) -> str:
+    """A sheet that is the only one, or has no name of its own, gets that of its workbook."""
+    stem = stem_of(PurePosixPath(file.whole_name).name)
+    if sheets == 1:
+        return stem
     unnamed = re.fullmatch(r"(?i)(?:sheet|tabelle|feuil|hoja|foglio|лист)? ?(\d*)", file.sheet)
-    return (
-        f"{stem_of(path.parent.name)} {unnamed[1] * (unnamed[1] != '1')}" if unnamed else file.sheet
-    )
+    return f"{stem} {unnamed[1] * (unnamed[1] != '1')}" if unnamed else file.sheet
 
 
 def _table(file: DataFile, name: str, loading: Loading, diagnostics: Diagnostics) -> Table | None:
@@ -127,7 +126,8 @@ def _table(file: DataFile, name: str, loading: Loading, diagnostics: Diagnostics
         message = "a column has no name, or two have names that differ only in case or spaces"
         raise file.fault(message, fix="rename it in the file")
     place = Location(file.name)
-    about, labels = (source.description, source.labels) if isinstance(source, Sas) else ("", {})
+    about = source.description if isinstance(source, Sas) else ""
+    labels = source.labels if isinstance(source, Sas) else {}
     columns = [
         Column(
             names[at], place, types[at] or VARCHAR, labels.get(at, ""), source=FileColumn(header)

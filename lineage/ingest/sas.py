@@ -1,7 +1,8 @@
 """SAS data sets and transport files. RECORD is the observation's number."""
 
+import codecs
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -21,7 +22,8 @@ _FORMATS = {
     "timestamp": r"DATETIME|DATEAMPM|MDYAMPM|DT[A-Z]+|(E|B|IS)8601(D[NTXZ]|LX)|NLDATM.*|EURDFDT",
     "time": r"TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|(E|B|IS)8601(T[MXZ]|LZ)|NLTIM.*",
     "date": r"DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|WEEKDAT[EX]"
-    r"|WORDDAT[EX]|JULIAN|(E|B|IS)8601DA|NLDATE.*|EURDF.*|YEAR|MONTH|MONNAME|DOWNAME|WEEKDAY|QTR",
+    r"|WORDDAT[EX]|JULIAN|(E|B|IS)8601DA|NLDATE.*|EURDF.*|YEAR|MONTH|MONNAME|DOWNAME"
+    r"|(WEEK|JUL)?DAY|QTRR?",
 }
 _DAYS_TO_1970 = 3653
 _CARD = 80
@@ -33,21 +35,23 @@ class Sas:
     delimiter = ""
 
     def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
-        self._file, self._loading, self._encoding = file, loading, loading.encoding
+        self._file, self._loading = file, loading
+        self._encoding = loading.encoding and codecs.lookup(loading.encoding).name
         self._is_transport = file.extension == ".xpt"
         _, about = self._read(metadataonly=True)
-        self.names: list[str] = about.column_names
+        self.names: Sequence[str] = about.column_names
         check_width(file, len(self.names))
         self.description: str = about.file_label or ""
         self.labels = {at: label for at, label in enumerate(about.column_labels) if label}
         self.encoding = self._encoding or (about.file_encoding or UTF_8).lower()
         self._width = sum(about.variable_storage_width.values())
-        self.kinds: dict[int, DataType] = {}
+        found: dict[int, DataType] = {}
         for at, name in enumerate(self.names):
             shown = (about.original_variable_types[name] or "").upper().rstrip("0123456789.")
             kinds = [kind for kind, formats in _FORMATS.items() if re.fullmatch(formats, shown)]
             if (is_text := about.readstat_variable_types[name] == "string") or kinds:
-                self.kinds[at] = DataType("varchar" if is_text else kinds[0])
+                found[at] = DataType("varchar" if is_text else kinds[0])
+        self.kinds: Mapping[int, DataType] = found
 
     def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
         if self._is_transport:
@@ -62,7 +66,7 @@ class Sas:
             check_expansion(self._file.name, stored_bytes, (done + rows) * self._width)
             for first in range(0, rows, step):
                 columns = [
-                    self._texts(cells[first : first + step], at, types.get(at), done + first)
+                    self._texts(cells[first : first + step], at, types.get(at))
                     for at, cells in enumerate(values.values())
                 ]
                 lines = pa.arange(done + first + 1, done + min(first + step, rows) + 1)
@@ -74,7 +78,7 @@ class Sas:
     def _is_text(self, at: int) -> bool:
         return at in self.kinds and self.kinds[at].is_text
 
-    def _texts(self, cells: list[Any], at: int, wanted: DataType | None, before: int) -> pa.Array:
+    def _texts(self, cells: list[Any], at: int, wanted: DataType | None) -> pa.Array:
         if self._is_text(at):
             texts = pa.array(cells, pa.string())
             return pc.if_else(pc.equal(texts, ""), pa.scalar(None, pa.string()), texts)
@@ -96,7 +100,7 @@ class Sas:
     def _read(self, **options: Any) -> Any:
         import pyreadstat
 
-        read = pyreadstat.read_xport if self._is_transport else pyreadstat.read_sas7bdat
+        read: Any = pyreadstat.read_xport if self._is_transport else pyreadstat.read_sas7bdat
         options |= {"output_format": "dict", "disable_datetime_conversion": True}
         with open_file(self._file) as opened:
             if opened.content.read(16) == b"**COMPRESSED** *":

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from io import BytesIO
-from itertools import islice
+from itertools import groupby, islice
 from types import NoneType
 from typing import Any
 
@@ -18,10 +18,10 @@ from lineage.encoding import UTF_8
 from lineage.ingest import data_file
 from lineage.ingest.data_file import WORKBOOKS, DataFile, check_expansion, open_file
 from lineage.ingest.delimited import HEAD_LINES, Grid, filled_rows
-from lineage.ingest.match_columns import ExpectedColumns
+from lineage.ingest.match_columns import ExpectedColumns, expected_columns, loosely
 from lineage.ingest.stored_numbers import clock_text, number_texts
 from lineage.ingest.text_records import BATCH_CELLS, Records
-from lineage.model import DataType, LineageError, Loading
+from lineage.model import DataType, LineageError, Loading, Table
 
 _NOT_CALCULATED = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f\b(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
@@ -35,6 +35,24 @@ def sheets_of(file: DataFile) -> list[DataFile]:
             names = [one.name for one in book.sheets_metadata if "WorkSheet" in str(one.typ)]
             return [replace(file, name=f"{file.name}/{name}", sheet=name) for name in names]
     return [file]
+
+
+def sheets_for(table: Table, name: str, files: list[DataFile]) -> list[DataFile]:
+    """Of each workbook: the sheet of this name, or else those that have a column of the table."""
+    expected = expected_columns(table)
+
+    def fits(file: DataFile) -> bool:
+        with suppress(LineageError):
+            names = Sheet(file, table.loading or Loading(), expected).names
+            return not {*map(loosely, names)}.isdisjoint(map(loosely, expected.names))
+        return True
+
+    kept: list[DataFile] = []
+    for _, group in groupby(files, lambda file: file.whole_name):
+        sheets = list(group)
+        named = [one for one in sheets if loosely(one.sheet) == name]
+        kept += named or (sheets[1:] and list(filter(fits, sheets))) or sheets
+    return kept
 
 
 @contextmanager
@@ -109,8 +127,7 @@ class Sheet(Grid):
                 message = f"this sheet has {len(by_column)} columns, not {len(self.names)}"
                 raise self._file.fault(message, line, "name its columns in the first row")
             columns = [_texts(cells, self._types.get(at)) for at, cells in enumerate(by_column)]
-            kinds = [set(map(type, cells)) for cells in by_column]
-            native = frozenset(at for at, own in enumerate(kinds) if float in own or str not in own)
+            native = frozenset(at for at, cells in enumerate(by_column) if _is_native(cells))
             lines, line = pa.arange(line, line + len(rows)), line + len(rows)
             position = self._file.size * (line - 1) // (self._sheet.end[0] + 1)
             records = Records(columns, lines, position, native)
@@ -119,6 +136,11 @@ class Sheet(Grid):
                 records = replace(records, lines=lines.filter(kept))
             self._refuse_second_header(records)
             yield records
+
+
+def _is_native(cells: Sequence[Any]) -> bool:
+    """A decimal comma in a cell of text must not change what a number's point means."""
+    return str not in set(map(type, cells)) or any(type(c) is float and c % 1 for c in cells)
 
 
 def _texts(cells: Sequence[Any], wanted: DataType | None) -> pa.Array:

@@ -71,7 +71,7 @@ class Copy:
     delimiter: str | None = None
     null: tuple[str, ...] = ("",)
     quote: str = '"'
-    escape: str = '"'
+    escape: str | None = None
     encoding: str | None = None
     date_format: str | None = None
     force_null: tuple[str, ...] = ()

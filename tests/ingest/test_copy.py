@@ -67,12 +67,13 @@ def test_a_table_gets_the_rows_that_psql_gives_it(tmp_path, postgres):
     [
         ("t.csv", "", 'id,a,b\n1,"",x\n2,"y,""z",\n'),
         ("t.csv", "", "1|a|b\n2|c|d\n"),
+        ("t.csv", "(HEADER)", 'id,a,b\n1,"x, \\"y\\"",z\n'),
         ("t.csv", "", "key;b;a\n1;x;y\n"),
         ("t.csv", "(SEP '\\t', HEADER, SKIP 1, NULLSTR ['-', '?'])", "x\na\tb\tc\n1\t-\t?\n"),
         ("t.parquet", "", parquet({"x": [1], "b": ["p"], "a": ["q"]})),
         ("t.json", "(FORMAT json, ARRAY true)", '[{"b": "p", "id": 1, "a": null}]'),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_table_gets_the_rows_that_duckdb_gives_it(tmp_path, name, options, content):
     script = f"CREATE TABLE t {COLUMNS}; COPY t FROM '{tmp_path / 'in' / name}' {options};"
@@ -110,6 +111,14 @@ def test_only_the_data_folder_and_the_models_are_searched(tmp_path, source, expe
             loaded(tmp_path / "model", data=tmp_path / "in")
     else:
         assert loaded(tmp_path / "model", data=tmp_path / "in") == [(1, expected, 1)]
+
+
+def test_a_column_that_is_renamed_after_its_copy_keeps_its_values(tmp_path, cli):
+    script = "CREATE TABLE t (a int); COPY t FROM 't.csv' CSV; ALTER TABLE t RENAME a TO b;"
+    write(tmp_path, {"m.sql": script, "data/t.csv": "7\n\n"})
+    assert cli("run", "-m", tmp_path / "m.sql", "--db", tmp_path / "w.duckdb").exit_code == 0
+    with duckdb.connect(tmp_path / "w.duckdb") as db:
+        assert db.execute("SELECT b FROM t ORDER BY b").fetchall() == [(7,), (None,)]
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def test_a_sheet_keeps_its_row_numbers_and_its_values(tmp_path):
         [None, "007\nb", 1.234, datetime(2021, 3, 5, 6, 7), time(1, 2), None],
     ]
     model = table("id text; paid numeric(6,3); seen timestamp; took text; done boolean")
-    assert rows(tmp_path, workbook(One=lines, Empty=[]), model, "t.xlsx") == [
+    assert rows(tmp_path, workbook(Notes=[["About"]], One=lines, Empty=[]), model, "t.xlsx") == [
         ("123456789012", Decimal("0.3"), datetime(2021, 3, 4), "30:00:00", True, 4),
         ("007\nb", Decimal("1.234"), datetime(2021, 3, 5, 6, 7), "01:02:00", None, 6),
     ]
@@ -145,7 +145,7 @@ def test_sheets_are_members(tmp_path):
     lines = [["id", "name"], [1, "a"]]
     book = workbook(t=lines, Wards=lines, Sheet1=lines)
     write(tmp_path, {"t.xlsx": book, "u.zip": zipped({"b.xlsx": book})})
-    models = table(), table(name="u"), table(name="v", files=("t.xlsx/w*",))
+    models = table(), table(PEOPLE, name="u"), table(name="v", files=("t.xlsx/w*",))
     found = find_files(models, tmp_path).files
     assert {name: [file.name for file in files] for name, files in found.items()} == {
         "t": ["t.xlsx/t"],

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from lineage.model import Column, Loading, fault
-from lineage.model.loading import Copy
+from lineage.model.loading import Copy, FileColumn
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.psql_commands import FOLDER
 
@@ -56,7 +56,8 @@ def read_copy(cursor: Cursor, columns: tuple[str, ...]) -> Copy:
         given = {"header": False, "delimiter": "\t", "null": ("\\N",), **given}
     else:
         given = {"header": False, "delimiter": ",", **given}
-    given["escape"] = given.get("escape") or given.get("quote", copy.escape)
+    if "quote" in given or cursor.traits.psql_commands:
+        given["escape"] = given.get("escape") or given.get("quote", copy.quote)
     return replace(copy, **given)
 
 
@@ -79,7 +80,7 @@ def _option(cursor: Cursor, name: str, in_parentheses: bool) -> dict[str, Any]:
     if name in ("force_null", "force_not_null"):
         return {name: _columns(cursor)}
     if name == "csv" or (name in ("header", "freeze") and not in_parentheses):
-        return {"csv": {"format": "csv"}, "header": {"header": True}}.get(name, {})
+        return {"format": name} if name == "csv" else {name: True} if name == "header" else {}
     texts = [token.text for token in cursor.tokens[cursor.at :] if token.text not in ("[", "]")]
     value = texts[0] if texts else "true"
     cursor.skip()
@@ -87,7 +88,7 @@ def _option(cursor: Cursor, name: str, in_parentheses: bool) -> dict[str, Any]:
     match name:
         case "format" if word in _FORMATS:
             return {name: _FORMATS[word]}
-        case "header":
+        case "header" if word in ("match", "true", "on", "1", "false", "off", "0"):
             return {name: word if word == "match" else word in ("true", "on", "1")}
         case "delimiter" if len(value := value.replace("\\t", "\t")) == 1:
             return {name: value}
@@ -131,17 +132,20 @@ def loading_of(
     columns: Sequence[Column], loads: Sequence[tuple[Copy, Sequence[Column]]], folder: Path | None
 ) -> Loading:
     """`loads` has each COPY of a table, with the columns that the table had by then."""
-    copies = tuple(
-        replace(copy, columns=copy.columns or tuple(c.name for c in then if not c.generated))
-        for copy, then in loads
-    )
-    if not copies:
+    if not loads:
         return Loading(data_folder=folder)
+    long = {c.name: c.source.name for c in columns if isinstance(c.source, FileColumn)}
+    listed = [copy.columns or [c.name for c in then if not c.generated] for copy, then in loads]
+    copies = tuple(
+        replace(copy, columns=tuple(long.get(name, name) for name in names))
+        for (copy, _), names in zip(loads, listed, strict=True)
+    )
+    left_out = (c.name for c in columns if not all(c.name in names for names in listed))
     return Loading(
         data_folder=folder,
         copies=copies,
         null=(),
         decimal_mark=".",
         date_format=next((copy.date_format for copy in copies if copy.date_format), None),
-        optional=tuple(c.name for c in columns if any(c.name not in o.columns for o in copies)),
+        optional=tuple(long.get(name, name) for name in left_out),
     )
